@@ -1,0 +1,27 @@
+import { FairleadError } from "../resource/errors.ts";
+
+export interface StatusCause {
+  readonly reason?: string;
+  readonly message?: string;
+  readonly field?: string;
+}
+
+/** The server's answer to a request that it did not carry out. The message is the server's own. */
+export class ApiError extends FairleadError {
+  override readonly name: string = "ApiError";
+  readonly status: number;
+  /** Such as `NotFound`, `Conflict`, `AlreadyExists` or `Invalid`; empty when the server gave none. */
+  readonly reason: string;
+  readonly causes: readonly StatusCause[];
+
+  constructor(status: number, reason: string, message: string, causes: readonly StatusCause[] = []) {
+    super(status === 401 || status === 403 ? "denied" : "failed", message);
+    this.status = status;
+    this.reason = reason;
+    this.causes = causes;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: readonly number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}

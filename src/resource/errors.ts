@@ -1,0 +1,24 @@
+/**
+ * - `input`: a manifest or an option is wrong. Nothing was written.
+ * - `refused`: the plan cannot be carried out. Nothing was written.
+ * - `unreachable`: the cluster does not answer.
+ * - `denied`: the cluster does not accept the credentials, or they lack a right.
+ * - `locked`: another live run holds the app's lock.
+ * - `failed`: anything else that the cluster or the machine would not do.
+ */
+export type ErrorCode = "input" | "refused" | "unreachable" | "denied" | "locked" | "failed";
+
+/** An expected failure, with a message that is fit to show as it is. */
+export class FairleadError extends Error {
+  override readonly name: string = "FairleadError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

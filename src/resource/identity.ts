@@ -1,0 +1,58 @@
+import type { KubeObject } from "./object.ts";
+
+/** The core group is "". */
+export interface GroupKind {
+  readonly group: string;
+  readonly kind: string;
+}
+
+/** What makes an object the same one in every API version. A cluster-scoped object has no namespace. */
+export interface ObjectRef extends GroupKind {
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export function splitApiVersion(apiVersion: string): { group: string; version: string } {
+  const slash = apiVersion.indexOf("/");
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
+}
+
+export function apiVersionOf({ group, version }: { readonly group: string; readonly version: string }): string {
+  return group ? `${group}/${version}` : version;
+}
+
+export function refOf({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
+  const { group } = splitApiVersion(apiVersion);
+  const name = metadata.name ?? metadata.generateName ?? "";
+  return metadata.namespace ? { group, kind, namespace: metadata.namespace, name } : { group, kind, name };
+}
+
+/** `apps/Deployment`, or `Pod` in the core group. */
+export function kindKey({ group, kind }: GroupKind): string {
+  return group ? `${group}/${kind}` : kind;
+}
+
+export function parseKindKey(key: string): GroupKind {
+  const { group, version: kind } = splitApiVersion(key);
+  return { group, kind };
+}
+
+export function kindKeyOf(object: KubeObject): string {
+  return kindKey(refOf(object));
+}
+
+/** A ref to an object of the kind with this key. */
+export function refTo(kind: string, name: string, namespace?: string): ObjectRef {
+  return namespace ? { ...parseKindKey(kind), namespace, name } : { ...parseKindKey(kind), name };
+}
+
+/** `apps/Deployment:shop/web`. Stamps and the record hold these keys, so the form is fixed. */
+export function keyOf(ref: ObjectRef): string {
+  return `${kindKey(ref)}:${ref.namespace ?? ""}/${ref.name}`;
+}
+
+/** `Deployment/web`, as messages name an object. Its namespace shows only when it is not `home`. */
+export function formatRef(ref: ObjectRef, home: string | undefined = ref.namespace): string {
+  const elsewhere = ref.namespace && ref.namespace !== home ? ` in ${ref.namespace}` : "";
+  return `${ref.kind}/${ref.name}${elsewhere}`;
+}

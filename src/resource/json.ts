@@ -1,0 +1,67 @@
+import { createHash } from "node:crypto";
+import { stringify } from "safe-stable-stringify";
+
+/** Keys and list indexes that lead to one field. */
+export type Path = readonly (string | number)[];
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Manifests are unchecked until the server sees them, so these readers accept any shape. */
+export function at(value: unknown, ...path: Path): unknown {
+  let current = value;
+  for (const key of path) {
+    if (typeof current !== "object" || current === null || !Object.hasOwn(current, key)) return undefined;
+    current = (current as Fields)[key];
+  }
+  return current;
+}
+
+export function textAt(value: unknown, ...path: Path): string | undefined {
+  const found = at(value, ...path);
+  return typeof found === "string" ? found : undefined;
+}
+
+export function numberAt(value: unknown, ...path: Path): number | undefined {
+  const found = at(value, ...path);
+  return typeof found === "number" ? found : undefined;
+}
+
+export function listAt(value: unknown, ...path: Path): readonly unknown[] {
+  const found = at(value, ...path);
+  return Array.isArray(found) ? found : [];
+}
+
+export function textsAt(value: unknown, ...path: Path): string[] {
+  return listAt(value, ...path).filter((item) => typeof item === "string");
+}
+
+export function fieldsAt(value: unknown, ...path: Path): Fields {
+  const found = at(value, ...path);
+  return isFields(found) ? found : {};
+}
+
+/** A copy with one field replaced, or left out when `replacement` is undefined. */
+export function withField<T>(value: T, path: Path, replacement: unknown): T {
+  const [key, ...rest] = path;
+  if (key === undefined) return replacement as T;
+  if (replacement === undefined && at(value, ...path) === undefined) return value;
+  const child = withField(at(value, key), rest, replacement);
+  if (Array.isArray(value)) return value.toSpliced(Number(key), 1, ...(child === undefined ? [] : [child])) as T;
+  if (child !== undefined) return { ...value, [key]: child };
+  const { [key]: _removed, ...others } = value as Fields;
+  return others as T;
+}
+
+/** JSON with sorted keys, in which a bigint is an exact number. */
+export function toJson(value: unknown, indent?: number): string {
+  return stringify(value, undefined, indent) ?? "null";
+}
+
+/** 128 bits of SHA-256 over a value's JSON, whatever the order of its keys. */
+export function digestOf(value: unknown): string {
+  return createHash("sha256").update(toJson(value)).digest("hex").slice(0, 32);
+}

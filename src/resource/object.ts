@@ -1,0 +1,65 @@
+import type { Path } from "./json.ts";
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface OwnerReference {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly controller?: boolean;
+}
+
+export interface ManagedFields {
+  readonly manager?: string;
+  readonly operation?: string;
+  readonly apiVersion?: string;
+  readonly subresource?: string;
+  readonly fieldsV1?: unknown;
+}
+
+export interface Metadata {
+  readonly name?: string;
+  readonly generateName?: string;
+  readonly namespace?: string;
+  readonly labels?: Labels;
+  readonly annotations?: Labels;
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly generation?: number;
+  readonly creationTimestamp?: string;
+  readonly deletionTimestamp?: string;
+  readonly finalizers?: readonly string[];
+  readonly ownerReferences?: readonly OwnerReference[];
+  readonly managedFields?: readonly ManagedFields[];
+}
+
+/** Any Kubernetes object. A declared one holds integers past 2^53 as bigint. */
+export interface KubeObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: Metadata;
+  readonly [field: string]: unknown;
+}
+
+/** A place in the user's files. Lines count from 1. */
+export interface Origin {
+  readonly file: string;
+  readonly line?: number;
+}
+
+/** A declared object and where it was written. */
+export interface Manifest {
+  readonly object: KubeObject;
+  readonly origin: Origin;
+  /** The line of a field, or of its nearest ancestor that the file has. */
+  readonly lineOf?: (path: Path) => number | undefined;
+}
+
+export function formatOrigin({ file, line }: Origin): string {
+  return line === undefined ? file : `${file}:${line}`;
+}
+
+export function originOf(manifest: Manifest, path: Path): Origin {
+  return { file: manifest.origin.file, line: manifest.lineOf?.(path) ?? manifest.origin.line };
+}
