@@ -1,0 +1,60 @@
+const ENGINE = ["resource", "source", "health", "plan", "cluster", "record", "observe"];
+
+/** Which other folders of src/ each folder may import. */
+const MAY_IMPORT = {
+  resource: [],
+  source: ["resource"],
+  health: ["resource"],
+  plan: ["resource", "health"],
+  cluster: ["resource"],
+  record: ["resource", "cluster"],
+  observe: ["resource", "cluster"],
+  sync: ENGINE,
+  sandbox: ["resource", "cluster"],
+};
+
+const FRONTS = ["cli", "controller", "server", "terraform", "pulumi"];
+const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
+
+const PURE = ["resource", "health", "plan"];
+/** Node's modules that only compute. */
+const PURE_MODULES = "^(node:)?(assert|buffer|crypto|path|url|util|vm|zlib)(/|$)";
+
+const inFolders = (folders) => `^src/(${folders.join("|")})/`;
+
+const rules = [
+  ...Object.entries(MAY_IMPORT).map(([folder, allowed]) => ({
+    name: `${folder}-imports-${allowed.length > 0 ? `only-${allowed.join("-")}` : "no-other-folder"}`,
+    from: { path: inFolders([folder]) },
+    to: { path: "^src/", pathNot: inFolders([folder, ...allowed]) },
+  })),
+  {
+    name: "fronts-import-only-the-public-api",
+    from: { path: inFolders(FRONTS) },
+    to: { path: "^src/", pathNot: ["^src/$1/", PUBLIC_API] },
+  },
+  { name: "the-library-imports-no-front", from: { path: "^src/[^/]+$" }, to: { path: inFolders(FRONTS) } },
+  {
+    name: "every-folder-is-listed-in-dependency-cruiser-cjs",
+    from: {},
+    to: { path: "^src/[^/]+/", pathNot: inFolders([...Object.keys(MAY_IMPORT), ...FRONTS]) },
+  },
+  {
+    name: "pure-folders-do-no-io",
+    from: { path: inFolders(PURE) },
+    to: { dependencyTypes: ["core"], pathNot: PURE_MODULES },
+  },
+  { name: "no-cycles", from: { path: "^src/" }, to: { circular: true } },
+  { name: "imports-resolve", from: { path: "^src/" }, to: { couldNotResolve: true } },
+  { name: "packages-are-declared", from: { path: "^src/" }, to: { dependencyTypes: ["npm-no-pkg", "npm-unknown"] } },
+];
+
+module.exports = {
+  forbidden: rules.map((rule) => ({ ...rule, severity: "error" })),
+  options: {
+    doNotFollow: { path: "node_modules" },
+    // Imports of types count too.
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "node", "default", "types"] },
+  },
+};

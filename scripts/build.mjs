@@ -1,0 +1,88 @@
+// Usage: node scripts/build.mjs [--outdir DIR] [--no-types] [--clean]
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { build } from "esbuild";
+import { noticesFor } from "./notices.mjs";
+
+const ROOT = resolve(import.meta.dirname, "..");
+
+const ENTRY_POINTS = {
+  cli: "src/cli/main.ts",
+  index: "src/index.ts",
+  sandbox: "src/sandbox/index.ts",
+  "sandbox-keeper": "src/sandbox/keeper.ts",
+};
+
+/** Bundled CommonJS packages call `require` for Node's own modules, and an ES module has none. */
+const REQUIRE =
+  'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
+
+/** A process started from an earlier build may still load that build's chunks. */
+const KEEP_OLD_CHUNKS_MS = 10 * 60 * 1000;
+
+function bundle(outdir) {
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  return build({
+    absWorkingDir: ROOT,
+    entryPoints: ENTRY_POINTS,
+    outdir,
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    chunkNames: "chunk-[hash]",
+    external: Object.keys({ ...dependencies, ...peerDependencies }),
+    banner: { js: REQUIRE },
+    metafile: true,
+    write: false,
+    logLevel: "warning",
+  });
+}
+
+/** Chunks go before the entry points that name them, each by a rename, so the folder always holds a whole build. */
+function publish(outdir, files) {
+  mkdirSync(outdir, { recursive: true });
+  const isChunk = (name) => Number(name.startsWith("chunk-"));
+  for (const name of [...files.keys()].sort((a, b) => isChunk(b) - isChunk(a))) {
+    const partial = join(outdir, `.${name}.${process.pid}`);
+    writeFileSync(partial, files.get(name), { mode: name === "cli.js" ? 0o755 : 0o644 });
+    renameSync(partial, join(outdir, name));
+  }
+}
+
+function removeOldChunks(outdir, files, writtenBefore) {
+  for (const name of readdirSync(outdir)) {
+    if (!name.startsWith("chunk-") || files.has(name)) continue;
+    const path = join(outdir, name);
+    if (statSync(path, { throwIfNoEntry: false })?.mtimeMs < writtenBefore) rmSync(path, { force: true });
+  }
+}
+
+/** Checking is left to `npm run check`. */
+function writeDeclarations(outdir, clean) {
+  const types = join(outdir, "types");
+  if (clean) rmSync(types, { recursive: true, force: true });
+  const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
+  const flags = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--outDir", types];
+  execFileSync(process.execPath, [tsc, ...flags], { cwd: ROOT, stdio: ["ignore", 2, 2] });
+}
+
+const { values: options } = parseArgs({
+  options: { outdir: { type: "string" }, "no-types": { type: "boolean" }, clean: { type: "boolean" } },
+});
+const outdir = resolve(options.outdir ?? join(ROOT, "dist"));
+const { outputFiles, metafile } = await bundle(outdir).catch((error) => {
+  // esbuild has printed the errors that it lists.
+  if (error.errors) process.exit(1);
+  throw error;
+});
+
+const files = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
+files.set("cli.js", files.get("cli.js").replace(/^(#!.*\n)?/, "#!/usr/bin/env node\n"));
+files.set("THIRD-PARTY-NOTICES.txt", noticesFor(metafile, ROOT));
+publish(outdir, files);
+removeOldChunks(outdir, files, options.clean ? Number.POSITIVE_INFINITY : Date.now() - KEEP_OLD_CHUNKS_MS);
+if (!options["no-types"]) writeDeclarations(outdir, options.clean);

@@ -1,0 +1,23 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+
+const PACKAGE_FOLDER = /^.*node_modules\/(?:@[^/]+\/)?[^/]+/;
+const LICENCE_FILE = /^(licen[cs]e|copying|notice)/i;
+
+/** The licence of every package that has code in the bundle that this esbuild metafile describes. */
+export function noticesFor(metafile, root) {
+  const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
+  const folders = new Set(inputs.flatMap((input) => PACKAGE_FOLDER.exec(input) ?? []));
+  const notices = new Set([...folders].map((folder) => noticeOf(resolve(root, folder))));
+  const heading = "The JavaScript files in this folder contain code from these packages.";
+  return `${[heading, ...[...notices].sort()].join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
+}
+
+function noticeOf(folder) {
+  const { name, version, license, author } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const texts = readdirSync(folder, { withFileTypes: true })
+    .filter((entry) => entry.isFile() && LICENCE_FILE.test(entry.name))
+    .map((entry) => readFileSync(join(folder, entry.name), "utf8").trim());
+  const credit = author ? `, by ${author.name ?? author}` : "";
+  return [`${name} ${version} (${license ?? "licence below"})${credit}`, ...texts].join("\n\n");
+}
