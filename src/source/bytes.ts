@@ -1,0 +1,54 @@
+import { createReadStream } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import type { Reading } from "./reading.ts";
+
+export type Chunks = AsyncIterable<Uint8Array | string>;
+
+/** A regular file that is too large is refused unread. */
+export async function readBytes(file: string, reading: Reading, signal?: AbortSignal): Promise<Buffer> {
+  const stats = await stat(file);
+  // A pipe, such as the shell's `<(command)`, has no size to go by.
+  if (!stats.isFile()) return drain(createReadStream(file), file, reading, signal);
+  reading.countBytes({ file }, stats.size);
+  return readFile(file);
+}
+
+/** Stops as soon as the limit is passed or the signal fires, even if the writer never ends. */
+export async function drain(source: Chunks, file: string, reading: Reading, signal?: AbortSignal): Promise<Buffer> {
+  const iterator = source[Symbol.asyncIterator]();
+  const chunks: Uint8Array[] = [];
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const next = await unlessAborted(iterator.next(), signal);
+      if (next.done) return Buffer.concat(chunks);
+      const chunk = typeof next.value === "string" ? Buffer.from(next.value) : next.value;
+      reading.countBytes({ file }, chunk.length);
+      chunks.push(chunk);
+    }
+  } finally {
+    // Not awaited: it queues behind a read that may never end.
+    iterator.return?.().catch(() => undefined);
+  }
+}
+
+function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    pending.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
+}
+
+export function decode(bytes: Uint8Array, file: string, reading: Reading): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    reading.report(
+      { file },
+      "not UTF-8 text. If it is UTF-16, as Windows PowerShell writes, or Latin-1, save it as UTF-8.",
+    );
+    return undefined;
+  }
+}
