@@ -1,0 +1,98 @@
+import { once } from "node:events";
+import { connect as connectTcp, isIP, type Socket } from "node:net";
+import { type ConnectionOptions, checkServerIdentity, connect as connectTls } from "node:tls";
+import { formatDuration, SECOND } from "../../resource/duration.ts";
+import { onAbort, unlessAborted, withChildAbort } from "../abort.ts";
+import type { Credential, Route } from "../access.ts";
+import { hostOf, portOf } from "./host.ts";
+import { describeNetworkError, NoAnswer } from "./no-answer.ts";
+
+/** A resolver takes five seconds to pass over a dead name server, so a name gets longer than any other step. */
+const LOOKUP_TIMEOUT = 12 * SECOND;
+const KEEP_ALIVE = 15 * SECOND;
+
+export interface DialOptions {
+  readonly route: Route;
+  readonly credential: Credential;
+  /** What to offer in the TLS handshake. */
+  readonly protocols: readonly string[];
+  readonly stepTimeout: number;
+  readonly signal: AbortSignal;
+}
+
+/** A socket to the server, through its proxy and past the TLS handshake. Fails with a `NoAnswer`. */
+export async function dial(options: DialOptions): Promise<Socket> {
+  const { route, credential, protocols } = options;
+  const server = new URL(route.server);
+  const socket = route.proxy ? await throughProxy(new URL(route.proxy), server, options) : await open(server, options);
+  if (server.protocol === "http:") return socket;
+  const { cert, key } = credential;
+  const tls = { ca: route.ca, cert, key, rejectUnauthorized: !route.insecure, ALPNProtocols: [...protocols] };
+  return secure(socket, route.tlsServerName ?? hostOf(server), tls, options);
+}
+
+async function open(url: URL, options: DialOptions): Promise<Socket> {
+  const host = hostOf(url);
+  const socket = connectTcp({ host, port: portOf(url), noDelay: true }).setKeepAlive(true, KEEP_ALIVE);
+  const connected = once(socket, "connect");
+  if (!isIP(host)) {
+    const lookedUp = Promise.race([once(socket, "lookup"), connected]);
+    await step(socket, "DNS did not answer", lookedUp, { ...options, stepTimeout: LOOKUP_TIMEOUT });
+  }
+  await step(socket, "nothing took the connection", connected, options);
+  return socket;
+}
+
+async function secure(socket: Socket, name: string, tls: ConnectionOptions, options: DialOptions): Promise<Socket> {
+  try {
+    const secured = connectTls({
+      ...tls,
+      socket,
+      // An address may not be sent as a server name, but the certificate must still be for it.
+      servername: isIP(name) ? undefined : name,
+      checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
+    });
+    await step(secured, "no answer", once(secured, "secureConnect"), options);
+    return secured;
+  } catch (error) {
+    socket.destroy();
+    const cause = describeNetworkError(error).replace(/^TLS failed: /, "");
+    throw new NoAnswer("connect", `the TLS handshake failed: ${cause}`);
+  }
+}
+
+async function throughProxy(proxy: URL, server: URL, options: DialOptions): Promise<Socket> {
+  const { tunnel } = await import("./tunnel.ts");
+  try {
+    const plain = await open(proxy, options);
+    // As in kubectl, the cluster's authority and its insecure flag hold for an https proxy too.
+    const tls = { ca: options.route.ca, rejectUnauthorized: !options.route.insecure };
+    const socket = proxy.protocol === "https:" ? await secure(plain, hostOf(proxy), tls, options) : plain;
+    await step(socket, "no tunnel was opened", tunnel(socket, proxy, server), options);
+    return socket;
+  } catch (error) {
+    throw new NoAnswer("connect", `at the proxy ${proxy.host}, ${describeNetworkError(error)}`);
+  }
+}
+
+/** Waits for one step, and destroys the socket if it fails. */
+async function step(socket: Socket, silence: string, done: Promise<unknown>, options: DialOptions): Promise<void> {
+  // Between steps nobody listens, and an error then shows in the next step or the first request.
+  socket.on("error", () => {});
+  done.catch(() => {});
+  try {
+    await withChildAbort([options.signal], async (controller) => {
+      const expire = () => controller.abort(new Error(`${silence} within ${formatDuration(options.stepTimeout)}`));
+      // Timers run before I/O, so after a busy spell the answer may be waiting unread. Look once more.
+      const timer = setTimeout(() => setTimeout(expire, 50).unref(), options.stepTimeout);
+      await unlessAborted(done, controller.signal).finally(() => clearTimeout(timer));
+    });
+  } catch (error) {
+    socket.destroy();
+    throw new NoAnswer("connect", describeNetworkError(error));
+  }
+  socket.once(
+    "close",
+    onAbort(options.signal, () => socket.destroy()),
+  );
+}

@@ -1,0 +1,98 @@
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
+import type { Socket } from "node:net";
+import { PassThrough } from "node:stream";
+import { onAbort } from "../abort.ts";
+import type { HttpRequest, HttpResponse } from "./message.ts";
+
+const MEBIBYTE = 1024 * 1024;
+/** What the protocol advises a server to allow at least, and so what to assume until it says. */
+const ASSUMED_STREAM_LIMIT = 100;
+const SILENT_PERIODS_TO_DEATH = 3;
+
+/** One HTTP/2 connection. It keeps the process alive only while it carries a request. */
+export class Http2Connection {
+  readonly #session: ClientHttp2Session;
+  readonly #socket: Socket;
+  #streamLimit = ASSUMED_STREAM_LIMIT;
+  #streams = 0;
+
+  constructor(origin: string, socket: Socket, pingPeriod: number) {
+    this.#socket = socket;
+    // With the default 64 KiB windows a big list would cost a round trip for each, and the default 10 MB of session
+    // memory is less than a full queue of large objects.
+    this.#session = connect(origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: 8 * MEBIBYTE },
+      maxSessionMemory: 1024,
+    });
+    this.#session.once("connect", () => this.usable && this.#session.setLocalWindowSize(32 * MEBIBYTE));
+    this.#session.on("remoteSettings", ({ maxConcurrentStreams = ASSUMED_STREAM_LIMIT }) => {
+      this.#streamLimit = Math.max(maxConcurrentStreams, 1);
+    });
+    // Each open stream gets the error too.
+    this.#session.on("error", () => {});
+    this.#session.unref();
+    this.#dropWhenDead(pingPeriod);
+  }
+
+  /** False once either side has said GOAWAY. Requests that the server had taken still finish. */
+  get usable(): boolean {
+    return !this.#session.closed && !this.#session.destroyed;
+  }
+
+  /** Past the server's limit Node would queue a request, perhaps behind watches that never end. */
+  get hasRoom(): boolean {
+    return this.usable && this.#streams < this.#streamLimit;
+  }
+
+  send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+    return new Promise((resolve, reject) => {
+      const stream = this.#session.request({ ...headers, ":method": method, ":path": path }, { endStream: !body });
+      if (this.#streams++ === 0) this.#session.ref();
+      const unlink = onAbort(signal, () => stream.close(constants.NGHTTP2_CANCEL));
+      stream.on("error", reject);
+      stream.once("response", (answer) => {
+        resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#bodyOf(stream) });
+      });
+      stream.once("close", () => {
+        unlink();
+        if (--this.#streams === 0) this.#session.unref();
+        if (!stream.readableDidRead) reject(new Error("the connection closed before the answer"));
+      });
+      if (body) stream.end(body);
+    });
+  }
+
+  /** Lets open requests finish, then closes. */
+  retire(): void {
+    this.#session.close();
+  }
+
+  /** Node ends a stream that was cut short as if it were complete, so tell the two apart for the reader. */
+  #bodyOf(stream: ClientHttp2Stream): PassThrough {
+    const body = new PassThrough().on("error", () => {});
+    const cutShort = () => body.destroy(new Error("the connection closed before the answer was complete"));
+    stream.on("data", (chunk) => body.write(chunk));
+    stream.once("end", () => (stream.rstCode ? cutShort() : body.end()));
+    stream.once("error", (error) => body.destroy(error));
+    stream.once("close", () => body.writableEnded || cutShort());
+    body.once("close", () => stream.closed || body.writableEnded || stream.close(constants.NGHTTP2_CANCEL));
+    return body;
+  }
+
+  /** Counts periods, not time, so that a busy or suspended process does not take its own silence for the server's. */
+  #dropWhenDead(period: number): void {
+    let bytesRead = 0;
+    let silentPeriods = 0;
+    const timer = setInterval(() => {
+      if (this.#session.destroyed) return;
+      silentPeriods = this.#streams > 0 && this.#socket.bytesRead === bytesRead ? silentPeriods + 1 : 0;
+      bytesRead = this.#socket.bytesRead;
+      if (silentPeriods === 1) this.#session.ping(() => {});
+      if (silentPeriods < SILENT_PERIODS_TO_DEATH) return;
+      this.#session.destroy(new Error("the connection went silent"));
+      this.#socket.destroy();
+    }, period).unref();
+    this.#socket.once("close", () => clearInterval(timer));
+  }
+}

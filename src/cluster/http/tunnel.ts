@@ -1,0 +1,39 @@
+import { once } from "node:events";
+import { type IncomingMessage, request } from "node:http";
+import type { Socket } from "node:net";
+import { unescape as percentDecode } from "node:querystring";
+import { hostOf, portOf } from "./host.ts";
+
+/** Asks the proxy at the other end of `socket` to carry it on to the server. The proxy resolves the server's name. */
+export function tunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
+  return proxy.protocol === "socks5:" ? socksTunnel(socket, proxy, server) : httpTunnel(socket, proxy, server);
+}
+
+async function httpTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
+  const target = `${server.hostname}:${portOf(server)}`;
+  const login = Buffer.from(`${percentDecode(proxy.username)}:${percentDecode(proxy.password)}`).toString("base64");
+  const headers = {
+    host: target,
+    connection: "keep-alive",
+    ...(proxy.username ? { "proxy-authorization": `Basic ${login}` } : {}),
+  };
+  const asking = request({ method: "CONNECT", path: target, headers, createConnection: () => socket }).end();
+  const [answer] = (await once(asking, "connect")) as [IncomingMessage];
+  if (answer.statusCode !== 200) throw new Error(`the tunnel was refused with status ${answer.statusCode}`);
+}
+
+async function socksTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
+  const { SocksClient } = await import("socks");
+  await SocksClient.createConnection({
+    command: "connect",
+    existing_socket: socket,
+    destination: { host: hostOf(server), port: portOf(server) },
+    proxy: {
+      type: 5,
+      host: hostOf(proxy),
+      port: portOf(proxy),
+      userId: percentDecode(proxy.username),
+      password: percentDecode(proxy.password),
+    },
+  });
+}

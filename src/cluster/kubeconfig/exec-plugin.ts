@@ -1,0 +1,100 @@
+import { spawn } from "node:child_process";
+import { basename } from "node:path";
+import { isatty } from "node:tty";
+import { FairleadError } from "../../resource/errors.ts";
+import { textAt, toJson } from "../../resource/json.ts";
+import { onAbort } from "../abort.ts";
+import type { Credential, CredentialSource, Route } from "../access.ts";
+import { parseJson } from "../status.ts";
+import { besideFile, whyUnreadable } from "./files.ts";
+import { keyPairProblem } from "./key-pair.ts";
+import type { Named } from "./load.ts";
+import type { Environment } from "./proxy.ts";
+import type { ClusterEntry, ExecEntry } from "./schema.ts";
+
+const API_VERSIONS = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
+const PLUGIN_CONFIG_EXTENSION = "client.authentication.k8s.io/exec";
+
+interface ClusterInfo {
+  readonly entry: ClusterEntry;
+  readonly route: Route;
+}
+
+export function execPlugin(plugin: Named<ExecEntry>, cluster: ClusterInfo, env: Environment): CredentialSource {
+  const { apiVersion, interactiveMode, provideClusterInfo } = plugin.entry;
+  const invalid = (problem: string) =>
+    new FairleadError("input", `${plugin.file}: the exec plugin of the user "${plugin.name}" ${problem}.`);
+  if (plugin.entry.command === "") throw invalid("has no command");
+  if (!API_VERSIONS.includes(apiVersion ?? "")) throw invalid(`needs the apiVersion ${API_VERSIONS.join(" or ")}`);
+  const interactive = interactiveMode !== "Never" && isatty(0);
+  if (interactiveMode === "Always" && !interactive) throw invalid("needs a terminal on standard input");
+  const spec = { interactive, cluster: provideClusterInfo ? describeCluster(cluster) : undefined };
+  const pluginEnv = {
+    ...env,
+    ...Object.fromEntries((plugin.entry.env ?? []).map(({ name, value }) => [name, value ?? ""])),
+    KUBERNETES_EXEC_INFO: toJson({ apiVersion, kind: "ExecCredential", spec }),
+  };
+  return async (signal) => parseCredential(await run(plugin, pluginEnv, interactive, signal), plugin.entry);
+}
+
+function describeCluster({ entry, route }: ClusterInfo) {
+  return {
+    server: route.server,
+    "tls-server-name": route.tlsServerName,
+    "insecure-skip-tls-verify": route.insecure || undefined,
+    "certificate-authority-data": route.ca && Buffer.from(route.ca).toString("base64"),
+    "proxy-url": entry["proxy-url"] || undefined,
+    "disable-compression": entry["disable-compression"] || undefined,
+    config: entry.extensions?.find(({ name }) => name === PLUGIN_CONFIG_EXTENSION)?.extension,
+  };
+}
+
+function run({ file, entry }: Named<ExecEntry>, env: Environment, interactive: boolean, signal: AbortSignal) {
+  // A bare name is looked up in PATH.
+  const command = basename(entry.command) === entry.command ? entry.command : besideFile(file, entry.command);
+  return new Promise<string>((resolve, reject) => {
+    // Standard error is the plugin's own way to the user, who may have to follow a link to log in.
+    const child = spawn(command, entry.args ?? [], {
+      env,
+      stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
+    });
+    const output: Buffer[] = [];
+    child.stdout.on("data", (chunk) => output.push(chunk));
+    const unlink = onAbort(signal, (reason) => {
+      child.kill();
+      child.stdout.destroy();
+      child.unref();
+      reject(reason);
+    });
+    child.on("error", (error) => reject(cannotStart(entry, error)));
+    child.once("close", (code, killedBy) => {
+      unlink();
+      if (code === 0) resolve(Buffer.concat(output).toString());
+      else reject(pluginFailed(entry, killedBy ? `was ended by ${killedBy}` : `failed with exit code ${code}`));
+    });
+  });
+}
+
+function cannotStart({ command, installHint }: ExecEntry, error: unknown): FairleadError {
+  const problem = textAt(error, "code") === "ENOENT" ? "is not installed" : `cannot be run: ${whyUnreadable(error)}`;
+  const hint = installHint ? `\n${installHint.trim()}` : "";
+  return new FairleadError("input", `The credential plugin ${command} ${problem}.${hint}`);
+}
+
+function pluginFailed({ command }: ExecEntry, problem: string): FairleadError {
+  return new FairleadError("denied", `The credential plugin ${command} ${problem}.`);
+}
+
+/** Errors never quote the output, which may hold a secret. */
+function parseCredential(output: string, entry: ExecEntry): Credential {
+  const answer = parseJson(output.trim());
+  if (textAt(answer, "kind") !== "ExecCredential" || textAt(answer, "apiVersion") !== entry.apiVersion) {
+    throw pluginFailed(entry, `did not print an ExecCredential of ${entry.apiVersion} as JSON`);
+  }
+  const field = (name: string) => textAt(answer, "status", name) || undefined;
+  const [token, cert, key] = [field("token"), field("clientCertificateData"), field("clientKeyData")];
+  const problem = token || cert || key ? keyPairProblem(cert, key) : "neither a token nor a client certificate";
+  if (problem) throw pluginFailed(entry, `gave ${problem}`);
+  const expires = Date.parse(field("expirationTimestamp") ?? "") || undefined;
+  return { authorization: token && `Bearer ${token}`, cert, key, expires };
+}

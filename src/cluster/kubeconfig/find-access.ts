@@ -1,0 +1,97 @@
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { FairleadError } from "../../resource/errors.ts";
+import type { Access, Impersonation } from "../access.ts";
+import type { ConnectOptions } from "../cluster.ts";
+import { inClusterAccess } from "./in-cluster.ts";
+import { type Kubeconfig, loadKubeconfig, type Named } from "./load.ts";
+import type { Environment } from "./proxy.ts";
+import { routeOf } from "./route.ts";
+import type { UserEntry } from "./schema.ts";
+import { credentialsOf } from "./user.ts";
+
+const REHEARSAL_EXTENSION = "fairlead.dev/rehearsal";
+const MOST_NAMES_SHOWN = 10;
+
+/** Where this machine keeps what the options leave open. */
+export interface Surroundings {
+  readonly env: Environment;
+  readonly home: string;
+  readonly serviceAccountFolder: string;
+}
+
+function thisMachine(): Surroundings {
+  return { env: process.env, home: homedir(), serviceAccountFolder: "/var/run/secrets/kubernetes.io/serviceaccount" };
+}
+
+/** The cluster and credentials that kubectl would use, except that no configuration is an error. */
+export async function findAccess(options: ConnectOptions, surroundings = thisMachine()): Promise<Access> {
+  const { env, home, serviceAccountFolder } = surroundings;
+  const listed = (env.KUBECONFIG ?? "").split(delimiter).filter((path) => path !== "");
+  const defaults = listed.length > 0 ? listed : [join(home, ".kube", "config")];
+  const paths = options.kubeconfig ? [options.kubeconfig] : defaults;
+  const config = await loadKubeconfig(paths);
+  if (options.kubeconfig && config.files.length === 0) {
+    throw new FairleadError("input", `The kubeconfig ${options.kubeconfig} does not exist.`);
+  }
+  const context = options.context || config.currentContext;
+  if (context && config.files.length > 0) return accessOf(config, context, options, env);
+  // Someone who named a file or a context, or has contexts to choose from, does not mean the pod's own cluster.
+  const mayBePod = !options.kubeconfig && !context && config.contexts.length === 0;
+  const pod = mayBePod ? await inClusterAccess(env, serviceAccountFolder) : undefined;
+  if (pod) return { ...pod, impersonate: impersonationOf(options, {}) };
+  throw nothingChosen(config, paths);
+}
+
+function nothingChosen(config: Kubeconfig, paths: readonly string[]): FairleadError {
+  if (config.contexts.length > 0) {
+    const problem = `No current context is set in ${config.files.join(", ")}`;
+    return new FairleadError("input", `${problem}. Choose one with --context: ${namesOf(config.contexts)}.`);
+  }
+  const problem =
+    config.files.length > 0
+      ? `there is no context in ${config.files.join(", ")}`
+      : `there is no kubeconfig at ${paths.join(" or ")}`;
+  return new FairleadError("input", `No cluster is configured: ${problem}. Set KUBECONFIG or pass --kubeconfig.`);
+}
+
+async function accessOf(config: Kubeconfig, name: string, options: ConnectOptions, env: Environment): Promise<Access> {
+  const pick = <T>(what: string, entries: readonly Named<T>[], wanted: string): Named<T> => {
+    const found = entries.find((each) => each.name === wanted);
+    if (found) return found;
+    const problem = `There is no ${what} "${wanted}" in ${config.files.join(", ")}`;
+    throw new FairleadError("input", `${problem} (${what}s: ${namesOf(entries) || "none"}).`);
+  };
+  const { entry: context, file } = pick("context", config.contexts, name);
+  if (!context.cluster) throw new FairleadError("input", `${file}: the context "${name}" names no cluster.`);
+  const cluster = pick("cluster", config.clusters, context.cluster);
+  const user = context.user ? pick("user", config.users, context.user) : undefined;
+  const route = await routeOf(cluster, env);
+  // Like kubectl, never send credentials in the clear.
+  const authenticates = user && route.server.startsWith("https:");
+  return {
+    ...route,
+    credentials: authenticates ? await credentialsOf(user, { entry: cluster.entry, route }, env) : undefined,
+    impersonate: impersonationOf(options, user?.entry ?? {}),
+    namespace: context.namespace ?? undefined,
+    rehearsal: cluster.entry.extensions?.some((extension) => extension.name === REHEARSAL_EXTENSION),
+    disableCompression: cluster.entry["disable-compression"] ?? false,
+  };
+}
+
+/** Each option replaces its own field of the kubeconfig. */
+function impersonationOf(options: ConnectOptions, entry: UserEntry): Impersonation | undefined {
+  const user = options.as || entry.as;
+  const uid = options.asUid || entry["as-uid"] || undefined;
+  const groups = options.asGroups?.length ? options.asGroups : (entry["as-groups"] ?? []);
+  const extra = entry["as-user-extra"] ?? {};
+  if (user) return { user, uid, groups, extra };
+  if (!uid && groups.length === 0 && Object.keys(extra).length === 0) return undefined;
+  throw new FairleadError("input", "Impersonating a group, a UID or extra fields needs a user too: pass --as.");
+}
+
+function namesOf(entries: readonly Named<unknown>[]): string {
+  const names = [...new Set(entries.map(({ name }) => name))];
+  const more = names.length > MOST_NAMES_SHOWN ? ` and ${names.length - MOST_NAMES_SHOWN} more` : "";
+  return names.slice(0, MOST_NAMES_SHOWN).join(", ") + more;
+}
