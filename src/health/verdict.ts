@@ -1,0 +1,64 @@
+import { formatRef, type ObjectRef } from "../resource/identity.ts";
+import { formatOrigin, type Origin } from "../resource/object.ts";
+
+/** docs/health.md says what each state means. */
+export type State = "ready" | "deferred" | "suspended" | "unverified" | "progressing" | "stalled" | "failed";
+
+/** How an object is doing, and why. Following the first of `waitsOn` leads to the root cause. */
+export interface Verdict {
+  readonly state: State;
+  /** A stable code from docs/reasons.md. An object that waits on others has the code of its root cause. */
+  readonly reason: string;
+  readonly subject: ObjectRef;
+  /** Reads on from the subject's name: "cannot be scheduled". */
+  readonly message: string;
+  /** The worst first. */
+  readonly waitsOn?: readonly Verdict[];
+  /** How many more objects, left out of `waitsOn`, are in this one's situation. */
+  readonly alike?: number;
+  /** Conditions, events, exit codes and log lines, as the cluster gave them. */
+  readonly evidence?: readonly string[];
+  readonly remedy?: string;
+  /** The line of the user's manifests to look at. */
+  readonly source?: Origin;
+}
+
+const HEALTH = {
+  ready: "Healthy",
+  deferred: "Healthy",
+  unverified: "Healthy",
+  suspended: "Suspended",
+  progressing: "Progressing",
+  stalled: "Progressing",
+  failed: "Degraded",
+} as const;
+
+/** Argo CD's word for a state. */
+export function healthOf(state: State): (typeof HEALTH)[State] {
+  return HEALTH[state];
+}
+
+export function opensWave(state: State): boolean {
+  return HEALTH[state] === "Healthy";
+}
+
+export function rootCause<T extends { readonly waitsOn?: readonly T[] }>(verdict: T): T {
+  const [first] = verdict.waitsOn ?? [];
+  return first ? rootCause(first) : verdict;
+}
+
+/**
+ * A verdict as lines for a person: the object, the chain of what it waits on with the evidence, and each fix.
+ * Objects outside `namespace` are named with theirs.
+ */
+export function explain(verdict: Verdict, namespace?: string): string[] {
+  const fixes = new Set<string>();
+  const linesOf = ({ subject, message, alike, evidence = [], waitsOn = [], remedy, source }: Verdict): string[] => {
+    if (remedy) fixes.add(`  Fix: ${remedy}${source ? ` (${formatOrigin(source)})` : ""}`);
+    const causes = waitsOn.flatMap((cause) => linesOf(cause).map((line, at) => (at ? `  ${line}` : `  └ ${line}`)));
+    const others = alike ? ` (and ${alike} more like it)` : "";
+    const quoted = evidence.flatMap((text) => text.split("\n")).map((line) => `  │ ${line}`);
+    return [`${formatRef(subject, namespace)} ${message}${others}`, ...quoted, ...causes];
+  };
+  return [...linesOf(verdict), ...fixes];
+}

@@ -1,0 +1,52 @@
+import { FairleadError } from "./errors.ts";
+import { keyOf, refOf } from "./identity.ts";
+import type { KubeObject, Labels } from "./object.ts";
+
+/** A set of objects that are deployed together. Its record and lock live in its namespace. */
+export interface App {
+  readonly name: string;
+  readonly namespace: string;
+}
+
+/** Selects an app's objects. Controllers copy labels, so it proves nothing. */
+export const APP_LABEL = "fairlead.dev/app";
+
+/** Names the app and the very object, so that a copy on another object is not ownership. */
+const STAMP = "fairlead.dev/owner";
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
+export function checkApp(app: App): App {
+  for (const [what, value] of [
+    ["app name", app.name],
+    ["namespace", app.namespace],
+  ] as const) {
+    if (typeof value === "string" && DNS_LABEL.test(value)) continue;
+    const rule = "up to 63 lower-case letters, digits and inner hyphens";
+    throw new FairleadError("input", `${JSON.stringify(value)} is not a valid ${what}: use ${rule}`);
+  }
+  return app;
+}
+
+export function formatApp({ namespace, name }: App): string {
+  return `${namespace}/${name}`;
+}
+
+export function annotated(object: KubeObject, annotations: Labels): KubeObject {
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
+  };
+}
+
+export function stamped(object: KubeObject, app: App): KubeObject {
+  const metadata = { ...object.metadata, labels: { ...object.metadata.labels, [APP_LABEL]: app.name } };
+  return annotated({ ...object, metadata }, { [STAMP]: `${formatApp(app)}:${keyOf(refOf(object))}` });
+}
+
+/** The app, as `namespace/name`, whose stamp a live object carries. */
+export function ownerOf(object: KubeObject): string | undefined {
+  const suffix = `:${keyOf(refOf(object))}`;
+  const stamp = object.metadata.annotations?.[STAMP];
+  return stamp?.endsWith(suffix) ? stamp.slice(0, -suffix.length) : undefined;
+}

@@ -1,0 +1,45 @@
+import type { Manifest } from "../resource/object.ts";
+import type { SyncEvent } from "./report.ts";
+
+export interface AppOptions {
+  /** The app's name: up to 63 lower-case letters, digits and inner hyphens. */
+  readonly name: string;
+  /** Holds the app's record, and objects that name no namespace. Default: the connection's. */
+  readonly namespace?: string;
+  /** Aborting it interrupts the call. A run that has begun to write still records what it did, and returns. */
+  readonly signal?: AbortSignal;
+}
+
+export interface PlanOptions extends AppOptions {
+  readonly manifests: readonly Manifest[];
+  /** Create the app's namespace if there is none. */
+  readonly createNamespace?: boolean;
+  /** Delete the app's objects that are no longer declared. */
+  readonly prune?: boolean;
+  /** Refuse a plan that would create a prerequisite ahead of its wave. */
+  readonly strictOrder?: boolean;
+  /** Take over objects that belong to another app. */
+  readonly adopt?: boolean;
+}
+
+/** Durations are in milliseconds. */
+export interface RunOptions {
+  /** For the whole run. Default 10 minutes; 0 is no limit. */
+  readonly timeout?: number;
+  /** Delete bound claims and volumes too, and namespaces and CRDs that hold objects of others. */
+  readonly pruneProtected?: boolean;
+  readonly onEvent?: (event: SyncEvent) => void;
+}
+
+export interface SyncOptions extends PlanOptions, RunOptions {
+  /** How long an error that may clear gets to clear. Default 30 s. */
+  readonly grace?: number;
+  /** How long a new container with no readiness probe must stay up. Default 3 s. */
+  readonly settle?: number;
+  /** Let an empty set of manifests prune the whole app. */
+  readonly allowEmpty?: boolean;
+  /** Where the manifests came from, for `list` and `status` to show. */
+  readonly source?: string;
+}
+
+export interface DeleteOptions extends AppOptions, RunOptions {}

@@ -1,0 +1,27 @@
+import type { Verdict } from "../health/verdict.ts";
+import type { App } from "../resource/app.ts";
+import type { ObjectRef } from "../resource/identity.ts";
+import type { Outcome } from "./report.ts";
+
+/** An app as its record has it. */
+export interface AppSummary {
+  readonly app: App;
+  readonly revision: number;
+  readonly source?: string;
+  /** How many objects it owns. */
+  readonly size: number;
+  readonly operation: "sync" | "delete";
+  /** `running` while a live run holds the lock. A run that died counts as `interrupted`. */
+  readonly outcome: Outcome | "running";
+  readonly message?: string;
+  /** Who ran the last operation. */
+  readonly by: string;
+  /** RFC 3339. */
+  readonly startedAt: string;
+  readonly finishedAt?: string;
+}
+
+/** An app's record, and how its objects are doing now. */
+export interface AppStatus extends AppSummary {
+  readonly objects: readonly { readonly ref: ObjectRef; readonly hook: boolean; readonly verdict: Verdict }[];
+}
