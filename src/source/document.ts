@@ -101,9 +101,10 @@ function keysOf(children: readonly Node[], input: string): Key[] {
   const keys: Key[] = [];
   for (let index = 0; index < children.length; index++) {
     const key = children[index];
-    // An empty node is the parser looking for one more key, and finding none.
-    if (!key || key.start === key.end) continue;
+    if (!key) break;
     const child = colonFollows(input, key.end) ? children[++index] : undefined;
+    // An empty node is the parser looking for one more key, and finding none.
+    if (key.start === key.end && !child) continue;
     keys.push({ name: nameOf(key), line: key.line, merges: key.tag === MERGE_TAG, child });
   }
   return keys;

@@ -16,6 +16,11 @@ export interface ReadOptions {
   onWarning?(message: string): void;
 }
 
+interface Content {
+  readonly file: string;
+  readonly bytes: Uint8Array;
+}
+
 const STDIN = "<stdin>";
 const SKIP_MARK = "+argocd:skip-file-rendering";
 
@@ -24,45 +29,44 @@ const SKIP_MARK = "+argocd:skip-file-rendering";
  * found is a line of one FairleadError.
  */
 export async function readManifests(paths: readonly string[], options: ReadOptions = {}): Promise<Manifest[]> {
-  const { recursive = false, signal } = options;
   const reading = new Reading();
+  const manifests: Manifest[][] = [];
+  for await (const { file, bytes } of contentsOf(paths, options, reading)) {
+    const text = decode(bytes, file, reading);
+    if (text === undefined) continue;
+    // A failed command leaves this behind, and its objects would then look as if they had been removed on purpose.
+    if (text.trim() === "") options.onWarning?.(`${file} is empty.`);
+    manifests.push(collectManifests(text, file, reading));
+  }
+  return reading.finish(manifests.flat());
+}
+
+async function* contentsOf(paths: readonly string[], options: ReadOptions, reading: Reading): AsyncGenerator<Content> {
+  const { recursive = false, signal } = options;
   const skipped = new Map<string, string>();
   const search: Search = { recursive, reading, signal, onSkip: (path, why) => skipped.set(path, why) };
   const taken = new Set<string>();
-  const manifests: Manifest[][] = [];
-
-  async function isNew(path: string): Promise<boolean> {
-    const identity = await identityOf(path);
-    return !taken.has(identity) && Boolean(taken.add(identity));
-  }
-
-  async function takeFile(file: string, named: boolean): Promise<void> {
-    signal?.throwIfAborted();
-    if (!(await isNew(file))) return;
-    const bytes = await readBytes(file, reading, signal).catch(reportFor(file, search));
-    if (!bytes?.includes(SKIP_MARK)) take(bytes, file);
-    else if (named) options.onWarning?.(`Skipped ${file}: it holds ${SKIP_MARK}.`);
-  }
-
-  function take(bytes: Uint8Array | undefined, file: string): void {
-    const text = bytes && decode(bytes, file, reading);
-    if (text) manifests.push(collectManifests(text, file, reading));
-  }
 
   for (const path of new Set(paths)) {
     if (path === "-") {
-      take(await drain(options.stdin ?? process.stdin, STDIN, reading, signal).catch(reportFor(STDIN, search)), STDIN);
-    } else if (!(await isFolder(path))) {
-      await takeFile(path, true);
-    } else if (await isNew(path)) {
-      for await (const file of filesIn(path, search)) await takeFile(file, false);
+      const bytes = await drain(options.stdin ?? process.stdin, STDIN, reading, signal).catch(reportFor(STDIN, search));
+      if (bytes) yield { file: STDIN, bytes };
+      continue;
+    }
+    const folder = await isFolder(path);
+    if (folder && !(await takeOnce(path, taken))) continue;
+    for await (const file of folder ? filesIn(path, search) : [path]) {
+      signal?.throwIfAborted();
+      if (!(await takeOnce(file, taken))) continue;
+      const bytes = await readBytes(file, reading, signal).catch(reportFor(file, search));
+      if (bytes && !bytes.includes(SKIP_MARK)) yield { file, bytes };
+      else if (bytes && !folder) options.onWarning?.(`Skipped ${file}: it holds ${SKIP_MARK}.`);
     }
   }
   // Only now is it known that no other path has named what a folder left out.
   for (const [path, why] of skipped) {
-    if (await isNew(path)) options.onWarning?.(`Skipped ${path}: ${why}`);
+    if (await takeOnce(path, taken)) options.onWarning?.(`Skipped ${path}: ${why}`);
   }
-  return reading.finish(manifests.flat());
 }
 
 function reportFor(file: string, { reading, signal }: Search): (error: unknown) => undefined {
@@ -78,7 +82,11 @@ async function isFolder(path: string): Promise<boolean> {
   return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
 }
 
-/** A pipe has no real path. */
-function identityOf(path: string): Promise<string> {
-  return realpath(path).catch(() => path);
+/** False if this file or folder was taken before, under any name. */
+async function takeOnce(path: string, taken: Set<string>): Promise<boolean> {
+  // A pipe has no real path.
+  const identity = await realpath(path).catch(() => path);
+  if (taken.has(identity)) return false;
+  taken.add(identity);
+  return true;
 }

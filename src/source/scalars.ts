@@ -15,17 +15,18 @@ const STARTS_AS_NUMBER = /^[-+\d]/;
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i;
 /** After a leading dot, an underscore counts only between two digits. */
-const FRACTION = /^\.\d+(?:_\d+)*(?:e[-+]?\d+(?:_\d+)*)?$/i;
+const FRACTION = /^\.(?!.*(?:\D_|_\D|_$))\d/;
 const INFINITY = /^[-+]?\.(?:inf|Inf|INF)$/;
 const NOT_A_NUMBER = /^\.(?:nan|NaN|NAN)$/;
-const BASE64 = /^[A-Za-z\d+/\r\n]*[=\r\n]*$/;
+const BASE64 = /^[A-Za-z\d+/\r\n]*(?:=[=\r\n]*)?$/;
 
 function integerOf(text: string): number | bigint | undefined {
   if (!STARTS_AS_NUMBER.test(text)) return undefined;
   const [, sign, digits] = INTEGER.exec(text.replaceAll("_", "")) ?? [];
+  const literal = digits?.replace(/^0(?=\d)/, "0o");
   // BigInt is slow on very long digit strings, and those are out of range anyway.
-  if (digits === undefined || Number(digits.replace(/^0(?=\d)/, "0o")) > 2 ** 64) return undefined;
-  const magnitude = BigInt(digits.replace(/^0(?=\d)/, "0o"));
+  if (literal === undefined || Number(literal) > 2 ** 64) return undefined;
+  const magnitude = BigInt(literal);
   const value = sign === "-" ? -magnitude : magnitude;
   if (BigInt.asIntN(64, value) === value) return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   // An unsigned 64-bit integer is still a number, but Kubernetes has only a float to hold it.

@@ -23,6 +23,15 @@ const REWORDED: readonly (readonly [RegExp, string])[] = [
   [/^expected a single document/, "a document starts without ---"],
 ];
 
+/** What often comes along when a manifest is copied from elsewhere. */
+const HINTS: readonly (readonly [RegExp, string])[] = [
+  [/\{\{/, "If this is a {{ template }}, render it first."],
+  [/^```/m, "Remove the Markdown fence."],
+  [/^(?:<{7}|={7}|>{7})/m, "Resolve the merge conflict."],
+  [/^[ \t]*\/[/*]/m, "Only # starts a comment."],
+  [/\u00a0/, "There is a no-break space here or on the line above; type a plain one."],
+];
+
 /** The parser's own error is left behind, because it carries the text of the file. */
 export function explainParseError(error: unknown, section: Section): unknown {
   if (!(error instanceof YAMLException)) return error;
@@ -33,10 +42,13 @@ export function explainParseError(error: unknown, section: Section): unknown {
   const line = section.line + index;
   if (reason.includes("maxDepth (")) return new DocumentError(line, TOO_DEEP, true);
   if (reason.includes("maxTotalMergeKeys (")) return new DocumentError(line, TOO_MANY_MERGES, true);
-  const cause = REWORDED.find(([pattern]) => pattern.test(reason))?.[1] ?? reason + hintFor(lines[index] ?? "");
+  const cause = REWORDED.find(([pattern]) => pattern.test(reason))?.[1] ?? reason + hintFor(lines, index);
   return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(section.text) ? "JSON" : "YAML"}: ${cause}`);
 }
 
-function hintFor(line: string): string {
-  return line.includes("{{") ? ". If this is a {{ template }}, render it first." : "";
+/** The parser often stumbles one line after the cause. */
+function hintFor(lines: readonly string[], index: number): string {
+  const nearby = lines.slice(Math.max(index - 1, 0), index + 1).join("\n");
+  const hint = HINTS.find(([pattern]) => pattern.test(nearby))?.[1];
+  return hint ? `. ${hint}` : "";
 }
