@@ -1,0 +1,116 @@
+import pLimit from "p-limit";
+import { hasStatus } from "../cluster/api-error.ts";
+import { MINUTE } from "../resource/duration.ts";
+import { messageOf } from "../resource/errors.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { EVENTS } from "./apis.ts";
+import type { Notice } from "./notice.ts";
+import { addressOf, type Simulation } from "./reconcile.ts";
+import { timestamp } from "./timing.ts";
+
+/** client-go's spam filter, which counts each object and type apart. */
+const BURST = 25;
+const REFILL_PERIOD = 5 * MINUTE;
+const MAX_NAME_LENGTH = 253;
+
+export interface Source {
+  readonly component: string;
+  readonly host?: string;
+}
+
+/** Records notices about one object. It returns at once, and the writing is best effort, as in Kubernetes. */
+export type Journal = (...notices: readonly Notice[]) => void;
+
+interface Series {
+  readonly name: string;
+  readonly firstTimestamp: string;
+  count: number;
+  written: boolean;
+}
+
+/** Writes Events as client-go does: a repeat raises the count of the first. */
+export class Recorder {
+  readonly #simulation: Simulation;
+  /** Each type keeps its order, and a warning never waits behind the chatter of a thousand starting pods. */
+  readonly #lanes = { Normal: pLimit(1), Warning: pLimit(1) };
+  #lastNanoseconds = 0n;
+
+  constructor(simulation: Simulation) {
+    this.#simulation = simulation;
+  }
+
+  journalOf(object: KubeObject, source: Source): Journal {
+    const seen = new Map<string, Series>();
+    const allowances = { Normal: allowance(), Warning: allowance() };
+    return (...notices) => {
+      for (const notice of notices) {
+        const now = Date.now();
+        const key = JSON.stringify([notice.type, notice.reason, notice.message, notice.fieldPath]);
+        const series = seen.get(key) ?? this.#newSeries(object, now);
+        seen.set(key, series);
+        series.count++;
+        if (!allowances[notice.type](now)) continue;
+        const event = eventOf(object, source, notice, series, now);
+        void this.#lanes[notice.type](() => this.#write(event, series, source));
+      }
+    };
+  }
+
+  #newSeries(object: KubeObject, now: number): Series {
+    const nanoseconds = BigInt(now) * 1_000_000n;
+    this.#lastNanoseconds = nanoseconds > this.#lastNanoseconds ? nanoseconds : this.#lastNanoseconds + 1n;
+    const suffix = `.${this.#lastNanoseconds.toString(16)}`;
+    const name = `${object.metadata.name?.slice(0, MAX_NAME_LENGTH - suffix.length)}${suffix}`;
+    return { name, firstTimestamp: timestamp(now), count: 0, written: false };
+  }
+
+  async #write(event: KubeObject, series: Series, { component }: Source): Promise<void> {
+    const { cluster, signal, log } = this.#simulation;
+    if (signal.aborted) return;
+    const options = { fieldManager: component.slice(0, 128) };
+    const create = () => cluster.create(EVENTS, event, options);
+    const repeat = () =>
+      cluster
+        .patch(addressOf(EVENTS, event), "merge", { count: event.count, lastTimestamp: event.lastTimestamp }, options)
+        .catch((error) => (hasStatus(error, 404) ? create() : Promise.reject(error)));
+    try {
+      await (series.written ? repeat() : create());
+      series.written = true;
+    } catch (error) {
+      if (hasStatus(error, 409)) series.written = true;
+      // A namespace that is terminating or gone takes no events.
+      else if (!hasStatus(error, 403, 404) && !signal.aborted) log(`Event/${series.name}: ${messageOf(error)}`);
+    }
+  }
+}
+
+function allowance(): (now: number) => boolean {
+  let left = BURST;
+  let countedAt: number | undefined;
+  return (now) => {
+    left = Math.min(BURST, left + (now - (countedAt ?? now)) / REFILL_PERIOD);
+    countedAt = now;
+    if (left < 1) return false;
+    left--;
+    return true;
+  };
+}
+
+function eventOf(object: KubeObject, source: Source, notice: Notice, series: Series, now: number): KubeObject {
+  const { apiVersion, kind } = object;
+  const { namespace, name, uid, resourceVersion } = object.metadata;
+  const { fieldPath, ...said } = notice;
+  return {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { namespace, name: series.name },
+    involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion, ...(fieldPath && { fieldPath }) },
+    ...said,
+    source,
+    reportingComponent: source.component,
+    reportingInstance: source.host ?? "",
+    count: series.count,
+    firstTimestamp: series.firstTimestamp,
+    lastTimestamp: timestamp(now),
+  };
+}

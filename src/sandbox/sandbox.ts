@@ -1,0 +1,89 @@
+import { setMaxListeners } from "node:events";
+import { readFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { connect } from "../cluster/connect.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { findBinaries } from "./binaries/find.ts";
+import { officialReleases } from "./binaries/releases.ts";
+import { ControlPlane } from "./control-plane/control-plane.ts";
+import { FILES } from "./control-plane/flags.ts";
+import { startLoadBalancer } from "./load-balancer.ts";
+import { Kubelet } from "./node/kubelet.ts";
+import type { Sandbox, SandboxOptions } from "./options.ts";
+import { startProvisioner } from "./provisioner.ts";
+import { Recorder } from "./recorder.ts";
+import { appendLog, openWorkspace, type Workspace } from "./tether.ts";
+
+/** Starts a real control plane with a simulated node. It lives until `stop`, or until this process ends. */
+export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  return launchSandbox(options, (error) => options.onProgress?.(error.message));
+}
+
+/** A sandbox that loses a component stops, and says why to `onCrash`. */
+export async function launchSandbox(options: SandboxOptions, onCrash: (error: Error) => void): Promise<Sandbox> {
+  const { admissionWebhooks = false, backoffScale = 1, onProgress = () => {}, signal } = options;
+  refuseUnusable(backoffScale);
+  const releases = officialReleases();
+  const binaries = await findBinaries({ folder: options.binaries, env: process.env, releases, onProgress, signal });
+  signal?.throwIfAborted();
+  onProgress("Starting a sandbox: a real control plane with a simulated node, on which no container runs");
+
+  const workspace = openWorkspace(resolve(tmpdir(), "fairlead-sandbox-"));
+  const life = new AbortController();
+  setMaxListeners(0, life.signal);
+  let stopped: Promise<void> | undefined;
+  let started = false;
+  const stop = (reason: unknown = new FairleadError("failed", "The sandbox has stopped")) => {
+    life.abort(reason);
+    stopped ??= workspace.dispose();
+    return stopped;
+  };
+  const crashed = (error: Error) => void stop(error).finally(() => started && onCrash(error));
+  const giveUp = () => life.abort(signal?.reason);
+  signal?.addEventListener("abort", giveUp);
+  try {
+    signal?.throwIfAborted();
+    const plane = new ControlPlane({ workspace, binaries, admissionWebhooks, signal: life.signal, onCrash: crashed });
+    await plane.start();
+    await simulate(workspace, backoffScale, life.signal);
+    life.signal.throwIfAborted();
+    started = true;
+    return {
+      kubeconfig: join(workspace.path, FILES.kubeconfig),
+      server: plane.server,
+      binaries,
+      restartApiServer: () => plane.restartApiServer(),
+      stop: () => stop(),
+    };
+  } catch (error) {
+    await stop(error);
+    throw life.signal.reason;
+  } finally {
+    signal?.removeEventListener("abort", giveUp);
+  }
+}
+
+function refuseUnusable(backoffScale: number): void {
+  if (process.platform === "win32") {
+    throw new FairleadError("failed", "The sandbox does not run on Windows itself. Run it in WSL.");
+  }
+  if (!Number.isFinite(backoffScale) || backoffScale <= 0) {
+    throw new FairleadError("input", `backoffScale must be a number above 0, not ${backoffScale}`);
+  }
+}
+
+async function simulate(workspace: Workspace, backoffScale: number, signal: AbortSignal): Promise<void> {
+  const read = (file: string) => readFile(join(workspace.path, file));
+  // The API server does not check a kubelet's certificate, so the node borrows the server's own.
+  const certificate = { cert: await read(FILES.certificate), key: await read(FILES.certificateKey) };
+  const cluster = await connect({ kubeconfig: join(workspace.path, FILES.kubeconfig) });
+  if (signal.aborted) return cluster.close();
+  signal.addEventListener("abort", () => cluster.close());
+
+  const simulation = { cluster, backoffScale, signal, log: (line: string) => appendLog(workspace, "simulation", line) };
+  const recorder = new Recorder(simulation);
+  await new Kubelet(simulation, recorder).start(certificate);
+  await startProvisioner(simulation, recorder);
+  startLoadBalancer(simulation, recorder);
+}
