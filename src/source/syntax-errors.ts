@@ -29,7 +29,7 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^```/m, "Remove the Markdown fence."],
   [/^(?:<{7}|={7}|>{7})/m, "Resolve the merge conflict."],
   [/^[ \t]*\/[/*]/m, "Only # starts a comment."],
-  [/\u00a0/, "There is a no-break space here or on the line above; type a plain one."],
+  [/\u00a0/, "There is a no-break space here or just above; type a plain one."],
 ];
 
 /** The parser's own error is left behind, because it carries the text of the file. */
@@ -46,9 +46,9 @@ export function explainParseError(error: unknown, section: Section): unknown {
   return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(section.text) ? "JSON" : "YAML"}: ${cause}`);
 }
 
-/** The parser often stumbles one line after the cause. */
+/** The parser often stumbles a line or two after the cause. */
 function hintFor(lines: readonly string[], index: number): string {
-  const nearby = lines.slice(Math.max(index - 1, 0), index + 1).join("\n");
+  const nearby = lines.slice(Math.max(index - 2, 0), index + 1).join("\n");
   const hint = HINTS.find(([pattern]) => pattern.test(nearby))?.[1];
   return hint ? `. ${hint}` : "";
 }

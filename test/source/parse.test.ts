@@ -99,6 +99,7 @@ describe("a problem names its line", () => {
     [`${json(a)}\n{"a": `, "f:2: not valid JSON"],
     [`\`\`\`yaml\n${A}`, "Remove the Markdown fence"],
     [A.replace(" ", "\u00a0"), "no-break space"],
+    [`// exported\n${json(a, 2)}`, "Only # starts a comment"],
     [`${A}{{- if .Values.x }}\nx: 1`, "{{ template }}"],
     [`${A}x: {{ .Values.x }}`, "f:5: a key is a mapping or a list"],
     [`${A}~: 1`, "f:5: a key is null"],
