@@ -92,7 +92,7 @@ export interface Cluster {
   list(collection: Collection, options?: ListOptions): Promise<Listing>;
   /**
    * Lists, then follows changes through dropped connections and expired versions. Resolves once `signal` aborts, and
-   * rejects only for an answer that retrying cannot change, such as 403 or 404.
+   * rejects only for an answer that retrying cannot change, such as 403 or 404, or if the first list fails as a call.
    */
   watch(collection: Collection, listener: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
   /** Server-side apply, forcing conflicts. */

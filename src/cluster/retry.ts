@@ -31,10 +31,16 @@ const VERDICT_PHRASES = [
 /** For how long a request that got this answer is worth repeating. Zero when the answer is final. */
 export function patienceFor(error: ApiError, timing: Timing): number {
   if (error.status === 429) return timing.retryThrottled;
-  if (error.status < 500 || error.status === 501) return 0;
+  if (error.status < 500 || error.status === 501 || cannotResume(error)) return 0;
   if (VERDICT_PHRASES.some((phrase) => error.message.includes(phrase))) return 0;
   const storageIsAway = error.reason === "ServerTimeout" || error.message.includes("etcdserver:");
   return [502, 503, 504].includes(error.status) || storageIsAway ? timing.retryUnavailable : timing.retryInternal;
+}
+
+/** A watch's version is older than the server remembers, or newer than it knows, as after a restore from backup. */
+export function cannotResume(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return false;
+  return error.status === 410 || error.causes.some(({ reason }) => reason === "ResourceVersionTooLarge");
 }
 
 export function isFinalAnswer(error: unknown, timing: Timing): boolean {

@@ -9,7 +9,7 @@ import type { Collection, WatchEvent } from "./cluster.ts";
 import { type HttpResponse, readLines } from "./http/message.ts";
 import { list } from "./list.ts";
 import { collectionPath } from "./paths.ts";
-import { isFinalAnswer, pauseAfter } from "./retry.ts";
+import { cannotResume, isFinalAnswer, pauseAfter } from "./retry.ts";
 import { errorOfStatus } from "./status.ts";
 
 /** The server ends each request after one to two times this, which bounds how long a dead one can go unnoticed. */
@@ -114,10 +114,4 @@ class Watch {
     if (type === "ADDED" || type === "MODIFIED") this.#deliver({ type: "changed", object });
     if (type === "DELETED") this.#deliver({ type: "deleted", object });
   }
-}
-
-/** The version is older than the server remembers, or newer than it knows, as after a restore from backup. */
-function cannotResume(error: unknown): boolean {
-  if (!(error instanceof ApiError)) return false;
-  return error.status === 410 || error.causes.some(({ reason }) => reason === "ResourceVersionTooLarge");
 }

@@ -10,6 +10,8 @@ import { describeNetworkError, NoAnswer } from "./no-answer.ts";
 /** A resolver takes five seconds to pass over a dead name server, so a name gets longer than any other step. */
 const LOOKUP_TIMEOUT = 12 * SECOND;
 const KEEP_ALIVE = 15 * SECOND;
+/** For each address of a name. Node's default is less than a round trip to the other side of the world. */
+const ADDRESS_TIMEOUT = SECOND;
 
 export interface DialOptions {
   readonly route: Route;
@@ -33,7 +35,13 @@ export async function dial(options: DialOptions): Promise<Socket> {
 
 async function open(url: URL, options: DialOptions): Promise<Socket> {
   const host = hostOf(url);
-  const socket = connectTcp({ host, port: portOf(url), noDelay: true }).setKeepAlive(true, KEEP_ALIVE);
+  const socket = connectTcp({
+    host,
+    port: portOf(url),
+    noDelay: true,
+    autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT,
+  });
+  socket.setKeepAlive(true, KEEP_ALIVE);
   const connected = once(socket, "connect");
   if (!isIP(host)) {
     const lookedUp = Promise.race([once(socket, "lookup"), connected]);
@@ -62,7 +70,7 @@ async function secure(socket: Socket, name: string, tls: ConnectionOptions, opti
 }
 
 async function throughProxy(proxy: URL, server: URL, options: DialOptions): Promise<Socket> {
-  const { tunnel } = await import("./tunnel.ts");
+  const { tunnel } = await (proxy.protocol === "socks5:" ? import("./socks-tunnel.ts") : import("./http-tunnel.ts"));
   try {
     const plain = await open(proxy, options);
     // As in kubectl, the cluster's authority and its insecure flag hold for an https proxy too.

@@ -51,13 +51,15 @@ export class Http2Connection {
       if (this.#streams++ === 0) this.#session.ref();
       const unlink = onAbort(signal, () => stream.close(constants.NGHTTP2_CANCEL));
       stream.on("error", reject);
+      let answered = false;
       stream.once("response", (answer) => {
+        answered = true;
         resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#bodyOf(stream) });
       });
       stream.once("close", () => {
         unlink();
         if (--this.#streams === 0) this.#session.unref();
-        if (!stream.readableDidRead) reject(new Error("the connection closed before the answer"));
+        if (!answered) reject(new Error("the connection closed before the answer"));
       });
       if (body) stream.end(body);
     });

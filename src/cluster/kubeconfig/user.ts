@@ -12,10 +12,11 @@ const REREAD_AFTER = MINUTE;
 
 /** As in kubectl, a token, a login or a certificate in the entry is used in place of its plugin. */
 export async function credentialsOf(
-  user: Named<UserEntry>,
+  declared: Named<UserEntry>,
   cluster: { readonly entry: ClusterEntry; readonly route: Route },
   env: Environment,
 ): Promise<CredentialSource> {
+  const user = await withoutUnusableTokenFile(declared);
   // Read now, so that a missing file is reported before anything else is done.
   const { authorization, cert } = await readCredential(user);
   const { exec } = user.entry;
@@ -39,6 +40,16 @@ export async function readBearer(path: string): Promise<string> {
   return `Bearer ${token}`;
 }
 
+/** A token file beats a token beside it, if it can be read at the start. */
+async function withoutUnusableTokenFile(user: Named<UserEntry>): Promise<Named<UserEntry>> {
+  const { tokenFile, ...entry } = user.entry;
+  if (!tokenFile || !entry.token) return user;
+  return readBearer(besideFile(user.file, tokenFile)).then(
+    () => user,
+    () => ({ ...user, entry }),
+  );
+}
+
 async function readCredential(user: Named<UserEntry>): Promise<Credential> {
   const { name, file, entry } = user;
   const cert = await readPem(entry, "client-certificate", file);
@@ -50,11 +61,7 @@ async function readCredential(user: Named<UserEntry>): Promise<Credential> {
 
 async function readAuthorization({ name, file, entry }: Named<UserEntry>): Promise<string | undefined> {
   const { token, tokenFile, username, password, "auth-provider": provider } = entry;
-  if (tokenFile) {
-    return readBearer(besideFile(file, tokenFile)).catch((error) =>
-      token ? `Bearer ${token}` : Promise.reject(error),
-    );
-  }
+  if (tokenFile) return readBearer(besideFile(file, tokenFile));
   if (token) return `Bearer ${token}`;
   if (username) return `Basic ${Buffer.from(`${username}:${password ?? ""}`).toString("base64")}`;
   if (!provider) return undefined;
