@@ -1,0 +1,47 @@
+import { FairleadError, type SyncOptions } from "../../index.ts";
+import type { SyncFlags } from "../commands/sync.ts";
+import { withClient } from "../connection.ts";
+import { durationOf } from "../durations.ts";
+import type { GlobalFlags } from "../flags.ts";
+import { readInput, sourceOf } from "../input.ts";
+import type { Invocation } from "../invocation.ts";
+import { RunReporter } from "../run-reporter.ts";
+
+export async function sync(paths: readonly string[], flags: SyncFlags, invocation: Invocation): Promise<number> {
+  const { globals } = invocation;
+  if (flags.sandbox) refuseOtherCluster(globals);
+  const reporter = new RunReporter("sync", invocation);
+  const options: SyncOptions = {
+    timeout: durationOf("--timeout", flags.timeout),
+    grace: durationOf("--grace", flags.grace),
+    settle: durationOf("--settle", flags.settle),
+    pruneProtected: flags.pruneProtected,
+    allowEmpty: flags.allowEmpty,
+    source: sourceOf(paths),
+    ...(await readInput(paths, flags, invocation, reporter.warn)),
+  };
+  const syncTo = (kubeconfig: string | undefined) =>
+    withClient({ ...globals, kubeconfig }, reporter.warn, async (client) => {
+      const result = await reporter.follow((onEvent) => client.sync({ ...options, onEvent }));
+      return reporter.conclude(result, client.rehearsal || Boolean(flags.sandbox));
+    });
+  return flags.sandbox ? withSandbox(invocation, syncTo) : syncTo(globals.kubeconfig);
+}
+
+function refuseOtherCluster(globals: GlobalFlags): void {
+  const flag = (["kubeconfig", "context"] as const).find((name) => globals[name] !== undefined);
+  if (flag) throw new FairleadError("input", `--sandbox starts a cluster of its own, so it cannot go with --${flag}.`);
+}
+
+async function withSandbox<T>({ terminal, interrupts }: Invocation, use: (kubeconfig: string) => Promise<T>) {
+  const { startSandbox } = await import("../../sandbox/index.ts");
+  const sandbox = await startSandbox({
+    signal: interrupts.signal,
+    onProgress: (text) => terminal.log([{ text, style: "dim" }]),
+  });
+  try {
+    return await use(sandbox.kubeconfig);
+  } finally {
+    await sandbox.stop();
+  }
+}

@@ -1,0 +1,40 @@
+import type { ErrorCode, Outcome, SyncResult } from "../index.ts";
+
+export const EXIT = {
+  done: 0,
+  failed: 1,
+  input: 2,
+  refused: 3,
+  timedOut: 4,
+  noAccess: 5,
+  locked: 6,
+  suspended: 7,
+} as const;
+
+export const EXIT_ON_SIGNAL = { SIGINT: 130, SIGTERM: 143 } as const;
+
+export const EXIT_ON_ERROR: Readonly<Record<ErrorCode, number>> = {
+  input: EXIT.input,
+  refused: EXIT.refused,
+  unreachable: EXIT.noAccess,
+  denied: EXIT.noAccess,
+  locked: EXIT.locked,
+  failed: EXIT.failed,
+};
+
+const EXIT_ON_OUTCOME: Readonly<Record<Exclude<Outcome, "interrupted">, number>> = {
+  succeeded: EXIT.done,
+  failed: EXIT.failed,
+  "timed-out": EXIT.timedOut,
+  suspended: EXIT.suspended,
+};
+
+const NO_ACCESS_REASONS = new Set(["Forbidden", "ClusterUnreachable"]);
+
+export function exitCodeOf({ outcome, objects }: SyncResult, onInterrupt: number): number {
+  if (outcome === "interrupted") return onInterrupt;
+  const lackedAccess = objects.some(
+    ({ verdict }) => verdict?.state === "failed" && NO_ACCESS_REASONS.has(verdict.reason),
+  );
+  return outcome === "failed" && lackedAccess ? EXIT.noAccess : EXIT_ON_OUTCOME[outcome];
+}

@@ -1,0 +1,77 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+
+const FORMATS = ["text", "json", "mermaid"] as const;
+
+export type Format = (typeof FORMATS)[number];
+
+export interface GlobalFlags {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly namespace?: string;
+  readonly as?: string;
+  readonly asGroup?: readonly string[];
+  readonly asUid?: string;
+  readonly output?: Format;
+}
+
+/** The flags that decide what a plan holds. */
+export interface InputFlags {
+  readonly name?: string;
+  readonly recursive?: boolean;
+  readonly createNamespace?: boolean;
+  readonly prune?: boolean;
+  readonly adopt?: boolean;
+  readonly strictOrder?: boolean;
+}
+
+export interface RunFlags {
+  readonly timeout?: string;
+  readonly pruneProtected?: boolean;
+}
+
+export function addGlobalFlags(program: Command): Command {
+  return program
+    .option("--kubeconfig <file>", "the kubeconfig to use (default: $KUBECONFIG, then ~/.kube/config)")
+    .option("--context <name>", "the kubeconfig's context to use")
+    .option("-n, --namespace <name>", "the app's namespace (default: the context's)", withoutEquals)
+    .option("--as <user>", "the user to impersonate")
+    .option("--as-group <group>", "a group to impersonate; may be repeated", collect)
+    .option("--as-uid <uid>", "the UID to impersonate")
+    .addOption(
+      new Option("-o, --output <format>", "the result's format; mermaid is for plan")
+        .choices(FORMATS)
+        .argParser(format),
+    );
+}
+
+export function addInputFlags(command: Command): Command {
+  return command
+    .argument("<path...>", "files or folders of manifests, or - for standard input")
+    .option("--name <name>", "the app's name (default: the folder's or file's)")
+    .option("-R, --recursive", "read subfolders too")
+    .option("--create-namespace", "create the app's namespace if there is none")
+    .option("--prune", "delete the app's objects that are no longer declared")
+    .option("--adopt", "take over objects that belong to another app")
+    .option("--strict-order", "refuse to create a prerequisite ahead of its wave");
+}
+
+export function addRunFlags(command: Command): Command {
+  return command
+    .option("--prune-protected", "also delete bound claims and volumes, and namespaces and CRDs that others use")
+    .option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
+}
+
+/** kubectl reads `-n=x` as `-n x`, where commander takes the value to be `=x`. */
+function withoutEquals(value: string): string {
+  return value.replace(/^=/, "");
+}
+
+function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function format(value: string): Format {
+  const known = FORMATS.find((name) => name === withoutEquals(value));
+  if (!known) throw new InvalidArgumentError(`Allowed choices are ${FORMATS.join(", ")}.`);
+  return known;
+}

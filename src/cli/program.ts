@@ -1,0 +1,32 @@
+import { Command } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { declareSync } from "./commands/sync.ts";
+import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
+import type { Perform } from "./invocation.ts";
+import type { Terminal } from "./terminal.ts";
+
+const COMMANDS = [declareSync];
+
+/** The command tree. It throws a CommanderError where commander would exit. */
+export function createProgram(terminal: Terminal, perform: Perform): Command {
+  // Subcommands copy these settings when they are added.
+  const program = new Command("fairlead")
+    .description("Deploys to Kubernetes, and always knows what it is waiting for.")
+    .version(manifest.version)
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({
+      writeOut: (text) => terminal.write(text),
+      writeErr: (text) => terminal.writeError(text),
+      // They are reported with every other error.
+      outputError: () => {},
+    })
+    .hook("preAction", (root, command) => {
+      if (root.opts<GlobalFlags>().output === "mermaid" && command.name() !== "plan") {
+        command.error("only plan has -o mermaid");
+      }
+    });
+  addGlobalFlags(program);
+  for (const declare of COMMANDS) declare(program, perform);
+  return program;
+}

@@ -1,0 +1,56 @@
+import type { ObjectReport, SyncEvent } from "../../index.ts";
+import { isAwaited } from "../render/objects.ts";
+import { type Operation, titleOf } from "../render/summary.ts";
+
+/** All that the events have said of a run so far. */
+export class RunState {
+  readonly startedAt: number;
+  /** An object whose turn has not come is `held`. */
+  readonly objects = new Map<string, ObjectReport>();
+  readonly #operation: Operation;
+  readonly #turnAt = new Map<string, number>();
+  #headline = "Planning";
+  #namespace = "";
+
+  constructor(operation: Operation, now: number) {
+    this.#operation = operation;
+    this.startedAt = now;
+  }
+
+  get headline(): string {
+    return this.#headline;
+  }
+
+  get namespace(): string {
+    return this.#namespace;
+  }
+
+  take(event: SyncEvent, now: number): void {
+    if (event.type === "lock-wait") {
+      this.#headline = `Waiting for the lock, which ${event.holder} holds`;
+    } else if (event.type === "started") {
+      const { plan, revision, resumed } = event;
+      this.#headline = `${titleOf(this.#operation, { app: plan.app, revision })}${resumed ? ", resumed" : ""}`;
+      this.#namespace = plan.app.namespace;
+      for (const step of plan.steps) {
+        if (step.type === "gate") continue;
+        const { id, ref, stage } = step;
+        this.objects.set(id, { id, ref, stage, hook: step.type === "apply" && step.hook, action: "held" });
+      }
+    } else if (event.type === "object") {
+      const { id, elapsed = 0 } = event.object;
+      this.objects.set(id, event.object);
+      if (!this.#turnAt.has(id)) this.#turnAt.set(id, now - elapsed);
+    }
+  }
+
+  /** The objects that the run is waiting for, the stalled ones first. */
+  awaited(): ObjectReport[] {
+    const isStalled = ({ verdict }: ObjectReport) => Number(verdict?.state === "stalled");
+    return [...this.objects.values()].filter(isAwaited).sort((a, b) => isStalled(b) - isStalled(a));
+  }
+
+  waited({ id }: ObjectReport, now: number): number {
+    return now - (this.#turnAt.get(id) ?? now);
+  }
+}

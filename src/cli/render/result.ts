@@ -1,0 +1,71 @@
+import type { ObjectReport, SyncResult } from "../../index.ts";
+import { type Line, section, spaced } from "./line.ts";
+import { byStage, isAwaited, markOf, nameOf, objectLine, standingOf } from "./objects.ts";
+import { type Remarks, remarkBlocks } from "./remarks.ts";
+import { type Operation, summaryLine } from "./summary.ts";
+import { chain, failure } from "./verdicts.ts";
+import { count, groupBy, tally, wrapList } from "./words.ts";
+
+/** More objects than this are no longer read one by one. */
+const MANY = 20;
+/** More objects than this share one statement of their reason. */
+const FEW = 5;
+
+const REHEARSAL = "This was a rehearsal in a sandbox: no container ran.";
+
+/** What needs attention comes last, where a terminal and the tail of a log show it. */
+export function renderResult(
+  operation: Operation,
+  result: SyncResult,
+  remarks: Remarks & { readonly rehearsal: boolean },
+): Line[] {
+  const { objects, app } = result;
+  const quiet = objects.length > MANY;
+  return spaced([
+    [...byStage(objects)].flatMap(([stage, members]) => section(stage, stageLines(members, app.namespace, quiet))),
+    ...remarkBlocks(remarks, app.namespace),
+    section("Still waiting for", awaitedLines(result)),
+    ...objects.map(({ verdict, elapsed }) =>
+      verdict?.state === "failed" ? failure(verdict, elapsed, app.namespace) : [],
+    ),
+    [summaryLine(operation, result), ...closingLines(result, remarks.rehearsal && operation === "sync")],
+  ]);
+}
+
+function stageLines(objects: readonly ObjectReport[], namespace: string, quiet: boolean): Line[] {
+  return [...groupBy(objects, standingOf)].flatMap(([standing, alike]) => {
+    const [first] = alike;
+    if (!first) return [];
+    const mark = markOf(first);
+    if (quiet && mark === "done" && first.action === "unchanged") {
+      return { mark, text: `${count(alike.length, "object")} unchanged` };
+    }
+    if (alike.length <= (mark === "done" ? MANY : FEW)) return alike.map((object) => objectLine(object, namespace));
+    const canCount = mark === "done" && first.action !== "deleted";
+    const items = canCount ? tally(alike.map(({ ref }) => ref.kind)) : alike.map((object) => nameOf(object, namespace));
+    return [
+      { mark, text: `${alike.length} objects ${standing}` },
+      ...wrapList(items).map((text): Line => ({ depth: 2, text })),
+    ];
+  });
+}
+
+/** After a failure, an object that was merely on its way explains nothing. */
+function awaitedLines({ objects, outcome, app }: SyncResult): Line[] {
+  const verdicts = objects.filter(isAwaited).flatMap(({ verdict }) => verdict ?? []);
+  const stalled = verdicts.filter(({ state }) => state === "stalled");
+  const moving = outcome === "timed-out" ? verdicts.filter(({ state }) => state !== "stalled") : [];
+  const shown = [...stalled, ...moving].slice(0, MANY);
+  const omitted = stalled.length + moving.length - shown.length;
+  const rest: Line[] = omitted > 0 ? [{ text: `and ${omitted} more, named above`, style: "dim" }] : [];
+  return [...shown.flatMap((verdict) => chain(verdict, app.namespace)), ...rest];
+}
+
+function closingLines({ outcome, message, objects }: SyncResult, rehearsal: boolean): Line[] {
+  const explained = outcome === "failed" && objects.some(({ verdict }) => verdict?.state === "failed");
+  return [
+    ...(message && !explained ? message.split("\n") : []),
+    ...(outcome === "interrupted" && !rehearsal ? ["Run the same command again to finish."] : []),
+    ...(rehearsal ? [REHEARSAL] : []),
+  ].map((text) => ({ depth: 1, text }));
+}

@@ -1,0 +1,33 @@
+import { type AppSummary, formatDuration, type ObjectReport, type Outcome, type SyncResult } from "../../index.ts";
+import type { Line, Mark } from "./line.ts";
+import { formatApp, tally } from "./words.ts";
+
+export type Operation = AppSummary["operation"];
+
+const ENDINGS: Readonly<Record<Outcome, readonly [Mark, string]>> = {
+  succeeded: ["done", "succeeded in"],
+  failed: ["failed", "failed after"],
+  "timed-out": ["failed", "timed out after"],
+  suspended: ["warning", "was suspended after"],
+  interrupted: ["warning", "was interrupted after"],
+};
+
+/** States that a bare "succeeded" would hide. */
+const CAVEATS = new Set<string>(["deferred", "unverified", "suspended"]);
+
+/** `Sync of shop/web (revision 3)` */
+export function titleOf(operation: Operation, { app, revision }: Pick<SyncResult, "app" | "revision">): string {
+  return operation === "sync" ? `Sync of ${formatApp(app)} (revision ${revision})` : `Deletion of ${formatApp(app)}`;
+}
+
+export function summaryLine(operation: Operation, result: SyncResult): Line {
+  const [mark, ending] = ENDINGS[result.outcome];
+  const text = `${titleOf(operation, result)} ${ending} ${formatDuration(result.elapsed)}: ${countsOf(result.objects)}`;
+  return { mark, text, style: "bold" };
+}
+
+function countsOf(objects: readonly ObjectReport[]): string {
+  const actions = tally(objects.map(({ action }) => (action === "pending" ? "not applied" : action)));
+  const caveats = tally(objects.flatMap(({ verdict }) => (verdict && CAVEATS.has(verdict.state) ? verdict.state : [])));
+  return `${actions.join(", ") || "no objects"}${caveats.length > 0 ? ` (${caveats.join(", ")})` : ""}`;
+}

@@ -1,0 +1,33 @@
+import { explain, formatDuration, type State, type Verdict } from "../../index.ts";
+import type { Line, Mark } from "./line.ts";
+
+export const MARK_OF_STATE: Readonly<Record<State, Mark>> = {
+  ready: "done",
+  deferred: "note",
+  unverified: "note",
+  suspended: "note",
+  progressing: "busy",
+  stalled: "warning",
+  failed: "failed",
+};
+
+export function rootOf(verdict: Verdict): Verdict {
+  const [cause] = verdict.waitsOn ?? [];
+  return cause ? rootOf(cause) : verdict;
+}
+
+/** The object's own line, then what it waits on, down to the root cause and its fix. */
+export function chain(verdict: Verdict, namespace: string): Line[] {
+  const [own = "", ...causes] = explain(verdict, namespace);
+  return [{ mark: MARK_OF_STATE[verdict.state], text: own }, ...causes.map((text) => ({ text }))];
+}
+
+export function failure(verdict: Verdict, elapsed: number | undefined, namespace: string): Line[] {
+  const { state, reason, subject } = verdict;
+  const message = elapsed === undefined ? "failed" : `failed after ${formatDuration(elapsed)}`;
+  // An object that waits on nothing is its own cause, and its message must not be lost to the heading.
+  const headed = verdict.waitsOn?.length
+    ? { ...verdict, message }
+    : { state, reason, subject, message, waitsOn: [verdict] };
+  return chain(headed, namespace).map((line, at) => (at === 0 ? { ...line, style: "bold" } : line));
+}

@@ -1,0 +1,70 @@
+import { formatRef, type Plan, type SyncEvent, type SyncResult } from "../index.ts";
+import { exitCodeOf } from "./exit-codes.ts";
+import type { Invocation } from "./invocation.ts";
+import type { Display } from "./progress/display.ts";
+import { plainDisplay } from "./progress/plain-display.ts";
+import { RunState } from "./progress/run-state.ts";
+import { type Line, warning } from "./render/line.ts";
+import { renderResult } from "./render/result.ts";
+import type { Operation } from "./render/summary.ts";
+
+const STOPPING: Line = { mark: "warning", text: "Stopping once the record is written. Interrupt again to exit now." };
+
+/** Shows a sync or a delete as it goes, and then its result. */
+export class RunReporter {
+  readonly #operation: Operation;
+  readonly #invocation: Invocation;
+  readonly #warnings = new Set<string>();
+  #plan: Plan | undefined;
+  #display: Display | undefined;
+
+  constructor(operation: Operation, invocation: Invocation) {
+    this.#operation = operation;
+    this.#invocation = invocation;
+  }
+
+  readonly warn = (message: string): void => {
+    if (this.#warnings.has(message)) return;
+    this.#warnings.add(message);
+    (this.#display ?? this.#invocation.terminal).log(warning(message));
+  };
+
+  async follow<T>(run: (onEvent: (event: SyncEvent) => void) => Promise<T>): Promise<T> {
+    const { terminal, interrupts } = this.#invocation;
+    const state = new RunState(this.#operation, Date.now());
+    const { screen } = terminal;
+    const display = screen
+      ? (await import("./progress/live-display.ts")).liveDisplay(state, terminal, screen)
+      : plainDisplay(state, terminal);
+    const onAbort = () => display.log([STOPPING]);
+    this.#display = display;
+    interrupts.signal.addEventListener("abort", onAbort);
+    try {
+      return await run((event) => this.#take(event, state, display));
+    } finally {
+      interrupts.signal.removeEventListener("abort", onAbort);
+      this.#display = undefined;
+      display.stop();
+    }
+  }
+
+  /** Prints the result, and gives the exit code. */
+  conclude(result: SyncResult, rehearsal: boolean): number {
+    const { terminal, globals, interrupts } = this.#invocation;
+    const { moves = [], hazards = [], assumptions = [] } = this.#plan ?? {};
+    const remarks = { moves, hazards, assumptions, rehearsal };
+    if (globals.output === "json") terminal.printJson({ ...result, ...remarks, warnings: [...this.#warnings] });
+    else terminal.print(renderResult(this.#operation, result, remarks));
+    return exitCodeOf(result, interrupts.exitCode);
+  }
+
+  #take(event: SyncEvent, state: RunState, display: Display): void {
+    if (event.type === "started") this.#plan = event.plan;
+    if (event.type === "warning") {
+      const about = event.ref ? `${formatRef(event.ref, state.namespace)}: ` : "";
+      this.warn(`${about}${event.message}`);
+    }
+    state.take(event, Date.now());
+    display.show(event);
+  }
+}

@@ -1,0 +1,49 @@
+import { CommanderError } from "commander";
+import { EXIT, EXIT_ON_ERROR } from "./exit-codes.ts";
+import type { GlobalFlags } from "./flags.ts";
+import type { Interrupts } from "./interrupts.ts";
+import { createProgram } from "./program.ts";
+import { paragraph } from "./render/line.ts";
+import type { Terminal } from "./terminal.ts";
+
+interface Problem {
+  readonly code: string;
+  readonly message: string;
+  readonly exitCode: number;
+}
+
+/** Runs one command line, and resolves with its exit code. */
+export async function run(args: readonly string[], terminal: Terminal, interrupts: Interrupts): Promise<number> {
+  let exitCode: number = EXIT.done;
+  const program = createProgram(terminal, async (action) => {
+    exitCode = await action({ globals: program.opts<GlobalFlags>(), terminal, interrupts });
+  });
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return exitCode;
+  } catch (error) {
+    // Help and the version end this way.
+    if (error instanceof CommanderError && error.exitCode === 0) return EXIT.done;
+    const { code, message, exitCode } = await problemOf(error, interrupts);
+    terminal.log(paragraph("failed", message));
+    if (program.opts<GlobalFlags>().output === "json") terminal.printJson({ error: { code, message } });
+    return exitCode;
+  }
+}
+
+async function problemOf(error: unknown, interrupts: Interrupts): Promise<Problem> {
+  if (error instanceof CommanderError) return { code: "usage", message: usageMessage(error), exitCode: EXIT.input };
+  if (interrupts.signal.aborted) return { code: "interrupted", message: "Interrupted.", exitCode: interrupts.exitCode };
+  const { FairleadError } = await import("../index.ts");
+  if (error instanceof FairleadError) {
+    return { code: error.code, message: error.message, exitCode: EXIT_ON_ERROR[error.code] };
+  }
+  const detail = (error instanceof Error && error.stack) || String(error);
+  return { code: "internal", message: `Fairlead has a bug. Please report this:\n${detail}`, exitCode: EXIT.failed };
+}
+
+function usageMessage({ code, message }: CommanderError): string {
+  if (code === "commander.help") return "Name a command.";
+  const complaint = message.replace(/^error: /, "").replace(/^./, (first) => first.toUpperCase());
+  return `${complaint}\nAdd --help to see the usage.`;
+}

@@ -1,0 +1,78 @@
+import { formatJson, type Line, paint } from "./render/line.ts";
+
+type Stream = NodeJS.WriteStream;
+
+/** Results go to standard output, and everything else to standard error. */
+export class Terminal {
+  readonly #stdout: Stream;
+  readonly #stderr: Stream;
+  readonly #env: NodeJS.ProcessEnv;
+  #writeError: Error | undefined;
+
+  constructor(stdout: Stream, stderr: Stream, env: NodeJS.ProcessEnv) {
+    this.#stdout = stdout;
+    this.#stderr = stderr;
+    this.#env = env;
+    // A reader that has left, as `head` does, is no reason to abandon a deploy.
+    stderr.on("error", () => {});
+    stdout.on("error", (error: NodeJS.ErrnoException) => {
+      if (error.code !== "EPIPE") this.#writeError ??= error;
+    });
+  }
+
+  /** Standard error, if a person is watching it and it can be redrawn. */
+  get screen(): Stream | undefined {
+    const { isTTY, columns, rows } = this.#stderr;
+    const { TERM, CI } = this.#env;
+    return isTTY && columns > 0 && rows > 0 && TERM !== "dumb" && !isSet(CI) ? this.#stderr : undefined;
+  }
+
+  /** Text of our own making, such as help, which is written as it is. */
+  write(text: string): void {
+    this.#stdout.write(text);
+  }
+
+  writeError(text: string): void {
+    this.#stderr.write(text);
+  }
+
+  print(lines: readonly Line[]): void {
+    this.#writeLines(this.#stdout, lines);
+  }
+
+  printJson(document: unknown): void {
+    this.write(`${formatJson(document)}\n`);
+  }
+
+  log(lines: readonly Line[]): void {
+    this.#writeLines(this.#stderr, lines);
+  }
+
+  hasColour(stream: Stream): boolean {
+    const { NO_COLOR, FORCE_COLOR, TERM } = this.#env;
+    if (NO_COLOR) return false;
+    return FORCE_COLOR === undefined ? Boolean(stream.isTTY) && TERM !== "dumb" : isSet(FORCE_COLOR);
+  }
+
+  /** Waits until all output has left the process. False if some of the result was lost, as on a full disk. */
+  async flush(): Promise<boolean> {
+    await drained(this.#stdout);
+    if (this.#writeError) this.log([{ mark: "failed", text: `Cannot write the result: ${this.#writeError.message}` }]);
+    await drained(this.#stderr);
+    return !this.#writeError;
+  }
+
+  #writeLines(stream: Stream, lines: readonly Line[]): void {
+    const colour = this.hasColour(stream);
+    if (lines.length > 0) stream.write(lines.map((line) => `${paint(line, colour)}\n`).join(""));
+  }
+}
+
+function isSet(variable: string | undefined): boolean {
+  return Boolean(variable) && variable !== "0" && variable !== "false";
+}
+
+/** A stream emits its error a tick after it calls back. */
+function drained(stream: Stream): Promise<void> {
+  return new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
+}
