@@ -1,6 +1,6 @@
 // The detached process that holds a sandbox between `sandboxUp` and `sandboxDown`.
 import { once } from "node:events";
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync, rmSync, statSync, watch } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
@@ -32,10 +32,26 @@ async function claim(server: Server, path: string): Promise<boolean> {
   return listen(server, path);
 }
 
-async function keep(server: Server, { binaries, admissionWebhooks }: KeeperOrder): Promise<void> {
+/**
+ * Nobody could stop a keeper whose socket was removed or replaced, so `onLost` is told. The function returned gives the
+ * socket up, and leaves a successor's alone.
+ */
+function hold(server: Server, path: string, onLost: () => void): () => void {
+  const inode = () => statSync(path, { throwIfNoEntry: false })?.ino;
+  const ours = inode();
+  try {
+    watch(dirname(path), () => inode() !== ours && onLost()).on("error", onLost);
+  } catch {
+    // The system's watches can run out, and this is only a safeguard.
+  }
+  return () => inode() === ours && server.close();
+}
+
+async function keep(server: Server, { socket, binaries, admissionWebhooks }: KeeperOrder): Promise<void> {
   const ending = new AbortController();
   const ended = once(ending.signal, "abort");
   const end = () => ending.abort(new FairleadError("failed", "The sandbox was stopped before it was ready"));
+  const release = hold(server, socket, end);
   const callers = new Set<Socket>();
   let latest: Report | undefined;
   const report = (next: Report) => {
@@ -63,10 +79,10 @@ async function keep(server: Server, { binaries, admissionWebhooks }: KeeperOrder
     const sandbox = await launchSandbox({ binaries, admissionWebhooks, onProgress, signal: ending.signal }, end);
     report({ type: "ready", kubeconfig: sandbox.kubeconfig, server: sandbox.server, admissionWebhooks });
     await ended;
-    server.close();
+    release();
     await sandbox.stop();
   } catch (error) {
-    server.close();
+    release();
     report({ type: "failed", code: error instanceof FairleadError ? error.code : "failed", message: messageOf(error) });
   }
 }
