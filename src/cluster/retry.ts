@@ -22,6 +22,7 @@ const VERDICT_PHRASES = [
   "unable to parse quantity",
   "illegal base64 data",
   "resourceVersion should not be set",
+  "strconv.ParseUint",
   "request is too large",
   "message larger than max",
   "failed to allocate a",

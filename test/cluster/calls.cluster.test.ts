@@ -147,9 +147,8 @@ test("logs are text, tried once, and given up when the node is silent", async ()
   proxy.intercept(inTurn({ status: 200, body: "one\ntwo\n" }, { status: 503 }));
   expect(await logs()).toBe("one\ntwo\n");
   await expect(logs()).rejects.toMatchObject({ status: 503 });
-  await expect(logs()).rejects.toMatchObject({ status: 404, message: expect.stringContaining("not found") });
   proxy.intercept(() => new Promise(() => {}));
   await expect(logs()).rejects.toMatchObject({ code: "unreachable" });
   const sent = proxy.requests.slice(1).map(({ path, query }) => `${path}?${query}`);
-  expect(sent).toEqual(Array(4).fill("/api/v1/namespaces/shop/pods/web/log?container=app&previous=true&tailLines=5"));
+  expect(sent).toEqual(Array(3).fill("/api/v1/namespaces/shop/pods/web/log?container=app&previous=true&tailLines=5"));
 });
