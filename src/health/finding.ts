@@ -1,0 +1,127 @@
+import { type ObjectRef, refOf } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
+import type { View } from "../resource/view.ts";
+import { REASONS, type Reason } from "./reasons.ts";
+import type { State, Verdict } from "./verdict.ts";
+
+/** All that a judge may know beside the object. Judges remember nothing; `patience.ts` does. */
+export interface Context {
+  readonly view: View;
+  /** By the server's clock. */
+  readonly now: number;
+  readonly settle: number;
+  readonly rehearsal: boolean;
+  /** The object as it was when this run applied it. Absent when nothing is being applied. */
+  readonly baseline?: KubeObject;
+  /** Whether this run created the object or gave it a new generation. */
+  readonly changed: boolean;
+  /** Whether the object's kind has a status subresource. */
+  readonly hasStatus: boolean;
+  /** Users' own rules, which win over the built-in ones. */
+  readonly custom?: (object: KubeObject, context: Context) => Finding | undefined;
+}
+
+export type Judge<T = KubeObject> = (object: T, context: Context) => Finding;
+
+/** Finds a field by its content, since admission may add containers and so shift every index. */
+export interface Field {
+  readonly container?: string;
+  readonly key?: string;
+  readonly value?: string;
+}
+
+export interface LogRef {
+  readonly namespace: string;
+  readonly pod: string;
+  readonly container: string;
+  readonly previous: boolean;
+}
+
+/** A verdict on one moment, with what is needed to judge it over time and to present it. */
+export interface Finding extends Omit<Verdict, "source" | "alike"> {
+  readonly reason: Reason;
+  readonly waitsOn?: readonly Finding[];
+  /** Its state and reason are those of the worst of `waitsOn`. */
+  readonly derived?: boolean;
+  /** It will not change, so the object needs no watch. */
+  readonly final?: boolean;
+  /** It opens a wave, and the run cannot succeed on it. */
+  readonly provisional?: boolean;
+  /** When it changes with no change in the cluster. */
+  readonly recheckAt?: number;
+  /** An `unverified` one counts as progressing for this long, so that a controller has time to speak. */
+  readonly awaitReport?: number;
+  /** A `stalled` one that healthy objects pass through counts as progressing for this long. */
+  readonly doubt?: number;
+  /** A `stalled` one that Kubernetes will turn into a failure itself, so no grace ends it. */
+  readonly boundedByCluster?: boolean;
+  readonly retries?: Retries;
+  readonly field?: Field;
+  readonly log?: LogRef;
+}
+
+/** What Kubernetes tries again by itself. */
+export interface Retries {
+  readonly of: "pull" | "start" | "create";
+  readonly failures: number;
+  /** One more failure like the last makes it certain. */
+  readonly conclusive?: boolean;
+}
+
+type Subject = KubeObject | ObjectRef;
+
+function refOfSubject(subject: Subject): ObjectRef {
+  return "metadata" in subject ? refOf(subject) : subject;
+}
+
+export function finding(reason: Reason, subject: Subject, message: string, extras?: Partial<Finding>): Finding {
+  const { state, remedy } = REASONS[reason];
+  return { state, reason, subject: refOfSubject(subject), message, ...(remedy && { remedy }), ...extras };
+}
+
+const WORST_FIRST: readonly State[] = [
+  "failed",
+  "stalled",
+  "progressing",
+  "suspended",
+  "unverified",
+  "deferred",
+  "ready",
+];
+
+export function worstFirst(findings: readonly Finding[]): Finding[] {
+  const rank = ({ state }: Finding): number => WORST_FIRST.indexOf(state);
+  return findings.toSorted((a, b) => rank(a) - rank(b) || a.subject.name.localeCompare(b.subject.name, "en"));
+}
+
+/** A finding on an object that does as well as the worst of its causes, of which there is at least one. */
+export function waiting(
+  subject: Subject,
+  message: string,
+  causes: readonly Finding[],
+  extras?: Partial<Finding>,
+): Finding {
+  const waitsOn = worstFirst(causes);
+  const { state, reason } = waitsOn[0] ?? finding("RollingOut", subject, message);
+  return { ...extras, state, reason, subject: refOfSubject(subject), message, waitsOn, derived: true };
+}
+
+/** A copy in which every root cause is replaced, and what waits on them follows. */
+export function mapCauses(root: Finding, replace: (cause: Finding) => Finding): Finding {
+  if (!root.derived || !root.waitsOn) return replace(root);
+  const causes = root.waitsOn.map((cause) => mapCauses(cause, replace));
+  return waiting(root.subject, root.message, causes, root);
+}
+
+export function causesOf(root: Finding): Finding[] {
+  return root.derived && root.waitsOn ? root.waitsOn.flatMap(causesOf) : [root];
+}
+
+export function isTrouble({ state }: Finding): boolean {
+  return state === "stalled" || state === "failed";
+}
+
+export function earliest(times: readonly (number | undefined)[]): number | undefined {
+  const least = times.reduce((a: number, b) => Math.min(a, b ?? a), Number.POSITIVE_INFINITY);
+  return Number.isFinite(least) ? least : undefined;
+}

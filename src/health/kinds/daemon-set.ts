@@ -1,0 +1,38 @@
+import type { DaemonSet, Pod } from "../../resource/typed.ts";
+import type { Context, Finding } from "../finding.ts";
+import { conditionOf, notObserved } from "../signals.ts";
+import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+
+export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
+  const unseen = notObserved(set, set.status?.observedGeneration);
+  if (unseen) return unseen;
+
+  const {
+    desiredNumberScheduled: desired = 0,
+    updatedNumberScheduled: updated = 0,
+    currentNumberScheduled: scheduled = 0,
+    numberAvailable: available = 0,
+  } = set.status ?? {};
+  const onDelete = set.spec?.updateStrategy?.type === "OnDelete";
+  const generation = set.metadata.annotations?.["deprecated.daemonset.template.generation"];
+  const isCurrent = (pod: Pod): boolean => pod.metadata.labels?.["pod-template-generation"] === generation;
+  const all = ownedBy<Pod>("Pod", set, context);
+  const active = all?.filter(isActive);
+  const unreadyOld = active?.filter((pod) => !isCurrent(pod) && !conditionOf(pod, "Ready", "True")).length ?? 0;
+  const isNew = context.changed && set.metadata.generation === 1;
+  return judgeRollout(
+    set,
+    {
+      done: onDelete ? available + unreadyOld >= desired : updated >= desired && available >= desired,
+      progress: `${readyCount(available, desired)}${updated < desired && !onDelete ? `, and ${updated} updated` : ""}`,
+      pods: active?.filter(isCurrent),
+      // A return to an earlier template keeps that template's pods, with their old label.
+      counted: set.metadata.generation === 1 ? updated : 0,
+      siblings: () => all ?? [],
+      obstacles: (unready) =>
+        unready.length === 0 && Math.min(scheduled, updated) < desired ? creationRefusal(set, isNew, context) : [],
+      leftOld: onDelete ? desired - updated : 0,
+    },
+    context,
+  );
+}

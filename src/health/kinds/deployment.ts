@@ -1,0 +1,80 @@
+import { toJson, withField } from "../../resource/json.ts";
+import type { Deployment, Pod, ReplicaSet } from "../../resource/typed.ts";
+import { type Context, type Finding, finding } from "../finding.ts";
+import { conditionOf, isLeftFromBefore, notObserved, quote } from "../signals.ts";
+import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+
+/** By template, as the controller does. Under Recreate, the revision annotation names the old set for a while. */
+function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
+  const plain = (template: unknown): string =>
+    toJson(withField(template, ["metadata", "labels", "pod-template-hash"], undefined));
+  return plain(set.spec?.template) === plain(deployment.spec?.template);
+}
+
+function refusalOf(set: ReplicaSet | undefined, context: Context): Finding[] {
+  if (!set || !conditionOf(set, "ReplicaFailure", "True") || notObserved(set, set.status?.observedGeneration))
+    return [];
+  return creationRefusal(set, context.changed, context);
+}
+
+function judgeProgress(deployment: Deployment, done: boolean, context: Context): Finding {
+  const { spec, status } = deployment;
+  const desired = spec?.replicas ?? 1;
+  const sets = ownedBy<ReplicaSet>("apps/ReplicaSet", deployment, context);
+  const podsOf = (set: ReplicaSet): Pod[] | undefined => ownedBy<Pod>("Pod", set, context, deployment);
+  const current = sets?.find((set) => isCurrent(set, deployment));
+  const old = (status?.replicas ?? 0) - (status?.updatedReplicas ?? 0);
+  const ready = current ? current.status?.availableReplicas : status?.availableReplicas;
+  return judgeRollout(
+    deployment,
+    {
+      done,
+      progress: `${readyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
+      pods: current ? podsOf(current)?.filter(isActive) : sets && [],
+      counted: desired,
+      siblings: () => sets?.flatMap((set) => podsOf(set) ?? []) ?? [],
+      obstacles: () => (sets ? refusalOf(current, context) : creationRefusal(deployment, false, context)),
+    },
+    context,
+  );
+}
+
+export function judgeDeployment(deployment: Deployment, context: Context): Finding {
+  const { spec, status } = deployment;
+  const unseen = notObserved(deployment, status?.observedGeneration);
+  if (unseen) return unseen;
+  const counts = [status?.replicas, status?.updatedReplicas, status?.availableReplicas];
+  const done = counts.every((count = 0) => count === (spec?.replicas ?? 1));
+  if (spec?.paused && !done) return finding("Paused", deployment, "is paused", { field: { key: "paused" } });
+
+  const progress = judgeProgress(deployment, done, context);
+  const deadline = conditionOf(deployment, "Progressing", "False");
+  if (done || deadline?.reason !== "ProgressDeadlineExceeded") return progress;
+  const evidence = quote(deadline);
+  if (isLeftFromBefore(deadline, context)) {
+    if (progress.waitsOn || context.changed) return progress;
+    return finding("EarlierFailure", deployment, "passed its progress deadline before this run", { evidence });
+  }
+  const details = { evidence, waitsOn: progress.waitsOn };
+  return finding("ProgressDeadlineExceeded", deployment, "has passed its progress deadline", details);
+}
+
+/** A ReplicationController has the same status, and a selector of the older form that gives no hint. */
+export function judgeReplicaSet(set: ReplicaSet, context: Context): Finding {
+  const desired = set.spec?.replicas ?? 1;
+  const unseen = notObserved(set, set.status?.observedGeneration);
+  if (unseen) return unseen;
+  const pods = ownedBy<Pod>("Pod", set, context);
+  return judgeRollout(
+    set,
+    {
+      done: (set.status?.availableReplicas ?? 0) >= desired,
+      progress: readyCount(set.status?.availableReplicas, desired),
+      pods: pods?.filter(isActive),
+      counted: desired,
+      siblings: () => pods ?? [],
+      obstacles: () => refusalOf(set, context),
+    },
+    context,
+  );
+}

@@ -1,0 +1,98 @@
+import { at } from "../../resource/json.ts";
+import type { KubeObject } from "../../resource/object.ts";
+import { formatSelector } from "../../resource/selector.ts";
+import type { Pod } from "../../resource/typed.ts";
+import { judgeAdmission } from "../admission.ts";
+import { type Context, causesOf, earliest, type Finding, finding, mapCauses, waiting } from "../finding.ts";
+import { hasEnded, judgePod } from "../pod/pod.ts";
+import { conditionOf, eventsOf, lastEvent, occurrences } from "../signals.ts";
+
+/** What `owner` has made of this kind. `selectedBy` is the workload whose selector they all match. */
+export function ownedBy<T>(kind: string, owner: KubeObject, { view }: Context, selectedBy = owner): T[] | undefined {
+  const { namespace, uid = "" } = owner.metadata;
+  const labelHint = formatSelector(at(selectedBy, "spec", "selector"));
+  return view.find({ kind, namespace, owner: uid, labelHint }) as T[] | undefined;
+}
+
+export function isActive(pod: Pod): boolean {
+  return !pod.metadata.deletionTimestamp && !hasEnded(pod);
+}
+
+/**
+ * Why a controller could not create a pod. Call it only when pods are lacking. Unless `isNew`, the refusal may be from
+ * before what this run changed, and so is certain only when it is repeated.
+ */
+export function creationRefusal(owner: KubeObject, isNew: boolean, context: Context): Finding[] {
+  const events = eventsOf(owner, context.view);
+  const last = lastEvent(events, "FailedCreate", "SuccessfulCreate");
+  const message =
+    last?.reason === "FailedCreate" ? last.message : conditionOf(owner, "ReplicaFailure", "True")?.message;
+  if (!message) return [];
+  const refusal =
+    judgeAdmission(owner, message, context) ??
+    finding("PodsRefused", owner, "cannot create a pod", { evidence: [message] });
+  if (isNew) return [refusal];
+  const failures = occurrences(events?.filter(({ reason }) => reason === "FailedCreate") ?? []);
+  const retries = { of: "create", failures, conclusive: true } as const;
+  return [mapCauses(refusal, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled", retries } : cause))];
+}
+
+const HELD_BY_PREDECESSOR = ["Unschedulable", "AttachFailed", "QuotaExceeded"];
+
+/** Some errors of one pod are explained by what is happening to its siblings. */
+function excused(causes: readonly Finding[], siblings: readonly Pod[]): Finding[] {
+  const leaving = siblings.find((pod) => pod.metadata.deletionTimestamp && !hasEnded(pod));
+  // An autoscaler says nothing to a pod that fits on a node already on its way.
+  const nodeComing = causes.flatMap(causesOf).find(({ reason }) => reason === "NodeComing");
+  const excuse = (cause: Finding): Finding => {
+    const { reason, subject, evidence } = cause;
+    if (nodeComing && reason === "Unschedulable") return { ...nodeComing, subject };
+    if (!leaving || !HELD_BY_PREDECESSOR.includes(reason)) return cause;
+    return finding("PredecessorTerminating", subject, `waits for Pod/${leaving.metadata.name} to end`, { evidence });
+  };
+  return causes.map((cause) => mapCauses(cause, excuse));
+}
+
+export interface Rollout {
+  /** Whether the workload's own status says that it has come as far as its strategy asks. */
+  readonly done: boolean;
+  /** Such as "has 1 of 3 pods ready". */
+  readonly progress: string;
+  /** The active pods of the applied revision, or undefined if they cannot be read. */
+  readonly pods: readonly Pod[] | undefined;
+  /** How many of those the status counts. */
+  readonly counted: number;
+  /** Its pods of every revision. */
+  readonly siblings: () => readonly Pod[];
+  /** Causes beside its pods. Asked when it is not done. */
+  readonly obstacles: (unready: readonly Finding[]) => readonly Finding[];
+  /** How many pods its strategy leaves at an earlier revision. */
+  readonly leftOld?: number;
+}
+
+/** A status says Ready for a container that will crash in a second, so the pods have the last word. */
+export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Context): Finding {
+  const { done, progress, pods, counted, leftOld = 0 } = rollout;
+  const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
+  const unready = findings.filter(({ state }) => state !== "ready");
+  const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
+  if (causes.length > 0) return waiting(workload, progress, excused(causes, rollout.siblings()));
+  if (!done || (pods && pods.length < counted)) return finding("RollingOut", workload, progress);
+
+  const timing = {
+    provisional: findings.some(({ provisional }) => provisional),
+    recheckAt: earliest(findings.map(({ recheckAt }) => recheckAt)),
+  };
+  const unchecked = pods || !context.baseline ? "" : "; its pods could not be read";
+  if (leftOld <= 0) return finding("Ready", workload, `${progress}${unchecked}`, timing);
+  return finding(
+    "ReadyWithOldPods",
+    workload,
+    `${progress}; its strategy leaves ${leftOld} at an earlier revision`,
+    timing,
+  );
+}
+
+export function readyCount(ready: number | undefined, desired: number): string {
+  return desired === 0 ? "has no pods to run" : `has ${Math.min(ready ?? 0, desired)} of ${desired} pods ready`;
+}

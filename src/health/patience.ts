@@ -1,0 +1,130 @@
+import { MINUTE, SECOND } from "../resource/duration.ts";
+import { keyOf } from "../resource/identity.ts";
+import { causesOf, earliest, type Finding, mapCauses } from "./finding.ts";
+
+/** How long the grace may stand still for other objects. */
+const MAX_HOLD = 2 * MINUTE;
+const MIN_FAILURES = 3;
+/** An older failure says little of what the next try will do. */
+const RECENT = 10 * SECOND;
+/** The kubelet's longest back-off, and some slack. */
+const LONGEST_BACKOFF = 6 * MINUTE;
+
+/** One cause, over the time that it has lasted. */
+interface Stall {
+  readonly since: number;
+  /** How much of that time the grace stood still. */
+  readonly held: number;
+  readonly heldUntil?: number;
+  readonly failures?: number;
+  /** When this run last saw `failures` rise. */
+  readonly failedAt?: number;
+}
+
+/** What is remembered of one object between findings. */
+export interface Memory {
+  readonly at: number;
+  readonly othersProgressing: boolean;
+  readonly stalls: ReadonlyMap<string, Stall>;
+  readonly silentSince?: number;
+}
+
+export interface Circumstances {
+  readonly now: number;
+  readonly grace: number;
+  /** Whether the user chose the grace, which then holds for a missing image too. */
+  readonly graceIsSet: boolean;
+  /** Whether something else that the run applied is making progress, and so may be what this one lacks. */
+  readonly othersProgressing: boolean;
+  /** Whether its stage has workloads that are not ready, one of which may be its operator. */
+  readonly workloadsPending: boolean;
+  /** Whether the run has changed anything, which may have mended an old cause. */
+  readonly runChanged: boolean;
+}
+
+export interface Weighed {
+  readonly finding: Finding;
+  readonly memory: Memory;
+  /** When to weigh again if nothing happens. */
+  readonly recheckAt?: number;
+}
+
+function keyOfCause({ retries, reason, subject }: Finding): string {
+  return `${retries?.of ?? reason} ${keyOf(subject)}`;
+}
+
+function aged(stall: Stall, memory: Memory, now: number): Stall {
+  const hold = memory.othersProgressing ? Math.min(now - memory.at, MAX_HOLD - stall.held) : 0;
+  return hold > 0 ? { ...stall, held: stall.held + hold, heldUntil: memory.at + hold } : stall;
+}
+
+function noted(stall: Stall | undefined, { retries }: Finding, now: number): Stall {
+  const failures = retries?.failures;
+  if (!stall) return { since: now, held: 0, failures };
+  return (failures ?? 0) > (stall.failures ?? 0) ? { ...stall, failures, failedAt: now } : stall;
+}
+
+/** When a stall becomes a failure, if nothing more is seen. */
+function deadlineOf({ retries, boundedByCluster }: Finding, stall: Stall, given: Circumstances): number | undefined {
+  if (boundedByCluster) return undefined;
+  const { now, grace, othersProgressing } = given;
+  const holdLeft = othersProgressing ? MAX_HOLD - stall.held : 0;
+  const graceEnd = stall.since + stall.held + holdLeft + grace;
+  if (!retries) return graceEnd;
+
+  const { failedAt = Number.NEGATIVE_INFINITY, heldUntil = stall.since } = stall;
+  const userWaits = retries.of === "pull" && given.graceIsSet;
+  if (retries.conclusive && !userWaits && failedAt >= now - RECENT) return now;
+  if (retries.of === "create") return graceEnd;
+  if (retries.failures < MIN_FAILURES) return undefined;
+  const isConfirmed = failedAt >= graceEnd - RECENT && failedAt >= heldUntil;
+  const isInherited = stall.failedAt === undefined && !given.runChanged;
+  return isConfirmed || isInherited ? graceEnd : graceEnd + LONGEST_BACKOFF;
+}
+
+/** Turns a finding on one moment into one on the wait so far: a stall into a failure, and silence into `unverified`. */
+export function weigh(found: Finding, memory: Memory | undefined, given: Circumstances): Weighed {
+  const { now } = given;
+  const before = new Map(memory && [...memory.stalls].map(([key, stall]) => [key, aged(stall, memory, now)]));
+  // Between two tries a cause is out of sight, and not gone.
+  const unfinished = found.state !== "ready" || found.provisional;
+  const stalls = new Map([...before].filter(([, { failures }]) => unfinished && failures !== undefined));
+  const times = [found.recheckAt, ...causesOf(found).map(({ recheckAt }) => recheckAt)];
+  let silentSince: number | undefined;
+
+  const finding = mapCauses(found, (cause): Finding => {
+    if (cause.awaitReport !== undefined) {
+      if (given.workloadsPending) return { ...cause, state: "progressing" };
+      silentSince = memory?.silentSince ?? now;
+      times.push(silentSince + cause.awaitReport);
+      return now < silentSince + cause.awaitReport ? { ...cause, state: "progressing" } : cause;
+    }
+    if (cause.state !== "stalled") return cause;
+    const stall = noted(before.get(keyOfCause(cause)), cause, now);
+    stalls.set(keyOfCause(cause), stall);
+    const deadline = deadlineOf(cause, stall, given);
+    const doubtEnd = stall.since + (cause.doubt ?? 0);
+    times.push(doubtEnd, deadline);
+    if (now < doubtEnd) return { ...cause, state: "progressing" };
+    return deadline !== undefined && now >= deadline ? { ...cause, state: "failed" } : cause;
+  });
+
+  return {
+    finding,
+    memory: { at: now, othersProgressing: given.othersProgressing, stalls, silentSince },
+    recheckAt: earliest(times.filter((time) => time !== undefined && time > now)),
+  };
+}
+
+/** Whether an object is getting somewhere. Silence is not, nor is the quiet moment in a loop of failures. */
+export function isMakingProgress({ finding, memory }: Weighed): boolean {
+  if (finding.state !== "progressing") return false;
+  const isLooping = memory.stalls.size > 0;
+  return causesOf(finding).some(
+    ({ state, reason, awaitReport }) =>
+      state === "progressing" &&
+      awaitReport === undefined &&
+      reason !== "Restarted" &&
+      (!isLooping || reason === "NotReady"),
+  );
+}

@@ -1,0 +1,95 @@
+import { SECOND } from "../../resource/duration.ts";
+import { refTo } from "../../resource/identity.ts";
+import type { Container, ContainerStatus, KubeEvent, Pod } from "../../resource/typed.ts";
+import { lookUp } from "../../resource/view.ts";
+import { type Context, type Finding, finding } from "../finding.ts";
+import { eventsOf, lastEvent, occurrences } from "../signals.ts";
+
+/** The kubelet's waiting reasons while a pull fails or backs off. */
+export const PULL_REASONS: readonly string[] = [
+  "ErrImagePull",
+  "ImagePullBackOff",
+  "ImageInspectError",
+  "RegistryUnavailable",
+  "SignatureValidationFailed",
+];
+
+const DENIED = /pull access denied|failed to authorize|unauthorized|access to the resource is denied|\b40[13]\b/i;
+const NOT_FOUND = /code = NotFound\b|: not found$|manifest unknown/;
+/** A "not found" that comes with any of these may hide the real cause. */
+const DOUBTFUL = /Mirrors also failed|failed to do request|pinging container registry|unexpected (HTTP )?status/;
+
+/** What a registry's answer, as containerd or CRI-O words it, comes to. */
+export function classifyPull(message: string, image: string): "ImageNotFound" | "ImagePullDenied" | "ImagePullFailed" {
+  const answer = message.replaceAll(image, "").trim();
+  if (DENIED.test(answer)) return "ImagePullDenied";
+  return NOT_FOUND.test(answer) && !DOUBTFUL.test(answer) ? "ImageNotFound" : "ImagePullFailed";
+}
+
+const HEADLINES = {
+  ImageNotFound: "the registry does not have it",
+  ImagePullDenied: "the registry refuses access",
+  ImagePullFailed: "the pull fails",
+} as const;
+
+/** After this many, a source's events about one object are mostly dropped, so counts stop meaning anything. */
+const EVENT_BURST = 25;
+
+/** When the kubelet's back-off has let each try happen at the latest, from the pod's start. */
+const TRIES_DONE_BY = [0, 25, 60, 115, 210, 385].map((seconds) => seconds * SECOND);
+
+function absentPullSecrets(pod: Pod, { view }: Context): string[] {
+  return (pod.spec?.imagePullSecrets ?? []).flatMap(({ name }) =>
+    name && lookUp(view, refTo("Secret", name, pod.metadata.namespace)) === "absent" ? [name] : [],
+  );
+}
+
+function eventsOfPull(events: readonly KubeEvent[], container: Container, start: string): KubeEvent[] {
+  return events.filter(
+    ({ message, involvedObject: { fieldPath } }) =>
+      message?.includes(`${start} image "${container.image}"`) && (fieldPath?.endsWith(`{${container.name}}`) ?? true),
+  );
+}
+
+/** Only events count the tries. Without them, the pod's age gives a number that is never too high. */
+function triesByAge(pod: Pod, now: number): { failures: number; recheckAt?: number } {
+  const started = Date.parse(pod.status?.startTime ?? "") || now;
+  const ahead = TRIES_DONE_BY.filter((after) => started + after > now);
+  return { failures: TRIES_DONE_BY.length - ahead.length, recheckAt: ahead[0] && started + ahead[0] };
+}
+
+export function judgePull(pod: Pod, container: Container, status: ContainerStatus, context: Context): Finding {
+  const image = container.image ?? "";
+  const events = eventsOf(pod, context.view) ?? [];
+  const failed = eventsOfPull(events, container, "Failed to pull");
+  const counted = failed.length > 0 && occurrences(events.filter(({ type }) => type === "Warning")) < EVENT_BURST;
+  // The status goes on showing the last error for as long as a later pull takes.
+  if (counted && occurrences(eventsOfPull(events, container, "Pulling")) > occurrences(failed)) {
+    return finding("Starting", pod, `is pulling ${image} again`);
+  }
+
+  const answer = (counted ? failed.at(-1)?.message : undefined) ?? answerIn(status) ?? failed.at(-1)?.message ?? "";
+  const reason = classifyPull(answer, image);
+  const absent = absentPullSecrets(pod, context);
+  const refusals = occurrences(failed.filter(({ message = "" }) => classifyPull(message, image) === "ImageNotFound"));
+  const lackedSecret = absent.length > 0 || lastEvent(events, "FailedToRetrieveImagePullSecret") !== undefined;
+  const { failures, recheckAt } = counted
+    ? { failures: occurrences(failed), recheckAt: undefined }
+    : triesByAge(pod, context.now);
+  return finding(reason, pod, `cannot pull ${image}: ${HEADLINES[reason]}`, {
+    evidence: [
+      `${status.state?.waiting?.reason}${answer && `: ${answer}`}`,
+      ...absent.map((name) => `The pull secret ${name} does not exist`),
+    ],
+    retries: { of: "pull", failures, conclusive: reason === "ImageNotFound" && refusals >= 2 && !lackedSecret },
+    recheckAt,
+    field: { key: "image", value: image },
+    ...(absent[0] && { remedy: `create Secret/${absent[0]}, or correct its name`, field: { value: absent[0] } }),
+  });
+}
+
+/** Before Kubernetes 1.32, a back-off's message does not repeat the cause. */
+function answerIn({ state }: ContainerStatus): string | undefined {
+  const { reason, message } = state?.waiting ?? {};
+  return reason === "ImagePullBackOff" ? /: ErrImagePull: (.*)/s.exec(message ?? "")?.[1] : message;
+}

@@ -1,0 +1,55 @@
+import type { Container, Pod } from "../../resource/typed.ts";
+import { type Context, type Finding, finding, waiting } from "../finding.ts";
+import { missingNeeds, retryPending } from "../missing.ts";
+import { conditionOf, eventsOf, lastEvent, quote } from "../signals.ts";
+import type { PodContainer } from "./container.ts";
+
+const LACKS_SOMETHING = /(secret|configmap) ".*" not found|references non-existent (secret|config) key/;
+const PAST_SETUP = ["Pulling", "Pulled", "Created", "Started"];
+
+/** For a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
+export function judgeSetup(pod: Pod, context: Context): Finding {
+  const events = eventsOf(pod, context.view);
+  const progress = lastEvent(events, ...PAST_SETUP);
+  if (progress || conditionOf(pod, "PodReadyToStartContainers", "True")) {
+    return finding("Starting", pod, "is starting", { evidence: progress?.reason === "Pulling" ? quote(progress) : [] });
+  }
+
+  // The runtime is asked only after every volume is mounted.
+  const last = lastEvent(events, "FailedCreatePodSandBox", "FailedMount", "SuccessfulAttachVolume");
+  const evidence = quote(last);
+  if (last?.reason === "FailedCreatePodSandBox") return finding("SandboxFailed", pod, "cannot be set up", { evidence });
+  const attach = lastEvent(events, "FailedAttachVolume", "SuccessfulAttachVolume");
+  if (attach?.reason === "FailedAttachVolume") {
+    return finding("AttachFailed", pod, "cannot attach a volume", { evidence: quote(attach) });
+  }
+  if (events && last?.reason !== "FailedMount") return finding("Starting", pod, "is starting");
+
+  const missing = missingNeeds(pod, context, ({ path, to }) => path.includes("volumes") && to.namespace !== undefined);
+  if (missing?.length) return waiting(pod, "cannot mount a volume", missing, { evidence });
+  if (!last) return finding("Starting", pod, "is starting");
+  if (missing && LACKS_SOMETHING.test(last.message ?? "")) return retryPending(pod, evidence);
+  return finding("MountFailed", pod, "cannot mount a volume", { evidence });
+}
+
+function describeProbe(name: string, probe: Container["readinessProbe"]): string[] {
+  if (!probe) return [];
+  const { httpGet, tcpSocket, grpc } = probe;
+  const port = (httpGet ?? tcpSocket ?? grpc)?.port;
+  const target = port === undefined ? "a command" : `${httpGet ? `GET ${httpGet.path ?? "/"} on ` : ""}port ${port}`;
+  return [`${name} probe has not passed: ${target}`];
+}
+
+/** For a running container that is not ready. */
+export function judgeProbe(pod: Pod, { spec, status }: PodContainer, context: Context): Finding {
+  const starting = status?.started === false && spec.startupProbe !== undefined;
+  const [name, key] = starting ? (["Startup", "startupProbe"] as const) : (["Readiness", "readinessProbe"] as const);
+  const failure = eventsOf(pod, context.view)?.findLast(
+    ({ reason, message, involvedObject: { fieldPath } }) =>
+      reason === "Unhealthy" && message?.includes(`${name} probe`) && (fieldPath?.endsWith(`{${spec.name}}`) ?? true),
+  );
+  return finding("NotReady", pod, `runs container ${spec.name}, which is not ready`, {
+    evidence: failure ? quote({ message: failure.message }) : describeProbe(name, spec[key]),
+    field: { container: spec.name, key },
+  });
+}

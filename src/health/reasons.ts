@@ -1,0 +1,141 @@
+import type { State } from "./verdict.ts";
+
+interface Entry {
+  readonly state: State;
+  readonly meaning: string;
+  readonly remedy?: string;
+}
+
+const entry =
+  (state: State) =>
+  (meaning: string, remedy?: string): Entry => ({ state, meaning, remedy });
+const certain = entry("failed");
+const mayClear = entry("stalled");
+const moving = entry("progressing");
+const unverified = entry("unverified");
+const ready = entry("ready");
+
+/** Every reason code. They are part of the public contract, and docs/reasons.md is made from this table. */
+export const REASONS = {
+  Rejected: certain("The API server refuses the object.", "correct the manifest"),
+  Forbidden: certain("The user lacks a right.", "grant the verb on the resource that the message names"),
+  InvalidImageName: certain("The image reference cannot be parsed.", "correct the image"),
+  RunsAsRoot: certain(
+    "A container breaks `runAsNonRoot`.",
+    "set a numeric runAsUser other than 0, or use an image that has one",
+  ),
+  PodSecurity: certain(
+    "Pod security admission refuses the pods.",
+    "meet the level that the namespace enforces, or change that level",
+  ),
+  QuotaNeedsResources: certain(
+    "A quota demands requests or limits that the pods do not set.",
+    "set the resources that the quota names, or give the namespace a LimitRange with defaults",
+  ),
+  JobFailed: certain("A Job has given up.", "mend what the Job's last pod reports"),
+  PodFailed: certain("A pod that will not be restarted has failed.", "mend what the pod reports"),
+  ProgressDeadlineExceeded: certain(
+    "A rollout reached its progress deadline during this run.",
+    "mend what it waits on, or raise progressDeadlineSeconds",
+  ),
+  Stalled: certain("A controller gave up on the object during this run.", "mend what its status reports"),
+  Deleted: certain("Something deleted the object before it was done.", "find out what deletes it, and sync again"),
+
+  ImageNotFound: mayClear("The registry says that it has no such image.", "push the image, or correct its name or tag"),
+  ImagePullDenied: mayClear(
+    "The registry refuses access, as some do for a repository that does not exist.",
+    "check the image's name and its imagePullSecrets",
+  ),
+  ImagePullFailed: mayClear("A pull fails for another reason.", "check that the node can reach the registry"),
+  ImageNotOnNode: mayClear(
+    "The pull policy is `Never`, and the node lacks the image.",
+    "load the image onto the node, or change imagePullPolicy",
+  ),
+  CrashLoopBackOff: mayClear("A container keeps exiting.", "read the container's log, and mend what makes it exit"),
+  OutOfMemory: mayClear("A container is killed at its memory limit.", "raise the memory limit, or use less"),
+  CannotStart: mayClear("The runtime cannot start a container.", "check the container's command and its image"),
+  ContainerError: mayClear("The kubelet reports another error for a container.", "mend what the kubelet reports"),
+  Unschedulable: mayClear(
+    "No node can take a pod, and no autoscaler offers one.",
+    "lower the pod's requests, loosen its constraints or add a node",
+  ),
+  MountFailed: mayClear("A volume cannot be mounted.", "check the volume and its driver on the node"),
+  AttachFailed: mayClear(
+    "A volume cannot be attached.",
+    "check the volume's driver; if an old pod holds the volume, use the Recreate strategy",
+  ),
+  SandboxFailed: mayClear("The runtime cannot set up a pod.", "check the node's network plugin and runtime"),
+  ObjectMissing: mayClear(
+    "A Secret, ConfigMap, account, class, claim or other object that is needed does not exist.",
+    "declare or create it, or correct the name",
+  ),
+  KeyMissing: mayClear("A Secret or ConfigMap lacks a key that a pod reads.", "add the key, or correct its name"),
+  KindMissing: mayClear(
+    "The cluster does not serve the object's kind.",
+    "install the CRD or the operator that provides it, or correct apiVersion and kind",
+  ),
+  QuotaExceeded: mayClear("A quota has no room.", "raise the quota, or ask for less"),
+  PodsRefused: mayClear("Admission refuses a workload's pods for another reason.", "mend what the refusal says"),
+  WebhookUnreachable: mayClear(
+    "An admission webhook that must be asked does not answer.",
+    "get the webhook's backend running, or remove its configuration",
+  ),
+  ServerError: mayClear("The API server answers with an error that may pass.", "sync again"),
+  ClusterUnreachable: mayClear("The API server has stopped answering.", "sync again when it is back"),
+  NoProvisioner: mayClear(
+    "No provisioner has taken up a claim.",
+    "install the provisioner, or use another storage class",
+  ),
+  ProvisioningFailed: mayClear("A provisioner cannot make a volume.", "mend what the provisioner reports"),
+  NoVolume: mayClear(
+    "A claim has no class to provision from, and no volume that fits.",
+    "set storageClassName, mark a class as the default, or create a volume that fits",
+  ),
+  VolumeError: mayClear("A volume is lost, has failed or cannot be resized.", "check the volume and its driver"),
+  OldPodBlocksRollout: mayClear(
+    "A StatefulSet will not replace a pod of an earlier revision while that pod is not ready.",
+    "delete that pod, and the StatefulSet makes it again from this revision",
+  ),
+  LoadBalancerFailed: mayClear("A load balancer cannot be set up.", "mend what its controller reports"),
+  EarlierFailure: mayClear(
+    "A `Stalled` condition or a progress deadline is left from before this run.",
+    "mend what its status reports",
+  ),
+  Degraded: mayClear("The object's status or its health script reports an error.", "mend what its status reports"),
+  HealthScriptError: mayClear("A health script fails, or gives no valid status.", "correct the script"),
+
+  NotObserved: moving("The object's controller has not yet seen this generation.", "check that its controller runs"),
+  RollingOut: moving("Pods are being created, replaced or removed."),
+  Scheduling: moving("A pod waits for its scheduler, or for its scheduling gates."),
+  NodeComing: moving("An autoscaler is adding a node, or the scheduler is making room."),
+  Starting: moving("A pod is pulling images, mounting volumes or running its init containers."),
+  NotReady: moving(
+    "A container runs, and a probe or readiness gate has not passed.",
+    "check the probe and what it calls; if the start is only slow, raise --timeout",
+  ),
+  Restarted: moving("A container has restarted, and must stay up for 10 s."),
+  Running: moving("A Job or a pod has not finished."),
+  Provisioning: moving("A volume or a load balancer is being made."),
+  RetryPending: moving("The cause is mended, and Kubernetes has yet to try again."),
+  PredecessorTerminating: moving("An old pod still holds what the new one needs."),
+  Terminating: moving("An object is being deleted.", "check the controllers behind its finalizers"),
+  Reconciling: moving("The object's status or its health script says that it is not ready yet."),
+  WaitFor: moving("A `waitFor` annotation does not hold yet."),
+
+  WaitForFirstConsumer: entry("deferred")("A claim binds only when a pod that uses it is scheduled."),
+  Paused: entry("suspended")("The object's spec has paused it.", "resume it, and sync again"),
+
+  WaitSkipped: unverified("An annotation switches the wait off."),
+  NoStatus: unverified("Nothing has reported on this generation, or not in a way that Fairlead knows."),
+  NoAddress: unverified("No controller has taken up a LoadBalancer Service or an Ingress."),
+  NoMetrics: unverified("An autoscaler has no metrics or no target yet."),
+  Unreadable: unverified("The user may not read what would tell."),
+  Rehearsal: unverified("Only a running container could make it ready, and a sandbox runs none."),
+
+  Ready: ready("The applied generation is observed and working."),
+  ReadyWithOldPods: ready("A partition or `OnDelete` leaves some pods at an earlier revision."),
+  Completed: ready("A Job or a pod has succeeded."),
+  Exists: ready("The object has nothing to wait for."),
+} as const satisfies Record<string, Entry>;
+
+export type Reason = keyof typeof REASONS;

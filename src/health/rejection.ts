@@ -1,0 +1,74 @@
+import { type ObjectRef, refOf, refTo } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { judgeAdmission } from "./admission.ts";
+import { type Context, type Finding, finding, waiting } from "./finding.ts";
+
+/** Why a request was not carried out. It has no status if the server never answered. */
+export interface Rejection {
+  readonly status?: number;
+  readonly message: string;
+}
+
+const LACKS_RIGHT = /cannot \w+ resource "|is attempting to grant RBAC permissions/;
+const NO_NAMESPACE = /namespaces "([^"]+)" not found/;
+/** The server words a field of the wrong type or name as its own fault. */
+const UNFIT = /failed to create typed patch object|failed to convert new object/;
+
+export function lacksRight({ status, message }: Rejection): boolean {
+  return status === 401 || (status === 403 && LACKS_RIGHT.test(message));
+}
+
+/** Whether the object is malformed, whatever else is in the cluster. A custom resource's CRD may still change that. */
+export function isMalformed({ status, message }: Rejection): boolean {
+  const isPolicy = /admission webhook|AdmissionPolicy/.test(message);
+  return UNFIT.test(message) || ([400, 413, 422].includes(status ?? 0) && !isPolicy);
+}
+
+/** The field that the server names first, such as `selector` for "spec.selector: Invalid value". */
+function fieldIn(message: string): string | undefined {
+  return /(?:invalid: \[?|\): (?:errors:\s+)?|unknown field ")\S*?(\w+)(?:\[[^\]]*\])?(?:: |")/.exec(message)?.[1];
+}
+
+/** For any request about an object. */
+export function judgeRequestError(subject: ObjectRef, rejection: Rejection): Finding {
+  const { status, message } = rejection;
+  const evidence = [message];
+  if (status === undefined) return finding("ClusterUnreachable", subject, "waits for the API server", { evidence });
+  if (lacksRight(rejection)) return finding("Forbidden", subject, "is forbidden to this user", { evidence });
+  if (!isMalformed(rejection) && (status >= 500 || [404, 408, 409, 429].includes(status))) {
+    return finding("ServerError", subject, "meets an error from the API server", { evidence });
+  }
+  const key = fieldIn(message);
+  return finding("Rejected", subject, "is rejected by the API server", { evidence, field: key ? { key } : undefined });
+}
+
+/** For a create or an update. */
+export function judgeRejection(object: KubeObject, rejection: Rejection, context: Context): Finding {
+  const { message } = rejection;
+  const namespace = NO_NAMESPACE.exec(message)?.[1];
+  if (namespace) {
+    const cause = finding("ObjectMissing", refTo("Namespace", namespace), "does not exist");
+    return waiting(object, "cannot be created", [cause]);
+  }
+  if (/because it is being terminated|custom resource definition is terminating/.test(message)) {
+    return finding("PredecessorTerminating", object, "waits for its namespace or CRD to finish being deleted", {
+      evidence: [message],
+      state: "stalled",
+    });
+  }
+  if (/status unknown for quota/.test(message))
+    return finding("ServerError", object, "waits for a quota", { evidence: [message] });
+  return judgeAdmission(object, message, context) ?? judgeRequestError(refOf(object), rejection);
+}
+
+export function kindMissing(object: KubeObject, servedVersions: readonly string[], unavailable?: string): Finding {
+  const served = servedVersions.length > 0 ? ` (it serves ${servedVersions.join(", ")})` : "";
+  return finding(
+    "KindMissing",
+    object,
+    `is of a kind that the cluster does not serve: ${object.apiVersion} ${object.kind}${served}`,
+    {
+      evidence: unavailable ? [unavailable] : [],
+    },
+  );
+}

@@ -1,0 +1,71 @@
+import { at, listAt, numberAt, textAt } from "../resource/json.ts";
+import type { KubeObject } from "../resource/object.ts";
+import type { KubeEvent } from "../resource/typed.ts";
+import type { View } from "../resource/view.ts";
+import { type Context, type Finding, finding } from "./finding.ts";
+
+export interface Condition {
+  readonly type: string;
+  readonly status?: string;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly observedGeneration?: number;
+  readonly since?: string;
+}
+
+/** The conditions of a status, or of a part of one that has its own. Any shape is safe. */
+export function conditionsIn(status: unknown): Condition[] {
+  return listAt(status, "conditions").map((condition) => ({
+    type: textAt(condition, "type") ?? "",
+    status: textAt(condition, "status"),
+    reason: textAt(condition, "reason"),
+    message: textAt(condition, "message"),
+    observedGeneration: numberAt(condition, "observedGeneration"),
+    since: textAt(condition, "lastUpdateTime") ?? textAt(condition, "lastTransitionTime"),
+  }));
+}
+
+export function conditionOf(object: KubeObject | undefined, type: string, status?: string): Condition | undefined {
+  const found = conditionsIn(at(object, "status")).findLast((condition) => condition.type === type);
+  return status === undefined || found?.status === status ? found : undefined;
+}
+
+/** Whether the object had this very condition before the run could have had any effect on it. */
+export function isLeftFromBefore(condition: Condition, { baseline }: Context): boolean {
+  const before = conditionOf(baseline, condition.type, condition.status);
+  return before !== undefined && before.reason === condition.reason && before.since === condition.since;
+}
+
+/** A condition or an event as a line of evidence. */
+export function quote(signal: { readonly reason?: string; readonly message?: string } | undefined): string[] {
+  const text = [signal?.reason, signal?.message?.trim()].filter(Boolean).join(": ");
+  return text ? [text] : [];
+}
+
+export function notObserved(object: KubeObject, observed: number | undefined): Finding | undefined {
+  if ((observed ?? 0) >= (object.metadata.generation ?? 0)) return undefined;
+  return finding("NotObserved", object, "waits for its controller to see the change");
+}
+
+/**
+ * The events about this very object, in the order that they were last written, or undefined if they cannot be read.
+ * Their timestamps are cut to seconds and come from many clocks, so they are never used.
+ */
+export function eventsOf(object: KubeObject, view: View): KubeEvent[] | undefined {
+  const { uid, namespace = "default" } = object.metadata;
+  const events = view.find({ kind: "Event", namespace, about: uid ?? "" }) as readonly KubeEvent[] | undefined;
+  return events?.toSorted((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion));
+}
+
+export function lastEvent(events: readonly KubeEvent[] | undefined, ...reasons: string[]): KubeEvent | undefined {
+  return events?.findLast(({ reason = "" }) => reasons.includes(reason));
+}
+
+/** A repeat raises the count of the first event. */
+export function occurrences(events: readonly KubeEvent[]): number {
+  return events.reduce((sum, event) => sum + (event.series?.count ?? event.count ?? 1), 0);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,14 @@
+import type { KubeObject } from "../resource/object.ts";
+import { type Finding, finding } from "./finding.ts";
+import { conditionsIn, quote } from "./signals.ts";
+
+export function terminating(object: KubeObject): Finding | undefined {
+  const { deletionTimestamp, finalizers = [] } = object.metadata;
+  if (!deletionTimestamp) return undefined;
+  // A namespace says in its conditions what is left in it.
+  const remains = object.kind === "Namespace" ? conditionsIn(object.status) : [];
+  const held = finalizers.length > 0 ? `, and waits for the finalizer ${finalizers.join(", ")}` : "";
+  return finding("Terminating", object, `is being deleted${held}`, {
+    evidence: remains.filter(({ status }) => status === "True").flatMap(quote),
+  });
+}

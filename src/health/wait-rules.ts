@@ -1,0 +1,36 @@
+import { AnnotationError, annotationOf } from "../resource/annotation.ts";
+import { parseDuration, SECOND } from "../resource/duration.ts";
+import type { KubeObject } from "../resource/object.ts";
+
+/** How an object's annotations ask for it to be waited for. */
+export interface WaitRules {
+  readonly skip: boolean;
+  readonly timeout?: number;
+  readonly grace?: number;
+}
+
+function skipOf(object: KubeObject): boolean {
+  const found = annotationOf(object, "fairlead.dev/skip-await", "fairlead.dev/skipAwait", "pulumi.com/skipAwait");
+  if (!found || found.value === "false") return false;
+  // Pulumi ignores any other value, and so its users' manifests may hold one.
+  if (found.value === "true" || found.name.startsWith("pulumi.com/")) return found.value === "true";
+  throw new AnnotationError(found, 'must be "true" or "false"');
+}
+
+function durationOf(object: KubeObject, name: string): number | undefined {
+  const found = annotationOf(object, name);
+  const duration = found && parseDuration(found.value);
+  if (found && duration === undefined) throw new AnnotationError(found, "must be a duration, such as 90s or 5m");
+  return duration;
+}
+
+function timeoutOf(object: KubeObject): number | undefined {
+  const seconds = annotationOf(object, "fairlead.dev/timeoutSeconds", "pulumi.com/timeoutSeconds");
+  if (seconds && !/^\d+$/.test(seconds.value)) throw new AnnotationError(seconds, "must be a whole number of seconds");
+  return durationOf(object, "fairlead.dev/timeout") ?? (seconds && Number(seconds.value) * SECOND);
+}
+
+/** Throws an `AnnotationError` for a value that makes no sense. */
+export function waitRulesOf(object: KubeObject): WaitRules {
+  return { skip: skipOf(object), timeout: timeoutOf(object), grace: durationOf(object, "fairlead.dev/grace") };
+}

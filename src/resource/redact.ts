@@ -1,0 +1,29 @@
+import { kindKeyOf } from "./identity.ts";
+import { fieldsAt } from "./json.ts";
+import type { KubeObject } from "./object.ts";
+
+/** Hiding shorter values, such as a port or `true`, would garble every message and give the value away. */
+const MIN_LENGTH = 5;
+const MASK = "[redacted]";
+
+function formsOf(encoded: string): string[] {
+  const text = Buffer.from(encoded, "base64").toString();
+  // A log tail or a message may hold one line of a value, or the value in quotes.
+  const lines = text.split("\n").map((line) => line.trim());
+  return [encoded, text, JSON.stringify(text).slice(1, -1), ...lines];
+}
+
+/** A function that takes the values of these objects' Secrets out of a text. */
+export function redactorFor(objects: Iterable<KubeObject>): (text: string) => string {
+  let values: string[] | undefined;
+  const collect = (): string[] => {
+    const secrets = [...objects].filter((object) => kindKeyOf(object) === "Secret");
+    const encoded = secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")));
+    const forms = encoded.filter((value) => typeof value === "string").flatMap(formsOf);
+    return [...new Set(forms)].filter(({ length }) => length >= MIN_LENGTH).sort((a, b) => b.length - a.length);
+  };
+  return (text) => {
+    values ??= collect();
+    return values.reduce((rest, value) => rest.replaceAll(value, MASK), text);
+  };
+}
