@@ -1,0 +1,59 @@
+import { kindKeyOf } from "../resource/identity.ts";
+import { at, digestOf, listAt, type Path, withField } from "../resource/json.ts";
+import { API_SERVICE, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
+import type { KubeObject } from "../resource/object.ts";
+
+/** A digest of all that an apply can change in a live object. While it holds, the object has not drifted. */
+export function fingerprintOf({ status: _status, metadata, ...rest }: KubeObject): string {
+  const { resourceVersion: _version, managedFields: _managers, generation: _generation, ...stable } = metadata;
+  return digestOf([stable, rest]);
+}
+
+const LEASE_FIELDS = ["holderIdentity", "acquireTime", "renewTime", "leaseTransitions"];
+const INJECTS_CA = /^(cert-manager\.io\/inject-|service\.beta\.openshift\.io\/inject-cabundle)/;
+
+/** Where a field is in the declared object, and where in the live one. */
+type Ceded = readonly [declared: Path, live: Path];
+
+const same = (path: Path): Ceded => [path, path];
+
+function caBundles(declared: KubeObject, live: KubeObject): Ceded[] {
+  const kind = kindKeyOf(declared);
+  if (kind === API_SERVICE) return [same(["spec", "caBundle"])];
+  if (kind === CRD) return [same(["spec", "conversion", "webhook", "clientConfig", "caBundle"])];
+  if (!WEBHOOK_CONFIGURATIONS.includes(kind)) return [];
+  const liveNames = listAt(live, "webhooks").map((hook) => at(hook, "name"));
+  const pathOf = (index: number): Path => ["webhooks", index, "clientConfig", "caBundle"];
+  return listAt(declared, "webhooks").map((hook, index) => [
+    pathOf(index),
+    pathOf(liveNames.indexOf(at(hook, "name"))),
+  ]);
+}
+
+function cededFields(declared: KubeObject, live: KubeObject): Ceded[] {
+  const kind = kindKeyOf(declared);
+  if (kind === LEASE) {
+    const fields = at(live, "spec", "holderIdentity") ? [...LEASE_FIELDS, "leaseDurationSeconds"] : LEASE_FIELDS;
+    return fields.map((field) => same(["spec", field]));
+  }
+  if (kind === CLUSTER_ROLE) return declared.aggregationRule ? [same(["rules"])] : [];
+  const isInjected = Object.keys(declared.metadata.annotations ?? {}).some((name) => INJECTS_CA.test(name));
+  // `Cg==` is a newline, the placeholder that scaffolding tools write.
+  const isPlaceholder = (value: unknown): boolean => !value || value === "Cg==";
+  return caBundles(declared, live).filter(([path]) => isInjected || isPlaceholder(at(declared, ...path)));
+}
+
+/**
+ * What to apply over a live object, so that the fields that belong to a controller keep their values. Leaving such a
+ * field out would reset it wherever Fairlead still owns it, so its live value is sent, with the resource version that
+ * it was read at.
+ */
+export function updateFor(declared: KubeObject, live: KubeObject, autoscaled: boolean): KubeObject {
+  const ceded = [
+    ...cededFields(declared, live).filter(([path]) => at(declared, ...path) !== undefined),
+    ...(autoscaled ? [same(["spec", "replicas"])] : []),
+  ];
+  if (ceded.length === 0) return declared;
+  const carried = ceded.reduce((object, [to, from]) => withField(object, to, at(live, ...from)), declared);
+  return withField(carried, ["metadata", "resourceVersion"], live.metadata.resourceVersion);
+}

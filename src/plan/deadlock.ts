@@ -1,0 +1,28 @@
+import { FairleadError } from "../resource/errors.ts";
+
+/** A cycle in the wait-for graph that the planner may not break. */
+export interface Deadlock {
+  /** Each line says what one member waits for, and the last leads back to the first. */
+  readonly cycle: readonly string[];
+  /** Why Fairlead does not undo it. */
+  readonly why: string;
+  readonly fix: string;
+}
+
+const MAX_SHOWN = 5;
+
+export function refuse(deadlocks: readonly Deadlock[]): FairleadError {
+  const distinct = [...new Map(deadlocks.map((deadlock) => [deadlock.fix, deadlock])).values()];
+  const shown = distinct
+    .slice(0, MAX_SHOWN)
+    .flatMap(({ cycle, why, fix }) => [
+      ...cycle.map((line, depth) => `${"  ".repeat(Math.max(depth, 1))}${depth > 0 ? "└ " : ""}${line}`),
+      `  ${why}`,
+      `  Fix: ${fix}`,
+    ]);
+  const more = distinct.length > MAX_SHOWN ? [`  and ${distinct.length - MAX_SHOWN} more`] : [];
+  return new FairleadError(
+    "refused",
+    ["The order has a deadlock, so nothing was written.", ...shown, ...more].join("\n"),
+  );
+}

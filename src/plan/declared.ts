@@ -1,0 +1,130 @@
+import { type WaitRules, waitRulesOf } from "../health/wait-rules.ts";
+import { AnnotationError } from "../resource/annotation.ts";
+import type { ApiKind, Catalog } from "../resource/api-kind.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { formatRef, keyOf, kindKey, kindKeyOf, type ObjectRef, refOf, splitApiVersion } from "../resource/identity.ts";
+import { fieldsAt, type Path, textAt } from "../resource/json.ts";
+import { CRD } from "../resource/kinds.ts";
+import { formatOrigin, type KubeObject, type Manifest, originOf } from "../resource/object.ts";
+import { type Placement, placementOf } from "./placement.ts";
+
+/** A manifest that has been checked, and whose object is in its namespace and as it will be sent. */
+export interface Declared extends Manifest {
+  readonly ref: ObjectRef;
+  readonly key: string;
+  /** Undefined while the cluster does not serve this version of its kind. */
+  readonly api?: ApiKind;
+  readonly placement: Placement;
+  readonly rules: WaitRules;
+}
+
+export type Kinds = Pick<Catalog, "find">;
+
+class ManifestError extends Error {
+  readonly path: Path;
+
+  constructor(path: Path, message: string) {
+    super(message);
+    this.path = path;
+  }
+}
+
+/** The key of the kind that a CRD defines. */
+export function definedKind(definition: KubeObject): string {
+  return kindKey({
+    group: textAt(definition, "spec", "group") ?? "",
+    kind: textAt(definition, "spec", "names", "kind") ?? "",
+  });
+}
+
+/** In `namespace`, or in none. It also drops what the server sets, which a saved `kubectl get -o yaml` has. */
+export function placedIn(object: KubeObject, namespace: string | undefined): KubeObject {
+  const serverSet = /^(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|selfLink)$/;
+  const metadata = Object.fromEntries(Object.entries(object.metadata).filter(([field]) => !serverSet.test(field)));
+  return { ...object, metadata: namespace ? { ...metadata, namespace } : metadata };
+}
+
+/** The server does not track who set a `stringData` key, so one that left the manifest would stay in the Secret. */
+function withEncodedData(secret: KubeObject): KubeObject {
+  for (const field of ["data", "stringData"]) {
+    const [key] =
+      Object.entries(fieldsAt(secret, field)).find(([, value]) => value !== null && typeof value !== "string") ?? [];
+    // The server's own error would quote the value.
+    if (key !== undefined) throw new ManifestError([field, key], `${field}.${key} is not text: put it in quotes`);
+    if (typeof (secret[field] ?? {}) !== "object" || Array.isArray(secret[field])) {
+      throw new ManifestError([field], `${field} must map keys to values`);
+    }
+  }
+  if (!secret.stringData) return secret;
+  const { stringData, ...rest } = secret;
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(text ?? "").toString("base64")]);
+  return { ...rest, data: { ...fieldsAt(secret, "data"), ...Object.fromEntries(encoded) } };
+}
+
+function declareOne(
+  manifest: Manifest,
+  namespace: string,
+  kinds: Kinds,
+  scopes: ReadonlyMap<string, boolean>,
+): Declared {
+  const given = manifest.object;
+  const kind = refOf(given);
+  const api = kinds.find(kind, splitApiVersion(given.apiVersion).version);
+  // For a kind that nothing defines yet this is a guess, which is corrected when the kind appears.
+  const namespaced = scopes.get(kindKey(kind)) ?? (api ?? kinds.find(kind))?.namespaced ?? !/^Cluster./.test(kind.kind);
+  const placed = placedIn(given, namespaced ? given.metadata.namespace || namespace : undefined);
+  const object = kindKey(kind) === "Secret" ? withEncodedData(placed) : placed;
+  const placement = placementOf(object);
+  if (!object.metadata.name && !placement.hook) {
+    throw new ManifestError(["metadata", "generateName"], "only a hook may have generateName in place of a name");
+  }
+  const ref = refOf(object);
+  return { ...manifest, object, ref, key: keyOf(ref), api, placement, rules: waitRulesOf(object) };
+}
+
+/** The id of an object's step in a phase. A hook may share its name with a plain object, as some charts' do. */
+export function stepId({ key, placement }: Declared, phase: string): string {
+  return placement.hook ? `${phase}:${key}` : key;
+}
+
+function duplicatesIn(declared: readonly Declared[]): string[] {
+  const first = new Map<string, Declared>();
+  return declared.flatMap((each) => {
+    const ids = each.placement.phases.map((phase) => stepId(each, phase));
+    const twin = ids.map((id) => first.get(id)).find(Boolean);
+    if (twin)
+      return `${formatOrigin(each.origin)}: ${formatRef(each.ref)} is already declared at ${formatOrigin(twin.origin)}`;
+    for (const id of ids) first.set(id, each);
+    return [];
+  });
+}
+
+function problemOf(manifest: Manifest, error: unknown): string {
+  if (!(error instanceof AnnotationError || error instanceof ManifestError)) throw error;
+  const path = error instanceof AnnotationError ? ["metadata", "annotations", error.annotation] : error.path;
+  return `${formatOrigin(originOf(manifest, path))}: ${formatRef(refOf(manifest.object))}: ${error.message}`;
+}
+
+const MAX_PROBLEMS = 20;
+
+/** Throws an `input` error that names each problem with its file and line. */
+export function declare(manifests: readonly Manifest[], namespace: string, kinds: Kinds): Declared[] {
+  const scopes = new Map(
+    manifests
+      .filter(({ object }) => kindKeyOf(object) === CRD)
+      .map(({ object }) => [definedKind(object), textAt(object, "spec", "scope") !== "Cluster"]),
+  );
+  const problems: string[] = [];
+  const declared = manifests.flatMap((manifest) => {
+    try {
+      return declareOne(manifest, namespace, kinds, scopes);
+    } catch (error) {
+      problems.push(problemOf(manifest, error));
+      return [];
+    }
+  });
+  const all = [...problems, ...duplicatesIn(declared)];
+  if (all.length === 0) return declared;
+  const more = all.length > MAX_PROBLEMS ? [`and ${all.length - MAX_PROBLEMS} more`] : [];
+  throw new FairleadError("input", [...all.slice(0, MAX_PROBLEMS), ...more].join("\n"));
+}

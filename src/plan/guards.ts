@@ -1,0 +1,70 @@
+import { hasEnded } from "../health/pod/pod.ts";
+import { annotationOf, itemsOf } from "../resource/annotation.ts";
+import { APP_LABEL, type App, formatApp, ownerOf } from "../resource/app.ts";
+import { formatRef, keyOf, kindKeyOf, refOf } from "../resource/identity.ts";
+import { at } from "../resource/json.ts";
+import { CLAIM, CRD, VOLUME } from "../resource/kinds.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { referencesOf } from "../resource/references.ts";
+import type { Pod } from "../resource/typed.ts";
+
+/* Each guard gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
+
+/** The record and the stamp must agree. An entry has no UID if its run died between the intent and the result. */
+export function notOurs(live: KubeObject, app: App, recordedUid: string | undefined): string | undefined {
+  const owner = ownerOf(live);
+  if (owner !== formatApp(app))
+    return owner ? `it now belongs to the app ${owner}` : "it does not carry this app's stamp";
+  return recordedUid && recordedUid !== live.metadata.uid ? "someone else has made it anew" : undefined;
+}
+
+export function optedOut(live: KubeObject, operation: "Prune" | "Delete"): string | undefined {
+  const options = itemsOf(annotationOf(live, "argocd.argoproj.io/sync-options"));
+  if (options.includes(`${operation}=false`)) return `its sync options say ${operation}=false`;
+  if (options.includes(`${operation}=confirm`))
+    return `its sync options say ${operation}=confirm, so delete it yourself`;
+  const keeps = operation === "Delete" && annotationOf(live, "helm.sh/resource-policy")?.value === "keep";
+  return keeps ? "its helm.sh/resource-policy is keep" : undefined;
+}
+
+export function holdsData(live: KubeObject): string | undefined {
+  const kind = kindKeyOf(live);
+  if (kind === VOLUME) return "it is a volume, and may hold data";
+  return kind === CLAIM && at(live, "status", "phase") === "Bound" ? "it is bound, and may hold data" : undefined;
+}
+
+export function isContainer(live: KubeObject): boolean {
+  return [CRD, "Namespace"].includes(kindKeyOf(live));
+}
+
+const COMES_WITH_NAMESPACE =
+  /^(ServiceAccount:.*\/default|ConfigMap:.*\/(kube-root-ca\.crt|openshift-service-ca\.crt))$/;
+
+/** `contents` is what is in a namespace, or of a CRD's kind, once the app's own objects have had their turn. */
+export function holdsOthers(
+  contents: readonly KubeObject[] | undefined,
+  isRecord: (object: KubeObject) => boolean,
+): string | undefined {
+  if (!contents) return "what it holds cannot be read";
+  const remaining = contents.filter((object) => {
+    const { deletionTimestamp, labels } = object.metadata;
+    // These follow a Service that has just gone.
+    const isEcho = /^Endpoint(s|Slice)$/.test(object.kind) && labels?.[APP_LABEL] !== undefined && !ownerOf(object);
+    return !deletionTimestamp && !isEcho && !isRecord(object) && !COMES_WITH_NAMESPACE.test(keyOf(refOf(object)));
+  });
+  const [first] = remaining;
+  return first && `it holds ${formatRef(refOf(first))}${remaining.length > 1 ? " and more" : ""}`;
+}
+
+export function canBeInUse(live: KubeObject): boolean {
+  return ["Secret", "ConfigMap", "ServiceAccount", CLAIM].includes(kindKeyOf(live));
+}
+
+export function inUse(live: KubeObject, pods: readonly Pod[]): string | undefined {
+  const ref = refOf(live);
+  const user = pods.find(
+    (pod) =>
+      !pod.metadata.deletionTimestamp && !hasEnded(pod) && referencesOf(pod).some(({ to }) => keyOf(to) === keyOf(ref)),
+  );
+  return user && `Pod/${user.metadata.name} still uses it`;
+}

@@ -1,0 +1,70 @@
+import { formatRef, keyOf, kindKey, type ObjectRef, refTo } from "../resource/identity.ts";
+import { hasKey } from "../resource/kinds.ts";
+import { originOf } from "../resource/object.ts";
+import { type Reference, referencesOf } from "../resource/references.ts";
+import { lookUp, type View } from "../resource/view.ts";
+import type { Declared } from "./declared.ts";
+import type { Providers } from "./needs.ts";
+import type { Notice } from "./plan.ts";
+
+/** Kubernetes makes these itself. */
+const ALWAYS_THERE =
+  /^(ServiceAccount:.*\/default|ConfigMap:.*\/kube-root-ca\.crt|scheduling\.k8s\.io\/PriorityClass:\/system-.*|Namespace:\/(default|kube-system|kube-public))$/;
+
+/** What a declared object relies on: its namespace, and what it refers to. */
+export function reliancesOf({ object, ref }: Declared): Reference[] {
+  const namespaces = ref.namespace ? [refTo("Namespace", ref.namespace)] : [];
+  return [
+    ...namespaces.map(
+      (to): Reference => ({ to, path: ["metadata", "namespace"], strength: "required", verb: "is in", keys: [] }),
+    ),
+    ...referencesOf(object).filter(({ to, strength }) => strength !== "optional" && !ALWAYS_THERE.test(keyOf(to))),
+  ];
+}
+
+export interface Outlook {
+  readonly hazards: readonly Notice[];
+  readonly assumptions: readonly string[];
+}
+
+function lackOf({ to, keys }: Reference, providers: Providers, view: View): string | "unknown" | undefined {
+  const [provider] = providers.of(to);
+  if (provider && provider.declared.key !== keyOf(to)) return undefined;
+  const live = lookUp(view, to);
+  if (!provider && live === "absent") return "is neither declared nor in the cluster";
+  if (!provider && live === "unknown") return ALWAYS_THERE.test(keyOf(to)) ? undefined : "unknown";
+  const copies = [...(provider ? [provider.declared.object] : []), ...(typeof live === "string" ? [] : [live])];
+  const lacking = keys.filter((key) => !copies.some((copy) => hasKey(copy, key)));
+  return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
+}
+
+/** References that nothing satisfies, and those that could not be checked. `home` is sure to exist. */
+export function outlookOf(declared: readonly Declared[], providers: Providers, view: View, home: string): Outlook {
+  const hazards = new Map<string, Notice>();
+  const assumptions = new Set<string>();
+  const name = (ref: ObjectRef): string => formatRef(ref, home);
+  for (const each of declared) {
+    const { ref, origin, object, api } = each;
+    if (!api && providers.definitionsOf(kindKey(ref)).length === 0) {
+      const kind = `${object.apiVersion} ${ref.kind}`;
+      const message = `The cluster does not serve ${kind}, and no declared CRD does. ${name(ref)} waits for an operator to add it.`;
+      if (view.find({ kind: kindKey(ref), namespace: ref.namespace, name: ref.name }))
+        hazards.set(kind, { ref, origin, message });
+      else assumptions.add(`The cluster serves ${kind}, and it is ${ref.namespace ? "namespaced" : "cluster-scoped"}.`);
+    }
+    for (const reference of reliancesOf(each)) {
+      const { to, verb, path } = reference;
+      const lack = keyOf(to) === `Namespace:/${home}` ? undefined : lackOf(reference, providers, view);
+      const key = `${keyOf(to)} ${lack}`;
+      if (lack === "unknown") assumptions.add(`${name(to)} exists.`);
+      else if (lack && !hazards.has(key)) {
+        hazards.set(key, {
+          ref,
+          origin: originOf(each, path),
+          message: `${name(ref)} ${verb} ${name(to)}, which ${lack}.`,
+        });
+      }
+    }
+  }
+  return { hazards: [...hazards.values()], assumptions: [...assumptions].sort() };
+}

@@ -1,0 +1,135 @@
+import type { App } from "../resource/app.ts";
+import { groupBy } from "../resource/group.ts";
+import { formatRef } from "../resource/identity.ts";
+import { BINDINGS, CLUSTER_ROLE, isWorkload, ROLE } from "../resource/kinds.ts";
+import { compareStages, type Phase, type Stage } from "../resource/stage.ts";
+import type { View } from "../resource/view.ts";
+import { type Layout, orderAroundWebhooks } from "./admission.ts";
+import { refuse } from "./deadlock.ts";
+import type { Declared } from "./declared.ts";
+import { Graph } from "./graph.ts";
+import { outlookOf } from "./hazards.ts";
+import { chain, type Layer } from "./layers.ts";
+import { planMoves } from "./moves.ts";
+import { type Need, needsOf, providersOf } from "./needs.ts";
+import { compareText, type Node, nodesOf } from "./node.ts";
+import type { Move, Notice, Plan, Step } from "./plan.ts";
+import { type Leaver, removalLayers } from "./removal.ts";
+import { webhooksOf } from "./webhook.ts";
+
+export interface PlanInput {
+  readonly app: App;
+  readonly declared: readonly Declared[];
+  /** Knows the declared objects, their namespaces and what they refer to. */
+  readonly view: View;
+  /** What is to be pruned. */
+  readonly leavers: readonly Leaver[];
+  readonly strictOrder: boolean;
+}
+
+/** No pod names these, and one that starts before them runs with the wrong limits, rights or reach. */
+const POLICIES = new Set([
+  "LimitRange",
+  "ResourceQuota",
+  "networking.k8s.io/NetworkPolicy",
+  ROLE,
+  CLUSTER_ROLE,
+  ...BINDINGS,
+]);
+
+const SYNC_PHASES: readonly Phase[] = ["PreSync", "Sync", "PostSync"];
+
+const stageId = ({ phase, wave }: Stage): string => `${phase}:${wave}`;
+const policyGateId = (stage: Stage): string => `policies:${stageId(stage)}`;
+
+function orderWithinStage(
+  members: readonly Node[],
+  stage: Stage,
+  needs: ReadonlyMap<Node, readonly Need[]>,
+  graph: Graph,
+): void {
+  const isMember = new Set(members);
+  for (const node of members) {
+    for (const { on, until, verb } of needs.get(node) ?? []) {
+      if (isMember.has(on)) graph.add([node.id], [{ on: on.id, until, because: verb }]);
+    }
+  }
+  const policies = members.filter(({ kind }) => POLICIES.has(kind));
+  const workloads = members.filter(({ declared }) => isWorkload(declared.object));
+  if (policies.length === 0 || workloads.length === 0) return;
+  const gate = policyGateId(stage);
+  graph.add(
+    [gate],
+    policies.map(({ id }) => ({ on: id, until: "written" })),
+  );
+  graph.add(
+    workloads.map(({ id }) => id),
+    [{ on: gate, until: "written", because: "starts after" }],
+  );
+}
+
+function layerOf(members: readonly Node[], stage: Stage, graph: Graph): Layer {
+  const byId = new Map(members.map((node) => [node.id, node.declared]));
+  const steps = graph.sorted([...byId.keys()]).map((id): Step => {
+    const declared = byId.get(id);
+    const base = { id, stage, after: graph.after(id) };
+    if (!declared)
+      return { type: "gate", ...base, label: "its wave's RBAC, quotas, limit ranges and network policies are written" };
+    return { type: "apply", ...base, ref: declared.ref, origin: declared.origin, hook: declared.placement.hook };
+  });
+  return { id: stageId(stage), stage, steps };
+}
+
+/** Lays out phases that run in one go. A need on anything outside them makes no edge. */
+function layOut(nodes: readonly Node[], { view, strictOrder }: PlanInput): { layers: Layer[]; moves: Move[] } {
+  const providers = providersOf(nodes);
+  const needs = new Map(nodes.map((node) => [node, needsOf(node, providers, view)]));
+  const webhooks = webhooksOf(providers, view);
+  const { moves, deadlocks } = planMoves({ nodes, needs, providers, webhooks, strict: strictOrder });
+
+  const layout: Layout = { nodes, providers, graph: new Graph(), stageOf: (node) => moves.get(node)?.to ?? node.stage };
+  const stages = [...groupBy(nodes, (node) => stageId(layout.stageOf(node))).values()]
+    .flatMap((members) => (members[0] ? { members, stage: layout.stageOf(members[0]) } : []))
+    .sort((a, b) => compareStages(a.stage, b.stage));
+  for (const { members, stage } of stages) orderWithinStage(members, stage, needs, layout.graph);
+  const all = [...deadlocks, ...orderAroundWebhooks(webhooks, layout)];
+  if (all.length > 0) throw refuse(all);
+  return {
+    layers: stages.map(({ members, stage }) => layerOf(members, stage, layout.graph)),
+    moves: [...moves.values()],
+  };
+}
+
+function skipNotice({ ref, origin, placement: { phases } }: Declared): Notice[] {
+  if (phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase))) return [];
+  const why =
+    phases.length > 0 ? `is a ${phases.join(" and ")} hook` : "is marked Skip, or is a Helm test or rollback hook";
+  return [{ ref, origin, message: `${formatRef(ref)} ${why}, which a sync does not apply.` }];
+}
+
+/** Throws a `refused` error for a deadlock that it may not undo. */
+export function planSync(input: PlanInput): Plan {
+  const { app, view, leavers } = input;
+  const nodes = nodesOf(input.declared, view);
+  const syncNodes = nodes.filter(({ stage }) => SYNC_PHASES.includes(stage.phase));
+  const failureNodes = nodes.filter(({ stage }) => stage.phase === "SyncFail");
+  const main = layOut(syncNodes, input);
+  const failure = layOut(failureNodes, input);
+
+  const afterPrune = (layer: Layer): boolean => layer.stage.phase === "PostSync";
+  const layers = [
+    ...main.layers.filter((layer) => !afterPrune(layer)),
+    ...removalLayers(leavers, "Prune"),
+    ...main.layers.filter(afterPrune),
+  ];
+  const applied = [...syncNodes, ...failureNodes];
+  return {
+    version: 1,
+    app,
+    steps: chain(layers),
+    onFailure: chain(failure.layers),
+    moves: [...main.moves, ...failure.moves],
+    skipped: input.declared.flatMap(skipNotice).sort((a, b) => compareText(a.message, b.message)),
+    ...outlookOf([...new Set(applied.map(({ declared }) => declared))], providersOf(applied), view, app.namespace),
+  };
+}
