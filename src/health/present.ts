@@ -72,7 +72,7 @@ function presentUnder(above: Above, found: Finding, alike: number, around: Surro
     state,
     reason,
     subject,
-    message: redact(found.message),
+    message: found.message,
     ...(waitsOn.length > 0 && { waitsOn }),
     ...(alike > 0 && { alike }),
     ...(evidence.length > 0 && { evidence }),

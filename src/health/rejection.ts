@@ -1,3 +1,4 @@
+import { SECOND } from "../resource/duration.ts";
 import { type ObjectRef, refOf, refTo } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { judgeAdmission } from "./admission.ts";
@@ -69,6 +70,8 @@ export function kindMissing(object: KubeObject, servedVersions: readonly string[
     `is of a kind that the cluster does not serve: ${object.apiVersion} ${object.kind}${served}`,
     {
       evidence: unavailable ? [unavailable] : [],
+      // Discovery shows a kind a moment after its CRD is established.
+      doubt: 2 * SECOND,
     },
   );
 }

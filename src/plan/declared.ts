@@ -70,8 +70,9 @@ function declareOne(
   const given = manifest.object;
   const kind = refOf(given);
   const api = kinds.find(kind, splitApiVersion(given.apiVersion).version);
-  // For a kind that nothing defines yet this is a guess, which is corrected when the kind appears.
-  const namespaced = scopes.get(kindKey(kind)) ?? (api ?? kinds.find(kind))?.namespaced ?? !/^Cluster./.test(kind.kind);
+  // For a kind that nothing defines yet, the guess is corrected when the kind appears.
+  const looksNamespaced = Boolean(given.metadata.namespace) || !/^Cluster./.test(kind.kind);
+  const namespaced = scopes.get(kindKey(kind)) ?? (api ?? kinds.find(kind))?.namespaced ?? looksNamespaced;
   const placed = placedIn(given, namespaced ? given.metadata.namespace || namespace : undefined);
   const object = kindKey(kind) === "Secret" ? withEncodedData(placed) : placed;
   const placement = placementOf(object);

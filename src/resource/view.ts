@@ -6,6 +6,8 @@ import type { KubeObject } from "./object.ts";
 export interface Query {
   /** A kind key, such as `apps/ReplicaSet`. */
   readonly kind: string;
+  /** Default: the kind's preferred one. */
+  readonly version?: string;
   readonly namespace?: string;
   readonly name?: string;
   /** The UID of the owner. */

@@ -1,5 +1,9 @@
+import { MINUTE, SECOND } from "../resource/duration.ts";
 import type { Manifest } from "../resource/object.ts";
 import type { SyncEvent } from "./report.ts";
+
+export const DEFAULT_TIMEOUT = 10 * MINUTE;
+export const DEFAULT_SETTLE = 3 * SECOND;
 
 export interface AppOptions {
   /** The app's name: up to 63 lower-case letters, digits and inner hyphens. */

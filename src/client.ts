@@ -1,0 +1,70 @@
+import type { ConnectOptions } from "./cluster/cluster.ts";
+import { connect as connectCluster } from "./cluster/connect.ts";
+import { planWithoutCluster } from "./plan/offline.ts";
+import type { Plan } from "./plan/plan.ts";
+import { type App, checkApp } from "./resource/app.ts";
+import { deleteApp } from "./sync/delete.ts";
+import type { AppOptions, DeleteOptions, PlanOptions, SyncOptions } from "./sync/options.ts";
+import { prepare } from "./sync/prepare.ts";
+import type { SyncResult } from "./sync/report.ts";
+import { listApps, statusOf } from "./sync/status.ts";
+import type { AppStatus, AppSummary } from "./sync/summary.ts";
+import { sync } from "./sync/sync.ts";
+
+export interface ClientOptions extends ConnectOptions {
+  /** Takes the API server's warnings that belong to no object of a run. */
+  readonly onWarning?: (message: string) => void;
+}
+
+export interface ListOptions {
+  /** Default: the connection's. */
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/**
+ * Fairlead on one cluster. A call that stops before its first write rejects, with a `FairleadError` or with the
+ * reason of its aborted signal. Once it has begun to write, it resolves with a result whatever the outcome,
+ * unless it loses its lock or the cluster and so cannot record one.
+ */
+export interface Client {
+  readonly server: string;
+  /** The context's namespace, or `default`. */
+  readonly namespace: string;
+  /** Whether this is a sandbox, in which no container runs and no webhook is called. */
+  readonly rehearsal: boolean;
+  /** Plans, applies, and waits until this revision is running or cannot be. */
+  sync(options: SyncOptions): Promise<SyncResult>;
+  /** What `sync` would do. It writes nothing. */
+  plan(options: PlanOptions): Promise<Plan>;
+  /** Removes the app's objects and its record. Resolves with undefined if there is no such app. */
+  delete(options: DeleteOptions): Promise<SyncResult | undefined>;
+  list(options?: ListOptions): Promise<AppSummary[]>;
+  /** Undefined if there is no such app. */
+  status(options: AppOptions): Promise<AppStatus | undefined>;
+  /** Ends every call and connection. */
+  close(): void;
+}
+
+export async function connect(options: ClientOptions = {}): Promise<Client> {
+  const cluster = await connectCluster(options);
+  const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => checkApp({ name, namespace });
+  return {
+    server: cluster.server,
+    namespace: cluster.namespace,
+    rehearsal: cluster.rehearsal,
+    sync: async (given) => sync(cluster, appOf(given), given),
+    plan: async (given) => (await prepare(cluster, appOf(given), given)).plan,
+    delete: async (given) => deleteApp(cluster, appOf(given), given),
+    status: async (given) => statusOf(cluster, appOf(given), given.signal),
+    list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
+      listApps(cluster, allNamespaces ? undefined : namespace, (message) => options.onWarning?.(message), signal),
+    close: () => cluster.close(),
+  };
+}
+
+/** What a first `sync` would do, with no cluster to ask. The namespace is `default` unless one is given. */
+export function planOffline({ name, namespace = "default", manifests, strictOrder = false }: PlanOptions): Plan {
+  return planWithoutCluster(checkApp({ name, namespace }), manifests, strictOrder);
+}

@@ -1,0 +1,14 @@
+export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
+export { explain, type State, type Verdict } from "./health/verdict.ts";
+export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
+export type { App } from "./resource/app.ts";
+export { formatDuration, parseDuration } from "./resource/duration.ts";
+export { type ErrorCode, FairleadError } from "./resource/errors.ts";
+export { formatRef, type ObjectRef } from "./resource/identity.ts";
+export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./resource/object.ts";
+export { formatStage, type Phase, type Stage } from "./resource/stage.ts";
+export { readManifests } from "./source/files.ts";
+export { manifestsOf, parseManifests } from "./source/parse.ts";
+export type { AppOptions, DeleteOptions, PlanOptions, SyncOptions } from "./sync/options.ts";
+export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./sync/report.ts";
+export type { AppStatus, AppSummary } from "./sync/summary.ts";

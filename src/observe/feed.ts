@@ -1,0 +1,133 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasStatus } from "../cluster/api-error.ts";
+import type { Cluster, Collection, WatchEvent } from "../cluster/cluster.ts";
+import { SECOND } from "../resource/duration.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { indexesOf } from "../resource/view.ts";
+
+const POLL_EVERY = SECOND;
+
+export type Listener = () => void;
+
+export interface FeedHost {
+  readonly cluster: Cluster;
+  readonly signal: AbortSignal;
+  /** A counter that orders lists and writes. */
+  tick(): number;
+  onDeleted(last: KubeObject): void;
+}
+
+/** A collection kept current: by a watch or, where the user may not watch, by polling. */
+export class Feed {
+  state: "loading" | "current" | "unreadable" = "loading";
+  /** Why it is still loading, if a try has failed. */
+  error: unknown;
+  /** The tick at which its last list was requested. It reflects every write answered before that. */
+  asOf = 0;
+
+  private readonly host: FeedHost;
+  private readonly byIndex = new Map<string, Map<string, KubeObject>>();
+  private readonly listeners = new Map<string, Set<Listener>>();
+  private listingAt = 0;
+
+  /** `name` is given when the collection is one object, which a user with no right to list may still get. */
+  constructor(host: FeedHost, collection: Collection, name?: string) {
+    this.host = host;
+    void this.follow(collection, name);
+  }
+
+  read(index: string): KubeObject[] {
+    return [...(this.byIndex.get(index)?.values() ?? [])];
+  }
+
+  /** Gives the function that ends the listening. */
+  listen(index: string, listener: Listener): () => void {
+    const listeners = this.listeners.get(index) ?? new Set();
+    this.listeners.set(index, listeners.add(listener));
+    return () => listeners.delete(listener);
+  }
+
+  notify(indexes: Iterable<string> = this.listeners.keys()): void {
+    for (const listener of [...indexes].flatMap((index) => [...(this.listeners.get(index) ?? [])])) listener();
+  }
+
+  private async follow(collection: Collection, name: string | undefined): Promise<void> {
+    const { cluster, signal } = this.host;
+    const poll = (fetch: () => Promise<readonly KubeObject[]>) => async (): Promise<void> => {
+      this.take({ type: "listing" });
+      this.take({ type: "listed", items: await fetch() });
+    };
+    const getOne = async (): Promise<KubeObject[]> => {
+      const found = await cluster.get({ ...collection, name: name ?? "" }, { signal });
+      return found ? [found] : [];
+    };
+    const ways = [
+      () => cluster.watch(collection, (event) => this.take(event), signal),
+      poll(name === undefined ? async () => (await cluster.list(collection, { signal })).items : getOne),
+    ];
+    for (let way = ways.shift(); way && !signal.aborted; ) {
+      try {
+        await way();
+      } catch (error) {
+        if (hasStatus(error, 403, 405)) {
+          way = ways.shift();
+          continue;
+        }
+        this.fail(error);
+      }
+      await sleep(POLL_EVERY, undefined, { signal }).catch(() => undefined);
+    }
+    if (signal.aborted) return;
+    this.state = "unreadable";
+    this.notify();
+  }
+
+  private fail(error: unknown): void {
+    // The kind has gone with its CRD, and so have its objects.
+    if (hasStatus(error, 404)) {
+      this.take({ type: "listed", items: [] });
+    } else if (!this.host.signal.aborted) {
+      this.error = error;
+      this.notify();
+    }
+  }
+
+  private take(event: WatchEvent): void {
+    if (event.type === "listing") {
+      this.listingAt = this.host.tick();
+    } else if (event.type === "listed") {
+      const kept = new Set(event.items.map(({ metadata }) => metadata.uid));
+      for (const gone of this.read("all").filter(({ metadata }) => !kept.has(metadata.uid))) this.host.onDeleted(gone);
+      this.byIndex.clear();
+      for (const item of event.items) this.put(item);
+      this.state = "current";
+      this.error = undefined;
+      this.asOf = this.listingAt;
+      this.notify();
+    } else {
+      const before = this.remove(event.object);
+      if (event.type === "deleted") this.host.onDeleted(event.object);
+      else this.put(event.object);
+      this.notify(new Set([...before, ...indexesOf(event.object)]));
+    }
+  }
+
+  private put({ metadata: { managedFields: _bulk, ...metadata }, ...rest }: KubeObject): void {
+    const object = { ...rest, metadata };
+    for (const index of indexesOf(object)) {
+      const objects = this.byIndex.get(index) ?? new Map<string, KubeObject>();
+      this.byIndex.set(index, objects.set(metadata.name ?? "", object));
+    }
+  }
+
+  /** Gives the indexes that the object was under. */
+  private remove({ metadata: { name = "" } }: KubeObject): string[] {
+    const old = this.byIndex.get("all")?.get(name);
+    const indexes = old ? indexesOf(old) : [];
+    for (const index of indexes) {
+      const objects = this.byIndex.get(index);
+      if (objects?.delete(name) && objects.size === 0) this.byIndex.delete(index);
+    }
+    return indexes;
+  }
+}

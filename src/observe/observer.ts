@@ -1,0 +1,141 @@
+import { setMaxListeners } from "node:events";
+import type { Cluster } from "../cluster/cluster.ts";
+import type { ApiKind, Catalog } from "../resource/api-kind.ts";
+import { keyOf, parseKindKey, refOf, refTo } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { indexOf, type Query, type View } from "../resource/view.ts";
+import { Feed, type FeedHost, type Listener } from "./feed.ts";
+
+/** A few narrow watches cost nothing in a busy namespace. Past this many of a kind, one wide watch costs less. */
+const MAX_NARROW = 12;
+
+/** The feeds of one kind in one namespace. */
+interface Shelf {
+  readonly narrow: Map<string, Feed>;
+  wide?: Feed;
+}
+
+/** What one pure function made of the cluster. It is told when any of what it read has changed. */
+export interface Reading<T> {
+  readonly value: T;
+  /** False while something that it asked for is loading. The value then means nothing. */
+  readonly complete: boolean;
+  /** Why that is still loading, if a try has failed. */
+  readonly error?: unknown;
+  stop(): void;
+}
+
+function selectorsOf({ name, about, labelHint, fieldHint }: Query): { labelSelector?: string; fieldSelector?: string } {
+  const escaped = name?.replace(/[\\,=]/g, "\\$&");
+  const fields = [escaped && `metadata.name=${escaped}`, about && `involvedObject.uid=${about}`, fieldHint];
+  return { labelSelector: labelHint || undefined, fieldSelector: fields.filter(Boolean).join(",") || undefined };
+}
+
+/** Read-only. It watches what its readers ask for, and nothing else. */
+export class Observer {
+  /** Discovery, as last read. */
+  catalog: Catalog;
+
+  private readonly host: FeedHost;
+  private readonly closing = new AbortController();
+  private readonly shelves = new Map<string, Shelf>();
+  private readonly answers = new Map<string, { object: KubeObject; at: number }>();
+  private readonly departed = new Map<string | undefined, KubeObject>();
+  private ticks = 0;
+
+  constructor(cluster: Cluster, catalog: Catalog) {
+    this.catalog = catalog;
+    setMaxListeners(0, this.closing.signal);
+    this.host = {
+      cluster,
+      signal: this.closing.signal,
+      tick: () => ++this.ticks,
+      onDeleted: (last) => this.departed.set(last.metadata.uid, last),
+    };
+  }
+
+  read<T>(reader: (view: View) => T, onChange: Listener): Reading<T> {
+    const stops: (() => void)[] = [];
+    const loading: Feed[] = [];
+    const find = (query: Query): KubeObject[] | undefined => {
+      const kind = parseKindKey(query.kind);
+      const api = this.catalog.find(kind, query.version);
+      if (!api) return this.catalog.unavailable.has(kind.group) ? undefined : [];
+      const feed = this.feedFor(query, api);
+      stops.push(feed.listen(indexOf(query), onChange));
+      if (feed.state === "loading") loading.push(feed);
+      return feed.state === "current" ? this.answer(query, feed) : undefined;
+    };
+    const value = reader({ find });
+    const stop = (): void => {
+      for (const each of stops) each();
+    };
+    return { value, complete: loading.length === 0, error: loading.find(({ error }) => error)?.error, stop };
+  }
+
+  /** The first value other than undefined that `reader` gives with all that it asks for loaded. */
+  async until<T>(reader: (view: View) => T | undefined, signal?: AbortSignal): Promise<T> {
+    for (;;) {
+      signal?.throwIfAborted();
+      let wake: Listener = () => undefined;
+      const changed = new Promise<void>((resolve) => {
+        wake = () => setImmediate(resolve);
+      });
+      const { value, complete, error, stop } = this.read(reader, wake);
+      signal?.addEventListener("abort", wake);
+      try {
+        if (complete && value !== undefined) return value;
+        if (error) throw error;
+        await changed;
+      } finally {
+        stop();
+        signal?.removeEventListener("abort", wake);
+      }
+    }
+  }
+
+  /** Takes in what the server has just answered, so that no reader sees an older state while a watch catches up. */
+  learn(object: KubeObject): void {
+    this.answers.set(keyOf(refOf(object)), { object, at: this.host.tick() });
+  }
+
+  /** The last state of an object that a watch saw go. */
+  lastStateOf(uid: string | undefined): KubeObject | undefined {
+    return this.departed.get(uid);
+  }
+
+  async refreshCatalog(signal?: AbortSignal): Promise<Catalog> {
+    this.catalog = await this.host.cluster.catalog({ refresh: true, signal });
+    return this.catalog;
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  private feedFor(query: Query, api: ApiKind): Feed {
+    const namespace = api.namespaced ? query.namespace : undefined;
+    const shelfKey = `${query.kind} ${api.version} ${namespace}`;
+    const shelf: Shelf = this.shelves.get(shelfKey) ?? { narrow: new Map() };
+    this.shelves.set(shelfKey, shelf);
+    const selectors = selectorsOf(query);
+    const key = `${selectors.labelSelector ?? ""}\n${selectors.fieldSelector ?? ""}`;
+    const known = shelf.narrow.get(key);
+    if (known) return known;
+
+    if (key === "\n" || shelf.narrow.size >= MAX_NARROW) shelf.wide ??= new Feed(this.host, { api, namespace });
+    // A right may cover one name and not the collection.
+    if (shelf.wide && (shelf.wide.state !== "unreadable" || query.name === undefined)) return shelf.wide;
+    const feed = new Feed(this.host, { api, namespace, ...selectors }, query.name);
+    shelf.narrow.set(key, feed);
+    return feed;
+  }
+
+  private answer(query: Query, feed: Feed): KubeObject[] {
+    const seen = feed.read(indexOf(query));
+    const learnt = query.name && this.answers.get(keyOf(refTo(query.kind, query.name, query.namespace)));
+    if (!learnt || feed.asOf > learnt.at || this.departed.has(learnt.object.metadata.uid)) return seen;
+    const versionOf = (object?: KubeObject): number => Number(object?.metadata.resourceVersion ?? 0);
+    return versionOf(seen[0]) >= versionOf(learnt.object) ? seen : [learnt.object];
+  }
+}

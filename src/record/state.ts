@@ -1,0 +1,48 @@
+import type { ObjectRef } from "../resource/identity.ts";
+
+/* What the record holds. docs/record.md describes it, and every later release must be able to read it. */
+
+export const FORMAT = 1;
+
+/** An object that the app owns, or is about to write. */
+export interface Entry {
+  readonly ref: ObjectRef;
+  readonly version: string;
+  readonly wave: number;
+  readonly hook?: true;
+  /** Absent from the intent to write a new object until that write is known to have happened. */
+  readonly uid?: string;
+  /** Of the manifest as last applied, and of the object that came of it. While both hold, there is nothing to write. */
+  readonly digest?: string;
+  readonly fingerprint?: string;
+}
+
+export interface Operation {
+  readonly id: string;
+  readonly type: "sync" | "delete";
+  readonly by: string;
+  readonly startedAt: string;
+  /** The steps of the hooks that have succeeded. */
+  readonly hooksDone: readonly string[];
+  /** Absent while it runs, and after its run has died. */
+  readonly outcome?: "succeeded" | "failed" | "timed-out" | "suspended" | "interrupted";
+  readonly message?: string;
+  readonly finishedAt?: string;
+}
+
+/** Small, so that listing apps reads nothing else. */
+export interface Head {
+  readonly revision: number;
+  /** Of all of the revision's manifests. */
+  readonly digest: string;
+  readonly source?: string;
+  /** How many entries have a UID. */
+  readonly size: number;
+  readonly operation: Operation;
+}
+
+export interface Body {
+  readonly inventory: readonly Entry[];
+}
+
+export interface State extends Head, Body {}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ApiError } from "../cluster/api-error.ts";
+import type { Rejection } from "../health/rejection.ts";
+import { SECOND } from "../resource/duration.ts";
+import { FairleadError } from "../resource/errors.ts";
+import type { Turn } from "./execution.ts";
+import type { Probe } from "./monitor.ts";
+
+/** Rethrows whatever is not the cluster's doing. */
+export function rejectionOf(error: unknown): Rejection {
+  if (error instanceof ApiError) return { status: error.status, message: error.message };
+  if (!(error instanceof FairleadError)) throw error;
+  const status = error.code === "unreachable" ? undefined : error.code === "denied" ? 401 : 400;
+  return { status, message: error.message };
+}
+
+export function backOff(attempt: number, signal: AbortSignal): Promise<void> {
+  return sleep(Math.min(25 * 2 ** attempt, 2 * SECOND), undefined, { signal });
+}
+
+/**
+ * Tries a request until the server takes it. It never gives up by itself: each rejection is shown through `explain`,
+ * and the run ends when that is a certain failure or its grace runs out.
+ */
+export async function persist<T>(
+  turn: Turn,
+  request: () => Promise<T>,
+  explain: (rejection: Rejection, attempt: number) => Probe | undefined,
+): Promise<T> {
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await request();
+    } catch (error) {
+      turn.signal.throwIfAborted();
+      const probe = explain(rejectionOf(error), attempt);
+      if (probe) turn.waitOn(probe);
+    }
+    await backOff(attempt, turn.signal);
+  }
+}

@@ -1,0 +1,96 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import type { Lock } from "../record/lock.ts";
+import type { Entry, Head, Operation } from "../record/state.ts";
+import { eraseRecord, type Stored, writeRecord } from "../record/store.ts";
+import type { App } from "../resource/app.ts";
+import { keyOf, type ObjectRef } from "../resource/identity.ts";
+import type { Ending } from "./execution.ts";
+
+export interface Holding {
+  readonly cluster: Cluster;
+  readonly app: App;
+  readonly lock: Lock;
+  /** Aborted when there is no more time even to record what happened. */
+  readonly lastCall: AbortSignal;
+}
+
+/** The record of a run in progress. It changes in memory, and is saved at the moments that a rerun must know of. */
+export class Journal {
+  private readonly holding: Holding;
+  private readonly entries: Map<string, Entry>;
+  private head: Omit<Head, "size">;
+  private stored: Stored | undefined;
+  private saving: Promise<void> = Promise.resolve();
+  private isDirty = true;
+
+  constructor(holding: Holding, stored: Stored | undefined, head: Omit<Head, "size">, inventory: readonly Entry[]) {
+    this.holding = holding;
+    this.stored = stored;
+    this.head = head;
+    this.entries = new Map(inventory.map((entry) => [keyOf(entry.ref), entry]));
+  }
+
+  get operation(): Operation {
+    return this.head.operation;
+  }
+
+  entryOf(ref: ObjectRef): Entry | undefined {
+    return this.entries.get(keyOf(ref));
+  }
+
+  put(entry: Entry): void {
+    this.entries.set(keyOf(entry.ref), entry);
+    this.isDirty = true;
+  }
+
+  forget(ref: ObjectRef): void {
+    this.entries.delete(keyOf(ref));
+    this.isDirty = true;
+  }
+
+  /** Saved without holding up the run. Until then the hook itself, which stays to the end, shows that it has run. */
+  hookSucceeded(id: string): void {
+    const { hooksDone } = this.operation;
+    if (hooksDone.includes(id)) return;
+    this.amend({ hooksDone: [...hooksDone, id] });
+    // The next save tries again, and the last one reports its error.
+    this.save().catch(() => undefined);
+  }
+
+  finish({ outcome, message }: Ending): Promise<void> {
+    this.amend({ outcome, message, finishedAt: new Date(this.holding.cluster.now()).toISOString() });
+    return this.save();
+  }
+
+  /** Saves run one at a time, and each takes in every change made until it starts. */
+  save(): Promise<void> {
+    const next = (): Promise<void> => this.write();
+    this.saving = this.saving.then(next, next);
+    return this.saving;
+  }
+
+  async erase(): Promise<void> {
+    const { cluster, app, lock, lastCall } = this.holding;
+    const { stored } = this;
+    if (stored) await lock.guard((signal) => eraseRecord(cluster, app, stored, signal), lastCall);
+  }
+
+  private amend(change: Partial<Operation>): void {
+    this.head = { ...this.head, operation: { ...this.operation, ...change } };
+    this.isDirty = true;
+  }
+
+  private async write(): Promise<void> {
+    if (!this.isDirty) return;
+    const { cluster, app, lock, lastCall } = this.holding;
+    const inventory = [...this.entries.values()];
+    const state = { ...this.head, size: inventory.filter(({ uid }) => uid).length, inventory };
+    this.isDirty = false;
+    try {
+      this.stored = await lock.guard((signal) => writeRecord(cluster, app, state, this.stored, signal), lastCall);
+    } catch (error) {
+      this.isDirty = true;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,175 @@
+import type { Finding } from "../health/finding.ts";
+import { isMakingProgress, type Weighed, weigh } from "../health/patience.ts";
+import { opensWave } from "../health/verdict.ts";
+import type { Observer } from "../observe/observer.ts";
+import { SECOND } from "../resource/duration.ts";
+import type { View } from "../resource/view.ts";
+
+const DEFAULT_GRACE = 30 * SECOND;
+/** `setTimeout` fires at once for more than 2^31 ms. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** A pure look at one step's object. */
+export type Probe = (view: View, now: number) => Finding;
+
+export interface Subject {
+  readonly id: string;
+  readonly stage: string;
+  /** Whether it runs pods that may be some custom resource's operator. */
+  readonly isWorkload: boolean;
+  /** Where the user set one. */
+  readonly grace?: number;
+}
+
+interface Tracked {
+  readonly subject: Subject;
+  probe: Probe;
+  weighed?: Weighed;
+  /** What it was told of the others when it was weighed, if that mattered. */
+  told?: string;
+  stop?: () => void;
+  timer?: NodeJS.Timeout;
+}
+
+export interface MonitorHost {
+  readonly observer: Observer;
+  now(): number;
+  hasChanged(): boolean;
+  onFinding(id: string, finding: Finding): void;
+  /** Every finding is up to date. */
+  onQuiet(): void;
+  onError(error: unknown): void;
+}
+
+/** Judges each object again whenever something that its last finding rests on has changed. It never polls. */
+export class Monitor {
+  private readonly host: MonitorHost;
+  private readonly tracked = new Map<string, Tracked>();
+  private readonly dirty = new Set<Tracked>();
+  private readonly loading = new Set<Tracked>();
+  private readonly progressing = new Set<Tracked>();
+  /** Those whose patience depends on how the others are doing. */
+  private readonly patient = new Set<Tracked>();
+  private readonly pendingWorkloads = new Map<string, Set<Tracked>>();
+  private flush: NodeJS.Immediate | undefined;
+  private closed = false;
+
+  constructor(host: MonitorHost) {
+    this.host = host;
+  }
+
+  /** Replaces the subject's probe. What is remembered of its stalls stays. */
+  track(subject: Subject, probe: Probe): void {
+    const entry = this.tracked.get(subject.id) ?? { subject, probe };
+    entry.probe = probe;
+    this.tracked.set(subject.id, entry);
+    this.touch(entry);
+  }
+
+  forget(id: string): void {
+    const entry = this.tracked.get(id);
+    if (entry) this.drop(entry);
+    this.schedule();
+  }
+
+  /** Judges these again, though no watch has told of a change. */
+  recheck(ids: readonly string[]): void {
+    for (const entry of ids.flatMap((id) => this.tracked.get(id) ?? [])) this.touch(entry);
+  }
+
+  close(): void {
+    this.closed = true;
+    clearImmediate(this.flush);
+    for (const entry of this.tracked.values()) this.drop(entry);
+  }
+
+  private drop(entry: Tracked): void {
+    entry.stop?.();
+    clearTimeout(entry.timer);
+    this.tracked.delete(entry.subject.id);
+    const stage = this.pendingWorkloads.get(entry.subject.stage);
+    for (const set of [this.dirty, this.loading, this.progressing, this.patient, stage]) set?.delete(entry);
+  }
+
+  private touch(entry: Tracked): void {
+    this.dirty.add(entry);
+    this.schedule();
+  }
+
+  private schedule(): void {
+    if (this.closed) return;
+    this.flush ??= setImmediate(() => {
+      this.flush = undefined;
+      try {
+        this.judgeDirty();
+      } catch (error) {
+        this.host.onError(error);
+      }
+    });
+  }
+
+  private judgeDirty(): void {
+    for (const entry of this.dirty) {
+      this.dirty.delete(entry);
+      this.judge(entry);
+    }
+    for (const entry of this.patient) {
+      if (!this.loading.has(entry) && entry.told !== JSON.stringify(this.othersOf(entry))) this.touch(entry);
+    }
+    if (!this.closed && this.dirty.size === 0 && this.loading.size === 0) this.host.onQuiet();
+  }
+
+  private othersOf(entry: Tracked): { othersProgressing: boolean; workloadsPending: boolean } {
+    return {
+      othersProgressing: this.progressing.size > Number(this.progressing.has(entry)),
+      workloadsPending: (this.pendingWorkloads.get(entry.subject.stage)?.size ?? 0) > 0,
+    };
+  }
+
+  private judge(entry: Tracked): void {
+    const { subject } = entry;
+    const now = this.host.now();
+    entry.stop?.();
+    clearTimeout(entry.timer);
+    const { value, complete, stop } = this.host.observer.read(
+      (view) => entry.probe(view, now),
+      () => this.touch(entry),
+    );
+    entry.stop = stop;
+    toggle(this.loading, entry, !complete);
+    if (!complete) return;
+
+    const others = this.othersOf(entry);
+    const given = {
+      ...others,
+      now,
+      grace: subject.grace ?? DEFAULT_GRACE,
+      graceIsSet: subject.grace !== undefined,
+      runChanged: this.host.hasChanged(),
+    };
+    const weighed = weigh(value, entry.weighed?.memory, given);
+    const { finding, memory, recheckAt } = weighed;
+    entry.weighed = weighed;
+    entry.told = JSON.stringify(others);
+    if (recheckAt !== undefined)
+      entry.timer = setTimeout(() => this.touch(entry), Math.min(recheckAt - now + 1, LONGEST_TIMER));
+    toggle(this.progressing, entry, isMakingProgress(weighed));
+    toggle(
+      this.patient,
+      entry,
+      memory.stalls.size > 0 || (value.awaitReport !== undefined && !opensWave(finding.state)),
+    );
+    if (subject.isWorkload) {
+      const pending = this.pendingWorkloads.get(subject.stage) ?? new Set();
+      this.pendingWorkloads.set(subject.stage, pending);
+      toggle(pending, entry, finding.state === "progressing" || finding.state === "stalled");
+    }
+    if (finding.final) this.drop(entry);
+    this.host.onFinding(subject.id, finding);
+  }
+}
+
+export function toggle<T>(set: Set<T>, item: T, isIn: boolean): void {
+  if (isIn) set.add(item);
+  else set.delete(item);
+}

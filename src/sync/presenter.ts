@@ -1,0 +1,51 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import type { Finding, LogRef } from "../health/finding.ts";
+import { logsOf, present, type Surroundings } from "../health/present.ts";
+import type { Verdict } from "../health/verdict.ts";
+
+const TAIL_LINES = 8;
+const MAX_LINE = 300;
+/** The kubelet answers 200 with these when it has no log. */
+const NO_LOG = /^(unable to retrieve container logs|failed to try resolving symlinks)/;
+
+const keyOfLog = ({ namespace, pod, container }: LogRef): string => `${namespace}/${pod}/${container}`;
+
+/** Turns findings into verdicts, with the last lines of the logs that they point to. */
+export class Presenter {
+  private readonly cluster: Cluster;
+  private readonly around: Surroundings;
+  private readonly tails = new Map<string, readonly string[]>();
+
+  constructor(cluster: Cluster, around: Pick<Surroundings, "manifestOf" | "redact">) {
+    this.cluster = cluster;
+    this.around = { ...around, logOf: (log) => this.tails.get(keyOfLog(log)) };
+  }
+
+  /** With the logs that have been read so far. */
+  present(finding: Finding, overdue = false): Verdict {
+    return present(finding, { ...this.around, overdue });
+  }
+
+  lacksLogs(finding: Finding): boolean {
+    return logsOf(finding).some((log) => !this.tails.has(keyOfLog(log)));
+  }
+
+  /** Never throws: logs are extra evidence, and many users may not read them. */
+  async readLogs(finding: Finding): Promise<void> {
+    await Promise.all(logsOf(finding).map((log) => this.readLog(log)));
+  }
+
+  private async readLog(log: LogRef): Promise<void> {
+    const key = keyOfLog(log);
+    if (!this.tails.has(key)) this.tails.set(key, []);
+    const options = { container: log.container, previous: log.previous, tailLines: TAIL_LINES };
+    const text = await this.cluster.logs(log.namespace, log.pod, options).catch(() => "");
+    if (!text.trim() || NO_LOG.test(text)) return;
+    // Cut after redaction, or half of a secret value would stay.
+    const lines = (this.around.redact?.(text) ?? text).trimEnd().split(/\r?\n/).slice(-TAIL_LINES);
+    this.tails.set(
+      key,
+      lines.map((line) => `log: ${line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}…` : line}`),
+    );
+  }
+}

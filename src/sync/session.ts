@@ -1,0 +1,94 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import pLimit from "p-limit";
+import { hasStatus } from "../cluster/api-error.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { Lock } from "../record/lock.ts";
+import type { Operation } from "../record/state.ts";
+import type { App } from "../resource/app.ts";
+import { SECOND } from "../resource/duration.ts";
+import { FairleadError } from "../resource/errors.ts";
+import type { Turn } from "./execution.ts";
+import type { Holding } from "./journal.ts";
+import type { SyncEvent } from "./report.ts";
+
+/** How long an interrupted run may take to record what it did. */
+const LAST_CALL = 5 * SECOND;
+/** Writes wait here and not in the client's queue, so that a run that ends can tell those not sent from those in flight. */
+const WRITES_AT_ONCE = 32;
+
+export type Write = <T>(turn: Turn, request: (signal: AbortSignal) => Promise<T>) => Promise<T>;
+
+/** A run's hold on its app. */
+export interface Session extends Holding {
+  /** Aborted when the run is interrupted, or has lost its lock. */
+  readonly signal: AbortSignal;
+  /** Sends a write for a step, only while the lock is surely held. */
+  readonly write: Write;
+}
+
+function runner(): string {
+  return `${process.env.USER ?? process.env.USERNAME ?? "someone"}@${hostname()} (pid ${process.pid})`;
+}
+
+export function newOperation(type: Operation["type"], now: number): Operation {
+  return {
+    id: randomBytes(8).toString("hex"),
+    type,
+    by: runner(),
+    startedAt: new Date(now).toISOString(),
+    hooksDone: [],
+  };
+}
+
+export function resumed({ id, type, startedAt, hooksDone }: Operation): Operation {
+  return { id, type, by: runner(), startedAt, hooksDone };
+}
+
+export function noNamespace({ namespace }: App): FairleadError {
+  return new FairleadError(
+    "refused",
+    `The namespace ${namespace} does not exist. Create it, or pass --create-namespace.`,
+  );
+}
+
+function writerFor(lock: Lock): Write {
+  const limit = pLimit(WRITES_AT_ONCE);
+  return (turn, request) =>
+    limit(() => {
+      turn.signal.throwIfAborted();
+      return lock.guard(request, turn.cutOff);
+    });
+}
+
+export async function withLock<T>(
+  cluster: Cluster,
+  app: App,
+  { signal, onEvent }: { readonly signal?: AbortSignal; readonly onEvent?: (event: SyncEvent) => void },
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  // Two runs may share a process.
+  const holder = `${runner()} #${randomBytes(3).toString("hex")}`;
+  const onWait = (other: string): void => onEvent?.({ type: "lock-wait", holder: other });
+  const lock = await Lock.acquire(cluster, app, holder, onWait, signal).catch((error) => {
+    throw hasStatus(error, 404) ? noNamespace(app) : error;
+  });
+
+  const lastCall = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const countDown = (): void => {
+    timer ??= setTimeout(() => lastCall.abort(signal?.reason), LAST_CALL);
+  };
+  signal?.addEventListener("abort", countDown);
+  try {
+    signal?.throwIfAborted();
+    const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
+    return await work({ cluster, app, lock, signal: stops, lastCall: lastCall.signal, write: writerFor(lock) });
+  } finally {
+    signal?.removeEventListener("abort", countDown);
+    countDown();
+    await lock.release(lastCall.signal);
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,52 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import { ifAllowed } from "../observe/survey.ts";
+import { isLocked } from "../record/lock.ts";
+import type { Head } from "../record/state.ts";
+import { listHeads, readRecord } from "../record/store.ts";
+import { APP_LABEL, type App } from "../resource/app.ts";
+import { inspect } from "./inspect.ts";
+import { inventoryOf } from "./inventory.ts";
+import type { AppStatus, AppSummary } from "./summary.ts";
+
+async function summaryOf(cluster: Cluster, app: App, head: Head, signal?: AbortSignal): Promise<AppSummary> {
+  const { revision, source, size } = head;
+  const { type, by, startedAt, finishedAt, message, outcome: recorded } = head.operation;
+  const outcome = recorded ?? ((await ifAllowed(isLocked(cluster, app, signal))) === false ? "interrupted" : "running");
+  return { app, revision, source, size, operation: type, outcome, message, by, startedAt, finishedAt };
+}
+
+/** With no namespace, of every namespace. */
+export async function listApps(
+  cluster: Cluster,
+  namespace: string | undefined,
+  onWarning: (message: string) => void,
+  signal?: AbortSignal,
+): Promise<AppSummary[]> {
+  const heads = await listHeads(cluster, namespace, onWarning, signal);
+  return Promise.all(heads.map(({ app, head }) => summaryOf(cluster, app, head, signal)));
+}
+
+export async function statusOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<AppStatus | undefined> {
+  const [catalog, stored] = await Promise.all([
+    cluster.catalog({ signal, refresh: true }),
+    readRecord(cluster, app, signal),
+  ]);
+  if (!stored) return undefined;
+  const entries = [...inventoryOf(stored, app, catalog).values()];
+  const [summary, inspections] = await Promise.all([
+    summaryOf(cluster, app, stored.state, signal),
+    inspect(
+      cluster,
+      entries.map(({ ref }) => ref),
+      { labelSelector: `${APP_LABEL}=${app.name}`, signal },
+    ),
+  ]);
+  const objects = inspections.flatMap(({ ref, live, verdict }, index) => {
+    const { hook = false, uid } = entries[index] ?? {};
+    // A hook is not meant to last.
+    if (hook && !live) return [];
+    const neverApplied = verdict.reason === "ObjectMissing" && !live && !uid;
+    return { ref, hook, verdict: neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict };
+  });
+  return { ...summary, objects };
+}
