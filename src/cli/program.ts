@@ -1,11 +1,25 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { declareCompletion } from "./commands/completion.ts";
+import { declareDelete } from "./commands/delete.ts";
+import { declareList } from "./commands/list.ts";
+import { declarePlan } from "./commands/plan.ts";
+import { declareSandbox } from "./commands/sandbox.ts";
+import { declareStatus } from "./commands/status.ts";
 import { declareSync } from "./commands/sync.ts";
 import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
 import type { Terminal } from "./terminal.ts";
 
-const COMMANDS = [declareSync];
+const COMMANDS = [
+  declareSync,
+  declarePlan,
+  declareList,
+  declareStatus,
+  declareDelete,
+  declareSandbox,
+  declareCompletion,
+];
 
 /** The command tree. It throws a CommanderError where commander would exit. */
 export function createProgram(terminal: Terminal, perform: Perform): Command {

@@ -1,10 +1,11 @@
-import { formatRef, type Plan, type SyncEvent, type SyncResult } from "../index.ts";
+import type { Plan, SyncEvent, SyncResult } from "../index.ts";
 import { exitCodeOf } from "./exit-codes.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Display } from "./progress/display.ts";
 import { plainDisplay } from "./progress/plain-display.ts";
 import { RunState } from "./progress/run-state.ts";
 import { type Line, warning } from "./render/line.ts";
+import { describeNotice } from "./render/remarks.ts";
 import { renderResult } from "./render/result.ts";
 import type { Operation } from "./render/summary.ts";
 
@@ -61,8 +62,8 @@ export class RunReporter {
   #take(event: SyncEvent, state: RunState, display: Display): void {
     if (event.type === "started") this.#plan = event.plan;
     if (event.type === "warning") {
-      const about = event.ref ? `${formatRef(event.ref, state.namespace)}: ` : "";
-      this.warn(`${about}${event.message}`);
+      const { ref, message } = event;
+      this.warn(ref ? describeNotice({ ref, message }, state.namespace) : message);
     }
     state.take(event, Date.now());
     display.show(event);

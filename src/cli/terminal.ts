@@ -1,4 +1,4 @@
-import { formatJson, type Line, paint } from "./render/line.ts";
+import { formatJson, type Line, paint, warning } from "./render/line.ts";
 
 type Stream = NodeJS.WriteStream;
 
@@ -47,6 +47,8 @@ export class Terminal {
   log(lines: readonly Line[]): void {
     this.#writeLines(this.#stderr, lines);
   }
+
+  readonly warn = (message: string): void => this.log(warning(message));
 
   hasColour(stream: Stream): boolean {
     const { NO_COLOR, FORCE_COLOR, TERM } = this.#env;

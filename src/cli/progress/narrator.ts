@@ -7,7 +7,7 @@ import {
   type Verdict,
 } from "../../index.ts";
 import { indented, type Line } from "../render/line.ts";
-import { markOf, nameOf, objectLine } from "../render/objects.ts";
+import { isAwaited, markOf, nameOf, objectLine } from "../render/objects.ts";
 import { chain, rootOf } from "../render/verdicts.ts";
 import { count } from "../render/words.ts";
 import type { RunState } from "./run-state.ts";
@@ -54,16 +54,20 @@ export class Narrator {
   }
 
   #tellOf(object: ObjectReport): Line[] {
-    const told = this.#told.get(object.id);
+    const { id, verdict, action, elapsed } = object;
+    // A verdict is about to follow, and one line will tell both.
+    if (!verdict && isAwaited(object)) return [];
+    const told = this.#told.get(id);
     const situation = situationOf(object);
     if (told ? told.situations.has(situation) && !recovered(told.last, object) : isRoutine(object)) return [];
-    this.#told.set(object.id, { situations: (told?.situations ?? new Set<string>()).add(situation), last: object });
+    this.#told.set(id, { situations: (told?.situations ?? new Set<string>()).add(situation), last: object });
 
     const { namespace } = this.#state;
-    const { verdict, action, elapsed } = object;
     if (verdict?.state === "stalled") return this.#explain(object, verdict);
     if (verdict?.state === "failed") return [withRootCause(object, namespace)];
-    if (verdict?.state !== "ready" || told?.last.action !== action) return [objectLine(object, namespace)];
+    if (told?.last.action !== action) return [objectLine(object, namespace)];
+    if (verdict?.state === "progressing") return [withRootCause(object, namespace)];
+    if (verdict?.state !== "ready") return [objectLine(object, namespace)];
     const after = elapsed === undefined ? "" : ` after ${formatDuration(elapsed)}`;
     return [{ mark: "done", text: `${nameOf(object, namespace)} ready${after}` }];
   }
@@ -83,7 +87,9 @@ export class Narrator {
 /** Pods come and go and messages count things, so neither tells one situation from another. */
 function situationOf({ action, verdict }: ObjectReport): string {
   if (!verdict) return action;
-  const { subject } = rootOf(verdict);
+  const { subject, evidence } = rootOf(verdict);
+  // Ordinary progress passes through many reasons. One with evidence, such as a failing probe, is news.
+  if (verdict.state === "progressing" && !evidence?.length) return `${action} progressing`;
   const culprit = verdict.state === "stalled" && subject.kind !== "Pod" ? formatRef(subject, "") : "";
   return [action, verdict.state, verdict.reason, culprit].join(" ");
 }
@@ -94,9 +100,7 @@ function recovered(last: ObjectReport, next: ObjectReport): boolean {
 }
 
 function isRoutine(object: ObjectReport): boolean {
-  const { action } = object;
-  const mark = markOf(object);
-  return action === "held" || (action === "unchanged" && mark === "done") || (action === "pending" && !object.verdict);
+  return object.action === "held" || (object.action === "unchanged" && markOf(object) === "done");
 }
 
 function withRootCause(object: ObjectReport, namespace: string): Line {

@@ -14,7 +14,7 @@ export function isLeftAlone({ action }: ObjectReport): boolean {
 export function isAwaited(object: ObjectReport): boolean {
   const { action, verdict } = object;
   if (isLeftAlone(object) || action === "deleted" || verdict?.state === "failed") return false;
-  return action === "pending" || action === "deleting" || (verdict !== undefined && UNFINISHED.includes(verdict.state));
+  return action === "pending" || action === "deleting" || !verdict || UNFINISHED.includes(verdict.state);
 }
 
 export function markOf(object: ObjectReport): Mark {
@@ -32,7 +32,8 @@ export function nameOf({ ref, hook }: Pick<ObjectReport, "ref" | "hook">, namesp
 /** What was done with an object and, unless it is simply ready, how it stands. Reads on from its name. */
 export function standingOf(object: ObjectReport): string {
   const { action, note, verdict } = object;
-  if (isLeftAlone(object)) return note ? `${action} ${note}` : action;
+  // A hold's note says what it is behind. The others are clauses.
+  if (isLeftAlone(object)) return note ? `${action}${action === "held" ? "" : ":"} ${note}` : action;
   if (!verdict || verdict.state === "ready" || action === "deleted") return action;
   if (verdict.state === "failed") return action === "pending" ? "not applied" : `${action}, failed`;
   return `${action}, ${verdict.state}: ${verdict.message}`;

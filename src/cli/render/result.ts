@@ -62,10 +62,8 @@ function awaitedLines({ objects, outcome, app }: SyncResult): Line[] {
 }
 
 function closingLines({ outcome, message, objects }: SyncResult, rehearsal: boolean): Line[] {
-  const explained = outcome === "failed" && objects.some(({ verdict }) => verdict?.state === "failed");
-  return [
-    ...(message && !explained ? message.split("\n") : []),
-    ...(outcome === "interrupted" && !rehearsal ? ["Run the same command again to finish."] : []),
-    ...(rehearsal ? [REHEARSAL] : []),
-  ].map((text) => ({ depth: 1, text }));
+  const isExplained = outcome === "failed" && objects.some(({ verdict }) => verdict?.state === "failed");
+  const why = outcome === "interrupted" ? "Run the same command again to finish." : message;
+  const sentences = [...(why && !isExplained ? why.split("\n") : []), ...(rehearsal ? [REHEARSAL] : [])];
+  return sentences.map((text) => ({ depth: 1, text }));
 }

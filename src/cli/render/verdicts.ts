@@ -25,9 +25,8 @@ export function chain(verdict: Verdict, namespace: string): Line[] {
 export function failure(verdict: Verdict, elapsed: number | undefined, namespace: string): Line[] {
   const { state, reason, subject } = verdict;
   const message = elapsed === undefined ? "failed" : `failed after ${formatDuration(elapsed)}`;
-  // An object that waits on nothing is its own cause, and its message must not be lost to the heading.
-  const headed = verdict.waitsOn?.length
-    ? { ...verdict, message }
-    : { state, reason, subject, message, waitsOn: [verdict] };
+  // The heading replaces the object's own line only where that line adds nothing to its cause.
+  const onlyRelays = verdict.waitsOn?.[0]?.reason === reason && !verdict.evidence?.length;
+  const headed = onlyRelays ? { ...verdict, message } : { state, reason, subject, message, waitsOn: [verdict] };
   return chain(headed, namespace).map((line, at) => (at === 0 ? { ...line, style: "bold" } : line));
 }

@@ -1,0 +1,23 @@
+import { withClient } from "../connection.ts";
+import { durationOf } from "../durations.ts";
+import { EXIT } from "../exit-codes.ts";
+import type { RunFlags } from "../flags.ts";
+import type { Invocation } from "../invocation.ts";
+import { RunReporter } from "../run-reporter.ts";
+
+export function deleteApp(name: string, flags: RunFlags, invocation: Invocation): Promise<number> {
+  const { globals, terminal, interrupts } = invocation;
+  const timeout = durationOf("--timeout", flags.timeout);
+  const reporter = new RunReporter("delete", invocation);
+  return withClient(globals, reporter.warn, async (client) => {
+    const app = { name, namespace: globals.namespace ?? client.namespace };
+    const options = { ...app, timeout, pruneProtected: flags.pruneProtected, signal: interrupts.signal };
+    const result = await reporter.follow((onEvent) => client.delete({ ...options, onEvent }));
+    if (result) return reporter.conclude(result, client.rehearsal);
+
+    const message = `There is no app ${name} in namespace ${app.namespace}, so there is nothing to delete.`;
+    if (globals.output === "json") terminal.printJson({ app, outcome: "absent", message, objects: [] });
+    else terminal.print([{ text: message }]);
+    return EXIT.done;
+  });
+}

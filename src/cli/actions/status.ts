@@ -1,0 +1,19 @@
+import { FairleadError } from "../../index.ts";
+import { withClient } from "../connection.ts";
+import { EXIT } from "../exit-codes.ts";
+import type { Invocation } from "../invocation.ts";
+import { renderStatus } from "../render/status.ts";
+
+export function status(name: string, { globals, terminal, interrupts }: Invocation): Promise<number> {
+  return withClient(globals, terminal.warn, async (client) => {
+    const namespace = globals.namespace ?? client.namespace;
+    const found = await client.status({ name, namespace, signal: interrupts.signal });
+    if (!found) {
+      const message = `There is no app ${name} in namespace ${namespace}. "fairlead list -A" shows every app.`;
+      throw new FairleadError("failed", message);
+    }
+    if (globals.output === "json") terminal.printJson(found);
+    else terminal.print(renderStatus(found, Date.now()));
+    return EXIT.done;
+  });
+}

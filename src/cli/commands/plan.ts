@@ -1,0 +1,15 @@
+import { addInputFlags, type InputFlags } from "../flags.ts";
+import type { Declaration } from "../invocation.ts";
+
+export interface PlanFlags extends InputFlags {
+  readonly offline?: boolean;
+}
+
+export const declarePlan: Declaration = (program, perform) => {
+  addInputFlags(program.command("plan"))
+    .description("show the order of a sync and its hazards, and write nothing")
+    .option("--offline", "use no cluster, and say what was assumed")
+    .action((paths: string[], flags: PlanFlags) =>
+      perform(async (invocation) => (await import("../actions/plan.ts")).plan(paths, flags, invocation)),
+    );
+};
