@@ -61,7 +61,8 @@ function presentUnder(above: Above, found: Finding, alike: number, around: Surro
   const { state, reason, subject, log } = found;
   const { redact = (text: string): string => text } = around;
   // A missing object is named by what wants it, even where a later stage declares it.
-  const own = reason === "ObjectMissing" || reason === "KeyMissing" ? undefined : around.manifestOf?.(subject);
+  const isLacking = !found.derived && (reason === "ObjectMissing" || reason === "KeyMissing");
+  const own = isLacking ? undefined : around.manifestOf?.(subject);
   const manifest = own ?? above.manifest ?? around.manifestOf?.(subject);
   const field = found.field ?? (own ? undefined : above.field);
   const here = { manifest, field, needsRemedy: above.needsRemedy };

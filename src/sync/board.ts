@@ -6,6 +6,7 @@ import type { ObjectReport, SyncEvent } from "./report.ts";
 interface Row {
   report: ObjectReport;
   finding?: Finding;
+  told?: string;
   readonly since: number;
 }
 
@@ -38,11 +39,24 @@ export class Board {
     this.emit({ type: "object", object: report });
   }
 
-  /** What was found before an action says nothing of the object after it. */
+  /** What was found before an action says nothing of the object after it. The next verdict is told with it. */
   act(id: string, change: Pick<Partial<ObjectReport>, "action" | "note" | "ref">): void {
     const row = this.rows.get(id);
-    if (row) row.finding = undefined;
-    this.update(id, { ...change, verdict: undefined });
+    if (!row) return;
+    row.finding = undefined;
+    row.report = { ...row.report, ...change, verdict: undefined };
+  }
+
+  /** Tells of an object whose report has changed since it was last told of. */
+  tell(id: string, change?: Partial<ObjectReport>): void {
+    const row = this.rows.get(id);
+    if (!row) return;
+    const report = { ...row.report, ...change, elapsed: undefined };
+    const told = toJson(report);
+    if (told === row.told) return;
+    row.told = told;
+    row.report = { ...report, elapsed: Math.round(performance.now() - row.since) };
+    this.emit({ type: "object", object: row.report });
   }
 
   judge(id: string, finding: Finding): void {
@@ -52,7 +66,7 @@ export class Board {
     if (isTrouble(finding) && this.presenter.lacksLogs(finding)) {
       void this.presenter.readLogs(finding).then(() => row.finding && this.judge(id, row.finding));
     }
-    this.update(id, { verdict: this.presenter.present(finding) });
+    this.tell(id, { verdict: this.presenter.present(finding) });
   }
 
   /** Gives these their last verdict, with fresh logs. */
@@ -60,21 +74,12 @@ export class Board {
     const concludeOne = async (id: string): Promise<void> => {
       const row = this.rows.get(id);
       const finding = row?.finding;
-      if (!row || !finding) return;
+      if (!row || !finding) return this.tell(id);
       row.finding = undefined;
       await this.presenter.readLogs(finding);
-      this.update(id, { verdict: this.presenter.present(finding, overdue) });
+      this.tell(id, { verdict: this.presenter.present(finding, overdue) });
       if (overdue) row.report = { ...row.report, elapsed: Math.round(performance.now() - row.since) };
     };
     await Promise.all(ids.map(concludeOne));
-  }
-
-  private update(id: string, change: Partial<ObjectReport>): void {
-    const row = this.rows.get(id);
-    if (!row) return;
-    const report = { ...row.report, ...change };
-    if (toJson(report) === toJson(row.report)) return;
-    row.report = { ...report, elapsed: Math.round(performance.now() - row.since) };
-    this.emit({ type: "object", object: row.report });
   }
 }

@@ -194,6 +194,7 @@ class Execution {
     this.monitor.forget(id);
     this.written.add(id);
     if (probe) this.monitor.track(subject, probe);
+    else this.setting.board.tell(id);
     this.reach(id, probe ? "written" : "settled");
   }
 
