@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { REASONS } from "../../src/health/reasons.ts";
+
+const SECTIONS = [
+  ["Certain", "The verdict is `failed`, and the sync ends at once.", ["failed"]],
+  ["May clear", "The verdict is `stalled`, and `failed` when [the grace](health.md) runs out.", ["stalled"]],
+  ["Progressing", "These never fail a sync. They are named if it times out.", ["progressing"]],
+  ["Deferred and suspended", "These are listed in the result.", ["deferred", "suspended"]],
+  ["Unverified", "These open their wave, and are listed in the result.", ["unverified"]],
+  ["Ready", "These open their wave.", ["ready"]],
+] as const;
+
+function section(title, intro, states) {
+  const entries = Object.entries(REASONS).filter(([, { state }]) => states.includes(state));
+  const hasRemedies = entries.some(([, { remedy }]) => remedy);
+  const row = (...cells) => `| ${cells.slice(0, hasRemedies ? 3 : 2).join(" | ")} |`;
+  const sentence = (text = "") => text && `${text[0].toUpperCase()}${text.slice(1).replace("--timeout", "`$&`")}.`;
+  const rows = entries.map(([code, { meaning, remedy }]) => row(`\`${code}\``, meaning, sentence(remedy)));
+  return [`## ${title}`, "", intro, "", row("Code", "Meaning", "Remedy"), row("---", "---", "---"), ...rows, ""];
+}
+
+test("docs/reasons.md lists every reason with its tier and remedy (`npm test -- -u` rewrites it)", async () => {
+  const page = [
+    "# Reason codes",
+    "",
+    "Every verdict has one of these codes. An object that waits on others has the code of its root cause.",
+    "",
+    ...SECTIONS.flatMap(([title, intro, states]) => section(title, intro, states)),
+  ].join("\n");
+  for (const code of Object.keys(REASONS)) expect(page).toContain(`| \`${code}\` |`);
+  await expect(page).toMatchFileSnapshot("../../docs/reasons.md");
+});
+
+test("every failure has a remedy", () => {
+  const troubles = Object.entries(REASONS).filter(([, { state }]) => state === "failed" || state === "stalled");
+  expect(troubles.filter(([, { remedy }]) => !remedy)).toEqual([]);
+});
