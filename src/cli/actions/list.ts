@@ -1,8 +1,11 @@
-import type { ListFlags } from "../commands/list.ts";
 import { withClient } from "../connection.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
 import { renderList } from "../render/list.ts";
+
+export interface ListFlags {
+  readonly allNamespaces?: boolean;
+}
 
 export function list({ allNamespaces = false }: ListFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal, interrupts } = invocation;

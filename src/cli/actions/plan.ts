@@ -1,11 +1,15 @@
 import { planOffline } from "../../index.ts";
-import type { PlanFlags } from "../commands/plan.ts";
 import { withClient } from "../connection.ts";
 import { EXIT } from "../exit-codes.ts";
+import type { InputFlags } from "../flags.ts";
 import { readInput } from "../input.ts";
 import type { Invocation } from "../invocation.ts";
 import { renderMermaid } from "../render/mermaid.ts";
 import { renderPlan } from "../render/plan.ts";
+
+export interface PlanFlags extends InputFlags {
+  readonly offline?: boolean;
+}
 
 export async function plan(paths: readonly string[], flags: PlanFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal } = invocation;

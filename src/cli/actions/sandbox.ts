@@ -1,7 +1,11 @@
 import { sandboxDown, sandboxUp } from "../../sandbox/index.ts";
-import type { UpFlags } from "../commands/sandbox.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
+
+export interface UpFlags {
+  readonly binaries?: string;
+  readonly admissionWebhooks?: boolean;
+}
 
 export async function up(flags: UpFlags, { globals, terminal, interrupts }: Invocation): Promise<number> {
   const starting = sandboxUp({ ...flags, onProgress: (text) => terminal.log([{ text, style: "dim" }]) });

@@ -1,11 +1,17 @@
 import { FairleadError, type SyncOptions } from "../../index.ts";
-import type { SyncFlags } from "../commands/sync.ts";
 import { withClient } from "../connection.ts";
 import { durationOf } from "../durations.ts";
-import type { GlobalFlags } from "../flags.ts";
+import type { GlobalFlags, InputFlags, RunFlags } from "../flags.ts";
 import { readInput, sourceOf } from "../input.ts";
 import type { Invocation } from "../invocation.ts";
 import { RunReporter } from "../run-reporter.ts";
+
+export interface SyncFlags extends InputFlags, RunFlags {
+  readonly allowEmpty?: boolean;
+  readonly grace?: string;
+  readonly settle?: string;
+  readonly sandbox?: boolean;
+}
 
 export async function sync(paths: readonly string[], flags: SyncFlags, invocation: Invocation): Promise<number> {
   const { globals } = invocation;

@@ -1,8 +1,5 @@
+import type { ListFlags } from "../actions/list.ts";
 import type { Declaration } from "../invocation.ts";
-
-export interface ListFlags {
-  readonly allNamespaces?: boolean;
-}
 
 export const declareList: Declaration = (program, perform) => {
   program

@@ -1,9 +1,6 @@
-import { addInputFlags, type InputFlags } from "../flags.ts";
+import type { PlanFlags } from "../actions/plan.ts";
+import { addInputFlags } from "../flags.ts";
 import type { Declaration } from "../invocation.ts";
-
-export interface PlanFlags extends InputFlags {
-  readonly offline?: boolean;
-}
 
 export const declarePlan: Declaration = (program, perform) => {
   addInputFlags(program.command("plan"))

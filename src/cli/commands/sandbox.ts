@@ -1,9 +1,5 @@
+import type { UpFlags } from "../actions/sandbox.ts";
 import type { Declaration } from "../invocation.ts";
-
-export interface UpFlags {
-  readonly binaries?: string;
-  readonly admissionWebhooks?: boolean;
-}
 
 export const declareSandbox: Declaration = (program, perform) => {
   const sandbox = program.command("sandbox").description("keep a local control plane running, with a simulated node");

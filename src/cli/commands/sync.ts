@@ -1,12 +1,6 @@
-import { addInputFlags, addRunFlags, type InputFlags, type RunFlags } from "../flags.ts";
+import type { SyncFlags } from "../actions/sync.ts";
+import { addInputFlags, addRunFlags } from "../flags.ts";
 import type { Declaration } from "../invocation.ts";
-
-export interface SyncFlags extends InputFlags, RunFlags {
-  readonly allowEmpty?: boolean;
-  readonly grace?: string;
-  readonly settle?: string;
-  readonly sandbox?: boolean;
-}
 
 export const declareSync: Declaration = (program, perform) => {
   addRunFlags(addInputFlags(program.command("sync")))
