@@ -4,7 +4,7 @@ import { planWithoutCluster } from "./plan/offline.ts";
 import type { Plan } from "./plan/plan.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { deleteApp } from "./sync/delete.ts";
-import type { AppOptions, DeleteOptions, PlanOptions, SyncOptions } from "./sync/options.ts";
+import type { AppOptions, DeleteOptions, PlanOptions, StatusOptions, SyncOptions } from "./sync/options.ts";
 import { prepare } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
 import { listApps, statusOf } from "./sync/status.ts";
@@ -42,7 +42,7 @@ export interface Client {
   delete(options: DeleteOptions): Promise<SyncResult | undefined>;
   list(options?: ListOptions): Promise<AppSummary[]>;
   /** Undefined if there is no such app. */
-  status(options: AppOptions): Promise<AppStatus | undefined>;
+  status(options: StatusOptions): Promise<AppStatus | undefined>;
   /** Ends every call and connection. */
   close(): void;
 }
@@ -57,7 +57,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     sync: async (given) => sync(cluster, appOf(given), given),
     plan: async (given) => (await prepare(cluster, appOf(given), given)).plan,
     delete: async (given) => deleteApp(cluster, appOf(given), given),
-    status: async (given) => statusOf(cluster, appOf(given), given.signal),
+    status: async (given) => statusOf(cluster, appOf(given), given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, (message) => options.onWarning?.(message), signal),
     close: () => cluster.close(),

@@ -1,5 +1,5 @@
 export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
-export { explain, type State, type Verdict } from "./health/verdict.ts";
+export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { App } from "./resource/app.ts";
 export { formatDuration, parseDuration } from "./resource/duration.ts";
@@ -9,6 +9,6 @@ export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./res
 export { formatStage, type Phase, type Stage } from "./resource/stage.ts";
 export { readManifests } from "./source/files.ts";
 export { manifestsOf, parseManifests } from "./source/parse.ts";
-export type { AppOptions, DeleteOptions, PlanOptions, SyncOptions } from "./sync/options.ts";
+export type { AppOptions, DeleteOptions, PlanOptions, StatusOptions, SyncOptions } from "./sync/options.ts";
 export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./sync/report.ts";
 export type { AppStatus, AppSummary } from "./sync/summary.ts";

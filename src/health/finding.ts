@@ -2,7 +2,7 @@ import { type ObjectRef, refOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { View } from "../resource/view.ts";
 import { REASONS, type Reason } from "./reasons.ts";
-import type { State, Verdict } from "./verdict.ts";
+import type { HealthCheck, State, Verdict } from "./verdict.ts";
 
 /** All that a judge may know beside the object. Judges remember nothing; `patience.ts` does. */
 export interface Context {
@@ -17,8 +17,7 @@ export interface Context {
   readonly changed: boolean;
   /** Whether the object's kind has a status subresource. */
   readonly hasStatus: boolean;
-  /** Users' own rules, which win over the built-in ones. */
-  readonly custom?: (object: KubeObject, context: Context) => Finding | undefined;
+  readonly healthCheck?: HealthCheck;
 }
 
 export type Judge<T = KubeObject> = (object: T, context: Context) => Finding;

@@ -1,6 +1,7 @@
 import { kindKeyOf, refOf } from "../resource/identity.ts";
 import { API_SERVICE, AUTOSCALER, CLAIM, CRD, isBuiltInGroup, VOLUME } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
+import { judgeByCheck } from "./check.ts";
 import { judgeByConventions } from "./custom/conventions.ts";
 import { type Context, type Finding, finding, type Judge } from "./finding.ts";
 import { judgeIngress, judgeService } from "./kinds/address.ts";
@@ -42,7 +43,8 @@ function judgeByKind(object: KubeObject, context: Context): Finding {
 
 function judgeAsAsked(object: KubeObject, rules: WaitRules, context: Context): Finding {
   if (rules.skip) return finding("WaitSkipped", object, "is not waited for, as its annotation asks", { final: true });
-  return context.custom?.(object, context) ?? judgeByKind(object, context);
+  const health = context.healthCheck?.(object);
+  return health ? judgeByCheck(object, health, context) : judgeByKind(object, context);
 }
 
 /** How an object is doing at this moment. */

@@ -1,5 +1,5 @@
 import { formatRef, type ObjectRef } from "../resource/identity.ts";
-import { formatOrigin, type Origin } from "../resource/object.ts";
+import { formatOrigin, type KubeObject, type Origin } from "../resource/object.ts";
 
 /** docs/health.md says what each state means. */
 export type State = "ready" | "deferred" | "suspended" | "unverified" | "progressing" | "stalled" | "failed";
@@ -22,6 +22,15 @@ export interface Verdict {
   /** The line of the user's manifests to look at. */
   readonly source?: Origin;
 }
+
+/** In Argo CD's words. A script that returns nothing gives the empty status, and one that fails gives `Unknown`. */
+export interface Health {
+  readonly status: "Healthy" | "Progressing" | "Suspended" | "Degraded" | "Missing" | "Unknown" | "";
+  readonly message: string;
+}
+
+/** Users' own rules, which win over the built-in ones. Undefined leaves an object to those. */
+export type HealthCheck = (object: KubeObject) => Health | undefined;
 
 const HEALTH = {
   ready: "Healthy",

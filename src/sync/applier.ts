@@ -37,7 +37,7 @@ export interface ApplierSetting {
   readonly remover: Remover;
   readonly write: Write;
   readonly grace?: number;
-  readonly standing: Pick<Standing, "settle" | "rehearsal" | "custom">;
+  readonly standing: Pick<Standing, "settle" | "rehearsal" | "healthCheck">;
   emit(event: SyncEvent): void;
 }
 

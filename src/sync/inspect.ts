@@ -1,7 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
-import { type Context, type Finding, finding } from "../health/finding.ts";
+import { type Finding, finding } from "../health/finding.ts";
 import { judge } from "../health/judge.ts";
-import type { Verdict } from "../health/verdict.ts";
+import type { HealthCheck, Verdict } from "../health/verdict.ts";
 import { type WaitRules, waitRulesOf } from "../health/wait-rules.ts";
 import { Observer } from "../observe/observer.ts";
 import { survey } from "../observe/survey.ts";
@@ -21,7 +21,7 @@ export interface Inspection {
 export interface InspectOptions {
   /** Selects most of the objects, if anything does. */
   readonly labelSelector: string;
-  readonly custom?: Context["custom"];
+  readonly healthCheck?: HealthCheck;
   readonly signal?: AbortSignal;
 }
 
@@ -41,7 +41,7 @@ export async function inspect(
   refs: readonly ObjectRef[],
   options: InspectOptions,
 ): Promise<Inspection[]> {
-  const { signal, custom, labelSelector } = options;
+  const { signal, healthCheck, labelSelector } = options;
   const catalog = await cluster.catalog({ signal });
   const found = await survey(
     refs.map((ref) => ({ ref, essential: false })),
@@ -54,7 +54,7 @@ export async function inspect(
     if (live === "absent") return finding("ObjectMissing", ref, "does not exist", { remedy: undefined });
     if (live === "unknown") return finding("Unreadable", ref, "cannot be read by this user");
     const hasStatus = catalog.find(ref)?.hasStatus ?? false;
-    const standing = { settle: 0, rehearsal: cluster.rehearsal, changed: false, hasStatus, custom };
+    const standing = { settle: 0, rehearsal: cluster.rehearsal, changed: false, hasStatus, healthCheck };
     return observer.until((view) => judge(live, rulesOf(live), { ...standing, view, now: cluster.now() }), signal);
   };
   try {

@@ -1,3 +1,4 @@
+import type { HealthCheck } from "../health/verdict.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import type { Manifest } from "../resource/object.ts";
 import type { SyncEvent } from "./report.ts";
@@ -40,10 +41,15 @@ export interface SyncOptions extends PlanOptions, RunOptions {
   readonly grace?: number;
   /** How long a new container with no readiness probe must stay up. Default 3 s. */
   readonly settle?: number;
+  readonly healthCheck?: HealthCheck;
   /** Let an empty set of manifests prune the whole app. */
   readonly allowEmpty?: boolean;
   /** Where the manifests came from, for `list` and `status` to show. */
   readonly source?: string;
+}
+
+export interface StatusOptions extends AppOptions {
+  readonly healthCheck?: HealthCheck;
 }
 
 export interface DeleteOptions extends AppOptions, RunOptions {}

@@ -81,7 +81,7 @@ export class SyncRun {
       prepared,
       remover,
       grace,
-      standing: { settle, rehearsal: cluster.rehearsal },
+      standing: { settle, rehearsal: cluster.rehearsal, healthCheck: options.healthCheck },
     });
     this.setting = {
       observer,

@@ -6,6 +6,7 @@ import { listHeads, readRecord } from "../record/store.ts";
 import { APP_LABEL, type App } from "../resource/app.ts";
 import { inspect } from "./inspect.ts";
 import { inventoryOf } from "./inventory.ts";
+import type { StatusOptions } from "./options.ts";
 import type { AppStatus, AppSummary } from "./summary.ts";
 
 async function summaryOf(cluster: Cluster, app: App, head: Head, signal?: AbortSignal): Promise<AppSummary> {
@@ -26,7 +27,11 @@ export async function listApps(
   return Promise.all(heads.map(({ app, head }) => summaryOf(cluster, app, head, signal)));
 }
 
-export async function statusOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<AppStatus | undefined> {
+export async function statusOf(
+  cluster: Cluster,
+  app: App,
+  { signal, healthCheck }: StatusOptions,
+): Promise<AppStatus | undefined> {
   const [catalog, stored] = await Promise.all([
     cluster.catalog({ signal, refresh: true }),
     readRecord(cluster, app, signal),
@@ -38,7 +43,7 @@ export async function statusOf(cluster: Cluster, app: App, signal?: AbortSignal)
     inspect(
       cluster,
       entries.map(({ ref }) => ref),
-      { labelSelector: `${APP_LABEL}=${app.name}`, signal },
+      { labelSelector: `${APP_LABEL}=${app.name}`, signal, healthCheck },
     ),
   ]);
   const objects = inspections.flatMap(({ ref, live, verdict }, index) => {

@@ -31,7 +31,8 @@ describe("a Deployment", () => {
       ownedBy(web(), { name, uid: name }),
     );
   const [current, old] = [setOf("new", "v1"), setOf("old", "v0")];
-  const podOf = (set, container, metadata = {}) => podWith(container, {}, ownedBy(set, metadata));
+  const podOf = (set, container, metadata = {}) =>
+    podWith(container, { container: { image: "sandbox.invalid/web:v1" } }, ownedBy(set, metadata));
   const refused = (message) => setOf("new", "v1", conditions(["ReplicaFailure", "True", "FailedCreate", message]));
   const overdue = web({ ...NONE_UP, ...conditions(["Progressing", "False", "ProgressDeadlineExceeded"]) });
   const unplaced = live(make.pod("web"), conditions(["PodScheduled", "False"]), ownedBy(current));
