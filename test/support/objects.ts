@@ -103,7 +103,7 @@ export function storageClass(name: string, fields: object = {}) {
 export function rules(verbs: string[], resources: string[], resourceNames?: string[]) {
   return resources.map((each) => {
     const [resource, ...group] = each.split(".");
-    return { verbs, apiGroups: [group.join(".")], resources: [resource], resourceNames };
+    return { verbs, apiGroups: [group.join(".")], resources: [resource], ...(resourceNames && { resourceNames }) };
   });
 }
 
