@@ -2,15 +2,20 @@ import { describe, expect } from "vitest";
 import { manifestsOf, parseManifests } from "../../src/index.ts";
 import { type TestApp, test, writesOf } from "../support/app.ts";
 import {
+  account,
   annotated,
   configMap,
   deployment,
   hook,
   inWave,
   mounting,
+  namespace,
   object,
   rules,
   secret,
+  task,
+  widget,
+  widgetDefinition,
   withMetadata,
 } from "../support/objects.ts";
 
@@ -111,6 +116,32 @@ describe.concurrent("a failed dry run writes nothing, not even the lock", () => 
     const as = await app.user([...own, ...rules(["get"], ["deployments.apps"])]);
     await app.sync([FINE]);
     await expectRefusal(app, [CHANGED, inWave(1, deployment("web"))], "denied", "Deployment/web", { as });
+  });
+});
+
+describe.concurrent("a dry run's rejection is not final when this sync brings", () => {
+  test("the object's namespace", async ({ app }) => {
+    const other = `${app.namespace}-other`;
+    await app.sync([FINE]);
+    await app.sync([FINE, namespace(other), withMetadata({ namespace: other }, configMap("new"))]);
+    expect(await app.get("ConfigMap/new", other)).toBeDefined();
+  });
+
+  test("the pod's account", async ({ app }) => {
+    await app.sync([FINE]);
+    await app.sync([FINE, account("runner"), hook("PostSync", task("smoke", { serviceAccountName: "runner" }))]);
+    expect(await app.get("Pod/smoke")).toMatchObject({ status: { phase: "Succeeded" } });
+  });
+
+  test("the schema that has the new field", async ({ app }) => {
+    const withField = (field: string) => {
+      const spec = { type: "object", properties: { [field]: { type: "string" } } };
+      const schema = { openAPIV3Schema: { type: "object", properties: { spec } } };
+      return [widgetDefinition(app.group, { schema }), widget(app.group, "one", { [field]: "set" })];
+    };
+    await app.sync(withField("old"));
+    await app.sync(withField("new"));
+    expect((await app.get(`widgets.${app.group}/one`)).spec).toEqual({ new: "set" });
   });
 });
 
