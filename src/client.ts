@@ -3,12 +3,14 @@ import { connect as connectCluster } from "./cluster/connect.ts";
 import { planWithoutCluster } from "./plan/offline.ts";
 import type { Plan } from "./plan/plan.ts";
 import { type App, checkApp } from "./resource/app.ts";
+import { FairleadError } from "./resource/errors.ts";
 import { deleteApp } from "./sync/delete.ts";
 import type { AppOptions, DeleteOptions, PlanOptions, StatusOptions, SyncOptions } from "./sync/options.ts";
 import { prepare } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
 import { listApps, statusOf } from "./sync/status.ts";
 import type { AppStatus, AppSummary } from "./sync/summary.ts";
+import { supervised } from "./sync/supervise.ts";
 import { sync } from "./sync/sync.ts";
 
 export interface ClientOptions extends ConnectOptions {
@@ -43,24 +45,33 @@ export interface Client {
   list(options?: ListOptions): Promise<AppSummary[]>;
   /** Undefined if there is no such app. */
   status(options: StatusOptions): Promise<AppStatus | undefined>;
-  /** Ends every call and connection. */
+  /** Ends every call and connection at once. A run that it cuts off is like one that was killed. */
   close(): void;
 }
 
 export async function connect(options: ClientOptions = {}): Promise<Client> {
   const cluster = await connectCluster(options);
+  const closing = new AbortController();
   const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => checkApp({ name, namespace });
   return {
     server: cluster.server,
     namespace: cluster.namespace,
     rehearsal: cluster.rehearsal,
-    sync: async (given) => sync(cluster, appOf(given), given),
-    plan: async (given) => (await prepare(cluster, appOf(given), given)).plan,
-    delete: async (given) => deleteApp(cluster, appOf(given), given),
+    sync: (given) => supervised(given, closing.signal, (checked) => sync(cluster, appOf(checked), checked)),
+    plan: (given) =>
+      supervised(
+        given,
+        closing.signal,
+        async (checked) => (await prepare(cluster, appOf(checked), checked, true)).plan,
+      ),
+    delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(cluster, appOf(checked), checked)),
     status: async (given) => statusOf(cluster, appOf(given), given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, (message) => options.onWarning?.(message), signal),
-    close: () => cluster.close(),
+    close: () => {
+      closing.abort(new FairleadError("failed", "The client was closed."));
+      cluster.close();
+    },
   };
 }
 

@@ -19,6 +19,7 @@ export async function readInput(
     prune,
     adopt,
     strictOrder,
+    requireOverlap: name === undefined,
     signal,
   };
 }

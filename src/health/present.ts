@@ -51,6 +51,13 @@ export function logsOf({ log, waitsOn = [] }: Finding): LogRef[] {
   return [...(log ? [log] : []), ...grouped(waitsOn).flatMap(([cause]) => logsOf(cause))];
 }
 
+const LONGEST_EVIDENCE = 700;
+
+/** The server may quote a whole pod template, with what matters at either end. */
+function abridged(text: string): string {
+  return text.length > LONGEST_EVIDENCE ? `${text.slice(0, 200)} … ${text.slice(-300)}` : text;
+}
+
 interface Above {
   readonly manifest?: Manifest;
   readonly field?: Field;
@@ -67,17 +74,19 @@ function presentUnder(above: Above, found: Finding, alike: number, around: Surro
   const field = found.field ?? (own ? undefined : above.field);
   const here = { manifest, field, needsRemedy: above.needsRemedy };
   const waitsOn = grouped(found.waitsOn ?? []).map(([cause, others]) => presentUnder(here, cause, others, around));
-  const evidence = [...(found.evidence ?? []), ...((log && around.logOf?.(log)) ?? [])].map(redact);
+  const evidence = [...(found.evidence ?? []), ...((log && around.logOf?.(log)) ?? [])].map((text) =>
+    abridged(redact(text)),
+  );
   const remedy = above.needsRemedy && (around.overdue || state !== "progressing") ? found.remedy : undefined;
   return {
     state,
     reason,
     subject,
-    message: found.message,
+    message: redact(found.message),
     ...(waitsOn.length > 0 && { waitsOn }),
     ...(alike > 0 && { alike }),
     ...(evidence.length > 0 && { evidence }),
-    ...(remedy && { remedy }),
+    ...(remedy && { remedy: redact(remedy) }),
     ...(remedy && manifest && { source: field ? locate(manifest, field) : manifest.origin }),
   };
 }

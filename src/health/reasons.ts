@@ -19,6 +19,10 @@ const ready = entry("ready");
 export const REASONS = {
   Rejected: certain("The API server refuses the object.", "correct the manifest"),
   Forbidden: certain("The user lacks a right.", "grant the verb on the resource that the message names"),
+  OwnedElsewhere: certain(
+    "Another app has taken the object during this run.",
+    "sync under that app's name, or pass --adopt",
+  ),
   InvalidImageName: certain("The image reference cannot be parsed.", "correct the image"),
   RunsAsRoot: certain(
     "A container breaks `runAsNonRoot`.",

@@ -1,4 +1,5 @@
 import { SECOND } from "../resource/duration.ts";
+import { FairleadError, messageOf } from "../resource/errors.ts";
 import { type ObjectRef, refOf, refTo } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { judgeAdmission } from "./admission.ts";
@@ -25,9 +26,22 @@ export function isMalformed({ status, message }: Rejection): boolean {
   return UNFIT.test(message) || ([400, 413, 422].includes(status ?? 0) && !isPolicy);
 }
 
+export function isImmutable({ status, message }: Rejection): boolean {
+  return (
+    status === 422 &&
+    /immutable|updates to .* are forbidden|pod updates may not change|cannot change roleRef|may not change once set/i.test(
+      message,
+    )
+  );
+}
+
 /** The field that the server names first, such as `selector` for "spec.selector: Invalid value". */
 function fieldIn(message: string): string | undefined {
-  return /(?:invalid: \[?|\): (?:errors:\s+)?|unknown field ")\S*?(\w+)(?:\[[^\]]*\])?(?:: |")/.exec(message)?.[1];
+  const path = /(?:invalid: \[?|\): (?:errors:\s+)?)(\S+): /.exec(message) ?? /unknown field "([^"]+)"/.exec(message);
+  return path?.[1]
+    ?.replace(/\[[^\]]*\]/g, "")
+    .split(".")
+    .at(-1);
 }
 
 /** For any request about an object. */
@@ -74,4 +88,10 @@ export function kindMissing(object: KubeObject, servedVersions: readonly string[
       doubt: 2 * SECOND,
     },
   );
+}
+
+/** For an object that cannot be judged, as something that it depends on cannot be watched. */
+export function judgeWatchError(subject: ObjectRef, error: unknown): Finding {
+  const reason = error instanceof FairleadError && error.code === "unreachable" ? "ClusterUnreachable" : "ServerError";
+  return finding(reason, subject, "cannot be checked, as a list fails", { evidence: [messageOf(error)] });
 }

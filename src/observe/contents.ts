@@ -5,7 +5,8 @@ import type { KubeObject } from "../resource/object.ts";
 import { ifAllowed } from "./survey.ts";
 
 /** These report on other objects, and hold nothing of their own. */
-const isReport = (group: string, kind = ""): boolean => kind === "Event" || group.endsWith("metrics.k8s.io");
+const isReport = (group: string, kind = ""): boolean =>
+  ["Event", "Endpoints"].includes(kind) || group.endsWith("metrics.k8s.io");
 
 function collectionsIn(holder: KubeObject, catalog: Catalog): Collection[] | undefined {
   if (holder.kind !== "Namespace") {

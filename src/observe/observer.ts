@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { Cluster } from "../cluster/cluster.ts";
+import type { Address, Cluster } from "../cluster/cluster.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
 import { keyOf, parseKindKey, refOf, refTo } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -97,6 +97,12 @@ export class Observer {
   /** Takes in what the server has just answered, so that no reader sees an older state while a watch catches up. */
   learn(object: KubeObject): void {
     this.answers.set(keyOf(refOf(object)), { object, at: this.host.tick() });
+  }
+
+  /** Reads an object past its watch. If that fails, the watch has the last word. */
+  async refresh(address: Address, signal: AbortSignal): Promise<void> {
+    const live = await this.host.cluster.get(address, { signal }).catch(() => undefined);
+    if (live) this.learn(live);
   }
 
   /** The last state of an object that a watch saw go. */

@@ -1,5 +1,4 @@
-import { listAt, textsAt } from "../resource/json.ts";
-import { CLUSTER_ROLE } from "../resource/kinds.ts";
+import { CLUSTER_ROLE, grants } from "../resource/kinds.ts";
 import { compareStages, formatStage, type Stage } from "../resource/stage.ts";
 import type { Deadlock } from "./deadlock.ts";
 import type { Graph } from "./graph.ts";
@@ -39,10 +38,7 @@ function backendStage({ service, workloads }: Webhook, { stageOf }: Layout): Sta
 /** A backend that writes its own CA bundle into its configuration may not start until that exists. */
 function isSelfManaged(configuration: Node, { providers }: Layout): boolean {
   const resource = `${configuration.declared.ref.kind.toLowerCase()}s`;
-  const canWrite = (rule: unknown): boolean =>
-    textsAt(rule, "resources").includes(resource) &&
-    textsAt(rule, "verbs").some((verb) => /^(update|patch|\*)$/.test(verb));
-  return providers.ofKind(CLUSTER_ROLE).some(({ declared }) => listAt(declared.object, "rules").some(canWrite));
+  return providers.ofKind(CLUSTER_ROLE).some(({ declared }) => grants(declared.object, ["update", "patch"], resource));
 }
 
 /** In the stage of a new configuration: the backend first, then the configuration, then what it matches. */

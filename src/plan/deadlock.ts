@@ -1,4 +1,4 @@
-import { FairleadError } from "../resource/errors.ts";
+import { FairleadError, firstFew } from "../resource/errors.ts";
 
 /** A cycle in the wait-for graph that the planner may not break. */
 export interface Deadlock {
@@ -13,16 +13,13 @@ const MAX_SHOWN = 5;
 
 export function refuse(deadlocks: readonly Deadlock[]): FairleadError {
   const distinct = [...new Map(deadlocks.map((deadlock) => [deadlock.fix, deadlock])).values()];
-  const shown = distinct
-    .slice(0, MAX_SHOWN)
-    .flatMap(({ cycle, why, fix }) => [
-      ...cycle.map((line, depth) => `${"  ".repeat(Math.max(depth, 1))}${depth > 0 ? "└ " : ""}${line}`),
-      `  ${why}`,
-      `  Fix: ${fix}`,
-    ]);
-  const more = distinct.length > MAX_SHOWN ? [`  and ${distinct.length - MAX_SHOWN} more`] : [];
+  const shown = distinct.map(({ cycle, why, fix }) =>
+    [...cycle.map((line, depth) => (depth > 0 ? `${"  ".repeat(depth - 1)}└ ${line}` : line)), why, `Fix: ${fix}`].join(
+      "\n",
+    ),
+  );
   return new FairleadError(
     "refused",
-    ["The order has a deadlock, so nothing was written.", ...shown, ...more].join("\n"),
+    ["The order has a deadlock, so nothing was written.", ...firstFew(shown, MAX_SHOWN)].join("\n"),
   );
 }

@@ -1,12 +1,13 @@
 import { type WaitRules, waitRulesOf } from "../health/wait-rules.ts";
 import { AnnotationError } from "../resource/annotation.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
-import { FairleadError } from "../resource/errors.ts";
+import { FairleadError, firstFew } from "../resource/errors.ts";
 import { formatRef, keyOf, kindKey, kindKeyOf, type ObjectRef, refOf, splitApiVersion } from "../resource/identity.ts";
 import { fieldsAt, type Path, textAt } from "../resource/json.ts";
 import { CRD } from "../resource/kinds.ts";
 import { formatOrigin, type KubeObject, type Manifest, originOf } from "../resource/object.ts";
 import { type Placement, placementOf } from "./placement.ts";
+import type { Plan } from "./plan.ts";
 
 /** A manifest that has been checked, and whose object is in its namespace and as it will be sent. */
 export interface Declared extends Manifest {
@@ -88,6 +89,13 @@ export function stepId({ key, placement }: Declared, phase: string): string {
   return placement.hook ? `${phase}:${key}` : key;
 }
 
+/** The objects that a plan applies, by the id of each step that does. */
+export function byStep(declared: readonly Declared[], { steps, onFailure }: Plan): Map<string, Declared> {
+  const ids = new Set([...steps, ...onFailure].map(({ id }) => id));
+  const pairs = declared.flatMap((each) => each.placement.phases.map((phase) => [stepId(each, phase), each] as const));
+  return new Map(pairs.filter(([id]) => ids.has(id)));
+}
+
 function duplicatesIn(declared: readonly Declared[]): string[] {
   const first = new Map<string, Declared>();
   return declared.flatMap((each) => {
@@ -126,6 +134,5 @@ export function declare(manifests: readonly Manifest[], namespace: string, kinds
   });
   const all = [...problems, ...duplicatesIn(declared)];
   if (all.length === 0) return declared;
-  const more = all.length > MAX_PROBLEMS ? [`and ${all.length - MAX_PROBLEMS} more`] : [];
-  throw new FairleadError("input", [...all.slice(0, MAX_PROBLEMS), ...more].join("\n"));
+  throw new FairleadError("input", firstFew(all, MAX_PROBLEMS).join("\n"));
 }

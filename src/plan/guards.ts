@@ -1,12 +1,13 @@
 import { hasEnded } from "../health/pod/pod.ts";
 import { annotationOf, itemsOf } from "../resource/annotation.ts";
 import { APP_LABEL, type App, formatApp, ownerOf } from "../resource/app.ts";
-import { formatRef, keyOf, kindKeyOf, refOf } from "../resource/identity.ts";
+import { formatRef, keyOf, kindKey, kindKeyOf, type ObjectRef, refOf } from "../resource/identity.ts";
 import { at } from "../resource/json.ts";
 import { CLAIM, CRD, VOLUME } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { referencesOf } from "../resource/references.ts";
 import type { Pod } from "../resource/typed.ts";
+import { definedKind } from "./declared.ts";
 
 /* Each guard gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
 
@@ -23,7 +24,7 @@ export function optedOut(live: KubeObject, operation: "Prune" | "Delete"): strin
   if (options.includes(`${operation}=false`)) return `its sync options say ${operation}=false`;
   if (options.includes(`${operation}=confirm`))
     return `its sync options say ${operation}=confirm, so delete it yourself`;
-  const keeps = operation === "Delete" && annotationOf(live, "helm.sh/resource-policy")?.value === "keep";
+  const keeps = annotationOf(live, "helm.sh/resource-policy")?.value === "keep";
   return keeps ? "its helm.sh/resource-policy is keep" : undefined;
 }
 
@@ -56,15 +57,26 @@ export function holdsOthers(
   return first && `it holds ${formatRef(refOf(first))}${remaining.length > 1 ? " and more" : ""}`;
 }
 
-export function canBeInUse(live: KubeObject): boolean {
-  return ["Secret", "ConfigMap", "ServiceAccount", CLAIM].includes(kindKeyOf(live));
+/** `staying` are the app's objects that must outlast the run. No flag overrides this guard. */
+export function holdsStaying(live: KubeObject, staying: readonly ObjectRef[]): string | undefined {
+  const kind = kindKeyOf(live);
+  const isInside = (ref: ObjectRef): boolean =>
+    kind === CRD ? kindKey(ref) === definedKind(live) : kind === "Namespace" && ref.namespace === live.metadata.name;
+  const held = isContainer(live) ? staying.find(isInside) : undefined;
+  return held && `it holds ${formatRef(held)}, which stays`;
 }
 
-export function inUse(live: KubeObject, pods: readonly Pod[]): string | undefined {
-  const ref = refOf(live);
-  const user = pods.find(
-    (pod) =>
-      !pod.metadata.deletionTimestamp && !hasEnded(pod) && referencesOf(pod).some(({ to }) => keyOf(to) === keyOf(ref)),
+export function canBeInUse(ref: ObjectRef): boolean {
+  return ["Secret", "ConfigMap", "ServiceAccount", CLAIM].includes(kindKey(ref));
+}
+
+/** `users` are pods or, where those cannot be read, the declared workloads. */
+export function inUse(ref: ObjectRef, users: readonly KubeObject[]): string | undefined {
+  const user = users.find(
+    (each) =>
+      !each.metadata.deletionTimestamp &&
+      !hasEnded(each as Pod) &&
+      referencesOf(each).some(({ to }) => keyOf(to) === keyOf(ref)),
   );
-  return user && `Pod/${user.metadata.name} still uses it`;
+  return user && `${formatRef(refOf(user))} still uses it`;
 }

@@ -30,6 +30,9 @@ const HELM_HOOKS = new Map<string, Phase | undefined>([
   ["post-upgrade", "PostSync"],
   ["pre-delete", "PreDelete"],
   ["post-delete", "PostDelete"],
+  ...["pre-rollback", "post-rollback", "test", "test-success", "test-failure", "crd-install"].map(
+    (name) => [name, undefined] as const,
+  ),
 ]);
 
 const DELETE_POLICIES = new Map<string, DeletePolicy>([
@@ -60,7 +63,11 @@ function hookPhasesOf(object: KubeObject): Phase[] | undefined {
     }
     return names.includes("Skip") ? [] : names.flatMap((name) => ARGO_HOOKS.get(name) ?? []);
   }
-  const helm = itemsOf(annotationOf(object, "helm.sh/hook"));
+  const given = annotationOf(object, "helm.sh/hook");
+  const helm = itemsOf(given).map((name) => name.toLowerCase());
+  if (given && helm.some((name) => !HELM_HOOKS.has(name))) {
+    throw new AnnotationError(given, `must list some of ${[...HELM_HOOKS.keys()].join(", ")}`);
+  }
   if (helm.length === 0 || helm.includes("crd-install")) return undefined;
   return helm.flatMap((name) => HELM_HOOKS.get(name) ?? []);
 }

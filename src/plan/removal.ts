@@ -2,6 +2,7 @@ import type { App } from "../resource/app.ts";
 import { groupBy } from "../resource/group.ts";
 import { keyOf, kindKey, type ObjectRef } from "../resource/identity.ts";
 import { API_SERVICE, CRD, isBuiltInGroup, VOLUME, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
+import { canBeInUse } from "./guards.ts";
 import { chain, type Layer } from "./layers.ts";
 import { compareText } from "./node.ts";
 import type { Plan } from "./plan.ts";
@@ -38,11 +39,16 @@ export function deletesInForeground(ref: ObjectRef): boolean {
 
 /** The last wave first. */
 export function removalLayers(leavers: readonly Leaver[], phase: "Prune" | "Delete"): Layer[] {
-  const lowest = leavers.reduce((least, { wave }) => Math.min(least, wave), Number.POSITIVE_INFINITY);
+  const lowestOf = (some: readonly Leaver[]): number =>
+    some.reduce((least, { wave }) => Math.min(least, wave), Number.POSITIVE_INFINITY);
+  const lowest = lowestOf(leavers);
+  const lastWorkload = lowestOf(leavers.filter(({ ref }) => RUNS_PODS.test(kindKey(ref))));
   const ranked = leavers
     .map(({ ref, wave }) => {
       const tier = TIERS.findIndex((holds) => holds(kindKey(ref), ref));
-      return { ref, tier, id: removalId(ref), stage: { phase, wave: tier >= HOLDERS ? lowest : wave } };
+      // A pod may use what a later wave declares, and its guard would then keep that.
+      const latest = tier >= HOLDERS ? lowest : canBeInUse(ref) ? lastWorkload : wave;
+      return { ref, tier, id: removalId(ref), stage: { phase, wave: Math.min(wave, latest) } };
     })
     .sort((a, b) => b.stage.wave - a.stage.wave || a.tier - b.tier || compareText(a.id, b.id));
   return [...groupBy(ranked, ({ stage, tier }) => `${phase}:${stage.wave}:${tier}`)].map(([id, members]) => ({

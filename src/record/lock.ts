@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
-import { type App, formatApp } from "../resource/app.ts";
+import { type App, formatApp, recordName } from "../resource/app.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
 import type { Lease } from "../resource/typed.ts";
-import { recordName } from "./store.ts";
 
 const LEASES: Endpoint = { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
 
@@ -56,6 +55,7 @@ export class Lock {
   private term = new AbortController();
   private fence: NodeJS.Timeout | undefined;
   private renewedAt = 0;
+  private renewedAtByWall = 0;
 
   /** Waits one period for another holder: it takes over if that one has died, and throws `locked` if it renews. */
   static async acquire(
@@ -114,8 +114,9 @@ export class Lock {
     for (;;) {
       this.lost.throwIfAborted();
       signal.throwIfAborted();
-      // A process that was stopped and continued may get here before its timer fires.
-      if (performance.now() - this.renewedAt >= FENCE_AFTER) this.term.abort();
+      // A process that was stopped may get here before its timer fires, and only the wall clock counts a machine's sleep.
+      if (Math.max(performance.now() - this.renewedAt, Date.now() - this.renewedAtByWall) >= FENCE_AFTER)
+        this.term.abort();
       const term = this.term.signal;
       try {
         if (!term.aborted) return await write(AbortSignal.any([term, signal]));
@@ -148,6 +149,7 @@ export class Lock {
   /** The period counts from when the request was sent, as the server may have stored it at any time since. */
   private extend(sentAt: number): void {
     this.renewedAt = sentAt;
+    this.renewedAtByWall = Date.now() - (performance.now() - sentAt);
     if (this.term.signal.aborted) this.term = new AbortController();
     clearTimeout(this.fence);
     this.fence = setTimeout(() => this.term.abort(), sentAt + FENCE_AFTER - performance.now());

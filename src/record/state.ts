@@ -10,6 +10,8 @@ export interface Entry {
   readonly version: string;
   readonly wave: number;
   readonly hook?: true;
+  /** It is no longer declared. */
+  readonly left?: true;
   /** Absent from the intent to write a new object until that write is known to have happened. */
   readonly uid?: string;
   /** Of the manifest as last applied, and of the object that came of it. While both hold, there is nothing to write. */

@@ -2,9 +2,9 @@ import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
-import { type App, formatApp } from "../resource/app.ts";
+import { type App, formatApp, recordName } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
-import { digestOf, textAt, toJson } from "../resource/json.ts";
+import { digestOf, type Fields, textAt, toJson } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { type Body, FORMAT, type Head, type State } from "./state.ts";
 
@@ -21,16 +21,8 @@ export interface Stored {
   readonly state: State;
   readonly resourceVersion: string;
   readonly parts: readonly string[];
-}
-
-/** An app's name has no dot, so no two apps' Secrets can clash. */
-export function recordName({ name }: App): string {
-  return `fairlead.${name}`;
-}
-
-export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
-  const isOwnName = name === recordName(app) || name.startsWith(`${recordName(app)}.`);
-  return isOwnName && namespace === app.namespace && (kind === "Secret" || kind === "Lease");
+  /** What a later release has added to the body, which is written back as it is. */
+  readonly unknown: Fields;
 }
 
 function addressOf(app: App, name = recordName(app)): Address {
@@ -73,7 +65,10 @@ function headOf(app: App, secret: KubeObject): Head & { readonly parts: readonly
     );
   }
   try {
-    return JSON.parse(bytesOf(secret, "head").toString());
+    const head = JSON.parse(bytesOf(secret, "head").toString());
+    if (format !== FORMAT || !Array.isArray(head.parts) || !head.operation?.id)
+      throw new Error("its head is incomplete");
+    return head;
   } catch (error) {
     throw damaged(app, messageOf(error));
   }
@@ -89,7 +84,8 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
     if (rest.every((part) => part !== undefined)) {
       const packed = Buffer.concat([secret, ...rest].map((part) => bytesOf(part, "body")));
       const body = await promisify(gunzip)(packed).catch((error) => Promise.reject(damaged(app, messageOf(error))));
-      return { state: { ...head, ...(JSON.parse(body.toString()) as Body) }, resourceVersion, parts };
+      const { inventory, ...unknown }: Body = JSON.parse(body.toString());
+      return { state: { ...head, inventory }, resourceVersion, parts, unknown };
     }
     // A part goes when a run switches the head, and then there is a new head to read.
     if (lastTried === resourceVersion) throw damaged(app, "one of its parts is missing");
@@ -121,7 +117,14 @@ export async function listHeads(
   });
 }
 
-async function switchHead(cluster: Cluster, app: App, head: KubeObject, signal?: AbortSignal): Promise<KubeObject> {
+/** `ours` are the operations that the stored head may name: the one that this run found there, and its own. */
+async function switchHead(
+  cluster: Cluster,
+  app: App,
+  head: KubeObject,
+  ours: readonly (string | undefined)[],
+  signal?: AbortSignal,
+): Promise<KubeObject> {
   const options = { signal, urgent: true };
   try {
     return await (head.metadata.resourceVersion
@@ -129,11 +132,17 @@ async function switchHead(cluster: Cluster, app: App, head: KubeObject, signal?:
       : cluster.create(SECRETS, head, options));
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;
-    // The conflict may be with this very write, whose first reply was lost.
+    // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
     const current = await cluster.get(addressOf(app), options);
-    if (current && toJson(current.data) === toJson(head.data)) return current;
-    throw new FairleadError("locked", `Something else has changed the record of ${formatApp(app)} during this run.`);
+    if (current && ours.includes(runOf(headOf(app, current))))
+      return switchHead(cluster, app, { ...current, data: head.data }, ours, signal);
+    throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
   }
+}
+
+/** A run that resumes an operation keeps its id, and signs it anew. */
+function runOf({ operation }: Head): string {
+  return `${operation.id} ${operation.by}`;
 }
 
 /** Deletes the parts that the head does not name, whichever run left them. */
@@ -163,7 +172,7 @@ export async function writeRecord(
   signal?: AbortSignal,
 ): Promise<Stored> {
   const { inventory, ...head } = state;
-  const packed = await promisify(gzip)(JSON.stringify({ inventory } satisfies Body));
+  const packed = await promisify(gzip)(JSON.stringify({ ...over?.unknown, inventory } satisfies Body));
   const chunkAt = (index: number): Buffer => packed.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
   const parts = Array.from({ length: Math.ceil(packed.length / PART_BYTES) - 1 }, (_, index) => {
     const body = chunkAt(index + 1);
@@ -181,10 +190,11 @@ export async function writeRecord(
     cluster,
     app,
     secretOf(app, recordName(app), HEAD_LABEL, data, over?.resourceVersion),
+    [runOf(state), over && runOf(over.state)],
     signal,
   );
   if (names.length > 0 || over?.parts.length) await sweep(cluster, app, over?.parts ?? [], names, signal);
-  return { state, resourceVersion: written.metadata.resourceVersion ?? "", parts: names };
+  return { state, resourceVersion: written.metadata.resourceVersion ?? "", parts: names, unknown: over?.unknown ?? {} };
 }
 
 /** The record is emptied first, so that the head, which goes last, never names a part that has gone. */

@@ -50,3 +50,13 @@ export function ownerOf(object: KubeObject): string | undefined {
   const stamp = object.metadata.annotations?.[STAMP];
   return stamp?.endsWith(suffix) ? stamp.slice(0, -suffix.length) : undefined;
 }
+
+/** An app's name has no dot, so no two apps' Secrets can clash. */
+export function recordName({ name }: App): string {
+  return `fairlead.${name}`;
+}
+
+export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
+  const isOwnName = name === recordName(app) || name.startsWith(`${recordName(app)}.`);
+  return isOwnName && namespace === app.namespace && (kind === "Secret" || kind === "Lease");
+}

@@ -22,3 +22,8 @@ export class FairleadError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** As many of these as a message should hold, and a count of the rest. */
+export function firstFew(items: readonly string[], most = 10): string[] {
+  return items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];
+}

@@ -1,5 +1,5 @@
 import { kindKeyOf } from "./identity.ts";
-import { at, fieldsAt, isFields, type Path } from "./json.ts";
+import { at, fieldsAt, isFields, listAt, type Path, textsAt } from "./json.ts";
 import type { KubeObject, Labels } from "./object.ts";
 
 export const CLAIM = "PersistentVolumeClaim";
@@ -80,4 +80,12 @@ export function isDefaultClass({ metadata }: KubeObject): boolean {
 /** Whether a Secret or ConfigMap has this key. */
 export function hasKey(object: KubeObject, key: string): boolean {
   return [object.data, object.binaryData, object.stringData].some((data) => isFields(data) && Object.hasOwn(data, key));
+}
+
+/** Whether this is a role that names the resource, and allows one of the verbs on it. */
+export function grants(role: KubeObject, verbs: readonly string[], resource: string): boolean {
+  const allows = (rule: unknown): boolean =>
+    textsAt(rule, "resources").includes(resource) &&
+    textsAt(rule, "verbs").some((verb) => verb === "*" || verbs.includes(verb));
+  return [ROLE, CLUSTER_ROLE].includes(kindKeyOf(role)) && listAt(role, "rules").some(allows);
 }

@@ -1,4 +1,5 @@
 import { realpath, stat } from "node:fs/promises";
+import { FairleadError } from "../resource/errors.ts";
 import type { Manifest } from "../resource/object.ts";
 import { decode, drain, readBytes } from "./bytes.ts";
 import { explainFileError } from "./file-errors.ts";
@@ -29,6 +30,8 @@ const SKIP_MARK = "+argocd:skip-file-rendering";
  * found is a line of one FairleadError.
  */
 export async function readManifests(paths: readonly string[], options: ReadOptions = {}): Promise<Manifest[]> {
+  // A string would be read letter by letter, as a list of paths.
+  if (!Array.isArray(paths)) throw new FairleadError("input", "readManifests takes a list of paths.");
   const reading = new Reading();
   const manifests: Manifest[][] = [];
   for await (const { file, bytes } of contentsOf(paths, options, reading)) {
@@ -41,7 +44,11 @@ export async function readManifests(paths: readonly string[], options: ReadOptio
   return reading.finish(manifests.flat());
 }
 
-async function* contentsOf(paths: readonly string[], options: ReadOptions, reading: Reading): AsyncGenerator<Content> {
+export async function* contentsOf(
+  paths: readonly string[],
+  options: ReadOptions,
+  reading: Reading,
+): AsyncGenerator<Content> {
   const { recursive = false, signal } = options;
   const skipped = new Map<string, string>();
   const search: Search = { recursive, reading, signal, onSkip: (path, why) => skipped.set(path, why) };

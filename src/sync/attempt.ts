@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../cluster/api-error.ts";
+import type { Finding } from "../health/finding.ts";
 import type { Rejection } from "../health/rejection.ts";
 import { SECOND } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
@@ -12,6 +14,13 @@ export function rejectionOf(error: unknown): Rejection {
   if (!(error instanceof FairleadError)) throw error;
   const status = error.code === "unreachable" ? undefined : error.code === "denied" ? 401 : 400;
   return { status, message: error.message };
+}
+
+/** Ends the run with a certain failure. */
+export async function giveUp(turn: Turn, failure: Finding): Promise<never> {
+  turn.waitOn(() => failure);
+  if (!turn.signal.aborted) await once(turn.signal, "abort");
+  throw turn.signal.reason;
 }
 
 export function backOff(attempt: number, signal: AbortSignal): Promise<void> {

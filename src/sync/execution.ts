@@ -178,7 +178,13 @@ class Execution {
   private async perform(step: ObjectStep): Promise<void> {
     const { id } = step;
     const task = this.setting.taskFor(step);
-    const subject = { id, stage: formatStage(step.stage), isWorkload: task.isWorkload, grace: task.grace };
+    const subject = {
+      id,
+      ref: step.ref,
+      stage: formatStage(step.stage),
+      isWorkload: task.isWorkload,
+      grace: task.grace,
+    };
     this.tasks.set(id, task);
     this.limit(id, task.timeout);
     const probe = await task.run({
@@ -207,10 +213,10 @@ class Execution {
 
   private onFinding(id: string, finding: Finding): void {
     this.setting.board.judge(id, finding);
-    if (finding.state === "failed") {
-      const cause = rootCause(finding);
-      const because = cause === finding ? "" : `: ${formatRef(cause.subject)} ${cause.message}`;
-      const message = `${formatRef(finding.subject)} ${because ? "failed" : finding.message}${because}.`;
+    const verdict = this.setting.board.get(id)?.verdict;
+    if (verdict?.state === "failed") {
+      const cause = rootCause(verdict);
+      const message = `${formatRef(verdict.subject)} ${cause === verdict ? "" : `failed: ${formatRef(cause.subject)} `}${cause.message}.`;
       this.end({ outcome: "failed", message });
       this.stopping.abort();
     }

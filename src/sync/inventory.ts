@@ -1,11 +1,11 @@
 import type { Declared } from "../plan/declared.ts";
-import type { Entry, Operation } from "../record/state.ts";
+import { refIn } from "../plan/hooks.ts";
+import type { Entry } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import type { App } from "../resource/app.ts";
 import { keyOf, kindKey, type ObjectRef, refTo, splitApiVersion } from "../resource/identity.ts";
-
-const MAX_NAME = 63;
+import type { Prepared } from "./prepared.ts";
 
 /** By key. An intent for a kind that did not exist yet may have guessed its scope wrong, which is put right here. */
 export function inventoryOf(stored: Stored | undefined, app: App, catalog: Catalog): Map<string, Entry> {
@@ -17,14 +17,26 @@ export function inventoryOf(stored: Stored | undefined, app: App, catalog: Catal
   return new Map(entries.map((entry) => [keyOf(entry.ref), entry]));
 }
 
-/** What an object is called in a phase of an operation. A hook with `generateName` is named as Argo CD does. */
-export function refIn({ ref, object }: Declared, phase: string, digest: string, { startedAt }: Operation): ObjectRef {
-  if (object.metadata.name) return ref;
-  const suffix = `${digest.slice(0, 7)}-${phase.toLowerCase()}-${Math.floor(Date.parse(startedAt) / 1000)}`;
-  return { ...ref, name: `${ref.name.slice(0, MAX_NAME - suffix.length)}${suffix}` };
-}
-
 export function entryFor({ object, placement }: Declared, ref: ObjectRef, uid: string | undefined): Entry {
   const { version } = splitApiVersion(object.apiVersion);
   return { ref, version, wave: placement.wave, ...(placement.hook && { hook: true }), uid };
+}
+
+/** Every object that the run may write, under the name that it will have. */
+export function appliedBy({ plan, declared, digest, operation }: Prepared): { ref: ObjectRef; declared: Declared }[] {
+  return [...plan.steps, ...plan.onFailure].flatMap(({ id, stage }) => {
+    const each = declared.get(id);
+    return each ? { ref: refIn(each, stage.phase, digest, operation.startedAt), declared: each } : [];
+  });
+}
+
+/** The inventory as it must be recorded before the first write: with all that may be written, and no proof of it. */
+export function intentOf(prepared: Prepared): Entry[] {
+  const { inventory, leavers, unchanged, live } = prepared;
+  const intents = appliedBy(prepared).flatMap(({ ref, declared }) => {
+    const { uid } = inventory.get(keyOf(ref)) ?? {};
+    const staysTheSame = !declared.placement.hook && uid === live.get(declared.key)?.metadata.uid;
+    return unchanged.has(declared) ? [] : entryFor(declared, ref, staysTheSame ? uid : undefined);
+  });
+  return [...inventory.values(), ...leavers.map((entry): Entry => ({ ...entry, left: true })), ...intents];
 }

@@ -26,12 +26,17 @@ export class Journal {
   constructor(holding: Holding, stored: Stored | undefined, head: Omit<Head, "size">, inventory: readonly Entry[]) {
     this.holding = holding;
     this.stored = stored;
-    this.head = head;
+    // Fields that a later release has added stay.
+    this.head = { ...stored?.state, ...head };
     this.entries = new Map(inventory.map((entry) => [keyOf(entry.ref), entry]));
   }
 
   get operation(): Operation {
     return this.head.operation;
+  }
+
+  get isEmpty(): boolean {
+    return this.entries.size === 0;
   }
 
   entryOf(ref: ObjectRef): Entry | undefined {

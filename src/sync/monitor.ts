@@ -1,8 +1,10 @@
 import type { Finding } from "../health/finding.ts";
 import { isMakingProgress, type Weighed, weigh } from "../health/patience.ts";
+import { judgeWatchError } from "../health/rejection.ts";
 import { opensWave } from "../health/verdict.ts";
 import type { Observer } from "../observe/observer.ts";
 import { SECOND } from "../resource/duration.ts";
+import type { ObjectRef } from "../resource/identity.ts";
 import type { View } from "../resource/view.ts";
 
 const DEFAULT_GRACE = 30 * SECOND;
@@ -14,6 +16,7 @@ export type Probe = (view: View, now: number) => Finding;
 
 export interface Subject {
   readonly id: string;
+  readonly ref: ObjectRef;
   readonly stage: string;
   /** Whether it runs pods that may be some custom resource's operator. */
   readonly isWorkload: boolean;
@@ -131,14 +134,15 @@ export class Monitor {
     const now = this.host.now();
     entry.stop?.();
     clearTimeout(entry.timer);
-    const { value, complete, stop } = this.host.observer.read(
+    const reading = this.host.observer.read(
       (view) => entry.probe(view, now),
       () => this.touch(entry),
     );
-    entry.stop = stop;
-    toggle(this.loading, entry, !complete);
-    if (!complete) return;
+    entry.stop = reading.stop;
+    toggle(this.loading, entry, !reading.complete && !reading.error);
+    if (this.loading.has(entry)) return;
 
+    const value = reading.error ? judgeWatchError(subject.ref, reading.error) : reading.value;
     const others = this.othersOf(entry);
     const given = {
       ...others,

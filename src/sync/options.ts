@@ -25,11 +25,15 @@ export interface PlanOptions extends AppOptions {
   readonly strictOrder?: boolean;
   /** Take over objects that belong to another app. */
   readonly adopt?: boolean;
+  /** Let an empty set of manifests, or one of hooks alone, prune the whole app. */
+  readonly allowEmpty?: boolean;
+  /** Refuse to prune if the manifests share no object with the app. Set it when the name is only a guess. */
+  readonly requireOverlap?: boolean;
 }
 
 /** Durations are in milliseconds. */
 export interface RunOptions {
-  /** For the whole run. Default 10 minutes; 0 is no limit. */
+  /** For the whole run; SyncFail hooks get as long again. Default 10 minutes; 0 is no limit. */
   readonly timeout?: number;
   /** Delete bound claims and volumes too, and namespaces and CRDs that hold objects of others. */
   readonly pruneProtected?: boolean;
@@ -42,8 +46,6 @@ export interface SyncOptions extends PlanOptions, RunOptions {
   /** How long a new container with no readiness probe must stay up. Default 3 s. */
   readonly settle?: number;
   readonly healthCheck?: HealthCheck;
-  /** Let an empty set of manifests prune the whole app. */
-  readonly allowEmpty?: boolean;
   /** Where the manifests came from, for `list` and `status` to show. */
   readonly source?: string;
 }

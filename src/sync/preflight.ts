@@ -9,7 +9,7 @@ import type { Declared } from "../plan/declared.ts";
 import { isFinal } from "../plan/preflight.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, stamped } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
+import { FairleadError, firstFew } from "../resource/errors.ts";
 import { digestOf } from "../resource/json.ts";
 import { rejectionOf } from "./attempt.ts";
 import type { Updater } from "./update.ts";
@@ -23,12 +23,11 @@ export interface PreflightInput {
   readonly inventory: ReadonlyMap<string, Entry>;
   readonly updater: Updater;
   readonly redact: (text: string) => string;
+  readonly thorough: boolean;
   readonly signal?: AbortSignal;
 }
 
 type Trial = "unchanged" | "changes" | Rejection;
-
-const MAX_SHOWN = 10;
 
 async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial> {
   const { cluster, app, updater, signal } = input;
@@ -59,24 +58,23 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
 }
 
 function refusal(rejected: readonly [Declared, Rejection][], { app, redact }: PreflightInput): FairleadError {
-  const lines = rejected.slice(0, MAX_SHOWN).flatMap(([declared, rejection]) => {
+  const chains = rejected.map(([declared, rejection]) => {
     const verdict = present(judgeRequestError(declared.ref, rejection), { manifestOf: () => declared, redact });
-    return explain(verdict, app.namespace);
+    return explain(verdict, app.namespace).join("\n");
   });
-  const more = rejected.length > MAX_SHOWN ? [`and ${rejected.length - MAX_SHOWN} more`] : [];
   const code = rejected.some(([, rejection]) => lacksRight(rejection)) ? "denied" : "refused";
-  return new FairleadError(code, ["A dry run failed, so nothing was written.", ...lines, ...more].join("\n"));
+  return new FairleadError(code, ["A dry run failed, so nothing was written.", ...firstFew(chains)].join("\n"));
 }
 
 /** Tries every change on the server, and throws if one is sure to be rejected. Gives the objects that need no write. */
 export async function preflight(input: PreflightInput): Promise<Set<Declared>> {
   const { declared, live } = input;
   // A first install has nothing to leave half changed.
-  if (!declared.some(({ key }) => live.get(key))) return new Set();
+  if (!input.thorough && !declared.some(({ key }) => live.get(key))) return new Set();
   const trials = await Promise.all(declared.map(async (each) => [each, await dryRun(each, input)] as const));
   const changing = trials.flatMap(([each, trial]) => (trial === "unchanged" ? [] : [each]));
   const rejected = trials.flatMap(([each, trial]): [Declared, Rejection][] =>
-    typeof trial !== "string" && isFinal(trial, each, changing) ? [[each, trial]] : [],
+    typeof trial !== "string" && isFinal(trial, each, changing, declared) ? [[each, trial]] : [],
   );
   if (rejected.length > 0) throw refusal(rejected, input);
   return new Set(trials.flatMap(([each, trial]) => (trial === "unchanged" ? [each] : [])));

@@ -1,101 +1,93 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { type Survey, survey, type Wanted } from "../observe/survey.ts";
-import { type Declared, declare, stepId } from "../plan/declared.ts";
+import { byStep, type Declared, declare } from "../plan/declared.ts";
 import { reliancesOf } from "../plan/hazards.ts";
+import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
-import type { Plan } from "../plan/plan.ts";
+import { checkObstacles, checkSweep, rivalOf } from "../plan/obstacles.ts";
 import { planSync } from "../plan/planner.ts";
 import type { Entry, Operation } from "../record/state.ts";
-import { isRecordOf, readRecord, type Stored } from "../record/store.ts";
-import type { Catalog } from "../resource/api-kind.ts";
-import { APP_LABEL, type App, formatApp, ownerOf } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { formatRef, keyOf, refTo, splitApiVersion } from "../resource/identity.ts";
+import { readRecord, type Stored } from "../record/store.ts";
+import { APP_LABEL, type App } from "../resource/app.ts";
+import { SECOND } from "../resource/duration.ts";
+import { keyOf, refTo, splitApiVersion } from "../resource/identity.ts";
 import { digestOf } from "../resource/json.ts";
-import { isBuiltInGroup } from "../resource/kinds.ts";
-import { formatOrigin } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
-import { inventoryOf, refIn } from "./inventory.ts";
-import type { PlanOptions } from "./options.ts";
+import { inventoryOf } from "./inventory.ts";
+import type { PlanOptions, SyncOptions } from "./options.ts";
 import { preflight } from "./preflight.ts";
+import type { Prepared } from "./prepared.ts";
 import { newOperation, noNamespace, resumed } from "./session.ts";
 import { Updater } from "./update.ts";
 
-/** All that is read and decided before the first write. */
-export interface Prepared {
-  readonly plan: Plan;
-  readonly catalog: Catalog;
-  /** By the id of each step that applies it. */
-  readonly declared: ReadonlyMap<string, Declared>;
-  readonly digest: string;
-  readonly operation: Operation;
-  readonly stored: Stored | undefined;
-  /** The recorded objects that are declared or still live, by key. */
-  readonly inventory: ReadonlyMap<string, Entry>;
-  /** Live, and no longer declared. */
-  readonly leavers: readonly Entry[];
-  readonly live: Survey;
-  readonly unchanged: ReadonlySet<Declared>;
-  readonly lacksNamespace: boolean;
-  readonly updater: Updater;
-  readonly redact: (text: string) => string;
-}
-
 function wantedFor(app: App, declared: readonly Declared[], inventory: ReadonlyMap<string, Entry>): Wanted[] {
+  const reliances = [refTo("Namespace", app.namespace), ...declared.flatMap(reliancesOf).map(({ to }) => to)];
   return [
     ...declared
       .filter(({ object, placement }) => object.metadata.name && placement.phases.length > 0)
       .map(({ ref, object }) => ({ ref, version: splitApiVersion(object.apiVersion).version, essential: true })),
     ...[...inventory.values()].map(({ ref, version }) => ({ ref, version, essential: true })),
-    ...[refTo("Namespace", app.namespace), ...declared.flatMap(reliancesOf).map(({ to }) => to)].map((ref) => ({
-      ref,
-      essential: false,
-    })),
+    ...reliances.map((ref) => ({ ref, essential: false })),
   ];
 }
 
-/** Why an object can never be applied, as far as that shows without a request. */
-function obstacleTo(declared: Declared, app: App, catalog: Catalog, live: Survey, adopt: boolean): string | undefined {
-  const { ref, api, object, key } = declared;
-  if (!api && isBuiltInGroup(ref.group)) {
-    const served = catalog.kinds.filter(({ kind }) => kind.toLowerCase() === ref.kind.toLowerCase());
-    const instead = served
-      .map(({ group, version, kind }) => `${group ? `${group}/` : ""}${version} ${kind}`)
-      .join(", ");
-    return `is a ${object.apiVersion} ${ref.kind}, which the cluster does not serve${instead && `. It serves ${instead}`}`;
-  }
-  if (isRecordOf(app, object)) return "has the name of this app's own record";
-  const found = live.get(key);
-  const owner = found && ownerOf(found);
-  if (!owner || owner === formatApp(app) || adopt) return undefined;
-  return `belongs to the app ${owner}. Sync under that name, or pass --adopt to take it over`;
-}
-
-function checkObstacles(declared: readonly Declared[], obstacleOf: (each: Declared) => string | undefined): void {
-  const lines = declared.flatMap((each) => {
-    const obstacle = obstacleOf(each);
-    return obstacle ? `  ${formatOrigin(each.origin)}: ${formatRef(each.ref)} ${obstacle}.` : [];
-  });
-  if (lines.length === 0) return;
-  const more = lines.length > 10 ? [`  and ${lines.length - 10} more`] : [];
-  throw new FairleadError(
-    "refused",
-    ["Some objects cannot be applied, so nothing was written.", ...lines.slice(0, 10), ...more].join("\n"),
-  );
-}
-
 /** An operation that did not come to an end is finished, not repeated, as long as the manifests are the same. */
-function operationFor(stored: Stored | undefined, digest: string, now: number): Operation {
+function operationFor(
+  stored: Stored | undefined,
+  digest: string,
+  declared: readonly Declared[],
+  now: number,
+): Operation {
   const last = stored?.state.operation;
-  const isUnfinished = last?.type === "sync" && [undefined, "interrupted", "timed-out"].includes(last.outcome);
-  if (last && isUnfinished && stored?.state.digest === digest) return resumed(last);
+  // A timeout runs the SyncFail hooks, which may undo what the others did.
+  const wasUndone = declared.some(({ placement }) => placement.phases.includes("SyncFail"));
+  const isUnfinished =
+    [undefined, "interrupted"].includes(last?.outcome) || (last?.outcome === "timed-out" && !wasUndone);
+  if (last?.type === "sync" && isUnfinished && stored?.state.digest === digest) return resumed(last);
   // Generated names hold the start in seconds, so no two operations may share one.
-  return newOperation("sync", Math.max(now, last ? Date.parse(last.startedAt) + 1000 : 0));
+  return newOperation("sync", Math.max(now, last ? Date.parse(last.startedAt) + SECOND : 0));
 }
 
-export async function prepare(cluster: Cluster, app: App, options: PlanOptions): Promise<Prepared> {
-  const { signal, prune = false, strictOrder = false, adopt = false } = options;
+/** Drops from the record what is not declared and has gone, or has been adopted by another app. */
+function reconciled(
+  recorded: ReadonlyMap<string, Entry>,
+  keys: ReadonlySet<string>,
+  live: Survey,
+  app: App,
+): Map<string, Entry> {
+  const isOurs = ({ ref }: Entry): boolean => {
+    const found = lookUp(live, ref);
+    return typeof found === "string" ? found === "unknown" : rivalOf(found, app) === undefined;
+  };
+  return new Map([...recorded].filter(([key, entry]) => keys.has(key) || isOurs(entry)));
+}
+
+/** Whether the app's namespace is yet to be made. Throws if it may not be. */
+function lacksHome(app: App, declared: readonly Declared[], live: Survey, options: PlanOptions): boolean {
+  const home = refTo("Namespace", app.namespace);
+  const found = lookUp(live, home);
+  const mayCreate = options.createNamespace === true || declared.some(({ key }) => key === keyOf(home));
+  if (found === "absent" && !mayCreate) throw noNamespace(app);
+  return mayCreate && typeof found === "string";
+}
+
+/** With `thorough`, even a first install is dry-run. */
+export async function prepare(
+  cluster: Cluster,
+  app: App,
+  options: PlanOptions & Pick<SyncOptions, "source">,
+  thorough = false,
+): Promise<Prepared & { readonly lacksNamespace: boolean }> {
+  const {
+    signal,
+    source,
+    prune = false,
+    strictOrder = false,
+    adopt = false,
+    allowEmpty = false,
+    requireOverlap = false,
+  } = options;
   const [catalog, stored] = await Promise.all([
     cluster.catalog({ signal, refresh: true }),
     readRecord(cluster, app, signal),
@@ -108,46 +100,43 @@ export async function prepare(cluster: Cluster, app: App, options: PlanOptions):
     signal,
     labelSelector: `${APP_LABEL}=${app.name}`,
   });
-
-  const home = refTo("Namespace", app.namespace);
-  const homeState = lookUp(live, home);
-  const mayCreateHome = options.createNamespace === true || all.some(({ key }) => key === keyOf(home));
-  if (homeState === "absent" && !mayCreateHome) throw noNamespace(app);
+  const lacksNamespace = lacksHome(app, all, live, options) && !stored;
 
   const digest = digestOf(all.map(({ object }) => digestOf(object)).sort(compareText));
-  const operation = operationFor(stored, digest, cluster.now());
-  const keys = new Set(
-    all.flatMap((each) => [
-      each.key,
-      ...each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation))),
-    ]),
-  );
-  const inventory = new Map([...recorded].filter(([key, { ref }]) => keys.has(key) || lookUp(live, ref) !== "absent"));
+  const revision = (stored?.state.revision ?? 0) + Number(stored?.state.digest !== digest);
+  const operation = operationFor(stored, digest, all, cluster.now());
+  const namesOf = (each: Declared): string[] =>
+    each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation.startedAt)));
+  const keys = new Set(all.flatMap((each) => [each.key, ...namesOf(each)]));
+  const inventory = reconciled(recorded, keys, live, app);
   const leavers = [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry]));
-  const plan = planSync({ app, declared: all, view: live, leavers: prune ? leavers : [], strictOrder });
+  const pruned = prune ? leavers : [];
+  const plain = all.filter(({ placement }) => !placement.hook);
+  const known = plain.filter(({ key }) => inventory.has(key)).length;
+  checkSweep(
+    app,
+    { declared: plain.length, known, leaving: pruned.filter(({ hook }) => !hook).length },
+    allowEmpty,
+    requireOverlap,
+  );
 
-  const stepIds = new Set([...plan.steps, ...plan.onFailure].map(({ id }) => id));
-  const byId = all.flatMap((each) => each.placement.phases.map((phase) => [stepId(each, phase), each] as const));
-  const declared = new Map(byId.filter(([id]) => stepIds.has(id)));
+  const plan = planSync({ app, declared: all, view: live, leavers: pruned, strictOrder });
+  const declared = byStep(all, plan);
   const applied = [...new Set(declared.values())];
-  checkObstacles(applied, (each) => obstacleTo(each, app, catalog, live, adopt));
+  checkObstacles(applied, { app, catalog, view: live, adopt });
   const redact = redactorFor([...all.map(({ object }) => object), ...live.objects]);
-  const updater = new Updater(cluster, catalog, applied);
-  const unchanged = await preflight({ cluster, app, declared: applied, live, inventory, updater, redact, signal });
-  const lacksNamespace = mayCreateHome && typeof homeState === "string" && !stored;
-  return {
-    plan,
-    catalog,
-    declared,
-    digest,
-    operation,
-    stored,
-    inventory,
-    leavers,
+  const updater = new Updater(cluster, catalog, applied, pruned);
+  const unchanged = await preflight({
+    cluster,
+    app,
+    declared: applied,
     live,
-    unchanged,
-    lacksNamespace,
+    inventory,
     updater,
     redact,
-  };
+    thorough,
+    signal,
+  });
+  const read = { catalog, stored, live, inventory, leavers, lacksNamespace };
+  return { ...read, plan, declared, revision, digest, source, operation, unchanged, updater, redact };
 }

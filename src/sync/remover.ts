@@ -1,21 +1,29 @@
-import { hasStatus } from "../cluster/api-error.ts";
+import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster } from "../cluster/cluster.ts";
 import { judgeRequestError } from "../health/rejection.ts";
 import { contentsOf } from "../observe/contents.ts";
 import type { Observer } from "../observe/observer.ts";
 import { ifAllowed } from "../observe/survey.ts";
-import { canBeInUse, holdsData, holdsOthers, inUse, isContainer, notOurs, optedOut } from "../plan/guards.ts";
+import {
+  canBeInUse,
+  holdsData,
+  holdsOthers,
+  holdsStaying,
+  inUse,
+  isContainer,
+  notOurs,
+  optedOut,
+} from "../plan/guards.ts";
 import { deletesInForeground } from "../plan/removal.ts";
-import { isRecordOf } from "../record/store.ts";
-import type { App } from "../resource/app.ts";
-import { formatRef, type ObjectRef, refOf } from "../resource/identity.ts";
+import { type App, isRecordOf } from "../resource/app.ts";
+import { formatRef, keyOf, type ObjectRef, refOf, refTo } from "../resource/identity.ts";
+import { isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
-import type { Pod } from "../resource/typed.ts";
 import { persist } from "./attempt.ts";
 import type { Task, Turn } from "./execution.ts";
 import { outlast } from "./follow.ts";
 import type { Journal } from "./journal.ts";
-import type { SyncEvent } from "./report.ts";
+import type { ObjectReport, SyncEvent } from "./report.ts";
 import type { Write } from "./session.ts";
 
 export interface RemoverSetting {
@@ -26,8 +34,12 @@ export interface RemoverSetting {
   readonly write: Write;
   readonly operation: "Prune" | "Delete";
   readonly pruneProtected: boolean;
+  /** The declared objects. */
+  readonly staying: readonly KubeObject[];
   emit(event: SyncEvent): void;
 }
+
+type Fate = Pick<ObjectReport, "action" | "note">;
 
 const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 
@@ -35,20 +47,24 @@ const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 export class Remover {
   private readonly setting: RemoverSetting;
   /** Guards that ask at the same time share one list. */
-  private readonly podLists = new Map<string | undefined, Promise<readonly Pod[] | undefined>>();
+  private readonly podLists = new Map<string | undefined, Promise<readonly KubeObject[] | undefined>>();
+
+  private readonly staying: ObjectRef[];
 
   constructor(setting: RemoverSetting) {
     this.setting = setting;
+    this.staying = setting.staying.map(refOf);
   }
 
   task(ref: ObjectRef): Task {
     const run = async (turn: Turn): Promise<undefined> => {
-      const kept = await persist(
+      const fate = await persist(
         turn,
         () => this.remove(ref, turn),
         (rejection) => () => judgeRequestError(ref, rejection),
       );
-      turn.report(kept ? { action: "kept", note: kept } : { action: "deleted" });
+      if (fate.action === "kept") this.staying.push(ref);
+      turn.report(fate);
     };
     return { isWorkload: false, run };
   }
@@ -56,10 +72,9 @@ export class Remover {
   /** Why an object is too precious to delete without being told to, or is still needed. */
   async protection(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
     const { cluster, app, operation, pruneProtected } = this.setting;
-    if (operation === "Prune" && live.kind === "Namespace" && live.metadata.name === app.namespace) {
-      return "it holds this app's record";
-    }
-    const used = canBeInUse(live) ? inUse(live, await this.podsBeside(live, signal)) : undefined;
+    const ref = refOf(live);
+    if (operation === "Prune" && this.isHome(ref)) return "it holds this app's record";
+    const used = canBeInUse(ref) ? inUse(ref, await this.usersBeside(ref, signal)) : holdsStaying(live, this.staying);
     if (used || pruneProtected) return used;
     const precious = isContainer(live)
       ? holdsOthers(await contentsOf(live, cluster, signal), (object) => isRecordOf(app, object))
@@ -69,45 +84,68 @@ export class Remover {
 
   /** Deletes this very object, and waits until it has gone. */
   async destroy(live: KubeObject, address: Address, turn: Turn, onDeleting?: () => void): Promise<void> {
-    const { cluster, observer, write } = this.setting;
-    const { uid, finalizers = [], deletionTimestamp } = live.metadata;
-    const inForeground = deletesInForeground(refOf(live));
-    const propagation = inForeground ? "Foreground" : "Background";
+    await this.send(live, address, turn);
+    const lingers =
+      deletesInForeground(refOf(live)) || live.metadata.finalizers?.length || isContainer(live) || live.kind === "Pod";
+    if (!lingers) return;
+    onDeleting?.();
+    await outlast(live, this.setting.observer, turn);
+  }
+
+  private async send(live: KubeObject, address: Address, turn: Turn): Promise<void> {
+    const { cluster, write } = this.setting;
+    const { uid, deletionTimestamp } = live.metadata;
+    const propagation = deletesInForeground(refOf(live)) ? "Foreground" : "Background";
     try {
       if (!deletionTimestamp) await write(turn, (signal) => cluster.delete(address, { uid, propagation, signal }));
     } catch (error) {
       // The precondition: it has gone, and its name is another's.
       if (!hasStatus(error, 409)) throw error;
     }
-    if (!inForeground && finalizers.length === 0 && !isContainer(live) && live.kind !== "Pod") return;
-    onDeleting?.();
-    await outlast(live, observer, turn);
   }
 
-  /** Gives the reason if the object is kept. */
-  private async remove(ref: ObjectRef, turn: Turn): Promise<string | undefined> {
-    const { cluster, app, observer, journal, operation } = this.setting;
-    const { catalog } = observer;
+  private isHome(ref: ObjectRef): boolean {
+    return keyOf(ref) === keyOf(refTo("Namespace", this.setting.app.namespace));
+  }
+
+  private async addressOf(ref: ObjectRef, signal: AbortSignal): Promise<Address | undefined> {
+    const { observer } = this.setting;
+    const catalog = observer.catalog.unavailable.has(ref.group)
+      ? await observer.refreshCatalog(signal)
+      : observer.catalog;
     const api = catalog.find(ref);
-    if (!api && catalog.unavailable.has(ref.group))
-      return `its API does not answer: ${catalog.unavailable.get(ref.group)}`;
-    const address = api && { api, namespace: ref.namespace, name: ref.name };
+    const outage = catalog.unavailable.get(ref.group);
+    if (!api && outage)
+      throw new ApiError(503, "ServiceUnavailable", `The API ${ref.group} does not answer: ${outage}`);
+    return api && { api, namespace: ref.namespace, name: ref.name };
+  }
+
+  /** An object that a later run may yet delete stays in the record. */
+  private async remove(ref: ObjectRef, turn: Turn): Promise<Fate> {
+    const { cluster, app, journal, operation } = this.setting;
+    const address = await this.addressOf(ref, turn.signal);
     const live = address && (await cluster.get(address, { signal: turn.signal }));
     const foreign = live && notOurs(live, app, journal.entryOf(ref)?.uid);
     if (address && live && !foreign) {
-      const kept = live.metadata.deletionTimestamp
-        ? undefined
-        : (optedOut(live, operation) ?? (await this.protection(live, turn.signal)));
-      if (kept) return kept;
+      const isGoing = live.metadata.deletionTimestamp !== undefined;
+      const unwilling = isGoing ? undefined : optedOut(live, operation);
+      if (unwilling && operation === "Delete") journal.forget(ref);
+      const note = unwilling ?? (isGoing ? undefined : await this.protection(live, turn.signal));
+      if (note) return { action: "kept", note };
+      if (this.isHome(ref) && !isGoing) {
+        // It holds the lock, so the wait for it is left to a step that runs after the release.
+        await this.send(live, address, turn);
+        return { action: "deleting" };
+      }
       await this.destroy(live, address, turn, () => turn.report({ action: "deleting" }));
     }
     journal.forget(ref);
-    return foreign;
+    return foreign ? { action: "kept", note: foreign } : { action: "deleted" };
   }
 
-  private async podsBeside(live: KubeObject, signal: AbortSignal): Promise<readonly Pod[]> {
-    const { cluster, emit } = this.setting;
-    const { namespace } = live.metadata;
+  private async usersBeside(ref: ObjectRef, signal: AbortSignal): Promise<readonly KubeObject[]> {
+    const { cluster, emit, staying } = this.setting;
+    const { namespace } = ref;
     const listing =
       this.podLists.get(namespace) ??
       ifAllowed(cluster.list({ api: PODS, namespace }, { signal }))
@@ -115,13 +153,9 @@ export class Remover {
         .finally(() => this.podLists.delete(namespace));
     this.podLists.set(namespace, listing);
     const pods = await listing;
-    const ref = refOf(live);
-    if (!pods)
-      emit({
-        type: "warning",
-        ref,
-        message: `Could not check whether a pod uses ${formatRef(ref)}: this user may not list pods.`,
-      });
-    return pods ?? [];
+    if (pods) return pods;
+    const message = `This user may not list pods, so only the declared workloads were checked for use of ${formatRef(ref)}.`;
+    emit({ type: "warning", ref, message });
+    return staying.filter(isWorkload);
   }
 }

@@ -24,7 +24,7 @@ export interface ObjectReport {
   readonly hook: boolean;
   readonly origin?: Origin;
   readonly action: Action;
-  /** Why it was kept, held or skipped; reads on from that word. */
+  /** Why it was kept or skipped, as a clause; or what it was held behind. */
   readonly note?: string;
   readonly verdict?: Verdict;
   /** Milliseconds from its turn to its present state. */

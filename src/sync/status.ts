@@ -1,5 +1,6 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
+import { rivalOf } from "../plan/obstacles.ts";
 import { isLocked } from "../record/lock.ts";
 import type { Head } from "../record/state.ts";
 import { listHeads, readRecord } from "../record/store.ts";
@@ -47,11 +48,16 @@ export async function statusOf(
     ),
   ]);
   const objects = inspections.flatMap(({ ref, live, verdict }, index) => {
-    const { hook = false, uid } = entries[index] ?? {};
-    // A hook is not meant to last.
-    if (hook && !live) return [];
+    const { hook = false, uid, left = false } = entries[index] ?? {};
+    // A hook is not meant to last, and one that has left the manifests says nothing of this revision.
+    if (live ? (hook && left) || rivalOf(live, app) : hook || left) return [];
     const neverApplied = verdict.reason === "ObjectMissing" && !live && !uid;
-    return { ref, hook, verdict: neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict };
+    return {
+      ref,
+      hook,
+      declared: !left,
+      verdict: neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict,
+    };
   });
   return { ...summary, objects };
 }

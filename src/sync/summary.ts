@@ -23,5 +23,11 @@ export interface AppSummary {
 
 /** An app's record, and how its objects are doing now. */
 export interface AppStatus extends AppSummary {
-  readonly objects: readonly { readonly ref: ObjectRef; readonly hook: boolean; readonly verdict: Verdict }[];
+  readonly objects: readonly {
+    readonly ref: ObjectRef;
+    readonly hook: boolean;
+    /** False for one that left the manifests and was not pruned. */
+    readonly declared: boolean;
+    readonly verdict: Verdict;
+  }[];
 }

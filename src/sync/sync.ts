@@ -1,13 +1,18 @@
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { Observer } from "../observe/observer.ts";
+import type { Plan } from "../plan/plan.ts";
+import { removalId } from "../plan/removal.ts";
 import { recordVersion } from "../record/store.ts";
 import type { App } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
+import { formatRef } from "../resource/identity.ts";
+import type { Ending } from "./execution.ts";
 import type { SyncOptions } from "./options.ts";
 import { prepare } from "./prepare.ts";
-import type { SyncResult } from "./report.ts";
-import { SyncRun } from "./run.ts";
+import type { Prepared } from "./prepared.ts";
+import type { ObjectReport, SyncResult } from "./report.ts";
+import { Run } from "./run.ts";
 import { withLock } from "./session.ts";
 
 const NAMESPACES = { group: "", version: "v1", kind: "Namespace", plural: "namespaces" };
@@ -20,6 +25,35 @@ async function createNamespace(cluster: Cluster, name: string, signal: AbortSign
     // A user who may not even read namespaces may well have this one. If not, taking the lock says so.
     if (!hasStatus(error, 409, 403)) throw error;
   }
+}
+
+async function carryOut(run: Run, { steps, onFailure }: Plan, { onEvent }: SyncOptions): Promise<Ending> {
+  await run.begin();
+  const ending = await run.walk(steps);
+  await run.cleanUpHooks(steps, ending);
+  if (onFailure.length > 0 && (ending.outcome === "failed" || ending.outcome === "timed-out")) {
+    // Recorded first, so that no rerun resumes an operation that these hooks have begun to undo.
+    await run.journal.finish(ending);
+    const aftermath = await run.walk(onFailure);
+    if (aftermath.message) onEvent?.({ type: "warning", message: `SyncFail hooks: ${aftermath.message}` });
+    await run.cleanUpHooks(onFailure, aftermath);
+  }
+  await run.journal.finish(ending);
+  return ending;
+}
+
+function untouchedBy({ plan, leavers }: Prepared, { prune }: SyncOptions): ObjectReport[] {
+  const skipped = plan.skipped.map(({ ref, origin, message }, index): ObjectReport => {
+    const note = `it${message.slice(formatRef(ref).length, -1)}`;
+    return { id: `skipped:${index}`, ref, origin, hook: true, action: "skipped", note };
+  });
+  const note = "it is no longer declared; --prune deletes it";
+  // Each operation leaves its generated hooks behind, which is no news.
+  const kept = prune ? [] : leavers.filter(({ hook }) => !hook);
+  return [
+    ...skipped,
+    ...kept.map(({ ref }): ObjectReport => ({ id: removalId(ref), ref, hook: false, action: "kept", note })),
+  ];
 }
 
 export async function sync(cluster: Cluster, app: App, options: SyncOptions): Promise<SyncResult> {
@@ -45,8 +79,8 @@ export async function sync(cluster: Cluster, app: App, options: SyncOptions): Pr
     const prepared = isCurrent ? draft : await prepare(cluster, app, options);
     const observer = new Observer(cluster, prepared.catalog);
     try {
-      const result = await new SyncRun(session, prepared, observer, options).run();
-      return { ...result, elapsed: Math.round(performance.now() - startedAt) };
+      const run = new Run(session, prepared, observer, options);
+      return run.result(await carryOut(run, prepared.plan, options), startedAt, untouchedBy(prepared, options));
     } finally {
       observer.close();
     }

@@ -3,8 +3,9 @@ import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
+import type { Leaver } from "../plan/removal.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
-import { kindKeyOf, parseKindKey } from "../resource/identity.ts";
+import { keyOf, kindKeyOf, parseKindKey, refOf } from "../resource/identity.ts";
 import { numberAt, textAt } from "../resource/json.ts";
 import { AUTOSCALER } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -25,9 +26,12 @@ export class Updater {
   private readonly cluster: Cluster;
   private readonly autoscalerApi: ApiKind | undefined;
   private readonly declaredAutoscalers: readonly KubeObject[];
+  private readonly pruned: ReadonlySet<string>;
+  private readonly autoscaled = new Set<string | undefined>();
   private readonly liveAutoscalers = new Map<string | undefined, Promise<readonly KubeObject[]>>();
 
-  constructor(cluster: Cluster, catalog: Catalog, declared: readonly Declared[]) {
+  constructor(cluster: Cluster, catalog: Catalog, declared: readonly Declared[], pruned: readonly Leaver[]) {
+    this.pruned = new Set(pruned.map(({ ref }) => keyOf(ref)));
     this.cluster = cluster;
     this.autoscalerApi = catalog.find(parseKindKey(AUTOSCALER));
     this.declaredAutoscalers = declared
@@ -55,14 +59,24 @@ export class Updater {
     }
   }
 
+  /** Whether an apply has left this object's replicas to an autoscaler. */
+  cededReplicas(live: KubeObject): boolean {
+    return this.autoscaled.has(live.metadata.uid);
+  }
+
   private async isAutoscaled(live: KubeObject): Promise<boolean> {
     const replicas = numberAt(live, "spec", "replicas");
     if (replicas === undefined) return false;
-    const all = [...this.declaredAutoscalers, ...(await this.autoscalersIn(live.metadata.namespace))];
+    const staying = (await this.autoscalersIn(live.metadata.namespace)).filter(
+      (each) => !this.pruned.has(keyOf(refOf(each))),
+    );
+    const all = [...this.declaredAutoscalers, ...staying];
     // At zero a plain autoscaler is switched off, and only KEDA's would ever start the pods again.
     const wakes = (each: KubeObject): boolean =>
       [each, ...(each.metadata.ownerReferences ?? [])].some(({ kind }) => kind === "ScaledObject");
-    return all.some((each) => scales(each, live) && (replicas > 0 || wakes(each)));
+    const isScaled = all.some((each) => scales(each, live) && (replicas > 0 || wakes(each)));
+    if (isScaled) this.autoscaled.add(live.metadata.uid);
+    return isScaled;
   }
 
   private autoscalersIn(namespace: string | undefined): Promise<readonly KubeObject[]> {

@@ -29,7 +29,7 @@ ops         monitoring   3          12        sync        succeeded   9d`,
 
 it("shows an app's record, its objects, and why one is not working", () => {
   const objects = [report("Service/web"), lackingSecret("Deployment/web", "stalled")].flatMap(
-    ({ ref, hook, verdict }) => (verdict ? { ref, hook, verdict } : []),
+    ({ ref, hook, verdict }) => (verdict ? { ref, hook, declared: true, verdict } : []),
   );
   expect(textOf(renderStatus({ ...SUMMARY, objects }, NOW))).toBe(`App         prod/shop
 Revision    3

@@ -45,8 +45,8 @@ describe.concurrent("a user who lacks a right", () => {
     const client = await app.connect({ as: await app.user(rules(["*"], KINDS)) });
     await app.sync([configMap("old")], { client });
     await app.sync([configMap("new")], { client, prune: true });
-    const message = expect.stringContaining("Could not check whether a pod uses ConfigMap/old");
-    expect(app.events.filter(({ type }) => type === "warning")).toMatchObject([{ message }]);
+    const message = expect.stringContaining("may not list pods");
+    expect(app.events.filter(({ type }) => type === "warning")).toMatchObject([{ message, ref: { name: "old" } }]);
   });
 
   test("to read an object is told so by status", async ({ app }) => {

@@ -148,16 +148,18 @@ test("pruning follows the settled revision and precedes PostSync, last wave firs
     leaver("ConfigMap", 0),
     leaver("apps/Deployment", 0),
     leaver("example.com/Widget", 0),
+    leaver("Service", 1),
     leaver("Secret", 1),
   ];
   const plan = planOf([deployment("web"), hook("PostSync", job("smoke"))], { leavers });
   const order = plan.steps.flatMap(({ ref }) => (ref ? formatRef(ref) : []));
   expect(order).toEqual([
     "Deployment/web",
-    "Secret/x",
+    "Service/x",
     "Widget/x",
     "Deployment/x",
     "ConfigMap/x",
+    "Secret/x",
     "Namespace/x",
     "Job/smoke",
   ]);

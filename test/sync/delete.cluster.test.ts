@@ -81,7 +81,8 @@ describe.concurrent("deleting an app", () => {
     const result = await app.delete({ client, namespace: home });
     expect(result?.outcome).toBe("succeeded");
     expect(reportOn(result, `Namespace/${home}`)).toMatchObject({ action: "deleted", note: undefined });
-    expect(writesOf(proxy).at(-1)).toBe(`DELETE /api/v1/namespaces/${home}`);
+    const ofObjects = writesOf(proxy).filter((write) => !write.endsWith("/fairlead.shop"));
+    expect(ofObjects.at(-1)).toBe(`DELETE /api/v1/namespaces/${home}`);
     expect(await app.get(`Namespace/${home}`)).toBeUndefined();
   });
 
@@ -89,6 +90,7 @@ describe.concurrent("deleting an app", () => {
     await app.sync([namespace(app.namespace)]);
     await app.sync([configMap("theirs")], { name: "blog" });
     expect(actionsOf(await app.delete())).toEqual({ [`Namespace/${app.namespace}`]: "kept" });
-    expect(await app.client.list({ namespace: app.namespace })).toMatchObject([{ app: { name: "blog" } }]);
+    expect((await app.get(`Namespace/${app.namespace}`)).status.phase).toBe("Active");
+    expect(await app.get("ConfigMap/theirs")).toBeDefined();
   });
 });

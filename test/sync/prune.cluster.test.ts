@@ -186,7 +186,8 @@ describe.concurrent("another app's object", () => {
   test("can be adopted, and its first owner then does not prune it", async ({ app }) => {
     await app.sync([OLD]);
     await app.sync([OLD], { name: "blog", adopt: true });
-    await expectKept(app, "ConfigMap/old", `${app.namespace}/blog`);
+    await app.sync([MAIN], { prune: true });
+    expect(await app.get("ConfigMap/old")).toBeDefined();
     expect(actionsOf(await app.delete({ name: "blog" }))).toEqual({ "ConfigMap/old": "deleted" });
   });
 

@@ -35,7 +35,7 @@ export function standingOf(object: ObjectReport): string {
   // A hold's note says what it is behind. The others are clauses.
   if (isLeftAlone(object)) return note ? `${action}${action === "held" ? "" : ":"} ${note}` : action;
   if (!verdict || verdict.state === "ready" || action === "deleted") return action;
-  if (verdict.state === "failed") return action === "pending" ? "not applied" : `${action}, failed`;
+  if (verdict.state === "failed") return action === "pending" ? "not done" : `${action}, failed`;
   return `${action}, ${verdict.state}: ${verdict.message}`;
 }
 

@@ -13,7 +13,8 @@ export function renderStatus(status: AppStatus, now: number): Line[] {
   const rows = table(
     status.objects.map((object) => {
       const { state, message } = object.verdict;
-      return [nameOf(object, namespace), state, state === "ready" ? "" : message];
+      const remarks = [state === "ready" ? "" : message, object.declared ? "" : "is no longer declared"];
+      return [nameOf(object, namespace), state, remarks.filter(Boolean).join("; ")];
     }),
   );
   const states = tally(verdicts.map(({ state }) => state)).join(", ");

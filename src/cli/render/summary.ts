@@ -27,7 +27,7 @@ export function summaryLine(operation: Operation, result: SyncResult): Line {
 }
 
 function countsOf(objects: readonly ObjectReport[]): string {
-  const actions = tally(objects.map(({ action }) => (action === "pending" ? "not applied" : action)));
+  const actions = tally(objects.map(({ action }) => (action === "pending" ? "not done" : action)));
   const caveats = tally(objects.flatMap(({ verdict }) => (verdict && CAVEATS.has(verdict.state) ? verdict.state : [])));
   return `${actions.join(", ") || "no objects"}${caveats.length > 0 ? ` (${caveats.join(", ")})` : ""}`;
 }

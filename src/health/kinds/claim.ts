@@ -51,7 +51,7 @@ function judgeProvisioning(claim: Claim, provisioner: string, events: readonly K
   if (!events || outcome || lastEvent(events, "Provisioning")) {
     return finding("Provisioning", claim, `waits for ${provisioner} to make its volume`);
   }
-  return finding("NoProvisioner", claim, `is Pending, and the provisioner ${provisioner} has not answered`, {
+  return finding("NoProvisioner", claim, `is Pending, and waits for the provisioner ${provisioner} to answer`, {
     doubt: PROVISIONER_SPEAKS_WITHIN,
     field: CLASS_FIELD,
   });

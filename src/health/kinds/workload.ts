@@ -72,7 +72,8 @@ export interface Rollout {
 
 /** A status says Ready for a container that will crash in a second, so the pods have the last word. */
 export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Context): Finding {
-  const { done, progress, pods, counted, leftOld = 0 } = rollout;
+  const { done, pods, counted, leftOld = 0 } = rollout;
+  const progress = `${rollout.progress}${pods || !context.baseline ? "" : "; this user may not read its pods"}`;
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
   const unready = findings.filter(({ state }) => state !== "ready");
   const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
@@ -83,8 +84,7 @@ export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Co
     provisional: findings.some(({ provisional }) => provisional),
     recheckAt: earliest(findings.map(({ recheckAt }) => recheckAt)),
   };
-  const unchecked = pods || !context.baseline ? "" : "; its pods could not be read";
-  if (leftOld <= 0) return finding("Ready", workload, `${progress}${unchecked}`, timing);
+  if (leftOld <= 0) return finding("Ready", workload, progress, timing);
   return finding(
     "ReadyWithOldPods",
     workload,

@@ -1,0 +1,56 @@
+import { finding } from "../health/finding.ts";
+import { endsByItself, isAtWork, isRunOf, marked } from "../plan/hooks.ts";
+import { formatRef, keyOf, refOf } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
+import type { Turn } from "./execution.ts";
+import type { Probe } from "./monitor.ts";
+import type { ApplySetting, Target, Writer } from "./writer.ts";
+
+/** A Job that is applied over its finished self does not run, so one is replaced whatever its policy. */
+async function mayReplace({ declared }: Target, live: KubeObject, turn: Turn, setting: ApplySetting): Promise<boolean> {
+  if (endsByItself(declared.ref)) return true;
+  const hasPlainTwin = setting.prepared.declared.has(declared.key);
+  if (hasPlainTwin || !declared.placement.deletePolicies.includes("BeforeHookCreation")) return false;
+  return (await setting.remover.protection(live, turn.signal)) === undefined;
+}
+
+/** Earlier operations' hooks with generated names, as the survey saw them. */
+function earlierRuns({ declared }: Target, { prepared }: ApplySetting): KubeObject[] {
+  if (declared.object.metadata.name) return [];
+  return prepared.leavers.flatMap(({ ref, hook }) => (hook && prepared.live.get(keyOf(ref))) || []);
+}
+
+/** Starts a hook, unless it has been started already. */
+export async function runHook(target: Target, turn: Turn, writer: Writer, setting: ApplySetting): Promise<Probe> {
+  const { journal, remover, emit } = setting;
+  const { step, declared, api, object } = target;
+  const { id: operation, hooksDone } = journal.operation;
+  const ref = refOf(object);
+  if (hooksDone.includes(step.id)) {
+    turn.report({ action: "resumed", ref });
+    return () => finding("Completed", ref, "succeeded in the run that was cut short", { final: true });
+  }
+  const live = await writer.read(target, turn);
+  const started = (live ? [live] : earlierRuns(target, setting)).find((each) =>
+    isRunOf(each, declared, step.stage.phase, operation),
+  );
+  if (started) {
+    turn.report({ action: "resumed", ref: refOf(started) });
+    return writer.own(target, started, false);
+  }
+  const replaces = live !== undefined && (await mayReplace(target, live, turn, setting));
+  if (replaces) {
+    if (isAtWork(live))
+      emit({
+        type: "warning",
+        ref,
+        message: `${formatRef(ref)} is still running from another manifest, and is being replaced.`,
+      });
+    await remover.destroy(live, { ...ref, api }, turn);
+  }
+  return writer.write(
+    { ...target, object: marked(object, declared, step.stage.phase, operation) },
+    replaces ? undefined : live,
+    turn,
+  );
+}
