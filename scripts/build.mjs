@@ -19,6 +19,9 @@ const ENTRY_POINTS = {
 const REQUIRE =
   'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
 
+/** Not code, so it is copied. src/source/lua-binary.ts reads it. */
+const LUA = { from: "node_modules/wasmoon/dist/glue.wasm", to: "lua.wasm" };
+
 /** A process started from an earlier build may still load that build's chunks. */
 const KEEP_OLD_CHUNKS_MS = 10 * 60 * 1000;
 
@@ -36,6 +39,7 @@ function bundle(outdir) {
     chunkNames: "chunk-[hash]",
     external: Object.keys({ ...dependencies, ...peerDependencies }),
     banner: { js: REQUIRE },
+    define: { BUNDLED_LUA: JSON.stringify(LUA.to) },
     metafile: true,
     write: false,
     logLevel: "warning",
@@ -82,7 +86,8 @@ const { outputFiles, metafile } = await bundle(outdir).catch((error) => {
 
 const files = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
 files.set("cli.js", files.get("cli.js").replace(/^(#!.*\n)?/, "#!/usr/bin/env node\n"));
-files.set("THIRD-PARTY-NOTICES.txt", noticesFor(metafile, ROOT));
+files.set(LUA.to, readFileSync(join(ROOT, LUA.from)));
+files.set("THIRD-PARTY-NOTICES.txt", noticesFor(metafile, ROOT, [LUA.from]));
 publish(outdir, files);
 removeOldChunks(outdir, files, options.clean ? Number.POSITIVE_INFINITY : Date.now() - KEEP_OLD_CHUNKS_MS);
 if (!options["no-types"]) writeDeclarations(outdir, options.clean);

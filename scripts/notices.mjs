@@ -4,12 +4,14 @@ import { join, resolve } from "node:path";
 const PACKAGE_FOLDER = /^.*node_modules\/(?:@[^/]+\/)?[^/]+/;
 const LICENCE_FILE = /^(licen[cs]e|copying|notice)/i;
 
-/** The licence of every package that has code in the bundle that this esbuild metafile describes. */
-export function noticesFor(metafile, root) {
+/** The licence of every package that has code in the bundle that this esbuild metafile describes, or a copied file. */
+export function noticesFor(metafile, root, copied) {
   const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
-  const folders = new Set(inputs.flatMap((input) => PACKAGE_FOLDER.exec(input) ?? []));
+  const folders = new Set([...inputs, ...copied].flatMap((input) => PACKAGE_FOLDER.exec(input) ?? []));
   const notices = new Set([...folders].map((folder) => noticeOf(resolve(root, folder))));
-  const heading = "The JavaScript files in this folder contain code from these packages.";
+  const heading = "The files in this folder contain code from these packages.";
+  // wasmoon's licence file leaves out the program that it compiles.
+  notices.add("Lua 5.4 (MIT, on the terms given for wasmoon), in lua.wasm\n\nCopyright (c) Lua.org, PUC-Rio.");
   return `${[heading, ...[...notices].sort()].join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
 }
 

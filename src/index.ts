@@ -1,5 +1,6 @@
 export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
 export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";
+export { type FileHealth, type HealthCheckSources, healthOfFiles, loadHealthChecks } from "./health-checks.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { App } from "./resource/app.ts";
 export { formatDuration, parseDuration } from "./resource/duration.ts";
@@ -12,3 +13,4 @@ export { manifestsOf, parseManifests } from "./source/parse.ts";
 export type { AppOptions, DeleteOptions, PlanOptions, StatusOptions, SyncOptions } from "./sync/options.ts";
 export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./sync/report.ts";
 export type { AppStatus, AppSummary } from "./sync/summary.ts";
+export type { Explanation, WhyOptions } from "./sync/why/explanation.ts";

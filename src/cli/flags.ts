@@ -29,6 +29,12 @@ export interface RunFlags {
   readonly pruneProtected?: boolean;
 }
 
+/** They are what `loadHealthChecks` takes. */
+export interface HealthFlags {
+  readonly config?: string;
+  readonly healthDir?: string;
+}
+
 export function addGlobalFlags(program: Command): Command {
   return program
     .option("--kubeconfig <file>", "the kubeconfig to use (default: $KUBECONFIG, then ~/.kube/config)")
@@ -59,6 +65,12 @@ export function addRunFlags(command: Command): Command {
   return command
     .option("--prune-protected", "also delete bound claims and volumes, and namespaces and CRDs that others use")
     .option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
+}
+
+export function addHealthFlags(command: Command): Command {
+  return command
+    .option("--config <file>", "an argocd-cm ConfigMap, whose Lua health checks win over the built-in rules")
+    .option("--health-dir <dir>", "a folder of Lua health checks, as GROUP/KIND/health.lua");
 }
 
 /** kubectl reads `-n=x` as `-n x`, where commander takes the value to be `=x`. */

@@ -2,11 +2,13 @@ import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { declareCompletion } from "./commands/completion.ts";
 import { declareDelete } from "./commands/delete.ts";
+import { declareHealth } from "./commands/health.ts";
 import { declareList } from "./commands/list.ts";
 import { declarePlan } from "./commands/plan.ts";
 import { declareSandbox } from "./commands/sandbox.ts";
 import { declareStatus } from "./commands/status.ts";
 import { declareSync } from "./commands/sync.ts";
+import { declareWhy } from "./commands/why.ts";
 import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
 import type { Terminal } from "./terminal.ts";
@@ -16,6 +18,8 @@ const COMMANDS = [
   declarePlan,
   declareList,
   declareStatus,
+  declareWhy,
+  declareHealth,
   declareDelete,
   declareSandbox,
   declareCompletion,

@@ -41,7 +41,7 @@ export function objectsIn(document: unknown, report: Report, path: Path = []): D
   return items.flatMap((item, index) => objectsIn(typedBy(document, item), report, [...path, "items", index]));
 }
 
-function isList(document: Fields): boolean {
+export function isList(document: Fields): boolean {
   if (document.kind === "List") return true;
   if (!textAt(document, "kind")?.endsWith("List") || !Object.hasOwn(document, "items")) return false;
   // A custom resource may be called AllowList and have items of its own. Unlike a list, it has a name.
@@ -49,7 +49,7 @@ function isList(document: Fields): boolean {
 }
 
 /** The API server leaves the type out of the items of a list such as ConfigMapList. */
-function typedBy(list: Fields, item: unknown): unknown {
+export function typedBy(list: Fields, item: unknown): unknown {
   if (list.kind === "List" || !isFields(item) || item.kind || item.apiVersion) return item;
   return { ...item, apiVersion: list.apiVersion, kind: String(list.kind).slice(0, -"List".length) };
 }

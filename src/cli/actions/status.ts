@@ -1,13 +1,16 @@
-import { FairleadError } from "../../index.ts";
+import { FairleadError, loadHealthChecks } from "../../index.ts";
 import { withClient } from "../connection.ts";
 import { EXIT } from "../exit-codes.ts";
+import type { HealthFlags } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
 import { renderStatus } from "../render/status.ts";
 
-export function status(name: string, { globals, terminal, interrupts }: Invocation): Promise<number> {
+export async function status(name: string, flags: HealthFlags, invocation: Invocation): Promise<number> {
+  const { globals, terminal, interrupts } = invocation;
+  const healthCheck = await loadHealthChecks(flags);
   return withClient(globals, terminal.warn, async (client) => {
     const namespace = globals.namespace ?? client.namespace;
-    const found = await client.status({ name, namespace, signal: interrupts.signal });
+    const found = await client.status({ name, namespace, healthCheck, signal: interrupts.signal });
     if (!found) {
       const message = `There is no app ${name} in namespace ${namespace}. "fairlead list -A" shows every app.`;
       throw new FairleadError("failed", message);

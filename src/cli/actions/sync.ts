@@ -1,12 +1,12 @@
-import { FairleadError, type SyncOptions } from "../../index.ts";
+import { FairleadError, loadHealthChecks, type SyncOptions } from "../../index.ts";
 import { withClient } from "../connection.ts";
 import { durationOf } from "../durations.ts";
-import type { GlobalFlags, InputFlags, RunFlags } from "../flags.ts";
+import type { GlobalFlags, HealthFlags, InputFlags, RunFlags } from "../flags.ts";
 import { readInput, sourceOf } from "../input.ts";
 import type { Invocation } from "../invocation.ts";
 import { RunReporter } from "../run-reporter.ts";
 
-export interface SyncFlags extends InputFlags, RunFlags {
+export interface SyncFlags extends InputFlags, RunFlags, HealthFlags {
   readonly allowEmpty?: boolean;
   readonly grace?: string;
   readonly settle?: string;
@@ -23,6 +23,7 @@ export async function sync(paths: readonly string[], flags: SyncFlags, invocatio
     settle: durationOf("--settle", flags.settle),
     pruneProtected: flags.pruneProtected,
     allowEmpty: flags.allowEmpty,
+    healthCheck: await loadHealthChecks(flags),
     source: sourceOf(paths),
     ...(await readInput(paths, flags, invocation, reporter.warn)),
   };

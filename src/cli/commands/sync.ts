@@ -1,9 +1,9 @@
 import type { SyncFlags } from "../actions/sync.ts";
-import { addInputFlags, addRunFlags } from "../flags.ts";
+import { addHealthFlags, addInputFlags, addRunFlags } from "../flags.ts";
 import type { Declaration } from "../invocation.ts";
 
 export const declareSync: Declaration = (program, perform) => {
-  addRunFlags(addInputFlags(program.command("sync")))
+  addHealthFlags(addRunFlags(addInputFlags(program.command("sync"))))
     .description("plan, apply, and wait until this revision is running")
     .option("--grace <duration>", "how long an error that may clear gets to clear (default: 30s)")
     .option("--settle <duration>", "how long a new container with no readiness probe must stay up (default: 3s)")

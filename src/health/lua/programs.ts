@@ -1,0 +1,60 @@
+import { NUMBERS } from "./library/numbers.ts";
+import { STRINGS } from "./library/strings.ts";
+import { TABLES } from "./library/tables.ts";
+import { TIME } from "./library/time.ts";
+
+/** Takes a translated script, and returns its syntax error if it has one. */
+export const CHECK_SYNTAX = `
+local chunk, problem = load(..., "=script", "t")
+if not chunk then return problem end
+`;
+
+/** A script's globals are a table of its own, which holds only what is named here. */
+const GLOBALS = `
+local function globalsFor(object, useOpenLibs, now)
+  local globals = {
+    _VERSION = "Lua 5.1", obj = object, print = function() end,
+    tonumber = toNumber, tostring = toText, setmetatable = setMetatable,
+    ipairs = checked("ipairs", ipairs), pairs = checked("pairs", sortedPairs), unpack = checked("unpack", table.unpack),
+  }
+  local unchanged = "assert collectgarbage error getmetatable next pcall rawequal rawget rawset select type xpcall"
+  for name in string.gmatch(unchanged, "%a+") do globals[name] = _G[name] end
+
+  local modules = { _G = globals, os = osLibrary(now), table = tableLibrary() }
+  if useOpenLibs then modules.string, modules.math, modules.coroutine = stringLibrary(), mathLibrary(), coroutine end
+  for name, module in pairs(modules) do globals[name] = module end
+  getmetatable("").__index = modules.string
+
+  function globals.require(name)
+    return modules[name] or error("there is no module " .. toText(name), 2)
+  end
+  function globals.loadstring(text)
+    return load(text, "=string", "t", globals)
+  end
+  return globals
+end
+`;
+
+/**
+ * Takes a translated script, the object, `useOpenLibs` and the time in seconds. It returns nothing for an empty result,
+ * a status and a message, or one text that says what is wrong with the result.
+ */
+export const RUN_SCRIPT = `
+${NUMBERS}${STRINGS}${TABLES}${TIME}${GLOBALS}
+local script, object, useOpenLibs, now = ...
+local chunk = assert(load(script, "=script", "t", globalsFor(object, useOpenLibs, now)))
+local ended = table.pack(pcall(chunk, joiner))
+if not ended[1] then error(toText(ended[2]), 0) end
+
+-- Argo CD takes the last value that is returned, and reads its keys in any case.
+local result = ended[math.max(ended.n, 2)]
+if result == nil then return end
+if type(result) ~= "table" then return "a " .. type(result) .. ", not a table" end
+if next(result) == nil then return end
+local fields = { status = "", message = "" }
+for key, value in sortedPairs(result) do fields[string.lower(toText(key))] = value end
+for _, name in ipairs({ "status", "message" }) do
+  if type(fields[name]) ~= "string" then return "a " .. type(fields[name]) .. " as its " .. name .. ", not a string" end
+end
+return fields.status, fields.message
+`;

@@ -1,0 +1,53 @@
+import { AnnotationError } from "../resource/annotation.ts";
+import { refOf } from "../resource/identity.ts";
+import { isBuiltInGroup } from "../resource/kinds.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { BLIND } from "../resource/view.ts";
+import { causesOf, type Finding } from "./finding.ts";
+import { judge } from "./judge.ts";
+import { type Health, type HealthCheck, healthOf, type State } from "./verdict.ts";
+import { type WaitRules, waitRulesOf } from "./wait-rules.ts";
+
+export interface SavedHealth {
+  readonly state: State;
+  /** Argo CD's word. Where a health check applies, this and the message are its own. */
+  readonly health: Health["status"];
+  readonly message: string;
+}
+
+/** Judges an object that no server has validated, with nothing else of its cluster in view. */
+export function judgeSaved(object: KubeObject, now: number, healthCheck?: HealthCheck): SavedHealth {
+  const checked = healthCheck?.(object);
+  const hasStatus = !isBuiltInGroup(refOf(object).group);
+  const context = { view: BLIND, now, settle: 0, rehearsal: false, changed: false, hasStatus };
+  let judged: SavedHealth;
+  try {
+    const found = judge(object, rulesOf(object), { ...context, healthCheck: () => checked });
+    judged = { state: found.state, health: wordFor(found), message: describe(found) };
+  } catch (error) {
+    // The judges of built-in kinds trust the types of their fields.
+    if (!(error instanceof TypeError || error instanceof RangeError)) throw error;
+    judged = { state: "stalled", health: "Unknown", message: "has a field that is missing or of the wrong type" };
+  }
+  return checked ? { state: judged.state, health: checked.status, message: checked.message } : judged;
+}
+
+function rulesOf(object: KubeObject): WaitRules {
+  try {
+    return waitRulesOf(object);
+  } catch (error) {
+    if (error instanceof AnnotationError) return { skip: false };
+    throw error;
+  }
+}
+
+/** A saved error has no grace in which to clear. What healthy objects pass through is no error yet. */
+function wordFor(found: Finding): Health["status"] {
+  const hasError = causesOf(found).some(({ state, doubt }) => state === "stalled" && !doubt);
+  return found.state === "stalled" && hasError ? "Degraded" : healthOf(found.state);
+}
+
+function describe({ message, evidence = [], waitsOn: [cause] = [] }: Finding): string {
+  const own = evidence.length > 0 ? `${message}: ${evidence.join("; ")}` : message;
+  return cause ? `${own}; ${cause.subject.kind}/${cause.subject.name} ${describe(cause)}` : own;
+}
