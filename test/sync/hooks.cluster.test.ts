@@ -72,9 +72,10 @@ describe.concurrent("a SyncFail hook", () => {
     expect(await app.get("Pod/alert")).toMatchObject({ status: { phase: "Succeeded" } });
   });
 
-  test("runs after a timeout", async ({ app }) => {
+  test("runs after each timeout", async ({ app }) => {
     const stuck = annotated({ "fairlead.dev/timeout": "1s" }, task("stuck", GATED));
     expect((await app.trySync([stuck, ALERT])).outcome).toBe("timed-out");
+    expect(actionsOf(await app.trySync([stuck, ALERT]))["Pod/alert"]).toBe("created");
     expect(await app.get("Pod/alert")).toMatchObject({ status: { phase: "Succeeded" } });
   });
 
