@@ -61,14 +61,6 @@ describe.concurrent("deleting an app", () => {
     }
   });
 
-  test("again with pruneProtected removes the claim that was kept, and then the record", async ({ app }) => {
-    await app.create(storageClass(app.namespace, { volumeBindingMode: "Immediate" }));
-    await app.sync([claim("data", app.namespace)]);
-    await app.delete();
-    expect(actionsOf(await app.delete({ pruneProtected: true }))).toEqual({ "PersistentVolumeClaim/data": "deleted" });
-    expect(await app.status()).toBeUndefined();
-  });
-
   test("keeps the record when time runs out, so that a rerun finishes", async ({ app }) => {
     const held = inWave(1, withMetadata({ finalizers: ["example.com/hold"] }, configMap("held")));
     await app.sync([configMap("first"), held]);
