@@ -77,6 +77,14 @@ describe.each([
     expect(await run(project, bin, "plan", example, "--offline")).toContain("Lease/web-leader");
   });
 
+  it("runs a Lua health check", async () => {
+    mkdirSync(join(project, "checks/Pod"), { recursive: true });
+    writeFileSync(join(project, "checks/Pod/health.lua"), 'return { status = "Healthy", message = "a " .. obj.kind }');
+    writeFileSync(join(project, "pod.yaml"), "{apiVersion: v1, kind: Pod}");
+    const bin = join(project, "node_modules/.bin/fairlead");
+    expect(await run(project, bin, "health", "pod.yaml", "--health-dir", "checks")).toMatch(/Healthy +a Pod/);
+  });
+
   it("compiles and runs as a library, with no other package's types", { timeout: 90_000 }, async () => {
     writeFileSync(join(project, "consumer.ts"), CONSUMER);
     const tsc = join(CHECKOUT, "node_modules/typescript/bin/tsc");
