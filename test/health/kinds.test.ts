@@ -199,6 +199,8 @@ describe("a Job", () => {
   test.each([
     [[["Completed"]], "Completed"],
     [[["BackoffLimitExceeded"]], "JobFailed"],
+    [[["FailedIndexes"]], "JobFailed"],
+    [[["MaxFailedIndexesExceeded"]], "JobFailed"],
     [[], "Deleted"],
   ])("that vanished unseen is judged by its events %j", (events, reason) => {
     const last = job({ active: 1 });
@@ -247,6 +249,13 @@ test.each([
     "one that cannot be made",
     balancer,
     eventsAbout(balancer, ["SyncLoadBalancerFailed"], ["EnsuringLoadBalancer"]),
+    {},
+    "stalled LoadBalancerFailed",
+  ],
+  [
+    "one whose address MetalLB cannot read",
+    balancer,
+    eventsAbout(balancer, ["LoadBalancerFailed"]),
     {},
     "stalled LoadBalancerFailed",
   ],

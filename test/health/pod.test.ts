@@ -16,6 +16,9 @@ test.each([
   ["(Mirrors also failed: [mirror.invalid/web:v1: i/o timeout]): manifest unknown", "ImagePullFailed"],
   [`${RESOLVE}: unexpected status from HEAD request: 503 Service Unavailable`, "ImagePullFailed"],
   [`${RESOLVE}: failed to do request: dial tcp: lookup sandbox.invalid: no such host`, "ImagePullFailed"],
+  [`rpc error: code = NotFound desc = ${RESOLVE}: no resolve hosts: not found`, "ImagePullFailed"],
+  ["code = NotFound desc = could not fetch content sha256:ab from remote: not found", "ImagePullFailed"],
+  ["code = NotFound desc = failed to extract layer: content digest sha256:ab: not found", "ImagePullFailed"],
   ["something that no runtime says", "ImagePullFailed"],
 ])("the registry's answer %s", (message, reason) => {
   expect(classifyPull(message, IMAGE)).toBe(reason);
@@ -86,6 +89,12 @@ test.each([
     "another mount error",
     creating,
     [db({}), ...eventsAbout(creating, ["FailedMount", "bad disk"])],
+    "stalled MountFailed Pod/web",
+  ],
+  [
+    "a block volume that cannot be mapped",
+    creating,
+    [db({}), ...eventsAbout(creating, ["FailedMapVolume", "bad disk"])],
     "stalled MountFailed Pod/web",
   ],
   [

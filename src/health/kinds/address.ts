@@ -9,7 +9,13 @@ const CONTROLLER_SPEAKS_WITHIN = 10 * SECOND;
 const INGRESS_ADDRESS_WITHIN = 2 * MINUTE;
 
 /** From the cloud providers' service controller, the AWS load balancer controller and MetalLB. */
-const FAILURES = ["SyncLoadBalancerFailed", "FailedBuildModel", "FailedDeployModel", "AllocationFailed"];
+const FAILURES = [
+  "SyncLoadBalancerFailed",
+  "FailedBuildModel",
+  "FailedDeployModel",
+  "AllocationFailed",
+  "LoadBalancerFailed",
+];
 const SUCCESSES = ["EnsuredLoadBalancer", "SuccessfullyReconciled", "IPAllocated"];
 
 function judgeAddress(object: KubeObject, context: Context, whenTakenUp: Finding): Finding {

@@ -68,6 +68,8 @@ export function judgeVanishedJob(job: Job, context: Context): Finding | undefine
     "BackoffLimitExceeded",
     "DeadlineExceeded",
     "PodFailurePolicy",
+    "FailedIndexes",
+    "MaxFailedIndexesExceeded",
   );
   if (!end) return undefined;
   return end.reason === "Completed"

@@ -18,12 +18,15 @@ const DENIED = /pull access denied|failed to authorize|unauthorized|access to th
 const NOT_FOUND = /code = NotFound\b|: not found$|manifest unknown/;
 /** A "not found" that comes with any of these may hide the real cause. */
 const DOUBTFUL = /Mirrors also failed|failed to do request|pinging container registry|unexpected (HTTP )?status/;
+/** containerd also says "not found" of a layer, of its own store, and of hosts that it was not given. */
+const OF_SOMETHING_ELSE = /could not fetch content|content (at|digest) |parent snapshot|no (pull|resolve) hosts/;
 
 /** What a registry's answer, as containerd or CRI-O words it, comes to. */
 export function classifyPull(message: string, image: string): "ImageNotFound" | "ImagePullDenied" | "ImagePullFailed" {
   const answer = message.replaceAll(image, "").trim();
   if (DENIED.test(answer)) return "ImagePullDenied";
-  return NOT_FOUND.test(answer) && !DOUBTFUL.test(answer) ? "ImageNotFound" : "ImagePullFailed";
+  const isDoubtful = DOUBTFUL.test(answer) || OF_SOMETHING_ELSE.test(answer);
+  return NOT_FOUND.test(answer) && !isDoubtful ? "ImageNotFound" : "ImagePullFailed";
 }
 
 const HEADLINES = {

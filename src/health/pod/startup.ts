@@ -5,6 +5,7 @@ import { conditionOf, eventsOf, lastEvent, quote } from "../signals.ts";
 import type { PodContainer } from "./container.ts";
 
 const LACKS_SOMETHING = /(secret|configmap) ".*" not found|references non-existent (secret|config) key/;
+const MOUNT_FAILURES = ["FailedMount", "FailedMapVolume"];
 const PAST_SETUP = ["Pulling", "Pulled", "Created", "Started"];
 
 /** For a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
@@ -16,14 +17,14 @@ export function judgeSetup(pod: Pod, context: Context): Finding {
   }
 
   // The runtime is asked only after every volume is mounted.
-  const last = lastEvent(events, "FailedCreatePodSandBox", "FailedMount", "SuccessfulAttachVolume");
+  const last = lastEvent(events, "FailedCreatePodSandBox", ...MOUNT_FAILURES, "SuccessfulAttachVolume");
   const evidence = quote(last);
   if (last?.reason === "FailedCreatePodSandBox") return finding("SandboxFailed", pod, "cannot be set up", { evidence });
   const attach = lastEvent(events, "FailedAttachVolume", "SuccessfulAttachVolume");
   if (attach?.reason === "FailedAttachVolume") {
     return finding("AttachFailed", pod, "cannot attach a volume", { evidence: quote(attach) });
   }
-  if (events && last?.reason !== "FailedMount") return finding("Starting", pod, "is starting");
+  if (events && !MOUNT_FAILURES.includes(last?.reason ?? "")) return finding("Starting", pod, "is starting");
 
   const missing = missingNeeds(pod, context, ({ path, to }) => path.includes("volumes") && to.namespace !== undefined);
   if (missing?.length) return waiting(pod, "cannot mount a volume", missing, { evidence });
