@@ -1,7 +1,7 @@
 import { refOf } from "../resource/identity.ts";
 import { isBuiltInGroup } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
-import { hasOldStatus, unreported } from "./custom/conventions.ts";
+import { hasOldStatus, unreported } from "./custom/report.ts";
 import { type Context, type Finding, finding } from "./finding.ts";
 import type { Reason } from "./reasons.ts";
 import type { Health } from "./verdict.ts";

@@ -2,7 +2,7 @@ import { kindKeyOf, refOf } from "../resource/identity.ts";
 import { API_SERVICE, AUTOSCALER, CLAIM, CRD, isBuiltInGroup, VOLUME } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { judgeByCheck } from "./check.ts";
-import { judgeByConventions } from "./custom/conventions.ts";
+import { judgeCustom } from "./custom/custom.ts";
 import { type Context, type Finding, finding, type Judge } from "./finding.ts";
 import { judgeIngress, judgeService } from "./kinds/address.ts";
 import { judgeAutoscaler } from "./kinds/autoscaler.ts";
@@ -14,6 +14,7 @@ import { judgeJob, judgeVanishedJob } from "./kinds/job.ts";
 import { judgeStatefulSet } from "./kinds/stateful-set.ts";
 import { judgePod } from "./pod/pod.ts";
 import { terminating } from "./terminating.ts";
+import { judgeWaitFor } from "./wait-for/wait-for.ts";
 import type { WaitRules } from "./wait-rules.ts";
 
 /** Each takes objects of its own kind, whose fields the server has validated. */
@@ -38,11 +39,12 @@ function judgeByKind(object: KubeObject, context: Context): Finding {
   const judgeKind = JUDGES.get(kindKeyOf(object));
   if (judgeKind) return judgeKind(object, context);
   if (isBuiltInGroup(refOf(object).group)) return finding("Exists", object, "exists", { final: true });
-  return judgeByConventions(object, context);
+  return judgeCustom(object, context);
 }
 
 function judgeAsAsked(object: KubeObject, rules: WaitRules, context: Context): Finding {
   if (rules.skip) return finding("WaitSkipped", object, "is not waited for, as its annotation asks", { final: true });
+  if (rules.waitFor) return judgeWaitFor(object, rules.waitFor, judgeByKind, context);
   const health = context.healthCheck?.(object);
   return health ? judgeByCheck(object, health, context) : judgeByKind(object, context);
 }
@@ -54,11 +56,15 @@ export function judge(object: KubeObject, rules: WaitRules, context: Context): F
   return endOf(object, rules, context) ?? leaving;
 }
 
+function isEnd({ reason, state }: Finding): boolean {
+  return reason === "Completed" || (state === "failed" && reason !== "PodFailed");
+}
+
 /** A Job or a pod that had ended keeps its outcome, however soon it is cleaned up. */
 function endOf(object: KubeObject, rules: WaitRules, context: Context): Finding | undefined {
   const last = judgeAsAsked(object, rules, context);
-  const hadEnded = last.reason === "Completed" || (last.state === "failed" && last.reason !== "PodFailed");
-  return hadEnded ? last : undefined;
+  if (!rules.waitFor || last.state !== "ready") return isEnd(last) ? last : undefined;
+  return isEnd(judgeByKind(object, context)) ? last : undefined;
 }
 
 /** For an object that has gone, as it was last seen. */

@@ -13,11 +13,18 @@ export interface Condition {
   readonly since?: string;
 }
 
+/** Some operators write a boolean, or the word in lower case. */
+function truthOf(status: unknown): string | undefined {
+  if (status === true || status === "true") return "True";
+  if (status === false || status === "false") return "False";
+  return typeof status === "string" ? status : undefined;
+}
+
 /** The conditions of a status, or of a part of one that has its own. Any shape is safe. */
 export function conditionsIn(status: unknown): Condition[] {
   return listAt(status, "conditions").map((condition) => ({
     type: textAt(condition, "type") ?? "",
-    status: textAt(condition, "status"),
+    status: truthOf(at(condition, "status")),
     reason: textAt(condition, "reason"),
     message: textAt(condition, "message"),
     observedGeneration: numberAt(condition, "observedGeneration"),

@@ -1,10 +1,12 @@
 import { AnnotationError, annotationOf } from "../resource/annotation.ts";
 import { parseDuration, SECOND } from "../resource/duration.ts";
 import type { KubeObject } from "../resource/object.ts";
+import { type Clause, parseClauses } from "./wait-for/clauses.ts";
 
 /** How an object's annotations ask for it to be waited for. */
 export interface WaitRules {
   readonly skip: boolean;
+  readonly waitFor?: readonly Clause[];
   readonly timeout?: number;
   readonly grace?: number;
 }
@@ -15,6 +17,12 @@ function skipOf(object: KubeObject): boolean {
   // Pulumi ignores any other value, and so its users' manifests may hold one.
   if (found.value === "true" || found.name.startsWith("pulumi.com/")) return found.value === "true";
   throw new AnnotationError(found, 'must be "true" or "false"');
+}
+
+function waitForOf(object: KubeObject): Clause[] | undefined {
+  const found = annotationOf(object, "fairlead.dev/wait-for", "fairlead.dev/waitFor", "pulumi.com/waitFor");
+  // To Pulumi, an empty value is none.
+  return found?.value ? parseClauses(found) : undefined;
 }
 
 function durationOf(object: KubeObject, name: string): number | undefined {
@@ -32,5 +40,8 @@ function timeoutOf(object: KubeObject): number | undefined {
 
 /** Throws an `AnnotationError` for a value that makes no sense. */
 export function waitRulesOf(object: KubeObject): WaitRules {
-  return { skip: skipOf(object), timeout: timeoutOf(object), grace: durationOf(object, "fairlead.dev/grace") };
+  const skip = skipOf(object);
+  // Pulumi does not read a waitFor that skipAwait beats.
+  const waitFor = skip ? undefined : waitForOf(object);
+  return { skip, waitFor, timeout: timeoutOf(object), grace: durationOf(object, "fairlead.dev/grace") };
 }

@@ -11,7 +11,7 @@ function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
   return plain(set.spec?.template) === plain(deployment.spec?.template);
 }
 
-function refusalOf(set: ReplicaSet | undefined, context: Context): Finding[] {
+export function refusalOf(set: ReplicaSet | undefined, context: Context): Finding[] {
   if (!set || !conditionOf(set, "ReplicaFailure", "True") || notObserved(set, set.status?.observedGeneration))
     return [];
   return creationRefusal(set, context.changed, context);
