@@ -12,6 +12,8 @@ import { listApps, statusOf } from "./sync/status.ts";
 import type { AppStatus, AppSummary } from "./sync/summary.ts";
 import { supervised } from "./sync/supervise.ts";
 import { sync } from "./sync/sync.ts";
+import type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
+import { why } from "./sync/why/why.ts";
 
 export interface ClientOptions extends ConnectOptions {
   /** Takes the API server's warnings that belong to no object of a run. */
@@ -45,6 +47,8 @@ export interface Client {
   list(options?: ListOptions): Promise<AppSummary[]>;
   /** Undefined if there is no such app. */
   status(options: StatusOptions): Promise<AppStatus | undefined>;
+  /** Explains an app, Helm release, Argo CD Application or object. It only reads, and rejects if there is none. */
+  why(options: WhyOptions): Promise<Explanation>;
   /** Ends every call and connection at once. A run that it cuts off is like one that was killed. */
   close(): void;
 }
@@ -66,6 +70,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
       ),
     delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(cluster, appOf(checked), checked)),
     status: async (given) => statusOf(cluster, appOf(given), given),
+    why: (given) => why(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, (message) => options.onWarning?.(message), signal),
     close: () => {

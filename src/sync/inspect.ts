@@ -1,14 +1,16 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { type Finding, finding } from "../health/finding.ts";
 import { judge } from "../health/judge.ts";
+import { logsOf } from "../health/present.ts";
 import type { HealthCheck, Verdict } from "../health/verdict.ts";
 import { type WaitRules, waitRulesOf } from "../health/wait-rules.ts";
 import { Observer } from "../observe/observer.ts";
-import { survey } from "../observe/survey.ts";
+import { type Survey, type SurveyOptions, survey } from "../observe/survey.ts";
 import { AnnotationError } from "../resource/annotation.ts";
-import { keyOf, type ObjectRef } from "../resource/identity.ts";
-import type { KubeObject } from "../resource/object.ts";
+import { keyOf, type ObjectRef, refOf } from "../resource/identity.ts";
+import type { KubeObject, Manifest } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
+import { referencesOf } from "../resource/references.ts";
 import { lookUp } from "../resource/view.ts";
 import { Presenter } from "./presenter.ts";
 
@@ -22,6 +24,10 @@ export interface InspectOptions {
   /** Selects most of the objects, if anything does. */
   readonly labelSelector: string;
   readonly healthCheck?: HealthCheck;
+  /** What was declared, where that is known, for remedies to point to. */
+  readonly manifests?: readonly Manifest[];
+  /** Judge objects whose annotation switches the wait off, too. */
+  readonly judgeSkipped?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -35,37 +41,59 @@ function rulesOf(live: KubeObject): WaitRules {
   }
 }
 
+/** A log may quote a Secret that its pod reads, whether or not that is among the objects. */
+async function secretsBehind(
+  findings: readonly Finding[],
+  found: Survey,
+  options: SurveyOptions,
+): Promise<readonly KubeObject[]> {
+  const wanted = findings
+    .filter((each) => logsOf(each).length > 0)
+    .flatMap(({ subject }) => found.get(keyOf(subject)) ?? [])
+    .flatMap(referencesOf)
+    .filter(({ to }) => to.kind === "Secret" && !found.get(keyOf(to)))
+    .map(({ to }) => ({ ref: to, essential: false }));
+  return (await survey(wanted, options)).objects;
+}
+
 /** How these objects are doing now, whoever deployed them. It only reads. */
 export async function inspect(
   cluster: Cluster,
   refs: readonly ObjectRef[],
   options: InspectOptions,
 ): Promise<Inspection[]> {
-  const { signal, healthCheck, labelSelector } = options;
+  const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped } = options;
   const catalog = await cluster.catalog({ signal });
+  const surveying = { cluster, catalog, labelSelector, signal };
   const found = await survey(
     refs.map((ref) => ({ ref, essential: false })),
-    { cluster, catalog, labelSelector, signal },
+    surveying,
   );
   const observer = new Observer(cluster, catalog);
-  const presenter = new Presenter(cluster, { redact: redactorFor(found.objects) });
-  const findingOf = (ref: ObjectRef): Finding | Promise<Finding> => {
+  const findingOf = async (ref: ObjectRef): Promise<Finding> => {
     const live = lookUp(found, ref);
     if (live === "absent") return finding("ObjectMissing", ref, "does not exist", { remedy: undefined });
     if (live === "unknown") return finding("Unreadable", ref, "cannot be read by this user");
     const hasStatus = catalog.find(ref)?.hasStatus ?? false;
     const standing = { settle: 0, rehearsal: cluster.rehearsal, changed: false, hasStatus, healthCheck };
-    return observer.until((view) => judge(live, rulesOf(live), { ...standing, view, now: cluster.now() }), signal);
+    const rules = judgeSkipped ? { ...rulesOf(live), skip: false } : rulesOf(live);
+    return observer.until((view) => judge(live, rules, { ...standing, view, now: cluster.now() }), signal);
   };
-  try {
-    return await Promise.all(
-      refs.map(async (ref) => {
-        const result = await findingOf(ref);
-        await presenter.readLogs(result);
-        return { ref, live: found.get(keyOf(ref)), verdict: presenter.present(result, result.state === "progressing") };
-      }),
-    );
-  } finally {
-    observer.close();
-  }
+  const judged = await Promise.all(refs.map(async (ref) => ({ ref, result: await findingOf(ref) }))).finally(() =>
+    observer.close(),
+  );
+
+  const findings = judged.map(({ result }) => result);
+  const declared = new Map(manifests.map((manifest) => [keyOf(refOf(manifest.object)), manifest]));
+  const secrets = await secretsBehind(findings, found, surveying);
+  const presenter = new Presenter(cluster, {
+    manifestOf: (ref) => declared.get(keyOf(ref)),
+    redact: redactorFor([...found.objects, ...secrets, ...manifests.map(({ object }) => object)]),
+  });
+  await Promise.all(findings.map((each) => presenter.readLogs(each)));
+  return judged.map(({ ref, result }) => ({
+    ref,
+    live: found.get(keyOf(ref)),
+    verdict: presenter.present(result, result.state === "progressing"),
+  }));
 }

@@ -10,7 +10,7 @@ import { inventoryOf } from "./inventory.ts";
 import type { StatusOptions } from "./options.ts";
 import type { AppStatus, AppSummary } from "./summary.ts";
 
-async function summaryOf(cluster: Cluster, app: App, head: Head, signal?: AbortSignal): Promise<AppSummary> {
+export async function summaryOf(cluster: Cluster, app: App, head: Head, signal?: AbortSignal): Promise<AppSummary> {
   const { revision, source, size } = head;
   const { type, by, startedAt, finishedAt, message, outcome: recorded } = head.operation;
   const outcome = recorded ?? ((await ifAllowed(isLocked(cluster, app, signal))) === false ? "interrupted" : "running");

@@ -1,0 +1,48 @@
+import { readRecord } from "../../record/store.ts";
+import { APP_LABEL } from "../../resource/app.ts";
+import { formatRef } from "../../resource/identity.ts";
+import { inventoryOf } from "../inventory.ts";
+import { summaryOf } from "../status.ts";
+import type { AppSummary } from "../summary.ts";
+import type { Account, ExplainedObject, Note } from "./explanation.ts";
+import { examine, type Inquiry, isAbsent } from "./inquiry.ts";
+
+function notesOn({ operation, outcome, by }: AppSummary): Note[] {
+  if (outcome === "succeeded") return [];
+  if (outcome === "running") return [{ problem: false, message: `A ${operation} by ${by} is running now.` }];
+  if (operation === "delete") {
+    return [{ problem: true, message: "The app's deletion did not finish.", remedy: "run fairlead delete again" }];
+  }
+  const message = "The last sync did not succeed, so objects that it did not reach may be of an earlier revision.";
+  return [{ problem: true, message, remedy: "sync again, once any cause is mended" }];
+}
+
+export async function explainApp(inquiry: Inquiry): Promise<Account | undefined> {
+  const { cluster, catalog, name, namespace, signal } = inquiry;
+  const app = { name, namespace };
+  const stored = await readRecord(cluster, app, signal);
+  if (!stored) return undefined;
+  const entries = [...inventoryOf(stored, app, catalog).values()];
+  const refs = entries.map(({ ref }) => ref);
+  const [summary, inspections] = await Promise.all([
+    summaryOf(cluster, app, stored.state, signal),
+    examine(inquiry, refs, { labelSelector: `${APP_LABEL}=${name}` }),
+  ]);
+  const objects = inspections.flatMap((inspection, index): ExplainedObject[] => {
+    const { ref, verdict } = inspection;
+    const { hook = false, uid, wave = 0, left } = entries[index] ?? {};
+    const held = isAbsent(inspection) && !uid;
+    // A hook is not meant to last, and what has left the manifests says nothing of this revision.
+    if (left || (hook && isAbsent(inspection))) return [];
+    const stage = hook ? undefined : ({ phase: "Sync", wave } as const);
+    return [{ ref, hook, stage, held, verdict }];
+  });
+  const { outcome, revision, source, message, startedAt, finishedAt } = summary;
+  const operation = { status: outcome, revision: String(revision), source, message, startedAt, finishedAt };
+  const unpruned = inspections.flatMap(({ ref, live }, at) =>
+    live && entries[at]?.left ? formatRef(ref, namespace) : [],
+  );
+  const notes = notesOn(summary);
+  if (unpruned.length > 0) notes.push({ problem: false, message: `No longer declared: ${unpruned.join(", ")}.` });
+  return { type: "app", name, namespace, operation, objects, deadlocks: [], notes };
+}

@@ -1,0 +1,64 @@
+import type { HealthCheck, State, Verdict } from "../../health/verdict.ts";
+import type { Stuck } from "../../plan/stuck.ts";
+import type { ObjectRef } from "../../resource/identity.ts";
+import type { Stage } from "../../resource/stage.ts";
+
+export interface WhyOptions {
+  /** `NAME`, `KIND/NAME`, `release/NAME` or `application/NAME`. docs/why.md says how each is looked up. */
+  readonly target: string;
+  /** Default: the connection's. */
+  readonly namespace?: string;
+  readonly healthCheck?: HealthCheck;
+  readonly signal?: AbortSignal;
+}
+
+export interface ExplainedObject {
+  readonly ref: ObjectRef;
+  readonly hook: boolean;
+  /** Where the tool that deploys it has stages. */
+  readonly stage?: Stage;
+  /** It does not exist because the deploy has not come to it, so it is an effect and not a cause. */
+  readonly held: boolean;
+  readonly verdict: Verdict;
+}
+
+/** What no object's verdict says. */
+export interface Note {
+  /** Whether it keeps the deploy from working, or is only worth knowing. */
+  readonly problem: boolean;
+  readonly message: string;
+  readonly remedy?: string;
+}
+
+/** The last operation, in the words of the tool that ran it. */
+export interface LastOperation {
+  /** Such as `failed`, `pending-upgrade` or `Running`. */
+  readonly status: string;
+  readonly revision?: string;
+  readonly source?: string;
+  readonly message?: string;
+  /** RFC 3339. */
+  readonly startedAt?: string;
+  readonly finishedAt?: string;
+}
+
+/** How something is doing now, and why. */
+export interface Explanation {
+  /** A Fairlead app, a Helm release, an Argo CD Application or a single object. */
+  readonly type: "app" | "release" | "application" | "object";
+  readonly name: string;
+  /** Where it was found. */
+  readonly namespace: string;
+  /** Where an Application deploys to. */
+  readonly destination?: { readonly cluster?: string; readonly namespace: string };
+  /** The worst of its objects, problems and deadlocks. */
+  readonly state: State;
+  readonly operation?: LastOperation;
+  /** For a single object, that one comes first. */
+  readonly objects: readonly ExplainedObject[];
+  readonly deadlocks: readonly Stuck[];
+  readonly notes: readonly Note[];
+}
+
+/** What each kind of target has to find out. */
+export type Account = Omit<Explanation, "state">;

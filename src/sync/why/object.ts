@@ -1,0 +1,87 @@
+import { ifAllowed } from "../../observe/survey.ts";
+import type { ApiKind } from "../../resource/api-kind.ts";
+import { ownerOf } from "../../resource/app.ts";
+import { formatRef, kindKeyOf, parseKindKey, refOf } from "../../resource/identity.ts";
+import { fieldsAt, textAt } from "../../resource/json.ts";
+import type { KubeObject } from "../../resource/object.ts";
+import { formatSelector } from "../../resource/selector.ts";
+import type { Account, Note } from "./explanation.ts";
+import { examine, type Inquiry } from "./inquiry.ts";
+
+/** For a kind with no health of its own, the objects that do its work. */
+interface Related {
+  readonly objects?: readonly KubeObject[];
+  readonly labelSelector?: string;
+  readonly note?: Note;
+}
+
+async function listBeside(live: KubeObject, kind: string, inquiry: Inquiry, labelSelector?: string) {
+  const { cluster, catalog, signal } = inquiry;
+  const api = catalog.find(parseKindKey(kind));
+  const { namespace } = live.metadata;
+  return api && (await ifAllowed(cluster.list({ api, namespace, labelSelector }, { signal })))?.items;
+}
+
+async function podsBehind(service: KubeObject, inquiry: Inquiry): Promise<Related> {
+  const labelSelector = formatSelector({ matchLabels: fieldsAt(service, "spec", "selector") });
+  if (!labelSelector || textAt(service, "spec", "type") === "ExternalName") return {};
+  const pods = await listBeside(service, "Pod", inquiry, labelSelector);
+  if (!pods) return { note: { problem: false, message: "The pods behind it cannot be read by this user." } };
+  const objects = pods.filter(
+    (pod) => !pod.metadata.deletionTimestamp && !/Succeeded|Failed/.test(textAt(pod, "status", "phase") ?? ""),
+  );
+  if (objects.length > 0) return { objects, labelSelector };
+  const message = `It selects no pod with ${labelSelector}.`;
+  return { note: { problem: true, message, remedy: "correct its selector, or see why the workload has no pods" } };
+}
+
+async function lastJobOf(cronJob: KubeObject, inquiry: Inquiry): Promise<Related> {
+  const jobs = await listBeside(cronJob, "batch/Job", inquiry);
+  const last = jobs
+    ?.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === cronJob.metadata.uid))
+    .sort((a, b) => Date.parse(a.metadata.creationTimestamp ?? "") - Date.parse(b.metadata.creationTimestamp ?? ""))
+    .at(-1);
+  if (last) return { objects: [last] };
+  return { note: { problem: false, message: jobs ? "It has no Job." : "Its Jobs cannot be read by this user." } };
+}
+
+const RELATED = new Map([
+  ["Service", podsBehind],
+  ["batch/CronJob", lastJobOf],
+]);
+
+/** The question that gives the wider picture. */
+function widerTarget(live: KubeObject): [what: string, question: string] | undefined {
+  const { annotations = {}, ownerReferences = [], namespace } = live.metadata;
+  const asked = (target: string, where?: string): string => `${target}${where ? ` -n ${where}` : ""}`;
+  const owner = ownerReferences.find(({ controller }) => controller);
+  if (owner) return [`${owner.kind}/${owner.name}`, asked(`${owner.kind.toLowerCase()}/${owner.name}`, namespace)];
+  const [home, app] = ownerOf(live)?.split("/") ?? [];
+  if (app) return [`the app ${app}`, asked(app, home)];
+  const tracked = annotations["argocd.argoproj.io/tracking-id"]?.split(":")[0];
+  // An Application outside Argo CD's own namespace is written as namespace_name.
+  const [application, where] = tracked?.split("_").reverse() ?? [];
+  if (application) return [`the Application ${application}`, asked(`application/${application}`, where)];
+  const release = annotations["meta.helm.sh/release-name"];
+  if (!release) return undefined;
+  return [`the Helm release ${release}`, asked(`release/${release}`, annotations["meta.helm.sh/release-namespace"])];
+}
+
+export async function explainObject(api: ApiKind, inquiry: Inquiry): Promise<Account | undefined> {
+  const { cluster, name, namespace, signal } = inquiry;
+  const live = await cluster.get({ api, name, namespace: api.namespaced ? namespace : undefined }, { signal });
+  if (!live) return undefined;
+  const related: Related = (await RELATED.get(kindKeyOf(live))?.(live, inquiry)) ?? {};
+  const refs = [live, ...(related.objects ?? [])].map(refOf);
+  const inspections = await examine(inquiry, refs, { labelSelector: related.labelSelector ?? "" });
+  const wider = widerTarget(live);
+  const hint = wider && `${formatRef(refOf(live))} belongs to ${wider[0]}: see "fairlead why ${wider[1]}".`;
+  return {
+    type: "object",
+    name,
+    namespace,
+    objects: inspections.map(({ ref, verdict }) => ({ ref, hook: false, held: false, verdict })),
+    deadlocks: [],
+    notes: [...(related.note ? [related.note] : []), ...(hint ? [{ problem: false, message: hint }] : [])],
+  };
+}
