@@ -12,6 +12,11 @@ export function noticesFor(metafile, root, copied) {
   const heading = "The files in this folder contain code from these packages.";
   // wasmoon's licence file leaves out the program that it compiles.
   notices.add("Lua 5.4 (MIT, on the terms given for wasmoon), in lua.wasm\n\nCopyright (c) Lua.org, PUC-Rio.");
+  // So does jq-wasm's.
+  notices.add(
+    "jq 1.8 (MIT, on the terms given for jq-wasm), with Oniguruma (BSD-2-Clause)\n\n" +
+      "jq is copyright (c) 2012 Stephen Dolan. Oniguruma is copyright (c) K.Kosako.",
+  );
   return `${[heading, ...[...notices].sort()].join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
 }
 
