@@ -1,6 +1,9 @@
 export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
 export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";
 export { type FileHealth, type HealthCheckSources, healthOfFiles, loadHealthChecks } from "./health-checks.ts";
+export { type IgnoreRuleSources, readIgnoreRules } from "./ignore-rules.ts";
+export type { Difference } from "./plan/difference.ts";
+export type { IgnoreRule } from "./plan/ignore/rule.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { App } from "./resource/app.ts";
 export { formatDuration, parseDuration } from "./resource/duration.ts";
@@ -10,7 +13,14 @@ export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./res
 export { formatStage, type Phase, type Stage } from "./resource/stage.ts";
 export { readManifests } from "./source/files.ts";
 export { manifestsOf, parseManifests } from "./source/parse.ts";
-export type { AppOptions, DeleteOptions, PlanOptions, StatusOptions, SyncOptions } from "./sync/options.ts";
+export type {
+  AppOptions,
+  DeleteOptions,
+  PlanOptions,
+  RollbackOptions,
+  StatusOptions,
+  SyncOptions,
+} from "./sync/options.ts";
 export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./sync/report.ts";
-export type { AppStatus, AppSummary } from "./sync/summary.ts";
+export type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
 export type { Explanation, WhyOptions } from "./sync/why/explanation.ts";

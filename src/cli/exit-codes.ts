@@ -3,6 +3,7 @@ import type { ErrorCode, Outcome, SyncResult } from "../index.ts";
 export const EXIT = {
   done: 0,
   failed: 1,
+  different: 1,
   input: 2,
   refused: 3,
   timedOut: 4,
@@ -28,6 +29,11 @@ const EXIT_ON_OUTCOME: Readonly<Record<Exclude<Outcome, "interrupted">, number>>
   "timed-out": EXIT.timedOut,
   suspended: EXIT.suspended,
 };
+
+/** For an error with no code of its own. As with diff(1), 1 means that `diff` found differences, and trouble is 2. */
+export function exitCodeOnTrouble(command: string | undefined): number {
+  return command === "diff" ? EXIT.input : EXIT.failed;
+}
 
 const NO_ACCESS_REASONS = new Set(["Forbidden", "ClusterUnreachable"]);
 

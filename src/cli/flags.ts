@@ -26,7 +26,6 @@ export interface InputFlags {
 
 export interface RunFlags {
   readonly timeout?: string;
-  readonly pruneProtected?: boolean;
 }
 
 /** They are what `loadHealthChecks` takes. */
@@ -62,9 +61,7 @@ export function addInputFlags(command: Command): Command {
 }
 
 export function addRunFlags(command: Command): Command {
-  return command
-    .option("--prune-protected", "also delete bound claims and volumes, and namespaces and CRDs that others use")
-    .option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
+  return command.option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
 }
 
 export function addHealthFlags(command: Command): Command {
@@ -78,7 +75,7 @@ function withoutEquals(value: string): string {
   return value.replace(/^=/, "");
 }
 
-function collect(value: string, earlier: readonly string[] = []): string[] {
+export function collect(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
 

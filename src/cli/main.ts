@@ -4,6 +4,5 @@ import { Terminal } from "./terminal.ts";
 
 const terminal = new Terminal(process.stdout, process.stderr, process.env);
 const code = await run(process.argv.slice(2), terminal, listenForInterrupts(process));
-const delivered = await terminal.flush();
 // An idle socket or an unread standard input must not keep a finished command alive.
-process.exit(delivered ? code : code || 1);
+process.exit(code);

@@ -2,9 +2,12 @@ import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { declareCompletion } from "./commands/completion.ts";
 import { declareDelete } from "./commands/delete.ts";
+import { declareDiff } from "./commands/diff.ts";
 import { declareHealth } from "./commands/health.ts";
+import { declareHistory } from "./commands/history.ts";
 import { declareList } from "./commands/list.ts";
 import { declarePlan } from "./commands/plan.ts";
+import { declareRollback } from "./commands/rollback.ts";
 import { declareSandbox } from "./commands/sandbox.ts";
 import { declareStatus } from "./commands/status.ts";
 import { declareSync } from "./commands/sync.ts";
@@ -16,10 +19,13 @@ import type { Terminal } from "./terminal.ts";
 const COMMANDS = [
   declareSync,
   declarePlan,
+  declareDiff,
   declareList,
   declareStatus,
   declareWhy,
   declareHealth,
+  declareHistory,
+  declareRollback,
   declareDelete,
   declareSandbox,
   declareCompletion,

@@ -11,7 +11,7 @@ import type { Operation } from "./render/summary.ts";
 
 const STOPPING: Line = { mark: "warning", text: "Stopping once the record is written. Interrupt again to exit now." };
 
-/** Shows a sync or a delete as it goes, and then its result. */
+/** Shows a sync, a rollback or a delete as it goes, and then its result. */
 export class RunReporter {
   readonly #operation: Operation;
   readonly #invocation: Invocation;
@@ -60,7 +60,8 @@ export class RunReporter {
   }
 
   #take(event: SyncEvent, state: RunState, display: Display): void {
-    if (event.type === "started") this.#plan = event.plan;
+    // A second plan is a rollback's, and the remarks are about the run that was asked for.
+    if (event.type === "started") this.#plan ??= event.plan;
     if (event.type === "warning") {
       const { ref, message } = event;
       this.warn(ref ? describeNotice({ ref, message }, state.namespace) : message);

@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { EXIT, EXIT_ON_ERROR } from "./exit-codes.ts";
+import { EXIT, EXIT_ON_ERROR, exitCodeOnTrouble } from "./exit-codes.ts";
 import type { GlobalFlags } from "./flags.ts";
 import type { Interrupts } from "./interrupts.ts";
 import { createProgram } from "./program.ts";
@@ -12,23 +12,23 @@ interface Problem {
   readonly exitCode: number;
 }
 
-/** Runs one command line, and resolves with its exit code. */
+/** Runs one command line, and resolves with its exit code once its output is written. */
 export async function run(args: readonly string[], terminal: Terminal, interrupts: Interrupts): Promise<number> {
   let exitCode: number = EXIT.done;
   const program = createProgram(terminal, async (action) => {
     exitCode = await action({ globals: program.opts<GlobalFlags>(), terminal, interrupts });
   });
-  try {
-    await program.parseAsync(args, { from: "user" });
-    return exitCode;
-  } catch (error) {
+  const trouble = () => exitCodeOnTrouble(program.args[0]);
+  await program.parseAsync(args, { from: "user" }).catch(async (error: unknown) => {
     // Help and the version end this way.
-    if (error instanceof CommanderError && error.exitCode === 0) return EXIT.done;
-    const { code, message, exitCode } = await problemOf(error, interrupts);
+    if (error instanceof CommanderError && error.exitCode === 0) return;
+    const { code, message, exitCode: ownCode } = await problemOf(error, interrupts);
     terminal.log(paragraph("failed", message));
     if (program.opts<GlobalFlags>().output === "json") terminal.printJson({ error: { code, message } });
-    return exitCode;
-  }
+    exitCode = ownCode === EXIT.failed ? trouble() : ownCode;
+  });
+  const delivered = await terminal.flush();
+  return delivered || exitCode > EXIT.failed ? exitCode : trouble();
 }
 
 async function problemOf(error: unknown, interrupts: Interrupts): Promise<Problem> {

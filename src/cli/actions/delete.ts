@@ -3,15 +3,20 @@ import { durationOf } from "../durations.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { RunFlags } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
+import { consentsOf } from "../policy.ts";
+import type { ConsentFlags, PatienceFlags } from "../policy-flags.ts";
 import { RunReporter } from "../run-reporter.ts";
 
-export function deleteApp(name: string, flags: RunFlags, invocation: Invocation): Promise<number> {
+export interface DeleteFlags extends RunFlags, ConsentFlags, Pick<PatienceFlags, "grace"> {}
+
+export function deleteApp(name: string, flags: DeleteFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal, interrupts } = invocation;
   const timeout = durationOf("--timeout", flags.timeout);
+  const grace = durationOf("--grace", flags.grace);
   const reporter = new RunReporter("delete", invocation);
   return withClient(globals, reporter.warn, async (client) => {
     const app = { name, namespace: globals.namespace ?? client.namespace };
-    const options = { ...app, timeout, pruneProtected: flags.pruneProtected, signal: interrupts.signal };
+    const options = { ...app, timeout, grace, ...consentsOf(flags), signal: interrupts.signal };
     const result = await reporter.follow((onEvent) => client.delete({ ...options, onEvent }));
     if (result) return reporter.conclude(result, client.rehearsal);
 

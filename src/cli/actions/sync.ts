@@ -4,12 +4,11 @@ import { durationOf } from "../durations.ts";
 import type { GlobalFlags, HealthFlags, InputFlags, RunFlags } from "../flags.ts";
 import { readInput, sourceOf } from "../input.ts";
 import type { Invocation } from "../invocation.ts";
+import { readPolicy } from "../policy.ts";
+import type { HistoryFlags, PatienceFlags, PolicyFlags } from "../policy-flags.ts";
 import { RunReporter } from "../run-reporter.ts";
 
-export interface SyncFlags extends InputFlags, RunFlags, HealthFlags {
-  readonly allowEmpty?: boolean;
-  readonly grace?: string;
-  readonly settle?: string;
+export interface SyncFlags extends InputFlags, RunFlags, HealthFlags, PolicyFlags, PatienceFlags, HistoryFlags {
   readonly sandbox?: boolean;
 }
 
@@ -21,8 +20,9 @@ export async function sync(paths: readonly string[], flags: SyncFlags, invocatio
     timeout: durationOf("--timeout", flags.timeout),
     grace: durationOf("--grace", flags.grace),
     settle: durationOf("--settle", flags.settle),
-    pruneProtected: flags.pruneProtected,
-    allowEmpty: flags.allowEmpty,
+    rollbackOnFailure: flags.rollbackOnFailure,
+    historyLimit: flags.historyLimit,
+    ...(await readPolicy(flags)),
     healthCheck: await loadHealthChecks(flags),
     source: sourceOf(paths),
     ...(await readInput(paths, flags, invocation, reporter.warn)),

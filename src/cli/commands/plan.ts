@@ -1,9 +1,10 @@
 import type { PlanFlags } from "../actions/plan.ts";
 import { addInputFlags } from "../flags.ts";
 import type { Declaration } from "../invocation.ts";
+import { addConfigFlag, addPolicyFlags } from "../policy-flags.ts";
 
 export const declarePlan: Declaration = (program, perform) => {
-  addInputFlags(program.command("plan"))
+  addConfigFlag(addPolicyFlags(addInputFlags(program.command("plan"))))
     .description("show the order of a sync and its hazards, and write nothing")
     .option("--offline", "use no cluster, and say what was assumed")
     .action((paths: string[], flags: PlanFlags) =>

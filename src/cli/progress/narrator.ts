@@ -29,7 +29,10 @@ export class Narrator {
   tell(event: SyncEvent): Line[] {
     switch (event.type) {
       case "lock-wait":
+        return [{ text: this.#state.headline }];
       case "started":
+        this.#told.clear();
+        this.#explainedBy.clear();
         return [{ text: this.#state.headline }];
       case "stage":
         return [{ text: `Starting ${formatStage(event.stage)}` }];

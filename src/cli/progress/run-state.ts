@@ -9,6 +9,7 @@ export class RunState {
   readonly objects = new Map<string, ObjectReport>();
   readonly #operation: Operation;
   readonly #turnAt = new Map<string, number>();
+  #hasStarted = false;
   #headline = "Planning";
   #namespace = "";
 
@@ -30,7 +31,12 @@ export class RunState {
       this.#headline = `Waiting for the lock, which ${event.holder} holds`;
     } else if (event.type === "started") {
       const { plan, revision, resumed } = event;
-      this.#headline = `${titleOf(this.#operation, { app: plan.app, revision })}${resumed ? ", resumed" : ""}`;
+      // A second start is the rollback after a failure, whose steps have the same ids.
+      const operation = this.#hasStarted ? "rollback" : this.#operation;
+      this.#hasStarted = true;
+      this.objects.clear();
+      this.#turnAt.clear();
+      this.#headline = `${titleOf(operation, { app: plan.app, revision })}${resumed ? ", resumed" : ""}`;
       this.#namespace = plan.app.namespace;
       for (const step of plan.steps) {
         if (step.type === "gate") continue;

@@ -1,4 +1,5 @@
 import { stripVTControlCharacters, styleText } from "node:util";
+import { configure } from "safe-stable-stringify";
 
 const MARKS = {
   done: ["✓", "green"],
@@ -17,7 +18,7 @@ export interface Line {
   readonly mark?: Mark;
   /** In steps of two spaces. */
   readonly depth?: number;
-  readonly style?: "bold" | "dim";
+  readonly style?: "bold" | "dim" | "red" | "green" | "cyan";
 }
 
 export const BLANK: Line = { text: "" };
@@ -36,9 +37,12 @@ export function paint({ text, mark, depth = 0, style }: Line, colour: boolean): 
   return `${"  ".repeat(depth)}${prefix}${styled(style, printable(text))}`;
 }
 
+/** Unlike `JSON.stringify`, it writes a bigint, which a manifest may hold. */
+const stringify = configure({ deterministic: false });
+
 /** JSON itself escapes only the first 32 control characters. */
 export function formatJson(document: unknown): string {
-  return JSON.stringify(document, undefined, 2).replace(UNPRINTABLE, (character) =>
+  return (stringify(document, undefined, 2) ?? "null").replace(UNPRINTABLE, (character) =>
     character === "\n" ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }

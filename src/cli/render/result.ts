@@ -11,7 +11,8 @@ const MANY = 20;
 /** More objects than this share one statement of their reason. */
 const FEW = 5;
 
-const REHEARSAL = "This was a rehearsal in a sandbox: no container ran.";
+const REHEARSAL: Line = { depth: 1, text: "This was a rehearsal in a sandbox: no container ran." };
+const NO_REMARKS: Remarks = { moves: [], hazards: [], assumptions: [] };
 
 /** What needs attention comes last, where a terminal and the tail of a log show it. */
 export function renderResult(
@@ -19,17 +20,27 @@ export function renderResult(
   result: SyncResult,
   remarks: Remarks & { readonly rehearsal: boolean },
 ): Line[] {
+  const { objects, rollback } = result;
+  const blocks = [
+    ...runBlocks(operation, result, remarks, objects.length > MANY),
+    // It is kept short, so that the failure above it stays in sight.
+    ...(rollback ? runBlocks("rollback", rollback, NO_REMARKS, true) : []),
+  ];
+  return [...spaced(blocks), ...(remarks.rehearsal && operation !== "delete" ? [REHEARSAL] : [])];
+}
+
+/** `quiet` counts the objects that are ready and unchanged, instead of listing them. */
+function runBlocks(operation: Operation, result: SyncResult, remarks: Remarks, quiet: boolean): Line[][] {
   const { objects, app } = result;
-  const quiet = objects.length > MANY;
-  return spaced([
+  return [
     [...byStage(objects)].flatMap(([stage, members]) => section(stage, stageLines(members, app.namespace, quiet))),
     ...remarkBlocks(remarks, app.namespace),
     section("Still waiting for", awaitedLines(result)),
     ...objects.map(({ verdict, elapsed }) =>
       verdict?.state === "failed" ? failure(verdict, elapsed, app.namespace) : [],
     ),
-    [summaryLine(operation, result), ...closingLines(result, remarks.rehearsal && operation === "sync")],
-  ]);
+    [summaryLine(operation, result), ...closingLines(result)],
+  ];
 }
 
 function stageLines(objects: readonly ObjectReport[], namespace: string, quiet: boolean): Line[] {
@@ -61,9 +72,9 @@ function awaitedLines({ objects, outcome, app }: SyncResult): Line[] {
   return [...shown.flatMap((verdict) => chain(verdict, app.namespace)), ...rest];
 }
 
-function closingLines({ outcome, message, objects }: SyncResult, rehearsal: boolean): Line[] {
+function closingLines({ outcome, message, objects }: SyncResult): Line[] {
   const isExplained = outcome === "failed" && objects.some(({ verdict }) => verdict?.state === "failed");
   const why = outcome === "interrupted" ? "Run the same command again to finish." : message;
-  const sentences = [...(why && !isExplained ? why.split("\n") : []), ...(rehearsal ? [REHEARSAL] : [])];
+  const sentences = why && !isExplained ? why.split("\n") : [];
   return sentences.map((text) => ({ depth: 1, text }));
 }

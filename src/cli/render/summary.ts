@@ -2,7 +2,7 @@ import { type AppSummary, formatDuration, type ObjectReport, type Outcome, type 
 import type { Line, Mark } from "./line.ts";
 import { formatApp, tally } from "./words.ts";
 
-export type Operation = AppSummary["operation"];
+export type Operation = AppSummary["operation"] | "rollback";
 
 const ENDINGS: Readonly<Record<Outcome, readonly [Mark, string]>> = {
   succeeded: ["done", "succeeded in"],
@@ -17,7 +17,8 @@ const CAVEATS = new Set<string>(["deferred", "unverified", "suspended"]);
 
 /** `Sync of shop/web (revision 3)` */
 export function titleOf(operation: Operation, { app, revision }: Pick<SyncResult, "app" | "revision">): string {
-  return operation === "sync" ? `Sync of ${formatApp(app)} (revision ${revision})` : `Deletion of ${formatApp(app)}`;
+  if (operation === "delete") return `Deletion of ${formatApp(app)}`;
+  return `${operation === "sync" ? "Sync" : "Rollback"} of ${formatApp(app)} (revision ${revision})`;
 }
 
 export function summaryLine(operation: Operation, result: SyncResult): Line {

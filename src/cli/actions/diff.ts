@@ -1,0 +1,21 @@
+import { withClient } from "../connection.ts";
+import { EXIT } from "../exit-codes.ts";
+import type { InputFlags } from "../flags.ts";
+import { readInput } from "../input.ts";
+import type { Invocation } from "../invocation.ts";
+import { readPolicy } from "../policy.ts";
+import type { PolicyFlags } from "../policy-flags.ts";
+import { renderDiff } from "../render/diff.ts";
+
+export interface DiffFlags extends InputFlags, PolicyFlags {}
+
+export async function diff(paths: readonly string[], flags: DiffFlags, invocation: Invocation): Promise<number> {
+  const { globals, terminal } = invocation;
+  const options = { ...(await readPolicy(flags)), ...(await readInput(paths, flags, invocation, terminal.warn)) };
+  return withClient(globals, terminal.warn, async (client) => {
+    const differences = await client.diff(options);
+    if (globals.output === "json") terminal.printJson(differences);
+    else terminal.print(renderDiff(differences, globals.namespace ?? client.namespace));
+    return differences.length > 0 ? EXIT.different : EXIT.done;
+  });
+}

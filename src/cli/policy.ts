@@ -1,0 +1,20 @@
+import { type DeleteOptions, type PlanOptions, readIgnoreRules } from "../index.ts";
+import type { ConsentFlags, PolicyFlags } from "./policy-flags.ts";
+
+export function consentsOf({ pruneProtected, confirmDeletion, hooks }: ConsentFlags) {
+  return { pruneProtected, confirmDeletion, skipHooks: hooks === false } satisfies Partial<DeleteOptions>;
+}
+
+/** Reads the rules that the flags name, and gives the engine's options for them and the other policy flags. */
+export async function readPolicy(flags: PolicyFlags) {
+  const { namespaceLabel: labels, namespaceAnnotation: annotations } = flags;
+  const rules = await readIgnoreRules({ file: flags.ignoreDifferences, config: flags.config });
+  return {
+    ...consentsOf(flags),
+    recreate: flags.recreate,
+    allowEmpty: flags.allowEmpty,
+    syncOptions: flags.syncOption,
+    ignoreDifferences: rules.length > 0 ? rules : undefined,
+    managedNamespaceMetadata: labels || annotations ? { labels, annotations } : undefined,
+  } satisfies Partial<PlanOptions>;
+}
