@@ -6,7 +6,7 @@ import { yamlOf } from "./yaml.ts";
 
 const CONTEXT_LINES = 3;
 /** The search takes time by the square of the changed lines. Past this many, the object is shown as replaced. */
-const MAX_CHANGED_LINES = 5000;
+const MAX_CHANGED_LINES = 10_000;
 
 const STYLE_OF_SIGN: Readonly<Record<string, Line["style"]>> = { "+": "green", "-": "red" };
 
