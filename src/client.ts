@@ -1,17 +1,27 @@
 import type { ConnectOptions } from "./cluster/cluster.ts";
 import { connect as connectCluster } from "./cluster/connect.ts";
+import type { Difference } from "./plan/difference.ts";
 import { planWithoutCluster } from "./plan/offline.ts";
 import type { Plan } from "./plan/plan.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { FairleadError } from "./resource/errors.ts";
 import { deleteApp } from "./sync/delete.ts";
-import type { AppOptions, DeleteOptions, PlanOptions, StatusOptions, SyncOptions } from "./sync/options.ts";
+import { diff } from "./sync/diff.ts";
+import type {
+  AppOptions,
+  DeleteOptions,
+  PlanOptions,
+  RollbackOptions,
+  StatusOptions,
+  SyncOptions,
+} from "./sync/options.ts";
 import { prepare } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
+import { historyOf } from "./sync/revisions.ts";
 import { listApps, statusOf } from "./sync/status.ts";
-import type { AppStatus, AppSummary } from "./sync/summary.ts";
+import type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
 import { supervised } from "./sync/supervise.ts";
-import { sync } from "./sync/sync.ts";
+import { rollback, sync } from "./sync/sync.ts";
 import type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
 import { why } from "./sync/why/why.ts";
 
@@ -42,6 +52,12 @@ export interface Client {
   sync(options: SyncOptions): Promise<SyncResult>;
   /** What `sync` would do. It writes nothing. */
   plan(options: PlanOptions): Promise<Plan>;
+  /** How `sync` would change each object, from the server's dry run. It writes nothing. */
+  diff(options: PlanOptions): Promise<Difference[]>;
+  /** Syncs an earlier revision's manifests, as a new revision. Resolves with undefined if there is no such app. */
+  rollback(options: RollbackOptions): Promise<SyncResult | undefined>;
+  /** The oldest first. Undefined if there is no such app. */
+  history(options: AppOptions): Promise<Revision[] | undefined>;
   /** Removes the app's objects and its record. Resolves with undefined if there is no such app. */
   delete(options: DeleteOptions): Promise<SyncResult | undefined>;
   list(options?: ListOptions): Promise<AppSummary[]>;
@@ -66,8 +82,11 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
       supervised(
         given,
         closing.signal,
-        async (checked) => (await prepare(cluster, appOf(checked), checked, true)).plan,
+        async (checked) => (await prepare(cluster, appOf(checked), checked, "plan")).plan,
       ),
+    diff: (given) => supervised(given, closing.signal, (checked) => diff(cluster, appOf(checked), checked)),
+    rollback: (given) => supervised(given, closing.signal, (checked) => rollback(cluster, appOf(checked), checked)),
+    history: async (given) => historyOf(cluster, appOf(given), given.signal),
     delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(cluster, appOf(checked), checked)),
     status: async (given) => statusOf(cluster, appOf(given), given),
     why: (given) => why(cluster, given),
@@ -81,6 +100,13 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
 }
 
 /** What a first `sync` would do, with no cluster to ask. The namespace is `default` unless one is given. */
-export function planOffline({ name, namespace = "default", manifests, strictOrder = false }: PlanOptions): Plan {
-  return planWithoutCluster(checkApp({ name, namespace }), manifests, strictOrder);
+export function planOffline({
+  name,
+  namespace = "default",
+  manifests,
+  strictOrder = false,
+  skipHooks,
+  syncOptions,
+}: PlanOptions): Plan {
+  return planWithoutCluster(checkApp({ name, namespace }), manifests, { strictOrder, skipHooks, syncOptions });
 }

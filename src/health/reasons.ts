@@ -18,6 +18,7 @@ const ready = entry("ready");
 /** Every reason code. They are part of the public contract, and docs/reasons.md is made from this table. */
 export const REASONS = {
   Rejected: certain("The API server refuses the object.", "correct the manifest"),
+  Immutable: certain("The change is to a field that cannot be updated.", "undo the change, or pass --recreate"),
   Forbidden: certain("The user lacks a right.", "grant the verb on the resource that the message names"),
   OwnedElsewhere: certain(
     "Another app has taken the object during this run.",
@@ -104,6 +105,10 @@ export const REASONS = {
   EarlierFailure: mayClear(
     "A `Stalled` condition or a progress deadline is left from before this run.",
     "mend what its status reports",
+  ),
+  FinalizerPending: mayClear(
+    "A finalizer has held a deletion for 10 s. It may only be slow, so no grace ends the wait.",
+    "get the finalizer's controller working; Fairlead never strips one",
   ),
   Degraded: mayClear("The object's status or its health script reports an error.", "mend what its status reports"),
   HealthScriptError: mayClear("A health script fails, or gives no valid status.", "correct the script"),

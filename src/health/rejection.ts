@@ -12,6 +12,7 @@ export interface Rejection {
 }
 
 const LACKS_RIGHT = /cannot \w+ resource "|is attempting to grant RBAC permissions/;
+export const NOT_YET = /not yet ready to handle request|status unknown for quota/;
 const NO_NAMESPACE = /namespaces "([^"]+)" not found/;
 /** The server words a field of the wrong type or name as its own fault. */
 const UNFIT = /failed to create typed patch object|failed to convert new object/;
@@ -23,7 +24,10 @@ export function lacksRight({ status, message }: Rejection): boolean {
 /** Whether the object is malformed, whatever else is in the cluster. A custom resource's CRD may still change that. */
 export function isMalformed({ status, message }: Rejection): boolean {
   const isPolicy = /admission webhook|AdmissionPolicy/.test(message);
-  return UNFIT.test(message) || ([400, 413, 422].includes(status ?? 0) && !isPolicy);
+  return (
+    (UNFIT.test(message) && !message.includes("conversion webhook")) ||
+    ([400, 413, 422].includes(status ?? 0) && !isPolicy)
+  );
 }
 
 export function isImmutable({ status, message }: Rejection): boolean {
@@ -50,11 +54,29 @@ export function judgeRequestError(subject: ObjectRef, rejection: Rejection): Fin
   const evidence = [message];
   if (status === undefined) return finding("ClusterUnreachable", subject, "waits for the API server", { evidence });
   if (lacksRight(rejection)) return finding("Forbidden", subject, "is forbidden to this user", { evidence });
-  if (!isMalformed(rejection) && (status >= 500 || [404, 408, 409, 429].includes(status))) {
+  if (!isMalformed(rejection) && (status >= 500 || [404, 408, 409, 429].includes(status) || NOT_YET.test(message))) {
     return finding("ServerError", subject, "meets an error from the API server", { evidence });
   }
   const key = fieldIn(message);
   return finding("Rejected", subject, "is rejected by the API server", { evidence, field: key ? { key } : undefined });
+}
+
+export function judgeImmutable(
+  subject: ObjectRef,
+  fields: readonly string[],
+  { message }: Rejection,
+  remedy: string,
+): Finding {
+  const key = fields[0]
+    ?.replace(/\[.*?\]/g, "")
+    .split(".")
+    .at(-1);
+  const what = fields.length > 0 ? fields.join(", ") : "a field";
+  return finding("Immutable", subject, `has a change to ${what}, which is immutable`, {
+    evidence: [message],
+    remedy,
+    field: { key },
+  });
 }
 
 /** For a create or an update. */
@@ -71,8 +93,6 @@ export function judgeRejection(object: KubeObject, rejection: Rejection, context
       state: "stalled",
     });
   }
-  if (/status unknown for quota/.test(message))
-    return finding("ServerError", object, "waits for a quota", { evidence: [message] });
   return judgeAdmission(object, message, context) ?? judgeRequestError(refOf(object), rejection);
 }
 

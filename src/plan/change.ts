@@ -45,15 +45,23 @@ function cededFields(declared: KubeObject, live: KubeObject): Ceded[] {
 
 /**
  * What to apply over a live object, so that the fields that belong to a controller keep their values. Leaving such a
- * field out would reset it wherever Fairlead still owns it, so its live value is sent, with the resource version that
- * it was read at.
+ * field out would reset it wherever Fairlead still owns it, so its live value is sent. With none, it is `declared`.
  */
 export function updateFor(declared: KubeObject, live: KubeObject, autoscaled: boolean): KubeObject {
   const ceded = [
     ...cededFields(declared, live).filter(([path]) => at(declared, ...path) !== undefined),
     ...(autoscaled ? [same(["spec", "replicas"])] : []),
   ];
-  if (ceded.length === 0) return declared;
-  const carried = ceded.reduce((object, [to, from]) => withField(object, to, at(live, ...from)), declared);
-  return withField(carried, ["metadata", "resourceVersion"], live.metadata.resourceVersion);
+  return ceded.reduce((object, [to, from]) => withField(object, to, at(live, ...from)), declared);
+}
+
+export function isAutoscaled(live: KubeObject, autoscalers: readonly KubeObject[]): boolean {
+  const targets = (each: KubeObject): boolean =>
+    each.metadata.namespace === live.metadata.namespace &&
+    at(each, "spec", "scaleTargetRef", "name") === live.metadata.name &&
+    (at(each, "spec", "scaleTargetRef", "kind") ?? "Deployment") === live.kind;
+  // At zero a plain autoscaler is switched off, and only KEDA's would ever start the pods again.
+  const wakes = (each: KubeObject): boolean =>
+    [each, ...(each.metadata.ownerReferences ?? [])].some(({ kind }) => kind === "ScaledObject");
+  return autoscalers.some((each) => targets(each) && (at(live, "spec", "replicas") !== 0 || wakes(each)));
 }

@@ -3,11 +3,12 @@ import { AnnotationError } from "../resource/annotation.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
 import { formatRef, keyOf, kindKey, kindKeyOf, type ObjectRef, refOf, splitApiVersion } from "../resource/identity.ts";
-import { fieldsAt, type Path, textAt } from "../resource/json.ts";
+import { digestOf, fieldsAt, type Path, textAt } from "../resource/json.ts";
 import { CRD } from "../resource/kinds.ts";
 import { formatOrigin, type KubeObject, type Manifest, originOf } from "../resource/object.ts";
 import { type Placement, placementOf } from "./placement.ts";
 import type { Plan } from "./plan.ts";
+import { type Handling, handlingOf } from "./sync-options.ts";
 
 /** A manifest that has been checked, and whose object is in its namespace and as it will be sent. */
 export interface Declared extends Manifest {
@@ -15,7 +16,9 @@ export interface Declared extends Manifest {
   readonly key: string;
   /** Undefined while the cluster does not serve this version of its kind. */
   readonly api?: ApiKind;
+  readonly digest: string;
   readonly placement: Placement;
+  readonly handling: Handling;
   readonly rules: WaitRules;
 }
 
@@ -67,6 +70,7 @@ function declareOne(
   namespace: string,
   kinds: Kinds,
   scopes: ReadonlyMap<string, boolean>,
+  syncOptions: readonly string[],
 ): Declared {
   const given = manifest.object;
   const kind = refOf(given);
@@ -81,7 +85,10 @@ function declareOne(
     throw new ManifestError(["metadata", "generateName"], "only a hook may have generateName in place of a name");
   }
   const ref = refOf(object);
-  return { ...manifest, object, ref, key: keyOf(ref), api, placement, rules: waitRulesOf(object) };
+  const handling = handlingOf(syncOptions, object);
+  // Some options change what an apply does, and so must void the proof that there is nothing to write.
+  const digest = digestOf(syncOptions.length > 0 ? [object, handling] : object);
+  return { ...manifest, object, ref, key: keyOf(ref), digest, api, placement, handling, rules: waitRulesOf(object) };
 }
 
 /** The id of an object's step in a phase. A hook may share its name with a plain object, as some charts' do. */
@@ -117,7 +124,12 @@ function problemOf(manifest: Manifest, error: unknown): string {
 const MAX_PROBLEMS = 20;
 
 /** Throws an `input` error that names each problem with its file and line. */
-export function declare(manifests: readonly Manifest[], namespace: string, kinds: Kinds): Declared[] {
+export function declare(
+  manifests: readonly Manifest[],
+  namespace: string,
+  kinds: Kinds,
+  syncOptions: readonly string[] = [],
+): Declared[] {
   const scopes = new Map(
     manifests
       .filter(({ object }) => kindKeyOf(object) === CRD)
@@ -126,7 +138,7 @@ export function declare(manifests: readonly Manifest[], namespace: string, kinds
   const problems: string[] = [];
   const declared = manifests.flatMap((manifest) => {
     try {
-      return declareOne(manifest, namespace, kinds, scopes);
+      return declareOne(manifest, namespace, kinds, scopes, syncOptions);
     } catch (error) {
       problems.push(problemOf(manifest, error));
       return [];

@@ -1,5 +1,5 @@
 import { hasEnded } from "../health/pod/pod.ts";
-import { annotationOf, itemsOf } from "../resource/annotation.ts";
+import { annotationOf } from "../resource/annotation.ts";
 import { APP_LABEL, type App, formatApp, ownerOf } from "../resource/app.ts";
 import { formatRef, keyOf, kindKey, kindKeyOf, type ObjectRef, refOf } from "../resource/identity.ts";
 import { at } from "../resource/json.ts";
@@ -8,6 +8,7 @@ import type { KubeObject } from "../resource/object.ts";
 import { referencesOf } from "../resource/references.ts";
 import type { Pod } from "../resource/typed.ts";
 import { definedKind } from "./declared.ts";
+import type { Handling } from "./sync-options.ts";
 
 /* Each guard gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
 
@@ -19,11 +20,15 @@ export function notOurs(live: KubeObject, app: App, recordedUid: string | undefi
   return recordedUid && recordedUid !== live.metadata.uid ? "someone else has made it anew" : undefined;
 }
 
-export function optedOut(live: KubeObject, operation: "Prune" | "Delete"): string | undefined {
-  const options = itemsOf(annotationOf(live, "argocd.argoproj.io/sync-options"));
-  if (options.includes(`${operation}=false`)) return `its sync options say ${operation}=false`;
-  if (options.includes(`${operation}=confirm`))
-    return `its sync options say ${operation}=confirm, so delete it yourself`;
+export function optedOut(
+  live: KubeObject,
+  handling: Handling,
+  operation: "Prune" | "Delete",
+  confirmed: boolean,
+): string | undefined {
+  if (handling[operation] === "false") return `its sync options say ${operation}=false`;
+  if (handling[operation] === "confirm" && !confirmed)
+    return `its sync options say ${operation}=confirm; --confirm-deletion deletes it`;
   const keeps = annotationOf(live, "helm.sh/resource-policy")?.value === "keep";
   return keeps ? "its helm.sh/resource-policy is keep" : undefined;
 }

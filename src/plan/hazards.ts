@@ -1,3 +1,6 @@
+import { plural } from "../health/signals.ts";
+import { ownerOf } from "../resource/app.ts";
+import { groupBy } from "../resource/group.ts";
 import { formatRef, keyOf, kindKey, type ObjectRef, refTo } from "../resource/identity.ts";
 import { hasKey } from "../resource/kinds.ts";
 import { originOf } from "../resource/object.ts";
@@ -5,7 +8,10 @@ import { type Reference, referencesOf } from "../resource/references.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
 import type { Providers } from "./needs.ts";
+import type { Node } from "./node.ts";
 import type { Notice } from "./plan.ts";
+import { ownOptionsOf, remarkOn, SYNC_OPTIONS } from "./sync-options.ts";
+import { deployerOf } from "./takeover.ts";
 
 /** Kubernetes makes these itself. */
 const ALWAYS_THERE =
@@ -67,4 +73,29 @@ export function outlookOf(declared: readonly Declared[], providers: Providers, v
     }
   }
   return { hazards: [...hazards.values()], assumptions: [...assumptions].sort() };
+}
+
+/** One for each option that is unknown or has no effect, at its first use. */
+export function optionNotices(appOptions: readonly string[], declared: readonly Declared[]): Notice[] {
+  const uses = [
+    ...appOptions.map((option) => ({ option, each: undefined })),
+    ...declared.flatMap((each) => ownOptionsOf(each.object).map((option) => ({ option, each }))),
+  ];
+  return [...groupBy(uses, ({ option }) => remarkOn(option))].map(([message, [first]]) => {
+    const each = first?.each;
+    return each
+      ? { message, ref: each.ref, origin: originOf(each, ["metadata", "annotations", SYNC_OPTIONS]) }
+      : { message };
+  });
+}
+
+/** One for each Helm release or Argo CD Application that still believes it has objects which this run takes over. */
+export function takeoverNotices(nodes: readonly Node[]): Notice[] {
+  const taken = groupBy(nodes, ({ live }) => {
+    const deployer = live && !ownerOf(live) ? deployerOf(live) : undefined;
+    return deployer && `${deployer.tool} ${deployer.name}`;
+  });
+  return [...taken].map(([deployer, { length }]) => ({
+    message: `This takes over ${plural(length, "object")} from the ${deployer}. Retire that without deleting its objects.`,
+  }));
 }

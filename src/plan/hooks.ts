@@ -22,8 +22,8 @@ export function refIn({ ref, object }: Declared, phase: string, digest: string, 
   return { ...ref, name: `${prefix}${suffix}` };
 }
 
-function signatureOf({ object }: Declared, phase: string): string {
-  return `/${phase}/${digestOf(object).slice(0, 12)}`;
+function signatureOf({ digest }: Declared, phase: string): string {
+  return `/${phase}/${digest.slice(0, 12)}`;
 }
 
 export function marked(object: KubeObject, hook: Declared, phase: string, operation: string): KubeObject {

@@ -53,7 +53,7 @@ export function nodesOf(declared: readonly Declared[], view: View): Node[] {
 /** Whether its wave stays shut until pods of its own run. */
 export function waitsForPods({ kind, declared: { object, rules } }: Node): boolean {
   const idle = kind === "batch/CronJob" || at(object, "spec", "replicas") === 0;
-  return isWorkload(object) && !idle && !rules.skip;
+  return isWorkload(object) && !idle && !rules.skip && !rules.waitFor;
 }
 
 export function nameOf(node: Node): string {

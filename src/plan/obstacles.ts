@@ -6,6 +6,7 @@ import { isBuiltInGroup } from "../resource/kinds.ts";
 import { formatOrigin, type KubeObject } from "../resource/object.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
+import { deployerOf } from "./takeover.ts";
 
 /** The other app that a live object belongs to. */
 export function rivalOf(live: KubeObject, app: App): string | undefined {
@@ -20,7 +21,10 @@ export interface Ground {
   readonly adopt: boolean;
 }
 
-function obstacleTo({ ref, api, object }: Declared, { app, catalog, view, adopt }: Ground): string | undefined {
+function obstacleTo(
+  { ref, api, object, handling }: Declared,
+  { app, catalog, view, adopt }: Ground,
+): string | undefined {
   if (!api && isBuiltInGroup(ref.group)) {
     const served = catalog.kinds.filter(({ kind }) => kind.toLowerCase() === ref.kind.toLowerCase());
     const instead = served.map((each) => `${apiVersionOf(each)} ${each.kind}`).join(", ");
@@ -28,8 +32,12 @@ function obstacleTo({ ref, api, object }: Declared, { app, catalog, view, adopt 
   }
   if (isRecordOf(app, object)) return "has the name of this app's own record";
   const live = lookUp(view, ref);
-  const rival = typeof live === "string" || adopt ? undefined : rivalOf(live, app);
-  return rival && `belongs to the app ${rival}. Sync under that name, or pass --adopt to take it over`;
+  if (typeof live === "string" || adopt) return undefined;
+  const rival = rivalOf(live, app);
+  if (rival) return `belongs to the app ${rival}. Sync under that name, or pass --adopt to take it over`;
+  const deployer = handling.FailOnSharedResource === "true" && !ownerOf(live) ? deployerOf(live) : undefined;
+  if (!deployer || deployer.name === app.name) return undefined;
+  return `belongs to the ${deployer.tool} ${deployer.name}, and FailOnSharedResource is set. Pass --adopt to take it over`;
 }
 
 /** Throws if some objects can never be applied, as far as that shows without a request. */

@@ -4,7 +4,7 @@ import type { Manifest } from "../resource/object.ts";
 import { BLIND } from "../resource/view.ts";
 import { declare, type Kinds } from "./declared.ts";
 import type { Plan } from "./plan.ts";
-import { planSync } from "./planner.ts";
+import { type PlanInput, planSync } from "./planner.ts";
 import { guessPlural } from "./webhook.ts";
 
 const CLUSTER_SCOPED =
@@ -26,9 +26,13 @@ export const BUILT_IN_KINDS: Kinds = {
       : undefined,
 };
 
-export function planWithoutCluster(app: App, manifests: readonly Manifest[], strictOrder: boolean): Plan {
-  const declared = declare(manifests, app.namespace, BUILT_IN_KINDS);
-  const plan = planSync({ app, declared, view: BLIND, leavers: [], strictOrder });
+export function planWithoutCluster(
+  app: App,
+  manifests: readonly Manifest[],
+  given: Pick<PlanInput, "strictOrder" | "skipHooks" | "syncOptions">,
+): Plan {
+  const declared = declare(manifests, app.namespace, BUILT_IN_KINDS, given.syncOptions);
+  const plan = planSync({ app, declared, view: BLIND, leavers: [], ...given });
   const first = "This is a first install: no declared object exists yet, and there is nothing to prune.";
   return { ...plan, assumptions: [first, "The API server accepts every object.", ...plan.assumptions] };
 }

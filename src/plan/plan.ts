@@ -54,9 +54,9 @@ export interface Move {
   readonly because: string;
 }
 
-/** A remark on one object. The message is a whole sentence. */
+/** A remark, on one object or on the app. The message is a whole sentence. */
 export interface Notice {
-  readonly ref: ObjectRef;
+  readonly ref?: ObjectRef;
   readonly message: string;
   readonly origin?: Origin;
 }
@@ -70,10 +70,10 @@ export interface Plan {
   /** The SyncFail hooks, which run if `steps` fail or time out. */
   readonly onFailure: readonly Step[];
   readonly moves: readonly Move[];
-  /** What may stall the run, such as a reference that nothing satisfies. */
+  /** What may go wrong, such as a reference that nothing satisfies or an unknown option. */
   readonly hazards: readonly Notice[];
   /** Declared objects that this run does not apply. */
-  readonly skipped: readonly Notice[];
+  readonly skipped: readonly Required<Notice>[];
   /** What the plan takes for granted because it could not look. */
   readonly assumptions: readonly string[];
 }

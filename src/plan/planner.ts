@@ -8,11 +8,12 @@ import { type Layout, orderAroundWebhooks } from "./admission.ts";
 import { refuse } from "./deadlock.ts";
 import type { Declared } from "./declared.ts";
 import { Graph } from "./graph.ts";
-import { outlookOf } from "./hazards.ts";
+import { optionNotices, outlookOf, takeoverNotices } from "./hazards.ts";
 import { chain, type Layer } from "./layers.ts";
 import { planMoves } from "./moves.ts";
 import { type Need, needsOf, providersOf } from "./needs.ts";
 import { compareText, type Node, nodesOf } from "./node.ts";
+import type { Placement } from "./placement.ts";
 import type { Move, Notice, Plan, Step } from "./plan.ts";
 import { type Leaver, removalLayers } from "./removal.ts";
 import { webhooksOf } from "./webhook.ts";
@@ -25,6 +26,8 @@ export interface PlanInput {
   /** What is to be pruned. */
   readonly leavers: readonly Leaver[];
   readonly strictOrder: boolean;
+  readonly skipHooks?: boolean;
+  readonly syncOptions?: readonly string[];
 }
 
 /** No pod names these, and one that starts before them runs with the wrong limits, rights or reach. */
@@ -81,7 +84,7 @@ function layerOf(members: readonly Node[], stage: Stage, graph: Graph): Layer {
 }
 
 /** Lays out phases that run in one go. A need on anything outside them makes no edge. */
-function layOut(nodes: readonly Node[], { view, strictOrder }: PlanInput): { layers: Layer[]; moves: Move[] } {
+export function layOut(nodes: readonly Node[], view: View, strictOrder: boolean): { layers: Layer[]; moves: Move[] } {
   const providers = providersOf(nodes);
   const needs = new Map(nodes.map((node) => [node, needsOf(node, providers, view)]));
   const webhooks = webhooksOf(providers, view);
@@ -100,21 +103,26 @@ function layOut(nodes: readonly Node[], { view, strictOrder }: PlanInput): { lay
   };
 }
 
-function skipNotice({ ref, origin, placement: { phases } }: Declared): Notice[] {
-  if (phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase))) return [];
-  const why =
-    phases.length > 0 ? `is a ${phases.join(" and ")} hook` : "is marked Skip, or is a Helm test or rollback hook";
-  return [{ ref, origin, message: `${formatRef(ref)} ${why}, which a sync does not apply.` }];
+function whySkipped({ phases, hook }: Placement, skipHooks: boolean): string | undefined {
+  if (phases.length === 0) return "is marked Skip, or is a Helm test or rollback hook";
+  if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase)))
+    return "is a hook that runs when the app is deleted";
+  return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
+}
+
+function skipNotice({ ref, origin, placement }: Declared, skipHooks: boolean): Required<Notice>[] {
+  const why = whySkipped(placement, skipHooks);
+  return why ? [{ ref, origin, message: `${formatRef(ref)} ${why}.` }] : [];
 }
 
 /** Throws a `refused` error for a deadlock that it may not undo. */
 export function planSync(input: PlanInput): Plan {
-  const { app, view, leavers } = input;
-  const nodes = nodesOf(input.declared, view);
+  const { app, view, leavers, strictOrder, skipHooks = false, syncOptions = [] } = input;
+  const nodes = nodesOf(input.declared, view).filter(({ declared }) => !(skipHooks && declared.placement.hook));
   const syncNodes = nodes.filter(({ stage }) => SYNC_PHASES.includes(stage.phase));
   const failureNodes = nodes.filter(({ stage }) => stage.phase === "SyncFail");
-  const main = layOut(syncNodes, input);
-  const failure = layOut(failureNodes, input);
+  const main = layOut(syncNodes, view, strictOrder);
+  const failure = layOut(failureNodes, view, strictOrder);
 
   const afterPrune = (layer: Layer): boolean => layer.stage.phase === "PostSync";
   const layers = [
@@ -123,13 +131,18 @@ export function planSync(input: PlanInput): Plan {
     ...main.layers.filter(afterPrune),
   ];
   const applied = [...syncNodes, ...failureNodes];
+  const objects = [...new Set(applied.map(({ declared }) => declared))];
+  const { hazards, assumptions } = outlookOf(objects, providersOf(applied), view, app.namespace);
   return {
     version: 1,
     app,
     steps: chain(layers),
     onFailure: chain(failure.layers),
     moves: [...main.moves, ...failure.moves],
-    skipped: input.declared.flatMap(skipNotice).sort((a, b) => compareText(a.message, b.message)),
-    ...outlookOf([...new Set(applied.map(({ declared }) => declared))], providersOf(applied), view, app.namespace),
+    skipped: input.declared
+      .flatMap((each) => skipNotice(each, skipHooks))
+      .sort((a, b) => compareText(a.message, b.message)),
+    hazards: [...optionNotices(syncOptions, objects), ...takeoverNotices(applied), ...hazards],
+    assumptions,
   };
 }

@@ -1,10 +1,10 @@
-import { isImmutable, isMalformed, lacksRight, type Rejection } from "../health/rejection.ts";
+import { isImmutable, isMalformed, lacksRight, NOT_YET, type Rejection } from "../health/rejection.ts";
 import { keyOf, kindKey, kindKeyOf } from "../resource/identity.ts";
 import { CRD, grants, isWorkload } from "../resource/kinds.ts";
 import { type Declared, definedKind } from "./declared.ts";
 import { reliancesOf } from "./hazards.ts";
 
-const MAY_CLEAR = /exceeded quota|status unknown for quota|being terminated|is terminating|not found|no PriorityClass/;
+const MAY_CLEAR = /exceeded quota|being terminated|is terminating|not found|no PriorityClass/;
 
 /** Charts get past an immutable field with a hook that deletes the old object. Its rights give it away. */
 function hookMayDelete({ api }: Declared, all: readonly Declared[]): boolean {
@@ -28,7 +28,12 @@ export function isFinal(
   if (others.some(({ object }) => kindKeyOf(object) === CRD && definedKind(object) === kind)) return false;
   if (/is already allocated/.test(rejection.message)) return !others.some(({ ref }) => kindKey(ref) === kind);
   if (isMalformed(rejection)) return !(isImmutable(rejection) && hookMayDelete(subject, all));
-  if (![400, 403, 422].includes(rejection.status ?? 0) || MAY_CLEAR.test(rejection.message)) return false;
+  if (
+    ![400, 403, 422].includes(rejection.status ?? 0) ||
+    MAY_CLEAR.test(rejection.message) ||
+    NOT_YET.test(rejection.message)
+  )
+    return false;
   // A webhook can look at anything, and so can be moved by any change.
   if (/admission webhook/.test(rejection.message)) return others.length === 0;
   const reliances = new Set(reliancesOf(subject).map(({ to }) => keyOf(to)));

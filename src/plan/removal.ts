@@ -1,11 +1,10 @@
-import type { App } from "../resource/app.ts";
 import { groupBy } from "../resource/group.ts";
 import { keyOf, kindKey, type ObjectRef } from "../resource/identity.ts";
 import { API_SERVICE, CRD, isBuiltInGroup, VOLUME, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
 import { canBeInUse } from "./guards.ts";
-import { chain, type Layer } from "./layers.ts";
+import type { Layer } from "./layers.ts";
 import { compareText } from "./node.ts";
-import type { Plan } from "./plan.ts";
+import type { Handling } from "./sync-options.ts";
 
 /** An object that the app owns and is to lose, with the wave that it was applied in. */
 export interface Leaver {
@@ -32,9 +31,14 @@ export function removalId(ref: ObjectRef): string {
   return `remove:${keyOf(ref)}`;
 }
 
-/** Only these have dependents that are worth waiting for. */
-export function deletesInForeground(ref: ObjectRef): boolean {
-  return (RUNS_PODS.test(kindKey(ref)) && ref.kind !== "Pod") || !isBuiltInGroup(ref.group);
+/** By default a custom resource is not held for its dependents: the garbage collector learns of new kinds only every 30 s. */
+export function propagationFor(
+  ref: ObjectRef,
+  { PrunePropagationPolicy: asked }: Handling,
+): "Foreground" | "Background" | "Orphan" {
+  if (asked === "orphan") return "Orphan";
+  const hasPods = RUNS_PODS.test(kindKey(ref)) && ref.kind !== "Pod";
+  return asked === "foreground" || (hasPods && asked !== "background") ? "Foreground" : "Background";
 }
 
 /** The last wave first. */
@@ -56,9 +60,4 @@ export function removalLayers(leavers: readonly Leaver[], phase: "Prune" | "Dele
     stage: members[0]?.stage ?? { phase, wave: 0 },
     steps: members.map(({ id: stepId, ref, stage }) => ({ type: "remove", id: stepId, ref, stage, after: [] })),
   }));
-}
-
-export function planDeletion(app: App, leavers: readonly Leaver[]): Plan {
-  const steps = chain(removalLayers(leavers, "Delete"));
-  return { version: 1, app, steps, onFailure: [], moves: [], hazards: [], skipped: [], assumptions: [] };
 }

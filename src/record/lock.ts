@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasStatus } from "../cluster/api-error.ts";
+import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
 import { type App, formatApp, recordName } from "../resource/app.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
@@ -30,6 +30,19 @@ function leaseFor(cluster: Cluster, app: App, holder: string, over?: Lease): Lea
     metadata: { name: recordName(app), namespace: app.namespace, resourceVersion: over?.metadata.resourceVersion },
     spec: { holderIdentity: holder, leaseDurationSeconds: EXPIRES_AFTER / SECOND, acquireTime, renewTime: now },
   };
+}
+
+/** A right on one name cannot cover a plain create, whose URL has no name. An update makes a Lease that is not there. */
+async function createLease(cluster: Cluster, lease: Lease): Promise<Lease> {
+  try {
+    return await cluster.create(LEASES, lease);
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    return cluster.update(LEASES, lease).catch((second) => {
+      // With no resource version, the update of one that is there is invalid.
+      throw hasStatus(second, 409, 422) ? new ApiError(409, "AlreadyExists", second.message) : error;
+    });
+  }
 }
 
 function hasExpired({ spec }: Lease, now: number): boolean {
@@ -83,7 +96,7 @@ export class Lock {
         const sentAt = performance.now();
         const mine = leaseFor(cluster, app, holder, lease);
         // Not abortable: a lock that is taken unawares would make the next run wait for it to expire.
-        const taken = await (lease ? cluster.update(LEASES, mine) : cluster.create(LEASES, mine)).catch((error) => {
+        const taken = await (lease ? cluster.update(LEASES, mine) : createLease(cluster, mine)).catch((error) => {
           if (!hasStatus(error, 409) && !(lease && hasStatus(error, 404))) throw error;
         });
         if (taken) return new Lock(cluster, app, holder, taken, sentAt);

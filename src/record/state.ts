@@ -1,4 +1,5 @@
 import type { ObjectRef } from "../resource/identity.ts";
+import type { Origin } from "../resource/object.ts";
 
 /* What the record holds. docs/record.md describes it, and every later release must be able to read it. */
 
@@ -43,8 +44,29 @@ export interface Head {
   readonly operation: Operation;
 }
 
-export interface Body {
-  readonly inventory: readonly Entry[];
+/** One revision, and how its last sync went. */
+export interface Past extends Pick<Operation, "by" | "startedAt" | "finishedAt" | "outcome" | "message"> {
+  readonly revision: number;
+  readonly digest: string;
+  readonly source?: string;
+  /** How many objects it declares. */
+  readonly size: number;
+  readonly rollbackOf?: number;
+  /** Whether any sync of it has. */
+  readonly hasSucceeded?: boolean;
 }
 
-export interface State extends Head, Body {}
+export interface Body {
+  readonly inventory: readonly Entry[];
+  /** The oldest first. */
+  readonly history?: readonly Past[];
+}
+
+export interface State extends Head, Required<Body> {}
+
+/** The manifests of the revisions in the history. Each is text, so that its integers stay exact. */
+export interface Archive {
+  readonly objects: readonly { readonly json: string; readonly origin: Origin }[];
+  /** `objects` are indexes into the list above. */
+  readonly revisions: Readonly<Record<number, { readonly objects: readonly number[]; readonly settings: unknown }>>;
+}

@@ -1,56 +1,45 @@
-import { promisify } from "node:util";
-import { gunzip, gzip } from "node:zlib";
 import { hasStatus } from "../cluster/api-error.ts";
-import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
+import type { Cluster } from "../cluster/cluster.ts";
 import { type App, formatApp, recordName } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
-import { digestOf, type Fields, textAt, toJson } from "../resource/json.ts";
+import { type Fields, toJson, withField } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
-import { type Body, FORMAT, type Head, type State } from "./state.ts";
+import { EMPTY_ARCHIVE } from "./history.ts";
+import {
+  addressOf,
+  bytesOf,
+  DamagedRecord,
+  type Packed,
+  type Place,
+  pack,
+  SECRETS,
+  secretOf,
+  sweep,
+  TYPE,
+  unpack,
+} from "./parts.ts";
+import { type Archive, type Body, FORMAT, type Head, type State } from "./state.ts";
 
-const SECRETS: Endpoint = { group: "", version: "v1", kind: "Secret", plural: "secrets" };
 const HEAD_LABEL = "fairlead.dev/record";
-const PART_LABEL = "fairlead.dev/record-part";
-const TYPE = "fairlead.dev/record";
-
-/** Well under the 1 MiB that a Secret may hold. */
-const PART_BYTES = 512 * 1024;
 
 /** A record as read, with what is needed to replace just that one. */
 export interface Stored {
   readonly state: State;
   readonly resourceVersion: string;
+  /** Of the body. */
   readonly parts: readonly string[];
+  /** Most runs only pass it on, so it is not unpacked. */
+  readonly archive: Packed;
   /** What a later release has added to the body, which is written back as it is. */
   readonly unknown: Fields;
 }
 
-function addressOf(app: App, name = recordName(app)): Address {
-  return { api: SECRETS, namespace: app.namespace, name };
+interface StoredHead extends Head {
+  readonly parts: readonly string[];
+  readonly archiveParts?: readonly string[];
 }
 
-function secretOf(
-  app: App,
-  name: string,
-  label: string,
-  data: Record<string, Buffer>,
-  resourceVersion?: string,
-): KubeObject {
-  const metadata = { name, namespace: app.namespace, labels: { [label]: app.name }, resourceVersion };
-  const encoded = Object.entries(data).map(([key, bytes]) => [key, bytes.toString("base64")]);
-  return { apiVersion: "v1", kind: "Secret", type: TYPE, metadata, data: Object.fromEntries(encoded) };
-}
-
-function bytesOf(secret: KubeObject, key: string): Buffer {
-  return Buffer.from(textAt(secret, "data", key) ?? "", "base64");
-}
-
-function damaged(app: App, why: string): FairleadError {
-  const remedy = `Deleting Secret/${recordName(app)} and syncing again makes a new one, which knows only what is declared then`;
-  return new FairleadError("failed", `The record of ${formatApp(app)} cannot be read: ${why}. ${remedy}.`);
-}
-
-function headOf(app: App, secret: KubeObject): Head & { readonly parts: readonly string[] } {
+function headOf(app: App, secret: KubeObject): StoredHead {
   if (secret.type !== TYPE) {
     throw new FairleadError(
       "refused",
@@ -65,32 +54,37 @@ function headOf(app: App, secret: KubeObject): Head & { readonly parts: readonly
     );
   }
   try {
-    const head = JSON.parse(bytesOf(secret, "head").toString());
-    if (format !== FORMAT || !Array.isArray(head.parts) || !head.operation?.id)
-      throw new Error("its head is incomplete");
-    return head;
+    const head: StoredHead = JSON.parse(bytesOf(secret, "head").toString());
+    if (format === FORMAT && Array.isArray(head.parts) && head.operation.id) return head;
+    throw new Error("its head is incomplete");
   } catch (error) {
-    throw damaged(app, messageOf(error));
+    throw new DamagedRecord(app, messageOf(error));
   }
 }
 
 export async function readRecord(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Stored | undefined> {
-  for (let lastTried: string | undefined; ; ) {
-    const secret = await cluster.get(addressOf(app), { signal });
-    if (!secret) return undefined;
-    const { parts, ...head } = headOf(app, secret);
-    const resourceVersion = secret.metadata.resourceVersion ?? "";
-    const rest = await Promise.all(parts.map((name) => cluster.get(addressOf(app, name), { signal })));
-    if (rest.every((part) => part !== undefined)) {
-      const packed = Buffer.concat([secret, ...rest].map((part) => bytesOf(part, "body")));
-      const body = await promisify(gunzip)(packed).catch((error) => Promise.reject(damaged(app, messageOf(error))));
-      const { inventory, ...unknown }: Body = JSON.parse(body.toString());
-      return { state: { ...head, inventory }, resourceVersion, parts, unknown };
-    }
+  const secret = await cluster.get(addressOf(app), { signal });
+  if (!secret) return undefined;
+  const { parts, archiveParts = [], ...head } = headOf(app, secret);
+  const resourceVersion = secret.metadata.resourceVersion ?? "";
+  try {
+    const {
+      inventory,
+      history = [],
+      ...unknown
+    } = await unpack<Body>({ cluster, app, signal }, { start: bytesOf(secret, "body"), parts });
+    const archive = { start: bytesOf(secret, "archive"), parts: archiveParts };
+    return { state: { ...head, inventory, history }, resourceVersion, parts, archive, unknown };
+  } catch (error) {
     // A part goes when a run switches the head, and then there is a new head to read.
-    if (lastTried === resourceVersion) throw damaged(app, "one of its parts is missing");
-    lastTried = resourceVersion;
+    if (!(error instanceof DamagedRecord) || (await recordVersion(cluster, app, signal)) === resourceVersion)
+      throw error;
+    return readRecord(cluster, app, signal);
   }
+}
+
+export async function readArchive(place: Place, stored: Stored | undefined): Promise<Archive> {
+  return stored?.archive.start.length ? unpack(place, stored.archive) : EMPTY_ARCHIVE;
 }
 
 /** The version of the head alone, to tell cheaply whether the record has changed. */
@@ -117,89 +111,71 @@ export async function listHeads(
   });
 }
 
-/** `ours` are the operations that the stored head may name: the one that this run found there, and its own. */
-async function switchHead(
-  cluster: Cluster,
-  app: App,
-  head: KubeObject,
-  ours: readonly (string | undefined)[],
-  signal?: AbortSignal,
-): Promise<KubeObject> {
-  const options = { signal, urgent: true };
-  try {
-    return await (head.metadata.resourceVersion
-      ? cluster.update(SECRETS, head, options)
-      : cluster.create(SECRETS, head, options));
-  } catch (error) {
-    if (!hasStatus(error, 409)) throw error;
-    // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
-    const current = await cluster.get(addressOf(app), options);
-    if (current && ours.includes(runOf(headOf(app, current))))
-      return switchHead(cluster, app, { ...current, data: head.data }, ours, signal);
-    throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
-  }
-}
-
 /** A run that resumes an operation keeps its id, and signs it anew. */
 function runOf({ operation }: Head): string {
   return `${operation.id} ${operation.by}`;
 }
 
-/** Deletes the parts that the head does not name, whichever run left them. */
-async function sweep(
-  cluster: Cluster,
-  app: App,
-  known: readonly string[],
-  keep: readonly string[],
-  signal?: AbortSignal,
-): Promise<void> {
-  const collection = { api: SECRETS, namespace: app.namespace, labelSelector: `${PART_LABEL}=${app.name}` };
-  const listed = await cluster.list(collection, { signal, metadataOnly: true }).catch((error) => {
+async function createHead({ cluster, signal }: Place, head: KubeObject): Promise<KubeObject> {
+  try {
+    return await cluster.create(SECRETS, head, { signal, urgent: true });
+  } catch (error) {
+    // A right on one name cannot cover a plain create, whose URL has no name. The lock makes an apply safe.
     if (!hasStatus(error, 403)) throw error;
-  });
-  const names = new Set([...known, ...(listed?.items.flatMap(({ metadata }) => metadata.name ?? []) ?? [])]);
-  await Promise.all(
-    [...names].filter((name) => !keep.includes(name)).map((name) => cluster.delete(addressOf(app, name), { signal })),
-  );
+    return (await cluster.apply(SECRETS, head, { signal }).catch(() => Promise.reject(error))).object;
+  }
 }
 
-/** Parts are named by their content and written first, so a reader always finds one whole record. */
+/** `ours` are the runs that the stored head may name: the one that this run found there, and itself. */
+async function switchHead(place: Place, head: KubeObject, ours: readonly (string | undefined)[]): Promise<KubeObject> {
+  const { cluster, app, signal } = place;
+  const options = { signal, urgent: true };
+  try {
+    return await (head.metadata.resourceVersion ? cluster.update(SECRETS, head, options) : createHead(place, head));
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+    // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
+    const current = await cluster.get(addressOf(app), options);
+    if (current && ours.includes(runOf(headOf(app, current))))
+      return switchHead(place, { ...current, data: head.data }, ours);
+    throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
+  }
+}
+
+/** With no `newArchive`, the stored one stays. */
 export async function writeRecord(
-  cluster: Cluster,
-  app: App,
+  place: Place,
   state: State,
   over: Stored | undefined,
-  signal?: AbortSignal,
+  newArchive?: Archive,
 ): Promise<Stored> {
-  const { inventory, ...head } = state;
-  const packed = await promisify(gzip)(JSON.stringify({ ...over?.unknown, inventory } satisfies Body));
-  const chunkAt = (index: number): Buffer => packed.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
-  const parts = Array.from({ length: Math.ceil(packed.length / PART_BYTES) - 1 }, (_, index) => {
-    const body = chunkAt(index + 1);
-    return secretOf(app, `${recordName(app)}.${digestOf(body.toString("base64"))}`, PART_LABEL, { body });
-  });
-  await Promise.all(parts.map((part) => cluster.apply(SECRETS, part, { signal, urgent: true })));
-
-  const names = parts.flatMap(({ metadata }) => metadata.name ?? []);
-  const data = {
+  const { app } = place;
+  const { inventory, history, ...head } = state;
+  const unknown = over?.unknown ?? {};
+  const [body, archive] = await Promise.all([
+    pack(place, { ...unknown, inventory, history } satisfies Body),
+    newArchive ? pack(place, newArchive) : (over?.archive ?? { start: Buffer.alloc(0), parts: [] }),
+  ]);
+  const secret = secretOf(app, recordName(app), HEAD_LABEL, {
     format: Buffer.from(String(FORMAT)),
-    head: Buffer.from(toJson({ ...head, parts: names })),
-    body: chunkAt(0),
-  };
-  const written = await switchHead(
-    cluster,
-    app,
-    secretOf(app, recordName(app), HEAD_LABEL, data, over?.resourceVersion),
-    [runOf(state), over && runOf(over.state)],
-    signal,
-  );
-  if (names.length > 0 || over?.parts.length) await sweep(cluster, app, over?.parts ?? [], names, signal);
-  return { state, resourceVersion: written.metadata.resourceVersion ?? "", parts: names, unknown: over?.unknown ?? {} };
+    head: Buffer.from(toJson({ ...head, parts: body.parts, archiveParts: archive.parts } satisfies StoredHead)),
+    body: body.start,
+    archive: archive.start,
+  });
+  const conditional = withField(secret, ["metadata", "resourceVersion"], over?.resourceVersion);
+  const written = await switchHead(place, conditional, [runOf(state), over && runOf(over.state)]);
+
+  const [before, now] = [
+    [...(over?.parts ?? []), ...(over?.archive.parts ?? [])],
+    [...body.parts, ...archive.parts],
+  ];
+  if (before.length > 0 || now.length > 0) await sweep(place, before, now);
+  return { state, resourceVersion: written.metadata.resourceVersion ?? "", parts: body.parts, archive, unknown };
 }
 
 /** The record is emptied first, so that the head, which goes last, never names a part that has gone. */
-export async function eraseRecord(cluster: Cluster, app: App, stored: Stored, signal?: AbortSignal): Promise<void> {
-  const emptied = await writeRecord(cluster, app, { ...stored.state, size: 0, inventory: [] }, stored, signal);
-  await sweep(cluster, app, [], [], signal);
-  await cluster.delete(addressOf(app), { resourceVersion: emptied.resourceVersion, signal });
+export async function eraseRecord(place: Place, state: State, over: Stored): Promise<void> {
+  const emptied = await writeRecord(place, { ...state, size: 0, inventory: [], history: [] }, over, EMPTY_ARCHIVE);
+  await sweep(place, [], []);
+  await place.cluster.delete(addressOf(place.app), { resourceVersion: emptied.resourceVersion, signal: place.signal });
 }

@@ -1,5 +1,6 @@
 import { FairleadError } from "./errors.ts";
 import { keyOf, refOf } from "./identity.ts";
+import { withField } from "./json.ts";
 import type { KubeObject, Labels } from "./object.ts";
 
 /** A set of objects that are deployed together. Its record and lock live in its namespace. */
@@ -42,6 +43,14 @@ export function annotated(object: KubeObject, annotations: Labels): KubeObject {
 export function stamped(object: KubeObject, app: App): KubeObject {
   const metadata = { ...object.metadata, labels: { ...object.metadata.labels, [APP_LABEL]: app.name } };
   return annotated({ ...object, metadata }, { [STAMP]: `${formatApp(app)}:${keyOf(refOf(object))}` });
+}
+
+export function withoutStamp(object: KubeObject): KubeObject {
+  return withField(
+    withField(object, ["metadata", "labels", APP_LABEL], undefined),
+    ["metadata", "annotations", STAMP],
+    undefined,
+  );
 }
 
 /** The app, as `namespace/name`, whose stamp a live object carries. */

@@ -4,13 +4,15 @@ import type { KubeObject } from "./object.ts";
 
 /** Hiding shorter values, such as a port or `true`, would garble every message and give the value away. */
 const MIN_LENGTH = 5;
+/** Programs escape these each in their own way, and leave the stretches between them as they are. */
+const ESCAPED = /[^ -~]|["\\<>&]/;
 const MASK = "[redacted]";
 
 function formsOf(encoded: string): string[] {
   const text = Buffer.from(encoded, "base64").toString();
   // A log tail or a message may hold one line of a value, or the value in quotes.
   const lines = text.split("\n").map((line) => line.trim());
-  return [encoded, text, JSON.stringify(text).slice(1, -1), ...lines];
+  return [encoded, text, JSON.stringify(text).slice(1, -1), ...lines, ...text.split(ESCAPED)];
 }
 
 /** A function that takes the values of these objects' Secrets out of a text. */

@@ -1,15 +1,24 @@
-import { isMalformed, judgeRejection, kindMissing, type Rejection } from "../health/rejection.ts";
+import {
+  isImmutable,
+  isMalformed,
+  judgeImmutable,
+  judgeRejection,
+  kindMissing,
+  type Rejection,
+} from "../health/rejection.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, placedIn } from "../plan/declared.ts";
 import { refIn } from "../plan/hooks.ts";
 import type { ApplyStep } from "../plan/plan.ts";
+import { barToRecreation, immutableFields, runsEachSync } from "../plan/recreation.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
 import { stamped } from "../resource/app.ts";
 import { SECOND } from "../resource/duration.ts";
 import { keyOf, kindKey, refOf, splitApiVersion } from "../resource/identity.ts";
 import { withField } from "../resource/json.ts";
 import { isBuiltInGroup, isWorkload } from "../resource/kinds.ts";
-import { backOff, persist } from "./attempt.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { backOff, giveUp, persist, rejectionOf } from "./attempt.ts";
 import type { Task, Turn } from "./execution.ts";
 import { runHook } from "./hook.ts";
 import { entryFor } from "./inventory.ts";
@@ -20,7 +29,7 @@ import { type ApplySetting, type Target, Writer } from "./writer.ts";
 const SCHEMA_TRIES = 7;
 
 /** A step that starts later than this in a run reads its object again. */
-const SURVEY_HOLDS_FOR = 5 * SECOND;
+const SURVEY_HOLDS_FOR = 2 * SECOND;
 
 /** Carries out the steps that apply an object. */
 export class Applier {
@@ -48,9 +57,12 @@ export class Applier {
       run: async (turn) => {
         const target = await this.targetOf(step, declared, turn);
         refresh = (signal) => observer.refresh({ ...refOf(target.object), api: target.api }, signal);
+        let tries = 0;
         const attempt = (): Promise<Probe> =>
-          step.hook ? runHook(target, turn, this.writer, this.setting) : this.applyPlain(target, trustsSurvey, turn);
-        return persist(turn, attempt, (rejection, tries) => this.explain(target, rejection, tries));
+          step.hook
+            ? runHook(target, turn, this.writer, this.setting)
+            : this.applyPlain(target, trustsSurvey && tries++ === 0, turn);
+        return persist(turn, attempt, (rejection, failures) => this.explain(target, rejection, failures));
       },
       onReady: () => step.hook && journal.hookSucceeded(step.id),
       refresh: async (signal) => refresh?.(signal),
@@ -96,10 +108,31 @@ export class Applier {
     const { prepared } = this.setting;
     const surveyed = prepared.live.get(target.declared.key);
     const live = trustsSurvey ? surveyed : await this.writer.read(target, turn);
-    const isAsSurveyed = live === surveyed || (live && surveyed && fingerprintOf(live) === fingerprintOf(surveyed));
-    if (!live || !isAsSurveyed || !prepared.unchanged.has(target.declared))
-      return this.writer.write(target, live, turn);
-    turn.report({ action: "unchanged" });
-    return this.writer.own(target, live, false);
+    if (!live) return this.writer.write(target, undefined, turn);
+    if (runsEachSync(target.declared)) return this.recreate(target, live, turn);
+    const trial = prepared.trials.get(target.declared);
+    const isAsSurveyed = live === surveyed || (surveyed && fingerprintOf(live) === fingerprintOf(surveyed));
+    if (isAsSurveyed && trial?.need === "nothing") {
+      turn.report({ action: "unchanged" });
+      return this.writer.own(target, live, false, trial.ceded);
+    }
+    try {
+      return await this.writer.write(target, live, turn);
+    } catch (error) {
+      const rejection = rejectionOf(error);
+      if (!isImmutable(rejection)) throw error;
+      const bar = barToRecreation(target.declared, live, this.setting.consents);
+      if (!bar) return this.recreate(target, live, turn);
+      return giveUp(turn, judgeImmutable(refOf(live), immutableFields(rejection, target.object, live), rejection, bar));
+    }
+  }
+
+  private async recreate(target: Target, live: KubeObject, turn: Turn): Promise<Probe> {
+    const { remover, prepared } = this.setting;
+    const { api, object, declared } = target;
+    // Nothing is deleted that could not be made again.
+    await prepared.updater.tryCreate({ api, object, handling: declared.handling }, turn.signal);
+    await remover.destroy(live, { ...refOf(live), api }, turn);
+    return this.writer.write(target, undefined, turn, "recreated");
   }
 }

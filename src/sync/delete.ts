@@ -1,62 +1,96 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { Observer } from "../observe/observer.ts";
 import { survey } from "../observe/survey.ts";
-import { planDeletion, removalId } from "../plan/removal.ts";
-import { readRecord, recordVersion, type Stored } from "../record/store.ts";
-import type { Catalog } from "../resource/api-kind.ts";
-import type { App } from "../resource/app.ts";
+import { byStep, declare } from "../plan/declared.ts";
+import { planDeletion } from "../plan/deletion.ts";
+import { refIn } from "../plan/hooks.ts";
+import { removalId } from "../plan/removal.ts";
+import type { Operation } from "../record/state.ts";
+import { readRecord, type Stored } from "../record/store.ts";
+import { APP_LABEL, type App } from "../resource/app.ts";
 import { refTo } from "../resource/identity.ts";
-import { inventoryOf } from "./inventory.ts";
+import { redactorFor } from "../resource/redact.ts";
+import { lookUp } from "../resource/view.ts";
+import { Autoscalers } from "./autoscalers.ts";
+import { inventoryOf, leaversOf } from "./inventory.ts";
 import type { DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
 import type { SyncResult } from "./report.ts";
+import { archiveOrEmpty, recall } from "./revisions.ts";
+import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
-import { newOperation, resumed, withLock } from "./session.ts";
+import { newOperation, resumed, withCurrent } from "./session.ts";
 import { Updater } from "./update.ts";
 
-async function prepareDeletion(cluster: Cluster, app: App, stored: Stored, catalog: Catalog): Promise<Prepared> {
-  const { revision, digest, source, operation: last } = stored.state;
-  const inventory = inventoryOf(stored, app, catalog);
+/** A hook that has succeeded is never run again, as what it needed may have gone since. One that failed is. */
+function operationAfter(last: Operation, now: number): Operation {
+  if (last.type !== "delete") return newOperation("delete", now, last);
+  return last.outcome === "failed"
+    ? { ...newOperation("delete", now, last), hooksDone: last.hooksDone }
+    : resumed(last);
+}
+
+async function prepareDeletion(
+  cluster: Cluster,
+  app: App,
+  options: DeleteOptions,
+): Promise<(Prepared & { stored: Stored }) | undefined> {
+  const { signal, skipHooks } = options;
+  const [catalog, stored] = await Promise.all([
+    cluster.catalog({ signal, refresh: true }),
+    readRecord(cluster, app, signal),
+  ]);
+  if (!stored) return undefined;
+  const { revision, digest, source } = stored.state;
+  const archive = await archiveOrEmpty({ cluster, app, signal }, stored, (message) =>
+    options.onEvent?.({ type: "warning", message }),
+  );
+  const { manifests = [], settings: { syncOptions = [] } = {} } = recall(archive, revision) ?? {};
+  const all = declare(manifests, app.namespace, catalog, syncOptions);
+  const recorded = inventoryOf(stored, app, catalog);
+  const wanted = [...recorded.values()].map(({ ref, version }) => ({ ref, version, essential: true }));
+  const live = await survey(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
+  const inventory = new Map([...recorded].filter(([, { ref }]) => lookUp(live, ref) !== "absent"));
   const leavers = [...inventory.values()];
-  const isUnfinished = last.type === "delete" && last.outcome !== "failed";
-  return {
-    ...{ catalog, stored, revision, digest, source, inventory, leavers },
-    plan: planDeletion(app, leavers),
-    operation: isUnfinished ? resumed(last) : newOperation("delete", cluster.now()),
-    declared: new Map(),
-    unchanged: new Set(),
-    live: await survey([], { cluster, catalog, labelSelector: "" }),
-    updater: new Updater(cluster, catalog, [], []),
-    redact: (text) => text,
+
+  const operation = operationAfter(stored.state.operation, cluster.now());
+  const plan = planDeletion({
+    ...{ app, declared: all, view: live, leavers: leaversOf(leavers, live, syncOptions) },
+    isDue: (id) => !skipHooks && !operation.hooksDone.includes(id),
+    nameOf: (hook, phase) => refIn(hook, phase, digest, operation.startedAt),
+  });
+  const prepared = {
+    ...{ plan, catalog, stored, revision, digest, source, operation, inventory, leavers, live, syncOptions },
+    manifests: all,
+    declared: byStep(all, plan),
+    trials: new Map(),
+    updater: new Updater(cluster, new Autoscalers(cluster, catalog, [], []), () => undefined),
+    redact: redactorFor([...all.map(({ object }) => object), ...live.objects]),
   };
+  await checkRights(cluster, prepared, signal);
+  return prepared;
 }
 
 export async function deleteApp(cluster: Cluster, app: App, options: DeleteOptions): Promise<SyncResult | undefined> {
   const startedAt = performance.now();
-  const { signal } = options;
-  const [catalog, exists] = await Promise.all([
-    cluster.catalog({ signal, refresh: true }),
-    recordVersion(cluster, app, signal),
-  ]);
-  if (!exists) return undefined;
+  const draft = await prepareDeletion(cluster, app, options);
+  if (!draft) return undefined;
 
-  const observer = new Observer(cluster, catalog);
+  const observer = new Observer(cluster, draft.catalog);
   try {
-    const locked = await withLock(cluster, app, options, async (session) => {
-      const stored = await readRecord(cluster, app, signal);
-      if (!stored) return undefined;
-      const prepared = await prepareDeletion(cluster, app, stored, catalog);
+    const again = (): ReturnType<typeof prepareDeletion> => prepareDeletion(cluster, app, options);
+    const locked = await withCurrent(cluster, app, options, draft, again, async (session, prepared) => {
+      if (!prepared) return undefined;
       const { steps } = prepared.plan;
-      const run = new Run(session, prepared, observer, options);
+      const run = new Run(session, prepared, { history: prepared.stored.state.history }, observer, options);
       await run.begin();
       const ending = await run.walk(steps);
-      const homeId = removalId(refTo("Namespace", app.namespace));
-      const home = steps.find(({ id }) => id === homeId && run.board.get(id)?.action === "deleting");
+      const home = steps.find(
+        ({ id }) => id === removalId(refTo("Namespace", app.namespace)) && run.board.get(id)?.action === "deleting",
+      );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
-      if (!home)
-        await (ending.outcome === "succeeded" && run.journal.isEmpty
-          ? run.journal.erase()
-          : run.journal.finish(ending));
+      const isDone = ending.outcome === "succeeded" && run.journal.isEmpty;
+      if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
       return { run, home, ending };
     });
     if (!locked) return undefined;

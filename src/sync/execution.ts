@@ -192,7 +192,7 @@ class Execution {
       cutOff: this.cutting.signal,
       waitOn: (waited) => this.monitor.track(subject, waited),
       report: (change) => {
-        this.hasChanged ||= change.action === "created" || change.action === "updated";
+        this.hasChanged ||= ["created", "updated", "recreated"].includes(change.action ?? "");
         this.monitor.forget(id);
         this.setting.board.act(id, change);
       },

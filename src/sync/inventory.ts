@@ -1,5 +1,9 @@
+import type { Survey } from "../observe/survey.ts";
 import type { Declared } from "../plan/declared.ts";
 import { refIn } from "../plan/hooks.ts";
+import { runsEachSync } from "../plan/recreation.ts";
+import type { Leaver } from "../plan/removal.ts";
+import { handlingOf } from "../plan/sync-options.ts";
 import type { Entry } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
@@ -23,20 +27,36 @@ export function entryFor({ object, placement }: Declared, ref: ObjectRef, uid: s
 }
 
 /** Every object that the run may write, under the name that it will have. */
-export function appliedBy({ plan, declared, digest, operation }: Prepared): { ref: ObjectRef; declared: Declared }[] {
+export function appliedBy({
+  plan,
+  declared,
+  digest,
+  operation,
+}: Prepared): { id: string; ref: ObjectRef; declared: Declared }[] {
   return [...plan.steps, ...plan.onFailure].flatMap(({ id, stage }) => {
     const each = declared.get(id);
-    return each ? { ref: refIn(each, stage.phase, digest, operation.startedAt), declared: each } : [];
+    return each ? { id, ref: refIn(each, stage.phase, digest, operation.startedAt), declared: each } : [];
   });
 }
 
 /** The inventory as it must be recorded before the first write: with all that may be written, and no proof of it. */
 export function intentOf(prepared: Prepared): Entry[] {
-  const { inventory, leavers, unchanged, live } = prepared;
-  const intents = appliedBy(prepared).flatMap(({ ref, declared }) => {
+  const { inventory, leavers, trials, live, operation } = prepared;
+  const intents = appliedBy(prepared).flatMap(({ id, ref, declared }) => {
     const { uid } = inventory.get(keyOf(ref)) ?? {};
-    const staysTheSame = !declared.placement.hook && uid === live.get(declared.key)?.metadata.uid;
-    return unchanged.has(declared) ? [] : entryFor(declared, ref, staysTheSame ? uid : undefined);
+    const need = runsEachSync(declared) ? "recreate" : trials.get(declared)?.need;
+    const isReplaced = declared.placement.hook ? !operation.hooksDone.includes(id) : need === "recreate";
+    const staysTheSame = !isReplaced && uid === live.get(keyOf(ref))?.metadata.uid;
+    return need === "nothing" ? [] : entryFor(declared, ref, staysTheSame ? uid : undefined);
   });
   return [...inventory.values(), ...leavers.map((entry): Entry => ({ ...entry, left: true })), ...intents];
+}
+
+/** With `PruneLast`, an object goes in a wave after all the others. */
+export function leaversOf(entries: readonly Entry[], live: Survey, syncOptions: readonly string[]): Leaver[] {
+  const lastWave = entries.reduce((least, { wave }) => Math.min(least, wave), 0) - 1;
+  const goesLast = ({ ref }: Entry): boolean => handlingOf(syncOptions, live.get(keyOf(ref))).PruneLast === "true";
+  // Where all go last, their waves still order them.
+  const isSpecial = !entries.every(goesLast);
+  return entries.map((entry) => ({ ref: entry.ref, wave: isSpecial && goesLast(entry) ? lastWave : entry.wave }));
 }

@@ -1,6 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
+import { type Chronicle, withOperation } from "../record/history.ts";
 import type { Lock } from "../record/lock.ts";
-import type { Entry, Head, Operation } from "../record/state.ts";
+import type { Entry, Head, Operation, State } from "../record/state.ts";
 import { eraseRecord, type Stored, writeRecord } from "../record/store.ts";
 import type { App } from "../resource/app.ts";
 import { keyOf, type ObjectRef } from "../resource/identity.ts";
@@ -19,11 +20,19 @@ export class Journal {
   private readonly holding: Holding;
   private readonly entries: Map<string, Entry>;
   private head: Omit<Head, "size">;
+  private chronicle: Chronicle;
   private stored: Stored | undefined;
   private saving: Promise<void> = Promise.resolve();
   private isDirty = true;
 
-  constructor(holding: Holding, stored: Stored | undefined, head: Omit<Head, "size">, inventory: readonly Entry[]) {
+  constructor(
+    holding: Holding,
+    stored: Stored | undefined,
+    head: Omit<Head, "size">,
+    inventory: readonly Entry[],
+    chronicle: Chronicle,
+  ) {
+    this.chronicle = chronicle;
     this.holding = holding;
     this.stored = stored;
     // Fields that a later release has added stay.
@@ -76,8 +85,9 @@ export class Journal {
 
   async erase(): Promise<void> {
     const { cluster, app, lock, lastCall } = this.holding;
+    await this.saving.catch(() => undefined);
     const { stored } = this;
-    if (stored) await lock.guard((signal) => eraseRecord(cluster, app, stored, signal), lastCall);
+    if (stored) await lock.guard((signal) => eraseRecord({ cluster, app, signal }, this.state(), stored), lastCall);
   }
 
   private amend(change: Partial<Operation>): void {
@@ -85,14 +95,24 @@ export class Journal {
     this.isDirty = true;
   }
 
+  private state(): State {
+    const inventory = [...this.entries.values()];
+    const history = withOperation(this.chronicle.history, this.head);
+    return { ...this.head, size: inventory.filter(({ uid }) => uid).length, inventory, history };
+  }
+
   private async write(): Promise<void> {
     if (!this.isDirty) return;
     const { cluster, app, lock, lastCall } = this.holding;
-    const inventory = [...this.entries.values()];
-    const state = { ...this.head, size: inventory.filter(({ uid }) => uid).length, inventory };
+    const state = this.state();
     this.isDirty = false;
     try {
-      this.stored = await lock.guard((signal) => writeRecord(cluster, app, state, this.stored, signal), lastCall);
+      const { history, archive } = this.chronicle;
+      this.stored = await lock.guard(
+        (signal) => writeRecord({ cluster, app, signal }, state, this.stored, archive),
+        lastCall,
+      );
+      this.chronicle = { history };
     } catch (error) {
       this.isDirty = true;
       throw error;

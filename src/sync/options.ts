@@ -1,10 +1,12 @@
 import type { HealthCheck } from "../health/verdict.ts";
+import type { IgnoreRule } from "../plan/ignore/rule.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
-import type { Manifest } from "../resource/object.ts";
+import type { Labels, Manifest } from "../resource/object.ts";
 import type { SyncEvent } from "./report.ts";
 
 export const DEFAULT_TIMEOUT = 10 * MINUTE;
 export const DEFAULT_SETTLE = 3 * SECOND;
+export const DEFAULT_HISTORY_LIMIT = 10;
 
 export interface AppOptions {
   /** The app's name: up to 63 lower-case letters, digits and inner hyphens. */
@@ -15,16 +17,41 @@ export interface AppOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface PlanOptions extends AppOptions {
-  readonly manifests: readonly Manifest[];
-  /** Create the app's namespace if there is none. */
-  readonly createNamespace?: boolean;
+/** What an Argo CD Application says beside its source. It is kept with each revision, for `rollback` and `delete`. */
+export interface AppSettings {
+  /** As in `Prune=false`. An object's `argocd.argoproj.io/sync-options` overrides them. */
+  readonly syncOptions?: readonly string[];
+  /** Left out of a diff and, with `RespectIgnoreDifferences=true`, left alone by an update. */
+  readonly ignoreDifferences?: readonly IgnoreRule[];
+  /** Kept on the app's namespace, which this creates if there is none. */
+  readonly managedNamespaceMetadata?: { readonly labels?: Labels; readonly annotations?: Labels };
+}
+
+/** What a run may do that it would otherwise refuse or leave. */
+export interface Consents {
+  /** Delete bound claims and volumes too, and namespaces and CRDs that hold objects of others. */
+  readonly pruneProtected?: boolean;
+  /** Delete objects whose sync options say `Prune=confirm` or `Delete=confirm`. */
+  readonly confirmDeletion?: boolean;
+  /** Run no hook. */
+  readonly skipHooks?: boolean;
+}
+
+export interface ApplyOptions extends AppOptions, Consents {
   /** Delete the app's objects that are no longer declared. */
   readonly prune?: boolean;
   /** Refuse a plan that would create a prerequisite ahead of its wave. */
   readonly strictOrder?: boolean;
   /** Take over objects that belong to another app. */
   readonly adopt?: boolean;
+  /** Delete and create an object whose change is to an immutable field. */
+  readonly recreate?: boolean;
+}
+
+export interface PlanOptions extends ApplyOptions, AppSettings {
+  readonly manifests: readonly Manifest[];
+  /** Create the app's namespace if there is none. */
+  readonly createNamespace?: boolean;
   /** Let an empty set of manifests, or one of hooks alone, prune the whole app. */
   readonly allowEmpty?: boolean;
   /** Refuse to prune if the manifests share no object with the app. Set it when the name is only a guess. */
@@ -33,25 +60,33 @@ export interface PlanOptions extends AppOptions {
 
 /** Durations are in milliseconds. */
 export interface RunOptions {
-  /** For the whole run; SyncFail hooks get as long again. Default 10 minutes; 0 is no limit. */
+  /** For the whole run; SyncFail hooks and a rollback each get as long again. Default 10 minutes; 0 is no limit. */
   readonly timeout?: number;
-  /** Delete bound claims and volumes too, and namespaces and CRDs that hold objects of others. */
-  readonly pruneProtected?: boolean;
-  readonly onEvent?: (event: SyncEvent) => void;
-}
-
-export interface SyncOptions extends PlanOptions, RunOptions {
   /** How long an error that may clear gets to clear. Default 30 s. */
   readonly grace?: number;
   /** How long a new container with no readiness probe must stay up. Default 3 s. */
   readonly settle?: number;
   readonly healthCheck?: HealthCheck;
-  /** Where the manifests came from, for `list` and `status` to show. */
+  readonly onEvent?: (event: SyncEvent) => void;
+}
+
+export interface SyncOptions extends PlanOptions, RunOptions {
+  /** Where the manifests came from, for `list`, `status` and `history` to show. */
   readonly source?: string;
+  /** After a failure or a timeout, go back to the last revision that succeeded. */
+  readonly rollbackOnFailure?: boolean;
+  /** How many revisions to keep, beside the last one that succeeded. Default 10. */
+  readonly historyLimit?: number;
+}
+
+/** Without `prune`, a rollback still removes what the revisions after its target added. */
+export interface RollbackOptions extends ApplyOptions, RunOptions {
+  /** Default: the last one that succeeded before the present one. */
+  readonly revision?: number;
 }
 
 export interface StatusOptions extends AppOptions {
   readonly healthCheck?: HealthCheck;
 }
 
-export interface DeleteOptions extends AppOptions, RunOptions {}
+export interface DeleteOptions extends AppOptions, Consents, RunOptions {}

@@ -1,21 +1,19 @@
-import { hasStatus } from "../cluster/api-error.ts";
-import type { Cluster } from "../cluster/cluster.ts";
 import { present } from "../health/present.ts";
-import { judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
+import { isImmutable, judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
 import { explain } from "../health/verdict.ts";
 import type { Survey } from "../observe/survey.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
 import { isFinal } from "../plan/preflight.ts";
+import { barToRecreation, immutableFields, type RecreationConsents } from "../plan/recreation.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, stamped } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
-import { digestOf } from "../resource/json.ts";
+import type { KubeObject } from "../resource/object.ts";
 import { rejectionOf } from "./attempt.ts";
 import type { Updater } from "./update.ts";
 
-export interface PreflightInput {
-  readonly cluster: Cluster;
+export interface PreflightInput extends RecreationConsents {
   readonly app: App;
   /** Those that the run applies. */
   readonly declared: readonly Declared[];
@@ -23,59 +21,85 @@ export interface PreflightInput {
   readonly inventory: ReadonlyMap<string, Entry>;
   readonly updater: Updater;
   readonly redact: (text: string) => string;
+  /** Even a first install is tried, and each result is kept. */
   readonly thorough: boolean;
   readonly signal?: AbortSignal;
 }
 
-type Trial = "unchanged" | "changes" | Rejection;
+/** What a dry run showed of one object. */
+export interface Trial {
+  readonly need: "nothing" | "apply" | "recreate";
+  readonly before?: KubeObject;
+  readonly after?: KubeObject;
+  readonly ceded?: boolean;
+  readonly rejection?: Rejection;
+}
+
+const APPLY: Trial = { need: "apply" };
 
 async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial> {
-  const { cluster, app, updater, signal } = input;
-  const { api, key, placement } = declared;
+  const { app, updater, signal } = input;
+  const { api, key, placement, handling } = declared;
   const found = input.live.get(key);
-  const live = found?.metadata.deletionTimestamp ? undefined : found;
+  const live = placement.hook || found?.metadata.deletionTimestamp ? undefined : found;
   const entry = input.inventory.get(key);
-  const isAsApplied = !placement.hook && live !== undefined && entry?.digest === digestOf(declared.object);
-  if (isAsApplied && entry?.fingerprint === fingerprintOf(live)) return "unchanged";
-  if (!api) return "changes";
+  const isAsApplied = live !== undefined && entry?.digest === declared.digest;
+  if (isAsApplied && entry?.fingerprint === fingerprintOf(live)) return { need: "nothing" };
+  if (!api) return APPLY;
 
-  const object = stamped(declared.object, app);
-  // The real write shows the warnings.
-  const options = { dryRun: true, signal, onWarning: (): void => undefined };
+  const update = { api, handling, object: stamped(declared.object, app) };
+  if (placement.hook || found !== live) return updater.tryCreate(update, signal).then(() => APPLY);
   try {
-    if (placement.hook || found !== live) {
-      await cluster.create(api, object, options);
-      return "changes";
-    }
-    const { object: after, before } = await updater.apply(api, object, live, options);
-    // A new manifest is written even so, since it may own fewer fields.
-    return isAsApplied && before && fingerprintOf(after) === fingerprintOf(before) ? "unchanged" : "changes";
+    // The real write shows the warnings.
+    const {
+      object: after,
+      before,
+      ceded,
+    } = await updater.apply(update, live, { dryRun: true, signal, onWarning: () => undefined });
+    // A new manifest is written even if it changes nothing, since it may own fewer fields.
+    const isSame = isAsApplied && before !== undefined && fingerprintOf(after) === fingerprintOf(before);
+    return { need: isSame ? "nothing" : "apply", ceded, ...(input.thorough && { before, after }) };
   } catch (error) {
-    signal?.throwIfAborted();
-    // The server looks for a namesake only after it has accepted the object.
-    return hasStatus(error, 409) ? "changes" : rejectionOf(error);
+    if (!live || !isImmutable(rejectionOf(error)) || barToRecreation(declared, live, input)) throw error;
+    await updater.tryCreate(update, signal);
+    return { need: "recreate" };
   }
 }
 
-function refusal(rejected: readonly [Declared, Rejection][], { app, redact }: PreflightInput): FairleadError {
-  const chains = rejected.map(([declared, rejection]) => {
-    const verdict = present(judgeRequestError(declared.ref, rejection), { manifestOf: () => declared, redact });
-    return explain(verdict, app.namespace).join("\n");
-  });
-  const code = rejected.some(([, rejection]) => lacksRight(rejection)) ? "denied" : "refused";
-  return new FairleadError(code, ["A dry run failed, so nothing was written.", ...firstFew(chains)].join("\n"));
+/** Tries every change on the server. */
+export async function preflight(input: PreflightInput): Promise<Map<Declared, Trial>> {
+  const { declared, live, signal } = input;
+  // A first install has nothing to leave half changed.
+  if (!input.thorough && !declared.some(({ key }) => live.get(key)))
+    return new Map(declared.map((each) => [each, APPLY]));
+  const rejected = (error: unknown): Trial => {
+    signal?.throwIfAborted();
+    return { ...APPLY, rejection: rejectionOf(error) };
+  };
+  return new Map(
+    await Promise.all(declared.map(async (each) => [each, await dryRun(each, input).catch(rejected)] as const)),
+  );
 }
 
-/** Tries every change on the server, and throws if one is sure to be rejected. Gives the objects that need no write. */
-export async function preflight(input: PreflightInput): Promise<Set<Declared>> {
-  const { declared, live } = input;
-  // A first install has nothing to leave half changed.
-  if (!input.thorough && !declared.some(({ key }) => live.get(key))) return new Set();
-  const trials = await Promise.all(declared.map(async (each) => [each, await dryRun(each, input)] as const));
-  const changing = trials.flatMap(([each, trial]) => (trial === "unchanged" ? [] : [each]));
-  const rejected = trials.flatMap(([each, trial]): [Declared, Rejection][] =>
-    typeof trial !== "string" && isFinal(trial, each, changing, declared) ? [[each, trial]] : [],
-  );
-  if (rejected.length > 0) throw refusal(rejected, input);
-  return new Set(trials.flatMap(([each, trial]) => (trial === "unchanged" ? [each] : [])));
+function describe(declared: Declared, rejection: Rejection, input: PreflightInput): string {
+  const { ref, object, key } = declared;
+  const live = input.live.get(key);
+  const remedy = live && isImmutable(rejection) ? barToRecreation(declared, live, input) : undefined;
+  const found = remedy
+    ? judgeImmutable(ref, immutableFields(rejection, object, live), rejection, remedy)
+    : judgeRequestError(ref, rejection);
+  return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
+}
+
+/** Throws if a change is sure to be rejected. */
+export function checkTrials(trials: ReadonlyMap<Declared, Trial>, input: PreflightInput): void {
+  const changing = input.declared.filter((each) => trials.get(each)?.need !== "nothing");
+  const rejected = changing.flatMap((each) => {
+    const rejection = trials.get(each)?.rejection;
+    return rejection && isFinal(rejection, each, changing, input.declared) ? { each, rejection } : [];
+  });
+  if (rejected.length === 0) return;
+  const code = rejected.some(({ rejection }) => lacksRight(rejection)) ? "denied" : "refused";
+  const chains = rejected.map(({ each, rejection }) => describe(each, rejection, input));
+  throw new FairleadError(code, ["A dry run failed, so nothing was written.", ...firstFew(chains)].join("\n"));
 }

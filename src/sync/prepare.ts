@@ -6,20 +6,39 @@ import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
 import { checkObstacles, checkSweep, rivalOf } from "../plan/obstacles.ts";
 import { planSync } from "../plan/planner.ts";
+import { type Handling, handlingOf } from "../plan/sync-options.ts";
 import type { Entry, Operation } from "../record/state.ts";
 import { readRecord, type Stored } from "../record/store.ts";
 import { APP_LABEL, type App } from "../resource/app.ts";
-import { SECOND } from "../resource/duration.ts";
+import { FairleadError } from "../resource/errors.ts";
 import { keyOf, refTo, splitApiVersion } from "../resource/identity.ts";
 import { digestOf } from "../resource/json.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
-import { inventoryOf } from "./inventory.ts";
-import type { PlanOptions, SyncOptions } from "./options.ts";
-import { preflight } from "./preflight.ts";
+import { Autoscalers } from "./autoscalers.ts";
+import { loadIgnorer } from "./ignorer.ts";
+import { inventoryOf, leaversOf } from "./inventory.ts";
+import type { SyncOptions } from "./options.ts";
+import { checkTrials, preflight } from "./preflight.ts";
 import type { Prepared } from "./prepared.ts";
+import { settingsOf } from "./revisions.ts";
+import { checkRights } from "./rights.ts";
 import { newOperation, noNamespace, resumed } from "./session.ts";
 import { Updater } from "./update.ts";
+
+/** What a sync is asked to do. A rollback prunes the objects, by key, that the revisions after its target declared. */
+export interface Order extends SyncOptions {
+  readonly rollback?: { readonly of: number; readonly added: ReadonlySet<string> };
+}
+
+export interface Draft extends Prepared {
+  /** The app's namespace. */
+  readonly home: "there" | "absent" | "unknown";
+}
+
+type Reckoning = Pick<Prepared, "digest" | "revision" | "operation" | "inventory" | "leavers"> & {
+  readonly pruned: readonly Entry[];
+};
 
 function wantedFor(app: App, declared: readonly Declared[], inventory: ReadonlyMap<string, Entry>): Wanted[] {
   const reliances = [refTo("Namespace", app.namespace), ...declared.flatMap(reliancesOf).map(({ to }) => to)];
@@ -45,8 +64,7 @@ function operationFor(
   const isUnfinished =
     [undefined, "interrupted"].includes(last?.outcome) || (last?.outcome === "timed-out" && !wasUndone);
   if (last?.type === "sync" && isUnfinished && stored?.state.digest === digest) return resumed(last);
-  // Generated names hold the start in seconds, so no two operations may share one.
-  return newOperation("sync", Math.max(now, last ? Date.parse(last.startedAt) + SECOND : 0));
+  return newOperation("sync", now, last);
 }
 
 /** Drops from the record what is not declared and has gone, or has been adopted by another app. */
@@ -63,54 +81,40 @@ function reconciled(
   return new Map([...recorded].filter(([key, entry]) => keys.has(key) || isOurs(entry)));
 }
 
-/** Whether the app's namespace is yet to be made. Throws if it may not be. */
-function lacksHome(app: App, declared: readonly Declared[], live: Survey, options: PlanOptions): boolean {
+/** Whether the app's namespace may have to be made. Throws if it is absent and may not be. */
+function homeOf(app: App, declared: readonly Declared[], live: Survey, order: Order): Draft["home"] {
   const home = refTo("Namespace", app.namespace);
   const found = lookUp(live, home);
-  const mayCreate = options.createNamespace === true || declared.some(({ key }) => key === keyOf(home));
+  const isAsked =
+    order.createNamespace ||
+    order.managedNamespaceMetadata ||
+    handlingOf(order.syncOptions ?? []).CreateNamespace === "true";
+  const mayCreate = isAsked || declared.some(({ key }) => key === keyOf(home));
   if (found === "absent" && !mayCreate) throw noNamespace(app);
-  return mayCreate && typeof found === "string";
+  return mayCreate && typeof found === "string" ? found : "there";
 }
 
-/** With `thorough`, even a first install is dry-run. */
-export async function prepare(
-  cluster: Cluster,
+/** What the app has, what it is to lose, and under which revision and operation. */
+function reckon(
   app: App,
-  options: PlanOptions & Pick<SyncOptions, "source">,
-  thorough = false,
-): Promise<Prepared & { readonly lacksNamespace: boolean }> {
-  const {
-    signal,
-    source,
-    prune = false,
-    strictOrder = false,
-    adopt = false,
-    allowEmpty = false,
-    requireOverlap = false,
-  } = options;
-  const [catalog, stored] = await Promise.all([
-    cluster.catalog({ signal, refresh: true }),
-    readRecord(cluster, app, signal),
-  ]);
-  const all = declare(options.manifests, app.namespace, catalog);
-  const recorded = inventoryOf(stored, app, catalog);
-  const live = await survey(wantedFor(app, all, recorded), {
-    cluster,
-    catalog,
-    signal,
-    labelSelector: `${APP_LABEL}=${app.name}`,
-  });
-  const lacksNamespace = lacksHome(app, all, live, options) && !stored;
-
-  const digest = digestOf(all.map(({ object }) => digestOf(object)).sort(compareText));
+  all: readonly Declared[],
+  stored: Stored | undefined,
+  recorded: ReadonlyMap<string, Entry>,
+  live: Survey,
+  order: Order,
+  now: number,
+): Reckoning {
+  const { prune = false, allowEmpty = false, requireOverlap = false, rollback } = order;
+  const digest = digestOf([all.map((each) => each.digest).sort(compareText), settingsOf(order)]);
   const revision = (stored?.state.revision ?? 0) + Number(stored?.state.digest !== digest);
-  const operation = operationFor(stored, digest, all, cluster.now());
+  const operation = operationFor(stored, digest, all, now);
   const namesOf = (each: Declared): string[] =>
     each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation.startedAt)));
-  const keys = new Set(all.flatMap((each) => [each.key, ...namesOf(each)]));
+  const keys = new Set(all.flatMap((each) => (each.object.metadata.name ? each.key : namesOf(each))));
   const inventory = reconciled(recorded, keys, live, app);
   const leavers = [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry]));
-  const pruned = prune ? leavers : [];
+  const pruned = leavers.filter(({ ref }) => prune || rollback?.added.has(keyOf(ref)));
+
   const plain = all.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
   checkSweep(
@@ -119,24 +123,78 @@ export async function prepare(
     allowEmpty,
     requireOverlap,
   );
+  return { digest, revision, operation, inventory, leavers, pruned };
+}
 
-  const plan = planSync({ app, declared: all, view: live, leavers: pruned, strictOrder });
-  const declared = byStep(all, plan);
+/** Reads, plans and tries. For a plan or a diff even a first install is dry-run, and a diff ignores what it is told to. */
+export async function prepare(
+  cluster: Cluster,
+  app: App,
+  order: Order,
+  purpose: "sync" | "plan" | "diff" = "sync",
+): Promise<Draft> {
+  const { signal, source, skipHooks, syncOptions = [], strictOrder = false, adopt = false } = order;
+  if (order.manifests.length === 0 && !order.allowEmpty) {
+    throw new FairleadError(
+      "input",
+      "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
+    );
+  }
+  const [catalog, stored, ignorer] = await Promise.all([
+    cluster.catalog({ signal, refresh: true }),
+    readRecord(cluster, app, signal),
+    loadIgnorer(order.ignoreDifferences ?? []),
+  ]);
+  const manifests = declare(order.manifests, app.namespace, catalog, syncOptions);
+  const recorded = inventoryOf(stored, app, catalog);
+  const live = await survey(wantedFor(app, manifests, recorded), {
+    cluster,
+    catalog,
+    signal,
+    labelSelector: `${APP_LABEL}=${app.name}`,
+  });
+  const home = stored ? "there" : homeOf(app, manifests, live, order);
+  const { pruned, ...reckoning } = reckon(app, manifests, stored, recorded, live, order, cluster.now());
+
+  const leavers = leaversOf(pruned, live, syncOptions);
+  const plan = planSync({ app, declared: manifests, view: live, leavers, strictOrder, skipHooks, syncOptions });
+  const declared = byStep(manifests, plan);
   const applied = [...new Set(declared.values())];
   checkObstacles(applied, { app, catalog, view: live, adopt });
-  const redact = redactorFor([...all.map(({ object }) => object), ...live.objects]);
-  const updater = new Updater(cluster, catalog, applied, pruned);
-  const unchanged = await preflight({
-    cluster,
+
+  const redact = redactorFor([...manifests.map(({ object }) => object), ...live.objects]);
+  const ignores = ({ RespectIgnoreDifferences }: Handling): boolean =>
+    purpose === "diff" || RespectIgnoreDifferences === "true";
+  const updater = new Updater(cluster, new Autoscalers(cluster, catalog, applied, pruned), (handling) =>
+    ignores(handling) ? ignorer : undefined,
+  );
+  const input = {
+    ...order,
     app,
     declared: applied,
     live,
-    inventory,
+    inventory: reckoning.inventory,
     updater,
     redact,
-    thorough,
-    signal,
-  });
-  const read = { catalog, stored, live, inventory, leavers, lacksNamespace };
-  return { ...read, plan, declared, revision, digest, source, operation, unchanged, updater, redact };
+    thorough: purpose !== "sync",
+  };
+  const trials = await preflight(input);
+  const draft = {
+    ...reckoning,
+    catalog,
+    stored,
+    live,
+    home,
+    plan,
+    manifests,
+    declared,
+    source,
+    syncOptions,
+    trials,
+    updater,
+    redact,
+  };
+  if (purpose !== "diff") await checkRights(cluster, draft, signal);
+  checkTrials(trials, input);
+  return draft;
 }

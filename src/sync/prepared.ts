@@ -4,12 +4,14 @@ import type { Plan } from "../plan/plan.ts";
 import type { Entry, Operation } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
+import type { Trial } from "./preflight.ts";
 import type { Updater } from "./update.ts";
 
 /** All that is read and decided before an operation's first write. */
 export interface Prepared {
   readonly plan: Plan;
   readonly catalog: Catalog;
+  readonly manifests: readonly Declared[];
   /** By the id of each step that applies it. */
   readonly declared: ReadonlyMap<string, Declared>;
   readonly revision: number;
@@ -22,7 +24,8 @@ export interface Prepared {
   /** Those of them that are not declared. */
   readonly leavers: readonly Entry[];
   readonly live: Survey;
-  readonly unchanged: ReadonlySet<Declared>;
+  readonly trials: ReadonlyMap<Declared, Trial>;
+  readonly syncOptions: readonly string[];
   readonly updater: Updater;
   readonly redact: (text: string) => string;
 }

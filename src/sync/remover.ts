@@ -14,7 +14,8 @@ import {
   notOurs,
   optedOut,
 } from "../plan/guards.ts";
-import { deletesInForeground } from "../plan/removal.ts";
+import { propagationFor } from "../plan/removal.ts";
+import { type Handling, handlingOf } from "../plan/sync-options.ts";
 import { type App, isRecordOf } from "../resource/app.ts";
 import { formatRef, keyOf, type ObjectRef, refOf, refTo } from "../resource/identity.ts";
 import { isWorkload } from "../resource/kinds.ts";
@@ -23,6 +24,7 @@ import { persist } from "./attempt.ts";
 import type { Task, Turn } from "./execution.ts";
 import { outlast } from "./follow.ts";
 import type { Journal } from "./journal.ts";
+import type { Consents } from "./options.ts";
 import type { ObjectReport, SyncEvent } from "./report.ts";
 import type { Write } from "./session.ts";
 
@@ -33,7 +35,8 @@ export interface RemoverSetting {
   readonly journal: Pick<Journal, "entryOf" | "forget">;
   readonly write: Write;
   readonly operation: "Prune" | "Delete";
-  readonly pruneProtected: boolean;
+  readonly consents: Consents;
+  readonly syncOptions: readonly string[];
   /** The declared objects. */
   readonly staying: readonly KubeObject[];
   emit(event: SyncEvent): void;
@@ -71,11 +74,11 @@ export class Remover {
 
   /** Why an object is too precious to delete without being told to, or is still needed. */
   async protection(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
-    const { cluster, app, operation, pruneProtected } = this.setting;
+    const { cluster, app, operation, consents } = this.setting;
     const ref = refOf(live);
     if (operation === "Prune" && this.isHome(ref)) return "it holds this app's record";
     const used = canBeInUse(ref) ? inUse(ref, await this.usersBeside(ref, signal)) : holdsStaying(live, this.staying);
-    if (used || pruneProtected) return used;
+    if (used || consents.pruneProtected) return used;
     const precious = isContainer(live)
       ? holdsOthers(await contentsOf(live, cluster, signal), (object) => isRecordOf(app, object))
       : holdsData(live);
@@ -86,7 +89,10 @@ export class Remover {
   async destroy(live: KubeObject, address: Address, turn: Turn, onDeleting?: () => void): Promise<void> {
     await this.send(live, address, turn);
     const lingers =
-      deletesInForeground(refOf(live)) || live.metadata.finalizers?.length || isContainer(live) || live.kind === "Pod";
+      this.propagationOf(live) !== "Background" ||
+      live.metadata.finalizers?.length ||
+      isContainer(live) ||
+      live.kind === "Pod";
     if (!lingers) return;
     onDeleting?.();
     await outlast(live, this.setting.observer, turn);
@@ -95,13 +101,23 @@ export class Remover {
   private async send(live: KubeObject, address: Address, turn: Turn): Promise<void> {
     const { cluster, write } = this.setting;
     const { uid, deletionTimestamp } = live.metadata;
-    const propagation = deletesInForeground(refOf(live)) ? "Foreground" : "Background";
+    const propagation = this.propagationOf(live);
     try {
       if (!deletionTimestamp) await write(turn, (signal) => cluster.delete(address, { uid, propagation, signal }));
     } catch (error) {
       // The precondition: it has gone, and its name is another's.
       if (!hasStatus(error, 409)) throw error;
     }
+  }
+
+  /** The app's options are not for its hooks, which have policies of their own. */
+  private handlingOf(live: KubeObject): Handling {
+    const { journal, syncOptions } = this.setting;
+    return handlingOf(journal.entryOf(refOf(live))?.hook ? [] : syncOptions, live);
+  }
+
+  private propagationOf(live: KubeObject): ReturnType<typeof propagationFor> {
+    return propagationFor(refOf(live), this.handlingOf(live));
   }
 
   private isHome(ref: ObjectRef): boolean {
@@ -122,14 +138,15 @@ export class Remover {
 
   /** An object that a later run may yet delete stays in the record. */
   private async remove(ref: ObjectRef, turn: Turn): Promise<Fate> {
-    const { cluster, app, journal, operation } = this.setting;
+    const { cluster, app, journal, operation, consents } = this.setting;
     const address = await this.addressOf(ref, turn.signal);
     const live = address && (await cluster.get(address, { signal: turn.signal }));
     const foreign = live && notOurs(live, app, journal.entryOf(ref)?.uid);
     if (address && live && !foreign) {
       const isGoing = live.metadata.deletionTimestamp !== undefined;
-      const unwilling = isGoing ? undefined : optedOut(live, operation);
-      if (unwilling && operation === "Delete") journal.forget(ref);
+      const handling = this.handlingOf(live);
+      const unwilling = isGoing ? undefined : optedOut(live, handling, operation, consents.confirmDeletion ?? false);
+      if (unwilling && operation === "Delete" && handling.Delete !== "confirm") journal.forget(ref);
       const note = unwilling ?? (isGoing ? undefined : await this.protection(live, turn.signal));
       if (note) return { action: "kept", note };
       if (this.isHome(ref) && !isGoing) {

@@ -14,7 +14,17 @@ import type { Stage } from "../resource/stage.ts";
  * - `skipped`: its annotations leave it out of a sync.
  */
 export type Action =
-  "pending" | "created" | "updated" | "unchanged" | "resumed" | "deleting" | "deleted" | "kept" | "held" | "skipped";
+  | "pending"
+  | "created"
+  | "updated"
+  | "recreated"
+  | "unchanged"
+  | "resumed"
+  | "deleting"
+  | "deleted"
+  | "kept"
+  | "held"
+  | "skipped";
 
 export interface ObjectReport {
   /** Its step in the plan, where it has one. Unique within a run. */
@@ -43,6 +53,8 @@ export interface SyncResult {
   /** Every declared object, and every one that left the app, in the plan's order. */
   readonly objects: readonly ObjectReport[];
   readonly elapsed: number;
+  /** The run that `rollbackOnFailure` made after this one. Its events begin with a second `started`. */
+  readonly rollback?: SyncResult;
 }
 
 /** Later releases may add types of event. */

@@ -4,6 +4,7 @@ import type { Declared } from "../plan/declared.ts";
 import { chain } from "../plan/layers.ts";
 import type { Step } from "../plan/plan.ts";
 import { removalLayers } from "../plan/removal.ts";
+import type { Chronicle } from "../record/history.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import { formatRef, keyOf } from "../resource/identity.ts";
 import { Applier } from "./applier.ts";
@@ -33,27 +34,33 @@ export class Run {
   private readonly presenter: Presenter;
   private readonly setting: Setting;
 
-  constructor(session: Session, prepared: Prepared, observer: Observer, options: Partial<SyncOptions>) {
+  constructor(
+    session: Session,
+    prepared: Prepared,
+    chronicle: Chronicle,
+    observer: Observer,
+    options: Partial<SyncOptions>,
+  ) {
     const { cluster, app, write, signal } = session;
     const { stored, revision, digest, source, operation, redact } = prepared;
-    const { grace, healthCheck, settle = DEFAULT_SETTLE, pruneProtected = false, adopt = false } = options;
+    const { grace, healthCheck, settle = DEFAULT_SETTLE } = options;
     const emit = (event: SyncEvent): void => options.onEvent?.(event);
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
-    this.journal = new Journal(session, stored, { revision, digest, source, operation }, intentOf(prepared));
+    this.journal = new Journal(session, stored, { revision, digest, source, operation }, intentOf(prepared), chronicle);
     this.presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
     this.board = new Board(this.presenter, emit);
 
-    const shared = { cluster, app, observer, journal: this.journal, write, emit };
+    const shared = { cluster, app, observer, journal: this.journal, write, emit, consents: options };
     const staying = [...manifests.values()].flatMap(({ object, placement }) => (placement.hook ? [] : object));
     const remover = new Remover({
       ...shared,
       staying,
-      pruneProtected,
+      syncOptions: prepared.syncOptions,
       operation: operation.type === "delete" ? "Delete" : "Prune",
     });
     const standing = { settle, healthCheck, rehearsal: cluster.rehearsal };
-    const applier = new Applier({ ...shared, prepared, remover, grace, adopt, standing });
+    const applier = new Applier({ ...shared, prepared, remover, grace, standing });
     this.setting = {
       observer,
       signal,
@@ -89,6 +96,9 @@ export class Run {
       const isDue = each?.placement.deletePolicies.includes(policy) && !declared.has(each.key);
       return ref && hasEnded && isDue ? [[keyOf(ref), { ref, wave: stage.wave }] as const] : [];
     });
+    if (spent.length === 0) return;
+    // Once a hook has gone, only the record knows that it ran.
+    await this.journal.save();
     const removals = chain(removalLayers([...new Map(spent).values()], "Prune"));
     const aside = new Board(this.presenter, () => undefined);
     await execute(removals, { ...this.setting, board: aside, emit: () => undefined, timeout: CLEAN_UP_WITHIN });

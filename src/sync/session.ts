@@ -5,6 +5,7 @@ import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { Lock } from "../record/lock.ts";
 import type { Operation } from "../record/state.ts";
+import { recordVersion, type Stored } from "../record/store.ts";
 import type { App } from "../resource/app.ts";
 import { SECOND } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
@@ -27,16 +28,23 @@ export interface Session extends Holding {
   readonly write: Write;
 }
 
+interface Caller {
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: SyncEvent) => void;
+}
+
 function runner(): string {
   return `${process.env.USER ?? process.env.USERNAME ?? "someone"}@${hostname()} (pid ${process.pid})`;
 }
 
-export function newOperation(type: Operation["type"], now: number): Operation {
+export function newOperation(type: Operation["type"], now: number, last?: Operation): Operation {
+  // Generated names hold the start in seconds, so no two operations may share one.
+  const start = Math.max(now, last ? Date.parse(last.startedAt) + SECOND : 0);
   return {
     id: randomBytes(8).toString("hex"),
     type,
     by: runner(),
-    startedAt: new Date(now).toISOString(),
+    startedAt: new Date(start).toISOString(),
     hooksDone: [],
   };
 }
@@ -61,10 +69,10 @@ function writerFor(lock: Lock): Write {
     });
 }
 
-export async function withLock<T>(
+async function withLock<T>(
   cluster: Cluster,
   app: App,
-  { signal, onEvent }: { readonly signal?: AbortSignal; readonly onEvent?: (event: SyncEvent) => void },
+  { signal, onEvent }: Caller,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   signal?.throwIfAborted();
@@ -91,4 +99,27 @@ export async function withLock<T>(
     await lock.release(lastCall.signal);
     clearTimeout(timer);
   }
+}
+
+/**
+ * Works under the lock, from a draft that was made before it so that a refused run writes nothing at all. The draft is
+ * made again if another run may have come between.
+ */
+export function withCurrent<P, T>(
+  cluster: Cluster,
+  app: App,
+  { signal, onEvent }: Caller,
+  draft: P & { readonly stored?: Stored },
+  again: () => Promise<P>,
+  work: (session: Session, prepared: P) => Promise<T>,
+): Promise<T> {
+  let waited = false;
+  const onWait = (event: SyncEvent): void => {
+    waited = true;
+    onEvent?.(event);
+  };
+  return withLock(cluster, app, { signal, onEvent: onWait }, async (session) => {
+    const isCurrent = !waited && (await recordVersion(cluster, app, signal)) === draft.stored?.resourceVersion;
+    return work(session, isCurrent ? draft : await again());
+  });
 }

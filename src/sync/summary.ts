@@ -31,3 +31,19 @@ export interface AppStatus extends AppSummary {
     readonly verdict: Verdict;
   }[];
 }
+
+/** A set of manifests that the app has had, and how its last operation ended. */
+export interface Revision {
+  readonly revision: number;
+  readonly source?: string;
+  /** How many objects it declares. */
+  readonly size: number;
+  /** The revision whose manifests a rollback took. */
+  readonly rollbackOf?: number;
+  readonly outcome: Outcome | "running";
+  readonly message?: string;
+  readonly by: string;
+  /** RFC 3339. */
+  readonly startedAt: string;
+  readonly finishedAt?: string;
+}

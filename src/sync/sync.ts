@@ -1,88 +1,97 @@
-import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { Observer } from "../observe/observer.ts";
-import type { Plan } from "../plan/plan.ts";
-import { removalId } from "../plan/removal.ts";
-import { recordVersion } from "../record/store.ts";
-import type { App } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { formatRef } from "../resource/identity.ts";
-import type { Ending } from "./execution.ts";
-import type { SyncOptions } from "./options.ts";
-import { prepare } from "./prepare.ts";
-import type { Prepared } from "./prepared.ts";
-import type { ObjectReport, SyncResult } from "./report.ts";
-import { Run } from "./run.ts";
-import { withLock } from "./session.ts";
+import type { Place } from "../record/parts.ts";
+import type { Past } from "../record/state.ts";
+import { readArchive, readRecord, type Stored } from "../record/store.ts";
+import { type App, formatApp } from "../resource/app.ts";
+import { FairleadError, messageOf } from "../resource/errors.ts";
+import { keyOf, refOf } from "../resource/identity.ts";
+import { carryOut, withPrepared } from "./carry-out.ts";
+import { DEFAULT_HISTORY_LIMIT, type RollbackOptions, type SyncOptions } from "./options.ts";
+import { type Order, prepare } from "./prepare.ts";
+import type { SyncResult } from "./report.ts";
+import { recall } from "./revisions.ts";
+import type { Session } from "./session.ts";
 
-const NAMESPACES = { group: "", version: "v1", kind: "Namespace", plural: "namespaces" };
+/** The sync that takes an app back to a revision. */
+async function orderFor(
+  place: Place,
+  stored: Stored,
+  target: Past,
+  options: RollbackOptions & Pick<SyncOptions, "historyLimit">,
+): Promise<Order> {
+  const archive = await readArchive(place, stored);
+  const recalled = recall(archive, target.revision);
+  if (!recalled)
+    throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);
+  const later = stored.state.history.filter(({ revision }) => revision > target.revision);
+  const added = later
+    .flatMap(({ revision }) => recall(archive, revision)?.manifests ?? [])
+    .map(({ object }) => keyOf(refOf(object)));
+  const unset = {
+    syncOptions: undefined,
+    ignoreDifferences: undefined,
+    managedNamespaceMetadata: undefined,
+    requireOverlap: false,
+  };
+  return {
+    ...options,
+    ...unset,
+    ...recalled.settings,
+    manifests: recalled.manifests,
+    source: target.source,
+    allowEmpty: true,
+    historyLimit: options.historyLimit ?? Math.max(stored.state.history.length, DEFAULT_HISTORY_LIMIT),
+    rollback: { of: target.revision, added: new Set(added) },
+  };
+}
 
-/** The record and the lock live in it, so it comes before them. Where the app declares it, its step does the rest. */
-async function createNamespace(cluster: Cluster, name: string, signal: AbortSignal | undefined): Promise<void> {
+function targetOf(app: App, { state: { history, digest } }: Stored, revision: number | undefined): Past {
+  const target = history.findLast((past) =>
+    revision === undefined ? past.hasSucceeded && past.digest !== digest : past.revision === revision,
+  );
+  if (target) return target;
+  const lack = revision === undefined ? "no other revision that has succeeded" : `no revision ${revision}`;
+  throw new FairleadError(
+    "refused",
+    `The app ${formatApp(app)} has ${lack}. Its history has ${history.map((past) => past.revision).join(", ") || "none"}.`,
+  );
+}
+
+export async function rollback(cluster: Cluster, app: App, options: RollbackOptions): Promise<SyncResult | undefined> {
+  const { signal, revision } = options;
+  const stored = await readRecord(cluster, app, signal);
+  if (!stored) return undefined;
+  const order = await orderFor({ cluster, app, signal }, stored, targetOf(app, stored, revision), options);
+  return withPrepared(cluster, app, order, (session, prepared, startedAt) =>
+    carryOut(session, prepared, order, startedAt),
+  );
+}
+
+/** It runs under the failed sync's lock, and whatever stops it leaves that sync's result standing. */
+async function rollBackAfter(failed: SyncResult, session: Session, options: SyncOptions): Promise<SyncResult> {
+  const { cluster, app, signal } = session;
+  const startedAt = performance.now();
+  const warn = (message: string): SyncResult => {
+    options.onEvent?.({ type: "warning", message: `There was no rollback: ${message}` });
+    return failed;
+  };
   try {
-    await cluster.create(NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata: { name } }, { signal });
+    const stored = await readRecord(cluster, app, signal);
+    const target = stored?.state.history.findLast(({ hasSucceeded }) => hasSucceeded);
+    if (!stored || !target) return warn("no revision has succeeded yet.");
+    if (target.digest === stored.state.digest) return warn("these are the manifests that last succeeded.");
+    const order = await orderFor({ cluster, app, signal }, stored, target, options);
+    return { ...failed, rollback: await carryOut(session, await prepare(cluster, app, order), order, startedAt) };
   } catch (error) {
-    // A user who may not even read namespaces may well have this one. If not, taking the lock says so.
-    if (!hasStatus(error, 409, 403)) throw error;
+    if (!(error instanceof FairleadError) && !signal.aborted) throw error;
+    return warn(messageOf(error));
   }
-}
-
-async function carryOut(run: Run, { steps, onFailure }: Plan, { onEvent }: SyncOptions): Promise<Ending> {
-  await run.begin();
-  const ending = await run.walk(steps);
-  await run.cleanUpHooks(steps, ending);
-  if (onFailure.length > 0 && (ending.outcome === "failed" || ending.outcome === "timed-out")) {
-    // Recorded first, so that no rerun resumes an operation that these hooks have begun to undo.
-    await run.journal.finish(ending);
-    const aftermath = await run.walk(onFailure);
-    if (aftermath.message) onEvent?.({ type: "warning", message: `SyncFail hooks: ${aftermath.message}` });
-    await run.cleanUpHooks(onFailure, aftermath);
-  }
-  await run.journal.finish(ending);
-  return ending;
-}
-
-function untouchedBy({ plan, leavers }: Prepared, { prune }: SyncOptions): ObjectReport[] {
-  const skipped = plan.skipped.map(({ ref, origin, message }, index): ObjectReport => {
-    const note = `it${message.slice(formatRef(ref).length, -1)}`;
-    return { id: `skipped:${index}`, ref, origin, hook: true, action: "skipped", note };
-  });
-  const note = "it is no longer declared; --prune deletes it";
-  // Each operation leaves its generated hooks behind, which is no news.
-  const kept = prune ? [] : leavers.filter(({ hook }) => !hook);
-  return [
-    ...skipped,
-    ...kept.map(({ ref }): ObjectReport => ({ id: removalId(ref), ref, hook: false, action: "kept", note })),
-  ];
 }
 
 export async function sync(cluster: Cluster, app: App, options: SyncOptions): Promise<SyncResult> {
-  const startedAt = performance.now();
-  const { signal } = options;
-  if (options.manifests.length === 0 && !options.allowEmpty) {
-    throw new FairleadError(
-      "input",
-      "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
-    );
-  }
-  // Planning comes before the lock, so that a refused run writes nothing at all.
-  const draft = await prepare(cluster, app, options);
-  if (draft.lacksNamespace) await createNamespace(cluster, app.namespace, signal);
-
-  let waited = false;
-  const onEvent: SyncOptions["onEvent"] = (event) => {
-    waited = true;
-    options.onEvent?.(event);
-  };
-  return withLock(cluster, app, { signal, onEvent }, async (session) => {
-    const isCurrent = !waited && (await recordVersion(cluster, app, signal)) === draft.stored?.resourceVersion;
-    const prepared = isCurrent ? draft : await prepare(cluster, app, options);
-    const observer = new Observer(cluster, prepared.catalog);
-    try {
-      const run = new Run(session, prepared, observer, options);
-      return run.result(await carryOut(run, prepared.plan, options), startedAt, untouchedBy(prepared, options));
-    } finally {
-      observer.close();
-    }
+  return withPrepared(cluster, app, options, async (session, prepared, startedAt) => {
+    const result = await carryOut(session, prepared, options, startedAt);
+    const hasFailed = result.outcome === "failed" || result.outcome === "timed-out";
+    return hasFailed && options.rollbackOnFailure ? rollBackAfter(result, session, options) : result;
   });
 }

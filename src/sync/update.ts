@@ -1,92 +1,116 @@
-import { hasStatus } from "../cluster/api-error.ts";
+import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
-import type { Declared } from "../plan/declared.ts";
-import type { Leaver } from "../plan/removal.ts";
-import type { ApiKind, Catalog } from "../resource/api-kind.ts";
-import { keyOf, kindKeyOf, parseKindKey, refOf } from "../resource/identity.ts";
-import { numberAt, textAt } from "../resource/json.ts";
-import { AUTOSCALER } from "../resource/kinds.ts";
-import type { KubeObject } from "../resource/object.ts";
+import type { Ignorer } from "../plan/ignore/rule.ts";
+import type { Handling } from "../plan/sync-options.ts";
+import { asIfInherited, inherited, predecessorsOf } from "../plan/takeover.ts";
+import { withoutUnknownFields } from "../plan/unknown-fields.ts";
+import type { ApiKind } from "../resource/api-kind.ts";
+import { refOf } from "../resource/identity.ts";
+import { withField } from "../resource/json.ts";
+import type { KubeObject, ManagedFields } from "../resource/object.ts";
+import type { Autoscalers } from "./autoscalers.ts";
 
 /** A busy Lease can change between the read and the write more than once. */
 const MAX_CONFLICTS = 8;
 
-function scales(autoscaler: KubeObject, { kind, metadata }: KubeObject): boolean {
-  return (
-    autoscaler.metadata.namespace === metadata.namespace &&
-    textAt(autoscaler, "spec", "scaleTargetRef", "name") === metadata.name &&
-    (textAt(autoscaler, "spec", "scaleTargetRef", "kind") ?? "Deployment") === kind
-  );
+export interface Update {
+  readonly api: ApiKind;
+  readonly object: KubeObject;
+  readonly handling: Handling;
 }
 
-/** Applies objects, for real or as a dry run, and leaves alone the fields that belong to a controller. */
+export interface Updated {
+  readonly object: KubeObject;
+  /** The live object that the apply was based on. */
+  readonly before?: KubeObject;
+  /** Whether a declared field was left as it is live, for a reason that may not hold next time. */
+  readonly ceded: boolean;
+}
+
+/** Applies objects, for real or as a dry run. It takes over from other tools, and leaves alone what is a controller's. */
 export class Updater {
   private readonly cluster: Cluster;
-  private readonly autoscalerApi: ApiKind | undefined;
-  private readonly declaredAutoscalers: readonly KubeObject[];
-  private readonly pruned: ReadonlySet<string>;
-  private readonly autoscaled = new Set<string | undefined>();
-  private readonly liveAutoscalers = new Map<string | undefined, Promise<readonly KubeObject[]>>();
+  private readonly autoscalers: Autoscalers;
+  private readonly ignorerFor: (handling: Handling) => Ignorer | undefined;
 
-  constructor(cluster: Cluster, catalog: Catalog, declared: readonly Declared[], pruned: readonly Leaver[]) {
-    this.pruned = new Set(pruned.map(({ ref }) => keyOf(ref)));
+  constructor(cluster: Cluster, autoscalers: Autoscalers, ignorerFor: (handling: Handling) => Ignorer | undefined) {
     this.cluster = cluster;
-    this.autoscalerApi = catalog.find(parseKindKey(AUTOSCALER));
-    this.declaredAutoscalers = declared
-      .map(({ object }) => object)
-      .filter((object) => [AUTOSCALER, "keda.sh/ScaledObject"].includes(kindKeyOf(object)));
+    this.autoscalers = autoscalers;
+    this.ignorerFor = ignorerFor;
   }
 
-  /** `over` is the live object as last read. The result's `before` is the one that the apply was based on. */
-  async apply(
-    api: ApiKind,
-    object: KubeObject,
-    over: KubeObject | undefined,
-    options: WriteOptions,
-  ): Promise<{ object: KubeObject; created: boolean; before?: KubeObject }> {
-    const { signal } = options;
+  /** `over` is the live object as last read. */
+  async apply(update: Update, over: KubeObject | undefined, options: WriteOptions): Promise<Updated> {
+    const { api, object } = update;
     for (let before = over, conflicts = 0; ; conflicts++) {
-      const body = before ? updateFor(object, before, await this.isAutoscaled(before)) : object;
       try {
-        return { ...(await this.cluster.apply(api, body, options)), before };
+        return await this.leniently(update, options, (next) => this.applyOver(next, before, options));
       } catch (error) {
-        if (!body.metadata.resourceVersion || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
-        const { namespace, name = "" } = object.metadata;
-        before = await this.cluster.get({ api, namespace, name }, { signal });
+        if (!before || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
+        before = await this.cluster.get({ ...refOf(object), api }, { signal: options.signal });
       }
     }
   }
 
-  /** Whether an apply has left this object's replicas to an autoscaler. */
-  cededReplicas(live: KubeObject): boolean {
-    return this.autoscaled.has(live.metadata.uid);
+  /** Whether the server would take the object as a new one. It looks for a namesake only after it has accepted it. */
+  async tryCreate({ api, object, handling }: Update, signal: AbortSignal | undefined): Promise<void> {
+    const fieldValidation = handling.Validate === "true" ? "Strict" : "Ignore";
+    await this.cluster
+      .create(api, object, { dryRun: true, fieldValidation, signal, onWarning: () => undefined })
+      .catch((error) => {
+        if (!hasStatus(error, 409) && !(hasStatus(error, 422) && /is already allocated/.test(error.message)))
+          throw error;
+      });
   }
 
-  private async isAutoscaled(live: KubeObject): Promise<boolean> {
-    const replicas = numberAt(live, "spec", "replicas");
-    if (replicas === undefined) return false;
-    const staying = (await this.autoscalersIn(live.metadata.namespace)).filter(
-      (each) => !this.pruned.has(keyOf(refOf(each))),
-    );
-    const all = [...this.declaredAutoscalers, ...staying];
-    // At zero a plain autoscaler is switched off, and only KEDA's would ever start the pods again.
-    const wakes = (each: KubeObject): boolean =>
-      [each, ...(each.metadata.ownerReferences ?? [])].some(({ kind }) => kind === "ScaledObject");
-    const isScaled = all.some((each) => scales(each, live) && (replicas > 0 || wakes(each)));
-    if (isScaled) this.autoscaled.add(live.metadata.uid);
-    return isScaled;
+  private async leniently(
+    update: Update,
+    options: WriteOptions,
+    send: (update: Update) => Promise<Updated>,
+  ): Promise<Updated> {
+    try {
+      return await send(update);
+    } catch (error) {
+      const known =
+        error instanceof ApiError &&
+        update.handling.Validate === "false" &&
+        withoutUnknownFields(update.object, error.message);
+      if (!known) throw error;
+      options.onWarning?.(`Validate=false leaves out the unknown field ${known.fields.join(", ")}`);
+      return this.leniently({ ...update, object: known.object }, options, send);
+    }
   }
 
-  private autoscalersIn(namespace: string | undefined): Promise<readonly KubeObject[]> {
-    const api = this.autoscalerApi;
-    if (!api || !namespace) return Promise.resolve([]);
-    const listed =
-      this.liveAutoscalers.get(namespace) ??
-      ifAllowed(this.cluster.list({ api, namespace })).then((found) => found?.items ?? []);
-    this.liveAutoscalers.set(namespace, listed);
-    listed.catch(() => this.liveAutoscalers.delete(namespace));
-    return listed;
+  private async applyOver(
+    { api, object, handling }: Update,
+    live: KubeObject | undefined,
+    options: WriteOptions,
+  ): Promise<Updated> {
+    if (!live) return { object: (await this.cluster.apply(api, object, options)).object, ceded: false };
+    const predecessors = predecessorsOf(live, handling);
+    const before =
+      predecessors.length > 0 && !options.dryRun ? await this.inherit(api, live, predecessors, options) : live;
+    const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
+    const carried = updateFor(respectful, live, await this.autoscalers.scale(live));
+    const ceded = carried !== object;
+    const body = ceded ? withField(carried, ["metadata", "resourceVersion"], before.metadata.resourceVersion) : object;
+    const { object: applied } = await this.cluster.apply(api, body, options);
+    if (predecessors.length === 0 || !options.dryRun) return { object: applied, before, ceded };
+    // Some of what goes comes back as a default, which only the server knows.
+    const stripped = asIfInherited(applied, predecessors);
+    return { object: (await ifAllowed(this.cluster.update(api, stripped, options))) ?? applied, before, ceded };
+  }
+
+  /** It changes no field, so nothing restarts. */
+  private inherit(
+    api: ApiKind,
+    live: KubeObject,
+    predecessors: readonly ManagedFields[],
+    { signal }: WriteOptions,
+  ): Promise<KubeObject> {
+    const metadata = { resourceVersion: live.metadata.resourceVersion, managedFields: inherited(live, predecessors) };
+    return this.cluster.patch({ ...refOf(live), api }, "merge", { metadata }, { signal, onWarning: () => undefined });
   }
 }

@@ -33,8 +33,8 @@ export async function diagnose(
     outcome: result.outcome,
     state: verdict?.state,
     reason: verdict?.reason,
-    /** The kinds from the object down to its root cause, each once. */
-    chain: [...new Set(chain.map(({ subject }) => subject.kind))].join(" > "),
+    /** The kinds from the object down to its root cause. */
+    chain: chain.map(({ subject }) => subject.kind).join(" > "),
     /** The line of the file that the remedy points to. */
     line: source?.line && yaml.split("\n")[source.line - 1].trim().replace(/^- /, ""),
     text: verdict ? explain(verdict, app.namespace).join("\n") : "",

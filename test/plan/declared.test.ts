@@ -72,8 +72,8 @@ describe("an update", () => {
     ],
     ["an injected CA bundle", bundled("Cg=="), bundled("cmVhbA=="), false],
     ["aggregated rules", role([]), role([{ verbs: ["get"] }]), false],
-  ])("keeps %s, on the condition that it has not changed again", (_, desired, live, autoscaled) => {
-    expect(updateFor(desired, at("7", live), autoscaled)).toEqual(at("7", live));
+  ])("keeps %s", (_, desired, live, autoscaled) => {
+    expect(updateFor(desired, at("7", live), autoscaled)).toEqual(live);
   });
 
   test.each([

@@ -9,7 +9,7 @@ export function describeMove({ ref, from, to, because }: Move, namespace: string
 
 /** A message that does not name its object is given the name. */
 export function describeNotice({ ref, message, origin }: Notice, namespace: string): string {
-  const about = message.includes(formatRef(ref)) ? "" : `${formatRef(ref, namespace)}: `;
+  const about = !ref || message.includes(formatRef(ref)) ? "" : `${formatRef(ref, namespace)}: `;
   return `${about}${message}${origin ? ` (${formatOrigin(origin)})` : ""}`;
 }
 

@@ -22,8 +22,9 @@ function judgeAddress(object: KubeObject, context: Context, whenTakenUp: Finding
   const [entry] = listAt(object, "status", "loadBalancer", "ingress");
   if (entry) return finding("Ready", object, `has the address ${textAt(entry, "hostname") || textAt(entry, "ip")}`);
   const events = eventsOf(object, context.view);
-  const outcome = lastEvent(events, ...FAILURES, ...SUCCESSES);
-  if (FAILURES.includes(outcome?.reason ?? "")) {
+  const outcome = lastEvent(events, ...FAILURES, ...SUCCESSES, "Sync");
+  // GKE's ingress controller has one reason for both, and tells them apart by type.
+  if (outcome?.reason === "Sync" ? outcome.type === "Warning" : FAILURES.includes(outcome?.reason ?? "")) {
     return finding("LoadBalancerFailed", object, "cannot get an address", { evidence: quote(outcome) });
   }
   if (events?.length || object.metadata.finalizers?.length) return { ...whenTakenUp, evidence: quote(events?.at(-1)) };

@@ -1,3 +1,4 @@
+import { keyOf, refOf } from "../../resource/identity.ts";
 import { at } from "../../resource/json.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import { formatSelector } from "../../resource/selector.ts";
@@ -77,7 +78,9 @@ export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Co
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
   const unready = findings.filter(({ state }) => state !== "ready");
   const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
-  if (causes.length > 0) return waiting(workload, progress, excused(causes, rollout.siblings()));
+  const [first, ...others] = causes.length > 0 ? excused(causes, rollout.siblings()) : [];
+  const isOwn = first !== undefined && others.length === 0 && keyOf(first.subject) === keyOf(refOf(workload));
+  if (first) return isOwn ? first : waiting(workload, progress, [first, ...others]);
   if (!done || (pods && pods.length < counted)) return finding("RollingOut", workload, progress);
 
   const timing = {

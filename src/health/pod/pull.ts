@@ -79,16 +79,21 @@ export function judgePull(pod: Pod, container: Container, status: ContainerStatu
   const { failures, recheckAt } = counted
     ? { failures: occurrences(failed), recheckAt: undefined }
     : triesByAge(pod, context.now);
-  return finding(reason, pod, `cannot pull ${image}: ${HEADLINES[reason]}`, {
-    evidence: [
-      `${status.state?.waiting?.reason}${answer && `: ${answer}`}`,
-      ...absent.map((name) => `The pull secret ${name} does not exist`),
-    ],
-    retries: { of: "pull", failures, conclusive: reason === "ImageNotFound" && refusals >= 2 && !lackedSecret },
-    recheckAt,
-    field: { key: "image", value: image },
-    ...(absent[0] && { remedy: `create Secret/${absent[0]}, or correct its name`, field: { value: absent[0] } }),
-  });
+  return finding(
+    reason,
+    pod,
+    `cannot pull ${image}: ${answer.includes("no match for platform") ? "it is not built for this node's platform" : HEADLINES[reason]}`,
+    {
+      evidence: [
+        `${status.state?.waiting?.reason}${answer && `: ${answer}`}`,
+        ...absent.map((name) => `The pull secret ${name} does not exist`),
+      ],
+      retries: { of: "pull", failures, conclusive: reason === "ImageNotFound" && refusals >= 2 && !lackedSecret },
+      recheckAt,
+      field: { key: "image", value: image },
+      ...(absent[0] && { remedy: `create Secret/${absent[0]}, or correct its name`, field: { value: absent[0] } }),
+    },
+  );
 }
 
 /** Before Kubernetes 1.32, a back-off's message does not repeat the cause. */

@@ -6,6 +6,7 @@ import type { PodContainer } from "./container.ts";
 
 const LACKS_SOMETHING = /(secret|configmap) ".*" not found|references non-existent (secret|config) key/;
 const MOUNT_FAILURES = ["FailedMount", "FailedMapVolume"];
+const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady"];
 const PAST_SETUP = ["Pulling", "Pulled", "Created", "Started"];
 
 /** For a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
@@ -17,9 +18,10 @@ export function judgeSetup(pod: Pod, context: Context): Finding {
   }
 
   // The runtime is asked only after every volume is mounted.
-  const last = lastEvent(events, "FailedCreatePodSandBox", ...MOUNT_FAILURES, "SuccessfulAttachVolume");
+  const last = lastEvent(events, ...SANDBOX_FAILURES, ...MOUNT_FAILURES, "SuccessfulAttachVolume");
   const evidence = quote(last);
-  if (last?.reason === "FailedCreatePodSandBox") return finding("SandboxFailed", pod, "cannot be set up", { evidence });
+  if (SANDBOX_FAILURES.includes(last?.reason ?? ""))
+    return finding("SandboxFailed", pod, "cannot be set up", { evidence });
   const attach = lastEvent(events, "FailedAttachVolume", "SuccessfulAttachVolume");
   if (attach?.reason === "FailedAttachVolume") {
     return finding("AttachFailed", pod, "cannot attach a volume", { evidence: quote(attach) });

@@ -1,0 +1,37 @@
+import { hasStatus } from "../cluster/api-error.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import type { KubeObject, Metadata } from "../resource/object.ts";
+import type { AppSettings } from "./options.ts";
+import type { Session } from "./session.ts";
+
+const NAMESPACES = { group: "", version: "v1", kind: "Namespace", plural: "namespaces" };
+
+function namespaceWith(metadata: Metadata): KubeObject {
+  return { apiVersion: "v1", kind: "Namespace", metadata };
+}
+
+/** The record and the lock live in it, so it comes before them. Where the app declares it, its step does the rest. */
+export async function createNamespace(
+  cluster: Cluster,
+  name: string,
+  mayExist: boolean,
+  signal?: AbortSignal,
+): Promise<void> {
+  try {
+    await cluster.create(NAMESPACES, namespaceWith({ name }), { signal });
+  } catch (error) {
+    // A user who may not even read namespaces may well have this one. If not, taking the lock says so.
+    if (!hasStatus(error, 409) && !(mayExist && hasStatus(error, 403))) throw error;
+  }
+}
+
+/** Each app has a field manager of its own, so that apps in one namespace do not remove each other's labels. */
+export async function manageNamespace(
+  session: Session,
+  managed: AppSettings["managedNamespaceMetadata"],
+): Promise<void> {
+  const { cluster, app, lock } = session;
+  const namespace = namespaceWith({ name: app.namespace, labels: managed?.labels, annotations: managed?.annotations });
+  const fieldManager = `fairlead-namespace-${app.name}`;
+  await lock.guard((signal) => cluster.apply(NAMESPACES, namespace, { signal, fieldManager }), session.signal);
+}

@@ -1,0 +1,85 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import { archiveWith, bounded, type Chronicle, EMPTY_ARCHIVE } from "../record/history.ts";
+import { DamagedRecord, type Place } from "../record/parts.ts";
+import type { Archive, Past } from "../record/state.ts";
+import { readArchive, readRecord, type Stored } from "../record/store.ts";
+import type { App } from "../resource/app.ts";
+import type { Manifest } from "../resource/object.ts";
+import { parseManifests } from "../source/parse.ts";
+import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "./options.ts";
+import type { Prepared } from "./prepared.ts";
+import { summaryOf } from "./status.ts";
+import type { Revision } from "./summary.ts";
+
+/** Only those that are set, so that an empty one makes no new revision. */
+export function settingsOf({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
+  return {
+    ...(syncOptions?.length && { syncOptions }),
+    ...(ignoreDifferences?.length && { ignoreDifferences }),
+    ...(managedNamespaceMetadata && { managedNamespaceMetadata }),
+  };
+}
+
+export interface Recalled {
+  readonly manifests: readonly Manifest[];
+  readonly settings: AppSettings;
+}
+
+export function recall({ objects, revisions }: Archive, revision: number): Recalled | undefined {
+  const found = revisions[revision];
+  const manifests = found?.objects
+    .flatMap((index) => objects[index] ?? [])
+    .flatMap(({ json, origin }) => parseManifests(json, origin.file).map(({ object }) => ({ object, origin })));
+  return manifests && { manifests, settings: found?.settings as AppSettings };
+}
+
+/** A damaged archive costs the way back, and must not cost the way forward. */
+export async function archiveOrEmpty(
+  place: Place,
+  stored: Stored | undefined,
+  warn: (message: string) => void,
+): Promise<Archive> {
+  try {
+    return await readArchive(place, stored);
+  } catch (error) {
+    if (!(error instanceof DamagedRecord)) throw error;
+    warn("The manifests of earlier revisions cannot be read, so there is no going back to them.");
+    return EMPTY_ARCHIVE;
+  }
+}
+
+/** The history and the archive as they are once this run's revision is in them. */
+export async function chronicleOf(
+  place: Place,
+  prepared: Prepared,
+  options: SyncOptions,
+  rollbackOf?: number,
+): Promise<Chronicle> {
+  const { stored, revision, digest, operation, manifests } = prepared;
+  const before = stored?.state.history ?? [];
+  const isKnown = before.some((past) => past.revision === revision);
+  const added: Past = {
+    revision,
+    digest,
+    size: manifests.length,
+    rollbackOf,
+    by: operation.by,
+    startedAt: operation.startedAt,
+  };
+  const history = bounded(isKnown ? before : [...before, added], options.historyLimit ?? DEFAULT_HISTORY_LIMIT);
+  if (isKnown && history.length === before.length) return { history };
+  const old = await archiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
+  return { history, archive: archiveWith(old, history, revision, manifests, settingsOf(options)) };
+}
+
+export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {
+  const stored = await readRecord(cluster, app, signal);
+  if (!stored) return undefined;
+  const head = await summaryOf(cluster, app, stored.state, signal);
+  return stored.state.history.map(
+    ({ revision, source, size, rollbackOf, outcome, message, by, startedAt, finishedAt }) => {
+      const unfinished = revision === head.revision && head.operation === "sync" ? head.outcome : "interrupted";
+      return { revision, source, size, rollbackOf, outcome: outcome ?? unfinished, message, by, startedAt, finishedAt };
+    },
+  );
+}

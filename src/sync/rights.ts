@@ -1,0 +1,49 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import { formatRight, missingRights, type Right } from "../observe/rights.ts";
+import { optedOut } from "../plan/guards.ts";
+import { endsByItself } from "../plan/hooks.ts";
+import { runsEachSync } from "../plan/recreation.ts";
+import { handlingOf } from "../plan/sync-options.ts";
+import { FairleadError, firstFew } from "../resource/errors.ts";
+import { keyOf, type ObjectRef } from "../resource/identity.ts";
+import { appliedBy } from "./inventory.ts";
+import type { Prepared } from "./prepared.ts";
+
+/** Only those that the run is sure to use. */
+function rightsFor(prepared: Prepared): Right[] {
+  const { plan, catalog, trials, live, syncOptions } = prepared;
+  const on = (ref: ObjectRef, ...verbs: Right["verb"][]): Right[] => {
+    const api = catalog.find(ref);
+    return api ? verbs.map((verb) => ({ verb, api, namespace: ref.namespace, name: ref.name })) : [];
+  };
+  const applies = appliedBy(prepared).flatMap(({ ref, declared }) => {
+    const need = trials.get(declared)?.need;
+    if (!live.get(keyOf(ref))) return on(ref, "create", "patch");
+    const isReplaced = need === "recreate" || runsEachSync(declared) || (declared.placement.hook && endsByItself(ref));
+    if (isReplaced) return on(ref, "delete", "create", "patch");
+    return need === "nothing" ? [] : on(ref, "patch");
+  });
+  const removals = plan.steps.flatMap((step) => {
+    const found = step.type === "remove" ? live.get(keyOf(step.ref)) : undefined;
+    const operation = step.stage.phase === "Delete" ? "Delete" : "Prune";
+    return step.type === "remove" && found && !optedOut(found, handlingOf(syncOptions, found), operation, false)
+      ? on(step.ref, "delete")
+      : [];
+  });
+  return [...applies, ...removals];
+}
+
+/** Throws if the user lacks a right that the run needs. A dry run would miss a first install, and every deletion. */
+export async function checkRights(
+  cluster: Cluster,
+  prepared: Prepared,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const missing = await missingRights(cluster, rightsFor(prepared), signal);
+  if (missing.length === 0) return;
+  const lines = [...new Set(missing.map((right) => `cannot ${formatRight(right)}`))];
+  throw new FairleadError(
+    "denied",
+    ["This user lacks rights that the run needs, so nothing was written.", ...firstFew(lines, 20)].join("\n"),
+  );
+}
