@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import type { IgnoreRule, KubeObject } from "../../src/index.ts";
+import { annotated, stamped } from "../../src/resource/app.ts";
 import { loadIgnorer } from "../../src/sync/ignorer.ts";
 
 type Selectors = Omit<IgnoreRule, "kind">;
@@ -87,6 +88,13 @@ describe("an ignored field", () => {
   it("never brings the server's bookkeeping", async () => {
     const live = web({ a: 2 }, { operator: { "f:a": {} } });
     expect(await ignoring(jq("."), web({ a: 1 }), { ...live, status: {} })).toEqual(web({ a: 2 }));
+  });
+
+  it("is never the app's stamp", async () => {
+    const shop = { name: "shop", namespace: "shop" };
+    const live = annotated(web({}), { note: "live" });
+    const selectors = pointer("/metadata/labels", "/metadata/annotations");
+    expect(await ignoring(selectors, stamped(web({}), shop), live)).toEqual(stamped(live, shop));
   });
 
   it("gives the very same object if nothing differs", async () => {
