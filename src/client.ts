@@ -1,3 +1,4 @@
+import { capabilitiesOf } from "./cluster/capabilities.ts";
 import type { ConnectOptions } from "./cluster/cluster.ts";
 import { connect as connectCluster } from "./cluster/connect.ts";
 import type { Difference } from "./plan/difference.ts";
@@ -5,6 +6,7 @@ import { planWithoutCluster } from "./plan/offline.ts";
 import type { Plan } from "./plan/plan.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { FairleadError } from "./resource/errors.ts";
+import type { Capabilities } from "./source/render/source.ts";
 import { deleteApp } from "./sync/delete.ts";
 import { diff } from "./sync/diff.ts";
 import type {
@@ -26,7 +28,7 @@ import type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
 import { why } from "./sync/why/why.ts";
 
 export interface ClientOptions extends ConnectOptions {
-  /** Takes the API server's warnings that belong to no object of a run. */
+  /** Takes the warnings that belong to no run, such as the API server's and the hazards that `diff` meets. */
   readonly onWarning?: (message: string) => void;
 }
 
@@ -65,6 +67,8 @@ export interface Client {
   status(options: StatusOptions): Promise<AppStatus | undefined>;
   /** Explains an app, Helm release, Argo CD Application or object. It only reads, and rejects if there is none. */
   why(options: WhyOptions): Promise<Explanation>;
+  /** The cluster's version and APIs, which `render` passes to a chart. */
+  capabilities(options?: { readonly signal?: AbortSignal }): Promise<Capabilities>;
   /** Ends every call and connection at once. A run that it cuts off is like one that was killed. */
   close(): void;
 }
@@ -72,6 +76,7 @@ export interface Client {
 export async function connect(options: ClientOptions = {}): Promise<Client> {
   const cluster = await connectCluster(options);
   const closing = new AbortController();
+  const warn = (message: string): void => options.onWarning?.(message);
   const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => checkApp({ name, namespace });
   return {
     server: cluster.server,
@@ -84,14 +89,15 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
         closing.signal,
         async (checked) => (await prepare(cluster, appOf(checked), checked, "plan")).plan,
       ),
-    diff: (given) => supervised(given, closing.signal, (checked) => diff(cluster, appOf(checked), checked)),
+    diff: (given) => supervised(given, closing.signal, (checked) => diff(cluster, appOf(checked), checked, warn)),
     rollback: (given) => supervised(given, closing.signal, (checked) => rollback(cluster, appOf(checked), checked)),
     history: async (given) => historyOf(cluster, appOf(given), given.signal),
     delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(cluster, appOf(checked), checked)),
     status: async (given) => statusOf(cluster, appOf(given), given),
+    capabilities: (given) => capabilitiesOf(cluster, given),
     why: (given) => why(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
-      listApps(cluster, allNamespaces ? undefined : namespace, (message) => options.onWarning?.(message), signal),
+      listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
     close: () => {
       closing.abort(new FairleadError("failed", "The client was closed."));
       cluster.close();

@@ -62,8 +62,14 @@ async function pruneOf(
 }
 
 /** In the plan's order. Hooks run on every sync, so they are no difference. */
-export async function diff(cluster: Cluster, app: App, options: PlanOptions): Promise<Difference[]> {
+export async function diff(
+  cluster: Cluster,
+  app: App,
+  options: PlanOptions,
+  onHazard: (message: string) => void,
+): Promise<Difference[]> {
   const prepared = await prepare(cluster, app, options, "diff");
+  for (const { message } of prepared.plan.hazards) onHazard(message);
   const differences = prepared.plan.steps.map((step) => {
     const declared = prepared.declared.get(step.id);
     const trial = declared && prepared.trials.get(declared);

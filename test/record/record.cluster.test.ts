@@ -113,7 +113,7 @@ describe.concurrent("a record's parts", () => {
     expect(await app.client.list({ namespace: app.namespace })).toHaveLength(1);
 
     await app.create(orphan);
-    expect(actionsOf(await app.sync([MAIN], { prune: true }))["Deployment/web"]).toBe("deleted");
+    expect(actionsOf(await app.sync([MAIN], { prune: true, historyLimit: 1 }))["Deployment/web"]).toBe("deleted");
     expect(await app.list("Secret", PARTS)).toEqual([]);
   });
 

@@ -65,7 +65,7 @@ describe.concurrent("an object that is no longer declared", () => {
   test("is awaited until its finalizer lets it go", async ({ app }) => {
     await app.sync([withMetadata({ finalizers: ["example.com/hold"] }, OLD)]);
     const running = app.sync([MAIN], { prune: true });
-    await app.reaches("ConfigMap/old", "Terminating");
+    await app.reaches("ConfigMap/old", "FinalizerPending");
     await app.patch("ConfigMap/old", { metadata: { finalizers: null } });
     expect(actionsOf(await running)["ConfigMap/old"]).toBe("deleted");
   });

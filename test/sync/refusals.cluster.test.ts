@@ -115,7 +115,9 @@ describe.concurrent("a failed dry run writes nothing, not even the lock", () => 
     const own = rules(["*"], ["configmaps", "secrets", "leases.coordination.k8s.io"]);
     const as = await app.user([...own, ...rules(["get"], ["deployments.apps"])]);
     await app.sync([FINE]);
-    await expectRefusal(app, [CHANGED, inWave(1, deployment("web"))], "denied", "Deployment/web", { as });
+    await expectRefusal(app, [CHANGED, inWave(1, deployment("web"))], "denied", 'create deployments.apps "web"', {
+      as,
+    });
   });
 });
 
