@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { addSourceFlags, type SourceFlags } from "./source-flags.ts";
 
 const FORMATS = ["text", "json", "mermaid"] as const;
 
@@ -15,9 +16,8 @@ export interface GlobalFlags {
 }
 
 /** The flags that decide what a plan holds. */
-export interface InputFlags {
+export interface InputFlags extends SourceFlags {
   readonly name?: string;
-  readonly recursive?: boolean;
   readonly createNamespace?: boolean;
   readonly prune?: boolean;
   readonly adopt?: boolean;
@@ -50,14 +50,14 @@ export function addGlobalFlags(program: Command): Command {
 }
 
 export function addInputFlags(command: Command): Command {
-  return command
-    .argument("<path...>", "files or folders of manifests, or - for standard input")
-    .option("--name <name>", "the app's name (default: the folder's or file's)")
-    .option("-R, --recursive", "read subfolders too")
+  command
+    .argument("<path...>", "manifests, a chart, a kustomization, Jsonnet, a Git or OCI URL, or - for standard input")
+    .option("--name <name>", "the app's name (default: the folder's, file's or chart's)")
     .option("--create-namespace", "create the app's namespace if there is none")
     .option("--prune", "delete the app's objects that are no longer declared")
     .option("--adopt", "take over objects that belong to another app")
     .option("--strict-order", "refuse to create a prerequisite ahead of its wave");
+  return addSourceFlags(command);
 }
 
 export function addRunFlags(command: Command): Command {

@@ -3,7 +3,7 @@ import { FairleadError } from "../resource/errors.ts";
 import type { Manifest } from "../resource/object.ts";
 import { decode, drain, readBytes } from "./bytes.ts";
 import { explainFileError } from "./file-errors.ts";
-import { filesIn, type Search } from "./folders.ts";
+import { filesIn, type Search, type Selection } from "./folders.ts";
 import { collectManifests } from "./parse.ts";
 import { Reading } from "./reading.ts";
 
@@ -48,10 +48,11 @@ export async function* contentsOf(
   paths: readonly string[],
   options: ReadOptions,
   reading: Reading,
+  selection?: Selection,
 ): AsyncGenerator<Content> {
   const { recursive = false, signal } = options;
   const skipped = new Map<string, string>();
-  const search: Search = { recursive, reading, signal, onSkip: (path, why) => skipped.set(path, why) };
+  const search: Search = { selection, recursive, reading, signal, onSkip: (path, why) => skipped.set(path, why) };
   const taken = new Set<string>();
 
   for (const path of new Set(paths)) {

@@ -5,7 +5,14 @@ import { sep } from "node:path";
 import { explainFileError } from "./file-errors.ts";
 import type { Reading } from "./reading.ts";
 
+/** Which files are wanted, where that is not simply every YAML and JSON file. */
+export interface Selection {
+  readonly names: RegExp;
+  allows(path: string): boolean;
+}
+
 export interface Search {
+  readonly selection?: Selection;
   readonly recursive: boolean;
   readonly reading: Reading;
   readonly signal: AbortSignal | undefined;
@@ -14,7 +21,7 @@ export interface Search {
 }
 
 const MANIFEST = /\.(?:ya?ml|json)$/i;
-const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /** Emacs' locks, and the attributes that macOS keeps beside a file. */
 const DROPPING = /^\.[#_]/;
 
@@ -25,12 +32,17 @@ export async function* filesIn(folder: string, search: Search, visited = new Set
     search.reading.report({ file: folder }, explainFileError(error));
     return [];
   });
-  const advice = renderingAdvice(folder, entries);
+  const { names = MANIFEST, allows = () => true } = search.selection ?? {};
+  const advice = renderingAdvice(
+    folder,
+    entries.filter(({ name }) => allows(inFolder(folder, name))),
+  );
   if (advice) return search.reading.report({ file: folder }, advice);
 
   for (const entry of entries) {
     const path = inFolder(folder, entry.name);
     const type = await typeOf(entry, path);
+    if (type !== "folder" && !allows(path)) continue;
     if (entry.name.startsWith(".")) {
       const mayBeMeant = type === "file" && MANIFEST.test(entry.name) && !DROPPING.test(entry.name);
       if (mayBeMeant) search.onSkip(path, "it is hidden. Name it to read it.");
@@ -38,12 +50,12 @@ export async function* filesIn(folder: string, search: Search, visited = new Set
       if (search.recursive) yield* filesIn(path, search, visited);
       else if (await holdsManifests(path, new Set(visited)))
         search.onSkip(path, "it is a subfolder. Add -R to read it.");
-    } else if (entry.name.endsWith(".jsonnet")) {
-      search.onSkip(path, "it is Jsonnet. Render it and pipe it in.");
-    } else if (MANIFEST.test(entry.name)) {
+    } else if (names.test(entry.name)) {
       // Opening a pipe would wait for a writer that may never come.
       if (type === "special") search.onSkip(path, "it is not a regular file.");
       else yield path;
+    } else if (entry.name.endsWith(".jsonnet")) {
+      search.onSkip(path, "it is Jsonnet. Render it and pipe it in.");
     }
   }
 }

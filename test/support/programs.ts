@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
+import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { findConda } from "../../src/sandbox/binaries/conda.ts";
 import { cacheFolder } from "../../src/sandbox/folders.ts";
@@ -35,4 +35,36 @@ export async function findProgram(name: Program): Promise<string> {
   const cached = join(cacheFolder(process.env), "test-programs", PACKAGES[name].replace("=", "-"), name);
   if (!existsSync(cached)) await install(name, cached);
   return cached;
+}
+
+/** conda-forge has no jsonnet program. Debian's needs only the C++ library, so it is unpacked, which needs no root. */
+async function installJsonnet(path: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const cwd = await mkdtemp(join(dirname(path), "installing-"));
+  try {
+    // A clean machine has no package lists, and only root may write the system's.
+    await mkdir(join(cwd, "lists", "partial"), { recursive: true });
+    const apart = ["-o", `Dir::State::Lists=${cwd}/lists`, "-o", `Dir::Cache=${cwd}`, "-o", "Debug::NoLocking=1"];
+    const run = (program: string, ...args: string[]) => promisify(execFile)(program, args, { cwd });
+    await run("apt-get", "download", "jsonnet").catch(async () => {
+      await run("apt-get", ...apart, "update");
+      await run("apt-get", ...apart, "download", "jsonnet");
+    });
+    const archives = (await readdir(cwd)).filter((name) => name.endsWith(".deb"));
+    for (const archive of archives) await run("dpkg", "-x", archive, "unpacked");
+    await rename(join(cwd, "unpacked/usr/bin/jsonnet"), path);
+  } catch (cause) {
+    throw new Error("These tests need jsonnet, and apt-get could not fetch it. Put it on the PATH.", { cause });
+  } finally {
+    await rm(cwd, { recursive: true, force: true });
+  }
+}
+
+/** The path of jsonnet: on the PATH if it is there, else in a cache that is filled once. */
+export async function findJsonnet(): Promise<string> {
+  const cached = join(cacheFolder(process.env), "test-programs", "jsonnet", "jsonnet");
+  const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "jsonnet"));
+  const found = [...onPath, cached].find((path) => existsSync(path));
+  if (!found) await installJsonnet(cached);
+  return found ?? cached;
 }

@@ -1,4 +1,4 @@
-import { withClient } from "../connection.ts";
+import { withDestination } from "../destination.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { InputFlags } from "../flags.ts";
 import { readInput } from "../input.ts";
@@ -11,9 +11,11 @@ export interface DiffFlags extends InputFlags, PolicyFlags {}
 
 export async function diff(paths: readonly string[], flags: DiffFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal } = invocation;
-  const options = { ...(await readPolicy(flags)), ...(await readInput(paths, flags, invocation, terminal.warn)) };
-  return withClient(globals, terminal.warn, async (client) => {
-    const differences = await client.diff(options);
+  const policy = await readPolicy(flags);
+  return withDestination(invocation, { onWarning: terminal.warn }, async (destination) => {
+    const input = await readInput(paths, flags, invocation, terminal.warn, destination);
+    const client = await destination.client();
+    const differences = await client.diff({ ...policy, ...input });
     if (globals.output === "json") terminal.printJson(differences);
     else terminal.print(renderDiff(differences, globals.namespace ?? client.namespace));
     return differences.length > 0 ? EXIT.different : EXIT.done;

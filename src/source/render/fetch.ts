@@ -1,0 +1,35 @@
+import { join, sep } from "node:path";
+import { FairleadError } from "../../resource/errors.ts";
+import { isPackagedChart } from "./detect.ts";
+import { checkOut } from "./git/checkout.ts";
+import { pullChart } from "./helm/pull.ts";
+import { confine, kindOf, type Place } from "./place.ts";
+import type { Source } from "./source.ts";
+import { withoutCredentials } from "./url.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** Brings a source's files to this machine, unless they are here. */
+export async function fetchSource(source: Source, workspace: Workspace): Promise<Place> {
+  const { repoURL, targetRevision, chart, path } = source;
+  if (!repoURL) return localPlace(source);
+  if (chart || repoURL.startsWith("oci://") || isPackagedChart(repoURL)) {
+    return pullChart({ ...source, repoURL }, workspace);
+  }
+  const { root, revision } = await checkOut(repoURL, targetRevision || "HEAD", workspace);
+  workspace.alias(root + sep, "");
+  workspace.alias(root, ".");
+  const place = { root, revision, path: join(root, path ?? "") };
+  await confine(place, place.path, `The path ${path}`);
+  if (await kindOf(place.path)) return place;
+  throw new FairleadError("input", `${withoutCredentials(repoURL)} has no ${path} at ${revision.slice(0, 7)}.`);
+}
+
+async function localPlace({ path, chart, targetRevision }: Source): Promise<Place> {
+  if (chart || targetRevision) {
+    throw new FairleadError("input", `The source has a ${chart ? "chart" : "targetRevision"}, so it needs a repoURL.`);
+  }
+  if (!path) throw new FairleadError("input", "The source needs a repoURL or a path.");
+  if (!(await kindOf(path))) throw new FairleadError("input", `${path}: cannot be read: no such file or directory`);
+  // To the reader of files, - would be standard input.
+  return { path: path === "-" ? "./-" : path };
+}

@@ -1,0 +1,7 @@
+import { fieldsAt } from "../../resource/json.ts";
+
+/** The values that a Go program may take for a field. It matches keys in any case, and a check must see what it sees. */
+export function fieldsNamed(value: unknown, name: string): unknown[] {
+  const fold = (key: string) => key.toLowerCase().toUpperCase();
+  return Object.entries(fieldsAt(value)).flatMap(([key, field]) => (fold(key) === fold(name) ? [field] : []));
+}

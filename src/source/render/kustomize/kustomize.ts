@@ -1,0 +1,94 @@
+import { realpath, rm, writeFile } from "node:fs/promises";
+import { basename, join, relative, sep } from "node:path";
+import { FairleadError } from "../../../resource/errors.ts";
+import { fieldsAt, listAt, toJson } from "../../../resource/json.ts";
+import type { Manifest } from "../../../resource/object.ts";
+import { readArgoConfig } from "../../argocd-config.ts";
+import { parseYaml } from "../../parse.ts";
+import { readText } from "../../text.ts";
+import { kustomizationIn } from "../detect.ts";
+import { gitEnvironment } from "../git/environment.ts";
+import { capabilitiesFor, type Job } from "../job.ts";
+import { OutputReading } from "../output.ts";
+import { confine, kindOf, nameOf } from "../place.ts";
+import type { KustomizeOptions, RenderContext } from "../source.ts";
+import { editsFor } from "./edits.ts";
+import { shadow } from "./shadow.ts";
+import { survey } from "./survey.ts";
+
+export async function renderKustomization(given: KustomizeOptions, job: Job): Promise<Manifest[]> {
+  const { place, workspace } = job;
+  if (given.version) workspace.warn(`kustomize.version is ignored: the kustomize on the PATH is used.`);
+  const file = (await kustomizationIn(place.path)) ?? place.path;
+  const options = { ...given, components: await componentsOf(given, job) };
+  const { patches = [], components } = options;
+  const { folders, mayHaveCharts } = await survey(place, { patches, components });
+  const flags = await buildFlags(workspace.context);
+  const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
+  const edits = editsFor(options, job.expand);
+  const failure = `kustomize could not render ${nameOf(place, place.path)}`;
+  // Remote bases are fetched with git.
+  const env = gitEnvironment(workspace.env, { local: place.root === undefined });
+
+  let folder = await realpath(place.path);
+  // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
+  if (inflatesCharts || edits.length > 0 || patches.length > 0) {
+    folder = await writableCopy(folder, folders, job);
+    await replaceKustomization(join(folder, basename(file)), file, patches);
+  }
+  for (const args of edits)
+    workspace.outputOf(await workspace.attempt("kustomize", args, { cwd: folder, env }), failure);
+  const cluster = inflatesCharts ? await clusterFlags(options, job) : [];
+  const exit = await workspace.attempt("kustomize", ["build", ...cluster, ...flags, "--", folder], {
+    cwd: place.root ?? ".",
+    env,
+  });
+  workspace.relay("kustomize", exit);
+  const reading = new OutputReading();
+  return reading.finish(reading.takeOutput(workspace.outputOf(exit, failure), nameOf(place, file)));
+}
+
+async function componentsOf({ components = [], ignoreMissingComponents }: KustomizeOptions, { place }: Job) {
+  const present: string[] = [];
+  for (const component of components) {
+    const path = await confine(place, join(place.path, component), `The component ${component}`);
+    // `kustomize edit` would expand a glob, to folders that were not checked.
+    if (/[*?[]/.test(component) && !component.includes("://")) {
+      throw new FairleadError("input", `The component ${component} is a glob. Name each one.`);
+    }
+    if (!ignoreMissingComponents || (await kindOf(path))) present.push(component);
+  }
+  return present;
+}
+
+async function buildFlags({ config, kustomizeBuildOptions = [] }: RenderContext): Promise<string[]> {
+  const configured = config === undefined ? undefined : (await readArgoConfig(config))["kustomize.buildOptions"];
+  const flags = [...(configured?.match(/\S+/g) ?? []), ...kustomizeBuildOptions];
+  // With no output to read, the app would look empty.
+  const diverting = flags.find((flag) => /^(?:-[oh]|--(?:output|help)(?:=|$))/.test(flag));
+  if (diverting) throw new FairleadError("input", `${diverting} cannot be one of Kustomize's build options.`);
+  return flags;
+}
+
+async function clusterFlags(options: KustomizeOptions, job: Job): Promise<string[]> {
+  const { kubeVersion, apiVersions } = await capabilitiesFor(options, job);
+  const versions = apiVersions.map((version) => `--helm-api-versions=${version}`);
+  return kubeVersion ? [`--helm-kube-version=${kubeVersion}`, ...versions] : versions;
+}
+
+async function writableCopy(folder: string, folders: readonly string[], { place, workspace }: Job): Promise<string> {
+  const original = place.root ?? sep;
+  const target = join(await workspace.scratch(), "copy");
+  await shadow(original, target, folders);
+  workspace.alias(place.root === undefined ? target : target + sep, "");
+  return join(target, relative(original, folder));
+}
+
+/** The copy is made anew, since it may be a link to the user's file. */
+async function replaceKustomization(copy: string, original: string, patches: readonly unknown[]): Promise<void> {
+  const text = await readText(original);
+  const [kustomization] = parseYaml(text, original);
+  const patched = { ...fieldsAt(kustomization), patches: [...listAt(kustomization, "patches"), ...patches] };
+  await rm(copy);
+  await writeFile(copy, patches.length > 0 ? toJson(patched) : text);
+}

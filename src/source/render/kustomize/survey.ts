@@ -1,0 +1,65 @@
+/** Follows a kustomization to its local bases, and keeps one that was fetched from reading outside its repository. */
+import { realpath } from "node:fs/promises";
+import { isAbsolute } from "node:path";
+import { parseYaml } from "../../parse.ts";
+import { readText } from "../../text.ts";
+import { kustomizationIn } from "../detect.ts";
+import { fieldsNamed } from "../go-fields.ts";
+import { confine, kindOf, type Place } from "../place.ts";
+
+export interface Survey {
+  /** The real path of each kustomization's folder. */
+  readonly folders: readonly string[];
+  /** Also true if there is a remote base, which might. */
+  readonly mayHaveCharts: boolean;
+}
+
+const BASES = ["resources", "bases", "components", "generators", "transformers", "validators"];
+const FILES = [
+  "crds",
+  "configurations",
+  "openapi.path",
+  "patches.path",
+  "patchesJson6902.path",
+  "patchesStrategicMerge",
+  "replacements.path",
+  "helmGlobals.chartHome",
+  "helmGlobals.configHome",
+  "helmCharts.valuesFile",
+  "helmCharts.additionalValuesFiles",
+  "helmChartInflationGenerator.chartHome",
+  "helmChartInflationGenerator.values",
+  ...["configMapGenerator", "secretGenerator"].flatMap((kind) => [`${kind}.files`, `${kind}.envs`, `${kind}.env`]),
+];
+
+/** `additions` is what overrides will add to the first kustomization, in its shape. */
+export async function survey(place: Place, additions: unknown): Promise<Survey> {
+  const first = await realpath(place.path);
+  const folders = new Set([first]);
+  let mayHaveCharts = false;
+  for (const folder of folders) {
+    const file = await kustomizationIn(folder);
+    if (file === undefined) continue;
+    const documents = [...parseYaml(await readText(file), file), ...(folder === first ? [additions] : [])];
+    const entriesOf = (fields: readonly string[]) => fields.flatMap((field) => textsUnder(documents, field.split(".")));
+    const reach = (entry: string) =>
+      confine(place, isAbsolute(entry) ? entry : `${folder}/${entry}`, `${file}: ${entry}`);
+    // A generator's file may be written as key=path.
+    for (const entry of entriesOf(FILES)) await Promise.all([entry, entry.replace(/^[^=]*=/, "")].map(reach));
+    for (const entry of entriesOf(BASES)) {
+      const path = await reach(entry);
+      const kind = await kindOf(path);
+      if (kind === "folder") folders.add(await realpath(path));
+      mayHaveCharts ||= kind === undefined;
+    }
+    mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
+  }
+  return { folders: [...folders], mayHaveCharts };
+}
+
+function textsUnder(value: unknown, keys: readonly string[]): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => textsUnder(item, keys));
+  const [key, ...rest] = keys;
+  if (key !== undefined) return textsUnder(fieldsNamed(value, key), rest);
+  return typeof value === "string" ? [value] : [];
+}

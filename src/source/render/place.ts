@@ -1,0 +1,40 @@
+/** Where a source's files are, and how far a path may lead from there. */
+import { realpath, stat } from "node:fs/promises";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { FairleadError } from "../../resource/errors.ts";
+
+export interface Place {
+  /** The source's folder or file. A local one is as the user wrote it. */
+  readonly path: string;
+  /** The real path of what was fetched, which nothing may leave. A local source has none. */
+  readonly root?: string;
+  readonly revision?: string;
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+/** Throws if the path, or a link on its way, leads out of what was fetched. `what` names it in the error. */
+export async function confine({ root }: Place, path: string, what: string): Promise<string> {
+  if (root === undefined) return path;
+  if (isWithin(root, resolve(path)) && isWithin(root, await realpath(path).catch(() => root))) return path;
+  throw new FairleadError("input", `${what} leads out of the repository.`);
+}
+
+/** A path that an option gives, starting at `from`. In a repository, an absolute one starts at its root. */
+export function locate(place: Place, from: string, path: string): Promise<string> {
+  if (place.root === undefined) return Promise.resolve(isAbsolute(path) ? path : join(from, path));
+  return confine(place, join(isAbsolute(path) ? place.root : from, path), path);
+}
+
+/** A path as the user knows it: within the repository, or as it was written. */
+export function nameOf({ root }: Place, path: string): string {
+  return root === undefined ? path : relative(root, path) || ".";
+}
+
+export async function kindOf(path: string): Promise<"folder" | "file" | undefined> {
+  const stats = await stat(path).catch(() => undefined);
+  return stats && (stats.isDirectory() ? "folder" : "file");
+}

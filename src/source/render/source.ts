@@ -1,0 +1,134 @@
+import type { Manifest } from "../../resource/object.ts";
+
+/** Where an app's manifests come from, with the shape of an Argo CD Application's `spec.source`. */
+export interface Source {
+  /** A Git repository or, with `chart`, a chart repository or OCI registry. Without it, `path` is on this machine. */
+  readonly repoURL?: string;
+  /** A branch, tag, commit or range of tags; for a chart, a version or range. Default: HEAD, or the latest. */
+  readonly targetRevision?: string;
+  /** A folder, a file or a packaged chart. */
+  readonly path?: string;
+  readonly chart?: string;
+  /** Lets another source's value files say `$ref/path`. With no `path` or `chart`, this source has no manifests. */
+  readonly ref?: string;
+  readonly name?: string;
+  readonly directory?: DirectoryOptions;
+  readonly helm?: HelmOptions;
+  readonly kustomize?: KustomizeOptions;
+}
+
+export interface DirectoryOptions {
+  readonly recurse?: boolean;
+  /** A glob for paths within the folder, in which `*` also matches `/`. */
+  readonly include?: string;
+  /** Wins over `include`. */
+  readonly exclude?: string;
+  readonly disableExtensionFilter?: boolean;
+  readonly jsonnet?: JsonnetOptions;
+}
+
+export interface JsonnetOptions {
+  readonly extVars?: readonly JsonnetVariable[];
+  readonly tlas?: readonly JsonnetVariable[];
+  /** From the repository's root or, for a local source, from the current folder. */
+  readonly libs?: readonly string[];
+}
+
+export interface JsonnetVariable {
+  readonly name: string;
+  readonly value: string;
+  readonly code?: boolean;
+}
+
+export interface HelmOptions {
+  /** Default: the app's name. */
+  readonly releaseName?: string;
+  /** Default: the app's namespace. */
+  readonly namespace?: string;
+  /** Paths or globs from the chart's folder, or URLs. In a repository, `/` is its root. */
+  readonly valueFiles?: readonly string[];
+  readonly ignoreMissingValueFiles?: boolean;
+  /** YAML, which wins over `valueFiles`. */
+  readonly values?: string;
+  /** Replaces `values`. */
+  readonly valuesObject?: Readonly<Record<string, unknown>>;
+  /** As `--set`, or `--set-string`. They win over all values. */
+  readonly parameters?: readonly HelmParameter[];
+  readonly fileParameters?: readonly { readonly name: string; readonly path: string }[];
+  readonly skipCrds?: boolean;
+  readonly skipTests?: boolean;
+  readonly skipSchemaValidation?: boolean;
+  readonly passCredentials?: boolean;
+  readonly kubeVersion?: string;
+  readonly apiVersions?: readonly string[];
+  /** Ignored, as it is by Argo CD. */
+  readonly version?: string;
+}
+
+export interface HelmParameter {
+  readonly name: string;
+  readonly value?: string;
+  readonly forceString?: boolean;
+}
+
+export interface KustomizeOptions {
+  readonly namePrefix?: string;
+  readonly nameSuffix?: string;
+  readonly namespace?: string;
+  /** As `kustomize edit set image` takes them. */
+  readonly images?: readonly string[];
+  readonly replicas?: readonly { readonly name: string; readonly count: number | string }[];
+  readonly patches?: readonly Readonly<Record<string, unknown>>[];
+  readonly components?: readonly string[];
+  readonly ignoreMissingComponents?: boolean;
+  readonly commonLabels?: Readonly<Record<string, string>>;
+  readonly forceCommonLabels?: boolean;
+  readonly labelWithoutSelector?: boolean;
+  readonly labelIncludeTemplates?: boolean;
+  readonly commonAnnotations?: Readonly<Record<string, string>>;
+  readonly forceCommonAnnotations?: boolean;
+  readonly commonAnnotationsEnvsubst?: boolean;
+  readonly kubeVersion?: string;
+  readonly apiVersions?: readonly string[];
+  /** Ignored, with a warning. */
+  readonly version?: string;
+}
+
+/** What a chart may ask about a cluster. */
+export interface Capabilities {
+  /** Such as `v1.34.3`. */
+  readonly kubeVersion: string;
+  /** Such as `apps/v1` and `apps/v1/Deployment`. */
+  readonly apiVersions: readonly string[];
+}
+
+export type SourceType = "Directory" | "Helm" | "Kustomize";
+
+export interface RenderContext {
+  /** The app's name. */
+  readonly name: string;
+  /** The app's namespace. */
+  readonly namespace: string;
+  /** The Argo CD project, for `$ARGOCD_APP_PROJECT_NAME`. */
+  readonly project?: string;
+  /** Called only for a chart. With no answer, Helm assumes its own defaults. */
+  readonly capabilities?: () => Promise<Capabilities | undefined>;
+  /** Flags for `kustomize build`. They can let a kustomization run programs, so take them only from an administrator. */
+  readonly kustomizeBuildOptions?: readonly string[];
+  /** A file with an `argocd-cm` ConfigMap, whose `kustomize.buildOptions` go before those above. */
+  readonly config?: string;
+  /** The app's other sources, for `$ref` in value files. */
+  readonly sources?: readonly Source[];
+  /** The environment of the programs that are run. Default: this process's. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly signal?: AbortSignal;
+  /** Told what the source's files show it to be, before it is rendered. It may throw to refuse that. */
+  readonly onDetect?: (type: SourceType) => void;
+  readonly onWarning?: (message: string) => void;
+}
+
+export interface Rendered {
+  readonly manifests: Manifest[];
+  /** The commit, or the version of a chart that was fetched. */
+  readonly revision?: string;
+}

@@ -1,0 +1,102 @@
+import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { FairleadError } from "../../resource/errors.ts";
+import { redactorFor } from "../../resource/redact.ts";
+import { type Environment, type Exit, type Program, runProgram } from "./program.ts";
+import type { RenderContext } from "./source.ts";
+import { withoutCredentials } from "./url.ts";
+
+export interface RunOptions {
+  /** Default: the scratch folder. */
+  readonly cwd?: string;
+  /** Added to the context's. */
+  readonly env?: Environment;
+}
+
+const MAX_LINES_SHOWN = 30;
+const MAX_LINE_LENGTH = 2000;
+
+/** What one render needs while it lasts: a private scratch folder, and programs whose words are made fit to show. */
+export class Workspace {
+  readonly context: RenderContext;
+  readonly env: Environment;
+  readonly #secrets = new Set<string>();
+  readonly #aliases = new Map<string, string>();
+  #scratch: Promise<string> | undefined;
+  #files = 0;
+
+  constructor(context: RenderContext) {
+    this.context = context;
+    this.env = context.env ?? process.env;
+  }
+
+  scratch(): Promise<string> {
+    this.#scratch ??= mkdtemp(join(tmpdir(), "fairlead-render-")).then((folder) => realpath(folder));
+    return this.#scratch;
+  }
+
+  /** Gives the file's name within the scratch folder, which holds no character that a program would read as syntax. */
+  async write(content: string, shownAs?: string): Promise<string> {
+    const name = `input-${++this.#files}.tmp`;
+    await writeFile(join(await this.scratch(), name), content, { mode: 0o600 });
+    if (shownAs !== undefined) this.alias(name, shownAs);
+    return name;
+  }
+
+  /** Keeps a value out of whatever a program says. */
+  hide(secret: string): void {
+    this.#secrets.add(secret);
+  }
+
+  /** Shows a path of the cache or the scratch folder by the name that the user knows. */
+  alias(path: string, shownAs: string): void {
+    this.#aliases.set(path, shownAs);
+  }
+
+  tidy(message: string): string {
+    const longestFirst = [...this.#aliases].sort(([a], [b]) => b.length - a.length);
+    return withoutCredentials(longestFirst.reduce((text, [path, name]) => text.replaceAll(path, () => name), message));
+  }
+
+  readonly warn = (message: string): void => this.context.onWarning?.(this.tidy(message));
+
+  async attempt(program: Program, args: readonly string[], { cwd, env }: RunOptions = {}): Promise<Exit> {
+    const { signal } = this.context;
+    return runProgram(program, args, { cwd: cwd ?? (await this.scratch()), env: { ...this.env, ...env }, signal });
+  }
+
+  /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */
+  outputOf({ ok, stdout, stderr }: Exit, failure: string): string {
+    if (ok) return stdout;
+    throw new FairleadError("input", [`${failure}:`, ...this.#linesOf(stderr).map((line) => `  ${line}`)].join("\n"));
+  }
+
+  /** Passes on what a program that succeeded had to say. */
+  relay(program: Program, { ok, stderr }: Exit): void {
+    if (!ok) return;
+    for (const line of new Set(this.#linesOf(stderr))) {
+      this.warn(`${program}: ${line.replace(/^(?:# )?warning: /i, "")}`);
+    }
+  }
+
+  async close(): Promise<void> {
+    const folder = await this.#scratch?.catch(() => undefined);
+    if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  #linesOf(stderr: string): string[] {
+    if (stderr.trim() === "") return [];
+    const data = Object.fromEntries(
+      [...this.#secrets].map((value, key) => [key, Buffer.from(value).toString("base64")]),
+    );
+    const redact = redactorFor([{ apiVersion: "v1", kind: "Secret", metadata: {}, data }]);
+    const lines = redact(this.tidy(stderr))
+      .split(/\r?\n/)
+      .filter((line) => line.trim() !== "" && !line.startsWith("Use --debug flag"))
+      .map((line) => line.slice(0, MAX_LINE_LENGTH).trimEnd());
+    // The cause may come first, as in a stack trace, or last, after warnings.
+    const half = MAX_LINES_SHOWN / 2;
+    return lines.length > MAX_LINES_SHOWN ? [...lines.slice(0, half), "…", ...lines.slice(-half)] : lines;
+  }
+}
