@@ -1,5 +1,5 @@
 import { refTo } from "../resource/identity.ts";
-import { at, fieldsAt, textAt } from "../resource/json.ts";
+import { fieldsAt, textAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { formatSelector, selects } from "../resource/selector.ts";
 import type { Pod } from "../resource/typed.ts";
@@ -7,41 +7,22 @@ import { lookUp } from "../resource/view.ts";
 import { type Context, type Finding, finding, waiting } from "./finding.ts";
 import { missingNeeds, objectMissing, retryPending } from "./missing.ts";
 import { hasEnded, judgePod } from "./pod/pod.ts";
+import { judgeQuota } from "./quota.ts";
 
 const POD_SECURITY = /violates PodSecurity "(\w+):/;
-const MUST_SPECIFY = /failed quota: ([^:]+): must specify/;
-const EXCEEDED_QUOTA = /exceeded quota: ([^,]+), requested: .*, used: (.*), limited: (.*)/;
 const LACKS_SOMETHING = /serviceaccount ".*" not found|no PriorityClass with name|RuntimeClass ".*" not found/;
 const WEBHOOK_CALL = /failed calling webhook "([^"]+)"/;
 const SERVICE_URL = /https:\/\/([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b/;
 
 /** The refusal may be older than a change to the namespace. */
-function judgePodSecurity(subject: KubeObject, level: string, evidence: string[], { view }: Context): Finding {
+function judgePodSecurity(subject: KubeObject, level: string, evidence: string[], { view, changed }: Context): Finding {
   const namespace = lookUp(view, refTo("Namespace", subject.metadata.namespace ?? ""));
   const enforced = textAt(namespace, "metadata", "labels", "pod-security.kubernetes.io/enforce");
-  if (enforced !== undefined && enforced !== level) return retryPending(subject, evidence);
+  // With no label, the level may be the cluster's default. An old refusal is more likely from a label that has gone.
+  const hasMoved = enforced === undefined ? !changed && typeof namespace !== "string" : enforced !== level;
+  if (hasMoved) return retryPending(subject, evidence);
   const details = { evidence, field: { key: "securityContext" } };
   return finding("PodSecurity", subject, `has its pods refused by the ${level} PodSecurity level`, details);
-}
-
-function judgeQuota(subject: KubeObject, message: string, { view }: Context): Finding | undefined {
-  const [, name, used, limited] = MUST_SPECIFY.exec(message) ?? EXCEEDED_QUOTA.exec(message) ?? [];
-  if (!name) return undefined;
-  const evidence = [message];
-  const ref = refTo("ResourceQuota", name, subject.metadata.namespace);
-  const quota = lookUp(view, ref);
-  const stillReads = (part: string, figures = ""): boolean =>
-    figures.split(",").every((figure) => {
-      const [resource = "", amount] = figure.trim().split("=");
-      return quota === "unknown" || at(quota, "status", part, resource) === amount;
-    });
-  if (quota === "absent" || (used && !(stillReads("used", used) && stillReads("hard", limited)))) {
-    return retryPending(subject, evidence);
-  }
-  const cause = used
-    ? finding("QuotaExceeded", ref, "has no room", { evidence })
-    : finding("QuotaNeedsResources", ref, "demands resources that the pods do not set", { evidence });
-  return waiting(subject, "is refused by a quota", [cause], { field: { key: "containers" } });
 }
 
 /** Why nothing answers behind a Service, as far as can be seen. */

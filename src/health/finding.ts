@@ -13,6 +13,8 @@ export interface Context {
   readonly rehearsal: boolean;
   /** The object as it was when this run applied it. Absent when nothing is being applied. */
   readonly baseline?: KubeObject;
+  /** Its manifest, which tells what the user chose from what the server filled in. */
+  readonly declared?: KubeObject;
   /** Whether this run created the object or gave it a new generation. */
   readonly changed: boolean;
   /** Whether the object's kind has a status subresource. */

@@ -13,6 +13,7 @@ import { judgeApiService, judgeDefinition } from "./kinds/extension.ts";
 import { judgeJob, judgeVanishedJob } from "./kinds/job.ts";
 import { judgeStatefulSet } from "./kinds/stateful-set.ts";
 import { judgePod } from "./pod/pod.ts";
+import { superseded } from "./superseded.ts";
 import { terminating } from "./terminating.ts";
 import { judgeWaitFor } from "./wait-for/wait-for.ts";
 import type { WaitRules } from "./wait-rules.ts";
@@ -52,7 +53,7 @@ function judgeAsAsked(object: KubeObject, rules: WaitRules, context: Context): F
 /** How an object is doing at this moment. */
 export function judge(object: KubeObject, rules: WaitRules, context: Context): Finding {
   const leaving = terminating(object);
-  if (!leaving) return judgeAsAsked(object, rules, context);
+  if (!leaving) return superseded(object, context) ?? judgeAsAsked(object, rules, context);
   return endOf(object, rules, context) ?? leaving;
 }
 

@@ -38,8 +38,6 @@ export interface Circumstances {
   readonly othersProgressing: boolean;
   /** Whether its stage has workloads that are not ready, one of which may be its operator. */
   readonly workloadsPending: boolean;
-  /** Whether the run has changed anything, which may have mended an old cause. */
-  readonly runChanged: boolean;
 }
 
 export interface Weighed {
@@ -78,8 +76,7 @@ function deadlineOf({ retries, boundedByCluster }: Finding, stall: Stall, given:
   if (retries.of === "create") return graceEnd;
   if (retries.failures < MIN_FAILURES) return undefined;
   const isConfirmed = failedAt >= graceEnd - RECENT && failedAt >= heldUntil;
-  const isInherited = stall.failedAt === undefined && !given.runChanged;
-  return isConfirmed || isInherited ? graceEnd : graceEnd + LONGEST_BACKOFF;
+  return isConfirmed ? graceEnd : graceEnd + LONGEST_BACKOFF;
 }
 
 /** Turns a finding on one moment into one on the wait so far: a stall into a failure, and silence into `unverified`. */

@@ -44,6 +44,10 @@ export const REASONS = {
     "mend what it waits on, or raise progressDeadlineSeconds",
   ),
   Stalled: certain("A controller gave up on the object during this run.", "mend what its status reports"),
+  Superseded: certain(
+    "Someone else changed what a workload runs during this run.",
+    "find out what else writes it, and sync again",
+  ),
   Deleted: certain("Something deleted the object before it was done.", "find out what deletes it, and sync again"),
 
   ImageNotFound: mayClear("The registry says that it has no such image.", "push the image, or correct its name or tag"),

@@ -29,8 +29,9 @@ function backendEdges({ service, workloads, name }: Webhook, stage: Stage, layou
 }
 
 /** The stage by whose end the webhook can answer, if that is still to come. */
-function backendStage({ service, workloads }: Webhook, { stageOf }: Layout): Stage | undefined {
-  if (!service) return undefined;
+function backendStage({ configuration, service, workloads }: Webhook, { stageOf }: Layout): Stage | undefined {
+  // Behind a live Service, pods that are not declared may be serving it, as when a workload is renamed.
+  if (!service || (service.live && configuration.live)) return undefined;
   const first = workloads.some(({ live }) => live) ? [] : workloads.map(stageOf).sort(compareStages).slice(0, 1);
   return [...(service.live ? [] : [stageOf(service)]), ...first].sort(compareStages).at(-1);
 }
@@ -58,7 +59,8 @@ function orderAroundConfiguration(webhook: Webhook, layout: Layout): void {
     return;
   }
   const backend = backendEdges(webhook, stage, layout);
-  const upstream = graph.closureOf(backend.map(({ on }) => on));
+  const needed = matched.filter(webhook.mayNeed);
+  const upstream = graph.closureOf([...backend.map(({ on }) => on), ...idsOf(needed)]);
   const blocksOwnBackend = failsClosed && matched.some(({ id }) => upstream.has(id));
   if (blocksOwnBackend || !isSelfManaged(configuration, layout)) {
     graph.add(
@@ -70,7 +72,10 @@ function orderAroundConfiguration(webhook: Webhook, layout: Layout): void {
   const held = matched.filter(
     ({ declared }) => failsClosed || declared.ref.namespace !== service?.declared.ref.namespace,
   );
-  graph.add(idsOf(held), [{ on: configuration.id, until: "written", because: "must pass" }, ...backend]);
+  graph.add(
+    idsOf(held).filter((id) => !upstream.has(id)),
+    [{ on: configuration.id, until: "written", because: "must pass" }, ...backend],
+  );
 }
 
 function deadlockOf(webhook: Webhook, victim: Node, arrival: Stage, layout: Layout): Deadlock {

@@ -115,7 +115,7 @@ export function planMoves(ordering: Ordering): { moves: Moves; deadlocks: Deadlo
   for (const node of ordering.nodes) {
     if (moves.has(node)) continue;
     for (const need of ordering.needs.get(node) ?? []) {
-      if (need.strength === "wanted" && !waitsForPods(node)) continue;
+      if (need.strength === "wanted" && !waitsForPods(node) && need.on.kind !== VOLUME) continue;
       const found = pull([{ of: node, need }], node.stage, (other) => moves.get(other), ordering);
       if ("cycle" in found) deadlocks.push(found);
       else for (const [moved, move] of found) moves.set(moved, move);

@@ -117,7 +117,9 @@ function referenceNeeds(node: Node, reference: Reference, providers: Providers, 
   return nearest(providers.of(to), node).map((on) => {
     const isMade = on.declared.key !== keyOf(to);
     const brings = (key: string): boolean => !isMade && hasKey(on.declared.object, key);
-    const met = isBound || (isLive && keys.every((key) => hasKey(live, key) || !brings(key)));
+    // A maker that is live is at work whatever its wave.
+    const isComing = isMade && on.live !== undefined && productOf(on.live)?.name === to.name;
+    const met = isBound || isComing || (isLive && keys.every((key) => hasKey(live, key) || !brings(key)));
     const strength = isIdle ? "optional" : reference.strength;
     return { on, verb: isMade ? `${verb} Secret/${to.name}, made by` : verb, strength, until: "written", met };
   });
@@ -130,7 +132,12 @@ function storageNeeds(node: Node, providers: Providers): Need[] {
     const isReserved = ({ declared }: Node): boolean =>
       textAt(declared.object, "spec", "claimRef", "name") === ref.name &&
       textAt(declared.object, "spec", "claimRef", "namespace") === ref.namespace;
-    const classless = at(object, "spec", "storageClassName") == null && !at(object, "spec", "volumeName");
+    const className = at(object, "spec", "storageClassName");
+    const fits = ({ declared: { object: volume } }: Node): boolean =>
+      !at(object, "spec", "volumeName") &&
+      !at(volume, "spec", "claimRef") &&
+      (at(volume, "spec", "storageClassName") ?? "") === className;
+    const classless = className == null && !at(object, "spec", "volumeName");
     const defaults = classless
       ? providers.ofKind(STORAGE_CLASS).filter(({ declared }) => isDefaultClass(declared.object))
       : [];
@@ -139,6 +146,10 @@ function storageNeeds(node: Node, providers: Providers): Need[] {
         .ofKind(VOLUME)
         .filter(isReserved)
         .map((on) => required(on, "binds to")),
+      ...providers
+        .ofKind(VOLUME)
+        .filter(fits)
+        .map((on) => required(on, "may bind to", { strength: "wanted" })),
       ...defaults.map((on) => required(on, "claims from the default")),
     ].map((need) => ({ ...need, met: need.met || node.live !== undefined }));
   }

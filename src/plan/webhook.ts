@@ -1,9 +1,11 @@
 import { type ObjectRef, refTo } from "../resource/identity.ts";
-import { at, listAt, textAt, textsAt } from "../resource/json.ts";
+import { at, listAt, textAt, textsAt, toJson } from "../resource/json.ts";
 import { podLabelsOf, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
 import type { Labels } from "../resource/object.ts";
+import { type Reference, referencesOf } from "../resource/references.ts";
 import { selectorKeys, selects } from "../resource/selector.ts";
 import { lookUp, type View } from "../resource/view.ts";
+import { endsByItself } from "./hooks.ts";
 import type { Providers } from "./needs.ts";
 import { type Node, waitsForPods } from "./node.ts";
 
@@ -18,6 +20,8 @@ export interface Webhook {
   /** The declared Service, if it is one, and the declared workloads behind it. */
   readonly service?: Node;
   readonly workloads: readonly Node[];
+  /** Whether its backend may need this object to start, though no reference says so. */
+  mayNeed(node: Node): boolean;
   /** Whether it is asked about this object, or about the pods that this object makes. */
   matches(node: Node): Match;
 }
@@ -102,17 +106,33 @@ function matcherOf(hook: unknown, providers: Providers, view: View): Webhook["ma
   };
 }
 
+/** A Secret that nothing declares may be a Job's work, and a Service that the backend's spec mentions is one that it calls. */
+function hiddenNeedsOf(workloads: readonly Node[], providers: Providers, view: View): Webhook["mayNeed"] {
+  const objects = workloads.map(({ declared }) => declared.object);
+  const isUnprovided = ({ to, strength }: Reference): boolean =>
+    strength === "required" && providers.of(to).length === 0 && typeof lookUp(view, to) === "string";
+  const lacksSomething = objects.flatMap(referencesOf).some(isUnprovided);
+  const words = new Set(objects.flatMap((object) => toJson(object.spec).split(/[^a-z0-9-]+/)));
+  const called = providers.ofKind("Service").filter(({ declared }) => words.has(declared.ref.name));
+  const callees = new Set(called.flatMap((service) => [service, ...providers.behind(service)]));
+  return (node) =>
+    objects.some(({ metadata }) => metadata.namespace === node.declared.ref.namespace) &&
+    (callees.has(node) || (lacksSomething && endsByItself(node.declared.ref)));
+}
+
 export function webhooksOf(providers: Providers, view: View): Webhook[] {
   return WEBHOOK_CONFIGURATIONS.flatMap(providers.ofKind).flatMap((configuration) =>
     listAt(configuration.declared.object, "webhooks").map((hook) => {
       const [name, namespace] = ["name", "namespace"].map((key) => textAt(hook, "clientConfig", "service", key));
       const [service] = name ? providers.of(refTo("Service", name, namespace)) : [];
+      const workloads = service ? providers.behind(service) : [];
       return {
         configuration,
         name: textAt(hook, "name") ?? "",
         failsClosed: textAt(hook, "failurePolicy") !== "Ignore",
         service,
-        workloads: service ? providers.behind(service) : [],
+        workloads,
+        mayNeed: hiddenNeedsOf(workloads, providers, view),
         matches: matcherOf(hook, providers, view),
       };
     }),

@@ -88,7 +88,6 @@ class Execution {
   private readonly unconfirmed = new Set<string>();
   private readonly confirmed = new Set<string>();
   private stage: string | undefined;
-  private hasChanged = false;
   private end: (ending: Ending) => void = () => undefined;
   private crash: (error: unknown) => void = () => undefined;
 
@@ -99,7 +98,6 @@ class Execution {
     this.monitor = new Monitor({
       observer: setting.observer,
       now: setting.now,
-      hasChanged: () => this.hasChanged,
       onFinding: (id, finding) => this.onFinding(id, finding),
       onQuiet: () => this.onQuiet(),
       onError: (error) => this.crash(error),
@@ -192,7 +190,6 @@ class Execution {
       cutOff: this.cutting.signal,
       waitOn: (waited) => this.monitor.track(subject, waited),
       report: (change) => {
-        this.hasChanged ||= ["created", "updated", "recreated"].includes(change.action ?? "");
         this.monitor.forget(id);
         this.setting.board.act(id, change);
       },

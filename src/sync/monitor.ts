@@ -37,7 +37,6 @@ interface Tracked {
 export interface MonitorHost {
   readonly observer: Observer;
   now(): number;
-  hasChanged(): boolean;
   onFinding(id: string, finding: Finding): void;
   /** Every finding is up to date. */
   onQuiet(): void;
@@ -149,7 +148,6 @@ export class Monitor {
       now,
       grace: subject.grace ?? DEFAULT_GRACE,
       graceIsSet: subject.grace !== undefined,
-      runChanged: this.host.hasChanged(),
     };
     const weighed = weigh(value, entry.weighed?.memory, given);
     const { finding, memory, recheckAt } = weighed;

@@ -101,6 +101,11 @@ export class Writer {
     // Whether a field is still another's does not show in the object, so the next run must look again.
     const proof = step.hook ? {} : { digest: declared.digest, fingerprint: ceded ? undefined : fingerprintOf(live) };
     journal.put({ ...entryFor(declared, refOf(live), live.metadata.uid), ...proof });
-    return follow(live, declared.rules, { ...standing, changed, hasStatus: api.hasStatus }, observer);
+    return follow(
+      live,
+      declared.rules,
+      { ...standing, changed, declared: declared.object, hasStatus: api.hasStatus },
+      observer,
+    );
   }
 }

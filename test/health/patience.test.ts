@@ -4,7 +4,7 @@ import { isMakingProgress, type Memory, weigh } from "../../src/health/patience.
 import { refTo } from "../../src/resource/identity.ts";
 
 const POD = refTo("Pod", "web-1", "shop");
-const CALM = { grace: 30_000, graceIsSet: false, othersProgressing: false, workloadsPending: false, runChanged: true };
+const CALM = { grace: 30_000, graceIsSet: false, othersProgressing: false, workloadsPending: false };
 
 const stalled = (subject = POD) => finding("Unschedulable", subject, "cannot be scheduled");
 const moving = finding("Starting", POD, "is starting");
@@ -111,9 +111,8 @@ describe("a loop of tries fails", () => {
       {},
       152,
     ],
-    ["at the grace's end if it is old and the run changed nothing", [[0, crash(9)]], { runChanged: false }, 30],
     [
-      "with its next try if it is old and the run may have mended it",
+      "with its next try if it is old as its cause may have been mended",
       [
         [0, crash(9)],
         [200, crash(10)],

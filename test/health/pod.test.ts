@@ -47,8 +47,12 @@ describe("a failing pull", () => {
     expect(judged(pod, events)).toMatchObject({ state: "stalled", retries });
   });
 
-  test("is progress while the next try runs", () => {
-    expect(gist(failing(), tries(3, 2))).toBe("progressing Starting Pod/web");
+  test("is progress while the next try runs, and not because an event was lost", () => {
+    const [pulling, failed] = tries(3, 2);
+    expect(gist(failing(), [failed, make.withMetadata({ resourceVersion: "9" }, pulling)])).toBe(
+      "progressing Starting Pod/web",
+    );
+    expect(gist(failing(), [pulling, failed])).toBe("stalled ImageNotFound Pod/web");
   });
 });
 
@@ -121,6 +125,18 @@ test.each([
     eventsAbout({ metadata: { uid: "old" } }, NO_SECRET),
     "progressing Starting Pod/web",
   ],
+  [
+    "a volume that its last node has yet to let go",
+    creating,
+    eventsAbout(creating, ["FailedAttachVolume", "Volume is already used by pod(s) old"]),
+    "progressing PredecessorTerminating Pod/web",
+  ],
+  [
+    "a volume that another pod holds",
+    creating,
+    [live(make.pod("old")), ...eventsAbout(creating, ["FailedAttachVolume", "Volume is already used by pod(s) old"])],
+    "stalled AttachFailed Pod/web",
+  ],
   ["a crash loop", crashed({ exitCode: 137, reason: "Error" }), [], "stalled CrashLoopBackOff Pod/web"],
   [
     "an exit with 0 that is restarted",
@@ -180,4 +196,9 @@ describe("a pod with no node", () => {
   ])("%s", (_, pod, others, expected) => {
     expect(gist(pod, others)).toBe(expected);
   });
+});
+
+test("a failed container that is never restarted has no tries to wait for", () => {
+  const found = judged(podWith({ state: { terminated: { exitCode: 1 } } }, { restartPolicy: "Never" }));
+  expect([found.state, found.retries]).toEqual(["stalled", undefined]);
 });

@@ -110,6 +110,17 @@ describe("across waves", () => {
     expect(movesOf(plan)).toEqual(["PersistentVolumeClaim/data to wave 1", "StorageClass/fast to wave 1"]);
   });
 
+  test("a rerun accepts a Secret's maker that the first run moved up", () => {
+    expect(planOf([deployment("web", reading("db")), inWave(1, certificate)], { live: [certificate] }).moves).toEqual(
+      [],
+    );
+  });
+
+  test("a claim brings the volume of its class", () => {
+    const volume = object("v1", "PersistentVolume", "disk", { spec: { storageClassName: "manual" } });
+    expect(movesOf(planOf([claim("data", "manual"), inWave(1, volume)]))).toEqual(["PersistentVolume/disk to wave 0"]);
+  });
+
   test("namespaces and CRDs move up even in strict order", () => {
     const early = inWave(-1, make.withMetadata({ namespace: "other" }, make.widget("example.com", "one")));
     const plan = planOf([early, make.widgetDefinition("example.com"), make.namespace("other")], { strictOrder: true });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMap, deployment, inWave, object, rules, secret } from "../support/objects.ts";
+import { configMap, deployment, inWave, job, object, rules, secret } from "../support/objects.ts";
 import { planOf, reading, service, waitsFor, webhook } from "./planning.ts";
 
 const CONFIGURATION = "ValidatingWebhookConfiguration/policy";
@@ -91,4 +91,26 @@ test.each([
   ["its backend is live", stuck(), backend],
 ])("the same order is accepted when %s", (_, objects, live) => {
   expect(planOf(objects, { live }).moves).toEqual([]);
+});
+
+test("what a backend may need, though it names none of it, is not held behind the backend", () => {
+  const gate = deployment("gate", { container: { args: ["--cache=redis:6379"], ...reading("tls").container } });
+  const plan = planOf([
+    webhook("policy", ["pods"], "gate"),
+    service("gate"),
+    gate,
+    job("certgen"),
+    service("redis"),
+    deployment("redis"),
+    deployment("web"),
+  ]);
+  const held = ["Job/certgen", "Deployment/redis", "Deployment/web"].filter((name) =>
+    waitsFor(plan, name, "Deployment/gate"),
+  );
+  expect(held).toEqual(["Deployment/web"]);
+});
+
+test("a live webhook's backend may be renamed", () => {
+  const live = [webhook("policy", ["pods"], "gate"), service("gate")];
+  expect(planOf([...live, deployment("gate")], { live }).moves).toEqual([]);
 });

@@ -5,10 +5,12 @@ import { type Context, type Finding, isTrouble, mapCauses, waiting } from "../fi
 import { isActive } from "../kinds/workload.ts";
 import { judgePod } from "../pod/pod.ts";
 
+const EXITS = ["CrashLoopBackOff", "OutOfMemory", "CannotStart"];
+
 function troubleOf(pod: Pod, context: Context): Finding[] {
   const found = judgePod(pod, context);
   // What the failure of a pod that runs once comes to is for its operator to say.
-  if (!isTrouble(found) || (pod.spec?.restartPolicy === "Never" && found.retries?.of === "start")) return [];
+  if (!isTrouble(found) || (pod.spec?.restartPolicy === "Never" && EXITS.includes(found.reason))) return [];
   // The pod may be of an earlier revision, and about to be replaced.
   return [mapCauses(found, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled" } : cause))];
 }

@@ -2,7 +2,7 @@ import { toJson, withField } from "../../resource/json.ts";
 import type { Deployment, Pod, ReplicaSet } from "../../resource/typed.ts";
 import { type Context, type Finding, finding } from "../finding.ts";
 import { conditionOf, isLeftFromBefore, notObserved, quote } from "../signals.ts";
-import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+import { churn, creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
 
 /** By template, as the controller does. Under Recreate, the revision annotation names the old set for a while. */
 function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
@@ -33,7 +33,13 @@ function judgeProgress(deployment: Deployment, done: boolean, context: Context):
       pods: current ? podsOf(current)?.filter(isActive) : sets && [],
       counted: desired,
       siblings: () => sets?.flatMap((set) => podsOf(set) ?? []) ?? [],
-      obstacles: () => (sets ? refusalOf(current, context) : creationRefusal(deployment, false, context)),
+      warmingUp: (current?.status?.readyReplicas ?? 0) > (current?.status?.availableReplicas ?? 0),
+      obstacles: () =>
+        current
+          ? [...refusalOf(current, context), ...churn(current, podsOf(current) ?? [], context)]
+          : sets
+            ? []
+            : creationRefusal(deployment, false, context),
     },
     context,
   );

@@ -1,3 +1,4 @@
+import { at } from "../../resource/json.ts";
 import type { Job, Pod } from "../../resource/typed.ts";
 import { type Context, type Finding, finding, mapCauses, waiting } from "../finding.ts";
 import { judgeFailure, judgePod } from "../pod/pod.ts";
@@ -53,7 +54,8 @@ export function judgeJob(job: Job, context: Context): Finding {
 
   const unfinished = judgeUnfinished(job, context);
   const { backoffLimit = DEFAULT_BACKOFF_LIMIT, completions = 1 } = job.spec ?? {};
-  if (backoffLimit === DEFAULT_BACKOFF_LIMIT && completions === 1) return unfinished;
+  const isChosen = backoffLimit !== DEFAULT_BACKOFF_LIMIT || at(context.declared, "spec", "backoffLimit") !== undefined;
+  if (!isChosen && completions === 1) return unfinished;
   // Whoever chose a number of tries gets them all.
   return mapCauses(unfinished, (cause) =>
     cause.retries?.of === "start" ? { ...cause, boundedByCluster: true } : cause,

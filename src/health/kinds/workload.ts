@@ -1,3 +1,4 @@
+import { MINUTE } from "../../resource/duration.ts";
 import { keyOf, refOf } from "../../resource/identity.ts";
 import { at } from "../../resource/json.ts";
 import type { KubeObject } from "../../resource/object.ts";
@@ -40,18 +41,50 @@ export function creationRefusal(owner: KubeObject, isNew: boolean, context: Cont
 
 const HELD_BY_PREDECESSOR = ["Unschedulable", "AttachFailed", "QuotaExceeded"];
 
-/** Some errors of one pod are explained by what is happening to its siblings. */
-function excused(causes: readonly Finding[], siblings: readonly Pod[]): Finding[] {
+/** Why room is about to be made for a new pod, if it is. */
+function roomComing(
+  findings: readonly Finding[],
+  { pods = [], warmingUp }: Rollout,
+  siblings: readonly Pod[],
+): string | undefined {
   const leaving = siblings.find((pod) => pod.metadata.deletionTimestamp && !hasEnded(pod));
+  if (leaving) return `waits for Pod/${leaving.metadata.name} to end`;
+  // In a rolling update on a full cluster, each new pod that becomes available lets an old one go.
+  const isCurrent = new Set(pods.map(({ metadata }) => metadata.uid));
+  const hasOld = siblings.some((pod) => isActive(pod) && !isCurrent.has(pod.metadata.uid));
+  const isStarting = pods.some((pod, index) => pod.spec?.nodeName && findings[index]?.state === "progressing");
+  return hasOld && (isStarting || warmingUp) ? "waits for the rollout to remove an old pod" : undefined;
+}
+
+/** Some errors of one pod are explained by what is happening to its siblings. */
+function excused(causes: readonly Finding[], room: string | undefined): Finding[] {
   // An autoscaler says nothing to a pod that fits on a node already on its way.
   const nodeComing = causes.flatMap(causesOf).find(({ reason }) => reason === "NodeComing");
   const excuse = (cause: Finding): Finding => {
     const { reason, subject, evidence } = cause;
     if (nodeComing && reason === "Unschedulable") return { ...nodeComing, subject };
-    if (!leaving || !HELD_BY_PREDECESSOR.includes(reason)) return cause;
-    return finding("PredecessorTerminating", subject, `waits for Pod/${leaving.metadata.name} to end`, { evidence });
+    return room && HELD_BY_PREDECESSOR.includes(reason)
+      ? finding("PredecessorTerminating", subject, room, { evidence })
+      : cause;
   };
   return causes.map((cause) => mapCauses(cause, excuse));
+}
+
+const LATELY = 2 * MINUTE;
+
+/** A pod that its node evicts or refuses is replaced at once, so no one pod ever shows the loop. */
+export function churn(owner: KubeObject, pods: readonly Pod[], context: Context): Finding[] {
+  const failed = pods.filter(({ status }) => status?.phase === "Failed");
+  const [last] = failed
+    .filter(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") > context.now - LATELY)
+    .slice(-1);
+  if (!last || failed.length < 3) return [];
+  const details = {
+    waitsOn: [judgePod(last, context)],
+    retries: { of: "start", failures: failed.length },
+    remedy: undefined,
+  } as const;
+  return [finding("CrashLoopBackOff", owner, `has had ${failed.length} pods fail and be replaced`, details)];
 }
 
 export interface Rollout {
@@ -67,6 +100,8 @@ export interface Rollout {
   readonly siblings: () => readonly Pod[];
   /** Causes beside its pods. Asked when it is not done. */
   readonly obstacles: (unready: readonly Finding[]) => readonly Finding[];
+  /** Whether a new pod is ready, and has yet to count as available. */
+  readonly warmingUp?: boolean;
   /** How many pods its strategy leaves at an earlier revision. */
   readonly leftOld?: number;
 }
@@ -78,7 +113,8 @@ export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Co
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
   const unready = findings.filter(({ state }) => state !== "ready");
   const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
-  const [first, ...others] = causes.length > 0 ? excused(causes, rollout.siblings()) : [];
+  const [first, ...others] =
+    causes.length > 0 ? excused(causes, roomComing(findings, rollout, rollout.siblings())) : [];
   const isOwn = first !== undefined && others.length === 0 && keyOf(first.subject) === keyOf(refOf(workload));
   if (first) return isOwn ? first : waiting(workload, progress, [first, ...others]);
   if (!done || (pods && pods.length < counted)) return finding("RollingOut", workload, progress);

@@ -94,7 +94,10 @@ export function containerError(pod: Pod, container: PodContainer, context: Conte
   const { spec, status } = container;
   if (!status) return undefined;
   if (hasCrashed(pod, container)) {
-    return { ...judgeExit(pod, container, context), retries: { of: "start", failures: status.restartCount + 1 } };
+    // One that is never restarted keeps its pod from ending for as long as another runs, and has no tries to wait for.
+    const isRestarted = (spec.restartPolicy ?? pod.spec?.restartPolicy) !== "Never";
+    const retries = isRestarted ? ({ of: "start", failures: status.restartCount + 1 } as const) : undefined;
+    return { ...judgeExit(pod, container, context), retries };
   }
   const { reason = "", message = "" } = status.state?.waiting ?? {};
   if (STARTING_REASONS.includes(reason)) return undefined;

@@ -11,7 +11,9 @@ export function hasEnded({ status }: Pod): boolean {
 
 /** Why a pod failed, or why its container last did. */
 export function judgeFailure(pod: Pod, context: Context): Finding {
-  const culprit = containersOf(pod).find(({ status }) => status?.state?.terminated?.exitCode);
+  const ended = containersOf(pod).filter(({ status }) => status?.state?.terminated?.exitCode);
+  // A sidecar is killed because the pod ends, and not the other way round.
+  const culprit = ended.find(({ spec }) => spec.restartPolicy !== "Always") ?? ended[0];
   if (pod.status?.reason || !culprit) return finding("PodFailed", pod, "has failed", { evidence: quote(pod.status) });
   const { message, evidence, log, field } = judgeExit(pod, culprit, context);
   return finding("PodFailed", pod, message, { evidence, log, field });

@@ -67,7 +67,10 @@ export function judgePull(pod: Pod, container: Container, status: ContainerStatu
   const failed = eventsOfPull(events, container, "Failed to pull");
   const counted = failed.length > 0 && occurrences(events.filter(({ type }) => type === "Warning")) < EVENT_BURST;
   // The status goes on showing the last error for as long as a later pull takes.
-  if (counted && occurrences(eventsOfPull(events, container, "Pulling")) > occurrences(failed)) {
+  const ended = occurrences(failed) + occurrences(eventsOfPull(events, container, "Successfully pulled"));
+  const pulls = eventsOfPull(events, container, "Pulling");
+  const isLatest = events.findLast((event) => pulls.includes(event) || failed.includes(event)) === pulls.at(-1);
+  if (counted && isLatest && occurrences(pulls) > ended) {
     return finding("Starting", pod, `is pulling ${image} again`);
   }
 

@@ -1,4 +1,6 @@
+import { refTo } from "../../resource/identity.ts";
 import type { Container, Pod } from "../../resource/typed.ts";
+import { lookUp } from "../../resource/view.ts";
 import { type Context, type Finding, finding, waiting } from "../finding.ts";
 import { missingNeeds, retryPending } from "../missing.ts";
 import { conditionOf, eventsOf, lastEvent, quote } from "../signals.ts";
@@ -8,6 +10,17 @@ const LACKS_SOMETHING = /(secret|configmap) ".*" not found|references non-existe
 const MOUNT_FAILURES = ["FailedMount", "FailedMapVolume"];
 const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady"];
 const PAST_SETUP = ["Pulling", "Pulled", "Created", "Started"];
+
+/** Whether a volume is only attached elsewhere, with no pod left there that will go on using it. That takes minutes. */
+function isHandover({ metadata }: Pod, message: string, { view }: Context): boolean {
+  if (message.includes("is already exclusively attached to one node")) return true;
+  const holders = /is already used by pod\(s\) (.*)/.exec(message)?.[1]?.split(", ");
+  const hasLetGo = (name: string): boolean => {
+    const holder = name === metadata.name ? "absent" : lookUp(view, refTo("Pod", name, metadata.namespace));
+    return typeof holder === "string" ? holder === "absent" : holder.metadata.deletionTimestamp !== undefined;
+  };
+  return holders?.every(hasLetGo) ?? false;
+}
 
 /** For a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
 export function judgeSetup(pod: Pod, context: Context): Finding {
@@ -24,6 +37,11 @@ export function judgeSetup(pod: Pod, context: Context): Finding {
     return finding("SandboxFailed", pod, "cannot be set up", { evidence });
   const attach = lastEvent(events, "FailedAttachVolume", "SuccessfulAttachVolume");
   if (attach?.reason === "FailedAttachVolume") {
+    if (isHandover(pod, attach.message ?? "", context)) {
+      return finding("PredecessorTerminating", pod, "waits for a volume to leave its last node", {
+        evidence: quote(attach),
+      });
+    }
     return finding("AttachFailed", pod, "cannot attach a volume", { evidence: quote(attach) });
   }
   if (events && !MOUNT_FAILURES.includes(last?.reason ?? "")) return finding("Starting", pod, "is starting");
