@@ -46,7 +46,7 @@ function isRemote(path: string): boolean {
 /** For the record, which is read from other folders and machines. It never holds credentials. */
 export function describeLocation({ kind, source }: Location, revision: string | undefined): string {
   const { repoURL = "", path = "", chart, targetRevision } = source;
-  if (kind === "local") return resolve(path);
+  if (kind === "local") return revision ? `${resolve(path)} at ${revision}` : resolve(path);
   const url = repoURL.replace(/^((?:[^/]*\/\/)?)[^/]*@(?=[^/]*(?:\/|$))/, "$1").replace(/\?.*/, "");
   const asked = targetRevision && !revision?.startsWith(targetRevision) ? ` (${targetRevision})` : "";
   return `${[url, chart ?? path].filter(Boolean).join(" ")} at ${revision}${asked}`;

@@ -1,9 +1,9 @@
 import { FairleadError } from "../../resource/errors.ts";
-import type { Manifest } from "../../resource/object.ts";
 import { chooseType, typesAt } from "./detect.ts";
 import { renderDirectory } from "./directory.ts";
 import { fetchSource } from "./fetch.ts";
 import { renderChart } from "./helm/helm.ts";
+import { chartVersionIn } from "./helm/version.ts";
 import { renderKustomization } from "./kustomize/kustomize.ts";
 import { withOverrides } from "./overrides.ts";
 import { nameOf, type Place } from "./place.ts";
@@ -18,8 +18,7 @@ export async function renderSource(given: Source, context: RenderContext): Promi
   try {
     const place = await fetchSource(source, workspace);
     const onlyLendsValues = source.ref && !source.path && !source.chart;
-    const manifests = onlyLendsValues ? [] : await renderPlace(source, place, workspace);
-    return { manifests, ...(place.revision && { revision: place.revision }) };
+    return onlyLendsValues ? { manifests: [], revision: place.revision } : await renderPlace(source, place, workspace);
   } catch (error) {
     context.signal?.throwIfAborted();
     throw fitToShow(error, workspace);
@@ -28,18 +27,22 @@ export async function renderSource(given: Source, context: RenderContext): Promi
   }
 }
 
-async function renderPlace(given: Source, place: Place, workspace: Workspace): Promise<Manifest[]> {
+async function renderPlace(given: Source, place: Place, workspace: Workspace): Promise<Rendered> {
   const types = await typesAt(place.path);
   workspace.context.onDetect?.(types[0]);
   const source = await withOverrides(given, place.path, workspace);
-  const job = { place, workspace, expand: expanderFor(source, workspace.context, place.revision) };
+  const { revision } = place;
+  const job = { place, workspace, expand: expanderFor(source, workspace.context, revision) };
   switch (chooseType(source, types, nameOf(place, place.path))) {
     case "Helm":
-      return renderChart(source.helm ?? {}, job);
+      return {
+        manifests: await renderChart(source.helm ?? {}, job),
+        revision: revision ?? (await chartVersionIn(place.path)),
+      };
     case "Kustomize":
-      return renderKustomization(source.kustomize ?? {}, job);
+      return { manifests: await renderKustomization(source.kustomize ?? {}, job), revision };
     case "Directory":
-      return renderDirectory(source.directory ?? {}, job);
+      return { manifests: await renderDirectory(source.directory ?? {}, job), revision };
   }
 }
 

@@ -129,6 +129,6 @@ export interface RenderContext {
 
 export interface Rendered {
   readonly manifests: Manifest[];
-  /** The commit, or the version of a chart that was fetched. */
+  /** The commit or, outside Git, the chart's version. */
   readonly revision?: string;
 }

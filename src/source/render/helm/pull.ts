@@ -1,14 +1,12 @@
 import { mkdtemp, readdir } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
-import { at } from "../../../resource/json.ts";
-import { parseYaml } from "../../parse.ts";
-import { readText } from "../../text.ts";
-import { kindOf, type Place } from "../place.ts";
+import type { Place } from "../place.ts";
 import type { Source } from "../source.ts";
 import { remoteOf } from "../url.ts";
 import type { Workspace } from "../workspace.ts";
 import { accessTo } from "./repositories.ts";
+import { chartVersionIn } from "./version.ts";
 
 const CHART_NAME = /^\w[\w.+-]*(?:\/\w[\w.+-]*)*$/;
 
@@ -55,10 +53,9 @@ function locationOf({ repoURL, chart, path }: Source & { readonly repoURL: strin
 
 async function placeOf(folder: string, address: string): Promise<Place> {
   for (const name of await readdir(folder)) {
-    const file = join(folder, name, "Chart.yaml");
-    if (!(await kindOf(file))) continue;
-    const [metadata] = parseYaml(await readText(file), file);
-    return { root: folder, path: join(folder, name), revision: String(at(metadata, "version")) };
+    const path = join(folder, name);
+    const revision = await chartVersionIn(path);
+    if (revision) return { root: folder, path, revision };
   }
   throw new FairleadError("input", `${address} holds no chart.`);
 }

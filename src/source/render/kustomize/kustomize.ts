@@ -18,7 +18,7 @@ import { survey } from "./survey.ts";
 
 export async function renderKustomization(given: KustomizeOptions, job: Job): Promise<Manifest[]> {
   const { place, workspace } = job;
-  if (given.version) workspace.warn(`kustomize.version is ignored: the kustomize on the PATH is used.`);
+  if (given.version) workspace.warn("kustomize.version is ignored: the kustomize on the PATH is used.");
   const file = (await kustomizationIn(place.path)) ?? place.path;
   const options = { ...given, components: await componentsOf(given, job) };
   const { patches = [], components } = options;

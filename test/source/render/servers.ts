@@ -1,0 +1,105 @@
+/** Loopback servers for what a source can be fetched from. */
+import { spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import type { KeyPair } from "../../cluster/certificates.ts";
+import { packaged } from "./setup.ts";
+
+interface Guard {
+  /** As user:password. */
+  readonly login?: string;
+  readonly tls?: KeyPair;
+}
+
+/** Gives the host and port. */
+export async function serve(listener: RequestListener, { login, tls }: Guard = {}): Promise<string> {
+  const guarded: RequestListener = (request, response) => {
+    if (!login || request.headers.authorization === `Basic ${btoa(login)}`) return listener(request, response);
+    response.writeHead(401, { "WWW-Authenticate": 'Basic realm="test"' }).end();
+  };
+  const server = (tls ? createTlsServer(tls, guarded) : createServer(guarded)).listen(0, "127.0.0.1");
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+  });
+  await once(server, "listening");
+  return `127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** Serves the repository as /shop.git, through Git's own CGI program. */
+export function gitBackend(folder: string): RequestListener {
+  return async (request, response) => {
+    const { pathname, search } = new URL(request.url ?? "", "http://localhost");
+    const env = {
+      PATH: process.env.PATH,
+      GIT_PROJECT_ROOT: folder,
+      GIT_HTTP_EXPORT_ALL: "1",
+      PATH_INFO: pathname.replace("/shop.git", "/.git"),
+      QUERY_STRING: search.slice(1),
+      REQUEST_METHOD: request.method,
+      CONTENT_TYPE: request.headers["content-type"],
+    };
+    const child = spawn("git", ["http-backend"], { env, stdio: ["pipe", "pipe", "ignore"] });
+    request.pipe(child.stdin).on("error", () => {});
+    const output = await buffer(child.stdout);
+    const end = output.indexOf("\r\n\r\n");
+    const header = (name: string) => new RegExp(`${name}: (\\S+)`).exec(output.subarray(0, end).toString())?.[1];
+    response.writeHead(Number(header("Status") ?? 200), { "Content-Type": header("Content-Type") ?? "text/plain" });
+    response.end(output.subarray(end + 4));
+  };
+}
+
+function files(
+  contents: ReadonlyMap<string, Buffer>,
+  headersOf = (_path: string, _body: Buffer) => ({}),
+): RequestListener {
+  return ({ url = "" }, response) => {
+    const path = url.replace(/\?.*/, "");
+    const body = contents.get(path);
+    if (body) response.writeHead(200, { "Content-Length": body.length, ...headersOf(path, body) }).end(body);
+    else response.writeHead(404).end();
+  };
+}
+
+const json = (value: unknown) => Buffer.from(JSON.stringify(value));
+const digestOf = (bytes: Buffer) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+
+export function chartRepository(name: string, versions: readonly string[]): RequestListener {
+  const entries = versions.map((version) => ({ apiVersion: "v2", name, version, urls: [`${name}-${version}.tgz`] }));
+  const archives = versions.map(
+    (version) => [`/${name}-${version}.tgz`, readFileSync(packaged(name, version))] as const,
+  );
+  return files(new Map([["/index.yaml", json({ apiVersion: "v1", entries: { [name]: entries } })], ...archives]));
+}
+
+/** Serves one chart as charts/NAME. */
+export function registry(name: string, version: string): RequestListener {
+  const mediaType = "application/vnd.oci.image.manifest.v1+json";
+  const describe = (type: string, bytes: Buffer) => ({
+    mediaType: `application/vnd.cncf.helm.${type}`,
+    digest: digestOf(bytes),
+    size: bytes.length,
+  });
+  const archive = readFileSync(packaged(name, version));
+  const config = json({ apiVersion: "v2", name, version });
+  const layers = [describe("chart.content.v1.tar+gzip", archive)];
+  const manifest = json({ schemaVersion: 2, mediaType, config: describe("config.v1+json", config), layers });
+  const base = `/v2/charts/${name}`;
+  const contents = new Map([
+    [`${base}/tags/list`, json({ tags: [version] })],
+    [`${base}/manifests/${version}`, manifest],
+    [`${base}/manifests/${digestOf(manifest)}`, manifest],
+    [`${base}/blobs/${digestOf(config)}`, config],
+    [`${base}/blobs/${digestOf(archive)}`, archive],
+  ]);
+  return files(contents, (path, body) => ({
+    "Content-Type": path.includes("/manifests/") ? mediaType : "application/octet-stream",
+    "Docker-Content-Digest": digestOf(body),
+  }));
+}
