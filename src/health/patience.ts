@@ -4,6 +4,7 @@ import { causesOf, earliest, type Finding, mapCauses } from "./finding.ts";
 
 /** How long the grace may stand still for other objects. */
 const MAX_HOLD = 2 * MINUTE;
+const HELD = "Its grace stands still for up to 2m, as other objects are making progress and may be what it lacks";
 const MIN_FAILURES = 3;
 /** An older failure says little of what the next try will do. */
 const RECENT = 10 * SECOND;
@@ -73,7 +74,8 @@ function deadlineOf({ retries, boundedByCluster }: Finding, stall: Stall, given:
   const { failedAt = Number.NEGATIVE_INFINITY, heldUntil = stall.since } = stall;
   const userWaits = retries.of === "pull" && given.graceIsSet;
   if (retries.conclusive && !userWaits && failedAt >= now - RECENT) return now;
-  if (retries.of === "create") return graceEnd;
+  if (retries.of === "create")
+    return retries.conclusive || stall.failedAt !== undefined ? graceEnd : graceEnd + LONGEST_BACKOFF;
   if (retries.failures < MIN_FAILURES) return undefined;
   const isConfirmed = failedAt >= graceEnd - RECENT && failedAt >= heldUntil;
   return isConfirmed ? graceEnd : graceEnd + LONGEST_BACKOFF;
@@ -101,9 +103,11 @@ export function weigh(found: Finding, memory: Memory | undefined, given: Circums
     stalls.set(keyOfCause(cause), stall);
     const deadline = deadlineOf(cause, stall, given);
     const doubtEnd = stall.since + (cause.doubt ?? 0);
-    times.push(doubtEnd, deadline);
+    times.push(doubtEnd, deadline, stall.since + given.grace);
     if (now < doubtEnd) return { ...cause, state: "progressing" };
-    return deadline !== undefined && now >= deadline ? { ...cause, state: "failed" } : cause;
+    if (deadline !== undefined && now >= deadline) return { ...cause, state: "failed" };
+    const isHeld = given.othersProgressing && stall.held < MAX_HOLD && now >= stall.since + given.grace;
+    return isHeld && deadline !== undefined ? { ...cause, evidence: [...(cause.evidence ?? []), HELD] } : cause;
   });
 
   return {

@@ -124,7 +124,7 @@ export const REASONS = {
   Starting: moving("A pod is pulling images, mounting volumes or running its init containers."),
   NotReady: moving(
     "A container runs, and a probe or readiness gate has not passed.",
-    "check the probe and what it calls; if the start is only slow, raise --timeout",
+    "check the probe and what it calls; if the start is only slow, raise its timeout",
   ),
   Restarted: moving("A container has restarted, and must stay up for 10 s."),
   Running: moving("A Job or a pod has not finished."),
@@ -141,6 +141,7 @@ export const REASONS = {
   WaitSkipped: unverified("An annotation switches the wait off."),
   NoStatus: unverified("Nothing has reported on this generation, or not in a way that Fairlead knows."),
   NoAddress: unverified("No controller has taken up a LoadBalancer Service or an Ingress."),
+  NoNodes: unverified("A DaemonSet matches no node."),
   NoMetrics: unverified("An autoscaler has no metrics or no target yet."),
   Unreadable: unverified("The user may not read what would tell."),
   Rehearsal: unverified("Only a running container could make it ready, and a sandbox runs none."),

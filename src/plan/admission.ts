@@ -93,6 +93,7 @@ function deadlockOf(webhook: Webhook, victim: Node, arrival: Stage, layout: Layo
       `${describe(backend, arrival)} ${last}`,
     ],
     why: "Fairlead neither moves a workload nor slips an object past a webhook.",
+    culprit: configuration.id,
     fix: configuration.live
       ? `delete the live ${nameOf(configuration)}, whose backend is gone, and the sync makes it again`
       : adviseMove(configuration, arrival),

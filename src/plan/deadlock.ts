@@ -1,4 +1,5 @@
 import { FairleadError, firstFew } from "../resource/errors.ts";
+import { groupBy } from "../resource/group.ts";
 
 /** A cycle in the wait-for graph that the planner may not break. */
 export interface Deadlock {
@@ -6,13 +7,16 @@ export interface Deadlock {
   readonly cycle: readonly string[];
   /** Why Fairlead does not undo it. */
   readonly why: string;
+  /** The step whose object the fix changes. */
+  readonly culprit: string;
   readonly fix: string;
 }
 
 const MAX_SHOWN = 5;
 
 export function refuse(deadlocks: readonly Deadlock[]): FairleadError {
-  const distinct = [...new Map(deadlocks.map((deadlock) => [deadlock.fix, deadlock])).values()];
+  // The first cycle through an object asks for the earliest stage, which mends the later ones too.
+  const distinct = [...groupBy(deadlocks, ({ culprit }) => culprit).values()].flatMap(([first]) => first ?? []);
   const shown = distinct.map(({ cycle, why, fix }) =>
     [...cycle.map((line, depth) => (depth > 0 ? `${"  ".repeat(depth - 1)}└ ${line}` : line)), why, `Fix: ${fix}`].join(
       "\n",

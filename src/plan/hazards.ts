@@ -2,8 +2,9 @@ import { plural } from "../health/signals.ts";
 import { ownerOf } from "../resource/app.ts";
 import { groupBy } from "../resource/group.ts";
 import { formatRef, keyOf, kindKey, type ObjectRef, refTo } from "../resource/identity.ts";
+import { at } from "../resource/json.ts";
 import { hasKey } from "../resource/kinds.ts";
-import { originOf } from "../resource/object.ts";
+import { type KubeObject, originOf } from "../resource/object.ts";
 import { type Reference, referencesOf } from "../resource/references.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
@@ -33,14 +34,21 @@ export interface Outlook {
   readonly assumptions: readonly string[];
 }
 
+function isOwnKey({ metadata }: KubeObject, key: string): boolean {
+  const owners = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data", `f:${key}`)) ?? [];
+  return owners.length > 0 && owners.every(({ manager }) => manager === "fairlead");
+}
+
 function lackOf({ to, keys }: Reference, providers: Providers, view: View): string | "unknown" | undefined {
   const [provider] = providers.of(to);
   if (provider && provider.declared.key !== keyOf(to)) return undefined;
   const live = lookUp(view, to);
   if (!provider && live === "absent") return "is neither declared nor in the cluster";
   if (!provider && live === "unknown") return ALWAYS_THERE.test(keyOf(to)) ? undefined : "unknown";
-  const copies = [...(provider ? [provider.declared.object] : []), ...(typeof live === "string" ? [] : [live])];
-  const lacking = keys.filter((key) => !copies.some((copy) => hasKey(copy, key)));
+  // A live key that Fairlead wrote goes when it leaves the manifest.
+  const staysLive = (key: string): boolean =>
+    typeof live !== "string" && hasKey(live, key) && !(provider && isOwnKey(live, key));
+  const lacking = keys.filter((key) => !(provider && hasKey(provider.declared.object, key)) && !staysLive(key));
   return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
 }
 

@@ -69,6 +69,7 @@ function deadlockOf(chain: Chain, last: Node, to: Stage, why: string): Deadlock 
   return {
     cycle: [...cycle, `${describe(last)} waits for ${formatStage(to)} to be ready`],
     why,
+    culprit: last.id,
     fix: adviseMove(last, to),
   };
 }

@@ -340,6 +340,13 @@ test.each([
     {},
     "unverified NoMetrics",
   ],
+  [
+    "a DaemonSet that matches no node",
+    live({ ...make.deployment("agent"), kind: "DaemonSet" }, { observedGeneration: 1 }),
+    [],
+    {},
+    "unverified NoNodes",
+  ],
   ["a custom resource with no status", widget(), [], {}, "unverified NoStatus"],
   ["one whose kind has none", widget(), [], { hasStatus: false }, "ready Exists"],
   ["one in a rehearsal", widget({ observedGeneration: -1 }), [], { rehearsal: true }, "unverified Rehearsal"],

@@ -10,6 +10,7 @@ const stalled = (subject = POD) => finding("Unschedulable", subject, "cannot be 
 const moving = finding("Starting", POD, "is starting");
 const ready = finding("Ready", POD, "is ready");
 const crash = (failures) => finding("CrashLoopBackOff", POD, "crashes", { retries: { of: "start", failures } });
+const refused = (failures) => finding("PodsRefused", POD, "is refused", { retries: { of: "create", failures } });
 const pull = (failures, conclusive = false) =>
   finding("ImageNotFound", POD, "cannot pull", { retries: { of: "pull", failures, conclusive } });
 
@@ -119,6 +120,15 @@ describe("a loop of tries fails", () => {
       ],
       {},
       200,
+    ],
+    [
+      "only with a new refusal if the old one may have been mended",
+      [
+        [0, refused(9)],
+        [80, refused(10)],
+      ],
+      {},
+      80,
     ],
     [
       "at the second 'not found'",

@@ -1,8 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { planOffline } from "../../src/index.ts";
+import { planSync } from "../../src/plan/planner.ts";
 import { formatRef, refTo } from "../../src/resource/identity.ts";
+import { viewOf } from "../../src/resource/view.ts";
 import * as make from "../support/objects.ts";
-import { movesOf, planOf, reading, stageOf, waitsFor } from "./planning.ts";
+import { APP, declared, movesOf, planOf, reading, stageOf, waitsFor } from "./planning.ts";
 
 const { account, annotated, claim, configMap, deployment, grant, hook, inWave, job, mounting, object, secret } = make;
 
@@ -191,6 +193,7 @@ describe("hazards", () => {
       ["Deployment/web reads Secret/db, which has no key token."],
     ],
     [[deployment("web", reading("db"))], [secret("db")], []],
+    [[deployment("web", reading("db", "token")), secret("db")], [secret("db", { token: "another's" })], []],
     [[deployment("web", reading("db", undefined, true))], [], []],
     [[deployment("web", { serviceAccountName: "default" })], [], []],
     [[make.widget("example.com", "one")], [], [expect.stringContaining("does not serve example.com/v1 Widget")]],
@@ -209,4 +212,15 @@ describe("hazards", () => {
       expect.arrayContaining(["Secret/db exists.", expect.stringContaining("example.com/v1 Widget")]),
     );
   });
+});
+
+test("a key that leaves a manifest while a workload reads it is a hazard", () => {
+  const [{ object: stored }] = declared([secret("db", { token: "x" })]);
+  const live = make.withMetadata(
+    { managedFields: [{ manager: "fairlead", fieldsV1: { "f:data": { "f:token": {} } } }] },
+    stored,
+  );
+  const objects = declared([deployment("web", reading("db", "token")), secret("db")]);
+  const plan = planSync({ app: APP, declared: objects, view: viewOf([live]), leavers: [], strictOrder: false });
+  expect(plan.hazards).toMatchObject([{ message: expect.stringContaining("has no key token") }]);
 });

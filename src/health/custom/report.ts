@@ -2,7 +2,7 @@ import { SECOND } from "../../resource/duration.ts";
 import { at, toJson } from "../../resource/json.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import { type Context, type Finding, finding } from "../finding.ts";
-import { type Condition, conditionsIn, notObserved } from "../signals.ts";
+import { type Condition, conditionOf, conditionsIn, notObserved, quote } from "../signals.ts";
 
 export const OPERATOR_SPEAKS_WITHIN = 10 * SECOND;
 
@@ -17,7 +17,9 @@ export function noStatus(object: KubeObject, context: Context): Finding {
 }
 
 export function maybeOld(object: KubeObject, context: Context): Finding {
-  return unreported(object, "has a status that may be from before this change", context);
+  const [error] = quote(conditionOf(object, "Ready", "False"));
+  const said = error ? `, and that says it is not ready (${error})` : "";
+  return unreported(object, `has a status that may be from before this change${said}`, context);
 }
 
 /** Whether this run changed the object, and its status is still what it was before that. */

@@ -1,5 +1,5 @@
 import type { DaemonSet, Pod } from "../../resource/typed.ts";
-import type { Context, Finding } from "../finding.ts";
+import { type Context, type Finding, finding } from "../finding.ts";
 import { conditionOf, notObserved } from "../signals.ts";
 import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
 
@@ -13,6 +13,7 @@ export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
     currentNumberScheduled: scheduled = 0,
     numberAvailable: available = 0,
   } = set.status ?? {};
+  if (desired === 0) return finding("NoNodes", set, "matches no node, so none of its pods has run");
   const onDelete = set.spec?.updateStrategy?.type === "OnDelete";
   const generation = set.metadata.annotations?.["deprecated.daemonset.template.generation"];
   const isCurrent = (pod: Pod): boolean => pod.metadata.labels?.["pod-template-generation"] === generation;

@@ -28,7 +28,7 @@ function backingOff(job: Job, pods: readonly Pod[], context: Context): Finding {
   return finding("CrashLoopBackOff", job, `has had ${plural(failures, "pod")} fail, and waits to try again`, {
     waitsOn: lastFailure(pods, context),
     retries: { of: "start", failures },
-    remedy: undefined,
+    remedy: "if a later try would work, set backoffLimit and the Job gets them all; it goes on trying meanwhile",
   });
 }
 

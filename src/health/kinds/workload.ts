@@ -4,6 +4,7 @@ import { at } from "../../resource/json.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import { formatSelector } from "../../resource/selector.ts";
 import type { Pod } from "../../resource/typed.ts";
+import { BLIND } from "../../resource/view.ts";
 import { judgeAdmission } from "../admission.ts";
 import { type Context, causesOf, earliest, type Finding, finding, mapCauses, waiting } from "../finding.ts";
 import { hasEnded, judgePod } from "../pod/pod.ts";
@@ -35,8 +36,14 @@ export function creationRefusal(owner: KubeObject, isNew: boolean, context: Cont
     finding("PodsRefused", owner, "cannot create a pod", { evidence: [message] });
   if (isNew) return [refusal];
   const failures = occurrences(events?.filter(({ reason }) => reason === "FailedCreate") ?? []);
-  const retries = { of: "create", failures, conclusive: true } as const;
-  return [mapCauses(refusal, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled", retries } : cause))];
+  const doubted = (cause: Finding): Finding => {
+    if (cause.state === "failed")
+      return { ...cause, state: "stalled", retries: { of: "create", failures, conclusive: true } };
+    // Nothing here shows whether these still hold, so the next try must.
+    const isUnchecked = !context.changed && ["WebhookUnreachable", "PodsRefused"].includes(cause.reason);
+    return isUnchecked ? { ...cause, retries: { of: "create", failures } } : cause;
+  };
+  return [mapCauses(refusal, doubted)];
 }
 
 const HELD_BY_PREDECESSOR = ["Unschedulable", "AttachFailed", "QuotaExceeded"];
@@ -109,7 +116,7 @@ export interface Rollout {
 /** A status says Ready for a container that will crash in a second, so the pods have the last word. */
 export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Context): Finding {
   const { done, pods, counted, leftOld = 0 } = rollout;
-  const progress = `${rollout.progress}${pods || !context.baseline ? "" : "; this user may not read its pods"}`;
+  const progress = `${rollout.progress}${pods || context.view === BLIND ? "" : "; this user may not read its pods"}`;
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
   const unready = findings.filter(({ state }) => state !== "ready");
   const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
@@ -118,6 +125,9 @@ export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Co
   const isOwn = first !== undefined && others.length === 0 && keyOf(first.subject) === keyOf(refOf(workload));
   if (first) return isOwn ? first : waiting(workload, progress, [first, ...others]);
   if (!done || (pods && pods.length < counted)) return finding("RollingOut", workload, progress);
+
+  // Only its pods would show a container that is ready for a moment.
+  if (!pods && context.changed && context.view !== BLIND) return finding("Unreadable", workload, progress);
 
   const timing = {
     provisional: findings.some(({ provisional }) => provisional),

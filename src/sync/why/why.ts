@@ -116,7 +116,7 @@ function stateOf({ objects, notes, deadlocks, destination, operation }: Account)
 }
 
 /** The ends of remedies that speak to someone who is running a sync. */
-const OF_A_SYNC = /(, and sync again|; if the start is only slow, raise --timeout)$/;
+const OF_A_SYNC = /(, and sync again|; if the start is only slow, raise its timeout)$/;
 
 /** `held` has the keys of what is declared and not applied yet, which nobody needs to be told to declare. */
 function forOnlooker(verdict: Verdict, held: ReadonlySet<string>): Verdict {
