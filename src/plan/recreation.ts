@@ -1,4 +1,4 @@
-import type { Rejection } from "../health/rejection.ts";
+import { isImmutable, type Rejection } from "../health/rejection.ts";
 import { at, fieldsAt, isFields } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { Declared } from "./declared.ts";
@@ -29,6 +29,14 @@ export function barToRecreation(
     return "undo the change, or pass --recreate and --prune-protected to delete it with its data and make it again";
   }
   return isAsked ? undefined : "undo the change, or pass --recreate to delete it and make it again";
+}
+
+/** Whether the object would be accepted if it had no namesake. */
+export function isOnlyImmutable(rejection: Rejection): boolean {
+  const causes = rejection.message.split(
+    /, (?=[a-z][^:,"]*: (?:Invalid|Required|Unsupported|Duplicate|Forbidden|Too))/,
+  );
+  return causes.every((message) => isImmutable({ ...rejection, message }));
 }
 
 function isWithin(declared: unknown, live: unknown): boolean {

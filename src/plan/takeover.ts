@@ -23,6 +23,19 @@ export function predecessorsOf(live: KubeObject, handling: Handling): ManagedFie
   );
 }
 
+/** A default is nobody's, so an apply leaves it, and the server refuses `rollingUpdate` beside another strategy. */
+export function staleDefaults(declared: KubeObject, live: KubeObject): ManagedFields[] {
+  if (!live.apiVersion.startsWith("apps/")) return [];
+  return ["strategy", "updateStrategy"].flatMap((key) => {
+    const { type = "RollingUpdate", rollingUpdate } = fieldsAt(declared, "spec", key);
+    const stale = Object.keys(fieldsAt(live, "spec", key, "rollingUpdate"));
+    if (type === "RollingUpdate" || rollingUpdate || stale.length === 0) return [];
+    const members = Object.fromEntries([".", ...stale.map((name) => `f:${name}`)].map((member) => [member, {}]));
+    const fieldsV1 = { "f:spec": { [`f:${key}`]: { "f:rollingUpdate": members } } };
+    return { manager: "defaults", apiVersion: live.apiVersion, fieldsV1 };
+  });
+}
+
 function union(a: Fields, b: Fields): Fields {
   const keys = new Set([...Object.keys(a), ...Object.keys(b)]);
   // In a field set, an empty member stands for the field itself, which among its children is written ".".
@@ -45,8 +58,8 @@ export function inherited(live: KubeObject, predecessors: readonly ManagedFields
   const fieldsV1 = heirs
     .filter((entry) => entry.apiVersion === apiVersion)
     .reduce((sum: Fields, entry) => union(sum, fieldsAt(entry.fieldsV1)), {});
-  const merged = { manager: MANAGER, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
-  return [merged, ...all.filter((entry) => !heirs.includes(entry))];
+  const heir = { manager: MANAGER, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
+  return [heir, ...all.filter((entry) => !heirs.includes(entry))];
 }
 
 /** Whether a member of a field set, such as `k:{"name":"main"}` or `v:"x"`, means this item of a list. */
@@ -55,7 +68,8 @@ function picks(member: string, item: unknown): boolean {
   const wanted: unknown = JSON.parse(member.slice(2));
   return member.startsWith("v:")
     ? toJson(wanted) === toJson(item)
-    : Object.entries(fieldsAt(wanted)).every(([key, value]) => at(item, key) === value);
+    : // A manifest may leave a key, such as a port's protocol, to its default.
+      Object.entries(fieldsAt(wanted)).every(([key, value]) => (at(item, key) ?? value) === value);
 }
 
 function without(value: unknown, dropped: Fields, kept: readonly Fields[]): unknown {
@@ -63,8 +77,8 @@ function without(value: unknown, dropped: Fields, kept: readonly Fields[]): unkn
     if (member === undefined || !Object.hasOwn(dropped, member)) return [child];
     const inner = fieldsAt(dropped, member);
     const keepers = kept.filter((set) => Object.hasOwn(set, member)).map((set) => fieldsAt(set, member));
-    const isWhole = Object.keys(inner).length === 0 || "." in inner;
-    return keepers.length === 0 && isWhole ? [] : [without(child, inner, keepers)];
+    // As on the server, what nobody else has a part in goes whole, with the defaults inside it.
+    return keepers.length === 0 ? [] : [without(child, inner, keepers)];
   };
   if (Array.isArray(value))
     return value.flatMap((item) =>
@@ -88,6 +102,50 @@ export function asIfInherited(tried: KubeObject, predecessors: readonly ManagedF
   return entries
     .filter(isGone)
     .reduce((rest, entry) => without(rest, fieldsAt(entry.fieldsV1), kept) as KubeObject, tried);
+}
+
+function merged(live: unknown, declared: unknown, own: Fields, kept: readonly Fields[]): unknown {
+  const inside = (member: string, liveChild: unknown, child: unknown): unknown =>
+    merged(
+      liveChild,
+      child,
+      fieldsAt(own, member),
+      kept.map((set) => fieldsAt(set, member)),
+    );
+  const members = [own, ...kept].flatMap((set) => Object.keys(set));
+  // With no members it is a scalar, or is replaced whole.
+  if (members.length === 0) return declared;
+  const rest = without(live, own, kept);
+  if (Array.isArray(live) && Array.isArray(declared) && Array.isArray(rest)) {
+    const memberOf = (item: unknown): string | undefined => members.find((member) => picks(member, item));
+    const named = declared.map(memberOf);
+    const items = declared.map((item, index) => {
+      const member = named[index];
+      return member
+        ? inside(
+            member,
+            live.find((each) => picks(member, each)),
+            item,
+          )
+        : item;
+    });
+    return [...items, ...rest.filter((item) => !named.includes(memberOf(item) ?? ""))];
+  }
+  if (!isFields(live) || !isFields(declared)) return declared;
+  const entries = Object.entries(declared).map(([key, child]) => [key, inside(`f:${key}`, live[key], child)]);
+  return { ...fieldsAt(rest), ...Object.fromEntries(entries) };
+}
+
+/** What an apply would make of a live object, but for new defaults. It is for when the server will not say. */
+export function asIfApplied(
+  live: KubeObject,
+  declared: KubeObject,
+  predecessors: readonly ManagedFields[],
+): KubeObject {
+  const [own = {}, ...kept] = inherited(live, predecessors).map((entry) => fieldsAt(entry.fieldsV1));
+  const result = merged(live, declared, own, kept) as KubeObject;
+  const { uid, resourceVersion } = live.metadata;
+  return { ...result, metadata: { ...result.metadata, uid, resourceVersion } };
 }
 
 /** The Helm release or Argo CD Application that an object says it belongs to. */

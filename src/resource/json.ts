@@ -65,13 +65,3 @@ export function toJson(value: unknown, indent?: number): string {
 export function digestOf(value: unknown): string {
   return createHash("sha256").update(toJson(value)).digest("hex").slice(0, 32);
 }
-
-/** `base` with every field that `top` has. Lists are merged by position, and get the length of `top`'s. */
-export function overlaid<T>(base: T, top: T): T {
-  if (Array.isArray(base) && Array.isArray(top)) return top.map((item, index) => overlaid(base[index], item)) as T;
-  if (!isFields(base) || !isFields(top)) return top;
-  return {
-    ...base,
-    ...Object.fromEntries(Object.entries(top).map(([key, value]) => [key, overlaid(at(base, key), value)])),
-  };
-}

@@ -13,22 +13,25 @@ import {
   optedOut,
 } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
+import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, formatApp, ownerOf } from "../resource/app.ts";
 import { keyOf } from "../resource/identity.ts";
-import { overlaid } from "../resource/json.ts";
 import { isWorkload } from "../resource/kinds.ts";
 import type { PlanOptions } from "./options.ts";
 import type { Trial } from "./preflight.ts";
 import { prepare } from "./prepare.ts";
 import type { Prepared } from "./prepared.ts";
 
-function changeOf({ ref, origin, object, key }: Declared, trial: Trial, { live }: Prepared): Difference[] {
+function changeOf({ ref, origin, object, key, handling }: Declared, trial: Trial, { live }: Prepared): Difference[] {
   if (trial.need === "nothing") return [];
   const found = trial.before ?? live.get(key);
   const before = found?.metadata.deletionTimestamp ? undefined : found;
-  // Where the server would not try it yet, the manifest laid over the live object is the best guess.
-  const sides = sidesOf(before, trial.after ?? (before ? overlaid(before, object) : object));
+  // Where the server would not try it yet, or would make it anew, the result is worked out here.
+  const sides = sidesOf(
+    before,
+    trial.after ?? (before ? asIfApplied(before, object, predecessorsOf(before, handling)) : object),
+  );
   const action = trial.need === "recreate" ? "recreate" : before ? "update" : "create";
   return sides ? [{ ref, action, origin, ...sides }] : [];
 }

@@ -1,15 +1,19 @@
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
+import { lacksRight } from "../health/rejection.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
+import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
+import { isOnlyImmutable } from "../plan/recreation.ts";
 import type { Handling } from "../plan/sync-options.ts";
-import { asIfInherited, inherited, predecessorsOf } from "../plan/takeover.ts";
+import { asIfApplied, asIfInherited, inherited, predecessorsOf, staleDefaults } from "../plan/takeover.ts";
 import { withoutUnknownFields } from "../plan/unknown-fields.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
 import { refOf } from "../resource/identity.ts";
 import { withField } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
+import { rejectionOf } from "./attempt.ts";
 import type { Autoscalers } from "./autoscalers.ts";
 
 /** A busy Lease can change between the read and the write more than once. */
@@ -55,14 +59,30 @@ export class Updater {
   }
 
   /** Whether the server would take the object as a new one. It looks for a namesake only after it has accepted it. */
-  async tryCreate({ api, object, handling }: Update, signal: AbortSignal | undefined): Promise<void> {
+  async tryCreate(update: Update, signal: AbortSignal | undefined): Promise<void> {
+    const { api, object, handling } = update;
     const fieldValidation = handling.Validate === "true" ? "Strict" : "Ignore";
     await this.cluster
       .create(api, object, { dryRun: true, fieldValidation, signal, onWarning: () => undefined })
       .catch((error) => {
+        if (lacksRight(rejectionOf(error))) return this.tryByName(update, signal);
+        throw error;
+      })
+      .catch((error) => {
         if (!hasStatus(error, 409) && !(hasStatus(error, 422) && /is already allocated/.test(error.message)))
           throw error;
       });
+  }
+
+  /** A right on one name cannot cover a plain create. An apply is checked as one too, and against any namesake. */
+  private async tryByName(update: Update, signal: AbortSignal | undefined): Promise<void> {
+    await this.apply(update, undefined, { dryRun: true, signal, onWarning: () => undefined }).catch((error) => {
+      // Next to nothing in a Job or a pod may change, and nothing is lost with one.
+      const isNamesakes = endsByItself(refOf(update.object))
+        ? hasStatus(error, 422)
+        : isOnlyImmutable(rejectionOf(error));
+      if (!isNamesakes) throw error;
+    });
   }
 
   private async leniently(
@@ -89,18 +109,25 @@ export class Updater {
     options: WriteOptions,
   ): Promise<Updated> {
     if (!live) return { object: (await this.cluster.apply(api, object, options)).object, ceded: false };
-    const predecessors = predecessorsOf(live, handling);
+    const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
+    const predecessors = [...predecessorsOf(live, handling), ...staleDefaults(respectful, live)];
     const before =
       predecessors.length > 0 && !options.dryRun ? await this.inherit(api, live, predecessors, options) : live;
-    const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
     const carried = updateFor(respectful, live, await this.autoscalers.scale(live));
     const ceded = carried !== object;
     const body = ceded ? withField(carried, ["metadata", "resourceVersion"], before.metadata.resourceVersion) : object;
-    const { object: applied } = await this.cluster.apply(api, body, options);
-    if (predecessors.length === 0 || !options.dryRun) return { object: applied, before, ceded };
+    const applying = this.cluster.apply(api, body, options);
+    if (predecessors.length === 0 || !options.dryRun) return { object: (await applying).object, before, ceded };
+    const stripped = await applying.then(
+      (applied) => asIfInherited(applied.object, predecessors),
+      (error) => {
+        // What is to go may clash with what comes, as two types of one volume do.
+        if (!hasStatus(error, 422)) throw error;
+        return asIfApplied(live, body, predecessors);
+      },
+    );
     // Some of what goes comes back as a default, which only the server knows.
-    const stripped = asIfInherited(applied, predecessors);
-    return { object: (await ifAllowed(this.cluster.update(api, stripped, options))) ?? applied, before, ceded };
+    return { object: (await ifAllowed(this.cluster.update(api, stripped, options))) ?? stripped, before, ceded };
   }
 
   /** It changes no field, so nothing restarts. */
