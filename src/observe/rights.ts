@@ -11,7 +11,7 @@ const REVIEWS: Endpoint = {
 };
 
 export interface Right extends Address {
-  readonly verb: "create" | "patch" | "delete";
+  readonly verb: "create" | "patch" | "update" | "delete";
 }
 
 /** As in `patch deployments.apps "web" in the namespace shop`. */

@@ -1,9 +1,9 @@
 import type { App } from "../resource/app.ts";
 import { keyOf, kindKey, type ObjectRef } from "../resource/identity.ts";
-import { CRD } from "../resource/kinds.ts";
+import { CRD, isBuiltInGroup } from "../resource/kinds.ts";
 import { referencesOf } from "../resource/references.ts";
 import type { Phase } from "../resource/stage.ts";
-import type { View } from "../resource/view.ts";
+import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
 import { chain, type Layer } from "./layers.ts";
 import { providersOf } from "./needs.ts";
@@ -21,6 +21,22 @@ export interface DeletionInput {
   /** Whether the hook with this step's id is still to run. */
   isDue(id: string): boolean;
   nameOf(hook: Declared, phase: Phase): ObjectRef;
+}
+
+/**
+ * A finalizer would wait for ever for an operator of a later wave, which goes earlier. So where the app loses a CRD,
+ * that group's resources with finalizers go ahead of every workload, in their own order.
+ */
+export function beforeOperators(leavers: readonly Leaver[], view: View): Leaver[] {
+  const groups = leavers.flatMap(({ ref }) => (kindKey(ref) === CRD ? ref.name.replace(/^[^.]*\./, "") : []));
+  const finalized = leavers.filter(({ ref }) => {
+    const live = !isBuiltInGroup(ref.group) && groups.includes(ref.group) ? lookUp(view, ref) : "absent";
+    return typeof live !== "string" && live.metadata.finalizers?.length;
+  });
+  const wavesOf = (some: readonly Leaver[]): number[] => [...new Set(some.map(({ wave }) => wave))];
+  const workloads = leavers.filter(({ ref }) => ref.group === "apps");
+  const shift = Math.max(...wavesOf(workloads)) - Math.min(...wavesOf(finalized));
+  return leavers.map((each) => (shift > 0 && finalized.includes(each) ? { ...each, wave: each.wave + shift } : each));
 }
 
 /** The keys of what these hooks refer to, with their accounts' rights. */

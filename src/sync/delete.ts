@@ -2,7 +2,7 @@ import type { Cluster } from "../cluster/cluster.ts";
 import { Observer } from "../observe/observer.ts";
 import { survey } from "../observe/survey.ts";
 import { byStep, declare } from "../plan/declared.ts";
-import { planDeletion } from "../plan/deletion.ts";
+import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { refIn } from "../plan/hooks.ts";
 import { removalId } from "../plan/removal.ts";
 import type { Operation } from "../record/state.ts";
@@ -55,7 +55,7 @@ async function prepareDeletion(
 
   const operation = operationAfter(stored.state.operation, cluster.now());
   const plan = planDeletion({
-    ...{ app, declared: all, view: live, leavers: leaversOf(leavers, live, syncOptions) },
+    ...{ app, declared: all, view: live, leavers: beforeOperators(leaversOf(leavers, live, syncOptions), live) },
     isDue: (id) => !skipHooks && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => refIn(hook, phase, digest, operation.startedAt),
   });
@@ -67,7 +67,7 @@ async function prepareDeletion(
     updater: new Updater(cluster, new Autoscalers(cluster, catalog, [], []), () => undefined),
     redact: redactorFor([...all.map(({ object }) => object), ...live.objects]),
   };
-  await checkRights(cluster, prepared, signal);
+  await checkRights(cluster, prepared, options);
   return prepared;
 }
 

@@ -1,6 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { type Survey, survey, type Wanted } from "../observe/survey.ts";
 import { byStep, type Declared, declare } from "../plan/declared.ts";
+import { beforeOperators } from "../plan/deletion.ts";
 import { reliancesOf } from "../plan/hazards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
@@ -156,7 +157,7 @@ export async function prepare(
   const home = stored ? "there" : homeOf(app, manifests, live, order);
   const { pruned, ...reckoning } = reckon(app, manifests, stored, recorded, live, order, cluster.now());
 
-  const leavers = leaversOf(pruned, live, syncOptions);
+  const leavers = beforeOperators(leaversOf(pruned, live, syncOptions), live);
   const plan = planSync({ app, declared: manifests, view: live, leavers, strictOrder, skipHooks, syncOptions });
   const declared = byStep(manifests, plan);
   const applied = [...new Set(declared.values())];
@@ -194,7 +195,7 @@ export async function prepare(
     updater,
     redact,
   };
-  if (purpose !== "diff") await checkRights(cluster, draft, signal);
+  if (purpose !== "diff") await checkRights(cluster, draft, order);
   checkTrials(trials, input);
   return draft;
 }

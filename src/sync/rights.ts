@@ -4,13 +4,16 @@ import { optedOut } from "../plan/guards.ts";
 import { endsByItself } from "../plan/hooks.ts";
 import { runsEachSync } from "../plan/recreation.ts";
 import { handlingOf } from "../plan/sync-options.ts";
+import { recordName } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
-import { keyOf, type ObjectRef } from "../resource/identity.ts";
+import { keyOf, type ObjectRef, refTo } from "../resource/identity.ts";
+import { LEASE } from "../resource/kinds.ts";
 import { appliedBy } from "./inventory.ts";
+import type { DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
 
 /** Only those that the run is sure to use. */
-function rightsFor(prepared: Prepared): Right[] {
+function rightsFor(prepared: Prepared, confirmed: boolean): Right[] {
   const { plan, catalog, trials, live, syncOptions } = prepared;
   const on = (ref: ObjectRef, ...verbs: Right["verb"][]): Right[] => {
     const api = catalog.find(ref);
@@ -26,20 +29,24 @@ function rightsFor(prepared: Prepared): Right[] {
   const removals = plan.steps.flatMap((step) => {
     const found = step.type === "remove" ? live.get(keyOf(step.ref)) : undefined;
     const operation = step.stage.phase === "Delete" ? "Delete" : "Prune";
-    return step.type === "remove" && found && !optedOut(found, handlingOf(syncOptions, found), operation, false)
+    return step.type === "remove" && found && !optedOut(found, handlingOf(syncOptions, found), operation, confirmed)
       ? on(step.ref, "delete")
       : [];
   });
-  return [...applies, ...removals];
+  // Whoever could make these and not update them would be stopped halfway.
+  const bookkeeping = ["Secret", LEASE].flatMap((kind) =>
+    on(refTo(kind, recordName(plan.app), plan.app.namespace), "update"),
+  );
+  return [...applies, ...removals, ...bookkeeping];
 }
 
 /** Throws if the user lacks a right that the run needs. A dry run would miss a first install, and every deletion. */
 export async function checkRights(
   cluster: Cluster,
   prepared: Prepared,
-  signal: AbortSignal | undefined,
+  { signal, confirmDeletion = false }: DeleteOptions,
 ): Promise<void> {
-  const missing = await missingRights(cluster, rightsFor(prepared), signal);
+  const missing = await missingRights(cluster, rightsFor(prepared, confirmDeletion), signal);
   if (missing.length === 0) return;
   const lines = [...new Set(missing.map((right) => `cannot ${formatRight(right)}`))];
   throw new FairleadError(
