@@ -53,11 +53,13 @@ export async function runHook(target: Target, turn: Turn, writer: Writer, settin
   const { step, declared, api, object } = target;
   const { id: operation, hooksDone } = journal.operation;
   const ref = refOf(object);
-  if (hooksDone.includes(step.id) || (await hasComeAndGone(target, turn, setting))) {
+  const isDone = hooksDone.includes(step.id);
+  // Read before the events: a Job that went between the two would be in neither.
+  const live = isDone ? undefined : await writer.read(target, turn);
+  if (isDone || (await hasComeAndGone(target, turn, setting))) {
     turn.report({ action: "resumed", ref });
     return () => finding("Completed", ref, "succeeded in the run that was cut short", { final: true });
   }
-  const live = await writer.read(target, turn);
   const started = (live ? [live] : earlierRuns(target, setting)).find((each) =>
     isRunOf(each, declared, step.stage.phase, operation),
   );
