@@ -3,10 +3,17 @@ import { at, digestOf, listAt, type Path, withField } from "../resource/json.ts"
 import { API_SERVICE, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 
+const fingerprints = new WeakMap<KubeObject, string>();
+
 /** A digest of all that an apply can change in a live object. While it holds, the object has not drifted. */
-export function fingerprintOf({ status: _status, metadata, ...rest }: KubeObject): string {
+export function fingerprintOf(object: KubeObject): string {
+  const known = fingerprints.get(object);
+  if (known) return known;
+  const { status: _status, metadata, ...rest } = object;
   const { resourceVersion: _version, managedFields: _managers, generation: _generation, ...stable } = metadata;
-  return digestOf([stable, rest]);
+  const fingerprint = digestOf([stable, rest]);
+  fingerprints.set(object, fingerprint);
+  return fingerprint;
 }
 
 const LEASE_FIELDS = ["holderIdentity", "acquireTime", "renewTime", "leaseTransitions"];

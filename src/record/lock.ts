@@ -66,6 +66,7 @@ export class Lock {
   private lease: Lease;
   /** Aborted when the last renewal is too old to write on. */
   private term = new AbortController();
+  private joined: Record<"term" | "signal" | "both", AbortSignal> | undefined;
   private fence: NodeJS.Timeout | undefined;
   private renewedAt = 0;
   private renewedAtByWall = 0;
@@ -132,7 +133,7 @@ export class Lock {
         this.term.abort();
       const term = this.term.signal;
       try {
-        if (!term.aborted) return await write(AbortSignal.any([term, signal]));
+        if (!term.aborted) return await write(this.during(term, signal));
         await sleep(LOOK_EVERY);
       } catch (error) {
         if (!term.aborted) throw error;
@@ -152,6 +153,13 @@ export class Lock {
         await this.cluster.delete(addressOf(this.app), { resourceVersion: lease.metadata.resourceVersion, signal });
     };
     await remove().catch(() => undefined);
+  }
+
+  /** Thousands of writes share one signal, and joining two is slow. */
+  private during(term: AbortSignal, signal: AbortSignal): AbortSignal {
+    if (this.joined?.term !== term || this.joined.signal !== signal)
+      this.joined = { term, signal, both: AbortSignal.any([term, signal]) };
+    return this.joined.both;
   }
 
   private async ownLease(signal: AbortSignal): Promise<Lease | undefined> {

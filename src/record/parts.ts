@@ -1,5 +1,5 @@
 import { promisify } from "node:util";
-import { gunzip, gzip } from "node:zlib";
+import { constants, gunzip, gzip } from "node:zlib";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
 import { type App, formatApp, recordName } from "../resource/app.ts";
@@ -50,7 +50,7 @@ export function bytesOf(secret: KubeObject, key: string): Buffer {
 
 /** Parts are named by their content and written before the head that names them, so a reader finds one whole record. */
 export async function pack({ cluster, app, signal }: Place, value: unknown): Promise<Packed> {
-  const bytes = await promisify(gzip)(JSON.stringify(value));
+  const bytes = await promisify(gzip)(JSON.stringify(value), { level: constants.Z_BEST_SPEED });
   const chunkAt = (index: number): Buffer => bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
   const writePart = async (body: Buffer): Promise<string> => {
     const name = `${recordName(app)}.${digestOf(body.toString("base64"))}`;

@@ -38,7 +38,7 @@ export function parseKindKey(key: string): GroupKind {
 }
 
 export function kindKeyOf(object: KubeObject): string {
-  return kindKey(refOf(object));
+  return kindKey({ group: splitApiVersion(object.apiVersion).group, kind: object.kind });
 }
 
 /** A ref to an object of the kind with this key. */

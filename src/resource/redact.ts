@@ -6,6 +6,7 @@ import type { KubeObject } from "./object.ts";
 const MIN_LENGTH = 5;
 /** Programs escape these each in their own way, and leave the stretches between them as they are. */
 const ESCAPED = /[^ -~]|["\\<>&]/;
+const LONGEST_REMEMBERED = 80;
 const MASK = "[redacted]";
 
 function formsOf(encoded: string): string[] {
@@ -24,8 +25,14 @@ export function redactorFor(objects: Iterable<KubeObject>): (text: string) => st
     const forms = encoded.filter((value) => typeof value === "string").flatMap(formsOf);
     return [...new Set(forms)].filter(({ length }) => length >= MIN_LENGTH).sort((a, b) => b.length - a.length);
   };
+  // Thousands of objects share a few messages, and each pass is over every secret value.
+  const done = new Map<string, string>();
   return (text) => {
     values ??= collect();
-    return values.reduce((rest, value) => rest.replaceAll(value, MASK), text);
+    const redacted =
+      done.get(text) ??
+      values.reduce((rest, value) => (rest.includes(value) ? rest.replaceAll(value, MASK) : rest), text);
+    if (text.length < LONGEST_REMEMBERED) done.set(text, redacted);
+    return redacted;
   };
 }

@@ -1,5 +1,4 @@
 import { type Finding, isTrouble } from "../health/finding.ts";
-import { toJson } from "../resource/json.ts";
 import type { Presenter } from "./presenter.ts";
 import type { ObjectReport, SyncEvent } from "./report.ts";
 
@@ -31,7 +30,10 @@ export class Board {
 
   /** Starts an object's clock. There is nothing to tell yet. */
   open(report: ObjectReport): void {
-    this.rows.set(report.id, { report, since: performance.now() });
+    this.rows.set(report.id, {
+      report: { ...report, verdict: report.verdict, elapsed: undefined },
+      since: performance.now(),
+    });
   }
 
   post(report: ObjectReport): void {
@@ -52,7 +54,7 @@ export class Board {
     const row = this.rows.get(id);
     if (!row) return;
     const report = { ...row.report, ...change, elapsed: undefined };
-    const told = toJson(report);
+    const told = JSON.stringify(report);
     if (told === row.told) return;
     row.told = told;
     row.report = { ...report, elapsed: Math.round(performance.now() - row.since) };

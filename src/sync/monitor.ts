@@ -142,6 +142,11 @@ export class Monitor {
     if (this.loading.has(entry)) return;
 
     const value = reading.error ? judgeWatchError(subject.ref, reading.error) : reading.value;
+    if (value.final) {
+      this.drop(entry);
+      this.host.onFinding(subject.id, value);
+      return;
+    }
     const others = this.othersOf(entry);
     const given = {
       ...others,
@@ -166,7 +171,6 @@ export class Monitor {
       this.pendingWorkloads.set(subject.stage, pending);
       toggle(pending, entry, finding.state === "progressing" || finding.state === "stalled");
     }
-    if (finding.final) this.drop(entry);
     this.host.onFinding(subject.id, finding);
   }
 }

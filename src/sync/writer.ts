@@ -91,8 +91,13 @@ export class Writer {
     const isSame = live !== undefined && fingerprintOf(live) === fingerprintOf(applied);
     turn.report({ action: isNew ? asNew : isSame ? "unchanged" : "updated", ref });
     if (kindKey(ref) === CRD && !isNew && !isSame) this.redefined.add(definedKind(applied));
-    observer.learn(applied);
+    // Only what has a status is followed, and the rest would fill the memory.
+    if (api.hasStatus || !isBuiltInGroup(ref.group) || this.isWatched(target)) observer.learn(applied);
     return this.own(target, applied, isNew || live?.metadata.generation !== applied.metadata.generation, ceded);
+  }
+
+  private isWatched({ declared }: Target): boolean {
+    return declared.rules.waitFor !== undefined || this.setting.standing.healthCheck !== undefined;
   }
 
   /** Enters a live object in the record, and gives the probe that follows it. */

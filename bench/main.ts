@@ -1,0 +1,69 @@
+// docs/speed.md gives the method and the flags.
+import { writeFile } from "node:fs/promises";
+import { parseArgs } from "node:util";
+import { generated, real } from "./input.ts";
+import { chart, Results } from "./report.ts";
+import { crowd, interruption, type Race, race, startUp, waves } from "./scenarios.ts";
+import { THOUSAND, targets } from "./targets.ts";
+import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
+
+const { values } = parseArgs({
+  options: {
+    runs: { type: "string", default: "3" },
+    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real" },
+    "no-peers": { type: "boolean" },
+    real: { type: "string" },
+    "real-namespace": { type: "string", default: "bench" },
+    chart: { type: "string" },
+  },
+});
+const runs = Number(values.runs);
+if (!Number.isInteger(runs) || runs < 1) throw new Error("--runs must be a whole number, 1 or more.");
+const results = new Results();
+const rivals = values["no-peers"] ? [] : await peers();
+
+/** Tools take turns, so that a slow minute of the machine falls on them all. A distant peer takes minutes, and runs once. */
+async function compete(given: Race, tools: readonly Tool[] = [FLOOR, FAIRLEAD, ...rivals]): Promise<void> {
+  for (let run = 0; run < runs; run++) {
+    for (const tool of tools)
+      if (run === 0 || given.roundTrip === 0 || !rivals.includes(tool)) await race(given, tool, results);
+  }
+}
+
+function ofSize(title: string, count: number, roundTrip: number): Race {
+  return {
+    title,
+    roundTrip,
+    namespace: "bench",
+    objects: generated(count, "bench"),
+    edited: generated(count, "bench", { edit: "!" }),
+  };
+}
+
+const PARTS: Readonly<Record<string, () => Promise<void>>> = {
+  thousand: () => compete(ofSize(THOUSAND, 1000, 0)),
+  distant: () => compete(ofSize(`${THOUSAND}, 30 ms`, 1000, 30)),
+  large: () => compete(ofSize("10,000 objects", 10_000, 0), [FAIRLEAD]).then(() => interruption(results)),
+  crowd: () => crowd(runs, results),
+  waves: () => waves(results),
+  start: () => startUp(results),
+  real: async () => {
+    if (!values.real) return;
+    const namespace = values["real-namespace"];
+    const objects = await real(values.real, namespace);
+    await compete({ title: "Real", namespace, objects, roundTrip: 0 });
+    await compete({ title: "Real, 30 ms", namespace, objects, roundTrip: 30 });
+  },
+};
+
+const chosen = values.only.split(",").map((name) => {
+  const part = PARTS[name];
+  if (!part) throw new Error(`--only takes some of ${Object.keys(PARTS).join(", ")}, and not ${name}.`);
+  return part;
+});
+try {
+  for (const part of chosen) await part();
+} finally {
+  process.stdout.write(`${results.table()}\n${targets(results)}`);
+}
+if (values.chart) await writeFile(values.chart, chart(results, THOUSAND, ["install", "unchanged"]));

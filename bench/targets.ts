@@ -1,0 +1,43 @@
+import { markdown, type Results } from "./report.ts";
+
+export const THOUSAND = "1,000 objects";
+
+/** Each target that the samples can speak to, as a ratio within this run or as a plain figure. */
+export function targets(results: Results): string {
+  const time = (...key: string[]): number => results.seconds(key.join(" / "));
+  const own = (title: string, step: string): number => time(title, "Fairlead", step);
+  const fastestPeer = (title: string, step: string): number =>
+    Math.min(...["kubectl", "Helm", "kapp"].map((peer) => time(title, peer, step)).filter(Number.isFinite));
+  const overBare = (flag: string): number => (own("Start-up", flag) - time("Start-up", "Node", "bare")) * 1000;
+  const peak = (step: string): number => results.median(`10,000 objects / Fairlead / ${step}`)?.megabytes ?? Number.NaN;
+
+  const rows: [string, number, number][] = [
+    ...[THOUSAND, `${THOUSAND}, 30 ms`].flatMap((title): [string, number, number][] => [
+      [`${title}: install ÷ floor`, own(title, "install") / time(title, "Floor", "install"), 1.5],
+      [`${title}: install ÷ fastest peer`, own(title, "install") / fastestPeer(title, "install"), 2 / 3],
+      [`${title}: unchanged ÷ fastest peer`, own(title, "unchanged") / fastestPeer(title, "unchanged"), 0.25],
+      [`${title}: one changed ÷ unchanged`, own(title, "one changed") / own(title, "unchanged"), 1.25],
+    ]),
+    ["10,000 ÷ 1,000 objects: install", own("10,000 objects", "install") / own(THOUSAND, "install"), 12],
+    ["10,000 ÷ 1,000 objects: unchanged", own("10,000 objects", "unchanged") / own(THOUSAND, "unchanged"), 12],
+    ["10,000 objects: peak MB", Math.max(...["install", "unchanged", "one changed"].map(peak)), 400],
+    [
+      "10,000 objects: seconds to answer Ctrl-C",
+      Math.max(...["0.5", "4"].map((at) => own("10,000 objects", `Ctrl-C at ${at} s`))),
+      1,
+    ],
+    ["20 waves: longest gap in ms", own("20 waves", "longest gap") * 1000, 50],
+    ...["install", "unchanged"].map((step): [string, number, number] => [
+      `Among 10,000 others ÷ alone: ${step}`,
+      own("40 objects among 10,000", step) / own("40 objects alone", step),
+      1.25,
+    ]),
+    ["`--version` or `--help`: ms over bare Node", Math.max(overBare("--version"), overBare("--help")), 60],
+  ];
+  const shown = (value: number): string => (value >= 20 ? value.toFixed(0) : value.toFixed(2));
+  const known = rows.filter(([, measured]) => Number.isFinite(measured) && measured !== 0);
+  return markdown(
+    ["Target", "Measured", "At most", "Holds"],
+    known.map(([name, measured, limit]) => [name, shown(measured), shown(limit), measured <= limit ? "Yes" : "No"]),
+  );
+}

@@ -1,0 +1,101 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { findProgram } from "../test/support/programs.ts";
+import type { Input } from "./input.ts";
+import type { Server } from "./server.ts";
+
+export const CLI = resolve("dist/cli.js");
+
+export interface Sample {
+  readonly seconds: number;
+  readonly requests?: number;
+  /** Peak resident memory. Only Linux tells it. */
+  readonly megabytes?: number;
+}
+
+export interface Tool {
+  readonly name: string;
+  deploy(server: Server, input: Input): Promise<Sample>;
+}
+
+/** A whole process, from its start to its exit. With `interruptAfter`, the time is from the SIGINT. */
+export async function timed(
+  [program = "", ...args]: readonly string[],
+  env: object = {},
+  interruptAfter?: number,
+): Promise<Sample> {
+  let from = performance.now();
+  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] });
+  let errors = "";
+  let megabytes: number | undefined;
+  child.stderr.on("data", (chunk) => {
+    errors = `${errors}${chunk}`.slice(-2000);
+  });
+  const look = setInterval(async () => {
+    const peak = /VmHWM:\s*(\d+)/.exec(await readFile(`/proc/${child.pid}/status`, "utf8").catch(() => ""))?.[1];
+    if (peak) megabytes = Number(peak) / 1024;
+  }, 25);
+  const interrupt = (): void => {
+    from = performance.now();
+    child.kill("SIGINT");
+  };
+  if (interruptAfter !== undefined) setTimeout(interrupt, interruptAfter);
+  const [code] = await once(child, "exit").finally(() => clearInterval(look));
+  if (code !== (interruptAfter === undefined ? 0 : 130))
+    throw new Error(`${program} ${args.join(" ")} exited with ${code}: ${errors}`);
+  return { seconds: (performance.now() - from) / 1000, megabytes };
+}
+
+async function counted(server: Server, work: () => Promise<Sample>): Promise<Sample> {
+  const before = await server.requests();
+  return { ...(await work()), requests: (await server.requests()) - before };
+}
+
+function program(name: string, commandFor: (input: Input, server: Server) => string[]): Tool {
+  const envOf = ({ kubeconfig }: Server): object => ({
+    KUBECONFIG: kubeconfig,
+    KUBECACHEDIR: join(dirname(kubeconfig), "cache"),
+  });
+  return { name, deploy: (server, input) => counted(server, () => timed(commandFor(input, server), envOf(server))) };
+}
+
+export function syncCommand({ file, namespace }: Input): string[] {
+  return [process.execPath, CLI, "sync", file, "--name", "bench", "-n", namespace];
+}
+
+export const FAIRLEAD = program("Fairlead", syncCommand);
+
+export const FLOOR: Tool = {
+  name: "Floor",
+  deploy: (server, { objects }) =>
+    counted(server, async () => {
+      const from = performance.now();
+      await server.floor.applyAll(objects);
+      return { seconds: (performance.now() - from) / 1000 };
+    }),
+};
+
+/** kapp runs only where it is on the PATH. */
+export async function peers(): Promise<Tool[]> {
+  const helm = await findProgram("helm");
+  const hasKapp = (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, "kapp")));
+  return [
+    program("kubectl", ({ file }, { binaries }) => [join(binaries, "kubectl"), "apply", "--server-side", "-f", file]),
+    program("Helm", ({ chart, namespace }) => [
+      helm,
+      "upgrade",
+      "--install",
+      "--wait",
+      "bench",
+      chart,
+      "-n",
+      namespace,
+    ]),
+    ...(hasKapp
+      ? [program("kapp", ({ file, namespace }) => ["kapp", "deploy", "-y", "-a", "bench", "-n", namespace, "-f", file])]
+      : []),
+  ];
+}
