@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { folderWith } from "../../cli/program.ts";
 import { chartRepository, gitBackend, serve } from "./servers.ts";
-import { configMap, filesOf, freshEnv, refusal, rendered, repository } from "./setup.ts";
+import { chart, configMap, filesOf, freshEnv, refusal, rendered, repository } from "./setup.ts";
 
 const LAYERS = {
   "base/kustomization.yaml": "resources: [web.yaml]",
@@ -102,6 +102,51 @@ test("in a repository reads nothing outside it", async () => {
   );
   expect(await refusal({ repoURL, path: "file" }, context)).toContain("leads out of the repository");
   expect(await refusal({ repoURL, path: "clone" })).toContain("transport 'file' not allowed");
+});
+
+const HELM = { kustomizeBuildOptions: ["--enable-helm"] };
+const generator = (fields: object) =>
+  JSON.stringify({
+    apiVersion: "builtin",
+    kind: "HelmChartInflationGenerator",
+    metadata: { name: "a" },
+    releaseName: "a",
+    ...fields,
+  });
+
+test("in a repository renders no chart from outside it", async () => {
+  const home = folderWith(chart("web"));
+  const name = `${"../".repeat(20)}${home}/web`;
+  const kustomizations = {
+    name: { helmCharts: [{ name, valuesFile: "values.yaml" }] },
+    version: { helmCharts: [{ name: "web", version: `1/${name}/..`, repo: "http://127.0.0.1:1" }] },
+    home: { helmGlobals: { chartHome: ".." }, helmCharts: [{ name: "../web" }] },
+    old: { helmChartInflationGenerator: [{ chartName: name }] },
+    file: { generators: ["../generator.yaml"] },
+    inline: { generators: [generator({ name })] },
+    inlineHome: { generators: [generator({ name: "web", chartHome: home })] },
+  };
+  const files = Object.entries(kustomizations).map(([path, each]) => [
+    `${path}/kustomization.yaml`,
+    JSON.stringify(each),
+  ]);
+  const { url: repoURL } = repository({ ...Object.fromEntries(files), "generator.yaml": generator({ name }) });
+  const context = { ...HELM, env: freshEnv() };
+  for (const path of Object.keys(kustomizations)) {
+    expect(await refusal({ repoURL, path }, context), path).toContain("leads out of the repository");
+  }
+});
+
+test("in a repository renders its own charts", async () => {
+  const { url: repoURL } = repository({
+    ...chart("app/charts/web"),
+    "app/generator.yaml": generator({ name: "web" }),
+    "app/kustomization.yaml": JSON.stringify({
+      helmCharts: [{ name: "web", releaseName: "c" }],
+      generators: ["generator.yaml", generator({ name: "web", releaseName: "b", metadata: { name: "b" } })],
+    }),
+  });
+  expect((await rendered({ repoURL, path: "app" }, HELM)).names.sort()).toEqual(["a-web", "b-web", "c-web"]);
 });
 
 test("refuses a build option that would leave no output", async () => {

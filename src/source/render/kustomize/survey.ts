@@ -4,8 +4,9 @@ import { isAbsolute } from "node:path";
 import { parseYaml } from "../../parse.ts";
 import { readText } from "../../text.ts";
 import { kustomizationIn } from "../detect.ts";
-import { fieldsNamed } from "../go-fields.ts";
+import { textsUnder } from "../go-fields.ts";
 import { confine, kindOf, type Place } from "../place.ts";
+import { chartFolders, generatorPaths } from "./charts.ts";
 
 export interface Survey {
   /** The real path of each kustomization's folder. */
@@ -52,14 +53,19 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
       if (kind === "folder") folders.add(await realpath(path));
       mayHaveCharts ||= kind === undefined;
     }
+    if (place.root !== undefined) {
+      for (const path of documents.flatMap(chartFolders)) await reach(path);
+      for (const entry of entriesOf(["generators"])) {
+        for (const path of await pathsOfGenerator(entry, await reach(entry), file)) await reach(path);
+      }
+    }
     mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
   }
   return { folders: [...folders], mayHaveCharts };
 }
 
-function textsUnder(value: unknown, keys: readonly string[]): string[] {
-  if (Array.isArray(value)) return value.flatMap((item) => textsUnder(item, keys));
-  const [key, ...rest] = keys;
-  if (key !== undefined) return textsUnder(fieldsNamed(value, key), rest);
-  return typeof value === "string" ? [value] : [];
+/** A generator's config is in a file, or is the entry itself. */
+async function pathsOfGenerator(entry: string, path: string, file: string) {
+  if ((await kindOf(path)) === "file") return generatorPaths(await readText(path), path);
+  return /[\n{]/.test(entry) ? generatorPaths(entry, file) : [];
 }
