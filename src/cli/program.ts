@@ -1,5 +1,4 @@
-import { Command } from "commander";
-import manifest from "../../package.json" with { type: "json" };
+import type { Command } from "commander";
 import { declareCompletion } from "./commands/completion.ts";
 import { declareDelete } from "./commands/delete.ts";
 import { declareDiff } from "./commands/diff.ts";
@@ -15,6 +14,7 @@ import { declareWhy } from "./commands/why.ts";
 import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
 import type { Terminal } from "./terminal.ts";
+import { VersionedProgram, visibleGlobalOptions } from "./version.ts";
 
 const COMMANDS = [
   declareSync,
@@ -34,11 +34,10 @@ const COMMANDS = [
 /** The command tree. It throws a CommanderError where commander would exit. */
 export function createProgram(terminal: Terminal, perform: Perform): Command {
   // Subcommands copy these settings when they are added.
-  const program = new Command("fairlead")
+  const program = new VersionedProgram("fairlead")
     .description("Deploys to Kubernetes, and always knows what it is waiting for.")
-    .version(manifest.version)
     .exitOverride()
-    .configureHelp({ showGlobalOptions: true })
+    .configureHelp({ showGlobalOptions: true, visibleGlobalOptions })
     .configureOutput({
       writeOut: (text) => terminal.write(text),
       writeErr: (text) => terminal.writeError(text),

@@ -11,7 +11,7 @@ export interface DiffFlags extends InputFlags, PolicyFlags {}
 
 export async function diff(paths: readonly string[], flags: DiffFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal } = invocation;
-  const policy = await readPolicy(flags);
+  const policy = await readPolicy(flags, terminal.warn);
   return withDestination(invocation, { onWarning: terminal.warn }, async (destination) => {
     const input = await readInput(paths, flags, invocation, terminal.warn, destination);
     const client = await destination.client();

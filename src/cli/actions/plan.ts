@@ -15,7 +15,7 @@ export interface PlanFlags extends InputFlags, PolicyFlags {
 
 export async function plan(paths: readonly string[], flags: PlanFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal } = invocation;
-  const policy = await readPolicy(flags);
+  const policy = await readPolicy(flags, terminal.warn);
   const optionsIn = async (surroundings: Surroundings) => ({
     ...policy,
     ...(await readInput(paths, flags, invocation, terminal.warn, surroundings)),

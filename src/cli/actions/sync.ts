@@ -22,7 +22,7 @@ export async function sync(paths: readonly string[], flags: SyncFlags, invocatio
     settle: durationOf("--settle", flags.settle),
     rollbackOnFailure: flags.rollbackOnFailure,
     historyLimit: flags.historyLimit,
-    ...(await readPolicy(flags)),
+    ...(await readPolicy(flags, reporter.warn)),
     healthCheck: await loadHealthChecks(flags),
   };
   return withDestination(invocation, { sandbox: flags.sandbox, onWarning: reporter.warn }, async (destination) => {
