@@ -93,6 +93,11 @@ describe("bad input", () => {
     [{ "resource.customizations": "a: [" }, "cm.yaml: resource.customizations:"],
     [{ "resource.customizations": { Pod: {} } }, "resource.customizations must be a string"],
     [{ "resource.customizations.health.a_b_c": "return {}" }, "must end in group_Kind"],
+    [
+      { "resource.customizations.health.example.com.Widget": "return {}" },
+      "Write resource.customizations.health.example.com_Widget.",
+    ],
+    [{ "resource.customizations.useOpenLibs.apps.Deployment": "true" }, "useOpenLibs.apps_Deployment."],
     [{ "resource.customizations.heath.Pod": "return {}" }, 'unknown type "heath"'],
     [{ "resource.customizations.useOpenLibs.Pod": "maybe" }, "useOpenLibs.Pod must be true or false"],
   ])("in a config: %j", async (data, text) => {

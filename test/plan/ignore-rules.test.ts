@@ -48,6 +48,7 @@ it.each<[object, IgnoreRule[]]>([
 
 it.each<[object, string]>([
   [{ [`${SPLIT}.a_b_C`]: REPLICAS }, `${SPLIT}.a_b_C must end in group_Kind`],
+  [{ [`${SPLIT}.example.com.Widget`]: REPLICAS }, `Write ${SPLIT}.example.com_Widget.`],
   [{ [`${SPLIT}.all`]: "- /spec" }, `${SPLIT}.all must be a mapping`],
   [{ [OLD]: "Pod: {ignoreDifferences: 'jsonPointers: 1'}" }, "[Pod].ignoreDifferences: jsonPointers must be a list"],
 ])("refuses the argocd-cm %j", async (data, message) => {

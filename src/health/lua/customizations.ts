@@ -43,6 +43,11 @@ function settingOfKey(key: string, value: string, name: string): Setting | undef
   if (!/^[^_]+(_[^_]+)?$/.test(kind)) {
     throw new FairleadError("input", `${name} must end in group_Kind, or in Kind alone for the core group.`);
   }
+  // No kind holds a dot, so the key would match nothing.
+  if (kind.includes(".") && !kind.includes("_")) {
+    const spelling = key.replace(/\.(?=[^.]*$)/, "_");
+    throw new FairleadError("input", `${name} needs _ between the group and the kind. Write ${spelling}.`);
+  }
   const pattern = kind === "all" ? "*/*" : kind.replace("_", "/");
   if (type === "health") return { pattern, text: value, name };
   if (type === "useOpenLibs") return { pattern, useOpenLibs: flagOf(value, name) };

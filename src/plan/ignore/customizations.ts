@@ -34,6 +34,11 @@ export function rulesInConfig(
 }
 
 function patternOf(suffix: string, name: string): string {
+  // No kind holds a dot, so the key would match nothing.
+  if (suffix.includes(".") && !suffix.includes("_")) {
+    const spelling = (SPLIT_PREFIX + suffix).replace(/\.(?=[^.]*$)/, "_");
+    throw new FairleadError("input", `${name} needs _ between the group and the kind. Write ${spelling}.`);
+  }
   if (/^[^_]+(_[^_]+)?$/.test(suffix)) return suffix === "all" ? "*/*" : suffix.replace("_", "/");
   throw new FairleadError("input", `${name} must end in group_Kind, or in Kind alone for the core group.`);
 }
