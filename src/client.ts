@@ -17,7 +17,7 @@ import type {
   StatusOptions,
   SyncOptions,
 } from "./sync/options.ts";
-import { prepare } from "./sync/prepare.ts";
+import { planOnCluster } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
 import { historyOf } from "./sync/revisions.ts";
 import { listApps, statusOf } from "./sync/status.ts";
@@ -83,12 +83,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     namespace: cluster.namespace,
     rehearsal: cluster.rehearsal,
     sync: (given) => supervised(given, closing.signal, (checked) => sync(cluster, appOf(checked), checked)),
-    plan: (given) =>
-      supervised(
-        given,
-        closing.signal,
-        async (checked) => (await prepare(cluster, appOf(checked), checked, "plan")).plan,
-      ),
+    plan: (given) => supervised(given, closing.signal, (checked) => planOnCluster(cluster, appOf(checked), checked)),
     diff: (given) => supervised(given, closing.signal, (checked) => diff(cluster, appOf(checked), checked, warn)),
     rollback: (given) => supervised(given, closing.signal, (checked) => rollback(cluster, appOf(checked), checked)),
     history: async (given) => historyOf(cluster, appOf(given), given.signal),

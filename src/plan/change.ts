@@ -72,3 +72,12 @@ export function isAutoscaled(live: KubeObject, autoscalers: readonly KubeObject[
     [each, ...(each.metadata.ownerReferences ?? [])].some(({ kind }) => kind === "ScaledObject");
   return autoscalers.some((each) => targets(each) && (at(live, "spec", "replicas") !== 0 || wakes(each)));
 }
+
+/** The trace that an autoscaler leaves, for a user who may not list autoscalers. */
+export function wasAutoscaled({ metadata }: KubeObject): boolean {
+  return (
+    metadata.managedFields?.some(
+      ({ manager, subresource }) => subresource === "scale" && !manager?.startsWith("kubectl"),
+    ) ?? false
+  );
+}

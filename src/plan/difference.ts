@@ -31,13 +31,18 @@ function plain(object: KubeObject): KubeObject {
 }
 
 function masked(object: KubeObject, other: KubeObject | undefined, side: string): KubeObject {
-  if (kindKeyOf(object) !== "Secret" || !object.data) return object;
+  if (kindKeyOf(object) !== "Secret") return object;
   const others = fieldsAt(other, "data");
-  const masks = Object.entries(object.data).map(([key, value]) => [
+  const masks = Object.entries(fieldsAt(object, "data")).map(([key, value]) => [
     key,
     Object.hasOwn(others, key) && others[key] !== value ? `*** (${side})` : "***",
   ]);
-  return { ...object, data: Object.fromEntries(masks) };
+  // Other tools too keep a copy of the whole object in an annotation.
+  const copies = Object.entries(object.metadata.annotations ?? {}).filter(([, text]) =>
+    /(data|stringData)\\?"?\s*:/.test(text),
+  );
+  const hidden = copies.reduce((rest, [name]) => withField(rest, ["metadata", "annotations", name], "***"), object);
+  return object.data ? { ...hidden, data: Object.fromEntries(masks) } : hidden;
 }
 
 /** The two sides as they are shown, or undefined if nothing that is shown differs. */

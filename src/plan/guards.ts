@@ -75,7 +75,7 @@ export function canBeInUse(ref: ObjectRef): boolean {
   return ["Secret", "ConfigMap", "ServiceAccount", CLAIM].includes(kindKey(ref));
 }
 
-/** `users` are pods or, where those cannot be read, the declared workloads. */
+/** `users` are pods, and the declared workloads. */
 export function inUse(ref: ObjectRef, users: readonly KubeObject[]): string | undefined {
   const user = users.find(
     (each) =>

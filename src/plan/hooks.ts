@@ -13,9 +13,14 @@ export function endsByItself(ref: ObjectRef): boolean {
 }
 
 /** What an object is called in a phase of an operation. A hook with `generateName` is named as Argo CD does. */
-export function refIn({ ref, object }: Declared, phase: string, digest: string, startedAt: string): ObjectRef {
+export function refIn(
+  { ref, object }: Declared,
+  phase: string,
+  digest: string,
+  { startedAt, namedAt = startedAt }: { readonly startedAt: string; readonly namedAt?: string },
+): ObjectRef {
   if (object.metadata.name) return ref;
-  const suffix = `${digest.slice(0, 7)}-${phase.toLowerCase()}-${Math.floor(Date.parse(startedAt) / 1000)}`;
+  const suffix = `${digest.slice(0, 7)}-${phase.toLowerCase()}-${Math.floor(Date.parse(namedAt) / 1000)}`;
   const room = MAX_NAME - suffix.length;
   // Two long prefixes may differ only in what is cut off.
   const prefix = ref.name.length > room ? `${ref.name.slice(0, room - 7)}${digestOf(ref.name).slice(0, 6)}-` : ref.name;

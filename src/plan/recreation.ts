@@ -2,12 +2,14 @@ import { isImmutable, type Rejection } from "../health/rejection.ts";
 import { at, fieldsAt, isFields } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { Declared } from "./declared.ts";
-import { holdsData, isContainer } from "./guards.ts";
+import { holdsData, isContainer, optedOut } from "./guards.ts";
 import { endsByItself } from "./hooks.ts";
+import { handlingOf } from "./sync-options.ts";
 
 export interface RecreationConsents {
   readonly recreate?: boolean;
   readonly pruneProtected?: boolean;
+  readonly confirmDeletion?: boolean;
 }
 
 /** Argo CD's users mark a Job this way to have it run on every sync. */
@@ -17,13 +19,17 @@ export function runsEachSync({ handling, ref }: Declared): boolean {
 
 /** What the user must do before an object may be deleted and made again, or undefined if it may. */
 export function barToRecreation(
-  { handling }: Declared,
+  { handling, object }: Declared,
   live: KubeObject,
-  { recreate, pruneProtected }: RecreationConsents,
+  { recreate, pruneProtected, confirmDeletion = false }: RecreationConsents,
 ): string | undefined {
   if (isContainer(live)) return "undo the change: making it again would delete all that it holds";
-  if (handling.Prune === "false" || handling.Delete === "false")
-    return "undo the change: its sync options forbid deleting it";
+  const optOut = [object, live].flatMap((each) =>
+    (["Prune", "Delete"] as const).flatMap(
+      (operation) => optedOut(each, each === live ? handlingOf([], live) : handling, operation, confirmDeletion) ?? [],
+    ),
+  );
+  if (optOut[0]) return `undo the change: it may not be deleted, as ${optOut[0]}`;
   const isAsked = recreate === true || handling.Force === "true";
   if (holdsData(live) && !(isAsked && pruneProtected)) {
     return "undo the change, or pass --recreate and --prune-protected to delete it with its data and make it again";

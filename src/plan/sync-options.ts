@@ -34,6 +34,19 @@ const KNOWN = Object.entries(OPTIONS).flatMap(([name, values]) =>
   values.filter(Boolean).map((value) => `${name}=${value}`),
 );
 
+/** The option that a mistyped one must mean. */
+function meantBy(option: string): string | undefined {
+  return KNOWN.find((known) => known.toLowerCase() === option.replaceAll(" ", "").toLowerCase());
+}
+
+/** A slip in one of these would lose data, so it is read as it was meant. */
+const PROTECTS = /^(Prune|Delete)=(false|confirm)$/;
+
+function readAs(option: string): string {
+  const meant = meantBy(option);
+  return meant && PROTECTS.test(meant) ? meant : option;
+}
+
 export function ownOptionsOf(object: KubeObject): string[] {
   return itemsOf(annotationOf(object, SYNC_OPTIONS));
 }
@@ -44,7 +57,12 @@ export function handlingOf(appOptions: readonly string[], object?: KubeObject): 
   if (given.length === 0) return DEFAULTS;
   return {
     ...DEFAULTS,
-    ...Object.fromEntries(given.filter((option) => KNOWN.includes(option)).map((option) => option.split("="))),
+    ...Object.fromEntries(
+      given
+        .map(readAs)
+        .filter((option) => KNOWN.includes(option))
+        .map((option) => option.split("=")),
+    ),
   };
 }
 
@@ -53,6 +71,7 @@ export function remarkOn(option: string): string | undefined {
   if (option === "ServerSideApply=false")
     return `The sync option ${option} changes nothing: Fairlead always applies server-side.`;
   if (KNOWN.includes(option.trim())) return undefined;
-  const meant = KNOWN.find((known) => known.toLowerCase() === option.replaceAll(" ", "").toLowerCase());
+  const meant = meantBy(option);
+  if (readAs(option) !== option) return `The sync option ${option} is unknown, and is read as ${meant}.`;
   return `The sync option ${option} is unknown, and is ignored.${meant ? ` Did you mean ${meant}?` : ""}`;
 }

@@ -1,6 +1,8 @@
 import { ownerOf } from "../resource/app.ts";
-import { at, type Fields, fieldsAt, isFields, toJson } from "../resource/json.ts";
+import { type Fields, fieldsAt } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
+import { merged, union, without } from "./field-set.ts";
+import { handEditsOf, RETIRED } from "./hand-edits.ts";
 import type { Handling } from "./sync-options.ts";
 
 const MANAGER = "fairlead";
@@ -10,17 +12,21 @@ const MANAGER = "fairlead";
  * an empty shell, and must keep its values.
  */
 const DEPLOYERS =
-  /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|kustomize-controller|helm-controller|kapp|pulumi-kubernetes.*)$/;
-const PEOPLE = /^(kubectl-.*|argocd-server|k9s)$/;
+  /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|kustomize-controller|helm-controller|pulumi-kubernetes.*)$/;
 
 /** Whose fields become Fairlead's, so that those which the manifest lacks are removed. */
 export function predecessorsOf(live: KubeObject, handling: Handling): ManagedFields[] {
   const isMovingIn = ownerOf(live) === undefined && handling.ClientSideApplyMigration === "true";
   const replaces = handling.Replace === "true";
-  return (live.metadata.managedFields ?? []).filter(
-    ({ manager = "", subresource }) =>
-      !subresource && (DEPLOYERS.test(manager) ? isMovingIn || replaces : replaces && PEOPLE.test(manager)),
-  );
+  const edits = replaces ? handEditsOf(live) : [];
+  return (live.metadata.managedFields ?? []).filter((entry) => {
+    const { manager = "", subresource } = entry;
+    return (
+      manager === RETIRED ||
+      edits.includes(entry) ||
+      (!subresource && DEPLOYERS.test(manager) && (isMovingIn || replaces))
+    );
+  });
 }
 
 /** A default is nobody's, so an apply leaves it, and the server refuses `rollingUpdate` beside another strategy. */
@@ -34,18 +40,6 @@ export function staleDefaults(declared: KubeObject, live: KubeObject): ManagedFi
     const fieldsV1 = { "f:spec": { [`f:${key}`]: { "f:rollingUpdate": members } } };
     return { manager: "defaults", apiVersion: live.apiVersion, fieldsV1 };
   });
-}
-
-function union(a: Fields, b: Fields): Fields {
-  const keys = new Set([...Object.keys(a), ...Object.keys(b)]);
-  // In a field set, an empty member stands for the field itself, which among its children is written ".".
-  const itself = (member: unknown): Fields =>
-    isFields(member) && Object.keys(member).length === 0 ? { ".": {} } : fieldsAt(member);
-  const merge = (key: string): unknown =>
-    key in a && key in b && toJson(a[key]) !== toJson(b[key])
-      ? union(itself(a[key]), itself(b[key]))
-      : (a[key] ?? b[key]);
-  return Object.fromEntries([...keys].map((key) => [key, merge(key)]));
 }
 
 /** The object's managed fields, with its predecessors' as Fairlead's own. */
@@ -62,37 +56,6 @@ export function inherited(live: KubeObject, predecessors: readonly ManagedFields
   return [heir, ...all.filter((entry) => !heirs.includes(entry))];
 }
 
-/** Whether a member of a field set, such as `k:{"name":"main"}` or `v:"x"`, means this item of a list. */
-function picks(member: string, item: unknown): boolean {
-  if (!/^[kv]:/.test(member)) return false;
-  const wanted: unknown = JSON.parse(member.slice(2));
-  return member.startsWith("v:")
-    ? toJson(wanted) === toJson(item)
-    : // A manifest may leave a key, such as a port's protocol, to its default.
-      Object.entries(fieldsAt(wanted)).every(([key, value]) => (at(item, key) ?? value) === value);
-}
-
-function without(value: unknown, dropped: Fields, kept: readonly Fields[]): unknown {
-  const remainsOf = (member: string | undefined, child: unknown): unknown[] => {
-    if (member === undefined || !Object.hasOwn(dropped, member)) return [child];
-    const inner = fieldsAt(dropped, member);
-    const keepers = kept.filter((set) => Object.hasOwn(set, member)).map((set) => fieldsAt(set, member));
-    // As on the server, what nobody else has a part in goes whole, with the defaults inside it.
-    return keepers.length === 0 ? [] : [without(child, inner, keepers)];
-  };
-  if (Array.isArray(value))
-    return value.flatMap((item) =>
-      remainsOf(
-        Object.keys(dropped).find((member) => picks(member, item)),
-        item,
-      ),
-    );
-  if (!isFields(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) => remainsOf(`f:${key}`, child).map((rest) => [key, rest])),
-  );
-}
-
 /** A dry run cannot change who owns what. This is its result without the fields that only the predecessors own. */
 export function asIfInherited(tried: KubeObject, predecessors: readonly ManagedFields[]): KubeObject {
   const isGone = (entry: ManagedFields): boolean =>
@@ -102,38 +65,6 @@ export function asIfInherited(tried: KubeObject, predecessors: readonly ManagedF
   return entries
     .filter(isGone)
     .reduce((rest, entry) => without(rest, fieldsAt(entry.fieldsV1), kept) as KubeObject, tried);
-}
-
-function merged(live: unknown, declared: unknown, own: Fields, kept: readonly Fields[]): unknown {
-  const inside = (member: string, liveChild: unknown, child: unknown): unknown =>
-    merged(
-      liveChild,
-      child,
-      fieldsAt(own, member),
-      kept.map((set) => fieldsAt(set, member)),
-    );
-  const members = [own, ...kept].flatMap((set) => Object.keys(set));
-  // With no members it is a scalar, or is replaced whole.
-  if (members.length === 0) return declared;
-  const rest = without(live, own, kept);
-  if (Array.isArray(live) && Array.isArray(declared) && Array.isArray(rest)) {
-    const memberOf = (item: unknown): string | undefined => members.find((member) => picks(member, item));
-    const named = declared.map(memberOf);
-    const items = declared.map((item, index) => {
-      const member = named[index];
-      return member
-        ? inside(
-            member,
-            live.find((each) => picks(member, each)),
-            item,
-          )
-        : item;
-    });
-    return [...items, ...rest.filter((item) => !named.includes(memberOf(item) ?? ""))];
-  }
-  if (!isFields(live) || !isFields(declared)) return declared;
-  const entries = Object.entries(declared).map(([key, child]) => [key, inside(`f:${key}`, live[key], child)]);
-  return { ...fieldsAt(rest), ...Object.fromEntries(entries) };
 }
 
 /** What an apply would make of a live object, but for new defaults. It is for when the server will not say. */

@@ -40,7 +40,7 @@ export function archiveWith(
     const members = found?.objects.flatMap((index) => old.objects[index] ?? []) ?? [];
     return found ? [[number, { ...found, objects: members.map(({ json, origin }) => place(json, origin)) }]] : [];
   });
-  return { objects, revisions: { ...Object.fromEntries(earlier), [revision]: newest } };
+  return { ...old, objects, revisions: { ...Object.fromEntries(earlier), [revision]: newest } };
 }
 
 export interface Chronicle {

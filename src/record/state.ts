@@ -11,6 +11,8 @@ export interface Entry {
   readonly version: string;
   readonly wave: number;
   readonly hook?: true;
+  /** It was there before the app was, so a rollback does not remove it. */
+  readonly adopted?: true;
   /** It is no longer declared. */
   readonly left?: true;
   /** Absent from the intent to write a new object until that write is known to have happened. */
@@ -25,6 +27,8 @@ export interface Operation {
   readonly type: "sync" | "delete";
   readonly by: string;
   readonly startedAt: string;
+  /** The second that generated names hold, where that is not its start: no two operations may share one. */
+  readonly namedAt?: string;
   /** The steps of the hooks that have succeeded. */
   readonly hooksDone: readonly string[];
   /** Absent while it runs, and after its run has died. */

@@ -72,7 +72,7 @@ export class Applier {
   private async targetOf(step: ApplyStep, declared: Declared, turn: Turn): Promise<Target> {
     const { app, prepared, journal } = this.setting;
     const api = declared.api ?? (await this.awaitKind(declared, turn));
-    const intended = refIn(declared, step.stage.phase, prepared.digest, journal.operation.startedAt);
+    const intended = refIn(declared, step.stage.phase, prepared.digest, journal.operation);
     const named = withField(declared.object, ["metadata", "name"], intended.name);
     const object = stamped(placedIn(named, api.namespaced ? (intended.namespace ?? app.namespace) : undefined), app);
     if (keyOf(refOf(object)) !== keyOf(intended)) {
@@ -132,7 +132,9 @@ export class Applier {
     const { api, object, declared } = target;
     // Nothing is deleted that could not be made again.
     await prepared.updater.tryCreate({ api, object, handling: declared.handling }, turn.signal);
-    await remover.destroy(live, { ...refOf(live), api }, turn);
+    const address = { ...refOf(live), api };
+    await remover.spareClaims(live, address, turn);
+    await remover.destroy(live, address, turn);
     return this.writer.write(target, undefined, turn, "recreated");
   }
 }

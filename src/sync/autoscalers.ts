@@ -1,6 +1,6 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
-import { isAutoscaled } from "../plan/change.ts";
+import { isAutoscaled, wasAutoscaled } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
 import type { Leaver } from "../plan/removal.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
@@ -15,7 +15,7 @@ export class Autoscalers {
   private readonly api: ApiKind | undefined;
   private readonly declared: readonly KubeObject[];
   private readonly pruned: ReadonlySet<string>;
-  private readonly lists = new Map<string, Promise<readonly KubeObject[]>>();
+  private readonly lists = new Map<string, Promise<readonly KubeObject[] | undefined>>();
 
   constructor(cluster: Cluster, catalog: Catalog, declared: readonly Declared[], pruned: readonly Leaver[]) {
     this.cluster = cluster;
@@ -28,15 +28,16 @@ export class Autoscalers {
 
   async scale(live: KubeObject): Promise<boolean> {
     if (numberAt(live, "spec", "replicas") === undefined) return false;
-    const staying = (await this.liveIn(live.metadata.namespace)).filter((each) => !this.pruned.has(keyOf(refOf(each))));
-    return isAutoscaled(live, [...this.declared, ...staying]);
+    const found = await this.liveIn(live.metadata.namespace);
+    const staying = found?.filter((each) => !this.pruned.has(keyOf(refOf(each)))) ?? [];
+    return isAutoscaled(live, [...this.declared, ...staying]) || (!found && wasAutoscaled(live));
   }
 
-  private async liveIn(namespace: string | undefined): Promise<readonly KubeObject[]> {
+  private async liveIn(namespace: string | undefined): Promise<readonly KubeObject[] | undefined> {
     const { api } = this;
     if (!api || !namespace) return [];
     const listed =
-      this.lists.get(namespace) ?? ifAllowed(this.cluster.list({ api, namespace })).then((found) => found?.items ?? []);
+      this.lists.get(namespace) ?? ifAllowed(this.cluster.list({ api, namespace })).then((found) => found?.items);
     this.lists.set(namespace, listed);
     listed.catch(() => this.lists.delete(namespace));
     return listed;

@@ -5,7 +5,7 @@ import { removalId } from "../plan/removal.ts";
 import type { App } from "../resource/app.ts";
 import { formatRef, keyOf, refTo } from "../resource/identity.ts";
 import type { Ending } from "./execution.ts";
-import { createNamespace, manageNamespace } from "./namespace.ts";
+import { applyNamespace, createNamespace } from "./namespace.ts";
 import { type Order, prepare } from "./prepare.ts";
 import type { Prepared } from "./prepared.ts";
 import type { ObjectReport, SyncResult } from "./report.ts";
@@ -54,7 +54,8 @@ export async function carryOut(
   const chronicle = await chronicleOf(session, prepared, order, order.rollback?.of);
   // As in Argo CD, a declared Namespace wins.
   const isDeclared = prepared.declared.has(keyOf(refTo("Namespace", app.namespace)));
-  if (order.managedNamespaceMetadata && !isDeclared) await manageNamespace(session, order.managedNamespaceMetadata);
+  const managed = isDeclared ? undefined : order.managedNamespaceMetadata;
+  if (managed) await session.lock.guard((signal) => applyNamespace(cluster, app, managed, { signal }), session.signal);
   const observer = new Observer(cluster, prepared.catalog);
   try {
     const run = new Run(session, prepared, chronicle, observer, order);

@@ -6,7 +6,7 @@ import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { refIn } from "../plan/hooks.ts";
 import { removalId } from "../plan/removal.ts";
 import type { Operation } from "../record/state.ts";
-import { readRecord, type Stored } from "../record/store.ts";
+import { readArchive, readRecord, type Stored } from "../record/store.ts";
 import { APP_LABEL, type App } from "../resource/app.ts";
 import { refTo } from "../resource/identity.ts";
 import { redactorFor } from "../resource/redact.ts";
@@ -16,7 +16,7 @@ import { inventoryOf, leaversOf } from "./inventory.ts";
 import type { DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
 import type { SyncResult } from "./report.ts";
-import { archiveOrEmpty, recall } from "./revisions.ts";
+import { recall } from "./revisions.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
 import { newOperation, resumed, withCurrent } from "./session.ts";
@@ -42,10 +42,9 @@ async function prepareDeletion(
   ]);
   if (!stored) return undefined;
   const { revision, digest, source } = stored.state;
-  const archive = await archiveOrEmpty({ cluster, app, signal }, stored, (message) =>
-    options.onEvent?.({ type: "warning", message }),
-  );
-  const { manifests = [], settings: { syncOptions = [] } = {} } = recall(archive, revision) ?? {};
+  // It has the delete hooks, and the options that may forbid deleting.
+  const archive = await readArchive({ cluster, app, signal }, stored);
+  const { manifests = [], settings: { syncOptions = [] } = {} } = recall(app, archive, revision) ?? {};
   const all = declare(manifests, app.namespace, catalog, syncOptions);
   const recorded = inventoryOf(stored, app, catalog);
   const wanted = [...recorded.values()].map(({ ref, version }) => ({ ref, version, essential: true }));
@@ -57,7 +56,7 @@ async function prepareDeletion(
   const plan = planDeletion({
     ...{ app, declared: all, view: live, leavers: beforeOperators(leaversOf(leavers, live, syncOptions), live) },
     isDue: (id) => !skipHooks && !operation.hooksDone.includes(id),
-    nameOf: (hook, phase) => refIn(hook, phase, digest, operation.startedAt),
+    nameOf: (hook, phase) => refIn(hook, phase, digest, operation),
   });
   const prepared = {
     ...{ plan, catalog, stored, revision, digest, source, operation, inventory, leavers, live, syncOptions },
@@ -89,7 +88,7 @@ export async function deleteApp(cluster: Cluster, app: App, options: DeleteOptio
         ({ id }) => id === removalId(refTo("Namespace", app.namespace)) && run.board.get(id)?.action === "deleting",
       );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
-      const isDone = ending.outcome === "succeeded" && run.journal.isEmpty;
+      const isDone = ending.outcome === "succeeded" && run.isSpent;
       if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
       return { run, home, ending };
     });

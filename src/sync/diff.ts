@@ -1,6 +1,6 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { contentsOf } from "../observe/contents.ts";
-import type { Declared } from "../plan/declared.ts";
+import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
 import {
   canBeInUse,
@@ -16,8 +16,10 @@ import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, formatApp, ownerOf } from "../resource/app.ts";
-import { keyOf } from "../resource/identity.ts";
+import { keyOf, kindKey, refTo } from "../resource/identity.ts";
+import { fieldsAt, withField } from "../resource/json.ts";
 import { isWorkload } from "../resource/kinds.ts";
+import { applyNamespace } from "./namespace.ts";
 import type { PlanOptions } from "./options.ts";
 import type { Trial } from "./preflight.ts";
 import { prepare } from "./prepare.ts";
@@ -27,13 +29,44 @@ function changeOf({ ref, origin, object, key, handling }: Declared, trial: Trial
   if (trial.need === "nothing") return [];
   const found = trial.before ?? live.get(key);
   const before = found?.metadata.deletionTimestamp ? undefined : found;
-  // Where the server would not try it yet, or would make it anew, the result is worked out here.
+  // Where the server would not try it yet, the result is worked out here.
   const sides = sidesOf(
     before,
     trial.after ?? (before ? asIfApplied(before, object, predecessorsOf(before, handling)) : object),
   );
   const action = trial.need === "recreate" ? "recreate" : before ? "update" : "create";
   return sides ? [{ ref, action, origin, ...sides }] : [];
+}
+
+/** Hooks are made anew on every sync, which is no difference. New values in one that pods may be using are. */
+function hookChangeOf(hook: Declared, id: string, { live }: Prepared): Difference[] {
+  const { ref, origin, object, key, placement } = hook;
+  const before =
+    ["Secret", "ConfigMap"].includes(kindKey(ref)) && id === stepId(hook, placement.phases[0] ?? "")
+      ? live.get(key)
+      : undefined;
+  const sides = before && sidesOf(before, withField(before, ["data"], isEmpty(object.data) ? undefined : object.data));
+  return sides ? [{ ref, action: "update", origin, ...sides }] : [];
+}
+
+function isEmpty(data: unknown): boolean {
+  return Object.keys(fieldsAt(data)).length === 0;
+}
+
+async function namespaceChangeOf(
+  cluster: Cluster,
+  app: App,
+  { live, declared }: Prepared,
+  options: PlanOptions,
+): Promise<Difference[]> {
+  const ref = refTo("Namespace", app.namespace);
+  if (!options.managedNamespaceMetadata || declared.has(keyOf(ref))) return [];
+  const before = live.get(keyOf(ref));
+  const sides = sidesOf(
+    before,
+    await applyNamespace(cluster, app, options.managedNamespaceMetadata, { dryRun: true, signal: options.signal }),
+  );
+  return sides ? [{ ref, action: before ? "update" : "create", ...sides }] : [];
 }
 
 /** The guards as they will be once the declared objects are running and the other leavers have gone. */
@@ -45,7 +78,7 @@ async function pruneOf(
   options: PlanOptions,
 ): Promise<Difference[]> {
   const live = prepared.live.get(keyOf(ref));
-  if (!live || live.metadata.deletionTimestamp) return [];
+  if (!live || live.metadata.deletionTimestamp || keyOf(ref) === keyOf(refTo("Namespace", app.namespace))) return [];
   const staying = [...prepared.declared.values()].filter(({ placement }) => !placement.hook);
   const precious = async (): Promise<string | undefined> =>
     isContainer(live)
@@ -64,7 +97,7 @@ async function pruneOf(
   return kept ? [] : [{ ref, action: "prune", ...sidesOf(live, undefined) }];
 }
 
-/** In the plan's order. Hooks run on every sync, so they are no difference. */
+/** In the plan's order. */
 export async function diff(
   cluster: Cluster,
   app: App,
@@ -76,9 +109,10 @@ export async function diff(
   const differences = prepared.plan.steps.map((step) => {
     const declared = prepared.declared.get(step.id);
     const trial = declared && prepared.trials.get(declared);
-    if (declared && trial) return declared.placement.hook ? [] : changeOf(declared, trial, prepared);
+    if (declared && trial)
+      return declared.placement.hook ? hookChangeOf(declared, step.id, prepared) : changeOf(declared, trial, prepared);
     const entry = step.type === "remove" ? prepared.inventory.get(keyOf(step.ref)) : undefined;
     return entry && !entry.hook ? pruneOf(entry, cluster, app, prepared, options) : [];
   });
-  return (await Promise.all(differences)).flat();
+  return (await Promise.all([namespaceChangeOf(cluster, app, prepared, options), ...differences])).flat();
 }

@@ -35,7 +35,7 @@ export function appliedBy({
 }: Prepared): { id: string; ref: ObjectRef; declared: Declared }[] {
   return [...plan.steps, ...plan.onFailure].flatMap(({ id, stage }) => {
     const each = declared.get(id);
-    return each ? { id, ref: refIn(each, stage.phase, digest, operation.startedAt), declared: each } : [];
+    return each ? { id, ref: refIn(each, stage.phase, digest, operation), declared: each } : [];
   });
 }
 
@@ -43,11 +43,13 @@ export function appliedBy({
 export function intentOf(prepared: Prepared): Entry[] {
   const { inventory, leavers, trials, live, operation } = prepared;
   const intents = appliedBy(prepared).flatMap(({ id, ref, declared }) => {
-    const { uid } = inventory.get(keyOf(ref)) ?? {};
+    const recorded = inventory.get(keyOf(ref));
+    const uid = recorded?.uid;
+    const adopted = recorded ? recorded.adopted : live.get(keyOf(ref)) !== undefined || undefined;
     const need = runsEachSync(declared) ? "recreate" : trials.get(declared)?.need;
     const isReplaced = declared.placement.hook ? !operation.hooksDone.includes(id) : need === "recreate";
     const staysTheSame = !isReplaced && uid === live.get(keyOf(ref))?.metadata.uid;
-    return need === "nothing" ? [] : entryFor(declared, ref, staysTheSame ? uid : undefined);
+    return need === "nothing" ? [] : { ...entryFor(declared, ref, staysTheSame ? uid : undefined), adopted };
   });
   return [...inventory.values(), ...leavers.map((entry): Entry => ({ ...entry, left: true })), ...intents];
 }

@@ -44,8 +44,8 @@ export class Journal {
     return this.head.operation;
   }
 
-  get isEmpty(): boolean {
-    return this.entries.size === 0;
+  get size(): number {
+    return this.entries.size;
   }
 
   entryOf(ref: ObjectRef): Entry | undefined {

@@ -1,8 +1,8 @@
 import { hasStatus } from "../cluster/api-error.ts";
-import type { Cluster } from "../cluster/cluster.ts";
+import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
+import type { App } from "../resource/app.ts";
 import type { KubeObject, Metadata } from "../resource/object.ts";
 import type { AppSettings } from "./options.ts";
-import type { Session } from "./session.ts";
 
 const NAMESPACES = { group: "", version: "v1", kind: "Namespace", plural: "namespaces" };
 
@@ -26,12 +26,13 @@ export async function createNamespace(
 }
 
 /** Each app has a field manager of its own, so that apps in one namespace do not remove each other's labels. */
-export async function manageNamespace(
-  session: Session,
+export async function applyNamespace(
+  cluster: Cluster,
+  app: App,
   managed: AppSettings["managedNamespaceMetadata"],
-): Promise<void> {
-  const { cluster, app, lock } = session;
+  options: WriteOptions,
+): Promise<KubeObject> {
   const namespace = namespaceWith({ name: app.namespace, labels: managed?.labels, annotations: managed?.annotations });
-  const fieldManager = `fairlead-namespace-${app.name}`;
-  await lock.guard((signal) => cluster.apply(NAMESPACES, namespace, { signal, fieldManager }), session.signal);
+  return (await cluster.apply(NAMESPACES, namespace, { ...options, fieldManager: `fairlead-namespace-${app.name}` }))
+    .object;
 }

@@ -33,6 +33,8 @@ export interface Trial {
   readonly after?: KubeObject;
   readonly ceded?: boolean;
   readonly rejection?: Rejection;
+  /** The server's, for a plan to show. A real write shows its own. */
+  readonly warnings?: readonly string[];
 }
 
 const APPLY: Trial = { need: "apply" };
@@ -50,19 +52,19 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
   const update = { api, handling, object: stamped(declared.object, app) };
   if (placement.hook || found !== live) return updater.tryCreate(update, signal).then(() => APPLY);
   try {
-    // The real write shows the warnings.
+    const warnings: string[] = [];
     const {
       object: after,
       before,
       ceded,
-    } = await updater.apply(update, live, { dryRun: true, signal, onWarning: () => undefined });
+    } = await updater.apply(update, live, { dryRun: true, signal, onWarning: (text) => warnings.push(text) });
     // A new manifest is written even if it changes nothing, since it may own fewer fields.
     const isSame = isAsApplied && before !== undefined && fingerprintOf(after) === fingerprintOf(before);
-    return { need: isSame ? "nothing" : "apply", ceded, ...(input.thorough && { before, after }) };
+    return { need: isSame ? "nothing" : "apply", ceded, ...(input.thorough && { before, after, warnings }) };
   } catch (error) {
     if (!live || !isImmutable(rejectionOf(error)) || barToRecreation(declared, live, input)) throw error;
     await updater.tryCreate(update, signal);
-    return { need: "recreate" };
+    return { need: "recreate", after: input.thorough ? await updater.asNew(update, signal) : undefined };
   }
 }
 

@@ -2,10 +2,12 @@ import type { Cluster } from "../cluster/cluster.ts";
 import { type Survey, survey, type Wanted } from "../observe/survey.ts";
 import { byStep, type Declared, declare } from "../plan/declared.ts";
 import { beforeOperators } from "../plan/deletion.ts";
+import { handEditsOf } from "../plan/hand-edits.ts";
 import { reliancesOf } from "../plan/hazards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
 import { checkObstacles, checkSweep, rivalOf } from "../plan/obstacles.ts";
+import type { Plan } from "../plan/plan.ts";
 import { planSync } from "../plan/planner.ts";
 import { type Handling, handlingOf } from "../plan/sync-options.ts";
 import type { Entry, Operation } from "../record/state.ts";
@@ -22,7 +24,7 @@ import { inventoryOf, leaversOf } from "./inventory.ts";
 import type { SyncOptions } from "./options.ts";
 import { checkTrials, preflight } from "./preflight.ts";
 import type { Prepared } from "./prepared.ts";
-import { settingsOf } from "./revisions.ts";
+import { earlierManifests, settingsOf } from "./revisions.ts";
 import { checkRights } from "./rights.ts";
 import { newOperation, noNamespace, resumed } from "./session.ts";
 import { Updater } from "./update.ts";
@@ -110,11 +112,11 @@ function reckon(
   const revision = (stored?.state.revision ?? 0) + Number(stored?.state.digest !== digest);
   const operation = operationFor(stored, digest, all, now);
   const namesOf = (each: Declared): string[] =>
-    each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation.startedAt)));
+    each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation)));
   const keys = new Set(all.flatMap((each) => (each.object.metadata.name ? each.key : namesOf(each))));
   const inventory = reconciled(recorded, keys, live, app);
   const leavers = [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry]));
-  const pruned = leavers.filter(({ ref }) => prune || rollback?.added.has(keyOf(ref)));
+  const pruned = leavers.filter(({ ref, adopted }) => prune || (!adopted && rollback?.added.has(keyOf(ref))));
 
   const plain = all.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
@@ -166,9 +168,13 @@ export async function prepare(
   const redact = redactorFor([...manifests.map(({ object }) => object), ...live.objects]);
   const ignores = ({ RespectIgnoreDifferences }: Handling): boolean =>
     purpose === "diff" || RespectIgnoreDifferences === "true";
-  const updater = new Updater(cluster, new Autoscalers(cluster, catalog, applied, pruned), (handling) =>
-    ignores(handling) ? ignorer : undefined,
-  );
+  const isEditedAndChanged = ({ key, digest }: Declared): boolean => {
+    const found = live.get(key);
+    return found !== undefined && recorded.get(key)?.digest !== digest && handEditsOf(found).length > 0;
+  };
+  const earlier = await earlierManifests({ cluster, app, signal }, stored, applied.filter(isEditedAndChanged));
+  const autoscalers = new Autoscalers(cluster, catalog, applied, pruned);
+  const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
   const input = {
     ...order,
     app,
@@ -198,4 +204,13 @@ export async function prepare(
   if (purpose !== "diff") await checkRights(cluster, draft, order);
   checkTrials(trials, input);
   return draft;
+}
+
+/** What a sync would do, with the server's warnings on its dry run among the hazards. */
+export async function planOnCluster(cluster: Cluster, app: App, order: Order): Promise<Plan> {
+  const { plan, trials, redact } = await prepare(cluster, app, order, "plan");
+  const warned = [...trials].flatMap(([{ ref, origin }, { warnings = [] }]) =>
+    warnings.map((text) => ({ ref, origin, message: redact(text) })),
+  );
+  return { ...plan, hazards: [...plan.hazards, ...warned] };
 }

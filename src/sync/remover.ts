@@ -17,10 +17,12 @@ import {
 import { propagationFor } from "../plan/removal.ts";
 import { type Handling, handlingOf } from "../plan/sync-options.ts";
 import { type App, isRecordOf } from "../resource/app.ts";
+import { firstFew } from "../resource/errors.ts";
 import { formatRef, keyOf, type ObjectRef, refOf, refTo } from "../resource/identity.ts";
 import { isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { persist } from "./attempt.ts";
+import { releaseClaims } from "./claims.ts";
 import type { Task, Turn } from "./execution.ts";
 import { outlast } from "./follow.ts";
 import type { Journal } from "./journal.ts";
@@ -48,6 +50,8 @@ const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 
 /** Deletes objects, behind the guards. */
 export class Remover {
+  /** What was kept for good, so that no later run would delete it. */
+  readonly spared: ObjectRef[] = [];
   private readonly setting: RemoverSetting;
   /** Guards that ask at the same time share one list. */
   private readonly podLists = new Map<string | undefined, Promise<readonly KubeObject[] | undefined>>();
@@ -98,6 +102,14 @@ export class Remover {
     await outlast(live, this.setting.observer, turn);
   }
 
+  /** A StatefulSet may own its claims, which the guard on bound claims would then never see. */
+  async spareClaims(live: KubeObject, address: Address, turn: Turn): Promise<void> {
+    const names = live.kind === "StatefulSet" ? await releaseClaims(live, address, turn, this.setting) : [];
+    const ref = refOf(live);
+    const message = `The claims of ${formatRef(ref)} may hold data, and are kept despite its retention policy: ${firstFew(names).join(", ")}.`;
+    if (names.length > 0) this.setting.emit({ type: "warning", ref, message });
+  }
+
   private async send(live: KubeObject, address: Address, turn: Turn): Promise<void> {
     const { cluster, write } = this.setting;
     const { uid, deletionTimestamp } = live.metadata;
@@ -146,7 +158,7 @@ export class Remover {
       const isGoing = live.metadata.deletionTimestamp !== undefined;
       const handling = this.handlingOf(live);
       const unwilling = isGoing ? undefined : optedOut(live, handling, operation, consents.confirmDeletion ?? false);
-      if (unwilling && operation === "Delete" && handling.Delete !== "confirm") journal.forget(ref);
+      if (unwilling && handling.Delete !== "confirm") this.spared.push(ref);
       const note = unwilling ?? (isGoing ? undefined : await this.protection(live, turn.signal));
       if (note) return { action: "kept", note };
       if (this.isHome(ref) && !isGoing) {
@@ -154,6 +166,7 @@ export class Remover {
         await this.send(live, address, turn);
         return { action: "deleting" };
       }
+      if (!isGoing && !consents.pruneProtected) await this.spareClaims(live, address, turn);
       await this.destroy(live, address, turn, () => turn.report({ action: "deleting" }));
     }
     journal.forget(ref);
@@ -170,9 +183,11 @@ export class Remover {
         .finally(() => this.podLists.delete(namespace));
     this.podLists.set(namespace, listing);
     const pods = await listing;
-    if (pods) return pods;
+    // A CronJob, or a workload with no replicas, has no pod just now.
+    const workloads = staying.filter(isWorkload);
+    if (pods) return [...pods, ...workloads];
     const message = `This user may not list pods, so only the declared workloads were checked for use of ${formatRef(ref)}.`;
     emit({ type: "warning", ref, message });
-    return staying.filter(isWorkload);
+    return workloads;
   }
 }

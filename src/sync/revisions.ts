@@ -1,10 +1,13 @@
 import type { Cluster } from "../cluster/cluster.ts";
+import type { Declared } from "../plan/declared.ts";
 import { archiveWith, bounded, type Chronicle, EMPTY_ARCHIVE } from "../record/history.ts";
 import { DamagedRecord, type Place } from "../record/parts.ts";
 import type { Archive, Past } from "../record/state.ts";
 import { readArchive, readRecord, type Stored } from "../record/store.ts";
 import type { App } from "../resource/app.ts";
-import type { Manifest } from "../resource/object.ts";
+import { keyOf, refOf } from "../resource/identity.ts";
+import { toJson } from "../resource/json.ts";
+import type { KubeObject, Manifest } from "../resource/object.ts";
 import { parseManifests } from "../source/parse.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
@@ -25,12 +28,30 @@ export interface Recalled {
   readonly settings: AppSettings;
 }
 
-export function recall({ objects, revisions }: Archive, revision: number): Recalled | undefined {
+export function recall(app: App, { objects, revisions }: Archive, revision: number): Recalled | undefined {
   const found = revisions[revision];
-  const manifests = found?.objects
-    .flatMap((index) => objects[index] ?? [])
-    .flatMap(({ json, origin }) => parseManifests(json, origin.file).map(({ object }) => ({ object, origin })));
+  const manifests = found?.objects.flatMap((index) => {
+    const kept = objects[index];
+    if (!kept) throw new DamagedRecord(app, `revision ${revision} lacks an object`);
+    return parseManifests(kept.json, kept.origin.file).map(({ object }) => ({ object, origin: kept.origin }));
+  });
   return manifests && { manifests, settings: found?.settings as AppSettings };
+}
+
+/** By key, the manifests that these objects last had. A run that was cut short has already archived their new ones. */
+export async function earlierManifests(
+  place: Place,
+  stored: Stored | undefined,
+  changed: readonly Declared[],
+): Promise<Map<string, KubeObject>> {
+  if (!stored || changed.length === 0) return new Map();
+  const archive = await archiveOrEmpty(place, stored, () => undefined);
+  const current = new Map(changed.map(({ key, object }) => [key, toJson(object)]));
+  const lately = stored.state.history
+    .slice(-2)
+    .flatMap(({ revision }) => recall(place.app, archive, revision)?.manifests ?? []);
+  const pairs = lately.map(({ object }) => [keyOf(refOf(object)), object] as const);
+  return new Map(pairs.filter(([key, object]) => current.has(key) && current.get(key) !== toJson(object)));
 }
 
 /** A damaged archive costs the way back, and must not cost the way forward. */

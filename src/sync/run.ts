@@ -31,6 +31,7 @@ export class Run {
   readonly journal: Journal;
   readonly board: Board;
   private readonly prepared: Prepared;
+  private readonly remover: Remover;
   private readonly presenter: Presenter;
   private readonly setting: Setting;
 
@@ -59,6 +60,7 @@ export class Run {
       syncOptions: prepared.syncOptions,
       operation: operation.type === "delete" ? "Delete" : "Prune",
     });
+    this.remover = remover;
     const standing = { settle, healthCheck, rehearsal: cluster.rehearsal };
     const applier = new Applier({ ...shared, prepared, remover, grace, standing });
     this.setting = {
@@ -70,6 +72,11 @@ export class Run {
       now: () => cluster.now(),
       taskFor: (step) => (step.type === "apply" ? applier.task(step) : remover.task(step.ref)),
     };
+  }
+
+  /** Whether the record lists nothing that a later delete could remove. */
+  get isSpent(): boolean {
+    return this.journal.size === this.remover.spared.length;
   }
 
   /** Records the intent. */

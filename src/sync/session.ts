@@ -38,19 +38,13 @@ function runner(): string {
 }
 
 export function newOperation(type: Operation["type"], now: number, last?: Operation): Operation {
-  // Generated names hold the start in seconds, so no two operations may share one.
-  const start = Math.max(now, last ? Date.parse(last.startedAt) + SECOND : 0);
-  return {
-    id: randomBytes(8).toString("hex"),
-    type,
-    by: runner(),
-    startedAt: new Date(start).toISOString(),
-    hooksDone: [],
-  };
+  const free = last ? Date.parse(last.namedAt ?? last.startedAt) + SECOND : 0;
+  const [startedAt = "", namedAt] = [now, ...(free > now ? [free] : [])].map((time) => new Date(time).toISOString());
+  return { id: randomBytes(8).toString("hex"), type, by: runner(), startedAt, namedAt, hooksDone: [] };
 }
 
-export function resumed({ id, type, startedAt, hooksDone }: Operation): Operation {
-  return { id, type, by: runner(), startedAt, hooksDone };
+export function resumed({ id, type, startedAt, namedAt, hooksDone }: Operation): Operation {
+  return { id, type, by: runner(), startedAt, namedAt, hooksDone };
 }
 
 export function noNamespace({ namespace }: App): FairleadError {

@@ -20,12 +20,12 @@ async function orderFor(
   options: RollbackOptions & Pick<SyncOptions, "historyLimit">,
 ): Promise<Order> {
   const archive = await readArchive(place, stored);
-  const recalled = recall(archive, target.revision);
+  const recalled = recall(place.app, archive, target.revision);
   if (!recalled)
     throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);
   const later = stored.state.history.filter(({ revision }) => revision > target.revision);
   const added = later
-    .flatMap(({ revision }) => recall(archive, revision)?.manifests ?? [])
+    .flatMap(({ revision }) => recall(place.app, archive, revision)?.manifests ?? [])
     .map(({ object }) => keyOf(refOf(object)));
   const unset = {
     syncOptions: undefined,
@@ -46,9 +46,16 @@ async function orderFor(
 }
 
 function targetOf(app: App, { state: { history, digest } }: Stored, revision: number | undefined): Past {
-  const target = history.findLast((past) =>
-    revision === undefined ? past.hasSucceeded && past.digest !== digest : past.revision === revision,
-  );
+  // A rollback that did not succeed is tried again, and not undone.
+  const last = history.at(-1);
+  const retried = revision === undefined && last?.rollbackOf !== undefined && !last.hasSucceeded ? last : undefined;
+  const original = history.find((past) => past.revision === retried?.rollbackOf);
+  const target =
+    original ??
+    retried ??
+    history.findLast((past) =>
+      revision === undefined ? past.hasSucceeded && past.digest !== digest : past.revision === revision,
+    );
   if (target) return target;
   const lack = revision === undefined ? "no other revision that has succeeded" : `no revision ${revision}`;
   throw new FairleadError(

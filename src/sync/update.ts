@@ -1,8 +1,9 @@
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
-import { lacksRight } from "../health/rejection.ts";
+import { isImmutable, lacksRight } from "../health/rejection.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
+import { handEditsOf, withTrueOwners } from "../plan/hand-edits.ts";
 import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
 import { isOnlyImmutable } from "../plan/recreation.ts";
@@ -10,7 +11,7 @@ import type { Handling } from "../plan/sync-options.ts";
 import { asIfApplied, asIfInherited, inherited, predecessorsOf, staleDefaults } from "../plan/takeover.ts";
 import { withoutUnknownFields } from "../plan/unknown-fields.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
-import { refOf } from "../resource/identity.ts";
+import { keyOf, refOf } from "../resource/identity.ts";
 import { withField } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { rejectionOf } from "./attempt.ts";
@@ -39,7 +40,16 @@ export class Updater {
   private readonly autoscalers: Autoscalers;
   private readonly ignorerFor: (handling: Handling) => Ignorer | undefined;
 
-  constructor(cluster: Cluster, autoscalers: Autoscalers, ignorerFor: (handling: Handling) => Ignorer | undefined) {
+  private readonly earlier: ReadonlyMap<string, KubeObject>;
+
+  /** `earlier` has, by key, the last manifest of each changed object that someone has edited. */
+  constructor(
+    cluster: Cluster,
+    autoscalers: Autoscalers,
+    ignorerFor: (handling: Handling) => Ignorer | undefined,
+    earlier: ReadonlyMap<string, KubeObject> = new Map(),
+  ) {
+    this.earlier = earlier;
     this.cluster = cluster;
     this.autoscalers = autoscalers;
     this.ignorerFor = ignorerFor;
@@ -50,7 +60,7 @@ export class Updater {
     const { api, object } = update;
     for (let before = over, conflicts = 0; ; conflicts++) {
       try {
-        return await this.leniently(update, options, (next) => this.applyOver(next, before, options));
+        return await this.leniently(update, options, (next) => this.overClashes(next, before, options));
       } catch (error) {
         if (!before || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
         before = await this.cluster.get({ ...refOf(object), api }, { signal: options.signal });
@@ -72,6 +82,16 @@ export class Updater {
         if (!hasStatus(error, 409) && !(hasStatus(error, 422) && /is already allocated/.test(error.message)))
           throw error;
       });
+  }
+
+  /** What a create would make of an object that exists, as far as the server will try it under another name. */
+  async asNew({ api, object }: Update, signal: AbortSignal | undefined): Promise<KubeObject> {
+    const { name, ...metadata } = object.metadata;
+    const renamed = { ...object, metadata: { ...metadata, generateName: "fairlead-" } };
+    const tried = await this.cluster
+      .create(api, renamed, { dryRun: true, signal, onWarning: () => undefined })
+      .catch(() => renamed);
+    return withField(withField(tried, ["metadata", "generateName"], undefined), ["metadata", "name"], name);
   }
 
   /** A right on one name cannot cover a plain create. An apply is checked as one too, and against any namesake. */
@@ -103,12 +123,27 @@ export class Updater {
     }
   }
 
+  /** An edit by hand may leave a field that the declared ones rule out, such as a second handler of a probe. */
+  private async overClashes(update: Update, live: KubeObject | undefined, options: WriteOptions): Promise<Updated> {
+    if (!live) return { object: (await this.cluster.apply(update.api, update.object, options)).object, ceded: false };
+    try {
+      return await this.applyOver(update, live, options);
+    } catch (error) {
+      if (!hasStatus(error, 422) || isImmutable(error) || handEditsOf(live).length === 0) throw error;
+      const replacing: Update = { ...update, handling: { ...update.handling, Replace: "true" } };
+      const tried = await this.applyOver(replacing, live, { ...options, dryRun: true }).catch((second) => {
+        throw hasStatus(second, 409) ? second : error;
+      });
+      return options.dryRun ? tried : this.applyOver(replacing, live, options);
+    }
+  }
+
   private async applyOver(
     { api, object, handling }: Update,
-    live: KubeObject | undefined,
+    found: KubeObject,
     options: WriteOptions,
   ): Promise<Updated> {
-    if (!live) return { object: (await this.cluster.apply(api, object, options)).object, ceded: false };
+    const live = withTrueOwners(found, this.earlier.get(keyOf(refOf(object))), object);
     const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
     const predecessors = [...predecessorsOf(live, handling), ...staleDefaults(respectful, live)];
     const before =
@@ -119,7 +154,8 @@ export class Updater {
     const applying = this.cluster.apply(api, body, options);
     if (predecessors.length === 0 || !options.dryRun) return { object: (await applying).object, before, ceded };
     const stripped = await applying.then(
-      (applied) => asIfInherited(applied.object, predecessors),
+      (applied) =>
+        live === found ? asIfInherited(applied.object, predecessors) : asIfApplied(live, body, predecessors),
       (error) => {
         // What is to go may clash with what comes, as two types of one volume do.
         if (!hasStatus(error, 422)) throw error;
@@ -127,7 +163,14 @@ export class Updater {
       },
     );
     // Some of what goes comes back as a default, which only the server knows.
-    return { object: (await ifAllowed(this.cluster.update(api, stripped, options))) ?? stripped, before, ceded };
+    return {
+      object:
+        (await ifAllowed(
+          this.cluster.update(api, withField(stripped, ["metadata", "managedFields"], undefined), options),
+        )) ?? stripped,
+      before,
+      ceded,
+    };
   }
 
   /** It changes no field, so nothing restarts. */

@@ -32,7 +32,7 @@ export interface ApplySetting {
   readonly remover: Remover;
   readonly write: Write;
   readonly grace?: number;
-  readonly consents: Pick<ApplyOptions, "adopt" | "recreate" | "pruneProtected">;
+  readonly consents: Pick<ApplyOptions, "adopt" | "recreate" | "pruneProtected" | "confirmDeletion">;
   readonly standing: Pick<Standing, "settle" | "rehearsal" | "healthCheck">;
   emit(event: SyncEvent): void;
 }
@@ -104,8 +104,13 @@ export class Writer {
   own({ declared, api, step }: Target, live: KubeObject, changed: boolean, ceded = false): Probe {
     const { journal, standing, observer } = this.setting;
     // Whether a field is still another's does not show in the object, so the next run must look again.
-    const proof = step.hook ? {} : { digest: declared.digest, fingerprint: ceded ? undefined : fingerprintOf(live) };
-    journal.put({ ...entryFor(declared, refOf(live), live.metadata.uid), ...proof });
+    const proof = step.hook
+      ? undefined
+      : { digest: declared.digest, fingerprint: ceded ? undefined : fingerprintOf(live) };
+    const ref = refOf(live);
+    journal.put(
+      Object.assign(entryFor(declared, ref, live.metadata.uid), proof, { adopted: journal.entryOf(ref)?.adopted }),
+    );
     return follow(
       live,
       declared.rules,

@@ -63,7 +63,7 @@ describe.concurrent("recreation", () => {
       recreate: true,
       pruneProtected: true,
     });
-    expect((await refusal(run)).message).toContain("its sync options forbid deleting it");
+    expect((await refusal(run)).message).toContain("it may not be deleted, as its sync options say");
   });
 
   test("is never done to a CRD", async ({ app }) => {

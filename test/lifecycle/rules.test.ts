@@ -181,7 +181,7 @@ describe("sync options", () => {
   });
 
   test.for([
-    ["prune = False", "The sync option prune = False is unknown, and is ignored. Did you mean Prune=false?"],
+    ["prune = False", "The sync option prune = False is unknown, and is read as Prune=false."],
     ["PrunePropagationPolicy=", "The sync option PrunePropagationPolicy= is unknown, and is ignored."],
     [" Prune=false", undefined],
   ])("the remark on %j", ([option, remark]) => {
