@@ -9,6 +9,9 @@ import type { Server } from "./server.ts";
 
 export const CLI = resolve("dist/cli.js");
 
+/** Node reads this bundle before it runs anything, which measures the machine's set-up and not the program. */
+const { NODE_EXTRA_CA_CERTS: _bundle, ...ENVIRONMENT } = process.env;
+
 export interface Sample {
   readonly seconds: number;
   readonly requests?: number;
@@ -28,7 +31,7 @@ export async function timed(
   interruptAfter?: number,
 ): Promise<Sample> {
   let from = performance.now();
-  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn(program, args, { env: { ...ENVIRONMENT, ...env }, stdio: ["ignore", "ignore", "pipe"] });
   let errors = "";
   let megabytes: number | undefined;
   child.stderr.on("data", (chunk) => {

@@ -38,7 +38,7 @@ export class Link {
   }
 
   async send(request: HttpRequest, credential: Credential): Promise<HttpResponse> {
-    const headers = { ...this.#headers, ...request.headers };
+    const headers: OutgoingHttpHeaders = Object.assign({}, this.#headers, request.headers);
     if (credential.authorization) headers.authorization = credential.authorization;
     if (request.body) headers["content-length"] = request.body.length;
     const path = this.#pathPrefix + request.path;

@@ -1,5 +1,5 @@
 import { FairleadError } from "../resource/errors.ts";
-import type { Address, Collection } from "./cluster.ts";
+import type { Address, Collection, Endpoint } from "./cluster.ts";
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -12,14 +12,17 @@ export function collectionPath(
   { api, namespace, labelSelector, fieldSelector }: Collection,
   query: Query = {},
 ): string {
+  return resourcePath(api, namespace) + queryString({ labelSelector, fieldSelector, ...query });
+}
+
+function resourcePath(api: Endpoint, namespace: string | undefined): string {
   const scope = namespace ? `/namespaces/${segment(namespace, "namespace")}` : "";
-  const path = `${groupVersionPath(api)}${scope}/${segment(api.plural, "resource")}`;
-  return path + queryString({ labelSelector, fieldSelector, ...query });
+  return `${groupVersionPath(api)}${scope}/${segment(api.plural, "resource")}`;
 }
 
 export function objectPath({ api, namespace, name }: Address, subresource?: string, query: Query = {}): string {
   const tail = subresource ? `/${segment(subresource, "subresource")}` : "";
-  return `${collectionPath({ api, namespace })}/${segment(name, `${api.kind} name`)}${tail}${queryString(query)}`;
+  return `${resourcePath(api, namespace)}/${segment(name, `${api.kind} name`)}${tail}${queryString(query)}`;
 }
 
 /** The server decodes a path before it splits it, so encoding cannot stop these from naming something else. */

@@ -1,7 +1,7 @@
 import { SECOND } from "../resource/duration.ts";
 import { onAbort } from "./abort.ts";
 
-const WIDEST = 32;
+const WIDEST = 48;
 const NARROWEST = 2;
 
 /** Admits calls in order, to a width that halves when the server throttles and creeps back as it accepts. */

@@ -1,4 +1,4 @@
-import { toJson } from "../resource/json.ts";
+import { toUnsortedJson } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { Call } from "./caller.ts";
 import type { Address, DeleteOptions, Endpoint, WriteOptions } from "./cluster.ts";
@@ -15,9 +15,9 @@ const PATCH_TYPES = {
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 export function applyCall(api: Endpoint, object: KubeObject, options: WriteOptions): Call {
-  const path = objectPath(addressOf(api, object), options.subresource, { ...queryOf(options), force: true });
-  const encode = () => toJson(object).replace(UNSAFE_IN_YAML, (unsafe) => unicodeEscape(unsafe));
-  return { ...common(options), method: "PATCH", path, body: { type: "application/apply-patch+yaml", encode } };
+  const path = objectPath(addressOf(api, object), options.subresource, { force: true, ...queryOf(options) });
+  const encode = () => toUnsortedJson(object).replace(UNSAFE_IN_YAML, (unsafe) => unicodeEscape(unsafe));
+  return { method: "PATCH", path, body: { type: "application/apply-patch+yaml", encode }, ...common(options) };
 }
 
 export function createCall(api: Endpoint, object: KubeObject, options: WriteOptions): Call {
@@ -27,12 +27,12 @@ export function createCall(api: Endpoint, object: KubeObject, options: WriteOpti
     : collectionPath(address, queryOf(options));
   // The server picks a new name each time, so a repeat after a lost reply would make a second object.
   const retry = !object.metadata.name && object.metadata.generateName && !options.dryRun ? "if-unsent" : "always";
-  return { ...common(options), method: "POST", path, retry, body: bodyOf(object) };
+  return { method: "POST", path, retry, body: bodyOf(object), ...common(options) };
 }
 
 export function updateCall(api: Endpoint, object: KubeObject, options: WriteOptions): Call {
   const path = objectPath(addressOf(api, object), options.subresource, queryOf(options));
-  return { ...common(options), method: "PUT", path, body: bodyOf(object) };
+  return { method: "PUT", path, body: bodyOf(object), ...common(options) };
 }
 
 export function patchCall(
@@ -42,7 +42,7 @@ export function patchCall(
   options: WriteOptions,
 ): Call {
   const path = objectPath(address, options.subresource, queryOf(options));
-  return { ...common(options), method: "PATCH", path, body: bodyOf(patch, PATCH_TYPES[type]) };
+  return { method: "PATCH", path, body: bodyOf(patch, PATCH_TYPES[type]), ...common(options) };
 }
 
 export function deleteCall(address: Address, options: DeleteOptions): Call {
@@ -54,7 +54,7 @@ export function deleteCall(address: Address, options: DeleteOptions): Call {
     propagationPolicy: options.propagation,
     gracePeriodSeconds: options.gracePeriodSeconds,
   });
-  return { ...common(options), method: "DELETE", path: objectPath(address, options.subresource), body };
+  return { method: "DELETE", path: objectPath(address, options.subresource), body, ...common(options) };
 }
 
 function addressOf(api: Endpoint, { metadata }: KubeObject): Address {
@@ -70,7 +70,7 @@ function queryOf({ fieldManager = "fairlead", fieldValidation = "Strict", dryRun
 }
 
 function bodyOf(value: unknown, type = JSON_TYPE): Call["body"] {
-  return { type, encode: () => toJson(value) };
+  return { type, encode: () => toUnsortedJson(value) };
 }
 
 function unicodeEscape(character: string): string {

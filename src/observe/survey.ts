@@ -6,8 +6,8 @@ import { keyOf, kindKey, type ObjectRef, refTo } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { View } from "../resource/view.ts";
 
-/** Up to this many objects of a kind are fetched by name. */
-const FEW = 4;
+/** Up to this many objects of a kind are fetched by name. A list by label makes the server read the whole namespace. */
+const FEW = 16;
 
 export interface Wanted {
   readonly ref: ObjectRef;

@@ -41,11 +41,12 @@ export function definedKind(definition: KubeObject): string {
   });
 }
 
+const SERVER_SET = /^(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|selfLink)$/;
+
 /** In `namespace`, or in none. It also drops what the server sets, which a saved `kubectl get -o yaml` has. */
 export function placedIn(object: KubeObject, namespace: string | undefined): KubeObject {
-  const serverSet = /^(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|selfLink)$/;
-  const metadata = Object.fromEntries(Object.entries(object.metadata).filter(([field]) => !serverSet.test(field)));
-  return { ...object, metadata: namespace ? { ...metadata, namespace } : metadata };
+  const kept = Object.entries(object.metadata).filter(([field]) => !SERVER_SET.test(field));
+  return { ...object, metadata: Object.fromEntries(namespace ? [...kept, ["namespace", namespace]] : kept) };
 }
 
 /** The server does not track who set a `stringData` key, so one that left the manifest would stay in the Secret. */
@@ -88,7 +89,8 @@ function declareOne(
   const handling = handlingOf(syncOptions, object);
   // Some options change what an apply does, and so must void the proof that there is nothing to write.
   const digest = digestOf(syncOptions.length > 0 ? [object, handling] : object);
-  return { ...manifest, object, ref, key: keyOf(ref), digest, api, placement, handling, rules: waitRulesOf(object) };
+  const { origin, lineOf } = manifest;
+  return { object, origin, lineOf, ref, key: keyOf(ref), digest, api, placement, handling, rules: waitRulesOf(object) };
 }
 
 /** The id of an object's step in a phase. A hook may share its name with a plain object, as some charts' do. */

@@ -78,7 +78,15 @@ function layerOf(members: readonly Node[], stage: Stage, graph: Graph): Layer {
     const base = { id, stage, after: graph.after(id) };
     if (!declared)
       return { type: "gate", ...base, label: "its wave's RBAC, quotas, limit ranges and network policies are written" };
-    return { type: "apply", ...base, ref: declared.ref, origin: declared.origin, hook: declared.placement.hook };
+    return {
+      type: "apply",
+      id,
+      stage,
+      after: base.after,
+      ref: declared.ref,
+      origin: declared.origin,
+      hook: declared.placement.hook,
+    };
   });
   return { id: stageId(stage), stage, steps };
 }

@@ -1,4 +1,4 @@
-import { toJson } from "../resource/json.ts";
+import { toUnsortedJson } from "../resource/json.ts";
 import type { Manifest, Origin } from "../resource/object.ts";
 import type { Archive, Head, Past } from "./state.ts";
 
@@ -34,7 +34,7 @@ export function archiveWith(
     if (!places.has(json)) places.set(json, objects.push({ json, origin }) - 1);
     return places.get(json) ?? 0;
   };
-  const newest = { objects: manifests.map(({ object, origin }) => place(toJson(object), origin)), settings };
+  const newest = { objects: manifests.map(({ object, origin }) => place(toUnsortedJson(object), origin)), settings };
   const earlier = kept.flatMap(({ revision: number }) => {
     const found = number === revision ? undefined : old.revisions[number];
     const members = found?.objects.flatMap((index) => old.objects[index] ?? []) ?? [];

@@ -147,12 +147,16 @@ export class Lock {
     await this.renewals;
     clearTimeout(this.fence);
     if (this.lost.aborted) return;
-    const remove = async (): Promise<void> => {
+    const remove = ({ metadata: { resourceVersion } }: Lease): Promise<boolean> =>
+      this.cluster.delete(addressOf(this.app), { resourceVersion, signal });
+    // A renewal that was cut off may have been stored.
+    const removeLatest = async (): Promise<unknown> => {
       const lease = await this.ownLease(signal);
-      if (lease)
-        await this.cluster.delete(addressOf(this.app), { resourceVersion: lease.metadata.resourceVersion, signal });
+      return lease && remove(lease);
     };
-    await remove().catch(() => undefined);
+    await remove(this.lease)
+      .catch(removeLatest)
+      .catch(() => undefined);
   }
 
   /** Thousands of writes share one signal, and joining two is slow. */

@@ -40,9 +40,13 @@ export function annotated(object: KubeObject, annotations: Labels): KubeObject {
   };
 }
 
+/** It runs for every object, and `Object.assign` is several times faster here than a spread that adds keys. */
 export function stamped(object: KubeObject, app: App): KubeObject {
-  const metadata = { ...object.metadata, labels: { ...object.metadata.labels, [APP_LABEL]: app.name } };
-  return annotated({ ...object, metadata }, { [STAMP]: `${formatApp(app)}:${keyOf(refOf(object))}` });
+  const labels = Object.assign({}, object.metadata.labels, { [APP_LABEL]: app.name });
+  const annotations = Object.assign({}, object.metadata.annotations, {
+    [STAMP]: `${formatApp(app)}:${keyOf(refOf(object))}`,
+  });
+  return { ...object, metadata: Object.assign({}, object.metadata, { labels, annotations }) };
 }
 
 export function withoutStamp(object: KubeObject): KubeObject {

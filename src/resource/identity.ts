@@ -43,7 +43,8 @@ export function kindKeyOf(object: KubeObject): string {
 
 /** A ref to an object of the kind with this key. */
 export function refTo(kind: string, name: string, namespace?: string): ObjectRef {
-  return namespace ? { ...parseKindKey(kind), namespace, name } : { ...parseKindKey(kind), name };
+  const { group, version: bare } = splitApiVersion(kind);
+  return namespace ? { group, kind: bare, namespace, name } : { group, kind: bare, name };
 }
 
 /** `apps/Deployment:shop/web`. Stamps and the record hold these keys, so the form is fixed. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { stringify } from "safe-stable-stringify";
 
 /** Keys and list indexes that lead to one field. */
@@ -61,7 +61,17 @@ export function toJson(value: unknown, indent?: number): string {
   return stringify(value, undefined, indent) ?? "null";
 }
 
+/** Several times faster than `toJson`, for where the order of keys does not matter. */
+export function toUnsortedJson(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "null";
+  } catch {
+    // It holds a bigint.
+    return toJson(value);
+  }
+}
+
 /** 128 bits of SHA-256 over a value's JSON, whatever the order of its keys. */
 export function digestOf(value: unknown): string {
-  return createHash("sha256").update(toJson(value)).digest("hex").slice(0, 32);
+  return hash("sha256", toJson(value)).slice(0, 32);
 }

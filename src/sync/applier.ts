@@ -14,7 +14,7 @@ import { barToRecreation, immutableFields, runsEachSync } from "../plan/recreati
 import type { ApiKind } from "../resource/api-kind.ts";
 import { stamped } from "../resource/app.ts";
 import { SECOND } from "../resource/duration.ts";
-import { keyOf, kindKey, refOf, splitApiVersion } from "../resource/identity.ts";
+import { kindKey, refOf, splitApiVersion } from "../resource/identity.ts";
 import { withField } from "../resource/json.ts";
 import { isBuiltInGroup, isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -73,9 +73,13 @@ export class Applier {
     const { app, prepared, journal } = this.setting;
     const api = declared.api ?? (await this.awaitKind(declared, turn));
     const intended = refIn(declared, step.stage.phase, prepared.digest, journal.operation);
-    const named = withField(declared.object, ["metadata", "name"], intended.name);
-    const object = stamped(placedIn(named, api.namespaced ? (intended.namespace ?? app.namespace) : undefined), app);
-    if (keyOf(refOf(object)) !== keyOf(intended)) {
+    const namespace = api.namespaced ? (intended.namespace ?? app.namespace) : undefined;
+    const isAsDeclared = intended === declared.ref && namespace === intended.namespace;
+    const placed = isAsDeclared
+      ? declared.object
+      : placedIn(withField(declared.object, ["metadata", "name"], intended.name), namespace);
+    const object = stamped(placed, app);
+    if (namespace !== intended.namespace) {
       journal.forget(intended);
       journal.put(entryFor(declared, refOf(object), undefined));
     }

@@ -31,7 +31,9 @@ export class Board {
   /** Starts an object's clock. There is nothing to tell yet. */
   open(report: ObjectReport): void {
     this.rows.set(report.id, {
-      report: { ...report, verdict: report.verdict, elapsed: undefined },
+      report: { verdict: undefined, elapsed: undefined, ...report },
+      finding: undefined,
+      told: undefined,
       since: performance.now(),
     });
   }
@@ -46,18 +48,18 @@ export class Board {
     const row = this.rows.get(id);
     if (!row) return;
     row.finding = undefined;
-    row.report = { ...row.report, ...change, verdict: undefined };
+    row.report = Object.assign({}, row.report, change, { verdict: undefined });
   }
 
   /** Tells of an object whose report has changed since it was last told of. */
   tell(id: string, change?: Partial<ObjectReport>): void {
     const row = this.rows.get(id);
     if (!row) return;
-    const report = { ...row.report, ...change, elapsed: undefined };
+    const report = Object.assign({}, row.report, change, { elapsed: undefined });
     const told = JSON.stringify(report);
     if (told === row.told) return;
     row.told = told;
-    row.report = { ...report, elapsed: Math.round(performance.now() - row.since) };
+    row.report = Object.assign(report, { elapsed: Math.round(performance.now() - row.since) });
     this.emit({ type: "object", object: row.report });
   }
 

@@ -26,7 +26,7 @@ function findSame(view: View, object: KubeObject): KubeObject | "gone" | "unknow
 export function follow(applied: KubeObject, rules: WaitRules, standing: Standing, observer: Observer): Probe {
   let isFirstLook = true;
   return (view, now): Finding => {
-    const context = { ...standing, baseline: applied, view, now };
+    const context = { baseline: applied, view, now, ...standing };
     const atOnce = isFirstLook ? judge(applied, rules, { ...context, view: BLIND }) : undefined;
     isFirstLook = false;
     if (atOnce?.final) return atOnce;

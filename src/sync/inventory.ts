@@ -49,7 +49,7 @@ export function intentOf(prepared: Prepared): Entry[] {
     const need = runsEachSync(declared) ? "recreate" : trials.get(declared)?.need;
     const isReplaced = declared.placement.hook ? !operation.hooksDone.includes(id) : need === "recreate";
     const staysTheSame = !isReplaced && uid === live.get(keyOf(ref))?.metadata.uid;
-    return need === "nothing" ? [] : { ...entryFor(declared, ref, staysTheSame ? uid : undefined), adopted };
+    return need === "nothing" ? [] : { adopted, ...entryFor(declared, ref, staysTheSame ? uid : undefined) };
   });
   return [...inventory.values(), ...leavers.map((entry): Entry => ({ ...entry, left: true })), ...intents];
 }

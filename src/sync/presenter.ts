@@ -23,7 +23,7 @@ export class Presenter {
 
   /** With the logs that have been read so far. */
   present(finding: Finding, overdue = false): Verdict {
-    return present(finding, { ...this.around, overdue });
+    return present(finding, overdue ? { ...this.around, overdue } : this.around);
   }
 
   lacksLogs(finding: Finding): boolean {

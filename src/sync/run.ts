@@ -3,6 +3,7 @@ import type { Observer } from "../observe/observer.ts";
 import type { Declared } from "../plan/declared.ts";
 import { chain } from "../plan/layers.ts";
 import type { Step } from "../plan/plan.ts";
+import { runsEachSync } from "../plan/recreation.ts";
 import { removalLayers } from "../plan/removal.ts";
 import type { Chronicle } from "../record/history.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
@@ -83,8 +84,24 @@ export class Run {
   async begin(): Promise<void> {
     const { plan, revision, stored, operation } = this.prepared;
     this.setting.signal.throwIfAborted();
-    await this.journal.save();
+    if (!this.changesNothing()) await this.journal.save();
     this.setting.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });
+  }
+
+  /** Then there is no intent to record. Should an object need a write after all, the record lists it already. */
+  private changesNothing(): boolean {
+    const { plan, revision, stored, declared, trials } = this.prepared;
+    const isIdle = ({ id, type }: Step): boolean => {
+      const each = declared.get(id);
+      return each ? trials.get(each)?.need === "nothing" && !runsEachSync(each) : type === "gate";
+    };
+    const last = stored?.state;
+    return (
+      last?.revision === revision &&
+      last.operation.outcome === "succeeded" &&
+      last.operation.type === this.journal.operation.type &&
+      [...plan.steps, ...plan.onFailure].every(isIdle)
+    );
   }
 
   walk(steps: readonly Step[]): Promise<Ending> {

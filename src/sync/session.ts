@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import pLimit from "p-limit";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
+import { CallQueue } from "../cluster/queue.ts";
 import { Lock } from "../record/lock.ts";
 import type { Operation } from "../record/state.ts";
 import { recordVersion, type Stored } from "../record/store.ts";
@@ -15,8 +15,6 @@ import type { SyncEvent } from "./report.ts";
 
 /** How long an interrupted run may take to record what it did. */
 const LAST_CALL = 5 * SECOND;
-/** Writes wait here and not in the client's queue, so that a run that ends can tell those not sent from those in flight. */
-const WRITES_AT_ONCE = 32;
 
 export type Write = <T>(turn: Turn, request: (signal: AbortSignal) => Promise<T>) => Promise<T>;
 
@@ -54,13 +52,17 @@ export function noNamespace({ namespace }: App): FairleadError {
   );
 }
 
+/** Writes wait here and not in the client's queue, so that a run that ends can tell those not sent from those in flight. */
 function writerFor(lock: Lock): Write {
-  const limit = pLimit(WRITES_AT_ONCE);
-  return (turn, request) =>
-    limit(() => {
-      turn.signal.throwIfAborted();
-      return lock.guard(request, turn.cutOff);
-    });
+  const queue = new CallQueue();
+  return async (turn, request) => {
+    const leave = await queue.enter(turn.signal);
+    try {
+      return await lock.guard(request, turn.cutOff);
+    } finally {
+      leave();
+    }
+  };
 }
 
 async function withLock<T>(

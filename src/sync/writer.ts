@@ -78,8 +78,10 @@ export class Writer {
       await observer.until((view) => view.find(queryOf(object)) ?? [], turn.signal);
     }
     const onWarning = (message: string): void => emit({ type: "warning", ref, message: prepared.redact(message) });
+    // An apply checks a built-in kind against its schema anyway. Asking for that too only makes the server parse twice.
+    const fieldValidation = isBuiltInGroup(ref.group) ? "Ignore" : "Strict";
     const result = await write(turn, (signal) =>
-      prepared.updater.apply({ api, object, handling }, live, { signal, onWarning }),
+      prepared.updater.apply({ api, object, handling }, live, { signal, onWarning, fieldValidation }),
     );
     const { object: applied, before, ceded } = result;
     if (applied.metadata.deletionTimestamp) {
@@ -114,7 +116,7 @@ export class Writer {
     return follow(
       live,
       declared.rules,
-      { ...standing, changed, declared: declared.object, hasStatus: api.hasStatus },
+      { changed, declared: declared.object, hasStatus: api.hasStatus, ...standing },
       observer,
     );
   }

@@ -52,14 +52,14 @@ describe.each(["h2", "http/1.1"] as const)("over %s", (protocol) => {
     await expect(cluster.version()).rejects.toMatchObject({ code: "unreachable", message });
   });
 
-  test("32 calls run at once, an urgent one passes them, and an abort ends them all", async () => {
+  test("48 calls run at once, an urgent one passes them, and an abort ends them all", async () => {
     const { cluster, proxy } = await proxied({ protocol });
     proxy.intercept(({ path }) => (path === "/version" ? never() : undefined));
     const controller = new AbortController();
     const calls = Array.from({ length: 100 }, () => cluster.version(controller).catch((error) => error));
-    await eventually(() => expect(proxy.requests).toHaveLength(32));
+    await eventually(() => expect(proxy.requests).toHaveLength(48));
     await cluster.get(DEFAULT_NAMESPACE, { urgent: true });
-    expect(proxy.requests).toHaveLength(33);
+    expect(proxy.requests).toHaveLength(49);
     controller.abort("stop");
     expect(await Promise.all(calls)).toEqual(Array(100).fill("stop"));
     expect(await cluster.get(DEFAULT_NAMESPACE)).toBeDefined();

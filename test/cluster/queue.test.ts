@@ -17,11 +17,11 @@ async function widthOf(queue: CallQueue): Promise<number> {
 
 test("halves once for a burst of refusals, and recovers no further than its bound", async () => {
   const queue = new CallQueue();
-  expect(await widthOf(queue)).toBe(32);
+  expect(await widthOf(queue)).toBe(48);
   for (let refusals = 0; refusals < 32; refusals++) queue.throttled();
-  expect(await widthOf(queue)).toBe(16);
+  expect(await widthOf(queue)).toBe(24);
   for (let successes = 0; successes < 2000; successes++) queue.accepted();
-  expect(await widthOf(queue)).toBe(32);
+  expect(await widthOf(queue)).toBe(48);
 });
 
 test("admits in order of arrival", async () => {

@@ -1,6 +1,6 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
 import type { Socket } from "node:net";
-import { PassThrough } from "node:stream";
+import { Readable } from "node:stream";
 import { onAbort } from "../abort.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
@@ -47,7 +47,7 @@ export class Http2Connection {
 
   send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
     return new Promise((resolve, reject) => {
-      const stream = this.#session.request({ ...headers, ":method": method, ":path": path }, { endStream: !body });
+      const stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: !body });
       if (this.#streams++ === 0) this.#session.ref();
       const unlink = onAbort(signal, () => stream.close(constants.NGHTTP2_CANCEL));
       stream.on("error", reject);
@@ -71,14 +71,19 @@ export class Http2Connection {
   }
 
   /** Node ends a stream that was cut short as if it were complete, so tell the two apart for the reader. */
-  #bodyOf(stream: ClientHttp2Stream): PassThrough {
-    const body = new PassThrough().on("error", () => {});
+  #bodyOf(stream: ClientHttp2Stream): Readable {
+    const body = new Readable({ read: () => {} }).on("error", () => {});
+    let isWhole = false;
     const cutShort = () => body.destroy(new Error("the connection closed before the answer was complete"));
-    stream.on("data", (chunk) => body.write(chunk));
-    stream.once("end", () => (stream.rstCode ? cutShort() : body.end()));
+    stream.on("data", (chunk) => body.push(chunk));
+    stream.once("end", () => {
+      isWhole = !stream.rstCode;
+      if (isWhole) body.push(null);
+      else cutShort();
+    });
     stream.once("error", (error) => body.destroy(error));
-    stream.once("close", () => body.writableEnded || cutShort());
-    body.once("close", () => stream.closed || body.writableEnded || stream.close(constants.NGHTTP2_CANCEL));
+    stream.once("close", () => isWhole || cutShort());
+    body.once("close", () => stream.closed || isWhole || stream.close(constants.NGHTTP2_CANCEL));
     return body;
   }
 

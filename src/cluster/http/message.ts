@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 
@@ -21,7 +22,12 @@ export interface HttpResponse {
 
 export async function readText({ headers, body }: HttpResponse): Promise<string> {
   const chunks: Buffer[] = [];
-  for await (const chunk of body) chunks.push(chunk);
+  // An async iterator costs more than a small answer does.
+  if (body.destroyed) throw body.errored ?? new Error("the connection closed before the answer was complete");
+  await once(
+    body.on("data", (chunk) => chunks.push(chunk)),
+    "end",
+  );
   const bytes = Buffer.concat(chunks);
   if (headers["content-encoding"] !== "gzip") return bytes.toString();
   const { gunzip } = await import("node:zlib");
