@@ -49,14 +49,14 @@ const COMES_WITH_NAMESPACE =
 /** `contents` is what is in a namespace, or of a CRD's kind, once the app's own objects have had their turn. */
 export function holdsOthers(
   contents: readonly KubeObject[] | undefined,
-  isRecord: (object: KubeObject) => boolean,
+  goesToo: (object: KubeObject) => boolean,
 ): string | undefined {
   if (!contents) return "what it holds cannot be read";
   const remaining = contents.filter((object) => {
     const { deletionTimestamp, labels } = object.metadata;
     // These follow a Service that has just gone.
     const isEcho = /^Endpoint(s|Slice)$/.test(object.kind) && labels?.[APP_LABEL] !== undefined && !ownerOf(object);
-    return !deletionTimestamp && !isEcho && !isRecord(object) && !COMES_WITH_NAMESPACE.test(keyOf(refOf(object)));
+    return !deletionTimestamp && !isEcho && !goesToo(object) && !COMES_WITH_NAMESPACE.test(keyOf(refOf(object)));
   });
   const [first] = remaining;
   return first && `it holds ${formatRef(refOf(first))}${remaining.length > 1 ? " and more" : ""}`;

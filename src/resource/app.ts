@@ -1,5 +1,5 @@
 import { FairleadError } from "./errors.ts";
-import { keyOf, refOf } from "./identity.ts";
+import { keyOf, type ObjectRef, refOf } from "./identity.ts";
 import { withField } from "./json.ts";
 import type { KubeObject, Labels } from "./object.ts";
 
@@ -72,4 +72,9 @@ export function recordName({ name }: App): string {
 export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
   const isOwnName = name === recordName(app) || name.startsWith(`${recordName(app)}.`);
   return isOwnName && namespace === app.namespace && (kind === "Secret" || kind === "Lease");
+}
+
+/** Whether this is the namespace that holds the app's record and lock. */
+export function isHomeOf(app: App, { group, kind, name }: ObjectRef): boolean {
+  return group === "" && kind === "Namespace" && name === app.namespace;
 }

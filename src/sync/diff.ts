@@ -1,17 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
-import { contentsOf } from "../observe/contents.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
-import {
-  canBeInUse,
-  holdsData,
-  holdsOthers,
-  holdsStaying,
-  inUse,
-  isContainer,
-  notOurs,
-  optedOut,
-} from "../plan/guards.ts";
+import { notOurs, optedOut } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
@@ -24,6 +14,7 @@ import type { PlanOptions } from "./options.ts";
 import type { Trial } from "./preflight.ts";
 import { prepare } from "./prepare.ts";
 import type { Prepared } from "./prepared.ts";
+import { type Circumstances, protectionOf } from "./protection.ts";
 
 function changeOf({ ref, origin, object, key, handling }: Declared, trial: Trial, { live }: Prepared): Difference[] {
   if (trial.need === "nothing") return [];
@@ -70,30 +61,35 @@ async function namespaceChangeOf(
 }
 
 /** The guards as they will be once the declared objects are running and the other leavers have gone. */
-async function pruneOf(
-  { ref, uid }: Entry,
+function afterTheSync(
   cluster: Cluster,
   app: App,
+  { manifests }: Prepared,
+  { pruneProtected, signal }: PlanOptions,
+): Circumstances {
+  const plain = manifests.filter(({ placement }) => !placement.hook);
+  const workloads = plain.map(({ object }) => object).filter(isWorkload);
+  return {
+    ...{ cluster, app, pruneProtected, signal },
+    operation: "Prune",
+    staying: plain.map(({ ref }) => ref),
+    usersBeside: async () => workloads,
+    willHaveGone: (object) => ownerOf(object) === formatApp(app),
+  };
+}
+
+async function pruneOf(
+  { ref, uid }: Entry,
   prepared: Prepared,
-  options: PlanOptions,
+  given: Circumstances,
+  confirmed: boolean,
 ): Promise<Difference[]> {
   const live = prepared.live.get(keyOf(ref));
-  if (!live || live.metadata.deletionTimestamp || keyOf(ref) === keyOf(refTo("Namespace", app.namespace))) return [];
-  const staying = [...prepared.declared.values()].filter(({ placement }) => !placement.hook);
-  const precious = async (): Promise<string | undefined> =>
-    isContainer(live)
-      ? holdsOthers(await contentsOf(live, cluster, options.signal), (each) => ownerOf(each) === formatApp(app))
-      : holdsData(live);
+  if (!live || live.metadata.deletionTimestamp) return [];
   const kept =
-    notOurs(live, app, uid) ??
-    optedOut(live, handlingOf(prepared.syncOptions, live), "Prune", options.confirmDeletion ?? false) ??
-    (canBeInUse(ref)
-      ? inUse(ref, staying.map(({ object }) => object).filter(isWorkload))
-      : holdsStaying(
-          live,
-          staying.map((each) => each.ref),
-        )) ??
-    (options.pruneProtected ? undefined : await precious());
+    notOurs(live, given.app, uid) ??
+    optedOut(live, handlingOf(prepared.syncOptions, live), "Prune", confirmed) ??
+    (await protectionOf(live, given));
   return kept ? [] : [{ ref, action: "prune", ...sidesOf(live, undefined) }];
 }
 
@@ -106,13 +102,14 @@ export async function diff(
 ): Promise<Difference[]> {
   const prepared = await prepare(cluster, app, options, "diff");
   for (const { message } of prepared.plan.hazards) onHazard(message);
+  const circumstances = afterTheSync(cluster, app, prepared, options);
   const differences = prepared.plan.steps.map((step) => {
     const declared = prepared.declared.get(step.id);
     const trial = declared && prepared.trials.get(declared);
     if (declared && trial)
       return declared.placement.hook ? hookChangeOf(declared, step.id, prepared) : changeOf(declared, trial, prepared);
     const entry = step.type === "remove" ? prepared.inventory.get(keyOf(step.ref)) : undefined;
-    return entry && !entry.hook ? pruneOf(entry, cluster, app, prepared, options) : [];
+    return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options.confirmDeletion ?? false) : [];
   });
   return (await Promise.all([namespaceChangeOf(cluster, app, prepared, options), ...differences])).flat();
 }

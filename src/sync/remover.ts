@@ -1,24 +1,14 @@
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster } from "../cluster/cluster.ts";
 import { judgeRequestError } from "../health/rejection.ts";
-import { contentsOf } from "../observe/contents.ts";
 import type { Observer } from "../observe/observer.ts";
 import { ifAllowed } from "../observe/survey.ts";
-import {
-  canBeInUse,
-  holdsData,
-  holdsOthers,
-  holdsStaying,
-  inUse,
-  isContainer,
-  notOurs,
-  optedOut,
-} from "../plan/guards.ts";
+import { isContainer, notOurs, optedOut } from "../plan/guards.ts";
 import { propagationFor } from "../plan/removal.ts";
 import { type Handling, handlingOf } from "../plan/sync-options.ts";
-import { type App, isRecordOf } from "../resource/app.ts";
+import { type App, isHomeOf } from "../resource/app.ts";
 import { firstFew } from "../resource/errors.ts";
-import { formatRef, keyOf, type ObjectRef, refOf, refTo } from "../resource/identity.ts";
+import { formatRef, type ObjectRef, refOf } from "../resource/identity.ts";
 import { isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { persist } from "./attempt.ts";
@@ -27,6 +17,7 @@ import type { Task, Turn } from "./execution.ts";
 import { outlast } from "./follow.ts";
 import type { Journal } from "./journal.ts";
 import type { Consents } from "./options.ts";
+import { protectionOf } from "./protection.ts";
 import type { ObjectReport, SyncEvent } from "./report.ts";
 import type { Write } from "./session.ts";
 
@@ -76,17 +67,15 @@ export class Remover {
     return { isWorkload: false, run };
   }
 
-  /** Why an object is too precious to delete without being told to, or is still needed. */
-  async protection(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
-    const { cluster, app, operation, consents } = this.setting;
-    const ref = refOf(live);
-    if (operation === "Prune" && this.isHome(ref)) return "it holds this app's record";
-    const used = canBeInUse(ref) ? inUse(ref, await this.usersBeside(ref, signal)) : holdsStaying(live, this.staying);
-    if (used || consents.pruneProtected) return used;
-    const precious = isContainer(live)
-      ? holdsOthers(await contentsOf(live, cluster, signal), (object) => isRecordOf(app, object))
-      : holdsData(live);
-    return precious && `${precious}; --prune-protected deletes it`;
+  protection(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
+    const {
+      cluster,
+      app,
+      operation,
+      consents: { pruneProtected },
+    } = this.setting;
+    const usersBeside = (ref: ObjectRef): Promise<readonly KubeObject[]> => this.usersBeside(ref, signal);
+    return protectionOf(live, { cluster, app, operation, pruneProtected, staying: this.staying, usersBeside, signal });
   }
 
   /** Deletes this very object, and waits until it has gone. */
@@ -132,10 +121,6 @@ export class Remover {
     return propagationFor(refOf(live), this.handlingOf(live));
   }
 
-  private isHome(ref: ObjectRef): boolean {
-    return keyOf(ref) === keyOf(refTo("Namespace", this.setting.app.namespace));
-  }
-
   private async addressOf(ref: ObjectRef, signal: AbortSignal): Promise<Address | undefined> {
     const { observer } = this.setting;
     const catalog = observer.catalog.unavailable.has(ref.group)
@@ -161,7 +146,7 @@ export class Remover {
       if (unwilling && handling.Delete !== "confirm") this.spared.push(ref);
       const note = unwilling ?? (isGoing ? undefined : await this.protection(live, turn.signal));
       if (note) return { action: "kept", note };
-      if (this.isHome(ref) && !isGoing) {
+      if (isHomeOf(app, ref) && !isGoing) {
         // It holds the lock, so the wait for it is left to a step that runs after the release.
         await this.send(live, address, turn);
         return { action: "deleting" };

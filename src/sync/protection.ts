@@ -1,0 +1,32 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import { contentsOf } from "../observe/contents.ts";
+import { canBeInUse, holdsData, holdsOthers, holdsStaying, inUse, isContainer } from "../plan/guards.ts";
+import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
+import { type ObjectRef, refOf } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
+
+/** What the guards go by. A removal looks at the cluster as it is, and a diff at how it will be. */
+export interface Circumstances {
+  readonly cluster: Cluster;
+  readonly app: App;
+  readonly operation: "Prune" | "Delete";
+  readonly pruneProtected?: boolean;
+  /** The app's objects that must outlast the run. */
+  readonly staying: readonly ObjectRef[];
+  usersBeside(ref: ObjectRef): Promise<readonly KubeObject[]>;
+  /** Whether something in a namespace or of a CRD will have gone by then. */
+  willHaveGone?(object: KubeObject): boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** Why an object is still needed, or too precious to delete without being told to. */
+export async function protectionOf(live: KubeObject, given: Circumstances): Promise<string | undefined> {
+  const { cluster, app, signal } = given;
+  const ref = refOf(live);
+  if (given.operation === "Prune" && isHomeOf(app, ref)) return "it holds this app's record";
+  const needed = canBeInUse(ref) ? inUse(ref, await given.usersBeside(ref)) : holdsStaying(live, given.staying);
+  if (needed || given.pruneProtected) return needed;
+  const goesToo = (object: KubeObject): boolean => isRecordOf(app, object) || given.willHaveGone?.(object) === true;
+  const precious = isContainer(live) ? holdsOthers(await contentsOf(live, cluster, signal), goesToo) : holdsData(live);
+  return precious && `${precious}; --prune-protected deletes it`;
+}
