@@ -48,7 +48,7 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   waves: () => waves(results),
   start: () => startUp(results),
   real: async () => {
-    if (!values.real) return;
+    if (!values.real) return void process.stderr.write("No real input is measured, as --real names none.\n");
     const namespace = values["real-namespace"];
     const objects = await real(values.real, namespace);
     await compete({ title: "Real", namespace, objects, roundTrip: 0 });

@@ -19,19 +19,24 @@ export class Results {
     return this.median(key)?.seconds ?? Number.NaN;
   }
 
+  peak(key: string): number | undefined {
+    const all = this.samples.get(key)?.flatMap(({ megabytes }) => megabytes ?? []) ?? [];
+    return all.length > 0 ? Math.max(...all) : undefined;
+  }
+
   keys(): string[] {
     return [...this.samples.keys()];
   }
 
   table(): string {
     const rows = [...this.samples].map(([key, { length }]) => {
-      const { seconds = 0, requests, megabytes } = this.median(key) ?? {};
+      const { seconds = 0, requests } = this.median(key) ?? {};
       return [
         ...key.split(" / "),
         length,
         seconds.toFixed(seconds < 1 ? 3 : 2),
         requests ?? "",
-        megabytes?.toFixed(0) ?? "",
+        this.peak(key)?.toFixed(0) ?? "",
       ];
     });
     return markdown(["Input", "Tool", "Step", "Runs", "Seconds", "Requests", "Peak MB"], rows);

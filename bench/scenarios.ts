@@ -65,17 +65,18 @@ export function interruption(results: Results): Promise<void> {
 
 export function crowd(runs: number, results: Results): Promise<void> {
   return onFreshServer(0, async (server, lay) => {
-    for (const [title, others] of [
-      ["40 objects alone", 0],
-      ["40 objects among 10,000", 10_000],
+    for (const [where, others] of [
+      ["alone", 0],
+      ["among 10,000", 10_000],
     ] as const) {
       const namespace = `among-${others}`;
       await lay([], namespace);
       await server.admin.applyAll(generated(others, namespace, { prefix: "other" }));
-      for (let run = 0; run < runs; run++) {
-        const input = await lay(generated(40, namespace), namespace);
+      // The smaller is read by name, and the larger by label.
+      for (const size of Array.from({ length: runs }, () => [40, 100]).flat()) {
+        const input = await lay(generated(size, namespace), namespace);
         for (const step of ["install", "unchanged"])
-          results.add(`${title} / Fairlead / ${step}`, await FAIRLEAD.deploy(server, input));
+          results.add(`${size} objects ${where} / Fairlead / ${step}`, await FAIRLEAD.deploy(server, input));
         await timed([process.execPath, CLI, "delete", "bench", "-n", namespace], { KUBECONFIG: server.kubeconfig });
       }
     }

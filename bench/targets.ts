@@ -9,7 +9,7 @@ export function targets(results: Results): string {
   const fastestPeer = (title: string, step: string): number =>
     Math.min(...["kubectl", "Helm", "kapp"].map((peer) => time(title, peer, step)).filter(Number.isFinite));
   const overBare = (flag: string): number => (own("Start-up", flag) - time("Start-up", "Node", "bare")) * 1000;
-  const peak = (step: string): number => results.median(`10,000 objects / Fairlead / ${step}`)?.megabytes ?? Number.NaN;
+  const peak = (step: string): number => results.peak(`10,000 objects / Fairlead / ${step}`) ?? Number.NaN;
 
   const rows: [string, number, number][] = [
     ...[THOUSAND, `${THOUSAND}, 30 ms`].flatMap((title): [string, number, number][] => [
@@ -27,17 +27,19 @@ export function targets(results: Results): string {
       1,
     ],
     ["20 waves: longest gap in ms", own("20 waves", "longest gap") * 1000, 50],
-    ...["install", "unchanged"].map((step): [string, number, number] => [
-      `Among 10,000 others ÷ alone: ${step}`,
-      own("40 objects among 10,000", step) / own("40 objects alone", step),
-      1.25,
-    ]),
+    ...["40", "100"].flatMap((size) =>
+      ["install", "unchanged"].map((step): [string, number, number] => [
+        `${size} objects among 10,000 ÷ alone: ${step}`,
+        own(`${size} objects among 10,000`, step) / own(`${size} objects alone`, step),
+        1.25,
+      ]),
+    ),
     ["`--version` or `--help`: ms over bare Node", Math.max(overBare("--version"), overBare("--help")), 60],
   ];
   const shown = (value: number): string => (value >= 20 ? value.toFixed(0) : value.toFixed(2));
-  const known = rows.filter(([, measured]) => Number.isFinite(measured) && measured !== 0);
-  return markdown(
-    ["Target", "Measured", "At most", "Holds"],
-    known.map(([name, measured, limit]) => [name, shown(measured), shown(limit), measured <= limit ? "Yes" : "No"]),
-  );
+  const rowOf = ([name, measured, limit]: (typeof rows)[number]): string[] =>
+    Number.isFinite(measured) && measured !== 0
+      ? [name, shown(measured), shown(limit), measured <= limit ? "Yes" : "No"]
+      : [name, "Not measured", shown(limit), ""];
+  return markdown(["Target", "Measured", "At most", "Holds"], rows.map(rowOf));
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { onAbort } from "../cluster/abort.ts";
 import type { Address, Cluster } from "../cluster/cluster.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
 import { keyOf, parseKindKey, refOf, refTo } from "../resource/identity.ts";
@@ -7,7 +8,7 @@ import { indexOf, type Query, type View } from "../resource/view.ts";
 import { Feed, type FeedHost, type Listener } from "./feed.ts";
 
 /** A few narrow watches cost nothing in a busy namespace. Past this many of a kind, one wide watch costs less. */
-const MAX_NARROW = 12;
+const MAX_NARROW = 8;
 
 /** The feeds of one kind in one namespace. */
 interface Shelf {
@@ -82,14 +83,14 @@ export class Observer {
         wake = () => setImmediate(resolve);
       });
       const { value, complete, error, stop } = this.read(reader, wake);
-      signal?.addEventListener("abort", wake);
+      const unlink = onAbort(signal, wake);
       try {
         if (complete && value !== undefined) return value;
         if (error) throw error;
         await changed;
       } finally {
         stop();
-        signal?.removeEventListener("abort", wake);
+        unlink();
       }
     }
   }

@@ -11,7 +11,11 @@ export function fingerprintOf(object: KubeObject): string {
   if (known) return known;
   const { status: _status, metadata, ...rest } = object;
   const { resourceVersion: _version, managedFields: _managers, generation: _generation, ...stable } = metadata;
-  const fingerprint = digestOf([stable, rest]);
+  // Its controller adds this a moment after every apply.
+  const fingerprint = digestOf([
+    withField(stable, ["annotations", "deployment.kubernetes.io/revision"], undefined),
+    rest,
+  ]);
   fingerprints.set(object, fingerprint);
   return fingerprint;
 }

@@ -75,13 +75,18 @@ export function canBeInUse(ref: ObjectRef): boolean {
   return ["Secret", "ConfigMap", "ServiceAccount", CLAIM].includes(kindKey(ref));
 }
 
-/** `users` are pods, and the declared workloads. */
-export function inUse(ref: ObjectRef, users: readonly KubeObject[]): string | undefined {
-  const user = users.find(
-    (each) =>
-      !each.metadata.deletionTimestamp &&
-      !hasEnded(each as Pod) &&
-      referencesOf(each).some(({ to }) => keyOf(to) === keyOf(ref)),
+/** By the key of each object that is referred to, the name of one of its users. */
+export type Usage = ReadonlyMap<string, string>;
+
+/** `users` are pods or declared workloads. Thousands of guards may ask, so they are gone through once. */
+export function usageBy(users: readonly KubeObject[]): Usage {
+  const current = users.filter((each) => !each.metadata.deletionTimestamp && !hasEnded(each as Pod));
+  return new Map(
+    current.flatMap((user) => referencesOf(user).map(({ to }) => [keyOf(to), formatRef(refOf(user))] as const)),
   );
-  return user && `${formatRef(refOf(user))} still uses it`;
+}
+
+export function inUse(ref: ObjectRef, usages: readonly Usage[]): string | undefined {
+  const user = usages.map((usage) => usage.get(keyOf(ref))).find(Boolean);
+  return user && `${user} still uses it`;
 }

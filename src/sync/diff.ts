@@ -1,7 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
-import { notOurs, optedOut } from "../plan/guards.ts";
+import { notOurs, optedOut, usageBy } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
@@ -68,12 +68,12 @@ function afterTheSync(
   { pruneProtected, signal }: PlanOptions,
 ): Circumstances {
   const plain = manifests.filter(({ placement }) => !placement.hook);
-  const workloads = plain.map(({ object }) => object).filter(isWorkload);
+  const usage = usageBy(plain.map(({ object }) => object).filter(isWorkload));
   return {
     ...{ cluster, app, pruneProtected, signal },
     operation: "Prune",
     staying: plain.map(({ ref }) => ref),
-    usersBeside: async () => workloads,
+    usageBeside: async () => [usage],
     willHaveGone: (object) => ownerOf(object) === formatApp(app),
   };
 }

@@ -23,6 +23,7 @@ export class Journal {
   private chronicle: Chronicle;
   private stored: Stored | undefined;
   private saving: Promise<void> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
   private isDirty = true;
 
   constructor(
@@ -78,9 +79,15 @@ export class Journal {
 
   /** Saves run one at a time, and each takes in every change made until it starts. */
   save(): Promise<void> {
+    clearTimeout(this.timer);
     const next = (): Promise<void> => this.write();
     this.saving = this.saving.then(next, next);
     return this.saving;
+  }
+
+  /** Unless another save comes first. */
+  saveIn(delay: number): void {
+    this.timer = setTimeout(() => this.save().catch(() => undefined), delay).unref();
   }
 
   async erase(): Promise<void> {

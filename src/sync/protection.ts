@@ -1,6 +1,6 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { contentsOf } from "../observe/contents.ts";
-import { canBeInUse, holdsData, holdsOthers, holdsStaying, inUse, isContainer } from "../plan/guards.ts";
+import { canBeInUse, holdsData, holdsOthers, holdsStaying, inUse, isContainer, type Usage } from "../plan/guards.ts";
 import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
 import { type ObjectRef, refOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -13,7 +13,7 @@ export interface Circumstances {
   readonly pruneProtected?: boolean;
   /** The app's objects that must outlast the run. */
   readonly staying: readonly ObjectRef[];
-  usersBeside(ref: ObjectRef): Promise<readonly KubeObject[]>;
+  usageBeside(ref: ObjectRef): Promise<readonly Usage[]>;
   /** Whether something in a namespace or of a CRD will have gone by then. */
   willHaveGone?(object: KubeObject): boolean;
   readonly signal?: AbortSignal;
@@ -24,7 +24,7 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   const { cluster, app, signal } = given;
   const ref = refOf(live);
   if (given.operation === "Prune" && isHomeOf(app, ref)) return "it holds this app's record";
-  const needed = canBeInUse(ref) ? inUse(ref, await given.usersBeside(ref)) : holdsStaying(live, given.staying);
+  const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;
   const goesToo = (object: KubeObject): boolean => isRecordOf(app, object) || given.willHaveGone?.(object) === true;
   const precious = isContainer(live) ? holdsOthers(await contentsOf(live, cluster, signal), goesToo) : holdsData(live);

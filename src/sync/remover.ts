@@ -2,8 +2,9 @@ import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster } from "../cluster/cluster.ts";
 import { judgeRequestError } from "../health/rejection.ts";
 import type { Observer } from "../observe/observer.ts";
+import type { Rereader } from "../observe/rereader.ts";
 import { ifAllowed } from "../observe/survey.ts";
-import { isContainer, notOurs, optedOut } from "../plan/guards.ts";
+import { isContainer, notOurs, optedOut, type Usage, usageBy } from "../plan/guards.ts";
 import { propagationFor } from "../plan/removal.ts";
 import { type Handling, handlingOf } from "../plan/sync-options.ts";
 import { type App, isHomeOf } from "../resource/app.ts";
@@ -25,6 +26,7 @@ export interface RemoverSetting {
   readonly cluster: Cluster;
   readonly app: App;
   readonly observer: Observer;
+  readonly rereader: Rereader;
   readonly journal: Pick<Journal, "entryOf" | "forget">;
   readonly write: Write;
   readonly operation: "Prune" | "Delete";
@@ -45,8 +47,9 @@ export class Remover {
   readonly spared: ObjectRef[] = [];
   private readonly setting: RemoverSetting;
   /** Guards that ask at the same time share one list. */
-  private readonly podLists = new Map<string | undefined, Promise<readonly KubeObject[] | undefined>>();
+  private readonly podLists = new Map<string | undefined, Promise<Usage | undefined>>();
 
+  private declaredUsage: Usage | undefined;
   private readonly staying: ObjectRef[];
 
   constructor(setting: RemoverSetting) {
@@ -74,8 +77,8 @@ export class Remover {
       operation,
       consents: { pruneProtected },
     } = this.setting;
-    const usersBeside = (ref: ObjectRef): Promise<readonly KubeObject[]> => this.usersBeside(ref, signal);
-    return protectionOf(live, { cluster, app, operation, pruneProtected, staying: this.staying, usersBeside, signal });
+    const usageBeside = (ref: ObjectRef): Promise<readonly Usage[]> => this.usageBeside(ref, signal);
+    return protectionOf(live, { cluster, app, operation, pruneProtected, staying: this.staying, usageBeside, signal });
   }
 
   /** Deletes this very object, and waits until it has gone. */
@@ -135,9 +138,9 @@ export class Remover {
 
   /** An object that a later run may yet delete stays in the record. */
   private async remove(ref: ObjectRef, turn: Turn): Promise<Fate> {
-    const { cluster, app, journal, operation, consents } = this.setting;
+    const { rereader, app, journal, operation, consents } = this.setting;
     const address = await this.addressOf(ref, turn.signal);
-    const live = address && (await cluster.get(address, { signal: turn.signal }));
+    const live = address && (await rereader.read(ref, address.api.version, turn.signal));
     const foreign = live && notOurs(live, app, journal.entryOf(ref)?.uid);
     if (address && live && !foreign) {
       const isGoing = live.metadata.deletionTimestamp !== undefined;
@@ -158,21 +161,21 @@ export class Remover {
     return foreign ? { action: "kept", note: foreign } : { action: "deleted" };
   }
 
-  private async usersBeside(ref: ObjectRef, signal: AbortSignal): Promise<readonly KubeObject[]> {
+  private async usageBeside(ref: ObjectRef, signal: AbortSignal): Promise<readonly Usage[]> {
     const { cluster, emit, staying } = this.setting;
     const { namespace } = ref;
     const listing =
       this.podLists.get(namespace) ??
       ifAllowed(cluster.list({ api: PODS, namespace }, { signal }))
-        .then((found) => found?.items)
+        .then((found) => found && usageBy(found.items))
         .finally(() => this.podLists.delete(namespace));
     this.podLists.set(namespace, listing);
     const pods = await listing;
     // A CronJob, or a workload with no replicas, has no pod just now.
-    const workloads = staying.filter(isWorkload);
-    if (pods) return [...pods, ...workloads];
+    this.declaredUsage ??= usageBy(staying.filter(isWorkload));
+    if (pods) return [pods, this.declaredUsage];
     const message = `This user may not list pods, so only the declared workloads were checked for use of ${formatRef(ref)}.`;
     emit({ type: "warning", ref, message });
-    return workloads;
+    return [this.declaredUsage];
   }
 }

@@ -1,11 +1,13 @@
 import { opensWave } from "../health/verdict.ts";
 import type { Observer } from "../observe/observer.ts";
+import { Rereader } from "../observe/rereader.ts";
 import type { Declared } from "../plan/declared.ts";
 import { chain } from "../plan/layers.ts";
 import type { Step } from "../plan/plan.ts";
 import { runsEachSync } from "../plan/recreation.ts";
 import { removalLayers } from "../plan/removal.ts";
 import type { Chronicle } from "../record/history.ts";
+import { APP_LABEL } from "../resource/app.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import { formatRef, keyOf } from "../resource/identity.ts";
 import { Applier } from "./applier.ts";
@@ -20,6 +22,7 @@ import { Remover } from "./remover.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "./report.ts";
 import type { Session } from "./session.ts";
 
+const SHOWN_AS_RUNNING_AFTER = SECOND;
 const CLEAN_UP_WITHIN = 30 * SECOND;
 
 /** An object's own timeout would mean nothing if the default cut it short. */
@@ -53,7 +56,9 @@ export class Run {
     this.presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
     this.board = new Board(this.presenter, emit);
 
-    const shared = { cluster, app, observer, journal: this.journal, write, emit, consents: options };
+    const labelSelector = `${APP_LABEL}=${app.name}`;
+    const rereader = new Rereader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
+    const shared = { cluster, app, observer, rereader, journal: this.journal, write, emit, consents: options };
     const staying = [...manifests.values()].flatMap(({ object, placement }) => (placement.hook ? [] : object));
     const remover = new Remover({
       ...shared,
@@ -84,7 +89,8 @@ export class Run {
   async begin(): Promise<void> {
     const { plan, revision, stored, operation } = this.prepared;
     this.setting.signal.throwIfAborted();
-    if (!this.changesNothing()) await this.journal.save();
+    if (this.changesNothing()) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
+    else await this.journal.save();
     this.setting.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });
   }
 

@@ -1,6 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { finding } from "../health/finding.ts";
 import type { Observer } from "../observe/observer.ts";
+import type { Rereader } from "../observe/rereader.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, definedKind } from "../plan/declared.ts";
 import { endsByItself } from "../plan/hooks.ts";
@@ -28,6 +29,7 @@ export interface ApplySetting {
   readonly app: App;
   readonly prepared: Prepared;
   readonly observer: Observer;
+  readonly rereader: Rereader;
   readonly journal: Journal;
   readonly remover: Remover;
   readonly write: Write;
@@ -57,8 +59,8 @@ export class Writer {
 
   /** The live object now. If another app has made it since the survey, the run fails. */
   async read({ api, object }: Target, turn: Turn): Promise<KubeObject | undefined> {
-    const { cluster, app, consents } = this.setting;
-    const live = await cluster.get({ ...refOf(object), api }, { signal: turn.signal });
+    const { rereader, app, consents } = this.setting;
+    const live = await rereader.read(refOf(object), api.version, turn.signal);
     const rival = live && !consents.adopt ? rivalOf(live, app) : undefined;
     return rival ? giveUp(turn, finding("OwnedElsewhere", object, `belongs to the app ${rival}`)) : live;
   }

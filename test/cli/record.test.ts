@@ -46,3 +46,17 @@ Last sync   succeeded, 5m ago, by ann@laptop
 
 2 objects: 1 ready, 1 stalled`);
 });
+
+it("of many objects counts the ready ones, and gives one cause once", () => {
+  const stalled = lackingSecret("Deployment/web", "stalled").verdict;
+  const objects = Array.from({ length: 100 }, (_, index) => {
+    const ref = { ...stalled.subject, name: `web-${index}` };
+    const verdict =
+      index < 40 ? { ...stalled, subject: ref } : { state: "ready", reason: "Ready", subject: ref, message: "" };
+    return { ref, hook: false, declared: true, verdict };
+  });
+  const text = textOf(renderStatus({ ...SUMMARY, objects }, NOW));
+  expect(text.match(/Fix:/g)).toHaveLength(1);
+  expect(text).toContain("39 more have the same cause");
+  expect(text).not.toContain("web-99");
+});

@@ -53,11 +53,12 @@ it.each<[Partial<ObjectReport>, string]>([
   expect(text.split("\n").length).toBeLessThan(7);
 });
 
-it("counts many new objects by kind, and names every held one under their shared reason", () => {
+it("counts many new objects by kind, and names the first held ones under their shared reason", () => {
   const text = shown(result([...reports(30, "ConfigMap"), report("Lease/leader"), ...reports(40, "Job", HELD)]));
   expect(text).toContain("✓ 31 objects created\n      30 ConfigMap, 1 Lease\n");
   expect(text).toContain("- 40 objects held behind wave 0\n");
-  expect(text.match(/Job\/n\d+/g)).toHaveLength(40);
+  expect(text.match(/Job\/n\d+/g)).toHaveLength(20);
+  expect(text).toContain("and 20 more");
 });
 
 it("ends a failure with its chain and fix", () => {

@@ -1,6 +1,6 @@
 import { describe, expect } from "vitest";
 import { actionsOf, test, writesOf } from "../support/app.ts";
-import { account, configMap, secret } from "../support/objects.ts";
+import { account, configMap, hook, namespace, secret, withMetadata } from "../support/objects.ts";
 
 /* What keeps a sync fast, as counts. The times are the benchmark's. */
 
@@ -51,6 +51,19 @@ describe.concurrent("the requests of a sync", () => {
     expect(actionsOf(drifted.result)["ConfigMap/item-3"]).toBe("updated");
     // The third is the recorded intent.
     expect([changed.requests.length, drifted.requests.length]).toEqual([idle + 3, idle + 3]);
+  });
+
+  test("do not grow after a hook, which makes it read everything again, nor with namespaces", async ({ app }) => {
+    const spaces = Array.from({ length: 20 }, (_, index) => `${app.namespace}-${index}`);
+    const spread = objects(120).map((each, index) => withMetadata({ namespace: spaces[index % 20] }, each));
+    const declared = [hook("PreSync", configMap("check")), ...spaces.map(namespace), ...spread];
+    await app.sync(declared);
+    expect((await cost(app, declared)).requests.length).toBeLessThanOrEqual(60);
+  });
+
+  test("are one for each object that is pruned, and a fixed few", async ({ app }) => {
+    await app.sync(objects(150));
+    expect((await cost(app, objects(3), { prune: true })).requests.length).toBeLessThanOrEqual(147 + 25);
   });
 
   test("of a small app list nothing, so others' objects cost nothing", async ({ app }) => {

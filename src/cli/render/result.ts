@@ -1,15 +1,11 @@
 import type { ObjectReport, SyncResult } from "../../index.ts";
+import { byCause, FEW, firstNames, MANY } from "./crowds.ts";
 import { type Line, section, spaced } from "./line.ts";
-import { byStage, isAwaited, markOf, nameOf, objectLine, standingOf } from "./objects.ts";
+import { byStage, isAwaited, markOf, objectLine, standingOf } from "./objects.ts";
 import { type Remarks, remarkBlocks } from "./remarks.ts";
 import { type Operation, summaryLine } from "./summary.ts";
 import { chain, failure } from "./verdicts.ts";
 import { count, groupBy, tally, wrapList } from "./words.ts";
-
-/** More objects than this are no longer read one by one. */
-const MANY = 20;
-/** More objects than this share one statement of their reason. */
-const FEW = 5;
 
 const REHEARSAL: Line = { depth: 1, text: "This was a rehearsal in a sandbox: no container ran." };
 const NO_REMARKS: Remarks = { moves: [], hazards: [], assumptions: [] };
@@ -36,8 +32,10 @@ function runBlocks(operation: Operation, result: SyncResult, remarks: Remarks, q
     [...byStage(objects)].flatMap(([stage, members]) => section(stage, stageLines(members, app.namespace, quiet))),
     ...remarkBlocks(remarks, app.namespace),
     section("Still waiting for", awaitedLines(result)),
-    ...objects.map(({ verdict, elapsed }) =>
-      verdict?.state === "failed" ? failure(verdict, elapsed, app.namespace) : [],
+    ...byCause(
+      objects.filter(({ verdict }) => verdict?.state === "failed"),
+      app.namespace,
+      ({ elapsed }, verdict) => failure(verdict, elapsed, app.namespace),
     ),
     [summaryLine(operation, result), ...closingLines(result)],
   ];
@@ -53,7 +51,7 @@ function stageLines(objects: readonly ObjectReport[], namespace: string, quiet: 
     }
     if (alike.length <= (mark === "done" ? MANY : FEW)) return alike.map((object) => objectLine(object, namespace));
     const canCount = mark === "done" && first.action !== "deleted";
-    const items = canCount ? tally(alike.map(({ ref }) => ref.kind)) : alike.map((object) => nameOf(object, namespace));
+    const items = canCount ? tally(alike.map(({ ref }) => ref.kind)) : firstNames(alike, namespace);
     return [
       { mark, text: `${alike.length} objects ${standing}` },
       ...wrapList(items).map((text): Line => ({ depth: 2, text })),
@@ -63,13 +61,10 @@ function stageLines(objects: readonly ObjectReport[], namespace: string, quiet: 
 
 /** After a failure, an object that was merely on its way explains nothing. */
 function awaitedLines({ objects, outcome, app }: SyncResult): Line[] {
-  const verdicts = objects.filter(isAwaited).flatMap(({ verdict }) => verdict ?? []);
-  const stalled = verdicts.filter(({ state }) => state === "stalled");
-  const moving = outcome === "timed-out" ? verdicts.filter(({ state }) => state !== "stalled") : [];
-  const shown = [...stalled, ...moving].slice(0, MANY);
-  const omitted = stalled.length + moving.length - shown.length;
-  const rest: Line[] = omitted > 0 ? [{ text: `and ${omitted} more, named above`, style: "dim" }] : [];
-  return [...shown.flatMap((verdict) => chain(verdict, app.namespace)), ...rest];
+  const awaited = objects.filter(isAwaited);
+  const stalled = awaited.filter(({ verdict }) => verdict?.state === "stalled");
+  const moving = outcome === "timed-out" ? awaited.filter(({ verdict }) => verdict?.state !== "stalled") : [];
+  return byCause([...stalled, ...moving], app.namespace, (_, verdict) => chain(verdict, app.namespace)).flat();
 }
 
 function closingLines({ outcome, message, objects }: SyncResult): Line[] {

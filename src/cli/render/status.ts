@@ -1,5 +1,6 @@
-import type { AppStatus } from "../../index.ts";
+import type { AppStatus, Verdict } from "../../index.ts";
 import { ageOf } from "./age.ts";
+import { byCause, MANY } from "./crowds.ts";
 import { type Line, spaced } from "./line.ts";
 import { nameOf } from "./objects.ts";
 import { table } from "./table.ts";
@@ -9,22 +10,33 @@ import { count, formatApp, tally } from "./words.ts";
 /** The record, a line for each object, and then the chain of each one that is not working. */
 export function renderStatus(status: AppStatus, now: number): Line[] {
   const { namespace } = status.app;
-  const verdicts = status.objects.map(({ verdict }) => verdict);
+  const { objects } = status;
+  // Of many objects, the ready ones are only counted.
+  const notable =
+    objects.length > MANY ? objects.filter(({ verdict, declared }) => verdict.state !== "ready" || !declared) : objects;
+  const listed = notable.slice(0, MANY);
   const rows = table(
-    status.objects.map((object) => {
+    listed.map((object) => {
       const { state, message } = object.verdict;
       const remarks = [state === "ready" ? "" : message, object.declared ? "" : "is no longer declared"];
       return [nameOf(object, namespace), state, remarks.filter(Boolean).join("; ")];
     }),
   );
-  const states = tally(verdicts.map(({ state }) => state)).join(", ");
+  const unlisted: Line[] =
+    notable.length > MANY ? [{ text: `and ${notable.length - MANY} more, which -o json lists`, style: "dim" }] : [];
+  const hasMoreToSay = ({ waitsOn, evidence, remedy }: Verdict): boolean => Boolean(waitsOn ?? evidence ?? remedy);
+  const troubled = objects.filter(({ verdict }) =>
+    ["failed", "stalled"].includes(verdict.state) ? hasMoreToSay(verdict) : verdict.waitsOn?.length,
+  );
+  const states = tally(objects.map(({ verdict }) => verdict.state)).join(", ");
   return spaced([
     recordLines(status, now),
-    verdicts.map(({ state }, at) => ({ mark: MARK_OF_STATE[state], text: rows[at]?.text ?? "" })),
-    ...verdicts
-      .filter(({ state, waitsOn }) => state === "failed" || state === "stalled" || waitsOn?.length)
-      .map((verdict) => chain(verdict, namespace)),
-    [{ text: `${count(verdicts.length, "object")}${states && `: ${states}`}`, style: "bold" }],
+    [
+      ...listed.map(({ verdict }, at) => ({ mark: MARK_OF_STATE[verdict.state], text: rows[at]?.text ?? "" })),
+      ...unlisted,
+    ],
+    ...byCause(troubled, namespace, (_, verdict) => chain(verdict, namespace)),
+    [{ text: `${count(objects.length, "object")}${states && `: ${states}`}`, style: "bold" }],
   ]);
 }
 

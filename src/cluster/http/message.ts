@@ -1,6 +1,6 @@
-import { once } from "node:events";
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
 
@@ -23,11 +23,7 @@ export interface HttpResponse {
 export async function readText({ headers, body }: HttpResponse): Promise<string> {
   const chunks: Buffer[] = [];
   // An async iterator costs more than a small answer does.
-  if (body.destroyed) throw body.errored ?? new Error("the connection closed before the answer was complete");
-  await once(
-    body.on("data", (chunk) => chunks.push(chunk)),
-    "end",
-  );
+  await finished(body.on("data", (chunk) => chunks.push(chunk)));
   const bytes = Buffer.concat(chunks);
   if (headers["content-encoding"] !== "gzip") return bytes.toString();
   const { gunzip } = await import("node:zlib");
