@@ -105,7 +105,7 @@ export async function survey(wanted: readonly Wanted[], options: SurveyOptions):
   const kinds = groupBy(distinct, ({ ref, version }) => `${kindKey(ref)} ${version}`);
   await Promise.all([...kinds.values()].map((members) => surveyAcross(members, options, found)));
   const unsettled = found.size > 0 ? distinct.filter(({ ref }) => !found.has(keyOf(ref))) : distinct;
-  const byName = unsettled.length <= SMALL ? SMALL : FEW;
+  const byName = distinct.length <= SMALL ? SMALL : FEW;
   const groups = groupBy(unsettled, ({ ref, version }) => `${kindKey(ref)} ${version} ${ref.namespace}`);
   await Promise.all(
     [...groups.values()].map(async (members) => {

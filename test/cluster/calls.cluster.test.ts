@@ -129,7 +129,7 @@ test("the server's warnings are passed on once each, or to the call that asks fo
   const odd = { ...configMap("default", "odd"), größe: 1, "a, b": 2 };
   await cluster.create(api, odd, { dryRun: true, fieldValidation: "Warn", onWarning: (message) => own.push(message) });
   expect(warnings).toEqual([expect.stringContaining("Endpoints is deprecated")]);
-  expect(own).toEqual(['unknown field "a, b"', 'unknown field "größe"']);
+  expect(own).toEqual(['unknown field "größe"', 'unknown field "a, b"']);
   expect(proxy.requests).toHaveLength(3);
 });
 

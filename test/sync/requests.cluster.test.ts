@@ -58,7 +58,7 @@ describe.concurrent("the requests of a sync", () => {
     const spread = objects(120).map((each, index) => withMetadata({ namespace: spaces[index % 20] }, each));
     const declared = [hook("PreSync", configMap("check")), ...spaces.map(namespace), ...spread];
     await app.sync(declared);
-    expect((await cost(app, declared)).requests.length).toBeLessThanOrEqual(60);
+    expect((await cost(app, declared)).requests.length).toBeLessThanOrEqual(30);
   });
 
   test("are one for each object that is pruned, and a fixed few", async ({ app }) => {
