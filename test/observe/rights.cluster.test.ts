@@ -6,29 +6,31 @@ import { RECORD } from "../support/record.ts";
 const WRITE = ["create", "update", "patch", "delete"];
 const KINDS = ["configmaps", "deployments.apps", "jobs.batch", "secrets", "leases.coordination.k8s.io"];
 /** Enough of one kind that a list would be tried first. */
-const SETTINGS = ["a", "b", "c", "d", "e", "f"].map((name) => inWave(1, configMap(name)));
+const SETTINGS = ["a", "b", ...Array.from({ length: 48 }, (_, index) => `more-${index}`)].map((name) =>
+  inWave(1, configMap(name)),
+);
 
 describe.concurrent("a user can sync, wait, prune and delete", () => {
   test.for([
-    ["with every right in one namespace, and none outside it", rules(["*"], ["*.*"])],
-    ["with rights to the app's own kinds and its record alone", rules(["*"], KINDS)],
-    ["who may list but not watch", rules(["get", "list", ...WRITE], ["*.*"])],
-    ["who may get but not list or watch", rules(["get", ...WRITE], ["*.*"])],
-  ])("%s", async ([, granted], { app }) => {
+    ["with every right in one namespace, and none outside it", rules(["*"], ["*.*"]), "ready"],
+    ["with rights to the app's own kinds and its record alone", rules(["*"], KINDS), "unverified"],
+    ["who may list but not watch", rules(["get", "list", ...WRITE], ["*.*"]), "ready"],
+    ["who may get but not list or watch", rules(["get", ...WRITE], ["*.*"]), "unverified"],
+  ])("%s", async ([, granted, state], { app }) => {
     const client = await app.connect({ as: await app.user(granted) });
     const web = deployment("web", GATED);
     const running = app.sync([hook("PreSync", job("migrate")), web, ...SETTINGS], { client });
     await app.reaches("Deployment/web", "progressing");
     expect(await app.get("ConfigMap/a")).toBeUndefined();
     await app.release("web");
-    expect(reportOn(await running, "Deployment/web")?.verdict?.state).toBe("ready");
+    expect(reportOn(await running, "Deployment/web")?.verdict?.state).toBe(state);
 
     expect(actionsOf(await app.sync([web, ...SETTINGS.slice(1)], { client, prune: true }))).toMatchObject({
       "Job/migrate": "deleted",
       "ConfigMap/a": "deleted",
       "ConfigMap/b": "unchanged",
     });
-    expect((await app.status(client))?.objects.map(({ verdict }) => verdict.state)).toEqual(Array(6).fill("ready"));
+    expect((await app.status(client))?.objects.map(({ verdict }) => verdict.state)).toEqual(Array(50).fill("ready"));
     expect((await app.delete({ client }))?.outcome).toBe("succeeded");
     expect([await app.get("Deployment/web"), await app.get(RECORD)]).toEqual([undefined, undefined]);
   });
