@@ -127,6 +127,7 @@ export class Lock {
   async guard<T>(write: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
     for (;;) {
       this.lost.throwIfAborted();
+      this.releasing.signal.throwIfAborted();
       signal.throwIfAborted();
       // A process that was stopped may get here before its timer fires, and only the wall clock counts a machine's sleep.
       if (Math.max(performance.now() - this.renewedAt, Date.now() - this.renewedAtByWall) >= FENCE_AFTER)
