@@ -58,7 +58,8 @@ describe.concurrent("the requests of a sync", () => {
     const spread = objects(120).map((each, index) => withMetadata({ namespace: spaces[index % 20] }, each));
     const declared = [hook("PreSync", configMap("check")), ...spaces.map(namespace), ...spread];
     await app.sync(declared);
-    expect((await cost(app, declared)).requests.length).toBeLessThanOrEqual(30);
+    // The namespaces get their turn apart from what is in them, and are few enough to be read by name.
+    expect((await cost(app, declared)).requests.length).toBeLessThanOrEqual(spaces.length + 30);
   });
 
   test("are one for each object that is pruned, and a fixed few", async ({ app }) => {
