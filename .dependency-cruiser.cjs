@@ -9,11 +9,13 @@ const MAY_IMPORT = {
   cluster: ["resource"],
   record: ["resource", "cluster"],
   observe: ["resource", "cluster"],
-  sync: ENGINE,
+  application: ["resource", "source", "plan", "cluster"],
+  sync: [...ENGINE, "application"],
+  controller: [...ENGINE, "application", "sync"],
   sandbox: ["resource", "cluster"],
 };
 
-const FRONTS = ["cli", "controller", "server", "terraform", "pulumi"];
+const FRONTS = ["cli", "server", "terraform", "pulumi"];
 const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
 
 const PURE = ["resource", "health", "plan"];

@@ -104,6 +104,23 @@ export interface Capabilities {
 
 export type SourceType = "Directory" | "Helm" | "Kustomize";
 
+/** How to reach one Git repository, chart repository or registry. Certificates and keys are in PEM. */
+export interface RepositoryCredentials {
+  readonly username?: string;
+  readonly password?: string;
+  readonly bearerToken?: string;
+  readonly sshPrivateKey?: string;
+  /** As in a `known_hosts` file. */
+  readonly sshKnownHosts?: string;
+  readonly tlsClientCert?: string;
+  readonly tlsClientKey?: string;
+  /** The authorities to trust. */
+  readonly ca?: string;
+  /** Check neither the server's certificate nor its host key. */
+  readonly insecure?: boolean;
+  readonly proxy?: string;
+}
+
 export interface RenderContext {
   /** The app's name. */
   readonly name: string;

@@ -1,0 +1,30 @@
+const ARGO = { group: "argoproj.io", version: "v1alpha1" } as const;
+
+export const APPLICATIONS = { ...ARGO, kind: "Application", plural: "applications" } as const;
+export const PROJECTS = { ...ARGO, kind: "AppProject", plural: "appprojects" } as const;
+
+/** The address of the cluster that the controller itself is connected to. */
+export const IN_CLUSTER = "https://kubernetes.default.svc";
+
+/** Where Applications are, unless the user says otherwise. */
+export const DEFAULT_NAMESPACE = "fairlead";
+
+/** The field manager of what the controller writes to an Application. */
+export const CONTROLLER = "fairlead-controller";
+
+export const ANNOTATIONS = {
+  refresh: "argocd.argoproj.io/refresh",
+  skipReconcile: "argocd.argoproj.io/skip-reconcile",
+  deletionApproved: "argocd.argoproj.io/deletion-approved",
+  include: "fairlead.dev/include",
+  acknowledgeExcluded: "fairlead.dev/acknowledge-excluded",
+  adopt: "fairlead.dev/adopt",
+  recreate: "fairlead.dev/recreate",
+  pruneProtected: "fairlead.dev/prune-protected",
+  timeout: "fairlead.dev/timeout",
+  grace: "fairlead.dev/grace",
+  /** The controller's own. */
+  observed: "fairlead.dev/observed",
+} as const;
+
+export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";

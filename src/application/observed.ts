@@ -1,0 +1,27 @@
+import { digestOf } from "../resource/json.ts";
+import type { Application } from "./application.ts";
+import { ANNOTATIONS } from "./names.ts";
+
+/*
+ * An Application has no status subresource, so every status write raises its generation, and `comparedTo` covers only
+ * part of the spec. The controller therefore says in an annotation which spec its status speaks of.
+ */
+
+const { include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace } = ANNOTATIONS;
+const OPTIONS = [include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace];
+
+/** Of all that the Application's author asks for. */
+export function intentOf({ spec, metadata }: Application): string {
+  return digestOf([spec, OPTIONS.map((name) => metadata.annotations?.[name])]).slice(0, 16);
+}
+
+/** It names the status too, so that it is void once another controller has written one. */
+export function observedMark(intent: string, reconciledAt: string | undefined): string {
+  return `${intent}@${reconciledAt ?? ""}`;
+}
+
+/** Whether the status speaks of the present spec. Undefined if it is not Fairlead's controller that wrote it. */
+export function isObserved(application: Application): boolean | undefined {
+  const [intent, reconciledAt] = application.metadata.annotations?.[ANNOTATIONS.observed]?.split("@") ?? [];
+  return reconciledAt === (application.status?.reconciledAt ?? "") ? intent === intentOf(application) : undefined;
+}

@@ -1,0 +1,64 @@
+import type { Manifest } from "../../resource/object.ts";
+import type { Capabilities, Source, SourceType } from "../../source/render/source.ts";
+import type { Config, Repositories } from "../settings/settings.ts";
+
+/** All that decides an Application's manifests. */
+export interface Recipe {
+  readonly name: string;
+  /** The destination's. */
+  readonly namespace: string;
+  readonly project: string;
+  /** As the user wrote them, and not yet checked. */
+  readonly sources: readonly Source[];
+  readonly repositories: Repositories;
+  readonly config: Pick<Config, "kustomizeBuildOptions" | "pollEvery">;
+  /** Called only for a chart. */
+  capabilities(): Promise<Capabilities>;
+}
+
+/** What the sources declare. The lists go by the order of the sources. */
+export interface Desired {
+  /** Where sources declare the same object, only the last one's. */
+  readonly manifests: readonly Manifest[];
+  /** Commits, and charts' versions. */
+  readonly revisions: readonly string[];
+  /** Undefined for a source that only lends value files. */
+  readonly types: readonly (SourceType | undefined)[];
+  /** A sentence for each object that more than one source declares. */
+  readonly repeated: readonly string[];
+}
+
+export interface ReadOptions {
+  /**
+   * Without it, the revisions are those of the last poll. `normal` asks the repositories again, after this call has
+   * begun, and `hard` renders again too.
+   */
+  readonly refresh?: "normal" | "hard";
+  readonly signal: AbortSignal;
+}
+
+/** One Application's line to its repositories. */
+export interface Subscription {
+  /**
+   * While the recipe and its revisions are the same, it gives the very same object and does no work. It rejects with
+   * a `FairleadError` that is fit for a condition.
+   */
+  read(recipe: Recipe, options: ReadOptions): Promise<Desired>;
+  close(): void;
+}
+
+/** A push, as a Git host tells of it. */
+export interface Push {
+  /** Any of the repository's addresses. */
+  readonly urls: readonly string[];
+}
+
+/** Polls, fetches and renders for all Applications. A slow or broken repository holds up no other. */
+export interface Sources {
+  /** `onChange` is called when reading the last recipe again may give something else, be it a success or an error. */
+  subscribe(onChange: () => void): Subscription;
+  /** For an operation that names its own sources or revisions. Names are resolved afresh, and nothing is polled. */
+  readOnce(recipe: Recipe, signal: AbortSignal): Promise<Desired>;
+  pushed(push: Push): void;
+  close(): void;
+}
