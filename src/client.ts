@@ -1,3 +1,4 @@
+import { type ApplicationCalls, applicationCalls } from "./application/calls.ts";
 import { capabilitiesOf } from "./cluster/capabilities.ts";
 import type { ConnectOptions } from "./cluster/cluster.ts";
 import { connect as connectCluster } from "./cluster/connect.ts";
@@ -44,7 +45,7 @@ export interface ListOptions {
  * reason of its aborted signal. Once it has begun to write, it resolves with a result whatever the outcome,
  * unless it loses its lock or the cluster and so cannot record one.
  */
-export interface Client {
+export interface Client extends ApplicationCalls {
   readonly server: string;
   /** The context's namespace, or `default`. */
   readonly namespace: string;
@@ -93,6 +94,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     why: (given) => why(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
+    ...applicationCalls(cluster, closing.signal),
     close: () => {
       closing.abort(new FairleadError("failed", "The client was closed."));
       cluster.close();

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { declareApp } from "./commands/app.ts";
 import { declareCompletion } from "./commands/completion.ts";
 import { declareDelete } from "./commands/delete.ts";
 import { declareDiff } from "./commands/diff.ts";
@@ -27,6 +28,7 @@ const COMMANDS = [
   declareHistory,
   declareRollback,
   declareDelete,
+  declareApp,
   declareSandbox,
   declareCompletion,
 ];

@@ -1,0 +1,162 @@
+import { randomUUID } from "node:crypto";
+import { ApiError, hasStatus } from "../cluster/api-error.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import { formatApp } from "../resource/app.ts";
+import { formatDuration, MINUTE } from "../resource/duration.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { textAt } from "../resource/json.ts";
+import type { Application } from "./application.ts";
+import { ANNOTATIONS } from "./names.ts";
+import { isObserved } from "./observed.ts";
+import { idOf, isRunning, operationFor } from "./operation.ts";
+import { addressOf, asApplication, follow, readApplication } from "./reading.ts";
+import {
+  ApplicationNotFoundError,
+  type ApplicationOptions,
+  ControllerTimeoutError,
+  type GetApplicationOptions,
+  type RequestedSync,
+  type SyncApplicationOptions,
+  type Termination,
+} from "./requests.ts";
+import { checkTimeout } from "./wait.ts";
+
+/* What a client asks of a controller, by writing to the Application. */
+
+const CONTROLLER_TIMEOUT = 2 * MINUTE;
+/** A controller at work writes the status often, and each such write can come between a read and a patch. */
+const MOST_CONFLICTS = 30;
+
+const SELF_REVIEWS = {
+  group: "authentication.k8s.io",
+  version: "v1",
+  kind: "SelfSubjectReview",
+  plural: "selfsubjectreviews",
+};
+
+interface Edit {
+  readonly op: "add" | "remove";
+  readonly path: string;
+  readonly value?: unknown;
+}
+
+/** Makes the edits that `editsFor` wants of the latest version, provided that it is still the latest. */
+async function compareAndSwap(
+  cluster: Cluster,
+  options: ApplicationOptions,
+  editsFor: (application: Application) => readonly Edit[],
+): Promise<Application> {
+  for (let conflicts = 0; ; conflicts++) {
+    const application = await readApplication(cluster, options);
+    const edits = editsFor(application);
+    if (edits.length === 0) return application;
+    const version = { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion };
+    try {
+      const { signal } = options;
+      return asApplication(await cluster.patch(addressOf(options), "json", [version, ...edits], { signal }));
+    } catch (error) {
+      // The edits are made before the version is compared, so a field that has gone since gives 422.
+      if (!hasStatus(error, 404, 409, 422) || conflicts >= MOST_CONFLICTS) throw error;
+      const latest = error.status === 422 ? await readApplication(cluster, options) : undefined;
+      if (latest?.metadata.resourceVersion === version.value) throw error;
+    }
+  }
+}
+
+interface Expectation {
+  /** As in "No controller has refreshed". */
+  readonly deed: string;
+  readonly isDone: (application: Application) => boolean;
+  readonly timeout: number;
+  readonly signal?: AbortSignal;
+}
+
+function awaitController(cluster: Cluster, first: Application, expected: Expectation): Promise<Application> {
+  const { deed, isDone, timeout, signal } = expected;
+  const title = `Application ${formatApp(first.metadata)}`;
+  const started = performance.now();
+  const check = (application: Application | undefined): Application | undefined => {
+    if (!application) throw new ApplicationNotFoundError(`${title} was deleted.`);
+    if (isDone(application)) return application;
+    if (timeout === 0 || performance.now() - started < timeout) return undefined;
+    const advice = `Check that one runs for namespace ${first.metadata.namespace}.`;
+    throw new ControllerTimeoutError(`No controller has ${deed} ${title} in ${formatDuration(timeout)}. ${advice}`);
+  };
+  return follow(cluster, first, check, signal);
+}
+
+export async function getApplication(cluster: Cluster, options: GetApplicationOptions): Promise<Application> {
+  const { refresh, signal } = options;
+  const timeout = checkTimeout(options.timeout ?? CONTROLLER_TIMEOUT);
+  if (refresh === undefined) return readApplication(cluster, options);
+  if (refresh !== "normal" && refresh !== "hard") {
+    throw new FairleadError("input", `refresh must be "normal" or "hard", and is ${JSON.stringify(refresh)}.`);
+  }
+  const pendingOn = ({ metadata }: Application) => metadata.annotations?.[ANNOTATIONS.refresh];
+  const asked = await compareAndSwap(cluster, options, (application) => {
+    if (pendingOn(application) === "hard") return [];
+    const value = { ...application.metadata.annotations, [ANNOTATIONS.refresh]: refresh };
+    return [{ op: "add", path: "/metadata/annotations", value }];
+  });
+  const isDone = (application: Application) => pendingOn(application) === undefined;
+  return awaitController(cluster, asked, { deed: "refreshed", isDone, timeout, signal });
+}
+
+export async function terminateOperation(cluster: Cluster, options: ApplicationOptions): Promise<Termination> {
+  let terminated = false;
+  const application = await compareAndSwap(cluster, options, ({ operation, status }) => {
+    const state = status?.operationState;
+    terminated = operation !== undefined || isRunning(state);
+    if (state?.phase === "Running") return [{ op: "add", path: "/status/operationState/phase", value: "Terminating" }];
+    // No controller has taken it up, so there is nothing to wind down.
+    return operation && !isRunning(state) ? [{ op: "remove", path: "/operation" }] : [];
+  });
+  return { terminated, application };
+}
+
+/** Whom the API server takes the caller for. It is only for the record, so a refusal to say does not stop a sync. */
+async function usernameOn(cluster: Cluster, signal: AbortSignal | undefined): Promise<string> {
+  const review = { apiVersion: "authentication.k8s.io/v1", kind: SELF_REVIEWS.kind, metadata: {} };
+  const answer = await cluster.create(SELF_REVIEWS, review, { signal }).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  return textAt(answer, "status", "userInfo", "username") ?? "unknown";
+}
+
+function inProgress({ metadata, operation }: Application): FairleadError {
+  const { automated, username } = operation?.initiatedBy ?? {};
+  const origin = automated ? ", started automatically" : username ? `, started by ${username}` : "";
+  const sentence = `Application ${formatApp(metadata)} has an operation in progress${origin}.`;
+  return new FairleadError("locked", `${sentence} Wait for it, terminate it or supersede it.`);
+}
+
+/** Argo CD would go on with the operation in its status, and then clear the new request with it. */
+function isBusyUnderArgo(application: Application): boolean {
+  const isBusy = application.operation !== undefined && isRunning(application.status?.operationState);
+  return isBusy && isObserved(application) === undefined;
+}
+
+export async function syncApplication(cluster: Cluster, options: SyncApplicationOptions): Promise<RequestedSync> {
+  const { supersede, signal } = options;
+  const first = await readApplication(cluster, options);
+  const request = { id: randomUUID(), username: await usernameOn(cluster, signal) };
+  // A request that will be refused must not end anything.
+  operationFor(first, options, request);
+  if (supersede && isBusyUnderArgo(first)) {
+    const { application } = await terminateOperation(cluster, options);
+    const isDone = (latest: Application) => latest.status?.operationState?.phase !== "Terminating";
+    const expected = { deed: "ended the operation of", isDone, timeout: CONTROLLER_TIMEOUT, signal };
+    await awaitController(cluster, application, expected);
+  }
+  const application = await compareAndSwap(cluster, options, (latest) => {
+    const state = latest.status?.operationState;
+    // The patch went through, and only its reply was lost.
+    if ([latest.operation, state?.operation].some((each) => idOf(each) === request.id)) return [];
+    if (latest.operation && (!supersede || isBusyUnderArgo(latest))) throw inProgress(latest);
+    const edit: Edit = { op: "add", path: "/operation", value: operationFor(latest, options, request) };
+    // Argo CD would resume an operation that was left running when its request was removed.
+    const isAbandoned = isRunning(state) && isObserved(latest) === undefined;
+    return isAbandoned ? [edit, { op: "remove", path: "/status/operationState" }] : [edit];
+  });
+  return { operationId: request.id, application };
+}

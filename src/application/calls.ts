@@ -1,0 +1,49 @@
+import { withChildAbort } from "../cluster/abort.ts";
+import type { CallOptions, Cluster } from "../cluster/cluster.ts";
+import type { Application } from "./application.ts";
+import { getApplication, syncApplication, terminateOperation } from "./asking.ts";
+import { listApplications } from "./reading.ts";
+import type {
+  ApplicationOptions,
+  ApplicationResult,
+  GetApplicationOptions,
+  ListApplicationsOptions,
+  RequestedSync,
+  SyncApplicationOptions,
+  Termination,
+  WaitForApplicationOptions,
+} from "./requests.ts";
+import { waitForApplication } from "./wait.ts";
+
+/**
+ * Applications, through the Kubernetes API alone, so whether Fairlead's controller or Argo CD's runs them. A call
+ * rejects with an `ApplicationNotFoundError` if there is no such Application, and with the reason of an aborted signal.
+ */
+export interface ApplicationCalls {
+  /** With `refresh`, it rejects with a `ControllerTimeoutError` if no controller does that in time. */
+  getApplication(options: GetApplicationOptions): Promise<Application>;
+  listApplications(options?: ListApplicationsOptions): Promise<Application[]>;
+  /** Asks the controller for a sync, and resolves without waiting for it. */
+  syncApplication(options: SyncApplicationOptions): Promise<RequestedSync>;
+  /** Asks the controller to end the operation in progress, and resolves without waiting for that. */
+  terminateOperation(options: ApplicationOptions): Promise<Termination>;
+  /**
+   * Waits until the present spec is Synced and Healthy and its operation has ended without failing. It only reads, and
+   * resolves with any other outcome too.
+   */
+  waitForApplication(options: WaitForApplicationOptions): Promise<ApplicationResult>;
+}
+
+export function applicationCalls(cluster: Cluster, closing: AbortSignal): ApplicationCalls {
+  const bound =
+    <O extends CallOptions, T>(call: (cluster: Cluster, options: O) => Promise<T>) =>
+    (options: O): Promise<T> =>
+      withChildAbort([closing, options.signal], ({ signal }) => call(cluster, { ...options, signal }));
+  return {
+    getApplication: bound(getApplication),
+    listApplications: (options = {}) => bound(listApplications)(options),
+    syncApplication: bound(syncApplication),
+    terminateOperation: bound(terminateOperation),
+    waitForApplication: bound(waitForApplication),
+  };
+}

@@ -1,0 +1,175 @@
+import { firstFew } from "../resource/errors.ts";
+import { toJson } from "../resource/json.ts";
+import type { Application, Condition, OperationState, ResourceStatus, SyncRequest } from "./application.ts";
+import { currentErrors, isCurrent, revisionsIn, triedPresentSource } from "./currency.ts";
+import { ANNOTATIONS } from "./names.ts";
+import { isObserved } from "./observed.ts";
+import { hasFailed, idOf, isPinned, isRunning } from "./operation.ts";
+
+/** What one reading of an Application means to someone who waits for it. */
+export interface Standing {
+  /** `failing` may clear, and `failed` cannot. */
+  readonly state: "succeeded" | "suspended" | "waiting" | "failing" | "failed";
+  /** For `waiting`, what is awaited. Otherwise it follows the Application's name, as in "is suspended". */
+  readonly summary: string;
+  readonly cause?: string;
+}
+
+/** The operation that the waiter asked for. */
+export interface OwnOperation {
+  readonly id: string;
+  /** How it was seen to end. A later operation takes its place in the status. */
+  readonly ended?: OperationState;
+}
+
+function standing(state: Standing["state"], summary: string, ...causes: readonly (string | undefined)[]): Standing {
+  const cause = causes.filter(Boolean).join("\n");
+  return { state, summary, ...(cause && { cause }) };
+}
+
+function describe(conditions: readonly Condition[]): string[] {
+  return conditions.map(({ type, message }) => `${type}: ${message}`);
+}
+
+function errorsOf({ status }: Application): string[] {
+  return describe((status?.conditions ?? []).filter(({ type }) => type?.endsWith("Error")));
+}
+
+function resourcesOf({ status }: Application, only?: SyncRequest["resources"]): ResourceStatus[] {
+  const isChosen = ({ group = "", kind, name, namespace }: ResourceStatus) =>
+    !only?.length ||
+    only.some(
+      (each) =>
+        (each.group ?? "") === group &&
+        each.kind === kind &&
+        each.name === name &&
+        (!each.namespace || each.namespace === namespace),
+    );
+  return (status?.resources ?? []).filter((resource) => !resource.hook && isChosen(resource));
+}
+
+function healthLines(resources: readonly ResourceStatus[], ...among: readonly string[]): string[] {
+  const troubled = among.flatMap((status) => resources.filter(({ health }) => health?.status === status));
+  return firstFew(
+    troubled.map(({ kind, name, health }) =>
+      [`${kind}/${name} is ${health?.status}`, health?.message].filter(Boolean).join(": "),
+    ),
+  );
+}
+
+function namesOf(resources: readonly ResourceStatus[]): string {
+  return firstFew(resources.map(({ kind, name }) => `${kind}/${name}`)).join(", ");
+}
+
+function failure({ phase, message }: OperationState): Standing {
+  return standing("failing", `failed to sync${phase === "Error" ? " (phase Error)" : ""}`, message);
+}
+
+function suspension(application: Application): Standing {
+  const lines = healthLines(resourcesOf(application), "Suspended");
+  return standing("suspended", "is Suspended", ...(lines.length > 0 ? lines : [application.status?.health?.message]));
+}
+
+/** Argo CD keeps an operation running for as long as something in an earlier wave is suspended. */
+function isHeldBySuspension({ status }: Application): boolean {
+  const { phase, message } = status?.operationState ?? {};
+  return status?.health?.status === "Suspended" && phase === "Running" && /^waiting for healthy/.test(message ?? "");
+}
+
+function awaitOperation({ status }: Application): Standing {
+  const state = status?.operationState;
+  if (!isRunning(state)) return standing("waiting", "the controller to start the operation");
+  return standing("waiting", `the operation to ${state?.phase === "Running" ? "end" : "terminate"}`, state?.message);
+}
+
+function awaitStatus(application: Application): Standing {
+  const { metadata, status } = application;
+  const isSkipped = metadata.annotations?.[ANNOTATIONS.skipReconcile] === "true";
+  const skipped = isSkipped ? `Its annotation ${ANNOTATIONS.skipReconcile} tells the controller not to.` : undefined;
+  if (!status?.sync) return standing("waiting", "a controller to report on it", skipped);
+  const earlier = errorsOf(application).map((error) => `An earlier status has ${error}`);
+  return standing("waiting", "a status of its present spec", skipped, ...earlier);
+}
+
+/** Once the status is current and no operation is in progress. */
+function wholeStanding(application: Application): Standing {
+  const { sync, health } = application.status ?? {};
+  if (health?.status === "Suspended") return suspension(application);
+  if (sync?.status === "Synced" && health?.status === "Healthy") return standing("succeeded", "is Synced and Healthy");
+  const resources = resourcesOf(application);
+  const differing = namesOf(resources.filter(({ status }) => status === "OutOfSync"));
+  const unwell = healthLines(resources, "Degraded", "Unknown", "Progressing");
+  return standing(
+    "waiting",
+    `it to be Synced and Healthy (it is ${sync?.status || "Unknown"} and ${health?.status || "Unknown"})`,
+    ...errorsOf(application),
+    ...(unwell.length > 0 ? unwell : [health?.message]),
+    differing && `OutOfSync: ${differing}`,
+  );
+}
+
+/** After a sync of some resources or of another revision, the rest may well differ from the source, or be missing. */
+function partialStanding(application: Application, { resources }: SyncRequest): Standing {
+  const chosen = resourcesOf(application, resources);
+  const overall = resources?.length ? undefined : application.status?.health?.status;
+  const unwell = healthLines(chosen, "Degraded", "Progressing");
+  if (unwell.length > 0 || overall === "Degraded" || overall === "Progressing") {
+    return standing("waiting", "what was synced to be Healthy", ...unwell);
+  }
+  if (overall === "Suspended" || healthLines(chosen, "Suspended").length > 0) return suspension(application);
+  return standing("succeeded", resources?.length ? "has synced the chosen resources" : "has synced that revision");
+}
+
+function presentStanding(application: Application, partial?: SyncRequest): Standing {
+  const { metadata, operation, status } = application;
+  if (metadata.annotations?.[ANNOTATIONS.refresh] !== undefined) {
+    return standing("waiting", "the controller to refresh it");
+  }
+  // Another revision is often synced just because the latest one cannot be rendered.
+  const errors = isPinned(application, partial) ? [] : currentErrors(application);
+  if (errors.length > 0) return standing("failing", "cannot be compared with its source", ...describe(errors));
+  if (!isCurrent(application)) return awaitStatus(application);
+  const state = status?.operationState;
+  if (isHeldBySuspension(application)) return suspension(application);
+  if (operation || isRunning(state)) return awaitOperation(application);
+  if (state && hasFailed(state) && triedPresentSource(application, state)) return failure(state);
+  return partial ? partialStanding(application, partial) : wholeStanding(application);
+}
+
+/** Argo CD writes an operation's end first, and what that did to the sync and health statuses a moment later. */
+function reflects(application: Application, { syncResult, finishedAt = "" }: OperationState): boolean {
+  const { sync, reconciledAt = "" } = application.status ?? {};
+  if (isObserved(application) !== undefined || !(Date.parse(reconciledAt) < Date.parse(finishedAt))) return true;
+  return sync?.status === "Synced" && toJson(revisionsIn(sync)) === toJson(revisionsIn(syncResult));
+}
+
+function afterOwnOperation(application: Application, ended: OperationState): Standing {
+  const request = ended.operation.sync ?? {};
+  if (request.dryRun && !hasFailed(ended)) return standing("succeeded", "passed the dry run");
+  if (!reflects(application, ended)) return standing("waiting", "a status from after the operation");
+  if (request.resources?.length || isPinned(application, request)) return presentStanding(application, request);
+  const present = presentStanding(application);
+  const differing = resourcesOf(application).filter(({ status }) => status === "OutOfSync");
+  const isSettled = isCurrent(application) && !application.operation && application.status?.health?.status === "Healthy";
+  const needsPruning = differing.length > 0 && differing.every(({ requiresPruning }) => requiresPruning);
+  if (present.state !== "waiting" || !isSettled || !needsPruning) return present;
+  const advice = request.prune ? "The sync did not prune them." : "Sync with pruning to delete them.";
+  return standing("failed", "is still OutOfSync", `No longer in the source: ${namesOf(differing)}`, advice);
+}
+
+function ownStanding(application: Application, { id, ended }: OwnOperation): Standing {
+  const state = application.status?.operationState;
+  if (state && idOf(state.operation) === id) {
+    if (hasFailed(state)) return failure(state);
+    if (!isRunning(state)) return afterOwnOperation(application, state);
+    const isHeld = isHeldBySuspension(application) && isCurrent(application);
+    return isHeld ? suspension(application) : awaitOperation(application);
+  }
+  if (idOf(application.operation) === id) return standing("waiting", "the controller to start the operation");
+  if (ended) return afterOwnOperation(application, ended);
+  return standing("failed", "no longer has this sync", "It was withdrawn, or another operation took its place.");
+}
+
+export function standingOf(application: Application, own?: OwnOperation): Standing {
+  return own ? ownStanding(application, own) : presentStanding(application);
+}

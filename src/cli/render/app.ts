@@ -1,0 +1,140 @@
+import {
+  type Application,
+  type ApplicationOutcome,
+  type ApplicationProgress,
+  type ApplicationResult,
+  type ApplicationStatus,
+  hasCurrentStatus,
+  type Source,
+  withoutCredentials,
+} from "../../index.ts";
+import { ageOf } from "./age.ts";
+import { type Line, type Mark, paragraph, spaced } from "./line.ts";
+import { table } from "./table.ts";
+import { formatApp } from "./words.ts";
+
+type Row = readonly string[];
+
+const MARK_OF_OUTCOME: Readonly<Record<ApplicationOutcome, Mark>> = {
+  succeeded: "done",
+  suspended: "note",
+  failed: "failed",
+  deleted: "failed",
+  "timed-out": "failed",
+};
+
+/** A document for `-o json`: with no credentials in its URLs and, as kubectl has it, no `managedFields`. */
+export function forOutput(value: unknown, key?: string): unknown {
+  if (typeof value === "string") return withoutCredentials(value);
+  if (Array.isArray(value)) return value.map((item) => forOutput(item));
+  if (typeof value !== "object" || value === null) return value;
+  const fields = Object.entries(value).filter(([name]) => key !== "metadata" || name !== "managedFields");
+  return Object.fromEntries(fields.map(([name, field]) => [name, forOutput(field, name)]));
+}
+
+/** Any cell may quote a URL, and a CRD with no schema lets a field be absent. */
+function safeTable(rows: readonly (readonly (string | undefined)[])[]): Line[] {
+  return table(rows.map((row) => row.map((cell) => withoutCredentials(String(cell ?? "")))));
+}
+
+/** A row for each line of the text, with these cells on the first. */
+function hanging(cells: Row, text: string | undefined): Row[] {
+  return (text ?? "").split("\n").map((line, at) => [...cells.map((cell) => (at === 0 ? cell : "")), line]);
+}
+
+/** Only where it is. Helm values and parameters often hold secrets. */
+function placeOf({ repoURL, path, chart, targetRevision, ref }: Source): string {
+  const revision = `at ${targetRevision || (chart ? "the latest version" : "HEAD")}`;
+  return [repoURL, chart ? `chart ${chart}` : path, revision, ref && `as $${ref}`].filter(Boolean).join(" ");
+}
+
+function sourcesOf({ spec }: Application): readonly Source[] {
+  return spec.sources?.length ? spec.sources : [spec.source ?? []].flat();
+}
+
+function revisionOf(revised: { readonly revision?: string; readonly revisions?: Row } | undefined): string {
+  const all = revised?.revisions?.length ? revised.revisions : [revised?.revision ?? ""];
+  return all.map((each) => (/^[0-9a-f]{40,64}$/.test(each) ? each.slice(0, 7) : each)).join(", ");
+}
+
+function policyOf({ spec }: Application): string {
+  const automated = spec.syncPolicy?.automated;
+  if (!automated || automated.enabled === false) return "manual";
+  return ["automated", automated.prune && "prune", automated.selfHeal && "self-heal"].filter(Boolean).join(", ");
+}
+
+function operationRows({ operation, status }: Application, now: number): Row[] {
+  const state = status?.operationState;
+  const isPending = operation && state?.phase !== "Running" && state?.phase !== "Terminating";
+  const next = isPending ? [["Next run", "asked for, and not started"]] : [];
+  if (!state) return next;
+  const { automated, username } = state.operation?.initiatedBy ?? {};
+  const time = state.finishedAt ?? state.startedAt;
+  const revision = revisionOf(state.syncResult);
+  const facts = [
+    `${state.phase}${state.operation?.sync?.dryRun ? " (dry run)" : ""}${revision && ` at ${revision}`}`,
+    !Number.isNaN(Date.parse(time)) && `${state.finishedAt ? "" : "started "}${ageOf(time, now)} ago`,
+    automated ? "automated" : username && `by ${username}`,
+    state.retryCount && `retry ${state.retryCount}`,
+  ];
+  return [["Last run", facts.filter(Boolean).join(", ")], ...(state.message ? hanging([""], state.message) : []), ...next];
+}
+
+function resourceLines({ resources }: ApplicationStatus): Line[] {
+  if (!resources?.length) return [];
+  const rows = resources.flatMap(({ kind, namespace = "", name, status = "", health, hook, requiresPruning }) => {
+    const sync = hook ? "hook" : requiresPruning ? `${status} (to prune)` : status;
+    return hanging([kind, namespace, name, sync, health?.status ?? ""], health?.message);
+  });
+  return safeTable([["KIND", "NAMESPACE", "NAME", "SYNC", "HEALTH", "MESSAGE"], ...rows]);
+}
+
+/** What needs attention comes last, where a terminal and the tail of a log show it. */
+export function renderApplication(application: Application, now: number): Line[] {
+  const { metadata, spec, status = {} } = application;
+  const { server, name, namespace } = spec.destination ?? {};
+  const revision = revisionOf(status.sync);
+  const facts = safeTable([
+    ["Application", `${formatApp(metadata)}${metadata.deletionTimestamp ? " (being deleted)" : ""}`],
+    ["Project", spec.project],
+    ...sourcesOf(application).map((source) => ["Source", placeOf(source)]),
+    ["Deploys to", [namespace && `namespace ${namespace}`, name || server].filter(Boolean).join(" of ")],
+    ["Policy", policyOf(application)],
+    ["Sync", `${status.sync?.status || "Unknown"}${revision && ` at ${revision}`}`],
+    ...hanging(["Health"], [status.health?.status || "Unknown", status.health?.message].filter(Boolean).join(": ")),
+    ...operationRows(application, now),
+  ]);
+  const conditions = (status.conditions ?? []).flatMap(({ type, message }) =>
+    paragraph(type?.endsWith("Error") ? "failed" : "warning", withoutCredentials(`${type}: ${message}`)),
+  );
+  const doubt = status.sync ? "Its present spec has not been compared." : "No controller has reported on it.";
+  const doubts = hasCurrentStatus(application) ? [] : paragraph("warning", doubt);
+  return spaced([facts, resourceLines(status), [...conditions, ...doubts]]);
+}
+
+export function renderApplications(applications: readonly Application[]): Line[] {
+  if (applications.length === 0) return [];
+  const rows = applications.map((application) => {
+    const { metadata, spec, status } = application;
+    const states = [status?.sync?.status, status?.health?.status, status?.operationState?.phase];
+    return [metadata.namespace, metadata.name, spec.project, ...states, revisionOf(status?.sync)];
+  });
+  return safeTable([["NAMESPACE", "NAME", "PROJECT", "SYNC", "HEALTH", "OPERATION", "REVISION"], ...rows]);
+}
+
+export function renderProgress({ awaited, cause, failing, application }: ApplicationProgress): Line[] {
+  const text = `${formatApp(application.metadata)}: waiting for ${awaited}${cause ? `\n${cause}` : ""}`;
+  return paragraph(failing ? "warning" : "busy", text);
+}
+
+/** `withResults` adds what the operation did to each object, unless the status has moved on to another. */
+export function renderEnding({ outcome, message, application }: ApplicationResult, withResults: boolean): Line[] {
+  const results = (withResults && !application.operation && application.status?.operationState?.syncResult) || {};
+  const rows = (results.resources ?? []).flatMap(({ kind, namespace, name, status, hookType, hookPhase, message }) =>
+    hanging([kind, namespace, name, (hookType ? `${hookType} hook ${hookPhase ?? ""}` : status) ?? ""], message),
+  );
+  return spaced([
+    rows.length > 0 ? safeTable([["KIND", "NAMESPACE", "NAME", "RESULT", "MESSAGE"], ...rows]) : [],
+    paragraph(MARK_OF_OUTCOME[outcome], message),
+  ]);
+}
