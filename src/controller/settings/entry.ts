@@ -1,0 +1,72 @@
+import type * as z from "zod/mini";
+import { FairleadError } from "../../resource/errors.ts";
+import { digestOf, fieldsAt, isFields } from "../../resource/json.ts";
+import type { KubeObject, Labels } from "../../resource/object.ts";
+import { formatPath } from "../../source/objects.ts";
+
+export const SECRET_TYPE = "argocd.argoproj.io/secret-type";
+
+export type Data = Readonly<Record<string, string>>;
+
+/** What is kept of an AppProject, a ConfigMap or a Secret. */
+export interface Entry {
+  readonly name: string;
+  readonly labels: Labels;
+  readonly spec?: unknown;
+  /** A Secret's is decoded. */
+  readonly data: Data;
+  /** Of the spec and the data. A Secret's UID salts it, so that it does not help to guess a password. */
+  readonly digest: string;
+}
+
+export function entryOf(object: KubeObject): Entry {
+  const { name = "", labels = {}, uid } = object.metadata;
+  const isSecret = object.kind === "Secret";
+  const decoded = (value: unknown) => Buffer.from(String(value ?? ""), isSecret ? "base64" : "utf8").toString();
+  const data = Object.fromEntries(Object.entries(fieldsAt(object, "data")).map(([key, text]) => [key, decoded(text)]));
+  return { name, labels, spec: object.spec, data, digest: digestOf([object.spec, data, isSecret && uid]) };
+}
+
+/** Whether a Secret is for every project, or for this one. */
+export function isOpenTo(project: string, secret: Entry): boolean {
+  return [project, ""].includes(ownerOf(secret));
+}
+
+export function ownerOf({ data }: Entry): string {
+  return data.project?.trim() ?? "";
+}
+
+/** A project's own Secrets go before shared ones. */
+export function ownFirst(one: Entry, other: Entry): number {
+  return Number(ownerOf(one) === "") - Number(ownerOf(other) === "");
+}
+
+/** A null field is an absent one. An error names the field and never its value. */
+export function checked<T>(schema: z.ZodMiniType<T>, value: unknown, name: string): T {
+  const result = schema.safeParse(withoutNulls(value));
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  const path = [name, ...(issue?.path ?? []).map((key) => (typeof key === "number" ? key : String(key)))];
+  if (issue?.code === "unrecognized_keys") {
+    throw new FairleadError("input", `${formatPath([...path, issue.keys[0] ?? ""])} is not a known field.`);
+  }
+  const problem = issue?.code === "invalid_type" ? `must be of type ${issue.expected}` : "is not valid";
+  throw new FairleadError("input", `${formatPath(path)} ${problem}.`);
+}
+
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(entries.map(([key, field]) => [key, withoutNulls(field)]));
+}
+
+/** Runs `read`, and says in its error which object is at fault. */
+export function readingOf<T>(subject: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    throw new FairleadError("input", `${subject} cannot be used: ${error.message}`);
+  }
+}

@@ -1,0 +1,45 @@
+import type { Cluster, Collection, WatchEvent } from "../../cluster/cluster.ts";
+import { toJson } from "../../resource/json.ts";
+import { type Entry, entryOf } from "./entry.ts";
+
+export interface Mirror {
+  /** Rejects if the first list fails. */
+  readonly listed: Promise<void>;
+  /** Rejects if the watch is lost for good. */
+  readonly ended: Promise<void>;
+  /** In the order of their names. */
+  entries(): Entry[];
+}
+
+/** Keeps a collection in memory. A change to a status or an annotation is not told. */
+export function mirror(cluster: Cluster, collection: Collection, onChange: () => void, signal: AbortSignal): Mirror {
+  let entries = new Map<string, Entry>();
+  let onListed = () => {};
+  const firstList = new Promise<void>((resolve) => {
+    onListed = resolve;
+  });
+  const markOf = (name: string, from = entries) => toJson([from.get(name)?.digest, from.get(name)?.labels]);
+
+  function take(event: WatchEvent): void {
+    if (event.type === "listing") return;
+    if (event.type === "listed") {
+      const before = entries;
+      entries = new Map(event.items.map(entryOf).map((entry) => [entry.name, entry]));
+      if ([...before.keys(), ...entries.keys()].some((name) => markOf(name) !== markOf(name, before))) onChange();
+      onListed();
+      return;
+    }
+    const entry = entryOf(event.object);
+    const before = markOf(entry.name);
+    if (event.type === "deleted") entries.delete(entry.name);
+    else entries.set(entry.name, entry);
+    if (markOf(entry.name) !== before) onChange();
+  }
+
+  const ended = cluster.watch(collection, take, signal);
+  return {
+    listed: Promise.race([firstList, ended]),
+    ended,
+    entries: () => [...entries.values()].sort((one, other) => (one.name < other.name ? -1 : 1)),
+  };
+}
