@@ -79,6 +79,19 @@ export function collect(value: string, earlier: readonly string[] = []): string[
   return [...earlier, value];
 }
 
+export function collectCommas(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...value.split(",")];
+}
+
+/** Gathers every `-n`, for a command that takes several. For the others, as in kubectl, the last one wins. */
+export function namespacesGivenTo(program: Command): () => readonly string[] | undefined {
+  let namespaces: string[] | undefined;
+  program.on("option:namespace", (value: string) => {
+    namespaces = collectCommas(withoutEquals(value), namespaces);
+  });
+  return () => namespaces;
+}
+
 function format(value: string): Format {
   const known = FORMATS.find((name) => name === withoutEquals(value));
   if (!known) throw new InvalidArgumentError(`Allowed choices are ${FORMATS.join(", ")}.`);

@@ -5,6 +5,7 @@ import { declareDelete } from "./commands/delete.ts";
 import { declareDiff } from "./commands/diff.ts";
 import { declareHealth } from "./commands/health.ts";
 import { declareHistory } from "./commands/history.ts";
+import { declareInstall } from "./commands/install.ts";
 import { declareList } from "./commands/list.ts";
 import { declarePlan } from "./commands/plan.ts";
 import { declareRollback } from "./commands/rollback.ts";
@@ -29,6 +30,7 @@ const COMMANDS = [
   declareRollback,
   declareDelete,
   declareApp,
+  declareInstall,
   declareSandbox,
   declareCompletion,
 ];
