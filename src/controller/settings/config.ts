@@ -1,6 +1,5 @@
 import * as z from "zod/mini";
 import { scriptsInConfig } from "../../health/lua/customizations.ts";
-import type { HealthScript } from "../../health/lua/lookup.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
 import { kindFilterIn } from "../../plan/exclusions.ts";
 import { rulesInConfig } from "../../plan/ignore/customizations.ts";
@@ -8,7 +7,9 @@ import { MINUTE, parseDuration } from "../../resource/duration.ts";
 import { FairleadError, messageOf } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
 import { selects } from "../../resource/selector.ts";
+import { readLuaBinary } from "../../source/lua-binary.ts";
 import { parseYaml } from "../../source/parse.ts";
+import { loadIgnorer } from "../../sync/ignorer.ts";
 import { checked, type Data } from "./entry.ts";
 import type { GlobalProject } from "./project.ts";
 import type { Config } from "./settings.ts";
@@ -65,23 +66,21 @@ export interface PolicyReading {
   readonly problem?: string;
 }
 
-export type CompileScripts = (scripts: readonly HealthScript[]) => HealthCheck;
-
-export function readPolicy(data: Data, last: Policy | undefined, compile: CompileScripts): PolicyReading {
+export async function readPolicy(data: Data, last?: Policy): Promise<PolicyReading> {
   try {
-    return { policy: policyOf(data, last, compile) };
+    return { policy: await policyOf(data, last) };
   } catch (error) {
     const outcome = last ? "its last good version stays in force" : "no Application runs until it is mended";
     return { policy: last, problem: `${CONFIG_MAP} is not valid, so ${outcome}. ${messageOf(error)}` };
   }
 }
 
-function policyOf(data: Data, last: Policy | undefined, compile: CompileScripts): Policy {
+async function policyOf(data: Data, last: Policy | undefined): Promise<Policy> {
   const digest = digestOf(Object.fromEntries(Object.entries(data).filter(([key]) => CONFIG_KEYS.test(key))));
   const is = (key: string, word: string) => data[key]?.trim() === word;
   const [globals = []] = parseYaml(data.globalProjects ?? "", `${CONFIG_MAP}: globalProjects`);
   return {
-    config: last?.digest === digest ? last.config : configOf(data, compile),
+    config: last?.digest === digest ? last.config : await configOf(data),
     digest,
     globalProjects: checked(GLOBAL_PROJECTS, globals, "globalProjects").map(({ projectName, labelSelector }) => ({
       name: projectName,
@@ -95,18 +94,27 @@ function policyOf(data: Data, last: Policy | undefined, compile: CompileScripts)
   };
 }
 
-function configOf(data: Data, compile: CompileScripts): Config {
+async function configOf(data: Data): Promise<Config> {
   const poll = data["timeout.reconciliation"]?.trim();
   const pollEvery = poll ? parseDuration(poll) : DEFAULT_POLL;
   if (pollEvery === undefined) {
     throw new FairleadError("input", "timeout.reconciliation must be a duration such as 120s, or 0 for never.");
   }
-  const scripts = scriptsInConfig(data, CONFIG_MAP, parseYaml);
+  const ignoreDifferences = rulesInConfig(data, CONFIG_MAP, parseYaml);
+  // A jq expression that does not compile would otherwise break every Application.
+  await loadIgnorer(ignoreDifferences);
   return {
-    ...(scripts.length > 0 && { healthCheck: compile(scripts) }),
-    ignoreDifferences: rulesInConfig(data, CONFIG_MAP, parseYaml),
+    healthCheck: await healthCheckOf(data),
+    ignoreDifferences,
     kindFilter: kindFilterIn(data, CONFIG_MAP, parseYaml),
     kustomizeBuildOptions: data["kustomize.buildOptions"]?.match(/\S+/g) ?? [],
     pollEvery,
   };
+}
+
+async function healthCheckOf(data: Data): Promise<HealthCheck | undefined> {
+  const scripts = scriptsInConfig(data, CONFIG_MAP, parseYaml);
+  if (scripts.length === 0) return undefined;
+  const [{ scriptCheck }, binary] = await Promise.all([import("../../health/lua/script-check.ts"), readLuaBinary()]);
+  return scriptCheck([scripts], binary);
 }

@@ -4,10 +4,9 @@ import type { Access } from "../../cluster/access.ts";
 import { hasStatus } from "../../cluster/api-error.ts";
 import type { Cluster, Collection } from "../../cluster/cluster.ts";
 import { FairleadError } from "../../resource/errors.ts";
-import { readLuaBinary } from "../../source/lua-binary.ts";
 import type { Log } from "../log.ts";
 import { chartersOf, type Snapshot } from "./charter.ts";
-import { CONFIG_MAP, type CompileScripts, readPolicy } from "./config.ts";
+import { CONFIG_MAP, type PolicyReading, readPolicy } from "./config.ts";
 import { Connections } from "./connections.ts";
 import { type Data, SECRET_TYPE } from "./entry.ts";
 import { type Mirror, mirror } from "./mirror.ts";
@@ -32,8 +31,7 @@ export interface SettingsOptions {
 
 /** Resolves once everything has been listed. */
 export async function openSettings(options: SettingsOptions): Promise<Settings> {
-  const [{ scriptCheck }, lua] = await Promise.all([import("../../health/lua/script-check.ts"), readLuaBinary()]);
-  const settings = new LiveSettings(options, (scripts) => scriptCheck([scripts], lua));
+  const settings = new LiveSettings(options);
   try {
     await settings.start();
     return settings;
@@ -66,18 +64,20 @@ function dataOf(single: Mirror): Data {
 
 class LiveSettings implements Settings {
   readonly #options: SettingsOptions;
-  readonly #compile: CompileScripts;
   readonly #connections: Connections;
   readonly #closing = new AbortController();
   readonly #mirrors: ReturnType<typeof mirrorsOf>;
-  #current: { readonly snapshot: Snapshot; readonly charterFor: Settings["charterFor"] } | undefined;
+  /** Defined while the settings are open. */
+  #charterFor: Settings["charterFor"] | undefined;
+  /** With the digest of the `argocd-cm` that it was read from. */
+  #policy: PolicyReading & { readonly from?: string } = {};
   #problems: readonly string[] = [];
-  #pending: NodeJS.Immediate | undefined;
+  #isStale = false;
+  #isReading = true;
 
-  constructor(options: SettingsOptions, compile: CompileScripts) {
+  constructor(options: SettingsOptions) {
     const { access, cluster, namespace, log } = options;
     this.#options = options;
-    this.#compile = compile;
     this.#connections = new Connections(access, cluster, log);
     this.#mirrors = mirrorsOf((collection) =>
       mirror(cluster, { ...collection, namespace }, () => this.#changed(), this.#closing.signal),
@@ -88,20 +88,21 @@ class LiveSettings implements Settings {
     const mirrors = Object.values(this.#mirrors);
     const ended = Promise.all(mirrors.map((each) => each.ended));
     await unlessAborted(Promise.race([Promise.all(mirrors.map((each) => each.listed)), ended]), this.#options.signal);
-    this.#read();
-    ended.catch((error) => this.#closing.signal.aborted || this.#options.onFatal(error));
+    await this.#read();
+    this.#isReading = false;
+    ended.catch((error) => this.#fail(error));
+    if (this.#isStale) this.#changed();
   }
 
   readonly charterFor: Settings["charterFor"] = (application) => {
-    if (!this.#current) throw new FairleadError("failed", "The controller has stopped.");
-    return this.#current.charterFor(application);
+    if (!this.#charterFor) throw new FairleadError("failed", "The controller has stopped.");
+    return this.#charterFor(application);
   };
 
   readonly webhookSecret: Settings["webhookSecret"] = (host) => this.#webhook(host).secret;
 
   close(): void {
-    this.#current = undefined;
-    clearImmediate(this.#pending);
+    this.#charterFor = undefined;
     this.#closing.abort();
     this.#connections.close();
   }
@@ -110,30 +111,48 @@ class LiveSettings implements Settings {
     return webhookSecretIn(host, dataOf(this.#mirrors.mainSecret), this.#mirrors.referable.entries());
   }
 
-  /** Changes that arrive together are told once. */
-  #changed(): void {
-    if (!this.#current) return;
-    this.#pending ??= setImmediate(() => {
-      this.#pending = undefined;
-      this.#read();
-      this.#options.onChange();
-    });
+  #fail(error: unknown): void {
+    if (this.#charterFor) this.#options.onFatal(error);
   }
 
-  #read(): void {
+  #changed(): void {
+    this.#isStale = true;
+    if (!this.#isReading) this.#catchUp().catch((error) => this.#fail(error));
+  }
+
+  async #catchUp(): Promise<void> {
+    this.#isReading = true;
+    while (this.#isStale) {
+      // Changes that arrive together are told once.
+      await new Promise(setImmediate);
+      await this.#read();
+      if (this.#charterFor) this.#options.onChange();
+    }
+    this.#isReading = false;
+  }
+
+  async #read(): Promise<void> {
     const { projects, secrets, config, knownHosts, authorities } = this.#mirrors;
+    this.#isStale = false;
+    const from = config.entries()[0]?.digest ?? "absent";
+    if (from !== this.#policy.from) this.#policy = { ...(await readPolicy(dataOf(config), this.#policy.policy)), from };
+    if (this.#closing.signal.aborted) return;
     const snapshot: Snapshot = {
-      ...readPolicy(dataOf(config), this.#current?.snapshot.policy, this.#compile),
+      ...this.#policy,
       namespace: this.#options.namespace,
       projects: projects.entries(),
       secrets: secrets.entries(),
       trust: { knownHosts: dataOf(knownHosts).ssh_known_hosts, authorities: dataOf(authorities) },
     };
-    this.#current = { snapshot, charterFor: chartersOf(snapshot, this.#connections) };
+    this.#charterFor = chartersOf(snapshot, this.#connections);
     this.#connections.keepOnly(snapshot.secrets);
-    const problems = [snapshot, this.#webhook("github"), this.#webhook("gitlab")].flatMap((each) => each.problem ?? []);
-    for (const message of problems)
+    this.#logNew([snapshot, this.#webhook("github"), this.#webhook("gitlab")].flatMap((each) => each.problem ?? []));
+  }
+
+  #logNew(problems: readonly string[]): void {
+    for (const message of problems) {
       if (!this.#problems.includes(message)) this.#options.log({ level: "error", message });
+    }
     this.#problems = problems;
   }
 }

@@ -4,7 +4,7 @@ import { withoutCredentials } from "../../source/render/url.ts";
 import type { KnownCluster } from "./clusters.ts";
 import { globOrExpression, type Matcher, matcherOf, signed } from "./patterns.ts";
 import type { Project } from "./project.ts";
-import { addressOf, repositoryMatcher } from "./repository-url.ts";
+import { repositoryMatcher, secretKeyOf } from "./repository-url.ts";
 
 /** A project's rules. Each `against` says why not, as a clause. */
 export interface Permissions {
@@ -30,10 +30,10 @@ export function permissionsOf(project: Project, ownRepositories: readonly string
 
 function repositoryRule({ name, spec }: Project, own: readonly string[]): Permissions["againstRepository"] {
   const rules = spec.sourceRepos.map((pattern) => signed(pattern, repositoryMatcher));
-  const ownAddresses = new Set(own.map(addressOf));
+  const ownAddresses = new Set(own.map(secretKeyOf));
   return (url) => {
-    const address = addressOf(url);
-    if (!address) return "a repository's address may not be empty, or have a backslash, . or .. in it";
+    const address = secretKeyOf(url);
+    if (!address) return "a repository's address must be a valid one, with no backslash, /./ or /../ in it";
     const isDenied = rules.some(({ isDenial, passes }) => isDenial && !passes(url));
     if (!isDenied && (ownAddresses.has(address) || rules.some(({ passes }) => passes(url)))) return undefined;
     const verb = isDenied ? "denies" : "does not allow";

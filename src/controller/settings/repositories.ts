@@ -59,7 +59,7 @@ export function repositoriesOf(
     if (own && LOGINS.some((field) => isSet(own.data, field))) return [own];
     const template = templates.find(({ prefix }) => `${key}/`.startsWith(prefix))?.secret;
     // A chart's dependency must not borrow the login of a repository that the project may not use.
-    const isLent = template && [url, key, urlOf(template)].some((each) => !forbids(each));
+    const isLent = template && [url, key].some((each) => !forbids(each));
     return [...(isLent ? [template] : []), ...(own ? [own] : [])];
   }
 

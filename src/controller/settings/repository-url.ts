@@ -2,16 +2,18 @@ import { unescape as percentDecode } from "node:querystring";
 import { type Matcher, matcherOf } from "./patterns.ts";
 
 const SCP_LIKE = /^([^/:@]*@[^/:@]*):/;
+/** A registry is written with its scheme in a chart's dependencies, and without it in a source or a Secret. */
+const OCI = /^oci:\/\//;
 
 /** One spelling for all of a repository's, so that a denial holds for each. It also suits a pattern. */
 function spelled(text: string): string {
-  return text
-    .trim()
+  return percentDecode(text.trim())
     .toLowerCase()
     .replace(SCP_LIKE, "$1/")
     .replace(/^ssh:\/\/([^/]*?)(?::22)?(?=\/|$)/, "$1")
     .replace(/^(https?:\/\/)[^/]*@/, "$1")
     .replace(/^(https:\/\/[^/]*):443(?=\/|$)|^(http:\/\/[^/]*):80(?=\/|$)/, "$1$2")
+    .replace(/^(https?:\/\/[^/:]*)\.(?=[:/]|$)/, "$1")
     .replace(/(?<![:/])\/{2,}/g, "/")
     .replace(/(?:\.git)?\/?$/, "");
 }
@@ -19,10 +21,11 @@ function spelled(text: string): string {
 /** Undefined for an address that may lead elsewhere than it seems to. */
 export function addressOf(url: string): string | undefined {
   const text = url.trim().replace(/[?#].*/s, "");
-  // The login goes first, or an encoded slash in it would pass for the end of the host.
-  const address = spelled(percentDecode(text.replace(/^(https?:\/\/)[^/\\]*@/i, "$1")));
-  const isOdd = /[\\\p{Cc}]|(^|\/)\.\.?(\/|$)/u.test(address) || /^[^/]*(\/\/)?[^/@]*%[^/@]*(\/|$)/.test(text);
-  return isOdd ? undefined : address;
+  if (/[\\\p{Cc}]|(^|\/)\.\.?(\/|$)/u.test(percentDecode(text))) return undefined;
+  if (!/^https?:/i.test(text)) return spelled(text);
+  // As the renderer reads it: the parser forgives missing slashes, and folds the host's letters.
+  const parsed = URL.canParse(text) ? new URL(text) : undefined;
+  return parsed && spelled(parsed.origin + parsed.pathname);
 }
 
 /** For an item of `sourceRepos`. It takes a URL as it was written. */
@@ -31,13 +34,13 @@ export function repositoryMatcher(glob: string): Matcher {
   const matches = matcherOf(spelled(glob), true);
   return (url) => {
     const address = addressOf(url) ?? "";
-    return matches(address) || (url.endsWith("/") && matches(`${address}/`));
+    return matches(address) || matches(address.replace(OCI, "")) || (url.endsWith("/") && matches(`${address}/`));
   };
 }
 
-/** A registry is written with its scheme in a chart's dependencies, and without it in a Secret. */
+/** What a Secret's URL is compared by. */
 export function secretKeyOf(url: string): string | undefined {
-  return addressOf(url)?.replace(/^oci:\/\//, "");
+  return addressOf(url)?.replace(OCI, "");
 }
 
 /** What the keys under a `repo-creds` URL start with, once a slash is added to them. It never ends within a host. */

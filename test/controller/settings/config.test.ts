@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { readPolicy } from "../../../src/controller/settings/config.ts";
+import type { Data } from "../../../src/controller/settings/entry.ts";
+import { configMap } from "../../support/objects.ts";
+import { charter, project } from "./fixtures.ts";
+
+test("reads each key of argocd-cm", async () => {
+  const { config, unsupported } = await charter(
+    [project()],
+    {},
+    {
+      "resource.customizations.health.ConfigMap": 'return { status = "Degraded", message = "No" }',
+      "resource.customizations.ignoreDifferences.apps_Deployment": "jsonPointers: [/spec/replicas]",
+      "resource.exclusions": "[{kinds: [Lease]}]",
+      "kustomize.buildOptions": " --enable-helm\n--load-restrictor LoadRestrictionsNone",
+      "timeout.reconciliation": "0s",
+      "helm.enable": "false",
+      "kustomize.enable": "true",
+    },
+  );
+  expect(config).toMatchObject({
+    ignoreDifferences: [{ group: "apps", kind: "Deployment", jsonPointers: ["/spec/replicas"] }],
+    kindFilter: { exclusions: [{ kinds: ["Lease"] }] },
+    kustomizeBuildOptions: ["--enable-helm", "--load-restrictor", "LoadRestrictionsNone"],
+    pollEvery: 0,
+  });
+  expect(config.healthCheck?.(configMap("one"))).toEqual({ status: "Degraded", message: "No" });
+  expect(unsupported).toEqual(["argocd-cm has helm.enable, which is not supported."]);
+});
+
+test("the config is the same object while its keys are the same", async () => {
+  const { policy } = await readPolicy({});
+  expect(policy?.config.pollEvery).toBe(120_000);
+  expect((await readPolicy({ url: "https://cd.invalid" }, policy)).policy?.config).toBe(policy?.config);
+});
+
+test.for<[Data, string]>([
+  [{ "resource.exclusions": "Lease" }, "resource.exclusions must be a list"],
+  [{ "resource.customizations.health.Pod": "return {" }, "is not valid Lua"],
+  [{ "resource.customizations.ignoreDifferences.all": "jqPathExpressions: ['.a[']" }, "is not valid jq"],
+  [{ "timeout.reconciliation": "soon" }, "must be a duration"],
+  [{ globalProjects: "[{labelSelector: {}}]" }, "globalProjects[0].projectName"],
+])("%j keeps the last good config, and with none stops every app", async ([data, problem]) => {
+  const { policy } = await readPolicy({});
+  expect(await readPolicy(data, policy)).toEqual({ policy, problem: expect.stringContaining(problem) });
+  await expect(charter([project()], {}, data)).rejects.toThrow("no Application runs until it is mended");
+});
+
+test.for<[Data, string]>([
+  [{ "cluster.inClusterEnabled": "false" }, "cluster.inClusterEnabled"],
+  [{ "application.sync.impersonation.enabled": "true" }, "has no service account"],
+])("%j is enforced", async ([data, message]) => {
+  await expect(charter([project()], {}, data)).rejects.toThrow(message);
+});
