@@ -27,6 +27,11 @@ const CONTROLLER_TIMEOUT = 2 * MINUTE;
 /** A controller at work writes the status often, and each such write can come between a read and a patch. */
 const MOST_CONFLICTS = 30;
 
+/** Not the one that writes specs, since the time of that one's last write tells which statuses are outdated. */
+const FIELD_MANAGER = "fairlead-app";
+/** Where Argo CD has set this, a new value keeps a comparison that is under way from passing for the one asked for. */
+const REFRESH_TIME = "argocd.argoproj.io/refresh-timestamp";
+
 const SELF_REVIEWS = {
   group: "authentication.k8s.io",
   version: "v1",
@@ -52,8 +57,8 @@ async function compareAndSwap(
     if (edits.length === 0) return application;
     const version = { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion };
     try {
-      const { signal } = options;
-      return asApplication(await cluster.patch(addressOf(options), "json", [version, ...edits], { signal }));
+      const writing = { signal: options.signal, fieldManager: FIELD_MANAGER };
+      return asApplication(await cluster.patch(addressOf(options), "json", [version, ...edits], writing));
     } catch (error) {
       // The edits are made before the version is compared, so a field that has gone since gives 422.
       if (!hasStatus(error, 404, 409, 422) || conflicts >= MOST_CONFLICTS) throw error;
@@ -94,8 +99,12 @@ export async function getApplication(cluster: Cluster, options: GetApplicationOp
   }
   const pendingOn = ({ metadata }: Application) => metadata.annotations?.[ANNOTATIONS.refresh];
   const asked = await compareAndSwap(cluster, options, (application) => {
-    if (pendingOn(application) === "hard") return [];
-    const value = { ...application.metadata.annotations, [ANNOTATIONS.refresh]: refresh };
+    const { annotations } = application.metadata;
+    const value = {
+      ...annotations,
+      [ANNOTATIONS.refresh]: pendingOn(application) === "hard" ? "hard" : refresh,
+      ...(annotations?.[REFRESH_TIME] && { [REFRESH_TIME]: new Date().toISOString() }),
+    };
     return [{ op: "add", path: "/metadata/annotations", value }];
   });
   const isDone = (application: Application) => pendingOn(application) === undefined;
@@ -108,7 +117,7 @@ export async function terminateOperation(cluster: Cluster, options: ApplicationO
     const state = status?.operationState;
     terminated = operation !== undefined || isRunning(state);
     if (state?.phase === "Running") return [{ op: "add", path: "/status/operationState/phase", value: "Terminating" }];
-    // No controller has taken it up, so there is nothing to wind down.
+    // It has not begun, or is between tries, so there is nothing to wind down.
     return operation && !isRunning(state) ? [{ op: "remove", path: "/operation" }] : [];
   });
   return { terminated, application };

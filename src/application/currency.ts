@@ -20,7 +20,7 @@ function compact(value: unknown, isFreeForm = false): unknown {
   return fields.length > 0 || isFreeForm ? Object.fromEntries(fields) : undefined;
 }
 
-function isAlike(a: unknown, b: unknown): boolean {
+export function isAlike(a: unknown, b: unknown): boolean {
   return toJson(compact(a)) === toJson(compact(b));
 }
 
@@ -57,13 +57,16 @@ export function isCurrent(application: Application): boolean {
 }
 
 /** By the server's record of who wrote what, which is cut to seconds. Undefined where that does not tell. */
-function conditionsFollowSpec({ metadata }: Application): boolean | undefined {
-  const entries = listAt(metadata, "managedFields");
-  const reporter = entries.find((entry) => at(entry, "fieldsV1", "f:status", "f:conditions"));
-  const authors = entries.filter((entry) => entry !== reporter && at(entry, "fieldsV1", "f:spec"));
-  const reportedAt = textAt(reporter, "time");
-  if (!reportedAt || authors.length === 0) return undefined;
-  return authors.every((entry) => (textAt(entry, "time") ?? "") <= reportedAt);
+export function wasEditedAfter({ metadata }: Application, time: string | undefined): boolean | undefined {
+  const isAuthor = (entry: unknown) => at(entry, "fieldsV1", "f:spec") && !isReporter(entry);
+  const authors = listAt(metadata, "managedFields").filter(isAuthor);
+  if (!time || authors.length === 0) return undefined;
+  return authors.some((entry) => Date.parse(textAt(entry, "time") ?? "") > Date.parse(time));
+}
+
+/** Argo CD owns parts of the spec too, as it writes back its defaults. */
+function isReporter(entry: unknown): boolean {
+  return ["f:conditions", "f:reconciledAt"].some((field) => at(entry, "fieldsV1", "f:status", field));
 }
 
 /** The conditions that say that the present spec cannot be compared with the cluster. */
@@ -72,11 +75,13 @@ export function currentErrors(application: Application): Condition[] {
   const errors = (conditions ?? []).filter(({ type }) => type === "ComparisonError" || type === "InvalidSpecError");
   const observed = isObserved(application);
   if (observed !== undefined) return observed ? errors : [];
-  const follows = conditionsFollowSpec(application);
+  const reporter = listAt(application.metadata, "managedFields").find(isReporter);
+  const isOutdated = wasEditedAfter(application, textAt(reporter, "time"));
   const isCompared = wasComparedToSpec(application);
-  if (!compact(sync?.comparedTo)) return follows === false ? [] : errors;
+  if (!compact(sync?.comparedTo)) return isOutdated ? [] : errors;
   // For an invalid spec, Argo CD sets both statuses to Unknown and leaves `comparedTo` as it was.
-  const isRejected = isCompared ? follows !== false : follows && sync?.status === "Unknown" && health?.status === "Unknown";
+  const isUnknown = sync?.status === "Unknown" && health?.status === "Unknown";
+  const isRejected = isCompared ? !isOutdated : isOutdated === false && isUnknown;
   return errors.filter(({ type }) => (type === "InvalidSpecError" ? isRejected : isCompared));
 }
 
@@ -89,6 +94,19 @@ export function triedPresentSource({ spec, status }: Application, { operation, s
   const present = revisionsIn(status?.sync);
   // An operation that failed before it resolved a revision still has the branch's name.
   return orElse(revisionsIn(syncResult), revisionsIn(operation?.sync)).every(
-    (tried, index) => !tried || !present[index] || [present[index], wanted[index]?.targetRevision].includes(tried),
+    (tried, index) =>
+      !tried || !present[index] || [present[index], wanted[index]?.targetRevision || "HEAD"].includes(tried),
   );
+}
+
+/** Argo CD writes an operation's end first, and what that did to the sync and health statuses a moment later. */
+export function reflects(
+  application: Application,
+  { operation, syncResult, finishedAt = "" }: OperationState,
+): boolean {
+  const { sync, reconciledAt = "" } = application.status ?? {};
+  const isEarlier = Date.parse(reconciledAt) < Date.parse(finishedAt);
+  if (!isEarlier || operation?.sync?.dryRun || isObserved(application) !== undefined) return true;
+  const present = revisionsIn(sync);
+  return sync?.status === "Synced" && revisionsIn(syncResult).every((each, index) => each === present[index]);
 }

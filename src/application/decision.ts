@@ -38,7 +38,12 @@ function remembered(own: OwnOperation | undefined, { status }: Application): Own
 }
 
 /** One check of a wait that began `elapsed` milliseconds ago. `application` is undefined if there is none now. */
-export function decide(memory: Memory, application: Application | undefined, elapsed: number, limits: Limits): Decision {
+export function decide(
+  memory: Memory,
+  application: Application | undefined,
+  elapsed: number,
+  limits: Limits,
+): Decision {
   const title = `Application ${formatApp(memory.application.metadata)}`;
   if (!application || application.metadata.uid !== memory.application.metadata.uid) {
     return ending("deleted", memory.application, `${title} was deleted.`);

@@ -1,7 +1,7 @@
 import { formatApp } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
 import type { Application, Operation, OperationState, Revised } from "./application.ts";
-import { revisionsIn, sourcesIn } from "./currency.ts";
+import { isAlike, revisionsIn, sourcesIn } from "./currency.ts";
 import type { SyncApplicationOptions } from "./requests.ts";
 
 /** The `info` item that tells one request from the next. Controllers copy it into `operationState`. */
@@ -17,6 +17,19 @@ export function isRunning(state: OperationState | undefined): boolean {
 
 export function hasFailed(state: OperationState | undefined): boolean {
   return state?.phase === "Failed" || state?.phase === "Error";
+}
+
+/** Fairlead's controller shows the failure between tries, so a request beside a failure is not always a new one. */
+export function awaitsRetry({ operation, status }: Application): boolean {
+  const state = status?.operationState;
+  const limit = operation?.retry?.limit ?? 0;
+  const hasTriesLeft = limit < 0 || (state?.retryCount ?? 0) < limit;
+  return hasFailed(state) && hasTriesLeft && isAlike(operation, state?.operation);
+}
+
+export function isAutomated({ spec }: Application): boolean {
+  const automated = spec.syncPolicy?.automated;
+  return Boolean(automated) && automated?.enabled !== false;
 }
 
 /** Whether these revisions are any but those that the spec follows. */
@@ -52,7 +65,7 @@ export function operationFor(
   if (metadata.deletionTimestamp) throw new FairleadError("refused", `${title} is being deleted.`);
   if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
   const revised = revisedFor(application, options.revision);
-  if (policy?.automated && policy.automated.enabled !== false && !dryRun && isPinned(application, revised)) {
+  if (isAutomated(application) && !dryRun && isPinned(application, revised)) {
     const advice = "Change its targetRevision, or turn automated sync off.";
     throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
   }

@@ -1,10 +1,9 @@
 import { firstFew } from "../resource/errors.ts";
-import { toJson } from "../resource/json.ts";
 import type { Application, Condition, OperationState, ResourceStatus, SyncRequest } from "./application.ts";
-import { currentErrors, isCurrent, revisionsIn, triedPresentSource } from "./currency.ts";
+import { currentErrors, isCurrent, reflects, triedPresentSource, wasEditedAfter } from "./currency.ts";
 import { ANNOTATIONS } from "./names.ts";
 import { isObserved } from "./observed.ts";
-import { hasFailed, idOf, isPinned, isRunning } from "./operation.ts";
+import { awaitsRetry, hasFailed, idOf, isAutomated, isPinned, isRunning } from "./operation.ts";
 
 /** What one reading of an Application means to someone who waits for it. */
 export interface Standing {
@@ -70,10 +69,30 @@ function suspension(application: Application): Standing {
   return standing("suspended", "is Suspended", ...(lines.length > 0 ? lines : [application.status?.health?.message]));
 }
 
-/** Argo CD keeps an operation running for as long as something in an earlier wave is suspended. */
-function isHeldBySuspension({ status }: Application): boolean {
-  const { phase, message } = status?.operationState ?? {};
-  return status?.health?.status === "Suspended" && phase === "Running" && /^waiting for healthy/.test(message ?? "");
+const ARGO_AWAITS = /^waiting for healthy state of [^\s/]*\/([^\s/]+)\/(\S+)/;
+
+/** An operation stays Running for as long as something in an earlier wave is suspended. */
+function isHeldBySuspension(application: Application): boolean {
+  const { health, operationState: state } = application.status ?? {};
+  if (health?.status !== "Suspended" || state?.phase !== "Running") return false;
+  const [, kind, name] = ARGO_AWAITS.exec(state.message ?? "") ?? [];
+  const isArgo = isObserved(application) === undefined;
+  if (isArgo && !name) return false;
+  const holders = resourcesOf(application).filter((each) =>
+    isArgo ? each.kind === kind && each.name === name : each.health?.status === "Suspended",
+  );
+  // The health of what is yet to be applied is that of its old version, and this sync may be what resumes it.
+  return holders.every(({ status }) => status !== "OutOfSync");
+}
+
+/** Whether the last operation failed, and at what the Application still asks for. */
+function hasPresentFailure(application: Application, state: OperationState): boolean {
+  if (!hasFailed(state) || state.operation?.sync?.dryRun || !triedPresentSource(application, state)) return false;
+  if (application.operation) return awaitsRetry(application);
+  // An operation does not say which destination or policy it tried. An automated app needs no such guess: its
+  // controller has either begun anew or given up.
+  const needsNewSync = !isAutomated(application) && application.status?.sync?.status === "OutOfSync";
+  return !(needsNewSync && wasEditedAfter(application, state.finishedAt));
 }
 
 function awaitOperation({ status }: Application): Standing {
@@ -120,39 +139,39 @@ function partialStanding(application: Application, { resources }: SyncRequest): 
   return standing("succeeded", resources?.length ? "has synced the chosen resources" : "has synced that revision");
 }
 
+function isRefreshing({ metadata }: Application): boolean {
+  return metadata.annotations?.[ANNOTATIONS.refresh] !== undefined;
+}
+
 function presentStanding(application: Application, partial?: SyncRequest): Standing {
-  const { metadata, operation, status } = application;
-  if (metadata.annotations?.[ANNOTATIONS.refresh] !== undefined) {
-    return standing("waiting", "the controller to refresh it");
-  }
+  const { operation, status } = application;
+  if (isRefreshing(application)) return standing("waiting", "the controller to refresh it");
   // Another revision is often synced just because the latest one cannot be rendered.
   const errors = isPinned(application, partial) ? [] : currentErrors(application);
   if (errors.length > 0) return standing("failing", "cannot be compared with its source", ...describe(errors));
   if (!isCurrent(application)) return awaitStatus(application);
   const state = status?.operationState;
   if (isHeldBySuspension(application)) return suspension(application);
+  if (state && hasPresentFailure(application, state)) return failure(state);
   if (operation || isRunning(state)) return awaitOperation(application);
-  if (state && hasFailed(state) && triedPresentSource(application, state)) return failure(state);
+  if (state && !reflects(application, state)) return standing("waiting", "a status from after the operation");
   return partial ? partialStanding(application, partial) : wholeStanding(application);
-}
-
-/** Argo CD writes an operation's end first, and what that did to the sync and health statuses a moment later. */
-function reflects(application: Application, { syncResult, finishedAt = "" }: OperationState): boolean {
-  const { sync, reconciledAt = "" } = application.status ?? {};
-  if (isObserved(application) !== undefined || !(Date.parse(reconciledAt) < Date.parse(finishedAt))) return true;
-  return sync?.status === "Synced" && toJson(revisionsIn(sync)) === toJson(revisionsIn(syncResult));
 }
 
 function afterOwnOperation(application: Application, ended: OperationState): Standing {
   const request = ended.operation.sync ?? {};
-  if (request.dryRun && !hasFailed(ended)) return standing("succeeded", "passed the dry run");
+  const isPartial = Boolean(request.resources?.length) || isPinned(application, request);
+  // A later operation can make up for a whole sync, but says nothing of these.
+  if (hasFailed(ended) && (isPartial || request.dryRun)) return { ...failure(ended), state: "failed" };
+  if (request.dryRun) return standing("succeeded", "passed the dry run");
   if (!reflects(application, ended)) return standing("waiting", "a status from after the operation");
-  if (request.resources?.length || isPinned(application, request)) return presentStanding(application, request);
+  if (isPartial) return presentStanding(application, request);
   const present = presentStanding(application);
   const differing = resourcesOf(application).filter(({ status }) => status === "OutOfSync");
-  const isSettled = isCurrent(application) && !application.operation && application.status?.health?.status === "Healthy";
+  const isSettled = isCurrent(application) && !isRefreshing(application) && !application.operation;
+  const isHealthy = application.status?.health?.status === "Healthy";
   const needsPruning = differing.length > 0 && differing.every(({ requiresPruning }) => requiresPruning);
-  if (present.state !== "waiting" || !isSettled || !needsPruning) return present;
+  if (present.state !== "waiting" || !isSettled || !isHealthy || !needsPruning) return present;
   const advice = request.prune ? "The sync did not prune them." : "Sync with pruning to delete them.";
   return standing("failed", "is still OutOfSync", `No longer in the source: ${namesOf(differing)}`, advice);
 }
@@ -162,7 +181,7 @@ function ownStanding(application: Application, { id, ended }: OwnOperation): Sta
   if (state && idOf(state.operation) === id) {
     if (hasFailed(state)) return failure(state);
     if (!isRunning(state)) return afterOwnOperation(application, state);
-    const isHeld = isHeldBySuspension(application) && isCurrent(application);
+    const isHeld = isHeldBySuspension(application) && isCurrent(application) && !isRefreshing(application);
     return isHeld ? suspension(application) : awaitOperation(application);
   }
   if (idOf(application.operation) === id) return standing("waiting", "the controller to start the operation");

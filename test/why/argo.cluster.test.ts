@@ -1,4 +1,5 @@
 import { describe, expect } from "vitest";
+import { APPLICATIONS } from "../../src/application/names.ts";
 import { refusalOf, service, webhookOn } from "../support/admission.ts";
 import { test, writesOf } from "../support/app.ts";
 import {
@@ -205,5 +206,32 @@ describe.concurrent("an Application", () => {
     await app.remove("Job/migrate");
     const { text } = await askUntil(app, "shop", `Job/migrate failed, and no longer exists\n  │ ${failed.message}`);
     expect(text).toContain("! Argo CD reports SyncError: Failed sync attempt to 4f2a9c1");
+  });
+});
+
+describe.concurrent("an Application that Fairlead's controller runs", () => {
+  test("has none of Argo CD's deadlocks", async ({ app }) => {
+    await syncAsArgo(app, [awaited(claim("data")), pending(inWave(1, deployment("web")))], { asFairlead: true });
+    const { text, ...explanation } = await askUntil(app, "shop", "binds when a pod uses it");
+    expect(explanation).toMatchObject({ controller: "fairlead", state: "progressing", deadlocks: [], notes: [] });
+    expect(text).not.toContain("Argo CD");
+  });
+
+  test("leads with the controller's message and conditions, and says when they are old", async ({ app }) => {
+    await createIfAbsent(app, namespace("fairlead"));
+    const operation = { phase: "Failed", message: "Rejected: ConfigMap/settings is too long" };
+    const conditions = [{ type: "SyncError", message: "cannot sync https://me:hunter2@git.example.com" }];
+    const metadata = { name: app.namespace, namespace: "fairlead" };
+    const items = [done(configMap("other")), refused(configMap("settings"), "too long")];
+    await syncAsArgo(app, items, { asFairlead: true, metadata, operation, conditions });
+    const text = textOf(await ask(app, app.namespace));
+    expect(text).toMatch(new RegExp(`^Application fairlead/${app.namespace}\n`));
+    expect(text).toContain(
+      `${operation.message}\n\n! Fairlead reports SyncError: cannot sync https://git.example.com\n`,
+    );
+    expect(text).toContain("ConfigMap/settings could not be applied by Fairlead");
+
+    await app.admin.patch({ api: APPLICATIONS, ...metadata }, "merge", { spec: { project: "other" } });
+    expect(textOf(await ask(app, app.namespace))).toContain("! Its spec has changed since this status was written.");
   });
 });

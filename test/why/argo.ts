@@ -1,23 +1,8 @@
-import type { KubeObject } from "../../src/index.ts";
+import { installCrds } from "../../src/controller/crds.ts";
+import type { Application, KubeObject } from "../../src/index.ts";
+import { byFairlead } from "../application/samples.ts";
 import type { TestApp } from "../support/app.ts";
 import { object } from "../support/objects.ts";
-
-/** Like Argo CD's, it has no status subresource. */
-const DEFINITION = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "applications.argoproj.io", {
-  spec: {
-    group: "argoproj.io",
-    scope: "Namespaced",
-    names: { kind: "Application", plural: "applications", shortNames: ["app", "apps"] },
-    versions: [
-      {
-        name: "v1alpha1",
-        served: true,
-        storage: true,
-        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-      },
-    ],
-  },
-});
 
 export async function createIfAbsent(app: TestApp, shared: KubeObject) {
   await app.create(shared).catch((error) => {
@@ -89,6 +74,8 @@ interface Variation {
   readonly operation?: object;
   readonly conditions?: readonly object[];
   readonly destination?: object;
+  /** Marks the status as written by Fairlead's controller instead. */
+  readonly asFairlead?: boolean;
 }
 
 /** Leaves the cluster and the Application `shop` as Argo CD would, part of the way through a sync. */
@@ -99,11 +86,12 @@ export async function syncAsArgo(app: TestApp, items: readonly Item[], variation
     conditions,
     destination = { server: "https://kubernetes.default.svc" },
   } = variation;
-  await createIfAbsent(app, DEFINITION);
+  await installCrds(app.admin);
   await app.create(...items.filter(isApplied).map((item) => item.object));
   const source = { repoURL: "https://git.example.com/shop.git", path: "k8s" };
   const spec = { project: "default", source, destination: { ...destination, namespace: app.namespace } };
   const status = { ...statusOf(items, app.namespace, operation), conditions };
   const fields = { metadata: { name: "shop", ...metadata }, spec, status };
-  await app.create(object("argoproj.io/v1alpha1", "Application", "shop", fields));
+  const application = object("argoproj.io/v1alpha1", "Application", "shop", fields);
+  await app.create(variation.asFairlead ? byFairlead(application as Application) : application);
 }

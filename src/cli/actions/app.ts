@@ -87,7 +87,7 @@ async function awaitResult(client: Client, options: WaitForApplicationOptions, i
     ...options,
     onProgress: (progress) => invocation.terminal.log(renderProgress(progress)),
   });
-  show(invocation, result, renderEnding(result, options.operationId !== undefined));
+  show(invocation, result, renderEnding(result, options.operationId));
   return EXIT_ON_OUTCOME[result.outcome];
 }
 

@@ -66,7 +66,7 @@ function policyOf({ spec }: Application): string {
 function operationRows({ operation, status }: Application, now: number): Row[] {
   const state = status?.operationState;
   const isPending = operation && state?.phase !== "Running" && state?.phase !== "Terminating";
-  const next = isPending ? [["Next run", "asked for, and not started"]] : [];
+  const next = isPending ? [["Next run", "waiting to start"]] : [];
   if (!state) return next;
   const { automated, username } = state.operation?.initiatedBy ?? {};
   const time = state.finishedAt ?? state.startedAt;
@@ -77,7 +77,11 @@ function operationRows({ operation, status }: Application, now: number): Row[] {
     automated ? "automated" : username && `by ${username}`,
     state.retryCount && `retry ${state.retryCount}`,
   ];
-  return [["Last run", facts.filter(Boolean).join(", ")], ...(state.message ? hanging([""], state.message) : []), ...next];
+  return [
+    ["Last run", facts.filter(Boolean).join(", ")],
+    ...(state.message ? hanging([""], state.message) : []),
+    ...next,
+  ];
 }
 
 function resourceLines({ resources }: ApplicationStatus): Line[] {
@@ -127,10 +131,12 @@ export function renderProgress({ awaited, cause, failing, application }: Applica
   return paragraph(failing ? "warning" : "busy", text);
 }
 
-/** `withResults` adds what the operation did to each object, unless the status has moved on to another. */
-export function renderEnding({ outcome, message, application }: ApplicationResult, withResults: boolean): Line[] {
-  const results = (withResults && !application.operation && application.status?.operationState?.syncResult) || {};
-  const rows = (results.resources ?? []).flatMap(({ kind, namespace, name, status, hookType, hookPhase, message }) =>
+/** With what that operation did to each object, unless the status has moved on to another. */
+export function renderEnding({ outcome, message, application }: ApplicationResult, operationId?: string): Line[] {
+  const state = application.status?.operationState;
+  const isOwn = operationId !== undefined && state?.operation?.info?.some(({ value }) => value === operationId);
+  const results = isOwn ? (state?.syncResult?.resources ?? []) : [];
+  const rows = results.flatMap(({ kind, namespace, name, status, hookType, hookPhase, message }) =>
     hanging([kind, namespace, name, (hookType ? `${hookType} hook ${hookPhase ?? ""}` : status) ?? ""], message),
   );
   return spaced([

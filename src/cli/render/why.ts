@@ -26,14 +26,15 @@ export function renderWhy(explanation: Explanation, now: number): Line[] {
     const below = [...readyLines(related, home), ...troubleBlocks(related, home).flat(), ...noteLines(true)];
     return spaced([[...own, ...indented(below)], noteLines(false)]);
   }
-  const title = `${TITLES[type]} ${explanation.namespace}/${explanation.name}`;
+  // Fairlead's controller names the root cause itself, so its word comes first.
+  const leads = explanation.controller === "fairlead";
+  const title = `${leads ? "Application" : TITLES[type]} ${explanation.namespace}/${explanation.name}`;
   return spaced([
     [{ text: title, style: "bold" }, ...indented(operationLines(explanation, now))],
+    leads ? notes.flatMap(noteOf) : [],
     [...readyLines(objects, home), ...heldLines(objects, home)],
     ...troubleBlocks(objects, home),
-    noteLines(true),
-    ...deadlocks.map(deadlockLines),
-    noteLines(false),
+    ...(leads ? [] : [noteLines(true), ...deadlocks.map(deadlockLines), noteLines(false)]),
     [conclusion(title, explanation)],
   ]);
 }

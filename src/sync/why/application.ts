@@ -1,3 +1,5 @@
+import { isObserved } from "../../application/observed.ts";
+import { asApplication } from "../../application/reading.ts";
 import { finding } from "../../health/finding.ts";
 import { present } from "../../health/present.ts";
 import type { Verdict } from "../../health/verdict.ts";
@@ -12,6 +14,7 @@ import { LEASE } from "../../resource/kinds.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import { redactorFor } from "../../resource/redact.ts";
 import { compareStages } from "../../resource/stage.ts";
+import { withoutCredentials } from "../../source/render/url.ts";
 import type { Inspection } from "../inspect.ts";
 import type { Account, ExplainedObject, LastOperation, Note } from "./explanation.ts";
 import { examine, type Inquiry, isAbsent } from "./inquiry.ts";
@@ -21,6 +24,14 @@ export const APPLICATION: GroupKind = { group: "argoproj.io", kind: "Application
 const IN_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc(\.cluster\.local)?(:443)?)$/;
 
 type Redact = (text: string) => string;
+
+function isRunByFairlead(application: KubeObject): boolean {
+  return isObserved(asApplication(application)) !== undefined;
+}
+
+function controllerOf(application: KubeObject): string {
+  return isRunByFairlead(application) ? "Fairlead" : "Argo CD";
+}
 
 function otherClusterOf(application: KubeObject, { cluster }: Inquiry): string | undefined {
   const plain = (url: string): string => url.replace(/\/+$/, "");
@@ -43,22 +54,26 @@ function operationOf(application: KubeObject, redact: Redact): LastOperation | u
   };
 }
 
-function conditionNotes(application: KubeObject, redact: Redact): Note[] {
-  return listAt(application, "status", "conditions").map((condition) => {
+/** What the controller itself says is wrong. */
+function reportNotes(application: KubeObject, redact: Redact): Note[] {
+  const notes = listAt(application, "status", "conditions").map((condition) => {
     const type = textAt(condition, "type") ?? "";
-    const message = `Argo CD reports ${type}: ${redact(textAt(condition, "message") ?? "")}`;
+    const message = `${controllerOf(application)} reports ${type}: ${redact(textAt(condition, "message") ?? "")}`;
     return { problem: type.endsWith("Error"), message };
   });
+  if (isObserved(asApplication(application)) !== false) return notes;
+  const message = "Its spec has changed since this status was written.";
+  return [{ problem: true, message, remedy: "if this lasts, check that the controller runs" }, ...notes];
 }
 
 /** What only the operation knows: that an object was refused, or that a hook which has gone had failed. */
-function verdictOf({ attempt, hook, syncStatus }: Listed, inspection: Inspection, redact: Redact): Verdict {
+function verdictOf({ attempt, hook, syncStatus }: Listed, inspection: Inspection, by: string, redact: Redact): Verdict {
   const { ref, verdict } = inspection;
   const evidence = attempt?.message ? [attempt.message] : [];
   if (attempt?.outcome === "refused" && (hook ? isAbsent(inspection) : syncStatus !== "Synced")) {
     const reason = attempt.message.includes("failed calling webhook") ? "WebhookUnreachable" : "Rejected";
     const details = { evidence, remedy: "mend what the refusal says" };
-    return present(finding(reason, ref, "could not be applied by Argo CD", details), { redact });
+    return present(finding(reason, ref, `could not be applied by ${by}`, details), { redact });
   }
   if (attempt?.outcome !== "failed" || !hook || !isAbsent(inspection)) return verdict;
   const remedy = "to see why next time, take HookFailed out of its hook-delete-policy";
@@ -125,61 +140,73 @@ type Findings = Pick<Account, "operation" | "objects" | "deadlocks" | "notes">;
 async function lookHere(application: KubeObject, listed: readonly Listed[], inquiry: Inquiry): Promise<Findings> {
   const { catalog, name, namespace } = inquiry;
   const home = destinationNamespaceOf(application);
-  const exclusions = excludedFrom(application, (ref) => catalog.find(ref)?.namespaced);
+  const by = controllerOf(application);
+  // Fairlead's controller undoes or refuses Argo CD's deadlocks, and says in its own message what it excludes.
+  const isArgo = !isRunByFairlead(application);
+  const exclusions = isArgo ? excludedFrom(application, (ref) => catalog.find(ref)?.namespaced) : [];
   const refs = [...listed.map(({ ref }) => ref), ...exclusions];
   const inspections = await examine(inquiry, refs, { labelSelector: `app.kubernetes.io/instance=${name}` });
-  const redact = redactorFor(inspections.flatMap(({ live }) => live ?? []));
+  const withoutSecrets = redactorFor(inspections.flatMap(({ live }) => live ?? []));
+  const redact: Redact = (text) => withoutCredentials(withoutSecrets(text));
   const members = listed
     .flatMap((each, index): Member[] => {
       const seen = inspections[index];
       if (!seen) return [];
-      return [{ ...each, live: seen.live, stage: stageOf(each, seen.live), verdict: verdictOf(each, seen, redact) }];
+      return [
+        { ...each, live: seen.live, stage: stageOf(each, seen.live), verdict: verdictOf(each, seen, by, redact) },
+      ];
     })
     .sort((a, b) => compareStages(a.stage, b.stage));
   const excluded = inspections.slice(listed.length).flatMap((each) => (isAbsent(each) ? each.ref : []));
-  const deadlocks = await findDeadlocks({ members, excluded, home }, inquiry);
+  const deadlocks = isArgo ? await findDeadlocks({ members, excluded, home }, inquiry) : [];
 
   const operation = operationOf(application, redact);
   const isRunning = operation?.status === "Running";
-  const notes = [...conditionNotes(application, redact), ...driftNotes(members, home)];
-  if (isRunning && deadlocks.length === 0) notes.push(...waitNotes(members, home));
+  const notes = [...reportNotes(application, redact), ...driftNotes(members, home)];
+  if (isArgo && isRunning && deadlocks.length === 0) notes.push(...waitNotes(members, home));
   if (isRunning && deadlocks.length > 0) {
     const message = `A running sync keeps its revision. After a fix in the source, end it: argocd app terminate-op ${namespace}/${name}`;
     notes.push({ problem: false, message });
   }
   if (operation?.status === "Failed" || operation?.status === "Error") {
-    notes.push({ problem: true, message: "Argo CD's last sync failed." });
+    notes.push({ problem: true, message: `${by}'s last sync failed.` });
   }
   if (!at(application, "status", "sync") && listed.length === 0) {
-    notes.push({ problem: true, message: "Argo CD has not reported on it.", remedy: "check that its controller runs" });
+    notes.push({
+      problem: true,
+      message: "No controller has reported on it.",
+      remedy: `check that one runs for namespace ${namespace}`,
+    });
   }
   return { operation, objects: objectsOf(members, excluded), deadlocks, notes };
 }
 
-/** Objects of the same names in this cluster would be strangers, so only Argo CD's word is passed on. */
+/** Objects of the same names in this cluster would be strangers, so only the controller's word is passed on. */
 function hearsay(application: KubeObject, listed: readonly Listed[], cluster: string): Findings {
   const home = destinationNamespaceOf(application);
-  const asItIs: Redact = (text) => text;
+  const by = controllerOf(application);
   const troubled = listed.filter(({ attempt }) => attempt && attempt.outcome !== "done");
   const [first] = troubled;
   const target = first ? `${first.ref.kind.toLowerCase()}/${first.ref.name}` : "KIND/NAME";
   const health = textAt(application, "status", "health", "status") ?? "Unknown";
+  const cause = textAt(application, "status", "health", "message");
   const notes = [
-    ...conditionNotes(application, asItIs),
+    ...reportNotes(application, withoutCredentials),
+    ...(cause ? [{ problem: health === "Degraded", message: withoutCredentials(cause) }] : []),
     ...troubled.map(({ ref, attempt }) => ({
       problem: attempt?.outcome !== "awaited",
       message:
         attempt?.outcome === "awaited"
-          ? `Argo CD waits for ${formatRef(ref, home)}.`
+          ? `${by} waits for ${formatRef(ref, home)}.`
           : `${formatRef(ref, home)} failed: ${attempt?.message}`,
     })),
     {
       problem: false,
-      message: `It deploys to another cluster, ${cluster}, so its objects were not read. Argo CD calls it ${health}.`,
+      message: `It deploys to another cluster, ${cluster}, so its objects were not read. ${by} calls it ${health}.`,
       remedy: `ask that cluster: fairlead why ${target} -n ${first?.ref.namespace ?? home} --context CONTEXT`,
     },
   ];
-  return { operation: operationOf(application, asItIs), objects: [], deadlocks: [], notes };
+  return { operation: operationOf(application, withoutCredentials), objects: [], deadlocks: [], notes };
 }
 
 export async function explainApplication(inquiry: Inquiry): Promise<Account | undefined> {
@@ -191,5 +218,6 @@ export async function explainApplication(inquiry: Inquiry): Promise<Account | un
   const cluster = otherClusterOf(application, inquiry);
   const findings = cluster ? hearsay(application, listed, cluster) : await lookHere(application, listed, inquiry);
   const destination = { cluster, namespace: destinationNamespaceOf(application) };
-  return { type: "application", name, namespace, destination, ...findings };
+  const runner = isRunByFairlead(application) && ({ controller: "fairlead" } as const);
+  return { type: "application", name, namespace, ...runner, destination, ...findings };
 }

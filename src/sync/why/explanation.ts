@@ -49,6 +49,8 @@ export interface Explanation {
   readonly name: string;
   /** Where it was found. */
   readonly namespace: string;
+  /** Set if an Application's status is from Fairlead's controller, and not from Argo CD's. */
+  readonly controller?: "fairlead";
   /** Where an Application deploys to. */
   readonly destination?: { readonly cluster?: string; readonly namespace: string };
   /** The worst of its objects, problems and deadlocks. */

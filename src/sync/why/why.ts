@@ -1,3 +1,4 @@
+import { DEFAULT_NAMESPACE } from "../../application/names.ts";
 import { hasStatus } from "../../cluster/api-error.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { State, Verdict } from "../../health/verdict.ts";
@@ -41,9 +42,10 @@ function asRelease(inquiry: Inquiry): Meaning[] {
 }
 
 function asApplication(inquiry: Inquiry): Meaning[] {
-  const where = inquiry.namespace === ARGO_HOME ? "" : ` (also in ${ARGO_HOME})`;
+  const others = [ARGO_HOME, DEFAULT_NAMESPACE].filter((each) => each !== inquiry.namespace);
+  const where = ` (also in ${others.join(" and ")})`;
   const remark = inquiry.catalog.find(APPLICATION) ? where : " (the cluster does not serve that kind)";
-  return [...new Set([inquiry.namespace, ARGO_HOME])].map((namespace) => ({
+  return [inquiry.namespace, ...others].map((namespace) => ({
     what: `an Argo CD Application${remark}`,
     reads: `Applications in ${namespace}`,
     explain: () => explainApplication({ ...inquiry, namespace }),
