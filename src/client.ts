@@ -21,6 +21,7 @@ import type {
 import { planOnCluster } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
 import { historyOf } from "./sync/revisions.ts";
+import { type Site, siteOf } from "./sync/site.ts";
 import { listApps, statusOf } from "./sync/status.ts";
 import type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
 import { supervised } from "./sync/supervise.ts";
@@ -79,16 +80,17 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
   const closing = new AbortController();
   const warn = (message: string): void => options.onWarning?.(message);
   const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => checkApp({ name, namespace });
+  const siteFor = (given: AppOptions): Site => siteOf(cluster, appOf(given));
   return {
     server: cluster.server,
     namespace: cluster.namespace,
     rehearsal: cluster.rehearsal,
-    sync: (given) => supervised(given, closing.signal, (checked) => sync(cluster, appOf(checked), checked)),
-    plan: (given) => supervised(given, closing.signal, (checked) => planOnCluster(cluster, appOf(checked), checked)),
-    diff: (given) => supervised(given, closing.signal, (checked) => diff(cluster, appOf(checked), checked, warn)),
-    rollback: (given) => supervised(given, closing.signal, (checked) => rollback(cluster, appOf(checked), checked)),
+    sync: (given) => supervised(given, closing.signal, (checked) => sync(siteFor(checked), checked)),
+    plan: (given) => supervised(given, closing.signal, (checked) => planOnCluster(siteFor(checked), checked)),
+    diff: (given) => supervised(given, closing.signal, (checked) => diff(siteFor(checked), checked, warn)),
+    rollback: (given) => supervised(given, closing.signal, (checked) => rollback(siteFor(checked), checked)),
     history: async (given) => historyOf(cluster, appOf(given), given.signal),
-    delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(cluster, appOf(checked), checked)),
+    delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(siteFor(checked), checked)),
     status: async (given) => statusOf(cluster, appOf(given), given),
     capabilities: (given) => capabilitiesOf(cluster, given),
     why: (given) => why(cluster, given),

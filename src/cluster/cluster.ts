@@ -85,8 +85,8 @@ export interface Cluster {
   now(): number;
   /** Such as `v1.34.3`. */
   version(options?: CallOptions): Promise<string>;
-  /** Discovery, read once and kept until `refresh`. Concurrent callers share a request. */
-  catalog(options?: CallOptions & { readonly refresh?: boolean }): Promise<Catalog>;
+  /** Discovery, kept until `refresh` or until it is older than `maxAge`. Concurrent callers share a request. */
+  catalog(options?: CallOptions & { readonly refresh?: boolean; readonly maxAge?: number }): Promise<Catalog>;
   /** Undefined when there is no such object. */
   get(address: Address, options?: CallOptions & { readonly urgent?: boolean }): Promise<KubeObject | undefined>;
   list(collection: Collection, options?: ListOptions): Promise<Listing>;

@@ -33,6 +33,7 @@ interface Served extends GroupVersion {
 export class Discovery {
   readonly #caller: Caller;
   #kept: Catalog | undefined;
+  #keptAt = 0;
   #latest: Promise<Catalog> | undefined;
   #latestHasStarted = false;
 
@@ -40,8 +41,8 @@ export class Discovery {
     this.#caller = caller;
   }
 
-  async catalog(refresh = false): Promise<Catalog> {
-    if (this.#kept && !refresh) return this.#kept;
+  async catalog(refresh = false, maxAge = Number.POSITIVE_INFINITY): Promise<Catalog> {
+    if (this.#kept && !refresh && performance.now() - this.#keptAt < maxAge) return this.#kept;
     // A read that is already under way may have missed the CRD that a refresh is looking for.
     if (this.#latest && !(refresh && this.#latestHasStarted)) return this.#latest;
     this.#latestHasStarted = false;
@@ -56,6 +57,7 @@ export class Discovery {
     await previous?.catch(() => {});
     this.#latestHasStarted = true;
     this.#kept = await discover(this.#caller);
+    this.#keptAt = performance.now();
     return this.#kept;
   }
 }

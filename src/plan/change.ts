@@ -5,22 +5,35 @@ import type { KubeObject } from "../resource/object.ts";
 
 const fingerprints = new WeakMap<KubeObject, string>();
 
+const LEASE_FIELDS = ["holderIdentity", "acquireTime", "renewTime", "leaseTransitions"];
+
+/** By kind key, what controllers write outside the status in the course of their work. */
+const CHATTER: Readonly<Record<string, readonly Path[]>> = {
+  "apps/Deployment": [["metadata", "annotations", "deployment.kubernetes.io/revision"]],
+  [LEASE]: LEASE_FIELDS.map((field) => ["spec", field]),
+  "argoproj.io/Application": [
+    ["operation"],
+    ["metadata", "annotations", "fairlead.dev/observed"],
+    ["metadata", "annotations", "argocd.argoproj.io/refresh"],
+  ],
+};
+
+/** Without the fields whose change is no drift. */
+export function withoutChatter(object: KubeObject): KubeObject {
+  return CHATTER[kindKeyOf(object)]?.reduce((rest, path) => withField(rest, path, undefined), object) ?? object;
+}
+
 /** A digest of all that an apply can change in a live object. While it holds, the object has not drifted. */
 export function fingerprintOf(object: KubeObject): string {
   const known = fingerprints.get(object);
   if (known) return known;
-  const { status: _status, metadata, ...rest } = object;
+  const { status: _status, metadata, ...rest } = withoutChatter(object);
   const { resourceVersion: _version, managedFields: _managers, generation: _generation, ...stable } = metadata;
-  // Its controller adds this a moment after every apply.
-  const fingerprint = digestOf([
-    withField(stable, ["annotations", "deployment.kubernetes.io/revision"], undefined),
-    rest,
-  ]);
+  const fingerprint = digestOf([stable, rest]);
   fingerprints.set(object, fingerprint);
   return fingerprint;
 }
 
-const LEASE_FIELDS = ["holderIdentity", "acquireTime", "renewTime", "leaseTransitions"];
 const INJECTS_CA = /^(cert-manager\.io\/inject-|service\.beta\.openshift\.io\/inject-cabundle)/;
 
 /** Where a field is in the declared object, and where in the live one. */

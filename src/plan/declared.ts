@@ -20,6 +20,8 @@ export interface Declared extends Manifest {
   readonly placement: Placement;
   readonly handling: Handling;
   readonly rules: WaitRules;
+  /** The setting that rules it out, where the app has accepted that. It then has no phase. */
+  readonly excludedBy?: string;
 }
 
 export type Kinds = Pick<Catalog, "find">;
@@ -79,6 +81,9 @@ function declareOne(
   // For a kind that nothing defines yet, the guess is corrected when the kind appears.
   const looksNamespaced = Boolean(given.metadata.namespace) || !/^Cluster./.test(kind.kind);
   const namespaced = scopes.get(kindKey(kind)) ?? (api ?? kinds.find(kind))?.namespaced ?? looksNamespaced;
+  if (namespaced && !given.metadata.namespace && !namespace) {
+    throw new ManifestError(["metadata"], "it names no namespace, and neither does the destination");
+  }
   const placed = placedIn(given, namespaced ? given.metadata.namespace || namespace : undefined);
   const object = kindKey(kind) === "Secret" ? withEncodedData(placed) : placed;
   const placement = placementOf(object);

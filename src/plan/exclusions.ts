@@ -90,16 +90,24 @@ export function excluderOf(
   };
 }
 
+/** Those that are ruled out lose their phases, so that they are neither applied nor pruned. */
+export function withoutExcluded(declared: readonly Declared[], excluder: Excluder): Declared[] {
+  return declared.map((each) => {
+    const { ref, placement, digest } = each;
+    const excludedBy = placement.phases.length > 0 ? excluder(ref)?.setting : undefined;
+    if (!excludedBy) return each;
+    return { ...each, excludedBy, digest: `excluded ${digest}`, placement: { ...placement, phases: [] } };
+  });
+}
+
 /** Says which objects are ruled out with no word from the app, and both ways out. */
 export function objectionTo(declared: readonly Declared[], excluder: Excluder): string | undefined {
-  const stopped = declared.filter(
-    ({ ref, placement }) => placement.phases.length > 0 && excluder(ref)?.isAcknowledged === false,
-  );
+  const stopped = declared.filter(({ ref, excludedBy }) => excludedBy && !excluder(ref)?.isAcknowledged);
   if (stopped.length === 0) return undefined;
   const kinds = [...new Set(stopped.map(({ ref }) => kindKey(ref)))].join(",");
   const lines = stopped.map(
-    ({ ref, origin }) =>
-      `${formatOrigin(origin)}: ${formatRef(ref)} is ruled out by ${excluder(ref)?.setting} in argocd-cm.`,
+    ({ ref, origin, excludedBy }) =>
+      `${formatOrigin(origin)}: ${formatRef(ref)} is ruled out by ${excludedBy} in argocd-cm.`,
   );
   return [
     ...firstFew(lines),

@@ -18,12 +18,12 @@ export interface Ground {
   readonly app: App;
   readonly catalog: Catalog;
   readonly view: View;
-  readonly adopt: boolean;
+  mayAdopt(live: KubeObject): boolean;
 }
 
 function obstacleTo(
   { ref, api, object, handling }: Declared,
-  { app, catalog, view, adopt }: Ground,
+  { app, catalog, view, mayAdopt }: Ground,
 ): string | undefined {
   if (!api && isBuiltInGroup(ref.group)) {
     const served = catalog.kinds.filter(({ kind }) => kind.toLowerCase() === ref.kind.toLowerCase());
@@ -32,11 +32,11 @@ function obstacleTo(
   }
   if (isRecordOf(app, object)) return "has the name of this app's own record";
   const live = lookUp(view, ref);
-  if (typeof live === "string" || adopt) return undefined;
+  if (typeof live === "string" || mayAdopt(live)) return undefined;
   const rival = rivalOf(live, app);
   if (rival) return `belongs to the app ${rival}. Sync under that name, or pass --adopt to take it over`;
   const deployer = handling.FailOnSharedResource === "true" && !ownerOf(live) ? deployerOf(live) : undefined;
-  if (!deployer || deployer.name === app.name) return undefined;
+  if (!deployer || deployer.name === (app.application ?? app).name) return undefined;
   return `belongs to the ${deployer.tool} ${deployer.name}, and FailOnSharedResource is set. Pass --adopt to take it over`;
 }
 

@@ -13,7 +13,6 @@ import { chain, type Layer } from "./layers.ts";
 import { planMoves } from "./moves.ts";
 import { type Need, needsOf, providersOf } from "./needs.ts";
 import { compareText, type Node, nodesOf } from "./node.ts";
-import type { Placement } from "./placement.ts";
 import type { Move, Notice, Plan, Step } from "./plan.ts";
 import { type Leaver, removalLayers } from "./removal.ts";
 import { webhooksOf } from "./webhook.ts";
@@ -111,15 +110,17 @@ export function layOut(nodes: readonly Node[], view: View, strictOrder: boolean)
   };
 }
 
-function whySkipped({ phases, hook }: Placement, skipHooks: boolean): string | undefined {
+function whySkipped({ placement: { phases, hook }, excludedBy }: Declared, skipHooks: boolean): string | undefined {
+  if (excludedBy) return `is ruled out by ${excludedBy}`;
   if (phases.length === 0) return "is marked Skip, or is a Helm test or rollback hook";
   if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase)))
     return "is a hook that runs when the app is deleted";
   return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
 }
 
-function skipNotice({ ref, origin, placement }: Declared, skipHooks: boolean): Required<Notice>[] {
-  const why = whySkipped(placement, skipHooks);
+function skipNotice(declared: Declared, skipHooks: boolean): Required<Notice>[] {
+  const { ref, origin } = declared;
+  const why = whySkipped(declared, skipHooks);
   return why ? [{ ref, origin, message: `${formatRef(ref)} ${why}.` }] : [];
 }
 

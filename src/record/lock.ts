@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
-import { type App, formatApp, recordName } from "../resource/app.ts";
+import { type App, formatApp, recordName, recordNamespace } from "../resource/app.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
 import type { Lease } from "../resource/typed.ts";
@@ -18,7 +18,7 @@ const CLOCK_SLACK = 3 * SECOND;
 const GIVE_UP_AFTER = MINUTE;
 
 function addressOf(app: App): Address {
-  return { api: LEASES, namespace: app.namespace, name: recordName(app) };
+  return { api: LEASES, namespace: recordNamespace(app), name: recordName(app) };
 }
 
 function leaseFor(cluster: Cluster, app: App, holder: string, over?: Lease): Lease {
@@ -27,7 +27,11 @@ function leaseFor(cluster: Cluster, app: App, holder: string, over?: Lease): Lea
   return {
     apiVersion: "coordination.k8s.io/v1",
     kind: "Lease",
-    metadata: { name: recordName(app), namespace: app.namespace, resourceVersion: over?.metadata.resourceVersion },
+    metadata: {
+      name: recordName(app),
+      namespace: recordNamespace(app),
+      resourceVersion: over?.metadata.resourceVersion,
+    },
     spec: { holderIdentity: holder, leaseDurationSeconds: EXPIRES_AFTER / SECOND, acquireTime, renewTime: now },
   };
 }

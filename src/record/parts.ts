@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import { constants, gunzip, gzip } from "node:zlib";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
-import { type App, formatApp, recordName } from "../resource/app.ts";
+import { type App, formatApp, recordName, recordNamespace } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
 import { digestOf, textAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -35,11 +35,11 @@ export class DamagedRecord extends FairleadError {
 }
 
 export function addressOf(app: App, name = recordName(app)): Address {
-  return { api: SECRETS, namespace: app.namespace, name };
+  return { api: SECRETS, namespace: recordNamespace(app), name };
 }
 
 export function secretOf(app: App, name: string, label: string, data: Readonly<Record<string, Buffer>>): KubeObject {
-  const metadata = { name, namespace: app.namespace, labels: { [label]: app.name } };
+  const metadata = { name, namespace: recordNamespace(app), labels: { [label]: app.name } };
   const encoded = Object.entries(data).map(([key, bytes]) => [key, bytes.toString("base64")]);
   return { apiVersion: "v1", kind: "Secret", type: TYPE, metadata, data: Object.fromEntries(encoded) };
 }
@@ -79,11 +79,12 @@ export async function sweep(
   known: readonly string[],
   keep: readonly string[],
 ): Promise<void> {
-  const collection = { api: SECRETS, namespace: app.namespace, labelSelector: `${PART_LABEL}=${app.name}` };
+  const collection = { api: SECRETS, namespace: recordNamespace(app), labelSelector: `${PART_LABEL}=${app.name}` };
   const listed = await cluster.list(collection, { signal, metadataOnly: true }).catch((error) => {
     if (!hasStatus(error, 403)) throw error;
   });
   const names = new Set([...known, ...(listed?.items.flatMap(({ metadata }) => metadata.name ?? []) ?? [])]);
-  const spent = [...names].filter((name) => !keep.includes(name));
+  // An Application may share its label with an app of `sync`, and an edited head may name any Secret.
+  const spent = [...names].filter((name) => name.startsWith(`${recordName(app)}.`) && !keep.includes(name));
   await Promise.all(spent.map((name) => cluster.delete(addressOf(app, name), { signal })));
 }

@@ -43,6 +43,10 @@ export interface Head {
   /** Of all of the revision's manifests. */
   readonly digest: string;
   readonly source?: string;
+  /** Of the revision's hooks alone, if it has any. */
+  readonly hooks?: string;
+  /** For an Application: a digest of the spec and commits that the revision was made from. */
+  readonly basis?: string;
   /** How many entries have a UID. */
   readonly size: number;
   readonly operation: Operation;

@@ -1,6 +1,6 @@
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { type App, formatApp, recordName } from "../resource/app.ts";
+import { type App, formatApp, recordName, recordNamespace } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
 import { type Fields, toJson, withField } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -43,7 +43,7 @@ function headOf(app: App, secret: KubeObject): StoredHead {
   if (secret.type !== TYPE) {
     throw new FairleadError(
       "refused",
-      `Secret/${recordName(app)} in ${app.namespace} is not a Fairlead record. Use another app name.`,
+      `Secret/${recordName(app)} in ${recordNamespace(app)} is not a Fairlead record. Use another app name.`,
     );
   }
   const format = Number(bytesOf(secret, "format").toString());
@@ -178,4 +178,9 @@ export async function eraseRecord(place: Place, state: State, over: Stored): Pro
   const emptied = await writeRecord(place, { ...state, size: 0, inventory: [], history: [] }, over, EMPTY_ARCHIVE);
   await sweep(place, [], []);
   await place.cluster.delete(addressOf(place.app), { resourceVersion: emptied.resourceVersion, signal: place.signal });
+}
+
+/** For an app that has gone, and left its objects behind. */
+export async function dropRecord(place: Place): Promise<void> {
+  if (await place.cluster.delete(addressOf(place.app), { signal: place.signal })) await sweep(place, [], []);
 }

@@ -7,6 +7,8 @@ import type { KubeObject, Labels } from "./object.ts";
 export interface App {
   readonly name: string;
   readonly namespace: string;
+  /** @internal The Application that it is run for. The record then lives beside that, which may be in another cluster. */
+  readonly application?: { readonly name: string; readonly namespace: string; readonly isElsewhere: boolean };
 }
 
 /** Selects an app's objects. Controllers copy labels, so it proves nothing. */
@@ -29,8 +31,8 @@ export function checkApp(app: App): App {
   return app;
 }
 
-export function formatApp({ namespace, name }: App): string {
-  return `${namespace}/${name}`;
+export function formatApp({ namespace, name, application }: App): string {
+  return application ? `Application/${application.namespace}/${application.name}` : `${namespace}/${name}`;
 }
 
 export function annotated(object: KubeObject, annotations: Labels): KubeObject {
@@ -57,7 +59,7 @@ export function withoutStamp(object: KubeObject): KubeObject {
   );
 }
 
-/** The app, as `namespace/name`, whose stamp a live object carries. */
+/** The app, as `formatApp` names it, whose stamp a live object carries. */
 export function ownerOf(object: KubeObject): string | undefined {
   const suffix = `:${keyOf(refOf(object))}`;
   const stamp = object.metadata.annotations?.[STAMP];
@@ -65,16 +67,24 @@ export function ownerOf(object: KubeObject): string | undefined {
 }
 
 /** An app's name has no dot, so no two apps' Secrets can clash. */
-export function recordName({ name }: App): string {
-  return `fairlead.${name}`;
+export function recordName({ name, application }: App): string {
+  return `${application ? "fairlead-application" : "fairlead"}.${name}`;
+}
+
+export function recordNamespace(app: App): string {
+  return (app.application ?? app).namespace;
+}
+
+/** Whether this namespace of the app's cluster holds its record and lock. */
+function keepsRecord(app: App, namespace: string | undefined): boolean {
+  return !app.application?.isElsewhere && namespace === recordNamespace(app);
 }
 
 export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
   const isOwnName = name === recordName(app) || name.startsWith(`${recordName(app)}.`);
-  return isOwnName && namespace === app.namespace && (kind === "Secret" || kind === "Lease");
+  return isOwnName && keepsRecord(app, namespace) && (kind === "Secret" || kind === "Lease");
 }
 
-/** Whether this is the namespace that holds the app's record and lock. */
 export function isHomeOf(app: App, { group, kind, name }: ObjectRef): boolean {
-  return group === "" && kind === "Namespace" && name === app.namespace;
+  return group === "" && kind === "Namespace" && keepsRecord(app, name);
 }

@@ -1,26 +1,27 @@
-import type { Cluster } from "../cluster/cluster.ts";
 import { Observer } from "../observe/observer.ts";
 import { survey } from "../observe/survey.ts";
 import { byStep, declare } from "../plan/declared.ts";
 import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { refIn } from "../plan/hooks.ts";
-import { removalId } from "../plan/removal.ts";
 import type { Operation } from "../record/state.ts";
-import { readArchive, readRecord, type Stored } from "../record/store.ts";
-import { APP_LABEL, type App } from "../resource/app.ts";
-import { refTo } from "../resource/identity.ts";
+import { readArchive, type Stored } from "../record/store.ts";
+import { APP_LABEL, isHomeOf } from "../resource/app.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
 import { Autoscalers } from "./autoscalers.ts";
 import { inventoryOf, leaversOf } from "./inventory.ts";
-import type { DeleteOptions } from "./options.ts";
+import type { AppSettings, DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
 import type { SyncResult } from "./report.ts";
 import { recall } from "./revisions.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
 import { newOperation, resumed, withCurrent } from "./session.ts";
+import { readGround, recordPlace, type Site } from "./site.ts";
 import { Updater } from "./update.ts";
+
+/** The sync options add to those of the last revision. */
+type Deletion = DeleteOptions & Pick<AppSettings, "syncOptions">;
 
 /** A hook that has succeeded is never run again, as what it needed may have gone since. One that failed is. */
 function operationAfter(last: Operation, now: number): Operation {
@@ -30,27 +31,25 @@ function operationAfter(last: Operation, now: number): Operation {
     : resumed(last);
 }
 
-async function prepareDeletion(
-  cluster: Cluster,
-  app: App,
-  options: DeleteOptions,
-): Promise<(Prepared & { stored: Stored }) | undefined> {
+async function prepareDeletion(site: Site, options: Deletion): Promise<(Prepared & { stored: Stored }) | undefined> {
   const { signal, skipHooks } = options;
-  const [catalog, stored] = await Promise.all([
-    cluster.catalog({ signal, refresh: true }),
-    readRecord(cluster, app, signal),
-  ]);
+  const { app, cluster, forbids } = site;
+  const { catalog, stored } = await readGround(site, [], signal);
   if (!stored) return undefined;
-  const { revision, digest, source } = stored.state;
+  const { revision, digest, source, hooks, basis } = stored.state;
   // It has the delete hooks, and the options that may forbid deleting.
-  const archive = await readArchive({ cluster, app, signal }, stored);
-  const { manifests = [], settings: { syncOptions = [] } = {} } = recall(app, archive, revision) ?? {};
-  const all = declare(manifests, app.namespace, catalog, syncOptions);
+  const archive = await readArchive(recordPlace(site, signal), stored);
+  const { manifests = [], settings } = recall(app, archive, revision) ?? {};
+  const syncOptions = [...(settings?.syncOptions ?? []), ...(options.syncOptions ?? [])];
+  // Whoever can edit the record must gain nothing by it.
+  const all = declare(manifests, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
   const recorded = inventoryOf(stored, app, catalog);
-  const wanted = [...recorded.values()].map(({ ref, version }) => ({ ref, version, essential: true }));
+  const wanted = [...recorded.values()].flatMap(({ ref, version }) =>
+    forbids?.(ref) ? [] : { ref, version, essential: true },
+  );
   const live = await survey(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
   const inventory = new Map([...recorded].filter(([, { ref }]) => lookUp(live, ref) !== "absent"));
-  const leavers = [...inventory.values()];
+  const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
   const operation = operationAfter(stored.state.operation, cluster.now());
   const plan = planDeletion({
@@ -59,10 +58,25 @@ async function prepareDeletion(
     nameOf: (hook, phase) => refIn(hook, phase, digest, operation),
   });
   const prepared = {
-    ...{ plan, catalog, stored, revision, digest, source, operation, inventory, leavers, live, syncOptions },
+    ...{
+      plan,
+      catalog,
+      stored,
+      revision,
+      digest,
+      source,
+      hooks,
+      basis,
+      operation,
+      inventory,
+      leavers,
+      live,
+      syncOptions,
+    },
     manifests: all,
     declared: byStep(all, plan),
     trials: new Map(),
+    mayAdopt: () => false,
     updater: new Updater(cluster, new Autoscalers(cluster, catalog, [], []), () => undefined),
     redact: redactorFor([...all.map(({ object }) => object), ...live.objects]),
   };
@@ -70,22 +84,23 @@ async function prepareDeletion(
   return prepared;
 }
 
-export async function deleteApp(cluster: Cluster, app: App, options: DeleteOptions): Promise<SyncResult | undefined> {
+export async function deleteApp(site: Site, options: Deletion): Promise<SyncResult | undefined> {
+  const { app, cluster } = site;
   const startedAt = performance.now();
-  const draft = await prepareDeletion(cluster, app, options);
+  const draft = await prepareDeletion(site, options);
   if (!draft) return undefined;
 
   const observer = new Observer(cluster, draft.catalog);
   try {
-    const again = (): ReturnType<typeof prepareDeletion> => prepareDeletion(cluster, app, options);
-    const locked = await withCurrent(cluster, app, options, draft, again, async (session, prepared) => {
+    const again = (): ReturnType<typeof prepareDeletion> => prepareDeletion(site, options);
+    const locked = await withCurrent(site, options, draft, again, async (session, prepared) => {
       if (!prepared) return undefined;
       const { steps } = prepared.plan;
       const run = new Run(session, prepared, { history: prepared.stored.state.history }, observer, options);
       await run.begin();
       const ending = await run.walk(steps);
       const home = steps.find(
-        ({ id }) => id === removalId(refTo("Namespace", app.namespace)) && run.board.get(id)?.action === "deleting",
+        (step) => step.type === "remove" && isHomeOf(app, step.ref) && run.board.get(step.id)?.action === "deleting",
       );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
       const isDone = ending.outcome === "succeeded" && run.isSpent;

@@ -1,30 +1,35 @@
-import type { Cluster } from "../cluster/cluster.ts";
+import { withoutChatter } from "../plan/change.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
 import { notOurs, optedOut, usageBy } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
-import { type App, formatApp, ownerOf } from "../resource/app.ts";
+import { formatApp, ownerOf } from "../resource/app.ts";
 import { keyOf, kindKey, refTo } from "../resource/identity.ts";
 import { fieldsAt, withField } from "../resource/json.ts";
 import { isWorkload } from "../resource/kinds.ts";
+import type { KubeObject } from "../resource/object.ts";
+import type { Assessment } from "./assess.ts";
 import { applyNamespace } from "./namespace.ts";
 import type { PlanOptions } from "./options.ts";
-import type { Trial } from "./preflight.ts";
 import { prepare } from "./prepare.ts";
-import type { Prepared } from "./prepared.ts";
+import type { Prepared, Trial } from "./prepared.ts";
 import { type Circumstances, protectionOf } from "./protection.ts";
+import type { Site } from "./site.ts";
 
-function changeOf({ ref, origin, object, key, handling }: Declared, trial: Trial, { live }: Prepared): Difference[] {
+export function changeOf(
+  { ref, origin, object, key, handling }: Declared,
+  trial: Trial,
+  { live }: Pick<Assessment, "live">,
+): Difference[] {
   if (trial.need === "nothing") return [];
   const found = trial.before ?? live.get(key);
   const before = found?.metadata.deletionTimestamp ? undefined : found;
   // Where the server would not try it yet, the result is worked out here.
-  const sides = sidesOf(
-    before,
-    trial.after ?? (before ? asIfApplied(before, object, predecessorsOf(before, handling)) : object),
-  );
+  const after = trial.after ?? (before ? asIfApplied(before, object, predecessorsOf(before, handling)) : object);
+  // A controller may have written between the read and the dry run.
+  const sides = before ? sidesOf(withoutChatter(before), withoutChatter(after)) : sidesOf(before, after);
   const action = trial.need === "recreate" ? "recreate" : before ? "update" : "create";
   return sides ? [{ ref, action, origin, ...sides }] : [];
 }
@@ -44,14 +49,13 @@ function isEmpty(data: unknown): boolean {
   return Object.keys(fieldsAt(data)).length === 0;
 }
 
-async function namespaceChangeOf(
-  cluster: Cluster,
-  app: App,
-  { live, declared }: Prepared,
+export async function namespaceChangeOf(
+  { cluster, app }: Site,
+  { live, manifests }: Pick<Assessment, "live" | "manifests">,
   options: PlanOptions,
 ): Promise<Difference[]> {
   const ref = refTo("Namespace", app.namespace);
-  if (!options.managedNamespaceMetadata || declared.has(keyOf(ref))) return [];
+  if (!options.managedNamespaceMetadata || manifests.some(({ key }) => key === keyOf(ref))) return [];
   const before = live.get(keyOf(ref));
   const sides = sidesOf(
     before,
@@ -61,10 +65,9 @@ async function namespaceChangeOf(
 }
 
 /** The guards as they will be once the declared objects are running and the other leavers have gone. */
-function afterTheSync(
-  cluster: Cluster,
-  app: App,
-  { manifests }: Prepared,
+export function afterTheSync(
+  { cluster, app }: Site,
+  { manifests }: Pick<Assessment, "manifests">,
   { pruneProtected, signal }: PlanOptions,
 ): Circumstances {
   const plain = manifests.filter(({ placement }) => !placement.hook);
@@ -78,38 +81,50 @@ function afterTheSync(
   };
 }
 
+/** Why a prune would leave a live object. */
+export async function reasonToKeep(
+  live: KubeObject,
+  { uid }: Entry,
+  given: Circumstances,
+  { syncOptions = [], confirmDeletion = false }: PlanOptions,
+): Promise<string | undefined> {
+  return (
+    notOurs(live, given.app, uid) ??
+    optedOut(live, handlingOf(syncOptions, live), "Prune", confirmDeletion) ??
+    protectionOf(live, given)
+  );
+}
+
 async function pruneOf(
-  { ref, uid }: Entry,
+  entry: Entry,
   prepared: Prepared,
   given: Circumstances,
-  confirmed: boolean,
+  options: PlanOptions,
 ): Promise<Difference[]> {
+  const { ref } = entry;
   const live = prepared.live.get(keyOf(ref));
   if (!live || live.metadata.deletionTimestamp) return [];
-  const kept =
-    notOurs(live, given.app, uid) ??
-    optedOut(live, handlingOf(prepared.syncOptions, live), "Prune", confirmed) ??
-    (await protectionOf(live, given));
-  return kept ? [] : [{ ref, action: "prune", ...sidesOf(live, undefined) }];
+  return (await reasonToKeep(live, entry, given, options))
+    ? []
+    : [{ ref, action: "prune", ...sidesOf(live, undefined) }];
 }
 
 /** In the plan's order. */
 export async function diff(
-  cluster: Cluster,
-  app: App,
+  site: Site,
   options: PlanOptions,
   onHazard: (message: string) => void,
 ): Promise<Difference[]> {
-  const prepared = await prepare(cluster, app, options, "diff");
+  const prepared = await prepare(site, options, "diff");
   for (const { message } of prepared.plan.hazards) onHazard(message);
-  const circumstances = afterTheSync(cluster, app, prepared, options);
+  const circumstances = afterTheSync(site, prepared, options);
   const differences = prepared.plan.steps.map((step) => {
     const declared = prepared.declared.get(step.id);
     const trial = declared && prepared.trials.get(declared);
     if (declared && trial)
       return declared.placement.hook ? hookChangeOf(declared, step.id, prepared) : changeOf(declared, trial, prepared);
     const entry = step.type === "remove" ? prepared.inventory.get(keyOf(step.ref)) : undefined;
-    return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options.confirmDeletion ?? false) : [];
+    return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options) : [];
   });
-  return (await Promise.all([namespaceChangeOf(cluster, app, prepared, options), ...differences])).flat();
+  return (await Promise.all([namespaceChangeOf(site, prepared, options), ...differences])).flat();
 }

@@ -1,15 +1,12 @@
-import type { Cluster } from "../cluster/cluster.ts";
 import { type Chronicle, withOperation } from "../record/history.ts";
 import type { Lock } from "../record/lock.ts";
 import type { Entry, Head, Operation, State } from "../record/state.ts";
 import { eraseRecord, type Stored, writeRecord } from "../record/store.ts";
-import type { App } from "../resource/app.ts";
 import { keyOf, type ObjectRef } from "../resource/identity.ts";
 import type { Ending } from "./execution.ts";
+import { recordPlace, type Site } from "./site.ts";
 
-export interface Holding {
-  readonly cluster: Cluster;
-  readonly app: App;
+export interface Holding extends Site {
   readonly lock: Lock;
   /** Aborted when there is no more time even to record what happened. */
   readonly lastCall: AbortSignal;
@@ -91,10 +88,11 @@ export class Journal {
   }
 
   async erase(): Promise<void> {
-    const { cluster, app, lock, lastCall } = this.holding;
+    const { lock, lastCall } = this.holding;
     await this.saving.catch(() => undefined);
     const { stored } = this;
-    if (stored) await lock.guard((signal) => eraseRecord({ cluster, app, signal }, this.state(), stored), lastCall);
+    if (stored)
+      await lock.guard((signal) => eraseRecord(recordPlace(this.holding, signal), this.state(), stored), lastCall);
   }
 
   private amend(change: Partial<Operation>): void {
@@ -110,13 +108,13 @@ export class Journal {
 
   private async write(): Promise<void> {
     if (!this.isDirty) return;
-    const { cluster, app, lock, lastCall } = this.holding;
+    const { lock, lastCall } = this.holding;
     const state = this.state();
     this.isDirty = false;
     try {
       const { history, archive } = this.chronicle;
       this.stored = await lock.guard(
-        (signal) => writeRecord({ cluster, app, signal }, state, this.stored, archive),
+        (signal) => writeRecord(recordPlace(this.holding, signal), state, this.stored, archive),
         lastCall,
       );
       this.chronicle = { history };

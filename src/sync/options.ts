@@ -1,4 +1,5 @@
 import type { HealthCheck } from "../health/verdict.ts";
+import type { ExclusionOptions } from "../plan/exclusions.ts";
 import type { IgnoreRule } from "../plan/ignore/rule.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import type { Labels, Manifest } from "../resource/object.ts";
@@ -48,7 +49,7 @@ export interface ApplyOptions extends AppOptions, Consents {
   readonly recreate?: boolean;
 }
 
-export interface PlanOptions extends ApplyOptions, AppSettings {
+export interface PlanOptions extends ApplyOptions, AppSettings, ExclusionOptions {
   readonly manifests: readonly Manifest[];
   /** Create the app's namespace if there is none. */
   readonly createNamespace?: boolean;

@@ -4,16 +4,27 @@ import { explain } from "../health/verdict.ts";
 import type { Survey } from "../observe/survey.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
+import { handEditsOf } from "../plan/hand-edits.ts";
 import { isFinal } from "../plan/preflight.ts";
 import { barToRecreation, immutableFields, type RecreationConsents } from "../plan/recreation.ts";
+import type { Handling } from "../plan/sync-options.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, stamped } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
-import type { KubeObject } from "../resource/object.ts";
+import type { Assessment } from "./assess.ts";
 import { rejectionOf } from "./attempt.ts";
-import type { Updater } from "./update.ts";
+import { Autoscalers } from "./autoscalers.ts";
+import { loadIgnorer } from "./ignorer.ts";
+import type { Order } from "./order.ts";
+import type { Trial } from "./prepared.ts";
+import { earlierManifests } from "./revisions.ts";
+import { recordPlace, type Site } from "./site.ts";
+import { Updater } from "./update.ts";
 
-export interface PreflightInput extends RecreationConsents {
+/** For a plan or a diff even a first install is dry-run, and a diff ignores what it is told to. */
+export type Purpose = "sync" | "plan" | "diff";
+
+interface PreflightInput extends RecreationConsents {
   readonly app: App;
   /** Those that the run applies. */
   readonly declared: readonly Declared[];
@@ -24,17 +35,6 @@ export interface PreflightInput extends RecreationConsents {
   /** Even a first install is tried, and each result is kept. */
   readonly thorough: boolean;
   readonly signal?: AbortSignal;
-}
-
-/** What a dry run showed of one object. */
-export interface Trial {
-  readonly need: "nothing" | "apply" | "recreate";
-  readonly before?: KubeObject;
-  readonly after?: KubeObject;
-  readonly ceded?: boolean;
-  readonly rejection?: Rejection;
-  /** The server's, for a plan to show. A real write shows its own. */
-  readonly warnings?: readonly string[];
 }
 
 const APPLY: Trial = { need: "apply" };
@@ -68,8 +68,7 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
   }
 }
 
-/** Tries every change on the server. */
-export async function preflight(input: PreflightInput): Promise<Map<Declared, Trial>> {
+async function preflight(input: PreflightInput): Promise<Map<Declared, Trial>> {
   const { declared, live, signal } = input;
   // A first install has nothing to leave half changed.
   if (!input.thorough && !declared.some(({ key }) => live.get(key)))
@@ -81,6 +80,30 @@ export async function preflight(input: PreflightInput): Promise<Map<Declared, Tr
   return new Map(
     await Promise.all(declared.map(async (each) => [each, await dryRun(each, input).catch(rejected)] as const)),
   );
+}
+
+/** Tries every change on the server. */
+export async function tryChanges(
+  site: Site,
+  order: Order,
+  { catalog, stored, manifests, recorded, inventory, live, redact }: Assessment,
+  { applied, pruned }: { readonly applied: readonly Declared[]; readonly pruned: readonly Entry[] },
+  purpose: Purpose,
+): Promise<{ input: PreflightInput; trials: Map<Declared, Trial> }> {
+  const { app, cluster } = site;
+  const ignorer = await loadIgnorer(order.ignoreDifferences ?? []);
+  const ignores = ({ RespectIgnoreDifferences }: Handling): boolean =>
+    purpose === "diff" || RespectIgnoreDifferences === "true";
+  const isEditedAndChanged = ({ key, digest }: Declared): boolean => {
+    const found = live.get(key);
+    return found !== undefined && recorded.get(key)?.digest !== digest && handEditsOf(found).length > 0;
+  };
+  const earlier = await earlierManifests(recordPlace(site, order.signal), stored, applied.filter(isEditedAndChanged));
+  const active = manifests.filter(({ placement }) => placement.phases.length > 0);
+  const autoscalers = new Autoscalers(cluster, catalog, active, pruned);
+  const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
+  const input = { ...order, app, declared: applied, live, inventory, updater, redact, thorough: purpose !== "sync" };
+  return { input, trials: await preflight(input) };
 }
 
 function describe(declared: Declared, rejection: Rejection, input: PreflightInput): string {

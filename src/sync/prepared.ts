@@ -1,11 +1,23 @@
+import type { Rejection } from "../health/rejection.ts";
 import type { Survey } from "../observe/survey.ts";
 import type { Declared } from "../plan/declared.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Entry, Operation } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
-import type { Trial } from "./preflight.ts";
+import type { KubeObject } from "../resource/object.ts";
 import type { Updater } from "./update.ts";
+
+/** What a dry run showed of one object. */
+export interface Trial {
+  readonly need: "nothing" | "apply" | "recreate";
+  readonly before?: KubeObject;
+  readonly after?: KubeObject;
+  readonly ceded?: boolean;
+  readonly rejection?: Rejection;
+  /** The server's, for a plan to show. A real write shows its own. */
+  readonly warnings?: readonly string[];
+}
 
 /** All that is read and decided before an operation's first write. */
 export interface Prepared {
@@ -17,6 +29,10 @@ export interface Prepared {
   readonly revision: number;
   readonly digest: string;
   readonly source?: string;
+  readonly hooks?: string;
+  readonly basis?: string;
+  /** It covers only some objects, so it is no operation of the record's: the head stays as it is. */
+  readonly isPartial?: boolean;
   readonly operation: Operation;
   readonly stored: Stored | undefined;
   /** The recorded objects that are declared or still the app's, by key. */
@@ -28,4 +44,6 @@ export interface Prepared {
   readonly syncOptions: readonly string[];
   readonly updater: Updater;
   readonly redact: (text: string) => string;
+  /** Whether another app's object may be taken over. */
+  readonly mayAdopt: (live: KubeObject) => boolean;
 }

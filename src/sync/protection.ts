@@ -23,7 +23,8 @@ export interface Circumstances {
 export async function protectionOf(live: KubeObject, given: Circumstances): Promise<string | undefined> {
   const { cluster, app, signal } = given;
   const ref = refOf(live);
-  if (given.operation === "Prune" && isHomeOf(app, ref)) return "it holds this app's record";
+  // An Application's finalizer would hold up the deletion of its own namespace for ever.
+  if ((given.operation === "Prune" || app.application) && isHomeOf(app, ref)) return "it holds this app's record";
   const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;
   const goesToo = (object: KubeObject): boolean => isRecordOf(app, object) || given.willHaveGone?.(object) === true;

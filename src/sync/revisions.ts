@@ -76,8 +76,11 @@ export async function chronicleOf(
   options: SyncOptions,
   rollbackOf?: number,
 ): Promise<Chronicle> {
-  const { stored, revision, digest, operation, manifests } = prepared;
+  const { stored, revision, digest, operation } = prepared;
   const before = stored?.state.history ?? [];
+  if (prepared.isPartial) return { history: before };
+  // A rollback knows nothing of exclusions, and would apply these.
+  const manifests = prepared.manifests.filter(({ excludedBy }) => !excludedBy);
   const isKnown = before.some((past) => past.revision === revision);
   const added: Past = {
     revision,

@@ -33,8 +33,8 @@ function rightsFor(prepared: Prepared, confirmed: boolean): Right[] {
       ? on(step.ref, "delete")
       : [];
   });
-  // Whoever could make these and not update them would be stopped halfway.
-  const bookkeeping = ["Secret", LEASE].flatMap((kind) =>
+  // Whoever could make these and not update them would be stopped halfway. The controller writes them as itself.
+  const bookkeeping = (plan.app.application ? [] : ["Secret", LEASE]).flatMap((kind) =>
     on(refTo(kind, recordName(plan.app), plan.app.namespace), "update"),
   );
   return [...applies, ...removals, ...bookkeeping];

@@ -47,19 +47,21 @@ export class Run {
     options: Partial<SyncOptions>,
   ) {
     const { cluster, app, write, signal } = session;
-    const { stored, revision, digest, source, operation, redact } = prepared;
+    const { stored, revision, digest, source, hooks, basis, operation, redact } = prepared;
     const { grace, healthCheck, settle = DEFAULT_SETTLE } = options;
     const emit = (event: SyncEvent): void => options.onEvent?.(event);
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
-    this.journal = new Journal(session, stored, { revision, digest, source, operation }, intentOf(prepared), chronicle);
+    const head = { revision, digest, source, hooks, basis, operation };
+    this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle);
     this.presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
     this.board = new Board(this.presenter, emit);
 
     const labelSelector = `${APP_LABEL}=${app.name}`;
     const rereader = new Rereader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
     const shared = { cluster, app, observer, rereader, journal: this.journal, write, emit, consents: options };
-    const staying = [...manifests.values()].flatMap(({ object, placement }) => (placement.hook ? [] : object));
+    const declared = operation.type === "delete" ? [] : prepared.manifests;
+    const staying = declared.flatMap(({ object, placement }) => (placement.hook ? [] : object));
     const remover = new Remover({
       ...shared,
       staying,
@@ -108,6 +110,10 @@ export class Run {
       last.operation.type === this.journal.operation.type &&
       [...plan.steps, ...plan.onFailure].every(isIdle)
     );
+  }
+
+  finish(ending: Ending): Promise<void> {
+    return this.prepared.isPartial ? this.journal.save() : this.journal.finish(ending);
   }
 
   walk(steps: readonly Step[]): Promise<Ending> {

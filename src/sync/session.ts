@@ -1,17 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { hasStatus } from "../cluster/api-error.ts";
-import type { Cluster } from "../cluster/cluster.ts";
 import { CallQueue } from "../cluster/queue.ts";
 import { Lock } from "../record/lock.ts";
 import type { Operation } from "../record/state.ts";
 import { recordVersion, type Stored } from "../record/store.ts";
-import type { App } from "../resource/app.ts";
+import { recordNamespace } from "../resource/app.ts";
 import { SECOND } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
 import type { Turn } from "./execution.ts";
 import type { Holding } from "./journal.ts";
 import type { SyncEvent } from "./report.ts";
+import type { Site } from "./site.ts";
 
 /** How long an interrupted run may take to record what it did. */
 const LAST_CALL = 5 * SECOND;
@@ -45,7 +45,7 @@ export function resumed({ id, type, startedAt, namedAt, hooksDone }: Operation):
   return { id, type, by: runner(), startedAt, namedAt, hooksDone };
 }
 
-export function noNamespace({ namespace }: App): FairleadError {
+export function noNamespace(namespace: string): FairleadError {
   return new FairleadError(
     "refused",
     `The namespace ${namespace} does not exist. Create it, or pass --create-namespace.`,
@@ -66,17 +66,17 @@ function writerFor(lock: Lock): Write {
 }
 
 async function withLock<T>(
-  cluster: Cluster,
-  app: App,
+  site: Site,
   { signal, onEvent }: Caller,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
+  const { keeper, app } = site;
   signal?.throwIfAborted();
   // Two runs may share a process.
   const holder = `${runner()} #${randomBytes(3).toString("hex")}`;
   const onWait = (other: string): void => onEvent?.({ type: "lock-wait", holder: other });
-  const lock = await Lock.acquire(cluster, app, holder, onWait, signal).catch((error) => {
-    throw hasStatus(error, 404) ? noNamespace(app) : error;
+  const lock = await Lock.acquire(keeper, app, holder, onWait, signal).catch((error) => {
+    throw hasStatus(error, 404) ? noNamespace(recordNamespace(app)) : error;
   });
 
   const lastCall = new AbortController();
@@ -88,7 +88,7 @@ async function withLock<T>(
   try {
     signal?.throwIfAborted();
     const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
-    return await work({ cluster, app, lock, signal: stops, lastCall: lastCall.signal, write: writerFor(lock) });
+    return await work({ ...site, lock, signal: stops, lastCall: lastCall.signal, write: writerFor(lock) });
   } finally {
     signal?.removeEventListener("abort", countDown);
     countDown();
@@ -102,8 +102,7 @@ async function withLock<T>(
  * made again if another run may have come between.
  */
 export function withCurrent<P, T>(
-  cluster: Cluster,
-  app: App,
+  site: Site,
   { signal, onEvent }: Caller,
   draft: P & { readonly stored?: Stored },
   again: () => Promise<P>,
@@ -114,8 +113,8 @@ export function withCurrent<P, T>(
     waited = true;
     onEvent?.(event);
   };
-  return withLock(cluster, app, { signal, onEvent: onWait }, async (session) => {
-    const isCurrent = !waited && (await recordVersion(cluster, app, signal)) === draft.stored?.resourceVersion;
+  return withLock(site, { signal, onEvent: onWait }, async (session) => {
+    const isCurrent = !waited && (await recordVersion(site.keeper, site.app, signal)) === draft.stored?.resourceVersion;
     return work(session, isCurrent ? draft : await again());
   });
 }

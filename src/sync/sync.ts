@@ -1,4 +1,3 @@
-import type { Cluster } from "../cluster/cluster.ts";
 import type { Place } from "../record/parts.ts";
 import type { Past } from "../record/state.ts";
 import { readArchive, readRecord, type Stored } from "../record/store.ts";
@@ -7,10 +6,12 @@ import { FairleadError, messageOf } from "../resource/errors.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
 import { carryOut, withPrepared } from "./carry-out.ts";
 import { DEFAULT_HISTORY_LIMIT, type RollbackOptions, type SyncOptions } from "./options.ts";
-import { type Order, prepare } from "./prepare.ts";
+import type { Order } from "./order.ts";
+import { prepare } from "./prepare.ts";
 import type { SyncResult } from "./report.ts";
 import { recall } from "./revisions.ts";
 import type { Session } from "./session.ts";
+import { recordPlace, type Site } from "./site.ts";
 
 /** The sync that takes an app back to a revision. */
 async function orderFor(
@@ -31,6 +32,7 @@ async function orderFor(
     syncOptions: undefined,
     ignoreDifferences: undefined,
     managedNamespaceMetadata: undefined,
+    kindFilter: undefined,
     requireOverlap: false,
   };
   return {
@@ -64,39 +66,37 @@ function targetOf(app: App, { state: { history, digest } }: Stored, revision: nu
   );
 }
 
-export async function rollback(cluster: Cluster, app: App, options: RollbackOptions): Promise<SyncResult | undefined> {
+export async function rollback(site: Site, options: RollbackOptions): Promise<SyncResult | undefined> {
   const { signal, revision } = options;
-  const stored = await readRecord(cluster, app, signal);
+  const stored = await readRecord(site.keeper, site.app, signal);
   if (!stored) return undefined;
-  const order = await orderFor({ cluster, app, signal }, stored, targetOf(app, stored, revision), options);
-  return withPrepared(cluster, app, order, (session, prepared, startedAt) =>
-    carryOut(session, prepared, order, startedAt),
-  );
+  const order = await orderFor(recordPlace(site, signal), stored, targetOf(site.app, stored, revision), options);
+  return withPrepared(site, order, (session, prepared, startedAt) => carryOut(session, prepared, order, startedAt));
 }
 
 /** It runs under the failed sync's lock, and whatever stops it leaves that sync's result standing. */
 async function rollBackAfter(failed: SyncResult, session: Session, options: SyncOptions): Promise<SyncResult> {
-  const { cluster, app, signal } = session;
+  const { keeper, app, signal } = session;
   const startedAt = performance.now();
   const warn = (message: string): SyncResult => {
     options.onEvent?.({ type: "warning", message: `There was no rollback: ${message}` });
     return failed;
   };
   try {
-    const stored = await readRecord(cluster, app, signal);
+    const stored = await readRecord(keeper, app, signal);
     const target = stored?.state.history.findLast(({ hasSucceeded }) => hasSucceeded);
     if (!stored || !target) return warn("no revision has succeeded yet.");
     if (target.digest === stored.state.digest) return warn("these are the manifests that last succeeded.");
-    const order = await orderFor({ cluster, app, signal }, stored, target, options);
-    return { ...failed, rollback: await carryOut(session, await prepare(cluster, app, order), order, startedAt) };
+    const order = await orderFor(recordPlace(session, signal), stored, target, options);
+    return { ...failed, rollback: await carryOut(session, await prepare(session, order), order, startedAt) };
   } catch (error) {
     if (!(error instanceof FairleadError) && !signal.aborted) throw error;
     return warn(messageOf(error));
   }
 }
 
-export async function sync(cluster: Cluster, app: App, options: SyncOptions): Promise<SyncResult> {
-  return withPrepared(cluster, app, options, async (session, prepared, startedAt) => {
+export async function sync(site: Site, options: Order): Promise<SyncResult> {
+  return withPrepared(site, options, async (session, prepared, startedAt) => {
     const result = await carryOut(session, prepared, options, startedAt);
     const hasFailed = result.outcome === "failed" || result.outcome === "timed-out";
     return hasFailed && options.rollbackOnFailure ? rollBackAfter(result, session, options) : result;

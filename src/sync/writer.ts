@@ -34,7 +34,7 @@ export interface ApplySetting {
   readonly remover: Remover;
   readonly write: Write;
   readonly grace?: number;
-  readonly consents: Pick<ApplyOptions, "adopt" | "recreate" | "pruneProtected" | "confirmDeletion">;
+  readonly consents: Pick<ApplyOptions, "recreate" | "pruneProtected" | "confirmDeletion">;
   readonly standing: Pick<Standing, "settle" | "rehearsal" | "healthCheck">;
   emit(event: SyncEvent): void;
 }
@@ -59,9 +59,9 @@ export class Writer {
 
   /** The live object now. If another app has made it since the survey, the run fails. */
   async read({ api, object }: Target, turn: Turn): Promise<KubeObject | undefined> {
-    const { rereader, app, consents } = this.setting;
+    const { rereader, app, prepared } = this.setting;
     const live = await rereader.read(refOf(object), api.version, turn.signal);
-    const rival = live && !consents.adopt ? rivalOf(live, app) : undefined;
+    const rival = live && !prepared.mayAdopt(live) ? rivalOf(live, app) : undefined;
     return rival ? giveUp(turn, finding("OwnedElsewhere", object, `belongs to the app ${rival}`)) : live;
   }
 

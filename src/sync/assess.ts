@@ -1,0 +1,136 @@
+import { type Survey, survey, type Wanted } from "../observe/survey.ts";
+import { type Declared, declare } from "../plan/declared.ts";
+import { excluderOf, objectionTo, withoutExcluded } from "../plan/exclusions.ts";
+import { reliancesOf } from "../plan/hazards.ts";
+import { refIn } from "../plan/hooks.ts";
+import { compareText } from "../plan/node.ts";
+import { rivalOf } from "../plan/obstacles.ts";
+import type { Entry, Operation } from "../record/state.ts";
+import type { Stored } from "../record/store.ts";
+import { APP_LABEL, type App } from "../resource/app.ts";
+import { firstFew } from "../resource/errors.ts";
+import { formatRef, keyOf, refOf, refTo, splitApiVersion } from "../resource/identity.ts";
+import { digestOf } from "../resource/json.ts";
+import { formatOrigin, type KubeObject } from "../resource/object.ts";
+import { redactorFor } from "../resource/redact.ts";
+import { lookUp } from "../resource/view.ts";
+import { inventoryOf } from "./inventory.ts";
+import type { Order } from "./order.ts";
+import type { Prepared } from "./prepared.ts";
+import { settingsOf } from "./revisions.ts";
+import { newOperation, resumed } from "./session.ts";
+import { readGround, type Site } from "./site.ts";
+
+/** What is declared, recorded and live, before anything is planned or tried. */
+export interface Assessment extends Omit<Prepared, "plan" | "declared" | "trials" | "updater"> {
+  /** The record's entries as they were read, by key. */
+  readonly recorded: ReadonlyMap<string, Entry>;
+  /** Names the declared objects that the app may not have. */
+  readonly forbidden?: string;
+  /** Names those that are ruled out with no word from the app. */
+  readonly excluded?: string;
+}
+
+function wantedFor({ app, forbids }: Site, declared: readonly Declared[], recorded: Iterable<Entry>): Wanted[] {
+  const home = app.namespace ? [refTo("Namespace", app.namespace)] : [];
+  const active = declared.filter(({ ref, placement }) => placement.phases.length > 0 && !forbids?.(ref));
+  const reliances = [...home, ...active.flatMap(reliancesOf).map(({ to }) => to)];
+  return [
+    ...active
+      .filter(({ object }) => object.metadata.name)
+      .map(({ ref, object }) => ({ ref, version: splitApiVersion(object.apiVersion).version, essential: true })),
+    ...[...recorded].flatMap(({ ref, version }) => (forbids?.(ref) ? [] : { ref, version, essential: true })),
+    ...reliances.map((ref) => ({ ref, essential: false })),
+  ];
+}
+
+/** An operation that did not come to an end is finished, not repeated, as long as the manifests are the same. */
+function operationFor(
+  stored: Stored | undefined,
+  digest: string,
+  declared: readonly Declared[],
+  { continues }: Order,
+  now: number,
+): Operation {
+  const last = stored?.state.operation;
+  if (last?.type !== "sync" || stored?.state.digest !== digest) return newOperation("sync", now, last);
+  // A failure runs the SyncFail hooks, which may undo what the others did.
+  const wasUndone =
+    (last.outcome === "failed" || last.outcome === "timed-out") &&
+    declared.some(({ placement }) => placement.phases.includes("SyncFail"));
+  const isOpen =
+    [undefined, "interrupted", "timed-out"].includes(last.outcome) ||
+    (continues !== undefined && Date.parse(last.startedAt) >= continues);
+  return isOpen && !wasUndone ? resumed(last) : newOperation("sync", now, last);
+}
+
+/** Drops from the record what is not declared and has gone, or has been adopted by another app. */
+function reconciled(
+  recorded: ReadonlyMap<string, Entry>,
+  keys: ReadonlySet<string>,
+  live: Survey,
+  app: App,
+): Map<string, Entry> {
+  const isOurs = ({ ref }: Entry): boolean => {
+    const found = lookUp(live, ref);
+    return typeof found === "string" ? found === "unknown" : rivalOf(found, app) === undefined;
+  };
+  return new Map([...recorded].filter(([key, entry]) => keys.has(key) || isOurs(entry)));
+}
+
+const digestsOf = (declared: readonly Declared[]): string[] => declared.map(({ digest }) => digest).sort(compareText);
+
+/** Says which of these objects the app may not have. */
+export function trespassOf(declared: readonly Declared[], { forbids }: Site): string | undefined {
+  const lines = declared.flatMap(({ ref, origin, placement }) => {
+    const why = placement.phases.length > 0 && forbids?.(ref);
+    return why ? `${formatOrigin(origin)}: ${formatRef(ref)} is not allowed: ${why}.` : [];
+  });
+  return lines.length > 0 ? firstFew(lines).join("\n") : undefined;
+}
+
+/** It only reads, and nothing that the app may not have. */
+export async function assess(site: Site, order: Order): Promise<Assessment> {
+  const { app, cluster } = site;
+  const { signal, source, basis, syncOptions = [] } = order;
+  const { catalog, stored } = await readGround(site, order.manifests, signal);
+  const excluder = excluderOf(order, site.server);
+  const manifests = withoutExcluded(declare(order.manifests, app.namespace, catalog, syncOptions), excluder);
+  const recorded = inventoryOf(stored, app, catalog);
+  const labelSelector = `${APP_LABEL}=${app.name}`;
+  const live = await survey(wantedFor(site, manifests, recorded.values()), { cluster, catalog, signal, labelSelector });
+
+  const digest = digestOf([digestsOf(manifests), settingsOf(order)]);
+  const hookDigests = digestsOf(manifests.filter(({ placement }) => placement.hook && placement.phases.length > 0));
+  const operation = operationFor(stored, digest, manifests, order, cluster.now());
+  const namesOf = (each: Declared): string[] =>
+    each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation)));
+  const keys = new Set(manifests.flatMap((each) => (each.object.metadata.name ? each.key : namesOf(each))));
+  const inventory = reconciled(recorded, keys, live, app);
+  const mayAdopt = (object: KubeObject): boolean => {
+    const rival = rivalOf(object, app);
+    return order.adopt === true || (rival !== undefined && site.isAbandoned?.(refOf(object), rival) === true);
+  };
+  return {
+    ...{
+      catalog,
+      stored,
+      manifests,
+      recorded,
+      live,
+      inventory,
+      digest,
+      operation,
+      source,
+      basis,
+      syncOptions,
+      mayAdopt,
+    },
+    revision: (stored?.state.revision ?? 0) + Number(stored?.state.digest !== digest),
+    hooks: hookDigests.length > 0 ? digestOf(hookDigests) : undefined,
+    leavers: [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry])),
+    redact: redactorFor([...manifests.map(({ object }) => object), ...live.objects]),
+    forbidden: trespassOf(manifests, site),
+    excluded: objectionTo(manifests, excluder),
+  };
+}

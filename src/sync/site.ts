@@ -1,0 +1,51 @@
+import type { Cluster } from "../cluster/cluster.ts";
+import type { Place } from "../record/parts.ts";
+import { readRecord, type Stored } from "../record/store.ts";
+import type { Catalog } from "../resource/api-kind.ts";
+import type { App } from "../resource/app.ts";
+import { type ObjectRef, refOf, splitApiVersion } from "../resource/identity.ts";
+import type { Manifest } from "../resource/object.ts";
+
+/** Where an app runs, and what it is held to there. */
+export interface Site {
+  readonly app: App;
+  /** Has its objects. */
+  readonly cluster: Cluster;
+  /** Has its record and lock. */
+  readonly keeper: Cluster;
+  /** The cluster's address, as exclusions name it. */
+  readonly server: string;
+  /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
+  readonly catalogAge?: number;
+  /** Why the app may not have an object, as a clause. No option overrides it. */
+  forbids?(ref: ObjectRef): string | undefined;
+  /** Whether the app whose stamp an object carries no longer wants it. */
+  isAbandoned?(ref: ObjectRef, owner: string): boolean;
+}
+
+/** An app that keeps its record beside its objects. */
+export function siteOf(cluster: Cluster, app: App): Site {
+  return { app, cluster, keeper: cluster, server: cluster.server };
+}
+
+export function recordPlace({ keeper, app }: Site, signal: AbortSignal | undefined): Place {
+  return { cluster: keeper, app, signal };
+}
+
+/** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */
+export async function readGround(
+  { app, cluster, keeper, catalogAge }: Site,
+  manifests: readonly Manifest[],
+  signal: AbortSignal | undefined,
+): Promise<{ catalog: Catalog; stored: Stored | undefined }> {
+  const isAfresh = catalogAge === undefined;
+  const [catalog, stored] = await Promise.all([
+    cluster.catalog({ signal, refresh: isAfresh, maxAge: catalogAge }),
+    readRecord(keeper, app, signal),
+  ]);
+  const suffices =
+    isAfresh ||
+    (manifests.every(({ object }) => catalog.find(refOf(object), splitApiVersion(object.apiVersion).version)) &&
+      (stored?.state.inventory ?? []).every(({ ref }) => catalog.find(ref)));
+  return { stored, catalog: suffices ? catalog : await cluster.catalog({ signal, refresh: true }) };
+}
