@@ -10,7 +10,9 @@ export const MAX_NODES = 4_000_000;
 /** Keys that `<<` copies in one document. */
 export const MAX_MERGED_KEYS = 100_000;
 
-export const TOO_LARGE = `the input is larger than ${MAX_INPUT_BYTES / MIB} MiB, which is the limit. Split it into several apps.`;
+export const largerThan = (bytes: number) =>
+  `the input is larger than ${bytes / MIB} MiB, which is the limit. Split it into several apps.`;
+export const TOO_LARGE = largerThan(MAX_INPUT_BYTES);
 export const TOO_MANY_ALIASES = `aliases add more than ${MAX_ALIAS_GROWTH / MIB} MiB to the input, which is the limit`;
 export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep, which is the limit`;
 export const TOO_MANY_NODES = `the document has more than ${MAX_NODES / 1e6} million keys and values, which is the limit`;

@@ -1,14 +1,19 @@
 import { FairleadError } from "../resource/errors.ts";
 import { formatOrigin, type Origin } from "../resource/object.ts";
-import { MAX_ALIAS_GROWTH, MAX_INPUT_BYTES, TOO_LARGE, TOO_MANY_ALIASES } from "./limits.ts";
+import { largerThan, MAX_ALIAS_GROWTH, MAX_INPUT_BYTES, TOO_MANY_ALIASES } from "./limits.ts";
 
 const MAX_PROBLEMS = 20;
 
 /** One pass over some input: the problems found so far, and how much of each limit is used. */
 export class Reading {
   readonly #problems: string[] = [];
+  readonly #maxBytes: number;
   #bytes = 0;
   #aliasGrowth = 0;
+
+  constructor(maxBytes = MAX_INPUT_BYTES) {
+    this.#maxBytes = maxBytes;
+  }
 
   /** Notes a problem and lets the pass go on, so that a person can mend several at once. */
   report(origin: Origin, message: string): void {
@@ -28,7 +33,7 @@ export class Reading {
 
   countBytes(origin: Origin, bytes: number): void {
     this.#bytes += bytes;
-    if (this.#bytes > MAX_INPUT_BYTES) this.refuse(origin, TOO_LARGE);
+    if (this.#bytes > this.#maxBytes) this.refuse(origin, largerThan(this.#maxBytes));
   }
 
   countAliasGrowth(origin: Origin, characters: number): void {

@@ -15,7 +15,7 @@ import type { DirectoryOptions } from "./source.ts";
 
 export async function renderDirectory(options: DirectoryOptions, job: Job): Promise<Manifest[]> {
   const { place, workspace } = job;
-  const reading = new OutputReading();
+  const reading = new OutputReading(workspace.tenant?.maxBytes);
   const evaluate = jsonnetFor(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];

@@ -8,14 +8,21 @@ import type { Source } from "./source.ts";
 import { withoutCredentials } from "./url.ts";
 import type { Workspace } from "./workspace.ts";
 
+/** Whether it comes from a chart repository, a registry or a packaged chart's URL, and so not from Git. */
+export function isChartSource({ chart, repoURL = "" }: Source): boolean {
+  return Boolean(chart) || repoURL.startsWith("oci://") || isPackagedChart(repoURL);
+}
+
 /** Brings a source's files to this machine, unless they are here. */
 export async function fetchSource(source: Source, workspace: Workspace): Promise<Place> {
-  const { repoURL, targetRevision, chart, path } = source;
+  const { repoURL, targetRevision, path } = source;
   if (!repoURL) return localPlace(source);
-  if (chart || repoURL.startsWith("oci://") || isPackagedChart(repoURL)) {
-    return pullChart({ ...source, repoURL }, workspace);
+  const fetched = workspace.tenant?.placeOf(source);
+  if (isChartSource(source)) {
+    if (fetched) workspace.alias(fetched.root + sep, "");
+    return fetched ?? pullChart({ ...source, repoURL }, workspace);
   }
-  const { root, revision } = await checkOut(repoURL, targetRevision || "HEAD", workspace);
+  const { root, revision } = fetched ?? (await checkOut(repoURL, targetRevision || "HEAD", workspace));
   workspace.alias(root + sep, "");
   workspace.alias(root, ".");
   const place = { root, revision, path: join(root, path ?? "") };

@@ -5,6 +5,7 @@ import type { Workspace } from "./workspace.ts";
 
 /** What every type of source is rendered with. */
 export interface Job {
+  readonly repoURL: string | undefined;
   readonly place: Place;
   readonly expand: Expand;
   readonly workspace: Workspace;

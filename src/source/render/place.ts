@@ -23,6 +23,17 @@ export async function confine({ root }: Place, path: string, what: string): Prom
   throw new FairleadError("input", `${what} leads out of the repository.`);
 }
 
+/** The real path at each step of a way, as far as that exists. */
+export async function stepsOf(from: string, way: string): Promise<string[]> {
+  const steps: string[] = [];
+  for (const name of way.split("/")) {
+    const step = await realpath(join(steps.at(-1) ?? (isAbsolute(way) ? sep : from), name)).catch(() => undefined);
+    if (step === undefined) break;
+    steps.push(step);
+  }
+  return steps;
+}
+
 /** A path that an option gives, starting at `from`. In a repository, an absolute one starts at its root. */
 export function locate(place: Place, from: string, path: string): Promise<string> {
   if (place.root === undefined) return Promise.resolve(isAbsolute(path) ? path : join(from, path));

@@ -1,7 +1,7 @@
 /** Runs another program: with no shell, no terminal, and limits on its time and output. */
 import { spawn } from "node:child_process";
 import { FairleadError } from "../../resource/errors.ts";
-import { MAX_INPUT_BYTES, TOO_LARGE } from "../limits.ts";
+import { largerThan, MAX_INPUT_BYTES } from "../limits.ts";
 
 export type Program = keyof typeof INSTALL;
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -10,6 +10,8 @@ export interface Launch {
   readonly cwd: string;
   readonly env: Environment;
   readonly signal: AbortSignal | undefined;
+  /** Of its output. */
+  readonly maxBytes?: number;
 }
 
 export interface Exit {
@@ -29,7 +31,8 @@ const INSTALL = {
 const TIME_LIMIT_MINUTES = 5;
 const MAX_STDERR_BYTES = 1024 * 1024;
 
-export function runProgram(program: Program, args: readonly string[], { cwd, env, signal }: Launch): Promise<Exit> {
+export function runProgram(program: Program, args: readonly string[], launch: Launch): Promise<Exit> {
+  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES } = launch;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     // In a session of its own it has no terminal to prompt on, and what it starts can be ended with it.
@@ -42,7 +45,7 @@ export function runProgram(program: Program, args: readonly string[], { cwd, env
       child.stderr.destroy();
     };
     const refuse = (why: string) => stop(new FairleadError("input", `${program} was stopped: ${why}`));
-    const stdout = gather(child.stdout, MAX_INPUT_BYTES, () => refuse(TOO_LARGE));
+    const stdout = gather(child.stdout, maxBytes, () => refuse(largerThan(maxBytes)));
     const stderr = gather(child.stderr, MAX_STDERR_BYTES, () => {});
     const timer = setTimeout(() => refuse(`it ran for ${TIME_LIMIT_MINUTES} minutes.`), TIME_LIMIT_MINUTES * 60_000);
     const abort = () => stop(signal?.reason);

@@ -8,41 +8,55 @@ import { renderKustomization } from "./kustomize/kustomize.ts";
 import { withOverrides } from "./overrides.ts";
 import { nameOf, type Place } from "./place.ts";
 import { checkSource } from "./schema.ts";
-import type { RenderContext, Rendered, Source } from "./source.ts";
+import type { RenderContext, Rendered, Source, SourceType } from "./source.ts";
 import { expanderFor } from "./variables.ts";
 import { Workspace } from "./workspace.ts";
 
 export async function renderSource(given: Source, context: RenderContext): Promise<Rendered> {
   const source = checkSource(given, "The source");
-  const workspace = new Workspace(context);
+  const { manifests, revision } = await within(new Workspace(context), (workspace) => renderChecked(source, workspace));
+  return { manifests, revision };
+}
+
+/** Closes the workspace after the work, whose errors it makes fit to show. */
+export async function within<T>(workspace: Workspace, work: (workspace: Workspace) => Promise<T>): Promise<T> {
   try {
-    const place = await fetchSource(source, workspace);
-    const onlyLendsValues = source.ref && !source.path && !source.chart;
-    return onlyLendsValues ? { manifests: [], revision: place.revision } : await renderPlace(source, place, workspace);
+    return await work(workspace);
   } catch (error) {
-    context.signal?.throwIfAborted();
+    workspace.context.signal?.throwIfAborted();
     throw fitToShow(error, workspace);
   } finally {
     await workspace.close();
   }
 }
 
-async function renderPlace(given: Source, place: Place, workspace: Workspace): Promise<Rendered> {
+/** With no type if the source only lends value files. */
+export type Typed = Rendered & { readonly type?: SourceType };
+
+export async function renderChecked(source: Source, workspace: Workspace): Promise<Typed> {
+  const place = await fetchSource(source, workspace);
+  const onlyLendsValues = source.ref && !source.path && !source.chart;
+  return onlyLendsValues ? { manifests: [], revision: place.revision } : renderPlace(source, place, workspace);
+}
+
+async function renderPlace(given: Source, place: Place, workspace: Workspace): Promise<Typed> {
   const types = await typesAt(place.path);
   workspace.context.onDetect?.(types[0]);
   const source = await withOverrides(given, place.path, workspace);
   const { revision } = place;
-  const job = { place, workspace, expand: expanderFor(source, workspace.context, revision) };
-  switch (chooseType(source, types, nameOf(place, place.path))) {
+  const job = { repoURL: source.repoURL, place, workspace, expand: expanderFor(source, workspace.context, revision) };
+  const type = chooseType(source, types, nameOf(place, place.path));
+  switch (type) {
     case "Helm":
       return {
+        type,
         manifests: await renderChart(source.helm ?? {}, job),
         revision: revision ?? (await chartVersionIn(place.path)),
       };
     case "Kustomize":
-      return { manifests: await renderKustomization(source.kustomize ?? {}, job), revision };
+      return { type, manifests: await renderKustomization(source.kustomize ?? {}, job), revision };
     case "Directory":
-      return { manifests: await renderDirectory(source.directory ?? {}, job), revision };
+      return { type, manifests: await renderDirectory(source.directory ?? {}, job), revision };
   }
 }
 

@@ -5,6 +5,7 @@ import { FairleadError } from "../../resource/errors.ts";
 import { redactorFor } from "../../resource/redact.ts";
 import { type Environment, type Exit, type Program, runProgram } from "./program.ts";
 import type { RenderContext } from "./source.ts";
+import { type Tenant, tenantEnvironment } from "./tenant.ts";
 import { withoutCredentials } from "./url.ts";
 
 export interface RunOptions {
@@ -21,18 +22,22 @@ const MAX_LINE_LENGTH = 2000;
 export class Workspace {
   readonly context: RenderContext;
   readonly env: Environment;
+  readonly tenant: Tenant | undefined;
   readonly #secrets = new Set<string>();
   readonly #aliases = new Map<string, string>();
   #scratch: Promise<string> | undefined;
   #files = 0;
 
-  constructor(context: RenderContext) {
+  constructor(context: RenderContext, tenant?: Tenant) {
     this.context = context;
+    this.tenant = tenant;
     this.env = context.env ?? process.env;
   }
 
   scratch(): Promise<string> {
-    this.#scratch ??= mkdtemp(join(tmpdir(), "fairlead-render-")).then((folder) => realpath(folder));
+    this.#scratch ??= mkdtemp(join(this.tenant?.folder ?? tmpdir(), "fairlead-render-")).then((folder) =>
+      realpath(folder),
+    );
     return this.#scratch;
   }
 
@@ -42,6 +47,11 @@ export class Workspace {
     await writeFile(join(await this.scratch(), name), content, { mode: 0o600 });
     if (shownAs !== undefined) this.alias(name, shownAs);
     return name;
+  }
+
+  /** Gives the full path of a file of keys or certificates. ssh takes none with a CR, or without a last line break. */
+  async writeSecret(text: string): Promise<string> {
+    return join(await this.scratch(), await this.write(`${text.replaceAll("\r", "").trim()}\n`));
   }
 
   /** Keeps a value out of whatever a program says. */
@@ -62,8 +72,16 @@ export class Workspace {
   readonly warn = (message: string): void => this.context.onWarning?.(this.tidy(message));
 
   async attempt(program: Program, args: readonly string[], { cwd, env }: RunOptions = {}): Promise<Exit> {
-    const { signal } = this.context;
-    return runProgram(program, args, { cwd: cwd ?? (await this.scratch()), env: { ...this.env, ...env }, signal });
+    const { tenant, context } = this;
+    const scratch = await this.scratch();
+    const base = tenant ? tenantEnvironment(this.env, scratch) : this.env;
+    const maxBytes = program === "git" ? undefined : tenant?.maxBytes;
+    const launch = () =>
+      runProgram(program, args, { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes });
+    if (!tenant) return launch();
+    // Its name differs at each try, and the same failure should read the same.
+    this.alias(`${scratch}/`, "");
+    return tenant.inTurn(launch);
   }
 
   /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */

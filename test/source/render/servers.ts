@@ -15,15 +15,18 @@ interface Guard {
   /** As user:password. */
   readonly login?: string;
   readonly tls?: KeyPair;
+  /** Clients must show a certificate from this authority. */
+  readonly clientCa?: string;
 }
 
 /** Gives the host and port. */
-export async function serve(listener: RequestListener, { login, tls }: Guard = {}): Promise<string> {
+export async function serve(listener: RequestListener, { login, tls, clientCa }: Guard = {}): Promise<string> {
   const guarded: RequestListener = (request, response) => {
     if (!login || request.headers.authorization === `Basic ${btoa(login)}`) return listener(request, response);
     response.writeHead(401, { "WWW-Authenticate": 'Basic realm="test"' }).end();
   };
-  const server = (tls ? createTlsServer(tls, guarded) : createServer(guarded)).listen(0, "127.0.0.1");
+  const options = { ...tls, ca: clientCa, requestCert: clientCa !== undefined };
+  const server = (tls ? createTlsServer(options, guarded) : createServer(guarded)).listen(0, "127.0.0.1");
   onTestFinished(() => {
     server.closeAllConnections();
     server.close();

@@ -1,13 +1,22 @@
 import { readdir, readlink, rm } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
-import { confine, kindOf } from "../place.ts";
+import { confine, kindOf, stepsOf } from "../place.ts";
 import type { Exit } from "../program.ts";
-import { secretsOf } from "../url.ts";
 import type { Workspace } from "../workspace.ts";
 import { type Checkout, CommitCache } from "./cache.ts";
 import { gitEnvironment } from "./environment.ts";
-import { COMMIT, FULL_COMMIT, findTip, gitRemoteOf, isLocal, patternsFor } from "./revision.ts";
+import {
+  COMMIT,
+  FULL_COMMIT,
+  findTip,
+  gitRemoteOf,
+  isLocal,
+  patternsFor,
+  type Refs,
+  refsIn,
+  unknownRevision,
+} from "./revision.ts";
 
 interface Git {
   readonly url: string;
@@ -15,34 +24,57 @@ interface Git {
   run(args: readonly string[], cwd?: string): Promise<string>;
 }
 
+const MAX_TENANT_GIB = 1;
 const EVERYTHING = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
 
 /** The files of a revision. A name is looked up every time, so only what cannot change comes from the cache. */
 export async function checkOut(repoURL: string, revision: string, workspace: Workspace): Promise<Checkout> {
-  const git = gitFor(repoURL, workspace);
+  const git = await gitFor(repoURL, workspace);
   const patterns = patternsFor(revision);
   const listing = FULL_COMMIT.test(revision) ? "" : await git.run(["ls-remote", "--", git.url, ...patterns]);
-  const tip = findTip(listing, revision);
-  if (!tip && !COMMIT.test(revision)) throw unknownRevision(git, revision);
+  const tip = findTip(refsIn(listing), revision);
+  if (!tip && !COMMIT.test(revision)) throw unknownRevision(git.url, revision);
   const cache = await CommitCache.open(repoURL, workspace);
   const cached = await cache.find(tip?.commit ?? revision);
   if (cached) return cached;
-  return cache.add(async (folder) => {
-    const commit = await fetchCommit(git, tip?.ref ?? revision, folder);
-    await git.run(["checkout", "--quiet", "--detach", commit], folder);
-    if (await kindOf(join(folder, ".gitmodules"))) {
-      await git.run(["submodule", "--quiet", "update", "--init", "--recursive"], folder);
-    }
-    await rm(join(folder, ".git"), { recursive: true });
-    await checkLinks(folder, folder);
-    return commit;
-  });
+  return cache.add(async (folder) => unpack(git, await fetchCommit(git, tip?.ref ?? revision, folder), folder));
 }
 
-function gitFor(repoURL: string, workspace: Workspace): Git {
+export async function listRefs(repoURL: string, workspace: Workspace): Promise<Refs> {
+  const git = await gitFor(repoURL, workspace);
+  return refsIn(await git.run(["ls-remote", "--", git.url]));
+}
+
+/** Puts a tenant's commit in an empty folder, and gives its full name. `ref` is where it was seen. */
+export async function checkOutInto(
+  folder: string,
+  { repoURL, commit, ref }: { readonly repoURL: string; readonly commit: string; readonly ref?: string },
+  workspace: Workspace,
+): Promise<string> {
+  const git = await gitFor(repoURL, workspace);
+  const found = await fetchCommit(git, commit, folder, ref);
+  // A few kilobytes of objects can stand for a disk full of files.
+  const sizes = await git.run(["ls-tree", "-r", "-t", "--long", found], folder);
+  let bytes = 0;
+  for (const [, size] of sizes.matchAll(/^\S+ \S+ \S+ +(\d*)/gm)) bytes += Math.max(Number(size), 4096);
+  if (bytes <= MAX_TENANT_GIB * 2 ** 30) return unpack(git, found, folder);
+  throw new FairleadError("input", `The files of ${git.url} take more than ${MAX_TENANT_GIB} GiB, which is the limit.`);
+}
+
+async function unpack(git: Git, commit: string, folder: string): Promise<string> {
+  await git.run(["checkout", "--quiet", "--detach", commit], folder);
+  if (await kindOf(join(folder, ".gitmodules"))) {
+    await git.run(["submodule", "--quiet", "update", "--init", "--recursive"], folder);
+  }
+  await rm(join(folder, ".git"), { recursive: true });
+  await checkLinks(folder, folder);
+  return commit;
+}
+
+async function gitFor(repoURL: string, workspace: Workspace): Promise<Git> {
   const remote = gitRemoteOf(repoURL);
-  for (const secret of secretsOf(remote)) workspace.hide(secret);
-  const env = gitEnvironment(workspace.env, { remote, local: isLocal(remote) });
+  const login = { remote, credentials: workspace.tenant?.credentialsFor(repoURL), wholeHost: true };
+  const env = await gitEnvironment(workspace, { logins: [login], local: isLocal(remote) });
   const attempt: Git["attempt"] = (args, cwd) => workspace.attempt("git", args, { cwd, env });
   return {
     url: remote.url,
@@ -52,7 +84,7 @@ function gitFor(repoURL: string, workspace: Workspace): Git {
 }
 
 /** `wanted` is a full ref or a commit. A branch may have moved since it was listed, so what came is what counts. */
-async function fetchCommit(git: Git, wanted: string, folder: string): Promise<string> {
+async function fetchCommit(git: Git, wanted: string, folder: string, seenAt?: string): Promise<string> {
   await git.run(["init", "--quiet", "--template="], folder);
   // Submodules may name their repositories relative to this one.
   await git.run(["remote", "add", "--", "origin", git.url], folder);
@@ -61,14 +93,11 @@ async function fetchCommit(git: Git, wanted: string, folder: string): Promise<st
   const canAsk = !isCommit || FULL_COMMIT.test(wanted);
   // Not every server gives a shallow copy, or a commit that no ref points at.
   const shallow = canAsk && (await git.attempt([...fetch, "--depth=1", "--", "origin", wanted], folder)).ok;
-  if (!shallow) await git.run([...fetch, "--", "origin", ...(isCommit ? EVERYTHING : [wanted])], folder);
+  const refs = isCommit ? [...EVERYTHING, ...(seenAt ? [seenAt] : [])] : [wanted];
+  if (!shallow) await git.run([...fetch, "--", "origin", ...refs], folder);
   const found = await git.attempt(["rev-parse", "--verify", `${isCommit ? wanted : "FETCH_HEAD"}^{commit}`], folder);
-  if (!found.ok) throw unknownRevision(git, wanted);
+  if (!found.ok) throw unknownRevision(git.url, wanted);
   return found.stdout.trim();
-}
-
-function unknownRevision({ url }: Git, revision: string): FairleadError {
-  return new FairleadError("input", `${url} has no branch, tag or commit ${revision}.`);
 }
 
 /** Helm and Jsonnet follow any link, so none may lead out, as in Argo CD. */
@@ -80,6 +109,7 @@ async function checkLinks(root: string, folder: string): Promise<void> {
     const target = await readlink(path);
     const what = `The symbolic link ${relative(root, path)}`;
     await confine({ root, path }, resolve(folder, target), what);
-    await confine({ root, path }, path, what);
+    // One that leads nowhere now may lead somewhere later, or for another process.
+    for (const step of await stepsOf(folder, target)) await confine({ root, path }, step, what);
   }
 }

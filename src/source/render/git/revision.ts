@@ -41,13 +41,25 @@ export function patternsFor(revision: string): string[] {
   return [revision, `${revision}^{}`, ...(isRange(revision) ? ["refs/tags/*"] : [])];
 }
 
-/** From the output of `git ls-remote`, in git's own order: a tag wins over a branch of the same name. */
-export function findTip(listing: string, revision: string): Tip | undefined {
+/** Commits by their refs. */
+export type Refs = ReadonlyMap<string, string>;
+
+/** From the output of `git ls-remote`. */
+export function refsIn(listing: string): Refs {
   const commits = new Map<string, string>();
   // An annotated tag is listed twice, the second time with its commit.
   for (const [, commit = "", ref = ""] of listing.matchAll(/^([\da-f]{40})\t([^\s^]+)/gm)) commits.set(ref, commit);
-  const tags = [...commits.keys()].flatMap((ref) => /^refs\/tags\/(.*)/.exec(ref)?.[1] ?? []);
-  const newest = isRange(revision) ? maxSatisfying(tags, revision) : null;
+  return commits;
+}
+
+export function unknownRevision(url: string, revision: string): FairleadError {
+  return new FairleadError("input", `${url} has no branch, tag or commit ${revision}.`);
+}
+
+/** In git's own order: a tag wins over a branch of the same name. */
+export function findTip(commits: Refs, revision: string): Tip | undefined {
+  const tags = () => [...commits.keys()].flatMap((ref) => /^refs\/tags\/(.*)/.exec(ref)?.[1] ?? []);
+  const newest = isRange(revision) ? maxSatisfying(tags(), revision) : null;
   const refs = ["", "refs/", "refs/tags/", "refs/heads/"].map((prefix) => prefix + revision);
   for (const ref of newest ? [...refs, `refs/tags/${newest}`] : refs) {
     const commit = commits.get(ref);

@@ -1,5 +1,6 @@
 import { cp } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
+import { FairleadError } from "../../../resource/errors.ts";
 import { listAt, textAt } from "../../../resource/json.ts";
 import { parseYaml } from "../../parse.ts";
 import { readText } from "../../text.ts";
@@ -14,6 +15,10 @@ const FILE = "file://";
 export async function withDependencies({ place, workspace }: Job, passCredentials?: boolean): Promise<string> {
   const chart = resolve(place.path);
   const locations = await dependenciesOf(chart);
+  for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
+    const why = workspace.tenant?.forbids(location);
+    if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
+  }
   const copies = join(await workspace.scratch(), "copy");
   workspace.alias(copies + (place.root === undefined ? "" : place.root + sep), "");
   const folders = new Set([chart]);

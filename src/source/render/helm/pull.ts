@@ -10,8 +10,12 @@ import { chartVersionIn } from "./version.ts";
 
 const CHART_NAME = /^\w[\w.+-]*(?:\/\w[\w.+-]*)*$/;
 
-/** Unpacks a chart from a repository, a registry or a URL of its own into the scratch folder. */
-export async function pullChart(source: Source & { readonly repoURL: string }, workspace: Workspace): Promise<Place> {
+/** Unpacks a chart from a repository, a registry or a URL of its own into an empty folder, by default a scratch one. */
+export async function pullChart(
+  source: Source & { readonly repoURL: string },
+  workspace: Workspace,
+  into?: string,
+): Promise<Required<Place>> {
   const { chart, targetRevision: version } = source;
   const location = locationOf(source);
   const { url } = remoteOf(location);
@@ -28,7 +32,7 @@ export async function pullChart(source: Source & { readonly repoURL: string }, w
     // It gives the cause on standard output.
     workspace.outputOf({ ok, stdout, stderr: `${stdout.replace(/^Hang tight.*/, "")}${stderr}` }, failure);
   }
-  const folder = await mkdtemp(join(await workspace.scratch(), "chart-"));
+  const folder = into ?? (await mkdtemp(join(await workspace.scratch(), "chart-")));
   workspace.alias(folder + sep, "");
   const reference = isRepository ? `${access.names.get(url)}/${chart}` : address;
   const flags = ["--untar", `--untardir=${folder}`, ...(version && version !== "HEAD" ? [`--version=${version}`] : [])];
@@ -51,7 +55,7 @@ function locationOf({ repoURL, chart, path }: Source & { readonly repoURL: strin
   return location;
 }
 
-async function placeOf(folder: string, address: string): Promise<Place> {
+async function placeOf(folder: string, address: string): Promise<Required<Place>> {
   for (const name of await readdir(folder)) {
     const path = join(folder, name);
     const revision = await chartVersionIn(path);

@@ -5,6 +5,7 @@ import picomatch from "picomatch";
 import { FairleadError } from "../../../resource/errors.ts";
 import { isFields, toJson } from "../../../resource/json.ts";
 import { parseYaml } from "../../parse.ts";
+import { Reading } from "../../reading.ts";
 import { readText } from "../../text.ts";
 import { fetchSource } from "../fetch.ts";
 import type { Job } from "../job.ts";
@@ -83,6 +84,7 @@ async function filesMatching(path: string): Promise<string[]> {
 
 /** A copy, since Helm splits a path at commas and cannot read a pipe that was opened here. */
 async function fileArgument(text: string, name: string, workspace: Workspace): Promise<string> {
+  new Reading(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);

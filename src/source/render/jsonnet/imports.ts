@@ -6,7 +6,7 @@ import { realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
 import { readText } from "../../text.ts";
-import { confine, kindOf, type Place } from "../place.ts";
+import { confine, isWithin, kindOf, type Place, stepsOf } from "../place.ts";
 
 interface Import {
   readonly path: string;
@@ -20,20 +20,33 @@ const LITERAL = /"(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|@"(?:[^"]|"")*"|@
 const ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
 
 export async function confineImports(place: Place, entry: string, libraries: readonly string[]): Promise<void> {
-  if (place.root === undefined) return;
+  const { root } = place;
+  if (root === undefined) return;
   const files = new Set([entry]);
   for (const file of files) {
     for (const { path, isCode } of importsIn(await readText(file))) {
       const joined = isAbsolute(path) ? [path] : [dirname(file), ...libraries].map((folder) => `${folder}/${path}`);
+      const what = `${file}: the import of ${path}`;
       // The implementations differ in whether `link/..` is tidied before it is opened.
-      for (const candidate of new Set([...joined, ...joined.map(normalize)])) {
+      const readings = [joined, joined.map(normalize)];
+      for (const candidates of readings) await confineMisses(root, entry, candidates, what);
+      for (const candidate of new Set(readings.flat())) {
         if ((await kindOf(candidate)) !== "file") continue;
-        await confine(place, candidate, `${file}: the import of ${path}`);
+        await confine(place, candidate, what);
         if (isCode) files.add(join(await realpath(dirname(candidate)), basename(candidate)));
         if (isCode && candidate === normalize(candidate)) files.add(candidate);
         if (files.size > MAX_FILES) throw new FairleadError("input", `${entry} imports more than ${MAX_FILES} files.`);
       }
     }
+  }
+}
+
+/** What jsonnet tries before it finds a file. A path that is absent here may be there for it, as under /proc/self. */
+async function confineMisses(root: string, entry: string, candidates: readonly string[], what: string): Promise<void> {
+  for (const candidate of candidates) {
+    if ((await kindOf(candidate)) === "file") return;
+    const aside = (await stepsOf("/", candidate)).filter((step) => !isWithin(step, root) && !isWithin(step, entry));
+    for (const step of aside) await confine({ root, path: step }, step, what);
   }
 }
 

@@ -13,6 +13,7 @@ import { OutputReading } from "../output.ts";
 import { confine, kindOf, nameOf } from "../place.ts";
 import type { KustomizeOptions, RenderContext } from "../source.ts";
 import { editsFor } from "./edits.ts";
+import { loginsFor } from "./remotes.ts";
 import { shadow } from "./shadow.ts";
 import { survey } from "./survey.ts";
 
@@ -22,13 +23,15 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   const file = (await kustomizationIn(place.path)) ?? place.path;
   const options = { ...given, components: await componentsOf(given, job) };
   const { patches = [], components } = options;
-  const { folders, mayHaveCharts } = await survey(place, { patches, components });
+  const { folders, remotes, mayHaveCharts } = await survey(place, { patches, components });
   const flags = await buildFlags(workspace.context);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
   const edits = editsFor(options, job.expand);
   const failure = `kustomize could not render ${nameOf(place, place.path)}`;
   // Remote bases are fetched with git.
-  const env = gitEnvironment(workspace.env, { local: place.root === undefined });
+  const { tenant } = workspace;
+  const logins = tenant && job.repoURL && remotes.length > 0 ? loginsFor(job.repoURL, remotes, tenant) : [];
+  const env = await gitEnvironment(workspace, { logins, local: place.root === undefined });
 
   let folder = await realpath(place.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.

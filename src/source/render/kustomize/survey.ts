@@ -11,6 +11,8 @@ import { chartFolders, generatorPaths } from "./charts.ts";
 export interface Survey {
   /** The real path of each kustomization's folder. */
   readonly folders: readonly string[];
+  /** The bases that are not in the repository. */
+  readonly remotes: readonly string[];
   /** Also true if there is a remote base, which might. */
   readonly mayHaveCharts: boolean;
 }
@@ -37,6 +39,7 @@ const FILES = [
 export async function survey(place: Place, additions: unknown): Promise<Survey> {
   const first = await realpath(place.path);
   const folders = new Set([first]);
+  const remotes: string[] = [];
   let mayHaveCharts = false;
   for (const folder of folders) {
     const file = await kustomizationIn(folder);
@@ -51,7 +54,7 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
       const path = await reach(entry);
       const kind = await kindOf(path);
       if (kind === "folder") folders.add(await realpath(path));
-      mayHaveCharts ||= kind === undefined;
+      if (kind === undefined) remotes.push(entry);
     }
     if (place.root !== undefined) {
       for (const path of documents.flatMap(chartFolders)) await reach(path);
@@ -61,7 +64,7 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
     }
     mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
   }
-  return { folders: [...folders], mayHaveCharts };
+  return { folders: [...folders], remotes, mayHaveCharts: mayHaveCharts || remotes.length > 0 };
 }
 
 /** A generator's config is in a file, or is the entry itself. */

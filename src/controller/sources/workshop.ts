@@ -1,0 +1,129 @@
+/** The folder in which sources are fetched and rendered, and the limits on that work. */
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
+import { hostname, tmpdir } from "node:os";
+import { join } from "node:path";
+import { FairleadError, messageOf } from "../../resource/errors.ts";
+import { digestOf } from "../../resource/json.ts";
+import { within } from "../../source/render/render.ts";
+import type { RenderContext } from "../../source/render/source.ts";
+import type { Tenant } from "../../source/render/tenant.ts";
+import { withoutCredentials } from "../../source/render/url.ts";
+import { Workspace } from "../../source/render/workspace.ts";
+import type { Origin } from "./origins.ts";
+import { during } from "./sharing.ts";
+import { FETCHING, RENDERING, turnsWithin } from "./turns.ts";
+
+export interface WorkshopOptions {
+  readonly allowLocalRepos: boolean;
+  /** For one poll, fetch or render, in milliseconds. */
+  readonly timeLimit: number;
+}
+
+type Access = Pick<Tenant, "forbids" | "credentialsFor" | "placeOf">;
+type Work<T> = (workspace: Workspace) => Promise<T>;
+
+const MAX_BYTES = 16 * 1024 * 1024;
+/** A process's number means something only on its own host. */
+const PREFIX = `fairlead-sources-${digestOf(hostname()).slice(0, 8)}-`;
+
+export class Workshop {
+  readonly #options: WorkshopOptions;
+  readonly #folder = realpathSync(mkdtempSync(join(tmpdir(), `${PREFIX}${process.pid}-`)));
+  readonly #turns = { Fetching: turnsWithin(FETCHING), Rendering: turnsWithin(RENDERING) };
+
+  constructor(options: WorkshopOptions) {
+    this.#options = options;
+    removeLeftovers().catch(() => {});
+  }
+
+  newFolder(): Promise<string> {
+    return mkdtemp(join(this.#folder, "files-"));
+  }
+
+  /** Work that Applications share, and so has nothing of theirs but the origin's own credentials. */
+  fetch<T>(origin: Origin, signal: AbortSignal, work: Work<T>): Promise<T> {
+    const access = { forbids: () => undefined, credentialsFor: () => origin.credentials, placeOf: () => undefined };
+    return this.#run("Fetching", origin, { name: "", namespace: "", signal }, access, work);
+  }
+
+  render<T>(origin: Origin, context: RenderContext & { signal: AbortSignal }, access: Access, work: Work<T>) {
+    return this.#run("Rendering", origin, context, access, work);
+  }
+
+  close(): void {
+    try {
+      rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
+    } catch {
+      // The next controller on this machine removes it.
+    }
+  }
+
+  async #run<T>(
+    task: "Fetching" | "Rendering",
+    { source }: Origin,
+    context: RenderContext & { signal: AbortSignal },
+    access: Access,
+    work: Work<T>,
+  ): Promise<T> {
+    const { allowLocalRepos, timeLimit } = this.#options;
+    const url = withoutCredentials(source.repoURL);
+    const what = `${task} ${task === "Rendering" ? source.chart || source.path || url : url}`;
+    return during([context.signal], async (life) => {
+      const clock = countdown(timeLimit, life.signal, () =>
+        life.abort(new FairleadError("failed", `${what} took more than ${timeLimit / 1000} s, which is the limit.`)),
+      );
+      // Waiting behind others is not held against it.
+      const inTurn: Tenant["inTurn"] = (launch) => {
+        clock.pause();
+        return this.#turns[task](url, () => {
+          clock.resume();
+          return launch();
+        });
+      };
+      const tenant = { ...access, folder: this.#folder, allowLocalRepos, maxBytes: MAX_BYTES, inTurn };
+      return within(new Workspace({ ...context, signal: life.signal }, tenant), work).catch((error: unknown) => {
+        // curl's timing would make the same failure a new message, and so a write of every status.
+        const message = messageOf(error).replace(/ after \d+ ms/g, "");
+        throw error instanceof FairleadError
+          ? new FairleadError(error.code, message)
+          : new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
+      });
+    });
+  }
+}
+
+function countdown(milliseconds: number, until: AbortSignal, onEnd: () => void) {
+  let left = milliseconds;
+  let since = 0;
+  let timer: NodeJS.Timeout | undefined;
+  const pause = () => {
+    clearTimeout(timer);
+    left -= performance.now() - since;
+  };
+  const resume = () => {
+    since = performance.now();
+    if (!until.aborted) timer = setTimeout(onEnd, Math.max(left, 0));
+  };
+  until.addEventListener("abort", pause);
+  resume();
+  return { pause, resume };
+}
+
+/** What killed controllers left. In a container, the one before had the same number as this. */
+async function removeLeftovers(): Promise<void> {
+  for (const name of (await readdir(tmpdir())).filter((each) => each.startsWith(PREFIX))) {
+    const path = join(tmpdir(), name);
+    const pid = Number.parseInt(name.slice(PREFIX.length), 10);
+    const isOld = async () => (await stat(path)).mtimeMs < Date.now() - process.uptime() * 1000;
+    if (pid === process.pid ? await isOld() : hasEnded(pid)) await rm(path, { recursive: true, force: true });
+  }
+}
+
+function hasEnded(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
+}

@@ -1,0 +1,72 @@
+/** The controller's sources, opened for one test. */
+import { expect, onTestFinished, vi } from "vitest";
+import type { LogEntry } from "../../../src/controller/log.ts";
+import { openSources, type SourcesOptions } from "../../../src/controller/sources/open.ts";
+import type { Desired, ReadOptions, Recipe } from "../../../src/controller/sources/sources.ts";
+import { FairleadError } from "../../../src/resource/errors.ts";
+import type { RepositoryCredentials, Source } from "../../../src/source/render/source.ts";
+import { folderWith } from "../../cli/program.ts";
+import { PATH } from "./setup.ts";
+
+export const signal = new AbortController().signal;
+
+export function recipeOf(sources: Source | readonly Source[], changes: Partial<Recipe> = {}): Recipe {
+  return {
+    name: "shop",
+    namespace: "prod",
+    project: "default",
+    sources: [sources].flat(),
+    repositories: { forbids: () => undefined, credentialsFor: () => undefined },
+    config: { kustomizeBuildOptions: [], pollEvery: 0 },
+    capabilities: async () => ({ kubeVersion: "v1.34.0", apiVersions: [] }),
+    ...changes,
+  };
+}
+
+/** By the start of a URL. */
+export function withCredentials(known: Record<string, RepositoryCredentials>): Pick<Recipe, "repositories"> {
+  const credentialsFor = (url: string) => Object.entries(known).find(([start]) => url.startsWith(start))?.[1];
+  return { repositories: { forbids: () => undefined, credentialsFor } };
+}
+
+export const namesIn = ({ manifests }: Desired) => manifests.map(({ object }) => object.metadata.name);
+
+export function opened(options: Partial<SourcesOptions> = {}, env: Record<string, string> = {}) {
+  const folder = folderWith();
+  const logs: LogEntry[] = [];
+  for (const [name, value] of Object.entries({ PATH, ...env })) vi.stubEnv(name, value);
+  const before = process.env.TMPDIR;
+  vi.stubEnv("TMPDIR", folder);
+  const sources = openSources({ allowLocalRepos: true, log: (entry) => logs.push(entry), ...options });
+  vi.stubEnv("TMPDIR", before);
+  onTestFinished(() => {
+    sources.close();
+    vi.unstubAllEnvs();
+  });
+  const once = (...given: Parameters<typeof recipeOf>) => sources.readOnce(recipeOf(...given), signal);
+  return {
+    sources,
+    logs,
+    /** Holds all that it writes. */
+    folder,
+    once,
+    async refusal(source: unknown, changes?: Partial<Recipe>): Promise<string> {
+      const error = await once(source as Source, changes).catch((thrown: unknown) => thrown);
+      expect(error).toBeInstanceOf(FairleadError);
+      return (error as FairleadError).message;
+    },
+    follow(...given: Parameters<typeof recipeOf>) {
+      const onChange = vi.fn();
+      const subscription = sources.subscribe(onChange);
+      return {
+        onChange,
+        close: () => subscription.close(),
+        changed: () => expect.poll(() => onChange.mock.calls.length, { timeout: 20_000 }).toBeGreaterThan(0),
+        read(refresh?: ReadOptions["refresh"], changes?: Partial<Recipe>) {
+          onChange.mockClear();
+          return subscription.read({ ...recipeOf(...given), ...changes }, { refresh, signal });
+        },
+      };
+    },
+  };
+}
