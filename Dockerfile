@@ -1,0 +1,35 @@
+# The controller's image: docker build -t fairlead:0.1.0 .
+
+FROM node:24-bookworm-slim AS build
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json ./
+COPY scripts scripts
+COPY src src
+RUN node scripts/build.mjs --no-types
+
+# Debian has neither program.
+FROM mambaorg/micromamba:2 AS tools
+ARG HELM_VERSION=4.2.0
+ARG KUSTOMIZE_VERSION=5.8.1
+RUN micromamba create --yes --prefix /tmp/tools --override-channels --channel conda-forge \
+    "kubernetes-helm=${HELM_VERSION}" "kustomize=${KUSTOMIZE_VERSION}"
+
+FROM node:24-bookworm-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git jsonnet openssh-client tini \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=tools --chown=0:0 /tmp/tools/bin/helm /tmp/tools/bin/kustomize /usr/local/bin/
+COPY package.json LICENSE /opt/fairlead/
+COPY --from=build /build/dist /opt/fairlead/dist
+RUN ln -s /opt/fairlead/dist/cli.js /usr/local/bin/fairlead
+
+# The user node, by number, so that Kubernetes can tell that it is not root.
+USER 1000:1000
+ENV HOME=/home/node
+WORKDIR /home/node
+EXPOSE 8080
+# tini reaps what a git that was stopped leaves behind.
+ENTRYPOINT ["tini", "--", "fairlead"]
+CMD ["controller", "--listen=:8080"]
