@@ -70,7 +70,7 @@ function writeDeclarations(outdir, clean) {
   const types = join(outdir, "types");
   if (clean) rmSync(types, { recursive: true, force: true });
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
-  const flags = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--outDir", types];
+  const flags = ["--declaration", "--emitDeclarationOnly", "--noCheck", "--stripInternal", "--outDir", types];
   execFileSync(process.execPath, [tsc, ...flags], { cwd: ROOT, stdio: ["ignore", 2, 2] });
 }
 

@@ -1,6 +1,6 @@
 export * from "./application/public.ts";
 export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
-export { type InstallOptions, installManifests } from "./controller/install/manifests.ts";
+export * from "./controller/public.ts";
 export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";
 export { type FileHealth, type HealthCheckSources, healthOfFiles, loadHealthChecks } from "./health-checks.ts";
 export { type IgnoreRuleSources, readIgnoreRules } from "./ignore-rules.ts";

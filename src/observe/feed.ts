@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { onAbort } from "../cluster/abort.ts";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, Collection, WatchEvent } from "../cluster/cluster.ts";
 import { SECOND } from "../resource/duration.ts";
 import type { KubeObject } from "../resource/object.ts";
-import { indexesOf } from "../resource/view.ts";
 
 const POLL_EVERY = SECOND;
 
@@ -15,6 +15,12 @@ export interface FeedHost {
   /** A counter that orders lists and writes. */
   tick(): number;
   onDeleted(last: KubeObject): void;
+  /** What an object can be read and listened to under. It includes `all`. */
+  indexesOf(object: KubeObject): string[];
+}
+
+export function placeOf({ namespace = "", name = "" }: { namespace?: string; name?: string }): string {
+  return `${namespace}/${name}`;
 }
 
 /** A collection kept current: by a watch or, where the user may not watch, by polling. */
@@ -28,12 +34,22 @@ export class Feed {
   private readonly host: FeedHost;
   private readonly byIndex = new Map<string, Map<string, KubeObject>>();
   private readonly listeners = new Map<string, Set<Listener>>();
+  private readonly closing = new AbortController();
   private listingAt = 0;
 
   /** `name` is given when the collection is one object, which a user with no right to list may still get. */
   constructor(host: FeedHost, collection: Collection, name?: string) {
     this.host = host;
-    void this.follow(collection, name);
+    const unlink = onAbort(host.signal, () => this.close());
+    void this.follow(collection, name).finally(unlink);
+  }
+
+  get isIdle(): boolean {
+    return this.listeners.size === 0;
+  }
+
+  close(): void {
+    this.closing.abort();
   }
 
   read(index: string): KubeObject[] {
@@ -44,7 +60,9 @@ export class Feed {
   listen(index: string, listener: Listener): () => void {
     const listeners = this.listeners.get(index) ?? new Set();
     this.listeners.set(index, listeners.add(listener));
-    return () => listeners.delete(listener);
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.listeners.delete(index);
+    };
   }
 
   notify(indexes: Iterable<string> = this.listeners.keys()): void {
@@ -52,7 +70,8 @@ export class Feed {
   }
 
   private async follow(collection: Collection, name: string | undefined): Promise<void> {
-    const { cluster, signal } = this.host;
+    const { cluster } = this.host;
+    const { signal } = this.closing;
     const poll = (fetch: () => Promise<readonly KubeObject[]>) => async (): Promise<void> => {
       this.take({ type: "listing" });
       this.take({ type: "listed", items: await fetch() });
@@ -86,7 +105,7 @@ export class Feed {
     // The kind has gone with its CRD, and so have its objects.
     if (hasStatus(error, 404)) {
       this.take({ type: "listed", items: [] });
-    } else if (!this.host.signal.aborted) {
+    } else if (!this.closing.signal.aborted) {
       this.error = error;
       this.notify();
     }
@@ -108,25 +127,26 @@ export class Feed {
       const before = this.remove(event.object);
       if (event.type === "deleted") this.host.onDeleted(event.object);
       else this.put(event.object);
-      this.notify(new Set([...before, ...indexesOf(event.object)]));
+      this.notify(new Set([...before, ...this.host.indexesOf(event.object)]));
     }
   }
 
   private put({ metadata: { managedFields: _bulk, ...metadata }, ...rest }: KubeObject): void {
     const object = { ...rest, metadata };
-    for (const index of indexesOf(object)) {
+    for (const index of this.host.indexesOf(object)) {
       const objects = this.byIndex.get(index) ?? new Map<string, KubeObject>();
-      this.byIndex.set(index, objects.set(metadata.name ?? "", object));
+      this.byIndex.set(index, objects.set(placeOf(metadata), object));
     }
   }
 
   /** Gives the indexes that the object was under. */
-  private remove({ metadata: { name = "" } }: KubeObject): string[] {
-    const old = this.byIndex.get("all")?.get(name);
-    const indexes = old ? indexesOf(old) : [];
+  private remove({ metadata }: KubeObject): string[] {
+    const place = placeOf(metadata);
+    const old = this.byIndex.get("all")?.get(place);
+    const indexes = old ? this.host.indexesOf(old) : [];
     for (const index of indexes) {
       const objects = this.byIndex.get(index);
-      if (objects?.delete(name) && objects.size === 0) this.byIndex.delete(index);
+      if (objects?.delete(place) && objects.size === 0) this.byIndex.delete(index);
     }
     return indexes;
   }

@@ -1,10 +1,9 @@
-import { setMaxListeners } from "node:events";
 import { onAbort } from "../cluster/abort.ts";
 import type { Address, Cluster } from "../cluster/cluster.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
 import { keyOf, parseKindKey, refOf, refTo } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
-import { indexOf, type Query, type View } from "../resource/view.ts";
+import { indexesOf, indexOf, type Query, type View } from "../resource/view.ts";
 import { Feed, type FeedHost, type Listener } from "./feed.ts";
 
 /** A few narrow watches cost nothing in a busy namespace. Past this many of a kind, one wide watch costs less. */
@@ -46,12 +45,12 @@ export class Observer {
 
   constructor(cluster: Cluster, catalog: Catalog) {
     this.catalog = catalog;
-    setMaxListeners(0, this.closing.signal);
     this.host = {
       cluster,
       signal: this.closing.signal,
       tick: () => ++this.ticks,
       onDeleted: (last) => this.departed.set(last.metadata.uid, last),
+      indexesOf,
     };
   }
 
@@ -114,6 +113,23 @@ export class Observer {
   async refreshCatalog(signal?: AbortSignal): Promise<Catalog> {
     this.catalog = await this.host.cluster.catalog({ refresh: true, signal });
     return this.catalog;
+  }
+
+  /** For an observer that outlives its readers: ends the watches that none listens to, and forgets what has gone. */
+  sweep(): void {
+    this.departed.clear();
+    for (const [shelfKey, shelf] of this.shelves) {
+      for (const [key, feed] of shelf.narrow) {
+        if (!feed.isIdle) continue;
+        feed.close();
+        shelf.narrow.delete(key);
+      }
+      if (shelf.wide?.isIdle) {
+        shelf.wide.close();
+        shelf.wide = undefined;
+      }
+      if (!shelf.wide && shelf.narrow.size === 0) this.shelves.delete(shelfKey);
+    }
   }
 
   close(): void {

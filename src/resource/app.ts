@@ -19,12 +19,16 @@ const STAMP = "fairlead.dev/owner";
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
+export function isLabel(text: unknown): boolean {
+  return typeof text === "string" && DNS_LABEL.test(text);
+}
+
 export function checkApp(app: App): App {
   for (const [what, value] of [
     ["app name", app.name],
     ["namespace", app.namespace],
   ] as const) {
-    if (typeof value === "string" && DNS_LABEL.test(value)) continue;
+    if (isLabel(value)) continue;
     const rule = "up to 63 lower-case letters, digits and inner hyphens";
     throw new FairleadError("input", `${JSON.stringify(value)} is not a valid ${what}: use ${rule}`);
   }

@@ -81,7 +81,7 @@ function reconciled(
 const digestsOf = (declared: readonly Declared[]): string[] => declared.map(({ digest }) => digest).sort(compareText);
 
 /** Says which of these objects the app may not have. */
-export function trespassOf(declared: readonly Declared[], { forbids }: Site): string | undefined {
+function trespassOf(declared: readonly Declared[], { forbids }: Site): string | undefined {
   const lines = declared.flatMap(({ ref, origin, placement }) => {
     const why = placement.phases.length > 0 && forbids?.(ref);
     return why ? `${formatOrigin(origin)}: ${formatRef(ref)} is not allowed: ${why}.` : [];

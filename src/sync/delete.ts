@@ -3,9 +3,13 @@ import { survey } from "../observe/survey.ts";
 import { byStep, declare } from "../plan/declared.ts";
 import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { refIn } from "../plan/hooks.ts";
+import { handlingOf } from "../plan/sync-options.ts";
 import type { Operation } from "../record/state.ts";
 import { readArchive, type Stored } from "../record/store.ts";
 import { APP_LABEL, isHomeOf } from "../resource/app.ts";
+import { FairleadError, firstFew } from "../resource/errors.ts";
+import { formatRef, refOf } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
 import { Autoscalers } from "./autoscalers.ts";
@@ -21,7 +25,17 @@ import { readGround, recordPlace, type Site } from "./site.ts";
 import { Updater } from "./update.ts";
 
 /** The sync options add to those of the last revision. */
-type Deletion = DeleteOptions & Pick<AppSettings, "syncOptions">;
+interface Deletion extends DeleteOptions, Pick<AppSettings, "syncOptions"> {
+  /** Delete nothing while something awaits confirmation, where the default is to keep just that. */
+  readonly awaitsConfirmation?: boolean;
+}
+
+function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[]): void {
+  const unconfirmed = live.filter((object) => handlingOf(syncOptions, object).Delete === "confirm");
+  if (unconfirmed.length === 0) return;
+  const names = firstFew(unconfirmed.map((object) => formatRef(refOf(object)))).join(", ");
+  throw new FairleadError("refused", `Delete=confirm is set for ${names}; --confirm-deletion lets the deletion begin.`);
+}
 
 /** A hook that has succeeded is never run again, as what it needed may have gone since. One that failed is. */
 function operationAfter(last: Operation, now: number): Operation {
@@ -48,6 +62,7 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<(Prepared
     forbids?.(ref) ? [] : { ref, version, essential: true },
   );
   const live = await survey(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
+  if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
   const inventory = new Map([...recorded].filter(([, { ref }]) => lookUp(live, ref) !== "absent"));
   const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 

@@ -32,7 +32,7 @@ export interface InspectOptions {
 }
 
 /** A live object was not checked as a manifest is, and its annotations may be anything. */
-function rulesOf(live: KubeObject): WaitRules {
+export function rulesOf(live: KubeObject): WaitRules {
   try {
     return waitRulesOf(live);
   } catch (error) {

@@ -35,7 +35,7 @@ interface Tracked {
 }
 
 export interface MonitorHost {
-  readonly observer: Observer;
+  readonly observer: Pick<Observer, "read">;
   now(): number;
   onFinding(id: string, finding: Finding): void;
   /** Every finding is up to date. */

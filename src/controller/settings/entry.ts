@@ -1,8 +1,8 @@
 import type * as z from "zod/mini";
 import { FairleadError } from "../../resource/errors.ts";
-import { digestOf, fieldsAt, isFields } from "../../resource/json.ts";
+import { digestOf, fieldsAt } from "../../resource/json.ts";
 import type { KubeObject, Labels } from "../../resource/object.ts";
-import { formatPath } from "../../source/objects.ts";
+import { problemOf, withoutNulls } from "../../source/validation.ts";
 
 export const SECRET_TYPE = "argocd.argoproj.io/secret-type";
 
@@ -45,20 +45,7 @@ export function ownFirst(one: Entry, other: Entry): number {
 export function checked<T>(schema: z.ZodMiniType<T>, value: unknown, name: string): T {
   const result = schema.safeParse(withoutNulls(value));
   if (result.success) return result.data;
-  const [issue] = result.error.issues;
-  const path = [name, ...(issue?.path ?? []).map((key) => (typeof key === "number" ? key : String(key)))];
-  if (issue?.code === "unrecognized_keys") {
-    throw new FairleadError("input", `${formatPath([...path, issue.keys[0] ?? ""])} is not a known field.`);
-  }
-  const problem = issue?.code === "invalid_type" ? `must be of type ${issue.expected}` : "is not valid";
-  throw new FairleadError("input", `${formatPath(path)} ${problem}.`);
-}
-
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (!isFields(value)) return value;
-  const entries = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(entries.map(([key, field]) => [key, withoutNulls(field)]));
+  throw new FairleadError("input", result.error.issues.map((issue) => problemOf(issue, name))[0] ?? "");
 }
 
 /** Runs `read`, and says in its error which object is at fault. */

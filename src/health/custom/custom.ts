@@ -1,6 +1,6 @@
 import { kindKeyOf } from "../../resource/identity.ts";
 import type { KubeObject } from "../../resource/object.ts";
-import type { Context, Finding } from "../finding.ts";
+import { type Context, type Finding, finding } from "../finding.ts";
 import { ARGO_ROLLOUTS } from "./argo-rollouts.ts";
 import { ARGO_WORKFLOWS } from "./argo-workflows.ts";
 import { CERT_MANAGER } from "./cert-manager.ts";
@@ -25,6 +25,8 @@ export const CUSTOM_JUDGES = new Map(
 );
 
 export function judgeCustom(object: KubeObject, context: Context): Finding {
+  // As in Argo CD, an app of apps waits for its children only by a health script.
+  if (kindKeyOf(object) === "argoproj.io/Application") return finding("Exists", object, "exists", { final: true });
   const found = (CUSTOM_JUDGES.get(kindKeyOf(object)) ?? judgeByConventions)(object, context);
   // A CRD's default status may say Pending, and in a rehearsal nothing will ever change that.
   return context.rehearsal && found.state === "progressing" ? noStatus(object, context) : found;

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { FairleadError } from "../../resource/errors.ts";
 import { isFields } from "../../resource/json.ts";
 import { formatPath } from "../objects.ts";
+import { withoutNulls } from "../validation.ts";
 import type { Source } from "./source.ts";
 
 /** No program can be given a NUL. */
@@ -76,14 +77,6 @@ function describe(issue: z.core.$ZodIssue): string {
   }
   const field = formatPath(path) || "it";
   return issue.code === "invalid_type" ? `${field} must be of type ${issue.expected}.` : `${field} is not valid.`;
-}
-
-/** A null field is an absent one, except among a chart's values, where it removes a default. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (!isFields(value)) return value;
-  const entries = Object.entries(value).filter(([, field]) => field !== null && field !== undefined);
-  return Object.fromEntries(entries.map(([key, field]) => [key, key === "valuesObject" ? field : withoutNulls(field)]));
 }
 
 /** Whether options say nothing, as `directory: {recurse: false}` does. */

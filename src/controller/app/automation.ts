@@ -1,0 +1,115 @@
+import type { OperationState, ResourceResult } from "../../application/application.ts";
+import { hasFailed } from "../../application/operation.ts";
+import { REASONS } from "../../health/reasons.ts";
+import { textAt } from "../../resource/json.ts";
+import type { Healths } from "../lookout/health.ts";
+import { BLANK, type Course, type Deed, type Memory, type Sighted } from "./facts.ts";
+import { dueAt, HEALS, LOOKS, RESUMPTIONS, tallied } from "./pace.ts";
+import { automatedOperation, isAtBasis, type Scope } from "./request.ts";
+import { keyIn, MOST_LISTED } from "./results.ts";
+import { differs, isApplied, isPrunable, objectionIn } from "./sight.ts";
+import { begun, closedWindow, SUPERSEDED, TERMINATED } from "./state.ts";
+
+/* What an automated app does when no operation is open. */
+
+const PACES = { heals: HEALS, resumptions: RESUMPTIONS, probes: LOOKS };
+
+/** Does a thing if the windows and its pace allow, and otherwise says when they may. */
+function paced(facts: Sighted, tally: keyof typeof PACES | undefined, act: () => Course): Course {
+  const { now, memory, errand } = facts;
+  const closed = closedWindow(facts, { initiatedBy: { automated: true } });
+  if (closed) return { condition: { type: "SyncWindowWarning", message: closed.why }, wakeAt: closed.until };
+  if (errand === "underway") return {};
+  if (!tally) return act();
+  const wakeAt = dueAt(memory[tally], PACES[tally]);
+  return wakeAt > now
+    ? { wakeAt }
+    : { ...act(), memory: { ...memory, [tally]: tallied(memory[tally], PACES[tally], now) } };
+}
+
+function start({ brief, sight, now }: Sighted, scope?: Scope): Course {
+  const request = automatedOperation(brief, sight, scope);
+  return { request, state: begun(request, now), deed: { type: "launch", isNew: true } };
+}
+
+/** Drift must be healed even while the status holds a failure, which a heal's own operation would replace. */
+export function mendQuietly(facts: Sighted): Course {
+  const objects = facts.sight.objects.filter(({ state, rival }) => state === "drifted" && !rival);
+  if (!facts.brief.automated?.selfHeal || objects.length === 0 || objectionIn(facts.sight)) return {};
+  const deed: Deed = { type: "mend", objects };
+  return paced(facts, "heals", () => ({ deed }));
+}
+
+export function culpritsOf({ syncResult }: OperationState): ResourceResult[] {
+  return (syncResult?.resources ?? []).filter((each) => each.hookPhase === "Failed" && each.syncPhase !== "SyncFail");
+}
+
+/** `unknown` is for what was never written or has gone, and so has no health to watch. */
+function fateOf(culprit: ResourceResult, healths: Healths): "stands" | "cleared" | "unknown" {
+  const health = healths.get(keyIn(culprit));
+  if (culprit.status === "SyncFailed") return "unknown";
+  if (health && health.status !== "Missing") {
+    return health.status === "Degraded" || health.status === "Progressing" ? "stands" : "cleared";
+  }
+  // A hook that failed by its own doing would only fail again, and may do harm each time.
+  const isCertain = textAt(REASONS, culprit.message?.split(":")[0] ?? "", "state") === "failed";
+  return culprit.hookType && isCertain ? "stands" : "unknown";
+}
+
+/** A failure is not retried. It is resumed, once its cause is seen to have gone. */
+function recover(facts: Sighted, state: OperationState): Course {
+  const culprits = culpritsOf(state);
+  const fates = culprits.map((each) => fateOf(each, facts.healths));
+  if (state.message === TERMINATED) return {};
+  const mending = mendQuietly(facts);
+  if (mending.deed || fates.includes("stands")) return mending;
+  const isClear = facts.errand === "passed" || (fates.length > 0 && !fates.includes("unknown"));
+  if (isClear) return paced(facts, "resumptions", () => start(facts, { resumes: true }));
+  const deed: Deed = { type: "probe", keys: culprits.map(keyIn) };
+  return paced(facts, "probes", () => ({ deed }));
+}
+
+function heal(facts: Sighted): Course {
+  const { brief, sight, memory } = facts;
+  const { selfHeal, prune } = brief.automated ?? {};
+  const objects = sight.objects.filter((each) => (selfHeal && differs(each)) || (prune && isPrunable(each)));
+  const needsWhole = (selfHeal && sight.namespaceDiffers) || objects.length > MOST_LISTED;
+  if (objects.length === 0 && !needsWhole) return {};
+  const heals = memory.heals.count + 1;
+  return paced(facts, "heals", () => start(facts, needsWhole ? { resumes: true, heals } : { objects, heals }));
+}
+
+function wouldPruneAll({ brief, sight }: Sighted): boolean {
+  const { prune, allowEmpty } = brief.automated ?? {};
+  const plain = sight.objects.filter(({ state }) => state !== "hook");
+  return Boolean(prune && !allowEmpty) && plain.some(isPrunable) && plain.every(({ state }) => state === "left");
+}
+
+function choose(facts: Sighted): Course {
+  const { brief, sight, status } = facts;
+  const last = status.operationState?.operation.sync?.dryRun ? undefined : status.operationState;
+  if (wouldPruneAll(facts)) {
+    const message = "The sources declare no object, so a sync would prune them all. If that is meant, set allowEmpty.";
+    return { condition: { type: "SyncError", message } };
+  }
+  const wasTried = last !== undefined && isAtBasis(last, brief, sight) && last.message !== SUPERSEDED;
+  if (last && wasTried && hasFailed(last)) {
+    const message = `The sync of ${sight.desired.revisions.join(", ")} failed: ${last.message?.split("\n")[0]}`;
+    const course = recover(facts, last);
+    return course.request ? course : { ...course, condition: { type: "SyncError", message } };
+  }
+  if (isApplied(sight, Boolean(brief.automated?.prune)) && !hasFailed(last)) return heal(facts);
+  // What has just succeeded and still seems not to have must not run without end.
+  return paced(facts, wasTried ? "heals" : undefined, () => start(facts));
+}
+
+/** New manifests or new rights deserve a try at once, however many have gone before. */
+function recalled({ memory, brief, sight }: Sighted): Memory {
+  const about = `${sight.basis} ${brief.key}`;
+  return memory.about === about ? memory : { ...BLANK, about };
+}
+
+export function automate(facts: Sighted): Course {
+  const memory = recalled(facts);
+  return { state: facts.status.operationState, memory, ...choose({ ...facts, memory }) };
+}

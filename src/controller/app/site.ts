@@ -1,0 +1,59 @@
+import pLimit from "p-limit";
+import { ApiError } from "../../cluster/api-error.ts";
+import type { Address, Cluster, Endpoint } from "../../cluster/cluster.ts";
+import { formatRef } from "../../resource/identity.ts";
+import type { KubeObject } from "../../resource/object.ts";
+import type { Site } from "../../sync/site.ts";
+import { DISCOVERY_HOLDS_FOR, type Lookout } from "../lookout/lookout.ts";
+import type { Charter } from "../settings/settings.ts";
+import type { Recipe } from "../sources/sources.ts";
+import type { Brief } from "./brief.ts";
+import type { Services } from "./services.ts";
+
+/** A third of a connection, so that an app of ten thousand objects leaves room for the others. */
+const CALLS_AT_ONCE = 16;
+
+/**
+ * The engine checks what is declared and recorded before it writes. This is the check that no path can go round, as
+ * that of a kind whose scope shows only once its CRD is there.
+ */
+function confined(cluster: Cluster, forbids: Charter["forbids"]): Cluster {
+  const limit = pLimit(CALLS_AT_ONCE);
+  const write = async <T>({ api: { group, kind }, namespace, name }: Address, call: () => Promise<T>): Promise<T> => {
+    const ref = { group, kind, namespace, name };
+    const isQuestion = group === "authorization.k8s.io" && kind.startsWith("SelfSubject");
+    const why = isQuestion ? undefined : forbids(ref);
+    if (why) throw new ApiError(403, "Forbidden", `${formatRef(ref)} is not allowed: ${why}`);
+    return limit(call);
+  };
+  const at = (api: Endpoint, { metadata: { namespace, name = "" } }: KubeObject): Address => ({ api, namespace, name });
+  return {
+    ...cluster,
+    get: (address, options) => limit(() => cluster.get(address, options)),
+    list: (collection, options) => limit(() => cluster.list(collection, options)),
+    apply: (api, object, options) => write(at(api, object), () => cluster.apply(api, object, options)),
+    create: (api, object, options) => write(at(api, object), () => cluster.create(api, object, options)),
+    update: (api, object, options) => write(at(api, object), () => cluster.update(api, object, options)),
+    patch: (address, type, patch, options) => write(address, () => cluster.patch(address, type, patch, options)),
+    delete: (address, options) => write(address, () => cluster.delete(address, options)),
+  };
+}
+
+export function siteFor({ app, charter: { target, forbids } }: Brief, { cluster, isAbandoned }: Services): Site {
+  return {
+    ...{ app, forbids, isAbandoned, keeper: cluster, server: target.server, catalogAge: DISCOVERY_HOLDS_FOR },
+    cluster: confined(target.writer, forbids),
+  };
+}
+
+export function recipeFor({ app, spec, sources, charter }: Brief, lookout: Lookout): Recipe {
+  return {
+    name: (app.application ?? app).name,
+    namespace: app.namespace,
+    project: spec.project || "default",
+    sources,
+    repositories: charter.repositories,
+    config: charter.config,
+    capabilities: () => lookout.capabilities(),
+  };
+}

@@ -1,0 +1,24 @@
+import { ANNOTATIONS } from "../../application/names.ts";
+import { messageOf } from "../../resource/errors.ts";
+import { withoutCredentials } from "../../source/render/url.ts";
+
+const LONGEST_MESSAGE = 4000;
+
+const annotation = (name: string): string => `the annotation ${name}: "true"`;
+
+/** The engine advises flags. Whoever reads an Application's status has its spec and annotations instead. */
+const INSTEAD: readonly (readonly [RegExp, string])[] = [
+  [/pass --create-namespace/g, "add CreateNamespace=true to syncOptions"],
+  [/[Ss]ync under that (app's )?name, or pass --adopt/g, `Remove it there, or set ${annotation(ANNOTATIONS.adopt)}`],
+  [/Pass --adopt/g, `Set ${annotation(ANNOTATIONS.adopt)}`],
+  [/pass --recreate/g, `set ${annotation(ANNOTATIONS.recreate)}`],
+  [/(?<=[;d] )--prune-protected/g, annotation(ANNOTATIONS.pruneProtected)],
+  [/; --confirm-deletion/g, `; the annotation ${ANNOTATIONS.deletionApproved}, set to the present time,`],
+  [/; --prune /g, "; a sync that prunes "],
+];
+
+/** A message of the engine's, or an error, as a status may hold it. */
+export function worded(message: unknown, longest = LONGEST_MESSAGE): string {
+  const text = INSTEAD.reduce((rest, [flag, way]) => rest.replace(flag, way), withoutCredentials(messageOf(message)));
+  return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
+}

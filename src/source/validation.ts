@@ -1,0 +1,25 @@
+import type * as z from "zod/mini";
+import { isFields } from "../resource/json.ts";
+import { formatPath } from "./objects.ts";
+
+/** A null field is an absent one, except among a chart's values, where it removes a default. */
+export function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).filter(([, field]) => field !== null && field !== undefined);
+  return Object.fromEntries(entries.map(([key, field]) => [key, key === "valuesObject" ? field : withoutNulls(field)]));
+}
+
+/** The fields that an issue is about, within the value called `name`. */
+export function fieldsIn(issue: z.core.$ZodIssue, name: string): string[] {
+  const path = [name, ...issue.path.map((key) => (typeof key === "number" ? key : String(key)))];
+  return issue.code === "unrecognized_keys" ? issue.keys.map((key) => formatPath([...path, key])) : [formatPath(path)];
+}
+
+/** It names the field, and never its value. */
+export function problemOf(issue: z.core.$ZodIssue, name: string): string {
+  const [field] = fieldsIn(issue, name);
+  if (issue.code === "unrecognized_keys") return `${field} is not a known field.`;
+  if (issue.code === "invalid_type") return `${field} must be of type ${issue.expected}.`;
+  return `${field} ${issue.code === "custom" ? issue.message : "is not valid"}.`;
+}
