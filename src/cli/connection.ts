@@ -1,11 +1,12 @@
 import { type Client, connect } from "../index.ts";
 import type { GlobalFlags } from "./flags.ts";
 
-export function openClient(
-  { kubeconfig, context, as, asGroup, asUid }: GlobalFlags,
-  onWarning: (message: string) => void,
-): Promise<Client> {
-  return connect({ kubeconfig, context, as, asGroups: asGroup, asUid, onWarning });
+export function connectOptionsOf({ kubeconfig, context, as, asGroup, asUid }: GlobalFlags) {
+  return { kubeconfig, context, as, asGroups: asGroup, asUid };
+}
+
+export function openClient(globals: GlobalFlags, onWarning: (message: string) => void): Promise<Client> {
+  return connect({ ...connectOptionsOf(globals), onWarning });
 }
 
 export async function withClient<T>(

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { declareApp } from "./commands/app.ts";
 import { declareCompletion } from "./commands/completion.ts";
+import { declareController } from "./commands/controller.ts";
 import { declareDelete } from "./commands/delete.ts";
 import { declareDiff } from "./commands/diff.ts";
 import { declareHealth } from "./commands/health.ts";
@@ -30,6 +31,7 @@ const COMMANDS = [
   declareRollback,
   declareDelete,
   declareApp,
+  declareController,
   declareInstall,
   declareSandbox,
   declareCompletion,

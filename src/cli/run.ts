@@ -1,16 +1,11 @@
 import { CommanderError } from "commander";
-import { EXIT, EXIT_ON_ERROR, exitCodeOnTrouble } from "./exit-codes.ts";
+import { EXIT, exitCodeOnTrouble } from "./exit-codes.ts";
 import type { GlobalFlags } from "./flags.ts";
 import type { Interrupts } from "./interrupts.ts";
+import { type Problem, problemOf } from "./problem.ts";
 import { createProgram } from "./program.ts";
 import { paragraph } from "./render/line.ts";
 import type { Terminal } from "./terminal.ts";
-
-interface Problem {
-  readonly code: string;
-  readonly message: string;
-  readonly exitCode: number;
-}
 
 /** Runs one command line, and resolves with its exit code once its output is written. */
 export async function run(args: readonly string[], terminal: Terminal, interrupts: Interrupts): Promise<number> {
@@ -22,7 +17,7 @@ export async function run(args: readonly string[], terminal: Terminal, interrupt
   await program.parseAsync(args, { from: "user" }).catch(async (error: unknown) => {
     // Help and the version end this way.
     if (error instanceof CommanderError && error.exitCode === 0) return;
-    const { code, message, exitCode: ownCode } = await problemOf(error, interrupts);
+    const { code, message, exitCode: ownCode } = await diagnose(error, interrupts);
     terminal.log(paragraph("failed", message));
     if (program.opts<GlobalFlags>().output === "json") terminal.printJson({ error: { code, message } });
     exitCode = ownCode === EXIT.failed ? trouble() : ownCode;
@@ -31,15 +26,10 @@ export async function run(args: readonly string[], terminal: Terminal, interrupt
   return delivered || exitCode > EXIT.failed ? exitCode : trouble();
 }
 
-async function problemOf(error: unknown, interrupts: Interrupts): Promise<Problem> {
+async function diagnose(error: unknown, interrupts: Interrupts): Promise<Problem> {
   if (error instanceof CommanderError) return { code: "usage", message: usageMessage(error), exitCode: EXIT.input };
   if (interrupts.signal.aborted) return { code: "interrupted", message: "Interrupted.", exitCode: interrupts.exitCode };
-  const { FairleadError } = await import("../index.ts");
-  if (error instanceof FairleadError) {
-    return { code: error.code, message: error.message, exitCode: EXIT_ON_ERROR[error.code] };
-  }
-  const detail = (error instanceof Error && error.stack) || String(error);
-  return { code: "internal", message: `Fairlead has a bug. Please report this:\n${detail}`, exitCode: EXIT.failed };
+  return problemOf(error);
 }
 
 function usageMessage({ code, message }: CommanderError): string {

@@ -41,8 +41,8 @@ export function paint({ text, mark, depth = 0, style }: Line, colour: boolean): 
 const stringify = configure({ deterministic: false });
 
 /** JSON itself escapes only the first 32 control characters. */
-export function formatJson(document: unknown): string {
-  return (stringify(document, undefined, 2) ?? "null").replace(UNPRINTABLE, (character) =>
+export function formatJson(document: unknown, indent = 2): string {
+  return (stringify(document, undefined, indent) ?? "null").replace(UNPRINTABLE, (character) =>
     character === "\n" ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }

@@ -1,0 +1,56 @@
+import { type ControllerOptions, type LogEntry, startController } from "../../index.ts";
+import { connectOptionsOf } from "../connection.ts";
+import { durationOf } from "../durations.ts";
+import { EXIT } from "../exit-codes.ts";
+import type { Invocation } from "../invocation.ts";
+import { jsonLog, type LogLevel } from "../json-log.ts";
+import { problemOf } from "../problem.ts";
+
+export interface ControllerFlags {
+  readonly installCrds?: boolean;
+  readonly allowLocalRepos?: boolean;
+  readonly listen?: string;
+  readonly poll?: string;
+  readonly logLevel: LogLevel;
+}
+
+type Log = (entry: LogEntry) => void;
+
+export async function controller(
+  namespaces: readonly string[] | undefined,
+  { installCrds, allowLocalRepos, listen, poll, logLevel }: ControllerFlags,
+  { globals, terminal, interrupts: { signal } }: Invocation,
+): Promise<number> {
+  const log = jsonLog(terminal, logLevel);
+  try {
+    const pollEvery = durationOf("--poll", poll);
+    const options = { ...connectOptionsOf(globals), namespaces, installCrds, allowLocalRepos, listen, pollEvery };
+    await Promise.race([crashOfProcess(log), runUntil(signal, options, log)]);
+    return EXIT.done;
+  } catch (error) {
+    const { code, message, exitCode } = await problemOf(error);
+    log({ level: "error", message, code });
+    if (globals.output === "json") terminal.printJson({ error: { code, message } });
+    return exitCode;
+  }
+}
+
+async function runUntil(signal: AbortSignal, options: ControllerOptions, log: Log): Promise<void> {
+  const running = await startController({ ...options, signal, onLog: log }).catch((error: unknown) => {
+    if (!signal.aborted) throw error;
+  });
+  const stop = (): void => {
+    log({ level: "info", message: "The controller is stopping." });
+    void running?.stop();
+  };
+  if (signal.aborted) stop();
+  else signal.addEventListener("abort", stop);
+  await running?.stopped;
+  log({ level: "info", message: "The controller has stopped." });
+}
+
+/** Node would print its warnings and an uncaught error as plain text, which a reader of the log may drop. */
+function crashOfProcess(log: Log): Promise<never> {
+  process.removeAllListeners("warning").on("warning", ({ message }) => log({ level: "warn", message }));
+  return new Promise((_, reject) => process.on("uncaughtException", reject));
+}
