@@ -105,13 +105,6 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
 }
 
 /** What a first `sync` would do, with no cluster to ask. The namespace is `default` unless one is given. */
-export function planOffline({
-  name,
-  namespace = "default",
-  manifests,
-  strictOrder = false,
-  skipHooks,
-  syncOptions,
-}: PlanOptions): Plan {
-  return planWithoutCluster(checkApp({ name, namespace }), manifests, { strictOrder, skipHooks, syncOptions });
+export function planOffline({ name, namespace = "default", manifests, ...options }: PlanOptions): Plan {
+  return planWithoutCluster(checkApp({ name, namespace }), manifests, options);
 }

@@ -18,6 +18,8 @@ export interface PolicyFlags extends ConsentFlags {
   readonly syncOption?: readonly string[];
   readonly ignoreDifferences?: string;
   readonly config?: string;
+  readonly includeKinds?: readonly string[];
+  readonly acknowledgeExcluded?: readonly string[];
   readonly namespaceLabel?: Pairs;
   readonly namespaceAnnotation?: Pairs;
 }
@@ -48,13 +50,15 @@ export function addPolicyFlags(command: Command): Command {
     .option("--allow-empty", "let an empty set of manifests prune the whole app")
     .option("--sync-option <option>", "an Argo CD sync option, such as Prune=confirm; may be repeated", collect)
     .option("--ignore-differences <file>", "a list of ignoreDifferences rules, or an Application that has them")
+    .option("--include-kinds <kinds>", "manage these kinds although --config rules them out", collectKinds)
+    .option("--acknowledge-excluded <kinds>", "leave out these kinds where --config rules them out", collectKinds)
     .option("--namespace-label <key=value>", "a label to keep on the app's namespace; may be repeated", collectPair)
     .option("--namespace-annotation <key=value>", "an annotation to keep on it; may be repeated", collectPair);
 }
 
 /** A command that judges health has this flag among its health flags. */
 export function addConfigFlag(command: Command): Command {
-  return command.option("--config <file>", "an argocd-cm ConfigMap, for its ignoreDifferences rules");
+  return command.option("--config <file>", "an argocd-cm ConfigMap, for its ignoreDifferences rules and exclusions");
 }
 
 export function addGraceFlag(command: Command): Command {
@@ -77,6 +81,15 @@ export function addHistoryFlags(command: Command): Command {
 export function countingNumber(value: string): number {
   if (!/^[1-9]\d{0,14}$/.test(value)) throw new InvalidArgumentError("Use a whole number, 1 or more.");
   return Number(value);
+}
+
+function collectKinds(list: string, earlier: readonly string[] = []): string[] {
+  const kinds = list.split(",").map((kind) => kind.trim());
+  // Given no value, the flag would swallow the next one.
+  if (kinds.some((kind) => kind === "" || kind.startsWith("-"))) {
+    throw new InvalidArgumentError("Name kinds, as in Lease,cert-manager.io/CertificateRequest, or * for all.");
+  }
+  return [...earlier, ...kinds];
 }
 
 function collectPair(pair: string, earlier: Pairs = {}): Pairs {

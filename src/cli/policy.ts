@@ -1,4 +1,4 @@
-import { type DeleteOptions, type PlanOptions, readIgnoreRules } from "../index.ts";
+import { type DeleteOptions, type PlanOptions, readIgnoreRules, readKindFilter } from "../index.ts";
 import { type OptionFlags, warnOfSkippedOptions } from "./application-options.ts";
 import type { ConsentFlags } from "./policy-flags.ts";
 
@@ -17,6 +17,9 @@ export async function readPolicy(flags: OptionFlags, warn: (message: string) => 
     allowEmpty: flags.allowEmpty,
     syncOptions: flags.syncOption,
     ignoreDifferences: rules.length > 0 ? rules : undefined,
+    kindFilter: await readKindFilter({ config: flags.config }),
+    includeKinds: flags.includeKinds,
+    acknowledgeExcluded: flags.acknowledgeExcluded,
     managedNamespaceMetadata: labels || annotations ? { labels, annotations } : undefined,
   } satisfies Partial<PlanOptions>;
 }

@@ -112,6 +112,6 @@ export function objectionTo(declared: readonly Declared[], excluder: Excluder): 
   return [
     ...firstFew(lines),
     `To manage it all the same, annotate the Application with fairlead.dev/include: ${kinds}, or pass --include-kinds ${kinds}.`,
-    `To leave it out, annotate it with fairlead.dev/acknowledge-excluded: ${kinds}, or pass --acknowledge-excluded.`,
+    `To leave it out, annotate it with fairlead.dev/acknowledge-excluded: ${kinds}, or pass --acknowledge-excluded ${kinds}.`,
   ].join("\n");
 }
