@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
@@ -116,7 +116,8 @@ test("polls a chart's range, and renders again for another cluster", async () =>
   const desired = await app.read();
   expect(desired).toMatchObject({ revisions: ["1.0.0"], types: ["Helm"] });
   expect(await app.read()).toBe(desired);
-  listener = chartRepository("web", ["1.1.0", "2.0.0"]);
+  // A poll that has read the old index still needs the old archive.
+  listener = chartRepository("web", ["1.0.0", "1.1.0", "2.0.0"]);
   await app.changed();
   expect((await app.read()).revisions).toEqual(["1.1.0"]);
   const capabilities = async () => ({ kubeVersion: "v1.31.0", apiVersions: [] });
@@ -182,9 +183,12 @@ test("removes what a killed controller left", async () => {
   const { folder } = opened();
   const [own = ""] = readdirSync(folder);
   mkdirSync(join(folder, own.replace(`-${process.pid}-`, "-99999999-")));
+  // It stands for a folder that goes between the listing and the look at it.
+  const gone = `${own}-gone`;
+  symlinkSync("nowhere", join(folder, gone));
   vi.stubEnv("TMPDIR", folder);
   openSources({ log: () => {} }).close();
-  await expect.poll(() => readdirSync(folder)).toEqual([own]);
+  await expect.poll(() => readdirSync(folder).sort(), { timeout: 10_000 }).toEqual([own, gone]);
 });
 
 test("bounds programs, and lets others past the slow ones", async () => {

@@ -2,7 +2,7 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { FairleadError, messageOf } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
 import { within } from "../../source/render/render.ts";
@@ -34,7 +34,7 @@ export class Workshop {
 
   constructor(options: WorkshopOptions) {
     this.#options = options;
-    removeLeftovers().catch(() => {});
+    removeLeftovers(dirname(this.#folder)).catch(() => {});
   }
 
   newFolder(): Promise<string> {
@@ -111,13 +111,15 @@ function countdown(milliseconds: number, until: AbortSignal, onEnd: () => void) 
 }
 
 /** What killed controllers left. In a container, the one before had the same number as this. */
-async function removeLeftovers(): Promise<void> {
-  for (const name of (await readdir(tmpdir())).filter((each) => each.startsWith(PREFIX))) {
-    const path = join(tmpdir(), name);
+async function removeLeftovers(parent: string): Promise<void> {
+  const removeIfLeft = async (name: string) => {
+    const path = join(parent, name);
     const pid = Number.parseInt(name.slice(PREFIX.length), 10);
     const isOld = async () => (await stat(path)).mtimeMs < Date.now() - process.uptime() * 1000;
     if (pid === process.pid ? await isOld() : hasEnded(pid)) await rm(path, { recursive: true, force: true });
-  }
+  };
+  // One that has just gone, or is another user's, must not save the rest.
+  await Promise.allSettled((await readdir(parent)).filter((name) => name.startsWith(PREFIX)).map(removeIfLeft));
 }
 
 function hasEnded(pid: number): boolean {
