@@ -122,7 +122,9 @@ export class Comparer {
     this.#underway = { key, refresh, abort };
     this.#hasNewSources = false;
     this.#againAt = Number.POSITIVE_INFINITY;
-    const depth = refresh === undefined ? undefined : refresh === "hard" ? "hard" : "normal";
+    // A new spec often comes with a commit that it needs, which the last poll was too early for.
+    const asksRepository = refresh !== undefined || intent !== this.outlook?.intent;
+    const depth = refresh === "hard" ? "hard" : asksRepository ? "normal" : undefined;
     void this.#look(brief, { refresh: depth, signal }, lane).then((found) => {
       if (signal.aborted) return;
       this.#underway = undefined;

@@ -2,6 +2,7 @@ import type { Operation, OperationState } from "../../application/application.ts
 import { isAlike } from "../../application/currency.ts";
 import { ANNOTATIONS } from "../../application/names.ts";
 import { hasFailed, isRunning } from "../../application/operation.ts";
+import { earliest } from "../../health/finding.ts";
 import { SECOND } from "../../resource/duration.ts";
 import { firstFew } from "../../resource/errors.ts";
 import { formatRef, keyOf } from "../../resource/identity.ts";
@@ -12,6 +13,8 @@ import { chooserOf, isAtBasis } from "./request.ts";
 import { begun, closedWindow, ended, isApproved, SUPERSEDED, TERMINATED } from "./state.ts";
 
 /* The life of an operation. Each decision is made from the facts alone, so any replica would make the same one. */
+
+const VERIFYING = "All is applied. Waiting for the cluster and the sources to be compared again.";
 
 function sighted(facts: Facts): Sighted | undefined {
   const { brief, sight } = facts;
@@ -63,8 +66,9 @@ function relaunch(facts: Facts, state: OperationState): Course {
   if (problem) return conclude(facts, state, { type: "ended", phase: "Error", message: problem });
   const closed = closedWindow(facts, state.operation);
   if (closed) return { request, state: { ...state, message: closed.why }, wakeAt: closed.until };
+  if (errand === "underway") return { request, state };
   const wakeAt = dueAt(memory.resumptions, RESUMPTIONS);
-  if (errand === "underway" || wakeAt > now) return { request, state, wakeAt };
+  if (wakeAt > now) return { request, state, wakeAt };
   const resumptions = tallied(memory.resumptions, RESUMPTIONS, now);
   return { request, state, deed: { type: "launch", isNew: false }, memory: { ...memory, resumptions } };
 }
@@ -91,7 +95,7 @@ function afterRun(facts: Facts, state: OperationState, run: RunState, ending: En
   const unconfirmed = ending.type === "ended" ? unconfirmedIn(facts, run) : [];
   if (ending.type === "ended" && ending.phase === "Succeeded" && unconfirmed.length === 0) {
     // Success is told together with what it did to the sync and health statuses.
-    if (!isFresh && facts.brief) return hold;
+    if (!isFresh && facts.brief) return { ...hold, state: { ...state, message: VERIFYING } };
     const last = conclude(facts, state, ending);
     return isAlike(request, run.operation) ? last : { ...last, request };
   }
@@ -143,9 +147,9 @@ function awaitRetry(facts: Facts, state: OperationState): Course {
   const closed = closedWindow(facts, state.operation);
   if (wakeAt > now || closed || problem || errand === "underway") {
     const meanwhile = known?.brief.automated && !closed ? automate(known) : {};
-    const earliest = Math.min(closed?.until ?? wakeAt, meanwhile.wakeAt ?? Number.POSITIVE_INFINITY);
+    const next = earliest([wakeAt > now ? wakeAt : closed?.until, meanwhile.wakeAt]);
     // Where the cause clears first, the operation that resumes takes the place of the retry.
-    return meanwhile.request ? meanwhile : { ...meanwhile, request, state, wakeAt: earliest };
+    return meanwhile.request ? meanwhile : { ...meanwhile, request, state, wakeAt: next };
   }
   const syncResult = state.operation.retry?.refresh ? undefined : state.syncResult;
   const again = { ...begun(state.operation, now), startedAt: state.startedAt, retryCount: (state.retryCount ?? 0) + 1 };

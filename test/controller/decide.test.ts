@@ -1,0 +1,135 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { decide } from "../../src/controller/app/decide.ts";
+import { BLANK, type Facts } from "../../src/controller/app/facts.ts";
+import { automatedOperation } from "../../src/controller/app/request.ts";
+import { TERMINATED } from "../../src/controller/app/state.ts";
+import { keyOf } from "../../src/resource/identity.ts";
+
+const NOW = Date.parse("2026-01-01T01:00:00Z");
+const LONG_AGO = "2026-01-01T00:00:00Z";
+const WEB = { group: "apps", kind: "Deployment", namespace: "shop", name: "web" };
+const OPEN = { digest: "charter", windowAt: () => ({}) };
+const CLOSED = { digest: "charter", windowAt: () => ({ closed: "A deny window is active.", changesAt: NOW + 1000 }) };
+
+const briefWith = (fields: object = {}) => ({
+  ...{ key: "key", intent: "intent", spec: {}, sources: [{ repoURL: "r" }], charter: OPEN },
+  automated: { prune: true, selfHeal: true },
+  ...fields,
+});
+const sightWith = (state: string, fields: object = {}) => ({
+  ...{ basis: "basis", digest: "digest", desired: { revisions: ["abc"] }, objects: [{ ref: WEB, state }] },
+  recorded: { digest: "digest", basis: "basis", hasSucceeded: true },
+  ...fields,
+});
+const UNAPPLIED = { recorded: { digest: "digest", basis: "basis", hasSucceeded: false } };
+const NEW_COMMIT = sightWith("changed", { basis: "next", digest: "next", desired: { revisions: ["def"] } });
+const OPERATION = automatedOperation(briefWith(), sightWith("same"));
+const RETRYING = { ...OPERATION, retry: { limit: 1 } };
+const RUNNING = { operation: OPERATION, phase: "Running", startedAt: LONG_AGO };
+const SUCCESS = { type: "ended", phase: "Succeeded", message: "Successfully synced." };
+const FAILURE = { type: "ended", phase: "Failed", message: "ImageNotFound" };
+
+const failedAt = (culprit: object = {}, fields: object = {}) => ({
+  ...{ ...RUNNING, phase: "Failed", finishedAt: LONG_AGO, message: "ImageNotFound" },
+  syncResult: { resources: [{ ...WEB, status: "Synced", hookPhase: "Failed", ...culprit }] },
+  ...fields,
+});
+const webIs = (status: string) => new Map([[keyOf(WEB), { status }]]);
+const runWith = (fields: object = {}) => ({ operation: OPERATION, brief: briefWith(), ...fields });
+const during = (run: object = {}) => ({ request: OPERATION, state: RUNNING, run: runWith(run) });
+const after = (state: object) => ({ state, sight: sightWith("same", UNAPPLIED) });
+
+function factsWith({ state, ...fields }: Record<string, unknown>): Facts {
+  const resting = { now: NOW, brief: briefWith(), isFresh: true, sight: sightWith("same"), healths: new Map() };
+  return { ...resting, memory: BLANK, status: { operationState: state }, ...fields };
+}
+
+/** As in `Running launch`. */
+function outcomeOf(fields: Record<string, unknown>) {
+  const { state, deed, condition } = decide(factsWith(fields));
+  return [state?.phase, deed?.type, deed?.why, condition?.type].filter(Boolean).join(" ");
+}
+
+describe("decide", () => {
+  test.each([
+    ["at rest", {}, ""],
+    ["a new commit", { sight: NEW_COMMIT }, "Running launch"],
+    ["a new commit, manual", { sight: NEW_COMMIT, brief: briefWith({ automated: undefined }) }, ""],
+    ["a new commit, window closed", { sight: NEW_COMMIT, brief: briefWith({ charter: CLOSED }) }, "SyncWindowWarning"],
+    ["drift", { sight: sightWith("drifted") }, "Running launch"],
+    ["drift, no selfHeal", { sight: sightWith("drifted"), brief: briefWith({ automated: {} }) }, ""],
+    ["nothing declared", { sight: sightWith("left") }, "SyncError"],
+    ["a request, window closed", { request: { sync: {} }, brief: briefWith({ charter: CLOSED }) }, "Failed"],
+    ["a request, invalid spec", { request: { sync: {} }, brief: undefined, problem: "wrong" }, "Error"],
+    ["another replica's operation", { request: OPERATION, state: RUNNING }, "Running launch"],
+    ["a run", during(), "Running"],
+    ["a run, request withdrawn", { ...during(), request: undefined }, "Running interrupt terminated"],
+    ["a run, other manifests", during({ hasOtherManifests: true }), "Running interrupt superseded"],
+    [
+      "a run, other rights",
+      during({ brief: briefWith({ charter: { digest: "old" } }) }),
+      "Running interrupt restarted",
+    ],
+    ["a success", during({ ending: SUCCESS }), "Succeeded"],
+    ["a success, not yet compared", { ...during({ ending: SUCCESS }), isFresh: false, sight: undefined }, "Running"],
+    ["a failure, not yet compared", { ...during({ ending: FAILURE }), isFresh: false, sight: undefined }, "Failed"],
+    ["a cause that stands", { ...after(failedAt()), healths: webIs("Degraded") }, "Failed SyncError"],
+    ["a cause that has gone", { ...after(failedAt()), healths: webIs("Healthy") }, "Running launch"],
+    ["a refused write", after(failedAt({ status: "SyncFailed" })), "Failed probe SyncError"],
+    ["a probe that passed", { ...after(failedAt({ status: "SyncFailed" })), errand: "passed" }, "Running launch"],
+    [
+      "a termination",
+      { ...after(failedAt({}, { message: TERMINATED })), healths: webIs("Healthy") },
+      "Failed SyncError",
+    ],
+    ["drift after a failure", { state: failedAt(), sight: sightWith("drifted", UNAPPLIED) }, "Failed mend SyncError"],
+    ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running launch"],
+  ])("%s", (_, fields, outcome) => {
+    expect(outcomeOf(fields)).toBe(outcome);
+  });
+
+  const maybe = (...values: unknown[]) => fc.constantFrom(undefined, ...values);
+  const endings = [SUCCESS, FAILURE, { type: "suspended", holders: [WEB] }, { type: "interrupted", why: "superseded" }];
+  const anyFacts = fc
+    .record({
+      brief: maybe(briefWith(), briefWith({ automated: undefined }), briefWith({ charter: CLOSED })),
+      sight: maybe(NEW_COMMIT, sightWith("same"), sightWith("drifted"), sightWith("drifted", UNAPPLIED)),
+      request: maybe(OPERATION, RETRYING, { sync: {} }),
+      state: maybe(RUNNING, failedAt(), failedAt({}, { operation: RETRYING })),
+      run: maybe(runWith(), ...endings.map((ending) => runWith({ ending }))),
+      errand: maybe("underway", "passed"),
+      healths: fc.constantFrom(...["Healthy", "Degraded", "Suspended"].map(webIs)),
+    })
+    .map(({ brief, sight, ...rest }) =>
+      factsWith({
+        ...rest,
+        brief,
+        sight: brief && sight,
+        isFresh: Boolean(brief && sight),
+        problem: !brief && "wrong",
+      }),
+    );
+  const always = (holds: (facts: Facts, course: ReturnType<typeof decide>) => void) =>
+    fc.assert(
+      fc.property(anyFacts, (facts) => void holds(facts, decide(facts))),
+      { seed: 6, numRuns: 3000 },
+    );
+
+  test("never asks to be woken in the past, which would spin", () => {
+    always((_, { wakeAt = Number.POSITIVE_INFINITY }) => expect(wakeAt).toBeGreaterThan(NOW));
+  });
+
+  test("never lets two write at once, or one write against the spec or a window", () => {
+    always(({ run, errand, brief }, { deed }) => {
+      const isBarred = (run && !run.ending) || errand === "underway" || !brief || brief.charter === CLOSED;
+      if (isBarred) expect(["launch", "mend"]).not.toContain(deed?.type);
+    });
+  });
+
+  test("launches only what the Application will show as running", () => {
+    always((_, { deed, request, state }) => {
+      if (deed?.type === "launch") expect(state).toMatchObject({ phase: "Running", operation: request });
+    });
+  });
+});
