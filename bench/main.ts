@@ -1,6 +1,7 @@
 // docs/speed.md gives the method and the flags.
 import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
+import { fleet } from "./fleet.ts";
 import { generated, real } from "./input.ts";
 import { chart, Results } from "./report.ts";
 import { crowd, interruption, type Race, race, startUp, waves } from "./scenarios.ts";
@@ -10,7 +11,7 @@ import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
 const { values } = parseArgs({
   options: {
     runs: { type: "string", default: "3" },
-    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real" },
+    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real,fleet" },
     "no-peers": { type: "boolean" },
     real: { type: "string" },
     "real-namespace": { type: "string", default: "bench" },
@@ -47,6 +48,7 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   crowd: () => crowd(runs, results),
   waves: () => waves(results),
   start: () => startUp(results),
+  fleet: () => fleet(1000, results),
   real: async () => {
     if (!values.real) return void process.stderr.write("No real input is measured, as --real names none.\n");
     const namespace = values["real-namespace"];

@@ -13,7 +13,10 @@ import { CLI, FAIRLEAD, syncCommand, type Tool, timed } from "./tools.ts";
 type Lay = (objects: readonly KubeObject[], namespace: string) => Promise<Input>;
 
 /** No measurement inherits another's objects, or the controllers' work on them. */
-async function onFreshServer(roundTrip: number, work: (server: Server, lay: Lay) => Promise<void>): Promise<void> {
+export async function onFreshServer(
+  roundTrip: number,
+  work: (server: Server, lay: Lay) => Promise<void>,
+): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "fairlead-bench-"));
   const server = await startServer(folder, roundTrip);
   try {

@@ -1,13 +1,16 @@
 import { markdown, type Results } from "./report.ts";
 
 export const THOUSAND = "1,000 objects";
+export const FLEET = "1,000 Applications";
 
 /** Each target that the samples can speak to, as a ratio within this run or as a plain figure. */
 export function targets(results: Results): string {
   const time = (...key: string[]): number => results.seconds(key.join(" / "));
   const own = (title: string, step: string): number => time(title, "Fairlead", step);
-  const fastestPeer = (title: string, step: string): number =>
-    Math.min(...["kubectl", "Helm", "kapp"].map((peer) => time(title, peer, step)).filter(Number.isFinite));
+  const fastestPeer = (title: string, step: string): number => {
+    const times = ["kubectl", "Helm", "kapp"].map((peer) => time(title, peer, step)).filter(Number.isFinite);
+    return times.length > 0 ? Math.min(...times) : Number.NaN;
+  };
   const overBare = (flag: string): number => (own("Start-up", flag) - time("Start-up", "Node", "bare")) * 1000;
   const peak = (step: string): number => results.peak(`10,000 objects / Fairlead / ${step}`) ?? Number.NaN;
 
@@ -35,10 +38,13 @@ export function targets(results: Results): string {
       ]),
     ),
     ["`--version` or `--help`: ms over bare Node", Math.max(overBare("--version"), overBare("--help")), 60],
+    [`${FLEET}: peak MB`, results.peak(`${FLEET} / Fairlead / heal`) ?? Number.NaN, 500],
+    [`${FLEET}: requests at rest`, results.median(`${FLEET} / Fairlead / rest`)?.requests ?? Number.NaN, 0],
+    [`${FLEET}: seconds to heal`, own(FLEET, "heal"), 2],
   ];
   const shown = (value: number): string => (value >= 20 ? value.toFixed(0) : value.toFixed(2));
   const rowOf = ([name, measured, limit]: (typeof rows)[number]): string[] =>
-    Number.isFinite(measured) && measured !== 0
+    Number.isFinite(measured)
       ? [name, shown(measured), shown(limit), measured <= limit ? "Yes" : "No"]
       : [name, "Not measured", shown(limit), ""];
   return markdown(["Target", "Measured", "At most", "Holds"], rows.map(rowOf));

@@ -24,6 +24,11 @@ export interface Tool {
   deploy(server: Server, input: Input): Promise<Sample>;
 }
 
+export async function peakOf(pid: number | undefined): Promise<Sample["megabytes"]> {
+  const peak = /VmHWM:\s*(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8").catch(() => ""))?.[1];
+  return peak ? Number(peak) / 1024 : undefined;
+}
+
 /** A whole process, from its start to its exit. With `interruptAfter`, the time is from the SIGINT. */
 export async function timed(
   [program = "", ...args]: readonly string[],
@@ -38,8 +43,7 @@ export async function timed(
     errors = `${errors}${chunk}`.slice(-2000);
   });
   const look = setInterval(async () => {
-    const peak = /VmHWM:\s*(\d+)/.exec(await readFile(`/proc/${child.pid}/status`, "utf8").catch(() => ""))?.[1];
-    if (peak) megabytes = Number(peak) / 1024;
+    megabytes = (await peakOf(child.pid)) ?? megabytes;
   }, 25);
   const interrupt = (): void => {
     from = performance.now();
