@@ -12,16 +12,20 @@ import { startSandbox } from "../src/sandbox/index.ts";
 
 /** The floor's client. It is as little code as can send an apply, and none of it is Fairlead's. */
 export class BareClient {
-  private readonly session: ClientHttp2Session;
+  private session: ClientHttp2Session;
+  private readonly open: () => ClientHttp2Session;
   private readonly token: string;
 
   constructor(server: string, ca: Buffer, token: string) {
-    this.session = connect(server, { ca });
+    this.open = () => connect(server, { ca });
+    this.session = this.open();
     this.token = token;
   }
 
   async send(method: string, path: string, body?: object, type = "application/json"): Promise<string> {
     const headers = { ":method": method, ":path": path, authorization: `Bearer ${this.token}`, "content-type": type };
+    // The server closes a connection that has been idle for 90 s.
+    if (this.session.closed || this.session.destroyed) this.session = this.open();
     const stream = this.session.request(headers).end(body && JSON.stringify(body));
     const [[answer], reply] = await Promise.all([once(stream, "response"), text(stream)]);
     if (answer[":status"] >= 300) throw new Error(`${method} ${path}: ${reply}`);

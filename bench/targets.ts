@@ -42,10 +42,14 @@ export function targets(results: Results): string {
     [`${FLEET}: requests at rest`, results.median(`${FLEET} / Fairlead / rest`)?.requests ?? Number.NaN, 0],
     [`${FLEET}: seconds to heal`, own(FLEET, "heal"), 2],
   ];
-  const shown = (value: number): string => (value >= 20 ? value.toFixed(0) : value.toFixed(2));
-  const rowOf = ([name, measured, limit]: (typeof rows)[number]): string[] =>
-    Number.isFinite(measured)
-      ? [name, shown(measured), shown(limit), measured <= limit ? "Yes" : "No"]
-      : [name, "Not measured", shown(limit), ""];
-  return markdown(["Target", "Measured", "At most", "Holds"], rows.map(rowOf));
+  const shown = (value: number): string =>
+    value >= 20 || Number.isInteger(value) ? value.toFixed(0) : value.toFixed(2);
+  const rowOf = ([name, measured, limit]: (typeof rows)[number]): string[] => [
+    name,
+    shown(measured),
+    shown(limit),
+    measured <= limit ? "Yes" : "No",
+  ];
+  const measured = rows.filter(([, value]) => Number.isFinite(value));
+  return markdown(["Target", "Measured", "At most", "Holds"], measured.map(rowOf));
 }

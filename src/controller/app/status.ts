@@ -47,12 +47,13 @@ function healthsIn({ healths, state, brief }: Account, sight: Sight): (seen: See
   };
 }
 
-/** As in Argo CD, what is absent counts only when everything is. */
-function rolledUp(healths: readonly ObjectHealth[]): ObjectHealth {
+/** As in Argo CD, what is absent counts only when everything is. While a sync is on its way to it, it is progress. */
+function rolledUp(healths: readonly ObjectHealth[], isSyncing: boolean): ObjectHealth {
   const counted = healths.filter(({ isIgnored }) => !isIgnored);
   const [worst] = WORST_FIRST.flatMap((status) => counted.find((each) => each.status === status) ?? []);
-  const isMissing = counted.length > 0 && counted.every(({ status }) => status === "Missing");
-  return worst ?? { status: isMissing ? "Missing" : "Healthy" };
+  const missing = counted.filter(({ status }) => status === "Missing").length;
+  if (worst || missing === 0) return worst ?? { status: "Healthy" };
+  return { status: isSyncing ? "Progressing" : missing === counted.length ? "Missing" : "Healthy" };
 }
 
 function resourceOf(seen: Seen, { status, message }: ObjectHealth, isKnown: boolean): ResourceStatus {
@@ -74,7 +75,7 @@ function objectsPart(account: Account, sight: Sight | undefined): Pick<Applicati
   }
   const healthOf = healthsIn(account, sight);
   const plain = sight.objects.filter(({ state }) => state !== "hook");
-  const { status, message } = rolledUp(plain.map(healthOf));
+  const { status, message } = rolledUp(plain.map(healthOf), isRunning(account.state));
   const resources = fitted(
     plain.map((seen) => resourceOf(seen, healthOf(seen), !account.outlook?.error)),
     (each) => each.status === "OutOfSync" || each.health?.message !== undefined,

@@ -71,6 +71,16 @@ describe.concurrent("a stuck operation", () => {
     expect((await waiting).outcome).toBe("succeeded");
   });
 
+  test("is not Healthy before its last object is there", async ({ gitops, app }) => {
+    await gitops.deploy([
+      configMap("settings"),
+      inWave(1, hook("Sync", task("migrate", GATED))),
+      inWave(2, secret("key")),
+    ]);
+    await app.find("Pod/migrate");
+    expect((await gitops.refresh()).status.health.status).toBe("Progressing");
+  });
+
   test("can be terminated, and then stays ended", async ({ gitops, app }) => {
     await gitops.deploy([deployment("web", GATED), inWave(1, configMap("later"))]);
     await app.find("Deployment/web");
