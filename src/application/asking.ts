@@ -29,8 +29,6 @@ const MOST_CONFLICTS = 30;
 
 /** Not the one that writes specs, since the time of that one's last write tells which statuses are outdated. */
 const FIELD_MANAGER = "fairlead-app";
-/** Where Argo CD has set this, a new value keeps a comparison that is under way from passing for the one asked for. */
-const REFRESH_TIME = "argocd.argoproj.io/refresh-timestamp";
 
 const SELF_REVIEWS = {
   group: "authentication.k8s.io",
@@ -103,7 +101,7 @@ export async function getApplication(cluster: Cluster, options: GetApplicationOp
     const value = {
       ...annotations,
       [ANNOTATIONS.refresh]: pendingOn(application) === "hard" ? "hard" : refresh,
-      ...(annotations?.[REFRESH_TIME] && { [REFRESH_TIME]: new Date().toISOString() }),
+      [ANNOTATIONS.refreshTime]: new Date().toISOString(),
     };
     return [{ op: "add", path: "/metadata/annotations", value }];
   });

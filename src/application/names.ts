@@ -14,6 +14,8 @@ export const CONTROLLER = "fairlead-controller";
 
 export const ANNOTATIONS = {
   refresh: "argocd.argoproj.io/refresh",
+  /** A new value keeps a comparison that is under way from passing for the one that is asked for. */
+  refreshTime: "argocd.argoproj.io/refresh-timestamp",
   skipReconcile: "argocd.argoproj.io/skip-reconcile",
   deletionApproved: "argocd.argoproj.io/deletion-approved",
   include: "fairlead.dev/include",

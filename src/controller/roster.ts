@@ -1,17 +1,16 @@
 import type { Application } from "../application/application.ts";
 import { APPLICATIONS } from "../application/names.ts";
-import { isObserved } from "../application/observed.ts";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { WatchEvent } from "../cluster/cluster.ts";
 import { dropRecord } from "../record/store.ts";
 import { formatApp } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
-import { keyOf, type ObjectRef } from "../resource/identity.ts";
 import { appOf } from "./app/brief.ts";
-import { keyIn, MOST_LISTED } from "./app/results.ts";
+import { neighboursIn } from "./app/neighbours.ts";
 import type { Services } from "./app/services.ts";
 import { checkStatus } from "./app/spec.ts";
 import { Worker, withoutBulk } from "./app/worker.ts";
+import { dropOrphans } from "./orphans.ts";
 import type { Share } from "./ports.ts";
 
 /** Knows every Application of the controller's namespaces, and has a worker for each one in this replica's share. */
@@ -26,8 +25,8 @@ export class Roster {
   readonly #workers = new Map<string, Worker>();
   readonly #retiring = new Map<string, Promise<void>>();
 
-  constructor(services: Omit<Services, "isAbandoned">, share: Pick<Share, "includes">) {
-    this.#services = { ...services, isAbandoned: (ref, owner) => this.#isAbandoned(ref, owner) };
+  constructor(services: Omit<Services, "neighbours">, share: Pick<Share, "includes">) {
+    this.#services = { ...services, neighbours: neighboursIn(this.#applications, this.#namespaces) };
     this.#share = share;
   }
 
@@ -77,6 +76,11 @@ export class Roster {
     }
     for (const item of event.items) this.#put(item as Application);
     this.#namespaces.add(namespace);
+    const { signal } = this.#closing;
+    const { cluster, log } = this.#services;
+    dropOrphans({ cluster, namespace, signal }, () => [...this.#applications.values()]).catch((error) => {
+      if (!signal.aborted) log({ level: "warn", message: `Old records could not be deleted: ${messageOf(error)}` });
+    });
   }
 
   #put(application: Application): void {
@@ -118,16 +122,5 @@ export class Roster {
       if (this.#retiring.get(id) === done) this.#retiring.delete(id);
     });
     this.#retiring.set(id, done);
-  }
-
-  /** So an object can move from one Application to another by a commit. */
-  #isAbandoned(ref: ObjectRef, owner: string): boolean {
-    const [kind, namespace = "", name] = owner.split("/");
-    if (kind !== APPLICATIONS.kind || !this.#namespaces.has(namespace)) return false;
-    const application = this.#applications.get(`${namespace}/${name}`);
-    if (!application) return true;
-    const { sync, resources = [] } = checkStatus(application.status);
-    const isWhole = isObserved(application) === true && sync?.status !== "Unknown" && resources.length < MOST_LISTED;
-    return isWhole && !resources.some((each) => keyIn(each) === keyOf(ref) && !each.requiresPruning);
   }
 }

@@ -47,6 +47,9 @@ export interface Head {
   readonly hooks?: string;
   /** For an Application: a digest of the spec and commits that the revision was made from. */
   readonly basis?: string;
+  /** For an Application: which one of that name it was, and which cluster it deployed to. */
+  readonly uid?: string;
+  readonly server?: string;
   /** How many entries have a UID. */
   readonly size: number;
   readonly operation: Operation;

@@ -20,7 +20,7 @@ import {
 } from "./parts.ts";
 import { type Archive, type Body, FORMAT, type Head, type State } from "./state.ts";
 
-const HEAD_LABEL = "fairlead.dev/record";
+export const HEAD_LABEL = "fairlead.dev/record";
 
 /** A record as read, with what is needed to replace just that one. */
 export interface Stored {

@@ -64,6 +64,10 @@ export async function carryOut(
 ): Promise<SyncResult> {
   const { cluster, app } = session;
   const chronicle = await chronicleOf(recordPlace(session, session.signal), prepared, order, order.rollback?.of);
+  const former = prepared.stored?.state.server;
+  if (former && former !== session.subject?.server) {
+    order.onEvent?.({ type: "warning", message: `The app has moved from ${former}, and its objects there stay.` });
+  }
   // As in Argo CD, a declared Namespace wins.
   const isDeclared = prepared.declared.has(keyOf(refTo("Namespace", app.namespace)));
   const managed = isDeclared || prepared.isPartial || !app.namespace ? undefined : order.managedNamespaceMetadata;

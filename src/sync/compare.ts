@@ -1,10 +1,10 @@
 import type { WaitRules } from "../health/wait-rules.ts";
 import type { Declared } from "../plan/declared.ts";
-import { notOurs } from "../plan/guards.ts";
+import { notOurs, type Usage } from "../plan/guards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import { handlingOf } from "../plan/sync-options.ts";
-import type { Entry, Head } from "../record/state.ts";
+import type { Entry, Head, Operation } from "../record/state.ts";
 import { annotationOf, itemsOf } from "../resource/annotation.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import { formatApp, ownerOf } from "../resource/app.ts";
@@ -16,6 +16,7 @@ import { afterTheSync, changeOf, namespaceChangeOf, reasonToKeep } from "./diff.
 import type { Order } from "./order.ts";
 import { tryChanges } from "./preflight.ts";
 import type { Trial } from "./prepared.ts";
+import { type Circumstances, usageByPods } from "./protection.ts";
 import type { Site } from "./site.ts";
 
 /** How one object stands to its manifest. */
@@ -32,6 +33,8 @@ export interface Compared {
   readonly state: "same" | "drifted" | "changed" | "left" | "hook";
   readonly live?: KubeObject;
   readonly rules?: WaitRules;
+  /** The app may not have it, so it was not read, and must not be watched. */
+  readonly isForbidden?: boolean;
   /** The other app that has it and wants it. */
   readonly rival?: string;
   /** For one that has left: why a prune would not take it. */
@@ -49,19 +52,31 @@ export interface Comparison extends Pick<Assessment, "digest" | "hooks" | "forbi
   readonly skipped: readonly ObjectRef[];
   /** Whether the app's namespace lacks the metadata that it is to have. */
   readonly namespaceDiffers: boolean;
-  readonly recorded?: Pick<Head, "digest" | "hooks" | "basis"> & { readonly hasSucceeded: boolean };
+  readonly recorded?: Pick<Head, "digest" | "hooks" | "basis"> & Pick<Operation, "outcome">;
 }
 
 function placeOf({ ref, object, placement, rules }: Declared): Omit<Compared, "state"> {
   return { ref, version: splitApiVersion(object.apiVersion).version, wave: placement.wave, rules };
 }
 
-function declaredOne(declared: Declared, trial: Trial | undefined, assessment: Assessment, { app }: Site): Compared {
+function declaredOne(
+  declared: Declared,
+  trial: Trial | undefined,
+  assessment: Assessment,
+  { app, forbids }: Site,
+): Compared {
   const live = assessment.live.get(declared.key);
   const isSame = trial !== undefined && changeOf(declared, trial, assessment).length === 0;
   const wasApplied = assessment.inventory.get(declared.key)?.digest === declared.digest;
   const rival = live && !assessment.mayAdopt(live) ? rivalOf(live, app) : undefined;
-  return { ...placeOf(declared), live, rival, state: isSame ? "same" : wasApplied ? "drifted" : "changed" };
+  const isForbidden = forbids?.(declared.ref) !== undefined;
+  return {
+    ...placeOf(declared),
+    live,
+    rival,
+    isForbidden,
+    state: isSame ? "same" : wasApplied ? "drifted" : "changed",
+  };
 }
 
 /** Under the names that the record's operation gave them, so that one that held it up can be followed. */
@@ -79,8 +94,20 @@ function hooksOf({ manifests, stored, digest, operation, live }: Assessment): Co
   return [...new Map(hooks).values()].filter((each) => each.live);
 }
 
+/** Unlike a diff's, these count the pods that are running. What a prune would keep just now must not call for one. */
+function guardsOf(site: Site, assessment: Assessment, order: Order): Circumstances {
+  const declared = afterTheSync(site, assessment, order);
+  const pods = new Map<string | undefined, Promise<Usage | undefined>>();
+  const usageBeside = async (ref: ObjectRef): Promise<Usage[]> => {
+    const listing = pods.get(ref.namespace) ?? usageByPods(site.cluster, ref.namespace, order.signal);
+    pods.set(ref.namespace, listing);
+    return [...(await declared.usageBeside(ref)), (await listing) ?? new Map()];
+  };
+  return { ...declared, usageBeside, heirOf: site.heirOf };
+}
+
 async function leaversOf(site: Site, assessment: Assessment, order: Order): Promise<Compared[]> {
-  const circumstances = afterTheSync(site, assessment, order);
+  const circumstances = guardsOf(site, assessment, order);
   const leaverOf = async (entry: Entry): Promise<Compared[]> => {
     const { ref, version, wave, hook, uid } = entry;
     const live = assessment.live.get(keyOf(ref));
@@ -111,7 +138,7 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
     // What keeps the namespace from being tried is for the sync to report.
     site.app.namespace ? namespaceChangeOf(site, assessment, order).catch(() => [undefined]) : [],
   ]);
-  const head = stored?.state;
+  const head = stored?.state.digest ? stored.state : undefined;
   const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(({ kind }) => kind === "Secret");
   return {
     ...{ digest, hooks, forbidden, excluded, catalog, redact: redactorFor(secrets) },
@@ -124,7 +151,7 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
     namespaceDiffers: namespaceChanges.length > 0,
     recorded: head && {
       ...{ digest: head.digest, hooks: head.hooks, basis: head.basis },
-      hasSucceeded: head.operation.type === "sync" && head.operation.outcome === "succeeded",
+      outcome: head.operation.type === "sync" ? head.operation.outcome : undefined,
     },
   };
 }

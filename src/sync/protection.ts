@@ -1,6 +1,16 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { contentsOf } from "../observe/contents.ts";
-import { canBeInUse, holdsData, holdsOthers, holdsStaying, inUse, isContainer, type Usage } from "../plan/guards.ts";
+import { ifAllowed } from "../observe/survey.ts";
+import {
+  canBeInUse,
+  holdsData,
+  holdsOthers,
+  holdsStaying,
+  inUse,
+  isContainer,
+  type Usage,
+  usageBy,
+} from "../plan/guards.ts";
 import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
 import { type ObjectRef, refOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -16,7 +26,20 @@ export interface Circumstances {
   usageBeside(ref: ObjectRef): Promise<readonly Usage[]>;
   /** Whether something in a namespace or of a CRD will have gone by then. */
   willHaveGone?(object: KubeObject): boolean;
+  heirOf?(ref: ObjectRef): string | undefined;
   readonly signal?: AbortSignal;
+}
+
+const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
+
+/** Undefined if this user may not list them. */
+export async function usageByPods(
+  cluster: Cluster,
+  namespace: string | undefined,
+  signal: AbortSignal | undefined,
+): Promise<Usage | undefined> {
+  const found = await ifAllowed(cluster.list({ api: PODS, namespace }, { signal }));
+  return found && usageBy(found.items);
 }
 
 /** Why an object is still needed, or too precious to delete without being told to. */
@@ -25,6 +48,8 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   const ref = refOf(live);
   // An Application's finalizer would hold up the deletion of its own namespace for ever.
   if ((given.operation === "Prune" || app.application) && isHomeOf(app, ref)) return "it holds this app's record";
+  const heir = given.operation === "Prune" ? given.heirOf?.(ref) : undefined;
+  if (heir) return `${heir} declares it, and will take it over`;
   const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;
   const goesToo = (object: KubeObject): boolean => isRecordOf(app, object) || given.willHaveGone?.(object) === true;

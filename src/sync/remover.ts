@@ -3,7 +3,6 @@ import type { Address, Cluster } from "../cluster/cluster.ts";
 import { judgeRequestError } from "../health/rejection.ts";
 import type { Observer } from "../observe/observer.ts";
 import type { Rereader } from "../observe/rereader.ts";
-import { ifAllowed } from "../observe/survey.ts";
 import { isContainer, notOurs, optedOut, type Usage, usageBy } from "../plan/guards.ts";
 import { propagationFor } from "../plan/removal.ts";
 import { type Handling, handlingOf } from "../plan/sync-options.ts";
@@ -18,11 +17,11 @@ import type { Task, Turn } from "./execution.ts";
 import { outlast } from "./follow.ts";
 import type { Journal } from "./journal.ts";
 import type { Consents } from "./options.ts";
-import { protectionOf } from "./protection.ts";
+import { type Circumstances, protectionOf, usageByPods } from "./protection.ts";
 import type { ObjectReport, SyncEvent } from "./report.ts";
 import type { Write } from "./session.ts";
 
-export interface RemoverSetting {
+export interface RemoverSetting extends Pick<Circumstances, "heirOf"> {
   readonly cluster: Cluster;
   readonly app: App;
   readonly observer: Observer;
@@ -38,8 +37,6 @@ export interface RemoverSetting {
 }
 
 type Fate = Pick<ObjectReport, "action" | "note">;
-
-const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 
 /** Deletes objects, behind the guards. */
 export class Remover {
@@ -75,10 +72,12 @@ export class Remover {
       cluster,
       app,
       operation,
+      heirOf,
       consents: { pruneProtected },
     } = this.setting;
+    const { staying } = this;
     const usageBeside = (ref: ObjectRef): Promise<readonly Usage[]> => this.usageBeside(ref, signal);
-    return protectionOf(live, { cluster, app, operation, pruneProtected, staying: this.staying, usageBeside, signal });
+    return protectionOf(live, { cluster, app, operation, pruneProtected, staying, heirOf, usageBeside, signal });
   }
 
   /** Deletes this very object, and waits until it has gone. */
@@ -166,9 +165,7 @@ export class Remover {
     const { namespace } = ref;
     const listing =
       this.podLists.get(namespace) ??
-      ifAllowed(cluster.list({ api: PODS, namespace }, { signal }))
-        .then((found) => found && usageBy(found.items))
-        .finally(() => this.podLists.delete(namespace));
+      usageByPods(cluster, namespace, signal).finally(() => this.podLists.delete(namespace));
     this.podLists.set(namespace, listing);
     const pods = await listing;
     // A CronJob, or a workload with no replicas, has no pod just now.

@@ -52,7 +52,7 @@ export class Run {
     const emit = (event: SyncEvent): void => options.onEvent?.(event);
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
-    const head = { revision, digest, source, hooks, basis, operation };
+    const head = { revision, digest, source, hooks, basis, operation, ...session.subject };
     this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle);
     this.presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
     this.board = new Board(this.presenter, emit);
@@ -65,6 +65,7 @@ export class Run {
     const remover = new Remover({
       ...shared,
       staying,
+      heirOf: session.heirOf,
       syncOptions: prepared.syncOptions,
       operation: operation.type === "delete" ? "Delete" : "Prune",
     });

@@ -1,5 +1,6 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Place } from "../record/parts.ts";
+import type { Head } from "../record/state.ts";
 import { readRecord, type Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import type { App } from "../resource/app.ts";
@@ -17,10 +18,14 @@ export interface Site {
   readonly server: string;
   /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
   readonly catalogAge?: number;
+  /** For an Application, whose record may outlive it and is not in the cluster that it speaks of. */
+  readonly subject?: Pick<Head, "uid" | "server">;
   /** Why the app may not have an object, as a clause. No option overrides it. */
   forbids?(ref: ObjectRef): string | undefined;
   /** Whether the app whose stamp an object carries no longer wants it. */
   isAbandoned?(ref: ObjectRef, owner: string): boolean;
+  /** Another app that declares one of this app's objects, and will take it over. */
+  heirOf?(ref: ObjectRef): string | undefined;
 }
 
 /** An app that keeps its record beside its objects. */
@@ -32,16 +37,26 @@ export function recordPlace({ keeper, app }: Site, signal: AbortSignal | undefin
   return { cluster: keeper, app, signal };
 }
 
+/** A predecessor's record gives an Application nothing, and one of another cluster proves nothing about this one. */
+function asItApplies(stored: Stored | undefined, subject: Site["subject"]): Stored | undefined {
+  if (!stored || !subject) return stored;
+  const { uid = subject.uid, server = subject.server } = stored.state;
+  if (uid === subject.uid && server === subject.server) return stored;
+  const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined };
+  const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [] };
+  return { ...stored, state: uid === subject.uid ? unproven : blank };
+}
+
 /** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */
 export async function readGround(
-  { app, cluster, keeper, catalogAge }: Site,
+  { app, cluster, keeper, catalogAge, subject }: Site,
   manifests: readonly Manifest[],
   signal: AbortSignal | undefined,
 ): Promise<{ catalog: Catalog; stored: Stored | undefined }> {
   const isAfresh = catalogAge === undefined;
   const [catalog, stored] = await Promise.all([
     cluster.catalog({ signal, refresh: isAfresh, maxAge: catalogAge }),
-    readRecord(keeper, app, signal),
+    readRecord(keeper, app, signal).then((found) => asItApplies(found, subject)),
   ]);
   const suffices =
     isAfresh ||

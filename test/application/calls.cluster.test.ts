@@ -105,7 +105,7 @@ describe.concurrent("getApplication and listApplications", () => {
   test("a refresh ends when the controller has taken the annotation away", async ({ app }) => {
     const { shop, read, write } = await standIn(app);
     const refreshing = app.client.getApplication({ ...shop, refresh: "normal" });
-    await eventually(async () => expect((await read()).metadata.annotations).toEqual({ [REFRESH]: "normal" }));
+    await eventually(async () => expect((await read()).metadata.annotations).toMatchObject({ [REFRESH]: "normal" }));
     await write({ status: { sync: { revision: OLD } } });
     await write({ metadata: { annotations: null } });
     expect((await refreshing).status?.sync?.revision).toBe(OLD);

@@ -82,7 +82,7 @@ test("an operation in progress stops a sync, outlasts a wait, and can be termina
 test("a refresh that no controller does can time out or be interrupted", async ({ app }) => {
   const { read } = await standIn(app);
   const { child, ended } = start(app, "get", "shop", "--hard-refresh");
-  await eventually(async () => expect((await read()).metadata.annotations).toEqual({ [REFRESH]: "hard" }));
+  await eventually(async () => expect((await read()).metadata.annotations).toMatchObject({ [REFRESH]: "hard" }));
   child.kill("SIGINT");
   expect(await ended).toMatchObject({ code: 130 });
   const timedOut = await run(app, "get", "shop", "--refresh", "--timeout=1ms");

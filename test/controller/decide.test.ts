@@ -19,10 +19,10 @@ const briefWith = (fields: object = {}) => ({
 });
 const sightWith = (state: string, fields: object = {}) => ({
   ...{ basis: "basis", digest: "digest", desired: { revisions: ["abc"] }, objects: [{ ref: WEB, state }] },
-  recorded: { digest: "digest", basis: "basis", hasSucceeded: true },
+  recorded: { digest: "digest", basis: "basis", outcome: "succeeded" },
   ...fields,
 });
-const UNAPPLIED = { recorded: { digest: "digest", basis: "basis", hasSucceeded: false } };
+const UNAPPLIED = { recorded: { digest: "digest", basis: "basis", outcome: "failed" } };
 const NEW_COMMIT = sightWith("changed", { basis: "next", digest: "next", desired: { revisions: ["def"] } });
 const OPERATION = automatedOperation(briefWith(), sightWith("same"));
 const RETRYING = { ...OPERATION, retry: { limit: 1 } };
@@ -35,6 +35,15 @@ const failedAt = (culprit: object = {}, fields: object = {}) => ({
   syncResult: { resources: [{ ...WEB, status: "Synced", hookPhase: "Failed", ...culprit }] },
   ...fields,
 });
+const manual = (sync: object, phase: string, fields: object = {}) => ({
+  ...RUNNING,
+  operation: { sync },
+  phase,
+  ...fields,
+});
+const DRY_RUN = manual({ dryRun: true }, "Succeeded", { syncResult: {} });
+const BEGUN = { ...RUNNING, syncResult: { resources: [] } };
+const EDITED = briefWith({ intent: "edited", automated: undefined });
 const webIs = (status: string) => new Map([[keyOf(WEB), { status }]]);
 const runWith = (fields: object = {}) => ({ operation: OPERATION, brief: briefWith(), ...fields });
 const during = (run: object = {}) => ({ request: OPERATION, state: RUNNING, run: runWith(run) });
@@ -84,6 +93,32 @@ describe("decide", () => {
       "Failed SyncError",
     ],
     ["drift after a failure", { state: failedAt(), sight: sightWith("drifted", UNAPPLIED) }, "Failed mend SyncError"],
+    ["an earlier spec's operation", { request: OPERATION, state: RUNNING, brief: EDITED }, "Failed"],
+    [
+      "an earlier spec's retry",
+      { state: failedAt({}, { operation: RETRYING }), request: RETRYING, brief: EDITED },
+      "Failed",
+    ],
+    [
+      "a begun operation, window closed",
+      { request: OPERATION, state: BEGUN, brief: briefWith({ charter: CLOSED }) },
+      "Running launch",
+    ],
+    [
+      "a new commit after an early termination",
+      { state: manual({}, "Failed", { message: TERMINATED }), sight: NEW_COMMIT },
+      "Running launch",
+    ],
+    [
+      "a dry run after a failed hook",
+      { state: DRY_RUN, sight: sightWith("same", { ...UNAPPLIED, hooks: "h" }) },
+      "Succeeded SyncError",
+    ],
+    [
+      "a dry run after a failure with no hook",
+      { state: DRY_RUN, sight: sightWith("same", UNAPPLIED) },
+      "Running launch",
+    ],
     ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running launch"],
   ])("%s", (_, fields, outcome) => {
     expect(outcomeOf(fields)).toBe(outcome);

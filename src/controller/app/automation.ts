@@ -5,14 +5,14 @@ import { textAt } from "../../resource/json.ts";
 import type { Healths } from "../lookout/health.ts";
 import { BLANK, type Course, type Deed, type Memory, type Sighted } from "./facts.ts";
 import { dueAt, HEALS, LOOKS, RESUMPTIONS, tallied } from "./pace.ts";
-import { automatedOperation, isAtBasis, type Scope } from "./request.ts";
+import { automatedOperation, isAtBasis, isWhole, type Scope } from "./request.ts";
 import { keyIn, MOST_LISTED } from "./results.ts";
-import { differs, isApplied, isPrunable, objectionIn } from "./sight.ts";
+import { differs, isApplied, isPrunable, objectionIn, type Sight } from "./sight.ts";
 import { begun, closedWindow, SUPERSEDED, TERMINATED } from "./state.ts";
 
 /* What an automated app does when no operation is open. */
 
-const PACES = { heals: HEALS, resumptions: RESUMPTIONS, probes: LOOKS };
+const PACES = { heals: HEALS, prunes: RESUMPTIONS, resumptions: RESUMPTIONS, probes: LOOKS };
 
 /** Does a thing if the windows and its pace allow, and otherwise says when they may. */
 function paced(facts: Sighted, tally: keyof typeof PACES | undefined, act: () => Course): Course {
@@ -76,7 +76,9 @@ function heal(facts: Sighted): Course {
   const needsWhole = (selfHeal && sight.namespaceDiffers) || objects.length > MOST_LISTED;
   if (objects.length === 0 && !needsWhole) return {};
   const heals = memory.heals.count + 1;
-  return paced(facts, "heals", () => start(facts, needsWhole ? { resumes: true, heals } : { objects, heals }));
+  // Something that a prune never manages to take must not slow the healing of drift.
+  const tally = needsWhole || objects.some(differs) ? "heals" : "prunes";
+  return paced(facts, tally, () => start(facts, needsWhole ? { resumes: true, heals } : { objects, heals }));
 }
 
 function wouldPruneAll({ brief, sight }: Sighted): boolean {
@@ -85,14 +87,39 @@ function wouldPruneAll({ brief, sight }: Sighted): boolean {
   return Boolean(prune && !allowEmpty) && plain.some(isPrunable) && plain.every(({ state }) => state === "left");
 }
 
+/** Whether a manual operation says nothing of how the last whole sync went. */
+function isAside({ operation, phase, syncResult }: OperationState): boolean {
+  if (operation.initiatedBy?.automated) return false;
+  return Boolean(operation.sync?.dryRun) || !syncResult || (phase === "Succeeded" && !isWhole(operation));
+}
+
+/** Once an aside has taken a failure's place in the status, only the record knows of what must not be run again. */
+function mustNotRepeat({ recorded, basis, hooks }: Sight): boolean {
+  if (recorded?.basis !== basis || recorded.outcome === "succeeded") return false;
+  return hooks !== undefined || recorded.outcome === "interrupted";
+}
+
+function wasTriedBy(last: OperationState, { brief, sight }: Sighted): boolean {
+  const { recorded, basis } = sight;
+  // A manual operation does not say which spec it had, but the record does.
+  const isOutdated =
+    !last.operation.initiatedBy?.automated && recorded?.outcome !== "succeeded" && (recorded?.basis ?? basis) !== basis;
+  return isAtBasis(last, brief, sight) && last.message !== SUPERSEDED && !isOutdated;
+}
+
 function choose(facts: Sighted): Course {
   const { brief, sight, status } = facts;
-  const last = status.operationState?.operation.sync?.dryRun ? undefined : status.operationState;
+  const shown = status.operationState;
+  const last = shown && isAside(shown) ? undefined : shown;
   if (wouldPruneAll(facts)) {
     const message = "The sources declare no object, so a sync would prune them all. If that is meant, set allowEmpty.";
     return { condition: { type: "SyncError", message } };
   }
-  const wasTried = last !== undefined && isAtBasis(last, brief, sight) && last.message !== SUPERSEDED;
+  if (shown && !last && mustNotRepeat(sight)) {
+    const message = `The sync of ${sight.desired.revisions.join(", ")} did not succeed. Sync it by hand, or commit.`;
+    return { ...mendQuietly(facts), condition: { type: "SyncError", message } };
+  }
+  const wasTried = last !== undefined && wasTriedBy(last, facts);
   if (last && wasTried && hasFailed(last)) {
     const message = `The sync of ${sight.desired.revisions.join(", ")} failed: ${last.message?.split("\n")[0]}`;
     const course = recover(facts, last);

@@ -21,6 +21,7 @@ export interface Brief {
   readonly key: string;
   readonly intent: string;
   readonly app: App;
+  readonly uid: string | undefined;
   readonly spec: ApplicationSpec;
   readonly sources: readonly Source[];
   /** Undefined where syncs are manual. */
@@ -97,6 +98,7 @@ export function briefOf(application: Application, settings: Settings): Brief {
   const remarks = (spec.syncPolicy?.syncOptions ?? []).flatMap((option) => remarkOn(option) ?? []);
   return {
     ...{ key: `${intent} ${charter.digest}`, intent, app, spec, sources, charter },
+    uid: application.metadata.uid,
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
     options: { name: app.name, ...optionsOf(spec, charter), ...annotatedOptionsOf(application) },
     unsupported: [...ignored, ...remarks, ...charter.unsupported],

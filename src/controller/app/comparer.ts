@@ -24,7 +24,7 @@ export interface Outlook {
   /** While the sources cannot be read it is the last one there was, since its objects still have a health. */
   readonly sight?: Sight;
   readonly error?: string;
-  /** The value of the refresh annotation that it answers. */
+  /** The request for a refresh that it answers. */
   readonly refresh?: string;
 }
 
@@ -94,7 +94,8 @@ export class Comparer {
     const isOutdated = underway || this.#hasNewSources || this.outlook?.key !== brief.key;
     const pause = operatingSince === undefined ? PAUSE.idle : PAUSE.operating;
     const forDrift = hasDrifted ? Math.max(this.#endedAt, operatingSince ?? 0) + pause : Number.POSITIVE_INFINITY;
-    const due = isAwaited || isOutdated ? now : Math.min(forDrift, this.#againAt);
+    const forBlindness = this.#vigil.isBlind ? this.#endedAt + LOOK_AGAIN_AFTER : Number.POSITIVE_INFINITY;
+    const due = isAwaited || isOutdated ? now : Math.min(forDrift, forBlindness, this.#againAt);
     if (due > now) return due;
     const isEdited = this.outlook !== undefined && this.outlook.intent !== brief.intent;
     this.#begin(brief, refresh, isAwaited || isEdited || (hasDrifted && !operatingSince) ? "urgent" : "bulk");
@@ -124,7 +125,7 @@ export class Comparer {
     this.#againAt = Number.POSITIVE_INFINITY;
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository = refresh !== undefined || intent !== this.outlook?.intent;
-    const depth = refresh === "hard" ? "hard" : asksRepository ? "normal" : undefined;
+    const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
     void this.#look(brief, { refresh: depth, signal }, lane).then((found) => {
       if (signal.aborted) return;
       this.#underway = undefined;
@@ -143,7 +144,7 @@ export class Comparer {
       desired = await this.subscription.read(recipeFor(brief, lookout), reading);
       const sight = await this.#compare(brief, desired, lane, reading.signal);
       this.#failures = NEVER;
-      if (!isInSync(sight) || this.#vigil.isBlind) this.#againAt = services.cluster.now() + LOOK_AGAIN_AFTER;
+      if (!isInSync(sight)) this.#againAt = services.cluster.now() + LOOK_AGAIN_AFTER;
       return { sight };
     } catch (error) {
       // The subscription says when to try again.

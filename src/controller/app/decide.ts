@@ -9,7 +9,7 @@ import { formatRef, keyOf } from "../../resource/identity.ts";
 import { automate, mendQuietly } from "./automation.ts";
 import type { Course, Ending, Facts, Interruption, RunState, Sighted } from "./facts.ts";
 import { dueAt, RESUMPTIONS, retryPause, tallied, timestampOf } from "./pace.ts";
-import { chooserOf, isAtBasis } from "./request.ts";
+import { chooserOf, isAtBasis, isOfAnotherSpec } from "./request.ts";
 import { begun, closedWindow, ended, isApproved, SUPERSEDED, TERMINATED } from "./state.ts";
 
 /* The life of an operation. Each decision is made from the facts alone, so any replica would make the same one. */
@@ -64,7 +64,9 @@ function conclude(facts: Facts, state: OperationState, { phase, message }: Endin
 function relaunch(facts: Facts, state: OperationState): Course {
   const { request, problem, now, memory, errand } = facts;
   if (problem) return conclude(facts, state, { type: "ended", phase: "Error", message: problem });
-  const closed = closedWindow(facts, state.operation);
+  if (isOfAnotherSpec(state.operation, facts.brief)) return supersede(facts, state) ?? { request, state };
+  // A window decides only when an operation starts.
+  const closed = state.syncResult ? undefined : closedWindow(facts, state.operation);
   if (closed) return { request, state: { ...state, message: closed.why }, wakeAt: closed.until };
   if (errand === "underway") return { request, state };
   const wakeAt = dueAt(memory.resumptions, RESUMPTIONS);
@@ -141,6 +143,7 @@ function begin(facts: Facts): Course {
 
 function awaitRetry(facts: Facts, state: OperationState): Course {
   const { request, now, problem, errand } = facts;
+  if (isOfAnotherSpec(state.operation, facts.brief)) return decide({ ...facts, request: undefined });
   const known = sighted(facts);
   if (known?.brief.automated && !isAtBasis(state, known.brief, known.sight)) return automate(known);
   const wakeAt = retryAt(state);

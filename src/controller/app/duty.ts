@@ -26,3 +26,9 @@ export interface DutyHost {
 export function approvedAt(application: Application): number | undefined {
   return Date.parse(annotationOf(application, ANNOTATIONS.deletionApproved)?.value ?? "") || undefined;
 }
+
+/** Starts with `normal` or `hard`, and differs from one request to the next. */
+export function refreshAskedOf({ metadata: { annotations = {} } }: Application): string | undefined {
+  const depth = annotations[ANNOTATIONS.refresh];
+  return depth === undefined ? undefined : `${depth} ${annotations[ANNOTATIONS.refreshTime]}`;
+}

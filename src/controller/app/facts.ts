@@ -30,13 +30,14 @@ export interface RunState {
 /** It only paces, so nothing is lost when another replica starts without it. */
 export interface Memory {
   readonly heals: Tally;
+  readonly prunes: Tally;
   readonly resumptions: Tally;
   readonly probes: Tally;
   /** What the tallies are for. */
   readonly about?: string;
 }
 
-export const BLANK: Memory = { heals: NEVER, resumptions: NEVER, probes: NEVER };
+export const BLANK: Memory = { heals: NEVER, prunes: NEVER, resumptions: NEVER, probes: NEVER };
 
 export interface Facts {
   readonly now: number;

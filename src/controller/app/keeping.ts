@@ -1,6 +1,5 @@
 import type { Application } from "../../application/application.ts";
 import { isAlike } from "../../application/currency.ts";
-import { ANNOTATIONS } from "../../application/names.ts";
 import { intentOf } from "../../application/observed.ts";
 import { earliest } from "../../health/finding.ts";
 import { FairleadError } from "../../resource/errors.ts";
@@ -9,7 +8,7 @@ import type { Lookout } from "../lookout/lookout.ts";
 import { type Brief, briefOf } from "./brief.ts";
 import { Comparer } from "./comparer.ts";
 import { decide } from "./decide.ts";
-import { approvedAt, type Duty, type DutyHost } from "./duty.ts";
+import { approvedAt, type Duty, type DutyHost, refreshAskedOf } from "./duty.ts";
 import { mend, probe } from "./errands.ts";
 import { BLANK, type Course, type Deed, type Facts } from "./facts.ts";
 import type { Draft } from "./publisher.ts";
@@ -52,7 +51,7 @@ export class Keeping implements Duty {
 
   async step(application: Application, now: number): Promise<number | undefined> {
     const { brief, invalid } = this.#briefOf(application);
-    const refresh = application.metadata.annotations?.[ANNOTATIONS.refresh];
+    const refresh = refreshAskedOf(application);
     const comparer = this.#stationFor(brief)?.comparer;
     const operatingSince = this.#run?.hasEnded === false ? this.#run.startedAt : undefined;
     if (refresh === undefined) comparer?.forgetRefresh();
@@ -121,7 +120,7 @@ export class Keeping implements Duty {
     const { brief, status: before, healths, now, isFresh } = facts;
     const { state, condition, request } = course;
     const outlook = isFresh ? this.#station?.comparer.outlook : undefined;
-    const refresh = application.metadata.annotations?.[ANNOTATIONS.refresh];
+    const refresh = refreshAskedOf(application);
     return {
       status: statusOf({ before, state, brief, outlook, invalid, healths, condition, now }),
       operation: request && request === facts.request ? application.operation : request,

@@ -123,7 +123,7 @@ function editsFor(application: Application, draft: Draft, reconciledAt: string):
   const annotations = {
     ...application.metadata.annotations,
     [ANNOTATIONS.observed]: observedMark(intent, reconciledAt),
-    ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined }),
+    ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined, [ANNOTATIONS.refreshTime]: undefined }),
   };
   const asking: Edit[] = [
     { op: "add", path: "/operation", value: operation ?? {} },

@@ -10,6 +10,7 @@ import type { Seen, Sight } from "./sight.ts";
 
 /** Items of an automated operation's `info`. Another replica must be able to tell these from the Application alone. */
 const BASIS = "fairlead.dev/basis";
+const INTENT = "fairlead.dev/intent";
 const RESUMES = "fairlead.dev/resumes";
 
 const infoIn = ({ info }: Operation, item: string): string | undefined =>
@@ -32,7 +33,11 @@ export interface Scope {
 }
 
 export function automatedOperation(brief: Brief, sight: Sight, { objects, resumes, heals }: Scope = {}): Operation {
-  const info: Info[] = [{ name: BASIS, value: sight.basis }, ...(resumes ? [{ name: RESUMES, value: "true" }] : [])];
+  const info: Info[] = [
+    { name: BASIS, value: sight.basis },
+    { name: INTENT, value: brief.intent },
+    ...(resumes ? [{ name: RESUMES, value: "true" }] : []),
+  ];
   return {
     sync: {
       ...revisedFor(brief, sight.desired.revisions),
@@ -53,6 +58,12 @@ export function isAtBasis({ operation, syncResult }: OperationState, brief: Brie
   if (basis !== undefined) return basis === sight.basis;
   const isSameSource = isAlike(sourcesIn(syncResult), brief.sources);
   return !syncResult || (isSameSource && isAlike(revisionsIn(syncResult), sight.desired.revisions));
+}
+
+/** Whether it is an automated operation that carries the options of an earlier spec, such as its `prune`. */
+export function isOfAnotherSpec(operation: Operation, brief: Brief | undefined): boolean {
+  const intent = infoIn(operation, INTENT);
+  return brief !== undefined && intent !== undefined && intent !== brief.intent;
 }
 
 export function isWhole({ sync }: Operation): boolean {

@@ -1,10 +1,10 @@
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { ObjectRef } from "../../resource/identity.ts";
 import type { Log } from "../log.ts";
 import type { Lookouts } from "../lookout/lookout.ts";
 import type { Telemetry } from "../ports.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Sources } from "../sources/sources.ts";
+import type { Neighbours } from "./neighbours.ts";
 
 /** What the workers of one replica share. */
 export interface Services {
@@ -17,6 +17,5 @@ export interface Services {
   readonly lookouts: Lookouts;
   readonly telemetry: Telemetry;
   readonly log: Log;
-  /** Whether the app whose stamp an object carries no longer wants it. */
-  isAbandoned(ref: ObjectRef, owner: string): boolean;
+  readonly neighbours: Neighbours;
 }

@@ -60,7 +60,7 @@ export function isInSync(sight: Sight): boolean {
 /** Whether a whole sync of these manifests has succeeded, or would have nothing to do. What differs then is drift. */
 export function isApplied(sight: Sight, prunes: boolean): boolean {
   const { recorded, digest, basis, objects } = sight;
-  if (objectionIn(sight) || recorded?.hasSucceeded === false) return false;
+  if (objectionIn(sight) || (recorded && recorded.outcome !== "succeeded")) return false;
   if (recorded?.digest === digest || recorded?.basis === basis) return true;
   const hasWork = objects.some((seen) => differs(seen) || (prunes && isPrunable(seen)));
   const lacksRecord = !recorded && objects.length > 0;

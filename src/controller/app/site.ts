@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import { ApiError } from "../../cluster/api-error.ts";
 import type { Address, Cluster, Endpoint } from "../../cluster/cluster.ts";
+import { formatApp } from "../../resource/app.ts";
 import { formatRef } from "../../resource/identity.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import type { Site } from "../../sync/site.ts";
@@ -39,10 +40,13 @@ function confined(cluster: Cluster, forbids: Charter["forbids"]): Cluster {
   };
 }
 
-export function siteFor({ app, charter: { target, forbids } }: Brief, { cluster, isAbandoned }: Services): Site {
+export function siteFor({ app, uid, charter: { target, forbids } }: Brief, { cluster, neighbours }: Services): Site {
+  const { server } = target;
   return {
-    ...{ app, forbids, isAbandoned, keeper: cluster, server: target.server, catalogAge: DISCOVERY_HOLDS_FOR },
+    ...{ app, forbids, server, keeper: cluster, subject: { uid, server }, catalogAge: DISCOVERY_HOLDS_FOR },
     cluster: confined(target.writer, forbids),
+    isAbandoned: (ref, owner) => neighbours.isAbandoned(ref, owner),
+    heirOf: (ref) => neighbours.heirOf(ref, formatApp(app)),
   };
 }
 

@@ -34,7 +34,7 @@ interface Post {
 
 export interface VigilHost {
   readonly lookout: Lookout;
-  /** Something has drifted, or a health has changed. */
+  /** Something has drifted or gone out of sight, or a health has changed. */
   onChange(): void;
   onError(error: unknown): void;
 }
@@ -50,6 +50,8 @@ const versionOf = (object: KubeObject | undefined): number => Number(object?.met
 export class Vigil {
   /** Whether an object is no longer as it was compared. */
   hasDrifted = false;
+  /** Whether one could change unseen. */
+  isBlind = false;
   readonly #host: VigilHost;
   readonly #healths = new Map<string, ObjectHealth>();
   /** The generations that have failed. One stays Degraded through the quiet moments of a loop of failures. */
@@ -68,17 +70,14 @@ export class Vigil {
     return this.#healths;
   }
 
-  /** Whether some object could change unseen. */
-  get isBlind(): boolean {
-    return [...this.#posts.values()].some(({ sighting }) => (sighting?.read() ?? "unreadable") === "unreadable");
-  }
-
   /** Resolves once every object has been judged. */
   async take({ objects, catalog, redact }: Comparison, judging: Judging): Promise<void> {
     const before = this.#posts;
     this.#judging = { ...judging, redact };
-    this.#posts = new Map(objects.map((each) => this.#postOf(each, catalog)).map((post) => [post.key, post]));
+    const posts = objects.flatMap((each) => (each.isForbidden ? [] : this.#postOf(each, catalog)));
+    this.#posts = new Map(posts.map((post) => [post.key, post]));
     this.hasDrifted = false;
+    this.isBlind = false;
     this.#monitor ??= this.#openMonitor(catalog);
     this.#host.lookout.observerWith(catalog);
     for (const { key, sighting } of before.values()) {
@@ -133,7 +132,7 @@ export class Vigil {
   }
 
   #look(post: Post): void {
-    const [version, hadDrifted] = [versionOf(post.object), this.hasDrifted];
+    const [version, hadDrifted, wasBlind] = [versionOf(post.object), this.hasDrifted, this.isBlind];
     try {
       this.#catchUp(post, true);
       if (versionOf(post.object) !== version) this.#judge(post);
@@ -141,11 +140,12 @@ export class Vigil {
       // Thrown from here, it would break the watch that all apps share.
       this.#host.onError(error);
     }
-    if (this.hasDrifted !== hadDrifted) this.#host.onChange();
+    if (this.hasDrifted !== hadDrifted || this.isBlind !== wasBlind) this.#host.onChange();
   }
 
   #catchUp(post: Post, trustsAbsence: boolean): void {
-    const seen = post.sighting?.read();
+    const seen = post.sighting?.read() ?? "unreadable";
+    this.isBlind ||= seen === "unreadable";
     if (typeof seen === "object") {
       if (versionOf(seen) < versionOf(post.object)) return;
       // Even at the same version, so that only one copy is kept.

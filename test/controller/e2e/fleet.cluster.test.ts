@@ -47,7 +47,7 @@ describe("replicas", () => {
 });
 
 describe("the controller", () => {
-  test("deploys to another cluster, and goes on with its own while that one is down", async ({ gitops, app }) => {
+  test("moves an app to another cluster, and goes on with its own while that one is down", async ({ gitops, app }) => {
     const other = await startSandbox({ binaries: inject("binaries") });
     gitops.home.afterwards(other.stop);
     const { clusters, users } = read(other.kubeconfig);
@@ -56,12 +56,17 @@ describe("the controller", () => {
     await gitops.home.create(labelledSecret("cluster", "edge", { name: "edge", server: other.server, config }));
     const edge = await connect({ kubeconfig: other.kubeconfig });
     gitops.home.afterwards(() => edge.close());
-    const settings = { api: (await edge.catalog()).named("ConfigMap"), namespace: "shop", name: "settings" };
+    const settings = { api: (await edge.catalog()).named("ConfigMap"), namespace: app.namespace, name: "settings" };
 
-    const destination = { name: "edge", namespace: "shop" };
+    const destination = { name: "edge", namespace: app.namespace };
     const syncPolicy = { automated: { selfHeal: true }, syncOptions: ["CreateNamespace=true"] };
     const objects = [configMap("settings", { a: "1" }), deployment("web")];
-    await gitops.settles(await gitops.deploy(objects, { destination, syncPolicy }));
+    await gitops.settles(await gitops.deploy(objects, { syncPolicy }));
+    await gitops.edit({ spec: { destination: { ...destination, server: null } } });
+    await gitops.shows({ history: [{ id: 0 }, { id: 1 }] });
+    expect(gitops.log).toContainEqual(
+      expect.objectContaining({ message: expect.stringMatching(/objects there stay/) }),
+    );
     await edge.patch(settings, "merge", { data: { a: "2" } });
     await eventually(async () => expect((await edge.get(settings)).data).toEqual({ a: "1" }));
 
@@ -73,7 +78,7 @@ describe("the controller", () => {
     const rotated = config.replace(users[0].user.token, "rotated");
     await gitops.home.patch("Secret/edge", { stringData: { config: rotated } });
     await gitops.hasCondition("ComparisonError", /127\.0\.0\.1/);
-    expect(await app.get("ConfigMap/settings")).toBeUndefined();
+    expect(await app.get("ConfigMap/more")).toBeUndefined();
     expect(JSON.stringify([await gitops.application(), gitops.log])).not.toContain(users[0].user.token);
   });
 

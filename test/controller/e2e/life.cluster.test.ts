@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
+import { dropOrphans } from "../../../src/controller/orphans.ts";
 import { readManifests } from "../../../src/index.ts";
 import { eventually, writesOf } from "../../support/app.ts";
-import { annotated, configMap, deployment, hook, inWave, secret, task } from "../../support/objects.ts";
+import { annotated, configMap, deployment, hook, inWave, mounting, pod, secret, task } from "../../support/objects.ts";
 import { startProxy } from "../../support/proxy.ts";
 import { FINALIZER, test } from "./gitops.ts";
 
@@ -151,6 +152,32 @@ describe.concurrent("an automated Application", () => {
     await gitops.home.create(gitops.manifest({ source }, { name: "renamed" }));
     await gitops.settles(undefined, "renamed");
     expect((await app.get("ConfigMap/settings")).metadata.uid).toBe(uid);
+  });
+
+  test("inherits nothing from one of its name that went while no controller ran", async ({ gitops, app }) => {
+    const [controller] = await Promise.all([gitops.start(), gitops.commit([configMap("old")])]);
+    await gitops.home.create(gitops.manifest());
+    await gitops.settles();
+    await controller.stop();
+    await gitops.home.remove("Application/shop");
+    const { admin, namespace } = gitops.home;
+    const later = { ...admin, now: () => admin.now() + 120_000 };
+    await dropOrphans({ cluster: admin, namespace }, () => []);
+    await dropOrphans({ cluster: later, namespace }, () => [gitops.manifest({}, { namespace })]);
+    expect(await gitops.home.list("Secret")).toHaveLength(1);
+
+    await gitops.settles(await gitops.deploy([configMap("new")]));
+    expect(await app.get("ConfigMap/old")).toBeDefined();
+    await dropOrphans({ cluster: later, namespace }, () => []);
+    expect(await gitops.home.list("Secret")).toEqual([]);
+  });
+
+  test("leaves what a pod still uses, and does not keep trying", async ({ gitops, app }) => {
+    await gitops.settles(await gitops.deploy([configMap("settings"), configMap("old")]));
+    await app.create(pod("reader", mounting({ configMap: { name: "old" } })));
+    await gitops.commit([configMap("settings")]);
+    await gitops.hasCondition("KeptResourceWarning", /Pod\/reader still uses it/);
+    expect((await gitops.refresh()).operation).toBeUndefined();
   });
 
   test("can declare other Applications, and takes them with it", async ({ gitops, app }) => {

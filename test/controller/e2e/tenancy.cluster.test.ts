@@ -1,6 +1,6 @@
 import { describe, expect } from "vitest";
 import { eventually } from "../../support/app.ts";
-import { account, configMap, grant, lease, rules, secret, withMetadata } from "../../support/objects.ts";
+import { account, configMap, deployment, grant, lease, rules, secret, withMetadata } from "../../support/objects.ts";
 import { FINALIZER, IN_CLUSTER, project, test } from "./gitops.ts";
 
 const TENANT = { project: "tenant" };
@@ -32,17 +32,19 @@ describe.concurrent("a project", () => {
   });
 
   test("keeps a deletion from what the record names outside it", async ({ gitops, app }) => {
-    const outside = withMetadata({ namespace: gitops.home.namespace }, configMap("outside"));
+    const outside = withMetadata({ namespace: gitops.home.namespace }, deployment("outside"));
     await gitops.deploy([configMap("settings"), outside], TENANT, { finalizers: [FINALIZER] });
     await gitops.home.create(tenant("*"));
     await gitops.settles();
     await gitops.home.patch("AppProject/tenant", { spec: tenant(app.namespace).spec });
-    await gitops.hasCondition("InvalidSpecError", /outside/);
+    const { resources } = await gitops.hasCondition("InvalidSpecError", /outside/);
+    // It is not even watched, so nothing of it shows.
+    expect(resources.find(({ name }) => name === "outside").health).toBeUndefined();
 
     await gitops.home.remove("Application/shop");
     await gitops.gone();
     expect(await app.get("ConfigMap/settings")).toBeUndefined();
-    expect(await gitops.home.get("ConfigMap/outside")).toBeDefined();
+    expect(await gitops.home.get("Deployment/outside")).toBeDefined();
   });
 
   test("writes with the rights of its service account", async ({ gitops, app }) => {
@@ -83,9 +85,10 @@ describe.concurrent("the controller", () => {
     await gitops.hasCondition("SharedResourceWarning", /shop/, "blog");
     expect((await app.get("ConfigMap/shared")).data).toEqual({ by: "shop" });
 
-    await gitops.commit([configMap("own")]);
-    await gitops.settles(undefined, "blog");
-    expect((await app.get("ConfigMap/shared")).data).toEqual({ by: "blog" });
+    const { uid } = (await app.get("ConfigMap/shared")).metadata;
+    const commit = await gitops.commit([configMap("own")]);
+    await Promise.all([gitops.settles(commit, "blog"), gitops.settles(commit)]);
+    expect(await app.get("ConfigMap/shared")).toMatchObject({ metadata: { uid }, data: { by: "blog" } });
   });
 
   test("stops at an excluded object, and takes either way out", async ({ gitops, app }) => {

@@ -1,0 +1,60 @@
+import type { Application, ResourceName } from "../../application/application.ts";
+import { APPLICATIONS } from "../../application/names.ts";
+import { isObserved } from "../../application/observed.ts";
+import { isRunning } from "../../application/operation.ts";
+import { formatApp } from "../../resource/app.ts";
+import { keyOf, type ObjectRef } from "../../resource/identity.ts";
+import { listAt, textAt } from "../../resource/json.ts";
+import { keyIn, MOST_LISTED } from "./results.ts";
+import { checkStatus } from "./spec.ts";
+
+/** What the statuses of other Applications say of an object, so that a commit can move it from one to another. */
+export interface Neighbours {
+  /** Whether the app whose stamp it carries no longer wants it. `owner` is as `formatApp` gives it, here and below. */
+  isAbandoned(ref: ObjectRef, owner: string): boolean;
+  /** Another Application that declares it, and may have it. */
+  heirOf(ref: ObjectRef, owner: string): string | undefined;
+}
+
+const isOf = (ref: ObjectRef, listed: ResourceName): boolean =>
+  listed.name === ref.name && keyIn(listed) === keyOf(ref);
+
+function declares(application: Application, ref: ObjectRef): boolean {
+  // Checking a status costs more than this glance, and most have nothing of that name.
+  if (!listAt(application, "status", "resources").some((each) => textAt(each, "name") === ref.name)) return false;
+  return (checkStatus(application.status).resources ?? []).some((each) => isOf(ref, each) && !each.requiresPruning);
+}
+
+function wants(application: Application, ref: ObjectRef): boolean {
+  const { sync, resources = [], operationState: state } = checkStatus(application.status);
+  const isWhole = isObserved(application) === true && sync?.status !== "Unknown" && resources.length < MOST_LISTED;
+  // Hooks are not among the resources. Apps may share a hook's name, but not while one is using it.
+  const isInUse = isRunning(state) && state?.syncResult?.resources?.some((each) => each.hookType && isOf(ref, each));
+  return !isWhole || isInUse === true || declares(application, ref);
+}
+
+function mayInherit(heir: Application, owner: Application): boolean {
+  const clusterOf = (each: Application): string | undefined =>
+    textAt(each, "spec", "destination", "server") || textAt(each, "spec", "destination", "name");
+  const isInvalid = checkStatus(heir.status).conditions?.some(({ type }) => type === "InvalidSpecError");
+  return heir !== owner && clusterOf(heir) === clusterOf(owner) && !heir.metadata.deletionTimestamp && !isInvalid;
+}
+
+/** `applications` are all that the `namespaces` have, by `namespace/name`. Both are read at each call. */
+export function neighboursIn(
+  applications: ReadonlyMap<string, Application>,
+  namespaces: ReadonlySet<string>,
+): Neighbours {
+  return {
+    isAbandoned(ref, owner) {
+      const [kind, namespace = "", name] = owner.split("/");
+      const application = applications.get(`${namespace}/${name}`);
+      return kind === APPLICATIONS.kind && namespaces.has(namespace) && !(application && wants(application, ref));
+    },
+    heirOf(ref, owner) {
+      const own = applications.get(owner.slice(`${APPLICATIONS.kind}/`.length));
+      const heir = own && [...applications.values()].find((each) => declares(each, ref) && mayInherit(each, own));
+      return heir && `Application ${formatApp(heir.metadata)}`;
+    },
+  };
+}
