@@ -5,6 +5,7 @@ import type { Surroundings } from "./destination.ts";
 import type { HealthFlags, InputFlags } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 import { describeLocation, type Location, locationOf } from "./location.ts";
+import { collectGarbageSooner } from "./memory.ts";
 import { FOR, flagsGiven, type Purpose, type SourceFlags } from "./source-flags.ts";
 import { sourceOptionsOf } from "./source-options.ts";
 
@@ -13,6 +14,8 @@ interface Input {
   /** Where they came from, for the record. */
   readonly source: string;
 }
+
+const MANY = 2000;
 
 const PURPOSES: Readonly<Record<SourceType, readonly [Purpose, ...Purpose[]]>> = {
   Directory: ["folder", "jsonnet"],
@@ -63,6 +66,7 @@ export async function readInput(
 
   const { createNamespace, prune, adopt, strictOrder } = flags;
   const input = await (location ? renderFrom(location) : read());
+  if (input.manifests.length > MANY) collectGarbageSooner();
   const requireOverlap = flags.name === undefined;
   return { ...input, name, namespace, createNamespace, prune, adopt, strictOrder, requireOverlap, signal };
 }

@@ -4,6 +4,7 @@ import { durationOf } from "../durations.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
 import { jsonLog, type LogLevel } from "../json-log.ts";
+import { collectGarbageSooner } from "../memory.ts";
 import { problemOf } from "../problem.ts";
 
 export interface ControllerFlags {
@@ -22,6 +23,7 @@ export async function controller(
   { globals, terminal, interrupts: { signal } }: Invocation,
 ): Promise<number> {
   const log = jsonLog(terminal, logLevel);
+  collectGarbageSooner();
   try {
     const pollEvery = durationOf("--poll", poll);
     const options = { ...connectOptionsOf(globals), namespaces, installCrds, allowLocalRepos, listen, pollEvery };
