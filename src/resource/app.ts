@@ -1,6 +1,6 @@
 import { FairleadError } from "./errors.ts";
 import { keyOf, type ObjectRef, refOf } from "./identity.ts";
-import { withField } from "./json.ts";
+import { at, withField } from "./json.ts";
 import type { KubeObject, Labels } from "./object.ts";
 
 /** A set of objects that are deployed together. Its record and lock live in its namespace. */
@@ -55,12 +55,19 @@ export function stamped(object: KubeObject, app: App): KubeObject {
   return { ...object, metadata: Object.assign({}, object.metadata, { labels, annotations }) };
 }
 
+const STAMPED_AT = [
+  ["metadata", "labels", APP_LABEL],
+  ["metadata", "annotations", STAMP],
+];
+
 export function withoutStamp(object: KubeObject): KubeObject {
-  return withField(
-    withField(object, ["metadata", "labels", APP_LABEL], undefined),
-    ["metadata", "annotations", STAMP],
-    undefined,
-  );
+  return STAMPED_AT.reduce((rest, path) => withField(rest, path, undefined), object);
+}
+
+/** `object` with the stamp of `model`, if that has one. */
+export function withStampOf(model: KubeObject, object: KubeObject): KubeObject {
+  if (ownerOf(model) === undefined) return object;
+  return STAMPED_AT.reduce((rest, path) => withField(rest, path, at(model, ...path)), object);
 }
 
 /** The app, as `formatApp` names it, whose stamp a live object carries. */

@@ -1,4 +1,4 @@
-import { ownerOf, stamped } from "../../resource/app.ts";
+import { withStampOf } from "../../resource/app.ts";
 import { globMatcher } from "../../resource/glob.ts";
 import { formatRef, type ObjectRef, refOf } from "../../resource/identity.ts";
 import type { KubeObject } from "../../resource/object.ts";
@@ -22,12 +22,6 @@ function nameOf(expression: string, { kind }: IgnoreRule): string {
   return `ignoreDifferences for ${kind}: the expression '${expression}'`;
 }
 
-/** A rule for all labels or annotations must not keep an app from stamping an object that it takes over. */
-function withStampOf(declared: KubeObject, overlaid: KubeObject): KubeObject {
-  const [namespace, name] = ownerOf(declared)?.split("/") ?? [];
-  return overlaid !== declared && namespace && name ? stamped(overlaid, { namespace, name }) : overlaid;
-}
-
 /** `jq` is needed if a rule has an expression. It throws if one does not compile. */
 export function ignorerOf(rules: readonly IgnoreRule[], jq?: PathFinder): Ignorer {
   for (const rule of rules) {
@@ -48,6 +42,8 @@ export function ignorerOf(rules: readonly IgnoreRule[], jq?: PathFinder): Ignore
     const managers = matching.flatMap((rule) => rule.managedFieldsManagers ?? []);
     const owned = ownedPaths(declared, live, ownershipOf(live, managers), ownershipOf(live));
     const ignored = { declared: [...selectedIn(declared), ...owned], live: selectedIn(live) };
-    return withStampOf(declared, overlay(declared, live, ignored));
+    const overlaid = overlay(declared, live, ignored);
+    // A rule for all labels or annotations must not keep an app from stamping an object that it takes over.
+    return overlaid === declared ? declared : withStampOf(declared, overlaid);
   };
 }

@@ -5,7 +5,7 @@ import { readManifests } from "../../../src/index.ts";
 import { eventually, writesOf } from "../../support/app.ts";
 import { annotated, configMap, deployment, hook, inWave, mounting, pod, secret, task } from "../../support/objects.ts";
 import { startProxy } from "../../support/proxy.ts";
-import { FINALIZER, test } from "./gitops.ts";
+import { AUTOMATED, FINALIZER, test } from "./gitops.ts";
 
 describe.concurrent("an automated Application", () => {
   test("follows Git through drift, a bad commit, its fix and deletion", async ({ gitops, app }) => {
@@ -106,6 +106,16 @@ describe.concurrent("an automated Application", () => {
     expect(resources).toContainEqual(expect.objectContaining({ name: "old", requiresPruning: true }));
     expect((await app.get("ConfigMap/settings")).data).toEqual({ colour: "green" });
     expect(await app.get("ConfigMap/old")).toBeDefined();
+  });
+
+  test("is Synced after a commit with an ignored field left as it is", async ({ gitops, app }) => {
+    const web = (tag: string) => [deployment("web", { tag }, { replicas: 1 })];
+    const ignoreDifferences = [{ group: "apps", kind: "Deployment", jsonPointers: ["/spec/replicas"] }];
+    const syncPolicy = { ...AUTOMATED, syncOptions: ["RespectIgnoreDifferences=true"] };
+    await gitops.settles(await gitops.deploy(web("v1"), { ignoreDifferences, syncPolicy }));
+    await app.patch("Deployment/web", { spec: { replicas: 2 } }, "scale");
+    await gitops.settles(await gitops.commit(web("v2")));
+    expect((await app.get("Deployment/web")).spec.replicas).toBe(2);
   });
 
   test("prunes everything only with allowEmpty", async ({ gitops, app }) => {
