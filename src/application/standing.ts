@@ -1,5 +1,12 @@
 import { firstFew } from "../resource/errors.ts";
-import type { Application, Condition, OperationState, ResourceStatus, SyncRequest } from "./application.ts";
+import type {
+  Application,
+  Condition,
+  OperationState,
+  ResourceName,
+  ResourceStatus,
+  SyncRequest,
+} from "./application.ts";
 import { currentErrors, isCurrent, reflects, triedPresentSource, wasEditedAfter } from "./currency.ts";
 import { ANNOTATIONS } from "./names.ts";
 import { isObserved } from "./observed.ts";
@@ -34,17 +41,20 @@ function errorsOf({ status }: Application): string[] {
   return describe((status?.conditions ?? []).filter(({ type }) => type?.endsWith("Error")));
 }
 
+function isChosenBy(chosen: ResourceName, { group = "", kind, name, namespace }: ResourceName): boolean {
+  const isSameKind = (chosen.group ?? "") === group && chosen.kind === kind;
+  return isSameKind && chosen.name === name && (!chosen.namespace || chosen.namespace === namespace);
+}
+
 function resourcesOf({ status }: Application, only?: SyncRequest["resources"]): ResourceStatus[] {
-  const isChosen = ({ group = "", kind, name, namespace }: ResourceStatus) =>
-    !only?.length ||
-    only.some(
-      (each) =>
-        (each.group ?? "") === group &&
-        each.kind === kind &&
-        each.name === name &&
-        (!each.namespace || each.namespace === namespace),
-    );
+  const isChosen = (resource: ResourceStatus) => !only?.length || only.some((each) => isChosenBy(each, resource));
   return (status?.resources ?? []).filter((resource) => !resource.hook && isChosen(resource));
+}
+
+/** A controller passes over a chosen resource that the app does not have, and calls that a success. */
+function strangersIn({ status }: Application, { operation, syncResult }: OperationState): ResourceName[] {
+  const known = [...(status?.resources ?? []), ...(syncResult?.resources ?? [])];
+  return (operation.sync?.resources ?? []).filter((chosen) => !known.some((each) => isChosenBy(chosen, each)));
 }
 
 function healthLines(resources: readonly ResourceStatus[], ...among: readonly string[]): string[] {
@@ -87,7 +97,10 @@ function isHeldBySuspension(application: Application): boolean {
 
 /** Whether the last operation failed, and at what the Application still asks for. */
 function hasPresentFailure(application: Application, state: OperationState): boolean {
-  if (!hasFailed(state) || state.operation?.sync?.dryRun || !triedPresentSource(application, state)) return false;
+  // Fairlead's controller says so where a later commit has left the manifests that failed as they were.
+  const stands = isObserved(application) && application.status?.conditions?.some(({ type }) => type === "SyncError");
+  if (!hasFailed(state) || state.operation?.sync?.dryRun) return false;
+  if (!stands && !triedPresentSource(application, state)) return false;
   if (application.operation) return awaitsRetry(application);
   // An operation does not say which destination or policy it tried. An automated app needs no such guess: its
   // controller has either begun anew or given up.
@@ -112,7 +125,7 @@ function awaitStatus(application: Application): Standing {
 
 /** Once the status is current and no operation is in progress. */
 function wholeStanding(application: Application): Standing {
-  const { sync, health } = application.status ?? {};
+  const { sync, health, conditions = [] } = application.status ?? {};
   if (health?.status === "Suspended") return suspension(application);
   if (sync?.status === "Synced" && health?.status === "Healthy") return standing("succeeded", "is Synced and Healthy");
   const resources = resourcesOf(application);
@@ -124,6 +137,7 @@ function wholeStanding(application: Application): Standing {
     ...errorsOf(application),
     ...(unwell.length > 0 ? unwell : [health?.message]),
     differing && `OutOfSync: ${differing}`,
+    ...describe(conditions.filter(({ type }) => type === "KeptResourceWarning" || type === "SelfHealWarning")),
   );
 }
 
@@ -163,6 +177,8 @@ function afterOwnOperation(application: Application, ended: OperationState): Sta
   const isPartial = Boolean(request.resources?.length) || isPinned(application, request);
   // A later operation can make up for a whole sync, but says nothing of these.
   if (hasFailed(ended) && (isPartial || request.dryRun)) return { ...failure(ended), state: "failed" };
+  const strangers = strangersIn(application, ended).map(({ group = "", kind, name }) => `${group}:${kind}:${name}`);
+  if (strangers.length > 0) return standing("failed", `has no resource ${firstFew(strangers).join(", ")}`);
   if (request.dryRun) return standing("succeeded", "passed the dry run");
   if (!reflects(application, ended)) return standing("waiting", "a status from after the operation");
   if (isPartial) return presentStanding(application, request);

@@ -15,6 +15,7 @@ const CHATTER: Readonly<Record<string, readonly Path[]>> = {
     ["operation"],
     ["metadata", "annotations", "fairlead.dev/observed"],
     ["metadata", "annotations", "argocd.argoproj.io/refresh"],
+    ["metadata", "annotations", "argocd.argoproj.io/refresh-timestamp"],
   ],
 };
 

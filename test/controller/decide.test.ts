@@ -68,6 +68,11 @@ describe("decide", () => {
     ["a new commit, window closed", { sight: NEW_COMMIT, brief: briefWith({ charter: CLOSED }) }, "SyncWindowWarning"],
     ["drift", { sight: sightWith("drifted") }, "Running launch"],
     ["drift, no selfHeal", { sight: sightWith("drifted"), brief: briefWith({ automated: {} }) }, ""],
+    [
+      "drift without end",
+      { sight: sightWith("drifted"), memory: { ...BLANK, about: "digest key", heals: { count: 10, at: NOW } } },
+      "SelfHealWarning",
+    ],
     ["nothing declared", { sight: sightWith("left") }, "SyncError"],
     ["a request, window closed", { request: { sync: {} }, brief: briefWith({ charter: CLOSED }) }, "Failed"],
     ["a request, invalid spec", { request: { sync: {} }, brief: undefined, problem: "wrong" }, "Error"],

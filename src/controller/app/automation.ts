@@ -1,10 +1,12 @@
 import type { OperationState, ResourceResult } from "../../application/application.ts";
 import { hasFailed } from "../../application/operation.ts";
 import { REASONS } from "../../health/reasons.ts";
+import { firstFew } from "../../resource/errors.ts";
+import { formatRef } from "../../resource/identity.ts";
 import { textAt } from "../../resource/json.ts";
 import type { Healths } from "../lookout/health.ts";
 import { BLANK, type Course, type Deed, type Memory, type Sighted } from "./facts.ts";
-import { dueAt, HEALS, LOOKS, RESUMPTIONS, tallied } from "./pace.ts";
+import { dueAt, HEALS, LOOKS, RESUMPTIONS, tallied, timestampOf } from "./pace.ts";
 import { automatedOperation, isAtBasis, isWhole, type Scope } from "./request.ts";
 import { keyIn, MOST_LISTED } from "./results.ts";
 import { differs, isApplied, isPrunable, objectionIn, type Sight } from "./sight.ts";
@@ -78,7 +80,11 @@ function heal(facts: Sighted): Course {
   const heals = memory.heals.count + 1;
   // Something that a prune never manages to take must not slow the healing of drift.
   const tally = needsWhole || objects.some(differs) ? "heals" : "prunes";
-  return paced(facts, tally, () => start(facts, needsWhole ? { resumes: true, heals } : { objects, heals }));
+  const course = paced(facts, tally, () => start(facts, needsWhole ? { resumes: true, heals } : { objects, heals }));
+  if (course.request || course.condition || course.wakeAt === undefined) return course;
+  const names = firstFew(objects.map(({ ref }) => formatRef(ref))).join(", ") || "The namespace";
+  const message = `${names} keeps drifting, so it is next healed at ${timestampOf(course.wakeAt)}.`;
+  return { ...course, condition: { type: "SelfHealWarning", message } };
 }
 
 function wouldPruneAll({ brief, sight }: Sighted): boolean {
@@ -94,8 +100,9 @@ function isAside({ operation, phase, syncResult }: OperationState): boolean {
 }
 
 /** Once an aside has taken a failure's place in the status, only the record knows of what must not be run again. */
-function mustNotRepeat({ recorded, basis, hooks }: Sight): boolean {
-  if (recorded?.basis !== basis || recorded.outcome === "succeeded") return false;
+function mustNotRepeat({ recorded, basis, digest, hooks }: Sight): boolean {
+  if (!recorded || recorded.outcome === "succeeded" || (recorded.basis !== basis && recorded.digest !== digest))
+    return false;
   return hooks !== undefined || recorded.outcome === "interrupted";
 }
 
@@ -116,7 +123,7 @@ function choose(facts: Sighted): Course {
     return { condition: { type: "SyncError", message } };
   }
   if (shown && !last && mustNotRepeat(sight)) {
-    const message = `The sync of ${sight.desired.revisions.join(", ")} did not succeed. Sync it by hand, or commit.`;
+    const message = `The sync of ${sight.desired.revisions.join(", ")} did not succeed. Sync it by hand, or commit a fix.`;
     return { ...mendQuietly(facts), condition: { type: "SyncError", message } };
   }
   const wasTried = last !== undefined && wasTriedBy(last, facts);
@@ -132,7 +139,7 @@ function choose(facts: Sighted): Course {
 
 /** New manifests or new rights deserve a try at once, however many have gone before. */
 function recalled({ memory, brief, sight }: Sighted): Memory {
-  const about = `${sight.basis} ${brief.key}`;
+  const about = `${sight.digest} ${brief.key}`;
   return memory.about === about ? memory : { ...BLANK, about };
 }
 

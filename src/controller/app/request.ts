@@ -55,7 +55,9 @@ export function automatedOperation(brief: Brief, sight: Sight, { objects, resume
 /** Whether an operation was for what the Application asks for now. */
 export function isAtBasis({ operation, syncResult }: OperationState, brief: Brief, sight: Sight): boolean {
   const basis = infoIn(operation, BASIS);
-  if (basis !== undefined) return basis === sight.basis;
+  // In a repository of many apps, most commits leave this one's manifests as they were.
+  const hasSameManifests = sight.recorded?.basis === basis && sight.recorded?.digest === sight.digest;
+  if (basis !== undefined) return basis === sight.basis || (hasSameManifests && !isOfAnotherSpec(operation, brief));
   const isSameSource = isAlike(sourcesIn(syncResult), brief.sources);
   return !syncResult || (isSameSource && isAlike(revisionsIn(syncResult), sight.desired.revisions));
 }

@@ -1,10 +1,10 @@
 import type { OperationPhase, ResourceName, ResourceResult } from "../../application/application.ts";
-import { explain, opensWave, type Verdict } from "../../health/verdict.ts";
+import { explain, opensWave, rootCause, type Verdict } from "../../health/verdict.ts";
 import { firstFew } from "../../resource/errors.ts";
 import { formatRef, keyOf, type ObjectRef } from "../../resource/identity.ts";
 import type { Action, ObjectReport, SyncResult } from "../../sync/report.ts";
 import { causeLineOf } from "../lookout/health.ts";
-import { worded } from "./wording.ts";
+import { withEvidence, worded } from "./wording.ts";
 
 /* A run's reports, in the shape of Argo CD's `syncResult`. */
 
@@ -101,5 +101,6 @@ export function failureOf(result: SyncResult): string {
   const culprits = culpritsIn(result).map(({ verdict }) => verdict);
   const code = result.outcome === "failed" && culprits[0] ? `${culprits[0].reason}: ` : "";
   const chains = culprits.slice(0, CAUSES_SHOWN).flatMap((verdict) => explain(verdict, result.app.namespace));
-  return worded([`${code}${result.message}`, ...chains].join("\n"));
+  const [evidence] = (code && culprits[0] && rootCause(culprits[0]).evidence) || [];
+  return worded([withEvidence(`${code}${result.message}`, evidence), ...chains].join("\n"));
 }

@@ -2,7 +2,7 @@ import type { OperationState, ResourceResult } from "../../application/applicati
 import { isAlike, revisionsIn, sourcesIn } from "../../application/currency.ts";
 import { SECOND } from "../../resource/duration.ts";
 import { FairleadError } from "../../resource/errors.ts";
-import { kindKey, kindKeyOf, type ObjectRef, splitApiVersion } from "../../resource/identity.ts";
+import { formatRef, kindKey, kindKeyOf, type ObjectRef, splitApiVersion } from "../../resource/identity.ts";
 import { digestOf } from "../../resource/json.ts";
 import type { Source } from "../../source/render/source.ts";
 import type { Order } from "../../sync/order.ts";
@@ -18,7 +18,7 @@ import { failureOf, progressOf, resultsOf } from "./results.ts";
 import type { Services } from "./services.ts";
 import type { Sight } from "./sight.ts";
 import { recipeFor, siteFor } from "./site.ts";
-import { worded } from "./wording.ts";
+import { withCauseFirst, worded } from "./wording.ts";
 
 /** How long a hook that is at work gets to end before a new commit takes over. A migration should not run twice at once. */
 const HOOK_GRACE = 30 * SECOND;
@@ -58,6 +58,7 @@ export class Run {
   #ending: Ending | undefined;
   #interruption: Interruption | undefined;
   #lockHolder: string | undefined;
+  #progress: string | undefined;
   #deadline: NodeJS.Timeout | undefined;
 
   constructor(launch: Launch, host: RunHost, onEnd: () => void) {
@@ -82,9 +83,11 @@ export class Run {
     const { brief, state, isApproved } = this.#launch;
     const reports = this.#result?.objects ?? [...this.#reports.values()];
     const locked = this.#lockHolder && `Waiting for the lock, which ${this.#lockHolder} holds.`;
+    // Between two waves nothing is awaited, which is not worth a write.
+    this.#progress = progressOf(reports) ?? locked ?? this.#progress;
     return {
       ...{ operation: state.operation, brief, isApproved, ending: this.#ending },
-      message: progressOf(reports) ?? locked,
+      message: this.#progress,
       syncResult: this.#read ? this.#syncResultOf(this.#read, reports) : state.syncResult,
       hasOtherManifests: sight !== undefined && this.#differsFrom(sight.desired),
     };
@@ -171,12 +174,17 @@ export class Run {
   }
 
   #take(event: SyncEvent): void {
-    if (event.type === "warning") this.#host.onWarning(worded(event.message));
+    if (event.type === "warning") this.#warn(event);
     if (event.type === "lock-wait") this.#lockHolder = event.holder;
     if (event.type === "started") this.#lockHolder = undefined;
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
     if (this.#deadline && !this.#isHookAtWork()) this.#stop("superseded");
     this.#host.onChange();
+  }
+
+  #warn({ ref, message }: SyncEvent & { type: "warning" }): void {
+    const subject = ref && !message.includes(formatRef(ref)) ? `${formatRef(ref)}: ` : "";
+    this.#host.onWarning(worded(`${subject}${message}`));
   }
 
   #endingAfter(result: SyncResult): Ending {
@@ -193,6 +201,6 @@ export class Run {
     const code = error instanceof FairleadError ? error.code : undefined;
     if (code === "locked") return { type: "interrupted", why: "restarted" };
     const isRefusal = this.#read && (code === "input" || code === "refused" || code === "denied");
-    return { type: "ended", phase: isRefusal ? "Failed" : "Error", message: worded(error) };
+    return { type: "ended", phase: isRefusal ? "Failed" : "Error", message: withCauseFirst(worded(error)) };
   }
 }

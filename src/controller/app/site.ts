@@ -52,6 +52,7 @@ export function siteFor({ app, uid, charter: { target, forbids } }: Brief, { clu
 
 export function recipeFor({ app, spec, sources, charter }: Brief, lookout: Lookout): Recipe {
   return {
+    application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
     namespace: app.namespace,
     project: spec.project || "default",

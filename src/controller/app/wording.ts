@@ -3,6 +3,7 @@ import { messageOf } from "../../resource/errors.ts";
 import { withoutCredentials } from "../../source/render/url.ts";
 
 const LONGEST_MESSAGE = 4000;
+const LONGEST_EVIDENCE = 200;
 
 const annotation = (name: string): string => `the annotation ${name}: "true"`;
 
@@ -21,4 +22,16 @@ const INSTEAD: readonly (readonly [RegExp, string])[] = [
 export function worded(message: unknown, longest = LONGEST_MESSAGE): string {
   const text = INSTEAD.reduce((rest, [flag, way]) => rest.replace(flag, way), withoutCredentials(messageOf(message)));
   return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
+}
+
+/** Conditions, Events and the log take only a message's first line. */
+export function withEvidence(headline: string, evidence: string | undefined): string {
+  return evidence ? `${headline.replace(/\.$/, "")}: ${worded(evidence.split("\n")[0], LONGEST_EVIDENCE)}` : headline;
+}
+
+/** A refusal of the engine's opens by saying that nothing was written. */
+export function withCauseFirst(message: string): string {
+  const [opening = "", cause, ...rest] = message.split("\n");
+  if (!cause || !/nothing was written\.$/i.test(opening)) return message;
+  return [withEvidence(cause, /^ +│ (.*)/.exec(rest[0] ?? "")?.[1]), ...rest, opening].join("\n");
 }

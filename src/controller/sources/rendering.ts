@@ -45,7 +45,7 @@ export class Rendering {
     const context = {
       ...{ name, namespace, project, sources, signal },
       kustomizeBuildOptions: config.kustomizeBuildOptions,
-      onWarning: (message: string) => means.log({ level: "info", message, app: name }),
+      onWarning: (message: string) => means.log({ level: "info", message, application: recipe.application }),
       capabilities: async () => {
         const capabilities = await recipe.capabilities();
         this.#capabilities = digestOf(capabilities);

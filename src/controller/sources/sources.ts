@@ -4,6 +4,8 @@ import type { Config, Repositories } from "../settings/settings.ts";
 
 /** All that decides an Application's manifests. */
 export interface Recipe {
+  /** As the log names it. */
+  readonly application?: string;
   readonly name: string;
   /** The destination's. */
   readonly namespace: string;

@@ -56,7 +56,8 @@ function widerTarget(live: KubeObject): [what: string, question: string] | undef
   const asked = (target: string, where?: string): string => `${target}${where ? ` -n ${where}` : ""}`;
   const owner = ownerReferences.find(({ controller }) => controller);
   if (owner) return [`${owner.kind}/${owner.name}`, asked(`${owner.kind.toLowerCase()}/${owner.name}`, namespace)];
-  const [home, app] = ownerOf(live)?.split("/") ?? [];
+  const [app, home, isApplication] = ownerOf(live)?.split("/").reverse() ?? [];
+  if (isApplication) return [`the Application ${app}`, asked(`application/${app}`, home)];
   if (app) return [`the app ${app}`, asked(app, home)];
   const tracked = annotations["argocd.argoproj.io/tracking-id"]?.split(":")[0];
   // An Application outside Argo CD's own namespace is written as namespace_name.

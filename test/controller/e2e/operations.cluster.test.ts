@@ -42,9 +42,18 @@ describe.concurrent("a failed operation", () => {
     const { uid } = (await app.get("Pod/smoke")).metadata;
     await app.patch("ConfigMap/settings", { data: { a: "2" } });
     await eventually(async () => expect((await app.get("ConfigMap/settings")).data).toEqual({ a: "1" }));
+    await gitops.repository.commit({ "README.md": "Nothing of this app" });
     expect((await gitops.refresh()).status.operationState).toEqual(operationState);
     expect((await app.get("Pod/smoke")).metadata.uid).toBe(uid);
     expect((await gitops.wait()).outcome).toBe("failed");
+  });
+
+  test("has the server's own words in its first line, for a new object and a changed one", async ({ gitops }) => {
+    await gitops.deploy([deployment("web", {}, { replica: 2 })]);
+    await gitops.hasCondition("SyncError", /spec\.replica/);
+    await gitops.settles(await gitops.commit([deployment("web")]));
+    await gitops.commit([deployment("web", {}, { pause: true })]);
+    await gitops.hasCondition("SyncError", /spec\.pause/);
   });
 
   test("is retried as often as retry asks", async ({ gitops }) => {
@@ -110,6 +119,8 @@ describe.concurrent("a manual Application", () => {
     expect((await gitops.sync({ dryRun: true })).outcome).toBe("succeeded");
     expect(await app.get("ConfigMap/a")).toBeUndefined();
 
+    const typo = await gitops.sync({ resources: [{ kind: "ConfigMap", name: "c" }] });
+    expect(typo).toMatchObject({ outcome: "failed", message: expect.stringMatching(/no resource :ConfigMap:c/) });
     await gitops.sync({ resources: [{ kind: "ConfigMap", name: "a" }] });
     expect([await app.get("ConfigMap/a"), await app.get("ConfigMap/b")]).toEqual([expect.anything(), undefined]);
     expect((await gitops.sync()).outcome).toBe("succeeded");
