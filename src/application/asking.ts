@@ -1,15 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { ApiError, hasStatus } from "../cluster/api-error.ts";
+import { ApiError } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { formatApp } from "../resource/app.ts";
 import { formatDuration, MINUTE } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { textAt } from "../resource/json.ts";
 import type { Application } from "./application.ts";
+import { compareAndSwap, type Edit } from "./editing.ts";
 import { ANNOTATIONS } from "./names.ts";
 import { isObserved } from "./observed.ts";
 import { idOf, isRunning, operationFor } from "./operation.ts";
-import { addressOf, asApplication, follow, readApplication } from "./reading.ts";
+import { follow, readApplication } from "./reading.ts";
 import {
   ApplicationNotFoundError,
   type ApplicationOptions,
@@ -23,12 +24,7 @@ import { checkTimeout } from "./wait.ts";
 
 /* What a client asks of a controller, by writing to the Application. */
 
-const CONTROLLER_TIMEOUT = 2 * MINUTE;
-/** A controller at work writes the status often, and each such write can come between a read and a patch. */
-const MOST_CONFLICTS = 30;
-
-/** Not the one that writes specs, since the time of that one's last write tells which statuses are outdated. */
-const FIELD_MANAGER = "fairlead-app";
+export const CONTROLLER_TIMEOUT = 2 * MINUTE;
 
 const SELF_REVIEWS = {
   group: "authentication.k8s.io",
@@ -36,35 +32,6 @@ const SELF_REVIEWS = {
   kind: "SelfSubjectReview",
   plural: "selfsubjectreviews",
 };
-
-interface Edit {
-  readonly op: "add" | "remove";
-  readonly path: string;
-  readonly value?: unknown;
-}
-
-/** Makes the edits that `editsFor` wants of the latest version, provided that it is still the latest. */
-async function compareAndSwap(
-  cluster: Cluster,
-  options: ApplicationOptions,
-  editsFor: (application: Application) => readonly Edit[],
-): Promise<Application> {
-  for (let conflicts = 0; ; conflicts++) {
-    const application = await readApplication(cluster, options);
-    const edits = editsFor(application);
-    if (edits.length === 0) return application;
-    const version = { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion };
-    try {
-      const writing = { signal: options.signal, fieldManager: FIELD_MANAGER };
-      return asApplication(await cluster.patch(addressOf(options), "json", [version, ...edits], writing));
-    } catch (error) {
-      // The edits are made before the version is compared, so a field that has gone since gives 422.
-      if (!hasStatus(error, 404, 409, 422) || conflicts >= MOST_CONFLICTS) throw error;
-      const latest = error.status === 422 ? await readApplication(cluster, options) : undefined;
-      if (latest?.metadata.resourceVersion === version.value) throw error;
-    }
-  }
-}
 
 interface Expectation {
   /** As in "No controller has refreshed". */

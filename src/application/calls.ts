@@ -2,10 +2,13 @@ import { withChildAbort } from "../cluster/abort.ts";
 import type { CallOptions, Cluster } from "../cluster/cluster.ts";
 import type { Application } from "./application.ts";
 import { getApplication, syncApplication, terminateOperation } from "./asking.ts";
+import { applyApplication, deleteApplication } from "./declaring.ts";
 import { listApplications } from "./reading.ts";
 import type {
   ApplicationOptions,
   ApplicationResult,
+  ApplyApplicationOptions,
+  DeleteApplicationOptions,
   GetApplicationOptions,
   ListApplicationsOptions,
   RequestedSync,
@@ -23,6 +26,10 @@ export interface ApplicationCalls {
   /** With `refresh`, it rejects with a `ControllerTimeoutError` if no controller does that in time. */
   getApplication(options: GetApplicationOptions): Promise<Application>;
   listApplications(options?: ListApplicationsOptions): Promise<Application[]>;
+  /** Creates it, or replaces its spec, labels and annotations, and asks for a refresh. It waits for no sync. */
+  applyApplication(options: ApplyApplicationOptions): Promise<Application>;
+  /** It is no error if there is none. With `wait`, it rejects with a `ControllerTimeoutError` that says what is left. */
+  deleteApplication(options: DeleteApplicationOptions): Promise<void>;
   /** Asks the controller for a sync, and resolves without waiting for it. */
   syncApplication(options: SyncApplicationOptions): Promise<RequestedSync>;
   /** Asks the controller to end the operation in progress, and resolves without waiting for that. */
@@ -42,6 +49,8 @@ export function applicationCalls(cluster: Cluster, closing: AbortSignal): Applic
   return {
     getApplication: bound(getApplication),
     listApplications: (options = {}) => bound(listApplications)(options),
+    applyApplication: bound(applyApplication),
+    deleteApplication: bound(deleteApplication),
     syncApplication: bound(syncApplication),
     terminateOperation: bound(terminateOperation),
     waitForApplication: bound(waitForApplication),

@@ -25,8 +25,26 @@ export const ANNOTATIONS = {
   pruneProtected: "fairlead.dev/prune-protected",
   timeout: "fairlead.dev/timeout",
   grace: "fairlead.dev/grace",
+  /** Of the Terraform or Pulumi resource that has it. */
+  instance: "fairlead.dev/instance",
   /** The controller's own. */
   observed: "fairlead.dev/observed",
 } as const;
 
 export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";
+
+export function isCascading(finalizer: string): boolean {
+  return finalizer.split("/")[0] === RESOURCES_FINALIZER;
+}
+
+const BOOKKEEPING: readonly string[] = [
+  ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
+  ANNOTATIONS.instance,
+  "notified.notifications.argoproj.io",
+  "kubectl.kubernetes.io/last-applied-configuration",
+];
+
+/** Whether an annotation is one that others write in the course of their work, and that no author means to declare. */
+export function isBookkeeping(annotation: string): boolean {
+  return BOOKKEEPING.includes(annotation);
+}

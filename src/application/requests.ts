@@ -1,5 +1,6 @@
 import { FairleadError } from "../resource/errors.ts";
-import type { Application, ResourceName, Retry } from "./application.ts";
+import type { Labels } from "../resource/object.ts";
+import type { Application, ApplicationSpec, ResourceName, Retry } from "./application.ts";
 
 export interface ApplicationOptions {
   readonly name: string;
@@ -17,6 +18,23 @@ export interface GetApplicationOptions extends ApplicationOptions {
 
 export interface ListApplicationsOptions extends Omit<ApplicationOptions, "name"> {
   readonly allNamespaces?: boolean;
+}
+
+export interface ApplyApplicationOptions extends ApplicationOptions {
+  readonly spec: ApplicationSpec;
+  readonly labels?: Labels;
+  readonly annotations?: Labels;
+  /** How long one of this name that is being deleted gets to go, in milliseconds. Default: 2 minutes. 0 is no limit. */
+  readonly timeout?: number;
+}
+
+export interface DeleteApplicationOptions extends ApplicationOptions {
+  /** Whether its objects go too, whatever finalizer it has now. Default true. */
+  readonly cascade?: boolean;
+  /** Resolve only once it has gone. */
+  readonly wait?: boolean;
+  /** For that wait, in milliseconds. Default: 2 minutes. 0 is no limit. */
+  readonly timeout?: number;
 }
 
 export interface SyncApplicationOptions extends ApplicationOptions {
@@ -89,7 +107,7 @@ export class ApplicationNotFoundError extends FairleadError {
   }
 }
 
-/** The controller has not refreshed an Application, or ended its operation, in the time that it was given. */
+/** The controller has not refreshed or deleted an Application, or ended its operation, in the time that it was given. */
 export class ControllerTimeoutError extends FairleadError {
   override readonly name: string = "ControllerTimeoutError";
 

@@ -117,6 +117,8 @@ export interface Cluster {
 export interface ConnectOptions {
   /** A kubeconfig's path. Default: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account. */
   readonly kubeconfig?: string;
+  /** A kubeconfig's YAML or JSON, in place of a path. Its own paths start from the current folder. */
+  readonly kubeconfigText?: string;
   readonly context?: string;
   /** The user to impersonate. */
   readonly as?: string;

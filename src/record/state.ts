@@ -50,6 +50,8 @@ export interface Head {
   /** For an Application: which one of that name it was, and which cluster it deployed to. */
   readonly uid?: string;
   readonly server?: string;
+  /** Of the Terraform or Pulumi resource that has the app. */
+  readonly instance?: string;
   /** How many entries have a UID. */
   readonly size: number;
   readonly operation: Operation;

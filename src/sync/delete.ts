@@ -63,7 +63,9 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<(Prepared
   );
   const live = await survey(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
   if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
-  const inventory = new Map([...recorded].filter(([, { ref }]) => lookUp(live, ref) !== "absent"));
+  const inventory = new Map(
+    [...recorded].filter(([, { ref, adopted }]) => lookUp(live, ref) !== "absent" && !(adopted && options.keepAdopted)),
+  );
   const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
   const operation = operationAfter(stored.state.operation, cluster.now());

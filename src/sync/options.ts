@@ -74,6 +74,8 @@ export interface RunOptions {
 export interface SyncOptions extends PlanOptions, RunOptions {
   /** Where the manifests came from, for `list`, `status` and `history` to show. */
   readonly source?: string;
+  /** @internal For the record's head. */
+  readonly instance?: string;
   /** After a failure or a timeout, go back to the last revision that succeeded. */
   readonly rollbackOnFailure?: boolean;
   /** How many revisions to keep, beside the last one that succeeded. Default 10. */
@@ -90,4 +92,7 @@ export interface StatusOptions extends AppOptions {
   readonly healthCheck?: HealthCheck;
 }
 
-export interface DeleteOptions extends AppOptions, Consents, RunOptions {}
+export interface DeleteOptions extends AppOptions, Consents, RunOptions {
+  /** Leave the objects that were there before the app took them over. */
+  readonly keepAdopted?: boolean;
+}

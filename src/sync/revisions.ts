@@ -101,9 +101,11 @@ export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal
   if (!stored) return undefined;
   const head = await summaryOf(cluster, app, stored.state, signal);
   return stored.state.history.map(
-    ({ revision, source, size, rollbackOf, outcome, message, by, startedAt, finishedAt }) => {
+    ({ revision, source, size, rollbackOf, outcome, message, by, startedAt, finishedAt, hasSucceeded }) => {
       const unfinished = revision === head.revision && head.operation === "sync" ? head.outcome : "interrupted";
-      return { revision, source, size, rollbackOf, outcome: outcome ?? unfinished, message, by, startedAt, finishedAt };
+      const earlier = hasSucceeded && outcome !== "succeeded" && ({ succeededBefore: true } as const);
+      const last = { outcome: outcome ?? unfinished, message, by, startedAt, finishedAt };
+      return { revision, source, size, rollbackOf, ...earlier, ...last };
     },
   );
 }

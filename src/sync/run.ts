@@ -52,7 +52,8 @@ export class Run {
     const emit = (event: SyncEvent): void => options.onEvent?.(event);
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
-    const head = { revision, digest, source, hooks, basis, operation, ...session.subject };
+    const instance = options.instance ?? stored?.state.instance;
+    const head = { revision, digest, source, hooks, basis, operation, ...session.subject, instance };
     this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle);
     this.presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
     this.board = new Board(this.presenter, emit);

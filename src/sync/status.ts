@@ -11,10 +11,22 @@ import type { StatusOptions } from "./options.ts";
 import type { AppStatus, AppSummary } from "./summary.ts";
 
 export async function summaryOf(cluster: Cluster, app: App, head: Head, signal?: AbortSignal): Promise<AppSummary> {
-  const { revision, source, size } = head;
+  const { revision, source, size, instance } = head;
   const { type, by, startedAt, finishedAt, message, outcome: recorded } = head.operation;
   const outcome = recorded ?? ((await ifAllowed(isLocked(cluster, app, signal))) === false ? "interrupted" : "running");
-  return { app, revision, source, size, operation: type, outcome, message, by, startedAt, finishedAt };
+  return {
+    app,
+    revision,
+    source,
+    size,
+    operation: type,
+    outcome,
+    message,
+    by,
+    startedAt,
+    finishedAt,
+    ...(instance && { instance }),
+  };
 }
 
 /** With no namespace, of every namespace. */

@@ -14,6 +14,8 @@ export interface AppSummary {
   /** `running` while a live run holds the lock. A run that died counts as `interrupted`. */
   readonly outcome: Outcome | "running";
   readonly message?: string;
+  /** @internal */
+  readonly instance?: string;
   /** Who ran the last operation. */
   readonly by: string;
   /** RFC 3339. */
@@ -40,6 +42,8 @@ export interface Revision {
   readonly size: number;
   /** The revision whose manifests a rollback took. */
   readonly rollbackOf?: number;
+  /** Set if its last sync did not succeed, and an earlier one of the same manifests did. */
+  readonly succeededBefore?: true;
   readonly outcome: Outcome | "running";
   readonly message?: string;
   readonly by: string;

@@ -4,7 +4,7 @@ import { FairleadError } from "../../resource/errors.ts";
 import type { Access, Impersonation } from "../access.ts";
 import type { ConnectOptions } from "../cluster.ts";
 import { inClusterAccess } from "./in-cluster.ts";
-import { type Kubeconfig, loadKubeconfig, type Named } from "./load.ts";
+import { type Kubeconfig, loadKubeconfig, type Named, parseKubeconfig } from "./load.ts";
 import type { Environment } from "./proxy.ts";
 import { routeOf } from "./route.ts";
 import type { UserEntry } from "./schema.ts";
@@ -30,14 +30,18 @@ export async function findAccess(options: ConnectOptions, surroundings = thisMac
   const listed = (env.KUBECONFIG ?? "").split(delimiter).filter((path) => path !== "");
   const defaults = listed.length > 0 ? listed : [join(home, ".kube", "config")];
   const paths = options.kubeconfig ? [options.kubeconfig] : defaults;
-  const config = await loadKubeconfig(paths);
+  const text = options.kubeconfigText;
+  if (text !== undefined && options.kubeconfig) {
+    throw new FairleadError("input", "Give a kubeconfig's path or its text, and not both.");
+  }
+  const config = text === undefined ? await loadKubeconfig(paths) : parseKubeconfig(text);
   if (options.kubeconfig && config.files.length === 0) {
     throw new FairleadError("input", `The kubeconfig ${options.kubeconfig} does not exist.`);
   }
   const context = options.context || config.currentContext;
   if (context && config.files.length > 0) return accessOf(config, context, options, env);
   // Someone who named a file or a context, or has contexts to choose from, does not mean the pod's own cluster.
-  const mayBePod = !options.kubeconfig && !context && config.contexts.length === 0;
+  const mayBePod = !options.kubeconfig && text === undefined && !context && config.contexts.length === 0;
   const pod = mayBePod ? await inClusterAccess(env, serviceAccountFolder) : undefined;
   if (pod) return { ...pod, impersonate: impersonationOf(options, {}) };
   throw nothingChosen(config, paths);

@@ -33,7 +33,15 @@ export interface Kubeconfig {
 
 /** Merges the files that exist. Entries stay in order, and the first of a name is the one that counts. */
 export async function loadKubeconfig(paths: readonly string[]): Promise<Kubeconfig> {
-  const found = (await Promise.all(paths.map((path) => readIfPresent(resolve(path))))).flat();
+  return merged((await Promise.all(paths.map((path) => readIfPresent(resolve(path))))).flat());
+}
+
+export function parseKubeconfig(text: string): Kubeconfig {
+  const file = "the given kubeconfig";
+  return merged([{ file, config: parse(text, file) }]);
+}
+
+function merged(found: readonly { file: string; config: KubeconfigFile }[]): Kubeconfig {
   const named = <T>(file: string, name: string | null | undefined, entry: T) => ({ name: name ?? "", file, entry });
   return {
     files: found.map(({ file }) => file),

@@ -1,5 +1,5 @@
 import type { Application, Condition } from "../../application/application.ts";
-import { RESOURCES_FINALIZER } from "../../application/names.ts";
+import { isCascading } from "../../application/names.ts";
 import { recordVersion } from "../../record/store.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { formatRef } from "../../resource/identity.ts";
@@ -13,8 +13,6 @@ import { worded } from "./wording.ts";
 
 /** Argo CD adds these for delete hooks. Here the hooks are part of the cascade. */
 const HOOK_FINALIZER = /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io(\/cleanup)?$/;
-
-const isCascading = (finalizer: string): boolean => finalizer.split("/")[0] === RESOURCES_FINALIZER;
 
 /** The finalizers that are not the controller's to remove. */
 export function othersFinalizers({ metadata }: Application): string[] {
