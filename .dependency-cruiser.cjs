@@ -15,7 +15,15 @@ const MAY_IMPORT = {
   sandbox: ["resource", "cluster"],
 };
 
-const FRONTS = ["cli", "server", "terraform", "pulumi"];
+/** Each imports the public API, and these folders. */
+const FRONTS_MAY_IMPORT = {
+  cli: [],
+  server: [],
+  provision: ["resource", "application"],
+  terraform: ["resource", "provision"],
+  pulumi: ["resource", "provision"],
+};
+const FRONTS = Object.keys(FRONTS_MAY_IMPORT);
 const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
 
 const PURE = ["resource", "health", "plan"];
@@ -30,11 +38,11 @@ const rules = [
     from: { path: inFolders([folder]) },
     to: { path: "^src/", pathNot: inFolders([folder, ...allowed]) },
   })),
-  {
-    name: "fronts-import-only-the-public-api",
-    from: { path: inFolders(FRONTS) },
-    to: { path: "^src/", pathNot: ["^src/$1/", PUBLIC_API] },
-  },
+  ...Object.entries(FRONTS_MAY_IMPORT).map(([front, allowed]) => ({
+    name: [`${front}-imports-only-the-public-api`, ...allowed].join("-and-"),
+    from: { path: inFolders([front]) },
+    to: { path: "^src/", pathNot: [inFolders([front, ...allowed]), PUBLIC_API] },
+  })),
   { name: "the-library-imports-no-front", from: { path: "^src/[^/]+$" }, to: { path: inFolders(FRONTS) } },
   {
     name: "every-folder-is-listed-in-dependency-cruiser-cjs",
@@ -48,7 +56,12 @@ const rules = [
   },
   { name: "no-cycles", from: { path: "^src/" }, to: { circular: true } },
   { name: "imports-resolve", from: { path: "^src/" }, to: { couldNotResolve: true } },
-  { name: "packages-are-declared", from: { path: "^src/" }, to: { dependencyTypes: ["npm-no-pkg", "npm-unknown"] } },
+  {
+    name: "packages-are-declared",
+    from: { path: "^src/" },
+    // An optional peer is reported as undeclared too.
+    to: { dependencyTypes: ["npm-no-pkg", "npm-unknown"], dependencyTypesNot: ["npm-peer"] },
+  },
 ];
 
 module.exports = {

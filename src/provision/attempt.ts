@@ -1,0 +1,68 @@
+import { FairleadError, parseDuration } from "../index.ts";
+import { messageOf } from "../resource/errors.ts";
+
+/* This folder has what Terraform and Pulumi both do: keep a sync or an Application as a resource with a state. */
+
+/** How a create or an update went. */
+export interface Attempt<Facts> {
+  /** What the state is to hold. Undefined if it is to stay as it was, which for a create is empty. */
+  readonly facts?: Facts;
+  /** Why it did not succeed. */
+  readonly problem?: string;
+}
+
+export interface Occasion {
+  readonly signal?: AbortSignal;
+  onWarning(message: string): void;
+}
+
+export interface Creation extends Occasion {
+  /** Whether the next run destroys what a failed create leaves in the state, as Terraform's does. */
+  readonly taints: boolean;
+}
+
+const UNFINISHED = ["failed", "timed-out", "interrupted", "running", "deleted"];
+
+/** Whether the next apply must try again, even with nothing changed. */
+export function isUnfinished(outcome: unknown): boolean {
+  return UNFINISHED.some((each) => each === outcome);
+}
+
+/** What was at work before a create that failed must not be destroyed for it. */
+export function spared<Facts>(attempt: Attempt<Facts>, wasAtWork: boolean, { taints }: Creation): Attempt<Facts> {
+  const note = "It was there before, so it is not put in the state, and nothing will delete it.";
+  return attempt.problem && wasAtWork && taints ? { problem: `${attempt.problem}\n${note}` } : attempt;
+}
+
+/**
+ * A create takes over what has its name, and marks it with a new `instance`. So where a replacement is created before
+ * the old resource is deleted, that deletion finds another's mark.
+ */
+export function hasPassedOn(
+  what: string,
+  ours: string | undefined,
+  found: string | undefined,
+  { onWarning }: Occasion,
+): boolean {
+  const hasPassed = Boolean(ours && found) && ours !== found;
+  if (hasPassed) onWarning(`${what} was not deleted, as another resource has taken it over.`);
+  return hasPassed;
+}
+
+export function millisecondsOf(name: string, duration: string | undefined): number | undefined {
+  const value = duration === undefined ? undefined : parseDuration(duration);
+  if (duration === undefined || value !== undefined) return value;
+  throw new FairleadError(
+    "input",
+    `${name} must be a duration, such as 90s or 5m, and is ${JSON.stringify(duration)}.`,
+  );
+}
+
+const FLAGS = /(?:([Pp])ass )?--(create-namespace|adopt|recreate|prune(?:-protected)?|allow-empty|confirm-deletion)\b/g;
+
+/** The engine advises flags. `spell` gives the option that stands for one. */
+export function advising(message: unknown, spell: (flag: string) => string): string {
+  const verbs: Readonly<Record<string, string>> = { P: "Set ", p: "set " };
+  const text = messageOf(message).replace("Say which app with --name", "Choose another name, or pass --adopt");
+  return text.replace(FLAGS, (_, verb = "", flag: string) => `${verbs[verb] ?? ""}${spell(flag)}`);
+}

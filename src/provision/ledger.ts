@@ -1,0 +1,78 @@
+import { type Difference, formatRef, type KubeObject } from "../index.ts";
+import { firstFew } from "../resource/errors.ts";
+import { at, digestOf, type Path, withField } from "../resource/json.ts";
+import type { Rendering } from "./rendering.ts";
+
+/**
+ * A line for each object, as in `{"ConfigMap/settings": "3fa1c2d4"}`. A plan's lines come from the manifests alone, and
+ * a refresh adds to the state's how the cluster differs. So comparing the two shows both edits and drift.
+ */
+export type Ledger = Readonly<Record<string, string>>;
+
+export interface Contents {
+  readonly objects: Ledger;
+  /** Of every object, Secrets too, so it is not to be shown. */
+  readonly digest: string;
+}
+
+const MOST_FIELDS = 3;
+const REMARK = / ?\(.*\)$/s;
+
+function pathsThatDiffer(a: unknown, b: unknown, path: Path = []): Path[] {
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return a === b ? [] : [path];
+  const keys = new Set([...Object.keys(a), ...Object.keys(b)]);
+  return [...keys].flatMap((key) => pathsThatDiffer(at(a, key), at(b, key), [...path, key]));
+}
+
+function nameOf({ kind, metadata }: KubeObject, home: string): string {
+  const { name, generateName, namespace } = metadata;
+  return formatRef({ group: "", kind, namespace, name: name ?? `${generateName ?? ""}*` }, home);
+}
+
+/** Each object without what is random in it, and where that was. */
+function steadied({ manifests, again }: Rendering): { object: KubeObject; random: Path[] }[] {
+  return manifests.map(({ object }, index) => {
+    const random = pathsThatDiffer(object, again[index]?.object ?? object);
+    return { random, object: random.reduce((rest, path) => withField(rest, path, null), object) };
+  });
+}
+
+export function contentsOf(rendering: Rendering, namespace: string): Contents {
+  const objects = steadied(rendering).map(({ object }) => object);
+  // A guess at a Secret's value could be tried against its digest.
+  const lineOf = (object: KubeObject): string => (object.kind === "Secret" ? "secret" : digestOf(object).slice(0, 8));
+  return {
+    objects: Object.fromEntries(objects.map((object) => [nameOf(object, namespace), lineOf(object)])),
+    digest: digestOf(objects),
+  };
+}
+
+export function withoutRemarks(ledger: Ledger): Ledger {
+  const lines = Object.entries(ledger).map(([name, line]) => [name, line.replace(REMARK, "")]);
+  return Object.fromEntries(lines.filter(([, line]) => line));
+}
+
+/** It names fields, and never their values. */
+function remarkOn({ action, before, after }: Difference, random: readonly Path[]): string | undefined {
+  if (action === "create") return "missing";
+  if (action === "prune") return "no longer declared";
+  const passedOver = new Set(random.map((path) => path.join(".").replace(/^stringData\./, "data.")));
+  const fields = pathsThatDiffer(before, after).map((path) => path.join("."));
+  const real = fields.filter((field) => !passedOver.has(field));
+  return real.length === 0 && fields.length > 0 ? undefined : `differs at ${firstFew(real, MOST_FIELDS).join(", ")}`;
+}
+
+export function withDrift(
+  ledger: Ledger,
+  differences: readonly Difference[],
+  rendering: Rendering,
+  namespace: string,
+): Ledger {
+  const random = new Map(steadied(rendering).map((each) => [nameOf(each.object, namespace), each.random]));
+  const remarks = differences.flatMap((difference) => {
+    const name = formatRef(difference.ref, namespace);
+    const remark = remarkOn(difference, random.get(name) ?? []);
+    return remark ? [[name, `${ledger[name] ?? ""} (${remark})`.trim()]] : [];
+  });
+  return { ...ledger, ...Object.fromEntries(remarks) };
+}

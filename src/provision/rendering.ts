@@ -1,0 +1,105 @@
+import { resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import {
+  type Capabilities,
+  FairleadError,
+  type Manifest,
+  manifestsOf,
+  parseManifests,
+  render,
+  type Source,
+  type SourceType,
+  withoutCredentials,
+} from "../index.ts";
+import { SECOND } from "../resource/duration.ts";
+import type { Occasion } from "./attempt.ts";
+
+/** Where a sync's objects come from. Inline manifests may go beside a path. */
+export interface SyncSource {
+  /** A folder, file, chart or kustomization: on this machine, or in the Git repository `repoUrl`. */
+  readonly path?: string;
+  /** A Git repository or, with `chart`, a chart repository or OCI registry. */
+  readonly repoUrl?: string;
+  readonly targetRevision?: string;
+  readonly chart?: string;
+  /** Read a folder's subfolders too. */
+  readonly recursive?: boolean;
+  /** Paths from the chart's folder. */
+  readonly valueFiles?: readonly string[];
+  /** YAML, which wins over `valueFiles`. */
+  readonly values?: string;
+  /** As Helm's `--set`. It wins over `values`. */
+  readonly set?: Readonly<Record<string, string>>;
+  /** YAML or JSON texts, or objects. */
+  readonly manifests?: readonly (string | object)[];
+  /** A file with an `argocd-cm`, for its health scripts, ignore rules and Kustomize options. */
+  readonly config?: string;
+}
+
+export interface Rendering {
+  readonly manifests: readonly Manifest[];
+  /** The same again. A chart may make random values or print the time, which show as what differs between the two. */
+  readonly again: readonly Manifest[];
+  /** For the record. */
+  readonly source: string;
+}
+
+export interface Setting extends Occasion {
+  readonly name: string;
+  readonly namespace: string;
+  capabilities(): Promise<Capabilities>;
+  onDetect?(type: SourceType): void;
+}
+
+const NEEDING_A_LOCATION = ["targetRevision", "recursive", "valueFiles", "values", "set"] as const;
+
+/** `spell` gives an option's name as the user writes it. */
+export function checkSource(given: SyncSource, spell: (option: string) => string): void {
+  const { path, repoUrl, chart, manifests } = given;
+  const stray = path || repoUrl ? undefined : NEEDING_A_LOCATION.find((option) => given[option]);
+  const either = `${spell("path")} or ${spell("repoUrl")}`;
+  if (chart && !repoUrl)
+    throw new FairleadError("input", `chart needs ${spell("repoUrl")}. For a local one, use path.`);
+  if (stray) throw new FairleadError("input", `${spell(stray)} needs ${either}.`);
+  if (!path && !repoUrl && !manifests) throw new FairleadError("input", `Give manifests, ${either}.`);
+}
+
+function sourceOf({ path, repoUrl, targetRevision, chart, recursive, valueFiles, values, set }: SyncSource): Source {
+  // To a source, `$$` is `$`.
+  const parameters = Object.entries(set ?? {}).map(([name, value]) => ({ name, value: value.replaceAll("$", "$$$$") }));
+  return {
+    ...{ repoURL: repoUrl, path: path ?? (chart ? undefined : "."), targetRevision, chart },
+    directory: { recurse: recursive },
+    helm: { valueFiles, values, parameters },
+  };
+}
+
+function inlineOf({ manifests = [] }: SyncSource): Manifest[] {
+  const objects = manifests.filter((each) => typeof each !== "string");
+  const texts = manifests.flatMap((each, index) =>
+    typeof each === "string" ? parseManifests(each, `manifests[${index}]`) : [],
+  );
+  return [...texts, ...manifestsOf(objects)];
+}
+
+export async function renderingOf(given: SyncSource, setting: Setting): Promise<Rendering> {
+  const inline = inlineOf(given);
+  const { path, repoUrl, chart, config } = given;
+  if (!path && !repoUrl) return { manifests: inline, again: inline, source: "inline manifests" };
+  let isChart = false;
+  const onDetect = (type: SourceType): void => {
+    setting.onDetect?.(type);
+    isChart = type === "Helm";
+  };
+  const first = await render(sourceOf(given), { ...setting, config, onDetect });
+  // So that a chart which prints the time gives two values for it.
+  if (isChart) await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: setting.signal });
+  const pinned = sourceOf(repoUrl ? { ...given, targetRevision: first.revision ?? given.targetRevision } : given);
+  const second = isChart ? await render(pinned, { ...setting, config, onWarning: undefined }) : first;
+  const place = repoUrl ? [withoutCredentials(repoUrl), chart ?? path].join(" ").trim() : resolve(path ?? "");
+  return {
+    manifests: [...first.manifests, ...inline],
+    again: [...second.manifests, ...inline],
+    source: first.revision ? `${place} at ${first.revision}` : place,
+  };
+}

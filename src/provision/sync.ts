@@ -1,0 +1,177 @@
+import { randomUUID } from "node:crypto";
+import type { AppStatus, Client, IgnoreRule, SyncEvent, SyncOptions, SyncResult } from "../index.ts";
+import { explain, FairleadError, formatRef, loadHealthChecks, readIgnoreRules } from "../index.ts";
+import { messageOf } from "../resource/errors.ts";
+import { type Attempt, type Creation, hasPassedOn, isUnfinished, type Occasion, spared } from "./attempt.ts";
+import { type Contents, contentsOf, type Ledger, withDrift, withoutRemarks } from "./ledger.ts";
+import { type Rendering, renderingOf, type Setting, type SyncSource } from "./rendering.ts";
+
+/** As the options of `sync` with these names. */
+export interface SyncPolicy {
+  readonly createNamespace?: boolean;
+  /** Default true. */
+  readonly prune?: boolean;
+  readonly pruneProtected?: boolean;
+  readonly allowEmpty?: boolean;
+  readonly confirmDeletion?: boolean;
+  readonly adopt?: boolean;
+  readonly recreate?: boolean;
+  readonly rollbackOnFailure?: boolean;
+  readonly syncOptions?: readonly string[];
+  readonly ignoreDifferences?: readonly IgnoreRule[];
+}
+
+export interface SyncWish
+  extends SyncSource,
+    SyncPolicy,
+    Pick<SyncOptions, "timeout" | "grace" | "requireOverlap" | "instance"> {
+  readonly name: string;
+  readonly namespace: string;
+}
+
+export interface SyncFacts extends Contents {
+  readonly revision: number;
+  readonly outcome: string;
+  readonly instance?: string;
+}
+
+const CAUSES_SHOWN = 3;
+
+export function settingFor(client: () => Promise<Client>, { name, namespace }: SyncWish, occasion: Occasion): Setting {
+  const { signal, onWarning } = occasion;
+  return { name, namespace, signal, onWarning, capabilities: async () => (await client()).capabilities({ signal }) };
+}
+
+function renderOn(client: Client, wish: SyncWish, occasion: Occasion): Promise<Rendering> {
+  const connected = async (): Promise<Client> => client;
+  return renderingOf(wish, settingFor(connected, wish, occasion));
+}
+
+async function optionsFor(wish: SyncWish, { signal, onWarning }: Occasion): Promise<Omit<SyncOptions, "manifests">> {
+  const { config, prune = true, ignoreDifferences = [] } = wish;
+  return {
+    ...{ ...wish, prune, signal },
+    healthCheck: await loadHealthChecks({ config }),
+    ignoreDifferences: [...(await readIgnoreRules({ config })), ...ignoreDifferences],
+    onEvent: (event: SyncEvent) => event.type === "warning" && onWarning(event.message),
+  };
+}
+
+/** The root causes, with their evidence and remedies. */
+function failureOf({ app, outcome, message, objects, rollback }: SyncResult): string {
+  const states = outcome === "failed" ? ["failed"] : ["failed", "stalled", "progressing"];
+  const verdicts = states.flatMap((state) =>
+    objects.flatMap(({ verdict }) => (verdict?.state === state ? verdict : [])),
+  );
+  const chains = verdicts.slice(0, CAUSES_SHOWN).flatMap((verdict) => explain(verdict, app.namespace));
+  const undoing = rollback
+    ? [`The rollback ${rollback.outcome === "succeeded" ? "succeeded" : "did not succeed"}.`]
+    : [];
+  return [message ?? `The sync was ${outcome}.`, ...chains, ...undoing].join("\n");
+}
+
+function tellOfKept({ app, objects }: SyncResult, { onWarning }: Occasion): void {
+  for (const { ref, action, note } of objects) {
+    if (action === "kept") onWarning(`${formatRef(ref, app.namespace)} was not deleted: ${note}.`);
+  }
+}
+
+/** Rejects only if nothing was written. */
+export async function updateSync(client: Client, wish: SyncWish, occasion: Occasion): Promise<Attempt<SyncFacts>> {
+  const rendering = await renderOn(client, wish, occasion);
+  const contents = { ...contentsOf(rendering, wish.namespace), instance: wish.instance };
+  const options = await optionsFor(wish, occasion);
+  let begun: number | undefined;
+  const onEvent = (event: SyncEvent): void => {
+    if (event.type === "started") begun = event.revision;
+    options.onEvent?.(event);
+  };
+  try {
+    const result = await client.sync({ ...options, manifests: rendering.manifests, source: rendering.source, onEvent });
+    const { revision, outcome, message = "" } = result;
+    tellOfKept(result, occasion);
+    if (outcome === "suspended") occasion.onWarning(message);
+    return {
+      facts: { ...contents, revision, outcome },
+      problem: isUnfinished(outcome) ? failureOf(result) : undefined,
+    };
+  } catch (error) {
+    if (begun === undefined) throw error;
+    return { facts: { ...contents, revision: begun, outcome: "interrupted" }, problem: messageOf(error) };
+  }
+}
+
+async function hasComeUp(client: Client, { name, namespace }: SyncWish, signal?: AbortSignal): Promise<boolean> {
+  const history = (await client.history({ name, namespace, signal })) ?? [];
+  return history.some(({ outcome, succeededBefore }) => succeededBefore || !isUnfinished(outcome));
+}
+
+/** A record outlives a deletion that had to keep something. */
+export async function recordOf(
+  client: Client,
+  { name, namespace }: SyncWish,
+  signal?: AbortSignal,
+): Promise<AppStatus | undefined> {
+  const status = await client.status({ name, namespace, signal });
+  return status?.operation === "delete" && status.outcome === "succeeded" ? undefined : status;
+}
+
+/** It is safe to repeat: the record in the cluster lets it finish what an aborted one began. */
+export async function createSync(client: Client, wish: SyncWish, creation: Creation): Promise<Attempt<SyncFacts>> {
+  const { signal } = creation;
+  const wasAtWork = (await hasComeUp(client, wish, signal)) && (await recordOf(client, wish, signal)) !== undefined;
+  // A plan that says "create" must not prune a stranger of the same name.
+  const guarded = { ...wish, instance: randomUUID(), requireOverlap: wasAtWork && !wish.adopt };
+  return spared(await updateSync(client, guarded, creation), wasAtWork, creation);
+}
+
+async function driftOf(client: Client, wish: SyncWish, applied: Ledger, occasion: Occasion): Promise<Ledger> {
+  // The plan and the apply give the warnings.
+  const quiet = { signal: occasion.signal, onWarning: () => {} };
+  try {
+    const rendering = await renderOn(client, wish, quiet);
+    const differences = await client.diff({ ...(await optionsFor(wish, quiet)), manifests: rendering.manifests });
+    return withDrift(applied, differences, rendering, wish.namespace);
+  } catch (error) {
+    // Files that have moved since must not stand in the way of a plan that says where to, or of a destroy.
+    if (!(error instanceof FairleadError) || !["input", "refused", "failed"].includes(error.code)) throw error;
+    occasion.onWarning(`The app ${wish.name} was not compared with the cluster.\n${error.message}`);
+    return { ...applied, "*": "(not compared)" };
+  }
+}
+
+/** Undefined if the app has gone. `known` is what the state has, and an import has none. */
+export async function readSync(
+  client: Client,
+  wish: SyncWish,
+  known: SyncFacts | undefined,
+  occasion: Occasion,
+): Promise<SyncFacts | undefined> {
+  const status = await recordOf(client, wish, occasion.signal);
+  if (!status) return undefined;
+  const objects = known ? await driftOf(client, wish, withoutRemarks(known.objects), occasion) : {};
+  const contents = { objects, digest: known?.digest ?? "", instance: known?.instance };
+  // A rollback's success says nothing for the sync that it undid.
+  const wasUndone = known && isUnfinished(known.outcome) && known.revision !== status.revision;
+  const { revision, outcome } = wasUndone ? known : status;
+  return { ...contents, revision, outcome: status.operation === "delete" ? "interrupted" : outcome };
+}
+
+export async function deleteSync(client: Client, wish: SyncWish, occasion: Occasion): Promise<void> {
+  const { name, namespace, timeout, pruneProtected, confirmDeletion, instance } = wish;
+  const { signal } = occasion;
+  if (hasPassedOn(`The app ${name}`, instance, (await recordOf(client, wish, signal))?.instance, occasion)) return;
+  // An app that never came up must not take with it what it had only begun to take over.
+  const keepAdopted = !(await hasComeUp(client, wish, signal));
+  const result = await client.delete({
+    name,
+    namespace,
+    timeout,
+    pruneProtected,
+    confirmDeletion,
+    keepAdopted,
+    signal,
+  });
+  if (result && result.outcome !== "succeeded") throw new FairleadError("failed", failureOf(result));
+  if (result) tellOfKept(result, occasion);
+}
