@@ -13,6 +13,15 @@ const ENTRY_POINTS = {
   index: "src/index.ts",
   sandbox: "src/sandbox/index.ts",
   "sandbox-keeper": "src/sandbox/keeper.ts",
+  pulumi: "src/pulumi/index.ts",
+  "pulumi-providers": "src/pulumi/providers.ts",
+};
+
+/** One file with no chunks, since `terraform install` copies it out of the package. */
+const PROVIDER = {
+  entryPoints: { provider: "src/terraform/main.ts" },
+  splitting: false,
+  outExtension: { ".js": ".mjs" },
 };
 
 /** Bundled CommonJS packages call `require` for Node's own modules, and an ES module has none. */
@@ -25,7 +34,7 @@ const LUA = { from: "node_modules/wasmoon/dist/glue.wasm", to: "lua.wasm" };
 /** A process started from an earlier build may still load that build's chunks. */
 const KEEP_OLD_CHUNKS_MS = 10 * 60 * 1000;
 
-function bundle(outdir) {
+function bundle(outdir, overrides = {}) {
   const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   return build({
     absWorkingDir: ROOT,
@@ -43,6 +52,7 @@ function bundle(outdir) {
     metafile: true,
     write: false,
     logLevel: "warning",
+    ...overrides,
   });
 }
 
@@ -78,12 +88,14 @@ const { values: options } = parseArgs({
   options: { outdir: { type: "string" }, "no-types": { type: "boolean" }, clean: { type: "boolean" } },
 });
 const outdir = resolve(options.outdir ?? join(ROOT, "dist"));
-const { outputFiles, metafile } = await bundle(outdir).catch((error) => {
+const bundles = await Promise.all([bundle(outdir), bundle(outdir, PROVIDER)]).catch((error) => {
   // esbuild has printed the errors that it lists.
   if (error.errors) process.exit(1);
   throw error;
 });
 
+const outputFiles = bundles.flatMap((each) => each.outputFiles);
+const metafile = { outputs: Object.assign({}, ...bundles.map((each) => each.metafile.outputs)) };
 const files = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
 files.set("cli.js", files.get("cli.js").replace(/^(#!.*\n)?/, "#!/usr/bin/env node\n"));
 files.set(LUA.to, readFileSync(join(ROOT, LUA.from)));

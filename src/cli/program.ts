@@ -13,6 +13,7 @@ import { declareRollback } from "./commands/rollback.ts";
 import { declareSandbox } from "./commands/sandbox.ts";
 import { declareStatus } from "./commands/status.ts";
 import { declareSync } from "./commands/sync.ts";
+import { declareTerraform } from "./commands/terraform.ts";
 import { declareWhy } from "./commands/why.ts";
 import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
@@ -33,6 +34,7 @@ const COMMANDS = [
   declareApp,
   declareController,
   declareInstall,
+  declareTerraform,
   declareSandbox,
   declareCompletion,
 ];

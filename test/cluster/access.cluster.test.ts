@@ -4,7 +4,7 @@ import { describe, expect, inject, test } from "vitest";
 import { connect } from "../../src/cluster/connect.ts";
 import { findAccess } from "../../src/cluster/kubeconfig/find-access.ts";
 import { openCluster } from "../../src/cluster/open.ts";
-import { selfSigned } from "./certificates.ts";
+import { selfSigned } from "../../src/terraform/plugin/certificate.ts";
 import {
   ACCOUNTS,
   base64,

@@ -5,7 +5,7 @@ import type { Access } from "../../src/cluster/access.ts";
 import type { ConnectOptions } from "../../src/cluster/cluster.ts";
 import { findAccess } from "../../src/cluster/kubeconfig/find-access.ts";
 import { proxyFromEnvironment } from "../../src/cluster/kubeconfig/proxy.ts";
-import { selfSigned } from "./certificates.ts";
+import { selfSigned } from "../../src/terraform/plugin/certificate.ts";
 import { base64, folderWith, kubeconfigOf } from "./setup.ts";
 
 const server = "https://127.0.0.1:1";

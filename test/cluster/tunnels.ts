@@ -3,7 +3,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
 import { onTestFinished } from "vitest";
-import type { KeyPair } from "./certificates.ts";
+import type { KeyPair } from "../../src/terraform/plugin/certificate.ts";
 
 /** Listens on loopback until the test ends. */
 export async function listen(server: Server): Promise<number> {

@@ -7,7 +7,7 @@ import type { Access } from "../../src/cluster/access.ts";
 import { describeNetworkError } from "../../src/cluster/http/no-answer.ts";
 import { openCluster } from "../../src/cluster/open.ts";
 import type { Timing } from "../../src/cluster/timing.ts";
-import { selfSigned } from "./certificates.ts";
+import { selfSigned } from "../../src/terraform/plugin/certificate.ts";
 import { closedAfterTest, follow, TEST_TIMING } from "./setup.ts";
 import { connectProxy, listen } from "./tunnels.ts";
 

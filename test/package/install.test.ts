@@ -85,6 +85,16 @@ describe.each([
     expect(await run(project, bin, "health", "pod.yaml", "--health-dir", "checks")).toMatch(/Healthy +a Pod/);
   });
 
+  it("lays out a provider that runs away from the package", async () => {
+    const bin = join(project, "node_modules/.bin/fairlead");
+    const mirror = join(root, `${source} mirror`);
+    const { version } = JSON.parse(await run(project, bin, "terraform", "install", "--dir", mirror, "-o", "json"));
+    const folder = join(mirror, "fairlead.dev/fairlead/fairlead", version, `${process.platform}_amd64`);
+    await expect(run(root, join(folder, `terraform-provider-fairlead_v${version}`))).rejects.toThrow(
+      /start by themselves/,
+    );
+  });
+
   it("compiles and runs as a library, with no other package's types", { timeout: 90_000 }, async () => {
     writeFileSync(join(project, "consumer.ts"), CONSUMER);
     const tsc = join(CHECKOUT, "node_modules/typescript/bin/tsc");

@@ -7,7 +7,7 @@ import { findConda } from "../../src/sandbox/binaries/conda.ts";
 import { cacheFolder } from "../../src/sandbox/folders.ts";
 
 /** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
-const PACKAGES = { helm: "kubernetes-helm=4", kustomize: "kustomize=5" } as const;
+const PACKAGES = { helm: "kubernetes-helm=4", kustomize: "kustomize=5", tofu: "opentofu=1.11" } as const;
 
 type Program = keyof typeof PACKAGES;
 

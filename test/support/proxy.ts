@@ -11,7 +11,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { TLSSocket } from "node:tls";
 import type { Access, Credential } from "../../src/cluster/access.ts";
 import { findAccess } from "../../src/cluster/kubeconfig/find-access.ts";
-import { selfSigned } from "../cluster/certificates.ts";
+import { selfSigned } from "../../src/terraform/plugin/certificate.ts";
 
 export interface ProxyOptions {
   /** `plain` is HTTP/1.1 without TLS, as `kubectl proxy` serves. Default `h2`, which allows HTTP/1.1 too. */

@@ -4,7 +4,7 @@ import { accessOf } from "../../../src/controller/settings/cluster-access.ts";
 import { entryOf } from "../../../src/controller/settings/entry.ts";
 import { webhookSecretIn } from "../../../src/controller/settings/webhook-secret.ts";
 import { refTo } from "../../../src/resource/identity.ts";
-import { selfSigned } from "../../cluster/certificates.ts";
+import { selfSigned } from "../../../src/terraform/plugin/certificate.ts";
 import { application, base64, charter, charters, project, REPO, typedSecret } from "./fixtures.ts";
 
 describe("repositories", () => {

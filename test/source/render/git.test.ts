@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { selfSigned } from "../../../src/terraform/plugin/certificate.ts";
 import { folderWith } from "../../cli/program.ts";
-import { selfSigned } from "../../cluster/certificates.ts";
 import { gitBackend, serve } from "./servers.ts";
 import { configMap, filesOf, freshEnv, refusal, rendered, repository, spyingOn } from "./setup.ts";
 

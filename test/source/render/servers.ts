@@ -8,7 +8,7 @@ import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import type { KeyPair } from "../../cluster/certificates.ts";
+import type { KeyPair } from "../../../src/terraform/plugin/certificate.ts";
 import { packaged } from "./setup.ts";
 
 interface Guard {

@@ -1,0 +1,6 @@
+name: fairlead-example
+description: Deploys a claim that waits for its consumer. docs/pulumi.md says how to run it.
+runtime:
+  name: nodejs
+  options:
+    typescript: false

@@ -1,0 +1,112 @@
+import type { dynamic } from "@pulumi/pulumi";
+import type { Client } from "../index.ts";
+import { type Attempt, isUnfinished, millisecondsOf } from "../provision/attempt.ts";
+import { contentsOf } from "../provision/ledger.ts";
+import { checkSource, renderingOf } from "../provision/rendering.ts";
+import {
+  createSync,
+  deleteSync,
+  readSync,
+  recordOf,
+  type SyncFacts,
+  type SyncWish,
+  settingFor,
+  updateSync,
+} from "../provision/sync.ts";
+import { toJson } from "../resource/json.ts";
+import {
+  changedAmong,
+  concluded,
+  connected,
+  failuresOf,
+  isWhollyKnown,
+  OCCASION,
+  plain,
+  timeoutIn,
+} from "./hosting.ts";
+import type { Labelled, SyncInputs, SyncOutputs } from "./options.ts";
+
+type Inputs = SyncInputs & Labelled;
+type Outputs = SyncOutputs & Labelled;
+type Step = Parameters<typeof timeoutIn>[1];
+
+/** A change to one of these is synced. The others only say how. */
+const DECISIVE = [
+  ...["path", "repoUrl", "targetRevision", "chart", "recursive", "valueFiles", "values", "set", "manifests"],
+  ...["config", "prune", "syncOptions", "ignoreDifferences"],
+];
+const COMPUTED = ["name", "namespace", "revision", "outcome", "objects", "digest", "instance"];
+
+/** What is left to its default stays as it is, so that renaming the resource does not replace the app. */
+function wishOf(inputs: Inputs, before: Pick<Outputs, "name" | "namespace" | "instance">, step: Step): SyncWish {
+  const { kubeconfig: _kubeconfig, name = before.name, namespace = before.namespace, ...rest } = inputs;
+  const durations = { grace: millisecondsOf("grace", inputs.grace), timeout: timeoutIn(inputs, step) };
+  return { ...rest, ...durations, name, namespace, instance: before.instance };
+}
+
+async function needsSync(olds: Outputs, news: Inputs, client: () => Promise<Client>): Promise<boolean> {
+  if (isUnfinished(olds.outcome) || changedAmong(DECISIVE, olds, news).length > 0) return true;
+  const wish = wishOf(news, olds, "update");
+  const { objects, digest } = contentsOf(await renderingOf(wish, settingFor(client, wish, OCCASION)), wish.namespace);
+  return digest !== olds.digest || toJson(objects) !== toJson(olds.objects);
+}
+
+async function attempt(
+  wish: SyncWish,
+  inputs: Inputs,
+  olds: Outputs | undefined,
+  client: Client,
+): Promise<Attempt<SyncFacts>> {
+  // Other credentials are usual, and only the record tells whether they lead to another cluster.
+  const mayHaveMoved = olds && changedAmong(["kubeconfig", "context"], olds, inputs).length > 0;
+  const hasMoved = mayHaveMoved && (await recordOf(client, wish))?.instance !== olds.instance;
+  if (!olds || hasMoved) return createSync(client, wish, OCCASION);
+  if (await needsSync(olds, inputs, async () => client)) return updateSync(client, wish, OCCASION);
+  const { revision, outcome, objects, digest, instance } = olds;
+  return { facts: { revision, outcome, objects, digest, instance } };
+}
+
+async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
+  const { name, namespace, facts, problem } = await connected(inputs, async (open) => {
+    const client = await open();
+    const wish = wishOf(
+      inputs,
+      olds ?? { name: inputs.resourceName, namespace: client.namespace },
+      olds ? "update" : "create",
+    );
+    return { ...wish, ...(await attempt(wish, inputs, olds, client)) };
+  });
+  return concluded(`${name}:${namespace}`, { facts: facts && { ...inputs, name, namespace, ...facts }, problem });
+}
+
+export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
+  check: async (_, news) =>
+    failuresOf(() => {
+      if (!isWhollyKnown(news)) return;
+      checkSource(news, (option) => option);
+      for (const step of ["create", "update", "delete"] as const) wishOf(news, { name: "", namespace: "" }, step);
+    }),
+
+  async diff(_, olds, news) {
+    const { name = olds.name, namespace = olds.namespace } = news;
+    const replaces = changedAmong(["name", "namespace"], olds, { name, namespace });
+    const names = Object.keys({ ...olds, ...news }).filter((each) => !COMPUTED.includes(each));
+    const isEdited = replaces.length > 0 || changedAmong(names, olds, news).length > 0;
+    const changes = isEdited || (await connected(news, (client) => needsSync(olds, news, client)));
+    // The old app would refuse the new one its objects.
+    return { changes, replaces, deleteBeforeReplace: true };
+  },
+
+  create: (inputs) => deploy(inputs, undefined),
+  update: (_, olds, news) => deploy(news, olds),
+
+  async read(id, olds) {
+    if (!olds) return {};
+    const wish = wishOf(olds, olds, "update");
+    const facts = await connected(olds, async (client) => readSync(await client(), wish, olds, OCCASION));
+    return facts ? { id, props: plain({ ...olds, ...facts }) } : { id: "" };
+  },
+
+  delete: (_, olds) =>
+    connected(olds, async (client) => deleteSync(await client(), wishOf(olds, olds, "delete"), OCCASION)),
+};

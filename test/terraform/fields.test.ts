@@ -1,0 +1,149 @@
+import { homedir } from "node:os";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { contentsOf, withDrift, withoutRemarks } from "../../src/provision/ledger.ts";
+import { applicationResource, plan } from "../../src/terraform/application.ts";
+import { APPLICATION, SPEC } from "../../src/terraform/application-schema.ts";
+import { hasSpecOf, refreshed, specOf } from "../../src/terraform/application-state.ts";
+import { clientOptionsOf, PROVIDER } from "../../src/terraform/connection.ts";
+import { completed, isNest } from "../../src/terraform/plugin/schema.ts";
+import { UNKNOWN } from "../../src/terraform/plugin/value.ts";
+import { syncResource } from "../../src/terraform/sync.ts";
+import { configMap, secret } from "../support/objects.ts";
+
+const stateWith = (spec: object, more: object = {}) =>
+  completed(APPLICATION, {
+    metadata: [{ name: "shop", namespace: "apps" }],
+    spec: [{ destination: [{ name: "in-cluster" }], source: [{ repo_url: "r" }], ...spec }],
+    ...more,
+  });
+const liveWith = (spec: object) => ({ metadata: { name: "shop", namespace: "apps", uid: "1" }, spec });
+
+describe("an Application's spec", () => {
+  test.each([
+    ["defaults", {}, { project: "default", revisionHistoryLimit: 10, source: { repoURL: "r", path: "." } }],
+    ["an empty automated", { sync_policy: [{ automated: [{}] }] }, { syncPolicy: { automated: {} } }],
+    ["an empty policy", { sync_policy: [{}] }, { syncPolicy: undefined }],
+    ["no history", { revision_history_limit: 0 }, { revisionHistoryLimit: 0 }],
+    [
+      "a retry",
+      { sync_policy: [{ retry: [{ limit: "-1", backoff: [{ factor: "2", max_duration: "1m" }] }] }] },
+      { syncPolicy: { retry: { limit: -1, backoff: { factor: 2, maxDuration: "1m" } } } },
+    ],
+    [
+      "two sources",
+      {
+        source: [
+          { repo_url: "a", helm: [{ parameter: [{ name: "n", force_string: true }] }] },
+          { repo_url: "b", path: "", ref: "v" },
+        ],
+      },
+      {
+        sources: [
+          { repoURL: "a", path: ".", helm: { parameters: [{ name: "n", value: "", forceString: true }] } },
+          { repoURL: "b", path: "", ref: "v" },
+        ],
+      },
+    ],
+  ])("with %s", (_, spec, expected) => {
+    const made = specOf(stateWith(spec));
+    for (const [key, value] of Object.entries(expected)) expect(made[key]).toEqual(value);
+  });
+
+  function anyValue(type, numeric) {
+    if (type === "string") return fc.constantFrom(...(numeric ? ["", "0", "3"] : ["", "a", "b"]));
+    if (type === "bool") return fc.boolean();
+    if (type === "number") return fc.nat(3);
+    const item = anyValue(type[1], false);
+    return type[0] === "map" ? fc.dictionary(fc.constantFrom("k", "l"), item) : fc.array(item, { maxLength: 2 });
+  }
+
+  function anyBlock(block) {
+    const members = Object.entries(block).map(([name, member]) => [
+      name,
+      isNest(member)
+        ? fc.array(anyBlock(member.block), { minLength: member.least ?? 0, maxLength: member.most ?? 2 })
+        : fc.option(anyValue(member.type, member.numeric), { freq: 2 }),
+    ]);
+    return fc.record(Object.fromEntries(members));
+  }
+
+  test("never shows as drift once it is applied, and is the same after an import", () => {
+    const connection = { isKnown: true, applicationNamespace: "apps" };
+    const holds = (spec: object) => {
+      const config = stateWith(spec);
+      const facts = { application: liveWith(specOf(config)), outcome: "succeeded" };
+      const state = completed(APPLICATION, refreshed(config, facts));
+      expect(plan(state, config, connection).state).toEqual(state);
+      expect(hasSpecOf(refreshed(completed(APPLICATION, { id: "shop:apps" }), facts), facts.application)).toBe(true);
+    };
+    fc.assert(fc.property(anyBlock(SPEC), holds), { seed: 7, numRuns: 150 });
+  });
+
+  test("is no drift for a null label, nor for one of Kubernetes's own", () => {
+    const state = stateWith({}, { metadata: [{ name: "shop", namespace: "apps", labels: { a: "x", b: null } }] });
+    const application = liveWith(specOf(state));
+    application.metadata.labels = { a: "x", "app.kubernetes.io/instance": "root" };
+    expect(refreshed(state, { application }).metadata[0].labels).toEqual({ a: "x", b: null });
+  });
+
+  test("shows an automated policy that someone has removed", () => {
+    const state = stateWith({ sync_policy: [{ automated: [{}] }] });
+    expect(hasSpecOf(state, liveWith({ ...specOf(state), syncPolicy: {} }))).toBe(false);
+  });
+});
+
+describe("bad configuration", () => {
+  const sync = (fields: object) => () => syncResource.validate(completed(syncResource.block, { name: "a", ...fields }));
+  const application = (more: object) => () => applicationResource.validate(stateWith({}, more));
+  const provider = (fields: object) => () => clientOptionsOf(completed(PROVIDER, fields));
+
+  test.each([
+    [application({ failed_phase_retry_limit: 1.5 }), "failed_phase_retry_limit must be a whole number"],
+    [application({ timeouts: { create: "soon" } }), "timeouts.create must be a duration"],
+    [application({ metadata: [{}] }), "metadata needs a name"],
+    [sync({}), "Give manifests, path or repo_url"],
+    [sync({ chart: "web" }), "chart needs repo_url"],
+    [sync({ manifests: [], value_files: ["a"] }), "value_files needs path or repo_url"],
+    [provider({ host: "" }), "host is empty"],
+    [provider({ config_context: "" }), "config_context is empty"],
+    [provider({ token: "t" }), "host is missing"],
+    [provider({ host: "h", config_context: "c" }), "host cannot go with config_path or config_context"],
+    [provider({ host: "h", client_key: "a2V5" }), "client_key must be PEM"],
+  ])("%#: is named", (attempt, message) => {
+    expect(attempt).toThrow(message);
+  });
+
+  test("is not assumed of what is unknown, nor of a path from home", () => {
+    expect(sync({ path: UNKNOWN, grace: UNKNOWN })).not.toThrow();
+    expect(application({ failed_phase_retry_limit: UNKNOWN })).not.toThrow();
+    expect(provider({ config_path: "~/kubeconfig" })().kubeconfig).toBe(`${homedir()}/kubeconfig`);
+  });
+});
+
+describe("the ledger", () => {
+  const renderingOf = (...times: object[][]) => {
+    const [manifests, again = manifests] = times.map((objects) => objects.map((object) => ({ object })));
+    return { manifests, again };
+  };
+  const keyWith = (random: string, fixed = "1") => [secret("key", { random, fixed })];
+  const ref = { group: "", kind: "Secret", namespace: "shop", name: "key" };
+
+  test("passes over what is random, and nothing else", () => {
+    const digestOf = (...times: object[][]) => contentsOf(renderingOf(...times), "shop").digest;
+    expect(digestOf(keyWith("a"), keyWith("b"))).toBe(digestOf(keyWith("c"), keyWith("d")));
+    expect(digestOf(keyWith("a"), keyWith("b"))).not.toBe(digestOf(keyWith("a", "2"), keyWith("b", "2")));
+  });
+
+  test("takes remarks and gives them back", () => {
+    const rendering = renderingOf([...keyWith("a"), configMap("settings")], [...keyWith("b"), configMap("settings")]);
+    const { objects } = contentsOf(rendering, "shop");
+    const update = { ref, action: "update", before: { data: { random: 1, fixed: 1 } }, after: { data: { random: 2 } } };
+    const drifted = withDrift(objects, [update, { ref: { ...ref, name: "old" }, action: "prune" }], rendering, "shop");
+    expect(drifted).toMatchObject({
+      "Secret/key": "secret (differs at data.fixed)",
+      "Secret/old": "(no longer declared)",
+    });
+    expect(withoutRemarks(drifted)).toEqual(objects);
+  });
+});
