@@ -68,3 +68,8 @@ export async function findJsonnet(): Promise<string> {
   if (!found) await installJsonnet(cached);
   return found ?? cached;
 }
+
+/** For a test whose subject looks for the program by itself. */
+export async function putOnPath(name: Program): Promise<void> {
+  process.env.PATH = `${dirname(await findProgram(name))}${delimiter}${process.env.PATH}`;
+}

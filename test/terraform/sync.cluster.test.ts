@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
 import { eventually, type TestApp } from "../support/app.ts";
 import { configMap, deployment, GATED, secret } from "../support/objects.ts";
-import { findProgram } from "../support/programs.ts";
+import { putOnPath } from "../support/programs.ts";
 import { test } from "./project.ts";
 
-process.env.PATH += `${delimiter}${dirname(await findProgram("helm"))}`;
+await putOnPath("helm");
 
 const inline = (...objects: object[]) => `manifests = ${JSON.stringify(objects.map((each) => JSON.stringify(each)))}`;
 const configOf = ({ namespace }: TestApp, body: string) => `resource "fairlead_sync" "shop" {

@@ -4,8 +4,11 @@ import { dropOrphans } from "../../../src/controller/orphans.ts";
 import { readManifests } from "../../../src/index.ts";
 import { eventually, writesOf } from "../../support/app.ts";
 import { annotated, configMap, deployment, hook, inWave, mounting, pod, secret, task } from "../../support/objects.ts";
+import { putOnPath } from "../../support/programs.ts";
 import { startProxy } from "../../support/proxy.ts";
 import { AUTOMATED, FINALIZER, test } from "./gitops.ts";
+
+await putOnPath("helm");
 
 describe.concurrent("an automated Application", () => {
   test("follows Git through drift, a bad commit, its fix and deletion", async ({ gitops, app }) => {
