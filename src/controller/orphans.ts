@@ -1,10 +1,10 @@
+import { appOf } from "../application/app.ts";
 import type { Application } from "../application/application.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { SECRETS } from "../record/parts.ts";
 import { dropRecord, HEAD_LABEL } from "../record/store.ts";
 import { recordName } from "../resource/app.ts";
 import { MINUTE } from "../resource/duration.ts";
-import { appOf } from "./app/brief.ts";
 
 /** A younger record may be another replica's, for an Application that this one's watch has yet to bring. */
 const OLD_ENOUGH = MINUTE;

@@ -1,3 +1,4 @@
+import { appOf } from "../application/app.ts";
 import type { Application } from "../application/application.ts";
 import { APPLICATIONS } from "../application/names.ts";
 import { hasStatus } from "../cluster/api-error.ts";
@@ -5,7 +6,6 @@ import type { WatchEvent } from "../cluster/cluster.ts";
 import { dropRecord } from "../record/store.ts";
 import { formatApp } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
-import { appOf } from "./app/brief.ts";
 import { neighboursIn } from "./app/neighbours.ts";
 import type { Services } from "./app/services.ts";
 import { checkStatus } from "./app/spec.ts";

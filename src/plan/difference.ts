@@ -45,6 +45,11 @@ function masked(object: KubeObject, other: KubeObject | undefined, side: string)
   return object.data ? { ...hidden, data: Object.fromEntries(masks) } : hidden;
 }
 
+/** A live object as it may be shown, with its status. */
+export function fitToShow(live: KubeObject): KubeObject {
+  return { ...masked(plain(live), undefined, ""), status: live.status };
+}
+
 /** The two sides as they are shown, or undefined if nothing that is shown differs. */
 export function sidesOf(
   live: KubeObject | undefined,

@@ -1,5 +1,6 @@
 import type { ObjectRef } from "../resource/identity.ts";
 import type { Origin } from "../resource/object.ts";
+import type { Stage } from "../resource/stage.ts";
 
 /* What the record holds. docs/record.md describes it, and every later release must be able to read it. */
 
@@ -69,13 +70,43 @@ export interface Past extends Pick<Operation, "by" | "startedAt" | "finishedAt" 
   readonly hasSucceeded?: boolean;
 }
 
+/** Some time within a run, in milliseconds from its start. */
+export interface Span {
+  readonly stage: Stage;
+  readonly from: number;
+  readonly to: number;
+}
+
+export interface ObjectSpan extends Span {
+  readonly ref: ObjectRef;
+  /** Of its last verdict, or else what was done with it. */
+  readonly state: string;
+  /** The last root cause that it waited on. */
+  readonly awaited?: string;
+}
+
+/** What only the last sync that did anything knew, kept for others to show. It is bounded, whatever the app's size. */
+export interface Trace {
+  readonly revision: number;
+  readonly startedAt: string;
+  readonly length: number;
+  readonly moves: readonly { ref: ObjectRef; from: Stage; to: Stage; because: string }[];
+  /** `size` counts the objects that had their turn in it. */
+  readonly stages: readonly (Span & { readonly size: number })[];
+  /** The longest. */
+  readonly objects: readonly ObjectSpan[];
+}
+
 export interface Body {
   readonly inventory: readonly Entry[];
   /** The oldest first. */
   readonly history?: readonly Past[];
+  readonly trace?: Trace;
 }
 
-export interface State extends Head, Required<Body> {}
+export interface State extends Head, Body {
+  readonly history: readonly Past[];
+}
 
 /** The manifests of the revisions in the history. Each is text, so that its integers stay exact. */
 export interface Archive {

@@ -71,10 +71,11 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
     const {
       inventory,
       history = [],
+      trace,
       ...unknown
     } = await unpack<Body>({ cluster, app, signal }, { start: bytesOf(secret, "body"), parts });
     const archive = { start: bytesOf(secret, "archive"), parts: archiveParts };
-    return { state: { ...head, inventory, history }, resourceVersion, parts, archive, unknown };
+    return { state: { ...head, inventory, history, trace }, resourceVersion, parts, archive, unknown };
   } catch (error) {
     // A part goes when a run switches the head, and then there is a new head to read.
     if (!(error instanceof DamagedRecord) || (await recordVersion(cluster, app, signal)) === resourceVersion)
@@ -150,10 +151,10 @@ export async function writeRecord(
   newArchive?: Archive,
 ): Promise<Stored> {
   const { app } = place;
-  const { inventory, history, ...head } = state;
+  const { inventory, history, trace, ...head } = state;
   const unknown = over?.unknown ?? {};
   const [body, archive] = await Promise.all([
-    pack(place, { ...unknown, inventory, history } satisfies Body),
+    pack(place, { ...unknown, inventory, history, trace } satisfies Body),
     newArchive ? pack(place, newArchive) : (over?.archive ?? { start: Buffer.alloc(0), parts: [] }),
   ]);
   const secret = secretOf(app, recordName(app), HEAD_LABEL, {

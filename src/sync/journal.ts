@@ -1,6 +1,6 @@
 import { type Chronicle, withOperation } from "../record/history.ts";
 import type { Lock } from "../record/lock.ts";
-import type { Entry, Head, Operation, State } from "../record/state.ts";
+import type { Entry, Head, Operation, State, Trace } from "../record/state.ts";
 import { eraseRecord, type Stored, writeRecord } from "../record/store.ts";
 import { keyOf, type ObjectRef } from "../resource/identity.ts";
 import type { Ending } from "./execution.ts";
@@ -22,6 +22,7 @@ export class Journal {
   private saving: Promise<void> = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private isDirty = true;
+  private traceNow: (() => Trace) | undefined;
 
   constructor(
     holding: Holding,
@@ -44,6 +45,11 @@ export class Journal {
 
   get size(): number {
     return this.entries.size;
+  }
+
+  /** Without this, the stored trace stays. */
+  trace(now: () => Trace): void {
+    this.traceNow = now;
   }
 
   entryOf(ref: ObjectRef): Entry | undefined {
@@ -103,7 +109,8 @@ export class Journal {
   private state(): State {
     const inventory = [...this.entries.values()];
     const history = withOperation(this.chronicle.history, this.head);
-    return { ...this.head, size: inventory.filter(({ uid }) => uid).length, inventory, history };
+    const trace = this.traceNow?.() ?? this.stored?.state.trace;
+    return { ...this.head, size: inventory.filter(({ uid }) => uid).length, inventory, history, trace };
   }
 
   private async write(): Promise<void> {

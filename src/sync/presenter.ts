@@ -6,7 +6,7 @@ import type { Verdict } from "../health/verdict.ts";
 const TAIL_LINES = 8;
 const MAX_LINE = 300;
 /** The kubelet answers 200 with these when it has no log. */
-const NO_LOG = /^(unable to retrieve container logs|failed to try resolving symlinks)/;
+export const NO_LOG = /^(unable to retrieve container logs|failed to try resolving symlinks)/;
 
 const keyOfLog = ({ namespace, pod, container }: LogRef): string => `${namespace}/${pod}/${container}`;
 

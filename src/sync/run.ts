@@ -21,6 +21,7 @@ import { Presenter } from "./presenter.ts";
 import { Remover } from "./remover.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "./report.ts";
 import type { Session } from "./session.ts";
+import { Tracer } from "./tracer.ts";
 
 const SHOWN_AS_RUNNING_AFTER = SECOND;
 const CLEAN_UP_WITHIN = 30 * SECOND;
@@ -38,6 +39,7 @@ export class Run {
   private readonly remover: Remover;
   private readonly presenter: Presenter;
   private readonly setting: Setting;
+  private tracer: Tracer | undefined;
 
   constructor(
     session: Session,
@@ -49,7 +51,10 @@ export class Run {
     const { cluster, app, write, signal } = session;
     const { stored, revision, digest, source, hooks, basis, operation, redact } = prepared;
     const { grace, healthCheck, settle = DEFAULT_SETTLE } = options;
-    const emit = (event: SyncEvent): void => options.onEvent?.(event);
+    const emit = (event: SyncEvent): void => {
+      if (event.type === "object") this.tracer?.take(event.object);
+      options.onEvent?.(event);
+    };
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
     const instance = options.instance ?? stored?.state.instance;
@@ -93,7 +98,12 @@ export class Run {
   async begin(): Promise<void> {
     const { plan, revision, stored, operation } = this.prepared;
     this.setting.signal.throwIfAborted();
-    if (this.changesNothing()) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
+    const isIdle = this.changesNothing();
+    if (!isIdle && !this.prepared.isPartial && operation.type === "sync") {
+      this.tracer = new Tracer(plan, revision, this.setting.now());
+      this.journal.trace(this.tracer.trace);
+    }
+    if (isIdle) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
     else await this.journal.save();
     this.setting.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });
   }

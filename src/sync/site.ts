@@ -43,7 +43,7 @@ function asItApplies(stored: Stored | undefined, subject: Site["subject"]): Stor
   const { uid = subject.uid, server = subject.server } = stored.state;
   if (uid === subject.uid && server === subject.server) return stored;
   const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined };
-  const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [] };
+  const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
   return { ...stored, state: uid === subject.uid ? unproven : blank };
 }
 

@@ -1,3 +1,4 @@
+import { appOf } from "../../application/app.ts";
 import type { Application, ApplicationSpec, SyncPolicy } from "../../application/application.ts";
 import { sourcesIn } from "../../application/currency.ts";
 import { ANNOTATIONS, IN_CLUSTER } from "../../application/names.ts";
@@ -31,12 +32,6 @@ export interface Brief {
   readonly options: Omit<Order, "manifests">;
   /** A sentence for each thing that is asked for in vain. */
   readonly unsupported: readonly string[];
-}
-
-/** An Application's name may be longer than a label, and have dots. */
-export function appOf({ metadata: { name, namespace } }: Application, destination = "", isElsewhere = false): App {
-  const label = isLabel(name) ? name : `${name.replaceAll(".", "-").slice(0, 52)}-${digestOf(name).slice(0, 10)}`;
-  return { name: label, namespace: destination, application: { name, namespace, isElsewhere } };
 }
 
 function annotatedOptionsOf(application: Application): Partial<Order> {

@@ -1,3 +1,4 @@
+import { appOf } from "../../application/app.ts";
 import type { Application, Condition } from "../../application/application.ts";
 import { isCascading } from "../../application/names.ts";
 import { recordVersion } from "../../record/store.ts";
@@ -5,7 +6,7 @@ import { FairleadError } from "../../resource/errors.ts";
 import { formatRef } from "../../resource/identity.ts";
 import { deleteApp } from "../../sync/delete.ts";
 import type { ObjectReport, SyncEvent } from "../../sync/report.ts";
-import { appOf, briefOf } from "./brief.ts";
+import { briefOf } from "./brief.ts";
 import { failureOf, progressOf } from "./results.ts";
 import type { Services } from "./services.ts";
 import { siteFor } from "./site.ts";

@@ -11,16 +11,18 @@ export interface Inquiry {
   readonly name: string;
   readonly namespace: string;
   readonly healthCheck?: HealthCheck;
+  /** Where they are known, for remedies to point to. */
+  readonly manifests?: InspectOptions["manifests"];
   readonly signal?: AbortSignal;
 }
 
 /** Whoever asks why wants the truth about an object, even one that a sync is told not to wait for. */
 export function examine(
-  { cluster, healthCheck, signal }: Inquiry,
+  { cluster, healthCheck, manifests, signal }: Inquiry,
   refs: readonly ObjectRef[],
   options: Pick<InspectOptions, "labelSelector" | "manifests">,
 ): Promise<Inspection[]> {
-  return inspect(cluster, refs, { ...options, healthCheck, signal, judgeSkipped: true });
+  return inspect(cluster, refs, { manifests, ...options, healthCheck, signal, judgeSkipped: true });
 }
 
 export function isAbsent({ live, verdict }: Pick<Inspection, "live" | "verdict">): boolean {

@@ -140,7 +140,10 @@ export async function why(cluster: Cluster, options: WhyOptions): Promise<Explan
   // Only the namespace must be a DNS label: other kinds' names are freer than an app's.
   checkApp({ name: "any", namespace });
   const catalog = await cluster.catalog({ signal, refresh: true });
-  const account = await accountOf(kind, { cluster, catalog, name, namespace, healthCheck, signal });
+  return explanationOf(await accountOf(kind, { cluster, catalog, name, namespace, healthCheck, signal }));
+}
+
+export function explanationOf(account: Account): Explanation {
   const held = new Set(account.objects.flatMap((object) => (object.held ? keyOf(object.ref) : [])));
   const objects = account.objects.map((object) => ({ ...object, verdict: forOnlooker(object.verdict, held) }));
   return { ...account, state: stateOf(account), objects };
