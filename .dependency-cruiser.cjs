@@ -12,13 +12,16 @@ const MAY_IMPORT = {
   application: ["resource", "source", "plan", "cluster"],
   sync: [...ENGINE, "application"],
   controller: [...ENGINE, "application", "sync"],
+  view: [...ENGINE, "application", "sync", "text"],
+  text: [],
   sandbox: ["resource", "cluster"],
 };
 
 /** Each imports the public API, and these folders. */
 const FRONTS_MAY_IMPORT = {
-  cli: [],
-  server: [],
+  cli: ["text", "server"],
+  server: ["view", "resource"],
+  ui: ["view", "resource", "health"],
   provision: ["resource", "application"],
   terraform: ["resource", "provision"],
   pulumi: ["resource", "provision"],
@@ -26,7 +29,7 @@ const FRONTS_MAY_IMPORT = {
 const FRONTS = Object.keys(FRONTS_MAY_IMPORT);
 const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
 
-const PURE = ["resource", "health", "plan"];
+const PURE = ["resource", "health", "plan", "text"];
 /** Node's modules that only compute. */
 const PURE_MODULES = "^(node:)?(assert|buffer|crypto|path|url|util|vm|zlib)(/|$)";
 

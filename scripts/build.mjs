@@ -4,6 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, wri
 import { basename, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { build } from "esbuild";
+import { bundlePage } from "./build-page.mjs";
 import { noticesFor } from "./notices.mjs";
 
 const ROOT = resolve(import.meta.dirname, "..");
@@ -88,7 +89,7 @@ const { values: options } = parseArgs({
   options: { outdir: { type: "string" }, "no-types": { type: "boolean" }, clean: { type: "boolean" } },
 });
 const outdir = resolve(options.outdir ?? join(ROOT, "dist"));
-const bundles = await Promise.all([bundle(outdir), bundle(outdir, PROVIDER)]).catch((error) => {
+const bundles = await Promise.all([bundle(outdir), bundle(outdir, PROVIDER), bundlePage(ROOT)]).catch((error) => {
   // esbuild has printed the errors that it lists.
   if (error.errors) process.exit(1);
   throw error;

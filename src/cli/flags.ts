@@ -64,6 +64,10 @@ export function addRunFlags(command: Command): Command {
   return command.option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
 }
 
+export function addReportFlag(command: Command): Command {
+  return command.option("--report <file>", "write a Markdown summary there, for a pull request or a CI job");
+}
+
 export function addHealthFlags(command: Command): Command {
   return command
     .option("--config <file>", "an argocd-cm ConfigMap, whose Lua health checks win over the built-in rules")

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { GlobalFlags } from "./flags.ts";
 import type { Interrupts } from "./interrupts.ts";
+import type { Report } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** What every command is given. */
@@ -8,6 +9,8 @@ export interface Invocation {
   readonly globals: GlobalFlags;
   readonly terminal: Terminal;
   readonly interrupts: Interrupts;
+  /** With `--report`. */
+  readonly report?: Report;
 }
 
 /** Runs a command's action, which resolves with the exit code. */

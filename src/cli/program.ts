@@ -14,6 +14,7 @@ import { declareSandbox } from "./commands/sandbox.ts";
 import { declareStatus } from "./commands/status.ts";
 import { declareSync } from "./commands/sync.ts";
 import { declareTerraform } from "./commands/terraform.ts";
+import { declareUi } from "./commands/ui.ts";
 import { declareWhy } from "./commands/why.ts";
 import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
@@ -32,6 +33,7 @@ const COMMANDS = [
   declareRollback,
   declareDelete,
   declareApp,
+  declareUi,
   declareController,
   declareInstall,
   declareTerraform,

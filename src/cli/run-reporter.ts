@@ -6,8 +6,8 @@ import { plainDisplay } from "./progress/plain-display.ts";
 import { RunState } from "./progress/run-state.ts";
 import { type Line, warning } from "./render/line.ts";
 import { describeNotice } from "./render/remarks.ts";
-import { renderResult } from "./render/result.ts";
-import type { Operation } from "./render/summary.ts";
+import { renderCause, renderResult } from "./render/result.ts";
+import { type Operation, summaryLine } from "./render/summary.ts";
 
 const STOPPING: Line = { mark: "warning", text: "Stopping once the record is written. Interrupt again to exit now." };
 
@@ -51,11 +51,16 @@ export class RunReporter {
 
   /** Prints the result, and gives the exit code. */
   conclude(result: SyncResult, rehearsal: boolean): number {
-    const { terminal, globals, interrupts } = this.#invocation;
+    const { terminal, globals, interrupts, report } = this.#invocation;
     const { moves = [], hazards = [], assumptions = [] } = this.#plan ?? {};
     const remarks = { moves, hazards, assumptions, rehearsal };
     if (globals.output === "json") terminal.printJson({ ...result, ...remarks, warnings: [...this.#warnings] });
     else terminal.print(renderResult(this.#operation, result, remarks));
+    const details = report && renderResult(this.#operation, result, remarks);
+    report?.conclude(
+      { headline: summaryLine(this.#operation, result), cause: renderCause(result), details },
+      terminal.warn,
+    );
     return exitCodeOf(result, interrupts.exitCode);
   }
 

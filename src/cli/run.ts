@@ -5,13 +5,18 @@ import type { Interrupts } from "./interrupts.ts";
 import { type Problem, problemOf } from "./problem.ts";
 import { createProgram } from "./program.ts";
 import { paragraph } from "./render/line.ts";
+import type { Report } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** Runs one command line, and resolves with its exit code once its output is written. */
 export async function run(args: readonly string[], terminal: Terminal, interrupts: Interrupts): Promise<number> {
   let exitCode: number = EXIT.done;
+  let report: Report | undefined;
   const program = createProgram(terminal, async (action) => {
-    exitCode = await action({ globals: program.opts<GlobalFlags>(), terminal, interrupts });
+    exitCode = await action({ globals: program.opts<GlobalFlags>(), terminal, interrupts, report });
+  }).hook("preAction", async (_, command) => {
+    const { report: path } = command.opts<{ report?: string }>();
+    if (path !== undefined) report = new (await import("./report.ts")).Report(path);
   });
   const trouble = () => exitCodeOnTrouble(program.args[0]);
   await program.parseAsync(args, { from: "user" }).catch(async (error: unknown) => {
@@ -19,6 +24,8 @@ export async function run(args: readonly string[], terminal: Terminal, interrupt
     if (error instanceof CommanderError && error.exitCode === 0) return;
     const { code, message, exitCode: ownCode } = await diagnose(error, interrupts);
     terminal.log(paragraph("failed", message));
+    const headline = { mark: "failed", text: `fairlead ${program.args[0]} stopped with no result` } as const;
+    report?.conclude({ headline, cause: message.split("\n").map((text) => ({ text })) }, terminal.warn);
     if (program.opts<GlobalFlags>().output === "json") terminal.printJson({ error: { code, message } });
     exitCode = ownCode === EXIT.failed ? trouble() : ownCode;
   });

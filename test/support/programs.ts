@@ -73,3 +73,24 @@ export async function findJsonnet(): Promise<string> {
 export async function putOnPath(name: Program): Promise<void> {
   process.env.PATH = `${dirname(await findProgram(name))}${delimiter}${process.env.PATH}`;
 }
+
+/** The path of Chromium: `FAIRLEAD_TEST_CHROMIUM`, or on the PATH. Where this user may, Debian's is installed. */
+export async function findChromium(): Promise<string> {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+    folders.map((each) => join(each, name)),
+  );
+  const found = process.env.FAIRLEAD_TEST_CHROMIUM ?? candidates.find((path) => existsSync(path));
+  if (found) return found;
+  const apt = (...args: string[]) =>
+    promisify(execFile)("apt-get", ["-qq", "-o", "DPkg::Lock::Timeout=120", ...args], {
+      env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" },
+    });
+  try {
+    await apt("update");
+    await apt("install", "--yes", "--no-install-recommends", "chromium");
+    return "/usr/bin/chromium";
+  } catch (cause) {
+    throw new Error("These tests need Chromium. Install it, or name it in FAIRLEAD_TEST_CHROMIUM.", { cause });
+  }
+}

@@ -87,7 +87,11 @@ async function awaitResult(client: Client, options: WaitForApplicationOptions, i
     ...options,
     onProgress: (progress) => invocation.terminal.log(renderProgress(progress)),
   });
-  show(invocation, result, renderEnding(result, options.operationId));
+  const lines = renderEnding(result, options.operationId);
+  show(invocation, result, lines);
+  const opening = lines.findLastIndex(({ mark }) => mark);
+  const account = { headline: lines[opening] ?? { text: result.outcome }, cause: lines.slice(opening + 1) };
+  invocation.report?.conclude({ ...account, details: lines.slice(0, opening) }, invocation.terminal.warn);
   return EXIT_ON_OUTCOME[result.outcome];
 }
 
@@ -125,6 +129,7 @@ export function sync(target: string, flags: SyncFlags, invocation: Invocation): 
     const asked: Line = { text: `Asked for a ${dryRun ? "dry run" : "sync"} of Application ${formatApp(app)}.` };
     if (flags.async) {
       show(invocation, requested, [asked]);
+      invocation.report?.conclude({ headline: asked }, invocation.terminal.warn);
       return EXIT.done;
     }
     invocation.terminal.log([asked]);

@@ -10,14 +10,18 @@ import { renderDiff } from "../render/diff.ts";
 export interface DiffFlags extends InputFlags, PolicyFlags {}
 
 export async function diff(paths: readonly string[], flags: DiffFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal } = invocation;
+  const { globals, terminal, report } = invocation;
   const policy = await readPolicy(flags, terminal.warn);
   return withDestination(invocation, { onWarning: terminal.warn }, async (destination) => {
     const input = await readInput(paths, flags, invocation, terminal.warn, destination);
     const client = await destination.client();
     const differences = await client.diff({ ...policy, ...input });
+    const namespace = globals.namespace ?? client.namespace;
     if (globals.output === "json") terminal.printJson(differences);
-    else terminal.print(renderDiff(differences, globals.namespace ?? client.namespace));
+    else terminal.print(renderDiff(differences, namespace));
+    report?.takeDiff(differences, namespace);
+    const text = `${namespace}/${input.name} ${differences.length > 0 ? "differs from" : "is the same as"} its manifests`;
+    report?.conclude({ headline: { mark: differences.length > 0 ? "note" : "done", text } }, terminal.warn);
     return differences.length > 0 ? EXIT.different : EXIT.done;
   });
 }

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { GetFlags, SyncFlags, WaitFlags } from "../actions/app.ts";
 import type { ListFlags } from "../actions/list.ts";
-import { collect } from "../flags.ts";
+import { addReportFlag, collect } from "../flags.ts";
 import type { Declaration } from "../invocation.ts";
 
 const NAME = "NAME or NAMESPACE/NAME; with no namespace, the first in fairlead, the context's and argocd";
@@ -15,6 +15,7 @@ function wholeNumber(text: string): number {
 
 function addWaitFlags(command: Command): Command {
   const limit = "how many one-second checks in a row may find it failed; negative is no limit (default: 0)";
+  addReportFlag(command);
   return command
     .option("--failed-phase-retry-limit <n>", limit, wholeNumber)
     .option("--timeout <duration>", "the limit for the wait; 0 is none (default: 10m)");

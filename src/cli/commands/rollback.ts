@@ -1,5 +1,5 @@
 import type { RollbackFlags } from "../actions/rollback.ts";
-import { addHealthFlags, addRunFlags } from "../flags.ts";
+import { addHealthFlags, addReportFlag, addRunFlags } from "../flags.ts";
 import type { Declaration } from "../invocation.ts";
 import { addConsentFlags, addPatienceFlags, addRecreateFlag, countingNumber } from "../policy-flags.ts";
 
@@ -18,4 +18,5 @@ export const declareRollback: Declaration = (program, perform) => {
       ),
     );
   for (const add of [addConsentFlags, addRecreateFlag, addRunFlags, addPatienceFlags, addHealthFlags]) add(command);
+  addReportFlag(command);
 };

@@ -31,14 +31,27 @@ function runBlocks(operation: Operation, result: SyncResult, remarks: Remarks, q
   return [
     [...byStage(objects)].flatMap(([stage, members]) => section(stage, stageLines(members, app.namespace, quiet))),
     ...remarkBlocks(remarks, app.namespace),
+    ...causeBlocks(result),
+    [summaryLine(operation, result), ...closingLines(result)],
+  ];
+}
+
+function causeBlocks(result: SyncResult): Line[][] {
+  const { objects, app } = result;
+  return [
     section("Still waiting for", awaitedLines(result)),
     ...byCause(
       objects.filter(({ verdict }) => verdict?.state === "failed"),
       app.namespace,
       ({ elapsed }, verdict) => failure(verdict, elapsed, app.namespace),
     ),
-    [summaryLine(operation, result), ...closingLines(result)],
   ];
+}
+
+/** Why a run did not succeed, and what became of its rollback. */
+export function renderCause(result: SyncResult): Line[] {
+  const undoing = result.rollback ? [summaryLine("rollback", result.rollback)] : [];
+  return spaced([...causeBlocks(result), closingLines(result), undoing]);
 }
 
 function stageLines(objects: readonly ObjectReport[], namespace: string, quiet: boolean): Line[] {

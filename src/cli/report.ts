@@ -1,0 +1,37 @@
+import { writeFileSync } from "node:fs";
+import { type Difference, FairleadError } from "../index.ts";
+import { renderDiff } from "./render/diff.ts";
+import type { Line } from "./render/line.ts";
+import { type Account, markdownOf } from "./render/markdown.ts";
+
+/** The file of `--report`. It holds a whole report at every moment, so a killed run never leaves an earlier success. */
+export class Report {
+  readonly #path: string;
+  #diff: readonly Line[] | undefined;
+
+  /** Throws if the file cannot be written, which is before anything else has been done. */
+  constructor(path: string) {
+    this.#path = path;
+    const failure = this.#write({ headline: { mark: "warning", text: "Fairlead did not finish" } });
+    if (failure) throw new FairleadError("input", failure);
+  }
+
+  takeDiff(differences: readonly Difference[], namespace: string): void {
+    this.#diff = renderDiff(differences, namespace);
+  }
+
+  /** By now the cluster may have changed, so a failure to write is only a warning. */
+  conclude(account: Omit<Account, "diff">, warn: (message: string) => void): void {
+    const failure = this.#write({ ...account, diff: this.#diff });
+    if (failure) warn(failure);
+  }
+
+  #write(account: Account): string | undefined {
+    try {
+      writeFileSync(this.#path, markdownOf(account));
+      return undefined;
+    } catch (error) {
+      return `The report cannot be written: ${error instanceof Error ? error.message : error}`;
+    }
+  }
+}

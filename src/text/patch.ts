@@ -1,0 +1,39 @@
+import { type StructuredPatchHunk, structuredPatch } from "diff";
+import { yamlOf } from "./yaml.ts";
+
+const CONTEXT_LINES = 3;
+/** The search takes time by the square of the changed lines. Past this many, the object is shown as replaced. */
+const MAX_CHANGED_LINES = 10_000;
+
+interface Sides {
+  readonly before?: object;
+  readonly after?: object;
+}
+
+function hunksOf({ before, after }: Sides): StructuredPatchHunk[] {
+  const [old, next] = [before ? yamlOf(before) : "", after ? yamlOf(after) : ""];
+  const options = { context: CONTEXT_LINES, maxEditLength: MAX_CHANGED_LINES };
+  const patch = old && next ? structuredPatch("", "", old, next, "", "", options) : undefined;
+  return patch?.hunks ?? [replacement(old, next)];
+}
+
+function replacement(old: string, next: string): StructuredPatchHunk {
+  const signed = (sign: string, text: string) =>
+    text
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => sign + line);
+  const [removed, added] = [signed("-", old), signed("+", next)];
+  return { oldStart: 1, oldLines: removed.length, newStart: 1, newLines: added.length, lines: removed.concat(added) };
+}
+
+function linesOf({ oldStart, oldLines, newStart, newLines, lines }: StructuredPatchHunk): string[] {
+  // In the unified format, an empty range is numbered by the line before it.
+  const range = (start: number, length: number) => `${length === 0 ? start - 1 : start},${length}`;
+  return [`@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`, ...lines];
+}
+
+/** A unified diff of the two as YAML. */
+export function patchOf(sides: Sides): string[] {
+  return hunksOf(sides).flatMap(linesOf);
+}

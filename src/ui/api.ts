@@ -1,0 +1,59 @@
+import { useEffect, useState } from "react";
+
+const PAUSE = 1000;
+
+export class ApiFailure extends Error {
+  /** 0 if the server itself did not answer. */
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Gives the body of the answer. */
+export async function request(path: string, init?: RequestInit): Promise<string> {
+  const url = new URL(`/api/${path}`, location.origin);
+  url.searchParams.set("token", new URLSearchParams(location.search).get("token") ?? "");
+  const [response, body] = await fetch(url, init)
+    .then(async (answer) => [answer, await answer.text()] as const)
+    .catch(() => Promise.reject(new ApiFailure(0, "The server does not answer. Is fairlead ui still running?")));
+  if (response.ok) return body;
+  const isJson = response.headers.get("content-type")?.includes("json");
+  throw new ApiFailure(response.status, isJson ? JSON.parse(body).message : body);
+}
+
+export interface Live<T> {
+  /** The last that came, even if the latest try has failed. */
+  readonly value?: T;
+  readonly failure?: ApiFailure;
+  /** When the run of failures began. */
+  readonly failingSince?: number;
+}
+
+/** Asks again a moment after each answer, for as long as the page is in sight. */
+export function useLive<T>(path: string): Live<T> {
+  const [live, setLive] = useState<Live<T> & { path?: string }>({});
+  useEffect(() => {
+    const leaving = new AbortController();
+    let [last, timer] = ["", 0];
+    const ask = async (): Promise<void> => {
+      const body =
+        document.hidden && last ? last : await request(path, leaving).catch((failure: ApiFailure) => failure);
+      if (leaving.signal.aborted) return;
+      if (typeof body !== "string") {
+        const since = { path, failingSince: Date.now() };
+        setLive((before) => ({ ...since, ...(before.path === path && before), failure: body }));
+      } else if (body !== last) setLive({ path, value: JSON.parse(body) });
+      last = typeof body === "string" ? body : "";
+      timer = window.setTimeout(ask, PAUSE);
+    };
+    void ask();
+    return () => {
+      leaving.abort();
+      clearTimeout(timer);
+    };
+  }, [path]);
+  return live.path === path ? live : {};
+}

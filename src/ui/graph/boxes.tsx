@@ -1,0 +1,75 @@
+import type { HTMLAttributes, ReactNode } from "react";
+import type { Node } from "../../view/model.ts";
+import { Icon, toneOf } from "../marks.tsx";
+import { hrefWith, type Route, replaceWith } from "../route.ts";
+import type { Fold } from "./fold.ts";
+import { sentenceOf } from "./layout.ts";
+
+type Placing = HTMLAttributes<HTMLElement> & { route: Route };
+
+export function openFoldsIn({ query }: Route): string[] {
+  return query.open?.split(",") ?? [];
+}
+
+function tagOf({ role, state, move, differs, hook }: Node): string | undefined {
+  if (role === "cause" && (state === "failed" || state === "stalled")) return "root cause";
+  if (move) return "moved early";
+  if (differs && state !== "held") return "differs";
+  return hook ? "hook" : undefined;
+}
+
+export function NodeBox({ node, route, ...placing }: Placing & { node: Node }): ReactNode {
+  const { key, ref, state, message, role, outside } = node;
+  const tag = tagOf(node);
+  const sentence = sentenceOf(node);
+  return (
+    <a
+      {...placing}
+      className={["box", toneOf(state), role, outside && "outside"].filter(Boolean).join(" ")}
+      href={hrefWith(route, { object: key })}
+      aria-current={route.query.object === key || undefined}
+      aria-label={[`${ref.kind}/${ref.name}`, state, tag].filter(Boolean).join(", ")}
+      title={`${ref.kind}/${ref.name} ${message}`}
+    >
+      <span className="box-kind">
+        <span>{ref.kind}</span>
+        {tag && <span className="tag">{tag}</span>}
+      </span>
+      <span className="box-name">
+        <strong>{ref.name}</strong>
+        <span className="box-state">
+          <Icon tone={toneOf(state)} />
+          {state}
+        </span>
+      </span>
+      {sentence && <span className="box-sentence">{sentence}</span>}
+    </a>
+  );
+}
+
+export function FoldBox({ fold, route, ...placing }: Placing & { fold: Fold }): ReactNode {
+  const { key, kind, state, size, shown } = fold;
+  const others = openFoldsIn(route).filter((each) => each !== key);
+  const toggle = (): void => replaceWith(hrefWith(route, { open: (shown ? others : [...others, key]).join(",") }));
+  return (
+    <button
+      {...placing}
+      type="button"
+      className={`box fold ${toneOf(state)}`}
+      aria-expanded={shown > 0}
+      onClick={toggle}
+    >
+      <span className="box-kind">
+        <span>{kind}</span>
+        <span className="tag">{shown === 0 ? "show" : shown < size ? `hide first ${shown}` : "hide"}</span>
+      </span>
+      <span className="box-name">
+        <strong>{size} objects</strong>
+        <span className="box-state">
+          <Icon tone={toneOf(state)} />
+          {state}
+        </span>
+      </span>
+    </button>
+  );
+}

@@ -1,0 +1,139 @@
+import { type ReactNode, useEffect, useRef } from "react";
+import { formatStage } from "../resource/stage.ts";
+import type { CloseUp, Happening, Part, Target } from "../view/model.ts";
+import { useLive } from "./api.ts";
+import { Chain, RemedyFor } from "./cause.tsx";
+import { Badge, Icon } from "./marks.tsx";
+import { remarkOn } from "./remarks.ts";
+import { hrefWith, pathOf, type Route } from "./route.ts";
+import { Loaded } from "./states.tsx";
+import { Ago } from "./time.tsx";
+
+const PARTS = ["verdict", "events", "log", "diff", "manifest"] as const;
+const SIGNS: Readonly<Record<string, string>> = { "+": "added", "-": "removed", "@": "dim" };
+
+function Lines({ part, isDiff }: { part: Part<string>; isDiff?: boolean }): ReactNode {
+  if ("lack" in part) return <p className="dim">{part.lack}</p>;
+  const signed = (line: string, index: number): ReactNode => (
+    <span key={index} className={SIGNS[line.charAt(0)]}>{`${line}\n`}</span>
+  );
+  return (
+    <>
+      <p className="dim">{part.title}</p>
+      <pre className="code">{isDiff ? part.lines.map(signed) : part.lines.join("\n")}</pre>
+    </>
+  );
+}
+
+function Events({ part }: { part: Part<Happening> }): ReactNode {
+  if ("lack" in part) return <p className="dim">{part.lack}</p>;
+  return (
+    <ul className="chain">
+      {part.lines.map(({ about, isWarning, reason, message, count, at }) => (
+        <li key={`${about} ${reason} ${message} ${at}`}>
+          <Icon tone={isWarning ? "warn" : "idle"} />
+          <div>
+            <strong>{reason}</strong>{" "}
+            <span className="dim">
+              {about} · {count > 1 && `${count} times · `}
+              <Ago time={at} />
+            </span>
+            <p>{message}</p>
+          </div>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function VerdictOn({ closeUp: { node, verdict }, route }: { closeUp: CloseUp; route: Route }): ReactNode {
+  const remark = remarkOn(node);
+  return (
+    <>
+      {verdict && node.state !== "held" ? (
+        <>
+          <RemedyFor verdict={verdict} />
+          <Chain verdict={verdict} route={route} />
+        </>
+      ) : (
+        <p>It {node.message}.</p>
+      )}
+      {remark && <p className="note">{remark}</p>}
+      <dl className="facts">
+        {[
+          ["Reason", node.reason],
+          ["Stage", node.outside ? "Not declared by this app" : formatStage(node.stage)],
+          ["Namespace", node.ref.namespace],
+          ["Group", node.ref.group],
+        ].map(
+          ([name, value]) =>
+            value && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{value}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+    </>
+  );
+}
+
+function Details({ closeUp, route }: { closeUp: CloseUp; route: Route }): ReactNode {
+  const { node } = closeUp;
+  const part = PARTS.find((each) => each === route.query.part) ?? "verdict";
+  return (
+    <>
+      <p className="eyebrow dim">{node.ref.kind}</p>
+      <header className="title">
+        <h2>{node.ref.name}</h2>
+        <Badge state={node.state} />
+        {node.differs && <Badge state="OutOfSync" />}
+      </header>
+      <nav className="tabs" aria-label="Parts">
+        {PARTS.map((each) => (
+          <a key={each} href={hrefWith(route, { part: each })} aria-current={each === part ? "page" : undefined}>
+            {each}
+          </a>
+        ))}
+      </nav>
+      {part === "verdict" && <VerdictOn closeUp={closeUp} route={route} />}
+      {part === "events" && <Events part={closeUp.events} />}
+      {part !== "verdict" && part !== "events" && <Lines part={closeUp[part]} isDiff={part === "diff"} />}
+    </>
+  );
+}
+
+export function ObjectPanel({
+  target,
+  objectKey,
+  route,
+}: {
+  target: Target;
+  objectKey: string;
+  route: Route;
+}): ReactNode {
+  const live = useLive<CloseUp>(`${pathOf(target)}/object?${new URLSearchParams({ key: objectKey })}`);
+  const panel = useRef<HTMLElement>(null);
+  const closed = hrefWith(route, { object: undefined, part: undefined });
+  useEffect(() => {
+    const opener = document.activeElement;
+    panel.current?.focus();
+    return () => (opener instanceof HTMLElement ? opener.focus({ preventScroll: true }) : undefined);
+  }, []);
+  useEffect(() => {
+    const onKey = ({ key }: KeyboardEvent): void => {
+      if (key === "Escape" && !document.querySelector("dialog[open]")) location.assign(closed);
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, [closed]);
+  return (
+    <aside ref={panel} className="panel" aria-label="Object" tabIndex={-1}>
+      <a className="close" href={closed}>
+        Close <kbd>Esc</kbd>
+      </a>
+      <Loaded live={live}>{(closeUp) => <Details closeUp={closeUp} route={route} />}</Loaded>
+    </aside>
+  );
+}
