@@ -30,7 +30,8 @@ try {
   const result = await client.sync({
     ...app,
     onEvent: (event) =>
-      event.type === "object" && console.log(`${formatRef(event.object.ref)}: ${event.object.action}`),
+      event.type === "object" &&
+      console.log(formatRef(event.object.ref), event.object.verdict?.message ?? event.object.action),
   });
   console.log(`The sync has ${result.outcome}.`);
   if (result.outcome !== "succeeded") {

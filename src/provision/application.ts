@@ -83,6 +83,12 @@ export async function updateApplication(
   } catch (error) {
     // A write that was cut off may have gone through.
     if (signal?.aborted) application = await find(client, wish).catch(() => application);
+    if (application?.metadata.deletionTimestamp && signal?.aborted) {
+      throw new FairleadError(
+        "failed",
+        `Nothing was written, as Application ${formatApp(wish)} is still being deleted.`,
+      );
+    }
     if (!application) throw error;
     const interrupted = `The wait for Application ${formatApp(wish)} was interrupted. The controller goes on with it.`;
     const [outcome, problem] = signal?.aborted ? ["interrupted", interrupted] : ["failed", messageOf(error)];
@@ -104,7 +110,11 @@ export async function createApplication(
   }
   const { history = [], sync, health } = staying?.status ?? {};
   const wasAtWork = history.length > 0 || sync?.status === "Synced" || health?.status === "Healthy";
-  return spared(await updateApplication(client, { ...wish, instance: randomUUID() }, creation), wasAtWork, creation);
+  const marked = { ...wish, instance: randomUUID() };
+  const attempt = await updateApplication(client, marked, creation);
+  // The resource that had it before was destroyed at the same time, as happens when one is renamed.
+  const wasSweptAway = staying !== undefined && attempt.facts?.outcome === "deleted";
+  return wasSweptAway ? updateApplication(client, marked, creation) : spared(attempt, wasAtWork, creation);
 }
 
 /** Undefined if it has gone. A wait that failed counts as finished once the app has come right by itself. */

@@ -50,7 +50,7 @@ export function hasPassedOn(
 }
 
 export function millisecondsOf(name: string, duration: string | undefined): number | undefined {
-  const value = duration === undefined ? undefined : parseDuration(duration);
+  const value = typeof duration === "string" ? parseDuration(duration) : undefined;
   if (duration === undefined || value !== undefined) return value;
   throw new FairleadError(
     "input",

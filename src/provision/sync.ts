@@ -21,10 +21,7 @@ export interface SyncPolicy {
   readonly ignoreDifferences?: readonly IgnoreRule[];
 }
 
-export interface SyncWish
-  extends SyncSource,
-    SyncPolicy,
-    Pick<SyncOptions, "timeout" | "grace" | "requireOverlap" | "instance"> {
+export interface SyncWish extends SyncSource, SyncPolicy, Pick<SyncOptions, "timeout" | "grace" | "instance"> {
   readonly name: string;
   readonly namespace: string;
 }
@@ -116,13 +113,22 @@ export async function recordOf(
   return status?.operation === "delete" && status.outcome === "succeeded" ? undefined : status;
 }
 
-/** It is safe to repeat: the record in the cluster lets it finish what an aborted one began. */
+/**
+ * It is safe to repeat: the record in the cluster lets it finish what an aborted one began. It prunes nothing of an app
+ * that was at work, since the plan said only "create". The next plan shows that.
+ */
 export async function createSync(client: Client, wish: SyncWish, creation: Creation): Promise<Attempt<SyncFacts>> {
-  const { signal } = creation;
-  const wasAtWork = (await hasComeUp(client, wish, signal)) && (await recordOf(client, wish, signal)) !== undefined;
-  // A plan that says "create" must not prune a stranger of the same name.
-  const guarded = { ...wish, instance: randomUUID(), requireOverlap: wasAtWork && !wish.adopt };
-  return spared(await updateSync(client, guarded, creation), wasAtWork, creation);
+  const { signal, onWarning } = creation;
+  const marked = { ...wish, instance: randomUUID() };
+  const atWork = (await hasComeUp(client, wish, signal)) ? await recordOf(client, wish, signal) : undefined;
+  if (!atWork) return updateSync(client, marked, creation);
+  if (!wish.adopt) {
+    // This refuses a stranger of the same name, with which it shares no object.
+    const { manifests } = await renderOn(client, wish, creation);
+    await client.plan({ ...(await optionsFor(wish, creation)), manifests, requireOverlap: true });
+  }
+  onWarning(`The app ${wish.name} is taken over from ${atWork.instance ? "another resource" : atWork.by}.`);
+  return spared(await updateSync(client, { ...marked, prune: false }, creation), true, creation);
 }
 
 async function driftOf(client: Client, wish: SyncWish, applied: Ledger, occasion: Occasion): Promise<Ledger> {
@@ -149,6 +155,9 @@ export async function readSync(
 ): Promise<SyncFacts | undefined> {
   const status = await recordOf(client, wish, occasion.signal);
   if (!status) return undefined;
+  if (known?.instance && status.instance !== known.instance) {
+    occasion.onWarning(`Another resource has taken over the app ${wish.name}. Give each a name of its own.`);
+  }
   const objects = known ? await driftOf(client, wish, withoutRemarks(known.objects), occasion) : {};
   const contents = { objects, digest: known?.digest ?? "", instance: known?.instance };
   // A rollback's success says nothing for the sync that it undid.

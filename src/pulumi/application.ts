@@ -16,6 +16,7 @@ import { type Attempt, isUnfinished } from "../provision/attempt.ts";
 import { isFields, toJson, withField } from "../resource/json.ts";
 import {
   changedAmong,
+  checkNames,
   concluded,
   connected,
   failuresOf,
@@ -31,16 +32,8 @@ type Outputs = ApplicationOutputs & Labelled;
 
 /** By this, a create that is repeated knows its own Application, even if the spec has been mended since. */
 const CREATOR = "fairlead.dev/creator";
-const SETTINGS = [
-  "kubeconfig",
-  "context",
-  "timeouts",
-  "wait",
-  "sync",
-  "cascade",
-  "failedPhaseRetryLimit",
-  "__provider",
-];
+const OPTIONS = ["wait", "sync", "cascade", "failedPhaseRetryLimit"];
+const SETTINGS = [...OPTIONS, "kubeconfig", "context", "timeouts", "__provider"];
 
 /** What is left to its default stays as it is, so that renaming the resource does not replace the Application. */
 function metadataOf({ metadata, resourceName }: Inputs, olds: Outputs | undefined): Outputs["metadata"] {
@@ -118,6 +111,7 @@ function refreshed(olds: Outputs, { application, outcome = olds.outcome }: Appli
 export const applicationProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   check: async (_, news) =>
     failuresOf(() => {
+      checkNames(news, ["metadata", "spec", ...OPTIONS]);
       if (!isWhollyKnown(news)) return;
       if (!isFields(news.spec)) throw new FairleadError("input", "An Application needs a spec.");
       if (!Number.isInteger(news.failedPhaseRetryLimit ?? 0)) {

@@ -64,6 +64,14 @@ export function changedAmong(names: readonly string[], olds: object, news: objec
   return names.filter((name) => toJson(at(olds, name)) !== toJson(at(news, name)));
 }
 
+const COMMON = ["kubeconfig", "context", "timeouts", "resourceName", "creator", "__provider"];
+
+/** A JavaScript program has no compiler to catch a misspelt `prune: false`. */
+export function checkNames(inputs: object, known: readonly string[]): void {
+  const stray = Object.keys(inputs).find((name) => !known.includes(name) && !COMMON.includes(name));
+  if (stray) throw new Error(`There is no option ${stray}. The options are ${known.join(", ")}.`);
+}
+
 export function failuresOf(check: () => void): { failures: { property: string; reason: string }[] } {
   try {
     check();

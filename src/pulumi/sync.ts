@@ -16,6 +16,7 @@ import {
 import { toJson } from "../resource/json.ts";
 import {
   changedAmong,
+  checkNames,
   concluded,
   connected,
   failuresOf,
@@ -34,6 +35,10 @@ type Step = Parameters<typeof timeoutIn>[1];
 const DECISIVE = [
   ...["path", "repoUrl", "targetRevision", "chart", "recursive", "valueFiles", "values", "set", "manifests"],
   ...["config", "prune", "syncOptions", "ignoreDifferences"],
+];
+const SETTINGS = [
+  ...["createNamespace", "adopt", "recreate", "rollbackOnFailure", "grace"],
+  ...["pruneProtected", "allowEmpty", "confirmDeletion"],
 ];
 const COMPUTED = ["name", "namespace", "revision", "outcome", "objects", "digest", "instance"];
 
@@ -82,6 +87,7 @@ async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: 
 export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   check: async (_, news) =>
     failuresOf(() => {
+      checkNames(news, ["name", "namespace", ...DECISIVE, ...SETTINGS]);
       if (!isWhollyKnown(news)) return;
       checkSource(news, (option) => option);
       for (const step of ["create", "update", "delete"] as const) wishOf(news, { name: "", namespace: "" }, step);

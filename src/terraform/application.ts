@@ -84,7 +84,7 @@ async function apply(prior: Fields | undefined, planned: Fields, context: Contex
     timeout: timeoutIn(planned, prior ? "update" : "create") ?? DEFAULT_TIMEOUT,
   };
   const mayTake = (found: Application): boolean => hasSpecOf(planned, found);
-  const otherwise = `To manage it, import it with the id ${wish.name}:${wish.namespace}.`;
+  const otherwise = `To manage it, import it with the id ${wish.name}:${wish.namespace}. To replace it, do not use create_before_destroy.`;
   const { facts, problem } = await (prior
     ? updateApplication(client, wish, context)
     : createApplication(client, wish, { ...context, mayTake, otherwise, taints: true }));
@@ -98,7 +98,11 @@ export const applicationResource: Resource = {
   version: 4,
   block: APPLICATION,
   validate,
-  plan: async (prior, config, { connection }) => plan(prior, config, connection),
+  async plan(prior, config, { connection, onWarning }) {
+    const isInVain = config.wait === false && config.failed_phase_retry_limit !== null;
+    if (isInVain) onWarning("failed_phase_retry_limit has no effect without wait = true.");
+    return plan(prior, config, connection);
+  },
   apply,
   async read(state, { connection, signal }) {
     const name = nameIn(state, connection);

@@ -12,7 +12,7 @@ function example(name: string, ...args: string[]) {
 test("deploy.js plans, diffs and syncs plain objects, and says why they fail", async ({ app }) => {
   const { code, stdout } = await example("deploy.js", app.namespace, "sandbox.invalid/web:missing");
   expect(code).toBe(1);
-  expect(stdout).toMatch(/To create: Deployment\/web.*settings: created.*has failed.*web:missing/s);
+  expect(stdout).toMatch(/To create: Deployment\/web.*Deployment\/web has.*has failed.*web:missing/s);
   expect(await example("deploy.js", app.namespace)).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(/succeeded/),

@@ -60,6 +60,13 @@ describe.concurrent("Sync", () => {
     const manifests = [deployment("web", { tag: "missing" })];
     const inputs = await host.inputsOf("Sync", { namespace: app.namespace, manifests });
     expect(await host.check({ ...inputs, values: "a: 1" })).toEqual(["values needs path or repoUrl."]);
+    expect(await host.check({ ...inputs, prun: false })).toEqual([expect.stringMatching(/no option prun/)]);
+    expect(await host.check({ ...inputs, timeouts: { create: 300 } })).toEqual([
+      expect.stringMatching(/be a duration/),
+    ]);
+    const unquoted = [deployment("web", { container: { env: [{ name: "PIN", value: 987654321 }] } })];
+    const rejected = await failureOf(host.create({ ...inputs, manifests: unquoted }));
+    expect(rejected.message).toMatch(/PIN.*expected string, got another type/);
     const { message, state } = await failureOf(host.create(inputs));
     expect(message).toMatch(/Deployment\/web failed.*web:missing/s);
     expect(await host.diff(state, inputs)).toBe("update");

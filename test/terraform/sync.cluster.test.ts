@@ -69,12 +69,12 @@ describe.concurrent("fairlead_sync", () => {
   });
 
   test("takes over an app that the command line made, and never taints it", async ({ app, tofu }) => {
-    await app.sync([configMap("settings")]);
+    await app.sync([configMap("settings"), configMap("old")]);
     await tofu.init(configOf(app, inline(configMap("stranger"))));
     expect(await tofu.failToApply()).toMatch(/Choose another name, or set adopt = true/);
     const broken = configOf(app, inline(configMap("settings"), deployment("web", { tag: "missing" })));
     expect(await tofu.failToApply(broken)).toMatch(/nothing will delete it/);
-    expect(await tofu.instance()).toBeUndefined();
+    expect([await tofu.instance(), await app.get("ConfigMap/old")]).toEqual([undefined, expect.anything()]);
 
     await tofu.succeed("import", "fairlead_sync.shop", `shop:${app.namespace}`);
     expect((await tofu.apply(configOf(app, inline(configMap("settings"))))).text).toMatch(/0 added, 1 changed/);
