@@ -6,7 +6,10 @@ export interface StatusCause {
   readonly field?: string;
 }
 
-/** The server's answer to a request that it did not carry out. The message is the server's own. */
+const UNAUTHORIZED =
+  "Unauthorized: the cluster does not accept these credentials. They may have expired, or be another's.";
+
+/** The server's answer to a request that it did not carry out. The message is the server's own, unless that is one word. */
 export class ApiError extends FairleadError {
   override readonly name: string = "ApiError";
   readonly status: number;
@@ -15,7 +18,7 @@ export class ApiError extends FairleadError {
   readonly causes: readonly StatusCause[];
 
   constructor(status: number, reason: string, message: string, causes: readonly StatusCause[] = []) {
-    super(status === 401 || status === 403 ? "denied" : "failed", message);
+    super(status === 401 || status === 403 ? "denied" : "failed", message === "Unauthorized" ? UNAUTHORIZED : message);
     this.status = status;
     this.reason = reason;
     this.causes = causes;

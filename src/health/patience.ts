@@ -72,7 +72,7 @@ function deadlineOf({ retries, boundedByCluster }: Finding, stall: Stall, given:
   if (!retries) return graceEnd;
 
   const { failedAt = Number.NEGATIVE_INFINITY, heldUntil = stall.since } = stall;
-  const userWaits = retries.of === "pull" && given.graceIsSet;
+  const userWaits = retries.of === "pull" && given.graceIsSet && failedAt < graceEnd;
   if (retries.conclusive && !userWaits && failedAt >= now - RECENT) return now;
   if (retries.of === "create")
     return retries.conclusive || stall.failedAt !== undefined ? graceEnd : graceEnd + LONGEST_BACKOFF;

@@ -9,8 +9,12 @@ import type { Turn } from "./execution.ts";
 import type { Probe } from "./monitor.ts";
 
 /** Rethrows whatever is not the cluster's doing. */
+/** The server quotes a value of the wrong type, which may be an unquoted secret in any kind of object. */
+const GO_VALUE = /&value\.valueUnstructured\{.*\}/g;
+
 export function rejectionOf(error: unknown): Rejection {
-  if (error instanceof ApiError) return { status: error.status, message: error.message };
+  if (error instanceof ApiError)
+    return { status: error.status, message: error.message.replace(GO_VALUE, "another type") };
   if (!(error instanceof FairleadError)) throw error;
   const status = error.code === "unreachable" ? undefined : error.code === "denied" ? 401 : 400;
   return { status, message: error.message };

@@ -43,7 +43,11 @@ describe("identity", () => {
     const [{ token, user }, { proxy }] = [await newAccount(), await proxied()];
     const folder = folderWith({ config: kubeconfigOf(entryOf(proxy), { tokenFile: "token" }), token: "SECRET" });
     const cluster = await open(join(folder, "config"));
-    await expect(whoAmI(cluster)).rejects.toMatchObject({ code: "denied", status: 401, message: "Unauthorized" });
+    await expect(whoAmI(cluster)).rejects.toMatchObject({
+      code: "denied",
+      status: 401,
+      message: expect.stringMatching(/^Unauthorized: /),
+    });
     expect(proxy.requests).toHaveLength(1);
     writeFileSync(join(folder, "token"), token);
     expect(await whoAmI(cluster)).toMatchObject(user);

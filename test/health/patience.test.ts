@@ -150,6 +150,15 @@ describe("a loop of tries fails", () => {
       31,
     ],
     [
+      "on the first 'not found' after a short grace that the user set",
+      [
+        [0, pull(1, false)],
+        [10, pull(2, true)],
+      ],
+      { graceIsSet: true, grace: 2000 },
+      10,
+    ],
+    [
       "not on 'not found's from before the run",
       [
         [0, pull(2, true)],
