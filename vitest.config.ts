@@ -1,9 +1,12 @@
+import { availableParallelism } from "node:os";
 import { configDefaults, defineConfig } from "vitest/config";
 
 const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
 
 export default defineConfig({
   test: {
+    // Most tests wait for the cluster rather than compute, so even two cores have room for three files at once.
+    maxWorkers: Math.max(3, Math.min(6, availableParallelism() - 1)),
     projects: [
       {
         test: {
