@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
-import { type Difference, FairleadError } from "../index.ts";
+import { type Client, FairleadError, type PlanOptions } from "../index.ts";
 import { renderDiff } from "./render/diff.ts";
-import type { Line } from "./render/line.ts";
+import { BLANK, type Line } from "./render/line.ts";
 import { type Account, markdownOf } from "./render/markdown.ts";
 
 /** The file of `--report`. It holds a whole report at every moment, so a killed run never leaves an earlier success. */
@@ -16,8 +16,12 @@ export class Report {
     if (failure) throw new FairleadError("input", failure);
   }
 
-  takeDiff(differences: readonly Difference[], namespace: string): void {
-    this.#diff = renderDiff(differences, namespace);
+  /** It makes its own, since a report has more readers than a terminal. */
+  async takeDiff(client: Client, options: PlanOptions): Promise<void> {
+    this.#diff = await client.diff({ ...options, discreet: true }).then(
+      (differences) => renderDiff(differences, options.namespace ?? client.namespace),
+      (error: Error) => [{ text: error.message.split("\n")[0] ?? "" }, BLANK, { text: "it could not be made" }],
+    );
   }
 
   /** By now the cluster may have changed, so a failure to write is only a warning. */

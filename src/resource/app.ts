@@ -35,7 +35,8 @@ export function checkApp(app: App): App {
   return app;
 }
 
-export function formatApp({ namespace, name, application }: App): string {
+export function formatApp(app: App): string {
+  const { namespace, name, application } = app;
   return application ? `Application/${application.namespace}/${application.name}` : `${namespace}/${name}`;
 }
 
@@ -78,8 +79,8 @@ export function ownerOf(object: KubeObject): string | undefined {
 }
 
 /** An app's name has no dot, so no two apps' Secrets can clash. */
-export function recordName({ name, application }: App): string {
-  return `${application ? "fairlead-application" : "fairlead"}.${name}`;
+export function recordName(app: App): string {
+  return `${app.application ? "fairlead-application" : "fairlead"}.${app.name}`;
 }
 
 export function recordNamespace(app: App): string {

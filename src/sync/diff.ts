@@ -1,6 +1,7 @@
 import { withoutChatter } from "../plan/change.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
+import { discreet } from "../plan/discretion.ts";
 import { notOurs, optedOut, usageBy } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
@@ -10,6 +11,7 @@ import { keyOf, kindKey, refTo } from "../resource/identity.ts";
 import { fieldsAt, withField } from "../resource/json.ts";
 import { isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
+import { withoutCredentials } from "../source/render/url.ts";
 import type { Assessment } from "./assess.ts";
 import { applyNamespace } from "./namespace.ts";
 import type { PlanOptions } from "./options.ts";
@@ -126,5 +128,8 @@ export async function diff(
     const entry = step.type === "remove" ? prepared.inventory.get(keyOf(step.ref)) : undefined;
     return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options) : [];
   });
-  return (await Promise.all([namespaceChangeOf(site, prepared, options), ...differences])).flat();
+  const all = (await Promise.all([namespaceChangeOf(site, prepared, options), ...differences])).flat();
+  if (!options.discreet) return all;
+  const redact = (text: string): string => withoutCredentials(prepared.redact(text));
+  return all.map((each) => ({ ...each, before: discreet(each.before, redact), after: discreet(each.after, redact) }));
 }

@@ -51,6 +51,8 @@ export interface ApplyOptions extends AppOptions, Consents {
 
 export interface PlanOptions extends ApplyOptions, AppSettings, ExclusionOptions {
   readonly manifests: readonly Manifest[];
+  /** @internal A diff is for readers who may have no right to Secrets. */
+  readonly discreet?: boolean;
   /** Create the app's namespace if there is none. */
   readonly createNamespace?: boolean;
   /** Let an empty set of manifests, or one of hooks alone, prune the whole app. */

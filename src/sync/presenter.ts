@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Finding, LogRef } from "../health/finding.ts";
 import { logsOf, present, type Surroundings } from "../health/present.ts";
@@ -41,8 +42,9 @@ export class Presenter {
     const options = { container: log.container, previous: log.previous, tailLines: TAIL_LINES };
     const text = await this.cluster.logs(log.namespace, log.pod, options).catch(() => "");
     if (!text.trim() || NO_LOG.test(text)) return;
-    // Cut after redaction, or half of a secret value would stay.
-    const lines = (this.around.redact?.(text) ?? text).trimEnd().split(/\r?\n/).slice(-TAIL_LINES);
+    // Colours go before the redaction and the cut comes after it, or parts of a secret value would stay.
+    const plain = stripVTControlCharacters(text);
+    const lines = (this.around.redact?.(plain) ?? plain).trimEnd().split(/\r?\n/).slice(-TAIL_LINES);
     this.tails.set(
       key,
       lines.map((line) => `log: ${line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}…` : line}`),

@@ -1,6 +1,8 @@
 import { useEffect, useState } from "react";
 
 const PAUSE = 1000;
+/** Longer than the server gives the cluster. */
+const PATIENCE = 35_000;
 
 export class ApiFailure extends Error {
   /** 0 if the server itself did not answer. */
@@ -28,8 +30,8 @@ export interface Live<T> {
   /** The last that came, even if the latest try has failed. */
   readonly value?: T;
   readonly failure?: ApiFailure;
-  /** When the run of failures began. */
-  readonly failingSince?: number;
+  /** Beside a failure: when the value came. */
+  readonly answeredAt?: number;
 }
 
 /** Asks again a moment after each answer, for as long as the page is in sight. */
@@ -37,16 +39,22 @@ export function useLive<T>(path: string): Live<T> {
   const [live, setLive] = useState<Live<T> & { path?: string }>({});
   useEffect(() => {
     const leaving = new AbortController();
-    let [last, timer] = ["", 0];
+    let [last, timer, answeredAt] = ["", 0, 0];
     const ask = async (): Promise<void> => {
-      const body =
-        document.hidden && last ? last : await request(path, leaving).catch((failure: ApiFailure) => failure);
-      if (leaving.signal.aborted) return;
-      if (typeof body !== "string") {
-        const since = { path, failingSince: Date.now() };
-        setLive((before) => ({ ...since, ...(before.path === path && before), failure: body }));
-      } else if (body !== last) setLive({ path, value: JSON.parse(body) });
-      last = typeof body === "string" ? body : "";
+      if (!document.hidden || answeredAt === 0) {
+        const signal = AbortSignal.any([leaving.signal, AbortSignal.timeout(PATIENCE)]);
+        const body = await request(path, { signal }).catch((failure: ApiFailure) => failure);
+        if (leaving.signal.aborted) return;
+        if (typeof body !== "string") {
+          setLive((before) => ({
+            path,
+            value: before.path === path ? before.value : undefined,
+            failure: body,
+            answeredAt,
+          }));
+        } else if (body !== last) setLive({ path, value: JSON.parse(body) });
+        [last, answeredAt] = typeof body === "string" ? [body, Date.now()] : ["", answeredAt];
+      }
       timer = window.setTimeout(ask, PAUSE);
     };
     void ask();

@@ -8,6 +8,7 @@ import { Graph } from "./graph/graph.tsx";
 import { History } from "./history.tsx";
 import { Badge } from "./marks.tsx";
 import { ObjectPanel } from "./object.tsx";
+import { operationOf } from "./ranking.ts";
 import { hrefOf, pathOf, type Route, TABS } from "./route.ts";
 import { Loaded } from "./states.tsx";
 import { Ago } from "./time.tsx";
@@ -29,7 +30,7 @@ function Title({ picture: { row, destination } }: { picture: Picture }): ReactNo
       <Badge state={row.sync} />
       {row.phase && (
         <span className="dim">
-          {row.phase === "running" ? "Sync started" : `Last sync: ${row.phase},`} <Ago time={row.changedAt} />
+          {operationOf(row)} <Ago time={row.changedAt} />
         </span>
       )}
       <Actions target={row} />

@@ -2,7 +2,7 @@ import { type ReactNode, useEffect, useRef } from "react";
 import type { Overview, Row } from "../view/model.ts";
 import { useLive } from "./api.ts";
 import { Badge, Icon, toneOf } from "./marks.tsx";
-import { hasFailed, ranked, WORST_FIRST } from "./ranking.ts";
+import { hasFailed, operationOf, ranked, WORST_FIRST } from "./ranking.ts";
 import { hrefOf, hrefWith, pathOf, type Route, replaceWith } from "./route.ts";
 import { Blank, Loaded } from "./states.tsx";
 import { Ago } from "./time.tsx";
@@ -78,7 +78,7 @@ function Line({ row }: { row: Row }): ReactNode {
         <Badge state={row.health} />
         <Badge state={row.sync} />
         <span className="row-cause" title={row.cause}>
-          {hasFailed(row) && <strong className="bad">Sync failed. </strong>}
+          {hasFailed(row) && <strong className="bad">{operationOf(row)}. </strong>}
           {row.cause}
         </span>
         <span className="row-revision dim">

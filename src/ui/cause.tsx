@@ -4,7 +4,7 @@ import { formatRef, keyOf } from "../resource/identity.ts";
 import { formatOrigin } from "../resource/object.ts";
 import type { Picture, Verdict } from "../view/model.ts";
 import { Icon, type Tone, toneOf } from "./marks.tsx";
-import { hasFailed } from "./ranking.ts";
+import { hasFailed, operationOf } from "./ranking.ts";
 import { hrefWith, type Route } from "./route.ts";
 
 const MOST_SHOWN = 3;
@@ -102,7 +102,7 @@ export function Causes({ picture, route }: { picture: Picture; route: Route }): 
       ))}
       {troubles.length > MOST_SHOWN && <p className="note">The graph has {troubles.length - MOST_SHOWN} more.</p>}
       {headline && (
-        <Callout tone="bad" heading="The last sync failed">
+        <Callout tone="bad" heading={operationOf(row)}>
           <h2>{headline}</h2>
           {details.length > 0 && <pre className="evidence">{details.join("\n")}</pre>}
         </Callout>

@@ -2,6 +2,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
 import { App } from "./app.tsx";
 import { Apps } from "./apps.tsx";
+import { Boundary } from "./boundary.tsx";
 import { hrefOf, pathOf, useRoute } from "./route.ts";
 import "./styles/base.css";
 import "./styles/parts.css";
@@ -48,7 +49,9 @@ function Page(): ReactNode {
         {target && <a href={hrefOf({})}>All apps</a>}
         <ThemeChoice />
       </nav>
-      <main>{target ? <App key={place} target={target} route={route} /> : <Apps route={route} />}</main>
+      <main>
+        <Boundary key={place}>{target ? <App target={target} route={route} /> : <Apps route={route} />}</Boundary>
+      </main>
     </>
   );
 }

@@ -11,7 +11,13 @@ export const WORST_FIRST: readonly HealthStatus[] = [
 ];
 
 export function hasFailed({ phase }: Row): boolean {
-  return phase === "failed" || phase === "error" || phase === "timed-out";
+  return ["failed", "error", "timed-out", "interrupted"].includes(phase ?? "");
+}
+
+/** As in "Sync failed". */
+export function operationOf({ phase, isDeletion }: Row): string {
+  const words: Readonly<Record<string, string>> = { running: "started", error: "failed", "timed-out": "timed out" };
+  return `${isDeletion ? "Deletion" : "Sync"} ${words[phase ?? ""] ?? phase}`;
 }
 
 /** A failed sync is as urgent as bad health, even where the old revision still runs well. */

@@ -18,7 +18,7 @@ const CUT_OFF = [0, 401, 503];
 
 /** Shows a live value, or that it is loading or gone. After a failure the last one stays, marked as stale. */
 export function Loaded<T>({ live, children }: { live: Live<T>; children(value: T): ReactNode }): ReactNode {
-  const { value, failure, failingSince } = live;
+  const { value, failure, answeredAt } = live;
   const title = CUT_OFF.includes(failure?.status ?? -1) ? "Disconnected" : "This cannot be read";
   if (failure && (!value || failure.status === 404)) {
     return (
@@ -34,7 +34,7 @@ export function Loaded<T>({ live, children }: { live: Live<T>; children(value: T
         <p className="note warn" role="alert">
           <Icon tone="warn" />
           <span>
-            <strong>{title}.</strong> {failure.message} This is how things stood <Ago time={failingSince} />.
+            <strong>{title}.</strong> {failure.message} This is how things stood <Ago time={answeredAt} />.
           </span>
         </p>
       )}

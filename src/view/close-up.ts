@@ -1,6 +1,8 @@
-import { survey } from "../observe/survey.ts";
+import { ifAllowed, survey } from "../observe/survey.ts";
 import { fitToShow } from "../plan/difference.ts";
+import { discreet } from "../plan/discretion.ts";
 import { chainOf } from "../plan/stuck.ts";
+import { SECRETS } from "../record/parts.ts";
 import { APP_LABEL } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { keyOf, kindKey, type ObjectRef } from "../resource/identity.ts";
@@ -35,11 +37,20 @@ async function read(
   return (await survey(wanted, { cluster: site.cluster, catalog, labelSelector, signal })).objects;
 }
 
-/** Hides the values of the app's Secrets, and of those that these objects read. */
-async function redactorOf(dossier: Dossier, objects: readonly KubeObject[], signal: AbortSignal): Promise<Redact> {
-  const used = objects.flatMap(referencesOf).flatMap(({ to }) => (kindKey(to) === "Secret" ? to : []));
-  const declared = dossier.revision?.declared.map(({ object }) => object) ?? [];
-  const redact = redactorFor([...objects, ...declared, ...(await read(dossier, used, signal))]);
+/** Hides the values of the app's Secrets, and of those that these objects read. It rejects rather than do less. */
+async function redactorOf(
+  { dossier, picture }: Sitting,
+  objects: readonly KubeObject[],
+  signal: AbortSignal,
+): Promise<Redact> {
+  const isSecret = (ref: ObjectRef): boolean => kindKey(ref) === "Secret";
+  const used = objects.flatMap(referencesOf).flatMap(({ to }) => (isSecret(to) ? to : []));
+  const { cluster } = dossier.site;
+  const found = await Promise.all(used.map((ref) => ifAllowed(cluster.get({ ...ref, api: SECRETS }, { signal }))));
+  const own =
+    dossier.revision?.declared.map(({ object }) => object) ??
+    (await read(dossier, picture.nodes.map(({ ref }) => ref).filter(isSecret), signal));
+  const redact = redactorFor([...objects, ...own, ...found.flatMap((each) => each ?? [])]);
   return (text) => withoutCredentials(redact(text));
 }
 
@@ -54,7 +65,7 @@ async function diffOf(
   if (!revision) return { lack: "Its manifests are only in the repository, which this page does not read." };
   try {
     const only = (ref: ObjectRef): boolean => keyOf(ref) === node.key;
-    const differences = await diff(site, { ...revision.order, signal, ...{ only } }, () => {});
+    const differences = await diff(site, { ...revision.order, signal, discreet: true, ...{ only } }, () => {});
     const difference = differences.find(({ ref }) => only(ref));
     if (difference) return partOf("From the cluster (−) to the last sync's manifest (+)", patchOf(difference), redact);
     const since = application && node.differs ? " Its source has changed since, which this page does not read." : "";
@@ -66,11 +77,8 @@ async function diffOf(
 }
 
 /** Only of an object that is in the app's picture. */
-export async function closeUp(
-  { dossier, explanation, picture }: Sitting,
-  key: string,
-  signal: AbortSignal,
-): Promise<CloseUp> {
+export async function closeUp(sitting: Sitting, key: string, signal: AbortSignal): Promise<CloseUp> {
+  const { dossier, explanation, picture } = sitting;
   const node = picture.nodes.find((each) => each.key === key);
   if (!node) throw new NotFound("That object is no longer part of this app.");
   const verdicts = [
@@ -83,7 +91,7 @@ export async function closeUp(
   const awaited = verdict && chainOf(verdict).find(({ subject }) => kindKey(subject) === "Pod")?.subject.name;
   const pod = live && (await podOf(live, awaited, { cluster, signal }));
   const involved = [...new Set([live, pod])].flatMap((each) => each ?? []);
-  const redact = await redactorOf(dossier, involved, signal);
+  const redact = await redactorOf(sitting, involved, signal);
   const means = { cluster, signal, redact };
   const [events, log, difference] = await Promise.all([
     eventsOf(involved, means),
@@ -94,7 +102,9 @@ export async function closeUp(
   const manifest = shown
     ? partOf(
         live ? "As it is in the cluster" : "As it is declared",
-        yamlOf(fitToShow(shown)).trimEnd().split("\n"),
+        yamlOf(discreet(fitToShow(shown), redact))
+          .trimEnd()
+          .split("\n"),
         redact,
       )
     : { lack: "It does not exist, or you may not read it." };

@@ -14,11 +14,17 @@ import type { Link, Node, Picture } from "./model.ts";
 const FIRST_WAVE: Stage = { phase: "Sync", wave: 0 };
 const WORST_FIRST: readonly State[] = ["failed", "stalled", "progressing", "suspended"];
 
+const HOOK_MESSAGES = {
+  ready: "ran, and has been deleted",
+  failed: "failed, and has been deleted",
+  held: "has not run",
+};
+
 /** One run of a hook, which may be yet to come or have left no object. */
 export interface HookRun {
   readonly ref: ObjectRef;
   readonly stage: Stage;
-  readonly hasRun: boolean;
+  readonly state: keyof typeof HOOK_MESSAGES;
 }
 
 export interface Materials {
@@ -47,9 +53,8 @@ export function troublesIn(objects: readonly ExplainedObject[]): Picture["troubl
 function ownNodes({ objects, hooks, moves, differing }: Materials): Map<string, Node> {
   const runs = new Map(hooks.toReversed().map((each) => [keyOf(each.ref), each]));
   const nodes = new Map<string, Node>();
-  for (const [key, { ref, stage, hasRun }] of runs) {
-    const message = hasRun ? "ran, and has been deleted" : "has not run";
-    nodes.set(key, { key, ref, stage, message, hook: true, state: hasRun ? "ready" : "held" });
+  for (const [key, run] of runs) {
+    nodes.set(key, { key, ...run, hook: true, message: HOOK_MESSAGES[run.state] });
   }
   for (const { ref, hook, stage, held, verdict } of objects) {
     const key = keyOf(ref);

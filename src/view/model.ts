@@ -22,6 +22,8 @@ export interface Row extends Target {
   readonly sync: SyncStatus;
   /** Of the last operation, in lower case. */
   readonly phase?: string;
+  /** Whether that is a deletion, and not a sync. */
+  readonly isDeletion?: boolean;
   readonly revision?: string;
   readonly source?: string;
   /** One line on what is wrong, or awaited. */

@@ -1,5 +1,6 @@
 import type { Application } from "../application/application.ts";
 import { survey } from "../observe/survey.ts";
+import { stepId } from "../plan/declared.ts";
 import { refIn } from "../plan/hooks.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { keyOf } from "../resource/identity.ts";
@@ -28,12 +29,13 @@ const IN_A_SYNC = ["PreSync", "Sync", "PostSync"];
 function hooksOf({ stored, revision }: Dossier): HookRun[] {
   if (!stored || !revision) return [];
   const { digest, operation, trace } = stored.state;
-  const ran = new Set(trace?.objects.flatMap(({ ref, state }) => (state === "ready" ? keyOf(ref) : [])));
+  const failed = new Set(trace?.objects.flatMap(({ ref, state }) => (state === "failed" ? keyOf(ref) : [])));
   return revision.declared.flatMap((each) => {
     const { hook, phases, wave } = each.placement;
     return (hook ? phases.filter((phase) => IN_A_SYNC.includes(phase)) : []).map((phase) => {
       const ref = refIn(each, phase, digest, operation);
-      return { ref, stage: { phase, wave }, hasRun: operation.outcome === "succeeded" || ran.has(keyOf(ref)) };
+      const isDone = operation.outcome === "succeeded" || operation.hooksDone.includes(stepId(each, phase));
+      return { ref, stage: { phase, wave }, state: isDone ? "ready" : failed.has(keyOf(ref)) ? "failed" : "held" };
     });
   });
 }
@@ -83,7 +85,8 @@ export async function sit(dossier: Dossier, { name, namespace }: Target, signal:
   if (!account) throw new NotFound(`${name} has been deleted.`);
   const explanation = explanationOf(account);
   const { objects, operation, destination, notes, deadlocks } = explanation;
-  const trace = stored?.state.trace;
+  // A release that keeps no trace passes an old one on.
+  const trace = stored?.state.trace?.revision === stored?.state.revision ? stored?.state.trace : undefined;
   const graph = graphOf({
     ...{ objects, differing: differing ?? new Set(), moves: trace?.moves ?? [] },
     hooks: destination?.cluster ? [] : hooksOf(dossier),
@@ -92,7 +95,11 @@ export async function sit(dossier: Dossier, { name, namespace }: Target, signal:
   const common = { ...graph, operation, destination, notes, deadlocks, trace };
   if (application || !stored) {
     if (!application) throw new NotFound(`${name} has been deleted.`);
-    const picture = { ...common, row: rowOfApplication(application), history: historyOfApplication(application) };
+    const picture = {
+      ...common,
+      row: rowOfApplication(application),
+      history: historyOfApplication(application, operation?.message),
+    };
     return { dossier, explanation, picture };
   }
   const sync: SyncStatus = differing ? (differing.size > 0 ? "OutOfSync" : "Synced") : "Unknown";

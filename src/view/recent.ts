@@ -10,6 +10,7 @@ interface Entry<T> {
   readonly reading: Promise<T>;
   value?: T;
   goodUntil: number;
+  forgetting?: NodeJS.Timeout;
 }
 
 const FORGET_AFTER = MINUTE;
@@ -33,10 +34,11 @@ export class Recent<T> {
     const known = this.#entries.get(key);
     if (known && known.goodUntil > began) return known.reading;
     const entry: Entry<T> = { reading: read(known?.value), value: known?.value, goodUntil: Number.POSITIVE_INFINITY };
+    clearTimeout(known?.forgetting);
     this.#entries.set(key, entry);
     const settle = (value: T | undefined, holdsFor: number): void => {
       Object.assign(entry, { value, goodUntil: performance.now() + holdsFor });
-      setTimeout(() => this.#entries.get(key) === entry && this.#entries.delete(key), holdsFor + FORGET_AFTER).unref();
+      entry.forgetting = setTimeout(() => this.#entries.delete(key), holdsFor + FORGET_AFTER).unref();
     };
     const { least, timesItsCost } = this.#freshness;
     entry.reading.then(

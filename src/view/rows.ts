@@ -1,12 +1,14 @@
 import type { Application, HealthStatus } from "../application/application.ts";
 import { isAlike, revisionsIn, sourcesIn } from "../application/currency.ts";
+import { isObserved } from "../application/observed.ts";
 import { hasFailed, isRunning } from "../application/operation.ts";
 import { rootCause, type Verdict } from "../health/verdict.ts";
 import { firstFew } from "../resource/errors.ts";
 import { formatRef } from "../resource/identity.ts";
+import { textAt } from "../resource/json.ts";
 import { withoutCredentials } from "../source/render/url.ts";
 import type { AppSummary, Revision } from "../sync/summary.ts";
-import type { Deployment, Picture, Row, SyncStatus } from "./model.ts";
+import type { Deployment, Picture, Row, SyncStatus, Target } from "./model.ts";
 
 /* An app in one line, and its history. Pure. */
 
@@ -28,28 +30,29 @@ function differenceOf(differing: readonly { kind: string; name: string }[] = [])
   return names ? `Not as declared: ${names}` : undefined;
 }
 
-function healthOf({ outcome }: AppSummary, worst: Verdict | undefined): HealthStatus {
-  if (worst?.state === "failed" || (worst?.state === "stalled" && outcome !== "running")) return "Degraded";
-  if (worst?.state === "suspended") return "Suspended";
-  return worst || outcome === "running" ? "Progressing" : "Healthy";
+type Graph = Pick<Picture, "troubles" | "nodes">;
+
+/** To have found no trouble is not health, if some objects were not there or could not be read. */
+function standingOf({ app, outcome, message }: AppSummary, { troubles, nodes }: Graph): Pick<Row, "health" | "cause"> {
+  const worst = troubles[0]?.verdict;
+  const cause = worst ? causeOf(worst, app.namespace) : firstLineOf(message);
+  if (worst?.state === "failed" || (worst?.state === "stalled" && outcome !== "running"))
+    return { health: "Degraded", cause };
+  if (worst?.state === "suspended") return { health: "Suspended", cause };
+  if (worst || outcome === "running") return { health: "Progressing", cause };
+  const unread = nodes.find(({ reason }) => reason === "Unreadable");
+  if (unread) return { health: "Unknown", cause: `${formatRef(unread.ref, app.namespace)} ${unread.message}` };
+  const health = nodes.some(({ state, hook }) => state === "held" && !hook) ? "Missing" : "Healthy";
+  return { health, cause: cause ?? differenceOf(nodes.flatMap(({ differs, ref }) => (differs ? ref : []))) };
 }
 
 /** With no `graph`, its objects have yet to be looked at. */
-export function rowOfApp(
-  summary: AppSummary,
-  sync: SyncStatus = "Unknown",
-  graph?: Pick<Picture, "troubles" | "nodes">,
-): Row {
-  const { app, revision, source, outcome, message, startedAt, finishedAt } = summary;
-  const worst = graph?.troubles[0]?.verdict;
+export function rowOfApp(summary: AppSummary, sync: SyncStatus = "Unknown", graph?: Graph): Row {
+  const { app, revision, source, operation, outcome, message, startedAt, finishedAt } = summary;
   return {
     ...{ type: "app", name: app.name, namespace: app.namespace, sync, source, revision: String(revision) },
-    health: graph ? healthOf(summary, worst) : "Unknown",
-    phase: outcome,
-    cause: worst
-      ? causeOf(worst, app.namespace)
-      : (firstLineOf(message) ?? differenceOf(graph?.nodes.flatMap(({ differs, ref }) => (differs ? ref : [])))),
-    changedAt: finishedAt ?? startedAt,
+    ...(graph ? standingOf(summary, graph) : { health: "Unknown", cause: firstLineOf(message) }),
+    ...{ phase: outcome, isDeletion: operation === "delete", changedAt: finishedAt ?? startedAt },
   };
 }
 
@@ -69,20 +72,33 @@ function causeIn({ status }: Application): string | undefined {
   );
 }
 
-export function rowOfApplication(application: Application): Row {
+function reportedOf(application: Application): Omit<Row, keyof Target> {
   const { metadata, spec, status } = application;
   const state = status?.operationState;
   const sources = sourcesIn(spec).map(({ repoURL, chart, path }) => [repoURL, chart ?? path].join(" ").trim());
+  const isOutdated = isObserved(application) === false;
+  const { deletionTimestamp } = metadata;
   return {
-    ...{ type: "application", name: metadata.name, namespace: metadata.namespace },
-    health: status?.health?.status || "Unknown",
-    sync: status?.sync?.status || "Unknown",
-    phase: metadata.deletionTimestamp ? "deleting" : state?.phase.toLowerCase(),
+    health: (textAt(status, "health", "status") || "Unknown") as HealthStatus,
+    sync: ((!isOutdated && textAt(status, "sync", "status")) || "Unknown") as SyncStatus,
+    ...(deletionTimestamp
+      ? { phase: "running", isDeletion: true, changedAt: deletionTimestamp }
+      : { phase: state?.phase.toLowerCase(), changedAt: state?.finishedAt ?? state?.startedAt }),
     revision: shortened(revisionsIn(status?.sync)) || undefined,
     source: withoutCredentials(sources.join(", ")),
-    cause: firstLineOf(causeIn(application)),
-    changedAt: state?.finishedAt ?? state?.startedAt,
+    cause: isOutdated ? "Its spec has changed since the controller last reported." : firstLineOf(causeIn(application)),
   };
+}
+
+export function rowOfApplication(application: Application): Row {
+  const { name, namespace } = application.metadata;
+  const target = { type: "application", name, namespace } as const;
+  try {
+    return { ...target, ...reportedOf(application) };
+  } catch {
+    // Its CRD may let anything through, and the other rows must still show.
+    return { ...target, health: "Unknown", sync: "Unknown", cause: "Its spec or status is malformed." };
+  }
 }
 
 export function historyOfApp(revisions: readonly Revision[]): Deployment[] {
@@ -92,8 +108,8 @@ export function historyOfApp(revisions: readonly Revision[]): Deployment[] {
   }));
 }
 
-/** The status lists only successes, so a last operation of another kind goes on top. */
-export function historyOfApplication({ status }: Application): Deployment[] {
+/** The status lists only successes, so a last operation of another kind goes on top, with this redacted message. */
+export function historyOfApplication({ status }: Application, message: string | undefined): Deployment[] {
   const byOf = ({ automated, username }: { automated?: boolean; username?: string } = {}): string | undefined =>
     automated ? "automated sync" : username;
   const successes = (status?.history ?? []).toReversed().map((each) => ({
@@ -102,7 +118,7 @@ export function historyOfApplication({ status }: Application): Deployment[] {
   }));
   const state = status?.operationState;
   if (!state || state.phase === "Succeeded" || isAlike(state.startedAt, successes[0]?.startedAt)) return successes;
-  const { syncResult, operation, phase, message, startedAt, finishedAt } = state;
+  const { syncResult, operation, phase, startedAt, finishedAt } = state;
   const revision = shortened(revisionsIn(syncResult ?? operation.sync));
   const last = { revision, outcome: phase.toLowerCase(), by: byOf(operation.initiatedBy), startedAt, finishedAt };
   return [{ ...last, message: firstLineOf(message) }, ...successes];

@@ -8,6 +8,7 @@ import type { Cluster, ConnectOptions } from "../cluster/cluster.ts";
 import { connect } from "../cluster/connect.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { SECOND } from "../resource/duration.ts";
+import { messageOf } from "../resource/errors.ts";
 import { listApps } from "../sync/status.ts";
 import type { AppSummary } from "../sync/summary.ts";
 import { closeUp } from "./close-up.ts";
@@ -35,8 +36,9 @@ export class Viewer {
   readonly #cluster: Cluster;
   readonly #namespace: string | undefined;
   readonly #sittings = new Recent<Sitting>({ least: SECOND / 2, timesItsCost: 2 });
-  readonly #rows = new Recent<Row>({ least: 3 * SECOND, timesItsCost: 10 });
-  readonly #overviews = new Recent<Overview>({ least: SECOND, timesItsCost: 1 });
+  readonly #closeUps = new Recent<CloseUp>({ least: SECOND / 2, timesItsCost: 4 });
+  readonly #rows = new Recent<Row>({ least: 3 * SECOND, timesItsCost: 5 });
+  readonly #overviews = new Recent<Overview>({ least: SECOND, timesItsCost: 3 });
   readonly #limit = pLimit(ROWS_AT_ONCE);
 
   static async open(options: ViewerOptions): Promise<Viewer> {
@@ -63,7 +65,9 @@ export class Viewer {
   }
 
   async closeUp(target: Target, key: string): Promise<CloseUp> {
-    return closeUp(await this.#sitting(target), key, AbortSignal.timeout(ANSWER_WITHIN));
+    const read = async (): Promise<CloseUp> =>
+      closeUp(await this.#sitting(target), key, AbortSignal.timeout(ANSWER_WITHIN));
+    return this.#closeUps.read(`${idOf(target)} ${key}`, read);
   }
 
   async refresh({ name, namespace }: Target): Promise<void> {
@@ -118,12 +122,17 @@ export class Viewer {
   /** No controller reports on these, so each one's objects are looked at. */
   async #rowsOf(apps: readonly AppSummary[]): Promise<Row[]> {
     const heads = apps.map((summary) => rowOfApp(summary));
-    const looks = heads.map((head) =>
-      this.#rows.read(idOf(head), () => this.#limit(async () => (await this.picture(head)).row).catch(() => head)),
-    );
+    // What was seen of an earlier operation says nothing of this one.
+    const keyOf = (head: Row): string => `${idOf(head)} ${head.phase} ${head.changedAt}`;
+    const look = (head: Row): Promise<Row> =>
+      this.picture(head).then(
+        ({ row }) => row,
+        (error) => ({ ...head, cause: messageOf(error).split("\n")[0] }),
+      );
+    const looks = heads.map((head) => this.#rows.read(keyOf(head), () => this.#limit(look, head)));
     const waiting = new AbortController();
     await Promise.race([Promise.all(looks), sleep(ROWS_WITHIN, waiting.signal)]);
     waiting.abort();
-    return heads.map((head) => this.#rows.last(idOf(head)) ?? head);
+    return heads.map((head) => this.#rows.last(keyOf(head)) ?? head);
   }
 }

@@ -19,12 +19,13 @@ async function reportOf(command: string, namespace: string, objects: object[], f
 }
 
 test("a report has the result, the cause and the diff, and no secret", async ({ app }) => {
-  const objects = [secret("key", { token: "hunter2" }), deployment("web", { tag: "missing" })];
+  const copies = configMap("settings", { dsn: "user=shop password=hunter2", url: "https://me:hunter9@example.com" });
+  const objects = [copies, secret("key", { token: "hunter2" }), deployment("web", { tag: "missing" })];
   const { code, report } = await reportOf("sync", app.namespace, objects);
   expect(code).toBe(1);
   expect(report).toMatch(/^### ✗ Sync of .* failed after.*\n\n```text\n✗ Deployment\/web failed/);
   expect(report).toMatch(/Fix: .*```diff\n.*\+ {2}token: '\*\*\*'/s);
-  expect(report).not.toMatch(/hunter2|aHVudGVyMg/);
+  expect(report).not.toMatch(/hunter|aHVudGVy/);
   expect((await reportOf("diff", app.namespace, objects)).report).toBe(
     `### ✓ ${app.namespace}/shop is the same as its manifests\n`,
   );

@@ -36,9 +36,11 @@ describe("the page", () => {
     await page.getByRole("listitem").filter({ hasText: "Revision 1" }).getByText("succeeded").waitFor();
   });
 
-  test("follows a bad image to its cause, by keyboard from the list", async ({ app, page, served }) => {
+  test("follows a bad image to its cause, by keyboard from the list", async ({ app, page }) => {
     await app.sync([deployment("web")]);
-    await page.goto(`${served.url}#/?q=${app.namespace}`);
+    const own = await serve(["-n", app.namespace]);
+    app.afterwards(own.stop);
+    await page.goto(`${own.url}#/?q=${app.namespace}`);
     const row = page.getByRole("link", { name: app.namespace });
     await row.getByText("Healthy").waitFor();
     await app.trySync([deployment("web", { tag: "missing" })]);

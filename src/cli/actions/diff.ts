@@ -19,7 +19,7 @@ export async function diff(paths: readonly string[], flags: DiffFlags, invocatio
     const namespace = globals.namespace ?? client.namespace;
     if (globals.output === "json") terminal.printJson(differences);
     else terminal.print(renderDiff(differences, namespace));
-    report?.takeDiff(differences, namespace);
+    if (differences.length > 0) await report?.takeDiff(client, { ...policy, ...input });
     const text = `${namespace}/${input.name} ${differences.length > 0 ? "differs from" : "is the same as"} its manifests`;
     report?.conclude({ headline: { mark: differences.length > 0 ? "note" : "done", text } }, terminal.warn);
     return differences.length > 0 ? EXIT.different : EXIT.done;

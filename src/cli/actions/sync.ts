@@ -28,9 +28,7 @@ export async function sync(paths: readonly string[], flags: SyncFlags, invocatio
   return withDestination(invocation, { sandbox: flags.sandbox, onWarning: reporter.warn }, async (destination) => {
     const input = await readInput(paths, flags, invocation, reporter.warn, destination);
     const client = await destination.client();
-    // What keeps a diff from being made stops the sync too, which then says why.
-    const differences = invocation.report && (await client.diff({ ...options, ...input }).catch(() => undefined));
-    if (differences) invocation.report?.takeDiff(differences, globals.namespace ?? client.namespace);
+    await invocation.report?.takeDiff(client, { ...options, ...input });
     const result = await reporter.follow((onEvent) => client.sync({ ...options, ...input, onEvent }));
     return reporter.conclude(result, client.rehearsal || Boolean(flags.sandbox));
   });

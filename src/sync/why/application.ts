@@ -198,7 +198,7 @@ function hearsay(application: KubeObject, listed: readonly Listed[], cluster: st
       message:
         attempt?.outcome === "awaited"
           ? `${by} waits for ${formatRef(ref, home)}.`
-          : `${formatRef(ref, home)} failed: ${attempt?.message}`,
+          : `${formatRef(ref, home)} failed: ${withoutCredentials(attempt?.message ?? "")}`,
     })),
     {
       problem: false,

@@ -1,6 +1,8 @@
 import type { HTMLAttributes, ReactNode } from "react";
+import { formatStage } from "../../resource/stage.ts";
 import type { Node } from "../../view/model.ts";
 import { Icon, toneOf } from "../marks.tsx";
+import { remarkOn } from "../remarks.ts";
 import { hrefWith, type Route, replaceWith } from "../route.ts";
 import type { Fold } from "./fold.ts";
 import { sentenceOf } from "./layout.ts";
@@ -29,7 +31,7 @@ export function NodeBox({ node, route, ...placing }: Placing & { node: Node }): 
       href={hrefWith(route, { object: key })}
       aria-current={route.query.object === key || undefined}
       aria-label={[`${ref.kind}/${ref.name}`, state, tag].filter(Boolean).join(", ")}
-      title={`${ref.kind}/${ref.name} ${message}`}
+      title={`${ref.kind}/${ref.name}, in ${formatStage(node.stage)}, ${message}. ${remarkOn(node) ?? ""}`.trim()}
     >
       <span className="box-kind">
         <span>{ref.kind}</span>

@@ -2,6 +2,7 @@ import type { Rect } from "./layout.ts";
 
 type Point = readonly [x: number, y: number];
 
+const ROOM_TO_BEND = 40;
 const SAMPLES = 24;
 /** Boxes further apart than this, top to bottom, are joined by those sides. */
 const LEVEL_WITHIN = 110;
@@ -21,7 +22,8 @@ const holds = (rect: Rect, [x, y]: Point): boolean =>
 /** Between the facing sides of two of these boxes. */
 export function curveBetween(from: Rect, to: Rect, all: readonly Rect[]): Curve {
   const isAcross =
-    Math.abs(to.x - from.x) > from.width && Math.abs(to.y - from.y) < (to.x > from.x ? 3 : 1) * LEVEL_WITHIN;
+    Math.abs(to.x - from.x) > from.width + ROOM_TO_BEND &&
+    Math.abs(to.y - from.y) < (to.x > from.x ? 3 : 1) * LEVEL_WITHIN;
   const sign = Math.sign(isAcross ? to.x - from.x : to.y - from.y);
   const sideOf = ({ x, y, width, height }: Rect, way: number): Point =>
     isAcross ? [x + (width * (1 + way)) / 2, y + height / 2] : [x + width / 2, y + (height * (1 + way)) / 2];

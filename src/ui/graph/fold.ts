@@ -51,6 +51,8 @@ const byTitle = (a: Node, b: Node): number => titleOf(a).localeCompare(titleOf(b
 function boxesOf(members: readonly Node[], { open, selected }: Unfolding, folds: Map<string, string>): Box[] {
   if (members.length <= SMALL_STAGE) return [...members];
   const remarkable = members.filter(({ role, move, state }) => role || move || state === "deferred");
+  const urgencyOf = ({ role }: Node): number => (role === "cause" ? 2 : role ? 1 : 0);
+  remarkable.sort((a, b) => urgencyOf(b) - urgencyOf(a));
   const notable = new Set([...remarkable.slice(0, MOST_NOTABLE), ...members.filter(({ key }) => key === selected)]);
   const rest = members.filter((node) => !notable.has(node));
   const groups = groupBy(rest, ({ stage, ref, state }) => [stage.phase, stage.wave, ref.kind, state].join("~"));
