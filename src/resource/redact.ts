@@ -8,9 +8,13 @@ const MIN_LENGTH = 5;
 const ESCAPED = /[^ -~]|["\\<>&]/;
 const LONGEST_REMEMBERED = 80;
 const MASK = "[redacted]";
+/** Keys whose value says who or where, and is no credential. */
+const NAMING_KEY = /(user|user_?name|database|db|db_?name|host)$/i;
+
+const decoded = (encoded: string): string => Buffer.from(encoded, "base64").toString();
 
 function formsOf(encoded: string): string[] {
-  const text = Buffer.from(encoded, "base64").toString();
+  const text = decoded(encoded);
   // A log tail or a message may hold one line of a value, or the value in quotes.
   const lines = text.split("\n").map((line) => line.trim());
   return [encoded, text, JSON.stringify(text).slice(1, -1), ...lines, ...text.split(ESCAPED)];
@@ -20,9 +24,14 @@ function formsOf(encoded: string): string[] {
 export function redactorFor(objects: Iterable<KubeObject>): (text: string) => string {
   let values: string[] | undefined;
   const collect = (): string[] => {
-    const secrets = [...objects].filter((object) => kindKeyOf(object) === "Secret");
-    const encoded = secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")));
-    const forms = encoded.filter((value) => typeof value === "string").flatMap(formsOf);
+    const all = [...objects];
+    const names = new Set(all.flatMap(({ metadata }) => [metadata.name, metadata.namespace]));
+    const secrets = all.filter((object) => kindKeyOf(object) === "Secret");
+    const entries = secrets.flatMap((secret) => Object.entries(fieldsAt(secret, "data")));
+    // The user `postgres` of the Deployment `postgres` is in plain sight, and hiding it would hide the image too.
+    const forms = entries.flatMap(([key, value]) =>
+      typeof value !== "string" || (NAMING_KEY.test(key) && names.has(decoded(value))) ? [] : formsOf(value),
+    );
     return [...new Set(forms)].filter(({ length }) => length >= MIN_LENGTH).sort((a, b) => b.length - a.length);
   };
   // Thousands of objects share a few messages, and each pass is over every secret value.

@@ -47,3 +47,13 @@ test("a secret value is hidden as text, encoded, quoted or by the line", () => {
     expect(redact(`got ${form}!`)).toBe("got [redacted]!");
   }
 });
+
+test.each([
+  [{ username: "postgres" }, "postgres", "pull postgres:17"],
+  [{ POSTGRES_DB: "postgres" }, "postgres", "pull postgres:17"],
+  [{ username: "postgres" }, "other", "pull [redacted]:17"],
+  [{ username: "postgres", password: "postgres" }, "postgres", "pull [redacted]:17"],
+])("of %j, only a name that an object has too is left: %s", (values, name, shown) => {
+  const data = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, btoa(value)]));
+  expect(redactorFor([object("v1", "Secret", "login", { data }), configMap(name)])("pull postgres:17")).toBe(shown);
+});

@@ -72,6 +72,12 @@ describe.concurrent("a Fairlead app", () => {
     expect(textOf(await ask(app, "deploy/shop"))).toContain(`see "fairlead why shop -n ${app.namespace}"`);
   });
 
+  test("says what to do about an object that was deleted by hand", async ({ app }) => {
+    await app.sync([configMap("settings")]);
+    await app.remove("ConfigMap/settings");
+    expect(textOf(await ask(app, "shop"))).toContain("Fix: sync again");
+  });
+
   test("can be asked about while it is being synced", async ({ app }) => {
     const running = app.sync([deployment("web", GATED), inWave(1, configMap("later"))]);
     expect(await askUntil(app, "shop", "scheduling gate")).toMatchObject({

@@ -35,7 +35,8 @@ export async function explainApp(inquiry: Inquiry): Promise<Account | undefined>
     // A hook is not meant to last, and what has left the manifests says nothing of this revision.
     if (left || (hook && isAbsent(inspection))) return [];
     const stage = hook ? undefined : ({ phase: "Sync", wave } as const);
-    return [{ ref, hook, stage, held, verdict }];
+    const isDeleted = isAbsent(inspection) && !held;
+    return [{ ref, hook, stage, held, verdict: isDeleted ? { remedy: "sync again", ...verdict } : verdict }];
   });
   const { outcome, revision, source, message, startedAt, finishedAt } = summary;
   const operation = { status: outcome, revision: String(revision), source, message, startedAt, finishedAt };
