@@ -57,10 +57,9 @@ export class RunReporter {
     if (globals.output === "json") terminal.printJson({ ...result, ...remarks, warnings: [...this.#warnings] });
     else terminal.print(renderResult(this.#operation, result, remarks));
     const details = report && renderResult(this.#operation, result, remarks);
-    report?.conclude(
-      { headline: summaryLine(this.#operation, result), cause: renderCause(result), details },
-      terminal.warn,
-    );
+    const summary = summaryLine(this.#operation, result);
+    const headline = rehearsal ? { ...summary, text: `${summary.text} (a rehearsal in a sandbox)` } : summary;
+    report?.conclude({ headline, cause: renderCause(result), details }, terminal.warn);
     return exitCodeOf(result, interrupts.exitCode);
   }
 

@@ -33,7 +33,8 @@ function linesOf({ oldStart, oldLines, newStart, newLines, lines }: StructuredPa
   return [`@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`, ...lines];
 }
 
-/** A unified diff of the two as YAML. */
+/** A unified diff, as YAML, of two that are known to differ. */
 export function patchOf(sides: Sides): string[] {
-  return hunksOf(sides).flatMap(linesOf);
+  const lines = hunksOf(sides).flatMap(linesOf);
+  return lines.length > 0 ? lines : ["@@ only values that are hidden here differ @@"];
 }

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { expect, inject, it, onTestFinished, vi } from "vitest";
@@ -89,12 +89,14 @@ it.runIf(process.platform === "linux")("draws a live tree that fits a terminal, 
 it("rehearses the example in a sandbox, without the user's kubeconfig, and leaves nothing behind", async () => {
   const { env, gone } = sandboxSetting();
   const KUBECONFIG = join(folderWith({ config: "not: [a kubeconfig" }), "config");
-  const args = ["sync", EXAMPLE, "-n", "demo", "--create-namespace", "--sandbox"];
+  const report = join(folderWith({}), "report.md");
+  const args = ["sync", EXAMPLE, "-n", "demo", "--create-namespace", "--sandbox", "--report", report];
   const { code, stdout, stderr } = await fairlead(args, { env: { ...env, KUBECONFIG } });
   expect(stderr).toMatch(/Starting a sandbox.*PersistentVolumeClaim\/data created, deferred/s);
   for (const line of ["✓ Lease/web-leader created", "✓ PersistentVolumeClaim/data created", "no container ran"]) {
     expect(stdout).toContain(line);
   }
+  expect(readFileSync(report, "utf8")).toMatch(/^### ✓ .*a rehearsal/);
   expect(code).toBe(0);
   await gone();
 });

@@ -29,6 +29,8 @@ test("a report has the result, the cause and the diff, and no secret", async ({ 
   expect((await reportOf("diff", app.namespace, objects)).report).toBe(
     `### ✓ ${app.namespace}/shop is the same as its manifests\n`,
   );
+  copies.data.url = "https://me:hunter8@example.com";
+  expect((await reportOf("diff", app.namespace, objects)).report).toContain("only values that are hidden here differ");
 });
 
 test("a refusal is reported too, and a report that cannot be written stops the sync first", async ({ app }) => {

@@ -40,7 +40,11 @@ export function markdownOf({ headline, cause = [], details = [], diff = [] }: Ac
     cause.length > 0 && fenced("text", cause, ROOM.cause),
     tally &&
       changes.length > 0 &&
-      folded(`Diff: ${escaped(tally)}`, fenced("diff", changes, ROOM.diff), cause.length === 0),
+      folded(
+        `Diff${details.length > 0 ? " before the sync" : ""}: ${escaped(tally)}`,
+        fenced("diff", changes, ROOM.diff),
+        cause.length === 0,
+      ),
     details.length > 0 && folded("Objects", fenced("text", details, ROOM.details), false),
   ];
   return `${blocks.filter(Boolean).join("\n\n")}\n`;
