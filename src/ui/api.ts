@@ -1,6 +1,8 @@
 import { useEffect, useState } from "react";
 
 const PAUSE = 1000;
+/** Past this, what the page shows is marked as stale. */
+const OVERDUE = 5000;
 /** Longer than the server gives the cluster. */
 const PATIENCE = 35_000;
 
@@ -40,10 +42,17 @@ export function useLive<T>(path: string): Live<T> {
   useEffect(() => {
     const leaving = new AbortController();
     let [last, timer, answeredAt] = ["", 0, 0];
+    const markStale = (): void => {
+      last = "";
+      const failure = new ApiFailure(504, "The cluster is slow to answer, or out of reach.");
+      setLive((before) => ({ ...before, failure, answeredAt }));
+    };
     const ask = async (): Promise<void> => {
       if (!document.hidden || answeredAt === 0) {
         const signal = AbortSignal.any([leaving.signal, AbortSignal.timeout(PATIENCE)]);
+        if (last) timer = window.setTimeout(markStale, OVERDUE);
         const body = await request(path, { signal }).catch((failure: ApiFailure) => failure);
+        clearTimeout(timer);
         if (leaving.signal.aborted) return;
         if (typeof body !== "string") {
           setLive((before) => ({

@@ -20,11 +20,11 @@ function linksOf(verdict: Verdict): Verdict[] {
   return [verdict, ...(verdict.waitsOn?.slice(0, 1).flatMap(linksOf) ?? [])];
 }
 
-function Remedy({ text, where }: { text: string | undefined; where?: string }): ReactNode {
+function Remedy({ text, where, label = "Fix" }: { text?: string; where?: string; label?: string }): ReactNode {
   return (
     text && (
       <p className="remedy">
-        <strong>Fix</strong> {text.charAt(0).toUpperCase() + text.slice(1)}. {where && <code>{where}</code>}
+        <strong>{label}</strong> {text.charAt(0).toUpperCase() + text.slice(1)}. {where && <code>{where}</code>}
       </p>
     )
   );
@@ -32,7 +32,8 @@ function Remedy({ text, where }: { text: string | undefined; where?: string }): 
 
 export function RemedyFor({ verdict }: { verdict: Verdict }): ReactNode {
   const { remedy, source } = linksOf(verdict).findLast((each) => each.remedy) ?? {};
-  return <Remedy text={remedy} where={source && formatOrigin(source)} />;
+  const label = verdict.state === "progressing" ? "If it stays so" : undefined;
+  return <Remedy text={remedy} where={source && formatOrigin(source)} label={label} />;
 }
 
 /** From an object down to its root cause, with the evidence. */
@@ -105,6 +106,9 @@ export function Causes({ picture, route }: { picture: Picture; route: Route }): 
         <Callout tone="bad" heading={operationOf(row)}>
           <h2>{headline}</h2>
           {details.length > 0 && <pre className="evidence">{details.join("\n")}</pre>}
+          <p className="dim">
+            That is how it ended. No object is in trouble now: once any cause is mended, run it again.
+          </p>
         </Callout>
       )}
       {news.map(({ problem, message, remedy }) => (

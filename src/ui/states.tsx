@@ -14,15 +14,21 @@ export function Blank({ tone, title, children }: { tone?: Tone; title: string; c
   );
 }
 
-const CUT_OFF = [0, 401, 503];
+const TITLES: Readonly<Record<number, string>> = {
+  0: "Disconnected",
+  401: "Disconnected",
+  404: "Not found",
+  503: "Disconnected",
+  504: "No answer yet",
+};
 
 /** Shows a live value, or that it is loading or gone. After a failure the last one stays, marked as stale. */
 export function Loaded<T>({ live, children }: { live: Live<T>; children(value: T): ReactNode }): ReactNode {
   const { value, failure, answeredAt } = live;
-  const title = CUT_OFF.includes(failure?.status ?? -1) ? "Disconnected" : "This cannot be read";
+  const title = TITLES[failure?.status ?? -1] ?? "This cannot be read";
   if (failure && (!value || failure.status === 404)) {
     return (
-      <Blank tone="warn" title={failure.status === 404 ? "Not found" : title}>
+      <Blank tone="warn" title={title}>
         <p>{failure.message}</p>
       </Blank>
     );

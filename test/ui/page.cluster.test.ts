@@ -135,6 +135,8 @@ describe("the page", () => {
     await page.getByRole("link", { name: /shop.*Healthy.*Synced/ }).waitFor();
     await eventually(() => expect(proxy.requests.filter(({ method }) => method !== "GET")).toEqual([]));
 
+    proxy.intercept(() => ({ delay: 8000 }));
+    await page.getByRole("alert").getByText("No answer yet").waitFor();
     own.stop();
     await page.getByRole("alert").getByText("Disconnected").waitFor();
     expect(await page.getByRole("link", { name: /shop/ }).count()).toBe(1);

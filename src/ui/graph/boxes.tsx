@@ -5,7 +5,10 @@ import { Icon, toneOf } from "../marks.tsx";
 import { remarkOn } from "../remarks.ts";
 import { hrefWith, type Route, replaceWith } from "../route.ts";
 import type { Fold } from "./fold.ts";
-import { sentenceOf } from "./layout.ts";
+import { hasLongName, sentenceOf } from "./layout.ts";
+
+/** Names often differ only in their last letters, so a name is cut before these. */
+const NAME_END = 8;
 
 type Placing = HTMLAttributes<HTMLElement> & { route: Route };
 
@@ -37,8 +40,11 @@ export function NodeBox({ node, route, ...placing }: Placing & { node: Node }): 
         <span>{ref.kind}</span>
         {tag && <span className="tag">{tag}</span>}
       </span>
-      <span className="box-name">
-        <strong>{ref.name}</strong>
+      <span className={hasLongName(node) ? "box-name long" : "box-name"}>
+        <strong>
+          <span>{ref.name.slice(0, -NAME_END)}</span>
+          {ref.name.slice(-NAME_END)}
+        </strong>
         <span className="box-state">
           <Icon tone={toneOf(state)} />
           {state}

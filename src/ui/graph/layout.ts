@@ -9,6 +9,8 @@ const WIDTH = 204;
 const HEIGHT = 58;
 /** Of a box's sentence. */
 const LINE = { height: 15, letters: 29, most: 3 };
+/** A name with more letters has a line to itself. */
+const NAME = { letters: 10, height: 20 };
 const GAP = 14;
 /** Room for a link's verb. */
 const REACH = 70;
@@ -43,9 +45,13 @@ export function sentenceOf(box: Box): string | undefined {
   return isFold(box) ? undefined : box.role ? box.message : remarkOn(box);
 }
 
+export function hasLongName(box: Box): boolean {
+  return !isFold(box) && box.ref.name.length > NAME.letters;
+}
+
 function heightOf(box: Box): number {
   const lines = Math.ceil((sentenceOf(box)?.length ?? 0) / LINE.letters);
-  return HEIGHT + LINE.height * Math.min(lines, LINE.most);
+  return HEIGHT + (hasLongName(box) ? NAME.height : 0) + LINE.height * Math.min(lines, LINE.most);
 }
 
 function clusterOf(rects: Cluster["rects"]): Cluster {
