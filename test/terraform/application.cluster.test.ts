@@ -155,9 +155,13 @@ describe.concurrent("failed_phase_retry_limit", () => {
     ["null", limited("null", "3s")],
     ["negative", limited(-1, "3s")],
   ])("%s waits out the timeout", async ([, more], { gitops, tofu }) => {
-    await gitops.deploy(BROKEN, { syncPolicy: { automated: { prune: true } } });
+    // The very spec that is applied, as a new one would get a new try, which may outlast the timeout.
+    await gitops.deploy(BROKEN, { revisionHistoryLimit: 10, syncPolicy: { automated: { prune: true } } });
     await Promise.all([gitops.fails(/web:missing/), tofu.init(configOf(gitops, { more }), "argocd")]);
+    const before = await gitops.application();
     expect(await tofu.failToApply()).toMatch(/timed out after 3s.*web:missing/);
+    const after = await gitops.application();
+    expect([after.spec, after.status.operationState]).toEqual([before.spec, before.status.operationState]);
   });
 
   test("lets an app that leaves the failed phase in time succeed", async ({ gitops, tofu }) => {
