@@ -2,7 +2,7 @@ import { type ObjectRef, refOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { View } from "../resource/view.ts";
 import { REASONS, type Reason } from "./reasons.ts";
-import type { HealthCheck, State, Verdict } from "./verdict.ts";
+import { type HealthCheck, type Verdict, WORST_FIRST } from "./verdict.ts";
 
 /** All that a judge may know beside the object. Judges remember nothing; `patience.ts` does. */
 export interface Context {
@@ -79,16 +79,6 @@ export function finding(reason: Reason, subject: Subject, message: string, extra
   const { state, remedy } = REASONS[reason];
   return { state, reason, subject: refOfSubject(subject), message, ...(remedy && { remedy }), ...extras };
 }
-
-const WORST_FIRST: readonly State[] = [
-  "failed",
-  "stalled",
-  "progressing",
-  "suspended",
-  "unverified",
-  "deferred",
-  "ready",
-];
 
 export function worstFirst(findings: readonly Finding[]): Finding[] {
   const rank = ({ state }: Finding): number => WORST_FIRST.indexOf(state);

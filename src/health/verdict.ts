@@ -42,6 +42,16 @@ const HEALTH = {
   failed: "Degraded",
 } as const;
 
+export const WORST_FIRST: readonly State[] = [
+  "failed",
+  "stalled",
+  "progressing",
+  "suspended",
+  "unverified",
+  "deferred",
+  "ready",
+];
+
 /** Argo CD's word for a state. */
 export function healthOf(state: State): (typeof HEALTH)[State] {
   return HEALTH[state];
@@ -54,6 +64,11 @@ export function opensWave(state: State): boolean {
 export function rootCause<T extends { readonly waitsOn?: readonly T[] }>(verdict: T): T {
   const [first] = verdict.waitsOn ?? [];
   return first ? rootCause(first) : verdict;
+}
+
+/** From a verdict down to its root cause. */
+export function pathToCause(verdict: Verdict): Verdict[] {
+  return [verdict, ...(verdict.waitsOn?.slice(0, 1).flatMap(pathToCause) ?? [])];
 }
 
 /**

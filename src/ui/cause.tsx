@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { rootCause } from "../health/verdict.ts";
+import { pathToCause, rootCause } from "../health/verdict.ts";
 import { formatRef, keyOf } from "../resource/identity.ts";
 import { formatOrigin } from "../resource/object.ts";
 import type { Picture, Verdict } from "../view/model.ts";
@@ -16,10 +16,6 @@ const HEADINGS: Readonly<Record<string, string>> = {
   suspended: "Suspended",
 };
 
-function linksOf(verdict: Verdict): Verdict[] {
-  return [verdict, ...(verdict.waitsOn?.slice(0, 1).flatMap(linksOf) ?? [])];
-}
-
 function Remedy({ text, where, label = "Fix" }: { text?: string; where?: string; label?: string }): ReactNode {
   return (
     text && (
@@ -31,7 +27,7 @@ function Remedy({ text, where, label = "Fix" }: { text?: string; where?: string;
 }
 
 export function RemedyFor({ verdict }: { verdict: Verdict }): ReactNode {
-  const { remedy, source } = linksOf(verdict).findLast((each) => each.remedy) ?? {};
+  const { remedy, source } = pathToCause(verdict).findLast((each) => each.remedy) ?? {};
   const label = verdict.state === "progressing" ? "If it stays so" : undefined;
   return <Remedy text={remedy} where={source && formatOrigin(source)} label={label} />;
 }
@@ -40,7 +36,7 @@ export function RemedyFor({ verdict }: { verdict: Verdict }): ReactNode {
 export function Chain({ verdict, route }: { verdict: Verdict; route: Route }): ReactNode {
   return (
     <ol className="chain">
-      {linksOf(verdict).map(({ subject, state, reason, message, alike, evidence }) => (
+      {pathToCause(verdict).map(({ subject, state, reason, message, alike, evidence }) => (
         <li key={`${keyOf(subject)} ${reason} ${message}`}>
           <Icon tone={toneOf(state)} />
           <div>

@@ -1,4 +1,4 @@
-import { opensWave, rootCause, type State, type Verdict } from "../health/verdict.ts";
+import { opensWave, pathToCause, rootCause, type Verdict, WORST_FIRST } from "../health/verdict.ts";
 import type { Move } from "../plan/plan.ts";
 import { chainOf } from "../plan/stuck.ts";
 import { groupBy } from "../resource/group.ts";
@@ -12,7 +12,6 @@ import type { Link, Node, Picture } from "./model.ts";
 /* From verdicts and manifests to the graph of what waits for what. Pure. */
 
 const FIRST_WAVE: Stage = { phase: "Sync", wave: 0 };
-const WORST_FIRST: readonly State[] = ["failed", "stalled", "progressing", "suspended"];
 
 const HOOK_MESSAGES = {
   ready: "ran, and has been deleted",
@@ -40,7 +39,7 @@ export interface Materials {
 export function troublesIn(objects: readonly ExplainedObject[]): Picture["troubles"] {
   const unwell = objects.flatMap(({ held, verdict }) => (held || opensWave(verdict.state) ? [] : verdict));
   const rank = ({ state }: Verdict): number => WORST_FIRST.indexOf(state);
-  const depth = ({ waitsOn = [] }: Verdict): number => 1 + Math.max(0, ...waitsOn.slice(0, 1).map(depth));
+  const depth = (verdict: Verdict): number => pathToCause(verdict).length;
   // Of those with one cause, the longest chain tells the most.
   const sorted = unwell.sort((a, b) => rank(a) - rank(b) || depth(b) - depth(a));
   const causeOf = (verdict: Verdict): string => `${keyOf(rootCause(verdict).subject)} ${rootCause(verdict).reason}`;

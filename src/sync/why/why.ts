@@ -1,7 +1,7 @@
 import { DEFAULT_NAMESPACE } from "../../application/names.ts";
 import { hasStatus } from "../../cluster/api-error.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { State, Verdict } from "../../health/verdict.ts";
+import { type State, type Verdict, WORST_FIRST } from "../../health/verdict.ts";
 import { checkApp } from "../../resource/app.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { keyOf, kindKey, parseKindKey } from "../../resource/identity.ts";
@@ -102,8 +102,6 @@ async function accountOf(kind: string | undefined, inquiry: Inquiry): Promise<Ac
   const where = api.namespaced ? ` in namespace ${inquiry.namespace}` : "";
   throw new FairleadError("failed", `There is no ${api.kind}/${inquiry.name}${where}.`);
 }
-
-const WORST_FIRST: readonly State[] = ["failed", "stalled", "progressing", "suspended", "unverified", "deferred"];
 
 function stateOf({ objects, notes, deadlocks, destination, operation }: Account): State {
   const isRunning = /^running$/i.test(operation?.status ?? "");
