@@ -2,7 +2,7 @@ import { opensWave, rootCause } from "../health/verdict.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { ObjectSpan, Trace } from "../record/state.ts";
 import { groupBy } from "../resource/group.ts";
-import { formatRef } from "../resource/identity.ts";
+import { formatRef, keyOf } from "../resource/identity.ts";
 import { formatStage } from "../resource/stage.ts";
 import type { ObjectReport } from "./report.ts";
 
@@ -14,6 +14,8 @@ export class Tracer {
   readonly #began = performance.now();
   readonly #fixed: Pick<Trace, "revision" | "startedAt" | "moves">;
   readonly #spans = new Map<string, ObjectSpan & { readonly isOpen: boolean }>();
+  /** A deferred claim binds during a later stage, and holds its own no longer than this. */
+  readonly #deferredAt = new Map<string, number>();
 
   constructor({ moves }: Plan, revision: number, now: number) {
     this.#fixed = { revision, startedAt: new Date(now).toISOString(), moves: moves.slice(0, MOST_KEPT) };
@@ -30,6 +32,7 @@ export class Tracer {
     const isOpen = verdict !== undefined && verdict.state !== "failed" && !opensWave(verdict.state);
     const from = earlier?.from ?? Math.max(0, to - elapsed);
     const state = verdict?.state ?? action;
+    if (state === "deferred" && !this.#deferredAt.has(keyOf(ref))) this.#deferredAt.set(keyOf(ref), to);
     this.#spans.set(id, { ref, stage, from, to, state, isOpen, awaited: awaited ?? earlier?.awaited });
   }
 
@@ -39,7 +42,7 @@ export class Tracer {
     const stages = [...groupBy(spans, ({ stage }) => formatStage(stage)).values()].map((members) => ({
       stage: members[0].stage,
       from: members.reduce((least, { from }) => Math.min(least, from), length),
-      to: members.reduce((most, { to }) => Math.max(most, to), 0),
+      to: members.reduce((most, { ref, to }) => Math.max(most, this.#deferredAt.get(keyOf(ref)) ?? to), 0),
       size: members.length,
     }));
     const objects = spans.sort((a, b) => b.to - b.from - (a.to - a.from)).slice(0, MOST_KEPT);

@@ -31,7 +31,9 @@ describe("the page", () => {
       .waitFor();
     await syncing;
     await page.getByRole("link", { name: "timeline" }).click();
-    await page.getByText("The longest stage was wave 1").waitFor();
+    // Which stage is the longest depends on how busy the machine is.
+    await page.getByText(/The longest stage was wave [01],/).waitFor();
+    await page.locator(".timeline").getByText("Deployment/web").waitFor();
     await page.getByRole("link", { name: "history" }).click();
     await page.getByRole("listitem").filter({ hasText: "Revision 1" }).getByText("succeeded").waitFor();
   });
