@@ -10,8 +10,10 @@ const MAY_IMPORT = {
   record: ["resource", "cluster"],
   observe: ["resource", "cluster"],
   application: ["resource", "source", "plan", "cluster"],
+  appset: ["resource", "source", "application"],
   sync: [...ENGINE, "application"],
-  controller: [...ENGINE, "application", "sync"],
+  controller: [...ENGINE, "application", "appset", "sync"],
+  check: [...ENGINE, "application", "appset", "controller"],
   view: [...ENGINE, "application", "sync", "text"],
   text: [],
   sandbox: ["resource", "cluster"],
@@ -29,7 +31,7 @@ const FRONTS_MAY_IMPORT = {
 const FRONTS = Object.keys(FRONTS_MAY_IMPORT);
 const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
 
-const PURE = ["resource", "health", "plan", "text"];
+const PURE = ["resource", "health", "plan", "text", "appset"];
 /** Node's modules that only compute. */
 const PURE_MODULES = "^(node:)?(assert|buffer|crypto|path|url|util|vm|zlib)(/|$)";
 

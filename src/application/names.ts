@@ -1,6 +1,7 @@
 const ARGO = { group: "argoproj.io", version: "v1alpha1" } as const;
 
 export const APPLICATIONS = { ...ARGO, kind: "Application", plural: "applications" } as const;
+export const APPLICATION_SETS = { ...ARGO, kind: "ApplicationSet", plural: "applicationsets" } as const;
 export const PROJECTS = { ...ARGO, kind: "AppProject", plural: "appprojects" } as const;
 
 /** The address of the cluster that the controller itself is connected to. */
@@ -18,6 +19,12 @@ export const ANNOTATIONS = {
   refreshTime: "argocd.argoproj.io/refresh-timestamp",
   skipReconcile: "argocd.argoproj.io/skip-reconcile",
   deletionApproved: "argocd.argoproj.io/deletion-approved",
+  generatePaths: "argocd.argoproj.io/manifest-generate-paths",
+  /** These two are a set's. */
+  refreshSet: "argocd.argoproj.io/application-set-refresh",
+  allowEmpty: "fairlead.dev/allow-empty",
+  /** Which generators of its set an Application came from. */
+  generatedBy: "fairlead.dev/generated-by",
   include: "fairlead.dev/include",
   acknowledgeExcluded: "fairlead.dev/acknowledge-excluded",
   adopt: "fairlead.dev/adopt",
@@ -35,6 +42,11 @@ export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";
 
 export function isCascading(finalizer: string): boolean {
   return finalizer.split("/")[0] === RESOURCES_FINALIZER;
+}
+
+/** Argo CD adds these for delete hooks. Here the hooks are part of the cascade. */
+export function isHookFinalizer(finalizer: string): boolean {
+  return /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io(\/cleanup)?$/.test(finalizer);
 }
 
 const BOOKKEEPING: readonly string[] = [

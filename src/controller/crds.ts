@@ -1,4 +1,4 @@
-import { APPLICATIONS, PROJECTS } from "../application/names.ts";
+import { APPLICATION_SETS, APPLICATIONS, PROJECTS } from "../application/names.ts";
 import { sleep } from "../cluster/abort.ts";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, Endpoint } from "../cluster/cluster.ts";
@@ -22,7 +22,12 @@ const wide = (name: string, jsonPath: string) => ({ ...column(name, jsonPath), p
 const AGE = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" };
 
 /** The schema is open, so that the controller can name a field that it does not support where the server would drop it. */
-function definitionOf({ group, version, kind, plural }: Endpoint, shortNames: string[], columns: object[]): KubeObject {
+function definitionOf(
+  { group, version, kind, plural }: Endpoint,
+  shortNames: string[],
+  columns: object[],
+  more = {},
+): KubeObject {
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return {
     apiVersion: `${DEFINITIONS.group}/${DEFINITIONS.version}`,
@@ -32,12 +37,12 @@ function definitionOf({ group, version, kind, plural }: Endpoint, shortNames: st
       group,
       scope: "Namespaced",
       names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames },
-      versions: [{ name: version, served: true, storage: true, schema, additionalPrinterColumns: columns }],
+      versions: [{ name: version, served: true, storage: true, schema, additionalPrinterColumns: columns, ...more }],
     },
   };
 }
 
-/** As with Argo CD's own, there is no status subresource, so one write can change the status and the rest. */
+/** As with Argo CD's own, an Application has no status subresource, so one write can change the status and the rest. */
 export const CRDS: readonly KubeObject[] = [
   definitionOf(
     APPLICATIONS,
@@ -53,6 +58,17 @@ export const CRDS: readonly KubeObject[] = [
     ],
   ),
   definitionOf(PROJECTS, ["appproj", "appprojs"], [AGE, wide("Description", ".spec.description")]),
+  definitionOf(
+    APPLICATION_SETS,
+    ["appset", "appsets"],
+    [
+      { name: "Applications", type: "integer", jsonPath: ".status.resourcesCount" },
+      column("Health", ".status.health.status"),
+      AGE,
+      wide("Message", ".status.health.message"),
+    ],
+    { subresources: { status: {} } },
+  ),
 ];
 
 /** Creates those that are absent, and waits until all are served. One that is there may be Argo CD's, and stays as it is. */

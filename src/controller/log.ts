@@ -2,8 +2,9 @@
 export interface LogEntry {
   readonly level: "debug" | "info" | "warn" | "error";
   readonly message: string;
-  /** As `namespace/name`. */
+  /** These two are as `namespace/name`. */
   readonly application?: string;
+  readonly applicationSet?: string;
   readonly [field: string]: string | number | boolean | undefined;
 }
 

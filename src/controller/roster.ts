@@ -17,6 +17,7 @@ import type { Share } from "./ports.ts";
 export class Roster {
   readonly #services: Services;
   readonly #share: Pick<Share, "includes">;
+  readonly #onChange: (application: Application) => void;
   readonly #closing = new AbortController();
   /** Those that have been listed. */
   readonly #namespaces = new Set<string>();
@@ -25,7 +26,12 @@ export class Roster {
   readonly #workers = new Map<string, Worker>();
   readonly #retiring = new Map<string, Promise<void>>();
 
-  constructor(services: Omit<Services, "neighbours">, share: Pick<Share, "includes">) {
+  constructor(
+    services: Omit<Services, "neighbours">,
+    share: Pick<Share, "includes">,
+    onChange: (application: Application) => void,
+  ) {
+    this.#onChange = onChange;
     this.#services = { ...services, neighbours: neighboursIn(this.#applications, this.#namespaces) };
     this.#share = share;
   }
@@ -51,6 +57,12 @@ export class Roster {
       status: checkStatus(application.status),
     }));
   }
+
+  /** By name, whichever replica has them. */
+  readonly applicationsIn = (namespace: string): Map<string, Application> => {
+    const here = [...this.#applications.values()].filter(({ metadata }) => metadata.namespace === namespace);
+    return new Map(here.map((each) => [each.metadata.name, each]));
+  };
 
   reassign(): void {
     for (const id of this.#applications.keys()) this.#assign(id);
@@ -87,6 +99,7 @@ export class Roster {
     const id = formatApp(application.metadata);
     this.#applications.set(id, withoutBulk(application));
     this.#assign(id);
+    this.#onChange(application);
   }
 
   /** Objects that stay are nobody's from now on, so the record that would claim them goes. */
@@ -96,6 +109,7 @@ export class Roster {
     const wasOurs = this.#workers.has(id);
     this.#applications.delete(id);
     this.#assign(id);
+    this.#onChange(application);
     if (!wasOurs) return;
     this.#retire(id, () =>
       dropRecord({ cluster, app: appOf(application) }).catch((error) => {

@@ -12,6 +12,7 @@ import { Lookouts } from "./lookout/lookout.ts";
 import type { Controller, ControllerOptions } from "./options.ts";
 import { Roster } from "./roster.ts";
 import { openService } from "./service/open.ts";
+import { SetRoster } from "./sets/roster.ts";
 import { openSettings } from "./settings/open.ts";
 import { type JoinedShare, joinShare } from "./share/join.ts";
 import { openSources } from "./sources/open.ts";
@@ -81,9 +82,14 @@ async function assemble(options: ControllerOptions, life: Life): Promise<string 
   if (options.installCrds) await install(cluster, namespace, signal);
 
   let roster: Roster | undefined;
+  let sets: SetRoster | undefined;
+  const forBoth = (method: "wakeAll" | "reassign") => (): void => {
+    roster?.[method]();
+    sets?.[method]();
+  };
   let share: JoinedShare | undefined;
   const common = { cluster, namespace, log, signal, onFatal: life.fail };
-  const settings = life.own(await openSettings({ ...common, access, onChange: () => roster?.wakeAll() }));
+  const settings = life.own(await openSettings({ ...common, access, onChange: forBoth("wakeAll") }));
   const sources = life.own(openSources({ allowLocalRepos, pollEvery, log }));
   const onPush = (push: Push): void => {
     sources.pushed(push);
@@ -93,13 +99,14 @@ async function assemble(options: ControllerOptions, life: Life): Promise<string 
   const applications = () => roster?.applications() ?? [];
   const telemetry = life.own(await openService({ ...serving, applications, isReady: () => life.isUp }));
   // It leaves its share only after its workers have stopped, so that the next replica finds the locks free.
-  share = life.own(
-    await joinShare({ ...common, namespaces, onChange: () => roster?.reassign(), onPush: sources.pushed }),
-  );
-  const own = life.own(new Roster({ ...common, settings, sources, telemetry, lookouts: new Lookouts() }, share));
+  share = life.own(await joinShare({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }));
+  const services = { ...common, settings, sources, telemetry };
+  const own = life.own(new Roster({ ...services, lookouts: new Lookouts() }, share, (each) => sets?.notice(each)));
   roster = own;
   await unlessAborted(Promise.all(namespaces.map((each) => own.follow(each, life.fail))), signal);
   life.check();
+  sets = life.own(new SetRoster({ ...services, applicationsIn: own.applicationsIn }, share));
+  for (const each of namespaces) void sets.follow(each);
   life.isUp = true;
   log({ level: "info", message: "The controller has started.", namespaces: namespaces.join(","), url: telemetry.url });
   return telemetry.url;

@@ -56,6 +56,17 @@ export function withField<T>(value: T, path: Path, replacement: unknown): T {
   return others as T;
 }
 
+/** RFC 7386. */
+export function mergePatch(target: unknown, patch: unknown): unknown {
+  if (!isFields(patch)) return patch;
+  const merged = new Map(Object.entries(fieldsAt(target)));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
 /** JSON with sorted keys, in which a bigint is an exact number. */
 export function toJson(value: unknown, indent?: number): string {
   return stringify(value, undefined, indent) ?? "null";

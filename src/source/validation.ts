@@ -2,12 +2,17 @@ import type * as z from "zod/mini";
 import { isFields } from "../resource/json.ts";
 import { formatPath } from "./objects.ts";
 
-/** A null field is an absent one, except among a chart's values, where it removes a default. */
+/** Among a chart's values a null removes a default, and in a list generator's elements it is a parameter. */
+const KEEPS_NULLS = ["valuesObject", "elements"];
+
+/** A null field is an absent one. */
 export function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isFields(value)) return value;
   const entries = Object.entries(value).filter(([, field]) => field !== null && field !== undefined);
-  return Object.fromEntries(entries.map(([key, field]) => [key, key === "valuesObject" ? field : withoutNulls(field)]));
+  return Object.fromEntries(
+    entries.map(([key, field]) => [key, KEEPS_NULLS.includes(key) ? field : withoutNulls(field)]),
+  );
 }
 
 /** The fields that an issue is about, within the value called `name`. */

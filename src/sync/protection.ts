@@ -48,7 +48,7 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   const ref = refOf(live);
   // An Application's finalizer would hold up the deletion of its own namespace for ever.
   if ((given.operation === "Prune" || app.application) && isHomeOf(app, ref)) return "it holds this app's record";
-  const heir = given.operation === "Prune" ? given.heirOf?.(ref) : undefined;
+  const heir = given.heirOf?.(ref);
   if (heir) return `${heir} declares it, and will take it over`;
   const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;

@@ -13,11 +13,11 @@ import { FairleadError } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
 import type { Source } from "../../source/render/source.ts";
 import type { Order } from "../../sync/order.ts";
-import type { Charter, Settings } from "../settings/settings.ts";
+import type { Address, Charter, CharterFor, Target } from "../settings/settings.ts";
 import { checkSpec } from "./spec.ts";
 
 /** What an Application asks for, checked, together with what the administrator gives it. */
-export interface Brief {
+export interface Brief<T extends Address = Target> {
   /** It changes whenever anything below does. */
   readonly key: string;
   readonly intent: string;
@@ -25,9 +25,10 @@ export interface Brief {
   readonly uid: string | undefined;
   readonly spec: ApplicationSpec;
   readonly sources: readonly Source[];
+  readonly generatePaths: string | undefined;
   /** Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
-  readonly charter: Charter;
+  readonly charter: Charter<T>;
   /** What every run of the engine is told. */
   readonly options: Omit<Order, "manifests">;
   /** A sentence for each thing that is asked for in vain. */
@@ -58,7 +59,10 @@ function annotatedOptionsOf(application: Application): Partial<Order> {
   };
 }
 
-function optionsOf({ syncPolicy, ignoreDifferences = [] }: ApplicationSpec, { config }: Charter): Partial<Order> {
+function optionsOf(
+  { syncPolicy, ignoreDifferences = [] }: ApplicationSpec,
+  { config }: Charter<Address>,
+): Partial<Order> {
   const own = ignoreDifferences.map((rule, index) => checkedRule(rule, `spec.ignoreDifferences[${index}]`));
   return {
     syncOptions: syncPolicy?.syncOptions,
@@ -74,7 +78,10 @@ function optionsOf({ syncPolicy, ignoreDifferences = [] }: ApplicationSpec, { co
 }
 
 /** Throws a `FairleadError` that says why, if the Application may not run at all. */
-export function briefOf(application: Application, settings: Settings): Brief {
+export function briefOf<T extends Address>(
+  application: Application,
+  settings: { charterFor: CharterFor<T> },
+): Brief<T> {
   const { spec, unsupported } = checkSpec(application.spec);
   const isLeaving = Boolean(application.metadata.deletionTimestamp);
   // A deletion goes by the record, and must not hang on a repository that is no longer allowed.
@@ -90,9 +97,10 @@ export function briefOf(application: Application, settings: Settings): Brief {
     throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");
   }
   const intent = intentOf(application);
+  const generatePaths = annotationOf(application, ANNOTATIONS.generatePaths)?.value;
   const remarks = (spec.syncPolicy?.syncOptions ?? []).flatMap((option) => remarkOn(option) ?? []);
   return {
-    ...{ key: `${intent} ${charter.digest}`, intent, app, spec, sources, charter },
+    ...{ key: `${intent} ${charter.digest} ${generatePaths}`, intent, app, spec, sources, generatePaths, charter },
     uid: application.metadata.uid,
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
     options: { name: app.name, ...optionsOf(spec, charter), ...annotatedOptionsOf(application) },

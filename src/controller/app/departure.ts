@@ -1,6 +1,6 @@
 import { appOf } from "../../application/app.ts";
 import type { Application, Condition } from "../../application/application.ts";
-import { isCascading } from "../../application/names.ts";
+import { isCascading, isHookFinalizer } from "../../application/names.ts";
 import { recordVersion } from "../../record/store.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { formatRef } from "../../resource/identity.ts";
@@ -12,12 +12,9 @@ import type { Services } from "./services.ts";
 import { siteFor } from "./site.ts";
 import { worded } from "./wording.ts";
 
-/** Argo CD adds these for delete hooks. Here the hooks are part of the cascade. */
-const HOOK_FINALIZER = /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io(\/cleanup)?$/;
-
 /** The finalizers that are not the controller's to remove. */
 export function othersFinalizers({ metadata }: Application): string[] {
-  return (metadata.finalizers ?? []).filter((each) => !isCascading(each) && !HOOK_FINALIZER.test(each));
+  return (metadata.finalizers ?? []).filter((each) => !isCascading(each) && !isHookFinalizer(each));
 }
 
 export interface DepartureHost {

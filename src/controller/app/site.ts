@@ -50,13 +50,14 @@ export function siteFor({ app, uid, charter: { target, forbids } }: Brief, { clu
   };
 }
 
-export function recipeFor({ app, spec, sources, charter }: Brief, lookout: Lookout): Recipe {
+export function recipeFor({ app, spec, sources, generatePaths, charter }: Brief, lookout: Lookout): Recipe {
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
     namespace: app.namespace,
     project: spec.project || "default",
     sources,
+    generatePaths,
     repositories: charter.repositories,
     config: charter.config,
     capabilities: () => lookout.capabilities(),

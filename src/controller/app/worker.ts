@@ -4,11 +4,10 @@ import { annotationOf } from "../../resource/annotation.ts";
 import { formatApp } from "../../resource/app.ts";
 import { messageOf } from "../../resource/errors.ts";
 import { withField } from "../../resource/json.ts";
-import { LONGEST_TIMER } from "../../sync/monitor.ts";
+import { Stepper } from "../stepper.ts";
 import type { Duty, DutyHost } from "./duty.ts";
 import { Keeping } from "./keeping.ts";
 import { Leaving } from "./leaving.ts";
-import { dueAt, LOOKS, NEVER, tallied } from "./pace.ts";
 import { Publisher } from "./publisher.ts";
 import type { Services } from "./services.ts";
 
@@ -27,16 +26,14 @@ export class Worker {
   application: Application;
   readonly #services: Services;
   readonly #host: DutyHost;
-  readonly #closing = new AbortController();
+  readonly #stepper: Stepper;
   #duty: Duty | undefined;
-  #stepping: Promise<void> | undefined;
-  #isDue = false;
-  #timer: NodeJS.Timeout | undefined;
-  #failures = NEVER;
 
   /** `after` is the end of the last worker of this name. */
   constructor(application: Application, services: Services, after: Promise<void> | undefined) {
-    const publisher = new Publisher(services, this.#closing.signal);
+    const onError = (error: unknown): void => this.#complain(error);
+    this.#stepper = new Stepper({ step: () => this.#step(), now: () => services.cluster.now(), onError, after });
+    const publisher = new Publisher(services, this.#stepper.signal);
     this.application = application;
     this.#services = services;
     this.#host = {
@@ -50,10 +47,8 @@ export class Worker {
       onChange: () => this.wake(),
       onCompared: (milliseconds) => services.telemetry.compared(this.application, milliseconds),
       onWarning: (message) => this.#warn(message),
-      onError: (error) => this.#complain(error),
+      onError,
     };
-    this.#isDue = true;
-    this.#stepping = this.#work(after);
   }
 
   take(application: Application): void {
@@ -64,30 +59,12 @@ export class Worker {
   }
 
   wake(): void {
-    this.#isDue = true;
-    if (!this.#closing.signal.aborted) this.#stepping ??= this.#work();
+    this.#stepper.wake();
   }
 
   /** An open operation is interrupted, and stays open for whoever gets the Application next. */
   async close(): Promise<void> {
-    this.#closing.abort();
-    await Promise.all([this.#duty?.close(), this.#stepping]);
-    clearTimeout(this.#timer);
-  }
-
-  async #work(after?: Promise<void>): Promise<void> {
-    await after;
-    while (this.#isDue) {
-      // What arrives together is decided together.
-      await new Promise(setImmediate);
-      if (this.#closing.signal.aborted) break;
-      this.#isDue = false;
-      clearTimeout(this.#timer);
-      const wakeAt = await this.#step().catch((error) => this.#backOff(error));
-      const delay = (wakeAt ?? Number.POSITIVE_INFINITY) - this.#services.cluster.now();
-      if (Number.isFinite(delay)) this.#timer = setTimeout(() => this.wake(), Math.min(delay + 1, LONGEST_TIMER));
-    }
-    this.#stepping = undefined;
+    await Promise.all([this.#stepper.close(), this.#duty?.close()]);
   }
 
   async #step(): Promise<number | undefined> {
@@ -98,15 +75,7 @@ export class Worker {
       return 0;
     }
     this.#duty ??= Wanted && new Wanted(this.#host);
-    const wakeAt = await this.#duty?.step(this.application, this.#services.cluster.now());
-    this.#failures = NEVER;
-    return wakeAt;
-  }
-
-  #backOff(error: unknown): number {
-    this.#complain(error);
-    this.#failures = tallied(this.#failures, LOOKS, this.#services.cluster.now());
-    return dueAt(this.#failures, LOOKS);
+    return this.#duty?.step(this.application, this.#services.cluster.now());
   }
 
   #warn(message: string): void {
@@ -115,7 +84,7 @@ export class Worker {
   }
 
   #complain(error: unknown): void {
-    if (this.#closing.signal.aborted) return;
+    if (this.#stepper.signal.aborted) return;
     const application = formatApp(this.application.metadata);
     this.#services.log({ level: "error", application, message: `It could not be reconciled: ${messageOf(error)}` });
   }

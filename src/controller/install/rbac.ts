@@ -1,4 +1,4 @@
-import { APPLICATIONS, CONTROLLER, PROJECTS } from "../../application/names.ts";
+import { APPLICATION_SETS, APPLICATIONS, CONTROLLER, PROJECTS } from "../../application/names.ts";
 import type { KubeObject } from "../../resource/object.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
@@ -7,7 +7,12 @@ const READ = ["get", "list", "watch"];
 const rule = (group: string, resources: string[], verbs: string[]) => ({ apiGroups: [group], resources, verbs });
 
 const WHERE_APPLICATIONS_ARE = [
-  rule(APPLICATIONS.group, [APPLICATIONS.plural], [...READ, "patch", "update"]),
+  rule(APPLICATIONS.group, [APPLICATIONS.plural], [...READ, "create", "patch", "update", "delete"]),
+  rule(
+    APPLICATION_SETS.group,
+    ["", "/status", "/finalizers"].map((part) => APPLICATION_SETS.plural + part),
+    [...READ, "patch", "update"],
+  ),
   rule("", ["events"], ["create"]),
   // Each Application's record and lock, and in the first namespace the credentials and the replicas' Leases too.
   rule("", ["secrets"], [...READ, "create", "patch", "update", "delete"]),

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import pLimit from "p-limit";
-import type { Application } from "../../application/application.ts";
-import { APPLICATIONS, CONTROLLER } from "../../application/names.ts";
+import { CONTROLLER } from "../../application/names.ts";
 import { unlessAborted } from "../../cluster/abort.ts";
 import type { Cluster, Endpoint } from "../../cluster/cluster.ts";
 import { formatApp } from "../../resource/app.ts";
@@ -9,7 +8,7 @@ import { SECOND } from "../../resource/duration.ts";
 import { messageOf } from "../../resource/errors.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import type { Log } from "../log.ts";
-import type { Telemetry } from "../ports.ts";
+import type { Subject, Telemetry } from "../ports.ts";
 
 const EVENTS: Endpoint = { group: "", version: "v1", kind: "Event", plural: "events" };
 
@@ -59,7 +58,7 @@ export function openEvents(cluster: Cluster, log: Log, onLost: () => void): Even
 }
 
 function eventOf(
-  { metadata: { name, namespace, uid } }: Application,
+  { apiVersion, kind, metadata: { name, namespace, uid } }: Subject,
   { type, reason, message }: Record<"type" | "reason" | "message", string>,
   now: number,
 ): KubeObject {
@@ -70,13 +69,7 @@ function eventOf(
     apiVersion: "v1",
     kind: EVENTS.kind,
     metadata: { name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${suffix}`, namespace },
-    involvedObject: {
-      apiVersion: `${APPLICATIONS.group}/${APPLICATIONS.version}`,
-      kind: APPLICATIONS.kind,
-      name,
-      namespace,
-      uid,
-    },
+    involvedObject: { apiVersion, kind, name, namespace, uid },
     type,
     reason,
     message: message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH - 1)}…` : message,

@@ -4,12 +4,11 @@ import { FairleadError } from "../../resource/errors.ts";
 import { at, digestOf, listAt, textAt } from "../../resource/json.ts";
 import { clusterAt, clustersOf, type KnownCluster, outOfScope } from "./clusters.ts";
 import type { Policy, PolicyReading } from "./config.ts";
-import type { Connections } from "./connections.ts";
-import { type Entry, ownerOf, readingOf, SECRET_TYPE } from "./entry.ts";
+import { type Data, type Entry, ownerOf, readingOf, SECRET_TYPE } from "./entry.ts";
 import { type Permissions, permissionsOf } from "./permissions.ts";
 import { type Project, projectNamed } from "./project.ts";
 import { type ProjectRepositories, repositoriesOf, type Trust, urlOf } from "./repositories.ts";
-import type { Charter, Settings } from "./settings.ts";
+import type { Address, Charter, CharterFor } from "./settings.ts";
 import { gateOf, type SyncWindow, syncWindowOf } from "./windows.ts";
 
 /** The settings at one moment. Lists are in the order of their names. */
@@ -19,6 +18,13 @@ export interface Snapshot extends PolicyReading {
   /** Those with the label of a type. */
   readonly secrets: readonly Entry[];
   readonly trust: Trust;
+  /** Of `argocd-cmd-params-cm`. */
+  readonly parameters?: Data;
+}
+
+/** Gives the way to a cluster, and a value that changes whenever that does. */
+export interface Targets<T> {
+  targetOf(cluster: KnownCluster, user: string | undefined): { target: T; identity: unknown };
 }
 
 /** What all Applications of a project share. */
@@ -30,7 +36,7 @@ interface Tenant extends Project {
 }
 
 /** A project is read when its first Application asks. */
-export function chartersOf(snapshot: Snapshot, connections: Connections): Settings["charterFor"] {
+export function chartersOf<T extends Address>(snapshot: Snapshot, connections: Targets<T>): CharterFor<T> {
   const tenants = new Map<string, Tenant>();
   return (application) => {
     const { policy, problem = "" } = snapshot;
@@ -38,17 +44,19 @@ export function chartersOf(snapshot: Snapshot, connections: Connections): Settin
     const name = textAt(application, "spec", "project") || "default";
     const tenant = tenants.get(name) ?? tenantOf(name, snapshot, policy);
     tenants.set(name, tenant);
-    const { namespace } = application.metadata;
-    if (namespace !== snapshot.namespace && !tenant.permissions.takesApplicationsIn(namespace)) {
-      const remedy = `Add it to sourceNamespaces of the AppProject ${name} in ${snapshot.namespace}`;
-      refuse(`the project ${name} takes no Applications from the namespace ${namespace}. ${remedy}`);
-    }
+    checkHome(application.metadata.namespace, tenant, snapshot);
     const notes = [...(problem ? [problem] : []), ...policy.unsupported, ...tenant.unsupported];
     return charterOf(application, tenant, policy, connections, [...notes, ...checkSources(application, tenant)]);
   };
 }
 
-function tenantOf(name: string, { namespace, projects, secrets, trust }: Snapshot, policy: Policy): Tenant {
+export function checkHome(namespace: string, { name, permissions }: Tenant, snapshot: Snapshot): void {
+  if (namespace === snapshot.namespace || permissions.takesApplicationsIn(namespace)) return;
+  const remedy = `Add it to sourceNamespaces of the AppProject ${name} in ${snapshot.namespace}`;
+  refuse(`the project ${name} takes no Applications from the namespace ${namespace}. ${remedy}`);
+}
+
+export function tenantOf(name: string, { namespace, projects, secrets, trust }: Snapshot, policy: Policy): Tenant {
   const project = projectNamed(name, projects, policy.globalProjects, namespace);
   const ofType = (type: string) => secrets.filter(({ labels }) => labels[SECRET_TYPE] === type);
   const own = ofType("repository").filter((secret) => ownerOf(secret) === name);
@@ -78,13 +86,13 @@ function checkSources({ spec }: Application, { repositories }: Tenant): string[]
   return [...new Set(unsupported)];
 }
 
-function charterOf(
+function charterOf<T extends Address>(
   application: Application,
   tenant: Tenant,
   policy: Policy,
-  connections: Connections,
+  connections: Targets<T>,
   unsupported: readonly string[],
-): Charter {
+): Charter<T> {
   const { permissions, repositories } = tenant;
   const field = (name: string) => textAt(application, "spec", "destination", name) ?? "";
   const namespace = field("namespace");

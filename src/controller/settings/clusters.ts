@@ -18,6 +18,8 @@ export interface KnownCluster {
   readonly secret?: Entry;
 }
 
+export class UnknownClusterError extends FairleadError {}
+
 const OWN_NAME = "in-cluster";
 const OWN: KnownCluster = {
   server: IN_CLUSTER,
@@ -34,7 +36,7 @@ export function clustersOf(project: string, secrets: readonly Entry[]): KnownClu
   return [...visible.map(knownCluster), OWN];
 }
 
-function knownCluster(secret: Entry): KnownCluster {
+export function knownCluster(secret: Entry): KnownCluster {
   const { data } = secret;
   const [server, name] = [serverOf(data.server), data.name?.trim() ?? ""];
   const namespaces = data.namespaces?.match(/[^\s,]+/g) ?? [];
@@ -58,7 +60,7 @@ export function clusterAt(
   const found = clusters.find((cluster) => cluster.server === address);
   if (found) return found;
   const remedy = "Register it with a Secret that is labelled argocd.argoproj.io/secret-type: cluster";
-  throw new FairleadError("input", `The project ${project} knows no cluster ${name || address}. ${remedy}.`);
+  throw new UnknownClusterError("input", `The project ${project} knows no cluster ${name || address}. ${remedy}.`);
 }
 
 function addressOfName(name: string, clusters: readonly KnownCluster[]): string | undefined {

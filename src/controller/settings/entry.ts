@@ -6,12 +6,17 @@ import { problemOf, withoutNulls } from "../../source/validation.ts";
 
 export const SECRET_TYPE = "argocd.argoproj.io/secret-type";
 
+const COPIES =
+  /^(kubectl\.kubernetes\.io\/last-applied-configuration|kapp\.k14s\.io\/original.*|objectset\.rio\.cattle\.io\/applied)$/;
+
 export type Data = Readonly<Record<string, string>>;
 
 /** What is kept of an AppProject, a ConfigMap or a Secret. */
 export interface Entry {
   readonly name: string;
   readonly labels: Labels;
+  /** Only a cluster's Secret keeps them, for templates. */
+  readonly annotations?: Labels;
   readonly spec?: unknown;
   /** A Secret's is decoded. */
   readonly data: Data;
@@ -24,7 +29,10 @@ export function entryOf(object: KubeObject): Entry {
   const isSecret = object.kind === "Secret";
   const decoded = (value: unknown) => Buffer.from(String(value ?? ""), isSecret ? "base64" : "utf8").toString();
   const data = Object.fromEntries(Object.entries(fieldsAt(object, "data")).map(([key, text]) => [key, decoded(text)]));
-  return { name, labels, spec: object.spec, data, digest: digestOf([object.spec, data, isSecret && uid]) };
+  // A tool's copy of the last manifest holds the Secret's values.
+  const told = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !COPIES.test(key));
+  const annotations = labels[SECRET_TYPE] === "cluster" ? Object.fromEntries(told) : undefined;
+  return { name, labels, annotations, spec: object.spec, data, digest: digestOf([object.spec, data, isSecret && uid]) };
 }
 
 /** Whether a Secret is for every project, or for this one. */

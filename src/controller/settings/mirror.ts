@@ -11,14 +11,17 @@ export interface Mirror {
   entries(): Entry[];
 }
 
-/** Keeps a collection in memory. A change to a status or an annotation is not told. */
+/** Keeps a collection in memory. Only a change to what an entry keeps is told. */
 export function mirror(cluster: Cluster, collection: Collection, onChange: () => void, signal: AbortSignal): Mirror {
   let entries = new Map<string, Entry>();
   let onListed = () => {};
   const firstList = new Promise<void>((resolve) => {
     onListed = resolve;
   });
-  const markOf = (name: string, from = entries) => toJson([from.get(name)?.digest, from.get(name)?.labels]);
+  const markOf = (name: string, from = entries) => {
+    const { digest, labels, annotations } = from.get(name) ?? {};
+    return toJson([digest, labels, annotations]);
+  };
 
   function take(event: WatchEvent): void {
     if (event.type === "listing") return;

@@ -10,6 +10,7 @@ import { CONFIG_MAP, type PolicyReading, readPolicy } from "./config.ts";
 import { Connections } from "./connections.ts";
 import { type Data, SECRET_TYPE } from "./entry.ts";
 import { type Mirror, mirror } from "./mirror.ts";
+import { outreachOf, PARAMETERS } from "./outreach.ts";
 import type { Settings } from "./settings.ts";
 import { MAIN_SECRET, REFERABLE, webhookSecretIn } from "./webhook-secret.ts";
 
@@ -53,6 +54,7 @@ function mirrorsOf(follow: (collection: Collection) => Mirror) {
     referable: follow({ api: SECRETS, labelSelector: REFERABLE }),
     mainSecret: named(SECRETS, MAIN_SECRET),
     config: named(CONFIG_MAPS, CONFIG_MAP),
+    parameters: named(CONFIG_MAPS, PARAMETERS),
     knownHosts: named(CONFIG_MAPS, "argocd-ssh-known-hosts-cm"),
     authorities: named(CONFIG_MAPS, "argocd-tls-certs-cm"),
   };
@@ -69,6 +71,7 @@ class LiveSettings implements Settings {
   readonly #mirrors: ReturnType<typeof mirrorsOf>;
   /** Defined while the settings are open. */
   #charterFor: Settings["charterFor"] | undefined;
+  #outreachFor: Settings["outreachFor"] | undefined;
   /** With the digest of the `argocd-cm` that it was read from. */
   #policy: PolicyReading & { readonly from?: string } = {};
   #problems: readonly string[] = [];
@@ -97,6 +100,11 @@ class LiveSettings implements Settings {
   readonly charterFor: Settings["charterFor"] = (application) => {
     if (!this.#charterFor) throw new FairleadError("failed", "The controller has stopped.");
     return this.#charterFor(application);
+  };
+
+  readonly outreachFor: Settings["outreachFor"] = (namespace, project) => {
+    if (!this.#charterFor || !this.#outreachFor) throw new FairleadError("failed", "The controller has stopped.");
+    return this.#outreachFor(namespace, project);
   };
 
   readonly webhookSecret: Settings["webhookSecret"] = (host) => this.#webhook(host).secret;
@@ -132,7 +140,7 @@ class LiveSettings implements Settings {
   }
 
   async #read(): Promise<void> {
-    const { projects, secrets, config, knownHosts, authorities } = this.#mirrors;
+    const { projects, secrets, config, parameters, knownHosts, authorities } = this.#mirrors;
     this.#isStale = false;
     const from = config.entries()[0]?.digest ?? "absent";
     if (from !== this.#policy.from) this.#policy = { ...(await readPolicy(dataOf(config), this.#policy.policy)), from };
@@ -142,9 +150,11 @@ class LiveSettings implements Settings {
       namespace: this.#options.namespace,
       projects: projects.entries(),
       secrets: secrets.entries(),
+      parameters: dataOf(parameters),
       trust: { knownHosts: dataOf(knownHosts).ssh_known_hosts, authorities: dataOf(authorities) },
     };
     this.#charterFor = chartersOf(snapshot, this.#connections);
+    this.#outreachFor = (namespace, project) => outreachOf(snapshot, namespace, project);
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew([snapshot, this.#webhook("github"), this.#webhook("gitlab")].flatMap((each) => each.problem ?? []));
   }

@@ -1,4 +1,5 @@
 import type { Application } from "../../application/application.ts";
+import type { ClusterFacts } from "../../appset/world.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
 import type { KindFilter } from "../../plan/exclusions.ts";
@@ -8,18 +9,32 @@ import type { RepositoryCredentials } from "../../source/render/source.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface Settings {
-  /** It sends no request, and throws a `FairleadError` that says why if the Application may not run at all. */
-  charterFor(application: Application): Charter;
+  readonly charterFor: CharterFor<Target>;
+  /** For an ApplicationSet in this namespace, whose template has this project. It throws as `charterFor` does. */
+  outreachFor(namespace: string, project: string): Outreach;
   /** The secret that a Git host signs its webhooks with. */
   webhookSecret(host: "github" | "gitlab"): string | undefined;
   close(): void;
 }
 
+/** It sends no request, and throws a `FairleadError` that says why if the Application may not run at all. */
+export type CharterFor<T extends Address> = (application: Application) => Charter<T>;
+
+/** What one ApplicationSet's generators may read. */
+export interface Outreach {
+  /** It changes whenever something below does. */
+  readonly digest: string;
+  readonly repositories: Repositories;
+  readonly clusters: readonly ClusterFacts[];
+  readonly hasStrictGlobs: boolean;
+  readonly pollEvery: number;
+}
+
 /** What one Application is given, and held to. */
-export interface Charter {
+export interface Charter<T extends Address = Target> {
   /** It changes whenever something below would behave differently for this Application. */
   readonly digest: string;
-  readonly target: Target;
+  readonly target: T;
   readonly repositories: Repositories;
   readonly config: Config;
   /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
@@ -29,10 +44,13 @@ export interface Charter {
   readonly unsupported: readonly string[];
 }
 
-/** The cluster that an Application deploys to. */
-export interface Target {
-  /** Its address as projects and exclusions name it. */
+export interface Address {
+  /** As projects and exclusions name it. */
   readonly server: string;
+}
+
+/** The cluster that an Application deploys to. */
+export interface Target extends Address {
   /** As the controller itself. All apps of a cluster get the very same one, until its Secret changes. */
   readonly reader: Cluster;
   /** As the project's service account for this destination. Without one, it is `reader`. */

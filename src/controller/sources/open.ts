@@ -1,5 +1,6 @@
 import { FairleadError } from "../../resource/errors.ts";
 import type { Log } from "../log.ts";
+import { TreeBrowser } from "./browser.ts";
 import { originsOf } from "./origins.ts";
 import { type Means, Rendering } from "./rendering.ts";
 import { during, ENDED } from "./sharing.ts";
@@ -25,6 +26,7 @@ export function openSources({ allowLocalRepos = false, pollEvery, timeLimit = 90
   return {
     subscribe: (onChange) => new SourceSubscription(means, onChange),
     readOnce: (recipe, signal) => during([signal, life.signal], (read) => readOnce(recipe, means, read.signal)),
+    browser: (onChange) => new TreeBrowser(means, onChange),
     pushed: ({ urls }) => stock.poll(urls),
     close() {
       life.abort(ENDED);
@@ -40,5 +42,5 @@ async function readOnce(recipe: Recipe, means: Means, life: AbortSignal): Promis
   await Promise.all(feeds.map((feed) => feed?.answered(since)));
   const pinned = pinsOf(origins, feeds) ?? ENDED;
   if (pinned instanceof FairleadError) throw pinned;
-  return new Rendering(recipe, pinned, means, life, { since, hard: false }).desired;
+  return new Rendering(recipe, pinned, means, life, { refresh: { since, hard: false } }).desired;
 }

@@ -40,7 +40,7 @@ export function originsOf({ sources, repositories }: Recipe, allowLocalRepos: bo
   throw refusal("The Application needs a source with a path or a chart.");
 }
 
-function originOf(source: Source, repositories: Repositories, allowLocalRepos: boolean): Origin {
+export function originOf(source: Source, repositories: Repositories, allowLocalRepos: boolean): Origin {
   const { repoURL, path, chart, ref, targetRevision, helm } = source;
   if (!repoURL) throw refusal("repoURL is missing.");
   const isChart = isChartSource(source);

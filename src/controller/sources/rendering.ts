@@ -2,9 +2,10 @@ import { digestOf } from "../../resource/json.ts";
 import { renderChecked, type Typed } from "../../source/render/render.ts";
 import type { Source } from "../../source/render/source.ts";
 import type { Log } from "../log.ts";
+import { Footprint, isTouched } from "./footprint.ts";
 import { merge } from "./merge.ts";
 import type { Desired, Recipe } from "./sources.ts";
-import type { Pinned, Refresh, Stock } from "./stock.ts";
+import type { Files, Pinned, Refresh, Stock } from "./stock.ts";
 import type { Workshop } from "./workshop.ts";
 
 /** What all readers have in common. */
@@ -18,15 +19,28 @@ export interface Means {
   readonly life: AbortSignal;
 }
 
+export interface Occasion {
+  readonly refresh?: Refresh;
+  /** Of the same recipe at other revisions. Its manifests stand if nothing that they came from has changed. */
+  readonly earlier?: Rendering;
+}
+
+interface Outcome {
+  readonly desired: Desired;
+  readonly files: readonly Files[];
+  readonly footprint: Footprint;
+}
+
 /** One rendering of a recipe, which holds its files until `life` aborts. */
 export class Rendering {
   readonly desired: Promise<Desired>;
   /** Digests of what it has asked of the recipe on the way: about the repositories that its files name, and the cluster. */
-  readonly #repositories = new Map<string, string>();
+  #repositories = new Map<string, string>();
   #capabilities: string | undefined;
+  #outcome: Outcome | undefined;
 
-  constructor(recipe: Recipe, pinned: readonly Pinned[], means: Means, life: AbortSignal, refresh?: Refresh) {
-    this.desired = this.#render(recipe, pinned, means, life, refresh);
+  constructor(recipe: Recipe, pinned: readonly Pinned[], means: Means, life: AbortSignal, occasion: Occasion) {
+    this.desired = this.#make(recipe, pinned, means, life, occasion);
   }
 
   /** Whether this recipe answers those questions in the same way. */
@@ -37,11 +51,37 @@ export class Rendering {
     return (await recipe.capabilities().then(digestOf, () => this.#capabilities)) === this.#capabilities;
   }
 
-  async #render(recipe: Recipe, pinned: readonly Pinned[], means: Means, signal: AbortSignal, refresh?: Refresh) {
-    const { name, namespace, project, config } = recipe;
+  async #make(
+    recipe: Recipe,
+    pinned: readonly Pinned[],
+    means: Means,
+    signal: AbortSignal,
+    { refresh, earlier }: Occasion,
+  ) {
     const files = await Promise.all(pinned.map((each) => means.stock.filesOf(each, signal, refresh)));
+    const inherited = earlier && (await this.#inherit(earlier, recipe, files));
+    this.#outcome = inherited ?? (await this.#render(recipe, pinned, files, means, signal));
+    return this.#outcome.desired;
+  }
+
+  async #inherit(earlier: Rendering, recipe: Recipe, files: readonly Files[]): Promise<Outcome | undefined> {
+    const outcome = earlier.#outcome;
+    if (!outcome || isTouched(outcome.footprint, recipe, outcome.files, files)) return undefined;
+    if (!(await earlier.holdsFor(recipe))) return undefined;
+    this.#repositories = earlier.#repositories;
+    this.#capabilities = earlier.#capabilities;
+    return { ...outcome, files, desired: { ...outcome.desired, revisions: files.map(({ revision }) => revision) } };
+  }
+
+  async #render(recipe: Recipe, pinned: readonly Pinned[], files: readonly Files[], means: Means, signal: AbortSignal) {
+    const { name, namespace, project, config } = recipe;
+    const footprint = new Footprint(files);
     const sources: readonly Source[] = pinned.map(({ origin }) => origin.source);
-    const access = { ...this.#noting(recipe), placeOf: (source: Source) => files[sources.indexOf(source)] };
+    const access = {
+      ...this.#noting(recipe),
+      witness: footprint,
+      placeOf: (source: Source) => files[sources.indexOf(source)],
+    };
     const context = {
       ...{ name, namespace, project, sources, signal },
       kustomizeBuildOptions: config.kustomizeBuildOptions,
@@ -56,7 +96,7 @@ export class Rendering {
     for (const { origin } of pinned) {
       rendered.push(await means.workshop.render(origin, context, access, (each) => renderChecked(origin.source, each)));
     }
-    return {
+    const desired = {
       ...merge(
         rendered.map(({ manifests }) => manifests),
         namespace,
@@ -64,6 +104,7 @@ export class Rendering {
       revisions: files.map(({ revision }) => revision),
       types: rendered.map(({ type }) => type),
     };
+    return { desired, files, footprint };
   }
 
   #noting(recipe: Recipe): Recipe["repositories"] {

@@ -1,3 +1,4 @@
+import type { World } from "../../appset/world.ts";
 import type { Manifest } from "../../resource/object.ts";
 import type { Capabilities, Source, SourceType } from "../../source/render/source.ts";
 import type { Config, Repositories } from "../settings/settings.ts";
@@ -12,6 +13,8 @@ export interface Recipe {
   readonly project: string;
   /** As the user wrote them, and not yet checked. */
   readonly sources: readonly Source[];
+  /** The annotation `manifest-generate-paths`. */
+  readonly generatePaths?: string;
   readonly repositories: Repositories;
   readonly config: Pick<Config, "kustomizeBuildOptions" | "pollEvery">;
   /** Called only for a chart. */
@@ -49,6 +52,18 @@ export interface Subscription {
   close(): void;
 }
 
+export interface BrowseOptions extends ReadOptions {
+  readonly repositories: Repositories;
+  readonly pollEvery: number;
+}
+
+/** One ApplicationSet's line to its repositories. */
+export interface Browser {
+  /** Runs `work`, and from then on follows just the revisions that it opened. Calls must not overlap. */
+  browse<T>(options: BrowseOptions, work: (open: World["tree"]) => Promise<T>): Promise<T>;
+  close(): void;
+}
+
 /** A push, as a Git host tells of it. */
 export interface Push {
   /** Any of the repository's addresses. */
@@ -61,6 +76,8 @@ export interface Sources {
   subscribe(onChange: () => void): Subscription;
   /** For an operation that names its own sources or revisions. Names are resolved afresh, and nothing is polled. */
   readOnce(recipe: Recipe, signal: AbortSignal): Promise<Desired>;
+  /** `onChange` is called when a revision that was opened has moved, failed or recovered. */
+  browser(onChange: () => void): Browser;
   pushed(push: Push): void;
   close(): void;
 }

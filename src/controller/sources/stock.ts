@@ -4,6 +4,7 @@ import { onAbort } from "../../cluster/abort.ts";
 import { FairleadError, messageOf } from "../../resource/errors.ts";
 import { identityOf } from "../../source/render/git/address.ts";
 import { checkOutInto } from "../../source/render/git/checkout.ts";
+import type { Listing } from "../../source/render/git/listing.ts";
 import { pullChart } from "../../source/render/helm/pull.ts";
 import type { Place } from "../../source/render/place.ts";
 import type { Workspace } from "../../source/render/workspace.ts";
@@ -14,7 +15,10 @@ import { Shared } from "./sharing.ts";
 import { backOff } from "./turns.ts";
 import type { Workshop } from "./workshop.ts";
 
-export type Files = Required<Place>;
+export interface Files extends Required<Place> {
+  /** A chart has none. */
+  readonly listing?: Listing;
+}
 
 /** A source with its revision settled. */
 export interface Pinned {
@@ -100,7 +104,7 @@ async function fill(folder: string, { origin, pin }: Pinned, workspace: Workspac
   if (origin.isChart) return pullChart({ ...source, targetRevision: pin.revision }, workspace, folder);
   workspace.alias(`${folder}/`, "");
   const wanted = { repoURL: source.repoURL, commit: pin.revision, ref: pin.ref };
-  return { root: folder, path: folder, revision: await checkOutInto(folder, wanted, workspace) };
+  return { root: folder, path: folder, ...(await checkOutInto(folder, wanted, workspace)) };
 }
 
 /** Shares a success for good, and a failure for a while, unless it is from before `since`. */

@@ -20,6 +20,8 @@ interface Following {
 }
 
 interface Attempt {
+  /** Of the recipe alone, and of that with its revisions. */
+  readonly recipeKey: string;
   readonly key: string;
   readonly life: AbortController;
   readonly rendering: Rendering;
@@ -77,13 +79,14 @@ export class SourceSubscription implements Subscription {
     }
     const { name, namespace, project, config } = recipe;
     const sources = origins.map(({ source, key }) => [source, key]);
-    const key = digestOf([name, namespace, project, config.kustomizeBuildOptions, sources, following.seen]);
+    const recipeKey = digestOf([name, namespace, project, config.kustomizeBuildOptions, sources, recipe.generatePaths]);
+    const key = `${recipeKey} ${following.seen}`;
     const last = this.#attempt;
     const mayStand =
       last?.key === key && !refresh?.hard && last.state !== "due" && !(refresh && last.state === "failed");
     const stands = mayStand && (await last.rendering.holdsFor(recipe));
     signal.throwIfAborted();
-    const attempt = stands && last === this.#attempt ? last : this.#begin(key, recipe, pinned, refresh);
+    const attempt = stands && last === this.#attempt ? last : this.#begin({ recipeKey, key }, recipe, pinned, refresh);
     const desired = await attempt.rendering.desired;
     this.#calm();
     return desired;
@@ -121,12 +124,19 @@ export class SourceSubscription implements Subscription {
     this.#tell();
   }
 
-  #begin(key: string, recipe: Recipe, pinned: readonly Pinned[], refresh: Refresh | undefined): Attempt {
-    if (key !== this.#attempt?.key) this.#calm();
-    this.#retire(this.#attempt);
+  #begin(
+    keys: Pick<Attempt, "recipeKey" | "key">,
+    recipe: Recipe,
+    pinned: readonly Pinned[],
+    refresh: Refresh | undefined,
+  ): Attempt {
+    const last = this.#attempt;
+    if (keys.key !== last?.key) this.#calm();
+    this.#retire(last);
+    const earlier = last?.recipeKey === keys.recipeKey && !refresh?.hard ? last.rendering : undefined;
     const life = lifeWithin(this.#life.signal);
-    const rendering = new Rendering(recipe, pinned, this.#means, life.signal, refresh);
-    const attempt: Attempt = { key, life, rendering, state: "standing" };
+    const rendering = new Rendering(recipe, pinned, this.#means, life.signal, { refresh, earlier });
+    const attempt: Attempt = { ...keys, life, rendering, state: "standing" };
     rendering.desired.catch(() => {
       attempt.state = "failed";
       if (attempt === this.#attempt) this.#retryLater();
@@ -172,6 +182,6 @@ export class SourceSubscription implements Subscription {
   }
 }
 
-function summaryOf(pinned: readonly Pinned[] | FairleadError): string {
+export function summaryOf(pinned: readonly Pinned[] | FairleadError): string {
   return pinned instanceof FairleadError ? pinned.message : pinned.map(({ pin }) => pin.revision).join(" ");
 }

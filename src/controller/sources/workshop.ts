@@ -20,7 +20,7 @@ export interface WorkshopOptions {
   readonly timeLimit: number;
 }
 
-type Access = Pick<Tenant, "forbids" | "credentialsFor" | "placeOf">;
+type Access = Pick<Tenant, "forbids" | "credentialsFor" | "placeOf" | "witness">;
 type Work<T> = (workspace: Workspace) => Promise<T>;
 
 const MAX_BYTES = 16 * 1024 * 1024;

@@ -1,6 +1,7 @@
 import { kindKeyOf } from "../../resource/identity.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import { type Context, type Finding, finding } from "../finding.ts";
+import { APPLICATION_SET } from "./application-set.ts";
 import { ARGO_ROLLOUTS } from "./argo-rollouts.ts";
 import { ARGO_WORKFLOWS } from "./argo-workflows.ts";
 import { CERT_MANAGER } from "./cert-manager.ts";
@@ -14,6 +15,7 @@ import { noStatus } from "./report.ts";
 /** By kind key. A CRD may allow anything, so each must accept any shape. */
 export const CUSTOM_JUDGES = new Map(
   Object.entries({
+    ...APPLICATION_SET,
     ...ARGO_ROLLOUTS,
     ...ARGO_WORKFLOWS,
     ...CERT_MANAGER,

@@ -28,7 +28,7 @@ export function ignorerOf(rules: readonly IgnoreRule[], jq?: PathFinder): Ignore
     for (const expression of rule.jqPathExpressions ?? []) jq?.check(expression, nameOf(expression, rule));
   }
   const matchers = rules.map((rule) => ({ rule, matches: matcherOf(rule) }));
-  return (declared, live) => {
+  return (declared, live, write) => {
     const ref = refOf(live);
     const matching = matchers.filter(({ matches }) => matches(ref)).map(({ rule }) => rule);
     if (matching.length === 0) return declared;
@@ -42,7 +42,7 @@ export function ignorerOf(rules: readonly IgnoreRule[], jq?: PathFinder): Ignore
     const managers = matching.flatMap((rule) => rule.managedFieldsManagers ?? []);
     const owned = ownedPaths(declared, live, ownershipOf(live, managers), ownershipOf(live));
     const ignored = { declared: [...selectedIn(declared), ...owned], live: selectedIn(live) };
-    const overlaid = overlay(declared, live, ignored);
+    const overlaid = overlay(declared, live, ignored, write === "replace");
     // A rule for all labels or annotations must not keep an app from stamping an object that it takes over.
     return overlaid === declared ? declared : withStampOf(declared, overlaid);
   };

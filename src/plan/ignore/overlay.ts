@@ -15,9 +15,10 @@ export function overlay(
   declared: KubeObject,
   live: KubeObject,
   ignored: { readonly declared: readonly Path[]; readonly live: readonly Path[] },
+  isReplaced = false,
 ): KubeObject {
   const ours = { value: declared, ignored: ignored.declared.flatMap((path) => narrowed(path, declared)) };
-  const place = { ownership: ownershipOf(live), isReplaced: false };
+  const place = { ownership: ownershipOf(live), isReplaced };
   return merge(ours, { value: live, ignored: ignored.live }, place) as KubeObject;
 }
 

@@ -13,6 +13,7 @@ export interface IgnoreRule {
 
 /**
  * The declared object with each ignored field that it declares as the live object has it, or left out where the live
- * object has none. It is the very same object if no rule touches it.
+ * object has none. It is the very same object if no rule touches it. For a write that replaces the object, it also has
+ * the ignored fields that only the live object has.
  */
-export type Ignorer = (declared: KubeObject, live: KubeObject) => KubeObject;
+export type Ignorer = (declared: KubeObject, live: KubeObject, write?: "apply" | "replace") => KubeObject;

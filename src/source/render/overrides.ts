@@ -1,7 +1,7 @@
 /** The `.argocd-source.yaml` files, by which a folder changes the options that it is rendered with. */
 import { join } from "node:path";
 import { FairleadError } from "../../resource/errors.ts";
-import { at, fieldsAt, isFields, toJson } from "../../resource/json.ts";
+import { at, isFields, mergePatch, toJson } from "../../resource/json.ts";
 import { parseYaml } from "../parse.ts";
 import { readText } from "../text.ts";
 import { kindOf } from "./place.ts";
@@ -23,17 +23,6 @@ export async function withOverrides(given: Source, folder: string, workspace: Wo
     for (const field of replaced(given, patch)) workspace.warn(`${file} replaces the ${field} that was given.`);
   }
   return source;
-}
-
-/** RFC 7386. */
-function mergePatch(target: unknown, patch: unknown): unknown {
-  if (!isFields(patch)) return patch;
-  const merged = new Map(Object.entries(fieldsAt(target)));
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) merged.delete(key);
-    else merged.set(key, mergePatch(merged.get(key), value));
-  }
-  return Object.fromEntries(merged);
 }
 
 /** A list is replaced whole, so one parameter in the file drops every one that the caller gave. */

@@ -1,6 +1,6 @@
 /** Where a source's files are, and how far a path may lead from there. */
-import { realpath, stat } from "node:fs/promises";
-import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { readlink, realpath, stat } from "node:fs/promises";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { FairleadError } from "../../resource/errors.ts";
 
 export interface Place {
@@ -32,6 +32,14 @@ export async function stepsOf(from: string, way: string): Promise<string[]> {
     steps.push(step);
   }
   return steps;
+}
+
+export async function confineLink(root: string, path: string): Promise<void> {
+  const [folder, target] = [dirname(path), await readlink(path)];
+  const what = `The symbolic link ${relative(root, path)}`;
+  await confine({ root, path }, resolve(folder, target), what);
+  // One that leads nowhere now may lead somewhere later, or for another process.
+  for (const step of await stepsOf(folder, target)) await confine({ root, path }, step, what);
 }
 
 /** A path that an option gives, starting at `from`. In a repository, an absolute one starts at its root. */

@@ -1,4 +1,5 @@
 import { FairleadError } from "../../resource/errors.ts";
+import { toJson } from "../../resource/json.ts";
 import { chooseType, typesAt } from "./detect.ts";
 import { renderDirectory } from "./directory.ts";
 import { fetchSource } from "./fetch.ts";
@@ -41,9 +42,12 @@ export async function renderChecked(source: Source, workspace: Workspace): Promi
 
 async function renderPlace(given: Source, place: Place, workspace: Workspace): Promise<Typed> {
   const types = await typesAt(place.path);
+  const witness = workspace.tenant?.witness;
+  witness?.reads(place.path);
   workspace.context.onDetect?.(types[0]);
   const source = await withOverrides(given, place.path, workspace);
   const { revision } = place;
+  if (toJson(source).includes("ARGOCD_APP_REVISION")) witness?.roams();
   const job = { repoURL: source.repoURL, place, workspace, expand: expanderFor(source, workspace.context, revision) };
   const type = chooseType(source, types, nameOf(place, place.path));
   switch (type) {

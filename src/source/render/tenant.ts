@@ -4,7 +4,18 @@ import type { Place } from "./place.ts";
 import type { Environment } from "./program.ts";
 import type { RepositoryCredentials, Source } from "./source.ts";
 
+/** Is told, before it happens, what a render takes besides its options. */
+export interface Witness {
+  /** A file or a whole folder, which need not exist. */
+  reads(path: string): void;
+  /** It may read anywhere in the repository, or use the commit's name. */
+  roams(): void;
+  /** Something from the network. This may throw to refuse it. */
+  fetches(url: string): void;
+}
+
 export interface Tenant {
+  readonly witness?: Witness;
   /** Where scratch folders go. */
   readonly folder: string;
   readonly allowLocalRepos: boolean;

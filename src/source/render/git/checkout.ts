@@ -1,11 +1,12 @@
-import { readdir, readlink, rm } from "node:fs/promises";
-import { join, relative, resolve } from "node:path";
+import { readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
-import { confine, kindOf, stepsOf } from "../place.ts";
+import { confineLink, kindOf } from "../place.ts";
 import type { Exit } from "../program.ts";
 import type { Workspace } from "../workspace.ts";
 import { type Checkout, CommitCache } from "./cache.ts";
 import { gitEnvironment } from "./environment.ts";
+import { type Listing, listingIn } from "./listing.ts";
 import {
   COMMIT,
   FULL_COMMIT,
@@ -45,19 +46,17 @@ export async function listRefs(repoURL: string, workspace: Workspace): Promise<R
   return refsIn(await git.run(["ls-remote", "--", git.url]));
 }
 
-/** Puts a tenant's commit in an empty folder, and gives its full name. `ref` is where it was seen. */
+/** Puts a tenant's commit in an empty folder, and gives its full name and its listing. `ref` is where it was seen. */
 export async function checkOutInto(
   folder: string,
   { repoURL, commit, ref }: { readonly repoURL: string; readonly commit: string; readonly ref?: string },
   workspace: Workspace,
-): Promise<string> {
+): Promise<{ revision: string; listing: Listing }> {
   const git = await gitFor(repoURL, workspace);
   const found = await fetchCommit(git, commit, folder, ref);
+  const listing = listingIn(await git.run(["ls-tree", "-r", "-t", "-z", "--long", found], folder));
   // A few kilobytes of objects can stand for a disk full of files.
-  const sizes = await git.run(["ls-tree", "-r", "-t", "--long", found], folder);
-  let bytes = 0;
-  for (const [, size] of sizes.matchAll(/^\S+ \S+ \S+ +(\d*)/gm)) bytes += Math.max(Number(size), 4096);
-  if (bytes <= MAX_TENANT_GIB * 2 ** 30) return unpack(git, found, folder);
+  if (listing.bytes <= MAX_TENANT_GIB * 2 ** 30) return { revision: await unpack(git, found, folder), listing };
   throw new FairleadError("input", `The files of ${git.url} take more than ${MAX_TENANT_GIB} GiB, which is the limit.`);
 }
 
@@ -105,11 +104,6 @@ async function checkLinks(root: string, folder: string): Promise<void> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
     if (entry.isDirectory()) await checkLinks(root, path);
-    if (!entry.isSymbolicLink()) continue;
-    const target = await readlink(path);
-    const what = `The symbolic link ${relative(root, path)}`;
-    await confine({ root, path }, resolve(folder, target), what);
-    // One that leads nowhere now may lead somewhere later, or for another process.
-    for (const step of await stepsOf(folder, target)) await confine({ root, path }, step, what);
+    if (entry.isSymbolicLink()) await confineLink(root, path);
   }
 }

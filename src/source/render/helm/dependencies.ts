@@ -18,6 +18,7 @@ export async function withDependencies({ place, workspace }: Job, passCredential
   for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
     const why = workspace.tenant?.forbids(location);
     if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
+    workspace.tenant?.witness?.fetches(location);
   }
   const copies = join(await workspace.scratch(), "copy");
   workspace.alias(copies + (place.root === undefined ? "" : place.root + sep), "");
@@ -25,6 +26,7 @@ export async function withDependencies({ place, workspace }: Job, passCredential
   for (const location of locations.filter((each) => each.startsWith(FILE))) {
     const path = location.slice(FILE.length);
     const folder = await confine(place, resolve(chart, path), `The dependency ${location}`);
+    workspace.tenant?.witness?.reads(folder);
     if (!isAbsolute(path) && (await kindOf(folder))) folders.add(folder);
   }
   // Each keeps its whole path, so that they find each other as before.

@@ -57,7 +57,7 @@ type Find = (entry: string) => Promise<string>;
 /** Each other source is fetched once, so that all its files are of one commit. */
 function finderFor({ place, workspace, expand }: Job): Find {
   const fetched = new Map<string, ReturnType<typeof fetchSource>>();
-  return async (entry) => {
+  const find: Find = async (entry) => {
     const [, ref, rest = ""] = /^\$(?!ARGOCD_APP_)([\w-]+)(?:\/(.*))?$/.exec(entry) ?? [];
     if (ref === undefined) return locate(place, place.path, expand(entry));
     const source = workspace.context.sources?.find((each) => each.ref === ref);
@@ -68,6 +68,11 @@ function finderFor({ place, workspace, expand }: Job): Find {
     if (other.root === undefined && rest === "") return other.path;
     const root = other.root ?? other.path;
     return confine({ ...other, root }, join(root, expand(rest)), entry);
+  };
+  return async (entry) => {
+    const path = await find(entry);
+    workspace.tenant?.witness?.reads(path);
+    return path;
   };
 }
 
@@ -92,6 +97,7 @@ async function fileArgument(text: string, name: string, workspace: Workspace): P
 }
 
 function urlArgument(url: string, workspace: Workspace): string {
+  workspace.tenant?.witness?.fetches(url);
   for (const secret of secretsOf(remoteOf(url))) workspace.hide(secret);
   // Helm reads the flag as a line of CSV.
   return `--values="${url.replaceAll('"', '""')}"`;

@@ -15,6 +15,7 @@ export function jsonnetFor(options: JsonnetOptions, job: Job): (file: string) =>
   const { place, workspace } = job;
   let setup: Promise<Setup> | undefined;
   return async (file) => {
+    workspace.tenant?.witness?.roams();
     setup ??= prepare(options, job);
     const { args, libraries } = await setup;
     await confineImports(place, file, libraries);

@@ -1,8 +1,9 @@
 /** The paths that Kustomize hands to Helm. Its own load restrictions do not cover them. */
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseYaml } from "../../parse.ts";
 import { itemsOf } from "../../saved.ts";
 import { fieldsNamed, textsUnder } from "../go-fields.ts";
+import { kindOf } from "../place.ts";
 
 const DEFAULT_HOME = "charts";
 const GENERATOR_FILES = ["chartHome", "configHome", "valuesFile", "additionalValuesFiles"];
@@ -19,15 +20,30 @@ export function chartFolders(kustomization: unknown): string[] {
   ];
 }
 
-/** What the chart generators among these configs read, from the kustomization that lists them. */
-export function generatorPaths(text: string, file: string): string[] {
+/** The repositories of a kustomization's charts that are not in its folder already. */
+export async function chartDownloads(kustomization: unknown, folder: string): Promise<string[]> {
+  const [home = DEFAULT_HOME] = textsUnder(kustomization, ["helmGlobals", "chartHome"]);
+  const urls = textsUnder(kustomization, ["helmChartInflationGenerator", "chartRepoUrl"]);
+  for (const chart of fieldsNamed(kustomization, "helmCharts").flat()) {
+    const [name = "", version] = ["name", "version"].map((field) => fieldsNamed(chart, field).map(String)[0]);
+    const kept = resolve(folder, home, version ? `${name}-${version}` : "", name);
+    if (!(await kindOf(kept))) urls.push(...textsUnder(chart, ["repo"]));
+  }
+  return urls;
+}
+
+export function chartGeneratorsIn(text: string, file: string): unknown[] {
   return parseYaml(text, file)
     .flatMap(itemsOf)
-    .filter((config) => textsUnder(config, ["kind"]).includes("HelmChartInflationGenerator"))
-    .flatMap((config) => [
-      ...GENERATOR_FILES.flatMap((field) => textsUnder(config, [field])),
-      ...foldersOf(config, textsUnder(config, ["chartHome"]), "name", "version"),
-    ]);
+    .filter((config) => textsUnder(config, ["kind"]).includes("HelmChartInflationGenerator"));
+}
+
+/** What a chart generator reads, from the kustomization that lists it. */
+export function generatorPaths(config: unknown): string[] {
+  return [
+    ...GENERATOR_FILES.flatMap((field) => textsUnder(config, [field])),
+    ...foldersOf(config, textsUnder(config, ["chartHome"]), "name", "version"),
+  ];
 }
 
 function foldersOf(chart: unknown, homes: readonly string[], nameField: string, versionField: string): string[] {

@@ -12,10 +12,11 @@ import { capabilitiesFor, type Job } from "../job.ts";
 import { OutputReading } from "../output.ts";
 import { confine, kindOf, nameOf } from "../place.ts";
 import type { KustomizeOptions, RenderContext } from "../source.ts";
+import type { Witness } from "../tenant.ts";
 import { editsFor } from "./edits.ts";
-import { loginsFor } from "./remotes.ts";
+import { loginsFor, repositoryOf } from "./remotes.ts";
 import { shadow } from "./shadow.ts";
-import { survey } from "./survey.ts";
+import { type Survey, survey } from "./survey.ts";
 
 export async function renderKustomization(given: KustomizeOptions, job: Job): Promise<Manifest[]> {
   const { place, workspace } = job;
@@ -23,8 +24,10 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   const file = (await kustomizationIn(place.path)) ?? place.path;
   const options = { ...given, components: await componentsOf(given, job) };
   const { patches = [], components } = options;
-  const { folders, remotes, mayHaveCharts } = await survey(place, { patches, components });
+  const found = await survey(place, { patches, components });
+  const { folders, remotes, mayHaveCharts } = found;
   const flags = await buildFlags(workspace.context);
+  if (workspace.tenant?.witness) tell(workspace.tenant.witness, found, flags);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
   const edits = editsFor(options, job.expand);
   const failure = `kustomize could not render ${nameOf(place, place.path)}`;
@@ -49,6 +52,15 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   workspace.relay("kustomize", exit);
   const reading = new OutputReading();
   return reading.finish(reading.takeOutput(workspace.outputOf(exit, failure), nameOf(place, file)));
+}
+
+function tell(witness: Witness, { folders, paths, remotes, downloads }: Survey, flags: readonly string[]): void {
+  for (const path of [...folders, ...paths]) witness.reads(path);
+  // A base that is not in the repository may also be a misspelt path.
+  for (const url of [...remotes.filter((base) => repositoryOf(base) || URL.canParse(base)), ...downloads])
+    witness.fetches(url);
+  // With plugins, or with no load restrictions, it can read what no survey finds.
+  if (flags.some((flag) => !flag.startsWith("--enable-helm"))) witness.roams();
 }
 
 async function componentsOf({ components = [], ignoreMissingComponents }: KustomizeOptions, { place }: Job) {

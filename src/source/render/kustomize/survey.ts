@@ -6,13 +6,17 @@ import { readText } from "../../text.ts";
 import { kustomizationIn } from "../detect.ts";
 import { textsUnder } from "../go-fields.ts";
 import { confine, kindOf, type Place } from "../place.ts";
-import { chartFolders, generatorPaths } from "./charts.ts";
+import { chartDownloads, chartFolders, chartGeneratorsIn, generatorPaths } from "./charts.ts";
 
 export interface Survey {
   /** The real path of each kustomization's folder. */
   readonly folders: readonly string[];
   /** The bases that are not in the repository. */
   readonly remotes: readonly string[];
+  /** Every path that a kustomization names. */
+  readonly paths: readonly string[];
+  /** Where files, and charts that the repository lacks, come from. */
+  readonly downloads: readonly string[];
   /** Also true if there is a remote base, which might. */
   readonly mayHaveCharts: boolean;
 }
@@ -35,19 +39,27 @@ const FILES = [
   ...["configMapGenerator", "secretGenerator"].flatMap((kind) => [`${kind}.files`, `${kind}.envs`, `${kind}.env`]),
 ];
 
+const isUrl = (entry: string): boolean => /^https?:\/\/\S+$/.test(entry);
+
 /** `additions` is what overrides will add to the first kustomization, in its shape. */
 export async function survey(place: Place, additions: unknown): Promise<Survey> {
   const first = await realpath(place.path);
   const folders = new Set([first]);
   const remotes: string[] = [];
+  const paths: string[] = [];
+  const downloads: string[] = [];
   let mayHaveCharts = false;
   for (const folder of folders) {
     const file = await kustomizationIn(folder);
     if (file === undefined) continue;
     const documents = [...parseYaml(await readText(file), file), ...(folder === first ? [additions] : [])];
     const entriesOf = (fields: readonly string[]) => fields.flatMap((field) => textsUnder(documents, field.split(".")));
-    const reach = (entry: string) =>
-      confine(place, isAbsolute(entry) ? entry : `${folder}/${entry}`, `${file}: ${entry}`);
+    const reach = (entry: string) => {
+      const path = isAbsolute(entry) ? entry : `${folder}/${entry}`;
+      paths.push(path);
+      return confine(place, path, `${file}: ${entry}`);
+    };
+    downloads.push(...entriesOf(FILES).filter(isUrl), ...(await chartDownloads(documents[0], folder)));
     // A generator's file may be written as key=path.
     for (const entry of entriesOf(FILES)) await Promise.all([entry, entry.replace(/^[^=]*=/, "")].map(reach));
     for (const entry of entriesOf(BASES)) {
@@ -59,16 +71,18 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
     if (place.root !== undefined) {
       for (const path of documents.flatMap(chartFolders)) await reach(path);
       for (const entry of entriesOf(["generators"])) {
-        for (const path of await pathsOfGenerator(entry, await reach(entry), file)) await reach(path);
+        const generators = await chartGeneratorsOf(entry, await reach(entry), file);
+        for (const path of generators.flatMap(generatorPaths)) await reach(path);
+        downloads.push(...textsUnder(generators, ["repo"]));
       }
     }
     mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
   }
-  return { folders: [...folders], remotes, mayHaveCharts: mayHaveCharts || remotes.length > 0 };
+  return { folders: [...folders], remotes, paths, downloads, mayHaveCharts: mayHaveCharts || remotes.length > 0 };
 }
 
 /** A generator's config is in a file, or is the entry itself. */
-async function pathsOfGenerator(entry: string, path: string, file: string) {
-  if ((await kindOf(path)) === "file") return generatorPaths(await readText(path), path);
-  return /[\n{]/.test(entry) ? generatorPaths(entry, file) : [];
+async function chartGeneratorsOf(entry: string, path: string, file: string): Promise<unknown[]> {
+  if ((await kindOf(path)) === "file") return chartGeneratorsIn(await readText(path), path);
+  return /[\n{]/.test(entry) ? chartGeneratorsIn(entry, file) : [];
 }

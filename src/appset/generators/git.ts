@@ -1,0 +1,63 @@
+import { posix } from "node:path";
+import { FairleadError } from "../../resource/errors.ts";
+import type { Fields } from "../../resource/json.ts";
+import { parseYaml } from "../../source/parse.ts";
+import { foldersIn, type Tree } from "../../source/tree.ts";
+import { folderMatcher, pathspecMatcher, strictMatcher } from "../../source/tree-patterns.ts";
+import { normalized } from "../names.ts";
+import type { Options } from "../spec.ts";
+import { elementsIn } from "./list.ts";
+
+type Git = Options<"git">;
+
+export interface Manner {
+  readonly isGo: boolean;
+  readonly hasStrictGlobs: boolean;
+}
+
+export async function gitParams(options: Git, tree: Tree, { isGo, hasStrictGlobs }: Manner): Promise<Fields[]> {
+  const pathOf = (folder: string, file?: string): Fields => pathParams(folder, file, options.pathParamPrefix, isGo);
+  if (options.directories.length > 0) {
+    const visible = foldersIn(tree).filter((folder) => !/(?:^|\/)\./.test(folder));
+    return chosen(visible, options.directories, folderMatcher).map((folder) => pathOf(folder));
+  }
+  const params: Fields[] = [];
+  for (const file of chosen(tree.files, options.files, hasStrictGlobs ? strictMatcher : pathspecMatcher)) {
+    // As in Argo CD, an empty file counts for its path, and only a file's first document is read.
+    const [document = {}] = parseYaml(await tree.read(file), file);
+    for (const element of elementsIn(document, file)) params.push({ ...element, ...pathOf(posix.dirname(file), file) });
+  }
+  return params;
+}
+
+export function checkGit({ directories, files }: Git): void {
+  if (directories.length + files.length === 0) throw new FairleadError("input", "it needs directories or files");
+}
+
+/** An exclusion wins wherever it stands. */
+function chosen(paths: readonly string[], patterns: Git["files"], matcherOf: typeof folderMatcher): string[] {
+  const rules = patterns.map(({ path, exclude }) => ({ exclude, matches: matcherOf(path) }));
+  return paths.filter((path) => {
+    const matching = rules.filter(({ matches }) => matches(path));
+    return matching.length > 0 && !matching.some(({ exclude }) => exclude);
+  });
+}
+
+function pathParams(folder: string, file: string | undefined, prefix: string | undefined, isGo: boolean): Fields {
+  const [basename, filename] = [posix.basename(folder), file && posix.basename(file)];
+  const names = {
+    ...{ basename, basenameNormalized: normalized(basename) },
+    ...(filename && { filename, filenameNormalized: normalized(filename) }),
+  };
+  const segments = folder.split("/");
+  if (isGo) {
+    const params = { path: { path: folder, ...names, segments } };
+    return prefix ? { [prefix]: params } : params;
+  }
+  const key = prefix ? `${prefix}.path` : "path";
+  return Object.fromEntries([
+    [key, folder],
+    ...Object.entries(names).map(([name, value]) => [`${key}.${name}`, value]),
+    ...segments.map((segment, index) => [`${key}[${index}]`, segment]),
+  ]);
+}

@@ -1,0 +1,126 @@
+import pLimit from "p-limit";
+import type { Application } from "../../application/application.ts";
+import { APPLICATIONS, isCascading } from "../../application/names.ts";
+import { hasStatus } from "../../cluster/api-error.ts";
+import type { Address } from "../../cluster/cluster.ts";
+import { formatApp } from "../../resource/app.ts";
+import { FairleadError } from "../../resource/errors.ts";
+import { digestOf } from "../../resource/json.ts";
+import { briefOf } from "../app/brief.ts";
+import { othersFinalizers } from "../app/departure.ts";
+import type { Services } from "../app/services.ts";
+import type { Subject } from "../ports.ts";
+import { UnknownClusterError } from "../settings/clusters.ts";
+import type { Write } from "./agenda.ts";
+import { shapeOf, withMetadata } from "./member.ts";
+import type { Trouble } from "./status.ts";
+
+/** Not the controller's own, since the time of this one's last write tells which statuses are outdated. */
+export const SET_MANAGER = "fairlead-applicationset";
+
+/** So few that syncs keep most of the connection. */
+const AT_ONCE = 8;
+
+type Verb = "Create" | "Update" | "Delete";
+
+/** Writes one set's Applications. A write that another has overtaken is no trouble, as the watch brings that one. */
+export class Clerk {
+  readonly #services: Omit<Services, "neighbours" | "lookouts">;
+  readonly #options: { readonly signal: AbortSignal; readonly fieldManager: string };
+  readonly #limit = pLimit(AT_ONCE);
+  /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
+  readonly #echoes = new Map<string, string>();
+  readonly #refusals = new Map<string, Trouble>();
+
+  constructor(services: Omit<Services, "neighbours" | "lookouts">, signal: AbortSignal) {
+    this.#services = services;
+    this.#options = { signal, fieldManager: SET_MANAGER };
+  }
+
+  get hasRefusals(): boolean {
+    return this.#refusals.size > 0;
+  }
+
+  /** Until this, a write that was refused is not sent again. */
+  forgetRefusals(): void {
+    this.#refusals.clear();
+  }
+
+  async write(set: Subject, { wanted, live }: Write): Promise<Trouble | undefined> {
+    const { name } = wanted.metadata;
+    const echoOf = (stored: Application): string => digestOf([shapeOf(wanted), shapeOf(stored)]);
+    if (live && this.#echoes.get(name) === echoOf(live)) return undefined;
+    const objection = this.#objectionTo(wanted);
+    if (objection)
+      return {
+        reason: "ApplicationValidationError",
+        message: `The Application ${name} could not run. ${objection.message}`,
+      };
+    return this.#attempt(set, live ? "Update" : "Create", wanted, async () => {
+      const stored = live
+        ? await this.revise(wanted)
+        : await this.#services.cluster.create(APPLICATIONS, wanted, this.#options);
+      this.#echoes.set(name, echoOf(stored as Application));
+    });
+  }
+
+  delete(set: Subject, leaver: Application, keepsObjects: boolean): Promise<Trouble | undefined> {
+    return this.#attempt(set, "Delete", leaver, async () => {
+      const { uid, name, finalizers } = leaver.metadata;
+      // With its cluster's Secret gone, the objects are out of reach, and the deletion would never end.
+      const spares = keepsObjects || this.#objectionTo(asLeaving(leaver)) instanceof UnknownClusterError;
+      if (spares && finalizers?.some(isCascading))
+        await this.revise(withMetadata(leaver, { finalizers: othersFinalizers(leaver) }));
+      await this.#services.cluster.delete(addressOf(leaver), { ...this.#options, uid });
+      this.#echoes.delete(name);
+    });
+  }
+
+  /** On condition that it is still at the version that it has. */
+  revise(application: Application): Promise<unknown> {
+    const { spec, metadata } = shapeOf(application);
+    const patch = [
+      { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion },
+      { op: "add", path: "/spec", value: spec },
+      ...Object.entries(metadata).map(([field, value]) => ({ op: "add", path: `/metadata/${field}`, value })),
+    ];
+    return this.#services.cluster.patch(addressOf(application), "json", patch, this.#options);
+  }
+
+  #objectionTo(application: Application): FairleadError | undefined {
+    try {
+      return void briefOf(application, this.#services.settings);
+    } catch (error) {
+      if (error instanceof FairleadError) return error;
+      throw error;
+    }
+  }
+
+  async #attempt(set: Subject, verb: Verb, { metadata: { name } }: Application, work: () => Promise<void>) {
+    const { telemetry, log } = this.#services;
+    const [key, done] = [`${verb} ${name}`, `${verb.toLowerCase()}d`];
+    if (this.#refusals.has(key)) return this.#refusals.get(key);
+    try {
+      await this.#limit(work);
+      const message = `The Application ${name} was ${done}.`;
+      telemetry.event(set, "Normal", `${verb}d`, message);
+      log({ level: "info", applicationSet: formatApp(set.metadata), message });
+    } catch (error) {
+      if (hasStatus(error, 404, 409)) return undefined;
+      if (!(error instanceof FairleadError)) throw error;
+      this.#refusals.set(key, {
+        reason: `${verb}ApplicationError`,
+        message: `The Application ${name} could not be ${done}: ${error.message}`,
+      });
+    }
+    return this.#refusals.get(key);
+  }
+}
+
+function addressOf({ metadata: { name, namespace } }: Application): Address {
+  return { api: APPLICATIONS, namespace, name };
+}
+
+function asLeaving(application: Application): Application {
+  return withMetadata(application, { deletionTimestamp: application.metadata.creationTimestamp });
+}

@@ -1,0 +1,92 @@
+/** A set's status, in Argo CD's shape. Pure. */
+import type { Application } from "../../application/application.ts";
+import { APPLICATIONS } from "../../application/names.ts";
+import type { SetError } from "../../appset/problem.ts";
+import { firstFew } from "../../resource/errors.ts";
+import { listAt, textAt } from "../../resource/json.ts";
+import { timestampOf } from "../app/pace.ts";
+import { MOST_LISTED } from "../app/results.ts";
+import { worded } from "../app/wording.ts";
+import type { Subject } from "../ports.ts";
+import type { Agenda } from "./agenda.ts";
+
+export interface Trouble {
+  readonly reason:
+    | "ApplicationGenerationFromParamsError"
+    | "RenderTemplateParamsError"
+    | "ApplicationValidationError"
+    | `${"Create" | "Update" | "Delete"}ApplicationError`
+    | "DeletionWithheld";
+  readonly message: string;
+}
+
+const UP_TO_DATE = { reason: "ApplicationSetUpToDate", message: "Every Application is as the set says." };
+const GENERATED = { reason: "ParametersGenerated", message: "Every generator has given its parameters." };
+
+export function reasonFor({ path: [, field] }: Pick<SetError, "path">): Trouble["reason"] {
+  return String(field).startsWith("template") ? "RenderTemplateParamsError" : "ApplicationGenerationFromParamsError";
+}
+
+export function troublesOf(
+  { misfits, withheld, postponed }: Agenda,
+  failures: readonly (Trouble | undefined)[],
+): Trouble[] {
+  const troubles: Trouble[] = [
+    ...misfits.map(({ message }) => ({ reason: "ApplicationValidationError" as const, message })),
+    ...failures.flatMap((each) => each ?? []),
+  ];
+  // With nothing else wrong, what is postponed follows in a moment.
+  const message = withheld ?? (troubles.length > 0 ? postponed : undefined);
+  return message ? [...troubles, { reason: "DeletionWithheld", message }] : troubles;
+}
+
+function messageOfAll(troubles: readonly Trouble[]): string {
+  const [others, withheld] = [false, true].map((isWithheld) =>
+    troubles.filter(({ reason }) => (reason === "DeletionWithheld") === isWithheld).map(({ message }) => message),
+  );
+  return worded([...firstFew(others ?? [], 5), ...(withheld ?? [])].join("\n"));
+}
+
+export function statusOf(
+  set: Subject,
+  members: readonly Application[],
+  troubles: readonly Trouble[],
+  isGenerated: boolean,
+  now: number,
+) {
+  const [first] = troubles;
+  const message = first ? messageOfAll(troubles) : UP_TO_DATE.message;
+  const failure = { reason: "ErrorOccurred", message };
+  const condition = (type: string, holds: boolean, words: typeof UP_TO_DATE) => {
+    const status = holds ? "True" : "False";
+    const same = listAt(set, "status", "conditions").find(
+      (each) => textAt(each, "type") === type && textAt(each, "status") === status,
+    );
+    return { type, status, ...words, lastTransitionTime: textAt(same, "lastTransitionTime") ?? timestampOf(now) };
+  };
+  const sorted = members.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+  return {
+    conditions: [
+      condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : UP_TO_DATE),
+      condition("ParametersGenerated", isGenerated, isGenerated ? GENERATED : failure),
+      condition("ResourcesUpToDate", !first, first ? failure : UP_TO_DATE),
+    ],
+    health: { status: first ? "Degraded" : "Healthy", message },
+    resources: sorted.slice(0, MOST_LISTED).map(resourceOf),
+    resourcesCount: members.length,
+  };
+}
+
+function resourceOf({ metadata: { name, namespace }, status }: Application) {
+  const { group, version, kind } = APPLICATIONS;
+  const health = textAt(status, "health", "status");
+  return {
+    group,
+    version,
+    kind,
+    namespace,
+    name,
+    status: textAt(status, "sync", "status"),
+    health: health ? { status: health } : undefined,
+  };
+}

@@ -1,0 +1,12 @@
+import { finding, type Judge } from "../finding.ts";
+import { conditionOf, quote } from "../signals.ts";
+import { noStatus } from "./report.ts";
+
+/** It names no generation. A try follows every change at once, so an error from before clears within the grace. */
+const judgeSet: Judge = (set, context) => {
+  const error = conditionOf(set, "ErrorOccurred", "True");
+  if (error) return finding("Degraded", set, "cannot keep its Applications as it says", { evidence: quote(error) });
+  return conditionOf(set, "ResourcesUpToDate", "True") ? finding("Ready", set, "is ready") : noStatus(set, context);
+};
+
+export const APPLICATION_SET: Readonly<Record<string, Judge>> = { "argoproj.io/ApplicationSet": judgeSet };
