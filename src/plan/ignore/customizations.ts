@@ -39,6 +39,6 @@ function patternOf(suffix: string, name: string): string {
     const spelling = (SPLIT_PREFIX + suffix).replace(/\.(?=[^.]*$)/, "_");
     throw new FairleadError("input", `${name} needs _ between the group and the kind. Write ${spelling}.`);
   }
-  if (/^[^_]+(_[^_]+)?$/.test(suffix)) return suffix === "all" ? "*/*" : suffix.replace("_", "/");
+  if (/^([^_]*_)?[^_]+$/.test(suffix)) return suffix === "all" ? "*/*" : suffix.replace(/^_/, "").replace("_", "/");
   throw new FairleadError("input", `${name} must end in group_Kind, or in Kind alone for the core group.`);
 }
