@@ -13,7 +13,7 @@ const MAY_IMPORT = {
   appset: ["resource", "source", "application"],
   sync: [...ENGINE, "application"],
   controller: [...ENGINE, "application", "appset", "sync"],
-  check: [...ENGINE, "application", "appset", "controller"],
+  check: [...ENGINE, "application", "appset", "sync", "controller"],
   view: [...ENGINE, "application", "sync", "text"],
   text: [],
   sandbox: ["resource", "cluster"],

@@ -1,4 +1,5 @@
 export * from "./application/public.ts";
+export * from "./check/public.ts";
 export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
 export * from "./controller/public.ts";
 export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";

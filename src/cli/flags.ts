@@ -1,7 +1,14 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { addSourceFlags, type SourceFlags } from "./source-flags.ts";
 
-const FORMATS = ["text", "json", "mermaid"] as const;
+const FORMATS = ["text", "json", "mermaid", "markdown", "yaml"] as const;
+
+/** The formats that only some commands have. */
+export const COMMANDS_WITH: Partial<Record<Format, readonly string[]>> = {
+  mermaid: ["plan"],
+  markdown: ["check"],
+  yaml: ["appset generate", "install"],
+};
 
 export type Format = (typeof FORMATS)[number];
 
@@ -43,7 +50,10 @@ export function addGlobalFlags(program: Command): Command {
     .option("--as-group <group>", "a group to impersonate; may be repeated", collect)
     .option("--as-uid <uid>", "the UID to impersonate")
     .addOption(
-      new Option("-o, --output <format>", "the result's format; mermaid is for plan")
+      new Option(
+        "-o, --output <format>",
+        "the result's format; mermaid is for plan, markdown for check, yaml for manifests",
+      )
         .choices(FORMATS)
         .argParser(format),
     );
@@ -72,6 +82,11 @@ export function addHealthFlags(command: Command): Command {
   return command
     .option("--config <file>", "an argocd-cm ConfigMap, whose Lua health checks win over the built-in rules")
     .option("--health-dir <dir>", "a folder of Lua health checks, as GROUP/KIND/health.lua");
+}
+
+export function addSettingsFlag(command: Command): Command {
+  const description = "argocd-cm, projects or cluster Secrets, as kubectl prints them; may be repeated";
+  return command.option("--config <file>", description, collect);
 }
 
 /** kubectl reads `-n=x` as `-n x`, where commander takes the value to be `=x`. */

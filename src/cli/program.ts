@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { declareApp } from "./commands/app.ts";
+import { declareAppSet } from "./commands/appset.ts";
+import { declareCheck } from "./commands/check.ts";
 import { declareCompletion } from "./commands/completion.ts";
 import { declareController } from "./commands/controller.ts";
 import { declareDelete } from "./commands/delete.ts";
@@ -16,7 +18,7 @@ import { declareSync } from "./commands/sync.ts";
 import { declareTerraform } from "./commands/terraform.ts";
 import { declareUi } from "./commands/ui.ts";
 import { declareWhy } from "./commands/why.ts";
-import { addGlobalFlags, type GlobalFlags } from "./flags.ts";
+import { addGlobalFlags, COMMANDS_WITH, type GlobalFlags } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
 import type { Terminal } from "./terminal.ts";
 import { VersionedProgram, visibleGlobalOptions } from "./version.ts";
@@ -33,6 +35,8 @@ const COMMANDS = [
   declareRollback,
   declareDelete,
   declareApp,
+  declareAppSet,
+  declareCheck,
   declareUi,
   declareController,
   declareInstall,
@@ -55,9 +59,11 @@ export function createProgram(terminal: Terminal, perform: Perform): Command {
       outputError: () => {},
     })
     .hook("preAction", (root, command) => {
-      if (root.opts<GlobalFlags>().output === "mermaid" && command.name() !== "plan") {
-        command.error("only plan has -o mermaid");
-      }
+      const { output = "text" } = root.opts<GlobalFlags>();
+      const commands = COMMANDS_WITH[output];
+      const name = command.parent === root ? command.name() : `${command.parent?.name()} ${command.name()}`;
+      if (!commands || commands.includes(name)) return;
+      command.error(`only ${commands.join(" and ")} ${commands.length > 1 ? "have" : "has"} -o ${output}`);
     });
   addGlobalFlags(program);
   for (const declare of COMMANDS) declare(program, perform);

@@ -19,9 +19,14 @@ export function parseManifests(text: string, file: string): Manifest[] {
 
 /** The documents in YAML or JSON text, of any shape. Empty ones are left out. */
 export function parseYaml(text: string, file: string): unknown[] {
+  return parseOutlines(text, file).map(({ value }) => value);
+}
+
+/** The same, with their lines. */
+export function parseOutlines(text: string, file: string): Outline[] {
   const reading = new Reading();
   reading.countBytes({ file }, Buffer.byteLength(text));
-  return reading.finish(Array.from(documentsIn(text, file, reading), ({ outline }) => outline.value));
+  return reading.finish(Array.from(documentsIn(text, file, reading), ({ outline }) => outline));
 }
 
 /** Copies of objects that were made in code, checked as those in a file are. Each origin is `objects[index]`. */

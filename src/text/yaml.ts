@@ -25,3 +25,8 @@ export function yamlOf(value: unknown): string {
     replacer: withVisibleWhitespace,
   });
 }
+
+/** YAML for a program to read. */
+export function exactYamlOf(value: unknown): string {
+  return dump(value, { schema: SCHEMA, lineWidth: -1, noRefs: true });
+}

@@ -1,8 +1,8 @@
-import { dump } from "js-yaml";
 import manifest from "../../../package.json" with { type: "json" };
 import { installManifests } from "../../index.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
+import { printManifests } from "../manifests.ts";
 
 export interface InstallFlags {
   readonly image?: string;
@@ -13,10 +13,8 @@ export interface InstallFlags {
 export function install(
   namespaces: readonly string[] | undefined,
   { image = `fairlead:${manifest.version}`, destination, crds }: InstallFlags,
-  { globals, terminal }: Invocation,
+  invocation: Invocation,
 ): number {
-  const items = installManifests({ image, namespaces, destinations: destination, crds });
-  if (globals.output === "json") terminal.printJson({ apiVersion: "v1", kind: "List", items });
-  else terminal.write(items.map((item) => dump(item, { noRefs: true, lineWidth: -1 })).join("---\n"));
+  printManifests(installManifests({ image, namespaces, destinations: destination, crds }), invocation);
   return EXIT.done;
 }

@@ -14,7 +14,7 @@ export interface Account {
 /** In characters. Together they fit in a pull request's comment, which GitHub limits to 65,536. */
 const ROOM = { cause: 10_000, details: 10_000, diff: 40_000 };
 
-function escaped(line: Line): string {
+export function escaped(line: Line): string {
   return paint({ ...line, depth: 0 }, false).replace(/[\\`*_[\]<>&#@~|!$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
 
@@ -29,7 +29,7 @@ function fenced(language: string, lines: readonly Line[], room: number): string 
   return `${fence}${language}\n${kept}${rest}\n${fence}`;
 }
 
-function folded(summary: string, body: string, isOpen: boolean): string {
+export function folded(summary: string, body: string, isOpen: boolean): string {
   return `<details${isOpen ? " open" : ""}><summary>${summary}</summary>\n\n${body}\n\n</details>`;
 }
 

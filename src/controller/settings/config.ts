@@ -75,7 +75,7 @@ export async function readPolicy(data: Data, last?: Policy): Promise<PolicyReadi
   }
 }
 
-async function policyOf(data: Data, last: Policy | undefined): Promise<Policy> {
+export async function policyOf(data: Data, last?: Policy): Promise<Policy> {
   const digest = digestOf(Object.fromEntries(Object.entries(data).filter(([key]) => CONFIG_KEYS.test(key))));
   const is = (key: string, word: string) => data[key]?.trim() === word;
   const [globals = []] = parseYaml(data.globalProjects ?? "", `${CONFIG_MAP}: globalProjects`);

@@ -38,16 +38,14 @@ export type ProjectSpec = z.infer<typeof SPEC>;
 /** To ignore one of these would deploy what the project means to keep out. */
 const UNENFORCED = ["signatureKeys", "sourceIntegrity"];
 
-/** The one that Argo CD creates when it starts. */
-const BUILT_IN_DEFAULT = {
-  name: "default",
-  labels: {},
-  spec: {
-    sourceRepos: ["*"],
-    destinations: [{ server: "*", namespace: "*" }],
-    clusterResourceWhitelist: [{ group: "*", kind: "*" }],
-  },
+export const PERMISSIVE = {
+  sourceRepos: ["*"],
+  destinations: [{ server: "*", namespace: "*" }],
+  clusterResourceWhitelist: [{ group: "*", kind: "*" }],
 };
+
+/** The one that Argo CD creates when it starts. */
+const BUILT_IN_DEFAULT = { name: "default", labels: {}, spec: PERMISSIVE };
 
 /** An item of `globalProjects` in `argocd-cm`. */
 export interface GlobalProject {

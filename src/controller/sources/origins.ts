@@ -22,7 +22,10 @@ export interface Origin {
   readonly key: string;
 }
 
-export function originsOf({ sources, repositories }: Recipe, allowLocalRepos: boolean): Origin[] {
+export function originsOf(
+  { sources, repositories }: Pick<Recipe, "sources" | "repositories">,
+  allowLocalRepos: boolean,
+): Origin[] {
   const origins = sources.map((given, index) => {
     const label = sources.length > 1 ? `Source ${index + 1}` : "The source";
     const source = checkSource(given, label);

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { FairleadError } from "../../resource/errors.ts";
-import { isFields } from "../../resource/json.ts";
+import { isFields, type Path } from "../../resource/json.ts";
 import { formatPath } from "../objects.ts";
 import { withoutNulls } from "../validation.ts";
 import type { Source } from "./source.ts";
@@ -67,16 +67,19 @@ const SOURCE = z.strictObject({
 export function checkSource(value: unknown, label: string): Source {
   const result = SOURCE.safeParse(withoutNulls(value));
   if (result.success) return result.data;
-  throw new FairleadError("input", result.error.issues.map((issue) => `${label}: ${describe(issue)}`).join("\n"));
+  const lines = flawsOfSource(value).map(({ path, problem }) => `${label}: ${formatPath(path) || "it"} ${problem}.`);
+  throw new FairleadError("input", lines.join("\n"));
 }
 
-function describe(issue: z.core.$ZodIssue): string {
-  const path = issue.path.map((step) => (typeof step === "number" ? step : String(step)));
-  if (issue.code === "unrecognized_keys") {
-    return `${issue.keys.map((key) => formatPath([...path, key])).join(", ")} is not supported.`;
-  }
-  const field = formatPath(path) || "it";
-  return issue.code === "invalid_type" ? `${field} must be of type ${issue.expected}.` : `${field} is not valid.`;
+/** Each problem reads on from its field's name. */
+export function flawsOfSource(value: unknown): { path: Path; problem: string }[] {
+  return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
+    const path = issue.path.map((step) => (typeof step === "number" ? step : String(step)));
+    if (issue.code === "unrecognized_keys") {
+      return issue.keys.map((key) => ({ path: [...path, key], problem: "is not supported" }));
+    }
+    return { path, problem: issue.code === "invalid_type" ? `must be of type ${issue.expected}` : "is not valid" };
+  });
 }
 
 /** Whether options say nothing, as `directory: {recurse: false}` does. */

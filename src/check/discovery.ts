@@ -1,0 +1,116 @@
+/** Finds, with nothing rendered, Argo CD's objects in a repository and the folders that would give more. */
+import { posix } from "node:path";
+import { FairleadError } from "../resource/errors.ts";
+import { groupBy } from "../resource/group.ts";
+import { at } from "../resource/json.ts";
+import type { Manifest } from "../resource/object.ts";
+import { KUSTOMIZATIONS } from "../source/folders.ts";
+import { parseManifests, parseOutlines } from "../source/parse.ts";
+import { textsUnder } from "../source/render/go-fields.ts";
+import { ancestorsOf, type Tree } from "../source/tree.ts";
+import { objectsInKustomization, objectsInValues } from "./embedded.ts";
+import type { Finding } from "./report.ts";
+import { identityOf, inRole, MENTION, roleOf, seemsToDeclareApps } from "./subjects.ts";
+
+export interface Discovery {
+  /** As their files have them. */
+  readonly written: readonly Manifest[];
+  /** Kustomizations that nothing includes, and charts, which hold Applications, sets or projects. */
+  readonly kustomizations: readonly string[];
+  readonly charts: readonly string[];
+  readonly unread: readonly Finding[];
+}
+
+interface Kustomization {
+  /** These are from the repository's root. */
+  readonly includes: readonly string[];
+  readonly patches: readonly string[];
+  readonly isComponent: boolean;
+  readonly objects: readonly Manifest[];
+}
+
+const DATA_FILE = /\.(?:ya?ml|json)$/i;
+
+export async function discover(tree: Tree, signal: AbortSignal): Promise<Discovery> {
+  const files = new Set(tree.files);
+  const kustomizations = new Map<string, Kustomization>();
+  const charts = new Set<string>();
+  const written: Manifest[] = [];
+  const unread: Finding[] = [];
+  for (const file of tree.files) {
+    signal.throwIfAborted();
+    const isKustomization = KUSTOMIZATIONS.includes(posix.basename(file));
+    if (!isKustomization && !DATA_FILE.test(file)) continue;
+    let text: string | undefined;
+    try {
+      text = await tree.read(file);
+      const chart = chartWithTemplate(file, files);
+      if (isKustomization) kustomizations.set(posix.dirname(file), kustomizationOf(text, file));
+      else if (chart === undefined) written.push(...(MENTION.test(text) ? subjectsIn(text, file) : []));
+      else if (seemsToDeclareApps(text)) charts.add(chart);
+    } catch (error) {
+      if (!(error instanceof FairleadError)) throw error;
+      // Any other file that matters shows when the app that has it is rendered.
+      if (text && seemsToDeclareApps(text)) unread.push({ type: "broken", message: error.message, origin: { file } });
+    }
+  }
+  const patches = new Set([...kustomizations.values()].flatMap((each) => each.patches));
+  // A patch is no object, but it is often all that a repository has of argocd-cm.
+  const whole = written.filter((each) => !patches.has(each.origin.file) || each.object.kind === "ConfigMap");
+  const holders = new Set(inRole(whole, "application", "set", "project").map(({ origin }) => origin.file));
+  return {
+    written: [...withoutAlternatives(whole), ...[...kustomizations.values()].flatMap(({ objects }) => objects)],
+    kustomizations: topsAbove(holders, kustomizations),
+    charts: [...charts],
+    unread,
+  };
+}
+
+/** In a file of manifests, or of a chart's values. */
+export function subjectsIn(text: string, file: string): Manifest[] {
+  const outlines = parseOutlines(text, file);
+  const isValues = outlines.every(({ value }) => at(value, "kind") === undefined);
+  if (isValues) return outlines.flatMap((outline) => objectsInValues(outline, file));
+  return parseManifests(text, file).filter(roleOf);
+}
+
+function chartWithTemplate(file: string, files: ReadonlySet<string>): string | undefined {
+  return ancestorsOf(file)
+    .filter((folder) => posix.basename(folder) === "templates")
+    .map(posix.dirname)
+    .find((folder) => files.has(posix.join(folder, "Chart.yaml")));
+}
+
+function kustomizationOf(text: string, file: string): Kustomization {
+  const [outline] = parseOutlines(text, file);
+  const entriesOf = (...fields: string[]) => fields.flatMap((field) => textsUnder(outline?.value, field.split(".")));
+  const pathsOf = (...fields: string[]) =>
+    entriesOf(...fields).map((entry) => posix.join(posix.dirname(file), entry, "."));
+  const inline = entriesOf("patches.patch", "patchesStrategicMerge").filter((patch) => /kind: *ConfigMap/.test(patch));
+  const patched = inline
+    .flatMap((patch) => subjectsIn(patch, file))
+    .map(({ object }) => ({ object, origin: { file } }));
+  return {
+    includes: pathsOf("resources", "bases", "components"),
+    patches: pathsOf("patches.path", "patchesStrategicMerge"),
+    isComponent: at(outline?.value, "kind") === "Component",
+    objects: [...(outline ? objectsInKustomization(outline, file) : []), ...patched],
+  };
+}
+
+/** The outermost kustomizations that lead to these files. */
+function topsAbove(files: ReadonlySet<string>, kustomizations: ReadonlyMap<string, Kustomization>): string[] {
+  const links = [...kustomizations].flatMap(([folder, { includes }]) => includes.map((path) => ({ folder, path })));
+  const includers = groupBy(links, ({ path }) => path);
+  const reached = new Set(files);
+  for (const path of reached) for (const { folder } of includers.get(path) ?? []) reached.add(folder);
+  return [...reached].filter((path) => kustomizations.get(path)?.isComponent === false && !includers.has(path));
+}
+
+/** Beside a `values.yaml`, a file that has the same object is for another occasion, such as the first boot. */
+function withoutAlternatives(manifests: readonly Manifest[]): Manifest[] {
+  const keyOf = (manifest: Manifest) => `${posix.dirname(manifest.origin.file)} ${identityOf(manifest)}`;
+  const isMain = ({ origin }: Manifest) => posix.basename(origin.file) === "values.yaml";
+  const main = new Set(manifests.filter(isMain).map(keyOf));
+  return manifests.filter((manifest) => isMain(manifest) || !main.has(keyOf(manifest)));
+}

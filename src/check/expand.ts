@@ -1,0 +1,72 @@
+import type { Application } from "../application/application.ts";
+import { generate } from "../appset/generate.ts";
+import { SetError, UnsupportedError } from "../appset/problem.ts";
+import { ignoreRulesOf } from "../appset/spec.ts";
+import type { Revision, World } from "../appset/world.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { digestOf, type Path } from "../resource/json.ts";
+import { type Manifest, originOf } from "../resource/object.ts";
+import { checkOut } from "../source/render/git/checkout.ts";
+import { within } from "../source/render/render.ts";
+import { Workspace } from "../source/render/workspace.ts";
+import { type Tree, treeAt } from "../source/tree.ts";
+import { loadIgnorer } from "../sync/ignorer.ts";
+import { needsNetwork } from "./renderer.ts";
+import type { Finding } from "./report.ts";
+
+export interface Expanded {
+  readonly set: Manifest;
+  /** Each stands where the set's template does. Undefined if the set could not be expanded. */
+  readonly applications?: readonly (Manifest & { readonly object: Application })[];
+  readonly findings: readonly Finding[];
+}
+
+export class OfflineError extends FairleadError {
+  readonly url: string;
+
+  constructor(url: string) {
+    super("input", "it needs the network");
+    this.url = url;
+  }
+}
+
+/** Fetches as the user, and each revision once. */
+export function remoteTrees(signal: AbortSignal | undefined): World["tree"] {
+  const trees = new Map<string, Promise<Tree>>();
+  const fetch = ({ repoURL, revision }: Revision): Promise<Tree> =>
+    within(new Workspace({ name: "", namespace: "", signal }), async (workspace) =>
+      treeAt((await checkOut(repoURL, revision, workspace)).root),
+    );
+  return (wanted) => {
+    const key = digestOf([wanted.repoURL, wanted.revision]);
+    const tree = trees.get(key) ?? fetch(wanted);
+    trees.set(key, tree);
+    return tree;
+  };
+}
+
+export async function expand(set: Manifest, world: World): Promise<Expanded> {
+  const { origin } = set;
+  const lineOf = (path: Path) => set.lineOf?.(["spec", "template", ...path]);
+  try {
+    const { applications, misfits, barren, spec } = await generate(set.object, world);
+    await loadIgnorer(ignoreRulesOf(spec));
+    const hint = (field: string) =>
+      field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
+    const findings = [
+      ...misfits.map(({ message }): Finding => ({ type: "broken", message, origin })),
+      ...[...new Set(barren.values())].map(
+        (field): Finding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
+      ),
+    ];
+    return { set, findings, applications: applications.map((object) => ({ object, origin, lineOf })) };
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    const { path, cause } = error instanceof SetError ? error : { path: [], cause: error };
+    const finding: Finding =
+      cause instanceof OfflineError
+        ? needsNetwork(cause.url)
+        : { type: cause instanceof UnsupportedError ? "unsupported" : "broken", message: error.message };
+    return { set, findings: [{ ...finding, origin: originOf(set, path) }] };
+  }
+}

@@ -1,0 +1,127 @@
+/** Renders sources as the controller would, with the work tree for every revision of its own repository. */
+import { relative } from "node:path";
+import pLimit from "p-limit";
+import { merge } from "../controller/sources/merge.ts";
+import { type Origin, originsOf } from "../controller/sources/origins.ts";
+import { Workshop } from "../controller/sources/workshop.ts";
+import { MINUTE } from "../resource/duration.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { digestOf } from "../resource/json.ts";
+import type { Manifest } from "../resource/object.ts";
+import { fetchSource } from "../source/render/fetch.ts";
+import type { Place } from "../source/render/place.ts";
+import { renderChecked, within } from "../source/render/render.ts";
+import type { Source } from "../source/render/source.ts";
+import { withoutCredentials } from "../source/render/url.ts";
+import { Workspace } from "../source/render/workspace.ts";
+import type { Finding } from "./report.ts";
+import type { WorkTree } from "./work-tree.ts";
+
+export interface Order {
+  readonly name: string;
+  readonly namespace: string;
+  readonly project: string;
+  readonly sources: readonly Source[];
+  readonly kustomizeBuildOptions: readonly string[];
+}
+
+export interface Output {
+  readonly manifests: readonly Manifest[];
+  /** The files and folders of the work tree that went into it. */
+  readonly read: readonly string[];
+  readonly repeated: readonly string[];
+}
+
+export type Rendering = Output | { readonly failure: Finding };
+
+export interface Reach {
+  isOwn(url: string): boolean;
+  readonly mayFetch: boolean;
+  readonly signal: AbortSignal;
+}
+
+/** Stands for the commit, as in `$ARGOCD_APP_REVISION`. */
+const REVISION = "HEAD";
+const AT_ONCE = 8;
+const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined };
+
+export function needsNetwork(url: string): Finding {
+  return { type: "needs-network", message: `It needs ${withoutCredentials(url)}.` };
+}
+
+export class Renderer {
+  readonly #work: WorkTree;
+  readonly #signal: AbortSignal;
+  readonly #mayFetch: boolean;
+  readonly #workshop = new Workshop({ allowLocalRepos: true, timeLimit: 5 * MINUTE });
+  readonly #limit = pLimit(AT_ONCE);
+  readonly #made = new Map<string, Promise<Rendering>>();
+
+  constructor(work: WorkTree, { mayFetch, signal }: Omit<Reach, "isOwn">) {
+    this.#work = work;
+    this.#signal = signal;
+    this.#mayFetch = mayFetch;
+  }
+
+  /** The same order is rendered once. */
+  render(order: Order, isOwn: Reach["isOwn"]): Promise<Rendering> {
+    const key = digestOf(order);
+    const rendering = this.#made.get(key) ?? this.#limit(() => this.#attempt(order, isOwn));
+    this.#made.set(key, rendering);
+    return rendering;
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#made.values());
+    this.#workshop.close();
+  }
+
+  async #attempt(order: Order, isOwn: Reach["isOwn"]): Promise<Rendering> {
+    let refused: string | undefined;
+    const fetches = (url: string): void => {
+      if (this.#mayFetch) return;
+      refused ??= url;
+      throw new FairleadError("input", "It needs the network.");
+    };
+    try {
+      // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
+      return await within(new Workspace({ name: "", namespace: "", signal: this.#signal }), async (own) => {
+        const places = new Map<Origin, Required<Place>>();
+        for (const origin of originsOf({ ...order, repositories: UNRESTRICTED }, true)) {
+          const isLocal = !origin.isChart && isOwn(origin.source.repoURL);
+          if (!isLocal) fetches(origin.source.repoURL);
+          places.set(origin, isLocal ? this.#ownPlace() : ((await fetchSource(origin.source, own)) as Required<Place>));
+        }
+        return this.#render(order, places, fetches);
+      });
+    } catch (error) {
+      if (!(error instanceof FairleadError)) throw error;
+      const message = error.message.replace(/^\S+ has no (.*) at HEAD\.$/, "The repository has no $1.");
+      return { failure: refused ? needsNetwork(refused) : { type: "broken", message } };
+    }
+  }
+
+  #ownPlace(): Required<Place> {
+    const { root, flaw } = this.#work;
+    if (flaw) throw new FairleadError("input", flaw);
+    return { root, path: root, revision: REVISION };
+  }
+
+  async #render(order: Order, places: ReadonlyMap<Origin, Required<Place>>, fetches: (url: string) => void) {
+    const origins = [...places.keys()];
+    const read: string[] = [];
+    const reads = (path: string): void => void read.push(relative(this.#work.root, path) || ".");
+    const access = {
+      ...UNRESTRICTED,
+      witness: { reads, fetches, roams: () => {} },
+      placeOf: (source: Source) => [...places].find(([origin]) => origin.source === source)?.[1],
+    };
+    const context = { ...order, sources: origins.map(({ source }) => source), signal: this.#signal };
+    const bySource: Manifest[][] = [];
+    for (const origin of origins) {
+      const work = (workspace: Workspace) => renderChecked(origin.source, workspace);
+      bySource.push((await this.#workshop.render(origin, context, access, work)).manifests);
+    }
+    return { ...merge(bySource, order.namespace), read };
+  }
+}

@@ -1,0 +1,47 @@
+import type { Origin } from "../resource/object.ts";
+
+export interface Finding {
+  /**
+   * - `unsupported`: Fairlead would refuse it, or do without it.
+   * - `needs-network`: it could be rendered with `fetch`.
+   * - `broken`: it could not be read or rendered.
+   * - `hazard`: it goes wrong under Argo CD.
+   * - `note`: worth knowing, and no obstacle.
+   */
+  readonly type: "unsupported" | "needs-network" | "broken" | "hazard" | "note";
+  readonly hazard?: "claim-deadlock" | "late-prerequisite" | "lease-never-created";
+  readonly message: string;
+  readonly origin?: Origin;
+}
+
+export interface Checked {
+  readonly name: string;
+  /** Of a generated Application, it is its set's. */
+  readonly origin: Origin;
+  readonly verdict: "works" | "unsupported" | "not-rendered";
+  readonly findings: readonly Finding[];
+}
+
+export interface CheckedApplication extends Checked {
+  /** The set that generates it. */
+  readonly applicationSet?: string;
+  /** How many objects it declares, if it was rendered. */
+  readonly objects?: number;
+}
+
+export interface CheckedSet extends Checked {
+  /** How many Applications it generates, if it was expanded. */
+  readonly applications?: number;
+}
+
+/** Plain data, with no object's content. Files are named from the repository's root. */
+export interface CheckReport {
+  readonly version: 1;
+  readonly applications: readonly CheckedApplication[];
+  readonly applicationSets: readonly CheckedSet[];
+  readonly projects: readonly string[];
+  /** On settings, and on files that could not be read. */
+  readonly findings: readonly Finding[];
+  /** What was taken for granted, for want of a cluster. */
+  readonly assumptions: readonly string[];
+}
