@@ -1,0 +1,176 @@
+import { rename } from "node:fs/promises";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { eventually } from "../../support/app.ts";
+import { configMap, deployment, object, withMetadata } from "../../support/objects.ts";
+import { AUTOMATED, FINALIZER, type GitOps, IN_CLUSTER, labelledSecret, project, test } from "./gitops.ts";
+
+const folders = ({ repository }: GitOps) => ({
+  git: { repoURL: repository.url, revision: "main", directories: [{ path: "apps/*" }] },
+});
+const listing = (...names: string[]) => ({ list: { elements: names.map((basename) => ({ path: { basename } })) } });
+const folder = (name: string, objects = [configMap(name)]) => ({ [`apps/${name}/all.yaml`]: objects });
+
+/** An Application for each folder under apps/. */
+function setOf(gitops: GitOps, spec: object = {}, application: object = {}) {
+  const source = { repoURL: gitops.repository.url, path: "apps/{{.path.basename}}", targetRevision: "main" };
+  const template = { metadata: { name: "{{.path.basename}}" }, spec: gitops.manifest({ source, ...application }).spec };
+  const defaults = { goTemplate: true, generators: [folders(gitops)], template };
+  return object("argoproj.io/v1alpha1", "ApplicationSet", "apps", { spec: { ...defaults, ...spec } });
+}
+
+async function deploy(gitops: GitOps, names: string[], set = setOf(gitops)) {
+  await Promise.all([
+    gitops.repository.commit(Object.assign({}, ...names.map((name) => folder(name)))),
+    gitops.start(),
+  ]);
+  await gitops.home.create(set);
+  for (const name of names) await gitops.settles(undefined, name);
+}
+
+const edit = (gitops: GitOps, patch: object) => gitops.home.patch("ApplicationSet/apps", patch);
+
+function says(gitops: GitOps, reason: string, message: RegExp = /./) {
+  return eventually(async () => {
+    const { status } = await gitops.home.get("ApplicationSet/apps");
+    expect(status.conditions[0]).toMatchObject({
+      type: "ErrorOccurred",
+      reason,
+      message: expect.stringMatching(message),
+    });
+    return status;
+  });
+}
+
+/** Those that are not being deleted. */
+async function namesOf({ home }: GitOps) {
+  const all = await home.list("Application");
+  return all.flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
+}
+
+describe.concurrent("an ApplicationSet", () => {
+  test("makes an app for a new folder, and removes it with the folder", async ({ gitops, app }) => {
+    await deploy(gitops, ["shop"]);
+    const added = await gitops.repository.commit(folder("blog", [deployment("blog")]));
+    await gitops.settles(added, "blog");
+    expect((await gitops.application("blog")).metadata).toMatchObject({
+      finalizers: [FINALIZER],
+      ownerReferences: [{ kind: "ApplicationSet", name: "apps", controller: true }],
+    });
+    await eventually(async () =>
+      expect(await says(gitops, "ApplicationSetUpToDate")).toMatchObject({
+        resources: ["blog", "shop"].map((name) => ({ name, status: "Synced", health: { status: "Healthy" } })),
+      }),
+    );
+
+    await gitops.repository.commit({ "apps/blog": null });
+    await gitops.gone("blog");
+    expect(await app.get("Deployment/blog")).toBeUndefined();
+    expect(await app.get("ConfigMap/shop")).toBeDefined();
+  });
+
+  test("removes nothing while its repository is broken, or has no folder left", async ({ gitops, app }) => {
+    await deploy(gitops, ["blog", "shop"]);
+    const { folder: root } = gitops.repository;
+    const isWhole = async () => {
+      expect(await namesOf(gitops)).toEqual(["blog", "shop"]);
+      for (const name of ["blog", "shop"]) expect(await app.get(`ConfigMap/${name}`)).toBeDefined();
+    };
+    await rename(join(root, ".git"), join(root, "lost"));
+    await says(gitops, "ApplicationGenerationFromParamsError", /^spec\.generators\[0\]\.git: git could not fetch/);
+    await isWhole();
+    await rename(join(root, "lost"), join(root, ".git"));
+    await says(gitops, "ApplicationSetUpToDate");
+
+    await gitops.repository.git("mv", "apps", "services");
+    await gitops.repository.commit({});
+    await says(gitops, "DeletionWithheld", /gives nothing, so the Applications blog, shop are not deleted/);
+    await isWhole();
+    await edit(gitops, { metadata: { annotations: { "fairlead.dev/allow-empty": "true" } } });
+    for (const name of ["blog", "shop"]) await gitops.gone(name);
+  });
+
+  test("names a generator or a function that it lacks, and keeps its apps", async ({ gitops }) => {
+    await deploy(gitops, ["shop"]);
+    await edit(gitops, { spec: { generators: [{ pullRequest: { github: { owner: "a", repo: "b" } } }] } });
+    await says(gitops, "ApplicationGenerationFromParamsError", /the generator pullRequest is not supported/);
+    await edit(gitops, { spec: { generators: [folders(gitops)], template: { metadata: { name: "{{ uuidv4 }}" } } } });
+    await says(
+      gitops,
+      "RenderTemplateParamsError",
+      /^spec\.template\.metadata\.name: the function uuidv4 is not supported/,
+    );
+    expect(await namesOf(gitops)).toEqual(["shop"]);
+  });
+
+  test("hands the objects of a renamed app to its new name", async ({ gitops, app }) => {
+    await deploy(gitops, ["shop"]);
+    const { uid } = (await app.get("ConfigMap/shop")).metadata;
+    await edit(gitops, { spec: { template: { metadata: { name: "prod-{{.path.basename}}" } } } });
+    await gitops.gone("shop");
+    await gitops.settles(undefined, "prod-shop");
+    expect((await app.get("ConfigMap/shop")).metadata).toMatchObject({
+      uid,
+      labels: { "fairlead.dev/app": "prod-shop" },
+    });
+  });
+
+  test("undoes an edit of an app, but for the fields that it leaves to others", async ({ gitops }) => {
+    const leaving = {
+      preservedFields: { annotations: ["kept"] },
+      ignoreApplicationDifferences: [{ jsonPointers: ["/spec/syncPolicy"] }],
+    };
+    await deploy(gitops, ["shop"], setOf(gitops, leaving));
+    await gitops.edit({
+      metadata: { annotations: { kept: "yes", stray: "yes" } },
+      spec: { revisionHistoryLimit: 3, syncPolicy: { automated: null } },
+    });
+    await eventually(async () => expect((await gitops.application()).spec.revisionHistoryLimit).toBeUndefined());
+    const { metadata, spec } = await gitops.application();
+    expect([metadata.annotations.kept, metadata.annotations.stray, spec.syncPolicy]).toEqual(["yes", undefined, {}]);
+  });
+
+  test("follows its policies", async ({ gitops, app }) => {
+    const syncPolicy = { applicationsSync: "create-only", preserveResourcesOnDeletion: true };
+    await deploy(gitops, ["blog", "shop"], setOf(gitops, { syncPolicy, generators: [listing("blog", "shop")] }));
+    await gitops.repository.commit(folder("wiki"));
+    await edit(gitops, {
+      spec: { generators: [listing("shop", "wiki")], template: { spec: { revisionHistoryLimit: 3 } } },
+    });
+    await gitops.settles(undefined, "wiki");
+    expect(await namesOf(gitops)).toEqual(["blog", "shop", "wiki"]);
+    expect((await gitops.application()).spec).not.toHaveProperty("revisionHistoryLimit");
+
+    await edit(gitops, { spec: { syncPolicy: { applicationsSync: "sync" } } });
+    await gitops.gone("blog");
+    expect((await gitops.application()).spec).toMatchObject({ revisionHistoryLimit: 3, syncPolicy: AUTOMATED });
+    expect(await app.get("ConfigMap/blog")).toBeDefined();
+  });
+
+  test("lets go of its apps when it is deleted, if its policy deletes none", async ({ gitops }) => {
+    const set = setOf(gitops, { syncPolicy: { applicationsSync: "create-update" } });
+    await deploy(gitops, ["shop"], withMetadata({ finalizers: [FINALIZER] }, set));
+    await gitops.home.remove("ApplicationSet/apps");
+    await eventually(async () => expect(await gitops.home.get("ApplicationSet/apps")).toBeUndefined());
+    expect((await gitops.application()).metadata).not.toHaveProperty("ownerReferences");
+  });
+
+  test("follows the Secrets of clusters, and makes no app that its project forbids", async ({ gitops, app }) => {
+    const generators = [
+      { matrix: { generators: [{ clusters: { selector: { matchLabels: { env: "prod" } } } }, folders(gitops)] } },
+    ];
+    await Promise.all([gitops.repository.commit(folder("shop")), gitops.start()]);
+    await gitops.home.create(project("team", { sourceRepos: ["*"], destinations: [] }));
+    await gitops.home.create(
+      setOf(gitops, { generators }, { project: "team", info: [{ name: "on", value: "{{.name}}" }] }),
+    );
+    await says(gitops, "ApplicationSetUpToDate");
+    const secret = labelledSecret("cluster", "here", { name: "here", server: IN_CLUSTER });
+    await gitops.home.create(withMetadata({ labels: { ...secret.metadata.labels, env: "prod" } }, secret));
+    await says(gitops, "ApplicationValidationError", /The Application shop could not run\. The project team/);
+    expect(await namesOf(gitops)).toEqual([]);
+    await gitops.home.patch("AppProject/team", { spec: { destinations: [{ server: "*", namespace: app.namespace }] } });
+    await gitops.settles();
+    expect((await gitops.application()).spec.info).toEqual([{ name: "on", value: "here" }]);
+  });
+});
