@@ -4,13 +4,21 @@ import { addSourceFlags, type SourceFlags } from "./source-flags.ts";
 const FORMATS = ["text", "json", "mermaid", "markdown", "yaml"] as const;
 
 /** The formats that only some commands have. */
-export const COMMANDS_WITH: Partial<Record<Format, readonly string[]>> = {
+const COMMANDS_WITH: Readonly<Record<string, readonly string[]>> = {
   mermaid: ["plan"],
   markdown: ["check"],
   yaml: ["appset generate", "install"],
 };
 
 export type Format = (typeof FORMATS)[number];
+
+/** Why a command does not have one of the formats, if it does not. */
+export function objectionToFormat(format: string, command: Command): string | undefined {
+  const commands = COMMANDS_WITH[format];
+  const name = command.parent?.parent ? `${command.parent.name()} ${command.name()}` : command.name();
+  if (!commands || commands.includes(name)) return undefined;
+  return `only ${commands.join(" and ")} ${commands.length > 1 ? "have" : "has"} -o ${format}`;
+}
 
 export interface GlobalFlags {
   readonly kubeconfig?: string;

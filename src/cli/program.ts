@@ -18,7 +18,7 @@ import { declareSync } from "./commands/sync.ts";
 import { declareTerraform } from "./commands/terraform.ts";
 import { declareUi } from "./commands/ui.ts";
 import { declareWhy } from "./commands/why.ts";
-import { addGlobalFlags, COMMANDS_WITH, type GlobalFlags } from "./flags.ts";
+import { addGlobalFlags, type GlobalFlags, objectionToFormat } from "./flags.ts";
 import type { Perform } from "./invocation.ts";
 import type { Terminal } from "./terminal.ts";
 import { VersionedProgram, visibleGlobalOptions } from "./version.ts";
@@ -59,11 +59,8 @@ export function createProgram(terminal: Terminal, perform: Perform): Command {
       outputError: () => {},
     })
     .hook("preAction", (root, command) => {
-      const { output = "text" } = root.opts<GlobalFlags>();
-      const commands = COMMANDS_WITH[output];
-      const name = command.parent === root ? command.name() : `${command.parent?.name()} ${command.name()}`;
-      if (!commands || commands.includes(name)) return;
-      command.error(`only ${commands.join(" and ")} ${commands.length > 1 ? "have" : "has"} -o ${output}`);
+      const objection = objectionToFormat(root.opts<GlobalFlags>().output ?? "text", command);
+      if (objection) command.error(objection);
     });
   addGlobalFlags(program);
   for (const declare of COMMANDS) declare(program, perform);

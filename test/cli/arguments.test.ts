@@ -65,7 +65,8 @@ describe("the built program", () => {
     ["sync . --name Web", "lower-case letters"],
     ["sync . --sandbox --context prod", "cannot go with --context"],
     ["sync broken.yaml --sandbox", "broken.yaml:2"],
-    ["list -o yaml", "text, json, mermaid"],
+    ["list -o xml", "text, json, mermaid"],
+    ["list -o yaml", "Only appset generate and install have -o yaml"],
     ["list -o mermaid", "Only plan has -o mermaid"],
   ])("refuses `%s` before it looks for a cluster", async (line, complaint) => {
     const cwd = folderWith({ "broken.yaml": "kind: a\n  b: c\n" });

@@ -357,3 +357,15 @@ describe("by convention,", () => {
     ],
   ]);
 });
+
+describe("an ApplicationSet:", () => {
+  const set = maker("argoproj.io/ApplicationSet");
+  judgeEach([
+    ["one that is up to date", "ready", set(conditions(["ErrorOccurred", "False"], ["ResourcesUpToDate", "True"]))],
+    [
+      "one with an error",
+      "stalled Degraded",
+      set(conditions(["ErrorOccurred", "True"], ["ResourcesUpToDate", "False"])),
+    ],
+  ]);
+});

@@ -38,6 +38,7 @@ it.each<[unknown[], string]>([
 it.each<[object, IgnoreRule[]]>([
   [{ [`${SPLIT}.apps_Deployment`]: REPLICAS }, [RULE]],
   [{ [`${SPLIT}.Service`]: REPLICAS }, [{ ...RULE, group: "", kind: "Service" }]],
+  [{ [`${SPLIT}._Service`]: REPLICAS }, [{ ...RULE, group: "", kind: "Service" }]],
   [{ [`${SPLIT}.all`]: REPLICAS }, [{ ...RULE, group: "*", kind: "*" }]],
   [{ [OLD]: `"*.io/*":\n  ignoreDifferences: |\n    ${REPLICAS}` }, [{ ...RULE, group: "*.io", kind: "*" }]],
   [{ [`${SPLIT}.apps_Deployment`]: REPLICAS, [OLD]: "apps/Deployment: {ignoreDifferences: 'name: x'}" }, [RULE]],

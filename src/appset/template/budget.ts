@@ -1,6 +1,6 @@
 import { FairleadError } from "../../resource/errors.ts";
 
-const MOST_STEPS = 20_000_000;
+const MOST_STEPS = 5_000_000;
 const CHARACTERS_A_STEP = 16;
 const LONGEST_TEXT = 1024 * 1024;
 

@@ -1,4 +1,5 @@
 import type { Command, Option } from "commander";
+import { objectionToFormat } from "../flags.ts";
 
 export interface Candidate {
   readonly word: string;
@@ -19,13 +20,17 @@ export function candidatesFor(program: Command, words: readonly string[]): Candi
     needsValue = optionsOf(command).find(({ required, long, short }) => required && (word === long || word === short));
     command = command.commands.find((child) => child.name() === word) ?? command;
   }
-  const offered = needsValue ? plain(needsValue.argChoices) : partial.startsWith("-") ? flags(command) : next(command);
+  const offered = needsValue ? values(needsValue, command) : partial.startsWith("-") ? flags(command) : next(command);
   return offered.filter(({ word }) => word.startsWith(partial));
 }
 
 function optionsOf(command: Command): Option[] {
   const help = command.createHelp();
   return [...help.visibleOptions(command), ...help.visibleGlobalOptions(command)];
+}
+
+function values({ long, argChoices }: Option, command: Command): Candidate[] {
+  return plain(argChoices?.filter((choice) => long !== "--output" || !objectionToFormat(choice, command)));
 }
 
 function flags(command: Command): Candidate[] {

@@ -1,0 +1,121 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { agendaOf } from "../../src/controller/sets/agenda.ts";
+import { cluster, generated, git, matrix, named, setOf } from "../appset/sets.ts";
+import { annotated, withMetadata } from "../support/objects.ts";
+
+const NOW = Date.parse("2030-01-01T00:00:00Z");
+const LONG_AGO = "2020-01-01T00:00:00Z";
+const FOLDERS = git({ directories: [{ path: "{{.name}}/*" }] });
+const BY_FOLDER = { template: { metadata: { name: "{{.name}}-{{.path.basename}}" } } };
+const filesOf = (...folders: string[]) => ({ files: Object.fromEntries(folders.map((folder) => [`${folder}/a`, ""])) });
+const namesOf = (applications) => applications.map(({ metadata }) => metadata.name);
+
+async function agenda(set, live = [], world = {}) {
+  const byName = new Map(live.map((each) => [each.metadata.name, each]));
+  return agendaOf({
+    set,
+    generation: await generated(set, world),
+    live: byName,
+    ignorer: (wanted) => wanted,
+    now: NOW,
+  });
+}
+
+/** The set's Applications, made long ago and compared since. */
+async function membersOf(set, world = {}) {
+  const { writes } = await agenda(set, [], world);
+  return writes.map(({ wanted }) => ({
+    ...withMetadata({ creationTimestamp: LONG_AGO }, wanted),
+    status: { sync: {} },
+  }));
+}
+
+test.each([
+  ["sync", ["a", "c"], ["b"]],
+  ["create-only", ["c"], []],
+  ["create-update", ["a", "c"], []],
+  ["create-delete", ["c"], ["b"]],
+])("the policy %s writes %j and deletes %j", async (applicationsSync, written, deleted) => {
+  const before = await membersOf(setOf([named("a", "b")]));
+  const template = { metadata: { name: "{{.name}}" }, spec: { project: "other" } };
+  const set = setOf([named("a", "c")], { template, syncPolicy: { applicationsSync } });
+  expect(namesOf((await agenda(set, before)).writes.map(({ wanted }) => wanted))).toEqual(written);
+  expect(namesOf((await agenda(set, [...before, (await membersOf(set))[1]])).deletions)).toEqual(deleted);
+});
+
+describe("a generator that gives nothing", () => {
+  const perTeam = setOf([matrix(named("x", "y"), FOLDERS)], BY_FOLDER);
+  const perCluster = setOf([matrix({ clusters: { selector: { matchLabels: { env: "prod" } } } }, FOLDERS)], BY_FOLDER);
+  const prod = (...names: string[]) => ({
+    ...filesOf("x/a", "y/a"),
+    clusters: names.map((name) => cluster(name, { env: "prod" })),
+  });
+
+  test.each([
+    ["alone", [setOf([named("a", "b")])], [setOf([named()])], []],
+    ["or has gone", [setOf([named("a")])], [setOf([])], []],
+    [
+      "beside another that has lost a row",
+      [setOf([named("a"), named("b", "c")])],
+      [setOf([named(), named("b")])],
+      ["c"],
+    ],
+    ["for one row of a matrix", [perTeam, filesOf("x/a", "y/a", "y/b")], [perTeam, filesOf("y/a")], ["y-b"]],
+    ["as the first of a matrix", [perCluster, prod("x", "y")], [perCluster, prod()], []],
+  ])("%s keeps its Applications", async (_, [oldSet, oldWorld], [set, world], deleted) => {
+    const live = await membersOf(oldSet, oldWorld);
+    const { deletions, withheld } = await agenda(set, live, world);
+    expect(namesOf(deletions)).toEqual(deleted);
+    expect(withheld).toMatch(/gives nothing, so the Applications? .* not deleted/);
+    const allowing = await agenda(annotated({ "fairlead.dev/allow-empty": "true" }, set), live, world);
+    expect([allowing.withheld, allowing.deletions.length > deleted.length]).toEqual([undefined, true]);
+  });
+
+  test("keeps those that Argo CD made, whose generator is not known", async () => {
+    const live = (await membersOf(setOf([named("a"), named("b")]))).map((each) =>
+      withMetadata({ annotations: {} }, each),
+    );
+    expect((await agenda(setOf([named(), named("b")]), live)).deletions).toEqual([]);
+  });
+});
+
+test("a leaver stays until the new Applications exist and have been compared", async () => {
+  const [old] = await membersOf(setOf([named("old")]));
+  const set = setOf([named("new")]);
+  const [compared] = await membersOf(set);
+  const fresh = { ...withMetadata({ creationTimestamp: new Date(NOW).toISOString() }, compared), status: undefined };
+  expect(await agenda(set, [old])).toMatchObject({ deletions: [], postponed: expect.stringContaining("old") });
+  expect(await agenda(setOf([named("Bad_Name")]), [old])).toMatchObject({ deletions: [], writes: [] });
+  expect(await agenda(set, [old, fresh])).toMatchObject({ deletions: [], wakeAt: NOW + 60_000 });
+  expect((await agenda(set, [old, compared])).deletions).toEqual([old]);
+});
+
+test("it adopts an Application that has no controller, and leaves another's alone", async () => {
+  const set = setOf([named("free", "taken")]);
+  const [free, taken] = await membersOf(set);
+  const other = { kind: "ApplicationSet", name: "other", uid: "other-uid", controller: true };
+  const live = [withMetadata({ ownerReferences: [] }, free), withMetadata({ ownerReferences: [other] }, taken)];
+  const { writes, misfits } = await agenda(set, live);
+  expect(writes).toMatchObject([{ wanted: { metadata: { name: "free", ownerReferences: [{ uid: "set-uid" }] } } }]);
+  expect(misfits).toEqual([{ name: "taken", message: "The Application taken belongs to ApplicationSet other." }]);
+  expect((await agenda(setOf([named("a")]), [...live, ...(await membersOf(setOf([named("a")])))])).deletions).toEqual(
+    [],
+  );
+});
+
+test("from any Applications, it comes to rest with just those that it generates", async () => {
+  const names = fc.subarray([..."abcdef"], { minLength: 1 });
+  const check = async (before: string[], after: string[]) => {
+    const set = setOf([named(...after)]);
+    const live = new Map((await membersOf(setOf([named(...before)]))).map((each) => [each.metadata.name, each]));
+    for (let step = 0; step < 2; step++) {
+      const { writes, deletions } = await agenda(set, [...live.values()]);
+      for (const { wanted } of writes) live.set(wanted.metadata.name, { ...wanted, status: { sync: {} } });
+      for (const name of namesOf(deletions)) live.delete(name);
+    }
+    expect([...live.keys()].sort()).toEqual(after);
+    expect(await agenda(set, [...live.values()])).toEqual({ writes: [], deletions: [], misfits: [] });
+  };
+  await fc.assert(fc.asyncProperty(names, names, check), { seed: 9, numRuns: 100 });
+});

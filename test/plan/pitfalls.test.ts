@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { manifestsOf } from "../../src/index.ts";
+import { pitfallsOf } from "../../src/plan/argo/pitfalls.ts";
+import { declare } from "../../src/plan/declared.ts";
+import { BUILT_IN_KINDS } from "../../src/plan/offline.ts";
+import * as make from "../support/objects.ts";
+
+const { annotated, claim, configMap, deployment, hook, inWave, job, lease, mounting, storageClass } = make;
+const USES_CLAIM = mounting({ persistentVolumeClaim: { claimName: "data" } });
+const USES_SETTINGS = mounting({ configMap: { name: "settings" } });
+const LATE_USER = inWave(1, deployment("web", USES_CLAIM));
+const LAZY = { storageClasses: [storageClass("disk")] };
+const EAGER = storageClass("disk", { volumeBindingMode: undefined });
+const DEFAULT = annotated({ "storageclass.kubernetes.io/is-default-class": "true" }, EAGER);
+const saying = (status: string) => ({ ...LAZY, healthCheck: () => ({ status }) });
+
+function found(objects: object[], surroundings: object = {}) {
+  const declared = declare(manifestsOf(objects), "shop", BUILT_IN_KINDS);
+  return pitfallsOf(declared, { storageClasses: [], ...surroundings }).map(
+    ({ hazard, message }) => `${hazard}: ${message}`,
+  );
+}
+
+test.each([
+  [
+    [claim("data", "disk"), LATE_USER],
+    LAZY,
+    /^claim-deadlock: .*data \(wave 0\) is first used by Deployment\/web \(wave 1\)\. As the class disk is/,
+  ],
+  [[claim("data"), LATE_USER], LAZY, /^claim-deadlock: .* If the default class is WaitForFirstConsumer/],
+  [[hook("PreSync", claim("data", "disk")), deployment("web", USES_CLAIM)], LAZY, /^claim-deadlock: .*\(PreSync\)/],
+  [[claim("data", "disk"), LATE_USER], saying("Progressing"), /^claim-deadlock/],
+  [
+    [hook("PreSync", job("migrate", { serviceAccountName: "app" })), make.account("app")],
+    {},
+    /^late-prerequisite: The hook Job\/migrate \(PreSync\) runs as ServiceAccount\/app \(wave 0\)/,
+  ],
+  [[deployment("web", USES_SETTINGS), inWave(1, configMap("settings"))], {}, /^late-prerequisite: Deployment\/web/],
+  [[lease("leader")], {}, /^lease-never-created: Lease\/leader/],
+])("finds pitfall %#", (objects, surroundings, expected) => {
+  expect(found(objects, surroundings)).toEqual([expect.stringMatching(expected)]);
+});
+
+test.each([
+  ["a claim in its user's wave", [claim("data", "disk"), deployment("first", USES_CLAIM), LATE_USER], LAZY],
+  ["a claim that nothing here uses", [claim("data", "disk"), inWave(1, deployment("web"))], LAZY],
+  ["a class that binds at once", [claim("data", "disk"), LATE_USER], { storageClasses: [EAGER] }],
+  ["a default class that binds at once", [claim("data"), LATE_USER], { storageClasses: [DEFAULT] }],
+  ["a claim with no class", [claim("data", ""), LATE_USER], {}],
+  ["a script that passes a Pending claim", [claim("data", "disk"), LATE_USER], saying("Healthy")],
+  ["a hook after what it needs", [hook("PostSync", job("test", USES_SETTINGS)), configMap("settings")], {}],
+  [
+    "an optional reference",
+    [
+      hook("PreSync", job("migrate", mounting({ configMap: { name: "settings", optional: true } }))),
+      configMap("settings"),
+    ],
+    {},
+  ],
+  ["a namespace in a later wave", [hook("PreSync", job("migrate")), inWave(1, make.namespace("shop"))], {}],
+  ["a Lease that is skipped", [hook("Skip", lease("leader"))], {}],
+])("finds none in %s", (_, objects, surroundings) => {
+  expect(found(objects, surroundings)).toEqual([]);
+});
