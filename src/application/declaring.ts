@@ -93,6 +93,13 @@ export async function deleteApplication(cluster: Cluster, options: DeleteApplica
   };
   const application = await ifFound(compareAndSwap(cluster, options, editsFor));
   if (!application) return;
-  await cluster.delete(addressOf(options), { signal, uid: application.metadata.uid });
+  const { uid, resourceVersion } = application.metadata;
+  try {
+    // A set or a parent app may put the finalizer back, and the objects would go after all.
+    await cluster.delete(addressOf(options), { signal, uid, resourceVersion: cascade ? undefined : resourceVersion });
+  } catch (error) {
+    if (cascade || !hasStatus(error, 409)) throw error;
+    return deleteApplication(cluster, options);
+  }
   if (wait) await awaitAbsence(cluster, application, options);
 }

@@ -6,7 +6,7 @@ import { at, type Fields, fieldsAt, isFields, mergePatch, type Path, textsAt, wi
 import type { KubeObject } from "../resource/object.ts";
 import { withoutNulls } from "../source/validation.ts";
 import type { Row } from "./generators/combining.ts";
-import { checkGenerators, Expansion } from "./generators/expansion.ts";
+import { checkCount, checkGenerators, Expansion } from "./generators/expansion.ts";
 import { isObjectName } from "./names.ts";
 import { SetError } from "./problem.ts";
 import { checked, checkSetSpec, generatorsIn, METADATA, type SetSpec } from "./spec.ts";
@@ -15,6 +15,7 @@ import { filled } from "./template/values.ts";
 import type { World } from "./world.ts";
 
 const TEMPLATE: Path = ["spec", "template"];
+const FINALIZERS: Path = ["metadata", "finalizers"];
 const PATCH: Path = ["spec", "templatePatch"];
 
 /** An Application that cannot be written. */
@@ -29,13 +30,20 @@ export interface Generation {
   /** Their specs are as rendered, and not checked. */
   readonly applications: readonly Application[];
   readonly misfits: readonly Misfit[];
-  /** The field of each generator that gave nothing, by the id that `lineageOf` knows it by. */
+  /** The field of each generator that gave nothing, by its id, and the ids of those that gave something. */
   readonly barren: ReadonlyMap<string, string>;
+  readonly fruitful: ReadonlySet<string>;
 }
 
-/** The ids of the generators that made an Application, if Fairlead wrote it. */
-export function lineageOf({ metadata }: Application): string[] | undefined {
-  return metadata.annotations?.[ANNOTATIONS.generatedBy]?.split(" ");
+/**
+ * The field of a generator that gave nothing, and may be the one that made this Application. That is any such generator
+ * if its own is no longer known: it was edited or moved, or Argo CD ran it.
+ */
+export function barrenBehind({ metadata }: Application, { barren, fruitful }: Generation): string | undefined {
+  const lineage = metadata.annotations?.[ANNOTATIONS.generatedBy]?.split(" ");
+  const own = lineage?.findLast((id) => barren.has(id));
+  if (own !== undefined) return barren.get(own);
+  return lineage?.every((id) => fruitful.has(id)) ? undefined : [...barren.values()][0];
 }
 
 /** Rejects with a `SetError` if any generator or template fails, since a part must never pass for the whole. */
@@ -53,7 +61,8 @@ export async function generate(set: KubeObject, world: World): Promise<Generatio
     for (const generator of generatorsIn(item, path)) {
       const template = filled(generator.options.template ?? {}, spec.template);
       for (const row of await expansion.rowsOf(generator, item, { path })) {
-        all.push(applicationOf(draftOf(template, row, spec, templates), row, spec, set.metadata.namespace ?? ""));
+        all.push(applicationOf(draftOf(template, row, spec, templates), row, set.metadata.namespace ?? ""));
+        checkCount(all.length, ["spec", "generators"]);
       }
     }
   }
@@ -61,10 +70,11 @@ export async function generate(set: KubeObject, world: World): Promise<Generatio
   const misfits = named.flatMap(([name, { length }]) => misfitOf(name, length));
   const unfit = new Set(misfits.map(({ name }) => name));
   const applications = all.filter(({ metadata }) => !unfit.has(metadata.name));
-  return { spec, applications, misfits, barren: expansion.barren };
+  return { spec, applications, misfits, barren: expansion.barren, fruitful: expansion.fruitful };
 }
 
-function draftOf(template: Fields, { params }: Row, { templatePatch }: SetSpec, templates: Templates): unknown {
+function draftOf(template: Fields, { params }: Row, spec: SetSpec, templates: Templates): unknown {
+  const { templatePatch, syncPolicy } = spec;
   const draft = templates.fill(template, params, TEMPLATE);
   const patch = templatePatch === undefined ? {} : (templates.yaml(templatePatch, params, PATCH) ?? {});
   const wrong = isFields(patch) && ["metadata", "spec"].find((key) => !isFields(patch[key] ?? {}));
@@ -74,16 +84,18 @@ function draftOf(template: Fields, { params }: Row, { templatePatch }: SetSpec, 
   }
   const stray = Object.keys(patch).find((key) => !["apiVersion", "kind", "metadata", "spec"].includes(key));
   if (stray) throw new SetError(PATCH, `it can change metadata and spec, and not ${stray}`);
-  const finalizers = [...new Set([draft, patch].flatMap((each) => textsAt(each, "metadata", "finalizers")))];
-  const patched = withField(mergePatch(draft, patch), ["metadata", "finalizers"], finalizers);
+  const own = textsAt(draft, ...FINALIZERS);
+  const given = own.length > 0 || syncPolicy?.preserveResourcesOnDeletion ? own : [RESOURCES_FINALIZER];
+  // This one list is merged, as Kubernetes merges it.
+  const finalizers = at(patch, ...FINALIZERS) === null ? [] : new Set([...given, ...textsAt(patch, ...FINALIZERS)]);
+  const patched = withField(mergePatch(draft, patch), FINALIZERS, [...finalizers]);
   checked(METADATA, at(patched, "metadata"), [...PATCH, "metadata"]);
   // As in Argo CD: the project is what limits an Application, so a patch may not choose it.
   return withField(patched, ["spec", "project"], at(draft, "spec", "project"));
 }
 
-function applicationOf(draft: unknown, { lineage }: Row, { syncPolicy }: SetSpec, namespace: string): Application {
-  const { name = "", labels, annotations, finalizers: own = [] } = checked(METADATA, at(draft, "metadata"), TEMPLATE);
-  const finalizers = own.length > 0 || syncPolicy?.preserveResourcesOnDeletion ? own : [RESOURCES_FINALIZER];
+function applicationOf(draft: unknown, { lineage }: Row, namespace: string): Application {
+  const { name = "", labels, annotations, finalizers = [] } = checked(METADATA, at(draft, "metadata"), TEMPLATE);
   const metadata = {
     ...{ name, namespace, labels },
     annotations: { ...annotations, [ANNOTATIONS.generatedBy]: lineage.join(" ") },

@@ -54,6 +54,13 @@ type Kind = keyof typeof GENERATORS;
 export type Options<K extends Kind> = z.infer<(typeof GENERATORS)[K]>;
 export type Generator = { [K in Kind]: { readonly kind: K; readonly options: Options<K> } }[Kind];
 
+export const POLICIES = {
+  sync: { updates: true, deletes: true },
+  "create-only": { updates: false, deletes: false },
+  "create-update": { updates: true, deletes: false },
+  "create-delete": { updates: false, deletes: true },
+} as const;
+
 const SPEC = z.strictObject({
   generators: z.array(fields),
   template: TEMPLATE,
@@ -64,7 +71,7 @@ const SPEC = z.strictObject({
   ),
   syncPolicy: z.optional(
     z.strictObject({
-      applicationsSync: z.optional(z.enum(["create-only", "create-update", "create-delete", "sync"])),
+      applicationsSync: z.optional(z.enum(Object.keys(POLICIES))),
       preserveResourcesOnDeletion: flag,
     }),
   ),

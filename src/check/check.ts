@@ -28,6 +28,7 @@ function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
   const idle = new Set<string>();
   const charterFor = charterAssuming(settings, (assumption) => assumed.add(assumption));
   const circumstances: Circumstances = {
+    home: settings.home ?? "argocd",
     healthCheck: settings.policy.config.healthCheck,
     storageClasses: inRole([...subjects, ...given], "class").map(({ object }) => object),
     charterFor(application: Application) {

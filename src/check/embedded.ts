@@ -1,7 +1,7 @@
 /** Argo CD's objects where they are not manifests: in the values of its own charts, and in kustomizations. Pure. */
 import { APPLICATION_SETS, APPLICATIONS, PROJECTS } from "../application/names.ts";
 import { CONFIG_MAP } from "../controller/settings/config.ts";
-import { PARAMETERS } from "../controller/settings/outreach.ts";
+import { PARAMETERS } from "../controller/settings/parameters.ts";
 import { apiVersionOf } from "../resource/identity.ts";
 import { at, type Fields, fieldsAt, isFields, listAt, type Path, textAt, textsAt, toJson } from "../resource/json.ts";
 import type { KubeObject, Manifest } from "../resource/object.ts";

@@ -2,7 +2,6 @@ export interface SettingsOptions {
   /** Files with `argocd-cm`, `argocd-cmd-params-cm`, AppProjects or cluster Secrets. They win over those that are found. */
   readonly config?: readonly string[];
   readonly signal?: AbortSignal;
-  readonly onWarning?: (message: string) => void;
 }
 
 export interface CheckOptions extends SettingsOptions {
@@ -15,4 +14,5 @@ export interface CheckOptions extends SettingsOptions {
 export interface GenerateOptions extends SettingsOptions {
   /** A folder that Git generators read, in place of their repositories. */
   readonly local?: string;
+  readonly onWarning?: (message: string) => void;
 }

@@ -9,7 +9,8 @@ import { FairleadError } from "../resource/errors.ts";
 import { digestOf } from "../resource/json.ts";
 import type { Manifest } from "../resource/object.ts";
 import { fetchSource } from "../source/render/fetch.ts";
-import type { Place } from "../source/render/place.ts";
+import { isWithin, type Place } from "../source/render/place.ts";
+import type { Environment } from "../source/render/program.ts";
 import { renderChecked, within } from "../source/render/render.ts";
 import type { Source } from "../source/render/source.ts";
 import { withoutCredentials } from "../source/render/url.ts";
@@ -44,6 +45,14 @@ export interface Reach {
 const REVISION = "HEAD";
 const AT_ONCE = 8;
 const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined };
+
+/** A schema or a plugin's config can name a URL that no survey finds. Nothing listens on port 0, so it fails at once. */
+const DEAD_END = "http://127.0.0.1:0";
+const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
+
+function offlineEnvironment(): Environment {
+  return { PATH: process.env.PATH, HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
+}
 
 export function needsNetwork(url: string): Finding {
   return { type: "needs-network", message: `It needs ${withoutCredentials(url)}.` };
@@ -97,6 +106,7 @@ export class Renderer {
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       const message = error.message.replace(/^\S+ has no (.*) at HEAD\.$/, "The repository has no $1.");
+      refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
       return { failure: refused ? needsNetwork(refused) : { type: "broken", message } };
     }
   }
@@ -116,12 +126,22 @@ export class Renderer {
       witness: { reads, fetches, roams: () => {} },
       placeOf: (source: Source) => [...places].find(([origin]) => origin.source === source)?.[1],
     };
-    const context = { ...order, sources: origins.map(({ source }) => source), signal: this.#signal };
+    const env = this.#mayFetch ? undefined : offlineEnvironment();
+    const context = { ...order, env, sources: origins.map(({ source }) => source), signal: this.#signal };
     const bySource: Manifest[][] = [];
     for (const origin of origins) {
       const work = (workspace: Workspace) => renderChecked(origin.source, workspace);
-      bySource.push((await this.#workshop.render(origin, context, access, work)).manifests);
+      const { manifests } = await this.#workshop.render(origin, context, access, work);
+      const isHere = places.get(origin)?.root === this.#work.root;
+      bySource.push(manifests.filter((each) => !(isHere && this.#isIgnored(each.origin.file))));
     }
+    const lacking = read.find((path) => this.#isIgnored(path));
+    if (lacking) throw new FairleadError("input", `It needs ${lacking}, which Git ignores.`);
     return { ...merge(bySource, order.namespace), read };
+  }
+
+  /** Charts that were fetched into the work tree stand in for those that the controller would fetch. */
+  #isIgnored(path: string): boolean {
+    return !path.split("/").includes("charts") && this.#work.ignored.some((entry) => isWithin(entry, path));
   }
 }

@@ -6,7 +6,8 @@ import { chartersOf, type Snapshot } from "../controller/settings/charter.ts";
 import { knownCluster } from "../controller/settings/clusters.ts";
 import { CONFIG_MAP, type Policy, policyOf, readPolicy } from "../controller/settings/config.ts";
 import { type Data, type Entry, entryOf, SECRET_TYPE } from "../controller/settings/entry.ts";
-import { clusterFactsIn, hasStrictGlobs } from "../controller/settings/outreach.ts";
+import { clusterFactsIn } from "../controller/settings/outreach.ts";
+import { setRulesOf } from "../controller/settings/parameters.ts";
 import { PERMISSIVE } from "../controller/settings/project.ts";
 import type { Address, CharterFor } from "../controller/settings/settings.ts";
 import { FairleadError } from "../resource/errors.ts";
@@ -20,6 +21,8 @@ import { identityOf, inRole, type Role } from "./subjects.ts";
 
 export interface Settings {
   readonly policy: Policy;
+  /** The controller's namespace, where the projects agree on one. */
+  readonly home?: string;
   readonly projects: readonly Entry[];
   readonly secrets: readonly Entry[];
   readonly world: Omit<World, "tree">;
@@ -46,23 +49,29 @@ export async function settingsOf(found: readonly Manifest[], given: readonly Man
   const entriesOf = (role: Role): Entry[] => inRole(all, role).map(entryFor);
   // Each adds to those before it, as patches do.
   const dataOf = (role: Role): Data => Object.assign({}, ...entriesOf(role).map(({ data }) => data));
-  const configs = inRole(all, "config");
-  const configFiles = [...new Set(configs.map(({ origin }) => origin.file))];
+  const configFiles = [...new Set(inRole(all, "config").map(({ origin }) => origin.file))];
   const data = dataOf("config");
   const { policy: valid, problem } = await readPolicy(data);
   // One wrong key is told once, and must not make every app fail to render as well.
   const policy = valid ?? (await policyOf({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
   const secrets = entriesOf("secret");
   const clusters = clusterFactsIn(secrets);
+  const { hasStrictGlobs, halt } = setRulesOf(dataOf("parameters"));
+  const findingOn = (role: Role, message: string): Finding => ({
+    type: "unsupported",
+    message,
+    origin: originIn(inRole(all, role), message),
+  });
+  const homes = new Set(inRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
   return {
     ...{ policy, secrets, configFiles },
+    home: homes.size === 1 ? [...homes][0] : undefined,
     projects: entriesOf("project"),
-    world: { clusters: () => clusters, hasStrictGlobs: hasStrictGlobs(dataOf("parameters")) },
-    findings: [...(problem ? [problem] : []), ...policy.unsupported].map((message) => ({
-      type: "unsupported",
-      message,
-      origin: originIn(configs, message),
-    })),
+    world: { clusters: () => clusters, hasStrictGlobs },
+    findings: [
+      ...[...(problem ? [problem] : []), ...policy.unsupported].map((message) => findingOn("config", message)),
+      ...(halt ? [findingOn("parameters", halt)] : []),
+    ],
   };
 }
 
@@ -85,7 +94,7 @@ function entryFor({ object }: Manifest): Entry {
 
 /** Projects and clusters are often made by other means. One that is missing is taken to exist, and to allow the app. */
 export function charterAssuming(settings: Settings, assume: (assumption: string) => void): CharterFor<Address> {
-  const { policy, projects, secrets } = settings;
+  const { policy, home, projects, secrets } = settings;
   const made = (name: string, rest: Partial<Entry>): Entry => ({ name, labels: {}, data: {}, digest: "", ...rest });
   const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster").map(knownCluster);
   const missingCluster = ({ spec }: Application): Entry[] => {
@@ -98,7 +107,8 @@ export function charterAssuming(settings: Settings, assume: (assumption: string)
     return [made(name, { labels: { [SECRET_TYPE]: "cluster" }, data: { name, server: server || name } })];
   };
   return (application) => {
-    const wanted = [textAt(application.spec, "project") || "default", ...policy.globalProjects.map(({ name }) => name)];
+    const own = textAt(application.spec, "project") || "default";
+    const wanted = [own, ...policy.globalProjects.map(({ name }) => name)];
     const missing = wanted.filter((name) => name !== "default" && !projects.some((each) => each.name === name));
     for (const name of missing) assume(`The project ${name} exists, and allows its Applications.`);
     const assumed = missingCluster(application);
@@ -106,7 +116,7 @@ export function charterAssuming(settings: Settings, assume: (assumption: string)
     const anywhere = assumed.length > 0 ? { destinations: PERMISSIVE.destinations } : {};
     const snapshot: Snapshot = {
       policy,
-      namespace: application.metadata.namespace,
+      namespace: (projects.some(({ name }) => name === own) && home) || application.metadata.namespace,
       projects: [
         ...projects.map((project) => ({ ...project, spec: { ...fieldsAt(project.spec), ...anywhere } })),
         ...missing.map((name) => made(name, { spec: PERMISSIVE })),

@@ -2,7 +2,7 @@
 import { APPLICATION_SETS, APPLICATIONS, PROJECTS } from "../application/names.ts";
 import { CONFIG_MAP } from "../controller/settings/config.ts";
 import { SECRET_TYPE } from "../controller/settings/entry.ts";
-import { PARAMETERS } from "../controller/settings/outreach.ts";
+import { PARAMETERS } from "../controller/settings/parameters.ts";
 import { kindKey, kindKeyOf } from "../resource/identity.ts";
 import { STORAGE_CLASS } from "../resource/kinds.ts";
 import type { Manifest } from "../resource/object.ts";

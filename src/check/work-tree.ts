@@ -13,6 +13,8 @@ export interface WorkTree {
   readonly scope: string;
   readonly tree: Tree;
   readonly remotes: readonly string[];
+  /** The files and whole folders that are here, and that Git ignores. */
+  readonly ignored: readonly string[];
   /** Why the controller would render nothing from it. */
   readonly flaw?: string;
 }
@@ -39,6 +41,9 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   const links = all.filter((_, index) => entries[index]?.isSymbolicLink());
   const outcomes = await Promise.allSettled(links.map((link) => confineLink(root, join(root, link))));
   const remotes = isInGit ? await git(root, "config", "--get-regexp", "^remote\\..*\\.url$") : "";
+  const ignored = isInGit
+    ? await git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    : "";
   return {
     root,
     scope: relative(root, real) || ".",
@@ -46,6 +51,7 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
       root,
       all.filter((_, index) => entries[index]),
     ),
+    ignored: ignored.split("\0").flatMap((entry) => entry.replace(/\/$/, "") || []),
     remotes: remotes.match(/(?<=^\S+ ).+/gm) ?? [],
     flaw: outcomes.flatMap((outcome) => (outcome.status === "rejected" ? String(outcome.reason.message) : []))[0],
   };

@@ -32,7 +32,8 @@ export class Roster {
     onChange: (application: Application) => void,
   ) {
     this.#onChange = onChange;
-    this.#services = { ...services, neighbours: neighboursIn(this.#applications, this.#namespaces) };
+    const neighbours = neighboursIn(this.#applications, this.#namespaces, services.settings.charterFor);
+    this.#services = { ...services, neighbours };
     this.#share = share;
   }
 

@@ -141,10 +141,16 @@ test.each([
   [[merge(["name"], named("a", "a"), named("b"))], {}, 'two have name "a"'],
   [[list()], { template: { metadata: { name: "{{ now }}" } } }, "spec.template.metadata.name: the function now is not"],
   [[named("a")], { strategy: { type: "RollingSync" } }, "spec.strategy.type: RollingSync is not supported"],
-  [[named("a")], { syncPolicy: { applicationsSync: "create_only" } }, "it must be one of create-only"],
+  [[named("a")], { syncPolicy: { applicationsSync: "create_only" } }, "it must be one of sync, create-only"],
   [[named("a")], { templatePatch: "operation: {sync: {}}" }, "it can change metadata and spec, and not operation"],
 ])("refuses %j %j", async (generators, spec, message) => {
   await expect(generated(setOf(generators, spec), WORLD)).rejects.toThrow(message);
+});
+
+test("rows count against the limit even when a selector drops them", async () => {
+  const hundred = named(...Array.from({ length: 100 }, (_, index) => `n${index}`));
+  const dropped = { ...matrix(hundred, hundred), selector: { matchLabels: { name: "none" } } };
+  await expect(generated(setOf([matrix(hundred, dropped)]))).rejects.toThrow("more than 5 million steps");
 });
 
 describe("an Application", () => {
@@ -181,6 +187,29 @@ spec:
     const { metadata, spec } = await only({ template, templatePatch }, list({ name: "web", auto: true }));
     expect(metadata.labels).toEqual({ app: "web" });
     expect(spec).toEqual({ project: "team", info: [2], syncPolicy: { automated: { prune: true } } });
+  });
+
+  test.each([
+    ["[mine]", ["resources-finalizer.argocd.argoproj.io", "mine"]],
+    ["null", undefined],
+  ])("whose patch has the finalizers %s gets %j", async (finalizers, expected) => {
+    expect((await only({ templatePatch: `metadata: { finalizers: ${finalizers} }` })).metadata.finalizers).toEqual(
+      expected,
+    );
+  });
+
+  test.each([
+    ["{{ .v }}", "1.10", "1.10"],
+    ["{{ .v }}", "null", "null"],
+    ["{{ .v }}", "007", "007"],
+    ["{{ .v }}", "0.5", 0.5],
+    ["{{ .v | squote }}", "a', b: 'c", "a', b: 'c"],
+    ["{{ $_ := toJson .m }}{{ .v }}", '{"a":1}', '{"a":1}'],
+    ["{{ $json := toJson .m }}{{ $json }}", "", { a: 1 }],
+    ["{{ with toJson .m }}{{ . }}{{ end }}", "", { a: 1 }],
+  ])("is patched by %s with %j to %j", async (action, v, expected) => {
+    const { spec } = await only({ templatePatch: `spec: { info: ${action} }` }, list({ name: "web", v, m: { a: 1 } }));
+    expect(spec.info).toEqual(expected);
   });
 
   test("is a misfit if its name is bad or repeated, and spoils no other", async () => {

@@ -104,6 +104,14 @@ describe("an app", () => {
     ],
     ["a remote base", { "web/kustomization.yaml": `resources: ["${CHARTS}/a/b//c"]` }],
     ["a kustomization's chart", { "web/kustomization.yaml": `helmCharts: [{ name: a, repo: "${CHARTS}" }]` }],
+    ["a chart's schema", { ...chart("web"), "web/values.schema.json": `{"$ref": "${CHARTS}/schema.json"}` }],
+    [
+      "a transformer's patch",
+      {
+        "web/kustomization.yaml": "transformers: [patch.yaml]",
+        "web/patch.yaml": object("builtin", "PatchTransformer", "a", { path: `${CHARTS}/patch.yaml` }),
+      },
+    ],
   ])("is not rendered for %s", async (_, files) => {
     const [app] = (await check({ ...files, "app.yaml": application("web") })).applications;
     expect(linesOf(app)).toEqual([expect.stringContaining(`needs-network app.yaml:5 It needs ${CHARTS}`)]);
@@ -141,6 +149,40 @@ describe("an app", () => {
     expect(linesOf(report.applications[0])[0]).toMatch(
       /^unsupported .*Lease\/leader is ruled out by resource.exclusions/,
     );
+  });
+
+  test("is held to the kinds and the namespaces that its project allows", async () => {
+    const spec = { sourceRepos: ["*"], destinations: [{ server: "*", namespace: "*" }] };
+    const placed = (namespace: string, each: object) => make.withMetadata({ namespace }, each);
+    const report = await check({
+      "web/all.yaml": [object("v1", "Namespace", "web"), object("a.example/v1", "ClusterThing", "unsure")],
+      "project.yaml": placed("argocd", object("argoproj.io/v1alpha1", "AppProject", "team", { spec })),
+      "apps.yaml": ["argocd", "tenant"].map((name) =>
+        placed(name, application(name, { path: "web" }, { project: "team" })),
+      ),
+    });
+    expect(report.applications.map(linesOf)).toEqual([
+      [
+        expect.stringMatching(
+          /^unsupported web\/all.yaml:1 Namespace\/web would be refused: .*clusterResourceWhitelist/,
+        ),
+      ],
+      [expect.stringContaining("takes no Applications from the namespace tenant")],
+    ]);
+  });
+
+  test("has nothing of a file that Git ignores", async () => {
+    const { folder } = await repositoryWith({
+      ...WEB,
+      ".gitignore": "local.*",
+      "apps.yaml": [application("web"), application("db")],
+      "db/kustomization.yaml": "secretGenerator: [{ name: db, envs: [local.env] }]",
+    });
+    writeFileSync(join(folder, "db/local.env"), "A=1");
+    writeFileSync(join(folder, "web/local.yaml"), yamlOf(configMap("local")));
+    const [db, web] = (await checkRepository(folder)).applications;
+    expect(linesOf(db)).toEqual([expect.stringMatching(/^broken .* It needs db\/local.env, which Git ignores/)]);
+    expect(web).toMatchObject({ verdict: "works", objects: 1 });
   });
 
   test("is taken to have the project and the cluster that the repository lacks", async () => {

@@ -89,12 +89,25 @@ test.each([
   expect([after.revisions, after.manifests !== before.manifests]).toEqual([[revision], renders]);
 });
 
-test("what a symbolic link leads to counts", async () => {
-  const { url, commit, folder } = await repositoryWith(PLAIN);
-  symlinkSync("../other/a.yaml", join(folder, "app/link.yaml"));
-  await commit({});
-  const app = opened().follow({ repoURL: url, path: "app" });
+test("a component that was missing counts once it is there", async () => {
+  const { url, commit } = await repositoryWith(OVERLAY);
+  const kustomize = { components: ["../extra"], ignoreMissingComponents: true };
+  const app = opened().follow({ repoURL: url, path: "app", kustomize });
   await app.read();
+  await commit({ "extra/kustomization.yaml": "kind: Component\nnamePrefix: extra-" });
+  expect(namesIn(await app.read("normal"))).toEqual(["extra-a"]);
+});
+
+test.each([
+  ["in its folder", "app", PLAIN, {}],
+  ["that its annotation forgets", "app", PLAIN, vouching(".")],
+  ["that a glob of value files matches", "env", CHART, valued("/env/*.yaml")],
+])("what a symbolic link %s leads to counts", async (_, home, files, { source, recipe }) => {
+  const { url, commit, folder } = await repositoryWith(files);
+  symlinkSync("../other/a.yaml", join(folder, home, "link.yaml"));
+  await commit({});
+  const app = opened().follow({ repoURL: url, path: "app", ...source }, recipe);
+  const before = await app.read();
   await commit({ "other/a.yaml": configMap("changed") });
-  expect(namesIn(await app.read("normal"))).toEqual(["a", "changed"]);
+  expect((await app.read("normal")).manifests).not.toBe(before.manifests);
 });

@@ -1,34 +1,31 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { agendaOf } from "../../src/controller/sets/agenda.ts";
-import { cluster, generated, git, matrix, named, setOf } from "../appset/sets.ts";
+import { setRulesOf } from "../../src/controller/settings/parameters.ts";
+import { cluster, generated, git, list, matrix, named, setOf } from "../appset/sets.ts";
 import { annotated, withMetadata } from "../support/objects.ts";
 
-const NOW = Date.parse("2030-01-01T00:00:00Z");
-const LONG_AGO = "2020-01-01T00:00:00Z";
+const COMPARED = { sync: { status: "Synced" } };
 const FOLDERS = git({ directories: [{ path: "{{.name}}/*" }] });
 const BY_FOLDER = { template: { metadata: { name: "{{.name}}-{{.path.basename}}" } } };
 const filesOf = (...folders: string[]) => ({ files: Object.fromEntries(folders.map((folder) => [`${folder}/a`, ""])) });
 const namesOf = (applications) => applications.map(({ metadata }) => metadata.name);
 
-async function agenda(set, live = [], world = {}) {
+async function agenda(set, live = [], world = {}, parameters = {}) {
   const byName = new Map(live.map((each) => [each.metadata.name, each]));
   return agendaOf({
     set,
     generation: await generated(set, world),
     live: byName,
     ignorer: (wanted) => wanted,
-    now: NOW,
+    rules: setRulesOf(parameters),
   });
 }
 
-/** The set's Applications, made long ago and compared since. */
+/** The set's Applications, made and compared. */
 async function membersOf(set, world = {}) {
   const { writes } = await agenda(set, [], world);
-  return writes.map(({ wanted }) => ({
-    ...withMetadata({ creationTimestamp: LONG_AGO }, wanted),
-    status: { sync: {} },
-  }));
+  return writes.map(({ wanted }) => ({ ...wanted, status: COMPARED }));
 }
 
 test.each([
@@ -44,9 +41,45 @@ test.each([
   expect(namesOf((await agenda(set, [...before, (await membersOf(set))[1]])).deletions)).toEqual(deleted);
 });
 
+test.each([
+  [{}, "create-only", [false, false]],
+  [{ policy: "create-update" }, undefined, [true, false]],
+  [{ policy: "create-update" }, "sync", [true, false]],
+  [{ policy: "create-update", "enable.policy.override": "true" }, "sync", [true, true]],
+  [{ "enable.policy.override": "false" }, "create-only", [true, true]],
+  [{ policy: "create-updates" }, "sync", [false, false]],
+])("with the parameters %j, the policy %s updates and deletes: %j", async (given, applicationsSync, expected) => {
+  const parameters = Object.fromEntries(
+    Object.entries(given).map(([key, value]) => [`applicationsetcontroller.${key}`, value]),
+  );
+  const template = { metadata: { name: "{{.name}}" }, spec: { project: "other" } };
+  const set = setOf([named("a")], { template, syncPolicy: { applicationsSync } });
+  const { writes, deletions } = await agenda(set, await membersOf(setOf([named("a", "b")])), {}, parameters);
+  expect([writes.length > 0, deletions.length > 0]).toEqual(expected);
+});
+
+test("the labels that the parameters preserve stay", async () => {
+  const set = setOf([named("a")]);
+  const live = (await membersOf(set)).map((each) => withMetadata({ labels: { a: "1", b: "2", c: "3" } }, each));
+  const { writes } = await agenda(set, live, {}, { "applicationsetcontroller.global.preserved.labels": "a, c" });
+  expect(writes[0].wanted.metadata.labels).toEqual({ a: "1", c: "3" });
+});
+
 describe("a generator that gives nothing", () => {
   const perTeam = setOf([matrix(named("x", "y"), FOLDERS)], BY_FOLDER);
   const perCluster = setOf([matrix({ clusters: { selector: { matchLabels: { env: "prod" } } } }, FOLDERS)], BY_FOLDER);
+  const TEAMS = filesOf("x/a", "y/b");
+  const BY_BASENAME = { template: { metadata: { name: "{{.path.basename}}" } } };
+  const over = (...paths: string[]) =>
+    setOf(
+      paths.map((path) => git({ directories: [{ path }] })),
+      BY_BASENAME,
+    );
+  const steered = (...teams: string[]) =>
+    setOf(
+      [matrix(list(...teams.map((team) => ({ team }))), git({ directories: [{ path: "{{.team}}/*" }] }))],
+      BY_BASENAME,
+    );
   const prod = (...names: string[]) => ({
     ...filesOf("x/a", "y/a"),
     clusters: names.map((name) => cluster(name, { env: "prod" })),
@@ -62,9 +95,13 @@ describe("a generator that gives nothing", () => {
       ["c"],
     ],
     ["for one row of a matrix", [perTeam, filesOf("x/a", "y/a", "y/b")], [perTeam, filesOf("y/a")], ["y-b"]],
+    ["after a generator is put before it", [over("x/*"), TEAMS], [over("y/*", "x/*"), filesOf("y/b")], [], ["b"]],
+    ["after the row that steers it is mistyped", [steered("x", "y"), TEAMS], [steered("z", "y"), TEAMS], []],
+    ["after its pattern is mistyped", [over("x/*", "y/*"), TEAMS], [over("y/*", "z/*"), TEAMS], []],
     ["as the first of a matrix", [perCluster, prod("x", "y")], [perCluster, prod()], []],
-  ])("%s keeps its Applications", async (_, [oldSet, oldWorld], [set, world], deleted) => {
-    const live = await membersOf(oldSet, oldWorld);
+  ])("%s keeps its Applications", async (_, [oldSet, oldWorld], [set, world], deleted, added = []) => {
+    const others = (await membersOf(set, world)).filter(({ metadata }) => added.includes(metadata.name));
+    const live = [...(await membersOf(oldSet, oldWorld)), ...others];
     const { deletions, withheld } = await agenda(set, live, world);
     expect(namesOf(deletions)).toEqual(deleted);
     expect(withheld).toMatch(/gives nothing, so the Applications? .* not deleted/);
@@ -84,10 +121,14 @@ test("a leaver stays until the new Applications exist and have been compared", a
   const [old] = await membersOf(setOf([named("old")]));
   const set = setOf([named("new")]);
   const [compared] = await membersOf(set);
-  const fresh = { ...withMetadata({ creationTimestamp: new Date(NOW).toISOString() }, compared), status: undefined };
+  const beside = (status: object, metadata = {}) => agenda(set, [old, { ...withMetadata(metadata, compared), status }]);
   expect(await agenda(set, [old])).toMatchObject({ deletions: [], postponed: expect.stringContaining("old") });
   expect(await agenda(setOf([named("Bad_Name")]), [old])).toMatchObject({ deletions: [], writes: [] });
-  expect(await agenda(set, [old, fresh])).toMatchObject({ deletions: [], wakeAt: NOW + 60_000 });
+  expect(await beside(undefined)).toMatchObject({ deletions: [], postponed: expect.stringContaining("of new") });
+  expect((await beside(COMPARED, { deletionTimestamp: "2030-01-01T00:00:00Z" })).deletions).toEqual([]);
+  const sync = { status: "Unknown" };
+  expect(await beside({ sync })).toMatchObject({ deletions: [], withheld: expect.stringContaining("delete old") });
+  expect((await beside({ sync, resources: [{ name: "a" }] })).deletions).toEqual([old]);
   expect((await agenda(set, [old, compared])).deletions).toEqual([old]);
 });
 
@@ -111,11 +152,16 @@ test("from any Applications, it comes to rest with just those that it generates"
     const live = new Map((await membersOf(setOf([named(...before)]))).map((each) => [each.metadata.name, each]));
     for (let step = 0; step < 2; step++) {
       const { writes, deletions } = await agenda(set, [...live.values()]);
-      for (const { wanted } of writes) live.set(wanted.metadata.name, { ...wanted, status: { sync: {} } });
+      for (const { wanted } of writes) live.set(wanted.metadata.name, { ...wanted, status: COMPARED });
       for (const name of namesOf(deletions)) live.delete(name);
     }
     expect([...live.keys()].sort()).toEqual(after);
-    expect(await agenda(set, [...live.values()])).toEqual({ writes: [], deletions: [], misfits: [] });
+    expect(await agenda(set, [...live.values()])).toEqual({
+      writes: [],
+      deletions: [],
+      misfits: [],
+      keepsObjects: false,
+    });
   };
   await fc.assert(fc.asyncProperty(names, names, check), { seed: 9, numRuns: 100 });
 });

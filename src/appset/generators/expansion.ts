@@ -1,5 +1,5 @@
 import { SECOND } from "../../resource/duration.ts";
-import { digestOf, type Fields, type Path } from "../../resource/json.ts";
+import { at, digestOf, type Fields, fieldsAt, listAt, type Path } from "../../resource/json.ts";
 import { selects } from "../../resource/selector.ts";
 import { formatPath } from "../../source/objects.ts";
 import { blamed, inField, SetError } from "../problem.ts";
@@ -13,6 +13,8 @@ import { checkGit, gitParams } from "./git.ts";
 import { elementsIn } from "./list.ts";
 
 const MOST_ROWS = 10_000;
+const STEPS_A_ROW = 25;
+const FILES_A_STEP = 4;
 
 /** Where a generator stands. */
 interface Seat {
@@ -41,6 +43,9 @@ export function checkGenerators(item: Fields, path: Path): void {
 export class Expansion {
   /** The field of each generator that gave nothing, by its id. */
   readonly barren = new Map<string, string>();
+  readonly fruitful = new Set<string>();
+  /** What each Git generator has found, by what it sought. A matrix often seeks the same for every row. */
+  readonly #found = new Map<string, readonly Fields[]>();
   readonly #world: World;
   readonly #templates: Templates;
 
@@ -54,18 +59,22 @@ export class Expansion {
     const seat = { path: [...itemPath, generator.kind], outer };
     const selector = this.#filled(item.selector, { path: [...itemPath, "selector"], outer });
     const all = await this.#unselected(generator, seat).catch((error) => Promise.reject(blamed(seat.path, error)));
+    inField(seat.path, () => this.#templates.budget.spend(all.length * STEPS_A_ROW));
     const rows = selector ? all.filter(({ params }) => selects(selector, flattened(params))) : all;
     const id = this.#idOf(generator, seat, selector);
     if (rows.length === 0) this.barren.set(id, formatPath(seat.path));
+    else this.fruitful.add(id);
     return rows.map(({ params, lineage }) => ({ params, lineage: [id, ...lineage] }));
   }
 
-  /** Its position. One that reads something else for each row of a matrix counts as another generator each time. */
+  /** Its position and what it reads, so one that reads something else for each row of a matrix is several. */
   #idOf({ kind, options }: Generator, seat: Seat, selector: unknown): string {
     const position = seat.path.filter((step) => typeof step === "number").join(".");
-    if (!seat.outer) return position;
-    const reads = kind === "git" || kind === "clusters" ? this.#sought(options, seat) : undefined;
-    return `${position}@${digestOf(reads ? [reads, selector] : identityOf(seat.outer)).slice(0, 8)}`;
+    const reads = kind === "git" || kind === "clusters" ? this.#sought(options, seat) : identityOf(seat.outer ?? {});
+    // Exclusions come and go, and each new id is a write of every Application.
+    const { directories, files, ...rest } = fieldsAt(reads);
+    const patterns = [directories, files].map((all) => listAt(all).filter((each) => !at(each, "exclude")));
+    return `${position}@${digestOf([kind, rest, patterns, selector]).slice(0, 8)}`;
   }
 
   async #unselected(generator: Generator, seat: Seat): Promise<Row[]> {
@@ -85,14 +94,20 @@ export class Expansion {
       return options.flatList ? [{ clusters: each }] : each;
     }
     if (kind !== "git") return [];
-    const git = this.#sought(options, seat);
+    const found = await this.#inGit(this.#sought(options, seat));
+    return found.map((params) => this.#withValues(params, options.values, seat));
+  }
+
+  async #inGit(git: Options<"git">): Promise<readonly Fields[]> {
+    const known = this.#found.get(digestOf(git));
+    if (known) return known;
+    const { isGo, budget } = this.#templates;
     const pollEvery = git.requeueAfterSeconds === undefined ? undefined : git.requeueAfterSeconds * SECOND;
     const tree = await this.#world.tree({ repoURL: git.repoURL, revision: git.revision || "HEAD", pollEvery });
-    const found = await gitParams(git, tree, {
-      isGo: this.#templates.isGo,
-      hasStrictGlobs: this.#world.hasStrictGlobs,
-    });
-    return found.map((params) => this.#withValues(params, options.values, seat));
+    budget.spend(tree.files.length / FILES_A_STEP);
+    const found = await gitParams(git, tree, { isGo, hasStrictGlobs: this.#world.hasStrictGlobs });
+    this.#found.set(digestOf(git), found);
+    return found;
   }
 
   #listed({ elements, elementsYaml }: Options<"list">, { path, outer }: Seat): Fields[] {
@@ -150,12 +165,12 @@ export class Expansion {
 }
 
 /** What tells a row from the others, and stays when its file is edited. */
-function identityOf(params: Fields): unknown {
+function identityOf(params: Fields): Fields {
   const { path, server, name } = params;
-  return [path, params["path.filename"], server, name];
+  return { path, filename: params["path.filename"], server, name };
 }
 
-function checkCount(rows: number, path: Path): void {
+export function checkCount(rows: number, path: Path): void {
   if (rows > MOST_ROWS)
     throw new SetError(path, `it gives more than ${MOST_ROWS.toLocaleString("en-US")} rows, which is the limit`);
 }

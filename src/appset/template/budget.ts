@@ -4,17 +4,14 @@ const MOST_STEPS = 5_000_000;
 const CHARACTERS_A_STEP = 16;
 const LONGEST_TEXT = 1024 * 1024;
 
-/** Bounds the work of all templates of one set. It counts steps and not time, so a busy machine gives the same result. */
+/** Bounds the work of one set. It counts steps and not time, so a busy machine gives the same result. */
 export class Budget {
   #left = MOST_STEPS;
 
   spend(steps: number): void {
     this.#left -= steps;
     if (this.#left >= 0) return;
-    throw new FairleadError(
-      "input",
-      `the templates take more than ${MOST_STEPS / 1e6} million steps, which is the limit`,
-    );
+    throw new FairleadError("input", `the set takes more than ${MOST_STEPS / 1e6} million steps, which is the limit`);
   }
 
   /** Pays for a value at every depth, since one that holds another twice doubles at no other cost. */

@@ -32,8 +32,10 @@ export function run(program: Program, data: unknown, setting: Setting): string {
 class Run {
   readonly #program: Program;
   readonly #setting: Setting;
-  /** The texts that need no guard, without the space around them. */
+  /** The texts that need no guard in the present action, without the space around them. */
   readonly #deliberate = new Set<string>();
+  /** The same, for those that a variable or the dot carries to a later action. */
+  readonly #carried = new Set<string>();
   #output = "";
 
   constructor(program: Program, setting: Setting) {
@@ -82,7 +84,7 @@ class Run {
   }
 
   #action(pipeline: Pipeline, scope: Scope): undefined {
-    const value = this.#value(pipeline.term, scope);
+    const value = this.#valueOf(pipeline, scope);
     if (pipeline.variables.length > 0) return bind(pipeline, [value], scope);
     const text = isNil(value) ? "<no value>" : show(value);
     const { guard } = this.#setting;
@@ -90,7 +92,7 @@ class Run {
   }
 
   #branch({ type, pipeline, body, otherwise }: Block, scope: Scope): Jump {
-    const value = this.#value(pipeline.term, scope);
+    const value = this.#valueOf(pipeline, scope, type === "with" ? ["."] : []);
     bind(pipeline, [value], scope);
     if (isEmpty(value)) return this.#nodes(otherwise, scope);
     return this.#nodes(body, type === "with" ? within(scope, value) : scope);
@@ -106,15 +108,28 @@ class Run {
     return entries.length === 0 ? this.#nodes(otherwise, scope) : undefined;
   }
 
+  /** Trust starts anew in each action, or a value could pass for one that another action has encoded. */
+  #valueOf({ term, variables }: Pipeline, scope: Scope, carriers: readonly string[] = []): unknown {
+    this.#deliberate.clear();
+    const value = this.#value(term, scope);
+    if (typeof value === "string" && this.#deliberate.has(value.trim()))
+      for (const name of [...variables, ...carriers]) this.#carried.add(`${name} ${value}`);
+    return value;
+  }
+
+  #held(name: string, value: unknown): unknown {
+    return typeof value === "string" && this.#carried.has(`${name} ${value}`) ? this.#trusted(value) : value;
+  }
+
   #value(term: Term, scope: Scope): unknown {
     this.#setting.budget.spend(1);
     switch (term.type) {
       case "literal":
         return this.#trusted(term.value);
       case "dot":
-        return scope.dot;
+        return this.#held(".", scope.dot);
       case "variable":
-        return ownerOf(term.name, scope).variables.get(term.name);
+        return this.#held(term.name, ownerOf(term.name, scope).variables.get(term.name));
       case "field":
         return this.#field(this.#value(term.of, scope), term.name);
       case "call":
@@ -134,7 +149,9 @@ class Run {
     for (const term of terms) {
       const value = this.#value(term, scope);
       if (name === (isEmpty(value) ? "and" : "or")) return value;
-      args.push(value);
+      // squote escapes nothing.
+      const isLoose = name === "squote" && /['\n]/.test(show(value));
+      args.push(isLoose ? (this.#setting.guard?.(show(value)) ?? value) : value);
     }
     try {
       const result = this.#setting.budget.payFor(FUNCTIONS.get(name)?.(args));

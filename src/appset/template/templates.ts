@@ -16,12 +16,13 @@ export interface Dialect {
 /** Renders the templates of one set, each in one pass, so that a value is never taken for a template. */
 export class Templates {
   readonly isGo: boolean;
+  readonly budget = new Budget();
   readonly #setting: Setting;
   readonly #programs = new Map<string, Program>();
 
   constructor({ goTemplate = false, goTemplateOptions = [] }: Dialect) {
     this.isGo = goTemplate;
-    this.#setting = { isStrict: goTemplateOptions.at(-1) === "missingkey=error", budget: new Budget() };
+    this.#setting = { isStrict: goTemplateOptions.at(-1) === "missingkey=error", budget: this.budget };
   }
 
   /** Every text in a value, keys too. `path` is where the value is in the set. */
@@ -41,7 +42,7 @@ export class Templates {
 
   #render(source: string, params: Fields, guard?: Setting["guard"]): string {
     if (!source.includes("{{")) return source;
-    const { budget } = this.#setting;
+    const { budget } = this;
     if (!this.isGo) return budget.payFor(substituted(source, params, guard));
     const program = this.#programOf(source);
     const mutates = MUTATORS.some((name) => program.functions.has(name));
@@ -59,10 +60,10 @@ export class Templates {
   }
 }
 
-/** As in Argo CD, a name that is no parameter stays as it is written. */
+/** As in Argo CD, a name that is no parameter stays as it is written. The `$` keeps open braces from costing a scan each. */
 function substituted(source: string, params: Fields, guard = (text: string) => text): string {
-  return source.replace(/\{\{(.*?)\}\}/gs, (whole, name: string) => {
-    const value = textAt(params, name.trim());
+  return source.replace(/\{\{(.*?)(\}\}|$)/gs, (whole, name: string, end: string) => {
+    const value = end ? textAt(params, name.trim()) : undefined;
     return value === undefined ? whole : guard(value);
   });
 }

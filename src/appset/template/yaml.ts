@@ -2,8 +2,10 @@ import { randomUUID } from "node:crypto";
 import { isFields } from "../../resource/json.ts";
 import { parseYaml } from "../../source/parse.ts";
 
-/** What cannot change the shape of the YAML around it. It is left in place, so that `true` and `3` get their types. */
-const INERT = /^(?:-?\w[\w.-]*)?$/;
+/** These are left in place, to get their types. A text such as 1.10, 007 or null would not come back as it was. */
+function isTyped(text: string): boolean {
+  return /^(?:true|false|)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
+}
 
 /**
  * Parses what `render` makes, in which each value that it passes through `guard` stays text, whatever quotes, colons or
@@ -13,7 +15,13 @@ export function yamlWithTexts(render: (guard: (text: string) => string) => strin
   const word = `x${randomUUID().replaceAll("-", "")}`;
   const standIns = new RegExp(`${word}(\\d+)x`, "g");
   const texts: string[] = [];
-  const source = render((text) => (INERT.test(text) ? text : `${word}${texts.push(text) - 1}x`));
+  // The same text gets the same word, as an anchor and its alias must.
+  const words = new Map<string, string>();
+  const source = render((text) => {
+    const standIn = isTyped(text) ? text : (words.get(text) ?? `${word}${texts.push(text) - 1}x`);
+    words.set(text, standIn);
+    return standIn;
+  });
   const restored = (value: unknown): unknown => {
     if (typeof value === "string") return value.replace(standIns, (_, index: string) => texts[Number(index)] ?? "");
     if (Array.isArray(value)) return value.map(restored);

@@ -3,8 +3,10 @@ import { APPLICATIONS } from "../../application/names.ts";
 import { isObserved } from "../../application/observed.ts";
 import { isRunning } from "../../application/operation.ts";
 import { formatApp } from "../../resource/app.ts";
+import { FairleadError } from "../../resource/errors.ts";
 import { keyOf, type ObjectRef } from "../../resource/identity.ts";
 import { listAt, textAt } from "../../resource/json.ts";
+import type { Address, CharterFor } from "../settings/settings.ts";
 import { keyIn, MOST_LISTED } from "./results.ts";
 import { checkStatus } from "./spec.ts";
 
@@ -33,17 +35,28 @@ function wants(application: Application, ref: ObjectRef): boolean {
   return !isWhole || isInUse === true || declares(application, ref);
 }
 
-function mayInherit(heir: Application, owner: Application): boolean {
-  const clusterOf = (each: Application): string | undefined =>
-    textAt(each, "spec", "destination", "server") || textAt(each, "spec", "destination", "name");
+/** One may name the cluster that the other gives the address of. Undefined if it may not run at all. */
+function serverOf(application: Application, charterFor: CharterFor<Address>): string | undefined {
+  try {
+    return charterFor(application).target.server;
+  } catch (error) {
+    if (error instanceof FairleadError) return undefined;
+    throw error;
+  }
+}
+
+function mayInherit(heir: Application, owner: Application, charterFor: CharterFor<Address>): boolean {
   const isInvalid = checkStatus(heir.status).conditions?.some(({ type }) => type === "InvalidSpecError");
-  return heir !== owner && clusterOf(heir) === clusterOf(owner) && !heir.metadata.deletionTimestamp && !isInvalid;
+  if (heir === owner || heir.metadata.deletionTimestamp || isInvalid) return false;
+  const server = serverOf(heir, charterFor);
+  return server !== undefined && server === serverOf(owner, charterFor);
 }
 
 /** `applications` are all that the `namespaces` have, by `namespace/name`. Both are read at each call. */
 export function neighboursIn(
   applications: ReadonlyMap<string, Application>,
   namespaces: ReadonlySet<string>,
+  charterFor: CharterFor<Address>,
 ): Neighbours {
   return {
     isAbandoned(ref, owner) {
@@ -53,7 +66,8 @@ export function neighboursIn(
     },
     heirOf(ref, owner) {
       const own = applications.get(owner.slice(`${APPLICATIONS.kind}/`.length));
-      const heir = own && [...applications.values()].find((each) => declares(each, ref) && mayInherit(each, own));
+      const heir =
+        own && [...applications.values()].find((each) => declares(each, ref) && mayInherit(each, own, charterFor));
       return heir && `Application ${formatApp(heir.metadata)}`;
     },
   };

@@ -1,25 +1,22 @@
 /** What a set's Applications need, to be as it says. Pure. */
 import type { Application } from "../../application/application.ts";
-import { ANNOTATIONS } from "../../application/names.ts";
-import { type Generation, lineageOf, type Misfit } from "../../appset/generate.ts";
+import { ANNOTATIONS, isCascading } from "../../application/names.ts";
+import { barrenBehind, type Generation, type Misfit } from "../../appset/generate.ts";
 import type { Ignorer } from "../../plan/ignore/rule.ts";
 import { annotationOf } from "../../resource/annotation.ts";
-import { MINUTE } from "../../resource/duration.ts";
 import { firstFew } from "../../resource/errors.ts";
-import { at, toJson } from "../../resource/json.ts";
+import { listAt, textAt, toJson } from "../../resource/json.ts";
 import type { Subject } from "../ports.ts";
+import type { SetRules } from "../settings/parameters.ts";
 import { adopted, controllerOf, isMemberOf, policyOf, revised, shapeOf } from "./member.ts";
-
-/** How long deletions wait for a new Application's first comparison. */
-const HEIR_SHOWS_WITHIN = MINUTE;
 
 export interface Facts {
   readonly set: Subject;
+  readonly rules: SetRules;
   readonly generation: Generation;
   /** Every Application of the set's namespace, by name. */
   readonly live: ReadonlyMap<string, Application>;
   readonly ignorer: Ignorer;
-  readonly now: number;
 }
 
 export interface Write {
@@ -31,11 +28,12 @@ export interface Write {
 export interface Agenda {
   readonly writes: readonly Write[];
   readonly deletions: readonly Application[];
+  /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
+  readonly keepsObjects: boolean;
   readonly misfits: readonly Misfit[];
-  /** Sentences on leavers that are kept: because a generator gives nothing, or until the new Applications exist. */
+  /** Sentences on leavers that are kept: until someone acts, or only until the new Applications have started. */
   readonly withheld?: string;
   readonly postponed?: string;
-  readonly wakeAt?: number;
 }
 
 export function agendaOf(facts: Facts): Agenda {
@@ -49,57 +47,61 @@ export function agendaOf(facts: Facts): Agenda {
     if (owner) misfits.push({ name, message: `The Application ${name} belongs to ${owner.kind} ${owner.name}.` });
     else writes.push(...writeFor(generated, found, facts));
   }
-  return { writes, misfits, ...departuresOf(facts, misfits) };
+  const { syncPolicy, template } = generation.spec;
+  const keepsObjects =
+    Boolean(syncPolicy?.preserveResourcesOnDeletion) && !template.metadata?.finalizers?.some(isCascading);
+  return { writes, misfits, keepsObjects, ...departuresOf(facts, misfits) };
 }
 
 function writeFor(generated: Application, live: Application | undefined, facts: Facts): Write[] {
-  const { set, generation, ignorer } = facts;
+  const { set, rules, generation, ignorer } = facts;
   if (!live) return [{ wanted: adopted(generated, set) }];
   // It is made again once it has gone.
   if (live.metadata.deletionTimestamp) return [];
-  const wanted = adopted(policyOf(set).updates ? revised(live, generated, generation.spec, ignorer) : live, set);
+  const { labels = [], annotations = [] } = generation.spec.preservedFields ?? {};
+  const preserved = {
+    labels: [...labels, ...rules.preserved.labels],
+    annotations: [...annotations, ...rules.preserved.annotations],
+  };
+  const wanted = adopted(policyOf(set, rules).updates ? revised(live, generated, preserved, ignorer) : live, set);
   return toJson(shapeOf(wanted)) === toJson(shapeOf(live)) ? [] : [{ wanted, live }];
 }
 
-type Departures = Pick<Agenda, "deletions" | "withheld" | "postponed" | "wakeAt">;
+type Departures = Pick<Agenda, "deletions" | "withheld" | "postponed">;
 
 function departuresOf(facts: Facts, misfits: readonly Misfit[]): Departures {
-  const { set, generation, live, now } = facts;
+  const { set, rules, generation, live } = facts;
   const names = new Set([
     ...generation.applications.map(({ metadata }) => metadata.name),
     ...misfits.map(({ name }) => name),
   ]);
   const members = [...live.values()].filter((each) => isMemberOf(set, each) && !each.metadata.deletionTimestamp);
   const leavers = members.filter(({ metadata }) => !names.has(metadata.name));
-  if (leavers.length === 0 || !policyOf(set).deletes) return { deletions: [] };
+  if (leavers.length === 0 || !policyOf(set, rules).deletes) return { deletions: [] };
 
-  // A name that is new may be a leaver's next one, and the leaver must not go until that exists.
+  // A new name may be a leaver's next one. The leaver's objects are spared only once that has declared them.
   const present = new Set(members.map(({ metadata }) => metadata.name));
-  const isReturning = (name: string): boolean => live.get(name)?.metadata.deletionTimestamp !== undefined;
-  if ([...names].some((name) => !present.has(name) && !isReturning(name))) {
+  if ([...names].some((name) => !present.has(name))) {
     return { deletions: [], postponed: `Until every new Application exists, ${kept(leavers)}.` };
   }
-  // Once it has been compared, the objects that it declares are spared by the leaver's deletion.
-  const wakeAt = members
-    .filter((each) => names.has(each.metadata.name) && !at(each, "status", "sync"))
-    .reduce(
-      (last, { metadata }) => Math.max(last, Date.parse(metadata.creationTimestamp ?? "") + HEIR_SHOWS_WITHIN),
-      0,
-    );
-  return wakeAt > now ? { deletions: [], wakeAt } : unlessBarren(leavers, names.size === 0, facts);
+  const silent = members.filter((each) => names.has(each.metadata.name) && !hasDeclared(each));
+  if (silent.length === 0) return unlessBarren(leavers, names.size === 0, facts);
+  const sentence = `Until the objects of ${namesOf(silent)} are known, ${kept(leavers)}, since they may be the same.`;
+  return silent.some((each) => textAt(each, "status", "sync", "status") === "Unknown")
+    ? { deletions: [], withheld: `${sentence} Mend what cannot be compared, or delete ${namesOf(leavers)} yourself.` }
+    : { deletions: [], postponed: sentence };
+}
+
+/** A comparison that fails leaves the objects of the last one in the status. */
+function hasDeclared({ status }: Application): boolean {
+  return (textAt(status, "sync", "status") ?? "Unknown") !== "Unknown" || listAt(status, "resources").length > 0;
 }
 
 /** A generator that gives nothing is far more often a mistake than a wish to delete all that it gave. */
-function unlessBarren(
-  leavers: readonly Application[],
-  isEmpty: boolean,
-  { set, generation: { barren } }: Facts,
-): Departures {
+function unlessBarren(leavers: readonly Application[], isEmpty: boolean, { set, generation }: Facts): Departures {
   if (annotationOf(set, ANNOTATIONS.allowEmpty)?.value === "true") return { deletions: leavers };
-  const culpritOf = (leaver: Application): string | undefined => {
-    const id = (lineageOf(leaver) ?? [...barren.keys()]).findLast((each) => barren.has(each));
-    return barren.get(id ?? "") ?? (isEmpty ? "spec.generators" : undefined);
-  };
+  const culpritOf = (leaver: Application): string | undefined =>
+    barrenBehind(leaver, generation) ?? (isEmpty ? "spec.generators" : undefined);
   const held = leavers.filter(culpritOf);
   const deletions = leavers.filter((leaver) => !culpritOf(leaver));
   if (held.length === 0) return { deletions };
@@ -108,7 +110,11 @@ function unlessBarren(
   return { deletions, withheld: `${culprits} gives nothing, so ${kept(held)}. ${remedy}.` };
 }
 
+function namesOf(applications: readonly Application[]): string {
+  return firstFew(applications.map(({ metadata }) => metadata.name).sort()).join(", ");
+}
+
 function kept(leavers: readonly Application[]): string {
-  const names = firstFew(leavers.map(({ metadata }) => metadata.name).sort()).join(", ");
+  const names = namesOf(leavers);
   return leavers.length > 1 ? `the Applications ${names} are not deleted` : `the Application ${names} is not deleted`;
 }

@@ -6,12 +6,14 @@ import type { Address } from "../../cluster/cluster.ts";
 import { formatApp } from "../../resource/app.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
+import type { KubeObject } from "../../resource/object.ts";
 import { briefOf } from "../app/brief.ts";
 import { othersFinalizers } from "../app/departure.ts";
 import type { Services } from "../app/services.ts";
 import type { Subject } from "../ports.ts";
 import { UnknownClusterError } from "../settings/clusters.ts";
-import type { Write } from "./agenda.ts";
+import { backOff } from "../sources/turns.ts";
+import type { Agenda, Write } from "./agenda.ts";
 import { shapeOf, withMetadata } from "./member.ts";
 import type { Trouble } from "./status.ts";
 
@@ -31,22 +33,34 @@ export class Clerk {
   /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
   readonly #echoes = new Map<string, string>();
   readonly #refusals = new Map<string, Trouble>();
+  #pause = { times: 0, until: 0 };
 
   constructor(services: Omit<Services, "neighbours" | "lookouts">, signal: AbortSignal) {
     this.#services = services;
     this.#options = { signal, fieldManager: SET_MANAGER };
   }
 
-  get hasRefusals(): boolean {
-    return this.#refusals.size > 0;
+  /** `retryAt` is when the writes that were refused are sent again. */
+  async carryOut(set: Subject, agenda: Agenda): Promise<{ failures: Trouble[]; retryAt?: number }> {
+    const now = this.#services.cluster.now();
+    if (now >= this.#pause.until) this.#refusals.clear();
+    const wasPaused = this.#refusals.size > 0;
+    const outcomes = await Promise.all([
+      ...agenda.writes.map((write) => this.#write(set, write)),
+      ...agenda.deletions.map((leaver) => this.#delete(set, leaver, agenda.keepsObjects)),
+    ]);
+    const times = this.#pause.times + 1;
+    if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
+    else if (!wasPaused) this.#pause = { times, until: now + backOff(times) };
+    return { failures: outcomes.flatMap((each) => each ?? []), retryAt: this.#pause.until || undefined };
   }
 
-  /** Until this, a write that was refused is not sent again. */
+  /** What the set says has changed, and is worth a try at once. */
   forgetRefusals(): void {
     this.#refusals.clear();
   }
 
-  async write(set: Subject, { wanted, live }: Write): Promise<Trouble | undefined> {
+  async #write(set: Subject, { wanted, live }: Write): Promise<Trouble | undefined> {
     const { name } = wanted.metadata;
     const echoOf = (stored: Application): string => digestOf([shapeOf(wanted), shapeOf(stored)]);
     if (live && this.#echoes.get(name) === echoOf(live)) return undefined;
@@ -64,20 +78,24 @@ export class Clerk {
     });
   }
 
-  delete(set: Subject, leaver: Application, keepsObjects: boolean): Promise<Trouble | undefined> {
+  #delete(set: Subject, leaver: Application, keepsObjects: boolean): Promise<Trouble | undefined> {
     return this.#attempt(set, "Delete", leaver, async () => {
       const { uid, name, finalizers } = leaver.metadata;
       // With its cluster's Secret gone, the objects are out of reach, and the deletion would never end.
       const spares = keepsObjects || this.#objectionTo(asLeaving(leaver)) instanceof UnknownClusterError;
-      if (spares && finalizers?.some(isCascading))
-        await this.revise(withMetadata(leaver, { finalizers: othersFinalizers(leaver) }));
-      await this.#services.cluster.delete(addressOf(leaver), { ...this.#options, uid });
+      const { metadata } =
+        spares && finalizers?.some(isCascading)
+          ? await this.revise(withMetadata(leaver, { finalizers: othersFinalizers(leaver) }))
+          : leaver;
+      // Only as it was seen: it may have left the set since, or have its finalizer back.
+      const { resourceVersion } = metadata;
+      await this.#services.cluster.delete(addressOf(leaver), { ...this.#options, uid, resourceVersion });
       this.#echoes.delete(name);
     });
   }
 
   /** On condition that it is still at the version that it has. */
-  revise(application: Application): Promise<unknown> {
+  revise(application: Application): Promise<KubeObject> {
     const { spec, metadata } = shapeOf(application);
     const patch = [
       { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion },

@@ -48,6 +48,8 @@ export class Generating {
     const asksRepository =
       isDue || last?.spec !== spec || set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined;
     if (last && !asksRepository && !this.#hasMoved && last.outreach === outreach.digest) return last.outcome;
+    // If this try throws, the next must not go by the one before.
+    this.#last = undefined;
     this.#hasMoved = false;
     const outcome = await this.#generate(set, outreach, asksRepository, signal);
     this.#last = { spec, outreach: outreach.digest, outcome };

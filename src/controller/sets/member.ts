@@ -1,16 +1,17 @@
 /** An Application as part of a set. Pure. */
 import type { Application } from "../../application/application.ts";
 import { ANNOTATIONS, isBookkeeping, isHookFinalizer } from "../../application/names.ts";
-import type { SetSpec } from "../../appset/spec.ts";
+import { POLICIES } from "../../appset/spec.ts";
 import type { Ignorer } from "../../plan/ignore/rule.ts";
 import { textAt } from "../../resource/json.ts";
 import type { Labels, OwnerReference } from "../../resource/object.ts";
 import type { Subject } from "../ports.ts";
+import type { SetRules } from "../settings/parameters.ts";
 
 /** It needs no valid spec, and allows least for a policy that it does not know. */
-export function policyOf(set: Subject): { readonly updates: boolean; readonly deletes: boolean } {
-  const policy = textAt(set, "spec", "syncPolicy", "applicationsSync") ?? "sync";
-  return { updates: ["sync", "create-update"].includes(policy), deletes: ["sync", "create-delete"].includes(policy) };
+export function policyOf(set: Subject, rules: SetRules): { readonly updates: boolean; readonly deletes: boolean } {
+  const own = rules.mayOverride ? textAt(set, "spec", "syncPolicy", "applicationsSync") : undefined;
+  return Object.entries(POLICIES).find(([name]) => name === (own ?? rules.policy))?.[1] ?? POLICIES["create-only"];
 }
 
 export function controllerOf({ metadata }: Application): OwnerReference | undefined {
@@ -49,13 +50,12 @@ export function withMetadata(application: Application, metadata: Partial<Applica
 export function revised(
   live: Application,
   generated: Application,
-  { preservedFields }: SetSpec,
+  { labels, annotations }: SetRules["preserved"],
   ignorer: Ignorer,
 ): Application {
   const { spec, metadata } = ignorer(generated, live, "replace") as Application;
   const having = (fields: Labels = {}, stays: (key: string) => boolean): Labels =>
     Object.fromEntries(Object.entries(fields).filter(([key]) => stays(key)));
-  const { labels = [], annotations = [] } = preservedFields ?? {};
   return withMetadata(
     { ...live, spec },
     {

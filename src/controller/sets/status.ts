@@ -20,6 +20,13 @@ export interface Trouble {
   readonly message: string;
 }
 
+export interface Progress {
+  readonly isGenerated: boolean;
+  readonly troubles: readonly Trouble[];
+  /** What is still to do, where nothing is wrong. */
+  readonly waiting?: string;
+}
+
 const UP_TO_DATE = { reason: "ApplicationSetUpToDate", message: "Every Application is as the set says." };
 const GENERATED = { reason: "ParametersGenerated", message: "Every generator has given its parameters." };
 
@@ -27,17 +34,16 @@ export function reasonFor({ path: [, field] }: Pick<SetError, "path">): Trouble[
   return String(field).startsWith("template") ? "RenderTemplateParamsError" : "ApplicationGenerationFromParamsError";
 }
 
-export function troublesOf(
-  { misfits, withheld, postponed }: Agenda,
-  failures: readonly (Trouble | undefined)[],
-): Trouble[] {
+export function progressOf({ misfits, withheld, postponed }: Agenda, failures: readonly Trouble[]): Progress {
   const troubles: Trouble[] = [
     ...misfits.map(({ message }) => ({ reason: "ApplicationValidationError" as const, message })),
-    ...failures.flatMap((each) => each ?? []),
+    ...failures,
   ];
-  // With nothing else wrong, what is postponed follows in a moment.
+  // With nothing else wrong, what is postponed follows by itself.
   const message = withheld ?? (troubles.length > 0 ? postponed : undefined);
-  return message ? [...troubles, { reason: "DeletionWithheld", message }] : troubles;
+  return message
+    ? { isGenerated: true, troubles: [...troubles, { reason: "DeletionWithheld", message }] }
+    : { isGenerated: true, troubles, waiting: postponed };
 }
 
 function messageOfAll(troubles: readonly Trouble[]): string {
@@ -50,12 +56,12 @@ function messageOfAll(troubles: readonly Trouble[]): string {
 export function statusOf(
   set: Subject,
   members: readonly Application[],
-  troubles: readonly Trouble[],
-  isGenerated: boolean,
+  { isGenerated, troubles, waiting }: Progress,
   now: number,
 ) {
   const [first] = troubles;
-  const message = first ? messageOfAll(troubles) : UP_TO_DATE.message;
+  const message = first ? messageOfAll(troubles) : (waiting ?? UP_TO_DATE.message);
+  const course = waiting ? { reason: "DeletionPostponed", message } : UP_TO_DATE;
   const failure = { reason: "ErrorOccurred", message };
   const condition = (type: string, holds: boolean, words: typeof UP_TO_DATE) => {
     const status = holds ? "True" : "False";
@@ -67,11 +73,11 @@ export function statusOf(
   const sorted = members.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   return {
     conditions: [
-      condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : UP_TO_DATE),
+      condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : course),
       condition("ParametersGenerated", isGenerated, isGenerated ? GENERATED : failure),
-      condition("ResourcesUpToDate", !first, first ? failure : UP_TO_DATE),
+      condition("ResourcesUpToDate", !first && !waiting, first ? failure : course),
     ],
-    health: { status: first ? "Degraded" : "Healthy", message },
+    health: { status: first ? "Degraded" : waiting ? "Progressing" : "Healthy", message },
     resources: sorted.slice(0, MOST_LISTED).map(resourceOf),
     resourcesCount: members.length,
   };

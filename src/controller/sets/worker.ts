@@ -1,20 +1,18 @@
 import type { Application } from "../../application/application.ts";
 import { ANNOTATIONS, APPLICATION_SETS, isCascading } from "../../application/names.ts";
 import { hasStatus } from "../../cluster/api-error.ts";
-import { earliest } from "../../health/finding.ts";
 import { formatApp } from "../../resource/app.ts";
 import { SECOND } from "../../resource/duration.ts";
 import { messageOf } from "../../resource/errors.ts";
 import { digestOf, textAt } from "../../resource/json.ts";
 import type { Services } from "../app/services.ts";
 import type { Subject } from "../ports.ts";
-import { backOff } from "../sources/turns.ts";
 import { Stepper } from "../stepper.ts";
 import { type Agenda, agendaOf } from "./agenda.ts";
 import { Clerk, SET_MANAGER } from "./clerk.ts";
 import { Generating, type Outcome, troubleOf } from "./generating.ts";
 import { isMemberOf, policyOf, withMetadata } from "./member.ts";
-import { statusOf, type Trouble, troublesOf } from "./status.ts";
+import { type Progress, progressOf, statusOf } from "./status.ts";
 
 /** Between steps, since a thousand Applications that sync would each ask for several. */
 const PAUSE = 0.25 * SECOND;
@@ -33,7 +31,6 @@ export class SetWorker {
   readonly #clerk: Clerk;
   #outcome: Outcome | undefined;
   #names: ReadonlySet<string> = new Set();
-  #refused = { times: 0, until: 0 };
   /** A CRD may drop fields. What was sent and what came back tell that from a change. */
   #published: string | undefined;
 
@@ -79,42 +76,41 @@ export class SetWorker {
     const outcome = await this.#generating.outcomeFor(set, this.#stepper.signal);
     // A fetch can take long, and what was generated from an earlier spec must delete nothing.
     if (this.#set !== set) return 0;
-    const { troubles, wakeAt } = await this.#act(set, outcome);
-    await this.#publish(set, troubles, "generation" in outcome);
+    const progress = await this.#act(set, outcome);
+    if (!progress) return undefined;
+    await this.#publish(set, progress);
     if (set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined) {
       await this.#patch({ metadata: { annotations: { [ANNOTATIONS.refreshSet]: null } } });
     }
-    return wakeAt;
+    return progress.retryAt;
   }
 
-  async #act(set: Subject, outcome: Outcome): Promise<{ troubles: Trouble[]; wakeAt?: number }> {
-    if ("trouble" in outcome) return { troubles: [outcome.trouble], wakeAt: outcome.retryAt };
-    const { generation } = outcome;
-    const now = this.#services.cluster.now();
-    if (outcome !== this.#outcome || now >= this.#refused.until) this.#clerk.forgetRefusals();
-    const wasRefused = this.#clerk.hasRefusals;
-    if (outcome !== this.#outcome) this.#names = new Set(generation.applications.map(({ metadata }) => metadata.name));
-    this.#outcome = outcome;
+  /** Undefined if the set turns out to be going. */
+  async #act(set: Subject, outcome: Outcome): Promise<(Progress & { retryAt?: number }) | undefined> {
+    if ("trouble" in outcome) return { isGenerated: false, troubles: [outcome.trouble], retryAt: outcome.retryAt };
+    if (outcome !== this.#outcome) {
+      this.#clerk.forgetRefusals();
+      this.#names = new Set(outcome.generation.applications.map(({ metadata }) => metadata.name));
+      this.#outcome = outcome;
+    }
+    const { settings, applicationsIn } = this.#services;
     let agenda: Agenda;
     try {
-      agenda = agendaOf({ ...outcome, set, now, live: this.#services.applicationsIn(set.metadata.namespace) });
+      agenda = agendaOf({ ...outcome, set, rules: settings.setRules(), live: applicationsIn(set.metadata.namespace) });
     } catch (error) {
-      return { troubles: [troubleOf(error)] };
+      return { isGenerated: true, troubles: [troubleOf(error)] };
     }
-    const { syncPolicy, template } = generation.spec;
-    const keepsObjects =
-      Boolean(syncPolicy?.preserveResourcesOnDeletion) && !template.metadata?.finalizers?.some(isCascading);
-    const failures = await Promise.all([
-      ...agenda.writes.map((write) => this.#clerk.write(set, write)),
-      ...agenda.deletions.map((leaver) => this.#clerk.delete(set, leaver, keepsObjects)),
-    ]);
-    if (!this.#clerk.hasRefusals) this.#refused = { times: 0, until: 0 };
-    else if (!wasRefused)
-      this.#refused = { times: this.#refused.times + 1, until: now + backOff(this.#refused.times + 1) };
-    return {
-      troubles: troublesOf(agenda, failures),
-      wakeAt: earliest([agenda.wakeAt, this.#refused.until || undefined]),
-    };
+    const adopts = agenda.writes.some(({ live }) => live && !isMemberOf(set, live));
+    if (adopts && !(await this.#isStanding(set))) return undefined;
+    const { failures, retryAt } = await this.#clerk.carryOut(set, agenda);
+    return { ...progressOf(agenda, failures), retryAt };
+  }
+
+  /** `--cascade=orphan` frees the Applications before the set goes, and their watch may be ahead of the set's. */
+  async #isStanding({ metadata: { name, namespace, uid } }: Subject): Promise<boolean> {
+    const { signal } = this.#stepper;
+    const stored = await this.#services.cluster.get({ api: APPLICATION_SETS, namespace, name }, { signal });
+    return stored !== undefined && stored.metadata.uid === uid && !stored.metadata.deletionTimestamp;
   }
 
   /** Kubernetes deletes the Applications of a set that has gone, unless they no longer name it. */
@@ -122,7 +118,7 @@ export class SetWorker {
     const { finalizers = [], resourceVersion, uid } = set.metadata;
     if (!finalizers.some(isCascading)) return;
     try {
-      for (const member of policyOf(set).deletes ? [] : this.#members()) {
+      for (const member of policyOf(set, this.#services.settings.setRules()).deletes ? [] : this.#members()) {
         const ownerReferences = member.metadata.ownerReferences?.filter((owner) => owner.uid !== uid);
         await this.#clerk.revise(withMetadata(member, { ownerReferences }));
       }
@@ -137,13 +133,13 @@ export class SetWorker {
     return [...all].filter((each) => isMemberOf(this.#set, each));
   }
 
-  async #publish(set: Subject, troubles: readonly Trouble[], isGenerated: boolean): Promise<void> {
+  async #publish(set: Subject, progress: Progress): Promise<void> {
     const { cluster, telemetry } = this.#services;
-    const status = statusOf(set, this.#members(), troubles, isGenerated, cluster.now());
+    const status = statusOf(set, this.#members(), progress, cluster.now());
     if (digestOf(status) === digestOf(set.status) || this.#published === digestOf([status, set.status])) return;
     const stored = await this.#patch({ status }, "status");
     this.#published = digestOf([status, stored?.status]);
-    const [first] = troubles;
+    const [first] = progress.troubles;
     if (!first || status.health.message === textAt(set, "status", "conditions", 0, "message")) return;
     telemetry.event(set, "Warning", first.reason, status.health.message);
     this.#log("warn", status.health.message);

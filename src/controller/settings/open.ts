@@ -10,7 +10,8 @@ import { CONFIG_MAP, type PolicyReading, readPolicy } from "./config.ts";
 import { Connections } from "./connections.ts";
 import { type Data, SECRET_TYPE } from "./entry.ts";
 import { type Mirror, mirror } from "./mirror.ts";
-import { outreachOf, PARAMETERS } from "./outreach.ts";
+import { outreachOf } from "./outreach.ts";
+import { PARAMETERS, setRulesOf } from "./parameters.ts";
 import type { Settings } from "./settings.ts";
 import { MAIN_SECRET, REFERABLE, webhookSecretIn } from "./webhook-secret.ts";
 
@@ -106,6 +107,8 @@ class LiveSettings implements Settings {
     if (!this.#charterFor || !this.#outreachFor) throw new FairleadError("failed", "The controller has stopped.");
     return this.#outreachFor(namespace, project);
   };
+
+  readonly setRules: Settings["setRules"] = () => setRulesOf(dataOf(this.#mirrors.parameters));
 
   readonly webhookSecret: Settings["webhookSecret"] = (host) => this.#webhook(host).secret;
 

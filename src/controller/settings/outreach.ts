@@ -3,15 +3,10 @@ import { FairleadError } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
 import { checkHome, type Snapshot, tenantOf } from "./charter.ts";
 import { knownCluster } from "./clusters.ts";
-import { type Data, type Entry, isOpenTo, SECRET_TYPE } from "./entry.ts";
+import { type Entry, isOpenTo, SECRET_TYPE } from "./entry.ts";
+import { setRulesOf } from "./parameters.ts";
 import { repositoriesOf } from "./repositories.ts";
 import type { Outreach } from "./settings.ts";
-
-export const PARAMETERS = "argocd-cmd-params-cm";
-
-export function hasStrictGlobs(parameters: Data = {}): boolean {
-  return parameters["applicationsetcontroller.enable.new.git.file.globbing"]?.trim() === "true";
-}
 
 export function clusterFactsIn(secrets: readonly Entry[]): ClusterFacts[] {
   return secrets
@@ -29,6 +24,8 @@ export function clusterFactsIn(secrets: readonly Entry[]): ClusterFacts[] {
 export function outreachOf(snapshot: Snapshot, namespace: string, project: string): Outreach {
   const { policy, problem = "", secrets, trust } = snapshot;
   if (!policy) throw new FairleadError("input", problem);
+  const { halt, hasStrictGlobs } = setRulesOf(snapshot.parameters);
+  if (halt) throw new FairleadError("input", halt);
   const isTemplated = project.includes("{{");
   const isOwn = namespace === snapshot.namespace;
   if (isTemplated && !isOwn) {
@@ -43,7 +40,7 @@ export function outreachOf(snapshot: Snapshot, namespace: string, project: strin
     tenant?.repositories ?? repositoriesOf(isTemplated ? "" : project, secrets, trust, () => undefined);
   const facts = {
     clusters: clusterFactsIn(secrets.filter((secret) => isOwn || isOpenTo(project, secret))),
-    hasStrictGlobs: hasStrictGlobs(snapshot.parameters),
+    hasStrictGlobs,
     pollEvery: policy.config.pollEvery,
   };
   return { ...facts, repositories, digest: digestOf([facts, repositories.digest, tenant?.digest]) };

@@ -6,12 +6,14 @@ import type { KindFilter } from "../../plan/exclusions.ts";
 import type { IgnoreRule } from "../../plan/ignore/rule.ts";
 import type { ObjectRef } from "../../resource/identity.ts";
 import type { RepositoryCredentials } from "../../source/render/source.ts";
+import type { SetRules } from "./parameters.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface Settings {
   readonly charterFor: CharterFor<Target>;
   /** For an ApplicationSet in this namespace, whose template has this project. It throws as `charterFor` does. */
   outreachFor(namespace: string, project: string): Outreach;
+  setRules(): SetRules;
   /** The secret that a Git host signs its webhooks with. */
   webhookSecret(host: "github" | "gitlab"): string | undefined;
   close(): void;

@@ -58,7 +58,7 @@ export function isTouched(
     if (!old?.listing || !fresh?.listing) return true;
     const listings = [old.listing, fresh.listing] as const;
     const read = [...(footprint.paths[index] ?? [])];
-    if (named.length === 0 && read.some((path) => meetsLink(path, listings[0]))) return true;
+    if (read.some((path) => meetsLink(path, listings[0]))) return true;
     const declared = named.flatMap((entry) => pathOf(entry, folder) ?? []);
     return (
       read.some((path) => differsAt(path, ...listings)) || declared.some((path) => differsUnder(path, ...listings))

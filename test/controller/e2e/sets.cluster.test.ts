@@ -115,6 +115,29 @@ describe.concurrent("an ApplicationSet", () => {
     });
   });
 
+  test("keeps a renamed app while its new name cannot be rendered, and names its cluster otherwise", async ({
+    gitops,
+    app,
+  }) => {
+    await deploy(gitops, ["shop"]);
+    const { uid } = (await app.get("ConfigMap/shop")).metadata;
+    await gitops.repository.commit({ "apps/shop": null, "apps/store/kustomization.yaml": "resources: [all.yaml]" });
+    await says(gitops, "DeletionWithheld", /objects of store are known, the Application shop is not deleted/);
+    await edit(gitops, { spec: { template: { spec: { destination: { server: null, name: "in-cluster" } } } } });
+    await eventually(async () => expect((await gitops.application("store")).spec.destination.name).toBe("in-cluster"));
+    await gitops.repository.commit(folder("store", [configMap("shop")]));
+    await gitops.gone("shop");
+    await gitops.settles(undefined, "store");
+    expect((await app.get("ConfigMap/shop")).metadata.uid).toBe(uid);
+  });
+
+  test("changes nothing while the parameters ask for a dry run", async ({ gitops }) => {
+    await gitops.home.create(configMap("argocd-cmd-params-cm", { "applicationsetcontroller.dryrun": "true" }));
+    await deploy(gitops, [], setOf(gitops, { generators: [listing("shop")] }));
+    await says(gitops, "ApplicationGenerationFromParamsError", /dryrun is true, so no set changes anything/);
+    expect(await namesOf(gitops)).toEqual([]);
+  });
+
   test("undoes an edit of an app, but for the fields that it leaves to others", async ({ gitops }) => {
     const leaving = {
       preservedFields: { annotations: ["kept"] },

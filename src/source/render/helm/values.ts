@@ -29,7 +29,11 @@ export async function valueArguments(options: HelmOptions, job: Job): Promise<st
     if (files.length === 0 && !options.ignoreMissingValueFiles) {
       throw new FairleadError("input", `The value file ${path} does not exist.`);
     }
-    for (const file of files) args.push(await fileArgument(await readText(file), workspace.tidy(file), workspace));
+    for (const file of files) {
+      // What a glob matches may be a link.
+      workspace.tenant?.witness?.reads(file);
+      args.push(await fileArgument(await readText(file), workspace.tidy(file), workspace));
+    }
   }
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
   if (inline) args.push(await fileArgument(inline, "helm.values", workspace));

@@ -63,7 +63,8 @@ function tell(witness: Witness, { folders, paths, remotes, downloads }: Survey, 
   if (flags.some((flag) => !flag.startsWith("--enable-helm"))) witness.roams();
 }
 
-async function componentsOf({ components = [], ignoreMissingComponents }: KustomizeOptions, { place }: Job) {
+async function componentsOf({ components = [], ignoreMissingComponents }: KustomizeOptions, job: Job) {
+  const { place, workspace } = job;
   const present: string[] = [];
   for (const component of components) {
     const path = await confine(place, join(place.path, component), `The component ${component}`);
@@ -71,6 +72,8 @@ async function componentsOf({ components = [], ignoreMissingComponents }: Kustom
     if (/[*?[]/.test(component) && !component.includes("://")) {
       throw new FairleadError("input", `The component ${component} is a glob. Name each one.`);
     }
+    // One that is missing may come with a later commit.
+    workspace.tenant?.witness?.reads(path);
     if (!ignoreMissingComponents || (await kindOf(path))) present.push(component);
   }
   return present;
