@@ -2,16 +2,14 @@
 import type { Application } from "../application/application.ts";
 import { type Brief, briefOf } from "../controller/app/brief.ts";
 import { checkSpec } from "../controller/app/spec.ts";
-import type { Address, Charter, CharterFor } from "../controller/settings/settings.ts";
+import type { Address, CharterFor } from "../controller/settings/settings.ts";
 import { pitfallsOf, type Surroundings } from "../plan/argo/pitfalls.ts";
-import { type Declared, declare } from "../plan/declared.ts";
+import { declare } from "../plan/declared.ts";
 import { excluderOf, objectionTo, withoutExcluded } from "../plan/exclusions.ts";
 import { optionNotices } from "../plan/hazards.ts";
 import { BUILT_IN_KINDS } from "../plan/offline.ts";
 import { planSync } from "../plan/planner.ts";
-import { FairleadError, firstFew } from "../resource/errors.ts";
-import { groupBy } from "../resource/group.ts";
-import { formatRef } from "../resource/identity.ts";
+import { FairleadError } from "../resource/errors.ts";
 import { at, listAt, type Path } from "../resource/json.ts";
 import { type Manifest, originOf } from "../resource/object.ts";
 import { BLIND } from "../resource/view.ts";
@@ -19,6 +17,7 @@ import { formatPath } from "../source/objects.ts";
 import { flawsOfSource } from "../source/render/schema.ts";
 import type { Output, Rendering } from "./renderer.ts";
 import type { Checked, Finding } from "./report.ts";
+import { trespassesOf } from "./trespass.ts";
 
 export interface Circumstances extends Surroundings {
   /** The namespace of an Application that names none. */
@@ -86,24 +85,6 @@ function idleFieldsOf(app: Manifest): Finding[] {
   });
 }
 
-/** With no cluster to ask, a kind that is not built in may be of either scope. */
-function forbiddenAmong(declared: readonly Declared[], { forbids }: Charter<Address>): Finding[] {
-  const objections = declared.flatMap(({ ref, origin }) => {
-    const scopes = BUILT_IN_KINDS.find(ref)
-      ? [ref]
-      : [ref, { ...ref, namespace: ref.namespace ? undefined : "default" }];
-    const [why, ...others] = scopes.map((each) => forbids(each));
-    return why && others.every(Boolean) ? [{ ref, origin, why }] : [];
-  });
-  return Array.from(
-    groupBy(objections, ({ why }) => why),
-    ([why, all]) => {
-      const refs = firstFew(all.map(({ ref }) => formatRef(ref))).join(", ");
-      return { type: "unsupported", message: `${refs} would be refused: ${why}.`, origin: all[0]?.origin };
-    },
-  );
-}
-
 function findingsIn({ manifests, repeated }: Output, brief: Brief<Address>, surroundings: Surroundings): Finding[] {
   const { app, options, charter } = brief;
   const { syncOptions } = options;
@@ -113,7 +94,7 @@ function findingsIn({ manifests, repeated }: Output, brief: Brief<Address>, surr
   const objection = objectionTo(declared, excluder);
   const findings: Finding[] = [
     ...(objection ? [{ type: "unsupported" as const, message: objection }] : []),
-    ...forbiddenAmong(declared, charter),
+    ...trespassesOf(declared, brief),
     ...pitfallsOf(all, surroundings).map((pitfall) => ({ type: "hazard" as const, ...pitfall })),
     ...repeated.map((message) => ({ type: "note" as const, message })),
     ...optionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),

@@ -9,14 +9,14 @@ import { FairleadError } from "../resource/errors.ts";
 import { digestOf } from "../resource/json.ts";
 import type { Manifest } from "../resource/object.ts";
 import { fetchSource } from "../source/render/fetch.ts";
-import { isWithin, type Place } from "../source/render/place.ts";
+import type { Place } from "../source/render/place.ts";
 import type { Environment } from "../source/render/program.ts";
 import { renderChecked, within } from "../source/render/render.ts";
 import type { Source } from "../source/render/source.ts";
 import { withoutCredentials } from "../source/render/url.ts";
 import { Workspace } from "../source/render/workspace.ts";
 import type { Finding } from "./report.ts";
-import type { WorkTree } from "./work-tree.ts";
+import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
 export interface Order {
   readonly name: string;
@@ -65,6 +65,7 @@ export class Renderer {
   readonly #workshop = new Workshop({ allowLocalRepos: true, timeLimit: 5 * MINUTE });
   readonly #limit = pLimit(AT_ONCE);
   readonly #made = new Map<string, Promise<Rendering>>();
+  #root: Promise<string> | undefined;
 
   constructor(work: WorkTree, { mayFetch, signal }: Omit<Reach, "isOwn">) {
     this.#work = work;
@@ -99,7 +100,10 @@ export class Renderer {
         for (const origin of originsOf({ ...order, repositories: UNRESTRICTED }, true)) {
           const isLocal = !origin.isChart && isOwn(origin.source.repoURL);
           if (!isLocal) fetches(origin.source.repoURL);
-          places.set(origin, isLocal ? this.#ownPlace() : ((await fetchSource(origin.source, own)) as Required<Place>));
+          places.set(
+            origin,
+            isLocal ? await this.#ownPlace() : ((await fetchSource(origin.source, own)) as Required<Place>),
+          );
         }
         return this.#render(order, places, fetches);
       });
@@ -111,16 +115,28 @@ export class Renderer {
     }
   }
 
-  #ownPlace(): Required<Place> {
-    const { root, flaw } = this.#work;
-    if (flaw) throw new FairleadError("input", flaw);
+  async #ownPlace(): Promise<Required<Place>> {
+    if (this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
+    const root = await this.#ownRoot();
     return { root, path: root, revision: REVISION };
+  }
+
+  /** The work tree itself, unless it has files that would not reach the controller. */
+  #ownRoot(): Promise<string> {
+    const copy = async (): Promise<string> => {
+      const folder = await this.#workshop.newFolder();
+      await copyAsCheckedOut(this.#work, folder);
+      return folder;
+    };
+    this.#root ??= this.#work.ignored.length > 0 ? copy() : Promise.resolve(this.#work.root);
+    return this.#root;
   }
 
   async #render(order: Order, places: ReadonlyMap<Origin, Required<Place>>, fetches: (url: string) => void) {
     const origins = [...places.keys()];
     const read: string[] = [];
-    const reads = (path: string): void => void read.push(relative(this.#work.root, path) || ".");
+    const root = await this.#ownRoot();
+    const reads = (path: string): void => void read.push(relative(root, path) || ".");
     const access = {
       ...UNRESTRICTED,
       witness: { reads, fetches, roams: () => {} },
@@ -131,17 +147,8 @@ export class Renderer {
     const bySource: Manifest[][] = [];
     for (const origin of origins) {
       const work = (workspace: Workspace) => renderChecked(origin.source, workspace);
-      const { manifests } = await this.#workshop.render(origin, context, access, work);
-      const isHere = places.get(origin)?.root === this.#work.root;
-      bySource.push(manifests.filter((each) => !(isHere && this.#isIgnored(each.origin.file))));
+      bySource.push((await this.#workshop.render(origin, context, access, work)).manifests);
     }
-    const lacking = read.find((path) => this.#isIgnored(path));
-    if (lacking) throw new FairleadError("input", `It needs ${lacking}, which Git ignores.`);
     return { ...merge(bySource, order.namespace), read };
-  }
-
-  /** Charts that were fetched into the work tree stand in for those that the controller would fetch. */
-  #isIgnored(path: string): boolean {
-    return !path.split("/").includes("charts") && this.#work.ignored.some((entry) => isWithin(entry, path));
   }
 }

@@ -1,5 +1,5 @@
-import { lstat, realpath } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { cp, lstat, realpath } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
 import { FairleadError } from "../resource/errors.ts";
 import { explainFileError } from "../source/file-errors.ts";
 import { confineLink, isWithin, kindOf } from "../source/render/place.ts";
@@ -18,6 +18,8 @@ export interface WorkTree {
   /** Why the controller would render nothing from it. */
   readonly flaw?: string;
 }
+
+const CHART_USER = /^(?:Chart\.yaml|kustomization\.ya?ml|Kustomization)$/;
 
 /** What Git ignores would never reach a cluster, and is left out. A folder outside Git is a repository of its own. */
 export async function openWorkTree(path: string, signal?: AbortSignal): Promise<WorkTree> {
@@ -55,4 +57,15 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
     remotes: remotes.match(/(?<=^\S+ ).+/gm) ?? [],
     flaw: outcomes.flatMap((outcome) => (outcome.status === "rejected" ? String(outcome.reason.message) : []))[0],
   };
+}
+
+/**
+ * Copies what a checkout would hold, and the charts that were fetched for a chart or a kustomization. Those stand in for
+ * the ones that the controller would fetch.
+ */
+export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target: string): Promise<void> {
+  const caches = tree.files.flatMap((file) => (CHART_USER.test(basename(file)) ? join(dirname(file), "charts") : []));
+  const absent = new Set(ignored.filter((entry) => !caches.some((cache) => isWithin(cache, entry))));
+  const filter = (path: string): boolean => basename(path) !== ".git" && !absent.has(relative(root, path));
+  await cp(root, target, { recursive: true, verbatimSymlinks: true, filter });
 }

@@ -153,6 +153,21 @@ test("rows count against the limit even when a selector drops them", async () =>
   await expect(generated(setOf([matrix(hundred, dropped)]))).rejects.toThrow("more than 5 million steps");
 });
 
+test("a matrix may ask a large repository for a file in each row", async () => {
+  const paths = Array.from(
+    { length: 40_000 },
+    (_, index) => `apps/a${index % 500}/${index < 500 ? "config.json" : index}`,
+  );
+  const set = setOf(
+    [matrix(git({ directories: [{ path: "apps/*" }] }), git({ files: [{ path: "{{.path.path}}/config.json" }] }))],
+    {
+      template: { metadata: { name: "{{.path.basename}}" } },
+    },
+  );
+  const files = Object.fromEntries(paths.map((path) => [path, "{}"]));
+  expect((await generated(set, { files })).applications).toHaveLength(500);
+});
+
 describe("an Application", () => {
   const only = async (spec: object, generator: object = named("web")) =>
     (await generated(setOf([generator], spec))).applications[0];
@@ -204,6 +219,10 @@ spec:
     ["{{ .v }}", "007", "007"],
     ["{{ .v }}", "0.5", 0.5],
     ["{{ .v | squote }}", "a', b: 'c", "a', b: 'c"],
+    ["{{ .v | squote | b64enc }}", "it's", "J2l0J3Mn"],
+    ["{{ .v }}.{{ .v }}", "10", "10.10"],
+    ['"{{ .v }}"', "10", "10"],
+    ['{{ define "d" }}{{ . }}{{ end }}{{ template "d" toJson .m }}', "", { a: 1 }],
     ["{{ $_ := toJson .m }}{{ .v }}", '{"a":1}', '{"a":1}'],
     ["{{ $json := toJson .m }}{{ $json }}", "", { a: 1 }],
     ["{{ with toJson .m }}{{ . }}{{ end }}", "", { a: 1 }],

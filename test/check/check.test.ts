@@ -155,7 +155,11 @@ describe("an app", () => {
     const spec = { sourceRepos: ["*"], destinations: [{ server: "*", namespace: "*" }] };
     const placed = (namespace: string, each: object) => make.withMetadata({ namespace }, each);
     const report = await check({
-      "web/all.yaml": [object("v1", "Namespace", "web"), object("a.example/v1", "ClusterThing", "unsure")],
+      "web/all.yaml": [
+        object("v1", "Namespace", "web"),
+        object("a.example/v1", "ClusterThing", "unsure"),
+        annotated({ "argocd.argoproj.io/hook": "Skip" }, object("v1", "Namespace", "skipped")),
+      ],
       "project.yaml": placed("argocd", object("argoproj.io/v1alpha1", "AppProject", "team", { spec })),
       "apps.yaml": ["argocd", "tenant"].map((name) =>
         placed(name, application(name, { path: "web" }, { project: "team" })),
@@ -179,9 +183,9 @@ describe("an app", () => {
       "db/kustomization.yaml": "secretGenerator: [{ name: db, envs: [local.env] }]",
     });
     writeFileSync(join(folder, "db/local.env"), "A=1");
-    writeFileSync(join(folder, "web/local.yaml"), yamlOf(configMap("local")));
+    writeFileSync(join(folder, "web/local.yaml"), `${yamlOf(configMap("local"))}  bad: [`);
     const [db, web] = (await checkRepository(folder)).applications;
-    expect(linesOf(db)).toEqual([expect.stringMatching(/^broken .* It needs db\/local.env, which Git ignores/)]);
+    expect(linesOf(db)).toEqual([expect.stringMatching(/^broken .*db\/local.env/s)]);
     expect(web).toMatchObject({ verdict: "works", objects: 1 });
   });
 

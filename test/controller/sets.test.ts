@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { agendaOf } from "../../src/controller/sets/agenda.ts";
 import { setRulesOf } from "../../src/controller/settings/parameters.ts";
-import { cluster, generated, git, list, matrix, named, setOf } from "../appset/sets.ts";
+import { cluster, generated, git, list, matrix, named, REPO, setOf } from "../appset/sets.ts";
 import { annotated, withMetadata } from "../support/objects.ts";
 
 const COMPARED = { sync: { status: "Synced" } };
@@ -18,6 +18,7 @@ async function agenda(set, live = [], world = {}, parameters = {}) {
     generation: await generated(set, world),
     live: byName,
     ignorer: (wanted) => wanted,
+    commits: [{ repoURL: REPO, revision: "HEAD", id: "2222" }],
     rules: setRulesOf(parameters),
   });
 }
@@ -125,10 +126,20 @@ test("a leaver stays until the new Applications exist and have been compared", a
   expect(await agenda(set, [old])).toMatchObject({ deletions: [], postponed: expect.stringContaining("old") });
   expect(await agenda(setOf([named("Bad_Name")]), [old])).toMatchObject({ deletions: [], writes: [] });
   expect(await beside(undefined)).toMatchObject({ deletions: [], postponed: expect.stringContaining("of new") });
-  expect((await beside(COMPARED, { deletionTimestamp: "2030-01-01T00:00:00Z" })).deletions).toEqual([]);
+  expect((await beside(COMPARED, { deletionTimestamp: "2030-01-01T00:00:00Z" })).postponed).toMatch(
+    /deletion of new must end/,
+  );
+  expect(await beside({ ...COMPARED, conditions: [{ type: "InvalidSpecError", message: "No." }] })).toMatchObject({
+    deletions: [],
+    withheld: expect.any(String),
+  });
+  const at = (revision: string) => ({
+    sync: { status: "Synced", revision, comparedTo: { source: { repoURL: REPO } } },
+  });
+  expect([(await beside(at("1111"))).deletions, (await beside(at("2222"))).deletions]).toEqual([[], [old]]);
   const sync = { status: "Unknown" };
   expect(await beside({ sync })).toMatchObject({ deletions: [], withheld: expect.stringContaining("delete old") });
-  expect((await beside({ sync, resources: [{ name: "a" }] })).deletions).toEqual([old]);
+  expect((await beside({ sync, resources: [{ kind: "ConfigMap", name: "a" }] })).deletions).toEqual([old]);
   expect((await agenda(set, [old, compared])).deletions).toEqual([old]);
 });
 

@@ -14,7 +14,6 @@ import { elementsIn } from "./list.ts";
 
 const MOST_ROWS = 10_000;
 const STEPS_A_ROW = 25;
-const FILES_A_STEP = 4;
 
 /** Where a generator stands. */
 interface Seat {
@@ -104,8 +103,7 @@ export class Expansion {
     const { isGo, budget } = this.#templates;
     const pollEvery = git.requeueAfterSeconds === undefined ? undefined : git.requeueAfterSeconds * SECOND;
     const tree = await this.#world.tree({ repoURL: git.repoURL, revision: git.revision || "HEAD", pollEvery });
-    budget.spend(tree.files.length / FILES_A_STEP);
-    const found = await gitParams(git, tree, { isGo, hasStrictGlobs: this.#world.hasStrictGlobs });
+    const found = await gitParams(git, tree, { isGo, budget, hasStrictGlobs: this.#world.hasStrictGlobs });
     this.#found.set(digestOf(git), found);
     return found;
   }

@@ -6,23 +6,29 @@ import { foldersIn, type Tree } from "../../source/tree.ts";
 import { folderMatcher, pathspecMatcher, strictMatcher } from "../../source/tree-patterns.ts";
 import { normalized } from "../names.ts";
 import type { Options } from "../spec.ts";
+import type { Budget } from "../template/budget.ts";
 import { elementsIn } from "./list.ts";
+
+const GLANCES_A_STEP = 64;
+const MATCHES_A_STEP = 4;
 
 type Git = Options<"git">;
 
 export interface Manner {
   readonly isGo: boolean;
   readonly hasStrictGlobs: boolean;
+  readonly budget: Budget;
 }
 
-export async function gitParams(options: Git, tree: Tree, { isGo, hasStrictGlobs }: Manner): Promise<Fields[]> {
+export async function gitParams(options: Git, tree: Tree, manner: Manner): Promise<Fields[]> {
+  const { isGo, hasStrictGlobs, budget } = manner;
   const pathOf = (folder: string, file?: string): Fields => pathParams(folder, file, options.pathParamPrefix, isGo);
   if (options.directories.length > 0) {
-    const visible = foldersIn(tree).filter((folder) => !/(?:^|\/)\./.test(folder));
-    return chosen(visible, options.directories, folderMatcher).map((folder) => pathOf(folder));
+    const folders = chosen(foldersIn(tree), options.directories, folderMatcher, budget);
+    return folders.filter((folder) => !/(?:^|\/)\./.test(folder)).map((folder) => pathOf(folder));
   }
   const params: Fields[] = [];
-  for (const file of chosen(tree.files, options.files, hasStrictGlobs ? strictMatcher : pathspecMatcher)) {
+  for (const file of chosen(tree.files, options.files, hasStrictGlobs ? strictMatcher : pathspecMatcher, budget)) {
     // As in Argo CD, an empty file counts for its path, and only a file's first document is read.
     const [document = {}] = parseYaml(await tree.read(file), file);
     for (const element of elementsIn(document, file)) params.push({ ...element, ...pathOf(posix.dirname(file), file) });
@@ -35,12 +41,25 @@ export function checkGit({ directories, files }: Git): void {
 }
 
 /** An exclusion wins wherever it stands. */
-function chosen(paths: readonly string[], patterns: Git["files"], matcherOf: typeof folderMatcher): string[] {
+function chosen(
+  paths: readonly string[],
+  patterns: Git["files"],
+  matcherOf: typeof folderMatcher,
+  budget: Budget,
+): string[] {
+  const stems = patterns.flatMap(({ path, exclude }) => (exclude ? [] : stemOf(path)));
+  const near = paths.filter((path) => stems.some((stem) => path.startsWith(stem)));
+  budget.spend(patterns.length * (paths.length / GLANCES_A_STEP + near.length / MATCHES_A_STEP));
   const rules = patterns.map(({ path, exclude }) => ({ exclude, matches: matcherOf(path) }));
-  return paths.filter((path) => {
+  return near.filter((path) => {
     const matching = rules.filter(({ matches }) => matches(path));
     return matching.length > 0 && !matching.some(({ exclude }) => exclude);
   });
+}
+
+/** What every match starts with. A matrix may ask a large repository for one file in each of its rows. */
+function stemOf(pattern: string): string {
+  return /^[\w-][\w./-]*(?=\/)/.exec(posix.normalize(pattern))?.[0] ?? "";
 }
 
 function pathParams(folder: string, file: string | undefined, prefix: string | undefined, isGo: boolean): Fields {

@@ -69,7 +69,7 @@ class Run {
       case "template": {
         const body = this.#program.definitions.get(node.name);
         if (!body) throw refusal(`no template is defined as ${node.name}`);
-        return this.#nodes(body, topScope(this.#value(node.term, scope)));
+        return this.#nodes(body, topScope(this.#valueOf({ term: node.term, variables: ["."] }, scope)));
       }
       case "range":
         return this.#range(node, within(scope));
@@ -88,7 +88,9 @@ class Run {
     if (pipeline.variables.length > 0) return bind(pipeline, [value], scope);
     const text = isNil(value) ? "<no value>" : show(value);
     const { guard } = this.#setting;
-    return this.#write(guard && !this.#deliberate.has(text.trim()) ? guard(text) : text);
+    if (!guard || this.#deliberate.has(text.trim())) return this.#write(text);
+    const isQuoted = pipeline.term.type === "call" && pipeline.term.name === "squote";
+    return this.#write(isQuoted ? `'${guard(text.slice(1, -1))}'` : guard(text));
   }
 
   #branch({ type, pipeline, body, otherwise }: Block, scope: Scope): Jump {
@@ -109,7 +111,11 @@ class Run {
   }
 
   /** Trust starts anew in each action, or a value could pass for one that another action has encoded. */
-  #valueOf({ term, variables }: Pipeline, scope: Scope, carriers: readonly string[] = []): unknown {
+  #valueOf(
+    { term, variables }: Pick<Pipeline, "term" | "variables">,
+    scope: Scope,
+    carriers: readonly string[] = [],
+  ): unknown {
     this.#deliberate.clear();
     const value = this.#value(term, scope);
     if (typeof value === "string" && this.#deliberate.has(value.trim()))
@@ -149,13 +155,11 @@ class Run {
     for (const term of terms) {
       const value = this.#value(term, scope);
       if (name === (isEmpty(value) ? "and" : "or")) return value;
-      // squote escapes nothing.
-      const isLoose = name === "squote" && /['\n]/.test(show(value));
-      args.push(isLoose ? (this.#setting.guard?.(show(value)) ?? value) : value);
+      args.push(value);
     }
     try {
       const result = this.#setting.budget.payFor(FUNCTIONS.get(name)?.(args));
-      return isEncoding(name, args) ? this.#trusted(result) : result;
+      return isEncoding(name, args, result) ? this.#trusted(result) : result;
     } catch (error) {
       throw error instanceof FairleadError ? refusal(`${name}: ${error.message}`) : error;
     }

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { isFields } from "../../resource/json.ts";
 import { parseYaml } from "../../source/parse.ts";
 
-/** These are left in place, to get their types. A text such as 1.10, 007 or null would not come back as it was. */
+/** Where one of these stands alone, it gets its type. A text such as 1.10, 007 or null would not come back as it was. */
 function isTyped(text: string): boolean {
-  return /^(?:true|false|)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
+  return /^(?:true|false)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
 }
 
 /**
@@ -14,13 +14,17 @@ function isTyped(text: string): boolean {
 export function yamlWithTexts(render: (guard: (text: string) => string) => string): unknown {
   const word = `x${randomUUID().replaceAll("-", "")}`;
   const standIns = new RegExp(`${word}(\\d+)x`, "g");
+  const alone = new RegExp(String.raw`(?<=^|[\s[{,]|":)${standIns.source}(?=$|[\s\]},])`, "g");
   const texts: string[] = [];
   // The same text gets the same word, as an anchor and its alias must.
   const words = new Map<string, string>();
   const source = render((text) => {
-    const standIn = isTyped(text) ? text : (words.get(text) ?? `${word}${texts.push(text) - 1}x`);
+    const standIn = text && (words.get(text) ?? `${word}${texts.push(text) - 1}x`);
     words.set(text, standIn);
     return standIn;
+  }).replace(alone, (standIn, index: string) => {
+    const text = texts[Number(index)] ?? "";
+    return isTyped(text) ? text : standIn;
   });
   const restored = (value: unknown): unknown => {
     if (typeof value === "string") return value.replace(standIns, (_, index: string) => texts[Number(index)] ?? "");

@@ -38,16 +38,21 @@ function wants(application: Application, ref: ObjectRef): boolean {
 /** One may name the cluster that the other gives the address of. Undefined if it may not run at all. */
 function serverOf(application: Application, charterFor: CharterFor<Address>): string | undefined {
   try {
-    return charterFor(application).target.server;
+    // A leaver's repository may no longer be allowed.
+    const spec = { ...application.spec, source: undefined, sources: [] };
+    return charterFor({ ...application, spec }).target.server;
   } catch (error) {
     if (error instanceof FairleadError) return undefined;
     throw error;
   }
 }
 
+export function isInvalid({ status }: Application): boolean {
+  return (checkStatus(status).conditions ?? []).some(({ type }) => type === "InvalidSpecError");
+}
+
 function mayInherit(heir: Application, owner: Application, charterFor: CharterFor<Address>): boolean {
-  const isInvalid = checkStatus(heir.status).conditions?.some(({ type }) => type === "InvalidSpecError");
-  if (heir === owner || heir.metadata.deletionTimestamp || isInvalid) return false;
+  if (heir === owner || heir.metadata.deletionTimestamp || isInvalid(heir)) return false;
   const server = serverOf(heir, charterFor);
   return server !== undefined && server === serverOf(owner, charterFor);
 }

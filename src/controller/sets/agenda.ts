@@ -5,15 +5,18 @@ import { barrenBehind, type Generation, type Misfit } from "../../appset/generat
 import type { Ignorer } from "../../plan/ignore/rule.ts";
 import { annotationOf } from "../../resource/annotation.ts";
 import { firstFew } from "../../resource/errors.ts";
-import { listAt, textAt, toJson } from "../../resource/json.ts";
+import { groupBy } from "../../resource/group.ts";
+import { toJson } from "../../resource/json.ts";
 import type { Subject } from "../ports.ts";
 import type { SetRules } from "../settings/parameters.ts";
 import { adopted, controllerOf, isMemberOf, policyOf, revised, shapeOf } from "./member.ts";
+import { type Commit, standingOf } from "./succession.ts";
 
 export interface Facts {
   readonly set: Subject;
   readonly rules: SetRules;
   readonly generation: Generation;
+  readonly commits: readonly Commit[];
   /** Every Application of the set's namespace, by name. */
   readonly live: ReadonlyMap<string, Application>;
   readonly ignorer: Ignorer;
@@ -79,22 +82,21 @@ function departuresOf(facts: Facts, misfits: readonly Misfit[]): Departures {
   const leavers = members.filter(({ metadata }) => !names.has(metadata.name));
   if (leavers.length === 0 || !policyOf(set, rules).deletes) return { deletions: [] };
 
-  // A new name may be a leaver's next one. The leaver's objects are spared only once that has declared them.
+  // A new name may be a leaver's next one, and a commit may have moved its objects to any other.
   const present = new Set(members.map(({ metadata }) => metadata.name));
-  if ([...names].some((name) => !present.has(name))) {
-    return { deletions: [], postponed: `Until every new Application exists, ${kept(leavers)}.` };
+  const absent = [...names].filter((name) => !present.has(name));
+  if (absent.length > 0) {
+    const going = absent.flatMap((name) => (live.get(name)?.metadata.deletionTimestamp ? name : []));
+    const again = going.length > 0 ? ` First the deletion of ${listed(going)} must end.` : "";
+    return { deletions: [], postponed: `Until ${listed(absent)} can be made, ${kept(leavers)}.${again}` };
   }
-  const silent = members.filter((each) => names.has(each.metadata.name) && !hasDeclared(each));
-  if (silent.length === 0) return unlessBarren(leavers, names.size === 0, facts);
-  const sentence = `Until the objects of ${namesOf(silent)} are known, ${kept(leavers)}, since they may be the same.`;
-  return silent.some((each) => textAt(each, "status", "sync", "status") === "Unknown")
-    ? { deletions: [], withheld: `${sentence} Mend what cannot be compared, or delete ${namesOf(leavers)} yourself.` }
-    : { deletions: [], postponed: sentence };
-}
-
-/** A comparison that fails leaves the objects of the last one in the status. */
-function hasDeclared({ status }: Application): boolean {
-  return (textAt(status, "sync", "status") ?? "Unknown") !== "Unknown" || listAt(status, "resources").length > 0;
+  const stayers = members.filter(({ metadata }) => names.has(metadata.name));
+  const standings = groupBy(stayers, (each) => standingOf(each, facts.commits));
+  const [stuck, pending] = [standings.get("stuck"), standings.get("pending")];
+  const until = (unknown: readonly Application[]): string =>
+    `Until the objects of ${namesOf(unknown)} are known, ${kept(leavers)}, since they may be the same.`;
+  if (stuck) return { deletions: [], withheld: `${until(stuck)} Mend that, or delete ${namesOf(leavers)} yourself.` };
+  return pending ? { deletions: [], postponed: until(pending) } : unlessBarren(leavers, names.size === 0, facts);
 }
 
 /** A generator that gives nothing is far more often a mistake than a wish to delete all that it gave. */
@@ -105,13 +107,20 @@ function unlessBarren(leavers: readonly Application[], isEmpty: boolean, { set, 
   const held = leavers.filter(culpritOf);
   const deletions = leavers.filter((leaver) => !culpritOf(leaver));
   if (held.length === 0) return { deletions };
-  const culprits = firstFew([...new Set(held.flatMap((leaver) => culpritOf(leaver) ?? []))]).join(", ");
+  const culprits = listed([...new Set(held.flatMap((leaver) => culpritOf(leaver) ?? []))]);
   const remedy = `If that is meant, delete ${held.length > 1 ? "them" : "it"}, or annotate the set with ${ANNOTATIONS.allowEmpty}: "true"`;
-  return { deletions, withheld: `${culprits} gives nothing, so ${kept(held)}. ${remedy}.` };
+  return {
+    deletions,
+    withheld: `${culprits} gives nothing, so ${kept(held)}, as ${held.length > 1 ? "they" : "it"} may have come from there. ${remedy}.`,
+  };
+}
+
+function listed(names: readonly string[]): string {
+  return firstFew(names.toSorted()).join(", ");
 }
 
 function namesOf(applications: readonly Application[]): string {
-  return firstFew(applications.map(({ metadata }) => metadata.name).sort()).join(", ");
+  return listed(applications.map(({ metadata }) => metadata.name));
 }
 
 function kept(leavers: readonly Application[]): string {

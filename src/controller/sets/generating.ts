@@ -2,9 +2,11 @@ import { ANNOTATIONS } from "../../application/names.ts";
 import { type Generation, generate } from "../../appset/generate.ts";
 import { SetError } from "../../appset/problem.ts";
 import { ignoreRulesOf } from "../../appset/spec.ts";
+import type { Revision } from "../../appset/world.ts";
 import type { Ignorer } from "../../plan/ignore/rule.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { digestOf, textAt } from "../../resource/json.ts";
+import type { Tree } from "../../source/tree.ts";
 import { loadIgnorer } from "../../sync/ignorer.ts";
 import type { Services } from "../app/services.ts";
 import type { Subject } from "../ports.ts";
@@ -12,9 +14,10 @@ import type { Outreach } from "../settings/settings.ts";
 import type { Browser } from "../sources/sources.ts";
 import { backOff } from "../sources/turns.ts";
 import { reasonFor, type Trouble } from "./status.ts";
+import type { Commit } from "./succession.ts";
 
 export type Outcome =
-  | { readonly generation: Generation; readonly ignorer: Ignorer }
+  | { readonly generation: Generation; readonly commits: readonly Commit[]; readonly ignorer: Ignorer }
   | { readonly trouble: Trouble; readonly retryAt?: number };
 
 /** Runs a set's generators whenever they may give something else, and only then. */
@@ -64,12 +67,18 @@ export class Generating {
     const { repositories, pollEvery, hasStrictGlobs, clusters } = outreach;
     const options = { repositories, pollEvery, signal, refresh: asksRepository ? ("normal" as const) : undefined };
     try {
-      const generation = await this.#browser.browse(options, (tree) =>
-        generate(set, { tree, hasStrictGlobs, clusters: () => clusters }),
-      );
+      const commits = new Map<Tree, Commit>();
+      const generation = await this.#browser.browse(options, (open) => {
+        const tree = async (wanted: Revision): Promise<Tree> => {
+          const opened = await open(wanted);
+          commits.set(opened, { ...wanted, id: opened.commit });
+          return opened;
+        };
+        return generate(set, { tree, hasStrictGlobs, clusters: () => clusters });
+      });
       const ignorer = await loadIgnorer(ignoreRulesOf(generation.spec));
       this.#failures = 0;
-      return { generation, ignorer };
+      return { generation, ignorer, commits: [...commits.values()] };
     } catch (error) {
       signal.throwIfAborted();
       return { trouble: troubleOf(error), retryAt: this.#services.cluster.now() + backOff(++this.#failures) };

@@ -1,10 +1,10 @@
 import type { Revision } from "../../appset/world.ts";
 import { FairleadError } from "../../resource/errors.ts";
-import { type Tree, treeAt } from "../../source/tree.ts";
+import { treeAt } from "../../source/tree.ts";
 import { originOf } from "./origins.ts";
 import type { Means } from "./rendering.ts";
 import { during, ENDED, lifeWithin } from "./sharing.ts";
-import type { BrowseOptions, Browser } from "./sources.ts";
+import type { BrowseOptions, Browser, CommitTree } from "./sources.ts";
 import { pinsOf, type Refresh } from "./stock.ts";
 import { summaryOf } from "./subscription.ts";
 
@@ -24,14 +24,14 @@ export class TreeBrowser implements Browser {
 
   async browse<T>(
     options: BrowseOptions,
-    work: (open: (revision: Revision) => Promise<Tree>) => Promise<T>,
+    work: (open: (revision: Revision) => Promise<CommitTree>) => Promise<T>,
   ): Promise<T> {
     const [last, visit] = [this.#visit, lifeWithin(this.#life.signal)];
     this.#visit = visit;
     const refresh = options.refresh && { since: performance.now(), hard: false };
     // A matrix opens one repository for each of its rows, and must see one commit in all.
-    const trees = new Map<string, Promise<Tree>>();
-    const open = (revision: Revision): Promise<Tree> => {
+    const trees = new Map<string, Promise<CommitTree>>();
+    const open = (revision: Revision): Promise<CommitTree> => {
       const key = `${revision.repoURL} ${revision.revision}`;
       const tree = trees.get(key) ?? this.#open(revision, options, refresh, visit.signal);
       trees.set(key, tree);
@@ -53,7 +53,7 @@ export class TreeBrowser implements Browser {
     options: BrowseOptions,
     refresh: Refresh | undefined,
     until: AbortSignal,
-  ): Promise<Tree> {
+  ): Promise<CommitTree> {
     const { stock, allowLocalRepos, pollEvery = options.pollEvery } = this.#means;
     const source = { repoURL: wanted.repoURL, targetRevision: wanted.revision, path: "." };
     const origins = [originOf(source, options.repositories, allowLocalRepos)];
@@ -68,6 +68,6 @@ export class TreeBrowser implements Browser {
     if (pinned instanceof FairleadError) throw pinned;
     const [files] = await Promise.all(pinned.map((each) => stock.filesOf(each, until, refresh)));
     if (!files) throw ENDED;
-    return treeAt(files.root);
+    return { ...(await treeAt(files.root)), commit: files.revision };
   }
 }

@@ -1,6 +1,7 @@
-import type { World } from "../../appset/world.ts";
+import type { Revision } from "../../appset/world.ts";
 import type { Manifest } from "../../resource/object.ts";
 import type { Capabilities, Source, SourceType } from "../../source/render/source.ts";
+import type { Tree } from "../../source/tree.ts";
 import type { Config, Repositories } from "../settings/settings.ts";
 
 /** All that decides an Application's manifests. */
@@ -57,10 +58,17 @@ export interface BrowseOptions extends ReadOptions {
   readonly pollEvery: number;
 }
 
+export interface CommitTree extends Tree {
+  readonly commit: string;
+}
+
 /** One ApplicationSet's line to its repositories. */
 export interface Browser {
   /** Runs `work`, and from then on follows just the revisions that it opened. Calls must not overlap. */
-  browse<T>(options: BrowseOptions, work: (open: World["tree"]) => Promise<T>): Promise<T>;
+  browse<T>(
+    options: BrowseOptions,
+    work: (open: (revision: Revision) => Promise<CommitTree>) => Promise<T>,
+  ): Promise<T>;
   close(): void;
 }
 

@@ -131,6 +131,18 @@ describe.concurrent("an ApplicationSet", () => {
     expect((await app.get("ConfigMap/shop")).metadata.uid).toBe(uid);
   });
 
+  test("spares the objects that a commit moves from a folder that goes to one that stays", async ({ gitops, app }) => {
+    await deploy(gitops, ["blog", "shop"]);
+    const { uid } = (await app.get("ConfigMap/blog")).metadata;
+    const merged = await gitops.repository.commit({
+      "apps/blog": null,
+      ...folder("shop", [configMap("shop"), configMap("blog")]),
+    });
+    await gitops.gone("blog");
+    await gitops.settles(merged, "shop");
+    expect((await app.get("ConfigMap/blog")).metadata.uid).toBe(uid);
+  });
+
   test("changes nothing while the parameters ask for a dry run", async ({ gitops }) => {
     await gitops.home.create(configMap("argocd-cmd-params-cm", { "applicationsetcontroller.dryrun": "true" }));
     await deploy(gitops, [], setOf(gitops, { generators: [listing("shop")] }));

@@ -23,9 +23,11 @@ export const FUNCTIONS: ReadonlyMap<string, TemplateFunction> = new Map([
 /** They change their first argument. */
 export const MUTATORS = ["set", "unset", "merge", "mergeOverwrite"].flatMap((name) => [name, mustOf(name)]);
 
-const ENCODERS = /^(?:(?:to|mustTo)\w*(?:Json|Yaml)|s?quote|n?indent)$/;
+const ENCODERS = /^(?:(?:to|mustTo)\w*(?:Json|Yaml)|quote|n?indent)$/;
 
 /** Whether a call makes text that is meant to be read as YAML. */
-export function isEncoding(name: string, [format]: readonly unknown[]): boolean {
+export function isEncoding(name: string, [format]: readonly unknown[], result: unknown): boolean {
+  // It escapes nothing.
+  if (name === "squote") return /^'(?:[^'\n]|'')*'$/.test(String(result));
   return ENCODERS.test(name) || (name === "printf" && format === "%q");
 }
