@@ -17,11 +17,13 @@ import { formatPath } from "../source/objects.ts";
 import { flawsOfSource } from "../source/render/schema.ts";
 import type { Output, Rendering } from "./renderer.ts";
 import type { Checked, Finding } from "./report.ts";
+import type { Rivalry } from "./rivalry.ts";
 import { trespassesOf } from "./trespass.ts";
 
 export interface Circumstances extends Surroundings {
   /** The namespace of an Application that names none. */
   readonly home: string;
+  readonly rivalry: Rivalry;
   readonly charterFor: CharterFor<Address>;
 }
 
@@ -85,7 +87,7 @@ function idleFieldsOf(app: Manifest): Finding[] {
   });
 }
 
-function findingsIn({ manifests, repeated }: Output, brief: Brief<Address>, surroundings: Surroundings): Finding[] {
+function findingsIn({ manifests, repeated }: Output, brief: Brief<Address>, circumstances: Circumstances): Finding[] {
   const { app, options, charter } = brief;
   const { syncOptions } = options;
   const all = declare(manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
@@ -95,7 +97,8 @@ function findingsIn({ manifests, repeated }: Output, brief: Brief<Address>, surr
   const findings: Finding[] = [
     ...(objection ? [{ type: "unsupported" as const, message: objection }] : []),
     ...trespassesOf(declared, brief),
-    ...pitfallsOf(all, surroundings).map((pitfall) => ({ type: "hazard" as const, ...pitfall })),
+    ...(options.adopt ? [] : circumstances.rivalry(app.application?.name ?? app.name, charter.target.server, declared)),
+    ...pitfallsOf(all, circumstances).map((pitfall) => ({ type: "hazard" as const, ...pitfall })),
     ...repeated.map((message) => ({ type: "note" as const, message })),
     ...optionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),
   ];

@@ -8,6 +8,7 @@ import { assess, type Circumstances, verdictOf } from "./assess.ts";
 import type { CheckOptions } from "./options.ts";
 import { Renderer } from "./renderer.ts";
 import type { Checked, CheckReport, Finding } from "./report.ts";
+import { newRivalry } from "./rivalry.ts";
 import { charterAssuming, readGiven } from "./settings.ts";
 import { inRole, nameOf } from "./subjects.ts";
 import { type Survey, survey } from "./survey.ts";
@@ -19,7 +20,10 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
   const renderer = new Renderer(work, { mayFetch, signal });
   const found = await survey({ work, renderer, given, repoURLs, mayFetch, signal }).finally(() => renderer.close());
   if (found.apps.length + found.sets.length + found.findings.length > 0) return reportOn(found, given);
-  throw new FairleadError("input", `${path} holds no Application and no ApplicationSet.`);
+  throw new FairleadError(
+    "input",
+    `${path} holds no Application and no ApplicationSet. Give the folder of their manifests, or the whole repository.`,
+  );
 }
 
 function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
@@ -29,6 +33,7 @@ function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
   const charterFor = charterAssuming(settings, (assumption) => assumed.add(assumption));
   const circumstances: Circumstances = {
     home: settings.home ?? "argocd",
+    rivalry: newRivalry(),
     healthCheck: settings.policy.config.healthCheck,
     storageClasses: inRole([...subjects, ...given], "class").map(({ object }) => object),
     charterFor(application: Application) {

@@ -1,5 +1,6 @@
 /** Finds, with nothing rendered, Argo CD's objects in a repository and the folders that would give more. */
-import { posix } from "node:path";
+import { lstat, readFile } from "node:fs/promises";
+import { join, posix } from "node:path";
 import { FairleadError } from "../resource/errors.ts";
 import { groupBy } from "../resource/group.ts";
 import { at } from "../resource/json.ts";
@@ -7,10 +8,11 @@ import type { Manifest } from "../resource/object.ts";
 import { KUSTOMIZATIONS } from "../source/folders.ts";
 import { parseManifests, parseOutlines } from "../source/parse.ts";
 import { textsUnder } from "../source/render/go-fields.ts";
-import { ancestorsOf, type Tree } from "../source/tree.ts";
+import { ancestorsOf } from "../source/tree.ts";
 import { objectsInKustomization, objectsInValues } from "./embedded.ts";
 import type { Finding } from "./report.ts";
 import { identityOf, inRole, MENTION, roleOf, seemsToDeclareApps } from "./subjects.ts";
+import type { WorkTree } from "./work-tree.ts";
 
 export interface Discovery {
   /** As their files have them. */
@@ -29,9 +31,10 @@ interface Kustomization {
   readonly objects: readonly Manifest[];
 }
 
+const LARGEST_GLANCE = 16 * 1024 * 1024;
 const DATA_FILE = /\.(?:ya?ml|json)$/i;
 
-export async function discover(tree: Tree, signal: AbortSignal): Promise<Discovery> {
+export async function discover({ root, tree }: WorkTree, signal: AbortSignal): Promise<Discovery> {
   const files = new Set(tree.files);
   const kustomizations = new Map<string, Kustomization>();
   const charts = new Set<string>();
@@ -51,7 +54,9 @@ export async function discover(tree: Tree, signal: AbortSignal): Promise<Discove
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       // Any other file that matters shows when the app that has it is rendered.
-      if (text && seemsToDeclareApps(text)) unread.push({ type: "broken", message: error.message, origin: { file } });
+      const matters =
+        text === undefined ? !isKustomization && (await mentionsApps(root, file)) : seemsToDeclareApps(text);
+      if (matters) unread.push({ type: "broken", message: error.message, origin: { file } });
     }
   }
   const patches = new Set([...kustomizations.values()].flatMap((each) => each.patches));
@@ -64,6 +69,15 @@ export async function discover(tree: Tree, signal: AbortSignal): Promise<Discove
     charts: [...charts],
     unread,
   };
+}
+
+/** For a file that could not be read as text. Without its zero bytes, UTF-16 shows the words too. */
+async function mentionsApps(root: string, file: string): Promise<boolean> {
+  const path = join(root, file);
+  const stats = await lstat(path);
+  if (!stats.isFile() || stats.size > LARGEST_GLANCE) return false;
+  const text = await readFile(path, "latin1").catch(() => "");
+  return seemsToDeclareApps(text.replaceAll("\0", "").replace(/^[\xfe\xff]+/, ""));
 }
 
 /** In a file of manifests, or of a chart's values. */

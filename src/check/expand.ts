@@ -4,7 +4,7 @@ import { SetError, UnsupportedError } from "../appset/problem.ts";
 import { ignoreRulesOf } from "../appset/spec.ts";
 import type { Revision, World } from "../appset/world.ts";
 import { FairleadError } from "../resource/errors.ts";
-import { digestOf, type Path } from "../resource/json.ts";
+import { at, digestOf, isFields, listAt, type Path, textAt } from "../resource/json.ts";
 import { type Manifest, originOf } from "../resource/object.ts";
 import { checkOut } from "../source/render/git/checkout.ts";
 import { within } from "../source/render/render.ts";
@@ -45,6 +45,15 @@ export function remoteTrees(signal: AbortSignal | undefined): World["tree"] {
   };
 }
 
+/** Of `directories`, in generators at any depth. An exclusion that is idle deploys what it was meant to keep out. */
+function idlePatternsIn(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(idlePatternsIn);
+  if (!isFields(value)) return [];
+  const patterns = listAt(value, "git", "directories").flatMap((each) => textAt(each, "path") ?? []);
+  const inner = ["matrix", "merge"].flatMap((kind) => idlePatternsIn(at(value, kind, "generators")));
+  return [...patterns.filter((pattern) => /^\.?\/|\/$/.test(pattern)), ...inner];
+}
+
 export async function expand(set: Manifest, world: World): Promise<Expanded> {
   const { origin } = set;
   const lineOf = (path: Path) => set.lineOf?.(["spec", "template", ...path]);
@@ -55,6 +64,10 @@ export async function expand(set: Manifest, world: World): Promise<Expanded> {
       field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
     const findings = [
       ...misfits.map(({ message }): Finding => ({ type: "broken", message, origin })),
+      ...idlePatternsIn(spec.generators).map((pattern): Finding => {
+        const message = `The pattern ${pattern} matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.`;
+        return { type: "note", message, origin };
+      }),
       ...[...new Set(barren.values())].map(
         (field): Finding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
       ),

@@ -2,7 +2,9 @@
 import { posix } from "node:path";
 import type { Application } from "../application/application.ts";
 import { sourcesIn } from "../application/currency.ts";
+import { APPLICATIONS } from "../application/names.ts";
 import type { World } from "../appset/world.ts";
+import { apiVersionOf } from "../resource/identity.ts";
 import { digestOf, textAt } from "../resource/json.ts";
 import type { Manifest } from "../resource/object.ts";
 import { isWithin } from "../source/render/place.ts";
@@ -53,7 +55,7 @@ const isOutput = (rendering: Rendering | undefined): rendering is Output => Bool
 
 export async function survey(means: Means): Promise<Survey> {
   const { work, given, repoURLs, signal } = means;
-  const discovery = await discover(work.tree, signal);
+  const discovery = await discover(work, signal);
   const isInScope = ({ origin }: Manifest): boolean => isWithin(work.scope, origin.file);
   const folders = [...discovery.kustomizations, ...discovery.charts].filter((each) => isWithin(work.scope, each));
   const first = await settingsOf(discovery.written, given);
@@ -69,6 +71,12 @@ export async function survey(means: Means): Promise<Survey> {
   const used = new Set(found.apps.flatMap(({ app }) => sourcesOf(app).map(({ path }) => posix.join(path ?? "", "."))));
   const findings = [
     ...discovery.unread.filter(({ origin }) => isWithin(work.scope, origin?.file ?? "")),
+    ...inRole(found.subjects, "stray")
+      .filter(isInScope)
+      .map(({ object, origin }): Finding => {
+        const meant = `${apiVersionOf(APPLICATIONS)} has Application, ApplicationSet and AppProject`;
+        return { type: "broken", origin, message: `There is no ${object.apiVersion} ${object.kind}: ${meant}.` };
+      }),
     // An app that has the folder for its source tells of the same failure.
     ...tops.flatMap(({ folder, made }) =>
       isOutput(made) || used.has(folder) ? [] : failureOfTop(folder, made.failure, discovery.charts.includes(folder)),

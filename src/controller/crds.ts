@@ -54,7 +54,7 @@ export const CRDS: readonly KubeObject[] = [
       AGE,
       wide("Revision", ".status.sync.revision"),
       wide("Project", ".spec.project"),
-      wide("Message", ".status.operationState.message"),
+      wide("Last Operation", ".status.operationState.message"),
     ],
   ),
   definitionOf(PROJECTS, ["appproj", "appprojs"], [AGE, wide("Description", ".spec.description")]),

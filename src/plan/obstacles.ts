@@ -34,6 +34,8 @@ function obstacleTo(
   const live = lookUp(view, ref);
   if (typeof live === "string" || mayAdopt(live)) return undefined;
   const rival = rivalOf(live, app);
+  if (rival?.startsWith("Application/"))
+    return `belongs to the app ${rival}. Remove it there, or pass --adopt to take it over`;
   if (rival) return `belongs to the app ${rival}. Sync under that name, or pass --adopt to take it over`;
   const deployer = handling.FailOnSharedResource === "true" && !ownerOf(live) ? deployerOf(live) : undefined;
   if (!deployer || deployer.name === (app.application ?? app).name) return undefined;

@@ -4,11 +4,12 @@ import { byStep, declare } from "../plan/declared.ts";
 import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { refIn } from "../plan/hooks.ts";
 import { handlingOf } from "../plan/sync-options.ts";
-import type { Operation } from "../record/state.ts";
+import type { Entry, Operation } from "../record/state.ts";
 import { readArchive, type Stored } from "../record/store.ts";
 import { APP_LABEL, isHomeOf } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
-import { formatRef, refOf } from "../resource/identity.ts";
+import { formatRef, kindKey, refOf } from "../resource/identity.ts";
+import { CRD } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
@@ -45,7 +46,18 @@ function operationAfter(last: Operation, now: number): Operation {
     : resumed(last);
 }
 
-async function prepareDeletion(site: Site, options: Deletion): Promise<(Prepared & { stored: Stored }) | undefined> {
+/** Who goes on with the app's objects, as after a rename. Its delete hooks would then act on what is still in use. */
+function successorOf({ heirOf }: Site, leavers: readonly Entry[]): string | undefined {
+  const own = leavers.filter(({ ref, hook }) => !hook && ![CRD, "Namespace"].includes(kindKey(ref)));
+  return own.map(({ ref }) => heirOf?.(ref)).find(Boolean);
+}
+
+interface Draft extends Prepared {
+  readonly stored: Stored;
+  readonly warning?: string;
+}
+
+async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | undefined> {
   const { signal, skipHooks } = options;
   const { app, cluster, forbids } = site;
   const { catalog, stored } = await readGround(site, [], signal);
@@ -68,12 +80,14 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<(Prepared
   );
   const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
+  const heir = skipHooks ? undefined : successorOf(site, leavers);
   const operation = operationAfter(stored.state.operation, cluster.now());
   const plan = planDeletion({
     ...{ app, declared: all, view: live, leavers: beforeOperators(leaversOf(leavers, live, syncOptions), live) },
-    isDue: (id) => !skipHooks && !operation.hooksDone.includes(id),
+    isDue: (id) => !skipHooks && !heir && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => refIn(hook, phase, digest, operation),
   });
+  const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
   const prepared = {
     ...{
       plan,
@@ -90,6 +104,7 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<(Prepared
       live,
       syncOptions,
     },
+    warning: heir && hasHooks ? `The delete hooks do not run, since ${heir} takes objects over.` : undefined,
     manifests: all,
     declared: byStep(all, plan),
     trials: new Map(),
@@ -115,6 +130,7 @@ export async function deleteApp(site: Site, options: Deletion): Promise<SyncResu
       const { steps } = prepared.plan;
       const run = new Run(session, prepared, { history: prepared.stored.state.history }, observer, options);
       await run.begin();
+      if (prepared.warning) options.onEvent?.({ type: "warning", message: prepared.warning });
       const ending = await run.walk(steps);
       const home = steps.find(
         (step) => step.type === "remove" && isHomeOf(app, step.ref) && run.board.get(step.id)?.action === "deleting",

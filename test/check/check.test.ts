@@ -92,7 +92,12 @@ describe("an app", () => {
       [/It needs https:\/\/git.invalid\/other\.$/],
     ],
   ])("%s", async (_, app, verdict, findings) => {
-    const report = await check({ ...WEB, "app.yaml": app, "other.yaml": application("z", { path: "web" }) });
+    const report = await check({
+      ...WEB,
+      "app.yaml": app,
+      ...APPS,
+      "other.yaml": application("z", { path: "apps/a" }),
+    });
     expect(verdictsIn(report)).toEqual([`web ${verdict}`, "z works"]);
     expect(linesOf(report.applications[0])).toEqual(findings.map((each) => expect.stringMatching(each)));
   });
@@ -173,6 +178,20 @@ describe("an app", () => {
       ],
       [expect.stringContaining("takes no Applications from the namespace tenant")],
     ]);
+  });
+
+  test("cannot share an object with another in the same cluster", async () => {
+    const far = { destination: { name: "far", namespace: "web" } };
+    const apps = [
+      application("a", { path: "web" }),
+      application("b", { path: "web" }),
+      application("c", { path: "web" }, far),
+    ];
+    const report = await check({ ...WEB, "apps.yaml": apps });
+    expect(verdictsIn(report)).toEqual(["a works", "b unsupported", "c works"]);
+    expect(linesOf(report.applications[1])[0]).toContain(
+      "web/all.yaml:1 The Application a also declares ConfigMap/web",
+    );
   });
 
   test("has nothing of a file that Git ignores", async () => {
@@ -319,6 +338,32 @@ describe("it finds", () => {
     expect(verdictsIn(report)).toEqual(["web works", "z not-rendered"]);
     expect(report.assumptions[0]).toBe(`${OWN} is this repository, since its paths are here.`);
     expect(verdictsIn(await checkRepository(folder, { repoURLs: [CHARTS] }))[0]).toBe("web not-rendered");
+  });
+
+  test.each([
+    ["UTF-16", Buffer.from(`\uFEFF${yamlOf(application("web"))}`, "utf16le"), /not UTF-8/],
+    ["Latin-1", Buffer.from(`# caf\u00e9\n${yamlOf(application("web"))}`, "latin1"), /not UTF-8/],
+    ["a misspelt kind", yamlOf({ ...application("web"), kind: "Aplication" }), /There is no .* Aplication/],
+    [
+      "a wrong version",
+      yamlOf({ ...application("web"), apiVersion: "argoproj.io/v1" }),
+      /There is no argoproj.io\/v1 /,
+    ],
+  ])("an Application in %s, as broken", async (_, content, message) => {
+    const { folder } = await repositoryWith(WEB);
+    writeFileSync(join(folder, "app.yaml"), content);
+    expect((await checkRepository(folder)).findings).toMatchObject([
+      { type: "broken", message: expect.stringMatching(message) },
+    ]);
+  });
+
+  test("an exclusion that can match nothing", async () => {
+    const directories = [{ path: "apps/*" }, { path: "/apps/b", exclude: true }];
+    const report = await check({
+      ...APPS,
+      "set.yaml": applicationSet("set", [{ git: { repoURL: OWN, directories } }]),
+    });
+    expect(linesOf(report.applicationSets[0])).toEqual([expect.stringContaining("/apps/b matches no folder")]);
   });
 
   test("a file of Applications that cannot be read, and passes over any other", async () => {

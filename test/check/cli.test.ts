@@ -37,7 +37,7 @@ Not rendered without --fetch
 Hazards under Argo CD today
   ! b
       apps/b/all.yaml:1: Lease/leader is declared, and Argo CD never creates a Lease.
-  Fairlead creates a declared Lease.
+  Fairlead creates a declared Lease, unless argocd-cm excludes it.
 
 3 Applications (2 generated): 2 work as is, 0 unsupported, 1 not rendered. 1 hazard under Argo CD.
 `,

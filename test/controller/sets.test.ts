@@ -143,17 +143,56 @@ test("a leaver stays until the new Applications exist and have been compared", a
   expect((await agenda(set, [old, compared])).deletions).toEqual([old]);
 });
 
-test("it adopts an Application that has no controller, and leaves another's alone", async () => {
+test("it adopts an Application that has no controller, and only claims another set's", async () => {
   const set = setOf([named("free", "taken")]);
   const [free, taken] = await membersOf(set);
   const other = { kind: "ApplicationSet", name: "other", uid: "other-uid", controller: true };
   const live = [withMetadata({ ownerReferences: [] }, free), withMetadata({ ownerReferences: [other] }, taken)];
-  const { writes, misfits } = await agenda(set, live);
-  expect(writes).toMatchObject([{ wanted: { metadata: { name: "free", ownerReferences: [{ uid: "set-uid" }] } } }]);
-  expect(misfits).toEqual([{ name: "taken", message: "The Application taken belongs to ApplicationSet other." }]);
+  const { writes, claims } = await agenda(set, live);
+  expect(
+    writes.map(({ wanted }) => wanted.metadata.ownerReferences.map(({ uid, controller }) => [uid, controller])),
+  ).toEqual([
+    [["set-uid", true]],
+    [
+      ["other-uid", true],
+      ["set-uid", undefined],
+    ],
+  ]);
+  expect(claims).toEqual([{ name: "taken", message: "The Application taken belongs to ApplicationSet other." }]);
   expect((await agenda(setOf([named("a")]), [...live, ...(await membersOf(setOf([named("a")])))])).deletions).toEqual(
     [],
   );
+});
+
+test("a claim ends when the name is no longer generated, and a leaver that is claimed is let go", async () => {
+  const set = setOf([named("a")]);
+  const [a, b, c] = await membersOf(setOf([named("a", "b", "c")]));
+  const [own, other] = [b.metadata.ownerReferences[0], { kind: "ApplicationSet", name: "other", uid: "other-uid" }];
+  const live = [
+    a,
+    withMetadata({ ownerReferences: [own, other] }, b),
+    withMetadata(
+      {
+        ownerReferences: [
+          { ...other, controller: true },
+          { ...own, controller: false },
+        ],
+      },
+      c,
+    ),
+  ];
+  const { writes, deletions } = await agenda(set, live);
+  expect(deletions).toEqual([]);
+  expect(writes.map(({ wanted }) => wanted.metadata.ownerReferences)).toMatchObject([[other], [other]]);
+});
+
+test.each([
+  ["whose deletion is withheld", [], "sync"],
+  ["that the policy does not update", ["a"], "create-only"],
+])("preserveResourcesOnDeletion reaches an Application %s", async (_, names, applicationsSync) => {
+  const set = setOf([named(...names)], { syncPolicy: { applicationsSync, preserveResourcesOnDeletion: true } });
+  const { writes } = await agenda(set, await membersOf(setOf([named("a")])));
+  expect(writes.map(({ wanted }) => wanted.metadata.finalizers)).toEqual([[]]);
 });
 
 test("from any Applications, it comes to rest with just those that it generates", async () => {
@@ -171,6 +210,7 @@ test("from any Applications, it comes to rest with just those that it generates"
       writes: [],
       deletions: [],
       misfits: [],
+      claims: [],
       keepsObjects: false,
     });
   };

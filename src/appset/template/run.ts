@@ -36,6 +36,7 @@ class Run {
   readonly #deliberate = new Set<string>();
   /** The same, for those that a variable or the dot carries to a later action. */
   readonly #carried = new Set<string>();
+  #lastArguments: readonly unknown[] = [];
   #output = "";
 
   constructor(program: Program, setting: Setting) {
@@ -89,8 +90,17 @@ class Run {
     const text = isNil(value) ? "<no value>" : show(value);
     const { guard } = this.#setting;
     if (!guard || this.#deliberate.has(text.trim())) return this.#write(text);
-    const isQuoted = pipeline.term.type === "call" && pipeline.term.name === "squote";
-    return this.#write(isQuoted ? `'${guard(text.slice(1, -1))}'` : guard(text));
+    const last = pipeline.term.type === "call" ? pipeline.term.name : undefined;
+    if (last === "squote") return this.#write(`'${guard(text.slice(1, -1))}'`);
+    // In `[{{ join ", " .files }}]` the commas are the template's, and only the items are values.
+    const [joint, items] = last === "join" ? this.#lastArguments : [];
+    if (typeof joint !== "string" || !this.#deliberate.has(joint.trim())) return this.#write(guard(text));
+    return this.#write(
+      [items]
+        .flat()
+        .flatMap((item) => (isNil(item) ? [] : guard(show(item))))
+        .join(joint),
+    );
   }
 
   #branch({ type, pipeline, body, otherwise }: Block, scope: Scope): Jump {
@@ -157,6 +167,7 @@ class Run {
       if (name === (isEmpty(value) ? "and" : "or")) return value;
       args.push(value);
     }
+    this.#lastArguments = args;
     try {
       const result = this.#setting.budget.payFor(FUNCTIONS.get(name)?.(args));
       return isEncoding(name, args, result) ? this.#trusted(result) : result;

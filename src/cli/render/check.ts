@@ -22,7 +22,7 @@ const CHAPTERS = [
 const REMEDIES = {
   "claim-deadlock": "Fairlead lets a claim wait for its pod.",
   "late-prerequisite": "Fairlead creates a prerequisite early, or refuses the plan before it writes.",
-  "lease-never-created": "Fairlead creates a declared Lease.",
+  "lease-never-created": "Fairlead creates a declared Lease, unless argocd-cm excludes it.",
 };
 
 export function findingsIn({ findings, applications, applicationSets }: CheckReport): Finding[] {

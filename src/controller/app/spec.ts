@@ -85,7 +85,8 @@ export function checkSpec(given: unknown): { spec: ApplicationSpec; unsupported:
   const spec = withoutNulls(given);
   const issues = SPEC.safeParse(spec).error?.issues ?? [];
   const wrong = issues.filter(({ code }) => code !== "unrecognized_keys");
-  if (wrong.length > 0) throw new FairleadError("input", wrong.map((issue) => problemOf(issue, "spec")).join("\n"));
+  // A field that is missing is often one that is misspelt.
+  if (wrong.length > 0) throw new FairleadError("input", issues.map((issue) => problemOf(issue, "spec")).join("\n"));
   return { spec: spec as ApplicationSpec, unsupported: issues.flatMap((issue) => fieldsIn(issue, "spec")) };
 }
 

@@ -10,7 +10,10 @@ const annotation = (name: string): string => `the annotation ${name}: "true"`;
 /** The engine advises flags. Whoever reads an Application's status has its spec and annotations instead. */
 const INSTEAD: readonly (readonly [RegExp, string])[] = [
   [/pass --create-namespace/g, "add CreateNamespace=true to syncOptions"],
-  [/[Ss]ync under that (app's )?name, or pass --adopt/g, `Remove it there, or set ${annotation(ANNOTATIONS.adopt)}`],
+  [
+    /([Ss]ync under that (app's )?name|Remove it there), or pass --adopt/g,
+    `Remove it there, or set ${annotation(ANNOTATIONS.adopt)}`,
+  ],
   [/Pass --adopt/g, `Set ${annotation(ANNOTATIONS.adopt)}`],
   [/pass --recreate/g, `set ${annotation(ANNOTATIONS.recreate)}`],
   [/(?<=[;d] )--prune-protected/g, annotation(ANNOTATIONS.pruneProtected)],

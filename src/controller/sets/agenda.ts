@@ -9,7 +9,8 @@ import { groupBy } from "../../resource/group.ts";
 import { toJson } from "../../resource/json.ts";
 import type { Subject } from "../ports.ts";
 import type { SetRules } from "../settings/parameters.ts";
-import { adopted, controllerOf, isMemberOf, policyOf, revised, shapeOf } from "./member.ts";
+import { disarmed, policyOf, revised, shapeOf } from "./member.ts";
+import { adopted, claimed, controllerOf, isClaimed, isMemberOf, isOwnedBy, released } from "./ownership.ts";
 import { type Commit, standingOf } from "./succession.ts";
 
 export interface Facts {
@@ -34,6 +35,8 @@ export interface Agenda {
   /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
   readonly keepsObjects: boolean;
   readonly misfits: readonly Misfit[];
+  /** Those that another set has, and that this one takes when they are let go. */
+  readonly claims: readonly Misfit[];
   /** Sentences on leavers that are kept: until someone acts, or only until the new Applications have started. */
   readonly withheld?: string;
   readonly postponed?: string;
@@ -41,33 +44,57 @@ export interface Agenda {
 
 export function agendaOf(facts: Facts): Agenda {
   const { set, generation, live } = facts;
-  const writes: Write[] = [];
+  const { syncPolicy, template } = generation.spec;
+  const preserves = Boolean(syncPolicy?.preserveResourcesOnDeletion);
+  const keepsObjects = preserves && !template.metadata?.finalizers?.some(isCascading);
+  const wanted = new Map<string, Application>();
   const misfits = [...generation.misfits];
+  const claims: Misfit[] = [];
   for (const generated of generation.applications) {
     const { name } = generated.metadata;
     const found = live.get(name);
     const owner = found && !isMemberOf(set, found) ? controllerOf(found) : undefined;
-    if (owner) misfits.push({ name, message: `The Application ${name} belongs to ${owner.kind} ${owner.name}.` });
-    else writes.push(...writeFor(generated, found, facts));
+    if (owner) {
+      const message = `The Application ${name} belongs to ${owner.kind} ${owner.name}.`;
+      (owner.kind === set.kind ? claims : misfits).push({ name, message });
+    }
+    if (!found) wanted.set(name, adopted(generated, set));
+    else if (owner) wanted.set(name, owner.kind === set.kind ? claimed(found, set) : found);
+    else {
+      const member = adopted(updated(found, generated, facts), set);
+      // No policy holds this back: whoever sets it is about to delete something.
+      wanted.set(name, preserves && !generated.metadata.finalizers?.some(isCascading) ? disarmed(member) : member);
+    }
   }
-  const { syncPolicy, template } = generation.spec;
-  const keepsObjects =
-    Boolean(syncPolicy?.preserveResourcesOnDeletion) && !template.metadata?.finalizers?.some(isCascading);
-  return { writes, misfits, keepsObjects, ...departuresOf(facts, misfits) };
+  const departures = departuresOf(facts, [...misfits, ...claims]);
+  const deleted = new Set(departures.deletions);
+  for (const [name, other] of live) {
+    if (wanted.has(name) || deleted.has(other) || !isOwnedBy(set, other)) continue;
+    if (!isMemberOf(set, other) || passesOn(other, facts)) wanted.set(name, released(other, set));
+    else if (keepsObjects) wanted.set(name, disarmed(other));
+  }
+  const writes = [...wanted].flatMap(([name, each]) => writeFor(each, live.get(name)));
+  return { writes, misfits, claims, keepsObjects, ...departures };
 }
 
-function writeFor(generated: Application, live: Application | undefined, facts: Facts): Write[] {
-  const { set, rules, generation, ignorer } = facts;
-  if (!live) return [{ wanted: adopted(generated, set) }];
-  // It is made again once it has gone.
-  if (live.metadata.deletionTimestamp) return [];
+function writeFor(wanted: Application, live: Application | undefined): Write[] {
+  if (!live) return [{ wanted }];
+  // One that is going is made again once it has gone.
+  return live.metadata.deletionTimestamp || toJson(shapeOf(wanted)) === toJson(shapeOf(live)) ? [] : [{ wanted, live }];
+}
+
+function updated(live: Application, generated: Application, { set, rules, generation, ignorer }: Facts): Application {
   const { labels = [], annotations = [] } = generation.spec.preservedFields ?? {};
   const preserved = {
     labels: [...labels, ...rules.preserved.labels],
     annotations: [...annotations, ...rules.preserved.annotations],
   };
-  const wanted = adopted(policyOf(set, rules).updates ? revised(live, generated, preserved, ignorer) : live, set);
-  return toJson(shapeOf(wanted)) === toJson(shapeOf(live)) ? [] : [{ wanted, live }];
+  return policyOf(set, rules).updates ? revised(live, generated, preserved, ignorer) : live;
+}
+
+/** Whether a member that is no longer generated is one that another set has claimed. */
+function passesOn(member: Application, { set, generation }: Facts): boolean {
+  return isClaimed(member, set) && !generation.misfits.some(({ name }) => name === member.metadata.name);
 }
 
 type Departures = Pick<Agenda, "deletions" | "withheld" | "postponed">;
@@ -79,7 +106,7 @@ function departuresOf(facts: Facts, misfits: readonly Misfit[]): Departures {
     ...misfits.map(({ name }) => name),
   ]);
   const members = [...live.values()].filter((each) => isMemberOf(set, each) && !each.metadata.deletionTimestamp);
-  const leavers = members.filter(({ metadata }) => !names.has(metadata.name));
+  const leavers = members.filter(({ metadata }) => !names.has(metadata.name)).filter((each) => !passesOn(each, facts));
   if (leavers.length === 0 || !policyOf(set, rules).deletes) return { deletions: [] };
 
   // A new name may be a leaver's next one, and a commit may have moved its objects to any other.

@@ -15,6 +15,7 @@ import { UnknownClusterError } from "../settings/clusters.ts";
 import { backOff } from "../sources/turns.ts";
 import type { Agenda, Write } from "./agenda.ts";
 import { shapeOf, withMetadata } from "./member.ts";
+import { isMemberOf } from "./ownership.ts";
 import type { Trouble } from "./status.ts";
 
 /** Not the controller's own, since the time of this one's last write tells which statuses are outdated. */
@@ -64,7 +65,9 @@ export class Clerk {
     const { name } = wanted.metadata;
     const echoOf = (stored: Application): string => digestOf([shapeOf(wanted), shapeOf(stored)]);
     if (live && this.#echoes.get(name) === echoOf(live)) return undefined;
-    const objection = this.#objectionTo(wanted);
+    // Keeping an Application or its objects from harm needs no leave of its project.
+    const adopts = isMemberOf(set, wanted) && !(live && isMemberOf(set, live));
+    const objection = adopts || digestOf(live?.spec) !== digestOf(wanted.spec) ? this.#objectionTo(wanted) : undefined;
     if (objection)
       return {
         reason: "ApplicationValidationError",

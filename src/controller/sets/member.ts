@@ -1,10 +1,10 @@
 /** An Application as part of a set. Pure. */
 import type { Application } from "../../application/application.ts";
-import { ANNOTATIONS, isBookkeeping, isHookFinalizer } from "../../application/names.ts";
+import { ANNOTATIONS, isBookkeeping, isCascading, isHookFinalizer } from "../../application/names.ts";
 import { POLICIES } from "../../appset/spec.ts";
 import type { Ignorer } from "../../plan/ignore/rule.ts";
 import { textAt } from "../../resource/json.ts";
-import type { Labels, OwnerReference } from "../../resource/object.ts";
+import type { Labels } from "../../resource/object.ts";
 import type { Subject } from "../ports.ts";
 import type { SetRules } from "../settings/parameters.ts";
 
@@ -14,32 +14,17 @@ export function policyOf(set: Subject, rules: SetRules): { readonly updates: boo
   return Object.entries(POLICIES).find(([name]) => name === (own ?? rules.policy))?.[1] ?? POLICIES["create-only"];
 }
 
-export function controllerOf({ metadata }: Application): OwnerReference | undefined {
-  return metadata.ownerReferences?.find(({ controller }) => controller);
-}
-
-export function isMemberOf(set: Subject, application: Application): boolean {
-  return controllerOf(application)?.uid === set.metadata.uid;
-}
-
 /** All that a set writes. */
 export function shapeOf({ spec, metadata }: Application) {
   const { labels = {}, annotations = {}, finalizers = [], ownerReferences = [] } = metadata;
   return { spec, metadata: { labels, annotations, finalizers, ownerReferences } };
 }
 
-export function adopted(application: Application, set: Subject): Application {
-  if (isMemberOf(set, application)) return application;
-  const { name, uid = "" } = set.metadata;
-  const reference = {
-    apiVersion: set.apiVersion,
-    kind: set.kind,
-    name,
-    uid,
-    controller: true,
-    blockOwnerDeletion: true,
-  };
-  return withMetadata(application, { ownerReferences: [...(application.metadata.ownerReferences ?? []), reference] });
+/** Without the finalizer that would take its objects with it. */
+export function disarmed(application: Application): Application {
+  return withMetadata(application, {
+    finalizers: application.metadata.finalizers?.filter((each) => !isCascading(each)),
+  });
 }
 
 export function withMetadata(application: Application, metadata: Partial<Application["metadata"]>): Application {

@@ -16,6 +16,7 @@ export interface Trouble {
     | "RenderTemplateParamsError"
     | "ApplicationValidationError"
     | `${"Create" | "Update" | "Delete"}ApplicationError`
+    | "ApplicationClaimed"
     | "DeletionWithheld";
   readonly message: string;
 }
@@ -34,16 +35,19 @@ export function reasonFor({ path: [, field] }: Pick<SetError, "path">): Trouble[
   return String(field).startsWith("template") ? "RenderTemplateParamsError" : "ApplicationGenerationFromParamsError";
 }
 
-export function progressOf({ misfits, withheld, postponed }: Agenda, failures: readonly Trouble[]): Progress {
-  const troubles: Trouble[] = [
-    ...misfits.map(({ message }) => ({ reason: "ApplicationValidationError" as const, message })),
-    ...failures,
-  ];
+export function progressOf({ misfits, claims, withheld, postponed }: Agenda, failures: readonly Trouble[]): Progress {
+  const as = (reason: Trouble["reason"], all: readonly { message: string }[]): Trouble[] =>
+    all.map(({ message }) => ({ reason, message }));
+  const wrong = [...as("ApplicationValidationError", misfits), ...failures];
   // With nothing else wrong, what is postponed follows by itself.
-  const message = withheld ?? (troubles.length > 0 ? postponed : undefined);
-  return message
-    ? { isGenerated: true, troubles: [...troubles, { reason: "DeletionWithheld", message }] }
-    : { isGenerated: true, troubles, waiting: postponed };
+  const message = withheld ?? (wrong.length + claims.length > 0 ? postponed : undefined);
+  // Claims come last, since a sync of the set passes if the first reason is theirs.
+  const troubles = [
+    ...wrong,
+    ...as("DeletionWithheld", message ? [{ message }] : []),
+    ...as("ApplicationClaimed", claims),
+  ];
+  return { isGenerated: true, troubles, waiting: troubles.length > 0 ? undefined : postponed };
 }
 
 function messageOfAll(troubles: readonly Trouble[]): string {

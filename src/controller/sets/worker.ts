@@ -11,7 +11,8 @@ import { Stepper } from "../stepper.ts";
 import { type Agenda, agendaOf } from "./agenda.ts";
 import { Clerk, SET_MANAGER } from "./clerk.ts";
 import { Generating, type Outcome, troubleOf } from "./generating.ts";
-import { isMemberOf, policyOf, withMetadata } from "./member.ts";
+import { policyOf } from "./member.ts";
+import { isMemberOf, isOwnedBy, released } from "./ownership.ts";
 import { type Progress, progressOf, statusOf } from "./status.ts";
 
 /** Between steps, since a thousand Applications that sync would each ask for several. */
@@ -56,7 +57,7 @@ export class SetWorker {
   /** An Application has come, changed or gone. */
   notice(application: Application): void {
     const { name, namespace } = application.metadata;
-    if (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isMemberOf(this.#set, application)))
+    if (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isOwnedBy(this.#set, application)))
       this.wake();
   }
 
@@ -115,12 +116,11 @@ export class SetWorker {
 
   /** Kubernetes deletes the Applications of a set that has gone, unless they no longer name it. */
   async #release(set: Subject): Promise<void> {
-    const { finalizers = [], resourceVersion, uid } = set.metadata;
+    const { finalizers = [], resourceVersion } = set.metadata;
     if (!finalizers.some(isCascading)) return;
     try {
       for (const member of policyOf(set, this.#services.settings.setRules()).deletes ? [] : this.#members()) {
-        const ownerReferences = member.metadata.ownerReferences?.filter((owner) => owner.uid !== uid);
-        await this.#clerk.revise(withMetadata(member, { ownerReferences }));
+        await this.#clerk.revise(released(member, set));
       }
       await this.#patch({ metadata: { resourceVersion, finalizers: finalizers.filter((each) => !isCascading(each)) } });
     } catch (error) {

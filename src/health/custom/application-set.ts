@@ -5,6 +5,9 @@ import { noStatus } from "./report.ts";
 /** It names no generation. A try follows every change at once, so an error from before clears within the grace. */
 const judgeSet: Judge = (set, context) => {
   const error = conditionOf(set, "ErrorOccurred", "True");
+  // After a rename, the set that has them goes only with the prune that follows this verdict.
+  if (error?.reason === "ApplicationClaimed")
+    return finding("Ready", set, "is ready to take Applications over from another set");
   if (error) return finding("Degraded", set, "cannot keep its Applications as it says", { evidence: quote(error) });
   return conditionOf(set, "ResourcesUpToDate", "True") ? finding("Ready", set, "is ready") : noStatus(set, context);
 };

@@ -71,12 +71,18 @@ export function checkSource(value: unknown, label: string): Source {
   throw new FairleadError("input", lines.join("\n"));
 }
 
+/** Argo CD has these. Any other unknown field is a slip. */
+const UNSUPPORTED = ["plugin"];
+
 /** Each problem reads on from its field's name. */
 export function flawsOfSource(value: unknown): { path: Path; problem: string }[] {
   return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
     const path = issue.path.map((step) => (typeof step === "number" ? step : String(step)));
     if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => ({ path: [...path, key], problem: "is not supported" }));
+      return issue.keys.map((key) => ({
+        path: [...path, key],
+        problem: UNSUPPORTED.includes(key) ? "is not supported" : "is not a known field",
+      }));
     }
     return { path, problem: issue.code === "invalid_type" ? `must be of type ${issue.expected}` : "is not valid" };
   });

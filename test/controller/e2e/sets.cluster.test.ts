@@ -2,7 +2,7 @@ import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { eventually } from "../../support/app.ts";
-import { configMap, deployment, object, withMetadata } from "../../support/objects.ts";
+import { annotated, configMap, deployment, object, withMetadata } from "../../support/objects.ts";
 import { AUTOMATED, FINALIZER, type GitOps, IN_CLUSTER, labelledSecret, project, test } from "./gitops.ts";
 
 const folders = ({ repository }: GitOps) => ({
@@ -141,6 +141,40 @@ describe.concurrent("an ApplicationSet", () => {
     await gitops.gone("blog");
     await gitops.settles(merged, "shop");
     expect((await app.get("ConfigMap/blog")).metadata.uid).toBe(uid);
+  });
+
+  test("runs no delete hook of an app that is renamed", async ({ gitops }) => {
+    // The server refuses it, so a deletion that runs it fails.
+    const hook = annotated({ "argocd.argoproj.io/hook": "PreDelete" }, configMap("farewell", { "bad key": "" }));
+    await deploy(gitops, ["shop"]);
+    await gitops.settles(await gitops.repository.commit(folder("shop", [configMap("shop", { a: "2" }), hook])));
+    await gitops.repository.git("mv", "apps/shop", "apps/store");
+    await gitops.settles(await gitops.repository.commit({}), "store");
+    await gitops.gone("shop");
+    await gitops.home.remove("ApplicationSet/apps");
+    await eventually(async () =>
+      expect((await gitops.application("store")).status.conditions).toMatchObject([
+        { type: "DeletionError", message: expect.stringContaining("farewell") },
+      ]),
+    );
+  });
+
+  test("passes its apps on when a parent app renames it", async ({ gitops, app }) => {
+    const named = (name: string) => ({ "root/set.yaml": withMetadata({ name }, setOf(gitops)) });
+    await Promise.all([gitops.repository.commit({ ...folder("shop"), ...named("old") }), gitops.start()]);
+    const source = { repoURL: gitops.repository.url, path: "root", targetRevision: "main" };
+    const destination = { server: IN_CLUSTER, namespace: gitops.home.namespace };
+    await gitops.home.create(withMetadata({ name: "root" }, gitops.manifest({ source, destination })));
+    for (const name of ["shop", "root"]) await gitops.settles(undefined, name);
+    const uids = async () => [
+      (await gitops.application()).metadata.uid,
+      (await app.get("ConfigMap/shop")).metadata.uid,
+    ];
+    const before = await uids();
+    await gitops.settles(await gitops.repository.commit(named("apps")), "root");
+    await says(gitops, "ApplicationSetUpToDate");
+    expect((await gitops.application()).metadata.ownerReferences).toMatchObject([{ name: "apps", controller: true }]);
+    expect(await uids()).toEqual(before);
   });
 
   test("changes nothing while the parameters ask for a dry run", async ({ gitops }) => {
