@@ -362,6 +362,8 @@ describe("an ApplicationSet:", () => {
   const set = maker("argoproj.io/ApplicationSet");
   judgeEach([
     ["one that is up to date", "ready", set(conditions(["ErrorOccurred", "False"], ["ResourcesUpToDate", "True"]))],
+    ["one that waits to delete", "ready", set(conditions(["ResourcesUpToDate", "False", "DeletionPostponed"]))],
+    ["one that waits to take over", "ready", set(conditions(["ErrorOccurred", "True", "ApplicationClaimed"]))],
     [
       "one with an error",
       "stalled Degraded",

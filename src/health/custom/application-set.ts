@@ -9,7 +9,12 @@ const judgeSet: Judge = (set, context) => {
   if (error?.reason === "ApplicationClaimed")
     return finding("Ready", set, "is ready to take Applications over from another set");
   if (error) return finding("Degraded", set, "cannot keep its Applications as it says", { evidence: quote(error) });
-  return conditionOf(set, "ResourcesUpToDate", "True") ? finding("Ready", set, "is ready") : noStatus(set, context);
+  if (conditionOf(set, "ResourcesUpToDate", "True")) return finding("Ready", set, "is ready");
+  const waiting = conditionOf(set, "ResourcesUpToDate", "False");
+  if (waiting?.reason === "DeletionPostponed")
+    return finding("Ready", set, "is ready, and has Applications yet to delete");
+  // Its controller is one that does run beside a sandbox.
+  return noStatus(set, { ...context, rehearsal: false });
 };
 
 export const APPLICATION_SET: Readonly<Record<string, Judge>> = { "argoproj.io/ApplicationSet": judgeSet };
