@@ -152,7 +152,10 @@ describe.concurrent("delete policies", () => {
 
   test("HookFailed spares a hook that is still running", async ({ app }) => {
     const slow = hook("Sync", inWave(1, task("slow", GATED)), "HookFailed");
-    expect((await app.trySync([slow, BROKEN])).outcome).toBe("failed");
+    const running = app.trySync([slow, inWave(1, task("broken", { tag: "crash", ...GATED }))]);
+    for (const name of ["slow", "broken"]) await app.reaches(`Pod/${name}`, "Scheduling");
+    await app.release("broken");
+    expect((await running).outcome).toBe("failed");
     expect(await app.get("Pod/slow")).toBeDefined();
   });
 });

@@ -121,7 +121,10 @@ describe.concurrent("an ApplicationSet", () => {
   }) => {
     await deploy(gitops, ["shop"]);
     const { uid } = (await app.get("ConfigMap/shop")).metadata;
-    await gitops.repository.commit({ "apps/shop": null, "apps/store/kustomization.yaml": "resources: [all.yaml]" });
+    await gitops.repository.commit({
+      "apps/shop": null,
+      "apps/store/all.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: [",
+    });
     await says(gitops, "DeletionWithheld", /objects of store are known, the Application shop is not deleted/);
     await edit(gitops, { spec: { template: { spec: { destination: { server: null, name: "in-cluster" } } } } });
     await eventually(async () => expect((await gitops.application("store")).spec.destination.name).toBe("in-cluster"));

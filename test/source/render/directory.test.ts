@@ -53,7 +53,7 @@ describe("a source", () => {
 
   test.each([
     [{ plugin: { name: "x" } }, "plugin is not supported"],
-    [{ helm: { valuefiles: [] } }, "helm.valuefiles is not supported"],
+    [{ helm: { valuefiles: [] } }, "helm.valuefiles is not a known field"],
     [{ helm: { parameters: [{ name: "a", value: 1 }] } }, "helm.parameters[0].value must be of type string"],
     [{ helm: { skipCrds: true } }, "has no Chart.yaml"],
     [{ helm: { skipCrds: true }, directory: { recurse: true } }, "directory and helm"],
