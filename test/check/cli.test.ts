@@ -112,15 +112,18 @@ describe("appset generate", () => {
     expect([namesIn(stdout), stdout.includes("hunter2")]).toEqual([["prod"], false]);
   });
 
-  test("prints no Application if one cannot be made", async () => {
+  test.each([
+    ["Bad", undefined, 'set.yaml:1: "Bad" is not a valid name'],
+    ["b", "spec: { source: { helm: { valueFiles: a } } }", "spec.source.helm.valueFiles must be of type array"],
+  ])("prints no Application if one cannot be made: %s %s", async (name, templatePatch, message) => {
     const set = applicationSet("apps", [
-      { list: { elements: [{ "path.basename": "good" }, { "path.basename": "Bad" }] } },
+      { list: { elements: [{ "path.basename": "good" }, { "path.basename": name }] } },
     ]);
-    const file = join(folderWith({ "set.yaml": yamlOf(set) }), "set.yaml");
+    const file = join(folderWith({ "set.yaml": yamlOf({ ...set, spec: { ...set.spec, templatePatch } }) }), "set.yaml");
     expect(await fairlead(["appset", "generate", file])).toMatchObject({
       code: 2,
       stdout: "",
-      stderr: expect.stringContaining('set.yaml:1: "Bad" is not a valid name'),
+      stderr: expect.stringContaining(message),
     });
   });
 });
