@@ -4,6 +4,9 @@ export const APPLICATIONS = { ...ARGO, kind: "Application", plural: "application
 export const APPLICATION_SETS = { ...ARGO, kind: "ApplicationSet", plural: "applicationsets" } as const;
 export const PROJECTS = { ...ARGO, kind: "AppProject", plural: "appprojects" } as const;
 
+/** What an Application may call the cluster at `IN_CLUSTER`. */
+export const IN_CLUSTER_NAME = "in-cluster";
+
 /** The address of the cluster that the controller itself is connected to. */
 export const IN_CLUSTER = "https://kubernetes.default.svc";
 

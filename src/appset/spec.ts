@@ -2,7 +2,7 @@
 import * as z from "zod/mini";
 import { APPLICATIONS } from "../application/names.ts";
 import type { Path } from "../resource/json.ts";
-import { withoutNulls } from "../source/validation.ts";
+import { pathOf, withoutNulls } from "../source/validation.ts";
 import { SetError, UnsupportedError } from "./problem.ts";
 
 const text = z.optional(z.string());
@@ -91,7 +91,7 @@ export function checked<T>(schema: z.ZodMiniType<T>, value: unknown, at: Path): 
   const { issues } = result.error;
   // A misspelt field also shows as a missing one, and says more.
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
-  const path = [...at, ...(issue?.path ?? []).map((key) => (typeof key === "number" ? key : String(key)))];
+  const path = issue ? [...at, ...pathOf(issue)] : at;
   if (issue?.code === "unrecognized_keys")
     throw new SetError([...path, ...issue.keys.slice(0, 1)], "it is not a known field");
   if (issue?.code === "invalid_value") throw new SetError(path, `it must be one of ${issue.values.join(", ")}`);

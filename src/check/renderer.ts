@@ -15,6 +15,7 @@ import { renderChecked, within } from "../source/render/render.ts";
 import type { Source } from "../source/render/source.ts";
 import { withoutCredentials } from "../source/render/url.ts";
 import { Workspace } from "../source/render/workspace.ts";
+import type { Addresses } from "./addresses.ts";
 import type { Finding } from "./report.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
@@ -35,11 +36,7 @@ export interface Output {
 
 export type Rendering = Output | { readonly failure: Finding };
 
-export interface Reach {
-  isOwn(url: string): boolean;
-  readonly mayFetch: boolean;
-  readonly signal: AbortSignal;
-}
+type IsOwn = Addresses["isOwn"];
 
 /** Stands for the commit, as in `$ARGOCD_APP_REVISION`. */
 const REVISION = "HEAD";
@@ -67,14 +64,14 @@ export class Renderer {
   readonly #made = new Map<string, Promise<Rendering>>();
   #root: Promise<string> | undefined;
 
-  constructor(work: WorkTree, { mayFetch, signal }: Omit<Reach, "isOwn">) {
+  constructor(work: WorkTree, { mayFetch, signal }: { readonly mayFetch: boolean; readonly signal: AbortSignal }) {
     this.#work = work;
     this.#signal = signal;
     this.#mayFetch = mayFetch;
   }
 
   /** The same order is rendered once. */
-  render(order: Order, isOwn: Reach["isOwn"]): Promise<Rendering> {
+  render(order: Order, isOwn: IsOwn): Promise<Rendering> {
     const key = digestOf(order);
     const rendering = this.#made.get(key) ?? this.#limit(() => this.#attempt(order, isOwn));
     this.#made.set(key, rendering);
@@ -86,7 +83,7 @@ export class Renderer {
     this.#workshop.close();
   }
 
-  async #attempt(order: Order, isOwn: Reach["isOwn"]): Promise<Rendering> {
+  async #attempt(order: Order, isOwn: IsOwn): Promise<Rendering> {
     let refused: string | undefined;
     const fetches = (url: string): void => {
       if (this.#mayFetch) return;

@@ -1,6 +1,6 @@
 /** The controller's settings, from manifests in place of a cluster. */
 import type { Application } from "../application/application.ts";
-import { IN_CLUSTER } from "../application/names.ts";
+import { IN_CLUSTER, IN_CLUSTER_NAME } from "../application/names.ts";
 import type { World } from "../appset/world.ts";
 import { chartersOf, type Snapshot } from "../controller/settings/charter.ts";
 import { knownCluster } from "../controller/settings/clusters.ts";
@@ -99,7 +99,7 @@ export function charterAssuming(settings: Settings, assume: (assumption: string)
   const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster").map(knownCluster);
   const missingCluster = ({ spec }: Application): Entry[] => {
     const [server = "", name = ""] = ["server", "name"].map((field) => textAt(spec, "destination", field));
-    const isKnown = [...clusters, { server: IN_CLUSTER, name: "in-cluster" }].some((cluster) =>
+    const isKnown = [...clusters, { server: IN_CLUSTER, name: IN_CLUSTER_NAME }].some((cluster) =>
       server ? cluster.server === server.replace(/\/+$/, "") : cluster.name === name,
     );
     if (isKnown || !(server || name)) return [];

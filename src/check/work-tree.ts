@@ -2,6 +2,7 @@ import { cp, lstat, realpath } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { FairleadError } from "../resource/errors.ts";
 import { explainFileError } from "../source/file-errors.ts";
+import { KUSTOMIZATIONS } from "../source/folders.ts";
 import { confineLink, isWithin, kindOf } from "../source/render/place.ts";
 import { runProgram } from "../source/render/program.ts";
 import { type Tree, treeAt } from "../source/tree.ts";
@@ -19,7 +20,7 @@ export interface WorkTree {
   readonly flaw?: string;
 }
 
-const CHART_USER = /^(?:Chart\.yaml|kustomization\.ya?ml|Kustomization)$/;
+const CHART_USERS = ["Chart.yaml", ...KUSTOMIZATIONS];
 
 /** What Git ignores would never reach a cluster, and is left out. A folder outside Git is a repository of its own. */
 export async function openWorkTree(path: string, signal?: AbortSignal): Promise<WorkTree> {
@@ -64,7 +65,9 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
  * the ones that the controller would fetch.
  */
 export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target: string): Promise<void> {
-  const caches = tree.files.flatMap((file) => (CHART_USER.test(basename(file)) ? join(dirname(file), "charts") : []));
+  const caches = tree.files.flatMap((file) =>
+    CHART_USERS.includes(basename(file)) ? join(dirname(file), "charts") : [],
+  );
   const absent = new Set(ignored.filter((entry) => !caches.some((cache) => isWithin(cache, entry))));
   const filter = (path: string): boolean => basename(path) !== ".git" && !absent.has(relative(root, path));
   await cp(root, target, { recursive: true, verbatimSymlinks: true, filter });

@@ -1,5 +1,5 @@
 import type * as z from "zod/mini";
-import { isFields } from "../resource/json.ts";
+import { isFields, type Path } from "../resource/json.ts";
 import { formatPath } from "./objects.ts";
 
 /** Among a chart's values a null removes a default, and in a list generator's elements it is a parameter. */
@@ -15,9 +15,13 @@ export function withoutNulls(value: unknown): unknown {
   );
 }
 
+export function pathOf(issue: z.core.$ZodIssue): Path {
+  return issue.path.map((key) => (typeof key === "number" ? key : String(key)));
+}
+
 /** The fields that an issue is about, within the value called `name`. */
 export function fieldsIn(issue: z.core.$ZodIssue, name: string): string[] {
-  const path = [name, ...issue.path.map((key) => (typeof key === "number" ? key : String(key)))];
+  const path = [name, ...pathOf(issue)];
   return issue.code === "unrecognized_keys" ? issue.keys.map((key) => formatPath([...path, key])) : [formatPath(path)];
 }
 

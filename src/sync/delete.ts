@@ -48,8 +48,11 @@ function operationAfter(last: Operation, now: number): Operation {
 
 /** Who goes on with the app's objects, as after a rename. Its delete hooks would then act on what is still in use. */
 function successorOf({ heirOf }: Site, leavers: readonly Entry[]): string | undefined {
-  const own = leavers.filter(({ ref, hook }) => !hook && ![CRD, "Namespace"].includes(kindKey(ref)));
-  return own.map(({ ref }) => heirOf?.(ref)).find(Boolean);
+  for (const { ref, hook } of leavers) {
+    const heir = hook || [CRD, "Namespace"].includes(kindKey(ref)) ? undefined : heirOf?.(ref);
+    if (heir) return heir;
+  }
+  return undefined;
 }
 
 interface Draft extends Prepared {
@@ -80,14 +83,14 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
   );
   const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
-  const heir = skipHooks ? undefined : successorOf(site, leavers);
+  const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
+  const heir = hasHooks && !skipHooks ? successorOf(site, leavers) : undefined;
   const operation = operationAfter(stored.state.operation, cluster.now());
   const plan = planDeletion({
     ...{ app, declared: all, view: live, leavers: beforeOperators(leaversOf(leavers, live, syncOptions), live) },
     isDue: (id) => !skipHooks && !heir && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => refIn(hook, phase, digest, operation),
   });
-  const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
   const prepared = {
     ...{
       plan,
@@ -104,7 +107,7 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
       live,
       syncOptions,
     },
-    warning: heir && hasHooks ? `The delete hooks do not run, since ${heir} takes objects over.` : undefined,
+    warning: heir && `The delete hooks do not run, since ${heir} takes objects over.`,
     manifests: all,
     declared: byStep(all, plan),
     trials: new Map(),

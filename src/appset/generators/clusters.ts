@@ -1,11 +1,11 @@
-import { IN_CLUSTER } from "../../application/names.ts";
+import { IN_CLUSTER, IN_CLUSTER_NAME } from "../../application/names.ts";
 import type { Fields } from "../../resource/json.ts";
 import { selectorKeys, selects } from "../../resource/selector.ts";
 import { normalized } from "../names.ts";
 import { textMap } from "../template/values.ts";
 import type { ClusterFacts } from "../world.ts";
 
-const OWN: ClusterFacts = { name: "in-cluster", server: IN_CLUSTER, project: "", labels: {}, annotations: {} };
+const OWN: ClusterFacts = { name: IN_CLUSTER_NAME, server: IN_CLUSTER, project: "", labels: {}, annotations: {} };
 
 /** With no Secret, the controller's own cluster has no labels, and any selector leaves it out. */
 export function clusterParams(registered: readonly ClusterFacts[], selector: unknown): Fields[] {

@@ -98,13 +98,14 @@ export class Expansion {
   }
 
   async #inGit(git: Options<"git">): Promise<readonly Fields[]> {
-    const known = this.#found.get(digestOf(git));
+    const key = digestOf(git);
+    const known = this.#found.get(key);
     if (known) return known;
     const { isGo, budget } = this.#templates;
     const pollEvery = git.requeueAfterSeconds === undefined ? undefined : git.requeueAfterSeconds * SECOND;
     const tree = await this.#world.tree({ repoURL: git.repoURL, revision: git.revision || "HEAD", pollEvery });
     const found = await gitParams(git, tree, { isGo, budget, hasStrictGlobs: this.#world.hasStrictGlobs });
-    this.#found.set(digestOf(git), found);
+    this.#found.set(key, found);
     return found;
   }
 

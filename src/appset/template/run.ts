@@ -3,7 +3,7 @@ import { at, isFields } from "../../resource/json.ts";
 import { type Budget, checkedLength } from "./budget.ts";
 import { FUNCTIONS, isEncoding } from "./functions/all.ts";
 import type { Block, Node, Pipeline, Program, Term } from "./parse.ts";
-import { isEmpty, isNil, show, sortedEntries } from "./values.ts";
+import { isEmpty, isNil, present, show, sortedEntries } from "./values.ts";
 
 export interface Setting {
   /** `missingkey=error` */
@@ -95,12 +95,7 @@ class Run {
     // In `[{{ join ", " .files }}]` the commas are the template's, and only the items are values.
     const [joint, items] = last === "join" ? this.#lastArguments : [];
     if (typeof joint !== "string" || !this.#deliberate.has(joint.trim())) return this.#write(guard(text));
-    return this.#write(
-      [items]
-        .flat()
-        .flatMap((item) => (isNil(item) ? [] : guard(show(item))))
-        .join(joint),
-    );
+    return this.#write(present([items].flat()).map(guard).join(joint));
   }
 
   #branch({ type, pipeline, body, otherwise }: Block, scope: Scope): Jump {

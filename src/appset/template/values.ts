@@ -35,6 +35,11 @@ export function show(value: unknown): string {
   return `map[${entries.join(" ")}]`;
 }
 
+/** As texts, without those that are nil. */
+export function present(items: readonly unknown[]): string[] {
+  return items.filter((item) => !isNil(item)).map(show);
+}
+
 /** As Sprig's `kindOf`. */
 export function kindOf(value: unknown): string {
   if (isNil(value)) return "invalid";

@@ -1,4 +1,4 @@
-import type { Application, ResourceName } from "../../application/application.ts";
+import type { Application, ApplicationStatus, ResourceName } from "../../application/application.ts";
 import { APPLICATIONS } from "../../application/names.ts";
 import { isObserved } from "../../application/observed.ts";
 import { isRunning } from "../../application/operation.ts";
@@ -47,12 +47,12 @@ function serverOf(application: Application, charterFor: CharterFor<Address>): st
   }
 }
 
-export function isInvalid({ status }: Application): boolean {
-  return (checkStatus(status).conditions ?? []).some(({ type }) => type === "InvalidSpecError");
+export function isInvalid({ conditions = [] }: ApplicationStatus): boolean {
+  return conditions.some(({ type }) => type === "InvalidSpecError");
 }
 
 function mayInherit(heir: Application, owner: Application, charterFor: CharterFor<Address>): boolean {
-  if (heir === owner || heir.metadata.deletionTimestamp || isInvalid(heir)) return false;
+  if (heir === owner || heir.metadata.deletionTimestamp || isInvalid(checkStatus(heir.status))) return false;
   const server = serverOf(heir, charterFor);
   return server !== undefined && server === serverOf(owner, charterFor);
 }

@@ -54,19 +54,19 @@ export function agendaOf(facts: Facts): Agenda {
     const { name } = generated.metadata;
     const found = live.get(name);
     const owner = found && !isMemberOf(set, found) ? controllerOf(found) : undefined;
-    if (owner) {
-      const message = `The Application ${name} belongs to ${owner.kind} ${owner.name}.`;
-      (owner.kind === set.kind ? claims : misfits).push({ name, message });
-    }
     if (!found) wanted.set(name, adopted(generated, set));
-    else if (owner) wanted.set(name, owner.kind === set.kind ? claimed(found, set) : found);
-    else {
+    else if (!owner) {
       const member = adopted(updated(found, generated, facts), set);
       // No policy holds this back: whoever sets it is about to delete something.
       wanted.set(name, preserves && !generated.metadata.finalizers?.some(isCascading) ? disarmed(member) : member);
+    } else {
+      const isOfSet = owner.kind === set.kind;
+      wanted.set(name, isOfSet ? claimed(found, set) : found);
+      const message = `The Application ${name} belongs to ${owner.kind} ${owner.name}.`;
+      (isOfSet ? claims : misfits).push({ name, message });
     }
   }
-  const departures = departuresOf(facts, [...misfits, ...claims]);
+  const departures = departuresOf(facts);
   const deleted = new Set(departures.deletions);
   for (const [name, other] of live) {
     if (wanted.has(name) || deleted.has(other) || !isOwnedBy(set, other)) continue;
@@ -99,11 +99,11 @@ function passesOn(member: Application, { set, generation }: Facts): boolean {
 
 type Departures = Pick<Agenda, "deletions" | "withheld" | "postponed">;
 
-function departuresOf(facts: Facts, misfits: readonly Misfit[]): Departures {
+function departuresOf(facts: Facts): Departures {
   const { set, rules, generation, live } = facts;
   const names = new Set([
     ...generation.applications.map(({ metadata }) => metadata.name),
-    ...misfits.map(({ name }) => name),
+    ...generation.misfits.map(({ name }) => name),
   ]);
   const members = [...live.values()].filter((each) => isMemberOf(set, each) && !each.metadata.deletionTimestamp);
   const leavers = members.filter(({ metadata }) => !names.has(metadata.name)).filter((each) => !passesOn(each, facts));

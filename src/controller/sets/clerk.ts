@@ -1,8 +1,8 @@
 import pLimit from "p-limit";
 import type { Application } from "../../application/application.ts";
 import { APPLICATIONS, isCascading } from "../../application/names.ts";
+import { addressOf } from "../../application/reading.ts";
 import { hasStatus } from "../../cluster/api-error.ts";
-import type { Address } from "../../cluster/cluster.ts";
 import { formatApp } from "../../resource/app.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
@@ -92,7 +92,7 @@ export class Clerk {
           : leaver;
       // Only as it was seen: it may have left the set since, or have its finalizer back.
       const { resourceVersion } = metadata;
-      await this.#services.cluster.delete(addressOf(leaver), { ...this.#options, uid, resourceVersion });
+      await this.#services.cluster.delete(addressOf(leaver.metadata), { ...this.#options, uid, resourceVersion });
       this.#echoes.delete(name);
     });
   }
@@ -105,7 +105,7 @@ export class Clerk {
       { op: "add", path: "/spec", value: spec },
       ...Object.entries(metadata).map(([field, value]) => ({ op: "add", path: `/metadata/${field}`, value })),
     ];
-    return this.#services.cluster.patch(addressOf(application), "json", patch, this.#options);
+    return this.#services.cluster.patch(addressOf(application.metadata), "json", patch, this.#options);
   }
 
   #objectionTo(application: Application): FairleadError | undefined {
@@ -136,10 +136,6 @@ export class Clerk {
     }
     return this.#refusals.get(key);
   }
-}
-
-function addressOf({ metadata: { name, namespace } }: Application): Address {
-  return { api: APPLICATIONS, namespace, name };
 }
 
 function asLeaving(application: Application): Application {

@@ -17,8 +17,9 @@ export interface Commit {
  * it no longer can, or a single broken app would hold up every deletion.
  */
 export function standingOf(member: Application, commits: readonly Commit[]): "declared" | "pending" | "stuck" {
-  const { sync, resources = [] } = checkStatus(member.status);
-  if (isInvalid(member)) return "stuck";
+  const status = checkStatus(member.status);
+  const { sync, resources = [] } = status;
+  if (isInvalid(status)) return "stuck";
   if (!sync?.status) return "pending";
   if (sync.status === "Unknown") return resources.length > 0 ? "declared" : "stuck";
   const compared = revisionsIn(sync);

@@ -1,4 +1,4 @@
-import { IN_CLUSTER } from "../../application/names.ts";
+import { IN_CLUSTER, IN_CLUSTER_NAME } from "../../application/names.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { withoutCredentials } from "../../source/render/url.ts";
 import { type Entry, isOpenTo, ownerOf, ownFirst } from "./entry.ts";
@@ -20,12 +20,11 @@ export interface KnownCluster {
 
 export class UnknownClusterError extends FairleadError {}
 
-const OWN_NAME = "in-cluster";
 const OWN: KnownCluster = {
   server: IN_CLUSTER,
-  name: OWN_NAME,
+  name: IN_CLUSTER_NAME,
   project: "",
-  label: OWN_NAME,
+  label: IN_CLUSTER_NAME,
   namespaces: [],
   clusterResources: true,
 };
@@ -66,7 +65,7 @@ export function clusterAt(
 function addressOfName(name: string, clusters: readonly KnownCluster[]): string | undefined {
   const named = clusters.filter((cluster) => cluster.secret && cluster.name === name);
   if (new Set(named.map(({ server }) => server)).size <= 1) {
-    return named[0]?.server ?? (name === OWN_NAME ? IN_CLUSTER : undefined);
+    return named[0]?.server ?? (name === IN_CLUSTER_NAME ? IN_CLUSTER : undefined);
   }
   const secrets = named.map(({ secret }) => secret?.name).join(", ");
   throw new FairleadError(

@@ -71,8 +71,7 @@ class LiveSettings implements Settings {
   readonly #closing = new AbortController();
   readonly #mirrors: ReturnType<typeof mirrorsOf>;
   /** Defined while the settings are open. */
-  #charterFor: Settings["charterFor"] | undefined;
-  #outreachFor: Settings["outreachFor"] | undefined;
+  #current: { readonly snapshot: Snapshot; readonly charterFor: Settings["charterFor"] } | undefined;
   /** With the digest of the `argocd-cm` that it was read from. */
   #policy: PolicyReading & { readonly from?: string } = {};
   #problems: readonly string[] = [];
@@ -98,24 +97,24 @@ class LiveSettings implements Settings {
     if (this.#isStale) this.#changed();
   }
 
-  readonly charterFor: Settings["charterFor"] = (application) => {
-    if (!this.#charterFor) throw new FairleadError("failed", "The controller has stopped.");
-    return this.#charterFor(application);
-  };
+  readonly charterFor: Settings["charterFor"] = (application) => this.#opened().charterFor(application);
 
-  readonly outreachFor: Settings["outreachFor"] = (namespace, project) => {
-    if (!this.#charterFor || !this.#outreachFor) throw new FairleadError("failed", "The controller has stopped.");
-    return this.#outreachFor(namespace, project);
-  };
+  readonly outreachFor: Settings["outreachFor"] = (namespace, project) =>
+    outreachOf(this.#opened().snapshot, namespace, project);
 
   readonly setRules: Settings["setRules"] = () => setRulesOf(dataOf(this.#mirrors.parameters));
 
   readonly webhookSecret: Settings["webhookSecret"] = (host) => this.#webhook(host).secret;
 
   close(): void {
-    this.#charterFor = undefined;
+    this.#current = undefined;
     this.#closing.abort();
     this.#connections.close();
+  }
+
+  #opened() {
+    if (!this.#current) throw new FairleadError("failed", "The controller has stopped.");
+    return this.#current;
   }
 
   #webhook(host: string) {
@@ -123,7 +122,7 @@ class LiveSettings implements Settings {
   }
 
   #fail(error: unknown): void {
-    if (this.#charterFor) this.#options.onFatal(error);
+    if (this.#current) this.#options.onFatal(error);
   }
 
   #changed(): void {
@@ -137,7 +136,7 @@ class LiveSettings implements Settings {
       // Changes that arrive together are told once.
       await new Promise(setImmediate);
       await this.#read();
-      if (this.#charterFor) this.#options.onChange();
+      if (this.#current) this.#options.onChange();
     }
     this.#isReading = false;
   }
@@ -156,8 +155,7 @@ class LiveSettings implements Settings {
       parameters: dataOf(parameters),
       trust: { knownHosts: dataOf(knownHosts).ssh_known_hosts, authorities: dataOf(authorities) },
     };
-    this.#charterFor = chartersOf(snapshot, this.#connections);
-    this.#outreachFor = (namespace, project) => outreachOf(snapshot, namespace, project);
+    this.#current = { snapshot, charterFor: chartersOf(snapshot, this.#connections) };
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew([snapshot, this.#webhook("github"), this.#webhook("gitlab")].flatMap((each) => each.problem ?? []));
   }

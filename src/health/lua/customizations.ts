@@ -1,5 +1,6 @@
 import { FairleadError } from "../../resource/errors.ts";
 import { at, isFields } from "../../resource/json.ts";
+import { kindPatternOf } from "../../resource/kind-pattern.ts";
 import type { HealthScript } from "./lookup.ts";
 
 const PREFIX = "resource.customizations";
@@ -40,15 +41,7 @@ function settingOfEntry(pattern: string, entry: unknown, name: string): Setting 
 function settingOfKey(key: string, value: string, name: string): Setting | undefined {
   const [, type, kind = ""] = SPLIT_KEY.exec(key) ?? [];
   if (type === undefined || OTHER_TYPES.includes(type)) return undefined;
-  if (!/^([^_]*_)?[^_]+$/.test(kind)) {
-    throw new FairleadError("input", `${name} must end in group_Kind, or in Kind alone for the core group.`);
-  }
-  // No kind holds a dot, so the key would match nothing.
-  if (kind.includes(".") && !kind.includes("_")) {
-    const spelling = key.replace(/\.(?=[^.]*$)/, "_");
-    throw new FairleadError("input", `${name} needs _ between the group and the kind. Write ${spelling}.`);
-  }
-  const pattern = kind === "all" ? "*/*" : kind.replace(/^_/, "").replace("_", "/");
+  const pattern = kindPatternOf(key, kind, name);
   if (type === "health") return { pattern, text: value, name };
   if (type === "useOpenLibs") return { pattern, useOpenLibs: flagOf(value, name) };
   const known = ["health", "useOpenLibs", ...OTHER_TYPES].join(", ");

@@ -1,6 +1,7 @@
 import { FairleadError } from "../../resource/errors.ts";
 import { parseKindKey } from "../../resource/identity.ts";
 import { at, isFields } from "../../resource/json.ts";
+import { kindPatternOf } from "../../resource/kind-pattern.ts";
 import { checkedRule } from "./check.ts";
 import type { IgnoreRule } from "./rule.ts";
 
@@ -24,21 +25,12 @@ export function rulesInConfig(
   }
   for (const [key, value] of Object.entries(data)) {
     const name = `${file}: ${key}`;
-    if (key.startsWith(SPLIT_PREFIX)) settings.set(patternOf(key.slice(SPLIT_PREFIX.length), name), { value, name });
+    if (!key.startsWith(SPLIT_PREFIX)) continue;
+    settings.set(kindPatternOf(key, key.slice(SPLIT_PREFIX.length), name), { value, name });
   }
   return [...settings].flatMap(([pattern, { value, name }]) => {
     const fields = typeof value === "string" ? parseYaml(value, name)[0] : value;
     if (fields === undefined || fields === null) return [];
     return checkedRule(isFields(fields) ? { ...fields, ...parseKindKey(pattern) } : fields, name);
   });
-}
-
-function patternOf(suffix: string, name: string): string {
-  // No kind holds a dot, so the key would match nothing.
-  if (suffix.includes(".") && !suffix.includes("_")) {
-    const spelling = (SPLIT_PREFIX + suffix).replace(/\.(?=[^.]*$)/, "_");
-    throw new FairleadError("input", `${name} needs _ between the group and the kind. Write ${spelling}.`);
-  }
-  if (/^([^_]*_)?[^_]+$/.test(suffix)) return suffix === "all" ? "*/*" : suffix.replace(/^_/, "").replace("_", "/");
-  throw new FairleadError("input", `${name} must end in group_Kind, or in Kind alone for the core group.`);
 }

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { FairleadError } from "../../resource/errors.ts";
 import { isFields, type Path } from "../../resource/json.ts";
 import { formatPath } from "../objects.ts";
-import { withoutNulls } from "../validation.ts";
+import { pathOf, withoutNulls } from "../validation.ts";
 import type { Source } from "./source.ts";
 
 /** No program can be given a NUL. */
@@ -77,7 +77,7 @@ const UNSUPPORTED = ["plugin"];
 /** Each problem reads on from its field's name. */
 export function flawsOfSource(value: unknown): { path: Path; problem: string }[] {
   return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
-    const path = issue.path.map((step) => (typeof step === "number" ? step : String(step)));
+    const path = pathOf(issue);
     if (issue.code === "unrecognized_keys") {
       return issue.keys.map((key) => ({
         path: [...path, key],

@@ -1,10 +1,9 @@
 import { posix } from "node:path";
 import { normalized, slugOf } from "../../names.ts";
 import { checkedLength } from "../budget.ts";
-import { isNil, show } from "../values.ts";
+import { present, show } from "../values.ts";
 import { any, count, type Functions, fixed, flag, refuse, text } from "./define.ts";
 
-const present = (items: readonly unknown[]): string[] => items.filter((item) => !isNil(item)).map(show);
 const capitalized = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 const numbered = (parts: readonly string[]) => Object.fromEntries(parts.map((part, index) => [`_${index}`, part]));
 const cleaned = (path: string): string => posix.normalize(path).replace(/(?<=.)\/$/, "");
