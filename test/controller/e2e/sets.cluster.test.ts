@@ -1,7 +1,7 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
-import { eventually } from "../../support/app.ts";
+import { eventually, reportOn } from "../../support/app.ts";
 import { annotated, configMap, deployment, object, withMetadata } from "../../support/objects.ts";
 import { AUTOMATED, FINALIZER, type GitOps, IN_CLUSTER, labelledSecret, project, test } from "./gitops.ts";
 
@@ -176,8 +176,21 @@ describe.concurrent("an ApplicationSet", () => {
     const before = await uids();
     await gitops.settles(await gitops.repository.commit(named("apps")), "root");
     await says(gitops, "ApplicationSetUpToDate");
-    expect((await gitops.application()).metadata.ownerReferences).toMatchObject([{ name: "apps", controller: true }]);
+    // A write that the app's own status overtakes is made again in the next step.
+    await eventually(async () =>
+      expect((await gitops.application()).metadata.ownerReferences).toMatchObject([{ name: "apps", controller: true }]),
+    );
     expect(await uids()).toEqual(before);
+  });
+
+  test("does not fail the sync that applies it, if its error clears within the grace", async ({ gitops }) => {
+    const { folder: root } = gitops.repository;
+    await Promise.all([gitops.repository.commit(folder("shop")), gitops.start()]);
+    await rename(join(root, ".git"), join(root, "lost"));
+    const syncing = gitops.home.sync([setOf(gitops)], { grace: 60_000 });
+    await gitops.home.reaches("ApplicationSet/apps", "Degraded");
+    await rename(join(root, "lost"), join(root, ".git"));
+    expect(reportOn(await syncing, "ApplicationSet/apps").verdict).toMatchObject({ reason: "Ready" });
   });
 
   test("changes nothing while the parameters ask for a dry run", async ({ gitops }) => {
