@@ -1,4 +1,4 @@
-const ENGINE = ["resource", "source", "health", "plan", "cluster", "record", "observe"];
+const ENGINE = ["resource", "source", "health", "plan", "cluster", "record", "observe", "release"];
 
 /** Which other folders of src/ each folder may import. */
 const MAY_IMPORT = {
@@ -9,6 +9,7 @@ const MAY_IMPORT = {
   cluster: ["resource"],
   record: ["resource", "cluster"],
   observe: ["resource", "cluster"],
+  release: ["resource", "source", "plan", "cluster", "record", "observe", "text"],
   application: ["resource", "source", "plan", "cluster"],
   appset: ["resource", "source", "application"],
   sync: [...ENGINE, "application"],

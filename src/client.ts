@@ -8,6 +8,7 @@ import type { Plan } from "./plan/plan.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { FairleadError } from "./resource/errors.ts";
 import type { Capabilities } from "./source/render/source.ts";
+import { rendererFor } from "./sync/charts.ts";
 import { deleteApp } from "./sync/delete.ts";
 import { diff } from "./sync/diff.ts";
 import type {
@@ -17,6 +18,7 @@ import type {
   RollbackOptions,
   StatusOptions,
   SyncOptions,
+  TestOptions,
 } from "./sync/options.ts";
 import { planOnCluster } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
@@ -26,6 +28,7 @@ import { listApps, statusOf } from "./sync/status.ts";
 import type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
 import { supervised } from "./sync/supervise.ts";
 import { rollback, sync } from "./sync/sync.ts";
+import { testApp } from "./sync/test.ts";
 import type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
 import { why } from "./sync/why/why.ts";
 
@@ -64,12 +67,14 @@ export interface Client extends ApplicationCalls {
   history(options: AppOptions): Promise<Revision[] | undefined>;
   /** Removes the app's objects and its record. Resolves with undefined if there is no such app. */
   delete(options: DeleteOptions): Promise<SyncResult | undefined>;
+  /** Runs the app's Helm test hooks, and reports each with its log. Resolves with undefined if there is no such app. */
+  test(options: TestOptions): Promise<SyncResult | undefined>;
   list(options?: ListOptions): Promise<AppSummary[]>;
   /** Undefined if there is no such app. */
   status(options: StatusOptions): Promise<AppStatus | undefined>;
   /** Explains an app, Helm release, Argo CD Application or object. It only reads, and rejects if there is none. */
   why(options: WhyOptions): Promise<Explanation>;
-  /** The cluster's version and APIs, which `render` passes to a chart. */
+  /** What `render` shows a chart: the cluster's version and APIs, its objects for `lookup`, and the release's history. */
   capabilities(options?: { readonly signal?: AbortSignal }): Promise<Capabilities>;
   /** Ends every call and connection at once. A run that it cuts off is like one that was killed. */
   close(): void;
@@ -92,7 +97,11 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     history: async (given) => historyOf(cluster, appOf(given), given.signal),
     delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(siteFor(checked), checked)),
     status: async (given) => statusOf(cluster, appOf(given), given),
-    capabilities: (given) => capabilitiesOf(cluster, given),
+    test: (given) => supervised(given, closing.signal, (checked) => testApp(siteFor(checked), checked)),
+    capabilities: async (given) => ({
+      ...(await capabilitiesOf(cluster, given)),
+      renderRelease: (chart, request) => rendererFor(siteOf(cluster, request.app))(chart, request),
+    }),
     why: (given) => why(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),

@@ -27,6 +27,7 @@ export type {
   RollbackOptions,
   StatusOptions,
   SyncOptions,
+  TestOptions,
 } from "./sync/options.ts";
 export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./sync/report.ts";
 export type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";

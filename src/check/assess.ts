@@ -1,4 +1,5 @@
 /** What Fairlead would make of one Application, and what Argo CD does. Pure. */
+
 import type { Application } from "../application/application.ts";
 import { type Brief, briefOf } from "../controller/app/brief.ts";
 import { checkSpec } from "../controller/app/spec.ts";
@@ -7,11 +8,13 @@ import { pitfallsOf, type Surroundings } from "../plan/argo/pitfalls.ts";
 import { declare } from "../plan/declared.ts";
 import { excluderOf, objectionTo, withoutExcluded } from "../plan/exclusions.ts";
 import { optionNotices } from "../plan/hazards.ts";
+import { selectHelmHooks } from "../plan/helm-hooks.ts";
 import { BUILT_IN_KINDS } from "../plan/offline.ts";
 import { planSync } from "../plan/planner.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { at, listAt, type Path } from "../resource/json.ts";
 import { type Manifest, originOf } from "../resource/object.ts";
+import { isSharedCrd } from "../resource/release.ts";
 import { BLIND } from "../resource/view.ts";
 import { formatPath } from "../source/objects.ts";
 import { flawsOfSource } from "../source/render/schema.ts";
@@ -97,13 +100,26 @@ function findingsIn({ manifests, repeated }: Output, brief: Brief<Address>, circ
   const findings: Finding[] = [
     ...(objection ? [{ type: "unsupported" as const, message: objection }] : []),
     ...trespassesOf(declared, brief),
-    ...(options.adopt ? [] : circumstances.rivalry(app.application?.name ?? app.name, charter.target.server, declared)),
+    ...(options.adopt
+      ? []
+      : circumstances.rivalry(
+          app.application?.name ?? app.name,
+          charter.target.server,
+          declared.filter((each) => !isSharedCrd(each)),
+        )),
     ...pitfallsOf(all, circumstances).map((pitfall) => ({ type: "hazard" as const, ...pitfall })),
     ...repeated.map((message) => ({ type: "note" as const, message })),
     ...optionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),
   ];
   try {
-    planSync({ app, declared, syncOptions, view: BLIND, leavers: [], strictOrder: false });
+    planSync({
+      app,
+      declared: selectHelmHooks(declared, () => "install"),
+      syncOptions,
+      view: BLIND,
+      leavers: [],
+      strictOrder: false,
+    });
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
     // An app that runs already has what it needs, and is not held up by this.

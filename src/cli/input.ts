@@ -54,6 +54,7 @@ export async function readInput(
         capabilities: surroundings.capabilities,
         kustomizeBuildOptions: buildOptionsOf(flags),
         config: flags.config,
+        ...{ rerender: flags.rerender, reuseValues: flags.reuseValues, resetValues: flags.resetValues },
         sources,
         signal,
         onWarning,

@@ -16,6 +16,7 @@ import { declareSandbox } from "./commands/sandbox.ts";
 import { declareStatus } from "./commands/status.ts";
 import { declareSync } from "./commands/sync.ts";
 import { declareTerraform } from "./commands/terraform.ts";
+import { declareTest } from "./commands/test.ts";
 import { declareUi } from "./commands/ui.ts";
 import { declareWhy } from "./commands/why.ts";
 import { addGlobalFlags, type GlobalFlags, objectionToFormat } from "./flags.ts";
@@ -33,6 +34,7 @@ const COMMANDS = [
   declareHealth,
   declareHistory,
   declareRollback,
+  declareTest,
   declareDelete,
   declareApp,
   declareAppSet,

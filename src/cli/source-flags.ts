@@ -14,6 +14,9 @@ export interface SourceFlags {
   readonly setString?: readonly string[];
   readonly setFile?: readonly string[];
   readonly skipCrds?: boolean;
+  readonly reuseValues?: boolean;
+  readonly resetValues?: boolean;
+  readonly rerender?: boolean;
   readonly enableHelm?: boolean;
   readonly kustomizeOption?: readonly string[];
   readonly extStr?: readonly string[];
@@ -56,6 +59,9 @@ const FLAGS: Readonly<Record<Purpose, readonly (readonly [flags: string, descrip
     ["--set <key=value>", "set values, as in Helm; may be repeated", MANY],
     ["--set-string <key=value>", "set values as text; may be repeated", MANY],
     ["--set-file <key=file>", "set values to the text of files; may be repeated", MANY],
+    ["--reuse-values", "start from the values of the release's deployed revision"],
+    ["--reset-values", "take the chart's defaults, although the release has values"],
+    ["--rerender", "draw the chart's random values anew, although nothing has changed"],
     ["--skip-crds", "leave out the chart's crds folder"],
   ],
   kustomization: [

@@ -6,6 +6,7 @@ import { formatRef, keyOf, kindKey, kindKeyOf, type ObjectRef, refOf, splitApiVe
 import { digestOf, fieldsAt, type Path, textAt } from "../resource/json.ts";
 import { CRD } from "../resource/kinds.ts";
 import { formatOrigin, type KubeObject, type Manifest, originOf } from "../resource/object.ts";
+import { renderOf, withRender } from "../resource/release.ts";
 import { type Placement, placementOf } from "./placement.ts";
 import type { Plan } from "./plan.ts";
 import { type Handling, handlingOf } from "./sync-options.ts";
@@ -22,6 +23,10 @@ export interface Declared extends Manifest {
   readonly rules: WaitRules;
   /** The setting that rules it out, where the app has accepted that. It then has no phase. */
   readonly excludedBy?: string;
+  /** Why the live object is left as it is, as a clause. It then has no phase. */
+  readonly leftBecause?: string;
+  /** The field manager that applies it, where that is not Fairlead's own. */
+  readonly manager?: string;
 }
 
 export type Kinds = Pick<Catalog, "find">;
@@ -94,8 +99,10 @@ function declareOne(
   const handling = handlingOf(syncOptions, object);
   // Some options change what an apply does, and so must void the proof that there is nothing to write.
   const digest = digestOf(syncOptions.length > 0 ? [object, handling] : object);
-  const { origin, lineOf } = manifest;
-  return { object, origin, lineOf, ref, key: keyOf(ref), digest, api, placement, handling, rules: waitRulesOf(object) };
+  const { origin, lineOf, template } = manifest;
+  const rules = waitRulesOf(object);
+  const declared = { object, origin, lineOf, template, ref, key: keyOf(ref), digest, api, placement, handling, rules };
+  return withRender(declared, renderOf(manifest));
 }
 
 /** The id of an object's step in a phase. A hook may share its name with a plain object, as some charts' do. */
@@ -110,10 +117,13 @@ export function byStep(declared: readonly Declared[], { steps, onFailure }: Plan
   return new Map(pairs.filter(([id]) => ids.has(id)));
 }
 
-function duplicatesIn(declared: readonly Declared[]): string[] {
+type TimesOf = (placement: Placement) => readonly string[];
+
+/** `timesOf` gives the times at which an object is applied. Two hooks may share a name if they share none of those. */
+function duplicatesIn(declared: readonly Declared[], timesOf: TimesOf): string[] {
   const first = new Map<string, Declared>();
   return declared.flatMap((each) => {
-    const ids = each.placement.phases.map((phase) => stepId(each, phase));
+    const ids = timesOf(each.placement).map((time) => stepId(each, time));
     const twin = ids.map((id) => first.get(id)).find(Boolean);
     if (twin)
       return `${formatOrigin(each.origin)}: ${formatRef(each.ref)} is already declared at ${formatOrigin(twin.origin)}`;
@@ -129,6 +139,14 @@ function problemOf(manifest: Manifest, error: unknown): string {
 }
 
 const MAX_PROBLEMS = 20;
+
+function refuseProblems(problems: readonly string[]): void {
+  if (problems.length > 0) throw new FairleadError("input", firstFew(problems, MAX_PROBLEMS).join("\n"));
+}
+
+export function checkDuplicates(declared: readonly Declared[], timesOf: TimesOf): void {
+  refuseProblems(duplicatesIn(declared, timesOf));
+}
 
 /** Throws an `input` error that names each problem with its file and line. */
 export function declare(
@@ -151,7 +169,7 @@ export function declare(
       return [];
     }
   });
-  const all = [...problems, ...duplicatesIn(declared)];
-  if (all.length === 0) return declared;
-  throw new FairleadError("input", firstFew(all, MAX_PROBLEMS).join("\n"));
+  const timesOf: TimesOf = ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases;
+  refuseProblems([...problems, ...duplicatesIn(declared, timesOf)]);
+  return declared;
 }

@@ -6,15 +6,21 @@ import { at } from "../resource/json.ts";
 import { CLAIM, CRD, VOLUME } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { referencesOf } from "../resource/references.ts";
+import { releaseOf } from "../resource/release.ts";
 import type { Pod } from "../resource/typed.ts";
 import { definedKind } from "./declared.ts";
 import type { Handling } from "./sync-options.ts";
 
 /* Each guard gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
 
-/** The record and the stamp must agree. An entry has no UID if its run died between the intent and the result. */
-export function notOurs(live: KubeObject, app: App, recordedUid: string | undefined): string | undefined {
-  const owner = ownerOf(live);
+/** The record and the stamp must agree. An entry has no UID if its run died between the intent and the result. Where Helm deployed the object last, its marks serve as the stamp. */
+export function notOurs(
+  live: KubeObject,
+  app: App,
+  { uid: recordedUid, release }: { readonly uid?: string; readonly release?: string } = {},
+): string | undefined {
+  const isReleases = release !== undefined && releaseOf(live) === release;
+  const owner = ownerOf(live) ?? (isReleases ? formatApp(app) : undefined);
   if (owner !== formatApp(app))
     return owner ? `it now belongs to the app ${owner}` : "it does not carry this app's stamp";
   return recordedUid && recordedUid !== live.metadata.uid ? "someone else has made it anew" : undefined;

@@ -2,17 +2,18 @@ import { plural } from "../health/signals.ts";
 import { ownerOf } from "../resource/app.ts";
 import { groupBy } from "../resource/group.ts";
 import { formatRef, keyOf, kindKey, type ObjectRef, refTo } from "../resource/identity.ts";
-import { at } from "../resource/json.ts";
+import { at, fieldsAt } from "../resource/json.ts";
 import { hasKey } from "../resource/kinds.ts";
 import { type KubeObject, originOf } from "../resource/object.ts";
 import { type Reference, referencesOf } from "../resource/references.ts";
+import { releaseOf, renderOf } from "../resource/release.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
 import type { Providers } from "./needs.ts";
 import type { Node } from "./node.ts";
 import type { Notice } from "./plan.ts";
 import { ownOptionsOf, remarkOn, SYNC_OPTIONS } from "./sync-options.ts";
-import { deployerOf } from "./takeover.ts";
+import { deployerOf, MANAGER } from "./takeover.ts";
 
 /** Kubernetes makes these itself. */
 const ALWAYS_THERE =
@@ -34,9 +35,9 @@ export interface Outlook {
   readonly assumptions: readonly string[];
 }
 
-function isOwnKey({ metadata }: KubeObject, key: string): boolean {
+function isOwnKey({ metadata }: KubeObject, key: string, { manager: own = MANAGER }: Declared): boolean {
   const owners = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data", `f:${key}`)) ?? [];
-  return owners.length > 0 && owners.every(({ manager }) => manager === "fairlead");
+  return owners.length > 0 && owners.every(({ manager }) => manager === own);
 }
 
 function lackOf({ to, keys }: Reference, providers: Providers, view: View): string | "unknown" | undefined {
@@ -47,7 +48,7 @@ function lackOf({ to, keys }: Reference, providers: Providers, view: View): stri
   if (!provider && live === "unknown") return ALWAYS_THERE.test(keyOf(to)) ? undefined : "unknown";
   // A live key that Fairlead wrote goes when it leaves the manifest.
   const staysLive = (key: string): boolean =>
-    typeof live !== "string" && hasKey(live, key) && !(provider && isOwnKey(live, key));
+    typeof live !== "string" && hasKey(live, key) && !(provider && isOwnKey(live, key, provider.declared));
   const lacking = keys.filter((key) => !(provider && hasKey(provider.declared.object, key)) && !staysLive(key));
   return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
 }
@@ -99,11 +100,29 @@ export function optionNotices(appOptions: readonly string[], declared: readonly 
 
 /** One for each Helm release or Argo CD Application that still believes it has objects which this run takes over. */
 export function takeoverNotices(nodes: readonly Node[]): Notice[] {
-  const taken = groupBy(nodes, ({ live }) => {
-    const deployer = live && !ownerOf(live) ? deployerOf(live) : undefined;
+  const taken = groupBy(nodes, ({ live, declared }) => {
+    // A release that the sync keeps up goes on having its objects.
+    const isKept = live && releaseOf(declared.object) !== undefined && releaseOf(declared.object) === releaseOf(live);
+    const found = live && !ownerOf(live) ? deployerOf(live) : undefined;
+    const deployer = isKept && found?.tool === "Helm release" ? undefined : found;
     return deployer && `${deployer.tool} ${deployer.name}`;
   });
   return [...taken].map(([deployer, { length }]) => ({
     message: `This takes over ${plural(length, "object")} from the ${deployer}. Retire that without deleting its objects.`,
   }));
+}
+
+/** One for each of a chart's Secrets that is about to lose a value, which may be the only copy of a password. */
+export function secretNotices(nodes: readonly Node[]): Notice[] {
+  const secrets = new Map(nodes.filter(({ kind }) => kind === "Secret").map((node) => [node.declared, node.live]));
+  return [...secrets].flatMap(([declared, live]) => {
+    const { ref, origin, object } = declared;
+    const before = renderOf(declared) ? fieldsAt(live, "data") : {};
+    const bytesOf = (value: unknown): Buffer => Buffer.from(String(value ?? ""), "base64");
+    const keys = Object.entries(fieldsAt(object, "data")).flatMap(([key, value]) =>
+      at(before, key) && !bytesOf(value).equals(bytesOf(before[key])) ? key : [],
+    );
+    const message = `This replaces the ${keys.length > 1 ? "values" : "value"} of ${keys.join(", ")} in ${formatRef(ref)}.`;
+    return keys.length > 0 ? { ref, origin, message } : [];
+  });
 }

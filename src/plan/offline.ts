@@ -5,6 +5,7 @@ import type { Manifest } from "../resource/object.ts";
 import { BLIND } from "../resource/view.ts";
 import { declare, type Kinds } from "./declared.ts";
 import { type ExclusionOptions, excluderOf, type KindFilter, objectionTo, withoutExcluded } from "./exclusions.ts";
+import { selectHelmHooks } from "./helm-hooks.ts";
 import type { Plan } from "./plan.ts";
 import { type PlanInput, planSync } from "./planner.ts";
 import { guessPlural } from "./webhook.ts";
@@ -39,7 +40,15 @@ export function planWithoutCluster(
   const declared = withoutExcluded(declare(manifests, app.namespace, BUILT_IN_KINDS, syncOptions), excluder);
   const objection = objectionTo(declared, excluder);
   if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);
-  const plan = planSync({ app, declared, view: BLIND, leavers: [], strictOrder, skipHooks, syncOptions });
+  const plan = planSync({
+    app,
+    declared: selectHelmHooks(declared, () => "install"),
+    view: BLIND,
+    leavers: [],
+    strictOrder,
+    skipHooks,
+    syncOptions,
+  });
   const assumptions = [
     "This is a first install: no declared object exists yet, and there is nothing to prune.",
     "The API server accepts every object.",

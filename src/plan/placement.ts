@@ -1,4 +1,6 @@
 import { AnnotationError, annotationOf, itemsOf } from "../resource/annotation.ts";
+import { kindKeyOf } from "../resource/identity.ts";
+import { CRD } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { Phase } from "../resource/stage.ts";
 
@@ -14,6 +16,8 @@ export interface Placement {
   readonly wave: number;
   readonly hook: boolean;
   readonly deletePolicies: readonly DeletePolicy[];
+  /** For a hook of Helm's. Its phases are those of all these events, until `selectHelmHooks` leaves the ones that are due. */
+  readonly helmEvents?: readonly string[];
 }
 
 const ARGO_HOOKS = new Map<string, Phase | undefined>([
@@ -23,16 +27,16 @@ const ARGO_HOOKS = new Map<string, Phase | undefined>([
   ["Skip", undefined],
 ]);
 
-const HELM_HOOKS = new Map<string, Phase | undefined>([
+export const HELM_HOOKS = new Map<string, Phase | undefined>([
   ["pre-install", "PreSync"],
   ["pre-upgrade", "PreSync"],
+  ["pre-rollback", "PreSync"],
   ["post-install", "PostSync"],
   ["post-upgrade", "PostSync"],
+  ["post-rollback", "PostSync"],
   ["pre-delete", "PreDelete"],
   ["post-delete", "PostDelete"],
-  ...["pre-rollback", "post-rollback", "test", "test-success", "test-failure", "crd-install"].map(
-    (name) => [name, undefined] as const,
-  ),
+  ...["test", "test-success", "test-failure", "crd-install"].map((name) => [name, undefined] as const),
 ]);
 
 const DELETE_POLICIES = new Map<string, DeletePolicy>([
@@ -54,14 +58,14 @@ function waveOf(object: KubeObject): number {
 }
 
 /** Undefined for an object that is no hook. */
-function hookPhasesOf(object: KubeObject): Phase[] | undefined {
+function readHook(object: KubeObject): Pick<Placement, "phases" | "helmEvents"> | undefined {
   const argo = annotationOf(object, HOOK);
   const names = itemsOf(argo);
   if (argo && names.length > 0) {
     if (names.some((name) => !ARGO_HOOKS.has(name))) {
       throw new AnnotationError(argo, `must list some of ${[...ARGO_HOOKS.keys()].join(", ")}`);
     }
-    return names.includes("Skip") ? [] : names.flatMap((name) => ARGO_HOOKS.get(name) ?? []);
+    return { phases: names.includes("Skip") ? [] : names.flatMap((name) => ARGO_HOOKS.get(name) ?? []) };
   }
   const given = annotationOf(object, "helm.sh/hook");
   const helm = itemsOf(given).map((name) => name.toLowerCase());
@@ -69,7 +73,7 @@ function hookPhasesOf(object: KubeObject): Phase[] | undefined {
     throw new AnnotationError(given, `must list some of ${[...HELM_HOOKS.keys()].join(", ")}`);
   }
   if (helm.length === 0 || helm.includes("crd-install")) return undefined;
-  return helm.flatMap((name) => HELM_HOOKS.get(name) ?? []);
+  return { phases: helm.flatMap((name) => HELM_HOOKS.get(name) ?? []), helmEvents: helm };
 }
 
 function deletePoliciesOf(object: KubeObject): DeletePolicy[] {
@@ -84,8 +88,10 @@ function deletePoliciesOf(object: KubeObject): DeletePolicy[] {
 
 /** Throws an `AnnotationError` for a value that makes no sense. */
 export function placementOf(object: KubeObject): Placement {
-  const phases = hookPhasesOf(object);
+  const hook = readHook(object);
   const wave = waveOf(object);
-  if (!phases) return { phases: ["Sync"], wave, hook: false, deletePolicies: [] };
-  return { phases: [...new Set(phases)], wave, hook: true, deletePolicies: deletePoliciesOf(object) };
+  if (!hook) return { phases: ["Sync"], wave, hook: false, deletePolicies: [] };
+  // Helm never deletes a hook that is a CRD, which would take all its objects with it.
+  const deletePolicies = hook.helmEvents && kindKeyOf(object) === CRD ? [] : deletePoliciesOf(object);
+  return { ...hook, phases: [...new Set(hook.phases)], wave, hook: true, deletePolicies };
 }

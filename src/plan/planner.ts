@@ -8,7 +8,8 @@ import { type Layout, orderAroundWebhooks } from "./admission.ts";
 import { refuse } from "./deadlock.ts";
 import type { Declared } from "./declared.ts";
 import { Graph } from "./graph.ts";
-import { optionNotices, outlookOf, takeoverNotices } from "./hazards.ts";
+import { optionNotices, outlookOf, secretNotices, takeoverNotices } from "./hazards.ts";
+import { orderHelmHooks } from "./helm-hooks.ts";
 import { chain, type Layer } from "./layers.ts";
 import { planMoves } from "./moves.ts";
 import { type Need, needsOf, providersOf } from "./needs.ts";
@@ -104,17 +105,21 @@ export function layOut(nodes: readonly Node[], view: View, strictOrder: boolean)
   for (const { members, stage } of stages) orderWithinStage(members, stage, needs, layout.graph);
   const all = [...deadlocks, ...orderAroundWebhooks(webhooks, layout)];
   if (all.length > 0) throw refuse(all);
+  for (const { members } of stages) orderHelmHooks(members, layout.graph);
   return {
     layers: stages.map(({ members, stage }) => layerOf(members, stage, layout.graph)),
     moves: [...moves.values()],
   };
 }
 
-function whySkipped({ placement: { phases, hook }, excludedBy }: Declared, skipHooks: boolean): string | undefined {
+function whySkipped({ placement, excludedBy, leftBecause }: Declared, skipHooks: boolean): string | undefined {
+  const { phases, hook, helmEvents } = placement;
   if (excludedBy) return `is ruled out by ${excludedBy}`;
-  if (phases.length === 0) return "is marked Skip, or is a Helm test or rollback hook";
-  if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase)))
-    return "is a hook that runs when the app is deleted";
+  if (leftBecause) return `is left as it is: ${leftBecause}`;
+  if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase))) {
+    if (helmEvents) return `is a Helm hook for ${helmEvents.join(", ")}, which is not due`;
+    return phases.length === 0 ? "is marked Skip" : "is a hook that runs when the app is deleted";
+  }
   return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
 }
 
@@ -151,7 +156,19 @@ export function planSync(input: PlanInput): Plan {
     skipped: input.declared
       .flatMap((each) => skipNotice(each, skipHooks))
       .sort((a, b) => compareText(a.message, b.message)),
-    hazards: [...optionNotices(syncOptions, objects), ...takeoverNotices(applied), ...hazards],
+    hazards: [
+      ...optionNotices(syncOptions, objects),
+      ...takeoverNotices(applied),
+      ...secretNotices(applied),
+      ...hazards,
+    ],
     assumptions,
   };
+}
+
+/** The test hooks, which `selectHelmHooks` has put in the phase `Test`. */
+export function planTests(app: App, declared: readonly Declared[], view: View): Plan {
+  const nodes = nodesOf(declared, view).filter(({ stage }) => stage.phase === "Test");
+  const { layers, moves } = layOut(nodes, view, false);
+  return { version: 1, app, steps: chain(layers), onFailure: [], moves, hazards: [], skipped: [], assumptions: [] };
 }

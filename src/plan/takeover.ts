@@ -1,11 +1,16 @@
-import { ownerOf } from "../resource/app.ts";
+import { holdsStamp, ownerOf } from "../resource/app.ts";
 import { type Fields, fieldsAt } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { merged, union, without } from "./field-set.ts";
 import { handEditsOf, RETIRED } from "./hand-edits.ts";
 import type { Handling } from "./sync-options.ts";
 
-const MANAGER = "fairlead";
+export const MANAGER = "fairlead";
+
+/** The objects of a Helm release are applied under Helm's name, so that `helm upgrade` meets no conflict. */
+export const HELM_MANAGER = "helm";
+
+const isOwn = ({ manager, operation }: ManagedFields, own: string): boolean => manager === own && operation === "Apply";
 
 /**
  * Tools that deploy from manifests. `kubectl create` is not one: a Secret that was made by hand is often declared as
@@ -15,13 +20,17 @@ const DEPLOYERS =
   /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|kustomize-controller|helm-controller|pulumi-kubernetes.*)$/;
 
 /** Whose fields become Fairlead's, so that those which the manifest lacks are removed. */
-export function predecessorsOf(live: KubeObject, handling: Handling): ManagedFields[] {
+export function predecessorsOf(live: KubeObject, handling: Handling, own = MANAGER): ManagedFields[] {
   const isMovingIn = ownerOf(live) === undefined && handling.ClientSideApplyMigration === "true";
   const replaces = handling.Replace === "true";
   const edits = replaces ? handEditsOf(live) : [];
   return (live.metadata.managedFields ?? []).filter((entry) => {
     const { manager = "", subresource } = entry;
+    if (isOwn(entry, own)) return false;
+    // The same app under its other name, or a Helm that updated the release's object from the client.
+    const isAlias = manager === HELM_MANAGER ? own === HELM_MANAGER || holdsStamp(entry) : isOwn(entry, MANAGER);
     return (
+      (isAlias && !subresource) ||
       manager === RETIRED ||
       edits.includes(entry) ||
       (!subresource && DEPLOYERS.test(manager) && (isMovingIn || replaces))
@@ -43,23 +52,27 @@ export function staleDefaults(declared: KubeObject, live: KubeObject): ManagedFi
 }
 
 /** The object's managed fields, with its predecessors' as Fairlead's own. */
-export function inherited(live: KubeObject, predecessors: readonly ManagedFields[]): ManagedFields[] {
+export function inherited(
+  live: KubeObject,
+  predecessors: readonly ManagedFields[],
+  manager = MANAGER,
+): ManagedFields[] {
   const all = live.metadata.managedFields ?? [];
-  const own = all.filter(({ manager, operation }) => manager === MANAGER && operation === "Apply");
+  const own = all.filter((entry) => isOwn(entry, manager));
   const heirs = [...own, ...predecessors];
   // Sets of different versions cannot be merged. The server converts the one that is kept.
   const { apiVersion } = heirs.find((entry) => entry.apiVersion === live.apiVersion) ?? heirs[0] ?? {};
   const fieldsV1 = heirs
     .filter((entry) => entry.apiVersion === apiVersion)
     .reduce((sum: Fields, entry) => union(sum, fieldsAt(entry.fieldsV1)), {});
-  const heir = { manager: MANAGER, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
+  const heir = { manager, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
   return [heir, ...all.filter((entry) => !heirs.includes(entry))];
 }
 
 /** A dry run cannot change who owns what. This is its result without the fields that only the predecessors own. */
-export function asIfInherited(tried: KubeObject, predecessors: readonly ManagedFields[]): KubeObject {
+export function asIfInherited(tried: KubeObject, predecessors: readonly ManagedFields[], own = MANAGER): KubeObject {
   const isGone = (entry: ManagedFields): boolean =>
-    !entry.subresource && predecessors.some(({ manager }) => manager === entry.manager);
+    !entry.subresource && !isOwn(entry, own) && predecessors.some(({ manager }) => manager === entry.manager);
   const entries = tried.metadata.managedFields ?? [];
   const kept = entries.filter((entry) => !isGone(entry)).map((entry) => fieldsAt(entry.fieldsV1));
   return entries
@@ -72,8 +85,9 @@ export function asIfApplied(
   live: KubeObject,
   declared: KubeObject,
   predecessors: readonly ManagedFields[],
+  manager = MANAGER,
 ): KubeObject {
-  const [own = {}, ...kept] = inherited(live, predecessors).map((entry) => fieldsAt(entry.fieldsV1));
+  const [own = {}, ...kept] = inherited(live, predecessors, manager).map((entry) => fieldsAt(entry.fieldsV1));
   const result = merged(live, declared, own, kept) as KubeObject;
   const { uid, resourceVersion } = live.metadata;
   return { ...result, metadata: { ...result.metadata, uid, resourceVersion } };

@@ -1,6 +1,7 @@
 import { toUnsortedJson } from "../resource/json.ts";
-import type { Manifest, Origin } from "../resource/object.ts";
-import type { Archive, Head, Past } from "./state.ts";
+import type { Manifest } from "../resource/object.ts";
+import { renderOf, rendersOf } from "../resource/release.ts";
+import type { Archive, ArchivedObject, ArchivedRender, ArchivedRevision, Head, Past } from "./state.ts";
 
 export const EMPTY_ARCHIVE: Archive = { objects: [], revisions: {} };
 
@@ -20,27 +21,41 @@ export function withOperation(history: readonly Past[], { revision, source, oper
   });
 }
 
-/** An archive of these revisions and one more. An object that several of them share is held once. */
-export function archiveWith(
-  old: Archive,
-  kept: readonly Past[],
-  revision: number,
-  manifests: readonly Manifest[],
-  settings: unknown,
-): Archive {
-  const places = new Map<string, number>();
-  const objects: { json: string; origin: Origin }[] = [];
-  const place = (json: string, origin: Origin): number => {
-    if (!places.has(json)) places.set(json, objects.push({ json, origin }) - 1);
-    return places.get(json) ?? 0;
+/** What one revision declared. */
+export interface RevisionContents {
+  readonly revision: number;
+  readonly manifests: readonly Manifest[];
+  readonly settings: unknown;
+}
+
+/** An archive of the `kept` revisions, with `added` in place of what `old` has. An object that several share is held once. */
+export function archiveWith(old: Archive, kept: readonly Past[], added: readonly RevisionContents[]): Archive {
+  const indexes = new Map<string, number>();
+  const objects: ArchivedObject[] = [];
+  const hold = (object: ArchivedObject): number => {
+    const key = (object.template ?? "") + object.json;
+    if (!indexes.has(key)) indexes.set(key, objects.push(object) - 1);
+    return indexes.get(key) ?? 0;
   };
-  const newest = { objects: manifests.map(({ object, origin }) => place(toUnsortedJson(object), origin)), settings };
-  const earlier = kept.flatMap(({ revision: number }) => {
-    const found = number === revision ? undefined : old.revisions[number];
-    const members = found?.objects.flatMap((index) => old.objects[index] ?? []) ?? [];
-    return found ? [[number, { ...found, objects: members.map(({ json, origin }) => place(json, origin)) }]] : [];
-  });
-  return { ...old, objects, revisions: { ...Object.fromEntries(earlier), [revision]: newest } };
+  const add = ({ object, origin, template }: Manifest): number =>
+    hold({ json: toUnsortedJson(object), origin, template });
+  const move = (some: readonly number[]): number[] => some.flatMap((index) => old.objects[index] ?? []).map(hold);
+
+  const archive = ({ manifests, settings }: RevisionContents): ArchivedRevision => {
+    const renders = rendersOf(manifests).map((render): ArchivedRender => {
+      const { printed: _printed, renderAgain: _renderAgain, output, ...stored } = render;
+      const places = manifests.flatMap((manifest, place) => (renderOf(manifest) === render ? place : []));
+      return { ...stored, output: output.map(add), places };
+    });
+    return { objects: manifests.map(add), settings, ...(renders.length > 0 && { renders }) };
+  };
+  const revisions = new Map(added.toReversed().map((contents) => [contents.revision, archive(contents)]));
+  for (const { revision } of kept) {
+    const found = revisions.has(revision) ? undefined : old.revisions[revision];
+    const renders = found?.renders?.map((render) => ({ ...render, output: move(render.output) }));
+    if (found) revisions.set(revision, { ...found, objects: move(found.objects), ...(renders && { renders }) });
+  }
+  return { ...old, objects, revisions: Object.fromEntries(revisions) };
 }
 
 export interface Chronicle {

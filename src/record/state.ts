@@ -1,5 +1,6 @@
 import type { ObjectRef } from "../resource/identity.ts";
-import type { Origin } from "../resource/object.ts";
+import type { Manifest } from "../resource/object.ts";
+import type { ReleaseAction, StoredRender } from "../resource/release.ts";
 import type { Stage } from "../resource/stage.ts";
 
 /* What the record holds. docs/record.md describes it, and every later release must be able to read it. */
@@ -14,6 +15,8 @@ export interface Entry {
   readonly hook?: true;
   /** It was there before the app was, so a rollback does not remove it. */
   readonly adopted?: true;
+  /** The Helm release that deployed it last, whose marks stand in for the app's stamp. */
+  readonly release?: string;
   /** It is no longer declared. */
   readonly left?: true;
   /** Absent from the intent to write a new object until that write is known to have happened. */
@@ -30,12 +33,26 @@ export interface Operation {
   readonly startedAt: string;
   /** The second that generated names hold, where that is not its start: no two operations may share one. */
   readonly namedAt?: string;
+  /** Which of Helm's hooks are due, among manifests that come from no chart. */
+  readonly action?: ReleaseAction;
   /** The steps of the hooks that have succeeded. */
   readonly hooksDone: readonly string[];
   /** Absent while it runs, and after its run has died. */
   readonly outcome?: "succeeded" | "failed" | "timed-out" | "suspended" | "interrupted";
   readonly message?: string;
   readonly finishedAt?: string;
+}
+
+/** A render of a chart that the present revision deploys. */
+export interface RecordedRender extends Pick<StoredRender, "id" | "release" | "version"> {
+  /** A digest of what it depended on, which may be brought up to date while the render stands. */
+  readonly inputs: string;
+  /** Whether a sync of it has succeeded, after which its hooks do not run again. */
+  readonly isDeployed?: boolean;
+  /** Whether the release is written to Helm's Secrets. */
+  readonly isInHelm?: boolean;
+  /** The UID of the last of those Secrets that the record has taken in from Helm. */
+  readonly takenOver?: string;
 }
 
 /** Small, so that listing apps reads nothing else. */
@@ -53,6 +70,7 @@ export interface Head {
   readonly server?: string;
   /** Of the Terraform or Pulumi resource that has the app. */
   readonly instance?: string;
+  readonly renders?: readonly RecordedRender[];
   /** How many entries have a UID. */
   readonly size: number;
   readonly operation: Operation;
@@ -108,9 +126,27 @@ export interface State extends Head, Body {
   readonly history: readonly Past[];
 }
 
-/** The manifests of the revisions in the history. Each is text, so that its integers stay exact. */
+/** A manifest as text, so that its integers stay exact. */
+export interface ArchivedObject extends Pick<Manifest, "origin" | "template"> {
+  readonly json: string;
+}
+
+export interface ArchivedRender extends Omit<StoredRender, "output"> {
+  /** Indexes into the archive's objects. */
+  readonly output: readonly number[];
+  /** The places, among the revision's objects, of those that came of this render. */
+  readonly places: readonly number[];
+}
+
+export interface ArchivedRevision {
+  /** Indexes into the archive's objects. */
+  readonly objects: readonly number[];
+  readonly settings: unknown;
+  readonly renders?: readonly ArchivedRender[];
+}
+
+/** The manifests of the revisions in the history. */
 export interface Archive {
-  readonly objects: readonly { readonly json: string; readonly origin: Origin }[];
-  /** `objects` are indexes into the list above. */
-  readonly revisions: Readonly<Record<number, { readonly objects: readonly number[]; readonly settings: unknown }>>;
+  readonly objects: readonly ArchivedObject[];
+  readonly revisions: Readonly<Record<number, ArchivedRevision>>;
 }

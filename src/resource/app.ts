@@ -1,7 +1,7 @@
 import { FairleadError } from "./errors.ts";
 import { keyOf, type ObjectRef, refOf } from "./identity.ts";
 import { at, withField } from "./json.ts";
-import type { KubeObject, Labels } from "./object.ts";
+import type { KubeObject, Labels, ManagedFields } from "./object.ts";
 
 /** A set of objects that are deployed together. Its record and lock live in its namespace. */
 export interface App {
@@ -60,6 +60,11 @@ const STAMPED_AT = [
   ["metadata", "labels", APP_LABEL],
   ["metadata", "annotations", STAMP],
 ];
+
+/** Whether this field manager wrote the stamp. */
+export function holdsStamp({ fieldsV1 }: ManagedFields): boolean {
+  return at(fieldsV1, "f:metadata", "f:annotations", `f:${STAMP}`) !== undefined;
+}
 
 export function withoutStamp(object: KubeObject): KubeObject {
   return STAMPED_AT.reduce((rest, path) => withField(rest, path, undefined), object);

@@ -52,6 +52,8 @@ export interface Origin {
 export interface Manifest {
   readonly object: KubeObject;
   readonly origin: Origin;
+  /** For a chart's object: its file as Helm names it, such as `shop/templates/web.yaml`. */
+  readonly template?: string;
   /** The line of a field, or of its nearest ancestor that the file has. */
   readonly lineOf?: (path: Path) => number | undefined;
 }

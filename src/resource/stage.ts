@@ -7,9 +7,10 @@ export const PHASES = [
   "PreDelete",
   "Delete",
   "PostDelete",
+  "Test",
 ] as const;
 
-/** Argo CD's phases, with `Prune` and `Delete` for removals. */
+/** Argo CD's phases, with `Prune` and `Delete` for removals and `Test` for Helm's tests. */
 export type Phase = (typeof PHASES)[number];
 
 /** A wave of a phase. Each stage starts when the one before it is ready. */

@@ -5,8 +5,10 @@ import { reliancesOf } from "../plan/hazards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
 import { rivalOf } from "../plan/obstacles.ts";
-import type { Entry, Operation } from "../record/state.ts";
-import type { Stored } from "../record/store.ts";
+import { leaveSharedCrds } from "../plan/shared-crds.ts";
+import type { Entry } from "../record/state.ts";
+import type { ReleaseState } from "../release/state.ts";
+import type { Catalog } from "../resource/api-kind.ts";
 import { APP_LABEL, type App } from "../resource/app.ts";
 import { firstFew } from "../resource/errors.ts";
 import { formatRef, keyOf, refOf, refTo, splitApiVersion } from "../resource/identity.ts";
@@ -14,11 +16,13 @@ import { digestOf } from "../resource/json.ts";
 import { formatOrigin, type KubeObject } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
+import { readTakeover, withTakenOver } from "./helm-takeover.ts";
 import { inventoryOf } from "./inventory.ts";
+import { chooseOperation } from "./operation.ts";
 import type { Order } from "./order.ts";
 import type { Prepared } from "./prepared.ts";
+import { assignManagers, markReleaseObjects, readReleases, recordRenders } from "./releases.ts";
 import { settingsOf } from "./revisions.ts";
-import { newOperation, resumed } from "./session.ts";
 import { readGround, type Site } from "./site.ts";
 
 /** What is declared, recorded and live, before anything is planned or tried. */
@@ -42,26 +46,6 @@ function wantedFor({ app, forbids }: Site, declared: readonly Declared[], record
     ...[...recorded].flatMap(({ ref, version }) => (forbids?.(ref) ? [] : { ref, version, essential: true })),
     ...reliances.map((ref) => ({ ref, essential: false })),
   ];
-}
-
-/** An operation that did not come to an end is finished, not repeated, as long as the manifests are the same. */
-function operationFor(
-  stored: Stored | undefined,
-  digest: string,
-  declared: readonly Declared[],
-  { continues }: Order,
-  now: number,
-): Operation {
-  const last = stored?.state.operation;
-  if (last?.type !== "sync" || stored?.state.digest !== digest) return newOperation("sync", now, last);
-  // A failure runs the SyncFail hooks, which may undo what the others did.
-  const wasUndone =
-    (last.outcome === "failed" || last.outcome === "timed-out") &&
-    declared.some(({ placement }) => placement.phases.includes("SyncFail"));
-  const isOpen =
-    [undefined, "interrupted", "timed-out"].includes(last.outcome) ||
-    (continues !== undefined && Date.parse(last.startedAt) >= continues);
-  return isOpen && !wasUndone ? resumed(last) : newOperation("sync", now, last);
 }
 
 /** Drops from the record what is not declared and has gone, or has been adopted by another app. */
@@ -89,48 +73,56 @@ function trespassOf(declared: readonly Declared[], { forbids }: Site): string | 
   return lines.length > 0 ? firstFew(lines).join("\n") : undefined;
 }
 
+/** Which of Helm's hooks are due is not known yet. */
+function declareAll(site: Site, order: Order, catalog: Catalog, states: readonly ReleaseState[]): Declared[] {
+  const declared = declare(markReleaseObjects(order.manifests, states), site.app.namespace, catalog, order.syncOptions);
+  return withoutExcluded(assignManagers(declared, states), excluderOf(order, site.server));
+}
+
 /** It only reads, and nothing that the app may not have. */
 export async function assess(site: Site, order: Order): Promise<Assessment> {
   const { app, cluster } = site;
   const { signal, source, basis, syncOptions = [] } = order;
-  const { catalog, stored } = await readGround(site, order.manifests, signal);
-  const excluder = excluderOf(order, site.server);
-  const manifests = withoutExcluded(declare(order.manifests, app.namespace, catalog, syncOptions), excluder);
-  const recorded = inventoryOf(stored, app, catalog);
+  const ground = await readGround(site, order.manifests, signal);
+  const { catalog, stored } = ground;
+  const releases = await readReleases(site, order.manifests, stored, signal);
+  const states = releases.map(({ state }) => state);
+  const all = declareAll(site, order, catalog, states);
+  const takeover = await readTakeover(site, states, ground, signal);
+  const recorded = withTakenOver(inventoryOf(stored, app, catalog), takeover);
   const labelSelector = `${APP_LABEL}=${app.name}`;
-  const live = await survey(wantedFor(site, manifests, recorded.values()), { cluster, catalog, signal, labelSelector });
-
-  const digest = digestOf([digestsOf(manifests), settingsOf(order)]);
-  const hookDigests = digestsOf(manifests.filter(({ placement }) => placement.hook && placement.phases.length > 0));
-  const operation = operationFor(stored, digest, manifests, order, cluster.now());
-  const namesOf = (each: Declared): string[] =>
-    each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation)));
-  const keys = new Set(manifests.flatMap((each) => (each.object.metadata.name ? each.key : namesOf(each))));
-  const inventory = reconciled(recorded, keys, live, app);
+  const live = await survey(wantedFor(site, all, recorded.values()), { cluster, catalog, signal, labelSelector });
   const mayAdopt = (object: KubeObject): boolean => {
     const rival = rivalOf(object, app);
     return order.adopt === true || (rival !== undefined && site.isAbandoned?.(refOf(object), rival) === true);
   };
+
+  const renders = recordRenders(releases);
+  // A release's new revision is one of the app's too, even where only its values or its notes differ.
+  const digest = digestOf([digestsOf(all), settingsOf(order), ...renders.map(({ id }) => id)]);
+  const hookDigests = digestsOf(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
+  const declared = leaveSharedCrds(all, { app, view: live, mayAdopt });
+  const { operation, manifests } = chooseOperation(
+    { stored, digest, declared, renders, live, now: cluster.now() },
+    order,
+  );
+  const namesOf = (each: Declared): string[] =>
+    each.placement.phases.map((phase) => keyOf(refIn(each, phase, digest, operation)));
+  const keys = new Set(manifests.flatMap((each) => (each.object.metadata.name ? each.key : namesOf(each))));
+  const inventory = reconciled(recorded, keys, live, app);
+  const lastRevision = takeover.revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;
   return {
-    ...{
-      catalog,
-      stored,
-      manifests,
-      recorded,
-      live,
-      inventory,
-      digest,
-      operation,
-      source,
-      basis,
-      syncOptions,
-      mayAdopt,
-    },
-    revision: (stored?.state.revision ?? 0) + Number(stored?.state.digest !== digest),
+    ...{ catalog, stored, manifests, recorded, live, inventory, digest, operation },
+    ...{ source, basis, syncOptions, mayAdopt, releases, imported: takeover.revisions },
+    renders: renders.length > 0 ? renders : undefined,
+    revision:
+      stored?.state.digest === digest
+        ? stored.state.revision
+        : Math.max(lastRevision + 1, ...renders.map(({ version }) => version)),
     hooks: hookDigests.length > 0 ? digestOf(hookDigests) : undefined,
     leavers: [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry])),
     redact: redactorFor([...manifests.map(({ object }) => object), ...live.objects]),
     forbidden: trespassOf(manifests, site),
-    excluded: objectionTo(manifests, excluder),
+    excluded: objectionTo(manifests, excluderOf(order, site.server)),
   };
 }

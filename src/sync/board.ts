@@ -51,6 +51,12 @@ export class Board {
     row.report = Object.assign({}, row.report, change, { verdict: undefined });
   }
 
+  /** Adds to the report of an object that is done, for the result alone. */
+  amend(id: string, change: Pick<ObjectReport, "log">): void {
+    const row = this.rows.get(id);
+    if (row) row.report = { ...row.report, ...change };
+  }
+
   /** Tells of an object whose report has changed since it was last told of. */
   tell(id: string, change?: Partial<ObjectReport>): void {
     const row = this.rows.get(id);

@@ -1,8 +1,10 @@
 import { Observer } from "../observe/observer.ts";
-import type { Plan } from "../plan/plan.ts";
 import { removalId } from "../plan/removal.ts";
-import { formatRef, keyOf, refTo } from "../resource/identity.ts";
+import { formatRef, keyOf, kindKey, type ObjectRef, refTo } from "../resource/identity.ts";
+import { CRD } from "../resource/kinds.ts";
+import { type ChartRender, rendersOf } from "../resource/release.ts";
 import type { Ending } from "./execution.ts";
+import { closeRevisions, openRevisions } from "./helm-storage.ts";
 import { applyNamespace, createNamespace } from "./namespace.ts";
 import type { Order } from "./order.ts";
 import { prepare } from "./prepare.ts";
@@ -13,10 +15,20 @@ import { Run } from "./run.ts";
 import { type Session, withCurrent } from "./session.ts";
 import { recordPlace, type Site } from "./site.ts";
 
-async function walkPlan(run: Run, { steps, onFailure }: Plan, { onEvent }: Order): Promise<Ending> {
+/** Those of the charts that this sync has deployed for the first time. */
+function findNotes({ manifests, renders = [], isPartial }: Prepared): string[] {
+  const isNew = ({ id }: ChartRender): boolean => renders.some((each) => each.id === id && !each.isDeployed);
+  return isPartial ? [] : rendersOf(manifests).flatMap((render) => (isNew(render) && render.summary.notes) || []);
+}
+
+async function walkPlan(run: Run, session: Session, prepared: Prepared, order: Order): Promise<Ending> {
+  const { steps, onFailure } = prepared.plan;
+  const { onEvent } = order;
   await run.begin();
+  await openRevisions(session, prepared, order);
   const ending = await run.walk(steps);
   await run.cleanUpHooks(steps, ending);
+  await closeRevisions(session, prepared, ending, order);
   if (onFailure.length > 0 && (ending.outcome === "failed" || ending.outcome === "timed-out")) {
     // Recorded first, so that no rerun resumes an operation that these hooks have begun to undo.
     await run.finish(ending);
@@ -25,19 +37,19 @@ async function walkPlan(run: Run, { steps, onFailure }: Plan, { onEvent }: Order
     await run.cleanUpHooks(onFailure, aftermath);
   }
   await run.finish(ending);
+  if (ending.outcome === "succeeded") for (const notes of findNotes(prepared)) order.onNotes?.(notes);
   return ending;
 }
 
 function untouchedBy({ plan, leavers, manifests, isPartial }: Prepared, { forbids }: Site): ObjectReport[] {
   if (isPartial) return [];
-  const excluded = new Set(
-    manifests.flatMap(({ key, excludedBy, placement }) => (excludedBy && !placement.hook ? key : [])),
-  );
+  const plain = new Set(manifests.flatMap(({ key, placement }) => (placement.hook ? [] : key)));
   const skipped = plan.skipped.map(({ ref, origin, message }, index): ObjectReport => {
     const note = `it${message.slice(formatRef(ref).length, -1)}`;
-    return { id: `skipped:${index}`, ref, origin, hook: !excluded.has(keyOf(ref)), action: "skipped", note };
+    return { id: `skipped:${index}`, ref, origin, hook: !plain.has(keyOf(ref)), action: "skipped", note };
   });
-  const note = "it is no longer declared; --prune deletes it";
+  const noteOn = (ref: ObjectRef): string =>
+    `it is no longer declared; --prune ${kindKey(ref) === CRD ? "and --prune-protected delete" : "deletes"} it`;
   // Each operation leaves its generated hooks behind, which is no news.
   const stepIds = new Set(plan.steps.map(({ id }) => id));
   const kept = leavers.filter(({ ref, hook }) => !hook && !stepIds.has(removalId(ref)));
@@ -49,7 +61,7 @@ function untouchedBy({ plan, leavers, manifests, isPartial }: Prepared, { forbid
         ref,
         hook: false,
         action: "kept",
-        note: forbids?.(ref) ?? note,
+        note: forbids?.(ref) ?? noteOn(ref),
       }),
     ),
   ];
@@ -75,7 +87,7 @@ export async function carryOut(
   const observer = new Observer(cluster, prepared.catalog);
   try {
     const run = new Run(session, prepared, chronicle, observer, order);
-    return run.result(await walkPlan(run, prepared.plan, order), startedAt, untouchedBy(prepared, session));
+    return run.result(await walkPlan(run, session, prepared, order), startedAt, untouchedBy(prepared, session));
   } finally {
     observer.close();
   }

@@ -109,9 +109,9 @@ function guardsOf(site: Site, assessment: Assessment, order: Order): Circumstanc
 async function leaversOf(site: Site, assessment: Assessment, order: Order): Promise<Compared[]> {
   const circumstances = guardsOf(site, assessment, order);
   const leaverOf = async (entry: Entry): Promise<Compared[]> => {
-    const { ref, version, wave, hook, uid } = entry;
+    const { ref, version, wave, hook } = entry;
     const live = assessment.live.get(keyOf(ref));
-    if (hook || !live || notOurs(live, site.app, uid)) return [];
+    if (hook || !live || notOurs(live, site.app, entry)) return [];
     const kept = live.metadata.deletionTimestamp
       ? "it is being deleted"
       : await reasonToKeep(live, entry, circumstances, order);

@@ -1,29 +1,26 @@
 import { Observer } from "../observe/observer.ts";
-import { survey } from "../observe/survey.ts";
-import { byStep, declare } from "../plan/declared.ts";
+import { byStep } from "../plan/declared.ts";
 import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { refIn } from "../plan/hooks.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import type { Entry, Operation } from "../record/state.ts";
-import { readArchive, type Stored } from "../record/store.ts";
-import { APP_LABEL, isHomeOf } from "../resource/app.ts";
+import type { Stored } from "../record/store.ts";
+import { isHomeOf } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
 import { formatRef, kindKey, refOf } from "../resource/identity.ts";
 import { CRD } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
-import { redactorFor } from "../resource/redact.ts";
 import { lookUp } from "../resource/view.ts";
-import { Autoscalers } from "./autoscalers.ts";
-import { inventoryOf, leaversOf } from "./inventory.ts";
+import { deleteReleases } from "./helm-storage.ts";
+import { leaversOf } from "./inventory.ts";
 import type { AppSettings, DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
+import { type RecordedApp, readRecordedApp } from "./recorded.ts";
 import type { SyncResult } from "./report.ts";
-import { recall } from "./revisions.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
 import { newOperation, resumed, withCurrent } from "./session.ts";
-import { readGround, recordPlace, type Site } from "./site.ts";
-import { Updater } from "./update.ts";
+import type { Site } from "./site.ts";
 
 /** The sync options add to those of the last revision. */
 interface Deletion extends DeleteOptions, Pick<AppSettings, "syncOptions"> {
@@ -55,28 +52,18 @@ function successorOf({ heirOf }: Site, leavers: readonly Entry[]): string | unde
   return undefined;
 }
 
-interface Draft extends Prepared {
+interface Draft extends Prepared, Pick<RecordedApp, "releaseStates"> {
   readonly stored: Stored;
   readonly warning?: string;
 }
 
 async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | undefined> {
-  const { signal, skipHooks } = options;
+  const { skipHooks } = options;
   const { app, cluster, forbids } = site;
-  const { catalog, stored } = await readGround(site, [], signal);
-  if (!stored) return undefined;
-  const { revision, digest, source, hooks, basis } = stored.state;
-  // It has the delete hooks, and the options that may forbid deleting.
-  const archive = await readArchive(recordPlace(site, signal), stored);
-  const { manifests = [], settings } = recall(app, archive, revision) ?? {};
-  const syncOptions = [...(settings?.syncOptions ?? []), ...(options.syncOptions ?? [])];
-  // Whoever can edit the record must gain nothing by it.
-  const all = declare(manifests, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
-  const recorded = inventoryOf(stored, app, catalog);
-  const wanted = [...recorded.values()].flatMap(({ ref, version }) =>
-    forbids?.(ref) ? [] : { ref, version, essential: true },
-  );
-  const live = await survey(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
+  // Its manifests have the delete hooks, and the options that may forbid deleting.
+  const deployed = await readRecordedApp(site, options, undefined);
+  if (!deployed) return undefined;
+  const { stored, digest, live, syncOptions, manifests: all, inventory: recorded } = deployed;
   if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
   const inventory = new Map(
     [...recorded].filter(([, { ref, adopted }]) => lookUp(live, ref) !== "absent" && !(adopted && options.keepAdopted)),
@@ -92,28 +79,14 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
     nameOf: (hook, phase) => refIn(hook, phase, digest, operation),
   });
   const prepared = {
-    ...{
-      plan,
-      catalog,
-      stored,
-      revision,
-      digest,
-      source,
-      hooks,
-      basis,
-      operation,
-      inventory,
-      leavers,
-      live,
-      syncOptions,
-    },
+    ...{ ...deployed, plan, operation, inventory, leavers },
     warning: heir && `The delete hooks do not run, since ${heir} takes objects over.`,
-    manifests: all,
     declared: byStep(all, plan),
-    trials: new Map(),
-    mayAdopt: () => false,
-    updater: new Updater(cluster, new Autoscalers(cluster, catalog, [], []), () => undefined),
-    redact: redactorFor([...all.map(({ object }) => object), ...live.objects]),
+    // A release goes on for whoever keeps its objects.
+    releaseStates:
+      (options.keepAdopted && deployed.renders?.some(({ takenOver }) => takenOver)) || successorOf(site, leavers)
+        ? []
+        : deployed.releaseStates,
   };
   await checkRights(cluster, prepared, options);
   return prepared;
@@ -140,6 +113,7 @@ export async function deleteApp(site: Site, options: Deletion): Promise<SyncResu
       );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
       const isDone = ending.outcome === "succeeded" && run.isSpent;
+      if (ending.outcome === "succeeded" && !home) await deleteReleases(session, prepared.releaseStates, options);
       if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
       return { run, home, ending };
     });

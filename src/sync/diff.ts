@@ -21,7 +21,7 @@ import { type Circumstances, protectionOf } from "./protection.ts";
 import type { Site } from "./site.ts";
 
 export function changeOf(
-  { ref, origin, object, key, handling }: Declared,
+  { ref, origin, object, key, handling, manager }: Declared,
   trial: Trial,
   { live }: Pick<Assessment, "live">,
 ): Difference[] {
@@ -29,7 +29,8 @@ export function changeOf(
   const found = trial.before ?? live.get(key);
   const before = found?.metadata.deletionTimestamp ? undefined : found;
   // Where the server would not try it yet, the result is worked out here.
-  const after = trial.after ?? (before ? asIfApplied(before, object, predecessorsOf(before, handling)) : object);
+  const after =
+    trial.after ?? (before ? asIfApplied(before, object, predecessorsOf(before, handling, manager), manager) : object);
   // A controller may have written between the read and the dry run.
   const sides = before ? sidesOf(withoutChatter(before), withoutChatter(after)) : sidesOf(before, after);
   const action = trial.need === "recreate" ? "recreate" : before ? "update" : "create";
@@ -86,12 +87,12 @@ export function afterTheSync(
 /** Why a prune would leave a live object. */
 export async function reasonToKeep(
   live: KubeObject,
-  { uid }: Entry,
+  entry: Entry,
   given: Circumstances,
   { syncOptions = [], confirmDeletion = false }: PlanOptions,
 ): Promise<string | undefined> {
   return (
-    notOurs(live, given.app, uid) ??
+    notOurs(live, given.app, entry) ??
     optedOut(live, handlingOf(syncOptions, live), "Prune", confirmDeletion) ??
     protectionOf(live, given)
   );

@@ -49,7 +49,9 @@ export function intentOf(prepared: Prepared): Entry[] {
     const need = runsEachSync(declared) ? "recreate" : trials.get(declared)?.need;
     const isReplaced = declared.placement.hook ? !operation.hooksDone.includes(id) : need === "recreate";
     const staysTheSame = !isReplaced && uid === live.get(keyOf(ref))?.metadata.uid;
-    return need === "nothing" ? [] : { adopted, ...entryFor(declared, ref, staysTheSame ? uid : undefined) };
+    return need === "nothing"
+      ? []
+      : { adopted, release: recorded?.release, ...entryFor(declared, ref, staysTheSame ? uid : undefined) };
   });
   return [...inventory.values(), ...leavers.map((entry): Entry => ({ ...entry, left: true })), ...intents];
 }

@@ -16,6 +16,8 @@ export interface Holding extends Site {
 export class Journal {
   private readonly holding: Holding;
   private readonly entries: Map<string, Entry>;
+  /** What the record goes on showing during a run that is not one of the whole revision. */
+  private readonly keptOperation: Operation | undefined;
   private head: Omit<Head, "size">;
   private chronicle: Chronicle;
   private stored: Stored | undefined;
@@ -30,7 +32,9 @@ export class Journal {
     head: Omit<Head, "size">,
     inventory: readonly Entry[],
     chronicle: Chronicle,
+    isPartial = false,
   ) {
+    this.keptOperation = isPartial && stored?.state.operation.type === "sync" ? stored.state.operation : undefined;
     this.chronicle = chronicle;
     this.holding = holding;
     this.stored = stored;
@@ -76,6 +80,9 @@ export class Journal {
   }
 
   finish({ outcome, message }: Ending): Promise<void> {
+    if (outcome === "succeeded" && this.operation.type === "sync") {
+      this.head = { ...this.head, renders: this.head.renders?.map((render) => ({ ...render, isDeployed: true })) };
+    }
     this.amend({ outcome, message, finishedAt: new Date(this.holding.cluster.now()).toISOString() });
     return this.save();
   }
@@ -108,9 +115,10 @@ export class Journal {
 
   private state(): State {
     const inventory = [...this.entries.values()];
-    const history = withOperation(this.chronicle.history, this.head);
+    const head = { ...this.head, operation: this.keptOperation ?? this.operation };
+    const history = withOperation(this.chronicle.history, head);
     const trace = this.traceNow?.() ?? this.stored?.state.trace;
-    return { ...this.head, size: inventory.filter(({ uid }) => uid).length, inventory, history, trace };
+    return { ...head, size: inventory.filter(({ uid }) => uid).length, inventory, history, trace };
   }
 
   private async write(): Promise<void> {

@@ -78,6 +78,8 @@ export interface SyncOptions extends PlanOptions, RunOptions {
   readonly source?: string;
   /** @internal For the record's head. */
   readonly instance?: string;
+  /** Takes a chart's NOTES once a new revision of it is running. They may hold passwords, and go nowhere else. */
+  readonly onNotes?: (notes: string) => void;
   /** After a failure or a timeout, go back to the last revision that succeeded. */
   readonly rollbackOnFailure?: boolean;
   /** How many revisions to keep, beside the last one that succeeded. Default 10. */
@@ -89,6 +91,8 @@ export interface RollbackOptions extends ApplyOptions, RunOptions {
   /** Default: the last one that succeeded before the present one. */
   readonly revision?: number;
 }
+
+export interface TestOptions extends AppOptions, RunOptions {}
 
 export interface StatusOptions extends AppOptions {
   readonly healthCheck?: HealthCheck;

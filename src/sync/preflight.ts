@@ -41,7 +41,7 @@ const APPLY: Trial = { need: "apply" };
 
 async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial> {
   const { app, updater, signal } = input;
-  const { api, key, placement, handling } = declared;
+  const { api, key, placement, handling, manager } = declared;
   const found = input.live.get(key);
   const live = placement.hook || found?.metadata.deletionTimestamp ? undefined : found;
   const entry = input.inventory.get(key);
@@ -49,7 +49,7 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
   if (isAsApplied && entry?.fingerprint === fingerprintOf(live)) return { need: "nothing" };
   if (!api) return APPLY;
 
-  const update = { api, handling, object: stamped(declared.object, app) };
+  const update = { api, handling, manager, object: stamped(declared.object, app) };
   if (placement.hook || found !== live) return updater.tryCreate(update, signal).then(() => APPLY);
   try {
     const warnings: string[] = [];

@@ -1,5 +1,6 @@
 import { byStep, type Declared } from "../plan/declared.ts";
 import { beforeOperators } from "../plan/deletion.ts";
+import { isLastingHelmHook } from "../plan/helm-hooks.ts";
 import { checkObstacles, checkSweep } from "../plan/obstacles.ts";
 import type { Plan } from "../plan/plan.ts";
 import { planSync } from "../plan/planner.ts";
@@ -7,12 +8,14 @@ import { handlingOf } from "../plan/sync-options.ts";
 import type { Entry } from "../record/state.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { keyOf, refTo } from "../resource/identity.ts";
+import { formatRelease } from "../resource/release.ts";
 import { lookUp } from "../resource/view.ts";
 import { type Assessment, assess } from "./assess.ts";
 import { leaversOf } from "./inventory.ts";
 import type { Order } from "./order.ts";
 import { checkTrials, type Purpose, tryChanges } from "./preflight.ts";
 import type { Prepared } from "./prepared.ts";
+import { findOutdated } from "./releases.ts";
 import { checkRights } from "./rights.ts";
 import { noNamespace } from "./session.ts";
 import type { Site } from "./site.ts";
@@ -40,10 +43,13 @@ function homeOf({ app, forbids }: Site, { stored, manifests, live }: Assessment,
 }
 
 /** What the app is to lose. Throws if that looks like an accident. */
-function prunedOf({ app, forbids }: Site, { manifests, inventory, leavers }: Assessment, order: Order): Entry[] {
+function prunedOf({ app, forbids }: Site, { manifests, inventory, leavers, live }: Assessment, order: Order): Entry[] {
   const { prune = false, allowEmpty = false, requireOverlap = false, rollback, only = () => true } = order;
+  const isDue = ({ ref, adopted, release }: Entry): boolean =>
+    prune || ((!adopted || release !== undefined) && rollback?.added.has(keyOf(ref)) === true);
+  const isLasting = ({ ref, hook }: Entry): boolean => hook === true && isLastingHelmHook(live.get(keyOf(ref)));
   const pruned = leavers.filter(
-    ({ ref, adopted }) => (prune || (!adopted && rollback?.added.has(keyOf(ref)))) && only(ref) && !forbids?.(ref),
+    (entry) => isDue(entry) && !isLasting(entry) && only(entry.ref) && !forbids?.(entry.ref),
   );
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
@@ -61,7 +67,7 @@ function chosenOf(manifests: readonly Declared[], { only, leavesLastWave }: Orde
 
 /** A sync of some objects must not pass for one of the revision. */
 function asPartial({ stored, operation }: Assessment): Partial<Prepared> {
-  const { revision = 0, digest = "", source, hooks, basis, operation: last } = stored?.state ?? {};
+  const { revision = 0, digest = "", source, hooks, basis, renders, operation: last } = stored?.state ?? {};
   return {
     isPartial: true,
     revision,
@@ -69,8 +75,24 @@ function asPartial({ stored, operation }: Assessment): Partial<Prepared> {
     source,
     hooks,
     basis,
+    renders,
     operation: last?.type === "sync" ? last : operation,
   };
+}
+
+/** Assesses an order, with its chart rendered afresh if its release has been deployed since that was rendered. */
+async function assessUpToDate(site: Site, order: Order): Promise<Assessment> {
+  const first = await assess(site, order);
+  const outdated = findOutdated(first.releases);
+  if (!outdated) return first;
+  const manifests = await outdated.renderAgain?.(order.manifests);
+  const second = manifests && (await assess(site, { ...order, manifests }));
+  if (second && !findOutdated(second.releases)) return second;
+  const release = formatRelease(outdated.release);
+  throw new FairleadError(
+    "locked",
+    `The release ${release} has changed since its chart was rendered, so nothing was written. Try again.`,
+  );
 }
 
 /** Reads, plans and tries. */
@@ -83,7 +105,7 @@ export async function prepare(site: Site, order: Order, purpose: Purpose = "sync
       "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
     );
   }
-  const assessment = await assess(site, order);
+  const assessment = await (purpose === "sync" ? assessUpToDate(site, order) : assess(site, order));
   const { catalog, live, mayAdopt, forbidden, excluded } = assessment;
   const objection = forbidden ?? excluded;
   if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);

@@ -2,10 +2,12 @@ import type { Rejection } from "../health/rejection.ts";
 import type { Survey } from "../observe/survey.ts";
 import type { Declared } from "../plan/declared.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { Entry, Operation } from "../record/state.ts";
+import type { Entry, Operation, RecordedRender } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import type { KubeObject } from "../resource/object.ts";
+import type { ImportedRevision } from "./helm-takeover.ts";
+import type { DeclaredRelease } from "./releases.ts";
 import type { Updater } from "./update.ts";
 
 /** What a dry run showed of one object. */
@@ -31,6 +33,10 @@ export interface Prepared {
   readonly source?: string;
   readonly hooks?: string;
   readonly basis?: string;
+  readonly renders?: readonly RecordedRender[];
+  readonly releases: readonly DeclaredRelease[];
+  /** The revisions that Helm has deployed since the record was written. */
+  readonly imported?: readonly ImportedRevision[];
   /** It covers only some objects, so it is no operation of the record's: the head stays as it is. */
   readonly isPartial?: boolean;
   readonly operation: Operation;

@@ -5,6 +5,7 @@ import { logsOf, present, type Surroundings } from "../health/present.ts";
 import type { Verdict } from "../health/verdict.ts";
 
 const TAIL_LINES = 8;
+const HOOK_LINES = 200;
 const MAX_LINE = 300;
 /** The kubelet answers 200 with these when it has no log. */
 export const NO_LOG = /^(unable to retrieve container logs|failed to try resolving symlinks)/;
@@ -36,18 +37,24 @@ export class Presenter {
     await Promise.all(logsOf(finding).map((log) => this.readLog(log)));
   }
 
+  /** The end of a log, fit to show. It never throws either. */
+  async readLines({ namespace, pod, container, previous }: LogRef, tailLines = HOOK_LINES): Promise<string[]> {
+    const text = await this.cluster.logs(namespace, pod, { container, previous, tailLines }).catch(() => "");
+    if (!text.trim() || NO_LOG.test(text)) return [];
+    // Colours go before the redaction and the cut comes after it, or parts of a secret value would stay.
+    const plain = stripVTControlCharacters(text);
+    const lines = (this.around.redact?.(plain) ?? plain).trimEnd().split(/\r?\n/).slice(-tailLines);
+    return lines.map((line) => (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}…` : line));
+  }
+
   private async readLog(log: LogRef): Promise<void> {
     const key = keyOfLog(log);
     if (!this.tails.has(key)) this.tails.set(key, []);
-    const options = { container: log.container, previous: log.previous, tailLines: TAIL_LINES };
-    const text = await this.cluster.logs(log.namespace, log.pod, options).catch(() => "");
-    if (!text.trim() || NO_LOG.test(text)) return;
-    // Colours go before the redaction and the cut comes after it, or parts of a secret value would stay.
-    const plain = stripVTControlCharacters(text);
-    const lines = (this.around.redact?.(plain) ?? plain).trimEnd().split(/\r?\n/).slice(-TAIL_LINES);
-    this.tails.set(
-      key,
-      lines.map((line) => `log: ${line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}…` : line}`),
-    );
+    const lines = await this.readLines(log, TAIL_LINES);
+    if (lines.length > 0)
+      this.tails.set(
+        key,
+        lines.map((line) => `log: ${line}`),
+      );
   }
 }

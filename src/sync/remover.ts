@@ -140,7 +140,7 @@ export class Remover {
     const { rereader, app, journal, operation, consents } = this.setting;
     const address = await this.addressOf(ref, turn.signal);
     const live = address && (await rereader.read(ref, address.api.version, turn.signal));
-    const foreign = live && notOurs(live, app, journal.entryOf(ref)?.uid);
+    const foreign = live && notOurs(live, app, journal.entryOf(ref));
     if (address && live && !foreign) {
       const isGoing = live.metadata.deletionTimestamp !== undefined;
       const handling = this.handlingOf(live);

@@ -37,6 +37,8 @@ export interface ObjectReport {
   /** Why it was kept or skipped, as a clause; or what it was held behind. */
   readonly note?: string;
   readonly verdict?: Verdict;
+  /** The end of what a test printed, or a hook with a `helm.sh/hook-output-log-policy`. */
+  readonly log?: readonly string[];
   /** Milliseconds from its turn to its present state. */
   readonly elapsed?: number;
 }

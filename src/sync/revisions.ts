@@ -8,6 +8,7 @@ import type { App } from "../resource/app.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
 import { toJson } from "../resource/json.ts";
 import type { KubeObject, Manifest } from "../resource/object.ts";
+import { withRender } from "../resource/release.ts";
 import { parseManifests } from "../source/parse.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
@@ -30,12 +31,27 @@ export interface Recalled {
 
 export function recall(app: App, { objects, revisions }: Archive, revision: number): Recalled | undefined {
   const found = revisions[revision];
-  const manifests = found?.objects.flatMap((index) => {
+  if (!found) return undefined;
+  const parsed = new Map<number, Manifest[]>();
+  const parse = (index: number): Manifest[] => {
     const kept = objects[index];
     if (!kept) throw new DamagedRecord(app, `revision ${revision} lacks an object`);
-    return parseManifests(kept.json, kept.origin.file).map(({ object }) => ({ object, origin: kept.origin }));
-  });
-  return manifests && { manifests, settings: found?.settings as AppSettings };
+    const { json, ...place } = kept;
+    const manifests =
+      parsed.get(index) ?? parseManifests(json, place.origin.file).map(({ object }) => ({ object, ...place }));
+    parsed.set(index, manifests);
+    return manifests;
+  };
+  const renders = new Map(
+    (found.renders ?? []).flatMap(({ places, output, ...stored }) => {
+      const render = { ...stored, output: output.flatMap(parse) };
+      return places.map((place) => [place, render] as const);
+    }),
+  );
+  const manifests = found.objects.flatMap((index, place) =>
+    parse(index).map((each) => withRender(each, renders.get(place))),
+  );
+  return { manifests, settings: found.settings as AppSettings };
 }
 
 /** By key, the manifests that these objects last had. A run that was cut short has already archived their new ones. */
@@ -76,9 +92,9 @@ export async function chronicleOf(
   options: SyncOptions,
   rollbackOf?: number,
 ): Promise<Chronicle> {
-  const { stored, revision, digest, operation } = prepared;
-  const before = stored?.state.history ?? [];
-  if (prepared.isPartial) return { history: before };
+  const { stored, revision, digest, operation, renders, imported = [] } = prepared;
+  if (prepared.isPartial) return { history: stored?.state.history ?? [] };
+  const before = [...(stored?.state.history ?? []), ...imported.map(({ past }) => past)];
   // A rollback knows nothing of exclusions, and would apply these.
   const manifests = prepared.manifests.filter(({ excludedBy }) => !excludedBy);
   const isKnown = before.some((past) => past.revision === revision);
@@ -91,9 +107,13 @@ export async function chronicleOf(
     startedAt: operation.startedAt,
   };
   const history = bounded(isKnown ? before : [...before, added], options.historyLimit ?? DEFAULT_HISTORY_LIMIT);
-  if (isKnown && history.length === before.length) return { history };
+  const inputsOf = (some: Prepared["renders"] = []): string => some.map(({ inputs }) => inputs).join();
+  if (isKnown && history.length === before.length && inputsOf(renders) === inputsOf(stored?.state.renders))
+    return { history };
   const old = await archiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
-  return { history, archive: archiveWith(old, history, revision, manifests, settingsOf(options)) };
+  const contents = [...imported, { revision, manifests, settings: settingsOf(options) }];
+  const kept = contents.filter((each) => history.some((past) => past.revision === each.revision));
+  return { history, archive: archiveWith(old, history, kept) };
 }
 
 export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {

@@ -1,18 +1,16 @@
-import { opensWave } from "../health/verdict.ts";
 import type { Observer } from "../observe/observer.ts";
 import { Rereader } from "../observe/rereader.ts";
 import type { Declared } from "../plan/declared.ts";
-import { chain } from "../plan/layers.ts";
 import type { Step } from "../plan/plan.ts";
 import { runsEachSync } from "../plan/recreation.ts";
-import { removalLayers } from "../plan/removal.ts";
 import type { Chronicle } from "../record/history.ts";
 import { APP_LABEL } from "../resource/app.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
-import { formatRef, keyOf } from "../resource/identity.ts";
+import { keyOf } from "../resource/identity.ts";
 import { Applier } from "./applier.ts";
 import { Board } from "./board.ts";
 import { type Ending, execute, type Setting } from "./execution.ts";
+import { type CleanUpSetting, cleanUpHooks, cleanUpPreHooks } from "./hook-cleanup.ts";
 import { appliedBy, intentOf } from "./inventory.ts";
 import { Journal } from "./journal.ts";
 import { DEFAULT_SETTLE, DEFAULT_TIMEOUT, type SyncOptions } from "./options.ts";
@@ -24,7 +22,6 @@ import type { Session } from "./session.ts";
 import { Tracer } from "./tracer.ts";
 
 const SHOWN_AS_RUNNING_AFTER = SECOND;
-const CLEAN_UP_WITHIN = 30 * SECOND;
 
 /** An object's own timeout would mean nothing if the default cut it short. */
 function defaultTimeout(declared: Iterable<Declared>): number {
@@ -37,8 +34,7 @@ export class Run {
   readonly board: Board;
   private readonly prepared: Prepared;
   private readonly remover: Remover;
-  private readonly presenter: Presenter;
-  private readonly setting: Setting;
+  private readonly setting: CleanUpSetting;
   private tracer: Tracer | undefined;
 
   constructor(
@@ -49,7 +45,7 @@ export class Run {
     options: Partial<SyncOptions>,
   ) {
     const { cluster, app, write, signal } = session;
-    const { stored, revision, digest, source, hooks, basis, operation, redact } = prepared;
+    const { stored, revision, digest, source, hooks, basis, renders, operation, redact } = prepared;
     const { grace, healthCheck, settle = DEFAULT_SETTLE } = options;
     const emit = (event: SyncEvent): void => {
       if (event.type === "object") this.tracer?.take(event.object);
@@ -58,10 +54,10 @@ export class Run {
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
     const instance = options.instance ?? stored?.state.instance;
-    const head = { revision, digest, source, hooks, basis, operation, ...session.subject, instance };
-    this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle);
-    this.presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
-    this.board = new Board(this.presenter, emit);
+    const head = { revision, digest, source, hooks, basis, renders, operation, ...session.subject, instance };
+    this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle, prepared.isPartial);
+    const presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
+    this.board = new Board(presenter, emit);
 
     const labelSelector = `${APP_LABEL}=${app.name}`;
     const rereader = new Rereader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
@@ -79,6 +75,7 @@ export class Run {
     const standing = { settle, healthCheck, rehearsal: cluster.rehearsal };
     const applier = new Applier({ ...shared, prepared, remover, grace, standing });
     this.setting = {
+      ...{ cluster, presenter, journal: this.journal, declared: prepared.declared },
       observer,
       signal,
       emit,
@@ -129,31 +126,21 @@ export class Run {
   }
 
   walk(steps: readonly Step[]): Promise<Ending> {
-    return execute(steps, this.setting);
+    const preHooks = steps.filter(({ stage }) => stage.phase === "PreSync");
+    if (preHooks.length === 0) return execute(steps, this.setting);
+    let cleaning: Promise<void> | undefined;
+    const taskFor: Setting["taskFor"] = (step) => {
+      const task = this.setting.taskFor(step);
+      if (step.stage.phase === "PreSync") return task;
+      cleaning ??= cleanUpPreHooks(preHooks, this.setting);
+      const cleaned = cleaning;
+      return { ...task, run: (turn) => cleaned.then(() => task.run(turn)) };
+    };
+    return execute(steps, { ...this.setting, taskFor });
   }
 
-  /** As in Argo CD, the policy goes by how the operation ended, and spares a hook that is still running. */
-  async cleanUpHooks(steps: readonly Step[], { outcome }: Ending): Promise<void> {
-    if (outcome !== "succeeded" && outcome !== "failed") return;
-    const { declared } = this.prepared;
-    const policy = outcome === "succeeded" ? "HookSucceeded" : "HookFailed";
-    const spent = steps.flatMap(({ id, stage }) => {
-      const { ref, verdict } = this.board.get(id) ?? {};
-      const each = declared.get(id);
-      const hasEnded = verdict && (opensWave(verdict.state) || verdict.state === "failed");
-      const isDue = each?.placement.deletePolicies.includes(policy) && !declared.has(each.key);
-      return ref && hasEnded && isDue ? [[keyOf(ref), { ref, wave: stage.wave }] as const] : [];
-    });
-    if (spent.length === 0) return;
-    // Once a hook has gone, only the record knows that it ran.
-    await this.journal.save();
-    const removals = chain(removalLayers([...new Map(spent).values()], "Prune"));
-    const aside = new Board(this.presenter, () => undefined);
-    await execute(removals, { ...this.setting, board: aside, emit: () => undefined, timeout: CLEAN_UP_WITHIN });
-    for (const { ref, action, note, verdict } of removals.flatMap(({ id }) => aside.get(id) ?? [])) {
-      const message = `The hook ${formatRef(ref)} stays despite ${policy}: ${note ?? `it ${verdict?.message ?? "was not reached"}`}.`;
-      if (action !== "deleted") this.setting.emit({ type: "warning", ref, message });
-    }
+  cleanUpHooks(steps: readonly Step[], { outcome }: Ending): Promise<void> {
+    return cleanUpHooks(steps, outcome, this.setting);
   }
 
   /** `untouched` is what the plan has no step for. */

@@ -2,16 +2,15 @@ import type { Cluster } from "../cluster/cluster.ts";
 import type { Place } from "../record/parts.ts";
 import type { Head } from "../record/state.ts";
 import { readRecord, type Stored } from "../record/store.ts";
+import type { ReleaseDestination } from "../release/state.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import type { App } from "../resource/app.ts";
 import { type ObjectRef, refOf, splitApiVersion } from "../resource/identity.ts";
 import type { Manifest } from "../resource/object.ts";
 
 /** Where an app runs, and what it is held to there. */
-export interface Site {
+export interface Site extends ReleaseDestination {
   readonly app: App;
-  /** Has its objects. */
-  readonly cluster: Cluster;
   /** Has its record and lock. */
   readonly keeper: Cluster;
   /** The cluster's address, as exclusions name it. */
@@ -20,8 +19,6 @@ export interface Site {
   readonly catalogAge?: number;
   /** For an Application, whose record may outlive it and is not in the cluster that it speaks of. */
   readonly subject?: Pick<Head, "uid" | "server">;
-  /** Why the app may not have an object, as a clause. No option overrides it. */
-  forbids?(ref: ObjectRef): string | undefined;
   /** Whether the app whose stamp an object carries no longer wants it. */
   isAbandoned?(ref: ObjectRef, owner: string): boolean;
   /** Another app that declares one of this app's objects, and will take it over. */
@@ -42,21 +39,29 @@ function asItApplies(stored: Stored | undefined, subject: Site["subject"]): Stor
   if (!stored || !subject) return stored;
   const { uid = subject.uid, server = subject.server } = stored.state;
   if (uid === subject.uid && server === subject.server) return stored;
-  const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined };
+  const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined, renders: undefined };
   const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
   return { ...stored, state: uid === subject.uid ? unproven : blank };
 }
 
+export async function readOwnRecord(
+  { app, keeper, subject }: Site,
+  signal: AbortSignal | undefined,
+): Promise<Stored | undefined> {
+  return asItApplies(await readRecord(keeper, app, signal), subject);
+}
+
 /** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */
 export async function readGround(
-  { app, cluster, keeper, catalogAge, subject }: Site,
+  site: Site,
   manifests: readonly Manifest[],
   signal: AbortSignal | undefined,
 ): Promise<{ catalog: Catalog; stored: Stored | undefined }> {
+  const { cluster, catalogAge } = site;
   const isAfresh = catalogAge === undefined;
   const [catalog, stored] = await Promise.all([
     cluster.catalog({ signal, refresh: isAfresh, maxAge: catalogAge }),
-    readRecord(keeper, app, signal).then((found) => asItApplies(found, subject)),
+    readOwnRecord(site, signal),
   ]);
   const suffices =
     isAfresh ||

@@ -24,6 +24,8 @@ export interface Update {
   readonly api: ApiKind;
   readonly object: KubeObject;
   readonly handling: Handling;
+  /** Default: Fairlead's own. */
+  readonly manager?: string;
 }
 
 export interface Updated {
@@ -56,8 +58,9 @@ export class Updater {
   }
 
   /** `over` is the live object as last read. */
-  async apply(update: Update, over: KubeObject | undefined, options: WriteOptions): Promise<Updated> {
-    const { api, object } = update;
+  async apply(update: Update, over: KubeObject | undefined, given: WriteOptions): Promise<Updated> {
+    const { api, object, manager } = update;
+    const options = { ...given, fieldManager: manager };
     for (let before = over, conflicts = 0; ; conflicts++) {
       try {
         return await this.leniently(update, options, (next) => this.overClashes(next, before, options));
@@ -139,13 +142,13 @@ export class Updater {
   }
 
   private async applyOver(
-    { api, object, handling }: Update,
+    { api, object, handling, manager }: Update,
     found: KubeObject,
     options: WriteOptions,
   ): Promise<Updated> {
     const live = withTrueOwners(found, this.earlier.get(keyOf(refOf(object))), object);
     const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
-    const predecessors = [...predecessorsOf(live, handling), ...staleDefaults(respectful, live)];
+    const predecessors = [...predecessorsOf(live, handling, manager), ...staleDefaults(respectful, live)];
     const before =
       predecessors.length > 0 && !options.dryRun ? await this.inherit(api, live, predecessors, options) : live;
     const carried = updateFor(respectful, live, await this.autoscalers.scale(live));
@@ -155,11 +158,13 @@ export class Updater {
     if (predecessors.length === 0 || !options.dryRun) return { object: (await applying).object, before, ceded };
     const stripped = await applying.then(
       (applied) =>
-        live === found ? asIfInherited(applied.object, predecessors) : asIfApplied(live, body, predecessors),
+        live === found
+          ? asIfInherited(applied.object, predecessors, manager)
+          : asIfApplied(live, body, predecessors, manager),
       (error) => {
         // What is to go may clash with what comes, as two types of one volume do.
         if (!hasStatus(error, 422)) throw error;
-        return asIfApplied(live, body, predecessors);
+        return asIfApplied(live, body, predecessors, manager);
       },
     );
     // Some of what goes comes back as a default, which only the server knows.
@@ -178,9 +183,12 @@ export class Updater {
     api: ApiKind,
     live: KubeObject,
     predecessors: readonly ManagedFields[],
-    { signal }: WriteOptions,
+    { signal, fieldManager }: WriteOptions,
   ): Promise<KubeObject> {
-    const metadata = { resourceVersion: live.metadata.resourceVersion, managedFields: inherited(live, predecessors) };
+    const metadata = {
+      resourceVersion: live.metadata.resourceVersion,
+      managedFields: inherited(live, predecessors, fieldManager),
+    };
     return this.cluster.patch({ ...refOf(live), api }, "merge", { metadata }, { signal, onWarning: () => undefined });
   }
 }

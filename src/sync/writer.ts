@@ -72,7 +72,7 @@ export class Writer {
       api,
       object,
       step,
-      declared: { handling },
+      declared: { handling, manager },
     } = target;
     const ref = refOf(object);
     // What may be deleted the moment that it ends is watched from before it starts.
@@ -83,7 +83,7 @@ export class Writer {
     // An apply checks a built-in kind against its schema anyway. Asking for that too only makes the server parse twice.
     const fieldValidation = isBuiltInGroup(ref.group) ? "Ignore" : "Strict";
     const result = await write(turn, (signal) =>
-      prepared.updater.apply({ api, object, handling }, live, { signal, onWarning, fieldValidation }),
+      prepared.updater.apply({ api, object, handling, manager }, live, { signal, onWarning, fieldValidation }),
     );
     const { object: applied, before, ceded } = result;
     if (applied.metadata.deletionTimestamp) {

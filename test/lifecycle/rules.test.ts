@@ -264,9 +264,10 @@ describe("history", () => {
   test("holds a shared object once, and drops what no kept revision has", () => {
     const manifests = (...names: string[]) =>
       names.map((name) => ({ object: configMap(name), origin: { file: name } }));
-    const first = archiveWith(EMPTY_ARCHIVE, pasts(true), 1, manifests("shared", "one"), {});
-    const second = archiveWith(first, pasts(true, true), 2, manifests("shared", "two"), {});
-    const third = archiveWith(second, pasts(true, true, true).slice(1), 3, manifests("three"), {});
+    const revision = (number, ...names) => [{ revision: number, manifests: manifests(...names), settings: {} }];
+    const first = archiveWith(EMPTY_ARCHIVE, pasts(true), revision(1, "shared", "one"));
+    const second = archiveWith(first, pasts(true, true), revision(2, "shared", "two"));
+    const third = archiveWith(second, pasts(true, true, true).slice(1), revision(3, "three"));
     const files = ({ objects }) => objects.map(({ origin }) => origin.file);
     expect([files(second), files(third)]).toEqual([
       ["shared", "two", "one"],

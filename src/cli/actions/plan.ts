@@ -37,6 +37,7 @@ async function planWithoutCluster(optionsIn: (surroundings: Surroundings) => Pro
     namespace: async () => "default",
     async capabilities() {
       assumed.push("The cluster has the Kubernetes version and the built-in APIs that Helm assumes, and no others.");
+      assumed.push("The chart's lookups find nothing.");
       return undefined;
     },
   });

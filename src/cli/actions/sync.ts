@@ -6,6 +6,7 @@ import { readInput } from "../input.ts";
 import type { Invocation } from "../invocation.ts";
 import { readPolicy } from "../policy.ts";
 import type { HistoryFlags, PatienceFlags, PolicyFlags } from "../policy-flags.ts";
+import { renderNotes } from "../render/result.ts";
 import { RunReporter } from "../run-reporter.ts";
 
 export interface SyncFlags extends InputFlags, RunFlags, HealthFlags, PolicyFlags, PatienceFlags, HistoryFlags {
@@ -13,7 +14,7 @@ export interface SyncFlags extends InputFlags, RunFlags, HealthFlags, PolicyFlag
 }
 
 export async function sync(paths: readonly string[], flags: SyncFlags, invocation: Invocation): Promise<number> {
-  const { globals } = invocation;
+  const { globals, terminal } = invocation;
   if (flags.sandbox) refuseOtherCluster(globals);
   const reporter = new RunReporter("sync", invocation);
   const options: Partial<SyncOptions> = {
@@ -29,7 +30,11 @@ export async function sync(paths: readonly string[], flags: SyncFlags, invocatio
     const input = await readInput(paths, flags, invocation, reporter.warn, destination);
     const client = await destination.client();
     await invocation.report?.takeDiff(client, { ...options, ...input });
-    const result = await reporter.follow((onEvent) => client.sync({ ...options, ...input, onEvent }));
+    const notes: string[] = [];
+    const onNotes = (text: string): number => notes.push(text);
+    const result = await reporter.follow((onEvent) => client.sync({ ...options, ...input, onEvent, onNotes }));
+    // They may hold passwords, so they are only for a person who is watching.
+    if (terminal.screen) terminal.log(notes.flatMap(renderNotes));
     return reporter.conclude(result, client.rehearsal || Boolean(flags.sandbox));
   });
 }

@@ -1,4 +1,4 @@
-import type { ObjectReport, SyncResult } from "../../index.ts";
+import { formatRef, type ObjectReport, type SyncResult } from "../../index.ts";
 import { byCause, FEW, firstNames, MANY } from "./crowds.ts";
 import { type Line, section, spaced } from "./line.ts";
 import { byStage, isAwaited, markOf, objectLine, standingOf } from "./objects.ts";
@@ -30,6 +30,12 @@ function runBlocks(operation: Operation, result: SyncResult, remarks: Remarks, q
   const { objects, app } = result;
   return [
     [...byStage(objects)].flatMap(([stage, members]) => section(stage, stageLines(members, app.namespace, quiet))),
+    ...objects.map(({ ref, log = [] }) =>
+      section(
+        `Log of ${formatRef(ref, app.namespace)}`,
+        log.map((text) => ({ text })),
+      ),
+    ),
     ...remarkBlocks(remarks, app.namespace),
     ...causeBlocks(result),
     [summaryLine(operation, result), ...closingLines(result)],
@@ -85,4 +91,15 @@ function closingLines({ outcome, message, objects }: SyncResult): Line[] {
   const why = outcome === "interrupted" ? "Run the same command again to finish." : message;
   const sentences = why && !isExplained ? why.split("\n") : [];
   return sentences.map((text) => ({ depth: 1, text }));
+}
+
+export function renderNotes(notes: string): Line[] {
+  const lines = notes.trim().split(/\r?\n/);
+  return [
+    ...section(
+      "Notes",
+      lines.map((text) => ({ text })),
+    ),
+    { text: "" },
+  ];
 }

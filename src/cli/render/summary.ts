@@ -2,7 +2,7 @@ import { type AppSummary, formatDuration, type ObjectReport, type Outcome, type 
 import type { Line, Mark } from "./line.ts";
 import { formatApp, tally } from "./words.ts";
 
-export type Operation = AppSummary["operation"] | "rollback";
+export type Operation = AppSummary["operation"] | "rollback" | "test";
 
 const ENDINGS: Readonly<Record<Outcome, readonly [Mark, string]>> = {
   succeeded: ["done", "succeeded in"],
@@ -15,10 +15,12 @@ const ENDINGS: Readonly<Record<Outcome, readonly [Mark, string]>> = {
 /** States that a bare "succeeded" would hide. */
 const CAVEATS = new Set<string>(["deferred", "unverified", "suspended"]);
 
+const TITLES = { sync: "Sync", rollback: "Rollback", test: "Test" } as const;
+
 /** `Sync of shop/web (revision 3)` */
 export function titleOf(operation: Operation, { app, revision }: Pick<SyncResult, "app" | "revision">): string {
   if (operation === "delete") return `Deletion of ${formatApp(app)}`;
-  return `${operation === "sync" ? "Sync" : "Rollback"} of ${formatApp(app)} (revision ${revision})`;
+  return `${TITLES[operation]} of ${formatApp(app)} (revision ${revision})`;
 }
 
 export function summaryLine(operation: Operation, result: SyncResult): Line {

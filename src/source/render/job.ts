@@ -1,5 +1,5 @@
+import type { ClusterApis } from "../../resource/release.ts";
 import type { Place } from "./place.ts";
-import type { Capabilities } from "./source.ts";
 import type { Expand } from "./variables.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -12,9 +12,12 @@ export interface Job {
 }
 
 /** What the source's options say of the cluster, and what the cluster says where they do not. */
-export async function capabilitiesFor(given: Partial<Capabilities>, { workspace, expand }: Job): Promise<Capabilities> {
+export function capabilitiesFor(
+  given: Partial<ClusterApis>,
+  cluster: ClusterApis | undefined,
+  expand: Expand,
+): ClusterApis {
   const versions = given.apiVersions?.length ? given.apiVersions.map(expand) : undefined;
-  const cluster = given.kubeVersion && versions ? undefined : await workspace.context.capabilities?.();
   // To a chart's `kubeVersion: >=1.30`, a vendor's v1.34.1-eks-1234 would be a pre-release, and so not match.
   const plain = cluster?.kubeVersion.replace(/[-+].*/, "");
   return { kubeVersion: expand(given.kubeVersion || plain || ""), apiVersions: versions ?? cluster?.apiVersions ?? [] };

@@ -1,5 +1,6 @@
 import { FairleadError } from "../../resource/errors.ts";
 import { toJson } from "../../resource/json.ts";
+import { type ChartRender, renderOf, rendersOf, withRender } from "../../resource/release.ts";
 import { chooseType, typesAt } from "./detect.ts";
 import { renderDirectory } from "./directory.ts";
 import { fetchSource } from "./fetch.ts";
@@ -16,7 +17,19 @@ import { Workspace } from "./workspace.ts";
 export async function renderSource(given: Source, context: RenderContext): Promise<Rendered> {
   const source = checkSource(given, "The source");
   const { manifests, revision } = await within(new Workspace(context), (workspace) => renderChecked(source, workspace));
-  return { manifests, revision };
+  const [render] = rendersOf(manifests);
+  if (!render) return { manifests, revision };
+  const pinned = source.repoURL && revision ? { ...source, targetRevision: revision } : source;
+  const renderAgain: ChartRender["renderAgain"] = async (given) => {
+    const own = given.filter((manifest) => renderOf(manifest)?.id === render.id);
+    const isIntact =
+      own.length === manifests.length && own.every(({ object }, index) => object === manifests[index]?.object);
+    if (!isIntact) return undefined;
+    const others = given.filter((manifest) => renderOf(manifest)?.id !== render.id);
+    return [...(await renderSource(pinned, context)).manifests, ...others];
+  };
+  const repeatable = { ...render, renderAgain };
+  return { manifests: manifests.map((manifest) => withRender(manifest, repeatable)), revision };
 }
 
 /** Closes the workspace after the work, whose errors it makes fit to show. */

@@ -1,4 +1,6 @@
 import type { Manifest } from "../../resource/object.ts";
+import type { ClusterApis } from "../../resource/release.ts";
+import type { ReleaseOptions, ReleaseRenderer } from "./helm/chart.ts";
 
 /** Where an app's manifests come from, with the shape of an Argo CD Application's `spec.source`. */
 export interface Source {
@@ -95,11 +97,9 @@ export interface KustomizeOptions {
 }
 
 /** What a chart may ask about a cluster. */
-export interface Capabilities {
-  /** Such as `v1.34.3`. */
-  readonly kubeVersion: string;
-  /** Such as `apps/v1` and `apps/v1/Deployment`. */
-  readonly apiVersions: readonly string[];
+export interface Capabilities extends ClusterApis {
+  /** @internal Renders a chart with the cluster's objects and its release's history. */
+  readonly renderRelease?: ReleaseRenderer;
 }
 
 export type SourceType = "Directory" | "Helm" | "Kustomize";
@@ -121,14 +121,14 @@ export interface RepositoryCredentials {
   readonly proxy?: string;
 }
 
-export interface RenderContext {
+export interface RenderContext extends ReleaseOptions {
   /** The app's name. */
   readonly name: string;
   /** The app's namespace. */
   readonly namespace: string;
   /** The Argo CD project, for `$ARGOCD_APP_PROJECT_NAME`. */
   readonly project?: string;
-  /** Called only for a chart. With no answer, Helm assumes its own defaults. */
+  /** Called only for a chart. With no answer, it is a first install, with Helm's default APIs and nothing to look up. */
   readonly capabilities?: () => Promise<Capabilities | undefined>;
   /** Flags for `kustomize build`. They can let a kustomization run programs, so take them only from an administrator. */
   readonly kustomizeBuildOptions?: readonly string[];

@@ -1,62 +1,104 @@
 import { join, resolve } from "node:path";
+import { FairleadError } from "../../../resource/errors.ts";
+import { digestOf } from "../../../resource/json.ts";
 import type { Manifest } from "../../../resource/object.ts";
-import { splitDocuments } from "../../split.ts";
+import { type ClusterApis, withRender } from "../../../resource/release.ts";
 import { capabilitiesFor, type Job } from "../job.ts";
-import { OutputReading } from "../output.ts";
 import { kindOf, nameOf } from "../place.ts";
-import type { Capabilities, HelmOptions } from "../source.ts";
+import type { HelmOptions } from "../source.ts";
+import type { LoadedChart } from "./chart.ts";
 import { withDependencies } from "./dependencies.ts";
-import { valueArguments } from "./values.ts";
+import { type DryRun, dryRunChart } from "./dry-run.ts";
+import { readChartFiles } from "./files.ts";
+import { parseOutput } from "./output.ts";
+import { type ChartValues, gatherValues, hideValues } from "./values.ts";
 
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
 
-export async function renderChart(options: HelmOptions, job: Job): Promise<Manifest[]> {
-  const { place, workspace, expand } = job;
-  const { context } = workspace;
-  const values = await valueArguments(options, job);
-  const flags = templateFlags(
-    options,
-    expand(options.namespace || context.namespace),
-    await capabilitiesFor(options, job),
-  );
-  // Rendering needs no cluster, and Helm would complain about the permissions of the user's kubeconfig.
-  const env = { KUBECONFIG: join(await workspace.scratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
-  const release = expand(options.releaseName || context.name);
-  const template = (chart: string) =>
-    workspace.attempt("helm", ["template", ...flags, ...values, "--", release, chart], { env });
+type ChartJob = Job & Pick<DryRun, "release" | "naming" | "options"> & { readonly values: ChartValues };
 
+/** With a cluster, the chart is rendered for its release. With none, it is rendered as a first install that finds nothing. */
+export async function renderChart(options: HelmOptions, given: Job): Promise<Manifest[]> {
+  const { place, workspace, expand } = given;
+  const { context } = workspace;
+  const chart = nameOf(place, place.path);
   const isFolder = (await kindOf(place.path)) === "folder";
-  let exit = await template(resolve(place.path));
-  if (!exit.ok && isFolder && MISSING_DEPENDENCY.test(exit.stderr)) {
-    exit = await template(await withDependencies(job, options.passCredentials));
-  }
-  workspace.relay("helm", exit);
-  const name = nameOf(place, place.path);
-  const output = workspace.outputOf(exit, `helm could not render ${name}`);
   // Helm starts a template's path with the chart's name, which its folder need not have.
-  return manifestsIn(output, name, (template) => (isFolder ? join(name, template.replace(/^[^/]*\//, "")) : template));
+  const fileOf = (template: string): string => (isFolder ? join(chart, template.replace(/^[^/]*\//, "")) : template);
+  const release = {
+    name: expand(options.releaseName || context.name),
+    namespace: expand(options.namespace || context.namespace) || "default",
+  };
+  const job = { ...given, options, release, naming: { chart, fileOf }, values: await gatherValues(options, given) };
+  const cluster = await context.capabilities?.();
+  const apis = capabilitiesFor(options, cluster, expand);
+  if (!cluster?.renderRelease) return templateChart(job, apis);
+
+  const { name, namespace, signal, rerender, reuseValues, resetValues } = context;
+  const request = { app: { name, namespace }, signal, rerender, reuseValues, resetValues };
+  // Helm's own list has the built-in API versions whatever it is told, and a chart with `apiVersions` relies on that.
+  const builtIn = cluster.apiVersions.filter((each) => /^(?:(?:[a-z]+|[a-z.]+\.k8s\.io)\/)?v\d\w*$/.test(each));
+  const apiVersions = [...new Set([...apis.apiVersions, ...builtIn])];
+  const render = await cluster.renderRelease(await loadChart(job, { ...apis, apiVersions }), request);
+  return render.output.map((manifest) => withRender(manifest, render));
 }
 
-/** Each value is joined to its flag, so that none can be taken for a flag of its own. */
-function templateFlags(options: HelmOptions, namespace: string, { kubeVersion, apiVersions }: Capabilities): string[] {
-  return [
-    `--namespace=${namespace}`,
+/** Runs Helm on the chart or, if that lacks its dependencies, on a copy that has them. */
+function withChartPath(job: ChartJob): <T>(run: (path: string) => Promise<T>) => Promise<T> {
+  let copy: Promise<string> | undefined;
+  return async (run) => {
+    if (copy) return run(await copy);
+    try {
+      return await run(resolve(job.place.path));
+    } catch (error) {
+      const lacksDependency = error instanceof FairleadError && MISSING_DEPENDENCY.test(error.message);
+      if (!lacksDependency || (await kindOf(job.place.path)) !== "folder") throw error;
+      copy = withDependencies(job, job.options.passCredentials);
+      return run(await copy);
+    }
+  };
+}
+
+async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart> {
+  const { place, workspace, release, naming, options, values } = job;
+  const own = await readChartFiles(place.path);
+  const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
+  const run = withChartPath(job);
+  return {
+    ...{ release, apis, hasValues: values.flags.length > 0 },
+    digests: { files: digestOf([own, switches]), values: values.digest, patches: digestOf(null) },
+    render: (view) =>
+      run(async (path) => {
+        const isSelfContained = path === resolve(place.path);
+        const files = isSelfContained ? own : await readChartFiles(path);
+        hideValues(view.baseValues, workspace);
+        const output = await dryRunChart(
+          { workspace, release, naming, options, values: values.flags, path, files },
+          view,
+        );
+        const subcharts = Object.entries(files).filter(([file]) => /^charts\/.*(?<!\/Chart\.lock)$/.test(file));
+        return { ...output, isSelfContained, subcharts: digestOf([Object.fromEntries(subcharts), switches]) };
+      }),
+  };
+}
+
+async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: ClusterApis): Promise<Manifest[]> {
+  const { workspace, release, naming, options, values } = job;
+  // Each value is joined to its flag, so that none can be taken for a flag of its own.
+  const flags = [
+    `--namespace=${release.namespace}`,
     ...(kubeVersion ? [`--kube-version=${kubeVersion}`] : []),
     ...apiVersions.map((version) => `--api-versions=${version}`),
     ...(options.skipCrds ? [] : ["--include-crds"]),
     ...(options.skipTests ? ["--skip-tests"] : []),
     ...(options.skipSchemaValidation ? ["--skip-schema-validation"] : []),
+    ...values.flags,
   ];
-}
-
-function manifestsIn(output: string, chart: string, pathOf: (template: string) => string): Manifest[] {
-  const reading = new OutputReading();
-  let file = chart;
-  const manifests = Array.from(splitDocuments(output, chart)).flatMap(({ text }) => {
-    // Of a file of CRDs, only the first document is marked.
-    const template = /^\s*# Source: (.+)/.exec(text)?.[1];
-    if (template) file = pathOf(template);
-    return reading.takeOutput(text, file);
+  // Helm would complain about the permissions of the user's kubeconfig, which it does not need.
+  const env = { KUBECONFIG: join(await workspace.scratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
+  return withChartPath(job)(async (path) => {
+    const exit = await workspace.attempt("helm", ["template", ...flags, "--", release.name, path], { env });
+    workspace.relay("helm", exit);
+    return parseOutput(workspace.outputOf(exit, `helm could not render ${naming.chart}`), naming);
   });
-  return reading.finish(manifests);
 }

@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import picomatch from "picomatch";
 import { FairleadError } from "../../../resource/errors.ts";
-import { isFields, toJson } from "../../../resource/json.ts";
+import { digestOf, isFields, toJson } from "../../../resource/json.ts";
 import { parseYaml } from "../../parse.ts";
 import { Reading } from "../../reading.ts";
 import { readText } from "../../text.ts";
@@ -15,13 +15,25 @@ import { remoteOf, secretsOf } from "../url.ts";
 import type { Workspace } from "../workspace.ts";
 import { assignmentsOf, checkKey } from "./parameters.ts";
 
-export async function valueArguments(options: HelmOptions, job: Job): Promise<string[]> {
+export interface ChartValues {
+  readonly flags: readonly string[];
+  /** Of the values as they were written. Absent if some come from a URL. */
+  readonly digest?: string;
+}
+
+/** One of Helm's flags, with what it stands for. That is unknown for a URL. */
+interface ValueFlag {
+  readonly flag: string;
+  readonly content?: string;
+}
+
+export async function gatherValues(options: HelmOptions, job: Job): Promise<ChartValues> {
   const find = finderFor(job);
   const { workspace } = job;
-  const args: string[] = [];
+  const args: ValueFlag[] = [];
   for (const entry of options.valueFiles ?? []) {
     if (/^https?:\/\//.test(entry)) {
-      args.push(urlArgument(job.expand(entry), workspace));
+      args.push({ flag: urlArgument(job.expand(entry), workspace) });
       continue;
     }
     const path = await find(entry);
@@ -37,10 +49,12 @@ export async function valueArguments(options: HelmOptions, job: Job): Promise<st
   }
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
   if (inline) args.push(await fileArgument(inline, "helm.values", workspace));
-  return [...args, ...(await parameterArguments(options, job, find))];
+  args.push(...(await parameterArguments(options, job, find)));
+  const contents = args.map(({ content }) => content);
+  return { flags: args.map(({ flag }) => flag), digest: contents.includes(undefined) ? undefined : digestOf(contents) };
 }
 
-async function parameterArguments(options: HelmOptions, { workspace, expand }: Job, find: Find): Promise<string[]> {
+async function parameterArguments(options: HelmOptions, { workspace, expand }: Job, find: Find): Promise<ValueFlag[]> {
   const parameters = (options.parameters ?? []).map((each) => ({ ...each, value: expand(each.value ?? "") }));
   const { typed, texts } = assignmentsOf(parameters);
   for (const { value } of parameters) hideValues(/^(?:true|false)$/.test(value) ? true : value, workspace);
@@ -48,10 +62,10 @@ async function parameterArguments(options: HelmOptions, { workspace, expand }: J
   for (const { name, path } of options.fileParameters ?? []) {
     contents.push([checkKey(name), await readText(await find(path))]);
   }
-  const args = typed.map((assignment) => `--set=${assignment}`);
+  const args = typed.map((assignment) => ({ flag: `--set=${assignment}`, content: `--set=${assignment}` }));
   for (const [key, text] of contents) {
     workspace.hide(text);
-    args.push(`--set-file=${key}=${await workspace.write(text)}`);
+    args.push({ flag: `--set-file=${key}=${await workspace.write(text)}`, content: `--set-file=${key}=${text}` });
   }
   return args;
 }
@@ -92,12 +106,12 @@ async function filesMatching(path: string): Promise<string[]> {
 }
 
 /** A copy, since Helm splits a path at commas and cannot read a pipe that was opened here. */
-async function fileArgument(text: string, name: string, workspace: Workspace): Promise<string> {
+async function fileArgument(text: string, name: string, workspace: Workspace): Promise<ValueFlag> {
   new Reading(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);
-  return `--values=${await workspace.write(text, name)}`;
+  return { flag: `--values=${await workspace.write(text, name)}`, content: `--values=${text}` };
 }
 
 function urlArgument(url: string, workspace: Workspace): string {
@@ -108,7 +122,7 @@ function urlArgument(url: string, workspace: Workspace): string {
 }
 
 /** There is no telling which values are secret, and a chart's errors may quote any. */
-function hideValues(value: unknown, workspace: Workspace): void {
+export function hideValues(value: unknown, workspace: Workspace): void {
   if (typeof value === "object") for (const child of Object.values(value ?? {})) hideValues(child, workspace);
-  else if (typeof value !== "boolean") workspace.hide(String(value));
+  else if (typeof value !== "boolean" && value !== undefined) workspace.hide(String(value));
 }

@@ -89,7 +89,9 @@ async function buildFlags({ config, kustomizeBuildOptions = [] }: RenderContext)
 }
 
 async function clusterFlags(options: KustomizeOptions, job: Job): Promise<string[]> {
-  const { kubeVersion, apiVersions } = await capabilitiesFor(options, job);
+  const cluster =
+    options.kubeVersion && options.apiVersions?.length ? undefined : await job.workspace.context.capabilities?.();
+  const { kubeVersion, apiVersions } = capabilitiesFor(options, cluster, job.expand);
   const versions = apiVersions.map((version) => `--helm-api-versions=${version}`);
   return kubeVersion ? [`--helm-kube-version=${kubeVersion}`, ...versions] : versions;
 }

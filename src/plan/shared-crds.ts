@@ -1,0 +1,36 @@
+import type { App } from "../resource/app.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { isSharedCrd, renderOf } from "../resource/release.ts";
+import { lookUp, type View } from "../resource/view.ts";
+import type { Declared } from "./declared.ts";
+import { rivalOf } from "./obstacles.ts";
+import { deployerOf } from "./takeover.ts";
+
+interface CrdGround {
+  readonly app: App;
+  readonly view: View;
+  mayAdopt(live: KubeObject): boolean;
+}
+
+function whyLeft(crd: Declared, live: KubeObject, { app, mayAdopt }: CrdGround): string | undefined {
+  const render = renderOf(crd);
+  if (render?.action === "rollback") return "a rollback does not take a CRD back";
+  if (mayAdopt(live)) return undefined;
+  const rival = rivalOf(live, app);
+  const deployer = deployerOf(live);
+  const isStranger = deployer && ![(app.application ?? app).name, render?.release.name].includes(deployer.name);
+  const owner = rival ? `app ${rival}` : isStranger && `${deployer.tool} ${deployer.name}`;
+  return owner ? `it is shared with the ${owner}. Pass --adopt to update it from here` : undefined;
+}
+
+/**
+ * Takes out of a sync the CRDs from `crds` folders that someone else keeps up to date. Two releases that took turns to
+ * write one could put an older schema back, and the server would then drop fields from stored objects.
+ */
+export function leaveSharedCrds(declared: readonly Declared[], ground: CrdGround): Declared[] {
+  return declared.map((each) => {
+    const live = isSharedCrd(each) && !each.excludedBy ? lookUp(ground.view, each.ref) : "absent";
+    const leftBecause = typeof live === "string" ? undefined : whyLeft(each, live, ground);
+    return leftBecause ? { ...each, leftBecause, placement: { ...each.placement, phases: [] } } : each;
+  });
+}

@@ -1,0 +1,78 @@
+/** Converts between manifests and the JSON in which Helm keeps a revision. */
+import { placedIn } from "../plan/declared.ts";
+import { annotationOf, itemsOf } from "../resource/annotation.ts";
+import { at, digestOf, type Fields, fieldsAt, listAt } from "../resource/json.ts";
+import type { Manifest } from "../resource/object.ts";
+import {
+  type ChartRender,
+  type HelmRelease,
+  isFromCrds,
+  isReleaseObject,
+  type StoredRender,
+} from "../resource/release.ts";
+import { parseRelease } from "../source/render/helm/output.ts";
+import { exactYamlOf } from "../text/yaml.ts";
+
+/** Of the top chart and the values. It leaves out what differs between runs and between versions of Helm. */
+export function digestRelease({ chart, config }: HelmRelease): string {
+  const contents = (list: string): unknown[] => listAt(chart, list).map((file) => [at(file, "name"), at(file, "data")]);
+  const files = contents("files");
+  return digestOf([at(chart, "metadata"), fieldsAt(chart, "values"), contents("templates"), files, fieldsAt(config)]);
+}
+
+export function summarizeRelease({ chart, config, info }: HelmRelease): StoredRender["summary"] {
+  return { chart: { metadata: at(chart, "metadata"), values: at(chart, "values") }, config, notes: info?.notes };
+}
+
+/** A revision that Helm deployed, as if it were one of Fairlead's renders. */
+export function importRelease(stored: HelmRelease, release: StoredRender["release"], uid: string): StoredRender {
+  const { version } = stored;
+  const naming = { chart: `revision ${version} of the Helm release ${release.name}`, fileOf: (path: string) => path };
+  return {
+    ...{ id: uid, release, version, action: "upgrade" },
+    digest: digestRelease(stored),
+    summary: summarizeRelease(stored),
+    output: parseRelease(stored, naming),
+  };
+}
+
+const pathOf = ({ template, origin }: Manifest): string => template ?? origin.file;
+
+const yamlOf = ({ object }: Manifest): string => exactYamlOf(placedIn(object, object.metadata.namespace));
+
+function describeHook(manifest: Manifest): NonNullable<HelmRelease["hooks"]>[number] {
+  const { object } = manifest;
+  const listed = (name: string): string[] =>
+    itemsOf(annotationOf(object, `helm.sh/${name}`)).map((item) => item.toLowerCase());
+  return {
+    ...{ name: object.metadata.name, kind: object.kind, path: pathOf(manifest), manifest: yamlOf(manifest) },
+    events: listed("hook").map((event) => (event === "test-success" ? "test" : event)),
+    weight: Number.parseInt(annotationOf(object, "helm.sh/hook-weight")?.value ?? "", 10) || 0,
+    delete_policies: listed("hook-delete-policy"),
+    output_log_policies: listed("hook-output-log-policy"),
+  };
+}
+
+/**
+ * The revision that deploys these manifests. Where they are just what Helm printed it keeps Helm's text, and otherwise,
+ * as after a patch or for a rollback, it is written from the objects.
+ */
+export function composeRelease(render: ChartRender, manifests: readonly Manifest[], info: Fields): HelmRelease {
+  const { release, version, printed, output, summary } = render;
+  const { notes, ...essentials } = summary;
+  const isAsPrinted =
+    printed?.manifest !== undefined &&
+    manifests.length === output.length &&
+    manifests.every(({ object }, index) => object === output[index]?.object);
+  const templated = manifests.filter((manifest) => !isFromCrds(manifest));
+  const compose = (): Pick<HelmRelease, "manifest" | "hooks"> => ({
+    manifest: templated
+      .filter(isReleaseObject)
+      .map((manifest) => `---\n# Source: ${pathOf(manifest)}\n${yamlOf(manifest)}`)
+      .join(""),
+    hooks: templated.filter((manifest) => !isReleaseObject(manifest)).map(describeHook),
+  });
+  const content = { ...essentials, ...printed, ...(!isAsPrinted && compose()) };
+  // Helm 4 then applies on the server too, as the same field manager.
+  return { ...content, ...release, version, info: { ...info, notes }, apply_method: "ssa" };
+}

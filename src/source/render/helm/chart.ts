@@ -1,0 +1,60 @@
+/** The contract between a source, which can run Helm, and a destination, which knows the release. */
+import type { ApiKind } from "../../../resource/api-kind.ts";
+import type { Fields } from "../../../resource/json.ts";
+import type { KubeObject, Manifest } from "../../../resource/object.ts";
+import type { ChartRender, ClusterApis, HelmRelease, LookupQuery, ReleaseRef } from "../../../resource/release.ts";
+
+/** The cluster and the release, as one run of Helm is to see them. */
+export interface ChartView {
+  readonly apis: ClusterApis;
+  /** The kinds that `lookup` can ask for. */
+  readonly kinds: readonly ApiKind[];
+  /** The revision that is upgraded from. Without it the render is an install. */
+  readonly previousVersion?: number;
+  /** Values that go under those that were given. */
+  readonly baseValues?: Fields;
+  /** Gives the objects that match. A rejection fails the render. */
+  lookUp(query: LookupQuery): Promise<readonly KubeObject[]>;
+}
+
+/** What one run of Helm gave. */
+export interface ChartOutput {
+  readonly release: HelmRelease;
+  /** The CRDs, the release's objects and its hooks, in that order. */
+  readonly manifests: readonly Manifest[];
+  /** The APIs that the chart's `crds` folders define. */
+  readonly ownApiVersions: readonly string[];
+  /** As in `RenderInputs`. */
+  readonly subcharts: string;
+  /** False if dependencies had to be fetched, which may change while the chart's files do not. */
+  readonly isSelfContained: boolean;
+}
+
+/** A chart with its values, ready to be rendered any number of times. */
+export interface LoadedChart {
+  readonly release: ReleaseRef;
+  readonly hasValues: boolean;
+  /** As in `RenderInputs`. */
+  readonly digests: { readonly files: string; readonly values?: string; readonly patches: string };
+  readonly apis: ClusterApis;
+  render(view: ChartView): Promise<ChartOutput>;
+}
+
+/** How a render treats what its release has already. */
+export interface ReleaseOptions {
+  /** Draw a chart's random values anew, although its input is the same. */
+  readonly rerender?: boolean;
+  /** Start from the values of the release's deployed revision. */
+  readonly reuseValues?: boolean;
+  /** Take only the values that are given, even if there are none and the release has some. */
+  readonly resetValues?: boolean;
+}
+
+export interface ReleaseRequest extends ReleaseOptions {
+  /** The app whose record has the earlier renders. */
+  readonly app: { readonly name: string; readonly namespace: string };
+  readonly signal?: AbortSignal;
+}
+
+/** Gives the render that a chart is to be deployed with: the last one if that still stands, or else a new one. */
+export type ReleaseRenderer = (chart: LoadedChart, request: ReleaseRequest) => Promise<ChartRender>;

@@ -1,0 +1,145 @@
+/** Renders a chart as a real install or upgrade would: by Helm's dry run, against a stand-in for the cluster. */
+import { join } from "node:path";
+import { FairleadError } from "../../../resource/errors.ts";
+import { kindKeyOf } from "../../../resource/identity.ts";
+import { fieldsAt, toJson } from "../../../resource/json.ts";
+import type { KubeObject, Manifest } from "../../../resource/object.ts";
+import { type HelmRelease, isCrdsPath, isReleaseObject, type ReleaseRef } from "../../../resource/release.ts";
+import type { Exit } from "../program.ts";
+import type { HelmOptions } from "../source.ts";
+import type { Workspace } from "../workspace.ts";
+import { type StandInView, startStandIn } from "./api-server.ts";
+import type { ChartOutput, ChartView } from "./chart.ts";
+import { apiNamesOf, kindsDefinedBy } from "./discovery.ts";
+import type { ChartFiles } from "./files.ts";
+import { type ChartNaming, parseOutput, parseRelease } from "./output.ts";
+
+/** All that a run of Helm is given, apart from the cluster. */
+export interface DryRun {
+  readonly workspace: Workspace;
+  readonly release: ReleaseRef;
+  readonly naming: ChartNaming;
+  readonly options: HelmOptions;
+  /** The flags that give the values. */
+  readonly values: readonly string[];
+  readonly path: string;
+  readonly files: ChartFiles;
+}
+
+const UNSERVED_KIND = /no matches for kind \\?"(\w+)\\?" in version \\?"([^"\\]+)/g;
+const NO_SERVER_DRY_RUN = /invalid argument "server" for "--dry-run"/;
+/** What Helm says of every dry run with CRDs, and which does not hold for this one. */
+const CRD_WARNING = /^.*contains CRDs\. Rendering may fail.*\n/m;
+
+/** Helm's settings that would lead it to another cluster or another store of releases. */
+const CLUSTER_SETTINGS = /^HELM_(?:KUBE|DRIVER|NAMESPACE|DEBUG)/;
+
+async function environmentFor(workspace: Workspace, url: string): Promise<Record<string, string | undefined>> {
+  const kubeconfig = await workspace.writeSecret(
+    toJson({
+      clusters: [{ name: "stand-in", cluster: { server: url } }],
+      contexts: [{ name: "stand-in", context: { cluster: "stand-in" } }],
+      "current-context": "stand-in",
+    }),
+  );
+  const unset = Object.keys(workspace.env).filter((name) => CLUSTER_SETTINGS.test(name));
+  return {
+    ...Object.fromEntries(unset.map((name) => [name, undefined])),
+    KUBECONFIG: kubeconfig,
+    // Under a file, where Helm can write none of its cache. It does without, and saves a sync to disk for each API.
+    KUBECACHEDIR: join(kubeconfig, "cache"),
+    HELM_QPS: "1000",
+    HELM_BURST_LIMIT: "1000",
+  };
+}
+
+/** A chart's error may quote what it looked up. */
+function hideSecrets(objects: readonly KubeObject[], workspace: Workspace): void {
+  const secrets = objects.filter((object) => kindKeyOf(object) === "Secret");
+  for (const value of secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")))) {
+    workspace.hide(Buffer.from(String(value), "base64").toString());
+  }
+}
+
+const withApis = (view: StandInView, added: readonly string[]): StandInView => ({
+  ...view,
+  apis: { ...view.apis, apiVersions: [...new Set([...view.apis.apiVersions, ...added])] },
+});
+
+type Ran = Exit & { readonly ownershipChecks: number };
+
+/**
+ * Helm fails on an object whose kind is not served. The engine waits for such a kind, as one that a declared CRD or an
+ * operator will add, so Helm is then told that it is there.
+ */
+async function runHelm(run: DryRun, view: StandInView, command: readonly string[]): Promise<Ran> {
+  const { workspace, release, options, values, path } = run;
+  const args = [
+    ...[...command, "--dry-run=server", "--disable-openapi-validation", `--namespace=${release.namespace}`],
+    ...(options.skipSchemaValidation ? ["--skip-schema-validation"] : []),
+    ...[...values, "--", release.name, path],
+  ];
+  const lookUp: StandInView["lookUp"] = async (query) => {
+    const objects = await view.lookUp(query);
+    hideSecrets(objects, workspace);
+    return objects;
+  };
+  const server = await startStandIn(release, { ...view, lookUp });
+  workspace.alias(server.url, "");
+  const exit = await environmentFor(workspace, server.url)
+    .then((env) => workspace.attempt("helm", args, { env }))
+    .finally(server.close);
+  if (server.failure !== undefined) throw server.failure;
+  if (NO_SERVER_DRY_RUN.test(exit.stderr))
+    throw new FairleadError("input", "Deploying a chart needs Helm 3.13 or later.");
+  const unserved = [...exit.stderr.matchAll(UNSERVED_KIND)]
+    .flatMap(([, kind, apiVersion = ""]) => [apiVersion, `${apiVersion}/${kind}`])
+    .filter((name) => !view.apis.apiVersions.includes(name));
+  if (!exit.ok && unserved.length > 0) return runHelm(run, withApis(view, unserved), command);
+  return { ...exit, stderr: exit.stderr.replace(CRD_WARNING, ""), ownershipChecks: server.ownershipChecks };
+}
+
+const outputOf = ({ workspace, naming }: DryRun, exit: Exit): string =>
+  workspace.outputOf(exit, `helm could not render ${naming.chart}`);
+
+/** Only `helm template` says which subcharts' CRDs the values switch on. */
+async function renderCrds(run: DryRun, view: ChartView): Promise<Manifest[]> {
+  const hasCrds = Object.keys(run.files).some((path) => isCrdsPath(`chart/${path}`));
+  if (run.options.skipCrds || !hasCrds) return [];
+  const { kubeVersion, apiVersions } = view.apis;
+  const command = [
+    ...["template", "--include-crds", ...(view.previousVersion === undefined ? [] : ["--is-upgrade"])],
+    // For Helm 3, which does not ask the server.
+    ...[`--kube-version=${kubeVersion}`, ...apiVersions.map((name) => `--api-versions=${name}`)],
+  ];
+  const exit = await runHelm(run, { ...view, toleratesUnknownApis: true }, command);
+  return parseOutput(outputOf(run, exit), run.naming, isCrdsPath);
+}
+
+const isTest = ({ events }: Readonly<Record<string, unknown>>): boolean =>
+  Array.isArray(events) && events.includes("test");
+
+export async function dryRunChart(
+  given: DryRun,
+  view: ChartView,
+): Promise<Omit<ChartOutput, "subcharts" | "isSelfContained">> {
+  const { workspace, naming, options } = given;
+  const base = view.baseValues ? [`--values=${await workspace.write(toJson(view.baseValues))}`] : [];
+  const run = { ...given, values: [...base, ...given.values] };
+  // A real install creates the CRDs before it renders.
+  const crds = await renderCrds(run, view);
+  const ownKinds = crds.flatMap(({ object }) => kindsDefinedBy(object));
+  const ownApiVersions = ownKinds.flatMap(apiNamesOf);
+  const withCrds = withApis({ ...view, kinds: [...view.kinds, ...ownKinds] }, ownApiVersions);
+  const command = view.previousVersion === undefined ? ["install"] : ["upgrade", "--reset-values"];
+  const exit = await runHelm(run, withCrds, [...command, "--output=json"]);
+  workspace.relay("helm", exit);
+  const printed: HelmRelease = JSON.parse(outputOf(run, exit));
+  const release = { ...printed, hooks: printed.hooks?.filter((hook) => !(options.skipTests && isTest(hook))) };
+  const manifests = parseRelease(release, naming);
+  // A lookup that was taken for a question of ownership has found nothing, and the chart would make a new password.
+  if (exit.ownershipChecks > manifests.filter(isReleaseObject).length) {
+    throw new FairleadError("failed", "This version of Helm looks objects up in a way that Fairlead cannot follow.");
+  }
+  return { release, manifests: [...crds, ...manifests], ownApiVersions };
+}

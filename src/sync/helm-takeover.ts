@@ -1,0 +1,101 @@
+/** Takes into an app's record what Helm has deployed: before the first sync, or between two. */
+import type { RevisionContents } from "../record/history.ts";
+import type { Entry, Past } from "../record/state.ts";
+import type { Stored } from "../record/store.ts";
+import { importRelease } from "../release/document.ts";
+import { findDeployed, type ReleaseState } from "../release/state.ts";
+import { type HelmRevision, readRevision } from "../release/storage.ts";
+import type { Catalog } from "../resource/api-kind.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { keyOf, refOf, splitApiVersion } from "../resource/identity.ts";
+import { textAt } from "../resource/json.ts";
+import { formatRelease, isReleaseObject, type StoredRender, withRender } from "../resource/release.ts";
+import { DEFAULT_HISTORY_LIMIT } from "./options.ts";
+import type { Site } from "./site.ts";
+
+/** A revision of Helm's, as one of the app's. */
+export interface ImportedRevision extends RevisionContents {
+  readonly past: Past;
+}
+
+export interface HelmTakeover {
+  /** The oldest first. */
+  readonly revisions: readonly ImportedRevision[];
+  /** The objects that those revisions may have left in the cluster. */
+  readonly entries: readonly Entry[];
+}
+
+interface ReadRevision {
+  readonly helm: HelmRevision;
+  readonly render: StoredRender;
+  readonly deployedAt: string;
+  /** Whether it is the deployed revision, or a later one that got part of the way. */
+  readonly isLive: boolean;
+}
+
+async function readUnrecorded({ cluster }: Site, state: ReleaseState, signal?: AbortSignal): Promise<ReadRevision[]> {
+  const { release, unrecorded } = state;
+  const liveFrom = findDeployed(unrecorded)?.version ?? 0;
+  const read = async (helm: HelmRevision): Promise<ReadRevision[]> => {
+    const isLive = helm.version >= liveFrom;
+    try {
+      const stored = await readRevision({ cluster, release, signal }, helm.version);
+      const deployedAt = new Date(Date.parse(textAt(stored, "info", "last_deployed") ?? "") || 0).toISOString();
+      return stored ? [{ helm, isLive, deployedAt, render: importRelease(stored, release, helm.uid) }] : [];
+    } catch (error) {
+      // An old revision that cannot be read costs only the way back to it.
+      if (isLive || !(error instanceof FairleadError)) throw error;
+      return [];
+    }
+  };
+  const wanted = unrecorded.filter(
+    ({ version }, index) => version >= liveFrom || index >= unrecorded.length - DEFAULT_HISTORY_LIMIT,
+  );
+  return (await Promise.all(wanted.map(read))).flat();
+}
+
+function entriesOf({ render: { output, release } }: ReadRevision, catalog: Catalog): Entry[] {
+  return output.filter(isReleaseObject).flatMap(({ object }) => {
+    const { namespace = release.namespace, ...ref } = refOf(object);
+    const api = catalog.find(ref);
+    const { version } = splitApiVersion(object.apiVersion);
+    const entry = { version, wave: 0, adopted: true, release: formatRelease(release) } as const;
+    return api ? { ...entry, ref: api.namespaced ? { ...ref, namespace } : ref } : [];
+  });
+}
+
+function asRevision({ helm, render, deployedAt }: ReadRevision, revision: number): ImportedRevision {
+  const hasSucceeded = ["deployed", "superseded"].includes(helm.status);
+  const outcome = hasSucceeded ? "succeeded" : helm.status === "failed" ? "failed" : "interrupted";
+  const past: Past = {
+    ...{ revision, outcome, hasSucceeded, digest: render.id, size: render.output.length },
+    source: `revision ${helm.version} of the Helm release ${render.release.name}`,
+    ...{ by: "helm", startedAt: deployedAt, finishedAt: deployedAt },
+  };
+  return { revision, past, manifests: render.output.map((manifest) => withRender(manifest, render)), settings: {} };
+}
+
+/** Revisions keep Helm's numbers where those are free. */
+export async function readTakeover(
+  site: Site,
+  states: readonly ReleaseState[],
+  { stored, catalog }: { readonly stored: Stored | undefined; readonly catalog: Catalog },
+  signal: AbortSignal | undefined,
+): Promise<HelmTakeover> {
+  const read = (await Promise.all(states.map((state) => readUnrecorded(site, state, signal)))).flat();
+  const revisions: ImportedRevision[] = [];
+  for (const each of read) {
+    const last = revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;
+    revisions.push(asRevision(each, Math.max(last + 1, each.helm.version)));
+  }
+  return { revisions, entries: read.filter(({ isLive }) => isLive).flatMap((each) => entriesOf(each, catalog)) };
+}
+
+/** The inventory with Helm's objects. Helm may have made one of the app's anew, so nothing is proven of those any more. */
+export function withTakenOver(inventory: ReadonlyMap<string, Entry>, { entries }: HelmTakeover): Map<string, Entry> {
+  const taken = entries.map((entry): [string, Entry] => {
+    const known = inventory.get(keyOf(entry.ref));
+    return [keyOf(entry.ref), known ? { ...entry, wave: known.wave, adopted: known.adopted } : entry];
+  });
+  return new Map([...inventory, ...taken]);
+}

@@ -1,0 +1,86 @@
+/** What a sync does with the Helm releases among its manifests, as far as that is decided before it writes. */
+import type { Declared } from "../plan/declared.ts";
+import { HELM_MANAGER } from "../plan/takeover.ts";
+import type { RecordedRender } from "../record/state.ts";
+import type { Stored } from "../record/store.ts";
+import { isUpToDate, type ReleaseState, readReleaseState } from "../release/state.ts";
+import type { RevisionDraft } from "../release/writer.ts";
+import { groupBy } from "../resource/group.ts";
+import { digestOf } from "../resource/json.ts";
+import type { Manifest } from "../resource/object.ts";
+import {
+  type ChartRender,
+  formatRelease,
+  isReleaseObject,
+  markForRelease,
+  renderOf,
+  rendersOf,
+} from "../resource/release.ts";
+import type { Site } from "./site.ts";
+
+/** A release, with the revision that a sync gives it. */
+export interface DeclaredRelease extends RevisionDraft {
+  readonly state: ReleaseState;
+}
+
+/** An Application's charts may share a release's name. They are then one release, whose revision is the latest of theirs. */
+export async function readReleases(
+  site: Site,
+  manifests: readonly Manifest[],
+  stored: Stored | undefined,
+  signal: AbortSignal | undefined,
+): Promise<DeclaredRelease[]> {
+  const byRelease = groupBy(rendersOf(manifests), ({ release }) => formatRelease(release));
+  const read = async (renders: readonly [ChartRender, ...ChartRender[]]): Promise<DeclaredRelease> => {
+    const render = renders.reduce((latest, each) => (each.version > latest.version ? each : latest));
+    const members = manifests.filter((manifest) => renders.some((each) => each === renderOf(manifest)));
+    return { render, manifests: members, state: await readReleaseState(site, render.release, stored, signal) };
+  };
+  return Promise.all([...byRelease.values()].map(read));
+}
+
+/** The states of the releases that the record knows, for an operation that renders nothing. */
+export function readRecordedReleases(
+  site: Site,
+  stored: Stored,
+  signal: AbortSignal | undefined,
+): Promise<ReleaseState[]> {
+  const releases = new Map((stored.state.renders ?? []).map(({ release }) => [formatRelease(release), release]));
+  return Promise.all([...releases.values()].map((release) => readReleaseState(site, release, stored, signal)));
+}
+
+function isInHelm(manifest: Manifest, states: readonly ReleaseState[]): boolean {
+  const release = renderOf(manifest)?.release;
+  return states.some((state) => state.isInHelm && release && formatRelease(state.release) === formatRelease(release));
+}
+
+/** Gives a release's objects the marks that Helm would. */
+export function markReleaseObjects(
+  manifests: readonly Manifest[],
+  states: readonly ReleaseState[],
+): readonly Manifest[] {
+  return manifests.map((manifest) => {
+    const render = isInHelm(manifest, states) && isReleaseObject(manifest) && renderOf(manifest);
+    return render ? { ...manifest, object: markForRelease(manifest.object, render.release) } : manifest;
+  });
+}
+
+export function assignManagers(declared: readonly Declared[], states: readonly ReleaseState[]): Declared[] {
+  return declared.map((each) => (isInHelm(each, states) ? { ...each, manager: HELM_MANAGER } : each));
+}
+
+/** What the record's head is to say of the renders. */
+export function recordRenders(releases: readonly DeclaredRelease[]): RecordedRender[] {
+  return releases.flatMap(({ state, manifests }) =>
+    rendersOf(manifests).map(({ id, release, version, inputs }) => ({
+      ...{ id, release, version, inputs: digestOf(inputs), isInHelm: state.isInHelm },
+      isDeployed: state.recorded.find((each) => each.id === id)?.isDeployed,
+      takenOver: state.unrecorded.at(-1)?.uid ?? state.recorded[0]?.takenOver,
+    })),
+  );
+}
+
+/** A render that was made before another run, or Helm, deployed its release. It may hold a password that is not the live one. */
+export function findOutdated(releases: readonly DeclaredRelease[]): ChartRender | undefined {
+  return releases.flatMap(({ state, manifests }) => rendersOf(manifests).filter((each) => !isUpToDate(each, state)))[0];
+}

@@ -1,0 +1,79 @@
+/** Works out the sync that takes an app back to an earlier revision. */
+import { randomBytes } from "node:crypto";
+import type { Past } from "../record/state.ts";
+import { type App, formatApp } from "../resource/app.ts";
+import { FairleadError } from "../resource/errors.ts";
+import { keyOf, refOf } from "../resource/identity.ts";
+import type { Manifest } from "../resource/object.ts";
+import { type ChartRender, formatRelease, renderOf, rendersOf, withRender } from "../resource/release.ts";
+import type { AppHistory } from "./app-history.ts";
+import { DEFAULT_HISTORY_LIMIT, type RollbackOptions, type SyncOptions } from "./options.ts";
+import type { Order } from "./order.ts";
+
+export function chooseTarget(app: App, { revisions }: AppHistory, revision: number | undefined): Past {
+  // A rollback that did not succeed is tried again, and not undone.
+  const last = revisions.at(-1);
+  const retried = revision === undefined && last?.rollbackOf !== undefined && !last.hasSucceeded ? last : undefined;
+  const original = revisions.find((past) => past.revision === retried?.rollbackOf);
+  const target =
+    original ??
+    retried ??
+    revisions.findLast((past) =>
+      revision === undefined ? past.hasSucceeded && past.digest !== last?.digest : past.revision === revision,
+    );
+  if (target) return target;
+  const lack = revision === undefined ? "no other revision that has succeeded" : `no revision ${revision}`;
+  throw new FairleadError(
+    "refused",
+    `The app ${formatApp(app)} has ${lack}. Its history has ${revisions.map((past) => past.revision).join(", ") || "none"}.`,
+  );
+}
+
+/** As in Helm, a rollback is a release's next revision, with the old one's manifests and values. */
+function asRollback(manifests: readonly Manifest[], { releases }: AppHistory): Manifest[] {
+  const successorOf = (render: ChartRender): ChartRender => {
+    const state = releases.find(({ release }) => formatRelease(release) === formatRelease(render.release));
+    const version = Math.max(state?.version ?? 0, render.version) + 1;
+    return { ...render, id: randomBytes(8).toString("hex"), action: "rollback", version };
+  };
+  const successors = new Map<unknown, ChartRender>(rendersOf(manifests).map((render) => [render, successorOf(render)]));
+  return manifests.map((manifest) => withRender(manifest, successors.get(renderOf(manifest))));
+}
+
+export function orderRollback(
+  history: AppHistory,
+  target: Past,
+  options: RollbackOptions & Pick<SyncOptions, "historyLimit">,
+): Order {
+  const { revisions, recall } = history;
+  const last = revisions.at(-1);
+  const isRetry =
+    last?.rollbackOf !== undefined && !last.hasSucceeded && [last.rollbackOf, last.revision].includes(target.revision);
+  const recalled = recall(isRetry ? last.revision : target.revision);
+  if (!recalled)
+    throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);
+  const keysOf = ({ revision }: Past): string[] =>
+    (recall(revision)?.manifests ?? []).flatMap((manifest) => {
+      const ref = refOf(manifest.object);
+      // Helm's manifests leave out the release's namespace.
+      return [keyOf(ref), keyOf({ namespace: renderOf(manifest)?.release.namespace, ...ref })];
+    });
+  const added = revisions.filter(({ revision }) => revision > target.revision).flatMap(keysOf);
+  const unset = {
+    syncOptions: undefined,
+    ignoreDifferences: undefined,
+    managedNamespaceMetadata: undefined,
+    kindFilter: undefined,
+    requireOverlap: false,
+  };
+  return {
+    ...options,
+    ...unset,
+    ...recalled.settings,
+    manifests: isRetry ? recalled.manifests : asRollback(recalled.manifests, history),
+    source: target.source,
+    allowEmpty: true,
+    historyLimit: options.historyLimit ?? Math.max(revisions.length, DEFAULT_HISTORY_LIMIT),
+    rollback: { of: target.revision, added: new Set(added) },
+  };
+}
