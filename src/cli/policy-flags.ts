@@ -36,7 +36,7 @@ export interface HistoryFlags {
 
 export function addConsentFlags(command: Command): Command {
   return command
-    .option("--prune-protected", "also delete bound claims and volumes, and namespaces and CRDs that others use")
+    .option("--prune-protected", "also delete CRDs, bound claims and volumes, and namespaces that others use")
     .option("--confirm-deletion", "also delete objects whose sync options ask for a confirmation")
     .option("--no-hooks", "run no hook");
 }

@@ -45,6 +45,14 @@ export function holdsData(live: KubeObject): string | undefined {
   return kind === CLAIM && at(live, "status", "phase") === "Bound" ? "it is bound, and may hold data" : undefined;
 }
 
+/**
+ * The guard on what only `pruneProtected` deletes, whatever else is in the cluster. A CRD with no objects counts too:
+ * another app may be about to make one, and an operator that watches its kind fails without it.
+ */
+export function needsPruneProtected(live: KubeObject): string | undefined {
+  return kindKeyOf(live) === CRD ? "it is a CRD, and every object of its kind would go with it" : holdsData(live);
+}
+
 export function isContainer(live: KubeObject): boolean {
   return [CRD, "Namespace"].includes(kindKeyOf(live));
 }
@@ -52,7 +60,7 @@ export function isContainer(live: KubeObject): boolean {
 const COMES_WITH_NAMESPACE =
   /^(ServiceAccount:.*\/default|ConfigMap:.*\/(kube-root-ca\.crt|openshift-service-ca\.crt))$/;
 
-/** `contents` is what is in a namespace, or of a CRD's kind, once the app's own objects have had their turn. */
+/** `contents` is what is in a namespace once the app's own objects have had their turn. */
 export function holdsOthers(
   contents: readonly KubeObject[] | undefined,
   goesToo: (object: KubeObject) => boolean,

@@ -30,7 +30,7 @@ export interface AppSettings {
 
 /** What a run may do that it would otherwise refuse or leave. */
 export interface Consents {
-  /** Delete bound claims and volumes too, and namespaces and CRDs that hold objects of others. */
+  /** Delete CRDs, bound claims and volumes too, and namespaces that hold objects of others. */
   readonly pruneProtected?: boolean;
   /** Delete objects whose sync options say `Prune=confirm` or `Delete=confirm`. */
   readonly confirmDeletion?: boolean;

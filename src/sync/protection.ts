@@ -3,16 +3,15 @@ import { contentsOf } from "../observe/contents.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import {
   canBeInUse,
-  holdsData,
   holdsOthers,
   holdsStaying,
   inUse,
-  isContainer,
+  needsPruneProtected,
   type Usage,
   usageBy,
 } from "../plan/guards.ts";
 import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
-import { type ObjectRef, refOf } from "../resource/identity.ts";
+import { kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 
 /** What the guards go by. A removal looks at the cluster as it is, and a diff at how it will be. */
@@ -24,7 +23,7 @@ export interface Circumstances {
   /** The app's objects that must outlast the run. */
   readonly staying: readonly ObjectRef[];
   usageBeside(ref: ObjectRef): Promise<readonly Usage[]>;
-  /** Whether something in a namespace or of a CRD will have gone by then. */
+  /** Whether something in a namespace will have gone by then. */
   willHaveGone?(object: KubeObject): boolean;
   heirOf?(ref: ObjectRef): string | undefined;
   readonly signal?: AbortSignal;
@@ -53,6 +52,9 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;
   const goesToo = (object: KubeObject): boolean => isRecordOf(app, object) || given.willHaveGone?.(object) === true;
-  const precious = isContainer(live) ? holdsOthers(await contentsOf(live, cluster, signal), goesToo) : holdsData(live);
+  const precious =
+    kindKey(ref) === "Namespace"
+      ? holdsOthers(await contentsOf(ref.name, cluster, signal), goesToo)
+      : needsPruneProtected(live);
   return precious && `${precious}; --prune-protected deletes it`;
 }

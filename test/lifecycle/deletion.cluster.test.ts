@@ -18,7 +18,7 @@ import {
   widgetDefinition,
   withMetadata,
 } from "../support/objects.ts";
-import { held, namesOf } from "./life.ts";
+import { changesOf, held, namesOf } from "./life.ts";
 
 const MAIN = configMap("main");
 const RELEASED = { metadata: { finalizers: null } };
@@ -46,8 +46,40 @@ describe.for(["delete", "prune"])("a %s", { concurrent: true }, (operation) => {
     expect(actionsOf(await removal)).toMatchObject({
       "Widget/one": "deleted",
       "Deployment/operator": "deleted",
-      [`CustomResourceDefinition/widgets.${app.group}`]: "deleted",
+      [`CustomResourceDefinition/widgets.${app.group}`]: "kept",
     });
+  });
+
+  test("keeps a CRD with no objects, until pruneProtected", async ({ app }) => {
+    const id = `CustomResourceDefinition/widgets.${app.group}`;
+    await app.sync([MAIN, widgetDefinition(app.group)]);
+    const result = await remove(app);
+    expect(result?.outcome).toBe("succeeded");
+    expect(reportOn(result, id)).toMatchObject({
+      action: "kept",
+      note: "it is a CRD, and every object of its kind would go with it; --prune-protected deletes it",
+    });
+    expect((await app.get(id)).metadata.deletionTimestamp).toBeUndefined();
+    expect(actionsOf(await remove(app, { pruneProtected: true }))[id]).toBe("deleted");
+    expect(await app.get(id)).toBeUndefined();
+  });
+
+  test("needs the right to delete a CRD only with pruneProtected", async ({ app }) => {
+    const name = await app.user(rules(["*"], ["configmaps", "secrets", "pods", "leases.coordination.k8s.io"]));
+    const reading = rules(["get", "list"], ["customresourcedefinitions.apiextensions.k8s.io"]);
+    const [role, binding] = grant(name, { kind: "User", name }, reading);
+    await app.create(
+      { ...role, kind: "ClusterRole" },
+      { ...binding, kind: "ClusterRoleBinding", roleRef: { ...binding.roleRef, kind: "ClusterRole" } },
+    );
+    await app.authorized(name, reading[0]);
+    const client = await app.connect({ as: name });
+    await app.sync([MAIN, widgetDefinition(app.group)]);
+    await expect(remove(app, { client, pruneProtected: true })).rejects.toMatchObject({
+      code: "denied",
+      message: expect.stringContaining("cannot delete customresourcedefinitions"),
+    });
+    expect((await remove(app, { client }))?.outcome).toBe("succeeded");
   });
 
   test("removes a webhook before its backend", async ({ app }) => {
@@ -69,6 +101,33 @@ describe.for(["delete", "prune"])("a %s", { concurrent: true }, (operation) => {
     stop.abort();
     expect(reportOn(await removal, "ConfigMap/stuck")?.action).toBe("deleting");
     expect((await app.get("ConfigMap/stuck")).metadata.finalizers).toEqual(["example.com/hold"]);
+  });
+});
+
+describe.concurrent("a CRD", () => {
+  test("is in a diff only with pruneProtected", async ({ app }) => {
+    await app.sync([MAIN, widgetDefinition(app.group)]);
+    expect(await changesOf(app, [MAIN], { prune: true })).toEqual([]);
+    expect(await changesOf(app, [MAIN], { prune: true, pruneProtected: true })).toEqual([
+      `prune CustomResourceDefinition/widgets.${app.group}`,
+    ]);
+  });
+
+  test("outlives a rollback to before it, which its objects do not", async ({ app }) => {
+    await app.sync([MAIN]);
+    await app.sync([MAIN, widgetDefinition(app.group), widget(app.group, "one")]);
+    expect(actionsOf(await app.client.rollback({ name: app.name, namespace: app.namespace }))).toMatchObject({
+      "Widget/one": "deleted",
+      [`CustomResourceDefinition/widgets.${app.group}`]: "kept",
+    });
+  });
+
+  test("that is a hook outlives its delete policies", async ({ app }) => {
+    const definition = hook("PreSync", widgetDefinition(app.group), "BeforeHookCreation,HookSucceeded");
+    await app.sync([MAIN, definition]);
+    const { uid } = (await app.get(`crd/widgets.${app.group}`)).metadata;
+    await app.sync([MAIN, configMap("more"), definition]);
+    expect((await app.get(`crd/widgets.${app.group}`)).metadata.uid).toBe(uid);
   });
 });
 

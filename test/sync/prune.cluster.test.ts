@@ -164,13 +164,12 @@ describe.concurrent("pruning spares", () => {
     await expectKept(app, `Namespace/${app.namespace}`, "record", { pruneProtected: true });
   });
 
-  test("a CRD with a stranger's resource, until that has gone", async ({ app }) => {
+  test("a CRD with a stranger's resource, until pruneProtected", async ({ app }) => {
     const definition = `CustomResourceDefinition/widgets.${app.group}`;
     await app.sync([widgetDefinition(app.group)]);
     await app.create(widget(app.group, "stranger"));
-    await expectKept(app, definition, "Widget/stranger");
-    await app.remove(`widgets.${app.group}/stranger`);
-    await expectPruned(app, definition);
+    await expectKept(app, definition, "every object of its kind");
+    await expectPruned(app, definition, { pruneProtected: true });
   });
 });
 

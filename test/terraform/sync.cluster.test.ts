@@ -3,7 +3,7 @@ import { cp } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
 import { eventually, type TestApp } from "../support/app.ts";
-import { configMap, deployment, GATED, secret } from "../support/objects.ts";
+import { configMap, deployment, GATED, secret, widgetDefinition } from "../support/objects.ts";
 import { putOnPath } from "../support/programs.ts";
 import { test } from "./project.ts";
 
@@ -43,6 +43,18 @@ describe.concurrent("fairlead_sync", () => {
     await tofu.write({ "main.tf": "" });
     await tofu.apply();
     expect([await app.get("Secret/key"), await app.status()]).toEqual([undefined, undefined]);
+  });
+
+  test("leaves a CRD when it is destroyed, unless it has prune_protected", async ({ app, tofu }) => {
+    const id = `crd/widgets.${app.group}`;
+    const manifests = inline(widgetDefinition(app.group));
+    await tofu.init(configOf(app, manifests));
+    await tofu.apply();
+    expect((await tofu.destroy()).text).toMatch(/was not deleted: it is a CRD.*prune_protected/);
+    expect(await app.get(id)).toBeDefined();
+    await tofu.apply(configOf(app, `${manifests}\nprune_protected = true`));
+    await tofu.destroy();
+    expect(await app.get(id)).toBeUndefined();
   });
 
   test("fails with the root cause, and the next apply spares what it had only taken over", async ({ app, tofu }) => {

@@ -3,7 +3,18 @@ import { describe, expect, inject } from "vitest";
 import { dropOrphans } from "../../../src/controller/orphans.ts";
 import { readManifests } from "../../../src/index.ts";
 import { eventually, writesOf } from "../../support/app.ts";
-import { annotated, configMap, deployment, hook, inWave, mounting, pod, secret, task } from "../../support/objects.ts";
+import {
+  annotated,
+  configMap,
+  deployment,
+  hook,
+  inWave,
+  mounting,
+  pod,
+  secret,
+  task,
+  widgetDefinition,
+} from "../../support/objects.ts";
 import { putOnPath } from "../../support/programs.ts";
 import { startProxy } from "../../support/proxy.ts";
 import { AUTOMATED, FINALIZER, test } from "./gitops.ts";
@@ -191,6 +202,29 @@ describe.concurrent("an automated Application", () => {
     await gitops.commit([configMap("settings")]);
     await gitops.hasCondition("KeptResourceWarning", /Pod\/reader still uses it/);
     expect((await gitops.refresh()).operation).toBeUndefined();
+  });
+
+  test("keeps a CRD, does not keep trying to prune it, and still goes", async ({ gitops, app }) => {
+    await gitops.deploy([configMap("main"), widgetDefinition(app.group)], {}, { finalizers: [FINALIZER] });
+    const { operationState } = await gitops.settles();
+    await gitops.commit([configMap("main")]);
+    await gitops.hasCondition("KeptResourceWarning", /it is a CRD.*fairlead.dev\/prune-protected/);
+    await gitops.refresh();
+    await gitops.refresh();
+    expect((await gitops.application())?.status).toMatchObject({ sync: { status: "OutOfSync" }, operationState });
+    await gitops.home.remove("Application/shop");
+    await gitops.gone();
+    expect(await app.get("ConfigMap/main")).toBeUndefined();
+    expect((await app.get(`crd/widgets.${app.group}`)).metadata.deletionTimestamp).toBeUndefined();
+  });
+
+  test("takes its CRD with it under the annotation prune-protected", async ({ gitops, app }) => {
+    const metadata = { finalizers: [FINALIZER], annotations: { "fairlead.dev/prune-protected": "true" } };
+    await gitops.deploy([widgetDefinition(app.group)], {}, metadata);
+    await gitops.settles();
+    await gitops.home.remove("Application/shop");
+    await gitops.gone();
+    expect(await app.get(`crd/widgets.${app.group}`)).toBeUndefined();
   });
 
   test("can declare other Applications, and takes them with it", async ({ gitops, app }) => {
