@@ -11,6 +11,8 @@ export interface Context {
   readonly now: number;
   readonly settle: number;
   readonly rehearsal: boolean;
+  /** By key, the Secrets and ConfigMaps that a hook may make, each with that hook. Only a rehearsal heeds it. */
+  readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
   /** The object as it was when this run applied it. Absent when nothing is being applied. */
   readonly baseline?: KubeObject;
   /** Its manifest, which tells what the user chose from what the server filled in. */

@@ -2,7 +2,7 @@ import { formatRef, keyOf, kindKey, type ObjectRef } from "../resource/identity.
 import { textAt } from "../resource/json.ts";
 import { hasKey, STORAGE_CLASS } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
-import { productOf, type Reference, referencesOf, SECRET_PRODUCERS } from "../resource/references.ts";
+import { isConfiguration, productOf, type Reference, referencesOf, SECRET_PRODUCERS } from "../resource/references.ts";
 import { lookUp } from "../resource/view.ts";
 import { type Context, type Finding, finding } from "./finding.ts";
 
@@ -31,10 +31,21 @@ export function objectMissing(ref: ObjectRef, context: Context): Finding {
   return finding("ObjectMissing", ref, `has not been made by ${maker}`, { remedy: `see why ${maker} is not ready` });
 }
 
+/** The finding on an absent object that a hook may have made, had its containers run. */
+function excuseInRehearsal(ref: ObjectRef, { rehearsal, hookProducts }: Context): Finding | undefined {
+  const hook = rehearsal ? hookProducts?.get(keyOf(ref)) : undefined;
+  if (!hook) return undefined;
+  return finding(
+    "Rehearsal",
+    ref,
+    `may be made by the hook ${hook.kind}/${hook.name}, which a rehearsal does not really run`,
+  );
+}
+
 function unmet({ to, keys, path }: Reference, from: KubeObject, context: Context): Finding[] | undefined {
   const target = lookUp(context.view, to);
   if (target === "unknown") return undefined;
-  if (target === "absent") return [objectMissing(to, context)];
+  if (target === "absent") return [excuseInRehearsal(to, context) ?? objectMissing(to, context)];
   const remedy = `add the key to ${formatRef(to)}, or correct its name`;
   const container = textAt(from, ...path.slice(0, 3), "name");
   return keys
@@ -57,6 +68,20 @@ export function missingNeeds(
   const found = answers.flatMap((answer) => answer ?? []);
   const distinct = new Map(found.map((cause) => [`${keyOf(cause.subject)} ${cause.message}`, cause]));
   return distinct.size === 0 && answers.includes(undefined) ? undefined : [...distinct.values()];
+}
+
+/**
+ * `causes`, with all the Secrets, ConfigMaps and keys that a workload lacks in their place if a rehearsal excuses them.
+ * Its pods stop at the first lack, which must not hide a real mistake behind it.
+ */
+export function lookPastExcuses(
+  workload: KubeObject,
+  causes: readonly Finding[],
+  context: Context,
+): readonly Finding[] {
+  if (!causes.every(({ reason }) => reason === "Rehearsal")) return causes;
+  const missing = missingNeeds(workload, context, ({ to }) => isConfiguration(to));
+  return missing?.length ? missing : causes;
 }
 
 export function retryPending(subject: KubeObject, evidence: readonly string[]): Finding {

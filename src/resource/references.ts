@@ -1,4 +1,4 @@
-import { kindKeyOf, type ObjectRef, refTo } from "./identity.ts";
+import { kindKey, kindKeyOf, type ObjectRef, refTo } from "./identity.ts";
 import { at, listAt, type Path, textAt } from "./json.ts";
 import { API_SERVICE, BINDINGS, CLAIM, CLUSTER_ROLE, podTemplatePath, ROLE, STORAGE_CLASS, VOLUME } from "./kinds.ts";
 import type { KubeObject } from "./object.ts";
@@ -151,6 +151,11 @@ export function referencesOf(object: KubeObject): Reference[] {
     ...rulesOfKind(object).flatMap((rule) => follow(object, [], rule)),
     ...tokenAccount(object),
   ];
+}
+
+/** Whether this is a Secret or a ConfigMap. */
+export function isConfiguration(ref: ObjectRef): boolean {
+  return ["Secret", "ConfigMap"].includes(kindKey(ref));
 }
 
 const SECRET_NAME_FIELDS: Readonly<Record<string, Path>> = {

@@ -1,6 +1,7 @@
 import type { WaitRules } from "../health/wait-rules.ts";
 import type { Declared } from "../plan/declared.ts";
 import { notOurs, type Usage } from "../plan/guards.ts";
+import { findHookProducts } from "../plan/hook-products.ts";
 import { refIn } from "../plan/hooks.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import { handlingOf } from "../plan/sync-options.ts";
@@ -52,6 +53,8 @@ export interface Comparison extends Pick<Assessment, "digest" | "hooks" | "forbi
   readonly skipped: readonly ObjectRef[];
   /** Whether the app's namespace lacks the metadata that it is to have. */
   readonly namespaceDiffers: boolean;
+  /** In a rehearsal: what the app's hooks may make, for the judges. */
+  readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
   readonly recorded?: Pick<Head, "digest" | "hooks" | "basis"> & Pick<Operation, "outcome">;
 }
 
@@ -149,6 +152,7 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
     ],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
     namespaceDiffers: namespaceChanges.length > 0,
+    hookProducts: site.cluster.rehearsal ? findHookProducts(manifests) : undefined,
     recorded: head && {
       ...{ digest: head.digest, hooks: head.hooks, basis: head.basis },
       outcome: head.operation.type === "sync" ? head.operation.outcome : undefined,

@@ -1,5 +1,5 @@
 import type { Cluster } from "../cluster/cluster.ts";
-import { type Finding, finding } from "../health/finding.ts";
+import { type Context, type Finding, finding } from "../health/finding.ts";
 import { judge } from "../health/judge.ts";
 import { logsOf } from "../health/present.ts";
 import type { HealthCheck, Verdict } from "../health/verdict.ts";
@@ -20,7 +20,7 @@ export interface Inspection {
   readonly verdict: Verdict;
 }
 
-export interface InspectOptions {
+export interface InspectOptions extends Pick<Context, "hookProducts"> {
   /** Selects most of the objects, if anything does. */
   readonly labelSelector: string;
   readonly healthCheck?: HealthCheck;
@@ -62,7 +62,7 @@ export async function inspect(
   refs: readonly ObjectRef[],
   options: InspectOptions,
 ): Promise<Inspection[]> {
-  const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped } = options;
+  const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped, hookProducts } = options;
   const catalog = await cluster.catalog({ signal });
   const surveying = { cluster, catalog, labelSelector, signal };
   const found = await survey(
@@ -75,7 +75,7 @@ export async function inspect(
     if (live === "absent") return finding("ObjectMissing", ref, "does not exist", { remedy: undefined });
     if (live === "unknown") return finding("Unreadable", ref, "cannot be read by this user");
     const hasStatus = catalog.find(ref)?.hasStatus ?? false;
-    const standing = { settle: 0, rehearsal: cluster.rehearsal, changed: false, hasStatus, healthCheck };
+    const standing = { settle: 0, rehearsal: cluster.rehearsal, hookProducts, changed: false, hasStatus, healthCheck };
     const rules = judgeSkipped ? { ...rulesOf(live), skip: false } : rulesOf(live);
     return observer.until((view) => judge(live, rules, { ...standing, view, now: cluster.now() }), signal);
   };

@@ -1,6 +1,7 @@
 import type { Observer } from "../observe/observer.ts";
 import { Rereader } from "../observe/rereader.ts";
 import type { Declared } from "../plan/declared.ts";
+import { findHookProducts } from "../plan/hook-products.ts";
 import type { Step } from "../plan/plan.ts";
 import { runsEachSync } from "../plan/recreation.ts";
 import type { Chronicle } from "../record/history.ts";
@@ -72,7 +73,8 @@ export class Run {
       operation: operation.type === "delete" ? "Delete" : "Prune",
     });
     this.remover = remover;
-    const standing = { settle, healthCheck, rehearsal: cluster.rehearsal };
+    const hookProducts = cluster.rehearsal ? findHookProducts(prepared.manifests) : undefined;
+    const standing = { settle, healthCheck, rehearsal: cluster.rehearsal, hookProducts };
     const applier = new Applier({ ...shared, prepared, remover, grace, standing });
     this.setting = {
       ...{ cluster, presenter, journal: this.journal, declared: prepared.declared },

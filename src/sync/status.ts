@@ -1,11 +1,16 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
+import { declare } from "../plan/declared.ts";
+import { findHookProducts } from "../plan/hook-products.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import { isLocked } from "../record/lock.ts";
+import { DamagedRecord, type Place } from "../record/parts.ts";
 import type { Head } from "../record/state.ts";
-import { listHeads, readRecord } from "../record/store.ts";
+import { listHeads, readArchive, readRecord, type Stored } from "../record/store.ts";
+import type { Catalog } from "../resource/api-kind.ts";
 import { APP_LABEL, type App } from "../resource/app.ts";
-import { inspect } from "./inspect.ts";
+import { parseManifests } from "../source/parse.ts";
+import { type InspectOptions, inspect } from "./inspect.ts";
 import { inventoryOf } from "./inventory.ts";
 import type { StatusOptions } from "./options.ts";
 import type { AppStatus, AppSummary } from "./summary.ts";
@@ -40,6 +45,23 @@ export async function listApps(
   return Promise.all(heads.map(({ app, head }) => summaryOf(cluster, app, head, signal)));
 }
 
+/** What the hooks of the present revision may make. A damaged archive costs only that, and not the status. */
+async function readHookProducts(
+  place: Place,
+  stored: Stored,
+  catalog: Catalog,
+): Promise<InspectOptions["hookProducts"]> {
+  try {
+    const { objects, revisions } = await readArchive(place, stored);
+    const archived = revisions[stored.state.revision]?.objects.flatMap((index) => objects[index] ?? []) ?? [];
+    const manifests = archived.flatMap(({ json, origin }) => parseManifests(json, origin.file));
+    return findHookProducts(declare(manifests, place.app.namespace, catalog));
+  } catch (error) {
+    if (error instanceof DamagedRecord) return undefined;
+    throw error;
+  }
+}
+
 export async function statusOf(
   cluster: Cluster,
   app: App,
@@ -51,12 +73,15 @@ export async function statusOf(
   ]);
   if (!stored) return undefined;
   const entries = [...inventoryOf(stored, app, catalog).values()];
+  const hookProducts = cluster.rehearsal
+    ? await readHookProducts({ cluster, app, signal }, stored, catalog)
+    : undefined;
   const [summary, inspections] = await Promise.all([
     summaryOf(cluster, app, stored.state, signal),
     inspect(
       cluster,
       entries.map(({ ref }) => ref),
-      { labelSelector: `${APP_LABEL}=${app.name}`, signal, healthCheck },
+      { labelSelector: `${APP_LABEL}=${app.name}`, signal, healthCheck, hookProducts },
     ),
   ]);
   const objects = inspections.flatMap(({ ref, live, verdict }, index) => {

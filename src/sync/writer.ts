@@ -35,7 +35,7 @@ export interface ApplySetting {
   readonly write: Write;
   readonly grace?: number;
   readonly consents: Pick<ApplyOptions, "recreate" | "pruneProtected" | "confirmDeletion">;
-  readonly standing: Pick<Standing, "settle" | "rehearsal" | "healthCheck">;
+  readonly standing: Pick<Standing, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
   emit(event: SyncEvent): void;
 }
 

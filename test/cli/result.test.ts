@@ -37,6 +37,10 @@ Hazards
 
 it.each<[Partial<ObjectReport>, string]>([
   [{ verdict: verdict("Pod/a", "deferred", "waits for a pod") }, "~ Pod/a created, deferred: waits for a pod"],
+  [
+    { verdict: lackingSecret("Pod/a", "unverified").verdict },
+    "~ Pod/a created, unverified: has 0 of 1 pods ready: Secret/db does not exist",
+  ],
   [{ verdict: verdict("Pod/a", "suspended", "is paused") }, "~ Pod/a created, suspended: is paused"],
   [
     { action: "unchanged", verdict: verdict("Pod/a", "unverified", "has no status") },

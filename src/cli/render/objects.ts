@@ -1,6 +1,6 @@
 import { type Action, formatRef, formatStage, type ObjectReport, type State } from "../../index.ts";
 import type { Line, Mark } from "./line.ts";
-import { MARK_OF_STATE } from "./verdicts.ts";
+import { MARK_OF_STATE, rootOf } from "./verdicts.ts";
 import { groupBy } from "./words.ts";
 
 const LEFT_ALONE: readonly Action[] = ["kept", "held", "skipped"];
@@ -36,7 +36,10 @@ export function standingOf(object: ObjectReport): string {
   if (isLeftAlone(object)) return note ? `${action}${action === "held" ? "" : ":"} ${note}` : action;
   if (!verdict || verdict.state === "ready" || action === "deleted") return action;
   if (verdict.state === "failed") return action === "pending" ? "not done" : `${action}, failed`;
-  return `${action}, ${verdict.state}: ${verdict.message}`;
+  // No chain of causes follows an unverified object, so its line must say why.
+  const cause = verdict.state === "unverified" ? rootOf(verdict) : verdict;
+  const why = cause === verdict ? "" : `: ${formatRef(cause.subject, verdict.subject.namespace)} ${cause.message}`;
+  return `${action}, ${verdict.state}: ${verdict.message}${why}`;
 }
 
 export function objectLine(object: ObjectReport, namespace: string): Line {

@@ -8,7 +8,7 @@ import { type Brief, basisOf } from "./brief.ts";
 export type Seen = Omit<Compared, "live" | "rules">;
 
 /** What is kept of a comparison. */
-export interface Sight extends Omit<Comparison, "objects" | "catalog" | "redact"> {
+export interface Sight extends Omit<Comparison, "objects" | "catalog" | "redact" | "hookProducts"> {
   readonly desired: Desired;
   readonly basis: string;
   readonly objects: readonly Seen[];
@@ -23,7 +23,7 @@ function imagesOf(object: KubeObject): string[] {
 }
 
 export function sightOf(brief: Brief, desired: Desired, comparison: Comparison): Sight {
-  const { objects, catalog: _catalog, redact: _redact, ...rest } = comparison;
+  const { objects, catalog: _catalog, redact: _redact, hookProducts: _hookProducts, ...rest } = comparison;
   const images = objects.flatMap(({ live, state }) => (live && state !== "hook" ? imagesOf(live) : []));
   return {
     ...rest,

@@ -57,7 +57,7 @@ export class Vigil {
   /** The generations that have failed. One stays Degraded through the quiet moments of a loop of failures. */
   readonly #failures = new Map<string, number | undefined>();
   #posts = new Map<string, Post>();
-  #judging: Judging & Pick<Comparison, "redact"> = { redact: (text) => text };
+  #judging: Judging & Pick<Comparison, "redact" | "hookProducts"> = { redact: (text) => text };
   #monitor: Monitor | undefined;
   #lag: NodeJS.Timeout | undefined;
   #onQuiet = (): void => {};
@@ -71,9 +71,9 @@ export class Vigil {
   }
 
   /** Resolves once every object has been judged. */
-  async take({ objects, catalog, redact }: Comparison, judging: Judging): Promise<void> {
+  async take({ objects, catalog, redact, hookProducts }: Comparison, judging: Judging): Promise<void> {
     const before = this.#posts;
-    this.#judging = { ...judging, redact };
+    this.#judging = { ...judging, redact, hookProducts };
     const posts = objects.flatMap((each) => (each.isForbidden ? [] : this.#postOf(each, catalog)));
     this.#posts = new Map(posts.map((post) => [post.key, post]));
     this.hasDrifted = false;
@@ -159,12 +159,12 @@ export class Vigil {
 
   #judge({ key, ref, object, rules, hasStatus }: Post): void {
     const { cluster } = this.#host.lookout;
-    const { healthCheck, grace } = this.#judging;
+    const { healthCheck, grace, hookProducts } = this.#judging;
     if (!object) {
       this.#forget(key, MISSING);
       return;
     }
-    const standing = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hasStatus, healthCheck };
+    const standing = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, hasStatus, healthCheck };
     const probe = (view: View, now: number): Finding =>
       judge(object, rules ?? rulesOf(object), { ...standing, view, now });
     // An object that is well says so itself. Only for the others are pods and events watched.

@@ -56,6 +56,8 @@ export function judgeDeployment(deployment: Deployment, context: Context): Findi
   const progress = judgeProgress(deployment, done, context);
   const deadline = conditionOf(deployment, "Progressing", "False");
   if (done || deadline?.reason !== "ProgressDeadlineExceeded") return progress;
+  // Pods that a rehearsal cannot start outlast every deadline.
+  if (progress.reason === "Rehearsal") return progress;
   const evidence = quote(deadline);
   if (isLeftFromBefore(deadline, context)) {
     if (progress.waitsOn || context.changed) return progress;

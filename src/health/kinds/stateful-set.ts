@@ -1,6 +1,7 @@
 import { MINUTE } from "../../resource/duration.ts";
 import type { Pod, StatefulSet } from "../../resource/typed.ts";
 import { type Context, type Finding, finding, isTrouble } from "../finding.ts";
+import { lookPastExcuses } from "../missing.ts";
 import { judgePod } from "../pod/pod.ts";
 import { conditionOf, notObserved } from "../signals.ts";
 import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
@@ -17,6 +18,8 @@ function blockingOldPod(set: StatefulSet, old: readonly Pod[], context: Context)
   return old.flatMap((pod) => {
     const own = judgePod(pod, context);
     if (own.state === "ready" || (own.reason !== "Restarted" && conditionOf(pod, "Ready", "True"))) return [];
+    // On a real cluster it would be ready, and the rollout would go on.
+    if (own.reason === "Rehearsal") return lookPastExcuses(set, [own], context);
     const overdueAt = Date.parse(pod.metadata.creationTimestamp ?? "") + SLOW_START;
     const neverWorked = revisionOf(pod) !== set.status?.currentRevision || overdueAt <= context.now;
     const stuck = isTrouble(own) || own.reason === "Restarted" || (own.reason === "NotReady" && neverWorked);

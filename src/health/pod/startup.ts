@@ -2,7 +2,7 @@ import { refTo } from "../../resource/identity.ts";
 import type { Container, Pod } from "../../resource/typed.ts";
 import { lookUp } from "../../resource/view.ts";
 import { type Context, type Finding, finding, waiting } from "../finding.ts";
-import { missingNeeds, retryPending } from "../missing.ts";
+import { lookPastExcuses, missingNeeds, retryPending } from "../missing.ts";
 import { conditionOf, eventsOf, lastEvent, quote } from "../signals.ts";
 import type { PodContainer } from "./container.ts";
 
@@ -47,7 +47,8 @@ export function judgeSetup(pod: Pod, context: Context): Finding {
   if (events && !MOUNT_FAILURES.includes(last?.reason ?? "")) return finding("Starting", pod, "is starting");
 
   const missing = missingNeeds(pod, context, ({ path, to }) => path.includes("volumes") && to.namespace !== undefined);
-  if (missing?.length) return waiting(pod, "cannot mount a volume", missing, { evidence });
+  if (missing?.length)
+    return waiting(pod, "cannot mount a volume", lookPastExcuses(pod, missing, context), { evidence });
   if (!last) return finding("Starting", pod, "is starting");
   if (missing && LACKS_SOMETHING.test(last.message ?? "")) return retryPending(pod, evidence);
   return finding("MountFailed", pod, "cannot mount a volume", { evidence });
