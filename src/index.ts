@@ -18,7 +18,8 @@ export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./res
 export { formatStage, type Phase, type Stage } from "./resource/stage.ts";
 export { readManifests } from "./source/files.ts";
 export { manifestsOf, parseManifests } from "./source/parse.ts";
-export { render } from "./source/render/index.ts";
+export type { Patch, PatchTarget } from "./source/render/helm/patch.ts";
+export { parsePatches, readPatches, render } from "./source/render/index.ts";
 export type { Capabilities, RenderContext, Rendered, Source, SourceType } from "./source/render/source.ts";
 export type {
   AppOptions,

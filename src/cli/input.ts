@@ -1,5 +1,13 @@
 import { resolve } from "node:path";
-import { FairleadError, type Manifest, type PlanOptions, readManifests, render, type SourceType } from "../index.ts";
+import {
+  FairleadError,
+  type Manifest,
+  type PlanOptions,
+  readManifests,
+  readPatches,
+  render,
+  type SourceType,
+} from "../index.ts";
 import { appNameOf } from "./app-name.ts";
 import type { Surroundings } from "./destination.ts";
 import type { HealthFlags, InputFlags } from "./flags.ts";
@@ -56,6 +64,7 @@ export async function readInput(
         config: flags.config,
         ...{ rerender: flags.rerender, reuseValues: flags.reuseValues, resetValues: flags.resetValues },
         sources,
+        patches: flags.patch && (await readPatches(flags.patch)),
         signal,
         onWarning,
         onDetect: (type) => refuseMisfits(flags, [...fetching, ...PURPOSES[type]], `this is ${FOR[PURPOSES[type][0]]}`),

@@ -17,6 +17,7 @@ export interface SourceFlags {
   readonly reuseValues?: boolean;
   readonly resetValues?: boolean;
   readonly rerender?: boolean;
+  readonly patch?: readonly string[];
   readonly enableHelm?: boolean;
   readonly kustomizeOption?: readonly string[];
   readonly extStr?: readonly string[];
@@ -63,6 +64,7 @@ const FLAGS: Readonly<Record<Purpose, readonly (readonly [flags: string, descrip
     ["--reset-values", "take the chart's defaults, although the release has values"],
     ["--rerender", "draw the chart's random values anew, although nothing has changed"],
     ["--skip-crds", "leave out the chart's crds folder"],
+    ["--patch <file>", "a file of Kustomize patches for what the chart renders; may be repeated", MANY],
   ],
   kustomization: [
     ["--enable-helm", "render the kustomization's helmCharts"],

@@ -1,3 +1,4 @@
+import type { Patch } from "./helm/patch.ts";
 import type { RenderContext, Rendered, Source } from "./source.ts";
 
 /**
@@ -7,4 +8,14 @@ import type { RenderContext, Rendered, Source } from "./source.ts";
 export async function render(source: Source, context: RenderContext): Promise<Rendered> {
   const { renderSource } = await import("./render.ts");
   return renderSource(source, context);
+}
+
+/** The patches in these files, checked and with each `path` inlined, for a context's `patches`. */
+export async function readPatches(files: readonly string[]): Promise<Patch[]> {
+  return (await import("./helm/patch-list.ts")).readPatches(files);
+}
+
+/** The same for YAML text, which errors call `name`. It may have no `path`. */
+export async function parsePatches(yaml: string, name: string): Promise<Patch[]> {
+  return (await import("./helm/patch-list.ts")).parsePatches(yaml, name);
 }

@@ -5,6 +5,7 @@ import { chooseType, typesAt } from "./detect.ts";
 import { renderDirectory } from "./directory.ts";
 import { fetchSource } from "./fetch.ts";
 import { renderChart } from "./helm/helm.ts";
+import { patchManifests, warnOfIdlePatches } from "./helm/patches.ts";
 import { chartVersionIn } from "./helm/version.ts";
 import { renderKustomization } from "./kustomize/kustomize.ts";
 import { withOverrides } from "./overrides.ts";
@@ -63,11 +64,12 @@ async function renderPlace(given: Source, place: Place, workspace: Workspace): P
   if (toJson(source).includes("ARGOCD_APP_REVISION")) witness?.roams();
   const job = { repoURL: source.repoURL, place, workspace, expand: expanderFor(source, workspace.context, revision) };
   const type = chooseType(source, types, nameOf(place, place.path));
+  if (type !== "Helm") await warnOfIdlePatches(job);
   switch (type) {
     case "Helm":
       return {
         type,
-        manifests: await renderChart(source.helm ?? {}, job),
+        manifests: await patchManifests(await renderChart(source.helm ?? {}, job), job),
         revision: revision ?? (await chartVersionIn(place.path)),
       };
     case "Kustomize":

@@ -1,6 +1,7 @@
 import type { Manifest } from "../../resource/object.ts";
 import type { ClusterApis } from "../../resource/release.ts";
 import type { ReleaseOptions, ReleaseRenderer } from "./helm/chart.ts";
+import type { Patch } from "./helm/patch.ts";
 
 /** Where an app's manifests come from, with the shape of an Argo CD Application's `spec.source`. */
 export interface Source {
@@ -136,6 +137,8 @@ export interface RenderContext extends ReleaseOptions {
   readonly config?: string;
   /** The app's other sources, for `$ref` in value files. */
   readonly sources?: readonly Source[];
+  /** Applied in order to what a chart renders. They need `kustomize`. */
+  readonly patches?: readonly Patch[];
   /** The environment of the programs that are run. Default: this process's. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   readonly signal?: AbortSignal;

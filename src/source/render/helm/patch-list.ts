@@ -1,0 +1,152 @@
+/** Reads and checks a list of patches in the format of Kustomize's `patches`. */
+import { dirname, isAbsolute, join } from "node:path";
+import * as z from "zod/mini";
+import { FairleadError } from "../../../resource/errors.ts";
+import { at, type Fields, isFields, textAt, toJson } from "../../../resource/json.ts";
+import { parseYaml } from "../../parse.ts";
+import { readText } from "../../text.ts";
+import { problemOf, withoutNulls } from "../../validation.ts";
+import type { Patch } from "./patch.ts";
+
+/** One patch that has passed the checks. Its text is JSON, so how the file was laid out makes no difference. */
+export interface CheckedPatch extends Patch {
+  readonly origin: string;
+}
+
+const text = z.optional(z.string());
+const flag = z.optional(z.boolean());
+
+const ENTRY = z.strictObject({
+  patch: text,
+  path: text,
+  target: z.optional(
+    z.strictObject({
+      ...{ group: text, version: text, kind: text, name: text, namespace: text },
+      ...{ labelSelector: text, annotationSelector: text },
+    }),
+  ),
+  options: z.optional(z.strictObject({ allowNameChange: flag, allowKindChange: flag })),
+});
+
+/** A patch as it is written: with its text, or with the path of a file. */
+type Entry = z.infer<typeof ENTRY> & { readonly origin: string };
+
+const KUSTOMIZATION_KINDS = ["Kustomization", "Component"];
+const KUSTOMIZATION_FIELDS = ["apiVersion", "kind", "metadata", "patches"];
+const OPERATIONS = ["add", "remove", "replace", "move", "copy", "test"];
+const NEEDS_TARGET = "a JSON patch needs a target. Write it as an entry: - {target: {kind: …, name: …}, patch: …}";
+
+/** The patches in these files, in order, with each `path` inlined. */
+export async function readPatches(files: readonly string[]): Promise<CheckedPatch[]> {
+  const patches: CheckedPatch[] = [];
+  for (const file of files) {
+    for (const { path, ...entry } of parseEntries(await readPatchFile(file, file), file)) {
+      if (path === undefined) {
+        patches.push(...checkEntry(entry));
+        continue;
+      }
+      const named = isAbsolute(path) ? path : join(dirname(file), path);
+      const origin = `${entry.origin} (${named})`;
+      patches.push(...checkEntry({ ...entry, origin, patch: await readPatchFile(named, origin) }));
+    }
+  }
+  return patches;
+}
+
+/** The patches in YAML text, which errors call `name`. It reads no file, since its author may not be trusted. */
+export function parsePatches(yaml: string, name: string): CheckedPatch[] {
+  return parseEntries(yaml, name).flatMap(checkEntry);
+}
+
+/** The same checks for patches that were made in code. Those that have passed them come back as they are. */
+export function checkPatches(patches: readonly Patch[]): CheckedPatch[] {
+  if (!Array.isArray(patches)) refuse("patches", "it must be a list.");
+  return patches.flatMap((given, index) => {
+    const entry = isFields(given) ? { ...given, origin: undefined } : given;
+    return checkEntry(parseEntry(entry, textAt(given, "origin") ?? `patches[${index}]`));
+  });
+}
+
+function readPatchFile(file: string, name: string): Promise<string> {
+  return readText(file, name, { utf16: true });
+}
+
+function parseEntries(yaml: string, name: string): Entry[] {
+  const written = parseYaml(yaml, name).flatMap((document) => listEntries(document, name));
+  return written.map((entry, index) => parseEntry(entry, `${name}, patch ${index + 1}`));
+}
+
+/** The entries of one document: a list of them, a kustomization, or a strategic-merge patch. */
+function listEntries(document: unknown, name: string): readonly unknown[] {
+  if (Array.isArray(document)) return document;
+  if (!isFields(document)) refuse(name, "expected a list of patches, a mapping with patches:, or a patch.");
+  if (!document.kind && ["patch", "path", "target"].some((field) => field in document)) {
+    refuse(name, 'the entries are a list, so each starts with "- ".');
+  }
+  const isKustomization = document.kind
+    ? KUSTOMIZATION_KINDS.includes(String(document.kind))
+    : "patches" in document || !["apiVersion", "metadata", "spec"].some((field) => field in document);
+  if (!isKustomization) return [{ patch: toJson(document) }];
+  const other = Object.keys(document).find((field) => !KUSTOMIZATION_FIELDS.includes(field));
+  if (other) refuse(name, `${other} is not supported. Of a kustomization's fields, only patches applies to a chart.`);
+  const patches = document.patches ?? [];
+  return Array.isArray(patches) ? patches : refuse(name, "patches must be a list.");
+}
+
+function parseEntry(value: unknown, origin: string): Entry {
+  if (!isFields(value)) refuse(origin, "expected a mapping with patch or path.");
+  if ("op" in value) refuse(origin, NEEDS_TARGET);
+  if (value.patch && typeof value.patch === "object") refuse(origin, 'patch must be text. Write "patch: |" above it.');
+  const result = ENTRY.safeParse(withoutNulls(value));
+  if (!result.success) refuse(origin, result.error.issues.map(describeIssue).join(" "));
+  if ((result.data.patch === undefined) === (result.data.path === undefined)) {
+    refuse(origin, "it needs either patch or path, and not both.");
+  }
+  return { ...result.data, origin };
+}
+
+function describeIssue(issue: z.core.$ZodIssue): string {
+  return problemOf(issue, "entry").replace(/^entry\.?/, "");
+}
+
+/** Gives a patch for each document of the entry. */
+function checkEntry({ patch, path, origin, ...rest }: Entry): CheckedPatch[] {
+  if (path !== undefined) refuse(origin, "path can be used only in a patch file. Put the text in patch.");
+  const documents = parseYaml(patch ?? "", origin);
+  if (documents.length === 0) refuse(origin, "the patch is empty.");
+  if (documents.length > 1 && rest.target) refuse(origin, "a patch with a target must be one document.");
+  return documents.map((document, index) => {
+    const place = documents.length > 1 ? `${origin}, document ${index + 1}` : origin;
+    if (Array.isArray(document)) checkOperations(document, rest.target !== undefined, place);
+    else if (isFields(document)) checkMergePatch(document, place);
+    else refuse(place, "expected a strategic-merge patch, or a list of JSON patch operations.");
+    return { ...rest, patch: toJson(document), origin: place };
+  });
+}
+
+function checkOperations(operations: readonly unknown[], hasTarget: boolean, origin: string): void {
+  if (!hasTarget) refuse(origin, NEEDS_TARGET);
+  if (operations.length === 0) refuse(origin, "the patch is empty.");
+  for (const [index, operation] of operations.entries()) {
+    const place = `${origin}, operation ${index + 1}`;
+    const op = textAt(operation, "op") ?? "";
+    if (!OPERATIONS.includes(op)) refuse(place, `op must be one of ${OPERATIONS.join(", ")}.`);
+    for (const field of ["move", "copy"].includes(op) ? ["path", "from"] : ["path"]) {
+      if (!textAt(operation, field)?.startsWith("/")) refuse(place, `${field} must start with a slash.`);
+    }
+    if (["add", "replace", "test"].includes(op) && at(operation, "value") === undefined) {
+      refuse(place, `${op} needs a value.`);
+    }
+  }
+}
+
+function checkMergePatch(patch: Fields, origin: string): void {
+  const name = textAt(patch, "metadata", "name") ?? textAt(patch, "metadata", "generateName");
+  if (!textAt(patch, "kind") || !name) {
+    refuse(origin, "a strategic-merge patch needs kind and metadata.name. With a target, any will do.");
+  }
+}
+
+function refuse(origin: string, problem: string): never {
+  throw new FairleadError("input", `${origin}: ${problem}`);
+}

@@ -1,0 +1,142 @@
+/** Applies the context's patches to what a chart rendered. */
+import { FairleadError, firstFew } from "../../../resource/errors.ts";
+import { formatRef, refOf } from "../../../resource/identity.ts";
+import { at, fieldsAt, listAt, textAt, toJson, withField } from "../../../resource/json.ts";
+import type { KubeObject, Manifest } from "../../../resource/object.ts";
+import { parseYaml } from "../../parse.ts";
+import { typesAt } from "../detect.ts";
+import { fetchSource, isChartSource } from "../fetch.ts";
+import type { Job } from "../job.ts";
+import { isBlank } from "../schema.ts";
+import type { Source } from "../source.ts";
+import type { Workspace } from "../workspace.ts";
+import type { PatchTarget } from "./patch.ts";
+import { buildPatched } from "./patch-build.ts";
+import { type CheckedPatch, checkPatches } from "./patch-list.ts";
+
+/** A kind or name that is no regular expression. */
+const LITERAL = /^[\w-]+$/;
+
+/**
+ * The manifests after the context's patches, in the same order and without those that were deleted. One that ends up
+ * unchanged is the very same. Each patch has its own run of Kustomize, so that an error or an idle patch can be named.
+ */
+export async function patchManifests(manifests: readonly Manifest[], job: Job): Promise<Manifest[]> {
+  const { workspace } = job;
+  const patches = checkPatches(workspace.context.patches ?? []);
+  if (patches.length === 0) return manifests as Manifest[];
+  let objects: readonly (KubeObject | undefined)[] = manifests.map(({ object }) => object);
+  for (const patch of patches) {
+    const results = await applyPatch(
+      objects.filter((object) => object !== undefined),
+      patch,
+      workspace,
+    );
+    objects = objects.map((object) => (object && results.has(object) ? results.get(object) : object));
+  }
+  return manifests.flatMap((manifest, index) => {
+    const object = objects[index];
+    if (!object) return [];
+    return object === manifest.object || toJson(object) === toJson(manifest.object)
+      ? manifest
+      : { ...manifest, object };
+  });
+}
+
+/** Warns of patches that have no chart to apply to. It is for a source that is not one. */
+export async function warnOfIdlePatches({ workspace }: Job): Promise<void> {
+  if (!workspace.context.patches?.length || (await countCharts(workspace)) > 0) return;
+  workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
+}
+
+/** What becomes of each object that the patch may touch. A deleted one becomes undefined. */
+async function applyPatch(objects: readonly KubeObject[], patch: CheckedPatch, workspace: Workspace) {
+  const { target, options, origin } = patch;
+  const [written] = parseYaml(patch.patch, origin);
+  const body = Array.isArray(written) ? written : withField(written, ["metadata", "name"], nameIn(written));
+  const chosen = target
+    ? objects.filter((object) => mayMatch(object, target))
+    : findNamed(objects, body, workspace.context.namespace);
+  if (!target && chosen.length === 0) await reportUnmatched(objects, body, origin, workspace);
+  hideSecrets(objects, body, workspace);
+  const built = await buildPatched(chosen, { body, target: target ?? {}, options, origin }, workspace);
+  if (target && chosen.every((object) => built.get(object) === object)) {
+    workspace.warn(`${origin}: it changes nothing in this chart. Check its target.`);
+  }
+  return new Map(chosen.map((object) => [object, built.get(object)]));
+}
+
+function nameIn(patch: unknown): string | undefined {
+  return textAt(patch, "metadata", "name") ?? textAt(patch, "metadata", "generateName");
+}
+
+/** Kustomize does the matching. This only spares it the objects that cannot match, such as megabytes of CRDs. */
+function mayMatch(object: KubeObject, target: PatchTarget): boolean {
+  const ref = refOf(object);
+  return (["kind", "name"] as const).every((key) => !LITERAL.test(target[key] ?? "") || target[key] === ref[key]);
+}
+
+/**
+ * The objects that a strategic-merge patch names. No namespace means the app's, on either side. A patch with none also
+ * finds an object that is in just one other namespace, as when the release has its own.
+ */
+function findNamed(objects: readonly KubeObject[], patch: unknown, home: string): KubeObject[] {
+  const named = objects.filter(
+    (object) =>
+      object.kind === at(patch, "kind") &&
+      refOf(object).name === nameIn(patch) &&
+      object.apiVersion === (at(patch, "apiVersion") ?? object.apiVersion),
+  );
+  const namespaces = named.map(({ metadata }) => metadata.namespace ?? home);
+  const wanted = textAt(patch, "metadata", "namespace");
+  if (!wanted && new Set(namespaces).size === 1) return named;
+  return named.filter((_, index) => namespaces[index] === (wanted || home));
+}
+
+/** An error, unless the patch may be meant for another of the app's charts. */
+async function reportUnmatched(objects: readonly KubeObject[], patch: unknown, origin: string, workspace: Workspace) {
+  const home = workspace.context.namespace;
+  const describe = (object: unknown): string => {
+    const ref = { group: "", kind: textAt(object, "kind") ?? "", name: nameIn(object) ?? "" };
+    const apiVersion = textAt(object, "apiVersion");
+    const name = formatRef({ ...ref, namespace: textAt(object, "metadata", "namespace") }, home);
+    return apiVersion ? `${apiVersion} ${name}` : name;
+  };
+  const ofKind = objects.filter(({ kind }) => kind === at(patch, "kind"));
+  const namesakes = ofKind.filter((object) => nameIn(object) === nameIn(patch));
+  const similar = firstFew([...new Set((namesakes.length > 0 ? namesakes : ofKind).map(describe))]).join(", ");
+  const message = `${origin}: the chart has no ${describe(patch)}.${similar && ` It has ${similar}.`}`;
+  if ((await countCharts(workspace)) < 2) throw new FairleadError("input", message);
+  workspace.warn(message);
+}
+
+/** How many of the app's sources are charts. Where their files are not at hand, each that may be one counts. */
+async function countCharts(workspace: Workspace): Promise<number> {
+  const isChart = async (source: Source): Promise<boolean> => {
+    if (isChartSource(source)) return true;
+    // It only lends value files.
+    if (source.ref && !(source.repoURL && source.path)) return false;
+    if (source.repoURL && !workspace.tenant) return true;
+    const { path } = await fetchSource(source, workspace);
+    return !isBlank(source.helm) || (await typesAt(path))[0] === "Helm";
+  };
+  // A source that cannot be had fails when it is rendered itself.
+  const answers = await Promise.all((workspace.context.sources ?? []).map((each) => isChart(each).catch(() => false)));
+  return answers.filter(Boolean).length;
+}
+
+/** Keeps the values of the chart's Secrets, and those that the patch gives a Secret, out of what Kustomize says. */
+function hideSecrets(objects: readonly KubeObject[], patch: unknown, workspace: Workspace): void {
+  const secrets = [...objects, patch].filter((object) => at(object, "kind") === "Secret");
+  const added = listAt(patch).filter((operation) => /^\/(?:data|stringData)\b/.test(textAt(operation, "path") ?? ""));
+  const values = [
+    ...secrets.flatMap((secret) => ["data", "stringData"].flatMap((field) => Object.values(fieldsAt(secret, field)))),
+    ...secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")).map(decodeBase64)),
+    ...added.flatMap((operation) => [at(operation, "value"), ...Object.values(fieldsAt(operation, "value"))]),
+  ];
+  for (const value of values) if (typeof value === "string") workspace.hide(value);
+}
+
+function decodeBase64(value: unknown): string {
+  return Buffer.from(String(value), "base64").toString();
+}
