@@ -35,6 +35,7 @@ export const ANNOTATIONS = {
   pruneProtected: "fairlead.dev/prune-protected",
   timeout: "fairlead.dev/timeout",
   grace: "fairlead.dev/grace",
+  patches: "fairlead.dev/patches",
   /** Of the Terraform or Pulumi resource that has it. */
   instance: "fairlead.dev/instance",
   /** The controller's own. */

@@ -1,4 +1,5 @@
-import { digestOf } from "../resource/json.ts";
+import { digestOf, textAt } from "../resource/json.ts";
+import type { KubeObject } from "../resource/object.ts";
 import type { Application } from "./application.ts";
 import { ANNOTATIONS } from "./names.ts";
 
@@ -10,9 +11,19 @@ import { ANNOTATIONS } from "./names.ts";
 const { include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace } = ANNOTATIONS;
 const OPTIONS = [include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace];
 
+/** The YAML of the Application's patches, unless it is blank. It is not trimmed, since its indentation counts. */
+export function findPatches({ metadata }: KubeObject): string | undefined {
+  const yaml = textAt(metadata, "annotations", ANNOTATIONS.patches);
+  return yaml?.trim() ? yaml : undefined;
+}
+
 /** Of all that the Application's author asks for. */
-export function intentOf({ spec, metadata }: Application): string {
-  return digestOf([spec, OPTIONS.map((name) => metadata.annotations?.[name])]).slice(0, 16);
+export function intentOf(application: Application): string {
+  const { spec, metadata } = application;
+  const patches = findPatches(application);
+  const options = OPTIONS.map((name) => metadata.annotations?.[name]);
+  // Clusters hold these digests, so that of an Application with no patches must stay as it is.
+  return digestOf(patches ? [spec, options, patches] : [spec, options]).slice(0, 16);
 }
 
 /** It names the status too, so that it is void once another controller has written one. */

@@ -1,6 +1,7 @@
 /** Renders sources as the controller would, with the work tree for every revision of its own repository. */
 import { relative } from "node:path";
 import pLimit from "p-limit";
+import { ANNOTATIONS } from "../application/names.ts";
 import { merge } from "../controller/sources/merge.ts";
 import { type Origin, originsOf } from "../controller/sources/origins.ts";
 import { Workshop } from "../controller/sources/workshop.ts";
@@ -9,6 +10,7 @@ import { FairleadError } from "../resource/errors.ts";
 import { digestOf } from "../resource/json.ts";
 import type { Manifest } from "../resource/object.ts";
 import { fetchSource } from "../source/render/fetch.ts";
+import { parsePatches } from "../source/render/helm/patch-list.ts";
 import type { Place } from "../source/render/place.ts";
 import type { Environment } from "../source/render/program.ts";
 import { renderChecked, within } from "../source/render/render.ts";
@@ -25,6 +27,8 @@ export interface Order {
   readonly project: string;
   readonly sources: readonly Source[];
   readonly kustomizeBuildOptions: readonly string[];
+  /** The annotation `fairlead.dev/patches`, not yet checked. */
+  readonly patches?: string;
 }
 
 export interface Output {
@@ -140,7 +144,8 @@ export class Renderer {
       placeOf: (source: Source) => [...places].find(([origin]) => origin.source === source)?.[1],
     };
     const env = this.#mayFetch ? undefined : offlineEnvironment();
-    const context = { ...order, env, sources: origins.map(({ source }) => source), signal: this.#signal };
+    const patches = parsePatches(order.patches ?? "", ANNOTATIONS.patches);
+    const context = { ...order, env, patches, sources: origins.map(({ source }) => source), signal: this.#signal };
     const bySource: Manifest[][] = [];
     for (const origin of origins) {
       const work = (workspace: Workspace) => renderChecked(origin.source, workspace);

@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import type { Application } from "../application/application.ts";
 import { sourcesIn } from "../application/currency.ts";
 import { APPLICATIONS } from "../application/names.ts";
+import { findPatches } from "../application/observed.ts";
 import type { World } from "../appset/world.ts";
 import { apiVersionOf } from "../resource/identity.ts";
 import { digestOf, textAt } from "../resource/json.ts";
@@ -134,6 +135,7 @@ function orderFor(app: Manifest, settings: Settings): Order | undefined {
     namespace: textAt(app.object, "spec", "destination", "namespace") ?? "",
     project: textAt(app.object, "spec", "project") || "default",
     sources,
+    patches: findPatches(app.object),
     kustomizeBuildOptions: buildOptionsOf(settings),
   };
 }

@@ -2,7 +2,7 @@ import { appOf } from "../../application/app.ts";
 import type { Application, ApplicationSpec, SyncPolicy } from "../../application/application.ts";
 import { sourcesIn } from "../../application/currency.ts";
 import { ANNOTATIONS, IN_CLUSTER } from "../../application/names.ts";
-import { intentOf } from "../../application/observed.ts";
+import { findPatches, intentOf } from "../../application/observed.ts";
 import { isAutomated } from "../../application/operation.ts";
 import { checkedRule } from "../../plan/ignore/check.ts";
 import { remarkOn } from "../../plan/sync-options.ts";
@@ -26,6 +26,8 @@ export interface Brief<T extends Address = Target> {
   readonly spec: ApplicationSpec;
   readonly sources: readonly Source[];
   readonly generatePaths: string | undefined;
+  /** The YAML of the patches for its charts. Rendering checks it, so that a bad one holds up no deletion. */
+  readonly patches: string | undefined;
   /** Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
   readonly charter: Charter<T>;
@@ -102,6 +104,7 @@ export function briefOf<T extends Address>(
   return {
     ...{ key: `${intent} ${charter.digest} ${generatePaths}`, intent, app, spec, sources, generatePaths, charter },
     uid: application.metadata.uid,
+    patches: findPatches(application),
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
     options: { name: app.name, ...optionsOf(spec, charter), ...annotatedOptionsOf(application) },
     unsupported: [...ignored, ...remarks, ...charter.unsupported],

@@ -50,7 +50,7 @@ export function siteFor({ app, uid, charter: { target, forbids } }: Brief, { clu
   };
 }
 
-export function recipeFor({ app, spec, sources, generatePaths, charter }: Brief, lookout: Lookout): Recipe {
+export function recipeFor({ app, spec, sources, generatePaths, patches, charter }: Brief, lookout: Lookout): Recipe {
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
@@ -58,6 +58,7 @@ export function recipeFor({ app, spec, sources, generatePaths, charter }: Brief,
     project: spec.project || "default",
     sources,
     generatePaths,
+    patches,
     repositories: charter.repositories,
     config: charter.config,
     capabilities: () => lookout.capabilities(),

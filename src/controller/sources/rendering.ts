@@ -1,4 +1,6 @@
+import { ANNOTATIONS } from "../../application/names.ts";
 import { digestOf } from "../../resource/json.ts";
+import { parsePatches } from "../../source/render/helm/patch-list.ts";
 import { renderChecked, type Typed } from "../../source/render/render.ts";
 import type { Source } from "../../source/render/source.ts";
 import type { Log } from "../log.ts";
@@ -85,6 +87,7 @@ export class Rendering {
     const context = {
       ...{ name, namespace, project, sources, signal },
       kustomizeBuildOptions: config.kustomizeBuildOptions,
+      patches: parsePatches(recipe.patches ?? "", ANNOTATIONS.patches),
       onWarning: (message: string) => means.log({ level: "info", message, application: recipe.application }),
       capabilities: async () => {
         const capabilities = await recipe.capabilities();

@@ -16,6 +16,8 @@ export interface Recipe {
   readonly sources: readonly Source[];
   /** The annotation `manifest-generate-paths`. */
   readonly generatePaths?: string;
+  /** The annotation `fairlead.dev/patches`, not yet checked. */
+  readonly patches?: string;
   readonly repositories: Repositories;
   readonly config: Pick<Config, "kustomizeBuildOptions" | "pollEvery">;
   /** Called only for a chart. */

@@ -79,7 +79,8 @@ export class SourceSubscription implements Subscription {
     }
     const { name, namespace, project, config } = recipe;
     const sources = origins.map(({ source, key }) => [source, key]);
-    const recipeKey = digestOf([name, namespace, project, config.kustomizeBuildOptions, sources, recipe.generatePaths]);
+    const parts = [name, namespace, project, config.kustomizeBuildOptions, sources, recipe.generatePaths];
+    const recipeKey = digestOf(recipe.patches ? [...parts, recipe.patches] : parts);
     const key = `${recipeKey} ${following.seen}`;
     const last = this.#attempt;
     const mayStand =
