@@ -6,6 +6,7 @@ import {
   type Manifest,
   manifestsOf,
   parseManifests,
+  parsePatches,
   render,
   type Source,
   type SourceType,
@@ -30,6 +31,8 @@ export interface SyncSource {
   readonly values?: string;
   /** As Helm's `--set`. It wins over `values`. */
   readonly set?: Readonly<Record<string, string>>;
+  /** Kustomize patches for what the chart renders, as YAML. */
+  readonly patches?: string;
   /** YAML or JSON texts, or objects. */
   readonly manifests?: readonly (string | object)[];
   /** A file with an `argocd-cm`, for its health scripts, ignore rules and Kustomize options. */
@@ -51,7 +54,7 @@ export interface Setting extends Occasion {
   onDetect?(type: SourceType): void;
 }
 
-const NEEDING_A_LOCATION = ["targetRevision", "recursive", "valueFiles", "values", "set"] as const;
+const NEEDING_A_LOCATION = ["targetRevision", "recursive", "valueFiles", "values", "set", "patches"] as const;
 
 /** `spell` gives an option's name as the user writes it. */
 export function checkSource(given: SyncSource, spell: (option: string) => string): void {
@@ -86,16 +89,19 @@ export async function renderingOf(given: SyncSource, setting: Setting): Promise<
   const inline = inlineOf(given);
   const { path, repoUrl, chart, config } = given;
   if (!path && !repoUrl) return { manifests: inline, again: inline, source: "inline manifests" };
+  const patches = given.patches ? await parsePatches(given.patches, "patches") : undefined;
   let isChart = false;
   const onDetect = (type: SourceType): void => {
     setting.onDetect?.(type);
     isChart = type === "Helm";
+    if (patches?.length && !isChart)
+      throw new FairleadError("input", "patches is for a Helm chart, but this is not one.");
   };
-  const first = await render(sourceOf(given), { ...setting, config, onDetect });
+  const first = await render(sourceOf(given), { ...setting, config, patches, onDetect });
   // So that a chart which prints the time gives two values for it.
   if (isChart) await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: setting.signal });
   const pinned = sourceOf(repoUrl ? { ...given, targetRevision: first.revision ?? given.targetRevision } : given);
-  const second = isChart ? await render(pinned, { ...setting, config, onWarning: undefined }) : first;
+  const second = isChart ? await render(pinned, { ...setting, config, patches, onWarning: undefined }) : first;
   const place = repoUrl ? [withoutCredentials(repoUrl), chart ?? path].join(" ").trim() : resolve(path ?? "");
   return {
     manifests: [...first.manifests, ...inline],

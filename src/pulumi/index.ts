@@ -49,7 +49,7 @@ export class Sync extends pulumi.dynamic.Resource {
   declare readonly objects: pulumi.Output<SyncOutputs["objects"]>;
 
   constructor(name: string, args: SyncArgs, options: pulumi.CustomResourceOptions = {}) {
-    const secrets = ["kubeconfig", "manifests", "values", "set"];
+    const secrets = ["kubeconfig", "manifests", "values", "set", "patches"];
     const outputs = {
       name: undefined,
       namespace: undefined,

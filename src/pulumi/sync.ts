@@ -34,7 +34,7 @@ type Step = Parameters<typeof timeoutIn>[1];
 /** A change to one of these is synced. The others only say how. */
 const DECISIVE = [
   ...["path", "repoUrl", "targetRevision", "chart", "recursive", "valueFiles", "values", "set", "manifests"],
-  ...["config", "prune", "syncOptions", "ignoreDifferences"],
+  ...["patches", "config", "prune", "syncOptions", "ignoreDifferences"],
 ];
 const SETTINGS = [
   ...["createNamespace", "adopt", "recreate", "rollbackOnFailure", "grace"],

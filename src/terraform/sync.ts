@@ -29,6 +29,7 @@ const INPUTS: Block = {
   ...{ path: text, repo_url: text, target_revision: text, chart: text, recursive: flag, value_files: texts },
   values: { ...text, sensitive: true },
   set: { type: ["map", "string"], sensitive: true },
+  patches: { ...text, sensitive: true },
   manifests: { ...texts, sensitive: true },
   ...{ config: text, prune: flag, sync_options: texts },
   ignore_difference: { nesting: "list", field: "ignoreDifferences", block: IGNORE_RULE },

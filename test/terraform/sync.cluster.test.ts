@@ -119,6 +119,23 @@ describe.concurrent("fairlead_sync", () => {
     await tofu.expectNoChange();
   });
 
+  test("patches a chart, and syncs when only the patches change", async ({ app, tofu }) => {
+    await putOnPath("kustomize");
+    const patching = (colour: string) =>
+      configOf(app, `path = "chart"\n patches = ${JSON.stringify(JSON.stringify(configMap("paint", { colour })))}`);
+    await tofu.write({
+      "chart/Chart.yaml": "{ apiVersion: v2, name: shop, version: 1.0.0 }",
+      "chart/templates/paint.yaml": JSON.stringify(configMap("paint", { colour: "blue" })),
+    });
+    await tofu.init(patching("red"));
+    await tofu.apply();
+    expect((await app.get("ConfigMap/paint")).data).toEqual({ colour: "red" });
+    await tofu.expectNoChange();
+    await tofu.init(patching("green"));
+    await tofu.apply();
+    expect((await app.get("ConfigMap/paint")).data).toEqual({ colour: "green" });
+  });
+
   test("advises its own arguments, and takes manifests of several megabytes", async ({ app, tofu }) => {
     const large = [1, 2, 3, 4, 5].map((each) => configMap(`part-${each}`, { text: "x".repeat(500_000) }));
     await tofu.write(Object.fromEntries(large.map((each, index) => [`${index}.json`, JSON.stringify(each)])));
