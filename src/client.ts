@@ -5,6 +5,7 @@ import { connect as connectCluster } from "./cluster/connect.ts";
 import type { Difference } from "./plan/difference.ts";
 import { planWithoutCluster } from "./plan/offline.ts";
 import type { Plan } from "./plan/plan.ts";
+import { isInstalledInHelm, readReleaseState } from "./release/state.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { FairleadError } from "./resource/errors.ts";
 import type { Capabilities } from "./source/render/source.ts";
@@ -72,6 +73,8 @@ export interface Client extends ApplicationCalls {
   list(options?: ListOptions): Promise<AppSummary[]>;
   /** Undefined if there is no such app. */
   status(options: StatusOptions): Promise<AppStatus | undefined>;
+  /** The latest revision of a Helm release, whichever tool deployed it. Undefined if none is installed, or to be seen. */
+  helmRelease(options: AppOptions): Promise<{ readonly revision: number; readonly status: string } | undefined>;
   /** Explains an app, Helm release, Argo CD Application or object. It only reads, and rejects if there is none. */
   why(options: WhyOptions): Promise<Explanation>;
   /** What `render` shows a chart: the cluster's version and APIs, its objects for `lookup`, and the release's history. */
@@ -102,6 +105,11 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
       ...(await capabilitiesOf(cluster, given)),
       renderRelease: (chart, request) => rendererFor(siteOf(cluster, request.app))(chart, request),
     }),
+    helmRelease: async (given) => {
+      const { revisions } = await readReleaseState({ cluster }, appOf(given), undefined, given.signal);
+      const last = isInstalledInHelm(revisions) ? revisions.at(-1) : undefined;
+      return last && { revision: last.version, status: last.status };
+    },
     why: (given) => why(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),

@@ -10,6 +10,7 @@ import { ANNOTATIONS } from "./names.ts";
 
 const { include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace } = ANNOTATIONS;
 const OPTIONS = [include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace];
+const CHART_OPTIONS = [ANNOTATIONS.helmRelease, ANNOTATIONS.reuseValues, ANNOTATIONS.resetValues];
 
 /** The YAML of the Application's patches, unless it is blank. It is not trimmed, since its indentation counts. */
 export function findPatches({ metadata }: KubeObject): string | undefined {
@@ -20,10 +21,10 @@ export function findPatches({ metadata }: KubeObject): string | undefined {
 /** Of all that the Application's author asks for. */
 export function intentOf(application: Application): string {
   const { spec, metadata } = application;
-  const patches = findPatches(application);
+  const forCharts = [findPatches(application), ...CHART_OPTIONS.map((name) => metadata.annotations?.[name])];
   const options = OPTIONS.map((name) => metadata.annotations?.[name]);
-  // Clusters hold these digests, so that of an Application with no patches must stay as it is.
-  return digestOf(patches ? [spec, options, patches] : [spec, options]).slice(0, 16);
+  // Clusters hold these digests, so that of an Application with none of these must stay as it is.
+  return digestOf(forCharts.some(Boolean) ? [spec, options, forCharts] : [spec, options]).slice(0, 16);
 }
 
 /** It names the status too, so that it is void once another controller has written one. */

@@ -9,6 +9,7 @@ import { type Reference, referencesOf } from "../resource/references.ts";
 import { releaseOf, renderOf } from "../resource/release.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
+import { findHookProducts } from "./hook-products.ts";
 import type { Providers } from "./needs.ts";
 import type { Node } from "./node.ts";
 import type { Notice } from "./plan.ts";
@@ -57,6 +58,7 @@ function lackOf({ to, keys }: Reference, providers: Providers, view: View): stri
 export function outlookOf(declared: readonly Declared[], providers: Providers, view: View, home: string): Outlook {
   const hazards = new Map<string, Notice>();
   const assumptions = new Set<string>();
+  const hookProducts = findHookProducts(declared);
   const name = (ref: ObjectRef): string => formatRef(ref, home);
   for (const each of declared) {
     const { ref, origin, object, api } = each;
@@ -72,7 +74,7 @@ export function outlookOf(declared: readonly Declared[], providers: Providers, v
       const lack = keyOf(to) === `Namespace:/${home}` ? undefined : lackOf(reference, providers, view);
       const key = `${keyOf(to)} ${lack}`;
       if (lack === "unknown") assumptions.add(`${name(to)} exists.`);
-      else if (lack && !hazards.has(key)) {
+      else if (lack && !hazards.has(key) && !hookProducts.has(keyOf(to))) {
         hazards.set(key, {
           ref,
           origin: originOf(each, path),
@@ -123,6 +125,6 @@ export function secretNotices(nodes: readonly Node[]): Notice[] {
       at(before, key) && !bytesOf(value).equals(bytesOf(before[key])) ? key : [],
     );
     const message = `This replaces the ${keys.length > 1 ? "values" : "value"} of ${keys.join(", ")} in ${formatRef(ref)}.`;
-    return keys.length > 0 ? { ref, origin, message } : [];
+    return keys.length > 0 ? { ref, origin, message, reason: "SecretReplaced" as const } : [];
   });
 }

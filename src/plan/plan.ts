@@ -57,9 +57,13 @@ export interface Move {
 /** A remark, on one object or on the app. The message is a whole sentence. */
 export interface Notice {
   readonly ref?: ObjectRef;
+  /** Set for a hazard that every front shows. */
+  readonly reason?: "SecretReplaced";
   readonly message: string;
   readonly origin?: Origin;
 }
+
+export type SkipNotice = Required<Omit<Notice, "reason">>;
 
 /** What a run will do, and in what order. It is plain data and holds no object's content. */
 export interface Plan {
@@ -73,7 +77,7 @@ export interface Plan {
   /** What may go wrong, such as a reference that nothing satisfies or an unknown option. */
   readonly hazards: readonly Notice[];
   /** Declared objects that this run does not apply. */
-  readonly skipped: readonly Required<Notice>[];
+  readonly skipped: readonly SkipNotice[];
   /** What the plan takes for granted because it could not look. */
   readonly assumptions: readonly string[];
 }

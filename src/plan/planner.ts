@@ -14,7 +14,7 @@ import { chain, type Layer } from "./layers.ts";
 import { planMoves } from "./moves.ts";
 import { type Need, needsOf, providersOf } from "./needs.ts";
 import { compareText, type Node, nodesOf } from "./node.ts";
-import type { Move, Notice, Plan, Step } from "./plan.ts";
+import type { Move, Plan, SkipNotice, Step } from "./plan.ts";
 import { type Leaver, removalLayers } from "./removal.ts";
 import { webhooksOf } from "./webhook.ts";
 
@@ -123,7 +123,7 @@ function whySkipped({ placement, excludedBy, leftBecause }: Declared, skipHooks:
   return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
 }
 
-function skipNotice(declared: Declared, skipHooks: boolean): Required<Notice>[] {
+function skipNotice(declared: Declared, skipHooks: boolean): SkipNotice[] {
   const { ref, origin } = declared;
   const why = whySkipped(declared, skipHooks);
   return why ? [{ ref, origin, message: `${formatRef(ref)} ${why}.` }] : [];

@@ -58,7 +58,8 @@ export function millisecondsOf(name: string, duration: string | undefined): numb
   );
 }
 
-const FLAGS = /(?:([Pp])ass )?--(create-namespace|adopt|recreate|prune(?:-protected)?|allow-empty|confirm-deletion)\b/g;
+const FLAGS =
+  /(?:([Pp])ass )?--(create-namespace|adopt|recreate|prune(?:-protected)?|allow-empty|confirm-deletion|reuse-values|reset-values)\b/g;
 
 /** The engine advises flags. `spell` gives the option that stands for one. */
 export function advising(message: unknown, spell: (flag: string) => string): string {

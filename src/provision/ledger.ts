@@ -1,6 +1,6 @@
 import { type Difference, formatRef, type KubeObject } from "../index.ts";
 import { firstFew } from "../resource/errors.ts";
-import { at, digestOf, type Path, withField } from "../resource/json.ts";
+import { at, digestOf, type Path } from "../resource/json.ts";
 import type { Rendering } from "./rendering.ts";
 
 /**
@@ -29,16 +29,8 @@ function nameOf({ kind, metadata }: KubeObject, home: string): string {
   return formatRef({ group: "", kind, namespace, name: name ?? `${generateName ?? ""}*` }, home);
 }
 
-/** Each object without what is random in it, and where that was. */
-function steadied({ manifests, again }: Rendering): { object: KubeObject; random: Path[] }[] {
-  return manifests.map(({ object }, index) => {
-    const random = pathsThatDiffer(object, again[index]?.object ?? object);
-    return { random, object: random.reduce((rest, path) => withField(rest, path, null), object) };
-  });
-}
-
 export function contentsOf(rendering: Rendering, namespace: string): Contents {
-  const objects = steadied(rendering).map(({ object }) => object);
+  const objects = rendering.manifests.map(({ object }) => object);
   // A guess at a Secret's value could be tried against its digest.
   const lineOf = (object: KubeObject): string => (object.kind === "Secret" ? "secret" : digestOf(object).slice(0, 8));
   return {
@@ -53,26 +45,17 @@ export function withoutRemarks(ledger: Ledger): Ledger {
 }
 
 /** It names fields, and never their values. */
-function remarkOn({ action, before, after }: Difference, random: readonly Path[]): string | undefined {
+function remarkOn({ action, before, after }: Difference): string {
   if (action === "create") return "missing";
   if (action === "prune") return "no longer declared";
-  const passedOver = new Set(random.map((path) => path.join(".").replace(/^stringData\./, "data.")));
   const fields = pathsThatDiffer(before, after).map((path) => path.join("."));
-  const real = fields.filter((field) => !passedOver.has(field));
-  return real.length === 0 && fields.length > 0 ? undefined : `differs at ${firstFew(real, MOST_FIELDS).join(", ")}`;
+  return `differs at ${firstFew(fields, MOST_FIELDS).join(", ")}`;
 }
 
-export function withDrift(
-  ledger: Ledger,
-  differences: readonly Difference[],
-  rendering: Rendering,
-  namespace: string,
-): Ledger {
-  const random = new Map(steadied(rendering).map((each) => [nameOf(each.object, namespace), each.random]));
-  const remarks = differences.flatMap((difference) => {
+export function withDrift(ledger: Ledger, differences: readonly Difference[], namespace: string): Ledger {
+  const remarks = differences.map((difference) => {
     const name = formatRef(difference.ref, namespace);
-    const remark = remarkOn(difference, random.get(name) ?? []);
-    return remark ? [[name, `${ledger[name] ?? ""} (${remark})`.trim()]] : [];
+    return [name, `${ledger[name] ?? ""} (${remarkOn(difference)})`.trim()];
   });
   return { ...ledger, ...Object.fromEntries(remarks) };
 }

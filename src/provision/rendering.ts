@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import {
   type Capabilities,
   FairleadError,
@@ -12,7 +11,6 @@ import {
   type SourceType,
   withoutCredentials,
 } from "../index.ts";
-import { SECOND } from "../resource/duration.ts";
 import type { Occasion } from "./attempt.ts";
 
 /** Where a sync's objects come from. Inline manifests may go beside a path. */
@@ -33,6 +31,10 @@ export interface SyncSource {
   readonly set?: Readonly<Record<string, string>>;
   /** Kustomize patches for what the chart renders, as YAML. */
   readonly patches?: string;
+  /** Start from the values of the Helm release's deployed revision. */
+  readonly reuseValues?: boolean;
+  /** Take the chart's defaults, although the Helm release has values. */
+  readonly resetValues?: boolean;
   /** YAML or JSON texts, or objects. */
   readonly manifests?: readonly (string | object)[];
   /** A file with an `argocd-cm`, for its health scripts, ignore rules and Kustomize options. */
@@ -41,8 +43,6 @@ export interface SyncSource {
 
 export interface Rendering {
   readonly manifests: readonly Manifest[];
-  /** The same again. A chart may make random values or print the time, which show as what differs between the two. */
-  readonly again: readonly Manifest[];
   /** For the record. */
   readonly source: string;
 }
@@ -87,25 +87,22 @@ function inlineOf({ manifests = [] }: SyncSource): Manifest[] {
 
 export async function renderingOf(given: SyncSource, setting: Setting): Promise<Rendering> {
   const inline = inlineOf(given);
-  const { path, repoUrl, chart, config } = given;
-  if (!path && !repoUrl) return { manifests: inline, again: inline, source: "inline manifests" };
+  const { path, repoUrl, chart, config, reuseValues, resetValues } = given;
+  if (!path && !repoUrl) return { manifests: inline, source: "inline manifests" };
   const patches = given.patches ? await parsePatches(given.patches, "patches") : undefined;
-  let isChart = false;
   const onDetect = (type: SourceType): void => {
     setting.onDetect?.(type);
-    isChart = type === "Helm";
-    if (patches?.length && !isChart)
+    if (patches?.length && type !== "Helm")
       throw new FairleadError("input", "patches is for a Helm chart, but this is not one.");
   };
-  const first = await render(sourceOf(given), { ...setting, config, patches, onDetect });
-  // So that a chart which prints the time gives two values for it.
-  if (isChart) await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: setting.signal });
-  const pinned = sourceOf(repoUrl ? { ...given, targetRevision: first.revision ?? given.targetRevision } : given);
-  const second = isChart ? await render(pinned, { ...setting, config, patches, onWarning: undefined }) : first;
+  const { manifests, revision } = await render(sourceOf(given), {
+    ...setting,
+    config,
+    patches,
+    reuseValues,
+    resetValues,
+    onDetect,
+  });
   const place = repoUrl ? [withoutCredentials(repoUrl), chart ?? path].join(" ").trim() : resolve(path ?? "");
-  return {
-    manifests: [...first.manifests, ...inline],
-    again: [...second.manifests, ...inline],
-    source: first.revision ? `${place} at ${first.revision}` : place,
-  };
+  return { manifests: [...manifests, ...inline], source: revision ? `${place} at ${revision}` : place };
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { AppStatus, Client, IgnoreRule, SyncEvent, SyncOptions, SyncResult } from "../index.ts";
+import type { AppStatus, Client, IgnoreRule, Plan, SyncEvent, SyncOptions, SyncResult } from "../index.ts";
 import { explain, FairleadError, formatRef, loadHealthChecks, readIgnoreRules } from "../index.ts";
 import { messageOf } from "../resource/errors.ts";
 import { type Attempt, type Creation, hasPassedOn, isUnfinished, type Occasion, spared } from "./attempt.ts";
@@ -73,6 +73,27 @@ function tellOfKept({ app, objects }: SyncResult, { onWarning }: Occasion): void
   }
 }
 
+function warnOfSecrets({ hazards }: Plan, { onWarning }: Occasion): void {
+  for (const { reason, message } of hazards) if (reason === "SecretReplaced") onWarning(message);
+}
+
+/** Names the Secret values that a sync would replace. What keeps it from telling is for the sync itself to report. */
+export async function previewSecrets(
+  client: () => Promise<Client>,
+  wish: SyncWish,
+  rendering: Rendering | undefined,
+  occasion: Occasion,
+): Promise<void> {
+  const quiet = { signal: occasion.signal, onWarning: () => {} };
+  try {
+    const { manifests } = rendering ?? (await renderOn(await client(), wish, quiet));
+    if (!manifests.some(({ object, template }) => template && object.kind === "Secret")) return;
+    warnOfSecrets(await (await client()).plan({ ...(await optionsFor(wish, quiet)), manifests }), occasion);
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+  }
+}
+
 /** Rejects only if nothing was written. */
 export async function updateSync(client: Client, wish: SyncWish, occasion: Occasion): Promise<Attempt<SyncFacts>> {
   const rendering = await renderOn(client, wish, occasion);
@@ -80,7 +101,10 @@ export async function updateSync(client: Client, wish: SyncWish, occasion: Occas
   const options = await optionsFor(wish, occasion);
   let begun: number | undefined;
   const onEvent = (event: SyncEvent): void => {
-    if (event.type === "started") begun = event.revision;
+    if (event.type === "started") {
+      begun = event.revision;
+      warnOfSecrets(event.plan, occasion);
+    }
     options.onEvent?.(event);
   };
   try {
@@ -100,7 +124,10 @@ export async function updateSync(client: Client, wish: SyncWish, occasion: Occas
 
 async function hasComeUp(client: Client, { name, namespace }: SyncWish, signal?: AbortSignal): Promise<boolean> {
   const history = (await client.history({ name, namespace, signal })) ?? [];
-  return history.some(({ outcome, succeededBefore }) => succeededBefore || !isUnfinished(outcome));
+  // What Helm deployed before a takeover says nothing for the app.
+  return history.some(
+    ({ by, outcome, succeededBefore }) => by !== "helm" && (succeededBefore || !isUnfinished(outcome)),
+  );
 }
 
 /** A record outlives a deletion that had to keep something. */
@@ -121,13 +148,18 @@ export async function createSync(client: Client, wish: SyncWish, creation: Creat
   const { signal, onWarning } = creation;
   const marked = { ...wish, instance: randomUUID() };
   const atWork = (await hasComeUp(client, wish, signal)) ? await recordOf(client, wish, signal) : undefined;
-  if (!atWork) return updateSync(client, marked, creation);
+  const former = atWork
+    ? atWork.instance
+      ? "another resource"
+      : atWork.by
+    : (await client.helmRelease({ ...wish, signal })) && "Helm";
+  if (!former) return updateSync(client, marked, creation);
   if (!wish.adopt) {
     // This refuses a stranger of the same name, with which it shares no object.
     const { manifests } = await renderOn(client, wish, creation);
     await client.plan({ ...(await optionsFor(wish, creation)), manifests, requireOverlap: true });
   }
-  onWarning(`The app ${wish.name} is taken over from ${atWork.instance ? "another resource" : atWork.by}.`);
+  onWarning(`The app ${wish.name} is taken over from ${former}.`);
   return spared(await updateSync(client, { ...marked, prune: false }, creation), true, creation);
 }
 
@@ -137,13 +169,26 @@ async function driftOf(client: Client, wish: SyncWish, applied: Ledger, occasion
   try {
     const rendering = await renderOn(client, wish, quiet);
     const differences = await client.diff({ ...(await optionsFor(wish, quiet)), manifests: rendering.manifests });
-    return withDrift(applied, differences, rendering, wish.namespace);
+    return withDrift(applied, differences, wish.namespace);
   } catch (error) {
     // Files that have moved since must not stand in the way of a plan that says where to, or of a destroy.
     if (!(error instanceof FairleadError) || !["input", "refused", "failed"].includes(error.code)) throw error;
     occasion.onWarning(`The app ${wish.name} was not compared with the cluster.\n${error.message}`);
     return { ...applied, "*": "(not compared)" };
   }
+}
+
+/** An import of a release that only Helm has deployed so far. The next apply takes it over. */
+async function readHelmRelease(client: Client, wish: SyncWish, { signal }: Occasion): Promise<SyncFacts | undefined> {
+  const release = await client.helmRelease({ ...wish, signal });
+  return (
+    release && {
+      objects: {},
+      digest: "",
+      revision: release.revision,
+      outcome: release.status === "deployed" ? "succeeded" : "failed",
+    }
+  );
 }
 
 /** Undefined if the app has gone. `known` is what the state has, and an import has none. */
@@ -154,7 +199,7 @@ export async function readSync(
   occasion: Occasion,
 ): Promise<SyncFacts | undefined> {
   const status = await recordOf(client, wish, occasion.signal);
-  if (!status) return undefined;
+  if (!status) return known ? undefined : readHelmRelease(client, wish, occasion);
   if (known?.instance && status.instance !== known.instance) {
     occasion.onWarning(`Another resource has taken over the app ${wish.name}. Give each a name of its own.`);
   }

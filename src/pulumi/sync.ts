@@ -6,6 +6,7 @@ import { checkSource, renderingOf } from "../provision/rendering.ts";
 import {
   createSync,
   deleteSync,
+  previewSecrets,
   readSync,
   recordOf,
   type SyncFacts,
@@ -34,7 +35,7 @@ type Step = Parameters<typeof timeoutIn>[1];
 /** A change to one of these is synced. The others only say how. */
 const DECISIVE = [
   ...["path", "repoUrl", "targetRevision", "chart", "recursive", "valueFiles", "values", "set", "manifests"],
-  ...["patches", "config", "prune", "syncOptions", "ignoreDifferences"],
+  ...["patches", "reuseValues", "resetValues", "config", "prune", "syncOptions", "ignoreDifferences"],
 ];
 const SETTINGS = [
   ...["createNamespace", "adopt", "recreate", "rollbackOnFailure", "grace"],
@@ -99,6 +100,9 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const names = Object.keys({ ...olds, ...news }).filter((each) => !COMPUTED.includes(each));
     const isEdited = replaces.length > 0 || changedAmong(names, olds, news).length > 0;
     const changes = isEdited || (await connected(news, (client) => needsSync(olds, news, client)));
+    if (changes && replaces.length === 0 && isWhollyKnown(news)) {
+      await connected(news, (client) => previewSecrets(client, wishOf(news, olds, "update"), undefined, OCCASION));
+    }
     // The old app would refuse the new one its objects.
     return { changes, replaces, deleteBeforeReplace: true };
   },

@@ -255,6 +255,11 @@ export async function checkRender(
   render: StoredRender,
   signal?: AbortSignal,
 ): Promise<boolean> {
-  if (!isUpToDate(render, await readReleaseState(destination, render.release, stored, signal))) return false;
+  const state = await readReleaseState(destination, render.release, stored, signal);
+  if (!isUpToDate(render, state)) return false;
+  if (render.action === "install" && render.version > state.version) {
+    const catalog = await destination.cluster.catalog({ signal });
+    if (await checkInstalled(destination, render.output, render.release, { catalog, signal })) return false;
+  }
   return isUnderway(stored, render) || (await checkLookups(render, new LookupReader(destination, signal))) === "none";
 }

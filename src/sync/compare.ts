@@ -55,6 +55,8 @@ export interface Comparison extends Pick<Assessment, "digest" | "hooks" | "forbi
   readonly namespaceDiffers: boolean;
   /** In a rehearsal: what the app's hooks may make, for the judges. */
   readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
+  /** Whether a chart's render is one that the record does not have, and whether Helm's Secrets should have it too. */
+  readonly newRender?: { readonly isInHelm: boolean };
   readonly recorded?: Pick<Head, "digest" | "hooks" | "basis"> & Pick<Operation, "outcome">;
 }
 
@@ -142,6 +144,7 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
     site.app.namespace ? namespaceChangeOf(site, assessment, order).catch(() => [undefined]) : [],
   ]);
   const head = stored?.state.digest ? stored.state : undefined;
+  const unrecorded = (assessment.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
   const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(({ kind }) => kind === "Secret");
   return {
     ...{ digest, hooks, forbidden, excluded, catalog, redact: redactorFor(secrets) },
@@ -152,6 +155,7 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
     ],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
     namespaceDiffers: namespaceChanges.length > 0,
+    newRender: unrecorded.length > 0 ? { isInHelm: unrecorded.some(({ isInHelm }) => isInHelm) } : undefined,
     hookProducts: site.cluster.rehearsal ? findHookProducts(manifests) : undefined,
     recorded: head && {
       ...{ digest: head.digest, hooks: head.hooks, basis: head.basis },

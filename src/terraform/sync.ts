@@ -4,6 +4,7 @@ import { checkSource, renderingOf } from "../provision/rendering.ts";
 import {
   createSync,
   deleteSync,
+  previewSecrets,
   readSync,
   type SyncFacts,
   type SyncWish,
@@ -31,7 +32,7 @@ const INPUTS: Block = {
   set: { type: ["map", "string"], sensitive: true },
   patches: { ...text, sensitive: true },
   manifests: { ...texts, sensitive: true },
-  ...{ config: text, prune: flag, sync_options: texts },
+  ...{ reuse_values: flag, reset_values: flag, config: text, prune: flag, sync_options: texts },
   ignore_difference: { nesting: "list", field: "ignoreDifferences", block: IGNORE_RULE },
 };
 
@@ -88,10 +89,12 @@ async function foresee(state: Fields, kept: Fields | undefined, context: Context
   try {
     const rendering = await renderingOf(wish, { ...settingFor(context.connection.client, wish, context), onDetect });
     const contents = contentsOf(rendering, wish.namespace);
+    if (contents.digest !== kept?.digest) await previewSecrets(context.connection.client, wish, rendering, context);
     return isChart && kept ? loosened(contents, kept) : { ...contents };
   } catch (error) {
-    if (isChart && !kept) return UNKNOWN_CONTENTS;
-    throw error;
+    if (!isChart || kept) throw error;
+    await previewSecrets(context.connection.client, wish, undefined, context);
+    return UNKNOWN_CONTENTS;
   }
 }
 

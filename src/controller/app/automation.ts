@@ -75,7 +75,9 @@ function heal(facts: Sighted): Course {
   const { brief, sight, memory } = facts;
   const { selfHeal, prune } = brief.automated ?? {};
   const objects = sight.objects.filter((each) => (selfHeal && differs(each)) || (prune && isPrunable(each)));
-  const needsWhole = (selfHeal && sight.namespaceDiffers) || objects.length > MOST_LISTED;
+  // Only a whole sync records a render, without which its random values would be drawn again.
+  const appliesNewRender = sight.newRender !== undefined && objects.some(({ state }) => state === "changed");
+  const needsWhole = (selfHeal && sight.namespaceDiffers) || appliesNewRender || objects.length > MOST_LISTED;
   if (objects.length === 0 && !needsWhole) return {};
   const heals = memory.heals.count + 1;
   // Something that a prune never manages to take must not slow the healing of drift.

@@ -6,11 +6,13 @@ import { findPatches, intentOf } from "../../application/observed.ts";
 import { isAutomated } from "../../application/operation.ts";
 import { checkedRule } from "../../plan/ignore/check.ts";
 import { remarkOn } from "../../plan/sync-options.ts";
+import type { HelmStoragePolicy } from "../../release/state.ts";
 import { AnnotationError, annotationOf, itemsOf } from "../../resource/annotation.ts";
 import { type App, isLabel } from "../../resource/app.ts";
 import { parseDuration } from "../../resource/duration.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { digestOf } from "../../resource/json.ts";
+import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
 import type { Source } from "../../source/render/source.ts";
 import type { Order } from "../../sync/order.ts";
 import type { Address, Charter, CharterFor, Target } from "../settings/settings.ts";
@@ -28,6 +30,8 @@ export interface Brief<T extends Address = Target> {
   readonly generatePaths: string | undefined;
   /** The YAML of the patches for its charts. Rendering checks it, so that a bad one holds up no deletion. */
   readonly patches: string | undefined;
+  readonly helmStorage: HelmStoragePolicy;
+  readonly releaseOptions: ReleaseOptions;
   /** Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
   readonly charter: Charter<T>;
@@ -37,13 +41,26 @@ export interface Brief<T extends Address = Target> {
   readonly unsupported: readonly string[];
 }
 
-function annotatedOptionsOf(application: Application): Partial<Order> {
-  const flag = (name: string): boolean => {
-    const found = annotationOf(application, name);
-    if (found && !["true", "false"].includes(found.value))
-      throw new AnnotationError(found, 'must be "true" or "false"');
-    return found?.value === "true";
+/** Undefined if the Application does not have the annotation. */
+function readFlag(application: Application, name: string): boolean | undefined {
+  const found = annotationOf(application, name);
+  if (found && !["true", "false"].includes(found.value)) throw new AnnotationError(found, 'must be "true" or "false"');
+  return found && found.value === "true";
+}
+
+function readChartOptions(application: Application): Pick<Brief, "helmStorage" | "releaseOptions"> {
+  const keepsRelease = readFlag(application, ANNOTATIONS.helmRelease);
+  return {
+    helmStorage: keepsRelease === undefined ? "if-present" : keepsRelease ? "always" : "never",
+    releaseOptions: {
+      reuseValues: readFlag(application, ANNOTATIONS.reuseValues),
+      resetValues: readFlag(application, ANNOTATIONS.resetValues),
+    },
   };
+}
+
+function annotatedOptionsOf(application: Application): Partial<Order> {
+  const flag = (name: string): boolean => readFlag(application, name) ?? false;
   const duration = (name: string): number | undefined => {
     const found = annotationOf(application, name);
     const value = found && parseDuration(found.value);
@@ -105,13 +122,14 @@ export function briefOf<T extends Address>(
     ...{ key: `${intent} ${charter.digest} ${generatePaths}`, intent, app, spec, sources, generatePaths, charter },
     uid: application.metadata.uid,
     patches: findPatches(application),
+    ...readChartOptions(application),
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
     options: { name: app.name, ...optionsOf(spec, charter), ...annotatedOptionsOf(application) },
     unsupported: [...ignored, ...remarks, ...charter.unsupported],
   };
 }
 
-/** Stands for all that decides what a sync would apply. Manifests cannot, since a chart may make random values. */
+/** Stands for all that decides what a sync would apply. Manifests cannot, since they may hold what a chart looked up. */
 export function basisOf({ intent, charter }: Brief, sources: readonly Source[], revisions: readonly string[]): string {
   const { kindFilter, kustomizeBuildOptions } = charter.config;
   return digestOf([intent, sources, revisions, kindFilter, kustomizeBuildOptions]).slice(0, 16);

@@ -138,10 +138,10 @@ export class Comparer {
   }
 
   async #look(brief: Brief, reading: ReadOptions, lane: Lane): Promise<Pick<Outlook, "sight" | "error">> {
-    const { lookout, services } = this.#host;
+    const { services } = this.#host;
     let desired: Desired | undefined;
     try {
-      desired = await this.subscription.read(recipeFor(brief, lookout), reading);
+      desired = await this.subscription.read(recipeFor(brief, this.#host), reading);
       const sight = await this.#compare(brief, desired, lane, reading.signal);
       this.#failures = NEVER;
       if (!isInSync(sight)) this.#againAt = services.cluster.now() + LOOK_AGAIN_AFTER;

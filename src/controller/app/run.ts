@@ -128,7 +128,7 @@ export class Run {
   /** A try that another replica began goes on at the commit that it had, wherever the branch is by now. */
   async #desiredOf(sources: readonly Source[]): Promise<Desired> {
     const { brief, state } = this.#launch;
-    const { services, subscription, lookout } = this.#host;
+    const { services, subscription } = this.#host;
     const { signal } = this.#abort;
     const isLatest = Boolean(state.retryCount) && state.operation.retry?.refresh;
     const asked = [state.syncResult, isLatest ? undefined : state.operation.sync].map((each) => revisionsIn(each));
@@ -136,7 +136,7 @@ export class Run {
     const pinned = sources.map((each, index) =>
       revisions[index] ? { ...each, targetRevision: revisions[index] } : each,
     );
-    const recipe = recipeFor(brief, lookout);
+    const recipe = recipeFor(brief, this.#host);
     if (isAlike(pinned, brief.sources)) return subscription.read(recipe, { refresh: "normal", signal });
     if (isAlike(sources, brief.sources)) {
       const compared = await subscription.read(recipe, { signal }).catch(() => undefined);
@@ -176,7 +176,11 @@ export class Run {
   #take(event: SyncEvent): void {
     if (event.type === "warning") this.#warn(event);
     if (event.type === "lock-wait") this.#lockHolder = event.holder;
-    if (event.type === "started") this.#lockHolder = undefined;
+    if (event.type === "started") {
+      this.#lockHolder = undefined;
+      for (const { reason, message } of event.plan.hazards)
+        if (reason === "SecretReplaced") this.#host.onWarning(message);
+    }
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
     if (this.#deadline && !this.#isHookAtWork()) this.#stop("superseded");
     this.#host.onChange();

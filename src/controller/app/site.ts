@@ -4,6 +4,7 @@ import type { Address, Cluster, Endpoint } from "../../cluster/cluster.ts";
 import { formatApp } from "../../resource/app.ts";
 import { formatRef } from "../../resource/identity.ts";
 import type { KubeObject } from "../../resource/object.ts";
+import { checkRenders, rendererFor } from "../../sync/charts.ts";
 import type { Site } from "../../sync/site.ts";
 import { DISCOVERY_HOLDS_FOR, type Lookout } from "../lookout/lookout.ts";
 import type { Charter } from "../settings/settings.ts";
@@ -40,17 +41,30 @@ function confined(cluster: Cluster, forbids: Charter["forbids"]): Cluster {
   };
 }
 
-export function siteFor({ app, uid, charter: { target, forbids } }: Brief, { cluster, neighbours }: Services): Site {
+export function siteFor(
+  { app, uid, helmStorage, charter: { target, forbids } }: Brief,
+  { cluster, neighbours }: Services,
+): Site {
   const { server } = target;
   return {
-    ...{ app, forbids, server, keeper: cluster, subject: { uid, server }, catalogAge: DISCOVERY_HOLDS_FOR },
+    ...{
+      app,
+      forbids,
+      helmStorage,
+      server,
+      keeper: cluster,
+      subject: { uid, server },
+      catalogAge: DISCOVERY_HOLDS_FOR,
+    },
     cluster: confined(target.writer, forbids),
     isAbandoned: (ref, owner) => neighbours.isAbandoned(ref, owner),
     heirOf: (ref) => neighbours.heirOf(ref, formatApp(app)),
   };
 }
 
-export function recipeFor({ app, spec, sources, generatePaths, patches, charter }: Brief, lookout: Lookout): Recipe {
+export function recipeFor(brief: Brief, { services, lookout }: { services: Services; lookout: Lookout }): Recipe {
+  const { app, spec, sources, generatePaths, patches, releaseOptions, charter } = brief;
+  const site = siteFor(brief, services);
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
@@ -61,6 +75,8 @@ export function recipeFor({ app, spec, sources, generatePaths, patches, charter 
     patches,
     repositories: charter.repositories,
     config: charter.config,
-    capabilities: () => lookout.capabilities(),
+    releaseOptions,
+    capabilities: async () => ({ ...(await lookout.capabilities()), renderRelease: rendererFor(site) }),
+    checkRenders: (renders) => checkRenders(site, renders),
   };
 }

@@ -7,8 +7,10 @@ import type {
   ResourceStatus,
 } from "../../application/application.ts";
 import { hasFailed, isRunning } from "../../application/operation.ts";
+import { describeForbiddenLookups } from "../../release/lookups.ts";
 import { firstFew } from "../../resource/errors.ts";
 import { formatRef, keyOf } from "../../resource/identity.ts";
+import { rendersOf } from "../../resource/release.ts";
 import type { Healths, ObjectHealth } from "../lookout/health.ts";
 import { culpritsOf } from "./automation.ts";
 import type { Brief } from "./brief.ts";
@@ -95,6 +97,7 @@ function warningsOn({ objects, skipped, desired, forbidden, excluded }: Sight): 
       "SharedResourceWarning",
       objects.flatMap(({ ref, rival }) => (rival ? `${formatRef(ref)} belongs to ${rival}.` : [])),
     ],
+    ["ForbiddenLookupWarning", rendersOf(desired.manifests).flatMap(describeForbiddenLookups)],
     ["RepeatedResourceWarning", desired.repeated],
     [
       "KeptResourceWarning",

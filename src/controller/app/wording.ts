@@ -15,6 +15,8 @@ const INSTEAD: readonly (readonly [RegExp, string])[] = [
     `Remove it there, or set ${annotation(ANNOTATIONS.adopt)}`,
   ],
   [/Pass --adopt/g, `Set ${annotation(ANNOTATIONS.adopt)}`],
+  [/pass --reuse-values/g, `set ${annotation(ANNOTATIONS.reuseValues)}`],
+  [/pass --reset-values/g, `set ${annotation(ANNOTATIONS.resetValues)}`],
   [/pass --recreate/g, `set ${annotation(ANNOTATIONS.recreate)}`],
   [/(?<=[;d] )--prune-protected/g, annotation(ANNOTATIONS.pruneProtected)],
   [/; --confirm-deletion/g, `; the annotation ${ANNOTATIONS.deletionApproved}, set to the present time,`],

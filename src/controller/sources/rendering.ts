@@ -1,5 +1,6 @@
 import { ANNOTATIONS } from "../../application/names.ts";
 import { digestOf } from "../../resource/json.ts";
+import { rendersOf } from "../../resource/release.ts";
 import { parsePatches } from "../../source/render/helm/patch-list.ts";
 import { renderChecked, type Typed } from "../../source/render/render.ts";
 import type { Source } from "../../source/render/source.ts";
@@ -50,7 +51,9 @@ export class Rendering {
     if ([...this.#repositories].some(([url, digest]) => accessDigest(recipe, url) !== digest)) return false;
     if (this.#capabilities === undefined) return true;
     // A cluster that does not answer has not changed.
-    return (await recipe.capabilities().then(digestOf, () => this.#capabilities)) === this.#capabilities;
+    if ((await recipe.capabilities().then(digestOf, () => this.#capabilities)) !== this.#capabilities) return false;
+    const renders = rendersOf(this.#outcome?.desired.manifests ?? []);
+    return renders.length === 0 || ((await recipe.checkRenders?.(renders).catch(() => true)) ?? true);
   }
 
   async #make(
@@ -85,7 +88,7 @@ export class Rendering {
       placeOf: (source: Source) => files[sources.indexOf(source)],
     };
     const context = {
-      ...{ name, namespace, project, sources, signal },
+      ...{ name, namespace, project, sources, signal, ...recipe.releaseOptions },
       kustomizeBuildOptions: config.kustomizeBuildOptions,
       patches: parsePatches(recipe.patches ?? "", ANNOTATIONS.patches),
       onWarning: (message: string) => means.log({ level: "info", message, application: recipe.application }),

@@ -1,5 +1,7 @@
 import type { Revision } from "../../appset/world.ts";
 import type { Manifest } from "../../resource/object.ts";
+import type { StoredRender } from "../../resource/release.ts";
+import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
 import type { Capabilities, Source, SourceType } from "../../source/render/source.ts";
 import type { Tree } from "../../source/tree.ts";
 import type { Config, Repositories } from "../settings/settings.ts";
@@ -22,6 +24,9 @@ export interface Recipe {
   readonly config: Pick<Config, "kustomizeBuildOptions" | "pollEvery">;
   /** Called only for a chart. */
   capabilities(): Promise<Capabilities>;
+  readonly releaseOptions?: ReleaseOptions;
+  /** Whether these renders of charts still stand, by their releases and by what they looked up. */
+  checkRenders?(renders: readonly StoredRender[]): Promise<boolean>;
 }
 
 /** What the sources declare. The lists go by the order of the sources. */

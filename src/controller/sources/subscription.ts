@@ -80,7 +80,7 @@ export class SourceSubscription implements Subscription {
     const { name, namespace, project, config } = recipe;
     const sources = origins.map(({ source, key }) => [source, key]);
     const parts = [name, namespace, project, config.kustomizeBuildOptions, sources, recipe.generatePaths];
-    const recipeKey = digestOf(recipe.patches ? [...parts, recipe.patches] : parts);
+    const recipeKey = digestOf([...parts, recipe.patches, recipe.releaseOptions]);
     const key = `${recipeKey} ${following.seen}`;
     const last = this.#attempt;
     const mayStand =

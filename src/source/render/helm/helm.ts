@@ -11,6 +11,7 @@ import { withDependencies } from "./dependencies.ts";
 import { type DryRun, dryRunChart } from "./dry-run.ts";
 import { readChartFiles } from "./files.ts";
 import { parseOutput } from "./output.ts";
+import { checkPatches } from "./patch-list.ts";
 import { type ChartValues, gatherValues, hideValues } from "./values.ts";
 
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
@@ -63,10 +64,11 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
   const { place, workspace, release, naming, options, values } = job;
   const own = await readChartFiles(place.path);
   const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
+  const patches = checkPatches(workspace.context.patches ?? []).map(({ origin: _origin, ...patch }) => patch);
   const run = withChartPath(job);
   return {
     ...{ release, apis, hasValues: values.flags.length > 0 },
-    digests: { files: digestOf([own, switches]), values: values.digest, patches: digestOf(null) },
+    digests: { files: digestOf([own, switches]), values: values.digest, patches: digestOf(patches) },
     render: (view) =>
       run(async (path) => {
         const isSelfContained = path === resolve(place.path);
