@@ -1,13 +1,18 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
-import { delimiter, dirname, join } from "node:path";
+import { basename, delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { findConda } from "../../src/sandbox/binaries/conda.ts";
 import { cacheFolder } from "../../src/sandbox/folders.ts";
 
 /** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
-const PACKAGES = { helm: "kubernetes-helm=4", kustomize: "kustomize=5", tofu: "opentofu=1.11" } as const;
+const PACKAGES = {
+  helm: "kubernetes-helm=4",
+  helm3: "kubernetes-helm=3",
+  kustomize: "kustomize=5",
+  tofu: "opentofu=1.11",
+} as const;
 
 type Program = keyof typeof PACKAGES;
 
@@ -22,7 +27,7 @@ async function install(name: Program, path: string): Promise<void> {
     const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
     const env = { ...process.env, CONDA_PKGS_DIRS: join(workspace, "packages"), CONDA_REGISTER_ENVS: "false" };
     await promisify(execFile)(conda, [...args, "--no-deps", PACKAGES[name]], { env });
-    await rename(join(prefix, "bin", name), path);
+    await rename(join(prefix, "bin", basename(path)), path);
   } finally {
     await rm(workspace, { recursive: true, force: true });
   }
@@ -32,7 +37,12 @@ async function install(name: Program, path: string): Promise<void> {
 export async function findProgram(name: Program): Promise<string> {
   const folder = process.env.FAIRLEAD_SANDBOX_BIN;
   if (folder && existsSync(join(folder, name))) return join(folder, name);
-  const cached = join(cacheFolder(process.env), "test-programs", PACKAGES[name].replace("=", "-"), name);
+  const cached = join(
+    cacheFolder(process.env),
+    "test-programs",
+    PACKAGES[name].replace("=", "-"),
+    name.replace(/\d$/, ""),
+  );
   if (!existsSync(cached)) await install(name, cached);
   return cached;
 }
