@@ -27,8 +27,8 @@ const MANY = 2000;
 
 const PURPOSES: Readonly<Record<SourceType, readonly [Purpose, ...Purpose[]]>> = {
   Directory: ["folder", "jsonnet"],
-  Helm: ["chart"],
-  Kustomize: ["kustomization"],
+  Helm: ["chart", "anyChart"],
+  Kustomize: ["kustomization", "anyChart"],
 };
 
 /** Reads or renders the manifests, and gathers what the engine needs to plan them. */

@@ -33,6 +33,7 @@ export const FOR = {
   git: "a Git URL",
   remoteChart: "a chart in a repository or registry",
   chart: "a Helm chart",
+  anyChart: "a Helm chart, or a kustomization with charts",
   kustomization: "a kustomization",
   jsonnet: "Jsonnet",
 } as const;
@@ -62,10 +63,10 @@ const FLAGS: Readonly<Record<Purpose, readonly (readonly [flags: string, descrip
     ["--set-file <key=file>", "set values to the text of files; may be repeated", MANY],
     ["--reuse-values", "start from the values of the release's deployed revision"],
     ["--reset-values", "take the chart's defaults, although the release has values"],
-    ["--rerender", "draw the chart's random values anew, although nothing has changed"],
     ["--skip-crds", "leave out the chart's crds folder"],
     ["--patch <file>", "a file of Kustomize patches for what the chart renders; may be repeated", MANY],
   ],
+  anyChart: [["--rerender", "draw a chart's random values anew, although nothing has changed"]],
   kustomization: [
     ["--enable-helm", "render the kustomization's helmCharts"],
     ["--kustomize-option <flag>", "a flag for kustomize build; may be repeated", MANY],

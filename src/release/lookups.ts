@@ -76,31 +76,27 @@ export class LookupReader {
 }
 
 /** What the release itself did to an object is no new input, and an object that it has lost is put back as it was. */
-function judgeAnswer(
-  before: RecordedLookup,
-  { objects, recorded }: LookupAnswer,
-  own: KubeObject | undefined,
-): LookupChange {
-  if (recorded.digest === before.digest) return "none";
-  if (!own) return recorded.data === before.data ? "unsure" : "certain";
-  const isAsDeclared = objects.length === 0 || recorded.data === digestOf([dataOf(own)]);
-  return isAsDeclared ? "none" : "unsure";
+function judgeOwnAnswer({ objects, recorded }: LookupAnswer, declared: KubeObject, isDeploying: boolean): LookupChange {
+  if (recorded.data === undefined) return objects.length === 0 || isDeploying ? "none" : "unsure";
+  return objects.length === 0 || recorded.data === digestOf([dataOf(declared)]) ? "none" : "unsure";
 }
 
-/** Asks a render's lookups again. */
+/** Asks a render's lookups again. While it `isDeploying`, the coming up of its own workloads does not count. */
 export async function checkLookups(
   { inputs, output, release }: StoredRender,
   reader: LookupReader,
+  isDeploying = false,
 ): Promise<LookupChange> {
-  const declared = new Map(
-    output.map(({ object }) => [keyOf({ namespace: release.namespace, ...refOf(object) }), object]),
-  );
-  const changes = await Promise.all(
-    (inputs?.lookups ?? []).map(async (before) => {
-      const own = declared.get(keyOf({ namespace: release.namespace, ...refOfQuery(before) }));
-      return judgeAnswer(before, await reader.read(before), own);
-    }),
-  );
+  const keyIn = (ref: ObjectRef): string => keyOf({ namespace: release.namespace, ...ref });
+  const declared = new Map(output.map(({ object }) => [keyIn(refOf(object)), object]));
+  const judge = async (before: RecordedLookup): Promise<LookupChange> => {
+    const answer = await reader.read(before);
+    const own = declared.get(keyIn(refOfQuery(before)));
+    if (answer.recorded.digest === before.digest) return "none";
+    if (own) return judgeOwnAnswer(answer, own, isDeploying);
+    return answer.recorded.data === before.data ? "unsure" : "certain";
+  };
+  const changes = await Promise.all((inputs?.lookups ?? []).map(judge));
   return (["certain", "unsure"] as const).find((change) => changes.includes(change)) ?? "none";
 }
 

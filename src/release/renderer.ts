@@ -1,117 +1,42 @@
-/**
- * Chooses the render that a chart is deployed with. The recorded one stands while its input does, so that no password,
- * certificate or timestamp is drawn again. Otherwise the chart is rendered as its release's next revision.
- */
-import { randomBytes } from "node:crypto";
-import type { Stored } from "../record/store.ts";
+/** Chooses the render that a chart is deployed with: the recorded one while its input holds, and otherwise a new one. */
 import { FairleadError } from "../resource/errors.ts";
-import { at, digestOf, type Fields, fieldsAt } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
-import {
-  type ChartRender,
-  type ClusterApis,
-  formatRelease,
-  isFromCrds,
-  type RenderInputs,
-  renderOf,
-  rendersOf,
-  type StoredRender,
-} from "../resource/release.ts";
+import { fieldsAt } from "../resource/json.ts";
+import { type ChartRender, formatRelease, type StoredRender } from "../resource/release.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
-import { digestRelease, importRelease, summarizeRelease } from "./document.ts";
+import { importRelease } from "./document.ts";
+import { type ChartDraw, type RecordedRevision, type RenderJob, renderAs, rendersAlike } from "./draws.ts";
 import { checkInstalled } from "./liveness.ts";
 import { checkLookups, LookupReader } from "./lookups.ts";
-import { type ObservedOutput, type RenderSetting, type RenderTarget, renderAs, rendersAlike } from "./renders.ts";
 import {
-  findDeployed,
-  isDeleted,
-  isInstalledInHelm,
-  isUpToDate,
-  type ReleaseDestination,
-  type ReleaseState,
-  readReleaseState,
-} from "./state.ts";
+  drawNext,
+  findUnrendered,
+  keepRandomValues,
+  recordDraw,
+  targetInstall,
+  targetUpgrade,
+  wasDeployed,
+} from "./next-revision.ts";
+import { confirmRender, findRecorded, isOwnRender, type OwnRender } from "./reuse.ts";
+import { findDeployed, isInstalledInHelm, type ReleaseDestination, readReleaseState } from "./state.ts";
 import { readRevision } from "./storage.ts";
 
-/** An app's record, with the manifests of its present revision. */
-export interface RecordedRevision {
-  readonly stored?: Stored;
-  readonly manifests: readonly Manifest[];
+/** The revision whose values a sync has to be told to keep or to drop, since they were not given to Fairlead. */
+async function findInherited(job: RenderJob, recorded: readonly StoredRender[]): Promise<StoredRender | undefined> {
+  const { state, destination, reuseValues, signal } = job;
+  const { release, revisions, unrecorded } = state;
+  const asksHelm = isInstalledInHelm(revisions) && (reuseValues || unrecorded.length > 0);
+  const revision = asksHelm ? (findDeployed(revisions) ?? revisions.at(-1)) : undefined;
+  const stored = revision && (await readRevision({ ...destination, release, signal }, revision.version));
+  if (stored) return importRelease(stored, release, revision.uid);
+  return recorded.find(({ inputs }) => reuseValues || !inputs || inputs.reusedValues);
 }
 
-interface RenderJob extends RenderSetting, ReleaseRequest, RecordedRevision {
-  readonly destination: ReleaseDestination;
-  readonly state: ReleaseState;
-}
+const hasValues = (render: StoredRender | undefined): boolean =>
+  Object.keys(fieldsAt(render?.summary.config)).length > 0;
 
-type OwnRender = StoredRender & { readonly inputs: RenderInputs };
-
-/** While an operation is under way or cut short, its own writes change what the chart looks up. It ends as it began. */
-function isUnderway(stored: Stored | undefined, render: StoredRender): boolean {
-  const { outcome = "interrupted" } = stored?.state.operation ?? {};
-  return (
-    outcome === "interrupted" &&
-    Boolean(stored?.state.renders?.some(({ id, isDeployed }) => id === render.id && !isDeployed))
-  );
-}
-
-/** The recorded renders of this release. There are several where an Application's charts share its name. */
-async function findRecorded(job: RenderJob): Promise<StoredRender[]> {
-  const { state, manifests, destination, chart } = job;
-  if (state.unrecorded.length > 0) return [];
-  const renders = rendersOf(manifests).filter(({ id }) => state.recorded.some((each) => each.id === id));
-  const wasInHelm = state.recorded.some(({ isInHelm, isDeployed }) => isInHelm && isDeployed);
-  if (!wasInHelm || isInstalledInHelm(state.revisions)) return renders;
-  // Either Helm has uninstalled it, or only Helm's Secrets have been deleted.
-  return (await checkInstalled(
-    destination,
-    renders.flatMap(({ output }) => output),
-    chart.release,
-    job,
-  ))
-    ? renders
-    : [];
-}
-
-function hasSameApis({ apis, ownApiVersions }: RenderInputs, now: ClusterApis): boolean {
-  const digest = ({ kubeVersion, apiVersions }: ClusterApis): string =>
-    digestOf([kubeVersion, [...new Set([...apiVersions, ...ownApiVersions])].sort()]);
-  return digest(apis) === digest(now);
-}
-
-/** The render, if the cluster would not make it any different now. `isUnsure` says that something else may. */
-async function confirmRender(job: RenderJob, render: OwnRender, isUnsure: boolean): Promise<ChartRender | undefined> {
-  const { chart, reader, stored } = job;
-  const { inputs } = render;
-  if (isUnderway(stored, render) && !isUnsure) return render;
-  const change = await checkLookups(render, reader);
-  if (change === "certain") return undefined;
-  const onlyApisDiffer = change === "none" && !isUnsure;
-  if (onlyApisDiffer && hasSameApis(inputs, chart.apis)) return render;
-
-  const target = { ...render, baseValues: inputs.reusedValues ? fieldsAt(render.summary.config) : undefined };
-  const first = await renderAs(job, target);
-  // Helm does not say which APIs a chart asked about, so it is shown the old ones and the new.
-  const reference = onlyApisDiffer ? (await renderAs(job, target, inputs.apis)).manifests : render.output;
-  if (!(await rendersAlike(job, target, first, reference))) return undefined;
-  return { ...render, inputs: { ...inputs, apis: chart.apis, lookups: first.lookups } };
-}
-
-/** The revision whose values and random draws the next one may go on from. */
-async function readDeployed({ state, destination, signal }: RenderJob): Promise<StoredRender | undefined> {
-  const { release, revisions } = state;
-  const deployed = findDeployed(revisions) ?? (isInstalledInHelm(revisions) ? revisions.at(-1) : undefined);
-  const stored = deployed && (await readRevision({ ...destination, release, signal }, deployed.version));
-  return stored && importRelease(stored, release, deployed.uid);
-}
-
-/** Helm would reuse these values unasked. Dropping them unasked could shrink a database to the chart's defaults. */
-function checkValuesGiven(
-  { reuseValues, resetValues, chart }: RenderJob,
-  inherited: StoredRender | undefined,
-  areGiven: boolean,
-): void {
-  if (areGiven || reuseValues || resetValues || Object.keys(fieldsAt(inherited?.summary.config)).length === 0) return;
+/** Helm would reuse the values unasked. Dropping them unasked could shrink a database to the chart's defaults. */
+function refuseToDropValues({ reuseValues, resetValues, chart }: RenderJob, inherited: StoredRender | undefined): void {
+  if (reuseValues || resetValues || !hasValues(inherited)) return;
   throw new FairleadError(
     "refused",
     `The Helm release ${formatRelease(chart.release)} has values, and none were given, so nothing was written. ` +
@@ -119,116 +44,68 @@ function checkValuesGiven(
   );
 }
 
-/** Renders the next revision, which is an install only if nothing shows that the chart has been deployed before. */
-async function renderNext(job: RenderJob, recorded: readonly StoredRender[], baseValues: Fields | undefined) {
-  const { state, stored, destination, chart } = job;
-  const wasDeployed = recorded.some(
-    ({ id, action }) => action !== "install" || state.recorded.some((each) => each.id === id && each.isDeployed),
+function hasValuesAsWritten({ inputs }: OwnRender, { chart, reuseValues = false }: RenderJob): boolean {
+  return inputs.values === chart.digests.values && reuseValues === Boolean(inputs.reusedValues);
+}
+
+/** Whether that shows without running Helm. */
+function isOfSameFiles(render: OwnRender, job: RenderJob): boolean {
+  const { files, values, patches } = job.chart.digests;
+  const { inputs } = render;
+  return (
+    inputs.files === files && inputs.patches === patches && values !== undefined && hasValuesAsWritten(render, job)
   );
-  const renderUpgrade = async () => {
-    const unversioned = stored?.state.renders || isDeleted(stored) ? 0 : (stored?.state.revision ?? 0);
-    const target: RenderTarget = {
-      action: "upgrade",
-      version: Math.max(state.version || unversioned, 1) + 1,
-      baseValues,
-    };
-    return { target, output: await renderAs(job, target) };
-  };
-  if (findDeployed(state.revisions)) return renderUpgrade();
-  // The chart's name shows only in a render, and a chart that joins others under their release's name is installed.
-  const upgrade = wasDeployed ? await renderUpgrade() : undefined;
-  if (upgrade && recorded.some(({ summary }) => isSameChart(summary, upgrade.output.release))) return upgrade;
-  const target: RenderTarget = { action: "install", version: state.version + 1, baseValues };
-  const output = await renderAs(job, target);
-  return (await checkInstalled(destination, output.manifests, chart.release, job))
-    ? (upgrade ?? renderUpgrade())
-    : { target, output };
 }
 
-function isSameChart(...releases: readonly Pick<StoredRender["summary"], "chart">[]): boolean {
-  return new Set(releases.map(({ chart }) => at(chart, "metadata", "name"))).size === 1;
+function isOfSameChart({ digest, inputs }: OwnRender, other: OwnRender): boolean {
+  return digest === other.digest && inputs.subcharts === other.inputs.subcharts;
 }
 
-function recordRender(
-  { chart }: RenderJob,
-  { action, version, baseValues }: RenderTarget,
-  output: ObservedOutput,
-): ChartRender & OwnRender {
-  const { release: printed, manifests, lookups, subcharts, ownApiVersions, isSelfContained } = output;
-  const { files, values, patches } = chart.digests;
-  return {
-    ...{ id: randomBytes(8).toString("hex"), release: chart.release, action, version, printed, output: manifests },
-    digest: digestRelease(printed),
-    summary: summarizeRelease(printed),
-    inputs: {
-      ...{ values, patches, subcharts, lookups, ownApiVersions, apis: chart.apis },
-      files: isSelfContained ? files : undefined,
-      reusedValues: baseValues && true,
-    },
-  };
+/** For a draw of the chart and the values that `recorded` has, which were only written or patched differently. */
+async function chooseBetween(job: RenderJob, recorded: OwnRender, draw: ChartDraw): Promise<ChartRender> {
+  const next = recordDraw(job, draw);
+  const { files, values, patches, reusedValues } = next.inputs;
+  if (recorded.inputs.patches !== patches) {
+    return (await checkLookups(recorded, job.reader)) === "certain"
+      ? next
+      : keepRandomValues(job, draw, recorded.output);
+  }
+  const rewritten = { ...recorded, inputs: { ...recorded.inputs, files, values, reusedValues } };
+  return (await confirmRender(job, rewritten, !hasValuesAsWritten(recorded, job))) ?? next;
 }
 
-/** A new revision of an input that is deployed already, as at a takeover or for a new patch, keeps its random values. */
-async function keepRandomValues(
-  job: RenderJob,
-  next: ChartRender,
-  earlier: readonly Manifest[],
-  rendered: Awaited<ReturnType<typeof renderNext>>,
-): Promise<ChartRender> {
-  const kept = earlier.filter((manifest) => !isFromCrds(manifest));
-  const crds = next.output.filter(isFromCrds);
-  const fresh = next.output.slice(crds.length);
-  if (kept.length !== fresh.length || !(await rendersAlike(job, rendered.target, rendered.output, kept))) return next;
-  const output = [
-    ...crds,
-    ...fresh.map((manifest, index) => ({ ...manifest, object: kept[index]?.object ?? manifest.object })),
-  ];
-  return { ...next, output, printed: next.printed && { ...next.printed, manifest: undefined } };
-}
-
-const isOwn = (render: StoredRender): render is OwnRender => render.inputs !== undefined;
-
-async function chooseRender(job: RenderJob): Promise<ChartRender> {
-  const { chart, state, rerender, reuseValues = false } = job;
-  const { files, values, patches } = chart.digests;
-  const recorded = await findRecorded(job);
-  const reusable = rerender ? [] : recorded.filter(isOwn);
-  const isAsWritten = ({ inputs }: OwnRender): boolean =>
-    inputs.values === values && reuseValues === Boolean(inputs.reusedValues);
-  const same = reusable.find(
-    (each) => each.inputs.files === files && each.inputs.patches === patches && values && isAsWritten(each),
-  );
+async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
+  const { chart, rerender, reuseValues } = job;
+  const reusable = rerender ? [] : recorded.filter(isOwnRender);
+  const same = reusable.find((render) => isOfSameFiles(render, job));
   const confirmed = same && (await confirmRender(job, same, false));
   if (confirmed) return confirmed;
 
-  const deployed = state.unrecorded.length > 0 || reuseValues ? await readDeployed(job) : undefined;
-  const inherited = deployed ?? recorded.find(({ inputs }) => reuseValues || !inputs || inputs.reusedValues);
-  checkValuesGiven(job, inherited, chart.hasValues);
-  const rendered = await renderNext(job, recorded, reuseValues ? fieldsAt(inherited?.summary.config) : undefined);
-  const next = recordRender(job, rendered.target, rendered.output);
-  checkValuesGiven(job, inherited, Object.keys(fieldsAt(next.summary.config)).length > 0);
+  const inherited = await findInherited(job, recorded);
+  if (!chart.hasValues) refuseToDropValues(job, inherited);
+  const draw = await drawNext(job, recorded, reuseValues ? fieldsAt(inherited?.summary.config) : undefined);
+  const next = recordDraw(job, draw);
+  // The files that were given may be empty.
+  if (!hasValues(next)) refuseToDropValues(job, inherited);
   if (rerender || same) return next;
 
-  // The files or the values were written differently, and may still be the same to Helm.
-  const alike = reusable.find(
-    ({ digest, inputs }) => digest === next.digest && inputs.subcharts === next.inputs.subcharts,
-  );
-  if (alike?.inputs.patches === patches) {
-    const rewritten = {
-      ...alike,
-      inputs: { ...alike.inputs, files: next.inputs.files, values, reusedValues: next.inputs.reusedValues },
-    };
-    return (await confirmRender(job, rewritten, !isAsWritten(alike))) ?? next;
-  }
-  if (alike)
-    return (await checkLookups(alike, job.reader)) === "certain"
-      ? next
-      : keepRandomValues(job, next, alike.output, rendered);
+  const alike = reusable.find((render) => isOfSameChart(render, next));
+  if (alike) return chooseBetween(job, alike, draw);
   if (next.action === "install") return next;
-  const ownFiles = new Set(next.output.map(({ origin }) => origin.file));
-  const unrendered = job.manifests.filter((manifest) => !renderOf(manifest) && ownFiles.has(manifest.origin.file));
-  const helms = inherited && !inherited.inputs && inherited.digest === next.digest ? inherited.output : undefined;
-  return keepRandomValues(job, next, helms ?? unrendered, rendered);
+  const isAsHelmDeployed = inherited && !isOwnRender(inherited) && inherited.digest === next.digest;
+  return keepRandomValues(job, draw, isAsHelmDeployed ? inherited.output : findUnrendered(job, draw));
+}
+
+/** Kustomize tells its charts nothing of the release, and may fetch what no digest covers, so it is always run. */
+async function chooseKustomization(job: RenderJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
+  const { destination, chart, rerender } = job;
+  const first = await renderAs(job, targetInstall(job));
+  const same = rerender ? undefined : recorded.find(({ inputs }) => inputs?.files === chart.digests.files);
+  if (same && (await rendersAlike(job, first, same.output))) return same;
+  const isUpgrade =
+    wasDeployed(job, recorded) || (await checkInstalled(destination, first.manifests, chart.release, job));
+  const draw = isUpgrade ? { ...first, target: targetUpgrade(job) } : first;
+  return keepRandomValues(job, draw, isUpgrade && !rerender ? findUnrendered(job, draw) : []);
 }
 
 export async function renderRelease(
@@ -238,28 +115,14 @@ export async function renderRelease(
   request: ReleaseRequest,
 ): Promise<ChartRender> {
   const { signal, reuseValues, resetValues } = request;
-  if (reuseValues && resetValues)
+  if (reuseValues && resetValues) {
     throw new FairleadError("input", "--reuse-values and --reset-values cannot go together.");
+  }
   const [catalog, state] = await Promise.all([
     destination.cluster.catalog({ signal }),
     readReleaseState(destination, chart.release, revision.stored, signal),
   ]);
   const reader = new LookupReader(destination, signal);
-  return chooseRender({ ...request, ...revision, destination, chart, catalog, state, reader });
-}
-
-/** Whether a render from a while ago still stands, as far as that shows without running Helm. */
-export async function checkRender(
-  destination: ReleaseDestination,
-  stored: Stored | undefined,
-  render: StoredRender,
-  signal?: AbortSignal,
-): Promise<boolean> {
-  const state = await readReleaseState(destination, render.release, stored, signal);
-  if (!isUpToDate(render, state)) return false;
-  if (render.action === "install" && render.version > state.version) {
-    const catalog = await destination.cluster.catalog({ signal });
-    if (await checkInstalled(destination, render.output, render.release, { catalog, signal })) return false;
-  }
-  return isUnderway(stored, render) || (await checkLookups(render, new LookupReader(destination, signal))) === "none";
+  const job = { ...request, ...revision, destination, chart, catalog, state, reader };
+  return (chart.release.isKustomization ? chooseKustomization : chooseRender)(job, await findRecorded(job));
 }

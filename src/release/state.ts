@@ -71,11 +71,12 @@ export function combineStates(
 }
 
 export async function readReleaseState(
-  { cluster, forbids, helmStorage = "always" }: ReleaseDestination,
+  { cluster, forbids, helmStorage: policy = "always" }: ReleaseDestination,
   release: ReleaseRef,
   stored: Stored | undefined,
   signal: AbortSignal | undefined,
 ): Promise<ReleaseState> {
+  const helmStorage = release.isKustomization ? "never" : policy;
   const { namespace, name } = addressOfRevision(release, 1);
   const forbidden = forbids?.({ group: "", kind: "Secret", namespace, name });
   const listed =

@@ -10,10 +10,18 @@ import type { KubeObject, Manifest } from "./object.ts";
 export interface ReleaseRef {
   readonly name: string;
   readonly namespace: string;
+  /** It stands for the charts of a kustomization, which are no release to Helm. */
+  readonly isKustomization?: boolean;
 }
 
 /** What a revision does to its release. It decides which of Helm's hooks run. */
 export type ReleaseAction = "install" | "upgrade" | "rollback";
+
+/** The revision that a chart is rendered as. */
+export interface RenderTarget {
+  readonly action: ReleaseAction;
+  readonly version: number;
+}
 
 /** What a chart may ask about a cluster, apart from its objects. */
 export interface ClusterApis {
@@ -55,6 +63,8 @@ export interface HelmRelease {
 
 /** What a render depended on. While all of it holds, the render stands and nothing random is drawn again. */
 export interface RenderInputs {
+  /** A rollback gives an old render a new revision, and this stays. */
+  readonly target: RenderTarget;
   /** A digest of the chart's files. Absent if they lack a dependency. */
   readonly files?: string;
   /** A digest of the values as they were written. Absent if some come from a URL. */

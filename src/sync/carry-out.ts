@@ -4,7 +4,7 @@ import { formatRef, keyOf, kindKey, type ObjectRef, refTo } from "../resource/id
 import { CRD } from "../resource/kinds.ts";
 import { type ChartRender, rendersOf } from "../resource/release.ts";
 import type { Ending } from "./execution.ts";
-import { closeRevisions, openRevisions } from "./helm-storage.ts";
+import { HelmStorage } from "./helm-storage.ts";
 import { applyNamespace, createNamespace } from "./namespace.ts";
 import type { Order } from "./order.ts";
 import { prepare } from "./prepare.ts";
@@ -24,11 +24,12 @@ function findNotes({ manifests, renders = [], isPartial }: Prepared): string[] {
 async function walkPlan(run: Run, session: Session, prepared: Prepared, order: Order): Promise<Ending> {
   const { steps, onFailure } = prepared.plan;
   const { onEvent } = order;
+  const helm = new HelmStorage(session, order);
   await run.begin();
-  await openRevisions(session, prepared, order);
+  await helm.openRevisions(prepared);
   const ending = await run.walk(steps);
   await run.cleanUpHooks(steps, ending);
-  await closeRevisions(session, prepared, ending, order);
+  await helm.closeRevisions(prepared, ending);
   if (onFailure.length > 0 && (ending.outcome === "failed" || ending.outcome === "timed-out")) {
     // Recorded first, so that no rerun resumes an operation that these hooks have begun to undo.
     await run.finish(ending);

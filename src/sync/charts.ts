@@ -1,5 +1,6 @@
 /** Lets a chart be rendered for the app that it is deployed as. */
-import { checkRender, renderRelease } from "../release/renderer.ts";
+import { renderRelease } from "../release/renderer.ts";
+import { checkRender } from "../release/reuse.ts";
 import type { StoredRender } from "../resource/release.ts";
 import type { ReleaseRenderer } from "../source/render/helm/chart.ts";
 import { archiveOrEmpty, recall } from "./revisions.ts";

@@ -11,7 +11,7 @@ import { formatRef, kindKey, refOf } from "../resource/identity.ts";
 import { CRD } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { lookUp } from "../resource/view.ts";
-import { deleteReleases } from "./helm-storage.ts";
+import { HelmStorage } from "./helm-storage.ts";
 import { leaversOf } from "./inventory.ts";
 import type { AppSettings, DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
@@ -113,7 +113,8 @@ export async function deleteApp(site: Site, options: Deletion): Promise<SyncResu
       );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
       const isDone = ending.outcome === "succeeded" && run.isSpent;
-      if (ending.outcome === "succeeded" && !home) await deleteReleases(session, prepared.releaseStates, options);
+      if (ending.outcome === "succeeded" && !home)
+        await new HelmStorage(session, options).deleteReleases(prepared.releaseStates);
       if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
       return { run, home, ending };
     });

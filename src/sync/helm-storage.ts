@@ -12,27 +12,6 @@ import type { Session } from "./session.ts";
 
 const NAMES: Readonly<Record<ReleaseAction, string>> = { install: "Install", upgrade: "Upgrade", rollback: "Rollback" };
 
-type Caller = Pick<Order, "onEvent" | "rollback">;
-
-/** A deploy does not depend on Helm's Secrets, so a lack of rights on them is only a warning. */
-async function withWriter(
-  session: Session,
-  { release }: ReleaseState,
-  { onEvent }: Caller,
-  work: (writer: ReleaseWriter) => Promise<void>,
-): Promise<void> {
-  const { cluster, lock, lastCall } = session;
-  const warn = (message: string): void => onEvent?.({ type: "warning", message });
-  await lock
-    .guard((signal) => work({ cluster, release, signal, warn }), lastCall)
-    .catch((error) => {
-      if (hasStatus(error, 403))
-        warn(`Helm's Secrets for ${formatRelease(release)} are not up to date: ${error.message}`);
-      // The namespace is among the declared objects, or has just been deleted.
-      else if (!hasStatus(error, 404)) throw error;
-    });
-}
-
 /** Those that Helm's Secrets do not show as deployed yet. */
 function findUnwritten({ releases, renders, isPartial }: Prepared): DeclaredRelease[] {
   const isWritten = ({ state, render }: DeclaredRelease): boolean =>
@@ -41,49 +20,69 @@ function findUnwritten({ releases, renders, isPartial }: Prepared): DeclaredRele
   return isPartial ? [] : releases.filter((release) => release.state.isInHelm && !isWritten(release));
 }
 
-/** Adds each release's new revision as pending, which keeps Helm out until the sync has ended. */
-export async function openRevisions(session: Session, prepared: Prepared, caller: Caller): Promise<void> {
-  for (const { state } of prepared.releases.filter((each) => each.state.obstacle)) {
-    const message = `Helm will not know of the release ${formatRelease(state.release)}: ${state.obstacle}.`;
-    caller.onEvent?.({ type: "warning", message });
+/** Helm's Secrets, for the length of one operation. */
+export class HelmStorage {
+  readonly #session: Session;
+  readonly #order: Pick<Order, "onEvent" | "rollback">;
+  readonly #warnings = new Set<string>();
+
+  constructor(session: Session, order: Pick<Order, "onEvent" | "rollback">) {
+    this.#session = session;
+    this.#order = order;
   }
-  for (const draft of findUnwritten(prepared)) {
-    const { state, render } = draft;
-    await withWriter(session, state, caller, async (writer) => {
-      await failPending(
-        writer,
-        state.revisions.filter(({ version }) => version !== render.version),
-      );
+
+  /** Adds each release's new revision as pending, which keeps Helm out until the sync has ended. */
+  async openRevisions(prepared: Prepared): Promise<void> {
+    for (const { state } of prepared.releases.filter((each) => each.state.obstacle)) {
+      this.#warn(`Helm will not know of the release ${formatRelease(state.release)}: ${state.obstacle}.`);
+    }
+    for (const draft of findUnwritten(prepared)) {
+      const { state, render } = draft;
+      const others = state.revisions.filter(({ version }) => version !== render.version);
       const status = { status: `pending-${render.action}`, description: `${NAMES[render.action]} under way` };
-      await writeRevision(writer, draft, state.revisions, status);
-    });
+      await this.#write(state, async (writer) => {
+        await failPending(writer, others);
+        await writeRevision(writer, draft, state.revisions, status);
+      });
+    }
   }
-}
 
-export async function closeRevisions(
-  session: Session,
-  prepared: Prepared,
-  { outcome, message }: Ending,
-  caller: Caller,
-): Promise<void> {
-  const isDeployed = outcome === "succeeded" || outcome === "suspended";
-  for (const draft of findUnwritten(prepared)) {
-    const { action, version } = draft.render;
-    const success = caller.rollback ? `Rollback to ${caller.rollback.of}` : `${NAMES[action]} complete`;
-    const description = isDeployed ? success : `${NAMES[action]} failed: ${message}`;
-    await withWriter(session, draft.state, caller, async (writer) => {
-      const revisions = await listRevisions(writer);
-      await writeRevision(writer, draft, revisions, { status: isDeployed ? "deployed" : "failed", description });
-      if (isDeployed)
-        await supersede(
-          writer,
-          revisions.filter((each) => each.version < version),
-        );
-    });
+  async closeRevisions(prepared: Prepared, { outcome, message }: Ending): Promise<void> {
+    const { rollback } = this.#order;
+    const isDeployed = outcome === "succeeded" || outcome === "suspended";
+    for (const draft of findUnwritten(prepared)) {
+      const { action, version } = draft.render;
+      const status = isDeployed
+        ? { status: "deployed", description: rollback ? `Rollback to ${rollback.of}` : `${NAMES[action]} complete` }
+        : { status: "failed", description: `${NAMES[action]} failed: ${message}` };
+      await this.#write(draft.state, async (writer) => {
+        const revisions = await listRevisions(writer);
+        const earlier = revisions.filter((each) => each.version < version);
+        await writeRevision(writer, draft, revisions, status);
+        if (isDeployed) await supersede(writer, earlier);
+      });
+    }
   }
-}
 
-export async function deleteReleases(session: Session, states: readonly ReleaseState[], caller: Caller): Promise<void> {
-  for (const state of states.filter(({ revisions }) => revisions.length > 0))
-    await withWriter(session, state, caller, deleteRelease);
+  async deleteReleases(states: readonly ReleaseState[]): Promise<void> {
+    for (const state of states.filter(({ revisions }) => revisions.length > 0)) await this.#write(state, deleteRelease);
+  }
+
+  readonly #warn = (message: string): void => {
+    if (!this.#warnings.has(message)) this.#order.onEvent?.({ type: "warning", message });
+    this.#warnings.add(message);
+  };
+
+  /** A deploy does not depend on these Secrets, so a lack of rights on them is only a warning. */
+  async #write({ release }: ReleaseState, work: (writer: ReleaseWriter) => Promise<void>): Promise<void> {
+    const { cluster, lock, lastCall } = this.#session;
+    try {
+      await lock.guard((signal) => work({ cluster, release, signal, warn: this.#warn }), lastCall);
+    } catch (error) {
+      // With a 404, the namespace is among the declared objects and has yet to be made.
+      if (!hasStatus(error, 403, 404)) throw error;
+      if (error.status === 403)
+        this.#warn(`Helm's Secrets for ${formatRelease(release)} are not up to date: ${error.message}`);
+    }
+  }
 }

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { actionsOf, reportOn } from "../support/app.ts";
+import { actionsOf, eventually, reportOn } from "../support/app.ts";
 import { account, annotated, configMap, deployment, GATED, secret, task } from "../support/objects.ts";
 import { helmHook, test, when } from "./charts.ts";
 
@@ -88,28 +88,32 @@ test.concurrent("what an install hook made outlives upgrades, even where the cha
   expect(before).not.toContain(undefined);
 });
 
-test.concurrent("an install that is cut short goes on as an install", async ({ app, chart }) => {
-  const facts = configMap("facts", {
-    facts: "{{ .Release.IsInstall }} {{ len (lookup `apps/v1` `Deployment` .Release.Namespace `web`) }}",
-  });
-  await chart.write([
-    facts,
-    deployment("web", GATED),
-    helmHook("pre-install", task("before")),
-    helmHook("post-install", task("after")),
-  ]);
-  const stop = new AbortController();
-  const running = chart.trySync({}, { signal: stop.signal });
-  await app.find("Deployment/web");
-  stop.abort();
-  expect((await running).outcome).toBe("interrupted");
-  expect(await chart.helmHistory()).toEqual(["1 failed"]);
+test.concurrent.for(["interrupted", "timed-out"])(
+  "an install that is %s goes on as an install",
+  async (outcome, { app, chart }) => {
+    const facts = configMap("facts", {
+      facts: "{{ .Release.IsInstall }} {{ len (lookup `apps/v1` `Deployment` .Release.Namespace `web`) }}",
+    });
+    await chart.write([
+      facts,
+      annotated(outcome === "timed-out" ? { "fairlead.dev/timeout": "3s" } : {}, deployment("web", GATED)),
+      helmHook("pre-install", task("before")),
+      helmHook("post-install", task("after")),
+    ]);
+    const stop = new AbortController();
+    const running = chart.trySync(undefined, { signal: stop.signal });
+    await app.find("Deployment/web");
+    if (outcome === "interrupted") stop.abort();
+    expect((await running).outcome).toBe(outcome);
+    expect(await chart.helmHistory()).toEqual(["1 failed"]);
 
-  await app.release("web");
-  expect(actionsOf(await chart.sync())).toMatchObject({ "Pod/before": "resumed", "Pod/after": "created" });
-  expect(await chart.data("ConfigMap/facts")).toEqual({ facts: "true 0" });
-  expect(await chart.helmHistory()).toEqual(["1 deployed"]);
-});
+    await app.release("web");
+    await eventually(async () => expect((await app.get("Deployment/web")).status.readyReplicas).toBe(1));
+    expect(actionsOf(await chart.sync())).toMatchObject({ "Pod/before": "resumed", "Pod/after": "created" });
+    expect(await chart.data("ConfigMap/facts")).toEqual({ facts: "true 0" });
+    expect(await chart.helmHistory()).toEqual(["1 deployed"]);
+  },
+);
 
 test.concurrent("another try of a failed install leaves the hooks that passed", async ({ app, chart }) => {
   const needy = deployment("web", { container: { envFrom: [{ configMapRef: { name: "late" } }] } });

@@ -1,4 +1,7 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { expect } from "vitest";
+import { render } from "../../src/index.ts";
 import { actionsOf } from "../support/app.ts";
 import { configMap, deployment, object, rules, secret, widget, widgetDefinition } from "../support/objects.ts";
 import { findProgram, putOnPath } from "../support/programs.ts";
@@ -199,4 +202,38 @@ test.concurrent("an object may be of a kind that a template defines", async ({ a
   await chart.write([widgetDefinition(app.group), object(`${app.group}/v1`, "Widget", "one"), RANDOM]);
   expect(actionsOf(await chart.sync())).toMatchObject({ "Widget/one": "created" });
   expect(await chart.sync()).toSatisfy(isUnchanged);
+});
+
+test.concurrent("a chart in a kustomization keeps its random values too", async ({ app, chart }) => {
+  await chart.write([RANDOM, SIZE, secret("hash", { hash: "{{ htpasswd `user` .Values.password }}" })], {
+    "values.yaml": {},
+  });
+  const sync = async (valuesInline: object) => {
+    const kustomization = {
+      helmGlobals: { chartHome: "." },
+      helmCharts: [{ name: "chart", releaseName: "shop", valuesInline }],
+    };
+    await writeFile(join(chart.folder, "kustomization.yaml"), JSON.stringify(kustomization));
+    const { name, namespace, client } = app;
+    const context = { name, namespace, env: chart.env, kustomizeBuildOptions: ["--enable-helm"] };
+    const { manifests } = await render(
+      { path: chart.folder },
+      { ...context, capabilities: () => client.capabilities() },
+    );
+    return app.sync([], { manifests });
+  };
+  await sync({ password: "one" });
+  expect(await sync({ password: "one" })).toSatisfy(isUnchanged);
+  expect(actionsOf(await sync({ password: "two" }))).toMatchObject({ "Secret/hash": "updated" });
+  expect(await app.list("Secret", "owner=helm")).toEqual([]);
+});
+
+test.concurrent("after a rollback, the old input is the same input", async ({ app, chart }) => {
+  await chart.write([RANDOM, FACTS, SIZE, lookingUp("Service", "outside", "spec", "type")]);
+  await app.create(object("v1", "Service", "outside", { spec: { clusterIP: "None" } }));
+  await chart.sync({ size: 1 });
+  await chart.sync({ size: 2 });
+  await chart.rollback();
+  await app.patch("Service/outside", { metadata: { labels: { team: "a" } } });
+  expect(await chart.sync({ size: 1 })).toSatisfy(isUnchanged);
 });

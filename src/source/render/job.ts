@@ -1,4 +1,6 @@
-import type { ClusterApis } from "../../resource/release.ts";
+import type { Manifest } from "../../resource/object.ts";
+import { type ClusterApis, withRender } from "../../resource/release.ts";
+import type { LoadedChart, ReleaseRenderer } from "./helm/chart.ts";
 import type { Place } from "./place.ts";
 import type { Expand } from "./variables.ts";
 import type { Workspace } from "./workspace.ts";
@@ -21,4 +23,15 @@ export function capabilitiesFor(
   // To a chart's `kubeVersion: >=1.30`, a vendor's v1.34.1-eks-1234 would be a pre-release, and so not match.
   const plain = cluster?.kubeVersion.replace(/[-+].*/, "");
   return { kubeVersion: expand(given.kubeVersion || plain || ""), apiVersions: versions ?? cluster?.apiVersions ?? [] };
+}
+
+/** The manifests of the render that the destination chooses for a chart. Each carries that render to the sync. */
+export async function renderForRelease(
+  renderer: ReleaseRenderer,
+  chart: LoadedChart,
+  { workspace }: Job,
+): Promise<Manifest[]> {
+  const { name, namespace, signal, rerender, reuseValues, resetValues } = workspace.context;
+  const render = await renderer(chart, { app: { name, namespace }, signal, rerender, reuseValues, resetValues });
+  return render.output.map((manifest) => withRender(manifest, render));
 }

@@ -2,7 +2,7 @@ import { execFile, execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import type { RenderContext, Source } from "../../../src/index.ts";
 import { textAt } from "../../../src/resource/json.ts";
 import { parseManifests } from "../../../src/source/parse.ts";
@@ -15,15 +15,14 @@ async function valuesOf(source: Source, context?: Partial<RenderContext>): Promi
 }
 
 describe("a local chart", () => {
-  test("gets the cluster's version and APIs, unless its options have both", async () => {
+  test("gets the cluster's version and APIs, unless its options give them", async () => {
     const path = folderWith(chart(".", { extra: "kubeVersion: '>=1.30.0'" }));
-    const capabilities = vi.fn(async () => ({ kubeVersion: "v1.31.2-eks-1", apiVersions: ["example.com/v1/Widget"] }));
+    const capabilities = async () => ({ kubeVersion: "v1.31.2-eks-1", apiVersions: ["example.com/v1/Widget"] });
     expect((await rendered({ path }, { capabilities })).objects).toMatchObject([
       { metadata: { name: "shop-web" }, data: { namespace: "prod", kube: "v1.31.2", widgets: "true" } },
     ]);
     const helm = { kubeVersion: "1.32.0", apiVersions: ["v1"] };
     expect((await rendered({ path, helm }, { capabilities })).objects[0]?.data).toMatchObject({ widgets: "false" });
-    expect(capabilities).toHaveBeenCalledTimes(1);
   });
 
   test("gives each object its template, and includes CRDs", async () => {

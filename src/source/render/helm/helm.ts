@@ -2,8 +2,8 @@ import { join, resolve } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
 import { digestOf } from "../../../resource/json.ts";
 import type { Manifest } from "../../../resource/object.ts";
-import { type ClusterApis, withRender } from "../../../resource/release.ts";
-import { capabilitiesFor, type Job } from "../job.ts";
+import type { ClusterApis } from "../../../resource/release.ts";
+import { capabilitiesFor, type Job, renderForRelease } from "../job.ts";
 import { kindOf, nameOf } from "../place.ts";
 import type { HelmOptions } from "../source.ts";
 import type { LoadedChart } from "./chart.ts";
@@ -35,13 +35,10 @@ export async function renderChart(options: HelmOptions, given: Job): Promise<Man
   const apis = capabilitiesFor(options, cluster, expand);
   if (!cluster?.renderRelease) return templateChart(job, apis);
 
-  const { name, namespace, signal, rerender, reuseValues, resetValues } = context;
-  const request = { app: { name, namespace }, signal, rerender, reuseValues, resetValues };
   // Helm's own list has the built-in API versions whatever it is told, and a chart with `apiVersions` relies on that.
   const builtIn = cluster.apiVersions.filter((each) => /^(?:(?:[a-z]+|[a-z.]+\.k8s\.io)\/)?v\d\w*$/.test(each));
   const apiVersions = [...new Set([...apis.apiVersions, ...builtIn])];
-  const render = await cluster.renderRelease(await loadChart(job, { ...apis, apiVersions }), request);
-  return render.output.map((manifest) => withRender(manifest, render));
+  return renderForRelease(cluster.renderRelease, await loadChart(job, { ...apis, apiVersions }), job);
 }
 
 /** Runs Helm on the chart or, if that lacks its dependencies, on a copy that has them. */

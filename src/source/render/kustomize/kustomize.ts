@@ -3,17 +3,19 @@ import { basename, join, relative, sep } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
 import { fieldsAt, listAt, toJson } from "../../../resource/json.ts";
 import type { Manifest } from "../../../resource/object.ts";
+import type { ClusterApis } from "../../../resource/release.ts";
 import { readArgoConfig } from "../../argocd-config.ts";
 import { parseYaml } from "../../parse.ts";
 import { readText } from "../../text.ts";
 import { kustomizationIn } from "../detect.ts";
 import { gitEnvironment } from "../git/environment.ts";
-import { capabilitiesFor, type Job } from "../job.ts";
+import { capabilitiesFor, type Job, renderForRelease } from "../job.ts";
 import { OutputReading } from "../output.ts";
 import { confine, kindOf, nameOf } from "../place.ts";
 import type { KustomizeOptions, RenderContext } from "../source.ts";
 import type { Witness } from "../tenant.ts";
 import { editsFor } from "./edits.ts";
+import { loadKustomization } from "./inflation.ts";
 import { loginsFor, repositoryOf } from "./remotes.ts";
 import { shadow } from "./shadow.ts";
 import { type Survey, survey } from "./survey.ts";
@@ -44,14 +46,22 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   }
   for (const args of edits)
     workspace.outputOf(await workspace.attempt("kustomize", args, { cwd: folder, env }), failure);
-  const cluster = inflatesCharts ? await clusterFlags(options, job) : [];
-  const exit = await workspace.attempt("kustomize", ["build", ...cluster, ...flags, "--", folder], {
-    cwd: place.root ?? ".",
-    env,
-  });
-  workspace.relay("kustomize", exit);
-  const reading = new OutputReading();
-  return reading.finish(reading.takeOutput(workspace.outputOf(exit, failure), nameOf(place, file)));
+  const build = async (apis?: ClusterApis): Promise<Manifest[]> => {
+    const args = ["build", ...(apis ? clusterFlags(apis) : []), ...flags, "--", folder];
+    const exit = await workspace.attempt("kustomize", args, { cwd: place.root ?? ".", env });
+    workspace.relay("kustomize", exit);
+    const reading = new OutputReading();
+    return reading.finish(reading.takeOutput(workspace.outputOf(exit, failure), nameOf(place, file)));
+  };
+  if (!inflatesCharts) return build();
+  const cluster = await workspace.context.capabilities?.();
+  const apis = capabilitiesFor(options, cluster, job.expand);
+  if (!cluster?.renderRelease) return build(apis);
+  return renderForRelease(
+    cluster.renderRelease,
+    await loadKustomization(job, { options, survey: found, apis }, build),
+    job,
+  );
 }
 
 function tell(witness: Witness, { folders, paths, remotes, downloads }: Survey, flags: readonly string[]): void {
@@ -88,10 +98,7 @@ async function buildFlags({ config, kustomizeBuildOptions = [] }: RenderContext)
   return flags;
 }
 
-async function clusterFlags(options: KustomizeOptions, job: Job): Promise<string[]> {
-  const cluster =
-    options.kubeVersion && options.apiVersions?.length ? undefined : await job.workspace.context.capabilities?.();
-  const { kubeVersion, apiVersions } = capabilitiesFor(options, cluster, job.expand);
+function clusterFlags({ kubeVersion, apiVersions }: ClusterApis): string[] {
   const versions = apiVersions.map((version) => `--helm-api-versions=${version}`);
   return kubeVersion ? [`--helm-kube-version=${kubeVersion}`, ...versions] : versions;
 }

@@ -1,0 +1,70 @@
+/** Runs Helm for a release, as often as it takes to tell a real change from a new random draw. */
+import { setTimeout } from "node:timers/promises";
+import type { Stored } from "../record/store.ts";
+import type { Catalog } from "../resource/api-kind.ts";
+import { SECOND } from "../resource/duration.ts";
+import type { Fields } from "../resource/json.ts";
+import type { KubeObject, Manifest } from "../resource/object.ts";
+import { isFromCrds, type RecordedLookup, type RenderTarget } from "../resource/release.ts";
+import type { ChartOutput, ChartView, LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
+import type { LookupReader } from "./lookups.ts";
+import { differsBeyondChance } from "./random.ts";
+import type { ReleaseDestination, ReleaseState } from "./state.ts";
+
+/** An app's record, with the manifests of its present revision. */
+export interface RecordedRevision {
+  readonly stored?: Stored;
+  readonly manifests: readonly Manifest[];
+}
+
+/** A chart, and all that is known of where it is going. */
+export interface RenderJob extends ReleaseRequest, RecordedRevision {
+  readonly chart: LoadedChart;
+  readonly destination: ReleaseDestination;
+  readonly state: ReleaseState;
+  readonly catalog: Catalog;
+  readonly reader: LookupReader;
+}
+
+/** One run of Helm, with what it was asked and what it looked up. */
+export interface ChartDraw extends ChartOutput {
+  readonly target: RenderTarget;
+  readonly baseValues?: Fields;
+  readonly lookups: readonly RecordedLookup[];
+}
+
+export async function renderAs(
+  { chart, catalog, reader }: RenderJob,
+  target: RenderTarget,
+  baseValues?: Fields,
+): Promise<ChartDraw> {
+  const lookups = new Set<RecordedLookup>();
+  const lookUp: ChartView["lookUp"] = async (query) => {
+    const { objects, recorded } = await reader.read(query);
+    lookups.add(recorded);
+    return objects;
+  };
+  const previousVersion = target.action === "install" ? undefined : target.version - 1;
+  const output = await chart.render({ apis: chart.apis, kinds: catalog.kinds, previousVersion, baseValues, lookUp });
+  return { ...output, target, baseValues, lookups: [...lookups] };
+}
+
+const templatedIn = (manifests: readonly Manifest[]): KubeObject[] =>
+  manifests.flatMap((manifest) => (isFromCrds(manifest) ? [] : manifest.object));
+
+/** Whether the chart, of which `first` is a draw, gives `reference` apart from what it draws at random or from the clock. */
+export async function rendersAlike(job: RenderJob, first: ChartDraw, reference: readonly Manifest[]): Promise<boolean> {
+  const draws = [first];
+  const matches = (): boolean =>
+    !differsBeyondChance(
+      templatedIn(reference),
+      draws.map(({ manifests }) => templatedIn(manifests)),
+    );
+  if (matches()) return true;
+  draws.push(await renderAs(job, first.target, first.baseValues));
+  if (matches()) return true;
+  // A chart that prints the time needs another second to show that.
+  await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: job.signal });
+  draws.push(await renderAs(job, first.target, first.baseValues));
+  return matches();
+}
