@@ -1,6 +1,6 @@
 import { type Difference, formatRef, type KubeObject } from "../index.ts";
 import { firstFew } from "../resource/errors.ts";
-import { at, digestOf, type Path } from "../resource/json.ts";
+import { at, digestOf, type Path, toJson } from "../resource/json.ts";
 import type { Rendering } from "./rendering.ts";
 
 /**
@@ -39,13 +39,18 @@ export function contentsOf(rendering: Rendering, namespace: string): Contents {
   };
 }
 
+/** Whether a sync of `declared` has nothing to do, by the contents that the state has. */
+export function isDeployed(declared: Contents, stored: Contents): boolean {
+  return declared.digest === stored.digest && toJson(declared.objects) === toJson(stored.objects);
+}
+
 export function withoutRemarks(ledger: Ledger): Ledger {
   const lines = Object.entries(ledger).map(([name, line]) => [name, line.replace(REMARK, "")]);
   return Object.fromEntries(lines.filter(([, line]) => line));
 }
 
 /** It names fields, and never their values. */
-function remarkOn({ action, before, after }: Difference): string {
+export function remarkOn({ action, before, after }: Difference): string {
   if (action === "create") return "missing";
   if (action === "prune") return "no longer declared";
   const fields = pathsThatDiffer(before, after).map((path) => path.join("."));

@@ -51,6 +51,8 @@ export interface Setting extends Occasion {
   readonly name: string;
   readonly namespace: string;
   capabilities(): Promise<Capabilities>;
+  /** Draw a chart's random values anew. */
+  readonly rerender?: boolean;
   onDetect?(type: SourceType): void;
 }
 

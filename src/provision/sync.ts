@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { AppStatus, Client, IgnoreRule, Plan, SyncEvent, SyncOptions, SyncResult } from "../index.ts";
 import { explain, FairleadError, formatRef, loadHealthChecks, readIgnoreRules } from "../index.ts";
 import { messageOf } from "../resource/errors.ts";
+import { rendersOf } from "../resource/release.ts";
 import { type Attempt, type Creation, hasPassedOn, isUnfinished, type Occasion, spared } from "./attempt.ts";
-import { type Contents, contentsOf, type Ledger, withDrift, withoutRemarks } from "./ledger.ts";
+import { type Contents, contentsOf, isDeployed, type Ledger, withDrift, withoutRemarks } from "./ledger.ts";
 import { type Rendering, renderingOf, type Setting, type SyncSource } from "./rendering.ts";
 
 /** As the options of `sync` with these names. */
@@ -44,7 +45,10 @@ function renderOn(client: Client, wish: SyncWish, occasion: Occasion): Promise<R
   return renderingOf(wish, settingFor(connected, wish, occasion));
 }
 
-async function optionsFor(wish: SyncWish, { signal, onWarning }: Occasion): Promise<Omit<SyncOptions, "manifests">> {
+export async function optionsFor(
+  wish: SyncWish,
+  { signal, onWarning }: Occasion,
+): Promise<Omit<SyncOptions, "manifests">> {
   const { config, prune = true, ignoreDifferences = [] } = wish;
   return {
     ...{ ...wish, prune, signal },
@@ -73,37 +77,36 @@ function tellOfKept({ app, objects }: SyncResult, { onWarning }: Occasion): void
   }
 }
 
-function warnOfSecrets({ hazards }: Plan, { onWarning }: Occasion): void {
-  for (const { reason, message } of hazards) if (reason === "SecretReplaced") onWarning(message);
+/** A sentence for each of a chart's Secrets that loses a value. It names the keys. */
+export function listReplacedSecrets({ hazards }: Plan): string[] {
+  return hazards.flatMap(({ reason, message }) => (reason === "SecretReplaced" ? message : []));
 }
 
-/** Names the Secret values that a sync would replace. What keeps it from telling is for the sync itself to report. */
-export async function previewSecrets(
-  client: () => Promise<Client>,
+/** Rejects only if nothing was written. With `standing`, it syncs only if the contents differ from those. */
+export async function updateSync(
+  client: Client,
   wish: SyncWish,
-  rendering: Rendering | undefined,
   occasion: Occasion,
-): Promise<void> {
-  const quiet = { signal: occasion.signal, onWarning: () => {} };
-  try {
-    const { manifests } = rendering ?? (await renderOn(await client(), wish, quiet));
-    if (!manifests.some(({ object, template }) => template && object.kind === "Secret")) return;
-    warnOfSecrets(await (await client()).plan({ ...(await optionsFor(wish, quiet)), manifests }), occasion);
-  } catch (error) {
-    if (!(error instanceof FairleadError)) throw error;
-  }
+  standing?: SyncFacts,
+): Promise<Attempt<SyncFacts>> {
+  const rendering = await renderOn(client, wish, occasion);
+  if (standing && isDeployed(contentsOf(rendering, wish.namespace), standing)) return { facts: standing };
+  return syncRendering(client, wish, rendering, occasion);
 }
 
-/** Rejects only if nothing was written. */
-export async function updateSync(client: Client, wish: SyncWish, occasion: Occasion): Promise<Attempt<SyncFacts>> {
-  const rendering = await renderOn(client, wish, occasion);
+async function syncRendering(
+  client: Client,
+  wish: SyncWish,
+  rendering: Rendering,
+  occasion: Occasion,
+): Promise<Attempt<SyncFacts>> {
   const contents = { ...contentsOf(rendering, wish.namespace), instance: wish.instance };
   const options = await optionsFor(wish, occasion);
   let begun: number | undefined;
   const onEvent = (event: SyncEvent): void => {
     if (event.type === "started") {
       begun = event.revision;
-      warnOfSecrets(event.plan, occasion);
+      for (const message of listReplacedSecrets(event.plan)) occasion.onWarning(message);
     }
     options.onEvent?.(event);
   };
@@ -140,6 +143,22 @@ export async function recordOf(
   return status?.operation === "delete" && status.outcome === "succeeded" ? undefined : status;
 }
 
+/** Who has deployed what a create is about to take over. Undefined if nothing has, or only a create that was cut short. */
+async function findPredecessor(
+  client: Client,
+  wish: SyncWish,
+  { manifests }: Rendering,
+  signal: AbortSignal | undefined,
+): Promise<string | undefined> {
+  const { name, namespace } = wish;
+  const record = await recordOf(client, wish, signal);
+  if (record && (await hasComeUp(client, wish, signal))) return record.instance ? "another resource" : record.by;
+  // Plain manifests may share their name with a release, and take nothing from it.
+  if (rendersOf(manifests).length === 0 || !(await client.helmRelease({ name, namespace, signal }))) return undefined;
+  const history = record && (await client.history({ name, namespace, signal }));
+  return !history || history.some(({ by }) => by === "helm") ? "Helm" : undefined;
+}
+
 /**
  * It is safe to repeat: the record in the cluster lets it finish what an aborted one began. It prunes nothing of an app
  * that was at work, since the plan said only "create". The next plan shows that.
@@ -147,20 +166,15 @@ export async function recordOf(
 export async function createSync(client: Client, wish: SyncWish, creation: Creation): Promise<Attempt<SyncFacts>> {
   const { signal, onWarning } = creation;
   const marked = { ...wish, instance: randomUUID() };
-  const atWork = (await hasComeUp(client, wish, signal)) ? await recordOf(client, wish, signal) : undefined;
-  const former = atWork
-    ? atWork.instance
-      ? "another resource"
-      : atWork.by
-    : (await client.helmRelease({ ...wish, signal })) && "Helm";
-  if (!former) return updateSync(client, marked, creation);
+  const rendering = await renderOn(client, wish, creation);
+  const predecessor = await findPredecessor(client, wish, rendering, signal);
+  if (!predecessor) return syncRendering(client, marked, rendering, creation);
   if (!wish.adopt) {
     // This refuses a stranger of the same name, with which it shares no object.
-    const { manifests } = await renderOn(client, wish, creation);
-    await client.plan({ ...(await optionsFor(wish, creation)), manifests, requireOverlap: true });
+    await client.plan({ ...(await optionsFor(wish, creation)), manifests: rendering.manifests, requireOverlap: true });
   }
-  onWarning(`The app ${wish.name} is taken over from ${former}.`);
-  return spared(await updateSync(client, { ...marked, prune: false }, creation), true, creation);
+  onWarning(`The app ${wish.name} is taken over from ${predecessor}.`);
+  return spared(await syncRendering(client, { ...marked, prune: false }, rendering, creation), true, creation);
 }
 
 async function driftOf(client: Client, wish: SyncWish, applied: Ledger, occasion: Occasion): Promise<Ledger> {
@@ -228,4 +242,10 @@ export async function deleteSync(client: Client, wish: SyncWish, occasion: Occas
   });
   if (result && result.outcome !== "succeeded") throw new FairleadError("failed", failureOf(result));
   if (result) tellOfKept(result, occasion);
+  if (keepAdopted && (await client.helmRelease({ name, namespace, signal }))) {
+    occasion.onWarning(
+      `The Helm release ${name} was not deleted, as no apply has succeeded in taking it over.\n` +
+        `To delete it, run: helm uninstall ${name} --namespace ${namespace}`,
+    );
+  }
 }

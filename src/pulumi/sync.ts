@@ -1,12 +1,12 @@
 import type { dynamic } from "@pulumi/pulumi";
 import type { Client } from "../index.ts";
 import { type Attempt, isUnfinished, millisecondsOf } from "../provision/attempt.ts";
-import { contentsOf } from "../provision/ledger.ts";
+import { contentsOf, isDeployed } from "../provision/ledger.ts";
+import { previewChart } from "../provision/preview.ts";
 import { checkSource, renderingOf } from "../provision/rendering.ts";
 import {
   createSync,
   deleteSync,
-  previewSecrets,
   readSync,
   recordOf,
   type SyncFacts,
@@ -14,7 +14,7 @@ import {
   settingFor,
   updateSync,
 } from "../provision/sync.ts";
-import { toJson } from "../resource/json.ts";
+import { at } from "../resource/json.ts";
 import {
   changedAmong,
   checkNames,
@@ -50,11 +50,24 @@ function wishOf(inputs: Inputs, before: Pick<Outputs, "name" | "namespace" | "in
   return { ...rest, ...durations, name, namespace, instance: before.instance };
 }
 
+/** Whether only a change of its contents would call for a sync. */
+function isSettled(olds: Outputs, news: Inputs): boolean {
+  return !isUnfinished(olds.outcome) && changedAmong(DECISIVE, olds, news).length === 0;
+}
+
 async function needsSync(olds: Outputs, news: Inputs, client: () => Promise<Client>): Promise<boolean> {
-  if (isUnfinished(olds.outcome) || changedAmong(DECISIVE, olds, news).length > 0) return true;
+  if (!isSettled(olds, news)) return true;
   const wish = wishOf(news, olds, "update");
-  const { objects, digest } = contentsOf(await renderingOf(wish, settingFor(client, wish, OCCASION)), wish.namespace);
-  return digest !== olds.digest || toJson(objects) !== toJson(olds.objects);
+  return !isDeployed(contentsOf(await renderingOf(wish, settingFor(client, wish, OCCASION)), wish.namespace), olds);
+}
+
+/** While some inputs are unknown, the state's stand in for them. */
+async function preview(olds: Outputs, news: Inputs): Promise<void> {
+  const names = Object.keys(news).filter((name) => !isWhollyKnown(at(news, name)));
+  if (names.includes("kubeconfig") || names.includes("context")) return;
+  const assumed = { ...news, ...Object.fromEntries(names.map((name) => [name, at(olds, name)])) };
+  const unknown = names.filter((name) => DECISIVE.includes(name));
+  await connected(assumed, (client) => previewChart(client, wishOf(assumed, olds, "update"), { ...OCCASION, unknown }));
 }
 
 async function attempt(
@@ -67,9 +80,9 @@ async function attempt(
   const mayHaveMoved = olds && changedAmong(["kubeconfig", "context"], olds, inputs).length > 0;
   const hasMoved = mayHaveMoved && (await recordOf(client, wish))?.instance !== olds.instance;
   if (!olds || hasMoved) return createSync(client, wish, OCCASION);
-  if (await needsSync(olds, inputs, async () => client)) return updateSync(client, wish, OCCASION);
   const { revision, outcome, objects, digest, instance } = olds;
-  return { facts: { revision, outcome, objects, digest, instance } };
+  const standing = isSettled(olds, inputs) ? { revision, outcome, objects, digest, instance } : undefined;
+  return updateSync(client, wish, OCCASION, standing);
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
@@ -100,9 +113,7 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const names = Object.keys({ ...olds, ...news }).filter((each) => !COMPUTED.includes(each));
     const isEdited = replaces.length > 0 || changedAmong(names, olds, news).length > 0;
     const changes = isEdited || (await connected(news, (client) => needsSync(olds, news, client)));
-    if (changes && replaces.length === 0 && isWhollyKnown(news)) {
-      await connected(news, (client) => previewSecrets(client, wishOf(news, olds, "update"), undefined, OCCASION));
-    }
+    if (changes && replaces.length === 0) await preview(olds, news);
     // The old app would refuse the new one its objects.
     return { changes, replaces, deleteBeforeReplace: true };
   },

@@ -1,17 +1,17 @@
 import { isUnfinished, millisecondsOf } from "../provision/attempt.ts";
-import { type Contents, contentsOf, withoutRemarks } from "../provision/ledger.ts";
-import { checkSource, renderingOf } from "../provision/rendering.ts";
+import { contentsOf } from "../provision/ledger.ts";
+import { previewChart } from "../provision/preview.ts";
+import { checkSource, type Rendering, renderingOf } from "../provision/rendering.ts";
 import {
   createSync,
   deleteSync,
-  previewSecrets,
   readSync,
   type SyncFacts,
   type SyncWish,
   settingFor,
   updateSync,
 } from "../provision/sync.ts";
-import { type Fields, fieldsAt, textAt } from "../resource/json.ts";
+import { type Fields, textAt } from "../resource/json.ts";
 import { IGNORE_RULE } from "./application-schema.ts";
 import { snakeCase, toFields } from "./fields.ts";
 import { type Attribute, type Block, mapMembers } from "./plugin/schema.ts";
@@ -54,9 +54,10 @@ const SYNC: Block = {
   digest: { type: "string", computed: true, sensitive: true },
 };
 
-const UNKNOWN_CONTENTS = { objects: UNKNOWN, digest: UNKNOWN };
+const UNKNOWN_FACTS = { objects: UNKNOWN, digest: UNKNOWN, revision: UNKNOWN, outcome: UNKNOWN };
 
 const inputsOf = (state: Fields): Fields => mapMembers(INPUTS, (_, name) => state[name]);
+const settingsOf = (state: Fields): Fields => mapMembers({ ...SETTINGS, timeouts: TIMEOUTS }, (_, name) => state[name]);
 
 function wishOf(state: Fields, timeout?: number): SyncWish {
   const grace = millisecondsOf("grace", textAt(state, "grace"));
@@ -68,34 +69,56 @@ function wishOf(state: Fields, timeout?: number): SyncWish {
   };
 }
 
-/** Terraform plans again as it applies, and refuses a known value that has changed, as one in a chart may. */
-function loosened({ objects, digest }: Contents, kept: Fields): Fields {
-  if (digest === kept.digest) return { objects, digest };
-  const before = withoutRemarks(fieldsAt(kept, "objects") as Contents["objects"]);
-  const lines = Object.entries(objects).map(([name, line]) => [name, line === before[name] ? line : UNKNOWN]);
-  return { objects: Object.fromEntries(lines), digest: UNKNOWN };
+function factsOf({ objects, digest, revision, outcome, instance }: Fields): SyncFacts {
+  return { objects, digest, revision, outcome, instance } as SyncFacts;
 }
 
-/** A chart that is new may need APIs that this same apply installs, so it is first rendered then. */
-async function foresee(state: Fields, kept: Fields | undefined, context: Context): Promise<Fields> {
-  if (!isWhollyKnown(inputsOf(state)) || !context.connection.isKnown) return UNKNOWN_CONTENTS;
-  const wish = wishOf(state);
+/** Whether only a change of its contents would call for a sync. */
+function isSettled(prior: Fields, next: Fields): boolean {
+  return !isUnfinished(prior.outcome) && isSame(inputsOf(prior), inputsOf(next));
+}
+
+/** A chart that is new may need APIs that this same apply installs, so a plan does not depend on its render. */
+async function foresee(wish: SyncWish, isNew: boolean, context: Context) {
   checkSource(wish, snakeCase);
   let isChart = false;
   const onDetect = (type: string): void => {
     isChart = type === "Helm";
-    if (isChart && !kept) throw new Error("It is not rendered yet.");
+    if (isChart && isNew) throw new Error("It is not rendered yet.");
   };
-  try {
-    const rendering = await renderingOf(wish, { ...settingFor(context.connection.client, wish, context), onDetect });
-    const contents = contentsOf(rendering, wish.namespace);
-    if (contents.digest !== kept?.digest) await previewSecrets(context.connection.client, wish, rendering, context);
-    return isChart && kept ? loosened(contents, kept) : { ...contents };
-  } catch (error) {
-    if (!isChart || kept) throw error;
-    await previewSecrets(context.connection.client, wish, undefined, context);
-    return UNKNOWN_CONTENTS;
+  const setting = { ...settingFor(context.connection.client, wish, context), onDetect };
+  const rendering: Rendering | undefined = await renderingOf(wish, setting).catch((error) => {
+    if (isChart && isNew) return undefined;
+    throw error;
+  });
+  return { rendering, isChart };
+}
+
+/** While some inputs are unknown, the state's stand in for them. */
+async function previewUnknown(given: Fields, kept: Fields, context: Context): Promise<void> {
+  const unknown = Object.keys(INPUTS).filter((name) => !isWhollyKnown(given[name]));
+  const assumed = mapMembers(SYNC, (_, name) => (isWhollyKnown(given[name]) ? given : kept)[name]);
+  await previewChart(context.connection.client, wishOf(assumed), { ...context, unknown });
+}
+
+/**
+ * Terraform plans again as it applies, and refuses a known value that has changed. By then the same apply may have
+ * changed what a chart looks up, or the APIs that it asks about. So nothing of a chart's update is planned as known.
+ */
+async function planFacts(given: Fields, kept: Fields | undefined, context: Context): Promise<Fields> {
+  if (!context.connection.isKnown) return UNKNOWN_FACTS;
+  if (!isWhollyKnown(inputsOf(given))) {
+    if (kept) await previewUnknown(given, kept, context);
+    return UNKNOWN_FACTS;
   }
+  const wish = wishOf(given);
+  const { rendering, isChart } = await foresee(wish, !kept, context);
+  const contents = rendering && contentsOf(rendering, wish.namespace);
+  const isIdle = kept && isSettled(kept, given) && isSame(contents, { objects: kept.objects, digest: kept.digest });
+  if (isIdle && (!isChart || isSame(settingsOf(given), settingsOf(kept)))) return { ...factsOf(kept) };
+  if (!isChart) return { ...UNKNOWN_FACTS, ...contents };
+  await previewChart(context.connection.client, wish, { ...context, rendering, listsChanges: Boolean(kept) });
+  return UNKNOWN_FACTS;
 }
 
 async function plan(prior: Fields | undefined, config: Fields, context: Context): Promise<Planned> {
@@ -106,19 +129,8 @@ async function plan(prior: Fields | undefined, config: Fields, context: Context)
   const moved = ["name", "namespace"].filter((key) => prior && !isSame(given[key], prior[key]));
   const kept = moved.length === 0 ? prior : undefined;
   const { id = UNKNOWN, instance = UNKNOWN } = kept ?? {};
-  const state = {
-    ...given,
-    ...(await foresee(given, kept, context)),
-    id,
-    instance,
-    revision: UNKNOWN,
-    outcome: UNKNOWN,
-  };
-  const essenceOf = (each: Fields): unknown => [inputsOf(each), each.objects, each.digest];
-  if (!kept || isUnfinished(kept.outcome) || !isSame(essenceOf(state), essenceOf(kept))) {
-    return { state, replacing: moved.map((key) => [key]) };
-  }
-  return { state: { ...state, revision: kept.revision, outcome: kept.outcome } };
+  const state = { ...given, ...(await planFacts(given, kept, context)), id, instance };
+  return { state, replacing: moved.map((key) => [key]) };
 }
 
 async function apply(prior: Fields | undefined, planned: Fields, context: Context): Promise<Applied> {
@@ -126,7 +138,7 @@ async function apply(prior: Fields | undefined, planned: Fields, context: Contex
   const wish = wishOf(planned, timeoutIn(planned, prior ? "update" : "create"));
   const client = await context.connection.client();
   const { facts, problem } = await (prior
-    ? updateSync(client, wish, context)
+    ? updateSync(client, wish, context, isSettled(prior, planned) ? factsOf(prior) : undefined)
     : createSync(client, wish, { ...context, taints: true }));
   const state = facts && filled(planned, { ...facts, id: `${wish.name}:${wish.namespace}` });
   return { state: (state as Fields | undefined) ?? prior, problem };
@@ -136,12 +148,7 @@ async function read(stored: Fields, context: Context): Promise<Fields | undefine
   const client = await context.connection.client();
   const { name, namespace = client.namespace } = parseId(stored);
   const state = { ...stored, name, namespace };
-  const facts = await readSync(
-    client,
-    wishOf(state),
-    stored.digest ? (stored as unknown as SyncFacts) : undefined,
-    context,
-  );
+  const facts = await readSync(client, wishOf(state), stored.digest ? factsOf(stored) : undefined, context);
   return facts && { ...state, ...facts };
 }
 

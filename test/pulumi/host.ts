@@ -47,6 +47,8 @@ export class Host {
   readonly folder: string;
   /** The names of the inputs that the last program marked as secrets. */
   secrets: string[] = [];
+  /** What the provider has written to standard error, which Pulumi shows. */
+  warnings = "";
   #running:
     | Promise<{ child: ReturnType<typeof spawn>; client: InstanceType<typeof ResourceProviderClient> }>
     | undefined;
@@ -112,7 +114,10 @@ export class Host {
   async #start() {
     const env = { PATH: process.env.PATH, KUBECONFIG: inject("kubeconfig") };
     const args = [require.resolve("@pulumi/pulumi/cmd/dynamic-provider"), "127.0.0.1:1"];
-    const child = spawn(process.execPath, args, { cwd: this.folder, env, stdio: ["ignore", "pipe", "ignore"] });
+    const child = spawn(process.execPath, args, { cwd: this.folder, env, stdio: ["ignore", "pipe", "pipe"] });
+    child.stderr.on("data", (chunk) => {
+      this.warnings += chunk;
+    });
     const [port] = await once(child.stdout, "data");
     return { child, client: new ResourceProviderClient(`127.0.0.1:${Number(port)}`, credentials.createInsecure()) };
   }

@@ -1,12 +1,14 @@
 import { cp, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
+import { eventually } from "../support/app.ts";
 import { claim, configMap, deployment, GATED, inWave, mounting, secret, storageClass } from "../support/objects.ts";
+import { helm, passwordOf, writeChart } from "../terraform/chart.ts";
 import { test } from "./host.ts";
 
 const failureOf = (call: Promise<unknown>) => call.then(() => expect.fail("It succeeded.")).catch((error) => error);
 
-describe.concurrent("Sync", () => {
+describe.concurrent("Sync", { timeout: 180_000 }, () => {
   test("finishes a create that was killed while its claim waited for a pod", async ({ app, host }) => {
     const web = deployment("web", { ...GATED, ...mounting({ persistentVolumeClaim: { claimName: "data" } }) });
     const manifests = [storageClass(app.namespace), claim("data", app.namespace), inWave(1, web)];
@@ -72,6 +74,43 @@ describe.concurrent("Sync", () => {
     expect(await host.diff(state, inputs)).toBe("update");
     await host.delete(state);
     expect(await app.get("Deployment/web")).toBeUndefined();
+  });
+
+  test("keeps a chart's random value, and names its key before new values replace it", async ({ app, host }) => {
+    const inputs = await host.inputsOf("Sync", { namespace: app.namespace, path: await writeChart(host.folder) });
+    const created = await host.create(inputs);
+    const password = await passwordOf(app);
+    expect(await host.diff(await host.read(created), inputs)).toBe("same");
+    const beside = { ...inputs, manifests: [configMap("extra")] };
+    expect(await host.diff(created, beside)).toBe("update");
+    const updated = await host.update(created, beside);
+    expect([await passwordOf(app), host.warnings]).toEqual([password, expect.not.stringContaining("replaces")]);
+
+    expect(await host.diff(updated, { ...beside, values: "04da6b54-80e4-46f7-96ec-b56ff0331ba9" })).toBe("update");
+    await eventually(() => expect(host.warnings).toMatch(/if this apply changes values.\n.*password in Secret\/key/));
+    const red = { ...beside, values: "colour: red" };
+    expect(await host.diff(updated, red)).toBe("update");
+    await eventually(() =>
+      expect(host.warnings).toMatch(/warning: This replaces the value of password in Secret\/key/),
+    );
+    await host.delete(await host.update(updated, red));
+    expect(host.warnings).not.toContain(password);
+    expect(await app.list("Secret")).toEqual([]);
+  });
+
+  test("takes over a Helm release, and does not delete one that it failed to", async ({ app, host }) => {
+    const path = await writeChart(host.folder);
+    await helm(app, "install", "shop", path, "--set", "colour=red", "--wait");
+    const password = await passwordOf(app);
+    const inputs = await host.inputsOf("Sync", { namespace: app.namespace, path });
+    await expect(host.create(inputs)).rejects.toThrow(/set reuseValues: true.*set resetValues: true/);
+    const reusing = { ...inputs, reuseValues: true };
+    const { state } = await failureOf(host.create({ ...reusing, manifests: [deployment("bad", { tag: "missing" })] }));
+    await host.delete(state);
+    await eventually(() => expect(host.warnings).toMatch(/The Helm release shop was not deleted/));
+
+    const taken = await host.create(reusing);
+    expect([await passwordOf(app), await host.diff(await host.read(taken), reusing)]).toEqual([password, "same"]);
   });
 });
 
