@@ -122,26 +122,21 @@ describe("bad configuration", () => {
 });
 
 describe("the ledger", () => {
-  const renderingOf = (...times: object[][]) => {
-    const [manifests, again = manifests] = times.map((objects) => objects.map((object) => ({ object })));
-    return { manifests, again };
-  };
-  const keyWith = (random: string, fixed = "1") => [secret("key", { random, fixed })];
+  const contents = (...objects: object[]) => contentsOf({ manifests: objects.map((object) => ({ object })) }, "shop");
   const ref = { group: "", kind: "Secret", namespace: "shop", name: "key" };
 
-  test("passes over what is random, and nothing else", () => {
-    const digestOf = (...times: object[][]) => contentsOf(renderingOf(...times), "shop").digest;
-    expect(digestOf(keyWith("a"), keyWith("b"))).toBe(digestOf(keyWith("c"), keyWith("d")));
-    expect(digestOf(keyWith("a"), keyWith("b"))).not.toBe(digestOf(keyWith("a", "2"), keyWith("b", "2")));
+  test("has a Secret's value in its digest, and not in its lines", () => {
+    const [before, after] = ["a", "b"].map((token) => contents(secret("key", { token })));
+    expect(after.objects).toEqual(before.objects);
+    expect(after.digest).not.toBe(before.digest);
   });
 
   test("takes remarks and gives them back", () => {
-    const rendering = renderingOf([...keyWith("a"), configMap("settings")], [...keyWith("b"), configMap("settings")]);
-    const { objects } = contentsOf(rendering, "shop");
-    const update = { ref, action: "update", before: { data: { random: 1, fixed: 1 } }, after: { data: { random: 2 } } };
-    const drifted = withDrift(objects, [update, { ref: { ...ref, name: "old" }, action: "prune" }], rendering, "shop");
+    const { objects } = contents(secret("key", { token: "a" }), configMap("settings"));
+    const update = { ref, action: "update", before: { data: { user: 1, token: 1 } }, after: { data: { user: 1 } } };
+    const drifted = withDrift(objects, [update, { ref: { ...ref, name: "old" }, action: "prune" }], "shop");
     expect(drifted).toMatchObject({
-      "Secret/key": "secret (differs at data.fixed)",
+      "Secret/key": "secret (differs at data.token)",
       "Secret/old": "(no longer declared)",
     });
     expect(withoutRemarks(drifted)).toEqual(objects);
