@@ -1,8 +1,10 @@
 // docs/speed.md gives the method and the flags.
 import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
+import { findProgram } from "../test/support/programs.ts";
 import { fleet } from "./fleet.ts";
 import { generated, real } from "./input.ts";
+import { raceRelease } from "./release.ts";
 import { chart, Results } from "./report.ts";
 import { crowd, interruption, type Race, race, startUp, waves } from "./scenarios.ts";
 import { THOUSAND, targets } from "./targets.ts";
@@ -11,10 +13,12 @@ import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
 const { values } = parseArgs({
   options: {
     runs: { type: "string", default: "3" },
-    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real,fleet" },
+    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real,release,fleet" },
     "no-peers": { type: "boolean" },
     real: { type: "string" },
     "real-namespace": { type: "string", default: "bench" },
+    release: { type: "string", default: "bench/database" },
+    helm: { type: "string" },
     chart: { type: "string" },
   },
 });
@@ -48,6 +52,9 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   crowd: () => crowd(runs, results),
   waves: () => waves(results),
   start: () => startUp(results),
+  // A run takes about a second, and varies more than the long ones.
+  release: async () =>
+    raceRelease({ chart: values.release, helm: values.helm ?? (await findProgram("helm")), runs: runs * 5 }, results),
   fleet: () => fleet(1000, results),
   real: async () => {
     if (!values.real) return void process.stderr.write("No real input is measured, as --real names none.\n");

@@ -1,3 +1,4 @@
+import { CHART } from "./release.ts";
 import { markdown, type Results } from "./report.ts";
 
 export const THOUSAND = "1,000 objects";
@@ -13,6 +14,11 @@ export function targets(results: Results): string {
   };
   const overBare = (flag: string): number => (own("Start-up", flag) - time("Start-up", "Node", "bare")) * 1000;
   const peak = (step: string): number => results.peak(`10,000 objects / Fairlead / ${step}`) ?? Number.NaN;
+  const [chart = CHART] =
+    results
+      .keys()
+      .find((key) => key.startsWith(`${CHART} `))
+      ?.split(" / ") ?? [];
 
   const rows: [string, number, number][] = [
     ...[THOUSAND, `${THOUSAND}, 30 ms`].flatMap((title): [string, number, number][] => [
@@ -21,6 +27,7 @@ export function targets(results: Results): string {
       [`${title}: unchanged ÷ fastest peer`, own(title, "unchanged") / fastestPeer(title, "unchanged"), 0.25],
       [`${title}: one changed ÷ unchanged`, own(title, "one changed") / own(title, "unchanged"), 1.25],
     ]),
+    [`${chart}: unchanged ÷ Helm`, own(chart, "unchanged") / time(chart, "Helm", "unchanged"), 1],
     ["10,000 ÷ 1,000 objects: install", own("10,000 objects", "install") / own(THOUSAND, "install"), 12],
     ["10,000 ÷ 1,000 objects: unchanged", own("10,000 objects", "unchanged") / own(THOUSAND, "unchanged"), 12],
     ["10,000 objects: peak MB", Math.max(...["install", "unchanged", "one changed"].map(peak)), 400],

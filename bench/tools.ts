@@ -61,12 +61,15 @@ async function counted(server: Server, work: () => Promise<Sample>): Promise<Sam
   return { ...(await work()), requests: (await server.requests()) - before };
 }
 
+/** Times a command against a server, and counts its requests. */
+export function timedOn(server: Server, command: readonly string[], env: object = {}): Promise<Sample> {
+  const { kubeconfig } = server;
+  const own = { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(dirname(kubeconfig), "cache") };
+  return counted(server, () => timed(command, { ...own, ...env }));
+}
+
 function program(name: string, commandFor: (input: Input, server: Server) => string[]): Tool {
-  const envOf = ({ kubeconfig }: Server): object => ({
-    KUBECONFIG: kubeconfig,
-    KUBECACHEDIR: join(dirname(kubeconfig), "cache"),
-  });
-  return { name, deploy: (server, input) => counted(server, () => timed(commandFor(input, server), envOf(server))) };
+  return { name, deploy: (server, input) => timedOn(server, commandFor(input, server)) };
 }
 
 export function syncCommand({ file, namespace }: Input): string[] {
