@@ -1,5 +1,9 @@
 /** Renders a chart as its release's next revision. */
+
 import { randomBytes } from "node:crypto";
+import { endsByItself } from "../plan/hooks.ts";
+import { groupBy } from "../resource/group.ts";
+import { keyOf, refOf } from "../resource/identity.ts";
 import { at, type Fields } from "../resource/json.ts";
 import type { Manifest } from "../resource/object.ts";
 import {
@@ -69,10 +73,17 @@ export function recordDraw({ chart, state }: RenderJob, draw: ChartDraw): ChartR
   };
 }
 
-/** What the app's present revision has of this chart from a render that knew no release. */
+/** For each of a draw's objects, what the app's present revision has from a render that knew no release. */
 export function findUnrendered({ manifests }: RenderJob, draw: ChartDraw): Manifest[] {
-  const files = new Set(draw.manifests.map(({ origin }) => origin.file));
-  return manifests.filter((manifest) => !renderOf(manifest) && files.has(manifest.origin.file));
+  const identify = ({ object }: Manifest): string => keyOf({ ...refOf(object), namespace: undefined });
+  const earlier = groupBy(
+    manifests.filter((manifest) => !renderOf(manifest)),
+    identify,
+  );
+  // The name of a Job or a test may be random itself, and no other object has a copy of what is in one.
+  const counterpartOf = (manifest: Manifest): Manifest | undefined =>
+    earlier.get(identify(manifest))?.shift() ?? (endsByItself(refOf(manifest.object)) ? manifest : undefined);
+  return draw.manifests.flatMap((manifest) => (isFromCrds(manifest) ? undefined : counterpartOf(manifest)) ?? []);
 }
 
 /** The draw as a new revision, which has the random values of `earlier` if it is otherwise the same. */
@@ -83,8 +94,7 @@ export async function keepRandomValues(
 ): Promise<ChartRender> {
   const next = recordDraw(job, draw);
   const crds = draw.manifests.filter(isFromCrds);
-  const crdFiles = new Set(crds.map(({ origin }) => origin.file));
-  const kept = earlier.filter((manifest) => !isFromCrds(manifest) && !crdFiles.has(manifest.origin.file));
+  const kept = earlier.filter((manifest) => !isFromCrds(manifest));
   const fresh = draw.manifests.slice(crds.length);
   if (kept.length !== fresh.length || !(await rendersAlike(job, draw, kept))) return next;
   const output = [

@@ -144,7 +144,7 @@ test.concurrent("what was deployed without a release is upgraded, and keeps its 
   chart,
 }) => {
   await chart.write([RANDOM, KEPT, deployment("web")]);
-  await app.sync([], { manifests: await chart.render({}, { capabilities: undefined }) });
+  await app.sync((await chart.render({}, { capabilities: undefined })).map(({ object }) => object));
   const before = await app.list("Secret", "fairlead.dev/app");
   await chart.sync();
   expect((await app.list("Secret", "fairlead.dev/app")).map(({ data }) => data)).toEqual(
