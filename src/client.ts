@@ -9,7 +9,7 @@ import { isInstalledInHelm, readReleaseState } from "./release/state.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { FairleadError } from "./resource/errors.ts";
 import type { Capabilities } from "./source/render/source.ts";
-import { rendererFor } from "./sync/charts.ts";
+import { createReleaseRenderer } from "./sync/charts.ts";
 import { deleteApp } from "./sync/delete.ts";
 import { diff } from "./sync/diff.ts";
 import type {
@@ -29,7 +29,7 @@ import { listApps, statusOf } from "./sync/status.ts";
 import type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
 import { supervised } from "./sync/supervise.ts";
 import { rollback, sync } from "./sync/sync.ts";
-import { testApp } from "./sync/test.ts";
+import { testApp } from "./sync/test-hooks.ts";
 import type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
 import { why } from "./sync/why/why.ts";
 
@@ -103,10 +103,10 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     test: (given) => supervised(given, closing.signal, (checked) => testApp(siteFor(checked), checked)),
     capabilities: async (given) => ({
       ...(await capabilitiesOf(cluster, given)),
-      renderRelease: (chart, request) => rendererFor(siteOf(cluster, request.app))(chart, request),
+      renderRelease: (chart, request) => createReleaseRenderer(siteOf(cluster, request.app))(chart, request),
     }),
     helmRelease: async (given) => {
-      const { revisions } = await readReleaseState({ cluster }, appOf(given), undefined, given.signal);
+      const { revisions } = await readReleaseState(siteFor(given), appOf(given), undefined, given.signal);
       const last = isInstalledInHelm(revisions) ? revisions.at(-1) : undefined;
       return last && { revision: last.version, status: last.status };
     },

@@ -24,7 +24,7 @@ export interface Declared extends Manifest {
   /** The setting that rules it out, where the app has accepted that. It then has no phase. */
   readonly excludedBy?: string;
   /** Why the live object is left as it is, as a clause. It then has no phase. */
-  readonly leftBecause?: string;
+  readonly skipReason?: string;
   /** The field manager that applies it, where that is not Fairlead's own. */
   readonly manager?: string;
 }

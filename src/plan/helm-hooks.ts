@@ -13,18 +13,19 @@ import { HELM_HOOKS } from "./placement.ts";
 import { deployerOf } from "./takeover.ts";
 
 /** What Helm's hooks are to run for. With none, the release does not change. */
-export type HookOccasion = ReleaseAction | "test" | undefined;
+export type HookTrigger = ReleaseAction | "test" | undefined;
 
-/** These outlive a release, so they do not show that it is there. */
-const LEFTOVERS = [CLAIM, VOLUME, CRD, "Namespace"];
+/** Whether an object outlives its release, and so does not show that the release is there. */
+export function isLeftover(object: KubeObject): boolean {
+  const isKept = object.metadata.annotations?.["helm.sh/resource-policy"] === "keep";
+  return isKept || [CLAIM, VOLUME, CRD, "Namespace"].includes(kindKeyOf(object));
+}
 
 /**
  * Whether an app has been deployed before, going by its declared objects, of which those that are not live are
  * undefined. A Secret that someone made by hand ahead of the install does not count.
  */
 export function isInstalled(objects: readonly (KubeObject | undefined)[]): boolean {
-  const isLeftover = (object: KubeObject): boolean =>
-    LEFTOVERS.includes(kindKeyOf(object)) || object.metadata.annotations?.["helm.sh/resource-policy"] === "keep";
   const telling = objects.filter((object) => !object || !isLeftover(object));
   const live = telling.filter(
     (object): object is KubeObject => object !== undefined && !object.metadata.deletionTimestamp,
@@ -36,22 +37,22 @@ export function isInstalled(objects: readonly (KubeObject | undefined)[]): boole
   return live.some(isDeployed) || (live.length > 0 && live.length === telling.length);
 }
 
-function duePhases(events: readonly string[], occasion: HookOccasion): Phase[] {
-  if (occasion === "test") return events.some((event) => /^test(-success)?$/.test(event)) ? ["Test"] : [];
-  const due = events.filter((event) => event.endsWith("-delete") || event.endsWith(`-${occasion}`));
+function selectPhases(events: readonly string[], trigger: HookTrigger): Phase[] {
+  if (trigger === "test") return events.some((event) => /^test(-success)?$/.test(event)) ? ["Test"] : [];
+  const due = events.filter((event) => event.endsWith("-delete") || event.endsWith(`-${trigger}`));
   return [...new Set(due.flatMap((event) => HELM_HOOKS.get(event) ?? []))];
 }
 
 /** Leaves each Helm hook only the phases of the events that are due, and puts a chart's `crds` ahead of them. */
 export function selectHelmHooks(
   declared: readonly Declared[],
-  occasionOf: (hook: Declared) => HookOccasion,
+  triggerOf: (hook: Declared) => HookTrigger,
 ): readonly Declared[] {
   if (!declared.some(({ placement }) => placement.helmEvents)) return declared;
   const selected = declared.map((each): Declared => {
     const { helmEvents } = each.placement;
     if (!helmEvents || each.excludedBy) return each;
-    return { ...each, placement: { ...each.placement, phases: duePhases(helmEvents, occasionOf(each)) } };
+    return { ...each, placement: { ...each.placement, phases: selectPhases(helmEvents, triggerOf(each)) } };
   });
   checkDuplicates(selected, ({ phases }) => phases);
   const first = selected.filter(({ placement }) => placement.helmEvents && placement.phases.includes("PreSync"));

@@ -112,10 +112,10 @@ export function layOut(nodes: readonly Node[], view: View, strictOrder: boolean)
   };
 }
 
-function whySkipped({ placement, excludedBy, leftBecause }: Declared, skipHooks: boolean): string | undefined {
+function whySkipped({ placement, excludedBy, skipReason }: Declared, skipHooks: boolean): string | undefined {
   const { phases, hook, helmEvents } = placement;
   if (excludedBy) return `is ruled out by ${excludedBy}`;
-  if (leftBecause) return `is left as it is: ${leftBecause}`;
+  if (skipReason) return `is left as it is: ${skipReason}`;
   if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase))) {
     if (helmEvents) return `is a Helm hook for ${helmEvents.join(", ")}, which is not due`;
     return phases.length === 0 ? "is marked Skip" : "is a hook that runs when the app is deleted";

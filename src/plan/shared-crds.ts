@@ -6,15 +6,20 @@ import type { Declared } from "./declared.ts";
 import { rivalOf } from "./obstacles.ts";
 import { deployerOf } from "./takeover.ts";
 
-interface CrdGround {
+interface SharedCrdContext {
   readonly app: App;
   readonly view: View;
+  readonly isRollback: boolean;
   mayAdopt(live: KubeObject): boolean;
 }
 
-function whyLeft(crd: Declared, live: KubeObject, { app, mayAdopt }: CrdGround): string | undefined {
+function findSkipReason(
+  crd: Declared,
+  live: KubeObject,
+  { app, isRollback, mayAdopt }: SharedCrdContext,
+): string | undefined {
   const render = renderOf(crd);
-  if (render?.action === "rollback") return "a rollback does not take a CRD back";
+  if (isRollback) return "a rollback does not take a CRD back";
   if (mayAdopt(live)) return undefined;
   const rival = rivalOf(live, app);
   const deployer = deployerOf(live);
@@ -27,10 +32,10 @@ function whyLeft(crd: Declared, live: KubeObject, { app, mayAdopt }: CrdGround):
  * Takes out of a sync the CRDs from `crds` folders that someone else keeps up to date. Two releases that took turns to
  * write one could put an older schema back, and the server would then drop fields from stored objects.
  */
-export function leaveSharedCrds(declared: readonly Declared[], ground: CrdGround): Declared[] {
+export function skipSharedCrds(declared: readonly Declared[], ground: SharedCrdContext): Declared[] {
   return declared.map((each) => {
     const live = isSharedCrd(each) && !each.excludedBy ? lookUp(ground.view, each.ref) : "absent";
-    const leftBecause = typeof live === "string" ? undefined : whyLeft(each, live, ground);
-    return leftBecause ? { ...each, leftBecause, placement: { ...each.placement, phases: [] } } : each;
+    const skipReason = typeof live === "string" ? undefined : findSkipReason(each, live, ground);
+    return skipReason ? { ...each, skipReason, placement: { ...each.placement, phases: [] } } : each;
   });
 }

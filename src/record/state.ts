@@ -44,15 +44,15 @@ export interface Operation {
 }
 
 /** A render of a chart that the present revision deploys. */
-export interface RecordedRender extends Pick<StoredRender, "id" | "release" | "version"> {
+export interface RenderStatus extends Pick<StoredRender, "id" | "release" | "version"> {
   /** A digest of what it depended on, which may be brought up to date while the render stands. */
-  readonly inputs: string;
+  readonly inputsDigest: string;
   /** Whether a sync of it has succeeded, after which its hooks do not run again. */
   readonly isDeployed?: boolean;
   /** Whether the release is written to Helm's Secrets. */
-  readonly isInHelm?: boolean;
+  readonly usesHelmStorage?: boolean;
   /** The UID of the last of those Secrets that the record has taken in from Helm. */
-  readonly takenOver?: string;
+  readonly lastImportedUid?: string;
 }
 
 /** Small, so that listing apps reads nothing else. */
@@ -70,7 +70,7 @@ export interface Head {
   readonly server?: string;
   /** Of the Terraform or Pulumi resource that has the app. */
   readonly instance?: string;
-  readonly renders?: readonly RecordedRender[];
+  readonly renders?: readonly RenderStatus[];
   /** How many entries have a UID. */
   readonly size: number;
   readonly operation: Operation;

@@ -13,7 +13,7 @@ import {
 import { parseRelease } from "../source/render/helm/output.ts";
 import { exactYamlOf } from "../text/yaml.ts";
 
-/** Of the top chart and the values. It leaves out what differs between runs and between versions of Helm. */
+/** A digest of the top chart and the values. It leaves out what differs between runs and between versions of Helm. */
 export function digestRelease({ chart, config }: HelmRelease): string {
   const contents = (list: string): unknown[] => listAt(chart, list).map((file) => [at(file, "name"), at(file, "data")]);
   const files = contents("files");

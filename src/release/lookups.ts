@@ -2,9 +2,9 @@
 import { hasStatus } from "../cluster/api-error.ts";
 import { formatRef, keyOf, kindKey, type ObjectRef, refOf, refTo } from "../resource/identity.ts";
 import { digestOf } from "../resource/json.ts";
-import type { KubeObject } from "../resource/object.ts";
-import type { LookupQuery, RecordedLookup, StoredRender } from "../resource/release.ts";
-import { dataOf } from "./random.ts";
+import type { KubeObject, Manifest } from "../resource/object.ts";
+import type { LookupQuery, RecordedLookup, ReleaseRef, StoredRender } from "../resource/release.ts";
+import { dataOf, hasSaltedValues } from "./random.ts";
 import type { ReleaseDestination } from "./state.ts";
 
 interface LookupAnswer {
@@ -12,13 +12,37 @@ interface LookupAnswer {
   readonly recorded: RecordedLookup;
 }
 
-/** How a render's lookups have fared. `unsure` is a change that may or may not reach the chart's output. */
-export type LookupChange = "none" | "unsure" | "certain";
+/** How a render's lookups have fared. With `maybe-changed`, only rendering again shows whether the change reaches the output. */
+export type LookupChange = "none" | "maybe-changed" | "changed";
 
 /** Every sync changes these, and so they must not call for the next. */
 const BOOKKEEPING = /^(?:sh\.helm\.release\.v1|fairlead|fairlead-application)\./;
 
 const refOfQuery = ({ api, name = "", namespace }: LookupQuery): ObjectRef => refTo(kindKey(api), name, namespace);
+
+const keyOfQuery = (query: LookupQuery): string => `${query.api.version} ${keyOf(refOfQuery(query))}`;
+
+/** Gives the object among `manifests` that a lookup asks for. */
+function indexObjects(
+  manifests: readonly Manifest[],
+  { namespace }: ReleaseRef,
+): (query: LookupQuery) => KubeObject | undefined {
+  const objects = new Map(manifests.map(({ object }) => [keyOf({ namespace, ...refOf(object) }), object]));
+  return (query) => objects.get(keyOf({ namespace, ...refOfQuery(query) }));
+}
+
+const holdsDataOf = ({ dataDigest }: RecordedLookup, object: KubeObject | undefined): boolean =>
+  object !== undefined && dataDigest === digestOf([dataOf(object)]);
+
+/** The lookups that found a Secret or a ConfigMap just as these manifests declare it. */
+export function findOwnLookups(
+  lookups: readonly RecordedLookup[],
+  manifests: readonly Manifest[],
+  release: ReleaseRef,
+): RecordedLookup[] {
+  const findDeclared = indexObjects(manifests, release);
+  return lookups.filter((lookup) => holdsDataOf(lookup, findDeclared(lookup)));
+}
 
 function withoutVersions({ metadata, ...rest }: KubeObject): unknown {
   const { resourceVersion: _version, managedFields: _managers, ...stable } = metadata;
@@ -32,7 +56,7 @@ function recordAnswer(query: LookupQuery, objects: readonly KubeObject[], forbid
   const recorded = {
     ...{ ...query, api: { group, version, kind, plural, namespaced }, forbidden },
     digest: digestOf(counted.map(withoutVersions)),
-    data: holdsData ? digestOf(objects.map(dataOf)) : undefined,
+    dataDigest: holdsData ? digestOf(objects.map(dataOf)) : undefined,
   };
   return { objects, recorded };
 }
@@ -49,10 +73,18 @@ export class LookupReader {
   }
 
   read({ api, namespace, name }: LookupQuery): Promise<LookupAnswer> {
-    const key = `${api.version} ${keyOf(refOfQuery({ api, namespace, name }))}`;
+    const key = keyOfQuery({ api, namespace, name });
     const answer = this.#answers.get(key) ?? this.#fetch({ api, namespace, name });
     this.#answers.set(key, answer);
     return answer;
+  }
+
+  /** A reader that gives the same answers, but finds nothing for these. */
+  without(hidden: readonly LookupQuery[]): LookupReader {
+    const reader = new LookupReader(this.#destination, this.#signal);
+    for (const [key, answer] of this.#answers) reader.#answers.set(key, answer);
+    for (const query of hidden) reader.#answers.set(keyOfQuery(query), Promise.resolve(recordAnswer(query, [])));
+    return reader;
   }
 
   async #fetch(query: LookupQuery): Promise<LookupAnswer> {
@@ -77,27 +109,27 @@ export class LookupReader {
 
 /** What the release itself did to an object is no new input, and an object that it has lost is put back as it was. */
 function judgeOwnAnswer({ objects, recorded }: LookupAnswer, declared: KubeObject, isDeploying: boolean): LookupChange {
-  if (recorded.data === undefined) return objects.length === 0 || isDeploying ? "none" : "unsure";
-  return objects.length === 0 || recorded.data === digestOf([dataOf(declared)]) ? "none" : "unsure";
+  if (recorded.dataDigest === undefined) return objects.length === 0 || isDeploying ? "none" : "maybe-changed";
+  return objects.length === 0 || holdsDataOf(recorded, declared) ? "none" : "maybe-changed";
 }
 
 /** Asks a render's lookups again. While it `isDeploying`, the coming up of its own workloads does not count. */
-export async function checkLookups(
+export async function compareLookups(
   { inputs, output, release }: StoredRender,
   reader: LookupReader,
   isDeploying = false,
 ): Promise<LookupChange> {
-  const keyIn = (ref: ObjectRef): string => keyOf({ namespace: release.namespace, ...ref });
-  const declared = new Map(output.map(({ object }) => [keyIn(refOf(object)), object]));
+  const findDeclared = indexObjects(output, release);
   const judge = async (before: RecordedLookup): Promise<LookupChange> => {
     const answer = await reader.read(before);
-    const own = declared.get(keyIn(refOfQuery(before)));
+    const own = findDeclared(before);
     if (answer.recorded.digest === before.digest) return "none";
     if (own) return judgeOwnAnswer(answer, own, isDeploying);
-    return answer.recorded.data === before.data ? "unsure" : "certain";
+    const hasNewData = answer.recorded.dataDigest !== before.dataDigest;
+    return hasNewData && hasSaltedValues(output.map(({ object }) => object)) ? "changed" : "maybe-changed";
   };
   const changes = await Promise.all((inputs?.lookups ?? []).map(judge));
-  return (["certain", "unsure"] as const).find((change) => changes.includes(change)) ?? "none";
+  return (["changed", "maybe-changed"] as const).find((change) => changes.includes(change)) ?? "none";
 }
 
 /** A sentence for each lookup that the app may not see the answer to. */

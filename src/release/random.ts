@@ -7,6 +7,11 @@ import type { KubeObject } from "../resource/object.ts";
 /** Parts of two new certificates are alike by chance, and say nothing of the input. */
 const PEM_BODY = /-----BEGIN [^-]+-----[^-]*-----END [^-]+-----/g;
 
+/** Longer texts are encoded keys, in which words come up by chance. */
+const LONGEST_WORDED = 500;
+/** A bcrypt hash or a certificate, the latter also in base64. */
+const SALTED = /\$2[aby]\$|BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS/;
+
 /** The values of a Secret or a ConfigMap, however they were written. */
 export function dataOf(object: KubeObject): Fields {
   if (kindKeyOf(object) !== "Secret") return { ...fieldsAt(object, "data"), ...fieldsAt(object, "binaryData") };
@@ -32,12 +37,24 @@ function membersOf(value: unknown): object | undefined {
 
 const shapeOf = (members: object | undefined): string => toJson(members && Object.keys(members).sort());
 
+/** The words of a short text. Those that start with a digit are left out, since the clock changes them. */
+function wordsOf(value: unknown): string[] {
+  return typeof value === "string" && value.length < LONGEST_WORDED ? (value.match(/\b[a-z]\w+/gi) ?? []) : [];
+}
+
+/** Whether a text that is partly random, such as a URL with a password, has a new word in its other parts. */
+function lacksSteadyWord(reference: unknown, draws: readonly unknown[]): boolean {
+  const [first = [], ...others] = draws.map(wordsOf);
+  return first.some((word) => others.every((words) => words.includes(word)) && !String(reference).includes(word));
+}
+
 function differs(reference: unknown, draws: readonly unknown[]): boolean {
   const [first, ...others] = draws.map((draw) => toJson(draw));
   if (others.every((other) => other === first)) return toJson(reference) !== first;
   const members = draws.map(membersOf);
   const [model] = members;
-  if (!model || members.some((each) => shapeOf(each) !== shapeOf(model))) return false;
+  if (!model) return lacksSteadyWord(reference, draws);
+  if (members.some((each) => shapeOf(each) !== shapeOf(model))) return false;
   const expected = membersOf(reference);
   if (shapeOf(expected) !== shapeOf(model)) return true;
   return Object.keys(model).some((key) =>
@@ -49,7 +66,7 @@ function differs(reference: unknown, draws: readonly unknown[]): boolean {
 }
 
 /** Whether `reference` differs from the `draws` anywhere that they agree with each other. */
-export function differsBeyondChance(
+export function differsIgnoringRandomValues(
   reference: readonly KubeObject[],
   draws: readonly (readonly KubeObject[])[],
 ): boolean {
@@ -57,4 +74,9 @@ export function differsBeyondChance(
     reference.map(normalize),
     draws.map((draw) => draw.map(normalize)),
   );
+}
+
+/** Whether these objects have a value that is random and also follows from an input, which no comparison can show. */
+export function hasSaltedValues(objects: readonly KubeObject[]): boolean {
+  return objects.some((object) => SALTED.test(toJson(normalize(object))));
 }

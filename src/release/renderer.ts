@@ -1,22 +1,28 @@
 /** Chooses the render that a chart is deployed with: the recorded one while its input holds, and otherwise a new one. */
 import { FairleadError } from "../resource/errors.ts";
 import { fieldsAt } from "../resource/json.ts";
-import { type ChartRender, formatRelease, type StoredRender } from "../resource/release.ts";
+import { type ChartRender, formatRelease, rendersOf, type StoredRender } from "../resource/release.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import { importRelease } from "./document.ts";
-import { type ChartDraw, type RecordedRevision, type RenderJob, renderAs, rendersAlike } from "./draws.ts";
-import { checkInstalled } from "./liveness.ts";
-import { checkLookups, LookupReader } from "./lookups.ts";
 import {
-  drawNext,
-  findUnrendered,
+  type DryRunResult,
+  matchesIgnoringRandomValues,
+  type RecordedRevision,
+  type RenderJob,
+  renderAs,
+} from "./dry-runs.ts";
+import { detectInstalled } from "./live-objects.ts";
+import { compareLookups, LookupReader } from "./lookups.ts";
+import {
+  keepLegacyValues,
   keepRandomValues,
-  recordDraw,
+  renderNextRevision,
   targetInstall,
   targetUpgrade,
+  toChartRender,
   wasDeployed,
 } from "./next-revision.ts";
-import { confirmRender, findRecorded, isOwnRender, type OwnRender } from "./reuse.ts";
+import { confirmRender, detectWiped, findRecorded, isDeploying, isOwnRender, type OwnRender } from "./reuse.ts";
 import { findDeployed, isInstalledInHelm, type ReleaseDestination, readReleaseState } from "./state.ts";
 import { readRevision } from "./storage.ts";
 
@@ -48,7 +54,7 @@ function hasValuesAsWritten({ inputs }: OwnRender, { chart, reuseValues = false 
   return inputs.values === chart.digests.values && reuseValues === Boolean(inputs.reusedValues);
 }
 
-/** Whether that shows without running Helm. */
+/** Whether a render is of these very files, values and patches, which shows without running Helm. */
 function isOfSameFiles(render: OwnRender, job: RenderJob): boolean {
   const { files, values, patches } = job.chart.digests;
   const { inputs } = render;
@@ -62,11 +68,11 @@ function isOfSameChart({ digest, inputs }: OwnRender, other: OwnRender): boolean
 }
 
 /** For a draw of the chart and the values that `recorded` has, which were only written or patched differently. */
-async function chooseBetween(job: RenderJob, recorded: OwnRender, draw: ChartDraw): Promise<ChartRender> {
-  const next = recordDraw(job, draw);
+async function chooseBetween(job: RenderJob, recorded: OwnRender, draw: DryRunResult): Promise<ChartRender> {
+  const next = toChartRender(job, draw);
   const { files, values, patches, reusedValues } = next.inputs;
   if (recorded.inputs.patches !== patches) {
-    return (await checkLookups(recorded, job.reader)) === "certain"
+    return (await compareLookups(recorded, job.reader)) === "changed"
       ? next
       : keepRandomValues(job, draw, recorded.output);
   }
@@ -74,26 +80,48 @@ async function chooseBetween(job: RenderJob, recorded: OwnRender, draw: ChartDra
   return (await confirmRender(job, rewritten, !hasValuesAsWritten(recorded, job))) ?? next;
 }
 
+/** Installs a chart again that has lost all its objects, with the passwords that its claims may still need. */
+async function reinstall(job: RenderJob, wiped: StoredRender): Promise<ChartRender> {
+  const draw = await renderAs(job, targetInstall(job), job.reuseValues ? fieldsAt(wiped.summary.config) : undefined);
+  const next = toChartRender(job, draw);
+  return !job.rerender && next.digest === wiped.digest ? keepRandomValues(job, draw, wiped.output) : next;
+}
+
+/** For a draw that is of no recorded render's chart and values. An earlier revision's may still be live. */
+function keepLiveValues(job: RenderJob, draw: DryRunResult, inherited: StoredRender | undefined): Promise<ChartRender> {
+  const next = toChartRender(job, draw);
+  const reverted = job.state.unrecorded.length > 0 ? [] : rendersOf(job.lastSucceeded).filter(isOwnRender);
+  const byHelm = inherited && !isOwnRender(inherited) && inherited.digest === next.digest ? inherited : undefined;
+  const live = byHelm ?? reverted.find((render) => isOfSameChart(render, next));
+  return live ? keepRandomValues(job, draw, live.output) : keepLegacyValues(job, draw);
+}
+
 async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
-  const { chart, rerender, reuseValues } = job;
+  const { chart, destination, stored, rerender, reuseValues } = job;
   const reusable = rerender ? [] : recorded.filter(isOwnRender);
   const same = reusable.find((render) => isOfSameFiles(render, job));
+  const present = same ?? (recorded.length === 1 ? recorded[0] : undefined);
+  if (present && !isDeploying(stored, present) && (await detectWiped(destination, present, job)))
+    return reinstall(job, present);
   const confirmed = same && (await confirmRender(job, same, false));
   if (confirmed) return confirmed;
 
   const inherited = await findInherited(job, recorded);
   if (!chart.hasValues) refuseToDropValues(job, inherited);
-  const draw = await drawNext(job, recorded, reuseValues ? fieldsAt(inherited?.summary.config) : undefined);
-  const next = recordDraw(job, draw);
+  const baseValues = reuseValues ? fieldsAt(inherited?.summary.config) : undefined;
+  // An install that has yet to succeed stays one where only the cluster has changed, as by its own hooks.
+  const isInstalling = same?.action === "install" && isDeploying(stored, same);
+  const draw = await (isInstalling
+    ? renderAs(job, targetInstall(job), baseValues)
+    : renderNextRevision(job, recorded, baseValues));
+  const next = toChartRender(job, draw);
   // The files that were given may be empty.
   if (!hasValues(next)) refuseToDropValues(job, inherited);
   if (rerender || same) return next;
 
   const alike = reusable.find((render) => isOfSameChart(render, next));
   if (alike) return chooseBetween(job, alike, draw);
-  if (next.action === "install") return next;
-  const isAsHelmDeployed = inherited && !isOwnRender(inherited) && inherited.digest === next.digest;
-  return keepRandomValues(job, draw, isAsHelmDeployed ? inherited.output : findUnrendered(job, draw));
+  return next.action === "install" ? next : keepLiveValues(job, draw, inherited);
 }
 
 /** Kustomize tells its charts nothing of the release, and may fetch what no digest covers, so it is always run. */
@@ -101,11 +129,11 @@ async function chooseKustomization(job: RenderJob, recorded: readonly StoredRend
   const { destination, chart, rerender } = job;
   const first = await renderAs(job, targetInstall(job));
   const same = rerender ? undefined : recorded.find(({ inputs }) => inputs?.files === chart.digests.files);
-  if (same && (await rendersAlike(job, first, same.output))) return same;
+  if (same && (await matchesIgnoringRandomValues(job, first, same.output))) return same;
   const isUpgrade =
-    wasDeployed(job, recorded) || (await checkInstalled(destination, first.manifests, chart.release, job));
+    wasDeployed(job, recorded) || (await detectInstalled(destination, first.manifests, chart.release, job));
   const draw = isUpgrade ? { ...first, target: targetUpgrade(job) } : first;
-  return keepRandomValues(job, draw, isUpgrade && !rerender ? findUnrendered(job, draw) : []);
+  return isUpgrade && !rerender ? keepLegacyValues(job, draw) : toChartRender(job, draw);
 }
 
 export async function renderRelease(

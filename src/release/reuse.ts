@@ -1,10 +1,12 @@
 /** Tells whether a recorded render still stands, so that no password, certificate or timestamp is drawn again. */
+import { isLastingHelmHook } from "../plan/helm-hooks.ts";
 import type { Stored } from "../record/store.ts";
 import { digestOf, fieldsAt } from "../resource/json.ts";
+import type { Manifest } from "../resource/object.ts";
 import { type ClusterApis, type RenderInputs, rendersOf, type StoredRender } from "../resource/release.ts";
-import { type RenderJob, renderAs, rendersAlike } from "./draws.ts";
-import { checkInstalled } from "./liveness.ts";
-import { checkLookups, LookupReader } from "./lookups.ts";
+import { matchesIgnoringRandomValues, type RenderJob, renderAs } from "./dry-runs.ts";
+import { type CatalogRead, detectAnyLive, detectInstalled } from "./live-objects.ts";
+import { compareLookups, LookupReader } from "./lookups.ts";
 import { isInstalledInHelm, isUpToDate, type ReleaseDestination, readReleaseState } from "./state.ts";
 
 /** A render that Fairlead made, and so knows the inputs of. */
@@ -15,7 +17,7 @@ export function isOwnRender(render: StoredRender): render is OwnRender {
 }
 
 /** Whether a sync of this render has begun, and none has succeeded. */
-function isDeploying(stored: Stored | undefined, render: StoredRender): boolean {
+export function isDeploying(stored: Stored | undefined, render: StoredRender): boolean {
   return Boolean(stored?.state.renders?.some(({ id, isDeployed }) => id === render.id && !isDeployed));
 }
 
@@ -29,11 +31,25 @@ export async function findRecorded(job: RenderJob): Promise<StoredRender[]> {
   const { state, manifests, destination, chart } = job;
   if (state.unrecorded.length > 0) return [];
   const renders = rendersOf(manifests).filter(({ id }) => state.recorded.some((each) => each.id === id));
-  const wasInHelm = state.recorded.some(({ isInHelm, isDeployed }) => isInHelm && isDeployed);
+  const wasInHelm = state.recorded.some(({ usesHelmStorage, isDeployed }) => usesHelmStorage && isDeployed);
   if (!wasInHelm || isInstalledInHelm(state.revisions)) return renders;
   // Either Helm has uninstalled it, or only Helm's Secrets have been deleted.
   const output = renders.flatMap((render) => render.output);
-  return (await checkInstalled(destination, output, chart.release, job)) ? renders : [];
+  return (await detectInstalled(destination, output, chart.release, job)) ? renders : [];
+}
+
+/** Whether a deployed render has lost all its objects, as with its namespace, and only its install hooks can bring them all back. */
+export async function detectWiped(
+  destination: ReleaseDestination,
+  { output, release }: StoredRender,
+  read: CatalogRead,
+): Promise<boolean> {
+  const isMadeByInstall = ({ object }: Manifest): boolean => {
+    const { "helm.sh/hook": events = "", "helm.sh/hook-delete-policy": policies = "" } =
+      object.metadata.annotations ?? {};
+    return isLastingHelmHook(object) && events.includes("-install") && !policies.includes("hook-succeeded");
+  };
+  return output.some(isMadeByInstall) && !(await detectAnyLive(destination, output, release, read));
 }
 
 function hasSameApis({ apis, ownApiVersions }: RenderInputs, now: ClusterApis): boolean {
@@ -54,8 +70,8 @@ export async function confirmRender(
   const { chart, reader, stored } = job;
   const { inputs, summary } = render;
   if (isUnderway(stored, render) && !isRewritten) return render;
-  const change = await checkLookups(render, reader, isDeploying(stored, render));
-  if (change === "certain") return undefined;
+  const change = await compareLookups(render, reader, isDeploying(stored, render));
+  if (change === "changed") return undefined;
   const onlyApisMayDiffer = change === "none" && !isRewritten;
   if (onlyApisMayDiffer && hasSameApis(inputs, chart.apis)) return render;
 
@@ -65,12 +81,12 @@ export async function confirmRender(
   const reference = onlyApisMayDiffer
     ? (await renderAs(withOldApis, inputs.target, first.baseValues)).manifests
     : render.output;
-  if (!(await rendersAlike(job, first, reference))) return undefined;
+  if (!(await matchesIgnoringRandomValues(job, first, reference))) return undefined;
   return { ...render, inputs: { ...inputs, apis: chart.apis, lookups: first.lookups } };
 }
 
 /** Whether a render from a while ago still stands, as far as that shows without running Helm. */
-export async function checkRender(
+export async function verifyRender(
   destination: ReleaseDestination,
   stored: Stored | undefined,
   render: StoredRender,
@@ -78,10 +94,16 @@ export async function checkRender(
 ): Promise<boolean> {
   const state = await readReleaseState(destination, render.release, stored, signal);
   if (!isUpToDate(render, state)) return false;
-  if (render.action === "install" && render.version > state.version) {
-    const catalog = await destination.cluster.catalog({ signal });
-    if (await checkInstalled(destination, render.output, render.release, { catalog, signal })) return false;
-  }
+  const read = { catalog: await destination.cluster.catalog({ signal }), signal };
+  const isNew = render.version > state.version;
+  if (
+    isNew &&
+    render.action === "install" &&
+    state.version === 0 &&
+    (await detectInstalled(destination, render.output, render.release, read))
+  )
+    return false;
+  if (!isNew && !isDeploying(stored, render) && (await detectWiped(destination, render, read))) return false;
   if (isUnderway(stored, render)) return true;
-  return (await checkLookups(render, new LookupReader(destination, signal), isDeploying(stored, render))) === "none";
+  return (await compareLookups(render, new LookupReader(destination, signal), isDeploying(stored, render))) === "none";
 }

@@ -1,17 +1,21 @@
 /** How a release stands, by the app's record and by Helm's Secrets together. Either tool may have acted last. */
+
 import type { Cluster } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
-import type { RecordedRender } from "../record/state.ts";
+import type { RenderStatus } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
+import type { App } from "../resource/app.ts";
+import { SECOND } from "../resource/duration.ts";
 import type { ObjectRef } from "../resource/identity.ts";
 import { formatRelease, type ReleaseRef, type StoredRender } from "../resource/release.ts";
-import { addressOfRevision, type HelmRevision, listRevisions } from "./storage.ts";
+import { addressOfRevision, type HelmRevision, listRevisions, nameWriter } from "./storage.ts";
 
 /** Whether a chart's revisions are written to Helm's Secrets. */
 export type HelmStoragePolicy = "always" | "if-present" | "never";
 
 /** The cluster that a chart is deployed to, and what the app is held to there. */
 export interface ReleaseDestination {
+  readonly app: App;
   readonly cluster: Cluster;
   /** Default `always`. */
   readonly helmStorage?: HelmStoragePolicy;
@@ -22,15 +26,15 @@ export interface ReleaseDestination {
 export interface ReleaseState {
   readonly release: ReleaseRef;
   /** Whether this app keeps the release in Helm's Secrets. */
-  readonly isInHelm: boolean;
+  readonly usesHelmStorage: boolean;
   /** Why it cannot, although it should, as a clause. */
-  readonly obstacle?: string;
+  readonly storageProblem?: string;
   /** The oldest first. */
   readonly revisions: readonly HelmRevision[];
   /** Those that came after all that the record knows of. */
   readonly unrecorded: readonly HelmRevision[];
   /** The renders of the app's present revision. */
-  readonly recorded: readonly RecordedRender[];
+  readonly recorded: readonly RenderStatus[];
   /** The highest revision that either has. */
   readonly version: number;
 }
@@ -53,38 +57,62 @@ export function findDeployed(revisions: readonly HelmRevision[]): HelmRevision |
   return revisions.findLast(({ status }) => status === "deployed" || status === "superseded");
 }
 
+function findRenders(release: ReleaseRef, stored: Stored | undefined): RenderStatus[] {
+  const renders = isDeleted(stored) ? [] : (stored?.state.renders ?? []);
+  return renders.filter((each) => formatRelease(each.release) === formatRelease(release));
+}
+
 export function combineStates(
   release: ReleaseRef,
   stored: Stored | undefined,
   revisions: readonly HelmRevision[],
-): Omit<ReleaseState, "isInHelm"> {
-  const renders = isDeleted(stored) ? [] : (stored?.state.renders ?? []);
-  const recorded = renders.filter((each) => formatRelease(each.release) === formatRelease(release));
+): Omit<ReleaseState, "usesHelmStorage"> {
+  const recorded = findRenders(release, stored);
   const recordedVersion = Math.max(0, ...recorded.map(({ version }) => version));
-  const isKnown = ({ isByFairlead, version, uid }: HelmRevision): boolean =>
-    (isByFairlead && version <= recordedVersion) || recorded.some(({ takenOver }) => takenOver === uid);
+  // An app whose record has no renders left Helm's Secrets as they were, however long ago it took over.
+  const lastSuccess = stored?.state.renders
+    ? undefined
+    : stored?.state.history.findLast(({ hasSucceeded }) => hasSucceeded);
+  const isKnown = ({ writer, version, uid, createdAt }: HelmRevision): boolean =>
+    (writer !== undefined && version <= recordedVersion) ||
+    recorded.some(({ lastImportedUid }) => lastImportedUid === uid) ||
+    (lastSuccess?.outcome === "succeeded" && Date.parse(createdAt) + SECOND <= Date.parse(lastSuccess.startedAt));
   return {
-    ...{ release, revisions, recorded },
+    release,
+    revisions,
+    recorded,
     unrecorded: isInstalledInHelm(revisions) ? revisions.slice(revisions.findLastIndex(isKnown) + 1) : [],
     version: Math.max(recordedVersion, revisions.at(-1)?.version ?? 0),
   };
 }
 
+/** Whether another app with the same release name has written the release since this one did. The two would otherwise take turns for ever. */
+function hasPassedOn(app: App, revisions: readonly HelmRevision[], recorded: readonly RenderStatus[]): boolean {
+  const writer = revisions.findLast((each) => each.writer)?.writer;
+  const isSettled = recorded.some(({ isDeployed, usesHelmStorage }) => isDeployed || !usesHelmStorage);
+  return isSettled && writer !== undefined && writer !== nameWriter(app);
+}
+
 export async function readReleaseState(
-  { cluster, forbids, helmStorage: policy = "always" }: ReleaseDestination,
+  { app, cluster, forbids, helmStorage = "always" }: ReleaseDestination,
   release: ReleaseRef,
   stored: Stored | undefined,
   signal: AbortSignal | undefined,
 ): Promise<ReleaseState> {
-  const helmStorage = release.isKustomization ? "never" : policy;
+  const withoutHelm = (storageProblem?: string): ReleaseState => ({
+    ...combineStates(release, stored, []),
+    usesHelmStorage: false,
+    storageProblem,
+  });
+  if (helmStorage === "never" || release.isKustomization) return withoutHelm();
   const { namespace, name } = addressOfRevision(release, 1);
   const forbidden = forbids?.({ group: "", kind: "Secret", namespace, name });
-  const listed =
-    helmStorage === "never" || forbidden ? undefined : await ifAllowed(listRevisions({ cluster, release, signal }));
-  const isWanted = helmStorage === "always" || isInstalledInHelm(listed ?? []);
-  const isInHelm = isWanted && listed !== undefined;
-  const obstacle = isWanted && !listed ? (forbidden ?? `this user may not list Secrets in ${namespace}`) : undefined;
-  return { ...combineStates(release, stored, isInHelm ? listed : []), isInHelm, obstacle };
+  const listed = forbidden ? undefined : await ifAllowed(listRevisions({ cluster, release, signal }));
+  if (helmStorage === "if-present" && !isInstalledInHelm(listed ?? [])) return withoutHelm();
+  if (!listed) return withoutHelm(forbidden ?? `this user may not list Secrets in ${namespace}`);
+  if (hasPassedOn(app, listed, findRenders(release, stored)))
+    return withoutHelm("another app has deployed a release of that name");
+  return { ...combineStates(release, stored, listed), usesHelmStorage: true };
 }
 
 /** Whether a render is the one that is deployed, or follows it. Any other was made before something else was deployed. */

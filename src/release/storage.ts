@@ -1,10 +1,12 @@
 /** Helm's own store: one Secret for each revision of a release. */
+
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import type { Address, Cluster } from "../cluster/cluster.ts";
 import { SECRETS } from "../record/parts.ts";
+import { type App, formatApp } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
-import { isFields, textAt } from "../resource/json.ts";
+import { digestOf, isFields, textAt } from "../resource/json.ts";
 import type { KubeObject, Labels } from "../resource/object.ts";
 import type { HelmRelease, ReleaseRef } from "../resource/release.ts";
 
@@ -14,7 +16,9 @@ const MAX_SECRET_BYTES = 1024 * 1024;
 
 /** Holds the revision's own number where Fairlead wrote it. Helm copies labels to the next revision, where it is wrong. */
 const WRITTEN_LABEL = "fairlead.dev/revision";
-const SYSTEM_LABELS = ["owner", "name", "status", "version", "createdAt", "modifiedAt", WRITTEN_LABEL];
+/** A digest of the app that wrote it. */
+const WRITER_LABEL = "fairlead.dev/writer";
+const SYSTEM_LABELS = ["owner", "name", "status", "version", "createdAt", "modifiedAt", WRITTEN_LABEL, WRITER_LABEL];
 
 /** One revision of a release, as its Secret's labels show it. */
 export interface HelmRevision {
@@ -22,7 +26,9 @@ export interface HelmRevision {
   /** Such as `deployed`, `superseded`, `failed` or `pending-upgrade`. */
   readonly status: string;
   readonly uid: string;
-  readonly isByFairlead: boolean;
+  readonly createdAt: string;
+  /** Which of Fairlead's apps wrote it, as `nameWriter` gives it. Absent if Helm did. */
+  readonly writer?: string;
   /** Those that the user gave the release. */
   readonly labels: Labels;
 }
@@ -38,12 +44,19 @@ export function addressOfRevision({ name, namespace }: ReleaseRef, version: numb
   return { api: SECRETS, namespace, name: `sh.helm.release.v1.${name}.v${version}` };
 }
 
-export function describeRevision({ metadata: { labels = {}, uid = "" } }: KubeObject): HelmRevision {
+export function nameWriter(app: App): string {
+  return digestOf(formatApp(app));
+}
+
+export function describeRevision({
+  metadata: { labels = {}, uid = "", creationTimestamp = "" },
+}: KubeObject): HelmRevision {
   return {
     version: Number(labels.version) || 0,
     status: labels.status ?? "unknown",
     uid,
-    isByFairlead: labels[WRITTEN_LABEL] === labels.version,
+    createdAt: creationTimestamp,
+    writer: labels[WRITTEN_LABEL] === labels.version ? labels[WRITER_LABEL] : undefined,
     labels: Object.fromEntries(Object.entries(labels).filter(([key]) => !SYSTEM_LABELS.includes(key))),
   };
 }
@@ -76,7 +89,7 @@ export async function decodeRelease(holder: KubeObject): Promise<HelmRelease> {
   throw new FairleadError("failed", `${holder.kind}/${holder.metadata.name} does not hold a readable Helm release.`);
 }
 
-/** It holds the user's values, so no part of it is shown unless it is chosen by name. */
+/** One revision's JSON. It holds the user's values, so no part of it is shown unless it is chosen by name. */
 export async function readRevision(
   store: ReleaseStore,
   version: number,
@@ -103,6 +116,11 @@ export async function encodeRelease(release: HelmRelease, labels: Labels): Promi
 }
 
 /** The labels of a revision that Fairlead adds after `last`. */
-export function labelsForRevision(version: number, last: HelmRevision | undefined, now: number): Labels {
-  return { ...last?.labels, createdAt: String(Math.floor(now / 1000)), [WRITTEN_LABEL]: String(version) };
+export function labelsForRevision(app: App, version: number, last: HelmRevision | undefined, now: number): Labels {
+  return {
+    ...last?.labels,
+    createdAt: String(Math.floor(now / 1000)),
+    [WRITTEN_LABEL]: String(version),
+    [WRITER_LABEL]: nameWriter(app),
+  };
 }

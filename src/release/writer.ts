@@ -1,6 +1,8 @@
 /** Writes a revision to Helm's Secrets as Helm does, so that `helm` can go on from it. */
+
 import { hasStatus } from "../cluster/api-error.ts";
 import { SECRETS } from "../record/parts.ts";
+import type { App } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { type Fields, textAt } from "../resource/json.ts";
 import type { KubeObject, Manifest } from "../resource/object.ts";
@@ -14,6 +16,7 @@ import {
   type HelmRevision,
   labelsForRevision,
   listRevisions,
+  nameWriter,
   type ReleaseStore,
   readRevision,
 } from "./storage.ts";
@@ -34,6 +37,7 @@ export interface RevisionStatus {
 
 /** A store, and where what is wrong with it is told. */
 export interface ReleaseWriter extends ReleaseStore {
+  readonly app: App;
   warn(message: string): void;
 }
 
@@ -50,14 +54,14 @@ async function setStatus(
   if (secret) await cluster.update(SECRETS, secret, { signal });
 }
 
-/** The chart's files are the first to go, since Helm needs only its values in order to upgrade or roll back. */
+/** The revision's Secret, if need be without the chart's files. Helm needs only its values in order to upgrade or roll back. */
 async function encodeToFit(
   writer: ReleaseWriter,
   whole: HelmRelease,
   { render }: RevisionDraft,
   last: HelmRevision | undefined,
 ): Promise<KubeObject | undefined> {
-  const labels = labelsForRevision(render.version, last, writer.cluster.now());
+  const labels = labelsForRevision(writer.app, render.version, last, writer.cluster.now());
   const secret = await encodeRelease(whole, labels);
   if (secret) return secret;
   const slim = await encodeRelease({ ...whole, chart: render.summary.chart }, labels);
@@ -66,7 +70,7 @@ async function encodeToFit(
   return slim;
 }
 
-/** The create is Helm's only lock, so a conflict means that Helm is at work on the release. */
+/** Adds a revision. That create is Helm's only lock, so a conflict means that Helm is at work on the release. */
 async function createRevision(
   writer: ReleaseWriter,
   draft: RevisionDraft,
@@ -86,7 +90,7 @@ async function createRevision(
   await cluster.create(SECRETS, secret, { signal }).catch(async (error) => {
     if (!hasStatus(error, 409)) throw error;
     const found = await cluster.get(addressOfRevision(release, draft.render.version), { signal });
-    if (found && describeRevision(found).isByFairlead) return;
+    if (found && describeRevision(found).writer === nameWriter(writer.app)) return;
     throw new FairleadError("locked", `Helm has changed the release ${formatRelease(release)} during this run.`);
   });
 }
@@ -103,11 +107,11 @@ export async function writeRevision(
   else await createRevision(writer, draft, revisions.at(-1), status);
 }
 
-/** A revision that a killed Helm left pending blocks every later `helm upgrade`. */
+/** Marks pending revisions as failed. One that a killed Helm left blocks every later `helm upgrade`. */
 export async function failPending(writer: ReleaseWriter, revisions: readonly HelmRevision[]): Promise<void> {
-  for (const { version, status, isByFairlead } of revisions.filter((each) => each.status.startsWith("pending-"))) {
+  for (const { version, status, writer: author } of revisions.filter((each) => each.status.startsWith("pending-"))) {
     await setStatus(writer, version, { status: "failed", description: `Left ${status}` });
-    if (!isByFairlead)
+    if (!author)
       writer.warn(
         `Helm left revision ${version} of ${formatRelease(writer.release)} ${status}. It is now marked as failed.`,
       );

@@ -42,7 +42,7 @@ export interface LookupQuery {
 export interface RecordedLookup extends LookupQuery {
   readonly digest: string;
   /** A digest of a Secret's data alone. */
-  readonly data?: string;
+  readonly dataDigest?: string;
   /** Why the answer was withheld, as a clause. */
   readonly forbidden?: string;
 }

@@ -2,8 +2,8 @@ import type { Past } from "../record/state.ts";
 import { readArchive, type Stored } from "../record/store.ts";
 import type { ReleaseState } from "../release/state.ts";
 import type { Catalog } from "../resource/api-kind.ts";
-import { renderOf } from "../resource/release.ts";
-import { type HelmTakeover, readTakeover } from "./helm-takeover.ts";
+import { completeImported, type HelmTakeover, readTakeover } from "./helm-takeover.ts";
+import type { AppSettings } from "./options.ts";
 import { readRecordedReleases } from "./releases.ts";
 import { type Recalled, recall } from "./revisions.ts";
 import { recordPlace, type Site } from "./site.ts";
@@ -33,9 +33,8 @@ export async function readHistory(
   const recallAny = (revision: number): Recalled | undefined => {
     const imported = takeover.revisions.find((each) => each.revision === revision);
     if (!imported) return recall(site.app, archive, revision);
-    // Helm has touched neither the app's settings nor its other manifests.
-    const { manifests = [], settings = {} } = recall(site.app, archive, stored.state.revision) ?? {};
-    return { manifests: [...imported.manifests, ...manifests.filter((manifest) => !renderOf(manifest))], settings };
+    const { manifests, settings } = completeImported(imported, recall(site.app, archive, stored.state.revision));
+    return { manifests, settings: settings as AppSettings };
   };
   return {
     ...{ releases, takeover, recall: recallAny },

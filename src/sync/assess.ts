@@ -5,7 +5,7 @@ import { reliancesOf } from "../plan/hazards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
 import { rivalOf } from "../plan/obstacles.ts";
-import { leaveSharedCrds } from "../plan/shared-crds.ts";
+import { skipSharedCrds } from "../plan/shared-crds.ts";
 import type { Entry } from "../record/state.ts";
 import type { ReleaseState } from "../release/state.ts";
 import type { Catalog } from "../resource/api-kind.ts";
@@ -73,7 +73,7 @@ function trespassOf(declared: readonly Declared[], { forbids }: Site): string | 
   return lines.length > 0 ? firstFew(lines).join("\n") : undefined;
 }
 
-/** Which of Helm's hooks are due is not known yet. */
+/** The order's manifests, with every one of Helm's hooks still in the phases of all its events. */
 function declareAll(site: Site, order: Order, catalog: Catalog, states: readonly ReleaseState[]): Declared[] {
   const declared = declare(markReleaseObjects(order.manifests, states), site.app.namespace, catalog, order.syncOptions);
   return withoutExcluded(assignManagers(declared, states), excluderOf(order, site.server));
@@ -101,7 +101,7 @@ export async function assess(site: Site, order: Order): Promise<Assessment> {
   // A release's new revision is one of the app's too, even where only its values or its notes differ.
   const digest = digestOf([digestsOf(all), settingsOf(order), ...renders.map(({ id }) => id)]);
   const hookDigests = digestsOf(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
-  const declared = leaveSharedCrds(all, { app, view: live, mayAdopt });
+  const declared = skipSharedCrds(all, { app, view: live, mayAdopt, isRollback: order.rollback !== undefined });
   const { operation, manifests } = chooseOperation(
     { stored, digest, declared, renders, live, now: cluster.now() },
     order,

@@ -12,6 +12,7 @@ import { formatApp, ownerOf } from "../resource/app.ts";
 import { keyOf, type ObjectRef, splitApiVersion } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
+import { rendersOf } from "../resource/release.ts";
 import { type Assessment, assess } from "./assess.ts";
 import { afterTheSync, changeOf, namespaceChangeOf, reasonToKeep } from "./diff.ts";
 import type { Order } from "./order.ts";
@@ -55,8 +56,8 @@ export interface Comparison extends Pick<Assessment, "digest" | "hooks" | "forbi
   readonly namespaceDiffers: boolean;
   /** In a rehearsal: what the app's hooks may make, for the judges. */
   readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
-  /** Whether a chart's render is one that the record does not have, and whether Helm's Secrets should have it too. */
-  readonly newRender?: { readonly isInHelm: boolean };
+  /** Set if a chart's render is one that the record does not have. */
+  readonly newRender?: { readonly usesHelmStorage: boolean; readonly isInstall: boolean };
   readonly recorded?: Pick<Head, "digest" | "hooks" | "basis"> & Pick<Operation, "outcome">;
 }
 
@@ -145,6 +146,9 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
   ]);
   const head = stored?.state.digest ? stored.state : undefined;
   const unrecorded = (assessment.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
+  const isInstall = rendersOf(manifests).some(
+    ({ id, action }) => action === "install" && unrecorded.some((each) => each.id === id),
+  );
   const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(({ kind }) => kind === "Secret");
   return {
     ...{ digest, hooks, forbidden, excluded, catalog, redact: redactorFor(secrets) },
@@ -155,7 +159,10 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
     ],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
     namespaceDiffers: namespaceChanges.length > 0,
-    newRender: unrecorded.length > 0 ? { isInHelm: unrecorded.some(({ isInHelm }) => isInHelm) } : undefined,
+    newRender:
+      unrecorded.length > 0
+        ? { usesHelmStorage: unrecorded.some(({ usesHelmStorage }) => usesHelmStorage), isInstall }
+        : undefined,
     hookProducts: site.cluster.rehearsal ? findHookProducts(manifests) : undefined,
     recorded: head && {
       ...{ digest: head.digest, hooks: head.hooks, basis: head.basis },

@@ -15,7 +15,7 @@ import { HelmStorage } from "./helm-storage.ts";
 import { leaversOf } from "./inventory.ts";
 import type { AppSettings, DeleteOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
-import { type RecordedApp, readRecordedApp } from "./recorded.ts";
+import { type RecordedApp, readRecordedApp } from "./recorded-app.ts";
 import type { SyncResult } from "./report.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
@@ -84,7 +84,8 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
     declared: byStep(all, plan),
     // A release goes on for whoever keeps its objects.
     releaseStates:
-      (options.keepAdopted && deployed.renders?.some(({ takenOver }) => takenOver)) || successorOf(site, leavers)
+      (options.keepAdopted && deployed.renders?.some(({ lastImportedUid }) => lastImportedUid)) ||
+      successorOf(site, leavers)
         ? []
         : deployed.releaseStates,
   };

@@ -12,12 +12,12 @@ import type { Session } from "./session.ts";
 
 const NAMES: Readonly<Record<ReleaseAction, string>> = { install: "Install", upgrade: "Upgrade", rollback: "Rollback" };
 
-/** Those that Helm's Secrets do not show as deployed yet. */
+/** The releases that Helm's Secrets do not show as deployed yet. */
 function findUnwritten({ releases, renders, isPartial }: Prepared): DeclaredRelease[] {
   const isWritten = ({ state, render }: DeclaredRelease): boolean =>
     findDeployed(state.revisions)?.version === render.version &&
     renders?.find(({ id }) => id === render.id)?.isDeployed === true;
-  return isPartial ? [] : releases.filter((release) => release.state.isInHelm && !isWritten(release));
+  return isPartial ? [] : releases.filter((release) => release.state.usesHelmStorage && !isWritten(release));
 }
 
 /** Helm's Secrets, for the length of one operation. */
@@ -33,8 +33,8 @@ export class HelmStorage {
 
   /** Adds each release's new revision as pending, which keeps Helm out until the sync has ended. */
   async openRevisions(prepared: Prepared): Promise<void> {
-    for (const { state } of prepared.releases.filter((each) => each.state.obstacle)) {
-      this.#warn(`Helm will not know of the release ${formatRelease(state.release)}: ${state.obstacle}.`);
+    for (const { state } of prepared.releases.filter((each) => each.state.storageProblem)) {
+      this.#warn(`Helm will not know of the release ${formatRelease(state.release)}: ${state.storageProblem}.`);
     }
     for (const draft of findUnwritten(prepared)) {
       const { state, render } = draft;
@@ -59,7 +59,8 @@ export class HelmStorage {
         const revisions = await listRevisions(writer);
         const earlier = revisions.filter((each) => each.version < version);
         await writeRevision(writer, draft, revisions, status);
-        if (isDeployed) await supersede(writer, earlier);
+        // A revision that was too large to store must leave Helm the one that it has.
+        if (isDeployed && (await listRevisions(writer)).at(-1)?.version === version) await supersede(writer, earlier);
       });
     }
   }
@@ -75,9 +76,9 @@ export class HelmStorage {
 
   /** A deploy does not depend on these Secrets, so a lack of rights on them is only a warning. */
   async #write({ release }: ReleaseState, work: (writer: ReleaseWriter) => Promise<void>): Promise<void> {
-    const { cluster, lock, lastCall } = this.#session;
+    const { app, cluster, lock, lastCall } = this.#session;
     try {
-      await lock.guard((signal) => work({ cluster, release, signal, warn: this.#warn }), lastCall);
+      await lock.guard((signal) => work({ app, cluster, release, signal, warn: this.#warn }), lastCall);
     } catch (error) {
       // With a 404, the namespace is among the declared objects and has yet to be made.
       if (!hasStatus(error, 403, 404)) throw error;

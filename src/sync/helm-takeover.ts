@@ -1,4 +1,5 @@
 /** Takes into an app's record what Helm has deployed: before the first sync, or between two. */
+
 import type { RevisionContents } from "../record/history.ts";
 import type { Entry, Past } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
@@ -9,7 +10,8 @@ import type { Catalog } from "../resource/api-kind.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { keyOf, refOf, splitApiVersion } from "../resource/identity.ts";
 import { textAt } from "../resource/json.ts";
-import { formatRelease, isReleaseObject, type StoredRender, withRender } from "../resource/release.ts";
+import type { Manifest } from "../resource/object.ts";
+import { formatRelease, isReleaseObject, renderOf, type StoredRender, withRender } from "../resource/release.ts";
 import { DEFAULT_HISTORY_LIMIT } from "./options.ts";
 import type { Site } from "./site.ts";
 
@@ -54,7 +56,7 @@ async function readUnrecorded({ cluster }: Site, state: ReleaseState, signal?: A
   return (await Promise.all(wanted.map(read))).flat();
 }
 
-function entriesOf({ render: { output, release } }: ReadRevision, catalog: Catalog): Entry[] {
+function listEntries({ render: { output, release } }: ReadRevision, catalog: Catalog): Entry[] {
   return output.filter(isReleaseObject).flatMap(({ object }) => {
     const { namespace = release.namespace, ...ref } = refOf(object);
     const api = catalog.find(ref);
@@ -88,7 +90,7 @@ export async function readTakeover(
     const last = revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;
     revisions.push(asRevision(each, Math.max(last + 1, each.helm.version)));
   }
-  return { revisions, entries: read.filter(({ isLive }) => isLive).flatMap((each) => entriesOf(each, catalog)) };
+  return { revisions, entries: read.filter(({ isLive }) => isLive).flatMap((each) => listEntries(each, catalog)) };
 }
 
 /** The inventory with Helm's objects. Helm may have made one of the app's anew, so nothing is proven of those any more. */
@@ -98,4 +100,22 @@ export function withTakenOver(inventory: ReadonlyMap<string, Entry>, { entries }
     return [keyOf(entry.ref), known ? { ...entry, wave: known.wave, adopted: known.adopted } : entry];
   });
   return new Map([...inventory, ...taken]);
+}
+
+/** An imported revision with what Helm did not touch: the settings and the other manifests of the app's own revision before it. */
+export function completeImported(
+  imported: ImportedRevision,
+  before: Omit<RevisionContents, "revision"> | undefined,
+): ImportedRevision {
+  const releaseIn = (manifest: Manifest | undefined): string | undefined => {
+    const release = manifest && renderOf(manifest)?.release;
+    return release && formatRelease(release);
+  };
+  const keyIn = ({ object }: Manifest): string => keyOf({ ...refOf(object), namespace: undefined });
+  const keys = new Set(imported.manifests.map(keyIn));
+  const own = releaseIn(imported.manifests[0]);
+  const others = (before?.manifests ?? []).filter(
+    (manifest) => releaseIn(manifest) !== own && !keys.has(keyIn(manifest)),
+  );
+  return { ...imported, manifests: [...imported.manifests, ...others], settings: before?.settings ?? {} };
 }

@@ -2,8 +2,8 @@
 
 import type { Survey } from "../observe/survey.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
-import { type HookOccasion, isInstalled, selectHelmHooks } from "../plan/helm-hooks.ts";
-import type { Operation, RecordedRender } from "../record/state.ts";
+import { type HookTrigger, isInstalled, selectHelmHooks } from "../plan/helm-hooks.ts";
+import type { Operation, RenderStatus } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import { isDeleted } from "../release/state.ts";
 import { type ReleaseAction, renderOf } from "../resource/release.ts";
@@ -14,7 +14,7 @@ interface OperationFacts {
   readonly stored: Stored | undefined;
   readonly digest: string;
   readonly declared: readonly Declared[];
-  readonly renders: readonly RecordedRender[];
+  readonly renders: readonly RenderStatus[];
   readonly live: Survey;
   readonly now: number;
 }
@@ -38,15 +38,22 @@ function chooseAction(facts: OperationFacts, { rollback }: Order): ReleaseAction
   return history.some(({ hasSucceeded }) => hasSucceeded) || isInstalled(objects) ? "upgrade" : "install";
 }
 
-/** A `pre-install` hook may be a database. Once all of them have passed, another try of the install leaves them be. */
-function findPassedInstallHooks(
-  last: Operation,
-  declared: readonly Declared[],
-  occasionOf: (hook: Declared) => HookOccasion,
+/**
+ * The steps of Helm's pre-hooks that an operation need not repeat, since all of them passed in the last one. That goes
+ * for an install, where one may be a database, and for a sync that a suspended object held up.
+ */
+function findPassedPreHooks(
+  facts: OperationFacts,
+  manifests: readonly Declared[],
+  triggerOf: (hook: Declared) => HookTrigger,
 ): string[] {
-  const ids = declared
-    .filter((each) => each.placement.helmEvents?.includes("pre-install") && occasionOf(each) === "install")
-    .map((each) => stepId(each, "PreSync"));
+  const last = facts.stored?.state.operation;
+  if (last?.type !== "sync" || last.outcome === "succeeded") return [];
+  const wasHeldUp = findLastTry(facts)?.outcome === "suspended";
+  const ids = manifests
+    .filter(({ placement }) => placement.helmEvents && placement.phases.includes("PreSync"))
+    .filter((hook) => wasHeldUp || triggerOf(hook) === "install")
+    .map((hook) => stepId(hook, "PreSync"));
   return ids.every((id) => last.hooksDone.includes(id)) ? ids : [];
 }
 
@@ -60,24 +67,25 @@ export function chooseOperation(
 ): { operation: Operation; manifests: readonly Declared[] } {
   const { stored, declared, renders, now } = facts;
   const action = chooseAction(facts, order);
-  const occasionOf = (hook: Declared): HookOccasion => {
+  const triggerOf = (hook: Declared): HookTrigger => {
     const render = renderOf(hook);
     if (!render) return action;
     return renders.some(({ id, isDeployed }) => id === render.id && isDeployed) ? undefined : render.action;
   };
-  const manifests = selectHelmHooks(declared, occasionOf);
+  const manifests = selectHelmHooks(declared, triggerOf);
   const fresh = { ...newOperation("sync", now, stored?.state.operation), action };
   const last = findLastTry(facts);
   // A failure runs the SyncFail hooks, which may undo what the others did.
   const wasUndone =
-    (last?.outcome === "failed" || last?.outcome === "timed-out") &&
+    ["failed", "timed-out"].includes(stored?.state.operation.outcome ?? "") &&
     declared.some(({ placement }) => placement.phases.includes("SyncFail"));
-  if (!last || wasUndone) return { manifests, operation: fresh };
+  if (wasUndone) return { manifests, operation: fresh };
   const isOpen =
-    [undefined, "interrupted", "timed-out"].includes(last.outcome) ||
-    (order.continues !== undefined && Date.parse(last.startedAt) >= order.continues);
+    last !== undefined &&
+    ([undefined, "interrupted", "timed-out"].includes(last.outcome) ||
+      (order.continues !== undefined && Date.parse(last.startedAt) >= order.continues));
   const operation = isOpen
     ? { ...resumed(last), action }
-    : { ...fresh, hooksDone: findPassedInstallHooks(last, declared, occasionOf) };
+    : { ...fresh, hooksDone: findPassedPreHooks(facts, manifests, triggerOf) };
   return { manifests, operation };
 }

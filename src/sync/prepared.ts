@@ -2,7 +2,7 @@ import type { Rejection } from "../health/rejection.ts";
 import type { Survey } from "../observe/survey.ts";
 import type { Declared } from "../plan/declared.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { Entry, Operation, RecordedRender } from "../record/state.ts";
+import type { Entry, Operation, RenderStatus } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -33,7 +33,7 @@ export interface Prepared {
   readonly source?: string;
   readonly hooks?: string;
   readonly basis?: string;
-  readonly renders?: readonly RecordedRender[];
+  readonly renders?: readonly RenderStatus[];
   readonly releases: readonly DeclaredRelease[];
   /** The revisions that Helm has deployed since the record was written. */
   readonly imported?: readonly ImportedRevision[];

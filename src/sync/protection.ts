@@ -51,7 +51,10 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   if (heir) return `${heir} declares it, and will take it over`;
   const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;
-  const goesToo = (object: KubeObject): boolean => isRecordOf(app, object) || given.willHaveGone?.(object) === true;
+  const isOwnRelease = ({ kind, metadata: { labels } }: KubeObject): boolean =>
+    given.operation === "Delete" && kind === "Secret" && labels?.owner === "helm" && labels.name === app.name;
+  const goesToo = (object: KubeObject): boolean =>
+    isRecordOf(app, object) || isOwnRelease(object) || given.willHaveGone?.(object) === true;
   const precious =
     kindKey(ref) === "Namespace"
       ? holdsOthers(await contentsOf(ref.name, cluster, signal), goesToo)

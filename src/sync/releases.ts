@@ -1,7 +1,7 @@
 /** What a sync does with the Helm releases among its manifests, as far as that is decided before it writes. */
 import type { Declared } from "../plan/declared.ts";
 import { HELM_MANAGER } from "../plan/takeover.ts";
-import type { RecordedRender } from "../record/state.ts";
+import type { RenderStatus } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import { isUpToDate, type ReleaseState, readReleaseState } from "../release/state.ts";
 import type { RevisionDraft } from "../release/writer.ts";
@@ -49,9 +49,11 @@ export function readRecordedReleases(
   return Promise.all([...releases.values()].map((release) => readReleaseState(site, release, stored, signal)));
 }
 
-function isInHelm(manifest: Manifest, states: readonly ReleaseState[]): boolean {
+function usesHelmStorage(manifest: Manifest, states: readonly ReleaseState[]): boolean {
   const release = renderOf(manifest)?.release;
-  return states.some((state) => state.isInHelm && release && formatRelease(state.release) === formatRelease(release));
+  return states.some(
+    (state) => state.usesHelmStorage && release && formatRelease(state.release) === formatRelease(release),
+  );
 }
 
 /** Gives a release's objects the marks that Helm would. */
@@ -60,22 +62,25 @@ export function markReleaseObjects(
   states: readonly ReleaseState[],
 ): readonly Manifest[] {
   return manifests.map((manifest) => {
-    const render = isInHelm(manifest, states) && isReleaseObject(manifest) && renderOf(manifest);
+    const render = usesHelmStorage(manifest, states) && isReleaseObject(manifest) && renderOf(manifest);
     return render ? { ...manifest, object: markForRelease(manifest.object, render.release) } : manifest;
   });
 }
 
 export function assignManagers(declared: readonly Declared[], states: readonly ReleaseState[]): Declared[] {
-  return declared.map((each) => (isInHelm(each, states) ? { ...each, manager: HELM_MANAGER } : each));
+  return declared.map((each) => (usesHelmStorage(each, states) ? { ...each, manager: HELM_MANAGER } : each));
 }
 
 /** What the record's head is to say of the renders. */
-export function recordRenders(releases: readonly DeclaredRelease[]): RecordedRender[] {
+export function recordRenders(releases: readonly DeclaredRelease[]): RenderStatus[] {
   return releases.flatMap(({ state, manifests }) =>
     rendersOf(manifests).map(({ id, release, version, inputs }) => ({
-      ...{ id, release, version, inputs: digestOf(inputs), isInHelm: state.isInHelm },
+      ...{ id, release, version, inputsDigest: digestOf(inputs), usesHelmStorage: state.usesHelmStorage },
       isDeployed: state.recorded.find((each) => each.id === id)?.isDeployed,
-      takenOver: state.unrecorded.at(-1)?.uid ?? state.recorded[0]?.takenOver,
+      lastImportedUid:
+        state.recorded.length > 0 && state.unrecorded.length === 0
+          ? state.recorded[0]?.lastImportedUid
+          : state.revisions.at(-1)?.uid,
     })),
   );
 }

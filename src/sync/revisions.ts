@@ -10,6 +10,7 @@ import { toJson } from "../resource/json.ts";
 import type { KubeObject, Manifest } from "../resource/object.ts";
 import { withRender } from "../resource/release.ts";
 import { parseManifests } from "../source/parse.ts";
+import { completeImported } from "./helm-takeover.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
 import { summaryOf } from "./status.ts";
@@ -107,11 +108,15 @@ export async function chronicleOf(
     startedAt: operation.startedAt,
   };
   const history = bounded(isKnown ? before : [...before, added], options.historyLimit ?? DEFAULT_HISTORY_LIMIT);
-  const inputsOf = (some: Prepared["renders"] = []): string => some.map(({ inputs }) => inputs).join();
+  const inputsOf = (some: Prepared["renders"] = []): string => some.map(({ inputsDigest }) => inputsDigest).join();
   if (isKnown && history.length === before.length && inputsOf(renders) === inputsOf(stored?.state.renders))
     return { history };
   const old = await archiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
-  const contents = [...imported, { revision, manifests, settings: settingsOf(options) }];
+  const last = imported.length > 0 && stored ? recall(place.app, old, stored.state.revision) : undefined;
+  const contents = [
+    ...imported.map((each) => completeImported(each, last)),
+    { revision, manifests, settings: settingsOf(options) },
+  ];
   const kept = contents.filter((each) => history.some((past) => past.revision === each.revision));
   return { history, archive: archiveWith(old, history, kept) };
 }

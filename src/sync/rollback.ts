@@ -40,7 +40,7 @@ function asRollback(manifests: readonly Manifest[], { releases }: AppHistory): M
   return manifests.map((manifest) => withRender(manifest, successors.get(renderOf(manifest))));
 }
 
-export function orderRollback(
+export function buildRollbackOrder(
   history: AppHistory,
   target: Past,
   options: RollbackOptions & Pick<SyncOptions, "historyLimit">,

@@ -10,7 +10,6 @@ import type { Manifest } from "../resource/object.ts";
 
 /** Where an app runs, and what it is held to there. */
 export interface Site extends ReleaseDestination {
-  readonly app: App;
   /** Has its record and lock. */
   readonly keeper: Cluster;
   /** The cluster's address, as exclusions name it. */

@@ -5,7 +5,7 @@ import type { RollbackOptions, SyncOptions } from "./options.ts";
 import type { Order } from "./order.ts";
 import { prepare } from "./prepare.ts";
 import type { SyncResult } from "./report.ts";
-import { chooseTarget, orderRollback } from "./rollback.ts";
+import { buildRollbackOrder, chooseTarget } from "./rollback.ts";
 import type { Session } from "./session.ts";
 import { readGround, type Site } from "./site.ts";
 
@@ -18,7 +18,7 @@ async function findHistory(site: Site, signal: AbortSignal | undefined): Promise
 export async function rollback(site: Site, options: RollbackOptions): Promise<SyncResult | undefined> {
   const history = await findHistory(site, options.signal);
   if (!history) return undefined;
-  const order = orderRollback(history, chooseTarget(site.app, history, options.revision), options);
+  const order = buildRollbackOrder(history, chooseTarget(site.app, history, options.revision), options);
   return withPrepared(site, order, (session, prepared, startedAt) => carryOut(session, prepared, order, startedAt));
 }
 
@@ -35,7 +35,7 @@ async function rollBackAfter(failed: SyncResult, session: Session, options: Sync
     const target = history?.revisions.findLast(({ hasSucceeded }) => hasSucceeded);
     if (!history || !target) return warn("no revision has succeeded yet.");
     if (target.digest === history.revisions.at(-1)?.digest) return warn("these are the manifests that last succeeded.");
-    const order = orderRollback(history, target, options);
+    const order = buildRollbackOrder(history, target, options);
     return { ...failed, rollback: await carryOut(session, await prepare(session, order), order, startedAt) };
   } catch (error) {
     if (!(error instanceof FairleadError) && !signal.aborted) throw error;

@@ -162,3 +162,30 @@ test.concurrent("notes go to their own listener, once", async ({ app, chart }) =
   expect(notes).toEqual(["The password is 1."]);
   expect(await chart.helm("get", "notes", "shop")).toContain("The password is 1.");
 });
+
+test.concurrent("an install stays one when what it looks up appears", async ({ app, chart }) => {
+  const seen = configMap("seen", { count: "{{ len (lookup `v1` `ConfigMap` .Release.Namespace `late`) }}" });
+  const needy = deployment("web", { container: { envFrom: [{ configMapRef: { name: "late" } }] } });
+  await chart.write([seen, needy, helmHook("pre-install", task("before")), helmHook("post-install", task("after"))]);
+  expect((await chart.trySync({}, { grace: 0 })).outcome).toBe("failed");
+  await app.create(configMap("late"));
+  expect(actionsOf(await chart.sync({}))).toMatchObject({
+    "ConfigMap/seen": "updated",
+    "Pod/before": "resumed",
+    "Pod/after": "created",
+  });
+});
+
+test.concurrent("a chart that has lost all its objects is installed again, with its old key", async ({
+  app,
+  chart,
+}) => {
+  await chart.write([SIZE, helmHook("pre-install", secret("key", { key: "{{ randAlphaNum 20 }}" }))]);
+  await chart.sync();
+  const key = await chart.data("Secret/key");
+  await app.remove("ConfigMap/settings");
+  expect(ranIn(await chart.sync())).toEqual([]);
+  await Promise.all([app.remove("ConfigMap/settings"), app.remove("Secret/key")]);
+  expect(ranIn(await chart.sync())).toEqual(["key"]);
+  expect(await chart.data("Secret/key")).toEqual(key);
+});

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { render } from "../../src/index.ts";
 import { actionsOf } from "../support/app.ts";
-import { configMap, deployment, object, rules, secret, widget, widgetDefinition } from "../support/objects.ts";
+import { configMap, deployment, object, rules, secret, task, widget, widgetDefinition } from "../support/objects.ts";
 import { findProgram, putOnPath } from "../support/programs.ts";
-import { KEPT, RANDOM, test, when } from "./charts.ts";
+import { helmHook, KEPT, RANDOM, test, when } from "./charts.ts";
 
 await putOnPath("kustomize");
 
@@ -236,4 +236,33 @@ test.concurrent("after a rollback, the old input is the same input", async ({ ap
   await chart.rollback();
   await app.patch("Service/outside", { metadata: { labels: { team: "a" } } });
   expect(await chart.sync({ size: 1 })).toSatisfy(isUnchanged);
+});
+
+test.concurrent("a return to the values that last succeeded keeps their random values", async ({ chart }) => {
+  await chart.write([RANDOM, helmHook("pre-upgrade", task("check", { tag: "{{ .Values.tag }}" }))]);
+  await chart.sync({ tag: "v1" });
+  expect((await chart.trySync({ tag: "crash" })).outcome).toBe("failed");
+  expect(actionsOf(await chart.sync({ tag: "v1" }))).toMatchObject({ "Secret/random": "unchanged" });
+});
+
+test.concurrent.for([
+  ["only asks whether it is there", "{{ empty $found }}", "unchanged"],
+  ["hashes it", "{{ htpasswd `user` $found.data.password }}", "updated"],
+])("when someone else's Secret changes, and the chart %s", async ([, text, action], { app, chart }) => {
+  await app.create(secret("outside", { password: "one" }));
+  await chart.write([
+    secret("seen", { text: `{{ $found := lookup \`v1\` \`Secret\` .Release.Namespace \`outside\` }}${text}` }),
+    RANDOM,
+  ]);
+  await chart.sync();
+  await app.patch("Secret/outside", { stringData: { password: "two" } });
+  expect(actionsOf(await chart.sync())).toEqual({ "Secret/seen": action, "Secret/random": action });
+});
+
+test.concurrent("a damaged archive draws nothing anew unasked", async ({ app, chart }) => {
+  await chart.write([RANDOM]);
+  await chart.sync();
+  await app.patch("Secret/fairlead.shop", { data: { archive: btoa("damaged") } });
+  await expect(chart.render()).rejects.toThrow(/lost the chart's random values.*--rerender/);
+  expect(actionsOf(await chart.sync(undefined, {}, { rerender: true }))).toEqual({ "Secret/random": "updated" });
 });

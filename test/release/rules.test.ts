@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { isInstalled } from "../../src/plan/helm-hooks.ts";
-import { differsBeyondChance } from "../../src/release/random.ts";
+import { differsIgnoringRandomValues } from "../../src/release/random.ts";
 import { combineStates, isUpToDate } from "../../src/release/state.ts";
 import { annotated, claim, configMap, deployment, secret, withMetadata } from "../support/objects.ts";
 
@@ -15,10 +15,13 @@ describe("what a chart draws at random", () => {
     ["a random line in a file", "host: a\nkey: 1", ["host: a\nkey: 2", "host: a\nkey: 3"], false],
     ["another line beside a random one", "host: a\nkey: 1", ["host: b\nkey: 2", "host: b\nkey: 3"], true],
     ["a new line beside a random one", "host: a\nkey: 1", ["host: a\nkey: 2\nx", "host: a\nkey: 3\nx"], true],
+    ["the same host beside a random password", "db://u:aaa@one", ["db://u:bbb@one", "db://u:ccc@one"], false],
+    ["another host beside a random password", "db://u:aaa@one", ["db://u:bbb@two", "db://u:ccc@two"], true],
+    ["the time", "2020-01-01T00:00:00Z", ["2026-12-29T10:00:01Z", "2026-12-29T10:00:02Z"], false],
     ["certificates that are partly alike", pem("a\nold"), [pem("b\nnew"), pem("c\nnew")], false],
     ["a certificate that is steady", pem("a"), [pem("b"), pem("b")], true],
   ])("%s", ([, reference, draws, differs]) => {
-    expect(differsBeyondChance(holding(reference), draws.map(holding))).toBe(differs);
+    expect(differsIgnoringRandomValues(holding(reference), draws.map(holding))).toBe(differs);
   });
 
   test("a Secret is the same as it was written and as it was applied", () => {
@@ -26,15 +29,15 @@ describe("what a chart draws at random", () => {
       { namespace: "shop" },
       { ...secret("s"), stringData: undefined, data: { file: btoa("a") } },
     );
-    expect(differsBeyondChance([applied], [holding("a")])).toBe(false);
+    expect(differsIgnoringRandomValues([applied], [holding("a")])).toBe(false);
   });
 
   test("no render differs from draws that it is one of, and a steady change always shows", () => {
     const render = (steady: string, random: unknown) => [configMap("c", { steady, random })];
     const property = fc.property(fc.string(), fc.array(fc.jsonValue(), { minLength: 1 }), (steady, randoms) => {
       const draws = randoms.map((random) => render(steady, random));
-      expect(differsBeyondChance(draws[0], draws)).toBe(false);
-      expect(differsBeyondChance(render(`${steady}!`, randoms[0]), draws)).toBe(true);
+      expect(differsIgnoringRandomValues(draws[0], draws)).toBe(false);
+      expect(differsIgnoringRandomValues(render(`${steady}!`, randoms[0]), draws)).toBe(true);
     });
     fc.assert(property, { seed: 1 });
   });
@@ -67,12 +70,12 @@ describe("a release's state", () => {
     names.map((name) => ({
       uid: name,
       version: Number(name[1]),
-      isByFairlead: name[0] === "F",
+      writer: name[0] === "F" ? "shop" : undefined,
       status: "deployed",
       labels: {},
     }));
-  const recordOf = (version: number, takenOver?: string) => ({
-    state: { operation: { type: "sync" }, renders: [{ id: "recorded", release, version, takenOver }] },
+  const recordOf = (version: number, lastImportedUid?: string) => ({
+    state: { operation: { type: "sync" }, renders: [{ id: "recorded", release, version, lastImportedUid }] },
   });
 
   test.for([

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
-import { actionsOf, reportOn } from "../support/app.ts";
+import { manifestsOf } from "../../src/index.ts";
+import { actionsOf, eventually, reportOn } from "../support/app.ts";
 import { annotated, configMap, deployment, rules, task, widgetDefinition } from "../support/objects.ts";
 import { helmHook, KEPT, RANDOM, test, when } from "./charts.ts";
 
@@ -12,7 +13,9 @@ test.concurrent("a takeover of the same chart and values changes no value and re
   app,
   chart,
 }) => {
-  await chart.write([RANDOM, KEPT, SIZE, deployment("web", { container: { args: ["{{ randAlphaNum 8 }}"] } })]);
+  // As with a checksum of the Secret, the pods differ between an install and an upgrade.
+  const args = ["{{ randAlphaNum 8 }}", KEPT.stringData.password];
+  await chart.write([RANDOM, KEPT, SIZE, deployment("web", { container: { args } })]);
   await chart.helmUpgrade({ size: 1 }, "--labels=team=shop");
   const observe = async () => [
     await chart.data("Secret/random"),
@@ -151,4 +154,39 @@ test.concurrent("a CRD in crds is written by one release, and a rollback leaves 
   await app.delete();
   expect(await liveVersion()).toBe("2");
   expect(await app.list("Secret", "owner=helm")).toEqual([]);
+});
+
+test.concurrent("a rollback to Helm's revision keeps the app's other manifests", async ({ app, chart }) => {
+  await chart.write([SIZE]);
+  const sync = async (size: number) =>
+    app.sync([], { manifests: [...(await chart.render({ size })), ...manifestsOf([configMap("inline")])] });
+  await sync(1);
+  await chart.helmUpgrade({ size: 2 });
+  await sync(3);
+  expect(actionsOf(await chart.rollback())).toEqual({
+    "ConfigMap/settings": "updated",
+    "ConfigMap/inline": "unchanged",
+  });
+  expect(await chart.helmValues()).toEqual({ size: 2 });
+});
+
+test.concurrent("a release that was left behind long ago is not the app's latest revision", async ({ app, chart }) => {
+  await chart.write([SIZE]);
+  await chart.helmUpgrade({ size: 1 });
+  const leftAt = Date.parse((await app.get(FIRST)).metadata.creationTimestamp);
+  await eventually(() => expect(app.admin.now()).toBeGreaterThan(leftAt + 2000));
+  await app.sync([configMap("settings", { size: "2" })]);
+  await chart.sync();
+  await chart.rollback();
+  expect(await chart.data("ConfigMap/settings")).toEqual({ size: "2" });
+});
+
+test.concurrent("two apps with one release name do not take turns", async ({ chart }) => {
+  await chart.write([configMap("{{ .Values.name }}", { value: "{{ randAlphaNum 20 }}" })]);
+  const sync = (name: string) => chart.sync({ name }, { name }, { name, helm: { releaseName: "shop" } });
+  for (const name of ["one", "two"]) await sync(name);
+  const observe = () => Promise.all([chart.data("ConfigMap/one"), chart.data("ConfigMap/two"), chart.helmHistory()]);
+  const before = await observe();
+  for (const name of ["one", "two"]) await sync(name);
+  expect(await observe()).toEqual(before);
 });

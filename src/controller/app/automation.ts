@@ -4,6 +4,7 @@ import { REASONS } from "../../health/reasons.ts";
 import { firstFew } from "../../resource/errors.ts";
 import { formatRef } from "../../resource/identity.ts";
 import { textAt } from "../../resource/json.ts";
+import { rendersOf } from "../../resource/release.ts";
 import type { Healths } from "../lookout/health.ts";
 import { BLANK, type Course, type Deed, type Memory, type Sighted } from "./facts.ts";
 import { dueAt, HEALS, LOOKS, RESUMPTIONS, tallied, timestampOf } from "./pace.ts";
@@ -76,7 +77,8 @@ function heal(facts: Sighted): Course {
   const { selfHeal, prune } = brief.automated ?? {};
   const objects = sight.objects.filter((each) => (selfHeal && differs(each)) || (prune && isPrunable(each)));
   // Only a whole sync records a render, without which its random values would be drawn again.
-  const appliesNewRender = sight.newRender !== undefined && objects.some(({ state }) => state === "changed");
+  const appliesNewRender =
+    sight.newRender !== undefined && (sight.newRender.isInstall || objects.some(({ state }) => state === "changed"));
   const needsWhole = (selfHeal && sight.namespaceDiffers) || appliesNewRender || objects.length > MOST_LISTED;
   if (objects.length === 0 && !needsWhole) return {};
   const heals = memory.heals.count + 1;
@@ -141,7 +143,8 @@ function choose(facts: Sighted): Course {
 
 /** New manifests or new rights deserve a try at once, however many have gone before. */
 function recalled({ memory, brief, sight }: Sighted): Memory {
-  const about = `${sight.digest} ${brief.key}`;
+  // A chart may come out anew after every sync, which must not set the pace back.
+  const about = `${rendersOf(sight.desired.manifests).length > 0 ? sight.basis : sight.digest} ${brief.key}`;
   return memory.about === about ? memory : { ...BLANK, about };
 }
 

@@ -64,5 +64,7 @@ export function isApplied(sight: Sight, prunes: boolean): boolean {
   if (recorded?.digest === digest || recorded?.basis === basis) return true;
   const hasWork = objects.some((seen) => differs(seen) || (prunes && isPrunable(seen)));
   const lacksRecord = !recorded && objects.length > 0;
-  return !hasWork && !lacksRecord && !sight.newRender?.isInHelm && !sight.namespaceDiffers && !hasNewHooks(sight);
+  return (
+    !hasWork && !lacksRecord && !sight.newRender?.usesHelmStorage && !sight.namespaceDiffers && !hasNewHooks(sight)
+  );
 }

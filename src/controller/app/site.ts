@@ -4,7 +4,7 @@ import type { Address, Cluster, Endpoint } from "../../cluster/cluster.ts";
 import { formatApp } from "../../resource/app.ts";
 import { formatRef } from "../../resource/identity.ts";
 import type { KubeObject } from "../../resource/object.ts";
-import { checkRenders, rendererFor } from "../../sync/charts.ts";
+import { createReleaseRenderer, verifyRenders } from "../../sync/charts.ts";
 import type { Site } from "../../sync/site.ts";
 import { DISCOVERY_HOLDS_FOR, type Lookout } from "../lookout/lookout.ts";
 import type { Charter } from "../settings/settings.ts";
@@ -76,7 +76,7 @@ export function recipeFor(brief: Brief, { services, lookout }: { services: Servi
     repositories: charter.repositories,
     config: charter.config,
     releaseOptions,
-    capabilities: async () => ({ ...(await lookout.capabilities()), renderRelease: rendererFor(site) }),
-    checkRenders: (renders) => checkRenders(site, renders),
+    capabilities: async () => ({ ...(await lookout.capabilities()), renderRelease: createReleaseRenderer(site) }),
+    verifyRenders: (renders) => verifyRenders(site, renders),
   };
 }

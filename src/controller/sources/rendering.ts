@@ -53,7 +53,7 @@ export class Rendering {
     // A cluster that does not answer has not changed.
     if ((await recipe.capabilities().then(digestOf, () => this.#capabilities)) !== this.#capabilities) return false;
     const renders = rendersOf(this.#outcome?.desired.manifests ?? []);
-    return renders.length === 0 || ((await recipe.checkRenders?.(renders).catch(() => true)) ?? true);
+    return renders.length === 0 || ((await recipe.verifyRenders?.(renders).catch(() => true)) ?? true);
   }
 
   async #make(

@@ -26,7 +26,7 @@ export interface Recipe {
   capabilities(): Promise<Capabilities>;
   readonly releaseOptions?: ReleaseOptions;
   /** Whether these renders of charts still stand, by their releases and by what they looked up. */
-  checkRenders?(renders: readonly StoredRender[]): Promise<boolean>;
+  verifyRenders?(renders: readonly StoredRender[]): Promise<boolean>;
 }
 
 /** What the sources declare. The lists go by the order of the sources. */

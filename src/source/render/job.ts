@@ -32,6 +32,13 @@ export async function renderForRelease(
   { workspace }: Job,
 ): Promise<Manifest[]> {
   const { name, namespace, signal, rerender, reuseValues, resetValues } = workspace.context;
-  const render = await renderer(chart, { app: { name, namespace }, signal, rerender, reuseValues, resetValues });
+  const render = await renderer(chart, {
+    app: { name, namespace },
+    signal,
+    rerender,
+    reuseValues,
+    resetValues,
+    warn: workspace.warn,
+  });
   return render.output.map((manifest) => withRender(manifest, render));
 }

@@ -12,13 +12,13 @@ import type { ReleaseRef } from "../../../resource/release.ts";
 import type { ChartView } from "./chart.ts";
 import { listGroups, listResources, type ServedKind } from "./discovery.ts";
 
-export interface StandInView extends Pick<ChartView, "apis" | "previousVersion" | "lookUp"> {
+export interface StubApiState extends Pick<ChartView, "apis" | "previousVersion" | "lookUp"> {
   readonly kinds: readonly ServedKind[];
   /** A lookup in an API that is not served finds nothing, where it would fail the render. */
   readonly toleratesUnknownApis?: boolean;
 }
 
-export interface StandInServer {
+export interface StubApiServer {
   /** Its path is a secret, so that no other user of this machine can read through it. */
   readonly url: string;
   /** What the first lookup that failed was rejected with. */
@@ -62,7 +62,7 @@ function describeVersion(kubeVersion: string): Fields {
   return { major, minor, gitVersion: `v${major}.${minor}.${patch.join(".") || "0"}` };
 }
 
-function describeGroups({ apis }: StandInView, isCore: boolean, accept = ""): Reply {
+function describeGroups({ apis }: StubApiState, isCore: boolean, accept = ""): Reply {
   const version = accept.includes("v=v2;") ? "v2" : "v2beta1";
   const kind = "APIGroupDiscoveryList";
   return {
@@ -71,7 +71,7 @@ function describeGroups({ apis }: StandInView, isCore: boolean, accept = ""): Re
   };
 }
 
-export async function startStandIn(release: ReleaseRef, view: StandInView): Promise<StandInServer> {
+export async function startStubApiServer(release: ReleaseRef, view: StubApiState): Promise<StubApiServer> {
   const prefix = `/${randomUUID()}`;
   const state = { failure: undefined as unknown, ownershipChecks: 0 };
   /** Each `lookup` first asks for its API's resources, and nothing else does. */

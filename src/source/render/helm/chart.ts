@@ -54,6 +54,7 @@ export interface ReleaseRequest extends ReleaseOptions {
   /** The app whose record has the earlier renders. */
   readonly app: { readonly name: string; readonly namespace: string };
   readonly signal?: AbortSignal;
+  warn(message: string): void;
 }
 
 /** Gives the render that a chart is to be deployed with: the last one if that still stands, or else a new one. */

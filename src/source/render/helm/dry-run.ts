@@ -4,11 +4,17 @@ import { FairleadError } from "../../../resource/errors.ts";
 import { kindKeyOf } from "../../../resource/identity.ts";
 import { fieldsAt, toJson } from "../../../resource/json.ts";
 import type { KubeObject, Manifest } from "../../../resource/object.ts";
-import { type HelmRelease, isCrdsPath, isReleaseObject, type ReleaseRef } from "../../../resource/release.ts";
+import {
+  type HelmRelease,
+  isCrdsPath,
+  isFromCrds,
+  isReleaseObject,
+  type ReleaseRef,
+} from "../../../resource/release.ts";
 import type { Exit } from "../program.ts";
 import type { HelmOptions } from "../source.ts";
 import type { Workspace } from "../workspace.ts";
-import { type StandInView, startStandIn } from "./api-server.ts";
+import { type StubApiState, startStubApiServer } from "./api-server.ts";
 import type { ChartOutput, ChartView } from "./chart.ts";
 import { apiNamesOf, kindsDefinedBy } from "./discovery.ts";
 import type { ChartFiles } from "./files.ts";
@@ -24,6 +30,8 @@ export interface DryRun {
   readonly values: readonly string[];
   readonly path: string;
   readonly files: ChartFiles;
+  /** What an earlier run with the same values gave, which saves asking for the CRDs again. */
+  readonly earlier?: ChartOutput;
 }
 
 const UNSERVED_KIND = /no matches for kind \\?"(\w+)\\?" in version \\?"([^"\\]+)/g;
@@ -34,7 +42,7 @@ const CRD_WARNING = /^.*contains CRDs\. Rendering may fail.*\n/m;
 /** Helm's settings that would lead it to another cluster or another store of releases. */
 const CLUSTER_SETTINGS = /^HELM_(?:KUBE|DRIVER|NAMESPACE|DEBUG)/;
 
-async function environmentFor(workspace: Workspace, url: string): Promise<Record<string, string | undefined>> {
+async function buildHelmEnv(workspace: Workspace, url: string): Promise<Record<string, string | undefined>> {
   const kubeconfig = await workspace.writeSecret(
     toJson({
       clusters: [{ name: "stand-in", cluster: { server: url } }],
@@ -53,7 +61,7 @@ async function environmentFor(workspace: Workspace, url: string): Promise<Record
   };
 }
 
-/** A chart's error may quote what it looked up. */
+/** Keeps looked-up Secrets out of Helm's errors, which may quote them. */
 function hideSecrets(objects: readonly KubeObject[], workspace: Workspace): void {
   const secrets = objects.filter((object) => kindKeyOf(object) === "Secret");
   for (const value of secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")))) {
@@ -61,7 +69,7 @@ function hideSecrets(objects: readonly KubeObject[], workspace: Workspace): void
   }
 }
 
-const withApis = (view: StandInView, added: readonly string[]): StandInView => ({
+const withApis = (view: StubApiState, added: readonly string[]): StubApiState => ({
   ...view,
   apis: { ...view.apis, apiVersions: [...new Set([...view.apis.apiVersions, ...added])] },
 });
@@ -72,21 +80,21 @@ type Ran = Exit & { readonly ownershipChecks: number };
  * Helm fails on an object whose kind is not served. The engine waits for such a kind, as one that a declared CRD or an
  * operator will add, so Helm is then told that it is there.
  */
-async function runHelm(run: DryRun, view: StandInView, command: readonly string[]): Promise<Ran> {
+async function runHelm(run: DryRun, view: StubApiState, command: readonly string[]): Promise<Ran> {
   const { workspace, release, options, values, path } = run;
   const args = [
     ...[...command, "--dry-run=server", "--disable-openapi-validation", `--namespace=${release.namespace}`],
     ...(options.skipSchemaValidation ? ["--skip-schema-validation"] : []),
     ...[...values, "--", release.name, path],
   ];
-  const lookUp: StandInView["lookUp"] = async (query) => {
+  const lookUp: StubApiState["lookUp"] = async (query) => {
     const objects = await view.lookUp(query);
     hideSecrets(objects, workspace);
     return objects;
   };
-  const server = await startStandIn(release, { ...view, lookUp });
+  const server = await startStubApiServer(release, { ...view, lookUp });
   workspace.alias(server.url, "");
-  const exit = await environmentFor(workspace, server.url)
+  const exit = await buildHelmEnv(workspace, server.url)
     .then((env) => workspace.attempt("helm", args, { env }))
     .finally(server.close);
   if (server.failure !== undefined) throw server.failure;
@@ -127,7 +135,7 @@ export async function dryRunChart(
   const base = view.baseValues ? [`--values=${await workspace.write(toJson(view.baseValues))}`] : [];
   const run = { ...given, values: [...base, ...given.values] };
   // A real install creates the CRDs before it renders.
-  const crds = await renderCrds(run, view);
+  const crds = given.earlier?.manifests.filter(isFromCrds) ?? (await renderCrds(run, view));
   const ownKinds = crds.flatMap(({ object }) => kindsDefinedBy(object));
   const ownApiVersions = ownKinds.flatMap(apiNamesOf);
   const withCrds = withApis({ ...view, kinds: [...view.kinds, ...ownKinds] }, ownApiVersions);

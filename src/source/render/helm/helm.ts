@@ -6,7 +6,7 @@ import type { ClusterApis } from "../../../resource/release.ts";
 import { capabilitiesFor, type Job, renderForRelease } from "../job.ts";
 import { kindOf, nameOf } from "../place.ts";
 import type { HelmOptions } from "../source.ts";
-import type { LoadedChart } from "./chart.ts";
+import type { ChartOutput, ChartView, LoadedChart } from "./chart.ts";
 import { withDependencies } from "./dependencies.ts";
 import { type DryRun, dryRunChart } from "./dry-run.ts";
 import { readChartFiles } from "./files.ts";
@@ -63,21 +63,33 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
   const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
   const patches = checkPatches(workspace.context.patches ?? []).map(({ origin: _origin, ...patch }) => patch);
   const run = withChartPath(job);
+  /** By the digest of their base values. */
+  const outputs = new Map<string, ChartOutput>();
+  const render = async (view: ChartView, path: string): Promise<ChartOutput> => {
+    const isSelfContained = path === resolve(place.path);
+    const files = isSelfContained ? own : await readChartFiles(path);
+    const key = digestOf(view.baseValues);
+    hideValues(view.baseValues, workspace);
+    const dryRun = {
+      workspace,
+      release,
+      naming,
+      options,
+      values: values.flags,
+      path,
+      files,
+      earlier: outputs.get(key),
+    };
+    const subchartFiles = Object.entries(files).filter(([file]) => /^charts\/.*(?<!\/Chart\.lock)$/.test(file));
+    const subcharts = digestOf([Object.fromEntries(subchartFiles), switches]);
+    const output = { ...(await dryRunChart(dryRun, view)), isSelfContained, subcharts };
+    outputs.set(key, output);
+    return output;
+  };
   return {
     ...{ release, apis, hasValues: values.flags.length > 0 },
     digests: { files: digestOf([own, switches]), values: values.digest, patches: digestOf(patches) },
-    render: (view) =>
-      run(async (path) => {
-        const isSelfContained = path === resolve(place.path);
-        const files = isSelfContained ? own : await readChartFiles(path);
-        hideValues(view.baseValues, workspace);
-        const output = await dryRunChart(
-          { workspace, release, naming, options, values: values.flags, path, files },
-          view,
-        );
-        const subcharts = Object.entries(files).filter(([file]) => /^charts\/.*(?<!\/Chart\.lock)$/.test(file));
-        return { ...output, isSelfContained, subcharts: digestOf([Object.fromEntries(subcharts), switches]) };
-      }),
+    render: (view) => run((path) => render(view, path)),
   };
 }
 

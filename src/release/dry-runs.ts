@@ -8,13 +8,15 @@ import type { KubeObject, Manifest } from "../resource/object.ts";
 import { isFromCrds, type RecordedLookup, type RenderTarget } from "../resource/release.ts";
 import type { ChartOutput, ChartView, LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import type { LookupReader } from "./lookups.ts";
-import { differsBeyondChance } from "./random.ts";
+import { differsIgnoringRandomValues } from "./random.ts";
 import type { ReleaseDestination, ReleaseState } from "./state.ts";
 
 /** An app's record, with the manifests of its present revision. */
 export interface RecordedRevision {
   readonly stored?: Stored;
   readonly manifests: readonly Manifest[];
+  /** Those of the last revision that succeeded, where the present one has not. */
+  readonly lastSucceeded: readonly Manifest[];
 }
 
 /** A chart, and all that is known of where it is going. */
@@ -27,7 +29,7 @@ export interface RenderJob extends ReleaseRequest, RecordedRevision {
 }
 
 /** One run of Helm, with what it was asked and what it looked up. */
-export interface ChartDraw extends ChartOutput {
+export interface DryRunResult extends ChartOutput {
   readonly target: RenderTarget;
   readonly baseValues?: Fields;
   readonly lookups: readonly RecordedLookup[];
@@ -37,7 +39,7 @@ export async function renderAs(
   { chart, catalog, reader }: RenderJob,
   target: RenderTarget,
   baseValues?: Fields,
-): Promise<ChartDraw> {
+): Promise<DryRunResult> {
   const lookups = new Set<RecordedLookup>();
   const lookUp: ChartView["lookUp"] = async (query) => {
     const { objects, recorded } = await reader.read(query);
@@ -53,10 +55,14 @@ const templatedIn = (manifests: readonly Manifest[]): KubeObject[] =>
   manifests.flatMap((manifest) => (isFromCrds(manifest) ? [] : manifest.object));
 
 /** Whether the chart, of which `first` is a draw, gives `reference` apart from what it draws at random or from the clock. */
-export async function rendersAlike(job: RenderJob, first: ChartDraw, reference: readonly Manifest[]): Promise<boolean> {
+export async function matchesIgnoringRandomValues(
+  job: RenderJob,
+  first: DryRunResult,
+  reference: readonly Manifest[],
+): Promise<boolean> {
   const draws = [first];
   const matches = (): boolean =>
-    !differsBeyondChance(
+    !differsIgnoringRandomValues(
       templatedIn(reference),
       draws.map(({ manifests }) => templatedIn(manifests)),
     );

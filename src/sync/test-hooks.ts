@@ -2,12 +2,11 @@
 import { Observer } from "../observe/observer.ts";
 import { byStep } from "../plan/declared.ts";
 import { planTests } from "../plan/planner.ts";
-import { isDeleted } from "../release/state.ts";
 import { formatApp } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
 import type { TestOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
-import { readRecordedApp } from "./recorded.ts";
+import { readRecordedApp } from "./recorded-app.ts";
 import type { SyncResult } from "./report.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
@@ -17,7 +16,7 @@ import type { Site } from "./site.ts";
 async function prepareTests(site: Site, options: TestOptions): Promise<Prepared | undefined> {
   const { app, cluster } = site;
   const recorded = await readRecordedApp(site, options, "test");
-  if (!recorded || isDeleted(recorded.stored)) return undefined;
+  if (!recorded || recorded.stored.state.operation.type === "delete") return undefined;
   const plan = planTests(app, recorded.manifests, recorded.live);
   // A pipeline that is meant to test must not pass for lack of tests.
   if (plan.steps.length === 0) {

@@ -1,7 +1,7 @@
 /** The ground for an operation that brings no manifests of its own: a deletion, or a run of the tests. */
 import { survey } from "../observe/survey.ts";
 import { type Declared, declare } from "../plan/declared.ts";
-import { type HookOccasion, selectHelmHooks } from "../plan/helm-hooks.ts";
+import { type HookTrigger, selectHelmHooks } from "../plan/helm-hooks.ts";
 import type { Stored } from "../record/store.ts";
 import type { ReleaseState } from "../release/state.ts";
 import { APP_LABEL } from "../resource/app.ts";
@@ -26,7 +26,7 @@ export interface RecordedApp extends Omit<Prepared, "plan" | "declared" | "opera
 export async function readRecordedApp(
   site: Site,
   options: AppOptions & Pick<AppSettings, "syncOptions">,
-  occasion: HookOccasion,
+  trigger: HookTrigger,
 ): Promise<RecordedApp | undefined> {
   const { signal } = options;
   const { app, cluster, forbids } = site;
@@ -38,7 +38,7 @@ export async function readRecordedApp(
   const syncOptions = [...(settings?.syncOptions ?? []), ...(options.syncOptions ?? [])];
   // Whoever can edit the record must gain nothing by it.
   const allowed = declare(last, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
-  const manifests: readonly Declared[] = selectHelmHooks(assignManagers(allowed, history.releases), () => occasion);
+  const manifests: readonly Declared[] = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
   const inventory = withTakenOver(inventoryOf(stored, app, catalog), history.takeover);
   const wanted = [...inventory.values()].flatMap(({ ref, version }) =>
     forbids?.(ref) ? [] : { ref, version, essential: true },
