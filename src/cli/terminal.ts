@@ -20,11 +20,15 @@ export class Terminal {
     });
   }
 
+  /** Whether standard error goes to a person, and not to a log. */
+  get isWatched(): boolean {
+    return Boolean(this.#stderr.isTTY) && !isSet(this.#env.CI);
+  }
+
   /** Standard error, if a person is watching it and it can be redrawn. */
   get screen(): Stream | undefined {
-    const { isTTY, columns, rows } = this.#stderr;
-    const { TERM, CI } = this.#env;
-    return isTTY && columns > 0 && rows > 0 && TERM !== "dumb" && !isSet(CI) ? this.#stderr : undefined;
+    const { columns, rows } = this.#stderr;
+    return this.isWatched && columns > 0 && rows > 0 && this.#env.TERM !== "dumb" ? this.#stderr : undefined;
   }
 
   /** Text of our own making, such as help, which is written as it is. */

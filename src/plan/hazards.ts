@@ -9,6 +9,7 @@ import { type Reference, referencesOf } from "../resource/references.ts";
 import { releaseOf, renderOf } from "../resource/release.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import type { Declared } from "./declared.ts";
+import { withTrueOwners } from "./hand-edits.ts";
 import { findHookProducts } from "./hook-products.ts";
 import type { Providers } from "./needs.ts";
 import type { Node } from "./node.ts";
@@ -31,12 +32,15 @@ export function reliancesOf({ object, ref }: Declared): Reference[] {
   ];
 }
 
+const UNPROVIDED = "is neither declared nor in the cluster";
+const GONE_HOOK = "has gone, and is a Helm hook that is not due. `helm get hooks --revision` shows it as it was made";
+
 export interface Outlook {
   readonly hazards: readonly Notice[];
   readonly assumptions: readonly string[];
 }
 
-function isOwnKey({ metadata }: KubeObject, key: string, { manager: own = MANAGER }: Declared): boolean {
+function isOwnKey({ metadata }: KubeObject, key: string, own = MANAGER): boolean {
   const owners = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data", `f:${key}`)) ?? [];
   return owners.length > 0 && owners.every(({ manager }) => manager === own);
 }
@@ -45,20 +49,26 @@ function lackOf({ to, keys }: Reference, providers: Providers, view: View): stri
   const [provider] = providers.of(to);
   if (provider && provider.declared.key !== keyOf(to)) return undefined;
   const live = lookUp(view, to);
-  if (!provider && live === "absent") return "is neither declared nor in the cluster";
+  if (!provider && live === "absent") return UNPROVIDED;
   if (!provider && live === "unknown") return ALWAYS_THERE.test(keyOf(to)) ? undefined : "unknown";
   // A live key that Fairlead wrote goes when it leaves the manifest.
   const staysLive = (key: string): boolean =>
-    typeof live !== "string" && hasKey(live, key) && !(provider && isOwnKey(live, key, provider.declared));
+    typeof live !== "string" && hasKey(live, key) && !(provider && isOwnKey(live, key, provider.declared.manager));
   const lacking = keys.filter((key) => !(provider && hasKey(provider.declared.object, key)) && !staysLive(key));
   return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
 }
 
-/** References that nothing satisfies, and those that could not be checked. `home` is sure to exist. */
-export function outlookOf(declared: readonly Declared[], providers: Providers, view: View, home: string): Outlook {
+/** References that nothing satisfies, and those that could not be checked. `home` is sure to exist, and `idleHooks` are the hooks that are not due. */
+export function outlookOf(
+  declared: readonly Declared[],
+  providers: Providers,
+  view: View,
+  home: string,
+  idleHooks: readonly Declared[] = [],
+): Outlook {
   const hazards = new Map<string, Notice>();
   const assumptions = new Set<string>();
-  const hookProducts = findHookProducts(declared);
+  const hookProducts = findHookProducts([...declared, ...idleHooks]);
   const name = (ref: ObjectRef): string => formatRef(ref, home);
   for (const each of declared) {
     const { ref, origin, object, api } = each;
@@ -78,7 +88,7 @@ export function outlookOf(declared: readonly Declared[], providers: Providers, v
         hazards.set(key, {
           ref,
           origin: originOf(each, path),
-          message: `${name(ref)} ${verb} ${name(to)}, which ${lack}.`,
+          message: `${name(ref)} ${verb} ${name(to)}, which ${lack === UNPROVIDED && idleHooks.some((hook) => hook.key === keyOf(to)) ? GONE_HOOK : lack}.`,
         });
       }
     }
@@ -114,17 +124,26 @@ export function takeoverNotices(nodes: readonly Node[]): Notice[] {
   }));
 }
 
+const bytesOf = (value: unknown): Buffer => Buffer.from(String(value ?? ""), "base64");
+
+function describeLosses(declared: Declared, live: KubeObject): string | undefined {
+  const { ref, object, manager } = declared;
+  const [before, after] = [fieldsAt(live, "data"), fieldsAt(object, "data")];
+  const keys = Object.keys(before).filter((key) => before[key]);
+  const replaced = keys.filter((key) => Object.hasOwn(after, key) && !bytesOf(after[key]).equals(bytesOf(before[key])));
+  const owned = withTrueOwners(live, undefined, object);
+  const removed = keys.filter((key) => !Object.hasOwn(after, key) && isOwnKey(owned, key, manager));
+  const list = (verb: string, some: readonly string[]): string[] =>
+    some.length > 0 ? [`${verb} the ${some.length > 1 ? "values" : "value"} of ${some.join(", ")}`] : [];
+  const losses = [...list("replaces", replaced), ...list("removes", removed)];
+  return losses.length > 0 ? `This ${losses.join(", and ")} in ${formatRef(ref)}.` : undefined;
+}
+
 /** One for each of a chart's Secrets that is about to lose a value, which may be the only copy of a password. */
 export function secretNotices(nodes: readonly Node[]): Notice[] {
   const secrets = new Map(nodes.filter(({ kind }) => kind === "Secret").map((node) => [node.declared, node.live]));
-  return [...secrets].flatMap(([declared, live]) => {
-    const { ref, origin, object } = declared;
-    const before = renderOf(declared) ? fieldsAt(live, "data") : {};
-    const bytesOf = (value: unknown): Buffer => Buffer.from(String(value ?? ""), "base64");
-    const keys = Object.entries(fieldsAt(object, "data")).flatMap(([key, value]) =>
-      at(before, key) && !bytesOf(value).equals(bytesOf(before[key])) ? key : [],
-    );
-    const message = `This replaces the ${keys.length > 1 ? "values" : "value"} of ${keys.join(", ")} in ${formatRef(ref)}.`;
-    return keys.length > 0 ? { ref, origin, message, reason: "SecretReplaced" as const } : [];
+  return [...secrets].flatMap(([declared, live]): Notice[] => {
+    const message = live && renderOf(declared) && describeLosses(declared, live);
+    return message ? [{ ref: declared.ref, origin: declared.origin, message, reason: "SecretReplaced" }] : [];
   });
 }

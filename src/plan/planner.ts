@@ -117,7 +117,7 @@ function whySkipped({ placement, excludedBy, skipReason }: Declared, skipHooks: 
   if (excludedBy) return `is ruled out by ${excludedBy}`;
   if (skipReason) return `is left as it is: ${skipReason}`;
   if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase))) {
-    if (helmEvents) return `is a Helm hook for ${helmEvents.join(", ")}, which is not due`;
+    if (helmEvents) return "is a Helm hook that is not due";
     return phases.length === 0 ? "is marked Skip" : "is a hook that runs when the app is deleted";
   }
   return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
@@ -146,7 +146,8 @@ export function planSync(input: PlanInput): Plan {
   ];
   const applied = [...syncNodes, ...failureNodes];
   const objects = [...new Set(applied.map(({ declared }) => declared))];
-  const { hazards, assumptions } = outlookOf(objects, providersOf(applied), view, app.namespace);
+  const idle = input.declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
+  const { hazards, assumptions } = outlookOf(objects, providersOf(applied), view, app.namespace, idle);
   return {
     version: 1,
     app,

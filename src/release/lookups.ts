@@ -66,24 +66,44 @@ export class LookupReader {
   readonly #destination: ReleaseDestination;
   readonly #signal: AbortSignal | undefined;
   readonly #answers = new Map<string, Promise<LookupAnswer>>();
+  #fallbacks: readonly KubeObject[] = [];
+  /** The fallbacks that have stood in for an object. */
+  readonly usedFallbacks: KubeObject[] = [];
 
   constructor(destination: ReleaseDestination, signal: AbortSignal | undefined) {
     this.#destination = destination;
     this.#signal = signal;
   }
 
-  read({ api, namespace, name }: LookupQuery): Promise<LookupAnswer> {
-    const key = keyOfQuery({ api, namespace, name });
-    const answer = this.#answers.get(key) ?? this.#fetch({ api, namespace, name });
-    this.#answers.set(key, answer);
-    return answer;
+  async read({ api, namespace, name }: LookupQuery): Promise<LookupAnswer> {
+    const query = { api, namespace, name };
+    const reading = this.#answers.get(keyOfQuery(query)) ?? this.#fetch(query);
+    this.#answers.set(keyOfQuery(query), reading);
+    const answer = await reading;
+    const isAbsent = answer.objects.length === 0 && !answer.recorded.forbidden;
+    const fallback = isAbsent && this.#fallbacks.find((object) => keyOf(refOf(object)) === keyOf(refOfQuery(query)));
+    if (!fallback) return answer;
+    this.usedFallbacks.push(fallback);
+    return { ...answer, objects: [fallback] };
   }
 
   /** A reader that gives the same answers, but finds nothing for these. */
   without(hidden: readonly LookupQuery[]): LookupReader {
+    const reader = this.#copy();
+    for (const query of hidden) reader.#answers.set(keyOfQuery(query), Promise.resolve(recordAnswer(query, [])));
+    return reader;
+  }
+
+  /** A reader that gives the same answers, but finds these objects where the cluster lacks them. */
+  withFallbacks(objects: readonly KubeObject[]): LookupReader {
+    const reader = this.#copy();
+    reader.#fallbacks = objects;
+    return reader;
+  }
+
+  #copy(): LookupReader {
     const reader = new LookupReader(this.#destination, this.#signal);
     for (const [key, answer] of this.#answers) reader.#answers.set(key, answer);
-    for (const query of hidden) reader.#answers.set(keyOfQuery(query), Promise.resolve(recordAnswer(query, [])));
     return reader;
   }
 

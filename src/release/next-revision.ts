@@ -1,27 +1,24 @@
 /** Renders a chart as its release's next revision. */
 
 import { randomBytes } from "node:crypto";
-import { endsByItself } from "../plan/hooks.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { groupBy } from "../resource/group.ts";
-import { formatRef, keyOf, refOf } from "../resource/identity.ts";
+import { annotationOf, itemsOf } from "../resource/annotation.ts";
+import { formatRef, kindKeyOf, refOf } from "../resource/identity.ts";
 import { at, type Fields } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
+import type { KubeObject, Manifest } from "../resource/object.ts";
 import {
   type ChartRender,
+  formatRelease,
   type HelmRelease,
-  isFromCrds,
+  isReleaseObject,
   type RenderTarget,
   renderOf,
   type StoredRender,
 } from "../resource/release.ts";
 import { digestRelease, summarizeRelease } from "./document.ts";
-import { type DryRunResult, matchesIgnoringRandomValues, type RenderJob, renderAs } from "./dry-runs.ts";
+import { type DryRunResult, type RenderJob, renderAs } from "./dry-runs.ts";
 import { detectInstalled } from "./live-objects.ts";
-import { findOwnLookups } from "./lookups.ts";
-import { hasSaltedValues } from "./random.ts";
 import type { OwnRender } from "./reuse.ts";
-import { findDeployed, isDeleted } from "./state.ts";
+import { findDeployed, isDeleted, isInstalledInHelm } from "./state.ts";
 
 export function targetInstall({ state }: RenderJob): RenderTarget {
   return { action: "install", version: state.version + 1 };
@@ -42,14 +39,53 @@ export function wasDeployed({ state }: RenderJob, recorded: readonly StoredRende
 
 const chartNameOf = ({ chart }: Pick<HelmRelease, "chart">): unknown => at(chart, "metadata", "name");
 
-/** It is an install only if nothing shows that the chart has been deployed before. */
+/**
+ * Renders an upgrade in which `lookup` still finds the release's own Secrets that have been deleted. The chart would
+ * otherwise make a new password for a database that has the old one.
+ */
+async function renderWithLostSecrets(
+  job: RenderJob,
+  recorded: readonly StoredRender[],
+  baseValues: Fields | undefined,
+): Promise<DryRunResult> {
+  const isOwnSecret = (manifest: Manifest): boolean =>
+    kindKeyOf(manifest.object) === "Secret" &&
+    isReleaseObject(manifest) &&
+    recorded.some(({ id }) => id === renderOf(manifest)?.id);
+  const secrets = job.rerender ? [] : job.manifests.filter(isOwnSecret).map(({ object }) => object);
+  const reader = job.reader.withFallbacks(secrets);
+  const draw = await renderAs({ ...job, reader }, targetUpgrade(job), baseValues);
+  // A chart that leaves out a Secret which it finds would never bring that back.
+  const isDeclared = (lost: KubeObject): boolean =>
+    draw.manifests.some(({ object }) => object.kind === "Secret" && object.metadata.name === lost.metadata.name);
+  return reader.usedFallbacks.every(isDeclared) ? draw : renderAs(job, targetUpgrade(job), baseValues);
+}
+
+/** Says so where an upgrade follows an install that never got to its `post-install` hooks. */
+export function warnOfUnfinishedInstall(job: RenderJob, recorded: readonly StoredRender[], next: StoredRender): void {
+  const { revisions, release } = job.state;
+  const wasTried = recorded.length > 0 || isInstalledInHelm(revisions);
+  const wasInstalled = recorded.length > 0 ? wasDeployed(job, recorded) : findDeployed(revisions) !== undefined;
+  const isLeftOut = ({ object }: Manifest): boolean => {
+    const events = itemsOf(annotationOf(object, "helm.sh/hook"));
+    return events.includes("post-install") && !events.includes("post-upgrade");
+  };
+  const names = next.output.filter(isLeftOut).map(({ object }) => formatRef(refOf(object)));
+  if (next.action === "install" || !wasTried || wasInstalled || names.length === 0) return;
+  job.warn(
+    `The install of ${formatRelease(release)} never succeeded, and this is an upgrade, so it does not run ${names.join(", ")}. ` +
+      "To install afresh, delete the release first.",
+  );
+}
+
+/** Renders the next revision. It is an install only if nothing shows that the chart has been deployed before. */
 export async function renderNextRevision(
   job: RenderJob,
   recorded: readonly StoredRender[],
   baseValues: Fields | undefined,
 ): Promise<DryRunResult> {
   const { state, destination, chart } = job;
-  const renderUpgrade = (): Promise<DryRunResult> => renderAs(job, targetUpgrade(job), baseValues);
+  const renderUpgrade = (): Promise<DryRunResult> => renderWithLostSecrets(job, recorded, baseValues);
   if (findDeployed(state.revisions)) return renderUpgrade();
   // A chart that joins others under their release's name is installed, and its name shows only in a render.
   const upgrade = wasDeployed(job, recorded) ? await renderUpgrade() : undefined;
@@ -74,79 +110,4 @@ export function toChartRender({ chart, state }: RenderJob, draw: DryRunResult): 
       reusedValues: draw.baseValues && true,
     },
   };
-}
-
-/** For each of a draw's objects, what the app's present revision has from a render that knew no release. */
-function findLegacyManifests({ manifests }: RenderJob, draw: DryRunResult): Manifest[] {
-  const identify = ({ object }: Manifest): string => keyOf({ ...refOf(object), namespace: undefined });
-  const earlier = groupBy(
-    manifests.filter((manifest) => !renderOf(manifest)),
-    identify,
-  );
-  // The name of a Job or a test may be random itself, and no other object has a copy of what is in one.
-  const counterpartOf = (manifest: Manifest): Manifest | undefined =>
-    earlier.get(identify(manifest))?.shift() ?? (endsByItself(refOf(manifest.object)) ? manifest : undefined);
-  return draw.manifests.flatMap((manifest) => (isFromCrds(manifest) ? undefined : counterpartOf(manifest)) ?? []);
-}
-
-/** The draw's manifests with the objects of `earlier`, if they differ only by chance. */
-async function carryOver(
-  job: RenderJob,
-  draw: DryRunResult,
-  earlier: readonly Manifest[],
-): Promise<Manifest[] | undefined> {
-  const crds = draw.manifests.filter(isFromCrds);
-  const fresh = draw.manifests.slice(crds.length);
-  if (earlier.length !== fresh.length || !(await matchesIgnoringRandomValues(job, draw, earlier))) return undefined;
-  return [
-    ...crds,
-    ...fresh.map((manifest, index) => ({ ...manifest, object: earlier[index]?.object ?? manifest.object })),
-  ];
-}
-
-/**
- * An install did not find the Secrets that it went on to make. A chart that keeps them with `lookup` often has another
- * checksum once it does, so it is compared as it comes out without them.
- */
-async function carryOverInstall(
-  job: RenderJob,
-  draw: DryRunResult,
-  earlier: readonly Manifest[],
-): Promise<Manifest[] | undefined> {
-  const own = findOwnLookups(draw.lookups, earlier, job.chart.release);
-  if (own.length === 0) return undefined;
-  const blind = { ...job, reader: job.reader.without(own) };
-  try {
-    return await carryOver(blind, await renderAs(blind, draw.target, draw.baseValues), earlier);
-  } catch (error) {
-    // A chart may refuse an upgrade that finds no password.
-    if (error instanceof FairleadError && error.code === "input") return undefined;
-    throw error;
-  }
-}
-
-/** The draw as a new revision, which has the random values of `deployed` if it is otherwise the same. */
-export async function keepRandomValues(
-  job: RenderJob,
-  draw: DryRunResult,
-  deployed: readonly Manifest[],
-): Promise<ChartRender> {
-  const next = toChartRender(job, draw);
-  const earlier = deployed.filter((manifest) => !isFromCrds(manifest));
-  const output = (await carryOver(job, draw, earlier)) ?? (await carryOverInstall(job, draw, earlier));
-  return output ? { ...next, output, printed: next.printed && { ...next.printed, manifest: undefined } } : next;
-}
-
-/** As `keepRandomValues`, for a revision that recorded no render, and so cannot show that its values were the same. */
-export async function keepLegacyValues(job: RenderJob, draw: DryRunResult): Promise<ChartRender> {
-  const render = await keepRandomValues(job, draw, findLegacyManifests(job, draw));
-  const isKept = ({ object }: Manifest, index: number): boolean =>
-    object !== draw.manifests[index]?.object && hasSaltedValues([object]);
-  const names = render.output.filter(isKept).map(({ object }) => formatRef(refOf(object)));
-  if (names.length > 0) {
-    job.warn(
-      `The hashes and certificates in ${names.join(", ")} stay as they are. If you have just changed what they are made from, pass --rerender.`,
-    );
-  }
-  return render;
 }

@@ -1,9 +1,9 @@
 /** Chooses the render that a chart is deployed with: the recorded one while its input holds, and otherwise a new one. */
+
 import { FairleadError } from "../resource/errors.ts";
 import { fieldsAt } from "../resource/json.ts";
-import { type ChartRender, formatRelease, rendersOf, type StoredRender } from "../resource/release.ts";
+import { type ChartRender, rendersOf, type StoredRender } from "../resource/release.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
-import { importRelease } from "./document.ts";
 import {
   type DryRunResult,
   matchesIgnoringRandomValues,
@@ -11,44 +11,20 @@ import {
   type RenderJob,
   renderAs,
 } from "./dry-runs.ts";
+import { keepLegacyValues, keepRandomValues } from "./kept-values.ts";
 import { detectInstalled } from "./live-objects.ts";
 import { compareLookups, LookupReader } from "./lookups.ts";
 import {
-  keepLegacyValues,
-  keepRandomValues,
   renderNextRevision,
   targetInstall,
   targetUpgrade,
   toChartRender,
+  warnOfUnfinishedInstall,
   wasDeployed,
 } from "./next-revision.ts";
 import { confirmRender, detectWiped, findRecorded, isDeploying, isOwnRender, type OwnRender } from "./reuse.ts";
-import { findDeployed, isInstalledInHelm, type ReleaseDestination, readReleaseState } from "./state.ts";
-import { readRevision } from "./storage.ts";
-
-/** The revision whose values a sync has to be told to keep or to drop, since they were not given to Fairlead. */
-async function findInherited(job: RenderJob, recorded: readonly StoredRender[]): Promise<StoredRender | undefined> {
-  const { state, destination, reuseValues, signal } = job;
-  const { release, revisions, unrecorded } = state;
-  const asksHelm = isInstalledInHelm(revisions) && (reuseValues || unrecorded.length > 0);
-  const revision = asksHelm ? (findDeployed(revisions) ?? revisions.at(-1)) : undefined;
-  const stored = revision && (await readRevision({ ...destination, release, signal }, revision.version));
-  if (stored) return importRelease(stored, release, revision.uid);
-  return recorded.find(({ inputs }) => reuseValues || !inputs || inputs.reusedValues);
-}
-
-const hasValues = (render: StoredRender | undefined): boolean =>
-  Object.keys(fieldsAt(render?.summary.config)).length > 0;
-
-/** Helm would reuse the values unasked. Dropping them unasked could shrink a database to the chart's defaults. */
-function refuseToDropValues({ reuseValues, resetValues, chart }: RenderJob, inherited: StoredRender | undefined): void {
-  if (reuseValues || resetValues || !hasValues(inherited)) return;
-  throw new FairleadError(
-    "refused",
-    `The Helm release ${formatRelease(chart.release)} has values, and none were given, so nothing was written. ` +
-      "Give the values, pass --reuse-values to keep the release's, or pass --reset-values to take the chart's defaults.",
-  );
-}
+import { type ReleaseDestination, readReleaseState } from "./state.ts";
+import { findInherited, hasValues, refuseToDropValues, refuseUnseenValues } from "./values.ts";
 
 function hasValuesAsWritten({ inputs }: OwnRender, { chart, reuseValues = false }: RenderJob): boolean {
   return inputs.values === chart.digests.values && reuseValues === Boolean(inputs.reusedValues);
@@ -117,6 +93,8 @@ async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): 
   const next = toChartRender(job, draw);
   // The files that were given may be empty.
   if (!hasValues(next)) refuseToDropValues(job, inherited);
+  refuseUnseenValues(job, next);
+  warnOfUnfinishedInstall(job, recorded, next);
   if (rerender || same) return next;
 
   const alike = reusable.find((render) => isOfSameChart(render, next));

@@ -27,6 +27,8 @@ export interface ReleaseState {
   readonly release: ReleaseRef;
   /** Whether this app keeps the release in Helm's Secrets. */
   readonly usesHelmStorage: boolean;
+  /** Whether Helm may have it, although its Secrets cannot be read. */
+  readonly isUnreadable?: boolean;
   /** Why it cannot, although it should, as a clause. */
   readonly storageProblem?: string;
   /** The oldest first. */
@@ -109,7 +111,8 @@ export async function readReleaseState(
   const forbidden = forbids?.({ group: "", kind: "Secret", namespace, name });
   const listed = forbidden ? undefined : await ifAllowed(listRevisions({ cluster, release, signal }));
   if (helmStorage === "if-present" && !isInstalledInHelm(listed ?? [])) return withoutHelm();
-  if (!listed) return withoutHelm(forbidden ?? `this user may not list Secrets in ${namespace}`);
+  if (!listed)
+    return { ...withoutHelm(forbidden ?? `this user may not list Secrets in ${namespace}`), isUnreadable: true };
   if (hasPassedOn(app, listed, findRenders(release, stored)))
     return withoutHelm("another app has deployed a release of that name");
   return { ...combineStates(release, stored, listed), usesHelmStorage: true };

@@ -1,10 +1,12 @@
 import { Observer } from "../observe/observer.ts";
 import { byStep } from "../plan/declared.ts";
 import { beforeOperators, planDeletion } from "../plan/deletion.ts";
+import { isInstalled } from "../plan/helm-hooks.ts";
 import { refIn } from "../plan/hooks.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import type { Entry, Operation } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
+import { isInstalledInHelm } from "../release/state.ts";
 import { isHomeOf } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
 import { formatRef, kindKey, refOf } from "../resource/identity.ts";
@@ -63,19 +65,24 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
   // Its manifests have the delete hooks, and the options that may forbid deleting.
   const deployed = await readRecordedApp(site, options, undefined);
   if (!deployed) return undefined;
-  const { stored, digest, live, syncOptions, manifests: all, inventory: recorded } = deployed;
+  const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
   if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
   const inventory = new Map(
-    [...recorded].filter(([, { ref, adopted }]) => lookUp(live, ref) !== "absent" && !(adopted && options.keepAdopted)),
+    [...listed].filter(([, { ref, adopted }]) => lookUp(live, ref) !== "absent" && !(adopted && options.keepAdopted)),
   );
   const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
   const heir = hasHooks && !skipHooks ? successorOf(site, leavers) : undefined;
+  // Helm has run the delete hooks already.
+  const wasUninstalled =
+    deployed.releaseStates.some(
+      ({ recorded, revisions }) => recorded[0]?.usesHelmStorage && !isInstalledInHelm(revisions),
+    ) && !isInstalled(all.filter(({ placement }) => !placement.hook).map(({ key }) => live.get(key)));
   const operation = operationAfter(stored.state.operation, cluster.now());
   const plan = planDeletion({
     ...{ app, declared: all, view: live, leavers: beforeOperators(leaversOf(leavers, live, syncOptions), live) },
-    isDue: (id) => !skipHooks && !heir && !operation.hooksDone.includes(id),
+    isDue: (id) => !skipHooks && !heir && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => refIn(hook, phase, digest, operation),
   });
   const prepared = {

@@ -19,6 +19,8 @@ import { Updater } from "./update.ts";
 /** An app as it was last deployed. */
 export interface RecordedApp extends Omit<Prepared, "plan" | "declared" | "operation" | "leavers"> {
   readonly stored: Stored;
+  /** The number of the revision that was deployed last, which is not the record's if Helm deployed it. */
+  readonly latestRevision: number;
   readonly releaseStates: readonly ReleaseState[];
 }
 
@@ -47,6 +49,7 @@ export async function readRecordedApp(
   return {
     ...{ catalog, stored, revision, digest, source, hooks, basis, renders, manifests, inventory, live, syncOptions },
     releases: [],
+    latestRevision: history.revisions.at(-1)?.revision ?? revision,
     releaseStates: history.releases,
     trials: new Map(),
     mayAdopt: () => false,

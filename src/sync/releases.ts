@@ -49,10 +49,14 @@ export function readRecordedReleases(
   return Promise.all([...releases.values()].map((release) => readReleaseState(site, release, stored, signal)));
 }
 
-function usesHelmStorage(manifest: Manifest, states: readonly ReleaseState[]): boolean {
+/** Whether a manifest is of a release that Helm may go on with. */
+function isForHelm(manifest: Manifest, states: readonly ReleaseState[]): boolean {
   const release = renderOf(manifest)?.release;
   return states.some(
-    (state) => state.usesHelmStorage && release && formatRelease(state.release) === formatRelease(release),
+    (state) =>
+      (state.usesHelmStorage || state.isUnreadable) &&
+      release &&
+      formatRelease(state.release) === formatRelease(release),
   );
 }
 
@@ -62,13 +66,13 @@ export function markReleaseObjects(
   states: readonly ReleaseState[],
 ): readonly Manifest[] {
   return manifests.map((manifest) => {
-    const render = usesHelmStorage(manifest, states) && isReleaseObject(manifest) && renderOf(manifest);
+    const render = isForHelm(manifest, states) && isReleaseObject(manifest) && renderOf(manifest);
     return render ? { ...manifest, object: markForRelease(manifest.object, render.release) } : manifest;
   });
 }
 
 export function assignManagers(declared: readonly Declared[], states: readonly ReleaseState[]): Declared[] {
-  return declared.map((each) => (usesHelmStorage(each, states) ? { ...each, manager: HELM_MANAGER } : each));
+  return declared.map((each) => (isForHelm(each, states) ? { ...each, manager: HELM_MANAGER } : each));
 }
 
 /** What the record's head is to say of the renders. */

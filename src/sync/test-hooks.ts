@@ -6,14 +6,16 @@ import { formatApp } from "../resource/app.ts";
 import { FairleadError } from "../resource/errors.ts";
 import type { TestOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
-import { readRecordedApp } from "./recorded-app.ts";
+import { type RecordedApp, readRecordedApp } from "./recorded-app.ts";
 import type { SyncResult } from "./report.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
 import { newOperation, withCurrent } from "./session.ts";
 import type { Site } from "./site.ts";
 
-async function prepareTests(site: Site, options: TestOptions): Promise<Prepared | undefined> {
+type PreparedTests = Prepared & Pick<RecordedApp, "latestRevision">;
+
+async function prepareTests(site: Site, options: TestOptions): Promise<PreparedTests | undefined> {
   const { app, cluster } = site;
   const recorded = await readRecordedApp(site, options, "test");
   if (!recorded || recorded.stored.state.operation.type === "delete") return undefined;
@@ -44,7 +46,7 @@ export async function testApp(site: Site, options: TestOptions): Promise<SyncRes
   const draft = await prepareTests(site, options);
   if (!draft) return undefined;
   const observer = new Observer(site.cluster, draft.catalog);
-  const again = (): Promise<Prepared | undefined> => prepareTests(site, options);
+  const again = (): Promise<PreparedTests | undefined> => prepareTests(site, options);
   return withCurrent(site, options, draft, again, async (session, prepared) => {
     if (!prepared) return undefined;
     const { steps } = prepared.plan;
@@ -53,6 +55,6 @@ export async function testApp(site: Site, options: TestOptions): Promise<SyncRes
     const ending = await run.walk(steps);
     await run.cleanUpHooks(steps, ending);
     await run.finish(ending);
-    return run.result(ending, startedAt);
+    return { ...run.result(ending, startedAt), revision: prepared.latestRevision };
   }).finally(() => observer.close());
 }

@@ -189,3 +189,26 @@ test.concurrent("a chart that has lost all its objects is installed again, with 
   expect(ranIn(await chart.sync())).toEqual(["key"]);
   expect(await chart.data("Secret/key")).toEqual(key);
 });
+
+test.concurrent("an upgrade of an install that failed names the hooks that never ran", async ({ chart }) => {
+  await chart.write([deployment("web", { tag: "{{ .Values.tag }}" }), helmHook("post-install", task("seed"))]);
+  expect((await chart.trySync({ tag: "missing" }, { grace: 0 })).outcome).toBe("failed");
+  const warnings: string[] = [];
+  for (const tag of ["v1", "v2"]) await chart.sync({ tag }, {}, { onWarning: (text: string) => warnings.push(text) });
+  expect(warnings).toEqual([expect.stringMatching(/never succeeded.*does not run Pod\/seed/)]);
+});
+
+test.concurrent("a hook that has gone is named as one", async ({ app, chart }) => {
+  const needy = deployment("web", { container: { envFrom: [{ secretRef: { name: "key" } }] } });
+  await chart.write([needy, helmHook("pre-install", secret("key", { key: "one" }))]);
+  await chart.sync();
+  await app.remove("Secret/key");
+  const { hazards } = await app.client.plan({
+    name: app.name,
+    namespace: app.namespace,
+    manifests: await chart.render(),
+  });
+  expect(hazards).toMatchObject([
+    { message: expect.stringContaining("Secret/key, which has gone, and is a Helm hook") },
+  ]);
+});

@@ -266,3 +266,18 @@ test.concurrent("a damaged archive draws nothing anew unasked", async ({ app, ch
   await expect(chart.render()).rejects.toThrow(/lost the chart's random values.*--rerender/);
   expect(actionsOf(await chart.sync(undefined, {}, { rerender: true }))).toEqual({ "Secret/random": "updated" });
 });
+
+test.concurrent("an upgrade brings back a deleted Secret with its password", async ({ app, chart }) => {
+  const once = when(
+    "not (lookup `v1` `Secret` .Release.Namespace `once`)",
+    secret("once", { key: "{{ randAlphaNum 9 }}" }),
+  );
+  await chart.write([KEPT, SIZE, once]);
+  await chart.sync({ size: 1 });
+  const password = await chart.data("Secret/kept");
+  await app.remove("Secret/once");
+  expect(actionsOf(await chart.sync({ size: 2 }))).toMatchObject({ "Secret/once": "created" });
+  await app.remove("Secret/kept");
+  await chart.sync({ size: 3 });
+  expect(await chart.data("Secret/kept")).toEqual(password);
+});

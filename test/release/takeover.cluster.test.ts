@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
 import { manifestsOf } from "../../src/index.ts";
 import { actionsOf, eventually, reportOn } from "../support/app.ts";
-import { annotated, configMap, deployment, rules, task, widgetDefinition } from "../support/objects.ts";
+import { annotated, configMap, deployment, rules, secret, task, widgetDefinition } from "../support/objects.ts";
 import { helmHook, KEPT, RANDOM, test, when } from "./charts.ts";
 
 const SIZE = configMap("settings", { size: "{{ .Values.size }}", colour: "{{ .Values.colour }}" });
@@ -189,4 +189,34 @@ test.concurrent("two apps with one release name do not take turns", async ({ cha
   const before = await observe();
   for (const name of ["one", "two"]) await sync(name);
   expect(await observe()).toEqual(before);
+});
+
+test.concurrent("a user who cannot read the release drops no value unasked, and Helm can go on", async ({
+  app,
+  chart,
+}) => {
+  await chart.write([
+    SIZE,
+    when(".Values.size", secret("db", { password: "one", user: "two" })),
+    when("not .Values.size", secret("db", { user: "two" })),
+  ]);
+  await chart.helmUpgrade({ size: 1 });
+  const rights = rules(
+    ["get", "create", "update", "patch", "delete"],
+    ["secrets", "configmaps", "leases.coordination.k8s.io"],
+  );
+  const client = await app.connect({ as: await app.user(rights) });
+  await expect(chart.render(undefined, { client })).rejects.toThrow(/may have values, which cannot be read/);
+  await chart.sync(undefined, { client }, { client, resetValues: true });
+  const { hazards } = app.events.find(({ type }) => type === "started").plan;
+  expect(hazards).toMatchObject([{ message: "This removes the value of password in Secret/db." }]);
+  await chart.helmUpgrade({ size: 2 });
+  expect(await chart.data("ConfigMap/settings")).toMatchObject({ size: "2" });
+});
+
+test.concurrent("a deletion after helm uninstall does not run the delete hooks again", async ({ app, chart }) => {
+  await chart.write([SIZE, helmHook("pre-delete", configMap("farewell"))]);
+  await chart.sync();
+  await chart.helm("uninstall", "shop", "--keep-history");
+  expect(actionsOf(await app.delete())).toEqual({});
 });

@@ -1,3 +1,4 @@
+import { FairleadError } from "../../index.ts";
 import { withClient } from "../connection.ts";
 import { durationOf } from "../durations.ts";
 import { EXIT } from "../exit-codes.ts";
@@ -19,6 +20,13 @@ export function deleteApp(name: string, flags: DeleteFlags, invocation: Invocati
     const options = { ...app, timeout, grace, ...consentsOf(flags), signal: interrupts.signal };
     const result = await reporter.follow((onEvent) => client.delete({ ...options, onEvent }));
     if (result) return reporter.conclude(result, client.rehearsal);
+    if (await client.helmRelease(options)) {
+      const advice = "Use helm uninstall, or sync it first to take it over";
+      throw new FairleadError(
+        "refused",
+        `${name} is a Helm release that Fairlead has not synced, so nothing was deleted. ${advice}.`,
+      );
+    }
 
     const message = `There is no app ${name} in namespace ${app.namespace}, so there is nothing to delete.`;
     if (globals.output === "json") terminal.printJson({ app, outcome: "absent", message, objects: [] });

@@ -34,7 +34,7 @@ export async function sync(paths: readonly string[], flags: SyncFlags, invocatio
     const onNotes = (text: string): number => notes.push(text);
     const result = await reporter.follow((onEvent) => client.sync({ ...options, ...input, onEvent, onNotes }));
     // They may hold passwords, so they are only for a person who is watching.
-    if (terminal.screen) terminal.log(notes.flatMap(renderNotes));
+    if (terminal.isWatched) terminal.log(notes.flatMap(renderNotes));
     return reporter.conclude(result, client.rehearsal || Boolean(flags.sandbox));
   });
 }
