@@ -30,6 +30,8 @@ export interface WriteOptions extends CallOptions {
   /** What the server does about unknown fields. Default `Strict`. */
   readonly fieldValidation?: "Strict" | "Warn" | "Ignore";
   readonly subresource?: string;
+  /** False for an apply that is not to be sent again once it may have arrived. */
+  readonly isRepeatable?: boolean;
   /** Takes the server's warnings for this call, in place of the connection's listener. */
   readonly onWarning?: (message: string) => void;
   /** Goes ahead of queued calls, so that a lock's renewal never waits behind bulk work. */

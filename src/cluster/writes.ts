@@ -17,7 +17,8 @@ const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 export function applyCall(api: Endpoint, object: KubeObject, options: WriteOptions): Call {
   const path = objectPath(addressOf(api, object), options.subresource, { force: true, ...queryOf(options) });
   const encode = () => toUnsortedJson(object).replace(UNSAFE_IN_YAML, (unsafe) => unicodeEscape(unsafe));
-  return { method: "PATCH", path, body: { type: "application/apply-patch+yaml", encode }, ...common(options) };
+  const retry = options.isRepeatable === false ? "if-unsent" : "always";
+  return { method: "PATCH", path, retry, body: { type: "application/apply-patch+yaml", encode }, ...common(options) };
 }
 
 export function createCall(api: Endpoint, object: KubeObject, options: WriteOptions): Call {

@@ -110,6 +110,11 @@ export class Observer {
     return this.departed.get(uid);
   }
 
+  /** The last states of all the objects that a watch saw go. */
+  listDeparted(): KubeObject[] {
+    return [...this.departed.values()];
+  }
+
   async refreshCatalog(signal?: AbortSignal): Promise<Catalog> {
     this.catalog = await this.host.cluster.catalog({ refresh: true, signal });
     return this.catalog;

@@ -1,5 +1,5 @@
 import { annotated } from "../resource/app.ts";
-import { kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
+import { keyOf, kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
 import { at, digestOf, numberAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { Declared } from "./declared.ts";
@@ -33,6 +33,12 @@ function signatureOf({ digest }: Declared, phase: string): string {
 
 export function marked(object: KubeObject, hook: Declared, phase: string, operation: string): KubeObject {
   return annotated(object, { [MARK]: `${operation}${signatureOf(hook, phase)}` });
+}
+
+/** Whether a live object was made from this marked one, and so in the same phase of the same operation. */
+export function isMadeFrom(live: KubeObject, sent: KubeObject): boolean {
+  const mark = sent.metadata.annotations?.[MARK];
+  return mark !== undefined && live.metadata.annotations?.[MARK] === mark && keyOf(refOf(live)) === keyOf(refOf(sent));
 }
 
 /** Whether a Job or a pod is at work, and has had no failure. */

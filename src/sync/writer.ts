@@ -4,7 +4,7 @@ import type { Observer } from "../observe/observer.ts";
 import type { Rereader } from "../observe/rereader.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, definedKind } from "../plan/declared.ts";
-import { endsByItself } from "../plan/hooks.ts";
+import { endsByItself, isMadeFrom } from "../plan/hooks.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import type { ApplyStep } from "../plan/plan.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
@@ -82,9 +82,19 @@ export class Writer {
     const onWarning = (message: string): void => emit({ type: "warning", ref, message: prepared.redact(message) });
     // An apply checks a built-in kind against its schema anyway. Asking for that too only makes the server parse twice.
     const fieldValidation = isBuiltInGroup(ref.group) ? "Ignore" : "Strict";
-    const result = await write(turn, (signal) =>
-      prepared.updater.apply({ api, object, handling, manager }, live, { signal, onWarning, fieldValidation }),
-    );
+    // A hook may run and delete itself while the reply is lost, and sending it again would then run it twice.
+    const isRepeatable = !(step.hook && endsByItself(ref));
+    const options = { onWarning, fieldValidation, isRepeatable } as const;
+    const result = await write(turn, async (signal) => {
+      const started = isRepeatable ? undefined : await this.findStarted(object, signal);
+      return started
+        ? { started }
+        : prepared.updater.apply({ api, object, handling, manager }, live, { ...options, signal });
+    });
+    if ("started" in result) {
+      turn.report({ action: asNew, ref });
+      return this.own(target, result.started, true);
+    }
     const { object: applied, before, ceded } = result;
     if (applied.metadata.deletionTimestamp) {
       await outlast(applied, observer, turn);
@@ -98,6 +108,13 @@ export class Writer {
     // Only what has a status is followed, and the rest would fill the memory.
     if (api.hasStatus || !isBuiltInGroup(ref.group) || this.isWatched(target)) observer.learn(applied);
     return this.own(target, applied, isNew || live?.metadata.generation !== applied.metadata.generation, ceded);
+  }
+
+  /** The run of a hook that an earlier try has started, as the watch last saw it. */
+  private async findStarted(hook: KubeObject, signal: AbortSignal): Promise<KubeObject | undefined> {
+    const { observer } = this.setting;
+    const present = await observer.until((view) => view.find(queryOf(hook)) ?? [], signal);
+    return [...present, ...observer.listDeparted()].find((each) => isMadeFrom(each, hook));
   }
 
   private isWatched({ declared }: Target): boolean {

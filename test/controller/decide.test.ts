@@ -18,12 +18,21 @@ const briefWith = (fields: object = {}) => ({
   ...fields,
 });
 const sightWith = (state: string, fields: object = {}) => ({
-  ...{ basis: "basis", digest: "digest", desired: { revisions: ["abc"] }, objects: [{ ref: WEB, state }] },
+  ...{
+    basis: "basis",
+    digest: "digest",
+    desired: { manifests: [], revisions: ["abc"] },
+    objects: [{ ref: WEB, state }],
+  },
   recorded: { digest: "digest", basis: "basis", outcome: "succeeded" },
   ...fields,
 });
 const UNAPPLIED = { recorded: { digest: "digest", basis: "basis", outcome: "failed" } };
-const NEW_COMMIT = sightWith("changed", { basis: "next", digest: "next", desired: { revisions: ["def"] } });
+const NEW_COMMIT = sightWith("changed", {
+  basis: "next",
+  digest: "next",
+  desired: { manifests: [], revisions: ["def"] },
+});
 const OPERATION = automatedOperation(briefWith(), sightWith("same"));
 const RETRYING = { ...OPERATION, retry: { limit: 1 } };
 const RUNNING = { operation: OPERATION, phase: "Running", startedAt: LONG_AGO };

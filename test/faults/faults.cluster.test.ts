@@ -169,3 +169,21 @@ test.concurrent("a Job that ends and removes itself just as the rerun looks for 
   });
   expect(actionsOf(await app.trySync(objects, { client, timeout: 30_000 }))).toEqual({ "Job/migrate": "resumed" });
 });
+
+test("a hook that runs and deletes itself while its reply is lost is not started again", async ({ app }) => {
+  const { proxy, client } = await app.proxied();
+  const isStart = (request: ProxiedRequest) => isWrite(request) && request.path.endsWith("/jobs/migrate");
+  const hasGone = async () => {
+    expect(await app.list("Event")).toContainEqual(expect.objectContaining({ reason: "Completed" }));
+    expect(await app.get("Job/migrate")).toBeUndefined();
+  };
+  let isLost = false;
+  proxy.intercept(async (request) => {
+    if (!request.path.endsWith("/jobs/migrate")) return undefined;
+    if (isLost) return void (await eventually(hasGone));
+    isLost = isStart(request);
+    return isLost ? "lose-reply" : undefined;
+  });
+  await app.sync([hook("PreSync", job("migrate", {}, { ttlSecondsAfterFinished: 0 }))], { client });
+  expect(proxy.requests.filter(isStart)).toHaveLength(1);
+});

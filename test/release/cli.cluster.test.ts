@@ -15,8 +15,8 @@ test("the flags take a release over, and notes reach no log or report", async ({
   const run = (...args: string[]) => fairlead([...args, `--namespace=${app.namespace}`], launchFor(chart));
   await chart.write([SIZE, RANDOM, helmHook("test", task("probe", { tag: "crash" }))], NOTES);
   await chart.helmUpgrade({ size: 1 });
-  expect(await run("delete", "shop")).toMatchObject({ code: 4, stderr: expect.stringContaining("Use helm uninstall") });
-  expect(await run(...syncOf(chart))).toMatchObject({ code: 4, stderr: expect.stringContaining("--reuse-values") });
+  expect(await run("delete", "shop")).toMatchObject({ code: 3, stderr: expect.stringContaining("Use helm uninstall") });
+  expect(await run(...syncOf(chart))).toMatchObject({ code: 3, stderr: expect.stringContaining("--reuse-values") });
 
   const report = join(chart.folder, "report.md");
   const synced = await run(...syncOf(chart), "--reuse-values", "--rerender", `--report=${report}`);
