@@ -13,7 +13,10 @@ import type { Handling } from "./sync-options.ts";
 
 /* Each guard gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
 
-/** The record and the stamp must agree. An entry has no UID if its run died between the intent and the result. Where Helm deployed the object last, its marks serve as the stamp. */
+/**
+ * The record and the stamp must agree. An entry has no UID if its run died between the intent and the result. Where Helm
+ * deployed the object last, its marks serve as the stamp.
+ */
 export function notOurs(
   live: KubeObject,
   app: App,

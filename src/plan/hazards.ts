@@ -58,7 +58,10 @@ function lackOf({ to, keys }: Reference, providers: Providers, view: View): stri
   return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
 }
 
-/** References that nothing satisfies, and those that could not be checked. `home` is sure to exist, and `idleHooks` are the hooks that are not due. */
+/**
+ * References that nothing satisfies, and those that could not be checked. `home` is sure to exist, and `idleHooks` are
+ * the hooks that are not due.
+ */
 export function outlookOf(
   declared: readonly Declared[],
   providers: Providers,

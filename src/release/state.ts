@@ -88,7 +88,10 @@ export function combineStates(
   };
 }
 
-/** Whether another app with the same release name has written the release since this one did. The two would otherwise take turns for ever. */
+/**
+ * Whether another app with the same release name has written the release since this one did. The two would otherwise
+ * take turns for ever.
+ */
 function hasPassedOn(app: App, revisions: readonly HelmRevision[], recorded: readonly RenderStatus[]): boolean {
   const writer = revisions.findLast((each) => each.writer)?.writer;
   const isSettled = recorded.some(({ isDeployed, usesHelmStorage }) => isDeployed || !usesHelmStorage);

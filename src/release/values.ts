@@ -24,7 +24,10 @@ export async function findInherited(
 export const hasValues = (render: StoredRender | undefined): boolean =>
   Object.keys(fieldsAt(render?.summary.config)).length > 0;
 
-/** Throws if a sync with no values would drop the release's. Helm would reuse them, and dropping them unasked could shrink a database to the chart's defaults. */
+/**
+ * Throws if a sync with no values would drop the release's. Helm would reuse them, and dropping them unasked could
+ * shrink a database to the chart's defaults.
+ */
 export function refuseToDropValues(
   { reuseValues, resetValues, chart }: RenderJob,
   inherited: StoredRender | undefined,

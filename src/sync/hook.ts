@@ -65,6 +65,8 @@ export async function runHook(target: Target, turn: Turn, writer: Writer, settin
   );
   if (started) {
     turn.report({ action: "resumed", ref: refOf(started) });
+    // The watch may not have seen it yet, and would then take it for deleted.
+    setting.observer.learn(started);
     return writer.own(target, started, false);
   }
   const replaces = live !== undefined && (await mayReplace(target, live, turn, setting));

@@ -13,7 +13,10 @@ import { kindOf, nameOf } from "../place.ts";
 import type { KustomizeOptions } from "../source.ts";
 import type { Survey } from "./survey.ts";
 
-/** A digest of the kustomizations, and of the files and charts that they name. A value there may show in the output only as a salted hash. */
+/**
+ * A digest of the kustomizations, and of the files and charts that they name. A value there may show in the output only
+ * as a salted hash.
+ */
 async function digestFiles({ folders, paths }: Survey): Promise<string> {
   const own = (await Promise.all(folders.map(kustomizationIn))).filter((file) => file !== undefined);
   const read = async (path: string): Promise<unknown> => {
