@@ -1,6 +1,6 @@
 import { finding } from "../health/finding.ts";
 import { ifAllowed } from "../observe/survey.ts";
-import { endsByItself, isAtWork, isRunOf, marked } from "../plan/hooks.ts";
+import { endsByItself, isAtWork, isMadeFrom, isRunOf, marked } from "../plan/hooks.ts";
 import { formatRef, keyOf, refOf } from "../resource/identity.ts";
 import { at, textAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -60,11 +60,14 @@ export async function runHook(target: Target, turn: Turn, writer: Writer, settin
     turn.report({ action: "resumed", ref });
     return () => finding("Completed", ref, "succeeded in the run that was cut short", { final: true });
   }
+  const sent = marked(object, declared, step.stage.phase, operation);
   const started = (live ? [live] : earlierRuns(target, setting)).find((each) =>
     isRunOf(each, declared, step.stage.phase, operation),
   );
   if (started) {
-    turn.report({ action: "resumed", ref: refOf(started) });
+    // This run's own first try made it, if the operation is new and the hook has its mark.
+    const isOwn = setting.prepared.stored?.state.operation.id !== operation && isMadeFrom(started, sent);
+    turn.report({ action: isOwn ? "created" : "resumed", ref: refOf(started) });
     // The watch may not have seen it yet, and would then take it for deleted.
     setting.observer.learn(started);
     return writer.own(target, started, false);
@@ -81,9 +84,5 @@ export async function runHook(target: Target, turn: Turn, writer: Writer, settin
     await journal.save();
     await remover.destroy(live, { ...ref, api }, turn);
   }
-  return writer.write(
-    { ...target, object: marked(object, declared, step.stage.phase, operation) },
-    replaces ? undefined : live,
-    turn,
-  );
+  return writer.write({ ...target, object: sent }, replaces ? undefined : live, turn);
 }
