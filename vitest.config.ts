@@ -2,6 +2,15 @@ import { availableParallelism } from "node:os";
 import { configDefaults, defineConfig } from "vitest/config";
 
 const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
+/** Each keeps two cores busy for a minute or more. `npm run test:slow` runs them, and so does CI. */
+const SLOW_TESTS = ["test/package/install.test.ts", "test/terraform/charts.cluster.test.ts"];
+
+const WITH_SANDBOX = {
+  // Vitest runs this only if one of the project's files is chosen.
+  globalSetup: "test/support/global-setup.ts",
+  testTimeout: 90_000,
+  hookTimeout: 90_000,
+};
 
 export default defineConfig({
   test: {
@@ -12,7 +21,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: [...configDefaults.exclude, CLUSTER_TESTS],
+          exclude: [...configDefaults.exclude, CLUSTER_TESTS, ...SLOW_TESTS],
           // Some start programs, on a machine that may be busy with a control plane.
           testTimeout: 30_000,
           hookTimeout: 30_000,
@@ -22,12 +31,11 @@ export default defineConfig({
         test: {
           name: "cluster",
           include: [CLUSTER_TESTS],
-          // Vitest runs this only if one of the project's files is chosen.
-          globalSetup: "test/support/global-setup.ts",
-          testTimeout: 90_000,
-          hookTimeout: 90_000,
+          exclude: [...configDefaults.exclude, ...SLOW_TESTS],
+          ...WITH_SANDBOX,
         },
       },
+      { test: { name: "slow", include: SLOW_TESTS, ...WITH_SANDBOX } },
     ],
   },
 });
