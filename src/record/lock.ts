@@ -31,6 +31,9 @@ function leaseFor(cluster: Cluster, app: App, holder: string, over?: Lease): Lea
       name: recordName(app),
       namespace: recordNamespace(app),
       resourceVersion: over?.metadata.resourceVersion,
+      // An update makes a Lease that is not there, whatever its version. Without the UID, a run that was away would
+      // renew a lock that another run has taken and released since.
+      uid: over?.metadata.uid,
     },
     spec: { holderIdentity: holder, leaseDurationSeconds: EXPIRES_AFTER / SECOND, acquireTime, renewTime: now },
   };

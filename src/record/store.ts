@@ -134,7 +134,8 @@ async function switchHead(place: Place, head: KubeObject, ours: readonly (string
   try {
     return await (head.metadata.resourceVersion ? cluster.update(SECRETS, head, options) : createHead(place, head));
   } catch (error) {
-    if (!hasStatus(error, 409)) throw error;
+    const isGone = hasStatus(error, 404) && head.metadata.resourceVersion !== undefined;
+    if (!hasStatus(error, 409) && !isGone) throw error;
     // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
     const current = await cluster.get(addressOf(app), options);
     if (current && ours.includes(runOf(headOf(app, current))))

@@ -71,6 +71,21 @@ describe.concurrent("the lock", () => {
     expect(actionsOf(await running)["ConfigMap/later"]).toBe("created");
   });
 
+  test.for(["sync", "delete"])("stays lost once a %s has taken and released it", async (other, { app }) => {
+    const { proxy, client } = await app.proxied();
+    const running = app.trySync([deployment("web", GATED), inWave(1, configMap("main", { by: "old" }))], { client });
+    await app.reaches("Deployment/web", "Scheduling");
+    proxy.intercept(({ path }) => (path.includes("/leases") ? { status: 503 } : undefined));
+    // It stands for the 15 s in which the lock would expire.
+    await app.patch(LOCK, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
+    await (other === "sync" ? app.sync([configMap("main", { by: "new" })]) : app.delete());
+    proxy.intercept(undefined);
+
+    await expect(running).rejects.toMatchObject({ code: "locked" });
+    expect(await app.get(LOCK)).toBeUndefined();
+    expect((await app.get("ConfigMap/main"))?.data).toEqual(other === "sync" ? { by: "new" } : undefined);
+  });
+
   test.for(["sync", "delete"])("keeps out a %s while its holder lives, and names it", async (second, { app }) => {
     const { proxy, client } = await app.proxied();
     const first = app.sync(WAITING);
