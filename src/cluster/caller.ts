@@ -138,7 +138,7 @@ export class Caller {
           );
           for (const warning of parseWarnings(response.headers.warning)) call.onWarning?.(warning);
           if (response.status < 300) return { value: await read(response) };
-          const error = errorOfResponse(response.status, await readText(response));
+          const error = errorOfResponse(response.status, await readText(response), "audit-id" in response.headers);
           return { error, retryAfter: response.headers["retry-after"] };
         } finally {
           clearTimeout(timer);

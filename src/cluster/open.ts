@@ -2,7 +2,7 @@ import { textAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { unlessAborted } from "./abort.ts";
 import type { Access } from "./access.ts";
-import { hasStatus } from "./api-error.ts";
+import { ApiError, hasStatus } from "./api-error.ts";
 import { type Call, Caller } from "./caller.ts";
 import type { Cluster, LogOptions } from "./cluster.ts";
 import { Discovery } from "./discovery.ts";
@@ -27,7 +27,7 @@ export interface OpenOptions {
 export function openCluster(access: Access, { onWarning = () => {}, timing }: OpenOptions = {}): Cluster {
   const caller = new Caller(access, { ...DEFAULT_TIMING, ...timing }, onWarning);
   const discovery = new Discovery(caller);
-  const objectFrom = async (call: Call) => (await caller.json(call)).body as KubeObject;
+  const objectFrom = async (call: Call) => checkObject((await caller.json(call)).body);
   return {
     server: access.server,
     namespace: access.namespace || "default",
@@ -44,13 +44,13 @@ export function openCluster(access: Access, { onWarning = () => {}, timing }: Op
     watch: (collection, listener, signal) => watch(caller, collection, listener, signal),
     async apply(api, object, options = {}) {
       const { status, body } = await caller.json(applyCall(api, object, options));
-      return { object: body as KubeObject, created: status === 201 };
+      return { object: checkObject(body), created: status === 201 };
     },
     create: async (api, object, options = {}) => objectFrom(createCall(api, object, options)),
     update: async (api, object, options = {}) => objectFrom(updateCall(api, object, options)),
     patch: async (address, type, patch, options = {}) => objectFrom(patchCall(address, type, patch, options)),
     delete: async (address, options = {}) =>
-      (await unlessAbsent(caller.send(deleteCall(address, options), readText))) !== undefined,
+      (await unlessAbsent(objectFrom(deleteCall(address, options)))) !== undefined,
     logs: async (namespace, pod, options) => caller.send(logCall(namespace, pod, options), readText),
     close: () => caller.close(),
   };
@@ -61,11 +61,22 @@ function logCall(namespace: string, name: string, { container, previous, tailLin
   return { method: "GET", path, accept: "*/*", signal, urgent: true, retry: "never", timeout: LOG_TIMEOUT };
 }
 
+/** A gateway's own answer, which says nothing of the object. It counts as an outage, and so is tried again by a run. */
+function strayAnswer(what: string): ApiError {
+  return new ApiError(502, "BadGateway", `something other than the API server answered with ${what}`);
+}
+
+function checkObject(body: unknown): KubeObject {
+  if (textAt(body, "kind") === undefined) throw strayAnswer("JSON that is no Kubernetes object");
+  return body as KubeObject;
+}
+
 async function unlessAbsent<T>(call: Promise<T>): Promise<T | undefined> {
   try {
     return await call;
   } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
+    if (!hasStatus(error, 404)) throw error;
+    if (error.reason === "") throw strayAnswer("status 404");
+    return undefined;
   }
 }
