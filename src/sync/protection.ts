@@ -12,6 +12,7 @@ import {
 } from "../plan/guards.ts";
 import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
 import { kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
+import { listAt, textAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 
 /** What the guards go by. A removal looks at the cluster as it is, and a diff at how it will be. */
@@ -30,15 +31,25 @@ export interface Circumstances {
 }
 
 const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
+const JOBS = { group: "batch", version: "v1", kind: "Job", plural: "jobs" };
 
-/** Undefined if this user may not list them. */
+function hasFinished(job: KubeObject): boolean {
+  return listAt(job, "status", "conditions").some(
+    (condition) =>
+      ["Complete", "Failed"].includes(textAt(condition, "type") ?? "") && textAt(condition, "status") === "True",
+  );
+}
+
+/** What pods use, and what Jobs will for their next try. Undefined if this user may not list pods. */
 export async function usageByPods(
   cluster: Cluster,
   namespace: string | undefined,
   signal: AbortSignal | undefined,
 ): Promise<Usage | undefined> {
-  const found = await ifAllowed(cluster.list({ api: PODS, namespace }, { signal }));
-  return found && usageBy(found.items);
+  const [pods, jobs] = await Promise.all(
+    [PODS, JOBS].map((api) => ifAllowed(cluster.list({ api, namespace }, { signal }))),
+  );
+  return pods && usageBy([...(jobs?.items.filter((job) => !hasFinished(job)) ?? []), ...pods.items]);
 }
 
 /** Why an object is still needed, or too precious to delete without being told to. */

@@ -7,6 +7,7 @@ import {
   deployment,
   GATED,
   inWave,
+  job,
   mounting,
   namespace,
   pod,
@@ -195,4 +196,16 @@ describe.concurrent("another app's object", () => {
     expect(actionsOf(await app.sync([OLD]))).toEqual({ "ConfigMap/old": "updated" });
     await expectPruned(app, "ConfigMap/old");
   });
+});
+
+test.concurrent("what an unfinished Job needs is kept while it has no pod", async ({ app }) => {
+  await app.sync([configMap("stays"), configMap("needed")]);
+  await app.create(
+    job("report", { container: { envFrom: [{ configMapRef: { name: "needed" } }] } }, { suspend: true }),
+  );
+  const prune = async () => reportOn(await app.sync([configMap("stays")], { prune: true }), "ConfigMap/needed");
+  expect(await prune()).toMatchObject({ action: "kept", note: "Job/report still uses it" });
+  await app.patch("Job/report", { spec: { suspend: false } });
+  await eventually(async () => expect((await app.get("Job/report")).status.completionTime).toBeDefined());
+  expect(await prune()).toMatchObject({ action: "deleted" });
 });
