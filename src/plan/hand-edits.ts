@@ -19,7 +19,7 @@ function childOf(value: unknown, member: string): unknown {
 }
 
 /** Parts a field set into what stays, and what `earlier` declared and `next` does not. */
-function split(set: Fields, earlier: unknown, next: unknown): { stays: Fields; goes: Fields } {
+export function splitFields(set: Fields, earlier: unknown, next: unknown): { stays: Fields; goes: Fields } {
   const stays: Record<string, unknown> = {};
   const goes: Record<string, unknown> = {};
   for (const member of Object.keys(set)) {
@@ -29,7 +29,7 @@ function split(set: Fields, earlier: unknown, next: unknown): { stays: Fields; g
     if (was === undefined || (isLeaf && is !== undefined)) stays[member] = inner;
     else if (is === undefined && (isLeaf || !member.startsWith("f:"))) goes[member] = inner;
     else {
-      const parts = split(inner, was, is);
+      const parts = splitFields(inner, was, is);
       if (Object.keys(parts.stays).length > 0) stays[member] = parts.stays;
       if (Object.keys(parts.goes).length > 0) goes[member] = parts.goes;
     }
@@ -49,7 +49,7 @@ export function withTrueOwners(live: KubeObject, earlier: KubeObject | undefined
     if (strings && live.kind === "Secret") {
       return [{ ...entry, fieldsV1: { ...set, "f:data": { ...fieldsAt(set, "f:data"), ...fieldsAt(strings) } } }];
     }
-    const parts = edits.includes(entry) ? split(fieldsAt(entry.fieldsV1), earlier, next) : undefined;
+    const parts = edits.includes(entry) ? splitFields(fieldsAt(entry.fieldsV1), earlier, next) : undefined;
     if (!parts || Object.keys(parts.goes).length === 0) return [entry];
     return [
       { ...entry, fieldsV1: parts.stays },

@@ -1,8 +1,9 @@
 import { holdsStamp, ownerOf } from "../resource/app.ts";
-import { type Fields, fieldsAt } from "../resource/json.ts";
+import { kindKeyOf } from "../resource/identity.ts";
+import { type Fields, fieldsAt, withField } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { merged, union, without } from "./field-set.ts";
-import { handEditsOf, RETIRED } from "./hand-edits.ts";
+import { handEditsOf, RETIRED, splitFields } from "./hand-edits.ts";
 import type { Handling } from "./sync-options.ts";
 
 export const MANAGER = "fairlead";
@@ -19,9 +20,48 @@ const isOwn = ({ manager, operation }: ManagedFields, own: string): boolean => m
 const DEPLOYERS =
   /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|kustomize-controller|helm-controller|pulumi-kubernetes.*)$/;
 
+/** The manager under which a takeover leaves what the former tool wrote and Fairlead must not remove. */
+const LEFT = "before-fairlead";
+
+const isKubectl = ({ manager = "" }: ManagedFields): boolean => manager.startsWith("kubectl");
+
+/** The tools that deployed an object. Beside one that keeps it up, `kubectl apply` is a person's addition. */
+function findDeployers({ metadata }: KubeObject): ManagedFields[] {
+  const all = (metadata.managedFields ?? []).filter(
+    ({ manager = "", subresource }) => !subresource && DEPLOYERS.test(manager),
+  );
+  const keepers = all.filter((entry) => !isKubectl(entry));
+  return keepers.length > 0 ? keepers : all;
+}
+
+/**
+ * The live object with those fields taken out of its deployers' hands that a takeover must leave: whatever `withIgnored` has
+ * and `declared` lacks, and the keys that kubectl put in a Secret, which may be in no file.
+ */
+export function withoutUninherited(live: KubeObject, declared: KubeObject, withIgnored: KubeObject): KubeObject {
+  const deployers = findDeployers(live);
+  const isFilledByHand = kindKeyOf(live) === "Secret" && deployers.every(isKubectl);
+  const kept = isFilledByHand ? { ...withIgnored, data: live.data } : withIgnored;
+  const parts = deployers.map(({ fieldsV1 }) => splitFields(fieldsAt(fieldsV1), kept, declared));
+  const left = parts.reduce((sum: Fields, { goes }) => union(sum, goes), {});
+  if (Object.keys(left).length === 0) return live;
+  const others = (live.metadata.managedFields ?? []).filter((entry) => !deployers.includes(entry));
+  const managedFields = [
+    ...deployers.map((entry, index) => ({ ...entry, fieldsV1: parts[index]?.stays })),
+    { ...deployers[0], manager: LEFT, operation: "Update", fieldsV1: left },
+    ...others,
+  ];
+  return withField(live, ["metadata", "managedFields"], managedFields);
+}
+
+/** Whether the first apply of an object inherits its fields from another tool. */
+export function isMovingIn(live: KubeObject, handling: Handling): boolean {
+  return ownerOf(live) === undefined && handling.ClientSideApplyMigration === "true";
+}
+
 /** Whose fields become Fairlead's, so that those which the manifest lacks are removed. */
 export function predecessorsOf(live: KubeObject, handling: Handling, own = MANAGER): ManagedFields[] {
-  const isMovingIn = ownerOf(live) === undefined && handling.ClientSideApplyMigration === "true";
+  const deployers = isMovingIn(live, handling) ? findDeployers(live) : [];
   const replaces = handling.Replace === "true";
   const edits = replaces ? handEditsOf(live) : [];
   return (live.metadata.managedFields ?? []).filter((entry) => {
@@ -33,7 +73,8 @@ export function predecessorsOf(live: KubeObject, handling: Handling, own = MANAG
       (isAlias && !subresource) ||
       manager === RETIRED ||
       edits.includes(entry) ||
-      (!subresource && DEPLOYERS.test(manager) && (isMovingIn || replaces))
+      deployers.includes(entry) ||
+      (!subresource && DEPLOYERS.test(manager) && replaces)
     );
   });
 }

@@ -8,7 +8,15 @@ import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
 import { isOnlyImmutable } from "../plan/recreation.ts";
 import type { Handling } from "../plan/sync-options.ts";
-import { asIfApplied, asIfInherited, inherited, predecessorsOf, staleDefaults } from "../plan/takeover.ts";
+import {
+  asIfApplied,
+  asIfInherited,
+  inherited,
+  isMovingIn,
+  predecessorsOf,
+  staleDefaults,
+  withoutUninherited,
+} from "../plan/takeover.ts";
 import { withoutUnknownFields } from "../plan/unknown-fields.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
@@ -146,7 +154,12 @@ export class Updater {
     found: KubeObject,
     options: WriteOptions,
   ): Promise<Updated> {
-    const live = withTrueOwners(found, this.earlier.get(keyOf(refOf(object))), object);
+    const corrected = withTrueOwners(found, this.earlier.get(keyOf(refOf(object))), object);
+    const isTakeover = isMovingIn(found, handling);
+    const ignorer = isTakeover ? this.ignorerFor({ ...handling, RespectIgnoreDifferences: "true" }) : undefined;
+    const live = isTakeover
+      ? withoutUninherited(corrected, object, ignorer?.(object, corrected, "replace") ?? object)
+      : corrected;
     const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
     const predecessors = [...predecessorsOf(live, handling, manager), ...staleDefaults(respectful, live)];
     const before =

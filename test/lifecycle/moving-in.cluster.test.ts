@@ -85,7 +85,8 @@ describe.for(Object.keys(TOOLS))("moving in from %s", { concurrent: true }, (too
     const differences = await diffOf(app, objects);
     const shown = (id: string) => differences.find(({ ref }) => `${ref.kind}/${ref.name}` === id);
     expect(shown("ConfigMap/settings")?.after?.data).toEqual({ a: "1", theirs: "1" });
-    expect(shown("Secret/keys")?.after?.data).toEqual({ a: "***" });
+    const keys = tool.startsWith("kubectl") ? ["a", "old"] : ["a"];
+    expect(shown("Secret/keys")?.after?.data).toEqual(keys.includes("old") ? undefined : { a: "***" });
     expect(shown("Deployment/web")?.after?.metadata.labels).toBeUndefined();
     expect(shown("Deployment/web")?.after?.spec).toEqual({
       ...shown("Deployment/web")?.before?.spec,
@@ -102,7 +103,7 @@ describe.for(Object.keys(TOOLS))("moving in from %s", { concurrent: true }, (too
     expect(await identity()).toEqual(before);
     expect(await app.list("ReplicaSet")).toHaveLength(1);
     expect((await app.get("ConfigMap/settings")).data).toEqual({ a: "1", theirs: "1" });
-    expect((await app.get("Secret/keys")).data).toEqual({ a: btoa("hunter2") });
+    expect(Object.keys((await app.get("Secret/keys")).data)).toEqual(keys);
     const { metadata, spec } = await app.get("Deployment/web");
     expect([metadata.labels, spec.revisionHistoryLimit]).toEqual([{ "fairlead.dev/app": "shop" }, 10]);
     expect(Object.keys(metadata.annotations).sort()).toEqual([
@@ -111,6 +112,20 @@ describe.for(Object.keys(TOOLS))("moving in from %s", { concurrent: true }, (too
       "note",
     ]);
     expect(await diffOf(app, objects)).toEqual([]);
+  });
+
+  test("leaves what ignoreDifferences names, then and later", async ({ app }) => {
+    await TOOLS[tool](app, [deployment("web", {}, { replicas: 0 }), secret("keys", { key: "precious" })]);
+    const ignoreDifferences = [
+      { group: "apps", kind: "Deployment", jsonPointers: ["/spec/replicas"] },
+      { kind: "Secret", jsonPointers: ["/data"] },
+    ];
+    for (const version of ["1", "2"]) {
+      const objects = [deployment("web"), object("v1", "Secret", "keys")].map((each) => annotated({ version }, each));
+      await app.sync(objects, { ignoreDifferences });
+      expect((await app.get("Deployment/web")).spec.replicas).toBe(0);
+      expect((await app.get("Secret/keys")).data).toEqual({ key: btoa("precious") });
+    }
   });
 
   test("can change a volume's type, a probe's handler and the strategy", async ({ app }) => {
@@ -144,4 +159,11 @@ test.concurrent("a Secret that was made by hand keeps its values under an empty 
   await kubectl("create")(app, [secret("db", { password: "hunter2" })]);
   await app.sync([object("v1", "Secret", "db")]);
   expect((await app.get("Secret/db")).data).toEqual({ password: btoa("hunter2") });
+});
+
+test.concurrent("what a person applied to another tool's object stays", async ({ app }) => {
+  await argo("--server-side")(app, [configMap("settings", { a: "1", old: "1" })]);
+  await kubectl("apply", "--server-side")(app, [configMap("settings", { mine: "1" })]);
+  await app.sync([configMap("settings", { a: "1" })]);
+  expect((await app.get("ConfigMap/settings")).data).toEqual({ a: "1", mine: "1" });
 });
