@@ -58,6 +58,30 @@ export function archiveWith(old: Archive, kept: readonly Past[], added: readonly
   return { ...old, objects, revisions: Object.fromEntries(revisions) };
 }
 
+/** How much text the archive may hold beyond that of the present revision and of the last one that succeeded. */
+const MAX_OLDER_BYTES = 16 * 1024 * 1024;
+
+/** The history without the oldest revisions for which the archive has no room. Every sync of a new one reads it all. */
+export function boundedBySize(history: readonly Past[], { objects, revisions }: Archive): Past[] {
+  const held = new Set<number>();
+  const hold = ({ revision }: Past): number => {
+    const { objects: declared = [], renders = [] } = revisions[revision] ?? {};
+    const added = [...new Set([...declared, ...renders.flatMap(({ output }) => output)])].filter(
+      (index) => !held.has(index),
+    );
+    for (const index of added) held.add(index);
+    return added.reduce((sum, index) => sum + (objects[index]?.json.length ?? 0), 0);
+  };
+  const kept = new Set(bounded(history, 1));
+  for (const past of kept) hold(past);
+  let room = MAX_OLDER_BYTES;
+  for (const past of history.toReversed()) {
+    room -= hold(past);
+    if (room >= 0) kept.add(past);
+  }
+  return history.filter((past) => kept.has(past));
+}
+
 export interface Chronicle {
   readonly history: readonly Past[];
   /** Given only when it changes. */

@@ -1,6 +1,6 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import type { Declared } from "../plan/declared.ts";
-import { archiveWith, bounded, type Chronicle, EMPTY_ARCHIVE } from "../record/history.ts";
+import { archiveWith, bounded, boundedBySize, type Chronicle, EMPTY_ARCHIVE } from "../record/history.ts";
 import { DamagedRecord, type Place } from "../record/parts.ts";
 import type { Archive, Past } from "../record/state.ts";
 import { readArchive, readRecord, type Stored } from "../record/store.ts";
@@ -109,16 +109,19 @@ export async function chronicleOf(
   };
   const history = bounded(isKnown ? before : [...before, added], options.historyLimit ?? DEFAULT_HISTORY_LIMIT);
   const inputsOf = (some: Prepared["renders"] = []): string => some.map(({ inputsDigest }) => inputsDigest).join();
-  if (isKnown && history.length === before.length && inputsOf(renders) === inputsOf(stored?.state.renders))
-    return { history };
+  // It is read even where it need not change, so that a sync mends one that is damaged.
   const old = await archiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
+  const isAsArchived = isKnown && revision in old.revisions && inputsOf(renders) === inputsOf(stored?.state.renders);
+  if (isAsArchived && history.length === before.length) return { history };
   const last = imported.length > 0 && stored ? recall(place.app, old, stored.state.revision) : undefined;
   const contents = [
     ...imported.map((each) => completeImported(each, last)),
     { revision, manifests, settings: settingsOf(options) },
   ];
   const kept = contents.filter((each) => history.some((past) => past.revision === each.revision));
-  return { history, archive: archiveWith(old, history, kept) };
+  const archive = archiveWith(old, history, kept);
+  const fitting = boundedBySize(history, archive);
+  return { history: fitting, archive: fitting.length < history.length ? archiveWith(archive, fitting, []) : archive };
 }
 
 export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {

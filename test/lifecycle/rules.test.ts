@@ -5,7 +5,7 @@ import { barToRecreation, immutableFields, isOnlyImmutable } from "../../src/pla
 import { handlingOf, remarkOn } from "../../src/plan/sync-options.ts";
 import { asIfApplied, asIfInherited, deployerOf, inherited, predecessorsOf } from "../../src/plan/takeover.ts";
 import { withoutUnknownFields } from "../../src/plan/unknown-fields.ts";
-import { archiveWith, bounded, EMPTY_ARCHIVE, withOperation } from "../../src/record/history.ts";
+import { archiveWith, bounded, boundedBySize, EMPTY_ARCHIVE, withOperation } from "../../src/record/history.ts";
 import { stamped } from "../../src/resource/app.ts";
 import { formatRef, refOf } from "../../src/resource/identity.ts";
 import { viewOf } from "../../src/resource/view.ts";
@@ -259,6 +259,17 @@ describe("history", () => {
     const after = (type) => withOperation(pasts(true), { revision: 1, operation: { type, outcome: "failed" } });
     expect(after("sync")).toMatchObject([{ outcome: "failed", hasSucceeded: true }]);
     expect(after("delete")).toEqual(pasts(true));
+  });
+
+  test("keeps the present and the last good revision whatever their size, and others while they fit", () => {
+    const history = pasts(true, true, true, false, false);
+    const sized = (...mebibytes: number[]) => ({
+      objects: mebibytes.map((size) => ({ json: "x".repeat(size * 2 ** 20) })),
+      revisions: Object.fromEntries(history.map(({ revision }, index) => [revision, { objects: [index] }])),
+    });
+    const keptOf = (archive) => boundedBySize(history, archive).map(({ revision }) => revision);
+    expect(keptOf(sized(1, 10, 20, 6, 20))).toEqual([2, 3, 4, 5]);
+    expect(keptOf(sized(1, 1, 20, 20, 20))).toEqual([3, 5]);
   });
 
   test("holds a shared object once, and drops what no kept revision has", () => {
