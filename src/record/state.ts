@@ -15,6 +15,8 @@ export interface Entry {
   readonly hook?: true;
   /** It was there before the app was, so a rollback does not remove it. */
   readonly adopted?: true;
+  /** The revision that created it, unless it was adopted. A rollback removes it only by going back before that. */
+  readonly createdIn?: number;
   /** The Helm release that deployed it last, whose marks stand in for the app's stamp. */
   readonly release?: string;
   /** It is no longer declared. */

@@ -97,7 +97,10 @@ export async function readTakeover(
 export function withTakenOver(inventory: ReadonlyMap<string, Entry>, { entries }: HelmTakeover): Map<string, Entry> {
   const taken = entries.map((entry): [string, Entry] => {
     const known = inventory.get(keyOf(entry.ref));
-    return [keyOf(entry.ref), known ? { ...entry, wave: known.wave, adopted: known.adopted } : entry];
+    return [
+      keyOf(entry.ref),
+      known ? { ...entry, wave: known.wave, adopted: known.adopted, createdIn: known.createdIn } : entry,
+    ];
   });
   return new Map([...inventory, ...taken]);
 }

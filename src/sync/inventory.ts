@@ -1,5 +1,6 @@
 import type { Survey } from "../observe/survey.ts";
 import type { Declared } from "../plan/declared.ts";
+import { notOurs } from "../plan/guards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { runsEachSync } from "../plan/recreation.ts";
 import type { Leaver } from "../plan/removal.ts";
@@ -9,6 +10,7 @@ import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import type { App } from "../resource/app.ts";
 import { keyOf, kindKey, type ObjectRef, refTo, splitApiVersion } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
 import type { Prepared } from "./prepared.ts";
 
 /** By key. An intent for a kind that did not exist yet may have guessed its scope wrong, which is put right here. */
@@ -39,19 +41,38 @@ export function appliedBy({
   });
 }
 
+/**
+ * Whether the app makes an object or takes it over. An entry proves nothing by itself: it may be an intent that was never
+ * carried out, or be of an object that someone has since made anew.
+ */
+function findProvenance(
+  recorded: Entry | undefined,
+  live: KubeObject | undefined,
+  app: App,
+  revision: number,
+): Pick<Entry, "adopted" | "createdIn"> {
+  if (!live)
+    return recorded?.uid && !recorded.left
+      ? { adopted: recorded.adopted, createdIn: recorded.createdIn }
+      : { createdIn: revision };
+  return recorded && !notOurs(live, app, recorded)
+    ? { adopted: recorded.adopted, createdIn: recorded.createdIn }
+    : { adopted: true };
+}
+
 /** The inventory as it must be recorded before the first write: with all that may be written, and no proof of it. */
 export function intentOf(prepared: Prepared): Entry[] {
-  const { inventory, leavers, trials, live, operation } = prepared;
+  const { plan, revision, inventory, leavers, trials, live, operation } = prepared;
   const intents = appliedBy(prepared).flatMap(({ id, ref, declared }) => {
     const recorded = inventory.get(keyOf(ref));
     const uid = recorded?.uid;
-    const adopted = recorded ? recorded.adopted : live.get(keyOf(ref)) !== undefined || undefined;
+    const provenance = findProvenance(recorded, live.get(keyOf(ref)), plan.app, revision);
     const need = runsEachSync(declared) ? "recreate" : trials.get(declared)?.need;
     const isReplaced = declared.placement.hook ? !operation.hooksDone.includes(id) : need === "recreate";
     const staysTheSame = !isReplaced && uid === live.get(keyOf(ref))?.metadata.uid;
     return need === "nothing"
       ? []
-      : { adopted, release: recorded?.release, ...entryFor(declared, ref, staysTheSame ? uid : undefined) };
+      : { ...provenance, release: recorded?.release, ...entryFor(declared, ref, staysTheSame ? uid : undefined) };
   });
   return [...inventory.values(), ...leavers.map((entry): Entry => ({ ...entry, left: true })), ...intents];
 }

@@ -42,11 +42,18 @@ function homeOf({ app, forbids }: Site, { stored, manifests, live }: Assessment,
   return mayCreate && typeof found === "string" && !forbids?.(home) ? found : "there";
 }
 
+/** Whether a revision after a rollback's target created this object. One that Helm deployed counts as the app's own. */
+function wasCreatedSince(
+  { ref, adopted, release, createdIn }: Entry,
+  { of, added }: NonNullable<Order["rollback"]>,
+): boolean {
+  return added.has(keyOf(ref)) && (!adopted || release !== undefined) && (createdIn === undefined || createdIn > of);
+}
+
 /** What the app is to lose. Throws if that looks like an accident. */
 function prunedOf({ app, forbids }: Site, { manifests, inventory, leavers, live }: Assessment, order: Order): Entry[] {
   const { prune = false, allowEmpty = false, requireOverlap = false, rollback, only = () => true } = order;
-  const isDue = ({ ref, adopted, release }: Entry): boolean =>
-    prune || ((!adopted || release !== undefined) && rollback?.added.has(keyOf(ref)) === true);
+  const isDue = (entry: Entry): boolean => prune || (rollback !== undefined && wasCreatedSince(entry, rollback));
   const isLasting = ({ ref, hook }: Entry): boolean => hook === true && isLastingHelmHook(live.get(keyOf(ref)));
   const pruned = leavers.filter(
     (entry) => isDue(entry) && !isLasting(entry) && only(entry.ref) && !forbids?.(entry.ref),

@@ -4,6 +4,7 @@ import type { Observer } from "../observe/observer.ts";
 import type { Rereader } from "../observe/rereader.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, definedKind } from "../plan/declared.ts";
+import { notOurs } from "../plan/guards.ts";
 import { endsByItself, isMadeFrom } from "../plan/hooks.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import type { ApplyStep } from "../plan/plan.ts";
@@ -67,7 +68,7 @@ export class Writer {
 
   /** `asNew` is how the creation of the object is reported. */
   async write(target: Target, live: KubeObject | undefined, turn: Turn, asNew: Action = "created"): Promise<Probe> {
-    const { prepared, observer, write, emit } = this.setting;
+    const { app, journal, prepared, observer, write, emit } = this.setting;
     const {
       api,
       object,
@@ -82,6 +83,9 @@ export class Writer {
     const onWarning = (message: string): void => emit({ type: "warning", ref, message: prepared.redact(message) });
     // An apply checks a built-in kind against its schema anyway. Asking for that too only makes the server parse twice.
     const fieldValidation = isBuiltInGroup(ref.group) ? "Ignore" : "Strict";
+    // Someone may have made it since the intent was recorded.
+    const entry = live && notOurs(live, app, journal.entryOf(ref)) ? journal.entryOf(ref) : undefined;
+    if (entry && !entry.adopted) journal.put({ ...entry, adopted: true, createdIn: undefined });
     // A hook may run and delete itself while the reply is lost, and sending it again would then run it twice.
     const isRepeatable = !(step.hook && endsByItself(ref));
     const options = { onWarning, fieldValidation, isRepeatable } as const;
@@ -129,9 +133,8 @@ export class Writer {
       ? undefined
       : { digest: declared.digest, fingerprint: ceded ? undefined : fingerprintOf(live) };
     const ref = refOf(live);
-    journal.put(
-      Object.assign(entryFor(declared, ref, live.metadata.uid), proof, { adopted: journal.entryOf(ref)?.adopted }),
-    );
+    const { adopted, createdIn } = journal.entryOf(ref) ?? {};
+    journal.put(Object.assign(entryFor(declared, ref, live.metadata.uid), proof, { adopted, createdIn }));
     return follow(
       live,
       declared.rules,

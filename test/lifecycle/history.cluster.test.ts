@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect } from "vitest";
 import { parseManifests } from "../../src/index.ts";
-import { actionsOf, type TestApp, test } from "../support/app.ts";
-import { configMap, deployment, hook, inWave, secret, task, widgetDefinition } from "../support/objects.ts";
+import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
+import { configMap, deployment, GATED, hook, inWave, secret, task, widgetDefinition } from "../support/objects.ts";
 import { RECORD } from "../support/record.ts";
 import { namesOf, refusal, uidOf, warningsOf, withOptions } from "./life.ts";
 
@@ -80,6 +80,32 @@ describe.concurrent("history", () => {
 });
 
 describe.concurrent("a rollback", () => {
+  test.for(["after a failed sync", "during a sync"])(
+    "leaves a Secret that was made by hand %s",
+    async (moment, { app }) => {
+      await app.sync([version(1)]);
+      const gate = (options) => hook("PreSync", task("gate", options));
+      const byHand = () => app.create(secret("keys", { key: "only copy" }));
+      if (moment === "after a failed sync") {
+        await app.trySync([version(2), secret("keys"), gate({ tag: "crash" })]);
+        await byHand();
+      }
+      const running = app.sync([version(2), secret("keys"), gate(GATED)]);
+      await eventually(async () => expect((await app.get("Pod/gate"))?.spec.schedulingGates).toBeDefined());
+      if (moment === "during a sync") await byHand();
+      await app.release("gate");
+      await running;
+      expect(actionsOf(await rollback(app))["Secret/keys"]).toBe("kept");
+    },
+  );
+
+  test("leaves what a later revision only declared again", async ({ app }) => {
+    await app.sync([version(1), configMap("old")]);
+    await app.sync([version(2)]);
+    await app.sync([version(3), configMap("old")]);
+    expect(actionsOf(await rollback(app))["ConfigMap/old"]).toBe("kept");
+  });
+
   test("restores the manifests as a new revision, and removes only what came after them", async ({ app }) => {
     await app.sync([version(1), configMap("leftover")]);
     await app.sync([version(2), secret("db", { password: "two" })], { source: "two" });
@@ -167,4 +193,12 @@ describe.concurrent("rollbackOnFailure", () => {
     expect((await app.trySync(objects, { rollbackOnFailure, grace: 0 })).rollback).toBeUndefined();
     expect(warningsOf(app)).toContain("There was no rollback: these are the manifests that last succeeded.");
   });
+});
+
+test.concurrent("an unchanged sync mends a damaged archive, and says so", async ({ app }) => {
+  await app.sync([version(1)]);
+  await app.patch("Secret/fairlead.shop", { data: { archive: "AAAA" } });
+  await app.sync([version(1)]);
+  expect(app.events).toContainEqual({ type: "warning", message: expect.stringContaining("cannot be read") });
+  expect(await app.delete()).toMatchObject({ outcome: "succeeded" });
 });
