@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
+import { isLfsPointer, LFS_POINTER } from "./lfs-pointer.ts";
 import type { Reading } from "./reading.ts";
 
 export type Chunks = AsyncIterable<Uint8Array | string>;
@@ -41,7 +42,15 @@ function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal | undefined):
   });
 }
 
+/** A file's text, unless the bytes are no text or only stand in for the file. */
 export function decode(bytes: Uint8Array, file: string, reading: Reading): string | undefined {
+  const text = decodeUtf8(bytes, file, reading);
+  if (text === undefined || !isLfsPointer(text)) return text;
+  reading.report({ file }, `this is ${LFS_POINTER}`);
+  return undefined;
+}
+
+function decodeUtf8(bytes: Uint8Array, file: string, reading: Reading): string | undefined {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {

@@ -6,6 +6,7 @@ import { explainFileError } from "./file-errors.ts";
 import { filesIn, type Search, type Selection } from "./folders.ts";
 import { collectManifests } from "./parse.ts";
 import { Reading } from "./reading.ts";
+import { isMarkedToSkip, mentionsObject, SKIP_MARK } from "./skipping.ts";
 
 export interface ReadOptions {
   /** Whether to read subfolders too. */
@@ -23,7 +24,6 @@ interface Content {
 }
 
 const STDIN = "<stdin>";
-const SKIP_MARK = "+argocd:skip-file-rendering";
 
 /**
  * The objects in these files and folders, in order; `-` is standard input. There may be none. Every problem that was
@@ -67,14 +67,23 @@ export async function* contentsOf(
       signal?.throwIfAborted();
       if (!(await takeOnce(file, taken))) continue;
       const bytes = await readBytes(file, reading, signal).catch(reportFor(file, search));
-      if (bytes && !bytes.includes(SKIP_MARK)) yield { file, bytes };
-      else if (bytes && !folder) options.onWarning?.(`Skipped ${file}: it holds ${SKIP_MARK}.`);
+      if (bytes && !skipIfMarked(file, bytes, !folder, options)) yield { file, bytes };
     }
   }
   // Only now is it known that no other path has named what a folder left out.
   for (const [path, why] of skipped) {
     if (await takeOnce(path, taken)) options.onWarning?.(`Skipped ${path}: ${why}`);
   }
+}
+
+/** True if the file is not to be read. It warns wherever the mark may come as a surprise. */
+function skipIfMarked(file: string, bytes: Buffer, isNamed: boolean, { onWarning }: ReadOptions): boolean {
+  if (!bytes.includes(SKIP_MARK)) return false;
+  const text = bytes.toString();
+  const isSkipped = isMarkedToSkip(text, file);
+  if (!isSkipped) onWarning?.(`${file} is read, since its ${SKIP_MARK} is not in a comment.`);
+  else if (isNamed || mentionsObject(text)) onWarning?.(`Skipped ${file}: it holds ${SKIP_MARK}.`);
+  return isSkipped;
 }
 
 function reportFor(file: string, { reading, signal }: Search): (error: unknown) => undefined {

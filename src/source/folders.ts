@@ -3,12 +3,17 @@ import type { Dirent } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { sep } from "node:path";
 import { explainFileError } from "./file-errors.ts";
+import { findGap } from "./gaps.ts";
 import type { Reading } from "./reading.ts";
 
 /** Which files are wanted, where that is not simply every YAML and JSON file. */
 export interface Selection {
   readonly names: RegExp;
   allows(path: string): boolean;
+  /** Whether it might allow a file within this folder. */
+  reaches(folder: string): boolean;
+  /** Whether Git alone made the files. */
+  readonly isCheckout: boolean;
 }
 
 export interface Search {
@@ -20,7 +25,7 @@ export interface Search {
   onSkip(path: string, why: string): void;
 }
 
-const MANIFEST = /\.(?:ya?ml|json)$/i;
+export const MANIFEST = /\.(?:ya?ml|json)$/i;
 export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /** Emacs' locks, and the attributes that macOS keeps beside a file. */
 const DROPPING = /^\.[#_]/;
@@ -30,8 +35,10 @@ export async function* filesIn(folder: string, search: Search, visited = new Set
   search.signal?.throwIfAborted();
   const entries = await entriesOnce(folder, visited).catch((error: unknown) => {
     search.reading.report({ file: folder }, explainFileError(error));
-    return [];
+    return undefined;
   });
+  if (!entries) return;
+  if (entries.length === 0) await reportGap(folder, search);
   const { names = MANIFEST, allows = () => true } = search.selection ?? {};
   const advice = renderingAdvice(
     folder,
@@ -42,6 +49,9 @@ export async function* filesIn(folder: string, search: Search, visited = new Set
   for (const entry of entries) {
     const path = inFolder(folder, entry.name);
     const type = await typeOf(entry, path);
+    // There is no telling whether a broken link led to a folder. One that is named as a manifest fails when it is read.
+    const mayBeFolder = entry.isSymbolicLink() && type === "file" && !MANIFEST.test(entry.name);
+    if (mayBeFolder && search.recursive && !entry.name.startsWith(".") && (await reportGap(path, search))) continue;
     if (type !== "folder" && !allows(path)) continue;
     if (entry.name.startsWith(".")) {
       const mayBeMeant = type === "file" && MANIFEST.test(entry.name) && !DROPPING.test(entry.name);
@@ -58,6 +68,13 @@ export async function* filesIn(folder: string, search: Search, visited = new Set
       search.onSkip(path, "it is Jsonnet. Render it and pipe it in.");
     }
   }
+}
+
+/** True if wanted files may be hidden at this path, which is then a problem of the reading. */
+async function reportGap(path: string, { selection, reading }: Search): Promise<boolean> {
+  const gap = (selection?.reaches(path) ?? true) ? await findGap(path, selection?.isCheckout) : undefined;
+  if (gap) reading.report({ file: gap.path }, gap.problem);
+  return gap !== undefined;
 }
 
 /** No entries for a folder that was visited, which ends every loop of links. */

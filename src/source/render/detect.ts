@@ -1,3 +1,4 @@
+import { lstat } from "node:fs/promises";
 import { join } from "node:path";
 import { FairleadError } from "../../resource/errors.ts";
 import { KUSTOMIZATIONS } from "../folders.ts";
@@ -9,7 +10,9 @@ const BLOCKS = { directory: "Directory", helm: "Helm", kustomize: "Kustomize" } 
 
 export async function kustomizationIn(folder: string): Promise<string | undefined> {
   for (const name of KUSTOMIZATIONS) {
-    if ((await kindOf(join(folder, name))) === "file") return join(folder, name);
+    const path = join(folder, name);
+    // A broken link counts, so that the attempt to read it says what is wrong.
+    if ((await lstat(path).catch(() => undefined)) && (await kindOf(path)) !== "folder") return path;
   }
   return undefined;
 }

@@ -1,17 +1,20 @@
 /** A folder of plain manifests and Jsonnet, or one such file. */
-import { relative } from "node:path";
+import { join, relative } from "node:path";
 import picomatch from "picomatch";
 import type { Manifest } from "../../resource/object.ts";
 import { decode } from "../bytes.ts";
 import { contentsOf } from "../files.ts";
-import type { Selection } from "../folders.ts";
+import { MANIFEST, type Selection } from "../folders.ts";
 import { collectManifests } from "../parse.ts";
+import { isOtherData, SKIP_MARK } from "../skipping.ts";
 import type { Job } from "./job.ts";
 import { jsonnetFor } from "./jsonnet/jsonnet.ts";
 import { OutputReading } from "./output.ts";
 import { OVERRIDE_FILE } from "./overrides.ts";
-import { nameOf } from "./place.ts";
+import { isCheckout, isWithin, nameOf, type Place } from "./place.ts";
 import type { DirectoryOptions } from "./source.ts";
+
+const NOT_DATA = `this is neither a manifest nor other YAML or JSON data. If it is meant to be so, exclude it or start it with the line # ${SKIP_MARK}`;
 
 export async function renderDirectory(options: DirectoryOptions, job: Job): Promise<Manifest[]> {
   const { place, workspace } = job;
@@ -19,7 +22,7 @@ export async function renderDirectory(options: DirectoryOptions, job: Job): Prom
   const evaluate = jsonnetFor(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];
-  for await (const { file, bytes } of contentsOf([place.path], search, reading, selectionOf(options, place.path))) {
+  for await (const { file, bytes } of contentsOf([place.path], search, reading, selectionOf(options, place))) {
     const name = nameOf(place, file);
     const text = decode(bytes, name, reading);
     if (text === undefined) continue;
@@ -29,7 +32,8 @@ export async function renderDirectory(options: DirectoryOptions, job: Job): Prom
       manifests.push(reading.takeOutput(await evaluate(file), name));
     } else if (place.root !== undefined && !/\b(?:apiVersion|kind|metadata)\b/.test(text)) {
       // Argo CD passes over such files, so repositories that were made for it have them.
-      workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
+      if (!MANIFEST.test(file) || isOtherData(text)) workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
+      else reading.report({ file: name }, NOT_DATA);
     } else {
       manifests.push(collectManifests(text, name, reading));
     }
@@ -39,7 +43,10 @@ export async function renderDirectory(options: DirectoryOptions, job: Job): Prom
   return all;
 }
 
-function selectionOf({ include, exclude, disableExtensionFilter }: DirectoryOptions, folder: string): Selection {
+function selectionOf({ include, exclude, disableExtensionFilter }: DirectoryOptions, place: Place): Selection {
+  const folder = place.path;
+  // The folder that every included file is in.
+  const base = join(folder, /^[^*?[{\\]*\//.exec(include ?? "")?.[0] ?? "");
   const included = include ? matcherOf(include) : () => true;
   const excluded = exclude ? matcherOf(exclude) : () => false;
   return {
@@ -48,6 +55,12 @@ function selectionOf({ include, exclude, disableExtensionFilter }: DirectoryOpti
       const within = relative(folder, path);
       return included(within) && !excluded(within) && !OVERRIDE_FILE.test(within);
     },
+    reaches(path) {
+      const within = relative(folder, path);
+      const isExcluded = within !== "" && (excluded(within) || excluded(`${within}/*`));
+      return !isExcluded && (isWithin(base, path) || isWithin(path, base));
+    },
+    isCheckout: isCheckout(place),
   };
 }
 

@@ -2,6 +2,8 @@
 import { readlink, realpath, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { FairleadError } from "../../resource/errors.ts";
+import { findGap } from "../gaps.ts";
+import { FULL_COMMIT } from "./git/revision.ts";
 
 export interface Place {
   /** The source's folder or file. A local one is as the user wrote it. */
@@ -43,9 +45,22 @@ export async function confineLink(root: string, path: string): Promise<void> {
 }
 
 /** A path that an option gives, starting at `from`. In a repository, an absolute one starts at its root. */
-export function locate(place: Place, from: string, path: string): Promise<string> {
-  if (place.root === undefined) return Promise.resolve(isAbsolute(path) ? path : join(from, path));
-  return confine(place, join(isAbsolute(path) ? place.root : from, path), path);
+export async function locate(place: Place, from: string, path: string): Promise<string> {
+  const start = isAbsolute(path) ? place.root : from;
+  const located = await confine(place, start === undefined ? path : join(start, path), path);
+  await refuseGap(place, located);
+  return located;
+}
+
+/** Whether Git alone made its files, as it did not for a work tree or a chart. */
+export function isCheckout({ root, revision = "" }: Place): boolean {
+  return root !== undefined && FULL_COMMIT.test(revision);
+}
+
+/** Throws if there is no telling what is at the path. Whatever may be left out when it is absent is checked so first. */
+export async function refuseGap(place: Place, path: string): Promise<void> {
+  const gap = await findGap(path, isCheckout(place));
+  if (gap) throw new FairleadError("input", `${nameOf(place, gap.path)}: ${gap.problem}`);
 }
 
 /** A path as the user knows it: within the repository, or as it was written. */

@@ -1,6 +1,8 @@
 import { FairleadError } from "../../resource/errors.ts";
 import { toJson } from "../../resource/json.ts";
 import { type ChartRender, renderOf, rendersOf, withRender } from "../../resource/release.ts";
+import { refuseEmbeddedPointers } from "../lfs-pointer.ts";
+import { refuseChartGaps } from "./chart-gaps.ts";
 import { chooseType, typesAt } from "./detect.ts";
 import { renderDirectory } from "./directory.ts";
 import { fetchSource } from "./fetch.ts";
@@ -51,7 +53,10 @@ export type Typed = Rendered & { readonly type?: SourceType };
 export async function renderChecked(source: Source, workspace: Workspace): Promise<Typed> {
   const place = await fetchSource(source, workspace);
   const onlyLendsValues = source.ref && !source.path && !source.chart;
-  return onlyLendsValues ? { manifests: [], revision: place.revision } : renderPlace(source, place, workspace);
+  if (onlyLendsValues) return { manifests: [], revision: place.revision };
+  const rendered = await renderPlace(source, place, workspace);
+  refuseEmbeddedPointers(rendered.manifests);
+  return rendered;
 }
 
 async function renderPlace(given: Source, place: Place, workspace: Workspace): Promise<Typed> {
@@ -59,7 +64,7 @@ async function renderPlace(given: Source, place: Place, workspace: Workspace): P
   const witness = workspace.tenant?.witness;
   witness?.reads(place.path);
   workspace.context.onDetect?.(types[0]);
-  const source = await withOverrides(given, place.path, workspace);
+  const source = await withOverrides(given, place, workspace);
   const { revision } = place;
   if (toJson(source).includes("ARGOCD_APP_REVISION")) witness?.roams();
   const job = { repoURL: source.repoURL, place, workspace, expand: expanderFor(source, workspace.context, revision) };
@@ -67,6 +72,7 @@ async function renderPlace(given: Source, place: Place, workspace: Workspace): P
   if (type !== "Helm") await warnOfIdlePatches(job);
   switch (type) {
     case "Helm":
+      await refuseChartGaps(place);
       return {
         type,
         manifests: await patchManifests(await renderChart(source.helm ?? {}, job), job),

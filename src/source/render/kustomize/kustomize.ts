@@ -5,13 +5,15 @@ import { fieldsAt, listAt, toJson } from "../../../resource/json.ts";
 import type { Manifest } from "../../../resource/object.ts";
 import type { ClusterApis } from "../../../resource/release.ts";
 import { readArgoConfig } from "../../argocd-config.ts";
+import { isLfsPointerFile, LFS_POINTER } from "../../lfs-pointer.ts";
 import { parseYaml } from "../../parse.ts";
 import { readText } from "../../text.ts";
+import { refuseChartGaps } from "../chart-gaps.ts";
 import { kustomizationIn } from "../detect.ts";
 import { gitEnvironment } from "../git/environment.ts";
 import { capabilitiesFor, type Job, renderForRelease } from "../job.ts";
 import { OutputReading } from "../output.ts";
-import { confine, kindOf, nameOf } from "../place.ts";
+import { confine, kindOf, nameOf, refuseGap } from "../place.ts";
 import type { KustomizeOptions, RenderContext } from "../source.ts";
 import type { Witness } from "../tenant.ts";
 import { editsFor } from "./edits.ts";
@@ -31,6 +33,7 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   const flags = await buildFlags(workspace.context);
   if (workspace.tenant?.witness) tell(workspace.tenant.witness, found, flags);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
+  await refuseGaps(found, job);
   const edits = editsFor(options, job.expand);
   const failure = `kustomize could not render ${nameOf(place, place.path)}`;
   // Remote bases are fetched with git.
@@ -73,6 +76,15 @@ function tell(witness: Witness, { folders, paths, remotes, downloads }: Survey, 
   if (flags.some((flag) => !flag.startsWith("--enable-helm"))) witness.roams();
 }
 
+/** Kustomize fails on a file that it cannot find, but may take a pointer for content, and a chart as it finds it. */
+async function refuseGaps({ paths, charts }: Survey, { place }: Job): Promise<void> {
+  for (const path of new Set(paths)) {
+    if (await isLfsPointerFile(path))
+      throw new FairleadError("input", `${nameOf(place, path)}: this is ${LFS_POINTER}`);
+  }
+  for (const path of new Set(charts)) await refuseChartGaps({ ...place, path });
+}
+
 async function componentsOf({ components = [], ignoreMissingComponents }: KustomizeOptions, job: Job) {
   const { place, workspace } = job;
   const present: string[] = [];
@@ -84,6 +96,7 @@ async function componentsOf({ components = [], ignoreMissingComponents }: Kustom
     }
     // One that is missing may come with a later commit.
     workspace.tenant?.witness?.reads(path);
+    if (ignoreMissingComponents) await refuseGap(place, path);
     if (!ignoreMissingComponents || (await kindOf(path))) present.push(component);
   }
   return present;

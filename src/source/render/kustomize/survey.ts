@@ -1,6 +1,6 @@
 /** Follows a kustomization to its local bases, and keeps one that was fetched from reading outside its repository. */
 import { realpath } from "node:fs/promises";
-import { isAbsolute } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { parseYaml } from "../../parse.ts";
 import { readText } from "../../text.ts";
 import { kustomizationIn } from "../detect.ts";
@@ -15,6 +15,8 @@ export interface Survey {
   readonly remotes: readonly string[];
   /** Every path that a kustomization names. */
   readonly paths: readonly string[];
+  /** The folders that its charts may be read from. */
+  readonly charts: readonly string[];
   /** Where files, and charts that the repository lacks, come from. */
   readonly downloads: readonly string[];
   /** Also true if there is a remote base, which might. */
@@ -47,6 +49,7 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
   const folders = new Set([first]);
   const remotes: string[] = [];
   const paths: string[] = [];
+  const charts: string[] = [];
   const downloads: string[] = [];
   let mayHaveCharts = false;
   for (const folder of folders) {
@@ -68,6 +71,7 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
       if (kind === "folder") folders.add(await realpath(path));
       if (kind === undefined) remotes.push(entry);
     }
+    charts.push(...documents.flatMap(chartFolders).map((path) => resolve(folder, path)));
     if (place.root !== undefined) {
       for (const path of documents.flatMap(chartFolders)) await reach(path);
       for (const entry of entriesOf(["generators"])) {
@@ -78,7 +82,14 @@ export async function survey(place: Place, additions: unknown): Promise<Survey> 
     }
     mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
   }
-  return { folders: [...folders], remotes, paths, downloads, mayHaveCharts: mayHaveCharts || remotes.length > 0 };
+  return {
+    folders: [...folders],
+    remotes,
+    paths,
+    charts,
+    downloads,
+    mayHaveCharts: mayHaveCharts || remotes.length > 0,
+  };
 }
 
 /** A generator's config is in a file, or is the entry itself. */
