@@ -8,6 +8,7 @@ import { cacheFolder } from "../../src/sandbox/folders.ts";
 
 /** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
 const PACKAGES = {
+  "git-lfs": "git-lfs=3",
   helm: "kubernetes-helm=4",
   helm3: "kubernetes-helm=3",
   kustomize: "kustomize=5",

@@ -16,7 +16,6 @@ const UNSUPPORTED_LOGINS: Data = {
 };
 const UNSUPPORTED: Data = {
   ...UNSUPPORTED_LOGINS,
-  enableLfs: "Git LFS",
   insecureOCIForceHttp: "a registry without TLS",
 };
 const LOGINS = ["username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData"].concat(
@@ -93,6 +92,7 @@ function credentialsOf(url: string, secrets: readonly Entry[], trust: Trust): Re
     ca: Object.hasOwn(trust.authorities, host) ? trust.authorities[host] : undefined,
     insecure: isSet(data, "insecure") || isSet(data, "insecureIgnoreHostKey"),
     proxy: data.proxy,
+    enableLfs: isSet(data, "enableLfs"),
   };
   const given = Object.entries(credentials).filter(([, value]) => value);
   return given.length > 0 ? Object.fromEntries(given) : undefined;

@@ -3,6 +3,7 @@ import { FairleadError } from "../../resource/errors.ts";
 import { isPackagedChart } from "./detect.ts";
 import { checkOut } from "./git/checkout.ts";
 import { pullChart } from "./helm/pull.ts";
+import { takeInventory } from "./inventory.ts";
 import { confine, kindOf, type Place } from "./place.ts";
 import type { Source } from "./source.ts";
 import { withoutCredentials } from "./url.ts";
@@ -19,8 +20,10 @@ export async function fetchSource(source: Source, workspace: Workspace): Promise
   if (!repoURL) return localPlace(source);
   const fetched = workspace.tenant?.placeOf(source);
   if (isChartSource(source)) {
+    const chart = fetched ?? (await pullChart({ ...source, repoURL }, workspace));
     if (fetched) workspace.alias(fetched.root + sep, "");
-    return fetched ?? pullChart({ ...source, repoURL }, workspace);
+    else workspace.relyOn(await takeInventory(chart.root));
+    return chart;
   }
   const { root, revision } = fetched ?? (await checkOut(repoURL, targetRevision || "HEAD", workspace));
   workspace.alias(root + sep, "");

@@ -1,5 +1,6 @@
 /** Runs another program: with no shell, no terminal, and limits on its time and output. */
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { FairleadError } from "../../resource/errors.ts";
 import { largerThan, MAX_INPUT_BYTES } from "../limits.ts";
 
@@ -51,7 +52,7 @@ export function runProgram(program: Program, args: readonly string[], launch: La
     const abort = () => stop(signal?.reason);
     signal?.addEventListener("abort", abort);
     child.on("error", (error) => {
-      failure ??= cannotStart(program, error);
+      failure ??= cannotStart(program, cwd, error);
     });
     child.on("close", (code, killedBy) => {
       clearTimeout(timer);
@@ -82,7 +83,10 @@ function killGroup(pid: number | undefined): void {
   }
 }
 
-function cannotStart(program: Program, { code }: NodeJS.ErrnoException): FairleadError {
+function cannotStart(program: Program, cwd: string, { code }: NodeJS.ErrnoException): FairleadError {
+  // The system gives the same code as for a missing program.
+  if (!existsSync(cwd))
+    return new FairleadError("failed", `The folder that ${program} was to run in has been removed.`);
   const problem = code === "ENOENT" ? "is not on the PATH" : `cannot be started (${code})`;
   return new FairleadError(
     "input",

@@ -35,10 +35,10 @@ export async function renderSource(given: Source, context: RenderContext): Promi
   return { manifests: manifests.map((manifest) => withRender(manifest, repeatable)), revision };
 }
 
-/** Closes the workspace after the work, whose errors it makes fit to show. */
+/** Closes the workspace after the work, whose errors it makes fit to show. Work on files that were damaged fails. */
 export async function within<T>(workspace: Workspace, work: (workspace: Workspace) => Promise<T>): Promise<T> {
   try {
-    return await work(workspace);
+    return await work(workspace).finally(() => workspace.refuseDamage());
   } catch (error) {
     workspace.context.signal?.throwIfAborted();
     throw fitToShow(error, workspace);

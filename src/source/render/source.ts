@@ -120,6 +120,8 @@ export interface RepositoryCredentials {
   /** Check neither the server's certificate nor its host key. */
   readonly insecure?: boolean;
   readonly proxy?: string;
+  /** Fetch the files that are in Git LFS. */
+  readonly enableLfs?: boolean;
 }
 
 export interface RenderContext extends ReleaseOptions {

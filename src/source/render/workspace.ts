@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { FairleadError } from "../../resource/errors.ts";
 import { redactorFor } from "../../resource/redact.ts";
+import { findDamage, type Inventory, reportDamage } from "./inventory.ts";
 import { type Environment, type Exit, type Program, runProgram } from "./program.ts";
 import type { RenderContext } from "./source.ts";
 import { type Tenant, tenantEnvironment } from "./tenant.ts";
@@ -25,6 +26,7 @@ export class Workspace {
   readonly tenant: Tenant | undefined;
   readonly #secrets = new Set<string>();
   readonly #aliases = new Map<string, string>();
+  readonly #inventories: Inventory[] = [];
   #scratch: Promise<string> | undefined;
   #files = 0;
 
@@ -52,6 +54,19 @@ export class Workspace {
   /** Gives the full path of a file of keys or certificates. ssh takes none with a CR, or without a last line break. */
   async writeSecret(text: string): Promise<string> {
     return join(await this.scratch(), await this.write(`${text.replaceAll("\r", "").trim()}\n`));
+  }
+
+  /** Notes fetched files that must stay whole for as long as the work lasts. */
+  relyOn(inventory: Inventory): void {
+    this.#inventories.push(inventory);
+  }
+
+  /** Throws if any of them has gone or changed. */
+  async refuseDamage(): Promise<void> {
+    for (const inventory of this.#inventories) {
+      const damage = await findDamage(inventory);
+      if (damage) throw reportDamage(damage);
+    }
   }
 
   /** Keeps a value out of whatever a program says. */

@@ -51,6 +51,12 @@ describe("repositories", () => {
     expect(credentialsFor(REPO)).toEqual({ ca: "pem" });
   });
 
+  test("passes on enableLfs", async () => {
+    const lfs = typedSecret("repository", "lfs", { url: REPO, enableLfs: "true" });
+    const { repositories, unsupported } = (await charters([project(), lfs]))(application());
+    expect([repositories.credentialsFor(REPO), unsupported]).toEqual([{ enableLfs: true }, []]);
+  });
+
   test("tells of a Secret's faults only to the apps that use it", async () => {
     const charterFor = await charters([
       project(),

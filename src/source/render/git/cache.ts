@@ -1,11 +1,12 @@
 /**
  * The files of commits. An entry is made apart, appears by one rename and never changes, so runs need no lock, and one
- * that is killed leaves nothing that another would use.
+ * that is killed leaves nothing that another would use. Others may still damage it, so it is checked at each use.
  */
-import { mkdir, mkdtemp, readdir, realpath, rename, rm, stat, utimes } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, realpath, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { digestOf } from "../../../resource/json.ts";
+import { findDamage, type Inventory, reportDamage } from "../inventory.ts";
 import type { Environment } from "../program.ts";
 import type { Workspace } from "../workspace.ts";
 
@@ -15,6 +16,10 @@ const IN_USE = HOUR;
 const MAX_IDLE = 14 * 24 * HOUR;
 const MAX_IDLE_ENTRIES = 32;
 const PARTIAL = "partial-";
+/** The two parts of an entry. */
+const [FILES, NOTES] = ["files", "inventory.json"];
+/** Part of each entry's name, so that a version of Fairlead with another layout never finds it. */
+const LAYOUT = 2;
 
 function cacheFolder({ XDG_CACHE_HOME: cache, HOME: home }: Environment): string {
   return join(cache && isAbsolute(cache) ? cache : join(home || homedir(), ".cache"), "fairlead", "git");
@@ -23,56 +28,95 @@ function cacheFolder({ XDG_CACHE_HOME: cache, HOME: home }: Environment): string
 export interface Checkout {
   readonly root: string;
   readonly revision: string;
+  readonly inventory: Inventory;
+  /** Whether it has files in Git LFS that were not fetched. */
+  readonly lacksLfs: boolean;
 }
+
+type Notes = Pick<Inventory, "stamps"> & Pick<Checkout, "lacksLfs">;
 
 export class CommitCache {
   readonly #folder: string;
   readonly #prefix: string;
+  readonly #warn: Workspace["warn"];
 
-  private constructor(folder: string, repoURL: string) {
+  private constructor(folder: string, repoURL: string, { warn }: Workspace) {
     this.#folder = folder;
+    this.#warn = warn;
     // The credentials are part of the key: what one caller may read, another may not.
-    this.#prefix = `${digestOf(repoURL)}-`;
+    this.#prefix = `${digestOf([LAYOUT, repoURL])}-`;
   }
 
   static async open(repoURL: string, workspace: Workspace): Promise<CommitCache> {
     const folder = cacheFolder(workspace.env);
     try {
       await mkdir(folder, { recursive: true, mode: 0o700 });
-      return new CommitCache(await realpath(folder), repoURL);
+      return new CommitCache(await realpath(folder), repoURL, workspace);
     } catch {
       workspace.warn(`${folder} cannot be made, so the repository is not cached. Set XDG_CACHE_HOME.`);
-      return new CommitCache(await mkdtemp(join(await workspace.scratch(), "git-")), repoURL);
+      return new CommitCache(await mkdtemp(join(await workspace.scratch(), "git-")), repoURL, workspace);
     }
   }
 
-  /** By a commit or its first digits. */
+  /** By a commit or its first digits. An entry that is damaged is removed. */
   async find(commit: string): Promise<Checkout | undefined> {
     const start = this.#prefix + commit.toLowerCase();
     const [name, other] = (await readdir(this.#folder)).filter((entry) => entry.startsWith(start));
     if (name === undefined || other !== undefined) return undefined;
-    const found = { root: join(this.#folder, name), revision: name.slice(this.#prefix.length) };
-    return touch(found.root).then(
-      () => found,
-      () => undefined,
-    );
+    const revision = name.slice(this.#prefix.length);
+    const found = await this.#read(revision);
+    const damage = found ? await findDamage(found.inventory) : "its inventory cannot be read";
+    if (!damage) return found;
+    this.#warn(`The cached copy of ${revision.slice(0, 7)} is damaged, and is fetched again: ${damage}.`);
+    await this.remove(revision);
+    return undefined;
   }
 
-  /** `fill` puts a commit's files in an empty folder, and says which commit that is. */
-  async add(fill: (folder: string) => Promise<string>): Promise<Checkout> {
+  /** `fill` puts a commit's files in an empty folder. */
+  async add(fill: (folder: string) => Promise<Checkout>): Promise<Checkout> {
     await this.#evict();
     const partial = await mkdtemp(join(this.#folder, PARTIAL));
     try {
-      const revision = await fill(partial);
-      const root = join(this.#folder, this.#prefix + revision);
-      await rename(partial, root).catch((error: NodeJS.ErrnoException) => {
+      await mkdir(join(partial, FILES));
+      const { revision, inventory, lacksLfs } = await fill(join(partial, FILES));
+      await writeFile(join(partial, NOTES), JSON.stringify({ stamps: inventory.stamps, lacksLfs } satisfies Notes));
+      await rename(partial, this.#locate(revision)).catch((error: NodeJS.ErrnoException) => {
         // Another run was first, with the same files.
         if (error.code !== "ENOTEMPTY" && error.code !== "EEXIST") throw error;
       });
-      await touch(root);
-      return { root, revision };
+      const added = await this.#read(revision);
+      if (!added) throw reportDamage("its inventory cannot be read");
+      return added;
     } finally {
       await rm(partial, { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+
+  /** It is renamed first, so that a half-removed entry is never found. */
+  async remove(revision: string): Promise<void> {
+    const doomed = await mkdtemp(join(this.#folder, PARTIAL));
+    await rename(this.#locate(revision), doomed).catch((error: NodeJS.ErrnoException) => {
+      // Another run was first.
+      if (error.code !== "ENOENT") throw error;
+    });
+    // What is left is evicted later.
+    await rm(doomed, { recursive: true, force: true }).catch(() => {});
+  }
+
+  #locate(revision: string): string {
+    return join(this.#folder, this.#prefix + revision);
+  }
+
+  /** Marks the entry as in use. */
+  async #read(revision: string): Promise<Checkout | undefined> {
+    const entry = this.#locate(revision);
+    const root = join(entry, FILES);
+    try {
+      await touch(entry);
+      const { stamps, lacksLfs }: Notes = JSON.parse(await readFile(join(entry, NOTES), "utf8"));
+      return Array.isArray(stamps) ? { root, revision, inventory: { root, stamps }, lacksLfs } : undefined;
+    } catch {
+      return undefined;
     }
   }
 
