@@ -1,11 +1,12 @@
 import type { Revision } from "../../appset/world.ts";
 import { FairleadError } from "../../resource/errors.ts";
+import { listFiles, reportDamage } from "../../source/render/inventory.ts";
 import { treeAt } from "../../source/tree.ts";
 import { originOf } from "./origins.ts";
 import type { Means } from "./rendering.ts";
 import { during, ENDED, lifeWithin } from "./sharing.ts";
 import type { BrowseOptions, Browser, CommitTree } from "./sources.ts";
-import { pinsOf, type Refresh } from "./stock.ts";
+import { type Files, findDamageIn, pinsOf, type Refresh } from "./stock.ts";
 import { summaryOf } from "./subscription.ts";
 
 /** Reads whole repositories, through the polls and checkouts that their Applications use too. */
@@ -31,14 +32,24 @@ export class TreeBrowser implements Browser {
     const refresh = options.refresh && { since: performance.now(), hard: false };
     // A matrix opens one repository for each of its rows, and must see one commit in all.
     const trees = new Map<string, Promise<CommitTree>>();
+    const used: Files[] = [];
     const open = (revision: Revision): Promise<CommitTree> => {
       const key = `${revision.repoURL} ${revision.revision}`;
-      const tree = trees.get(key) ?? this.#open(revision, options, refresh, visit.signal);
+      const tree =
+        trees.get(key) ??
+        this.#fetch(revision, options, refresh, visit.signal).then(async (files) => {
+          used.push(files);
+          return { ...(await treeAt(files.root, listFiles(files.inventory))), commit: files.revision };
+        });
       trees.set(key, tree);
       return tree;
     };
+    const refuseDamage = async (): Promise<void> => {
+      const damage = await findDamageIn(used);
+      if (damage) throw reportDamage(damage);
+    };
     try {
-      return await during([options.signal, visit.signal], () => work(open));
+      return await during([options.signal, visit.signal], () => work(open).finally(refuseDamage));
     } finally {
       last?.abort(ENDED);
     }
@@ -48,12 +59,12 @@ export class TreeBrowser implements Browser {
     this.#life.abort(ENDED);
   }
 
-  async #open(
+  async #fetch(
     wanted: Revision,
     options: BrowseOptions,
     refresh: Refresh | undefined,
     until: AbortSignal,
-  ): Promise<CommitTree> {
+  ): Promise<Files> {
     const { stock, allowLocalRepos, pollEvery = options.pollEvery } = this.#means;
     const source = { repoURL: wanted.repoURL, targetRevision: wanted.revision, path: "." };
     const origins = [originOf(source, options.repositories, allowLocalRepos)];
@@ -66,8 +77,8 @@ export class TreeBrowser implements Browser {
     };
     feeds[0]?.follow({ pollEvery: wanted.pollEvery ?? pollEvery, onAnswer }, until);
     if (pinned instanceof FairleadError) throw pinned;
-    const [files] = await Promise.all(pinned.map((each) => stock.filesOf(each, until, refresh)));
+    const [files] = await stock.readWhole(pinned, until, refresh, async (whole) => whole);
     if (!files) throw ENDED;
-    return { ...(await treeAt(files.root)), commit: files.revision };
+    return files;
   }
 }

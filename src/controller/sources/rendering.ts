@@ -65,7 +65,8 @@ export class Rendering {
   ) {
     const files = await Promise.all(pinned.map((each) => means.stock.filesOf(each, signal, refresh)));
     const inherited = earlier && (await this.#inherit(earlier, recipe, files));
-    this.#outcome = inherited ?? (await this.#render(recipe, pinned, files, means, signal));
+    const render = (whole: readonly Files[]) => this.#render(recipe, pinned, whole, means, signal);
+    this.#outcome = inherited ?? (await means.stock.readWhole(pinned, signal, refresh, render));
     return this.#outcome.desired;
   }
 

@@ -6,7 +6,9 @@ import { identityOf } from "../../source/render/git/address.ts";
 import { checkOutInto } from "../../source/render/git/checkout.ts";
 import type { Listing } from "../../source/render/git/listing.ts";
 import { pullChart } from "../../source/render/helm/pull.ts";
+import { findDamage, type Inventory, reportDamage, takeInventory } from "../../source/render/inventory.ts";
 import type { Place } from "../../source/render/place.ts";
+import { withoutCredentials } from "../../source/render/url.ts";
 import type { Workspace } from "../../source/render/workspace.ts";
 import type { Log } from "../log.ts";
 import { Feed, type Pin } from "./feed.ts";
@@ -15,9 +17,15 @@ import { Shared } from "./sharing.ts";
 import { backOff } from "./turns.ts";
 import type { Workshop } from "./workshop.ts";
 
-export interface Files extends Required<Place> {
+interface Fetched extends Required<Place> {
   /** A chart has none. */
   readonly listing?: Listing;
+  readonly inventory: Inventory;
+}
+
+export interface Files extends Fetched {
+  /** What has gone or changed, by a look that starts after the call. Damaged files are not handed out again. */
+  findDamage(): Promise<string | undefined>;
 }
 
 /** A source with its revision settled. */
@@ -69,10 +77,30 @@ export class Stock {
     const key = `${pinned.origin.key} ${pinned.pin.revision}`;
     // Unlike a commit, a chart's version can be published again.
     if (refresh?.hard && pinned.origin.isChart) this.#files.forget(key);
-    return this.#files.hold(key, until, (life) => retrying(() => this.#fetch(pinned, life)))(refresh?.since);
+    return this.#files.hold(key, until, (life) => retrying(() => this.#fetch(pinned, key, life)))(refresh?.since);
   }
 
-  async #fetch(pinned: Pinned, life: AbortSignal): Promise<Files> {
+  /** Gives what `read` makes of whole files. If they turn out damaged, it runs once more, on files fetched anew. */
+  async readWhole<T>(
+    pinned: readonly Pinned[],
+    until: AbortSignal,
+    refresh: Refresh | undefined,
+    read: (files: readonly Files[]) => Promise<T>,
+  ): Promise<T> {
+    for (let isLastTry = false; ; isLastTry = true) {
+      const files = await Promise.all(pinned.map((each) => this.filesOf(each, until, refresh)));
+      const [outcome] = await Promise.allSettled([read(files)]);
+      // Only a look afterwards shows that they were whole all along. Damage may also be why it failed.
+      const damage = await findDamageIn(files);
+      until.throwIfAborted();
+      if (damage && isLastTry) throw reportDamage(damage);
+      if (damage) continue;
+      if (outcome.status === "rejected") throw outcome.reason;
+      return outcome.value;
+    }
+  }
+
+  async #fetch(pinned: Pinned, key: string, life: AbortSignal): Promise<Files> {
     const folder = await this.#workshop.newFolder().catch((error: unknown) => {
       throw new FairleadError("failed", `There is no folder to fetch the source into: ${messageOf(error)}`);
     });
@@ -80,7 +108,13 @@ export class Stock {
     try {
       const files = await this.#workshop.fetch(pinned.origin, life, (workspace) => fill(folder, pinned, workspace));
       onAbort(life, remove);
-      return files;
+      const onDamage = (damage: string): void => {
+        if (life.aborted) return;
+        this.#files.forget(key);
+        const message = `The fetched copy of ${files.revision} is damaged, and is fetched again: ${damage}.`;
+        this.#log({ level: "warn", message, repository: withoutCredentials(pinned.origin.source.repoURL) });
+      };
+      return { ...files, findDamage: shareLooks(files.inventory, onDamage) };
     } catch (error) {
       await remove();
       throw error;
@@ -99,12 +133,37 @@ export function pinsOf(origins: readonly Origin[], feeds: Feeds): Pinned[] | Fai
   return pinned;
 }
 
-async function fill(folder: string, { origin, pin }: Pinned, workspace: Workspace): Promise<Files> {
+async function fill(folder: string, { origin, pin }: Pinned, workspace: Workspace): Promise<Fetched> {
   const { source } = origin;
-  if (origin.isChart) return pullChart({ ...source, targetRevision: pin.revision }, workspace, folder);
+  if (origin.isChart) {
+    const chart = await pullChart({ ...source, targetRevision: pin.revision }, workspace, folder);
+    return { ...chart, inventory: await takeInventory(folder) };
+  }
   workspace.alias(`${folder}/`, "");
   const wanted = { repoURL: source.repoURL, commit: pin.revision, ref: pin.ref };
-  return { root: folder, path: folder, ...(await checkOutInto(folder, wanted, workspace)) };
+  return { path: folder, ...(await checkOutInto(folder, wanted, workspace)) };
+}
+
+export async function findDamageIn(files: readonly Files[]): Promise<string | undefined> {
+  return (await Promise.all([...new Set(files)].map((each) => each.findDamage()))).find(Boolean);
+}
+
+/** All who come while a look is under way share the next one, so many apps of one repository cost few looks. */
+function shareLooks(inventory: Inventory, onDamage: (damage: string) => void): Files["findDamage"] {
+  let last: Promise<string | undefined> = Promise.resolve(undefined);
+  let isWaiting = false;
+  const look = async (known: string | undefined): Promise<string | undefined> => {
+    isWaiting = false;
+    if (known) return known;
+    const damage = await findDamage(inventory);
+    if (damage) onDamage(damage);
+    return damage;
+  };
+  return () => {
+    if (!isWaiting) last = last.then(look);
+    isWaiting = true;
+    return last;
+  };
 }
 
 /** Shares a success for good, and a failure for a while, unless it is from before `since`. */

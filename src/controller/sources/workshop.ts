@@ -1,5 +1,5 @@
 /** The folder in which sources are fetched and rendered, and the limits on that work. */
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -29,7 +29,8 @@ const PREFIX = `fairlead-sources-${digestOf(hostname()).slice(0, 8)}-`;
 
 export class Workshop {
   readonly #options: WorkshopOptions;
-  readonly #folder = realpathSync(mkdtempSync(join(tmpdir(), `${PREFIX}${process.pid}-`)));
+  #folder = makeFolder(tmpdir());
+  #isClosed = false;
   readonly #turns = { Fetching: turnsWithin(FETCHING), Rendering: turnsWithin(RENDERING) };
 
   constructor(options: WorkshopOptions) {
@@ -37,8 +38,8 @@ export class Workshop {
     removeLeftovers(dirname(this.#folder)).catch(() => {});
   }
 
-  newFolder(): Promise<string> {
-    return mkdtemp(join(this.#folder, "files-"));
+  async newFolder(): Promise<string> {
+    return mkdtemp(join(this.#ensureFolder(), "files-"));
   }
 
   /** Work that Applications share, and so has nothing of theirs but the origin's own credentials. */
@@ -52,11 +53,24 @@ export class Workshop {
   }
 
   close(): void {
+    this.#isClosed = true;
     try {
       rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
     } catch {
       // The next controller on this machine removes it.
     }
+  }
+
+  /** A cleaner of temporary files may remove it. The new one has a new name, since anyone may have taken the old. */
+  #ensureFolder(): string {
+    try {
+      const stats = lstatSync(this.#folder, { throwIfNoEntry: false });
+      const isOwn = stats?.isDirectory() && stats.uid === (process.geteuid?.() ?? stats.uid);
+      if (!isOwn && !this.#isClosed) this.#folder = makeFolder(dirname(this.#folder));
+    } catch {
+      // The work that needs the folder fails, says why, and is tried again.
+    }
+    return this.#folder;
   }
 
   async #run<T>(
@@ -81,7 +95,7 @@ export class Workshop {
           return launch();
         });
       };
-      const tenant = { ...access, folder: this.#folder, allowLocalRepos, maxBytes: MAX_BYTES, inTurn };
+      const tenant = { ...access, folder: this.#ensureFolder(), allowLocalRepos, maxBytes: MAX_BYTES, inTurn };
       return within(new Workspace({ ...context, signal: life.signal }, tenant), work).catch((error: unknown) => {
         // curl's timing would make the same failure a new message, and so a write of every status.
         const message = messageOf(error).replace(/ after \d+ ms/g, "");
@@ -91,6 +105,11 @@ export class Workshop {
       });
     });
   }
+}
+
+function makeFolder(parent: string): string {
+  mkdirSync(parent, { recursive: true });
+  return realpathSync(mkdtempSync(join(parent, `${PREFIX}${process.pid}-`)));
 }
 
 function countdown(milliseconds: number, until: AbortSignal, onEnd: () => void) {
