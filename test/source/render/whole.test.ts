@@ -1,6 +1,6 @@
 /** A source is whole, or it is an error: what was missed must never look as if it had been removed. */
 import { mkdirSync, readdirSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { basename, delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readManifests } from "../../../src/source/files.ts";
 import { folderWith } from "../../cli/program.ts";
@@ -81,7 +81,7 @@ test.each([
 describe("a broken link", () => {
   function linked(files: Record<string, string>, name: string): string {
     const path = join(folderWith(files), "app");
-    symlinkSync("../gone", join(path, name));
+    symlinkSync("gone", join(path, name));
     return path;
   }
 
@@ -96,16 +96,15 @@ describe("a broken link", () => {
   });
 
   test.each([
-    [".argocd-source.yaml", chart("app"), {}],
-    ["kustomization.yaml", chart("app"), {}],
-    ["env", chart("app"), { helm: { valueFiles: ["env/prod.yaml"], ignoreMissingValueFiles: true } }],
+    [".argocd-source.yaml", TWO, {}],
+    ["../env", chart("app"), { helm: { valueFiles: ["../env/prod.yaml"], ignoreMissingValueFiles: true } }],
     [
       "extra",
       { ...TWO, "app/kustomization.yaml": "resources: [a.yaml]" },
       { kustomize: { components: ["extra"], ignoreMissingComponents: true } },
     ],
   ])("as %s does not count as absent", async (name, files, options) => {
-    expect(await refusal({ path: linked(files, name), ...options })).toMatch(`${name}: `);
+    expect(await refusal({ path: linked(files, name), ...options })).toContain(`${basename(name)}: this link's target`);
   });
 });
 
