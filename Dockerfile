@@ -18,7 +18,7 @@ RUN micromamba create --yes --prefix /tmp/tools --override-channels --channel co
 
 FROM node:24-bookworm-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git jsonnet openssh-client tini \
+    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs jsonnet openssh-client tini \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=tools --chown=0:0 /tmp/tools/bin/helm /tmp/tools/bin/kustomize /usr/local/bin/
 COPY package.json LICENSE /opt/fairlead/

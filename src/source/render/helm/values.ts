@@ -9,7 +9,7 @@ import { Reading } from "../../reading.ts";
 import { readText } from "../../text.ts";
 import { fetchSource } from "../fetch.ts";
 import type { Job } from "../job.ts";
-import { confine, kindOf, locate } from "../place.ts";
+import { confine, kindOf, locate, refuseGap } from "../place.ts";
 import type { HelmOptions } from "../source.ts";
 import { remoteOf, secretsOf } from "../url.ts";
 import type { Workspace } from "../workspace.ts";
@@ -85,7 +85,9 @@ function finderFor({ place, workspace, expand }: Job): Find {
     const other = await fetching;
     if (other.root === undefined && rest === "") return other.path;
     const root = other.root ?? other.path;
-    return confine({ ...other, root }, join(root, expand(rest)), entry);
+    const path = await confine({ ...other, root }, join(root, expand(rest)), entry);
+    await refuseGap(other, path);
+    return path;
   };
   return async (entry) => {
     const path = await find(entry);
