@@ -1,15 +1,19 @@
+import type { Writable } from "node:stream";
 import { formatJson, type Line, paint, warning } from "./render/line.ts";
 
 type Stream = NodeJS.WriteStream;
 
+/** A stream that need not be a terminal's. */
+export type Output = Writable & Partial<Pick<Stream, "isTTY">>;
+
 /** Results go to standard output, and everything else to standard error. */
 export class Terminal {
-  readonly #stdout: Stream;
+  readonly #stdout: Output;
   readonly #stderr: Stream;
   readonly #env: NodeJS.ProcessEnv;
   #writeError: Error | undefined;
 
-  constructor(stdout: Stream, stderr: Stream, env: NodeJS.ProcessEnv) {
+  constructor(stdout: Output, stderr: Stream, env: NodeJS.ProcessEnv) {
     this.#stdout = stdout;
     this.#stderr = stderr;
     this.#env = env;
@@ -54,7 +58,7 @@ export class Terminal {
 
   readonly warn = (message: string): void => this.log(warning(message));
 
-  hasColour(stream: Stream): boolean {
+  hasColour(stream: Output): boolean {
     const { NO_COLOR, FORCE_COLOR, TERM } = this.#env;
     if (NO_COLOR) return false;
     return FORCE_COLOR === undefined ? Boolean(stream.isTTY) && TERM !== "dumb" : isSet(FORCE_COLOR);
@@ -68,7 +72,7 @@ export class Terminal {
     return !this.#writeError;
   }
 
-  #writeLines(stream: Stream, lines: readonly Line[]): void {
+  #writeLines(stream: Output, lines: readonly Line[]): void {
     const colour = this.hasColour(stream);
     if (lines.length > 0) stream.write(lines.map((line) => `${paint(line, colour)}\n`).join(""));
   }
@@ -79,6 +83,6 @@ function isSet(variable: string | undefined): boolean {
 }
 
 /** A stream emits its error a tick after it calls back. */
-function drained(stream: Stream): Promise<void> {
+function drained(stream: Output): Promise<void> {
   return new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
 }

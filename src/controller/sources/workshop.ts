@@ -1,12 +1,12 @@
 /** The folder in which sources are fetched and rendered, and the limits on that work. */
 import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
-import { hostname, tmpdir } from "node:os";
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { FairleadError, messageOf } from "../../resource/errors.ts";
-import { digestOf } from "../../resource/json.ts";
 import { within } from "../../source/render/render.ts";
 import type { RenderContext } from "../../source/render/source.ts";
+import { removeLeftovers, temporaryPrefix } from "../../source/render/temporary.ts";
 import type { Tenant } from "../../source/render/tenant.ts";
 import { withoutCredentials } from "../../source/render/url.ts";
 import { Workspace } from "../../source/render/workspace.ts";
@@ -24,8 +24,6 @@ type Access = Pick<Tenant, "forbids" | "credentialsFor" | "placeOf" | "witness">
 type Work<T> = (workspace: Workspace) => Promise<T>;
 
 const MAX_BYTES = 16 * 1024 * 1024;
-/** A process's number means something only on its own host. */
-const PREFIX = `fairlead-sources-${digestOf(hostname()).slice(0, 8)}-`;
 
 export class Workshop {
   readonly #options: WorkshopOptions;
@@ -35,7 +33,7 @@ export class Workshop {
 
   constructor(options: WorkshopOptions) {
     this.#options = options;
-    removeLeftovers(dirname(this.#folder)).catch(() => {});
+    void removeLeftovers(dirname(this.#folder), "sources");
   }
 
   async newFolder(): Promise<string> {
@@ -109,7 +107,7 @@ export class Workshop {
 
 function makeFolder(parent: string): string {
   mkdirSync(parent, { recursive: true });
-  return realpathSync(mkdtempSync(join(parent, `${PREFIX}${process.pid}-`)));
+  return realpathSync(mkdtempSync(join(parent, temporaryPrefix("sources"))));
 }
 
 function countdown(milliseconds: number, until: AbortSignal, onEnd: () => void) {
@@ -127,24 +125,4 @@ function countdown(milliseconds: number, until: AbortSignal, onEnd: () => void) 
   until.addEventListener("abort", pause);
   resume();
   return { pause, resume };
-}
-
-/** What killed controllers left. In a container, the one before had the same number as this. */
-async function removeLeftovers(parent: string): Promise<void> {
-  const removeIfLeft = async (name: string) => {
-    const path = join(parent, name);
-    const pid = Number.parseInt(name.slice(PREFIX.length), 10);
-    const isOld = async () => (await stat(path)).mtimeMs < Date.now() - process.uptime() * 1000;
-    if (pid === process.pid ? await isOld() : hasEnded(pid)) await rm(path, { recursive: true, force: true });
-  };
-  // One that has just gone, or is another user's, must not save the rest.
-  await Promise.allSettled((await readdir(parent)).filter((name) => name.startsWith(PREFIX)).map(removeIfLeft));
-}
-
-function hasEnded(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
 }

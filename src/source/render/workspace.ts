@@ -6,6 +6,7 @@ import { redactorFor } from "../../resource/redact.ts";
 import { findDamage, type Inventory, reportDamage } from "./inventory.ts";
 import { type Environment, type Exit, type Program, runProgram } from "./program.ts";
 import type { RenderContext } from "./source.ts";
+import { removeLeftovers, temporaryPrefix } from "./temporary.ts";
 import { type Tenant, tenantEnvironment } from "./tenant.ts";
 import { withoutCredentials } from "./url.ts";
 
@@ -37,9 +38,7 @@ export class Workspace {
   }
 
   scratch(): Promise<string> {
-    this.#scratch ??= mkdtemp(join(this.tenant?.folder ?? tmpdir(), "fairlead-render-")).then((folder) =>
-      realpath(folder),
-    );
+    this.#scratch ??= this.#createScratch();
     return this.#scratch;
   }
 
@@ -116,6 +115,12 @@ export class Workspace {
   async close(): Promise<void> {
     const folder = await this.#scratch?.catch(() => undefined);
     if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  async #createScratch(): Promise<string> {
+    // What a killed run left may hold its values. A tenant's folder is cleared as a whole.
+    if (!this.tenant) await removeLeftovers(tmpdir(), "render");
+    return realpath(await mkdtemp(join(this.tenant?.folder ?? tmpdir(), temporaryPrefix("render"))));
   }
 
   #linesOf(stderr: string): string[] {
