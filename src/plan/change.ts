@@ -1,6 +1,6 @@
 import { kindKeyOf } from "../resource/identity.ts";
 import { at, digestOf, listAt, type Path, withField } from "../resource/json.ts";
-import { API_SERVICE, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
+import { API_SERVICE, CLAIM, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 
 const fingerprints = new WeakMap<KubeObject, string>();
@@ -60,6 +60,14 @@ function cededFields(declared: KubeObject, live: KubeObject): Ceded[] {
   if (kind === LEASE) {
     const fields = at(live, "spec", "holderIdentity") ? [...LEASE_FIELDS, "leaseDurationSeconds"] : LEASE_FIELDS;
     return fields.map((field) => same(["spec", field]));
+  }
+  if (kind === CLAIM) {
+    // Binding fills these in. An empty class is no blank: it asks for no class.
+    const blanks = [
+      ...(at(declared, "spec", "volumeName") ? [] : ["volumeName"]),
+      ...(at(declared, "spec", "storageClassName") === null ? ["storageClassName"] : []),
+    ];
+    return blanks.map((field) => same(["spec", field]));
   }
   if (kind === CLUSTER_ROLE) return declared.aggregationRule ? [same(["rules"])] : [];
   const isInjected = Object.keys(declared.metadata.annotations ?? {}).some((name) => INJECTS_CA.test(name));

@@ -56,9 +56,17 @@ export function placedIn(object: KubeObject, namespace: string | undefined): Kub
   return { ...object, metadata: Object.fromEntries(namespace ? [...kept, ["namespace", namespace]] : kept) };
 }
 
+const SECRET_KEY = /^[-.\w]+$/;
+
 /** The server does not track who set a `stringData` key, so one that left the manifest would stay in the Secret. */
 function withEncodedData(secret: KubeObject): KubeObject {
   for (const field of ["data", "stringData"]) {
+    // A slip such as `password:x`, with no space, puts the value in the key, which the server's error would quote.
+    const slip = Object.entries(fieldsAt(secret, field)).find(([name]) => !SECRET_KEY.test(name));
+    if (slip) {
+      const rule = "may hold only letters, digits, -, _ and dots. Is a colon and a space missing before its value?";
+      throw new ManifestError([field, slip[0]], `a key of ${field} ${rule}`);
+    }
     const [key] =
       Object.entries(fieldsAt(secret, field)).find(([, value]) => value !== null && typeof value !== "string") ?? [];
     // The server's own error would quote the value.

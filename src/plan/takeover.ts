@@ -11,7 +11,8 @@ export const MANAGER = "fairlead";
 /** The objects of a Helm release are applied under Helm's name, so that `helm upgrade` meets no conflict. */
 export const HELM_MANAGER = "helm";
 
-const isOwn = ({ manager, operation }: ManagedFields, own: string): boolean => manager === own && operation === "Apply";
+export const isOwn = ({ manager, operation }: ManagedFields, own: string): boolean =>
+  manager === own && operation === "Apply";
 
 /**
  * Tools that deploy from manifests. `kubectl create` is not one: a Secret that was made by hand is often declared as

@@ -7,12 +7,15 @@ import { handEditsOf, withTrueOwners } from "../plan/hand-edits.ts";
 import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
 import { isOnlyImmutable } from "../plan/recreation.ts";
+import { findStaleAccount, staysHeadless } from "../plan/sticky-fields.ts";
 import type { Handling } from "../plan/sync-options.ts";
 import {
   asIfApplied,
   asIfInherited,
   inherited,
   isMovingIn,
+  isOwn,
+  MANAGER,
   predecessorsOf,
   staleDefaults,
   withoutUninherited,
@@ -161,7 +164,23 @@ export class Updater {
       ? withoutUninherited(corrected, object, ignorer?.(object, corrected, "replace") ?? object)
       : corrected;
     const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
-    const predecessors = [...predecessorsOf(live, handling, manager), ...staleDefaults(respectful, live)];
+    const former = predecessorsOf(live, handling, manager);
+    const managers = [
+      ...former,
+      ...(live.metadata.managedFields ?? []).filter((entry) => isOwn(entry, manager ?? MANAGER)),
+    ];
+    if (staysHeadless(respectful, live, managers)) {
+      throw new ApiError(
+        422,
+        "Invalid",
+        `Service "${live.metadata.name}" is invalid: spec.clusterIP: Invalid value: "": may not change once set`,
+      );
+    }
+    const predecessors = [
+      ...former,
+      ...staleDefaults(respectful, live),
+      ...findStaleAccount(respectful, live, managers),
+    ];
     const before =
       predecessors.length > 0 && !options.dryRun ? await this.inherit(api, live, predecessors, options) : live;
     const carried = updateFor(respectful, live, await this.autoscalers.scale(live));
