@@ -68,7 +68,7 @@ describe("the skip mark", () => {
 });
 
 test.each([
-  ["a link that was saved as a file", "../shared/b.yaml"],
+  ["a link that was saved as a file", "../common/b.yaml"],
   ["an encrypted file", "$ANSIBLE_VAULT;1.1;AES256\n6231336539\n"],
   ["a file of zeros", "\0".repeat(64)],
   ["a manifest in UTF-16", Buffer.from(configMap("b"), "utf16le").toString()],
