@@ -23,9 +23,8 @@ import type {
 } from "./sync/options.ts";
 import { planOnCluster } from "./sync/prepare.ts";
 import type { SyncResult } from "./sync/report.ts";
-import { historyOf } from "./sync/revisions.ts";
 import { type Site, siteOf } from "./sync/site.ts";
-import { listApps, statusOf } from "./sync/status.ts";
+import { historyOf, listApps, statusOf } from "./sync/status.ts";
 import type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
 import { supervised } from "./sync/supervise.ts";
 import { rollback, sync } from "./sync/sync.ts";

@@ -1,4 +1,4 @@
-import { apiVersionOf } from "../resource/identity.ts";
+import { apiNamesOf } from "../resource/identity.ts";
 import type { CallOptions, Cluster } from "./cluster.ts";
 
 /** In Helm's words: each API both as `apps/v1` and as `apps/v1/Deployment`. */
@@ -8,6 +8,6 @@ export async function capabilitiesOf(cluster: Cluster, { signal }: CallOptions =
     cluster.version({ signal }),
     cluster.catalog({ signal, refresh: true }),
   ]);
-  const names = kinds.flatMap((api) => [apiVersionOf(api), `${apiVersionOf(api)}/${api.kind}`]);
+  const names = kinds.flatMap(apiNamesOf);
   return { kubeVersion, apiVersions: [...new Set(names)].sort() };
 }

@@ -71,7 +71,12 @@ export function outlookOf(
 ): Outlook {
   const hazards = new Map<string, Notice>();
   const assumptions = new Set<string>();
-  const hookProducts = findHookProducts([...declared, ...idleHooks]);
+  // Most plans lack nothing, and so never ask.
+  let hookProducts: ReturnType<typeof findHookProducts> | undefined;
+  const isMadeByHook = (ref: ObjectRef): boolean => {
+    hookProducts ??= findHookProducts([...declared, ...idleHooks]);
+    return hookProducts.has(keyOf(ref));
+  };
   const name = (ref: ObjectRef): string => formatRef(ref, home);
   for (const each of declared) {
     const { ref, origin, object, api } = each;
@@ -87,11 +92,12 @@ export function outlookOf(
       const lack = keyOf(to) === `Namespace:/${home}` ? undefined : lackOf(reference, providers, view);
       const key = `${keyOf(to)} ${lack}`;
       if (lack === "unknown") assumptions.add(`${name(to)} exists.`);
-      else if (lack && !hazards.has(key) && !hookProducts.has(keyOf(to))) {
+      else if (lack && !hazards.has(key) && !isMadeByHook(to)) {
+        const isGoneHook = lack === UNPROVIDED && idleHooks.some((hook) => hook.key === keyOf(to));
         hazards.set(key, {
           ref,
           origin: originOf(each, path),
-          message: `${name(ref)} ${verb} ${name(to)}, which ${lack === UNPROVIDED && idleHooks.some((hook) => hook.key === keyOf(to)) ? GONE_HOOK : lack}.`,
+          message: `${name(ref)} ${verb} ${name(to)}, which ${isGoneHook ? GONE_HOOK : lack}.`,
         });
       }
     }

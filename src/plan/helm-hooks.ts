@@ -1,6 +1,6 @@
 /** Helm's meaning of hooks: which of them an install, an upgrade or a rollback runs, and in what order. */
 import { ownerOf } from "../resource/app.ts";
-import { kindKeyOf } from "../resource/identity.ts";
+import { kindKeyOf, refOf } from "../resource/identity.ts";
 import { CLAIM, CRD, isWorkload, VOLUME } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { isFromCrds, type ReleaseAction } from "../resource/release.ts";
@@ -83,5 +83,5 @@ export function orderHelmHooks(members: readonly Node[], graph: Graph): void {
 /** Whether a live object is a Helm hook that may hold state, such as a Secret or a database. Helm never prunes a hook. */
 export function isLastingHelmHook(live: KubeObject | undefined): boolean {
   const annotations = live?.metadata.annotations ?? {};
-  return live !== undefined && "helm.sh/hook" in annotations && !["batch/Job", "Pod"].includes(kindKeyOf(live));
+  return live !== undefined && "helm.sh/hook" in annotations && !endsByItself(refOf(live));
 }

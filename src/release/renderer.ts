@@ -44,8 +44,12 @@ function isOfSameChart({ digest, inputs }: OwnRender, other: OwnRender): boolean
 }
 
 /** For a draw of the chart and the values that `recorded` has, which were only written or patched differently. */
-async function chooseBetween(job: RenderJob, recorded: OwnRender, draw: DryRunResult): Promise<ChartRender> {
-  const next = toChartRender(job, draw);
+async function chooseBetween(
+  job: RenderJob,
+  recorded: OwnRender,
+  draw: DryRunResult,
+  next: OwnRender,
+): Promise<ChartRender> {
   const { files, values, patches, reusedValues } = next.inputs;
   if (recorded.inputs.patches !== patches) {
     return (await compareLookups(recorded, job.reader)) === "changed"
@@ -64,8 +68,12 @@ async function reinstall(job: RenderJob, wiped: StoredRender): Promise<ChartRend
 }
 
 /** For a draw that is of no recorded render's chart and values. An earlier revision's may still be live. */
-function keepLiveValues(job: RenderJob, draw: DryRunResult, inherited: StoredRender | undefined): Promise<ChartRender> {
-  const next = toChartRender(job, draw);
+function keepLiveValues(
+  job: RenderJob,
+  draw: DryRunResult,
+  next: OwnRender,
+  inherited: StoredRender | undefined,
+): Promise<ChartRender> {
   const reverted = job.state.unrecorded.length > 0 ? [] : rendersOf(job.lastSucceeded).filter(isOwnRender);
   const byHelm = inherited && !isOwnRender(inherited) && inherited.digest === next.digest ? inherited : undefined;
   const live = byHelm ?? reverted.find((render) => isOfSameChart(render, next));
@@ -98,8 +106,8 @@ async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): 
   if (rerender || same) return next;
 
   const alike = reusable.find((render) => isOfSameChart(render, next));
-  if (alike) return chooseBetween(job, alike, draw);
-  return next.action === "install" ? next : keepLiveValues(job, draw, inherited);
+  if (alike) return chooseBetween(job, alike, draw, next);
+  return next.action === "install" ? next : keepLiveValues(job, draw, next, inherited);
 }
 
 /** Kustomize tells its charts nothing of the release, and may fetch what no digest covers, so it is always run. */

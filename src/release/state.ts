@@ -53,10 +53,14 @@ export function isInstalledInHelm(revisions: readonly HelmRevision[]): boolean {
   return last !== undefined && last.status !== "uninstalled";
 }
 
+export function hasBeenDeployed({ status }: HelmRevision): boolean {
+  return status === "deployed" || status === "superseded";
+}
+
 /** The revision that last succeeded. */
 export function findDeployed(revisions: readonly HelmRevision[]): HelmRevision | undefined {
   if (!isInstalledInHelm(revisions)) return undefined;
-  return revisions.findLast(({ status }) => status === "deployed" || status === "superseded");
+  return revisions.findLast(hasBeenDeployed);
 }
 
 function findRenders(release: ReleaseRef, stored: Stored | undefined): RenderStatus[] {

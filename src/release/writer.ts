@@ -76,7 +76,7 @@ async function createRevision(
   draft: RevisionDraft,
   last: HelmRevision | undefined,
   status: RevisionStatus,
-): Promise<void> {
+): Promise<boolean> {
   const { cluster, release, signal } = writer;
   const now = new Date(cluster.now()).toISOString();
   const previous = last && draft.render.action !== "install" ? await readRevision(writer, last.version) : undefined;
@@ -86,25 +86,28 @@ async function createRevision(
     ...status,
   };
   const secret = await encodeToFit(writer, composeRelease(draft.render, draft.manifests, info), draft, last);
-  if (!secret) return;
+  if (!secret) return false;
   await cluster.create(SECRETS, secret, { signal }).catch(async (error) => {
     if (!hasStatus(error, 409)) throw error;
     const found = await cluster.get(addressOfRevision(release, draft.render.version), { signal });
     if (found && describeRevision(found).writer === nameWriter(writer.app)) return;
     throw new FairleadError("locked", `Helm has changed the release ${formatRelease(release)} during this run.`);
   });
+  return true;
 }
 
-/** Gives the draft's revision this status, and creates it if need be. `revisions` are the ones that there are. */
+/** Gives the draft's revision this status, and creates it unless it is among `revisions`. False if it is too large. */
 export async function writeRevision(
   writer: ReleaseWriter,
   draft: RevisionDraft,
   revisions: readonly HelmRevision[],
   status: RevisionStatus,
-): Promise<void> {
+): Promise<boolean> {
   const { version } = draft.render;
-  if (revisions.some((each) => each.version === version)) await setStatus(writer, version, status);
-  else await createRevision(writer, draft, revisions.at(-1), status);
+  if (!revisions.some((each) => each.version === version))
+    return createRevision(writer, draft, revisions.at(-1), status);
+  await setStatus(writer, version, status);
+  return true;
 }
 
 /** Marks pending revisions as failed. One that a killed Helm left blocks every later `helm upgrade`. */

@@ -21,6 +21,11 @@ export function apiVersionOf({ group, version }: { readonly group: string; reado
   return group ? `${group}/${version}` : version;
 }
 
+/** Both names by which Helm's `.Capabilities.APIVersions` has a kind, as in `apps/v1` and `apps/v1/Deployment`. */
+export function apiNamesOf(api: GroupKind & { readonly version: string }): string[] {
+  return [apiVersionOf(api), `${apiVersionOf(api)}/${api.kind}`];
+}
+
 export function refOf({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
   const { group } = splitApiVersion(apiVersion);
   const name = metadata.name ?? metadata.generateName ?? "";

@@ -58,9 +58,9 @@ export class HelmStorage {
       await this.#write(draft.state, async (writer) => {
         const revisions = await listRevisions(writer);
         const earlier = revisions.filter((each) => each.version < version);
-        await writeRevision(writer, draft, revisions, status);
+        const isStored = await writeRevision(writer, draft, revisions, status);
         // A revision that was too large to store must leave Helm the one that it has.
-        if (isDeployed && (await listRevisions(writer)).at(-1)?.version === version) await supersede(writer, earlier);
+        if (isDeployed && isStored) await supersede(writer, earlier);
       });
     }
   }

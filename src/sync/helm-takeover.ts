@@ -4,7 +4,7 @@ import type { RevisionContents } from "../record/history.ts";
 import type { Entry, Past } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import { importRelease } from "../release/document.ts";
-import { findDeployed, type ReleaseState } from "../release/state.ts";
+import { findDeployed, hasBeenDeployed, type ReleaseState } from "../release/state.ts";
 import { type HelmRevision, readRevision } from "../release/storage.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import { FairleadError } from "../resource/errors.ts";
@@ -67,7 +67,7 @@ function listEntries({ render: { output, release } }: ReadRevision, catalog: Cat
 }
 
 function asRevision({ helm, render, deployedAt }: ReadRevision, revision: number): ImportedRevision {
-  const hasSucceeded = ["deployed", "superseded"].includes(helm.status);
+  const hasSucceeded = hasBeenDeployed(helm);
   const outcome = hasSucceeded ? "succeeded" : helm.status === "failed" ? "failed" : "interrupted";
   const past: Past = {
     ...{ revision, outcome, hasSucceeded, digest: render.id, size: render.output.length },

@@ -1,4 +1,5 @@
 /** What follows a hook's end: its log is read if that is asked for, and its delete policy is carried out. */
+
 import type { Cluster } from "../cluster/cluster.ts";
 import { opensWave } from "../health/verdict.ts";
 import type { Declared } from "../plan/declared.ts";
@@ -13,10 +14,10 @@ import { Board } from "./board.ts";
 import { execute, type Setting } from "./execution.ts";
 import type { Journal } from "./journal.ts";
 import type { Presenter } from "./presenter.ts";
+import { PODS } from "./protection.ts";
 import type { ObjectReport, Outcome } from "./report.ts";
 
 const CLEAN_UP_WITHIN = 30 * SECOND;
-const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 
 export interface CleanUpSetting extends Setting {
   readonly cluster: Cluster;

@@ -1,4 +1,5 @@
 import type { Cluster } from "../cluster/cluster.ts";
+import { conditionOf } from "../health/signals.ts";
 import { contentsOf } from "../observe/contents.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import {
@@ -12,7 +13,6 @@ import {
 } from "../plan/guards.ts";
 import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
 import { kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
-import { listAt, textAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 
 /** What the guards go by. A removal looks at the cluster as it is, and a diff at how it will be. */
@@ -30,14 +30,11 @@ export interface Circumstances {
   readonly signal?: AbortSignal;
 }
 
-const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
+export const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 const JOBS = { group: "batch", version: "v1", kind: "Job", plural: "jobs" };
 
 function hasFinished(job: KubeObject): boolean {
-  return listAt(job, "status", "conditions").some(
-    (condition) =>
-      ["Complete", "Failed"].includes(textAt(condition, "type") ?? "") && textAt(condition, "status") === "True",
-  );
+  return ["Complete", "Failed"].some((type) => conditionOf(job, type, "True"));
 }
 
 /** What pods use, and what Jobs will for their next try. Undefined if this user may not list pods. */

@@ -1,9 +1,8 @@
-import type { Cluster } from "../cluster/cluster.ts";
 import type { Declared } from "../plan/declared.ts";
 import { archiveWith, bounded, boundedBySize, type Chronicle, EMPTY_ARCHIVE } from "../record/history.ts";
 import { DamagedRecord, type Place } from "../record/parts.ts";
 import type { Archive, Past } from "../record/state.ts";
-import { readArchive, readRecord, type Stored } from "../record/store.ts";
+import { readArchive, type Stored } from "../record/store.ts";
 import type { App } from "../resource/app.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
 import { toJson } from "../resource/json.ts";
@@ -13,8 +12,6 @@ import { parseManifests } from "../source/parse.ts";
 import { completeImported } from "./helm-takeover.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
-import { summaryOf } from "./status.ts";
-import type { Revision } from "./summary.ts";
 
 /** Only those that are set, so that an empty one makes no new revision. */
 export function settingsOf({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
@@ -122,18 +119,4 @@ export async function chronicleOf(
   const archive = archiveWith(old, history, kept);
   const fitting = boundedBySize(history, archive);
   return { history: fitting, archive: fitting.length < history.length ? archiveWith(archive, fitting, []) : archive };
-}
-
-export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {
-  const stored = await readRecord(cluster, app, signal);
-  if (!stored) return undefined;
-  const head = await summaryOf(cluster, app, stored.state, signal);
-  return stored.state.history.map(
-    ({ revision, source, size, rollbackOf, outcome, message, by, startedAt, finishedAt, hasSucceeded }) => {
-      const unfinished = revision === head.revision && head.operation === "sync" ? head.outcome : "interrupted";
-      const earlier = hasSucceeded && outcome !== "succeeded" && ({ succeededBefore: true } as const);
-      const last = { outcome: outcome ?? unfinished, message, by, startedAt, finishedAt };
-      return { revision, source, size, rollbackOf, ...earlier, ...last };
-    },
-  );
 }

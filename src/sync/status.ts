@@ -9,11 +9,11 @@ import type { Head } from "../record/state.ts";
 import { listHeads, readArchive, readRecord, type Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import { APP_LABEL, type App } from "../resource/app.ts";
-import { parseManifests } from "../source/parse.ts";
 import { type InspectOptions, inspect } from "./inspect.ts";
 import { inventoryOf } from "./inventory.ts";
 import type { StatusOptions } from "./options.ts";
-import type { AppStatus, AppSummary } from "./summary.ts";
+import { recall } from "./revisions.ts";
+import type { AppStatus, AppSummary, Revision } from "./summary.ts";
 
 export async function summaryOf(cluster: Cluster, app: App, head: Head, signal?: AbortSignal): Promise<AppSummary> {
   const { revision, source, size, instance } = head;
@@ -52,9 +52,7 @@ async function readHookProducts(
   catalog: Catalog,
 ): Promise<InspectOptions["hookProducts"]> {
   try {
-    const { objects, revisions } = await readArchive(place, stored);
-    const archived = revisions[stored.state.revision]?.objects.flatMap((index) => objects[index] ?? []) ?? [];
-    const manifests = archived.flatMap(({ json, origin }) => parseManifests(json, origin.file));
+    const { manifests = [] } = recall(place.app, await readArchive(place, stored), stored.state.revision) ?? {};
     return findHookProducts(declare(manifests, place.app.namespace, catalog));
   } catch (error) {
     if (error instanceof DamagedRecord) return undefined;
@@ -97,4 +95,18 @@ export async function statusOf(
     };
   });
   return { ...summary, objects };
+}
+
+export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {
+  const stored = await readRecord(cluster, app, signal);
+  if (!stored) return undefined;
+  const head = await summaryOf(cluster, app, stored.state, signal);
+  return stored.state.history.map(
+    ({ revision, source, size, rollbackOf, outcome, message, by, startedAt, finishedAt, hasSucceeded }) => {
+      const unfinished = revision === head.revision && head.operation === "sync" ? head.outcome : "interrupted";
+      const earlier = hasSucceeded && outcome !== "succeeded" && ({ succeededBefore: true } as const);
+      const last = { outcome: outcome ?? unfinished, message, by, startedAt, finishedAt };
+      return { revision, source, size, rollbackOf, ...earlier, ...last };
+    },
+  );
 }

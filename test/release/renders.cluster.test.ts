@@ -172,6 +172,9 @@ test.concurrent("a lookup has the user's rights, and its error shows no Secret",
     message: expect.stringContaining("kube-system"),
   });
 
+  await chart.sync();
+  expect(await chart.data("ConfigMap/seen")).toEqual({ count: "0" });
+
   await app.create(secret("outside", { password: "hunter2-hunter2" }));
   await chart.write(["{{ fail ((lookup `v1` `Secret` .Release.Namespace `outside`).data.password | b64dec) }}"]);
   await expect(chart.render()).rejects.toThrow(/: \[redacted\]/);

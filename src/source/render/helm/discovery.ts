@@ -1,7 +1,7 @@
 /** The discovery documents that tell Helm what a cluster serves. */
 import type { ApiKind } from "../../../resource/api-kind.ts";
 import { groupBy } from "../../../resource/group.ts";
-import { apiVersionOf, kindKeyOf, splitApiVersion } from "../../../resource/identity.ts";
+import { kindKeyOf, splitApiVersion } from "../../../resource/identity.ts";
 import { at, type Fields, listAt, textAt } from "../../../resource/json.ts";
 import { CRD } from "../../../resource/kinds.ts";
 import type { KubeObject } from "../../../resource/object.ts";
@@ -23,11 +23,6 @@ export function kindsDefinedBy(object: KubeObject): ServedKind[] {
     plural: text("names", "plural"),
     namespaced: text("scope") !== "Cluster",
   }));
-}
-
-/** Both names by which `.Capabilities.APIVersions` has a kind. */
-export function apiNamesOf(kind: ServedKind): string[] {
-  return [apiVersionOf(kind), `${apiVersionOf(kind)}/${kind.kind}`];
 }
 
 /** The aggregated discovery of `/api` or `/apis`, from which Helm's capabilities come out as exactly `apiVersions`. */

@@ -1,7 +1,7 @@
 /** Renders a chart as a real install or upgrade would: by Helm's dry run, against a stand-in for the cluster. */
 import { join } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
-import { kindKeyOf } from "../../../resource/identity.ts";
+import { apiNamesOf, kindKeyOf } from "../../../resource/identity.ts";
 import { fieldsAt, toJson } from "../../../resource/json.ts";
 import type { KubeObject, Manifest } from "../../../resource/object.ts";
 import {
@@ -16,7 +16,7 @@ import type { HelmOptions } from "../source.ts";
 import type { Workspace } from "../workspace.ts";
 import { type StubApiState, startStubApiServer } from "./api-server.ts";
 import type { ChartOutput, ChartView } from "./chart.ts";
-import { apiNamesOf, kindsDefinedBy } from "./discovery.ts";
+import { kindsDefinedBy } from "./discovery.ts";
 import type { ChartFiles } from "./files.ts";
 import { type ChartNaming, parseOutput, parseRelease } from "./output.ts";
 
