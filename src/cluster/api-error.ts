@@ -1,10 +1,5 @@
 import { FairleadError } from "../resource/errors.ts";
-
-export interface StatusCause {
-  readonly reason?: string;
-  readonly message?: string;
-  readonly field?: string;
-}
+import type { StatusCause } from "../resource/object.ts";
 
 const UNAUTHORIZED =
   "Unauthorized: the cluster does not accept these credentials. They may have expired, or be another's.";

@@ -27,7 +27,8 @@ export function createCall(api: Endpoint, object: KubeObject, options: WriteOpti
     ? objectPath(address, options.subresource, queryOf(options))
     : collectionPath(address, queryOf(options));
   // The server picks a new name each time, so a repeat after a lost reply would make a second object.
-  const retry = !object.metadata.name && object.metadata.generateName && !options.dryRun ? "if-unsent" : "always";
+  const isUnnamed = !object.metadata.name && object.metadata.generateName;
+  const retry = (isUnnamed || options.isRepeatable === false) && !options.dryRun ? "if-unsent" : "always";
   return { method: "POST", path, retry, body: bodyOf(object), ...common(options) };
 }
 

@@ -1,7 +1,7 @@
 import { SECOND } from "../resource/duration.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
 import { type ObjectRef, refOf, refTo } from "../resource/identity.ts";
-import type { KubeObject } from "../resource/object.ts";
+import type { KubeObject, StatusCause } from "../resource/object.ts";
 import { judgeAdmission } from "./admission.ts";
 import { type Context, type Finding, finding, waiting } from "./finding.ts";
 
@@ -9,6 +9,9 @@ import { type Context, type Finding, finding, waiting } from "./finding.ts";
 export interface Rejection {
   readonly status?: number;
   readonly message: string;
+  readonly causes?: readonly StatusCause[];
+  /** The server refuses the change, and would take the same object as a new one. */
+  readonly isImmutable?: boolean;
 }
 
 const LACKS_RIGHT = /cannot \w+ resource "|is attempting to grant RBAC permissions/;
@@ -27,15 +30,6 @@ export function isMalformed({ status, message }: Rejection): boolean {
   return (
     (UNFIT.test(message) && !message.includes("conversion webhook")) ||
     ([400, 413, 422].includes(status ?? 0) && !isPolicy)
-  );
-}
-
-export function isImmutable({ status, message }: Rejection): boolean {
-  return (
-    status === 422 &&
-    /immutable|updates to .* are forbidden|pod updates may not change|cannot change roleRef|may not change once set/i.test(
-      message,
-    )
   );
 }
 

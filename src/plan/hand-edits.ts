@@ -14,7 +14,8 @@ export function handEditsOf(live: KubeObject): ManagedFields[] {
   );
 }
 
-function childOf(value: unknown, member: string): unknown {
+/** The field or item that a member of a field set stands for. */
+export function childOf(value: unknown, member: string): unknown {
   return member.startsWith("f:") ? at(value, member.slice(2)) : listAt(value).find((item) => picks(member, item));
 }
 
@@ -37,6 +38,15 @@ export function splitFields(set: Fields, earlier: unknown, next: unknown): { sta
   return { stays, goes };
 }
 
+/** A manager's entry, with the fields that are to go in an entry of their own. */
+export function retire(entry: ManagedFields, { stays, goes }: { stays: Fields; goes: Fields }): ManagedFields[] {
+  if (Object.keys(goes).length === 0) return [entry];
+  return [
+    { ...entry, fieldsV1: stays },
+    { ...entry, manager: RETIRED, fieldsV1: goes },
+  ];
+}
+
 /**
  * The live object with its managed fields put right, or itself if they are. An edit by hand makes a declared field
  * the editor's, so it would outlive its manifest. And `stringData` is tracked under a name that the object lacks.
@@ -49,12 +59,7 @@ export function withTrueOwners(live: KubeObject, earlier: KubeObject | undefined
     if (strings && live.kind === "Secret") {
       return [{ ...entry, fieldsV1: { ...set, "f:data": { ...fieldsAt(set, "f:data"), ...fieldsAt(strings) } } }];
     }
-    const parts = edits.includes(entry) ? splitFields(fieldsAt(entry.fieldsV1), earlier, next) : undefined;
-    if (!parts || Object.keys(parts.goes).length === 0) return [entry];
-    return [
-      { ...entry, fieldsV1: parts.stays },
-      { ...entry, manager: RETIRED, fieldsV1: parts.goes },
-    ];
+    return edits.includes(entry) ? retire(entry, splitFields(fieldsAt(entry.fieldsV1), earlier, next)) : [entry];
   });
   return corrected.every((entry, index) => entry === all[index])
     ? live

@@ -1,8 +1,9 @@
-import { isImmutable, isMalformed, lacksRight, NOT_YET, type Rejection } from "../health/rejection.ts";
+import { isMalformed, lacksRight, NOT_YET, type Rejection } from "../health/rejection.ts";
 import { keyOf, kindKey, kindKeyOf } from "../resource/identity.ts";
 import { CRD, grants, isWorkload } from "../resource/kinds.ts";
 import { type Declared, definedKind } from "./declared.ts";
 import { reliancesOf } from "./hazards.ts";
+import { isAllocated } from "./immutability.ts";
 
 const MAY_CLEAR = /exceeded quota|being terminated|is terminating|not found|no PriorityClass/;
 
@@ -26,8 +27,8 @@ export function isFinal(
   if (lacksRight(rejection)) return true;
   const kind = kindKey(subject.ref);
   if (others.some(({ object }) => kindKeyOf(object) === CRD && definedKind(object) === kind)) return false;
-  if (/is already allocated/.test(rejection.message)) return !others.some(({ ref }) => kindKey(ref) === kind);
-  if (isMalformed(rejection)) return !(isImmutable(rejection) && hookMayDelete(subject, all));
+  if (isAllocated(rejection)) return !others.some(({ ref }) => kindKey(ref) === kind);
+  if (isMalformed(rejection)) return !(rejection.isImmutable && hookMayDelete(subject, all));
   if (
     ![400, 403, 422].includes(rejection.status ?? 0) ||
     MAY_CLEAR.test(rejection.message) ||

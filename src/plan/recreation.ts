@@ -1,5 +1,5 @@
-import { isImmutable, type Rejection } from "../health/rejection.ts";
-import { at, fieldsAt, isFields } from "../resource/json.ts";
+import { kindKeyOf } from "../resource/identity.ts";
+import { BINDINGS } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import type { Declared } from "./declared.ts";
 import { holdsData, isContainer, optedOut } from "./guards.ts";
@@ -30,42 +30,10 @@ export function barToRecreation(
     ),
   );
   if (optOut[0]) return `undo the change: it may not be deleted, as ${optOut[0]}`;
-  const isAsked = recreate === true || handling.Force === "true";
+  // A binding holds nothing, and would go on granting the old role. `kubectl auth reconcile` and Argo CD replace it too.
+  const isAsked = recreate === true || handling.Force === "true" || BINDINGS.includes(kindKeyOf(live));
   if (holdsData(live) && !(isAsked && pruneProtected)) {
     return "undo the change, or pass --recreate and --prune-protected to delete it with its data and make it again";
   }
   return isAsked ? undefined : "undo the change, or pass --recreate to delete it and make it again";
-}
-
-/** Whether the object would be accepted if it had no namesake. */
-export function isOnlyImmutable(rejection: Rejection): boolean {
-  const causes = rejection.message.split(
-    /, (?=[a-z][^:,"]*: (?:Invalid|Required|Unsupported|Duplicate|Forbidden|Too))/,
-  );
-  return causes.every((message) => isImmutable({ ...rejection, message }));
-}
-
-function isWithin(declared: unknown, live: unknown): boolean {
-  if (Array.isArray(declared)) {
-    return (
-      Array.isArray(live) &&
-      declared.length === live.length &&
-      declared.every((item, index) => isWithin(item, live[index]))
-    );
-  }
-  if (isFields(declared)) return Object.entries(declared).every(([key, value]) => isWithin(value, at(live, key)));
-  return declared === null || String(declared) === String(live);
-}
-
-/** The immutable fields that a rejection is about. For some kinds the server names only those that may change. */
-export function immutableFields({ message }: Rejection, declared: KubeObject, live: KubeObject | undefined): string[] {
-  const named = [...message.matchAll(/(?:invalid: \[?|, )([a-z][\w.[\]-]*): (?:Invalid value|Forbidden)/g)].flatMap(
-    ([, path]) => path ?? [],
-  );
-  if (!named.includes("spec") || !live) return [...new Set(named)];
-  const isMutable = (key: string): boolean => message.includes(`'${key}'`) || message.includes(`except ${key}`);
-  const changed = Object.entries(fieldsAt(declared, "spec")).filter(
-    ([key, value]) => !isMutable(key) && !isWithin(value, at(live, "spec", key)),
-  );
-  return changed.length > 0 ? changed.map(([key]) => `spec.${key}`) : ["spec"];
 }

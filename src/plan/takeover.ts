@@ -3,7 +3,7 @@ import { kindKeyOf } from "../resource/identity.ts";
 import { type Fields, fieldsAt, withField } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { merged, union, without } from "./field-set.ts";
-import { handEditsOf, RETIRED, splitFields } from "./hand-edits.ts";
+import { childOf, handEditsOf, RETIRED, retire, splitFields } from "./hand-edits.ts";
 import type { Handling } from "./sync-options.ts";
 
 export const MANAGER = "fairlead";
@@ -68,8 +68,8 @@ export function predecessorsOf(live: KubeObject, handling: Handling, own = MANAG
   return (live.metadata.managedFields ?? []).filter((entry) => {
     const { manager = "", subresource } = entry;
     if (isOwn(entry, own)) return false;
-    // The same app under its other name, or a Helm that updated the release's object from the client.
-    const isAlias = manager === HELM_MANAGER ? own === HELM_MANAGER || holdsStamp(entry) : isOwn(entry, MANAGER);
+    // The same app under its other name, or what it or Helm has applied on the client.
+    const isAlias = manager === HELM_MANAGER ? own === HELM_MANAGER || holdsStamp(entry) : manager === MANAGER;
     return (
       (isAlias && !subresource) ||
       manager === RETIRED ||
@@ -78,6 +78,36 @@ export function predecessorsOf(live: KubeObject, handling: Handling, own = MANAG
       (!subresource && DEPLOYERS.test(manager) && replaces)
     );
   });
+}
+
+/** Parts another manager's fields into those that lie inside something which `own` has and `declared` lacks, and the rest. */
+function splitStranded(set: Fields, own: Fields, declared: unknown): { stays: Fields; goes: Fields } {
+  const stays: Record<string, unknown> = {};
+  const goes: Record<string, unknown> = {};
+  for (const [member, inner] of Object.entries(set)) {
+    const child = childOf(declared, member);
+    if (member === "." || !Object.hasOwn(own, member)) stays[member] = inner;
+    else if (child === undefined) goes[member] = inner;
+    else {
+      const parts = splitStranded(fieldsAt(inner), fieldsAt(own, member), child);
+      const isSplit = Object.keys(parts.goes).length > 0;
+      if (isSplit) goes[member] = parts.goes;
+      if (!isSplit || Object.keys(parts.stays).length > 0) stays[member] = parts.stays;
+    }
+  }
+  return { stays, goes };
+}
+
+/** The live object with those fields retired that others wrote inside what has left the manifest, or itself if none. */
+export function retireStranded(live: KubeObject, declared: KubeObject, manager = MANAGER): KubeObject {
+  const all = live.metadata.managedFields ?? [];
+  const own = fieldsAt(all.find((entry) => isOwn(entry, manager))?.fieldsV1);
+  const corrected = all.flatMap((entry) =>
+    entry.subresource || entry.manager === manager
+      ? [entry]
+      : retire(entry, splitStranded(fieldsAt(entry.fieldsV1), own, declared)),
+  );
+  return corrected.length === all.length ? live : withField(live, ["metadata", "managedFields"], corrected);
 }
 
 /** A default is nobody's, so an apply leaves it, and the server refuses `rollingUpdate` beside another strategy. */

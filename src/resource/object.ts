@@ -65,3 +65,10 @@ export function formatOrigin({ file, line }: Origin): string {
 export function originOf(manifest: Manifest, path: Path): Origin {
   return { file: manifest.origin.file, line: manifest.lineOf?.(path) ?? manifest.origin.line };
 }
+
+/** One of the reasons for which the API server refuses a request. */
+export interface StatusCause {
+  readonly reason?: string;
+  readonly message?: string;
+  readonly field?: string;
+}

@@ -1,16 +1,10 @@
-import {
-  isImmutable,
-  isMalformed,
-  judgeImmutable,
-  judgeRejection,
-  kindMissing,
-  type Rejection,
-} from "../health/rejection.ts";
+import { isMalformed, judgeImmutable, judgeRejection, kindMissing, type Rejection } from "../health/rejection.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, placedIn } from "../plan/declared.ts";
 import { refIn } from "../plan/hooks.ts";
+import { listImmutableFields } from "../plan/immutability.ts";
 import type { ApplyStep } from "../plan/plan.ts";
-import { barToRecreation, immutableFields, runsEachSync } from "../plan/recreation.ts";
+import { barToRecreation, runsEachSync } from "../plan/recreation.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
 import { stamped } from "../resource/app.ts";
 import { SECOND } from "../resource/duration.ts";
@@ -124,10 +118,13 @@ export class Applier {
       return await this.writer.write(target, live, turn);
     } catch (error) {
       const rejection = rejectionOf(error);
-      if (!isImmutable(rejection)) throw error;
+      if (!rejection.isImmutable) throw error;
       const bar = barToRecreation(target.declared, live, this.setting.consents);
       if (!bar) return this.recreate(target, live, turn);
-      return giveUp(turn, judgeImmutable(refOf(live), immutableFields(rejection, target.object, live), rejection, bar));
+      return giveUp(
+        turn,
+        judgeImmutable(refOf(live), listImmutableFields(rejection, target.object, live), rejection, bar),
+      );
     }
   }
 

@@ -8,13 +8,23 @@ import { FairleadError } from "../resource/errors.ts";
 import type { Turn } from "./execution.ts";
 import type { Probe } from "./monitor.ts";
 
-/** Rethrows whatever is not the cluster's doing. */
+/** The refusal of a change to an object that the server would take as a new one. */
+export class ImmutableError extends ApiError {
+  constructor({ status, reason, message, causes }: ApiError) {
+    super(status, reason, message, causes);
+  }
+}
+
 /** The server quotes a value of the wrong type, which may be an unquoted secret in any kind of object. */
 const GO_VALUE = /&value\.valueUnstructured\{.*\}/g;
 
+/** Rethrows whatever is not the cluster's doing. */
 export function rejectionOf(error: unknown): Rejection {
-  if (error instanceof ApiError)
-    return { status: error.status, message: error.message.replace(GO_VALUE, "another type") };
+  if (error instanceof ApiError) {
+    const { status, causes } = error;
+    const message = error.message.replace(GO_VALUE, "another type");
+    return { status, message, causes, isImmutable: error instanceof ImmutableError };
+  }
   if (!(error instanceof FairleadError)) throw error;
   const status = error.code === "unreachable" ? undefined : error.code === "denied" ? 401 : 400;
   return { status, message: error.message };

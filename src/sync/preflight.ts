@@ -1,12 +1,13 @@
 import { present } from "../health/present.ts";
-import { isImmutable, judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
+import { judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
 import { explain } from "../health/verdict.ts";
 import type { Survey } from "../observe/survey.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
 import { handEditsOf } from "../plan/hand-edits.ts";
+import { listImmutableFields } from "../plan/immutability.ts";
 import { isFinal } from "../plan/preflight.ts";
-import { barToRecreation, immutableFields, type RecreationConsents } from "../plan/recreation.ts";
+import { barToRecreation, type RecreationConsents } from "../plan/recreation.ts";
 import type { Handling } from "../plan/sync-options.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, stamped } from "../resource/app.ts";
@@ -62,7 +63,7 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
     const isSame = isAsApplied && before !== undefined && fingerprintOf(after) === fingerprintOf(before);
     return { need: isSame ? "nothing" : "apply", ceded, ...(input.thorough && { before, after, warnings }) };
   } catch (error) {
-    if (!live || !isImmutable(rejectionOf(error)) || barToRecreation(declared, live, input)) throw error;
+    if (!live || !rejectionOf(error).isImmutable || barToRecreation(declared, live, input)) throw error;
     await updater.tryCreate(update, signal);
     return { need: "recreate", after: input.thorough ? await updater.asNew(update, signal) : undefined };
   }
@@ -109,10 +110,11 @@ export async function tryChanges(
 function describe(declared: Declared, rejection: Rejection, input: PreflightInput): string {
   const { ref, object, key } = declared;
   const live = input.live.get(key);
-  const remedy = live && isImmutable(rejection) ? barToRecreation(declared, live, input) : undefined;
-  const found = remedy
-    ? judgeImmutable(ref, immutableFields(rejection, object, live), rejection, remedy)
-    : judgeRequestError(ref, rejection);
+  const remedy = live && rejection.isImmutable ? barToRecreation(declared, live, input) : undefined;
+  const found =
+    live && remedy
+      ? judgeImmutable(ref, listImmutableFields(rejection, object, live), rejection, remedy)
+      : judgeRequestError(ref, rejection);
   return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
 }
 

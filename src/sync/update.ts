@@ -1,12 +1,14 @@
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
-import { isImmutable, lacksRight } from "../health/rejection.ts";
+import { isMalformed, lacksRight } from "../health/rejection.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
+import { mergeOnClient, needsClientSideApply } from "../plan/client-side.ts";
 import { handEditsOf, withTrueOwners } from "../plan/hand-edits.ts";
 import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
-import { isOnlyImmutable } from "../plan/recreation.ts";
+import { isAllocated, isWordedAsImmutable, listFieldCauses } from "../plan/immutability.ts";
+import { withoutNulls } from "../plan/nulls.ts";
 import { findStaleAccount, staysHeadless } from "../plan/sticky-fields.ts";
 import type { Handling } from "../plan/sync-options.ts";
 import {
@@ -17,6 +19,7 @@ import {
   isOwn,
   MANAGER,
   predecessorsOf,
+  retireStranded,
   staleDefaults,
   withoutUninherited,
 } from "../plan/takeover.ts";
@@ -25,7 +28,7 @@ import type { ApiKind } from "../resource/api-kind.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
 import { withField } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
-import { rejectionOf } from "./attempt.ts";
+import { ImmutableError, rejectionOf } from "./attempt.ts";
 import type { Autoscalers } from "./autoscalers.ts";
 
 /** A busy Lease can change between the read and the write more than once. */
@@ -45,6 +48,27 @@ export interface Updated {
   readonly before?: KubeObject;
   /** Whether a declared field was left as it is live, for a reason that may not hold next time. */
   readonly ceded: boolean;
+}
+
+/** What an apply is based on. */
+interface Basis {
+  /** The live object, with its managed fields put right. */
+  readonly live: KubeObject;
+  /** The managers whose fields become Fairlead's. */
+  readonly predecessors: readonly ManagedFields[];
+  /** The manifest, with the live values of the fields that it is told to ignore. */
+  readonly declared: KubeObject;
+}
+
+const quietly = (signal: AbortSignal | undefined): WriteOptions => ({ signal, onWarning: () => undefined });
+
+const validationOf = ({ Validate }: Handling): "Strict" | "Ignore" => (Validate === "true" ? "Strict" : "Ignore");
+
+function refuseHeadless({ metadata }: KubeObject): never {
+  const cause = { field: "spec.clusterIP", message: 'Invalid value: "": may not change once set' };
+  throw new ApiError(422, "Invalid", `Service "${metadata.name}" is invalid: ${cause.field}: ${cause.message}`, [
+    cause,
+  ]);
 }
 
 /** Applies objects, for real or as a dry run. It takes over from other tools, and leaves alone what is a controller's. */
@@ -68,13 +92,16 @@ export class Updater {
     this.ignorerFor = ignorerFor;
   }
 
-  /** `over` is the live object as last read. */
+  /** `over` is the live object as last read. Throws an `ImmutableError` if only a new object can be as declared. */
   async apply(update: Update, over: KubeObject | undefined, given: WriteOptions): Promise<Updated> {
     const { api, object, manager } = update;
     const options = { ...given, fieldManager: manager };
     for (let before = over, conflicts = 0; ; conflicts++) {
+      const live = before;
       try {
-        return await this.leniently(update, options, (next) => this.overClashes(next, before, options));
+        return await this.leniently(update, options, (next) =>
+          live ? this.applyToExisting(next, live, options) : this.applyAsNew(next, options),
+        );
       } catch (error) {
         if (!before || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
         before = await this.cluster.get({ ...refOf(object), api }, { signal: options.signal });
@@ -82,39 +109,44 @@ export class Updater {
     }
   }
 
-  /** Whether the server would take the object as a new one. It looks for a namesake only after it has accepted it. */
+  /** Throws if the server would not take the object as a new one. */
   async tryCreate(update: Update, signal: AbortSignal | undefined): Promise<void> {
-    const { api, object, handling } = update;
-    const fieldValidation = handling.Validate === "true" ? "Strict" : "Ignore";
-    await this.cluster
-      .create(api, object, { dryRun: true, fieldValidation, signal, onWarning: () => undefined })
-      .catch((error) => {
-        if (lacksRight(rejectionOf(error))) return this.tryByName(update, signal);
-        throw error;
-      })
-      .catch((error) => {
-        if (!hasStatus(error, 409) && !(hasStatus(error, 422) && /is already allocated/.test(error.message)))
-          throw error;
-      });
+    const refusal = await this.findCreateRefusal(update, signal);
+    if (!refusal) return;
+    if (!lacksRight(refusal)) throw refusal;
+    await this.tryByName(update, signal);
   }
 
   /** What a create would make of an object that exists, as far as the server will try it under another name. */
   async asNew({ api, object }: Update, signal: AbortSignal | undefined): Promise<KubeObject> {
     const { name, ...metadata } = object.metadata;
-    const renamed = { ...object, metadata: { ...metadata, generateName: "fairlead-" } };
-    const tried = await this.cluster
-      .create(api, renamed, { dryRun: true, signal, onWarning: () => undefined })
-      .catch(() => renamed);
+    const renamed = withoutNulls({ ...object, metadata: { ...metadata, generateName: "fairlead-" } });
+    const tried = await this.cluster.create(api, renamed, { ...quietly(signal), dryRun: true }).catch(() => renamed);
     return withField(withField(tried, ["metadata", "generateName"], undefined), ["metadata", "name"], name);
+  }
+
+  /** The server looks for a namesake only after it has accepted an object, so a dry run tries it even beside one. */
+  private async findCreateRefusal(
+    { api, object, handling }: Update,
+    signal: AbortSignal | undefined,
+  ): Promise<ApiError | undefined> {
+    const fieldValidation = validationOf(handling);
+    try {
+      await this.cluster.create(api, withoutNulls(object), { ...quietly(signal), dryRun: true, fieldValidation });
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      return error.status === 409 || isAllocated(error) ? undefined : error;
+    }
   }
 
   /** A right on one name cannot cover a plain create. An apply is checked as one too, and against any namesake. */
   private async tryByName(update: Update, signal: AbortSignal | undefined): Promise<void> {
-    await this.apply(update, undefined, { dryRun: true, signal, onWarning: () => undefined }).catch((error) => {
+    await this.apply(update, undefined, { ...quietly(signal), dryRun: true }).catch((error) => {
       // Next to nothing in a Job or a pod may change, and nothing is lost with one.
       const isNamesakes = endsByItself(refOf(update.object))
         ? hasStatus(error, 422)
-        : isOnlyImmutable(rejectionOf(error));
+        : isWordedAsImmutable(rejectionOf(error));
       if (!isNamesakes) throw error;
     });
   }
@@ -137,77 +169,119 @@ export class Updater {
     }
   }
 
-  /** An edit by hand may leave a field that the declared ones rule out, such as a second handler of a probe. */
-  private async overClashes(update: Update, live: KubeObject | undefined, options: WriteOptions): Promise<Updated> {
-    if (!live) return { object: (await this.cluster.apply(update.api, update.object, options)).object, ceded: false };
+  private async applyAsNew({ api, object, handling }: Update, options: WriteOptions): Promise<Updated> {
+    const body = withoutNulls(object);
     try {
-      return await this.applyOver(update, live, options);
+      return { object: (await this.cluster.apply(api, body, options)).object, ceded: false };
     } catch (error) {
-      if (!hasStatus(error, 422) || isImmutable(error) || handEditsOf(live).length === 0) throw error;
-      const replacing: Update = { ...update, handling: { ...update.handling, Replace: "true" } };
-      const tried = await this.applyOver(replacing, live, { ...options, dryRun: true }).catch((second) => {
-        throw hasStatus(second, 409) ? second : error;
-      });
-      return options.dryRun ? tried : this.applyOver(replacing, live, options);
+      if (!(error instanceof ApiError && needsClientSideApply(error, undefined))) throw error;
+      const created = await this.cluster.create(api, body, { ...options, fieldValidation: validationOf(handling) });
+      return { object: created, ceded: false };
     }
   }
 
-  private async applyOver(
-    { api, object, handling, manager }: Update,
-    found: KubeObject,
+  private async applyToExisting(update: Update, live: KubeObject, options: WriteOptions): Promise<Updated> {
+    try {
+      return await this.applyOver(update, live, options);
+    } catch (error) {
+      if (!hasStatus(error, 422)) throw error;
+      const updated = await this.applyOverClashes(update, live, options);
+      if (updated) return updated;
+      throw await this.explainRefusal(update, error, options.signal);
+    }
+  }
+
+  /**
+   * Others' fields may rule out the declared ones: a CA bundle in a webhook that has left the manifest, or a second
+   * handler that a person gave a probe. They go only if a dry run shows that to be the cure.
+   */
+  private async applyOverClashes(
+    update: Update,
+    live: KubeObject,
     options: WriteOptions,
-  ): Promise<Updated> {
+  ): Promise<Updated | undefined> {
+    const retired = retireStranded(live, update.object, update.manager);
+    const replacing: Update = { ...update, handling: { ...update.handling, Replace: "true" } };
+    const cures = [...(retired === live ? [] : [update]), ...(handEditsOf(live).length > 0 ? [replacing] : [])];
+    for (const cure of cures) {
+      const tried = await this.applyOver(cure, retired, { ...options, dryRun: true }).catch((error) => {
+        if (!hasStatus(error, 422)) throw error;
+      });
+      if (tried) return options.dryRun ? tried : this.applyOver(cure, retired, options);
+    }
+    return undefined;
+  }
+
+  /** A field is immutable if the server refuses it in an update and takes it in a new object, whatever its words. */
+  private async explainRefusal(update: Update, refusal: ApiError, signal: AbortSignal | undefined): Promise<ApiError> {
+    if (listFieldCauses(refusal).length === 0 || isAllocated(refusal)) return refusal;
+    const asNew = await this.findCreateRefusal(update, signal);
+    if (asNew && lacksRight(asNew)) return isWordedAsImmutable(refusal) ? new ImmutableError(refusal) : refusal;
+    // Quotas and policies have their say after validation, so their refusal shows the object to be valid.
+    return asNew && (isMalformed(asNew) || listFieldCauses(asNew).length > 0) ? asNew : new ImmutableError(refusal);
+  }
+
+  private findBasis({ object, handling, manager }: Update, found: KubeObject): Basis {
     const corrected = withTrueOwners(found, this.earlier.get(keyOf(refOf(object))), object);
     const isTakeover = isMovingIn(found, handling);
     const ignorer = isTakeover ? this.ignorerFor({ ...handling, RespectIgnoreDifferences: "true" }) : undefined;
     const live = isTakeover
       ? withoutUninherited(corrected, object, ignorer?.(object, corrected, "replace") ?? object)
       : corrected;
-    const respectful = this.ignorerFor(handling)?.(object, live) ?? object;
+    const declared = this.ignorerFor(handling)?.(object, live) ?? object;
     const former = predecessorsOf(live, handling, manager);
-    const managers = [
-      ...former,
-      ...(live.metadata.managedFields ?? []).filter((entry) => isOwn(entry, manager ?? MANAGER)),
-    ];
-    if (staysHeadless(respectful, live, managers)) {
-      throw new ApiError(
-        422,
-        "Invalid",
-        `Service "${live.metadata.name}" is invalid: spec.clusterIP: Invalid value: "": may not change once set`,
-      );
-    }
-    const predecessors = [
-      ...former,
-      ...staleDefaults(respectful, live),
-      ...findStaleAccount(respectful, live, managers),
-    ];
+    const own = (live.metadata.managedFields ?? []).filter((entry) => isOwn(entry, manager ?? MANAGER));
+    const managers = [...former, ...own];
+    if (staysHeadless(declared, live, managers)) refuseHeadless(live);
+    const predecessors = [...former, ...staleDefaults(declared, live), ...findStaleAccount(declared, live, managers)];
+    return { live, predecessors, declared };
+  }
+
+  private async applyOver(update: Update, found: KubeObject, options: WriteOptions): Promise<Updated> {
+    const { api, object, handling, manager } = update;
+    const basis = this.findBasis(update, found);
+    const { live, predecessors } = basis;
     const before =
       predecessors.length > 0 && !options.dryRun ? await this.inherit(api, live, predecessors, options) : live;
-    const carried = updateFor(respectful, live, await this.autoscalers.scale(live));
+    const carried = updateFor(basis.declared, live, await this.autoscalers.scale(live));
     const ceded = carried !== object;
-    const body = ceded ? withField(carried, ["metadata", "resourceVersion"], before.metadata.resourceVersion) : object;
-    const applying = this.cluster.apply(api, body, options);
-    if (predecessors.length === 0 || !options.dryRun) return { object: (await applying).object, before, ceded };
-    const stripped = await applying.then(
-      (applied) =>
-        live === found
-          ? asIfInherited(applied.object, predecessors, manager)
-          : asIfApplied(live, body, predecessors, manager),
-      (error) => {
-        // What is to go may clash with what comes, as two types of one volume do.
-        if (!hasStatus(error, 422)) throw error;
-        return asIfApplied(live, body, predecessors, manager);
-      },
-    );
+    const atVersion = (body: KubeObject): KubeObject =>
+      withField(body, ["metadata", "resourceVersion"], before.metadata.resourceVersion);
+    const declared = withoutNulls(ceded ? atVersion(carried) : object);
+    try {
+      const applied =
+        predecessors.length > 0 && options.dryRun
+          ? await this.tryAsHeir(update, { ...basis, declared }, live === found, options)
+          : (await this.cluster.apply(api, declared, options)).object;
+      return { object: applied, before, ceded };
+    } catch (error) {
+      if (!(error instanceof ApiError && needsClientSideApply(error, live))) throw error;
+      const value = atVersion(mergeOnClient({ live, declared, predecessors, manager, rejection: error }));
+      // A patch that replaces the root is an update that needs no more rights than an apply.
+      const patch = [{ op: "replace", path: "", value }];
+      const checked = { ...options, fieldValidation: validationOf(handling) };
+      return { object: await this.cluster.patch({ ...refOf(live), api }, "json", patch, checked), before, ceded };
+    }
+  }
+
+  /** A dry run that cannot inherit first. `isAsStored` says that the basis has the server's own managed fields. */
+  private async tryAsHeir(
+    { api, manager }: Update,
+    { live, predecessors, declared }: Basis,
+    isAsStored: boolean,
+    options: WriteOptions,
+  ): Promise<KubeObject> {
+    const applied = await this.cluster.apply(api, declared, options).catch((error) => {
+      // What is to go may clash with what comes, as two types of one volume do.
+      if (!hasStatus(error, 422)) throw error;
+    });
+    const stripped =
+      applied && isAsStored
+        ? asIfInherited(applied.object, predecessors, manager)
+        : asIfApplied(live, declared, predecessors, manager);
     // Some of what goes comes back as a default, which only the server knows.
-    return {
-      object:
-        (await ifAllowed(
-          this.cluster.update(api, withField(stripped, ["metadata", "managedFields"], undefined), options),
-        )) ?? stripped,
-      before,
-      ceded,
-    };
+    const whole = withField(stripped, ["metadata", "managedFields"], undefined);
+    return (await ifAllowed(this.cluster.update(api, whole, options))) ?? stripped;
   }
 
   /** It changes no field, so nothing restarts. */
@@ -221,6 +295,6 @@ export class Updater {
       resourceVersion: live.metadata.resourceVersion,
       managedFields: inherited(live, predecessors, fieldManager),
     };
-    return this.cluster.patch({ ...refOf(live), api }, "merge", { metadata }, { signal, onWarning: () => undefined });
+    return this.cluster.patch({ ...refOf(live), api }, "merge", { metadata }, quietly(signal));
   }
 }

@@ -1,0 +1,48 @@
+/** Applies on the client, as `kubectl apply` does, what is valid and yet is refused by a server-side apply. */
+import type { Rejection } from "../health/rejection.ts";
+import { mergePatch, withField } from "../resource/json.ts";
+import type { KubeObject, ManagedFields } from "../resource/object.ts";
+import { asIfApplied, inherited } from "./takeover.ts";
+
+/** A list has two items with one key, such as a variable that is set twice or a port with two names. */
+const DUPLICATE_ITEMS = /duplicate entries for key/;
+/** A custom resource has a null, or has lost the last field of an object, which the server then makes null. */
+const NULL_FIELD = /Invalid value: "null": .* must be of type/;
+/** The object does not fit the schema of the version at which a manager last wrote it. */
+const UNFIT_VERSION = /^\.\S+: |^errors:\s+\.|failed to (convert|prune)|invalid group\/version/;
+
+function failsOnVersion({ status, message }: Rejection, live: KubeObject | undefined): boolean {
+  const hasOtherVersion = live?.metadata.managedFields?.some(({ apiVersion }) => apiVersion !== live.apiVersion);
+  return status === 500 && hasOtherVersion === true && UNFIT_VERSION.test(message) && !message.includes("webhook");
+}
+
+export function needsClientSideApply(rejection: Rejection, live: KubeObject | undefined): boolean {
+  const { message } = rejection;
+  return DUPLICATE_ITEMS.test(message) || NULL_FIELD.test(message) || failsOnVersion(rejection, live);
+}
+
+interface Merge {
+  readonly live: KubeObject;
+  readonly declared: KubeObject;
+  readonly predecessors: readonly ManagedFields[];
+  readonly manager?: string;
+  /** What the server-side apply met. */
+  readonly rejection: Rejection;
+}
+
+/**
+ * The whole object to put in the live one's place. Where versions are the trouble, each manager's fields move to the
+ * present version, so that the next server-side apply works, whoever makes it.
+ */
+export function mergeOnClient({ live, declared, predecessors, manager, rejection }: Merge): KubeObject {
+  const { managedFields } = live.metadata;
+  if (!managedFields?.length) return mergePatch(live, declared) as KubeObject;
+  const movesVersion = failsOnVersion(rejection, live);
+  const moved = new Map<ManagedFields, ManagedFields>(
+    managedFields.map((entry) => [entry, movesVersion ? { ...entry, apiVersion: live.apiVersion } : entry]),
+  );
+  const base = withField(live, ["metadata", "managedFields"], [...moved.values()]);
+  const former = predecessors.map((entry) => moved.get(entry) ?? entry);
+  const merged = asIfApplied(base, declared, former, manager);
+  return withField(merged, ["metadata", "managedFields"], inherited(base, former, manager));
+}
