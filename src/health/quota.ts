@@ -1,6 +1,7 @@
 import { type ObjectRef, refTo } from "../resource/identity.ts";
 import { at, listAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
+import { parseQuantity } from "../resource/quantity.ts";
 import { lookUp, type View } from "../resource/view.ts";
 import { type Context, type Finding, finding, waiting } from "./finding.ts";
 import { retryPending } from "./missing.ts";
@@ -8,20 +9,12 @@ import { retryPending } from "./missing.ts";
 const MUST_SPECIFY = /failed quota: ([^:]+): must specify (.*)/;
 const EXCEEDED = /exceeded quota: ([^,]+), requested: (.*), used: /;
 
-const POWERS = "num kMGTPE";
-
-/** Close enough to compare. NaN for what is no quantity. */
-function amountOf(quantity: unknown): number {
-  const [, digits, prefix = " ", binary] = /^([\d.]+(?:e[-+]?\d+)?)([numkKMGTPE])?(i)?$/.exec(String(quantity)) ?? [];
-  return Number(digits) * (binary ? 1024 : 1000) ** (POWERS.indexOf(prefix.replace("K", "k")) - 3);
-}
-
 /** `requested` is as in `pods=1,requests.cpu=500m`. */
 function hasRoom(quota: KubeObject, requested: string): boolean {
   return requested.split(",").every((figure) => {
     const [resource = "", amount] = figure.trim().split("=");
     const [hard, used = 0] = ["hard", "used"].map((part) => at(quota, "status", part, resource));
-    return hard === undefined || amountOf(used) + amountOf(amount) <= amountOf(hard) + 1e-9;
+    return hard === undefined || parseQuantity(used) + parseQuantity(amount) <= parseQuantity(hard) + 1e-9;
   });
 }
 

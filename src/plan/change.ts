@@ -1,7 +1,9 @@
 import { kindKeyOf } from "../resource/identity.ts";
-import { at, digestOf, listAt, type Path, withField } from "../resource/json.ts";
+import { at, digestOf, fieldsAt, listAt, type Path, toJson, withField } from "../resource/json.ts";
 import { API_SERVICE, CLAIM, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
+import { isPerson } from "./hand-edits.ts";
+import { isDeployer } from "./takeover.ts";
 
 const fingerprints = new WeakMap<KubeObject, string>();
 
@@ -55,6 +57,19 @@ function caBundles(declared: KubeObject, live: KubeObject): Ceded[] {
   ]);
 }
 
+/** `Cg==` is a newline, the placeholder that scaffolding tools write. */
+const isPlaceholder = (bundle: unknown): boolean => !bundle || bundle === "Cg==";
+
+/** The program that wrote the CA bundle at this path, and not the address beside it, as whoever deploys the object does. */
+function findInjector(live: KubeObject, path: Path): string | undefined {
+  const name = at(live, ...path.slice(0, 2), "name");
+  const members = path.slice(0, -1).map((key) => (typeof key === "number" ? `k:${toJson({ name })}` : `f:${key}`));
+  return live.metadata.managedFields?.find((entry) => {
+    const owned = fieldsAt(entry.fieldsV1, ...members);
+    return owned["f:caBundle"] && !owned["f:service"] && !owned["f:url"] && !isPerson(entry) && !isDeployer(entry);
+  })?.manager;
+}
+
 function cededFields(declared: KubeObject, live: KubeObject): Ceded[] {
   const kind = kindKeyOf(declared);
   if (kind === LEASE) {
@@ -71,9 +86,18 @@ function cededFields(declared: KubeObject, live: KubeObject): Ceded[] {
   }
   if (kind === CLUSTER_ROLE) return declared.aggregationRule ? [same(["rules"])] : [];
   const isInjected = Object.keys(declared.metadata.annotations ?? {}).some((name) => INJECTS_CA.test(name));
-  // `Cg==` is a newline, the placeholder that scaffolding tools write.
-  const isPlaceholder = (value: unknown): boolean => !value || value === "Cg==";
-  return caBundles(declared, live).filter(([path]) => isInjected || isPlaceholder(at(declared, ...path)));
+  return caBundles(declared, live).filter(
+    ([path, livePath]) => isInjected || isPlaceholder(at(declared, ...path)) || findInjector(live, livePath),
+  );
+}
+
+/** The programs whose CA bundles stay in place of real ones that the manifest has. */
+export function listInjectors(declared: KubeObject, live: KubeObject): string[] {
+  const overruled = caBundles(declared, live).filter(([path, livePath]) => {
+    const bundle = at(declared, ...path);
+    return !isPlaceholder(bundle) && bundle !== at(live, ...livePath);
+  });
+  return [...new Set(overruled.flatMap(([, livePath]) => findInjector(live, livePath) ?? []))];
 }
 
 /**

@@ -8,10 +8,12 @@ export const RETIRED = "fairlead-retired";
 /** Not `kubectl-rollout`: removing its annotation would restart the pods again. */
 const PEOPLE = /^(kubectl-(?!rollout).*|argocd-server|k9s)$/;
 
+export function isPerson({ manager = "" }: ManagedFields): boolean {
+  return PEOPLE.test(manager);
+}
+
 export function handEditsOf(live: KubeObject): ManagedFields[] {
-  return (live.metadata.managedFields ?? []).filter(
-    ({ manager = "", subresource }) => !subresource && PEOPLE.test(manager),
-  );
+  return (live.metadata.managedFields ?? []).filter((entry) => !entry.subresource && isPerson(entry));
 }
 
 /** The field or item that a member of a field set stands for. */

@@ -8,6 +8,7 @@ import { type KubeObject, originOf } from "../resource/object.ts";
 import { type Reference, referencesOf } from "../resource/references.ts";
 import { releaseOf, renderOf } from "../resource/release.ts";
 import { lookUp, type View } from "../resource/view.ts";
+import { listInjectors } from "./change.ts";
 import type { Declared } from "./declared.ts";
 import { withTrueOwners } from "./hand-edits.ts";
 import { findHookProducts } from "./hook-products.ts";
@@ -155,4 +156,15 @@ export function secretNotices(nodes: readonly Node[]): Notice[] {
     const message = live && renderOf(declared) && describeLosses(declared, live);
     return message ? [{ ref: declared.ref, origin: declared.origin, message, reason: "SecretReplaced" }] : [];
   });
+}
+
+/** One for each object that keeps an injected CA bundle where its manifest has another. */
+export function findInjectionNotices(nodes: readonly Node[]): Notice[] {
+  return nodes.flatMap(({ declared: { ref, origin, object }, live }) =>
+    (live ? listInjectors(object, live) : []).map((manager) => ({
+      ref,
+      origin,
+      message: `${formatRef(ref)} keeps the CA bundle that ${manager} has injected, in place of the manifest's.`,
+    })),
+  );
 }

@@ -1,5 +1,5 @@
 import { formatStage, type Stage } from "../resource/stage.ts";
-import type { GateStep, Step } from "./plan.ts";
+import type { Edge, GateStep, Step } from "./plan.ts";
 
 /** Steps that start together, once the layer before is done. */
 export interface Layer {
@@ -17,27 +17,30 @@ function needsSettling(before: Layer, layer: Layer): boolean {
   );
 }
 
-function gateBefore(layer: Layer, before: Layer, earlier: readonly Step[]): GateStep {
+function gateBefore(layer: Layer, before: Layer, earlier: readonly Step[], standby: ReadonlySet<string>): GateStep {
   const base = { type: "gate", id: `before:${layer.id}`, stage: layer.stage } as const;
   const objectsOf = (steps: readonly Step[]): Step[] => steps.filter(({ type }) => type !== "gate");
+  const isPrune = layer.stage.phase === "Prune";
   if (needsSettling(before, layer)) {
-    const after = objectsOf(earlier).map(({ id }) => ({ on: id, until: "settled" }) as const);
+    const after = objectsOf(earlier).map(
+      ({ id }): Edge => ({ on: id, until: isPrune && standby.has(id) ? "written" : "settled" }),
+    );
     return { ...base, label: "this revision is running", after };
   }
-  const after = objectsOf(before.steps).map(({ id }) => ({ on: id, until: "ready" }) as const);
-  return {
-    ...base,
-    label: `${formatStage(before.stage)} is ${before.steps[0]?.type === "remove" ? "done" : "ready"}`,
-    after,
-  };
+  const isAfterRemoval = ["Prune", "Delete"].includes(before.stage.phase);
+  // What the prune did not wait for still holds the PostSync hooks.
+  const passed = isAfterRemoval && !isPrune ? [...standby] : [];
+  const ids = [...objectsOf(before.steps).map(({ id }) => id), ...passed];
+  const after = ids.map((id): Edge => ({ on: id, until: "ready" }));
+  return { ...base, label: `${formatStage(before.stage)} is ${isAfterRemoval ? "done" : "ready"}`, after };
 }
 
-/** One graph, in which each layer waits at a gate for the one before. */
-export function chain(layers: readonly Layer[]): Step[] {
+/** One graph, in which each layer waits at a gate for the one before. No prune waits for the `standby` steps to start. */
+export function chain(layers: readonly Layer[], standby: ReadonlySet<string> = new Set()): Step[] {
   const steps: Step[] = [];
   for (const [index, layer] of layers.entries()) {
     const before = layers[index - 1];
-    const gate = before && gateBefore(layer, before, steps);
+    const gate = before && gateBefore(layer, before, steps, standby);
     if (gate) steps.push(gate);
     for (const step of layer.steps)
       steps.push(gate ? { ...step, after: [{ on: gate.id, until: "ready" }, ...step.after] } : step);

@@ -56,6 +56,11 @@ export function waitsForPods({ kind, declared: { object, rules } }: Node): boole
   return isWorkload(object) && !idle && !rules.skip && !rules.waitFor;
 }
 
+/** Whether it is declared as suspended, to be started by hand one day, and so runs nothing of the last revision. */
+export function isStandby({ declared: { object, placement } }: Node): boolean {
+  return !placement.hook && at(object, "spec", "suspend") === true;
+}
+
 export function nameOf(node: Node): string {
   return formatRef(node.declared.ref);
 }

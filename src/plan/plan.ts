@@ -45,7 +45,7 @@ export interface GateStep extends StepBase {
 
 export type Step = ApplyStep | RemoveStep | GateStep;
 
-/** An object that is written before the stage that its manifest asks for. */
+/** An object that is written before the stage that its manifest asks for, or is pruned before the rest. */
 export interface Move {
   readonly ref: ObjectRef;
   readonly from: Stage;
@@ -58,7 +58,7 @@ export interface Move {
 export interface Notice {
   readonly ref?: ObjectRef;
   /** Set for a hazard that every front shows. */
-  readonly reason?: "SecretReplaced";
+  readonly reason?: "SecretReplaced" | "RestartNeeded" | "ClaimsUnchanged" | "RecordRecovered";
   readonly message: string;
   readonly origin?: Origin;
 }

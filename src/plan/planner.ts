@@ -1,21 +1,23 @@
 import type { App } from "../resource/app.ts";
 import { groupBy } from "../resource/group.ts";
-import { formatRef } from "../resource/identity.ts";
+import { formatRef, keyOf } from "../resource/identity.ts";
 import { BINDINGS, CLUSTER_ROLE, isWorkload, ROLE } from "../resource/kinds.ts";
 import { compareStages, type Phase, type Stage } from "../resource/stage.ts";
 import type { View } from "../resource/view.ts";
 import { type Layout, orderAroundWebhooks } from "./admission.ts";
 import { refuse } from "./deadlock.ts";
 import type { Declared } from "./declared.ts";
+import { findDisplacements, removeEarly } from "./displacement.ts";
 import { Graph } from "./graph.ts";
-import { optionNotices, outlookOf, secretNotices, takeoverNotices } from "./hazards.ts";
+import { findInjectionNotices, optionNotices, outlookOf, secretNotices, takeoverNotices } from "./hazards.ts";
 import { orderHelmHooks } from "./helm-hooks.ts";
 import { chain, type Layer } from "./layers.ts";
 import { planMoves } from "./moves.ts";
 import { type Need, needsOf, providersOf } from "./needs.ts";
-import { compareText, type Node, nodesOf } from "./node.ts";
+import { compareText, isStandby, type Node, nodesOf } from "./node.ts";
 import type { Move, Plan, SkipNotice, Step } from "./plan.ts";
 import { type Leaver, removalLayers } from "./removal.ts";
+import { findClaimNotices } from "./unapplied.ts";
 import { webhooksOf } from "./webhook.ts";
 
 export interface PlanInput {
@@ -139,11 +141,17 @@ export function planSync(input: PlanInput): Plan {
   const failure = layOut(failureNodes, view, strictOrder);
 
   const afterPrune = (layer: Layer): boolean => layer.stage.phase === "PostSync";
+  const early = removeEarly(main.layers, findDisplacements(input.declared, leavers, view));
+  const prunedEarly = new Set(early.moves.map(({ ref }) => keyOf(ref)));
   const layers = [
-    ...main.layers.filter((layer) => !afterPrune(layer)),
-    ...removalLayers(leavers, "Prune"),
-    ...main.layers.filter(afterPrune),
+    ...early.layers.filter((layer) => !afterPrune(layer)),
+    ...removalLayers(
+      leavers.filter(({ ref }) => !prunedEarly.has(keyOf(ref))),
+      "Prune",
+    ),
+    ...early.layers.filter(afterPrune),
   ];
+  const standby = new Set(syncNodes.filter(isStandby).map(({ id }) => id));
   const applied = [...syncNodes, ...failureNodes];
   const objects = [...new Set(applied.map(({ declared }) => declared))];
   const idle = input.declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
@@ -151,9 +159,9 @@ export function planSync(input: PlanInput): Plan {
   return {
     version: 1,
     app,
-    steps: chain(layers),
+    steps: chain(layers, standby),
     onFailure: chain(failure.layers),
-    moves: [...main.moves, ...failure.moves],
+    moves: [...main.moves, ...early.moves, ...failure.moves],
     skipped: input.declared
       .flatMap((each) => skipNotice(each, skipHooks))
       .sort((a, b) => compareText(a.message, b.message)),
@@ -161,6 +169,8 @@ export function planSync(input: PlanInput): Plan {
       ...optionNotices(syncOptions, objects),
       ...takeoverNotices(applied),
       ...secretNotices(applied),
+      ...findClaimNotices(objects, view),
+      ...findInjectionNotices(applied),
       ...hazards,
     ],
     assumptions,

@@ -24,6 +24,8 @@ const DEPLOYERS =
 /** The manager under which a takeover leaves what the former tool wrote and Fairlead must not remove. */
 const LEFT = "before-fairlead";
 
+export const isDeployer = ({ manager = "" }: ManagedFields): boolean => manager === MANAGER || DEPLOYERS.test(manager);
+
 const isKubectl = ({ manager = "" }: ManagedFields): boolean => manager.startsWith("kubectl");
 
 /** The tools that deployed an object. Beside one that keeps it up, `kubectl apply` is a person's addition. */

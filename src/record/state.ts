@@ -19,6 +19,8 @@ export interface Entry {
   readonly createdIn?: number;
   /** The Helm release that deployed it last, whose marks stand in for the app's stamp. */
   readonly release?: string;
+  /** It is a Job that has succeeded, and that its time to live removes. */
+  readonly expires?: true;
   /** It is no longer declared. */
   readonly left?: true;
   /** Absent from the intent to write a new object until that write is known to have happened. */

@@ -12,6 +12,8 @@ export const LEASE = "coordination.k8s.io/Lease";
 export const ROLE = "rbac.authorization.k8s.io/Role";
 export const CLUSTER_ROLE = "rbac.authorization.k8s.io/ClusterRole";
 
+export const AUTOSCALERS: readonly string[] = [AUTOSCALER, "keda.sh/ScaledObject"];
+
 export const BINDINGS: readonly string[] = [
   "rbac.authorization.k8s.io/RoleBinding",
   "rbac.authorization.k8s.io/ClusterRoleBinding",

@@ -1,6 +1,7 @@
 import { isMalformed, judgeImmutable, judgeRejection, kindMissing, type Rejection } from "../health/rejection.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, placedIn } from "../plan/declared.ts";
+import { expiresWhenDone } from "../plan/finished-jobs.ts";
 import { refIn } from "../plan/hooks.ts";
 import { listImmutableFields } from "../plan/immutability.ts";
 import type { ApplyStep } from "../plan/plan.ts";
@@ -58,7 +59,10 @@ export class Applier {
             : this.applyPlain(target, trustsSurvey && tries++ === 0, turn);
         return persist(turn, attempt, (rejection, failures) => this.explain(target, rejection, failures));
       },
-      onReady: () => step.hook && journal.hookSucceeded(step.id),
+      onReady: () => {
+        if (step.hook) journal.hookSucceeded(step.id);
+        else if (expiresWhenDone(declared)) journal.jobSucceeded(step.ref);
+      },
       refresh: async (signal) => refresh?.(signal),
     };
   }

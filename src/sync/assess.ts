@@ -1,11 +1,13 @@
 import { type Survey, survey, type Wanted } from "../observe/survey.ts";
 import { type Declared, declare } from "../plan/declared.ts";
 import { excluderOf, objectionTo, withoutExcluded } from "../plan/exclusions.ts";
+import { skipExpiredJobs } from "../plan/finished-jobs.ts";
 import { reliancesOf } from "../plan/hazards.ts";
 import { refIn } from "../plan/hooks.ts";
 import { compareText } from "../plan/node.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import { skipSharedCrds } from "../plan/shared-crds.ts";
+import { listTemplateClaims } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
 import type { ReleaseState } from "../release/state.ts";
 import type { Catalog } from "../resource/api-kind.ts";
@@ -38,7 +40,8 @@ export interface Assessment extends Omit<Prepared, "plan" | "declared" | "trials
 function wantedFor({ app, forbids }: Site, declared: readonly Declared[], recorded: Iterable<Entry>): Wanted[] {
   const home = app.namespace ? [refTo("Namespace", app.namespace)] : [];
   const active = declared.filter(({ ref, placement }) => placement.phases.length > 0 && !forbids?.(ref));
-  const reliances = [...home, ...active.flatMap(reliancesOf).map(({ to }) => to)];
+  const claims = active.flatMap(listTemplateClaims).flatMap((each) => each.claims.filter((ref) => !forbids?.(ref)));
+  const reliances = [...home, ...active.flatMap(reliancesOf).map(({ to }) => to), ...claims];
   return [
     ...active
       .filter(({ object }) => object.metadata.name)
@@ -101,7 +104,8 @@ export async function assess(site: Site, order: Order): Promise<Assessment> {
   // A release's new revision is one of the app's too, even where only its values or its notes differ.
   const digest = digestOf([digestsOf(all), settingsOf(order), ...renders.map(({ id }) => id)]);
   const hookDigests = digestsOf(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
-  const declared = skipSharedCrds(all, { app, view: live, mayAdopt, isRollback: order.rollback !== undefined });
+  const due = skipExpiredJobs(all, recorded, live);
+  const declared = skipSharedCrds(due, { app, view: live, mayAdopt, isRollback: order.rollback !== undefined });
   const { operation, manifests } = chooseOperation(
     { stored, digest, declared, renders, live, now: cluster.now() },
     order,

@@ -79,6 +79,14 @@ export class Journal {
     this.save().catch(() => undefined);
   }
 
+  /** For a Job that is about to be deleted by its time to live, after which only the record shows that it has run. */
+  jobSucceeded(ref: ObjectRef): void {
+    const entry = this.entryOf(ref);
+    if (!entry) return;
+    this.put({ ...entry, expires: true });
+    this.saveIn(0);
+  }
+
   finish({ outcome, message }: Ending): Promise<void> {
     if (outcome === "succeeded" && this.operation.type === "sync") {
       this.head = { ...this.head, renders: this.head.renders?.map((render) => ({ ...render, isDeployed: true })) };
@@ -97,6 +105,7 @@ export class Journal {
 
   /** Unless another save comes first. */
   saveIn(delay: number): void {
+    clearTimeout(this.timer);
     this.timer = setTimeout(() => this.save().catch(() => undefined), delay).unref();
   }
 

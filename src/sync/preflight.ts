@@ -1,14 +1,15 @@
 import { present } from "../health/present.ts";
-import { judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
+import { isMalformed, judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
 import { explain } from "../health/verdict.ts";
 import type { Survey } from "../observe/survey.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
 import { handEditsOf } from "../plan/hand-edits.ts";
-import { listImmutableFields } from "../plan/immutability.ts";
+import { isAllocated, listImmutableFields } from "../plan/immutability.ts";
 import { isFinal } from "../plan/preflight.ts";
 import { barToRecreation, type RecreationConsents } from "../plan/recreation.ts";
 import type { Handling } from "../plan/sync-options.ts";
+import { findEffects, NO_EFFECTS } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, stamped } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
@@ -47,7 +48,7 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
   const live = placement.hook || found?.metadata.deletionTimestamp ? undefined : found;
   const entry = input.inventory.get(key);
   const isAsApplied = live !== undefined && entry?.digest === declared.digest;
-  if (isAsApplied && entry?.fingerprint === fingerprintOf(live)) return { need: "nothing" };
+  if (isAsApplied && entry?.fingerprint === fingerprintOf(live)) return { need: "nothing", effects: NO_EFFECTS };
   if (!api) return APPLY;
 
   const update = { api, handling, manager, object: stamped(declared.object, app) };
@@ -61,11 +62,13 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
     } = await updater.apply(update, live, { dryRun: true, signal, onWarning: (text) => warnings.push(text) });
     // A new manifest is written even if it changes nothing, since it may own fewer fields.
     const isSame = isAsApplied && before !== undefined && fingerprintOf(after) === fingerprintOf(before);
-    return { need: isSame ? "nothing" : "apply", ceded, ...(input.thorough && { before, after, warnings }) };
+    const effects = before && findEffects(before, after);
+    return { need: isSame ? "nothing" : "apply", ceded, effects, ...(input.thorough && { before, after, warnings }) };
   } catch (error) {
     if (!live || !rejectionOf(error).isImmutable || barToRecreation(declared, live, input)) throw error;
     await updater.tryCreate(update, signal);
-    return { need: "recreate", after: input.thorough ? await updater.asNew(update, signal) : undefined };
+    const effects = { ...findEffects(live, declared.object), replacesPods: true };
+    return { need: "recreate", effects, after: input.thorough ? await updater.asNew(update, signal) : undefined };
   }
 }
 
@@ -118,11 +121,16 @@ function describe(declared: Declared, rejection: Rejection, input: PreflightInpu
   return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
 }
 
-/** Throws if a change is sure to be rejected. */
-export function checkTrials(trials: ReadonlyMap<Declared, Trial>, input: PreflightInput): void {
+/** Throws if a change is sure to be rejected. The `successors` are written only once what is in their way has gone. */
+export function checkTrials(
+  trials: ReadonlyMap<Declared, Trial>,
+  input: PreflightInput,
+  successors: ReadonlySet<Declared>,
+): void {
   const changing = input.declared.filter((each) => trials.get(each)?.need !== "nothing");
   const rejected = changing.flatMap((each) => {
     const rejection = trials.get(each)?.rejection;
+    if (rejection && successors.has(each) && (isAllocated(rejection) || !isMalformed(rejection))) return [];
     return rejection && isFinal(rejection, each, changing, input.declared) ? { each, rejection } : [];
   });
   if (rejected.length === 0) return;

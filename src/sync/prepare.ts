@@ -1,10 +1,14 @@
 import { byStep, type Declared } from "../plan/declared.ts";
 import { beforeOperators } from "../plan/deletion.ts";
+import { type Displacement, describeDisplacement, findDisplacements } from "../plan/displacement.ts";
+import { describeForeignFields } from "../plan/foreign-fields.ts";
 import { isLastingHelmHook } from "../plan/helm-hooks.ts";
 import { checkObstacles, checkSweep } from "../plan/obstacles.ts";
-import type { Plan } from "../plan/plan.ts";
+import type { Notice, Plan } from "../plan/plan.ts";
 import { planSync } from "../plan/planner.ts";
+import type { Leaver } from "../plan/removal.ts";
 import { handlingOf } from "../plan/sync-options.ts";
+import { findRestartNotices } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { keyOf, refTo } from "../resource/identity.ts";
@@ -72,6 +76,17 @@ function chosenOf(manifests: readonly Declared[], { only, leavesLastWave }: Orde
   return chosen.map((each) => (each.placement.wave === last ? { ...each, rules: { skip: true } } : each));
 }
 
+/** The hazards that take more than the order to see. `blocked` objects need what one that is not pruned has. */
+function findHazards({ live }: Assessment, trials: Prepared["trials"], blocked: readonly Displacement[]): Notice[] {
+  const updates = new Map([...trials].flatMap(([each, { effects }]) => (effects ? [[each, effects] as const] : [])));
+  const foreign = [...trials.keys()].flatMap(({ key, ref, object, placement, handling }) => {
+    const found = placement.hook || handling.Replace === "true" ? undefined : live.get(key);
+    const sentences = found ? describeForeignFields(found, object) : [];
+    return sentences.map((sentence) => ({ ref, message: `${sentence} A sync leaves that as it is.` }));
+  });
+  return [...blocked.map(describeDisplacement), ...findRestartNotices(updates), ...foreign];
+}
+
 /** A sync of some objects must not pass for one of the revision. */
 function asPartial({ stored, operation }: Assessment): Partial<Prepared> {
   const { revision = 0, digest = "", source, hooks, basis, renders, operation: last } = stored?.state ?? {};
@@ -121,16 +136,20 @@ export async function prepare(site: Site, order: Order, purpose: Purpose = "sync
 
   const chosen = chosenOf(assessment.manifests, order);
   const leavers = beforeOperators(leaversOf(pruned, live, syncOptions), live);
-  const plan = planSync({ app, declared: chosen, view: live, leavers, strictOrder, skipHooks, syncOptions });
-  const declared = byStep(chosen, plan);
+  const ordered = planSync({ app, declared: chosen, view: live, leavers, strictOrder, skipHooks, syncOptions });
+  const declared = byStep(chosen, ordered);
   const applied = [...new Set(declared.values())];
   checkObstacles(applied, { app, catalog, view: live, mayAdopt });
 
   const { input, trials } = await tryChanges(site, order, assessment, { applied, pruned }, purpose);
+  const displacements = findDisplacements(applied, assessment.leavers, live);
+  const isPruned = new Set<Leaver>(pruned);
+  const blocked = displacements.filter(({ holder }) => !isPruned.has(holder));
+  const plan = { ...ordered, hazards: [...ordered.hazards, ...findHazards(assessment, trials, blocked)] };
   const partial = order.only && asPartial(assessment);
   const draft = { ...assessment, ...partial, home, plan, declared, trials, updater: input.updater };
   if (purpose !== "diff") await checkRights(cluster, draft, order);
-  checkTrials(trials, input);
+  checkTrials(trials, input, new Set(displacements.map(({ successor }) => successor)));
   return draft;
 }
 

@@ -2,6 +2,7 @@ import type { Rejection } from "../health/rejection.ts";
 import type { Survey } from "../observe/survey.ts";
 import type { Declared } from "../plan/declared.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { Effects } from "../plan/unapplied.ts";
 import type { Entry, Operation, RenderStatus } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import type { Catalog } from "../resource/api-kind.ts";
@@ -16,6 +17,8 @@ export interface Trial {
   readonly before?: KubeObject;
   readonly after?: KubeObject;
   readonly ceded?: boolean;
+  /** Set where the server has tried an update. */
+  readonly effects?: Effects;
   readonly rejection?: Rejection;
   /** The server's, for a plan to show. A real write shows its own. */
   readonly warnings?: readonly string[];

@@ -1,6 +1,7 @@
 import type { Cluster } from "../cluster/cluster.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { declare } from "../plan/declared.ts";
+import { describeForeignFields } from "../plan/foreign-fields.ts";
 import { findHookProducts } from "../plan/hook-products.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import { isLocked } from "../record/lock.ts";
@@ -83,9 +84,9 @@ export async function statusOf(
     ),
   ]);
   const objects = inspections.flatMap(({ ref, live, verdict }, index) => {
-    const { hook = false, uid, left = false } = entries[index] ?? {};
+    const { hook = false, uid, left = false, expires } = entries[index] ?? {};
     // A hook is not meant to last, and one that has left the manifests says nothing of this revision.
-    if (live ? (hook && left) || rivalOf(live, app) : hook || left) return [];
+    if (live ? (hook && left) || rivalOf(live, app) : hook || left || expires) return [];
     const neverApplied = verdict.reason === "ObjectMissing" && !live && !uid;
     return {
       ref,
@@ -94,7 +95,8 @@ export async function statusOf(
       verdict: neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict,
     };
   });
-  return { ...summary, objects };
+  const notes = inspections.flatMap(({ live }) => (live && !rivalOf(live, app) ? describeForeignFields(live) : []));
+  return { ...summary, objects, ...(notes.length > 0 && { notes }) };
 }
 
 export async function historyOf(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {

@@ -32,6 +32,8 @@ export interface AppStatus extends AppSummary {
     readonly declared: boolean;
     readonly verdict: Verdict;
   }[];
+  /** A sentence on each set of fields that a person or another program has set in them, if there is any. */
+  readonly notes?: readonly string[];
 }
 
 /** A set of manifests that the app has had, and how its last operation ended. */

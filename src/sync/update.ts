@@ -27,6 +27,7 @@ import { withoutUnknownFields } from "../plan/unknown-fields.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
 import { withField } from "../resource/json.ts";
+import { isBuiltInGroup } from "../resource/kinds.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { ImmutableError, rejectionOf } from "./attempt.ts";
 import type { Autoscalers } from "./autoscalers.ts";
@@ -187,7 +188,12 @@ export class Updater {
       if (!hasStatus(error, 422)) throw error;
       const updated = await this.applyOverClashes(update, live, options);
       if (updated) return updated;
-      throw await this.explainRefusal(update, error, options.signal);
+      const refusal = await this.explainRefusal(update, error, options.signal);
+      if (!(refusal instanceof ImmutableError) || isBuiltInGroup(update.api.group)) throw refusal;
+      // A CRD's new schema may have come into force between the two tries.
+      return this.applyOver(update, live, options).catch((again) => {
+        throw hasStatus(again, 422) ? refusal : again;
+      });
     }
   }
 

@@ -36,6 +36,7 @@ export function renderStatus(status: AppStatus, now: number): Line[] {
       ...unlisted,
     ],
     ...byCause(troubled, namespace, (_, verdict) => chain(verdict, namespace)),
+    (status.notes ?? []).map((text): Line => ({ mark: "note", text })),
     [{ text: `${count(objects.length, "object")}${states && `: ${states}`}`, style: "bold" }],
   ]);
 }

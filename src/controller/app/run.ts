@@ -178,8 +178,7 @@ export class Run {
     if (event.type === "lock-wait") this.#lockHolder = event.holder;
     if (event.type === "started") {
       this.#lockHolder = undefined;
-      for (const { reason, message } of event.plan.hazards)
-        if (reason === "SecretReplaced") this.#host.onWarning(message);
+      for (const { reason, message } of event.plan.hazards) if (reason) this.#host.onWarning(message);
     }
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
     if (this.#deadline && !this.#isHookAtWork()) this.#stop("superseded");

@@ -5,7 +5,7 @@ import { inventoryOf } from "../inventory.ts";
 import { summaryOf } from "../status.ts";
 import type { AppSummary } from "../summary.ts";
 import type { Account, ExplainedObject, Note } from "./explanation.ts";
-import { examine, type Inquiry, isAbsent } from "./inquiry.ts";
+import { examine, type Inquiry, isAbsent, noteForeignFields } from "./inquiry.ts";
 
 function notesOn({ operation, outcome, by }: AppSummary): Note[] {
   if (outcome === "succeeded") return [];
@@ -30,10 +30,10 @@ export async function explainApp(inquiry: Inquiry): Promise<Account | undefined>
   ]);
   const objects = inspections.flatMap((inspection, index): ExplainedObject[] => {
     const { ref, verdict } = inspection;
-    const { hook = false, uid, wave = 0, left } = entries[index] ?? {};
+    const { hook = false, uid, wave = 0, left, expires } = entries[index] ?? {};
     const held = isAbsent(inspection) && !uid;
     // A hook is not meant to last, and what has left the manifests says nothing of this revision.
-    if (left || (hook && isAbsent(inspection))) return [];
+    if (left || ((hook || expires) && isAbsent(inspection))) return [];
     const stage = hook ? undefined : ({ phase: "Sync", wave } as const);
     const isDeleted = isAbsent(inspection) && !held;
     return [{ ref, hook, stage, held, verdict: isDeleted ? { remedy: "sync again", ...verdict } : verdict }];
@@ -43,7 +43,7 @@ export async function explainApp(inquiry: Inquiry): Promise<Account | undefined>
   const unpruned = inspections.flatMap(({ ref, live }, at) =>
     live && entries[at]?.left ? formatRef(ref, namespace) : [],
   );
-  const notes = notesOn(summary);
+  const notes = [...notesOn(summary), ...noteForeignFields(inspections)];
   if (unpruned.length > 0) notes.push({ problem: false, message: `No longer declared: ${unpruned.join(", ")}.` });
   return { type: "app", name, namespace, operation, objects, deadlocks: [], notes };
 }

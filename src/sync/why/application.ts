@@ -17,7 +17,7 @@ import { compareStages } from "../../resource/stage.ts";
 import { withoutCredentials } from "../../source/render/url.ts";
 import type { Inspection } from "../inspect.ts";
 import type { Account, ExplainedObject, LastOperation, Note } from "./explanation.ts";
-import { examine, type Inquiry, isAbsent } from "./inquiry.ts";
+import { examine, type Inquiry, isAbsent, noteForeignFields } from "./inquiry.ts";
 
 export const APPLICATION: GroupKind = { group: "argoproj.io", kind: "Application" };
 
@@ -162,7 +162,7 @@ async function lookHere(application: KubeObject, listed: readonly Listed[], inqu
 
   const operation = operationOf(application, redact);
   const isRunning = operation?.status === "Running";
-  const notes = [...reportNotes(application, redact), ...driftNotes(members, home)];
+  const notes = [...reportNotes(application, redact), ...driftNotes(members, home), ...noteForeignFields(inspections)];
   if (isArgo && isRunning && deadlocks.length === 0) notes.push(...waitNotes(members, home));
   if (isRunning && deadlocks.length > 0) {
     const message = `A running sync keeps its revision. After a fix in the source, end it: argocd app terminate-op ${namespace}/${name}`;

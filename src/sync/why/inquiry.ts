@@ -1,8 +1,10 @@
 import type { Cluster } from "../../cluster/cluster.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
+import { describeForeignFields } from "../../plan/foreign-fields.ts";
 import type { Catalog } from "../../resource/api-kind.ts";
 import type { ObjectRef } from "../../resource/identity.ts";
 import { type Inspection, type InspectOptions, inspect } from "../inspect.ts";
+import type { Note } from "./explanation.ts";
 
 /** One question, and the means to answer it. */
 export interface Inquiry {
@@ -27,4 +29,9 @@ export function examine(
 
 export function isAbsent({ live, verdict }: Pick<Inspection, "live" | "verdict">): boolean {
   return !live && verdict.reason === "ObjectMissing";
+}
+
+export function noteForeignFields(inspections: readonly Inspection[]): Note[] {
+  const sentences = inspections.flatMap(({ live }) => (live ? describeForeignFields(live) : []));
+  return sentences.map((message) => ({ problem: false, message }));
 }

@@ -6,7 +6,7 @@ import { fieldsAt, textAt } from "../../resource/json.ts";
 import type { KubeObject } from "../../resource/object.ts";
 import { formatSelector } from "../../resource/selector.ts";
 import type { Account, Note } from "./explanation.ts";
-import { examine, type Inquiry } from "./inquiry.ts";
+import { examine, type Inquiry, noteForeignFields } from "./inquiry.ts";
 
 /** For a kind with no health of its own, the objects that do its work. */
 interface Related {
@@ -83,6 +83,10 @@ export async function explainObject(api: ApiKind, inquiry: Inquiry): Promise<Acc
     namespace,
     objects: inspections.map(({ ref, verdict }) => ({ ref, hook: false, held: false, verdict })),
     deadlocks: [],
-    notes: [...(related.note ? [related.note] : []), ...(hint ? [{ problem: false, message: hint }] : [])],
+    notes: [
+      ...(related.note ? [related.note] : []),
+      ...noteForeignFields(inspections),
+      ...(hint ? [{ problem: false, message: hint }] : []),
+    ],
   };
 }
