@@ -1,5 +1,6 @@
+import { ApiError } from "../cluster/api-error.ts";
 import type { Cluster, Collection } from "../cluster/cluster.ts";
-import type { Catalog } from "../resource/api-kind.ts";
+import type { ApiKind, Catalog } from "../resource/api-kind.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { ifAllowed } from "./survey.ts";
 
@@ -7,13 +8,16 @@ import { ifAllowed } from "./survey.ts";
 const isReport = (group: string, kind = ""): boolean =>
   ["Event", "Endpoints"].includes(kind) || group.endsWith("metrics.k8s.io");
 
+function listKinds(catalog: Catalog): ApiKind[] {
+  return catalog.kinds.filter(
+    (api) => api.verbs.includes("list") && api === catalog.find(api) && !isReport(api.group, api.kind),
+  );
+}
+
 function collectionsIn(namespace: string, catalog: Catalog): Collection[] | undefined {
   if ([...catalog.unavailable.keys()].some((group) => !isReport(group))) return undefined;
-  return catalog.kinds
-    .filter(
-      (api) =>
-        api.namespaced && api.verbs.includes("list") && api === catalog.find(api) && !isReport(api.group, api.kind),
-    )
+  return listKinds(catalog)
+    .filter(({ namespaced }) => namespaced)
     .map((api) => ({ api, namespace }));
 }
 
@@ -29,4 +33,28 @@ export async function contentsOf(
     collections.map((each) => ifAllowed(cluster.list(each, { signal, metadataOnly: true }))),
   );
   return listings.includes(undefined) ? undefined : listings.flatMap((listing) => listing?.items ?? []);
+}
+
+/** The metadata of all objects with these labels. For a user who may not list a kind everywhere, those in `namespaces`. */
+export async function listLabelled(
+  cluster: Cluster,
+  labelSelector: string,
+  namespaces: readonly string[],
+  signal?: AbortSignal,
+): Promise<KubeObject[]> {
+  const list = async (api: ApiKind, namespace?: string): Promise<readonly KubeObject[] | undefined> => {
+    try {
+      return (await cluster.list({ api, namespace, labelSelector }, { signal, metadataOnly: true })).items;
+    } catch (error) {
+      // A kind that has gone or is out of order must not stop a sync that has nothing to do with it.
+      if (error instanceof ApiError) return undefined;
+      throw error;
+    }
+  };
+  const listKind = async (api: ApiKind): Promise<readonly KubeObject[]> =>
+    (await list(api)) ??
+    (await Promise.all((api.namespaced ? namespaces : []).map((each) => list(api, each)))).flatMap(
+      (items) => items ?? [],
+    );
+  return (await Promise.all(listKinds(await cluster.catalog({ signal })).map(listKind))).flat();
 }

@@ -29,6 +29,15 @@ export function notOurs(
   return recordedUid && recordedUid !== live.metadata.uid ? "someone else has made it anew" : undefined;
 }
 
+/** For an object that only its stamp ties to the app. A deleted app of the same name may have been told to keep it. */
+export function lacksProof(
+  entry: { readonly unproven?: true } | undefined,
+  pruneProtected = false,
+): string | undefined {
+  const reason = "it carries this app's stamp, and the record had no word of it; --prune-protected deletes it";
+  return entry?.unproven && !pruneProtected ? reason : undefined;
+}
+
 export function optedOut(
   live: KubeObject,
   handling: Handling,

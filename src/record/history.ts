@@ -33,7 +33,7 @@ export function archiveWith(old: Archive, kept: readonly Past[], added: readonly
   const indexes = new Map<string, number>();
   const objects: ArchivedObject[] = [];
   const hold = (object: ArchivedObject): number => {
-    const key = (object.template ?? "") + object.json;
+    const key = (object.template ?? "") + (object.sealed?.data ?? object.json);
     if (!indexes.has(key)) indexes.set(key, objects.push(object) - 1);
     return indexes.get(key) ?? 0;
   };

@@ -23,13 +23,15 @@ export interface Packed {
 /** Where an app's record is, for one call. */
 export interface Place {
   readonly cluster: Cluster;
+  /** The cluster that the app deploys to, which has the keys to its archive. Default: the record's. */
+  readonly destination?: Cluster;
   readonly app: App;
   readonly signal?: AbortSignal;
 }
 
 export class DamagedRecord extends FairleadError {
   constructor(app: App, why: string) {
-    const remedy = `Deleting Secret/${recordName(app)} and syncing again makes a new one, which knows only what is declared then`;
+    const remedy = `Deleting Secret/${recordName(app)} and syncing again makes a new one, with no history`;
     super("failed", `The record of ${formatApp(app)} cannot be read: ${why}. ${remedy}.`);
   }
 }

@@ -5,7 +5,7 @@ import type { Stage } from "../resource/stage.ts";
 
 /* What the record holds. docs/record.md describes it, and every later release must be able to read it. */
 
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 /** An object that the app owns, or is about to write. */
 export interface Entry {
@@ -21,6 +21,8 @@ export interface Entry {
   readonly release?: string;
   /** It is a Job that has succeeded, and that its time to live removes. */
   readonly expires?: true;
+  /** It was found by its stamp alone, after the record had been lost. */
+  readonly unproven?: true;
   /** It is no longer declared. */
   readonly left?: true;
   /** Absent from the intent to write a new object until that write is known to have happened. */
@@ -74,6 +76,8 @@ export interface Head {
   readonly server?: string;
   /** Of the Terraform or Pulumi resource that has the app. */
   readonly instance?: string;
+  /** The revision's own, which say what a deletion must keep even if the archive is lost. */
+  readonly syncOptions?: readonly string[];
   readonly renders?: readonly RenderStatus[];
   /** How many entries have a UID. */
   readonly size: number;
@@ -130,9 +134,17 @@ export interface State extends Head, Body {
   readonly history: readonly Past[];
 }
 
+/** Text that is encrypted with the key that a namespace holds. */
+export interface Sealed {
+  readonly namespace: string;
+  readonly data: string;
+}
+
 /** A manifest as text, so that its integers stay exact. */
 export interface ArchivedObject extends Pick<Manifest, "origin" | "template"> {
   readonly json: string;
+  /** The whole text, where `json` only names the object. */
+  readonly sealed?: Sealed;
 }
 
 export interface ArchivedRender extends Omit<StoredRender, "output"> {
@@ -140,6 +152,8 @@ export interface ArchivedRender extends Omit<StoredRender, "output"> {
   readonly output: readonly number[];
   /** The places, among the revision's objects, of those that came of this render. */
   readonly places: readonly number[];
+  /** The summary, where that is empty. */
+  readonly sealed?: Sealed;
 }
 
 export interface ArchivedRevision {

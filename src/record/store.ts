@@ -1,10 +1,12 @@
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
-import { type App, formatApp, recordName, recordNamespace } from "../resource/app.ts";
+import { parseJson } from "../cluster/status.ts";
+import { type App, annotated, formatApp, recordName, recordNamespace } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
-import { type Fields, toJson, withField } from "../resource/json.ts";
+import { at, type Fields, numberAt, toJson, withField } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { EMPTY_ARCHIVE } from "./history.ts";
+import { deleteKeys, obtainKeys, readKeys } from "./keys.ts";
 import {
   addressOf,
   bytesOf,
@@ -18,18 +20,30 @@ import {
   TYPE,
   unpack,
 } from "./parts.ts";
+import { findSensitive, type Keys, listKeyNamespaces, sealArchive, unsealArchive } from "./sealing.ts";
 import { type Archive, type Body, FORMAT, type Head, type State } from "./state.ts";
 
 export const HEAD_LABEL = "fairlead.dev/record";
+/** Repeats what a list of apps shows, so that it need read only metadata. */
+const SUMMARY = "fairlead.dev/summary";
 
 /** A record as read, with what is needed to replace just that one. */
 export interface Stored {
   readonly state: State;
+  readonly format: number;
   readonly resourceVersion: string;
+  /** Of the head's Secret. */
+  readonly uid?: string;
+  /** Someone has put it back from a copy, so it may know less than was done. */
+  readonly isRestored?: boolean;
   /** Of the body. */
   readonly parts: readonly string[];
   /** Most runs only pass it on, so it is not unpacked. */
   readonly archive: Packed;
+  /** The namespaces that hold a key to the archive. */
+  readonly keyNamespaces: readonly string[];
+  /** Keys that this run has made, and could not store yet. */
+  readonly unsavedKeys?: Keys;
   /** What a later release has added to the body, which is written back as it is. */
   readonly unknown: Fields;
 }
@@ -37,6 +51,17 @@ export interface Stored {
 interface StoredHead extends Head {
   readonly parts: readonly string[];
   readonly archiveParts?: readonly string[];
+  readonly keyNamespaces?: readonly string[];
+  /** The UID of the Secret that it was written to. */
+  readonly secretUid?: string;
+}
+
+const formatOf = (secret: KubeObject): number => Number(bytesOf(secret, "format").toString());
+
+/** A copy comes back as a new Secret, or is written over the present one by another field manager. */
+function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): boolean {
+  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data", "f:head")) ?? [];
+  return secretUid !== metadata.uid || writers.some(({ manager }) => manager !== "fairlead");
 }
 
 function headOf(app: App, secret: KubeObject): StoredHead {
@@ -46,7 +71,7 @@ function headOf(app: App, secret: KubeObject): StoredHead {
       `Secret/${recordName(app)} in ${recordNamespace(app)} is not a Fairlead record. Use another app name.`,
     );
   }
-  const format = Number(bytesOf(secret, "format").toString());
+  const format = formatOf(secret);
   if (format > FORMAT) {
     throw new FairleadError(
       "refused",
@@ -55,7 +80,7 @@ function headOf(app: App, secret: KubeObject): StoredHead {
   }
   try {
     const head: StoredHead = JSON.parse(bytesOf(secret, "head").toString());
-    if (format === FORMAT && Array.isArray(head.parts) && head.operation.id) return head;
+    if (format >= 1 && Array.isArray(head.parts) && head.operation.id) return head;
     throw new Error("its head is incomplete");
   } catch (error) {
     throw new DamagedRecord(app, messageOf(error));
@@ -65,7 +90,7 @@ function headOf(app: App, secret: KubeObject): StoredHead {
 export async function readRecord(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Stored | undefined> {
   const secret = await cluster.get(addressOf(app), { signal });
   if (!secret) return undefined;
-  const { parts, archiveParts = [], ...head } = headOf(app, secret);
+  const { parts, archiveParts = [], keyNamespaces = [], secretUid, ...head } = headOf(app, secret);
   const resourceVersion = secret.metadata.resourceVersion ?? "";
   try {
     const {
@@ -75,7 +100,9 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
       ...unknown
     } = await unpack<Body>({ cluster, app, signal }, { start: bytesOf(secret, "body"), parts });
     const archive = { start: bytesOf(secret, "archive"), parts: archiveParts };
-    return { state: { ...head, inventory, history, trace }, resourceVersion, parts, archive, unknown };
+    const state = { ...head, inventory, history, trace };
+    const [format, isRestored, { uid }] = [formatOf(secret), detectRestore(secret, secretUid), secret.metadata];
+    return { state, format, resourceVersion, uid, isRestored, parts, archive, keyNamespaces, unknown };
   } catch (error) {
     // A part goes when a run switches the head, and then there is a new head to read.
     if (!(error instanceof DamagedRecord) || (await recordVersion(cluster, app, signal)) === resourceVersion)
@@ -85,12 +112,30 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
 }
 
 export async function readArchive(place: Place, stored: Stored | undefined): Promise<Archive> {
-  return stored?.archive.start.length ? unpack(place, stored.archive) : EMPTY_ARCHIVE;
+  if (!stored?.archive.start.length) return EMPTY_ARCHIVE;
+  const [archive, keys] = await Promise.all([
+    unpack<Archive>(place, stored.archive),
+    readKeys(place, stored.keyNamespaces),
+  ]);
+  return unsealArchive(archive, keys);
 }
 
 /** The version of the head alone, to tell cheaply whether the record has changed. */
 export async function recordVersion(cluster: Cluster, app: App, signal?: AbortSignal): Promise<string | undefined> {
   return (await cluster.get(addressOf(app), { signal }))?.metadata.resourceVersion;
+}
+
+function summarize({ revision, digest, source, size, instance, operation }: Head, format: number): string {
+  return toJson({ format, revision, digest, source, size, instance, operation: { ...operation, hooksDone: [] } });
+}
+
+/** The head of a record that has been listed. One of format 1 has no summary, and is read whole. */
+async function readListed({ cluster, app, signal }: Place, listed: KubeObject): Promise<Head | undefined> {
+  const summary = parseJson(listed.metadata.annotations?.[SUMMARY] ?? "");
+  const isUsable = numberAt(summary, "format") === FORMAT && !detectRestore(listed);
+  if (isUsable) return summary as Head;
+  const secret = await cluster.get(addressOf(app), { signal });
+  return secret && headOf(app, secret);
 }
 
 /** With no namespace, of every namespace. A record that cannot be read is passed to `onUnreadable`. */
@@ -100,16 +145,20 @@ export async function listHeads(
   onUnreadable: (message: string) => void,
   signal?: AbortSignal,
 ): Promise<{ app: App; head: Head }[]> {
-  const { items } = await cluster.list({ api: SECRETS, namespace, labelSelector: HEAD_LABEL }, { signal });
-  return items.flatMap((secret) => {
-    const app = { name: secret.metadata.labels?.[HEAD_LABEL] ?? "", namespace: secret.metadata.namespace ?? "" };
+  const collection = { api: SECRETS, namespace, labelSelector: HEAD_LABEL };
+  const { items } = await cluster.list(collection, { signal, metadataOnly: true });
+  const read = async (listed: KubeObject): Promise<{ app: App; head: Head }[]> => {
+    const app = { name: listed.metadata.labels?.[HEAD_LABEL] ?? "", namespace: listed.metadata.namespace ?? "" };
     try {
-      return secret.metadata.name === recordName(app) ? { app, head: headOf(app, secret) } : [];
+      const head = listed.metadata.name === recordName(app) && (await readListed({ cluster, app, signal }, listed));
+      return head ? [{ app, head }] : [];
     } catch (error) {
+      signal?.throwIfAborted();
       onUnreadable(messageOf(error));
       return [];
     }
-  });
+  };
+  return (await Promise.all(items.map(read))).flat();
 }
 
 /** A run that resumes an operation keeps its id, and signs it anew. */
@@ -139,9 +188,20 @@ async function switchHead(place: Place, head: KubeObject, ours: readonly (string
     // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
     const current = await cluster.get(addressOf(app), options);
     if (current && ours.includes(runOf(headOf(app, current))))
-      return switchHead(place, { ...current, data: head.data }, ours);
+      return switchHead(place, { ...annotated(current, head.metadata.annotations ?? {}), data: head.data }, ours);
     throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
   }
+}
+
+type PackedArchive = Pick<Stored, "format" | "archive" | "keyNamespaces" | "unsavedKeys">;
+
+/** The formats differ only in that the archive is sealed, so a record keeps its format until that is written anew. */
+async function packArchive(place: Place, archive: Archive): Promise<PackedArchive> {
+  const sensitive = findSensitive(archive, place.app);
+  const { keys, unsaved } = await obtainKeys(place, new Set(sensitive.values()));
+  const sealed = sealArchive(archive, sensitive, keys);
+  const keyNamespaces = listKeyNamespaces(sealed);
+  return { format: FORMAT, archive: await pack(place, sealed), keyNamespaces, unsavedKeys: unsaved };
 }
 
 /** With no `newArchive`, the stored one stays. */
@@ -152,27 +212,32 @@ export async function writeRecord(
   newArchive?: Archive,
 ): Promise<Stored> {
   const { app } = place;
-  const { inventory, history, trace, ...head } = state;
+  const { inventory, history, trace, ...rest } = state;
   const unknown = over?.unknown ?? {};
-  const [body, archive] = await Promise.all([
+  const [body, { format, archive, keyNamespaces, unsavedKeys }] = await Promise.all([
     pack(place, { ...unknown, inventory, history, trace } satisfies Body),
-    newArchive ? pack(place, newArchive) : (over?.archive ?? { start: Buffer.alloc(0), parts: [] }),
+    over && !newArchive ? over : packArchive(place, newArchive ?? EMPTY_ARCHIVE),
   ]);
+  const { parts } = body;
+  const head: StoredHead = { ...rest, parts, archiveParts: archive.parts, keyNamespaces, secretUid: over?.uid };
   const secret = secretOf(app, recordName(app), HEAD_LABEL, {
-    format: Buffer.from(String(FORMAT)),
-    head: Buffer.from(toJson({ ...head, parts: body.parts, archiveParts: archive.parts } satisfies StoredHead)),
+    format: Buffer.from(String(format)),
+    head: Buffer.from(toJson(head)),
     body: body.start,
     archive: archive.start,
   });
-  const conditional = withField(secret, ["metadata", "resourceVersion"], over?.resourceVersion);
+  const summarized = annotated(secret, { [SUMMARY]: summarize(state, format) });
+  const conditional = withField(summarized, ["metadata", "resourceVersion"], over?.resourceVersion);
   const written = await switchHead(place, conditional, [runOf(state), over && runOf(over.state)]);
 
   const [before, now] = [
     [...(over?.parts ?? []), ...(over?.archive.parts ?? [])],
-    [...body.parts, ...archive.parts],
+    [...parts, ...archive.parts],
   ];
   if (before.length > 0 || now.length > 0) await sweep(place, before, now);
-  return { state, resourceVersion: written.metadata.resourceVersion ?? "", parts: body.parts, archive, unknown };
+  await deleteKeys(place, over?.keyNamespaces.filter((each) => !keyNamespaces.includes(each)) ?? []);
+  const { resourceVersion = "", uid } = written.metadata;
+  return { state, format, resourceVersion, uid, parts, archive, keyNamespaces, unsavedKeys, unknown };
 }
 
 /** The record is emptied first, so that the head, which goes last, never names a part that has gone. */

@@ -1,6 +1,6 @@
 import { FairleadError } from "./errors.ts";
 import { keyOf, type ObjectRef, refOf } from "./identity.ts";
-import { at, withField } from "./json.ts";
+import { at, digestOf, withField } from "./json.ts";
 import type { KubeObject, Labels, ManagedFields } from "./object.ts";
 
 /** A set of objects that are deployed together. Its record and lock live in its namespace. */
@@ -88,16 +88,22 @@ export function recordName(app: App): string {
   return `${app.application ? "fairlead-application" : "fairlead"}.${app.name}`;
 }
 
+/** Of the Secret that holds a key to the app's archive. Apps of one name from several namespaces may deploy to the same one. */
+export function keyName(app: App): string {
+  return `${recordName(app)}.key-${digestOf(formatApp(app)).slice(0, 10)}`;
+}
+
 export function recordNamespace(app: App): string {
   return (app.application ?? app).namespace;
 }
 
 /** Whether this namespace of the app's cluster holds its record and lock. */
-function keepsRecord(app: App, namespace: string | undefined): boolean {
+export function keepsRecord(app: App, namespace: string | undefined): boolean {
   return !app.application?.isElsewhere && namespace === recordNamespace(app);
 }
 
 export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
+  if (kind === "Secret" && name === keyName(app)) return true;
   const isOwnName = name === recordName(app) || name.startsWith(`${recordName(app)}.`);
   return isOwnName && keepsRecord(app, namespace) && (kind === "Secret" || kind === "Lease");
 }

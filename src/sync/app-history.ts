@@ -1,11 +1,11 @@
 import type { Past } from "../record/state.ts";
-import { readArchive, type Stored } from "../record/store.ts";
+import type { Stored } from "../record/store.ts";
 import type { ReleaseState } from "../release/state.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import { completeImported, type HelmTakeover, readTakeover } from "./helm-takeover.ts";
 import type { AppSettings } from "./options.ts";
 import { readRecordedReleases } from "./releases.ts";
-import { type Recalled, recall } from "./revisions.ts";
+import { archiveOrEmpty, type Recalled, recall } from "./revisions.ts";
 import { recordPlace, type Site } from "./site.ts";
 
 /** An app's revisions, with those that Helm has deployed since the last sync. */
@@ -26,7 +26,7 @@ export async function readHistory(
 ): Promise<AppHistory> {
   const { stored } = ground;
   const [archive, releases] = await Promise.all([
-    readArchive(recordPlace(site, signal), stored),
+    archiveOrEmpty(recordPlace(site, signal), stored, () => undefined),
     readRecordedReleases(site, stored, signal),
   ]);
   const takeover = await readTakeover(site, releases, ground, signal);

@@ -11,7 +11,7 @@ import { listTemplateClaims } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
 import type { ReleaseState } from "../release/state.ts";
 import type { Catalog } from "../resource/api-kind.ts";
-import { APP_LABEL, type App } from "../resource/app.ts";
+import { APP_LABEL, type App, formatApp, ownerOf } from "../resource/app.ts";
 import { firstFew } from "../resource/errors.ts";
 import { formatRef, keyOf, refOf, refTo, splitApiVersion } from "../resource/identity.ts";
 import { digestOf } from "../resource/json.ts";
@@ -23,6 +23,7 @@ import { inventoryOf } from "./inventory.ts";
 import { chooseOperation } from "./operation.ts";
 import type { Order } from "./order.ts";
 import type { Prepared } from "./prepared.ts";
+import { recoverEntries } from "./recovery.ts";
 import { assignManagers, markReleaseObjects, readReleases, recordRenders } from "./releases.ts";
 import { settingsOf } from "./revisions.ts";
 import { readGround, type Site } from "./site.ts";
@@ -31,6 +32,8 @@ import { readGround, type Site } from "./site.ts";
 export interface Assessment extends Omit<Prepared, "plan" | "declared" | "trials" | "updater"> {
   /** The record's entries as they were read, by key. */
   readonly recorded: ReadonlyMap<string, Entry>;
+  /** Those of them that the record had forgotten. */
+  readonly recovered: readonly Entry[];
   /** Names the declared objects that the app may not have. */
   readonly forbidden?: string;
   /** Names those that are ruled out with no word from the app. */
@@ -83,7 +86,7 @@ function declareAll(site: Site, order: Order, catalog: Catalog, states: readonly
 }
 
 /** It only reads, and nothing that the app may not have. */
-export async function assess(site: Site, order: Order): Promise<Assessment> {
+export async function assess(site: Site, order: Order, recovered: readonly Entry[] = []): Promise<Assessment> {
   const { app, cluster } = site;
   const { signal, source, basis, syncOptions = [] } = order;
   const ground = await readGround(site, order.manifests, signal);
@@ -92,7 +95,7 @@ export async function assess(site: Site, order: Order): Promise<Assessment> {
   const states = releases.map(({ state }) => state);
   const all = declareAll(site, order, catalog, states);
   const takeover = await readTakeover(site, states, ground, signal);
-  const recorded = withTakenOver(inventoryOf(stored, app, catalog), takeover);
+  const recorded = withTakenOver(inventoryOf(stored, app, catalog, recovered), takeover);
   const labelSelector = `${APP_LABEL}=${app.name}`;
   const live = await survey(wantedFor(site, all, recorded.values()), { cluster, catalog, signal, labelSelector });
   const mayAdopt = (object: KubeObject): boolean => {
@@ -116,7 +119,7 @@ export async function assess(site: Site, order: Order): Promise<Assessment> {
   const inventory = reconciled(recorded, keys, live, app);
   const lastRevision = takeover.revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;
   return {
-    ...{ catalog, stored, manifests, recorded, live, inventory, digest, operation },
+    ...{ catalog, stored, manifests, recorded, recovered, live, inventory, digest, operation },
     ...{ source, basis, syncOptions, mayAdopt, releases, imported: takeover.revisions },
     renders: renders.length > 0 ? renders : undefined,
     revision:
@@ -129,4 +132,17 @@ export async function assess(site: Site, order: Order): Promise<Assessment> {
     forbidden: trespassOf(manifests, site),
     excluded: objectionTo(manifests, excluderOf(order, site.server)),
   };
+}
+
+/** As `assess`, with the app's objects that its record lacks, if there is a sign that it lacks any. */
+export async function assessWhole(site: Site, order: Order): Promise<Assessment> {
+  const assessment = await assess(site, order);
+  const { stored, manifests, recorded, live } = assessment;
+  const isForgotten = ({ key, placement }: Declared): boolean => {
+    const found = placement.hook || recorded.has(key) ? undefined : live.get(key);
+    return found !== undefined && ownerOf(found) === formatApp(site.app);
+  };
+  if (!stored?.isRestored && !manifests.some(isForgotten)) return assessment;
+  const recovered = await recoverEntries(site, stored, [...manifests, ...recorded.values()], order.signal);
+  return recovered.length > 0 ? assess(site, order, recovered) : assessment;
 }

@@ -5,7 +5,7 @@ import { findHookProducts } from "../plan/hook-products.ts";
 import { refIn } from "../plan/hooks.ts";
 import { rivalOf } from "../plan/obstacles.ts";
 import { handlingOf } from "../plan/sync-options.ts";
-import type { Entry, Head, Operation } from "../record/state.ts";
+import { type Entry, FORMAT, type Head, type Operation } from "../record/state.ts";
 import { annotationOf, itemsOf } from "../resource/annotation.ts";
 import type { Catalog } from "../resource/api-kind.ts";
 import { formatApp, ownerOf } from "../resource/app.ts";
@@ -58,6 +58,8 @@ export interface Comparison extends Pick<Assessment, "digest" | "hooks" | "forbi
   readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
   /** Set if a chart's render is one that the record does not have. */
   readonly newRender?: { readonly usesHelmStorage: boolean; readonly isInstall: boolean };
+  /** Whether the record has an earlier format. */
+  readonly needsMigration?: boolean;
   readonly recorded?: Pick<Head, "digest" | "hooks" | "basis"> & Pick<Operation, "outcome">;
 }
 
@@ -122,7 +124,8 @@ async function leaversOf(site: Site, assessment: Assessment, order: Order): Prom
       ? "it is being deleted"
       : await reasonToKeep(live, entry, circumstances, order);
     const needsConfirmation = handlingOf(assessment.syncOptions, live).Prune === "confirm";
-    const isExtraneous = itemsOf(annotationOf(live, "argocd.argoproj.io/compare-options")).includes("IgnoreExtraneous");
+    const compareOptions = itemsOf(annotationOf(live, "argocd.argoproj.io/compare-options"));
+    const isExtraneous = entry.unproven || compareOptions.includes("IgnoreExtraneous");
     return [{ ref, version, wave, live, kept, needsConfirmation, isExtraneous, state: "left" }];
   };
   return (await Promise.all(assessment.leavers.map(leaverOf))).flat();
@@ -164,6 +167,7 @@ export async function compare(site: Site, order: Order): Promise<Comparison> {
         ? { usesHelmStorage: unrecorded.some(({ usesHelmStorage }) => usesHelmStorage), isInstall }
         : undefined,
     hookProducts: site.cluster.rehearsal ? findHookProducts(manifests) : undefined,
+    needsMigration: stored && stored.format < FORMAT,
     recorded: head && {
       ...{ digest: head.digest, hooks: head.hooks, basis: head.basis },
       outcome: head.operation.type === "sync" ? head.operation.outcome : undefined,

@@ -4,10 +4,10 @@ import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { isInstalled } from "../plan/helm-hooks.ts";
 import { refIn } from "../plan/hooks.ts";
 import { handlingOf } from "../plan/sync-options.ts";
-import type { Entry, Operation } from "../record/state.ts";
+import type { Entry, Head, Operation } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import { isInstalledInHelm } from "../release/state.ts";
-import { isHomeOf } from "../resource/app.ts";
+import { type App, formatApp, isHomeOf } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
 import { formatRef, kindKey, refOf } from "../resource/identity.ts";
 import { CRD } from "../resource/kinds.ts";
@@ -35,6 +35,17 @@ function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly strin
   if (unconfirmed.length === 0) return;
   const names = firstFew(unconfirmed.map((object) => formatRef(refOf(object)))).join(", ");
   throw new FairleadError("refused", `Delete=confirm is set for ${names}; --confirm-deletion lets the deletion begin.`);
+}
+
+/** For a damaged archive. The head tells whether there were hooks and, from format 2 on, what must be kept. */
+function checkNothingLost(app: App, { hooks, syncOptions }: Head): void {
+  const lost = hooks ? "hooks" : !syncOptions && !app.application && "sync options";
+  if (!lost) return;
+  const remedy = "Sync it to mend the record, or pass --skip-hooks to delete it without them";
+  throw new FairleadError(
+    "refused",
+    `The record of ${formatApp(app)} has lost its ${lost}, which may bear on a deletion. ${remedy}.`,
+  );
 }
 
 /** A hook that has succeeded is never run again, as what it needed may have gone since. One that failed is. */
@@ -66,6 +77,7 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
   const deployed = await readRecordedApp(site, options, undefined);
   if (!deployed) return undefined;
   const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
+  if (deployed.lacksManifests && !skipHooks) checkNothingLost(app, stored.state);
   if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
   const inventory = new Map(
     [...listed].filter(([, { ref, adopted }]) => lookUp(live, ref) !== "absent" && !(adopted && options.keepAdopted)),

@@ -14,8 +14,13 @@ import type { KubeObject } from "../resource/object.ts";
 import type { Prepared } from "./prepared.ts";
 
 /** By key. An intent for a kind that did not exist yet may have guessed its scope wrong, which is put right here. */
-export function inventoryOf(stored: Stored | undefined, app: App, catalog: Catalog): Map<string, Entry> {
-  const entries = (stored?.state.inventory ?? []).map((entry) => {
+export function inventoryOf(
+  stored: Stored | undefined,
+  app: App,
+  catalog: Catalog,
+  recovered: readonly Entry[] = [],
+): Map<string, Entry> {
+  const entries = [...recovered, ...(stored?.state.inventory ?? [])].map((entry) => {
     const { ref } = entry;
     const namespaced = catalog.find(ref)?.namespaced ?? ref.namespace !== undefined;
     return { ...entry, ref: refTo(kindKey(ref), ref.name, namespaced ? (ref.namespace ?? app.namespace) : undefined) };

@@ -1,4 +1,5 @@
 import { type Chronicle, withOperation } from "../record/history.ts";
+import { saveKeys } from "../record/keys.ts";
 import type { Lock } from "../record/lock.ts";
 import type { Entry, Head, Operation, State, Trace } from "../record/state.ts";
 import { eraseRecord, type Stored, writeRecord } from "../record/store.ts";
@@ -107,6 +108,16 @@ export class Journal {
   saveIn(delay: number): void {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.save().catch(() => undefined), delay).unref();
+  }
+
+  /** Stores the archive's key in a namespace that was not there when the run began. False if that is refused. */
+  async saveKey(namespace: string): Promise<boolean> {
+    const { lock, lastCall } = this.holding;
+    const key = this.stored?.unsavedKeys?.get(namespace);
+    if (!key) return true;
+    const keys = new Map([[namespace, key]]);
+    const unsaved = await lock.guard((signal) => saveKeys(recordPlace(this.holding, signal), keys), lastCall);
+    return unsaved.size === 0;
   }
 
   async erase(): Promise<void> {

@@ -6,6 +6,7 @@ import { fingerprintOf } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
 import { handEditsOf } from "../plan/hand-edits.ts";
 import { isAllocated, listImmutableFields } from "../plan/immutability.ts";
+import type { Notice } from "../plan/plan.ts";
 import { isFinal } from "../plan/preflight.ts";
 import { barToRecreation, type RecreationConsents } from "../plan/recreation.ts";
 import type { Handling } from "../plan/sync-options.ts";
@@ -121,11 +122,15 @@ function describe(declared: Declared, rejection: Rejection, input: PreflightInpu
   return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
 }
 
-/** Throws if a change is sure to be rejected. The `successors` are written only once what is in their way has gone. */
+/**
+ * Throws if a change is sure to be rejected. The `successors` are written only once what is in their way has gone, and
+ * `blocked` tells of those in whose way something stays.
+ */
 export function checkTrials(
   trials: ReadonlyMap<Declared, Trial>,
   input: PreflightInput,
   successors: ReadonlySet<Declared>,
+  blocked: readonly Notice[],
 ): void {
   const changing = input.declared.filter((each) => trials.get(each)?.need !== "nothing");
   const rejected = changing.flatMap((each) => {
@@ -136,5 +141,11 @@ export function checkTrials(
   if (rejected.length === 0) return;
   const code = rejected.some(({ rejection }) => lacksRight(rejection)) ? "denied" : "refused";
   const chains = rejected.map(({ each, rejection }) => describe(each, rejection, input));
-  throw new FairleadError(code, ["A dry run failed, so nothing was written.", ...firstFew(chains)].join("\n"));
+  throw new FairleadError(
+    code,
+    [
+      "A dry run failed, so nothing was written.",
+      ...firstFew([...chains, ...blocked.map(({ message }) => message)]),
+    ].join("\n"),
+  );
 }

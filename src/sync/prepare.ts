@@ -1,12 +1,11 @@
 import { byStep, type Declared } from "../plan/declared.ts";
 import { beforeOperators } from "../plan/deletion.ts";
-import { type Displacement, describeDisplacement, findDisplacements } from "../plan/displacement.ts";
+import { describeDisplacement, findDisplacements } from "../plan/displacement.ts";
 import { describeForeignFields } from "../plan/foreign-fields.ts";
 import { isLastingHelmHook } from "../plan/helm-hooks.ts";
 import { checkObstacles, checkSweep } from "../plan/obstacles.ts";
 import type { Notice, Plan } from "../plan/plan.ts";
 import { planSync } from "../plan/planner.ts";
-import type { Leaver } from "../plan/removal.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { findRestartNotices } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
@@ -14,11 +13,12 @@ import { FairleadError } from "../resource/errors.ts";
 import { keyOf, refTo } from "../resource/identity.ts";
 import { formatRelease } from "../resource/release.ts";
 import { lookUp } from "../resource/view.ts";
-import { type Assessment, assess } from "./assess.ts";
+import { type Assessment, assessWhole } from "./assess.ts";
 import { leaversOf } from "./inventory.ts";
 import type { Order } from "./order.ts";
 import { checkTrials, type Purpose, tryChanges } from "./preflight.ts";
 import type { Prepared } from "./prepared.ts";
+import { describeRecovery } from "./recovery.ts";
 import { findOutdated } from "./releases.ts";
 import { checkRights } from "./rights.ts";
 import { noNamespace } from "./session.ts";
@@ -64,7 +64,7 @@ function prunedOf({ app, forbids }: Site, { manifests, inventory, leavers, live 
   );
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
-  const leaving = pruned.filter(({ hook }) => !hook).length;
+  const leaving = pruned.filter(({ hook, unproven }) => !hook && !unproven).length;
   checkSweep(app, { declared: plain.length, known, leaving }, allowEmpty, requireOverlap);
   return pruned;
 }
@@ -76,15 +76,15 @@ function chosenOf(manifests: readonly Declared[], { only, leavesLastWave }: Orde
   return chosen.map((each) => (each.placement.wave === last ? { ...each, rules: { skip: true } } : each));
 }
 
-/** The hazards that take more than the order to see. `blocked` objects need what one that is not pruned has. */
-function findHazards({ live }: Assessment, trials: Prepared["trials"], blocked: readonly Displacement[]): Notice[] {
+/** The hazards that take more than the order to see. */
+function findHazards({ live, recovered }: Assessment, trials: Prepared["trials"]): Notice[] {
   const updates = new Map([...trials].flatMap(([each, { effects }]) => (effects ? [[each, effects] as const] : [])));
   const foreign = [...trials.keys()].flatMap(({ key, ref, object, placement, handling }) => {
     const found = placement.hook || handling.Replace === "true" ? undefined : live.get(key);
     const sentences = found ? describeForeignFields(found, object) : [];
     return sentences.map((sentence) => ({ ref, message: `${sentence} A sync leaves that as it is.` }));
   });
-  return [...blocked.map(describeDisplacement), ...findRestartNotices(updates), ...foreign];
+  return [...describeRecovery(recovered), ...findRestartNotices(updates), ...foreign];
 }
 
 /** A sync of some objects must not pass for one of the revision. */
@@ -104,11 +104,11 @@ function asPartial({ stored, operation }: Assessment): Partial<Prepared> {
 
 /** Assesses an order, with its chart rendered afresh if its release has been deployed since that was rendered. */
 async function assessUpToDate(site: Site, order: Order): Promise<Assessment> {
-  const first = await assess(site, order);
+  const first = await assessWhole(site, order);
   const outdated = findOutdated(first.releases);
   if (!outdated) return first;
   const manifests = await outdated.renderAgain?.(order.manifests);
-  const second = manifests && (await assess(site, { ...order, manifests }));
+  const second = manifests && (await assessWhole(site, { ...order, manifests }));
   if (second && !findOutdated(second.releases)) return second;
   const release = formatRelease(outdated.release);
   throw new FairleadError(
@@ -127,7 +127,7 @@ export async function prepare(site: Site, order: Order, purpose: Purpose = "sync
       "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
     );
   }
-  const assessment = await (purpose === "sync" ? assessUpToDate(site, order) : assess(site, order));
+  const assessment = await (purpose === "sync" ? assessUpToDate(site, order) : assessWhole(site, order));
   const { catalog, live, mayAdopt, forbidden, excluded } = assessment;
   const objection = forbidden ?? excluded;
   if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);
@@ -142,14 +142,19 @@ export async function prepare(site: Site, order: Order, purpose: Purpose = "sync
   checkObstacles(applied, { app, catalog, view: live, mayAdopt });
 
   const { input, trials } = await tryChanges(site, order, assessment, { applied, pruned }, purpose);
-  const displacements = findDisplacements(applied, assessment.leavers, live);
-  const isPruned = new Set<Leaver>(pruned);
-  const blocked = displacements.filter(({ holder }) => !isPruned.has(holder));
-  const plan = { ...ordered, hazards: [...ordered.hazards, ...findHazards(assessment, trials, blocked)] };
+  const going = new Set(pruned);
+  const staying = assessment.leavers.filter((entry) => !going.has(entry));
+  const blocked = findDisplacements(applied, staying, live).map(describeDisplacement);
+  const plan = { ...ordered, hazards: [...ordered.hazards, ...blocked, ...findHazards(assessment, trials)] };
   const partial = order.only && asPartial(assessment);
   const draft = { ...assessment, ...partial, home, plan, declared, trials, updater: input.updater };
   if (purpose !== "diff") await checkRights(cluster, draft, order);
-  checkTrials(trials, input, new Set(displacements.map(({ successor }) => successor)));
+  checkTrials(
+    trials,
+    input,
+    new Set(findDisplacements(applied, pruned, live).map(({ successor }) => successor)),
+    blocked,
+  );
   return draft;
 }
 

@@ -1,4 +1,5 @@
 /** The ground for an operation that brings no manifests of its own: a deletion, or a run of the tests. */
+
 import { survey } from "../observe/survey.ts";
 import { type Declared, declare } from "../plan/declared.ts";
 import { type HookTrigger, selectHelmHooks } from "../plan/helm-hooks.ts";
@@ -12,6 +13,7 @@ import { withTakenOver } from "./helm-takeover.ts";
 import { inventoryOf } from "./inventory.ts";
 import type { AppOptions, AppSettings } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
+import { recoverEntries } from "./recovery.ts";
 import { assignManagers } from "./releases.ts";
 import { readGround, type Site } from "./site.ts";
 import { Updater } from "./update.ts";
@@ -21,6 +23,8 @@ export interface RecordedApp extends Omit<Prepared, "plan" | "declared" | "opera
   readonly stored: Stored;
   /** The number of the revision that was deployed last, which is not the record's if Helm deployed it. */
   readonly latestRevision: number;
+  /** The archive is damaged, so its hooks are not known. */
+  readonly lacksManifests: boolean;
   readonly releaseStates: readonly ReleaseState[];
 }
 
@@ -36,12 +40,14 @@ export async function readRecordedApp(
   if (!stored) return undefined;
   const { revision, digest, source, hooks, basis, renders } = stored.state;
   const history = await readHistory(site, { stored, catalog }, signal);
-  const { manifests: last = [], settings } = history.recallLatest() ?? {};
-  const syncOptions = [...(settings?.syncOptions ?? []), ...(options.syncOptions ?? [])];
+  const recalled = history.recallLatest();
+  const { manifests: last = [], settings = stored.state } = recalled ?? {};
+  const syncOptions = [...(settings.syncOptions ?? []), ...(options.syncOptions ?? [])];
   // Whoever can edit the record must gain nothing by it.
   const allowed = declare(last, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
   const manifests: readonly Declared[] = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
-  const inventory = withTakenOver(inventoryOf(stored, app, catalog), history.takeover);
+  const recovered = stored.isRestored ? await recoverEntries(site, stored, stored.state.inventory, signal) : [];
+  const inventory = withTakenOver(inventoryOf(stored, app, catalog, recovered), history.takeover);
   const wanted = [...inventory.values()].flatMap(({ ref, version }) =>
     forbids?.(ref) ? [] : { ref, version, essential: true },
   );
@@ -49,6 +55,7 @@ export async function readRecordedApp(
   return {
     ...{ catalog, stored, revision, digest, source, hooks, basis, renders, manifests, inventory, live, syncOptions },
     releases: [],
+    lacksManifests: !recalled && revision > 0,
     latestRevision: history.revisions.at(-1)?.revision ?? revision,
     releaseStates: history.releases,
     trials: new Map(),

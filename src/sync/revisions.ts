@@ -1,7 +1,7 @@
 import type { Declared } from "../plan/declared.ts";
 import { archiveWith, bounded, boundedBySize, type Chronicle, EMPTY_ARCHIVE } from "../record/history.ts";
 import { DamagedRecord, type Place } from "../record/parts.ts";
-import type { Archive, Past } from "../record/state.ts";
+import { type Archive, FORMAT, type Past } from "../record/state.ts";
 import { readArchive, type Stored } from "../record/store.ts";
 import type { App } from "../resource/app.ts";
 import { keyOf, refOf } from "../resource/identity.ts";
@@ -25,6 +25,8 @@ export function settingsOf({ syncOptions, ignoreDifferences, managedNamespaceMet
 export interface Recalled {
   readonly manifests: readonly Manifest[];
   readonly settings: AppSettings;
+  /** The objects that `manifests` lack, as their namespace's key has gone or may not be read. They have only names. */
+  readonly sealed?: readonly Manifest[];
 }
 
 export function recall(app: App, { objects, revisions }: Archive, revision: number): Recalled | undefined {
@@ -34,14 +36,21 @@ export function recall(app: App, { objects, revisions }: Archive, revision: numb
   const parse = (index: number): Manifest[] => {
     const kept = objects[index];
     if (!kept) throw new DamagedRecord(app, `revision ${revision} lacks an object`);
-    const { json, ...place } = kept;
+    const { json, sealed: _sealed, ...place } = kept;
     const manifests =
       parsed.get(index) ?? parseManifests(json, place.origin.file).map(({ object }) => ({ object, ...place }));
     parsed.set(index, manifests);
     return manifests;
   };
+  const settings = found.settings as AppSettings;
+  const isSealed = (index: number): boolean => objects[index]?.sealed !== undefined;
+  if (found.objects.some(isSealed) || found.renders?.some(({ sealed, output }) => sealed || output.some(isSealed))) {
+    // A render with gaps must never be deployed again, so it is left out.
+    const manifests = found.objects.filter((index) => !isSealed(index)).flatMap(parse);
+    return { manifests, settings, sealed: found.objects.filter(isSealed).flatMap(parse) };
+  }
   const renders = new Map(
-    (found.renders ?? []).flatMap(({ places, output, ...stored }) => {
+    (found.renders ?? []).flatMap(({ places, output, sealed: _sealed, ...stored }) => {
       const render = { ...stored, output: output.flatMap(parse) };
       return places.map((place) => [place, render] as const);
     }),
@@ -49,7 +58,7 @@ export function recall(app: App, { objects, revisions }: Archive, revision: numb
   const manifests = found.objects.flatMap((index, place) =>
     parse(index).map((each) => withRender(each, renders.get(place))),
   );
-  return { manifests, settings: found.settings as AppSettings };
+  return { manifests, settings };
 }
 
 /** By key, the manifests that these objects last had. A run that was cut short has already archived their new ones. */
@@ -108,7 +117,9 @@ export async function chronicleOf(
   const inputsOf = (some: Prepared["renders"] = []): string => some.map(({ inputsDigest }) => inputsDigest).join();
   // It is read even where it need not change, so that a sync mends one that is damaged.
   const old = await archiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
-  const isAsArchived = isKnown && revision in old.revisions && inputsOf(renders) === inputsOf(stored?.state.renders);
+  const isWhole =
+    stored?.format === FORMAT && old.revisions[revision]?.objects.every((index) => !old.objects[index]?.sealed);
+  const isAsArchived = isKnown && isWhole && inputsOf(renders) === inputsOf(stored?.state.renders);
   if (isAsArchived && history.length === before.length) return { history };
   const last = imported.length > 0 && stored ? recall(place.app, old, stored.state.revision) : undefined;
   const contents = [

@@ -1,14 +1,16 @@
 /** Works out the sync that takes an app back to an earlier revision. */
+
 import { randomBytes } from "node:crypto";
 import type { Past } from "../record/state.ts";
 import { type App, formatApp } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { keyOf, refOf } from "../resource/identity.ts";
+import { FairleadError, firstFew } from "../resource/errors.ts";
+import { formatRef, keyOf, refOf } from "../resource/identity.ts";
 import type { Manifest } from "../resource/object.ts";
 import { type ChartRender, formatRelease, renderOf, rendersOf, withRender } from "../resource/release.ts";
 import type { AppHistory } from "./app-history.ts";
 import { DEFAULT_HISTORY_LIMIT, type RollbackOptions, type SyncOptions } from "./options.ts";
 import type { Order } from "./order.ts";
+import type { Recalled } from "./revisions.ts";
 
 export function chooseTarget(app: App, { revisions }: AppHistory, revision: number | undefined): Past {
   // A rollback that did not succeed is tried again, and not undone.
@@ -52,8 +54,17 @@ export function buildRollbackOrder(
   const recalled = recall(isRetry ? last.revision : target.revision);
   if (!recalled)
     throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);
+  if (recalled.sealed) {
+    const names = firstFew(recalled.sealed.map(({ object }) => formatRef(refOf(object), ""))).join(", ");
+    const why = "the key that their namespace held has gone, or may not be read";
+    throw new FairleadError(
+      "refused",
+      `Revision ${target.revision} has Secrets that cannot be restored, as ${why}: ${names}. Sync its manifests instead.`,
+    );
+  }
+  const listAll = ({ manifests = [], sealed = [] }: Partial<Recalled> = {}): Manifest[] => [...manifests, ...sealed];
   const keysOf = ({ revision }: Past): string[] =>
-    (recall(revision)?.manifests ?? []).flatMap((manifest) => {
+    listAll(recall(revision)).flatMap((manifest) => {
       const ref = refOf(manifest.object);
       // Helm's manifests leave out the release's namespace.
       return [keyOf(ref), keyOf({ namespace: renderOf(manifest)?.release.namespace, ...ref })];

@@ -55,7 +55,20 @@ export class Run {
     const manifests = new Map(appliedBy(prepared).map(({ ref, declared }) => [keyOf(ref), declared]));
     this.prepared = prepared;
     const instance = options.instance ?? stored?.state.instance;
-    const head = { revision, digest, source, hooks, basis, renders, operation, ...session.subject, instance };
+    const isRevision = operation.type === "sync" && !prepared.isPartial;
+    const syncOptions = isRevision ? prepared.syncOptions : stored?.state.syncOptions;
+    const head = {
+      revision,
+      digest,
+      source,
+      hooks,
+      basis,
+      renders,
+      operation,
+      ...session.subject,
+      instance,
+      syncOptions,
+    };
     this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle, prepared.isPartial);
     const presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
     this.board = new Board(presenter, emit);

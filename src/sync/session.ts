@@ -65,7 +65,7 @@ function writerFor(lock: Lock): Write {
   };
 }
 
-async function withLock<T>(
+export async function withLock<T>(
   site: Site,
   { signal, onEvent }: Caller,
   work: (session: Session) => Promise<T>,

@@ -29,8 +29,8 @@ export function siteOf(cluster: Cluster, app: App): Site {
   return { app, cluster, keeper: cluster, server: cluster.server };
 }
 
-export function recordPlace({ keeper, app }: Site, signal: AbortSignal | undefined): Place {
-  return { cluster: keeper, app, signal };
+export function recordPlace({ keeper, cluster, app }: Site, signal: AbortSignal | undefined): Place {
+  return { cluster: keeper, destination: cluster, app, signal };
 }
 
 /** A predecessor's record gives an Application nothing, and one of another cluster proves nothing about this one. */
@@ -40,7 +40,7 @@ function asItApplies(stored: Stored | undefined, subject: Site["subject"]): Stor
   if (uid === subject.uid && server === subject.server) return stored;
   const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined, renders: undefined };
   const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
-  return { ...stored, state: uid === subject.uid ? unproven : blank };
+  return { ...stored, isRestored: false, state: uid === subject.uid ? unproven : blank };
 }
 
 export async function readOwnRecord(

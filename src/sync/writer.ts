@@ -25,6 +25,8 @@ import type { Remover } from "./remover.ts";
 import type { Action, SyncEvent } from "./report.ts";
 import type { Write } from "./session.ts";
 
+const NO_KEY = "The key to its copy in the record cannot be stored in its namespace, so no rollback can restore it.";
+
 export interface ApplySetting {
   readonly cluster: Cluster;
   readonly app: App;
@@ -81,6 +83,7 @@ export class Writer {
       await observer.until((view) => view.find(queryOf(object)) ?? [], turn.signal);
     }
     const onWarning = (message: string): void => emit({ type: "warning", ref, message: prepared.redact(message) });
+    if (kindKey(ref) === "Secret" && !(await journal.saveKey(ref.namespace ?? ""))) onWarning(NO_KEY);
     // An apply checks a built-in kind against its schema anyway. Asking for that too only makes the server parse twice.
     const fieldValidation = isBuiltInGroup(ref.group) ? "Ignore" : "Strict";
     // Someone may have made it since the intent was recorded.

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { beforeOperators, planDeletion } from "../../src/plan/deletion.ts";
 import { sidesOf } from "../../src/plan/difference.ts";
-import { barToRecreation, immutableFields, isOnlyImmutable } from "../../src/plan/recreation.ts";
+import { isWordedAsImmutable, listImmutableFields } from "../../src/plan/immutability.ts";
+import { barToRecreation } from "../../src/plan/recreation.ts";
 import { handlingOf, remarkOn } from "../../src/plan/sync-options.ts";
 import { asIfApplied, asIfInherited, deployerOf, inherited, predecessorsOf } from "../../src/plan/takeover.ts";
 import { withoutUnknownFields } from "../../src/plan/unknown-fields.ts";
@@ -141,23 +142,18 @@ describe("unknown fields", () => {
 });
 
 describe("recreation", () => {
-  const rejection = (causes: string) => ({ status: 422, message: `Thing "one" is invalid: ${causes}` });
-
   test.for([
-    [
-      "[spec.a: Invalid value: 1: field is immutable, spec.b[0]: Forbidden: field is immutable]",
-      ["spec.a", "spec.b[0]"],
-      true,
-    ],
-    ["[data[a b]: Invalid value: 1: not a key, data: Forbidden: field is immutable]", ["data"], false],
-    ["spec: Forbidden: updates to fields other than 'replicas', 'x' are forbidden", ["spec.list"], true],
-    ["spec: Forbidden: updates to fields other than 'replicas', 'list' are forbidden", ["spec"], true],
-  ])("%s", ([causes, fields, isAll]) => {
+    [{ "spec.a": "field is immutable", "spec.b[0]": "field is immutable" }, ["spec.a", "spec.b[0]"], true],
+    [{ "data[a b]": "not a key", data: "field is immutable" }, ["data[a b]", "data"], false],
+    [{ spec: "updates to fields other than 'replicas', 'x' are forbidden" }, ["spec.list"], true],
+    [{ spec: "updates to fields other than 'replicas', 'list' are forbidden" }, ["spec"], true],
+    [{ "": "a policy says that this is immutable" }, [], false],
+  ])("%j", ([reasons, fields, isAll]) => {
+    const causes = Object.entries(reasons).map(([field, message]) => ({ field, message }));
+    const rejection = { status: 422, causes, message: Object.values(reasons).join() };
     const next = managed([], { replicas: 2, list: [1], size: 1, unset: null });
-    expect(immutableFields(rejection(causes), next, managed([], { replicas: 1, list: [1, 2], size: "1" }))).toEqual(
-      fields,
-    );
-    expect(isOnlyImmutable(rejection(causes))).toBe(isAll);
+    expect(listImmutableFields(rejection, next, managed([], { replicas: 1, list: [1, 2], size: "1" }))).toEqual(fields);
+    expect(isWordedAsImmutable(rejection)).toBe(isAll);
   });
 
   const volume = object("v1", "PersistentVolume", "disk");

@@ -1,4 +1,5 @@
 /** Today's code on the records that commit 8ab2e92 wrote. Each fixture's `cluster.yaml` says how it came about. */
+
 import { describe, expect } from "vitest";
 import { type App, formatRef, type KubeObject, type SyncResult } from "../../src/index.ts";
 import { readHistory } from "../../src/sync/app-history.ts";
@@ -6,6 +7,7 @@ import { readGround, siteOf } from "../../src/sync/site.ts";
 import { GitOps } from "../controller/e2e/gitops.ts";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
 import { createRepository } from "../support/git.ts";
+import { readStoredText } from "../support/record.ts";
 import { loadCluster, openNamespace, readFixture } from "./fixtures/load.ts";
 
 const KINDS = ["ConfigMap", "Secret", "ServiceAccount", "Service", "Deployment", "Job"];
@@ -149,12 +151,17 @@ describe.concurrent("a record of commit 8ab2e92 opens whole", () => {
     const recorded = { name: "shop", namespace: app.namespace, application };
     await expectManifests(admin, recorded, "application", [1, 2]);
 
+    expect(await readStoredText(home)).toContain(btoa("password-of-revision-1"));
+
     await gitops.start();
     const { resources, history } = await gitops.shows({ sync: { revision: second }, health: { status: "Healthy" } });
     expect(resources.filter(({ status }) => status !== "Synced")).toMatchObject([
       { name: "legacy", requiresPruning: true },
     ]);
     expect(history).toHaveLength(2);
+    // The controller has sealed the record, with no sync.
+    expect(await readStoredText(home)).not.toMatch(/cGFzc3dvcmQtb2Yt|password-of-/);
+    await expectManifests(admin, recorded, "application", [1, 2]);
 
     const sync = async (options: object) => {
       const before = (await gitops.application()).status.history.length;

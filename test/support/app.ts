@@ -152,6 +152,11 @@ export class TestApp {
     return client.status({ name: this.name, namespace: this.namespace });
   }
 
+  /** The plan of the run that was started last. */
+  get plan() {
+    return this.events.find((event) => event.type === "started").plan;
+  }
+
   /** What the last run has told of an object so far, oldest first. */
   told(id: string) {
     return this.events.flatMap((event) =>

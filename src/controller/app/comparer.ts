@@ -1,5 +1,7 @@
 import { MINUTE, SECOND } from "../../resource/duration.ts";
+import { FairleadError } from "../../resource/errors.ts";
 import { compare } from "../../sync/compare.ts";
+import { migrateRecord } from "../../sync/migration.ts";
 import type { Healths } from "../lookout/health.ts";
 import type { Lookout } from "../lookout/lookout.ts";
 import type { Lane } from "../lookout/turnstile.ts";
@@ -155,12 +157,21 @@ export class Comparer {
     }
   }
 
+  /** An operation that holds the lock migrates the record itself, and otherwise the next comparison tries again. */
+  async #migrate(brief: Brief, signal: AbortSignal): Promise<void> {
+    await migrateRecord(siteFor(brief, this.#host.services), signal).catch((error) => {
+      signal.throwIfAborted();
+      if (!(error instanceof FairleadError && error.code === "locked")) this.#host.onError(error);
+    });
+  }
+
   async #compare(brief: Brief, desired: Desired, lane: Lane, signal: AbortSignal): Promise<Sight> {
     const { lookout, services } = this.#host;
     // What awaits confirmation counts as prunable, since it is an operation that asks for that.
     const order = { ...brief.options, manifests: desired.manifests, confirmDeletion: true, signal };
     const comparison = await lookout.turnstile.pass(lane, signal, () => compare(siteFor(brief, services), order));
     signal.throwIfAborted();
+    if (comparison.needsMigration) await this.#migrate(brief, signal);
     await this.#vigil.take(comparison, brief.options);
     signal.throwIfAborted();
     return sightOf(brief, desired, comparison);

@@ -1,0 +1,111 @@
+/**
+ * Encrypts what the archive has of Secrets that are deployed to other namespaces than the record's. Each namespace keeps
+ * the key to its own, so a Secret's value can be had only by someone who may read Secrets where it is deployed.
+ */
+import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { type App, keepsRecord } from "../resource/app.ts";
+import { groupBy } from "../resource/group.ts";
+import { kindKeyOf } from "../resource/identity.ts";
+import type { KubeObject } from "../resource/object.ts";
+import { redactorFor } from "../resource/redact.ts";
+import type { Archive, ArchivedObject, ArchivedRender, Sealed } from "./state.ts";
+
+/** By namespace. Each has 32 bytes for the cipher, and 32 for its nonces. */
+export type Keys = ReadonlyMap<string, Buffer>;
+
+export const KEY_BYTES = 64;
+const CIPHER = "aes-256-gcm";
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+function encrypt(text: string, namespace: string, keys: Keys): Sealed {
+  const key = keys.get(namespace);
+  if (!key) throw new Error(`There is no key for the namespace ${namespace}`);
+  // The same text gives the same result, so that revisions can share an object.
+  const nonce = createHmac("sha256", key.subarray(32)).update(text).digest().subarray(0, NONCE_BYTES);
+  const cipher = createCipheriv(CIPHER, key.subarray(0, 32), nonce);
+  const body = Buffer.concat([cipher.update(gzipSync(text)), cipher.final()]);
+  return { namespace, data: Buffer.concat([nonce, body, cipher.getAuthTag()]).toString("base64") };
+}
+
+/** Undefined if the key has gone, or is another than the one that sealed it. */
+function decrypt(sealed: Sealed | undefined, keys: Keys): string | undefined {
+  const key = sealed && keys.get(sealed.namespace);
+  if (!sealed || !key) return undefined;
+  const bytes = Buffer.from(sealed.data, "base64");
+  try {
+    const decipher = createDecipheriv(CIPHER, key.subarray(0, 32), bytes.subarray(0, NONCE_BYTES));
+    decipher.setAuthTag(bytes.subarray(-TAG_BYTES));
+    const body = Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
+    return gunzipSync(body).toString();
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * By index, the namespace whose key must seal an object. That is each Secret outside the record's namespace, and each
+ * object beside it that repeats one of its values.
+ */
+export function findSensitive({ objects }: Archive, app: App): Map<number, string> {
+  if (!objects.some(({ json }) => json.includes('"Secret"'))) return new Map();
+  const parsed = objects.flatMap(({ json, sealed }, index) =>
+    sealed ? [] : { index, json, object: JSON.parse(json) as KubeObject },
+  );
+  // What a chart gives may leave out the namespace.
+  const namespaces = groupBy(parsed, ({ object }) => object.metadata.namespace || app.namespace);
+  const found = [...namespaces].flatMap(([namespace, members]) => {
+    const secrets = new Set(members.map(({ object }) => object).filter((object) => kindKeyOf(object) === "Secret"));
+    if (secrets.size === 0 || keepsRecord(app, namespace)) return [];
+    const redact = redactorFor(secrets);
+    const sensitive = members.filter(({ object, json }) => secrets.has(object) || redact(json) !== json);
+    return sensitive.map(({ index }) => [index, namespace] as const);
+  });
+  return new Map(found);
+}
+
+function mapRenders({ revisions }: Archive, change: (render: ArchivedRender) => ArchivedRender): Archive["revisions"] {
+  const entries = Object.entries(revisions).map(([number, revision]) => [
+    number,
+    revision.renders ? { ...revision, renders: revision.renders.map(change) } : revision,
+  ]);
+  return Object.fromEntries(entries);
+}
+
+/** The values and notes of a chart are sealed with its Secrets, which are made from the one and quoted by the other. */
+export function sealArchive(archive: Archive, sensitive: ReadonlyMap<number, string>, keys: Keys): Archive {
+  if (sensitive.size === 0) return archive;
+  const objects = archive.objects.map((each, index): ArchivedObject => {
+    const namespace = sensitive.get(index);
+    if (namespace === undefined) return each;
+    const { apiVersion, kind, metadata }: KubeObject = JSON.parse(each.json);
+    const { name, generateName } = metadata;
+    const json = JSON.stringify({ apiVersion, kind, metadata: { name, generateName, namespace: metadata.namespace } });
+    return { ...each, json, sealed: encrypt(each.json, namespace, keys) };
+  });
+  const revisions = mapRenders(archive, (render) => {
+    const namespace = render.output.map((index) => sensitive.get(index)).find((each) => each !== undefined);
+    if (namespace === undefined || render.sealed) return render;
+    return { ...render, summary: {}, sealed: encrypt(JSON.stringify(render.summary), namespace, keys) };
+  });
+  return { ...archive, objects, revisions };
+}
+
+/** What none of the keys opens stays as it is. */
+export function unsealArchive(archive: Archive, keys: Keys): Archive {
+  if (keys.size === 0) return archive;
+  const objects = archive.objects.map((each) => {
+    const json = decrypt(each.sealed, keys);
+    return json === undefined ? each : { ...each, json, sealed: undefined };
+  });
+  const revisions = mapRenders(archive, (render) => {
+    const json = decrypt(render.sealed, keys);
+    return json === undefined ? render : { ...render, summary: JSON.parse(json), sealed: undefined };
+  });
+  return { ...archive, objects, revisions };
+}
+
+export function listKeyNamespaces({ objects }: Archive): string[] {
+  return [...new Set(objects.flatMap(({ sealed }) => sealed?.namespace ?? []))];
+}
