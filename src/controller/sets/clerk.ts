@@ -35,17 +35,22 @@ export class Clerk {
   readonly #echoes = new Map<string, string>();
   readonly #refusals = new Map<string, Trouble>();
   #pause = { times: 0, until: 0 };
+  #isOvertaken = false;
 
   constructor(services: Omit<Services, "neighbours" | "lookouts">, signal: AbortSignal) {
     this.#services = services;
     this.#options = { signal, fieldManager: SET_MANAGER };
   }
 
-  /** `retryAt` is when the writes that were refused are sent again. */
-  async carryOut(set: Subject, agenda: Agenda): Promise<{ failures: Trouble[]; retryAt?: number }> {
+  /** `retryAt` is when the writes that were refused are sent again, and `isOvertaken` says that some are yet to be made. */
+  async carryOut(
+    set: Subject,
+    agenda: Agenda,
+  ): Promise<{ failures: Trouble[]; isOvertaken: boolean; retryAt?: number }> {
     const now = this.#services.cluster.now();
     if (now >= this.#pause.until) this.#refusals.clear();
     const wasPaused = this.#refusals.size > 0;
+    this.#isOvertaken = false;
     const outcomes = await Promise.all([
       ...agenda.writes.map((write) => this.#write(set, write)),
       ...agenda.deletions.map((leaver) => this.#delete(set, leaver, agenda.keepsObjects)),
@@ -53,7 +58,11 @@ export class Clerk {
     const times = this.#pause.times + 1;
     if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
     else if (!wasPaused) this.#pause = { times, until: now + backOff(times) };
-    return { failures: outcomes.flatMap((each) => each ?? []), retryAt: this.#pause.until || undefined };
+    return {
+      failures: outcomes.flatMap((each) => each ?? []),
+      isOvertaken: this.#isOvertaken,
+      retryAt: this.#pause.until || undefined,
+    };
   }
 
   /** What the set says has changed, and is worth a try at once. */
@@ -127,7 +136,10 @@ export class Clerk {
       telemetry.event(set, "Normal", `${verb}d`, message);
       log({ level: "info", applicationSet: formatApp(set.metadata), message });
     } catch (error) {
-      if (hasStatus(error, 404, 409)) return undefined;
+      if (hasStatus(error, 404, 409)) {
+        this.#isOvertaken ||= verb !== "Delete";
+        return undefined;
+      }
       if (!(error instanceof FairleadError)) throw error;
       this.#refusals.set(key, {
         reason: `${verb}ApplicationError`,

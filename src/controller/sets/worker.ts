@@ -86,7 +86,7 @@ export class SetWorker {
     return progress.retryAt;
   }
 
-  /** Undefined if the set turns out to be going. */
+  /** Undefined if the set turns out to be going, or a write must be made again once the watch has caught up. */
   async #act(set: Subject, outcome: Outcome): Promise<(Progress & { retryAt?: number }) | undefined> {
     if ("trouble" in outcome) return { isGenerated: false, troubles: [outcome.trouble], retryAt: outcome.retryAt };
     if (outcome !== this.#outcome) {
@@ -103,7 +103,9 @@ export class SetWorker {
     }
     const adopts = agenda.writes.some(({ live }) => live && !isMemberOf(set, live));
     if (adopts && !(await this.#isStanding(set))) return undefined;
-    const { failures, retryAt } = await this.#clerk.carryOut(set, agenda);
+    const { failures, isOvertaken, retryAt } = await this.#clerk.carryOut(set, agenda);
+    // A set that said it was ready before it owned its Applications would lose them with the prune of its old name.
+    if (isOvertaken && failures.length === 0) return undefined;
     return { ...progressOf(agenda, failures), retryAt };
   }
 
