@@ -1,6 +1,6 @@
 /** Applies on the client, as `kubectl apply` does, what is valid and yet is refused by a server-side apply. */
 import type { Rejection } from "../health/rejection.ts";
-import { mergePatch, withField } from "../resource/json.ts";
+import { isFields, mergePatch, withField } from "../resource/json.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { asIfApplied, inherited } from "./takeover.ts";
 
@@ -16,6 +16,15 @@ function failsOnVersion({ status, message }: Rejection, live: KubeObject | undef
   return status === 500 && hasOtherVersion === true && UNFIT_VERSION.test(message) && !message.includes("webhook");
 }
 
+/** Whether an object is declared empty that is not so yet. In a custom resource the server would make it null. */
+export function emptiesObject(declared: unknown, live: unknown): boolean {
+  if (!isFields(declared) || !isFields(live)) return false;
+  const fields = Object.entries(declared);
+  return fields.length === 0
+    ? Object.keys(live).length > 0
+    : fields.some(([key, field]) => key !== "status" && emptiesObject(field, live[key]));
+}
+
 export function needsClientSideApply(rejection: Rejection, live: KubeObject | undefined): boolean {
   const { message } = rejection;
   return DUPLICATE_ITEMS.test(message) || NULL_FIELD.test(message) || failsOnVersion(rejection, live);
@@ -26,8 +35,8 @@ interface Merge {
   readonly declared: KubeObject;
   readonly predecessors: readonly ManagedFields[];
   readonly manager?: string;
-  /** What the server-side apply met. */
-  readonly rejection: Rejection;
+  /** What a server-side apply met, if one was tried. */
+  readonly rejection?: Rejection;
 }
 
 /**
@@ -37,7 +46,7 @@ interface Merge {
 export function mergeOnClient({ live, declared, predecessors, manager, rejection }: Merge): KubeObject {
   const { managedFields } = live.metadata;
   if (!managedFields?.length) return mergePatch(live, declared) as KubeObject;
-  const movesVersion = failsOnVersion(rejection, live);
+  const movesVersion = rejection && failsOnVersion(rejection, live);
   const moved = new Map<ManagedFields, ManagedFields>(
     managedFields.map((entry) => [entry, movesVersion ? { ...entry, apiVersion: live.apiVersion } : entry]),
   );

@@ -1,3 +1,4 @@
+import { formatApp } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
 import { type AppHistory, readHistory } from "./app-history.ts";
 import { carryOut, withPrepared } from "./carry-out.ts";
@@ -16,10 +17,19 @@ async function findHistory(site: Site, signal: AbortSignal | undefined): Promise
 }
 
 export async function rollback(site: Site, options: RollbackOptions): Promise<SyncResult | undefined> {
-  const history = await findHistory(site, options.signal);
-  if (!history) return undefined;
+  const { stored, catalog } = await readGround(site, [], options.signal);
+  if (!stored) return undefined;
+  const history = await readHistory(site, { stored, catalog }, options.signal);
   const order = buildRollbackOrder(history, chooseTarget(site.app, history, options.revision), options);
-  return withPrepared(site, order, (session, prepared, startedAt) => carryOut(session, prepared, order, startedAt));
+  return withPrepared(site, order, (session, prepared, startedAt) => {
+    // The way back was chosen before the lock, and would now undo another run's work or bring a deleted app back.
+    if (prepared.stored?.resourceVersion === stored.resourceVersion)
+      return carryOut(session, prepared, order, startedAt);
+    throw new FairleadError(
+      "locked",
+      `Another run has just changed ${formatApp(site.app)}, so nothing was written. Look at its history again.`,
+    );
+  });
 }
 
 /** It runs under the failed sync's lock, and whatever stops it leaves that sync's result standing. */

@@ -1,9 +1,9 @@
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
-import { isMalformed, lacksRight } from "../health/rejection.ts";
+import { isMalformed, lacksRight, type Rejection } from "../health/rejection.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
-import { mergeOnClient, needsClientSideApply } from "../plan/client-side.ts";
+import { emptiesObject, mergeOnClient, needsClientSideApply } from "../plan/client-side.ts";
 import { handEditsOf, withTrueOwners } from "../plan/hand-edits.ts";
 import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
@@ -208,12 +208,17 @@ export class Updater {
   ): Promise<Updated | undefined> {
     const retired = retireStranded(live, update.object, update.manager);
     const replacing: Update = { ...update, handling: { ...update.handling, Replace: "true" } };
-    const cures = [...(retired === live ? [] : [update]), ...(handEditsOf(live).length > 0 ? [replacing] : [])];
-    for (const cure of cures) {
-      const tried = await this.applyOver(cure, retired, { ...options, dryRun: true }).catch((error) => {
+    const cures: (readonly [Update, KubeObject])[] = [
+      ...(retired === live ? [] : [[update, retired] as const]),
+      ...(handEditsOf(live).length > 0 ? [[replacing, retired] as const] : []),
+    ];
+    // A refusal that does not come again needs no cure.
+    if (cures.length > 0) cures.unshift([update, live]);
+    for (const [cure, over] of cures) {
+      const tried = await this.applyOver(cure, over, { ...options, dryRun: true }).catch((error) => {
         if (!hasStatus(error, 422)) throw error;
       });
-      if (tried) return options.dryRun ? tried : this.applyOver(cure, retired, options);
+      if (tried) return options.dryRun ? tried : this.applyOver(cure, over, options);
     }
     return undefined;
   }
@@ -254,6 +259,14 @@ export class Updater {
     const atVersion = (body: KubeObject): KubeObject =>
       withField(body, ["metadata", "resourceVersion"], before.metadata.resourceVersion);
     const declared = withoutNulls(ceded ? atVersion(carried) : object);
+    const applyOnClient = async (rejection?: Rejection): Promise<Updated> => {
+      const value = atVersion(mergeOnClient({ live, declared, predecessors, manager, rejection }));
+      // A patch that replaces the root is an update that needs no more rights than an apply.
+      const patch = [{ op: "replace", path: "", value }];
+      const checked = { ...options, fieldValidation: validationOf(handling) };
+      return { object: await this.cluster.patch({ ...refOf(live), api }, "json", patch, checked), before, ceded };
+    };
+    if (!isBuiltInGroup(api.group) && emptiesObject(declared, live)) return applyOnClient();
     try {
       const applied =
         predecessors.length > 0 && options.dryRun
@@ -261,12 +274,8 @@ export class Updater {
           : (await this.cluster.apply(api, declared, options)).object;
       return { object: applied, before, ceded };
     } catch (error) {
-      if (!(error instanceof ApiError && needsClientSideApply(error, live))) throw error;
-      const value = atVersion(mergeOnClient({ live, declared, predecessors, manager, rejection: error }));
-      // A patch that replaces the root is an update that needs no more rights than an apply.
-      const patch = [{ op: "replace", path: "", value }];
-      const checked = { ...options, fieldValidation: validationOf(handling) };
-      return { object: await this.cluster.patch({ ...refOf(live), api }, "json", patch, checked), before, ceded };
+      if (error instanceof ApiError && needsClientSideApply(error, live)) return applyOnClient(error);
+      throw error;
     }
   }
 

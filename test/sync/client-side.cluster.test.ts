@@ -81,8 +81,11 @@ describe.concurrent("items with one key", () => {
 });
 
 describe.concurrent("a custom resource", () => {
-  test("keeps an object that has lost its last field", async ({ app }) => {
-    const crd = definition(app.group, { vent: { type: "object", properties: { open: { type: "boolean" } } } });
+  test.for([
+    ["a schema", { type: "object", properties: { open: { type: "boolean" } } }],
+    ["none", { "x-kubernetes-preserve-unknown-fields": true }],
+  ])("keeps an object that has lost its last field, with %s", async ([, vent], { app }) => {
+    const crd = definition(app.group, { vent });
     await app.sync([crd, widget(app.group, "one", { vent: { open: true } })]);
     await app.sync([crd, widget(app.group, "one", { vent: {} })]);
     expect((await app.get(`widgets.${app.group}/one`)).spec).toEqual({ vent: {} });
