@@ -11,6 +11,7 @@ export type { KindFilter, KindRule } from "./plan/exclusions.ts";
 export type { IgnoreRule } from "./plan/ignore/rule.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { App } from "./resource/app.ts";
+export { type TimeoutOptions, withTimeout } from "./resource/deadline.ts";
 export { formatDuration, parseDuration } from "./resource/duration.ts";
 export { type ErrorCode, FairleadError } from "./resource/errors.ts";
 export { formatRef, type ObjectRef } from "./resource/identity.ts";

@@ -20,6 +20,7 @@ export const EXIT_ON_ERROR: Readonly<Record<ErrorCode, number>> = {
   unreachable: EXIT.noAccess,
   denied: EXIT.noAccess,
   locked: EXIT.locked,
+  "timed-out": EXIT.timedOut,
   failed: EXIT.failed,
 };
 

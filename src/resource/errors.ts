@@ -4,9 +4,10 @@
  * - `unreachable`: the cluster does not answer.
  * - `denied`: the cluster does not accept the credentials, or they lack a right.
  * - `locked`: another live run holds the app's lock.
+ * - `timed-out`: the time limit ran out before there was a result.
  * - `failed`: anything else that the cluster or the machine would not do.
  */
-export type ErrorCode = "input" | "refused" | "unreachable" | "denied" | "locked" | "failed";
+export type ErrorCode = "input" | "refused" | "unreachable" | "denied" | "locked" | "timed-out" | "failed";
 
 /** An expected failure, with a message that is fit to show as it is. */
 export class FairleadError extends Error {

@@ -15,6 +15,7 @@ const STATUSES: Readonly<Record<ErrorCode, number>> = {
   locked: 409,
   failed: 500,
   unreachable: 503,
+  "timed-out": 504,
 };
 
 /** Escape sequences would show as litter, and a change of direction could make a name pass for another. */
