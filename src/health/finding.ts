@@ -38,6 +38,8 @@ export interface LogRef {
   readonly pod: string;
   readonly container: string;
   readonly previous: boolean;
+  /** The termination message, where the kubelet may have taken it from the log. */
+  readonly lastWords?: string;
 }
 
 /** A verdict on one moment, with what is needed to judge it over time and to present it. */

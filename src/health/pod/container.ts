@@ -28,6 +28,7 @@ export function containersOf({ spec, status }: Pod): PodContainer[] {
 const BREAKS_NON_ROOT = /image will run as root|image has non-numeric user|runAsUser breaks non-root policy/;
 const LACKS_SOMETHING = /(secret|configmap) ".*" not found|couldn't find key/;
 const STARTING_REASONS = ["", "ContainerCreating", "PodInitializing"];
+const NEVER_RAN = ["StartError", "ContainerCannotRun"];
 const CRASH_REASONS = ["CrashLoopBackOff", "RunContainerError", "PostStartHookError"];
 
 function judgeConfigError(pod: Pod, { name }: Container, message: string, context: Context): Finding {
@@ -43,8 +44,10 @@ function judgeConfigError(pod: Pod, { name }: Container, message: string, contex
 }
 
 /** How a container last ended, as a finding with the evidence and the log to read. */
-export function judgeExit(pod: Pod, { spec: { name }, status }: PodContainer, context: Context): Finding {
+export function judgeExit(pod: Pod, { spec, status }: PodContainer, context: Context): Finding {
+  const { name, terminationMessagePolicy } = spec;
   const end = status?.state?.terminated ?? status?.lastState?.terminated;
+  const mayBeLog = terminationMessagePolicy === "FallbackToLogsOnError" && !NEVER_RAN.includes(end?.reason ?? "");
   const killedByProbe = eventsOf(pod, context.view)?.findLast(
     ({ reason, message = "", involvedObject }) =>
       reason === "Unhealthy" &&
@@ -54,7 +57,10 @@ export function judgeExit(pod: Pod, { spec: { name }, status }: PodContainer, co
   const details = {
     evidence: [
       ...(end
-        ? quote({ reason: `Exit code ${end.exitCode} (${end.reason ?? "no reason"})`, message: end.message })
+        ? quote({
+            reason: `Exit code ${end.exitCode} (${end.reason ?? "no reason"})`,
+            message: mayBeLog ? undefined : end.message,
+          })
         : []),
       ...(end ? [] : quote(status?.state?.waiting)),
       ...quote(killedByProbe),
@@ -64,6 +70,7 @@ export function judgeExit(pod: Pod, { spec: { name }, status }: PodContainer, co
       pod: pod.metadata.name ?? "",
       container: name,
       previous: status?.state?.running !== undefined,
+      ...(mayBeLog && { lastWords: end?.message }),
     },
   };
   if (end?.reason === "OOMKilled") {
