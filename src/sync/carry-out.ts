@@ -33,6 +33,7 @@ async function walkPlan(run: Run, session: Session, prepared: Prepared, order: O
   if (onFailure.length > 0 && (ending.outcome === "failed" || ending.outcome === "timed-out")) {
     // Recorded first, so that no rerun resumes an operation that these hooks have begun to undo.
     await run.finish(ending);
+    order.supervision?.deadline.restart();
     const aftermath = await run.walk(onFailure);
     if (aftermath.message) onEvent?.({ type: "warning", message: `SyncFail hooks: ${aftermath.message}` });
     await run.cleanUpHooks(onFailure, aftermath);

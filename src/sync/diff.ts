@@ -1,7 +1,7 @@
 import { withoutChatter } from "../plan/change.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
-import { discreet } from "../plan/discretion.ts";
+import { discreet, redactDifference } from "../plan/discretion.ts";
 import { lacksProof, notOurs, optedOut, usageBy } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
@@ -131,7 +131,8 @@ export async function diff(
     return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options) : [];
   });
   const all = (await Promise.all([namespaceChangeOf(site, prepared, options), ...differences])).flat();
-  if (!options.discreet) return all;
-  const redact = (text: string): string => withoutCredentials(prepared.redact(text));
-  return all.map((each) => ({ ...each, before: discreet(each.before, redact), after: discreet(each.after, redact) }));
+  const redacted = all.map((each) => redactDifference(each, prepared.redact));
+  if (!options.discreet) return redacted;
+  const hide = (side: KubeObject | undefined): KubeObject | undefined => discreet(side, withoutCredentials);
+  return redacted.map((each) => ({ ...each, before: hide(each.before), after: hide(each.after) }));
 }

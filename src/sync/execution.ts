@@ -4,6 +4,7 @@ import type { Finding } from "../health/finding.ts";
 import { opensWave, rootCause } from "../health/verdict.ts";
 import type { Observer } from "../observe/observer.ts";
 import type { ApplyStep, Milestone, RemoveStep, Step } from "../plan/plan.ts";
+import type { Deadline } from "../resource/deadline.ts";
 import { formatDuration, SECOND } from "../resource/duration.ts";
 import { formatRef } from "../resource/identity.ts";
 import { formatStage } from "../resource/stage.ts";
@@ -45,6 +46,8 @@ export interface Setting {
   readonly signal: AbortSignal;
   /** 0 is no limit. */
   readonly timeout: number;
+  /** Of the whole run, which has used up some of its time before the walk. */
+  readonly deadline?: Pick<Deadline, "left">;
   now(): number;
   emit(event: SyncEvent): void;
   taskFor(step: ObjectStep): Task;
@@ -112,7 +115,7 @@ class Execution {
       this.crash = reject;
       if (signal.aborted) return interrupt();
       signal.addEventListener("abort", interrupt);
-      this.limit(undefined, timeout);
+      this.limit(undefined, timeout, this.setting.deadline?.left);
       this.start(this.schedule.begin());
       if (this.awaited.size === 0) this.onQuiet();
     }).finally(() => {
@@ -145,7 +148,7 @@ class Execution {
   }
 
   /** For one step, or for the whole run. */
-  private limit(id: string | undefined, timeout: number | undefined): void {
+  private limit(id: string | undefined, timeout: number | undefined, left = LONGEST_TIMER): void {
     if (!timeout) return;
     const expire = (): void => {
       const awaited = this.namesOf(id === undefined ? [...this.awaited] : [id]);
@@ -154,7 +157,7 @@ class Execution {
         message: `Timed out after ${formatDuration(timeout)}, waiting for ${awaited}.`,
       });
     };
-    this.timers.set(id, setTimeout(expire, Math.min(timeout, LONGEST_TIMER)));
+    this.timers.set(id, setTimeout(expire, Math.min(timeout, left, LONGEST_TIMER)));
   }
 
   private start(steps: readonly Step[]): void {

@@ -1,13 +1,23 @@
 import type { HealthCheck } from "../health/verdict.ts";
 import type { ExclusionOptions } from "../plan/exclusions.ts";
 import type { IgnoreRule } from "../plan/ignore/rule.ts";
-import { MINUTE, SECOND } from "../resource/duration.ts";
+import type { Deadline } from "../resource/deadline.ts";
+import { SECOND } from "../resource/duration.ts";
 import type { Labels, Manifest } from "../resource/object.ts";
+import type { Redact } from "../resource/redact.ts";
 import type { SyncEvent } from "./report.ts";
 
-export const DEFAULT_TIMEOUT = 10 * MINUTE;
 export const DEFAULT_SETTLE = 3 * SECOND;
 export const DEFAULT_HISTORY_LIMIT = 10;
+
+/** @internal What a run is given by the call that supervises it. */
+export interface Supervision {
+  readonly deadline: Deadline;
+  /** Hides every secret value that is known so far. */
+  readonly redact: Redact;
+  /** Takes a redactor that knows the live and recorded Secrets, beside those of the run's manifests. */
+  learn(redact: Redact): void;
+}
 
 export interface AppOptions {
   /** The app's name: up to 63 lower-case letters, digits and inner hyphens. */
@@ -71,6 +81,8 @@ export interface RunOptions {
   readonly settle?: number;
   readonly healthCheck?: HealthCheck;
   readonly onEvent?: (event: SyncEvent) => void;
+  /** @internal */
+  readonly supervision?: Supervision;
 }
 
 export interface SyncOptions extends PlanOptions, RunOptions {

@@ -6,6 +6,7 @@ import type { Step } from "../plan/plan.ts";
 import { runsEachSync } from "../plan/recreation.ts";
 import type { Chronicle } from "../record/history.ts";
 import { APP_LABEL } from "../resource/app.ts";
+import { DEFAULT_TIMEOUT } from "../resource/deadline.ts";
 import { MINUTE, SECOND } from "../resource/duration.ts";
 import { keyOf } from "../resource/identity.ts";
 import { Applier } from "./applier.ts";
@@ -14,7 +15,7 @@ import { type Ending, execute, type Setting } from "./execution.ts";
 import { type CleanUpSetting, cleanUpHooks, cleanUpPreHooks } from "./hook-cleanup.ts";
 import { appliedBy, intentOf } from "./inventory.ts";
 import { Journal } from "./journal.ts";
-import { DEFAULT_SETTLE, DEFAULT_TIMEOUT, type SyncOptions } from "./options.ts";
+import { DEFAULT_SETTLE, type SyncOptions } from "./options.ts";
 import type { Prepared } from "./prepared.ts";
 import { Presenter } from "./presenter.ts";
 import { Remover } from "./remover.ts";
@@ -70,7 +71,7 @@ export class Run {
       syncOptions,
     };
     this.journal = new Journal(session, stored, head, intentOf(prepared), chronicle, prepared.isPartial);
-    const presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) });
+    const presenter = new Presenter(cluster, { redact, manifestOf: (ref) => manifests.get(keyOf(ref)) }, session);
     this.board = new Board(presenter, emit);
 
     const labelSelector = `${APP_LABEL}=${app.name}`;
@@ -89,13 +90,17 @@ export class Run {
     const hookProducts = cluster.rehearsal ? findHookProducts(prepared.manifests) : undefined;
     const standing = { settle, healthCheck, rehearsal: cluster.rehearsal, hookProducts };
     const applier = new Applier({ ...shared, prepared, remover, grace, standing });
+    const deadline = options.supervision?.deadline;
+    const timeout = deadline?.given ?? options.timeout ?? defaultTimeout(prepared.declared.values());
+    deadline?.handOver(timeout);
     this.setting = {
       ...{ cluster, presenter, journal: this.journal, declared: prepared.declared },
       observer,
       signal,
       emit,
       board: this.board,
-      timeout: options.timeout ?? defaultTimeout(prepared.declared.values()),
+      timeout,
+      deadline,
       now: () => cluster.now(),
       taskFor: (step) => (step.type === "apply" ? applier.task(step) : remover.task(step.ref)),
     };

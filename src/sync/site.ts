@@ -18,6 +18,8 @@ export interface Site extends ReleaseDestination {
   readonly catalogAge?: number;
   /** For an Application, whose record may outlive it and is not in the cluster that it speaks of. */
   readonly subject?: Pick<Head, "uid" | "server">;
+  /** Its reports go to people who may have no right to pods' logs, so they quote none. */
+  readonly withholdsLogs?: boolean;
   /** Whether the app whose stamp an object carries no longer wants it. */
   isAbandoned?(ref: ObjectRef, owner: string): boolean;
   /** Another app that declares one of this app's objects, and will take it over. */
