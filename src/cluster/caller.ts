@@ -1,3 +1,4 @@
+import { TimeoutError } from "../resource/deadline.ts";
 import { formatDuration } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { sleep, withChildAbort } from "./abort.ts";
@@ -83,9 +84,22 @@ export class Caller {
 
   send<T>(call: Call, read: Reader<T>): Promise<T> {
     const onWarning = call.onWarning ? onceEach(call.onWarning) : this.#onWarning;
-    return withChildAbort([call.signal, this.closed], ({ signal }) =>
+    const sending = withChildAbort([call.signal, this.closed], ({ signal }) =>
       this.#persist({ ...call, signal, onWarning }, read),
     );
+    return this.explainTimeout(sending, call.signal);
+  }
+
+  /** Has a timeout that cuts off this wait say whether the login or the server was awaited. It ends a login that hangs. */
+  explainTimeout<T>(waiting: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    if (!signal || signal.aborted) return waiting;
+    return waiting.catch((error: unknown) => {
+      if (error instanceof TimeoutError) {
+        this.#credentials.giveUp(error);
+        error.explain(`the cluster at ${this.#access.server} to answer`);
+      }
+      throw error;
+    });
   }
 
   async #persist<T>(call: Call & { readonly signal: AbortSignal }, read: Reader<T>): Promise<T> {

@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import { FairleadError } from "../resource/errors.ts";
-import { unlessAborted } from "./abort.ts";
+import { unlessAborted, withChildAbort } from "./abort.ts";
 import type { Credential, CredentialSource, Impersonation } from "./access.ts";
 
 /** Keeps a credential until it expires or is refused. Concurrent calls share one load, so a plugin runs once. */
@@ -8,9 +8,19 @@ export class CredentialCache {
   readonly #load: () => Promise<Credential>;
   #held: Credential | undefined;
   #loading: Promise<Credential> | undefined;
+  #loader: AbortController | undefined;
 
   constructor(source: CredentialSource | undefined, closed: AbortSignal) {
-    this.#load = async () => (await source?.(closed)) ?? {};
+    this.#load = () =>
+      withChildAbort([closed], async (loader) => {
+        this.#loader = loader;
+        return (await source?.(loader.signal)) ?? {};
+      });
+  }
+
+  /** Ends the load that is under way, if there is one. The next call starts another. */
+  giveUp(reason: unknown): void {
+    if (this.#loading) this.#loader?.abort(reason);
   }
 
   async current(signal: AbortSignal): Promise<Credential> {

@@ -37,7 +37,8 @@ export function openCluster(access: Access, { onWarning = () => {}, timing }: Op
       const { body } = await caller.json({ method: "GET", path: "/version", signal });
       return textAt(body, "gitVersion") ?? "";
     },
-    catalog: ({ refresh, maxAge, signal } = {}) => unlessAborted(discovery.catalog(refresh, maxAge), signal),
+    catalog: ({ refresh, maxAge, signal } = {}) =>
+      caller.explainTimeout(unlessAborted(discovery.catalog(refresh, maxAge), signal), signal),
     get: async (address, { signal, urgent } = {}) =>
       unlessAbsent(objectFrom({ method: "GET", path: objectPath(address), signal, urgent })),
     list: (collection, options) => list(caller, collection, options),

@@ -29,8 +29,13 @@ export async function dial(options: DialOptions): Promise<Socket> {
   const socket = route.proxy ? await throughProxy(new URL(route.proxy), server, options) : await open(server, options);
   if (server.protocol === "http:") return socket;
   const { cert, key } = credential;
-  const tls = { ca: route.ca, cert, key, rejectUnauthorized: !route.insecure, ALPNProtocols: [...protocols] };
+  const tls = { ...trustOf(route), cert, key, ALPNProtocols: [...protocols] };
   return secure(socket, route.tlsServerName ?? hostOf(server), tls, options);
+}
+
+/** As in Go, any certificate of the bundle is an authority. OpenSSL would want the chain to end in a self-signed one. */
+function trustOf({ ca, insecure }: Route): ConnectionOptions {
+  return { ca, allowPartialTrustChain: ca !== undefined, rejectUnauthorized: !insecure };
 }
 
 async function open(url: URL, options: DialOptions): Promise<Socket> {
@@ -74,7 +79,7 @@ async function throughProxy(proxy: URL, server: URL, options: DialOptions): Prom
   try {
     const plain = await open(proxy, options);
     // As in kubectl, the cluster's authority and its insecure flag hold for an https proxy too.
-    const tls = { ca: options.route.ca, rejectUnauthorized: !options.route.insecure };
+    const tls = trustOf(options.route);
     const socket = proxy.protocol === "https:" ? await secure(plain, hostOf(proxy), tls, options) : plain;
     await step(socket, "no tunnel was opened", tunnel(socket, proxy, server), options);
     return socket;

@@ -1,6 +1,8 @@
 import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
 import { basename } from "node:path";
 import { isatty } from "node:tty";
+import { noteAwaited } from "../../resource/deadline.ts";
 import { FairleadError } from "../../resource/errors.ts";
 import { textAt, toJson } from "../../resource/json.ts";
 import { onAbort } from "../abort.ts";
@@ -49,19 +51,41 @@ function describeCluster({ entry, route }: ClusterInfo) {
   };
 }
 
+/** A plugin may prompt on the terminal. Where there is none, it gets a session of its own, to be ended with all that it starts. */
+function hasTerminal(): boolean {
+  try {
+    closeSync(openSync("/dev/tty", "r"));
+    return true;
+  } catch {
+    return process.platform === "win32";
+  }
+}
+
+function killGroup(pid: number | undefined): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, "SIGKILL");
+  } catch {
+    // It has ended by itself.
+  }
+}
+
 function run({ file, entry }: Named<ExecEntry>, env: Environment, interactive: boolean, signal: AbortSignal) {
   // A bare name is looked up in PATH.
   const command = basename(entry.command) === entry.command ? entry.command : besideFile(file, entry.command);
   return new Promise<string>((resolve, reject) => {
     // Standard error is the plugin's own way to the user, who may have to follow a link to log in.
+    const detached = !hasTerminal();
     const child = spawn(command, entry.args ?? [], {
       env,
+      detached,
       stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
     });
     const output: Buffer[] = [];
     child.stdout.on("data", (chunk) => output.push(chunk));
     const unlink = onAbort(signal, (reason) => {
-      child.kill();
+      noteAwaited(reason, `the credential plugin ${entry.command}`);
+      if (detached) killGroup(child.pid);
+      else child.kill();
       child.stdout.destroy();
       child.unref();
       reject(reason);
