@@ -9,7 +9,7 @@ import { type Manifest, originOf } from "../resource/object.ts";
 import { checkOut } from "../source/render/git/checkout.ts";
 import { within } from "../source/render/render.ts";
 import { Workspace } from "../source/render/workspace.ts";
-import { type Tree, treeAt } from "../source/tree.ts";
+import { type Tree, treeOfCheckout } from "../source/tree.ts";
 import { loadIgnorer } from "../sync/ignorer.ts";
 import { needsNetwork } from "./renderer.ts";
 import type { Finding } from "./report.ts";
@@ -35,7 +35,7 @@ export function remoteTrees(signal: AbortSignal | undefined): World["tree"] {
   const trees = new Map<string, Promise<Tree>>();
   const fetch = ({ repoURL, revision }: Revision): Promise<Tree> =>
     within(new Workspace({ name: "", namespace: "", signal }), async (workspace) =>
-      treeAt((await checkOut(repoURL, revision, workspace)).root),
+      treeOfCheckout((await checkOut(repoURL, revision, workspace)).inventory),
     );
   return (wanted) => {
     const key = digestOf([wanted.repoURL, wanted.revision]);

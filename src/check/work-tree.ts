@@ -3,6 +3,7 @@ import { basename, dirname, join, relative } from "node:path";
 import { FairleadError } from "../resource/errors.ts";
 import { explainFileError } from "../source/file-errors.ts";
 import { KUSTOMIZATIONS } from "../source/folders.ts";
+import { findGap } from "../source/gaps.ts";
 import { confineLink, isWithin, kindOf } from "../source/render/place.ts";
 import { runProgram } from "../source/render/program.ts";
 import { type Tree, treeAt } from "../source/tree.ts";
@@ -47,12 +48,16 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   const ignored = isInGit
     ? await git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     : "";
+  // Git lists a submodule as it does a file.
+  const submodules = all.filter((_, index) => entries[index]?.isDirectory());
+  const gaps = await Promise.all(submodules.map((path) => findGap(join(root, path), true)));
   return {
     root,
     scope: relative(root, real) || ".",
     tree: await treeAt(
       root,
       all.filter((_, index) => entries[index]),
+      submodules.filter((_, index) => gaps[index]),
     ),
     ignored: ignored.split("\0").flatMap((entry) => entry.replace(/\/$/, "") || []),
     remotes: remotes.match(/(?<=^\S+ ).+/gm) ?? [],

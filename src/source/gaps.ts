@@ -6,7 +6,7 @@ import { explainFileError } from "./file-errors.ts";
 const ABSENT = ["ENOENT", "ENOTDIR", "ENAMETOOLONG"];
 const SUBMODULE_PATH = /^\s*path\s*=\s*"?(.*?)"?\s*$/gm;
 
-const UNFETCHED =
+export const UNFETCHED =
   "this is a Git submodule that was not fetched. It needs an entry in .gitmodules without update = none, and in a clone of your own, git submodule update --init --recursive.";
 
 export interface Gap {

@@ -1,19 +1,24 @@
 /** The files of a repository, as generators and `check` see them. */
+
 import { readdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { FairleadError } from "../resource/errors.ts";
+import { type Inventory, listEmptyFolders, listFiles } from "./render/inventory.ts";
 import { confine, kindOf } from "./render/place.ts";
 import { readText } from "./text.ts";
 
 export interface Tree {
   /** From the root, in order. */
   readonly files: readonly string[];
+  /** The submodules that were not fetched. What is in them is not known. */
+  readonly gaps?: readonly string[];
   read(file: string): Promise<string>;
 }
 
 /** `root` is a real path. Without `files`, it holds just what is in the folder. */
-export async function treeAt(root: string, files?: readonly string[]): Promise<Tree> {
+export async function treeAt(root: string, files?: readonly string[], gaps: readonly string[] = []): Promise<Tree> {
   return {
+    gaps,
     files: (files ?? (await filesUnder(root, ""))).toSorted(),
     async read(file) {
       const path = await confine({ root, path: root }, join(root, file), file);
@@ -22,6 +27,11 @@ export async function treeAt(root: string, files?: readonly string[]): Promise<T
       return readText(path, file);
     },
   };
+}
+
+/** Git makes no empty folder, but for a submodule that it has not fetched. */
+export function treeOfCheckout(inventory: Inventory): Promise<Tree> {
+  return treeAt(inventory.root, listFiles(inventory), listEmptyFolders(inventory));
 }
 
 async function filesUnder(root: string, folder: string): Promise<string[]> {

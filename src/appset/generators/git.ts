@@ -1,8 +1,9 @@
 import { posix } from "node:path";
 import { FairleadError } from "../../resource/errors.ts";
 import type { Fields } from "../../resource/json.ts";
+import { UNFETCHED } from "../../source/gaps.ts";
 import { parseYaml } from "../../source/parse.ts";
-import { foldersIn, type Tree } from "../../source/tree.ts";
+import { ancestorsOf, foldersIn, type Tree } from "../../source/tree.ts";
 import { folderMatcher, pathspecMatcher, strictMatcher } from "../../source/tree-patterns.ts";
 import { normalized } from "../names.ts";
 import type { Options } from "../spec.ts";
@@ -23,6 +24,7 @@ export interface Manner {
 export async function gitParams(options: Git, tree: Tree, manner: Manner): Promise<Fields[]> {
   const { isGo, hasStrictGlobs, budget } = manner;
   const pathOf = (folder: string, file?: string): Fields => pathParams(folder, file, options.pathParamPrefix, isGo);
+  refuseGaps(options, tree, manner);
   if (options.directories.length > 0) {
     const folders = chosen(foldersIn(tree), options.directories, folderMatcher, budget);
     return folders.filter((folder) => !/(?:^|\/)\./.test(folder)).map((folder) => pathOf(folder));
@@ -38,6 +40,44 @@ export async function gitParams(options: Git, tree: Tree, manner: Manner): Promi
 
 export function checkGit({ directories, files }: Git): void {
   if (directories.length + files.length === 0) throw new FairleadError("input", "it needs directories or files");
+}
+
+/** Whether a pattern could match this folder or something in it. With `crossesFolders`, so can any `*`. */
+function mayReach(pattern: string, folder: string, crossesFolders: boolean): boolean {
+  const parts = posix.normalize(pattern).split("/");
+  const names = folder.split("/");
+  for (const [index, name] of names.entries()) {
+    const part = parts[index];
+    // A pathspec that names a folder takes all that is in it.
+    if (part === undefined) return crossesFolders;
+    if (part === "." || part.includes("**")) return true;
+    if (crossesFolders && /[*?[]/.test(part)) return name.startsWith(part.replace(/[*?[].*/, ""));
+    if (!folderMatcher(part)(name)) return false;
+  }
+  return true;
+}
+
+/** What a submodule that was not fetched holds is unknown. To take it for nothing would delete Applications. */
+function refuseGaps({ directories, files }: Git, tree: Tree, { hasStrictGlobs }: Manner): void {
+  const wantsFolders = directories.length > 0;
+  const patterns = wantsFolders ? directories : files;
+  const isExcluded = (gap: string, path: string): boolean =>
+    wantsFolders
+      ? path === gap || path === `${gap}/*`
+      : path === `${gap}/**` || (!hasStrictGlobs && (path === gap || path === `${gap}/*`));
+  // A folder that holds nothing but the submodule is missing from the tree too.
+  const listMissing = (gap: string): string[] => [
+    gap,
+    ...ancestorsOf(gap).filter((each) => !foldersIn(tree).includes(each)),
+  ];
+  const reaches = (path: string, gap: string): boolean =>
+    wantsFolders ? listMissing(gap).some((each) => mayReach(path, each, false)) : mayReach(path, gap, !hasStrictGlobs);
+  const gap = tree.gaps?.find(
+    (each) =>
+      patterns.some(({ path, exclude }) => !exclude && reaches(path, each)) &&
+      !patterns.some(({ path, exclude }) => exclude && isExcluded(each, path)),
+  );
+  if (gap !== undefined) throw new FairleadError("input", `${gap}: ${UNFETCHED}`);
 }
 
 /** An exclusion wins wherever it stands. */

@@ -1,7 +1,7 @@
 import type { Revision } from "../../appset/world.ts";
 import { FairleadError } from "../../resource/errors.ts";
-import { listFiles, reportDamage } from "../../source/render/inventory.ts";
-import { treeAt } from "../../source/tree.ts";
+import { reportDamage } from "../../source/render/inventory.ts";
+import { treeOfCheckout } from "../../source/tree.ts";
 import { originOf } from "./origins.ts";
 import type { Means } from "./rendering.ts";
 import { during, ENDED, lifeWithin } from "./sharing.ts";
@@ -39,7 +39,7 @@ export class TreeBrowser implements Browser {
         trees.get(key) ??
         this.#fetch(revision, options, refresh, visit.signal).then(async (files) => {
           used.push(files);
-          return { ...(await treeAt(files.root, listFiles(files.inventory))), commit: files.revision };
+          return { ...(await treeOfCheckout(files.inventory)), commit: files.revision };
         });
       trees.set(key, tree);
       return tree;

@@ -25,6 +25,10 @@ export function listFiles({ stamps }: Inventory): string[] {
   return stamps.flatMap(([path, noted]) => (noted === FOLDER ? [] : path));
 }
 
+export function listEmptyFolders({ stamps }: Inventory): string[] {
+  return stamps.flatMap(([path, noted]) => (noted === FOLDER && path !== "." ? path : []));
+}
+
 /** The first thing that has gone or changed, as a clause. What was added does not count: Kustomize may keep charts there. */
 export async function findDamage({ root, stamps }: Inventory): Promise<string | undefined> {
   const compare = async ([path, noted]: Inventory["stamps"][number]): Promise<string | undefined> => {
