@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
+import { noteAwaited } from "../resource/deadline.ts";
 import { isLfsPointer, LFS_POINTER } from "./lfs-pointer.ts";
 import type { Reading } from "./reading.ts";
 
@@ -28,6 +29,7 @@ export async function drain(source: Chunks, file: string, reading: Reading, sign
       chunks.push(chunk);
     }
   } finally {
+    noteAwaited(signal?.reason, `the end of ${file}`);
     // Not awaited: it queues behind a read that may never end.
     iterator.return?.().catch(() => undefined);
   }

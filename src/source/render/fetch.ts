@@ -20,12 +20,15 @@ export async function fetchSource(source: Source, workspace: Workspace): Promise
   if (!repoURL) return localPlace(source);
   const fetched = workspace.tenant?.placeOf(source);
   if (isChartSource(source)) {
-    const chart = fetched ?? (await pullChart({ ...source, repoURL }, workspace));
+    const chart =
+      fetched ?? (await workspace.awaiting(`helm to fetch ${repoURL}`, pullChart({ ...source, repoURL }, workspace)));
     if (fetched) workspace.alias(fetched.root + sep, "");
     else workspace.relyOn(await takeInventory(chart.root));
     return chart;
   }
-  const { root, revision } = fetched ?? (await checkOut(repoURL, targetRevision || "HEAD", workspace));
+  const { root, revision } =
+    fetched ??
+    (await workspace.awaiting(`git to fetch ${repoURL}`, checkOut(repoURL, targetRevision || "HEAD", workspace)));
   workspace.alias(root + sep, "");
   workspace.alias(root, ".");
   const place = { root, revision, path: join(root, path ?? "") };

@@ -54,7 +54,10 @@ export async function renderChecked(source: Source, workspace: Workspace): Promi
   const place = await fetchSource(source, workspace);
   const onlyLendsValues = source.ref && !source.path && !source.chart;
   if (onlyLendsValues) return { manifests: [], revision: place.revision };
-  const rendered = await renderPlace(source, place, workspace);
+  const rendered = await workspace.awaiting(
+    `${nameOf(place, place.path)} to be rendered`,
+    renderPlace(source, place, workspace),
+  );
   refuseEmbeddedPointers(rendered.manifests);
   return rendered;
 }

@@ -1,10 +1,12 @@
 import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { noteAwaited } from "../../resource/deadline.ts";
 import { FairleadError } from "../../resource/errors.ts";
-import { redactorFor } from "../../resource/redact.ts";
+import { redactorForValues } from "../../resource/redact.ts";
 import { findDamage, type Inventory, reportDamage } from "./inventory.ts";
 import { type Environment, type Exit, type Program, runProgram } from "./program.ts";
+import { withoutQuotations } from "./quotations.ts";
 import type { RenderContext } from "./source.ts";
 import { removeLeftovers, temporaryPrefix } from "./temporary.ts";
 import { type Tenant, tenantEnvironment } from "./tenant.ts";
@@ -26,6 +28,7 @@ export class Workspace {
   readonly env: Environment;
   readonly tenant: Tenant | undefined;
   readonly #secrets = new Set<string>();
+  readonly #finders: (() => Promise<void>)[] = [];
   readonly #aliases = new Map<string, string>();
   readonly #inventories: Inventory[] = [];
   #scratch: Promise<string> | undefined;
@@ -73,6 +76,17 @@ export class Workspace {
     this.#secrets.add(secret);
   }
 
+  /** The same for values that are costly to find. They are looked for only if a program has something to say. */
+  hideOnDemand(find: () => Promise<readonly string[]>): void {
+    let finding: Promise<void> | undefined;
+    this.#finders.push(() => {
+      finding ??= find().then((secrets) => {
+        for (const secret of secrets) this.hide(secret);
+      });
+      return finding;
+    });
+  }
+
   /** Shows a path of the cache or the scratch folder by the name that the user knows. */
   alias(path: string, shownAs: string): void {
     this.#aliases.set(path, shownAs);
@@ -81,6 +95,14 @@ export class Workspace {
   tidy(message: string): string {
     const longestFirst = [...this.#aliases].sort(([a], [b]) => b.length - a.length);
     return withoutCredentials(longestFirst.reduce((text, [path, name]) => text.replaceAll(path, () => name), message));
+  }
+
+  /** Has a timeout that cuts off this work say what was awaited, as in "git to fetch …". */
+  awaiting<T>(what: string, work: Promise<T>): Promise<T> {
+    return work.catch((error: unknown) => {
+      noteAwaited(this.context.signal?.reason, this.tidy(what));
+      throw error;
+    });
   }
 
   readonly warn = (message: string): void => this.context.onWarning?.(this.tidy(message));
@@ -92,10 +114,11 @@ export class Workspace {
     const maxBytes = program === "git" ? undefined : tenant?.maxBytes;
     const launch = () =>
       runProgram(program, args, { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes });
-    if (!tenant) return launch();
     // Its name differs at each try, and the same failure should read the same.
-    this.alias(`${scratch}/`, "");
-    return tenant.inTurn(launch);
+    if (tenant) this.alias(`${scratch}/`, "");
+    const exit = await (tenant ? tenant.inTurn(launch) : launch());
+    if (exit.stderr.trim() !== "") await Promise.all(this.#finders.map((find) => find()));
+    return exit;
   }
 
   /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */
@@ -125,11 +148,8 @@ export class Workspace {
 
   #linesOf(stderr: string): string[] {
     if (stderr.trim() === "") return [];
-    const data = Object.fromEntries(
-      [...this.#secrets].map((value, key) => [key, Buffer.from(value).toString("base64")]),
-    );
-    const redact = redactorFor([{ apiVersion: "v1", kind: "Secret", metadata: {}, data }]);
-    const lines = redact(this.tidy(stderr))
+    const redact = redactorForValues(this.#secrets);
+    const lines = redact(withoutQuotations(this.tidy(stderr)))
       .split(/\r?\n/)
       .filter((line) => line.trim() !== "" && !line.startsWith("Use --debug flag"))
       .map((line) => line.slice(0, MAX_LINE_LENGTH).trimEnd());

@@ -1,9 +1,10 @@
 /** Renders a chart as a real install or upgrade would: by Helm's dry run, against a stand-in for the cluster. */
+
 import { join } from "node:path";
 import { FairleadError } from "../../../resource/errors.ts";
-import { apiNamesOf, kindKeyOf } from "../../../resource/identity.ts";
-import { fieldsAt, toJson } from "../../../resource/json.ts";
-import type { KubeObject, Manifest } from "../../../resource/object.ts";
+import { apiNamesOf } from "../../../resource/identity.ts";
+import { toJson } from "../../../resource/json.ts";
+import type { Manifest } from "../../../resource/object.ts";
 import {
   type HelmRelease,
   isCrdsPath,
@@ -11,6 +12,7 @@ import {
   isReleaseObject,
   type ReleaseRef,
 } from "../../../resource/release.ts";
+import { listSecretValues } from "../../../resource/secret-values.ts";
 import type { Exit } from "../program.ts";
 import type { HelmOptions } from "../source.ts";
 import type { Workspace } from "../workspace.ts";
@@ -61,14 +63,6 @@ async function buildHelmEnv(workspace: Workspace, url: string): Promise<Record<s
   };
 }
 
-/** Keeps looked-up Secrets out of Helm's errors, which may quote them. */
-function hideSecrets(objects: readonly KubeObject[], workspace: Workspace): void {
-  const secrets = objects.filter((object) => kindKeyOf(object) === "Secret");
-  for (const value of secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")))) {
-    workspace.hide(Buffer.from(String(value), "base64").toString());
-  }
-}
-
 const withApis = (view: StubApiState, added: readonly string[]): StubApiState => ({
   ...view,
   apis: { ...view.apis, apiVersions: [...new Set([...view.apis.apiVersions, ...added])] },
@@ -89,7 +83,8 @@ async function runHelm(run: DryRun, view: StubApiState, command: readonly string
   ];
   const lookUp: StubApiState["lookUp"] = async (query) => {
     const objects = await view.lookUp(query);
-    hideSecrets(objects, workspace);
+    // Helm's errors may quote what a chart has looked up.
+    for (const { text } of listSecretValues(objects)) workspace.hide(text);
     return objects;
   };
   const server = await startStubApiServer(release, { ...view, lookUp });

@@ -9,7 +9,7 @@ import type { HelmOptions } from "../source.ts";
 import type { ChartOutput, ChartView, LoadedChart } from "./chart.ts";
 import { withDependencies } from "./dependencies.ts";
 import { type DryRun, dryRunChart } from "./dry-run.ts";
-import { readChartFiles } from "./files.ts";
+import { readChartCredentials, readChartFiles } from "./files.ts";
 import { parseOutput } from "./output.ts";
 import { checkPatches } from "./patch-list.ts";
 import { type ChartValues, gatherValues, hideValues } from "./values.ts";
@@ -23,6 +23,7 @@ export async function renderChart(options: HelmOptions, given: Job): Promise<Man
   const { place, workspace, expand } = given;
   const { context } = workspace;
   const chart = nameOf(place, place.path);
+  workspace.hideOnDemand(() => readChartCredentials(place.path));
   const isFolder = (await kindOf(place.path)) === "folder";
   // Helm starts a template's path with the chart's name, which its folder need not have.
   const fileOf = (template: string): string => (isFolder ? join(chart, template.replace(/^[^/]*\//, "")) : template);

@@ -1,13 +1,16 @@
 /** Applies the context's patches to what a chart rendered. */
+
 import { FairleadError, firstFew } from "../../../resource/errors.ts";
 import { formatRef, refOf } from "../../../resource/identity.ts";
-import { at, fieldsAt, listAt, textAt, toJson, withField } from "../../../resource/json.ts";
+import { at, textAt, toJson, withField } from "../../../resource/json.ts";
 import type { KubeObject, Manifest } from "../../../resource/object.ts";
+import { listSecretValues } from "../../../resource/secret-values.ts";
 import { parseYaml } from "../../parse.ts";
 import { typesAt } from "../detect.ts";
 import { fetchSource, isChartSource } from "../fetch.ts";
 import type { Job } from "../job.ts";
 import { isBlank } from "../schema.ts";
+import { listPatchedValues } from "../secret-inputs.ts";
 import type { Source } from "../source.ts";
 import type { Workspace } from "../workspace.ts";
 import type { PatchTarget } from "./patch.ts";
@@ -127,16 +130,6 @@ async function countCharts(workspace: Workspace): Promise<number> {
 
 /** Keeps the values of the chart's Secrets, and those that the patch gives a Secret, out of what Kustomize says. */
 function hideSecrets(objects: readonly KubeObject[], patch: unknown, workspace: Workspace): void {
-  const secrets = [...objects, patch].filter((object) => at(object, "kind") === "Secret");
-  const added = listAt(patch).filter((operation) => /^\/(?:data|stringData)\b/.test(textAt(operation, "path") ?? ""));
-  const values = [
-    ...secrets.flatMap((secret) => ["data", "stringData"].flatMap((field) => Object.values(fieldsAt(secret, field)))),
-    ...secrets.flatMap((secret) => Object.values(fieldsAt(secret, "data")).map(decodeBase64)),
-    ...added.flatMap((operation) => [at(operation, "value"), ...Object.values(fieldsAt(operation, "value"))]),
-  ];
-  for (const value of values) if (typeof value === "string") workspace.hide(value);
-}
-
-function decodeBase64(value: unknown): string {
-  return Buffer.from(String(value), "base64").toString();
+  for (const { text } of listSecretValues([objects, patch])) workspace.hide(text);
+  for (const value of listPatchedValues(patch)) workspace.hide(value);
 }

@@ -19,6 +19,7 @@ import type { Witness } from "../tenant.ts";
 import { editsFor } from "./edits.ts";
 import { loadKustomization } from "./inflation.ts";
 import { loginsFor, repositoryOf } from "./remotes.ts";
+import { readSecretInputs } from "./secrets.ts";
 import { shadow } from "./shadow.ts";
 import { type Survey, survey } from "./survey.ts";
 
@@ -30,6 +31,7 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   const { patches = [], components } = options;
   const found = await survey(place, { patches, components });
   const { folders, remotes, mayHaveCharts } = found;
+  workspace.hideOnDemand(() => readSecretInputs(place, found, { patches }));
   const flags = await buildFlags(workspace.context);
   if (workspace.tenant?.witness) tell(workspace.tenant.witness, found, flags);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
