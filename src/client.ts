@@ -8,6 +8,7 @@ import type { Plan } from "./plan/plan.ts";
 import { isInstalledInHelm, readReleaseState } from "./release/state.ts";
 import { type App, checkApp } from "./resource/app.ts";
 import { FairleadError } from "./resource/errors.ts";
+import { redactError, redactMessages, redactorFor } from "./resource/redact.ts";
 import type { Capabilities } from "./source/render/source.ts";
 import { createReleaseRenderer } from "./sync/charts.ts";
 import { deleteApp } from "./sync/delete.ts";
@@ -30,6 +31,7 @@ import { supervised } from "./sync/supervise.ts";
 import { rollback, sync } from "./sync/sync.ts";
 import { testApp } from "./sync/test-hooks.ts";
 import type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
+import { readApplicationLogs } from "./sync/why/logs.ts";
 import { why } from "./sync/why/why.ts";
 
 export interface ClientOptions extends ConnectOptions {
@@ -47,7 +49,7 @@ export interface ListOptions {
 /**
  * Fairlead on one cluster. A call that stops before its first write rejects, with a `FairleadError` or with the
  * reason of its aborted signal. Once it has begun to write, it resolves with a result whatever the outcome,
- * unless it loses its lock or the cluster and so cannot record one.
+ * unless it loses its lock or the cluster and so cannot record one. No event, result or error holds a Secret's value.
  */
 export interface Client extends ApplicationCalls {
   readonly server: string;
@@ -82,6 +84,9 @@ export interface Client extends ApplicationCalls {
   close(): void;
 }
 
+/** For the calls that only read. Their signal may bring a limit. */
+const NO_LIMIT = { timeout: 0 };
+
 export async function connect(options: ClientOptions = {}): Promise<Client> {
   const cluster = await connectCluster(options);
   const closing = new AbortController();
@@ -93,8 +98,12 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     namespace: cluster.namespace,
     rehearsal: cluster.rehearsal,
     sync: (given) => supervised(given, closing.signal, (checked) => sync(siteFor(checked), checked)),
-    plan: (given) => supervised(given, closing.signal, (checked) => planOnCluster(siteFor(checked), checked)),
-    diff: (given) => supervised(given, closing.signal, (checked) => diff(siteFor(checked), checked, warn)),
+    plan: (given) =>
+      supervised({ ...given, ...NO_LIMIT }, closing.signal, (checked) => planOnCluster(siteFor(checked), checked)),
+    diff: (given) =>
+      supervised({ ...given, ...NO_LIMIT }, closing.signal, (checked) =>
+        diff(siteFor(checked), checked, (hazard) => warn(checked.supervision.redact(hazard))),
+      ),
     rollback: (given) => supervised(given, closing.signal, (checked) => rollback(siteFor(checked), checked)),
     history: async (given) => historyOf(cluster, appOf(given), given.signal),
     delete: (given) => supervised(given, closing.signal, (checked) => deleteApp(siteFor(checked), checked)),
@@ -112,7 +121,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     why: (given) => why(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
-    ...applicationCalls(cluster, closing.signal),
+    ...applicationCalls(cluster, closing.signal, readApplicationLogs),
     close: () => {
       closing.abort(new FairleadError("failed", "The client was closed."));
       cluster.close();
@@ -122,5 +131,10 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
 
 /** What a first `sync` would do, with no cluster to ask. The namespace is `default` unless one is given. */
 export function planOffline({ name, namespace = "default", manifests, ...options }: PlanOptions): Plan {
-  return planWithoutCluster(checkApp({ name, namespace }), manifests, options);
+  const redact = redactorFor(manifests.map(({ object }) => object));
+  try {
+    return redactMessages(planWithoutCluster(checkApp({ name, namespace }), manifests, options), redact);
+  } catch (error) {
+    throw redactError(error, redact);
+  }
 }

@@ -20,7 +20,7 @@ import {
   type SyncApplicationOptions,
   type Termination,
 } from "./requests.ts";
-import { checkTimeout } from "./wait.ts";
+import { startClock, type Timed } from "./wait.ts";
 
 /* What a client asks of a controller, by writing to the Application. */
 
@@ -33,31 +33,29 @@ const SELF_REVIEWS = {
   plural: "selfsubjectreviews",
 };
 
-interface Expectation {
+interface Expectation extends Timed {
   /** As in "No controller has refreshed". */
   readonly deed: string;
   readonly isDone: (application: Application) => boolean;
-  readonly timeout: number;
   readonly signal?: AbortSignal;
 }
 
 function awaitController(cluster: Cluster, first: Application, expected: Expectation): Promise<Application> {
-  const { deed, isDone, timeout, signal } = expected;
+  const { deed, isDone, signal } = expected;
   const title = `Application ${formatApp(first.metadata)}`;
-  const started = performance.now();
+  const { timeout, elapsed } = startClock(expected, CONTROLLER_TIMEOUT);
   const check = (application: Application | undefined): Application | undefined => {
     if (!application) throw new ApplicationNotFoundError(`${title} was deleted.`);
     if (isDone(application)) return application;
-    if (timeout === 0 || performance.now() - started < timeout) return undefined;
+    if (timeout === 0 || elapsed() < timeout) return undefined;
     const advice = `Check that one runs for namespace ${first.metadata.namespace}.`;
     throw new ControllerTimeoutError(`No controller has ${deed} ${title} in ${formatDuration(timeout)}. ${advice}`);
   };
   return follow(cluster, first, check, signal);
 }
 
-export async function getApplication(cluster: Cluster, options: GetApplicationOptions): Promise<Application> {
-  const { refresh, signal } = options;
-  const timeout = checkTimeout(options.timeout ?? CONTROLLER_TIMEOUT);
+export async function getApplication(cluster: Cluster, options: GetApplicationOptions & Timed): Promise<Application> {
+  const { refresh, signal, deadline } = options;
   if (refresh === undefined) return readApplication(cluster, options);
   if (refresh !== "normal" && refresh !== "hard") {
     throw new FairleadError("input", `refresh must be "normal" or "hard", and is ${JSON.stringify(refresh)}.`);
@@ -73,7 +71,7 @@ export async function getApplication(cluster: Cluster, options: GetApplicationOp
     return [{ op: "add", path: "/metadata/annotations", value }];
   });
   const isDone = (application: Application) => pendingOn(application) === undefined;
-  return awaitController(cluster, asked, { deed: "refreshed", isDone, timeout, signal });
+  return awaitController(cluster, asked, { deed: "refreshed", isDone, deadline, signal });
 }
 
 export async function terminateOperation(cluster: Cluster, options: ApplicationOptions): Promise<Termination> {
@@ -119,7 +117,7 @@ export async function syncApplication(cluster: Cluster, options: SyncApplication
   if (supersede && isBusyUnderArgo(first)) {
     const { application } = await terminateOperation(cluster, options);
     const isDone = (latest: Application) => latest.status?.operationState?.phase !== "Terminating";
-    const expected = { deed: "ended the operation of", isDone, timeout: CONTROLLER_TIMEOUT, signal };
+    const expected = { deed: "ended the operation of", isDone, signal };
     await awaitController(cluster, application, expected);
   }
   const application = await compareAndSwap(cluster, options, (latest) => {

@@ -1,9 +1,10 @@
 import { withChildAbort } from "../cluster/abort.ts";
 import type { CallOptions, Cluster } from "../cluster/cluster.ts";
+import { type TimeoutOptions, withDeadline } from "../resource/deadline.ts";
 import type { Application } from "./application.ts";
 import { getApplication, syncApplication, terminateOperation } from "./asking.ts";
 import { applyApplication, deleteApplication } from "./declaring.ts";
-import { listApplications } from "./reading.ts";
+import { listApplications, readApplication } from "./reading.ts";
 import type {
   ApplicationOptions,
   ApplicationResult,
@@ -16,7 +17,7 @@ import type {
   Termination,
   WaitForApplicationOptions,
 } from "./requests.ts";
-import { waitForApplication } from "./wait.ts";
+import { type Timed, waitForApplication } from "./wait.ts";
 
 /**
  * Applications, through the Kubernetes API alone, so whether Fairlead's controller or Argo CD's runs them. A call
@@ -39,20 +40,41 @@ export interface ApplicationCalls {
    * resolves with any other outcome too.
    */
   waitForApplication(options: WaitForApplicationOptions): Promise<ApplicationResult>;
+  /** The last lines that its failing pods have logged, as far as the caller may read them. A wait that fails has them too. */
+  applicationLogs(options: ApplicationOptions): Promise<string[]>;
 }
 
-export function applicationCalls(cluster: Cluster, closing: AbortSignal): ApplicationCalls {
+/** Gives lines to show, from the logs of an Application's failing pods. */
+type LogReader = (cluster: Cluster, application: Application, signal: AbortSignal | undefined) => Promise<string[]>;
+
+export function applicationCalls(cluster: Cluster, closing: AbortSignal, readLogs: LogReader): ApplicationCalls {
   const bound =
     <O extends CallOptions, T>(call: (cluster: Cluster, options: O) => Promise<T>) =>
     (options: O): Promise<T> =>
       withChildAbort([closing, options.signal], ({ signal }) => call(cluster, { ...options, signal }));
+  const limited =
+    <O extends TimeoutOptions, T>(call: (cluster: Cluster, options: O & Timed) => Promise<T>) =>
+    (options: O): Promise<T> =>
+      withDeadline(options, (signal, deadline) => bound(call)({ ...options, signal, deadline }));
+  const waitAndReadLogs = async (
+    _: Cluster,
+    options: WaitForApplicationOptions & Timed,
+  ): Promise<ApplicationResult> => {
+    const result = await waitForApplication(cluster, options);
+    if (result.outcome !== "failed" && result.outcome !== "timed-out") return result;
+    const logs = await readLogs(cluster, result.application, options.signal);
+    return { ...result, message: [result.message, ...logs].join("\n") };
+  };
   return {
-    getApplication: bound(getApplication),
+    getApplication: limited<GetApplicationOptions, Application>(getApplication),
     listApplications: (options = {}) => bound(listApplications)(options),
-    applyApplication: bound(applyApplication),
-    deleteApplication: bound(deleteApplication),
+    applyApplication: limited<ApplyApplicationOptions, Application>(applyApplication),
+    deleteApplication: limited<DeleteApplicationOptions, void>(deleteApplication),
     syncApplication: bound(syncApplication),
     terminateOperation: bound(terminateOperation),
-    waitForApplication: bound(waitForApplication),
+    waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitAndReadLogs),
+    applicationLogs: bound(async (_, options: ApplicationOptions) =>
+      readLogs(cluster, await readApplication(cluster, options), options.signal),
+    ),
   };
 }

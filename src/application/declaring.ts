@@ -15,7 +15,7 @@ import {
   ControllerTimeoutError,
   type DeleteApplicationOptions,
 } from "./requests.ts";
-import { checkTimeout } from "./wait.ts";
+import { startClock, type Timed } from "./wait.ts";
 
 /* What an Application's author does: making, changing and deleting it. */
 
@@ -34,22 +34,27 @@ function whyItStays({ metadata, status }: Application): string {
   );
 }
 
-async function awaitAbsence(cluster: Cluster, first: Application, options: DeleteApplicationOptions): Promise<void> {
-  const { timeout = CONTROLLER_TIMEOUT, signal } = options;
-  const started = performance.now();
+async function awaitAbsence(
+  cluster: Cluster,
+  first: Application,
+  options: DeleteApplicationOptions & Timed,
+): Promise<void> {
+  const { timeout, elapsed } = startClock(options, CONTROLLER_TIMEOUT);
   const check = (application: Application | undefined): true | undefined => {
     if (!application || application.metadata.uid !== first.metadata.uid) return true;
-    if (timeout === 0 || performance.now() - started < timeout) return undefined;
+    if (timeout === 0 || elapsed() < timeout) return undefined;
     const sentence = `Application ${formatApp(first.metadata)} is still being deleted after ${formatDuration(timeout)}.`;
     throw new ControllerTimeoutError(`${sentence}\n${whyItStays(application)}`);
   };
-  await follow(cluster, first, check, signal);
+  await follow(cluster, first, check, options.signal);
 }
 
-export async function applyApplication(cluster: Cluster, options: ApplyApplicationOptions): Promise<Application> {
+export async function applyApplication(
+  cluster: Cluster,
+  options: ApplyApplicationOptions & Timed,
+): Promise<Application> {
   const { spec, labels = {}, signal } = options;
   const { name, namespace } = addressOf(options);
-  checkTimeout(options.timeout ?? 0);
   // The spec may need a commit that the controller has yet to poll.
   const annotations = { ...options.annotations, [ANNOTATIONS.refresh]: "normal" };
   const found = await ifFound(readApplication(cluster, options));
@@ -82,9 +87,8 @@ export async function applyApplication(cluster: Cluster, options: ApplyApplicati
   }
 }
 
-export async function deleteApplication(cluster: Cluster, options: DeleteApplicationOptions): Promise<void> {
+export async function deleteApplication(cluster: Cluster, options: DeleteApplicationOptions & Timed): Promise<void> {
   const { cascade = true, wait, signal } = options;
-  checkTimeout(options.timeout ?? 0);
   const editsFor = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): Edit[] => {
     // The server takes no new finalizer once a deletion has begun.
     if (cascade === finalizers.some(isCascading) || (cascade && deletionTimestamp)) return [];

@@ -3,10 +3,11 @@ import { CONFIG_MAP } from "../controller/settings/config.ts";
 import { compareText } from "../plan/node.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { formatOrigin, type Manifest } from "../resource/object.ts";
+import { type Redact, redactMessages, redactorFor } from "../resource/redact.ts";
 import { withoutCredentials } from "../source/render/url.ts";
 import { assess, type Circumstances, verdictOf } from "./assess.ts";
 import type { CheckOptions } from "./options.ts";
-import { Renderer } from "./renderer.ts";
+import { Renderer, type Rendering } from "./renderer.ts";
 import type { Checked, CheckReport, Finding } from "./report.ts";
 import { newRivalry } from "./rivalry.ts";
 import { charterAssuming, readGiven } from "./settings.ts";
@@ -19,7 +20,10 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
   const [work, given] = await Promise.all([openWorkTree(path, signal), readGiven(options.config)]);
   const renderer = new Renderer(work, { mayFetch, signal });
   const found = await survey({ work, renderer, given, repoURLs, mayFetch, signal }).finally(() => renderer.close());
-  if (found.apps.length + found.sets.length + found.findings.length > 0) return reportOn(found, given);
+  if (found.apps.length + found.sets.length + found.findings.length > 0) {
+    const secrets = [...given, ...found.subjects].map(({ object }) => object);
+    return redactMessages(reportOn(found, given), redactorFor(secrets));
+  }
   throw new FairleadError(
     "input",
     `${path} holds no Application and no ApplicationSet. Give the folder of their manifests, or the whole repository.`,
@@ -44,7 +48,7 @@ function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
     },
   };
   const applications = found.apps.map(({ app, set, rendering }) => ({
-    ...checked(app, assess(app, rendering, circumstances)),
+    ...checked(app, redactMessages(assess(app, rendering, circumstances), redactorOf(rendering))),
     ...(set && { applicationSet: nameOf(set) }),
     ...(rendering && "manifests" in rendering && { objects: rendering.manifests.length }),
   }));
@@ -74,6 +78,10 @@ function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
       ...[...assumed].sort(),
     ],
   };
+}
+
+function redactorOf(rendering: Rendering | undefined): Redact {
+  return redactorFor(rendering && "manifests" in rendering ? rendering.manifests.map(({ object }) => object) : []);
 }
 
 function checked(manifest: Manifest, findings: readonly Finding[]): Checked {

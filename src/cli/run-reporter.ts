@@ -1,4 +1,4 @@
-import type { Plan, SyncEvent, SyncResult } from "../index.ts";
+import { FairleadError, type Plan, type SyncEvent, type SyncResult } from "../index.ts";
 import { exitCodeOf } from "./exit-codes.ts";
 import type { Invocation } from "./invocation.ts";
 import type { Display } from "./progress/display.ts";
@@ -37,7 +37,8 @@ export class RunReporter {
     const display = screen
       ? (await import("./progress/live-display.ts")).liveDisplay(state, terminal, screen)
       : plainDisplay(state, terminal);
-    const onAbort = () => display.log([STOPPING]);
+    // A timeout has a reason of its own to give.
+    const onAbort = () => interrupts.signal.reason instanceof FairleadError || display.log([STOPPING]);
     this.#display = display;
     interrupts.signal.addEventListener("abort", onAbort);
     try {

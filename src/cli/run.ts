@@ -12,9 +12,13 @@ import type { Terminal } from "./terminal.ts";
 export async function run(args: readonly string[], terminal: Terminal, interrupts: Interrupts): Promise<number> {
   let exitCode: number = EXIT.done;
   let report: Report | undefined;
+  /** Set for a command that has `--timeout`, whether or not that is given. */
+  let limit: { readonly timeout?: string } | undefined;
   const program = createProgram(terminal, async (action) => {
-    exitCode = await action({ globals: program.opts<GlobalFlags>(), terminal, interrupts, report });
+    const invocation = { globals: program.opts<GlobalFlags>(), terminal, interrupts, report };
+    exitCode = await (limit ? (await import("./timeout.ts")).runWithin(limit, invocation, action) : action(invocation));
   }).hook("preAction", async (_, command) => {
+    if (command.options.some(({ long }) => long === "--timeout")) limit = command.opts();
     const { report: path } = command.opts<{ report?: string }>();
     if (path !== undefined) report = new (await import("./report.ts")).Report(path);
   });

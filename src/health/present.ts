@@ -51,6 +51,13 @@ export function logsOf({ log, waitsOn = [] }: Finding): LogRef[] {
   return [...(log ? [log] : []), ...grouped(waitsOn).flatMap(([cause]) => logsOf(cause))];
 }
 
+const LOG_PREFIX = "log: ";
+
+/** Whether a line of evidence is one that a container printed. */
+export function isFromLog(evidence: string): boolean {
+  return evidence.startsWith(LOG_PREFIX);
+}
+
 const LONGEST_EVIDENCE = 700;
 
 /** The server may quote a whole pod template, with what matters at either end. */
@@ -74,9 +81,8 @@ function presentUnder(above: Above, found: Finding, alike: number, around: Surro
   const field = found.field ?? (own ? undefined : above.field);
   const here = { manifest, field, needsRemedy: above.needsRemedy };
   const waitsOn = grouped(found.waitsOn ?? []).map(([cause, others]) => presentUnder(here, cause, others, around));
-  const evidence = [...(found.evidence ?? []), ...((log && around.logOf?.(log)) ?? [])].map((text) =>
-    abridged(redact(text)),
-  );
+  const logged = ((log && around.logOf?.(log)) ?? []).map((line) => LOG_PREFIX + line);
+  const evidence = [...(found.evidence ?? []), ...logged].map((text) => abridged(redact(text)));
   const remedy = above.needsRemedy && (around.overdue || state !== "progressing") ? found.remedy : undefined;
   return {
     state,

@@ -3,12 +3,21 @@ import { isAlike } from "../application/currency.ts";
 import { ifFound } from "../application/declaring.ts";
 import { ANNOTATIONS, isBookkeeping } from "../application/names.ts";
 import { isAutomated } from "../application/operation.ts";
+import { standingOf } from "../application/standing.ts";
 import { type Application, type ApplyApplicationOptions, type Client, FairleadError } from "../index.ts";
 import { formatApp } from "../resource/app.ts";
 import { MINUTE } from "../resource/duration.ts";
 import { messageOf } from "../resource/errors.ts";
 import type { Labels } from "../resource/object.ts";
-import { type Attempt, type Creation, hasPassedOn, isUnfinished, type Occasion, spared } from "./attempt.ts";
+import {
+  type Attempt,
+  type Creation,
+  hasPassedOn,
+  hasTimedOut,
+  isUnfinished,
+  type Occasion,
+  spared,
+} from "./attempt.ts";
 
 export { DEFAULT_NAMESPACE } from "../application/names.ts";
 
@@ -81,6 +90,9 @@ export async function updateApplication(
     if (facts.outcome === "suspended") onWarning(message);
     return { facts, problem: isUnfinished(facts.outcome) ? message : undefined };
   } catch (error) {
+    if (hasTimedOut(error) && application)
+      return { facts: { application, outcome: "timed-out" }, problem: messageOf(error) };
+    if (hasTimedOut(error)) throw error;
     // A write that was cut off may have gone through.
     if (signal?.aborted) application = await find(client, wish).catch(() => application);
     if (application?.metadata.deletionTimestamp && signal?.aborted) {
@@ -127,8 +139,8 @@ export async function readApplication(
   const application = await find(client, { name, namespace }, signal);
   if (application?.metadata.deletionTimestamp) return { application, outcome: "deleted" };
   if (!application || !isUnfinished(outcome)) return application && { application, outcome };
-  const glance = await client.waitForApplication({ name, namespace, signal, timeout: 1 });
-  return { application, outcome: isUnfinished(glance.outcome) ? outcome : glance.outcome };
+  const { state } = standingOf(application);
+  return { application, outcome: state === "succeeded" || state === "suspended" ? state : outcome };
 }
 
 export async function deleteApplication(

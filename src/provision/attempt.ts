@@ -28,6 +28,10 @@ export function isUnfinished(outcome: unknown): boolean {
   return UNFINISHED.some((each) => each === outcome);
 }
 
+export function hasTimedOut(error: unknown): boolean {
+  return error instanceof FairleadError && error.code === "timed-out";
+}
+
 /** What was at work before a create that failed must not be destroyed for it. */
 export function spared<Facts>(attempt: Attempt<Facts>, wasAtWork: boolean, { taints }: Creation): Attempt<Facts> {
   const note = "It was there before, so it is not put in the state, and nothing will delete it.";

@@ -1,6 +1,7 @@
 import { type Difference, formatRef, type KubeObject } from "../index.ts";
 import { firstFew } from "../resource/errors.ts";
 import { at, digestOf, type Path, toJson } from "../resource/json.ts";
+import { isMeantAsSecret } from "../resource/secret-values.ts";
 import type { Rendering } from "./rendering.ts";
 
 /**
@@ -32,7 +33,7 @@ function nameOf({ kind, metadata }: KubeObject, home: string): string {
 export function contentsOf(rendering: Rendering, namespace: string): Contents {
   const objects = rendering.manifests.map(({ object }) => object);
   // A guess at a Secret's value could be tried against its digest.
-  const lineOf = (object: KubeObject): string => (object.kind === "Secret" ? "secret" : digestOf(object).slice(0, 8));
+  const lineOf = (object: KubeObject): string => (isMeantAsSecret(object) ? "secret" : digestOf(object).slice(0, 8));
   return {
     objects: Object.fromEntries(objects.map((object) => [nameOf(object, namespace), lineOf(object)])),
     digest: digestOf(objects),

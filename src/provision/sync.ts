@@ -3,7 +3,15 @@ import type { AppStatus, Client, IgnoreRule, Plan, SyncEvent, SyncOptions, SyncR
 import { explain, FairleadError, formatRef, loadHealthChecks, readIgnoreRules } from "../index.ts";
 import { messageOf } from "../resource/errors.ts";
 import { rendersOf } from "../resource/release.ts";
-import { type Attempt, type Creation, hasPassedOn, isUnfinished, type Occasion, spared } from "./attempt.ts";
+import {
+  type Attempt,
+  type Creation,
+  hasPassedOn,
+  hasTimedOut,
+  isUnfinished,
+  type Occasion,
+  spared,
+} from "./attempt.ts";
 import { type Contents, contentsOf, isDeployed, type Ledger, withDrift, withoutRemarks } from "./ledger.ts";
 import { type Rendering, renderingOf, type Setting, type SyncSource } from "./rendering.ts";
 
@@ -121,7 +129,8 @@ async function syncRendering(
     };
   } catch (error) {
     if (begun === undefined) throw error;
-    return { facts: { ...contents, revision: begun, outcome: "interrupted" }, problem: messageOf(error) };
+    const outcome = hasTimedOut(error) ? "timed-out" : "interrupted";
+    return { facts: { ...contents, revision: begun, outcome }, problem: messageOf(error) };
   }
 }
 
@@ -186,7 +195,8 @@ async function driftOf(client: Client, wish: SyncWish, applied: Ledger, occasion
     return withDrift(applied, differences, wish.namespace);
   } catch (error) {
     // Files that have moved since must not stand in the way of a plan that says where to, or of a destroy.
-    if (!(error instanceof FairleadError) || !["input", "refused", "failed"].includes(error.code)) throw error;
+    if (!(error instanceof FairleadError) || !["input", "refused", "failed", "timed-out"].includes(error.code))
+      throw error;
     occasion.onWarning(`The app ${wish.name} was not compared with the cluster.\n${error.message}`);
     return { ...applied, "*": "(not compared)" };
   }

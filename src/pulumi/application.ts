@@ -12,7 +12,7 @@ import {
   readApplication,
   updateApplication,
 } from "../provision/application.ts";
-import { type Attempt, isUnfinished } from "../provision/attempt.ts";
+import { type Attempt, type Creation, isUnfinished } from "../provision/attempt.ts";
 import { isFields, toJson, withField } from "../resource/json.ts";
 import {
   changedAmong,
@@ -21,13 +21,13 @@ import {
   connected,
   failuresOf,
   isWhollyKnown,
-  OCCASION,
   plain,
   timeoutIn,
 } from "./hosting.ts";
 import type { ApplicationInputs, ApplicationOutputs, Labelled } from "./options.ts";
 
 type Inputs = ApplicationInputs & Labelled;
+type Step = Parameters<typeof timeoutIn>[1];
 type Outputs = ApplicationOutputs & Labelled;
 
 /** By this, a create that is repeated knows its own Application, even if the spec has been mended since. */
@@ -41,14 +41,18 @@ function metadataOf({ metadata, resourceName }: Inputs, olds: Outputs | undefine
   return { name, namespace, ...metadata };
 }
 
-function wishOf(inputs: Inputs, olds: Outputs | undefined, step: Parameters<typeof timeoutIn>[1]): ApplicationWish {
+function limitOf(inputs: Inputs, step: Step): number {
+  return timeoutIn(inputs, step) ?? DEFAULT_TIMEOUT;
+}
+
+function wishOf(inputs: Inputs, olds: Outputs | undefined, step: Step): ApplicationWish {
   const { spec, wait, sync, failedPhaseRetryLimit, creator = "" } = inputs;
   const metadata = metadataOf(inputs, olds);
   return {
     ...{ ...metadata, wait, sync, failedPhaseRetryLimit, spec: { project: "default", ...spec } },
     annotations: { ...metadata.annotations, [CREATOR]: creator },
     instance: olds?.instance,
-    timeout: timeoutIn(inputs, step) ?? DEFAULT_TIMEOUT,
+    timeout: limitOf(inputs, step),
   };
 }
 
@@ -72,22 +76,31 @@ function needsWrite(olds: Outputs, news: Inputs): boolean {
   return isUnfinished(olds.outcome) || changedAmong(["spec", "metadata"], olds, declared).length > 0;
 }
 
-async function attempt(inputs: Inputs, olds: Outputs | undefined, client: Client): Promise<Attempt<ApplicationFacts>> {
+async function attempt(
+  inputs: Inputs,
+  olds: Outputs | undefined,
+  client: Client,
+  occasion: Creation,
+): Promise<Attempt<ApplicationFacts>> {
   const wish = wishOf(inputs, olds, olds ? "update" : "create");
-  const present = olds && (await readApplication(client, wish, olds.outcome));
+  const present = olds && (await readApplication(client, wish, olds.outcome, occasion.signal));
   // One with another mark is another resource's, or in another cluster.
   if (olds && present && (instanceOf(present.application) ?? olds.instance) === olds.instance) {
     const isDone = !needsWrite(olds, inputs) && hasSpec(present.application, wish.spec);
-    return isDone ? { facts: present } : updateApplication(client, wish, OCCASION);
+    return isDone ? { facts: present } : updateApplication(client, wish, occasion);
   }
   const mayTake = (found: Application): boolean =>
     found.metadata.annotations?.[CREATOR] === inputs.creator || hasSpec(found, wish.spec);
   const otherwise = "To manage it, give this resource the spec that it has, and change that afterwards.";
-  return createApplication(client, wish, { ...OCCASION, mayTake, otherwise });
+  return createApplication(client, wish, { ...occasion, mayTake, otherwise });
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
-  const { facts, problem } = await connected(inputs, async (client) => attempt(inputs, olds, await client()));
+  const { facts, problem } = await connected(
+    inputs,
+    limitOf(inputs, olds ? "update" : "create"),
+    async (client, occasion) => attempt(inputs, olds, await client(), occasion),
+  );
   const metadata = metadataOf(inputs, olds);
   const outputs = facts && {
     ...{ ...inputs, metadata, outcome: facts.outcome ?? "applied" },
@@ -133,17 +146,19 @@ export const applicationProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
 
   async read(id, olds) {
     if (!olds) return {};
-    const facts = await connected(olds, async (client) => readApplication(await client(), olds.metadata, olds.outcome));
+    const facts = await connected(olds, limitOf(olds, "update"), async (client, { signal }) =>
+      readApplication(await client(), olds.metadata, olds.outcome, signal),
+    );
     return facts ? { id, props: plain(refreshed(olds, facts)) } : { id: "" };
   },
 
   delete: (_, olds) =>
-    connected(olds, async (client) => {
+    connected(olds, limitOf(olds, "delete"), async (client, occasion) => {
       const { name, namespace, wait, timeout, instance } = wishOf(olds, olds, "delete");
       await deleteApplication(
         await client(),
         { name, namespace, wait, timeout, instance, cascade: olds.cascade },
-        OCCASION,
+        occasion,
       );
     }),
 };

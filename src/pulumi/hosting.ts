@@ -1,4 +1,4 @@
-import { type Client, connect } from "../index.ts";
+import { type Client, connect, withTimeout } from "../index.ts";
 import { type Attempt, advising, type Creation, millisecondsOf } from "../provision/attempt.ts";
 import { at, toJson } from "../resource/json.ts";
 import type { CommonInputs } from "./options.ts";
@@ -17,25 +17,27 @@ function worded(message: unknown): string {
 }
 
 /** Pulumi shows what a provider writes to standard error. */
-export const OCCASION: Creation = {
+const OCCASION: Creation = {
   taints: false,
   onWarning: (message) => process.stderr.write(`warning: ${worded(message)}\n`),
 };
 
-/** `client` connects on first use. */
+/** `client` connects on first use. The work, with all that it fetches, renders and waits for, ends within `timeout`. */
 export async function connected<T>(
   { kubeconfig, context }: CommonInputs,
-  work: (client: () => Promise<Client>) => Promise<T>,
+  timeout: number | undefined,
+  work: (client: () => Promise<Client>, occasion: Creation) => Promise<T>,
 ): Promise<T> {
   // No path has a line break or starts with a brace. An empty text is an error, and not the usual kubeconfig.
   const isText = kubeconfig !== undefined && /\n|^\s*(\{|$)/.test(kubeconfig);
   let opening: Promise<Client> | undefined;
   try {
     if (context === "") throw new Error("context is empty. For the default, leave it out.");
-    return await work(() => {
+    const client = (): Promise<Client> => {
       opening ??= connect({ context, [isText ? "kubeconfigText" : "kubeconfig"]: kubeconfig });
       return opening;
-    });
+    };
+    return await withTimeout({ timeout }, (signal) => work(client, { ...OCCASION, signal }));
   } catch (error) {
     throw new Error(worded(error));
   } finally {
@@ -44,7 +46,7 @@ export async function connected<T>(
 }
 
 export function timeoutIn({ timeouts }: CommonInputs, step: "create" | "update" | "delete"): number | undefined {
-  return millisecondsOf(`timeouts.${step}`, timeouts?.[step]);
+  return isWhollyKnown(timeouts) ? millisecondsOf(`timeouts.${step}`, timeouts?.[step]) : undefined;
 }
 
 /** Protobuf has no undefined. */

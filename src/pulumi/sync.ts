@@ -1,6 +1,6 @@
 import type { dynamic } from "@pulumi/pulumi";
 import type { Client } from "../index.ts";
-import { type Attempt, isUnfinished, millisecondsOf } from "../provision/attempt.ts";
+import { type Attempt, type Creation, isUnfinished, millisecondsOf } from "../provision/attempt.ts";
 import { contentsOf, isDeployed } from "../provision/ledger.ts";
 import { previewChart } from "../provision/preview.ts";
 import { checkSource, renderingOf } from "../provision/rendering.ts";
@@ -22,7 +22,6 @@ import {
   connected,
   failuresOf,
   isWhollyKnown,
-  OCCASION,
   plain,
   timeoutIn,
 } from "./hosting.ts";
@@ -55,10 +54,15 @@ function isSettled(olds: Outputs, news: Inputs): boolean {
   return !isUnfinished(olds.outcome) && changedAmong(DECISIVE, olds, news).length === 0;
 }
 
-async function needsSync(olds: Outputs, news: Inputs, client: () => Promise<Client>): Promise<boolean> {
+async function needsSync(
+  olds: Outputs,
+  news: Inputs,
+  client: () => Promise<Client>,
+  occasion: Creation,
+): Promise<boolean> {
   if (!isSettled(olds, news)) return true;
   const wish = wishOf(news, olds, "update");
-  return !isDeployed(contentsOf(await renderingOf(wish, settingFor(client, wish, OCCASION)), wish.namespace), olds);
+  return !isDeployed(contentsOf(await renderingOf(wish, settingFor(client, wish, occasion)), wish.namespace), olds);
 }
 
 /** While some inputs are unknown, the state's stand in for them. */
@@ -67,7 +71,9 @@ async function preview(olds: Outputs, news: Inputs): Promise<void> {
   if (names.includes("kubeconfig") || names.includes("context")) return;
   const assumed = { ...news, ...Object.fromEntries(names.map((name) => [name, at(olds, name)])) };
   const unknown = names.filter((name) => DECISIVE.includes(name));
-  await connected(assumed, (client) => previewChart(client, wishOf(assumed, olds, "update"), { ...OCCASION, unknown }));
+  await connected(assumed, timeoutIn(assumed, "update"), (client, occasion) =>
+    previewChart(client, wishOf(assumed, olds, "update"), { ...occasion, unknown }),
+  );
 }
 
 async function attempt(
@@ -75,26 +81,28 @@ async function attempt(
   inputs: Inputs,
   olds: Outputs | undefined,
   client: Client,
+  occasion: Creation,
 ): Promise<Attempt<SyncFacts>> {
   // Other credentials are usual, and only the record tells whether they lead to another cluster.
   const mayHaveMoved = olds && changedAmong(["kubeconfig", "context"], olds, inputs).length > 0;
-  const hasMoved = mayHaveMoved && (await recordOf(client, wish))?.instance !== olds.instance;
-  if (!olds || hasMoved) return createSync(client, wish, OCCASION);
+  const hasMoved = mayHaveMoved && (await recordOf(client, wish, occasion.signal))?.instance !== olds.instance;
+  if (!olds || hasMoved) return createSync(client, wish, occasion);
   const { revision, outcome, objects, digest, instance } = olds;
   const standing = isSettled(olds, inputs) ? { revision, outcome, objects, digest, instance } : undefined;
-  return updateSync(client, wish, OCCASION, standing);
+  return updateSync(client, wish, occasion, standing);
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
-  const { name, namespace, facts, problem } = await connected(inputs, async (open) => {
-    const client = await open();
-    const wish = wishOf(
-      inputs,
-      olds ?? { name: inputs.resourceName, namespace: client.namespace },
-      olds ? "update" : "create",
-    );
-    return { ...wish, ...(await attempt(wish, inputs, olds, client)) };
-  });
+  const step = olds ? "update" : "create";
+  const { name, namespace, facts, problem } = await connected(
+    inputs,
+    timeoutIn(inputs, step),
+    async (open, occasion) => {
+      const client = await open();
+      const wish = wishOf(inputs, olds ?? { name: inputs.resourceName, namespace: client.namespace }, step);
+      return { ...wish, ...(await attempt(wish, inputs, olds, client, occasion)) };
+    },
+  );
   return concluded(`${name}:${namespace}`, { facts: facts && { ...inputs, name, namespace, ...facts }, problem });
 }
 
@@ -112,7 +120,9 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const replaces = changedAmong(["name", "namespace"], olds, { name, namespace });
     const names = Object.keys({ ...olds, ...news }).filter((each) => !COMPUTED.includes(each));
     const isEdited = replaces.length > 0 || changedAmong(names, olds, news).length > 0;
-    const changes = isEdited || (await connected(news, (client) => needsSync(olds, news, client)));
+    const changes =
+      isEdited ||
+      (await connected(news, timeoutIn(news, "update"), (client, occasion) => needsSync(olds, news, client, occasion)));
     if (changes && replaces.length === 0) await preview(olds, news);
     // The old app would refuse the new one its objects.
     return { changes, replaces, deleteBeforeReplace: true };
@@ -124,10 +134,14 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   async read(id, olds) {
     if (!olds) return {};
     const wish = wishOf(olds, olds, "update");
-    const facts = await connected(olds, async (client) => readSync(await client(), wish, olds, OCCASION));
+    const facts = await connected(olds, wish.timeout, async (client, occasion) =>
+      readSync(await client(), wish, olds, occasion),
+    );
     return facts ? { id, props: plain({ ...olds, ...facts }) } : { id: "" };
   },
 
   delete: (_, olds) =>
-    connected(olds, async (client) => deleteSync(await client(), wishOf(olds, olds, "delete"), OCCASION)),
+    connected(olds, timeoutIn(olds, "delete"), async (client, occasion) =>
+      deleteSync(await client(), wishOf(olds, olds, "delete"), occasion),
+    ),
 };

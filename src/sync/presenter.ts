@@ -3,6 +3,7 @@ import type { Cluster } from "../cluster/cluster.ts";
 import type { Finding, LogRef } from "../health/finding.ts";
 import { logsOf, present, type Surroundings } from "../health/present.ts";
 import type { Verdict } from "../health/verdict.ts";
+import type { Site } from "./site.ts";
 
 const TAIL_LINES = 8;
 const HOOK_LINES = 200;
@@ -16,11 +17,17 @@ const keyOfLog = ({ namespace, pod, container }: LogRef): string => `${namespace
 export class Presenter {
   private readonly cluster: Cluster;
   private readonly around: Surroundings;
+  private readonly withholdsLogs: boolean;
   private readonly tails = new Map<string, readonly string[]>();
 
-  constructor(cluster: Cluster, around: Pick<Surroundings, "manifestOf" | "redact">) {
+  constructor(
+    cluster: Cluster,
+    around: Pick<Surroundings, "manifestOf" | "redact">,
+    { withholdsLogs = false }: Pick<Site, "withholdsLogs"> = {},
+  ) {
     this.cluster = cluster;
-    this.around = { ...around, logOf: (log) => this.tails.get(keyOfLog(log)) };
+    this.withholdsLogs = withholdsLogs;
+    this.around = { ...around, logOf: (log) => this.tailOf(log) };
   }
 
   /** With the logs that have been read so far. */
@@ -39,22 +46,30 @@ export class Presenter {
 
   /** The end of a log, fit to show. It never throws either. */
   async readLines({ namespace, pod, container, previous }: LogRef, tailLines = HOOK_LINES): Promise<string[]> {
+    if (this.withholdsLogs) return [];
     const text = await this.cluster.logs(namespace, pod, { container, previous, tailLines }).catch(() => "");
-    if (!text.trim() || NO_LOG.test(text)) return [];
+    return NO_LOG.test(text) ? [] : this.fitToShow(text, tailLines);
+  }
+
+  private fitToShow(text: string, tailLines: number): string[] {
+    if (!text.trim()) return [];
     // Colours go before the redaction and the cut comes after it, or parts of a secret value would stay.
     const plain = stripVTControlCharacters(text);
     const lines = (this.around.redact?.(plain) ?? plain).trimEnd().split(/\r?\n/).slice(-tailLines);
     return lines.map((line) => (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}…` : line));
   }
 
+  /** With the lines of the termination message that the log lacks. */
+  private tailOf(log: LogRef): string[] {
+    const tail = this.tails.get(keyOfLog(log)) ?? [];
+    const lastWords = this.withholdsLogs ? [] : this.fitToShow(log.lastWords ?? "", TAIL_LINES);
+    return [...tail, ...lastWords.filter((line) => !tail.includes(line))];
+  }
+
   private async readLog(log: LogRef): Promise<void> {
     const key = keyOfLog(log);
     if (!this.tails.has(key)) this.tails.set(key, []);
     const lines = await this.readLines(log, TAIL_LINES);
-    if (lines.length > 0)
-      this.tails.set(
-        key,
-        lines.map((line) => `log: ${line}`),
-      );
+    if (lines.length > 0) this.tails.set(key, lines);
   }
 }

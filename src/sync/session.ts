@@ -1,15 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
+import { onAbort } from "../cluster/abort.ts";
 import { hasStatus } from "../cluster/api-error.ts";
 import { CallQueue } from "../cluster/queue.ts";
 import { Lock } from "../record/lock.ts";
 import type { Operation } from "../record/state.ts";
 import { recordVersion, type Stored } from "../record/store.ts";
 import { recordNamespace } from "../resource/app.ts";
+import { CLEAN_UP, noteAwaited, TimeoutError } from "../resource/deadline.ts";
 import { SECOND } from "../resource/duration.ts";
 import { FairleadError } from "../resource/errors.ts";
+import type { Redact } from "../resource/redact.ts";
 import type { Turn } from "./execution.ts";
 import type { Holding } from "./journal.ts";
+import type { Supervision } from "./options.ts";
 import type { SyncEvent } from "./report.ts";
 import type { Site } from "./site.ts";
 
@@ -29,6 +33,7 @@ export interface Session extends Holding {
 interface Caller {
   readonly signal?: AbortSignal;
   readonly onEvent?: (event: SyncEvent) => void;
+  readonly supervision?: Supervision;
 }
 
 function runner(): string {
@@ -65,30 +70,48 @@ function writerFor(lock: Lock): Write {
   };
 }
 
+async function acquireLock({ keeper, app }: Site, holder: string, { signal, onEvent }: Caller): Promise<Lock> {
+  let unlink: (() => void) | undefined;
+  const onWait = (other: string): void => {
+    unlink ??= onAbort(signal, (reason) => noteAwaited(reason, `the lock, which ${other} holds`));
+    onEvent?.({ type: "lock-wait", holder: other });
+  };
+  try {
+    return await Lock.acquire(keeper, app, holder, onWait, signal);
+  } catch (error) {
+    throw hasStatus(error, 404) ? noNamespace(recordNamespace(app)) : error;
+  } finally {
+    unlink?.();
+  }
+}
+
 export async function withLock<T>(
   site: Site,
   { signal, onEvent }: Caller,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  const { keeper, app } = site;
   signal?.throwIfAborted();
   // Two runs may share a process.
   const holder = `${runner()} #${randomBytes(3).toString("hex")}`;
-  const onWait = (other: string): void => onEvent?.({ type: "lock-wait", holder: other });
-  const lock = await Lock.acquire(keeper, app, holder, onWait, signal).catch((error) => {
-    throw hasStatus(error, 404) ? noNamespace(recordNamespace(app)) : error;
-  });
+  const lock = await acquireLock(site, holder, { signal, onEvent });
 
   const lastCall = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const countDown = (): void => {
-    timer ??= setTimeout(() => lastCall.abort(signal?.reason), LAST_CALL);
+    timer ??= setTimeout(
+      () => lastCall.abort(signal?.reason),
+      signal?.reason instanceof TimeoutError ? CLEAN_UP : LAST_CALL,
+    );
   };
   signal?.addEventListener("abort", countDown);
   try {
     signal?.throwIfAborted();
     const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
     return await work({ ...site, lock, signal: stops, lastCall: lastCall.signal, write: writerFor(lock) });
+  } catch (error) {
+    // While the lock is in doubt, no request is in flight that could say so.
+    noteAwaited(error, `the cluster at ${site.keeper.server} to answer`);
+    throw error;
   } finally {
     signal?.removeEventListener("abort", countDown);
     countDown();
@@ -101,9 +124,9 @@ export async function withLock<T>(
  * Works under the lock, from a draft that was made before it so that a refused run writes nothing at all. The draft is
  * made again if another run may have come between.
  */
-export function withCurrent<P, T>(
+export function withCurrent<P extends { readonly redact: Redact } | undefined, T>(
   site: Site,
-  { signal, onEvent }: Caller,
+  { signal, onEvent, supervision }: Caller,
   draft: P & { readonly stored?: Stored },
   again: () => Promise<P>,
   work: (session: Session, prepared: P) => Promise<T>,
@@ -115,6 +138,8 @@ export function withCurrent<P, T>(
   };
   return withLock(site, { signal, onEvent: onWait }, async (session) => {
     const isCurrent = !waited && (await recordVersion(site.keeper, site.app, signal)) === draft.stored?.resourceVersion;
-    return work(session, isCurrent ? draft : await again());
+    const prepared = isCurrent ? draft : await again();
+    if (prepared) supervision?.learn(prepared.redact);
+    return work(session, prepared);
   });
 }

@@ -1,6 +1,9 @@
+/** What every run of the engine goes through: its time limit, and the redaction of all that leaves it. */
+import { type Deadline, withDeadline } from "../resource/deadline.ts";
 import { FairleadError } from "../resource/errors.ts";
 import { isFields } from "../resource/json.ts";
-import type { SyncOptions } from "./options.ts";
+import { type Redact, redactError, redactMessages, redactorFor } from "../resource/redact.ts";
+import type { Supervision, SyncOptions } from "./options.ts";
 
 /** Callers in plain JavaScript have no compiler to stop them. */
 function checkOptions({ manifests, timeout, grace, settle }: Partial<SyncOptions>): void {
@@ -16,26 +19,42 @@ function checkOptions({ manifests, timeout, grace, settle }: Partial<SyncOptions
   throw new FairleadError("input", "manifests must come from readManifests, parseManifests or manifestsOf.");
 }
 
+function createSupervision({ manifests = [] }: Partial<SyncOptions>, deadline: Deadline): Supervision {
+  const declared = redactorFor(manifests.map(({ object }) => object));
+  const learnt = new Set<Redact>();
+  return {
+    deadline,
+    redact: (text) => (learnt.size === 0 ? declared(text) : [...learnt].reduce((rest, redact) => redact(rest), text)),
+    learn: (redact) => void learnt.add(redact),
+  };
+}
+
 /**
- * Runs a call that `closing` interrupts too. A listener that throws interrupts it as well, so that the run still
- * records what it did, and its error is thrown afterwards.
+ * Runs a call that `closing` interrupts too, and redacts its events, its result and its error. A listener that throws
+ * interrupts it as well, so that the run still records what it did, and its error is thrown afterwards.
  */
 export async function supervised<O extends Partial<SyncOptions>, T>(
   options: O,
-  closing: AbortSignal,
-  call: (options: O) => Promise<T>,
+  closing: AbortSignal | undefined,
+  call: (options: O & { readonly supervision: Supervision }) => Promise<T>,
 ): Promise<T> {
   checkOptions(options);
-  const faulty = new AbortController();
-  const signal = AbortSignal.any([closing, faulty.signal, ...(options.signal ? [options.signal] : [])]);
-  const onEvent: SyncOptions["onEvent"] = (event) => {
-    try {
-      options.onEvent?.(event);
-    } catch (error) {
-      faulty.abort(error);
-    }
-  };
-  const result = await call({ ...options, signal, onEvent });
-  faulty.signal.throwIfAborted();
-  return result;
+  return withDeadline(options, async (limited, deadline) => {
+    const supervision = createSupervision(options, deadline);
+    const { redact } = supervision;
+    const faulty = new AbortController();
+    const signal = AbortSignal.any([limited, faulty.signal, ...(closing ? [closing] : [])]);
+    const onEvent: SyncOptions["onEvent"] = (event) => {
+      try {
+        options.onEvent?.(redactMessages(event, redact));
+      } catch (error) {
+        faulty.abort(error);
+      }
+    };
+    const result = await call({ ...options, signal, onEvent, supervision }).catch((error: unknown) => {
+      throw redactError(error, redact);
+    });
+    faulty.signal.throwIfAborted();
+    return redactMessages(result, redact);
+  });
 }

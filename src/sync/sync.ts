@@ -30,13 +30,16 @@ async function rollBackAfter(failed: SyncResult, session: Session, options: Sync
     options.onEvent?.({ type: "warning", message: `There was no rollback: ${message}` });
     return failed;
   };
+  options.supervision?.deadline.restart();
   try {
     const history = await findHistory(session, signal);
     const target = history?.revisions.findLast(({ hasSucceeded }) => hasSucceeded);
     if (!history || !target) return warn("no revision has succeeded yet.");
     if (target.digest === history.revisions.at(-1)?.digest) return warn("these are the manifests that last succeeded.");
     const order = buildRollbackOrder(history, target, options);
-    return { ...failed, rollback: await carryOut(session, await prepare(session, order), order, startedAt) };
+    const prepared = await prepare(session, order);
+    options.supervision?.learn(prepared.redact);
+    return { ...failed, rollback: await carryOut(session, prepared, order, startedAt) };
   } catch (error) {
     if (!(error instanceof FairleadError) && !signal.aborted) throw error;
     return warn(messageOf(error));

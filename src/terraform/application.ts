@@ -97,6 +97,7 @@ export const applicationResource: Resource = {
   // That of terraform-provider-argocd. A later one of our own must start at 100, so as not to be taken for its next.
   version: 4,
   block: APPLICATION,
+  timeout: DEFAULT_TIMEOUT,
   validate,
   async plan(prior, config, { connection, onWarning }) {
     const isInVain = config.wait === false && config.failed_phase_retry_limit !== null;

@@ -1,4 +1,4 @@
-import { FairleadError } from "../index.ts";
+import { FairleadError, withTimeout } from "../index.ts";
 import { advising } from "../provision/attempt.ts";
 import type { Fields, Path } from "../resource/json.ts";
 import { applicationResource } from "./application.ts";
@@ -7,7 +7,7 @@ import { snakeCase } from "./fields.ts";
 import { type Calls, type Packed, type Request, SEVERITY } from "./plugin/protocol.ts";
 import { completed, described } from "./plugin/schema.ts";
 import { pack, unpack } from "./plugin/value.ts";
-import type { Connection, Context, Resource } from "./resource.ts";
+import { type Connection, type Context, type Resource, type Step, timeoutIn } from "./resource.ts";
 import { syncResource } from "./sync.ts";
 
 const RESOURCES: ReadonlyMap<string, Resource> = new Map([
@@ -48,23 +48,40 @@ function move(request: Request, errand: Errand): Answer {
   throw new FairleadError("refused", `A ${request.from} cannot be moved to a ${request.type}.`);
 }
 
+/** Makes a call, with all that it fetches, renders and waits for, end within a step's timeout. */
+function within<T>(state: Fields, step: Step, errand: Errand, work: (errand: Errand) => Promise<T>): Promise<T> {
+  const timeout = timeoutIn(state, step) ?? errand.resource.timeout;
+  return withTimeout({ timeout, signal: errand.signal }, (signal) => work({ ...errand, signal }));
+}
+
 async function read(request: Request, errand: Errand): Promise<Answer> {
   const { resource, connection } = errand;
   const state = errand.open(request.state);
-  const fresh = state && connection.isKnown ? await resource.read(state, errand) : state;
+  const fresh =
+    state && connection.isKnown
+      ? await within(state, "update", errand, (limited) => resource.read(state, limited))
+      : state;
   return { state: pack(fresh && completed(resource.block, fresh)) };
 }
 
 async function plan(request: Request, errand: Errand): Promise<Answer> {
-  const config = errand.open(request.config);
-  const planned = config && (await errand.resource.plan(errand.open(request.prior), config, errand));
+  const [prior, config] = [errand.open(request.prior), errand.open(request.config)];
+  const planned =
+    config &&
+    (await within(config, prior ? "update" : "create", errand, (limited) =>
+      errand.resource.plan(prior, config, limited),
+    ));
   return { state: pack(planned?.state), replacing: planned?.replacing?.map(stepsOf) };
 }
 
 async function apply(request: Request, errand: Errand): Promise<Answer> {
   const [prior, planned] = [errand.open(request.prior), errand.open(request.planned)];
-  if (!planned && prior) await errand.resource.delete(prior, errand);
-  const applied = planned && (await errand.resource.apply(prior, planned, errand));
+  if (!planned && prior) await within(prior, "delete", errand, (limited) => errand.resource.delete(prior, limited));
+  const applied =
+    planned &&
+    (await within(planned, prior ? "update" : "create", errand, (limited) =>
+      errand.resource.apply(prior, planned, limited),
+    ));
   return { state: pack(applied?.state), problem: applied?.problem };
 }
 

@@ -31,6 +31,8 @@ export interface Applied {
 export interface Resource {
   readonly version: number;
   readonly block: Block;
+  /** For a step that `timeouts` does not name. Without it, a step has the default of a sync. */
+  readonly timeout?: number;
   /** Values may be unknown, here and in `plan`. */
   validate(config: Fields): void;
   plan(prior: Fields | undefined, config: Fields, context: Context): Promise<Planned>;
@@ -42,12 +44,14 @@ export interface Resource {
 
 const STEPS = ["create", "update", "delete"] as const;
 
+export type Step = (typeof STEPS)[number];
+
 export const TIMEOUTS: Nest = {
   nesting: "single",
   block: Object.fromEntries(STEPS.map((step) => [step, { type: "string" }])),
 };
 
-export function timeoutIn(state: Fields, step: (typeof STEPS)[number]): number | undefined {
+export function timeoutIn(state: Fields, step: Step): number | undefined {
   return millisecondsOf(`timeouts.${step}`, textAt(state, "timeouts", step));
 }
 

@@ -7,6 +7,7 @@ import { sleep } from "../cluster/abort.ts";
 import type { Cluster, ConnectOptions } from "../cluster/cluster.ts";
 import { connect } from "../cluster/connect.ts";
 import { ifAllowed } from "../observe/survey.ts";
+import { withDeadline } from "../resource/deadline.ts";
 import { SECOND } from "../resource/duration.ts";
 import { messageOf } from "../resource/errors.ts";
 import { listApps } from "../sync/status.ts";
@@ -71,7 +72,9 @@ export class Viewer {
   }
 
   async refresh({ name, namespace }: Target): Promise<void> {
-    await getApplication(this.#cluster, { name, namespace, refresh: "normal", timeout: ANSWER_WITHIN });
+    await withDeadline({ timeout: ANSWER_WITHIN }, (signal, deadline) =>
+      getApplication(this.#cluster, { name, namespace, refresh: "normal", signal, deadline }),
+    );
   }
 
   async sync({ name, namespace }: Target, prune: boolean): Promise<void> {

@@ -12,7 +12,7 @@ import { durationOf } from "../durations.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
 import { forOutput, renderApplication, renderApplications, renderEnding, renderProgress } from "../render/app.ts";
-import { type Line, paragraph } from "../render/line.ts";
+import { type Line, paragraph, spaced } from "../render/line.ts";
 import { formatApp } from "../render/words.ts";
 import { inNamespaces, listIn, locate, namespacesFor } from "./app-lookup.ts";
 import type { ListFlags } from "./list.ts";
@@ -101,7 +101,8 @@ export function get(target: string, flags: GetFlags, invocation: Invocation): Pr
   return withApplication(target, invocation, async (client, app) => {
     if (refresh) invocation.terminal.log([{ mark: "busy", text: `Refreshing Application ${formatApp(app)}` }]);
     const application = await client.getApplication({ ...app, refresh, timeout });
-    show(invocation, application, renderApplication(application, Date.now()));
+    const logs = invocation.globals.output === "json" ? [] : await client.applicationLogs(app);
+    show(invocation, application, spaced([renderApplication(application, Date.now()), logs.map((text) => ({ text }))]));
     return EXIT.done;
   });
 }

@@ -18,7 +18,7 @@ function addWaitFlags(command: Command): Command {
   addReportFlag(command);
   return command
     .option("--failed-phase-retry-limit <n>", limit, wholeNumber)
-    .option("--timeout <duration>", "the limit for the wait; 0 is none (default: 10m)");
+    .option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
 }
 
 export const declareApp: Declaration = (program, perform) => {

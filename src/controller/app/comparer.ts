@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from "../../resource/duration.ts";
 import { FairleadError } from "../../resource/errors.ts";
+import { redactError, redactorFor } from "../../resource/redact.ts";
 import { compare } from "../../sync/compare.ts";
 import { migrateRecord } from "../../sync/migration.ts";
 import type { Healths } from "../lookout/health.ts";
@@ -153,7 +154,7 @@ export class Comparer {
       if (!desired || reading.signal.aborted) return { sight: this.outlook?.sight, error: worded(error) };
       this.#failures = tallied(this.#failures, LOOKS, services.cluster.now());
       this.#againAt = dueAt(this.#failures, LOOKS);
-      return { error: worded(error) };
+      return { error: worded(redactError(error, redactorFor(desired.manifests.map(({ object }) => object)))) };
     }
   }
 

@@ -6,6 +6,7 @@ import { FairleadError } from "../../resource/errors.ts";
 import { formatRef } from "../../resource/identity.ts";
 import { deleteApp } from "../../sync/delete.ts";
 import type { ObjectReport, SyncEvent } from "../../sync/report.ts";
+import { supervised } from "../../sync/supervise.ts";
 import { briefOf } from "./brief.ts";
 import { failureOf, progressOf } from "./results.ts";
 import type { Services } from "./services.ts";
@@ -66,10 +67,11 @@ export class Departure {
       if (event.type === "object") this.#reports.set(event.object.id, event.object);
       onChange();
     };
-    const result = await deleteApp(siteFor(brief, services), {
+    const options = {
       ...{ ...brief.options, confirmDeletion, awaitsConfirmation: true, signal, onEvent },
       syncOptions: [...(brief.options.syncOptions ?? []), ...(policy ? [`PrunePropagationPolicy=${policy}`] : [])],
-    });
+    };
+    const result = await supervised(options, undefined, (checked) => deleteApp(siteFor(brief, services), checked));
     if (result && result.outcome !== "succeeded") throw new FairleadError("failed", failureOf(result));
     for (const { ref, action, note } of result?.objects ?? []) {
       if (action === "kept") onWarning(worded(`${formatRef(ref)} outlives its Application: ${note}.`));

@@ -8,6 +8,7 @@ import type { Source } from "../../source/render/source.ts";
 import type { Order } from "../../sync/order.ts";
 import { prepare } from "../../sync/prepare.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../../sync/report.ts";
+import { supervised } from "../../sync/supervise.ts";
 import { sync } from "../../sync/sync.ts";
 import type { Lookout } from "../lookout/lookout.ts";
 import type { Desired, Subscription } from "../sources/sources.ts";
@@ -166,10 +167,14 @@ export class Run {
     };
     const site = siteFor(brief, services);
     if (state.operation.sync?.dryRun) {
-      await lookout.turnstile.pass("urgent", signal, () => prepare(site, order, "plan"));
+      await lookout.turnstile.pass("urgent", signal, () =>
+        supervised(order, undefined, async (checked) => void (await prepare(site, checked, "plan"))),
+      );
       return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
     }
-    this.#result = await lookout.turnstile.pass("urgent", signal, () => sync(site, order));
+    this.#result = await lookout.turnstile.pass("urgent", signal, () =>
+      supervised(order, undefined, (checked) => sync(site, checked)),
+    );
     return this.#endingAfter(this.#result);
   }
 
@@ -203,7 +208,8 @@ export class Run {
     if (this.#interruption) return { type: "interrupted", why: this.#interruption };
     const code = error instanceof FairleadError ? error.code : undefined;
     if (code === "locked") return { type: "interrupted", why: "restarted" };
-    const isRefusal = this.#read && (code === "input" || code === "refused" || code === "denied");
-    return { type: "ended", phase: isRefusal ? "Failed" : "Error", message: withCauseFirst(worded(error)) };
+    const hasFailed =
+      this.#read && (code === "input" || code === "refused" || code === "denied" || code === "timed-out");
+    return { type: "ended", phase: hasFailed ? "Failed" : "Error", message: withCauseFirst(worded(error)) };
   }
 }

@@ -55,6 +55,7 @@ export function siteFor(
       keeper: cluster,
       subject: { uid, server },
       catalogAge: DISCOVERY_HOLDS_FOR,
+      withholdsLogs: true,
     },
     cluster: confined(target.writer, forbids),
     isAbandoned: (ref, owner) => neighbours.isAbandoned(ref, owner),
