@@ -12,7 +12,9 @@ export const MASK = "[redacted]";
 const ESCAPED = /[^ -~]|["'\\<>&]/;
 /** A password in a value that is a URL or a file of settings. A program may print it alone. */
 const INNER_PASSWORD =
-  /:\/\/[^\s/:@]*:([^\s/@]+)@|(?:password|passwd|secret|token|"auth)"? ?[:=] ?["']?([^\s"',;]{8,})/gi;
+  /:\/\/[^\s/:@]*:([^\s/@]+)@|(?:password|passwd|secret|token|"auth)"? ?[:=] ?["']?([^\s"',;]{6,})/gi;
+/** In a value that is a document, a part that is only a key or a plain word. Any other text may have it too. */
+const COMMONPLACE = /^(?:[- ]*[\w.-]+:|[a-z]{1,11})$/;
 /** A longer value is a file, which goes into no URL and no header. */
 const LONGEST_EMBEDDED = 512;
 /** Keys whose value says who or where, and is no credential. */
@@ -40,11 +42,16 @@ function encodeForUrls(text: string): string[] {
 function listForms(text: string): string[] {
   const bytes = Buffer.from(text);
   const isEmbeddable = text.length >= SHORTEST && text.length <= LONGEST_EMBEDDED;
+  const lines = text
+    .trim()
+    .split("\n")
+    .map((line) => line.trim());
+  const isDocument = lines.length > 1 || text.startsWith("{");
+  const isTelling = (part: string): boolean => !(isDocument && COMMONPLACE.test(part.trim()));
   return [
     ...[text, bytes.toString("base64"), JSON.stringify(text).slice(1, -1)],
     // A log tail or a message may hold one line of a value.
-    ...text.split("\n").map((line) => line.trim()),
-    ...text.split(ESCAPED),
+    ...[...lines, ...text.split(ESCAPED)].filter(isTelling),
     ...(isEmbeddable ? [...encodeForUrls(text.trim()), ...encodeEmbedded(bytes)] : []),
     ...Array.from(text.matchAll(INNER_PASSWORD), ([, inUrl, inSetting]) => inUrl ?? inSetting ?? ""),
   ];

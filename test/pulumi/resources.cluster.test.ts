@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { cp, readFile, writeFile } from "node:fs/promises";
+import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
 import { eventually } from "../support/app.ts";
@@ -26,6 +28,15 @@ describe.concurrent("Sync", { timeout: 180_000 }, () => {
       status: { phase: "Bound" },
     });
     expect(await host.diff(await host.read(state), inputs)).toBe("same");
+  });
+
+  test("ends a fetch that hangs at its timeout", async ({ app, host }) => {
+    const server = createServer((socket) => socket.on("error", () => {})).listen(0, "127.0.0.1");
+    app.afterwards(() => server.close());
+    await once(server, "listening");
+    const repoUrl = `http://127.0.0.1:${server.address().port}/app.git`;
+    const inputs = await host.inputsOf("Sync", { namespace: app.namespace, repoUrl, timeouts: { create: "3s" } });
+    expect((await failureOf(host.create(inputs))).message).toContain("Timed out after 3s, waiting for git to fetch");
   });
 
   test("is updated, shows drift after a refresh, and is deleted", async ({ app, host }) => {

@@ -1,7 +1,8 @@
 import { inspect } from "node:util";
 import { describe, expect } from "vitest";
+import { manifestsOf } from "../../src/index.ts";
 import { type TestApp, test } from "../support/app.ts";
-import { configMap, deployment, inWave, object, secret, task, withMetadata } from "../support/objects.ts";
+import { annotated, configMap, deployment, inWave, object, secret, task, withMetadata } from "../support/objects.ts";
 import { recordOf } from "../support/record.ts";
 
 const VALUE = "correct horse battery";
@@ -49,6 +50,30 @@ describe.concurrent("a Secret's value is in no event, result, error, status or r
     const ending = await app.trySync([malformed]).catch((thrown) => thrown);
     expect(ending.message).toContain("Secret/db");
     await expectNoValue(app, ending);
+  });
+
+  test.for(["v1", "V1", "apps/v1"])(
+    "when others repeat it in a diff, with the apiVersion %s",
+    async (apiVersion, { app }) => {
+      const objects = [
+        { ...secret("db", { password: VALUE, pin: "9731" }), apiVersion },
+        annotated({ copy: ENCODED }, configMap("settings", { url: `db://shop:${encodeURIComponent(VALUE)}@db` })),
+        deployment("web", { container: { env: [{ name: "PASSWORD", value: VALUE }] } }),
+      ];
+      const given = { name: app.name, namespace: app.namespace, manifests: manifestsOf(objects) };
+      await app.sync([configMap("other")]);
+      const text = await expectNoValue(app, await app.client.diff(given).catch((thrown) => thrown));
+      expect(text).not.toMatch(/horse|'9731'/);
+      expect(text).toMatch(apiVersion === "v1" ? "db://shop:[redacted]@db" : /Secret/);
+    },
+  );
+
+  test("when an error of the plan quotes it", async ({ app }) => {
+    await app.sync([configMap("other")]);
+    const error = await app
+      .trySync([SECRET, annotated({ "fairlead.dev/timeout": VALUE }, configMap("a"))])
+      .catch((thrown) => thrown);
+    expect(await expectNoValue(app, error)).toContain("[redacted]");
   });
 
   test("when a failing container logs it", async ({ app }) => {

@@ -14,6 +14,8 @@ const QUOTATIONS = [
   /(line \[)[\d ]+(?=\] has invalid utf8)/g,
   /(invalid utf8 bytes ?: ).*/g,
   /(node contents:)[\s\S]*/g,
+  // A line of source that sets a password, as Jsonnet shows it.
+  /((?:password|passwd|secret|token|api_?key)["']? ?[:=] ?["'])[^"'\n]+/gi,
 ];
 
 export function withoutQuotations(text: string): string {
