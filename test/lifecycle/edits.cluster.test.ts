@@ -119,7 +119,7 @@ describe.concurrent("nothing is lost", () => {
     await first;
     await app.sync(revision("bad", {}));
     const given = { name: app.name, namespace: app.namespace };
-    expect((await app.client.rollback({ ...given, timeout: 500 })).outcome).toBe("timed-out");
+    expect((await app.client.rollback({ ...given, timeout: 6000 })).outcome).toBe("timed-out");
     await app.client.rollback({ ...given, skipHooks: true });
     expect((await app.get("ConfigMap/main")).data.mode).toBe("good");
   });

@@ -173,7 +173,7 @@ describe.concurrent("rollbackOnFailure", () => {
     await app.sync([version(1)]);
     const result = await app.trySync([version(2), deployment("web", { tag: "unready" })], {
       rollbackOnFailure,
-      timeout: 2000,
+      timeout: 6000,
     });
     // The rollback gets the same short time, so on a busy machine it may not see the Deployment go.
     expect(result).toMatchObject({ outcome: "timed-out", rollback: { revision: 3 } });

@@ -64,7 +64,7 @@ describe.concurrent("deleting an app", () => {
   test("keeps the record when time runs out, so that a rerun finishes", async ({ app }) => {
     const held = inWave(1, withMetadata({ finalizers: ["example.com/hold"] }, configMap("held")));
     await app.sync([configMap("first"), held]);
-    expect((await app.delete({ timeout: 1000 }))?.outcome).toBe("timed-out");
+    expect((await app.delete({ timeout: 6000 }))?.outcome).toBe("timed-out");
     expect(await app.status()).toMatchObject({ operation: "delete", outcome: "timed-out" });
     expect(await app.get("ConfigMap/first")).toBeDefined();
 

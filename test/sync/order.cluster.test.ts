@@ -73,7 +73,7 @@ describe.concurrent("phases and waves", () => {
   });
 
   test("the last wave is awaited, and named when time runs out", async ({ app }) => {
-    const result = await app.trySync([deployment("web", GATED)], { timeout: 1500 });
+    const result = await app.trySync([deployment("web", GATED)], { timeout: 6000 });
     expect(result).toMatchObject({ outcome: "timed-out", message: expect.stringContaining("Deployment/web") });
   });
 

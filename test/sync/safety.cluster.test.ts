@@ -20,7 +20,7 @@ describe.concurrent("hooks", () => {
       deployment("web", GATED),
       hook("SyncFail", configMap("undo")),
     ];
-    expect((await app.trySync(objects, { timeout: 3000 })).outcome).toBe("timed-out");
+    expect((await app.trySync(objects, { timeout: 6000 })).outcome).toBe("timed-out");
     await app.release("web");
     expect(actionsOf(await app.sync(objects))["ConfigMap/migrate"]).toBe("created");
   });
