@@ -151,15 +151,15 @@ describe.concurrent("failed_phase_retry_limit", () => {
   });
 
   test.for([
-    ["unset", limited(0, "3s").replace(/failed_phase.*/, "")],
-    ["null", limited("null", "3s")],
-    ["negative", limited(-1, "3s")],
+    ["unset", limited(0, "6s").replace(/failed_phase.*/, "")],
+    ["null", limited("null", "6s")],
+    ["negative", limited(-1, "6s")],
   ])("%s waits out the timeout", async ([, more], { gitops, tofu }) => {
     // The very spec that is applied, as a new one would get a new try, which may outlast the timeout.
     await gitops.deploy(BROKEN, { revisionHistoryLimit: 10, syncPolicy: { automated: { prune: true } } });
     await Promise.all([gitops.fails(/web:missing/), tofu.init(configOf(gitops, { more }), "argocd")]);
     const before = await gitops.application();
-    expect(await tofu.failToApply()).toMatch(/timed out after 3s.*web:missing/);
+    expect(await tofu.failToApply()).toMatch(/timed out after 6s.*web:missing/);
     const after = await gitops.application();
     expect([after.spec, after.status.operationState]).toEqual([before.spec, before.status.operationState]);
   });

@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
+import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
 import { eventually, type TestApp } from "../support/app.ts";
@@ -17,6 +19,15 @@ const configOf = ({ namespace }: TestApp, body: string) => `resource "fairlead_s
 }`;
 
 describe.concurrent("fairlead_sync", () => {
+  test("ends a fetch that hangs at its timeout", async ({ app, tofu }) => {
+    const server = createServer((socket) => socket.on("error", () => {})).listen(0, "127.0.0.1");
+    app.afterwards(() => server.close());
+    await once(server, "listening");
+    const url = `http://127.0.0.1:${server.address().port}/app.git`;
+    await tofu.init(configOf(app, `repo_url = "${url}"\ntimeouts {\ncreate = "3s"\n}`));
+    expect(await tofu.failToApply()).toContain("Timed out after 3s, waiting for git to fetch");
+  });
+
   test("follows its files, shows drift and no secret, and is destroyed", async ({ app, tofu }) => {
     const files = (colour: string) => ({
       "k8s/settings.json": JSON.stringify(configMap("settings", { colour })),
