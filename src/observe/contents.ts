@@ -1,4 +1,4 @@
-import { ApiError } from "../cluster/api-error.ts";
+import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, Collection } from "../cluster/cluster.ts";
 import type { ApiKind, Catalog } from "../resource/api-kind.ts";
 import type { KubeObject } from "../resource/object.ts";
@@ -46,8 +46,7 @@ export async function listLabelled(
     try {
       return (await cluster.list({ api, namespace, labelSelector }, { signal, metadataOnly: true })).items;
     } catch (error) {
-      // A kind that has gone or is out of order must not stop a sync that has nothing to do with it.
-      if (error instanceof ApiError) return undefined;
+      if (hasStatus(error, 403, 404, 405)) return undefined;
       throw error;
     }
   };

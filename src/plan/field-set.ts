@@ -20,8 +20,10 @@ export function picks(member: string, item: unknown): boolean {
   const wanted: unknown = JSON.parse(member.slice(2));
   return member.startsWith("v:")
     ? toJson(wanted) === toJson(item)
-    : // A manifest may leave a key, such as a port's protocol, to its default.
-      Object.entries(fieldsAt(wanted)).every(([key, value]) => (at(item, key) ?? value) === value);
+    : // A manifest may leave a key to its default, which for a port's protocol is known.
+      Object.entries(fieldsAt(wanted)).every(
+        ([key, value]) => (at(item, key) ?? (key === "protocol" ? "TCP" : value)) === value,
+      );
 }
 
 /** A value without what `dropped` has and none of `kept` does. */

@@ -30,7 +30,7 @@ export function notOurs(
 }
 
 /** For an object that only its stamp ties to the app. A deleted app of the same name may have been told to keep it. */
-export function lacksProof(
+export function describeUnproven(
   entry: { readonly unproven?: true } | undefined,
   pruneProtected = false,
 ): string | undefined {

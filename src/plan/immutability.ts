@@ -1,6 +1,6 @@
 /** Tells a change that an object cannot take from a manifest that is wrong. */
 import type { Rejection } from "../health/rejection.ts";
-import { at, fieldsAt, isFields } from "../resource/json.ts";
+import { at, fieldsAt, isFields, listAt, type Path, withField } from "../resource/json.ts";
 import type { KubeObject, StatusCause } from "../resource/object.ts";
 
 /** How the built-in kinds word it. This is only for a user who may not try the object as a new one. */
@@ -45,4 +45,14 @@ export function listImmutableFields(rejection: Rejection, declared: KubeObject, 
     ([key, value]) => !isMutable(key) && !isWithin(value, at(live, "spec", key)),
   );
   return changed.length > 0 ? changed.map(([key]) => `spec.${key}`) : ["spec"];
+}
+
+/** A Service that asks for no port or address. The server takes those before it validates, so a clash hides all else. */
+export function withoutAllocations(service: KubeObject): KubeObject {
+  const isHeadless = at(service, "spec", "clusterIP") === "None";
+  const paths: Path[] = [
+    ...listAt(service, "spec", "ports").map((_, index) => ["spec", "ports", index, "nodePort"]),
+    ...["healthCheckNodePort", ...(isHeadless ? [] : ["clusterIP", "clusterIPs"])].map((field) => ["spec", field]),
+  ];
+  return paths.reduce((rest, path) => withField(rest, path, undefined), service);
 }

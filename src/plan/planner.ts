@@ -7,7 +7,7 @@ import type { View } from "../resource/view.ts";
 import { type Layout, orderAroundWebhooks } from "./admission.ts";
 import { refuse } from "./deadlock.ts";
 import type { Declared } from "./declared.ts";
-import { findDisplacements, removeEarly } from "./displacement.ts";
+import { type Displacement, removeEarly } from "./displacement.ts";
 import { Graph } from "./graph.ts";
 import { findInjectionNotices, optionNotices, outlookOf, secretNotices, takeoverNotices } from "./hazards.ts";
 import { orderHelmHooks } from "./helm-hooks.ts";
@@ -27,6 +27,8 @@ export interface PlanInput {
   readonly view: View;
   /** What is to be pruned. */
   readonly leavers: readonly Leaver[];
+  /** Those of them that must go before a declared object is written. */
+  readonly displacements?: readonly Displacement[];
   readonly strictOrder: boolean;
   readonly skipHooks?: boolean;
   readonly syncOptions?: readonly string[];
@@ -141,7 +143,7 @@ export function planSync(input: PlanInput): Plan {
   const failure = layOut(failureNodes, view, strictOrder);
 
   const afterPrune = (layer: Layer): boolean => layer.stage.phase === "PostSync";
-  const early = removeEarly(main.layers, findDisplacements(input.declared, leavers, view));
+  const early = removeEarly(main.layers, input.displacements ?? []);
   const prunedEarly = new Set(early.moves.map(({ ref }) => keyOf(ref)));
   const layers = [
     ...early.layers.filter((layer) => !afterPrune(layer)),

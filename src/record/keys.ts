@@ -2,12 +2,10 @@
 import { randomBytes } from "node:crypto";
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Address } from "../cluster/cluster.ts";
-import { type App, keyName } from "../resource/app.ts";
+import { type App, KEY_LABEL, keyName } from "../resource/app.ts";
 import { withField } from "../resource/json.ts";
 import { bytesOf, type Place, SECRETS, secretOf } from "./parts.ts";
 import { KEY_BYTES, type Keys } from "./sealing.ts";
-
-const KEY_LABEL = "fairlead.dev/record-key";
 
 const keyAddress = (app: App, namespace: string): Address => ({ api: SECRETS, namespace, name: keyName(app) });
 
@@ -23,40 +21,47 @@ async function readKey(place: Place, namespace: string): Promise<Buffer | "absen
   }
 }
 
-function readAll(place: Place, namespaces: Iterable<string>): Promise<(readonly [string, Buffer | string])[]> {
-  return Promise.all([...namespaces].map(async (namespace) => [namespace, await readKey(place, namespace)] as const));
-}
-
 /** Those of the keys that exist, and that this user may read. */
 export async function readKeys(place: Place, namespaces: Iterable<string>): Promise<Keys> {
-  const found = await readAll(place, namespaces);
+  const found = await Promise.all(
+    [...namespaces].map(async (namespace) => [namespace, await readKey(place, namespace)] as const),
+  );
   return new Map(found.flatMap(([namespace, key]) => (typeof key === "string" ? [] : [[namespace, key] as const])));
 }
 
-/** Stores new keys, and gives back those that it could not: a namespace may be one that the run has yet to create. */
-export async function saveKeys({ cluster, destination = cluster, app, signal }: Place, keys: Keys): Promise<Keys> {
-  const unsaved = new Map(keys);
-  const save = async ([namespace, key]: [string, Buffer]): Promise<void> => {
-    const secret = withField(secretOf(app, keyName(app), KEY_LABEL, { key }), ["metadata", "namespace"], namespace);
-    try {
-      await destination.apply(SECRETS, secret, { signal });
-      unsaved.delete(namespace);
-    } catch (error) {
-      if (!hasStatus(error, 400, 403, 404, 422)) throw error;
-    }
-  };
-  await Promise.all([...keys].map(save));
-  return unsaved;
+/** A namespace that is absent may be one that the run has yet to create. */
+export async function saveKey(place: Place, namespace: string, key: Buffer): Promise<"saved" | "absent" | "refused"> {
+  const { cluster, destination = cluster, app, signal } = place;
+  const secret = withField(secretOf(app, keyName(app), KEY_LABEL, { key }), ["metadata", "namespace"], namespace);
+  try {
+    await destination.apply(SECRETS, secret, { signal });
+    return "saved";
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 404, 422)) throw error;
+    return error.status === 404 ? "absent" : "refused";
+  }
 }
 
+/** By namespace, the keys that are not stored: one that waits for its namespace, or `refused` where none can be. */
+export type UnsavedKeys = ReadonlyMap<string, Buffer | "refused">;
+
 /** A key for each namespace. One that may not be read is never replaced, so what is sealed for it cannot be opened. */
-export async function obtainKeys(place: Place, namespaces: Iterable<string>): Promise<{ keys: Keys; unsaved: Keys }> {
-  const found = await readAll(place, namespaces);
-  const keys = new Map(
-    found.map(([namespace, key]) => [namespace, typeof key === "string" ? randomBytes(KEY_BYTES) : key]),
-  );
-  const absent = new Set(found.flatMap(([namespace, key]) => (key === "absent" ? namespace : [])));
-  return { keys, unsaved: await saveKeys(place, new Map([...keys].filter(([namespace]) => absent.has(namespace)))) };
+export async function obtainKeys(
+  place: Place,
+  namespaces: Iterable<string>,
+): Promise<{ keys: Keys; unsaved: UnsavedKeys }> {
+  const keys = new Map<string, Buffer>();
+  const unsaved = new Map<string, Buffer | "refused">();
+  const obtain = async (namespace: string): Promise<void> => {
+    const found = await readKey(place, namespace);
+    const key = typeof found === "string" ? randomBytes(KEY_BYTES) : found;
+    keys.set(namespace, key);
+    if (typeof found !== "string") return;
+    const outcome = found === "absent" ? await saveKey(place, namespace, key) : "refused";
+    if (outcome !== "saved") unsaved.set(namespace, outcome === "absent" ? key : outcome);
+  };
+  await Promise.all([...namespaces].map(obtain));
+  return { keys, unsaved };
 }
 
 export async function deleteKeys(place: Place, namespaces: readonly string[]): Promise<void> {

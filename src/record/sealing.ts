@@ -5,10 +5,9 @@
 import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { type App, keepsRecord } from "../resource/app.ts";
-import { groupBy } from "../resource/group.ts";
-import { kindKeyOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
+import { listSecretValues } from "../resource/secret-values.ts";
 import type { Archive, ArchivedObject, ArchivedRender, Sealed } from "./state.ts";
 
 /** By namespace. Each has 32 bytes for the cipher, and 32 for its nonces. */
@@ -45,24 +44,33 @@ function decrypt(sealed: Sealed | undefined, keys: Keys): string | undefined {
 }
 
 /**
- * By index, the namespace whose key must seal an object. That is each Secret outside the record's namespace, and each
- * object beside it that repeats one of its values.
+ * By index, the namespace whose key must seal an object. That is each object outside the record's namespace that holds
+ * a Secret or repeats one of those Secrets' values.
  */
 export function findSensitive({ objects }: Archive, app: App): Map<number, string> {
-  if (!objects.some(({ json }) => json.includes('"Secret"'))) return new Map();
-  const parsed = objects.flatMap(({ json, sealed }, index) =>
-    sealed ? [] : { index, json, object: JSON.parse(json) as KubeObject },
-  );
-  // What a chart gives may leave out the namespace.
-  const namespaces = groupBy(parsed, ({ object }) => object.metadata.namespace || app.namespace);
-  const found = [...namespaces].flatMap(([namespace, members]) => {
-    const secrets = new Set(members.map(({ object }) => object).filter((object) => kindKeyOf(object) === "Secret"));
-    if (secrets.size === 0 || keepsRecord(app, namespace)) return [];
-    const redact = redactorFor(secrets);
-    const sensitive = members.filter(({ object, json }) => secrets.has(object) || redact(json) !== json);
-    return sensitive.map(({ index }) => [index, namespace] as const);
+  if (!objects.some(({ json }) => /secret/i.test(json))) return new Map();
+  const foreign = objects.flatMap(({ json, sealed }, index) => {
+    const object: KubeObject = JSON.parse(json);
+    // What a chart gives may leave out the namespace.
+    const namespace = object.metadata.namespace || app.namespace;
+    return sealed || !namespace || keepsRecord(app, namespace) ? [] : { index, json, object, namespace };
   });
-  return new Map(found);
+  const holders = new Set(foreign.filter(({ object }) => listSecretValues([object]).length > 0));
+  if (holders.size === 0) return new Map();
+  const redact = redactorFor([...holders].map(({ object }) => object));
+  const sensitive = foreign.filter((each) => holders.has(each) || redact(each.json) !== each.json);
+  return new Map(sensitive.map(({ index, namespace }) => [index, namespace]));
+}
+
+/** What stays readable of a sealed object: its name, and when it runs if it is a hook. */
+function toPlaceholder({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  const { name, generateName, namespace } = metadata;
+  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.endsWith("/hook"));
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, generateName, namespace, annotations: Object.fromEntries(annotations) },
+  };
 }
 
 function mapRenders({ revisions }: Archive, change: (render: ArchivedRender) => ArchivedRender): Archive["revisions"] {
@@ -79,9 +87,7 @@ export function sealArchive(archive: Archive, sensitive: ReadonlyMap<number, str
   const objects = archive.objects.map((each, index): ArchivedObject => {
     const namespace = sensitive.get(index);
     if (namespace === undefined) return each;
-    const { apiVersion, kind, metadata }: KubeObject = JSON.parse(each.json);
-    const { name, generateName } = metadata;
-    const json = JSON.stringify({ apiVersion, kind, metadata: { name, generateName, namespace: metadata.namespace } });
+    const json = JSON.stringify(toPlaceholder(JSON.parse(each.json)));
     return { ...each, json, sealed: encrypt(each.json, namespace, keys) };
   });
   const revisions = mapRenders(archive, (render) => {

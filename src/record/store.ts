@@ -1,12 +1,12 @@
 import { hasStatus } from "../cluster/api-error.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import { parseJson } from "../cluster/status.ts";
-import { type App, annotated, formatApp, recordName, recordNamespace } from "../resource/app.ts";
+import { type App, annotated, formatApp, keyName, recordName, recordNamespace } from "../resource/app.ts";
 import { FairleadError, messageOf } from "../resource/errors.ts";
 import { at, type Fields, numberAt, toJson, withField } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { EMPTY_ARCHIVE } from "./history.ts";
-import { deleteKeys, obtainKeys, readKeys } from "./keys.ts";
+import { deleteKeys, obtainKeys, readKeys, type UnsavedKeys } from "./keys.ts";
 import {
   addressOf,
   bytesOf,
@@ -20,7 +20,7 @@ import {
   TYPE,
   unpack,
 } from "./parts.ts";
-import { findSensitive, type Keys, listKeyNamespaces, sealArchive, unsealArchive } from "./sealing.ts";
+import { findSensitive, listKeyNamespaces, sealArchive, unsealArchive } from "./sealing.ts";
 import { type Archive, type Body, FORMAT, type Head, type State } from "./state.ts";
 
 export const HEAD_LABEL = "fairlead.dev/record";
@@ -43,7 +43,7 @@ export interface Stored {
   /** The namespaces that hold a key to the archive. */
   readonly keyNamespaces: readonly string[];
   /** Keys that this run has made, and could not store yet. */
-  readonly unsavedKeys?: Keys;
+  readonly unsavedKeys?: UnsavedKeys;
   /** What a later release has added to the body, which is written back as it is. */
   readonly unknown: Fields;
 }
@@ -196,9 +196,23 @@ async function switchHead(place: Place, head: KubeObject, ours: readonly (string
 type PackedArchive = Pick<Stored, "format" | "archive" | "keyNamespaces" | "unsavedKeys">;
 
 /** The formats differ only in that the archive is sealed, so a record keeps its format until that is written anew. */
-async function packArchive(place: Place, archive: Archive): Promise<PackedArchive> {
+async function packArchive(
+  place: Place,
+  archive: Archive,
+  state: State,
+  over: Stored | undefined,
+): Promise<PackedArchive> {
   const sensitive = findSensitive(archive, place.app);
   const { keys, unsaved } = await obtainKeys(place, new Set(sensitive.values()));
+  const refused = state.inventory.find(({ ref, left }) => !left && unsaved.get(ref.namespace ?? "") === "refused");
+  // With no key, a chart's random values would be lost, and so would the history that an earlier format kept.
+  if (refused && (state.renders || (over && over.format < FORMAT))) {
+    const key = `Secret/${keyName(place.app)} in ${refused.ref.namespace}`;
+    throw new FairleadError(
+      "denied",
+      `The record needs the key ${key}, which cannot be read or stored. Allow that, and try again.`,
+    );
+  }
   const sealed = sealArchive(archive, sensitive, keys);
   const keyNamespaces = listKeyNamespaces(sealed);
   return { format: FORMAT, archive: await pack(place, sealed), keyNamespaces, unsavedKeys: unsaved };
@@ -216,7 +230,7 @@ export async function writeRecord(
   const unknown = over?.unknown ?? {};
   const [body, { format, archive, keyNamespaces, unsavedKeys }] = await Promise.all([
     pack(place, { ...unknown, inventory, history, trace } satisfies Body),
-    over && !newArchive ? over : packArchive(place, newArchive ?? EMPTY_ARCHIVE),
+    over && !newArchive ? over : packArchive(place, newArchive ?? EMPTY_ARCHIVE, state, over),
   ]);
   const { parts } = body;
   const head: StoredHead = { ...rest, parts, archiveParts: archive.parts, keyNamespaces, secretUid: over?.uid };

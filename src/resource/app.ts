@@ -14,6 +14,9 @@ export interface App {
 /** Selects an app's objects. Controllers copy labels, so it proves nothing. */
 export const APP_LABEL = "fairlead.dev/app";
 
+/** Marks a Secret that holds the key to an app's archive. */
+export const KEY_LABEL = "fairlead.dev/record-key";
+
 /** Names the app and the very object, so that a copy on another object is not ownership. */
 const STAMP = "fairlead.dev/owner";
 
@@ -103,7 +106,6 @@ export function keepsRecord(app: App, namespace: string | undefined): boolean {
 }
 
 export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
-  if (kind === "Secret" && name === keyName(app)) return true;
   const isOwnName = name === recordName(app) || name.startsWith(`${recordName(app)}.`);
   return isOwnName && keepsRecord(app, namespace) && (kind === "Secret" || kind === "Lease");
 }

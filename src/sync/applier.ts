@@ -1,7 +1,8 @@
+import { finding } from "../health/finding.ts";
 import { isMalformed, judgeImmutable, judgeRejection, kindMissing, type Rejection } from "../health/rejection.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, placedIn } from "../plan/declared.ts";
-import { expiresWhenDone } from "../plan/finished-jobs.ts";
+import { EXPIRED, expiresWhenDone } from "../plan/finished-jobs.ts";
 import { refIn } from "../plan/hooks.ts";
 import { listImmutableFields } from "../plan/immutability.ts";
 import type { ApplyStep } from "../plan/plan.ts";
@@ -110,9 +111,13 @@ export class Applier {
     const { prepared } = this.setting;
     const surveyed = prepared.live.get(target.declared.key);
     const live = trustsSurvey ? surveyed : await this.writer.read(target, turn);
+    const trial = prepared.trials.get(target.declared);
+    if (!live && trial?.need === "nothing" && prepared.inventory.get(target.declared.key)?.expires) {
+      turn.report({ action: "skipped", note: EXPIRED });
+      return () => finding("Completed", target.object, "has completed", { final: true });
+    }
     if (!live) return this.writer.write(target, undefined, turn);
     if (runsEachSync(target.declared)) return this.recreate(target, live, turn);
-    const trial = prepared.trials.get(target.declared);
     const isAsSurveyed = live === surveyed || (surveyed && fingerprintOf(live) === fingerprintOf(surveyed));
     if (isAsSurveyed && trial?.need === "nothing") {
       turn.report({ action: "unchanged" });

@@ -107,7 +107,7 @@ export async function assess(site: Site, order: Order, recovered: readonly Entry
   // A release's new revision is one of the app's too, even where only its values or its notes differ.
   const digest = digestOf([digestsOf(all), settingsOf(order), ...renders.map(({ id }) => id)]);
   const hookDigests = digestsOf(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
-  const due = skipExpiredJobs(all, recorded, live);
+  const due = skipExpiredJobs(all, recorded, stored?.state.operation.finishedAt, live);
   const declared = skipSharedCrds(due, { app, view: live, mayAdopt, isRollback: order.rollback !== undefined });
   const { operation, manifests } = chooseOperation(
     { stored, digest, declared, renders, live, now: cluster.now() },
@@ -135,7 +135,7 @@ export async function assess(site: Site, order: Order, recovered: readonly Entry
 }
 
 /** As `assess`, with the app's objects that its record lacks, if there is a sign that it lacks any. */
-export async function assessWhole(site: Site, order: Order): Promise<Assessment> {
+export async function assessWithRecovery(site: Site, order: Order): Promise<Assessment> {
   const assessment = await assess(site, order);
   const { stored, manifests, recorded, live } = assessment;
   const isForgotten = ({ key, placement }: Declared): boolean => {

@@ -4,6 +4,7 @@ import { beforeOperators, planDeletion } from "../plan/deletion.ts";
 import { isInstalled } from "../plan/helm-hooks.ts";
 import { refIn } from "../plan/hooks.ts";
 import { handlingOf } from "../plan/sync-options.ts";
+import { deleteKeys } from "../record/keys.ts";
 import type { Entry, Head, Operation } from "../record/state.ts";
 import type { Stored } from "../record/store.ts";
 import { isInstalledInHelm } from "../release/state.ts";
@@ -22,7 +23,7 @@ import type { SyncResult } from "./report.ts";
 import { checkRights } from "./rights.ts";
 import { Run } from "./run.ts";
 import { newOperation, resumed, withCurrent } from "./session.ts";
-import type { Site } from "./site.ts";
+import { recordPlace, type Site } from "./site.ts";
 
 /** The sync options add to those of the last revision. */
 interface Deletion extends DeleteOptions, Pick<AppSettings, "syncOptions"> {
@@ -38,10 +39,10 @@ function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly strin
 }
 
 /** For a damaged archive. The head tells whether there were hooks and, from format 2 on, what must be kept. */
-function checkNothingLost(app: App, { hooks, syncOptions }: Head): void {
+function checkDeletableWithoutArchive(app: App, { hooks, syncOptions }: Head): void {
   const lost = hooks ? "hooks" : !syncOptions && !app.application && "sync options";
   if (!lost) return;
-  const remedy = "Sync it to mend the record, or pass --skip-hooks to delete it without them";
+  const remedy = "Sync it to mend the record, or pass --no-hooks to delete it without them";
   throw new FairleadError(
     "refused",
     `The record of ${formatApp(app)} has lost its ${lost}, which may bear on a deletion. ${remedy}.`,
@@ -77,7 +78,7 @@ async function prepareDeletion(site: Site, options: Deletion): Promise<Draft | u
   const deployed = await readRecordedApp(site, options, undefined);
   if (!deployed) return undefined;
   const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
-  if (deployed.lacksManifests && !skipHooks) checkNothingLost(app, stored.state);
+  if (deployed.lacksManifests && !skipHooks) checkDeletableWithoutArchive(app, stored.state);
   if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
   const inventory = new Map(
     [...listed].filter(([, { ref, adopted }]) => lookUp(live, ref) !== "absent" && !(adopted && options.keepAdopted)),
@@ -136,6 +137,7 @@ export async function deleteApp(site: Site, options: Deletion): Promise<SyncResu
       if (ending.outcome === "succeeded" && !home)
         await new HelmStorage(session, options).deleteReleases(prepared.releaseStates);
       if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
+      else await deleteKeys(recordPlace(site, session.signal), prepared.stored.keyNamespaces);
       return { run, home, ending };
     });
     if (!locked) return undefined;

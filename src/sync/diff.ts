@@ -2,7 +2,7 @@ import { withoutChatter } from "../plan/change.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
 import { discreet, redactDifference } from "../plan/discretion.ts";
-import { lacksProof, notOurs, optedOut, usageBy } from "../plan/guards.ts";
+import { describeUnproven, notOurs, optedOut, usageBy } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
@@ -93,7 +93,7 @@ export async function reasonToKeep(
 ): Promise<string | undefined> {
   return (
     notOurs(live, given.app, entry) ??
-    lacksProof(entry, given.pruneProtected) ??
+    describeUnproven(entry, given.pruneProtected) ??
     optedOut(live, handlingOf(syncOptions, live), "Prune", confirmDeletion) ??
     protectionOf(live, given)
   );

@@ -1,5 +1,5 @@
 import { type Chronicle, withOperation } from "../record/history.ts";
-import { saveKeys } from "../record/keys.ts";
+import { saveKey } from "../record/keys.ts";
 import type { Lock } from "../record/lock.ts";
 import type { Entry, Head, Operation, State, Trace } from "../record/state.ts";
 import { eraseRecord, type Stored, writeRecord } from "../record/store.ts";
@@ -114,10 +114,10 @@ export class Journal {
   async saveKey(namespace: string): Promise<boolean> {
     const { lock, lastCall } = this.holding;
     const key = this.stored?.unsavedKeys?.get(namespace);
-    if (!key) return true;
-    const keys = new Map([[namespace, key]]);
-    const unsaved = await lock.guard((signal) => saveKeys(recordPlace(this.holding, signal), keys), lastCall);
-    return unsaved.size === 0;
+    if (!key || key === "refused") return !key;
+    return (
+      (await lock.guard((signal) => saveKey(recordPlace(this.holding, signal), namespace, key), lastCall)) === "saved"
+    );
   }
 
   async erase(): Promise<void> {

@@ -1,14 +1,16 @@
 import { present } from "../health/present.ts";
-import { isMalformed, judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
+import { judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
 import { explain } from "../health/verdict.ts";
 import type { Survey } from "../observe/survey.ts";
 import { fingerprintOf } from "../plan/change.ts";
 import type { Declared } from "../plan/declared.ts";
+import type { Displacement } from "../plan/displacement.ts";
 import { handEditsOf } from "../plan/hand-edits.ts";
 import { isAllocated, listImmutableFields } from "../plan/immutability.ts";
 import type { Notice } from "../plan/plan.ts";
 import { isFinal } from "../plan/preflight.ts";
 import { barToRecreation, type RecreationConsents } from "../plan/recreation.ts";
+import type { Leaver } from "../plan/removal.ts";
 import type { Handling } from "../plan/sync-options.ts";
 import { findEffects, NO_EFFECTS } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
@@ -37,6 +39,7 @@ interface PreflightInput extends RecreationConsents {
   readonly redact: (text: string) => string;
   /** Even a first install is tried, and each result is kept. */
   readonly thorough: boolean;
+  readonly prunes: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -66,6 +69,8 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
     const effects = before && findEffects(before, after);
     return { need: isSame ? "nothing" : "apply", ceded, effects, ...(input.thorough && { before, after, warnings }) };
   } catch (error) {
+    // A port that is taken may yet be freed, and hides whatever else is wrong.
+    if (isAllocated(rejectionOf(error))) await updater.tryCreate(update, signal);
     if (!live || !rejectionOf(error).isImmutable || barToRecreation(declared, live, input)) throw error;
     await updater.tryCreate(update, signal);
     const effects = { ...findEffects(live, declared.object), replacesPods: true };
@@ -76,7 +81,7 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
 async function preflight(input: PreflightInput): Promise<Map<Declared, Trial>> {
   const { declared, live, signal } = input;
   // A first install has nothing to leave half changed.
-  if (!input.thorough && !declared.some(({ key }) => live.get(key)))
+  if (!input.thorough && !input.prunes && !declared.some(({ key }) => live.get(key)))
     return new Map(declared.map((each) => [each, APPLY]));
   const rejected = (error: unknown): Trial => {
     signal?.throwIfAborted();
@@ -92,7 +97,7 @@ export async function tryChanges(
   site: Site,
   order: Order,
   { catalog, stored, manifests, recorded, inventory, live, redact }: Assessment,
-  { applied, pruned }: { readonly applied: readonly Declared[]; readonly pruned: readonly Entry[] },
+  { applied, pruned }: { readonly applied: readonly Declared[]; readonly pruned: readonly Leaver[] },
   purpose: Purpose,
 ): Promise<{ input: PreflightInput; trials: Map<Declared, Trial> }> {
   const { app, cluster } = site;
@@ -107,7 +112,17 @@ export async function tryChanges(
   const active = manifests.filter(({ placement }) => placement.phases.length > 0);
   const autoscalers = new Autoscalers(cluster, catalog, active, pruned);
   const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
-  const input = { ...order, app, declared: applied, live, inventory, updater, redact, thorough: purpose !== "sync" };
+  const input = {
+    ...order,
+    app,
+    declared: applied,
+    live,
+    inventory,
+    updater,
+    redact,
+    thorough: purpose !== "sync",
+    prunes: pruned.length > 0,
+  };
   return { input, trials: await preflight(input) };
 }
 
@@ -122,20 +137,31 @@ function describe(declared: Declared, rejection: Rejection, input: PreflightInpu
   return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
 }
 
-/**
- * Throws if a change is sure to be rejected. The `successors` are written only once what is in their way has gone, and
- * `blocked` tells of those in whose way something stays.
- */
+/** Whether a rejection is for what one of these objects holds, which is pruned before the write. */
+function isDisplaced(rejection: Rejection, displacements: readonly Displacement[]): boolean {
+  const namesHolder = ({ holder: { ref } }: Displacement): boolean =>
+    rejection.message.includes(`${ref.namespace}/${ref.name}`);
+  return displacements.some((each) => isAllocated(rejection) || namesHolder(each));
+}
+
+/** Throws if a change is sure to be rejected. `blocked` tells of the objects in whose way something stays. */
 export function checkTrials(
   trials: ReadonlyMap<Declared, Trial>,
   input: PreflightInput,
-  successors: ReadonlySet<Declared>,
+  displacements: readonly Displacement[],
   blocked: readonly Notice[],
 ): void {
   const changing = input.declared.filter((each) => trials.get(each)?.need !== "nothing");
   const rejected = changing.flatMap((each) => {
     const rejection = trials.get(each)?.rejection;
-    if (rejection && successors.has(each) && (isAllocated(rejection) || !isMalformed(rejection))) return [];
+    if (
+      rejection &&
+      isDisplaced(
+        rejection,
+        displacements.filter(({ successor }) => successor === each),
+      )
+    )
+      return [];
     return rejection && isFinal(rejection, each, changing, input.declared) ? { each, rejection } : [];
   });
   if (rejected.length === 0) return;

@@ -2,10 +2,12 @@ import { byStep, type Declared } from "../plan/declared.ts";
 import { beforeOperators } from "../plan/deletion.ts";
 import { describeDisplacement, findDisplacements } from "../plan/displacement.ts";
 import { describeForeignFields } from "../plan/foreign-fields.ts";
+import { describeUnproven, optedOut } from "../plan/guards.ts";
 import { isLastingHelmHook } from "../plan/helm-hooks.ts";
 import { checkObstacles, checkSweep } from "../plan/obstacles.ts";
 import type { Notice, Plan } from "../plan/plan.ts";
 import { planSync } from "../plan/planner.ts";
+import type { Leaver } from "../plan/removal.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { findRestartNotices } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
@@ -13,7 +15,7 @@ import { FairleadError } from "../resource/errors.ts";
 import { keyOf, refTo } from "../resource/identity.ts";
 import { formatRelease } from "../resource/release.ts";
 import { lookUp } from "../resource/view.ts";
-import { type Assessment, assessWhole } from "./assess.ts";
+import { type Assessment, assessWithRecovery } from "./assess.ts";
 import { leaversOf } from "./inventory.ts";
 import type { Order } from "./order.ts";
 import { checkTrials, type Purpose, tryChanges } from "./preflight.ts";
@@ -69,6 +71,13 @@ function prunedOf({ app, forbids }: Site, { manifests, inventory, leavers, live 
   return pruned;
 }
 
+/** Whether a prune will keep an object whatever else is in the cluster. */
+function isKeptByItself(entry: Entry, { live, syncOptions }: Assessment, order: Order): boolean {
+  const found = live.get(keyOf(entry.ref));
+  const optOut = found && optedOut(found, handlingOf(syncOptions, found), "Prune", order.confirmDeletion ?? false);
+  return Boolean(optOut ?? describeUnproven(entry, order.pruneProtected));
+}
+
 function chosenOf(manifests: readonly Declared[], { only, leavesLastWave }: Order): readonly Declared[] {
   const chosen = only ? manifests.filter(({ ref, placement }) => !placement.hook && only(ref)) : manifests;
   if (!leavesLastWave) return chosen;
@@ -104,11 +113,11 @@ function asPartial({ stored, operation }: Assessment): Partial<Prepared> {
 
 /** Assesses an order, with its chart rendered afresh if its release has been deployed since that was rendered. */
 async function assessUpToDate(site: Site, order: Order): Promise<Assessment> {
-  const first = await assessWhole(site, order);
+  const first = await assessWithRecovery(site, order);
   const outdated = findOutdated(first.releases);
   if (!outdated) return first;
   const manifests = await outdated.renderAgain?.(order.manifests);
-  const second = manifests && (await assessWhole(site, { ...order, manifests }));
+  const second = manifests && (await assessWithRecovery(site, { ...order, manifests }));
   if (second && !findOutdated(second.releases)) return second;
   const release = formatRelease(outdated.release);
   throw new FairleadError(
@@ -127,7 +136,7 @@ export async function prepare(site: Site, order: Order, purpose: Purpose = "sync
       "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
     );
   }
-  const assessment = await (purpose === "sync" ? assessUpToDate(site, order) : assessWhole(site, order));
+  const assessment = await (purpose === "sync" ? assessUpToDate(site, order) : assessWithRecovery(site, order));
   const { catalog, live, mayAdopt, forbidden, excluded } = assessment;
   const objection = forbidden ?? excluded;
   if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);
@@ -136,25 +145,30 @@ export async function prepare(site: Site, order: Order, purpose: Purpose = "sync
 
   const chosen = chosenOf(assessment.manifests, order);
   const leavers = beforeOperators(leaversOf(pruned, live, syncOptions), live);
-  const ordered = planSync({ app, declared: chosen, view: live, leavers, strictOrder, skipHooks, syncOptions });
+  const going = new Set<Leaver>(pruned.filter((entry) => !isKeptByItself(entry, assessment, order)));
+  const clashes = findDisplacements(chosen, assessment.leavers, live);
+  const displacements = clashes.filter(({ holder }) => going.has(holder));
+  const blocked = clashes.filter(({ holder }) => !going.has(holder)).map(describeDisplacement);
+  const ordered = planSync({
+    app,
+    declared: chosen,
+    view: live,
+    leavers,
+    displacements,
+    strictOrder,
+    skipHooks,
+    syncOptions,
+  });
   const declared = byStep(chosen, ordered);
   const applied = [...new Set(declared.values())];
   checkObstacles(applied, { app, catalog, view: live, mayAdopt });
 
-  const { input, trials } = await tryChanges(site, order, assessment, { applied, pruned }, purpose);
-  const going = new Set(pruned);
-  const staying = assessment.leavers.filter((entry) => !going.has(entry));
-  const blocked = findDisplacements(applied, staying, live).map(describeDisplacement);
+  const { input, trials } = await tryChanges(site, order, assessment, { applied, pruned: [...going] }, purpose);
   const plan = { ...ordered, hazards: [...ordered.hazards, ...blocked, ...findHazards(assessment, trials)] };
   const partial = order.only && asPartial(assessment);
   const draft = { ...assessment, ...partial, home, plan, declared, trials, updater: input.updater };
   if (purpose !== "diff") await checkRights(cluster, draft, order);
-  checkTrials(
-    trials,
-    input,
-    new Set(findDisplacements(applied, pruned, live).map(({ successor }) => successor)),
-    blocked,
-  );
+  checkTrials(trials, input, displacements, blocked);
   return draft;
 }
 

@@ -11,7 +11,7 @@ import {
   type Usage,
   usageBy,
 } from "../plan/guards.ts";
-import { type App, isHomeOf, isRecordOf } from "../resource/app.ts";
+import { type App, isHomeOf, isRecordOf, KEY_LABEL } from "../resource/app.ts";
 import { kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
 import type { KubeObject } from "../resource/object.ts";
 
@@ -62,7 +62,10 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   const isOwnRelease = ({ kind, metadata: { labels } }: KubeObject): boolean =>
     given.operation === "Delete" && kind === "Secret" && labels?.owner === "helm" && labels.name === app.name;
   const goesToo = (object: KubeObject): boolean =>
-    isRecordOf(app, object) || isOwnRelease(object) || given.willHaveGone?.(object) === true;
+    isRecordOf(app, object) ||
+    object.metadata.labels?.[KEY_LABEL] !== undefined ||
+    isOwnRelease(object) ||
+    given.willHaveGone?.(object) === true;
   const precious =
     kindKey(ref) === "Namespace"
       ? holdsOthers(await contentsOf(ref.name, cluster, signal), goesToo)

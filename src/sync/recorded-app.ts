@@ -3,9 +3,11 @@
 import { survey } from "../observe/survey.ts";
 import { type Declared, declare } from "../plan/declared.ts";
 import { type HookTrigger, selectHelmHooks } from "../plan/helm-hooks.ts";
+import { placementOf } from "../plan/placement.ts";
 import type { Stored } from "../record/store.ts";
 import type { ReleaseState } from "../release/state.ts";
 import { APP_LABEL } from "../resource/app.ts";
+import type { Manifest } from "../resource/object.ts";
 import { redactorFor } from "../resource/redact.ts";
 import { readHistory } from "./app-history.ts";
 import { Autoscalers } from "./autoscalers.ts";
@@ -23,10 +25,13 @@ export interface RecordedApp extends Omit<Prepared, "plan" | "declared" | "opera
   readonly stored: Stored;
   /** The number of the revision that was deployed last, which is not the record's if Helm deployed it. */
   readonly latestRevision: number;
-  /** The archive is damaged, so its hooks are not known. */
+  /** The archive is damaged, or a delete hook in it cannot be unsealed. */
   readonly lacksManifests: boolean;
   readonly releaseStates: readonly ReleaseState[];
 }
+
+const isDeleteHook = ({ object }: Manifest): boolean =>
+  placementOf(object).phases.some((phase) => phase.endsWith("Delete"));
 
 /** Undefined if there is no such app. The sync options add to those of the last revision. */
 export async function readRecordedApp(
@@ -55,7 +60,7 @@ export async function readRecordedApp(
   return {
     ...{ catalog, stored, revision, digest, source, hooks, basis, renders, manifests, inventory, live, syncOptions },
     releases: [],
-    lacksManifests: !recalled && revision > 0,
+    lacksManifests: recalled ? (recalled.sealed ?? []).some(isDeleteHook) : revision > 0,
     latestRevision: history.revisions.at(-1)?.revision ?? revision,
     releaseStates: history.releases,
     trials: new Map(),

@@ -3,7 +3,7 @@ import type { Address, Cluster } from "../cluster/cluster.ts";
 import { judgeRequestError } from "../health/rejection.ts";
 import type { Observer } from "../observe/observer.ts";
 import type { Rereader } from "../observe/rereader.ts";
-import { isContainer, lacksProof, notOurs, optedOut, type Usage, usageBy } from "../plan/guards.ts";
+import { describeUnproven, isContainer, notOurs, optedOut, type Usage, usageBy } from "../plan/guards.ts";
 import { propagationFor } from "../plan/removal.ts";
 import { type Handling, handlingOf } from "../plan/sync-options.ts";
 import { type App, isHomeOf } from "../resource/app.ts";
@@ -147,7 +147,7 @@ export class Remover {
       const unwilling = isGoing
         ? undefined
         : (optedOut(live, handling, operation, consents.confirmDeletion ?? false) ??
-          lacksProof(journal.entryOf(ref), consents.pruneProtected));
+          describeUnproven(journal.entryOf(ref), consents.pruneProtected));
       if (unwilling && handling.Delete !== "confirm") this.spared.push(ref);
       const note = unwilling ?? (isGoing ? undefined : await this.protection(live, turn.signal));
       if (note) return { action: "kept", note };

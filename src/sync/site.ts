@@ -40,7 +40,8 @@ function asItApplies(stored: Stored | undefined, subject: Site["subject"]): Stor
   if (!stored || !subject) return stored;
   const { uid = subject.uid, server = subject.server } = stored.state;
   if (uid === subject.uid && server === subject.server) return stored;
-  const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined, renders: undefined };
+  const inventory = stored.state.inventory.map(({ expires: _expires, ...entry }) => entry);
+  const unproven = { ...stored.state, inventory, digest: "", hooks: undefined, basis: undefined, renders: undefined };
   const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
   return { ...stored, isRestored: false, state: uid === subject.uid ? unproven : blank };
 }

@@ -39,9 +39,10 @@ export async function supervised<O extends Partial<SyncOptions>, T>(
   call: (options: O & { readonly supervision: Supervision }) => Promise<T>,
 ): Promise<T> {
   checkOptions(options);
+  let redact: Redact = (text) => text;
   return withDeadline(options, async (limited, deadline) => {
     const supervision = createSupervision(options, deadline);
-    const { redact } = supervision;
+    redact = supervision.redact;
     const faulty = new AbortController();
     const signal = AbortSignal.any([limited, faulty.signal, ...(closing ? [closing] : [])]);
     const onEvent: SyncOptions["onEvent"] = (event) => {
@@ -51,10 +52,10 @@ export async function supervised<O extends Partial<SyncOptions>, T>(
         faulty.abort(error);
       }
     };
-    const result = await call({ ...options, signal, onEvent, supervision }).catch((error: unknown) => {
-      throw redactError(error, redact);
-    });
+    const result = await call({ ...options, signal, onEvent, supervision });
     faulty.signal.throwIfAborted();
     return redactMessages(result, redact);
+  }).catch((error: unknown) => {
+    throw redactError(error, redact);
   });
 }

@@ -1,13 +1,13 @@
 import { ApiError, hasStatus } from "../cluster/api-error.ts";
 import type { Cluster, WriteOptions } from "../cluster/cluster.ts";
-import { isMalformed, lacksRight, type Rejection } from "../health/rejection.ts";
+import { lacksRight, type Rejection } from "../health/rejection.ts";
 import { ifAllowed } from "../observe/survey.ts";
 import { updateFor } from "../plan/change.ts";
 import { emptiesObject, mergeOnClient, needsClientSideApply } from "../plan/client-side.ts";
 import { handEditsOf, withTrueOwners } from "../plan/hand-edits.ts";
 import { endsByItself } from "../plan/hooks.ts";
 import type { Ignorer } from "../plan/ignore/rule.ts";
-import { isAllocated, isWordedAsImmutable, listFieldCauses } from "../plan/immutability.ts";
+import { isAllocated, isWordedAsImmutable, listFieldCauses, withoutAllocations } from "../plan/immutability.ts";
 import { withoutNulls } from "../plan/nulls.ts";
 import { findStaleAccount, staysHeadless } from "../plan/sticky-fields.ts";
 import type { Handling } from "../plan/sync-options.ts";
@@ -127,18 +127,18 @@ export class Updater {
   }
 
   /** The server looks for a namesake only after it has accepted an object, so a dry run tries it even beside one. */
-  private async findCreateRefusal(
-    { api, object, handling }: Update,
-    signal: AbortSignal | undefined,
-  ): Promise<ApiError | undefined> {
-    const fieldValidation = validationOf(handling);
-    try {
-      await this.cluster.create(api, withoutNulls(object), { ...quietly(signal), dryRun: true, fieldValidation });
-      return undefined;
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      return error.status === 409 || isAllocated(error) ? undefined : error;
-    }
+  private async findCreateRefusal(update: Update, signal: AbortSignal | undefined): Promise<ApiError | undefined> {
+    const options = { ...quietly(signal), dryRun: true, fieldValidation: validationOf(update.handling) };
+    const tryAsNew = (object: KubeObject): Promise<ApiError | undefined> =>
+      this.cluster.create(update.api, withoutNulls(object), options).then(
+        () => undefined,
+        (error) => {
+          if (!(error instanceof ApiError)) throw error;
+          return error.status === 409 ? undefined : error;
+        },
+      );
+    const refusal = await tryAsNew(update.object);
+    return refusal && isAllocated(refusal) ? tryAsNew(withoutAllocations(update.object)) : refusal;
   }
 
   /** A right on one name cannot cover a plain create. An apply is checked as one too, and against any namesake. */
@@ -186,7 +186,7 @@ export class Updater {
       return await this.applyOver(update, live, options);
     } catch (error) {
       if (!hasStatus(error, 422)) throw error;
-      const updated = await this.applyOverClashes(update, live, options);
+      const updated = await this.applyWithoutClashingFields(update, live, options);
       if (updated) return updated;
       const refusal = await this.explainRefusal(update, error, options.signal);
       if (!(refusal instanceof ImmutableError) || isBuiltInGroup(update.api.group)) throw refusal;
@@ -199,26 +199,26 @@ export class Updater {
 
   /**
    * Others' fields may rule out the declared ones: a CA bundle in a webhook that has left the manifest, or a second
-   * handler that a person gave a probe. They go only if a dry run shows that to be the cure.
+   * handler that a person gave a probe. They go only if a dry run shows that to help.
    */
-  private async applyOverClashes(
+  private async applyWithoutClashingFields(
     update: Update,
     live: KubeObject,
     options: WriteOptions,
   ): Promise<Updated | undefined> {
     const retired = retireStranded(live, update.object, update.manager);
     const replacing: Update = { ...update, handling: { ...update.handling, Replace: "true" } };
-    const cures: (readonly [Update, KubeObject])[] = [
+    const fallbacks: (readonly [Update, KubeObject])[] = [
       ...(retired === live ? [] : [[update, retired] as const]),
       ...(handEditsOf(live).length > 0 ? [[replacing, retired] as const] : []),
     ];
-    // A refusal that does not come again needs no cure.
-    if (cures.length > 0) cures.unshift([update, live]);
-    for (const [cure, over] of cures) {
-      const tried = await this.applyOver(cure, over, { ...options, dryRun: true }).catch((error) => {
+    // A refusal that does not come again needs no fallback.
+    if (fallbacks.length > 0) fallbacks.unshift([update, live]);
+    for (const [fallback, over] of fallbacks) {
+      const tried = await this.applyOver(fallback, over, { ...options, dryRun: true }).catch((error) => {
         if (!hasStatus(error, 422)) throw error;
       });
-      if (tried) return options.dryRun ? tried : this.applyOver(cure, over, options);
+      if (tried) return options.dryRun ? tried : this.applyOver(fallback, over, options);
     }
     return undefined;
   }
@@ -228,8 +228,8 @@ export class Updater {
     if (listFieldCauses(refusal).length === 0 || isAllocated(refusal)) return refusal;
     const asNew = await this.findCreateRefusal(update, signal);
     if (asNew && lacksRight(asNew)) return isWordedAsImmutable(refusal) ? new ImmutableError(refusal) : refusal;
-    // Quotas and policies have their say after validation, so their refusal shows the object to be valid.
-    return asNew && (isMalformed(asNew) || listFieldCauses(asNew).length > 0) ? asNew : new ImmutableError(refusal);
+    // A quota has its say after validation, so its refusal shows the object to be valid.
+    return !asNew || asNew.message.includes("exceeded quota") ? new ImmutableError(refusal) : asNew;
   }
 
   private findBasis({ object, handling, manager }: Update, found: KubeObject): Basis {

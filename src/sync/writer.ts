@@ -136,8 +136,9 @@ export class Writer {
       ? undefined
       : { digest: declared.digest, fingerprint: ceded ? undefined : fingerprintOf(live) };
     const ref = refOf(live);
-    const { adopted, createdIn } = journal.entryOf(ref) ?? {};
-    journal.put(Object.assign(entryFor(declared, ref, live.metadata.uid), proof, { adopted, createdIn }));
+    const { adopted, createdIn, expires: hadSucceeded, uid } = journal.entryOf(ref) ?? {};
+    const expires = uid === live.metadata.uid ? hadSucceeded : undefined;
+    journal.put(Object.assign(entryFor(declared, ref, live.metadata.uid), proof, { adopted, createdIn, expires }));
     return follow(
       live,
       declared.rules,

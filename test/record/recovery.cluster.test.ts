@@ -76,7 +76,7 @@ describe.concurrent("with a damaged archive, a deletion", () => {
   test("skips hooks only when told to", async ({ app }) => {
     await app.sync([configMap("settings"), hook("PreDelete", task("backup"))]);
     await damage(app);
-    await expect(app.delete()).rejects.toThrow(/has lost its hooks.*--skip-hooks/);
+    await expect(app.delete()).rejects.toThrow(/has lost its hooks.*--no-hooks/);
     expect(actionsOf(await app.delete({ skipHooks: true }))).toEqual({ "ConfigMap/settings": "deleted" });
   });
 });

@@ -1,7 +1,7 @@
 /** A Secret's value rests only in the namespace that it is deployed to. */
 import { describe, expect } from "vitest";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
-import { configMap, namespace, secret, withMetadata } from "../support/objects.ts";
+import { configMap, hook, namespace, secret, task, withMetadata } from "../support/objects.ts";
 import { readStoredText } from "../support/record.ts";
 
 const otherOf = (app: TestApp) => `${app.namespace}-other`;
@@ -42,6 +42,24 @@ describe.concurrent("a Secret in another namespace than the record's", () => {
     for (const password of ["second-password", "third-password"]) await app.sync(declare(app, password));
     await rollBack(app);
     expect((await app.get("Secret/db", otherOf(app))).data).toEqual({ password: btoa("second-password") });
+  });
+
+  test("is deployed with a warning where its key is refused", async ({ app }) => {
+    await app.create(namespace(otherOf(app)));
+    const { proxy, client } = await app.proxied();
+    proxy.intercept(({ path }) => (path.includes(".key-") ? { status: 403 } : undefined));
+    await app.sync(declare(app, "first-password").slice(1), { client });
+    expect(app.events).toContainEqual(
+      expect.objectContaining({ type: "warning", message: expect.stringContaining("no rollback") }),
+    );
+    expect(await readStoredText(app)).not.toContain(btoa("first-password"));
+  });
+
+  test("that a delete hook repeats lets no deletion skip that hook unasked", async ({ app }) => {
+    const backup = hook("PreDelete", task("backup", { container: { args: ["first-password"] } }));
+    await app.sync([...declare(app, "first-password"), withMetadata({ namespace: otherOf(app) }, backup)]);
+    await app.admin.delete((await listKeys(app))[0]);
+    await expect(app.delete()).rejects.toThrow(/--no-hooks/);
   });
 
   test("leaves no key behind, and the key keeps no namespace", async ({ app }) => {

@@ -1,7 +1,9 @@
 /** What is pruned before its turn, and what no prune waits for. */
+
 import { describe, expect } from "vitest";
+import { withField } from "../../src/resource/json.ts";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
-import { claim, configMap, deployment, hook, job, mounting, object, task } from "../support/objects.ts";
+import { annotated, claim, configMap, deployment, hook, job, mounting, object, task } from "../support/objects.ts";
 
 const movesOf = (app: TestApp) => app.plan.moves.map(({ because }) => because);
 
@@ -21,14 +23,34 @@ describe.concurrent("a renamed object", () => {
     expect(movesOf(app)).toEqual([`Service/front needs the node port ${nodePort}`]);
   });
 
+  test("that is invalid, or whose port a kept Service holds, costs no Service", async ({ app }) => {
+    const kept = annotated({ "argocd.argoproj.io/sync-options": "Prune=false" }, service("kept"));
+    await app.sync([service("edge"), kept]);
+    const portOf = async (name: string) => (await app.get(`Service/${name}`)).spec.ports[0].nodePort;
+    const invalid = async (name: string) =>
+      withField(service(name, await portOf("edge")), ["spec", "ports", 0, "name"], "No Name");
+    for (const name of ["front", "edge"]) {
+      await expect(app.trySync([await invalid(name)], { prune: true, recreate: true })).rejects.toThrow(
+        /nothing was written.*No Name/s,
+      );
+    }
+    await expect(app.trySync([service("front", await portOf("kept"))], { prune: true })).rejects.toThrow(
+      /which Service\/kept holds/,
+    );
+    expect(await app.list("Service")).toHaveLength(2);
+  });
+
   test("gets the old DaemonSet's host port", async ({ app }) => {
-    const agent = (name: string) => ({
-      ...deployment(name, { container: { ports: [{ containerPort: 80, hostPort: 19_731 }] } }),
+    const ports = [{ containerPort: 80, hostPort: 19_731 }];
+    const agent = (name: string, os: string) => ({
+      ...deployment(name, { container: { ports }, nodeSelector: { "kubernetes.io/os": os } }),
       kind: "DaemonSet",
     });
-    await app.sync([agent("old")]);
-    await app.sync([agent("new")], { prune: true });
-    expect(movesOf(app)).toEqual(["DaemonSet/new needs the host port 19731"]);
+    await app.sync([agent("old", "linux"), agent("elsewhere", "windows")]);
+    await app.sync([agent("new", "linux")], { prune: true });
+    expect(app.plan.moves).toMatchObject([
+      { ref: { name: "old" }, because: "DaemonSet/new needs the host port 19731" },
+    ]);
     await app.delete();
   });
 

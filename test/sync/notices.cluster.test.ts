@@ -2,7 +2,18 @@
 import { describe, expect } from "vitest";
 import { manifestsOf } from "../../src/index.ts";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
-import { annotated, claim, configMap, deployment, job, mounting, object, secret } from "../support/objects.ts";
+import {
+  annotated,
+  claim,
+  configMap,
+  deployment,
+  job,
+  mounting,
+  namespace,
+  object,
+  secret,
+  withMetadata,
+} from "../support/objects.ts";
 
 const hazardsOf = (app: TestApp) => app.plan.hazards.map(({ message }) => message);
 const homeOf = ({ name, namespace }: TestApp) => ({ name, namespace });
@@ -107,6 +118,15 @@ describe.concurrent("a Job that its time to live has removed", () => {
     expect((await app.status()).objects.map(({ verdict }) => verdict.state)).toEqual(["ready"]);
     expect((await app.client.why({ target: "shop", namespace: app.namespace })).state).toBe("ready");
     expect(actionsOf(await app.sync(seed("v2")))["Job/seed"]).toBe("created");
+  });
+
+  test("runs again in a namespace that has been made anew", async ({ app }) => {
+    const other = `${app.namespace}-other`;
+    const objects = [namespace(other), withMetadata({ namespace: other }, seed("v1")[1])];
+    await app.sync(objects);
+    await app.remove(`Namespace/${other}`);
+    await eventually(async () => expect(await app.get(`Namespace/${other}`)).toBeUndefined());
+    expect(actionsOf(await app.sync(objects))["Job/seed"]).toBe("created");
   });
 
   test("runs again if it failed", async ({ app }) => {
