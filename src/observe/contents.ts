@@ -6,7 +6,7 @@ import { ifAllowed } from "./survey.ts";
 
 /** These report on other objects, and hold nothing of their own. */
 const isReport = (group: string, kind = ""): boolean =>
-  ["Event", "Endpoints"].includes(kind) || group.endsWith("metrics.k8s.io");
+  ["Event", "Endpoints", "ComponentStatus"].includes(kind) || group.endsWith("metrics.k8s.io");
 
 function listKinds(catalog: Catalog): ApiKind[] {
   return catalog.kinds.filter(

@@ -3,7 +3,7 @@
 import { holdsStamp, ownerOf } from "../resource/app.ts";
 import { firstFew } from "../resource/errors.ts";
 import { formatRef, refOf } from "../resource/identity.ts";
-import { type Fields, fieldsAt, isFields } from "../resource/json.ts";
+import { at, type Fields, fieldsAt, isFields } from "../resource/json.ts";
 import { podTemplatePath } from "../resource/kinds.ts";
 import type { KubeObject, ManagedFields } from "../resource/object.ts";
 import { union } from "./field-set.ts";
@@ -48,9 +48,15 @@ export function describeForeignFields(live: KubeObject, declared?: KubeObject): 
   const entries = live.metadata.managedFields ?? [];
   if (entries.length < 2 || ownerOf(live) === undefined) return [];
   const own = entries.filter(holdsStamp).reduce((sum: Fields, { fieldsV1 }) => union(sum, fieldsAt(fieldsV1)), {});
-  return entries.flatMap((entry) => {
+  // Scaling records no manager where the field had none.
+  const isStopped =
+    at(live, "spec", "replicas") === 0 &&
+    at(declared, "spec", "replicas") === undefined &&
+    !entries.some(({ fieldsV1 }) => at(fieldsV1, "f:spec", "f:replicas"));
+  const sentences = entries.flatMap((entry) => {
     const paths = listForeignPaths(entry, live, own, declared);
     const list = firstFew(paths).join(", ");
     return paths.length > 0 ? `In ${formatRef(refOf(live))}, ${entry.manager} has set ${list}.` : [];
   });
+  return isStopped ? [...sentences, `In ${formatRef(refOf(live))}, someone has scaled spec.replicas to 0.`] : sentences;
 }

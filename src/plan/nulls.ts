@@ -19,11 +19,14 @@ function hasNull(value: unknown): boolean {
   return value === null || (typeof value === "object" && Object.values(value).some(hasNull));
 }
 
-function dropNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(dropNulls);
+function dropNulls(value: unknown, name = ""): unknown {
+  // Among a program's arguments a null is an empty one.
+  const keepsItems = name === "args" || name === "command";
+  if (Array.isArray(value))
+    return keepsItems ? value : value.filter((item) => item !== null).map((item) => dropNulls(item));
   if (!isFields(value)) return value;
   const set = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(set.map(([key, field]) => [key, KEEPS_NULLS.has(key) ? field : dropNulls(field)]));
+  return Object.fromEntries(set.map(([key, field]) => [key, KEEPS_NULLS.has(key) ? field : dropNulls(field, key)]));
 }
 
 /**

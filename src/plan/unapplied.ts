@@ -18,30 +18,38 @@ export interface Effects {
   readonly changedKeys: readonly string[];
   /** Whether a workload's pod template changes. */
   readonly replacesPods: boolean;
+  /** Whether the kubelet does not follow a ConfigMap or Secret, as it is immutable. */
+  readonly isFrozen?: boolean;
 }
 
 export const NO_EFFECTS: Effects = { changedKeys: [], replacesPods: false };
 
-export function findEffects(before: KubeObject, after: KubeObject): Effects {
+export function findEffects(before: KubeObject | undefined, after: KubeObject): Effects {
   const [was, is] = [fieldsAt(before, "data"), fieldsAt(after, "data")];
   const template = podTemplatePath(after);
   return {
     changedKeys: Object.keys({ ...was, ...is }).filter((key) => was[key] !== is[key]),
     replacesPods: template !== undefined && toJson(at(before, ...template)) !== toJson(at(after, ...template)),
+    isFrozen: before?.immutable === true,
   };
 }
 
 /** The annotations with which Reloader and Wave are asked to restart a workload. */
 const RELOADS = /^(\w+\.)?reloader\.stakater\.com\/|^wave\.pusher\.com\/update-on-config-change$/;
 
-/** The kubelet keeps a mounted volume up to date, but neither a variable nor a mount with a `subPath`. */
-function isReadOnce(workload: KubeObject, { verb, path }: Reference): boolean {
+/** The kubelet keeps a volume up to date, but not a variable or a `subPath`, and an init container does not run again. */
+function isReadOnce(workload: KubeObject, { verb, path }: Reference, isFrozen = false): boolean {
   if (verb !== "mounts") return verb === "reads";
   const volumes = path.indexOf("volumes");
+  const pod = at(workload, ...path.slice(0, volumes));
   const name = at(workload, ...path.slice(0, volumes + 2), "name");
-  return listAt(workload, ...path.slice(0, volumes), "containers")
-    .flatMap((container) => listAt(container, "volumeMounts"))
-    .some((mount) => at(mount, "name") === name && (at(mount, "subPath") || at(mount, "subPathExpr")));
+  const findMounts = (list: string): unknown[] =>
+    listAt(pod, list)
+      .flatMap((container) => listAt(container, "volumeMounts"))
+      .filter((mount) => at(mount, "name") === name);
+  const mounts = findMounts("containers");
+  if (mounts.length === 0) return findMounts("initContainers").length > 0;
+  return isFrozen || mounts.some((mount) => at(mount, "subPath") || at(mount, "subPathExpr"));
 }
 
 function keepsRunning({ object, ref, placement }: Declared): boolean {
@@ -52,7 +60,7 @@ function keepsRunning({ object, ref, placement }: Declared): boolean {
 /** One for each workload whose pods stay, and have read at their start a value that changes. */
 export function findRestartNotices(updates: ReadonlyMap<Declared, Effects>): Notice[] {
   const changed = new Map(
-    [...updates].flatMap(([{ key }, { changedKeys }]) => (changedKeys.length > 0 ? [[key, changedKeys] as const] : [])),
+    [...updates].flatMap(([{ key }, effects]) => (effects.changedKeys.length > 0 ? [[key, effects] as const] : [])),
   );
   if (changed.size === 0) return [];
   return [...updates].flatMap(([declared, { replacesPods }]): Notice[] => {
@@ -60,8 +68,9 @@ export function findRestartNotices(updates: ReadonlyMap<Declared, Effects>): Not
     if (replacesPods || !keepsRunning(declared)) return [];
     const stale = referencesOf(object).filter((reference) => {
       const { to, keys } = reference;
-      const isAffected = changed.get(keyOf(to))?.some((key) => keys.length === 0 || keys.includes(key));
-      return isAffected && isReadOnce(object, reference);
+      const effects = changed.get(keyOf(to));
+      const isAffected = effects?.changedKeys.some((key) => keys.length === 0 || keys.includes(key));
+      return isAffected && isReadOnce(object, reference, effects?.isFrozen);
     });
     if (stale.length === 0) return [];
     const names = [...new Set(stale.map(({ to }) => formatRef(to)))].join(", ");

@@ -39,8 +39,12 @@ function encodeForUrls(text: string): string[] {
   return [component, query, strict, strict.replaceAll("+", "%20")];
 }
 
+/** Go's JSON, and so a chart's `toJson`, escapes more than JavaScript's. */
+const escapeAsGo = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
+
 function listForms(text: string): string[] {
   const bytes = Buffer.from(text);
+  const quoted = JSON.stringify(text).slice(1, -1);
   const isEmbeddable = text.length >= SHORTEST && text.length <= LONGEST_EMBEDDED;
   const lines = text
     .trim()
@@ -49,7 +53,7 @@ function listForms(text: string): string[] {
   const isDocument = lines.length > 1 || text.startsWith("{");
   const isTelling = (part: string): boolean => !(isDocument && COMMONPLACE.test(part.trim()));
   return [
-    ...[text, bytes.toString("base64"), JSON.stringify(text).slice(1, -1)],
+    ...[text, bytes.toString("base64"), quoted, quoted.replace(/[<>&]/g, escapeAsGo)],
     // A log tail or a message may hold one line of a value.
     ...[...lines, ...text.split(ESCAPED)].filter(isTelling),
     ...(isEmbeddable ? [...encodeForUrls(text.trim()), ...encodeEmbedded(bytes)] : []),

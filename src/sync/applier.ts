@@ -4,7 +4,7 @@ import { fingerprintOf } from "../plan/change.ts";
 import { type Declared, placedIn } from "../plan/declared.ts";
 import { EXPIRED, expiresWhenDone } from "../plan/finished-jobs.ts";
 import { refIn } from "../plan/hooks.ts";
-import { listImmutableFields } from "../plan/immutability.ts";
+import { isAllocated, listImmutableFields } from "../plan/immutability.ts";
 import type { ApplyStep } from "../plan/plan.ts";
 import { barToRecreation, runsEachSync } from "../plan/recreation.ts";
 import type { ApiKind } from "../resource/api-kind.ts";
@@ -16,13 +16,13 @@ import { isBuiltInGroup, isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
 import { backOff, giveUp, persist, rejectionOf } from "./attempt.ts";
 import type { Task, Turn } from "./execution.ts";
-import { runHook } from "./hook.ts";
+import { hasComeAndGone, runHook } from "./hook.ts";
 import { entryFor } from "./inventory.ts";
 import type { Probe } from "./monitor.ts";
 import { type ApplySetting, type Target, Writer } from "./writer.ts";
 
-/** The API server takes a moment to use a CRD's new schema. This many tries take about 3 s. */
-const SCHEMA_TRIES = 7;
+/** The API server takes a moment to use a CRD's new schema, or to free a port. This many tries take about 3 s. */
+const QUIET_TRIES = 7;
 
 /** A step that starts later than this in a run reads its object again. */
 const SURVEY_HOLDS_FOR = 2 * SECOND;
@@ -101,8 +101,10 @@ export class Applier {
   }
 
   private explain({ step, object }: Target, rejection: Rejection, tries: number): Probe | undefined {
-    const mayBeOldSchema = tries < SCHEMA_TRIES && this.writer.redefined.has(kindKey(step.ref));
+    const mayBeOldSchema = tries < QUIET_TRIES && this.writer.redefined.has(kindKey(step.ref));
     if (mayBeOldSchema && isMalformed(rejection)) return undefined;
+    // Another Service of this wave may be about to give the port up.
+    if (tries < QUIET_TRIES && isAllocated(rejection)) return undefined;
     const context = { ...this.setting.standing, changed: true, hasStatus: false };
     return (view, now) => judgeRejection(object, rejection, { ...context, view, now });
   }
@@ -112,7 +114,14 @@ export class Applier {
     const surveyed = prepared.live.get(target.declared.key);
     const live = trustsSurvey ? surveyed : await this.writer.read(target, turn);
     const trial = prepared.trials.get(target.declared);
-    if (!live && trial?.need === "nothing" && prepared.inventory.get(target.declared.key)?.expires) {
+    if (!live && expiresWhenDone(target.declared) && (await this.hasExpired(target, turn))) {
+      const { declared } = target;
+      const { journal } = this.setting;
+      journal.put({
+        ...journal.entryOf(declared.ref),
+        ...entryFor(declared, declared.ref, undefined),
+        digest: declared.digest,
+      });
       turn.report({ action: "skipped", note: EXPIRED });
       return () => finding("Completed", target.object, "has completed", { final: true });
     }
@@ -135,6 +144,13 @@ export class Applier {
         judgeImmutable(refOf(live), listImmutableFields(rejection, target.object, live), rejection, bar),
       );
     }
+  }
+
+  /** Whether a Job that is not there has succeeded since the plan was made, or while no run was alive. */
+  private async hasExpired(target: Target, turn: Turn): Promise<boolean> {
+    const { trials, inventory } = this.setting.prepared;
+    const wasDone = trials.get(target.declared)?.need === "nothing" && inventory.get(target.declared.key)?.expires;
+    return wasDone || hasComeAndGone(target, turn, this.setting);
   }
 
   private async recreate(target: Target, live: KubeObject, turn: Turn): Promise<Probe> {

@@ -11,6 +11,7 @@ import { keyOf, kindKey, refTo } from "../resource/identity.ts";
 import { fieldsAt, withField } from "../resource/json.ts";
 import { isWorkload } from "../resource/kinds.ts";
 import type { KubeObject } from "../resource/object.ts";
+import { type Redact, redactorFor } from "../resource/redact.ts";
 import { withoutCredentials } from "../source/render/url.ts";
 import type { Assessment } from "./assess.ts";
 import { applyNamespace } from "./namespace.ts";
@@ -18,7 +19,8 @@ import type { PlanOptions } from "./options.ts";
 import { prepare } from "./prepare.ts";
 import type { Prepared, Trial } from "./prepared.ts";
 import { type Circumstances, protectionOf } from "./protection.ts";
-import type { Site } from "./site.ts";
+import { archiveOrEmpty } from "./revisions.ts";
+import { recordPlace, type Site } from "./site.ts";
 
 export function changeOf(
   { ref, origin, object, key, handling, manager }: Declared,
@@ -113,6 +115,17 @@ async function pruneOf(
     : [{ ref, action: "prune", ...sidesOf(live, undefined) }];
 }
 
+/** A live object may still repeat a password that its Secret had in an earlier revision. */
+async function readPastSecrets(
+  site: Site,
+  { stored, inventory }: Prepared,
+  signal?: AbortSignal,
+): Promise<Redact | undefined> {
+  if (![...inventory.values()].some(({ ref }) => kindKey(ref) === "Secret")) return undefined;
+  const { objects } = await archiveOrEmpty(recordPlace(site, signal), stored, () => undefined);
+  return redactorFor(objects.filter(({ json }) => json.includes('"Secret"')).map(({ json }) => JSON.parse(json)));
+}
+
 /** In the plan's order. */
 export async function diff(
   site: Site,
@@ -131,7 +144,11 @@ export async function diff(
     return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options) : [];
   });
   const all = (await Promise.all([namespaceChangeOf(site, prepared, options), ...differences])).flat();
-  const redacted = all.map((each) => redactDifference(each, prepared.redact));
+  const redactPast = all.some(({ before }) => before)
+    ? await readPastSecrets(site, prepared, options.signal)
+    : undefined;
+  const redact: Redact = (text) => prepared.redact(redactPast?.(text) ?? text);
+  const redacted = all.map((each) => redactDifference(each, redact));
   if (!options.discreet) return redacted;
   const hide = (side: KubeObject | undefined): KubeObject | undefined => discreet(side, withoutCredentials);
   return redacted.map((each) => ({ ...each, before: hide(each.before), after: hide(each.after) }));

@@ -26,7 +26,7 @@ function earlierRuns({ declared }: Target, { prepared }: ApplySetting): KubeObje
 }
 
 /** A Job that cleans up after itself may have run and gone while no run was alive. Its events outlive it. */
-async function hasComeAndGone(
+export async function hasComeAndGone(
   { object, declared, step }: Target,
   turn: Turn,
   { cluster, prepared }: ApplySetting,

@@ -1,3 +1,4 @@
+import { hasStatus } from "../cluster/api-error.ts";
 import { present } from "../health/present.ts";
 import { judgeImmutable, judgeRequestError, lacksRight, type Rejection } from "../health/rejection.ts";
 import { explain } from "../health/verdict.ts";
@@ -9,13 +10,14 @@ import { handEditsOf } from "../plan/hand-edits.ts";
 import { isAllocated, listImmutableFields } from "../plan/immutability.ts";
 import type { Notice } from "../plan/plan.ts";
 import { isFinal } from "../plan/preflight.ts";
-import { barToRecreation, type RecreationConsents } from "../plan/recreation.ts";
+import { barToRecreation, type RecreationConsents, type UserInfo } from "../plan/recreation.ts";
 import type { Leaver } from "../plan/removal.ts";
 import type { Handling } from "../plan/sync-options.ts";
 import { findEffects, NO_EFFECTS } from "../plan/unapplied.ts";
 import type { Entry } from "../record/state.ts";
 import { type App, stamped } from "../resource/app.ts";
 import { FairleadError, firstFew } from "../resource/errors.ts";
+import { at, fieldsAt } from "../resource/json.ts";
 import type { Assessment } from "./assess.ts";
 import { rejectionOf } from "./attempt.ts";
 import { Autoscalers } from "./autoscalers.ts";
@@ -66,7 +68,7 @@ async function dryRun(declared: Declared, input: PreflightInput): Promise<Trial>
     } = await updater.apply(update, live, { dryRun: true, signal, onWarning: (text) => warnings.push(text) });
     // A new manifest is written even if it changes nothing, since it may own fewer fields.
     const isSame = isAsApplied && before !== undefined && fingerprintOf(after) === fingerprintOf(before);
-    const effects = before && findEffects(before, after);
+    const effects = findEffects(before, after);
     return { need: isSame ? "nothing" : "apply", ceded, effects, ...(input.thorough && { before, after, warnings }) };
   } catch (error) {
     // A port that is taken may yet be freed, and hides whatever else is wrong.
@@ -92,6 +94,32 @@ async function preflight(input: PreflightInput): Promise<Map<Declared, Trial>> {
   );
 }
 
+const SELF_REVIEWS = {
+  group: "authentication.k8s.io",
+  version: "v1",
+  kind: "SelfSubjectReview",
+  plural: "selfsubjectreviews",
+};
+
+/** Asked only if a binding's role changes. Undefined too on a cluster that cannot tell. */
+async function readUser(
+  { cluster }: Site,
+  declared: readonly Declared[],
+  live: Survey,
+  signal?: AbortSignal,
+): Promise<UserInfo | undefined> {
+  const changesRole = ({ key, object }: Declared): boolean =>
+    ["kind", "name"].some(
+      (field) => live.get(key)?.roleRef && at(live.get(key), "roleRef", field) !== at(object, "roleRef", field),
+    );
+  if (!declared.some(changesRole)) return undefined;
+  const question = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview", metadata: {} };
+  const review = await cluster.create(SELF_REVIEWS, question, { signal, dryRun: true }).catch((error) => {
+    if (!hasStatus(error, 403, 404)) throw error;
+  });
+  return fieldsAt(review, "status", "userInfo");
+}
+
 /** Tries every change on the server. */
 export async function tryChanges(
   site: Site,
@@ -112,12 +140,14 @@ export async function tryChanges(
   const active = manifests.filter(({ placement }) => placement.phases.length > 0);
   const autoscalers = new Autoscalers(cluster, catalog, active, pruned);
   const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
+  const user = await readUser(site, applied, live, order.signal);
   const input = {
     ...order,
     app,
     declared: applied,
     live,
     inventory,
+    user,
     updater,
     redact,
     thorough: purpose !== "sync",

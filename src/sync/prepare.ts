@@ -88,8 +88,8 @@ function chosenOf(manifests: readonly Declared[], { only, leavesLastWave }: Orde
 /** The hazards that take more than the order to see. */
 function findHazards({ live, recovered }: Assessment, trials: Prepared["trials"]): Notice[] {
   const updates = new Map([...trials].flatMap(([each, { effects }]) => (effects ? [[each, effects] as const] : [])));
-  const foreign = [...trials.keys()].flatMap(({ key, ref, object, placement, handling }) => {
-    const found = placement.hook || handling.Replace === "true" ? undefined : live.get(key);
+  const foreign = [...trials].flatMap(([{ key, ref, object, placement, handling }, { need }]) => {
+    const found = placement.hook || handling.Replace === "true" || need === "recreate" ? undefined : live.get(key);
     const sentences = found ? describeForeignFields(found, object) : [];
     return sentences.map((sentence) => ({ ref, message: `${sentence} A sync leaves that as it is.` }));
   });

@@ -1,4 +1,4 @@
-import type { Cluster } from "../cluster/cluster.ts";
+import type { Cluster, Endpoint } from "../cluster/cluster.ts";
 import { conditionOf } from "../health/signals.ts";
 import { contentsOf } from "../observe/contents.ts";
 import { ifAllowed } from "../observe/survey.ts";
@@ -12,7 +12,8 @@ import {
   usageBy,
 } from "../plan/guards.ts";
 import { type App, isHomeOf, isRecordOf, KEY_LABEL } from "../resource/app.ts";
-import { kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
+import { formatRef, kindKey, type ObjectRef, refOf } from "../resource/identity.ts";
+import { at, listAt } from "../resource/json.ts";
 import type { KubeObject } from "../resource/object.ts";
 
 /** What the guards go by. A removal looks at the cluster as it is, and a diff at how it will be. */
@@ -32,6 +33,12 @@ export interface Circumstances {
 
 export const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 const JOBS = { group: "batch", version: "v1", kind: "Job", plural: "jobs" };
+const ROLE_BINDINGS = {
+  group: "rbac.authorization.k8s.io",
+  version: "v1",
+  kind: "RoleBinding",
+  plural: "rolebindings",
+};
 
 function hasFinished(job: KubeObject): boolean {
   return ["Complete", "Failed"].some((type) => conditionOf(job, type, "True"));
@@ -49,6 +56,27 @@ export async function usageByPods(
   return pods && usageBy([...(jobs?.items.filter((job) => !hasFinished(job)) ?? []), ...pods.items]);
 }
 
+/** The unfinished Job that has its rights through this RoleBinding or Role, and would lack them in its next try. */
+async function findJobGranted(live: KubeObject, { cluster, signal }: Circumstances): Promise<KubeObject | undefined> {
+  const { name, namespace } = live.metadata;
+  const list = async (api: Endpoint): Promise<readonly KubeObject[]> =>
+    (await ifAllowed(cluster.list({ api, namespace }, { signal })))?.items ?? [];
+  const jobs = (await list(JOBS)).filter(
+    (job) => !hasFinished(job) && !at(job, "spec", "suspend") && !job.metadata.deletionTimestamp,
+  );
+  if (jobs.length === 0) return undefined;
+  const grantsRole = ({ roleRef }: KubeObject): boolean =>
+    at(roleRef, "kind") === "Role" && at(roleRef, "name") === name;
+  const bindings = live.kind === "Role" ? (await list(ROLE_BINDINGS)).filter(grantsRole) : [live];
+  const subjects = bindings.flatMap((binding) => listAt(binding, "subjects"));
+  const accounts = subjects.filter(
+    (each) => at(each, "kind") === "ServiceAccount" && (at(each, "namespace") || namespace) === namespace,
+  );
+  const accountOf = (job: KubeObject): unknown =>
+    at(job, "spec", "template", "spec", "serviceAccountName") || "default";
+  return jobs.find((job) => accounts.some((account) => at(account, "name") === accountOf(job)));
+}
+
 /** Why an object is still needed, or too precious to delete without being told to. */
 export async function protectionOf(live: KubeObject, given: Circumstances): Promise<string | undefined> {
   const { cluster, app, signal } = given;
@@ -57,6 +85,9 @@ export async function protectionOf(live: KubeObject, given: Circumstances): Prom
   if ((given.operation === "Prune" || app.application) && isHomeOf(app, ref)) return "it holds this app's record";
   const heir = given.heirOf?.(ref);
   if (heir) return `${heir} declares it, and will take it over`;
+  const grantsRights = given.operation === "Prune" && ref.group === ROLE_BINDINGS.group && ref.namespace !== undefined;
+  const job = grantsRights ? await findJobGranted(live, given) : undefined;
+  if (job) return `${formatRef(refOf(job))} still uses it`;
   const needed = canBeInUse(ref) ? inUse(ref, await given.usageBeside(ref)) : holdsStaying(live, given.staying);
   if (needed || given.pruneProtected) return needed;
   const isOwnRelease = ({ kind, metadata: { labels } }: KubeObject): boolean =>

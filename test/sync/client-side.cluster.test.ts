@@ -11,6 +11,7 @@ import {
   job,
   object,
   rules,
+  secret,
   widget,
   widgetDefinition,
 } from "../support/objects.ts";
@@ -28,7 +29,10 @@ describe.concurrent("a null", () => {
   test("in a built-in kind is not set", async ({ app }) => {
     const resources = { requests: { memory: "64Mi" }, limits: { memory: null } };
     const container = { resources, ports: [{ containerPort: 80, protocol: null }], env: null };
-    const objects = [deployment("web", { container, nodeSelector: { disk: null } }), configMap("blank", { key: null })];
+    const objects = [
+      deployment("web", { container, nodeSelector: { disk: null }, imagePullSecrets: [null] }),
+      configMap("blank", { key: null }),
+    ];
     await app.sync(objects);
     const pod = await podOf(app);
     expect([pod.containers[0].resources, pod.nodeSelector]).toEqual([{ requests: { memory: "64Mi" } }, undefined]);
@@ -149,6 +153,20 @@ describe.concurrent("an immutable field", () => {
     const { message } = await app.trySync([crd, widget(app.group, "one", { zone: "west" })]).catch((error) => error);
     expect(message).toContain("correct the manifest");
     expect(message).not.toContain("--recreate");
+  });
+
+  test("does not cost the user who syncs their own binding", async ({ app }) => {
+    const [role, binding] = grant("own", { kind: "Group", name: "system:authenticated" }, rules(["get"], ["pods"]));
+    await app.sync([role, binding]);
+    const viewing = { ...binding, roleRef: { ...binding.roleRef, kind: "ClusterRole", name: "view" } };
+    await expect(app.trySync([role, viewing])).rejects.toThrow(/another name/);
+  });
+
+  test("does not cost a Secret the keys that others put there", async ({ app }) => {
+    await app.sync([secret("db", { a: "1" })]);
+    await app.patch("Secret/db", { stringData: { byHand: "2" } });
+    const retyped = { ...secret("db", { a: "1" }), type: "example.com/other" };
+    await expect(app.trySync([retyped], { recreate: true })).rejects.toThrow(/--prune-protected/);
   });
 
   test("of a binding makes it anew, so that the old right ends", async ({ app }) => {

@@ -3,7 +3,20 @@
 import { describe, expect } from "vitest";
 import { withField } from "../../src/resource/json.ts";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
-import { annotated, claim, configMap, deployment, hook, job, mounting, object, task } from "../support/objects.ts";
+import {
+  annotated,
+  claim,
+  configMap,
+  deployment,
+  GATED,
+  grant,
+  hook,
+  job,
+  mounting,
+  object,
+  rules,
+  task,
+} from "../support/objects.ts";
 
 const movesOf = (app: TestApp) => app.plan.moves.map(({ because }) => because);
 
@@ -38,6 +51,16 @@ describe.concurrent("a renamed object", () => {
       /which Service\/kept holds/,
     );
     expect(await app.list("Service")).toHaveLength(2);
+  });
+
+  test("gets a node port that a declared Service gives up", async ({ app }) => {
+    await app.sync([service("edge")]);
+    const [{ nodePort }] = (await app.get("Service/edge")).spec.ports;
+    await app.sync([
+      object("v1", "Service", "edge", { spec: { type: "ClusterIP", ports: [{ port: 80 }] } }),
+      service("a-front", nodePort),
+    ]);
+    expect((await app.get("Service/a-front")).spec.ports).toMatchObject([{ nodePort }]);
   });
 
   test("gets the old DaemonSet's host port", async ({ app }) => {
@@ -88,4 +111,14 @@ test.concurrent("a standby Job holds no prune, and still holds a PostSync hook",
     "suspended",
     { "ConfigMap/two": "deleted", "Pod/smoke": "held" },
   ]);
+});
+
+test.concurrent("a prune leaves a running Job its rights", async ({ app }) => {
+  const rights = grant("worker", { kind: "ServiceAccount", name: "default" }, rules(["get"], ["pods"]));
+  await app.sync([configMap("settings"), ...rights]);
+  await app.create(job("work", GATED));
+  const prune = async () => actionsOf(await app.sync([configMap("settings")], { prune: true }));
+  expect(await prune()).toMatchObject({ "Role/worker": "kept", "RoleBinding/worker": "kept" });
+  await app.remove("Job/work");
+  expect(await prune()).toMatchObject({ "Role/worker": "deleted", "RoleBinding/worker": "deleted" });
 });

@@ -7,6 +7,7 @@ import {
   claim,
   configMap,
   deployment,
+  GATED,
   job,
   mounting,
   namespace,
@@ -120,6 +121,19 @@ describe.concurrent("a Job that its time to live has removed", () => {
     expect(actionsOf(await app.sync(seed("v2")))["Job/seed"]).toBe("created");
   });
 
+  test("after its sync was cut short is not run again", async ({ app }) => {
+    const objects = [configMap("settings"), job("seed", { ...GATED, tag: "slow-1" }, { ttlSecondsAfterFinished: 0 })];
+    const stop = new AbortController();
+    const running = app.trySync(objects, { signal: stop.signal });
+    await app.find("Job/seed");
+    stop.abort();
+    await running;
+    await app.release("seed");
+    await expire(app);
+    await eventually(async () => expect((await app.list("Event")).map(({ reason }) => reason)).toContain("Completed"));
+    for (const _run of [1, 2]) expect(actionsOf(await app.sync(objects))["Job/seed"]).toBe("skipped");
+  });
+
   test("runs again in a namespace that has been made anew", async ({ app }) => {
     const other = `${app.namespace}-other`;
     const objects = [namespace(other), withMetadata({ namespace: other }, seed("v1")[1])];
@@ -135,4 +149,20 @@ describe.concurrent("a Job that its time to live has removed", () => {
       await expire(app);
     }
   });
+});
+
+test.concurrent("a workload that was scaled to 0 by hand is named", async ({ app }) => {
+  await app.sync([deployment("web")]);
+  await app.patch("Deployment/web", { spec: { replicas: 0 } }, "scale");
+  expect((await app.status()).notes).toEqual([expect.stringContaining("spec.replicas")]);
+});
+
+test.concurrent("a diff hides a password of an earlier revision, and one in Go's JSON", async ({ app }) => {
+  const settings = (password: string) => configMap("settings", { json: password.replace("&", "\\u0026") });
+  await app.sync([secret("db", { password: "old&pass" }), settings("old&pass")]);
+  await app.sync([secret("db", { password: "new&word" }), settings("old&pass")]);
+  const manifests = manifestsOf([secret("db", { password: "new&word" }), settings("new&word")]);
+  const differences = await app.client.diff({ ...homeOf(app), manifests });
+  expect(differences).toHaveLength(1);
+  expect(JSON.stringify(differences)).not.toMatch(/u0026/);
 });

@@ -12,6 +12,8 @@ test.each([
   ["a literal beside a slip", generator(`literals: [password=${VALUE}, readonly]`), ""],
   ["a literal with no =", generator(`literals: ["password:${VALUE}"]`), ""],
   ["a literal among the files", generator(`files: [password=${VALUE}]`), ""],
+  ["a literal among the env files", generator(`envs: [password=${VALUE}]`), ""],
+  ["a patch with only a target", `${patch(`stringData: {a: ${VALUE}}`)}  target: {kind: Secret}\n`, SECRET],
   ["an env file that is not UTF-8", generator("envs: [f]"), Buffer.from(`A=${VALUE}\xff\n`, "latin1")],
   ["a value taken for an alias", "resources: [f]", `${SECRET}  password: *${VALUE}\n`],
   ["a value taken for a mapping", "resources: [f]", `${SECRET}  password: {{${VALUE}}}\n`],

@@ -34,12 +34,15 @@ function listValuesIn(pair: string): string[] {
 
 async function readGenerator(generator: unknown, read: (entry: string) => Promise<string>): Promise<string[]> {
   const literals = Array.from(listScalars(fieldsNamed(generator, "literals")), ({ text }) => text);
-  const envs = await Promise.all(["envs", "env"].flatMap((field) => textsUnder(generator, [field])).map(read));
-  const files = textsUnder(generator, ["files"]).map(async (entry) => {
-    const path = entry.replace(/^[^=]*=/, "");
+  const readOrTakeAsLiteral = async (entry: string, path = entry): Promise<string> =>
     // A literal that was listed among the files.
-    return (await read(path)) || (path !== entry && !/\/|\.\w+$/.test(path) ? path : "");
-  });
+    (await read(path)) || (entry.includes("=") && !/\/|\.\w+$/.test(path) ? path : "");
+  const envs = await Promise.all(
+    ["envs", "env"].flatMap((field) => textsUnder(generator, [field])).map((entry) => readOrTakeAsLiteral(entry)),
+  );
+  const files = textsUnder(generator, ["files"]).map((entry) =>
+    readOrTakeAsLiteral(entry, entry.replace(/^[^=]*=/, "")),
+  );
   const pairs = [...literals, ...envs.flatMap((text) => text.split("\n").filter((line) => !/^\s*#/.test(line)))];
   const values = [...pairs.flatMap(listValuesIn), ...(await Promise.all(files))];
   return [...values, ...values.flatMap((value) => Buffer.from(value).toString("base64").match(BASE64_LINE) ?? [])];
@@ -60,6 +63,10 @@ async function readKustomization(place: Place, folder: string, additions: unknow
   return [
     ...(await Promise.all(generators.map((generator) => readGenerator(generator, read)))).flat(),
     ...entriesOf(INLINE).flatMap(listSecretsInYaml),
+    // A patch may leave it to its target to say that it is for a Secret.
+    ...listNamed("patches")
+      .filter((each) => textAt(each, "target", "kind") === "Secret")
+      .flatMap((each) => listSecretsInYaml(`kind: Secret\n${textAt(each, "patch")}`)),
     ...listCredentials([listNamed("helmCharts"), valueFiles.map(tryParseYaml)]),
   ];
 }
