@@ -171,10 +171,14 @@ export class FaultProxy {
     for (const session of this.#sessions) session.close();
   }
 
+  breakConnections(): void {
+    for (const socket of this.#sockets.values()) socket.destroy();
+  }
+
   /** Breaks every connection and refuses new ones, until `comeBack`. */
   goDown(): void {
     this.#server.close();
-    for (const socket of this.#sockets.values()) socket.destroy();
+    this.breakConnections();
   }
 
   async comeBack(): Promise<void> {
