@@ -51,12 +51,16 @@ export async function callDisturbed({ fault, start, onWrites, onPause, onWarning
 
   const intercept: Hook = (request) => {
     if (isCutOff) return never;
+    // A policy rejects dry runs too.
+    if (request.path === rejected && ["PATCH", "PUT"].includes(request.method)) return buildRejection(request);
     if (!isWrite(request)) return undefined;
     const isDue = fault && !met && !isRenewal(request) && count++ >= (fault.at ?? 0);
     const type = isDue && (fault.type !== "reject" || isApply(request)) ? fault.type : undefined;
     met ??= type;
-    if (type === "reject") rejected = request.path;
-    if (request.path === rejected && isApply(request)) return buildRejection(request);
+    if (type === "reject") {
+      rejected = request.path;
+      return buildRejection(request);
+    }
     isCutOff = ["kill-before", "kill-after", "pause"].includes(type);
     if (isCutOff) onCutOff();
     if (type === "kill-before" || type === "pause") return never;

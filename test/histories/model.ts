@@ -26,7 +26,7 @@ export interface ModelObject {
   isOwned: boolean;
   /** Absent if someone else created it. */
   readonly createdBy?: Revision;
-  /** Whether it stands in for an object of the app that someone removed. The app may count the two as one. */
+  /** Whether it stands in for an earlier object of that name. The app may count the two as one. */
   readonly isReplacement?: boolean;
   /** The keys that others own, with their values. */
   readonly foreignKeys: Record<string, string>;
@@ -55,7 +55,7 @@ export class Model {
   /** The oldest first. */
   revisions: Revision[] = [];
   hasRecord = false;
-  /** The ids of the app's objects that someone else has removed. */
+  /** The ids of the app's objects that went while they were its own: by hand, or as a hook that is to run again. */
   readonly #replaced = new Set<string>();
   #holder: Run | undefined;
   #operation: Operation | undefined;
@@ -177,7 +177,8 @@ export class Model {
       ensure(this.#isCreatedAfter(object, target), "rolled back what no later revision created", id);
     }
     this.objects.delete(id);
-    this.#replaced.delete(id);
+    if (step.type !== "delete" && id in objects) this.#replaced.add(id);
+    else this.#replaced.delete(id);
   }
 
   #isCreatedAfter({ createdBy }: ModelObject, target: Revision) {
