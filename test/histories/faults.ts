@@ -1,9 +1,9 @@
-/** Makes one call of the engine through a proxy of its own, and disturbs it at one of its writes. */
+/** Makes one call of the engine through a proxy, and disturbs it at one of its writes. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, inject } from "vitest";
+import { expect } from "vitest";
 import { type Client, connect, type SyncResult } from "../../src/index.ts";
 import { eventually } from "../support/app.ts";
-import { type Hook, type ProxiedRequest, startProxy } from "../support/proxy.ts";
+import type { FaultProxy, Hook, ProxiedRequest } from "../support/proxy.ts";
 import type { Fault } from "./steps.ts";
 import { isApply, isRenewal, isWrite } from "./writes.ts";
 
@@ -11,6 +11,7 @@ import { isApply, isRenewal, isWrite } from "./writes.ts";
 const PAUSE = 10_250;
 
 export interface Call {
+  readonly proxy: FaultProxy;
   readonly fault?: Fault;
   start(client: Client): Promise<SyncResult | undefined>;
   /** Takes the writes that reached the server, in order, once it has answered them. */
@@ -32,8 +33,7 @@ function buildRejection({ body }: ProxiedRequest) {
   return { status: 422, message: `The policy does not allow ${JSON.stringify(JSON.parse(body).data ?? {})}` };
 }
 
-export async function callDisturbed({ fault, start, onWrites, onPause, onWarning }: Call): Promise<Ending> {
-  const proxy = await startProxy(inject("kubeconfig"));
+export async function callDisturbed({ proxy, fault, start, onWrites, onPause, onWarning }: Call): Promise<Ending> {
   const client = await connect({ kubeconfig: proxy.kubeconfig, onWarning });
   const forwarded: ProxiedRequest[] = [];
   const reportWrites = async () => {
@@ -88,6 +88,5 @@ export async function callDisturbed({ fault, start, onWrites, onPause, onWarning
     return { ...ended, met };
   } finally {
     client.close();
-    await proxy.close();
   }
 }

@@ -1,7 +1,9 @@
 /** Plays one history in a namespace of its own, and checks each step. */
 import { inspect } from "node:util";
+import { inject } from "vitest";
 import { type Client, manifestsOf } from "../../src/index.ts";
 import { TestApp } from "../support/app.ts";
+import { type FaultProxy, startProxy } from "../support/proxy.ts";
 import { LOCK } from "../support/record.ts";
 import { actByHand } from "./by-hand.ts";
 import { callDisturbed, type Ending } from "./faults.ts";
@@ -29,6 +31,7 @@ class Player {
   /** All that the engine has said during this step. */
   readonly #output: unknown[] = [];
   #last: Run | undefined;
+  #proxy: FaultProxy | undefined;
 
   constructor(app: TestApp, tally: Tally) {
     this.#app = app;
@@ -53,7 +56,10 @@ class Player {
     if (!run) return;
     this.#last = run;
     if (run.step.type === "sync") await this.#diff(run.step);
+    this.#proxy ??= await this.#startProxy();
     const ending = await callDisturbed({
+      // What a disturbed run sends late must not pass for another run's.
+      proxy: step.fault ? await this.#startProxy() : this.#proxy,
       fault: step.fault,
       start: (client) => this.#start(client, run),
       onWarning: (message) => this.#output.push(message),
@@ -69,6 +75,12 @@ class Player {
     if (ending.met) this.#count(run.hasLostLock ? "lost lock" : ending.met);
     if (ending.met?.startsWith("kill")) await this.#expireLock();
     else if (!run.hasLostLock) await this.#checkEnding(run, ending);
+  }
+
+  async #startProxy() {
+    const proxy = await startProxy(inject("kubeconfig"));
+    this.#app.afterwards(() => proxy.close());
+    return proxy;
   }
 
   /** Undefined for a `repeat` of nothing. */
