@@ -74,7 +74,7 @@ class Player {
     this.#output.push(ending);
     if (ending.met) this.#count(run.hasLostLock ? "lost lock" : ending.met);
     if (ending.met?.startsWith("kill")) await this.#expireLock();
-    else if (!run.hasLostLock) await this.#checkEnding(run, ending);
+    else if (!run.hasLostLock) await this.#checkEnding(run, ending, this.#last !== run);
   }
 
   async #startProxy() {
@@ -115,11 +115,13 @@ class Player {
     if (await this.#app.get(LOCK)) await this.#app.patch(LOCK, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
   }
 
-  async #checkEnding(run: Run, { result, error, met }: Ending) {
+  async #checkEnding(run: Run, { result, error, met }: Ending, isOvertaken: boolean) {
     const { type, objects = {} } = run.step;
     const outcome = result?.outcome ?? (error ? "refused" : "found no app");
     const said = `${type} ${outcome}: ${result?.message ?? error?.stack ?? ""}`;
     this.#count(`${type} ${outcome}`);
+    // A rollback chooses its target before it has the lock, and must give way to a run that came between.
+    if (type === "rollback" && isOvertaken && error?.code === "locked" && !run.operation) return;
     const target = run.hasHeldLock ? run.target : this.#model.findTarget(run);
     const declared = { sync: objects, rollback: target?.objects, delete: {} }[type];
     let expected = "succeeded";

@@ -62,7 +62,7 @@ test.skipIf(FAIRLEAD_TEST_STEPS)(`${COUNT} random histories break no rule`, { ti
   const failures = new Map<number, Failure>();
   let played = 0;
   const play = async (seed: number) => {
-    if (failures.size > 0 && !process.env.KEEP_GOING) return;
+    if (failures.size > 0) return;
     const failure = await playHistory(admin, generateHistory(seed), tally);
     if (++played % 100 === 0) print(`${played} of ${COUNT} histories played`);
     if (!failure) return;
@@ -73,6 +73,6 @@ test.skipIf(FAIRLEAD_TEST_STEPS)(`${COUNT} random histories break no rule`, { ti
   if (FAIRLEAD_TEST_HISTORIES) print(`In ${played} histories: ${JSON.stringify(tally, Object.keys(tally).sort(), 2)}`);
 
   const seed = Math.min(...failures.keys());
-  if (failures.size > 0 && !process.env.KEEP_GOING) expect.fail(await shrinkAndFormat(admin, seed, failures.get(seed)));
+  if (failures.size > 0) expect.fail(await shrinkAndFormat(admin, seed, failures.get(seed)));
   expect(played).toBe(COUNT);
 });

@@ -18,8 +18,9 @@ export function isRenewal({ method, path }: ProxiedRequest) {
   return method === "PUT" && path.includes("/leases/");
 }
 
+/** An apply on the client is a JSON patch that replaces the whole object. */
 export function isApply({ headers }: ProxiedRequest) {
-  return String(headers["content-type"]).includes("apply-patch");
+  return /(apply|json)-patch/.test(String(headers["content-type"]));
 }
 
 /** Only the facts that no other request shows. The inventory, which the engine decides by, is never read. */
