@@ -4,6 +4,7 @@ import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { findConda } from "../../src/sandbox/binaries/conda.ts";
+import { KUBERNETES_MINOR } from "../../src/sandbox/binaries/programs.ts";
 import { cacheFolder } from "../../src/sandbox/folders.ts";
 
 /** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
@@ -11,6 +12,7 @@ const PACKAGES = {
   "git-lfs": "git-lfs=3",
   helm: "kubernetes-helm=4",
   helm3: "kubernetes-helm=3",
+  kubelet: `kubernetes-node=${KUBERNETES_MINOR}`,
   kustomize: "kustomize=5",
   tofu: "opentofu=1.11",
 } as const;
@@ -48,8 +50,8 @@ export async function findProgram(name: Program): Promise<string> {
   return cached;
 }
 
-/** conda-forge has no jsonnet program. Debian's needs only the C++ library, so it is unpacked, which needs no root. */
-async function installJsonnet(path: string): Promise<void> {
+/** Unpacks Debian's packages, which needs no root, and moves the file or folder `wanted` of them to `path`. */
+export async function unpackDebian(packages: readonly string[], wanted: string, path: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const cwd = await mkdtemp(join(dirname(path), "installing-"));
   try {
@@ -57,18 +59,26 @@ async function installJsonnet(path: string): Promise<void> {
     await mkdir(join(cwd, "lists", "partial"), { recursive: true });
     const apart = ["-o", `Dir::State::Lists=${cwd}/lists`, "-o", `Dir::Cache=${cwd}`, "-o", "Debug::NoLocking=1"];
     const run = (program: string, ...args: string[]) => promisify(execFile)(program, args, { cwd });
-    await run("apt-get", "download", "jsonnet").catch(async () => {
+    await run("apt-get", "download", ...packages).catch(async () => {
       await run("apt-get", ...apart, "update");
-      await run("apt-get", ...apart, "download", "jsonnet");
+      await run("apt-get", ...apart, "download", ...packages);
     });
     const archives = (await readdir(cwd)).filter((name) => name.endsWith(".deb"));
     for (const archive of archives) await run("dpkg", "-x", archive, "unpacked");
-    await rename(join(cwd, "unpacked/usr/bin/jsonnet"), path);
-  } catch (cause) {
-    throw new Error("These tests need jsonnet, and apt-get could not fetch it. Put it on the PATH.", { cause });
+    await rename(join(cwd, "unpacked", wanted), path).catch((error) => {
+      // Another run was quicker.
+      if (!existsSync(path)) throw error;
+    });
   } finally {
     await rm(cwd, { recursive: true, force: true });
   }
+}
+
+/** conda-forge has no jsonnet program. Debian's needs only the C++ library. */
+async function installJsonnet(path: string): Promise<void> {
+  await unpackDebian(["jsonnet"], "usr/bin/jsonnet", path).catch((cause) => {
+    throw new Error("These tests need jsonnet, and apt-get could not fetch it. Put it on the PATH.", { cause });
+  });
 }
 
 /** The path of jsonnet: on the PATH if it is there, else in a cache that is filled once. */
