@@ -24,12 +24,25 @@ const DEFAULT_CLASS: KubeObject = {
   allowVolumeExpansion: true,
 };
 
+/** What the provisioned volumes are made of. */
+export interface Disks {
+  /** The source field of a volume's spec, for the claim with this UID. */
+  sourceFor(uid: string): object;
+  owns(volume: Volume): boolean;
+}
+
+/** Disks of a CSI driver that does not exist, which only the simulated node can mount. */
+export const SIMULATED_DISKS: Disks = {
+  sourceFor: (uid) => ({ csi: { driver: DRIVER, volumeHandle: uid } }),
+  owns: ({ spec }) => spec?.csi?.driver === DRIVER,
+};
+
 /** Makes, grows and reclaims volumes as a CSI driver's sidecars would. The real volume controller binds them. */
-export async function startProvisioner(simulation: Simulation, recorder: Recorder): Promise<void> {
+export async function startProvisioner(simulation: Simulation, recorder: Recorder, disks: Disks): Promise<void> {
   const { cluster } = simulation;
   await cluster.apply(STORAGE_CLASSES, DEFAULT_CLASS, WRITE);
   reconcileEach<Claim>(simulation, { api: CLAIMS }, (first) => {
-    const provision = provisioning(simulation, recorder);
+    const provision = provisioning(simulation, recorder, disks);
     const journal = recorder.journalOf(first, { component: `external-resizer ${DRIVER}` });
     const resize = resizing(simulation, journal);
     return async (claim) => {
@@ -39,14 +52,14 @@ export async function startProvisioner(simulation: Simulation, recorder: Recorde
   });
   reconcileEach<Volume>(simulation, { api: VOLUMES }, () => async (volume) => {
     const unwanted = volume.status?.phase === "Released" && volume.spec?.persistentVolumeReclaimPolicy === "Delete";
-    if (unwanted && volume.spec?.csi?.driver === DRIVER && !volume.metadata.deletionTimestamp) {
+    if (unwanted && disks.owns(volume) && !volume.metadata.deletionTimestamp) {
       await cluster.delete(addressOf(VOLUMES, volume), { uid: volume.metadata.uid });
     }
     return NEVER;
   });
 }
 
-function provisioning({ cluster, backoffScale }: Simulation, recorder: Recorder): Reconciler<Claim> {
+function provisioning({ cluster, backoffScale }: Simulation, recorder: Recorder, disks: Disks): Reconciler<Claim> {
   let journal: Journal | undefined;
   let failures = 0;
   let dueAt = 0;
@@ -68,7 +81,7 @@ function provisioning({ cluster, backoffScale }: Simulation, recorder: Recorder)
       dueAt = Date.now() + delayAfter(++failures, PROVISION_BACK_OFF) * backoffScale;
       return dueAt;
     }
-    const volume = volumeFor(claim, storageClass, provisioner);
+    const volume = volumeFor(claim, storageClass, provisioner, disks);
     await cluster.create(VOLUMES, volume, WRITE).catch((error) => {
       if (!hasStatus(error, 409)) throw error;
     });
@@ -78,8 +91,8 @@ function provisioning({ cluster, backoffScale }: Simulation, recorder: Recorder)
   };
 }
 
-function volumeFor(claim: Claim, storageClass: StorageClass, provisioner: string): KubeObject {
-  const { namespace, name, uid } = claim.metadata;
+function volumeFor(claim: Claim, storageClass: StorageClass, provisioner: string, disks: Disks): KubeObject {
+  const { namespace, name, uid = "" } = claim.metadata;
   const { accessModes, volumeMode, volumeAttributesClassName, resources } = claim.spec ?? {};
   return {
     apiVersion: "v1",
@@ -94,7 +107,7 @@ function volumeFor(claim: Claim, storageClass: StorageClass, provisioner: string
       storageClassName: storageClass.metadata.name,
       persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
       mountOptions: storageClass.mountOptions,
-      csi: { driver: DRIVER, volumeHandle: uid },
+      ...disks.sourceFor(uid),
     },
   };
 }

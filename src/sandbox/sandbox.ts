@@ -11,9 +11,30 @@ import { FILES } from "./control-plane/flags.ts";
 import { startLoadBalancer } from "./load-balancer.ts";
 import { Kubelet } from "./node/kubelet.ts";
 import type { Sandbox, SandboxOptions } from "./options.ts";
-import { startProvisioner } from "./provisioner.ts";
+import { type Disks, SIMULATED_DISKS, startProvisioner } from "./provisioner.ts";
+import type { Simulation } from "./reconcile.ts";
 import { Recorder } from "./recorder.ts";
 import { appendLog, openWorkspace, type Workspace } from "./tether.ts";
+
+/** The node that joins a sandbox's control plane. The project's tests put a real kubelet in this place. */
+export interface SandboxNode {
+  /** Reads on from "a real control plane with". */
+  readonly description: string;
+  readonly disks: Disks;
+  /** Resolves once the node takes pods. `workspace` is the control plane's. */
+  start(simulation: Simulation, recorder: Recorder, workspace: Workspace): Promise<void>;
+}
+
+const SIMULATED_NODE: SandboxNode = {
+  description: "a simulated node, on which no container runs",
+  disks: SIMULATED_DISKS,
+  async start(simulation, recorder, workspace) {
+    const read = (file: string) => readFile(join(workspace.path, file));
+    // The API server does not check a kubelet's certificate, so the node borrows the server's own.
+    const certificate = { cert: await read(FILES.certificate), key: await read(FILES.certificateKey) };
+    await new Kubelet(simulation, recorder).start(certificate);
+  },
+};
 
 /** Starts a real control plane with a simulated node. It lives until `stop`, or until this process ends. */
 export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
@@ -21,13 +42,13 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
 }
 
 /** A sandbox that loses a component stops, and says why to `onCrash`. */
-export async function launchSandbox(options: SandboxOptions, onCrash: (error: Error) => void): Promise<Sandbox> {
+export async function launchSandbox(options: SandboxOptions, onCrash: (error: Error) => void, node = SIMULATED_NODE): Promise<Sandbox> {
   const { admissionWebhooks = false, backoffScale = 1, onProgress = () => {}, signal } = options;
   refuseUnusable(backoffScale);
   const releases = officialReleases();
   const binaries = await findBinaries({ folder: options.binaries, env: process.env, releases, onProgress, signal });
   signal?.throwIfAborted();
-  onProgress("Starting a sandbox: a real control plane with a simulated node, on which no container runs");
+  onProgress(`Starting a sandbox: a real control plane with ${node.description}`);
 
   const workspace = openWorkspace(resolve(tmpdir(), "fairlead-sandbox-"));
   const life = new AbortController();
@@ -46,7 +67,7 @@ export async function launchSandbox(options: SandboxOptions, onCrash: (error: Er
     signal?.throwIfAborted();
     const plane = new ControlPlane({ workspace, binaries, admissionWebhooks, signal: life.signal, onCrash: crashed });
     await plane.start();
-    await simulate(workspace, backoffScale, life.signal);
+    await simulate(workspace, node, backoffScale, life.signal);
     life.signal.throwIfAborted();
     started = true;
     return {
@@ -73,17 +94,14 @@ function refuseUnusable(backoffScale: number): void {
   }
 }
 
-async function simulate(workspace: Workspace, backoffScale: number, signal: AbortSignal): Promise<void> {
-  const read = (file: string) => readFile(join(workspace.path, file));
-  // The API server does not check a kubelet's certificate, so the node borrows the server's own.
-  const certificate = { cert: await read(FILES.certificate), key: await read(FILES.certificateKey) };
+async function simulate(workspace: Workspace, node: SandboxNode, backoffScale: number, signal: AbortSignal): Promise<void> {
   const cluster = await connect({ kubeconfig: join(workspace.path, FILES.kubeconfig) });
   if (signal.aborted) return cluster.close();
   signal.addEventListener("abort", () => cluster.close());
 
   const simulation = { cluster, backoffScale, signal, log: (line: string) => appendLog(workspace, "simulation", line) };
   const recorder = new Recorder(simulation);
-  await new Kubelet(simulation, recorder).start(certificate);
-  await startProvisioner(simulation, recorder);
+  await node.start(simulation, recorder, workspace);
+  await startProvisioner(simulation, recorder, node.disks);
   startLoadBalancer(simulation, recorder);
 }
