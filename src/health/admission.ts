@@ -6,7 +6,8 @@ import type { Pod } from "../resource/typed.ts";
 import { lookUp } from "../resource/view.ts";
 import { type Context, type Finding, finding, waiting } from "./finding.ts";
 import { missingNeeds, objectMissing, retryPending } from "./missing.ts";
-import { hasEnded, judgePod } from "./pod/pod.ts";
+import { hasEnded } from "./pod/phase.ts";
+import { judgePod } from "./pod/pod.ts";
 import { judgeQuota } from "./quota.ts";
 
 const POD_SECURITY = /violates PodSecurity "(\w+):/;

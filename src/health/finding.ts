@@ -24,6 +24,9 @@ export interface Context {
   readonly healthCheck?: HealthCheck;
 }
 
+/** The part of a context that is known even of an object that is not being applied. */
+export type Moment = Pick<Context, "view" | "now">;
+
 export type Judge<T = KubeObject> = (object: T, context: Context) => Finding;
 
 /** Finds a field by its content, since admission may add containers and so shift every index. */

@@ -52,7 +52,7 @@ function judgeAsAsked(object: KubeObject, rules: WaitRules, context: Context): F
 
 /** How an object is doing at this moment. */
 export function judge(object: KubeObject, rules: WaitRules, context: Context): Finding {
-  const leaving = terminating(object);
+  const leaving = terminating(object, context);
   if (!leaving) return superseded(object, context) ?? judgeAsAsked(object, rules, context);
   return endOf(object, rules, context) ?? leaving;
 }

@@ -84,6 +84,7 @@ export function lookPastExcuses(
   return missing?.length ? missing : causes;
 }
 
-export function retryPending(subject: KubeObject, evidence: readonly string[]): Finding {
-  return finding("RetryPending", subject, "has what it lacked, and waits for the next try", { evidence });
+/** `ending` says of what the next try is, where that is not the whole subject. */
+export function retryPending(subject: KubeObject, evidence: readonly string[], ending = ""): Finding {
+  return finding("RetryPending", subject, `has what it lacked, and waits for the next try${ending}`, { evidence });
 }

@@ -68,6 +68,10 @@ export const REASONS = {
     "No node can take a pod, and no autoscaler offers one.",
     "lower the pod's requests, loosen its constraints or add a node",
   ),
+  NodeNotReady: mayClear(
+    "A pod's node has stopped reporting, is not ready or has gone.",
+    "bring the node back or, once its machine is surely off, delete the Node",
+  ),
   MountFailed: mayClear("A volume cannot be mounted.", "check the volume and its driver on the node"),
   AttachFailed: mayClear(
     "A volume cannot be attached.",
@@ -101,6 +105,10 @@ export const REASONS = {
     "set storageClassName, mark a class as the default, or create a volume that fits",
   ),
   VolumeError: mayClear("A volume is lost, has failed or cannot be resized.", "check the volume and its driver"),
+  ClaimInUse: mayClear(
+    "A claim has been deleted, and stays for as long as a pod uses it.",
+    "to keep the data, first set the volume's reclaim policy to Retain; then delete the pods that use the claim",
+  ),
   OldPodBlocksRollout: mayClear(
     "A StatefulSet will not replace a pod of an earlier revision while that pod is not ready.",
     "delete that pod, and the StatefulSet makes it again from this revision",
@@ -121,6 +129,10 @@ export const REASONS = {
   RollingOut: moving("Pods are being created, replaced or removed."),
   Scheduling: moving("A pod waits for its scheduler, or for its scheduling gates."),
   NodeComing: moving("An autoscaler is adding a node, or the scheduler is making room."),
+  NodeSilent: moving(
+    "A pod's node has not reported on it, and is not known to be down.",
+    "check the node and its kubelet",
+  ),
   Starting: moving("A pod is pulling images, mounting volumes or running its init containers."),
   NotReady: moving(
     "A container runs, and a probe or readiness gate has not passed.",

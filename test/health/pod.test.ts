@@ -198,7 +198,8 @@ describe("a pod with no node", () => {
   });
 });
 
-test("a failed container that is never restarted has no tries to wait for", () => {
-  const found = judged(podWith({ state: { terminated: { exitCode: 1 } } }, { restartPolicy: "Never" }));
+test("a failed container that is never restarted has no tries to wait for, while another keeps its pod alive", () => {
+  const failed = podWith({ state: { terminated: { exitCode: 1 } } }, { restartPolicy: "Never" });
+  const found = judged({ ...failed, spec: { ...failed.spec, containers: [...failed.spec.containers, { name: "b" }] } });
   expect([found.state, found.retries]).toEqual(["stalled", undefined]);
 });

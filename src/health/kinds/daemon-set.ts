@@ -1,7 +1,22 @@
 import type { DaemonSet, Pod } from "../../resource/typed.ts";
 import { type Context, type Finding, finding } from "../finding.ts";
+import { blamesNode, findTolerations, judgeLeaving } from "../pod/node.ts";
+import { isLeaving } from "../pod/phase.ts";
+import { judgePod } from "../pod/pod.ts";
 import { conditionOf, notObserved } from "../signals.ts";
-import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+import { creationRefusal, isActive, judgeLeavers, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+
+const UNREACHABLE = { key: "node.kubernetes.io/unreachable", effect: "NoSchedule" };
+
+/** Its pods, without those on nodes that are down and that it therefore no longer counts. Its rollout passes them by. */
+function findCountedPods(set: DaemonSet, context: Context): Pod[] | undefined {
+  const pods = ownedBy<Pod>("Pod", set, context);
+  if (!set.status?.numberMisscheduled) return pods;
+  const isPassedBy = (pod: Pod): boolean =>
+    findTolerations(pod, UNREACHABLE).length === 0 &&
+    blamesNode(isLeaving(pod) ? judgeLeaving(pod, context) : judgePod(pod, context));
+  return pods?.filter((pod) => !isPassedBy(pod));
+}
 
 export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
   const unseen = notObserved(set, set.status?.observedGeneration);
@@ -17,10 +32,11 @@ export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
   const onDelete = set.spec?.updateStrategy?.type === "OnDelete";
   const generation = set.metadata.annotations?.["deprecated.daemonset.template.generation"];
   const isCurrent = (pod: Pod): boolean => pod.metadata.labels?.["pod-template-generation"] === generation;
-  const all = ownedBy<Pod>("Pod", set, context);
+  const all = findCountedPods(set, context);
   const active = all?.filter(isActive);
   const unreadyOld = active?.filter((pod) => !isCurrent(pod) && !conditionOf(pod, "Ready", "True")).length ?? 0;
   const isNew = context.changed && set.metadata.generation === 1;
+  const refusal = (): Finding[] => (Math.min(scheduled, updated) < desired ? creationRefusal(set, isNew, context) : []);
   return judgeRollout(
     set,
     {
@@ -30,8 +46,7 @@ export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
       // A return to an earlier template keeps that template's pods, with their old label.
       counted: set.metadata.generation === 1 ? updated : 0,
       siblings: () => all ?? [],
-      obstacles: (unready) =>
-        unready.length === 0 && Math.min(scheduled, updated) < desired ? creationRefusal(set, isNew, context) : [],
+      obstacles: (unready) => (unready.length > 0 ? [] : [...judgeLeavers(all, context), ...refusal()]),
       leftOld: onDelete ? desired - updated : 0,
     },
     context,

@@ -2,7 +2,7 @@ import { toJson, withField } from "../../resource/json.ts";
 import type { Deployment, Pod, ReplicaSet } from "../../resource/typed.ts";
 import { type Context, type Finding, finding } from "../finding.ts";
 import { conditionOf, isLeftFromBefore, notObserved, quote } from "../signals.ts";
-import { churn, creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+import { churn, creationRefusal, isActive, judgeLeavers, judgeRollout, ownedBy, readyCount } from "./workload.ts";
 
 /** By template, as the controller does. Under Recreate, the revision annotation names the old set for a while. */
 function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
@@ -25,6 +25,13 @@ function judgeProgress(deployment: Deployment, done: boolean, context: Context):
   const current = sets?.find((set) => isCurrent(set, deployment));
   const old = (status?.replicas ?? 0) - (status?.updatedReplicas ?? 0);
   const ready = current ? current.status?.availableReplicas : status?.availableReplicas;
+  const siblings = (): Pod[] => sets?.flatMap((set) => podsOf(set) ?? []) ?? [];
+  const refusals = (): Finding[] => {
+    if (current) return [...refusalOf(current, context), ...churn(current, podsOf(current) ?? [], context)];
+    return sets ? [] : creationRefusal(deployment, false, context);
+  };
+  // Under Recreate, the new set gets no pod until every old one has ended.
+  const awaitsOld = spec?.strategy?.type === "Recreate" && !current?.spec?.replicas;
   return judgeRollout(
     deployment,
     {
@@ -32,14 +39,9 @@ function judgeProgress(deployment: Deployment, done: boolean, context: Context):
       progress: `${readyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
       pods: current ? podsOf(current)?.filter(isActive) : sets && [],
       counted: desired,
-      siblings: () => sets?.flatMap((set) => podsOf(set) ?? []) ?? [],
+      siblings,
       warmingUp: (current?.status?.readyReplicas ?? 0) > (current?.status?.availableReplicas ?? 0),
-      obstacles: () =>
-        current
-          ? [...refusalOf(current, context), ...churn(current, podsOf(current) ?? [], context)]
-          : sets
-            ? []
-            : creationRefusal(deployment, false, context),
+      obstacles: () => [...refusals(), ...(awaitsOld ? judgeLeavers(siblings(), context) : [])],
     },
     context,
   );

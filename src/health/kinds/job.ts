@@ -1,9 +1,10 @@
 import { at } from "../../resource/json.ts";
 import type { Job, Pod } from "../../resource/typed.ts";
 import { type Context, type Finding, finding, mapCauses, waiting } from "../finding.ts";
+import { blamesNode } from "../pod/node.ts";
 import { judgeFailure, judgePod } from "../pod/pod.ts";
 import { conditionOf, eventsOf, lastEvent, plural, quote } from "../signals.ts";
-import { creationRefusal, isActive, ownedBy } from "./workload.ts";
+import { creationRefusal, isActive, judgeLeavers, ownedBy } from "./workload.ts";
 
 const DEFAULT_BACKOFF_LIMIT = 6;
 
@@ -14,7 +15,9 @@ function lastFailure(pods: readonly Pod[], context: Context): Finding[] {
 }
 
 function jobFailed(job: Job, evidence: string[], context: Context): Finding {
-  const waitsOn = lastFailure(ownedBy<Pod>("Pod", job, context) ?? [], context);
+  const pods = ownedBy<Pod>("Pod", job, context) ?? [];
+  // A pod that is evicted from a node that is down counts as failed, and never says so itself.
+  const waitsOn = [...lastFailure(pods, context), ...judgeLeavers(pods, context).filter(blamesNode)];
   return finding("JobFailed", job, "has failed", {
     evidence,
     waitsOn,
@@ -39,6 +42,9 @@ function judgeUnfinished(job: Job, context: Context): Finding {
   const completions = job.spec?.completions ?? 1;
   const progress = completions > 1 ? `has ${succeeded} of ${completions} completions` : "has not finished";
   if (running.length > 0) return waiting(job, progress, running);
+  // A Job does not finish, and may not replace a pod, before its deleted pods have ended.
+  const leavers = judgeLeavers(pods, context);
+  if (leavers.length > 0) return waiting(job, progress, leavers);
   if (active > 0 || conditionOf(job, "SuccessCriteriaMet", "True")) return finding("Running", job, progress);
   const [refusal] = creationRefusal(job, context.changed, context);
   if (refusal) return refusal;

@@ -2,9 +2,10 @@ import { MINUTE } from "../../resource/duration.ts";
 import type { Pod, StatefulSet } from "../../resource/typed.ts";
 import { type Context, type Finding, finding, isTrouble } from "../finding.ts";
 import { lookPastExcuses } from "../missing.ts";
+import { blamesNode } from "../pod/node.ts";
 import { judgePod } from "../pod/pod.ts";
 import { conditionOf, notObserved } from "../signals.ts";
-import { creationRefusal, isActive, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+import { creationRefusal, isActive, judgeLeavers, judgeRollout, ownedBy, readyCount } from "./workload.ts";
 
 const SLOW_START = 2 * MINUTE;
 
@@ -18,6 +19,8 @@ function blockingOldPod(set: StatefulSet, old: readonly Pod[], context: Context)
   return old.flatMap((pod) => {
     const own = judgePod(pod, context);
     if (own.state === "ready" || (own.reason !== "Restarted" && conditionOf(pod, "Ready", "True"))) return [];
+    // Deleting it would not help, as it could not end.
+    if (blamesNode(own)) return own;
     // On a real cluster it would be ready, and the rollout would go on.
     if (own.reason === "Rehearsal") return lookPastExcuses(set, [own], context);
     const overdueAt = Date.parse(pod.metadata.creationTimestamp ?? "") + SLOW_START;
@@ -57,7 +60,8 @@ export function judgeStatefulSet(set: StatefulSet, context: Context): Finding {
       pods,
       counted: updatedReplicas,
       siblings: () => all ?? [],
-      obstacles: (unready) => (unready.length > 0 ? [] : [...blockingOldPod(set, old, context), ...refusal()]),
+      obstacles: (unready) =>
+        unready.length > 0 ? [] : [...judgeLeavers(all, context), ...blockingOldPod(set, old, context), ...refusal()],
       leftOld: toUpdate < desired ? desired - updatedReplicas : 0,
     },
     context,

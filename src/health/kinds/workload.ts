@@ -7,7 +7,9 @@ import type { Pod } from "../../resource/typed.ts";
 import { BLIND } from "../../resource/view.ts";
 import { judgeAdmission } from "../admission.ts";
 import { type Context, causesOf, earliest, type Finding, finding, mapCauses, waiting } from "../finding.ts";
-import { hasEnded, judgePod } from "../pod/pod.ts";
+import { blamesNode, judgeLeaving } from "../pod/node.ts";
+import { hasEnded, isLeaving } from "../pod/phase.ts";
+import { judgePod } from "../pod/pod.ts";
 import { conditionOf, eventsOf, lastEvent, occurrences } from "../signals.ts";
 
 /** What `owner` has made of this kind. `selectedBy` is the workload whose selector they all match. */
@@ -19,6 +21,11 @@ export function ownedBy<T>(kind: string, owner: KubeObject, { view }: Context, s
 
 export function isActive(pod: Pod): boolean {
   return !pod.metadata.deletionTimestamp && !hasEnded(pod);
+}
+
+/** A finding on each of these pods that is being deleted and has not ended. */
+export function judgeLeavers(pods: readonly Pod[] | undefined, context: Context): Finding[] {
+  return pods?.filter(isLeaving).map((pod) => judgeLeaving(pod, context)) ?? [];
 }
 
 /**
@@ -54,7 +61,7 @@ function roomComing(
   { pods = [], warmingUp }: Rollout,
   siblings: readonly Pod[],
 ): string | undefined {
-  const leaving = siblings.find((pod) => pod.metadata.deletionTimestamp && !hasEnded(pod));
+  const leaving = siblings.find(isLeaving);
   if (leaving) return `waits for Pod/${leaving.metadata.name} to end`;
   // In a rolling update on a full cluster, each new pod that becomes available lets an old one go.
   const isCurrent = new Set(pods.map(({ metadata }) => metadata.uid));
@@ -75,6 +82,20 @@ function excused(causes: readonly Finding[], room: string | undefined): Finding[
       : cause;
   };
   return causes.map((cause) => mapCauses(cause, excuse));
+}
+
+/** A pod that waits for an old one to make room waits in vain while that one's node does not let it end. */
+function withStuckPredecessors(causes: readonly Finding[], siblings: readonly Pod[], context: Context): Finding[] {
+  const lookBehind = (cause: Finding): Finding => {
+    const isWaiting = ({ metadata }: Pod): boolean => metadata.name === cause.subject.name;
+    if (cause.reason !== "PredecessorTerminating" || siblings.filter(isLeaving).some(isWaiting)) return cause;
+    const leavers = judgeLeavers(siblings, context);
+    if (leavers.length > 0 && leavers.every(blamesNode)) {
+      return waiting(cause.subject, cause.message, leavers, { evidence: cause.evidence });
+    }
+    return { ...cause, recheckAt: earliest(leavers.map(({ recheckAt }) => recheckAt)) };
+  };
+  return causes.map((cause) => mapCauses(cause, lookBehind));
 }
 
 const LATELY = 2 * MINUTE;
@@ -120,8 +141,9 @@ export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Co
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
   const unready = findings.filter(({ state }) => state !== "ready");
   const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
-  const [first, ...others] =
-    causes.length > 0 ? excused(causes, roomComing(findings, rollout, rollout.siblings())) : [];
+  const siblings = causes.length > 0 ? rollout.siblings() : [];
+  const explained = excused(causes, roomComing(findings, rollout, siblings));
+  const [first, ...others] = withStuckPredecessors(explained, siblings, context);
   const isOwn = first !== undefined && others.length === 0 && keyOf(first.subject) === keyOf(refOf(workload));
   if (first) return isOwn ? first : waiting(workload, progress, [first, ...others]);
   if (!done || (pods && pods.length < counted)) return finding("RollingOut", workload, progress);

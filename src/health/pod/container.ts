@@ -1,49 +1,42 @@
 import { formatDuration, SECOND } from "../../resource/duration.ts";
-import type { Container, ContainerStatus, Pod } from "../../resource/typed.ts";
+import { at } from "../../resource/json.ts";
+import type { Pod } from "../../resource/typed.ts";
 import { type Context, type Finding, finding, waiting } from "../finding.ts";
 import { missingNeeds, retryPending } from "../missing.ts";
 import { eventsOf, quote } from "../signals.ts";
+import { containersOf, nameAmongOthers, nameContainer, nameContainers, type PodContainer } from "./containers.ts";
 import { judgePull, PULL_REASONS } from "./pull.ts";
-
-export interface PodContainer {
-  readonly spec: Container;
-  readonly status?: ContainerStatus;
-  /** An init container that is no sidecar: it runs to its end before the others start. */
-  readonly runsOnce: boolean;
-}
-
-export function containersOf({ spec, status }: Pod): PodContainer[] {
-  const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  const pair = (container: Container, runsOnce: boolean): PodContainer => ({
-    spec: container,
-    status: statuses.find(({ name }) => name === container.name),
-    runsOnce,
-  });
-  return [
-    ...(spec?.initContainers ?? []).map((container) => pair(container, container.restartPolicy !== "Always")),
-    ...(spec?.containers ?? []).map((container) => pair(container, false)),
-  ];
-}
 
 const BREAKS_NON_ROOT = /image will run as root|image has non-numeric user|runAsUser breaks non-root policy/;
 const LACKS_SOMETHING = /(secret|configmap) ".*" not found|couldn't find key/;
 const STARTING_REASONS = ["", "ContainerCreating", "PodInitializing"];
 const CRASH_REASONS = ["CrashLoopBackOff", "RunContainerError", "PostStartHookError"];
 
-function judgeConfigError(pod: Pod, { name }: Container, message: string, context: Context): Finding {
+/** What a container's variables lack. Undefined when nothing is missing and some cannot be read. */
+function findLacks(pod: Pod, { spec }: PodContainer, context: Context): Finding[] | undefined {
+  return missingNeeds(pod, context, ({ verb, path }) => verb === "reads" && at(pod, ...path.slice(0, 3)) === spec);
+}
+
+function judgeConfigError(pod: Pod, container: PodContainer, message: string, context: Context): Finding {
   const evidence = [`CreateContainerConfigError: ${message}`];
+  const named = nameContainer(container);
   if (BREAKS_NON_ROOT.test(message)) {
-    return finding("RunsAsRoot", pod, `may not run container ${name}`, { evidence, field: { key: "runAsNonRoot" } });
+    return finding("RunsAsRoot", pod, `may not run ${named}`, { evidence, field: { key: "runAsNonRoot" } });
   }
-  const headline = `cannot start container ${name}`;
-  if (!LACKS_SOMETHING.test(message)) return finding("ContainerError", pod, headline, { evidence });
+  if (!LACKS_SOMETHING.test(message)) return finding("ContainerError", pod, `cannot start ${named}`, { evidence });
+  // The containers whose turn has not come are asked too, so that one run shows all that the pod lacks.
   const missing = missingNeeds(pod, context, ({ verb }) => verb === "reads");
-  if (!missing) return finding("ObjectMissing", pod, headline, { evidence });
-  return missing.length > 0 ? waiting(pod, headline, missing, { evidence }) : retryPending(pod, evidence);
+  if (!missing) return finding("ObjectMissing", pod, `cannot start ${named}`, { evidence });
+  if (missing.length === 0) return retryPending(pod, evidence, nameAmongOthers(pod, "of", [container]));
+  const lacking = containersOf(pod).filter((each) => findLacks(pod, each, context)?.length);
+  return waiting(pod, `cannot start ${nameContainers(lacking)}`, missing, { evidence });
 }
 
 /** How a container last ended, as a finding with the evidence and the log to read. */
-export function judgeExit(pod: Pod, { spec: { name }, status }: PodContainer, context: Context): Finding {
+export function judgeExit(pod: Pod, container: PodContainer, context: Context): Finding {
+  const { status } = container;
+  const { name } = container.spec;
+  const named = nameContainer(container);
   const end = status?.state?.terminated ?? status?.lastState?.terminated;
   const killedByProbe = eventsOf(pod, context.view)?.findLast(
     ({ reason, message = "", involvedObject }) =>
@@ -68,24 +61,25 @@ export function judgeExit(pod: Pod, { spec: { name }, status }: PodContainer, co
   };
   if (end?.reason === "OOMKilled") {
     const field = { container: name, key: "memory" };
-    return finding("OutOfMemory", pod, `has container ${name} killed for lack of memory`, { ...details, field });
+    return finding("OutOfMemory", pod, `has ${named} killed for lack of memory`, { ...details, field });
   }
   if (end?.reason === "StartError" || status?.state?.waiting?.reason === "RunContainerError") {
     const field = { container: name, key: "command" };
-    return finding("CannotStart", pod, `cannot start container ${name}`, { ...details, field, log: undefined });
+    return finding("CannotStart", pod, `cannot start ${named}`, { ...details, field, log: undefined });
   }
   const message =
     pod.spec?.restartPolicy === "Never"
-      ? `has a failed container, ${name}`
-      : `has container ${name} ${end?.exitCode === 0 ? "exiting" : "crashing"} (CrashLoopBackOff)`;
+      ? `has a failed ${container.role}, ${name}`
+      : `has ${named} ${end?.exitCode === 0 ? "exiting" : "crashing"} (CrashLoopBackOff)`;
   return finding("CrashLoopBackOff", pod, message, { ...details, field: { container: name } });
 }
 
-function hasCrashed({ spec }: Pod, { spec: container, status, runsOnce }: PodContainer): boolean {
+function hasCrashed({ spec }: Pod, { spec: container, status, role }: PodContainer): boolean {
   if (CRASH_REASONS.includes(status?.state?.waiting?.reason ?? "")) return true;
   const exitCode = status?.state?.terminated?.exitCode;
   if (exitCode === undefined) return false;
-  const mustKeepRunning = !runsOnce && (container.restartPolicy ?? spec?.restartPolicy ?? "Always") === "Always";
+  const mustKeepRunning =
+    role !== "init container" && (container.restartPolicy ?? spec?.restartPolicy ?? "Always") === "Always";
   return exitCode !== 0 || mustKeepRunning;
 }
 
@@ -101,18 +95,22 @@ export function containerError(pod: Pod, container: PodContainer, context: Conte
   }
   const { reason = "", message = "" } = status.state?.waiting ?? {};
   if (STARTING_REASONS.includes(reason)) return undefined;
-  if (PULL_REASONS.includes(reason)) return judgePull(pod, spec, status, context);
-  if (reason === "CreateContainerConfigError") return judgeConfigError(pod, spec, message, context);
+  if (PULL_REASONS.includes(reason)) return judgePull(pod, container, context);
+  if (reason === "CreateContainerConfigError") return judgeConfigError(pod, container, message, context);
 
   const evidence = quote({ reason, message });
-  const field = { key: "image", value: spec.image };
+  const field = { container: spec.name, key: "image", value: spec.image };
+  const forWhich = nameAmongOthers(pod, "for", [container]);
   if (reason === "InvalidImageName") {
-    return finding("InvalidImageName", pod, `has an invalid image name, ${spec.image}`, { evidence, field });
+    return finding("InvalidImageName", pod, `has an invalid image name${forWhich}, ${spec.image}`, { evidence, field });
   }
   if (reason === "ErrImageNeverPull") {
-    return finding("ImageNotOnNode", pod, `may not pull ${spec.image}, which its node lacks`, { evidence, field });
+    return finding("ImageNotOnNode", pod, `may not pull ${spec.image}, which its node lacks${forWhich}`, {
+      evidence,
+      field,
+    });
   }
-  return finding("ContainerError", pod, `cannot start container ${spec.name}`, { evidence });
+  return finding("ContainerError", pod, `cannot start ${nameContainer(container)}`, { evidence });
 }
 
 /** When a running container will surely have been up this long. Its start is cut to the second, so one is added. */
@@ -126,6 +124,6 @@ const STABLE_AFTER = 10 * SECOND;
 export function recentRestart(pod: Pod, container: PodContainer, context: Context): Finding | undefined {
   const recheckAt = upFor(STABLE_AFTER, container);
   if (!container.status?.restartCount || recheckAt <= context.now) return undefined;
-  const message = `restarted container ${container.spec.name}, which must stay up for ${formatDuration(STABLE_AFTER)}`;
+  const message = `restarted ${nameContainer(container)}, which must stay up for ${formatDuration(STABLE_AFTER)}`;
   return finding("Restarted", pod, message, { recheckAt, evidence: judgeExit(pod, container, context).evidence });
 }

@@ -4,6 +4,7 @@ import type { Container, ContainerStatus, KubeEvent, Pod } from "../../resource/
 import { lookUp } from "../../resource/view.ts";
 import { type Context, type Finding, finding } from "../finding.ts";
 import { eventsOf, lastEvent, occurrences } from "../signals.ts";
+import { nameAmongOthers, type PodContainer } from "./containers.ts";
 
 /** The kubelet's waiting reasons while a pull fails or backs off. */
 export const PULL_REASONS: readonly string[] = [
@@ -61,8 +62,10 @@ function triesByAge(pod: Pod, now: number): { failures: number; recheckAt?: numb
   return { failures: TRIES_DONE_BY.length - ahead.length, recheckAt: ahead[0] && started + ahead[0] };
 }
 
-export function judgePull(pod: Pod, container: Container, status: ContainerStatus, context: Context): Finding {
+export function judgePull(pod: Pod, pulling: PodContainer, context: Context): Finding {
+  const { spec: container, status } = pulling;
   const image = container.image ?? "";
+  const forWhich = nameAmongOthers(pod, "for", [pulling]);
   const events = eventsOf(pod, context.view) ?? [];
   const failed = eventsOfPull(events, container, "Failed to pull");
   const counted = failed.length > 0 && occurrences(events.filter(({ type }) => type === "Warning")) < EVENT_BURST;
@@ -71,7 +74,7 @@ export function judgePull(pod: Pod, container: Container, status: ContainerStatu
   const pulls = eventsOfPull(events, container, "Pulling");
   const isLatest = events.findLast((event) => pulls.includes(event) || failed.includes(event)) === pulls.at(-1);
   if (counted && isLatest && occurrences(pulls) > ended) {
-    return finding("Starting", pod, `is pulling ${image} again`);
+    return finding("Starting", pod, `is pulling ${image} again${forWhich}`);
   }
 
   const answer = (counted ? failed.at(-1)?.message : undefined) ?? answerIn(status) ?? failed.at(-1)?.message ?? "";
@@ -85,22 +88,22 @@ export function judgePull(pod: Pod, container: Container, status: ContainerStatu
   return finding(
     reason,
     pod,
-    `cannot pull ${image}: ${answer.includes("no match for platform") ? "it is not built for this node's platform" : HEADLINES[reason]}`,
+    `cannot pull ${image}${forWhich}: ${answer.includes("no match for platform") ? "it is not built for this node's platform" : HEADLINES[reason]}`,
     {
       evidence: [
-        `${status.state?.waiting?.reason}${answer && `: ${answer}`}`,
+        `${status?.state?.waiting?.reason}${answer && `: ${answer}`}`,
         ...absent.map((name) => `The pull secret ${name} does not exist`),
       ],
       retries: { of: "pull", failures, conclusive: reason === "ImageNotFound" && refusals >= 2 && !lackedSecret },
       recheckAt,
-      field: { key: "image", value: image },
+      field: { container: container.name, key: "image", value: image },
       ...(absent[0] && { remedy: `create Secret/${absent[0]}, or correct its name`, field: { value: absent[0] } }),
     },
   );
 }
 
 /** Before Kubernetes 1.32, a back-off's message does not repeat the cause. */
-function answerIn({ state }: ContainerStatus): string | undefined {
-  const { reason, message } = state?.waiting ?? {};
+function answerIn(status: ContainerStatus | undefined): string | undefined {
+  const { reason, message } = status?.state?.waiting ?? {};
   return reason === "ImagePullBackOff" ? /: ErrImagePull: (.*)/s.exec(message ?? "")?.[1] : message;
 }

@@ -17,7 +17,7 @@ function claimsOf(pod: Pod, context: Context): (Finding | undefined)[] {
     const claim = lookUp(context.view, ref);
     if (claim === "unknown") return undefined;
     if (claim === "absent") return objectMissing(ref, context);
-    return terminating(claim) ?? judgeClaim(claim as Claim, context);
+    return terminating(claim, context) ?? judgeClaim(claim as Claim, context);
   });
 }
 
