@@ -39,10 +39,10 @@ export function follow(applied: KubeObject, rules: WaitRules, standing: Standing
 
 /** Waits for an object that is being deleted to go, and shows what holds it. */
 export async function outlast(object: KubeObject, observer: Observer, turn: Turn): Promise<void> {
-  turn.waitOn((view) => {
+  turn.waitOn((view, now) => {
     const current = findSame(view, object);
     return (
-      (typeof current === "string" ? undefined : terminating(current)) ??
+      (typeof current === "string" ? undefined : terminating(current, { view, now })) ??
       finding("Terminating", object, "is being deleted")
     );
   });
