@@ -42,7 +42,11 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
 }
 
 /** A sandbox that loses a component stops, and says why to `onCrash`. */
-export async function launchSandbox(options: SandboxOptions, onCrash: (error: Error) => void, node = SIMULATED_NODE): Promise<Sandbox> {
+export async function launchSandbox(
+  options: SandboxOptions,
+  onCrash: (error: Error) => void,
+  node = SIMULATED_NODE,
+): Promise<Sandbox> {
   const { admissionWebhooks = false, backoffScale = 1, onProgress = () => {}, signal } = options;
   refuseUnusable(backoffScale);
   const releases = officialReleases();
@@ -94,7 +98,12 @@ function refuseUnusable(backoffScale: number): void {
   }
 }
 
-async function simulate(workspace: Workspace, node: SandboxNode, backoffScale: number, signal: AbortSignal): Promise<void> {
+async function simulate(
+  workspace: Workspace,
+  node: SandboxNode,
+  backoffScale: number,
+  signal: AbortSignal,
+): Promise<void> {
   const cluster = await connect({ kubeconfig: join(workspace.path, FILES.kubeconfig) });
   if (signal.aborted) return cluster.close();
   signal.addEventListener("abort", () => cluster.close());

@@ -28,15 +28,15 @@ describe("a server's first 12 seconds", () => {
 
 describe("a task", () => {
   it.each([
-    ["v1", "Never", "0 Running ready | 0.1 Succeeded Completed"],
-    ["slow-5", "Never", "0 Running ready | 5 Succeeded Completed"],
-    ["crash", "Never", "0 Failed Error"],
-    ["oom", "Never", "0 Failed OOMKilled"],
-    ["noexec", "Never", "0 Failed StartError"],
+    ["v1", "Never", "0 Running ready | 0.1 Running Completed | 0.1 Succeeded Completed"],
+    ["slow-5", "Never", "0 Running ready | 5 Running Completed | 5 Succeeded Completed"],
+    ["crash", "Never", "0 Running Error | 0 Failed Error"],
+    ["oom", "Never", "0 Running OOMKilled | 0 Failed OOMKilled"],
+    ["noexec", "Never", "0 Running StartError | 0 Failed StartError"],
     [
       "crash-5",
       "OnFailure",
-      "0 Running Error | 0 Running Error#1 | 1 Running CrashLoopBackOff#1 | 10 Running ready#2 | 10.1 Succeeded Completed#2",
+      "0 Running Error | 0 Running Error#1 | 1 Running CrashLoopBackOff#1 | 10 Running ready#2 | 10.1 Running Completed#2 | 10.1 Succeeded Completed#2",
     ],
   ])("%s under %s", (tag, policy, story) => {
     expect(rehearse(task(tag, policy)).story.join(" | ")).toBe(story);
@@ -170,6 +170,8 @@ describe("init containers", () => {
       "0 Pending ready,unready,PodInitializing",
       "2 Pending ready,Completed,PodInitializing",
       "2 Running ready,Completed,ready",
+      "2.1 Running ready,Completed,Completed",
+      "2.1 Running Completed,Completed,Completed",
       "2.1 Succeeded Completed,Completed,Completed",
     ]);
   });
@@ -187,7 +189,7 @@ describe("init containers", () => {
 
   it("fail a pod that never restarts", () => {
     const pod = podWith({ ...task("v1").spec, initContainers: [init("crash")] });
-    expect(rehearse(pod).story).toEqual(["0 Failed Error,PodInitializing"]);
+    expect(rehearse(pod).story).toEqual(["0 Pending Error,PodInitializing", "0 Failed Error,PodInitializing"]);
   });
 });
 
@@ -211,6 +213,16 @@ describe("readiness", () => {
     const { secondsOf, warnings } = rehearse(server("unready", { readinessProbe: { httpGet: {}, periodSeconds: 8 } }));
     expect(secondsOf("Unhealthy")).toEqual([0, 8, 16]);
     expect(warnings).toEqual(["Unhealthy: Readiness probe failed: HTTP probe failed with statuscode: 503"]);
+  });
+
+  it.each([
+    ["livenessProbe", "Liveness", "0 Running ready | 7 Running Completed | 7 Running ready#1"],
+    ["startupProbe", "Startup", "0 Running unready | 7 Running Completed | 7 Running unready#1"],
+  ])("is cut short by a %s that reaches its threshold", (key, name, expected) => {
+    const probe = { httpGet: {}, initialDelaySeconds: 1, periodSeconds: 2, failureThreshold: 3 };
+    const { story, warnings } = rehearse(server("unready", { [key]: probe }), { seconds: 8 });
+    expect(story.join(" | ")).toBe(expected);
+    expect(warnings).toEqual([`Unhealthy: ${name} probe failed: HTTP probe failed with statuscode: 503`]);
   });
 
   it("waits for a gate, and keeps the time of its last transition", () => {

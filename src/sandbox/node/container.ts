@@ -1,4 +1,3 @@
-import { SECOND } from "../../resource/duration.ts";
 import { normal, warning } from "../notice.ts";
 import { CONTAINER_BACK_OFF, delayAfter, goDuration, NEVER } from "../timing.ts";
 import {
@@ -61,13 +60,16 @@ function keepRunning(life: Life, turn: Turn): Life {
   if (life.state.is !== "running") return life;
   const { run } = life.state;
   const { now } = turn.world;
-  if (now >= run.endsAt) return afterExit(life, run, turn);
-  if (run.probeFailure) {
-    turn.effects.notices.push(warning("Unhealthy", `Readiness probe failed: ${run.probeFailure}`));
-    return { ...life, dueAt: now + (turn.slot.container.readinessProbe?.periodSeconds ?? 10) * SECOND };
+  const { probeFailure: failure } = run;
+  if (now >= run.endsAt) {
+    const why = `Container ${turn.slot.container.name} failed ${failure?.probe.toLowerCase()} probe, will be restarted`;
+    if (failure) turn.effects.notices.push(normal("Killing", why));
+    return afterExit(life, run, turn);
   }
+  if (failure) turn.effects.notices.push(warning("Unhealthy", `${failure.probe} probe failed: ${failure.output}`));
   const ready = now >= run.readyAt;
-  return { ...life, state: { is: "running", run, ready }, dueAt: Math.min(run.endsAt, ready ? NEVER : run.readyAt) };
+  const dueAt = Math.min(run.endsAt, ready ? NEVER : run.readyAt, now + (failure?.period ?? NEVER));
+  return { ...life, state: { is: "running", run, ready }, dueAt };
 }
 
 function afterExit(life: Life, run: Run, { slot, world: { now, backoffScale } }: Turn): Life {

@@ -24,6 +24,13 @@ export interface Exit {
   readonly message?: string;
 }
 
+/** A probe that never passes. Any but a readiness probe gets its container killed. */
+export interface ProbeFailure {
+  readonly probe: "Startup" | "Liveness" | "Readiness";
+  readonly output: string;
+  readonly period: number;
+}
+
 /** One run of a container. Its whole course is fixed when it starts. */
 export interface Run {
   readonly image: string;
@@ -32,8 +39,7 @@ export interface Run {
   readonly readyAt: number;
   readonly endsAt: number;
   readonly exit: Exit;
-  /** The output of a readiness probe that never passes. */
-  readonly probeFailure?: string;
+  readonly probeFailure?: ProbeFailure;
 }
 
 export type State =
@@ -75,6 +81,11 @@ export function restartsAfter(slot: Slot, { exitCode }: Exit): boolean {
 /** How a container ended, if it will not run again. */
 export function finalExit(slot: Slot, { state }: Life): Exit | undefined {
   return state.is === "terminated" && !restartsAfter(slot, state.run.exit) ? state.run.exit : undefined;
+}
+
+/** Whether a container runs and has passed its startup probe. */
+export function hasStarted({ state }: Life): boolean {
+  return state.is === "running" && state.run.probeFailure?.probe !== "Startup";
 }
 
 export function latestRun({ state, previous }: Life): Run | undefined {

@@ -4,7 +4,7 @@ import { normal, warning } from "../notice.ts";
 import { delayAfter, MOUNT_BACK_OFF, NEVER } from "../timing.ts";
 import { mountErrors } from "./config.ts";
 import { advanceContainer, newLife, stopContainer } from "./container.ts";
-import { type Effects, finalExit, type Life, type Slot, type World } from "./life.ts";
+import { type Effects, finalExit, hasStarted, type Life, type Slot, type World } from "./life.ts";
 import type { Turn } from "./start.ts";
 
 export const DEADLINE_EXCEEDED = {
@@ -75,9 +75,15 @@ function advanceLivePod(pod: Pod, before: PodLife, world: World, effects: Effect
   const mounted = before.mounted || world.now < before.dueAt ? before : tryToMount(pod, before, world, effects);
   if (!mounted.mounted) return { ...mounted, dueAt: Math.min(mounted.dueAt, deadline) };
 
+  // As on a kubelet, the containers are seen to have ended, and then the sidecars, before the phase says so.
+  const outcome = outcomeOf(pod, mounted);
+  if (outcome) {
+    const stopped = stopAll(mounted);
+    const hadSidecars = slotsOf(pod).some((slot) => lifeOf(mounted, slot).state.is === "running");
+    return hadSidecars ? { ...stopped, dueAt: world.now } : { ...stopped, outcome };
+  }
   const life = passInit(pod, step(mounted, activeSlots(pod, mounted), advanceContainer, world, effects));
-  const outcome = outcomeOf(pod, life);
-  if (outcome) return { ...stopAll(life), outcome };
+  if (outcomeOf(pod, life)) return { ...life, dueAt: world.now };
   return { ...life, dueAt: Math.min(deadline, ...activeSlots(pod, life).map((slot) => lifeOf(life, slot).dueAt)) };
 }
 
@@ -99,7 +105,7 @@ function passInit(pod: Pod, life: PodLife): PodLife {
   const slot = slotsOf(pod)[life.initsPassed];
   if (!slot || slot.role === "app") return life;
   const current = lifeOf(life, slot);
-  const passed = slot.role === "sidecar" ? current.state.is === "running" : exitedCleanly(current);
+  const passed = slot.role === "sidecar" ? hasStarted(current) : exitedCleanly(current);
   return passed ? { ...life, initsPassed: life.initsPassed + 1 } : life;
 }
 

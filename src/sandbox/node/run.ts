@@ -31,7 +31,7 @@ export function courseOf(slot: Slot, { quirk, lasts }: Image, age: number, now: 
     case "slow":
       return task ? { ...well, endsAt: now + lasts } : { ...well, readyAt: now + lasts };
     case "unready":
-      return task ? well : { ...well, readyAt: NEVER, probeFailure: probeFailure(slot.container) };
+      return task ? well : failProbes(slot.container, now);
     default:
       return well;
   }
@@ -45,7 +45,21 @@ function startError({ command }: Container): string {
   return `failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: error during container init: exec: "${program}": ${cause}: unknown`;
 }
 
-function probeFailure({ readinessProbe: probe }: Container): string {
+/** The course of a server that answers no probe. A startup probe holds the others back, so it decides. */
+function failProbes({ startupProbe, livenessProbe, readinessProbe }: Container, now: number): Course {
+  const killing = startupProbe ?? livenessProbe;
+  const deciding = killing ?? readinessProbe;
+  const { initialDelaySeconds = 0, periodSeconds = 10, failureThreshold = 3 } = deciding ?? {};
+  const probe = startupProbe ? "Startup" : livenessProbe ? "Liveness" : "Readiness";
+  return {
+    readyAt: probe === "Liveness" && !readinessProbe ? now : NEVER,
+    endsAt: killing ? now + (initialDelaySeconds + periodSeconds * failureThreshold) * SECOND : NEVER,
+    exit: COMPLETED,
+    probeFailure: { probe, output: describeFailure(deciding), period: periodSeconds * SECOND },
+  };
+}
+
+function describeFailure(probe: Container["readinessProbe"]): string {
   if (probe?.tcpSocket) return `dial tcp :${probe.tcpSocket.port}: connect: connection refused`;
   if (probe?.grpc) return 'service unhealthy (responded with "NOT_SERVING")';
   return probe?.exec ? "[simulated] not ready" : "HTTP probe failed with statuscode: 503";

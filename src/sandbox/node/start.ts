@@ -8,8 +8,8 @@ import { courseOf } from "./run.ts";
 
 /** For how long an error shows before the back-off does. A kubelet looks at its containers once a second. */
 export const ERROR_SHOWN = SECOND;
-/** Between tries that have no back-off. */
-const RETRY_PERIOD = 5 * SECOND;
+/** Between tries that have no back-off: the least that a kubelet waits after a failed sync of a pod. */
+const RETRY_PERIOD = 10 * SECOND;
 
 /** One container at one moment, and where to leave effects. */
 export interface Turn {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { ContainerStatus, Pod } from "../../resource/typed.ts";
 import { timestamp } from "../timing.ts";
-import { type Life, latestRun, type Run, type Slot } from "./life.ts";
+import { hasStarted, type Life, latestRun, type Run, type Slot } from "./life.ts";
 import { DEADLINE_EXCEEDED, lifeOf, type PodLife, slotsOf } from "./pod.ts";
 
 export const HOST_IP = "127.0.0.1";
@@ -105,7 +105,7 @@ function containerStatus(slot: Slot, life: Life): ContainerStatus {
     state: shown(),
     lastState: previous ? terminated(previous) : {},
     ready: isReady(slot, life),
-    started: state.is === "running",
+    started: hasStarted(life),
     restartCount: run?.number ?? 0,
     image: run?.image ?? life.image,
     imageID: run ? `sha256:${sha256(run.image)}` : "",
