@@ -5,6 +5,9 @@ const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
 /** Each keeps two cores busy for a minute or more. `npm run test:slow` runs them, and so does CI. */
 const SLOW_TESTS = ["test/package/install.test.ts", "test/terraform/charts.cluster.test.ts"];
 
+/** These need containers that run. The cluster tests beside them run on both nodes, which keeps the two alike. */
+const KUBELET_TESTS = "test/kubelet/*.kubelet.test.ts";
+
 const WITH_SANDBOX = {
   // Vitest runs this only if one of the project's files is chosen.
   globalSetup: "test/support/global-setup.ts",
@@ -21,7 +24,7 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: [...configDefaults.exclude, CLUSTER_TESTS, ...SLOW_TESTS],
+          exclude: [...configDefaults.exclude, CLUSTER_TESTS, KUBELET_TESTS, ...SLOW_TESTS],
           // Some start programs, on a machine that may be busy with a control plane.
           testTimeout: 30_000,
           hookTimeout: 30_000,
@@ -36,6 +39,16 @@ export default defineConfig({
         },
       },
       { test: { name: "slow", include: SLOW_TESTS, ...WITH_SANDBOX } },
+      {
+        test: {
+          name: "kubelet",
+          include: [KUBELET_TESTS, "test/kubelet/*.cluster.test.ts"],
+          globalSetup: "test/kubelet/global-setup.ts",
+          // A kubelet's back-offs cannot be shortened.
+          testTimeout: 180_000,
+          hookTimeout: 90_000,
+        },
+      },
     ],
   },
 });
