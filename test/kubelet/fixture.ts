@@ -13,7 +13,7 @@ export const SHORT = { ...UNHURRIED, grace: RUNS_CONTAINERS ? 10_000 : 1000 };
 /** For a sync that is to outlast an error. */
 export const PATIENT = { ...UNHURRIED, grace: UNHURRIED.timeout };
 
-export function awaitPassing(check: () => void): Promise<void> {
+export function awaitPassing(check: () => void | Promise<void>): Promise<void> {
   return vi.waitFor(check, { ...UNHURRIED, interval: 50 });
 }
 

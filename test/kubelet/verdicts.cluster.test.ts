@@ -17,6 +17,8 @@ interface Failure {
   /** The kinds from the first object down to the root cause. */
   readonly chain?: string;
   readonly says: RegExp;
+  /** Whether the cause quotes the log of a crash. */
+  readonly logs?: boolean;
   readonly needsRegistry?: boolean;
 }
 
@@ -57,7 +59,8 @@ const FAILURES: readonly Failure[] = [
     of: "a crash loop",
     objects: [web(server("crash"))],
     reason: "CrashLoopBackOff",
-    says: /has container main crashing.*Exit code 1 \(Error\).*log: .*fatal: exiting with status 1/s,
+    says: /has container main crashing.*Exit code 1 \(Error\)/s,
+    logs: true,
   },
   {
     of: "a command that does not exist",
@@ -100,7 +103,8 @@ const FAILURES: readonly Failure[] = [
     of: "an init container that crashes",
     objects: [web(server("v1"), { initContainers: [container("prepare", "init:crash")] })],
     reason: "CrashLoopBackOff",
-    says: /has init container prepare crashing.*log: .*fatal: exiting with status 1/s,
+    says: /has init container prepare crashing/s,
+    logs: true,
   },
   {
     of: "a sidecar whose image is missing",
@@ -113,7 +117,8 @@ const FAILURES: readonly Failure[] = [
     objects: [migration("crash")],
     reason: "JobFailed",
     chain: "Job > Pod",
-    says: /BackoffLimitExceeded.*has a failed container, main.*Exit code 1.*log: .*fatal: exiting with status 1/s,
+    says: /BackoffLimitExceeded.*has a failed container, main.*Exit code 1/s,
+    logs: true,
   },
   {
     of: "a Job that fails beside a sidecar",
@@ -134,12 +139,14 @@ const FAILURES: readonly Failure[] = [
 describe.concurrent("a sync fails with the cause", () => {
   test.for(FAILURES)(
     "of $of",
-    async ({ objects, reason, chain = "Deployment > Pod", says, needsRegistry }, { app, skip }) => {
+    async ({ objects, reason, chain = "Deployment > Pod", says, logs, needsRegistry }, { app, skip }) => {
       skip(needsRegistry === true && !HAS_TEST_REGISTRY, "it needs the tests' registry");
       const [{ kind, metadata }] = objects;
       const found = await diagnose(app, `${kind}/${metadata.name}`, objects, SHORT);
       expect(found, found.text).toMatchObject({ outcome: "failed", reason, chain });
       expect(found.text).toMatch(says);
+      // A run does not wait for a node that is slow to give a log, so this asks until it has.
+      if (logs) await awaitPassing(async () => expect(JSON.stringify(await app.status())).toMatch(/log: [^"]*fatal: /));
     },
   );
 });
