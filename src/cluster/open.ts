@@ -15,7 +15,8 @@ import { watch } from "./watch.ts";
 import { applyCall, createCall, deleteCall, patchCall, updateCall } from "./writes.ts";
 
 const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
-const LOG_TIMEOUT = 900;
+/** In milliseconds. A busy kubelet takes over a second, and a node that is down must not hold a verdict for long. */
+const LOG_TIMEOUT = 3000;
 
 export interface OpenOptions {
   /** Takes each of the server's warnings once. */
