@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { hasStatus } from "../cluster/api-error.ts";
 import { MINUTE } from "../resource/duration.ts";
 import { messageOf } from "../resource/errors.ts";
@@ -31,8 +30,11 @@ interface Series {
 /** Writes Events as client-go does: a repeat raises the count of the first. */
 export class Recorder {
   readonly #simulation: Simulation;
-  /** Each type keeps its order, and a warning never waits behind the chatter of a thousand starting pods. */
-  readonly #lanes = { Normal: pLimit(1), Warning: pLimit(1) };
+  /**
+   * The queues of writes, by namespace and type. Each keeps its order, and a warning waits neither behind the chatter of
+   * a thousand starting pods nor behind another app's warnings.
+   */
+  readonly #lanes = new Map<string, Promise<void>>();
   #lastNanoseconds = 0n;
 
   constructor(simulation: Simulation) {
@@ -51,9 +53,16 @@ export class Recorder {
         series.count++;
         if (!allowances[notice.type](now)) continue;
         const event = eventOf(object, source, notice, series, now);
-        void this.#lanes[notice.type](() => this.#write(event, series, source));
+        this.#enqueue(`${object.metadata.namespace} ${notice.type}`, () => this.#write(event, series, source));
       }
     };
+  }
+
+  #enqueue(lane: string, write: () => Promise<void>): void {
+    const written = (this.#lanes.get(lane) ?? Promise.resolve()).then(write).then(() => {
+      if (this.#lanes.get(lane) === written) this.#lanes.delete(lane);
+    });
+    this.#lanes.set(lane, written);
   }
 
   #newSeries(object: KubeObject, now: number): Series {
