@@ -32,6 +32,7 @@ describe.for(["container", "init container", "sidecar container"])("a cause name
     ["RunsAsRoot", waitingFor("CreateContainerConfigError", "image will run as root")],
     ["RetryPending", waitingFor("CreateContainerConfigError", 'secret "db" not found')],
     ["ObjectMissing", waitingFor("CreateContainerConfigError", 'secret "db" not found'), READS_SECRET],
+    ["ObjectMissing", waitingFor("CreateContainerConfigError", 'secrets "db" not found'), READS_SECRET],
     ["ContainerError", waitingFor("CreateContainerError")],
     ["CannotStart", waitingFor("RunContainerError")],
     ["CrashLoopBackOff", exited(1)],

@@ -181,9 +181,9 @@ describe.concurrent("a sync waits", () => {
 
   test("for a ConfigMap that someone else makes", async ({ app }) => {
     const running = app.sync([web(server("v1", { envFrom: [{ configMapRef: { name: "settings" } }] }))], PATIENT);
-    await awaitPassing(() => expect(app.told(WEB).at(-1)?.verdict?.reason).toBe("ObjectMissing"));
-    await app.create(configMap("settings"));
-    expectRecovered(app, await running, WEB, "ObjectMissing");
+    const shown = awaitPassing(() => expect(app.told(WEB).at(-1)?.verdict?.reason).toBe("ObjectMissing"));
+    const [result] = await Promise.all([running, shown.then(() => app.create(configMap("settings")))]);
+    expectRecovered(app, result, WEB, "ObjectMissing");
   });
 });
 

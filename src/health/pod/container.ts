@@ -8,7 +8,8 @@ import { containersOf, nameAmongOthers, nameContainer, nameContainers, type PodC
 import { judgePull, PULL_REASONS } from "./pull.ts";
 
 const BREAKS_NON_ROOT = /image will run as root|image has non-numeric user|runAsUser breaks non-root policy/;
-const LACKS_SOMETHING = /(secret|configmap) ".*" not found|couldn't find key/;
+/** A kubelet that keeps no cache passes on the API server's words, which are in the plural. */
+const LACKS_SOMETHING = /(secret|configmap)s? ".*" not found|couldn't find key/;
 const STARTING_REASONS = ["", "ContainerCreating", "PodInitializing"];
 const CRASH_REASONS = ["CrashLoopBackOff", "RunContainerError", "PostStartHookError"];
 

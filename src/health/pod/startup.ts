@@ -6,7 +6,7 @@ import { lookPastExcuses, missingNeeds, retryPending } from "../missing.ts";
 import { conditionOf, eventsOf, lastEvent, quote } from "../signals.ts";
 import { containersOf, nameAmongOthers, nameContainer, type PodContainer } from "./containers.ts";
 
-const LACKS_SOMETHING = /(secret|configmap) ".*" not found|references non-existent (secret|config) key/;
+const LACKS_SOMETHING = /(secret|configmap)s? ".*" not found|references non-existent (secret|config) key/;
 const MOUNT_FAILURES = ["FailedMount", "FailedMapVolume"];
 const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady"];
 const PAST_SETUP = ["Pulling", "Pulled", "Created", "Started"];
