@@ -1,5 +1,6 @@
 import { inject, vi } from "vitest";
-import { test as base } from "../support/app.ts";
+import type { Pod } from "../../src/resource/typed.ts";
+import { test as base, type TestApp } from "../support/app.ts";
 
 // These tests mostly wait for back-offs, so more of them than usual can run together.
 vi.setConfig({ maxConcurrency: 16 });
@@ -15,6 +16,10 @@ export const PATIENT = { ...UNHURRIED, grace: UNHURRIED.timeout };
 
 export function awaitPassing(check: () => void | Promise<void>): Promise<void> {
   return vi.waitFor(check, { ...UNHURRIED, interval: 50 });
+}
+
+export async function listPods(app: TestApp, labelSelector?: string): Promise<readonly Pod[]> {
+  return (await app.list("Pod", labelSelector)) as readonly Pod[];
 }
 
 /** The `test` of the cluster tests, with a namespace that is fit for containers and that goes with them. */

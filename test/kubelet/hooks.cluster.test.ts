@@ -1,7 +1,7 @@
 import { describe, expect } from "vitest";
 import { actionsOf, reportOn } from "../support/app.ts";
 import { configMap, deployment, hook, job, task } from "../support/objects.ts";
-import { test, UNHURRIED } from "./fixture.ts";
+import { listPods, test, UNHURRIED } from "./fixture.ts";
 import { container, server } from "./workloads.ts";
 
 const running = (tag: string) => ({ containers: [container("main", `task:${tag}`)] });
@@ -12,11 +12,11 @@ describe.concurrent("hooks", () => {
     const hooks = [hook("PreSync", job("before", running("slow-2"))), hook("PostSync", task("after", running("v1")))];
     await app.sync([...hooks, web], UNHURRIED);
     const findState = async (name: string) =>
-      (await app.list("Pod", `app=${name}`))[0].status.containerStatuses[0].state;
+      (await listPods(app, `app=${name}`))[0].status?.containerStatuses?.[0].state;
     const [before, main, after] = await Promise.all(["before", "web", "after"].map(findState));
-    const times = [before.terminated.finishedAt, main.running.startedAt, after.terminated.startedAt];
-    expect(times).toEqual(times.toSorted());
-    expect([before.terminated.exitCode, after.terminated.exitCode]).toEqual([0, 0]);
+    const times = [before?.terminated?.finishedAt, main?.running?.startedAt, after?.terminated?.startedAt];
+    expect(times).toEqual(times.filter(Boolean).toSorted());
+    expect([before?.terminated?.exitCode, after?.terminated?.exitCode]).toEqual([0, 0]);
   });
 
   test("that fail hold the app back and run SyncFail, and a mended one runs anew", async ({ app }) => {

@@ -3,7 +3,7 @@ import { diagnose, expectRecovered, WEB } from "../diagnosis/diagnose.ts";
 import { daemonSet, statefulSet } from "../diagnosis/workloads.ts";
 import { reportOn } from "../support/app.ts";
 import { configMap, deployment, job, secret } from "../support/objects.ts";
-import { awaitPassing, PATIENT, SHORT, test, UNHURRIED } from "./fixture.ts";
+import { awaitPassing, listPods, PATIENT, SHORT, test, UNHURRIED } from "./fixture.ts";
 import { container, fromSecret, HAS_TEST_REGISTRY, PROBE, server, sidecar } from "./workloads.ts";
 
 const web = (main: object, spec: object = {}) => deployment("web", { containers: [main], ...spec });
@@ -167,8 +167,8 @@ describe.concurrent("a sync waits", () => {
   test("for a container that crashes at first", async ({ app }) => {
     const result = await app.sync([web(server("crash-5"))], PATIENT);
     expect(reportOn(result, WEB)?.verdict?.state).toBe("ready");
-    const [pod] = await app.list("Pod");
-    expect(pod.status.containerStatuses[0].restartCount).toBeGreaterThan(0);
+    const [pod] = await listPods(app);
+    expect(pod.status?.containerStatuses?.[0].restartCount).toBeGreaterThan(0);
   });
 
   test.for([
@@ -201,8 +201,8 @@ describe.concurrent("a sync sees no error", () => {
       const initContainers = [container("prepare", "init:v1"), sidecar("v1")];
       await app.sync([workload("web", { initContainers, containers: [main] })], UNHURRIED);
       expectNoError(app);
-      const staying = (await app.list("Pod")).filter(({ metadata }) => !metadata.deletionTimestamp);
-      expect(new Set(staying.map(({ spec }) => spec.containers[0].env[0].value))).toEqual(new Set([release]));
+      const staying = (await listPods(app)).filter(({ metadata }) => !metadata.deletionTimestamp);
+      expect(new Set(staying.map(({ spec }) => spec?.containers[0].env?.[0].value))).toEqual(new Set([release]));
     }
   });
 
