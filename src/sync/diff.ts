@@ -1,8 +1,8 @@
 import { withoutChatter } from "../plan/change.ts";
 import { type Declared, stepId } from "../plan/declared.ts";
 import { type Difference, sidesOf } from "../plan/difference.ts";
-import { discreet } from "../plan/discretion.ts";
-import { lacksProof, notOurs, optedOut, usageBy } from "../plan/guards.ts";
+import { discreet, redactDifference } from "../plan/discretion.ts";
+import { describeUnproven, notOurs, optedOut, usageBy } from "../plan/guards.ts";
 import { handlingOf } from "../plan/sync-options.ts";
 import { asIfApplied, predecessorsOf } from "../plan/takeover.ts";
 import type { Entry } from "../record/state.ts";
@@ -93,7 +93,7 @@ export async function reasonToKeep(
 ): Promise<string | undefined> {
   return (
     notOurs(live, given.app, entry) ??
-    lacksProof(entry, given.pruneProtected) ??
+    describeUnproven(entry, given.pruneProtected) ??
     optedOut(live, handlingOf(syncOptions, live), "Prune", confirmDeletion) ??
     protectionOf(live, given)
   );
@@ -131,7 +131,8 @@ export async function diff(
     return entry && !entry.hook ? pruneOf(entry, prepared, circumstances, options) : [];
   });
   const all = (await Promise.all([namespaceChangeOf(site, prepared, options), ...differences])).flat();
-  if (!options.discreet) return all;
-  const redact = (text: string): string => withoutCredentials(prepared.redact(text));
-  return all.map((each) => ({ ...each, before: discreet(each.before, redact), after: discreet(each.after, redact) }));
+  const redacted = all.map((each) => redactDifference(each, prepared.redact));
+  if (!options.discreet) return redacted;
+  const hide = (side: KubeObject | undefined): KubeObject | undefined => discreet(side, withoutCredentials);
+  return redacted.map((each) => ({ ...each, before: hide(each.before), after: hide(each.after) }));
 }

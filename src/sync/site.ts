@@ -18,6 +18,8 @@ export interface Site extends ReleaseDestination {
   readonly catalogAge?: number;
   /** For an Application, whose record may outlive it and is not in the cluster that it speaks of. */
   readonly subject?: Pick<Head, "uid" | "server">;
+  /** Its reports go to people who may have no right to pods' logs, so they quote none. */
+  readonly withholdsLogs?: boolean;
   /** Whether the app whose stamp an object carries no longer wants it. */
   isAbandoned?(ref: ObjectRef, owner: string): boolean;
   /** Another app that declares one of this app's objects, and will take it over. */
@@ -38,7 +40,8 @@ function asItApplies(stored: Stored | undefined, subject: Site["subject"]): Stor
   if (!stored || !subject) return stored;
   const { uid = subject.uid, server = subject.server } = stored.state;
   if (uid === subject.uid && server === subject.server) return stored;
-  const unproven = { ...stored.state, digest: "", hooks: undefined, basis: undefined, renders: undefined };
+  const inventory = stored.state.inventory.map(({ expires: _expires, ...entry }) => entry);
+  const unproven = { ...stored.state, inventory, digest: "", hooks: undefined, basis: undefined, renders: undefined };
   const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
   return { ...stored, isRestored: false, state: uid === subject.uid ? unproven : blank };
 }

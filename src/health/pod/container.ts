@@ -11,6 +11,7 @@ const BREAKS_NON_ROOT = /image will run as root|image has non-numeric user|runAs
 /** A kubelet that keeps no cache passes on the API server's words, which are in the plural. */
 const LACKS_SOMETHING = /(secret|configmap)s? ".*" not found|couldn't find key/;
 const STARTING_REASONS = ["", "ContainerCreating", "PodInitializing"];
+const NEVER_RAN = ["StartError", "ContainerCannotRun"];
 const CRASH_REASONS = ["CrashLoopBackOff", "RunContainerError", "PostStartHookError"];
 
 /** What a container's variables lack. Undefined when nothing is missing and some cannot be read. */
@@ -36,9 +37,10 @@ function judgeConfigError(pod: Pod, container: PodContainer, message: string, co
 /** How a container last ended, as a finding with the evidence and the log to read. */
 export function judgeExit(pod: Pod, container: PodContainer, context: Context): Finding {
   const { status } = container;
-  const { name } = container.spec;
+  const { name, terminationMessagePolicy } = container.spec;
   const named = nameContainer(container);
   const end = status?.state?.terminated ?? status?.lastState?.terminated;
+  const mayBeLog = terminationMessagePolicy === "FallbackToLogsOnError" && !NEVER_RAN.includes(end?.reason ?? "");
   const killedByProbe = eventsOf(pod, context.view)?.findLast(
     ({ reason, message = "", involvedObject }) =>
       reason === "Unhealthy" &&
@@ -48,7 +50,10 @@ export function judgeExit(pod: Pod, container: PodContainer, context: Context): 
   const details = {
     evidence: [
       ...(end
-        ? quote({ reason: `Exit code ${end.exitCode} (${end.reason ?? "no reason"})`, message: end.message })
+        ? quote({
+            reason: `Exit code ${end.exitCode} (${end.reason ?? "no reason"})`,
+            message: mayBeLog ? undefined : end.message,
+          })
         : []),
       ...(end ? [] : quote(status?.state?.waiting)),
       ...quote(killedByProbe),
@@ -58,6 +63,7 @@ export function judgeExit(pod: Pod, container: PodContainer, context: Context): 
       pod: pod.metadata.name ?? "",
       container: name,
       previous: status?.state?.running !== undefined,
+      ...(mayBeLog && { lastWords: end?.message }),
     },
   };
   if (end?.reason === "OOMKilled") {
