@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { containersOf, judgeExit } from "../../src/health/pod/container.ts";
+import { judgeExit } from "../../src/health/pod/container.ts";
+import { containersOf } from "../../src/health/pod/containers.ts";
 import { present } from "../../src/health/present.ts";
 import { BLIND } from "../../src/resource/view.ts";
 import { Presenter } from "../../src/sync/presenter.ts";
