@@ -68,7 +68,7 @@ describe.concurrent("containers", () => {
   });
 
   test("a crash loop that ends does not", async ({ app }) => {
-    expectRecovered(app, await app.sync([web("crash-3")]), WEB, "CrashLoopBackOff");
+    expectRecovered(app, await app.sync([web("crash-6")]), WEB, "CrashLoopBackOff");
   });
 
   test.for([
