@@ -1,42 +1,40 @@
-const ENGINE = ["resource", "source", "health", "plan", "cluster", "record", "observe", "release"];
+const ENGINE = ["core", "kube", "source", "health", "plan", "record", "release", "engine"];
 
-/** Which other folders of src/ each folder may import. */
+/** Which other layers each folder of src/ may import. docs/architecture.md says what each one holds. */
 const MAY_IMPORT = {
-  resource: [],
-  source: ["resource"],
-  health: ["resource"],
-  plan: ["resource", "health"],
-  cluster: ["resource"],
-  record: ["resource", "cluster"],
-  observe: ["resource", "cluster"],
-  release: ["resource", "source", "plan", "cluster", "record", "observe", "text"],
-  application: ["resource", "source", "plan", "cluster"],
-  appset: ["resource", "source", "application"],
-  sync: [...ENGINE, "application"],
-  controller: [...ENGINE, "application", "appset", "sync"],
-  check: [...ENGINE, "application", "appset", "sync", "controller"],
-  view: [...ENGINE, "application", "sync", "text"],
-  text: [],
-  sandbox: ["resource", "cluster"],
+  core: [],
+  kube: ["core"],
+  source: ["core"],
+  health: ["core"],
+  plan: ["core", "health"],
+  record: ["core", "kube"],
+  release: ["core", "kube", "source", "plan", "record"],
+  engine: ENGINE,
+  argo: ["core", "source", "health", "plan", "record", "engine"],
+  query: [...ENGINE, "argo"],
+  check: [...ENGINE, "argo"],
+  controller: [...ENGINE, "argo"],
+  client: [...ENGINE, "argo", "query"],
+  sandbox: ["core", "kube"],
 };
 
-/** Each imports the public API, and these folders. */
+/** Each front imports the public API, and these folders. */
 const FRONTS_MAY_IMPORT = {
-  cli: ["text", "server"],
-  server: ["view", "resource"],
-  ui: ["view", "resource", "health"],
-  provision: ["resource", "application"],
-  terraform: ["resource", "provision"],
-  pulumi: ["resource", "provision"],
+  cli: ["core", "fronts/server"],
+  server: ["core", "query", "client"],
+  ui: ["core", "health", "query"],
+  iac: ["core", "argo", "client"],
+  terraform: ["core", "fronts/iac"],
+  pulumi: ["core", "fronts/iac"],
 };
-const FRONTS = Object.keys(FRONTS_MAY_IMPORT);
 const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
 
-const PURE = ["resource", "health", "plan", "text", "appset"];
+const PURE = ["core", "health", "plan", "argo"];
 /** Node's modules that only compute. */
 const PURE_MODULES = "^(node:)?(assert|buffer|crypto|path|url|util|vm|zlib)(/|$)";
 
 const inFolders = (folders) => `^src/(${folders.join("|")})/`;
+const FRONTS = Object.keys(FRONTS_MAY_IMPORT).map((front) => `fronts/${front}`);
 
 const rules = [
   ...Object.entries(MAY_IMPORT).map(([folder, allowed]) => ({
@@ -46,14 +44,14 @@ const rules = [
   })),
   ...Object.entries(FRONTS_MAY_IMPORT).map(([front, allowed]) => ({
     name: [`${front}-imports-only-the-public-api`, ...allowed].join("-and-"),
-    from: { path: inFolders([front]) },
-    to: { path: "^src/", pathNot: [inFolders([front, ...allowed]), PUBLIC_API] },
+    from: { path: inFolders([`fronts/${front}`]) },
+    to: { path: "^src/", pathNot: [inFolders([`fronts/${front}`, ...allowed]), PUBLIC_API] },
   })),
-  { name: "the-library-imports-no-front", from: { path: "^src/[^/]+$" }, to: { path: inFolders(FRONTS) } },
+  { name: "the-library-imports-no-front", from: { path: "^src/[^/]+$" }, to: { path: inFolders(["fronts"]) } },
   {
-    name: "every-folder-is-listed-in-dependency-cruiser-cjs",
+    name: "every-file-is-in-a-folder-that-dependency-cruiser-cjs-lists",
     from: {},
-    to: { path: "^src/[^/]+/", pathNot: inFolders([...Object.keys(MAY_IMPORT), ...FRONTS]) },
+    to: { path: "^src/", pathNot: [inFolders([...Object.keys(MAY_IMPORT), ...FRONTS]), PUBLIC_API] },
   },
   {
     name: "pure-folders-do-no-io",

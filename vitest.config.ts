@@ -3,7 +3,7 @@ import { configDefaults, defineConfig } from "vitest/config";
 
 const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
 /** Each keeps two cores busy for a minute or more. `npm run test:slow` runs them, and so does CI. */
-const SLOW_TESTS = ["test/package/install.test.ts", "test/terraform/charts.cluster.test.ts"];
+const SLOW_TESTS = ["test/package/install.test.ts", "test/fronts/terraform/charts.cluster.test.ts"];
 
 /** These need containers that run. The cluster tests beside them run on both nodes, which keeps the two alike. */
 const KUBELET_TESTS = "test/kubelet/*.kubelet.test.ts";

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { IN_CLUSTER } from "../src/application/names.ts";
-import { CRDS } from "../src/controller/crds.ts";
-import { listAt, textAt } from "../src/resource/json.ts";
-import type { KubeObject } from "../src/resource/object.ts";
+import { IN_CLUSTER } from "../src/argo/api/names.ts";
+import { CRDS } from "../src/controller/install/crds.ts";
+import { getList, getText } from "../src/core/json.ts";
+import type { KubeObject } from "../src/core/object.ts";
 import { createRepository } from "../test/support/git.ts";
 import { generated } from "./input.ts";
 import type { Results } from "./report.ts";
@@ -69,8 +69,8 @@ async function until(isDone: () => boolean | Promise<boolean>, every: number): P
 async function areSettled({ admin }: Server, revision: string): Promise<boolean> {
   const wanted = [revision, "Synced", "Healthy", "Succeeded"].join();
   const paths = ["sync.revision", "sync.status", "health.status", "operationState.phase"];
-  return listAt(JSON.parse(await admin.send("GET", APPLICATIONS)), "items").every(
-    (each) => paths.map((path) => textAt(each, "status", ...path.split("."))).join() === wanted,
+  return getList(JSON.parse(await admin.send("GET", APPLICATIONS)), "items").every(
+    (each) => paths.map((path) => getText(each, "status", ...path.split("."))).join() === wanted,
   );
 }
 

@@ -1,10 +1,10 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { dump } from "js-yaml";
+import type { KubeObject } from "../src/core/object.ts";
 import { readManifests } from "../src/index.ts";
-import { declare } from "../src/plan/declared.ts";
+import { toDesiredObjects } from "../src/plan/desired/objects.ts";
 import { BUILT_IN_KINDS } from "../src/plan/offline.ts";
-import type { KubeObject } from "../src/resource/object.ts";
 
 /** The same objects in the form that each tool takes. */
 export interface Input {
@@ -31,7 +31,7 @@ export function generated(count: number, namespace: string, { edit = "", prefix 
 }
 
 export async function real(path: string, namespace: string): Promise<KubeObject[]> {
-  return declare(await readManifests([path], { recursive: true }), namespace, BUILT_IN_KINDS).map(
+  return toDesiredObjects(await readManifests([path], { recursive: true }), namespace, BUILT_IN_KINDS).map(
     ({ object }) => object,
   );
 }

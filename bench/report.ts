@@ -2,16 +2,16 @@ import type { Sample } from "./tools.ts";
 
 /** Samples by `scenario / tool / step`, in the order that they were first taken. */
 export class Results {
-  private readonly samples = new Map<string, Sample[]>();
+  readonly #samples = new Map<string, Sample[]>();
 
   add(key: string, sample: Sample): void {
-    this.samples.set(key, [...(this.samples.get(key) ?? []), sample]);
+    this.#samples.set(key, [...(this.#samples.get(key) ?? []), sample]);
     process.stderr.write(`${key}: ${sample.seconds.toFixed(3)} s\n`);
   }
 
   /** The sample whose time is the median. */
   median(key: string): Sample | undefined {
-    const sorted = this.samples.get(key)?.toSorted((a, b) => a.seconds - b.seconds) ?? [];
+    const sorted = this.#samples.get(key)?.toSorted((a, b) => a.seconds - b.seconds) ?? [];
     return sorted[Math.floor(sorted.length / 2)];
   }
 
@@ -20,16 +20,16 @@ export class Results {
   }
 
   peak(key: string): number | undefined {
-    const all = this.samples.get(key)?.flatMap(({ megabytes }) => megabytes ?? []) ?? [];
+    const all = this.#samples.get(key)?.flatMap(({ megabytes }) => megabytes ?? []) ?? [];
     return all.length > 0 ? Math.max(...all) : undefined;
   }
 
   keys(): string[] {
-    return [...this.samples.keys()];
+    return [...this.#samples.keys()];
   }
 
   table(): string {
-    const rows = [...this.samples].map(([key, { length }]) => {
+    const rows = [...this.#samples].map(([key, { length }]) => {
       const { seconds = 0, requests } = this.median(key) ?? {};
       return [
         ...key.split(" / "),

@@ -1,9 +1,9 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { withAnnotations } from "../src/core/app.ts";
+import type { KubeObject } from "../src/core/object.ts";
 import { connect, manifestsOf } from "../src/index.ts";
-import { annotated } from "../src/resource/app.ts";
-import type { KubeObject } from "../src/resource/object.ts";
 import { generated, type Input, written } from "./input.ts";
 import type { Results } from "./report.ts";
 import { type Server, startServer } from "./server.ts";
@@ -94,7 +94,7 @@ export function waves(results: Results): Promise<void> {
   return onFreshServer(0, async ({ kubeconfig }) => {
     const configMaps = generated(80, "default").filter(({ kind }) => kind === "ConfigMap");
     const manifests = manifestsOf(
-      configMaps.map((object, wave) => annotated(object, { "argocd.argoproj.io/sync-wave": String(wave) })),
+      configMaps.map((object, wave) => withAnnotations(object, { "argocd.argoproj.io/sync-wave": String(wave) })),
     );
     const times: number[] = [];
     const client = await connect({ kubeconfig });

@@ -5,28 +5,28 @@ import { type AddressInfo, createConnection, createServer, type Socket } from "n
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { guessPlural } from "../src/plan/webhook.ts";
-import { at, textAt, withField } from "../src/resource/json.ts";
-import type { KubeObject } from "../src/resource/object.ts";
+import { getIn, getText, withField } from "../src/core/json.ts";
+import type { KubeObject } from "../src/core/object.ts";
+import { guessPlural } from "../src/plan/order/webhooks.ts";
 import { startSandbox } from "../src/sandbox/index.ts";
 
 /** The floor's client. It is as little code as can send an apply, and none of it is Fairlead's. */
 export class BareClient {
-  private session: ClientHttp2Session;
-  private readonly open: () => ClientHttp2Session;
-  private readonly token: string;
+  #session: ClientHttp2Session;
+  readonly #open: () => ClientHttp2Session;
+  readonly #token: string;
 
   constructor(server: string, ca: Buffer, token: string) {
-    this.open = () => connect(server, { ca });
-    this.session = this.open();
-    this.token = token;
+    this.#open = () => connect(server, { ca });
+    this.#session = this.#open();
+    this.#token = token;
   }
 
   async send(method: string, path: string, body?: object, type = "application/json"): Promise<string> {
-    const headers = { ":method": method, ":path": path, authorization: `Bearer ${this.token}`, "content-type": type };
+    const headers = { ":method": method, ":path": path, authorization: `Bearer ${this.#token}`, "content-type": type };
     // The server closes a connection that has been idle for 90 s.
-    if (this.session.closed || this.session.destroyed) this.session = this.open();
-    const stream = this.session.request(headers).end(body && JSON.stringify(body));
+    if (this.#session.closed || this.#session.destroyed) this.#session = this.#open();
+    const stream = this.#session.request(headers).end(body && JSON.stringify(body));
     const [[answer], reply] = await Promise.all([once(stream, "response"), text(stream)]);
     if (answer[":status"] >= 300) throw new Error(`${method} ${path}: ${reply}`);
     return reply;
@@ -47,7 +47,7 @@ export class BareClient {
   }
 
   close(): void {
-    this.session.destroy();
+    this.#session.destroy();
   }
 }
 
@@ -104,7 +104,7 @@ async function countedUser(admin: BareClient): Promise<string> {
   ]);
   const request = { spec: { expirationSeconds: 7200 } };
   return (
-    textAt(
+    getText(
       JSON.parse(await admin.send("POST", "/api/v1/namespaces/default/serviceaccounts/bench/token", request)),
       "status",
       "token",
@@ -115,8 +115,8 @@ async function countedUser(admin: BareClient): Promise<string> {
 export async function startServer(folder: string, roundTrip: number): Promise<Server> {
   const sandbox = await startSandbox();
   const config: unknown = JSON.parse(await readFile(sandbox.kubeconfig, "utf8"));
-  const ca = Buffer.from(String(at(config, "clusters", 0, "cluster", "certificate-authority-data")), "base64");
-  const admin = new BareClient(sandbox.server, ca, String(at(config, "users", 0, "user", "token")));
+  const ca = Buffer.from(String(getIn(config, "clusters", 0, "cluster", "certificate-authority-data")), "base64");
+  const admin = new BareClient(sandbox.server, ca, String(getIn(config, "users", 0, "user", "token")));
   const token = await countedUser(admin);
   const proxy = roundTrip > 0 ? await delayed(Number(new URL(sandbox.server).port), roundTrip) : undefined;
   const address = proxy ? `https://127.0.0.1:${proxy.port}` : sandbox.server;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { build } from "vite";
 
-/** The web page as `ui.js` and `ui.css`, in the shape of an esbuild result. src/server/page.ts serves them. */
+/** The web page as `ui.js` and `ui.css`, in the shape of an esbuild result. src/fronts/server/page.ts serves them. */
 export async function bundlePage(root) {
   const { output } = await build({
     root,
@@ -18,7 +18,7 @@ export async function bundlePage(root) {
       // An older target would rewrite light-dark() into what the choice of theme cannot switch.
       cssTarget: ["chrome123", "firefox121", "safari17.5"],
       rolldownOptions: {
-        input: join(root, "src/ui/main.tsx"),
+        input: join(root, "src/fronts/ui/main.tsx"),
         output: { entryFileNames: "ui.js", assetFileNames: "ui[extname]" },
       },
     },

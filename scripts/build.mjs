@@ -10,17 +10,17 @@ import { noticesFor } from "./notices.mjs";
 const ROOT = resolve(import.meta.dirname, "..");
 
 const ENTRY_POINTS = {
-  cli: "src/cli/main.ts",
+  cli: "src/fronts/cli/main.ts",
   index: "src/index.ts",
   sandbox: "src/sandbox/index.ts",
-  "sandbox-keeper": "src/sandbox/keeper.ts",
-  pulumi: "src/pulumi/index.ts",
-  "pulumi-providers": "src/pulumi/providers.ts",
+  "sandbox-keeper": "src/sandbox/daemon.ts",
+  pulumi: "src/fronts/pulumi/index.ts",
+  "pulumi-providers": "src/fronts/pulumi/providers.ts",
 };
 
 /** One file with no chunks, since `terraform install` copies it out of the package. */
 const PROVIDER = {
-  entryPoints: { provider: "src/terraform/main.ts" },
+  entryPoints: { provider: "src/fronts/terraform/main.ts" },
   splitting: false,
   outExtension: { ".js": ".mjs" },
 };
@@ -29,7 +29,7 @@ const PROVIDER = {
 const REQUIRE =
   'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
 
-/** Not code, so it is copied. src/source/lua-binary.ts reads it. */
+/** Not code, so it is copied. src/source/parse/config-files.ts reads it. */
 const LUA = { from: "node_modules/wasmoon/dist/glue.wasm", to: "lua.wasm" };
 
 /** A process started from an earlier build may still load that build's chunks. */

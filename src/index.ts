@@ -1,27 +1,24 @@
-export * from "./application/public.ts";
 export * from "./check/public.ts";
-export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client.ts";
+export * from "./client/applications/public.ts";
+export { type Client, type ClientOptions, connect, type ListOptions, planOffline } from "./client/client.ts";
+export {
+  type FileHealth,
+  type HealthCheckSources,
+  healthOfFiles,
+  type IgnoreRuleSources,
+  type KindFilterSources,
+  loadHealthChecks,
+  readIgnoreRules,
+  readKindFilter,
+} from "./client/settings.ts";
 export * from "./controller/public.ts";
-export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";
-export { type FileHealth, type HealthCheckSources, healthOfFiles, loadHealthChecks } from "./health-checks.ts";
-export { type IgnoreRuleSources, readIgnoreRules } from "./ignore-rules.ts";
-export { type KindFilterSources, readKindFilter } from "./kind-filter.ts";
-export type { Difference } from "./plan/difference.ts";
-export type { KindFilter, KindRule } from "./plan/exclusions.ts";
-export type { IgnoreRule } from "./plan/ignore/rule.ts";
-export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
-export type { App } from "./resource/app.ts";
-export { type TimeoutOptions, withTimeout } from "./resource/deadline.ts";
-export { formatDuration, parseDuration } from "./resource/duration.ts";
-export { type ErrorCode, FairleadError } from "./resource/errors.ts";
-export { formatRef, type ObjectRef } from "./resource/identity.ts";
-export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./resource/object.ts";
-export { formatStage, type Phase, type Stage } from "./resource/stage.ts";
-export { readManifests } from "./source/files.ts";
-export { manifestsOf, parseManifests } from "./source/parse.ts";
-export type { Patch, PatchTarget } from "./source/render/helm/patch.ts";
-export { parsePatches, readPatches, render } from "./source/render/index.ts";
-export type { Capabilities, RenderContext, Rendered, Source, SourceType } from "./source/render/source.ts";
+export type { App } from "./core/app.ts";
+export { type TimeoutOptions, withTimeout } from "./core/deadline.ts";
+export { type ErrorCode, FairleadError } from "./core/errors.ts";
+export { formatRef, type ObjectRef } from "./core/identity.ts";
+export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./core/object.ts";
+export { formatStage, type Phase, type Stage } from "./core/stage.ts";
+export { formatDuration, parseDuration } from "./core/units.ts";
 export type {
   AppOptions,
   DeleteOptions,
@@ -30,7 +27,16 @@ export type {
   StatusOptions,
   SyncOptions,
   TestOptions,
-} from "./sync/options.ts";
-export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./sync/report.ts";
-export type { AppStatus, AppSummary, Revision } from "./sync/summary.ts";
-export type { Explanation, WhyOptions } from "./sync/why/explanation.ts";
+} from "./engine/options.ts";
+export type { Action, ObjectReport, Outcome, SyncEvent, SyncResult } from "./engine/result.ts";
+export type { AppStatus, AppSummary, Revision } from "./engine/status.ts";
+export { explain, type Health, type HealthCheck, type State, type Verdict } from "./health/verdict.ts";
+export type { KindFilter, KindRule } from "./plan/desired/exclusions.ts";
+export type { Difference } from "./plan/diff/difference.ts";
+export type { IgnoreRule } from "./plan/diff/ignore/rules.ts";
+export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
+export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
+export { parsePatches, readPatches, render } from "./source/index.ts";
+export { readManifests } from "./source/parse/files.ts";
+export { manifestsOf, parseManifests } from "./source/parse/manifests.ts";
+export type { Capabilities, Patch, PatchTarget, RenderContext, Rendered, Source, SourceType } from "./source/source.ts";

@@ -1,28 +1,28 @@
-import type { Application } from "../application/application.ts";
-import { CONFIG_MAP } from "../controller/settings/config.ts";
-import { compareText } from "../plan/node.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { formatOrigin, type Manifest } from "../resource/object.ts";
-import { type Redact, redactMessages, redactorFor } from "../resource/redact.ts";
-import { withoutCredentials } from "../source/render/url.ts";
-import { assess, type Circumstances, verdictOf } from "./assess.ts";
-import type { CheckOptions } from "./options.ts";
-import { Renderer, type Rendering } from "./renderer.ts";
-import type { Checked, CheckReport, Finding } from "./report.ts";
-import { newRivalry } from "./rivalry.ts";
-import { charterAssuming, readGiven } from "./settings.ts";
-import { inRole, nameOf } from "./subjects.ts";
-import { type Survey, survey } from "./survey.ts";
+import type { Application } from "../argo/api/application.ts";
+import { CONFIG_MAP } from "../argo/settings/config.ts";
+import { FairleadError } from "../core/errors.ts";
+import { formatOrigin, type Manifest } from "../core/object.ts";
+import { createRedactor, type Redact, redactMessages } from "../core/redact.ts";
+import { compareText } from "../plan/order/graph.ts";
+import { withoutCredentials } from "../source/url.ts";
+import { type CheckContext, checkApplication, createSharedResourceCheck, decideVerdict } from "./application.ts";
+import { filterByRole, getManifestName } from "./argo-objects.ts";
+import { type OfflineRenderResult, WorkTreeRenderer } from "./renderer.ts";
+import type { Checked, CheckOptions, CheckReport, Finding } from "./report.ts";
+import { type RepoScan, scanRepository } from "./scan.ts";
+import { createAssumingResolver, readSettingsFiles } from "./settings.ts";
 import { openWorkTree } from "./work-tree.ts";
 
 export async function checkRepository(path: string, options: CheckOptions): Promise<CheckReport> {
   const { repoURLs = [], fetch: mayFetch = false, signal = new AbortController().signal } = options;
-  const [work, given] = await Promise.all([openWorkTree(path, signal), readGiven(options.config)]);
-  const renderer = new Renderer(work, { mayFetch, signal });
-  const found = await survey({ work, renderer, given, repoURLs, mayFetch, signal }).finally(() => renderer.close());
+  const [work, given] = await Promise.all([openWorkTree(path, signal), readSettingsFiles(options.config)]);
+  const renderer = new WorkTreeRenderer(work, { mayFetch, signal });
+  const found = await scanRepository({ work, renderer, given, repoURLs, mayFetch, signal }).finally(() =>
+    renderer.close(),
+  );
   if (found.apps.length + found.sets.length + found.findings.length > 0) {
     const secrets = [...given, ...found.subjects].map(({ object }) => object);
-    return redactMessages(reportOn(found, given), redactorFor(secrets));
+    return redactMessages(buildReport(found, given), createRedactor(secrets));
   }
   throw new FairleadError(
     "input",
@@ -30,16 +30,16 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
   );
 }
 
-function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
+function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
   const { settings, subjects, addresses } = found;
   const assumed = new Set<string>();
   const idle = new Set<string>();
-  const charterFor = charterAssuming(settings, (assumption) => assumed.add(assumption));
-  const circumstances: Circumstances = {
+  const charterFor = createAssumingResolver(settings, (assumption) => assumed.add(assumption));
+  const circumstances: CheckContext = {
     home: settings.home ?? "argocd",
-    rivalry: newRivalry(),
+    rivalry: createSharedResourceCheck(),
     healthCheck: settings.policy.config.healthCheck,
-    storageClasses: inRole([...subjects, ...given], "class").map(({ object }) => object),
+    storageClasses: filterByRole([...subjects, ...given], "class").map(({ object }) => object),
     charterFor(application: Application) {
       const charter = charterFor(application);
       // What a project or a Secret asks for in vain is told once, and not for each of its apps.
@@ -48,27 +48,27 @@ function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
     },
   };
   const applications = found.apps.map(({ app, set, rendering }) => ({
-    ...checked(app, redactMessages(assess(app, rendering, circumstances), redactorOf(rendering))),
-    ...(set && { applicationSet: nameOf(set) }),
+    ...toChecked(app, redactMessages(checkApplication(app, rendering, circumstances), createOutputRedactor(rendering))),
+    ...(set && { applicationSet: getManifestName(set) }),
     ...(rendering && "manifests" in rendering && { objects: rendering.manifests.length }),
   }));
   const applicationSets = found.sets.map(({ set, findings, applications }) => ({
-    ...checked(set, findings),
+    ...toChecked(set, findings),
     ...(applications && { applications: applications.length }),
   }));
-  const holders = inRole([...given, ...subjects], "project", "secret");
+  const holders = filterByRole([...given, ...subjects], "project", "secret");
   const unheeded = [...idle].map((message): Finding => {
     const holder = holders.find((each) =>
-      message.includes(`${each.object.kind === "Secret" ? "Secret" : "project"} ${nameOf(each)} `),
+      message.includes(`${each.object.kind === "Secret" ? "Secret" : "project"} ${getManifestName(each)} `),
     );
     return { type: "unsupported", message, origin: holder?.origin };
   });
   return {
     version: 1,
-    applications: applications.sort(byName),
-    applicationSets: applicationSets.sort(byName),
+    applications: applications.sort(compareByName),
+    applicationSets: applicationSets.sort(compareByName),
     projects: [...new Set(settings.projects.map(({ name }) => name))].sort(),
-    findings: [...found.findings, ...settings.findings, ...unheeded].map(fitToShow),
+    findings: [...found.findings, ...settings.findings, ...unheeded].map(withoutUrlCredentials),
     assumptions: [
       ...(addresses.guessed ? [`${addresses.guessed} is this repository, since its paths are here.`] : []),
       "Every revision of this repository is as the files are now.",
@@ -80,19 +80,24 @@ function reportOn(found: Survey, given: readonly Manifest[]): CheckReport {
   };
 }
 
-function redactorOf(rendering: Rendering | undefined): Redact {
-  return redactorFor(rendering && "manifests" in rendering ? rendering.manifests.map(({ object }) => object) : []);
+function createOutputRedactor(rendering: OfflineRenderResult | undefined): Redact {
+  return createRedactor(rendering && "manifests" in rendering ? rendering.manifests.map(({ object }) => object) : []);
 }
 
-function checked(manifest: Manifest, findings: readonly Finding[]): Checked {
+function toChecked(manifest: Manifest, findings: readonly Finding[]): Checked {
   const { origin } = manifest;
-  return { name: nameOf(manifest), origin, verdict: verdictOf(findings), findings: findings.map(fitToShow) };
+  return {
+    name: getManifestName(manifest),
+    origin,
+    verdict: decideVerdict(findings),
+    findings: findings.map(withoutUrlCredentials),
+  };
 }
 
-function fitToShow(finding: Finding): Finding {
+function withoutUrlCredentials(finding: Finding): Finding {
   return { ...finding, message: withoutCredentials(finding.message) };
 }
 
-function byName(a: Checked, b: Checked): number {
+function compareByName(a: Checked, b: Checked): number {
   return compareText(a.name, b.name) || compareText(formatOrigin(a.origin), formatOrigin(b.origin));
 }

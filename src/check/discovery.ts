@@ -1,20 +1,27 @@
 /** Finds, with nothing rendered, Argo CD's objects in a repository and the folders that would give more. */
 import { lstat, readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
-import { FairleadError } from "../resource/errors.ts";
-import { groupBy } from "../resource/group.ts";
-import { at } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
-import { KUSTOMIZATIONS } from "../source/folders.ts";
-import { parseManifests, parseOutlines } from "../source/parse.ts";
-import { textsUnder } from "../source/render/go-fields.ts";
-import { ancestorsOf } from "../source/tree.ts";
-import { objectsInKustomization, objectsInValues } from "./embedded.ts";
+import { groupBy } from "../core/collections.ts";
+import { FairleadError } from "../core/errors.ts";
+import { getIn } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { getAncestors } from "../source/fetch/tree.ts";
+import { findGoTexts } from "../source/parse/fields.ts";
+import { KUSTOMIZATIONS } from "../source/parse/files.ts";
+import { parseManifests, parseSourceMaps } from "../source/parse/manifests.ts";
+import {
+  extractFromKustomization,
+  extractFromValues,
+  filterByRole,
+  getKindAndName,
+  getRole,
+  hasAppDeclaration,
+  MENTION,
+} from "./argo-objects.ts";
 import type { Finding } from "./report.ts";
-import { identityOf, inRole, MENTION, roleOf, seemsToDeclareApps } from "./subjects.ts";
 import type { WorkTree } from "./work-tree.ts";
 
-export interface Discovery {
+export interface RepoDiscovery {
   /** As their files have them. */
   readonly written: readonly Manifest[];
   /** Kustomizations that nothing includes, and charts, which hold Applications, sets or projects. */
@@ -31,10 +38,10 @@ interface Kustomization {
   readonly objects: readonly Manifest[];
 }
 
-const LARGEST_GLANCE = 16 * 1024 * 1024;
+const MAX_SNIFF_BYTES = 16 * 1024 * 1024;
 const DATA_FILE = /\.(?:ya?ml|json)$/i;
 
-export async function discover({ root, tree }: WorkTree, signal: AbortSignal): Promise<Discovery> {
+export async function discoverArgoObjects({ root, tree }: WorkTree, signal: AbortSignal): Promise<RepoDiscovery> {
   const files = new Set(tree.files);
   const kustomizations = new Map<string, Kustomization>();
   const charts = new Set<string>();
@@ -47,73 +54,76 @@ export async function discover({ root, tree }: WorkTree, signal: AbortSignal): P
     let text: string | undefined;
     try {
       text = await tree.read(file);
-      const chart = chartWithTemplate(file, files);
-      if (isKustomization) kustomizations.set(posix.dirname(file), kustomizationOf(text, file));
-      else if (chart === undefined) written.push(...(MENTION.test(text) ? subjectsIn(text, file) : []));
-      else if (seemsToDeclareApps(text)) charts.add(chart);
+      const chart = findOwningChart(file, files);
+      if (isKustomization) kustomizations.set(posix.dirname(file), parseKustomization(text, file));
+      else if (chart === undefined) written.push(...(MENTION.test(text) ? parseArgoObjects(text, file) : []));
+      else if (hasAppDeclaration(text)) charts.add(chart);
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       // Any other file that matters shows when the app that has it is rendered.
       const matters =
-        text === undefined ? !isKustomization && (await mentionsApps(root, file)) : seemsToDeclareApps(text);
+        text === undefined ? !isKustomization && (await sniffForApps(root, file)) : hasAppDeclaration(text);
       if (matters) unread.push({ type: "broken", message: error.message, origin: { file } });
     }
   }
   const patches = new Set([...kustomizations.values()].flatMap((each) => each.patches));
   // A patch is no object, but it is often all that a repository has of argocd-cm.
   const whole = written.filter((each) => !patches.has(each.origin.file) || each.object.kind === "ConfigMap");
-  const holders = new Set(inRole(whole, "application", "set", "project").map(({ origin }) => origin.file));
+  const holders = new Set(filterByRole(whole, "application", "set", "project").map(({ origin }) => origin.file));
   return {
     written: [...withoutAlternatives(whole), ...[...kustomizations.values()].flatMap(({ objects }) => objects)],
-    kustomizations: topsAbove(holders, kustomizations),
+    kustomizations: findRootKustomizations(holders, kustomizations),
     charts: [...charts],
     unread,
   };
 }
 
 /** For a file that could not be read as text. Without its zero bytes, UTF-16 shows the words too. */
-async function mentionsApps(root: string, file: string): Promise<boolean> {
+async function sniffForApps(root: string, file: string): Promise<boolean> {
   const path = join(root, file);
   const stats = await lstat(path);
-  if (!stats.isFile() || stats.size > LARGEST_GLANCE) return false;
+  if (!stats.isFile() || stats.size > MAX_SNIFF_BYTES) return false;
   const text = await readFile(path, "latin1").catch(() => "");
-  return seemsToDeclareApps(text.replaceAll("\0", "").replace(/^[\xfe\xff]+/, ""));
+  return hasAppDeclaration(text.replaceAll("\0", "").replace(/^[\xfe\xff]+/, ""));
 }
 
 /** In a file of manifests, or of a chart's values. */
-export function subjectsIn(text: string, file: string): Manifest[] {
-  const outlines = parseOutlines(text, file);
-  const isValues = outlines.every(({ value }) => at(value, "kind") === undefined);
-  if (isValues) return outlines.flatMap((outline) => objectsInValues(outline, file));
-  return parseManifests(text, file).filter(roleOf);
+export function parseArgoObjects(text: string, file: string): Manifest[] {
+  const outlines = parseSourceMaps(text, file);
+  const isValues = outlines.every(({ value }) => getIn(value, "kind") === undefined);
+  if (isValues) return outlines.flatMap((outline) => extractFromValues(outline, file));
+  return parseManifests(text, file).filter(getRole);
 }
 
-function chartWithTemplate(file: string, files: ReadonlySet<string>): string | undefined {
-  return ancestorsOf(file)
+function findOwningChart(file: string, files: ReadonlySet<string>): string | undefined {
+  return getAncestors(file)
     .filter((folder) => posix.basename(folder) === "templates")
     .map(posix.dirname)
     .find((folder) => files.has(posix.join(folder, "Chart.yaml")));
 }
 
-function kustomizationOf(text: string, file: string): Kustomization {
-  const [outline] = parseOutlines(text, file);
-  const entriesOf = (...fields: string[]) => fields.flatMap((field) => textsUnder(outline?.value, field.split(".")));
+function parseKustomization(text: string, file: string): Kustomization {
+  const [outline] = parseSourceMaps(text, file);
+  const entriesOf = (...fields: string[]) => fields.flatMap((field) => findGoTexts(outline?.value, field.split(".")));
   const pathsOf = (...fields: string[]) =>
     entriesOf(...fields).map((entry) => posix.join(posix.dirname(file), entry, "."));
   const inline = entriesOf("patches.patch", "patchesStrategicMerge").filter((patch) => /kind: *ConfigMap/.test(patch));
   const patched = inline
-    .flatMap((patch) => subjectsIn(patch, file))
+    .flatMap((patch) => parseArgoObjects(patch, file))
     .map(({ object }) => ({ object, origin: { file } }));
   return {
     includes: pathsOf("resources", "bases", "components"),
     patches: pathsOf("patches.path", "patchesStrategicMerge"),
-    isComponent: at(outline?.value, "kind") === "Component",
-    objects: [...(outline ? objectsInKustomization(outline, file) : []), ...patched],
+    isComponent: getIn(outline?.value, "kind") === "Component",
+    objects: [...(outline ? extractFromKustomization(outline, file) : []), ...patched],
   };
 }
 
 /** The outermost kustomizations that lead to these files. */
-function topsAbove(files: ReadonlySet<string>, kustomizations: ReadonlyMap<string, Kustomization>): string[] {
+function findRootKustomizations(
+  files: ReadonlySet<string>,
+  kustomizations: ReadonlyMap<string, Kustomization>,
+): string[] {
   const links = [...kustomizations].flatMap(([folder, { includes }]) => includes.map((path) => ({ folder, path })));
   const includers = groupBy(links, ({ path }) => path);
   const reached = new Set(files);
@@ -123,7 +133,7 @@ function topsAbove(files: ReadonlySet<string>, kustomizations: ReadonlyMap<strin
 
 /** Beside a `values.yaml`, a file that has the same object is for another occasion, such as the first boot. */
 function withoutAlternatives(manifests: readonly Manifest[]): Manifest[] {
-  const keyOf = (manifest: Manifest) => `${posix.dirname(manifest.origin.file)} ${identityOf(manifest)}`;
+  const keyOf = (manifest: Manifest) => `${posix.dirname(manifest.origin.file)} ${getKindAndName(manifest)}`;
   const isMain = ({ origin }: Manifest) => posix.basename(origin.file) === "values.yaml";
   const main = new Set(manifests.filter(isMain).map(keyOf));
   return manifests.filter((manifest) => isMain(manifest) || !main.has(keyOf(manifest)));

@@ -1,6 +1,5 @@
-import type { Application } from "../application/application.ts";
-import type { CheckOptions, GenerateOptions } from "./options.ts";
-import type { CheckReport } from "./report.ts";
+import type { Application } from "../argo/api/application.ts";
+import type { CheckOptions, CheckReport, GenerateOptions } from "./report.ts";
 
 export type { Checked, CheckedApplication, CheckedSet, CheckReport, Finding } from "./report.ts";
 export type { CheckOptions, GenerateOptions };
@@ -12,5 +11,5 @@ export async function checkRepository(path: string, options: CheckOptions = {}):
 
 /** The Applications that the sets in a file would make; `-` is standard input. It uses no cluster. */
 export async function generateApplications(file: string, options: GenerateOptions = {}): Promise<Application[]> {
-  return (await import("./generate.ts")).generateApplications(file, options);
+  return (await import("./applicationset.ts")).generateApplications(file, options);
 }

@@ -1,27 +1,27 @@
 /** Renders sources as the controller would, with the work tree for every revision of its own repository. */
 import { relative } from "node:path";
 import pLimit from "p-limit";
-import { ANNOTATIONS } from "../application/names.ts";
-import { merge } from "../controller/sources/merge.ts";
-import { type Origin, originsOf } from "../controller/sources/origins.ts";
-import { Workshop } from "../controller/sources/workshop.ts";
-import { MINUTE } from "../resource/duration.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { digestOf } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
-import { fetchSource } from "../source/render/fetch.ts";
+import { ANNOTATIONS } from "../argo/api/names.ts";
+import { FairleadError } from "../core/errors.ts";
+import { toDigest } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { MINUTE } from "../core/units.ts";
+import { fetchSource } from "../source/fetch/fetch.ts";
+import type { SourceDir } from "../source/fetch/source-dir.ts";
+import { mergeManifests } from "../source/generate.ts";
 import { parsePatches } from "../source/render/helm/patch-list.ts";
-import type { Place } from "../source/render/place.ts";
-import type { Environment } from "../source/render/program.ts";
-import { renderChecked, within } from "../source/render/render.ts";
-import type { Source } from "../source/render/source.ts";
-import { withoutCredentials } from "../source/render/url.ts";
-import { Workspace } from "../source/render/workspace.ts";
-import type { Addresses } from "./addresses.ts";
+import { renderChecked, runInWorkspace } from "../source/render/render.ts";
+import { checkRepoSources, type RepoSource } from "../source/resolve.ts";
+import type { Source } from "../source/source.ts";
+import { withoutCredentials } from "../source/url.ts";
+import { RenderPool } from "../source/workspace/pool.ts";
+import type { ProgramEnv } from "../source/workspace/program.ts";
+import { Workspace } from "../source/workspace/workspace.ts";
 import type { Finding } from "./report.ts";
+import type { OwnRepoUrls } from "./work-tree.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
-export interface Order {
+export interface OfflineRenderRequest {
   readonly name: string;
   readonly namespace: string;
   readonly project: string;
@@ -31,16 +31,16 @@ export interface Order {
   readonly patches?: string;
 }
 
-export interface Output {
+export interface OfflineRenderOutput {
   readonly manifests: readonly Manifest[];
   /** The files and folders of the work tree that went into it. */
   readonly read: readonly string[];
   readonly repeated: readonly string[];
 }
 
-export type Rendering = Output | { readonly failure: Finding };
+export type OfflineRenderResult = OfflineRenderOutput | { readonly failure: Finding };
 
-type IsOwn = Addresses["isOwn"];
+type IsOwn = OwnRepoUrls["isOwn"];
 
 /** Stands for the commit, as in `$ARGOCD_APP_REVISION`. */
 const REVISION = "HEAD";
@@ -51,21 +51,21 @@ const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined
 const DEAD_END = "http://127.0.0.1:0";
 const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
 
-function offlineEnvironment(): Environment {
+function buildOfflineEnv(): ProgramEnv {
   return { PATH: process.env.PATH, HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
 }
 
-export function needsNetwork(url: string): Finding {
+export function createNetworkFinding(url: string): Finding {
   return { type: "needs-network", message: `It needs ${withoutCredentials(url)}.` };
 }
 
-export class Renderer {
+export class WorkTreeRenderer {
   readonly #work: WorkTree;
   readonly #signal: AbortSignal;
   readonly #mayFetch: boolean;
-  readonly #workshop = new Workshop({ allowLocalRepos: true, timeLimit: 5 * MINUTE });
+  readonly #pool = new RenderPool({ allowLocalRepos: true, timeLimit: 5 * MINUTE });
   readonly #limit = pLimit(AT_ONCE);
-  readonly #made = new Map<string, Promise<Rendering>>();
+  readonly #results = new Map<string, Promise<OfflineRenderResult>>();
   #root: Promise<string> | undefined;
 
   constructor(work: WorkTree, { mayFetch, signal }: { readonly mayFetch: boolean; readonly signal: AbortSignal }) {
@@ -75,19 +75,19 @@ export class Renderer {
   }
 
   /** The same order is rendered once. */
-  render(order: Order, isOwn: IsOwn): Promise<Rendering> {
-    const key = digestOf(order);
-    const rendering = this.#made.get(key) ?? this.#limit(() => this.#attempt(order, isOwn));
-    this.#made.set(key, rendering);
+  render(order: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
+    const key = toDigest(order);
+    const rendering = this.#results.get(key) ?? this.#limit(() => this.#attempt(order, isOwn));
+    this.#results.set(key, rendering);
     return rendering;
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.#made.values());
-    this.#workshop.close();
+    await Promise.allSettled(this.#results.values());
+    this.#pool.close();
   }
 
-  async #attempt(order: Order, isOwn: IsOwn): Promise<Rendering> {
+  async #attempt(order: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
     let refused: string | undefined;
     const fetches = (url: string): void => {
       if (this.#mayFetch) return;
@@ -96,14 +96,14 @@ export class Renderer {
     };
     try {
       // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
-      return await within(new Workspace({ name: "", namespace: "", signal: this.#signal }), async (own) => {
-        const places = new Map<Origin, Required<Place>>();
-        for (const origin of originsOf({ ...order, repositories: UNRESTRICTED }, true)) {
+      return await runInWorkspace(new Workspace({ name: "", namespace: "", signal: this.#signal }), async (own) => {
+        const places = new Map<RepoSource, Required<SourceDir>>();
+        for (const origin of checkRepoSources({ ...order, repositories: UNRESTRICTED }, true)) {
           const isLocal = !origin.isChart && isOwn(origin.source.repoURL);
           if (!isLocal) fetches(origin.source.repoURL);
           places.set(
             origin,
-            isLocal ? await this.#ownPlace() : ((await fetchSource(origin.source, own)) as Required<Place>),
+            isLocal ? await this.#ownPlace() : ((await fetchSource(origin.source, own)) as Required<SourceDir>),
           );
         }
         return this.#render(order, places, fetches);
@@ -112,11 +112,11 @@ export class Renderer {
       if (!(error instanceof FairleadError)) throw error;
       const message = error.message.replace(/^\S+ has no (.*) at HEAD\.$/, "The repository has no $1.");
       refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
-      return { failure: refused ? needsNetwork(refused) : { type: "broken", message } };
+      return { failure: refused ? createNetworkFinding(refused) : { type: "broken", message } };
     }
   }
 
-  async #ownPlace(): Promise<Required<Place>> {
+  async #ownPlace(): Promise<Required<SourceDir>> {
     if (this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
     const root = await this.#ownRoot();
     return { root, path: root, revision: REVISION };
@@ -125,7 +125,7 @@ export class Renderer {
   /** The work tree itself, unless it has files that would not reach the controller. */
   #ownRoot(): Promise<string> {
     const copy = async (): Promise<string> => {
-      const folder = await this.#workshop.newFolder();
+      const folder = await this.#pool.createFolder();
       await copyAsCheckedOut(this.#work, folder);
       return folder;
     };
@@ -133,7 +133,11 @@ export class Renderer {
     return this.#root;
   }
 
-  async #render(order: Order, places: ReadonlyMap<Origin, Required<Place>>, fetches: (url: string) => void) {
+  async #render(
+    order: OfflineRenderRequest,
+    places: ReadonlyMap<RepoSource, Required<SourceDir>>,
+    fetches: (url: string) => void,
+  ) {
     const origins = [...places.keys()];
     const read: string[] = [];
     const root = await this.#ownRoot();
@@ -143,14 +147,14 @@ export class Renderer {
       witness: { reads, fetches, roams: () => {} },
       placeOf: (source: Source) => [...places].find(([origin]) => origin.source === source)?.[1],
     };
-    const env = this.#mayFetch ? undefined : offlineEnvironment();
+    const env = this.#mayFetch ? undefined : buildOfflineEnv();
     const patches = parsePatches(order.patches ?? "", ANNOTATIONS.patches);
     const context = { ...order, env, patches, sources: origins.map(({ source }) => source), signal: this.#signal };
     const bySource: Manifest[][] = [];
     for (const origin of origins) {
       const work = (workspace: Workspace) => renderChecked(origin.source, workspace);
-      bySource.push((await this.#workshop.render(origin, context, access, work)).manifests);
+      bySource.push((await this.#pool.render(origin, context, access, work)).manifests);
     }
-    return { ...merge(bySource, order.namespace), read };
+    return { ...mergeManifests(bySource, order.namespace), read };
   }
 }

@@ -1,31 +1,30 @@
 /** The controller's settings, from manifests in place of a cluster. */
-import type { Application } from "../application/application.ts";
-import { IN_CLUSTER, IN_CLUSTER_NAME } from "../application/names.ts";
-import type { World } from "../appset/world.ts";
-import { chartersOf, type Snapshot } from "../controller/settings/charter.ts";
-import { knownCluster } from "../controller/settings/clusters.ts";
-import { CONFIG_MAP, type Policy, policyOf, readPolicy } from "../controller/settings/config.ts";
-import { type Data, type Entry, entryOf, SECRET_TYPE } from "../controller/settings/entry.ts";
-import { clusterFactsIn } from "../controller/settings/outreach.ts";
-import { setRulesOf } from "../controller/settings/parameters.ts";
-import { PERMISSIVE } from "../controller/settings/project.ts";
-import type { Address, CharterFor } from "../controller/settings/settings.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { fieldsAt, textAt } from "../resource/json.ts";
-import { type Manifest, type Origin, originOf } from "../resource/object.ts";
-import { withoutCredentials } from "../source/render/url.ts";
-import { readText } from "../source/text.ts";
-import { subjectsIn } from "./discovery.ts";
+import type { Application } from "../argo/api/application.ts";
+import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
+import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
+import { toRegisteredCluster } from "../argo/settings/clusters.ts";
+import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast } from "../argo/settings/config.ts";
+import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../argo/settings/objects.ts";
+import { parseAppSetConfig } from "../argo/settings/parameters.ts";
+import { PERMISSIVE } from "../argo/settings/projects.ts";
+import { createProjectResolver, type SettingsSnapshot, toGeneratorClusters } from "../argo/settings/resolve.ts";
+import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
+import { FairleadError } from "../core/errors.ts";
+import { getFields, getText } from "../core/json.ts";
+import { locateField, type Manifest, type Origin } from "../core/object.ts";
+import { readText } from "../source/parse/text.ts";
+import { withoutCredentials } from "../source/url.ts";
+import { type ArgoObjectRole, filterByRole, getKindAndName } from "./argo-objects.ts";
+import { parseArgoObjects } from "./discovery.ts";
 import type { Finding } from "./report.ts";
-import { identityOf, inRole, type Role } from "./subjects.ts";
 
-export interface Settings {
-  readonly policy: Policy;
+export interface OfflineSettings {
+  readonly policy: ArgoCdConfig;
   /** The controller's namespace, where the projects agree on one. */
   readonly home?: string;
-  readonly projects: readonly Entry[];
-  readonly secrets: readonly Entry[];
-  readonly world: Omit<World, "tree">;
+  readonly projects: readonly SettingsObject[];
+  readonly secrets: readonly SettingsObject[];
+  readonly world: Omit<GeneratorInputs, "tree">;
   readonly findings: readonly Finding[];
   /** Where `argocd-cm` was read. */
   readonly configFiles: readonly string[];
@@ -33,9 +32,16 @@ export interface Settings {
 
 const BUILD_OPTIONS = "kustomize.buildOptions";
 
-export async function readGiven(files: readonly string[] = []): Promise<Manifest[]> {
+export async function readSettingsFiles(files: readonly string[] = []): Promise<Manifest[]> {
   const lists = files.map(async (file) => {
-    const found = inRole(subjectsIn(await readText(file), file), "config", "parameters", "project", "secret", "class");
+    const found = filterByRole(
+      parseArgoObjects(await readText(file), file),
+      "config",
+      "parameters",
+      "project",
+      "secret",
+      "class",
+    );
     if (found.length > 0) return found;
     const wanted = `${CONFIG_MAP}, argocd-cmd-params-cm, AppProject, StorageClass or Secret with the label ${SECRET_TYPE}`;
     throw new FairleadError("input", `${file} holds no ${wanted}.`);
@@ -43,26 +49,29 @@ export async function readGiven(files: readonly string[] = []): Promise<Manifest
   return (await Promise.all(lists)).flat();
 }
 
-export async function settingsOf(found: readonly Manifest[], given: readonly Manifest[]): Promise<Settings> {
-  const replaced = new Set(given.map(identityOf));
-  const all = [...found.filter((manifest) => !replaced.has(identityOf(manifest))), ...given];
-  const entriesOf = (role: Role): Entry[] => inRole(all, role).map(entryFor);
+export async function loadOfflineSettings(
+  found: readonly Manifest[],
+  given: readonly Manifest[],
+): Promise<OfflineSettings> {
+  const replaced = new Set(given.map(getKindAndName));
+  const all = [...found.filter((manifest) => !replaced.has(getKindAndName(manifest))), ...given];
+  const entriesOf = (role: ArgoObjectRole): SettingsObject[] => filterByRole(all, role).map(toOfflineSettingsObject);
   // Each adds to those before it, as patches do.
-  const dataOf = (role: Role): Data => Object.assign({}, ...entriesOf(role).map(({ data }) => data));
-  const configFiles = [...new Set(inRole(all, "config").map(({ origin }) => origin.file))];
+  const dataOf = (role: ArgoObjectRole): SettingsData => Object.assign({}, ...entriesOf(role).map(({ data }) => data));
+  const configFiles = [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))];
   const data = dataOf("config");
-  const { policy: valid, problem } = await readPolicy(data);
+  const { policy: valid, problem } = await loadConfigOrKeepLast(data);
   // One wrong key is told once, and must not make every app fail to render as well.
-  const policy = valid ?? (await policyOf({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
+  const policy = valid ?? (await loadArgoCdConfig({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
   const secrets = entriesOf("secret");
-  const clusters = clusterFactsIn(secrets);
-  const { hasStrictGlobs, halt } = setRulesOf(dataOf("parameters"));
-  const findingOn = (role: Role, message: string): Finding => ({
+  const clusters = toGeneratorClusters(secrets);
+  const { hasStrictGlobs, halt } = parseAppSetConfig(dataOf("parameters"));
+  const findingOn = (role: ArgoObjectRole, message: string): Finding => ({
     type: "unsupported",
     message,
-    origin: originIn(inRole(all, role), message),
+    origin: findKeyOrigin(filterByRole(all, role), message),
   });
-  const homes = new Set(inRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
+  const homes = new Set(filterByRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
   return {
     ...{ policy, secrets, configFiles },
     home: homes.size === 1 ? [...homes][0] : undefined,
@@ -76,29 +85,38 @@ export async function settingsOf(found: readonly Manifest[], given: readonly Man
 }
 
 /** Of the key that a message names. */
-function originIn(configs: readonly Manifest[], message: string): Origin | undefined {
+function findKeyOrigin(configs: readonly Manifest[], message: string): Origin | undefined {
   const words = new Set(message.split(/[\s,:[]+/));
   const places = configs.flatMap((config) =>
-    Object.keys(fieldsAt(config.object, "data")).flatMap((key) =>
-      words.has(key) ? originOf(config, ["data", key]) : [],
+    Object.keys(getFields(config.object, "data")).flatMap((key) =>
+      words.has(key) ? locateField(config, ["data", key]) : [],
     ),
   );
   return places.at(-1) ?? configs.at(-1)?.origin;
 }
 
-function entryFor({ object }: Manifest): Entry {
-  const entry = entryOf(object);
-  const plain = Object.entries(fieldsAt(object, "stringData")).map(([key, value]) => [key, String(value ?? "")]);
+function toOfflineSettingsObject({ object }: Manifest): SettingsObject {
+  const entry = toSettingsObject(object);
+  const plain = Object.entries(getFields(object, "stringData")).map(([key, value]) => [key, String(value ?? "")]);
   return { ...entry, data: { ...entry.data, ...Object.fromEntries(plain) } };
 }
 
 /** Projects and clusters are often made by other means. One that is missing is taken to exist, and to allow the app. */
-export function charterAssuming(settings: Settings, assume: (assumption: string) => void): CharterFor<Address> {
+export function createAssumingResolver(
+  settings: OfflineSettings,
+  assume: (assumption: string) => void,
+): ProjectResolver<ClusterAddress> {
   const { policy, home, projects, secrets } = settings;
-  const made = (name: string, rest: Partial<Entry>): Entry => ({ name, labels: {}, data: {}, digest: "", ...rest });
-  const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster").map(knownCluster);
-  const missingCluster = ({ spec }: Application): Entry[] => {
-    const [server = "", name = ""] = ["server", "name"].map((field) => textAt(spec, "destination", field));
+  const made = (name: string, rest: Partial<SettingsObject>): SettingsObject => ({
+    name,
+    labels: {},
+    data: {},
+    digest: "",
+    ...rest,
+  });
+  const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster").map(toRegisteredCluster);
+  const missingCluster = ({ spec }: Application): SettingsObject[] => {
+    const [server = "", name = ""] = ["server", "name"].map((field) => getText(spec, "destination", field));
     const isKnown = [...clusters, { server: IN_CLUSTER, name: IN_CLUSTER_NAME }].some((cluster) =>
       server ? cluster.server === server.replace(/\/+$/, "") : cluster.name === name,
     );
@@ -107,23 +125,25 @@ export function charterAssuming(settings: Settings, assume: (assumption: string)
     return [made(name, { labels: { [SECRET_TYPE]: "cluster" }, data: { name, server: server || name } })];
   };
   return (application) => {
-    const own = textAt(application.spec, "project") || "default";
+    const own = getText(application.spec, "project") || "default";
     const wanted = [own, ...policy.globalProjects.map(({ name }) => name)];
     const missing = wanted.filter((name) => name !== "default" && !projects.some((each) => each.name === name));
     for (const name of missing) assume(`The project ${name} exists, and allows its Applications.`);
     const assumed = missingCluster(application);
     // A project may name by its address a cluster that the app gives only the name of, or the other way round.
     const anywhere = assumed.length > 0 ? { destinations: PERMISSIVE.destinations } : {};
-    const snapshot: Snapshot = {
+    const snapshot: SettingsSnapshot = {
       policy,
       namespace: (projects.some(({ name }) => name === own) && home) || application.metadata.namespace,
       projects: [
-        ...projects.map((project) => ({ ...project, spec: { ...fieldsAt(project.spec), ...anywhere } })),
+        ...projects.map((project) => ({ ...project, spec: { ...getFields(project.spec), ...anywhere } })),
         ...missing.map((name) => made(name, { spec: PERMISSIVE })),
       ],
       secrets: [...secrets, ...assumed],
       trust: { authorities: {} },
     };
-    return chartersOf(snapshot, { targetOf: ({ server }) => ({ target: { server }, identity: server }) })(application);
+    return createProjectResolver(snapshot, { targetOf: ({ server }) => ({ target: { server }, identity: server }) })(
+      application,
+    );
   };
 }

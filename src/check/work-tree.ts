@@ -1,19 +1,26 @@
+/** The repository as it is on this machine, and which of the URLs that Applications name mean it. */
 import { cp, lstat, realpath } from "node:fs/promises";
-import { basename, dirname, join, relative } from "node:path";
-import { FairleadError } from "../resource/errors.ts";
-import { explainFileError } from "../source/file-errors.ts";
-import { KUSTOMIZATIONS } from "../source/folders.ts";
-import { findGap } from "../source/gaps.ts";
-import { confineLink, isWithin, kindOf } from "../source/render/place.ts";
-import { runProgram } from "../source/render/program.ts";
-import { type Tree, treeAt } from "../source/tree.ts";
+import { basename, dirname, join, posix, relative } from "node:path";
+import { normalizeRepoUrl } from "../argo/settings/repositories.ts";
+import { groupBy } from "../core/collections.ts";
+import { FairleadError } from "../core/errors.ts";
+import { getIn, getText, isFields } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { confineLink, isWithin, readPathType } from "../source/fetch/source-dir.ts";
+import { compilePathspec, getFolders, openTree, type RepoTree } from "../source/fetch/tree.ts";
+import { explainFileError } from "../source/parse/context.ts";
+import { findGoTexts } from "../source/parse/fields.ts";
+import { KUSTOMIZATIONS } from "../source/parse/files.ts";
+import { findGap } from "../source/parse/gaps.ts";
+import { withoutCredentials } from "../source/url.ts";
+import { runProgram } from "../source/workspace/program.ts";
 
 /** A repository as it is on this machine, with what is not committed yet. */
 export interface WorkTree {
   readonly root: string;
   /** The file or folder that was asked about, from the root. */
   readonly scope: string;
-  readonly tree: Tree;
+  readonly tree: RepoTree;
   readonly remotes: readonly string[];
   /** The files and whole folders that are here, and that Git ignores. */
   readonly ignored: readonly string[];
@@ -28,7 +35,7 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   const real = await realpath(path).catch((error: unknown) => {
     throw new FairleadError("input", `${path}: ${explainFileError(error)}`);
   });
-  const folder = (await kindOf(real)) === "folder" ? real : dirname(real);
+  const folder = (await readPathType(real)) === "folder" ? real : dirname(real);
   const git = async (cwd: string, ...args: string[]): Promise<string> => {
     const launch = { cwd, env: process.env, signal };
     const exit = await runProgram("git", ["-c", "core.fsmonitor=false", ...args], launch).catch(() => undefined);
@@ -40,7 +47,7 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   const known = [...new Set(listed.split("\0"))].filter(Boolean);
   const isInGit = known.some((file) => isWithin(real, join(top, file)));
   const root = isInGit ? top : folder;
-  const all = isInGit ? known : (await treeAt(root)).files;
+  const all = isInGit ? known : (await openTree(root)).files;
   const entries = await Promise.all(all.map((file) => lstat(join(root, file)).catch(() => undefined)));
   const links = all.filter((_, index) => entries[index]?.isSymbolicLink());
   const outcomes = await Promise.allSettled(links.map((link) => confineLink(root, join(root, link))));
@@ -54,7 +61,7 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   return {
     root,
     scope: relative(root, real) || ".",
-    tree: await treeAt(
+    tree: await openTree(
       root,
       all.filter((_, index) => entries[index]),
       submodules.filter((_, index) => gaps[index]),
@@ -76,4 +83,55 @@ export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target
   const absent = new Set(ignored.filter((entry) => !caches.some((cache) => isWithin(cache, entry))));
   const filter = (path: string): boolean => basename(path) !== ".git" && !absent.has(relative(root, path));
   await cp(root, target, { recursive: true, verbatimSymlinks: true, filter });
+}
+
+export interface OwnRepoUrls {
+  isOwn(url: string): boolean;
+  /** The one that was taken for its own on the evidence of its paths. */
+  readonly guessed?: string;
+}
+
+interface RepoReference {
+  readonly url: string;
+  /** It may be a generator's pattern. */
+  readonly path: string;
+}
+
+/** The same over SSH and HTTPS. */
+function toRepoKey(url: string): string {
+  return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
+}
+
+export function identifyOwnUrls(work: WorkTree, given: readonly string[], manifests: readonly Manifest[]): OwnRepoUrls {
+  const known = new Set([work.root, ...work.remotes, ...given].map(toRepoKey));
+  const uses = manifests.flatMap(({ object }) => findRepoReferences(object.spec));
+  const isSettled = given.length > 0 || uses.some(({ url }) => known.has(toRepoKey(url)));
+  // A fork, an unpacked archive and a mirror inside the cluster all go by another address.
+  const guessed = isSettled ? undefined : guessOwnUrl(uses, work);
+  if (guessed) known.add(toRepoKey(guessed));
+  return { isOwn: (url) => known.has(toRepoKey(url)), guessed: guessed && withoutCredentials(guessed) };
+}
+
+/** In sources and in Git generators, however deep. */
+function findRepoReferences(value: unknown): RepoReference[] {
+  if (Array.isArray(value)) return value.flatMap(findRepoReferences);
+  if (!isFields(value)) return [];
+  const url = getText(value, "repoURL");
+  if (!url) return Object.values(value).flatMap(findRepoReferences);
+  const paths = findGoTexts([value, getIn(value, "directories"), getIn(value, "files")], ["path"]);
+  return paths.filter((path) => !`${url}${path}`.includes("{{")).map((path) => ({ url, path }));
+}
+
+/** Most of the paths that are asked of it must be here. */
+function guessOwnUrl(uses: readonly RepoReference[], { tree, root }: WorkTree): string | undefined {
+  const isHere = ({ url, path }: RepoReference): boolean =>
+    posix.join(".", path, ".") === "."
+      ? posix.basename(toRepoKey(url)) === posix.basename(root).toLowerCase()
+      : [getFolders(tree), tree.files].some((paths) => paths.some(compilePathspec(posix.join(".", path))));
+  const scored = [...groupBy(uses, ({ url }) => toRepoKey(url)).values()].map((all) => ({
+    all,
+    here: all.filter(isHere),
+  }));
+  const plausible = scored.filter(({ all, here }) => here.length > all.length / 2);
+  return plausible.sort((a, b) => b.here.length - a.here.length)[0]?.here[0]?.url;
 }

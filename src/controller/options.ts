@@ -1,5 +1,17 @@
-import type { ConnectOptions } from "../cluster/cluster.ts";
-import type { LogEntry } from "./log.ts";
+/** The controller's public options, its handle and its log. */
+import type { ConnectOptions } from "../kube/cluster.ts";
+
+/** One line of the controller's log. It never holds a secret value. */
+export interface LogEntry {
+  readonly level: "debug" | "info" | "warn" | "error";
+  readonly message: string;
+  /** These two are as `namespace/name`. */
+  readonly application?: string;
+  readonly applicationSet?: string;
+  readonly [field: string]: string | number | boolean | undefined;
+}
+
+export type Log = (entry: LogEntry) => void;
 
 /** Durations are in milliseconds. */
 export interface ControllerOptions extends ConnectOptions {

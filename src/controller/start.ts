@@ -1,25 +1,24 @@
-import { DEFAULT_NAMESPACE } from "../application/names.ts";
-import { unlessAborted } from "../cluster/abort.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import { findAccess } from "../cluster/kubeconfig/find-access.ts";
-import { openCluster } from "../cluster/open.ts";
-import { isLabel } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { createNamespace } from "../sync/namespace.ts";
-import { installCrds } from "./crds.ts";
-import type { Log } from "./log.ts";
-import { Lookouts } from "./lookout/lookout.ts";
-import type { Controller, ControllerOptions } from "./options.ts";
-import { Roster } from "./roster.ts";
-import { openService } from "./service/open.ts";
-import { SetRoster } from "./sets/roster.ts";
-import { openSettings } from "./settings/open.ts";
-import { type JoinedShare, joinShare } from "./share/join.ts";
-import { openSources } from "./sources/open.ts";
-import type { Push } from "./sources/sources.ts";
+import { DEFAULT_NAMESPACE } from "../argo/api/names.ts";
+import { raceAbort } from "../core/abort.ts";
+import { isDnsLabel } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { createNamespace } from "../engine/tasks/namespace.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { openCluster } from "../kube/connect.ts";
+import { loadRestConfig } from "../kube/kubeconfig/resolve.ts";
+import { ApplicationController } from "./application/controller.ts";
+import { ApplicationSetController } from "./applicationset/controller.ts";
+import { installCrds } from "./install/crds.ts";
+import type { Controller, ControllerOptions, Log } from "./options.ts";
+import { openRepoService } from "./repo/service.ts";
+import type { PushEvent } from "./repo/types.ts";
+import { ClusterCaches } from "./runtime/cluster-cache.ts";
+import { openSettings } from "./settings/settings.ts";
+import { type JoinedShard, joinShard } from "./sharding/shard.ts";
+import { openTelemetry } from "./telemetry/telemetry.ts";
 
 /** The parts of a running controller. They end in the reverse of the order in which they began. */
-class Life {
+class Manager {
   isUp = false;
   readonly stopped: Promise<void>;
   readonly #closers: (() => unknown)[] = [];
@@ -30,17 +29,17 @@ class Life {
   constructor() {
     this.stopped = new Promise<void>((resolve) => {
       this.#onStopped = resolve;
-    }).then(() => this.check());
+    }).then(() => this.throwIfFailed());
     // A caller need not be listening.
     this.stopped.catch(() => {});
   }
 
-  own<T extends { close(): unknown }>(part: T): T {
+  add<T extends { close(): unknown }>(part: T): T {
     this.#closers.push(() => part.close());
     return part;
   }
 
-  check(): void {
+  throwIfFailed(): void {
     if (this.#fatal) throw this.#fatal.error;
   }
 
@@ -61,51 +60,57 @@ class Life {
   }
 }
 
-function namespacesIn({ namespaces = [] }: ControllerOptions): [string, ...string[]] {
-  const wrong = namespaces.find((each) => !isLabel(each));
+function parseNamespaces({ namespaces = [] }: ControllerOptions): [string, ...string[]] {
+  const wrong = namespaces.find((each) => !isDnsLabel(each));
   if (wrong !== undefined) throw new FairleadError("input", `${JSON.stringify(wrong)} is not a valid namespace.`);
   const [first = DEFAULT_NAMESPACE, ...others] = new Set(namespaces);
   return [first, ...others];
 }
 
-async function install(cluster: Cluster, namespace: string, signal: AbortSignal | undefined): Promise<void> {
+async function installPrerequisites(
+  cluster: Cluster,
+  namespace: string,
+  signal: AbortSignal | undefined,
+): Promise<void> {
   await Promise.all([installCrds(cluster, signal), createNamespace(cluster, namespace, true, signal)]);
 }
 
-async function assemble(options: ControllerOptions, life: Life): Promise<string | undefined> {
+async function startComponents(options: ControllerOptions, life: Manager): Promise<string | undefined> {
   const { signal, listen, allowLocalRepos, pollEvery } = options;
   const log: Log = options.onLog ?? (() => {});
-  const namespaces = namespacesIn(options);
+  const namespaces = parseNamespaces(options);
   const [namespace] = namespaces;
-  const access = await findAccess(options);
-  const cluster = life.own(openCluster(access, { onWarning: (message) => log({ level: "warn", message }) }));
-  if (options.installCrds) await install(cluster, namespace, signal);
+  const access = await loadRestConfig(options);
+  const cluster = life.add(openCluster(access, { onWarning: (message) => log({ level: "warn", message }) }));
+  if (options.installCrds) await installPrerequisites(cluster, namespace, signal);
 
-  let roster: Roster | undefined;
-  let sets: SetRoster | undefined;
+  let roster: ApplicationController | undefined;
+  let sets: ApplicationSetController | undefined;
   const forBoth = (method: "wakeAll" | "reassign") => (): void => {
     roster?.[method]();
     sets?.[method]();
   };
-  let share: JoinedShare | undefined;
+  let share: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: life.fail };
-  const settings = life.own(await openSettings({ ...common, access, onChange: forBoth("wakeAll") }));
-  const sources = life.own(openSources({ allowLocalRepos, pollEvery, log }));
-  const onPush = (push: Push): void => {
+  const settings = life.add(await openSettings({ ...common, access, onChange: forBoth("wakeAll") }));
+  const sources = life.add(openRepoService({ allowLocalRepos, pollEvery, log }));
+  const onPush = (push: PushEvent): void => {
     sources.pushed(push);
     share?.announce(push);
   };
   const serving = { cluster, listen, log, onPush, webhookSecret: settings.webhookSecret };
   const applications = () => roster?.applications() ?? [];
-  const telemetry = life.own(await openService({ ...serving, applications, isReady: () => life.isUp }));
+  const telemetry = life.add(await openTelemetry({ ...serving, applications, isReady: () => life.isUp }));
   // It leaves its share only after its workers have stopped, so that the next replica finds the locks free.
-  share = life.own(await joinShare({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }));
+  share = life.add(await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }));
   const services = { ...common, settings, sources, telemetry };
-  const own = life.own(new Roster({ ...services, lookouts: new Lookouts() }, share, (each) => sets?.notice(each)));
+  const own = life.add(
+    new ApplicationController({ ...services, lookouts: new ClusterCaches() }, share, (each) => sets?.notice(each)),
+  );
   roster = own;
-  await unlessAborted(Promise.all(namespaces.map((each) => own.follow(each, life.fail))), signal);
-  life.check();
-  sets = life.own(new SetRoster({ ...services, applicationsIn: own.applicationsIn }, share));
+  await raceAbort(Promise.all(namespaces.map((each) => own.follow(each, life.fail))), signal);
+  life.throwIfFailed();
+  sets = life.add(new ApplicationSetController({ ...services, applicationsIn: own.applicationsIn }, share));
   for (const each of namespaces) void sets.follow(each);
   life.isUp = true;
   log({ level: "info", message: "The controller has started.", namespaces: namespaces.join(","), url: telemetry.url });
@@ -114,9 +119,9 @@ async function assemble(options: ControllerOptions, life: Life): Promise<string 
 
 /** Resolves once it has listed the Applications and its settings, and joined the other replicas. */
 export async function startController(options: ControllerOptions = {}): Promise<Controller> {
-  const life = new Life();
+  const life = new Manager();
   try {
-    return { url: await assemble(options, life), stopped: life.stopped, stop: life.stop };
+    return { url: await startComponents(options, life), stopped: life.stopped, stop: life.stop };
   } catch (error) {
     await life.stop();
     throw error;

@@ -1,12 +1,12 @@
-import { type ObjectRef, refOf } from "../resource/identity.ts";
-import type { KubeObject } from "../resource/object.ts";
-import type { View } from "../resource/view.ts";
+import { type ObjectRef, toRef } from "../core/identity.ts";
+import type { KubeObject } from "../core/object.ts";
+import type { ClusterView } from "../core/view.ts";
 import { REASONS, type Reason } from "./reasons.ts";
 import { type HealthCheck, type Verdict, WORST_FIRST } from "./verdict.ts";
 
 /** All that a judge may know beside the object. Judges remember nothing; `patience.ts` does. */
-export interface Context {
-  readonly view: View;
+export interface HealthContext {
+  readonly view: ClusterView;
   /** By the server's clock. */
   readonly now: number;
   readonly settle: number;
@@ -25,12 +25,12 @@ export interface Context {
 }
 
 /** The part of a context that is known even of an object that is not being applied. */
-export type Moment = Pick<Context, "view" | "now">;
+export type ViewAtTime = Pick<HealthContext, "view" | "now">;
 
-export type Judge<T = KubeObject> = (object: T, context: Context) => Finding;
+export type HealthRule<T = KubeObject> = (object: T, context: HealthContext) => Finding;
 
 /** Finds a field by its content, since admission may add containers and so shift every index. */
-export interface Field {
+export interface FieldHint {
   readonly container?: string;
   readonly key?: string;
   readonly value?: string;
@@ -64,7 +64,7 @@ export interface Finding extends Omit<Verdict, "source" | "alike"> {
   /** A `stalled` one that Kubernetes will turn into a failure itself, so no grace ends it. */
   readonly boundedByCluster?: boolean;
   readonly retries?: Retries;
-  readonly field?: Field;
+  readonly field?: FieldHint;
   readonly log?: LogRef;
 }
 
@@ -78,48 +78,48 @@ export interface Retries {
 
 type Subject = KubeObject | ObjectRef;
 
-function refOfSubject(subject: Subject): ObjectRef {
-  return "metadata" in subject ? refOf(subject) : subject;
+function toSubjectRef(subject: Subject): ObjectRef {
+  return "metadata" in subject ? toRef(subject) : subject;
 }
 
-export function finding(reason: Reason, subject: Subject, message: string, extras?: Partial<Finding>): Finding {
+export function toFinding(reason: Reason, subject: Subject, message: string, extras?: Partial<Finding>): Finding {
   const { state, remedy } = REASONS[reason];
-  return { state, reason, subject: refOfSubject(subject), message, ...(remedy && { remedy }), ...extras };
+  return { state, reason, subject: toSubjectRef(subject), message, ...(remedy && { remedy }), ...extras };
 }
 
-export function worstFirst(findings: readonly Finding[]): Finding[] {
+export function sortWorstFirst(findings: readonly Finding[]): Finding[] {
   const rank = ({ state }: Finding): number => WORST_FIRST.indexOf(state);
   return findings.toSorted((a, b) => rank(a) - rank(b) || a.subject.name.localeCompare(b.subject.name, "en"));
 }
 
 /** A finding on an object that does as well as the worst of its causes, of which there is at least one. */
-export function waiting(
+export function deriveFinding(
   subject: Subject,
   message: string,
   causes: readonly Finding[],
   extras?: Partial<Finding>,
 ): Finding {
-  const waitsOn = worstFirst(causes);
-  const { state, reason } = waitsOn[0] ?? finding("RollingOut", subject, message);
-  return { ...extras, state, reason, subject: refOfSubject(subject), message, waitsOn, derived: true };
+  const waitsOn = sortWorstFirst(causes);
+  const { state, reason } = waitsOn[0] ?? toFinding("RollingOut", subject, message);
+  return { ...extras, state, reason, subject: toSubjectRef(subject), message, waitsOn, derived: true };
 }
 
 /** A copy in which every root cause is replaced, and what waits on them follows. */
 export function mapCauses(root: Finding, replace: (cause: Finding) => Finding): Finding {
   if (!root.derived || !root.waitsOn) return replace(root);
   const causes = root.waitsOn.map((cause) => mapCauses(cause, replace));
-  return waiting(root.subject, root.message, causes, root);
+  return deriveFinding(root.subject, root.message, causes, root);
 }
 
-export function causesOf(root: Finding): Finding[] {
-  return root.derived && root.waitsOn ? root.waitsOn.flatMap(causesOf) : [root];
+export function findRootCauses(root: Finding): Finding[] {
+  return root.derived && root.waitsOn ? root.waitsOn.flatMap(findRootCauses) : [root];
 }
 
 export function isTrouble({ state }: Finding): boolean {
   return state === "stalled" || state === "failed";
 }
 
-export function earliest(times: readonly (number | undefined)[]): number | undefined {
+export function findEarliest(times: readonly (number | undefined)[]): number | undefined {
   const least = times.reduce((a: number, b) => Math.min(a, b ?? a), Number.POSITIVE_INFINITY);
   return Number.isFinite(least) ? least : undefined;
 }

@@ -1,25 +1,75 @@
-import { kindKeyOf, refOf } from "../resource/identity.ts";
-import { API_SERVICE, AUTOSCALER, CLAIM, CRD, isBuiltInGroup, VOLUME } from "../resource/kinds.ts";
-import type { KubeObject } from "../resource/object.ts";
-import { judgeByCheck } from "./check.ts";
-import { judgeCustom } from "./custom/custom.ts";
-import { type Context, type Finding, finding, type Judge } from "./finding.ts";
-import { judgeIngress, judgeService } from "./kinds/address.ts";
-import { judgeAutoscaler } from "./kinds/autoscaler.ts";
-import { judgeClaim, judgeVolume } from "./kinds/claim.ts";
+/** Judges an object at one moment: by its annotations, by the user's health check, or by the rule for its kind. */
+import { getKindKey, toRef } from "../core/identity.ts";
+import { getIn, getList, getText, toJson } from "../core/json.ts";
+import { API_SERVICE, AUTOSCALER, CLAIM, CRD, findPodTemplatePath, isBuiltInGroup, VOLUME } from "../core/kinds.ts";
+import type { KubeObject } from "../core/object.ts";
+import { hasStaleStatus, toMaybeStale } from "./custom/operator-status.ts";
+import { type Finding, type HealthContext, type HealthRule, toFinding } from "./finding.ts";
+import { judgeApiService, judgeAutoscaler, judgeCrd } from "./kinds/by-condition.ts";
 import { judgeDaemonSet } from "./kinds/daemon-set.ts";
 import { judgeDeployment, judgeReplicaSet } from "./kinds/deployment.ts";
-import { judgeApiService, judgeDefinition } from "./kinds/extension.ts";
 import { judgeJob, judgeVanishedJob } from "./kinds/job.ts";
+import { judgeIngress, judgeService } from "./kinds/load-balancer.ts";
+import { judgePod } from "./kinds/pod/pod.ts";
 import { judgeStatefulSet } from "./kinds/stateful-set.ts";
-import { judgePod } from "./pod/pod.ts";
-import { superseded } from "./superseded.ts";
-import { terminating } from "./terminating.ts";
-import { judgeWaitFor } from "./wait-for/wait-for.ts";
-import type { WaitRules } from "./wait-rules.ts";
+import { judgeClaim, judgeVolume } from "./kinds/volume.ts";
+import type { Reason } from "./reasons.ts";
+import { judgeCustom } from "./rules.ts";
+import { judgeTerminating } from "./terminating.ts";
+import type { Health } from "./verdict.ts";
+import type { WaitRules } from "./wait/annotations.ts";
+import { judgeWaitFor } from "./wait/wait-for.ts";
+
+const REASON_FOR: Readonly<Record<Health["status"], Reason>> = {
+  Healthy: "Ready",
+  Progressing: "Reconciling",
+  Missing: "Reconciling",
+  "": "Reconciling",
+  Suspended: "Paused",
+  Degraded: "Degraded",
+  Unknown: "HealthScriptError",
+};
+
+export function judgeByCheck(object: KubeObject, { status, message }: Health, context: HealthContext): Finding {
+  const reason = REASON_FOR[status];
+  if (!isBuiltInGroup(toRef(object).group)) {
+    // Few scripts look at the generation, so one may call the last revision's status healthy.
+    const isStale = reason === "Ready" && object.status !== undefined && hasStaleStatus(object, context);
+    const isUnattended = reason === "Reconciling" && context.rehearsal;
+    if (isStale || isUnattended) return toMaybeStale(object, context);
+  }
+  return toFinding(reason, object, `is ${status || "of no status"} by its health check`, {
+    evidence: message ? [message] : [],
+  });
+}
+
+function getTemplateContainers(object: KubeObject): readonly unknown[] {
+  return getList(object, ...(findPodTemplatePath(object) ?? []), "spec", "containers");
+}
+
+/** Scaling, a restart and a reloader's added variable all make a new generation of the same revision. */
+function isSameProgram(applied: unknown, now: unknown): boolean {
+  const variables = new Set(getList(now, "env").map((variable) => toJson(variable)));
+  return (
+    ["image", "command", "args"].every((key) => toJson(getIn(applied, key)) === toJson(getIn(now, key))) &&
+    getList(applied, "env").every((variable) => variables.has(toJson(variable)))
+  );
+}
+
+/** A workload that someone has changed to run something else may well be ready, and it is not this revision that is. */
+export function judgeSuperseded(object: KubeObject, { baseline }: HealthContext): Finding | undefined {
+  if (!baseline || object.metadata.generation === baseline.metadata.generation) return undefined;
+  const current = getTemplateContainers(object);
+  const isReplaced = (applied: unknown): boolean =>
+    !current.some((now) => getIn(now, "name") === getIn(applied, "name") && isSameProgram(applied, now));
+  const name = getText(getTemplateContainers(baseline).find(isReplaced), "name");
+  return name === undefined
+    ? undefined
+    : toFinding("Superseded", object, `has had its container ${name} changed by someone else during this run`);
+}
 
 /** Each takes objects of its own kind, whose fields the server has validated. */
-const JUDGES = new Map<string, Judge>([
+const JUDGES = new Map<string, HealthRule>([
   ["Pod", judgePod],
   ["apps/Deployment", judgeDeployment],
   ["apps/ReplicaSet", judgeReplicaSet],
@@ -32,47 +82,47 @@ const JUDGES = new Map<string, Judge>([
   ["Service", judgeService],
   ["networking.k8s.io/Ingress", judgeIngress],
   [AUTOSCALER, judgeAutoscaler],
-  [CRD, judgeDefinition],
+  [CRD, judgeCrd],
   [API_SERVICE, judgeApiService],
 ]);
 
-function judgeByKind(object: KubeObject, context: Context): Finding {
-  const judgeKind = JUDGES.get(kindKeyOf(object));
+function judgeByKind(object: KubeObject, context: HealthContext): Finding {
+  const judgeKind = JUDGES.get(getKindKey(object));
   if (judgeKind) return judgeKind(object, context);
-  if (isBuiltInGroup(refOf(object).group)) return finding("Exists", object, "exists", { final: true });
+  if (isBuiltInGroup(toRef(object).group)) return toFinding("Exists", object, "exists", { final: true });
   return judgeCustom(object, context);
 }
 
-function judgeAsAsked(object: KubeObject, rules: WaitRules, context: Context): Finding {
-  if (rules.skip) return finding("WaitSkipped", object, "is not waited for, as its annotation asks", { final: true });
+function judgeByWaitRules(object: KubeObject, rules: WaitRules, context: HealthContext): Finding {
+  if (rules.skip) return toFinding("WaitSkipped", object, "is not waited for, as its annotation asks", { final: true });
   if (rules.waitFor) return judgeWaitFor(object, rules.waitFor, judgeByKind, context);
   const health = context.healthCheck?.(object);
   return health ? judgeByCheck(object, health, context) : judgeByKind(object, context);
 }
 
 /** How an object is doing at this moment. */
-export function judge(object: KubeObject, rules: WaitRules, context: Context): Finding {
-  const leaving = terminating(object, context);
-  if (!leaving) return superseded(object, context) ?? judgeAsAsked(object, rules, context);
-  return endOf(object, rules, context) ?? leaving;
+export function judge(object: KubeObject, rules: WaitRules, context: HealthContext): Finding {
+  const leaving = judgeTerminating(object, context);
+  if (!leaving) return judgeSuperseded(object, context) ?? judgeByWaitRules(object, rules, context);
+  return judgeOutcome(object, rules, context) ?? leaving;
 }
 
-function isEnd({ reason, state }: Finding): boolean {
+function isOutcome({ reason, state }: Finding): boolean {
   return reason === "Completed" || (state === "failed" && reason !== "PodFailed");
 }
 
 /** A Job or a pod that had ended keeps its outcome, however soon it is cleaned up. */
-function endOf(object: KubeObject, rules: WaitRules, context: Context): Finding | undefined {
-  const last = judgeAsAsked(object, rules, context);
-  if (!rules.waitFor || last.state !== "ready") return isEnd(last) ? last : undefined;
-  return isEnd(judgeByKind(object, context)) ? last : undefined;
+function judgeOutcome(object: KubeObject, rules: WaitRules, context: HealthContext): Finding | undefined {
+  const last = judgeByWaitRules(object, rules, context);
+  if (!rules.waitFor || last.state !== "ready") return isOutcome(last) ? last : undefined;
+  return isOutcome(judgeByKind(object, context)) ? last : undefined;
 }
 
 /** For an object that has gone, as it was last seen. */
-export function judgeVanished(object: KubeObject, rules: WaitRules, context: Context): Finding {
+export function judgeVanished(object: KubeObject, rules: WaitRules, context: HealthContext): Finding {
   return (
-    endOf(object, rules, context) ??
-    (kindKeyOf(object) === "batch/Job" ? judgeVanishedJob(object, context) : undefined) ??
-    finding("Deleted", object, "was deleted while the sync waited for it")
+    judgeOutcome(object, rules, context) ??
+    (getKindKey(object) === "batch/Job" ? judgeVanishedJob(object, context) : undefined) ??
+    toFinding("Deleted", object, "was deleted while the sync waited for it")
   );
 }

@@ -1,72 +1,83 @@
-import { formatRef, keyOf, kindKey, type ObjectRef } from "../resource/identity.ts";
-import { textAt } from "../resource/json.ts";
-import { hasKey, STORAGE_CLASS } from "../resource/kinds.ts";
-import type { KubeObject } from "../resource/object.ts";
-import { isConfiguration, productOf, type Reference, referencesOf, SECRET_PRODUCERS } from "../resource/references.ts";
-import { lookUp } from "../resource/view.ts";
-import { type Context, type Finding, finding } from "./finding.ts";
+import { formatRef, type ObjectRef, toKey, toKindKey } from "../core/identity.ts";
+import { getText } from "../core/json.ts";
+import { hasKey, STORAGE_CLASS } from "../core/kinds.ts";
+import type { KubeObject } from "../core/object.ts";
+import {
+  findReferences,
+  getProducedSecret,
+  isConfiguration,
+  type Reference,
+  SECRET_PRODUCERS,
+} from "../core/references.ts";
+import { findObject } from "../core/view.ts";
+import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 
 /** Few enough to list, and easy to misspell. */
 const CLASSES = [STORAGE_CLASS, "scheduling.k8s.io/PriorityClass", "node.k8s.io/RuntimeClass"];
 
-function alternatives(ref: ObjectRef, { view }: Context): string {
-  const others = CLASSES.includes(kindKey(ref)) ? view.find({ kind: kindKey(ref) }) : undefined;
+function describeAlternatives(ref: ObjectRef, { view }: HealthContext): string {
+  const others = CLASSES.includes(toKindKey(ref)) ? view.find({ kind: toKindKey(ref) }) : undefined;
   if (!others) return "";
   const names = others.map(({ metadata }) => metadata.name).sort();
   return ` (the cluster has${names.length > 0 ? `: ${names.join(", ")}` : " none"})`;
 }
 
-function producerOf(ref: ObjectRef, { view }: Context): KubeObject | undefined {
-  if (kindKey(ref) !== "Secret") return undefined;
+function findProducer(ref: ObjectRef, { view }: HealthContext): KubeObject | undefined {
+  if (toKindKey(ref) !== "Secret") return undefined;
   return SECRET_PRODUCERS.flatMap((kind) => view.find({ kind, namespace: ref.namespace }) ?? []).find(
-    (producer) => productOf(producer)?.name === ref.name,
+    (producer) => getProducedSecret(producer)?.name === ref.name,
   );
 }
 
-export function objectMissing(ref: ObjectRef, context: Context): Finding {
-  const producer = producerOf(ref, context);
+export function judgeMissingObject(ref: ObjectRef, context: HealthContext): Finding {
+  const producer = findProducer(ref, context);
   const field = { value: ref.name };
-  if (!producer) return finding("ObjectMissing", ref, `does not exist${alternatives(ref, context)}`, { field });
+  if (!producer)
+    return toFinding("ObjectMissing", ref, `does not exist${describeAlternatives(ref, context)}`, { field });
   const maker = `${producer.kind}/${producer.metadata.name}`;
-  return finding("ObjectMissing", ref, `has not been made by ${maker}`, { remedy: `see why ${maker} is not ready` });
+  return toFinding("ObjectMissing", ref, `has not been made by ${maker}`, { remedy: `see why ${maker} is not ready` });
 }
 
 /** The finding on an absent object that a hook may have made, had its containers run. */
-function excuseInRehearsal(ref: ObjectRef, { rehearsal, hookProducts }: Context): Finding | undefined {
-  const hook = rehearsal ? hookProducts?.get(keyOf(ref)) : undefined;
+function judgeHookProduct(ref: ObjectRef, { rehearsal, hookProducts }: HealthContext): Finding | undefined {
+  const hook = rehearsal ? hookProducts?.get(toKey(ref)) : undefined;
   if (!hook) return undefined;
-  return finding(
+  return toFinding(
     "Rehearsal",
     ref,
     `may be made by the hook ${hook.kind}/${hook.name}, which a rehearsal does not really run`,
   );
 }
 
-function unmet({ to, keys, path }: Reference, from: KubeObject, context: Context): Finding[] | undefined {
-  const target = lookUp(context.view, to);
+function judgeReference(
+  { to, keys, path }: Reference,
+  from: KubeObject,
+  context: HealthContext,
+): Finding[] | undefined {
+  const target = findObject(context.view, to);
   if (target === "unknown") return undefined;
-  if (target === "absent") return [excuseInRehearsal(to, context) ?? objectMissing(to, context)];
+  if (target === "absent") return [judgeHookProduct(to, context) ?? judgeMissingObject(to, context)];
   const remedy = `add the key to ${formatRef(to)}, or correct its name`;
-  const container = textAt(from, ...path.slice(0, 3), "name");
+  const container = getText(from, ...path.slice(0, 3), "name");
   return keys
     .filter((key) => !hasKey(target, key))
-    .map((key) => finding("KeyMissing", to, `has no key ${key}`, { remedy, field: { container, value: key } }));
+    .map((key) => toFinding("KeyMissing", to, `has no key ${key}`, { remedy, field: { container, value: key } }));
 }
 
 /**
  * What is missing now of the things that an object requires. An error's text tells only of the last try, so this is
  * how a mended cause is told from a lasting one. Undefined when none is missing and some cannot be read.
  */
-export function missingNeeds(
+export function judgeReferences(
   object: KubeObject,
-  context: Context,
+  context: HealthContext,
   isRelevant: (reference: Reference) => boolean,
 ): Finding[] | undefined {
-  const answers = referencesOf(object)
+  const answers = findReferences(object)
     .filter((reference) => reference.strength === "required" && isRelevant(reference))
-    .map((reference) => unmet(reference, object, context));
+    .map((reference) => judgeReference(reference, object, context));
   const found = answers.flatMap((answer) => answer ?? []);
-  const distinct = new Map(found.map((cause) => [`${keyOf(cause.subject)} ${cause.message}`, cause]));
+  const distinct = new Map(found.map((cause) => [`${toKey(cause.subject)} ${cause.message}`, cause]));
   return distinct.size === 0 && answers.includes(undefined) ? undefined : [...distinct.values()];
 }
 
@@ -74,17 +85,17 @@ export function missingNeeds(
  * `causes`, with all the Secrets, ConfigMaps and keys that a workload lacks in their place if a rehearsal excuses them.
  * Its pods stop at the first lack, which must not hide a real mistake behind it.
  */
-export function lookPastExcuses(
+export function expandRehearsalCauses(
   workload: KubeObject,
   causes: readonly Finding[],
-  context: Context,
+  context: HealthContext,
 ): readonly Finding[] {
   if (!causes.every(({ reason }) => reason === "Rehearsal")) return causes;
-  const missing = missingNeeds(workload, context, ({ to }) => isConfiguration(to));
+  const missing = judgeReferences(workload, context, ({ to }) => isConfiguration(to));
   return missing?.length ? missing : causes;
 }
 
 /** `ending` says of what the next try is, where that is not the whole subject. */
-export function retryPending(subject: KubeObject, evidence: readonly string[], ending = ""): Finding {
-  return finding("RetryPending", subject, `has what it lacked, and waits for the next try${ending}`, { evidence });
+export function toRetryPending(subject: KubeObject, evidence: readonly string[], ending = ""): Finding {
+  return toFinding("RetryPending", subject, `has what it lacked, and waits for the next try${ending}`, { evidence });
 }

@@ -1,11 +1,11 @@
-import type { ObjectRef } from "../resource/identity.ts";
-import { at, isFields, type Path } from "../resource/json.ts";
-import { type Manifest, type Origin, originOf } from "../resource/object.ts";
-import { type Field, type Finding, isTrouble, type LogRef } from "./finding.ts";
-import { rootCause, type Verdict } from "./verdict.ts";
+import type { ObjectRef } from "../core/identity.ts";
+import { type FieldPath, getIn, isFields } from "../core/json.ts";
+import { locateField, type Manifest, type Origin } from "../core/object.ts";
+import { type FieldHint, type Finding, isTrouble, type LogRef } from "./finding.ts";
+import { findRootCause, type Verdict } from "./verdict.ts";
 
 /** What a verdict shows that a judge cannot know. */
-export interface Surroundings {
+export interface PresentOptions {
   readonly manifestOf?: (ref: ObjectRef) => Manifest | undefined;
   readonly logOf?: (log: LogRef) => readonly string[] | undefined;
   /** Takes secret values out of text that came from the cluster. */
@@ -14,30 +14,30 @@ export interface Surroundings {
   readonly overdue?: boolean;
 }
 
-function* walk(value: unknown, path: Path): Generator<Path> {
+function* walk(value: unknown, path: FieldPath): Generator<FieldPath> {
   yield path;
   if (Array.isArray(value)) for (const [index, item] of value.entries()) yield* walk(item, [...path, index]);
   else if (isFields(value)) for (const [key, item] of Object.entries(value)) yield* walk(item, [...path, key]);
 }
 
-function locate(manifest: Manifest, { container, key, value }: Field): Origin {
+function locate(manifest: Manifest, { container, key, value }: FieldHint): Origin {
   const { object } = manifest;
-  const isContainer = (path: Path): boolean =>
-    /containers$/i.test(String(path.at(-2))) && at(object, ...path, "name") === container;
+  const isContainer = (path: FieldPath): boolean =>
+    /containers$/i.test(String(path.at(-2))) && getIn(object, ...path, "name") === container;
   const start = (container !== undefined && [...walk(object.spec, ["spec"])].find(isContainer)) || ["spec"];
-  const matches = (path: Path): boolean =>
-    (key === undefined || path.at(-1) === key) && (value === undefined || at(object, ...path) === value);
-  const found = [...walk(at(object, ...start), start)].filter(matches);
+  const matches = (path: FieldPath): boolean =>
+    (key === undefined || path.at(-1) === key) && (value === undefined || getIn(object, ...path) === value);
+  const found = [...walk(getIn(object, ...start), start)].filter(matches);
   // A volume often has the name of what it mounts, and comes first.
   const best = found.findLast((path) => key === undefined && path.includes("volumes")) ?? found[0];
-  return best || start.length > 1 ? originOf(manifest, best ?? start) : manifest.origin;
+  return best || start.length > 1 ? locateField(manifest, best ?? start) : manifest.origin;
 }
 
 /** Pods with one cause make one line. */
-function grouped(causes: readonly Finding[]): [Finding, number][] {
+function groupAlike(causes: readonly Finding[]): [Finding, number][] {
   const groups = new Map<string, [Finding, number]>();
   for (const cause of causes) {
-    const { reason, message } = rootCause(cause);
+    const { reason, message } = findRootCause(cause);
     const likeness = [cause.state, cause.subject.kind, reason, message].join("\n");
     const key = cause.subject.kind === "Pod" ? likeness : `${likeness}\n${cause.subject.name}`;
     const [first, others] = groups.get(key) ?? [cause, -1];
@@ -47,8 +47,8 @@ function grouped(causes: readonly Finding[]): [Finding, number][] {
 }
 
 /** The logs that presenting this finding would quote. */
-export function logsOf({ log, waitsOn = [] }: Finding): LogRef[] {
-  return [...(log ? [log] : []), ...grouped(waitsOn).flatMap(([cause]) => logsOf(cause))];
+export function collectLogRefs({ log, waitsOn = [] }: Finding): LogRef[] {
+  return [...(log ? [log] : []), ...groupAlike(waitsOn).flatMap(([cause]) => collectLogRefs(cause))];
 }
 
 const LOG_PREFIX = "log: ";
@@ -61,17 +61,17 @@ export function isFromLog(evidence: string): boolean {
 const LONGEST_EVIDENCE = 700;
 
 /** The server may quote a whole pod template, with what matters at either end. */
-function abridged(text: string): string {
+function abridge(text: string): string {
   return text.length > LONGEST_EVIDENCE ? `${text.slice(0, 200)} … ${text.slice(-300)}` : text;
 }
 
-interface Above {
+interface ParentContext {
   readonly manifest?: Manifest;
-  readonly field?: Field;
+  readonly field?: FieldHint;
   readonly needsRemedy: boolean;
 }
 
-function presentUnder(above: Above, found: Finding, alike: number, around: Surroundings): Verdict {
+function presentCause(above: ParentContext, found: Finding, alike: number, around: PresentOptions): Verdict {
   const { state, reason, subject, log } = found;
   const { redact = (text: string): string => text } = around;
   // A missing object is named by what wants it, even where a later stage declares it.
@@ -80,9 +80,9 @@ function presentUnder(above: Above, found: Finding, alike: number, around: Surro
   const manifest = own ?? above.manifest ?? around.manifestOf?.(subject);
   const field = found.field ?? (own ? undefined : above.field);
   const here = { manifest, field, needsRemedy: above.needsRemedy };
-  const waitsOn = grouped(found.waitsOn ?? []).map(([cause, others]) => presentUnder(here, cause, others, around));
+  const waitsOn = groupAlike(found.waitsOn ?? []).map(([cause, others]) => presentCause(here, cause, others, around));
   const logged = ((log && around.logOf?.(log)) ?? []).map((line) => LOG_PREFIX + line);
-  const evidence = [...(found.evidence ?? []), ...logged].map((text) => abridged(redact(text)));
+  const evidence = [...(found.evidence ?? []), ...logged].map((text) => abridge(redact(text)));
   const remedy = above.needsRemedy && (around.overdue || state !== "progressing") ? found.remedy : undefined;
   return {
     state,
@@ -98,7 +98,7 @@ function presentUnder(above: Above, found: Finding, alike: number, around: Surro
 }
 
 /** A finding as users get it. */
-export function present(found: Finding, around: Surroundings = {}): Verdict {
+export function present(found: Finding, around: PresentOptions = {}): Verdict {
   const needsRemedy = around.overdue === true || isTrouble(found) || found.state === "suspended";
-  return presentUnder({ needsRemedy }, found, 0, around);
+  return presentCause({ needsRemedy }, found, 0, around);
 }

@@ -1,154 +1,157 @@
 import type { State } from "./verdict.ts";
 
-interface Entry {
+interface ReasonInfo {
   readonly state: State;
   readonly meaning: string;
   readonly remedy?: string;
 }
 
-const entry =
+const defineReasons =
   (state: State) =>
-  (meaning: string, remedy?: string): Entry => ({ state, meaning, remedy });
-const certain = entry("failed");
-const mayClear = entry("stalled");
-const moving = entry("progressing");
-const unverified = entry("unverified");
-const ready = entry("ready");
+  (meaning: string, remedy?: string): ReasonInfo => ({ state, meaning, remedy });
+const failed = defineReasons("failed");
+const stalled = defineReasons("stalled");
+const progressing = defineReasons("progressing");
+const unverified = defineReasons("unverified");
+const ready = defineReasons("ready");
 
 /** Every reason code. They are part of the public contract, and docs/reasons.md is made from this table. */
 export const REASONS = {
-  Rejected: certain("The API server refuses the object.", "correct the manifest"),
-  Immutable: certain("The change is to a field that cannot be updated.", "undo the change, or pass --recreate"),
-  Forbidden: certain("The user lacks a right.", "grant the verb on the resource that the message names"),
-  OwnedElsewhere: certain(
+  Rejected: failed("The API server refuses the object.", "correct the manifest"),
+  Immutable: failed("The change is to a field that cannot be updated.", "undo the change, or pass --recreate"),
+  Forbidden: failed("The user lacks a right.", "grant the verb on the resource that the message names"),
+  OwnedElsewhere: failed(
     "Another app has taken the object during this run.",
     "sync under that app's name, or pass --adopt",
   ),
-  InvalidImageName: certain("The image reference cannot be parsed.", "correct the image"),
-  RunsAsRoot: certain(
+  InvalidImageName: failed("The image reference cannot be parsed.", "correct the image"),
+  RunsAsRoot: failed(
     "A container breaks `runAsNonRoot`.",
     "set a numeric runAsUser other than 0, or use an image that has one",
   ),
-  PodSecurity: certain(
+  PodSecurity: failed(
     "Pod security admission refuses the pods.",
     "meet the level that the namespace enforces, or change that level",
   ),
-  QuotaNeedsResources: certain(
+  QuotaNeedsResources: failed(
     "A quota demands requests or limits that the pods do not set.",
     "set the resources that the quota names, or give the namespace a LimitRange with defaults",
   ),
-  JobFailed: certain("A Job has given up.", "mend what the Job's last pod reports"),
-  PodFailed: certain("A pod that will not be restarted has failed.", "mend what the pod reports"),
-  ProgressDeadlineExceeded: certain(
+  JobFailed: failed("A Job has given up.", "mend what the Job's last pod reports"),
+  PodFailed: failed("A pod that will not be restarted has failed.", "mend what the pod reports"),
+  ProgressDeadlineExceeded: failed(
     "A rollout reached its progress deadline during this run.",
     "mend what it waits on, or raise progressDeadlineSeconds",
   ),
-  Stalled: certain("A controller gave up on the object during this run.", "mend what its status reports"),
-  Superseded: certain(
+  Stalled: failed("A controller gave up on the object during this run.", "mend what its status reports"),
+  Superseded: failed(
     "Someone else changed what a workload runs during this run.",
     "find out what else writes it, and sync again",
   ),
-  Deleted: certain("Something deleted the object before it was done.", "find out what deletes it, and sync again"),
+  Deleted: failed("Something deleted the object before it was done.", "find out what deletes it, and sync again"),
 
-  ImageNotFound: mayClear("The registry says that it has no such image.", "push the image, or correct its name or tag"),
-  ImagePullDenied: mayClear(
+  ImageNotFound: stalled("The registry says that it has no such image.", "push the image, or correct its name or tag"),
+  ImagePullDenied: stalled(
     "The registry refuses access, as some do for a repository that does not exist.",
     "check the image's name and its imagePullSecrets",
   ),
-  ImagePullFailed: mayClear("A pull fails for another reason.", "check that the node can reach the registry"),
-  ImageNotOnNode: mayClear(
+  ImagePullFailed: stalled("A pull fails for another reason.", "check that the node can reach the registry"),
+  ImageNotOnNode: stalled(
     "The pull policy is `Never`, and the node lacks the image.",
     "load the image onto the node, or change imagePullPolicy",
   ),
-  CrashLoopBackOff: mayClear("A container keeps exiting.", "read the container's log, and mend what makes it exit"),
-  OutOfMemory: mayClear("A container is killed at its memory limit.", "raise the memory limit, or use less"),
-  CannotStart: mayClear("The runtime cannot start a container.", "check the container's command and its image"),
-  ContainerError: mayClear("The kubelet reports another error for a container.", "mend what the kubelet reports"),
-  Unschedulable: mayClear(
+  CrashLoopBackOff: stalled("A container keeps exiting.", "read the container's log, and mend what makes it exit"),
+  OutOfMemory: stalled("A container is killed at its memory limit.", "raise the memory limit, or use less"),
+  CannotStart: stalled("The runtime cannot start a container.", "check the container's command and its image"),
+  ContainerError: stalled("The kubelet reports another error for a container.", "mend what the kubelet reports"),
+  Unschedulable: stalled(
     "No node can take a pod, and no autoscaler offers one.",
     "lower the pod's requests, loosen its constraints or add a node",
   ),
-  NodeNotReady: mayClear(
+  NodeNotReady: stalled(
     "A pod's node has stopped reporting, is not ready or has gone.",
     "bring the node back or, once its machine is surely off, delete the Node",
   ),
-  MountFailed: mayClear("A volume cannot be mounted.", "check the volume and its driver on the node"),
-  AttachFailed: mayClear(
+  MountFailed: stalled("A volume cannot be mounted.", "check the volume and its driver on the node"),
+  AttachFailed: stalled(
     "A volume cannot be attached.",
     "check the volume's driver; if an old pod holds the volume, use the Recreate strategy",
   ),
-  SandboxFailed: mayClear("The runtime cannot set up a pod.", "check the node's network plugin and runtime"),
-  ObjectMissing: mayClear(
+  SandboxFailed: stalled("The runtime cannot set up a pod.", "check the node's network plugin and runtime"),
+  ObjectMissing: stalled(
     "A Secret, ConfigMap, account, class, claim or other object that is needed does not exist.",
     "declare or create it, or correct the name",
   ),
-  KeyMissing: mayClear("A Secret or ConfigMap lacks a key that a pod reads.", "add the key, or correct its name"),
-  KindMissing: mayClear(
+  KeyMissing: stalled("A Secret or ConfigMap lacks a key that a pod reads.", "add the key, or correct its name"),
+  KindMissing: stalled(
     "The cluster does not serve the object's kind.",
     "install the CRD or the operator that provides it, or correct apiVersion and kind",
   ),
-  QuotaExceeded: mayClear("A quota has no room.", "raise the quota, or ask for less"),
-  PodsRefused: mayClear("Admission refuses a workload's pods for another reason.", "mend what the refusal says"),
-  WebhookUnreachable: mayClear(
+  QuotaExceeded: stalled("A quota has no room.", "raise the quota, or ask for less"),
+  PodsRefused: stalled("Admission refuses a workload's pods for another reason.", "mend what the refusal says"),
+  WebhookUnreachable: stalled(
     "An admission webhook that must be asked does not answer.",
     "get the webhook's backend running, or remove its configuration",
   ),
-  ServerError: mayClear("The API server answers with an error that may pass.", "sync again"),
-  ClusterUnreachable: mayClear("The API server has stopped answering.", "sync again when it is back"),
-  NoProvisioner: mayClear(
+  ServerError: stalled("The API server answers with an error that may pass.", "sync again"),
+  ClusterUnreachable: stalled("The API server has stopped answering.", "sync again when it is back"),
+  NoProvisioner: stalled(
     "No provisioner has taken up a claim.",
     "install the provisioner, or use another storage class",
   ),
-  ProvisioningFailed: mayClear("A provisioner cannot make a volume.", "mend what the provisioner reports"),
-  NoVolume: mayClear(
+  ProvisioningFailed: stalled("A provisioner cannot make a volume.", "mend what the provisioner reports"),
+  NoVolume: stalled(
     "A claim has no class to provision from, and no volume that fits.",
     "set storageClassName, mark a class as the default, or create a volume that fits",
   ),
-  VolumeError: mayClear("A volume is lost, has failed or cannot be resized.", "check the volume and its driver"),
-  ClaimInUse: mayClear(
+  VolumeError: stalled("A volume is lost, has failed or cannot be resized.", "check the volume and its driver"),
+  ClaimInUse: stalled(
     "A claim has been deleted, and stays for as long as a pod uses it.",
     "to keep the data, first set the volume's reclaim policy to Retain; then delete the pods that use the claim",
   ),
-  OldPodBlocksRollout: mayClear(
+  OldPodBlocksRollout: stalled(
     "A StatefulSet will not replace a pod of an earlier revision while that pod is not ready.",
     "delete that pod, and the StatefulSet makes it again from this revision",
   ),
-  LoadBalancerFailed: mayClear("A load balancer cannot be set up.", "mend what its controller reports"),
-  EarlierFailure: mayClear(
+  LoadBalancerFailed: stalled("A load balancer cannot be set up.", "mend what its controller reports"),
+  EarlierFailure: stalled(
     "A `Stalled` condition or a progress deadline is left from before this run.",
     "mend what its status reports",
   ),
-  FinalizerPending: mayClear(
+  FinalizerPending: stalled(
     "A finalizer has held a deletion for 10 s. It may only be slow, so no grace ends the wait.",
     "get the finalizer's controller working; Fairlead never strips one",
   ),
-  Degraded: mayClear("The object's status or its health script reports an error.", "mend what its status reports"),
-  HealthScriptError: mayClear("A health script fails, or gives no valid status.", "correct the script"),
+  Degraded: stalled("The object's status or its health script reports an error.", "mend what its status reports"),
+  HealthScriptError: stalled("A health script fails, or gives no valid status.", "correct the script"),
 
-  NotObserved: moving("The object's controller has not yet seen this generation.", "check that its controller runs"),
-  RollingOut: moving("Pods are being created, replaced or removed."),
-  Scheduling: moving("A pod waits for its scheduler, or for its scheduling gates."),
-  NodeComing: moving("An autoscaler is adding a node, or the scheduler is making room."),
-  NodeSilent: moving(
+  NotObserved: progressing(
+    "The object's controller has not yet seen this generation.",
+    "check that its controller runs",
+  ),
+  RollingOut: progressing("Pods are being created, replaced or removed."),
+  Scheduling: progressing("A pod waits for its scheduler, or for its scheduling gates."),
+  NodeComing: progressing("An autoscaler is adding a node, or the scheduler is making room."),
+  NodeSilent: progressing(
     "A pod's node has not reported on it, and is not known to be down.",
     "check the node and its kubelet",
   ),
-  Starting: moving("A pod is pulling images, mounting volumes or running its init containers."),
-  NotReady: moving(
+  Starting: progressing("A pod is pulling images, mounting volumes or running its init containers."),
+  NotReady: progressing(
     "A container runs, and a probe or readiness gate has not passed.",
     "check the probe and what it calls; if the start is only slow, raise its timeout",
   ),
-  Restarted: moving("A container has restarted, and must stay up for 10 s."),
-  Running: moving("A Job or a pod has not finished."),
-  Provisioning: moving("A volume or a load balancer is being made."),
-  RetryPending: moving("The cause is mended, and Kubernetes has yet to try again."),
-  PredecessorTerminating: moving("An old pod still holds what the new one needs."),
-  Terminating: moving("An object is being deleted.", "check the controllers behind its finalizers"),
-  Reconciling: moving("The object's status or its health script says that it is not ready yet."),
-  WaitFor: moving("A `waitFor` annotation does not hold yet."),
+  Restarted: progressing("A container has restarted, and must stay up for 10 s."),
+  Running: progressing("A Job or a pod has not finished."),
+  Provisioning: progressing("A volume or a load balancer is being made."),
+  RetryPending: progressing("The cause is mended, and Kubernetes has yet to try again."),
+  PredecessorTerminating: progressing("An old pod still holds what the new one needs."),
+  Terminating: progressing("An object is being deleted.", "check the controllers behind its finalizers"),
+  Reconciling: progressing("The object's status or its health script says that it is not ready yet."),
+  WaitFor: progressing("A `waitFor` annotation does not hold yet."),
 
-  WaitForFirstConsumer: entry("deferred")("A claim binds only when a pod that uses it is scheduled."),
-  Paused: entry("suspended")("The object's spec has paused it.", "resume it, and sync again"),
+  WaitForFirstConsumer: defineReasons("deferred")("A claim binds only when a pod that uses it is scheduled."),
+  Paused: defineReasons("suspended")("The object's spec has paused it.", "resume it, and sync again"),
 
   WaitSkipped: unverified("An annotation switches the wait off."),
   NoStatus: unverified("Nothing has reported on this generation, or not in a way that Fairlead knows."),
@@ -162,6 +165,6 @@ export const REASONS = {
   ReadyWithOldPods: ready("A partition or `OnDelete` leaves some pods at an earlier revision."),
   Completed: ready("A Job or a pod has succeeded."),
   Exists: ready("The object has nothing to wait for."),
-} as const satisfies Record<string, Entry>;
+} as const satisfies Record<string, ReasonInfo>;
 
 export type Reason = keyof typeof REASONS;

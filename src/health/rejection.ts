@@ -1,9 +1,9 @@
-import { SECOND } from "../resource/duration.ts";
-import { FairleadError, messageOf } from "../resource/errors.ts";
-import { type ObjectRef, refOf, refTo } from "../resource/identity.ts";
-import type { KubeObject, StatusCause } from "../resource/object.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
+import { makeRef, type ObjectRef, toRef } from "../core/identity.ts";
+import type { KubeObject, StatusCause } from "../core/object.ts";
+import { SECOND } from "../core/units.ts";
 import { judgeAdmission } from "./admission.ts";
-import { type Context, type Finding, finding, waiting } from "./finding.ts";
+import { deriveFinding, type Finding, type HealthContext, toFinding } from "./finding.ts";
 
 /** Why a request was not carried out. It has no status if the server never answered. */
 export interface Rejection {
@@ -18,9 +18,9 @@ const LACKS_RIGHT = /cannot \w+ resource "|is attempting to grant RBAC permissio
 export const NOT_YET = /not yet ready to handle request|status unknown for quota/;
 const NO_NAMESPACE = /namespaces "([^"]+)" not found/;
 /** The server words a field of the wrong type or name as its own fault. */
-const UNFIT = /failed to create typed patch object|failed to convert new object/;
+const SCHEMA_MISMATCH = /failed to create typed patch object|failed to convert new object/;
 
-export function lacksRight({ status, message }: Rejection): boolean {
+export function isForbidden({ status, message }: Rejection): boolean {
   return status === 401 || (status === 403 && LACKS_RIGHT.test(message));
 }
 
@@ -28,13 +28,13 @@ export function lacksRight({ status, message }: Rejection): boolean {
 export function isMalformed({ status, message }: Rejection): boolean {
   const isPolicy = /admission webhook|AdmissionPolicy/.test(message);
   return (
-    (UNFIT.test(message) && !message.includes("conversion webhook")) ||
+    (SCHEMA_MISMATCH.test(message) && !message.includes("conversion webhook")) ||
     ([400, 413, 422].includes(status ?? 0) && !isPolicy)
   );
 }
 
 /** The field that the server names first, such as `selector` for "spec.selector: Invalid value". */
-function fieldIn(message: string): string | undefined {
+function parseFieldName(message: string): string | undefined {
   const path = /(?:invalid: \[?|\): (?:errors:\s+)?)(\S+): /.exec(message) ?? /unknown field "([^"]+)"/.exec(message);
   return path?.[1]
     ?.replace(/\[[^\]]*\]/g, "")
@@ -46,13 +46,16 @@ function fieldIn(message: string): string | undefined {
 export function judgeRequestError(subject: ObjectRef, rejection: Rejection): Finding {
   const { status, message } = rejection;
   const evidence = [message];
-  if (status === undefined) return finding("ClusterUnreachable", subject, "waits for the API server", { evidence });
-  if (lacksRight(rejection)) return finding("Forbidden", subject, "is forbidden to this user", { evidence });
+  if (status === undefined) return toFinding("ClusterUnreachable", subject, "waits for the API server", { evidence });
+  if (isForbidden(rejection)) return toFinding("Forbidden", subject, "is forbidden to this user", { evidence });
   if (!isMalformed(rejection) && (status >= 500 || [404, 408, 409, 429].includes(status) || NOT_YET.test(message))) {
-    return finding("ServerError", subject, "meets an error from the API server", { evidence });
+    return toFinding("ServerError", subject, "meets an error from the API server", { evidence });
   }
-  const key = fieldIn(message);
-  return finding("Rejected", subject, "is rejected by the API server", { evidence, field: key ? { key } : undefined });
+  const key = parseFieldName(message);
+  return toFinding("Rejected", subject, "is rejected by the API server", {
+    evidence,
+    field: key ? { key } : undefined,
+  });
 }
 
 export function judgeImmutable(
@@ -66,7 +69,7 @@ export function judgeImmutable(
     .split(".")
     .at(-1);
   const what = fields.length > 0 ? fields.join(", ") : "a field";
-  return finding("Immutable", subject, `has a change to ${what}, which is immutable`, {
+  return toFinding("Immutable", subject, `has a change to ${what}, which is immutable`, {
     evidence: [message],
     remedy,
     field: { key },
@@ -74,25 +77,25 @@ export function judgeImmutable(
 }
 
 /** For a create or an update. */
-export function judgeRejection(object: KubeObject, rejection: Rejection, context: Context): Finding {
+export function judgeRejection(object: KubeObject, rejection: Rejection, context: HealthContext): Finding {
   const { message } = rejection;
   const namespace = NO_NAMESPACE.exec(message)?.[1];
   if (namespace) {
-    const cause = finding("ObjectMissing", refTo("Namespace", namespace), "does not exist");
-    return waiting(object, "cannot be created", [cause]);
+    const cause = toFinding("ObjectMissing", makeRef("Namespace", namespace), "does not exist");
+    return deriveFinding(object, "cannot be created", [cause]);
   }
   if (/because it is being terminated|custom resource definition is terminating/.test(message)) {
-    return finding("PredecessorTerminating", object, "waits for its namespace or CRD to finish being deleted", {
+    return toFinding("PredecessorTerminating", object, "waits for its namespace or CRD to finish being deleted", {
       evidence: [message],
       state: "stalled",
     });
   }
-  return judgeAdmission(object, message, context) ?? judgeRequestError(refOf(object), rejection);
+  return judgeAdmission(object, message, context) ?? judgeRequestError(toRef(object), rejection);
 }
 
-export function kindMissing(object: KubeObject, servedVersions: readonly string[], unavailable?: string): Finding {
+export function judgeMissingKind(object: KubeObject, servedVersions: readonly string[], unavailable?: string): Finding {
   const served = servedVersions.length > 0 ? ` (it serves ${servedVersions.join(", ")})` : "";
-  return finding(
+  return toFinding(
     "KindMissing",
     object,
     `is of a kind that the cluster does not serve: ${object.apiVersion} ${object.kind}${served}`,
@@ -107,5 +110,5 @@ export function kindMissing(object: KubeObject, servedVersions: readonly string[
 /** For an object that cannot be judged, as something that it depends on cannot be watched. */
 export function judgeWatchError(subject: ObjectRef, error: unknown): Finding {
   const reason = error instanceof FairleadError && error.code === "unreachable" ? "ClusterUnreachable" : "ServerError";
-  return finding(reason, subject, "cannot be checked, as a list fails", { evidence: [messageOf(error)] });
+  return toFinding(reason, subject, "cannot be checked, as a list fails", { evidence: [getMessage(error)] });
 }

@@ -1,12 +1,12 @@
-import { AnnotationError } from "../resource/annotation.ts";
-import { refOf } from "../resource/identity.ts";
-import { isBuiltInGroup } from "../resource/kinds.ts";
-import type { KubeObject } from "../resource/object.ts";
-import { BLIND } from "../resource/view.ts";
-import { causesOf, type Finding } from "./finding.ts";
+import { toRef } from "../core/identity.ts";
+import { isBuiltInGroup } from "../core/kinds.ts";
+import type { KubeObject } from "../core/object.ts";
+import { AnnotationError } from "../core/object.ts";
+import { UNKNOWN_VIEW } from "../core/view.ts";
+import { type Finding, findRootCauses } from "./finding.ts";
 import { judge } from "./judge.ts";
-import { type Health, type HealthCheck, healthOf, type State } from "./verdict.ts";
-import { type WaitRules, waitRulesOf } from "./wait-rules.ts";
+import { type Health, type HealthCheck, type State, toHealthStatus } from "./verdict.ts";
+import { parseWaitRules, type WaitRules } from "./wait/annotations.ts";
 
 export interface SavedHealth {
   readonly state: State;
@@ -18,12 +18,12 @@ export interface SavedHealth {
 /** Judges an object that no server has validated, with nothing else of its cluster in view. */
 export function judgeSaved(object: KubeObject, now: number, healthCheck?: HealthCheck): SavedHealth {
   const checked = healthCheck?.(object);
-  const hasStatus = !isBuiltInGroup(refOf(object).group);
-  const context = { view: BLIND, now, settle: 0, rehearsal: false, changed: false, hasStatus };
+  const hasStatus = !isBuiltInGroup(toRef(object).group);
+  const context = { view: UNKNOWN_VIEW, now, settle: 0, rehearsal: false, changed: false, hasStatus };
   let judged: SavedHealth;
   try {
     const found = judge(object, rulesOf(object), { ...context, healthCheck: () => checked });
-    judged = { state: found.state, health: wordFor(found), message: describe(found) };
+    judged = { state: found.state, health: toSavedStatus(found), message: describe(found) };
   } catch (error) {
     // The judges of built-in kinds trust the types of their fields.
     if (!(error instanceof TypeError || error instanceof RangeError)) throw error;
@@ -34,7 +34,7 @@ export function judgeSaved(object: KubeObject, now: number, healthCheck?: Health
 
 function rulesOf(object: KubeObject): WaitRules {
   try {
-    return waitRulesOf(object);
+    return parseWaitRules(object);
   } catch (error) {
     if (error instanceof AnnotationError) return { skip: false };
     throw error;
@@ -42,9 +42,9 @@ function rulesOf(object: KubeObject): WaitRules {
 }
 
 /** A saved error has no grace in which to clear. What healthy objects pass through is no error yet. */
-function wordFor(found: Finding): Health["status"] {
-  const hasError = causesOf(found).some(({ state, doubt }) => state === "stalled" && !doubt);
-  return found.state === "stalled" && hasError ? "Degraded" : healthOf(found.state);
+function toSavedStatus(found: Finding): Health["status"] {
+  const hasError = findRootCauses(found).some(({ state, doubt }) => state === "stalled" && !doubt);
+  return found.state === "stalled" && hasError ? "Degraded" : toHealthStatus(found.state);
 }
 
 function describe({ message, evidence = [], waitsOn: [cause] = [] }: Finding): string {

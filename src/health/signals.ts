@@ -1,10 +1,9 @@
-import { at, listAt, numberAt, textAt } from "../resource/json.ts";
-import type { KubeObject } from "../resource/object.ts";
-import type { KubeEvent } from "../resource/typed.ts";
-import type { View } from "../resource/view.ts";
-import { type Context, type Finding, finding } from "./finding.ts";
+import { getIn, getList, getNumber, getText } from "../core/json.ts";
+import type { KubeEvent, KubeObject } from "../core/object.ts";
+import type { ClusterView } from "../core/view.ts";
+import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 
-export interface Condition {
+export interface ObjectCondition {
   readonly type: string;
   readonly status?: string;
   readonly reason?: string;
@@ -14,32 +13,36 @@ export interface Condition {
 }
 
 /** Some operators write a boolean, or the word in lower case. */
-function truthOf(status: unknown): string | undefined {
+function normalizeStatus(status: unknown): string | undefined {
   if (status === true || status === "true") return "True";
   if (status === false || status === "false") return "False";
   return typeof status === "string" ? status : undefined;
 }
 
 /** The conditions of a status, or of a part of one that has its own. Any shape is safe. */
-export function conditionsIn(status: unknown): Condition[] {
-  return listAt(status, "conditions").map((condition) => ({
-    type: textAt(condition, "type") ?? "",
-    status: truthOf(at(condition, "status")),
-    reason: textAt(condition, "reason"),
-    message: textAt(condition, "message"),
-    observedGeneration: numberAt(condition, "observedGeneration"),
-    since: textAt(condition, "lastUpdateTime") ?? textAt(condition, "lastTransitionTime"),
+export function parseConditions(status: unknown): ObjectCondition[] {
+  return getList(status, "conditions").map((condition) => ({
+    type: getText(condition, "type") ?? "",
+    status: normalizeStatus(getIn(condition, "status")),
+    reason: getText(condition, "reason"),
+    message: getText(condition, "message"),
+    observedGeneration: getNumber(condition, "observedGeneration"),
+    since: getText(condition, "lastUpdateTime") ?? getText(condition, "lastTransitionTime"),
   }));
 }
 
-export function conditionOf(object: KubeObject | undefined, type: string, status?: string): Condition | undefined {
-  const found = conditionsIn(at(object, "status")).findLast((condition) => condition.type === type);
+export function findCondition(
+  object: KubeObject | undefined,
+  type: string,
+  status?: string,
+): ObjectCondition | undefined {
+  const found = parseConditions(getIn(object, "status")).findLast((condition) => condition.type === type);
   return status === undefined || found?.status === status ? found : undefined;
 }
 
 /** Whether the object had this very condition before the run could have had any effect on it. */
-export function isLeftFromBefore(condition: Condition, { baseline }: Context): boolean {
-  const before = conditionOf(baseline, condition.type, condition.status);
+export function isLeftFromBefore(condition: ObjectCondition, { baseline }: HealthContext): boolean {
+  const before = findCondition(baseline, condition.type, condition.status);
   return before !== undefined && before.reason === condition.reason && before.since === condition.since;
 }
 
@@ -49,30 +52,30 @@ export function quote(signal: { readonly reason?: string; readonly message?: str
   return text ? [text] : [];
 }
 
-export function notObserved(object: KubeObject, observed: number | undefined): Finding | undefined {
+export function judgeGeneration(object: KubeObject, observed: number | undefined): Finding | undefined {
   if ((observed ?? 0) >= (object.metadata.generation ?? 0)) return undefined;
-  return finding("NotObserved", object, "waits for its controller to see the change");
+  return toFinding("NotObserved", object, "waits for its controller to see the change");
 }
 
 /**
  * The events about this very object, in the order that they were last written, or undefined if they cannot be read.
  * Their timestamps are cut to seconds and come from many clocks, so they are never used.
  */
-export function eventsOf(object: KubeObject, view: View): KubeEvent[] | undefined {
+export function findEvents(object: KubeObject, view: ClusterView): KubeEvent[] | undefined {
   const { uid, namespace = "default" } = object.metadata;
   const events = view.find({ kind: "Event", namespace, about: uid ?? "" }) as readonly KubeEvent[] | undefined;
   return events?.toSorted((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion));
 }
 
-export function lastEvent(events: readonly KubeEvent[] | undefined, ...reasons: string[]): KubeEvent | undefined {
+export function findLastEvent(events: readonly KubeEvent[] | undefined, ...reasons: string[]): KubeEvent | undefined {
   return events?.findLast(({ reason = "" }) => reasons.includes(reason));
 }
 
 /** A repeat raises the count of the first event. */
-export function occurrences(events: readonly KubeEvent[]): number {
+export function countEvents(events: readonly KubeEvent[]): number {
   return events.reduce((sum, event) => sum + (event.series?.count ?? event.count ?? 1), 0);
 }
 
-export function plural(count: number, noun: string): string {
+export function pluralize(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

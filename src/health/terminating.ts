@@ -1,23 +1,22 @@
-import { SECOND } from "../resource/duration.ts";
-import { kindKeyOf } from "../resource/identity.ts";
-import { at } from "../resource/json.ts";
-import { CLAIM, isWorkload } from "../resource/kinds.ts";
-import type { KubeObject } from "../resource/object.ts";
-import { formatSelector } from "../resource/selector.ts";
-import type { Pod } from "../resource/typed.ts";
-import { earliest, type Finding, finding, type Moment, waiting } from "./finding.ts";
-import { claimNamesOf } from "./kinds/claim.ts";
-import { blamesNode, judgeLeaving, KUBELET_ACTS_WITHIN } from "./pod/node.ts";
-import { isLeaving } from "./pod/phase.ts";
-import { conditionsIn, quote } from "./signals.ts";
+import { getKindKey } from "../core/identity.ts";
+import { getIn } from "../core/json.ts";
+import { CLAIM, isWorkload } from "../core/kinds.ts";
+import type { KubeObject, Pod } from "../core/object.ts";
+import { SECOND } from "../core/units.ts";
+import { formatSelector } from "../core/view.ts";
+import { deriveFinding, type Finding, findEarliest, toFinding, type ViewAtTime } from "./finding.ts";
+import { isNodeFault, judgeTerminatingPod, KUBELET_ACTS_WITHIN } from "./kinds/pod/node.ts";
+import { isTerminating } from "./kinds/pod/state.ts";
+import { getClaimNames } from "./kinds/volume.ts";
+import { parseConditions, quote } from "./signals.ts";
 
 const OF_KUBERNETES = /^(foregroundDeletion|orphan|.*\b(kubernetes|k8s)\.io(\/.*)?)$/;
 const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
 
 /** The pods that a workload has made, by itself or through its ReplicaSets. */
-function findOwnedPods(workload: KubeObject, { view }: Moment): readonly KubeObject[] {
+function findOwnedPods(workload: KubeObject, { view }: ViewAtTime): readonly KubeObject[] {
   const { namespace } = workload.metadata;
-  const labelHint = formatSelector(at(workload, "spec", "selector"));
+  const labelHint = formatSelector(getIn(workload, "spec", "selector"));
   const find = (kind: string, { metadata }: KubeObject): readonly KubeObject[] =>
     view.find({ kind, namespace, owner: metadata.uid ?? "", labelHint }) ?? [];
   const owners = workload.kind === "Deployment" ? find("apps/ReplicaSet", workload) : [workload];
@@ -25,24 +24,24 @@ function findOwnedPods(workload: KubeObject, { view }: Moment): readonly KubeObj
 }
 
 /** Kubernetes keeps a claim for as long as a pod that has a node names it, even one that has ended. */
-function judgeClaimUsers(claim: KubeObject, moment: Moment): Finding[] {
+function judgeClaimUsers(claim: KubeObject, moment: ViewAtTime): Finding[] {
   const { namespace, name = "" } = claim.metadata;
   const pods = (moment.view.find({ kind: "Pod", namespace }) ?? []) as readonly Pod[];
   return pods
-    .filter((pod) => pod.spec?.nodeName && claimNamesOf(pod).includes(name))
+    .filter((pod) => pod.spec?.nodeName && getClaimNames(pod).includes(name))
     .map((pod) =>
-      isLeaving(pod)
-        ? judgeLeaving(pod, moment)
-        : (terminating(pod, moment) ?? finding("ClaimInUse", pod, "still uses it", { field: { value: name } })),
+      isTerminating(pod)
+        ? judgeTerminatingPod(pod, moment)
+        : (judgeTerminating(pod, moment) ?? toFinding("ClaimInUse", pod, "still uses it", { field: { value: name } })),
     );
 }
 
 /** The function that judges the pods that keep an object from going. Undefined for an object that no pod can hold. */
-function selectHolders(object: KubeObject, moment: Moment): (() => Finding[]) | undefined {
+function selectHolders(object: KubeObject, moment: ViewAtTime): (() => Finding[]) | undefined {
   const { finalizers = [], name } = object.metadata;
   const stuck = (pods: readonly KubeObject[] = []): Finding[] =>
-    (pods as readonly Pod[]).filter(isLeaving).map((pod) => judgeLeaving(pod, moment));
-  const kind = kindKeyOf(object);
+    (pods as readonly Pod[]).filter(isTerminating).map((pod) => judgeTerminatingPod(pod, moment));
+  const kind = getKindKey(object);
   if (kind === CLAIM && finalizers.includes(CLAIM_PROTECTION)) return () => judgeClaimUsers(object, moment);
   if (kind === "Namespace") return () => stuck(moment.view.find({ kind: "Pod", namespace: name }));
   if (isWorkload(object) && finalizers.includes("foregroundDeletion"))
@@ -53,12 +52,12 @@ function selectHolders(object: KubeObject, moment: Moment): (() => Finding[]) | 
 function judgeFinalizers(object: KubeObject): Finding {
   const { finalizers = [] } = object.metadata;
   // A namespace says in its conditions what is left in it.
-  const remains = object.kind === "Namespace" ? conditionsIn(object.status) : [];
+  const remains = object.kind === "Namespace" ? parseConditions(object.status) : [];
   const held = finalizers.length > 0 ? `, and waits for the finalizer ${finalizers.join(", ")}` : "";
   const evidence = remains.filter(({ status }) => status === "True").flatMap(quote);
   if (finalizers.every((name) => OF_KUBERNETES.test(name)))
-    return finding("Terminating", object, `is being deleted${held}`, { evidence });
-  return finding("FinalizerPending", object, `is being deleted${held}`, {
+    return toFinding("Terminating", object, `is being deleted${held}`, { evidence });
+  return toFinding("FinalizerPending", object, `is being deleted${held}`, {
     evidence,
     doubt: 10 * SECOND,
     boundedByCluster: true,
@@ -66,13 +65,13 @@ function judgeFinalizers(object: KubeObject): Finding {
 }
 
 /** What an object that is being deleted waits for. Undefined for any other. */
-export function terminating(object: KubeObject, moment: Moment): Finding | undefined {
+export function judgeTerminating(object: KubeObject, moment: ViewAtTime): Finding | undefined {
   const { deletionTimestamp } = object.metadata;
   if (!deletionTimestamp) return undefined;
   const own = judgeFinalizers(object);
-  if (kindKeyOf(object) === "Pod") {
-    const leaving = isLeaving(object as Pod) ? judgeLeaving(object as Pod, moment) : own;
-    return blamesNode(leaving) ? leaving : { ...own, recheckAt: leaving.recheckAt };
+  if (getKindKey(object) === "Pod") {
+    const leaving = isTerminating(object as Pod) ? judgeTerminatingPod(object as Pod, moment) : own;
+    return isNodeFault(leaving) ? leaving : { ...own, recheckAt: leaving.recheckAt };
   }
 
   const findHolders = selectHolders(object, moment);
@@ -82,6 +81,6 @@ export function terminating(object: KubeObject, moment: Moment): Finding | undef
   if (dueAt > moment.now) return { ...own, recheckAt: dueAt };
   const holders = findHolders();
   const causes = holders.filter(({ reason }) => reason !== "PredecessorTerminating");
-  const recheckAt = earliest(holders.map((holder) => holder.recheckAt));
-  return causes.length > 0 ? waiting(object, "is being deleted", causes, { recheckAt }) : { ...own, recheckAt };
+  const recheckAt = findEarliest(holders.map((holder) => holder.recheckAt));
+  return causes.length > 0 ? deriveFinding(object, "is being deleted", causes, { recheckAt }) : { ...own, recheckAt };
 }

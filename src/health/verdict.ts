@@ -1,5 +1,5 @@
-import { formatRef, type ObjectRef } from "../resource/identity.ts";
-import { formatOrigin, type KubeObject, type Origin } from "../resource/object.ts";
+import { formatRef, type ObjectRef } from "../core/identity.ts";
+import { formatOrigin, type KubeObject, type Origin } from "../core/object.ts";
 
 /** docs/health.md says what each state means. */
 export type State = "ready" | "deferred" | "suspended" | "unverified" | "progressing" | "stalled" | "failed";
@@ -53,22 +53,22 @@ export const WORST_FIRST: readonly State[] = [
 ];
 
 /** Argo CD's word for a state. */
-export function healthOf(state: State): (typeof HEALTH)[State] {
+export function toHealthStatus(state: State): (typeof HEALTH)[State] {
   return HEALTH[state];
 }
 
-export function opensWave(state: State): boolean {
+export function isWaveReady(state: State): boolean {
   return HEALTH[state] === "Healthy";
 }
 
-export function rootCause<T extends { readonly waitsOn?: readonly T[] }>(verdict: T): T {
+export function findRootCause<T extends { readonly waitsOn?: readonly T[] }>(verdict: T): T {
   const [first] = verdict.waitsOn ?? [];
-  return first ? rootCause(first) : verdict;
+  return first ? findRootCause(first) : verdict;
 }
 
 /** From a verdict down to its root cause. */
-export function pathToCause(verdict: Verdict): Verdict[] {
-  return [verdict, ...(verdict.waitsOn?.slice(0, 1).flatMap(pathToCause) ?? [])];
+export function traceToCause(verdict: Verdict): Verdict[] {
+  return [verdict, ...(verdict.waitsOn?.slice(0, 1).flatMap(traceToCause) ?? [])];
 }
 
 /**

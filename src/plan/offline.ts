@@ -1,20 +1,26 @@
-import type { App } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { isBuiltInGroup } from "../resource/kinds.ts";
-import type { Manifest } from "../resource/object.ts";
-import { BLIND } from "../resource/view.ts";
-import { declare, type Kinds } from "./declared.ts";
-import { type ExclusionOptions, excluderOf, type KindFilter, objectionTo, withoutExcluded } from "./exclusions.ts";
-import { selectHelmHooks } from "./helm-hooks.ts";
+import type { App } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { isBuiltInGroup } from "../core/kinds.ts";
+import type { Manifest } from "../core/object.ts";
+import { UNKNOWN_VIEW } from "../core/view.ts";
+import {
+  createExcluder,
+  describeExclusions,
+  type ExclusionOptions,
+  type KindFilter,
+  withoutExcluded,
+} from "./desired/exclusions.ts";
+import { selectHelmHooks } from "./desired/hooks.ts";
+import { type KindResolver, toDesiredObjects } from "./desired/objects.ts";
+import { guessPlural } from "./order/webhooks.ts";
 import type { Plan } from "./plan.ts";
 import { type PlanInput, planSync } from "./planner.ts";
-import { guessPlural } from "./webhook.ts";
 
 const CLUSTER_SCOPED =
   /^(Namespace|Node|PersistentVolume|CustomResourceDefinition|APIService|CSIDriver|CSINode|VolumeAttachment|CertificateSigningRequest|FlowSchema|IPAddress|ServiceCIDR|ResourceSlice|Cluster.+|.+Class|.+Configuration|.+AdmissionPolicy(Binding)?)$/;
 
 /** Stands in for discovery, for the API server's own groups. */
-export const BUILT_IN_KINDS: Kinds = {
+export const BUILT_IN_KINDS: KindResolver = {
   find: ({ group, kind }, version = "v1") =>
     isBuiltInGroup(group)
       ? {
@@ -36,14 +42,14 @@ export function planWithoutCluster(
 ): Plan {
   const { strictOrder = false, skipHooks, syncOptions, kindFilter = {} } = given;
   // With no address, only the rules that are for every cluster match.
-  const excluder = excluderOf(given, "");
-  const declared = withoutExcluded(declare(manifests, app.namespace, BUILT_IN_KINDS, syncOptions), excluder);
-  const objection = objectionTo(declared, excluder);
+  const excluder = createExcluder(given, "");
+  const declared = withoutExcluded(toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions), excluder);
+  const objection = describeExclusions(declared, excluder);
   if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);
   const plan = planSync({
     app,
     declared: selectHelmHooks(declared, () => "install"),
-    view: BLIND,
+    view: UNKNOWN_VIEW,
     leavers: [],
     strictOrder,
     skipHooks,
@@ -52,11 +58,11 @@ export function planWithoutCluster(
   const assumptions = [
     "This is a first install: no declared object exists yet, and there is nothing to prune.",
     "The API server accepts every object.",
-    ...(namesClusters(kindFilter) ? ["This is none of the clusters that exclusions and inclusions name."] : []),
+    ...(hasClusterRules(kindFilter) ? ["This is none of the clusters that exclusions and inclusions name."] : []),
   ];
   return { ...plan, assumptions: [...assumptions, ...plan.assumptions] };
 }
 
-function namesClusters({ exclusions = [], inclusions = [] }: KindFilter): boolean {
+function hasClusterRules({ exclusions = [], inclusions = [] }: KindFilter): boolean {
   return [...exclusions, ...inclusions].some(({ clusters = [] }) => clusters.length > 0 && !clusters.includes("*"));
 }

@@ -1,7 +1,7 @@
-import type { App } from "../resource/app.ts";
-import type { ObjectRef } from "../resource/identity.ts";
-import type { Origin } from "../resource/object.ts";
-import type { Stage } from "../resource/stage.ts";
+import type { App } from "../core/app.ts";
+import type { ObjectRef } from "../core/identity.ts";
+import type { Origin } from "../core/object.ts";
+import type { Stage } from "../core/stage.ts";
 
 /**
  * - `written`: the server has accepted the object.

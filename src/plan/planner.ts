@@ -1,32 +1,36 @@
-import type { App } from "../resource/app.ts";
-import { groupBy } from "../resource/group.ts";
-import { formatRef, keyOf } from "../resource/identity.ts";
-import { BINDINGS, CLUSTER_ROLE, isWorkload, ROLE } from "../resource/kinds.ts";
-import { compareStages, type Phase, type Stage } from "../resource/stage.ts";
-import type { View } from "../resource/view.ts";
-import { type Layout, orderAroundWebhooks } from "./admission.ts";
-import { refuse } from "./deadlock.ts";
-import type { Declared } from "./declared.ts";
-import { type Displacement, removeEarly } from "./displacement.ts";
-import { Graph } from "./graph.ts";
-import { findInjectionNotices, optionNotices, outlookOf, secretNotices, takeoverNotices } from "./hazards.ts";
-import { orderHelmHooks } from "./helm-hooks.ts";
-import { chain, type Layer } from "./layers.ts";
-import { planMoves } from "./moves.ts";
-import { type Need, needsOf, providersOf } from "./needs.ts";
-import { compareText, isStandby, type Node, nodesOf } from "./node.ts";
+/** Makes the plan of a sync, of a release's tests and of a deletion. */
+import type { App } from "../core/app.ts";
+import { groupBy } from "../core/collections.ts";
+import { formatRef, type ObjectRef, toKey, toKindKey } from "../core/identity.ts";
+import { BINDINGS, CLUSTER_ROLE, CRD, isBuiltInGroup, isWorkload, ROLE } from "../core/kinds.ts";
+import { findReferences } from "../core/references.ts";
+import { compareStages, type Phase, type Stage } from "../core/stage.ts";
+import { type ClusterView, findObject } from "../core/view.ts";
+import { orderHelmHooks } from "./desired/hooks.ts";
+import type { DesiredObject } from "./desired/objects.ts";
+import {
+  findInjectionNotices,
+  findOptionNotices,
+  findReferenceWarnings,
+  findSecretNotices,
+  findTakeoverNotices,
+} from "./hazards/notices.ts";
+import { findClaimNotices } from "./hazards/unapplied.ts";
+import { type Dependency, findDependencies, indexProviders } from "./order/dependencies.ts";
+import { compareText, isStandby, type PlanNode, StepGraph, toDeadlockError, toNodes } from "./order/graph.ts";
+import { chainLayers, type StepLayer } from "./order/layers.ts";
+import { planMoves } from "./order/moves.ts";
+import { findWebhooks, type GraphLayout, orderAroundWebhooks } from "./order/webhooks.ts";
 import type { Move, Plan, SkipNotice, Step } from "./plan.ts";
-import { type Leaver, removalLayers } from "./removal.ts";
-import { findClaimNotices } from "./unapplied.ts";
-import { webhooksOf } from "./webhook.ts";
+import { type Displacement, insertEarlyPrunes, layOutRemovals, type PruneCandidate } from "./prune/order.ts";
 
 export interface PlanInput {
   readonly app: App;
-  readonly declared: readonly Declared[];
+  readonly declared: readonly DesiredObject[];
   /** Knows the declared objects, their namespaces and what they refer to. */
-  readonly view: View;
+  readonly view: ClusterView;
   /** What is to be pruned. */
-  readonly leavers: readonly Leaver[];
+  readonly leavers: readonly PruneCandidate[];
   /** Those of them that must go before a declared object is written. */
   readonly displacements?: readonly Displacement[];
   readonly strictOrder: boolean;
@@ -46,14 +50,14 @@ const POLICIES = new Set([
 
 const SYNC_PHASES: readonly Phase[] = ["PreSync", "Sync", "PostSync"];
 
-const stageId = ({ phase, wave }: Stage): string => `${phase}:${wave}`;
-const policyGateId = (stage: Stage): string => `policies:${stageId(stage)}`;
+const toStageId = ({ phase, wave }: Stage): string => `${phase}:${wave}`;
+const toPolicyGateId = (stage: Stage): string => `policies:${toStageId(stage)}`;
 
 function orderWithinStage(
-  members: readonly Node[],
+  members: readonly PlanNode[],
   stage: Stage,
-  needs: ReadonlyMap<Node, readonly Need[]>,
-  graph: Graph,
+  needs: ReadonlyMap<PlanNode, readonly Dependency[]>,
+  graph: StepGraph,
 ): void {
   const isMember = new Set(members);
   for (const node of members) {
@@ -64,7 +68,7 @@ function orderWithinStage(
   const policies = members.filter(({ kind }) => POLICIES.has(kind));
   const workloads = members.filter(({ declared }) => isWorkload(declared.object));
   if (policies.length === 0 || workloads.length === 0) return;
-  const gate = policyGateId(stage);
+  const gate = toPolicyGateId(stage);
   graph.add(
     [gate],
     policies.map(({ id }) => ({ on: id, until: "written" })),
@@ -75,11 +79,11 @@ function orderWithinStage(
   );
 }
 
-function layerOf(members: readonly Node[], stage: Stage, graph: Graph): Layer {
+function toLayer(members: readonly PlanNode[], stage: Stage, graph: StepGraph): StepLayer {
   const byId = new Map(members.map((node) => [node.id, node.declared]));
-  const steps = graph.sorted([...byId.keys()]).map((id): Step => {
+  const steps = graph.sort([...byId.keys()]).map((id): Step => {
     const declared = byId.get(id);
-    const base = { id, stage, after: graph.after(id) };
+    const base = { id, stage, after: graph.getEdges(id) };
     if (!declared)
       return { type: "gate", ...base, label: "its wave's RBAC, quotas, limit ranges and network policies are written" };
     return {
@@ -92,31 +96,40 @@ function layerOf(members: readonly Node[], stage: Stage, graph: Graph): Layer {
       hook: declared.placement.hook,
     };
   });
-  return { id: stageId(stage), stage, steps };
+  return { id: toStageId(stage), stage, steps };
 }
 
 /** Lays out phases that run in one go. A need on anything outside them makes no edge. */
-export function layOut(nodes: readonly Node[], view: View, strictOrder: boolean): { layers: Layer[]; moves: Move[] } {
-  const providers = providersOf(nodes);
-  const needs = new Map(nodes.map((node) => [node, needsOf(node, providers, view)]));
-  const webhooks = webhooksOf(providers, view);
+export function layOut(
+  nodes: readonly PlanNode[],
+  view: ClusterView,
+  strictOrder: boolean,
+): { layers: StepLayer[]; moves: Move[] } {
+  const providers = indexProviders(nodes);
+  const needs = new Map(nodes.map((node) => [node, findDependencies(node, providers, view)]));
+  const webhooks = findWebhooks(providers, view);
   const { moves, deadlocks } = planMoves({ nodes, needs, providers, webhooks, strict: strictOrder });
 
-  const layout: Layout = { nodes, providers, graph: new Graph(), stageOf: (node) => moves.get(node)?.to ?? node.stage };
-  const stages = [...groupBy(nodes, (node) => stageId(layout.stageOf(node))).values()]
+  const layout: GraphLayout = {
+    nodes,
+    providers,
+    graph: new StepGraph(),
+    stageOf: (node) => moves.get(node)?.to ?? node.stage,
+  };
+  const stages = [...groupBy(nodes, (node) => toStageId(layout.stageOf(node))).values()]
     .flatMap((members) => (members[0] ? { members, stage: layout.stageOf(members[0]) } : []))
     .sort((a, b) => compareStages(a.stage, b.stage));
   for (const { members, stage } of stages) orderWithinStage(members, stage, needs, layout.graph);
   const all = [...deadlocks, ...orderAroundWebhooks(webhooks, layout)];
-  if (all.length > 0) throw refuse(all);
+  if (all.length > 0) throw toDeadlockError(all);
   for (const { members } of stages) orderHelmHooks(members, layout.graph);
   return {
-    layers: stages.map(({ members, stage }) => layerOf(members, stage, layout.graph)),
+    layers: stages.map(({ members, stage }) => toLayer(members, stage, layout.graph)),
     moves: [...moves.values()],
   };
 }
 
-function whySkipped({ placement, excludedBy, skipReason }: Declared, skipHooks: boolean): string | undefined {
+function describeSkip({ placement, excludedBy, skipReason }: DesiredObject, skipHooks: boolean): string | undefined {
   const { phases, hook, helmEvents } = placement;
   if (excludedBy) return `is ruled out by ${excludedBy}`;
   if (skipReason) return `is left as it is: ${skipReason}`;
@@ -127,28 +140,28 @@ function whySkipped({ placement, excludedBy, skipReason }: Declared, skipHooks: 
   return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
 }
 
-function skipNotice(declared: Declared, skipHooks: boolean): SkipNotice[] {
+function toSkipNotice(declared: DesiredObject, skipHooks: boolean): SkipNotice[] {
   const { ref, origin } = declared;
-  const why = whySkipped(declared, skipHooks);
+  const why = describeSkip(declared, skipHooks);
   return why ? [{ ref, origin, message: `${formatRef(ref)} ${why}.` }] : [];
 }
 
 /** Throws a `refused` error for a deadlock that it may not undo. */
 export function planSync(input: PlanInput): Plan {
   const { app, view, leavers, strictOrder, skipHooks = false, syncOptions = [] } = input;
-  const nodes = nodesOf(input.declared, view).filter(({ declared }) => !(skipHooks && declared.placement.hook));
+  const nodes = toNodes(input.declared, view).filter(({ declared }) => !(skipHooks && declared.placement.hook));
   const syncNodes = nodes.filter(({ stage }) => SYNC_PHASES.includes(stage.phase));
   const failureNodes = nodes.filter(({ stage }) => stage.phase === "SyncFail");
   const main = layOut(syncNodes, view, strictOrder);
   const failure = layOut(failureNodes, view, strictOrder);
 
-  const afterPrune = (layer: Layer): boolean => layer.stage.phase === "PostSync";
-  const early = removeEarly(main.layers, input.displacements ?? []);
-  const prunedEarly = new Set(early.moves.map(({ ref }) => keyOf(ref)));
+  const afterPrune = (layer: StepLayer): boolean => layer.stage.phase === "PostSync";
+  const early = insertEarlyPrunes(main.layers, input.displacements ?? []);
+  const prunedEarly = new Set(early.moves.map(({ ref }) => toKey(ref)));
   const layers = [
     ...early.layers.filter((layer) => !afterPrune(layer)),
-    ...removalLayers(
-      leavers.filter(({ ref }) => !prunedEarly.has(keyOf(ref))),
+    ...layOutRemovals(
+      leavers.filter(({ ref }) => !prunedEarly.has(toKey(ref))),
       "Prune",
     ),
     ...early.layers.filter(afterPrune),
@@ -157,20 +170,20 @@ export function planSync(input: PlanInput): Plan {
   const applied = [...syncNodes, ...failureNodes];
   const objects = [...new Set(applied.map(({ declared }) => declared))];
   const idle = input.declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
-  const { hazards, assumptions } = outlookOf(objects, providersOf(applied), view, app.namespace, idle);
+  const { hazards, assumptions } = findReferenceWarnings(objects, indexProviders(applied), view, app.namespace, idle);
   return {
     version: 1,
     app,
-    steps: chain(layers, standby),
-    onFailure: chain(failure.layers),
+    steps: chainLayers(layers, standby),
+    onFailure: chainLayers(failure.layers),
     moves: [...main.moves, ...early.moves, ...failure.moves],
     skipped: input.declared
-      .flatMap((each) => skipNotice(each, skipHooks))
+      .flatMap((each) => toSkipNotice(each, skipHooks))
       .sort((a, b) => compareText(a.message, b.message)),
     hazards: [
-      ...optionNotices(syncOptions, objects),
-      ...takeoverNotices(applied),
-      ...secretNotices(applied),
+      ...findOptionNotices(syncOptions, objects),
+      ...findTakeoverNotices(applied),
+      ...findSecretNotices(applied),
       ...findClaimNotices(objects, view),
       ...findInjectionNotices(applied),
       ...hazards,
@@ -180,8 +193,94 @@ export function planSync(input: PlanInput): Plan {
 }
 
 /** The test hooks, which `selectHelmHooks` has put in the phase `Test`. */
-export function planTests(app: App, declared: readonly Declared[], view: View): Plan {
-  const nodes = nodesOf(declared, view).filter(({ stage }) => stage.phase === "Test");
+export function planTests(app: App, declared: readonly DesiredObject[], view: ClusterView): Plan {
+  const nodes = toNodes(declared, view).filter(({ stage }) => stage.phase === "Test");
   const { layers, moves } = layOut(nodes, view, false);
-  return { version: 1, app, steps: chain(layers), onFailure: [], moves, hazards: [], skipped: [], assumptions: [] };
+  return {
+    version: 1,
+    app,
+    steps: chainLayers(layers),
+    onFailure: [],
+    moves,
+    hazards: [],
+    skipped: [],
+    assumptions: [],
+  };
+}
+
+export interface DeletionPlanInput {
+  readonly app: App;
+  /** The last revision's manifests. */
+  readonly declared: readonly DesiredObject[];
+  readonly view: ClusterView;
+  readonly leavers: readonly PruneCandidate[];
+  /** Whether the hook with this step's id is still to run. */
+  isDue(id: string): boolean;
+  nameOf(hook: DesiredObject, phase: Phase): ObjectRef;
+}
+
+/**
+ * A finalizer would wait for ever for an operator of a later wave, which goes earlier. So where the app loses a CRD,
+ * that group's resources with finalizers go ahead of every workload, in their own order.
+ */
+export function moveBeforeOperators(leavers: readonly PruneCandidate[], view: ClusterView): PruneCandidate[] {
+  const groups = leavers.flatMap(({ ref }) => (toKindKey(ref) === CRD ? ref.name.replace(/^[^.]*\./, "") : []));
+  const finalized = leavers.filter(({ ref }) => {
+    const live = !isBuiltInGroup(ref.group) && groups.includes(ref.group) ? findObject(view, ref) : "absent";
+    return typeof live !== "string" && live.metadata.finalizers?.length;
+  });
+  const wavesOf = (some: readonly PruneCandidate[]): number[] => [...new Set(some.map(({ wave }) => wave))];
+  const workloads = leavers.filter(({ ref }) => ref.group === "apps");
+  const shift = Math.max(...wavesOf(workloads)) - Math.min(...wavesOf(finalized));
+  return leavers.map((each) => (shift > 0 && finalized.includes(each) ? { ...each, wave: each.wave + shift } : each));
+}
+
+/** The keys of what these hooks refer to, with their accounts' rights. */
+function findHookDependencies(hooks: readonly PlanNode[], all: readonly PlanNode[]): Set<string> {
+  const providers = indexProviders(all);
+  const reached = new Set(hooks);
+  for (const { declared } of reached) {
+    const referred = findReferences(declared.object).flatMap(({ to }) => providers.find(to));
+    for (const node of [...referred, ...providers.findBindings(declared.ref)]) reached.add(node);
+  }
+  return new Set([...reached].map(({ declared }) => declared.key));
+}
+
+/** PreDelete hooks, the app, PostDelete hooks, and last those hooks with what they needed. */
+export function planDeletion({ app, declared, view, leavers, isDue, nameOf }: DeletionPlanInput): Plan {
+  const all = toNodes(declared, view);
+  const due = (phase: Phase): PlanNode[] => all.filter(({ id, stage }) => stage.phase === phase && isDue(id));
+  const [before, after] = [due("PreDelete"), due("PostDelete")];
+  const hooks = [...before, ...after].map(({ declared: hook, stage }) => ({
+    ref: nameOf(hook, stage.phase),
+    wave: stage.wave,
+  }));
+  const needed = findHookDependencies(after, all);
+  const goesLast = ({ ref }: PruneCandidate): boolean =>
+    after.length > 0 && (needed.has(toKey(ref)) || [CRD, "Namespace"].includes(toKindKey(ref)));
+  const going = [...new Map([...hooks, ...leavers].map((leaver) => [toKey(leaver.ref), leaver])).values()];
+  const postHooks = new Set(after.map(({ declared: hook }) => toKey(nameOf(hook, "PostDelete"))));
+  const isLate = (leaver: PruneCandidate): boolean => goesLast(leaver) || postHooks.has(toKey(leaver.ref));
+
+  const [first, second] = [before, after].map((nodes) => layOut(nodes, view, false));
+  const layers: StepLayer[] = [
+    ...(first?.layers ?? []),
+    ...layOutRemovals(
+      going.filter((leaver) => !isLate(leaver)),
+      "Delete",
+    ),
+    ...(second?.layers ?? []),
+    ...layOutRemovals(going.filter(isLate), "Delete").map((layer) => ({ ...layer, id: `last:${layer.id}` })),
+  ];
+  const moves = [...(first?.moves ?? []), ...(second?.moves ?? [])];
+  return {
+    version: 1,
+    app,
+    steps: chainLayers(layers),
+    onFailure: [],
+    moves,
+    hazards: [],
+    skipped: [],
+    assumptions: [],
+  };
 }

@@ -1,18 +1,21 @@
-import { toUnsortedJson } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
-import { renderOf, rendersOf } from "../resource/release.ts";
-import type { Archive, ArchivedObject, ArchivedRender, ArchivedRevision, Head, Past } from "./state.ts";
+import { toUnsortedJson } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { collectRenders, getRender } from "../core/release.ts";
+import type { Archive, ArchivedObject, ArchivedRender, ArchivedRevision, RecordHead, RevisionRecord } from "./state.ts";
 
 export const EMPTY_ARCHIVE: Archive = { objects: [], revisions: {} };
 
 /** The newest `limit` revisions, and the last one that succeeded, without which there would be no way back. */
-export function bounded(history: readonly Past[], limit: number): Past[] {
+export function trimHistory(history: readonly RevisionRecord[], limit: number): RevisionRecord[] {
   const lastGood = history.findLast(({ hasSucceeded }) => hasSucceeded);
   return history.filter((past, index) => past === lastGood || index >= history.length - Math.max(limit, 1));
 }
 
 /** The history with how the head's operation stands. A revision that has once succeeded stays one to go back to. */
-export function withOperation(history: readonly Past[], { revision, source, operation }: Omit<Head, "size">): Past[] {
+export function withOperation(
+  history: readonly RevisionRecord[],
+  { revision, source, operation }: Omit<RecordHead, "size">,
+): RevisionRecord[] {
   const { type, by, startedAt, finishedAt, outcome, message } = operation;
   return history.map((past) => {
     if (past.revision !== revision || type !== "sync") return past;
@@ -29,7 +32,11 @@ export interface RevisionContents {
 }
 
 /** An archive of the `kept` revisions, with `added` in place of what `old` has. An object that several share is held once. */
-export function archiveWith(old: Archive, kept: readonly Past[], added: readonly RevisionContents[]): Archive {
+export function updateArchive(
+  old: Archive,
+  kept: readonly RevisionRecord[],
+  added: readonly RevisionContents[],
+): Archive {
   const indexes = new Map<string, number>();
   const objects: ArchivedObject[] = [];
   const hold = (object: ArchivedObject): number => {
@@ -42,9 +49,9 @@ export function archiveWith(old: Archive, kept: readonly Past[], added: readonly
   const move = (some: readonly number[]): number[] => some.flatMap((index) => old.objects[index] ?? []).map(hold);
 
   const archive = ({ manifests, settings }: RevisionContents): ArchivedRevision => {
-    const renders = rendersOf(manifests).map((render): ArchivedRender => {
+    const renders = collectRenders(manifests).map((render): ArchivedRender => {
       const { printed: _printed, renderAgain: _renderAgain, output, ...stored } = render;
-      const places = manifests.flatMap((manifest, place) => (renderOf(manifest) === render ? place : []));
+      const places = manifests.flatMap((manifest, place) => (getRender(manifest) === render ? place : []));
       return { ...stored, output: output.map(add), places };
     });
     return { objects: manifests.map(add), settings, ...(renders.length > 0 && { renders }) };
@@ -62,9 +69,12 @@ export function archiveWith(old: Archive, kept: readonly Past[], added: readonly
 const MAX_OLDER_BYTES = 16 * 1024 * 1024;
 
 /** The history without the oldest revisions for which the archive has no room. Every sync of a new one reads it all. */
-export function boundedBySize(history: readonly Past[], { objects, revisions }: Archive): Past[] {
+export function trimHistoryBySize(
+  history: readonly RevisionRecord[],
+  { objects, revisions }: Archive,
+): RevisionRecord[] {
   const held = new Set<number>();
-  const hold = ({ revision }: Past): number => {
+  const hold = ({ revision }: RevisionRecord): number => {
     const { objects: declared = [], renders = [] } = revisions[revision] ?? {};
     const added = [...new Set([...declared, ...renders.flatMap(({ output }) => output)])].filter(
       (index) => !held.has(index),
@@ -72,7 +82,7 @@ export function boundedBySize(history: readonly Past[], { objects, revisions }: 
     for (const index of added) held.add(index);
     return added.reduce((sum, index) => sum + (objects[index]?.json.length ?? 0), 0);
   };
-  const kept = new Set(bounded(history, 1));
+  const kept = new Set(trimHistory(history, 1));
   for (const past of kept) hold(past);
   let room = MAX_OLDER_BYTES;
   for (const past of history.toReversed()) {
@@ -82,8 +92,8 @@ export function boundedBySize(history: readonly Past[], { objects, revisions }: 
   return history.filter((past) => kept.has(past));
 }
 
-export interface Chronicle {
-  readonly history: readonly Past[];
+export interface HistoryUpdate {
+  readonly history: readonly RevisionRecord[];
   /** Given only when it changes. */
   readonly archive?: Archive;
 }

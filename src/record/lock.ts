@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError, hasStatus } from "../cluster/api-error.ts";
-import type { Address, Cluster, Endpoint } from "../cluster/cluster.ts";
-import { type App, formatApp, recordName, recordNamespace } from "../resource/app.ts";
-import { MINUTE, SECOND } from "../resource/duration.ts";
-import { FairleadError } from "../resource/errors.ts";
-import type { Lease } from "../resource/typed.ts";
+import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import type { Lease } from "../core/object.ts";
+import { MINUTE, SECOND } from "../core/units.ts";
+import type { Cluster, Endpoint, ObjectAddress } from "../kube/cluster.ts";
+import { ApiError, hasStatus } from "../kube/errors.ts";
 
 const LEASES: Endpoint = { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
 
@@ -12,24 +12,24 @@ const EXPIRES_AFTER = 15 * SECOND;
 /** The gap to the expiry is for writes in flight. */
 const FENCE_AFTER = 10 * SECOND;
 const RENEW_EVERY = 2.5 * SECOND;
-const LOOK_EVERY = 0.25 * SECOND;
+const POLL_EVERY = 0.25 * SECOND;
 /** How far two runs' readings of the server's clock may differ. */
 const CLOCK_SLACK = 3 * SECOND;
 const GIVE_UP_AFTER = MINUTE;
 
-function addressOf(app: App): Address {
-  return { api: LEASES, namespace: recordNamespace(app), name: recordName(app) };
+function toLeaseAddress(app: App): ObjectAddress {
+  return { api: LEASES, namespace: getRecordNamespace(app), name: getRecordName(app) };
 }
 
-function leaseFor(cluster: Cluster, app: App, holder: string, over?: Lease): Lease {
+function buildLease(cluster: Cluster, app: App, holder: string, over?: Lease): Lease {
   const now = new Date(cluster.now()).toISOString().replace("Z", "000Z");
   const acquireTime = over?.spec?.holderIdentity === holder ? over.spec.acquireTime : now;
   return {
     apiVersion: "coordination.k8s.io/v1",
     kind: "Lease",
     metadata: {
-      name: recordName(app),
-      namespace: recordNamespace(app),
+      name: getRecordName(app),
+      namespace: getRecordNamespace(app),
       resourceVersion: over?.metadata.resourceVersion,
       // An update makes a Lease that is not there, whatever its version. Without the UID, a run that was away would
       // renew a lock that another run has taken and released since.
@@ -58,25 +58,25 @@ function hasExpired({ spec }: Lease, now: number): boolean {
 
 /** Whether a run seems to hold the app's lock now. */
 export async function isLocked(cluster: Cluster, app: App, signal?: AbortSignal): Promise<boolean> {
-  const lease = await cluster.get(addressOf(app), { signal });
+  const lease = await cluster.get(toLeaseAddress(app), { signal });
   return lease !== undefined && !hasExpired(lease, cluster.now());
 }
 
 /** One run's hold on an app. */
 export class Lock {
-  private readonly cluster: Cluster;
-  private readonly app: App;
-  private readonly holder: string;
-  private readonly releasing = new AbortController();
-  private readonly losing = new AbortController();
-  private readonly renewals: Promise<void>;
-  private lease: Lease;
+  readonly #cluster: Cluster;
+  readonly #app: App;
+  readonly #holder: string;
+  readonly #releasing = new AbortController();
+  readonly #losing = new AbortController();
+  readonly #renewals: Promise<void>;
+  #lease: Lease;
   /** Aborted when the last renewal is too old to write on. */
-  private term = new AbortController();
-  private joined: Record<"term" | "signal" | "both", AbortSignal> | undefined;
-  private fence: NodeJS.Timeout | undefined;
-  private renewedAt = 0;
-  private renewedAtByWall = 0;
+  #term = new AbortController();
+  #joined: Record<"term" | "signal" | "both", AbortSignal> | undefined;
+  #fence: NodeJS.Timeout | undefined;
+  #renewedAt = 0;
+  #renewedAtByWall = 0;
 
   /** Waits one period for another holder: it takes over if that one has died, and throws `locked` if it renews. */
   static async acquire(
@@ -87,7 +87,7 @@ export class Lock {
     signal?: AbortSignal,
   ): Promise<Lock> {
     let first: { lease: Lease; at: number } | undefined;
-    for (let lease: Lease | undefined; ; lease = await cluster.get(addressOf(app), { signal })) {
+    for (let lease: Lease | undefined; ; lease = await cluster.get(toLeaseAddress(app), { signal })) {
       const other = lease?.spec?.holderIdentity;
       const isOverdue = first !== undefined && performance.now() - first.at >= EXPIRES_AFTER;
       if (
@@ -102,7 +102,7 @@ export class Lock {
       }
       if (!lease || other === holder || isOverdue || hasExpired(lease, cluster.now())) {
         const sentAt = performance.now();
-        const mine = leaseFor(cluster, app, holder, lease);
+        const mine = buildLease(cluster, app, holder, lease);
         // Not abortable: a lock that is taken unawares would make the next run wait for it to expire.
         const taken = await (lease ? cluster.update(LEASES, mine) : createLease(cluster, mine)).catch((error) => {
           if (!hasStatus(error, 409) && !(lease && hasStatus(error, 404))) throw error;
@@ -112,37 +112,37 @@ export class Lock {
       }
       if (!first) onWait(other ?? "");
       first ??= { lease, at: performance.now() };
-      await sleep(LOOK_EVERY);
+      await sleep(POLL_EVERY);
     }
   }
 
   private constructor(cluster: Cluster, app: App, holder: string, lease: Lease, sentAt: number) {
-    this.cluster = cluster;
-    this.app = app;
-    this.holder = holder;
-    this.lease = lease;
-    this.extend(sentAt);
-    this.renewals = this.keepRenewing();
+    this.#cluster = cluster;
+    this.#app = app;
+    this.#holder = holder;
+    this.#lease = lease;
+    this.#extend(sentAt);
+    this.#renewals = this.#keepRenewing();
   }
 
   /** Aborted, with an error to show, when another run has taken the lock or the server has been away too long. */
   get lost(): AbortSignal {
-    return this.losing.signal;
+    return this.#losing.signal;
   }
 
   /** Runs a write that can be repeated. It is cut off while the lock is in doubt, and tried again after a renewal. */
   async guard<T>(write: (signal: AbortSignal) => Promise<T>, signal: AbortSignal): Promise<T> {
     for (;;) {
       this.lost.throwIfAborted();
-      this.releasing.signal.throwIfAborted();
+      this.#releasing.signal.throwIfAborted();
       signal.throwIfAborted();
       // A process that was stopped may get here before its timer fires, and only the wall clock counts a machine's sleep.
-      if (Math.max(performance.now() - this.renewedAt, Date.now() - this.renewedAtByWall) >= FENCE_AFTER)
-        this.term.abort();
-      const term = this.term.signal;
+      if (Math.max(performance.now() - this.#renewedAt, Date.now() - this.#renewedAtByWall) >= FENCE_AFTER)
+        this.#term.abort();
+      const term = this.#term.signal;
       try {
-        if (!term.aborted) return await write(this.during(term, signal));
-        await sleep(LOOK_EVERY);
+        if (!term.aborted) return await write(this.#during(term, signal));
+        await sleep(POLL_EVERY);
       } catch (error) {
         if (!term.aborted) throw error;
       }
@@ -151,76 +151,76 @@ export class Lock {
 
   /** Never throws: a lock that cannot be deleted expires. */
   async release(signal: AbortSignal): Promise<void> {
-    this.releasing.abort();
-    await this.renewals;
-    clearTimeout(this.fence);
+    this.#releasing.abort();
+    await this.#renewals;
+    clearTimeout(this.#fence);
     if (this.lost.aborted) return;
     const remove = ({ metadata: { resourceVersion } }: Lease): Promise<boolean> =>
-      this.cluster.delete(addressOf(this.app), { resourceVersion, signal });
+      this.#cluster.delete(toLeaseAddress(this.#app), { resourceVersion, signal });
     // A renewal that was cut off may have been stored.
     const removeLatest = async (): Promise<unknown> => {
-      const lease = await this.ownLease(signal);
+      const lease = await this.#ownLease(signal);
       return lease && remove(lease);
     };
-    await remove(this.lease)
+    await remove(this.#lease)
       .catch(removeLatest)
       .catch(() => undefined);
   }
 
   /** Thousands of writes share one signal, and joining two is slow. */
-  private during(term: AbortSignal, signal: AbortSignal): AbortSignal {
-    if (this.joined?.term !== term || this.joined.signal !== signal)
-      this.joined = { term, signal, both: AbortSignal.any([term, signal]) };
-    return this.joined.both;
+  #during(term: AbortSignal, signal: AbortSignal): AbortSignal {
+    if (this.#joined?.term !== term || this.#joined.signal !== signal)
+      this.#joined = { term, signal, both: AbortSignal.any([term, signal]) };
+    return this.#joined.both;
   }
 
-  private async ownLease(signal: AbortSignal): Promise<Lease | undefined> {
-    const lease: Lease | undefined = await this.cluster.get(addressOf(this.app), { signal, urgent: true });
-    return lease?.spec?.holderIdentity === this.holder ? lease : undefined;
+  async #ownLease(signal: AbortSignal): Promise<Lease | undefined> {
+    const lease: Lease | undefined = await this.#cluster.get(toLeaseAddress(this.#app), { signal, urgent: true });
+    return lease?.spec?.holderIdentity === this.#holder ? lease : undefined;
   }
 
   /** The period counts from when the request was sent, as the server may have stored it at any time since. */
-  private extend(sentAt: number): void {
-    this.renewedAt = sentAt;
-    this.renewedAtByWall = Date.now() - (performance.now() - sentAt);
-    if (this.term.signal.aborted) this.term = new AbortController();
-    clearTimeout(this.fence);
-    this.fence = setTimeout(() => this.term.abort(), sentAt + FENCE_AFTER - performance.now());
+  #extend(sentAt: number): void {
+    this.#renewedAt = sentAt;
+    this.#renewedAtByWall = Date.now() - (performance.now() - sentAt);
+    if (this.#term.signal.aborted) this.#term = new AbortController();
+    clearTimeout(this.#fence);
+    this.#fence = setTimeout(() => this.#term.abort(), sentAt + FENCE_AFTER - performance.now());
   }
 
-  private async renew(): Promise<void> {
+  async #renew(): Promise<void> {
     const sentAt = performance.now();
-    const signal = AbortSignal.any([this.releasing.signal, AbortSignal.timeout(2 * RENEW_EVERY)]);
-    const renewed = leaseFor(this.cluster, this.app, this.holder, this.lease);
+    const signal = AbortSignal.any([this.#releasing.signal, AbortSignal.timeout(2 * RENEW_EVERY)]);
+    const renewed = buildLease(this.#cluster, this.#app, this.#holder, this.#lease);
     try {
-      this.lease = await this.cluster.update(LEASES, renewed, { signal, urgent: true });
-      this.extend(sentAt);
+      this.#lease = await this.#cluster.update(LEASES, renewed, { signal, urgent: true });
+      this.#extend(sentAt);
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
       // The conflict may be with an earlier renewal, whose reply was lost.
-      const own = await this.ownLease(signal);
-      if (!own) return this.lose("locked", "another run has taken it, or it was deleted");
-      this.lease = own;
-      await this.renew();
+      const own = await this.#ownLease(signal);
+      if (!own) return this.#lose("locked", "another run has taken it, or it was deleted");
+      this.#lease = own;
+      await this.#renew();
     }
   }
 
-  private async keepRenewing(): Promise<void> {
-    const { signal } = this.releasing;
+  async #keepRenewing(): Promise<void> {
+    const { signal } = this.#releasing;
     let pause = RENEW_EVERY;
     while (!this.lost.aborted && (await sleep(pause, true, { signal }).catch(() => false))) {
-      pause = await this.renew().then(
+      pause = await this.#renew().then(
         () => RENEW_EVERY,
-        () => LOOK_EVERY,
+        () => POLL_EVERY,
       );
-      const isAway = pause === LOOK_EVERY && performance.now() - this.renewedAt > GIVE_UP_AFTER;
-      if (isAway) this.lose("unreachable", "the API server has not renewed it for a minute");
+      const isAway = pause === POLL_EVERY && performance.now() - this.#renewedAt > GIVE_UP_AFTER;
+      if (isAway) this.#lose("unreachable", "the API server has not renewed it for a minute");
     }
   }
 
-  private lose(code: "locked" | "unreachable", why: string): void {
-    this.term.abort();
+  #lose(code: "locked" | "unreachable", why: string): void {
+    this.#term.abort();
     const advice = "The record is intact, and the same command finishes the job.";
-    this.losing.abort(new FairleadError(code, `This run lost its lock on ${formatApp(this.app)}: ${why}. ${advice}`));
+    this.#losing.abort(new FairleadError(code, `This run lost its lock on ${formatApp(this.#app)}: ${why}. ${advice}`));
   }
 }

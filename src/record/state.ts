@@ -1,14 +1,14 @@
-import type { ObjectRef } from "../resource/identity.ts";
-import type { Manifest } from "../resource/object.ts";
-import type { ReleaseAction, StoredRender } from "../resource/release.ts";
-import type { Stage } from "../resource/stage.ts";
+import type { ObjectRef } from "../core/identity.ts";
+import type { Manifest } from "../core/object.ts";
+import type { ReleaseAction, StoredRender } from "../core/release.ts";
+import type { Stage } from "../core/stage.ts";
 
 /* What the record holds. docs/record.md describes it, and every later release must be able to read it. */
 
-export const FORMAT = 2;
+export const RECORD_FORMAT = 2;
 
 /** An object that the app owns, or is about to write. */
-export interface Entry {
+export interface InventoryEntry {
   readonly ref: ObjectRef;
   readonly version: string;
   readonly wave: number;
@@ -32,7 +32,7 @@ export interface Entry {
   readonly fingerprint?: string;
 }
 
-export interface Operation {
+export interface RecordedOperation {
   readonly id: string;
   readonly type: "sync" | "delete";
   readonly by: string;
@@ -62,7 +62,7 @@ export interface RenderStatus extends Pick<StoredRender, "id" | "release" | "ver
 }
 
 /** Small, so that listing apps reads nothing else. */
-export interface Head {
+export interface RecordHead {
   readonly revision: number;
   /** Of all of the revision's manifests. */
   readonly digest: string;
@@ -81,11 +81,12 @@ export interface Head {
   readonly renders?: readonly RenderStatus[];
   /** How many entries have a UID. */
   readonly size: number;
-  readonly operation: Operation;
+  readonly operation: RecordedOperation;
 }
 
 /** One revision, and how its last sync went. */
-export interface Past extends Pick<Operation, "by" | "startedAt" | "finishedAt" | "outcome" | "message"> {
+export interface RevisionRecord
+  extends Pick<RecordedOperation, "by" | "startedAt" | "finishedAt" | "outcome" | "message"> {
   readonly revision: number;
   readonly digest: string;
   readonly source?: string;
@@ -97,13 +98,13 @@ export interface Past extends Pick<Operation, "by" | "startedAt" | "finishedAt" 
 }
 
 /** Some time within a run, in milliseconds from its start. */
-export interface Span {
+export interface StageSpan {
   readonly stage: Stage;
   readonly from: number;
   readonly to: number;
 }
 
-export interface ObjectSpan extends Span {
+export interface ObjectSpan extends StageSpan {
   readonly ref: ObjectRef;
   /** Of its last verdict, or else what was done with it. */
   readonly state: string;
@@ -112,30 +113,30 @@ export interface ObjectSpan extends Span {
 }
 
 /** What only the last sync that did anything knew, kept for others to show. It is bounded, whatever the app's size. */
-export interface Trace {
+export interface SyncTrace {
   readonly revision: number;
   readonly startedAt: string;
   readonly length: number;
   readonly moves: readonly { ref: ObjectRef; from: Stage; to: Stage; because: string }[];
   /** `size` counts the objects that had their turn in it. */
-  readonly stages: readonly (Span & { readonly size: number })[];
+  readonly stages: readonly (StageSpan & { readonly size: number })[];
   /** The longest. */
   readonly objects: readonly ObjectSpan[];
 }
 
-export interface Body {
-  readonly inventory: readonly Entry[];
+export interface RecordBody {
+  readonly inventory: readonly InventoryEntry[];
   /** The oldest first. */
-  readonly history?: readonly Past[];
-  readonly trace?: Trace;
+  readonly history?: readonly RevisionRecord[];
+  readonly trace?: SyncTrace;
 }
 
-export interface State extends Head, Body {
-  readonly history: readonly Past[];
+export interface RecordState extends RecordHead, RecordBody {
+  readonly history: readonly RevisionRecord[];
 }
 
 /** Text that is encrypted with the key that a namespace holds. */
-export interface Sealed {
+export interface SealedText {
   readonly namespace: string;
   readonly data: string;
 }
@@ -144,7 +145,7 @@ export interface Sealed {
 export interface ArchivedObject extends Pick<Manifest, "origin" | "template"> {
   readonly json: string;
   /** The whole text, where `json` only names the object. */
-  readonly sealed?: Sealed;
+  readonly sealed?: SealedText;
 }
 
 export interface ArchivedRender extends Omit<StoredRender, "output"> {
@@ -153,7 +154,7 @@ export interface ArchivedRender extends Omit<StoredRender, "output"> {
   /** The places, among the revision's objects, of those that came of this render. */
   readonly places: readonly number[];
   /** The summary, where that is empty. */
-  readonly sealed?: Sealed;
+  readonly sealed?: SealedText;
 }
 
 export interface ArchivedRevision {

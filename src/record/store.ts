@@ -1,35 +1,49 @@
-import { hasStatus } from "../cluster/api-error.ts";
-import type { Cluster } from "../cluster/cluster.ts";
-import { parseJson } from "../cluster/status.ts";
-import { type App, annotated, formatApp, keyName, recordName, recordNamespace } from "../resource/app.ts";
-import { FairleadError, messageOf } from "../resource/errors.ts";
-import { at, type Fields, numberAt, toJson, withField } from "../resource/json.ts";
-import type { KubeObject } from "../resource/object.ts";
-import { EMPTY_ARCHIVE } from "./history.ts";
-import { deleteKeys, obtainKeys, readKeys, type UnsavedKeys } from "./keys.ts";
 import {
-  addressOf,
-  bytesOf,
-  DamagedRecord,
-  type Packed,
-  type Place,
-  pack,
+  type App,
+  formatApp,
+  getKeySecretName,
+  getRecordName,
+  getRecordNamespace,
+  withAnnotations,
+} from "../core/app.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
+import { type Fields, getIn, getNumber, toJson, withField } from "../core/json.ts";
+import type { KubeObject } from "../core/object.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { hasStatus, parseJson } from "../kube/errors.ts";
+import {
+  deleteKeys,
+  findSensitive,
+  getKeyNamespaces,
+  obtainKeys,
+  readKeys,
+  sealArchive,
+  type UnsavedKeys,
+  unsealArchive,
+} from "./encryption.ts";
+import { EMPTY_ARCHIVE } from "./history.ts";
+import {
+  buildRecordSecret,
+  type ChunkedJson,
+  DamagedRecordError,
+  deleteStaleParts,
+  getSecretBytes,
+  RECORD_TYPE,
+  type RecordLocation,
+  readChunked,
   SECRETS,
-  secretOf,
-  sweep,
-  TYPE,
-  unpack,
+  toRecordAddress,
+  writeChunked,
 } from "./parts.ts";
-import { findSensitive, listKeyNamespaces, sealArchive, unsealArchive } from "./sealing.ts";
-import { type Archive, type Body, FORMAT, type Head, type State } from "./state.ts";
+import { type Archive, RECORD_FORMAT, type RecordBody, type RecordHead, type RecordState } from "./state.ts";
 
 export const HEAD_LABEL = "fairlead.dev/record";
 /** Repeats what a list of apps shows, so that it need read only metadata. */
 const SUMMARY = "fairlead.dev/summary";
 
 /** A record as read, with what is needed to replace just that one. */
-export interface Stored {
-  readonly state: State;
+export interface StoredRecord {
+  readonly state: RecordState;
   readonly format: number;
   readonly resourceVersion: string;
   /** Of the head's Secret. */
@@ -39,7 +53,7 @@ export interface Stored {
   /** Of the body. */
   readonly parts: readonly string[];
   /** Most runs only pass it on, so it is not unpacked. */
-  readonly archive: Packed;
+  readonly archive: ChunkedJson;
   /** The namespaces that hold a key to the archive. */
   readonly keyNamespaces: readonly string[];
   /** Keys that this run has made, and could not store yet. */
@@ -48,7 +62,7 @@ export interface Stored {
   readonly unknown: Fields;
 }
 
-interface StoredHead extends Head {
+interface StoredHead extends RecordHead {
   readonly parts: readonly string[];
   readonly archiveParts?: readonly string[];
   readonly keyNamespaces?: readonly string[];
@@ -56,41 +70,41 @@ interface StoredHead extends Head {
   readonly secretUid?: string;
 }
 
-const formatOf = (secret: KubeObject): number => Number(bytesOf(secret, "format").toString());
+const getFormat = (secret: KubeObject): number => Number(getSecretBytes(secret, "format").toString());
 
 /** A copy comes back as a new Secret, or is written over the present one by another field manager. */
 function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): boolean {
-  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data", "f:head")) ?? [];
+  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data", "f:head")) ?? [];
   return secretUid !== metadata.uid || writers.some(({ manager }) => manager !== "fairlead");
 }
 
-function headOf(app: App, secret: KubeObject): StoredHead {
-  if (secret.type !== TYPE) {
+function parseHead(app: App, secret: KubeObject): StoredHead {
+  if (secret.type !== RECORD_TYPE) {
     throw new FairleadError(
       "refused",
-      `Secret/${recordName(app)} in ${recordNamespace(app)} is not a Fairlead record. Use another app name.`,
+      `Secret/${getRecordName(app)} in ${getRecordNamespace(app)} is not a Fairlead record. Use another app name.`,
     );
   }
-  const format = formatOf(secret);
-  if (format > FORMAT) {
+  const format = getFormat(secret);
+  if (format > RECORD_FORMAT) {
     throw new FairleadError(
       "refused",
       `The record of ${formatApp(app)} has format ${format}, from a later Fairlead. Upgrade this one.`,
     );
   }
   try {
-    const head: StoredHead = JSON.parse(bytesOf(secret, "head").toString());
+    const head: StoredHead = JSON.parse(getSecretBytes(secret, "head").toString());
     if (format >= 1 && Array.isArray(head.parts) && head.operation.id) return head;
     throw new Error("its head is incomplete");
   } catch (error) {
-    throw new DamagedRecord(app, messageOf(error));
+    throw new DamagedRecordError(app, getMessage(error));
   }
 }
 
-export async function readRecord(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Stored | undefined> {
-  const secret = await cluster.get(addressOf(app), { signal });
+export async function readRecord(cluster: Cluster, app: App, signal?: AbortSignal): Promise<StoredRecord | undefined> {
+  const secret = await cluster.get(toRecordAddress(app), { signal });
   if (!secret) return undefined;
-  const { parts, archiveParts = [], keyNamespaces = [], secretUid, ...head } = headOf(app, secret);
+  const { parts, archiveParts = [], keyNamespaces = [], secretUid, ...head } = parseHead(app, secret);
   const resourceVersion = secret.metadata.resourceVersion ?? "";
   try {
     const {
@@ -98,44 +112,47 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
       history = [],
       trace,
       ...unknown
-    } = await unpack<Body>({ cluster, app, signal }, { start: bytesOf(secret, "body"), parts });
-    const archive = { start: bytesOf(secret, "archive"), parts: archiveParts };
+    } = await readChunked<RecordBody>({ cluster, app, signal }, { start: getSecretBytes(secret, "body"), parts });
+    const archive = { start: getSecretBytes(secret, "archive"), parts: archiveParts };
     const state = { ...head, inventory, history, trace };
-    const [format, isRestored, { uid }] = [formatOf(secret), detectRestore(secret, secretUid), secret.metadata];
+    const [format, isRestored, { uid }] = [getFormat(secret), detectRestore(secret, secretUid), secret.metadata];
     return { state, format, resourceVersion, uid, isRestored, parts, archive, keyNamespaces, unknown };
   } catch (error) {
     // A part goes when a run switches the head, and then there is a new head to read.
-    if (!(error instanceof DamagedRecord) || (await recordVersion(cluster, app, signal)) === resourceVersion)
+    if (!(error instanceof DamagedRecordError) || (await readRecordVersion(cluster, app, signal)) === resourceVersion)
       throw error;
     return readRecord(cluster, app, signal);
   }
 }
 
-export async function readArchive(place: Place, stored: Stored | undefined): Promise<Archive> {
+export async function readArchive(place: RecordLocation, stored: StoredRecord | undefined): Promise<Archive> {
   if (!stored?.archive.start.length) return EMPTY_ARCHIVE;
   const [archive, keys] = await Promise.all([
-    unpack<Archive>(place, stored.archive),
+    readChunked<Archive>(place, stored.archive),
     readKeys(place, stored.keyNamespaces),
   ]);
   return unsealArchive(archive, keys);
 }
 
 /** The version of the head alone, to tell cheaply whether the record has changed. */
-export async function recordVersion(cluster: Cluster, app: App, signal?: AbortSignal): Promise<string | undefined> {
-  return (await cluster.get(addressOf(app), { signal }))?.metadata.resourceVersion;
+export async function readRecordVersion(cluster: Cluster, app: App, signal?: AbortSignal): Promise<string | undefined> {
+  return (await cluster.get(toRecordAddress(app), { signal }))?.metadata.resourceVersion;
 }
 
-function summarize({ revision, digest, source, size, instance, operation }: Head, format: number): string {
+function summarize({ revision, digest, source, size, instance, operation }: RecordHead, format: number): string {
   return toJson({ format, revision, digest, source, size, instance, operation: { ...operation, hooksDone: [] } });
 }
 
 /** The head of a record that has been listed. One of format 1 has no summary, and is read whole. */
-async function readListed({ cluster, app, signal }: Place, listed: KubeObject): Promise<Head | undefined> {
+async function readListed(
+  { cluster, app, signal }: RecordLocation,
+  listed: KubeObject,
+): Promise<RecordHead | undefined> {
   const summary = parseJson(listed.metadata.annotations?.[SUMMARY] ?? "");
-  const isUsable = numberAt(summary, "format") === FORMAT && !detectRestore(listed);
-  if (isUsable) return summary as Head;
-  const secret = await cluster.get(addressOf(app), { signal });
-  return secret && headOf(app, secret);
+  const isUsable = getNumber(summary, "format") === RECORD_FORMAT && !detectRestore(listed);
+  if (isUsable) return summary as RecordHead;
+  const secret = await cluster.get(toRecordAddress(app), { signal });
+  return secret && parseHead(app, secret);
 }
 
 /** With no namespace, of every namespace. A record that cannot be read is passed to `onUnreadable`. */
@@ -144,17 +161,17 @@ export async function listHeads(
   namespace: string | undefined,
   onUnreadable: (message: string) => void,
   signal?: AbortSignal,
-): Promise<{ app: App; head: Head }[]> {
+): Promise<{ app: App; head: RecordHead }[]> {
   const collection = { api: SECRETS, namespace, labelSelector: HEAD_LABEL };
   const { items } = await cluster.list(collection, { signal, metadataOnly: true });
-  const read = async (listed: KubeObject): Promise<{ app: App; head: Head }[]> => {
+  const read = async (listed: KubeObject): Promise<{ app: App; head: RecordHead }[]> => {
     const app = { name: listed.metadata.labels?.[HEAD_LABEL] ?? "", namespace: listed.metadata.namespace ?? "" };
     try {
-      const head = listed.metadata.name === recordName(app) && (await readListed({ cluster, app, signal }, listed));
+      const head = listed.metadata.name === getRecordName(app) && (await readListed({ cluster, app, signal }, listed));
       return head ? [{ app, head }] : [];
     } catch (error) {
       signal?.throwIfAborted();
-      onUnreadable(messageOf(error));
+      onUnreadable(getMessage(error));
       return [];
     }
   };
@@ -162,11 +179,11 @@ export async function listHeads(
 }
 
 /** A run that resumes an operation keeps its id, and signs it anew. */
-function runOf({ operation }: Head): string {
+function identifyRun({ operation }: RecordHead): string {
   return `${operation.id} ${operation.by}`;
 }
 
-async function createHead({ cluster, signal }: Place, head: KubeObject): Promise<KubeObject> {
+async function createHead({ cluster, signal }: RecordLocation, head: KubeObject): Promise<KubeObject> {
   try {
     return await cluster.create(SECRETS, head, { signal, urgent: true });
   } catch (error) {
@@ -177,7 +194,11 @@ async function createHead({ cluster, signal }: Place, head: KubeObject): Promise
 }
 
 /** `ours` are the runs that the stored head may name: the one that this run found there, and itself. */
-async function switchHead(place: Place, head: KubeObject, ours: readonly (string | undefined)[]): Promise<KubeObject> {
+async function switchHead(
+  place: RecordLocation,
+  head: KubeObject,
+  ours: readonly (string | undefined)[],
+): Promise<KubeObject> {
   const { cluster, app, signal } = place;
   const options = { signal, urgent: true };
   try {
@@ -186,82 +207,86 @@ async function switchHead(place: Place, head: KubeObject, ours: readonly (string
     const isGone = hasStatus(error, 404) && head.metadata.resourceVersion !== undefined;
     if (!hasStatus(error, 409) && !isGone) throw error;
     // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
-    const current = await cluster.get(addressOf(app), options);
-    if (current && ours.includes(runOf(headOf(app, current))))
-      return switchHead(place, { ...annotated(current, head.metadata.annotations ?? {}), data: head.data }, ours);
+    const current = await cluster.get(toRecordAddress(app), options);
+    if (current && ours.includes(identifyRun(parseHead(app, current))))
+      return switchHead(place, { ...withAnnotations(current, head.metadata.annotations ?? {}), data: head.data }, ours);
     throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
   }
 }
 
-type PackedArchive = Pick<Stored, "format" | "archive" | "keyNamespaces" | "unsavedKeys">;
+type WrittenArchive = Pick<StoredRecord, "format" | "archive" | "keyNamespaces" | "unsavedKeys">;
 
 /** The formats differ only in that the archive is sealed, so a record keeps its format until that is written anew. */
-async function packArchive(
-  place: Place,
+async function writeArchive(
+  place: RecordLocation,
   archive: Archive,
-  state: State,
-  over: Stored | undefined,
-): Promise<PackedArchive> {
+  state: RecordState,
+  over: StoredRecord | undefined,
+): Promise<WrittenArchive> {
   const sensitive = findSensitive(archive, place.app);
   const { keys, unsaved } = await obtainKeys(place, new Set(sensitive.values()));
   const refused = state.inventory.find(({ ref, left }) => !left && unsaved.get(ref.namespace ?? "") === "refused");
   // With no key, a chart's random values would be lost, and so would the history that an earlier format kept.
-  if (refused && (state.renders || (over && over.format < FORMAT))) {
-    const key = `Secret/${keyName(place.app)} in ${refused.ref.namespace}`;
+  if (refused && (state.renders || (over && over.format < RECORD_FORMAT))) {
+    const key = `Secret/${getKeySecretName(place.app)} in ${refused.ref.namespace}`;
     throw new FairleadError(
       "denied",
       `The record needs the key ${key}, which cannot be read or stored. Allow that, and try again.`,
     );
   }
   const sealed = sealArchive(archive, sensitive, keys);
-  const keyNamespaces = listKeyNamespaces(sealed);
-  return { format: FORMAT, archive: await pack(place, sealed), keyNamespaces, unsavedKeys: unsaved };
+  const keyNamespaces = getKeyNamespaces(sealed);
+  return { format: RECORD_FORMAT, archive: await writeChunked(place, sealed), keyNamespaces, unsavedKeys: unsaved };
 }
 
 /** With no `newArchive`, the stored one stays. */
 export async function writeRecord(
-  place: Place,
-  state: State,
-  over: Stored | undefined,
+  place: RecordLocation,
+  state: RecordState,
+  over: StoredRecord | undefined,
   newArchive?: Archive,
-): Promise<Stored> {
+): Promise<StoredRecord> {
   const { app } = place;
   const { inventory, history, trace, ...rest } = state;
   const unknown = over?.unknown ?? {};
   const [body, { format, archive, keyNamespaces, unsavedKeys }] = await Promise.all([
-    pack(place, { ...unknown, inventory, history, trace } satisfies Body),
-    over && !newArchive ? over : packArchive(place, newArchive ?? EMPTY_ARCHIVE, state, over),
+    writeChunked(place, { ...unknown, inventory, history, trace } satisfies RecordBody),
+    over && !newArchive ? over : writeArchive(place, newArchive ?? EMPTY_ARCHIVE, state, over),
   ]);
   const { parts } = body;
   const head: StoredHead = { ...rest, parts, archiveParts: archive.parts, keyNamespaces, secretUid: over?.uid };
-  const secret = secretOf(app, recordName(app), HEAD_LABEL, {
+  const secret = buildRecordSecret(app, getRecordName(app), HEAD_LABEL, {
     format: Buffer.from(String(format)),
     head: Buffer.from(toJson(head)),
     body: body.start,
     archive: archive.start,
   });
-  const summarized = annotated(secret, { [SUMMARY]: summarize(state, format) });
+  const summarized = withAnnotations(secret, { [SUMMARY]: summarize(state, format) });
   const conditional = withField(summarized, ["metadata", "resourceVersion"], over?.resourceVersion);
-  const written = await switchHead(place, conditional, [runOf(state), over && runOf(over.state)]);
+  const written = await switchHead(place, conditional, [identifyRun(state), over && identifyRun(over.state)]);
 
   const [before, now] = [
     [...(over?.parts ?? []), ...(over?.archive.parts ?? [])],
     [...parts, ...archive.parts],
   ];
-  if (before.length > 0 || now.length > 0) await sweep(place, before, now);
+  if (before.length > 0 || now.length > 0) await deleteStaleParts(place, before, now);
   await deleteKeys(place, over?.keyNamespaces.filter((each) => !keyNamespaces.includes(each)) ?? []);
   const { resourceVersion = "", uid } = written.metadata;
   return { state, format, resourceVersion, uid, parts, archive, keyNamespaces, unsavedKeys, unknown };
 }
 
 /** The record is emptied first, so that the head, which goes last, never names a part that has gone. */
-export async function eraseRecord(place: Place, state: State, over: Stored): Promise<void> {
+export async function eraseRecord(place: RecordLocation, state: RecordState, over: StoredRecord): Promise<void> {
   const emptied = await writeRecord(place, { ...state, size: 0, inventory: [], history: [] }, over, EMPTY_ARCHIVE);
-  await sweep(place, [], []);
-  await place.cluster.delete(addressOf(place.app), { resourceVersion: emptied.resourceVersion, signal: place.signal });
+  await deleteStaleParts(place, [], []);
+  await place.cluster.delete(toRecordAddress(place.app), {
+    resourceVersion: emptied.resourceVersion,
+    signal: place.signal,
+  });
 }
 
 /** For an app that has gone, and left its objects behind. */
-export async function dropRecord(place: Place): Promise<void> {
-  if (await place.cluster.delete(addressOf(place.app), { signal: place.signal })) await sweep(place, [], []);
+export async function dropRecord(place: RecordLocation): Promise<void> {
+  if (await place.cluster.delete(toRecordAddress(place.app), { signal: place.signal }))
+    await deleteStaleParts(place, [], []);
 }

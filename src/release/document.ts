@@ -1,27 +1,29 @@
 /** Converts between manifests and the JSON in which Helm keeps a revision. */
-import { placedIn } from "../plan/declared.ts";
-import { annotationOf, itemsOf } from "../resource/annotation.ts";
-import { at, digestOf, type Fields, fieldsAt, listAt } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
-import {
-  type ChartRender,
-  type HelmRelease,
-  isFromCrds,
-  isReleaseObject,
-  type StoredRender,
-} from "../resource/release.ts";
-import { parseRelease } from "../source/render/helm/output.ts";
-import { exactYamlOf } from "../text/yaml.ts";
+
+import { type Fields, getFields, getIn, getList, toDigest } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { getAnnotation, splitAnnotation } from "../core/object.ts";
+import { type ChartRender, type HelmRelease, isFromCrds, isReleaseObject, type StoredRender } from "../core/release.ts";
+import { toExactYaml } from "../core/yaml.ts";
+import { withNamespace } from "../plan/desired/objects.ts";
+import { parseRelease } from "../source/render/helm/chart.ts";
 
 /** A digest of the top chart and the values. It leaves out what differs between runs and between versions of Helm. */
 export function digestRelease({ chart, config }: HelmRelease): string {
-  const contents = (list: string): unknown[] => listAt(chart, list).map((file) => [at(file, "name"), at(file, "data")]);
+  const contents = (list: string): unknown[] =>
+    getList(chart, list).map((file) => [getIn(file, "name"), getIn(file, "data")]);
   const files = contents("files");
-  return digestOf([at(chart, "metadata"), fieldsAt(chart, "values"), contents("templates"), files, fieldsAt(config)]);
+  return toDigest([
+    getIn(chart, "metadata"),
+    getFields(chart, "values"),
+    contents("templates"),
+    files,
+    getFields(config),
+  ]);
 }
 
 export function summarizeRelease({ chart, config, info }: HelmRelease): StoredRender["summary"] {
-  return { chart: { metadata: at(chart, "metadata"), values: at(chart, "values") }, config, notes: info?.notes };
+  return { chart: { metadata: getIn(chart, "metadata"), values: getIn(chart, "values") }, config, notes: info?.notes };
 }
 
 /** A revision that Helm deployed, as if it were one of Fairlead's renders. */
@@ -36,18 +38,23 @@ export function importRelease(stored: HelmRelease, release: StoredRender["releas
   };
 }
 
-const pathOf = ({ template, origin }: Manifest): string => template ?? origin.file;
+const getTemplatePath = ({ template, origin }: Manifest): string => template ?? origin.file;
 
-const yamlOf = ({ object }: Manifest): string => exactYamlOf(placedIn(object, object.metadata.namespace));
+const toManifestYaml = ({ object }: Manifest): string => toExactYaml(withNamespace(object, object.metadata.namespace));
 
 function describeHook(manifest: Manifest): NonNullable<HelmRelease["hooks"]>[number] {
   const { object } = manifest;
   const listed = (name: string): string[] =>
-    itemsOf(annotationOf(object, `helm.sh/${name}`)).map((item) => item.toLowerCase());
+    splitAnnotation(getAnnotation(object, `helm.sh/${name}`)).map((item) => item.toLowerCase());
   return {
-    ...{ name: object.metadata.name, kind: object.kind, path: pathOf(manifest), manifest: yamlOf(manifest) },
+    ...{
+      name: object.metadata.name,
+      kind: object.kind,
+      path: getTemplatePath(manifest),
+      manifest: toManifestYaml(manifest),
+    },
     events: listed("hook").map((event) => (event === "test-success" ? "test" : event)),
-    weight: Number.parseInt(annotationOf(object, "helm.sh/hook-weight")?.value ?? "", 10) || 0,
+    weight: Number.parseInt(getAnnotation(object, "helm.sh/hook-weight")?.value ?? "", 10) || 0,
     delete_policies: listed("hook-delete-policy"),
     output_log_policies: listed("hook-output-log-policy"),
   };
@@ -68,7 +75,7 @@ export function composeRelease(render: ChartRender, manifests: readonly Manifest
   const compose = (): Pick<HelmRelease, "manifest" | "hooks"> => ({
     manifest: templated
       .filter(isReleaseObject)
-      .map((manifest) => `---\n# Source: ${pathOf(manifest)}\n${yamlOf(manifest)}`)
+      .map((manifest) => `---\n# Source: ${getTemplatePath(manifest)}\n${toManifestYaml(manifest)}`)
       .join(""),
     hooks: templated.filter((manifest) => !isReleaseObject(manifest)).map(describeHook),
   });

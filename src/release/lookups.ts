@@ -1,10 +1,11 @@
 /** Answers a chart's `lookup`, and tells later whether the answers still hold. */
-import { hasStatus } from "../cluster/api-error.ts";
-import { formatRef, keyOf, kindKey, type ObjectRef, refOf, refTo } from "../resource/identity.ts";
-import { digestOf } from "../resource/json.ts";
-import type { KubeObject, Manifest } from "../resource/object.ts";
-import type { LookupQuery, RecordedLookup, ReleaseRef, StoredRender } from "../resource/release.ts";
-import { dataOf, hasSaltedValues } from "./random.ts";
+
+import { formatRef, makeRef, type ObjectRef, toKey, toKindKey, toRef } from "../core/identity.ts";
+import { toDigest } from "../core/json.ts";
+import type { KubeObject, Manifest } from "../core/object.ts";
+import type { LookupQuery, RecordedLookup, ReleaseRef, StoredRender } from "../core/release.ts";
+import { hasStatus } from "../kube/errors.ts";
+import { getConfigData, hasSaltedValues } from "./random.ts";
 import type { ReleaseDestination } from "./state.ts";
 
 interface LookupAnswer {
@@ -18,21 +19,21 @@ export type LookupChange = "none" | "maybe-changed" | "changed";
 /** Every sync changes these, and so they must not call for the next. */
 const BOOKKEEPING = /^(?:sh\.helm\.release\.v1|fairlead|fairlead-application)\./;
 
-const refOfQuery = ({ api, name = "", namespace }: LookupQuery): ObjectRef => refTo(kindKey(api), name, namespace);
+const toLookupRef = ({ api, name = "", namespace }: LookupQuery): ObjectRef => makeRef(toKindKey(api), name, namespace);
 
-const keyOfQuery = (query: LookupQuery): string => `${query.api.version} ${keyOf(refOfQuery(query))}`;
+const toLookupKey = (query: LookupQuery): string => `${query.api.version} ${toKey(toLookupRef(query))}`;
 
 /** Gives the object among `manifests` that a lookup asks for. */
 function indexObjects(
   manifests: readonly Manifest[],
   { namespace }: ReleaseRef,
 ): (query: LookupQuery) => KubeObject | undefined {
-  const objects = new Map(manifests.map(({ object }) => [keyOf({ namespace, ...refOf(object) }), object]));
-  return (query) => objects.get(keyOf({ namespace, ...refOfQuery(query) }));
+  const objects = new Map(manifests.map(({ object }) => [toKey({ namespace, ...toRef(object) }), object]));
+  return (query) => objects.get(toKey({ namespace, ...toLookupRef(query) }));
 }
 
-const holdsDataOf = ({ dataDigest }: RecordedLookup, object: KubeObject | undefined): boolean =>
-  object !== undefined && dataDigest === digestOf([dataOf(object)]);
+const hasSameData = ({ dataDigest }: RecordedLookup, object: KubeObject | undefined): boolean =>
+  object !== undefined && dataDigest === toDigest([getConfigData(object)]);
 
 /** The lookups that found a Secret or a ConfigMap just as these manifests declare it. */
 export function findOwnLookups(
@@ -41,7 +42,7 @@ export function findOwnLookups(
   release: ReleaseRef,
 ): RecordedLookup[] {
   const findDeclared = indexObjects(manifests, release);
-  return lookups.filter((lookup) => holdsDataOf(lookup, findDeclared(lookup)));
+  return lookups.filter((lookup) => hasSameData(lookup, findDeclared(lookup)));
 }
 
 function withoutVersions({ metadata, ...rest }: KubeObject): unknown {
@@ -52,11 +53,11 @@ function withoutVersions({ metadata, ...rest }: KubeObject): unknown {
 function recordAnswer(query: LookupQuery, objects: readonly KubeObject[], forbidden?: string): LookupAnswer {
   const { group, version, kind, plural, namespaced } = query.api;
   const counted = objects.filter(({ metadata }) => query.name || !BOOKKEEPING.test(metadata.name ?? ""));
-  const holdsData = query.name && ["Secret", "ConfigMap"].includes(kindKey(query.api));
+  const holdsData = query.name && ["Secret", "ConfigMap"].includes(toKindKey(query.api));
   const recorded = {
     ...{ ...query, api: { group, version, kind, plural, namespaced }, forbidden },
-    digest: digestOf(counted.map(withoutVersions)),
-    dataDigest: holdsData ? digestOf(objects.map(dataOf)) : undefined,
+    digest: toDigest(counted.map(withoutVersions)),
+    dataDigest: holdsData ? toDigest(objects.map(getConfigData)) : undefined,
   };
   return { objects, recorded };
 }
@@ -77,11 +78,11 @@ export class LookupReader {
 
   async read({ api, namespace, name }: LookupQuery): Promise<LookupAnswer> {
     const query = { api, namespace, name };
-    const reading = this.#answers.get(keyOfQuery(query)) ?? this.#fetch(query);
-    this.#answers.set(keyOfQuery(query), reading);
+    const reading = this.#answers.get(toLookupKey(query)) ?? this.#fetch(query);
+    this.#answers.set(toLookupKey(query), reading);
     const answer = await reading;
     const isAbsent = answer.objects.length === 0 && !answer.recorded.forbidden;
-    const fallback = isAbsent && this.#fallbacks.find((object) => keyOf(refOf(object)) === keyOf(refOfQuery(query)));
+    const fallback = isAbsent && this.#fallbacks.find((object) => toKey(toRef(object)) === toKey(toLookupRef(query)));
     if (!fallback) return answer;
     this.usedFallbacks.push(fallback);
     return { ...answer, objects: [fallback] };
@@ -90,7 +91,7 @@ export class LookupReader {
   /** A reader that gives the same answers, but finds nothing for these. */
   without(hidden: readonly LookupQuery[]): LookupReader {
     const reader = this.#copy();
-    for (const query of hidden) reader.#answers.set(keyOfQuery(query), Promise.resolve(recordAnswer(query, [])));
+    for (const query of hidden) reader.#answers.set(toLookupKey(query), Promise.resolve(recordAnswer(query, [])));
     return reader;
   }
 
@@ -113,7 +114,7 @@ export class LookupReader {
     const options = { signal: this.#signal };
     const spansNamespaces = api.namespaced && !namespace;
     if (spansNamespaces && name) return recordAnswer(query, []);
-    const forbidden = spansNamespaces ? undefined : forbids?.(refOfQuery(query));
+    const forbidden = spansNamespaces ? undefined : forbids?.(toLookupRef(query));
     if (forbidden) return recordAnswer(query, [], forbidden);
     if (name) return recordAnswer(query, [(await cluster.get({ api, namespace, name }, options)) ?? []].flat());
     const { items } = await cluster.list({ api, namespace }, options).catch((error) => {
@@ -121,8 +122,8 @@ export class LookupReader {
       if (!hasStatus(error, 404)) throw error;
       return { items: [] };
     });
-    const withheld = items.filter((item) => forbids?.(refOf(item)));
-    const allowed = items.filter((item) => !forbids?.(refOf(item)));
+    const withheld = items.filter((item) => forbids?.(toRef(item)));
+    const allowed = items.filter((item) => !forbids?.(toRef(item)));
     return recordAnswer(query, allowed, withheld.length > 0 ? "the project does not allow some of them" : undefined);
   }
 }
@@ -130,7 +131,7 @@ export class LookupReader {
 /** What the release itself did to an object is no new input, and an object that it has lost is put back as it was. */
 function judgeOwnAnswer({ objects, recorded }: LookupAnswer, declared: KubeObject, isDeploying: boolean): LookupChange {
   if (recorded.dataDigest === undefined) return objects.length === 0 || isDeploying ? "none" : "maybe-changed";
-  return objects.length === 0 || holdsDataOf(recorded, declared) ? "none" : "maybe-changed";
+  return objects.length === 0 || hasSameData(recorded, declared) ? "none" : "maybe-changed";
 }
 
 /** Asks a render's lookups again. While it `isDeploying`, the coming up of its own workloads does not count. */
@@ -156,7 +157,7 @@ export async function compareLookups(
 export function describeForbiddenLookups({ inputs }: StoredRender): string[] {
   return (inputs?.lookups ?? []).flatMap((lookup) => {
     const { api, name, namespace, forbidden } = lookup;
-    const what = name ? formatRef(refOfQuery(lookup), "") : `the ${api.plural}${namespace ? ` in ${namespace}` : ""}`;
+    const what = name ? formatRef(toLookupRef(lookup), "") : `the ${api.plural}${namespace ? ` in ${namespace}` : ""}`;
     return forbidden ? `The chart looks up ${what}, and is not shown that: ${forbidden}.` : [];
   });
 }

@@ -1,8 +1,9 @@
 /** Tells what a chart draws at random from what follows from its input, by comparing several renders of one input. */
-import { placedIn } from "../plan/declared.ts";
-import { kindKeyOf } from "../resource/identity.ts";
-import { at, type Fields, fieldsAt, toJson } from "../resource/json.ts";
-import type { KubeObject } from "../resource/object.ts";
+
+import { getKindKey } from "../core/identity.ts";
+import { type Fields, getFields, getIn, toJson } from "../core/json.ts";
+import type { KubeObject } from "../core/object.ts";
+import { withNamespace } from "../plan/desired/objects.ts";
 
 /** Parts of two new certificates are alike by chance, and say nothing of the input. */
 const PEM_BODY = /-----BEGIN [^-]+-----[^-]*-----END [^-]+-----/g;
@@ -13,10 +14,10 @@ const LONGEST_WORDED = 500;
 const SALTED = /\$2[aby]\$|BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS/;
 
 /** The values of a Secret or a ConfigMap, however they were written. */
-export function dataOf(object: KubeObject): Fields {
-  if (kindKeyOf(object) !== "Secret") return { ...fieldsAt(object, "data"), ...fieldsAt(object, "binaryData") };
+export function getConfigData(object: KubeObject): Fields {
+  if (getKindKey(object) !== "Secret") return { ...getFields(object, "data"), ...getFields(object, "binaryData") };
   const decode = (field: string, encoding: "base64" | "utf8"): [string, string][] =>
-    Object.entries(fieldsAt(object, field)).map(([key, value]) => [
+    Object.entries(getFields(object, field)).map(([key, value]) => [
       key,
       Buffer.from(String(value ?? ""), encoding).toString("latin1"),
     ]);
@@ -24,43 +25,43 @@ export function dataOf(object: KubeObject): Fields {
 }
 
 function normalize(given: KubeObject): Fields {
-  const object = placedIn(given, undefined);
-  return kindKeyOf(object) === "Secret" ? { ...object, stringData: null, data: dataOf(object) } : object;
+  const object = withNamespace(given, undefined);
+  return getKindKey(object) === "Secret" ? { ...object, stringData: null, data: getConfigData(object) } : object;
 }
 
 /** A value's members by name, where a text has its lines. */
-function membersOf(value: unknown): object | undefined {
+function getMembers(value: unknown): object | undefined {
   if (typeof value === "object") return value ?? undefined;
   const lines = typeof value === "string" ? value.replace(PEM_BODY, "").split("\n") : [];
   return lines.length > 1 ? lines : undefined;
 }
 
-const shapeOf = (members: object | undefined): string => toJson(members && Object.keys(members).sort());
+const toShape = (members: object | undefined): string => toJson(members && Object.keys(members).sort());
 
 /** The words of a short text. Those that start with a digit are left out, since the clock changes them. */
-function wordsOf(value: unknown): string[] {
+function splitWords(value: unknown): string[] {
   return typeof value === "string" && value.length < LONGEST_WORDED ? (value.match(/\b[a-z]\w+/gi) ?? []) : [];
 }
 
 /** Whether a text that is partly random, such as a URL with a password, has a new word in its other parts. */
 function lacksSteadyWord(reference: unknown, draws: readonly unknown[]): boolean {
-  const [first = [], ...others] = draws.map(wordsOf);
+  const [first = [], ...others] = draws.map(splitWords);
   return first.some((word) => others.every((words) => words.includes(word)) && !String(reference).includes(word));
 }
 
 function differs(reference: unknown, draws: readonly unknown[]): boolean {
   const [first, ...others] = draws.map((draw) => toJson(draw));
   if (others.every((other) => other === first)) return toJson(reference) !== first;
-  const members = draws.map(membersOf);
+  const members = draws.map(getMembers);
   const [model] = members;
   if (!model) return lacksSteadyWord(reference, draws);
-  if (members.some((each) => shapeOf(each) !== shapeOf(model))) return false;
-  const expected = membersOf(reference);
-  if (shapeOf(expected) !== shapeOf(model)) return true;
+  if (members.some((each) => toShape(each) !== toShape(model))) return false;
+  const expected = getMembers(reference);
+  if (toShape(expected) !== toShape(model)) return true;
   return Object.keys(model).some((key) =>
     differs(
-      at(expected, key),
-      members.map((each) => at(each, key)),
+      getIn(expected, key),
+      members.map((each) => getIn(each, key)),
     ),
   );
 }

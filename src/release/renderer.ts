@@ -1,20 +1,26 @@
 /** Chooses the render that a chart is deployed with: the recorded one while its input holds, and otherwise a new one. */
 
-import { FairleadError } from "../resource/errors.ts";
-import { fieldsAt } from "../resource/json.ts";
-import { type ChartRender, rendersOf, type StoredRender } from "../resource/release.ts";
+import { groupBy } from "../core/collections.ts";
+import { FairleadError } from "../core/errors.ts";
+import { formatRef, toKey, toRef } from "../core/identity.ts";
+import { getFields } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { type ChartRender, collectRenders, getRender, isFromCrds, type StoredRender } from "../core/release.ts";
+import { isJobOrPod } from "../plan/desired/hooks.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import {
-  type DryRunResult,
+  type ChartDryRun,
   matchesIgnoringRandomValues,
   type RecordedRevision,
-  type RenderJob,
+  type ReleaseJob,
   renderAs,
-} from "./dry-runs.ts";
-import { keepLegacyValues, keepRandomValues } from "./kept-values.ts";
-import { detectInstalled } from "./live-objects.ts";
-import { compareLookups, LookupReader } from "./lookups.ts";
+} from "./dry-run.ts";
+import { compareLookups, findOwnLookups, LookupReader } from "./lookups.ts";
 import {
+  findInherited,
+  hasValues,
+  refuseToDropValues,
+  refuseUnseenValues,
   renderNextRevision,
   targetInstall,
   targetUpgrade,
@@ -22,16 +28,91 @@ import {
   warnOfUnfinishedInstall,
   wasDeployed,
 } from "./next-revision.ts";
+import { hasSaltedValues } from "./random.ts";
 import { confirmRender, detectWiped, findRecorded, isDeploying, isOwnRender, type OwnRender } from "./reuse.ts";
-import { type ReleaseDestination, readReleaseState } from "./state.ts";
-import { findInherited, hasValues, refuseToDropValues, refuseUnseenValues } from "./values.ts";
+import { detectInstalled, type ReleaseDestination, readReleaseState } from "./state.ts";
 
-function hasValuesAsWritten({ inputs }: OwnRender, { chart, reuseValues = false }: RenderJob): boolean {
+/** For each of a draw's objects, what the app's present revision has from a render that knew no release. */
+function findLegacyManifests({ manifests }: ReleaseJob, draw: ChartDryRun): Manifest[] {
+  const identify = ({ object }: Manifest): string => toKey({ ...toRef(object), namespace: undefined });
+  const earlier = groupBy(
+    manifests.filter((manifest) => !getRender(manifest)),
+    identify,
+  );
+  // The name of a Job or a test may be random itself, and no other object has a copy of what is in one.
+  const counterpartOf = (manifest: Manifest): Manifest | undefined =>
+    earlier.get(identify(manifest))?.shift() ?? (isJobOrPod(toRef(manifest.object)) ? manifest : undefined);
+  return draw.manifests.flatMap((manifest) => (isFromCrds(manifest) ? undefined : counterpartOf(manifest)) ?? []);
+}
+
+/** The draw's manifests with the objects of `earlier`, if they differ only by chance. */
+async function carryOver(
+  job: ReleaseJob,
+  draw: ChartDryRun,
+  earlier: readonly Manifest[],
+): Promise<Manifest[] | undefined> {
+  const crds = draw.manifests.filter(isFromCrds);
+  const fresh = draw.manifests.slice(crds.length);
+  if (earlier.length !== fresh.length || !(await matchesIgnoringRandomValues(job, draw, earlier))) return undefined;
+  return [
+    ...crds,
+    ...fresh.map((manifest, index) => ({ ...manifest, object: earlier[index]?.object ?? manifest.object })),
+  ];
+}
+
+/**
+ * An install did not find the Secrets that it went on to make. A chart that keeps them with `lookup` often has another
+ * checksum once it does, so it is compared as it comes out without them.
+ */
+async function carryOverInstall(
+  job: ReleaseJob,
+  draw: ChartDryRun,
+  earlier: readonly Manifest[],
+): Promise<Manifest[] | undefined> {
+  const own = findOwnLookups(draw.lookups, earlier, job.chart.release);
+  if (own.length === 0) return undefined;
+  const blind = { ...job, reader: job.reader.without(own) };
+  try {
+    return await carryOver(blind, await renderAs(blind, draw.target, draw.baseValues), earlier);
+  } catch (error) {
+    // A chart may refuse an upgrade that finds no password.
+    if (error instanceof FairleadError && error.code === "input") return undefined;
+    throw error;
+  }
+}
+
+/** The draw as a new revision, which has the random values of `deployed` if it is otherwise the same. */
+export async function keepRandomValues(
+  job: ReleaseJob,
+  draw: ChartDryRun,
+  deployed: readonly Manifest[],
+): Promise<ChartRender> {
+  const next = toChartRender(job, draw);
+  const earlier = deployed.filter((manifest) => !isFromCrds(manifest));
+  const output = (await carryOver(job, draw, earlier)) ?? (await carryOverInstall(job, draw, earlier));
+  return output ? { ...next, output, printed: next.printed && { ...next.printed, manifest: undefined } } : next;
+}
+
+/** As `keepRandomValues`, for a revision that recorded no render, and so cannot show that its values were the same. */
+export async function keepLegacyValues(job: ReleaseJob, draw: ChartDryRun): Promise<ChartRender> {
+  const render = await keepRandomValues(job, draw, findLegacyManifests(job, draw));
+  const isKept = ({ object }: Manifest, index: number): boolean =>
+    object !== draw.manifests[index]?.object && hasSaltedValues([object]);
+  const names = render.output.filter(isKept).map(({ object }) => formatRef(toRef(object)));
+  if (names.length > 0) {
+    job.warn(
+      `The hashes and certificates in ${names.join(", ")} stay as they are. If you have just changed what they are made from, pass --rerender.`,
+    );
+  }
+  return render;
+}
+
+function hasValuesAsWritten({ inputs }: OwnRender, { chart, reuseValues = false }: ReleaseJob): boolean {
   return inputs.values === chart.digests.values && reuseValues === Boolean(inputs.reusedValues);
 }
 
 /** Whether a render is of these very files, values and patches, which shows without running Helm. */
-function isOfSameFiles(render: OwnRender, job: RenderJob): boolean {
+function isOfSameFiles(render: OwnRender, job: ReleaseJob): boolean {
   const { files, values, patches } = job.chart.digests;
   const { inputs } = render;
   return (
@@ -45,9 +126,9 @@ function isOfSameChart({ digest, inputs }: OwnRender, other: OwnRender): boolean
 
 /** For a draw of the chart and the values that `recorded` has, which were only written or patched differently. */
 async function chooseBetween(
-  job: RenderJob,
+  job: ReleaseJob,
   recorded: OwnRender,
-  draw: DryRunResult,
+  draw: ChartDryRun,
   next: OwnRender,
 ): Promise<ChartRender> {
   const { files, values, patches, reusedValues } = next.inputs;
@@ -61,26 +142,26 @@ async function chooseBetween(
 }
 
 /** Installs a chart again that has lost all its objects, with the passwords that its claims may still need. */
-async function reinstall(job: RenderJob, wiped: StoredRender): Promise<ChartRender> {
-  const draw = await renderAs(job, targetInstall(job), job.reuseValues ? fieldsAt(wiped.summary.config) : undefined);
+async function reinstall(job: ReleaseJob, wiped: StoredRender): Promise<ChartRender> {
+  const draw = await renderAs(job, targetInstall(job), job.reuseValues ? getFields(wiped.summary.config) : undefined);
   const next = toChartRender(job, draw);
   return !job.rerender && next.digest === wiped.digest ? keepRandomValues(job, draw, wiped.output) : next;
 }
 
 /** For a draw that is of no recorded render's chart and values. An earlier revision's may still be live. */
 function keepLiveValues(
-  job: RenderJob,
-  draw: DryRunResult,
+  job: ReleaseJob,
+  draw: ChartDryRun,
   next: OwnRender,
   inherited: StoredRender | undefined,
 ): Promise<ChartRender> {
-  const reverted = job.state.unrecorded.length > 0 ? [] : rendersOf(job.lastSucceeded).filter(isOwnRender);
+  const reverted = job.state.unrecorded.length > 0 ? [] : collectRenders(job.lastSucceeded).filter(isOwnRender);
   const byHelm = inherited && !isOwnRender(inherited) && inherited.digest === next.digest ? inherited : undefined;
   const live = byHelm ?? reverted.find((render) => isOfSameChart(render, next));
   return live ? keepRandomValues(job, draw, live.output) : keepLegacyValues(job, draw);
 }
 
-async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
+async function chooseRender(job: ReleaseJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
   const { chart, destination, stored, rerender, reuseValues } = job;
   const reusable = rerender ? [] : recorded.filter(isOwnRender);
   const same = reusable.find((render) => isOfSameFiles(render, job));
@@ -92,7 +173,7 @@ async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): 
 
   const inherited = await findInherited(job, recorded);
   if (!chart.hasValues) refuseToDropValues(job, inherited);
-  const baseValues = reuseValues ? fieldsAt(inherited?.summary.config) : undefined;
+  const baseValues = reuseValues ? getFields(inherited?.summary.config) : undefined;
   // An install that has yet to succeed stays one where only the cluster has changed, as by its own hooks.
   const isInstalling = same?.action === "install" && isDeploying(stored, same);
   const draw = await (isInstalling
@@ -111,7 +192,7 @@ async function chooseRender(job: RenderJob, recorded: readonly StoredRender[]): 
 }
 
 /** Kustomize tells its charts nothing of the release, and may fetch what no digest covers, so it is always run. */
-async function chooseKustomization(job: RenderJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
+async function chooseKustomization(job: ReleaseJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
   const { destination, chart, rerender } = job;
   const first = await renderAs(job, targetInstall(job));
   const same = rerender ? undefined : recorded.find(({ inputs }) => inputs?.files === chart.digests.files);
@@ -133,7 +214,7 @@ export async function renderRelease(
     throw new FairleadError("input", "--reuse-values and --reset-values cannot go together.");
   }
   const [catalog, state] = await Promise.all([
-    destination.cluster.catalog({ signal }),
+    destination.cluster.readCatalog({ signal }),
     readReleaseState(destination, chart.release, revision.stored, signal),
   ]);
   const reader = new LookupReader(destination, signal);

@@ -1,36 +1,44 @@
 /** Tells whether a recorded render still stands, so that no password, certificate or timestamp is drawn again. */
-import { isLastingHelmHook } from "../plan/helm-hooks.ts";
-import type { Stored } from "../record/store.ts";
-import { digestOf, fieldsAt } from "../resource/json.ts";
-import type { Manifest } from "../resource/object.ts";
-import { type ClusterApis, type RenderInputs, rendersOf, type StoredRender } from "../resource/release.ts";
-import { matchesIgnoringRandomValues, type RenderJob, renderAs } from "./dry-runs.ts";
-import { type CatalogRead, detectAnyLive, detectInstalled } from "./live-objects.ts";
+
+import { getFields, toDigest } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { type ChartInputs, type ClusterApis, collectRenders, type StoredRender } from "../core/release.ts";
+import { isLastingHelmHook } from "../plan/desired/hooks.ts";
+import type { StoredRecord } from "../record/store.ts";
+import { matchesIgnoringRandomValues, type ReleaseJob, renderAs } from "./dry-run.ts";
 import { compareLookups, LookupReader } from "./lookups.ts";
-import { isInstalledInHelm, isUpToDate, type ReleaseDestination, readReleaseState } from "./state.ts";
+import {
+  detectAnyLive,
+  detectInstalled,
+  isInstalledInHelm,
+  isUpToDate,
+  type LiveReadContext,
+  type ReleaseDestination,
+  readReleaseState,
+} from "./state.ts";
 
 /** A render that Fairlead made, and so knows the inputs of. */
-export type OwnRender = StoredRender & { readonly inputs: RenderInputs };
+export type OwnRender = StoredRender & { readonly inputs: ChartInputs };
 
 export function isOwnRender(render: StoredRender): render is OwnRender {
   return render.inputs !== undefined;
 }
 
 /** Whether a sync of this render has begun, and none has succeeded. */
-export function isDeploying(stored: Stored | undefined, render: StoredRender): boolean {
+export function isDeploying(stored: StoredRecord | undefined, render: StoredRender): boolean {
   return Boolean(stored?.state.renders?.some(({ id, isDeployed }) => id === render.id && !isDeployed));
 }
 
 /** An operation that is running or was cut short ends as it began, whatever its own writes have changed. */
-function isUnderway(stored: Stored | undefined, render: StoredRender): boolean {
+function isUnderway(stored: StoredRecord | undefined, render: StoredRender): boolean {
   return isDeploying(stored, render) && (stored?.state.operation.outcome ?? "interrupted") === "interrupted";
 }
 
 /** The renders of this release that are deployed now. There are several where an Application's charts share its name. */
-export async function findRecorded(job: RenderJob): Promise<StoredRender[]> {
+export async function findRecorded(job: ReleaseJob): Promise<StoredRender[]> {
   const { state, manifests, destination, chart } = job;
   if (state.unrecorded.length > 0) return [];
-  const renders = rendersOf(manifests).filter(({ id }) => state.recorded.some((each) => each.id === id));
+  const renders = collectRenders(manifests).filter(({ id }) => state.recorded.some((each) => each.id === id));
   const wasInHelm = state.recorded.some(({ usesHelmStorage, isDeployed }) => usesHelmStorage && isDeployed);
   if (!wasInHelm || isInstalledInHelm(state.revisions)) return renders;
   // Either Helm has uninstalled it, or only Helm's Secrets have been deleted.
@@ -42,7 +50,7 @@ export async function findRecorded(job: RenderJob): Promise<StoredRender[]> {
 export async function detectWiped(
   destination: ReleaseDestination,
   { output, release }: StoredRender,
-  read: CatalogRead,
+  read: LiveReadContext,
 ): Promise<boolean> {
   const isMadeByInstall = ({ object }: Manifest): boolean => {
     const { "helm.sh/hook": events = "", "helm.sh/hook-delete-policy": policies = "" } =
@@ -52,9 +60,9 @@ export async function detectWiped(
   return output.some(isMadeByInstall) && !(await detectAnyLive(destination, output, release, read));
 }
 
-function hasSameApis({ apis, ownApiVersions }: RenderInputs, now: ClusterApis): boolean {
+function hasSameApis({ apis, ownApiVersions }: ChartInputs, now: ClusterApis): boolean {
   const digest = ({ kubeVersion, apiVersions }: ClusterApis): string =>
-    digestOf([kubeVersion, [...new Set([...apiVersions, ...ownApiVersions])].sort()]);
+    toDigest([kubeVersion, [...new Set([...apiVersions, ...ownApiVersions])].sort()]);
   return digest(apis) === digest(now);
 }
 
@@ -63,7 +71,7 @@ function hasSameApis({ apis, ownApiVersions }: RenderInputs, now: ClusterApis): 
  * the values are the same to Helm's JSON, which does not show their types.
  */
 export async function confirmRender(
-  job: RenderJob,
+  job: ReleaseJob,
   render: OwnRender,
   isRewritten: boolean,
 ): Promise<OwnRender | undefined> {
@@ -75,7 +83,7 @@ export async function confirmRender(
   const onlyApisMayDiffer = change === "none" && !isRewritten;
   if (onlyApisMayDiffer && hasSameApis(inputs, chart.apis)) return render;
 
-  const first = await renderAs(job, inputs.target, inputs.reusedValues ? fieldsAt(summary.config) : undefined);
+  const first = await renderAs(job, inputs.target, inputs.reusedValues ? getFields(summary.config) : undefined);
   // Helm does not say which APIs a chart asked about, so it is shown the old ones and the new.
   const withOldApis = { ...job, chart: { ...chart, apis: inputs.apis } };
   const reference = onlyApisMayDiffer
@@ -88,13 +96,13 @@ export async function confirmRender(
 /** Whether a render from a while ago still stands, as far as that shows without running Helm. */
 export async function verifyRender(
   destination: ReleaseDestination,
-  stored: Stored | undefined,
+  stored: StoredRecord | undefined,
   render: StoredRender,
   signal?: AbortSignal,
 ): Promise<boolean> {
   const state = await readReleaseState(destination, render.release, stored, signal);
   if (!isUpToDate(render, state)) return false;
-  const read = { catalog: await destination.cluster.catalog({ signal }), signal };
+  const read = { catalog: await destination.cluster.readCatalog({ signal }), signal };
   const isNew = render.version > state.version;
   if (
     isNew &&

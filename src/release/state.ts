@@ -1,14 +1,16 @@
-/** How a release stands, by the app's record and by Helm's Secrets together. Either tool may have acted last. */
+/** The state of a release, from the app's record, Helm's Secrets and the live objects. Either tool may have acted last. */
 
-import type { Cluster } from "../cluster/cluster.ts";
-import { ifAllowed } from "../observe/survey.ts";
+import { APP_LABEL, type App } from "../core/app.ts";
+import { type ApiCatalog, type ObjectRef, toKey, toRef } from "../core/identity.ts";
+import type { KubeObject, Manifest } from "../core/object.ts";
+import { formatRelease, isReleaseObject, type ReleaseRef, type StoredRender } from "../core/release.ts";
+import { SECOND } from "../core/units.ts";
+import { ignoreForbidden, readSnapshot } from "../kube/cache/snapshot.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import { isInstalled, isKeptAfterUninstall } from "../plan/desired/hooks.ts";
 import type { RenderStatus } from "../record/state.ts";
-import type { Stored } from "../record/store.ts";
-import type { App } from "../resource/app.ts";
-import { SECOND } from "../resource/duration.ts";
-import type { ObjectRef } from "../resource/identity.ts";
-import { formatRelease, type ReleaseRef, type StoredRender } from "../resource/release.ts";
-import { addressOfRevision, type HelmRevision, listRevisions, nameWriter } from "./storage.ts";
+import type { StoredRecord } from "../record/store.ts";
+import { type HelmRevision, listRevisions, toRevisionAddress, toWriterId } from "./storage.ts";
 
 /** Whether a chart's revisions are written to Helm's Secrets. */
 export type HelmStoragePolicy = "always" | "if-present" | "never";
@@ -42,7 +44,7 @@ export interface ReleaseState {
 }
 
 /** A record outlives a deletion that had to keep something, and then speaks of a release that is over. */
-export function isDeleted(stored: Stored | undefined): boolean {
+export function isDeleted(stored: StoredRecord | undefined): boolean {
   const { type, outcome } = stored?.state.operation ?? {};
   return type === "delete" && outcome === "succeeded";
 }
@@ -63,14 +65,14 @@ export function findDeployed(revisions: readonly HelmRevision[]): HelmRevision |
   return revisions.findLast(hasBeenDeployed);
 }
 
-function findRenders(release: ReleaseRef, stored: Stored | undefined): RenderStatus[] {
+function findRenders(release: ReleaseRef, stored: StoredRecord | undefined): RenderStatus[] {
   const renders = isDeleted(stored) ? [] : (stored?.state.renders ?? []);
   return renders.filter((each) => formatRelease(each.release) === formatRelease(release));
 }
 
 export function combineStates(
   release: ReleaseRef,
-  stored: Stored | undefined,
+  stored: StoredRecord | undefined,
   revisions: readonly HelmRevision[],
 ): Omit<ReleaseState, "usesHelmStorage"> {
   const recorded = findRenders(release, stored);
@@ -99,13 +101,13 @@ export function combineStates(
 function hasPassedOn(app: App, revisions: readonly HelmRevision[], recorded: readonly RenderStatus[]): boolean {
   const writer = revisions.findLast((each) => each.writer)?.writer;
   const isSettled = recorded.some(({ isDeployed, usesHelmStorage }) => isDeployed || !usesHelmStorage);
-  return isSettled && writer !== undefined && writer !== nameWriter(app);
+  return isSettled && writer !== undefined && writer !== toWriterId(app);
 }
 
 export async function readReleaseState(
   { app, cluster, forbids, helmStorage = "always" }: ReleaseDestination,
   release: ReleaseRef,
-  stored: Stored | undefined,
+  stored: StoredRecord | undefined,
   signal: AbortSignal | undefined,
 ): Promise<ReleaseState> {
   const withoutHelm = (storageProblem?: string): ReleaseState => ({
@@ -114,9 +116,9 @@ export async function readReleaseState(
     storageProblem,
   });
   if (helmStorage === "never" || release.isKustomization) return withoutHelm();
-  const { namespace, name } = addressOfRevision(release, 1);
+  const { namespace, name } = toRevisionAddress(release, 1);
   const forbidden = forbids?.({ group: "", kind: "Secret", namespace, name });
-  const listed = forbidden ? undefined : await ifAllowed(listRevisions({ cluster, release, signal }));
+  const listed = forbidden ? undefined : await ignoreForbidden(listRevisions({ cluster, release, signal }));
   if (helmStorage === "if-present" && !isInstalledInHelm(listed ?? [])) return withoutHelm();
   if (!listed)
     return { ...withoutHelm(forbidden ?? `this user may not list Secrets in ${namespace}`), isUnreadable: true };
@@ -128,4 +130,50 @@ export async function readReleaseState(
 /** Whether a render is the one that is deployed, or follows it. Any other was made before something else was deployed. */
 export function isUpToDate({ id, version }: StoredRender, state: ReleaseState): boolean {
   return version > state.version || (state.unrecorded.length === 0 && state.recorded.some((each) => each.id === id));
+}
+
+export interface LiveReadContext {
+  readonly catalog: ApiCatalog;
+  readonly signal?: AbortSignal;
+}
+
+/** The live object of each manifest that the app may have, or undefined where there is none. */
+async function readLive(
+  { app, cluster, forbids }: ReleaseDestination,
+  manifests: readonly Manifest[],
+  { namespace }: ReleaseRef,
+  { catalog, signal }: LiveReadContext,
+): Promise<(KubeObject | undefined)[]> {
+  const refs = manifests.flatMap(({ object }) => {
+    const ref = toRef(object);
+    const placed = { ...ref, namespace: catalog.find(ref)?.namespaced ? (ref.namespace ?? namespace) : undefined };
+    return object.metadata.name && !forbids?.(placed) ? placed : [];
+  });
+  const wanted = refs.map((ref) => ({ ref, essential: true }));
+  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
+  return refs.map((ref) => live.get(toKey(ref)));
+}
+
+/** Whether any tool has deployed these manifests already. */
+export async function detectInstalled(
+  destination: ReleaseDestination,
+  manifests: readonly Manifest[],
+  release: ReleaseRef,
+  read: LiveReadContext,
+): Promise<boolean> {
+  return isInstalled(await readLive(destination, manifests.filter(isReleaseObject), release, read));
+}
+
+/** Whether anything is left of these manifests in a namespace, their hooks included. With nothing to look for, it may be. */
+export async function detectAnyLive(
+  destination: ReleaseDestination,
+  manifests: readonly Manifest[],
+  release: ReleaseRef,
+  read: LiveReadContext,
+): Promise<boolean> {
+  const telling = manifests.filter(
+    ({ object }) => read.catalog.find(toRef(object))?.namespaced && !isKeptAfterUninstall(object),
+  );
+  const live = await readLive(destination, telling, release, read);
+  return live.length === 0 || live.some((object) => object && !object.metadata.deletionTimestamp);
 }

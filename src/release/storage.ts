@@ -1,14 +1,15 @@
-/** Helm's own store: one Secret for each revision of a release. */
-
+/** Helm's own store, with one Secret for each revision. It is written as Helm writes it, so that `helm` can go on from it. */
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
-import type { Address, Cluster } from "../cluster/cluster.ts";
+import { type App, formatApp } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { type Fields, getText, isFields, toDigest } from "../core/json.ts";
+import type { KubeObject, Labels, Manifest } from "../core/object.ts";
+import { type ChartRender, formatRelease, type HelmRelease, type ReleaseRef } from "../core/release.ts";
+import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
+import { hasStatus } from "../kube/errors.ts";
 import { SECRETS } from "../record/parts.ts";
-import { type App, formatApp } from "../resource/app.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { digestOf, isFields, textAt } from "../resource/json.ts";
-import type { KubeObject, Labels } from "../resource/object.ts";
-import type { HelmRelease, ReleaseRef } from "../resource/release.ts";
+import { composeRelease } from "./document.ts";
 
 /** A megabyte of gzip can hold a gigabyte. */
 const MAX_UNPACKED = 64 * 1024 * 1024;
@@ -27,7 +28,7 @@ export interface HelmRevision {
   readonly status: string;
   readonly uid: string;
   readonly createdAt: string;
-  /** Which of Fairlead's apps wrote it, as `nameWriter` gives it. Absent if Helm did. */
+  /** Which of Fairlead's apps wrote it, as `toWriterId` gives it. Absent if Helm did. */
   readonly writer?: string;
   /** Those that the user gave the release. */
   readonly labels: Labels;
@@ -40,12 +41,12 @@ export interface ReleaseStore {
   readonly signal?: AbortSignal;
 }
 
-export function addressOfRevision({ name, namespace }: ReleaseRef, version: number): Address {
+export function toRevisionAddress({ name, namespace }: ReleaseRef, version: number): ObjectAddress {
   return { api: SECRETS, namespace, name: `sh.helm.release.v1.${name}.v${version}` };
 }
 
-export function nameWriter(app: App): string {
-  return digestOf(formatApp(app));
+export function toWriterId(app: App): string {
+  return toDigest(formatApp(app));
 }
 
 export function describeRevision({
@@ -69,13 +70,13 @@ export async function listRevisions(
   const collection = { api, namespace: release.namespace, labelSelector: `owner=helm,name=${release.name}` };
   const { items } = await cluster.list(collection, { signal, metadataOnly: true });
   return items
-    .filter((item) => item.metadata.name === addressOfRevision(release, describeRevision(item).version).name)
+    .filter((item) => item.metadata.name === toRevisionAddress(release, describeRevision(item).version).name)
     .map(describeRevision)
     .sort((a, b) => a.version - b.version);
 }
 
 export async function decodeRelease(holder: KubeObject): Promise<HelmRelease> {
-  const stored = textAt(holder, "data", "release") ?? "";
+  const stored = getText(holder, "data", "release") ?? "";
   // Helm's own base64 lies under the Secret's.
   const bytes = Buffer.from(holder.kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored, "base64");
   try {
@@ -96,7 +97,7 @@ export async function readRevision(
   api = SECRETS,
 ): Promise<HelmRelease | undefined> {
   const { cluster, release, signal } = store;
-  const holder = await cluster.get({ ...addressOfRevision(release, version), api }, { signal });
+  const holder = await cluster.get({ ...toRevisionAddress(release, version), api }, { signal });
   return holder && decodeRelease(holder);
 }
 
@@ -104,7 +105,7 @@ export async function readRevision(
 export async function encodeRelease(release: HelmRelease, labels: Labels): Promise<KubeObject | undefined> {
   const packed = (await promisify(gzip)(JSON.stringify(release))).toString("base64");
   if (packed.length > MAX_SECRET_BYTES) return undefined;
-  const { name, namespace } = addressOfRevision(release, release.version);
+  const { name, namespace } = toRevisionAddress(release, release.version);
   const system = {
     owner: "helm",
     name: release.name,
@@ -116,11 +117,136 @@ export async function encodeRelease(release: HelmRelease, labels: Labels): Promi
 }
 
 /** The labels of a revision that Fairlead adds after `last`. */
-export function labelsForRevision(app: App, version: number, last: HelmRevision | undefined, now: number): Labels {
+export function buildRevisionLabels(app: App, version: number, last: HelmRevision | undefined, now: number): Labels {
   return {
     ...last?.labels,
     createdAt: String(Math.floor(now / 1000)),
     [WRITTEN_LABEL]: String(version),
-    [WRITER_LABEL]: nameWriter(app),
+    [WRITER_LABEL]: toWriterId(app),
   };
+}
+
+/** As many revisions as Helm keeps by default. */
+const MAX_HISTORY = 10;
+
+/** A revision that is to be written, with the manifests that it deploys. */
+export interface RevisionDraft {
+  readonly render: ChartRender;
+  readonly manifests: readonly Manifest[];
+}
+
+export interface HelmRevisionStatus {
+  readonly status: string;
+  readonly description: string;
+}
+
+/** A store, and where what is wrong with it is told. */
+export interface ReleaseWriter extends ReleaseStore {
+  readonly app: App;
+  warn(message: string): void;
+}
+
+async function setStatus(
+  { cluster, release, signal }: ReleaseStore,
+  version: number,
+  info: Partial<HelmRevisionStatus>,
+): Promise<void> {
+  const holder = await cluster.get(toRevisionAddress(release, version), { signal });
+  const stored = holder && (await decodeRelease(holder));
+  const labels = { ...holder?.metadata.labels, modifiedAt: String(Math.floor(cluster.now() / 1000)) };
+  const secret =
+    stored && (await encodeRelease({ ...stored, ...release, version, info: { ...stored.info, ...info } }, labels));
+  if (secret) await cluster.update(SECRETS, secret, { signal });
+}
+
+/** The revision's Secret, if need be without the chart's files. Helm needs only its values in order to upgrade or roll back. */
+async function encodeToFit(
+  writer: ReleaseWriter,
+  whole: HelmRelease,
+  { render }: RevisionDraft,
+  last: HelmRevision | undefined,
+): Promise<KubeObject | undefined> {
+  const labels = buildRevisionLabels(writer.app, render.version, last, writer.cluster.now());
+  const secret = await encodeRelease(whole, labels);
+  if (secret) return secret;
+  const slim = await encodeRelease({ ...whole, chart: render.summary.chart }, labels);
+  const outcome = slim ? "it is stored without the chart's files" : "Helm will not know of this revision";
+  writer.warn(`The release ${formatRelease(writer.release)} is over the 1 MiB that Helm can store, so ${outcome}.`);
+  return slim;
+}
+
+/** Adds a revision. That create is Helm's only lock, so a conflict means that Helm is at work on the release. */
+async function createRevision(
+  writer: ReleaseWriter,
+  draft: RevisionDraft,
+  last: HelmRevision | undefined,
+  status: HelmRevisionStatus,
+): Promise<boolean> {
+  const { cluster, release, signal } = writer;
+  const now = new Date(cluster.now()).toISOString();
+  const previous = last && draft.render.action !== "install" ? await readRevision(writer, last.version) : undefined;
+  const info: Fields = {
+    first_deployed: getText(previous, "info", "first_deployed") || now,
+    last_deployed: now,
+    ...status,
+  };
+  const secret = await encodeToFit(writer, composeRelease(draft.render, draft.manifests, info), draft, last);
+  if (!secret) return false;
+  await cluster.create(SECRETS, secret, { signal }).catch(async (error) => {
+    if (!hasStatus(error, 409)) throw error;
+    const found = await cluster.get(toRevisionAddress(release, draft.render.version), { signal });
+    if (found && describeRevision(found).writer === toWriterId(writer.app)) return;
+    throw new FairleadError("locked", `Helm has changed the release ${formatRelease(release)} during this run.`);
+  });
+  return true;
+}
+
+/** Gives the draft's revision this status, and creates it unless it is among `revisions`. False if it is too large. */
+export async function writeRevision(
+  writer: ReleaseWriter,
+  draft: RevisionDraft,
+  revisions: readonly HelmRevision[],
+  status: HelmRevisionStatus,
+): Promise<boolean> {
+  const { version } = draft.render;
+  if (!revisions.some((each) => each.version === version))
+    return createRevision(writer, draft, revisions.at(-1), status);
+  await setStatus(writer, version, status);
+  return true;
+}
+
+/** Marks pending revisions as failed. One that a killed Helm left blocks every later `helm upgrade`. */
+export async function failPending(writer: ReleaseWriter, revisions: readonly HelmRevision[]): Promise<void> {
+  for (const { version, status, writer: author } of revisions.filter((each) => each.status.startsWith("pending-"))) {
+    await setStatus(writer, version, { status: "failed", description: `Left ${status}` });
+    if (!author)
+      writer.warn(
+        `Helm left revision ${version} of ${formatRelease(writer.release)} ${status}. It is now marked as failed.`,
+      );
+  }
+}
+
+/** Marks the revisions before one that has been deployed as superseded, and deletes the oldest. */
+export async function supersede(store: ReleaseStore, earlier: readonly HelmRevision[]): Promise<void> {
+  const kept = earlier.slice(-(MAX_HISTORY - 1));
+  await Promise.all(
+    kept
+      .filter(({ status }) => status === "deployed")
+      .map(({ version }) => setStatus(store, version, { status: "superseded" })),
+  );
+  await deleteRevisions(
+    store,
+    earlier.filter((each) => !kept.includes(each)),
+  );
+}
+
+async function deleteRevisions(
+  { cluster, release, signal }: ReleaseStore,
+  revisions: readonly HelmRevision[],
+): Promise<void> {
+  for (const { version } of revisions) await cluster.delete(toRevisionAddress(release, version), { signal });
+}
+
+export async function deleteRelease(store: ReleaseStore): Promise<void> {
+  await deleteRevisions(store, await listRevisions(store));
 }

@@ -1,16 +1,16 @@
-import type { Endpoint } from "../cluster/cluster.ts";
+import type { Endpoint } from "../kube/cluster.ts";
 
-const v1 = (group: string, kind: string, plural: string): Endpoint => ({ group, version: "v1", kind, plural });
+const toEndpoint = (group: string, kind: string, plural: string): Endpoint => ({ group, version: "v1", kind, plural });
 
-export const CLAIMS = v1("", "PersistentVolumeClaim", "persistentvolumeclaims");
-export const CONFIG_MAPS = v1("", "ConfigMap", "configmaps");
-export const EVENTS = v1("", "Event", "events");
-export const INGRESSES = v1("networking.k8s.io", "Ingress", "ingresses");
-export const INGRESS_CLASSES = v1("networking.k8s.io", "IngressClass", "ingressclasses");
-export const NAMESPACES = v1("", "Namespace", "namespaces");
-export const NODES = v1("", "Node", "nodes");
-export const PODS = v1("", "Pod", "pods");
-export const SECRETS = v1("", "Secret", "secrets");
-export const SERVICES = v1("", "Service", "services");
-export const STORAGE_CLASSES = v1("storage.k8s.io", "StorageClass", "storageclasses");
-export const VOLUMES = v1("", "PersistentVolume", "persistentvolumes");
+export const CLAIMS = toEndpoint("", "PersistentVolumeClaim", "persistentvolumeclaims");
+export const CONFIG_MAPS = toEndpoint("", "ConfigMap", "configmaps");
+export const EVENTS = toEndpoint("", "Event", "events");
+export const INGRESSES = toEndpoint("networking.k8s.io", "Ingress", "ingresses");
+export const INGRESS_CLASSES = toEndpoint("networking.k8s.io", "IngressClass", "ingressclasses");
+export const NAMESPACES = toEndpoint("", "Namespace", "namespaces");
+export const NODES = toEndpoint("", "Node", "nodes");
+export const PODS = toEndpoint("", "Pod", "pods");
+export const SECRETS = toEndpoint("", "Secret", "secrets");
+export const SERVICES = toEndpoint("", "Service", "services");
+export const STORAGE_CLASSES = toEndpoint("storage.k8s.io", "StorageClass", "storageclasses");
+export const VOLUMES = toEndpoint("", "PersistentVolume", "persistentvolumes");

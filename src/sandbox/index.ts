@@ -1,3 +1,3 @@
-export { sandboxDown, sandboxUp } from "./kept.ts";
-export type { KeptSandbox, Sandbox, SandboxOptions, SandboxUpOptions } from "./options.ts";
+export { sandboxDown, sandboxUp } from "./daemon-client.ts";
+export type { KeptSandbox, Sandbox, SandboxOptions, SandboxUpOptions } from "./sandbox.ts";
 export { startSandbox } from "./sandbox.ts";

@@ -1,28 +1,62 @@
+/** Starts a sandbox: a real control plane, with a simulated node and cloud provider. */
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { connect } from "../cluster/connect.ts";
-import { FairleadError } from "../resource/errors.ts";
-import { findBinaries } from "./binaries/find.ts";
-import { officialReleases } from "./binaries/releases.ts";
-import { ControlPlane } from "./control-plane/control-plane.ts";
-import { FILES } from "./control-plane/flags.ts";
-import { startLoadBalancer } from "./load-balancer.ts";
+import { FairleadError } from "../core/errors.ts";
+import { connect } from "../kube/connect.ts";
+import { findBinaries, getOfficialReleases } from "./binaries.ts";
+import { type DiskDriver, SIMULATED_DISKS, startLoadBalancer, startProvisioner } from "./cloud-provider.ts";
+import { ControlPlane } from "./control-plane.ts";
+import { FILES } from "./control-plane-config.ts";
+import { SimulatedEventRecorder } from "./events.ts";
 import { Kubelet } from "./node/kubelet.ts";
-import type { Sandbox, SandboxOptions } from "./options.ts";
-import { type Disks, SIMULATED_DISKS, startProvisioner } from "./provisioner.ts";
-import type { Simulation } from "./reconcile.ts";
-import { Recorder } from "./recorder.ts";
-import { appendLog, openWorkspace, type Workspace } from "./tether.ts";
+import type { Simulation } from "./simulation.ts";
+import { appendLog, openWorkspace, type SandboxWorkspace } from "./workspace.ts";
+
+export interface SandboxUpOptions {
+  /**
+   * A folder with etcd, kube-apiserver, kube-controller-manager and kube-scheduler. Default: `FAIRLEAD_SANDBOX_BIN`,
+   * then the cache, which the first run fills.
+   */
+  readonly binaries?: string;
+  /** Whether the API server calls admission webhooks. Default false, a rehearsal, since no pod could answer. */
+  readonly admissionWebhooks?: boolean;
+  /** Takes a line for a person to read at each slow step. */
+  readonly onProgress?: (message: string) => void;
+}
+
+export interface SandboxOptions extends SandboxUpOptions {
+  /** Multiplies the simulated back-offs, but not the seconds in an image's tag. Default 1. */
+  readonly backoffScale?: number;
+  /** Gives up the start. It has no effect on a sandbox that has started, so an interrupted sync can still finish. */
+  readonly signal?: AbortSignal;
+}
+
+export interface Sandbox {
+  /** The path of an administrator's kubeconfig. */
+  readonly kubeconfig: string;
+  /** The API server's URL. */
+  readonly server: string;
+  /** The folder of the programs that it runs. */
+  readonly binaries: string;
+  /** Kills the API server, and resolves once a new one is ready at the same address with the same data. */
+  restartApiServer(): Promise<void>;
+  /** Ends every process and removes every file. It is safe to call again. */
+  stop(): Promise<void>;
+}
+
+export interface KeptSandbox extends Pick<Sandbox, "kubeconfig" | "server"> {
+  readonly alreadyRunning: boolean;
+}
 
 /** The node that joins a sandbox's control plane. The project's tests put a real kubelet in this place. */
 export interface SandboxNode {
   /** Reads on from "a real control plane with". */
   readonly description: string;
-  readonly disks: Disks;
+  readonly disks: DiskDriver;
   /** Resolves once the node takes pods. `workspace` is the control plane's. */
-  start(simulation: Simulation, recorder: Recorder, workspace: Workspace): Promise<void>;
+  start(simulation: Simulation, recorder: SimulatedEventRecorder, workspace: SandboxWorkspace): Promise<void>;
 }
 
 const SIMULATED_NODE: SandboxNode = {
@@ -49,7 +83,7 @@ export async function launchSandbox(
 ): Promise<Sandbox> {
   const { admissionWebhooks = false, backoffScale = 1, onProgress = () => {}, signal } = options;
   refuseUnusable(backoffScale);
-  const releases = officialReleases();
+  const releases = getOfficialReleases();
   const binaries = await findBinaries({ folder: options.binaries, env: process.env, releases, onProgress, signal });
   signal?.throwIfAborted();
   onProgress(`Starting a sandbox: a real control plane with ${node.description}`);
@@ -99,7 +133,7 @@ function refuseUnusable(backoffScale: number): void {
 }
 
 async function simulate(
-  workspace: Workspace,
+  workspace: SandboxWorkspace,
   node: SandboxNode,
   backoffScale: number,
   signal: AbortSignal,
@@ -109,7 +143,7 @@ async function simulate(
   signal.addEventListener("abort", () => cluster.close());
 
   const simulation = { cluster, backoffScale, signal, log: (line: string) => appendLog(workspace, "simulation", line) };
-  const recorder = new Recorder(simulation);
+  const recorder = new SimulatedEventRecorder(simulation);
   await node.start(simulation, recorder, workspace);
   await startProvisioner(simulation, recorder, node.disks);
   startLoadBalancer(simulation, recorder);

@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from "../resource/duration.ts";
+import { MINUTE, SECOND } from "../core/units.ts";
 
 export const NEVER = Number.POSITIVE_INFINITY;
 
@@ -20,12 +20,12 @@ export function delayAfter(failures: number, { first, limit }: BackOff): number 
 }
 
 /** Kubernetes cuts times to seconds. */
-export function timestamp(milliseconds: number): string {
+export function toTimestamp(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, "Z");
 }
 
 /** Whole seconds as Go prints them: `10s`, `1m20s`, `5m0s`. */
-export function goDuration(milliseconds: number): string {
+export function formatGoDuration(milliseconds: number): string {
   const seconds = Math.round(milliseconds / SECOND);
   return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60}s`;
 }

@@ -2,7 +2,7 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { type CheckOptions, type CheckReport, checkRepository, formatOrigin } from "../../src/index.ts";
-import { folderWith } from "../cli/program.ts";
+import { folderWith } from "../fronts/cli/program.ts";
 import { chart, filesOf, freshEnv } from "../source/render/setup.ts";
 import type { Files } from "../support/git.ts";
 import * as make from "../support/objects.ts";

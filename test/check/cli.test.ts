@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { loadAll } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { fairlead, folderWith } from "../cli/program.ts";
+import { fairlead, folderWith } from "../fronts/cli/program.ts";
 import { configMap, lease, secret, withMetadata } from "../support/objects.ts";
 import { application, applicationSet, CHARTS, overFolders, repositoryWith, yamlOf } from "./repositories.ts";
 

@@ -1,6 +1,6 @@
 import { beforeEach, expect, test, vi } from "vitest";
 import { checkRepository } from "../../src/index.ts";
-import { discreet } from "../../src/plan/discretion.ts";
+import { redactObject } from "../../src/plan/diff/difference.ts";
 import { chart, configMap, freshEnv } from "../source/render/setup.ts";
 import { annotated } from "../support/objects.ts";
 import { application, repositoryWith } from "./repositories.ts";
@@ -23,5 +23,5 @@ test.each([
 
 test("a report hides an Application's patches, as it does its values", () => {
   const app = annotated({ "fairlead.dev/patches": "hunter-two" }, application("web"));
-  expect(discreet(app, String).metadata.annotations).toEqual({ "fairlead.dev/patches": "***" });
+  expect(redactObject(app, String).metadata.annotations).toEqual({ "fairlead.dev/patches": "***" });
 });

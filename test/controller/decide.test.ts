@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { decide } from "../../src/controller/app/decide.ts";
-import { BLANK, type Facts } from "../../src/controller/app/facts.ts";
-import { automatedOperation } from "../../src/controller/app/request.ts";
-import { TERMINATED } from "../../src/controller/app/state.ts";
-import { keyOf } from "../../src/resource/identity.ts";
+import { decide } from "../../src/argo/operation/decide.ts";
+import { INITIAL_BACKOFF, type ReconcileInput } from "../../src/argo/operation/decision.ts";
+import { buildAutomatedOperation } from "../../src/argo/operation/request.ts";
+import { TERMINATED } from "../../src/argo/operation/state.ts";
+import { toKey } from "../../src/core/identity.ts";
 
 const NOW = Date.parse("2026-01-01T01:00:00Z");
 const LONG_AGO = "2026-01-01T00:00:00Z";
@@ -33,7 +33,7 @@ const NEW_COMMIT = sightWith("changed", {
   digest: "next",
   desired: { manifests: [], revisions: ["def"] },
 });
-const OPERATION = automatedOperation(briefWith(), sightWith("same"));
+const OPERATION = buildAutomatedOperation(briefWith(), sightWith("same"));
 const RETRYING = { ...OPERATION, retry: { limit: 1 } };
 const RUNNING = { operation: OPERATION, phase: "Running", startedAt: LONG_AGO };
 const SUCCESS = { type: "ended", phase: "Succeeded", message: "Successfully synced." };
@@ -53,14 +53,14 @@ const manual = (sync: object, phase: string, fields: object = {}) => ({
 const DRY_RUN = manual({ dryRun: true }, "Succeeded", { syncResult: {} });
 const BEGUN = { ...RUNNING, syncResult: { resources: [] } };
 const EDITED = briefWith({ intent: "edited", automated: undefined });
-const webIs = (status: string) => new Map([[keyOf(WEB), { status }]]);
+const webIs = (status: string) => new Map([[toKey(WEB), { status }]]);
 const runWith = (fields: object = {}) => ({ operation: OPERATION, brief: briefWith(), ...fields });
 const during = (run: object = {}) => ({ request: OPERATION, state: RUNNING, run: runWith(run) });
 const after = (state: object) => ({ state, sight: sightWith("same", UNAPPLIED) });
 
-function factsWith({ state, ...fields }: Record<string, unknown>): Facts {
+function factsWith({ state, ...fields }: Record<string, unknown>): ReconcileInput {
   const resting = { now: NOW, brief: briefWith(), isFresh: true, sight: sightWith("same"), healths: new Map() };
-  return { ...resting, memory: BLANK, status: { operationState: state }, ...fields };
+  return { ...resting, memory: INITIAL_BACKOFF, status: { operationState: state }, ...fields };
 }
 
 /** As in `Running launch`. */
@@ -79,7 +79,10 @@ describe("decide", () => {
     ["drift, no selfHeal", { sight: sightWith("drifted"), brief: briefWith({ automated: {} }) }, ""],
     [
       "drift without end",
-      { sight: sightWith("drifted"), memory: { ...BLANK, about: "digest key", heals: { count: 10, at: NOW } } },
+      {
+        sight: sightWith("drifted"),
+        memory: { ...INITIAL_BACKOFF, about: "digest key", heals: { count: 10, at: NOW } },
+      },
       "SelfHealWarning",
     ],
     ["nothing declared", { sight: sightWith("left") }, "SyncError"],
@@ -159,7 +162,7 @@ describe("decide", () => {
         problem: !brief && "wrong",
       }),
     );
-  const always = (holds: (facts: Facts, course: ReturnType<typeof decide>) => void) =>
+  const always = (holds: (facts: ReconcileInput, course: ReturnType<typeof decide>) => void) =>
     fc.assert(
       fc.property(anyFacts, (facts) => void holds(facts, decide(facts))),
       { seed: 6, numRuns: 3000 },

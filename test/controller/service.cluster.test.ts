@@ -1,10 +1,10 @@
 import { createHmac } from "node:crypto";
 import { describe, expect, onTestFinished, vi } from "vitest";
-import type { Application } from "../../src/application/application.ts";
-import type { LogEntry } from "../../src/controller/log.ts";
-import { openService } from "../../src/controller/service/open.ts";
-import type { ServiceOptions } from "../../src/controller/service/options.ts";
-import { proxied } from "../cluster/setup.ts";
+import type { Application } from "../../src/argo/api/application.ts";
+import type { LogEntry } from "../../src/controller/options.ts";
+import type { TelemetryOptions } from "../../src/controller/telemetry/telemetry.ts";
+import { openTelemetry } from "../../src/controller/telemetry/telemetry.ts";
+import { proxied } from "../kube/setup.ts";
 import { eventually, test } from "../support/app.ts";
 
 const SECRET = "open-sesame";
@@ -12,11 +12,11 @@ const URLS = ["https://git.invalid/shop.git", "git@git.invalid:shop.git"];
 const GITHUB = JSON.stringify({ repository: { clone_url: URLS[0], ssh_url: URLS[1] } });
 const GITLAB = JSON.stringify({ project: { git_http_url: URLS[0], git_ssh_url: URLS[1] } });
 
-async function serve(cluster: ServiceOptions["cluster"], options: Partial<ServiceOptions> = {}) {
+async function serve(cluster: TelemetryOptions["cluster"], options: Partial<TelemetryOptions> = {}) {
   const logged: LogEntry[] = [];
   const onPush = vi.fn();
   const given = { cluster, listen: "127.0.0.1:0", applications: () => [], isReady: () => true, onPush };
-  const service = await openService({
+  const service = await openTelemetry({
     ...given,
     log: (entry) => logged.push(entry),
     webhookSecret: () => SECRET,
@@ -111,8 +111,8 @@ test("has metrics on the Applications that it has now", async ({ admin }) => {
   const conditions = [{ type: "SyncError", message: "" }];
   const applications = [application("new"), application("old", "apps", { sync: { status: "OutOfSync" }, conditions })];
   const { service, ask } = await serve(admin, { applications: () => applications });
-  service.compared(applications[0], 500);
-  service.operationEnded(applications[0], "Failed", 3000);
+  service.recordComparison(applications[0], 500);
+  service.recordOperation(applications[0], "Failed", 3000);
   const lines = (await ask("/metrics")).text.split("\n");
   const common = 'namespace="apps",project="default"';
   expect(lines).toEqual(
@@ -131,7 +131,7 @@ describe("Events", () => {
   test("are listed in order, whatever the length of the name and the message", async ({ app }) => {
     const { service } = await serve(app.admin, { listen: undefined });
     const long = application(`${"a".repeat(199)}.${"b".repeat(53)}`, app.namespace);
-    for (const reason of ["One", "Two", "Three"]) service.event(long, "Warning", reason, "x".repeat(5000));
+    for (const reason of ["One", "Two", "Three"]) service.recordEvent(long, "Warning", reason, "x".repeat(5000));
     const involvedObject = { kind: "Application", name: long.metadata.name, uid: "7" };
     const expected = ["One", "Two", "Three"].map((reason) => ({ reason, type: "Warning", involvedObject }));
     await eventually(async () => expect(await app.list("Event")).toMatchObject(expected));
@@ -141,7 +141,7 @@ describe("Events", () => {
     const { proxy, cluster } = await proxied();
     proxy.intercept(() => new Promise(() => {}));
     const { service, ask, logged } = await serve(cluster);
-    for (let count = 0; count < 2010; count++) service.event(application("shop"), "Normal", "Busy", "");
+    for (let count = 0; count < 2010; count++) service.recordEvent(application("shop"), "Normal", "Busy", "");
     expect((await ask("/metrics")).text).toContain("fairlead_events_lost_total 10\n");
     await service.close();
     expect(proxy.requests.length).toBeLessThanOrEqual(2);

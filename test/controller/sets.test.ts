@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { agendaOf } from "../../src/controller/sets/agenda.ts";
-import { setRulesOf } from "../../src/controller/settings/parameters.ts";
-import { cluster, generated, git, list, matrix, named, REPO, setOf } from "../appset/sets.ts";
+import { planAppSetChanges } from "../../src/argo/appset/changes.ts";
+import { parseAppSetConfig } from "../../src/argo/settings/parameters.ts";
+import { cluster, generated, git, list, matrix, named, REPO, setOf } from "../argo/appset/sets.ts";
 import { annotated, withMetadata } from "../support/objects.ts";
 
 const COMPARED = { sync: { status: "Synced" } };
@@ -13,13 +13,13 @@ const namesOf = (applications) => applications.map(({ metadata }) => metadata.na
 
 async function agenda(set, live = [], world = {}, parameters = {}) {
   const byName = new Map(live.map((each) => [each.metadata.name, each]));
-  return agendaOf({
+  return planAppSetChanges({
     set,
     generation: await generated(set, world),
     live: byName,
     ignorer: (wanted) => wanted,
     commits: [{ repoURL: REPO, revision: "HEAD", id: "2222" }],
-    rules: setRulesOf(parameters),
+    rules: parseAppSetConfig(parameters),
   });
 }
 

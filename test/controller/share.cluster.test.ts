@@ -1,14 +1,14 @@
 import { describe, expect, inject, vi } from "vitest";
-import type { Cluster } from "../../src/cluster/cluster.ts";
-import { connect } from "../../src/cluster/connect.ts";
-import { joinShare } from "../../src/controller/share/join.ts";
-import { TIMING } from "../../src/controller/share/options.ts";
+import { LEASE_TIMING } from "../../src/controller/sharding/replica.ts";
+import { joinShard } from "../../src/controller/sharding/shard.ts";
+import type { Cluster } from "../../src/kube/cluster.ts";
+import { connect } from "../../src/kube/connect.ts";
 import { eventually, type TestApp, test } from "../support/app.ts";
 import { startProxy } from "../support/proxy.ts";
 
 const QUICK = { renewEvery: 300, fenceAfter: 2000, deadAfter: 3000 };
 /** No replica dies of its silence within a test. */
-const PATIENT = { ...TIMING, renewEvery: 100_000, fenceAfter: 200_000, deadAfter: 300_000 };
+const PATIENT = { ...LEASE_TIMING, renewEvery: 100_000, fenceAfter: 200_000, deadAfter: 300_000 };
 const NAMES = Array.from({ length: 40 }, (_, index) => `app-${index}`);
 
 /** `told` is its share as of the last `onChange`, which is all that a controller would act on. */
@@ -19,7 +19,7 @@ async function replica(app: TestApp, timing = PATIENT, cluster: Cluster = app.ad
   const onChange = () => {
     seen.told = mine();
   };
-  const share = await joinShare({ ...seen, cluster, namespace, namespaces: [namespace], log() {}, onChange, timing });
+  const share = await joinShard({ ...seen, cluster, namespace, namespaces: [namespace], log() {}, onChange, timing });
   app.afterwards(() => share.close());
   onChange();
   return Object.assign(seen, { share });
@@ -95,7 +95,7 @@ describe.concurrent("replicas", () => {
 
   test("cannot join in a namespace that does not exist", async ({ admin }) => {
     const ignored = { log() {}, onChange() {}, onFatal() {}, onPush() {} };
-    const joining = joinShare({ ...ignored, cluster: admin, namespace: "absent", namespaces: ["absent"] });
+    const joining = joinShard({ ...ignored, cluster: admin, namespace: "absent", namespaces: ["absent"] });
     await expect(joining).rejects.toThrow('namespaces "absent" not found');
   });
 });

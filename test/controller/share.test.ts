@@ -1,9 +1,15 @@
 import { expect, it } from "vitest";
-import { leaseOf, type Member, memberOf, ownerAmong, withPush } from "../../src/controller/share/member.ts";
+import {
+  buildReplicaLease,
+  chooseReplica,
+  parseReplica,
+  type Replica,
+  withPush,
+} from "../../src/controller/sharding/replica.ts";
 
-const member = (name: string, namespaces = ["apps"]): Member => ({ name, namespaces, pushes: [] });
+const member = (name: string, namespaces = ["apps"]): Replica => ({ name, namespaces, pushes: [] });
 const APPS = Array.from({ length: 900 }, (_, index) => ({ metadata: { namespace: "apps", name: `app-${index}` } }));
-const ownersAmong = (...members: Member[]) => APPS.map((app) => ownerAmong(members, app)?.name);
+const ownersAmong = (...members: Replica[]) => APPS.map((app) => chooseReplica(members, app)?.name);
 
 it("shares evenly, in any order, and moves only the Applications of a replica that goes", () => {
   const before = ownersAmong(member("a"), member("b"), member("c"));
@@ -28,7 +34,7 @@ it("keeps the latest push to each repository, and no more than a Lease can hold"
 });
 
 it.each(["{", "null", "7", '{"a":1}'])("still counts a replica whose pushes were edited to %s", (text) => {
-  const lease = leaseOf(member("a"), "home", 0, 1000);
+  const lease = buildReplicaLease(member("a"), "home", 0, 1000);
   const annotations = { ...lease.metadata.annotations, "fairlead.dev/pushes": text };
-  expect(memberOf({ ...lease, metadata: { ...lease.metadata, annotations } })).toEqual(member("a"));
+  expect(parseReplica({ ...lease, metadata: { ...lease.metadata, annotations } })).toEqual(member("a"));
 });

@@ -2,7 +2,7 @@
 import { readdirSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import type { CommitTree } from "../../src/controller/sources/sources.ts";
+import type { CommitTree } from "../../src/controller/repo/types.ts";
 import { namesIn, opened, recipeOf, signal } from "../source/render/controller.ts";
 import { chartRepository, serve } from "../source/render/servers.ts";
 import { chart, configMap, repository } from "../source/render/setup.ts";

@@ -2,9 +2,9 @@ import { chmodSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { repositoryOf } from "../../src/source/render/kustomize/remotes.ts";
-import { selfSigned } from "../../src/terraform/plugin/certificate.ts";
-import { folderWith } from "../cli/program.ts";
+import { createSelfSigned } from "../../src/fronts/terraform/plugin/serve.ts";
+import { parseRemoteBase } from "../../src/source/render/kustomize/kustomize.ts";
+import { folderWith } from "../fronts/cli/program.ts";
 import { namesIn, opened, withCredentials } from "../source/render/controller.ts";
 import { chartRepository, gitBackend, registry, serve } from "../source/render/servers.ts";
 import { chart, configMap, PATH, repository, spyingOn } from "../source/render/setup.ts";
@@ -12,7 +12,7 @@ import { chart, configMap, PATH, repository, spyingOn } from "../source/render/s
 const APP = { "app/a.yaml": configMap("a") };
 const LOGIN = { username: "me", password: "hunter/2" };
 const login = "me:hunter/2";
-const tls = await selfSigned("127.0.0.1");
+const tls = await createSelfSigned("127.0.0.1");
 const nowhere = "http://127.0.0.1:1/shop.git";
 const served = async (folder: string) => `http://${await serve(gitBackend(folder))}/shop.git`;
 
@@ -58,7 +58,7 @@ test("logs in over HTTPS, shows no password, and lends another project nothing",
 
 test("uses a client certificate, a bearer token and a proxy", async () => {
   const backend = gitBackend(repository(APP).folder);
-  const client = await selfSigned("client");
+  const client = await createSelfSigned("client");
   const mutual = `https://${await serve(backend, { tls, clientCa: client.cert })}/shop.git`;
   const bearing: RequestListener = (request, response) =>
     request.headers.authorization === "Bearer hunter2" ? backend(request, response) : response.writeHead(403).end();
@@ -159,7 +159,7 @@ test.each([
   ["https://example.com/a/b/_git/c/base", "https://example.com/a/b/_git/c"],
   ["../base", undefined],
 ])("finds the repository of the base %s", (base, url) => {
-  expect(repositoryOf(base)).toBe(url);
+  expect(parseRemoteBase(base)).toBe(url);
 });
 
 test("reads nothing of this machine through a repository's files", async () => {

@@ -2,9 +2,9 @@ import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { openSources } from "../../src/controller/sources/open.ts";
-import { backOff, turnsWithin } from "../../src/controller/sources/turns.ts";
-import { identityOf } from "../../src/source/render/git/address.ts";
+import { openRepoService } from "../../src/controller/repo/service.ts";
+import { toRepoIdentity } from "../../src/source/url.ts";
+import { backOff, createProcessLimiter } from "../../src/source/workspace/limiter.ts";
 import { namesIn, opened, recipeOf } from "../source/render/controller.ts";
 import { chartRepository, gitBackend, serve } from "../source/render/servers.ts";
 import { chart, configMap, repository, spyingOn } from "../source/render/setup.ts";
@@ -187,13 +187,13 @@ test("removes what a killed controller left", async () => {
   const gone = `${own}-gone`;
   symlinkSync("nowhere", join(folder, gone));
   vi.stubEnv("TMPDIR", folder);
-  openSources({ log: () => {} }).close();
+  openRepoService({ log: () => {} }).close();
   await expect.poll(() => readdirSync(folder).sort(), { timeout: 10_000 }).toEqual([own, gone]);
 });
 
 test("bounds programs, and lets others past the slow ones", async () => {
   vi.useFakeTimers();
-  const inTurn = turnsWithin({ brisk: 2, patience: 100, perRepository: 3, perHost: 4, total: 5 });
+  const inTurn = createProcessLimiter({ brisk: 2, patience: 100, perRepository: 3, perHost: 4, total: 5 });
   const started: string[] = [];
   for (const name of ["a/1", "a/1", "a/1", "a/1", "a/2", "a/3", "b/1", "c/1"]) {
     void inTurn(`https://${name}`, () => new Promise(() => started.push(name)));
@@ -219,5 +219,5 @@ test.each([
   ["https://example.org/team/shop", false],
   ["/example.com/team/shop", false],
 ])("%s is the pushed repository: %s", (url, same) => {
-  expect(identityOf(url) === identityOf("https://example.com/team/shop")).toBe(same);
+  expect(toRepoIdentity(url) === toRepoIdentity("https://example.com/team/shop")).toBe(same);
 });

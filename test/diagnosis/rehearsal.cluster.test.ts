@@ -1,6 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { describe, expect, inject } from "vitest";
-import { rootCause } from "../../src/health/verdict.ts";
+import { findRootCause } from "../../src/health/verdict.ts";
 import { test } from "../controller/e2e/gitops.ts";
 import { eventually, reportOn, type TestApp } from "../support/app.ts";
 import { annotated, configMap, deployment, inWave, mounting, task } from "../support/objects.ts";
@@ -21,7 +21,7 @@ const EXCUSED = {
 };
 
 const reading = (name: string) => ({ envFrom: [{ secretRef: { name } }] });
-const causeIn = (result, id = "Deployment/web") => rootCause(reportOn(result, id)?.verdict);
+const causeIn = (result, id = "Deployment/web") => findRootCause(reportOn(result, id)?.verdict);
 
 /** Has the app reach the tests' sandbox, which is no rehearsal, by a kubeconfig that says it is one. */
 async function rehearse(app: TestApp): Promise<string> {

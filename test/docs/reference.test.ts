@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Command } from "commander";
 import { describe, expect, test } from "vitest";
-import { createProgram } from "../../src/cli/program.ts";
+import { createProgram } from "../../src/fronts/cli/program.ts";
 import * as library from "../../src/index.ts";
 import { blocksIn, PAGES, ROOT } from "./pages.ts";
 

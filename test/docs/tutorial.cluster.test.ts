@@ -1,7 +1,7 @@
 import { chmodSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { expect, inject, onTestFinished, test } from "vitest";
-import { CLI, fairlead, folderWith, start } from "../cli/program.ts";
+import { CLI, fairlead, folderWith, start } from "../fronts/cli/program.ts";
 import { blocksIn, PAGES } from "./pages.ts";
 
 const MARK = "--- next block";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, inject, test } from "vitest";
-import { connect } from "../../src/cluster/connect.ts";
+import { connect } from "../../src/kube/connect.ts";
 import { type Sandbox, startSandbox } from "../../src/sandbox/index.ts";
 import { TestApp } from "../support/app.ts";
 import { startProxy } from "../support/proxy.ts";

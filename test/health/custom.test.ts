@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { CUSTOM_JUDGES } from "../../src/health/custom/custom.ts";
-import { withField } from "../../src/resource/json.ts";
+import { withField } from "../../src/core/json.ts";
+import { CUSTOM_JUDGES } from "../../src/health/rules.ts";
 import * as make from "../support/objects.ts";
 import { conditions, gist, judged, live, ownedBy, podWith, runningFor, waitingFor } from "./scenes.ts";
 

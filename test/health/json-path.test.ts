@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { parsePath } from "../../src/health/wait-for/parse-path.ts";
-import { select } from "../../src/health/wait-for/select.ts";
+import { parseJsonPath, selectJsonPath } from "../../src/health/wait/jsonpath.ts";
 
 const THING = {
   metadata: { name: "one", labels: { "app.kubernetes.io/name": "web", "my-tier": "front" } },
@@ -59,7 +58,7 @@ const BEYOND_KUBECTL = [
 ];
 
 test.each([...AS_KUBECTL, ...BEYOND_KUBECTL])("%s selects %j", (path, expected) => {
-  expect(select(parsePath(path), THING)).toEqual(expected);
+  expect(selectJsonPath(parseJsonPath(path), THING)).toEqual(expected);
 });
 
 test.each([
@@ -74,5 +73,5 @@ test.each([
   [".a[?(1)]", "a comparison"],
   [`.a[?${"(".repeat(50)}`, "less nesting"],
 ])("%j is malformed", (path, problem) => {
-  expect(() => parsePath(path)).toThrow(problem);
+  expect(() => parseJsonPath(path)).toThrow(problem);
 });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { loadHealthChecks } from "../../src/index.ts";
-import { folderWith } from "../cli/program.ts";
+import { folderWith } from "../fronts/cli/program.ts";
 import { configMap, object } from "../support/objects.ts";
 import { saying } from "./lua-scripts.ts";
 

@@ -1,6 +1,6 @@
-import { scriptCheck } from "../../src/health/lua/script-check.ts";
+import { createScriptCheck } from "../../src/health/lua/script-check.ts";
 import type { KubeObject } from "../../src/index.ts";
-import { readLuaBinary } from "../../src/source/lua-binary.ts";
+import { readLuaBinary } from "../../src/source/parse/config-files.ts";
 
 const binary = await readLuaBinary();
 
@@ -8,7 +8,7 @@ export const WIDGET: KubeObject = { apiVersion: "example.com/v1", kind: "Widget"
 
 /** A check that runs this script on every kind. */
 export function checkOf(text: string, useOpenLibs = true) {
-  return scriptCheck([[{ pattern: "*", text, useOpenLibs, name: "my.lua" }]], binary);
+  return createScriptCheck([[{ pattern: "*", text, useOpenLibs, name: "my.lua" }]], binary);
 }
 
 /** A script whose message is this expression, after any statements that end in `=>`. */

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { weigh } from "../../src/health/patience.ts";
+import { createView } from "../../src/core/view.ts";
+import { applyGrace } from "../../src/health/grace.ts";
 import { present } from "../../src/health/present.ts";
 import { explain } from "../../src/health/verdict.ts";
-import { viewOf } from "../../src/resource/view.ts";
 import { daemonSet, statefulSet } from "../diagnosis/workloads.ts";
 import * as make from "../support/objects.ts";
 import { ago, conditions, gist, judged, live, NOW, ownedBy, podWith, runningFor, waitingFor } from "./scenes.ts";
@@ -33,7 +33,7 @@ const deleted = (seconds: number) => ({ deletionTimestamp: ago(seconds - 30), de
 
 /** The context of a user who may read these objects, and no node. */
 function withoutNodes(others) {
-  return { view: { find: (query) => (query.kind === "Node" ? undefined : viewOf(others).find(query)) } };
+  return { view: { find: (query) => (query.kind === "Node" ? undefined : createView(others).find(query)) } };
 }
 
 const textOf = (target, others, more = {}) => explain(present(judged(target, others, more)), "shop").join("\n");
@@ -91,7 +91,7 @@ describe("a pod", () => {
     const tolerations = [{ ...UNREACHABLE, operator: "Exists", tolerationSeconds }];
     const found = judged(marked({ ownerReferences: [{ kind }] }, { tolerations }), [node("Unknown", { taints })]);
     const given = { now: NOW, grace: 0, graceIsSet: true, othersProgressing: false, workloadsPending: false };
-    expect(weigh(found, undefined, given).finding.state).toBe(state);
+    expect(applyGrace(found, undefined, given).finding.state).toBe(state);
   });
 });
 

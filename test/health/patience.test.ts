@@ -1,26 +1,26 @@
 import { describe, expect, test } from "vitest";
-import { finding, waiting } from "../../src/health/finding.ts";
-import { isMakingProgress, type Memory, weigh } from "../../src/health/patience.ts";
-import { refTo } from "../../src/resource/identity.ts";
+import { makeRef } from "../../src/core/identity.ts";
+import { deriveFinding, toFinding } from "../../src/health/finding.ts";
+import { applyGrace, isMakingProgress, type StallState } from "../../src/health/grace.ts";
 
-const POD = refTo("Pod", "web-1", "shop");
+const POD = makeRef("Pod", "web-1", "shop");
 const CALM = { grace: 30_000, graceIsSet: false, othersProgressing: false, workloadsPending: false };
 
-const stalled = (subject = POD) => finding("Unschedulable", subject, "cannot be scheduled");
-const moving = finding("Starting", POD, "is starting");
-const ready = finding("Ready", POD, "is ready");
-const crash = (failures) => finding("CrashLoopBackOff", POD, "crashes", { retries: { of: "start", failures } });
-const refused = (failures) => finding("PodsRefused", POD, "is refused", { retries: { of: "create", failures } });
+const stalled = (subject = POD) => toFinding("Unschedulable", subject, "cannot be scheduled");
+const moving = toFinding("Starting", POD, "is starting");
+const ready = toFinding("Ready", POD, "is ready");
+const crash = (failures) => toFinding("CrashLoopBackOff", POD, "crashes", { retries: { of: "start", failures } });
+const refused = (failures) => toFinding("PodsRefused", POD, "is refused", { retries: { of: "create", failures } });
 const pull = (failures, conclusive = false) =>
-  finding("ImageNotFound", POD, "cannot pull", { retries: { of: "pull", failures, conclusive } });
+  toFinding("ImageNotFound", POD, "cannot pull", { retries: { of: "pull", failures, conclusive } });
 
 /** Plays `[second, finding, circumstances?]` as the monitor would, timers included. Gives when `state` is first reached. */
 function secondOf(state, timeline, given = {}) {
-  let memory: Memory | undefined;
+  let memory: StallState | undefined;
   for (const [index, [second, found, change]] of timeline.entries()) {
     const until = (timeline[index + 1]?.[0] ?? 3600) * 1000;
     for (let now = second * 1000; now < until; ) {
-      const weighed = weigh(waiting(refTo("apps/Deployment", "web"), "waits", [found]), memory, {
+      const weighed = applyGrace(deriveFinding(makeRef("apps/Deployment", "web"), "waits", [found]), memory, {
         ...CALM,
         ...given,
         ...change,
@@ -71,7 +71,7 @@ describe("a stall fails", () => {
       "by each pod's own clock",
       [
         [0, stalled()],
-        [20, stalled(refTo("Pod", "web-2"))],
+        [20, stalled(makeRef("Pod", "web-2"))],
         [45, ready],
       ],
       {},
@@ -178,7 +178,7 @@ test("a doubtful stall shows late, and fails on time", () => {
 });
 
 test("silence becomes unverified, counting from when the wave's workloads are ready", () => {
-  const silent = finding("NoStatus", POD, "has no status", { awaitReport: 10_000 });
+  const silent = toFinding("NoStatus", POD, "has no status", { awaitReport: 10_000 });
   expect(secondOf("unverified", [[0, silent]])).toBe(10);
   expect(
     secondOf("unverified", [
@@ -190,8 +190,10 @@ test("silence becomes unverified, counting from when the wave's workloads are re
 
 test("neither silence nor the pause in a crash loop holds another's grace", () => {
   const given = { ...CALM, now: 0 };
-  const { memory } = weigh(crash(1), undefined, given);
-  expect(isMakingProgress(weigh(moving, undefined, given))).toBe(true);
-  expect(isMakingProgress(weigh(moving, memory, given))).toBe(false);
-  expect(isMakingProgress(weigh(finding("NoStatus", POD, "", { awaitReport: 1 }), undefined, given))).toBe(false);
+  const { memory } = applyGrace(crash(1), undefined, given);
+  expect(isMakingProgress(applyGrace(moving, undefined, given))).toBe(true);
+  expect(isMakingProgress(applyGrace(moving, memory, given))).toBe(false);
+  expect(isMakingProgress(applyGrace(toFinding("NoStatus", POD, "", { awaitReport: 1 }), undefined, given))).toBe(
+    false,
+  );
 });

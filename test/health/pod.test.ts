@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { classifyPull } from "../../src/health/pod/pull.ts";
-import { BLIND } from "../../src/resource/view.ts";
+import { UNKNOWN_VIEW } from "../../src/core/view.ts";
+import { classifyPull } from "../../src/health/kinds/pod/image-pull.ts";
 import * as make from "../support/objects.ts";
 import { conditions, eventsAbout, gist, judged, live, NOW, podWith, runningFor, waitingFor } from "./scenes.ts";
 
@@ -154,7 +154,7 @@ test.each([
 });
 
 test("a user who may not read Secrets still learns which one is missing", () => {
-  expect(judged(lacking, [], { view: BLIND })).toMatchObject({
+  expect(judged(lacking, [], { view: UNKNOWN_VIEW })).toMatchObject({
     state: "stalled",
     evidence: [expect.stringContaining('"db"')],
   });

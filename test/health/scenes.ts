@@ -1,7 +1,7 @@
+import { createView } from "../../src/core/view.ts";
 import { judge } from "../../src/health/judge.ts";
-import { rootCause } from "../../src/health/verdict.ts";
-import { waitRulesOf } from "../../src/health/wait-rules.ts";
-import { viewOf } from "../../src/resource/view.ts";
+import { findRootCause } from "../../src/health/verdict.ts";
+import { parseWaitRules } from "../../src/health/wait/annotations.ts";
 import * as make from "../support/objects.ts";
 
 export const NOW = Date.parse("2026-01-01T12:00:00Z");
@@ -58,16 +58,24 @@ export const runningFor = (seconds, more = {}) => ({
 });
 
 export function contextOf(others = [], more = {}) {
-  return { view: viewOf(others), now: NOW, settle: 3000, rehearsal: false, changed: true, hasStatus: true, ...more };
+  return {
+    view: createView(others),
+    now: NOW,
+    settle: 3000,
+    rehearsal: false,
+    changed: true,
+    hasStatus: true,
+    ...more,
+  };
 }
 
 export function judged(target, others = [], more = {}) {
-  return judge(target, waitRulesOf(target), contextOf(others, more));
+  return judge(target, parseWaitRules(target), contextOf(others, more));
 }
 
 /** `stalled ObjectMissing Secret/db`: the state, and the root cause. */
 export function gist(target, others = [], more = {}) {
   const found = judged(target, others, more);
-  const { kind, name } = rootCause(found).subject;
+  const { kind, name } = findRootCause(found).subject;
   return `${found.state} ${found.reason} ${kind}/${name}`;
 }

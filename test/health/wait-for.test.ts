@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { AnnotationError } from "../../src/core/object.ts";
 import { judgeVanished } from "../../src/health/judge.ts";
-import { waitRulesOf } from "../../src/health/wait-rules.ts";
-import { AnnotationError } from "../../src/resource/annotation.ts";
+import { parseWaitRules } from "../../src/health/wait/annotations.ts";
 import * as make from "../support/objects.ts";
 import { conditions, contextOf, gist, judged, live, ownedBy, podWith, waitingFor } from "./scenes.ts";
 
@@ -51,7 +51,7 @@ test.each([
   "[1]",
   "[condition=Ready]",
 ])("%s is refused", (value) => {
-  expect(() => waitRulesOf(asking(value, widget()))).toThrow(AnnotationError);
+  expect(() => parseWaitRules(asking(value, widget()))).toThrow(AnnotationError);
 });
 
 test.each(["fairlead.dev/wait-for", "fairlead.dev/waitFor"])("%s beats Pulumi's annotation", (name) => {
@@ -153,5 +153,5 @@ test.each([
   [widget(STATUS), "condition=Synced", "Deleted"],
 ])("what had ended keeps its outcome when it is deleted, case %#", (last, value, reason) => {
   const target = asking(value, last);
-  expect(judgeVanished(target, waitRulesOf(target), contextOf()).reason).toBe(reason);
+  expect(judgeVanished(target, parseWaitRules(target), contextOf()).reason).toBe(reason);
 });

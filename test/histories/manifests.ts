@@ -1,6 +1,7 @@
 /** The small pool of objects that histories draw their manifests from. */
-import type { Cluster } from "../../src/cluster/cluster.ts";
+
 import type { KubeObject } from "../../src/index.ts";
+import type { Cluster } from "../../src/kube/cluster.ts";
 import { account, configMap, deployment, hook, inWave, object, secret, task, widget } from "../support/objects.ts";
 
 /** One form of an object. Each part is optional, so that fields come and go. */
@@ -53,7 +54,7 @@ const BUILDERS: Record<string, (name: string, variant: Variant) => KubeObject> =
 export const KINDS = Object.keys(BUILDERS);
 
 export async function findApi(admin: Cluster, kind: string) {
-  const catalog = await admin.catalog();
+  const catalog = await admin.readCatalog();
   return catalog.find({ group: { Widget: GROUP, Deployment: "apps" }[kind] ?? "", kind });
 }
 

@@ -1,6 +1,5 @@
 import type { TestProject } from "vitest/node";
-import { findBinaries } from "../../src/sandbox/binaries/find.ts";
-import { officialReleases } from "../../src/sandbox/binaries/releases.ts";
+import { findBinaries, getOfficialReleases } from "../../src/sandbox/binaries.ts";
 import { startRealCluster } from "./cluster/start.ts";
 
 declare module "vitest" {
@@ -25,7 +24,7 @@ export default async function setup(project: TestProject): Promise<(() => Promis
     project.provide("busybox", process.env.FAIRLEAD_TEST_BUSYBOX || DEFAULT_BUSYBOX);
     return undefined;
   }
-  const binaries = await findBinaries({ env: process.env, releases: officialReleases(), onProgress });
+  const binaries = await findBinaries({ env: process.env, releases: getOfficialReleases(), onProgress });
   onProgress("Starting a real control plane with a real kubelet and containerd");
   const cluster = await startRealCluster(binaries);
   project.provide("kubeconfig", cluster.kubeconfig);

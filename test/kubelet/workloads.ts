@@ -17,7 +17,7 @@ export function container(name: string, behaviour: string, fields: object = {}):
   const reference = `${SANDBOX_REGISTRY}/${randomUUID().slice(0, 8)}/${behaviour}`;
   const image = parseImage(reference);
   if (BUSYBOX === undefined || typeof image === "string") return { name, image: reference, ...fields };
-  if (image.quirk === "missing") return { name, image: BUSYBOX.replace(/(:[^:/]+)?$/, ":missing"), ...fields };
+  if (image.fault === "missing") return { name, image: BUSYBOX.replace(/(:[^:/]+)?$/, ":missing"), ...fields };
   return { name, image: BUSYBOX, command: buildCommand(image), ...fields };
 }
 

@@ -67,7 +67,9 @@ describe.concurrent("a diff", () => {
       { namespace: app.namespace, annotations },
       secret("db", { old: "hunter2", kept: "x" }),
     );
-    await app.admin.apply((await app.admin.catalog()).named("Secret"), theirs, { fieldManager: "argocd-controller" });
+    await app.admin.apply((await app.admin.readCatalog()).findByName("Secret"), theirs, {
+      fieldManager: "argocd-controller",
+    });
     const differences = await diffOf(app, [secret("db", { kept: "x" })]);
     expect(JSON.stringify(differences)).not.toContain("hunter2");
     expect(Object.keys(differences[0].after.data)).toEqual(["kept"]);

@@ -63,6 +63,6 @@ export function statefulSet(name: string, storage: string, spec: object = {}) {
 /** Changes an object under the name of another field manager. */
 export async function editAs(app: TestApp, fieldManager: string, id: string, patch: object) {
   const [kind, name] = id.split("/");
-  const api = (await app.admin.catalog()).named(kind) ?? expect.fail(`${kind} is not served`);
+  const api = (await app.admin.readCatalog()).findByName(kind) ?? expect.fail(`${kind} is not served`);
   await app.admin.patch({ api, name, namespace: app.namespace }, "merge", patch, { fieldManager });
 }

@@ -1,15 +1,26 @@
 import { describe, expect, test } from "vitest";
-import { beforeOperators, planDeletion } from "../../src/plan/deletion.ts";
-import { sidesOf } from "../../src/plan/difference.ts";
-import { isWordedAsImmutable, listImmutableFields } from "../../src/plan/immutability.ts";
-import { barToRecreation } from "../../src/plan/recreation.ts";
-import { handlingOf, remarkOn } from "../../src/plan/sync-options.ts";
-import { asIfApplied, asIfInherited, deployerOf, inherited, predecessorsOf } from "../../src/plan/takeover.ts";
-import { withoutUnknownFields } from "../../src/plan/unknown-fields.ts";
-import { archiveWith, bounded, boundedBySize, EMPTY_ARCHIVE, withOperation } from "../../src/record/history.ts";
-import { stamped } from "../../src/resource/app.ts";
-import { formatRef, refOf } from "../../src/resource/identity.ts";
-import { viewOf } from "../../src/resource/view.ts";
+import { withStamp } from "../../src/core/app.ts";
+import { formatRef, toRef } from "../../src/core/identity.ts";
+import { createView } from "../../src/core/view.ts";
+import { withoutUnknownFields } from "../../src/plan/apply/client-side.ts";
+import {
+  findDeployingTool,
+  findPredecessors,
+  inheritFields,
+  simulateApply,
+  simulateInheritance,
+} from "../../src/plan/apply/migration.ts";
+import { findImmutableFields, findRecreationObstacle, isWordedAsImmutable } from "../../src/plan/apply/recreation.ts";
+import { describeOptionProblem, resolveSyncOptions } from "../../src/plan/desired/annotations.ts";
+import { toDiffSides } from "../../src/plan/diff/difference.ts";
+import { moveBeforeOperators, planDeletion } from "../../src/plan/planner.ts";
+import {
+  EMPTY_ARCHIVE,
+  trimHistory,
+  trimHistoryBySize,
+  updateArchive,
+  withOperation,
+} from "../../src/record/history.ts";
 import { APP, declared } from "../plan/planning.ts";
 import {
   annotated,
@@ -47,11 +58,11 @@ describe("taking over", () => {
   test.for([
     ["a stranger", live, [], ["helm"]],
     ["a stranger, with Replace", live, ["Replace=true"], ["helm", "kubectl-edit"]],
-    ["the app's own object", stamped(live, APP), [], []],
-    ["the app's own object, with Replace", stamped(live, APP), ["Replace=true"], ["helm", "kubectl-edit"]],
+    ["the app's own object", withStamp(live, APP), [], []],
+    ["the app's own object, with Replace", withStamp(live, APP), ["Replace=true"], ["helm", "kubectl-edit"]],
     ["an object with no managers", configMap("one"), [], []],
   ])("the predecessors of %s", ([, target, options, expected]) => {
-    expect(predecessorsOf(target, handlingOf(options)).map(({ manager }) => manager)).toEqual(expected);
+    expect(findPredecessors(target, resolveSyncOptions(options)).map(({ manager }) => manager)).toEqual(expected);
   });
 
   test.for([
@@ -61,7 +72,7 @@ describe("taking over", () => {
   ])("inheriting %s", ([, second, fieldsV1]) => {
     const predecessors = [second, entry("a", { "f:a": {} })];
     const other = entry("operator");
-    expect(inherited(managed([...predecessors, other]), predecessors)).toEqual([
+    expect(inheritFields(managed([...predecessors, other]), predecessors)).toEqual([
       { manager: "fairlead", operation: "Apply", apiVersion: "v1", fieldsType: "FieldsV1", fieldsV1 },
       other,
     ]);
@@ -87,12 +98,12 @@ describe("taking over", () => {
   });
 
   test("a dry run loses the items that only a predecessor has", () => {
-    expect(asIfInherited(shared, [old]).spec).toEqual({ tags: ["theirs"], ports: [ports[2]], default: 1 });
+    expect(simulateInheritance(shared, [old]).spec).toEqual({ tags: ["theirs"], ports: [ports[2]], default: 1 });
   });
 
   test("an apply is worked out by the lists' keys", () => {
     const next = object("v1", "Thing", "one", { spec: { tags: ["new"], ports: [{ port: 1 }], atomic: { b: 1 } } });
-    expect(asIfApplied(shared, next, [old]).spec).toEqual({
+    expect(simulateApply(shared, next, [old]).spec).toEqual({
       tags: ["new", "theirs"],
       ports: [ports[0], ports[2]],
       atomic: { b: 1 },
@@ -108,7 +119,7 @@ describe("taking over", () => {
     [{ "meta.helm.sh/release-name": "blog" }, { tool: "Helm release", name: "blog" }],
     [{}, undefined],
   ])("the deployer in %j", ([annotations, expected]) => {
-    expect(deployerOf(annotated(annotations, configMap("one")))).toEqual(expected);
+    expect(findDeployingTool(annotated(annotations, configMap("one")))).toEqual(expected);
   });
 });
 
@@ -152,7 +163,7 @@ describe("recreation", () => {
     const causes = Object.entries(reasons).map(([field, message]) => ({ field, message }));
     const rejection = { status: 422, causes, message: Object.values(reasons).join() };
     const next = managed([], { replicas: 2, list: [1], size: 1, unset: null });
-    expect(listImmutableFields(rejection, next, managed([], { replicas: 1, list: [1, 2], size: "1" }))).toEqual(fields);
+    expect(findImmutableFields(rejection, next, managed([], { replicas: 1, list: [1, 2], size: "1" }))).toEqual(fields);
     expect(isWordedAsImmutable(rejection)).toBe(isAll);
   });
 
@@ -163,13 +174,15 @@ describe("recreation", () => {
     [withOptions("Force=true", volume), {}, "--recreate and --prune-protected"],
     [withOptions("Force=true", volume), { pruneProtected: true }, undefined],
   ])("the bar to case %#", ([target, consents, bar]) => {
-    expect(barToRecreation(declared([target])[0], target, consents)).toEqual(bar && expect.stringContaining(bar));
+    expect(findRecreationObstacle(declared([target])[0], target, consents)).toEqual(
+      bar && expect.stringContaining(bar),
+    );
   });
 });
 
 describe("sync options", () => {
   test("are trimmed, the last wins, and an unknown value changes nothing", () => {
-    const handling = handlingOf(
+    const handling = resolveSyncOptions(
       [" Prune=false ", "Delete=false", "Validate=no"],
       withOptions("Force=true, Delete=confirm", configMap("one")),
     );
@@ -181,7 +194,7 @@ describe("sync options", () => {
     ["PrunePropagationPolicy=", "The sync option PrunePropagationPolicy= is unknown, and is ignored."],
     [" Prune=false", undefined],
   ])("the remark on %j", ([option, remark]) => {
-    expect(remarkOn(option)).toBe(remark);
+    expect(describeOptionProblem(option)).toBe(remark);
   });
 });
 
@@ -194,7 +207,7 @@ describe("deletion", () => {
     const { steps } = planDeletion({
       app: APP,
       declared: all,
-      view: viewOf([]),
+      view: createView([]),
       leavers,
       isDue: () => true,
       nameOf: ({ ref }) => ref,
@@ -213,9 +226,9 @@ describe("deletion", () => {
     ["stay where they are with no workload", [widgetDefinition(group)], [0, 1, 0]],
   ])("resources with finalizers %s", ([, others, waves]) => {
     const live = [held(widget(group, "a")), held(widget(group, "b")), widget(group, "free"), ...others];
-    const leavers = live.map((each, index) => ({ ref: refOf(each), wave: [0, 1, 0][index] ?? 3 }));
+    const leavers = live.map((each, index) => ({ ref: toRef(each), wave: [0, 1, 0][index] ?? 3 }));
     expect(
-      beforeOperators(leavers, viewOf(live))
+      moveBeforeOperators(leavers, createView(live))
         .slice(0, 3)
         .map(({ wave }) => wave),
     ).toEqual(waves);
@@ -225,8 +238,8 @@ describe("deletion", () => {
 describe("a difference", () => {
   test("is not made by bookkeeping, status or the stamp", () => {
     const plain = withMetadata({ namespace: "shop" }, configMap("one"));
-    const live = withMetadata({ uid: "1", generation: 2, managedFields: [] }, stamped(plain, APP));
-    expect(sidesOf({ ...live, status: {} }, plain)).toBeUndefined();
+    const live = withMetadata({ uid: "1", generation: 2, managedFields: [] }, withStamp(plain, APP));
+    expect(toDiffSides({ ...live, status: {} }, plain)).toBeUndefined();
   });
 
   test("masks only a core Secret, and drops the annotation that repeats its values", () => {
@@ -235,8 +248,8 @@ describe("a difference", () => {
       { "kubectl.kubernetes.io/last-applied-configuration": "hunter2" },
       object("v1", "Secret", "db", { data }),
     );
-    expect(JSON.stringify(sidesOf(live, undefined))).not.toContain("hunter2");
-    expect(sidesOf(undefined, { ...secret("db"), apiVersion: "example.com/v1", data })?.after?.data).toEqual(data);
+    expect(JSON.stringify(toDiffSides(live, undefined))).not.toContain("hunter2");
+    expect(toDiffSides(undefined, { ...secret("db"), apiVersion: "example.com/v1", data })?.after?.data).toEqual(data);
   });
 });
 
@@ -248,7 +261,7 @@ describe("history", () => {
     [pasts(false, false, false), 2, [2, 3]],
     [pasts(true, false), 5, [1, 2]],
   ])("%j is bounded by %i", ([history, limit, kept]) => {
-    expect(bounded(history, limit).map(({ revision }) => revision)).toEqual(kept);
+    expect(trimHistory(history, limit).map(({ revision }) => revision)).toEqual(kept);
   });
 
   test("keeps a revision good after a later failure, and ignores a delete", () => {
@@ -263,7 +276,7 @@ describe("history", () => {
       objects: mebibytes.map((size) => ({ json: "x".repeat(size * 2 ** 20) })),
       revisions: Object.fromEntries(history.map(({ revision }, index) => [revision, { objects: [index] }])),
     });
-    const keptOf = (archive) => boundedBySize(history, archive).map(({ revision }) => revision);
+    const keptOf = (archive) => trimHistoryBySize(history, archive).map(({ revision }) => revision);
     expect(keptOf(sized(1, 10, 20, 6, 20))).toEqual([2, 3, 4, 5]);
     expect(keptOf(sized(1, 1, 20, 20, 20))).toEqual([3, 5]);
   });
@@ -272,9 +285,9 @@ describe("history", () => {
     const manifests = (...names: string[]) =>
       names.map((name) => ({ object: configMap(name), origin: { file: name } }));
     const revision = (number, ...names) => [{ revision: number, manifests: manifests(...names), settings: {} }];
-    const first = archiveWith(EMPTY_ARCHIVE, pasts(true), revision(1, "shared", "one"));
-    const second = archiveWith(first, pasts(true, true), revision(2, "shared", "two"));
-    const third = archiveWith(second, pasts(true, true, true).slice(1), revision(3, "three"));
+    const first = updateArchive(EMPTY_ARCHIVE, pasts(true), revision(1, "shared", "one"));
+    const second = updateArchive(first, pasts(true, true), revision(2, "shared", "two"));
+    const third = updateArchive(second, pasts(true, true, true).slice(1), revision(3, "three"));
     const files = ({ objects }) => objects.map(({ origin }) => origin.file);
     expect([files(second), files(third)]).toEqual([
       ["shared", "two", "one"],

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { expect, inject } from "vitest";
-import { start } from "../cli/program.ts";
 import { test } from "../controller/e2e/gitops.ts";
+import { start } from "../fronts/cli/program.ts";
 import { configMap } from "../support/objects.ts";
 
 function example(name: string, ...args: string[]) {

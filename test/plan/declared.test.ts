@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { parseManifests } from "../../src/index.ts";
-import { fingerprintOf, updateFor } from "../../src/plan/change.ts";
-import { declare } from "../../src/plan/declared.ts";
+import { computeFingerprint, withControllerFields } from "../../src/plan/apply/controller-fields.ts";
+import { parsePlacement } from "../../src/plan/desired/annotations.ts";
+import { toDesiredObjects } from "../../src/plan/desired/objects.ts";
+import { isFinalRejection } from "../../src/plan/hazards/preflight.ts";
 import { BUILT_IN_KINDS } from "../../src/plan/offline.ts";
-import { placementOf } from "../../src/plan/placement.ts";
-import { isFinal } from "../../src/plan/preflight.ts";
 import * as make from "../support/objects.ts";
 import { declared, webhook } from "./planning.ts";
 
@@ -27,7 +27,7 @@ test.each([
   [{ "helm.sh/hook": "crd-install" }, { phases: ["Sync"], hook: false }],
   [{ "helm.sh/hook": "test" }, { phases: [] }],
 ])("the annotations %j place an object", (annotations, expected) => {
-  expect(placementOf(annotated(annotations, configMap("a")))).toMatchObject(expected);
+  expect(parsePlacement(annotated(annotations, configMap("a")))).toMatchObject(expected);
 });
 
 const HEAD = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n";
@@ -40,7 +40,7 @@ test.each([
   [`${HEAD}---\n${HEAD}  namespace: shop\n`, /app.yaml:6: Secret\/a is already declared at app.yaml:1/],
   [HEAD.replace("name", "generateName"), /app.yaml:4: .*only a hook/],
 ])("bad input is named with its line: case %#", (text, message) => {
-  expect(() => declare(parseManifests(text, "app.yaml"), "shop", BUILT_IN_KINDS)).toThrow(message);
+  expect(() => toDesiredObjects(parseManifests(text, "app.yaml"), "shop", BUILT_IN_KINDS)).toThrow(message);
 });
 
 test("an object is put in its namespace or in none, without what the server sets", () => {
@@ -73,21 +73,21 @@ describe("an update", () => {
     ["an injected CA bundle", bundled("Cg=="), bundled("cmVhbA=="), false],
     ["aggregated rules", role([]), role([{ verbs: ["get"] }]), false],
   ])("keeps %s", (_, desired, live, autoscaled) => {
-    expect(updateFor(desired, at("7", live), autoscaled)).toEqual(live);
+    expect(withControllerFields(desired, at("7", live), autoscaled)).toEqual(live);
   });
 
   test.each([
     ["replicas with no autoscaler", deployment("web", {}, { replicas: 1 }), deployment("web", {}, { replicas: 7 })],
     ["a CA bundle of the user's", bundled("bmV3"), bundled("b2xk")],
   ])("sets %s", (_, desired, live) => {
-    expect(updateFor(desired, at("7", live), false)).toEqual(desired);
+    expect(withControllerFields(desired, at("7", live), false)).toEqual(desired);
   });
 
   test("a fingerprint moves with what an apply can change, and with nothing else", () => {
     const live = configMap("a", { key: "1" });
-    expect(fingerprintOf({ ...at("9", live), status: { seen: true } })).toBe(fingerprintOf(live));
-    expect(fingerprintOf(configMap("a", { key: "2" }))).not.toBe(fingerprintOf(live));
-    expect(fingerprintOf(annotated({ note: "x" }, live))).not.toBe(fingerprintOf(live));
+    expect(computeFingerprint({ ...at("9", live), status: { seen: true } })).toBe(computeFingerprint(live));
+    expect(computeFingerprint(configMap("a", { key: "2" }))).not.toBe(computeFingerprint(live));
+    expect(computeFingerprint(annotated({ note: "x" }, live))).not.toBe(computeFingerprint(live));
   });
 });
 
@@ -114,5 +114,5 @@ test.each([
   [400, 'admission webhook "policy" denied the request', secret("a"), [configMap("a")], false],
 ])("whether a dry run's %i (%s) is final: case %#", (status, message, subject, others, expected) => {
   const changing = declared([subject, ...others]);
-  expect(isFinal({ status, message }, changing[0], changing)).toBe(expected);
+  expect(isFinalRejection({ status, message }, changing[0], changing)).toBe(expected);
 });

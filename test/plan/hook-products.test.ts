@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findHookProducts } from "../../src/plan/hook-products.ts";
+import { findHookProducts } from "../../src/plan/hazards/hook-products.ts";
 import * as make from "../support/objects.ts";
 import { declared } from "./planning.ts";
 

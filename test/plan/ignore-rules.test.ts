@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { type IgnoreRule, readIgnoreRules } from "../../src/index.ts";
-import { folderWith } from "../cli/program.ts";
+import { folderWith } from "../fronts/cli/program.ts";
 
 const RULE = { group: "apps", kind: "Deployment", jsonPointers: ["/spec/replicas"] };
 const REPLICAS = "jsonPointers: [/spec/replicas]";

@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { withAnnotations, withStamp } from "../../src/core/app.ts";
+import { loadIgnorer } from "../../src/engine/prepare/dry-run.ts";
 import type { IgnoreRule, KubeObject } from "../../src/index.ts";
-import { annotated, stamped } from "../../src/resource/app.ts";
-import { loadIgnorer } from "../../src/sync/ignorer.ts";
 
 type Selectors = Omit<IgnoreRule, "kind">;
 
@@ -92,9 +92,9 @@ describe("an ignored field", () => {
 
   it("is never the app's stamp", async () => {
     const shop = { name: "shop", namespace: "shop" };
-    const live = annotated(web({}), { note: "live" });
+    const live = withAnnotations(web({}), { note: "live" });
     const selectors = pointer("/metadata/labels", "/metadata/annotations");
-    expect(await ignoring(selectors, stamped(web({}), shop), live)).toEqual(stamped(live, shop));
+    expect(await ignoring(selectors, withStamp(web({}), shop), live)).toEqual(withStamp(live, shop));
   });
 
   it("gives the very same object if nothing differs", async () => {

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { formatRef, makeRef } from "../../src/core/identity.ts";
+import { createView } from "../../src/core/view.ts";
 import { planOffline } from "../../src/index.ts";
 import { planSync } from "../../src/plan/planner.ts";
-import { formatRef, refTo } from "../../src/resource/identity.ts";
-import { viewOf } from "../../src/resource/view.ts";
 import * as make from "../support/objects.ts";
 import { APP, declared, movesOf, planOf, reading, stageOf, waitsFor } from "./planning.ts";
 
@@ -155,7 +155,7 @@ describe("across waves", () => {
 });
 
 test("pruning follows the settled revision and precedes PostSync, last wave first and holders last", () => {
-  const leaver = (kind, wave) => ({ ref: refTo(kind, "x", kind === "Namespace" ? undefined : "shop"), wave });
+  const leaver = (kind, wave) => ({ ref: makeRef(kind, "x", kind === "Namespace" ? undefined : "shop"), wave });
   const leavers = [
     leaver("Namespace", 9),
     leaver("ConfigMap", 0),
@@ -221,6 +221,6 @@ test("a key that leaves a manifest while a workload reads it is a hazard", () =>
     stored,
   );
   const objects = declared([deployment("web", reading("db", "token")), secret("db")]);
-  const plan = planSync({ app: APP, declared: objects, view: viewOf([live]), leavers: [], strictOrder: false });
+  const plan = planSync({ app: APP, declared: objects, view: createView([live]), leavers: [], strictOrder: false });
   expect(plan.hazards).toMatchObject([{ message: expect.stringContaining("has no key token") }]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { findArgoHazards } from "../../src/argo/hazards/first-install.ts";
 import { manifestsOf } from "../../src/index.ts";
-import { pitfallsOf } from "../../src/plan/argo/pitfalls.ts";
-import { declare } from "../../src/plan/declared.ts";
+import { toDesiredObjects } from "../../src/plan/desired/objects.ts";
 import { BUILT_IN_KINDS } from "../../src/plan/offline.ts";
 import * as make from "../support/objects.ts";
 
@@ -15,8 +15,8 @@ const DEFAULT = annotated({ "storageclass.kubernetes.io/is-default-class": "true
 const saying = (status: string) => ({ ...LAZY, healthCheck: () => ({ status }) });
 
 function found(objects: object[], surroundings: object = {}) {
-  const declared = declare(manifestsOf(objects), "shop", BUILT_IN_KINDS);
-  return pitfallsOf(declared, { storageClasses: [], ...surroundings }).map(
+  const declared = toDesiredObjects(manifestsOf(objects), "shop", BUILT_IN_KINDS);
+  return findArgoHazards(declared, { storageClasses: [], ...surroundings }).map(
     ({ hazard, message }) => `${hazard}: ${message}`,
   );
 }

@@ -1,9 +1,9 @@
-import { declare } from "../../src/plan/declared.ts";
+import { formatRef } from "../../src/core/identity.ts";
+import { formatStage } from "../../src/core/stage.ts";
+import { createView } from "../../src/core/view.ts";
+import { toDesiredObjects } from "../../src/plan/desired/objects.ts";
 import { BUILT_IN_KINDS } from "../../src/plan/offline.ts";
 import { planSync } from "../../src/plan/planner.ts";
-import { formatRef } from "../../src/resource/identity.ts";
-import { formatStage } from "../../src/resource/stage.ts";
-import { viewOf } from "../../src/resource/view.ts";
 import { object } from "../support/objects.ts";
 
 export const APP = { name: "shop", namespace: "shop" };
@@ -11,11 +11,11 @@ export const APP = { name: "shop", namespace: "shop" };
 /** An object's origin is its name, so that it does not depend on the order of the list. */
 export function declared(objects) {
   const manifests = objects.map((each) => ({ object: each, origin: { file: `${each.metadata.name}.yaml` } }));
-  return declare(manifests, APP.namespace, BUILT_IN_KINDS);
+  return toDesiredObjects(manifests, APP.namespace, BUILT_IN_KINDS);
 }
 
 export function planOf(objects, { live = [], strictOrder = false, leavers = [] } = {}) {
-  const view = viewOf(declared(live).map((each) => each.object));
+  const view = createView(declared(live).map((each) => each.object));
   return planSync({ app: APP, declared: declared(objects), view, leavers, strictOrder });
 }
 

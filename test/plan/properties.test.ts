@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { keyOf } from "../../src/resource/identity.ts";
-import { referencesOf } from "../../src/resource/references.ts";
-import { compareStages } from "../../src/resource/stage.ts";
-import { Schedule } from "../../src/sync/schedule.ts";
+import { toKey } from "../../src/core/identity.ts";
+import { findReferences } from "../../src/core/references.ts";
+import { compareStages } from "../../src/core/stage.ts";
+import { Schedule } from "../../src/engine/execute/executor.ts";
 import * as make from "../support/objects.ts";
 import { declared, planOf, reading, service, upstreamOf, webhook } from "./planning.ts";
 
@@ -78,7 +78,7 @@ test("an accepted plan has no cycle, and a walk reaches every object once", () =
     const schedule = new Schedule(plan.steps);
     const walked = schedule.begin();
     for (const { id } of walked) walked.push(...schedule.reach(id, "settled"));
-    expect(walked.map(({ ref }) => keyOf(ref)).sort()).toEqual(objects.map(({ key }) => key).sort());
+    expect(walked.map(({ ref }) => toKey(ref)).sort()).toEqual(objects.map(({ key }) => key).sort());
   });
 });
 
@@ -86,14 +86,14 @@ test("it keeps the user's order, except for the moves that it reports", () => {
   forAcceptedPlans((plan, objects, live) => {
     const steps = plan.steps.filter(({ type }) => type === "apply");
     for (const { id, ref, stage } of steps) {
-      const { placement } = objects.find(({ key }) => key === keyOf(ref));
+      const { placement } = objects.find(({ key }) => key === toKey(ref));
       const asked = { phase: placement.phases[0], wave: placement.wave };
-      const move = plan.moves.find((each) => keyOf(each.ref) === keyOf(ref));
+      const move = plan.moves.find((each) => toKey(each.ref) === toKey(ref));
       expect(stage).toEqual(move?.to ?? asked);
       if (move) {
         expect(compareStages(move.to, asked)).toBeLessThan(0);
         expect(["Deployment", "Job", "ValidatingWebhookConfiguration"]).not.toContain(ref.kind);
-        expect(live.map(({ key }) => key)).not.toContain(keyOf(ref));
+        expect(live.map(({ key }) => key)).not.toContain(toKey(ref));
       }
       const upstream = upstreamOf(plan, id);
       expect(steps.filter((other) => compareStages(other.stage, stage) < 0 && !upstream.has(other.id))).toEqual([]);
@@ -105,7 +105,7 @@ test("no workload starts before a declared object that it needs and the cluster 
   forAcceptedPlans((plan, objects, live) => {
     const lacking = new Set(objects.map(({ key }) => key).filter((key) => !live.some((each) => each.key === key)));
     for (const { id, ref } of plan.steps.filter((step) => ["Deployment", "Job"].includes(step.ref?.kind))) {
-      const needs = referencesOf(objects.find(({ key }) => key === keyOf(ref)).object).map(({ to }) => keyOf(to));
+      const needs = findReferences(objects.find(({ key }) => key === toKey(ref)).object).map(({ to }) => toKey(to));
       expect(needs.filter((key) => lacking.has(key) && !upstreamOf(plan, id).has(key))).toEqual([]);
     }
   });

@@ -12,7 +12,7 @@ async function restore(app: TestApp, how: "anew" | "in place") {
   await app.sync([configMap("settings"), account("later")]);
   if (how === "in place") return void (await app.patch(RECORD, { data: copy.data }));
   await app.remove(RECORD);
-  const api = (await app.admin.catalog()).named("Secret");
+  const api = (await app.admin.readCatalog()).findByName("Secret");
   const { name, namespace, labels } = metadata;
   await app.admin.create(api, { ...copy, metadata: { name, namespace, labels } });
 }

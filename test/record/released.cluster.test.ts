@@ -1,9 +1,9 @@
 /** Today's code on the records that commit 8ab2e92 wrote. Each fixture's `cluster.yaml` says how it came about. */
 
 import { describe, expect } from "vitest";
+import { readHistory } from "../../src/engine/history/app-history.ts";
+import { createSyncTarget, readRecordAndKinds } from "../../src/engine/target.ts";
 import { type App, formatRef, type KubeObject, type SyncResult } from "../../src/index.ts";
-import { readHistory } from "../../src/sync/app-history.ts";
-import { readGround, siteOf } from "../../src/sync/site.ts";
 import { GitOps } from "../controller/e2e/gitops.ts";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
 import { createRepository } from "../support/git.ts";
@@ -32,8 +32,8 @@ async function readPassword(app: TestApp) {
 
 /** The record has each revision's manifests as its file does, but for the namespace and a Secret's encoding. */
 async function expectManifests(admin: TestApp["admin"], app: App, fixture: string, revisions: number[]) {
-  const site = siteOf(admin, app);
-  const history = await readHistory(site, await readGround(site, [], undefined), undefined);
+  const site = createSyncTarget(admin, app);
+  const history = await readHistory(site, await readRecordAndKinds(site, [], undefined), undefined);
   expect(history.revisions.map(({ revision }) => revision)).toEqual(revisions);
   for (const revision of revisions) {
     const expected = readRevision(fixture, revision).map(({ stringData, metadata, ...fields }) => ({
@@ -43,7 +43,7 @@ async function expectManifests(admin: TestApp["admin"], app: App, fixture: strin
         data: Object.fromEntries(Object.entries(stringData).map(([key, text]) => [key, btoa(text)])),
       }),
     }));
-    expect(history.recall(revision).manifests.map(({ object }) => object)).toEqual(expected);
+    expect(history.loadRevision(revision).manifests.map(({ object }) => object)).toEqual(expected);
   }
 }
 

@@ -17,7 +17,7 @@ function declare(app: TestApp, password: string) {
 }
 
 async function listKeys(app: TestApp) {
-  const api = (await app.admin.catalog()).named("Secret");
+  const api = (await app.admin.readCatalog()).findByName("Secret");
   const { items } = await app.admin.list({ api, namespace: otherOf(app), labelSelector: "fairlead.dev/record-key" });
   return items.map(({ metadata }) => ({ api, namespace: otherOf(app), name: metadata.name }));
 }

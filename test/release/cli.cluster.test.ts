@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { CLI, fairlead, start } from "../cli/program.ts";
+import { CLI, fairlead, start } from "../fronts/cli/program.ts";
 import { configMap, task } from "../support/objects.ts";
 import { helmHook, RANDOM, type TestChart, test } from "./charts.ts";
 

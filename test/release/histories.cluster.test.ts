@@ -1,6 +1,6 @@
 /** Plays each history twice, once with Helm alone and once with Fairlead for some steps, and compares the clusters. */
 import { expect } from "vitest";
-import { withoutStamp } from "../../src/resource/app.ts";
+import { withoutStamp } from "../../src/core/app.ts";
 import { TestApp } from "../support/app.ts";
 import { configMap, deployment } from "../support/objects.ts";
 import { findProgram } from "../support/programs.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isInstalled } from "../../src/plan/helm-hooks.ts";
+import { isInstalled } from "../../src/plan/desired/hooks.ts";
 import { differsIgnoringRandomValues } from "../../src/release/random.ts";
 import { combineStates, isUpToDate } from "../../src/release/state.ts";
 import { annotated, claim, configMap, deployment, secret, withMetadata } from "../support/objects.ts";

@@ -7,8 +7,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from "vitest";
-import { findBinaries, type Search } from "../../src/sandbox/binaries/find.ts";
-import { INSTALLED } from "../../src/sandbox/binaries/programs.ts";
+import { type FindBinariesOptions, findBinaries, INSTALLED } from "../../src/sandbox/binaries.ts";
 
 let root: string;
 beforeEach(() => {
@@ -22,7 +21,7 @@ function program(path: string, script = ""): void {
 }
 
 /** The path has only what a test puts there, so no real installer is ever found. */
-function find(search: Partial<Search> = {}): Promise<string> {
+function find(search: Partial<FindBinariesOptions> = {}): Promise<string> {
   const env = { PATH: join(root, "path"), XDG_CACHE_HOME: join(root, "cache"), ...search.env };
   return findBinaries({ releases: undefined, onProgress: () => {}, ...search, env });
 }

@@ -7,9 +7,9 @@ import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, it, onTestFinished, vi } from "vitest";
-import { connect } from "../../src/cluster/connect.ts";
+import { connect } from "../../src/kube/connect.ts";
 import { CLAIMS, PODS } from "../../src/sandbox/apis.ts";
-import { CONTROL_PLANE } from "../../src/sandbox/binaries/programs.ts";
+import { CONTROL_PLANE } from "../../src/sandbox/binaries.ts";
 import { startSandbox } from "../../src/sandbox/index.ts";
 
 /** Every process and file of these tests has this folder in its command line or path. */
@@ -38,7 +38,7 @@ beforeAll(async () => {
   mkdirSync(join(root, "tmp"));
   writeFileSync(join(root, "package.json"), '{"type": "module"}');
   await build({
-    entryPoints: { sandbox: "src/sandbox/index.ts", "sandbox-keeper": "src/sandbox/keeper.ts" },
+    entryPoints: { sandbox: "src/sandbox/index.ts", "sandbox-keeper": "src/sandbox/daemon.ts" },
     outdir: join(root, "dist"),
     bundle: true,
     format: "esm",

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { getProviderBehaviour } from "../../src/sandbox/cloud-provider.ts";
 import { parseImage } from "../../src/sandbox/node/image.ts";
-import { conductOf } from "../../src/sandbox/providers.ts";
 
 const DIGEST = `sha256:${"a".repeat(64)}`;
 
@@ -38,5 +38,5 @@ it.each([
   ["csi.example.com", "absent"],
   ["other.invalid/disk", "absent"],
 ])("the provider %j %s", (provider, conduct) => {
-  expect(conductOf(provider)).toBe(conduct);
+  expect(getProviderBehaviour(provider)).toBe(conduct);
 });

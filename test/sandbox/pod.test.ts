@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { answerLogRequest } from "../../src/sandbox/node/logs.ts";
+import { answerLogRequest } from "../../src/sandbox/node/kubelet.ts";
 import { container, podWith, rehearse } from "./rehearse.ts";
 
 const server = (tag: string, fields?: object) => podWith({ containers: [container(tag, fields)] });

@@ -1,8 +1,8 @@
-import type { Pod } from "../../src/resource/typed.ts";
+import type { Pod } from "../../src/core/object.ts";
+import type { EventSpec } from "../../src/sandbox/events.ts";
 import type { ConfigKeys } from "../../src/sandbox/node/config.ts";
-import { advancePod, newPodLife, readsConfig } from "../../src/sandbox/node/pod.ts";
-import { type PodStatus, statusOf } from "../../src/sandbox/node/status.ts";
-import type { Notice } from "../../src/sandbox/notice.ts";
+import { advancePod, createPodState, needsConfig } from "../../src/sandbox/node/pod.ts";
+import { buildPodStatus, type PodStatus } from "../../src/sandbox/node/status.ts";
 
 export function container(tag: string, fields: object = {}): object {
   return { name: "main", image: `sandbox.invalid/web:${tag}`, imagePullPolicy: "IfNotPresent", ...fields };
@@ -28,13 +28,13 @@ export interface Script {
 export function rehearse(first: Pod, script: Script = {}) {
   const { seconds = 20, backoffScale = 1, change, milestones = new Map(), from = 0 } = script;
   const story: string[] = [];
-  const notices: (Notice & { second: number })[] = [];
+  const notices: (EventSpec & { second: number })[] = [];
   const changeAt = (change?.at ?? Number.POSITIVE_INFINITY) * 1000;
-  let life = newPodLife(from * 1000);
+  let life = createPodState(from * 1000);
   let status: PodStatus = {};
   for (let now = life.dueAt; now <= seconds * 1000; ) {
     const pod = change && now >= changeAt ? change.to : first;
-    const existing = readsConfig(pod, life, now) ? script.config?.(now / 1000) : undefined;
+    const existing = needsConfig(pod, life, now) ? script.config?.(now / 1000) : undefined;
     const step = advancePod(pod, life, {
       now,
       backoffScale,
@@ -48,7 +48,7 @@ export function rehearse(first: Pod, script: Script = {}) {
     for (const key of step.milestones) if (!milestones.has(key)) milestones.set(key, now);
     notices.push(...step.notices.map((notice) => ({ ...notice, second: now / 1000 })));
     const before = summary(status);
-    status = statusOf(pod, life, status, now);
+    status = buildPodStatus(pod, life, status, now);
     if (summary(status) !== before) story.push(`${now / 1000} ${summary(status)}`);
     now = Math.max(now, Math.min(life.dueAt, now < changeAt ? changeAt : life.dueAt));
   }

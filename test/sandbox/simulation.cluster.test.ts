@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, describe, expect, inject, it, vi } from "vitest";
-import type { Cluster, Endpoint } from "../../src/cluster/cluster.ts";
-import { connect } from "../../src/cluster/connect.ts";
-import { apiVersionOf } from "../../src/resource/identity.ts";
-import { at, textAt } from "../../src/resource/json.ts";
+import { toApiVersion } from "../../src/core/identity.ts";
+import { getIn, getText } from "../../src/core/json.ts";
+import type { Cluster, Endpoint } from "../../src/kube/cluster.ts";
+import { connect } from "../../src/kube/connect.ts";
 import * as apis from "../../src/sandbox/apis.ts";
 
 const { CLAIMS, EVENTS, INGRESS_CLASSES, INGRESSES, NAMESPACES, PODS, SERVICES, STORAGE_CLASSES, VOLUMES } = apis;
@@ -25,7 +25,7 @@ const goes = (api: Endpoint, name: string) => eventually(async () => expect(awai
 
 async function apply(api: Endpoint, name: string, fields: object = {}): Promise<void> {
   const { api: _, ...metadata } = address(api, name);
-  await cluster.apply(api, { apiVersion: apiVersionOf(api), kind: api.kind, metadata, ...fields });
+  await cluster.apply(api, { apiVersion: toApiVersion(api), kind: api.kind, metadata, ...fields });
   if (CLUSTER_WIDE.includes(api)) made.push({ api, name });
 }
 
@@ -92,7 +92,7 @@ describe.concurrent("the node", () => {
       { type: "Warning", source: { component: "kubelet" }, involvedObject: { fieldPath: "spec.containers{main}" } },
     ]);
     const log = await eventually(() =>
-      cluster.logs(namespace, "crash", { container: "main", previous: true, tailLines: 1 }),
+      cluster.readLogs(namespace, "crash", { container: "main", previous: true, tailLines: 1 }),
     );
     expect(log.trim()).toBe("[simulated] fatal: exiting with status 1");
   });
@@ -103,7 +103,7 @@ describe.concurrent("the node", () => {
     await apply(apis.SECRETS, "db");
     await comesTo(PODS, "needy", { status: { phase: "Running" } });
     const pod = await get(PODS, "needy");
-    expect(JSON.stringify(at(pod, "status"))).not.toMatch(/ContainersNotReady|podIP/);
+    expect(JSON.stringify(getIn(pod, "status"))).not.toMatch(/ContainersNotReady|podIP/);
   });
 
   it("has no room for a thousand CPUs", async () => {
@@ -124,7 +124,7 @@ describe.concurrent("the provisioner", () => {
     await apply(CLAIMS, "data", claimSpec("2Gi", "standard"));
     await comesTo(CLAIMS, "data", { status: { capacity: { storage: "2Gi" } } });
 
-    const volume = textAt(await get(CLAIMS, "data"), "spec", "volumeName") ?? "";
+    const volume = getText(await get(CLAIMS, "data"), "spec", "volumeName") ?? "";
     await Promise.all([cluster.delete(address(PODS, "consumer")), cluster.delete(address(CLAIMS, "data"))]);
     await goes(VOLUMES, volume);
   });
@@ -157,7 +157,7 @@ describe.concurrent("the load balancer", () => {
     await comesTo(SERVICES, "lb", addressed);
     await eventAbout("lb-failing", "SyncLoadBalancerFailed", 2);
     for (const name of ["lb-absent", "lb-failing"])
-      expect(at(await get(SERVICES, name), "status", "loadBalancer")).toEqual({});
+      expect(getIn(await get(SERVICES, name), "status", "loadBalancer")).toEqual({});
   });
 
   it("judges an Ingress by its class's controller", async () => {

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { beforeEach, describe, expect, test } from "vitest";
-import { type ReadOptions, readManifests } from "../../src/source/files.ts";
-import { MAX_INPUT_BYTES } from "../../src/source/limits.ts";
+import { MAX_INPUT_BYTES } from "../../src/source/parse/context.ts";
+import { type ReadManifestsOptions, readManifests } from "../../src/source/parse/files.ts";
 import { configMap, configMapObject, namesOf, problemsOf } from "./samples.ts";
 
 let root: string;
@@ -25,13 +25,13 @@ async function write(files: Record<string, string | Uint8Array>): Promise<void> 
 
 const shorten = (message: string) => message.replaceAll(`${root}/`, "");
 
-function read(paths: string[], options: ReadOptions = {}) {
+function read(paths: string[], options: ReadManifestsOptions = {}) {
   const full = paths.map((path) => (path === "-" ? path : `${root}/${path}`));
   return readManifests(full, { onWarning: (message) => warnings.push(shorten(message)), ...options });
 }
 
-const names = async (paths: string[], options?: ReadOptions) => namesOf(await read(paths, options));
-const problems = async (paths: string[], options?: ReadOptions) =>
+const names = async (paths: string[], options?: ReadManifestsOptions) => namesOf(await read(paths, options));
+const problems = async (paths: string[], options?: ReadManifestsOptions) =>
   shorten(await problemsOf(() => read(paths, options)));
 
 describe("a folder", () => {

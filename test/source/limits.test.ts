@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { MAX_DEPTH, MAX_INPUT_BYTES } from "../../src/source/limits.ts";
-import { parseManifests, parseYaml } from "../../src/source/parse.ts";
+import { MAX_DEPTH, MAX_INPUT_BYTES } from "../../src/source/parse/context.ts";
+import { parseManifests, parseYaml } from "../../src/source/parse/manifests.ts";
 import { configMap, problemsOf } from "./samples.ts";
 
 /** Stands for ten to the power of `levels` values. */

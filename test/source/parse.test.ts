@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { type Path, toJson } from "../../src/resource/json.ts";
-import { manifestsOf, parseManifests, parseYaml } from "../../src/source/parse.ts";
+import { type FieldPath, toJson } from "../../src/core/json.ts";
+import { manifestsOf, parseManifests, parseYaml } from "../../src/source/parse/manifests.ts";
 import { configMap, configMapObject, namesOf, problemsOf } from "./samples.ts";
 
 const [A, B] = [configMap("a"), configMap("b")];
@@ -65,7 +65,7 @@ describe("lineOf", () => {
   const more = ["  - [p: 1,", "     q]", "  copy: *base", "  on: 1", "  again: 1", "  again: 2"];
   const [, manifest] = parseManifests(`${A}---\n${B}${[...spec, ...more].join("\n")}`, "f");
 
-  test.each<[Path, number]>([
+  test.each<[FieldPath, number]>([
     [[], 6],
     [["metadata", "name"], 9],
     [["metadata", "labels", "absent"], 8],

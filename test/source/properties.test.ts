@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { dump } from "js-yaml";
 import { expect, test } from "vitest";
-import { FairleadError } from "../../src/resource/errors.ts";
-import { toJson } from "../../src/resource/json.ts";
-import { parseManifests, parseYaml } from "../../src/source/parse.ts";
+import { FairleadError } from "../../src/core/errors.ts";
+import { toJson } from "../../src/core/json.ts";
+import { parseManifests, parseYaml } from "../../src/source/parse/manifests.ts";
 import { configMap, configMapObject } from "./samples.ts";
 
 const RUNS = { seed: 1, numRuns: 300 };

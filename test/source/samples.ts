@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { FairleadError } from "../../src/resource/errors.ts";
-import type { Manifest } from "../../src/resource/object.ts";
+import { FairleadError } from "../../src/core/errors.ts";
+import type { Manifest } from "../../src/core/object.ts";
 
 /** Four lines. */
 export function configMap(name: string): string {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { toJson } from "../../src/resource/json.ts";
-import { parseYaml } from "../../src/source/parse.ts";
+import { toJson } from "../../src/core/json.ts";
+import { parseYaml } from "../../src/source/parse/manifests.ts";
 
 // The expected values are what kubectl 1.34 prints.
 describe("a value", () => {

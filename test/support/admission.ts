@@ -26,7 +26,7 @@ export function webhookOn(app: TestApp, resource: string) {
 
 /** Waits until the API server, which reads its configurations from a cache, refuses this. Gives the refusal. */
 export async function refusalOf(app: TestApp, target: KubeObject): Promise<string> {
-  const api = (await app.admin.catalog()).named(target.kind) ?? expect.fail(`${target.kind} is not served`);
+  const api = (await app.admin.readCatalog()).findByName(target.kind) ?? expect.fail(`${target.kind} is not served`);
   const placed = withMetadata({ namespace: app.namespace }, target);
   return eventually(() =>
     app.admin.create(api, placed, { dryRun: true }).then(

@@ -1,7 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { test as base, expect, inject, vi } from "vitest";
-import type { Cluster } from "../../src/cluster/cluster.ts";
-import { connect as connectCluster } from "../../src/cluster/connect.ts";
 import {
   type Client,
   type ClientOptions,
@@ -14,6 +12,8 @@ import {
   type SyncOptions,
   type SyncResult,
 } from "../../src/index.ts";
+import type { Cluster } from "../../src/kube/cluster.ts";
+import { connect as connectCluster } from "../../src/kube/connect.ts";
 import { grant, namespace, object } from "./objects.ts";
 import { type FaultProxy, startProxy } from "./proxy.ts";
 
@@ -230,9 +230,9 @@ export class TestApp {
 
   async #api(kind: string, apiVersion = "") {
     const find = async (refresh: boolean) => {
-      const catalog = await this.admin.catalog({ refresh });
+      const catalog = await this.admin.readCatalog({ refresh });
       const [group, version] = apiVersion.split("/");
-      return version ? catalog.find({ group, kind }, version) : catalog.named(kind);
+      return version ? catalog.find({ group, kind }, version) : catalog.findByName(kind);
     };
     return (await find(false)) ?? eventually(async () => (await find(true)) ?? expect.fail(`${kind} is not served`));
   }

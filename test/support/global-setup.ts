@@ -1,6 +1,5 @@
 import type { TestProject } from "vitest/node";
-import { findBinaries } from "../../src/sandbox/binaries/find.ts";
-import { officialReleases } from "../../src/sandbox/binaries/releases.ts";
+import { findBinaries, getOfficialReleases } from "../../src/sandbox/binaries.ts";
 import { startSandbox } from "../../src/sandbox/index.ts";
 
 declare module "vitest" {
@@ -16,7 +15,7 @@ const onProgress = (message: string) => void process.stderr.write(`${message}\n`
 
 /** One sandbox for every cluster test, or the running one that FAIRLEAD_TEST_KUBECONFIG names. */
 export default async function setup(project: TestProject): Promise<(() => Promise<void>) | undefined> {
-  const binaries = await findBinaries({ env: process.env, releases: officialReleases(), onProgress });
+  const binaries = await findBinaries({ env: process.env, releases: getOfficialReleases(), onProgress });
   project.provide("binaries", binaries);
   const running = process.env.FAIRLEAD_TEST_KUBECONFIG;
   if (running) {

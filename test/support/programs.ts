@@ -3,9 +3,8 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rename, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { findConda } from "../../src/sandbox/binaries/conda.ts";
-import { KUBERNETES_MINOR } from "../../src/sandbox/binaries/programs.ts";
-import { cacheFolder } from "../../src/sandbox/folders.ts";
+import { findConda, KUBERNETES_MINOR } from "../../src/sandbox/binaries.ts";
+import { getCacheFolder } from "../../src/sandbox/workspace.ts";
 
 /** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
 const PACKAGES = {
@@ -41,7 +40,7 @@ export async function findProgram(name: Program): Promise<string> {
   const folder = process.env.FAIRLEAD_SANDBOX_BIN;
   if (folder && existsSync(join(folder, name))) return join(folder, name);
   const cached = join(
-    cacheFolder(process.env),
+    getCacheFolder(process.env),
     "test-programs",
     PACKAGES[name].replace("=", "-"),
     name.replace(/\d$/, ""),
@@ -83,7 +82,7 @@ async function installJsonnet(path: string): Promise<void> {
 
 /** The path of jsonnet: on the PATH if it is there, else in a cache that is filled once. */
 export async function findJsonnet(): Promise<string> {
-  const cached = join(cacheFolder(process.env), "test-programs", "jsonnet", "jsonnet");
+  const cached = join(getCacheFolder(process.env), "test-programs", "jsonnet", "jsonnet");
   const onPath = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "jsonnet"));
   const found = [...onPath, cached].find((path) => existsSync(path));
   if (!found) await installJsonnet(cached);

@@ -9,9 +9,9 @@ import { join } from "node:path";
 import type { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TLSSocket } from "node:tls";
-import type { Access, Credential } from "../../src/cluster/access.ts";
-import { findAccess } from "../../src/cluster/kubeconfig/find-access.ts";
-import { selfSigned } from "../../src/terraform/plugin/certificate.ts";
+import { createSelfSigned } from "../../src/fronts/terraform/plugin/serve.ts";
+import { loadRestConfig } from "../../src/kube/kubeconfig/resolve.ts";
+import type { Credential, RestConfig } from "../../src/kube/rest-config.ts";
 
 export interface ProxyOptions {
   /** `plain` is HTTP/1.1 without TLS, as `kubectl proxy` serves. Default `h2`, which allows HTTP/1.1 too. */
@@ -61,9 +61,9 @@ const HOP_BY_HOP = /^(:.*|host|connection|keep-alive|transfer-encoding)$/;
 
 /** A loopback proxy in front of a real API server, which logs requests and injects faults. Close it after use. */
 export async function startProxy(kubeconfig: string, options: ProxyOptions = {}): Promise<FaultProxy> {
-  const upstream = await findAccess({ kubeconfig });
+  const upstream = await loadRestConfig({ kubeconfig });
   const credential = (await upstream.credentials?.(new AbortController().signal)) ?? {};
-  const identity = await selfSigned(options.certificateName ?? "127.0.0.1");
+  const identity = await createSelfSigned(options.certificateName ?? "127.0.0.1");
   const tls = { ...identity, requestCert: true, rejectUnauthorized: false };
   const settings = { maxConcurrentStreams: options.maxStreams ?? 250 };
   const server = {
@@ -78,7 +78,7 @@ export async function startProxy(kubeconfig: string, options: ProxyOptions = {})
   return proxy;
 }
 
-function kubeconfigFor(proxy: FaultProxy, upstream: Access, { authorization }: Credential): string {
+function kubeconfigFor(proxy: FaultProxy, upstream: RestConfig, { authorization }: Credential): string {
   const cluster = {
     server: proxy.url,
     "certificate-authority-data": Buffer.from(proxy.ca).toString("base64"),
@@ -96,7 +96,7 @@ function kubeconfigFor(proxy: FaultProxy, upstream: Access, { authorization }: C
 }
 
 interface Setup {
-  readonly upstream: Access;
+  readonly upstream: RestConfig;
   /** For requests that bring no token of their own. */
   readonly credential: Credential;
   readonly options: ProxyOptions;

@@ -1,43 +1,129 @@
-import type { Access } from "../../cluster/access.ts";
-import type { Cluster } from "../../cluster/cluster.ts";
-import { openCluster } from "../../cluster/open.ts";
-import type { Log } from "../log.ts";
-import { accessOf } from "./cluster-access.ts";
-import type { KnownCluster } from "./clusters.ts";
-import { type Entry, readingOf } from "./entry.ts";
-import type { Target } from "./settings.ts";
+/** Opens the clusters that Secrets register, and keeps each open until its Secret changes. */
+import * as z from "zod/mini";
+import { IN_CLUSTER } from "../../argo/api/names.ts";
+import type { RegisteredCluster } from "../../argo/settings/clusters.ts";
+import { blameObject, parseSettingsField, type SettingsObject } from "../../argo/settings/objects.ts";
+import type { DestinationCluster } from "../../argo/settings/types.ts";
+import { FairleadError } from "../../core/errors.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { openCluster } from "../../kube/connect.ts";
+import { parseJson } from "../../kube/errors.ts";
+import { createExecSource } from "../../kube/kubeconfig/exec-plugin.ts";
+import { checkKeyPair } from "../../kube/kubeconfig/files.ts";
+import { findProxy, parseProxyUrl } from "../../kube/kubeconfig/server.ts";
+import type { CredentialSource, RestConfig, ServerConfig } from "../../kube/rest-config.ts";
+import { isBlank } from "../../source/schema.ts";
+import type { Log } from "../options.ts";
 
-interface Connection {
-  readonly access: Access;
+const text = z.optional(z.string());
+const flag = z.optional(z.boolean());
+
+const CONFIG = z.object({
+  bearerToken: text,
+  username: text,
+  password: text,
+  tlsClientConfig: z.optional(
+    z.object({ insecure: flag, serverName: text, caData: text, certData: text, keyData: text }),
+  ),
+  execProviderConfig: z.optional(
+    z.object({
+      command: z.string(),
+      args: z.optional(z.array(z.string())),
+      env: z.optional(z.record(z.string(), z.string())),
+      apiVersion: text,
+      installHint: text,
+      provideClusterInfo: flag,
+      config: z.optional(z.unknown()),
+    }),
+  ),
+  awsAuthConfig: z.optional(z.unknown()),
+  proxyUrl: text,
+  disableCompression: flag,
+});
+
+type ClusterConfig = z.infer<typeof CONFIG>;
+
+const createConfigError = (problem: string) => new FairleadError("input", `${problem}.`);
+
+/** It is `own` itself if the Secret names the controller's cluster and no other login. */
+export function parseClusterSecret(server: string, secret: SettingsObject, own: RestConfig): RestConfig {
+  const json = parseJson(secret.data.config?.trim() || "{}");
+  if (json === undefined) throw createConfigError("config is not valid JSON");
+  const config = parseSettingsField(CONFIG, json, "config");
+  if (!isBlank(config.awsAuthConfig)) {
+    throw createConfigError("config.awsAuthConfig is not supported. Use execProviderConfig, with aws eks get-token");
+  }
+  const route = server === IN_CLUSTER ? own : parseTransport(server, config);
+  const credentials = parseCredentials(config, route, secret.name);
+  if (route === own) return credentials ? { ...own, credentials, impersonate: undefined } : own;
+  return { ...route, credentials, disableCompression: config.disableCompression };
+}
+
+function parseTransport(server: string, { tlsClientConfig: tls = {}, proxyUrl }: ClusterConfig): ServerConfig {
+  if (!/^https?:\/\//.test(server) || !URL.canParse(server)) throw createConfigError("server must be an http(s) URL");
+  const ca = decodePem(tls.caData, "caData");
+  if (ca && tls.insecure) throw createConfigError("config.tlsClientConfig has both caData and insecure");
+  const proxy = proxyUrl ? parseProxyUrl(proxyUrl, "config.proxyUrl") : findProxy(new URL(server), process.env);
+  return { server, ca, insecure: tls.insecure, tlsServerName: tls.serverName || undefined, proxy };
+}
+
+function parseCredentials(config: ClusterConfig, route: ServerConfig, name: string): CredentialSource | undefined {
+  const { bearerToken, username, password = "", tlsClientConfig: tls = {}, execProviderConfig: exec } = config;
+  if (exec) {
+    const env = Object.entries(exec.env ?? {}).map(([name, value]) => ({ name, value }));
+    const plugin = { name, file: "config.execProviderConfig", entry: { ...exec, env, interactiveMode: "Never" } };
+    const extensions = [{ name: "client.authentication.k8s.io/exec", extension: exec.config }];
+    return createExecSource(plugin, { entry: { extensions }, route }, process.env);
+  }
+  const [cert, key] = [decodePem(tls.certData, "certData"), decodePem(tls.keyData, "keyData")];
+  const problem = checkKeyPair(cert, key);
+  if (problem) throw createConfigError(`config.tlsClientConfig has ${problem}`);
+  const basic = username ? `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` : undefined;
+  const authorization = bearerToken ? `Bearer ${bearerToken}` : basic;
+  return authorization || cert ? async () => ({ authorization, cert, key }) : undefined;
+}
+
+function decodePem(encoded: string | undefined, field: string): string | undefined {
+  if (!encoded) return undefined;
+  const pem = Buffer.from(encoded, "base64").toString();
+  if (pem.includes("-----BEGIN ")) return pem;
+  throw createConfigError(`config.tlsClientConfig.${field} is not PEM in base64`);
+}
+
+interface OpenCluster {
+  readonly access: RestConfig;
   readonly reader: Cluster;
   /** By the user that they impersonate. */
   readonly writers: Map<string, Cluster>;
 }
 
 /** The clusters that are open: one for each Secret in use, and one for each account on it. */
-export class Connections {
-  readonly #own: Connection;
+export class ClusterConnections {
+  readonly #own: OpenCluster;
   readonly #log: Log;
   /** These two go by the digest of a Secret. */
-  readonly #open = new Map<string, Connection>();
+  readonly #open = new Map<string, OpenCluster>();
   readonly #closings = new Map<string, number>();
 
-  constructor(access: Access, cluster: Cluster, log: Log) {
+  constructor(access: RestConfig, cluster: Cluster, log: Log) {
     this.#own = { access, reader: cluster, writers: new Map() };
     this.#log = log;
   }
 
   /** The identity changes whenever the target does, even if a Secret is edited and put back. */
-  targetOf({ server, secret }: KnownCluster, user: string | undefined): { target: Target; identity: unknown } {
-    const connection = secret ? this.#connectionTo(server, secret) : this.#own;
+  targetOf(
+    { server, secret }: RegisteredCluster,
+    user: string | undefined,
+  ): { target: DestinationCluster; identity: unknown } {
+    const connection = secret ? this.#connect(server, secret) : this.#own;
     const { reader } = connection;
-    const writer = user === undefined ? reader : this.#writerOn(connection, user);
+    const writer = user === undefined ? reader : this.#impersonate(connection, user);
     const identity = [server, user, secret?.digest, secret && this.#closings.get(secret.digest)];
     return { target: { server, reader, writer }, identity };
   }
 
   /** Closes the clusters whose Secrets have changed or gone. */
-  keepOnly(secrets: readonly Entry[]): void {
+  keepOnly(secrets: readonly SettingsObject[]): void {
     const current = new Set(secrets.map(({ digest }) => digest));
     for (const [digest, connection] of this.#open) {
       if (current.has(digest)) continue;
@@ -54,27 +140,29 @@ export class Connections {
     for (const writer of this.#own.writers.values()) writer.close();
   }
 
-  #connectionTo(server: string, secret: Entry): Connection {
+  #connect(server: string, secret: SettingsObject): OpenCluster {
     const known = this.#open.get(secret.digest);
     if (known) return known;
-    const access = readingOf(`The cluster Secret ${secret.name}`, () => accessOf(server, secret, this.#own.access));
+    const access = blameObject(`The cluster Secret ${secret.name}`, () =>
+      parseClusterSecret(server, secret, this.#own.access),
+    );
     const connection =
-      access === this.#own.access ? this.#own : { access, reader: this.#opened(access), writers: new Map() };
+      access === this.#own.access ? this.#own : { access, reader: this.#openCluster(access), writers: new Map() };
     this.#open.set(secret.digest, connection);
     return connection;
   }
 
-  #writerOn({ access, reader, writers }: Connection, user: string): Cluster {
+  #impersonate({ access, reader, writers }: OpenCluster, user: string): Cluster {
     // Discovery is the same for every account, and a project may have one for each of a thousand namespaces.
     const writer = writers.get(user) ?? {
-      ...this.#opened({ ...access, impersonate: { user } }),
-      catalog: reader.catalog,
+      ...this.#openCluster({ ...access, impersonate: { user } }),
+      readCatalog: reader.readCatalog,
     };
     writers.set(user, writer);
     return writer;
   }
 
-  #opened(access: Access): Cluster {
+  #openCluster(access: RestConfig): Cluster {
     return openCluster(access, {
       onWarning: (message) => this.#log({ level: "warn", message, server: access.server }),
     });

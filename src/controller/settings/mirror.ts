@@ -1,6 +1,6 @@
-import type { Cluster, Collection, WatchEvent } from "../../cluster/cluster.ts";
-import { toJson } from "../../resource/json.ts";
-import { type Entry, entryOf } from "./entry.ts";
+import { type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
+import { toJson } from "../../core/json.ts";
+import type { Cluster, Collection, WatchEvent } from "../../kube/cluster.ts";
 
 export interface Mirror {
   /** Rejects if the first list fails. */
@@ -8,12 +8,12 @@ export interface Mirror {
   /** Rejects if the watch is lost for good. */
   readonly ended: Promise<void>;
   /** In the order of their names. */
-  entries(): Entry[];
+  entries(): SettingsObject[];
 }
 
 /** Keeps a collection in memory. Only a change to what an entry keeps is told. */
 export function mirror(cluster: Cluster, collection: Collection, onChange: () => void, signal: AbortSignal): Mirror {
-  let entries = new Map<string, Entry>();
+  let entries = new Map<string, SettingsObject>();
   let onListed = () => {};
   const firstList = new Promise<void>((resolve) => {
     onListed = resolve;
@@ -27,12 +27,12 @@ export function mirror(cluster: Cluster, collection: Collection, onChange: () =>
     if (event.type === "listing") return;
     if (event.type === "listed") {
       const before = entries;
-      entries = new Map(event.items.map(entryOf).map((entry) => [entry.name, entry]));
+      entries = new Map(event.items.map(toSettingsObject).map((entry) => [entry.name, entry]));
       if ([...before.keys(), ...entries.keys()].some((name) => markOf(name) !== markOf(name, before))) onChange();
       onListed();
       return;
     }
-    const entry = entryOf(event.object);
+    const entry = toSettingsObject(event.object);
     const before = markOf(entry.name);
     if (event.type === "deleted") entries.delete(entry.name);
     else entries.set(entry.name, entry);

@@ -1,85 +1,179 @@
-import type { Application } from "../../application/application.ts";
-import type { ClusterFacts } from "../../appset/world.ts";
-import type { Cluster } from "../../cluster/cluster.ts";
-import type { HealthCheck } from "../../health/verdict.ts";
-import type { KindFilter } from "../../plan/exclusions.ts";
-import type { IgnoreRule } from "../../plan/ignore/rule.ts";
-import type { ObjectRef } from "../../resource/identity.ts";
-import type { RepositoryCredentials } from "../../source/render/source.ts";
-import type { SetRules } from "./parameters.ts";
+import { PROJECTS } from "../../argo/api/names.ts";
+import {
+  type ArgoCdConfigState,
+  CONFIG_MAP,
+  findWebhookSecret,
+  loadConfigOrKeepLast,
+  MAIN_SECRET,
+  REFERABLE,
+} from "../../argo/settings/config.ts";
+import { SECRET_TYPE, type SettingsData } from "../../argo/settings/objects.ts";
+import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
+import { createProjectResolver, resolveGeneratorAccess, type SettingsSnapshot } from "../../argo/settings/resolve.ts";
+import type { ControllerSettings } from "../../argo/settings/types.ts";
+import { raceAbort } from "../../core/abort.ts";
+import { FairleadError } from "../../core/errors.ts";
+import type { Cluster, Collection } from "../../kube/cluster.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import type { RestConfig } from "../../kube/rest-config.ts";
+import type { Log } from "../options.ts";
+import { ClusterConnections } from "./connections.ts";
+import { type Mirror, mirror } from "./mirror.ts";
 
-/** What the administrator keeps in the controller's first namespace, followed by watch. */
-export interface Settings {
-  readonly charterFor: CharterFor<Target>;
-  /** For an ApplicationSet in this namespace, whose template has this project. It throws as `charterFor` does. */
-  outreachFor(namespace: string, project: string): Outreach;
-  setRules(): SetRules;
-  /** The secret that a Git host signs its webhooks with. */
-  webhookSecret(host: "github" | "gitlab"): string | undefined;
-  close(): void;
+const SECRETS = { group: "", version: "v1", kind: "Secret", plural: "secrets" };
+const CONFIG_MAPS = { group: "", version: "v1", kind: "ConfigMap", plural: "configmaps" };
+
+export interface LiveSettingsOptions {
+  /** The controller's own, and the cluster that was opened from it. Closing the settings leaves that open. */
+  readonly access: RestConfig;
+  readonly cluster: Cluster;
+  readonly namespace: string;
+  readonly log: Log;
+  /** Neither is called before the settings are open, or after they are closed. */
+  readonly onChange: () => void;
+  readonly onFatal: (error: unknown) => void;
+  /** Gives up the start. It does not close settings that are open. */
+  readonly signal?: AbortSignal;
 }
 
-/** It sends no request, and throws a `FairleadError` that says why if the Application may not run at all. */
-export type CharterFor<T extends Address> = (application: Application) => Charter<T>;
-
-/** What one ApplicationSet's generators may read. */
-export interface Outreach {
-  /** It changes whenever something below does. */
-  readonly digest: string;
-  readonly repositories: Repositories;
-  readonly clusters: readonly ClusterFacts[];
-  readonly hasStrictGlobs: boolean;
-  readonly pollEvery: number;
+/** Resolves once everything has been listed. */
+export async function openSettings(options: LiveSettingsOptions): Promise<ControllerSettings> {
+  const settings = new LiveSettings(options);
+  try {
+    await settings.start();
+    return settings;
+  } catch (error) {
+    settings.close();
+    if (!hasStatus(error, 404)) throw error;
+    throw new FairleadError("failed", "The cluster has no AppProject CRD. Add it with --install-crds.", {
+      cause: error,
+    });
+  }
 }
 
-/** What one Application is given, and held to. */
-export interface Charter<T extends Address = Target> {
-  /** It changes whenever something below would behave differently for this Application. */
-  readonly digest: string;
-  readonly target: T;
-  readonly repositories: Repositories;
-  readonly config: Config;
-  /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
-  forbids(ref: ObjectRef): string | undefined;
-  windowAt(now: number, sync: "manual" | "automated"): Window;
-  /** Sentences on what the app's project, cluster or repositories ask for and the controller does not do. */
-  readonly unsupported: readonly string[];
+/** Selectors keep out the records and whatever else apps put in the namespace. */
+function watchSettingsObjects(follow: (collection: Collection) => Mirror) {
+  const named = (api: Collection["api"], name: string) => follow({ api, fieldSelector: `metadata.name=${name}` });
+  return {
+    projects: follow({ api: PROJECTS }),
+    secrets: follow({ api: SECRETS, labelSelector: `${SECRET_TYPE} in (repository,repo-creds,cluster)` }),
+    referable: follow({ api: SECRETS, labelSelector: REFERABLE }),
+    mainSecret: named(SECRETS, MAIN_SECRET),
+    config: named(CONFIG_MAPS, CONFIG_MAP),
+    parameters: named(CONFIG_MAPS, PARAMETERS),
+    knownHosts: named(CONFIG_MAPS, "argocd-ssh-known-hosts-cm"),
+    authorities: named(CONFIG_MAPS, "argocd-tls-certs-cm"),
+  };
 }
 
-export interface Address {
-  /** As projects and exclusions name it. */
-  readonly server: string;
+function getData(single: Mirror): SettingsData {
+  return single.entries()[0]?.data ?? {};
 }
 
-/** The cluster that an Application deploys to. */
-export interface Target extends Address {
-  /** As the controller itself. All apps of a cluster get the very same one, until its Secret changes. */
-  readonly reader: Cluster;
-  /** As the project's service account for this destination. Without one, it is `reader`. */
-  readonly writer: Cluster;
-}
+class LiveSettings implements ControllerSettings {
+  readonly #options: LiveSettingsOptions;
+  readonly #connections: ClusterConnections;
+  readonly #closing = new AbortController();
+  readonly #mirrors: ReturnType<typeof watchSettingsObjects>;
+  /** Defined while the settings are open. */
+  #current: { readonly snapshot: SettingsSnapshot; readonly charterFor: ControllerSettings["charterFor"] } | undefined;
+  /** With the digest of the `argocd-cm` that it was read from. */
+  #argoCdConfig: ArgoCdConfigState & { readonly from?: string } = {};
+  #problems: readonly string[] = [];
+  #isStale = false;
+  #isReading = true;
 
-export interface Window {
-  /** Why no sync may start now, as a sentence. */
-  readonly closed?: string;
-  /** When to ask again, in epoch milliseconds. */
-  readonly changesAt?: number;
-}
+  constructor(options: LiveSettingsOptions) {
+    const { access, cluster, namespace, log } = options;
+    this.#options = options;
+    this.#connections = new ClusterConnections(access, cluster, log);
+    this.#mirrors = watchSettingsObjects((collection) =>
+      mirror(cluster, { ...collection, namespace }, () => this.#markStale(), this.#closing.signal),
+    );
+  }
 
-/** One project's access to repositories. */
-export interface Repositories {
-  /** Why the project may not use this one as a source, as a clause. */
-  forbids(url: string): string | undefined;
-  /** Never another project's. */
-  credentialsFor(url: string): RepositoryCredentials | undefined;
-}
+  async start(): Promise<void> {
+    const mirrors = Object.values(this.#mirrors);
+    const ended = Promise.all(mirrors.map((each) => each.ended));
+    await raceAbort(Promise.race([Promise.all(mirrors.map((each) => each.listed)), ended]), this.#options.signal);
+    await this.#read();
+    this.#isReading = false;
+    ended.catch((error) => this.#fail(error));
+    if (this.#isStale) this.#markStale();
+  }
 
-/** From `argocd-cm`. It is the very same object until that changes. */
-export interface Config {
-  readonly healthCheck?: HealthCheck;
-  readonly ignoreDifferences: readonly IgnoreRule[];
-  readonly kindFilter: KindFilter;
-  readonly kustomizeBuildOptions: readonly string[];
-  /** How often repositories are asked for their revisions, in milliseconds. 0 is never. */
-  readonly pollEvery: number;
+  readonly charterFor: ControllerSettings["charterFor"] = (application) => this.#requireOpen().charterFor(application);
+
+  readonly outreachFor: ControllerSettings["outreachFor"] = (namespace, project) =>
+    resolveGeneratorAccess(this.#requireOpen().snapshot, namespace, project);
+
+  readonly setRules: ControllerSettings["setRules"] = () => parseAppSetConfig(getData(this.#mirrors.parameters));
+
+  readonly webhookSecret: ControllerSettings["webhookSecret"] = (host) => this.#findWebhookSecret(host).secret;
+
+  close(): void {
+    this.#current = undefined;
+    this.#closing.abort();
+    this.#connections.close();
+  }
+
+  #requireOpen() {
+    if (!this.#current) throw new FairleadError("failed", "The controller has stopped.");
+    return this.#current;
+  }
+
+  #findWebhookSecret(host: string) {
+    return findWebhookSecret(host, getData(this.#mirrors.mainSecret), this.#mirrors.referable.entries());
+  }
+
+  #fail(error: unknown): void {
+    if (this.#current) this.#options.onFatal(error);
+  }
+
+  #markStale(): void {
+    this.#isStale = true;
+    if (!this.#isReading) this.#catchUp().catch((error) => this.#fail(error));
+  }
+
+  async #catchUp(): Promise<void> {
+    this.#isReading = true;
+    while (this.#isStale) {
+      // Changes that arrive together are told once.
+      await new Promise(setImmediate);
+      await this.#read();
+      if (this.#current) this.#options.onChange();
+    }
+    this.#isReading = false;
+  }
+
+  async #read(): Promise<void> {
+    const { projects, secrets, config, parameters, knownHosts, authorities } = this.#mirrors;
+    this.#isStale = false;
+    const from = config.entries()[0]?.digest ?? "absent";
+    if (from !== this.#argoCdConfig.from)
+      this.#argoCdConfig = { ...(await loadConfigOrKeepLast(getData(config), this.#argoCdConfig.policy)), from };
+    if (this.#closing.signal.aborted) return;
+    const snapshot: SettingsSnapshot = {
+      ...this.#argoCdConfig,
+      namespace: this.#options.namespace,
+      projects: projects.entries(),
+      secrets: secrets.entries(),
+      parameters: getData(parameters),
+      trust: { knownHosts: getData(knownHosts).ssh_known_hosts, authorities: getData(authorities) },
+    };
+    this.#current = { snapshot, charterFor: createProjectResolver(snapshot, this.#connections) };
+    this.#connections.keepOnly(snapshot.secrets);
+    this.#logNew(
+      [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")].flatMap(
+        (each) => each.problem ?? [],
+      ),
+    );
+  }
+
+  #logNew(problems: readonly string[]): void {
+    for (const message of problems) {
+      if (!this.#problems.includes(message)) this.#options.log({ level: "error", message });
+    }
+    this.#problems = problems;
+  }
 }

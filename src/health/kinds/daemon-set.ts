@@ -1,25 +1,32 @@
-import type { DaemonSet, Pod } from "../../resource/typed.ts";
-import { type Context, type Finding, finding } from "../finding.ts";
-import { blamesNode, findTolerations, judgeLeaving } from "../pod/node.ts";
-import { isLeaving } from "../pod/phase.ts";
-import { judgePod } from "../pod/pod.ts";
-import { conditionOf, notObserved } from "../signals.ts";
-import { creationRefusal, isActive, judgeLeavers, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+import type { DaemonSet, Pod } from "../../core/object.ts";
+import { type Finding, type HealthContext, toFinding } from "../finding.ts";
+import { findCondition, judgeGeneration } from "../signals.ts";
+import { findTolerations, isNodeFault, judgeTerminatingPod } from "./pod/node.ts";
+import { judgePod } from "./pod/pod.ts";
+import { isTerminating } from "./pod/state.ts";
+import {
+  findOwned,
+  formatReadyCount,
+  isActive,
+  judgeFailedCreate,
+  judgeRollout,
+  judgeTerminatingPods,
+} from "./workload.ts";
 
 const UNREACHABLE = { key: "node.kubernetes.io/unreachable", effect: "NoSchedule" };
 
 /** Its pods, without those on nodes that are down and that it therefore no longer counts. Its rollout passes them by. */
-function findCountedPods(set: DaemonSet, context: Context): Pod[] | undefined {
-  const pods = ownedBy<Pod>("Pod", set, context);
+function findCountedPods(set: DaemonSet, context: HealthContext): Pod[] | undefined {
+  const pods = findOwned<Pod>("Pod", set, context);
   if (!set.status?.numberMisscheduled) return pods;
   const isPassedBy = (pod: Pod): boolean =>
     findTolerations(pod, UNREACHABLE).length === 0 &&
-    blamesNode(isLeaving(pod) ? judgeLeaving(pod, context) : judgePod(pod, context));
+    isNodeFault(isTerminating(pod) ? judgeTerminatingPod(pod, context) : judgePod(pod, context));
   return pods?.filter((pod) => !isPassedBy(pod));
 }
 
-export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
-  const unseen = notObserved(set, set.status?.observedGeneration);
+export function judgeDaemonSet(set: DaemonSet, context: HealthContext): Finding {
+  const unseen = judgeGeneration(set, set.status?.observedGeneration);
   if (unseen) return unseen;
 
   const {
@@ -28,25 +35,26 @@ export function judgeDaemonSet(set: DaemonSet, context: Context): Finding {
     currentNumberScheduled: scheduled = 0,
     numberAvailable: available = 0,
   } = set.status ?? {};
-  if (desired === 0) return finding("NoNodes", set, "matches no node, so none of its pods has run");
+  if (desired === 0) return toFinding("NoNodes", set, "matches no node, so none of its pods has run");
   const onDelete = set.spec?.updateStrategy?.type === "OnDelete";
   const generation = set.metadata.annotations?.["deprecated.daemonset.template.generation"];
   const isCurrent = (pod: Pod): boolean => pod.metadata.labels?.["pod-template-generation"] === generation;
   const all = findCountedPods(set, context);
   const active = all?.filter(isActive);
-  const unreadyOld = active?.filter((pod) => !isCurrent(pod) && !conditionOf(pod, "Ready", "True")).length ?? 0;
+  const unreadyOld = active?.filter((pod) => !isCurrent(pod) && !findCondition(pod, "Ready", "True")).length ?? 0;
   const isNew = context.changed && set.metadata.generation === 1;
-  const refusal = (): Finding[] => (Math.min(scheduled, updated) < desired ? creationRefusal(set, isNew, context) : []);
+  const refusal = (): Finding[] =>
+    Math.min(scheduled, updated) < desired ? judgeFailedCreate(set, isNew, context) : [];
   return judgeRollout(
     set,
     {
       done: onDelete ? available + unreadyOld >= desired : updated >= desired && available >= desired,
-      progress: `${readyCount(available, desired)}${updated < desired && !onDelete ? `, and ${updated} updated` : ""}`,
+      progress: `${formatReadyCount(available, desired)}${updated < desired && !onDelete ? `, and ${updated} updated` : ""}`,
       pods: active?.filter(isCurrent),
       // A return to an earlier template keeps that template's pods, with their old label.
       counted: set.metadata.generation === 1 ? updated : 0,
       siblings: () => all ?? [],
-      obstacles: (unready) => (unready.length > 0 ? [] : [...judgeLeavers(all, context), ...refusal()]),
+      obstacles: (unready) => (unready.length > 0 ? [] : [...judgeTerminatingPods(all, context), ...refusal()]),
       leftOld: onDelete ? desired - updated : 0,
     },
     context,

@@ -1,8 +1,16 @@
-import { toJson, withField } from "../../resource/json.ts";
-import type { Deployment, Pod, ReplicaSet } from "../../resource/typed.ts";
-import { type Context, type Finding, finding } from "../finding.ts";
-import { conditionOf, isLeftFromBefore, notObserved, quote } from "../signals.ts";
-import { churn, creationRefusal, isActive, judgeLeavers, judgeRollout, ownedBy, readyCount } from "./workload.ts";
+import { toJson, withField } from "../../core/json.ts";
+import type { Deployment, Pod, ReplicaSet } from "../../core/object.ts";
+import { type Finding, type HealthContext, toFinding } from "../finding.ts";
+import { findCondition, isLeftFromBefore, judgeGeneration, quote } from "../signals.ts";
+import {
+  findOwned,
+  formatReadyCount,
+  isActive,
+  judgeChurn,
+  judgeFailedCreate,
+  judgeRollout,
+  judgeTerminatingPods,
+} from "./workload.ts";
 
 /** By template, as the controller does. Under Recreate, the revision annotation names the old set for a while. */
 function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
@@ -11,24 +19,25 @@ function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
   return plain(set.spec?.template) === plain(deployment.spec?.template);
 }
 
-export function refusalOf(set: ReplicaSet | undefined, context: Context): Finding[] {
-  if (!set || !conditionOf(set, "ReplicaFailure", "True") || notObserved(set, set.status?.observedGeneration))
+export function judgeReplicaFailure(set: ReplicaSet | undefined, context: HealthContext): Finding[] {
+  if (!set || !findCondition(set, "ReplicaFailure", "True") || judgeGeneration(set, set.status?.observedGeneration))
     return [];
-  return creationRefusal(set, context.changed, context);
+  return judgeFailedCreate(set, context.changed, context);
 }
 
-function judgeProgress(deployment: Deployment, done: boolean, context: Context): Finding {
+function judgeProgress(deployment: Deployment, done: boolean, context: HealthContext): Finding {
   const { spec, status } = deployment;
   const desired = spec?.replicas ?? 1;
-  const sets = ownedBy<ReplicaSet>("apps/ReplicaSet", deployment, context);
-  const podsOf = (set: ReplicaSet): Pod[] | undefined => ownedBy<Pod>("Pod", set, context, deployment);
+  const sets = findOwned<ReplicaSet>("apps/ReplicaSet", deployment, context);
+  const podsOf = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context, deployment);
   const current = sets?.find((set) => isCurrent(set, deployment));
   const old = (status?.replicas ?? 0) - (status?.updatedReplicas ?? 0);
   const ready = current ? current.status?.availableReplicas : status?.availableReplicas;
   const siblings = (): Pod[] => sets?.flatMap((set) => podsOf(set) ?? []) ?? [];
   const refusals = (): Finding[] => {
-    if (current) return [...refusalOf(current, context), ...churn(current, podsOf(current) ?? [], context)];
-    return sets ? [] : creationRefusal(deployment, false, context);
+    if (current)
+      return [...judgeReplicaFailure(current, context), ...judgeChurn(current, podsOf(current) ?? [], context)];
+    return sets ? [] : judgeFailedCreate(deployment, false, context);
   };
   // Under Recreate, the new set gets no pod until every old one has ended.
   const awaitsOld = spec?.strategy?.type === "Recreate" && !current?.spec?.replicas;
@@ -36,54 +45,54 @@ function judgeProgress(deployment: Deployment, done: boolean, context: Context):
     deployment,
     {
       done,
-      progress: `${readyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
+      progress: `${formatReadyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
       pods: current ? podsOf(current)?.filter(isActive) : sets && [],
       counted: desired,
       siblings,
       warmingUp: (current?.status?.readyReplicas ?? 0) > (current?.status?.availableReplicas ?? 0),
-      obstacles: () => [...refusals(), ...(awaitsOld ? judgeLeavers(siblings(), context) : [])],
+      obstacles: () => [...refusals(), ...(awaitsOld ? judgeTerminatingPods(siblings(), context) : [])],
     },
     context,
   );
 }
 
-export function judgeDeployment(deployment: Deployment, context: Context): Finding {
+export function judgeDeployment(deployment: Deployment, context: HealthContext): Finding {
   const { spec, status } = deployment;
-  const unseen = notObserved(deployment, status?.observedGeneration);
+  const unseen = judgeGeneration(deployment, status?.observedGeneration);
   if (unseen) return unseen;
   const counts = [status?.replicas, status?.updatedReplicas, status?.availableReplicas];
   const done = counts.every((count = 0) => count === (spec?.replicas ?? 1));
-  if (spec?.paused && !done) return finding("Paused", deployment, "is paused", { field: { key: "paused" } });
+  if (spec?.paused && !done) return toFinding("Paused", deployment, "is paused", { field: { key: "paused" } });
 
   const progress = judgeProgress(deployment, done, context);
-  const deadline = conditionOf(deployment, "Progressing", "False");
+  const deadline = findCondition(deployment, "Progressing", "False");
   if (done || deadline?.reason !== "ProgressDeadlineExceeded") return progress;
   // Pods that a rehearsal cannot start outlast every deadline.
   if (progress.reason === "Rehearsal") return progress;
   const evidence = quote(deadline);
   if (isLeftFromBefore(deadline, context)) {
     if (progress.waitsOn || context.changed) return progress;
-    return finding("EarlierFailure", deployment, "passed its progress deadline before this run", { evidence });
+    return toFinding("EarlierFailure", deployment, "passed its progress deadline before this run", { evidence });
   }
   const details = { evidence, waitsOn: progress.waitsOn };
-  return finding("ProgressDeadlineExceeded", deployment, "has passed its progress deadline", details);
+  return toFinding("ProgressDeadlineExceeded", deployment, "has passed its progress deadline", details);
 }
 
 /** A ReplicationController has the same status, and a selector of the older form that gives no hint. */
-export function judgeReplicaSet(set: ReplicaSet, context: Context): Finding {
+export function judgeReplicaSet(set: ReplicaSet, context: HealthContext): Finding {
   const desired = set.spec?.replicas ?? 1;
-  const unseen = notObserved(set, set.status?.observedGeneration);
+  const unseen = judgeGeneration(set, set.status?.observedGeneration);
   if (unseen) return unseen;
-  const pods = ownedBy<Pod>("Pod", set, context);
+  const pods = findOwned<Pod>("Pod", set, context);
   return judgeRollout(
     set,
     {
       done: (set.status?.availableReplicas ?? 0) >= desired,
-      progress: readyCount(set.status?.availableReplicas, desired),
+      progress: formatReadyCount(set.status?.availableReplicas, desired),
       pods: pods?.filter(isActive),
       counted: desired,
       siblings: () => pods ?? [],
-      obstacles: () => refusalOf(set, context),
+      obstacles: () => judgeReplicaFailure(set, context),
     },
     context,
   );

@@ -1,24 +1,24 @@
-import { at } from "../../resource/json.ts";
-import type { Job, Pod } from "../../resource/typed.ts";
-import { type Context, type Finding, finding, mapCauses, waiting } from "../finding.ts";
-import { blamesNode } from "../pod/node.ts";
-import { judgeFailure, judgePod } from "../pod/pod.ts";
-import { conditionOf, eventsOf, lastEvent, plural, quote } from "../signals.ts";
-import { creationRefusal, isActive, judgeLeavers, ownedBy } from "./workload.ts";
+import { getIn } from "../../core/json.ts";
+import type { Job, Pod } from "../../core/object.ts";
+import { deriveFinding, type Finding, type HealthContext, mapCauses, toFinding } from "../finding.ts";
+import { findCondition, findEvents, findLastEvent, pluralize, quote } from "../signals.ts";
+import { isNodeFault } from "./pod/node.ts";
+import { judgeFailure, judgePod } from "./pod/pod.ts";
+import { findOwned, isActive, judgeFailedCreate, judgeTerminatingPods } from "./workload.ts";
 
 const DEFAULT_BACKOFF_LIMIT = 6;
 
-function lastFailure(pods: readonly Pod[], context: Context): Finding[] {
+function judgeLastFailure(pods: readonly Pod[], context: HealthContext): Finding[] {
   const failed = pods.filter(({ status }) => status?.phase === "Failed");
   const last = failed.sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion)).at(-1);
   return last ? [judgeFailure(last, context)] : [];
 }
 
-function jobFailed(job: Job, evidence: string[], context: Context): Finding {
-  const pods = ownedBy<Pod>("Pod", job, context) ?? [];
+function judgeFailedJob(job: Job, evidence: string[], context: HealthContext): Finding {
+  const pods = findOwned<Pod>("Pod", job, context) ?? [];
   // A pod that is evicted from a node that is down counts as failed, and never says so itself.
-  const waitsOn = [...lastFailure(pods, context), ...judgeLeavers(pods, context).filter(blamesNode)];
-  return finding("JobFailed", job, "has failed", {
+  const waitsOn = [...judgeLastFailure(pods, context), ...judgeTerminatingPods(pods, context).filter(isNodeFault)];
+  return toFinding("JobFailed", job, "has failed", {
     evidence,
     waitsOn,
     ...(waitsOn.length > 0 && { remedy: undefined }),
@@ -26,41 +26,42 @@ function jobFailed(job: Job, evidence: string[], context: Context): Finding {
 }
 
 /** Between two pods, a Job whose pods fail is a crash loop by another name. */
-function backingOff(job: Job, pods: readonly Pod[], context: Context): Finding {
+function judgeBackoff(job: Job, pods: readonly Pod[], context: HealthContext): Finding {
   const failures = job.status?.failed ?? 0;
-  return finding("CrashLoopBackOff", job, `has had ${plural(failures, "pod")} fail, and waits to try again`, {
-    waitsOn: lastFailure(pods, context),
+  return toFinding("CrashLoopBackOff", job, `has had ${pluralize(failures, "pod")} fail, and waits to try again`, {
+    waitsOn: judgeLastFailure(pods, context),
     retries: { of: "start", failures },
     remedy: "if a later try would work, set backoffLimit and the Job gets them all; it goes on trying meanwhile",
   });
 }
 
-function judgeUnfinished(job: Job, context: Context): Finding {
+function judgeUnfinished(job: Job, context: HealthContext): Finding {
   const { active = 0, failed = 0, succeeded = 0 } = job.status ?? {};
-  const pods = ownedBy<Pod>("Pod", job, context) ?? [];
+  const pods = findOwned<Pod>("Pod", job, context) ?? [];
   const running = pods.filter(isActive).map((pod) => judgePod(pod, context));
   const completions = job.spec?.completions ?? 1;
   const progress = completions > 1 ? `has ${succeeded} of ${completions} completions` : "has not finished";
-  if (running.length > 0) return waiting(job, progress, running);
+  if (running.length > 0) return deriveFinding(job, progress, running);
   // A Job does not finish, and may not replace a pod, before its deleted pods have ended.
-  const leavers = judgeLeavers(pods, context);
-  if (leavers.length > 0) return waiting(job, progress, leavers);
-  if (active > 0 || conditionOf(job, "SuccessCriteriaMet", "True")) return finding("Running", job, progress);
-  const [refusal] = creationRefusal(job, context.changed, context);
+  const leavers = judgeTerminatingPods(pods, context);
+  if (leavers.length > 0) return deriveFinding(job, progress, leavers);
+  if (active > 0 || findCondition(job, "SuccessCriteriaMet", "True")) return toFinding("Running", job, progress);
+  const [refusal] = judgeFailedCreate(job, context.changed, context);
   if (refusal) return refusal;
   const isEnding = pods.some(({ status }) => status?.phase === "Succeeded") && succeeded < completions;
-  return failed > 0 && !isEnding ? backingOff(job, pods, context) : finding("Running", job, progress);
+  return failed > 0 && !isEnding ? judgeBackoff(job, pods, context) : toFinding("Running", job, progress);
 }
 
-export function judgeJob(job: Job, context: Context): Finding {
-  if (conditionOf(job, "Complete", "True")) return finding("Completed", job, "has completed", { final: true });
-  const failure = conditionOf(job, "Failed", "True") ?? conditionOf(job, "FailureTarget", "True");
-  if (failure) return jobFailed(job, quote(failure), context);
-  if (job.spec?.suspend) return finding("Paused", job, "is suspended", { field: { key: "suspend" } });
+export function judgeJob(job: Job, context: HealthContext): Finding {
+  if (findCondition(job, "Complete", "True")) return toFinding("Completed", job, "has completed", { final: true });
+  const failure = findCondition(job, "Failed", "True") ?? findCondition(job, "FailureTarget", "True");
+  if (failure) return judgeFailedJob(job, quote(failure), context);
+  if (job.spec?.suspend) return toFinding("Paused", job, "is suspended", { field: { key: "suspend" } });
 
   const unfinished = judgeUnfinished(job, context);
   const { backoffLimit = DEFAULT_BACKOFF_LIMIT, completions = 1 } = job.spec ?? {};
-  const isChosen = backoffLimit !== DEFAULT_BACKOFF_LIMIT || at(context.declared, "spec", "backoffLimit") !== undefined;
+  const isChosen =
+    backoffLimit !== DEFAULT_BACKOFF_LIMIT || getIn(context.declared, "spec", "backoffLimit") !== undefined;
   if (!isChosen && completions === 1) return unfinished;
   // Whoever chose a number of tries gets them all.
   return mapCauses(unfinished, (cause) =>
@@ -69,9 +70,9 @@ export function judgeJob(job: Job, context: Context): Finding {
 }
 
 /** How a Job ended that was deleted before its last status could be seen. Its events outlive it. */
-export function judgeVanishedJob(job: Job, context: Context): Finding | undefined {
-  const end = lastEvent(
-    eventsOf(job, context.view),
+export function judgeVanishedJob(job: Job, context: HealthContext): Finding | undefined {
+  const end = findLastEvent(
+    findEvents(job, context.view),
     "Completed",
     "BackoffLimitExceeded",
     "DeadlineExceeded",
@@ -81,6 +82,6 @@ export function judgeVanishedJob(job: Job, context: Context): Finding | undefine
   );
   if (!end) return undefined;
   return end.reason === "Completed"
-    ? finding("Completed", job, "has completed", { final: true })
-    : jobFailed(job, quote(end), context);
+    ? toFinding("Completed", job, "has completed", { final: true })
+    : judgeFailedJob(job, quote(end), context);
 }

@@ -1,21 +1,32 @@
-import { MINUTE } from "../../resource/duration.ts";
-import { keyOf, refOf } from "../../resource/identity.ts";
-import { at } from "../../resource/json.ts";
-import type { KubeObject } from "../../resource/object.ts";
-import { formatSelector } from "../../resource/selector.ts";
-import type { Pod } from "../../resource/typed.ts";
-import { BLIND } from "../../resource/view.ts";
+import { toKey, toRef } from "../../core/identity.ts";
+import { getIn } from "../../core/json.ts";
+import type { KubeObject, Pod } from "../../core/object.ts";
+import { MINUTE } from "../../core/units.ts";
+import { formatSelector, UNKNOWN_VIEW } from "../../core/view.ts";
 import { judgeAdmission } from "../admission.ts";
-import { type Context, causesOf, earliest, type Finding, finding, mapCauses, waiting } from "../finding.ts";
-import { blamesNode, judgeLeaving } from "../pod/node.ts";
-import { hasEnded, isLeaving } from "../pod/phase.ts";
-import { judgePod } from "../pod/pod.ts";
-import { conditionOf, eventsOf, lastEvent, occurrences } from "../signals.ts";
+import {
+  deriveFinding,
+  type Finding,
+  findEarliest,
+  findRootCauses,
+  type HealthContext,
+  mapCauses,
+  toFinding,
+} from "../finding.ts";
+import { countEvents, findCondition, findEvents, findLastEvent } from "../signals.ts";
+import { isNodeFault, judgeTerminatingPod } from "./pod/node.ts";
+import { judgePod } from "./pod/pod.ts";
+import { hasEnded, isTerminating } from "./pod/state.ts";
 
 /** What `owner` has made of this kind. `selectedBy` is the workload whose selector they all match. */
-export function ownedBy<T>(kind: string, owner: KubeObject, { view }: Context, selectedBy = owner): T[] | undefined {
+export function findOwned<T>(
+  kind: string,
+  owner: KubeObject,
+  { view }: HealthContext,
+  selectedBy = owner,
+): T[] | undefined {
   const { namespace, uid = "" } = owner.metadata;
-  const labelHint = formatSelector(at(selectedBy, "spec", "selector"));
+  const labelHint = formatSelector(getIn(selectedBy, "spec", "selector"));
   return view.find({ kind, namespace, owner: uid, labelHint }) as T[] | undefined;
 }
 
@@ -24,25 +35,25 @@ export function isActive(pod: Pod): boolean {
 }
 
 /** A finding on each of these pods that is being deleted and has not ended. */
-export function judgeLeavers(pods: readonly Pod[] | undefined, context: Context): Finding[] {
-  return pods?.filter(isLeaving).map((pod) => judgeLeaving(pod, context)) ?? [];
+export function judgeTerminatingPods(pods: readonly Pod[] | undefined, context: HealthContext): Finding[] {
+  return pods?.filter(isTerminating).map((pod) => judgeTerminatingPod(pod, context)) ?? [];
 }
 
 /**
  * Why a controller could not create a pod. Call it only when pods are lacking. Unless `isNew`, the refusal may be from
  * before what this run changed, and so is certain only when it is repeated.
  */
-export function creationRefusal(owner: KubeObject, isNew: boolean, context: Context): Finding[] {
-  const events = eventsOf(owner, context.view);
-  const last = lastEvent(events, "FailedCreate", "SuccessfulCreate");
+export function judgeFailedCreate(owner: KubeObject, isNew: boolean, context: HealthContext): Finding[] {
+  const events = findEvents(owner, context.view);
+  const last = findLastEvent(events, "FailedCreate", "SuccessfulCreate");
   const message =
-    last?.reason === "FailedCreate" ? last.message : conditionOf(owner, "ReplicaFailure", "True")?.message;
+    last?.reason === "FailedCreate" ? last.message : findCondition(owner, "ReplicaFailure", "True")?.message;
   if (!message) return [];
   const refusal =
     judgeAdmission(owner, message, context) ??
-    finding("PodsRefused", owner, "cannot create a pod", { evidence: [message] });
+    toFinding("PodsRefused", owner, "cannot create a pod", { evidence: [message] });
   if (isNew) return [refusal];
-  const failures = occurrences(events?.filter(({ reason }) => reason === "FailedCreate") ?? []);
+  const failures = countEvents(events?.filter(({ reason }) => reason === "FailedCreate") ?? []);
   const doubted = (cause: Finding): Finding => {
     if (cause.state === "failed")
       return { ...cause, state: "stalled", retries: { of: "create", failures, conclusive: true } };
@@ -56,12 +67,12 @@ export function creationRefusal(owner: KubeObject, isNew: boolean, context: Cont
 const HELD_BY_PREDECESSOR = ["Unschedulable", "AttachFailed", "QuotaExceeded"];
 
 /** Why room is about to be made for a new pod, if it is. */
-function roomComing(
+function describeComingRoom(
   findings: readonly Finding[],
-  { pods = [], warmingUp }: Rollout,
+  { pods = [], warmingUp }: RolloutState,
   siblings: readonly Pod[],
 ): string | undefined {
-  const leaving = siblings.find(isLeaving);
+  const leaving = siblings.find(isTerminating);
   if (leaving) return `waits for Pod/${leaving.metadata.name} to end`;
   // In a rolling update on a full cluster, each new pod that becomes available lets an old one go.
   const isCurrent = new Set(pods.map(({ metadata }) => metadata.uid));
@@ -71,40 +82,44 @@ function roomComing(
 }
 
 /** Some errors of one pod are explained by what is happening to its siblings. */
-function excused(causes: readonly Finding[], room: string | undefined): Finding[] {
+function explainBySiblings(causes: readonly Finding[], room: string | undefined): Finding[] {
   // An autoscaler says nothing to a pod that fits on a node already on its way.
-  const nodeComing = causes.flatMap(causesOf).find(({ reason }) => reason === "NodeComing");
+  const nodeComing = causes.flatMap(findRootCauses).find(({ reason }) => reason === "NodeComing");
   const excuse = (cause: Finding): Finding => {
     const { reason, subject, evidence } = cause;
     if (nodeComing && reason === "Unschedulable") return { ...nodeComing, subject };
     return room && HELD_BY_PREDECESSOR.includes(reason)
-      ? finding("PredecessorTerminating", subject, room, { evidence })
+      ? toFinding("PredecessorTerminating", subject, room, { evidence })
       : cause;
   };
   return causes.map((cause) => mapCauses(cause, excuse));
 }
 
 /** A pod that waits for an old one to make room waits in vain while that one's node does not let it end. */
-function withStuckPredecessors(causes: readonly Finding[], siblings: readonly Pod[], context: Context): Finding[] {
+function withStuckPredecessors(
+  causes: readonly Finding[],
+  siblings: readonly Pod[],
+  context: HealthContext,
+): Finding[] {
   const lookBehind = (cause: Finding): Finding => {
     const isWaiting = ({ metadata }: Pod): boolean => metadata.name === cause.subject.name;
-    if (cause.reason !== "PredecessorTerminating" || siblings.filter(isLeaving).some(isWaiting)) return cause;
-    const leavers = judgeLeavers(siblings, context);
-    if (leavers.length > 0 && leavers.every(blamesNode)) {
-      return waiting(cause.subject, cause.message, leavers, { evidence: cause.evidence });
+    if (cause.reason !== "PredecessorTerminating" || siblings.filter(isTerminating).some(isWaiting)) return cause;
+    const leavers = judgeTerminatingPods(siblings, context);
+    if (leavers.length > 0 && leavers.every(isNodeFault)) {
+      return deriveFinding(cause.subject, cause.message, leavers, { evidence: cause.evidence });
     }
-    return { ...cause, recheckAt: earliest(leavers.map(({ recheckAt }) => recheckAt)) };
+    return { ...cause, recheckAt: findEarliest(leavers.map(({ recheckAt }) => recheckAt)) };
   };
   return causes.map((cause) => mapCauses(cause, lookBehind));
 }
 
-const LATELY = 2 * MINUTE;
+const CHURN_WINDOW = 2 * MINUTE;
 
 /** A pod that its node evicts or refuses is replaced at once, so no one pod ever shows the loop. */
-export function churn(owner: KubeObject, pods: readonly Pod[], context: Context): Finding[] {
+export function judgeChurn(owner: KubeObject, pods: readonly Pod[], context: HealthContext): Finding[] {
   const failed = pods.filter(({ status }) => status?.phase === "Failed");
   const [last] = failed
-    .filter(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") > context.now - LATELY)
+    .filter(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") > context.now - CHURN_WINDOW)
     .slice(-1);
   if (!last || failed.length < 3) return [];
   const details = {
@@ -112,10 +127,10 @@ export function churn(owner: KubeObject, pods: readonly Pod[], context: Context)
     retries: { of: "start", failures: failed.length },
     remedy: undefined,
   } as const;
-  return [finding("CrashLoopBackOff", owner, `has had ${failed.length} pods fail and be replaced`, details)];
+  return [toFinding("CrashLoopBackOff", owner, `has had ${failed.length} pods fail and be replaced`, details)];
 }
 
-export interface Rollout {
+export interface RolloutState {
   /** Whether the workload's own status says that it has come as far as its strategy asks. */
   readonly done: boolean;
   /** Such as "has 1 of 3 pods ready". */
@@ -135,28 +150,28 @@ export interface Rollout {
 }
 
 /** A status says Ready for a container that will crash in a second, so the pods have the last word. */
-export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Context): Finding {
+export function judgeRollout(workload: KubeObject, rollout: RolloutState, context: HealthContext): Finding {
   const { done, pods, counted, leftOld = 0 } = rollout;
-  const progress = `${rollout.progress}${pods || context.view === BLIND ? "" : "; this user may not read its pods"}`;
+  const progress = `${rollout.progress}${pods || context.view === UNKNOWN_VIEW ? "" : "; this user may not read its pods"}`;
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
   const unready = findings.filter(({ state }) => state !== "ready");
   const causes = done ? unready : [...unready, ...rollout.obstacles(unready)];
   const siblings = causes.length > 0 ? rollout.siblings() : [];
-  const explained = excused(causes, roomComing(findings, rollout, siblings));
+  const explained = explainBySiblings(causes, describeComingRoom(findings, rollout, siblings));
   const [first, ...others] = withStuckPredecessors(explained, siblings, context);
-  const isOwn = first !== undefined && others.length === 0 && keyOf(first.subject) === keyOf(refOf(workload));
-  if (first) return isOwn ? first : waiting(workload, progress, [first, ...others]);
-  if (!done || (pods && pods.length < counted)) return finding("RollingOut", workload, progress);
+  const isOwn = first !== undefined && others.length === 0 && toKey(first.subject) === toKey(toRef(workload));
+  if (first) return isOwn ? first : deriveFinding(workload, progress, [first, ...others]);
+  if (!done || (pods && pods.length < counted)) return toFinding("RollingOut", workload, progress);
 
   // Only its pods would show a container that is ready for a moment.
-  if (!pods && context.changed && context.view !== BLIND) return finding("Unreadable", workload, progress);
+  if (!pods && context.changed && context.view !== UNKNOWN_VIEW) return toFinding("Unreadable", workload, progress);
 
   const timing = {
     provisional: findings.some(({ provisional }) => provisional),
-    recheckAt: earliest(findings.map(({ recheckAt }) => recheckAt)),
+    recheckAt: findEarliest(findings.map(({ recheckAt }) => recheckAt)),
   };
-  if (leftOld <= 0) return finding("Ready", workload, progress, timing);
-  return finding(
+  if (leftOld <= 0) return toFinding("Ready", workload, progress, timing);
+  return toFinding(
     "ReadyWithOldPods",
     workload,
     `${progress}; its strategy leaves ${leftOld} at an earlier revision`,
@@ -164,6 +179,6 @@ export function judgeRollout(workload: KubeObject, rollout: Rollout, context: Co
   );
 }
 
-export function readyCount(ready: number | undefined, desired: number): string {
+export function formatReadyCount(ready: number | undefined, desired: number): string {
   return desired === 0 ? "has no pods to run" : `has ${Math.min(ready ?? 0, desired)} of ${desired} pods ready`;
 }

@@ -1,36 +1,61 @@
-import { FairleadError } from "../../resource/errors.ts";
-import { kindKeyOf } from "../../resource/identity.ts";
-import type { KubeObject } from "../../resource/object.ts";
+/** Makes a health check of users' Lua scripts. It is loaded on demand. */
+
+import { FairleadError } from "../../core/errors.ts";
+import { getKindKey } from "../../core/identity.ts";
+import { getFields, getText, withField } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { createRedactor } from "../../core/redact.ts";
 import type { Health, HealthCheck } from "../verdict.ts";
-import { translate } from "./dialect.ts";
-import { Interpreter } from "./interpreter.ts";
-import { type HealthScript, scriptFinder } from "./lookup.ts";
-import { CHECK_SYNTAX, RUN_SCRIPT } from "./programs.ts";
-import { checkSecret } from "./secrets.ts";
+import { LuaInterpreter } from "./interpreter.ts";
+import { CHECK_SYNTAX, RUN_SCRIPT, translate } from "./programs.ts";
+import { createScriptFinder, type HealthScript } from "./scripts.ts";
+
+const MASK = "[redacted]";
+const LAST_APPLIED = ["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"];
+const WITHHELD = "The script's message is withheld, as it depends on the Secret's values.";
+
+/**
+ * A script may cut or decode a value, so no search could find it in the message. The script runs again with the values
+ * masked, and the message is shown only as that run gives it, or if it is a constant of the script.
+ */
+export function checkSecret(secret: KubeObject, script: string, run: (object: KubeObject) => Health): Health {
+  const { status, message } = run(secret);
+  if (message === "" || [`"${message}"`, `'${message}'`].some((literal) => script.includes(literal))) {
+    return { status, message: createRedactor([secret])(message) };
+  }
+  const paths = [
+    ...["data", "stringData"].flatMap((field) => Object.keys(getFields(secret, field)).map((key) => [field, key])),
+    ...(getText(secret, ...LAST_APPLIED) ? [LAST_APPLIED] : []),
+  ];
+  const masked = run(paths.reduce((object, path) => withField(object, path, MASK), secret)).message;
+  const values = paths.flatMap((path) => getText(secret, ...path) || []).sort((a, b) => b.length - a.length);
+  const redacted = values.reduce((text, value) => text.replaceAll(value, MASK), message);
+  return { status, message: masked === message || masked === redacted ? masked : WITHHELD };
+}
 
 const STATUSES = ["Healthy", "Progressing", "Suspended", "Degraded", "Missing", "Unknown"] as const;
 const NEEDS_OPEN_LIBS = /global '(string|math|coroutine)'|index a string value|no module (string|math|coroutine)/;
 
 /** A check that runs these scripts, of which an earlier source's win. It throws if any has a syntax error. */
-export function scriptCheck(sources: readonly (readonly HealthScript[])[], luaBinary: Uint8Array): HealthCheck {
-  const interpreter = new Interpreter(luaBinary);
-  const problems = sources.flat().flatMap((script) => syntaxErrorsOf(script, interpreter));
+export function createScriptCheck(sources: readonly (readonly HealthScript[])[], luaBinary: Uint8Array): HealthCheck {
+  const interpreter = new LuaInterpreter(luaBinary);
+  const problems = sources.flat().flatMap((script) => findSyntaxErrors(script, interpreter));
   if (problems.length > 0) throw new FairleadError("input", problems.join("\n"));
-  const find = scriptFinder(sources);
+  const find = createScriptFinder(sources);
   // A sync judges one version of an object many times, and a run that times out holds up the whole process.
   const timedOut = new WeakMap<KubeObject, Health>();
 
   function run(script: HealthScript, object: KubeObject): Health {
     const now = Math.floor(Date.now() / 1000);
     const outcome = interpreter.run(RUN_SCRIPT, [translate(script.text), object, script.useOpenLibs, now]);
-    if ("results" in outcome) return healthFrom(outcome.results, script);
-    const health = unknown(script, outcome.problem);
+    if ("results" in outcome) return toHealth(outcome.results, script);
+    const health = toUnknownHealth(script, outcome.problem);
     if (outcome.timedOut) timedOut.set(object, health);
     return health;
   }
 
   return (object) => {
-    const kind = kindKeyOf(object);
+    const kind = getKindKey(object);
     const script = find(kind);
     if (!script) return undefined;
     const runOn = (subject: KubeObject): Health => timedOut.get(object) ?? run(script, subject);
@@ -38,27 +63,27 @@ export function scriptCheck(sources: readonly (readonly HealthScript[])[], luaBi
   };
 }
 
-function syntaxErrorsOf({ name, text }: HealthScript, interpreter: Interpreter): string[] {
+function findSyntaxErrors({ name, text }: HealthScript, interpreter: LuaInterpreter): string[] {
   const outcome = interpreter.run(CHECK_SYNTAX, [translate(text)]);
   const errors = "results" in outcome ? outcome.results : [outcome.problem];
-  return errors.map((error) => `${name} is not valid Lua: ${readable(error)}`);
+  return errors.map((error) => `${name} is not valid Lua: ${formatLuaError(error)}`);
 }
 
-function healthFrom([first, message]: readonly string[], script: HealthScript): Health {
+function toHealth([first, message]: readonly string[], script: HealthScript): Health {
   if (first === undefined) return { status: "", message: "" };
-  if (message === undefined) return unknown(script, `returned ${first}`);
+  if (message === undefined) return toUnknownHealth(script, `returned ${first}`);
   const status = STATUSES.find((known) => known === first);
   if (status) return { status, message };
   const given = first ? `the status ${JSON.stringify(first)}` : "no status";
-  return unknown(script, `returned ${given}. It must give one of ${STATUSES.join(", ")}.`);
+  return toUnknownHealth(script, `returned ${given}. It must give one of ${STATUSES.join(", ")}.`);
 }
 
-function unknown({ name, useOpenLibs }: HealthScript, problem: string): Health {
+function toUnknownHealth({ name, useOpenLibs }: HealthScript, problem: string): Health {
   const hint = !useOpenLibs && NEEDS_OPEN_LIBS.test(problem) ? ". The string and math libraries need useOpenLibs." : "";
-  return { status: "Unknown", message: `${name} ${readable(problem)}${hint}` };
+  return { status: "Unknown", message: `${name} ${formatLuaError(problem)}${hint}` };
 }
 
 /** Only the script's own lines mean anything to its author. */
-function readable(error: string): string {
+function formatLuaError(error: string): string {
   return error.replace(/\bscript:(\d+):/, "line $1:").replace(/\blibrary:\d+: /, "");
 }

@@ -1,4 +1,4 @@
-import type { Container, Pod } from "../../resource/typed.ts";
+import type { Container, Pod } from "../../core/object.ts";
 
 export interface ConfigRef {
   readonly kind: "Secret" | "ConfigMap";
@@ -14,7 +14,7 @@ export interface ConfigKeys {
 /** Undefined for an object that does not exist. */
 export type ConfigLookup = (ref: ConfigRef) => ConfigKeys | undefined;
 
-interface Need extends ConfigRef {
+interface RequiredConfig extends ConfigRef {
   readonly keys: readonly string[];
 }
 
@@ -30,68 +30,74 @@ type PodVolume = NonNullable<NonNullable<Pod["spec"]>["volumes"]>[number];
 /** Every pod mounts this. A new namespace lacks it for an instant, which is no fault of the app. */
 const ROOT_CERTIFICATE = "kube-root-ca.crt";
 
-function need(kind: ConfigRef["kind"], selector: Selector | undefined): Need[] {
+function requireConfig(kind: ConfigRef["kind"], selector: Selector | undefined): RequiredConfig[] {
   if (!selector?.name || selector.optional || (kind === "ConfigMap" && selector.name === ROOT_CERTIFICATE)) return [];
   const keys = selector.key === undefined ? (selector.items ?? []).map(({ key }) => key) : [selector.key];
   return [{ kind, name: selector.name, keys }];
 }
 
-function environmentNeeds({ envFrom = [], env = [] }: Container): Need[] {
+function getEnvironmentConfig({ envFrom = [], env = [] }: Container): RequiredConfig[] {
   return [
-    ...envFrom.flatMap((from) => [...need("ConfigMap", from.configMapRef), ...need("Secret", from.secretRef)]),
+    ...envFrom.flatMap((from) => [
+      ...requireConfig("ConfigMap", from.configMapRef),
+      ...requireConfig("Secret", from.secretRef),
+    ]),
     ...env.flatMap(({ valueFrom }) => [
-      ...need("ConfigMap", valueFrom?.configMapKeyRef),
-      ...need("Secret", valueFrom?.secretKeyRef),
+      ...requireConfig("ConfigMap", valueFrom?.configMapKeyRef),
+      ...requireConfig("Secret", valueFrom?.secretKeyRef),
     ]),
   ];
 }
 
-function volumeNeeds({ secret, configMap, projected }: PodVolume): Need[] {
+function getVolumeConfig({ secret, configMap, projected }: PodVolume): RequiredConfig[] {
   const sources = [
     { secret: secret && { ...secret, name: secret.secretName }, configMap },
     ...(projected?.sources ?? []),
   ];
-  return sources.flatMap((source) => [...need("Secret", source.secret), ...need("ConfigMap", source.configMap)]);
+  return sources.flatMap((source) => [
+    ...requireConfig("Secret", source.secret),
+    ...requireConfig("ConfigMap", source.configMap),
+  ]);
 }
 
-export function containersOf({ spec }: Pod): Container[] {
+export function getContainers({ spec }: Pod): Container[] {
   return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
 /** The kubelet sets up only the volumes that some container uses. */
-function mountedVolumes(pod: Pod): PodVolume[] {
-  const used = new Set(containersOf(pod).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
+function getMountedVolumes(pod: Pod): PodVolume[] {
+  const used = new Set(getContainers(pod).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
   return (pod.spec?.volumes ?? []).filter(({ name }) => used.has(name));
 }
 
-function pullSecrets(pod: Pod): Need[] {
-  return (pod.spec?.imagePullSecrets ?? []).flatMap((secret) => need("Secret", secret));
+function getPullSecrets(pod: Pod): RequiredConfig[] {
+  return (pod.spec?.imagePullSecrets ?? []).flatMap((secret) => requireConfig("Secret", secret));
 }
 
 /** All that the functions below may look up. */
-export function configRefsOf(pod: Pod): ConfigRef[] {
+export function getConfigRefs(pod: Pod): ConfigRef[] {
   return [
-    ...containersOf(pod).flatMap(environmentNeeds),
-    ...mountedVolumes(pod).flatMap(volumeNeeds),
-    ...pullSecrets(pod),
+    ...getContainers(pod).flatMap(getEnvironmentConfig),
+    ...getMountedVolumes(pod).flatMap(getVolumeConfig),
+    ...getPullSecrets(pod),
   ];
 }
 
-const notFound = ({ kind, name }: ConfigRef) => `${kind.toLowerCase()} "${name}" not found`;
+const describeNotFound = ({ kind, name }: ConfigRef) => `${kind.toLowerCase()} "${name}" not found`;
 
-export function environmentError(pod: Pod, container: Container, lookup: ConfigLookup): string | undefined {
-  for (const needed of environmentNeeds(container)) {
+export function findEnvironmentError(pod: Pod, container: Container, lookup: ConfigLookup): string | undefined {
+  for (const needed of getEnvironmentConfig(container)) {
     const found = lookup(needed);
-    if (!found) return notFound(needed);
+    if (!found) return describeNotFound(needed);
     const key = needed.keys.find((key) => !found.data.includes(key));
     if (key) return `couldn't find key ${key} in ${needed.kind} ${pod.metadata.namespace}/${needed.name}`;
   }
   return undefined;
 }
 
-function mountError(needed: Need, lookup: ConfigLookup): string[] {
+function findMountError(needed: RequiredConfig, lookup: ConfigLookup): string[] {
   const found = lookup(needed);
-  if (!found) return [notFound(needed)];
+  if (!found) return [describeNotFound(needed)];
   const key = needed.keys.find((key) => !found.data.includes(key) && !found.binaryData.includes(key));
   if (!key) return [];
   return needed.kind === "Secret"
@@ -100,15 +106,15 @@ function mountError(needed: Need, lookup: ConfigLookup): string[] {
 }
 
 /** One message for each volume that cannot be set up. */
-export function mountErrors(pod: Pod, lookup: ConfigLookup): string[] {
-  return mountedVolumes(pod).flatMap((volume) => {
-    const errors = volumeNeeds(volume).flatMap((needed) => mountError(needed, lookup));
+export function findMountErrors(pod: Pod, lookup: ConfigLookup): string[] {
+  return getMountedVolumes(pod).flatMap((volume) => {
+    const errors = getVolumeConfig(volume).flatMap((needed) => findMountError(needed, lookup));
     if (errors.length === 0) return [];
     const cause = errors.length === 1 ? errors[0] : `[${errors.join(", ")}]`;
     return [`MountVolume.SetUp failed for volume "${volume.name}" : ${cause}`];
   });
 }
 
-export function absentPullSecrets(pod: Pod, lookup: ConfigLookup): string[] {
-  return pullSecrets(pod).flatMap((secret) => (lookup(secret) ? [] : [secret.name]));
+export function findMissingPullSecrets(pod: Pod, lookup: ConfigLookup): string[] {
+  return getPullSecrets(pod).flatMap((secret) => (lookup(secret) ? [] : [secret.name]));
 }

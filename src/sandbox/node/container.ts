@@ -1,92 +1,239 @@
-import { normal, warning } from "../notice.ts";
-import { CONTAINER_BACK_OFF, delayAfter, goDuration, NEVER } from "../timing.ts";
+/** A container's state machine, as on a kubelet: pull, start, probe, exit and back off. */
+import { SECOND } from "../../core/units.ts";
+import { toNormalEvent, toWarningEvent } from "../events.ts";
+import { CONTAINER_BACK_OFF, delayAfter, formatGoDuration, NEVER } from "../timing.ts";
+import { findEnvironmentError, findMissingPullSecrets } from "./config.ts";
+import { findPullError, parseImage, SANDBOX_REGISTRY, type SimulatedImage } from "./image.ts";
 import {
-  type Exit,
-  finalExit,
+  COMPLETED,
+  type ContainerExit,
+  type ContainerRun,
+  type ContainerState,
+  formatPod,
+  getFinalExit,
+  getLatestRun,
   isTask,
-  type Life,
-  latestRun,
-  podLabel,
-  type Run,
+  type NodeEffects,
+  type NodeState,
   restartsAfter,
-  type Slot,
-} from "./life.ts";
-import { COMPLETED } from "./run.ts";
-import { ERROR_SHOWN, type Turn, tryToStart } from "./start.ts";
+  type SimulatedContainer,
+  scriptRun,
+} from "./state.ts";
+
+/** For how long an error shows before the back-off does. A kubelet looks at its containers once a second. */
+export const ERROR_SHOWN = SECOND;
+/** Between tries that have no back-off: the least that a kubelet waits after a failed sync of a pod. */
+const RETRY_PERIOD = 10 * SECOND;
+
+/** One container at one moment, and where to leave effects. */
+export interface ContainerTick {
+  readonly slot: SimulatedContainer;
+  readonly world: NodeState;
+  readonly effects: NodeEffects;
+}
+
+/** The kubelet's steps, in its order: check the name, pull, build the configuration, create and start. */
+export function tryToStart(before: ContainerState, turn: ContainerTick): ContainerState {
+  const { slot, world, effects } = turn;
+  const life = { ...before, previous: getLatestRun(before), backOff: undefined };
+  warnOfPullSecrets(turn);
+
+  const image = parseImage(life.image);
+  if (typeof image === "string") {
+    const name = JSON.stringify(life.image);
+    const message = `Failed to apply default image tag ${name}: couldn't parse image name ${name}: ${image}`;
+    effects.notices.push(toWarningEvent("InspectFailed", message), toWarningEvent("Failed", "Error: InvalidImageName"));
+    return waitToRetry(life, "InvalidImageName", message, world);
+  }
+  const withoutImage = ensureImage(life, image, turn);
+  if (withoutImage) return withoutImage;
+
+  const error = findEnvironmentError(slot.pod, slot.container, world.config) ?? findRootError(slot, image);
+  if (error) {
+    effects.notices.push(toWarningEvent("Failed", `Error: ${error}`));
+    return waitToRetry(life, "CreateContainerConfigError", error, world);
+  }
+
+  // Counted for the workload, so that a Job's later pod can succeed.
+  const { ownerReferences, uid } = slot.pod.metadata;
+  const age = measureSinceFirst(`run ${image.reference} ${ownerReferences?.[0]?.uid ?? uid}`, turn);
+  const course = scriptRun(slot, image, age, world.now);
+  const run = { ...course, image: image.reference, number: (life.previous?.number ?? -1) + 1, startedAt: world.now };
+  const { name } = slot.container;
+  effects.notices.push(
+    toNormalEvent("Created", `Created container: ${name}`),
+    run.exit.reason === "StartError"
+      ? toWarningEvent("Failed", `Error: ${run.exit.message}`)
+      : toNormalEvent("Started", `Started container ${name}`),
+  );
+  return { ...life, state: { is: "running", run, ready: false }, dueAt: world.now };
+}
+
+function waitToRetry(
+  life: ContainerState,
+  reason: string,
+  message: string,
+  { now, backoffScale }: NodeState,
+): ContainerState {
+  return { ...life, state: { is: "waiting", reason, message }, dueAt: now + RETRY_PERIOD * backoffScale };
+}
+
+function measureSinceFirst(milestone: string, { world, effects }: ContainerTick): number {
+  effects.milestones.push(milestone);
+  return world.now - (world.firstTime(milestone) ?? world.now);
+}
+
+function warnOfPullSecrets({ slot, world, effects }: ContainerTick): void {
+  const absent = findMissingPullSecrets(slot.pod, world.config);
+  if (absent.length === 0) return;
+  const message = `Unable to retrieve some image pull secrets (${absent.join(", ")}); attempting to pull the image may not succeed.`;
+  effects.notices.push({ ...toWarningEvent("FailedToRetrieveImagePullSecret", message), fieldPath: "" });
+}
+
+/** Undefined once the node has the image, else the life that waits for it. */
+function ensureImage(life: ContainerState, image: SimulatedImage, turn: ContainerTick): ContainerState | undefined {
+  const { slot, world, effects } = turn;
+  const policy = slot.container.imagePullPolicy;
+  const pulled = `pulled ${image.reference}`;
+  // Whoever forbids pulling a real image has put it on the nodes.
+  const present = world.firstTime(pulled) !== undefined || (policy === "Never" && image.domain !== SANDBOX_REGISTRY);
+  if (present && policy !== "Always") {
+    effects.notices.push(toNormalEvent("Pulled", `Container image "${life.image}" already present on machine`));
+    return undefined;
+  }
+  if (policy === "Never") {
+    const message = `Container image "${life.image}" is not present with pull policy of Never`;
+    effects.notices.push(
+      toWarningEvent("ErrImageNeverPull", message),
+      toWarningEvent("Failed", "Error: ErrImageNeverPull"),
+    );
+    return waitToRetry(life, "ErrImageNeverPull", message, world);
+  }
+
+  effects.notices.push(toNormalEvent("Pulling", `Pulling image "${life.image}"`));
+  const error = findPullError(image, measureSinceFirst(`pull ${image.reference}`, turn));
+  if (error) return failPull(life, error, turn);
+  effects.milestones.push(pulled);
+  const message = `Successfully pulled image "${life.image}" in 0s (0s including waiting). Image size: 0 bytes.`;
+  effects.notices.push(toNormalEvent("Pulled", message));
+  return undefined;
+}
+
+function failPull(
+  life: ContainerState,
+  error: string,
+  { world: { now, backoffScale }, effects }: ContainerTick,
+): ContainerState {
+  effects.notices.push(
+    toWarningEvent("Failed", `Failed to pull image "${life.image}": ${error}`),
+    toWarningEvent("Failed", "Error: ErrImagePull"),
+  );
+  const failedPulls = life.failedPulls + 1;
+  const backingOff = `Back-off pulling image "${life.image}"`;
+  return {
+    ...life,
+    failedPulls,
+    state: { is: "waiting", reason: "ErrImagePull", message: error },
+    dueAt: now + ERROR_SHOWN * backoffScale,
+    backOff: {
+      until: now + delayAfter(failedPulls, CONTAINER_BACK_OFF) * backoffScale,
+      state: { is: "waiting", reason: "ImagePullBackOff", message: `${backingOff}: ErrImagePull: ${error}` },
+      notices: [toNormalEvent("BackOff", backingOff), toWarningEvent("Failed", "Error: ImagePullBackOff")],
+    },
+  };
+}
+
+function findRootError({ pod, container }: SimulatedContainer, image: SimulatedImage): string | undefined {
+  const { runAsNonRoot, runAsUser } = { ...pod.spec?.securityContext, ...container.securityContext };
+  if (!runAsNonRoot) return undefined;
+  const where = `(pod: "${formatPod(pod)}", container: ${container.name})`;
+  if (runAsUser === 0) return `container's runAsUser breaks non-root policy ${where}`;
+  const asRoot = runAsUser === undefined && image.fault === "root";
+  return asRoot ? `container has runAsNonRoot and image will run as root ${where}` : undefined;
+}
 
 /** A server shuts down cleanly on SIGTERM. A task is cut short. */
-const INTERRUPTED: Exit = { exitCode: 143, reason: "Error" };
+const INTERRUPTED: ContainerExit = { exitCode: 143, reason: "Error" };
 
-export function newLife({ pod, container }: Slot): Life {
+export function createContainerState({ pod, container }: SimulatedContainer): ContainerState {
   const reason = pod.spec?.initContainers?.length ? "PodInitializing" : "ContainerCreating";
   return { image: container.image ?? "", state: { is: "waiting", reason }, failedPulls: 0, exits: 0, dueAt: 0 };
 }
 
 /** Makes at most one change that shows, so that every state gets published. */
-export function advanceContainer(life: Life, turn: Turn): Life {
+export function advanceContainer(life: ContainerState, turn: ContainerTick): ContainerState {
   const { slot, world, effects } = turn;
-  if (finalExit(slot, life)) return life;
-  if (life.image !== (slot.container.image ?? "")) return replace(life, turn);
+  if (getFinalExit(slot, life)) return life;
+  if (life.image !== (slot.container.image ?? "")) return replaceImage(life, turn);
   if (world.now < life.dueAt) return life;
   if (life.state.is === "running") return keepRunning(life, turn);
   if (life.backOff && world.now < life.backOff.until) {
     effects.notices.push(...life.backOff.notices);
-    return { ...life, state: life.backOff.state, previous: latestRun(life), dueAt: life.backOff.until };
+    return { ...life, state: life.backOff.state, previous: getLatestRun(life), dueAt: life.backOff.until };
   }
   return keepRunning(tryToStart(life, turn), turn);
 }
 
 /** Ends a container for good. */
-export function stopContainer(life: Life, turn: Turn, why = `Stopping container ${turn.slot.container.name}`): Life {
+export function stopContainer(
+  life: ContainerState,
+  turn: ContainerTick,
+  why = `Stopping container ${turn.slot.container.name}`,
+): ContainerState {
   const stopped = { ...life, backOff: undefined, dueAt: NEVER };
   if (life.state.is !== "running") {
     return life.state.is === "waiting" && life.previous
       ? { ...stopped, state: { is: "terminated", run: life.previous }, previous: undefined }
       : stopped;
   }
-  turn.effects.notices.push(normal("Killing", why));
+  turn.effects.notices.push(toNormalEvent("Killing", why));
   const run = { ...life.state.run, endsAt: turn.world.now, exit: isTask(turn.slot) ? INTERRUPTED : COMPLETED };
   return { ...stopped, state: { is: "terminated", run } };
 }
 
 /** A new image is tried at once, whatever back-off the old one had earned. */
-function replace(life: Life, turn: Turn): Life {
+function replaceImage(life: ContainerState, turn: ContainerTick): ContainerState {
   const { name, image = "" } = turn.slot.container;
   const stopped = stopContainer(life, turn, `Container ${name} definition changed, will be restarted`);
   return keepRunning(tryToStart({ ...stopped, image, failedPulls: 0, exits: 0 }, turn), turn);
 }
 
-function keepRunning(life: Life, turn: Turn): Life {
+function keepRunning(life: ContainerState, turn: ContainerTick): ContainerState {
   if (life.state.is !== "running") return life;
   const { run } = life.state;
   const { now } = turn.world;
   const { probeFailure: failure } = run;
   if (now >= run.endsAt) {
     const why = `Container ${turn.slot.container.name} failed ${failure?.probe.toLowerCase()} probe, will be restarted`;
-    if (failure) turn.effects.notices.push(normal("Killing", why));
-    return afterExit(life, run, turn);
+    if (failure) turn.effects.notices.push(toNormalEvent("Killing", why));
+    return handleExit(life, run, turn);
   }
-  if (failure) turn.effects.notices.push(warning("Unhealthy", `${failure.probe} probe failed: ${failure.output}`));
+  if (failure)
+    turn.effects.notices.push(toWarningEvent("Unhealthy", `${failure.probe} probe failed: ${failure.output}`));
   const ready = now >= run.readyAt;
   const dueAt = Math.min(run.endsAt, ready ? NEVER : run.readyAt, now + (failure?.period ?? NEVER));
   return { ...life, state: { is: "running", run, ready }, dueAt };
 }
 
-function afterExit(life: Life, run: Run, { slot, world: { now, backoffScale } }: Turn): Life {
-  const ended: Life = { ...life, state: { is: "terminated", run }, exits: life.exits + 1, dueAt: NEVER };
+function handleExit(
+  life: ContainerState,
+  run: ContainerRun,
+  { slot, world: { now, backoffScale } }: ContainerTick,
+): ContainerState {
+  const ended: ContainerState = { ...life, state: { is: "terminated", run }, exits: life.exits + 1, dueAt: NEVER };
   if (!restartsAfter(slot, run.exit)) return ended;
 
   const { name } = slot.container;
-  const pod = podLabel(slot.pod);
+  const pod = formatPod(slot.pod);
   const delay = delayAfter(life.exits, CONTAINER_BACK_OFF);
-  const message = `back-off ${goDuration(delay)} restarting failed container=${name} pod=${pod}`;
-  const restarting: Life = {
+  const message = `back-off ${formatGoDuration(delay)} restarting failed container=${name} pod=${pod}`;
+  const restarting: ContainerState = {
     ...ended,
     dueAt: now + Math.min(delay, ERROR_SHOWN) * backoffScale,
     backOff: {
       until: run.endsAt + delay * backoffScale,
       state: { is: "waiting", reason: "CrashLoopBackOff", message },
-      notices: [warning("BackOff", `Back-off restarting failed container ${name} in pod ${pod}`)],
+      notices: [toWarningEvent("BackOff", `Back-off restarting failed container ${name} in pod ${pod}`)],
     },
   };
   if (run.exit.reason !== "StartError") return restarting;

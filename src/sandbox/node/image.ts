@@ -1,18 +1,18 @@
-import { SECOND } from "../../resource/duration.ts";
+import { SECOND } from "../../core/units.ts";
 
-const PLAIN_QUIRKS = ["missing", "denied", "crash", "brief", "oom", "unready", "root", "noexec"] as const;
-const TIMED_QUIRKS = ["late", "flaky", "crash", "slow"] as const;
+const PLAIN_FAULTS = ["missing", "denied", "crash", "brief", "oom", "unready", "root", "noexec"] as const;
+const TIMED_FAULTS = ["late", "flaky", "crash", "slow"] as const;
 
 /** How an image misbehaves. */
-export type Quirk = (typeof PLAIN_QUIRKS)[number] | (typeof TIMED_QUIRKS)[number];
+export type FaultMode = (typeof PLAIN_FAULTS)[number] | (typeof TIMED_FAULTS)[number];
 
-export interface Image {
+export interface SimulatedImage {
   readonly domain: string;
   readonly path: string;
   readonly tag: string;
   /** In full, as containerd names it. */
   readonly reference: string;
-  readonly quirk?: Quirk;
+  readonly fault?: FaultMode;
   /** For how long the quirk holds: the N in its tag, or for ever. */
   readonly lasts: number;
 }
@@ -29,7 +29,7 @@ const DIGEST_LENGTHS: Readonly<Record<string, number>> = { sha256: 64, sha384: 9
 const MAX_PATH_LENGTH = 255;
 
 /** The image, or the parser's words for what is wrong with its name. */
-export function parseImage(text: string): Image | string {
+export function parseImage(text: string): SimulatedImage | string {
   const [domain, rest] = splitDomain(text);
   const [name = ""] = rest.split(":");
   if (name !== name.toLowerCase()) return `invalid reference format: repository name (${name}) must be lowercase`;
@@ -45,7 +45,7 @@ export function parseImage(text: string): Image | string {
     if (hex !== hex.toLowerCase()) return "invalid checksum digest format";
   }
   const reference = `${domain}/${path}${algorithm ? `@${algorithm}:${hex}` : `:${tag}`}`;
-  return { domain, path, tag, reference, ...quirkOf(domain === SANDBOX_REGISTRY ? tag : "") };
+  return { domain, path, tag, reference, ...parseFault(domain === SANDBOX_REGISTRY ? tag : "") };
 }
 
 function splitDomain(text: string): [domain: string, rest: string] {
@@ -55,15 +55,18 @@ function splitDomain(text: string): [domain: string, rest: string] {
   return [domain, domain === "docker.io" && !rest.includes("/") ? `library/${rest}` : rest];
 }
 
-function quirkOf(tag: string): Pick<Image, "quirk" | "lasts"> {
+function parseFault(tag: string): Pick<SimulatedImage, "fault" | "lasts"> {
   const [, word, seconds] = /^([a-z]+)-(\d+(?:\.\d+)?)$/.exec(tag) ?? [];
-  const timed = TIMED_QUIRKS.find((quirk) => quirk === word);
-  if (timed) return { quirk: timed, lasts: Number(seconds) * SECOND };
-  return { quirk: PLAIN_QUIRKS.find((quirk) => quirk === tag), lasts: Number.POSITIVE_INFINITY };
+  const timed = TIMED_FAULTS.find((quirk) => quirk === word);
+  if (timed) return { fault: timed, lasts: Number(seconds) * SECOND };
+  return { fault: PLAIN_FAULTS.find((quirk) => quirk === tag), lasts: Number.POSITIVE_INFINITY };
 }
 
 /** What containerd reports of a pull this long after the first one, if it fails. */
-export function pullError({ domain, path, tag, reference, quirk, lasts }: Image, elapsed: number): string | undefined {
+export function findPullError(
+  { domain, path, tag, reference, fault: quirk, lasts }: SimulatedImage,
+  elapsed: number,
+): string | undefined {
   if (elapsed >= lasts) return undefined;
   const unresolved = `failed to pull and unpack image "${reference}": failed to resolve reference "${reference}"`;
   switch (quirk) {

@@ -1,82 +1,199 @@
-import type { Cluster } from "../../cluster/cluster.ts";
-import { fieldsAt, toJson } from "../../resource/json.ts";
-import type { Pod } from "../../resource/typed.ts";
-import { CONFIG_MAPS, NAMESPACES, PODS, SECRETS } from "../apis.ts";
-import { addressOf, follow, type Reconciler, reconcileEach, type Simulation } from "../reconcile.ts";
-import type { Recorder } from "../recorder.ts";
-import { NEVER } from "../timing.ts";
-import { type ConfigKeys, type ConfigLookup, type ConfigRef, configRefsOf } from "./config.ts";
-import type { Life } from "./life.ts";
-import { type Certificate, type LogRequest, serveLogs } from "./logs.ts";
-import { advancePod, lifeOf, newPodLife, type PodLife, readsConfig, slotsOf } from "./pod.ts";
-import { NODE_NAME, registerNode } from "./registration.ts";
-import { type PodStatus, statusOf } from "./status.ts";
+/** The simulated node's I/O: it registers the Node, serves logs and reports the status of pods. */
+
+import { once } from "node:events";
+import { createServer } from "node:https";
+import type { AddressInfo } from "node:net";
+import { getFields, toJson } from "../../core/json.ts";
+import type { Pod } from "../../core/object.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS } from "../apis.ts";
+import type { SimulatedEventRecorder } from "../events.ts";
+import { keepWatching, type ObjectReconciler, reconcileEach, type Simulation, toObjectAddress } from "../simulation.ts";
+import { NEVER, toTimestamp } from "../timing.ts";
+import { type ConfigKeys, type ConfigLookup, type ConfigRef, getConfigRefs } from "./config.ts";
+import { advancePod, createPodState, getContainerState, getPodContainers, needsConfig, type PodState } from "./pod.ts";
+import { type ContainerState, getRunOutput } from "./state.ts";
+import { buildPodStatus, HOST_IP, type PodStatus } from "./status.ts";
+
+export const NODE_NAME = "sandbox";
+
+const LABELS = {
+  "kubernetes.io/hostname": NODE_NAME,
+  "kubernetes.io/os": "linux",
+  "kubernetes.io/arch": "amd64",
+  "beta.kubernetes.io/os": "linux",
+  "beta.kubernetes.io/arch": "amd64",
+  "node.kubernetes.io/instance-type": "sandbox",
+  "topology.kubernetes.io/region": "sandbox",
+  "topology.kubernetes.io/zone": "sandbox-a",
+};
+
+const CAPACITY = { cpu: "64", memory: "256Gi", "ephemeral-storage": "1Ti", pods: "10000" };
+
+const CONDITIONS = [
+  ["MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"],
+  ["DiskPressure", "False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"],
+  ["PIDPressure", "False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"],
+  ["Ready", "True", "KubeletReady", "kubelet is posting ready status"],
+];
+
+export async function registerNode(cluster: Cluster, kubeletPort: number): Promise<void> {
+  const now = toTimestamp(Date.now());
+  const times = { lastHeartbeatTime: now, lastTransitionTime: now };
+  const status = {
+    capacity: CAPACITY,
+    allocatable: CAPACITY,
+    conditions: CONDITIONS.map(([type, status, reason, message]) => ({ type, status, reason, message, ...times })),
+    addresses: [
+      { type: "InternalIP", address: HOST_IP },
+      { type: "Hostname", address: NODE_NAME },
+    ],
+    daemonEndpoints: { kubeletEndpoint: { Port: kubeletPort } },
+    nodeInfo: {
+      kubeletVersion: await cluster.readVersion(),
+      operatingSystem: "linux",
+      architecture: "amd64",
+      osImage: "Fairlead sandbox (simulated: no container runs)",
+      containerRuntimeVersion: "simulated://0",
+    },
+  };
+  const node = { apiVersion: "v1", kind: "Node", metadata: { name: NODE_NAME, labels: LABELS }, status };
+  await cluster.create(NODES, node, { fieldManager: "kubelet" });
+}
+
+export interface ServingCertificate {
+  readonly cert: Buffer;
+  readonly key: Buffer;
+}
+
+export interface ContainerLogRequest {
+  readonly namespace: string;
+  readonly pod: string;
+  readonly container: string;
+  readonly previous: boolean;
+  readonly tailLines?: number;
+}
+
+export interface ContainerLogResponse {
+  readonly status: number;
+  readonly text: string;
+}
+
+const WAITING_FOR: Readonly<Record<string, string>> = {
+  ErrImagePull: "image can't be pulled",
+  ImagePullBackOff: "trying and failing to pull image",
+};
+
+/** As from a kubelet, a container that waits to restart gives its last run's log, whether or not `previous` is set. */
+export function answerLogRequest(
+  { pod, container, previous, tailLines }: ContainerLogRequest,
+  life: ContainerState | undefined,
+): ContainerLogResponse {
+  const subject = `container "${container}" in pod "${pod}"`;
+  if (!life) return { status: 400, text: `${subject} is not available` };
+  const { state } = life;
+  const run = previous || state.is === "waiting" ? life.previous : state.run;
+  if (!run) {
+    if (previous || state.is !== "waiting") return { status: 400, text: `previous terminated ${subject} not found` };
+    return { status: 400, text: `${subject} is waiting to start: ${WAITING_FOR[state.reason] ?? state.reason}` };
+  }
+  const lines = getRunOutput(run, previous || state.is !== "running");
+  const tail = lines.slice(Math.max(lines.length - (tailLines ?? lines.length), 0));
+  return { status: 200, text: tail.map((line) => `${line}\n`).join("") };
+}
+
+/** Serves the one route of a kubelet that `pods/log` needs, and resolves with its port. */
+export async function serveLogs(
+  certificate: ServingCertificate,
+  find: (request: ContainerLogRequest) => ContainerState | undefined,
+  signal: AbortSignal,
+): Promise<number> {
+  const server = createServer(certificate, ({ url = "" }, response) => {
+    const request = parseLogRequest(url);
+    const { status, text } = request
+      ? answerLogRequest(request, find(request))
+      : { status: 404, text: "The sandbox's node runs no container, and serves only logs" };
+    response.writeHead(status, { "content-type": "text/plain" }).end(text);
+  });
+  server.listen({ host: HOST_IP, port: 0, signal });
+  signal.addEventListener("abort", () => server.closeAllConnections());
+  await once(server, "listening", { signal });
+  return (server.address() as AddressInfo).port;
+}
+
+function parseLogRequest(url: string): ContainerLogRequest | undefined {
+  const [, namespace, pod, container, search] = /^\/containerLogs\/([^/]+)\/([^/]+)\/([^/?]+)(\?.*)?$/.exec(url) ?? [];
+  if (!namespace || !pod || !container) return undefined;
+  const query = new URLSearchParams(search);
+  const tailLines = query.has("tailLines") ? Number(query.get("tailLines")) : undefined;
+  return { namespace, pod, container, previous: query.get("previous") === "true", tailLines };
+}
 
 /** The simulated node's I/O. `advancePod` decides everything. */
 export class Kubelet {
   readonly #simulation: Simulation;
-  readonly #recorder: Recorder;
+  readonly #recorder: SimulatedEventRecorder;
   /** By UID. */
-  readonly #pods = new Map<string, { readonly pod: Pod; readonly life: PodLife }>();
+  readonly #pods = new Map<string, { readonly pod: Pod; readonly life: PodState }>();
   /** By namespace, so that tests which share a sandbox and an image do not share its clock. */
   readonly #milestones = new Map<string, Map<string, number>>();
 
-  constructor(simulation: Simulation, recorder: Recorder) {
+  constructor(simulation: Simulation, recorder: SimulatedEventRecorder) {
     this.#simulation = simulation;
     this.#recorder = recorder;
   }
 
-  async start(certificate: Certificate): Promise<void> {
+  async start(certificate: ServingCertificate): Promise<void> {
     const { cluster, signal } = this.#simulation;
-    await registerNode(cluster, await serveLogs(certificate, (request) => this.#containerFor(request), signal));
+    await registerNode(cluster, await serveLogs(certificate, (request) => this.#findContainer(request), signal));
     reconcileEach<Pod>(
       this.#simulation,
       { api: PODS, fieldSelector: `spec.nodeName=${NODE_NAME}` },
-      (pod) => this.#reconcilerFor(pod),
+      (pod) => this.#createReconciler(pod),
       (uid) => this.#pods.delete(uid),
     );
-    void follow(this.#simulation, { api: NAMESPACES }, (event) => {
+    void keepWatching(this.#simulation, { api: NAMESPACES }, (event) => {
       if (event.type === "deleted") this.#milestones.delete(event.object.metadata.name ?? "");
     });
   }
 
-  #reconcilerFor(first: Pod): Reconciler<Pod> {
+  #createReconciler(first: Pod): ObjectReconciler<Pod> {
     const { cluster, backoffScale } = this.#simulation;
     const { uid = "", namespace = "" } = first.metadata;
-    const journal = this.#recorder.journalOf(first, { component: "kubelet", host: NODE_NAME });
+    const journal = this.#recorder.createObjectRecorder(first, { component: "kubelet", host: NODE_NAME });
     const milestones = this.#milestones.get(namespace) ?? new Map<string, number>();
     this.#milestones.set(namespace, milestones);
-    let life = newPodLife(Date.now());
+    let life = createPodState(Date.now());
     let reported: PodStatus | undefined;
     let released = false;
 
     return async (pod) => {
       if (released) return NEVER;
       const now = Date.now();
-      const config = await readConfig(cluster, namespace, readsConfig(pod, life, now) ? configRefsOf(pod) : []);
+      const config = await readConfig(cluster, namespace, needsConfig(pod, life, now) ? getConfigRefs(pod) : []);
       const step = advancePod(pod, life, { now, backoffScale, config, firstTime: (key) => milestones.get(key) });
       life = step.life;
       this.#pods.set(uid, { pod, life });
       for (const key of step.milestones) if (!milestones.has(key)) milestones.set(key, now);
       journal(...step.notices);
 
-      const status = statusOf(pod, life, reported ?? pod.status, now);
-      if (toJson(status) !== toJson(reported)) await report(cluster, pod, status);
+      const status = buildPodStatus(pod, life, reported ?? pod.status, now);
+      if (toJson(status) !== toJson(reported)) await writeStatus(cluster, pod, status);
       reported = status;
       if (pod.metadata.deletionTimestamp) {
-        await cluster.delete(addressOf(PODS, pod), { uid, gracePeriodSeconds: 0 });
+        await cluster.delete(toObjectAddress(PODS, pod), { uid, gracePeriodSeconds: 0 });
         released = true;
       }
       return life.dueAt;
     };
   }
 
-  #containerFor(request: LogRequest): Life | undefined {
+  #findContainer(request: ContainerLogRequest): ContainerState | undefined {
     const found = [...this.#pods.values()].findLast(
       ({ pod }) => pod.metadata.namespace === request.namespace && pod.metadata.name === request.pod,
     );
-    const slot = found && slotsOf(found.pod).find(({ container }) => container.name === request.container);
-    return found && slot && lifeOf(found.life, slot);
+    const slot = found && getPodContainers(found.pod).find(({ container }) => container.name === request.container);
+    return found && slot && getContainerState(found.life, slot);
   }
 }
 
@@ -86,7 +203,7 @@ async function readConfig(cluster: Cluster, namespace: string, refs: readonly Co
   const distinct = new Map(refs.map((ref) => [keyOf(ref), ref]));
   const reads = [...distinct].map(async ([key, { kind, name }]) => {
     const object = await cluster.get({ api: kind === "Secret" ? SECRETS : CONFIG_MAPS, namespace, name });
-    const keysOf = (field: string) => Object.keys(fieldsAt(object, field));
+    const keysOf = (field: string) => Object.keys(getFields(object, field));
     if (object) found.set(key, { data: keysOf("data"), binaryData: keysOf("binaryData") });
   });
   await Promise.all(reads);
@@ -94,8 +211,11 @@ async function readConfig(cluster: Cluster, namespace: string, refs: readonly Co
 }
 
 /** Conditions merge by type, which keeps those that others own. The UID keeps the write off a namesake. */
-async function report(cluster: Cluster, pod: Pod, status: PodStatus): Promise<void> {
+async function writeStatus(cluster: Cluster, pod: Pod, status: PodStatus): Promise<void> {
   const conditions = status.conditions?.map((condition) => ({ reason: null, message: null, ...condition }));
   const patch = { metadata: { uid: pod.metadata.uid }, status: { ...status, conditions } };
-  await cluster.patch(addressOf(PODS, pod), "strategic", patch, { subresource: "status", fieldManager: "kubelet" });
+  await cluster.patch(toObjectAddress(PODS, pod), "strategic", patch, {
+    subresource: "status",
+    fieldManager: "kubelet",
+  });
 }

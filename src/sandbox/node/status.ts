@@ -1,29 +1,30 @@
 import { createHash } from "node:crypto";
-import type { ContainerStatus, Pod } from "../../resource/typed.ts";
-import { timestamp } from "../timing.ts";
-import { hasStarted, type Life, latestRun, type Run, type Slot } from "./life.ts";
-import { DEADLINE_EXCEEDED, lifeOf, type PodLife, slotsOf } from "./pod.ts";
+import type { ContainerStatus, Pod } from "../../core/object.ts";
+import { toTimestamp } from "../timing.ts";
+import { DEADLINE_EXCEEDED, getContainerState, getPodContainers, type PodState } from "./pod.ts";
+import { type ContainerRun, type ContainerState, getLatestRun, hasStarted, type SimulatedContainer } from "./state.ts";
 
 export const HOST_IP = "127.0.0.1";
 
 export type PodStatus = NonNullable<Pod["status"]>;
 type Condition = NonNullable<PodStatus["conditions"]>[number];
-type Finding = Pick<Condition, "status" | "reason" | "message">;
+type ConditionState = Pick<Condition, "status" | "reason" | "message">;
 
-const TRUE: Finding = { status: "True" };
+const TRUE: ConditionState = { status: "True" };
 
 /** The kubelet's part of a pod's status. `last` is what it reported before. */
-export function statusOf(pod: Pod, life: PodLife, last: PodStatus | undefined, now: number): PodStatus {
-  const slots = slotsOf(pod);
-  const statusesOf = (some: readonly Slot[]) => some.map((slot) => containerStatus(slot, lifeOf(life, slot)));
+export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undefined, now: number): PodStatus {
+  const slots = getPodContainers(pod);
+  const statusesOf = (some: readonly SimulatedContainer[]) =>
+    some.map((slot) => buildContainerStatus(slot, getContainerState(life, slot)));
   const inits = slots.filter(({ role }) => role !== "app");
-  const phase = phaseOf(slots, life);
+  const phase = getPhase(slots, life);
   const observedGeneration = pod.metadata.generation;
-  const conditions = Object.entries(findingsOf(pod, life, phase)).map(([type, finding]): Condition => {
+  const conditions = Object.entries(buildConditions(pod, life, phase)).map(([type, finding]): Condition => {
     const before = last?.conditions?.find(
       (condition) => condition.type === type && condition.status === finding.status,
     );
-    return { type, ...finding, observedGeneration, lastTransitionTime: before?.lastTransitionTime ?? timestamp(now) };
+    return { type, ...finding, observedGeneration, lastTransitionTime: before?.lastTransitionTime ?? toTimestamp(now) };
   });
   return {
     observedGeneration,
@@ -32,30 +33,32 @@ export function statusOf(pod: Pod, life: PodLife, last: PodStatus | undefined, n
     conditions,
     hostIP: HOST_IP,
     hostIPs: [{ ip: HOST_IP }],
-    startTime: timestamp(life.startedAt),
+    startTime: toTimestamp(life.startedAt),
     ...(inits.length > 0 && { initContainerStatuses: statusesOf(inits) }),
     containerStatuses: statusesOf(slots.filter(({ role }) => role === "app")),
   };
 }
 
-function phaseOf(slots: readonly Slot[], life: PodLife): string {
+function getPhase(slots: readonly SimulatedContainer[], life: PodState): string {
   if (life.outcome) return life.outcome === "Succeeded" ? "Succeeded" : "Failed";
-  return slots.every((slot) => slot.role !== "app" || latestRun(lifeOf(life, slot))) ? "Running" : "Pending";
+  return slots.every((slot) => slot.role !== "app" || getLatestRun(getContainerState(life, slot)))
+    ? "Running"
+    : "Pending";
 }
 
-function isReady({ role }: Slot, { state }: Life): boolean {
+function isReady({ role }: SimulatedContainer, { state }: ContainerState): boolean {
   if (role === "init") return state.is === "terminated" && state.run.exit.exitCode === 0;
   return state.is === "running" && state.ready;
 }
 
-function findingsOf(pod: Pod, life: PodLife, phase: string): Record<string, Finding> {
-  const slots = slotsOf(pod);
-  const lacking = (reason: string, adjective: string, some: readonly Slot[]): Finding => {
+function buildConditions(pod: Pod, life: PodState, phase: string): Record<string, ConditionState> {
+  const slots = getPodContainers(pod);
+  const lacking = (reason: string, adjective: string, some: readonly SimulatedContainer[]): ConditionState => {
     const names = some.map(({ container }) => container.name).join(" ");
     return names ? { status: "False", reason, message: `containers with ${adjective} status: [${names}]` } : TRUE;
   };
   const incomplete = slots.slice(life.initsPassed).filter(({ role }) => role !== "app");
-  const unready = slots.filter((slot) => slot.role !== "init" && !isReady(slot, lifeOf(life, slot)));
+  const unready = slots.filter((slot) => slot.role !== "init" && !isReady(slot, getContainerState(life, slot)));
   const containersReady = life.outcome
     ? { status: "False", reason: phase === "Succeeded" ? "PodCompleted" : "PodFailed" }
     : lacking("ContainersNotReady", "unready", unready);
@@ -65,13 +68,13 @@ function findingsOf(pod: Pod, life: PodLife, phase: string): Record<string, Find
       phase === "Succeeded"
         ? { status: "True", reason: "PodCompleted" }
         : lacking("ContainersNotInitialized", "incomplete", incomplete),
-    Ready: containersReady.status === "True" ? gatesOf(pod) : containersReady,
+    Ready: containersReady.status === "True" ? checkReadinessGates(pod) : containersReady,
     ContainersReady: containersReady,
     PodScheduled: TRUE,
   };
 }
 
-function gatesOf({ spec, status }: Pod): Finding {
+function checkReadinessGates({ spec, status }: Pod): ConditionState {
   const closed = (spec?.readinessGates ?? []).flatMap(({ conditionType: gate }) => {
     const found = status?.conditions?.find(({ type }) => type === gate)?.status;
     if (!found) return [`corresponding condition of pod readiness gate "${gate}" does not exist.`];
@@ -80,26 +83,28 @@ function gatesOf({ spec, status }: Pod): Finding {
   return closed.length > 0 ? { status: "False", reason: "ReadinessGatesNotReady", message: closed.join(", ") } : TRUE;
 }
 
-const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
+const toSha256 = (text: string) => createHash("sha256").update(text).digest("hex");
 
-function containerStatus(slot: Slot, life: Life): ContainerStatus {
+function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): ContainerStatus {
   const { state, previous } = life;
   const { name } = slot.container;
-  const idOf = (run: Run) => `containerd://${sha256(`${slot.pod.metadata.uid}/${name}/${run.number}`)}`;
-  const terminated = (run: Run) => ({
+  const idOf = (run: ContainerRun) => `containerd://${toSha256(`${slot.pod.metadata.uid}/${name}/${run.number}`)}`;
+  const terminated = (run: ContainerRun) => ({
     terminated: {
       ...run.exit,
       // containerd has no start time for a process that it could not start.
-      startedAt: timestamp(run.exit.reason === "StartError" ? 0 : run.startedAt),
-      finishedAt: timestamp(run.endsAt),
+      startedAt: toTimestamp(run.exit.reason === "StartError" ? 0 : run.startedAt),
+      finishedAt: toTimestamp(run.endsAt),
       containerID: idOf(run),
     },
   });
   const shown = () => {
     if (state.is === "waiting") return { waiting: { reason: state.reason, message: state.message } };
-    return state.is === "running" ? { running: { startedAt: timestamp(state.run.startedAt) } } : terminated(state.run);
+    return state.is === "running"
+      ? { running: { startedAt: toTimestamp(state.run.startedAt) } }
+      : terminated(state.run);
   };
-  const run = latestRun(life);
+  const run = getLatestRun(life);
   return {
     name,
     state: shown(),
@@ -108,7 +113,7 @@ function containerStatus(slot: Slot, life: Life): ContainerStatus {
     started: hasStarted(life),
     restartCount: run?.number ?? 0,
     image: run?.image ?? life.image,
-    imageID: run ? `sha256:${sha256(run.image)}` : "",
+    imageID: run ? `sha256:${toSha256(run.image)}` : "",
     ...(run && { containerID: idOf(run) }),
   };
 }

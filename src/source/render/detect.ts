@@ -1,18 +1,23 @@
+/** What a source's own files say about how it is rendered: its type, and the options in `.argocd-source.yaml`. */
 import { lstat } from "node:fs/promises";
 import { join } from "node:path";
-import { FairleadError } from "../../resource/errors.ts";
-import { KUSTOMIZATIONS } from "../folders.ts";
-import { kindOf } from "./place.ts";
-import { isBlank } from "./schema.ts";
-import type { Source, SourceType } from "./source.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { getIn, isFields, mergePatch, toJson } from "../../core/json.ts";
+import { readPathType, refuseGap, type SourceDir } from "../fetch/source-dir.ts";
+import { KUSTOMIZATIONS } from "../parse/files.ts";
+import { parseYaml } from "../parse/manifests.ts";
+import { readText } from "../parse/text.ts";
+import { checkSource, isBlank } from "../schema.ts";
+import type { Source, SourceType } from "../source.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 
 const BLOCKS = { directory: "Directory", helm: "Helm", kustomize: "Kustomize" } as const;
 
-export async function kustomizationIn(folder: string): Promise<string | undefined> {
+export async function findKustomization(folder: string): Promise<string | undefined> {
   for (const name of KUSTOMIZATIONS) {
     const path = join(folder, name);
     // A broken link counts, so that the attempt to read it says what is wrong.
-    if ((await lstat(path).catch(() => undefined)) && (await kindOf(path)) !== "folder") return path;
+    if ((await lstat(path).catch(() => undefined)) && (await readPathType(path)) !== "folder") return path;
   }
   return undefined;
 }
@@ -22,10 +27,10 @@ export function isPackagedChart(path: string): boolean {
 }
 
 /** Every type that the files allow, the one that they suggest first. */
-export async function typesAt(path: string): Promise<[SourceType, ...SourceType[]]> {
-  if ((await kindOf(path)) !== "folder") return [isPackagedChart(path) ? "Helm" : "Directory"];
-  const chart = (await kindOf(join(path, "Chart.yaml"))) === "file";
-  if (await kustomizationIn(path)) return chart ? ["Kustomize", "Helm", "Directory"] : ["Kustomize", "Directory"];
+export async function detectTypes(path: string): Promise<[SourceType, ...SourceType[]]> {
+  if ((await readPathType(path)) !== "folder") return [isPackagedChart(path) ? "Helm" : "Directory"];
+  const chart = (await readPathType(join(path, "Chart.yaml"))) === "file";
+  if (await findKustomization(path)) return chart ? ["Kustomize", "Helm", "Directory"] : ["Kustomize", "Directory"];
   return chart ? ["Helm", "Directory"] : ["Directory"];
 }
 
@@ -39,4 +44,29 @@ export function chooseType(source: Source, allowed: readonly [SourceType, ...Sou
   if (allowed.includes(BLOCKS[block])) return BLOCKS[block];
   const needed = { directory: "plain manifests", helm: "Chart.yaml", kustomize: "kustomization.yaml" }[block];
   throw new FairleadError("input", `The source has ${block} options, but ${name} has no ${needed}.`);
+}
+
+export const OVERRIDE_FILE = /(?:^|\/)\.argocd-source(?:-[^/]*)?\.yaml$/;
+
+export async function readOverrides(given: Source, place: SourceDir, workspace: Workspace): Promise<Source> {
+  let source = given;
+  for (const name of [".argocd-source.yaml", `.argocd-source-${workspace.context.name}.yaml`]) {
+    const file = join(place.path, name);
+    if (await lstat(file).catch(() => undefined)) await refuseGap(place, file);
+    if ((await readPathType(file)) !== "file") continue;
+    const [patch = {}] = parseYaml(await readText(file), file);
+    if (!isFields(patch)) throw new FairleadError("input", `${file} must hold a mapping.`);
+    const { directory, helm, kustomize } = checkSource(mergePatch(source, patch), file);
+    source = { ...given, directory, helm, kustomize };
+    for (const field of findReplacedFields(given, patch))
+      workspace.warn(`${file} replaces the ${field} that was given.`);
+  }
+  return source;
+}
+
+/** A list is replaced whole, so one parameter in the file drops every one that the caller gave. */
+function findReplacedFields(given: unknown, patch: unknown, path: readonly string[] = []): string[] {
+  if (isFields(patch))
+    return Object.keys(patch).flatMap((key) => findReplacedFields(getIn(given, key), patch[key], [...path, key]));
+  return path.length < 2 || isBlank(given) || toJson(given) === toJson(patch) ? [] : [path.join(".")];
 }

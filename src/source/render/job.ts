@@ -1,23 +1,47 @@
-import type { Manifest } from "../../resource/object.ts";
-import { type ClusterApis, withRender } from "../../resource/release.ts";
+/** What every renderer is given, including Argo CD's build environment, which options may refer to and manifests never do. */
+
+import type { Manifest } from "../../core/object.ts";
+import { type ClusterApis, withRender } from "../../core/release.ts";
+import type { SourceDir } from "../fetch/source-dir.ts";
+import type { RenderContext, Source } from "../source.ts";
+import { withoutCredentials } from "../url.ts";
+import type { Workspace } from "../workspace/workspace.ts";
 import type { LoadedChart, ReleaseRenderer } from "./helm/chart.ts";
-import type { Place } from "./place.ts";
-import type { Expand } from "./variables.ts";
-import type { Workspace } from "./workspace.ts";
+
+export type ExpandVariables = (text: string) => string;
+
+export function createVariableExpander(source: Source, context: RenderContext, revision = ""): ExpandVariables {
+  const variables = new Map([
+    ["NAME", context.name],
+    ["NAMESPACE", context.namespace],
+    ["PROJECT_NAME", context.project],
+    ["REVISION", revision],
+    ["REVISION_SHORT", revision.slice(0, 7)],
+    ["REVISION_SHORT_8", revision.slice(0, 8)],
+    ["SOURCE_PATH", source.path],
+    ["SOURCE_REPO_URL", withoutCredentials(source.repoURL ?? "")],
+    ["SOURCE_TARGET_REVISION", source.targetRevision],
+  ]);
+  // Argo CD also empties every other $word, which only ever damages a password or a script.
+  return (text) =>
+    text.replace(/\$(?:\$|ARGOCD_APP_(\w+)|\{ARGOCD_APP_(\w+)\})/g, (match, bare?: string, braced?: string) =>
+      match === "$$" ? "$" : (variables.get(bare ?? braced ?? "") ?? ""),
+    );
+}
 
 /** What every type of source is rendered with. */
-export interface Job {
+export interface RenderJob {
   readonly repoURL: string | undefined;
-  readonly place: Place;
-  readonly expand: Expand;
+  readonly place: SourceDir;
+  readonly expand: ExpandVariables;
   readonly workspace: Workspace;
 }
 
 /** What the source's options say of the cluster, and what the cluster says where they do not. */
-export function capabilitiesFor(
+export function mergeCapabilities(
   given: Partial<ClusterApis>,
   cluster: ClusterApis | undefined,
-  expand: Expand,
+  expand: ExpandVariables,
 ): ClusterApis {
   const versions = given.apiVersions?.length ? given.apiVersions.map(expand) : undefined;
   // To a chart's `kubeVersion: >=1.30`, a vendor's v1.34.1-eks-1234 would be a pre-release, and so not match.
@@ -29,7 +53,7 @@ export function capabilitiesFor(
 export async function renderForRelease(
   renderer: ReleaseRenderer,
   chart: LoadedChart,
-  { workspace }: Job,
+  { workspace }: RenderJob,
 ): Promise<Manifest[]> {
   const { name, namespace, signal, rerender, reuseValues, resetValues } = workspace.context;
   const render = await renderer(chart, {

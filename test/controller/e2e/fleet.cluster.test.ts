@@ -2,11 +2,11 @@ import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject } from "vitest";
-import { connect } from "../../../src/cluster/connect.ts";
-import { installCrds } from "../../../src/controller/crds.ts";
+import { installCrds } from "../../../src/controller/install/crds.ts";
 import { installManifests } from "../../../src/index.ts";
+import { connect } from "../../../src/kube/connect.ts";
 import { startSandbox } from "../../../src/sandbox/index.ts";
-import { folderWith, start, startFairlead } from "../../cli/program.ts";
+import { folderWith, start, startFairlead } from "../../fronts/cli/program.ts";
 import { eventually } from "../../support/app.ts";
 import { configMap, deployment, GATED, hook, inWave, secret, task } from "../../support/objects.ts";
 import { FINALIZER, labelledSecret, test } from "./gitops.ts";
@@ -56,7 +56,11 @@ describe("the controller", () => {
     await gitops.home.create(labelledSecret("cluster", "edge", { name: "edge", server: other.server, config }));
     const edge = await connect({ kubeconfig: other.kubeconfig });
     gitops.home.afterwards(() => edge.close());
-    const settings = { api: (await edge.catalog()).named("ConfigMap"), namespace: app.namespace, name: "settings" };
+    const settings = {
+      api: (await edge.readCatalog()).findByName("ConfigMap"),
+      namespace: app.namespace,
+      name: "settings",
+    };
 
     const destination = { name: "edge", namespace: app.namespace };
     const syncPolicy = { automated: { selfHeal: true }, syncOptions: ["CreateNamespace=true"] };

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
-import { dropOrphans } from "../../../src/controller/orphans.ts";
+import { deleteOrphanedRecords } from "../../../src/controller/application/deletion.ts";
 import { readManifests } from "../../../src/index.ts";
 import { eventually, writesOf } from "../../support/app.ts";
 import {
@@ -186,13 +186,13 @@ describe.concurrent("an automated Application", () => {
     await gitops.home.remove("Application/shop");
     const { admin, namespace } = gitops.home;
     const later = { ...admin, now: () => admin.now() + 120_000 };
-    await dropOrphans({ cluster: admin, namespace }, () => []);
-    await dropOrphans({ cluster: later, namespace }, () => [gitops.manifest({}, { namespace })]);
+    await deleteOrphanedRecords({ cluster: admin, namespace }, () => []);
+    await deleteOrphanedRecords({ cluster: later, namespace }, () => [gitops.manifest({}, { namespace })]);
     expect(await gitops.home.list("Secret")).toHaveLength(1);
 
     await gitops.settles(await gitops.deploy([configMap("new")]));
     expect(await app.get("ConfigMap/old")).toBeDefined();
-    await dropOrphans({ cluster: later, namespace }, () => []);
+    await deleteOrphanedRecords({ cluster: later, namespace }, () => []);
     expect(await gitops.home.list("Secret")).toEqual([]);
   });
 

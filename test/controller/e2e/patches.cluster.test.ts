@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { intentOf } from "../../../src/application/observed.ts";
+import { hashSpec } from "../../../src/argo/status/staleness.ts";
+import { toDigest } from "../../../src/core/json.ts";
 import type { Application } from "../../../src/index.ts";
-import { digestOf } from "../../../src/resource/json.ts";
 import { eventually } from "../../support/app.ts";
 import { configMap } from "../../support/objects.ts";
 import { putOnPath } from "../../support/programs.ts";
@@ -50,5 +50,5 @@ test.concurrent("a patch may be meant for one of several charts", async ({ gitop
 
 test("an Application with no patches keeps the intent that clusters hold", () => {
   const application = { metadata: patched(" "), spec: { project: "default" } } as unknown as Application;
-  expect(intentOf(application)).toBe(digestOf([application.spec, Array(7).fill(null)]).slice(0, 16));
+  expect(hashSpec(application)).toBe(toDigest([application.spec, Array(7).fill(null)]).slice(0, 16));
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readPolicy } from "../../../src/controller/settings/config.ts";
-import type { Data } from "../../../src/controller/settings/entry.ts";
+import { loadConfigOrKeepLast } from "../../../src/argo/settings/config.ts";
+import type { SettingsData } from "../../../src/argo/settings/objects.ts";
 import { configMap } from "../../support/objects.ts";
 import { charter, project } from "./fixtures.ts";
 
@@ -29,24 +29,24 @@ test("reads each key of argocd-cm", async () => {
 });
 
 test("the config is the same object while its keys are the same", async () => {
-  const { policy } = await readPolicy({});
+  const { policy } = await loadConfigOrKeepLast({});
   expect(policy?.config.pollEvery).toBe(120_000);
-  expect((await readPolicy({ url: "https://cd.invalid" }, policy)).policy?.config).toBe(policy?.config);
+  expect((await loadConfigOrKeepLast({ url: "https://cd.invalid" }, policy)).policy?.config).toBe(policy?.config);
 });
 
-test.for<[Data, string]>([
+test.for<[SettingsData, string]>([
   [{ "resource.exclusions": "Lease" }, "resource.exclusions must be a list"],
   [{ "resource.customizations.health.Pod": "return {" }, "is not valid Lua"],
   [{ "resource.customizations.ignoreDifferences.all": "jqPathExpressions: ['.a[']" }, "is not valid jq"],
   [{ "timeout.reconciliation": "soon" }, "must be a duration"],
   [{ globalProjects: "[{labelSelector: {}}]" }, "globalProjects[0].projectName"],
 ])("%j keeps the last good config, and with none stops every app", async ([data, problem]) => {
-  const { policy } = await readPolicy({});
-  expect(await readPolicy(data, policy)).toEqual({ policy, problem: expect.stringContaining(problem) });
+  const { policy } = await loadConfigOrKeepLast({});
+  expect(await loadConfigOrKeepLast(data, policy)).toEqual({ policy, problem: expect.stringContaining(problem) });
   await expect(charter([project()], {}, data)).rejects.toThrow("no Application runs until it is mended");
 });
 
-test.for<[Data, string]>([
+test.for<[SettingsData, string]>([
   [{ "cluster.inClusterEnabled": "false" }, "cluster.inClusterEnabled"],
   [{ "application.sync.impersonation.enabled": "true" }, "has no service account"],
 ])("%j is enforced", async ([data, message]) => {

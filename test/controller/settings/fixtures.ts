@@ -1,12 +1,12 @@
-import type { Application } from "../../../src/application/application.ts";
-import { IN_CLUSTER } from "../../../src/application/names.ts";
-import { openCluster } from "../../../src/cluster/open.ts";
-import { chartersOf } from "../../../src/controller/settings/charter.ts";
-import { readPolicy } from "../../../src/controller/settings/config.ts";
-import { Connections } from "../../../src/controller/settings/connections.ts";
-import { type Data, entryOf, SECRET_TYPE } from "../../../src/controller/settings/entry.ts";
-import type { Trust } from "../../../src/controller/settings/repositories.ts";
-import type { KubeObject } from "../../../src/resource/object.ts";
+import type { Application } from "../../../src/argo/api/application.ts";
+import { IN_CLUSTER } from "../../../src/argo/api/names.ts";
+import { loadConfigOrKeepLast } from "../../../src/argo/settings/config.ts";
+import { SECRET_TYPE, type SettingsData, toSettingsObject } from "../../../src/argo/settings/objects.ts";
+import type { TrustStore } from "../../../src/argo/settings/repositories.ts";
+import { createProjectResolver } from "../../../src/argo/settings/resolve.ts";
+import { ClusterConnections } from "../../../src/controller/settings/connections.ts";
+import type { KubeObject } from "../../../src/core/object.ts";
+import { openCluster } from "../../../src/kube/connect.ts";
 import { object, withMetadata } from "../../support/objects.ts";
 
 export const REPO = "https://git.example.com/shop/web.git";
@@ -18,7 +18,7 @@ export function project(spec: object = {}, name = "shop") {
   return object("argoproj.io/v1alpha1", "AppProject", name, { spec: { ...ANYTHING, ...spec } });
 }
 
-export function typedSecret(type: string, name: string, fields: Data) {
+export function typedSecret(type: string, name: string, fields: SettingsData) {
   const data = Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, base64(value)]));
   return withMetadata({ labels: { [SECRET_TYPE]: type } }, object("v1", "Secret", name, { data }));
 }
@@ -38,14 +38,21 @@ export function application(spec: object = {}, namespace = "fairlead", name = "w
 }
 
 /** `charterFor` over these objects. A charter sends no request, so no cluster is needed. */
-export async function charters(objects: KubeObject[], config: Data = {}, trust: Trust = { authorities: {} }) {
+export async function charters(
+  objects: KubeObject[],
+  config: SettingsData = {},
+  trust: TrustStore = { authorities: {} },
+) {
   const access = { server: "https://own.invalid" };
-  const ofKind = (wanted: string) => objects.filter(({ kind }) => kind === wanted).map(entryOf);
+  const ofKind = (wanted: string) => objects.filter(({ kind }) => kind === wanted).map(toSettingsObject);
   const found = { projects: ofKind("AppProject"), secrets: ofKind("Secret"), trust };
-  const connections = new Connections(access, openCluster(access), () => {});
-  return chartersOf({ ...(await readPolicy(config)), namespace: "fairlead", ...found }, connections);
+  const connections = new ClusterConnections(access, openCluster(access), () => {});
+  return createProjectResolver(
+    { ...(await loadConfigOrKeepLast(config)), namespace: "fairlead", ...found },
+    connections,
+  );
 }
 
-export async function charter(objects: KubeObject[], spec: object = {}, config: Data = {}) {
+export async function charter(objects: KubeObject[], spec: object = {}, config: SettingsData = {}) {
   return (await charters(objects, config))(application(spec));
 }

@@ -1,9 +1,9 @@
 import { expect, inject, vi } from "vitest";
-import { findAccess } from "../../../src/cluster/kubeconfig/find-access.ts";
-import { openCluster } from "../../../src/cluster/open.ts";
-import { installCrds } from "../../../src/controller/crds.ts";
-import type { LogEntry } from "../../../src/controller/log.ts";
-import { openSettings } from "../../../src/controller/settings/open.ts";
+import { installCrds } from "../../../src/controller/install/crds.ts";
+import type { LogEntry } from "../../../src/controller/options.ts";
+import { openSettings } from "../../../src/controller/settings/settings.ts";
+import { openCluster } from "../../../src/kube/connect.ts";
+import { loadRestConfig } from "../../../src/kube/kubeconfig/resolve.ts";
 import { eventually, type TestApp, test } from "../../support/app.ts";
 import { configMap, grant, rules, secret, withMetadata } from "../../support/objects.ts";
 import { application, base64, project, REPO, typedSecret } from "./fixtures.ts";
@@ -14,7 +14,7 @@ const CONFIG_MAPS = { group: "", version: "v1", kind: "ConfigMap", plural: "conf
 async function prepare(app: TestApp) {
   await installCrds(app.admin);
   const { proxy } = await app.proxied();
-  const access = await findAccess({ kubeconfig: proxy.kubeconfig });
+  const access = await loadRestConfig({ kubeconfig: proxy.kubeconfig });
   const cluster = openCluster(access);
   app.afterwards(() => cluster.close());
   const [logged, onChange, onFatal] = [[] as LogEntry[], vi.fn(), vi.fn()];
@@ -56,7 +56,7 @@ test.concurrent("follows projects and Secrets by watch alone", async ({ app }) =
 
   settings.close();
   await eventually(() => expect(proxy.openWatches).toBe(0));
-  expect(await cluster.version()).toMatch(/^v1/);
+  expect(await cluster.readVersion()).toMatch(/^v1/);
 });
 
 test.concurrent("a broken argocd-cm stops apps at the start, and later leaves the last good one", async ({ app }) => {
@@ -81,7 +81,7 @@ test.concurrent("a broken argocd-cm stops apps at the start, and later leaves th
 test.concurrent("opens a cluster from its Secret, and closes it when that changes", async ({ app }) => {
   const { open } = await prepare(app);
   const { proxy: other } = await app.proxied();
-  const { credentials } = await findAccess({ kubeconfig: inject("kubeconfig") });
+  const { credentials } = await loadRestConfig({ kubeconfig: inject("kubeconfig") });
   const { authorization = "" } = (await credentials?.(new AbortController().signal)) ?? {};
   const config = { bearerToken: authorization.replace("Bearer ", ""), tlsClientConfig: { caData: base64(other.ca) } };
   const fields = { name: "other", server: other.url, config: JSON.stringify(config) };
@@ -91,18 +91,18 @@ test.concurrent("opens a cluster from its Secret, and closes it when that change
   const first = there();
   expect(there().target.reader).toBe(first.target.reader);
   expect(other.connections).toBe(0);
-  await first.target.reader.version();
+  await first.target.reader.readVersion();
   expect(other.requests.at(-1)?.headers.authorization).toBe(authorization);
 
   await app.patch("Secret/other", { stringData: { config: "{" } });
   await eventually(() => expect(there).toThrow("not valid JSON"));
-  await expect(first.target.reader.version()).rejects.toThrow();
+  await expect(first.target.reader.readVersion()).rejects.toThrow();
   await eventually(() => expect(other.openConnections).toBe(0));
 
   await app.patch("Secret/other", { stringData: fields });
   const second = await eventually(there);
   expect(second.digest).not.toBe(first.digest);
-  expect(await second.target.reader.version()).toMatch(/^v1/);
+  expect(await second.target.reader.readVersion()).toMatch(/^v1/);
 });
 
 test.concurrent("writes as the project's service account", async ({ app }) => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { IN_CLUSTER } from "../../../src/application/names.ts";
-import { refTo } from "../../../src/resource/identity.ts";
+import { IN_CLUSTER } from "../../../src/argo/api/names.ts";
+import { makeRef } from "../../../src/core/identity.ts";
 import { withMetadata } from "../../support/objects.ts";
 import { application, charter, charters, project, REPO, typedSecret } from "./fixtures.ts";
 
@@ -132,7 +132,7 @@ test.for<[object, string, string | undefined, string | undefined]>([
   ],
 ])("%j on a %s in %s", async ([spec, kind, namespace, expected]) => {
   const { forbids } = await charter([project(spec)]);
-  expect(forbids(refTo(kind, "one", namespace))).toBe(expected && `the project shop ${expected}`);
+  expect(forbids(makeRef(kind, "one", namespace))).toBe(expected && `the project shop ${expected}`);
 });
 
 test.for<[string[], boolean]>([
@@ -148,7 +148,7 @@ test.for<[string[], boolean]>([
 
 test("the built-in default allows everything in the first namespace, until there is a real one", async () => {
   const charterFor = await charters([]);
-  expect(charterFor(application({ project: "" })).forbids(refTo("Node", "one"))).toBeUndefined();
+  expect(charterFor(application({ project: "" })).forbids(makeRef("Node", "one"))).toBeUndefined();
   expect(() => charterFor(application({ project: "default" }, "team-a"))).toThrow("sourceNamespaces");
   expect(() => charterFor(application())).toThrow("The project shop does not exist.");
   await expect(charter([project({ sourceRepos: [] }, "default")], { project: "default" })).rejects.toThrow(
@@ -188,8 +188,8 @@ test("a project inherits the denials of the global projects that select it", asy
   const config = { globalProjects: "[{projectName: base, labelSelector: {matchLabels: {tier: prod}}}]" };
   const base = project({ namespaceResourceBlacklist: [{ group: "", kind: "Pod" }] }, "base");
   const selected = withMetadata({ labels: { tier: "prod" } }, project());
-  expect((await charter([base, selected], {}, config)).forbids(refTo("Pod", "one", "web"))).toContain("denies");
-  expect((await charter([base, project()], {}, config)).forbids(refTo("Pod", "one", "web"))).toBeUndefined();
+  expect((await charter([base, selected], {}, config)).forbids(makeRef("Pod", "one", "web"))).toContain("denies");
+  expect((await charter([base, project()], {}, config)).forbids(makeRef("Pod", "one", "web"))).toBeUndefined();
   await expect(charter([selected], {}, config)).rejects.toThrow("The project base, which shop inherits");
 });
 

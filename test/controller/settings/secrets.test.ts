@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { IN_CLUSTER } from "../../../src/application/names.ts";
-import { accessOf } from "../../../src/controller/settings/cluster-access.ts";
-import { entryOf } from "../../../src/controller/settings/entry.ts";
-import { webhookSecretIn } from "../../../src/controller/settings/webhook-secret.ts";
-import { refTo } from "../../../src/resource/identity.ts";
-import { selfSigned } from "../../../src/terraform/plugin/certificate.ts";
+import { IN_CLUSTER } from "../../../src/argo/api/names.ts";
+import { findWebhookSecret } from "../../../src/argo/settings/config.ts";
+import { toSettingsObject } from "../../../src/argo/settings/objects.ts";
+import { parseClusterSecret } from "../../../src/controller/settings/connections.ts";
+import { makeRef } from "../../../src/core/identity.ts";
+import { createSelfSigned } from "../../../src/fronts/terraform/plugin/serve.ts";
 import { application, base64, charter, charters, project, REPO, typedSecret } from "./fixtures.ts";
 
 describe("repositories", () => {
@@ -109,11 +109,11 @@ describe("clusters", () => {
   test("holds objects to the Secret's namespaces", async () => {
     const open = project({ clusterResourceWhitelist: [{ group: "*", kind: "*" }] });
     const limited = await charter([open, prod({ namespaces: "web" })], toProd);
-    expect(limited.forbids(refTo("Pod", "one", "web"))).toBeUndefined();
-    expect(limited.forbids(refTo("Pod", "one", "db"))).toContain("without db");
-    expect(limited.forbids(refTo("Node", "one"))).toContain("does not set clusterResources");
+    expect(limited.forbids(makeRef("Pod", "one", "web"))).toBeUndefined();
+    expect(limited.forbids(makeRef("Pod", "one", "db"))).toContain("without db");
+    expect(limited.forbids(makeRef("Node", "one"))).toContain("does not set clusterResources");
     const wider = await charter([open, prod({ namespaces: "web", clusterResources: "true" })], toProd);
-    expect(wider.forbids(refTo("Node", "one"))).toBeUndefined();
+    expect(wider.forbids(makeRef("Node", "one"))).toBeUndefined();
   });
 
   test("a Secret for the controller's own cluster keeps its connection", async () => {
@@ -124,9 +124,10 @@ describe("clusters", () => {
   });
 
   test("reads each way to log in", async () => {
-    const access = (config: object) => accessOf(PROD, entryOf(prod(json(config))), { server: "https://own.invalid" });
+    const access = (config: object) =>
+      parseClusterSecret(PROD, toSettingsObject(prod(json(config))), { server: "https://own.invalid" });
     const login = (config: object) => access(config).credentials?.(new AbortController().signal);
-    const { cert, key } = await selfSigned("me");
+    const { cert, key } = await createSelfSigned("me");
     const apiVersion = "client.authentication.k8s.io/v1beta1";
     const script = `console.log(JSON.stringify({ kind: "ExecCredential", apiVersion: "${apiVersion}", status: { token: process.env.WORD } }))`;
     const execProviderConfig = { apiVersion, command: process.execPath, args: ["-e", script], env: { WORD: "open" } };
@@ -152,8 +153,8 @@ test.for<[string, string | undefined]>([
   ["$hooks:absent", undefined],
   ["$absent:token", undefined],
 ])("the webhook secret %j is %j", ([value, expected]) => {
-  const hooks = entryOf(typedSecret("", "hooks", { token: "elsewhere\n" }));
-  const { secret, problem } = webhookSecretIn("github", { "webhook.github.secret": value, other: "beside" }, [hooks]);
+  const hooks = toSettingsObject(typedSecret("", "hooks", { token: "elsewhere\n" }));
+  const { secret, problem } = findWebhookSecret("github", { "webhook.github.secret": value, other: "beside" }, [hooks]);
   expect(secret).toBe(expected);
   expect(problem !== undefined).toBe(value !== "" && expected === undefined);
 });

@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../../src/resource/errors.ts";
-import { succeeded } from "../../../src/sandbox/binaries/programs.ts";
-import type { Workspace } from "../../../src/sandbox/tether.ts";
+import { getMessage } from "../../../src/core/errors.ts";
+import { waitForSuccess } from "../../../src/sandbox/binaries.ts";
+import type { SandboxWorkspace } from "../../../src/sandbox/workspace.ts";
 
 /**
  * The user and group that the node's root is outside its namespaces. A kubelet sets kernel parameters and cgroups
@@ -36,7 +36,7 @@ export function enterNode(holder: string): string[] {
   return ["--target", holder, ...KINDS];
 }
 
-async function createNamespaces(workspace: Workspace): Promise<Namespaces> {
+async function createNamespaces(workspace: SandboxWorkspace): Promise<Namespaces> {
   if (process.platform !== "linux") throw new Error("it does not run Linux");
   if (process.getuid?.() !== 0) throw new Error("only root may give a user namespace a range of user IDs");
   const env = { PATH: SYSTEM_PATH };
@@ -46,7 +46,7 @@ async function createNamespaces(workspace: Workspace): Promise<Namespaces> {
   }
   const holder = child.output();
   for (const map of ["uid_map", "gid_map"]) await writeFile(`/proc/${holder}/${map}`, `0 ${NODE_USER} ${ID_COUNT}`);
-  await succeeded(workspace.run("mount", "nsenter", [...enterNode(holder), "sh", "-c", PREPARE], env));
+  await waitForSuccess(workspace.run("mount", "nsenter", [...enterNode(holder), "sh", "-c", PREPARE], env));
   let isOpen = true;
   const closed = child.ended.then(() => {
     isOpen = false;
@@ -59,10 +59,10 @@ async function createNamespaces(workspace: Workspace): Promise<Namespaces> {
 }
 
 /** Makes the node's namespaces, which end with the workspace at the latest. */
-export function openNamespaces(workspace: Workspace): Promise<Namespaces> {
+export function openNamespaces(workspace: SandboxWorkspace): Promise<Namespaces> {
   return createNamespaces(workspace).catch((error) => {
     throw new Error(
-      `This machine cannot make the namespaces that a real kubelet runs in: ${messageOf(error)}.\n` +
+      `This machine cannot make the namespaces that a real kubelet runs in: ${getMessage(error)}.\n` +
         "Run the tests as root on Linux with user namespaces, or name a cluster in FAIRLEAD_TEST_REAL_KUBECONFIG.",
     );
   });

@@ -2,14 +2,14 @@ import { execFileSync } from "node:child_process";
 import { copyFile, mkdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../../../src/cluster/cluster.ts";
-import { conditionOf } from "../../../src/health/signals.ts";
-import { formatDuration, MINUTE } from "../../../src/resource/duration.ts";
+import { formatDuration, MINUTE } from "../../../src/core/units.ts";
+import { findCondition } from "../../../src/health/signals.ts";
+import type { Cluster } from "../../../src/kube/cluster.ts";
 import { NODES } from "../../../src/sandbox/apis.ts";
-import { FILES } from "../../../src/sandbox/control-plane/flags.ts";
-import type { Disks } from "../../../src/sandbox/provisioner.ts";
+import type { DiskDriver } from "../../../src/sandbox/cloud-provider.ts";
+import { FILES } from "../../../src/sandbox/control-plane-config.ts";
 import type { SandboxNode } from "../../../src/sandbox/sandbox.ts";
-import type { Child, Workspace } from "../../../src/sandbox/tether.ts";
+import type { SandboxWorkspace, SupervisedProcess } from "../../../src/sandbox/workspace.ts";
 import { BRIDGE, buildConfiguration, NODE_IP, NODE_NAME, POD_PREFIX_LENGTH, RUNTIME_SOCKET } from "./configuration.ts";
 import { enterNode, NODE_USER, SYSTEM_PATH } from "./namespaces.ts";
 import { serveRegistry } from "./registry.ts";
@@ -18,8 +18,8 @@ const START_LIMIT = 2 * MINUTE;
 const VOLUMES = "/var/lib/volumes/";
 
 /** Folders on the node, as no CSI driver runs. */
-const HOST_PATHS: Disks = {
-  sourceFor: (uid) => ({ hostPath: { path: `${VOLUMES}${uid}`, type: "DirectoryOrCreate" } }),
+const HOST_PATHS: DiskDriver = {
+  buildSource: (uid) => ({ hostPath: { path: `${VOLUMES}${uid}`, type: "DirectoryOrCreate" } }),
   owns: ({ spec }) => spec?.hostPath?.path.startsWith(VOLUMES) ?? false,
 };
 
@@ -57,7 +57,7 @@ function findBusyBox(programs: readonly string[]): string {
   return programs.find((path) => basename(path) === "busybox") ?? "busybox";
 }
 
-function launch({ holder, home }: NodeOptions, workspace: Workspace): Child[] {
+function launch({ holder, home }: NodeOptions, workspace: SandboxWorkspace): SupervisedProcess[] {
   const run = (name: string, script: string) =>
     workspace.run(name, "nsenter", [...enterNode(holder), "sh", "-c", `cd "$1" && ${script}`, name, home], {
       PATH: `${join(home, "bin")}:${SYSTEM_PATH}`,
@@ -69,9 +69,13 @@ function launch({ holder, home }: NodeOptions, workspace: Workspace): Child[] {
   ];
 }
 
-async function awaitReady(cluster: Cluster, children: readonly Child[], signal: AbortSignal): Promise<void> {
+async function awaitReady(
+  cluster: Cluster,
+  children: readonly SupervisedProcess[],
+  signal: AbortSignal,
+): Promise<void> {
   const deadline = Date.now() + START_LIMIT;
-  while (!conditionOf(await cluster.get({ api: NODES, name: NODE_NAME }), "Ready", "True")) {
+  while (!findCondition(await cluster.get({ api: NODES, name: NODE_NAME }), "Ready", "True")) {
     if (Date.now() > deadline) {
       const logs = children.map((child) => child.output()).join("\n");
       throw new Error(`The real node was not ready after ${formatDuration(START_LIMIT)}:\n${logs}`);

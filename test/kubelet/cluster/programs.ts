@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { cacheFolder } from "../../../src/sandbox/folders.ts";
+import { getCacheFolder } from "../../../src/sandbox/workspace.ts";
 import { findProgram, unpackDebian } from "../../support/programs.ts";
 
 const PACKAGES = ["busybox-static", "containerd", "containernetworking-plugins", "runc"];
@@ -11,7 +11,7 @@ const FROM_DEBIAN = ["busybox", "containerd", "containerd-shim-runc-v2", "runc",
 
 /** The paths of all the programs that the node runs. They are in a cache that is filled once. */
 export async function findNodePrograms(): Promise<string[]> {
-  const root = join(cacheFolder(process.env), "test-programs", "container-runtime");
+  const root = join(getCacheFolder(process.env), "test-programs", "container-runtime");
   if (!existsSync(root)) {
     await unpackDebian(PACKAGES, ".", root).catch((cause) => {
       throw new Error(`The real node needs ${PACKAGES.join(", ")}, and apt-get could not fetch them.`, { cause });

@@ -6,8 +6,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { pack } from "tar-stream";
-import { GO_ARCH } from "../../../src/sandbox/binaries/releases.ts";
-import { type Image, parseImage, SANDBOX_REGISTRY } from "../../../src/sandbox/node/image.ts";
+import { GO_ARCH } from "../../../src/sandbox/binaries.ts";
+import { parseImage, SANDBOX_REGISTRY, type SimulatedImage } from "../../../src/sandbox/node/image.ts";
 import { buildCommand } from "./scripts.ts";
 
 const OCI = "application/vnd.oci.image";
@@ -36,7 +36,7 @@ async function packLayer(busybox: string): Promise<Buffer> {
 }
 
 /** The status with which a pull is refused, this long after the first one. */
-function findRefusal({ quirk, lasts }: Image, elapsed: number): number | undefined {
+function findRefusal({ fault: quirk, lasts }: SimulatedImage, elapsed: number): number | undefined {
   if (elapsed >= lasts) return undefined;
   if (quirk === "missing" || quirk === "late") return 404;
   if (quirk === "flaky") return 503;
@@ -63,7 +63,7 @@ class Images {
     return findRefusal(image, Date.now() - firstPull) ?? this.#build(image);
   }
 
-  #build(image: Image): Blob {
+  #build(image: SimulatedImage): Blob {
     const describe = ({ mediaType, digest, content }: Blob) => ({ mediaType, digest, size: content.length });
     const config = this.#store(`${OCI}.config.v1+json`, {
       os: "linux",
@@ -72,7 +72,7 @@ class Images {
       config: {
         Cmd: buildCommand(image),
         Env: ["PATH=/bin"],
-        User: image.quirk === "root" ? "0" : NOBODY,
+        User: image.fault === "root" ? "0" : NOBODY,
         // A kubelet reports an image by any one of the names that share its digest.
         Labels: { reference: image.reference },
       },

@@ -1,5 +1,5 @@
-import { SECOND } from "../../../src/resource/duration.ts";
-import type { Image } from "../../../src/sandbox/node/image.ts";
+import { SECOND } from "../../../src/core/units.ts";
+import type { SimulatedImage } from "../../../src/sandbox/node/image.ts";
 
 /** A container cannot see its restart policy, so an image's name says whether its work has an end. */
 const SERVER = /(^|\/)(web|db|agent|gate|proxy|pause)$/;
@@ -15,7 +15,7 @@ const CRASH = '{ echo "fatal: exiting with status 1" >&2; exit 1; }';
 /** A pod's shared memory outlives each run of its containers. */
 const FIRST_START = "$(cat /dev/shm/first 2>/dev/null || date +%s | tee /dev/shm/first)";
 
-function writeBody({ path, quirk, lasts }: Image): string {
+function writeBody({ path, fault: quirk, lasts }: SimulatedImage): string {
   if (path === "pause") return IDLE;
   const isServer = SERVER.test(path);
   const work = isServer ? `${BECOME_READY}; ${SERVE}` : "echo done";
@@ -37,8 +37,8 @@ function writeBody({ path, quirk, lasts }: Image): string {
 }
 
 /** The command with which BusyBox really does what the simulated node pretends of this image. */
-export function buildCommand(image: Image): string[] {
-  if (image.quirk === "noexec") return ["app"];
+export function buildCommand(image: SimulatedImage): string[] {
+  if (image.fault === "noexec") return ["app"];
   // The first process of a container ignores every signal that it has no handler for.
   const onTerm = SERVER.test(image.path) ? 0 : 143;
   return ["sh", "-c", `trap 'exit ${onTerm}' TERM; ${writeBody(image)}`];

@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { openWorkspace, type Workspace } from "../../../src/sandbox/tether.ts";
+import { openWorkspace, type SandboxWorkspace } from "../../../src/sandbox/workspace.ts";
 import { type Namespaces, openNamespaces, SYSTEM_PATH } from "./namespaces.ts";
 import { findNodePrograms } from "./programs.ts";
 import type { SupervisorReply, SupervisorRequest } from "./supervisor.ts";
@@ -22,7 +22,7 @@ export interface RealCluster {
 }
 
 /** Bundles the supervisor, since Node 20 runs no TypeScript, and gives the bundle's path. */
-async function bundleSupervisor({ path }: Workspace): Promise<string> {
+async function bundleSupervisor({ path }: SandboxWorkspace): Promise<string> {
   const outfile = join(path, "supervisor.mjs");
   const entryPoints = [join(import.meta.dirname, "supervisor.ts")];
   await build({ entryPoints, outfile, bundle: true, platform: "node", format: "esm", banner: { js: REQUIRE } });
@@ -31,7 +31,7 @@ async function bundleSupervisor({ path }: Workspace): Promise<string> {
 
 /** Starts the supervisor, and writes a kubeconfig that reaches its API server from outside the node's network. */
 async function startSupervisor(
-  workspace: Workspace,
+  workspace: SandboxWorkspace,
   namespaces: Namespaces,
   request: SupervisorRequest,
 ): Promise<RealCluster> {

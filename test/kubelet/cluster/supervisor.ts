@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, type Server } from "node:net";
 import { pipeline } from "node:stream";
-import { messageOf } from "../../../src/resource/errors.ts";
+import { getMessage } from "../../../src/core/errors.ts";
 import { launchSandbox } from "../../../src/sandbox/sandbox.ts";
 import { createNetwork, createRealNode, type NodeOptions } from "./node.ts";
 
@@ -43,7 +43,7 @@ const parent = new AbortController();
 process.once("disconnect", () => parent.abort());
 const [request, listener] = await once(process, "message");
 await supervise(request, listener, parent.signal).catch(async (error) => {
-  reply({ error: messageOf(error) });
+  reply({ error: getMessage(error) });
   if (process.connected) await once(process, "disconnect");
 });
 process.exit();

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, inject, test } from "vitest";
-import { fairlead, folderWith } from "../../cli/program.ts";
+import { fairlead, folderWith } from "../../fronts/cli/program.ts";
 import { gitBackend, serve } from "./servers.ts";
 import { chart, PATH, repository } from "./setup.ts";
 

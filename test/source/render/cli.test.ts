@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
-import { appNameOf } from "../../../src/cli/app-name.ts";
-import { describeLocation, locationOf } from "../../../src/cli/location.ts";
-import { sourceOptionsOf } from "../../../src/cli/source-options.ts";
-import { fairlead, folderWith } from "../../cli/program.ts";
+import { describeLocation, resolveAppName, resolveLocation } from "../../../src/fronts/cli/input/location.ts";
+import { toSourceOptions } from "../../../src/fronts/cli/input/manifests.ts";
+import { fairlead, folderWith } from "../../fronts/cli/program.ts";
 import { chart, configMap, PATH } from "./setup.ts";
 
 const FILES = {
@@ -30,20 +29,20 @@ test.each([
   ["https://example.invalid/web-ui-1.2.3-rc.1.tgz", {}, "web-ui", "https://example.invalid/web-ui-1.2.3-rc.1.tgz at r"],
   ["redis", { repo: "https://token@example.invalid" }, "redis", "https://example.invalid redis at r"],
 ])("%s with %j is the app %s", async (path, flags, name, recorded) => {
-  const location = locationOf([path], flags);
-  expect(await appNameOf([path], undefined, location)).toBe(name);
+  const location = resolveLocation([path], flags);
+  expect(await resolveAppName([path], undefined, location)).toBe(name);
   expect(location && describeLocation(location, "r")).toBe(recorded);
 });
 
 test("--set is split as Helm splits it, and a dollar stays a dollar", () => {
-  const { helm } = sourceOptionsOf({ set: ["a=1,b={x,y},c=p\\,q=r", "d=$$x$ARGOCD_APP_NAME"] }).options;
+  const { helm } = toSourceOptions({ set: ["a=1,b={x,y},c=p\\,q=r", "d=$$x$ARGOCD_APP_NAME"] }).options;
   expect(helm?.parameters?.map(({ name, value }) => [name, value])).toEqual([
     ["a", "1"],
     ["b", "{x,y}"],
     ["c", "p\\,q=r"],
     ["d", "$$$$x$ARGOCD_APP_NAME"],
   ]);
-  expect(() => sourceOptionsOf({ set: ["a=hunter,2"] })).toThrow(/^--set takes key=value(?!.*hunter)/);
+  expect(() => toSourceOptions({ set: ["a=hunter,2"] })).toThrow(/^--set takes key=value(?!.*hunter)/);
 });
 
 test.each([

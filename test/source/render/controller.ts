@@ -1,16 +1,16 @@
 /** The controller's sources, opened for one test. */
 import { expect, onTestFinished, vi } from "vitest";
-import type { LogEntry } from "../../../src/controller/log.ts";
-import { openSources, type SourcesOptions } from "../../../src/controller/sources/open.ts";
-import type { Desired, ReadOptions, Recipe } from "../../../src/controller/sources/sources.ts";
-import { FairleadError } from "../../../src/resource/errors.ts";
-import type { RepositoryCredentials, Source } from "../../../src/source/render/source.ts";
-import { folderWith } from "../../cli/program.ts";
+import type { LogEntry } from "../../../src/controller/options.ts";
+import { openRepoService, type RepoServiceOptions } from "../../../src/controller/repo/service.ts";
+import type { ManifestRequest, ManifestResponse, RepoReadOptions } from "../../../src/controller/repo/types.ts";
+import { FairleadError } from "../../../src/core/errors.ts";
+import type { RepositoryCredentials, Source } from "../../../src/source/source.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { PATH } from "./setup.ts";
 
 export const signal = new AbortController().signal;
 
-export function recipeOf(sources: Source | readonly Source[], changes: Partial<Recipe> = {}): Recipe {
+export function recipeOf(sources: Source | readonly Source[], changes: Partial<ManifestRequest> = {}): ManifestRequest {
   return {
     name: "shop",
     namespace: "prod",
@@ -24,20 +24,20 @@ export function recipeOf(sources: Source | readonly Source[], changes: Partial<R
 }
 
 /** By the start of a URL. */
-export function withCredentials(known: Record<string, RepositoryCredentials>): Pick<Recipe, "repositories"> {
+export function withCredentials(known: Record<string, RepositoryCredentials>): Pick<ManifestRequest, "repositories"> {
   const credentialsFor = (url: string) => Object.entries(known).find(([start]) => url.startsWith(start))?.[1];
   return { repositories: { forbids: () => undefined, credentialsFor } };
 }
 
-export const namesIn = ({ manifests }: Desired) => manifests.map(({ object }) => object.metadata.name);
+export const namesIn = ({ manifests }: ManifestResponse) => manifests.map(({ object }) => object.metadata.name);
 
-export function opened(options: Partial<SourcesOptions> = {}, env: Record<string, string> = {}) {
+export function opened(options: Partial<RepoServiceOptions> = {}, env: Record<string, string> = {}) {
   const folder = folderWith();
   const logs: LogEntry[] = [];
   for (const [name, value] of Object.entries({ PATH, ...env })) vi.stubEnv(name, value);
   const before = process.env.TMPDIR;
   vi.stubEnv("TMPDIR", folder);
-  const sources = openSources({ allowLocalRepos: true, log: (entry) => logs.push(entry), ...options });
+  const sources = openRepoService({ allowLocalRepos: true, log: (entry) => logs.push(entry), ...options });
   vi.stubEnv("TMPDIR", before);
   onTestFinished(() => {
     sources.close();
@@ -50,7 +50,7 @@ export function opened(options: Partial<SourcesOptions> = {}, env: Record<string
     /** Holds all that it writes. */
     folder,
     once,
-    async refusal(source: unknown, changes?: Partial<Recipe>): Promise<string> {
+    async refusal(source: unknown, changes?: Partial<ManifestRequest>): Promise<string> {
       const error = await once(source as Source, changes).catch((thrown: unknown) => thrown);
       expect(error).toBeInstanceOf(FairleadError);
       return (error as FairleadError).message;
@@ -62,7 +62,7 @@ export function opened(options: Partial<SourcesOptions> = {}, env: Record<string
         onChange,
         close: () => subscription.close(),
         changed: () => expect.poll(() => onChange.mock.calls.length, { timeout: 20_000 }).toBeGreaterThan(0),
-        read(refresh?: ReadOptions["refresh"], changes?: Partial<Recipe>) {
+        read(refresh?: RepoReadOptions["refresh"], changes?: Partial<ManifestRequest>) {
           onChange.mockClear();
           return subscription.read({ ...recipeOf(...given), ...changes }, { refresh, signal });
         },

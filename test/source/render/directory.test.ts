@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { folderWith } from "../../cli/program.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { chart, configMap, freshEnv, PATH, refusal, rendered, repository, spyingOn } from "./setup.ts";
 
 const OBJECT = 'function(name, data={}) {apiVersion: "v1", kind: "ConfigMap", metadata: {name: name}, data: data}';

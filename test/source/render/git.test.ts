@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { selfSigned } from "../../../src/terraform/plugin/certificate.ts";
-import { folderWith } from "../../cli/program.ts";
+import { createSelfSigned } from "../../../src/fronts/terraform/plugin/serve.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { gitBackend, serve } from "./servers.ts";
 import { configMap, filesOf, freshEnv, refusal, rendered, repository, spyingOn } from "./setup.ts";
 
@@ -74,7 +74,7 @@ test("stops at the signal while the server is silent", async () => {
 });
 
 test("uses the credentials of an HTTPS URL, and neither shows, stores nor asks for any", async () => {
-  const tls = await selfSigned("127.0.0.1");
+  const tls = await createSelfSigned("127.0.0.1");
   const host = await serve(gitBackend(repository(version("a")).folder), { tls, login: "me:hunter/2" });
   const spy = spyingOn("git");
   const HOME = folderWith({ "ca.pem": tls.cert, ".gitconfig": "[credential]\nhelper = store\n" });

@@ -3,15 +3,15 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
+import { getText } from "../../../src/core/json.ts";
 import type { RenderContext, Source } from "../../../src/index.ts";
-import { textAt } from "../../../src/resource/json.ts";
-import { parseManifests } from "../../../src/source/parse.ts";
-import { folderWith } from "../../cli/program.ts";
+import { parseManifests } from "../../../src/source/parse/manifests.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { chartRepository, registry, serve } from "./servers.ts";
 import { chart, configMap, filesOf, freshEnv, packaged, refusal, rendered, repository, spyingOn } from "./setup.ts";
 
 async function valuesOf(source: Source, context?: Partial<RenderContext>): Promise<unknown> {
-  return JSON.parse(textAt((await rendered(source, context)).objects[0], "data", "values") ?? "");
+  return JSON.parse(getText((await rendered(source, context)).objects[0], "data", "values") ?? "");
 }
 
 describe("a local chart", () => {
@@ -81,7 +81,7 @@ describe("a local chart", () => {
     ];
     const { env, argumentsSeen } = spyingOn("helm");
     expect(await valuesOf({ path, helm: { valueFiles: ["more.yaml"], parameters } }, { env })).toEqual(
-      JSON.parse(textAt(parseManifests(direct, "")[0]?.object, "data", "values") ?? ""),
+      JSON.parse(getText(parseManifests(direct, "")[0]?.object, "data", "values") ?? ""),
     );
     expect(argumentsSeen()).not.toContain("hunter2");
   });

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { folderWith } from "../../cli/program.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { chartRepository, gitBackend, serve } from "./servers.ts";
 import { chart, configMap, filesOf, freshEnv, refusal, rendered, repository } from "./setup.ts";
 

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import type { RequestListener } from "node:http";
 import { delimiter, dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith } from "../../cli/program.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { findProgram } from "../../support/programs.ts";
 import { namesIn, opened, withCredentials } from "./controller.ts";
 import { gitBackend, serve } from "./servers.ts";

@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { toJson, withField } from "../../../src/core/json.ts";
 import { type Patch, parseManifests, parsePatches, readPatches } from "../../../src/index.ts";
-import { toJson, withField } from "../../../src/resource/json.ts";
 import { patchManifests } from "../../../src/source/render/helm/patches.ts";
-import { Workspace } from "../../../src/source/render/workspace.ts";
-import { fairlead, folderWith } from "../../cli/program.ts";
+import { Workspace } from "../../../src/source/workspace/workspace.ts";
+import { fairlead, folderWith } from "../../fronts/cli/program.ts";
 import { chart, configMap, freshEnv, PATH, refusal, rendered } from "./setup.ts";
 
 const WEB = `apiVersion: apps/v1

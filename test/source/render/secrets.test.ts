@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith } from "../../cli/program.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { chart, refusal } from "./setup.ts";
 
 const VALUE = "Hunter2Sekret9";

@@ -8,13 +8,13 @@ import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import type { KeyPair } from "../../../src/terraform/plugin/certificate.ts";
+import type { PemKeyPair } from "../../../src/fronts/terraform/plugin/serve.ts";
 import { packaged } from "./setup.ts";
 
 interface Guard {
   /** As user:password. */
   readonly login?: string;
-  readonly tls?: KeyPair;
+  readonly tls?: PemKeyPair;
   /** Clients must show a certificate from this authority. */
   readonly clientCa?: string;
 }

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { expect } from "vitest";
 import { FairleadError, type RenderContext, render, type Source } from "../../../src/index.ts";
-import { folderWith } from "../../cli/program.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { findJsonnet, findProgram } from "../../support/programs.ts";
 
 const [helm, kustomize, jsonnet] = await Promise.all([findProgram("helm"), findProgram("kustomize"), findJsonnet()]);

@@ -2,8 +2,8 @@
 import { mkdirSync, readdirSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readManifests } from "../../../src/source/files.ts";
-import { folderWith } from "../../cli/program.ts";
+import { readManifests } from "../../../src/source/parse/files.ts";
+import { folderWith } from "../../fronts/cli/program.ts";
 import { chart, configMap, freshEnv, PATH, refusal, rendered, repository } from "./setup.ts";
 
 const POINTER = `version https://git-lfs.github.com/spec/v1\noid sha256:${"a".repeat(64)}\nsize 90\n`;

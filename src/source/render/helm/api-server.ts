@@ -1,16 +1,66 @@
-/**
- * A read-only stand-in for the API server, on loopback, against which Helm does its dry run. It decides which APIs and
- * which earlier revision Helm sees, and it hears every `lookup`. Helm never gets the user's credentials.
- */
+/** The stub API server of Helm's dry run, and the discovery documents that tell Helm what a cluster serves. */
+
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
-import { apiVersionOf } from "../../../resource/identity.ts";
-import { type Fields, toUnsortedJson } from "../../../resource/json.ts";
-import type { ReleaseRef } from "../../../resource/release.ts";
+import { groupBy } from "../../../core/collections.ts";
+import { type ApiKind, getKindKey, splitApiVersion, toApiVersion } from "../../../core/identity.ts";
+import { type Fields, getIn, getList, getText, toUnsortedJson } from "../../../core/json.ts";
+import { CRD } from "../../../core/kinds.ts";
+import type { KubeObject } from "../../../core/object.ts";
+import type { LookupQuery, ReleaseRef } from "../../../core/release.ts";
 import type { ChartView } from "./chart.ts";
-import { listGroups, listResources, type ServedKind } from "./discovery.ts";
+
+export type ServedKind = LookupQuery["api"];
+
+const VERBS: ApiKind["verbs"] = ["get", "list"];
+
+/** The kinds that a CRD adds. Any other object adds none. */
+export function getDefinedKinds(object: KubeObject): ServedKind[] {
+  if (getKindKey(object) !== CRD) return [];
+  const text = (...path: string[]): string => getText(object, "spec", ...path) ?? "";
+  const served = getList(object, "spec", "versions").filter((version) => getIn(version, "served") !== false);
+  return served.map((version) => ({
+    group: text("group"),
+    version: getText(version, "name") ?? "",
+    kind: text("names", "kind"),
+    plural: text("names", "plural"),
+    namespaced: text("scope") !== "Cluster",
+  }));
+}
+
+/** The aggregated discovery of `/api` or `/apis`, from which Helm's capabilities come out as exactly `apiVersions`. */
+export function buildGroupList(apiVersions: readonly string[], isCore: boolean): Fields[] {
+  const entries = apiVersions.map((name) => {
+    const [, apiVersion = name, kind] = /^(.+)\/([A-Z][^/]*)$/.exec(name) ?? [];
+    return { ...splitApiVersion(apiVersion), kind };
+  });
+  const wanted = entries.filter(({ group }) => (group === "") === isCore);
+  return [...groupBy(wanted, ({ group }) => `/${group}`)].map(([name, ofGroup]) => ({
+    metadata: { name: name.slice(1) },
+    versions: [...groupBy(ofGroup, ({ version }) => version)].map(([version, ofVersion]) => ({
+      version,
+      // Helm uses the plural and the scope only to ask who owns an object, and is always told that there is none.
+      resources: ofVersion.flatMap(({ group, kind }) =>
+        kind
+          ? { resource: kind.toLowerCase(), responseKind: { group, version, kind }, scope: "Namespaced", verbs: VERBS }
+          : [],
+      ),
+    })),
+  }));
+}
+
+/** The discovery of one API version, which `lookup` asks for. */
+export function buildResourceList(kinds: readonly ServedKind[], groupVersion: string): Fields {
+  const resources = kinds.map(({ plural, kind, namespaced }) => ({ name: plural, kind, namespaced, verbs: VERBS }));
+  return { apiVersion: "v1", kind: "APIResourceList", groupVersion, resources };
+}
+
+/*
+ * A read-only stand-in for the API server, on loopback, against which Helm does its dry run. It decides which APIs and
+ * which earlier revision Helm sees, and it hears every `lookup`. Helm never gets the user's credentials.
+ */
 
 export interface StubApiState extends Pick<ChartView, "apis" | "previousVersion" | "lookUp"> {
   readonly kinds: readonly ServedKind[];
@@ -37,16 +87,16 @@ interface Reply {
 const RESOURCE_PATH =
   /^\/(?:api\/([^/]+)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/(.+))?$/;
 
-const found = (body: Fields): Reply => ({ status: 200, body });
+const replyWith = (body: Fields): Reply => ({ status: 200, body });
 
-function refuse(code: number, reason: string, message: string): Reply {
+function replyWithError(code: number, reason: string, message: string): Reply {
   return { status: code, body: { apiVersion: "v1", kind: "Status", status: "Failure", code, reason, message } };
 }
 
-const NOT_FOUND = refuse(404, "NotFound", "the server could not find the requested resource");
+const NOT_FOUND = replyWithError(404, "NotFound", "the server could not find the requested resource");
 
 /** The least that makes Helm render an upgrade to the next revision. */
-function listReleases({ name, namespace }: ReleaseRef, version: number | undefined): Fields {
+function buildReleaseList({ name, namespace }: ReleaseRef, version: number | undefined): Fields {
   const info = { status: "deployed" };
   const release = btoa(JSON.stringify({ name, namespace, version, info, chart: { metadata: { name } } }));
   const labels = { owner: "helm", name, version: String(version), ...info };
@@ -66,7 +116,11 @@ function describeGroups({ apis }: StubApiState, isCore: boolean, accept = ""): R
   const version = accept.includes("v=v2;") ? "v2" : "v2beta1";
   const kind = "APIGroupDiscoveryList";
   return {
-    ...found({ apiVersion: `apidiscovery.k8s.io/${version}`, kind, items: listGroups(apis.apiVersions, isCore) }),
+    ...replyWith({
+      apiVersion: `apidiscovery.k8s.io/${version}`,
+      kind,
+      items: buildGroupList(apis.apiVersions, isCore),
+    }),
     type: `application/json;g=apidiscovery.k8s.io;v=${version};as=${kind}`,
   };
 }
@@ -80,32 +134,34 @@ export async function startStubApiServer(release: ReleaseRef, view: StubApiState
   const answerResource = async (path: string): Promise<Reply> => {
     const [, core, named, namespace, plural, name] = RESOURCE_PATH.exec(path) ?? [];
     const apiVersion = core ?? named ?? "";
-    const kinds = view.kinds.filter((kind) => apiVersionOf(kind) === apiVersion);
+    const kinds = view.kinds.filter((kind) => toApiVersion(kind) === apiVersion);
     const isLookup = isLookingUp;
     isLookingUp = !isLookup && plural === undefined;
     if (isLookingUp)
-      return kinds.length > 0 || view.toleratesUnknownApis ? found(listResources(kinds, apiVersion)) : NOT_FOUND;
+      return kinds.length > 0 || view.toleratesUnknownApis
+        ? replyWith(buildResourceList(kinds, apiVersion))
+        : NOT_FOUND;
     if (!isLookup) state.ownershipChecks++;
     const api = isLookup ? kinds.find((kind) => kind.plural === plural) : undefined;
     if (!api) return NOT_FOUND;
     const items = await view.lookUp({ api, namespace, name });
-    if (name === undefined) return found({ apiVersion, kind: `${api.kind}List`, metadata: {}, items });
-    return items[0] ? found(items[0]) : NOT_FOUND;
+    if (name === undefined) return replyWith({ apiVersion, kind: `${api.kind}List`, metadata: {}, items });
+    return items[0] ? replyWith(items[0]) : NOT_FOUND;
   };
 
   const answer = async ({ method, url = "", headers }: IncomingMessage): Promise<Reply> => {
     if (method !== "GET" || !url.startsWith(`${prefix}/`)) return NOT_FOUND;
     const [path = "", query = ""] = url.slice(prefix.length).split("?");
-    if (path === "/version") return found(describeVersion(view.apis.kubeVersion));
+    if (path === "/version") return replyWith(describeVersion(view.apis.kubeVersion));
     if (path === "/api" || path === "/apis") return describeGroups(view, path === "/api", headers.accept);
-    if (query.includes("labelSelector=")) return found(listReleases(release, view.previousVersion));
+    if (query.includes("labelSelector=")) return replyWith(buildReleaseList(release, view.previousVersion));
     return answerResource(decodeURIComponent(path));
   };
 
   const server = createServer(async (request, response) => {
     const reply = await answer(request).catch((error: unknown) => {
       state.failure ??= error;
-      return refuse(403, "Forbidden", "the lookup failed");
+      return replyWithError(403, "Forbidden", "the lookup failed");
     });
     response.writeHead(reply.status, { "content-type": reply.type ?? "application/json" });
     response.end(toUnsortedJson(reply.body));

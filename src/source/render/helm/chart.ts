@@ -1,8 +1,10 @@
-/** The contract between a source, which can run Helm, and a destination, which knows the release. */
-import type { ApiKind } from "../../../resource/api-kind.ts";
-import type { Fields } from "../../../resource/json.ts";
-import type { KubeObject, Manifest } from "../../../resource/object.ts";
-import type { ChartRender, ClusterApis, HelmRelease, LookupQuery, ReleaseRef } from "../../../resource/release.ts";
+/** The contract between a source, which can run Helm, and a destination, which knows the release. Both parse Helm's output. */
+import type { ApiKind } from "../../../core/identity.ts";
+import type { Fields } from "../../../core/json.ts";
+import type { KubeObject, Manifest } from "../../../core/object.ts";
+import type { ChartRender, ClusterApis, HelmRelease, LookupQuery, ReleaseRef } from "../../../core/release.ts";
+import { splitDocuments } from "../../parse/document.ts";
+import { OutputParseContext } from "../../parse/manifests.ts";
 
 /** The cluster and the release, as one run of Helm is to see them. */
 export interface ChartView {
@@ -59,3 +61,32 @@ export interface ReleaseRequest extends ReleaseOptions {
 
 /** Gives the render that a chart is to be deployed with: the last one if that still stands, or else a new one. */
 export type ReleaseRenderer = (chart: LoadedChart, request: ReleaseRequest) => Promise<ChartRender>;
+
+/** How the places in a chart are named in messages. */
+export interface ChartNaming {
+  readonly chart: string;
+  fileOf(template: string): string;
+}
+
+/** The objects in Helm's YAML, each with the template that it came from. */
+export function parseHelmOutput(
+  output: string,
+  { chart, fileOf }: ChartNaming,
+  isWanted: (template: string) => boolean = () => true,
+): Manifest[] {
+  const reading = new OutputParseContext();
+  let template: string | undefined;
+  const manifests = Array.from(splitDocuments(output, chart)).flatMap(({ text }) => {
+    // Of a file of CRDs, only the first document is marked.
+    template = /^\s*# Source: (.+)/.exec(text)?.[1] ?? template;
+    if (!isWanted(template ?? "")) return [];
+    return reading.parseOutput(text, template ? fileOf(template) : chart).map((each) => ({ ...each, template }));
+  });
+  return reading.finish(manifests);
+}
+
+/** A release's objects, and then its hooks. */
+export function parseRelease({ manifest = "", hooks }: HelmRelease, naming: ChartNaming): Manifest[] {
+  const documents = (hooks ?? []).map((hook) => `\n---\n# Source: ${hook.path}\n${hook.manifest}\n`);
+  return parseHelmOutput([manifest, ...documents].join(""), naming);
+}

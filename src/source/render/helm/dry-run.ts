@@ -1,29 +1,22 @@
 /** Renders a chart as a real install or upgrade would: by Helm's dry run, against a stand-in for the cluster. */
 
 import { join } from "node:path";
-import { FairleadError } from "../../../resource/errors.ts";
-import { apiNamesOf } from "../../../resource/identity.ts";
-import { toJson } from "../../../resource/json.ts";
-import type { Manifest } from "../../../resource/object.ts";
-import {
-  type HelmRelease,
-  isCrdsPath,
-  isFromCrds,
-  isReleaseObject,
-  type ReleaseRef,
-} from "../../../resource/release.ts";
-import { listSecretValues } from "../../../resource/secret-values.ts";
-import type { Exit } from "../program.ts";
-import type { HelmOptions } from "../source.ts";
-import type { Workspace } from "../workspace.ts";
-import { type StubApiState, startStubApiServer } from "./api-server.ts";
+import { FairleadError } from "../../../core/errors.ts";
+import { toApiNames } from "../../../core/identity.ts";
+import { toJson } from "../../../core/json.ts";
+import type { Manifest } from "../../../core/object.ts";
+import { findSecretValues } from "../../../core/redact.ts";
+import { type HelmRelease, isCrdsPath, isFromCrds, isReleaseObject, type ReleaseRef } from "../../../core/release.ts";
+import type { HelmOptions } from "../../source.ts";
+import type { ProgramExit } from "../../workspace/program.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { getDefinedKinds, type StubApiState, startStubApiServer } from "./api-server.ts";
 import type { ChartOutput, ChartView } from "./chart.ts";
-import { kindsDefinedBy } from "./discovery.ts";
+import { type ChartNaming, parseHelmOutput, parseRelease } from "./chart.ts";
 import type { ChartFiles } from "./files.ts";
-import { type ChartNaming, parseOutput, parseRelease } from "./output.ts";
 
 /** All that a run of Helm is given, apart from the cluster. */
-export interface DryRun {
+export interface HelmInvocation {
   readonly workspace: Workspace;
   readonly release: ReleaseRef;
   readonly naming: ChartNaming;
@@ -68,13 +61,13 @@ const withApis = (view: StubApiState, added: readonly string[]): StubApiState =>
   apis: { ...view.apis, apiVersions: [...new Set([...view.apis.apiVersions, ...added])] },
 });
 
-type Ran = Exit & { readonly ownershipChecks: number };
+type HelmExit = ProgramExit & { readonly ownershipChecks: number };
 
 /**
  * Helm fails on an object whose kind is not served. The engine waits for such a kind, as one that a declared CRD or an
  * operator will add, so Helm is then told that it is there.
  */
-async function runHelm(run: DryRun, view: StubApiState, command: readonly string[]): Promise<Ran> {
+async function runHelm(run: HelmInvocation, view: StubApiState, command: readonly string[]): Promise<HelmExit> {
   const { workspace, release, options, values, path } = run;
   const args = [
     ...[...command, "--dry-run=server", "--disable-openapi-validation", `--namespace=${release.namespace}`],
@@ -84,13 +77,13 @@ async function runHelm(run: DryRun, view: StubApiState, command: readonly string
   const lookUp: StubApiState["lookUp"] = async (query) => {
     const objects = await view.lookUp(query);
     // Helm's errors may quote what a chart has looked up.
-    for (const { text } of listSecretValues(objects)) workspace.hide(text);
+    for (const { text } of findSecretValues(objects)) workspace.hide(text);
     return objects;
   };
   const server = await startStubApiServer(release, { ...view, lookUp });
   workspace.alias(server.url, "");
   const exit = await buildHelmEnv(workspace, server.url)
-    .then((env) => workspace.attempt("helm", args, { env }))
+    .then((env) => workspace.run("helm", args, { env }))
     .finally(server.close);
   if (server.failure !== undefined) throw server.failure;
   if (NO_SERVER_DRY_RUN.test(exit.stderr))
@@ -102,11 +95,11 @@ async function runHelm(run: DryRun, view: StubApiState, command: readonly string
   return { ...exit, stderr: exit.stderr.replace(CRD_WARNING, ""), ownershipChecks: server.ownershipChecks };
 }
 
-const outputOf = ({ workspace, naming }: DryRun, exit: Exit): string =>
-  workspace.outputOf(exit, `helm could not render ${naming.chart}`);
+const requireHelmOutput = ({ workspace, naming }: HelmInvocation, exit: ProgramExit): string =>
+  workspace.requireOutput(exit, `helm could not render ${naming.chart}`);
 
 /** Only `helm template` says which subcharts' CRDs the values switch on. */
-async function renderCrds(run: DryRun, view: ChartView): Promise<Manifest[]> {
+async function renderCrds(run: HelmInvocation, view: ChartView): Promise<Manifest[]> {
   const hasCrds = Object.keys(run.files).some((path) => isCrdsPath(`chart/${path}`));
   if (run.options.skipCrds || !hasCrds) return [];
   const { kubeVersion, apiVersions } = view.apis;
@@ -116,14 +109,14 @@ async function renderCrds(run: DryRun, view: ChartView): Promise<Manifest[]> {
     ...[`--kube-version=${kubeVersion}`, ...apiVersions.map((name) => `--api-versions=${name}`)],
   ];
   const exit = await runHelm(run, { ...view, toleratesUnknownApis: true }, command);
-  return parseOutput(outputOf(run, exit), run.naming, isCrdsPath);
+  return parseHelmOutput(requireHelmOutput(run, exit), run.naming, isCrdsPath);
 }
 
 const isTest = ({ events }: Readonly<Record<string, unknown>>): boolean =>
   Array.isArray(events) && events.includes("test");
 
 export async function dryRunChart(
-  given: DryRun,
+  given: HelmInvocation,
   view: ChartView,
 ): Promise<Omit<ChartOutput, "subcharts" | "isSelfContained">> {
   const { workspace, naming, options } = given;
@@ -131,13 +124,13 @@ export async function dryRunChart(
   const run = { ...given, values: [...base, ...given.values] };
   // A real install creates the CRDs before it renders.
   const crds = given.earlier?.manifests.filter(isFromCrds) ?? (await renderCrds(run, view));
-  const ownKinds = crds.flatMap(({ object }) => kindsDefinedBy(object));
-  const ownApiVersions = ownKinds.flatMap(apiNamesOf);
+  const ownKinds = crds.flatMap(({ object }) => getDefinedKinds(object));
+  const ownApiVersions = ownKinds.flatMap(toApiNames);
   const withCrds = withApis({ ...view, kinds: [...view.kinds, ...ownKinds] }, ownApiVersions);
   const command = view.previousVersion === undefined ? ["install"] : ["upgrade", "--reset-values"];
   const exit = await runHelm(run, withCrds, [...command, "--output=json"]);
-  workspace.relay("helm", exit);
-  const printed: HelmRelease = JSON.parse(outputOf(run, exit));
+  workspace.forwardWarnings("helm", exit);
+  const printed: HelmRelease = JSON.parse(requireHelmOutput(run, exit));
   const release = { ...printed, hooks: printed.hooks?.filter((hook) => !(options.skipTests && isTest(hook))) };
   const manifests = parseRelease(release, naming);
   // A lookup that was taken for a question of ownership has found nothing, and the chart would make a new password.

@@ -1,30 +1,78 @@
-import { join, resolve } from "node:path";
-import { FairleadError } from "../../../resource/errors.ts";
-import { digestOf } from "../../../resource/json.ts";
-import type { Manifest } from "../../../resource/object.ts";
-import type { ClusterApis } from "../../../resource/release.ts";
-import { capabilitiesFor, type Job, renderForRelease } from "../job.ts";
-import { kindOf, nameOf } from "../place.ts";
-import type { HelmOptions } from "../source.ts";
-import type { ChartOutput, ChartView, LoadedChart } from "./chart.ts";
-import { withDependencies } from "./dependencies.ts";
-import { type DryRun, dryRunChart } from "./dry-run.ts";
+/** Renders a Helm chart, fetching its dependencies if it lacks them. */
+import { cp } from "node:fs/promises";
+import { basename, isAbsolute, join, resolve, sep } from "node:path";
+import { FairleadError } from "../../../core/errors.ts";
+import { getList, getText, toDigest } from "../../../core/json.ts";
+import type { Manifest } from "../../../core/object.ts";
+import type { ClusterApis } from "../../../core/release.ts";
+import { openHelmRepos } from "../../fetch/helm.ts";
+import { confine, formatSourcePath, readPathType } from "../../fetch/source-dir.ts";
+import { findGoFields } from "../../parse/fields.ts";
+import { parseYaml } from "../../parse/manifests.ts";
+import { readText } from "../../parse/text.ts";
+import type { HelmOptions } from "../../source.ts";
+import { mergeCapabilities, type RenderJob, renderForRelease } from "../job.ts";
+import { type ChartOutput, type ChartView, type LoadedChart, parseHelmOutput } from "./chart.ts";
+import { dryRunChart, type HelmInvocation } from "./dry-run.ts";
 import { readChartCredentials, readChartFiles } from "./files.ts";
-import { parseOutput } from "./output.ts";
 import { checkPatches } from "./patch-list.ts";
 import { type ChartValues, gatherValues, hideValues } from "./values.ts";
 
+const FILE = "file://";
+
+/** Gives a copy of the chart with its dependencies in place. `helm dependency build` writes where it works. */
+export async function fetchDependencies({ place, workspace }: RenderJob, passCredentials?: boolean): Promise<string> {
+  const chart = resolve(place.path);
+  const locations = await readDependencyUrls(chart);
+  for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
+    const why = workspace.tenant?.forbids(location);
+    if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
+    workspace.tenant?.witness?.fetches(location);
+  }
+  const copies = join(await workspace.ensureScratch(), "copy");
+  workspace.alias(copies + (place.root === undefined ? "" : place.root + sep), "");
+  const folders = new Set([chart]);
+  for (const location of locations.filter((each) => each.startsWith(FILE))) {
+    const path = location.slice(FILE.length);
+    const folder = await confine(place, resolve(chart, path), `The dependency ${location}`);
+    workspace.tenant?.witness?.reads(folder);
+    if (!isAbsolute(path) && (await readPathType(folder))) folders.add(folder);
+  }
+  // Each keeps its whole path, so that they find each other as before.
+  const filter = (path: string) => basename(path) !== ".git" && path !== copies;
+  for (const folder of folders) await cp(folder, join(copies, folder), { recursive: true, dereference: true, filter });
+  const access = await openHelmRepos(locations, workspace, passCredentials);
+  const exit = await access.run(["dependency", "build", "--", join(copies, chart)]);
+  workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(place, place.path)}`);
+  return join(copies, chart);
+}
+
+/** Where each comes from. Helm uses the lock if there is one. */
+async function readDependencyUrls(chart: string): Promise<string[]> {
+  const locations: string[] = [];
+  for (const name of ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]) {
+    const file = join(chart, name);
+    if (!(await readPathType(file))) continue;
+    const [document] = parseYaml(await readText(file), file);
+    const dependencies = findGoFields(document, "dependencies").flatMap((list) => getList(list));
+    locations.push(
+      ...dependencies.flatMap((each) => findGoFields(each, "repository")).flatMap((url) => getText(url) ?? []),
+    );
+  }
+  return locations;
+}
+
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
 
-type ChartJob = Job & Pick<DryRun, "release" | "naming" | "options"> & { readonly values: ChartValues };
+type ChartJob = RenderJob & Pick<HelmInvocation, "release" | "naming" | "options"> & { readonly values: ChartValues };
 
 /** With a cluster, the chart is rendered for its release. With none, it is rendered as a first install that finds nothing. */
-export async function renderChart(options: HelmOptions, given: Job): Promise<Manifest[]> {
+export async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
   const { place, workspace, expand } = given;
   const { context } = workspace;
-  const chart = nameOf(place, place.path);
+  const chart = formatSourcePath(place, place.path);
   workspace.hideOnDemand(() => readChartCredentials(place.path));
-  const isFolder = (await kindOf(place.path)) === "folder";
+  const isFolder = (await readPathType(place.path)) === "folder";
   // Helm starts a template's path with the chart's name, which its folder need not have.
   const fileOf = (template: string): string => (isFolder ? join(chart, template.replace(/^[^/]*\//, "")) : template);
   const release = {
@@ -33,7 +81,7 @@ export async function renderChart(options: HelmOptions, given: Job): Promise<Man
   };
   const job = { ...given, options, release, naming: { chart, fileOf }, values: await gatherValues(options, given) };
   const cluster = await context.capabilities?.();
-  const apis = capabilitiesFor(options, cluster, expand);
+  const apis = mergeCapabilities(options, cluster, expand);
   if (!cluster?.renderRelease) return templateChart(job, apis);
 
   // Helm's own list has the built-in API versions whatever it is told, and a chart with `apiVersions` relies on that.
@@ -43,7 +91,7 @@ export async function renderChart(options: HelmOptions, given: Job): Promise<Man
 }
 
 /** Runs Helm on the chart or, if that lacks its dependencies, on a copy that has them. */
-function withChartPath(job: ChartJob): <T>(run: (path: string) => Promise<T>) => Promise<T> {
+function createChartRunner(job: ChartJob): <T>(run: (path: string) => Promise<T>) => Promise<T> {
   let copy: Promise<string> | undefined;
   return async (run) => {
     if (copy) return run(await copy);
@@ -51,8 +99,8 @@ function withChartPath(job: ChartJob): <T>(run: (path: string) => Promise<T>) =>
       return await run(resolve(job.place.path));
     } catch (error) {
       const lacksDependency = error instanceof FairleadError && MISSING_DEPENDENCY.test(error.message);
-      if (!lacksDependency || (await kindOf(job.place.path)) !== "folder") throw error;
-      copy = withDependencies(job, job.options.passCredentials);
+      if (!lacksDependency || (await readPathType(job.place.path)) !== "folder") throw error;
+      copy = fetchDependencies(job, job.options.passCredentials);
       return run(await copy);
     }
   };
@@ -63,13 +111,13 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
   const own = await readChartFiles(place.path);
   const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
   const patches = checkPatches(workspace.context.patches ?? []).map(({ origin: _origin, ...patch }) => patch);
-  const run = withChartPath(job);
+  const run = createChartRunner(job);
   /** By the digest of their base values. */
   const outputs = new Map<string, ChartOutput>();
   const render = async (view: ChartView, path: string): Promise<ChartOutput> => {
     const isSelfContained = path === resolve(place.path);
     const files = isSelfContained ? own : await readChartFiles(path);
-    const key = digestOf(view.baseValues);
+    const key = toDigest(view.baseValues);
     hideValues(view.baseValues, workspace);
     const dryRun = {
       workspace,
@@ -82,14 +130,14 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
       earlier: outputs.get(key),
     };
     const subchartFiles = Object.entries(files).filter(([file]) => /^charts\/.*(?<!\/Chart\.lock)$/.test(file));
-    const subcharts = digestOf([Object.fromEntries(subchartFiles), switches]);
+    const subcharts = toDigest([Object.fromEntries(subchartFiles), switches]);
     const output = { ...(await dryRunChart(dryRun, view)), isSelfContained, subcharts };
     outputs.set(key, output);
     return output;
   };
   return {
     ...{ release, apis, hasValues: values.flags.length > 0 },
-    digests: { files: digestOf([own, switches]), values: values.digest, patches: digestOf(patches) },
+    digests: { files: toDigest([own, switches]), values: values.digest, patches: toDigest(patches) },
     render: (view) => run((path) => render(view, path)),
   };
 }
@@ -107,10 +155,10 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
     ...values.flags,
   ];
   // Helm would complain about the permissions of the user's kubeconfig, which it does not need.
-  const env = { KUBECONFIG: join(await workspace.scratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
-  return withChartPath(job)(async (path) => {
-    const exit = await workspace.attempt("helm", ["template", ...flags, "--", release.name, path], { env });
-    workspace.relay("helm", exit);
-    return parseOutput(workspace.outputOf(exit, `helm could not render ${naming.chart}`), naming);
+  const env = { KUBECONFIG: join(await workspace.ensureScratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
+  return createChartRunner(job)(async (path) => {
+    const exit = await workspace.run("helm", ["template", ...flags, "--", release.name, path], { env });
+    workspace.forwardWarnings("helm", exit);
+    return parseHelmOutput(workspace.requireOutput(exit, `helm could not render ${naming.chart}`), naming);
   });
 }

@@ -1,16 +1,75 @@
 /** Has `kustomize build` apply one patch to some objects, and tells which result is whose. */
+
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { FairleadError } from "../../../resource/errors.ts";
-import { formatRef, keyOf, refOf } from "../../../resource/identity.ts";
-import { at, fieldsAt, type Path, toJson, withField } from "../../../resource/json.ts";
-import type { KubeObject } from "../../../resource/object.ts";
-import { objectsIn } from "../../objects.ts";
-import { parseYaml } from "../../parse.ts";
-import type { Workspace } from "../workspace.ts";
-import type { PatchTarget } from "./patch.ts";
-import { escapeValue, unescapeText, unescapeValue } from "./patch-escapes.ts";
+import { FairleadError } from "../../../core/errors.ts";
+import { formatRef, toKey, toRef } from "../../../core/identity.ts";
+import { type FieldPath, getFields, getIn, isFields, toJson, withField } from "../../../core/json.ts";
+import type { KubeObject } from "../../../core/object.ts";
+import { parseYaml } from "../../parse/manifests.ts";
+import { extractObjects } from "../../parse/objects.ts";
+import type { PatchTarget } from "../../source.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
 import type { CheckedPatch } from "./patch-list.ts";
+
+/*
+ * Escapes what Kustomize would alter or refuse, as plain text that it carries through. Objects and patches are escaped
+ * alike, so merge keys, paths and tests still agree.
+ */
+
+const MARK = "zqesc";
+
+const FRAGILE = new RegExp(
+  [
+    MARK,
+    // Kustomize acts on its own annotations, such as local-config, and removes them.
+    String.raw`config(?=\.(?:kubernetes|k8s)\.io[/~])`,
+    // It reads its own JSON as YAML, in which these are a merge key, line breaks or errors.
+    "<<",
+    String.raw`[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\p{Surrogate}]`,
+  ].join("|"),
+  "gu",
+);
+const ESCAPED_TEXT = new RegExp(`${MARK}([0-9a-f]+)x`, "g");
+const ESCAPED_SCALAR = new RegExp(`^${MARK}-(json|bigint)-(.+)$`);
+
+const encode = (text: string): string => `${MARK}${Buffer.from(text, "utf16le").toString("hex")}x`;
+
+/**
+ * A copy that is safe to give to Kustomize. Numbers and booleans become text, since a JSON patch rounds integers past
+ * 2^53, and a merge turns `port: 80` into text where the value that it replaces was in quotes.
+ */
+export function escapeValue(value: unknown): unknown {
+  if (typeof value === "string") return value.replace(FRAGILE, encode);
+  if (typeof value === "bigint") return `${MARK}-bigint-${value}`;
+  if (typeof value === "number" || typeof value === "boolean") return `${MARK}-json-${value}`;
+  if (Array.isArray(value)) return value.map(escapeValue);
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).map(([key, field]) => {
+    const escaped = escapeValue(field);
+    // Kustomize takes any kind that ends in List for a list of objects.
+    const isKind = key === "kind" && typeof escaped === "string";
+    return [escapeValue(key), isKind ? escaped.replace(/List$/, encode) : escaped];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The reverse of `escapeValue`. */
+export function unescapeValue(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(unescapeValue);
+  if (isFields(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, field]) => [unescapeText(key), unescapeValue(field)]));
+  }
+  if (typeof value !== "string") return value;
+  const [, type, literal] = ESCAPED_SCALAR.exec(value) ?? [];
+  if (literal === undefined) return unescapeText(value);
+  return type === "bigint" ? BigInt(literal) : JSON.parse(literal);
+}
+
+/** Restores the escaped stretches of a text, such as one of Kustomize's messages. */
+export function unescapeText(text: string): string {
+  return text.replace(ESCAPED_TEXT, (_, hex: string) => Buffer.from(hex, "hex").toString("utf16le"));
+}
 
 /** A patch as Kustomize is given it: parsed, and always with a target. */
 export interface TargetedPatch extends Pick<CheckedPatch, "options" | "origin"> {
@@ -20,9 +79,9 @@ export interface TargetedPatch extends Pick<CheckedPatch, "options" | "origin"> 
 
 /** The field that holds an object's position in its batch. A patch may well replace the name or the annotations. */
 const POSITION = "fairleadPosition";
-const NAME: Path = ["metadata", "name"];
-const NAMESPACE: Path = ["metadata", "namespace"];
-const ANNOTATIONS: Path = ["metadata", "annotations"];
+const NAME: FieldPath = ["metadata", "name"];
+const NAMESPACE: FieldPath = ["metadata", "namespace"];
+const ANNOTATIONS: FieldPath = ["metadata", "annotations"];
 
 /** What the patch makes of each object: an equal one if it does not touch it, and none if it deletes it. */
 export async function buildPatched(
@@ -34,24 +93,24 @@ export async function buildPatched(
   const home = workspace.context.namespace;
   // A target's namespace should also find the objects that leave theirs to the app.
   const namespace = patch.target.namespace ? home : undefined;
-  for (const batch of splitNamesakes(objects, home)) {
-    const inputs = batch.map((object, position) => ({ ...complete(object, namespace), [POSITION]: position }));
+  for (const batch of splitByIdentity(objects, home)) {
+    const inputs = batch.map((object, position) => ({ ...withIdentity(object, namespace), [POSITION]: position }));
     for (const output of await runKustomize(inputs, patch, workspace)) {
-      const original = batch[Number(at(output, POSITION))] ?? findReplaced(batch, output, patch);
-      results.set(original, checkResult(restore(output, original, namespace), original, patch));
+      const original = batch[Number(getIn(output, POSITION))] ?? findReplaced(batch, output, patch);
+      results.set(original, checkResult(restoreIdentity(output, original, namespace), original, patch));
     }
   }
   return results;
 }
 
 /** Batches in which no two objects have one identity. Kustomize refuses that, though a hook may share a name. */
-function splitNamesakes(objects: readonly KubeObject[], home: string): KubeObject[][] {
+function splitByIdentity(objects: readonly KubeObject[], home: string): KubeObject[][] {
   const batches: KubeObject[][] = [];
   const counts = new Map<string, number>();
   for (const object of objects) {
     const namespace = object.metadata.namespace ?? home;
     // To Kustomize, an object with no namespace is in `default`.
-    const key = keyOf({ ...refOf(object), namespace: namespace === home ? "default" : namespace });
+    const key = toKey({ ...toRef(object), namespace: namespace === home ? "default" : namespace });
     const count = counts.get(key) ?? 0;
     counts.set(key, count + 1);
     batches[count] ??= [];
@@ -61,19 +120,20 @@ function splitNamesakes(objects: readonly KubeObject[], home: string): KubeObjec
 }
 
 /** Lends the object a name if it has only a generateName, and `namespace` if it has none. */
-function complete(object: KubeObject, namespace: string | undefined): KubeObject {
-  const named = withField(object, NAME, refOf(object).name);
+function withIdentity(object: KubeObject, namespace: string | undefined): KubeObject {
+  const named = withField(object, NAME, toRef(object).name);
   return withField(named, NAMESPACE, object.metadata.namespace ?? (namespace || undefined));
 }
 
 /** Takes back what was lent, and puts back the empty annotations that Kustomize drops. */
-function restore(output: unknown, original: KubeObject, namespace: string | undefined): unknown {
-  const completed = complete(original, namespace);
+function restoreIdentity(output: unknown, original: KubeObject, namespace: string | undefined): unknown {
+  const completed = withIdentity(original, namespace);
   let restored = withField(output, [POSITION], undefined);
   for (const path of [NAME, NAMESPACE]) {
-    if (at(output, ...path) === at(completed, ...path)) restored = withField(restored, path, at(original, ...path));
+    if (getIn(output, ...path) === getIn(completed, ...path))
+      restored = withField(restored, path, getIn(original, ...path));
   }
-  const hasNone = (object: unknown) => Object.keys(fieldsAt(object, ...ANNOTATIONS)).length === 0;
+  const hasNone = (object: unknown) => Object.keys(getFields(object, ...ANNOTATIONS)).length === 0;
   return hasNone(original) && hasNone(output)
     ? withField(restored, ANNOTATIONS, original.metadata.annotations)
     : restored;
@@ -82,7 +142,7 @@ function restore(output: unknown, original: KubeObject, namespace: string | unde
 /** The object that a patch has replaced whole, position and all. */
 function findReplaced(batch: readonly KubeObject[], output: unknown, { origin }: TargetedPatch): KubeObject {
   const [found, ...others] = batch.filter(
-    (object) => object.kind === at(output, "kind") && refOf(object).name === at(output, ...NAME),
+    (object) => object.kind === getIn(output, "kind") && toRef(object).name === getIn(output, ...NAME),
   );
   if (found && others.length === 0) return found;
   throw new FairleadError("input", `${origin}: it replaces a whole object, and which one cannot be told.`);
@@ -92,16 +152,16 @@ function findReplaced(batch: readonly KubeObject[], output: unknown, { origin }:
 function checkResult(result: unknown, original: KubeObject, { origin }: TargetedPatch): KubeObject {
   if (toJson(result) === toJson(original)) return original;
   const refuse = (problem: string): never => {
-    throw new FairleadError("input", `${origin}: in the patched ${formatRef(refOf(original))}, ${problem}`);
+    throw new FairleadError("input", `${origin}: in the patched ${formatRef(toRef(original))}, ${problem}`);
   };
-  const [checked] = objectsIn(result, (_, problem) => refuse(problem));
+  const [checked] = extractObjects(result, (_, problem) => refuse(problem));
   return checked?.object ?? refuse("no object is left.");
 }
 
 /** The kustomization names only the two files that are written here, so a patch can reach no other file and no URL. */
 async function runKustomize(objects: readonly unknown[], patch: TargetedPatch, workspace: Workspace) {
   const { body, target, options, origin } = patch;
-  const folder = await mkdtemp(join(await workspace.scratch(), "patch-"));
+  const folder = await mkdtemp(join(await workspace.ensureScratch(), "patch-"));
   const files = {
     "kustomization.yaml": toJson({
       resources: ["objects.yaml"],
@@ -111,10 +171,10 @@ async function runKustomize(objects: readonly unknown[], patch: TargetedPatch, w
     "patch.json": toJson(escapeValue(body)),
   };
   for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text, { mode: 0o600 });
-  const exit = await workspace.attempt("kustomize", ["build", "."], { cwd: folder });
+  const exit = await workspace.run("kustomize", ["build", "."], { cwd: folder });
   // It quotes the value that it stumbled on, which may be a secret too short to be redacted.
   const stderr = unescapeText(exit.stderr.replace(/:? *node contents:.*/s, "")).replaceAll(folder, ".");
-  workspace.relay("kustomize", { ...exit, stderr });
-  const output = workspace.outputOf({ ...exit, stderr }, `${origin}: kustomize could not apply it`);
+  workspace.forwardWarnings("kustomize", { ...exit, stderr });
+  const output = workspace.requireOutput({ ...exit, stderr }, `${origin}: kustomize could not apply it`);
   return parseYaml(output, `${origin}, as applied`).map(unescapeValue);
 }

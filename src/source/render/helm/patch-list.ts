@@ -1,12 +1,12 @@
 /** Reads and checks a list of patches in the format of Kustomize's `patches`. */
 import { dirname, isAbsolute, join } from "node:path";
 import * as z from "zod/mini";
-import { FairleadError } from "../../../resource/errors.ts";
-import { at, type Fields, isFields, textAt, toJson } from "../../../resource/json.ts";
-import { parseYaml } from "../../parse.ts";
-import { readText } from "../../text.ts";
-import { problemOf, withoutNulls } from "../../validation.ts";
-import type { Patch } from "./patch.ts";
+import { FairleadError } from "../../../core/errors.ts";
+import { type Fields, getIn, getText, isFields, toJson } from "../../../core/json.ts";
+import { describeSchemaIssue, withoutNulls } from "../../parse/fields.ts";
+import { parseYaml } from "../../parse/manifests.ts";
+import { readText } from "../../parse/text.ts";
+import type { Patch } from "../../source.ts";
 
 /** One patch that has passed the checks. Its text is JSON, so how the file was laid out makes no difference. */
 export interface CheckedPatch extends Patch {
@@ -29,7 +29,7 @@ const ENTRY = z.strictObject({
 });
 
 /** A patch as it is written: with its text, or with the path of a file. */
-type Entry = z.infer<typeof ENTRY> & { readonly origin: string };
+type PatchEntry = z.infer<typeof ENTRY> & { readonly origin: string };
 
 const KUSTOMIZATION_KINDS = ["Kustomization", "Component"];
 const KUSTOMIZATION_FIELDS = ["apiVersion", "kind", "metadata", "patches"];
@@ -63,7 +63,7 @@ export function checkPatches(patches: readonly Patch[]): CheckedPatch[] {
   if (!Array.isArray(patches)) refuse("patches", "it must be a list.");
   return patches.flatMap((given, index) => {
     const entry = isFields(given) ? { ...given, origin: undefined } : given;
-    return checkEntry(parseEntry(entry, textAt(given, "origin") ?? `patches[${index}]`));
+    return checkEntry(parseEntry(entry, getText(given, "origin") ?? `patches[${index}]`));
   });
 }
 
@@ -71,13 +71,13 @@ function readPatchFile(file: string, name: string): Promise<string> {
   return readText(file, name, { utf16: true });
 }
 
-function parseEntries(yaml: string, name: string): Entry[] {
-  const written = parseYaml(yaml, name).flatMap((document) => listEntries(document, name));
+function parseEntries(yaml: string, name: string): PatchEntry[] {
+  const written = parseYaml(yaml, name).flatMap((document) => extractEntries(document, name));
   return written.map((entry, index) => parseEntry(entry, `${name}, patch ${index + 1}`));
 }
 
 /** The entries of one document: a list of them, a kustomization, or a strategic-merge patch. */
-function listEntries(document: unknown, name: string): readonly unknown[] {
+function extractEntries(document: unknown, name: string): readonly unknown[] {
   if (Array.isArray(document)) return document;
   if (!isFields(document)) refuse(name, "expected a list of patches, a mapping with patches:, or a patch.");
   if (!document.kind && ["patch", "path", "target"].some((field) => field in document)) {
@@ -93,7 +93,7 @@ function listEntries(document: unknown, name: string): readonly unknown[] {
   return Array.isArray(patches) ? patches : refuse(name, "patches must be a list.");
 }
 
-function parseEntry(value: unknown, origin: string): Entry {
+function parseEntry(value: unknown, origin: string): PatchEntry {
   if (!isFields(value)) refuse(origin, "expected a mapping with patch or path.");
   if ("op" in value) refuse(origin, NEEDS_TARGET);
   if (value.patch && typeof value.patch === "object") refuse(origin, 'patch must be text. Write "patch: |" above it.');
@@ -106,11 +106,11 @@ function parseEntry(value: unknown, origin: string): Entry {
 }
 
 function describeIssue(issue: z.core.$ZodIssue): string {
-  return problemOf(issue, "entry").replace(/^entry\.?/, "");
+  return describeSchemaIssue(issue, "entry").replace(/^entry\.?/, "");
 }
 
 /** Gives a patch for each document of the entry. */
-function checkEntry({ patch, path, origin, ...rest }: Entry): CheckedPatch[] {
+function checkEntry({ patch, path, origin, ...rest }: PatchEntry): CheckedPatch[] {
   if (path !== undefined) refuse(origin, "path can be used only in a patch file. Put the text in patch.");
   const documents = parseYaml(patch ?? "", origin);
   if (documents.length === 0) refuse(origin, "the patch is empty.");
@@ -129,20 +129,20 @@ function checkOperations(operations: readonly unknown[], hasTarget: boolean, ori
   if (operations.length === 0) refuse(origin, "the patch is empty.");
   for (const [index, operation] of operations.entries()) {
     const place = `${origin}, operation ${index + 1}`;
-    const op = textAt(operation, "op") ?? "";
+    const op = getText(operation, "op") ?? "";
     if (!OPERATIONS.includes(op)) refuse(place, `op must be one of ${OPERATIONS.join(", ")}.`);
     for (const field of ["move", "copy"].includes(op) ? ["path", "from"] : ["path"]) {
-      if (!textAt(operation, field)?.startsWith("/")) refuse(place, `${field} must start with a slash.`);
+      if (!getText(operation, field)?.startsWith("/")) refuse(place, `${field} must start with a slash.`);
     }
-    if (["add", "replace", "test"].includes(op) && at(operation, "value") === undefined) {
+    if (["add", "replace", "test"].includes(op) && getIn(operation, "value") === undefined) {
       refuse(place, `${op} needs a value.`);
     }
   }
 }
 
 function checkMergePatch(patch: Fields, origin: string): void {
-  const name = textAt(patch, "metadata", "name") ?? textAt(patch, "metadata", "generateName");
-  if (!textAt(patch, "kind") || !name) {
+  const name = getText(patch, "metadata", "name") ?? getText(patch, "metadata", "generateName");
+  if (!getText(patch, "kind") || !name) {
     refuse(origin, "a strategic-merge patch needs kind and metadata.name. With a target, any will do.");
   }
 }

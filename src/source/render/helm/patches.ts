@@ -1,19 +1,18 @@
 /** Applies the context's patches to what a chart rendered. */
 
-import { FairleadError, firstFew } from "../../../resource/errors.ts";
-import { formatRef, refOf } from "../../../resource/identity.ts";
-import { at, textAt, toJson, withField } from "../../../resource/json.ts";
-import type { KubeObject, Manifest } from "../../../resource/object.ts";
-import { listSecretValues } from "../../../resource/secret-values.ts";
-import { parseYaml } from "../../parse.ts";
-import { typesAt } from "../detect.ts";
-import { fetchSource, isChartSource } from "../fetch.ts";
-import type { Job } from "../job.ts";
-import { isBlank } from "../schema.ts";
-import { listPatchedValues } from "../secret-inputs.ts";
-import type { Source } from "../source.ts";
-import type { Workspace } from "../workspace.ts";
-import type { PatchTarget } from "./patch.ts";
+import { FairleadError, truncateList } from "../../../core/errors.ts";
+import { formatRef, toRef } from "../../../core/identity.ts";
+import { getIn, getText, toJson, withField } from "../../../core/json.ts";
+import type { KubeObject, Manifest } from "../../../core/object.ts";
+import { findSecretValues } from "../../../core/redact.ts";
+import { fetchSource, isChartSource } from "../../fetch/fetch.ts";
+import { parseYaml } from "../../parse/manifests.ts";
+import { isBlank } from "../../schema.ts";
+import type { PatchTarget, Source } from "../../source.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { detectTypes } from "../detect.ts";
+import type { RenderJob } from "../job.ts";
+import { findPatchedSecrets } from "../secrets.ts";
 import { buildPatched } from "./patch-build.ts";
 import { type CheckedPatch, checkPatches } from "./patch-list.ts";
 
@@ -24,7 +23,7 @@ const LITERAL = /^[\w-]+$/;
  * The manifests after the context's patches, in the same order and without those that were deleted. One that ends up
  * unchanged is the very same. Each patch has its own run of Kustomize, so that an error or an idle patch can be named.
  */
-export async function patchManifests(manifests: readonly Manifest[], job: Job): Promise<Manifest[]> {
+export async function patchManifests(manifests: readonly Manifest[], job: RenderJob): Promise<Manifest[]> {
   const { workspace } = job;
   const patches = checkPatches(workspace.context.patches ?? []);
   if (patches.length === 0) return manifests as Manifest[];
@@ -47,7 +46,7 @@ export async function patchManifests(manifests: readonly Manifest[], job: Job): 
 }
 
 /** Warns of patches that have no chart to apply to. It is for a source that is not one. */
-export async function warnOfIdlePatches({ workspace }: Job): Promise<void> {
+export async function warnOfIdlePatches({ workspace }: RenderJob): Promise<void> {
   if (!workspace.context.patches?.length || (await countCharts(workspace)) > 0) return;
   workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
 }
@@ -56,7 +55,7 @@ export async function warnOfIdlePatches({ workspace }: Job): Promise<void> {
 async function applyPatch(objects: readonly KubeObject[], patch: CheckedPatch, workspace: Workspace) {
   const { target, options, origin } = patch;
   const [written] = parseYaml(patch.patch, origin);
-  const body = Array.isArray(written) ? written : withField(written, ["metadata", "name"], nameIn(written));
+  const body = Array.isArray(written) ? written : withField(written, ["metadata", "name"], getPatchName(written));
   const chosen = target
     ? objects.filter((object) => mayMatch(object, target))
     : findNamed(objects, body, workspace.context.namespace);
@@ -69,13 +68,13 @@ async function applyPatch(objects: readonly KubeObject[], patch: CheckedPatch, w
   return new Map(chosen.map((object) => [object, built.get(object)]));
 }
 
-function nameIn(patch: unknown): string | undefined {
-  return textAt(patch, "metadata", "name") ?? textAt(patch, "metadata", "generateName");
+function getPatchName(patch: unknown): string | undefined {
+  return getText(patch, "metadata", "name") ?? getText(patch, "metadata", "generateName");
 }
 
 /** Kustomize does the matching. This only spares it the objects that cannot match, such as megabytes of CRDs. */
 function mayMatch(object: KubeObject, target: PatchTarget): boolean {
-  const ref = refOf(object);
+  const ref = toRef(object);
   return (["kind", "name"] as const).every((key) => !LITERAL.test(target[key] ?? "") || target[key] === ref[key]);
 }
 
@@ -86,12 +85,12 @@ function mayMatch(object: KubeObject, target: PatchTarget): boolean {
 function findNamed(objects: readonly KubeObject[], patch: unknown, home: string): KubeObject[] {
   const named = objects.filter(
     (object) =>
-      object.kind === at(patch, "kind") &&
-      refOf(object).name === nameIn(patch) &&
-      object.apiVersion === (at(patch, "apiVersion") ?? object.apiVersion),
+      object.kind === getIn(patch, "kind") &&
+      toRef(object).name === getPatchName(patch) &&
+      object.apiVersion === (getIn(patch, "apiVersion") ?? object.apiVersion),
   );
   const namespaces = named.map(({ metadata }) => metadata.namespace ?? home);
-  const wanted = textAt(patch, "metadata", "namespace");
+  const wanted = getText(patch, "metadata", "namespace");
   if (!wanted && new Set(namespaces).size === 1) return named;
   return named.filter((_, index) => namespaces[index] === (wanted || home));
 }
@@ -100,14 +99,14 @@ function findNamed(objects: readonly KubeObject[], patch: unknown, home: string)
 async function reportUnmatched(objects: readonly KubeObject[], patch: unknown, origin: string, workspace: Workspace) {
   const home = workspace.context.namespace;
   const describe = (object: unknown): string => {
-    const ref = { group: "", kind: textAt(object, "kind") ?? "", name: nameIn(object) ?? "" };
-    const apiVersion = textAt(object, "apiVersion");
-    const name = formatRef({ ...ref, namespace: textAt(object, "metadata", "namespace") }, home);
+    const ref = { group: "", kind: getText(object, "kind") ?? "", name: getPatchName(object) ?? "" };
+    const apiVersion = getText(object, "apiVersion");
+    const name = formatRef({ ...ref, namespace: getText(object, "metadata", "namespace") }, home);
     return apiVersion ? `${apiVersion} ${name}` : name;
   };
-  const ofKind = objects.filter(({ kind }) => kind === at(patch, "kind"));
-  const namesakes = ofKind.filter((object) => nameIn(object) === nameIn(patch));
-  const similar = firstFew([...new Set((namesakes.length > 0 ? namesakes : ofKind).map(describe))]).join(", ");
+  const ofKind = objects.filter(({ kind }) => kind === getIn(patch, "kind"));
+  const namesakes = ofKind.filter((object) => getPatchName(object) === getPatchName(patch));
+  const similar = truncateList([...new Set((namesakes.length > 0 ? namesakes : ofKind).map(describe))]).join(", ");
   const message = `${origin}: the chart has no ${describe(patch)}.${similar && ` It has ${similar}.`}`;
   if ((await countCharts(workspace)) < 2) throw new FairleadError("input", message);
   workspace.warn(message);
@@ -121,7 +120,7 @@ async function countCharts(workspace: Workspace): Promise<number> {
     if (source.ref && !(source.repoURL && source.path)) return false;
     if (source.repoURL && !workspace.tenant) return true;
     const { path } = await fetchSource(source, workspace);
-    return !isBlank(source.helm) || (await typesAt(path))[0] === "Helm";
+    return !isBlank(source.helm) || (await detectTypes(path))[0] === "Helm";
   };
   // A source that cannot be had fails when it is rendered itself.
   const answers = await Promise.all((workspace.context.sources ?? []).map((each) => isChart(each).catch(() => false)));
@@ -130,6 +129,6 @@ async function countCharts(workspace: Workspace): Promise<number> {
 
 /** Keeps the values of the chart's Secrets, and those that the patch gives a Secret, out of what Kustomize says. */
 function hideSecrets(objects: readonly KubeObject[], patch: unknown, workspace: Workspace): void {
-  for (const { text } of listSecretValues([objects, patch])) workspace.hide(text);
-  for (const value of listPatchedValues(patch)) workspace.hide(value);
+  for (const { text } of findSecretValues([objects, patch])) workspace.hide(text);
+  for (const value of findPatchedSecrets(patch)) workspace.hide(value);
 }

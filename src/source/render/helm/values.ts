@@ -1,19 +1,76 @@
-/** Gathers a chart's values into the scratch folder, and gives the flags that name them there. */
+/** Gathers a chart's values and parameters into the scratch folder, and gives the flags that name them there. */
+
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import picomatch from "picomatch";
-import { FairleadError } from "../../../resource/errors.ts";
-import { digestOf, isFields, toJson } from "../../../resource/json.ts";
-import { parseYaml } from "../../parse.ts";
-import { Reading } from "../../reading.ts";
-import { readText } from "../../text.ts";
-import { fetchSource } from "../fetch.ts";
-import type { Job } from "../job.ts";
-import { confine, kindOf, locate, refuseGap } from "../place.ts";
-import type { HelmOptions } from "../source.ts";
-import { remoteOf, secretsOf } from "../url.ts";
-import type { Workspace } from "../workspace.ts";
-import { assignmentsOf, checkKey } from "./parameters.ts";
+import { FairleadError } from "../../../core/errors.ts";
+import { isFields, toDigest, toJson } from "../../../core/json.ts";
+import { fetchSource } from "../../fetch/fetch.ts";
+import { confine, locate, readPathType, refuseGap } from "../../fetch/source-dir.ts";
+import { ParseContext } from "../../parse/context.ts";
+import { parseYaml } from "../../parse/manifests.ts";
+import { readText } from "../../parse/text.ts";
+import type { HelmOptions, HelmParameter } from "../../source.ts";
+import { getUrlSecrets, parseRemoteUrl } from "../../url.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import type { RenderJob } from "../job.ts";
+
+/*
+ * Parameters as Helm's flags. Text goes by `--set-file`, which means the same as `--set` and keeps it out of the process
+ * list. Only numbers, booleans and null have to be arguments, since a file cannot give them their type.
+ */
+
+export interface HelmAssignments {
+  /** For `--set`. */
+  readonly typed: readonly string[];
+  /** Texts by their keys. */
+  readonly texts: ReadonlyMap<string, string>;
+}
+
+const KEY = /^(?:[^\\=,]|\\.)+$/;
+const LIST_ITEM = /((?:[^\\,]|\\[\s\S])*),/g;
+
+/** An `=` or a comma would end the key, and begin an assignment of its own. */
+export function checkKey(key: string): string {
+  if (KEY.test(key)) return key;
+  throw new FairleadError("input", "A Helm parameter's name is empty, or holds an = or a comma with no \\ before it.");
+}
+
+export function toAssignments(parameters: readonly HelmParameter[]): HelmAssignments {
+  // As in Helm, --set-string wins over --set, and otherwise the later does.
+  const ordered = parameters.toSorted((a, b) => Number(a.forceString ?? false) - Number(b.forceString ?? false));
+  const typed: string[] = [];
+  const texts = new Map<string, string>();
+  for (const { name, value = "", forceString } of ordered) {
+    // Helm reads files last, so an earlier text would otherwise come back over this.
+    for (const key of texts.keys()) if (isAtOrBelow(key, name)) texts.delete(key);
+    const take = (key: string, written: string): string => {
+      const text = written.replace(/\\([\s\S])/g, "$1");
+      if (!forceString && isTyped(text)) return text;
+      texts.set(key, text);
+      return "";
+    };
+    const items = splitListValue(value)?.map((item, index) => take(`${name}[${index}]`, item));
+    const shown = items ? `{${items.join(",")}}` : take(name, value);
+    checkKey(name);
+    if (shown !== "") typed.push(`${name}=${shown}`);
+  }
+  return { typed, texts };
+}
+
+function splitListValue(value: string): string[] | undefined {
+  if (!value.startsWith("{") || !value.endsWith("}")) return undefined;
+  return Array.from(`${value.slice(1, -1)},`.matchAll(LIST_ITEM), ([, item = ""]) => item);
+}
+
+function isAtOrBelow(key: string, parent: string): boolean {
+  return key === parent || key.startsWith(`${parent}.`) || key.startsWith(`${parent}[`);
+}
+
+function isTyped(text: string): boolean {
+  if (/^(?:true|false|null|0)$/i.test(text)) return true;
+  return /^(?:[1-9]|[-+]\d)\d{0,18}$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text);
+}
 
 export interface ChartValues {
   readonly flags: readonly string[];
@@ -27,36 +84,40 @@ interface ValueFlag {
   readonly content?: string;
 }
 
-export async function gatherValues(options: HelmOptions, job: Job): Promise<ChartValues> {
-  const find = finderFor(job);
+export async function gatherValues(options: HelmOptions, job: RenderJob): Promise<ChartValues> {
+  const find = createValueFileFinder(job);
   const { workspace } = job;
   const args: ValueFlag[] = [];
   for (const entry of options.valueFiles ?? []) {
     if (/^https?:\/\//.test(entry)) {
-      args.push({ flag: urlArgument(job.expand(entry), workspace) });
+      args.push({ flag: prepareUrlFlag(job.expand(entry), workspace) });
       continue;
     }
     const path = await find(entry);
-    const files = await filesMatching(path);
+    const files = await listMatchingFiles(path);
     if (files.length === 0 && !options.ignoreMissingValueFiles) {
       throw new FairleadError("input", `The value file ${path} does not exist.`);
     }
     for (const file of files) {
       // What a glob matches may be a link.
       workspace.tenant?.witness?.reads(file);
-      args.push(await fileArgument(await readText(file), workspace.tidy(file), workspace));
+      args.push(await writeValuesFile(await readText(file), workspace.cleanMessage(file), workspace));
     }
   }
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
-  if (inline) args.push(await fileArgument(inline, "helm.values", workspace));
-  args.push(...(await parameterArguments(options, job, find)));
+  if (inline) args.push(await writeValuesFile(inline, "helm.values", workspace));
+  args.push(...(await prepareParameterFlags(options, job, find)));
   const contents = args.map(({ content }) => content);
-  return { flags: args.map(({ flag }) => flag), digest: contents.includes(undefined) ? undefined : digestOf(contents) };
+  return { flags: args.map(({ flag }) => flag), digest: contents.includes(undefined) ? undefined : toDigest(contents) };
 }
 
-async function parameterArguments(options: HelmOptions, { workspace, expand }: Job, find: Find): Promise<ValueFlag[]> {
+async function prepareParameterFlags(
+  options: HelmOptions,
+  { workspace, expand }: RenderJob,
+  find: ValueFileFinder,
+): Promise<ValueFlag[]> {
   const parameters = (options.parameters ?? []).map((each) => ({ ...each, value: expand(each.value ?? "") }));
-  const { typed, texts } = assignmentsOf(parameters);
+  const { typed, texts } = toAssignments(parameters);
   for (const { value } of parameters) hideValues(/^(?:true|false)$/.test(value) ? true : value, workspace);
   const contents = [...texts];
   for (const { name, path } of options.fileParameters ?? []) {
@@ -70,12 +131,12 @@ async function parameterArguments(options: HelmOptions, { workspace, expand }: J
   return args;
 }
 
-type Find = (entry: string) => Promise<string>;
+type ValueFileFinder = (entry: string) => Promise<string>;
 
 /** Each other source is fetched once, so that all its files are of one commit. */
-function finderFor({ place, workspace, expand }: Job): Find {
+function createValueFileFinder({ place, workspace, expand }: RenderJob): ValueFileFinder {
   const fetched = new Map<string, ReturnType<typeof fetchSource>>();
-  const find: Find = async (entry) => {
+  const find: ValueFileFinder = async (entry) => {
     const [, ref, rest = ""] = /^\$(?!ARGOCD_APP_)([\w-]+)(?:\/(.*))?$/.exec(entry) ?? [];
     if (ref === undefined) return locate(place, place.path, expand(entry));
     const source = workspace.context.sources?.find((each) => each.ref === ref);
@@ -96,8 +157,8 @@ function finderFor({ place, workspace, expand }: Job): Find {
   };
 }
 
-async function filesMatching(path: string): Promise<string[]> {
-  if (await kindOf(path)) return [path];
+async function listMatchingFiles(path: string): Promise<string[]> {
+  if (await readPathType(path)) return [path];
   const { isGlob, base, glob } = picomatch.scan(path);
   if (!isGlob) return [];
   const folder = base || ".";
@@ -108,17 +169,17 @@ async function filesMatching(path: string): Promise<string[]> {
 }
 
 /** A copy, since Helm splits a path at commas and cannot read a pipe that was opened here. */
-async function fileArgument(text: string, name: string, workspace: Workspace): Promise<ValueFlag> {
-  new Reading(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
+async function writeValuesFile(text: string, name: string, workspace: Workspace): Promise<ValueFlag> {
+  new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);
   return { flag: `--values=${await workspace.write(text, name)}`, content: `--values=${text}` };
 }
 
-function urlArgument(url: string, workspace: Workspace): string {
+function prepareUrlFlag(url: string, workspace: Workspace): string {
   workspace.tenant?.witness?.fetches(url);
-  for (const secret of secretsOf(remoteOf(url))) workspace.hide(secret);
+  for (const secret of getUrlSecrets(parseRemoteUrl(url))) workspace.hide(secret);
   // Helm reads the flag as a line of CSV.
   return `--values="${url.replaceAll('"', '""')}"`;
 }

@@ -1,11 +1,16 @@
-import type { KustomizeOptions } from "../source.ts";
-import type { Expand } from "../variables.ts";
+/** Applies Argo CD's overrides to a writable copy of a kustomization. */
+
+import { cp, mkdir, readdir, readlink, symlink } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { isWithin } from "../../fetch/source-dir.ts";
+import type { KustomizeOptions } from "../../source.ts";
+import type { ExpandVariables } from "../job.ts";
 
 /** Argo CD's overrides as arguments of `kustomize edit`, in its order. Patches have no such command. */
-export function editsFor(options: KustomizeOptions, expand: Expand): string[][] {
+export function buildEdits(options: KustomizeOptions, expand: ExpandVariables): string[][] {
   const { namePrefix, nameSuffix, namespace, images = [], replicas = [], components = [] } = options;
   const flags = (given: Record<string, boolean | undefined>) => Object.keys(given).filter((flag) => given[flag]);
-  const pairs = (map: Readonly<Record<string, string>> = {}, convert: Expand = String) =>
+  const pairs = (map: Readonly<Record<string, string>> = {}, convert: ExpandVariables = String) =>
     Object.entries(map).map(([key, value]) => `${key}:${convert(value)}`);
   const labelFlags = flags({
     "--force": options.forceCommonLabels,
@@ -15,20 +20,46 @@ export function editsFor(options: KustomizeOptions, expand: Expand): string[][] 
   const annotationFlags = flags({ "--force": options.forceCommonAnnotations });
   const annotations = pairs(options.commonAnnotations, options.commonAnnotationsEnvsubst ? expand : undefined);
   return [
-    edit(["set", "nameprefix"], namePrefix ? [namePrefix] : []),
-    edit(["set", "namesuffix"], nameSuffix ? [nameSuffix] : []),
-    edit(["set", "image"], images.map(expand)),
-    edit(
+    buildEdit(["set", "nameprefix"], namePrefix ? [namePrefix] : []),
+    buildEdit(["set", "namesuffix"], nameSuffix ? [nameSuffix] : []),
+    buildEdit(["set", "image"], images.map(expand)),
+    buildEdit(
       ["set", "replicas"],
       replicas.map(({ name, count }) => `${name}=${count}`),
     ),
-    edit(["add", "label", ...labelFlags], pairs(options.commonLabels, expand)),
-    edit(["add", "annotation", ...annotationFlags], annotations),
-    edit(["set", "namespace"], namespace ? [namespace] : []),
-    edit(["add", "component"], components),
+    buildEdit(["add", "label", ...labelFlags], pairs(options.commonLabels, expand)),
+    buildEdit(["add", "annotation", ...annotationFlags], annotations),
+    buildEdit(["set", "namespace"], namespace ? [namespace] : []),
+    buildEdit(["add", "component"], components),
   ].flat();
 }
 
-function edit(command: readonly string[], operands: readonly string[]): string[][] {
+function buildEdit(command: readonly string[], operands: readonly string[]): string[][] {
   return operands.length > 0 ? [["edit", ...command, "--", ...operands]] : [];
+}
+
+const NEVER_READ = [".git", "node_modules"];
+
+/**
+ * Makes `target` look like `original`, with copies of `folders` and links to all that surrounds them. The copies may
+ * then be written to, and every relative path in them still leads where it did.
+ */
+export async function copyWithLinks(original: string, target: string, folders: readonly string[]): Promise<void> {
+  if (folders.includes(original)) {
+    const filter = (path: string) => path === original || !NEVER_READ.includes(basename(path));
+    return cp(original, target, { recursive: true, verbatimSymlinks: true, filter });
+  }
+  await mkdir(target);
+  const below = folders.filter((folder) => isWithin(original, folder));
+  const onTheWay = new Set(below.map((folder) => folder.slice(original.length).split("/").find(Boolean) ?? ""));
+  // A folder may be passed through without the right to list it.
+  const entries = await readdir(original, { withFileTypes: true }).catch(() => []);
+  const links = entries.filter(({ name }) => !onTheWay.has(name));
+  await Promise.all(
+    links.map(async (entry) => {
+      const path = join(original, entry.name);
+      await symlink(entry.isSymbolicLink() ? await readlink(path).catch(() => path) : path, join(target, entry.name));
+    }),
+  );
+  for (const name of onTheWay) await copyWithLinks(join(original, name), join(target, name), below);
 }

@@ -1,66 +1,126 @@
-import { realpath, rm, writeFile } from "node:fs/promises";
-import { basename, join, relative, sep } from "node:path";
-import { FairleadError } from "../../../resource/errors.ts";
-import { fieldsAt, listAt, toJson } from "../../../resource/json.ts";
-import type { Manifest } from "../../../resource/object.ts";
-import type { ClusterApis } from "../../../resource/release.ts";
-import { readArgoConfig } from "../../argocd-config.ts";
-import { isLfsPointerFile, LFS_POINTER } from "../../lfs-pointer.ts";
-import { parseYaml } from "../../parse.ts";
-import { readText } from "../../text.ts";
-import { refuseChartGaps } from "../chart-gaps.ts";
-import { kustomizationIn } from "../detect.ts";
-import { gitEnvironment } from "../git/environment.ts";
-import { capabilitiesFor, type Job, renderForRelease } from "../job.ts";
-import { OutputReading } from "../output.ts";
-import { confine, kindOf, nameOf, refuseGap } from "../place.ts";
-import type { KustomizeOptions, RenderContext } from "../source.ts";
-import type { Witness } from "../tenant.ts";
-import { editsFor } from "./edits.ts";
-import { loadKustomization } from "./inflation.ts";
-import { loginsFor, repositoryOf } from "./remotes.ts";
-import { readSecretInputs } from "./secrets.ts";
-import { shadow } from "./shadow.ts";
-import { type Survey, survey } from "./survey.ts";
+/** Renders a kustomization. One with charts is rendered as a chart is, so that their random values are kept in the same way. */
 
-export async function renderKustomization(given: KustomizeOptions, job: Job): Promise<Manifest[]> {
+import { hash } from "node:crypto";
+import { readFile, realpath, rm, writeFile } from "node:fs/promises";
+import { basename, join, relative, sep } from "node:path";
+import { FairleadError } from "../../../core/errors.ts";
+import { getFields, getList, toDigest, toJson } from "../../../core/json.ts";
+import type { Manifest } from "../../../core/object.ts";
+import type { ClusterApis } from "../../../core/release.ts";
+import { type GitLogin, prepareGitEnv } from "../../fetch/git/client.ts";
+import { parseGitRemote } from "../../fetch/git/refs.ts";
+import { confine, formatSourcePath, readPathType, refuseGap } from "../../fetch/source-dir.ts";
+import { readArgoConfig } from "../../parse/config-files.ts";
+import { isLfsPointerFile, LFS_POINTER } from "../../parse/gaps.ts";
+import { OutputParseContext, parseYaml } from "../../parse/manifests.ts";
+import { readText } from "../../parse/text.ts";
+import type { KustomizeOptions, RenderContext } from "../../source.ts";
+import type { InputRecorder, RenderTenant } from "../../workspace/workspace.ts";
+import { findKustomization } from "../detect.ts";
+import type { LoadedChart } from "../helm/chart.ts";
+import { readChartFiles, refuseChartGaps } from "../helm/files.ts";
+import { mergeCapabilities, type RenderJob, renderForRelease } from "../job.ts";
+import { buildEdits, copyWithLinks } from "./edits.ts";
+import { type KustomizationScan, scanKustomization } from "./scan.ts";
+import { readSecretInputs } from "./secrets.ts";
+
+/** The repository in a remote base, where Kustomize would end it. Undefined if the entry names none. */
+export function parseRemoteBase(base: string): string | undefined {
+  const url = base
+    .replace(/^git::/i, "")
+    .replace(/\?.*/s, "")
+    .replace(/^github\.com[:/]/i, "https://github.com/");
+  const [, host, path = ""] = /^((?:https?|ssh):\/\/[\w.:@%[\]-]+\/|\w[\w.-]*@\w[\w.-]*:)(\S+)$/.exec(url) ?? [];
+  const ends = [/^.*?_git\/[^/]+/, /^.+?(?=\/\/)/, /^.+?\.git/, /^[^/]+\/[^/]+/];
+  const repository = ends.map((end) => end.exec(path)?.[0]).find(Boolean);
+  return host && repository ? host + repository : undefined;
+}
+
+/** As in Argo CD, bases may use the credentials of the source. One that the project permits may also have its own. */
+export function selectBaseLogins(repoURL: string, bases: readonly string[], tenant: RenderTenant): GitLogin[] {
+  const permitted = [...new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []))].filter(
+    (url) => tenant.forbids(url) === undefined,
+  );
+  return [repoURL, ...permitted].flatMap((url, index) => {
+    const credentials = tenant.credentialsFor(url);
+    return credentials || index === 0 ? [{ remote: parseGitRemote(url), credentials, wholeHost: index === 0 }] : [];
+  });
+}
+
+/**
+ * A digest of the kustomizations, and of the files and charts that they name. A value there may show in the output only
+ * as a salted hash.
+ */
+async function digestFiles({ folders, paths }: KustomizationScan): Promise<string> {
+  const own = (await Promise.all(folders.map(findKustomization))).filter((file) => file !== undefined);
+  const read = async (path: string): Promise<unknown> => {
+    const kind = await readPathType(path);
+    if (kind === "file") return hash("sha256", await readFile(path));
+    return kind && !folders.includes(await realpath(path)) ? readChartFiles(path) : undefined;
+  };
+  return toDigest(await Promise.all([...own, ...paths, ...folders.map((folder) => join(folder, "charts"))].map(read)));
+}
+
+export async function loadKustomization(
+  { place, workspace }: RenderJob,
+  {
+    options,
+    survey,
+    apis,
+  }: { readonly options: KustomizeOptions; readonly survey: KustomizationScan; readonly apis: ClusterApis },
+  build: (apis: ClusterApis) => Promise<Manifest[]>,
+): Promise<LoadedChart> {
+  // A local folder is the same one wherever it is checked out.
+  const name = place.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(place, place.path)}`;
+  const release = { name, namespace: workspace.context.namespace, isKustomization: true };
+  return {
+    ...{ release, apis, hasValues: false },
+    digests: { files: toDigest([options, await digestFiles(survey)]), patches: "" },
+    render: async (view) => ({
+      ...{ release: { ...release, version: 0 }, manifests: await build(view.apis) },
+      ...{ ownApiVersions: [], subcharts: "", isSelfContained: true },
+    }),
+  };
+}
+
+export async function renderKustomization(given: KustomizeOptions, job: RenderJob): Promise<Manifest[]> {
   const { place, workspace } = job;
   if (given.version) workspace.warn("kustomize.version is ignored: the kustomize on the PATH is used.");
-  const file = (await kustomizationIn(place.path)) ?? place.path;
-  const options = { ...given, components: await componentsOf(given, job) };
+  const file = (await findKustomization(place.path)) ?? place.path;
+  const options = { ...given, components: await resolveComponents(given, job) };
   const { patches = [], components } = options;
-  const found = await survey(place, { patches, components });
+  const found = await scanKustomization(place, { patches, components });
   const { folders, remotes, mayHaveCharts } = found;
   workspace.hideOnDemand(() => readSecretInputs(place, found, { patches }));
-  const flags = await buildFlags(workspace.context);
-  if (workspace.tenant?.witness) tell(workspace.tenant.witness, found, flags);
+  const flags = await readBuildFlags(workspace.context);
+  if (workspace.tenant?.witness) recordInputs(workspace.tenant.witness, found, flags);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
   await refuseGaps(found, job);
-  const edits = editsFor(options, job.expand);
-  const failure = `kustomize could not render ${nameOf(place, place.path)}`;
+  const edits = buildEdits(options, job.expand);
+  const failure = `kustomize could not render ${formatSourcePath(place, place.path)}`;
   // Remote bases are fetched with git.
   const { tenant } = workspace;
-  const logins = tenant && job.repoURL && remotes.length > 0 ? loginsFor(job.repoURL, remotes, tenant) : [];
-  const env = await gitEnvironment(workspace, { logins, local: place.root === undefined });
+  const logins = tenant && job.repoURL && remotes.length > 0 ? selectBaseLogins(job.repoURL, remotes, tenant) : [];
+  const env = await prepareGitEnv(workspace, { logins, local: place.root === undefined });
 
   let folder = await realpath(place.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
   if (inflatesCharts || edits.length > 0 || patches.length > 0) {
-    folder = await writableCopy(folder, folders, job);
+    folder = await makeWritableCopy(folder, folders, job);
     await replaceKustomization(join(folder, basename(file)), file, patches);
   }
   for (const args of edits)
-    workspace.outputOf(await workspace.attempt("kustomize", args, { cwd: folder, env }), failure);
+    workspace.requireOutput(await workspace.run("kustomize", args, { cwd: folder, env }), failure);
   const build = async (apis?: ClusterApis): Promise<Manifest[]> => {
-    const args = ["build", ...(apis ? clusterFlags(apis) : []), ...flags, "--", folder];
-    const exit = await workspace.attempt("kustomize", args, { cwd: place.root ?? ".", env });
-    workspace.relay("kustomize", exit);
-    const reading = new OutputReading();
-    return reading.finish(reading.takeOutput(workspace.outputOf(exit, failure), nameOf(place, file)));
+    const args = ["build", ...(apis ? toClusterFlags(apis) : []), ...flags, "--", folder];
+    const exit = await workspace.run("kustomize", args, { cwd: place.root ?? ".", env });
+    workspace.forwardWarnings("kustomize", exit);
+    const reading = new OutputParseContext();
+    return reading.finish(reading.parseOutput(workspace.requireOutput(exit, failure), formatSourcePath(place, file)));
   };
   if (!inflatesCharts) return build();
   const cluster = await workspace.context.capabilities?.();
-  const apis = capabilitiesFor(options, cluster, job.expand);
+  const apis = mergeCapabilities(options, cluster, job.expand);
   if (!cluster?.renderRelease) return build(apis);
   return renderForRelease(
     cluster.renderRelease,
@@ -69,25 +129,29 @@ export async function renderKustomization(given: KustomizeOptions, job: Job): Pr
   );
 }
 
-function tell(witness: Witness, { folders, paths, remotes, downloads }: Survey, flags: readonly string[]): void {
+function recordInputs(
+  witness: InputRecorder,
+  { folders, paths, remotes, downloads }: KustomizationScan,
+  flags: readonly string[],
+): void {
   for (const path of [...folders, ...paths]) witness.reads(path);
   // A base that is not in the repository may also be a misspelt path.
-  for (const url of [...remotes.filter((base) => repositoryOf(base) || URL.canParse(base)), ...downloads])
+  for (const url of [...remotes.filter((base) => parseRemoteBase(base) || URL.canParse(base)), ...downloads])
     witness.fetches(url);
   // With plugins, or with no load restrictions, it can read what no survey finds.
   if (flags.some((flag) => !flag.startsWith("--enable-helm"))) witness.roams();
 }
 
 /** Kustomize fails on a file that it cannot find, but may take a pointer for content, and a chart as it finds it. */
-async function refuseGaps({ paths, charts }: Survey, { place }: Job): Promise<void> {
+async function refuseGaps({ paths, charts }: KustomizationScan, { place }: RenderJob): Promise<void> {
   for (const path of new Set(paths)) {
     if (await isLfsPointerFile(path))
-      throw new FairleadError("input", `${nameOf(place, path)}: this is ${LFS_POINTER}`);
+      throw new FairleadError("input", `${formatSourcePath(place, path)}: this is ${LFS_POINTER}`);
   }
   for (const path of new Set(charts)) await refuseChartGaps({ ...place, path });
 }
 
-async function componentsOf({ components = [], ignoreMissingComponents }: KustomizeOptions, job: Job) {
+async function resolveComponents({ components = [], ignoreMissingComponents }: KustomizeOptions, job: RenderJob) {
   const { place, workspace } = job;
   const present: string[] = [];
   for (const component of components) {
@@ -99,12 +163,12 @@ async function componentsOf({ components = [], ignoreMissingComponents }: Kustom
     // One that is missing may come with a later commit.
     workspace.tenant?.witness?.reads(path);
     if (ignoreMissingComponents) await refuseGap(place, path);
-    if (!ignoreMissingComponents || (await kindOf(path))) present.push(component);
+    if (!ignoreMissingComponents || (await readPathType(path))) present.push(component);
   }
   return present;
 }
 
-async function buildFlags({ config, kustomizeBuildOptions = [] }: RenderContext): Promise<string[]> {
+async function readBuildFlags({ config, kustomizeBuildOptions = [] }: RenderContext): Promise<string[]> {
   const configured = config === undefined ? undefined : (await readArgoConfig(config))["kustomize.buildOptions"];
   const flags = [...(configured?.match(/\S+/g) ?? []), ...kustomizeBuildOptions];
   // With no output to read, the app would look empty.
@@ -113,15 +177,19 @@ async function buildFlags({ config, kustomizeBuildOptions = [] }: RenderContext)
   return flags;
 }
 
-function clusterFlags({ kubeVersion, apiVersions }: ClusterApis): string[] {
+function toClusterFlags({ kubeVersion, apiVersions }: ClusterApis): string[] {
   const versions = apiVersions.map((version) => `--helm-api-versions=${version}`);
   return kubeVersion ? [`--helm-kube-version=${kubeVersion}`, ...versions] : versions;
 }
 
-async function writableCopy(folder: string, folders: readonly string[], { place, workspace }: Job): Promise<string> {
+async function makeWritableCopy(
+  folder: string,
+  folders: readonly string[],
+  { place, workspace }: RenderJob,
+): Promise<string> {
   const original = place.root ?? sep;
-  const target = join(await workspace.scratch(), "copy");
-  await shadow(original, target, folders);
+  const target = join(await workspace.ensureScratch(), "copy");
+  await copyWithLinks(original, target, folders);
   workspace.alias(place.root === undefined ? target : target + sep, "");
   return join(target, relative(original, folder));
 }
@@ -130,7 +198,7 @@ async function writableCopy(folder: string, folders: readonly string[], { place,
 async function replaceKustomization(copy: string, original: string, patches: readonly unknown[]): Promise<void> {
   const text = await readText(original);
   const [kustomization] = parseYaml(text, original);
-  const patched = { ...fieldsAt(kustomization), patches: [...listAt(kustomization, "patches"), ...patches] };
+  const patched = { ...getFields(kustomization), patches: [...getList(kustomization, "patches"), ...patches] };
   await rm(copy);
   await writeFile(copy, patches.length > 0 ? toJson(patched) : text);
 }

@@ -1,15 +1,15 @@
 /** Reads the secret values that go into a kustomization, so that Kustomize's errors can be rid of them. */
 import { join, resolve } from "node:path";
-import { textAt } from "../../../resource/json.ts";
-import { listScalars } from "../../../resource/secret-values.ts";
-import { readBytes } from "../../bytes.ts";
-import { Reading } from "../../reading.ts";
-import { kustomizationIn } from "../detect.ts";
-import { fieldsNamed, textsUnder } from "../go-fields.ts";
+import { getText } from "../../../core/json.ts";
+import { walkScalars } from "../../../core/redact.ts";
+import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
+import { ParseContext } from "../../parse/context.ts";
+import { findGoFields, findGoTexts } from "../../parse/fields.ts";
+import { readBytes } from "../../parse/text.ts";
+import { findKustomization } from "../detect.ts";
 import { readChartCredentials } from "../helm/files.ts";
-import { confine, kindOf, type Place } from "../place.ts";
-import { listCredentials, listSecretsInYaml, tryParseYaml } from "../secret-inputs.ts";
-import type { Survey } from "./survey.ts";
+import { findCredentials, findSecretsInYaml, tryParseYaml } from "../secrets.ts";
+import type { KustomizationScan } from "./scan.ts";
 
 const INLINE = ["patches.patch", "patchesJson6902.patch", "patchesStrategicMerge", "generators", "transformers"];
 const VALUE_FILES = ["helmCharts.valuesFile", "helmCharts.additionalValuesFiles"];
@@ -17,65 +17,71 @@ const VALUE_FILES = ["helmCharts.valuesFile", "helmCharts.additionalValuesFiles"
 const BASE64_LINE = /.{1,70}/g;
 
 /** Empty if it is no file, or is outside the repository. Bytes that are not UTF-8 are no obstacle. */
-async function readIfPossible(place: Place, path: string): Promise<string> {
+async function readIfPossible(place: SourceDir, path: string): Promise<string> {
   try {
-    if ((await kindOf(await confine(place, path, path))) !== "file") return "";
-    return (await readBytes(path, new Reading())).toString();
+    if ((await readPathType(await confine(place, path, path))) !== "file") return "";
+    return (await readBytes(path, new ParseContext())).toString();
   } catch {
     return "";
   }
 }
 
 /** The value of `key=value`, with its quotes and without. With no `=`, any part of it may be the value. */
-function listValuesIn(pair: string): string[] {
+function splitPairValues(pair: string): string[] {
   const value = pair.replace(/^[^=]*=/, "").trim();
   return [value, value.replace(/^["']|["']$/g, "")];
 }
 
 async function readGenerator(generator: unknown, read: (entry: string) => Promise<string>): Promise<string[]> {
-  const literals = Array.from(listScalars(fieldsNamed(generator, "literals")), ({ text }) => text);
+  const literals = Array.from(walkScalars(findGoFields(generator, "literals")), ({ text }) => text);
   const readOrTakeAsLiteral = async (entry: string, path = entry): Promise<string> =>
     // A literal that was listed among the files.
     (await read(path)) || (entry.includes("=") && !/\/|\.\w+$/.test(path) ? path : "");
   const envs = await Promise.all(
-    ["envs", "env"].flatMap((field) => textsUnder(generator, [field])).map((entry) => readOrTakeAsLiteral(entry)),
+    ["envs", "env"].flatMap((field) => findGoTexts(generator, [field])).map((entry) => readOrTakeAsLiteral(entry)),
   );
-  const files = textsUnder(generator, ["files"]).map((entry) =>
+  const files = findGoTexts(generator, ["files"]).map((entry) =>
     readOrTakeAsLiteral(entry, entry.replace(/^[^=]*=/, "")),
   );
   const pairs = [...literals, ...envs.flatMap((text) => text.split("\n").filter((line) => !/^\s*#/.test(line)))];
-  const values = [...pairs.flatMap(listValuesIn), ...(await Promise.all(files))];
+  const values = [...pairs.flatMap(splitPairValues), ...(await Promise.all(files))];
   return [...values, ...values.flatMap((value) => Buffer.from(value).toString("base64").match(BASE64_LINE) ?? [])];
 }
 
-async function readKustomization(place: Place, folder: string, additions: unknown): Promise<string[]> {
+async function readKustomization(place: SourceDir, folder: string, additions: unknown): Promise<string[]> {
   const read = (entry: string): Promise<string> => readIfPossible(place, resolve(folder, entry));
-  const file = (await kustomizationIn(folder)) ?? join(folder, "kustomization.yaml");
+  const file = (await findKustomization(folder)) ?? join(folder, "kustomization.yaml");
   const documents = [...(tryParseYaml(await read(file)) ?? []), additions];
-  const entriesOf = (fields: readonly string[]) => fields.flatMap((field) => textsUnder(documents, field.split(".")));
-  const listNamed = (name: string): unknown[] => documents.flatMap((each) => fieldsNamed(each, name)).flat();
+  const entriesOf = (fields: readonly string[]) => fields.flatMap((field) => findGoTexts(documents, field.split(".")));
+  const listNamed = (name: string): unknown[] => documents.flatMap((each) => findGoFields(each, name)).flat();
   const configs = await Promise.all(entriesOf(["generators"]).map(async (entry) => (await read(entry)) || entry));
   const generators = [
     ...listNamed("secretGenerator"),
-    ...configs.flatMap((text) => tryParseYaml(text) ?? []).filter((each) => textAt(each, "kind") === "SecretGenerator"),
+    ...configs
+      .flatMap((text) => tryParseYaml(text) ?? [])
+      .filter((each) => getText(each, "kind") === "SecretGenerator"),
   ];
   const valueFiles = await Promise.all(entriesOf(VALUE_FILES).map(read));
   return [
     ...(await Promise.all(generators.map((generator) => readGenerator(generator, read)))).flat(),
-    ...entriesOf(INLINE).flatMap(listSecretsInYaml),
+    ...entriesOf(INLINE).flatMap(findSecretsInYaml),
     // A patch may leave it to its target to say that it is for a Secret.
     ...listNamed("patches")
-      .filter((each) => textAt(each, "target", "kind") === "Secret")
-      .flatMap((each) => listSecretsInYaml(`kind: Secret\n${textAt(each, "patch")}`)),
-    ...listCredentials([listNamed("helmCharts"), valueFiles.map(tryParseYaml)]),
+      .filter((each) => getText(each, "target", "kind") === "Secret")
+      .flatMap((each) => findSecretsInYaml(`kind: Secret\n${getText(each, "patch")}`)),
+    ...findCredentials([listNamed("helmCharts"), valueFiles.map(tryParseYaml)]),
   ];
 }
 
 /** Of the kustomization, its bases and its components. `additions` is what overrides add to it. It never rejects. */
-export async function readSecretInputs(place: Place, survey: Survey, additions: unknown): Promise<string[]> {
+export async function readSecretInputs(
+  place: SourceDir,
+  survey: KustomizationScan,
+  additions: unknown,
+): Promise<string[]> {
   const found: string[][] = [];
   for (const folder of survey.folders) found.push(await readKustomization(place, folder, additions));
-  for (const path of new Set(survey.paths)) found.push(listSecretsInYaml(await readIfPossible(place, path)));
+  for (const path of new Set(survey.paths)) found.push(findSecretsInYaml(await readIfPossible(place, path)));
   for (const path of new Set(survey.charts)) found.push(await readChartCredentials(path));
   return found.flat();
 }

@@ -1,0 +1,174 @@
+import type { Labels, ObjectMeta } from "../../core/object.ts";
+import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
+import type { Source } from "../../source/source.ts";
+
+/*
+ * Argo CD's Application, as far as Fairlead reads or writes it. Argo CD's CRD drops any other field of the status, so
+ * whatever must outlive a process is kept in these.
+ */
+
+export interface Application {
+  readonly apiVersion: "argoproj.io/v1alpha1";
+  readonly kind: "Application";
+  readonly metadata: ObjectMeta & { readonly name: string; readonly namespace: string };
+  readonly spec: ApplicationSpec;
+  /** Asks for a sync. The controller removes it when that has ended. */
+  readonly operation?: Operation;
+  readonly status?: ApplicationStatus;
+  readonly [field: string]: unknown;
+}
+
+export interface ApplicationSpec {
+  readonly project: string;
+  readonly source?: Source;
+  /** Hides `source`. */
+  readonly sources?: readonly Source[];
+  readonly destination: ApplicationDestination;
+  readonly syncPolicy?: SyncPolicy;
+  readonly ignoreDifferences?: readonly IgnoreRule[];
+  readonly info?: readonly InfoItem[];
+  readonly revisionHistoryLimit?: number;
+}
+
+export interface ApplicationDestination {
+  readonly server?: string;
+  readonly name?: string;
+  readonly namespace?: string;
+}
+
+export interface SyncPolicy {
+  readonly automated?: {
+    readonly enabled?: boolean;
+    readonly prune?: boolean;
+    readonly selfHeal?: boolean;
+    readonly allowEmpty?: boolean;
+  };
+  readonly syncOptions?: readonly string[];
+  readonly retry?: RetryStrategy;
+  readonly managedNamespaceMetadata?: { readonly labels?: Labels; readonly annotations?: Labels };
+}
+
+export interface RetryStrategy {
+  /** Negative is no limit. */
+  readonly limit?: number;
+  readonly backoff?: { readonly duration?: string; readonly factor?: number; readonly maxDuration?: string };
+  /** Retry with the latest revision. */
+  readonly refresh?: boolean;
+}
+
+export interface InfoItem {
+  readonly name: string;
+  readonly value: string;
+}
+
+export interface OperationInitiator {
+  readonly automated?: boolean;
+  readonly username?: string;
+}
+
+/** The singular fields go with `spec.source`, and the plural ones with `spec.sources`. */
+export interface RevisionFields {
+  readonly revision?: string;
+  readonly revisions?: readonly string[];
+}
+
+export interface SourceFields {
+  readonly source?: Source;
+  readonly sources?: readonly Source[];
+}
+
+export interface Operation {
+  readonly sync?: SyncOperationSpec;
+  readonly initiatedBy?: OperationInitiator;
+  readonly retry?: RetryStrategy;
+  readonly info?: readonly InfoItem[];
+}
+
+export interface SyncOperationSpec extends RevisionFields, SourceFields {
+  readonly prune?: boolean;
+  readonly dryRun?: boolean;
+  /** Only these, and no hook. */
+  readonly resources?: readonly ResourceName[];
+  readonly syncOptions?: readonly string[];
+  readonly syncStrategy?: {
+    readonly apply?: { readonly force?: boolean };
+    readonly hook?: { readonly force?: boolean };
+  };
+  readonly autoHealAttemptsCount?: number;
+}
+
+export interface ResourceName {
+  readonly group?: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace?: string;
+}
+
+export type SyncStatus = "Synced" | "OutOfSync" | "Unknown";
+export type HealthStatus = "Healthy" | "Progressing" | "Suspended" | "Degraded" | "Missing" | "Unknown";
+export type OperationPhase = "Running" | "Terminating" | "Succeeded" | "Failed" | "Error";
+
+export interface ApplicationStatus {
+  readonly sync?: RevisionFields & { readonly status: SyncStatus; readonly comparedTo?: ComparedTo };
+  readonly health?: { readonly status?: HealthStatus; readonly message?: string; readonly lastTransitionTime?: string };
+  readonly resources?: readonly ResourceStatus[];
+  readonly operationState?: OperationState;
+  readonly conditions?: readonly ApplicationCondition[];
+  /** The oldest first. */
+  readonly history?: readonly RevisionHistory[];
+  readonly reconciledAt?: string;
+  readonly sourceType?: string;
+  readonly sourceTypes?: readonly string[];
+  readonly summary?: { readonly images?: readonly string[] };
+  readonly controllerNamespace?: string;
+}
+
+/** The part of the spec that a status speaks of. */
+export interface ComparedTo extends SourceFields {
+  readonly destination: ApplicationDestination;
+  readonly ignoreDifferences?: readonly IgnoreRule[];
+}
+
+export interface ResourceStatus extends ResourceName {
+  readonly version?: string;
+  readonly status?: SyncStatus;
+  readonly health?: { readonly status?: HealthStatus; readonly message?: string };
+  readonly hook?: boolean;
+  readonly syncWave?: number;
+  readonly requiresPruning?: boolean;
+  readonly requiresDeletionConfirmation?: boolean;
+}
+
+export interface OperationState {
+  readonly operation: Operation;
+  readonly phase: OperationPhase;
+  readonly message?: string;
+  readonly syncResult?: RevisionFields & SourceFields & { readonly resources?: readonly ResourceResult[] };
+  readonly startedAt: string;
+  readonly finishedAt?: string;
+  readonly retryCount?: number;
+}
+
+export interface ResourceResult extends Required<ResourceName> {
+  readonly version: string;
+  readonly status?: "Synced" | "SyncFailed" | "Pruned" | "PruneSkipped";
+  readonly message?: string;
+  readonly hookType?: string;
+  readonly hookPhase?: OperationPhase;
+  readonly syncPhase?: string;
+}
+
+export interface ApplicationCondition {
+  /** Such as `ComparisonError` or `SharedResourceWarning`. */
+  readonly type: string;
+  readonly message: string;
+  readonly lastTransitionTime?: string;
+}
+
+/** A whole sync that succeeded. */
+export interface RevisionHistory extends RevisionFields, SourceFields {
+  readonly id: number;
+  readonly deployedAt: string;
+  readonly deployStartedAt?: string;
+  readonly initiatedBy?: OperationInitiator;
+}

@@ -1,0 +1,80 @@
+/** The names that Argo CD and Fairlead give to resources, annotations and finalizers. */
+import { type App, isDnsLabel } from "../../core/app.ts";
+import { toDigest } from "../../core/json.ts";
+import type { Application } from "./application.ts";
+
+const ARGO = { group: "argoproj.io", version: "v1alpha1" } as const;
+
+export const APPLICATIONS = { ...ARGO, kind: "Application", plural: "applications" } as const;
+export const APPLICATION_SETS = { ...ARGO, kind: "ApplicationSet", plural: "applicationsets" } as const;
+export const PROJECTS = { ...ARGO, kind: "AppProject", plural: "appprojects" } as const;
+
+/** What an Application may call the cluster at `IN_CLUSTER`. */
+export const IN_CLUSTER_NAME = "in-cluster";
+
+/** The address of the cluster that the controller itself is connected to. */
+export const IN_CLUSTER = "https://kubernetes.default.svc";
+
+/** Where Applications are, unless the user says otherwise. */
+export const DEFAULT_NAMESPACE = "fairlead";
+
+/** The field manager of what the controller writes to an Application. */
+export const CONTROLLER = "fairlead-controller";
+
+export const ANNOTATIONS = {
+  refresh: "argocd.argoproj.io/refresh",
+  /** A new value keeps a comparison that is under way from passing for the one that is asked for. */
+  refreshTime: "argocd.argoproj.io/refresh-timestamp",
+  skipReconcile: "argocd.argoproj.io/skip-reconcile",
+  deletionApproved: "argocd.argoproj.io/deletion-approved",
+  generatePaths: "argocd.argoproj.io/manifest-generate-paths",
+  /** These two are a set's. */
+  refreshSet: "argocd.argoproj.io/application-set-refresh",
+  allowEmpty: "fairlead.dev/allow-empty",
+  /** Which generators of its set an Application came from. */
+  generatedBy: "fairlead.dev/generated-by",
+  include: "fairlead.dev/include",
+  acknowledgeExcluded: "fairlead.dev/acknowledge-excluded",
+  adopt: "fairlead.dev/adopt",
+  recreate: "fairlead.dev/recreate",
+  pruneProtected: "fairlead.dev/prune-protected",
+  helmRelease: "fairlead.dev/helm-release",
+  reuseValues: "fairlead.dev/reuse-values",
+  resetValues: "fairlead.dev/reset-values",
+  timeout: "fairlead.dev/timeout",
+  grace: "fairlead.dev/grace",
+  patches: "fairlead.dev/patches",
+  /** Of the Terraform or Pulumi resource that has it. */
+  instance: "fairlead.dev/instance",
+  /** The controller's own. */
+  observed: "fairlead.dev/observed",
+} as const;
+
+export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";
+
+export function isCascading(finalizer: string): boolean {
+  return finalizer.split("/")[0] === RESOURCES_FINALIZER;
+}
+
+/** Argo CD adds these for delete hooks. Here the hooks are part of the cascade. */
+export function isHookFinalizer(finalizer: string): boolean {
+  return /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io(\/cleanup)?$/.test(finalizer);
+}
+
+const BOOKKEEPING: readonly string[] = [
+  ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
+  ANNOTATIONS.instance,
+  "notified.notifications.argoproj.io",
+  "kubectl.kubernetes.io/last-applied-configuration",
+];
+
+/** Whether an annotation is one that others write in the course of their work, and that no author means to declare. */
+export function isBookkeeping(annotation: string): boolean {
+  return BOOKKEEPING.includes(annotation);
+}
+
+/** An Application's name may be longer than a label, and have dots. */
+export function toApp({ metadata: { name, namespace } }: Application, destination = "", isElsewhere = false): App {
+  const label = isDnsLabel(name) ? name : `${name.replaceAll(".", "-").slice(0, 52)}-${toDigest(name).slice(0, 10)}`;
+  return { name: label, namespace: destination, application: { name, namespace, isElsewhere } };
+}

@@ -1,0 +1,221 @@
+/** Plans the writes and deletions that make a set's Applications as it says. */
+
+import type { ReconciledObject } from "../../controller/runtime/services.ts";
+import { groupBy } from "../../core/collections.ts";
+import { truncateList } from "../../core/errors.ts";
+import { toJson } from "../../core/json.ts";
+import { getAnnotation } from "../../core/object.ts";
+import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
+import { toRepoIdentity } from "../../source/url.ts";
+import type { Application } from "../api/application.ts";
+import { ANNOTATIONS, isCascading } from "../api/names.ts";
+import { parseApplicationStatus } from "../api/schema.ts";
+import { hasInvalidSpec } from "../ownership.ts";
+import type { AppSetConfig } from "../settings/parameters.ts";
+import { getRevisions, getSources } from "../status/staleness.ts";
+import { findEmptyGenerator, type GeneratedSet, type InvalidApplication } from "./generate.ts";
+import {
+  getController,
+  getSetPolicy,
+  isClaimed,
+  isControlledBy,
+  isOwnedBy,
+  mergeGenerated,
+  pickManagedFields,
+  withClaim,
+  withController,
+  withoutCascade,
+  withoutOwner,
+} from "./ownership.ts";
+
+/** Where a generator found a repository's revision to be. */
+export interface GeneratorCommit {
+  readonly repoURL: string;
+  readonly revision: string;
+  readonly id: string;
+}
+
+/**
+ * Whether its status has the objects that it could inherit. One that could be compared once counts as `declared` when
+ * it no longer can, or a single broken app would hold up every deletion.
+ */
+export function getHandoverState(
+  member: Application,
+  commits: readonly GeneratorCommit[],
+): "declared" | "pending" | "stuck" {
+  const status = parseApplicationStatus(member.status);
+  const { sync, resources = [] } = status;
+  if (hasInvalidSpec(status)) return "stuck";
+  if (!sync?.status) return "pending";
+  if (sync.status === "Unknown") return resources.length > 0 ? "declared" : "stuck";
+  const compared = getRevisions(sync);
+  const isBehind = getSources(sync.comparedTo).some(({ repoURL = "", targetRevision }, index) =>
+    commits.some(
+      (commit) =>
+        commit.id !== compared[index] &&
+        commit.revision === (targetRevision || "HEAD") &&
+        toRepoIdentity(commit.repoURL) === toRepoIdentity(repoURL),
+    ),
+  );
+  return isBehind ? "pending" : "declared";
+}
+
+export interface AppSetInput {
+  readonly set: ReconciledObject;
+  readonly rules: AppSetConfig;
+  readonly generation: GeneratedSet;
+  readonly commits: readonly GeneratorCommit[];
+  /** Every Application of the set's namespace, by name. */
+  readonly live: ReadonlyMap<string, Application>;
+  readonly ignorer: Ignorer;
+}
+
+export interface ApplicationWrite {
+  readonly wanted: Application;
+  /** Undefined for a creation. */
+  readonly live?: Application;
+}
+
+export interface AppSetChanges {
+  readonly writes: readonly ApplicationWrite[];
+  readonly deletions: readonly Application[];
+  /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
+  readonly keepsObjects: boolean;
+  readonly misfits: readonly InvalidApplication[];
+  /** Those that another set has, and that this one takes when they are let go. */
+  readonly claims: readonly InvalidApplication[];
+  /** Sentences on leavers that are kept: until someone acts, or only until the new Applications have started. */
+  readonly withheld?: string;
+  readonly postponed?: string;
+}
+
+export function planAppSetChanges(facts: AppSetInput): AppSetChanges {
+  const { set, generation, live } = facts;
+  const { syncPolicy, template } = generation.spec;
+  const preserves = Boolean(syncPolicy?.preserveResourcesOnDeletion);
+  const keepsObjects = preserves && !template.metadata?.finalizers?.some(isCascading);
+  const wanted = new Map<string, Application>();
+  const misfits = [...generation.misfits];
+  const claims: InvalidApplication[] = [];
+  for (const generated of generation.applications) {
+    const { name } = generated.metadata;
+    const found = live.get(name);
+    const owner = found && !isControlledBy(set, found) ? getController(found) : undefined;
+    if (!found) wanted.set(name, withController(generated, set));
+    else if (!owner) {
+      const member = withController(applyUpdatePolicy(found, generated, facts), set);
+      // No policy holds this back: whoever sets it is about to delete something.
+      wanted.set(
+        name,
+        preserves && !generated.metadata.finalizers?.some(isCascading) ? withoutCascade(member) : member,
+      );
+    } else {
+      const isOfSet = owner.kind === set.kind;
+      wanted.set(name, isOfSet ? withClaim(found, set) : found);
+      const message = `The Application ${name} belongs to ${owner.kind} ${owner.name}.`;
+      (isOfSet ? claims : misfits).push({ name, message });
+    }
+  }
+  const departures = planDeletions(facts);
+  const deleted = new Set(departures.deletions);
+  for (const [name, other] of live) {
+    if (wanted.has(name) || deleted.has(other) || !isOwnedBy(set, other)) continue;
+    if (!isControlledBy(set, other) || isHandedOver(other, facts)) wanted.set(name, withoutOwner(other, set));
+    else if (keepsObjects) wanted.set(name, withoutCascade(other));
+  }
+  const writes = [...wanted].flatMap(([name, each]) => planWrite(each, live.get(name)));
+  return { writes, misfits, claims, keepsObjects, ...departures };
+}
+
+function planWrite(wanted: Application, live: Application | undefined): ApplicationWrite[] {
+  if (!live) return [{ wanted }];
+  // One that is going is made again once it has gone.
+  return live.metadata.deletionTimestamp || toJson(pickManagedFields(wanted)) === toJson(pickManagedFields(live))
+    ? []
+    : [{ wanted, live }];
+}
+
+function applyUpdatePolicy(
+  live: Application,
+  generated: Application,
+  { set, rules, generation, ignorer }: AppSetInput,
+): Application {
+  const { labels = [], annotations = [] } = generation.spec.preservedFields ?? {};
+  const preserved = {
+    labels: [...labels, ...rules.preserved.labels],
+    annotations: [...annotations, ...rules.preserved.annotations],
+  };
+  return getSetPolicy(set, rules).updates ? mergeGenerated(live, generated, preserved, ignorer) : live;
+}
+
+/** Whether a member that is no longer generated is one that another set has claimed. */
+function isHandedOver(member: Application, { set, generation }: AppSetInput): boolean {
+  return isClaimed(member, set) && !generation.misfits.some(({ name }) => name === member.metadata.name);
+}
+
+type DeletionPlan = Pick<AppSetChanges, "deletions" | "withheld" | "postponed">;
+
+function planDeletions(facts: AppSetInput): DeletionPlan {
+  const { set, rules, generation, live } = facts;
+  const names = new Set([
+    ...generation.applications.map(({ metadata }) => metadata.name),
+    ...generation.misfits.map(({ name }) => name),
+  ]);
+  const members = [...live.values()].filter((each) => isControlledBy(set, each) && !each.metadata.deletionTimestamp);
+  const leavers = members
+    .filter(({ metadata }) => !names.has(metadata.name))
+    .filter((each) => !isHandedOver(each, facts));
+  if (leavers.length === 0 || !getSetPolicy(set, rules).deletes) return { deletions: [] };
+
+  // A new name may be a leaver's next one, and a commit may have moved its objects to any other.
+  const present = new Set(members.map(({ metadata }) => metadata.name));
+  const absent = [...names].filter((name) => !present.has(name));
+  if (absent.length > 0) {
+    const going = absent.flatMap((name) => (live.get(name)?.metadata.deletionTimestamp ? name : []));
+    const again = going.length > 0 ? ` First the deletion of ${formatNames(going)} must end.` : "";
+    return { deletions: [], postponed: `Until ${formatNames(absent)} can be made, ${describeKept(leavers)}.${again}` };
+  }
+  const stayers = members.filter(({ metadata }) => names.has(metadata.name));
+  const standings = groupBy(stayers, (each) => getHandoverState(each, facts.commits));
+  const [stuck, pending] = [standings.get("stuck"), standings.get("pending")];
+  const until = (unknown: readonly Application[]): string =>
+    `Until the objects of ${formatApplications(unknown)} are known, ${describeKept(leavers)}, since they may be the same.`;
+  if (stuck)
+    return { deletions: [], withheld: `${until(stuck)} Mend that, or delete ${formatApplications(leavers)} yourself.` };
+  return pending
+    ? { deletions: [], postponed: until(pending) }
+    : withholdIfGeneratorEmpty(leavers, names.size === 0, facts);
+}
+
+/** A generator that gives nothing is far more often a mistake than a wish to delete all that it gave. */
+function withholdIfGeneratorEmpty(
+  leavers: readonly Application[],
+  isEmpty: boolean,
+  { set, generation }: AppSetInput,
+): DeletionPlan {
+  if (getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true") return { deletions: leavers };
+  const culpritOf = (leaver: Application): string | undefined =>
+    findEmptyGenerator(leaver, generation) ?? (isEmpty ? "spec.generators" : undefined);
+  const held = leavers.filter(culpritOf);
+  const deletions = leavers.filter((leaver) => !culpritOf(leaver));
+  if (held.length === 0) return { deletions };
+  const culprits = formatNames([...new Set(held.flatMap((leaver) => culpritOf(leaver) ?? []))]);
+  const remedy = `If that is meant, delete ${held.length > 1 ? "them" : "it"}, or annotate the set with ${ANNOTATIONS.allowEmpty}: "true"`;
+  return {
+    deletions,
+    withheld: `${culprits} gives nothing, so ${describeKept(held)}, as ${held.length > 1 ? "they" : "it"} may have come from there. ${remedy}.`,
+  };
+}
+
+function formatNames(names: readonly string[]): string {
+  return truncateList(names.toSorted()).join(", ");
+}
+
+function formatApplications(applications: readonly Application[]): string {
+  return formatNames(applications.map(({ metadata }) => metadata.name));
+}
+
+function describeKept(leavers: readonly Application[]): string {
+  const names = formatApplications(leavers);
+  return leavers.length > 1 ? `the Applications ${names} are not deleted` : `the Application ${names} is not deleted`;
+}

@@ -1,0 +1,103 @@
+/** An Application as part of a set: which set owns it, and which of its fields the set writes. */
+
+import type { ReconciledObject } from "../../controller/runtime/services.ts";
+import { getText } from "../../core/json.ts";
+import type { Labels, OwnerReference } from "../../core/object.ts";
+import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
+import type { Application } from "../api/application.ts";
+import { ANNOTATIONS, isBookkeeping, isCascading, isHookFinalizer } from "../api/names.ts";
+import type { AppSetConfig } from "../settings/parameters.ts";
+import { POLICIES } from "./spec.ts";
+
+/** It needs no valid spec, and allows least for a policy that it does not know. */
+export function getSetPolicy(
+  set: ReconciledObject,
+  rules: AppSetConfig,
+): { readonly updates: boolean; readonly deletes: boolean } {
+  const own = rules.mayOverride ? getText(set, "spec", "syncPolicy", "applicationsSync") : undefined;
+  return Object.entries(POLICIES).find(([name]) => name === (own ?? rules.policy))?.[1] ?? POLICIES["create-only"];
+}
+
+/** All that a set writes. */
+export function pickManagedFields({ spec, metadata }: Application) {
+  const { labels = {}, annotations = {}, finalizers = [], ownerReferences = [] } = metadata;
+  return { spec, metadata: { labels, annotations, finalizers, ownerReferences } };
+}
+
+/** Without the finalizer that would take its objects with it. */
+export function withoutCascade(application: Application): Application {
+  return withMetadata(application, {
+    finalizers: application.metadata.finalizers?.filter((each) => !isCascading(each)),
+  });
+}
+
+export function withMetadata(application: Application, metadata: Partial<Application["metadata"]>): Application {
+  return { ...application, metadata: { ...application.metadata, ...metadata } };
+}
+
+/** As generated, but for what the set says to leave and what controllers keep there. */
+export function mergeGenerated(
+  live: Application,
+  generated: Application,
+  { labels, annotations }: AppSetConfig["preserved"],
+  ignorer: Ignorer,
+): Application {
+  const { spec, metadata } = ignorer(generated, live, "replace") as Application;
+  const having = (fields: Labels = {}, stays: (key: string) => boolean): Labels =>
+    Object.fromEntries(Object.entries(fields).filter(([key]) => stays(key)));
+  return withMetadata(
+    { ...live, spec },
+    {
+      labels: { ...metadata.labels, ...having(live.metadata.labels, (key) => labels.includes(key)) },
+      annotations: {
+        ...metadata.annotations,
+        ...having(live.metadata.annotations, (key) => annotations.includes(key) || isBookkeeping(key)),
+        ...having(generated.metadata.annotations, (key) => key === ANNOTATIONS.generatedBy),
+      },
+      finalizers: [
+        ...new Set([...(metadata.finalizers ?? []), ...(live.metadata.finalizers ?? []).filter(isHookFinalizer)]),
+      ],
+    },
+  );
+}
+
+const getOwners = ({ metadata }: Application): readonly OwnerReference[] => metadata.ownerReferences ?? [];
+
+export function getController(application: Application): OwnerReference | undefined {
+  return getOwners(application).find(({ controller }) => controller);
+}
+
+export function isControlledBy(set: ReconciledObject, application: Application): boolean {
+  return getController(application)?.uid === set.metadata.uid;
+}
+
+/** As a member, or by a claim. */
+export function isOwnedBy(set: ReconciledObject, application: Application): boolean {
+  return getOwners(application).some(({ uid }) => uid === set.metadata.uid);
+}
+
+export function isClaimed(member: Application, set: ReconciledObject): boolean {
+  return getOwners(member).some(({ kind, uid }) => kind === set.kind && uid !== set.metadata.uid);
+}
+
+export function withController(application: Application, set: ReconciledObject): Application {
+  if (isControlledBy(set, application)) return application;
+  return withOwner(withoutOwner(application, set), set, { controller: true, blockOwnerDeletion: true });
+}
+
+/** Kubernetes keeps an object while any owner is left. So a set that is renamed passes its Applications on. */
+export function withClaim(application: Application, set: ReconciledObject): Application {
+  return isOwnedBy(set, application) ? application : withOwner(application, set, {});
+}
+
+export function withoutOwner(application: Application, set: ReconciledObject): Application {
+  return withMetadata(application, {
+    ownerReferences: getOwners(application).filter(({ uid }) => uid !== set.metadata.uid),
+  });
+}
+
+function withOwner(application: Application, set: ReconciledObject, role: object): Application {
+  const { name, uid = "" } = set.metadata;
+  const reference = { apiVersion: set.apiVersion, kind: set.kind, name, uid, ...role };
+  return withMetadata(application, { ownerReferences: [...getOwners(application), reference] });
+}

@@ -1,0 +1,166 @@
+/** An ApplicationSet's spec, and its errors. An unknown field is an error, since a misspelt `exclude` or policy could delete an app. */
+import * as z from "zod/mini";
+import { FairleadError } from "../../core/errors.ts";
+import type { FieldPath } from "../../core/json.ts";
+import { getIssuePath, withoutNulls } from "../../source/parse/fields.ts";
+import { formatPath } from "../../source/parse/objects.ts";
+import { APPLICATIONS } from "../api/names.ts";
+
+/** Something that Argo CD has, and Fairlead has not. */
+export class UnsupportedError extends FairleadError {
+  constructor(message: string) {
+    super("input", message);
+  }
+}
+
+/** Why a set cannot be expanded, and which of its fields is at fault. */
+export class AppSetError extends FairleadError {
+  readonly path: FieldPath;
+  override readonly cause: FairleadError;
+
+  constructor(path: FieldPath, cause: FairleadError | string) {
+    const inner = typeof cause === "string" ? new FairleadError("input", cause) : cause;
+    super(inner.code, `${formatPath(path)}: ${inner.message}${/[.:]$|\n/.test(inner.message) ? "" : "."}`);
+    this.path = path;
+    this.cause = inner;
+  }
+}
+
+export function toAppSetError(path: FieldPath, error: unknown): unknown {
+  return error instanceof FairleadError && !(error instanceof AppSetError) ? new AppSetError(path, error) : error;
+}
+
+export function blameField<T>(path: FieldPath, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw toAppSetError(path, error);
+  }
+}
+
+const text = z.optional(z.string());
+const flag = z.optional(z.boolean());
+const texts = z.optional(z.array(z.string()));
+const textMap = z.optional(z.record(z.string(), z.string()));
+const fields = z.record(z.string(), z.unknown());
+
+export const METADATA = z.strictObject({
+  name: text,
+  namespace: text,
+  labels: textMap,
+  annotations: textMap,
+  finalizers: texts,
+});
+
+const TEMPLATE = z.strictObject({ metadata: z.optional(METADATA), spec: z.optional(fields) });
+
+export const SELECTOR = z.strictObject({
+  matchLabels: textMap,
+  matchExpressions: z.optional(
+    z.array(
+      z.strictObject({ key: z.string(), operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]), values: texts }),
+    ),
+  ),
+});
+
+const template = z.optional(TEMPLATE);
+const patterns = z._default(z.array(z.strictObject({ path: z.string(), exclude: flag })), []);
+
+const GENERATORS = {
+  list: z.strictObject({ elements: z._default(z.array(fields), []), elementsYaml: text, template }),
+  clusters: z.strictObject({ selector: z.optional(SELECTOR), flatList: flag, values: textMap, template }),
+  git: z.strictObject({
+    repoURL: z.string(),
+    revision: text,
+    directories: patterns,
+    files: patterns,
+    pathParamPrefix: text,
+    requeueAfterSeconds: z.optional(z.int()),
+    values: textMap,
+    template,
+  }),
+  matrix: z.strictObject({ generators: z.array(fields), template }),
+  merge: z.strictObject({ generators: z.array(fields), mergeKeys: z.array(z.string()), template }),
+};
+
+type GeneratorKind = keyof typeof GENERATORS;
+export type GeneratorOptions<K extends GeneratorKind> = z.infer<(typeof GENERATORS)[K]>;
+export type AppSetGenerator = {
+  [K in GeneratorKind]: { readonly kind: K; readonly options: GeneratorOptions<K> };
+}[GeneratorKind];
+
+export const POLICIES = {
+  sync: { updates: true, deletes: true },
+  "create-only": { updates: false, deletes: false },
+  "create-update": { updates: true, deletes: false },
+  "create-delete": { updates: false, deletes: true },
+} as const;
+
+const SPEC = z.strictObject({
+  generators: z.array(fields),
+  template: TEMPLATE,
+  templatePatch: text,
+  goTemplate: flag,
+  goTemplateOptions: z.optional(
+    z.array(z.enum(["missingkey=error", "missingkey=default", "missingkey=invalid", "missingkey=zero"])),
+  ),
+  syncPolicy: z.optional(
+    z.strictObject({
+      applicationsSync: z.optional(z.enum(Object.keys(POLICIES))),
+      preserveResourcesOnDeletion: flag,
+    }),
+  ),
+  preservedFields: z.optional(z.strictObject({ annotations: texts, labels: texts })),
+  ignoreApplicationDifferences: z.optional(
+    z.array(z.strictObject({ name: text, jsonPointers: texts, jqPathExpressions: texts })),
+  ),
+  strategy: z.optional(z.strictObject({ type: text, deletionOrder: text, rollingSync: z.optional(z.unknown()) })),
+  applyNestedSelectors: flag,
+});
+
+export type AppSetSpec = z.infer<typeof SPEC>;
+
+export function parseSetField<T>(schema: z.ZodMiniType<T>, value: unknown, at: FieldPath): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const { issues } = result.error;
+  // A misspelt field also shows as a missing one, and says more.
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+  const path = issue ? [...at, ...getIssuePath(issue)] : at;
+  if (issue?.code === "unrecognized_keys")
+    throw new AppSetError([...path, ...issue.keys.slice(0, 1)], "it is not a known field");
+  if (issue?.code === "invalid_value") throw new AppSetError(path, `it must be one of ${issue.values.join(", ")}`);
+  const expected = issue?.code === "invalid_type" ? issue.expected.replace(/record|object/, "mapping") : "valid value";
+  throw new AppSetError(path, `it must be a ${expected.replace("array", "list").replace("int", "whole number")}`);
+}
+
+export function checkSetSpec(given: unknown): AppSetSpec {
+  const spec = parseSetField(SPEC, withoutNulls(given), ["spec"]);
+  for (const field of ["type", "deletionOrder"] as const) {
+    const value = spec.strategy?.[field] || "AllAtOnce";
+    if (value === "AllAtOnce") continue;
+    const problem = `${value} is not supported, and without it every Application would change at once`;
+    throw new AppSetError(["spec", "strategy", field], new UnsupportedError(problem));
+  }
+  return spec;
+}
+
+export function getSetIgnoreRules({ ignoreApplicationDifferences = [] }: AppSetSpec) {
+  return ignoreApplicationDifferences.map((rule) => ({ ...rule, group: APPLICATIONS.group, kind: APPLICATIONS.kind }));
+}
+
+/** The generators in one item of a list of them. It is nearly always one. */
+export function parseGenerators(item: Readonly<Record<string, unknown>>, path: FieldPath): AppSetGenerator[] {
+  const kinds = Object.keys(item).filter((key) => key !== "selector");
+  if (kinds.length === 0) throw new AppSetError(path, "it names no generator. For every cluster, write clusters: {}");
+  return kinds.map((kind) => {
+    if (Object.hasOwn(GENERATORS, kind)) {
+      return {
+        kind,
+        options: parseSetField<unknown>(GENERATORS[kind as GeneratorKind], item[kind], [...path, kind]),
+      } as AppSetGenerator;
+    }
+    const problem = `the generator ${kind} is not supported. There are ${Object.keys(GENERATORS).join(", ")}`;
+    throw new AppSetError([...path, kind], new UnsupportedError(problem));
+  });
+}

@@ -1,0 +1,106 @@
+/** A set's status, in Argo CD's shape. Pure. */
+
+import type { ReconciledObject } from "../../controller/runtime/services.ts";
+import { truncateList } from "../../core/errors.ts";
+import { getList, getText } from "../../core/json.ts";
+import type { Application } from "../api/application.ts";
+import { APPLICATIONS } from "../api/names.ts";
+import { formatTimestamp } from "../operation/backoff.ts";
+import { MAX_LISTED_RESOURCES } from "../status/results.ts";
+import { formatMessage } from "../status/wording.ts";
+import type { AppSetChanges } from "./changes.ts";
+import type { AppSetError } from "./spec.ts";
+
+export interface AppSetProblem {
+  readonly reason:
+    | "ApplicationGenerationFromParamsError"
+    | "RenderTemplateParamsError"
+    | "ApplicationValidationError"
+    | `${"Create" | "Update" | "Delete"}ApplicationError`
+    | "ApplicationClaimed"
+    | "DeletionWithheld";
+  readonly message: string;
+}
+
+export interface AppSetProgress {
+  readonly isGenerated: boolean;
+  readonly troubles: readonly AppSetProblem[];
+  /** What is still to do, where nothing is wrong. */
+  readonly waiting?: string;
+}
+
+const UP_TO_DATE = { reason: "ApplicationSetUpToDate", message: "Every Application is as the set says." };
+const GENERATED = { reason: "ParametersGenerated", message: "Every generator has given its parameters." };
+
+export function getErrorReason({ path: [, field] }: Pick<AppSetError, "path">): AppSetProblem["reason"] {
+  return String(field).startsWith("template") ? "RenderTemplateParamsError" : "ApplicationGenerationFromParamsError";
+}
+
+export function summarizeProgress(
+  { misfits, claims, withheld, postponed }: AppSetChanges,
+  failures: readonly AppSetProblem[],
+): AppSetProgress {
+  const as = (reason: AppSetProblem["reason"], all: readonly { message: string }[]): AppSetProblem[] =>
+    all.map(({ message }) => ({ reason, message }));
+  const wrong = [...as("ApplicationValidationError", misfits), ...failures];
+  // With nothing else wrong, what is postponed follows by itself.
+  const message = withheld ?? (wrong.length + claims.length > 0 ? postponed : undefined);
+  // Claims come last, since a sync of the set passes if the first reason is theirs.
+  const troubles = [
+    ...wrong,
+    ...as("DeletionWithheld", message ? [{ message }] : []),
+    ...as("ApplicationClaimed", claims),
+  ];
+  return { isGenerated: true, troubles, waiting: troubles.length > 0 ? undefined : postponed };
+}
+
+function formatProblems(troubles: readonly AppSetProblem[]): string {
+  const [others, withheld] = [false, true].map((isWithheld) =>
+    troubles.filter(({ reason }) => (reason === "DeletionWithheld") === isWithheld).map(({ message }) => message),
+  );
+  return formatMessage([...truncateList(others ?? [], 5), ...(withheld ?? [])].join("\n"));
+}
+
+export function buildAppSetStatus(
+  set: ReconciledObject,
+  members: readonly Application[],
+  { isGenerated, troubles, waiting }: AppSetProgress,
+  now: number,
+) {
+  const [first] = troubles;
+  const message = first ? formatProblems(troubles) : (waiting ?? UP_TO_DATE.message);
+  const course = waiting ? { reason: "DeletionPostponed", message } : UP_TO_DATE;
+  const failure = { reason: "ErrorOccurred", message };
+  const condition = (type: string, holds: boolean, words: typeof UP_TO_DATE) => {
+    const status = holds ? "True" : "False";
+    const same = getList(set, "status", "conditions").find(
+      (each) => getText(each, "type") === type && getText(each, "status") === status,
+    );
+    return { type, status, ...words, lastTransitionTime: getText(same, "lastTransitionTime") ?? formatTimestamp(now) };
+  };
+  const sorted = members.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+  return {
+    conditions: [
+      condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : course),
+      condition("ParametersGenerated", isGenerated, isGenerated ? GENERATED : failure),
+      condition("ResourcesUpToDate", !first && !waiting, first ? failure : course),
+    ],
+    health: { status: first ? "Degraded" : waiting ? "Progressing" : "Healthy", message },
+    resources: sorted.slice(0, MAX_LISTED_RESOURCES).map(toResourceStatus),
+    resourcesCount: members.length,
+  };
+}
+
+function toResourceStatus({ metadata: { name, namespace }, status }: Application) {
+  const { group, version, kind } = APPLICATIONS;
+  const health = getText(status, "health", "status");
+  return {
+    group,
+    version,
+    kind,
+    namespace,
+    name,
+    status: getText(status, "sync", "status"),
+    health: health ? { status: health } : undefined,
+  };
+}

@@ -1,0 +1,200 @@
+import { FairleadError } from "../../../core/errors.ts";
+import { getIn, isFields } from "../../../core/json.ts";
+import { FUNCTIONS, isEncoding } from "./functions/all.ts";
+import type { ParsedTemplate, TemplateBlock, TemplateNode, TemplatePipeline, TemplateTerm } from "./parse.ts";
+import { checkLength, formatNonNil, formatValue, isEmpty, isNil, type StepBudget, sortEntries } from "./values.ts";
+
+export interface TemplateOptions {
+  /** `missingkey=error` */
+  readonly isStrict: boolean;
+  readonly budget: StepBudget;
+  /** Rewrites each value that is printed, unless the template has encoded it or spelt it out. */
+  readonly guard?: (text: string) => string;
+}
+
+interface Scope {
+  readonly dot: unknown;
+  readonly variables: Map<string, unknown>;
+  readonly outer?: Scope;
+}
+
+type Jump = "break" | "continue" | undefined;
+
+const createTemplateError = (problem: string): FairleadError => new FairleadError("input", problem);
+const createRootScope = (dot: unknown): Scope => ({ dot, variables: new Map([["$", dot]]) });
+const createChildScope = (outer: Scope, dot = outer.dot): Scope => ({ dot, variables: new Map(), outer });
+
+export function executeTemplate(program: ParsedTemplate, data: unknown, setting: TemplateOptions): string {
+  return new TemplateExecution(program, setting).execute(data);
+}
+
+class TemplateExecution {
+  readonly #program: ParsedTemplate;
+  readonly #options: TemplateOptions;
+  /** The texts that need no guard in the present action, without the space around them. */
+  readonly #deliberate = new Set<string>();
+  /** The same, for those that a variable or the dot carries to a later action. */
+  readonly #carried = new Set<string>();
+  #lastArguments: readonly unknown[] = [];
+  #output = "";
+
+  constructor(program: ParsedTemplate, setting: TemplateOptions) {
+    this.#program = program;
+    this.#options = setting;
+  }
+
+  execute(data: unknown): string {
+    const jump = this.#runNodes(this.#program.body, createRootScope(data));
+    if (jump) throw createTemplateError(`{{${jump}}} is outside {{range}}`);
+    return this.#output;
+  }
+
+  #runNodes(nodes: readonly TemplateNode[], scope: Scope): Jump {
+    for (const node of nodes) {
+      const jump = this.#runNode(node, scope);
+      if (jump) return jump;
+    }
+    return undefined;
+  }
+
+  #runNode(node: TemplateNode, scope: Scope): Jump {
+    switch (node.type) {
+      case "text":
+        return this.#write(node.text);
+      case "action":
+        return this.#runAction(node.pipeline, scope);
+      case "break":
+      case "continue":
+        return node.type;
+      case "template": {
+        const body = this.#program.definitions.get(node.name);
+        if (!body) throw createTemplateError(`no template is defined as ${node.name}`);
+        return this.#runNodes(
+          body,
+          createRootScope(this.#evaluatePipeline({ term: node.term, variables: ["."] }, scope)),
+        );
+      }
+      case "range":
+        return this.#runRange(node, createChildScope(scope));
+      default:
+        return this.#runBranch(node, createChildScope(scope));
+    }
+  }
+
+  #write(text: string): undefined {
+    this.#output += this.#options.budget.payFor(text);
+    checkLength(this.#output.length);
+  }
+
+  #runAction(pipeline: TemplatePipeline, scope: Scope): undefined {
+    const value = this.#evaluatePipeline(pipeline, scope);
+    if (pipeline.variables.length > 0) return bind(pipeline, [value], scope);
+    const text = isNil(value) ? "<no value>" : formatValue(value);
+    const { guard } = this.#options;
+    if (!guard || this.#deliberate.has(text.trim())) return this.#write(text);
+    const last = pipeline.term.type === "call" ? pipeline.term.name : undefined;
+    if (last === "squote") return this.#write(`'${guard(text.slice(1, -1))}'`);
+    // In `[{{ join ", " .files }}]` the commas are the template's, and only the items are values.
+    const [joint, items] = last === "join" ? this.#lastArguments : [];
+    if (typeof joint !== "string" || !this.#deliberate.has(joint.trim())) return this.#write(guard(text));
+    return this.#write(formatNonNil([items].flat()).map(guard).join(joint));
+  }
+
+  #runBranch({ type, pipeline, body, otherwise }: TemplateBlock, scope: Scope): Jump {
+    const value = this.#evaluatePipeline(pipeline, scope, type === "with" ? ["."] : []);
+    bind(pipeline, [value], scope);
+    if (isEmpty(value)) return this.#runNodes(otherwise, scope);
+    return this.#runNodes(body, type === "with" ? createChildScope(scope, value) : scope);
+  }
+
+  #runRange({ pipeline, body, otherwise }: TemplateBlock, scope: Scope): Jump {
+    const entries = toRangeEntries(this.#evaluate(pipeline.term, scope));
+    for (const [key, item] of entries) {
+      const turn = { ...createChildScope(scope), dot: item };
+      bind(pipeline, [key, item], turn);
+      if (this.#runNodes(body, turn) === "break") break;
+    }
+    return entries.length === 0 ? this.#runNodes(otherwise, scope) : undefined;
+  }
+
+  /** Trust starts anew in each action, or a value could pass for one that another action has encoded. */
+  #evaluatePipeline(
+    { term, variables }: Pick<TemplatePipeline, "term" | "variables">,
+    scope: Scope,
+    carriers: readonly string[] = [],
+  ): unknown {
+    this.#deliberate.clear();
+    const value = this.#evaluate(term, scope);
+    if (typeof value === "string" && this.#deliberate.has(value.trim()))
+      for (const name of [...variables, ...carriers]) this.#carried.add(`${name} ${value}`);
+    return value;
+  }
+
+  #restoreTrust(name: string, value: unknown): unknown {
+    return typeof value === "string" && this.#carried.has(`${name} ${value}`) ? this.#trust(value) : value;
+  }
+
+  #evaluate(term: TemplateTerm, scope: Scope): unknown {
+    this.#options.budget.spend(1);
+    switch (term.type) {
+      case "literal":
+        return this.#trust(term.value);
+      case "dot":
+        return this.#restoreTrust(".", scope.dot);
+      case "variable":
+        return this.#restoreTrust(term.name, findDeclaringScope(term.name, scope).variables.get(term.name));
+      case "field":
+        return this.#getField(this.#evaluate(term.of, scope), term.name);
+      case "call":
+        return this.#call(term.name, term.args, scope);
+    }
+  }
+
+  #getField(holder: unknown, name: string): unknown {
+    if (holder !== undefined && !isFields(holder))
+      throw createTemplateError(`.${name} is asked of something that is not a map`);
+    const value = getIn(holder, name);
+    if (value !== undefined || !this.#options.isStrict) return value;
+    throw createTemplateError(`there is no .${name} among the parameters`);
+  }
+
+  #call(name: string, terms: readonly TemplateTerm[], scope: Scope): unknown {
+    const args: unknown[] = [];
+    for (const term of terms) {
+      const value = this.#evaluate(term, scope);
+      if (name === (isEmpty(value) ? "and" : "or")) return value;
+      args.push(value);
+    }
+    this.#lastArguments = args;
+    try {
+      const result = this.#options.budget.payFor(FUNCTIONS.get(name)?.(args));
+      return isEncoding(name, args, result) ? this.#trust(result) : result;
+    } catch (error) {
+      throw error instanceof FairleadError ? createTemplateError(`${name}: ${error.message}`) : error;
+    }
+  }
+
+  #trust(value: unknown): unknown {
+    if (this.#options.guard && typeof value === "string") this.#deliberate.add(value.trim());
+    return value;
+  }
+}
+
+function findDeclaringScope(name: string, scope: Scope | undefined): Scope {
+  if (!scope) throw createTemplateError(`the variable ${name} is not defined`);
+  return scope.variables.has(name) ? scope : findDeclaringScope(name, scope.outer);
+}
+
+/** One variable takes the last value, as a range's takes the item. */
+function bind({ variables, assigns }: TemplatePipeline, values: readonly unknown[], scope: Scope): undefined {
+  for (const [index, name] of variables.entries()) {
+    (assigns ? findDeclaringScope(name, scope) : scope).variables.set(name, values.at(index - variables.length));
+  }
+}
+
+function toRangeEntries(value: unknown): (readonly [unknown, unknown])[] {
+  if (isNil(value)) return [];
+  if (Array.isArray(value)) return [...value.entries()];
+  if (isFields(value)) return sortEntries(value);
+  throw createTemplateError("range needs a list or a map");
+}

@@ -1,0 +1,31 @@
+/*
+ * Go's own functions, and those of Sprig and Argo CD that give the same result each time. No library is used, since
+ * none keeps to Go's results, and a name that comes out differently would replace an Application.
+ */
+import { COLLECTIONS } from "./collections.ts";
+import type { TemplateFunction } from "./define.ts";
+import { ENCODINGS, PRINTING } from "./formats.ts";
+import { LOGIC } from "./logic.ts";
+import { PATTERNS, STRINGS } from "./strings.ts";
+
+const PLAIN = Object.entries({ ...LOGIC, ...STRINGS, ...PRINTING, ...COLLECTIONS, ...PATTERNS, ...ENCODINGS });
+
+const toMustName = (name: string): string => `must${name.charAt(0).toUpperCase()}${name.slice(1)}`;
+
+/** A `must` form differs only in how it fails, and any failure ends a template. */
+export const FUNCTIONS: ReadonlyMap<string, TemplateFunction> = new Map([
+  ...PLAIN.map(([name, body]) => [toMustName(name), body] as const),
+  ...PLAIN,
+]);
+
+/** They change their first argument. */
+export const MUTATORS = ["set", "unset", "merge", "mergeOverwrite"].flatMap((name) => [name, toMustName(name)]);
+
+const ENCODERS = /^(?:(?:to|mustTo)\w*(?:Json|Yaml)|quote|n?indent)$/;
+
+/** Whether a call makes text that is meant to be read as YAML. */
+export function isEncoding(name: string, [format]: readonly unknown[], result: unknown): boolean {
+  // It escapes nothing.
+  if (name === "squote") return /^'(?:[^'\n]|'')*'$/.test(String(result));
+  return ENCODERS.test(name) || (name === "printf" && format === "%q");
+}

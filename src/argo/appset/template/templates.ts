@@ -1,0 +1,123 @@
+/** Renders a set's templates, as Go templates or by plain substitution. */
+import { randomUUID } from "node:crypto";
+import { FairleadError } from "../../../core/errors.ts";
+import { type FieldPath, type Fields, getIn, getText, isFields } from "../../../core/json.ts";
+import { parseYaml } from "../../../source/parse/manifests.ts";
+import { blameField, UnsupportedError } from "../spec.ts";
+import { executeTemplate, type TemplateOptions } from "./execute.ts";
+import { FUNCTIONS, MUTATORS } from "./functions/all.ts";
+import { type ParsedTemplate, parseTemplate } from "./parse.ts";
+import { copyValue, StepBudget } from "./values.ts";
+
+/** Where one of these stands alone, it gets its type. A text such as 1.10, 007 or null would not come back as it was. */
+function isTyped(text: string): boolean {
+  return /^(?:true|false)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
+}
+
+/**
+ * Parses what `render` makes, in which each value that it passes through `guard` stays text, whatever quotes, colons or
+ * line breaks it holds. A word stands in for the value until the YAML has been read.
+ */
+export function parseGuardedYaml(render: (guard: (text: string) => string) => string): unknown {
+  const word = `x${randomUUID().replaceAll("-", "")}`;
+  const standIns = new RegExp(`${word}(\\d+)x`, "g");
+  const alone = new RegExp(String.raw`(?<=^|[\s[{,]|":)${standIns.source}(?=$|[\s\]},])`, "g");
+  const texts: string[] = [];
+  // The same text gets the same word, as an anchor and its alias must.
+  const words = new Map<string, string>();
+  const source = render((text) => {
+    const standIn = text && (words.get(text) ?? `${word}${texts.push(text) - 1}x`);
+    words.set(text, standIn);
+    return standIn;
+  }).replace(alone, (standIn, index: string) => {
+    const text = texts[Number(index)] ?? "";
+    return isTyped(text) ? text : standIn;
+  });
+  const restored = (value: unknown): unknown => {
+    if (typeof value === "string") return value.replace(standIns, (_, index: string) => texts[Number(index)] ?? "");
+    if (Array.isArray(value)) return value.map(restored);
+    return isFields(value) ? Object.fromEntries(Object.entries(value).map((entry) => entry.map(restored))) : value;
+  };
+  // A template that is one value and nothing else can only mean that the value is the YAML.
+  if (source.trim() === `${word}0x`) return parseYaml(texts[0] ?? "", "as rendered")[0];
+  return restored(parseYaml(source, "as rendered")[0]);
+}
+
+export interface TemplateMode {
+  readonly goTemplate?: boolean;
+  readonly goTemplateOptions?: readonly string[];
+}
+
+/** Renders the templates of one set, each in one pass, so that a value is never taken for a template. */
+export class TemplateRenderer {
+  readonly isGo: boolean;
+  readonly budget = new StepBudget();
+  readonly #options: TemplateOptions;
+  readonly #programs = new Map<string, ParsedTemplate>();
+
+  constructor({ goTemplate = false, goTemplateOptions = [] }: TemplateMode) {
+    this.isGo = goTemplate;
+    this.#options = { isStrict: goTemplateOptions.at(-1) === "missingkey=error", budget: this.budget };
+  }
+
+  /** Every text in a value, keys too. `path` is where the value is in the set. */
+  fill<T>(value: T, params: Fields, path: FieldPath): T {
+    return mapTexts(value, path, (text) => this.#render(text, params)) as T;
+  }
+
+  /** What a template of YAML stands for. With no parameters it is only YAML. */
+  renderYaml(source: string, params: Fields | undefined, path: FieldPath): unknown {
+    return blameField(path, () => parseGuardedYaml((guard) => (params ? this.#render(source, params, guard) : source)));
+  }
+
+  /** Finds the mistakes that need no parameters to show. */
+  check(value: unknown, path: FieldPath): void {
+    if (this.isGo) mapTexts(value, path, (text) => void this.#parse(text));
+  }
+
+  #render(source: string, params: Fields, guard?: TemplateOptions["guard"]): string {
+    if (!source.includes("{{")) return source;
+    const { budget } = this;
+    if (!this.isGo) return budget.payFor(substitute(source, params, guard));
+    const program = this.#parse(source);
+    const mutates = MUTATORS.some((name) => program.functions.has(name));
+    return catchOverflow(() =>
+      executeTemplate(program, mutates ? budget.payFor(copyValue(params)) : params, { ...this.#options, guard }),
+    );
+  }
+
+  #parse(source: string): ParsedTemplate {
+    const program = this.#programs.get(source) ?? catchOverflow(() => parseTemplate(source));
+    this.#programs.set(source, program);
+    const unknown = [...program.functions].find((name) => !FUNCTIONS.has(name));
+    if (unknown === undefined) return program;
+    const looksPlain = new RegExp(String.raw`\{\{\s*${unknown}[\w.]*\s*\}\}`).test(source);
+    const hint = looksPlain ? `. If it is a parameter, goTemplate needs a dot before it: .${unknown}` : "";
+    throw new UnsupportedError(`the function ${unknown} is not supported${hint}`);
+  }
+}
+
+/** As in Argo CD, a name that is no parameter stays as it is written. The `$` keeps open braces from costing a scan each. */
+function substitute(source: string, params: Fields, guard = (text: string) => text): string {
+  return source.replace(/\{\{(.*?)(\}\}|$)/gs, (whole, name: string, end: string) => {
+    const value = end ? getText(params, name.trim()) : undefined;
+    return value === undefined ? whole : guard(value);
+  });
+}
+
+function mapTexts(value: unknown, path: FieldPath, change: (text: string) => unknown): unknown {
+  if (typeof value === "string") return blameField(path, () => change(value));
+  if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, [...path, index], change));
+  if (!isFields(value)) return value;
+  const entryOf = (key: string) => [key, getIn(value, key)].map((each) => mapTexts(each, [...path, key], change));
+  return Object.fromEntries(Object.keys(value).map(entryOf));
+}
+
+/** A template may call itself, and a map may be made to hold itself. */
+function catchOverflow<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof RangeError ? new FairleadError("input", "the template is too deep or too large") : error;
+  }
+}

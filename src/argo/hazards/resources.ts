@@ -1,0 +1,170 @@
+/** The objects of an Application that Argo CD syncs, as its status and the cluster show them. */
+import { formatRef, makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
+import { getIn, getList, getNumber, getText } from "../../core/json.ts";
+import { isWorkload } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { compareStages, formatStage, PHASES, type Stage } from "../../core/stage.ts";
+import type { ClusterView } from "../../core/view.ts";
+import type { Verdict } from "../../health/verdict.ts";
+import { parsePlacement } from "../../plan/desired/annotations.ts";
+
+/** What became of an object in Argo CD's last operation. */
+export interface ArgoSyncAttempt {
+  /** `refused` when it could not be applied, and `failed` when it was applied and then went bad. */
+  readonly outcome: "awaited" | "refused" | "failed" | "done";
+  readonly message: string;
+}
+
+/** An object as an Application's status tells of it. The status never holds its manifest. */
+export interface ArgoStatusEntry {
+  readonly ref: ObjectRef;
+  readonly hook: boolean;
+  /** Whatever the status gives of it. A hook's wave is often only on the hook itself. */
+  readonly stage: Partial<Stage>;
+  /** `Synced`, `OutOfSync` or `Unknown`. Hooks and skipped objects have none. */
+  readonly syncStatus?: string;
+  readonly awaitsPruning: boolean;
+  /** Whether a selective sync leaves it out. */
+  readonly leftOut: boolean;
+  readonly attempt?: ArgoSyncAttempt;
+}
+
+/** Whether a kind is namespaced, where that is known. */
+export type ScopeLookup = (ref: ObjectRef) => boolean | undefined;
+
+const EXCLUDED = /^Resource (\S*)\/(\S+) (\S+) is excluded in the settings/;
+const WAITING = /^waiting for (?:healthy state of|completion of hook) ([^\s/]*)\/([^\s/]+)\/(\S+)/;
+
+export function getDestinationNamespace(application: KubeObject): string {
+  return getText(application, "spec", "destination", "namespace") || "default";
+}
+
+/** An operation's results give the destination's namespace to cluster-scoped objects too. */
+function parseEntryRef(entry: unknown, application: KubeObject, isNamespaced: ScopeLookup): ObjectRef {
+  const [group = "", kind = "", name = "", given] = ["group", "kind", "name", "namespace"].map((key) =>
+    getText(entry, key),
+  );
+  const namespaced = isNamespaced({ group, kind, name }) ?? Boolean(given);
+  return makeRef(
+    toKindKey({ group, kind }),
+    name,
+    namespaced ? given || getDestinationNamespace(application) : undefined,
+  );
+}
+
+function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt {
+  const message = getText(result, "message") ?? "";
+  const phase = getText(result, "hookPhase");
+  // The last wave is not waited for, so a successful operation leaves its objects marked as running.
+  if (hasSucceeded) return { outcome: "done", message };
+  if (getText(result, "status") === "SyncFailed") return { outcome: "refused", message };
+  if (phase === "Failed" || phase === "Error") return { outcome: "failed", message };
+  return { outcome: phase === "Running" ? "awaited" : "done", message };
+}
+
+/** The Application's objects and the hooks of its last operation, each once. */
+export function parseStatusEntries(application: KubeObject, isNamespaced: ScopeLookup): ArgoStatusEntry[] {
+  const operation = getIn(application, "status", "operationState");
+  const refOfEntry = (entry: unknown): ObjectRef => parseEntryRef(entry, application, isNamespaced);
+  const chosen = new Set(getList(operation, "operation", "sync", "resources").map((each) => toKey(refOfEntry(each))));
+  const [, group, kind, name] = WAITING.exec(getText(operation, "message") ?? "") ?? [];
+
+  const listed = new Map<string, ArgoStatusEntry>();
+  for (const entry of getList(application, "status", "resources")) {
+    const ref = refOfEntry(entry);
+    const hook = getIn(entry, "hook") === true;
+    const isNamed = ref.group === group && ref.kind === kind && ref.name === name;
+    listed.set(toKey(ref), {
+      ref,
+      hook,
+      stage: hook ? {} : { phase: "Sync", wave: getNumber(entry, "syncWave") ?? 0 },
+      syncStatus: getText(entry, "status"),
+      awaitsPruning: getIn(entry, "requiresPruning") === true,
+      leftOut: chosen.size > 0 && !chosen.has(toKey(ref)),
+      attempt:
+        isNamed && !getIn(operation, "syncResult", "resources") ? { outcome: "awaited", message: "" } : undefined,
+    });
+  }
+  for (const result of getList(operation, "syncResult", "resources")) {
+    const ref = refOfEntry(result);
+    const known = listed.get(toKey(ref));
+    const hook = known?.hook || Boolean(getText(result, "hookType"));
+    // What is neither a hook nor listed has left the Application since.
+    if (!known && !hook) continue;
+    const phase = PHASES.find((each) => each === getText(result, "syncPhase"));
+    const attempt = parseAttempt(result, getText(operation, "phase") === "Succeeded");
+    const stage = hook ? { phase } : (known?.stage ?? {});
+    listed.set(toKey(ref), { awaitsPruning: false, leftOut: false, ...known, ref, hook, stage, attempt });
+  }
+  return [...listed.values()].filter(({ ref }) => ref.kind && ref.name);
+}
+
+/** What the settings keep Argo CD from applying. The warning has no namespace, so the destination's is assumed. */
+export function parseExcludedRefs(application: KubeObject, isNamespaced: ScopeLookup): ObjectRef[] {
+  return getList(application, "status", "conditions").flatMap((condition) => {
+    const [, group, kind, name] = EXCLUDED.exec(getText(condition, "message") ?? "") ?? [];
+    const isExclusion = name && getText(condition, "type") === "ExcludedResourceWarning";
+    return isExclusion ? parseEntryRef({ group, kind, name }, application, isNamespaced) : [];
+  });
+}
+
+export function resolveStage({ stage }: ArgoStatusEntry, live: KubeObject | undefined): Stage {
+  let placement: ReturnType<typeof parsePlacement> | undefined;
+  try {
+    placement = live && parsePlacement(live);
+  } catch {
+    // Argo CD ignores an annotation that makes no sense.
+  }
+  return { phase: stage.phase ?? placement?.phases[0] ?? "Sync", wave: stage.wave ?? placement?.wave ?? 0 };
+}
+
+/** An object of an Application, with what the cluster shows of it now. */
+export interface ArgoResource extends Omit<ArgoStatusEntry, "stage"> {
+  readonly stage: Stage;
+  readonly live?: KubeObject;
+  readonly verdict: Verdict;
+}
+
+export interface ArgoAppState {
+  readonly members: readonly ArgoResource[];
+  /** What Argo CD's settings exclude, and the cluster lacks. */
+  readonly excluded: readonly ObjectRef[];
+  /** The destination's namespace. */
+  readonly home: string;
+  readonly view: ClusterView;
+}
+
+const WORKLOADS = new Set([
+  ...["Pod", "ReplicationController", "batch/Job", "argoproj.io/Rollout"],
+  ...["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"].map((kind) => `apps/${kind}`),
+]);
+
+export function isPodOwner({ ref, live }: ArgoResource): boolean {
+  return WORKLOADS.has(toKindKey(ref)) || (live !== undefined && isWorkload(live));
+}
+
+/** Whether the operation cannot get past it. */
+export function isBlocking({ attempt }: ArgoResource): boolean {
+  return attempt !== undefined && attempt.outcome !== "done";
+}
+
+/** What the operation has yet to create or change, and will not while `blocker` holds it. The earliest comes first. */
+export function findHeldBehind(blocker: ArgoResource, { members }: ArgoAppState): ArgoResource[] {
+  return members
+    .filter(({ attempt, awaitsPruning, leftOut, syncStatus, hook, stage }) => {
+      const isDue = hook ? ["PreSync", "Sync", "PostSync"].includes(stage.phase) : syncStatus === "OutOfSync";
+      return isDue && !attempt && !awaitsPruning && !leftOut && compareStages(stage, blocker.stage) > 0;
+    })
+    .sort((a, b) => compareStages(a.stage, b.stage));
+}
+
+/** `Deployment/web (wave 1)` */
+export function formatWithStage({ ref, stage }: ArgoResource, { home }: ArgoAppState): string {
+  return `${formatRef(ref, home)} (${formatStage(stage)})`;
+}
+
+/** The line that closes a cycle. */
+export function describeWait(held: ArgoResource, blocker: ArgoResource, scene: ArgoAppState): string {
+  const until = blocker.attempt?.outcome === "refused" ? "is applied" : blocker.hook ? "has finished" : "is healthy";
+  return `${formatWithStage(held, scene)} is not applied until ${formatRef(blocker.ref, scene.home)} ${until}`;
+}

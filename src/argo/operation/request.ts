@@ -1,0 +1,104 @@
+import type { ObjectRef } from "../../core/identity.ts";
+import type { RunRequest } from "../../engine/request.ts";
+import type { Source } from "../../source/source.ts";
+import type { InfoItem, Operation, OperationState, RevisionFields, SourceFields } from "../api/application.ts";
+import type { ResolvedApplication } from "../resolve.ts";
+import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts";
+import { getRevisions, getSources, isEquivalent } from "../status/staleness.ts";
+
+/* What an `operation` means, and the ones that the controller asks of itself. */
+
+/** Items of an automated operation's `info`. Another replica must be able to tell these from the Application alone. */
+const BASIS = "fairlead.dev/basis";
+const INTENT = "fairlead.dev/intent";
+const RESUMES = "fairlead.dev/resumes";
+
+const getInfoItem = ({ info }: Operation, item: string): string | undefined =>
+  info?.find(({ name }) => name === item)?.value;
+
+export function toRevisionFields({ spec }: ResolvedApplication, revisions: readonly string[]): RevisionFields {
+  return spec.sources?.length ? { revisions } : { revision: revisions[0] };
+}
+
+export function toSourceFields({ spec }: ResolvedApplication, sources: readonly Source[]): SourceFields {
+  return spec.sources?.length ? { sources } : { source: sources[0] };
+}
+
+export interface AutomatedSyncScope {
+  /** Only these, with no hook. */
+  readonly objects?: readonly ResourceSummary[];
+  /** It takes up the last whole sync, and repeats no hook that has succeeded. */
+  readonly resumes?: boolean;
+  readonly heals?: number;
+}
+
+export function buildAutomatedOperation(
+  brief: ResolvedApplication,
+  sight: ComparisonResult,
+  { objects, resumes, heals }: AutomatedSyncScope = {},
+): Operation {
+  const info: InfoItem[] = [
+    { name: BASIS, value: sight.basis },
+    { name: INTENT, value: brief.intent },
+    ...(resumes ? [{ name: RESUMES, value: "true" }] : []),
+  ];
+  return {
+    sync: {
+      ...toRevisionFields(brief, sight.desired.revisions),
+      prune: brief.automated?.prune || undefined,
+      syncOptions: brief.spec.syncPolicy?.syncOptions,
+      resources: objects?.map(({ ref }) => ({ ...ref, group: ref.group || undefined })),
+      autoHealAttemptsCount: heals,
+    },
+    initiatedBy: { automated: true },
+    retry: brief.spec.syncPolicy?.retry,
+    info,
+  };
+}
+
+/** Whether an operation was for what the Application asks for now. */
+export function isForCurrentInputs(
+  { operation, syncResult }: OperationState,
+  brief: ResolvedApplication,
+  sight: ComparisonResult,
+): boolean {
+  const basis = getInfoItem(operation, BASIS);
+  // In a repository of many apps, most commits leave this one's manifests as they were.
+  const hasSameManifests = sight.recorded?.basis === basis && sight.recorded?.digest === sight.digest;
+  if (basis !== undefined) return basis === sight.basis || (hasSameManifests && !isForEarlierSpec(operation, brief));
+  const isSameSource = isEquivalent(getSources(syncResult), brief.sources);
+  return !syncResult || (isSameSource && isEquivalent(getRevisions(syncResult), sight.desired.revisions));
+}
+
+/** Whether it is an automated operation that carries the options of an earlier spec, such as its `prune`. */
+export function isForEarlierSpec(operation: Operation, brief: ResolvedApplication | undefined): boolean {
+  const intent = getInfoItem(operation, INTENT);
+  return brief !== undefined && intent !== undefined && intent !== brief.intent;
+}
+
+export function isFullSync({ sync }: Operation): boolean {
+  return !sync?.resources?.length && !sync?.dryRun;
+}
+
+/** Undefined for an operation that takes all. A resource with no namespace stands for that name in any. */
+export function createResourceSelector({ sync }: Operation): ((ref: ObjectRef) => boolean) | undefined {
+  if (!sync?.resources?.length) return undefined;
+  const keyAt = (group = "", kind = "", name = "", namespace = ""): string => [group, kind, name, namespace].join(" ");
+  const chosen = new Set(sync.resources.map(({ group, kind, name, namespace }) => keyAt(group, kind, name, namespace)));
+  return ({ group, kind, name, namespace }) =>
+    chosen.has(keyAt(group, kind, name, namespace)) || chosen.has(keyAt(group, kind, name));
+}
+
+/** What the engine is told beside the brief's own options. */
+export function buildOperationOptions(operation: Operation, { options }: ResolvedApplication): Partial<RunRequest> {
+  const { prune, syncOptions = options.syncOptions, syncStrategy } = operation.sync ?? {};
+  const only = createResourceSelector(operation);
+  return {
+    ...{ prune, syncOptions, only },
+    skipHooks: syncStrategy?.apply !== undefined,
+    recreate: options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force,
+    // A heal that waited for a rollout would keep the next drift waiting too.
+    leavesLastWave: only && operation.initiatedBy?.automated,
+    continues: getInfoItem(operation, RESUMES) ? 0 : undefined,
+  };
+}

@@ -1,0 +1,84 @@
+import { formatApp } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { type ObjectRef, toKey } from "../core/identity.ts";
+import { getList, getText } from "../core/json.ts";
+import type { Application, ApplicationStatus, ResourceName } from "./api/application.ts";
+import { APPLICATIONS } from "./api/names.ts";
+import { isRunning } from "./api/operation.ts";
+import { parseApplicationStatus } from "./api/schema.ts";
+import type { ClusterAddress, ProjectResolver } from "./settings/types.ts";
+import { MAX_LISTED_RESOURCES, toResourceKey } from "./status/results.ts";
+import { isObserved } from "./status/staleness.ts";
+
+/** What the statuses of other Applications say of an object, so that a commit can move it from one to another. */
+export interface OwnershipIndex {
+  /** Whether the app whose stamp it carries no longer wants it. `owner` is as `formatApp` gives it, here and below. */
+  isAbandoned(ref: ObjectRef, owner: string): boolean;
+  /** Another Application that declares it, and may have it. */
+  heirOf(ref: ObjectRef, owner: string): string | undefined;
+}
+
+const isSameResource = (ref: ObjectRef, listed: ResourceName): boolean =>
+  listed.name === ref.name && toResourceKey(listed) === toKey(ref);
+
+function isDeclaredBy(application: Application, ref: ObjectRef): boolean {
+  // Checking a status costs more than this glance, and most have nothing of that name.
+  if (!getList(application, "status", "resources").some((each) => getText(each, "name") === ref.name)) return false;
+  return (parseApplicationStatus(application.status).resources ?? []).some(
+    (each) => isSameResource(ref, each) && !each.requiresPruning,
+  );
+}
+
+function isWantedBy(application: Application, ref: ObjectRef): boolean {
+  const { sync, resources = [], operationState: state } = parseApplicationStatus(application.status);
+  const isWhole =
+    isObserved(application) === true && sync?.status !== "Unknown" && resources.length < MAX_LISTED_RESOURCES;
+  // Hooks are not among the resources. Apps may share a hook's name, but not while one is using it.
+  const isInUse =
+    isRunning(state) && state?.syncResult?.resources?.some((each) => each.hookType && isSameResource(ref, each));
+  return !isWhole || isInUse === true || isDeclaredBy(application, ref);
+}
+
+/** One may name the cluster that the other gives the address of. Undefined if it may not run at all. */
+function resolveServer(application: Application, charterFor: ProjectResolver<ClusterAddress>): string | undefined {
+  try {
+    // A leaver's repository may no longer be allowed.
+    const spec = { ...application.spec, source: undefined, sources: [] };
+    return charterFor({ ...application, spec }).target.server;
+  } catch (error) {
+    if (error instanceof FairleadError) return undefined;
+    throw error;
+  }
+}
+
+export function hasInvalidSpec({ conditions = [] }: ApplicationStatus): boolean {
+  return conditions.some(({ type }) => type === "InvalidSpecError");
+}
+
+function mayTakeOver(heir: Application, owner: Application, charterFor: ProjectResolver<ClusterAddress>): boolean {
+  if (heir === owner || heir.metadata.deletionTimestamp || hasInvalidSpec(parseApplicationStatus(heir.status)))
+    return false;
+  const server = resolveServer(heir, charterFor);
+  return server !== undefined && server === resolveServer(owner, charterFor);
+}
+
+/** `applications` are all that the `namespaces` have, by `namespace/name`. Both are read at each call. */
+export function createOwnershipIndex(
+  applications: ReadonlyMap<string, Application>,
+  namespaces: ReadonlySet<string>,
+  charterFor: ProjectResolver<ClusterAddress>,
+): OwnershipIndex {
+  return {
+    isAbandoned(ref, owner) {
+      const [kind, namespace = "", name] = owner.split("/");
+      const application = applications.get(`${namespace}/${name}`);
+      return kind === APPLICATIONS.kind && namespaces.has(namespace) && !(application && isWantedBy(application, ref));
+    },
+    heirOf(ref, owner) {
+      const own = applications.get(owner.slice(`${APPLICATIONS.kind}/`.length));
+      const heir =
+        own && [...applications.values()].find((each) => isDeclaredBy(each, ref) && mayTakeOver(each, own, charterFor));
+      return heir && `Application ${formatApp(heir.metadata)}`;
+    },
+  };
+}

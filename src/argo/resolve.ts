@@ -1,0 +1,138 @@
+import { type App, isDnsLabel } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { toDigest } from "../core/json.ts";
+import { AnnotationError, getAnnotation, splitAnnotation } from "../core/object.ts";
+import { parseDuration } from "../core/units.ts";
+import type { RunRequest } from "../engine/request.ts";
+import { describeOptionProblem } from "../plan/desired/annotations.ts";
+import { parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
+import type { HelmStoragePolicy } from "../release/state.ts";
+import type { ReleaseOptions } from "../source/render/helm/chart.ts";
+import type { Source } from "../source/source.ts";
+import type { Application, ApplicationSpec, SyncPolicy } from "./api/application.ts";
+import { ANNOTATIONS, IN_CLUSTER, toApp } from "./api/names.ts";
+import { isAutomated } from "./api/operation.ts";
+import { parseApplicationSpec } from "./api/schema.ts";
+import type { ClusterAddress, DestinationCluster, ProjectContext, ProjectResolver } from "./settings/types.ts";
+import { findPatches, getSources, hashSpec } from "./status/staleness.ts";
+
+/** What an Application asks for, checked, together with what the administrator gives it. */
+export interface ResolvedApplication<T extends ClusterAddress = DestinationCluster> {
+  /** It changes whenever anything below does. */
+  readonly key: string;
+  readonly intent: string;
+  readonly app: App;
+  readonly uid: string | undefined;
+  readonly spec: ApplicationSpec;
+  readonly sources: readonly Source[];
+  readonly generatePaths: string | undefined;
+  /** The YAML of the patches for its charts. Rendering checks it, so that a bad one holds up no deletion. */
+  readonly patches: string | undefined;
+  readonly helmStorage: HelmStoragePolicy;
+  readonly releaseOptions: ReleaseOptions;
+  /** Undefined where syncs are manual. */
+  readonly automated: SyncPolicy["automated"];
+  readonly charter: ProjectContext<T>;
+  /** What every run of the engine is told. */
+  readonly options: Omit<RunRequest, "manifests">;
+  /** A sentence for each thing that is asked for in vain. */
+  readonly unsupported: readonly string[];
+}
+
+/** Undefined if the Application does not have the annotation. */
+function parseFlag(application: Application, name: string): boolean | undefined {
+  const found = getAnnotation(application, name);
+  if (found && !["true", "false"].includes(found.value)) throw new AnnotationError(found, 'must be "true" or "false"');
+  return found && found.value === "true";
+}
+
+function parseChartOptions(application: Application): Pick<ResolvedApplication, "helmStorage" | "releaseOptions"> {
+  const keepsRelease = parseFlag(application, ANNOTATIONS.helmRelease);
+  return {
+    helmStorage: keepsRelease === undefined ? "if-present" : keepsRelease ? "always" : "never",
+    releaseOptions: {
+      reuseValues: parseFlag(application, ANNOTATIONS.reuseValues),
+      resetValues: parseFlag(application, ANNOTATIONS.resetValues),
+    },
+  };
+}
+
+function parseAnnotatedOptions(application: Application): Partial<RunRequest> {
+  const flag = (name: string): boolean => parseFlag(application, name) ?? false;
+  const duration = (name: string): number | undefined => {
+    const found = getAnnotation(application, name);
+    const value = found && parseDuration(found.value);
+    if (found && value === undefined) throw new AnnotationError(found, "must be a duration, such as 90s or 5m");
+    return value;
+  };
+  return {
+    adopt: flag(ANNOTATIONS.adopt),
+    recreate: flag(ANNOTATIONS.recreate),
+    pruneProtected: flag(ANNOTATIONS.pruneProtected),
+    timeout: duration(ANNOTATIONS.timeout),
+    grace: duration(ANNOTATIONS.grace),
+    includeKinds: splitAnnotation(getAnnotation(application, ANNOTATIONS.include)),
+    acknowledgeExcluded: splitAnnotation(getAnnotation(application, ANNOTATIONS.acknowledgeExcluded)),
+  };
+}
+
+function buildSpecOptions(
+  { syncPolicy, ignoreDifferences = [] }: ApplicationSpec,
+  { config }: ProjectContext<ClusterAddress>,
+): Partial<RunRequest> {
+  const own = ignoreDifferences.map((rule, index) => parseIgnoreRule(rule, `spec.ignoreDifferences[${index}]`));
+  return {
+    syncOptions: syncPolicy?.syncOptions,
+    managedNamespaceMetadata: syncPolicy?.managedNamespaceMetadata,
+    ignoreDifferences: [...config.ignoreDifferences, ...own],
+    healthCheck: config.healthCheck,
+    kindFilter: config.kindFilter,
+    // The guard against pruning everything is the automation's, as in Argo CD.
+    allowEmpty: true,
+    // Going back is for Git, so the record need not keep earlier manifests.
+    historyLimit: 2,
+  };
+}
+
+/** Throws a `FairleadError` that says why, if the Application may not run at all. */
+export function resolveApplication<T extends ClusterAddress>(
+  application: Application,
+  settings: { charterFor: ProjectResolver<T> },
+): ResolvedApplication<T> {
+  const { spec, unsupported } = parseApplicationSpec(application.spec);
+  const isLeaving = Boolean(application.metadata.deletionTimestamp);
+  // A deletion goes by the record, and must not hang on a repository that is no longer allowed.
+  const sources = isLeaving ? [] : getSources(spec);
+  const ignored = unsupported.map((field) => `${field} is not supported, and has no effect.`);
+  if (sources.length === 0 && !isLeaving) {
+    throw new FairleadError("input", ["The Application needs spec.source or spec.sources.", ...ignored].join("\n"));
+  }
+  const checked = { ...application, spec: { ...spec, source: isLeaving ? undefined : spec.source } };
+  const charter = settings.charterFor(isLeaving ? { ...checked, spec: { ...checked.spec, sources } } : checked);
+  const app = toApp(application, spec.destination.namespace, charter.target.server !== IN_CLUSTER);
+  if (app.namespace && !isDnsLabel(app.namespace)) {
+    throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");
+  }
+  const intent = hashSpec(application);
+  const generatePaths = getAnnotation(application, ANNOTATIONS.generatePaths)?.value;
+  const remarks = (spec.syncPolicy?.syncOptions ?? []).flatMap((option) => describeOptionProblem(option) ?? []);
+  return {
+    ...{ key: `${intent} ${charter.digest} ${generatePaths}`, intent, app, spec, sources, generatePaths, charter },
+    uid: application.metadata.uid,
+    patches: findPatches(application),
+    ...parseChartOptions(application),
+    automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
+    options: { name: app.name, ...buildSpecOptions(spec, charter), ...parseAnnotatedOptions(application) },
+    unsupported: [...ignored, ...remarks, ...charter.unsupported],
+  };
+}
+
+/** Stands for all that decides what a sync would apply. Manifests cannot, since they may hold what a chart looked up. */
+export function hashInputs(
+  { intent, charter }: ResolvedApplication,
+  sources: readonly Source[],
+  revisions: readonly string[],
+): string {
+  const { kindFilter, kustomizeBuildOptions } = charter.config;
+  return toDigest([intent, sources, revisions, kindFilter, kustomizeBuildOptions]).slice(0, 16);
+}

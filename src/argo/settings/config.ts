@@ -1,0 +1,149 @@
+/** What argocd-cm and argocd-secret say. */
+import * as z from "zod/mini";
+import { FairleadError, getMessage } from "../../core/errors.ts";
+import { getText, toDigest } from "../../core/json.ts";
+import { MINUTE, parseDuration } from "../../core/units.ts";
+import { matchesSelector } from "../../core/view.ts";
+import { loadIgnorer } from "../../engine/prepare/dry-run.ts";
+import { parseHealthScripts } from "../../health/lua/scripts.ts";
+import type { HealthCheck } from "../../health/verdict.ts";
+import { parseKindFilter } from "../../plan/desired/exclusions.ts";
+import { parseConfigIgnoreRules } from "../../plan/diff/ignore/rules.ts";
+import { readLuaBinary } from "../../source/parse/config-files.ts";
+import { parseYaml } from "../../source/parse/manifests.ts";
+import { parseSettingsField, type SettingsData, type SettingsObject } from "./objects.ts";
+import type { GlobalProject } from "./projects.ts";
+import type { AppConfig } from "./types.ts";
+
+export const CONFIG_MAP = "argocd-cm";
+
+const DEFAULT_POLL = 2 * MINUTE;
+const IMPERSONATION = "application.sync.impersonation";
+
+/** The keys that `AppConfig` is made from. */
+const CONFIG_KEYS =
+  /^(resource\.(customizations(\..*)?|exclusions|inclusions)|kustomize\.buildOptions|timeout\.reconciliation)$/;
+/** Keys that would make Argo CD fetch or render in another way. */
+const UNSUPPORTED_KEYS = /^(repositories|repository\.credentials|helm\.valuesFileSchemes|configManagementPlugins)$/;
+const TOOL_SWITCHES = /^(helm|kustomize|jsonnet)\.enable$/;
+
+const GLOBAL_PROJECTS = z.array(
+  z.object({
+    projectName: z.string(),
+    labelSelector: z._default(
+      z.strictObject({
+        matchLabels: z.optional(z.record(z.string(), z.string())),
+        matchExpressions: z.optional(
+          z.array(
+            z.object({
+              key: z.string(),
+              operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+              values: z.optional(z.array(z.string())),
+            }),
+          ),
+        ),
+      }),
+      {},
+    ),
+  }),
+);
+
+/** All that is read from `argocd-cm`. */
+export interface ArgoCdConfig {
+  readonly config: AppConfig;
+  /** Of `config` alone. */
+  readonly digest: string;
+  readonly globalProjects: readonly GlobalProject[];
+  readonly allowsInCluster: boolean;
+  /** Whether a project that lists no service account is refused too. */
+  readonly requiresAccount: boolean;
+  readonly unsupported: readonly string[];
+}
+
+export interface ArgoCdConfigState {
+  /** The last good one, if there has been any. */
+  readonly policy?: ArgoCdConfig;
+  /** Why the present `argocd-cm` is not in force. */
+  readonly problem?: string;
+}
+
+export async function loadConfigOrKeepLast(data: SettingsData, last?: ArgoCdConfig): Promise<ArgoCdConfigState> {
+  try {
+    return { policy: await loadArgoCdConfig(data, last) };
+  } catch (error) {
+    const outcome = last ? "its last good version stays in force" : "no Application runs until it is mended";
+    return { policy: last, problem: `${CONFIG_MAP} is not valid, so ${outcome}. ${getMessage(error)}` };
+  }
+}
+
+export async function loadArgoCdConfig(data: SettingsData, last?: ArgoCdConfig): Promise<ArgoCdConfig> {
+  const digest = toDigest(Object.fromEntries(Object.entries(data).filter(([key]) => CONFIG_KEYS.test(key))));
+  const is = (key: string, word: string) => data[key]?.trim() === word;
+  const [globals = []] = parseYaml(data.globalProjects ?? "", `${CONFIG_MAP}: globalProjects`);
+  return {
+    config: last?.digest === digest ? last.config : await loadAppConfig(data),
+    digest,
+    globalProjects: parseSettingsField(GLOBAL_PROJECTS, globals, "globalProjects").map(
+      ({ projectName, labelSelector }) => ({
+        name: projectName,
+        selects: (labels) => matchesSelector(labelSelector, labels),
+      }),
+    ),
+    allowsInCluster: !is("cluster.inClusterEnabled", "false"),
+    requiresAccount: is(`${IMPERSONATION}.enabled`, "true") && !is(`${IMPERSONATION}.enforced`, "false"),
+    unsupported: Object.keys(data)
+      .filter((key) => (UNSUPPORTED_KEYS.test(key) && !is(key, "")) || (TOOL_SWITCHES.test(key) && is(key, "false")))
+      .map((key) => `${CONFIG_MAP} has ${key}, which is not supported.`),
+  };
+}
+
+async function loadAppConfig(data: SettingsData): Promise<AppConfig> {
+  const poll = data["timeout.reconciliation"]?.trim();
+  const pollEvery = poll ? parseDuration(poll) : DEFAULT_POLL;
+  if (pollEvery === undefined) {
+    throw new FairleadError("input", "timeout.reconciliation must be a duration such as 120s, or 0 for never.");
+  }
+  const ignoreDifferences = parseConfigIgnoreRules(data, CONFIG_MAP, parseYaml);
+  // A jq expression that does not compile would otherwise break every Application.
+  await loadIgnorer(ignoreDifferences);
+  return {
+    healthCheck: await loadHealthCheck(data),
+    ignoreDifferences,
+    kindFilter: parseKindFilter(data, CONFIG_MAP, parseYaml),
+    kustomizeBuildOptions: data["kustomize.buildOptions"]?.match(/\S+/g) ?? [],
+    pollEvery,
+  };
+}
+
+async function loadHealthCheck(data: SettingsData): Promise<HealthCheck | undefined> {
+  const scripts = parseHealthScripts(data, CONFIG_MAP, parseYaml);
+  if (scripts.length === 0) return undefined;
+  const [{ createScriptCheck: scriptCheck }, binary] = await Promise.all([
+    import("../../health/lua/script-check.ts"),
+    readLuaBinary(),
+  ]);
+  return scriptCheck([scripts], binary);
+}
+
+export const MAIN_SECRET = "argocd-secret";
+/** Only Secrets with this label can be referred to. */
+export const REFERABLE = "app.kubernetes.io/part-of=argocd";
+
+/** `$key` is another key of `argocd-secret`, and `$name:key` a key of another Secret. */
+export function findWebhookSecret(
+  host: string,
+  main: SettingsData,
+  referable: readonly SettingsObject[],
+): { readonly secret?: string; readonly problem?: string } {
+  const key = `webhook.${host}.secret`;
+  const value = main[key];
+  if (!value?.startsWith("$")) return { secret: value || undefined };
+  const [first = "", second] = value.trim().slice(1).split(":");
+  const data = second === undefined ? main : referable.find(({ name }) => name === first)?.data;
+  const secret = getText(data, second ?? first)?.trim();
+  // The reference itself would be a secret that anyone can guess.
+  if (secret) return { secret };
+  return {
+    problem: `${key} in ${MAIN_SECRET} starts with $, but names no key there or in a Secret labelled ${REFERABLE}.`,
+  };
+}

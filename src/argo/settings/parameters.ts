@@ -1,0 +1,35 @@
+/** What `argocd-cmd-params-cm` says of all ApplicationSets. Pure. */
+import { POLICIES } from "../appset/spec.ts";
+import type { SettingsData } from "./objects.ts";
+
+export const PARAMETERS = "argocd-cmd-params-cm";
+
+const PREFIX = "applicationsetcontroller.";
+
+export interface AppSetConfig {
+  readonly hasStrictGlobs: boolean;
+  /** For a set that names none, and for every set unless `mayOverride`. */
+  readonly policy: string;
+  readonly mayOverride: boolean;
+  readonly preserved: { readonly labels: readonly string[]; readonly annotations: readonly string[] };
+  /** Why no set may change anything. */
+  readonly halt?: string;
+}
+
+export function parseAppSetConfig(parameters: SettingsData = {}): AppSetConfig {
+  const textOf = (key: string): string => parameters[PREFIX + key]?.trim() ?? "";
+  const flagOf = (key: string): boolean | undefined => (textOf(key) ? /^true$/i.test(textOf(key)) : undefined);
+  const namesOf = (key: string): string[] => textOf(`global.preserved.${key}`).match(/[^\s,]+/g) ?? [];
+  const policy = textOf("policy") || "sync";
+  const flaws = [
+    ...(Object.hasOwn(POLICIES, policy) ? [] : [`policy must be one of ${Object.keys(POLICIES).join(", ")}`]),
+    ...(flagOf("dryrun") ? ["dryrun is true"] : []),
+  ];
+  return {
+    hasStrictGlobs: flagOf("enable.new.git.file.globbing") ?? false,
+    policy,
+    mayOverride: flagOf("enable.policy.override") ?? textOf("policy") === "",
+    preserved: { labels: namesOf("labels"), annotations: namesOf("annotations") },
+    halt: flaws[0] && `In ${PARAMETERS}, ${PREFIX}${flaws[0]}, so no set changes anything.`,
+  };
+}

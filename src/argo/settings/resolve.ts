@@ -1,0 +1,215 @@
+/** Works out, from the settings at one moment, what an Application or an ApplicationSet is given and held to. */
+
+import { FairleadError } from "../../core/errors.ts";
+import { getIn, getList, getText, toDigest } from "../../core/json.ts";
+import type { Application } from "../api/application.ts";
+import { IN_CLUSTER } from "../api/names.ts";
+import type { GeneratorCluster } from "../appset/generators/params.ts";
+import {
+  checkClusterScope,
+  findCluster,
+  getProjectClusters,
+  type RegisteredCluster,
+  toRegisteredCluster,
+} from "./clusters.ts";
+import type { ArgoCdConfig, ArgoCdConfigState } from "./config.ts";
+import {
+  blameObject,
+  getSecretProject,
+  isOpenTo,
+  SECRET_TYPE,
+  type SettingsData,
+  type SettingsObject,
+} from "./objects.ts";
+import { parseAppSetConfig } from "./parameters.ts";
+import { type AppProject, compilePermissions, findProject, type ProjectPermissions } from "./projects.ts";
+import { createRepoAccess, getSecretUrl, type ProjectRepositories, type TrustStore } from "./repositories.ts";
+import type { ClusterAddress, GeneratorAccess, ProjectContext, ProjectResolver } from "./types.ts";
+import { combineWindows, parseSyncWindow, type SyncWindow } from "./windows.ts";
+
+/** The settings at one moment. Lists are in the order of their names. */
+export interface SettingsSnapshot extends ArgoCdConfigState {
+  readonly namespace: string;
+  readonly projects: readonly SettingsObject[];
+  /** Those with the label of a type. */
+  readonly secrets: readonly SettingsObject[];
+  readonly trust: TrustStore;
+  /** Of `argocd-cmd-params-cm`. */
+  readonly parameters?: SettingsData;
+}
+
+/** Gives the way to a cluster, and a value that changes whenever that does. */
+export interface ClusterConnector<T> {
+  targetOf(cluster: RegisteredCluster, user: string | undefined): { target: T; identity: unknown };
+}
+
+/** What all Applications of a project share. */
+interface CompiledProject extends AppProject {
+  readonly permissions: ProjectPermissions;
+  readonly windows: readonly SyncWindow[];
+  readonly repositories: ProjectRepositories;
+  readonly clusters: readonly RegisteredCluster[];
+}
+
+/** A project is read when its first Application asks. */
+export function createProjectResolver<T extends ClusterAddress>(
+  snapshot: SettingsSnapshot,
+  connections: ClusterConnector<T>,
+): ProjectResolver<T> {
+  const tenants = new Map<string, CompiledProject>();
+  return (application) => {
+    const { policy, problem = "" } = snapshot;
+    if (!policy) throw new FairleadError("input", problem);
+    const name = getText(application, "spec", "project") || "default";
+    const tenant = tenants.get(name) ?? compileProject(name, snapshot, policy);
+    tenants.set(name, tenant);
+    checkSourceNamespace(application.metadata.namespace, tenant, snapshot);
+    const notes = [...(problem ? [problem] : []), ...policy.unsupported, ...tenant.unsupported];
+    return buildProjectContext(application, tenant, policy, connections, [
+      ...notes,
+      ...checkSources(application, tenant),
+    ]);
+  };
+}
+
+export function checkSourceNamespace(
+  namespace: string,
+  { name, permissions }: CompiledProject,
+  snapshot: SettingsSnapshot,
+): void {
+  if (namespace === snapshot.namespace || permissions.isSourceNamespace(namespace)) return;
+  const remedy = `Add it to sourceNamespaces of the AppProject ${name} in ${snapshot.namespace}`;
+  refuse(`the project ${name} takes no Applications from the namespace ${namespace}. ${remedy}`);
+}
+
+export function compileProject(
+  name: string,
+  { namespace, projects, secrets, trust }: SettingsSnapshot,
+  policy: ArgoCdConfig,
+): CompiledProject {
+  const project = findProject(name, projects, policy.globalProjects, namespace);
+  const ofType = (type: string) => secrets.filter(({ labels }) => labels[SECRET_TYPE] === type);
+  const own = ofType("repository").filter((secret) => getSecretProject(secret) === name);
+  return blameObject(`The project ${name}`, () => {
+    const permissions = compilePermissions(project, own.map(getSecretUrl));
+    return {
+      ...project,
+      permissions,
+      windows: project.spec.syncWindows.map(parseSyncWindow),
+      repositories: createRepoAccess(name, secrets, trust, permissions.checkRepository),
+      clusters: getProjectClusters(name, ofType("cluster")),
+    };
+  });
+}
+
+/** Gives what the repositories' Secrets ask for in vain. */
+function checkSources({ spec }: Application, { repositories }: CompiledProject): string[] {
+  const several = getList(spec, "sources");
+  const sources = several.length > 0 ? several : [getIn(spec, "source")].filter(Boolean);
+  const unsupported = sources.flatMap((source, index) => {
+    const url = getText(source, "repoURL");
+    if (!url)
+      throw new FairleadError("input", `spec.source${several.length > 0 ? `s[${index}]` : ""} needs a repoURL.`);
+    refuse(repositories.forbids(url));
+    return repositories.unsupportedFor(url);
+  });
+  return [...new Set(unsupported)];
+}
+
+function buildProjectContext<T extends ClusterAddress>(
+  application: Application,
+  tenant: CompiledProject,
+  policy: ArgoCdConfig,
+  connections: ClusterConnector<T>,
+  unsupported: readonly string[],
+): ProjectContext<T> {
+  const { permissions, repositories } = tenant;
+  const field = (name: string) => getText(application, "spec", "destination", name) ?? "";
+  const namespace = field("namespace");
+  const cluster = findCluster({ server: field("server"), name: field("name") }, tenant.clusters, tenant.name);
+  if (cluster.server === IN_CLUSTER && !policy.allowsInCluster) {
+    refuse("the controller's own cluster is ruled out by cluster.inClusterEnabled in argocd-cm");
+  }
+  refuse(permissions.checkDestination(cluster, namespace) ?? (namespace && checkClusterScope(cluster, namespace)));
+  const user = chooseServiceAccount(tenant, policy, cluster, namespace, application.metadata.namespace);
+  const { target, identity } = connections.targetOf(cluster, user);
+  const clusters = [cluster.server, cluster.name].filter(Boolean);
+  const subject = { applications: [application.metadata.name], namespaces: [namespace], clusters };
+  const windows = tenant.windows.filter((window) => window.selects(subject));
+  const schedules = windows.map(({ spec }) => spec);
+  return {
+    digest: toDigest([tenant.digest, repositories.digest, policy.digest, identity, schedules, unsupported]),
+    target,
+    repositories,
+    config: policy.config,
+    forbids: (ref) =>
+      permissions.checkKind(ref) ??
+      (ref.namespace ? permissions.checkDestination(cluster, ref.namespace) : undefined) ??
+      checkClusterScope(cluster, ref.namespace),
+    windowAt: combineWindows(tenant.name, windows),
+    unsupported,
+  };
+}
+
+/** Whom to impersonate. `home` is the Application's own namespace. */
+function chooseServiceAccount(
+  tenant: CompiledProject,
+  policy: ArgoCdConfig,
+  cluster: RegisteredCluster,
+  namespace: string,
+  home: string,
+) {
+  const account = tenant.permissions.findAccount(cluster.server, namespace);
+  if (account) return `system:serviceaccount:${account.includes(":") ? "" : `${namespace || home}:`}${account}`;
+  if (policy.requiresAccount || tenant.spec.destinationServiceAccounts.length > 0) {
+    const place = `the server ${cluster.server} and the namespace "${namespace}"`;
+    refuse(`the project ${tenant.name} has no service account for ${place}. Add one to its destinationServiceAccounts`);
+  }
+  return undefined;
+}
+
+function refuse(clause: string | undefined): void {
+  if (clause) throw new FairleadError("input", `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`);
+}
+
+export function toGeneratorClusters(secrets: readonly SettingsObject[]): GeneratorCluster[] {
+  return secrets
+    .filter(({ labels }) => labels[SECRET_TYPE] === "cluster")
+    .map((secret) => {
+      const { name, server, project } = toRegisteredCluster(secret);
+      return { name, server, project, labels: secret.labels, annotations: secret.annotations ?? {} };
+    });
+}
+
+/**
+ * A set in the controller's first namespace is the administrator's, and reads what it likes. Any other is held to its
+ * project, or its owner could have the controller read out another project's repository.
+ */
+export function resolveGeneratorAccess(
+  snapshot: SettingsSnapshot,
+  namespace: string,
+  project: string,
+): GeneratorAccess {
+  const { policy, problem = "", secrets, trust } = snapshot;
+  if (!policy) throw new FairleadError("input", problem);
+  const { halt, hasStrictGlobs } = parseAppSetConfig(snapshot.parameters);
+  if (halt) throw new FairleadError("input", halt);
+  const isTemplated = project.includes("{{");
+  const isOwn = namespace === snapshot.namespace;
+  if (isTemplated && !isOwn) {
+    throw new FairleadError(
+      "input",
+      `Outside the namespace ${snapshot.namespace}, a set's project cannot be a template.`,
+    );
+  }
+  const tenant = isOwn ? undefined : compileProject(project, snapshot, policy);
+  if (tenant) checkSourceNamespace(namespace, tenant, snapshot);
+  const repositories =
+    tenant?.repositories ?? createRepoAccess(isTemplated ? "" : project, secrets, trust, () => undefined);
+  const facts = {
+    clusters: toGeneratorClusters(secrets.filter((secret) => isOwn || isOpenTo(project, secret))),
+    hasStrictGlobs,
+    pollEvery: policy.config.pollEvery,
+  };
+  return { ...facts, repositories, digest: toDigest([facts, repositories.digest, tenant?.digest]) };
+}

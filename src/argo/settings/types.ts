@@ -1,0 +1,85 @@
+import type { ObjectRef } from "../../core/identity.ts";
+import type { HealthCheck } from "../../health/verdict.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import type { KindFilter } from "../../plan/desired/exclusions.ts";
+import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
+import type { RepositoryCredentials } from "../../source/source.ts";
+import type { Application } from "../api/application.ts";
+import type { GeneratorCluster } from "../appset/generators/params.ts";
+import type { AppSetConfig } from "./parameters.ts";
+
+/** What the administrator keeps in the controller's first namespace, followed by watch. */
+export interface ControllerSettings {
+  readonly charterFor: ProjectResolver<DestinationCluster>;
+  /** For an ApplicationSet in this namespace, whose template has this project. It throws as `charterFor` does. */
+  outreachFor(namespace: string, project: string): GeneratorAccess;
+  setRules(): AppSetConfig;
+  /** The secret that a Git host signs its webhooks with. */
+  webhookSecret(host: "github" | "gitlab"): string | undefined;
+  close(): void;
+}
+
+/** It sends no request, and throws a `FairleadError` that says why if the Application may not run at all. */
+export type ProjectResolver<T extends ClusterAddress> = (application: Application) => ProjectContext<T>;
+
+/** What one ApplicationSet's generators may read. */
+export interface GeneratorAccess {
+  /** It changes whenever something below does. */
+  readonly digest: string;
+  readonly repositories: RepoAccess;
+  readonly clusters: readonly GeneratorCluster[];
+  readonly hasStrictGlobs: boolean;
+  readonly pollEvery: number;
+}
+
+/** What one Application is given, and held to. */
+export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
+  /** It changes whenever something below would behave differently for this Application. */
+  readonly digest: string;
+  readonly target: T;
+  readonly repositories: RepoAccess;
+  readonly config: AppConfig;
+  /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
+  forbids(ref: ObjectRef): string | undefined;
+  windowAt(now: number, sync: "manual" | "automated"): SyncWindowState;
+  /** Sentences on what the app's project, cluster or repositories ask for and the controller does not do. */
+  readonly unsupported: readonly string[];
+}
+
+export interface ClusterAddress {
+  /** As projects and exclusions name it. */
+  readonly server: string;
+}
+
+/** The cluster that an Application deploys to. */
+export interface DestinationCluster extends ClusterAddress {
+  /** As the controller itself. All apps of a cluster get the very same one, until its Secret changes. */
+  readonly reader: Cluster;
+  /** As the project's service account for this destination. Without one, it is `reader`. */
+  readonly writer: Cluster;
+}
+
+export interface SyncWindowState {
+  /** Why no sync may start now, as a sentence. */
+  readonly closed?: string;
+  /** When to ask again, in epoch milliseconds. */
+  readonly changesAt?: number;
+}
+
+/** One project's access to repositories. */
+export interface RepoAccess {
+  /** Why the project may not use this one as a source, as a clause. */
+  forbids(url: string): string | undefined;
+  /** Never another project's. */
+  credentialsFor(url: string): RepositoryCredentials | undefined;
+}
+
+/** From `argocd-cm`. It is the very same object until that changes. */
+export interface AppConfig {
+  readonly healthCheck?: HealthCheck;
+  readonly ignoreDifferences: readonly IgnoreRule[];
+  readonly kindFilter: KindFilter;
+  readonly kustomizeBuildOptions: readonly string[];
+  /** How often repositories are asked for their revisions, in milliseconds. 0 is never. */
+  readonly pollEvery: number;
+}

@@ -1,0 +1,199 @@
+import type { LastComparison } from "../../controller/application/comparer.ts";
+import { truncateList } from "../../core/errors.ts";
+import { formatRef, toKey } from "../../core/identity.ts";
+import { collectRenders } from "../../core/release.ts";
+import { describeForbiddenLookups } from "../../release/lookups.ts";
+import type {
+  ApplicationCondition,
+  ApplicationStatus,
+  HealthStatus,
+  OperationState,
+  ResourceStatus,
+  RevisionHistory,
+} from "../api/application.ts";
+import { hasFailed, isRunning } from "../api/operation.ts";
+import { findFailedResources } from "../operation/automation.ts";
+import { formatTimestamp } from "../operation/backoff.ts";
+import { isForCurrentInputs, isFullSync, toRevisionFields, toSourceFields } from "../operation/request.ts";
+import type { ResolvedApplication } from "../resolve.ts";
+import { type ComparisonResult, isInSync, type ResourceSummary } from "./comparison.ts";
+import type { HealthByKey, ObjectHealth } from "./health.ts";
+import { fitToStatus, MAX_LISTED_RESOURCES, toResourceKey } from "./results.ts";
+import { formatMessage } from "./wording.ts";
+
+const WORST_FIRST: readonly HealthStatus[] = ["Unknown", "Degraded", "Progressing", "Suspended"];
+const DEFAULT_HISTORY_LIMIT = 10;
+const MAX_LINE_LENGTH = 500;
+
+/** What a status is made from. */
+export interface StatusInput {
+  readonly before: ApplicationStatus;
+  readonly state: OperationState | undefined;
+  readonly brief?: ResolvedApplication;
+  /** Of this brief. Without one, what the status says of sync and health stays as it is. */
+  readonly outlook?: Pick<LastComparison, "sight" | "error">;
+  /** Why there is no brief. */
+  readonly invalid?: string;
+  readonly healths: HealthByKey;
+  readonly condition?: ApplicationCondition;
+  readonly now: number;
+}
+
+/** What has failed a sync is Degraded until it is well, even where a fresh look would still give it time. */
+function createHealthLookup(
+  { healths, state, brief }: StatusInput,
+  sight: ComparisonResult,
+): (seen: ResourceSummary) => ObjectHealth {
+  const isPresent = state && brief && hasFailed(state) && isForCurrentInputs(state, brief, sight);
+  const failed = new Set(
+    (isPresent ? findFailedResources(state) : []).filter(({ status }) => status === "Synced").map(toResourceKey),
+  );
+  return ({ ref }) => {
+    const health = healths.get(toKey(ref)) ?? {};
+    return health.status === "Progressing" && failed.has(toKey(ref)) ? { ...health, status: "Degraded" } : health;
+  };
+}
+
+/** As in Argo CD, what is absent counts only when everything is. While a sync is on its way to it, it is progress. */
+function rollUpResources(healths: readonly ObjectHealth[], isSyncing: boolean): ObjectHealth {
+  const counted = healths.filter(({ isIgnored }) => !isIgnored);
+  const [worst] = WORST_FIRST.flatMap((status) => counted.find((each) => each.status === status) ?? []);
+  const missing = counted.filter(({ status }) => status === "Missing").length;
+  if (worst || missing === 0) return worst ?? { status: "Healthy" };
+  return { status: isSyncing ? "Progressing" : missing === counted.length ? "Missing" : "Healthy" };
+}
+
+function toResourceStatus(seen: ResourceSummary, { status, message }: ObjectHealth, isKnown: boolean): ResourceStatus {
+  const { ref, version, wave, state, needsConfirmation } = seen;
+  return {
+    ...{ group: ref.group || undefined, version, kind: ref.kind, namespace: ref.namespace, name: ref.name },
+    status: !isKnown ? "Unknown" : state === "same" ? "Synced" : "OutOfSync",
+    health: status && { status, message: message && formatMessage(message, MAX_LINE_LENGTH) },
+    syncWave: wave || undefined,
+    requiresPruning: state === "left" || undefined,
+    requiresDeletionConfirmation: needsConfirmation || undefined,
+  };
+}
+
+function buildHealthAndResources(
+  account: StatusInput,
+  sight: ComparisonResult | undefined,
+): Pick<ApplicationStatus, "health" | "resources"> {
+  if (!sight) {
+    const resources = account.before.resources?.map((each) => ({ ...each, health: undefined }));
+    return { health: { status: "Unknown" }, resources: resources?.map((each) => ({ ...each, status: "Unknown" })) };
+  }
+  const healthOf = createHealthLookup(account, sight);
+  const plain = sight.objects.filter(({ state }) => state !== "hook");
+  const { status, message } = rollUpResources(plain.map(healthOf), isRunning(account.state));
+  const resources = fitToStatus(
+    plain.map((seen) => toResourceStatus(seen, healthOf(seen), !account.outlook?.error)),
+    (each) => each.status === "OutOfSync" || each.health?.message !== undefined,
+    (each) => ({ ...each, health: each.health && { status: each.health.status } }),
+  );
+  return { health: { status, message: message && formatMessage(message, MAX_LINE_LENGTH) }, resources };
+}
+
+function collectWarnings({
+  objects,
+  skipped,
+  desired,
+  forbidden,
+  excluded,
+}: ComparisonResult): [string, readonly string[]][] {
+  const left = objects.filter(({ kept, isExtraneous }) => kept && !isExtraneous);
+  const leftOut = skipped.map((ref) => `${formatRef(ref)} is ruled out in argocd-cm, and is left out.`);
+  const count = objects.filter(({ state }) => state !== "hook").length;
+  return [
+    ["InvalidSpecError", forbidden ? [forbidden] : []],
+    ["ExcludedResourceWarning", excluded ? [excluded] : leftOut],
+    [
+      "SharedResourceWarning",
+      objects.flatMap(({ ref, rival }) => (rival ? `${formatRef(ref)} belongs to ${rival}.` : [])),
+    ],
+    ["ForbiddenLookupWarning", collectRenders(desired.manifests).flatMap(describeForbiddenLookups)],
+    ["RepeatedResourceWarning", desired.repeated],
+    [
+      "KeptResourceWarning",
+      left.map(({ ref, kept }) => `${formatRef(ref)} is no longer declared, and stays: ${kept}.`),
+    ],
+    [
+      "TruncatedStatusWarning",
+      count > MAX_LISTED_RESOURCES ? [`The status lists ${MAX_LISTED_RESOURCES} of ${count} objects.`] : [],
+    ],
+  ];
+}
+
+function buildConditions({ brief, outlook, invalid, condition }: StatusInput): ApplicationCondition[] {
+  const { sight, error } = outlook ?? {};
+  const groups: [string, readonly string[]][] = [
+    ["InvalidSpecError", invalid ? [invalid] : []],
+    ["ComparisonError", error ? [error] : []],
+    ["UnsupportedFieldWarning", brief?.unsupported ?? []],
+    ...(sight && !error ? collectWarnings(sight) : []),
+  ];
+  const own = groups.flatMap(([type, lines]) =>
+    lines.length > 0 ? { type, message: truncateList(lines).join("\n") } : [],
+  );
+  return condition ? [...own, condition] : own;
+}
+
+export function withTransitionTimes(
+  conditions: readonly ApplicationCondition[],
+  before: ApplicationStatus,
+  now: number,
+): ApplicationCondition[] {
+  return conditions.map(({ type, message }) => ({
+    type,
+    message: formatMessage(message),
+    lastTransitionTime:
+      before.conditions?.find((each) => each.type === type)?.lastTransitionTime ?? formatTimestamp(now),
+  }));
+}
+
+function buildSyncStatus({ brief, outlook }: StatusInput): Partial<ApplicationStatus> {
+  if (!brief) return { sync: { status: "Unknown" } };
+  const { spec, sources } = brief;
+  const { destination, ignoreDifferences } = spec;
+  const comparedTo = { ...toSourceFields(brief, sources), destination, ignoreDifferences };
+  const sight = outlook?.error ? undefined : outlook?.sight;
+  if (!sight) return { sync: { status: "Unknown", comparedTo } };
+  const { revisions, types } = sight.desired;
+  return {
+    sync: { status: isInSync(sight) ? "Synced" : "OutOfSync", ...toRevisionFields(brief, revisions), comparedTo },
+    sourceType: spec.sources?.length ? undefined : types[0],
+    sourceTypes: spec.sources?.length ? types.map((type) => type ?? "") : undefined,
+    summary: { images: sight.images.length > 0 ? sight.images : undefined },
+  };
+}
+
+function buildHistory({ before, state, brief }: StatusInput): readonly RevisionHistory[] | undefined {
+  const hasJustSucceeded = isRunning(before.operationState) && state?.phase === "Succeeded";
+  if (!hasJustSucceeded || !isFullSync(state.operation)) return before.history;
+  const { resources: _resources, revision, ...synced } = state.syncResult ?? {};
+  const latest: RevisionHistory = {
+    ...synced,
+    revision: revision || undefined,
+    id: (before.history?.at(-1)?.id ?? -1) + 1,
+    deployStartedAt: state.startedAt,
+    deployedAt: state.finishedAt ?? state.startedAt,
+    initiatedBy: state.operation.initiatedBy,
+  };
+  const all = [...(before.history ?? []), latest];
+  return all.slice(Math.max(0, all.length - (brief?.spec.revisionHistoryLimit ?? DEFAULT_HISTORY_LIMIT)));
+}
+
+/** A time in it moves only with what it dates, so the same facts give the same status. */
+export function buildApplicationStatus(account: StatusInput): ApplicationStatus {
+  const { before, state, outlook, invalid, now } = account;
+  const operated = { ...before, operationState: state, history: buildHistory(account) };
+  if (!outlook && !invalid) return operated;
+  const { health, resources } = buildHealthAndResources(account, outlook?.sight);
+  const since = before.health?.status === health?.status ? before.health?.lastTransitionTime : undefined;
+  const conditions = withTransitionTimes(buildConditions(account), before, now);
+  return {
+    ...{ ...operated, ...buildSyncStatus(account), resources },
+    health: { ...health, lastTransitionTime: since ?? formatTimestamp(now) },
+    conditions: conditions.length > 0 ? conditions : undefined,
+  };
+}

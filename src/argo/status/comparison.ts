@@ -1,0 +1,74 @@
+import type { ManifestResponse } from "../../controller/repo/types.ts";
+import { getList, getText } from "../../core/json.ts";
+import { findPodTemplatePath } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import type { Comparison, ResourceDiffState } from "../../engine/compare.ts";
+import { hashInputs, type ResolvedApplication } from "../resolve.ts";
+
+export type ResourceSummary = Omit<ResourceDiffState, "live" | "rules">;
+
+/** What is kept of a comparison. */
+export interface ComparisonResult extends Omit<Comparison, "objects" | "catalog" | "redact" | "hookProducts"> {
+  readonly desired: ManifestResponse;
+  readonly basis: string;
+  readonly objects: readonly ResourceSummary[];
+  readonly images: readonly string[];
+}
+
+function getImages(object: KubeObject): string[] {
+  const template = findPodTemplatePath(object);
+  if (!template) return [];
+  const containers = ["initContainers", "containers"].flatMap((list) => getList(object, ...template, "spec", list));
+  return containers.flatMap((container) => getText(container, "image") ?? []);
+}
+
+export function toComparisonResult(
+  brief: ResolvedApplication,
+  desired: ManifestResponse,
+  comparison: Comparison,
+): ComparisonResult {
+  const { objects, catalog: _catalog, redact: _redact, hookProducts: _hookProducts, ...rest } = comparison;
+  const images = objects.flatMap(({ live, state }) => (live && state !== "hook" ? getImages(live) : []));
+  return {
+    ...rest,
+    desired,
+    basis: hashInputs(brief, brief.sources, desired.revisions),
+    objects: objects.map(({ live: _live, rules: _rules, ...seen }) => seen),
+    images: [...new Set(images)].sort(),
+  };
+}
+
+export function isModified({ state }: ResourceSummary): boolean {
+  return state === "changed" || state === "drifted";
+}
+
+export function isPrunable({ state, kept }: ResourceSummary): boolean {
+  return state === "left" && !kept;
+}
+
+/** Hooks are not compared, so only the record can tell. One that is random at each rendering is no change. */
+export function hasNewHooks({ hooks, basis, recorded }: ComparisonResult): boolean {
+  return hooks !== undefined && hooks !== recorded?.hooks && basis !== recorded?.basis;
+}
+
+/** Why a sync would be refused outright. */
+export function findRefusal({ forbidden, excluded }: ComparisonResult): string | undefined {
+  return forbidden ?? excluded;
+}
+
+export function isInSync(sight: ComparisonResult): boolean {
+  const counts = (seen: ResourceSummary): boolean => isModified(seen) || (seen.state === "left" && !seen.isExtraneous);
+  return !sight.objects.some(counts) && !sight.namespaceDiffers && !hasNewHooks(sight) && !findRefusal(sight);
+}
+
+/** Whether a whole sync of these manifests has succeeded, or would have nothing to do. What differs then is drift. */
+export function isApplied(sight: ComparisonResult, prunes: boolean): boolean {
+  const { recorded, digest, basis, objects } = sight;
+  if (findRefusal(sight) || (recorded && recorded.outcome !== "succeeded")) return false;
+  if (recorded?.digest === digest || recorded?.basis === basis) return true;
+  const hasWork = objects.some((seen) => isModified(seen) || (prunes && isPrunable(seen)));
+  const lacksRecord = !recorded && objects.length > 0;
+  return (
+    !hasWork && !lacksRecord && !sight.newRender?.usesHelmStorage && !sight.namespaceDiffers && !hasNewHooks(sight)
+  );
+}

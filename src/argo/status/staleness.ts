@@ -1,0 +1,158 @@
+/** Which parts of an Application's status describe its current spec. */
+import { getFields, getIn, getList, getText, isFields, toDigest, toJson } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import type { Source } from "../../source/source.ts";
+import type {
+  Application,
+  ApplicationCondition,
+  OperationState,
+  RevisionFields,
+  SourceFields,
+} from "../api/application.ts";
+import { ANNOTATIONS } from "../api/names.ts";
+
+/*
+ * An Application has no status subresource, so every status write raises its generation, and `comparedTo` covers only
+ * part of the spec. The controller therefore says in an annotation which spec its status speaks of.
+ */
+
+const { include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace } = ANNOTATIONS;
+const OPTIONS = [include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace];
+const CHART_OPTIONS = [ANNOTATIONS.helmRelease, ANNOTATIONS.reuseValues, ANNOTATIONS.resetValues];
+
+/** The YAML of the Application's patches, unless it is blank. It is not trimmed, since its indentation counts. */
+export function findPatches({ metadata }: KubeObject): string | undefined {
+  const yaml = getText(metadata, "annotations", ANNOTATIONS.patches);
+  return yaml?.trim() ? yaml : undefined;
+}
+
+/** Of all that the Application's author asks for. */
+export function hashSpec(application: Application): string {
+  const { spec, metadata } = application;
+  const forCharts = [findPatches(application), ...CHART_OPTIONS.map((name) => metadata.annotations?.[name])];
+  const options = OPTIONS.map((name) => metadata.annotations?.[name]);
+  // Clusters hold these digests, so that of an Application with none of these must stay as it is.
+  return toDigest(forCharts.some(Boolean) ? [spec, options, forCharts] : [spec, options]).slice(0, 16);
+}
+
+/** It names the status too, so that it is void once another controller has written one. */
+export function formatObservedAnnotation(intent: string, reconciledAt: string | undefined): string {
+  return `${intent}@${reconciledAt ?? ""}`;
+}
+
+/** Whether the status speaks of the present spec. Undefined if it is not Fairlead's controller that wrote it. */
+export function isObserved(application: Application): boolean | undefined {
+  const [intent, reconciledAt] = application.metadata.annotations?.[ANNOTATIONS.observed]?.split("@") ?? [];
+  return reconciledAt === (application.status?.reconciledAt ?? "") ? intent === hashSpec(application) : undefined;
+}
+
+/* Which parts of a status speak of the present spec. */
+
+/** Go keeps these as they are written, so in them `false` is not the same as nothing. */
+const FREE_FORM = new Set(["valuesObject", "commonLabels", "commonAnnotations"]);
+
+/** Without what Argo CD's Go structs drop. Nulls go everywhere, as it writes its status with a merge patch. */
+function omitEmpty(value: unknown, isFreeForm = false): unknown {
+  if (Array.isArray(value)) {
+    return value.length > 0 || isFreeForm ? value.map((item) => omitEmpty(item, isFreeForm)) : undefined;
+  }
+  if (!isFields(value)) return value === null || (!isFreeForm && (value === "" || value === false)) ? undefined : value;
+  const fields = Object.entries(value)
+    .map(([key, field]) => [key, omitEmpty(field, isFreeForm || FREE_FORM.has(key))] as const)
+    .filter(([key, field]) => field !== undefined && (isFreeForm || toJson(field) !== "{}" || !FREE_FORM.has(key)));
+  return fields.length > 0 || isFreeForm ? Object.fromEntries(fields) : undefined;
+}
+
+export function isEquivalent(a: unknown, b: unknown): boolean {
+  return toJson(omitEmpty(a)) === toJson(omitEmpty(b));
+}
+
+/** Argo CD writes an empty `source` beside `sources`. */
+export function getSources({ source, sources }: SourceFields = {}): readonly Source[] {
+  if (sources?.length) return sources;
+  return source && omitEmpty(source) ? [source] : [];
+}
+
+export function getRevisions({ revision, revisions }: RevisionFields = {}): readonly string[] {
+  if (revisions?.some(Boolean)) return revisions;
+  return revision ? [revision] : [];
+}
+
+function wasComparedToSpec({ spec, status }: Application): boolean {
+  const compared = status?.sync?.comparedTo;
+  if (!compared || !omitEmpty(compared)) return false;
+  const [wanted, seen] = [getFields(spec, "destination"), getFields(compared, "destination")];
+  // Argo CD may fill in whichever of the two the spec leaves out.
+  const isSameCluster = ["server", "name"].every((key) => !wanted[key] || wanted[key] === seen[key]);
+  // With a hydrator the spec has no source, and the status has the one that was derived.
+  const isSameSource = getSources(spec).length === 0 || isEquivalent(getSources(spec), getSources(compared));
+  return (
+    isSameCluster &&
+    isSameSource &&
+    isEquivalent(wanted.namespace, seen.namespace) &&
+    isEquivalent(spec.ignoreDifferences, compared.ignoreDifferences)
+  );
+}
+
+/** Whether the sync and health statuses are those of the present spec. */
+export function isCurrent(application: Application): boolean {
+  return isObserved(application) ?? wasComparedToSpec(application);
+}
+
+/** By the server's record of who wrote what, which is cut to seconds. Undefined where that does not tell. */
+export function wasEditedAfter({ metadata }: Application, time: string | undefined): boolean | undefined {
+  const isAuthor = (entry: unknown) => getIn(entry, "fieldsV1", "f:spec") && !isStatusWriter(entry);
+  const authors = getList(metadata, "managedFields").filter(isAuthor);
+  if (!time || authors.length === 0) return undefined;
+  return authors.some((entry) => Date.parse(getText(entry, "time") ?? "") > Date.parse(time));
+}
+
+/** Argo CD owns parts of the spec too, as it writes back its defaults. */
+function isStatusWriter(entry: unknown): boolean {
+  return ["f:conditions", "f:reconciledAt"].some((field) => getIn(entry, "fieldsV1", "f:status", field));
+}
+
+/** The conditions that say that the present spec cannot be compared with the cluster. */
+export function findCurrentErrors(application: Application): ApplicationCondition[] {
+  const { sync, health, conditions } = application.status ?? {};
+  const errors = (conditions ?? []).filter(({ type }) => type === "ComparisonError" || type === "InvalidSpecError");
+  const observed = isObserved(application);
+  if (observed !== undefined) return observed ? errors : [];
+  const reporter = getList(application.metadata, "managedFields").find(isStatusWriter);
+  const isOutdated = wasEditedAfter(application, getText(reporter, "time"));
+  const isCompared = wasComparedToSpec(application);
+  if (!omitEmpty(sync?.comparedTo)) return isOutdated ? [] : errors;
+  // For an invalid spec, Argo CD sets both statuses to Unknown and leaves `comparedTo` as it was.
+  const isUnknown = sync?.status === "Unknown" && health?.status === "Unknown";
+  const isRejected = isCompared ? !isOutdated : isOutdated === false && isUnknown;
+  return errors.filter(({ type }) => (type === "InvalidSpecError" ? isRejected : isCompared));
+}
+
+/** Whether an operation tried the present sources at their present revisions, as far as it says what it tried. */
+export function hasTriedCurrentSource(
+  { spec, status }: Application,
+  { operation, syncResult }: OperationState,
+): boolean {
+  const orElse = <T>(first: readonly T[], second: readonly T[]) => (first.length > 0 ? first : second);
+  const sources = orElse(getSources(syncResult), getSources(operation?.sync));
+  const wanted = orElse(getSources(spec), getSources(status?.sync?.comparedTo));
+  if (sources.length > 0 && !isEquivalent(sources, wanted)) return false;
+  const present = getRevisions(status?.sync);
+  // An operation that failed before it resolved a revision still has the branch's name.
+  return orElse(getRevisions(syncResult), getRevisions(operation?.sync)).every(
+    (tried, index) =>
+      !tried || !present[index] || [present[index], wanted[index]?.targetRevision || "HEAD"].includes(tried),
+  );
+}
+
+/** Argo CD writes an operation's end first, and what that did to the sync and health statuses a moment later. */
+export function isReflectedInStatus(
+  application: Application,
+  { operation, syncResult, finishedAt = "" }: OperationState,
+): boolean {
+  const { sync, reconciledAt = "" } = application.status ?? {};
+  const isEarlier = Date.parse(reconciledAt) < Date.parse(finishedAt);
+  if (!isEarlier || operation?.sync?.dryRun || isObserved(application) !== undefined) return true;
+  const present = getRevisions(sync);
+  return sync?.status === "Synced" && getRevisions(syncResult).every((each, index) => each === present[index]);
+}

@@ -1,0 +1,187 @@
+/** What Fairlead would make of one Application, and what Argo CD does. It has no I/O. */
+
+import type { Application } from "../argo/api/application.ts";
+import { parseApplicationSpec } from "../argo/api/schema.ts";
+import { type ArgoHazardContext, findArgoHazards } from "../argo/hazards/first-install.ts";
+import { type ResolvedApplication, resolveApplication } from "../argo/resolve.ts";
+import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
+import { groupBy } from "../core/collections.ts";
+import { FairleadError, truncateList } from "../core/errors.ts";
+import { formatRef, makeRef, type ObjectRef, toKindKey } from "../core/identity.ts";
+import { type FieldPath, getIn, getList } from "../core/json.ts";
+import { CRD } from "../core/kinds.ts";
+import { locateField, type Manifest, type Origin } from "../core/object.ts";
+import { isSharedCrd } from "../core/release.ts";
+import { UNKNOWN_VIEW } from "../core/view.ts";
+import { createExcluder, describeExclusions, withoutExcluded } from "../plan/desired/exclusions.ts";
+import { selectHelmHooks } from "../plan/desired/hooks.ts";
+import { type DesiredObject, getDefinedKind, toDesiredObjects } from "../plan/desired/objects.ts";
+import { findOptionNotices } from "../plan/hazards/notices.ts";
+import { BUILT_IN_KINDS } from "../plan/offline.ts";
+import { planSync } from "../plan/planner.ts";
+import { formatPath } from "../source/parse/objects.ts";
+import { findSourceErrors } from "../source/schema.ts";
+import type { OfflineRenderOutput, OfflineRenderResult } from "./renderer.ts";
+import type { Checked, Finding } from "./report.ts";
+
+/** Gives what an app's objects share with those of the apps before it. */
+export type SharedResourceCheck = (app: string, server: string, declared: readonly DesiredObject[]) => Finding[];
+
+export function createSharedResourceCheck(): SharedResourceCheck {
+  const owners = new Map<string, string>();
+  return (app, server, declared) => {
+    const plain = declared.filter(({ placement }) => !placement.hook && placement.phases.length > 0);
+    const byOwner = groupBy(plain, ({ key }) => {
+      const owner = owners.get(`${server} ${key}`) ?? app;
+      owners.set(`${server} ${key}`, owner);
+      return owner;
+    });
+    // Two of one name are the same app, in its versions for two clusters.
+    byOwner.delete(app);
+    return Array.from(byOwner, ([owner, shared]) => {
+      const refs = truncateList(shared.map(({ ref }) => formatRef(ref))).join(", ");
+      const message = `The Application ${owner} also declares ${refs}, and only one app can have an object.`;
+      return { type: "unsupported", message, origin: shared[0]?.origin };
+    });
+  };
+}
+
+export function checkProjectViolations(
+  declared: readonly DesiredObject[],
+  { app, options, charter }: ResolvedApplication<ClusterAddress>,
+): Finding[] {
+  const defined = new Set(
+    declared.flatMap(({ ref, object }) => (toKindKey(ref) === CRD ? getDefinedKind(object) : [])),
+  );
+  // Any other kind may be of either scope, but for one that is placed outside the destination on purpose.
+  const isSure = (ref: ObjectRef): boolean =>
+    Boolean(BUILT_IN_KINDS.find(ref)) ||
+    defined.has(toKindKey(ref)) ||
+    (ref.namespace ?? app.namespace) !== app.namespace;
+  const objectionTo = (ref: ObjectRef): string | undefined =>
+    isSure(ref) || charter.forbids({ ...ref, namespace: ref.namespace ? undefined : app.namespace })
+      ? charter.forbids(ref)
+      : undefined;
+  const wanted: { ref: ObjectRef; origin?: Origin }[] = [
+    ...declared.filter(({ placement }) => placement.phases.length > 0),
+    ...(options.managedNamespaceMetadata ? [{ ref: makeRef("Namespace", app.namespace) }] : []),
+  ];
+  return [...groupBy(wanted, ({ ref }) => objectionTo(ref))].flatMap(([why, all]) => {
+    const refs = truncateList(all.map(({ ref }) => formatRef(ref))).join(", ");
+    return why ? { type: "unsupported", message: `${refs} would be refused: ${why}.`, origin: all[0]?.origin } : [];
+  });
+}
+
+export interface CheckContext extends ArgoHazardContext {
+  /** The namespace of an Application that names none. */
+  readonly home: string;
+  readonly rivalry: SharedResourceCheck;
+  readonly charterFor: ProjectResolver<ClusterAddress>;
+}
+
+const NOTIFICATIONS = "notifications.argoproj.io/subscri";
+
+export function decideVerdict(findings: readonly Finding[]): Checked["verdict"] {
+  const has = (type: Finding["type"]): boolean => findings.some((each) => each.type === type);
+  if (has("unsupported")) return "unsupported";
+  return has("broken") || has("needs-network") ? "not-rendered" : "works";
+}
+
+/** The fields of its sources that would keep it from being rendered. */
+export function checkSourceFields(app: Manifest): Finding[] {
+  const several = getList(app.object, "spec", "sources").map((_, index) => ["spec", "sources", index]);
+  return (several.length > 0 ? several : [["spec", "source"]]).flatMap((base: FieldPath) =>
+    findSourceErrors(getIn(app.object, ...base) ?? {}).map(({ path, problem }) => ({
+      type: "unsupported" as const,
+      message: `${formatPath([...base, ...path])} ${problem}.`,
+      origin: locateField(app, [...base, ...path]),
+    })),
+  );
+}
+
+/** `rendering` is undefined if it has no sources that could be tried. */
+export function checkApplication(
+  app: Manifest,
+  rendering: OfflineRenderResult | undefined,
+  circumstances: CheckContext,
+): Finding[] {
+  const findings = [...checkSourceFields(app), ...checkSubscriptions(app)];
+  if (rendering && "failure" in rendering) findings.push({ ...rendering.failure, origin: locateField(app, ["spec"]) });
+  try {
+    findings.push(...checkUnknownFields(app));
+    const { metadata } = app.object;
+    const application = {
+      ...app.object,
+      metadata: { ...metadata, namespace: metadata.namespace || circumstances.home },
+    };
+    const brief = resolveApplication(application as Application, circumstances);
+    const options = findOptionNotices(brief.options.syncOptions ?? [], []);
+    const origin = locateField(app, ["spec", "syncPolicy", "syncOptions"]);
+    findings.push(...options.map(({ message }): Finding => ({ type: "note", message, origin })));
+    if (rendering && "manifests" in rendering) findings.push(...checkManifests(rendering, brief, circumstances));
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    findings.push({ type: "unsupported", message: error.message, origin: app.origin });
+  }
+  return findings;
+}
+
+function checkSubscriptions(app: Manifest): Finding[] {
+  const key = Object.keys(app.object.metadata.annotations ?? {}).find((each) => each.startsWith(NOTIFICATIONS));
+  if (key === undefined) return [];
+  const message = `It subscribes to notifications with ${key}, and Fairlead sends none.`;
+  return [{ type: "unsupported", message, origin: locateField(app, ["metadata", "annotations", key]) }];
+}
+
+/** Of the fields that Fairlead does not know, Argo CD knows only the hydrator. */
+function checkUnknownFields(app: Manifest): Finding[] {
+  return parseApplicationSpec(app.object.spec).unsupported.map((field) => {
+    const origin = locateField(app, field.split("."));
+    return field === "spec.sourceHydrator"
+      ? { type: "unsupported", message: `${field} is not supported.`, origin }
+      : { type: "note", message: `${field} is no field of an Application, and has no effect.`, origin };
+  });
+}
+
+function checkManifests(
+  { manifests, repeated }: OfflineRenderOutput,
+  brief: ResolvedApplication<ClusterAddress>,
+  circumstances: CheckContext,
+): Finding[] {
+  const { app, options, charter } = brief;
+  const { syncOptions } = options;
+  const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
+  const excluder = createExcluder(options, charter.target.server);
+  const declared = withoutExcluded(all, excluder);
+  const objection = describeExclusions(declared, excluder);
+  const findings: Finding[] = [
+    ...(objection ? [{ type: "unsupported" as const, message: objection }] : []),
+    ...checkProjectViolations(declared, brief),
+    ...(options.adopt
+      ? []
+      : circumstances.rivalry(
+          app.application?.name ?? app.name,
+          charter.target.server,
+          declared.filter((each) => !isSharedCrd(each)),
+        )),
+    ...findArgoHazards(all, circumstances).map((pitfall) => ({ type: "hazard" as const, ...pitfall })),
+    ...repeated.map((message) => ({ type: "note" as const, message })),
+    ...findOptionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),
+  ];
+  try {
+    planSync({
+      app,
+      declared: selectHelmHooks(declared, () => "install"),
+      syncOptions,
+      view: UNKNOWN_VIEW,
+      leavers: [],
+      strictOrder: false,
+    });
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    // An app that runs already has what it needs, and is not held up by this.
+    const message = error.message.replace(/.*/, "In an empty cluster, Fairlead would refuse this order as a deadlock:");
+    findings.push({ type: "hazard", hazard: "late-prerequisite", message });
+  }
+  return findings;
+}

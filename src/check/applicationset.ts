@@ -1,0 +1,139 @@
+/** Generates the Applications of sets, with no cluster. */
+import type { Application } from "../argo/api/application.ts";
+import { ANNOTATIONS } from "../argo/api/names.ts";
+import { generateSet } from "../argo/appset/generate.ts";
+import type { GeneratorInputs, RepoRevision } from "../argo/appset/generators/params.ts";
+import { AppSetError, getSetIgnoreRules, UnsupportedError } from "../argo/appset/spec.ts";
+import { FairleadError } from "../core/errors.ts";
+import { type FieldPath, getIn, getList, getText, isFields, toDigest, withField } from "../core/json.ts";
+import { formatOrigin, locateField, type Manifest } from "../core/object.ts";
+import { loadIgnorer } from "../engine/prepare/dry-run.ts";
+import { checkOut } from "../source/fetch/git/checkout.ts";
+import { openCheckoutTree, type RepoTree } from "../source/fetch/tree.ts";
+import { ParseContext } from "../source/parse/context.ts";
+import { readContents } from "../source/parse/files.ts";
+import { decodeText } from "../source/parse/text.ts";
+import { runInWorkspace } from "../source/render/render.ts";
+import { Workspace } from "../source/workspace/workspace.ts";
+import { checkSourceFields } from "./application.ts";
+import { filterByRole, getManifestName } from "./argo-objects.ts";
+import { parseArgoObjects } from "./discovery.ts";
+import { createNetworkFinding } from "./renderer.ts";
+import type { Finding, GenerateOptions } from "./report.ts";
+import { loadOfflineSettings, readSettingsFiles } from "./settings.ts";
+import { openWorkTree } from "./work-tree.ts";
+
+export interface ExpandedSet {
+  readonly set: Manifest;
+  /** Each stands where the set's template does. Undefined if the set could not be expanded. */
+  readonly applications?: readonly (Manifest & { readonly object: Application })[];
+  readonly findings: readonly Finding[];
+}
+
+export class OfflineError extends FairleadError {
+  readonly url: string;
+
+  constructor(url: string) {
+    super("input", "it needs the network");
+    this.url = url;
+  }
+}
+
+/** Fetches as the user, and each revision once. */
+export function createTreeFetcher(signal: AbortSignal | undefined): GeneratorInputs["tree"] {
+  const trees = new Map<string, Promise<RepoTree>>();
+  const fetch = ({ repoURL, revision }: RepoRevision): Promise<RepoTree> =>
+    runInWorkspace(new Workspace({ name: "", namespace: "", signal }), async (workspace) =>
+      openCheckoutTree((await checkOut(repoURL, revision, workspace)).inventory),
+    );
+  return (wanted) => {
+    const key = toDigest([wanted.repoURL, wanted.revision]);
+    const tree = trees.get(key) ?? fetch(wanted);
+    trees.set(key, tree);
+    return tree;
+  };
+}
+
+/** Of `directories`, in generators at any depth. An exclusion that is idle deploys what it was meant to keep out. */
+function findUnmatchablePatterns(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(findUnmatchablePatterns);
+  if (!isFields(value)) return [];
+  const patterns = getList(value, "git", "directories").flatMap((each) => getText(each, "path") ?? []);
+  const inner = ["matrix", "merge"].flatMap((kind) => findUnmatchablePatterns(getIn(value, kind, "generators")));
+  return [...patterns.filter((pattern) => /^\.?\/|\/$/.test(pattern)), ...inner];
+}
+
+export async function expandSet(set: Manifest, world: GeneratorInputs): Promise<ExpandedSet> {
+  const { origin } = set;
+  const lineOf = (path: FieldPath) => set.lineOf?.(["spec", "template", ...path]);
+  try {
+    const { applications, misfits, barren, spec } = await generateSet(set.object, world);
+    await loadIgnorer(getSetIgnoreRules(spec));
+    const hint = (field: string) =>
+      field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
+    const findings = [
+      ...misfits.map(({ message }): Finding => ({ type: "broken", message, origin })),
+      ...findUnmatchablePatterns(spec.generators).map((pattern): Finding => {
+        const message = `The pattern ${pattern} matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.`;
+        return { type: "note", message, origin };
+      }),
+      ...[...new Set(barren.values())].map(
+        (field): Finding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
+      ),
+    ];
+    return { set, findings, applications: applications.map((object) => ({ object, origin, lineOf })) };
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    const { path, cause } = error instanceof AppSetError ? error : { path: [], cause: error };
+    const finding: Finding =
+      cause instanceof OfflineError
+        ? createNetworkFinding(cause.url)
+        : { type: cause instanceof UnsupportedError ? "unsupported" : "broken", message: error.message };
+    return { set, findings: [{ ...finding, origin: locateField(set, path) }] };
+  }
+}
+
+/** Rejects if any could not be made, since a part must not pass for the whole. */
+export async function generateApplications(file: string, options: GenerateOptions): Promise<Application[]> {
+  const { signal, local, onWarning } = options;
+  const found = await readArgoObjects(file, signal);
+  const sets = filterByRole(found, "set");
+  if (sets.length === 0)
+    throw new FairleadError("input", `${file === "-" ? "The input" : file} holds no ApplicationSet.`);
+  const { world } = await loadOfflineSettings(found, await readSettingsFiles(options.config));
+  const work = local === undefined ? undefined : await openWorkTree(local, signal);
+  const tree = work ? async () => work.tree : createTreeFetcher(signal);
+  const expanded = await Promise.all(sets.map((set) => expandSet(set, { ...world, tree })));
+  const findings = expanded.flatMap(({ findings, applications = [] }) => [
+    ...findings,
+    ...applications.flatMap(checkGeneratedSources),
+  ]);
+  const lineOf = ({ origin, message }: Finding): string => (origin ? `${formatOrigin(origin)}: ${message}` : message);
+  const problems = findings.filter(({ type }) => type !== "note");
+  if (problems.length > 0) throw new FairleadError("input", problems.map(lineOf).join("\n"));
+  for (const note of findings) onWarning?.(lineOf(note));
+  return expanded.flatMap(({ applications = [] }) => applications.map(({ object }) => withoutControllerFields(object)));
+}
+
+function checkGeneratedSources(app: Manifest): Finding[] {
+  return checkSourceFields(app).map((flaw) => ({
+    ...flaw,
+    message: `The Application ${getManifestName(app)}: ${flaw.message}`,
+  }));
+}
+
+async function readArgoObjects(file: string, signal: AbortSignal | undefined): Promise<Manifest[]> {
+  const reading = new ParseContext();
+  const found: Manifest[] = [];
+  for await (const content of readContents([file], { signal }, reading)) {
+    found.push(...parseArgoObjects(decodeText(content.bytes, content.file, reading) ?? "", content.file));
+  }
+  return reading.finish(found);
+}
+
+/** Without what only the controller has a use for. */
+function withoutControllerFields(application: Application): Application {
+  const { namespace, annotations: { [ANNOTATIONS.generatedBy]: _, ...annotations } = {} } = application.metadata;
+  const placed = withField(application, ["metadata", "namespace"], namespace || undefined);
+  return withField(placed, ["metadata", "annotations"], Object.keys(annotations).length > 0 ? annotations : undefined);
+}

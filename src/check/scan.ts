@@ -1,0 +1,196 @@
+/** Follows a repository from its files to every Application that they lead to. */
+
+import { posix } from "node:path";
+import type { Application } from "../argo/api/application.ts";
+import { APPLICATIONS } from "../argo/api/names.ts";
+import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
+import { findPatches, getSources } from "../argo/status/staleness.ts";
+import { toApiVersion } from "../core/identity.ts";
+import { getText, toDigest } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import { isWithin } from "../source/fetch/source-dir.ts";
+import { withoutNulls } from "../source/parse/fields.ts";
+import type { Source } from "../source/source.ts";
+import { checkSourceFields } from "./application.ts";
+import { createTreeFetcher, type ExpandedSet, expandSet, OfflineError } from "./applicationset.ts";
+import { filterByRole, getKindAndName, getManifestName, getRole } from "./argo-objects.ts";
+import { discoverArgoObjects } from "./discovery.ts";
+import type { OfflineRenderOutput, OfflineRenderRequest, OfflineRenderResult, WorkTreeRenderer } from "./renderer.ts";
+import type { Finding } from "./report.ts";
+import { loadOfflineSettings, type OfflineSettings } from "./settings.ts";
+import { identifyOwnUrls, type OwnRepoUrls, type WorkTree } from "./work-tree.ts";
+
+/** What is rendered takes the place of what it was rendered from. */
+export function overlayRendered(earlier: readonly Manifest[], outputs: readonly OfflineRenderOutput[]): Manifest[] {
+  const replaced = new Set<Manifest>();
+  const later = outputs.flatMap(({ manifests, read }) => {
+    const subjects = manifests.filter(getRole);
+    if (subjects.length === 0) return [];
+    const files = new Set([...read, ...manifests.map(({ origin }) => origin.file)]);
+    const isNear = ({ origin }: Manifest): boolean => read.some((path) => isWithin(path, origin.file));
+    const identities = new Set(subjects.map(getKindAndName));
+    const originals = earlier.filter(
+      (each) => files.has(each.origin.file) || (identities.has(getKindAndName(each)) && isNear(each)),
+    );
+    for (const each of originals) replaced.add(each);
+    return subjects.map((manifest) => {
+      // Rendered output has no lines, and the file that a person would edit has.
+      const [original, rival] = originals.filter((each) => getKindAndName(each) === getKindAndName(manifest));
+      return original && !rival && !manifest.origin.line ? { ...original, object: manifest.object } : manifest;
+    });
+  });
+  return deduplicate([...earlier.filter((each) => !replaced.has(each)), ...later]);
+}
+
+/** Two of one name that differ both stay, as those of two clusters do. */
+function deduplicate(manifests: readonly Manifest[]): Manifest[] {
+  const keyOf = (each: Manifest): string => toDigest([getKindAndName(each), { ...each.object, metadata: undefined }]);
+  return [...new Map(manifests.map((each) => [keyOf(each), each])).values()];
+}
+
+export interface CheckDeps {
+  readonly work: WorkTree;
+  readonly renderer: WorkTreeRenderer;
+  readonly given: readonly Manifest[];
+  readonly repoURLs: readonly string[];
+  readonly mayFetch: boolean;
+  readonly signal: AbortSignal;
+}
+
+export interface ScannedApp {
+  readonly app: Manifest;
+  readonly set?: Manifest;
+  readonly rendering?: OfflineRenderResult;
+}
+
+export interface RepoScan {
+  readonly subjects: readonly Manifest[];
+  readonly settings: OfflineSettings;
+  readonly addresses: OwnRepoUrls;
+  readonly sets: readonly ExpandedSet[];
+  readonly apps: readonly ScannedApp[];
+  readonly findings: readonly Finding[];
+}
+
+/** How deep apps of apps are followed. A chart can make a new child for ever. */
+const MAX_APP_DEPTH = 10;
+
+/** The others let a kustomization run programs, which reading a repository must not. */
+const HARMLESS_FLAGS = /--enable-helm(?:=\w+)?(?!\S)|--load[-_]restrictor[= ]\w+/g;
+
+const isOutput = (rendering: OfflineRenderResult | undefined): rendering is OfflineRenderOutput =>
+  Boolean(rendering && "read" in rendering);
+
+export async function scanRepository(means: CheckDeps): Promise<RepoScan> {
+  const { work, given, repoURLs, signal } = means;
+  const discovery = await discoverArgoObjects(work, signal);
+  const isInScope = ({ origin }: Manifest): boolean => isWithin(work.scope, origin.file);
+  const folders = [...discovery.kustomizations, ...discovery.charts].filter((each) => isWithin(work.scope, each));
+  const first = await loadOfflineSettings(discovery.written, given);
+  const tops = await Promise.all(
+    folders.map(async (folder) => ({ folder, made: await renderRootFolder(folder, first, means) })),
+  );
+  const outside = new Set(filterByRole(discovery.written, "application", "set").filter((each) => !isInScope(each)));
+  const written = discovery.written.filter((each) => !outside.has(each));
+  const base = overlayRendered(written, tops.map(({ made }) => made).filter(isOutput));
+  const addresses = identifyOwnUrls(work, repoURLs, filterByRole([...base, ...outside], "application", "set"));
+
+  const { isSettled, ...found } = await expandUntilSettled(base, addresses, means);
+  const used = new Set(
+    found.apps.flatMap(({ app }) => getValidSources(app).map(({ path }) => posix.join(path ?? "", "."))),
+  );
+  const findings = [
+    ...discovery.unread.filter(({ origin }) => isWithin(work.scope, origin?.file ?? "")),
+    ...filterByRole(found.subjects, "stray")
+      .filter(isInScope)
+      .map(({ object, origin }): Finding => {
+        const meant = `${toApiVersion(APPLICATIONS)} has Application, ApplicationSet and AppProject`;
+        return { type: "broken", origin, message: `There is no ${object.apiVersion} ${object.kind}: ${meant}.` };
+      }),
+    // An app that has the folder for its source tells of the same failure.
+    ...tops.flatMap(({ folder, made }) =>
+      isOutput(made) || used.has(folder)
+        ? []
+        : describeRootFailure(folder, made.failure, discovery.charts.includes(folder)),
+    ),
+  ];
+  if (!isSettled) findings.push({ type: "broken", message: `Apps of apps go deeper than ${MAX_APP_DEPTH} levels.` });
+  return { ...found, addresses, findings };
+}
+
+/** Expands and renders what is known, until that shows nothing new. */
+async function expandUntilSettled(base: readonly Manifest[], { isOwn }: OwnRepoUrls, means: CheckDeps) {
+  const { work, renderer, given, mayFetch, signal } = means;
+  const remote = createTreeFetcher(signal);
+  const tree: GeneratorInputs["tree"] = async (revision) => {
+    if (isOwn(revision.repoURL)) return work.tree;
+    if (mayFetch) return remote(revision);
+    throw new OfflineError(revision.repoURL);
+  };
+  const contentOf = (all: readonly Manifest[]): string => toDigest(all.map(({ object }) => toDigest(object)).sort());
+  for (let subjects = base, generation = 1; ; generation++) {
+    const settings = await loadOfflineSettings(subjects, given);
+    const sets = await Promise.all(
+      filterByRole(subjects, "set").map((set) => expandSet(set, { ...settings.world, tree })),
+    );
+    const members: ScannedApp[] = [
+      ...filterByRole(subjects, "application").map((app) => ({ app })),
+      ...sets.flatMap(({ set, applications = [] }) => applications.map((app) => ({ app, set }))),
+    ];
+    const apps = await Promise.all(
+      members.map(async (member) => {
+        const order = buildRequest(member.app, settings);
+        return { ...member, rendering: order && (await renderer.render(order, isOwn)) };
+      }),
+    );
+    const next = overlayRendered(base, apps.map(({ rendering }) => rendering).filter(isOutput));
+    const isSettled = contentOf(next) === contentOf(subjects);
+    if (isSettled || generation > MAX_APP_DEPTH) return { subjects, settings, sets, apps, isSettled };
+    subjects = next;
+  }
+}
+
+function getValidSources(app: Manifest): readonly Source[] {
+  if (checkSourceFields(app).length > 0) return [];
+  const { source, sources } = withoutNulls(app.object.spec ?? {}) as Application["spec"];
+  return getSources({ source, sources: Array.isArray(sources) ? sources : [] });
+}
+
+function getSafeBuildOptions({ policy }: OfflineSettings): string[] {
+  return (policy.config.kustomizeBuildOptions.join(" ").match(HARMLESS_FLAGS) ?? []).flatMap((flag) => flag.split(" "));
+}
+
+function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRequest | undefined {
+  const sources = getValidSources(app);
+  if (sources.length === 0) return undefined;
+  return {
+    name: getManifestName(app),
+    namespace: getText(app.object, "spec", "destination", "namespace") ?? "",
+    project: getText(app.object, "spec", "project") || "default",
+    sources,
+    patches: findPatches(app.object),
+    kustomizeBuildOptions: getSafeBuildOptions(settings),
+  };
+}
+
+/** As someone would by hand, to start a cluster off. */
+function renderRootFolder(
+  path: string,
+  settings: OfflineSettings,
+  { work, renderer }: CheckDeps,
+): Promise<OfflineRenderResult> {
+  const sources = [{ repoURL: `file://${encodeURI(work.root)}`, path }];
+  const order = { name: "bootstrap", namespace: "argocd", project: "default", sources };
+  return renderer.render({ ...order, kustomizeBuildOptions: getSafeBuildOptions(settings) }, () => true);
+}
+
+function describeRootFailure(folder: string, { type, message }: Finding, isChart: boolean): Finding {
+  const origin = { file: folder };
+  return isChart
+    ? { type, origin, message: `The Applications of this chart are not checked. ${message}` }
+    : {
+        type: "note",
+        origin,
+        message: `Its Applications are checked without this kustomization's changes. ${message}`,
+      };
+}

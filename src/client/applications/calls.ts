@@ -1,0 +1,80 @@
+import type { Application } from "../../argo/api/application.ts";
+import { withChildAbort } from "../../core/abort.ts";
+import { type TimeoutOptions, withDeadline } from "../../core/deadline.ts";
+import type { CallOptions, Cluster } from "../../kube/cluster.ts";
+import { listApplications, readApplication } from "../../query/applications.ts";
+import { applyApplication, deleteApplication } from "./apply.ts";
+import { getApplication, syncApplication, terminateOperation } from "./operations.ts";
+import type {
+  ApplicationOptions,
+  ApplicationResult,
+  ApplyApplicationOptions,
+  DeleteApplicationOptions,
+  GetApplicationOptions,
+  ListApplicationsOptions,
+  RequestedSync,
+  SyncApplicationOptions,
+  Termination,
+  WaitForApplicationOptions,
+} from "./options.ts";
+import { type DeadlineOptions, waitForApplication } from "./wait.ts";
+
+/**
+ * Applications, through the Kubernetes API alone, so whether Fairlead's controller or Argo CD's runs them. A call
+ * rejects with an `ApplicationNotFoundError` if there is no such Application, and with the reason of an aborted signal.
+ */
+export interface ApplicationCalls {
+  /** With `refresh`, it rejects with a `ControllerTimeoutError` if no controller does that in time. */
+  getApplication(options: GetApplicationOptions): Promise<Application>;
+  listApplications(options?: ListApplicationsOptions): Promise<Application[]>;
+  /** Creates it, or replaces its spec, labels and annotations, and asks for a refresh. It waits for no sync. */
+  applyApplication(options: ApplyApplicationOptions): Promise<Application>;
+  /** It is no error if there is none. With `wait`, it rejects with a `ControllerTimeoutError` that says what is left. */
+  deleteApplication(options: DeleteApplicationOptions): Promise<void>;
+  /** Asks the controller for a sync, and resolves without waiting for it. */
+  syncApplication(options: SyncApplicationOptions): Promise<RequestedSync>;
+  /** Asks the controller to end the operation in progress, and resolves without waiting for that. */
+  terminateOperation(options: ApplicationOptions): Promise<Termination>;
+  /**
+   * Waits until the present spec is Synced and Healthy and its operation has ended without failing. It only reads, and
+   * resolves with any other outcome too.
+   */
+  waitForApplication(options: WaitForApplicationOptions): Promise<ApplicationResult>;
+  /** The last lines that its failing pods have logged, as far as the caller may read them. A wait that fails has them too. */
+  applicationLogs(options: ApplicationOptions): Promise<string[]>;
+}
+
+/** Gives lines to show, from the logs of an Application's failing pods. */
+type LogReader = (cluster: Cluster, application: Application, signal: AbortSignal | undefined) => Promise<string[]>;
+
+export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal, readLogs: LogReader): ApplicationCalls {
+  const bound =
+    <O extends CallOptions, T>(call: (cluster: Cluster, options: O) => Promise<T>) =>
+    (options: O): Promise<T> =>
+      withChildAbort([closing, options.signal], ({ signal }) => call(cluster, { ...options, signal }));
+  const limited =
+    <O extends TimeoutOptions, T>(call: (cluster: Cluster, options: O & DeadlineOptions) => Promise<T>) =>
+    (options: O): Promise<T> =>
+      withDeadline(options, (signal, deadline) => bound(call)({ ...options, signal, deadline }));
+  const waitAndReadLogs = async (
+    _: Cluster,
+    options: WaitForApplicationOptions & DeadlineOptions,
+  ): Promise<ApplicationResult> => {
+    const result = await waitForApplication(cluster, options);
+    if (result.outcome !== "failed" && result.outcome !== "timed-out") return result;
+    const logs = await readLogs(cluster, result.application, options.signal);
+    return { ...result, message: [result.message, ...logs].join("\n") };
+  };
+  return {
+    getApplication: limited<GetApplicationOptions, Application>(getApplication),
+    listApplications: (options = {}) => bound(listApplications)(options),
+    applyApplication: limited<ApplyApplicationOptions, Application>(applyApplication),
+    deleteApplication: limited<DeleteApplicationOptions, void>(deleteApplication),
+    syncApplication: bound(syncApplication),
+    terminateOperation: bound(terminateOperation),
+    waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitAndReadLogs),
+    applicationLogs: bound(async (_, options: ApplicationOptions) =>
+      readLogs(cluster, await readApplication(cluster, options), options.signal),
+    ),
+  };
+}

@@ -1,0 +1,117 @@
+import type { Application, ApplicationSpec, ResourceName, RetryStrategy } from "../../argo/api/application.ts";
+import { FairleadError } from "../../core/errors.ts";
+import type { Labels } from "../../core/object.ts";
+
+export interface ApplicationOptions {
+  readonly name: string;
+  /** Where the Application itself is. Default: `fairlead`. */
+  readonly namespace?: string;
+  readonly signal?: AbortSignal;
+}
+
+export interface GetApplicationOptions extends ApplicationOptions {
+  /** Has the controller compare it with its source first. `hard` also renders it afresh. */
+  readonly refresh?: "normal" | "hard";
+  /** How long the controller gets to refresh it, in milliseconds. Default: 2 minutes. 0 is no limit. */
+  readonly timeout?: number;
+}
+
+export interface ListApplicationsOptions extends Omit<ApplicationOptions, "name"> {
+  readonly allNamespaces?: boolean;
+}
+
+export interface ApplyApplicationOptions extends ApplicationOptions {
+  readonly spec: ApplicationSpec;
+  readonly labels?: Labels;
+  readonly annotations?: Labels;
+  /** How long one of this name that is being deleted gets to go, in milliseconds. Default: 2 minutes. 0 is no limit. */
+  readonly timeout?: number;
+}
+
+export interface DeleteApplicationOptions extends ApplicationOptions {
+  /** Whether its objects go too, whatever finalizer it has now. Default true. */
+  readonly cascade?: boolean;
+  /** Resolve only once it has gone. */
+  readonly wait?: boolean;
+  /** For that wait, in milliseconds. Default: 2 minutes. 0 is no limit. */
+  readonly timeout?: number;
+}
+
+export interface SyncApplicationOptions extends ApplicationOptions {
+  /** In place of `targetRevision`. With `spec.sources`, one for each source. */
+  readonly revision?: string | readonly string[];
+  readonly prune?: boolean;
+  readonly dryRun?: boolean;
+  /** Sync only these, and run no hook. */
+  readonly resources?: readonly ResourceName[];
+  /** Default: the spec's. */
+  readonly syncOptions?: readonly string[];
+  /** Default: the spec's. */
+  readonly retry?: RetryStrategy;
+  /** End an operation that is in progress. Without it, the call rejects with the code `locked`. */
+  readonly supersede?: boolean;
+}
+
+export interface RequestedSync {
+  /** Makes `waitForApplication` wait for this very operation. */
+  readonly operationId: string;
+  readonly application: Application;
+}
+
+export interface Termination {
+  /** False if no operation was in progress. */
+  readonly terminated: boolean;
+  readonly application: Application;
+}
+
+export interface WaitForApplicationOptions extends ApplicationOptions {
+  /** In milliseconds. Default: 10 minutes. 0 is no limit. */
+  readonly timeout?: number;
+  /**
+   * How many consecutive one-second checks may find the phase `Failed` or `Error`, or a current ComparisonError or
+   * InvalidSpecError. 0 ends the wait on first sight. Undefined or negative is no limit.
+   */
+  readonly failedPhaseRetryLimit?: number;
+  /** From `syncApplication`. The result of any earlier operation is then passed over. */
+  readonly operationId?: string;
+  /** Called whenever what is awaited changes. */
+  readonly onProgress?: (progress: ApplicationProgress) => void;
+}
+
+export interface ApplicationProgress {
+  /** What follows "waiting for", such as "the operation to end". */
+  readonly awaited: string;
+  /** What the status gives as the reason. It may have several lines. */
+  readonly cause?: string;
+  /** Whether this counts towards `failedPhaseRetryLimit`. */
+  readonly failing: boolean;
+  readonly application: Application;
+}
+
+export type ApplicationOutcome = "succeeded" | "suspended" | "failed" | "timed-out" | "deleted";
+
+export interface ApplicationResult {
+  readonly outcome: ApplicationOutcome;
+  /** A sentence, and then the cause on further lines. */
+  readonly message: string;
+  /** As it was last seen. */
+  readonly application: Application;
+}
+
+/** The cluster serves Applications, and has none of this name. */
+export class ApplicationNotFoundError extends FairleadError {
+  override readonly name: string = "ApplicationNotFoundError";
+
+  constructor(message: string) {
+    super("failed", message);
+  }
+}
+
+/** The controller has not refreshed or deleted an Application, or ended its operation, in the time that it was given. */
+export class ControllerTimeoutError extends FairleadError {
+  override readonly name: string = "ControllerTimeoutError";
+
+  constructor(message: string) {
+    super("failed", message);
+  }
+}

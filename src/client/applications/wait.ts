@@ -1,0 +1,136 @@
+/** Waits for an Application: a pure decision for each check, and the watch that feeds it. */
+
+import type { Application } from "../../argo/api/application.ts";
+import { getRequestId, isRunning } from "../../argo/api/operation.ts";
+import { assessWaitState, type OwnOperation } from "../../argo/status/wait-state.ts";
+import { formatApp } from "../../core/app.ts";
+import { DEFAULT_TIMEOUT, type Deadline } from "../../core/deadline.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { formatDuration, SECOND } from "../../core/units.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { readApplication, watchApplicationUntil } from "../../query/applications.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import type {
+  ApplicationOutcome,
+  ApplicationProgress,
+  ApplicationResult,
+  WaitForApplicationOptions,
+} from "./options.ts";
+
+export interface WaitLimits {
+  /** 0 is none. */
+  readonly timeout: number;
+  /** Negative is none. */
+  readonly failedPhaseRetryLimit: number;
+}
+
+/** What a wait carries from one check to the next. */
+export interface WaitMemory {
+  /** As it was last seen. */
+  readonly application: Application;
+  readonly own?: OwnOperation;
+  /** When the unbroken run of failing checks began. */
+  readonly failingSince?: number;
+  readonly lastFailure?: string;
+}
+
+export type WaitDecision =
+  | { readonly result: ApplicationResult }
+  | { readonly result?: undefined; readonly progress: ApplicationProgress; readonly memory: WaitMemory };
+
+function endWait(
+  outcome: ApplicationOutcome,
+  application: Application,
+  ...lines: (string | undefined)[]
+): WaitDecision {
+  return { result: { outcome, message: withoutCredentials(lines.filter(Boolean).join("\n")), application } };
+}
+
+function trackOwnOperation(own: OwnOperation | undefined, { status }: Application): OwnOperation | undefined {
+  const state = status?.operationState;
+  if (!own || getRequestId(state?.operation) !== own.id) return own;
+  return { id: own.id, ended: isRunning(state) ? undefined : state };
+}
+
+/** One check of a wait that began `elapsed` milliseconds ago. `application` is undefined if there is none now. */
+export function decideWait(
+  memory: WaitMemory,
+  application: Application | undefined,
+  elapsed: number,
+  limits: WaitLimits,
+): WaitDecision {
+  const title = `Application ${formatApp(memory.application.metadata)}`;
+  if (!application || application.metadata.uid !== memory.application.metadata.uid) {
+    return endWait("deleted", memory.application, `${title} was deleted.`);
+  }
+  if (application.metadata.deletionTimestamp) return endWait("deleted", application, `${title} is being deleted.`);
+
+  const own = trackOwnOperation(memory.own, application);
+  const { state, summary, cause } = assessWaitState(application, own);
+  if (state !== "waiting" && state !== "failing") return endWait(state, application, `${title} ${summary}.`, cause);
+
+  const failing = state === "failing";
+  const failingSince = failing ? (memory.failingSince ?? elapsed) : undefined;
+  // The first check is at first sight, so the one that exceeds a limit of N comes N seconds later.
+  const patience = limits.failedPhaseRetryLimit < 0 ? Infinity : limits.failedPhaseRetryLimit * SECOND;
+  if (failingSince !== undefined && elapsed - failingSince >= patience) {
+    return endWait("failed", application, `${title} ${summary}.`, cause);
+  }
+
+  const awaited = failing ? `it to recover (it ${summary})` : summary;
+  const lastFailure = failing ? cause : memory.lastFailure;
+  if (limits.timeout > 0 && elapsed >= limits.timeout) {
+    const sentence = `${title} timed out after ${formatDuration(limits.timeout)}, waiting for ${awaited}.`;
+    const earlier = lastFailure && lastFailure !== cause ? `Its last failure: ${lastFailure}` : undefined;
+    return endWait("timed-out", application, sentence, cause, earlier);
+  }
+  return {
+    progress: { awaited, ...(cause && { cause: withoutCredentials(cause) }), failing, application },
+    memory: { application, own, failingSince, lastFailure },
+  };
+}
+
+/** A call's options, with the deadline that its `timeout` has set. */
+export interface DeadlineOptions {
+  readonly deadline?: Deadline;
+}
+
+/** The limit of a wait, and how much of it is used. */
+export interface WaitClock {
+  /** 0 is none. */
+  readonly timeout: number;
+  elapsed(): number;
+}
+
+/** For a wait that begins now, and ends itself. What came before it in the same call has used some of its time. */
+export function startClock({ deadline }: DeadlineOptions, fallback: number): WaitClock {
+  const timeout = deadline?.given ?? fallback;
+  const started = performance.now() - (deadline?.elapsed ?? 0);
+  deadline?.handOver(timeout);
+  return { timeout, elapsed: () => performance.now() - started };
+}
+
+export async function waitForApplication(
+  cluster: Cluster,
+  options: WaitForApplicationOptions & DeadlineOptions,
+): Promise<ApplicationResult> {
+  const { operationId, onProgress, signal, failedPhaseRetryLimit = -1 } = options;
+  if (!Number.isInteger(failedPhaseRetryLimit)) {
+    const given = JSON.stringify(failedPhaseRetryLimit);
+    throw new FairleadError("input", `failedPhaseRetryLimit must be a whole number, and is ${given}.`);
+  }
+  const first = await readApplication(cluster, options);
+  const { timeout, elapsed } = startClock(options, DEFAULT_TIMEOUT);
+  let memory: WaitMemory = { application: first, own: operationId === undefined ? undefined : { id: operationId } };
+  let told: string | undefined;
+  const check = (application: Application | undefined): ApplicationResult | undefined => {
+    const decision = decideWait(memory, application, elapsed(), { timeout, failedPhaseRetryLimit });
+    if (decision.result) return decision.result;
+    memory = decision.memory;
+    const news = `${decision.progress.awaited}\n${decision.progress.cause}`;
+    if (news !== told) onProgress?.(decision.progress);
+    told = news;
+    return undefined;
+  };
+  return watchApplicationUntil(cluster, first, check, signal);
+}

@@ -1,0 +1,140 @@
+import { type App, validateApp } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { createRedactor, redactError, redactMessages } from "../core/redact.ts";
+import { deleteApp } from "../engine/delete.ts";
+import { diff } from "../engine/diff.ts";
+import { createReleaseRenderer } from "../engine/helm/renderer.ts";
+import type {
+  AppOptions,
+  DeleteOptions,
+  PlanOptions,
+  RollbackOptions,
+  StatusOptions,
+  SyncOptions,
+  TestOptions,
+} from "../engine/options.ts";
+import { planOnCluster } from "../engine/prepare/prepare.ts";
+import type { SyncResult } from "../engine/result.ts";
+import type { AppStatus, AppSummary, Revision } from "../engine/status.ts";
+import { listApps, readRevisions, readStatus } from "../engine/status.ts";
+import { supervise } from "../engine/supervise.ts";
+import { rollback, sync } from "../engine/sync.ts";
+import { createSyncTarget, type SyncTarget } from "../engine/target.ts";
+import { testApp } from "../engine/test.ts";
+import type { ConnectOptions } from "../kube/cluster.ts";
+import { connect as connectCluster } from "../kube/connect.ts";
+import { fetchCapabilities } from "../kube/discovery.ts";
+import type { Difference } from "../plan/diff/difference.ts";
+import { planWithoutCluster } from "../plan/offline.ts";
+import type { Plan } from "../plan/plan.ts";
+import { readApplicationLogs } from "../query/why/application.ts";
+import type { Explanation, WhyOptions } from "../query/why/explanation.ts";
+import { explainTarget } from "../query/why/why.ts";
+import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
+import type { Capabilities } from "../source/source.ts";
+import { type ApplicationCalls, bindApplicationCalls } from "./applications/calls.ts";
+
+export interface ClientOptions extends ConnectOptions {
+  /** Takes the warnings that belong to no run, such as the API server's and the hazards that `diff` meets. */
+  readonly onWarning?: (message: string) => void;
+}
+
+export interface ListOptions {
+  /** Default: the connection's. */
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/**
+ * Fairlead on one cluster. A call that stops before its first write rejects, with a `FairleadError` or with the
+ * reason of its aborted signal. Once it has begun to write, it resolves with a result whatever the outcome,
+ * unless it loses its lock or the cluster and so cannot record one. No event, result or error holds a Secret's value.
+ */
+export interface Client extends ApplicationCalls {
+  readonly server: string;
+  /** The context's namespace, or `default`. */
+  readonly namespace: string;
+  /** Whether this is a sandbox, in which no container runs and no webhook is called. */
+  readonly rehearsal: boolean;
+  /** Plans, applies, and waits until this revision is running or cannot be. */
+  sync(options: SyncOptions): Promise<SyncResult>;
+  /** What `sync` would do. It writes nothing. */
+  plan(options: PlanOptions): Promise<Plan>;
+  /** How `sync` would change each object, from the server's dry run. It writes nothing. */
+  diff(options: PlanOptions): Promise<Difference[]>;
+  /** Syncs an earlier revision's manifests, as a new revision. Resolves with undefined if there is no such app. */
+  rollback(options: RollbackOptions): Promise<SyncResult | undefined>;
+  /** The oldest first. Undefined if there is no such app. */
+  history(options: AppOptions): Promise<Revision[] | undefined>;
+  /** Removes the app's objects and its record. Resolves with undefined if there is no such app. */
+  delete(options: DeleteOptions): Promise<SyncResult | undefined>;
+  /** Runs the app's Helm test hooks, and reports each with its log. Resolves with undefined if there is no such app. */
+  test(options: TestOptions): Promise<SyncResult | undefined>;
+  list(options?: ListOptions): Promise<AppSummary[]>;
+  /** Undefined if there is no such app. */
+  status(options: StatusOptions): Promise<AppStatus | undefined>;
+  /** The latest revision of a Helm release, whichever tool deployed it. Undefined if none is installed, or to be seen. */
+  helmRelease(options: AppOptions): Promise<{ readonly revision: number; readonly status: string } | undefined>;
+  /** Explains an app, Helm release, Argo CD Application or object. It only reads, and rejects if there is none. */
+  why(options: WhyOptions): Promise<Explanation>;
+  /** What `render` shows a chart: the cluster's version and APIs, its objects for `lookup`, and the release's history. */
+  capabilities(options?: { readonly signal?: AbortSignal }): Promise<Capabilities>;
+  /** Ends every call and connection at once. A run that it cuts off is like one that was killed. */
+  close(): void;
+}
+
+/** For the calls that only read. Their signal may bring a limit. */
+const NO_LIMIT = { timeout: 0 };
+
+export async function connect(options: ClientOptions = {}): Promise<Client> {
+  const cluster = await connectCluster(options);
+  const closing = new AbortController();
+  const warn = (message: string): void => options.onWarning?.(message);
+  const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });
+  const siteFor = (given: AppOptions): SyncTarget => createSyncTarget(cluster, appOf(given));
+  return {
+    server: cluster.server,
+    namespace: cluster.namespace,
+    rehearsal: cluster.rehearsal,
+    sync: (given) => supervise(given, closing.signal, (checked) => sync(siteFor(checked), checked)),
+    plan: (given) =>
+      supervise({ ...given, ...NO_LIMIT }, closing.signal, (checked) => planOnCluster(siteFor(checked), checked)),
+    diff: (given) =>
+      supervise({ ...given, ...NO_LIMIT }, closing.signal, (checked) =>
+        diff(siteFor(checked), checked, (hazard) => warn(checked.supervision.redact(hazard))),
+      ),
+    rollback: (given) => supervise(given, closing.signal, (checked) => rollback(siteFor(checked), checked)),
+    history: async (given) => readRevisions(cluster, appOf(given), given.signal),
+    delete: (given) => supervise(given, closing.signal, (checked) => deleteApp(siteFor(checked), checked)),
+    status: async (given) => readStatus(cluster, appOf(given), given),
+    test: (given) => supervise(given, closing.signal, (checked) => testApp(siteFor(checked), checked)),
+    capabilities: async (given) => ({
+      ...(await fetchCapabilities(cluster, given)),
+      renderRelease: (chart, request) => createReleaseRenderer(createSyncTarget(cluster, request.app))(chart, request),
+    }),
+    helmRelease: async (given) => {
+      const { revisions } = await readReleaseState(siteFor(given), appOf(given), undefined, given.signal);
+      const last = isInstalledInHelm(revisions) ? revisions.at(-1) : undefined;
+      return last && { revision: last.version, status: last.status };
+    },
+    why: (given) => explainTarget(cluster, given),
+    list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
+      listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
+    ...bindApplicationCalls(cluster, closing.signal, readApplicationLogs),
+    close: () => {
+      closing.abort(new FairleadError("failed", "The client was closed."));
+      cluster.close();
+    },
+  };
+}
+
+/** What a first `sync` would do, with no cluster to ask. The namespace is `default` unless one is given. */
+export function planOffline({ name, namespace = "default", manifests, ...options }: PlanOptions): Plan {
+  const redact = createRedactor(manifests.map(({ object }) => object));
+  try {
+    return redactMessages(planWithoutCluster(validateApp({ name, namespace }), manifests, options), redact);
+  } catch (error) {
+    throw redactError(error, redact);
+  }
+}

@@ -1,0 +1,221 @@
+import type { OperationState, ResourceResult } from "../../argo/api/application.ts";
+import type { Interruption, RunnerState, RunResult } from "../../argo/operation/decision.ts";
+import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
+import { hashInputs, type ResolvedApplication } from "../../argo/resolve.ts";
+import type { ComparisonResult } from "../../argo/status/comparison.ts";
+import { buildResourceResults, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
+import { getRevisions, getSources, isEquivalent } from "../../argo/status/staleness.ts";
+import { formatMessage, withCauseFirst } from "../../argo/status/wording.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } from "../../core/identity.ts";
+import { toDigest } from "../../core/json.ts";
+import { SECOND } from "../../core/units.ts";
+import { prepareSync } from "../../engine/prepare/prepare.ts";
+import type { RunRequest } from "../../engine/request.ts";
+import type { ObjectReport, SyncEvent, SyncResult } from "../../engine/result.ts";
+import { supervise } from "../../engine/supervise.ts";
+import { sync } from "../../engine/sync.ts";
+import type { Source } from "../../source/source.ts";
+import type { ManifestResponse, RepoSubscription } from "../repo/types.ts";
+import type { ClusterCache } from "../runtime/cluster-cache.ts";
+import type { ControllerServices } from "../runtime/services.ts";
+import { createApplicationTarget, createManifestRequest } from "./target.ts";
+
+/** How long a hook that is at work gets to end before a new commit takes over. A migration should not run twice at once. */
+const HOOK_GRACE = 30 * SECOND;
+
+export interface OperationStart {
+  readonly brief: ResolvedApplication;
+  readonly state: OperationState;
+  /** Whether no run of it has begun, here or on another replica. */
+  readonly isNew: boolean;
+  readonly isApproved: boolean;
+}
+
+export interface OperationRunnerDeps {
+  readonly services: ControllerServices;
+  readonly lookout: ClusterCache;
+  readonly subscription: RepoSubscription;
+  onChange(): void;
+  onWarning(message: string): void;
+}
+
+const hashManifests = ({ manifests }: ManifestResponse): string => toDigest(manifests.map(({ object }) => object));
+
+/** One try of an operation, on this replica. */
+export class OperationRunner {
+  /** Never rejects. */
+  readonly done: Promise<void>;
+  readonly startedAt: number;
+  readonly #launch: OperationStart;
+  readonly #host: OperationRunnerDeps;
+  readonly #abort = new AbortController();
+  readonly #reports = new Map<string, ObjectReport>();
+  /** The API version of each declared kind. */
+  readonly #versions = new Map<string, string>();
+  #read: { readonly sources: readonly Source[]; readonly desired: ManifestResponse } | undefined;
+  #checked: { readonly desired: ManifestResponse; readonly differs: boolean } | undefined;
+  #result: SyncResult | undefined;
+  #ending: RunResult | undefined;
+  #interruption: Interruption | undefined;
+  #lockHolder: string | undefined;
+  #progress: string | undefined;
+  #deadline: NodeJS.Timeout | undefined;
+
+  constructor(launch: OperationStart, host: OperationRunnerDeps, onEnd: () => void) {
+    this.#launch = launch;
+    this.#host = host;
+    this.startedAt = host.services.cluster.now();
+    this.done = this.#run()
+      .catch((error) => this.#toErrorResult(error))
+      .then((ending) => {
+        clearTimeout(this.#deadline);
+        this.#ending = ending;
+        onEnd();
+      });
+  }
+
+  get hasEnded(): boolean {
+    return this.#ending !== undefined;
+  }
+
+  /** `sight` is the latest. */
+  getState(sight: ComparisonResult | undefined): RunnerState {
+    const { brief, state, isApproved } = this.#launch;
+    const reports = this.#result?.objects ?? [...this.#reports.values()];
+    const locked = this.#lockHolder && `Waiting for the lock, which ${this.#lockHolder} holds.`;
+    // Between two waves nothing is awaited, which is not worth a write.
+    this.#progress = describeProgress(reports) ?? locked ?? this.#progress;
+    return {
+      ...{ operation: state.operation, brief, isApproved, ending: this.#ending },
+      message: this.#progress,
+      syncResult: this.#read ? this.#buildSyncResult(this.#read, reports) : state.syncResult,
+      hasOtherManifests: sight !== undefined && this.#differsFrom(sight.desired),
+    };
+  }
+
+  interrupt(why: Interruption): void {
+    if (why === "superseded" && this.#isHookRunning()) this.#deadline ??= setTimeout(() => this.#stop(why), HOOK_GRACE);
+    else this.#stop(why);
+  }
+
+  #stop(why: Interruption): void {
+    this.#interruption ??= why;
+    this.#abort.abort();
+  }
+
+  #isHookRunning(): boolean {
+    return [...this.#reports.values()].some(({ hook, verdict }) => hook && verdict?.state === "progressing");
+  }
+
+  #differsFrom(desired: ManifestResponse): boolean {
+    const own = this.#read?.desired;
+    if (!own || own === desired) return false;
+    if (this.#checked?.desired !== desired)
+      this.#checked = { desired, differs: hashManifests(own) !== hashManifests(desired) };
+    return this.#checked.differs;
+  }
+
+  #buildSyncResult(
+    { sources, desired }: { sources: readonly Source[]; desired: ManifestResponse },
+    reports: readonly ObjectReport[],
+  ): OperationState["syncResult"] {
+    const { brief } = this.#launch;
+    const versionOf = (ref: ObjectRef): string => this.#versions.get(toKindKey(ref)) ?? "";
+    const resources: ResourceResult[] = buildResourceResults(reports, versionOf, this.#result);
+    // Argo CD's CRD demands a revision even beside revisions.
+    return {
+      revision: "",
+      ...toRevisionFields(brief, desired.revisions),
+      ...toSourceFields(brief, sources),
+      resources,
+    };
+  }
+
+  /** A try that another replica began goes on at the commit that it had, wherever the branch is by now. */
+  async #fetchManifests(sources: readonly Source[]): Promise<ManifestResponse> {
+    const { brief, state } = this.#launch;
+    const { services, subscription } = this.#host;
+    const { signal } = this.#abort;
+    const isLatest = Boolean(state.retryCount) && state.operation.retry?.refresh;
+    const asked = [state.syncResult, isLatest ? undefined : state.operation.sync].map((each) => getRevisions(each));
+    const revisions = asked.find((each) => each.length > 0) ?? [];
+    const pinned = sources.map((each, index) =>
+      revisions[index] ? { ...each, targetRevision: revisions[index] } : each,
+    );
+    const recipe = createManifestRequest(brief, this.#host);
+    if (isEquivalent(pinned, brief.sources)) return subscription.read(recipe, { refresh: "normal", signal });
+    if (isEquivalent(sources, brief.sources)) {
+      const compared = await subscription.read(recipe, { signal }).catch(() => undefined);
+      if (compared && isEquivalent(compared.revisions, revisions)) return compared;
+    }
+    return services.sources.readOnce({ ...recipe, sources: pinned }, signal);
+  }
+
+  async #run(): Promise<RunResult> {
+    const { brief, state, isNew, isApproved } = this.#launch;
+    const { services, lookout } = this.#host;
+    const { signal } = this.#abort;
+    const own = getSources(state.operation.sync);
+    const sources = own.length > 0 ? own : brief.sources;
+    const desired = await this.#fetchManifests(sources);
+    this.#read = { sources, desired };
+    for (const { object } of desired.manifests) {
+      this.#versions.set(getKindKey(object), splitApiVersion(object.apiVersion).version);
+    }
+    const options = buildOperationOptions(state.operation, brief);
+    const order: RunRequest = {
+      ...{ ...brief.options, ...options, manifests: desired.manifests, confirmDeletion: isApproved, signal },
+      source: desired.revisions.join(", "),
+      basis: hashInputs(brief, sources, desired.revisions),
+      continues: options.continues ?? (isNew ? undefined : Date.parse(state.startedAt)),
+      onEvent: (event) => this.#handleEvent(event),
+    };
+    const site = createApplicationTarget(brief, services);
+    if (state.operation.sync?.dryRun) {
+      await lookout.limiter.run("urgent", signal, () =>
+        supervise(order, undefined, async (checked) => void (await prepareSync(site, checked, "plan"))),
+      );
+      return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
+    }
+    this.#result = await lookout.limiter.run("urgent", signal, () =>
+      supervise(order, undefined, (checked) => sync(site, checked)),
+    );
+    return this.#toRunResult(this.#result);
+  }
+
+  #handleEvent(event: SyncEvent): void {
+    if (event.type === "warning") this.#warn(event);
+    if (event.type === "lock-wait") this.#lockHolder = event.holder;
+    if (event.type === "started") {
+      this.#lockHolder = undefined;
+      for (const { reason, message } of event.plan.hazards) if (reason) this.#host.onWarning(message);
+    }
+    if (event.type === "object") this.#reports.set(event.object.id, event.object);
+    if (this.#deadline && !this.#isHookRunning()) this.#stop("superseded");
+    this.#host.onChange();
+  }
+
+  #warn({ ref, message }: SyncEvent & { type: "warning" }): void {
+    const subject = ref && !message.includes(formatRef(ref)) ? `${formatRef(ref)}: ` : "";
+    this.#host.onWarning(formatMessage(`${subject}${message}`));
+  }
+
+  #toRunResult(result: SyncResult): RunResult {
+    const { outcome, objects } = result;
+    if (outcome === "succeeded") return { type: "ended", phase: "Succeeded", message: "Successfully synced." };
+    if (outcome === "interrupted") return { type: "interrupted", why: this.#interruption ?? "restarted" };
+    if (outcome !== "suspended") return { type: "ended", phase: "Failed", message: describeSyncFailure(result) };
+    const holders = objects.flatMap(({ ref, verdict }) => (verdict?.state === "suspended" ? ref : []));
+    return { type: "suspended", holders };
+  }
+
+  #toErrorResult(error: unknown): RunResult {
+    if (this.#interruption) return { type: "interrupted", why: this.#interruption };
+    const code = error instanceof FairleadError ? error.code : undefined;
+    if (code === "locked") return { type: "interrupted", why: "restarted" };
+    const hasFailed =
+      this.#read && (code === "input" || code === "refused" || code === "denied" || code === "timed-out");
+    return { type: "ended", phase: hasFailed ? "Failed" : "Error", message: withCauseFirst(formatMessage(error)) };
+  }
+}

@@ -1,0 +1,93 @@
+import pLimit from "p-limit";
+import type { ResolvedApplication } from "../../argo/resolve.ts";
+import type { ProjectContext } from "../../argo/settings/types.ts";
+import { formatApp } from "../../core/app.ts";
+import { formatRef } from "../../core/identity.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
+import type { SyncTarget } from "../../engine/target.ts";
+import type { Cluster, Endpoint, ObjectAddress } from "../../kube/cluster.ts";
+import { ApiError } from "../../kube/errors.ts";
+import type { ManifestRequest } from "../repo/types.ts";
+import { type ClusterCache, DISCOVERY_HOLDS_FOR } from "../runtime/cluster-cache.ts";
+import type { ControllerServices } from "../runtime/services.ts";
+
+/** A third of a connection, so that an app of ten thousand objects leaves room for the others. */
+const MAX_CONCURRENT_CALLS = 16;
+
+/**
+ * The engine checks what is declared and recorded before it writes. This is the check that no path can go round, as
+ * that of a kind whose scope shows only once its CRD is there.
+ */
+function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"]): Cluster {
+  const limit = pLimit(MAX_CONCURRENT_CALLS);
+  const write = async <T>(
+    { api: { group, kind }, namespace, name }: ObjectAddress,
+    call: () => Promise<T>,
+  ): Promise<T> => {
+    const ref = { group, kind, namespace, name };
+    const isQuestion = group === "authorization.k8s.io" && kind.startsWith("SelfSubject");
+    const why = isQuestion ? undefined : forbids(ref);
+    if (why) throw new ApiError(403, "Forbidden", `${formatRef(ref)} is not allowed: ${why}`);
+    return limit(call);
+  };
+  const at = (api: Endpoint, { metadata: { namespace, name = "" } }: KubeObject): ObjectAddress => ({
+    api,
+    namespace,
+    name,
+  });
+  return {
+    ...cluster,
+    get: (address, options) => limit(() => cluster.get(address, options)),
+    list: (collection, options) => limit(() => cluster.list(collection, options)),
+    apply: (api, object, options) => write(at(api, object), () => cluster.apply(api, object, options)),
+    create: (api, object, options) => write(at(api, object), () => cluster.create(api, object, options)),
+    update: (api, object, options) => write(at(api, object), () => cluster.update(api, object, options)),
+    patch: (address, type, patch, options) => write(address, () => cluster.patch(address, type, patch, options)),
+    delete: (address, options) => write(address, () => cluster.delete(address, options)),
+  };
+}
+
+export function createApplicationTarget(
+  { app, uid, helmStorage, charter: { target, forbids } }: ResolvedApplication,
+  { cluster, neighbours }: ControllerServices,
+): SyncTarget {
+  const { server } = target;
+  return {
+    ...{
+      app,
+      forbids,
+      helmStorage,
+      server,
+      recordCluster: cluster,
+      owner: { uid, server },
+      catalogAge: DISCOVERY_HOLDS_FOR,
+      withholdsLogs: true,
+    },
+    cluster: restrictToProject(target.writer, forbids),
+    isAbandoned: (ref, owner) => neighbours.isAbandoned(ref, owner),
+    findNextOwner: (ref) => neighbours.heirOf(ref, formatApp(app)),
+  };
+}
+
+export function createManifestRequest(
+  brief: ResolvedApplication,
+  { services, lookout }: { services: ControllerServices; lookout: ClusterCache },
+): ManifestRequest {
+  const { app, spec, sources, generatePaths, patches, releaseOptions, charter } = brief;
+  const site = createApplicationTarget(brief, services);
+  return {
+    application: app.application && formatApp(app.application),
+    name: (app.application ?? app).name,
+    namespace: app.namespace,
+    project: spec.project || "default",
+    sources,
+    generatePaths,
+    patches,
+    repositories: charter.repositories,
+    config: charter.config,
+    releaseOptions,
+    capabilities: async () => ({ ...(await lookout.fetchCapabilities()), renderRelease: createReleaseRenderer(site) }),
+    verifyRenders: (renders) => verifyRenders(site, renders),
+  };
+}

@@ -1,0 +1,157 @@
+import pLimit from "p-limit";
+import type { Application } from "../../argo/api/application.ts";
+import { APPLICATIONS, isCascading } from "../../argo/api/names.ts";
+import type { ApplicationWrite, AppSetChanges } from "../../argo/appset/changes.ts";
+import { isControlledBy, pickManagedFields, withMetadata } from "../../argo/appset/ownership.ts";
+import type { AppSetProblem } from "../../argo/appset/status.ts";
+import { resolveApplication } from "../../argo/resolve.ts";
+import { UnknownClusterError } from "../../argo/settings/clusters.ts";
+import { formatApp } from "../../core/app.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { toDigest } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { toApplicationAddress } from "../../query/applications.ts";
+import { backOff } from "../../source/workspace/limiter.ts";
+import { getForeignFinalizers } from "../application/deletion.ts";
+import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
+
+/** Not the controller's own, since the time of this one's last write tells which statuses are outdated. */
+export const SET_MANAGER = "fairlead-applicationset";
+
+/** So few that syncs keep most of the connection. */
+const AT_ONCE = 8;
+
+type Verb = "Create" | "Update" | "Delete";
+
+/** Writes one set's Applications. A write that another has overtaken is no trouble, as the watch brings that one. */
+export class ApplicationWriter {
+  readonly #services: Omit<ControllerServices, "neighbours" | "lookouts">;
+  readonly #options: { readonly signal: AbortSignal; readonly fieldManager: string };
+  readonly #limit = pLimit(AT_ONCE);
+  /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
+  readonly #lastWrites = new Map<string, string>();
+  readonly #refusals = new Map<string, AppSetProblem>();
+  #pause = { times: 0, until: 0 };
+  #hasConflict = false;
+
+  constructor(services: Omit<ControllerServices, "neighbours" | "lookouts">, signal: AbortSignal) {
+    this.#services = services;
+    this.#options = { signal, fieldManager: SET_MANAGER };
+  }
+
+  /** `retryAt` is when the writes that were refused are sent again, and `isOvertaken` says that some are yet to be made. */
+  async apply(
+    set: ReconciledObject,
+    agenda: AppSetChanges,
+  ): Promise<{ failures: AppSetProblem[]; isOvertaken: boolean; retryAt?: number }> {
+    const now = this.#services.cluster.now();
+    if (now >= this.#pause.until) this.#refusals.clear();
+    const wasPaused = this.#refusals.size > 0;
+    this.#hasConflict = false;
+    const outcomes = await Promise.all([
+      ...agenda.writes.map((write) => this.#write(set, write)),
+      ...agenda.deletions.map((leaver) => this.#delete(set, leaver, agenda.keepsObjects)),
+    ]);
+    const times = this.#pause.times + 1;
+    if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
+    else if (!wasPaused) this.#pause = { times, until: now + backOff(times) };
+    return {
+      failures: outcomes.flatMap((each) => each ?? []),
+      isOvertaken: this.#hasConflict,
+      retryAt: this.#pause.until || undefined,
+    };
+  }
+
+  /** What the set says has changed, and is worth a try at once. */
+  forgetRefusals(): void {
+    this.#refusals.clear();
+  }
+
+  async #write(set: ReconciledObject, { wanted, live }: ApplicationWrite): Promise<AppSetProblem | undefined> {
+    const { name } = wanted.metadata;
+    const echoOf = (stored: Application): string => toDigest([pickManagedFields(wanted), pickManagedFields(stored)]);
+    if (live && this.#lastWrites.get(name) === echoOf(live)) return undefined;
+    // Keeping an Application or its objects from harm needs no leave of its project.
+    const adopts = isControlledBy(set, wanted) && !(live && isControlledBy(set, live));
+    const objection = adopts || toDigest(live?.spec) !== toDigest(wanted.spec) ? this.#validate(wanted) : undefined;
+    if (objection)
+      return {
+        reason: "ApplicationValidationError",
+        message: `The Application ${name} could not run. ${objection.message}`,
+      };
+    return this.#attempt(set, live ? "Update" : "Create", wanted, async () => {
+      const stored = live
+        ? await this.update(wanted)
+        : await this.#services.cluster.create(APPLICATIONS, wanted, this.#options);
+      this.#lastWrites.set(name, echoOf(stored as Application));
+    });
+  }
+
+  #delete(set: ReconciledObject, leaver: Application, keepsObjects: boolean): Promise<AppSetProblem | undefined> {
+    return this.#attempt(set, "Delete", leaver, async () => {
+      const { uid, name, finalizers } = leaver.metadata;
+      // With its cluster's Secret gone, the objects are out of reach, and the deletion would never end.
+      const spares = keepsObjects || this.#validate(withDeletionTimestamp(leaver)) instanceof UnknownClusterError;
+      const { metadata } =
+        spares && finalizers?.some(isCascading)
+          ? await this.update(withMetadata(leaver, { finalizers: getForeignFinalizers(leaver) }))
+          : leaver;
+      // Only as it was seen: it may have left the set since, or have its finalizer back.
+      const { resourceVersion } = metadata;
+      await this.#services.cluster.delete(toApplicationAddress(leaver.metadata), {
+        ...this.#options,
+        uid,
+        resourceVersion,
+      });
+      this.#lastWrites.delete(name);
+    });
+  }
+
+  /** On condition that it is still at the version that it has. */
+  update(application: Application): Promise<KubeObject> {
+    const { spec, metadata } = pickManagedFields(application);
+    const patch = [
+      { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion },
+      { op: "add", path: "/spec", value: spec },
+      ...Object.entries(metadata).map(([field, value]) => ({ op: "add", path: `/metadata/${field}`, value })),
+    ];
+    return this.#services.cluster.patch(toApplicationAddress(application.metadata), "json", patch, this.#options);
+  }
+
+  #validate(application: Application): FairleadError | undefined {
+    try {
+      return void resolveApplication(application, this.#services.settings);
+    } catch (error) {
+      if (error instanceof FairleadError) return error;
+      throw error;
+    }
+  }
+
+  async #attempt(set: ReconciledObject, verb: Verb, { metadata: { name } }: Application, work: () => Promise<void>) {
+    const { telemetry, log } = this.#services;
+    const [key, done] = [`${verb} ${name}`, `${verb.toLowerCase()}d`];
+    if (this.#refusals.has(key)) return this.#refusals.get(key);
+    try {
+      await this.#limit(work);
+      const message = `The Application ${name} was ${done}.`;
+      telemetry.recordEvent(set, "Normal", `${verb}d`, message);
+      log({ level: "info", applicationSet: formatApp(set.metadata), message });
+    } catch (error) {
+      if (hasStatus(error, 404, 409)) {
+        this.#hasConflict ||= verb !== "Delete";
+        return undefined;
+      }
+      if (!(error instanceof FairleadError)) throw error;
+      this.#refusals.set(key, {
+        reason: `${verb}ApplicationError`,
+        message: `The Application ${name} could not be ${done}: ${error.message}`,
+      });
+    }
+    return this.#refusals.get(key);
+  }
+}
+
+function withDeletionTimestamp(application: Application): Application {
+  return withMetadata(application, { deletionTimestamp: application.metadata.creationTimestamp });
+}

@@ -1,0 +1,81 @@
+/** What a Git host's request means. */
+import { createHmac, hash, timingSafeEqual } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import type { ControllerSettings } from "../../argo/settings/types.ts";
+import { getText } from "../../core/json.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import type { PushEvent } from "../repo/types.ts";
+
+export interface HttpAnswer {
+  readonly status: number;
+  /** It repeats nothing of the request. */
+  readonly text: string;
+  readonly push?: PushEvent;
+}
+
+const MAX_URL_LENGTH = 1000;
+
+const GIT_HOSTS = [
+  {
+    name: "github",
+    eventHeader: "x-github-event",
+    proofHeader: "x-hub-signature-256",
+    proofOf: (secret: string, body: Buffer) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`,
+    pushEvents: ["push"],
+    repository: "repository",
+    urlFields: ["clone_url", "ssh_url", "html_url"],
+  },
+  {
+    name: "gitlab",
+    eventHeader: "x-gitlab-event",
+    proofHeader: "x-gitlab-token",
+    proofOf: (secret: string) => secret,
+    pushEvents: ["Push Hook", "Tag Push Hook"],
+    repository: "project",
+    urlFields: ["git_http_url", "git_ssh_url", "web_url"],
+  },
+] as const;
+
+/** `readBody` is not called for a request that its headers rule out. It gives an answer in place of a body that it refuses. */
+export async function answerWebhook(
+  headers: IncomingHttpHeaders,
+  readBody: () => Promise<Buffer | HttpAnswer>,
+  secretOf: ControllerSettings["webhookSecret"],
+): Promise<HttpAnswer> {
+  const host = GIT_HOSTS.find(({ eventHeader }) => headers[eventHeader] !== undefined);
+  if (!host) return { status: 400, text: "This is not a webhook from GitHub or GitLab." };
+  const secret = secretOf(host.name);
+  if (!secret) return { status: 403, text: `The Secret argocd-secret has no webhook.${host.name}.secret.` };
+  const proof = headers[host.proofHeader];
+  if (typeof proof !== "string") return { status: 401, text: `The request has no ${host.proofHeader} header.` };
+  const body = await readBody();
+  if (!Buffer.isBuffer(body)) return body;
+  if (!isTimingSafeEqual(proof, host.proofOf(secret, body))) {
+    return { status: 401, text: `The ${host.proofHeader} header does not match the secret.` };
+  }
+  const event = headers[host.eventHeader];
+  if (event === "ping") return { status: 200, text: "pong" };
+  if (!host.pushEvents.some((name) => name === event)) return { status: 200, text: "Ignored: this is not a push." };
+  const payload = parsePayload(body.toString(), headers["content-type"]);
+  if (payload === undefined) return { status: 400, text: "The payload is not JSON." };
+  const urls = host.urlFields
+    .map((field) => getText(payload, host.repository, field) ?? "")
+    .filter((url) => url !== "" && url.length <= MAX_URL_LENGTH)
+    .map(withoutCredentials);
+  if (urls.length === 0) return { status: 400, text: "The payload names no repository." };
+  return { status: 202, text: "Accepted.", push: { urls } };
+}
+
+/** Hashing first hides the secret's length too. */
+function isTimingSafeEqual(given: string, expected: string): boolean {
+  return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", expected, "buffer"));
+}
+
+function parsePayload(text: string, contentType = ""): unknown {
+  const isForm = contentType.toLowerCase().startsWith("application/x-www-form-urlencoded");
+  try {
+    return JSON.parse((isForm ? new URLSearchParams(text).get("payload") : undefined) ?? text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,190 @@
+/** The feeds and files that Applications share. */
+import { rm } from "node:fs/promises";
+import { onAbort } from "../../core/abort.ts";
+import { FairleadError, getMessage } from "../../core/errors.ts";
+import { checkOutInto } from "../../source/fetch/git/checkout.ts";
+import type { CommitListing } from "../../source/fetch/git/refs.ts";
+import { pullChart } from "../../source/fetch/helm.ts";
+import { createDamageError, type FileInventory, findDamage, readFileInventory } from "../../source/fetch/inventory.ts";
+import type { SourceDir } from "../../source/fetch/source-dir.ts";
+import type { RepoSource } from "../../source/resolve.ts";
+import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
+import { backOff } from "../../source/workspace/limiter.ts";
+import type { RenderPool } from "../../source/workspace/pool.ts";
+import { RefCounted } from "../../source/workspace/scope.ts";
+import type { Workspace } from "../../source/workspace/workspace.ts";
+import type { Log } from "../options.ts";
+import { type ResolvedRevision, RevisionPoller } from "./poller.ts";
+
+interface FetchedFiles extends Required<SourceDir> {
+  /** A chart has none. */
+  readonly listing?: CommitListing;
+  readonly inventory: FileInventory;
+}
+
+export interface Artifact extends FetchedFiles {
+  /** What has gone or changed, by a look that starts after the call. Damaged files are not handed out again. */
+  findDamage(): Promise<string | undefined>;
+}
+
+/** A source with its revision settled. */
+export interface ResolvedSource {
+  readonly origin: RepoSource;
+  readonly pin: ResolvedRevision;
+}
+
+/** Someone has asked that nothing older than this be trusted. */
+export interface RefreshRequest {
+  readonly since: number;
+  readonly hard: boolean;
+}
+
+/** The feed of each source that needs one. */
+export type SourcePollers = readonly (RevisionPoller | undefined)[];
+
+export class ArtifactCache {
+  readonly #pool: RenderPool;
+  readonly #log: Log;
+  readonly #pollers = new RefCounted<RevisionPoller>();
+  readonly #artifacts = new RefCounted<(since?: number) => Promise<Artifact>>();
+
+  constructor(workshop: RenderPool, log: Log) {
+    this.#pool = workshop;
+    this.#log = log;
+  }
+
+  /** Sources of one repository and revision get one feed however they spell it, and so one commit. */
+  acquirePollers(origins: readonly RepoSource[], until: AbortSignal): SourcePollers {
+    const nameOf = ({ source, revision, isChart, key }: RepoSource) =>
+      `${isChart ? key : toRepoIdentity(source.repoURL)} ${revision}`;
+    return origins.map((own) => {
+      if (own.isFixed) return undefined;
+      const origin = origins.find((other) => nameOf(other) === nameOf(own)) ?? own;
+      const key = origin.isChart ? nameOf(origin) : origin.key;
+      return this.#pollers.hold(key, until, (life) => new RevisionPoller(origin, this.#pool, this.#log, life));
+    });
+  }
+
+  poll(urls: readonly string[]): void {
+    const identities = new Set(urls.map(toRepoIdentity));
+    const now = performance.now();
+    for (const feed of this.#pollers.values()) if (identities.has(feed.identity)) void feed.waitForPoll(now);
+  }
+
+  /** They stay on disk until no one holds them. */
+  fetchArtifact(pinned: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<Artifact> {
+    const key = `${pinned.origin.key} ${pinned.pin.revision}`;
+    // Unlike a commit, a chart's version can be published again.
+    if (refresh?.hard && pinned.origin.isChart) this.#artifacts.forget(key);
+    return this.#artifacts.hold(key, until, (life) => memoizeWithRetry(() => this.#fetch(pinned, key, life)))(
+      refresh?.since,
+    );
+  }
+
+  /** Gives what `read` makes of whole files. If they turn out damaged, it runs once more, on files fetched anew. */
+  async readIntact<T>(
+    pinned: readonly ResolvedSource[],
+    until: AbortSignal,
+    refresh: RefreshRequest | undefined,
+    read: (files: readonly Artifact[]) => Promise<T>,
+  ): Promise<T> {
+    for (let isLastTry = false; ; isLastTry = true) {
+      const files = await Promise.all(pinned.map((each) => this.fetchArtifact(each, until, refresh)));
+      const [outcome] = await Promise.allSettled([read(files)]);
+      // Only a look afterwards shows that they were whole all along. Damage may also be why it failed.
+      const damage = await findDamageIn(files);
+      until.throwIfAborted();
+      if (damage && isLastTry) throw createDamageError(damage);
+      if (damage) continue;
+      if (outcome.status === "rejected") throw outcome.reason;
+      return outcome.value;
+    }
+  }
+
+  async #fetch(pinned: ResolvedSource, key: string, life: AbortSignal): Promise<Artifact> {
+    const folder = await this.#pool.createFolder().catch((error: unknown) => {
+      throw new FairleadError("failed", `There is no folder to fetch the source into: ${getMessage(error)}`);
+    });
+    const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
+    try {
+      const files = await this.#pool.fetch(pinned.origin, life, (workspace) => fetchInto(folder, pinned, workspace));
+      onAbort(life, remove);
+      const onDamage = (damage: string): void => {
+        if (life.aborted) return;
+        this.#artifacts.forget(key);
+        const message = `The fetched copy of ${files.revision} is damaged, and is fetched again: ${damage}.`;
+        this.#log({ level: "warn", message, repository: withoutCredentials(pinned.origin.source.repoURL) });
+      };
+      return { ...files, findDamage: shareDamageChecks(files.inventory, onDamage) };
+    } catch (error) {
+      await remove();
+      throw error;
+    }
+  }
+}
+
+/** Undefined until every feed has answered. It reads them all at one moment. */
+export function resolveRevisions(
+  origins: readonly RepoSource[],
+  feeds: SourcePollers,
+): ResolvedSource[] | FairleadError | undefined {
+  const pinned: ResolvedSource[] = [];
+  for (const [index, origin] of origins.entries()) {
+    const pin = origin.isFixed ? { revision: origin.revision } : feeds[index]?.resolve(origin.revision);
+    if (pin === undefined || pin instanceof FairleadError) return pin;
+    pinned.push({ origin, pin });
+  }
+  return pinned;
+}
+
+async function fetchInto(folder: string, { origin, pin }: ResolvedSource, workspace: Workspace): Promise<FetchedFiles> {
+  const { source } = origin;
+  if (origin.isChart) {
+    const chart = await pullChart({ ...source, targetRevision: pin.revision }, workspace, folder);
+    return { ...chart, inventory: await readFileInventory(folder) };
+  }
+  workspace.alias(`${folder}/`, "");
+  const wanted = { repoURL: source.repoURL, commit: pin.revision, ref: pin.ref };
+  return { path: folder, ...(await checkOutInto(folder, wanted, workspace)) };
+}
+
+export async function findDamageIn(files: readonly Artifact[]): Promise<string | undefined> {
+  return (await Promise.all([...new Set(files)].map((each) => each.findDamage()))).find(Boolean);
+}
+
+/** All who come while a look is under way share the next one, so many apps of one repository cost few looks. */
+function shareDamageChecks(inventory: FileInventory, onDamage: (damage: string) => void): Artifact["findDamage"] {
+  let last: Promise<string | undefined> = Promise.resolve(undefined);
+  let isWaiting = false;
+  const look = async (known: string | undefined): Promise<string | undefined> => {
+    isWaiting = false;
+    if (known) return known;
+    const damage = await findDamage(inventory);
+    if (damage) onDamage(damage);
+    return damage;
+  };
+  return () => {
+    if (!isWaiting) last = last.then(look);
+    isWaiting = true;
+    return last;
+  };
+}
+
+/** Shares a success for good, and a failure for a while, unless it is from before `since`. */
+function memoizeWithRetry<T>(work: () => Promise<T>): (since?: number) => Promise<T> {
+  let result: Promise<T> | undefined;
+  let failedAt: number | undefined;
+  let failures = 0;
+  return (since = -Infinity) => {
+    // Half, so that it has passed when a subscription that failed with it comes back.
+    const stale = Math.max(since, performance.now() - backOff(failures) / 2);
+    if (result && (failedAt === undefined || failedAt > stale)) return result;
+    failedAt = undefined;
+    result = work();
+    result.catch(() => {
+      failedAt = performance.now();
+      failures++;
+    });
+    return result;
+  };
+}

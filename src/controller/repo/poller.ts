@@ -1,0 +1,134 @@
+/** Asks a repository what its names mean, for all who follow it. */
+import { onAbort } from "../../core/abort.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { listRefs } from "../../source/fetch/git/checkout.ts";
+import { COMMIT, createUnknownRevisionError, findTip } from "../../source/fetch/git/refs.ts";
+import { pullChart } from "../../source/fetch/helm.ts";
+import type { RepoSource } from "../../source/resolve.ts";
+import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
+import { backOff } from "../../source/workspace/limiter.ts";
+import type { RenderPool } from "../../source/workspace/pool.ts";
+import { SOURCES_CLOSED } from "../../source/workspace/scope.ts";
+import type { Workspace } from "../../source/workspace/workspace.ts";
+import type { Log } from "../options.ts";
+
+/** What a revision means now. */
+export interface ResolvedRevision {
+  /** A commit or a chart's version. */
+  readonly revision: string;
+  /** Where a commit was seen. */
+  readonly ref?: string;
+}
+
+export interface PollSubscriber {
+  /** 0 is never. */
+  readonly pollEvery: number;
+  onAnswer(): void;
+}
+
+type RevisionLookup = (revision: string) => ResolvedRevision | FairleadError;
+
+/** `setTimeout` takes anything longer for 1 ms. */
+const LONGEST_WAIT = 2 ** 31 - 1;
+
+export class RevisionPoller {
+  readonly identity: string;
+  readonly #url: string;
+  readonly #fetchLookup: () => Promise<RevisionLookup>;
+  readonly #signal: AbortSignal;
+  readonly #log: Log;
+  readonly #subscribers = new Set<PollSubscriber>();
+  #lookup: RevisionLookup | undefined;
+  #polling: Promise<void> | undefined;
+  #next: Promise<void> | undefined;
+  #polledAt = -Infinity;
+  #failures = 0;
+  #pollEvery = Infinity;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(origin: RepoSource, workshop: RenderPool, log: Log, life: AbortSignal) {
+    this.#url = withoutCredentials(origin.source.repoURL);
+    this.identity = toRepoIdentity(this.#url);
+    this.#fetchLookup = () => workshop.fetch(origin, life, (workspace) => fetchRevisions(origin, workspace));
+    this.#signal = life;
+    this.#log = log;
+    onAbort(life, () => clearTimeout(this.#timer));
+  }
+
+  subscribe(follower: PollSubscriber, until: AbortSignal): void {
+    this.#subscribers.add(follower);
+    onAbort(until, () => this.#subscribers.delete(follower));
+    if (follower.pollEvery > 0 && follower.pollEvery < this.#pollEvery && !this.#polling) this.#schedule();
+  }
+
+  /** By the last answer, if there has been one. */
+  resolve(revision: string): ResolvedRevision | FairleadError | undefined {
+    return this.#lookup?.(revision);
+  }
+
+  /** Resolves once there is an answer, to a question that was put after `since` if that is given. Never rejects. */
+  async waitForPoll(since?: number): Promise<void> {
+    if (since === undefined && this.#lookup) return;
+    if (this.#polledAt > (since ?? -Infinity)) return this.#polling;
+    // All who come while a question is out share the next one.
+    this.#next ??= Promise.resolve(this.#polling).then(() => {
+      this.#next = undefined;
+      this.#polling = this.#poll();
+      return this.#polling;
+    });
+    return this.#next;
+  }
+
+  async #poll(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#polledAt = performance.now();
+    try {
+      this.#lookup = await this.#fetchLookup();
+      this.#failures = 0;
+    } catch (thrown) {
+      const error = thrown instanceof FairleadError ? thrown : SOURCES_CLOSED;
+      this.#lookup = () => error;
+      if (this.#failures++ === 0 && !this.#signal.aborted) {
+        this.#log({ level: "warn", message: error.message, repository: this.#url });
+      }
+    }
+    this.#polling = undefined;
+    this.#schedule();
+    for (const follower of [...this.#subscribers]) follower.onAnswer();
+  }
+
+  #schedule(): void {
+    clearTimeout(this.#timer);
+    const wanted = () =>
+      [...this.#subscribers].reduce((least, each) => Math.min(least, each.pollEvery || least), Infinity);
+    this.#pollEvery = wanted();
+    if (this.#signal.aborted || this.#pollEvery === Infinity) return;
+    const wait = Math.min(Math.max(this.#pollEvery, backOff(this.#failures)), LONGEST_WAIT);
+    this.#timer = setTimeout(
+      () => (wanted() === Infinity ? this.#schedule() : this.waitForPoll(performance.now())),
+      wait,
+    );
+  }
+}
+
+async function fetchRevisions({ source, isChart }: RepoSource, workspace: Workspace): Promise<RevisionLookup> {
+  if (isChart) {
+    // Helm itself chooses, so that a range means what it does there.
+    const { revision } = await pullChart(source, workspace);
+    return () => ({ revision });
+  }
+  const refs = await listRefs(source.repoURL, workspace);
+  const pins = new Map<string, ResolvedRevision | FairleadError>();
+  const find: RevisionLookup = (revision) => {
+    const tip = findTip(refs, revision);
+    if (tip) return { revision: tip.commit, ref: tip.ref };
+    return COMMIT.test(revision)
+      ? { revision }
+      : createUnknownRevisionError(withoutCredentials(source.repoURL), revision);
+  };
+  return (revision) => {
+    const pin = pins.get(revision) ?? find(revision);
+    pins.set(revision, pin);
+    return pin;
+  };
+}

@@ -1,0 +1,232 @@
+/** One render of an Application's sources, and whether a later commit can have changed its manifests. */
+import { posix, relative, resolve } from "node:path";
+import { ANNOTATIONS } from "../../argo/api/names.ts";
+import { toDigest } from "../../core/json.ts";
+import { collectRenders } from "../../core/release.ts";
+import type { CommitListing } from "../../source/fetch/git/refs.ts";
+import { isWithin } from "../../source/fetch/source-dir.ts";
+import { compileFolderGlob, getAncestors } from "../../source/fetch/tree.ts";
+import { mergeManifests } from "../../source/generate.ts";
+import { parsePatches } from "../../source/render/helm/patch-list.ts";
+import { type RenderResult, renderChecked } from "../../source/render/render.ts";
+import type { Source } from "../../source/source.ts";
+import type { RenderPool } from "../../source/workspace/pool.ts";
+import type { InputRecorder } from "../../source/workspace/workspace.ts";
+import type { Log } from "../options.ts";
+import type { Artifact, ArtifactCache, RefreshRequest, ResolvedSource } from "./artifacts.ts";
+import type { ManifestRequest, ManifestResponse } from "./types.ts";
+
+const ROOT = "";
+const GLOB = /[*?[{]/;
+
+/** What one rendering has read. */
+export class RenderInputPaths implements InputRecorder {
+  /** For each source, from its root. */
+  readonly paths: readonly Set<string>[];
+  /** Whether more than those may have gone into it. */
+  isPartial = false;
+  readonly #roots: readonly string[];
+
+  constructor(files: readonly Artifact[]) {
+    this.#roots = files.map(({ root }) => root);
+    this.paths = files.map(() => new Set());
+  }
+
+  reads(path: string): void {
+    for (const [index, root] of this.#roots.entries()) {
+      if (isWithin(root, path)) this.paths[index]?.add(relative(root, resolve(path)));
+    }
+  }
+
+  roams(): void {
+    this.isPartial = true;
+  }
+
+  /** It may have moved, and people push a commit to get it anew. */
+  fetches(): void {
+    this.isPartial = true;
+  }
+}
+
+/**
+ * `manifest-generate-paths` vouches for what a footprint cannot know. It adds to what was read and never takes away,
+ * since an app that ignored a change to its own base would be Synced at a commit that it does not run.
+ */
+export function hasChangedInputs(
+  footprint: RenderInputPaths,
+  recipe: ManifestRequest,
+  before: readonly Artifact[],
+  after: readonly Artifact[],
+): boolean {
+  const named = recipe.generatePaths?.split(";").flatMap((entry) => entry.trim() || []) ?? [];
+  if (footprint.isPartial && named.length === 0) return true;
+  return recipe.sources.some(({ path: folder }, index) => {
+    const [old, fresh] = [before[index], after[index]];
+    if (old?.revision === fresh?.revision) return false;
+    if (!old?.listing || !fresh?.listing) return true;
+    const listings = [old.listing, fresh.listing] as const;
+    const read = [...(footprint.paths[index] ?? [])];
+    if (read.some((path) => isNearLink(path, listings[0]))) return true;
+    const declared = named.flatMap((entry) => resolveGeneratePath(entry, folder) ?? []);
+    return (
+      read.some((path) => hasChangedAt(path, ...listings)) ||
+      declared.some((path) => hasChangedUnder(path, ...listings))
+    );
+  });
+}
+
+/** A source that only lends value files has no folder for a relative entry to start from. */
+function resolveGeneratePath(entry: string, folder: string | undefined): string | undefined {
+  const start = entry.startsWith("/") ? "." : folder;
+  return start ? posix.join("/", start, entry).replace(/^\/|\/$/g, "") : undefined;
+}
+
+function isNearLink(path: string, { links }: CommitListing): boolean {
+  return links.some((link) => isWithin(link, path) || isWithin(path, link));
+}
+
+/** A path that neither commit lists may be a glob, or be inside a submodule. Then the nearest that one does counts. */
+function hasChangedAt(path: string, old: CommitListing, fresh: CommitListing): boolean {
+  const listed = [...getAncestors(path), path].findLast((each) => old.ids.has(each) || fresh.ids.has(each));
+  return listed === undefined || old.ids.get(listed) !== fresh.ids.get(listed);
+}
+
+function hasChangedUnder(pattern: string, old: CommitListing, fresh: CommitListing): boolean {
+  if (pattern === ROOT || !GLOB.test(pattern)) return hasChangedAt(pattern, old, fresh);
+  const matches = compileFolderGlob(pattern);
+  const lacks = (one: CommitListing, other: CommitListing) =>
+    [...one.ids].some(([path, id]) => other.ids.get(path) !== id && matches(path));
+  return lacks(old, fresh) || lacks(fresh, old);
+}
+
+/** What all readers have in common. */
+export interface RepoDeps {
+  readonly stock: ArtifactCache;
+  readonly workshop: RenderPool;
+  readonly log: Log;
+  readonly allowLocalRepos: boolean;
+  readonly pollEvery?: number;
+  /** Aborts when the sources are closed. */
+  readonly life: AbortSignal;
+}
+
+export interface RenderTaskOptions {
+  readonly refresh?: RefreshRequest;
+  /** Of the same recipe at other revisions. Its manifests stand if nothing that they came from has changed. */
+  readonly earlier?: RenderTask;
+}
+
+interface RenderTaskResult {
+  readonly desired: ManifestResponse;
+  readonly files: readonly Artifact[];
+  readonly footprint: RenderInputPaths;
+}
+
+/** One rendering of a recipe, which holds its files until `life` aborts. */
+export class RenderTask {
+  readonly desired: Promise<ManifestResponse>;
+  /** Digests of what it has asked of the recipe on the way: about the repositories that its files name, and the cluster. */
+  #repositories = new Map<string, string>();
+  #capabilities: string | undefined;
+  #result: RenderTaskResult | undefined;
+
+  constructor(
+    recipe: ManifestRequest,
+    pinned: readonly ResolvedSource[],
+    means: RepoDeps,
+    life: AbortSignal,
+    occasion: RenderTaskOptions,
+  ) {
+    this.desired = this.#run(recipe, pinned, means, life, occasion);
+  }
+
+  /** Whether this recipe answers those questions in the same way. */
+  async isValidFor(recipe: ManifestRequest): Promise<boolean> {
+    if ([...this.#repositories].some(([url, digest]) => digestAccess(recipe, url) !== digest)) return false;
+    if (this.#capabilities === undefined) return true;
+    // A cluster that does not answer has not changed.
+    if ((await recipe.capabilities().then(toDigest, () => this.#capabilities)) !== this.#capabilities) return false;
+    const renders = collectRenders(this.#result?.desired.manifests ?? []);
+    return renders.length === 0 || ((await recipe.verifyRenders?.(renders).catch(() => true)) ?? true);
+  }
+
+  async #run(
+    recipe: ManifestRequest,
+    pinned: readonly ResolvedSource[],
+    means: RepoDeps,
+    signal: AbortSignal,
+    { refresh, earlier }: RenderTaskOptions,
+  ) {
+    const files = await Promise.all(pinned.map((each) => means.stock.fetchArtifact(each, signal, refresh)));
+    const inherited = earlier && (await this.#reuse(earlier, recipe, files));
+    const render = (whole: readonly Artifact[]) => this.#render(recipe, pinned, whole, means, signal);
+    this.#result = inherited ?? (await means.stock.readIntact(pinned, signal, refresh, render));
+    return this.#result.desired;
+  }
+
+  async #reuse(
+    earlier: RenderTask,
+    recipe: ManifestRequest,
+    files: readonly Artifact[],
+  ): Promise<RenderTaskResult | undefined> {
+    const outcome = earlier.#result;
+    if (!outcome || hasChangedInputs(outcome.footprint, recipe, outcome.files, files)) return undefined;
+    if (!(await earlier.isValidFor(recipe))) return undefined;
+    this.#repositories = earlier.#repositories;
+    this.#capabilities = earlier.#capabilities;
+    return { ...outcome, files, desired: { ...outcome.desired, revisions: files.map(({ revision }) => revision) } };
+  }
+
+  async #render(
+    recipe: ManifestRequest,
+    pinned: readonly ResolvedSource[],
+    files: readonly Artifact[],
+    means: RepoDeps,
+    signal: AbortSignal,
+  ) {
+    const { name, namespace, project, config } = recipe;
+    const footprint = new RenderInputPaths(files);
+    const sources: readonly Source[] = pinned.map(({ origin }) => origin.source);
+    const access = {
+      ...this.#recordAccess(recipe),
+      witness: footprint,
+      placeOf: (source: Source) => files[sources.indexOf(source)],
+    };
+    const context = {
+      ...{ name, namespace, project, sources, signal, ...recipe.releaseOptions },
+      kustomizeBuildOptions: config.kustomizeBuildOptions,
+      patches: parsePatches(recipe.patches ?? "", ANNOTATIONS.patches),
+      onWarning: (message: string) => means.log({ level: "info", message, application: recipe.application }),
+      capabilities: async () => {
+        const capabilities = await recipe.capabilities();
+        this.#capabilities = toDigest(capabilities);
+        return capabilities;
+      },
+    };
+    const rendered: RenderResult[] = [];
+    for (const { origin } of pinned) {
+      rendered.push(await means.workshop.render(origin, context, access, (each) => renderChecked(origin.source, each)));
+    }
+    const desired = {
+      ...mergeManifests(
+        rendered.map(({ manifests }) => manifests),
+        namespace,
+      ),
+      revisions: files.map(({ revision }) => revision),
+      types: rendered.map(({ type }) => type),
+    };
+    return { desired, files, footprint };
+  }
+
+  #recordAccess(recipe: ManifestRequest): ManifestRequest["repositories"] {
+    const noted = (url: string) => {
+      this.#repositories.set(url, digestAccess(recipe, url));
+      return recipe.repositories;
+    };
+    return { forbids: (url) => noted(url).forbids(url), credentialsFor: (url) => noted(url).credentialsFor(url) };
+  }
+}
+
+function digestAccess({ repositories }: ManifestRequest, url: string): string {
+  return toDigest([repositories.forbids(url), repositories.credentialsFor(url)]);
+}

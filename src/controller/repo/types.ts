@@ -1,0 +1,98 @@
+import type { RepoRevision } from "../../argo/appset/generators/params.ts";
+import type { AppConfig, RepoAccess } from "../../argo/settings/types.ts";
+import type { Manifest } from "../../core/object.ts";
+import type { StoredRender } from "../../core/release.ts";
+import type { RepoTree } from "../../source/fetch/tree.ts";
+import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
+import type { Capabilities, Source, SourceType } from "../../source/source.ts";
+
+/** All that decides an Application's manifests. */
+export interface ManifestRequest {
+  /** As the log names it. */
+  readonly application?: string;
+  readonly name: string;
+  /** The destination's. */
+  readonly namespace: string;
+  readonly project: string;
+  /** As the user wrote them, and not yet checked. */
+  readonly sources: readonly Source[];
+  /** The annotation `manifest-generate-paths`. */
+  readonly generatePaths?: string;
+  /** The annotation `fairlead.dev/patches`, not yet checked. */
+  readonly patches?: string;
+  readonly repositories: RepoAccess;
+  readonly config: Pick<AppConfig, "kustomizeBuildOptions" | "pollEvery">;
+  /** Called only for a chart. */
+  capabilities(): Promise<Capabilities>;
+  readonly releaseOptions?: ReleaseOptions;
+  /** Whether these renders of charts still stand, by their releases and by what they looked up. */
+  verifyRenders?(renders: readonly StoredRender[]): Promise<boolean>;
+}
+
+/** What the sources declare. The lists go by the order of the sources. */
+export interface ManifestResponse {
+  /** Where sources declare the same object, only the last one's. */
+  readonly manifests: readonly Manifest[];
+  /** Commits, and charts' versions. */
+  readonly revisions: readonly string[];
+  /** Undefined for a source that only lends value files. */
+  readonly types: readonly (SourceType | undefined)[];
+  /** A sentence for each object that more than one source declares. */
+  readonly repeated: readonly string[];
+}
+
+export interface RepoReadOptions {
+  /**
+   * Without it, the revisions are those of the last poll. `normal` asks the repositories again, after this call has
+   * begun, and `hard` renders again too.
+   */
+  readonly refresh?: "normal" | "hard";
+  readonly signal: AbortSignal;
+}
+
+/** One Application's line to its repositories. */
+export interface RepoSubscription {
+  /**
+   * While the recipe and its revisions are the same, it gives the very same object and does no work. It rejects with
+   * a `FairleadError` that is fit for a condition.
+   */
+  read(recipe: ManifestRequest, options: RepoReadOptions): Promise<ManifestResponse>;
+  close(): void;
+}
+
+export interface TreeReadOptions extends RepoReadOptions {
+  readonly repositories: RepoAccess;
+  readonly pollEvery: number;
+}
+
+export interface CommitTree extends RepoTree {
+  readonly commit: string;
+}
+
+/** One ApplicationSet's line to its repositories. */
+export interface RepoTreeReader {
+  /** Runs `work`, and from then on follows just the revisions that it opened. Calls must not overlap. */
+  browse<T>(
+    options: TreeReadOptions,
+    work: (open: (revision: RepoRevision) => Promise<CommitTree>) => Promise<T>,
+  ): Promise<T>;
+  close(): void;
+}
+
+/** A push, as a Git host tells of it. */
+export interface PushEvent {
+  /** Any of the repository's addresses. */
+  readonly urls: readonly string[];
+}
+
+/** Polls, fetches and renders for all Applications. A slow or broken repository holds up no other. */
+export interface RepoService {
+  /** `onChange` is called when reading the last recipe again may give something else, be it a success or an error. */
+  subscribe(onChange: () => void): RepoSubscription;
+  /** For an operation that names its own sources or revisions. Names are resolved afresh, and nothing is polled. */
+  readOnce(recipe: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
+  /** `onChange` is called when a revision that was opened has moved, failed or recovered. */
+  browser(onChange: () => void): RepoTreeReader;
+  pushed(push: PushEvent): void;
+  close(): void;
+}

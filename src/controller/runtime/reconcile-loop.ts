@@ -1,0 +1,75 @@
+import { computeNextAttempt, NO_ATTEMPTS, READ_BACKOFF, recordAttempt } from "../../argo/operation/backoff.ts";
+import { sleep } from "../../core/abort.ts";
+import { LONGEST_TIMER } from "../../engine/watch/status-watcher.ts";
+
+export interface ReconcileLoopOptions {
+  /** Says when to be called again if nothing happens. */
+  reconcile(): Promise<number | undefined>;
+  now(): number;
+  /** A step that threw is tried again, later each time. */
+  onError(error: unknown): void;
+  /** The first step waits for this. */
+  readonly after?: Promise<void>;
+  /** The least time between two steps, in milliseconds. */
+  readonly pause?: number;
+}
+
+/** Runs steps one at a time: at first, whenever it is woken, and when the last one asked for. */
+export class ReconcileLoop {
+  readonly #options: ReconcileLoopOptions;
+  readonly #closing = new AbortController();
+  #working: Promise<void> | undefined;
+  #isDue = true;
+  #timer: NodeJS.Timeout | undefined;
+  #failures = NO_ATTEMPTS;
+
+  constructor(stepping: ReconcileLoopOptions) {
+    this.#options = stepping;
+    this.#working = this.#work(stepping.after);
+  }
+
+  /** Aborts when it is closed. */
+  get signal(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  readonly enqueue = (): void => {
+    this.#isDue = true;
+    if (!this.signal.aborted) this.#working ??= this.#work();
+  };
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#working;
+    clearTimeout(this.#timer);
+  }
+
+  async #work(after?: Promise<void>): Promise<void> {
+    const { now, pause } = this.#options;
+    await after;
+    while (this.#isDue) {
+      // What arrives together is decided together.
+      await new Promise(setImmediate);
+      if (this.signal.aborted) break;
+      this.#isDue = false;
+      clearTimeout(this.#timer);
+      const delay = ((await this.#attempt()) ?? Number.POSITIVE_INFINITY) - now();
+      if (Number.isFinite(delay)) this.#timer = setTimeout(this.enqueue, Math.min(delay + 1, LONGEST_TIMER));
+      if (pause) await sleep(pause, this.signal).catch(() => {});
+    }
+    this.#working = undefined;
+  }
+
+  async #attempt(): Promise<number | undefined> {
+    const { reconcile: step, now, onError } = this.#options;
+    try {
+      const wakeAt = await step();
+      this.#failures = NO_ATTEMPTS;
+      return wakeAt;
+    } catch (error) {
+      if (!this.signal.aborted) onError(error);
+      this.#failures = recordAttempt(this.#failures, READ_BACKOFF, now());
+      return computeNextAttempt(this.#failures, READ_BACKOFF);
+    }
+  }
+}

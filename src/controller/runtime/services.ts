@@ -1,0 +1,42 @@
+/** What the reconcilers of one replica share. */
+import type { Application } from "../../argo/api/application.ts";
+import type { OwnershipIndex } from "../../argo/ownership.ts";
+import type { ControllerSettings } from "../../argo/settings/types.ts";
+import type { KubeObject } from "../../core/object.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import type { Log } from "../options.ts";
+import type { RepoService } from "../repo/types.ts";
+import type { ClusterCaches } from "./cluster-cache.ts";
+
+/** An Application or an ApplicationSet. */
+export type ReconciledObject = KubeObject & Pick<Application, "metadata">;
+
+/** Which Applications and sets are this replica's. */
+export interface Shard {
+  /** False for all of them while this replica cannot be sure that the others still count it. */
+  includes(application: Pick<Application, "metadata">): boolean;
+  /** Leaves, so that the others take over at once. */
+  close(): Promise<void>;
+}
+
+/** What the reconciling of one Application tells the outside, beside its status. */
+export interface Telemetry {
+  /** Creates a Kubernetes Event, in the background and as a best effort. */
+  recordEvent(subject: ReconciledObject, type: "Normal" | "Warning", reason: string, message: string): void;
+  recordComparison(application: Application, milliseconds: number): void;
+  recordOperation(application: Application, phase: string, milliseconds: number): void;
+}
+
+/** What the workers of one replica share. */
+export interface ControllerServices {
+  /** Has the Applications, with their records and locks. */
+  readonly cluster: Cluster;
+  /** The first of the controller's. */
+  readonly namespace: string;
+  readonly settings: ControllerSettings;
+  readonly sources: RepoService;
+  readonly lookouts: ClusterCaches;
+  readonly telemetry: Telemetry;
+  readonly log: Log;
+  readonly neighbours: OwnershipIndex;
+}

@@ -1,0 +1,121 @@
+/** A replica as its Lease describes it, and which replica an Application is assigned to. */
+
+import { hash } from "node:crypto";
+import type { Application } from "../../argo/api/application.ts";
+import { getNumber, getTexts } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
+import type { Cluster, Endpoint } from "../../kube/cluster.ts";
+import type { Log } from "../options.ts";
+import type { PushEvent } from "../repo/types.ts";
+
+export const LEASES: Endpoint = { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
+
+/** In milliseconds. */
+export const LEASE_TIMING = {
+  renewEvery: 2.5 * SECOND,
+  /** A replica gives up its Applications this long after its last renewal, which is before the others take them. */
+  fenceAfter: 7 * SECOND,
+  deadAfter: 10 * SECOND,
+};
+
+export type LeaseTiming = Readonly<typeof LEASE_TIMING>;
+
+/** `onChange`, `onFatal` and `onPush` are called only between joining and closing. */
+export interface ShardOptions {
+  readonly cluster: Cluster;
+  /** Where the replicas' Leases are. */
+  readonly namespace: string;
+  /** Where this replica serves Applications. */
+  readonly namespaces: readonly string[];
+  readonly log: Log;
+  /** `includes` may now answer differently. */
+  onChange(): void;
+  /** It cannot go on, as when it has lost a right, and includes nothing from now on. It must still be closed. */
+  onFatal(error: unknown): void;
+  /** Another replica has announced this. */
+  onPush(push: PushEvent): void;
+  /** Gives up the joining. It has no effect afterwards. */
+  readonly signal?: AbortSignal;
+  readonly timing?: LeaseTiming;
+}
+
+export interface Replica {
+  /** Its Lease's. It is new with each start. */
+  readonly name: string;
+  /** Where it serves Applications. */
+  readonly namespaces: readonly string[];
+  /** The latest webhooks that reached it, oldest first. */
+  readonly pushes: readonly NumberedPush[];
+}
+
+export interface NumberedPush extends PushEvent {
+  /** It counts from 1. */
+  readonly number: number;
+}
+
+export const REPLICA_LABEL = "fairlead.dev/replica";
+const NAMESPACES = "fairlead.dev/namespaces";
+const PUSHES = "fairlead.dev/pushes";
+
+/** Half of what the server allows an object's annotations. */
+const MAX_PUSHES_BYTES = 128 * 1024;
+
+export function buildReplicaLease(member: Replica, namespace: string, now: number, duration: number): KubeObject {
+  const { name, namespaces, pushes } = member;
+  return {
+    apiVersion: "coordination.k8s.io/v1",
+    kind: "Lease",
+    metadata: {
+      name,
+      namespace,
+      labels: { [REPLICA_LABEL]: "true" },
+      annotations: {
+        [NAMESPACES]: namespaces.join(","),
+        ...(pushes.length > 0 && { [PUSHES]: JSON.stringify(pushes) }),
+      },
+    },
+    spec: {
+      holderIdentity: name,
+      leaseDurationSeconds: Math.ceil(duration / SECOND),
+      renewTime: new Date(now).toISOString().replace("Z", "000Z"),
+    },
+  };
+}
+
+export function parseReplica({ metadata: { name = "", annotations = {} } }: KubeObject): Replica {
+  return { name, namespaces: annotations[NAMESPACES]?.split(",") ?? [], pushes: parsePushes(annotations[PUSHES]) };
+}
+
+function parsePushes(text = "[]"): NumberedPush[] {
+  try {
+    return Array.from(JSON.parse(text), (push) => ({
+      number: getNumber(push, "number") ?? 0,
+      urls: getTexts(push, "urls"),
+    }));
+  } catch {
+    // Someone has edited it. Polling finds those commits.
+    return [];
+  }
+}
+
+/** A push stands for earlier ones to its repository, and the oldest make room. */
+export function withPush(pushes: readonly NumberedPush[], push: NumberedPush): NumberedPush[] {
+  const kept = [...pushes.filter(({ urls }) => urls.join() !== push.urls.join()), push];
+  while (Buffer.byteLength(JSON.stringify(kept)) > MAX_PUSHES_BYTES) kept.shift();
+  return kept;
+}
+
+/** Rendezvous hashing: when a member comes or goes, only the Applications that it gains or had change hands. */
+export function chooseReplica(
+  members: readonly Replica[],
+  { metadata }: Pick<Application, "metadata">,
+): Replica | undefined {
+  let best: { member: Replica; score: string } | undefined;
+  for (const member of members) {
+    if (!member.namespaces.includes(metadata.namespace)) continue;
+    const score = hash("sha256", `${member.name}/${metadata.namespace}/${metadata.name}`);
+    if (!best || score > best.score) best = { member, score };
+  }
+  return best?.member;
+}

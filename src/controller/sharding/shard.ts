@@ -1,0 +1,199 @@
+/** This replica's shard of the Applications, which it has for as long as it holds its Lease. */
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { raceAbort } from "../../core/abort.ts";
+import { getMessage } from "../../core/errors.ts";
+import { SECOND } from "../../core/units.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import type { PushEvent } from "../repo/types.ts";
+import type { Shard } from "../runtime/services.ts";
+import { PeerWatcher } from "./peers.ts";
+import {
+  buildReplicaLease,
+  chooseReplica,
+  LEASE_TIMING,
+  LEASES,
+  type LeaseTiming,
+  type Replica,
+  type ShardOptions,
+  withPush,
+} from "./replica.ts";
+
+const RELEASE_TIMEOUT = 3 * SECOND;
+/** Also what lets a burst of webhooks share one write. */
+const MIN_RENEW_INTERVAL = 100;
+
+interface ReplicaLeaseOptions extends Pick<ShardOptions, "cluster" | "namespace" | "namespaces" | "log" | "onFatal"> {
+  readonly timing: LeaseTiming;
+  /** `isSure` has changed. */
+  onChange(): void;
+}
+
+/** In a pod, the host's name is the pod's. */
+function generateReplicaName(): string {
+  const host = hostname()
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .slice(0, 63);
+  return `fairlead-replica-${host}-${randomBytes(4).toString("hex")}`;
+}
+
+/** This replica's own Lease. */
+export class ReplicaLease {
+  readonly #options: ReplicaLeaseOptions;
+  #replica: Replica;
+  #renewals: Promise<void> | undefined;
+  #isReleased = false;
+  /** Aborted to end the pause before the next renewal. */
+  #pause = new AbortController();
+  #fence: NodeJS.Timeout | undefined;
+  /** When the last renewal that counts was sent, by both clocks. */
+  #renewed: { readonly at: number; readonly byWall: number } | undefined;
+  #announced = { count: 0, at: 0 };
+
+  constructor(options: ReplicaLeaseOptions) {
+    this.#options = options;
+    this.#replica = { name: generateReplicaName(), namespaces: options.namespaces, pushes: [] };
+  }
+
+  get replica(): Replica {
+    return this.#replica;
+  }
+
+  /** Whether the others still count this replica. */
+  get isHeld(): boolean {
+    if (!this.#renewed || this.#isReleased) return false;
+    // A process that was stopped may get here before its timer fires, and only the wall clock counts a machine's sleep.
+    const age = Math.max(performance.now() - this.#renewed.at, Date.now() - this.#renewed.byWall);
+    return age < this.#options.timing.fenceAfter;
+  }
+
+  async acquire(signal: AbortSignal | undefined): Promise<void> {
+    await this.#renew(signal);
+    this.#renewals = this.#keepRenewing().catch(this.#options.onFatal);
+  }
+
+  announce({ urls }: PushEvent): void {
+    this.#announced = { count: this.#announced.count + 1, at: performance.now() };
+    this.#replica = {
+      ...this.#replica,
+      pushes: withPush(this.#replica.pushes, { number: this.#announced.count, urls }),
+    };
+    this.#pause.abort();
+  }
+
+  /** Never throws: the others remove a Lease that is left behind. */
+  async release(): Promise<void> {
+    const { cluster, namespace } = this.#options;
+    this.#isReleased = true;
+    this.#pause.abort();
+    clearTimeout(this.#fence);
+    const signal = AbortSignal.timeout(RELEASE_TIMEOUT);
+    // A renewal in flight would make the Lease again.
+    await raceAbort(Promise.resolve(this.#renewals), signal)
+      .then(() => cluster.delete({ api: LEASES, namespace, name: this.#replica.name }, { signal, urgent: true }))
+      .catch(() => undefined);
+  }
+
+  async #keepRenewing(): Promise<void> {
+    const { log, timing } = this.#options;
+    let isFailing = false;
+    for (;;) {
+      const pause = isFailing ? 0 : timing.renewEvery - MIN_RENEW_INTERVAL;
+      await sleep(pause, undefined, { signal: this.#pause.signal }).catch(() => undefined);
+      if (!this.#isReleased) await sleep(MIN_RENEW_INTERVAL);
+      if (this.#isReleased) return;
+      this.#pause = new AbortController();
+      try {
+        await this.#renew(AbortSignal.timeout(2 * timing.renewEvery));
+        isFailing = false;
+      } catch (error) {
+        if (hasStatus(error, 401, 403, 404)) throw error;
+        if (!isFailing) log({ level: "warn", message: `Cannot renew this replica's Lease: ${getMessage(error)}` });
+        isFailing = true;
+      }
+    }
+  }
+
+  /** An apply also makes the Lease again, if the others have removed it as dead. */
+  async #renew(signal: AbortSignal | undefined): Promise<void> {
+    const { cluster, namespace, timing, onChange } = this.#options;
+    const sent = { at: performance.now(), byWall: Date.now() };
+    const isOldNews = this.isHeld && sent.at - this.#announced.at > timing.deadAfter;
+    if (isOldNews) this.#replica = { ...this.#replica, pushes: [] };
+    const lease = buildReplicaLease(this.#replica, namespace, cluster.now(), timing.deadAfter);
+    await cluster.apply(LEASES, lease, { signal, urgent: true });
+    if (this.#isReleased) return;
+    const wasSure = this.isHeld;
+    this.#renewed = sent;
+    clearTimeout(this.#fence);
+    const fence = (): void => {
+      this.#renewed = undefined;
+      onChange();
+    };
+    this.#fence = setTimeout(fence, sent.at + timing.fenceAfter - performance.now());
+    if (!wasSure) onChange();
+  }
+}
+
+export interface JoinedShard extends Shard {
+  /** Tells the other replicas of a webhook that reached this one. */
+  announce(push: PushEvent): void;
+}
+
+/** Replicas agree on who does what only eventually. It is each app's own lock that rules out two writers. */
+export async function joinShard({ timing = LEASE_TIMING, signal, ...options }: ShardOptions): Promise<JoinedShard> {
+  let isJoined = false;
+  let fatal: { error: unknown } | undefined;
+  const onFatal = (error: unknown): void => {
+    fatal ??= { error };
+    if (!isJoined) return;
+    isJoined = false;
+    options.onChange();
+    options.onFatal(error);
+  };
+  const onChange = (): void => {
+    if (!isJoined) return;
+    const replicas = peers.replicas.length + 1;
+    if (presence.isHeld) options.log({ level: "info", message: "The replicas' shares have changed.", replicas });
+    else options.log({ level: "warn", message: "This replica pauses until it can renew its Lease." });
+    options.onChange();
+  };
+  const onOwnChange = (): void => {
+    peers.resetTimeouts();
+    onChange();
+  };
+  const presence: ReplicaLease = new ReplicaLease({ ...options, timing, onFatal, onChange: onOwnChange });
+  const peers: PeerWatcher = new PeerWatcher({
+    ...options,
+    timing,
+    ownName: presence.replica.name,
+    mayJudge: () => presence.isHeld,
+    onChange,
+    onFatal,
+    onPush: (push) => isJoined && options.onPush(push),
+  });
+  const close = (): Promise<void> => {
+    isJoined = false;
+    peers.close();
+    return presence.release();
+  };
+  try {
+    await peers.follow(signal);
+    await presence.acquire(signal);
+    if (fatal) throw fatal.error;
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  isJoined = true;
+  return {
+    includes: (application) =>
+      isJoined &&
+      presence.isHeld &&
+      chooseReplica([presence.replica, ...peers.replicas], application) === presence.replica,
+    announce: (push) => presence.announce(push),
+    close,
+  };
+}

@@ -1,0 +1,127 @@
+/** Records Kubernetes Events and, if the controller listens, metrics. */
+
+import { randomBytes } from "node:crypto";
+import pLimit from "p-limit";
+import type { Application } from "../../argo/api/application.ts";
+import { CONTROLLER } from "../../argo/api/names.ts";
+import type { ControllerSettings } from "../../argo/settings/types.ts";
+import { raceAbort } from "../../core/abort.ts";
+import { formatApp } from "../../core/app.ts";
+import { getMessage } from "../../core/errors.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
+import type { Cluster, Endpoint } from "../../kube/cluster.ts";
+import type { Log } from "../options.ts";
+import type { PushEvent } from "../repo/types.ts";
+import type { ReconciledObject, Telemetry } from "../runtime/services.ts";
+
+export interface TelemetryOptions {
+  /** Where the Applications are. */
+  readonly cluster: Cluster;
+  /** As `host:port`. Without it there are only Events. */
+  readonly listen?: string;
+  readonly log: Log;
+  /** This replica's, asked for at each scrape. */
+  applications(): Iterable<Application>;
+  /** While it is false, `/readyz` and webhooks get 503, and the two below are not called. */
+  isReady(): boolean;
+  readonly webhookSecret: ControllerSettings["webhookSecret"];
+  /** A push whose signature or token is right. */
+  onPush(push: PushEvent): void;
+}
+
+const EVENTS: Endpoint = { group: "", version: "v1", kind: "Event", plural: "events" };
+
+/** So few that syncs keep nearly all of the connection. */
+const MAX_CONCURRENT_WRITES = 2;
+const MAX_WAITING = 2000;
+const MAX_MESSAGE_LENGTH = 1024;
+const FLUSH_WITHIN = 2 * SECOND;
+
+export interface EventRecorder extends Pick<Telemetry, "recordEvent"> {
+  /** Gives those that wait a moment to be written. */
+  close(): Promise<void>;
+}
+
+export function openEventRecorder(cluster: Cluster, log: Log, onLost: () => void): EventRecorder {
+  const limit = pLimit(MAX_CONCURRENT_WRITES);
+  const closing = new AbortController();
+  const unwritten = new Set<Promise<unknown>>();
+  let isLosing = false;
+  const lose = (application: string, why: string): void => {
+    onLost();
+    if (!isLosing && !closing.signal.aborted)
+      log({ level: "warn", application, message: `Events are being lost: ${why}` });
+    isLosing = true;
+  };
+  const write = async (event: KubeObject, application: string): Promise<void> => {
+    try {
+      await cluster.create(EVENTS, event, { signal: closing.signal, fieldManager: CONTROLLER });
+      if (limit.pendingCount === 0) isLosing = false;
+    } catch (error) {
+      lose(application, getMessage(error));
+    }
+  };
+  return {
+    recordEvent(application, type, reason, message) {
+      const name = formatApp(application.metadata);
+      if (unwritten.size >= MAX_WAITING) return lose(name, "the API server does not keep up with them.");
+      const event = buildEvent(application, { type, reason, message }, cluster.now());
+      const writing = limit(write, event, name).finally(() => unwritten.delete(writing));
+      unwritten.add(writing);
+    },
+    async close() {
+      await raceAbort(Promise.all(unwritten), AbortSignal.timeout(FLUSH_WITHIN)).catch(() => undefined);
+      closing.abort();
+    },
+  };
+}
+
+function buildEvent(
+  { apiVersion, kind, metadata: { name, namespace, uid } }: ReconciledObject,
+  { type, reason, message }: Record<"type" | "reason" | "message", string>,
+  now: number,
+): KubeObject {
+  const time = new Date(now).toISOString();
+  // Times are cut to seconds, so it is by their names that events of one second are listed in order.
+  const suffix = `${process.hrtime.bigint().toString(16).padStart(16, "0")}${randomBytes(2).toString("hex")}`;
+  return {
+    apiVersion: "v1",
+    kind: EVENTS.kind,
+    metadata: { name: `${name.slice(0, 200).replace(/[-.]+$/, "")}.${suffix}`, namespace },
+    involvedObject: { apiVersion, kind, name, namespace, uid },
+    type,
+    reason,
+    message: message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH - 1)}…` : message,
+    source: { component: CONTROLLER },
+    reportingComponent: CONTROLLER,
+    firstTimestamp: time,
+    lastTimestamp: time,
+    count: 1,
+  };
+}
+
+export interface TelemetryService extends Telemetry {
+  /** The base of its endpoints, if it listens. */
+  readonly url?: string;
+  /** It writes the last Events, so the connection must still be open. */
+  close(): Promise<void>;
+}
+
+export async function openTelemetry(options: TelemetryOptions): Promise<TelemetryService> {
+  const { cluster, listen, log, applications } = options;
+  // Nobody could read the metrics, so their library is not even loaded.
+  if (listen === undefined)
+    return { ...openEventRecorder(cluster, log, () => {}), recordComparison() {}, recordOperation() {} };
+  const [{ openMetrics }, { serve }] = await Promise.all([import("./metrics.ts"), import("../http/server.ts")]);
+  const metrics = openMetrics(applications);
+  const server = await serve(listen, options, metrics);
+  const events = openEventRecorder(cluster, log, metrics.countLostEvent);
+  return {
+    url: server.url,
+    recordEvent: events.recordEvent,
+    recordComparison: metrics.recordComparison,
+    recordOperation: metrics.recordOperation,
+    close: async () => void (await Promise.all([events.close(), server.close()])),
+  };
+}

@@ -1,0 +1,115 @@
+import { FairleadError } from "./errors.ts";
+import { type ObjectRef, toKey, toRef } from "./identity.ts";
+import { getIn, toDigest, withField } from "./json.ts";
+import type { KubeObject, Labels, ManagedFields } from "./object.ts";
+
+/** A set of objects that are deployed together. Its record and lock live in its namespace. */
+export interface App {
+  readonly name: string;
+  readonly namespace: string;
+  /** @internal The Application that it is run for. The record then lives beside that, which may be in another cluster. */
+  readonly application?: { readonly name: string; readonly namespace: string; readonly isElsewhere: boolean };
+}
+
+/** Selects an app's objects. Controllers copy labels, so it proves nothing. */
+export const APP_LABEL = "fairlead.dev/app";
+
+/** Marks a Secret that holds the key to an app's archive. */
+export const KEY_LABEL = "fairlead.dev/record-key";
+
+/** Names the app and the very object, so that a copy on another object is not ownership. */
+const OWNER_ANNOTATION = "fairlead.dev/owner";
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
+export function isDnsLabel(text: unknown): boolean {
+  return typeof text === "string" && DNS_LABEL.test(text);
+}
+
+export function validateApp(app: App): App {
+  for (const [what, value] of [
+    ["app name", app.name],
+    ["namespace", app.namespace],
+  ] as const) {
+    if (isDnsLabel(value)) continue;
+    const rule = "up to 63 lower-case letters, digits and inner hyphens";
+    throw new FairleadError("input", `${JSON.stringify(value)} is not a valid ${what}: use ${rule}`);
+  }
+  return app;
+}
+
+export function formatApp(app: App): string {
+  const { namespace, name, application } = app;
+  return application ? `Application/${application.namespace}/${application.name}` : `${namespace}/${name}`;
+}
+
+export function withAnnotations(object: KubeObject, annotations: Labels): KubeObject {
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
+  };
+}
+
+/** It runs for every object, and `Object.assign` is several times faster here than a spread that adds keys. */
+export function withStamp(object: KubeObject, app: App): KubeObject {
+  const labels = Object.assign({}, object.metadata.labels, { [APP_LABEL]: app.name });
+  const annotations = Object.assign({}, object.metadata.annotations, {
+    [OWNER_ANNOTATION]: `${formatApp(app)}:${toKey(toRef(object))}`,
+  });
+  return { ...object, metadata: Object.assign({}, object.metadata, { labels, annotations }) };
+}
+
+const STAMP_PATHS = [
+  ["metadata", "labels", APP_LABEL],
+  ["metadata", "annotations", OWNER_ANNOTATION],
+];
+
+/** Whether this field manager wrote the stamp. */
+export function managesStamp({ fieldsV1 }: ManagedFields): boolean {
+  return getIn(fieldsV1, "f:metadata", "f:annotations", `f:${OWNER_ANNOTATION}`) !== undefined;
+}
+
+export function withoutStamp(object: KubeObject): KubeObject {
+  return STAMP_PATHS.reduce((rest, path) => withField(rest, path, undefined), object);
+}
+
+/** `object` with the stamp of `model`, if that has one. */
+export function copyStamp(model: KubeObject, object: KubeObject): KubeObject {
+  if (getOwnerApp(model) === undefined) return object;
+  return STAMP_PATHS.reduce((rest, path) => withField(rest, path, getIn(model, ...path)), object);
+}
+
+/** The app, as `formatApp` names it, whose stamp a live object carries. */
+export function getOwnerApp(object: KubeObject): string | undefined {
+  const suffix = `:${toKey(toRef(object))}`;
+  const stamp = object.metadata.annotations?.[OWNER_ANNOTATION];
+  return stamp?.endsWith(suffix) ? stamp.slice(0, -suffix.length) : undefined;
+}
+
+/** An app's name has no dot, so no two apps' Secrets can clash. */
+export function getRecordName(app: App): string {
+  return `${app.application ? "fairlead-application" : "fairlead"}.${app.name}`;
+}
+
+/** Of the Secret that holds a key to the app's archive. Apps of one name from several namespaces may deploy to the same one. */
+export function getKeySecretName(app: App): string {
+  return `${getRecordName(app)}.key-${toDigest(formatApp(app)).slice(0, 10)}`;
+}
+
+export function getRecordNamespace(app: App): string {
+  return (app.application ?? app).namespace;
+}
+
+/** Whether this namespace of the app's cluster holds its record and lock. */
+export function holdsRecord(app: App, namespace: string | undefined): boolean {
+  return !app.application?.isElsewhere && namespace === getRecordNamespace(app);
+}
+
+export function isRecordOf(app: App, { kind, metadata: { name = "", namespace } }: KubeObject): boolean {
+  const isOwnName = name === getRecordName(app) || name.startsWith(`${getRecordName(app)}.`);
+  return isOwnName && holdsRecord(app, namespace) && (kind === "Secret" || kind === "Lease");
+}
+
+export function isRecordNamespace(app: App, { group, kind, name }: ObjectRef): boolean {
+  return group === "" && kind === "Namespace" && holdsRecord(app, name);
+}

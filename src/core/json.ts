@@ -1,0 +1,88 @@
+import { hash } from "node:crypto";
+import { stringify } from "safe-stable-stringify";
+
+/** Keys and list indexes that lead to one field. */
+export type FieldPath = readonly (string | number)[];
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Manifests are unchecked until the server sees them, so these readers accept any shape. */
+export function getIn(value: unknown, ...path: FieldPath): unknown {
+  let current = value;
+  for (const key of path) {
+    if (typeof current !== "object" || current === null || !Object.hasOwn(current, key)) return undefined;
+    current = (current as Fields)[key];
+  }
+  return current;
+}
+
+export function getText(value: unknown, ...path: FieldPath): string | undefined {
+  const found = getIn(value, ...path);
+  return typeof found === "string" ? found : undefined;
+}
+
+export function getNumber(value: unknown, ...path: FieldPath): number | undefined {
+  const found = getIn(value, ...path);
+  return typeof found === "number" ? found : undefined;
+}
+
+export function getList(value: unknown, ...path: FieldPath): readonly unknown[] {
+  const found = getIn(value, ...path);
+  return Array.isArray(found) ? found : [];
+}
+
+export function getTexts(value: unknown, ...path: FieldPath): string[] {
+  return getList(value, ...path).filter((item) => typeof item === "string");
+}
+
+export function getFields(value: unknown, ...path: FieldPath): Fields {
+  const found = getIn(value, ...path);
+  return isFields(found) ? found : {};
+}
+
+/** A copy with one field replaced, or left out when `replacement` is undefined. */
+export function withField<T>(value: T, path: FieldPath, replacement: unknown): T {
+  const [key, ...rest] = path;
+  if (key === undefined) return replacement as T;
+  if (replacement === undefined && getIn(value, ...path) === undefined) return value;
+  const child = withField(getIn(value, key), rest, replacement);
+  if (Array.isArray(value)) return value.toSpliced(Number(key), 1, ...(child === undefined ? [] : [child])) as T;
+  if (child !== undefined) return { ...value, [key]: child };
+  const { [key]: _removed, ...others } = value as Fields;
+  return others as T;
+}
+
+/** RFC 7386. */
+export function mergePatch(target: unknown, patch: unknown): unknown {
+  if (!isFields(patch)) return patch;
+  const merged = new Map(Object.entries(getFields(target)));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** JSON with sorted keys, in which a bigint is an exact number. */
+export function toJson(value: unknown, indent?: number): string {
+  return stringify(value, undefined, indent) ?? "null";
+}
+
+/** Several times faster than `toJson`, for where the order of keys does not matter. */
+export function toUnsortedJson(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "null";
+  } catch {
+    // It holds a bigint.
+    return toJson(value);
+  }
+}
+
+/** 128 bits of SHA-256 over a value's JSON, whatever the order of its keys. */
+export function toDigest(value: unknown): string {
+  return hash("sha256", toJson(value)).slice(0, 32);
+}

@@ -1,0 +1,255 @@
+/** Finds the values of Secrets, and takes them out of texts, results and errors. */
+import { type Fields, getText, isFields } from "./json.ts";
+import type { KubeObject } from "./object.ts";
+
+/** Where a match starts, and where it ends. */
+export type TextSpan = readonly [start: number, end: number];
+
+/** The shortest text that can be found. Each is indexed by this many of its first characters. */
+export const MIN_MATCH_LENGTH = 5;
+/** A longer text is looked for in pieces of this length. That bounds the work at a position, and finds an excerpt too. */
+const PIECE_LENGTH = 64;
+
+function hashPrefix(text: string, start: number): number {
+  let hash = 0;
+  for (let index = start; index < start + MIN_MATCH_LENGTH; index++)
+    hash = (hash * 131 + text.charCodeAt(index)) & 0xffffff;
+  return hash;
+}
+
+/** Gives a function that lists the matches in a text, in order. Those that overlap or touch are one. */
+export function createSearch(wanted: Iterable<string>): (text: string) => TextSpan[] {
+  const pieces = new Set<string>();
+  /** By the hash of their start, the lengths that pieces have. */
+  const lengths = new Map<number, number[]>();
+  for (const whole of wanted) {
+    for (let start = 0; start < whole.length && whole.length >= MIN_MATCH_LENGTH; start += PIECE_LENGTH) {
+      // The last piece reaches back, so that it is no shorter than the others.
+      const piece =
+        whole.length - start < PIECE_LENGTH ? whole.slice(-PIECE_LENGTH) : whole.slice(start, start + PIECE_LENGTH);
+      const hash = hashPrefix(piece, 0);
+      const known = lengths.get(hash);
+      if (!known) lengths.set(hash, [piece.length]);
+      else if (!known.includes(piece.length)) known.push(piece.length);
+      pieces.add(piece);
+    }
+  }
+  return (text) => {
+    const spans: [number, number][] = [];
+    for (let start = 0; pieces.size > 0 && start + MIN_MATCH_LENGTH <= text.length; start++) {
+      const candidates = lengths.get(hashPrefix(text, start));
+      if (!candidates) continue;
+      for (const length of candidates) {
+        const [last, end] = [spans.at(-1), start + length];
+        if (end > text.length || end <= (last?.[1] ?? 0) || !pieces.has(text.slice(start, end))) continue;
+        if (last && start <= last[1]) last[1] = end;
+        else spans.push([start, end]);
+      }
+    }
+    return spans;
+  };
+}
+
+export interface SecretValue {
+  readonly key: string;
+  readonly text: string;
+}
+
+const SECRET_KIND = /^secrets?$/i;
+const DATA_FIELD = /^(string|binary)?[-_]?data$/i;
+/** A Secret's fields that hold no value. A custom kind of the same name has the last two. */
+const OTHER_FIELD = /^(apiVersion|kind|metadata|type|immutable|spec|status)$/i;
+const VALID_KEY = /^[-.\w]+$/;
+const BASE64 = /^[-+/\w\s]+={0,2}\s*$/;
+
+/** Whatever its `apiVersion`. No other kind has `stringData`, so that gives away one whose kind is misspelt. */
+export function isMeantAsSecret(value: unknown): boolean {
+  const kind = getText(value, "kind");
+  return isFields(value) && kind !== undefined && (SECRET_KIND.test(kind) || Boolean(value.stringData));
+}
+
+/** Whether a field of a Secret holds values. One that is misspelt, or a key that lacks its indentation, does too. */
+export function holdsValues(field: string): boolean {
+  return !OTHER_FIELD.test(field);
+}
+
+/** Every text and number in a value, with the key that it is under. */
+export function* walkScalars(value: unknown, key = ""): Generator<SecretValue> {
+  if (Array.isArray(value)) for (const item of value) yield* walkScalars(item, key);
+  else if (isFields(value)) {
+    for (const [name, field] of Object.entries(value)) {
+      // A slip such as `password:x`, with no space, puts the value in the key.
+      if (!VALID_KEY.test(name) && !field)
+        yield* [name, name.replace(/^[^:=]*[:=]/, "")].map((text) => ({ key, text }));
+      yield* walkScalars(field, name);
+    }
+  } else if (["string", "number", "bigint"].includes(typeof value)) yield { key, text: String(value) };
+}
+
+/** What a text of `data` stands for. One that is not base64 was meant as it is, and stands for nothing else. */
+export function decodeValue(text: string): string[] {
+  return BASE64.test(text) ? [Buffer.from(text, "base64").toString()] : [];
+}
+
+function* walkOwnValues(secret: Fields): Generator<SecretValue> {
+  const misplaced = [secret.metadata, secret.spec].flatMap((parent) =>
+    Object.entries(isFields(parent) ? parent : {}).filter(([field]) => DATA_FIELD.test(field)),
+  );
+  for (const [field, content] of [...Object.entries(secret).filter(([field]) => holdsValues(field)), ...misplaced]) {
+    for (const { key, text } of walkScalars(content, field)) {
+      const decoded = field === "stringData" ? [] : decodeValue(text);
+      // Its base64 is a form of the decoded text, and need not be listed beside it.
+      const isExact = decoded.some((each) => Buffer.from(each).toString("base64") === text);
+      yield* (isExact ? decoded : [text, ...decoded]).map((each) => ({ key, text: each }));
+    }
+  }
+}
+
+function collectSecrets(value: unknown, found: Fields[]): void {
+  if (typeof value !== "object" || value === null) return;
+  if (isFields(value) && isMeantAsSecret(value)) found.push(value);
+  else for (const [key, child] of Object.entries(value)) if (key !== "metadata") collectSecrets(child, found);
+}
+
+/** The values of the Secrets in some data, at any depth: a List has them, and so may a custom object. */
+export function findSecretValues(data: unknown): SecretValue[] {
+  const secrets: Fields[] = [];
+  collectSecrets(data, secrets);
+  return secrets.flatMap((secret) => [...walkOwnValues(secret)]);
+}
+
+export type Redact = (text: string) => string;
+
+export const MASK = "[redacted]";
+
+/** Programs escape these each in their own way, and leave the stretches between them as they are. */
+const ESCAPED = /[^ -~]|["'\\<>&]/;
+/** A password in a value that is a URL or a file of settings. A program may print it alone. */
+const INNER_PASSWORD =
+  /:\/\/[^\s/:@]*:([^\s/@]+)@|(?:password|passwd|secret|token|"auth)"? ?[:=] ?["']?([^\s"',;]{6,})/gi;
+/** In a value that is a document, a part that is only a key or a plain word. Any other text may have it too. */
+const COMMONPLACE = /^(?:[- ]*[\w.-]+:|[a-z]{1,11})$/;
+/** A longer value is a file, which goes into no URL and no header. */
+const LONGEST_EMBEDDED = 512;
+/** Keys whose value says who or where, and is no credential. */
+const NAMING_KEY = /(user|user_?name|database|db|db_?name|host)$/i;
+/** The fields of events, results and plans that hold sentences. The others are names and codes, which programs read. */
+const PROSE = new Set(["message", "note", "remedy", "evidence", "log", "because", "assumptions"]);
+const LONGEST_NAME = 253;
+
+/** What the base64 of a longer text, such as `user:password`, has of these bytes at each of the three alignments. */
+function encodeEmbedded(bytes: Buffer): string[] {
+  return [0, 1, 2].map((skipped) => {
+    const end = bytes.length - ((bytes.length - skipped) % 3);
+    return end - skipped < 6 ? "" : bytes.toString("base64", skipped, end);
+  });
+}
+
+function encodeForUrls(text: string): string[] {
+  const query = new URLSearchParams({ "": text }).toString().slice(1);
+  // The trip through bytes mends a lone surrogate, which `encodeURIComponent` refuses.
+  const component = encodeURIComponent(Buffer.from(text).toString());
+  const strict = query.replaceAll("*", "%2A").replaceAll("%7E", "~");
+  return [component, query, strict, strict.replaceAll("+", "%20")];
+}
+
+/** Go's JSON, and so a chart's `toJson`, escapes more than JavaScript's. */
+const escapeAsGo = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
+
+function toEncodings(text: string): string[] {
+  const bytes = Buffer.from(text);
+  const quoted = JSON.stringify(text).slice(1, -1);
+  const isEmbeddable = text.length >= MIN_MATCH_LENGTH && text.length <= LONGEST_EMBEDDED;
+  const lines = text
+    .trim()
+    .split("\n")
+    .map((line) => line.trim());
+  const isDocument = lines.length > 1 || text.startsWith("{");
+  const isTelling = (part: string): boolean => !(isDocument && COMMONPLACE.test(part.trim()));
+  return [
+    ...[text, bytes.toString("base64"), quoted, quoted.replace(/[<>&]/g, escapeAsGo)],
+    // A log tail or a message may hold one line of a value.
+    ...[...lines, ...text.split(ESCAPED)].filter(isTelling),
+    ...(isEmbeddable ? [...encodeForUrls(text.trim()), ...encodeEmbedded(bytes)] : []),
+    ...Array.from(text.matchAll(INNER_PASSWORD), ([, inUrl, inSetting]) => inUrl ?? inSetting ?? ""),
+  ];
+}
+
+/** Hiding a shorter form, such as a port or `true`, would garble every message and give the value away. */
+function* toAllEncodings(values: Iterable<string>): Generator<string> {
+  for (const value of new Set(values)) {
+    // What has been redacted once must stay as it is.
+    for (const form of toEncodings(value)) if (form.length >= MIN_MATCH_LENGTH && !MASK.includes(form)) yield form;
+  }
+}
+
+function maskSpans(text: string, spans: readonly TextSpan[]): string {
+  const kept = spans.map(([start], index) => text.slice(spans[index - 1]?.[1] ?? 0, start));
+  return spans.length === 0 ? text : [...kept, text.slice(spans.at(-1)?.[1])].join(MASK);
+}
+
+/** A function that takes these values out of a text. */
+export function createValueRedactor(values: Iterable<string>): Redact {
+  const search = createSearch(toAllEncodings(values));
+  return (text) => maskSpans(text, search(text));
+}
+
+/** Whether a match lies in the name of one of these objects or of its pods, as in `Deployment/postgres`. */
+function isInName(text: string, [start, end]: TextSpan, names: ReadonlySet<string | undefined>): boolean {
+  const [, before] = /[A-Z][a-z]+\/([-.a-z0-9]*)$/.exec(text.slice(Math.max(0, start - LONGEST_NAME), start)) ?? [];
+  if (before === undefined) return false;
+  const word = before + (/^[-.a-z0-9]*/.exec(text.slice(start, start + LONGEST_NAME))?.[0] ?? "");
+  const ends = Array.from(word.matchAll(/[-.]|$/g), ({ index }) => index);
+  return ends.some((length) => length >= before.length + end - start && names.has(word.slice(0, length)));
+}
+
+function buildRedactor(objects: readonly KubeObject[]): Redact {
+  const names = new Set(objects.flatMap(({ metadata }) => [metadata?.name, metadata?.namespace]));
+  // The user `postgres` of the Deployment `postgres` is in plain sight, and hiding it would hide the image too.
+  const hidden = findSecretValues(objects).filter(({ key, text }) => !(NAMING_KEY.test(key) && names.has(text)));
+  const search = createSearch(toAllEncodings(hidden.map(({ text }) => text)));
+  return (text) =>
+    maskSpans(
+      text,
+      search(text).filter((span) => !isInName(text, span, names)),
+    );
+}
+
+/** A function that takes the values of these objects' Secrets out of a text. Its first call indexes them. */
+export function createRedactor(objects: Iterable<KubeObject>): Redact {
+  let redact: Redact | undefined;
+  return (text) => {
+    redact ??= buildRedactor([...objects]);
+    return redact(text);
+  };
+}
+
+/** An event, a result, a plan or a report with every sentence in it redacted. What has no secret in it is not copied. */
+export function redactMessages<T>(value: T, redact: Redact, isProse = false): T {
+  if (typeof value === "string") return (isProse ? redact(value) : value) as T;
+  if (Array.isArray(value)) {
+    const items = value.map((item) => redactMessages(item, redact, isProse));
+    return items.every((item, index) => item === value[index]) ? value : (items as T);
+  }
+  if (!isFields(value)) return value;
+  let result = value;
+  for (const [key, field] of Object.entries(value)) {
+    const redacted = redactMessages(field, redact, PROSE.has(key));
+    if (!Object.is(redacted, field)) result = { ...result, [key]: redacted };
+  }
+  return result;
+}
+
+/** Redacts an error and its causes in place, since callers tell errors apart by their class and their identity. */
+export function redactError(error: unknown, redact: Redact): unknown {
+  const seen = new Set<unknown>();
+  for (let each = error; each instanceof Error && !seen.has(each); each = each.cause) {
+    seen.add(each);
+    const fields = { ...each, message: each.message };
+    const redacted = redactMessages(fields, redact);
+    if (redacted === fields) continue;
+    const stack = each.stack?.replace(fields.message, () => redacted.message);
+    for (const [key, value] of Object.entries({ ...redacted, stack })) Reflect.defineProperty(each, key, { value });
+  }
+  return error;
+}

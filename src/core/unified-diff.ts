@@ -1,0 +1,40 @@
+import { type StructuredPatchHunk, structuredPatch } from "diff";
+import { toDisplayYaml } from "./yaml.ts";
+
+const CONTEXT_LINES = 3;
+/** The search takes time by the square of the changed lines. Past this many, the object is shown as replaced. */
+const MAX_CHANGED_LINES = 10_000;
+
+interface DiffSides {
+  readonly before?: object;
+  readonly after?: object;
+}
+
+function computeHunks({ before, after }: DiffSides): StructuredPatchHunk[] {
+  const [old, next] = [before ? toDisplayYaml(before) : "", after ? toDisplayYaml(after) : ""];
+  const options = { context: CONTEXT_LINES, maxEditLength: MAX_CHANGED_LINES };
+  const patch = old && next ? structuredPatch("", "", old, next, "", "", options) : undefined;
+  return patch?.hunks ?? [toReplacementHunk(old, next)];
+}
+
+function toReplacementHunk(old: string, next: string): StructuredPatchHunk {
+  const signed = (sign: string, text: string) =>
+    text
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => sign + line);
+  const [removed, added] = [signed("-", old), signed("+", next)];
+  return { oldStart: 1, oldLines: removed.length, newStart: 1, newLines: added.length, lines: removed.concat(added) };
+}
+
+function formatHunk({ oldStart, oldLines, newStart, newLines, lines }: StructuredPatchHunk): string[] {
+  // In the unified format, an empty range is numbered by the line before it.
+  const range = (start: number, length: number) => `${length === 0 ? start - 1 : start},${length}`;
+  return [`@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`, ...lines];
+}
+
+/** A unified diff, as YAML, of two that are known to differ. */
+export function formatUnifiedDiff(sides: DiffSides): string[] {
+  const lines = computeHunks(sides).flatMap(formatHunk);
+  return lines.length > 0 ? lines : ["@@ only values that are hidden here differ @@"];
+}

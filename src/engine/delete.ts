@@ -1,0 +1,160 @@
+import { type App, formatApp, isRecordNamespace } from "../core/app.ts";
+import { FairleadError, truncateList } from "../core/errors.ts";
+import { formatRef, toKindKey, toRef } from "../core/identity.ts";
+import { CRD } from "../core/kinds.ts";
+import type { KubeObject } from "../core/object.ts";
+import { findObject } from "../core/view.ts";
+import { Observer } from "../kube/cache/observer.ts";
+import { resolveSyncOptions } from "../plan/desired/annotations.ts";
+import { isInstalled, resolveHookRef } from "../plan/desired/hooks.ts";
+import { indexByStep } from "../plan/desired/objects.ts";
+import { moveBeforeOperators, planDeletion } from "../plan/planner.ts";
+import { deleteKeys } from "../record/encryption.ts";
+import type { InventoryEntry, RecordedOperation, RecordHead } from "../record/state.ts";
+import type { StoredRecord } from "../record/store.ts";
+import { isInstalledInHelm } from "../release/state.ts";
+import { SyncOperation } from "./execute/operation.ts";
+import { createOperation, resumeOperation, withLockAndFreshState } from "./execute/session.ts";
+import { HelmStorage } from "./helm/storage.ts";
+import { toPruneCandidates } from "./history/inventory.ts";
+import type { AppSettings, DeleteOptions } from "./options.ts";
+import type { PreparedSync } from "./prepare/prepared.ts";
+import { type RecordedApp, readRecordedApp } from "./prepare/recorded-app.ts";
+import { checkRights } from "./prepare/rights.ts";
+import type { SyncResult } from "./result.ts";
+import { locateRecord, type SyncTarget } from "./target.ts";
+
+/** The sync options add to those of the last revision. */
+interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions"> {
+  /** Delete nothing while something awaits confirmation, where the default is to keep just that. */
+  readonly awaitsConfirmation?: boolean;
+}
+
+function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[]): void {
+  const unconfirmed = live.filter((object) => resolveSyncOptions(syncOptions, object).Delete === "confirm");
+  if (unconfirmed.length === 0) return;
+  const names = truncateList(unconfirmed.map((object) => formatRef(toRef(object)))).join(", ");
+  throw new FairleadError("refused", `Delete=confirm is set for ${names}; --confirm-deletion lets the deletion begin.`);
+}
+
+/** For a damaged archive. The head tells whether there were hooks and, from format 2 on, what must be kept. */
+function checkDeletableWithoutArchive(app: App, { hooks, syncOptions }: RecordHead): void {
+  const lost = hooks ? "hooks" : !syncOptions && !app.application && "sync options";
+  if (!lost) return;
+  const remedy = "Sync it to mend the record, or pass --no-hooks to delete it without them";
+  throw new FairleadError(
+    "refused",
+    `The record of ${formatApp(app)} has lost its ${lost}, which may bear on a deletion. ${remedy}.`,
+  );
+}
+
+/** A hook that has succeeded is never run again, as what it needed may have gone since. One that failed is. */
+function chooseDeleteOperation(last: RecordedOperation, now: number): RecordedOperation {
+  if (last.type !== "delete") return createOperation("delete", now, last);
+  return last.outcome === "failed"
+    ? { ...createOperation("delete", now, last), hooksDone: last.hooksDone }
+    : resumeOperation(last);
+}
+
+/** Who goes on with the app's objects, as after a rename. Its delete hooks would then act on what is still in use. */
+function findNextOwner({ findNextOwner: heirOf }: SyncTarget, leavers: readonly InventoryEntry[]): string | undefined {
+  for (const { ref, hook } of leavers) {
+    const heir = hook || [CRD, "Namespace"].includes(toKindKey(ref)) ? undefined : heirOf?.(ref);
+    if (heir) return heir;
+  }
+  return undefined;
+}
+
+interface PreparedDeletion extends PreparedSync, Pick<RecordedApp, "releaseStates"> {
+  readonly stored: StoredRecord;
+  readonly warning?: string;
+}
+
+async function prepareDeletion(site: SyncTarget, options: DeleteRequest): Promise<PreparedDeletion | undefined> {
+  const { skipHooks } = options;
+  const { app, cluster, forbids } = site;
+  // Its manifests have the delete hooks, and the options that may forbid deleting.
+  const deployed = await readRecordedApp(site, options, undefined);
+  if (!deployed) return undefined;
+  const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
+  if (deployed.lacksManifests && !skipHooks) checkDeletableWithoutArchive(app, stored.state);
+  if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
+  const inventory = new Map(
+    [...listed].filter(
+      ([, { ref, adopted }]) => findObject(live, ref) !== "absent" && !(adopted && options.keepAdopted),
+    ),
+  );
+  const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
+
+  const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
+  const heir = hasHooks && !skipHooks ? findNextOwner(site, leavers) : undefined;
+  // Helm has run the delete hooks already.
+  const wasUninstalled =
+    deployed.releaseStates.some(
+      ({ recorded, revisions }) => recorded[0]?.usesHelmStorage && !isInstalledInHelm(revisions),
+    ) && !isInstalled(all.filter(({ placement }) => !placement.hook).map(({ key }) => live.get(key)));
+  const operation = chooseDeleteOperation(stored.state.operation, cluster.now());
+  const plan = planDeletion({
+    ...{
+      app,
+      declared: all,
+      view: live,
+      leavers: moveBeforeOperators(toPruneCandidates(leavers, live, syncOptions), live),
+    },
+    isDue: (id) => !skipHooks && !heir && !wasUninstalled && !operation.hooksDone.includes(id),
+    nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
+  });
+  const prepared = {
+    ...{ ...deployed, plan, operation, inventory, pruneCandidates: leavers },
+    warning: heir && `The delete hooks do not run, since ${heir} takes objects over.`,
+    declared: indexByStep(all, plan),
+    // A release goes on for whoever keeps its objects.
+    releaseStates:
+      (options.keepAdopted && deployed.renders?.some(({ lastImportedUid }) => lastImportedUid)) ||
+      findNextOwner(site, leavers)
+        ? []
+        : deployed.releaseStates,
+  };
+  await checkRights(cluster, prepared, options);
+  return prepared;
+}
+
+export async function deleteApp(site: SyncTarget, options: DeleteRequest): Promise<SyncResult | undefined> {
+  const { app, cluster } = site;
+  const startedAt = performance.now();
+  const draft = await prepareDeletion(site, options);
+  if (!draft) return undefined;
+
+  const observer = new Observer(cluster, draft.catalog);
+  try {
+    const again = (): ReturnType<typeof prepareDeletion> => prepareDeletion(site, options);
+    const locked = await withLockAndFreshState(site, options, draft, again, async (session, prepared) => {
+      if (!prepared) return undefined;
+      const { steps } = prepared.plan;
+      const run = new SyncOperation(session, prepared, { history: prepared.stored.state.history }, observer, options);
+      await run.begin();
+      if (prepared.warning) options.onEvent?.({ type: "warning", message: prepared.warning });
+      const ending = await run.execute(steps);
+      const home = steps.find(
+        (step) =>
+          step.type === "remove" && isRecordNamespace(app, step.ref) && run.results.get(step.id)?.action === "deleting",
+      );
+      // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
+      const isDone = ending.outcome === "succeeded" && run.isInventoryEmpty;
+      if (ending.outcome === "succeeded" && !home)
+        await new HelmStorage(session, options).deleteReleases(prepared.releaseStates);
+      if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
+      else await deleteKeys(locateRecord(site, session.signal), prepared.stored.keyNamespaces);
+      return { run, home, ending };
+    });
+    if (!locked) return undefined;
+    const { run, home, ending } = locked;
+    // The lock goes with that namespace too, so the wait for it comes after the release.
+    return run.buildResult(
+      home && ending.outcome === "succeeded" ? await run.execute([{ ...home, after: [] }]) : ending,
+      startedAt,
+    );
+  } finally {
+    observer.close();
+  }
+}

@@ -1,0 +1,154 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { onAbort } from "../../core/abort.ts";
+import { getRecordNamespace } from "../../core/app.ts";
+import { CLEAN_UP_TIME, noteAwaited, TimeoutError } from "../../core/deadline.ts";
+import { FairleadError } from "../../core/errors.ts";
+import type { Redact } from "../../core/redact.ts";
+import { SECOND } from "../../core/units.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { AdaptiveLimiter } from "../../kube/rest-client.ts";
+import { Lock } from "../../record/lock.ts";
+import type { RecordedOperation } from "../../record/state.ts";
+import { readRecordVersion, type StoredRecord } from "../../record/store.ts";
+import type { LockedTarget } from "../history/journal.ts";
+import type { Supervision } from "../options.ts";
+import type { SyncEvent } from "../result.ts";
+import type { SyncTarget } from "../target.ts";
+import type { TaskContext } from "./executor.ts";
+
+/** How long an interrupted run may take to record what it did. */
+const LAST_CALL = 5 * SECOND;
+
+export type LockedWrite = <T>(turn: TaskContext, request: (signal: AbortSignal) => Promise<T>) => Promise<T>;
+
+/** A run's hold on its app. */
+export interface LockedSession extends LockedTarget {
+  /** Aborted when the run is interrupted, or has lost its lock. */
+  readonly signal: AbortSignal;
+  /** Sends a write for a step, only while the lock is surely held. */
+  readonly write: LockedWrite;
+}
+
+interface LockCaller {
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: SyncEvent) => void;
+  readonly supervision?: Supervision;
+}
+
+function describeRunner(): string {
+  return `${process.env.USER ?? process.env.USERNAME ?? "someone"}@${hostname()} (pid ${process.pid})`;
+}
+
+export function createOperation(
+  type: RecordedOperation["type"],
+  now: number,
+  last?: RecordedOperation,
+): RecordedOperation {
+  const free = last ? Date.parse(last.namedAt ?? last.startedAt) + SECOND : 0;
+  const [startedAt = "", namedAt] = [now, ...(free > now ? [free] : [])].map((time) => new Date(time).toISOString());
+  return { id: randomBytes(8).toString("hex"), type, by: describeRunner(), startedAt, namedAt, hooksDone: [] };
+}
+
+export function resumeOperation({ id, type, startedAt, namedAt, hooksDone }: RecordedOperation): RecordedOperation {
+  return { id, type, by: describeRunner(), startedAt, namedAt, hooksDone };
+}
+
+export function createNoNamespaceError(namespace: string): FairleadError {
+  return new FairleadError(
+    "refused",
+    `The namespace ${namespace} does not exist. Create it, or pass --create-namespace.`,
+  );
+}
+
+/** Writes wait here and not in the client's queue, so that a run that ends can tell those not sent from those in flight. */
+function createLockedWrite(lock: Lock): LockedWrite {
+  const queue = new AdaptiveLimiter();
+  return async (turn, request) => {
+    const leave = await queue.enter(turn.signal);
+    try {
+      return await lock.guard(request, turn.cutOff);
+    } finally {
+      leave();
+    }
+  };
+}
+
+async function acquireLock(
+  { recordCluster: keeper, app }: SyncTarget,
+  holder: string,
+  { signal, onEvent }: LockCaller,
+): Promise<Lock> {
+  let unlink: (() => void) | undefined;
+  const onWait = (other: string): void => {
+    unlink ??= onAbort(signal, (reason) => noteAwaited(reason, `the lock, which ${other} holds`));
+    onEvent?.({ type: "lock-wait", holder: other });
+  };
+  try {
+    return await Lock.acquire(keeper, app, holder, onWait, signal);
+  } catch (error) {
+    throw hasStatus(error, 404) ? createNoNamespaceError(getRecordNamespace(app)) : error;
+  } finally {
+    unlink?.();
+  }
+}
+
+export async function withLock<T>(
+  site: SyncTarget,
+  { signal, onEvent }: LockCaller,
+  work: (session: LockedSession) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  // Two runs may share a process.
+  const holder = `${describeRunner()} #${randomBytes(3).toString("hex")}`;
+  const lock = await acquireLock(site, holder, { signal, onEvent });
+
+  const lastCall = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const countDown = (): void => {
+    timer ??= setTimeout(
+      () => lastCall.abort(signal?.reason),
+      signal?.reason instanceof TimeoutError ? CLEAN_UP_TIME : LAST_CALL,
+    );
+  };
+  signal?.addEventListener("abort", countDown);
+  try {
+    signal?.throwIfAborted();
+    const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
+    return await work({ ...site, lock, signal: stops, lastCall: lastCall.signal, write: createLockedWrite(lock) });
+  } catch (error) {
+    // While the lock is in doubt, no request is in flight that could say so.
+    noteAwaited(error, `the cluster at ${site.recordCluster.server} to answer`);
+    throw error;
+  } finally {
+    signal?.removeEventListener("abort", countDown);
+    countDown();
+    await lock.release(lastCall.signal);
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * Works under the lock, from a draft that was made before it so that a refused run writes nothing at all. The draft is
+ * made again if another run may have come between.
+ */
+export function withLockAndFreshState<P extends { readonly redact: Redact } | undefined, T>(
+  site: SyncTarget,
+  { signal, onEvent, supervision }: LockCaller,
+  draft: P & { readonly stored?: StoredRecord },
+  again: () => Promise<P>,
+  work: (session: LockedSession, prepared: P) => Promise<T>,
+): Promise<T> {
+  let waited = false;
+  const onWait = (event: SyncEvent): void => {
+    waited = true;
+    onEvent?.(event);
+  };
+  return withLock(site, { signal, onEvent: onWait }, async (session) => {
+    const isCurrent =
+      !waited && (await readRecordVersion(site.recordCluster, site.app, signal)) === draft.stored?.resourceVersion;
+    const prepared = isCurrent ? draft : await again();
+    if (prepared) supervision?.learn(prepared.redact);
+    return work(session, prepared);
+  });
+}

@@ -1,0 +1,96 @@
+/** Keeps Helm's Secrets in step with a sync, so that `helm` sees what Fairlead deploys. */
+
+import { formatRelease, type ReleaseAction } from "../../core/release.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { findDeployed, type ReleaseState } from "../../release/state.ts";
+import {
+  deleteRelease,
+  failPending,
+  listRevisions,
+  type ReleaseWriter,
+  supersede,
+  writeRevision,
+} from "../../release/storage.ts";
+import type { ExecutionResult } from "../execute/executor.ts";
+import type { LockedSession } from "../execute/session.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
+import type { RunRequest } from "../request.ts";
+import type { DeclaredRelease } from "./releases.ts";
+
+const NAMES: Readonly<Record<ReleaseAction, string>> = { install: "Install", upgrade: "Upgrade", rollback: "Rollback" };
+
+/** The releases that Helm's Secrets do not show as deployed yet. */
+function findUnwritten({ releases, renders, isPartial }: PreparedSync): DeclaredRelease[] {
+  const isWritten = ({ state, render }: DeclaredRelease): boolean =>
+    findDeployed(state.revisions)?.version === render.version &&
+    renders?.find(({ id }) => id === render.id)?.isDeployed === true;
+  return isPartial ? [] : releases.filter((release) => release.state.usesHelmStorage && !isWritten(release));
+}
+
+/** Helm's Secrets, for the length of one operation. */
+export class HelmStorage {
+  readonly #session: LockedSession;
+  readonly #order: Pick<RunRequest, "onEvent" | "rollback">;
+  readonly #warnings = new Set<string>();
+
+  constructor(session: LockedSession, order: Pick<RunRequest, "onEvent" | "rollback">) {
+    this.#session = session;
+    this.#order = order;
+  }
+
+  /** Adds each release's new revision as pending, which keeps Helm out until the sync has ended. */
+  async openRevisions(prepared: PreparedSync): Promise<void> {
+    for (const { state } of prepared.releases.filter((each) => each.state.storageProblem)) {
+      this.#warn(`Helm will not know of the release ${formatRelease(state.release)}: ${state.storageProblem}.`);
+    }
+    for (const draft of findUnwritten(prepared)) {
+      const { state, render } = draft;
+      const others = state.revisions.filter(({ version }) => version !== render.version);
+      const status = { status: `pending-${render.action}`, description: `${NAMES[render.action]} under way` };
+      await this.#write(state, async (writer) => {
+        await failPending(writer, others);
+        await writeRevision(writer, draft, state.revisions, status);
+      });
+    }
+  }
+
+  async closeRevisions(prepared: PreparedSync, { outcome, message }: ExecutionResult): Promise<void> {
+    const { rollback } = this.#order;
+    const isDeployed = outcome === "succeeded" || outcome === "suspended";
+    for (const draft of findUnwritten(prepared)) {
+      const { action, version } = draft.render;
+      const status = isDeployed
+        ? { status: "deployed", description: rollback ? `Rollback to ${rollback.of}` : `${NAMES[action]} complete` }
+        : { status: "failed", description: `${NAMES[action]} failed: ${message}` };
+      await this.#write(draft.state, async (writer) => {
+        const revisions = await listRevisions(writer);
+        const earlier = revisions.filter((each) => each.version < version);
+        const isStored = await writeRevision(writer, draft, revisions, status);
+        // A revision that was too large to store must leave Helm the one that it has.
+        if (isDeployed && isStored) await supersede(writer, earlier);
+      });
+    }
+  }
+
+  async deleteReleases(states: readonly ReleaseState[]): Promise<void> {
+    for (const state of states.filter(({ revisions }) => revisions.length > 0)) await this.#write(state, deleteRelease);
+  }
+
+  readonly #warn = (message: string): void => {
+    if (!this.#warnings.has(message)) this.#order.onEvent?.({ type: "warning", message });
+    this.#warnings.add(message);
+  };
+
+  /** A deploy does not depend on these Secrets, so a lack of rights on them is only a warning. */
+  async #write({ release }: ReleaseState, work: (writer: ReleaseWriter) => Promise<void>): Promise<void> {
+    const { app, cluster, lock, lastCall } = this.#session;
+    try {
+      await lock.guard((signal) => work({ app, cluster, release, signal, warn: this.#warn }), lastCall);
+    } catch (error) {
+      // With a 404, the namespace is among the declared objects and has yet to be made.
+      if (!hasStatus(error, 403, 404)) throw error;
+      if (error.status === 403)
+        this.#warn(`Helm's Secrets for ${formatRelease(release)} are not up to date: ${error.message}`);
+    }
+  }
+}

@@ -1,0 +1,47 @@
+import type { ApiCatalog } from "../../core/identity.ts";
+import type { RevisionRecord } from "../../record/state.ts";
+import type { StoredRecord } from "../../record/store.ts";
+import type { ReleaseState } from "../../release/state.ts";
+import { readRecordedReleases } from "../helm/releases.ts";
+import { completeImported, type HelmTakeover, readTakeover } from "../helm/takeover.ts";
+import type { AppSettings } from "../options.ts";
+import { locateRecord, type SyncTarget } from "../target.ts";
+import { type LoadedRevision, readArchiveOrEmpty, unpackRevision } from "./revisions.ts";
+
+/** An app's revisions, with those that Helm has deployed since the last sync. */
+export interface AppHistory {
+  /** The oldest first. */
+  readonly revisions: readonly RevisionRecord[];
+  readonly releases: readonly ReleaseState[];
+  readonly takeover: HelmTakeover;
+  loadRevision(revision: number): LoadedRevision | undefined;
+  /** The manifests that were deployed last, by either tool. */
+  loadLatest(): LoadedRevision | undefined;
+}
+
+export async function readHistory(
+  site: SyncTarget,
+  ground: { readonly stored: StoredRecord; readonly catalog: ApiCatalog },
+  signal: AbortSignal | undefined,
+): Promise<AppHistory> {
+  const { stored } = ground;
+  const [archive, releases] = await Promise.all([
+    readArchiveOrEmpty(locateRecord(site, signal), stored, () => undefined),
+    readRecordedReleases(site, stored, signal),
+  ]);
+  const takeover = await readTakeover(site, releases, ground, signal);
+  const recallAny = (revision: number): LoadedRevision | undefined => {
+    const imported = takeover.revisions.find((each) => each.revision === revision);
+    if (!imported) return unpackRevision(site.app, archive, revision);
+    const { manifests, settings } = completeImported(
+      imported,
+      unpackRevision(site.app, archive, stored.state.revision),
+    );
+    return { manifests, settings: settings as AppSettings };
+  };
+  return {
+    ...{ releases, takeover, loadRevision: recallAny },
+    revisions: [...stored.state.history, ...takeover.revisions.map(({ past }) => past)],
+    loadLatest: () => recallAny(takeover.revisions.at(-1)?.revision ?? stored.state.revision),
+  };
+}

@@ -1,0 +1,143 @@
+import type { App } from "../../core/app.ts";
+import { toKey, toRef } from "../../core/identity.ts";
+import { toJson } from "../../core/json.ts";
+import type { KubeObject, Manifest } from "../../core/object.ts";
+import { withRender } from "../../core/release.ts";
+import type { DesiredObject } from "../../plan/desired/objects.ts";
+import {
+  EMPTY_ARCHIVE,
+  type HistoryUpdate,
+  trimHistory,
+  trimHistoryBySize,
+  updateArchive,
+} from "../../record/history.ts";
+import { DamagedRecordError, type RecordLocation } from "../../record/parts.ts";
+import { type Archive, RECORD_FORMAT, type RevisionRecord } from "../../record/state.ts";
+import { readArchive, type StoredRecord } from "../../record/store.ts";
+import { parseManifests } from "../../source/parse/manifests.ts";
+import { completeImported } from "../helm/takeover.ts";
+import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "../options.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
+
+/** Only those that are set, so that an empty one makes no new revision. */
+export function pickSettings({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
+  return {
+    ...(syncOptions?.length && { syncOptions }),
+    ...(ignoreDifferences?.length && { ignoreDifferences }),
+    ...(managedNamespaceMetadata && { managedNamespaceMetadata }),
+  };
+}
+
+export interface LoadedRevision {
+  readonly manifests: readonly Manifest[];
+  readonly settings: AppSettings;
+  /** The objects that `manifests` lack, as their namespace's key has gone or may not be read. They have only names. */
+  readonly sealed?: readonly Manifest[];
+}
+
+export function unpackRevision(
+  app: App,
+  { objects, revisions }: Archive,
+  revision: number,
+): LoadedRevision | undefined {
+  const found = revisions[revision];
+  if (!found) return undefined;
+  const parsed = new Map<number, Manifest[]>();
+  const parse = (index: number): Manifest[] => {
+    const kept = objects[index];
+    if (!kept) throw new DamagedRecordError(app, `revision ${revision} lacks an object`);
+    const { json, sealed: _sealed, ...place } = kept;
+    const manifests =
+      parsed.get(index) ?? parseManifests(json, place.origin.file).map(({ object }) => ({ object, ...place }));
+    parsed.set(index, manifests);
+    return manifests;
+  };
+  const settings = found.settings as AppSettings;
+  const isSealed = (index: number): boolean => objects[index]?.sealed !== undefined;
+  if (found.objects.some(isSealed) || found.renders?.some(({ sealed, output }) => sealed || output.some(isSealed))) {
+    // A render with gaps must never be deployed again, so it is left out.
+    const manifests = found.objects.filter((index) => !isSealed(index)).flatMap(parse);
+    return { manifests, settings, sealed: found.objects.filter(isSealed).flatMap(parse) };
+  }
+  const renders = new Map(
+    (found.renders ?? []).flatMap(({ places, output, sealed: _sealed, ...stored }) => {
+      const render = { ...stored, output: output.flatMap(parse) };
+      return places.map((place) => [place, render] as const);
+    }),
+  );
+  const manifests = found.objects.flatMap((index, place) =>
+    parse(index).map((each) => withRender(each, renders.get(place))),
+  );
+  return { manifests, settings };
+}
+
+/** By key, the manifests that these objects last had. A run that was cut short has already archived their new ones. */
+export async function readEarlierManifests(
+  place: RecordLocation,
+  stored: StoredRecord | undefined,
+  changed: readonly DesiredObject[],
+): Promise<Map<string, KubeObject>> {
+  if (!stored || changed.length === 0) return new Map();
+  const archive = await readArchiveOrEmpty(place, stored, () => undefined);
+  const current = new Map(changed.map(({ key, object }) => [key, toJson(object)]));
+  const lately = stored.state.history
+    .slice(-2)
+    .flatMap(({ revision }) => unpackRevision(place.app, archive, revision)?.manifests ?? []);
+  const pairs = lately.map(({ object }) => [toKey(toRef(object)), object] as const);
+  return new Map(pairs.filter(([key, object]) => current.has(key) && current.get(key) !== toJson(object)));
+}
+
+/** A damaged archive costs the way back, and must not cost the way forward. */
+export async function readArchiveOrEmpty(
+  place: RecordLocation,
+  stored: StoredRecord | undefined,
+  warn: (message: string) => void,
+): Promise<Archive> {
+  try {
+    return await readArchive(place, stored);
+  } catch (error) {
+    if (!(error instanceof DamagedRecordError)) throw error;
+    warn("The manifests of earlier revisions cannot be read, so there is no going back to them.");
+    return EMPTY_ARCHIVE;
+  }
+}
+
+/** The history and the archive as they are once this run's revision is in them. */
+export async function prepareHistoryUpdate(
+  place: RecordLocation,
+  prepared: PreparedSync,
+  options: SyncOptions,
+  rollbackOf?: number,
+): Promise<HistoryUpdate> {
+  const { stored, revision, digest, operation, renders, imported = [] } = prepared;
+  if (prepared.isPartial) return { history: stored?.state.history ?? [] };
+  const before = [...(stored?.state.history ?? []), ...imported.map(({ past }) => past)];
+  // A rollback knows nothing of exclusions, and would apply these.
+  const manifests = prepared.manifests.filter(({ excludedBy }) => !excludedBy);
+  const isKnown = before.some((past) => past.revision === revision);
+  const added: RevisionRecord = {
+    revision,
+    digest,
+    size: manifests.length,
+    rollbackOf,
+    by: operation.by,
+    startedAt: operation.startedAt,
+  };
+  const history = trimHistory(isKnown ? before : [...before, added], options.historyLimit ?? DEFAULT_HISTORY_LIMIT);
+  const inputsOf = (some: PreparedSync["renders"] = []): string => some.map(({ inputsDigest }) => inputsDigest).join();
+  // It is read even where it need not change, so that a sync mends one that is damaged.
+  const old = await readArchiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
+  const isWhole =
+    stored?.format === RECORD_FORMAT && old.revisions[revision]?.objects.every((index) => !old.objects[index]?.sealed);
+  const isAsArchived = isKnown && isWhole && inputsOf(renders) === inputsOf(stored?.state.renders);
+  if (isAsArchived && history.length === before.length) return { history };
+  const last = imported.length > 0 && stored ? unpackRevision(place.app, old, stored.state.revision) : undefined;
+  const contents = [
+    ...imported.map((each) => completeImported(each, last)),
+    { revision, manifests, settings: pickSettings(options) },
+  ];
+  const kept = contents.filter((each) => history.some((past) => past.revision === each.revision));
+  const archive = updateArchive(old, history, kept);
+  const fitting = trimHistoryBySize(history, archive);
+  return { history: fitting, archive: fitting.length < history.length ? updateArchive(archive, fitting, []) : archive };
+}

@@ -1,0 +1,91 @@
+/** Decides which operation a sync is: a new one or the last one resumed, and an install, an upgrade or a rollback. */
+
+import { getRender, type ReleaseAction } from "../../core/release.ts";
+import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
+import { type HookTrigger, isInstalled, selectHelmHooks } from "../../plan/desired/hooks.ts";
+import { type DesiredObject, toStepId } from "../../plan/desired/objects.ts";
+import type { RecordedOperation, RenderStatus } from "../../record/state.ts";
+import type { StoredRecord } from "../../record/store.ts";
+import { isDeleted } from "../../release/state.ts";
+import { createOperation, resumeOperation } from "../execute/session.ts";
+import type { RunRequest } from "../request.ts";
+
+interface OperationInput {
+  readonly stored: StoredRecord | undefined;
+  readonly digest: string;
+  readonly declared: readonly DesiredObject[];
+  readonly renders: readonly RenderStatus[];
+  readonly live: ObjectSnapshot;
+  readonly now: number;
+}
+
+/** The last operation, if it was a sync of the same manifests. */
+function findLastTry({ stored, digest }: OperationInput): RecordedOperation | undefined {
+  return stored?.state.operation.type === "sync" && stored.state.digest === digest ? stored.state.operation : undefined;
+}
+
+/** For Helm's hooks among manifests that come from no chart. Undefined once these manifests have been deployed. */
+function chooseAction(facts: OperationInput, { rollback }: RunRequest): ReleaseAction | undefined {
+  const { stored, declared, live } = facts;
+  const unrendered = declared.filter((each) => !getRender(each));
+  if (!unrendered.some(({ placement }) => placement.helmEvents)) return undefined;
+  const last = findLastTry(facts);
+  if (last?.action && last.outcome !== "succeeded") return last.action;
+  const history = isDeleted(stored) ? [] : (stored?.state.history ?? []);
+  if (last && history.at(-1)?.hasSucceeded) return undefined;
+  if (rollback) return "rollback";
+  const objects = declared.filter(({ placement }) => !placement.hook).map(({ key }) => live.get(key));
+  return history.some(({ hasSucceeded }) => hasSucceeded) || isInstalled(objects) ? "upgrade" : "install";
+}
+
+/**
+ * The steps of Helm's pre-hooks that an operation need not repeat, since all of them passed in the last one. That goes
+ * for an install, where one may be a database, and for a sync that a suspended object held up.
+ */
+function findPassedPreHooks(
+  facts: OperationInput,
+  manifests: readonly DesiredObject[],
+  triggerOf: (hook: DesiredObject) => HookTrigger,
+): string[] {
+  const last = facts.stored?.state.operation;
+  if (last?.type !== "sync" || last.outcome === "succeeded") return [];
+  const wasHeldUp = findLastTry(facts)?.outcome === "suspended";
+  const ids = manifests
+    .filter(({ placement }) => placement.helmEvents && placement.phases.includes("PreSync"))
+    .filter((hook) => wasHeldUp || triggerOf(hook) === "install")
+    .map((hook) => toStepId(hook, "PreSync"));
+  return ids.every((id) => last.hooksDone.includes(id)) ? ids : [];
+}
+
+/**
+ * Gives the operation, and the manifests with only the Helm hooks that it runs. One that did not come to an end is
+ * finished, not repeated, as long as the manifests are the same.
+ */
+export function chooseOperation(
+  facts: OperationInput,
+  order: RunRequest,
+): { operation: RecordedOperation; manifests: readonly DesiredObject[] } {
+  const { stored, declared, renders, now } = facts;
+  const action = chooseAction(facts, order);
+  const triggerOf = (hook: DesiredObject): HookTrigger => {
+    const render = getRender(hook);
+    if (!render) return action;
+    return renders.some(({ id, isDeployed }) => id === render.id && isDeployed) ? undefined : render.action;
+  };
+  const manifests = selectHelmHooks(declared, triggerOf);
+  const fresh = { ...createOperation("sync", now, stored?.state.operation), action };
+  const last = findLastTry(facts);
+  // A failure runs the SyncFail hooks, which may undo what the others did.
+  const wasUndone =
+    ["failed", "timed-out"].includes(stored?.state.operation.outcome ?? "") &&
+    declared.some(({ placement }) => placement.phases.includes("SyncFail"));
+  if (wasUndone) return { manifests, operation: fresh };
+  const isOpen =
+    last !== undefined &&
+    ([undefined, "interrupted", "timed-out"].includes(last.outcome) ||
+      (order.continues !== undefined && Date.parse(last.startedAt) >= order.continues));
+  const operation = isOpen
+    ? { ...resumeOperation(last), action }
+    : { ...fresh, hooksDone: findPassedPreHooks(facts, manifests, triggerOf) };
+  return { manifests, operation };
+}

@@ -1,0 +1,231 @@
+/** Tries every change on the server before the first write. */
+
+import { type App, withStamp } from "../../core/app.ts";
+import { FairleadError, truncateList } from "../../core/errors.ts";
+import { getFields, getIn } from "../../core/json.ts";
+import { present } from "../../health/present.ts";
+import { isForbidden, judgeImmutable, judgeRequestError, type Rejection } from "../../health/rejection.ts";
+import { explain } from "../../health/verdict.ts";
+import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
+import { findManualEdits } from "../../plan/apply/managed-fields.ts";
+import {
+  findImmutableFields,
+  findRecreationObstacle,
+  isAllocated,
+  type RecreationOverrides,
+  type UserInfo,
+} from "../../plan/apply/recreation.ts";
+import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
+import type { DesiredObject } from "../../plan/desired/objects.ts";
+import { createIgnorer, JqPathFinder } from "../../plan/diff/ignore/ignorer.ts";
+import { type IgnoreRule, type Ignorer, parseIgnoreRule } from "../../plan/diff/ignore/rules.ts";
+import { isFinalRejection } from "../../plan/hazards/preflight.ts";
+import { findEffects, NO_EFFECTS } from "../../plan/hazards/unapplied.ts";
+import type { Notice } from "../../plan/plan.ts";
+import type { Displacement, PruneCandidate } from "../../plan/prune/order.ts";
+import type { InventoryEntry } from "../../record/state.ts";
+import { toRejection } from "../execute/retry.ts";
+import { readEarlierManifests } from "../history/revisions.ts";
+import type { RunRequest } from "../request.ts";
+import { locateRecord, type SyncTarget } from "../target.ts";
+import { Autoscalers } from "../tasks/autoscalers.ts";
+import { Updater } from "../tasks/updater.ts";
+import type { AppState } from "./app-state.ts";
+import type { ObjectDryRun } from "./prepared.ts";
+
+/** It rejects if a rule is malformed. The ignorer throws if an expression computes a value or runs too long. */
+export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer> {
+  if (!Array.isArray(rules)) throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
+  const checked = rules.map((rule, index) => parseIgnoreRule(rule, `ignoreDifferences[${index}]`));
+  if (!checked.some((rule) => rule.jqPathExpressions?.length)) return createIgnorer(checked);
+  const { loadJq } = await import("jq-wasm/inline");
+  return createIgnorer(checked, new JqPathFinder(await loadJq()));
+}
+
+/** For a plan or a diff even a first install is dry-run, and a diff ignores what it is told to. */
+export type DryRunPurpose = "sync" | "plan" | "diff";
+
+interface DryRunInput extends RecreationOverrides {
+  readonly app: App;
+  /** Those that the run applies. */
+  readonly declared: readonly DesiredObject[];
+  readonly live: ObjectSnapshot;
+  readonly inventory: ReadonlyMap<string, InventoryEntry>;
+  readonly updater: Updater;
+  readonly redact: (text: string) => string;
+  /** Even a first install is tried, and each result is kept. */
+  readonly thorough: boolean;
+  readonly prunes: boolean;
+  readonly signal?: AbortSignal;
+}
+
+const APPLY: ObjectDryRun = { need: "apply" };
+
+async function dryRunObject(declared: DesiredObject, input: DryRunInput): Promise<ObjectDryRun> {
+  const { app, updater, signal } = input;
+  const { api, key, placement, handling, manager } = declared;
+  const found = input.live.get(key);
+  const live = placement.hook || found?.metadata.deletionTimestamp ? undefined : found;
+  const entry = input.inventory.get(key);
+  const isAsApplied = live !== undefined && entry?.digest === declared.digest;
+  if (isAsApplied && entry?.fingerprint === computeFingerprint(live)) return { need: "nothing", effects: NO_EFFECTS };
+  if (!api) return APPLY;
+
+  const update = { api, handling, manager, object: withStamp(declared.object, app) };
+  if (placement.hook || found !== live) return updater.tryCreate(update, signal).then(() => APPLY);
+  try {
+    const warnings: string[] = [];
+    const {
+      object: after,
+      before,
+      ceded,
+    } = await updater.apply(update, live, { dryRun: true, signal, onWarning: (text) => warnings.push(text) });
+    // A new manifest is written even if it changes nothing, since it may own fewer fields.
+    const isSame = isAsApplied && before !== undefined && computeFingerprint(after) === computeFingerprint(before);
+    const effects = findEffects(before, after);
+    return { need: isSame ? "nothing" : "apply", ceded, effects, ...(input.thorough && { before, after, warnings }) };
+  } catch (error) {
+    // A port that is taken may yet be freed, and hides whatever else is wrong.
+    if (isAllocated(toRejection(error))) await updater.tryCreate(update, signal);
+    if (!live || !toRejection(error).isImmutable || findRecreationObstacle(declared, live, input)) throw error;
+    await updater.tryCreate(update, signal);
+    const effects = { ...findEffects(live, declared.object), replacesPods: true };
+    return {
+      need: "recreate",
+      effects,
+      after: input.thorough ? await updater.dryRunRenamed(update, signal) : undefined,
+    };
+  }
+}
+
+async function dryRunAll(input: DryRunInput): Promise<Map<DesiredObject, ObjectDryRun>> {
+  const { declared, live, signal } = input;
+  // A first install has nothing to leave half changed.
+  if (!input.thorough && !input.prunes && !declared.some(({ key }) => live.get(key)))
+    return new Map(declared.map((each) => [each, APPLY]));
+  const rejected = (error: unknown): ObjectDryRun => {
+    signal?.throwIfAborted();
+    return { ...APPLY, rejection: toRejection(error) };
+  };
+  return new Map(
+    await Promise.all(declared.map(async (each) => [each, await dryRunObject(each, input).catch(rejected)] as const)),
+  );
+}
+
+const SELF_REVIEWS = {
+  group: "authentication.k8s.io",
+  version: "v1",
+  kind: "SelfSubjectReview",
+  plural: "selfsubjectreviews",
+};
+
+/** Asked only if a binding's role changes. Undefined too on a cluster that cannot tell. */
+async function readUser(
+  { cluster }: SyncTarget,
+  declared: readonly DesiredObject[],
+  live: ObjectSnapshot,
+  signal?: AbortSignal,
+): Promise<UserInfo | undefined> {
+  const changesRole = ({ key, object }: DesiredObject): boolean =>
+    ["kind", "name"].some(
+      (field) => live.get(key)?.roleRef && getIn(live.get(key), "roleRef", field) !== getIn(object, "roleRef", field),
+    );
+  if (!declared.some(changesRole)) return undefined;
+  const question = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview", metadata: {} };
+  const review = await cluster.create(SELF_REVIEWS, question, { signal, dryRun: true }).catch((error) => {
+    if (!hasStatus(error, 403, 404)) throw error;
+  });
+  return getFields(review, "status", "userInfo");
+}
+
+/** Tries every change on the server. */
+export async function dryRunChanges(
+  site: SyncTarget,
+  order: RunRequest,
+  { catalog, stored, manifests, recorded, inventory, live, redact }: AppState,
+  { applied, pruned }: { readonly applied: readonly DesiredObject[]; readonly pruned: readonly PruneCandidate[] },
+  purpose: DryRunPurpose,
+): Promise<{ input: DryRunInput; dryRuns: Map<DesiredObject, ObjectDryRun> }> {
+  const { app, cluster } = site;
+  const ignorer = await loadIgnorer(order.ignoreDifferences ?? []);
+  const ignores = ({ RespectIgnoreDifferences }: ResolvedSyncOptions): boolean =>
+    purpose === "diff" || RespectIgnoreDifferences === "true";
+  const isEditedAndChanged = ({ key, digest }: DesiredObject): boolean => {
+    const found = live.get(key);
+    return found !== undefined && recorded.get(key)?.digest !== digest && findManualEdits(found).length > 0;
+  };
+  const earlier = await readEarlierManifests(
+    locateRecord(site, order.signal),
+    stored,
+    applied.filter(isEditedAndChanged),
+  );
+  const active = manifests.filter(({ placement }) => placement.phases.length > 0);
+  const autoscalers = new Autoscalers(cluster, catalog, active, pruned);
+  const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
+  const user = await readUser(site, applied, live, order.signal);
+  const input = {
+    ...order,
+    app,
+    declared: applied,
+    live,
+    inventory,
+    user,
+    updater,
+    redact,
+    thorough: purpose !== "sync",
+    prunes: pruned.length > 0,
+  };
+  return { input, dryRuns: await dryRunAll(input) };
+}
+
+function describeRejection(declared: DesiredObject, rejection: Rejection, input: DryRunInput): string {
+  const { ref, object, key } = declared;
+  const live = input.live.get(key);
+  const remedy = live && rejection.isImmutable ? findRecreationObstacle(declared, live, input) : undefined;
+  const found =
+    live && remedy
+      ? judgeImmutable(ref, findImmutableFields(rejection, object, live), rejection, remedy)
+      : judgeRequestError(ref, rejection);
+  return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
+}
+
+/** Whether a rejection is for what one of these objects holds, which is pruned before the write. */
+function isDisplaced(rejection: Rejection, displacements: readonly Displacement[]): boolean {
+  const namesHolder = ({ holder: { ref } }: Displacement): boolean =>
+    rejection.message.includes(`${ref.namespace}/${ref.name}`);
+  return displacements.some((each) => isAllocated(rejection) || namesHolder(each));
+}
+
+/** Throws if a change is sure to be rejected. `blocked` tells of the objects in whose way something stays. */
+export function checkDryRuns(
+  dryRuns: ReadonlyMap<DesiredObject, ObjectDryRun>,
+  input: DryRunInput,
+  displacements: readonly Displacement[],
+  blocked: readonly Notice[],
+): void {
+  const changing = input.declared.filter((each) => dryRuns.get(each)?.need !== "nothing");
+  const rejected = changing.flatMap((each) => {
+    const rejection = dryRuns.get(each)?.rejection;
+    if (
+      rejection &&
+      isDisplaced(
+        rejection,
+        displacements.filter(({ successor }) => successor === each),
+      )
+    )
+      return [];
+    return rejection && isFinalRejection(rejection, each, changing, input.declared) ? { each, rejection } : [];
+  });
+  if (rejected.length === 0) return;
+  const code = rejected.some(({ rejection }) => isForbidden(rejection)) ? "denied" : "refused";
+  const chains = rejected.map(({ each, rejection }) => describeRejection(each, rejection, input));
+  throw new FairleadError(
+    code,
+    [
+      "A dry run failed, so nothing was written.",
+      ...truncateList([...chains, ...blocked.map(({ message }) => message)]),
+    ].join("\n"),
+  );
+}

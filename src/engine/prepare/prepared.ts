@@ -1,0 +1,58 @@
+import type { ApiCatalog } from "../../core/identity.ts";
+import type { KubeObject } from "../../core/object.ts";
+import type { Rejection } from "../../health/rejection.ts";
+import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
+import type { DesiredObject } from "../../plan/desired/objects.ts";
+import type { UpdateEffects } from "../../plan/hazards/unapplied.ts";
+import type { Plan } from "../../plan/plan.ts";
+import type { InventoryEntry, RecordedOperation, RenderStatus } from "../../record/state.ts";
+import type { StoredRecord } from "../../record/store.ts";
+import type { DeclaredRelease } from "../helm/releases.ts";
+import type { ImportedRevision } from "../helm/takeover.ts";
+import type { Updater } from "../tasks/updater.ts";
+
+/** What a dry run showed of one object. */
+export interface ObjectDryRun {
+  readonly need: "nothing" | "apply" | "recreate";
+  readonly before?: KubeObject;
+  readonly after?: KubeObject;
+  readonly ceded?: boolean;
+  /** Set where the server has tried an update. */
+  readonly effects?: UpdateEffects;
+  readonly rejection?: Rejection;
+  /** The server's, for a plan to show. A real write shows its own. */
+  readonly warnings?: readonly string[];
+}
+
+/** All that is read and decided before an operation's first write. */
+export interface PreparedSync {
+  readonly plan: Plan;
+  readonly catalog: ApiCatalog;
+  readonly manifests: readonly DesiredObject[];
+  /** By the id of each step that applies it. */
+  readonly declared: ReadonlyMap<string, DesiredObject>;
+  readonly revision: number;
+  readonly digest: string;
+  readonly source?: string;
+  readonly hooks?: string;
+  readonly basis?: string;
+  readonly renders?: readonly RenderStatus[];
+  readonly releases: readonly DeclaredRelease[];
+  /** The revisions that Helm has deployed since the record was written. */
+  readonly imported?: readonly ImportedRevision[];
+  /** It covers only some objects, so it is no operation of the record's: the head stays as it is. */
+  readonly isPartial?: boolean;
+  readonly operation: RecordedOperation;
+  readonly stored: StoredRecord | undefined;
+  /** The recorded objects that are declared or still the app's, by key. */
+  readonly inventory: ReadonlyMap<string, InventoryEntry>;
+  /** Those of them that are not declared. */
+  readonly pruneCandidates: readonly InventoryEntry[];
+  readonly live: ObjectSnapshot;
+  readonly dryRuns: ReadonlyMap<DesiredObject, ObjectDryRun>;
+  readonly syncOptions: readonly string[];
+  readonly updater: Updater;
+  readonly redact: (text: string) => string;
+  /** Whether another app's object may be taken over. */
+  readonly mayAdopt: (live: KubeObject) => boolean;
+}

@@ -1,0 +1,95 @@
+/** Works out the sync that takes an app back to an earlier revision. */
+
+import { randomBytes } from "node:crypto";
+import { type App, formatApp } from "../core/app.ts";
+import { FairleadError, truncateList } from "../core/errors.ts";
+import { formatRef, toKey, toRef } from "../core/identity.ts";
+import type { Manifest } from "../core/object.ts";
+import { type ChartRender, collectRenders, formatRelease, getRender, withRender } from "../core/release.ts";
+import type { RevisionRecord } from "../record/state.ts";
+import type { AppHistory } from "./history/app-history.ts";
+import type { LoadedRevision } from "./history/revisions.ts";
+import { DEFAULT_HISTORY_LIMIT, type RollbackOptions, type SyncOptions } from "./options.ts";
+import type { RunRequest } from "./request.ts";
+
+export function chooseTarget(app: App, { revisions }: AppHistory, revision: number | undefined): RevisionRecord {
+  // A rollback that did not succeed is tried again, and not undone.
+  const last = revisions.at(-1);
+  const retried = revision === undefined && last?.rollbackOf !== undefined && !last.hasSucceeded ? last : undefined;
+  const original = revisions.find((past) => past.revision === retried?.rollbackOf);
+  const target =
+    original ??
+    retried ??
+    revisions.findLast((past) =>
+      revision === undefined ? past.hasSucceeded && past.digest !== last?.digest : past.revision === revision,
+    );
+  if (target) return target;
+  const lack = revision === undefined ? "no other revision that has succeeded" : `no revision ${revision}`;
+  throw new FairleadError(
+    "refused",
+    `The app ${formatApp(app)} has ${lack}. Its history has ${revisions.map((past) => past.revision).join(", ") || "none"}.`,
+  );
+}
+
+/** As in Helm, a rollback is a release's next revision, with the old one's manifests and values. */
+function withRollbackRenders(manifests: readonly Manifest[], { releases }: AppHistory): Manifest[] {
+  const successorOf = (render: ChartRender): ChartRender => {
+    const state = releases.find(({ release }) => formatRelease(release) === formatRelease(render.release));
+    const version = Math.max(state?.version ?? 0, render.version) + 1;
+    return { ...render, id: randomBytes(8).toString("hex"), action: "rollback", version };
+  };
+  const successors = new Map<unknown, ChartRender>(
+    collectRenders(manifests).map((render) => [render, successorOf(render)]),
+  );
+  return manifests.map((manifest) => withRender(manifest, successors.get(getRender(manifest))));
+}
+
+export function buildRollbackRequest(
+  history: AppHistory,
+  target: RevisionRecord,
+  options: RollbackOptions & Pick<SyncOptions, "historyLimit">,
+): RunRequest {
+  const { revisions, loadRevision: recall } = history;
+  const last = revisions.at(-1);
+  const isRetry =
+    last?.rollbackOf !== undefined && !last.hasSucceeded && [last.rollbackOf, last.revision].includes(target.revision);
+  const recalled = recall(isRetry ? last.revision : target.revision);
+  if (!recalled)
+    throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);
+  if (recalled.sealed) {
+    const names = truncateList(recalled.sealed.map(({ object }) => formatRef(toRef(object), ""))).join(", ");
+    const why = "the key that their namespace held has gone, or may not be read";
+    throw new FairleadError(
+      "refused",
+      `Revision ${target.revision} has Secrets that cannot be restored, as ${why}: ${names}. Sync its manifests instead.`,
+    );
+  }
+  const listAll = ({ manifests = [], sealed = [] }: Partial<LoadedRevision> = {}): Manifest[] => [
+    ...manifests,
+    ...sealed,
+  ];
+  const keysOf = ({ revision }: RevisionRecord): string[] =>
+    listAll(recall(revision)).flatMap((manifest) => {
+      const ref = toRef(manifest.object);
+      // Helm's manifests leave out the release's namespace.
+      return [toKey(ref), toKey({ namespace: getRender(manifest)?.release.namespace, ...ref })];
+    });
+  const added = revisions.filter(({ revision }) => revision > target.revision).flatMap(keysOf);
+  const unset = {
+    syncOptions: undefined,
+    ignoreDifferences: undefined,
+    managedNamespaceMetadata: undefined,
+    kindFilter: undefined,
+    requireOverlap: false,
+  };
+  return {
+    ...options,
+    ...unset,
+    ...recalled.settings,
+    manifests: isRetry ? recalled.manifests : withRollbackRenders(recalled.manifests, history),
+    source: target.source,
+    allowEmpty: true,
+    historyLimit: options.historyLimit ?? Math.max(revisions.length, DEFAULT_HISTORY_LIMIT),
+    rollback: { of: target.revision, added: new Set(added) },
+  };
+}

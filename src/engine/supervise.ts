@@ -1,0 +1,61 @@
+/** What every run of the engine goes through: its time limit, and the redaction of all that leaves it. */
+import { type Deadline, withDeadline } from "../core/deadline.ts";
+import { FairleadError } from "../core/errors.ts";
+import { isFields } from "../core/json.ts";
+import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
+import type { Supervision, SyncOptions } from "./options.ts";
+
+/** Callers in plain JavaScript have no compiler to stop them. */
+function checkOptions({ manifests, timeout, grace, settle }: Partial<SyncOptions>): void {
+  for (const [name, value] of Object.entries({ timeout, grace, settle })) {
+    if (value === undefined || (Number.isFinite(value) && value >= 0)) continue;
+    throw new FairleadError("input", `${name} must be a number of milliseconds, and is ${JSON.stringify(value)}.`);
+  }
+  if (
+    manifests === undefined ||
+    (Array.isArray(manifests) && manifests.every((each) => isFields(each?.object) && isFields(each.origin)))
+  )
+    return;
+  throw new FairleadError("input", "manifests must come from readManifests, parseManifests or manifestsOf.");
+}
+
+function createSupervision({ manifests = [] }: Partial<SyncOptions>, deadline: Deadline): Supervision {
+  const declared = createRedactor(manifests.map(({ object }) => object));
+  const learnt = new Set<Redact>();
+  return {
+    deadline,
+    redact: (text) => (learnt.size === 0 ? declared(text) : [...learnt].reduce((rest, redact) => redact(rest), text)),
+    learn: (redact) => void learnt.add(redact),
+  };
+}
+
+/**
+ * Runs a call that `closing` interrupts too, and redacts its events, its result and its error. A listener that throws
+ * interrupts it as well, so that the run still records what it did, and its error is thrown afterwards.
+ */
+export async function supervise<O extends Partial<SyncOptions>, T>(
+  options: O,
+  closing: AbortSignal | undefined,
+  call: (options: O & { readonly supervision: Supervision }) => Promise<T>,
+): Promise<T> {
+  checkOptions(options);
+  let redact: Redact = (text) => text;
+  return withDeadline(options, async (limited, deadline) => {
+    const supervision = createSupervision(options, deadline);
+    redact = supervision.redact;
+    const faulty = new AbortController();
+    const signal = AbortSignal.any([limited, faulty.signal, ...(closing ? [closing] : [])]);
+    const onEvent: SyncOptions["onEvent"] = (event) => {
+      try {
+        options.onEvent?.(redactMessages(event, redact));
+      } catch (error) {
+        faulty.abort(error);
+      }
+    };
+    const result = await call({ ...options, signal, onEvent, supervision });
+    faulty.signal.throwIfAborted();
+    return redactMessages(result, redact);
+  }).catch((error: unknown) => {
+    throw redactError(error, redact);
+  });
+}

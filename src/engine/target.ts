@@ -1,0 +1,76 @@
+import type { App } from "../core/app.ts";
+import type { ApiCatalog } from "../core/identity.ts";
+import { type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
+import type { Manifest } from "../core/object.ts";
+import type { Cluster } from "../kube/cluster.ts";
+import type { RecordLocation } from "../record/parts.ts";
+import type { RecordHead } from "../record/state.ts";
+import { readRecord, type StoredRecord } from "../record/store.ts";
+import type { ReleaseDestination } from "../release/state.ts";
+
+/** Where an app runs, and what it is held to there. */
+export interface SyncTarget extends ReleaseDestination {
+  /** Has its record and lock. */
+  readonly recordCluster: Cluster;
+  /** The cluster's address, as exclusions name it. */
+  readonly server: string;
+  /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
+  readonly catalogAge?: number;
+  /** For an Application, whose record may outlive it and is not in the cluster that it speaks of. */
+  readonly owner?: Pick<RecordHead, "uid" | "server">;
+  /** Its reports go to people who may have no right to pods' logs, so they quote none. */
+  readonly withholdsLogs?: boolean;
+  /** Whether the app whose stamp an object carries no longer wants it. */
+  isAbandoned?(ref: ObjectRef, owner: string): boolean;
+  /** Another app that declares one of this app's objects, and will take it over. */
+  findNextOwner?(ref: ObjectRef): string | undefined;
+}
+
+/** An app that keeps its record beside its objects. */
+export function createSyncTarget(cluster: Cluster, app: App): SyncTarget {
+  return { app, cluster, recordCluster: cluster, server: cluster.server };
+}
+
+export function locateRecord(
+  { recordCluster: keeper, cluster, app }: SyncTarget,
+  signal: AbortSignal | undefined,
+): RecordLocation {
+  return { cluster: keeper, destination: cluster, app, signal };
+}
+
+/** A predecessor's record gives an Application nothing, and one of another cluster proves nothing about this one. */
+function restrictToOwner(stored: StoredRecord | undefined, subject: SyncTarget["owner"]): StoredRecord | undefined {
+  if (!stored || !subject) return stored;
+  const { uid = subject.uid, server = subject.server } = stored.state;
+  if (uid === subject.uid && server === subject.server) return stored;
+  const inventory = stored.state.inventory.map(({ expires: _expires, ...entry }) => entry);
+  const unproven = { ...stored.state, inventory, digest: "", hooks: undefined, basis: undefined, renders: undefined };
+  const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
+  return { ...stored, isRestored: false, state: uid === subject.uid ? unproven : blank };
+}
+
+export async function readOwnRecord(
+  { app, recordCluster: keeper, owner: subject }: SyncTarget,
+  signal: AbortSignal | undefined,
+): Promise<StoredRecord | undefined> {
+  return restrictToOwner(await readRecord(keeper, app, signal), subject);
+}
+
+/** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */
+export async function readRecordAndKinds(
+  site: SyncTarget,
+  manifests: readonly Manifest[],
+  signal: AbortSignal | undefined,
+): Promise<{ catalog: ApiCatalog; stored: StoredRecord | undefined }> {
+  const { cluster, catalogAge } = site;
+  const isAfresh = catalogAge === undefined;
+  const [catalog, stored] = await Promise.all([
+    cluster.readCatalog({ signal, refresh: isAfresh, maxAge: catalogAge }),
+    readOwnRecord(site, signal),
+  ]);
+  const suffices =
+    isAfresh ||
+    (manifests.every(({ object }) => catalog.find(toRef(object), splitApiVersion(object.apiVersion).version)) &&
+      (stored?.state.inventory ?? []).every(({ ref }) => catalog.find(ref)));
+  return { stored, catalog: suffices ? catalog : await cluster.readCatalog({ signal, refresh: true }) };
+}

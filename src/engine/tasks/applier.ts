@@ -1,0 +1,176 @@
+import { withStamp } from "../../core/app.ts";
+import type { ApiKind } from "../../core/identity.ts";
+import { splitApiVersion, toKindKey, toRef } from "../../core/identity.ts";
+import { withField } from "../../core/json.ts";
+import { isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
+import { toFinding } from "../../health/finding.ts";
+import {
+  isMalformed,
+  judgeImmutable,
+  judgeMissingKind,
+  judgeRejection,
+  type Rejection,
+} from "../../health/rejection.ts";
+import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
+import {
+  findImmutableFields,
+  findRecreationObstacle,
+  isAllocated,
+  isRunOnEverySync,
+} from "../../plan/apply/recreation.ts";
+import { resolveHookRef } from "../../plan/desired/hooks.ts";
+import { type DesiredObject, withNamespace } from "../../plan/desired/objects.ts";
+import { EXPIRED, isExpiringJob } from "../../plan/desired/skips.ts";
+import type { ApplyStep } from "../../plan/plan.ts";
+import type { Task, TaskContext } from "../execute/executor.ts";
+import { failStep, retryUntilAccepted, toRejection, waitToRetry } from "../execute/retry.ts";
+import { toInventoryEntry } from "../history/inventory.ts";
+import type { StatusReader } from "../watch/status-watcher.ts";
+import { detectExpiredRun, runHook } from "./hook.ts";
+import { type ApplierDeps, type ApplyTarget, ObjectWriter } from "./writer.ts";
+
+/** The API server takes a moment to use a CRD's new schema, or to free a port. This many tries take about 3 s. */
+const QUIET_TRIES = 7;
+
+/** A step that starts later than this in a run reads its object again. */
+const SNAPSHOT_MAX_AGE = 2 * SECOND;
+
+/** Carries out the steps that apply an object. */
+export class Applier {
+  readonly #setting: ApplierDeps;
+  readonly #writer: ObjectWriter;
+  /** A hook may change anything, so the first one ends the survey's life at once. */
+  #snapshotExpiresAt = performance.now() + SNAPSHOT_MAX_AGE;
+
+  constructor(setting: ApplierDeps) {
+    this.#setting = setting;
+    this.#writer = new ObjectWriter(setting);
+  }
+
+  createTask(step: ApplyStep): Task {
+    const { prepared, observer, journal, grace } = this.#setting;
+    const declared = prepared.declared.get(step.id);
+    if (!declared) throw new Error(`The plan's step ${step.id} has no manifest`);
+    if (step.hook) this.#snapshotExpiresAt = 0;
+    const trustsSurvey = performance.now() < this.#snapshotExpiresAt && declared.api !== undefined;
+    let refresh: Task["refresh"];
+    return {
+      isWorkload: isWorkload(declared.object) && isBuiltInGroup(step.ref.group),
+      grace: declared.rules.grace ?? grace,
+      timeout: declared.rules.timeout,
+      run: async (turn) => {
+        const target = await this.#resolveTarget(step, declared, turn);
+        refresh = (signal) => observer.refresh({ ...toRef(target.object), api: target.api }, signal);
+        let tries = 0;
+        const attempt = (): Promise<StatusReader> =>
+          step.hook
+            ? runHook(target, turn, this.#writer, this.#setting)
+            : this.#applyPlain(target, trustsSurvey && tries++ === 0, turn);
+        return retryUntilAccepted(turn, attempt, (rejection, failures) => this.#explain(target, rejection, failures));
+      },
+      onReady: () => {
+        if (step.hook) journal.markHookSucceeded(step.id);
+        else if (isExpiringJob(declared)) journal.markJobSucceeded(step.ref);
+      },
+      refresh: async (signal) => refresh?.(signal),
+    };
+  }
+
+  async #resolveTarget(step: ApplyStep, declared: DesiredObject, turn: TaskContext): Promise<ApplyTarget> {
+    const { app, prepared, journal } = this.#setting;
+    const api = declared.api ?? (await this.#awaitKind(declared, turn));
+    const intended = resolveHookRef(declared, step.stage.phase, prepared.digest, journal.operation);
+    const namespace = api.namespaced ? (intended.namespace ?? app.namespace) : undefined;
+    const isAsDeclared = intended === declared.ref && namespace === intended.namespace;
+    const placed = isAsDeclared
+      ? declared.object
+      : withNamespace(withField(declared.object, ["metadata", "name"], intended.name), namespace);
+    const object = withStamp(placed, app);
+    if (namespace !== intended.namespace) {
+      journal.forget(intended);
+      journal.put(toInventoryEntry(declared, toRef(object), undefined));
+    }
+    return { step, declared, api, object };
+  }
+
+  async #awaitKind({ ref, object }: DesiredObject, turn: TaskContext): Promise<ApiKind> {
+    const { observer } = this.#setting;
+    const { version } = splitApiVersion(object.apiVersion);
+    for (let attempt = 0; ; attempt++) {
+      // If discovery fails, so does the next try, and the wait is named as it is.
+      if (!observer.catalog.find(ref, version)) await observer.refreshCatalog(turn.signal).catch(() => undefined);
+      const { catalog } = observer;
+      const api = catalog.find(ref, version);
+      if (api) return api;
+      const versions = catalog.kinds.filter((each) => toKindKey(each) === toKindKey(ref)).map((each) => each.version);
+      turn.waitOn(() => judgeMissingKind(object, versions, catalog.unavailable.get(ref.group)));
+      await waitToRetry(attempt, turn.signal);
+    }
+  }
+
+  #explain({ step, object }: ApplyTarget, rejection: Rejection, tries: number): StatusReader | undefined {
+    const mayBeOldSchema = tries < QUIET_TRIES && this.#writer.redefined.has(toKindKey(step.ref));
+    if (mayBeOldSchema && isMalformed(rejection)) return undefined;
+    // Another Service of this wave may be about to give the port up.
+    if (tries < QUIET_TRIES && isAllocated(rejection)) return undefined;
+    const context = { ...this.#setting.standing, changed: true, hasStatus: false };
+    return (view, now) => judgeRejection(object, rejection, { ...context, view, now });
+  }
+
+  async #applyPlain(target: ApplyTarget, trustsSurvey: boolean, turn: TaskContext): Promise<StatusReader> {
+    const { prepared } = this.#setting;
+    const surveyed = prepared.live.get(target.declared.key);
+    const live = trustsSurvey ? surveyed : await this.#writer.read(target, turn);
+    const trial = prepared.dryRuns.get(target.declared);
+    if (!live && isExpiringJob(target.declared) && (await this.#hasExpired(target, turn))) {
+      const { declared } = target;
+      const { journal } = this.#setting;
+      journal.put({
+        ...journal.getEntry(declared.ref),
+        ...toInventoryEntry(declared, declared.ref, undefined),
+        digest: declared.digest,
+      });
+      turn.report({ action: "skipped", note: EXPIRED });
+      return () => toFinding("Completed", target.object, "has completed", { final: true });
+    }
+    if (!live) return this.#writer.write(target, undefined, turn);
+    if (isRunOnEverySync(target.declared)) return this.#recreate(target, live, turn);
+    const isAsSurveyed = live === surveyed || (surveyed && computeFingerprint(live) === computeFingerprint(surveyed));
+    if (isAsSurveyed && trial?.need === "nothing") {
+      turn.report({ action: "unchanged" });
+      return this.#writer.track(target, live, false, trial.ceded);
+    }
+    try {
+      return await this.#writer.write(target, live, turn);
+    } catch (error) {
+      const rejection = toRejection(error);
+      if (!rejection.isImmutable) throw error;
+      const bar = findRecreationObstacle(target.declared, live, this.#setting.consents);
+      if (!bar) return this.#recreate(target, live, turn);
+      return failStep(
+        turn,
+        judgeImmutable(toRef(live), findImmutableFields(rejection, target.object, live), rejection, bar),
+      );
+    }
+  }
+
+  /** Whether a Job that is not there has succeeded since the plan was made, or while no run was alive. */
+  async #hasExpired(target: ApplyTarget, turn: TaskContext): Promise<boolean> {
+    const { dryRuns: dryRuns, inventory } = this.#setting.prepared;
+    const wasDone = dryRuns.get(target.declared)?.need === "nothing" && inventory.get(target.declared.key)?.expires;
+    return wasDone || detectExpiredRun(target, turn, this.#setting);
+  }
+
+  async #recreate(target: ApplyTarget, live: KubeObject, turn: TaskContext): Promise<StatusReader> {
+    const { remover, prepared } = this.#setting;
+    const { api, object, declared } = target;
+    // Nothing is deleted that could not be made again.
+    await prepared.updater.tryCreate({ api, object, handling: declared.handling }, turn.signal);
+    const address = { ...toRef(live), api };
+    await remover.retainClaims(live, address, turn);
+    await remover.deleteAndWait(live, address, turn);
+    return this.#writer.write(target, undefined, turn, "recreated");
+  }
+}

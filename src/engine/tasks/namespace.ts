@@ -1,0 +1,38 @@
+import type { App } from "../../core/app.ts";
+import type { KubeObject, ObjectMeta } from "../../core/object.ts";
+import type { Cluster, WriteOptions } from "../../kube/cluster.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import type { AppSettings } from "../options.ts";
+
+const NAMESPACES = { group: "", version: "v1", kind: "Namespace", plural: "namespaces" };
+
+function buildNamespace(metadata: ObjectMeta): KubeObject {
+  return { apiVersion: "v1", kind: "Namespace", metadata };
+}
+
+/** The record and the lock live in it, so it comes before them. Where the app declares it, its step does the rest. */
+export async function createNamespace(
+  cluster: Cluster,
+  name: string,
+  mayExist: boolean,
+  signal?: AbortSignal,
+): Promise<void> {
+  try {
+    await cluster.create(NAMESPACES, buildNamespace({ name }), { signal });
+  } catch (error) {
+    // A user who may not even read namespaces may well have this one. If not, taking the lock says so.
+    if (!hasStatus(error, 409) && !(mayExist && hasStatus(error, 403))) throw error;
+  }
+}
+
+/** Each app has a field manager of its own, so that apps in one namespace do not remove each other's labels. */
+export async function applyNamespace(
+  cluster: Cluster,
+  app: App,
+  managed: AppSettings["managedNamespaceMetadata"],
+  options: WriteOptions,
+): Promise<KubeObject> {
+  const namespace = buildNamespace({ name: app.namespace, labels: managed?.labels, annotations: managed?.annotations });
+  return (await cluster.apply(NAMESPACES, namespace, { ...options, fieldManager: `fairlead-namespace-${app.name}` }))
+    .object;
+}

@@ -1,0 +1,250 @@
+/** Deletes objects, behind the guards. */
+
+import { type App, isRecordNamespace } from "../../core/app.ts";
+import { truncateList } from "../../core/errors.ts";
+import { formatRef, type ObjectRef, toRef } from "../../core/identity.ts";
+import { getIn, getNumber } from "../../core/json.ts";
+import { CLAIM, isWorkload } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { judgeRequestError } from "../../health/rejection.ts";
+import type { Observer } from "../../kube/cache/observer.ts";
+import { type BatchReader, ignoreForbidden } from "../../kube/cache/snapshot.ts";
+import type { Cluster, ObjectAddress } from "../../kube/cluster.ts";
+import { ApiError, hasStatus } from "../../kube/errors.ts";
+import { type ResolvedSyncOptions, resolveSyncOptions } from "../../plan/desired/annotations.ts";
+import {
+  describeUnproven,
+  guardOptOut,
+  guardOwnership,
+  indexUsage,
+  isNamespaceOrCrd,
+  type UsageIndex,
+} from "../../plan/prune/guards.ts";
+import { choosePropagation } from "../../plan/prune/order.ts";
+import type { Task, TaskContext } from "../execute/executor.ts";
+import { retryUntilAccepted } from "../execute/retry.ts";
+import type { LockedWrite } from "../execute/session.ts";
+import type { Journal } from "../history/journal.ts";
+import type { Overrides } from "../options.ts";
+import type { ObjectReport, SyncEvent } from "../result.ts";
+import { toObjectQuery, waitForDeletion } from "../watch/status-reader.ts";
+import { checkPruneGuards, type PruneGuardContext, readPodUsage } from "./prune-guards.ts";
+
+const CLAIMS = { group: "", version: "v1", kind: CLAIM, plural: "persistentvolumeclaims" };
+
+interface ClaimReleaseDeps {
+  readonly cluster: Cluster;
+  readonly observer: Observer;
+  readonly write: LockedWrite;
+}
+
+/** Whether the garbage collector would delete this StatefulSet's claims with it. */
+function deletesClaims(live: KubeObject): boolean {
+  return (
+    live.kind === "StatefulSet" &&
+    getIn(live, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete"
+  );
+}
+
+/** Frees a StatefulSet's claims from it, and gives their names. Its controller would tie them again, so its policy goes first. */
+export async function releaseClaims(
+  live: KubeObject,
+  address: ObjectAddress,
+  turn: TaskContext,
+  { cluster, observer, write }: ClaimReleaseDeps,
+): Promise<string[]> {
+  const { uid, namespace } = live.metadata;
+  const policy = { metadata: { uid }, spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
+  const listing = cluster.list({ api: CLAIMS, namespace }, { signal: turn.signal, metadataOnly: true });
+  // With another policy, only a run that was cut short here can have left one tied.
+  const claims = (await (deletesClaims(live) ? listing : ignoreForbidden(listing)))?.items ?? [];
+  const tied = claims.filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
+  if (tied.length === 0) return [];
+  if (deletesClaims(live)) {
+    const { generation = 0 } = (await write(turn, (signal) => cluster.patch(address, "merge", policy, { signal })))
+      .metadata;
+    const hasSeen = (set: KubeObject): boolean => (getNumber(set, "status", "observedGeneration") ?? 0) >= generation;
+    await observer.waitFor((view) => (view.find(toObjectQuery(live)) ?? []).every(hasSeen) || undefined, turn.signal);
+  }
+  const untie = { metadata: { ownerReferences: [{ uid, $patch: "delete" }] } };
+  const names = tied.flatMap(({ metadata }) => metadata.name ?? []);
+  await Promise.all(
+    names.map((name) =>
+      write(turn, (signal) => cluster.patch({ api: CLAIMS, namespace, name }, "strategic", untie, { signal })),
+    ),
+  );
+  return names;
+}
+
+export interface PrunerDeps extends Pick<PruneGuardContext, "heirOf"> {
+  readonly cluster: Cluster;
+  readonly app: App;
+  readonly observer: Observer;
+  readonly rereader: BatchReader;
+  readonly journal: Pick<Journal, "getEntry" | "forget">;
+  readonly write: LockedWrite;
+  readonly operation: "Prune" | "Delete";
+  readonly consents: Overrides;
+  readonly syncOptions: readonly string[];
+  /** The declared objects. */
+  readonly staying: readonly KubeObject[];
+  emit(event: SyncEvent): void;
+}
+
+type PruneResult = Pick<ObjectReport, "action" | "note">;
+
+/** Deletes objects, behind the guards. */
+export class Pruner {
+  /** What was kept for good, so that no later run would delete it. */
+  readonly retained: ObjectRef[] = [];
+  readonly #setting: PrunerDeps;
+  /** Guards that ask at the same time share one list. */
+  readonly #podLists = new Map<string | undefined, Promise<UsageIndex | undefined>>();
+
+  #declaredUsage: UsageIndex | undefined;
+  readonly #staying: ObjectRef[];
+
+  constructor(setting: PrunerDeps) {
+    this.#setting = setting;
+    this.#staying = setting.staying.map(toRef);
+  }
+
+  createTask(ref: ObjectRef): Task {
+    const run = async (turn: TaskContext): Promise<undefined> => {
+      const fate = await retryUntilAccepted(
+        turn,
+        () => this.#remove(ref, turn),
+        (rejection) => () => judgeRequestError(ref, rejection),
+      );
+      if (fate.action === "kept") this.#staying.push(ref);
+      turn.report(fate);
+    };
+    return { isWorkload: false, run };
+  }
+
+  checkGuards(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
+    const {
+      cluster,
+      app,
+      operation,
+      heirOf,
+      consents: { pruneProtected },
+    } = this.#setting;
+    const staying = this.#staying;
+    const usageBeside = (ref: ObjectRef): Promise<readonly UsageIndex[]> => this.#readUsage(ref, signal);
+    return checkPruneGuards(live, {
+      cluster,
+      app,
+      operation,
+      pruneProtected,
+      staying,
+      heirOf,
+      readUsage: usageBeside,
+      signal,
+    });
+  }
+
+  /** Deletes this very object, and waits until it has gone. */
+  async deleteAndWait(
+    live: KubeObject,
+    address: ObjectAddress,
+    turn: TaskContext,
+    onDeleting?: () => void,
+  ): Promise<void> {
+    await this.#sendDelete(live, address, turn);
+    const lingers =
+      this.#choosePropagation(live) !== "Background" ||
+      live.metadata.finalizers?.length ||
+      isNamespaceOrCrd(live) ||
+      live.kind === "Pod";
+    if (!lingers) return;
+    onDeleting?.();
+    await waitForDeletion(live, this.#setting.observer, turn);
+  }
+
+  /** A StatefulSet may own its claims, which the guard on bound claims would then never see. */
+  async retainClaims(live: KubeObject, address: ObjectAddress, turn: TaskContext): Promise<void> {
+    const names = live.kind === "StatefulSet" ? await releaseClaims(live, address, turn, this.#setting) : [];
+    const ref = toRef(live);
+    const message = `The claims of ${formatRef(ref)} may hold data, and are kept despite its retention policy: ${truncateList(names).join(", ")}.`;
+    if (names.length > 0) this.#setting.emit({ type: "warning", ref, message });
+  }
+
+  async #sendDelete(live: KubeObject, address: ObjectAddress, turn: TaskContext): Promise<void> {
+    const { cluster, write } = this.#setting;
+    const { uid, deletionTimestamp } = live.metadata;
+    const propagation = this.#choosePropagation(live);
+    try {
+      if (!deletionTimestamp) await write(turn, (signal) => cluster.delete(address, { uid, propagation, signal }));
+    } catch (error) {
+      // The precondition: it has gone, and its name is another's.
+      if (!hasStatus(error, 409)) throw error;
+    }
+  }
+
+  /** The app's options are not for its hooks, which have policies of their own. */
+  #resolveOptions(live: KubeObject): ResolvedSyncOptions {
+    const { journal, syncOptions } = this.#setting;
+    return resolveSyncOptions(journal.getEntry(toRef(live))?.hook ? [] : syncOptions, live);
+  }
+
+  #choosePropagation(live: KubeObject): ReturnType<typeof choosePropagation> {
+    return choosePropagation(toRef(live), this.#resolveOptions(live));
+  }
+
+  async #resolveAddress(ref: ObjectRef, signal: AbortSignal): Promise<ObjectAddress | undefined> {
+    const { observer } = this.#setting;
+    const catalog = observer.catalog.unavailable.has(ref.group)
+      ? await observer.refreshCatalog(signal)
+      : observer.catalog;
+    const api = catalog.find(ref);
+    const outage = catalog.unavailable.get(ref.group);
+    if (!api && outage)
+      throw new ApiError(503, "ServiceUnavailable", `The API ${ref.group} does not answer: ${outage}`);
+    return api && { api, namespace: ref.namespace, name: ref.name };
+  }
+
+  /** An object that a later run may yet delete stays in the record. */
+  async #remove(ref: ObjectRef, turn: TaskContext): Promise<PruneResult> {
+    const { rereader, app, journal, operation, consents } = this.#setting;
+    const address = await this.#resolveAddress(ref, turn.signal);
+    const live = address && (await rereader.read(ref, address.api.version, turn.signal));
+    const foreign = live && guardOwnership(live, app, journal.getEntry(ref));
+    if (address && live && !foreign) {
+      const isGoing = live.metadata.deletionTimestamp !== undefined;
+      const handling = this.#resolveOptions(live);
+      const unwilling = isGoing
+        ? undefined
+        : (guardOptOut(live, handling, operation, consents.confirmDeletion ?? false) ??
+          describeUnproven(journal.getEntry(ref), consents.pruneProtected));
+      if (unwilling && handling.Delete !== "confirm") this.retained.push(ref);
+      const note = unwilling ?? (isGoing ? undefined : await this.checkGuards(live, turn.signal));
+      if (note) return { action: "kept", note };
+      if (isRecordNamespace(app, ref) && !isGoing) {
+        // It holds the lock, so the wait for it is left to a step that runs after the release.
+        await this.#sendDelete(live, address, turn);
+        return { action: "deleting" };
+      }
+      if (!isGoing && !consents.pruneProtected) await this.retainClaims(live, address, turn);
+      await this.deleteAndWait(live, address, turn, () => turn.report({ action: "deleting" }));
+    }
+    journal.forget(ref);
+    return foreign ? { action: "kept", note: foreign } : { action: "deleted" };
+  }
+
+  async #readUsage(ref: ObjectRef, signal: AbortSignal): Promise<readonly UsageIndex[]> {
+    const { cluster, emit, staying } = this.#setting;
+    const { namespace } = ref;
+    const listing =
+      this.#podLists.get(namespace) ??
+      readPodUsage(cluster, namespace, signal).finally(() => this.#podLists.delete(namespace));
+    this.#podLists.set(namespace, listing);
+    const pods = await listing;
+    // A CronJob, or a workload with no replicas, has no pod just now.
+    this.#declaredUsage ??= indexUsage(staying.filter(isWorkload));
+    if (pods) return [pods, this.#declaredUsage];
+    const message = `This user may not list pods, so only the declared workloads were checked for use of ${formatRef(ref)}.`;
+    emit({ type: "warning", ref, message });
+    return [this.#declaredUsage];
+  }
+}

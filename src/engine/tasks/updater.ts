@@ -1,0 +1,330 @@
+import type { ApiKind } from "../../core/identity.ts";
+import { toKey, toRef } from "../../core/identity.ts";
+import { withField } from "../../core/json.ts";
+import { isBuiltInGroup } from "../../core/kinds.ts";
+import type { KubeObject, ManagedFields } from "../../core/object.ts";
+import { isForbidden, type Rejection } from "../../health/rejection.ts";
+import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
+import type { Cluster, WriteOptions } from "../../kube/cluster.ts";
+import { ApiError, hasStatus } from "../../kube/errors.ts";
+import {
+  hasEmptiedObject,
+  mergeOnClient,
+  needsClientSideApply,
+  withoutNulls,
+  withoutUnknownFields,
+} from "../../plan/apply/client-side.ts";
+import { withControllerFields } from "../../plan/apply/controller-fields.ts";
+import { findManualEdits, withCorrectedOwners } from "../../plan/apply/managed-fields.ts";
+import {
+  findPredecessors,
+  findStaleAccount,
+  findStaleDefaults,
+  inheritFields,
+  isMigrating,
+  isOwnApply,
+  isStuckHeadless,
+  MANAGER,
+  retireStranded,
+  simulateApply,
+  simulateInheritance,
+  withoutUninherited,
+} from "../../plan/apply/migration.ts";
+import { getFieldCauses, isAllocated, isWordedAsImmutable, withoutAllocations } from "../../plan/apply/recreation.ts";
+import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
+import { isJobOrPod } from "../../plan/desired/hooks.ts";
+import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
+import { ImmutableError, toRejection } from "../execute/retry.ts";
+import type { Autoscalers } from "./autoscalers.ts";
+
+/** A busy Lease can change between the read and the write more than once. */
+const MAX_CONFLICTS = 8;
+
+export interface ApplyRequest {
+  readonly api: ApiKind;
+  readonly object: KubeObject;
+  readonly handling: ResolvedSyncOptions;
+  /** Default: Fairlead's own. */
+  readonly manager?: string;
+}
+
+export interface AppliedObject {
+  readonly object: KubeObject;
+  /** The live object that the apply was based on. */
+  readonly before?: KubeObject;
+  /** Whether a declared field was left as it is live, for a reason that may not hold next time. */
+  readonly ceded: boolean;
+}
+
+/** What an apply is based on. */
+interface ApplyBasis {
+  /** The live object, with its managed fields put right. */
+  readonly live: KubeObject;
+  /** The managers whose fields become Fairlead's. */
+  readonly predecessors: readonly ManagedFields[];
+  /** The manifest, with the live values of the fields that it is told to ignore. */
+  readonly declared: KubeObject;
+}
+
+const withoutWarnings = (signal: AbortSignal | undefined): WriteOptions => ({ signal, onWarning: () => undefined });
+
+const toFieldValidation = ({ Validate }: ResolvedSyncOptions): "Strict" | "Ignore" =>
+  Validate === "true" ? "Strict" : "Ignore";
+
+function refuseHeadless({ metadata }: KubeObject): never {
+  const cause = { field: "spec.clusterIP", message: 'Invalid value: "": may not change once set' };
+  throw new ApiError(422, "Invalid", `Service "${metadata.name}" is invalid: ${cause.field}: ${cause.message}`, [
+    cause,
+  ]);
+}
+
+/** Applies objects, for real or as a dry run. It takes over from other tools, and leaves alone what is a controller's. */
+export class Updater {
+  readonly #cluster: Cluster;
+  readonly #autoscalers: Autoscalers;
+  readonly #ignorerFor: (handling: ResolvedSyncOptions) => Ignorer | undefined;
+
+  readonly #earlier: ReadonlyMap<string, KubeObject>;
+
+  /** `earlier` has, by key, the last manifest of each changed object that someone has edited. */
+  constructor(
+    cluster: Cluster,
+    autoscalers: Autoscalers,
+    ignorerFor: (handling: ResolvedSyncOptions) => Ignorer | undefined,
+    earlier: ReadonlyMap<string, KubeObject> = new Map(),
+  ) {
+    this.#earlier = earlier;
+    this.#cluster = cluster;
+    this.#autoscalers = autoscalers;
+    this.#ignorerFor = ignorerFor;
+  }
+
+  /** `over` is the live object as last read. Throws an `ImmutableError` if only a new object can be as declared. */
+  async apply(update: ApplyRequest, over: KubeObject | undefined, given: WriteOptions): Promise<AppliedObject> {
+    const { api, object, manager } = update;
+    const options = { ...given, fieldManager: manager };
+    for (let before = over, conflicts = 0; ; conflicts++) {
+      const live = before;
+      try {
+        return await this.#applyWithoutUnknownFields(update, options, (next) =>
+          live ? this.#applyToExisting(next, live, options) : this.#applyAsNew(next, options),
+        );
+      } catch (error) {
+        if (!before || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
+        before = await this.#cluster.get({ ...toRef(object), api }, { signal: options.signal });
+      }
+    }
+  }
+
+  /** Throws if the server would not take the object as a new one. */
+  async tryCreate(update: ApplyRequest, signal: AbortSignal | undefined): Promise<void> {
+    const refusal = await this.#findCreateRefusal(update, signal);
+    if (!refusal) return;
+    if (!isForbidden(refusal)) throw refusal;
+    await this.#tryByName(update, signal);
+  }
+
+  /** What a create would make of an object that exists, as far as the server will try it under another name. */
+  async dryRunRenamed({ api, object }: ApplyRequest, signal: AbortSignal | undefined): Promise<KubeObject> {
+    const { name, ...metadata } = object.metadata;
+    const renamed = withoutNulls({ ...object, metadata: { ...metadata, generateName: "fairlead-" } });
+    const tried = await this.#cluster
+      .create(api, renamed, { ...withoutWarnings(signal), dryRun: true })
+      .catch(() => renamed);
+    return withField(withField(tried, ["metadata", "generateName"], undefined), ["metadata", "name"], name);
+  }
+
+  /** The server looks for a namesake only after it has accepted an object, so a dry run tries it even beside one. */
+  async #findCreateRefusal(update: ApplyRequest, signal: AbortSignal | undefined): Promise<ApiError | undefined> {
+    const options = { ...withoutWarnings(signal), dryRun: true, fieldValidation: toFieldValidation(update.handling) };
+    const tryAsNew = (object: KubeObject): Promise<ApiError | undefined> =>
+      this.#cluster.create(update.api, withoutNulls(object), options).then(
+        () => undefined,
+        (error) => {
+          if (!(error instanceof ApiError)) throw error;
+          return error.status === 409 ? undefined : error;
+        },
+      );
+    const refusal = await tryAsNew(update.object);
+    return refusal && isAllocated(refusal) ? tryAsNew(withoutAllocations(update.object)) : refusal;
+  }
+
+  /** A right on one name cannot cover a plain create. An apply is checked as one too, and against any namesake. */
+  async #tryByName(update: ApplyRequest, signal: AbortSignal | undefined): Promise<void> {
+    await this.apply(update, undefined, { ...withoutWarnings(signal), dryRun: true }).catch((error) => {
+      // Next to nothing in a Job or a pod may change, and nothing is lost with one.
+      const isNamesakes = isJobOrPod(toRef(update.object))
+        ? hasStatus(error, 422)
+        : isWordedAsImmutable(toRejection(error));
+      if (!isNamesakes) throw error;
+    });
+  }
+
+  async #applyWithoutUnknownFields(
+    update: ApplyRequest,
+    options: WriteOptions,
+    send: (update: ApplyRequest) => Promise<AppliedObject>,
+  ): Promise<AppliedObject> {
+    try {
+      return await send(update);
+    } catch (error) {
+      const known =
+        error instanceof ApiError &&
+        update.handling.Validate === "false" &&
+        withoutUnknownFields(update.object, error.message);
+      if (!known) throw error;
+      options.onWarning?.(`Validate=false leaves out the unknown field ${known.fields.join(", ")}`);
+      return this.#applyWithoutUnknownFields({ ...update, object: known.object }, options, send);
+    }
+  }
+
+  async #applyAsNew({ api, object, handling }: ApplyRequest, options: WriteOptions): Promise<AppliedObject> {
+    const body = withoutNulls(object);
+    try {
+      return { object: (await this.#cluster.apply(api, body, options)).object, ceded: false };
+    } catch (error) {
+      if (!(error instanceof ApiError && needsClientSideApply(error, undefined))) throw error;
+      const created = await this.#cluster.create(api, body, {
+        ...options,
+        fieldValidation: toFieldValidation(handling),
+      });
+      return { object: created, ceded: false };
+    }
+  }
+
+  async #applyToExisting(update: ApplyRequest, live: KubeObject, options: WriteOptions): Promise<AppliedObject> {
+    try {
+      return await this.#applyOver(update, live, options);
+    } catch (error) {
+      if (!hasStatus(error, 422)) throw error;
+      const updated = await this.#applyWithoutClashingFields(update, live, options);
+      if (updated) return updated;
+      const refusal = await this.#explainRefusal(update, error, options.signal);
+      if (!(refusal instanceof ImmutableError) || isBuiltInGroup(update.api.group)) throw refusal;
+      // A CRD's new schema may have come into force between the two tries.
+      return this.#applyOver(update, live, options).catch((again) => {
+        throw hasStatus(again, 422) ? refusal : again;
+      });
+    }
+  }
+
+  /**
+   * Others' fields may rule out the declared ones: a CA bundle in a webhook that has left the manifest, or a second
+   * handler that a person gave a probe. They go only if a dry run shows that to help.
+   */
+  async #applyWithoutClashingFields(
+    update: ApplyRequest,
+    live: KubeObject,
+    options: WriteOptions,
+  ): Promise<AppliedObject | undefined> {
+    const retired = retireStranded(live, update.object, update.manager);
+    const replacing: ApplyRequest = { ...update, handling: { ...update.handling, Replace: "true" } };
+    const fallbacks: (readonly [ApplyRequest, KubeObject])[] = [
+      ...(retired === live ? [] : [[update, retired] as const]),
+      ...(findManualEdits(live).length > 0 ? [[replacing, retired] as const] : []),
+    ];
+    // A refusal that does not come again needs no fallback.
+    if (fallbacks.length > 0) fallbacks.unshift([update, live]);
+    for (const [fallback, over] of fallbacks) {
+      const tried = await this.#applyOver(fallback, over, { ...options, dryRun: true }).catch((error) => {
+        if (!hasStatus(error, 422)) throw error;
+      });
+      if (tried) return options.dryRun ? tried : this.#applyOver(fallback, over, options);
+    }
+    return undefined;
+  }
+
+  /** A field is immutable if the server refuses it in an update and takes it in a new object, whatever its words. */
+  async #explainRefusal(update: ApplyRequest, refusal: ApiError, signal: AbortSignal | undefined): Promise<ApiError> {
+    if (getFieldCauses(refusal).length === 0 || isAllocated(refusal)) return refusal;
+    const asNew = await this.#findCreateRefusal(update, signal);
+    if (asNew && isForbidden(asNew)) return isWordedAsImmutable(refusal) ? new ImmutableError(refusal) : refusal;
+    // A quota has its say after validation, so its refusal shows the object to be valid.
+    return !asNew || asNew.message.includes("exceeded quota") ? new ImmutableError(refusal) : asNew;
+  }
+
+  #findBasis({ object, handling, manager }: ApplyRequest, found: KubeObject): ApplyBasis {
+    const corrected = withCorrectedOwners(found, this.#earlier.get(toKey(toRef(object))), object);
+    const isTakeover = isMigrating(found, handling);
+    const ignorer = isTakeover ? this.#ignorerFor({ ...handling, RespectIgnoreDifferences: "true" }) : undefined;
+    const live = isTakeover
+      ? withoutUninherited(corrected, object, ignorer?.(object, corrected, "replace") ?? object)
+      : corrected;
+    const declared = this.#ignorerFor(handling)?.(object, live) ?? object;
+    const former = findPredecessors(live, handling, manager);
+    const own = (live.metadata.managedFields ?? []).filter((entry) => isOwnApply(entry, manager ?? MANAGER));
+    const managers = [...former, ...own];
+    if (isStuckHeadless(declared, live, managers)) refuseHeadless(live);
+    const predecessors = [
+      ...former,
+      ...findStaleDefaults(declared, live),
+      ...findStaleAccount(declared, live, managers),
+    ];
+    return { live, predecessors, declared };
+  }
+
+  async #applyOver(update: ApplyRequest, found: KubeObject, options: WriteOptions): Promise<AppliedObject> {
+    const { api, object, handling, manager } = update;
+    const basis = this.#findBasis(update, found);
+    const { live, predecessors } = basis;
+    const before =
+      predecessors.length > 0 && !options.dryRun ? await this.#inherit(api, live, predecessors, options) : live;
+    const carried = withControllerFields(basis.declared, live, await this.#autoscalers.isAutoscaled(live));
+    const ceded = carried !== object;
+    const atVersion = (body: KubeObject): KubeObject =>
+      withField(body, ["metadata", "resourceVersion"], before.metadata.resourceVersion);
+    const declared = withoutNulls(ceded ? atVersion(carried) : object);
+    const applyOnClient = async (rejection?: Rejection): Promise<AppliedObject> => {
+      const value = atVersion(mergeOnClient({ live, declared, predecessors, manager, rejection }));
+      // A patch that replaces the root is an update that needs no more rights than an apply.
+      const patch = [{ op: "replace", path: "", value }];
+      const checked = { ...options, fieldValidation: toFieldValidation(handling) };
+      return { object: await this.#cluster.patch({ ...toRef(live), api }, "json", patch, checked), before, ceded };
+    };
+    if (!isBuiltInGroup(api.group) && hasEmptiedObject(declared, live)) return applyOnClient();
+    try {
+      const applied =
+        predecessors.length > 0 && options.dryRun
+          ? await this.#tryAsHeir(update, { ...basis, declared }, live === found, options)
+          : (await this.#cluster.apply(api, declared, options)).object;
+      return { object: applied, before, ceded };
+    } catch (error) {
+      if (error instanceof ApiError && needsClientSideApply(error, live)) return applyOnClient(error);
+      throw error;
+    }
+  }
+
+  /** A dry run that cannot inherit first. `isAsStored` says that the basis has the server's own managed fields. */
+  async #tryAsHeir(
+    { api, manager }: ApplyRequest,
+    { live, predecessors, declared }: ApplyBasis,
+    isAsStored: boolean,
+    options: WriteOptions,
+  ): Promise<KubeObject> {
+    const applied = await this.#cluster.apply(api, declared, options).catch((error) => {
+      // What is to go may clash with what comes, as two types of one volume do.
+      if (!hasStatus(error, 422)) throw error;
+    });
+    const stripped =
+      applied && isAsStored
+        ? simulateInheritance(applied.object, predecessors, manager)
+        : simulateApply(live, declared, predecessors, manager);
+    // Some of what goes comes back as a default, which only the server knows.
+    const whole = withField(stripped, ["metadata", "managedFields"], undefined);
+    return (await ignoreForbidden(this.#cluster.update(api, whole, options))) ?? stripped;
+  }
+
+  /** It changes no field, so nothing restarts. */
+  #inherit(
+    api: ApiKind,
+    live: KubeObject,
+    predecessors: readonly ManagedFields[],
+    { signal, fieldManager }: WriteOptions,
+  ): Promise<KubeObject> {
+    const metadata = {
+      resourceVersion: live.metadata.resourceVersion,
+      managedFields: inheritFields(live, predecessors, fieldManager),
+    };
+    return this.#cluster.patch({ ...toRef(live), api }, "merge", { metadata }, withoutWarnings(signal));
+  }
+}

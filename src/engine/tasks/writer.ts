@@ -1,0 +1,156 @@
+import type { App } from "../../core/app.ts";
+import type { ApiKind } from "../../core/identity.ts";
+import { toKindKey, toRef } from "../../core/identity.ts";
+import { CRD, isBuiltInGroup } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { toFinding } from "../../health/finding.ts";
+import type { Observer } from "../../kube/cache/observer.ts";
+import type { BatchReader } from "../../kube/cache/snapshot.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
+import { isJobOrPod, isMadeFrom } from "../../plan/desired/hooks.ts";
+import { type DesiredObject, getDefinedKind } from "../../plan/desired/objects.ts";
+import { findOtherOwner } from "../../plan/hazards/preflight.ts";
+import type { ApplyStep } from "../../plan/plan.ts";
+import { guardOwnership } from "../../plan/prune/guards.ts";
+import type { TaskContext } from "../execute/executor.ts";
+import { failStep } from "../execute/retry.ts";
+import type { LockedWrite } from "../execute/session.ts";
+import { toInventoryEntry } from "../history/inventory.ts";
+import type { Journal } from "../history/journal.ts";
+import type { ApplyOptions } from "../options.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
+import type { Action, SyncEvent } from "../result.ts";
+import { createStatusReader, type HealthSettings, toObjectQuery, waitForDeletion } from "../watch/status-reader.ts";
+import type { StatusReader } from "../watch/status-watcher.ts";
+import type { Pruner } from "./pruner.ts";
+
+const NO_KEY = "The key to its copy in the record cannot be stored in its namespace, so no rollback can restore it.";
+
+export interface ApplierDeps {
+  readonly cluster: Cluster;
+  readonly app: App;
+  readonly prepared: PreparedSync;
+  readonly observer: Observer;
+  readonly rereader: BatchReader;
+  readonly journal: Journal;
+  readonly remover: Pruner;
+  readonly write: LockedWrite;
+  readonly grace?: number;
+  readonly consents: Pick<ApplyOptions, "recreate" | "pruneProtected" | "confirmDeletion">;
+  readonly standing: Pick<HealthSettings, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
+  emit(event: SyncEvent): void;
+}
+
+/** One step's object, now that its kind is served and its name is known. */
+export interface ApplyTarget {
+  readonly step: ApplyStep;
+  readonly declared: DesiredObject;
+  readonly api: ApiKind;
+  readonly object: KubeObject;
+}
+
+/** Reads, writes and records one object, for plain objects and hooks alike. */
+export class ObjectWriter {
+  /** The kinds whose CRDs this run has updated. */
+  readonly redefined = new Set<string>();
+  readonly #setting: ApplierDeps;
+
+  constructor(setting: ApplierDeps) {
+    this.#setting = setting;
+  }
+
+  /** The live object now. If another app has made it since the survey, the run fails. */
+  async read({ api, object }: ApplyTarget, turn: TaskContext): Promise<KubeObject | undefined> {
+    const { rereader, app, prepared } = this.#setting;
+    const live = await rereader.read(toRef(object), api.version, turn.signal);
+    const rival = live && !prepared.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
+    return rival ? failStep(turn, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`)) : live;
+  }
+
+  /** `asNew` is how the creation of the object is reported. */
+  async write(
+    target: ApplyTarget,
+    live: KubeObject | undefined,
+    turn: TaskContext,
+    asNew: Action = "created",
+  ): Promise<StatusReader> {
+    const { app, journal, prepared, observer, write, emit } = this.#setting;
+    const {
+      api,
+      object,
+      step,
+      declared: { handling, manager },
+    } = target;
+    const ref = toRef(object);
+    // What may be deleted the moment that it ends is watched from before it starts.
+    if (isJobOrPod(ref) || (step.hook && !isBuiltInGroup(ref.group))) {
+      await observer.waitFor((view) => view.find(toObjectQuery(object)) ?? [], turn.signal);
+    }
+    const onWarning = (message: string): void => emit({ type: "warning", ref, message: prepared.redact(message) });
+    if (toKindKey(ref) === "Secret" && !(await journal.saveKey(ref.namespace ?? ""))) onWarning(NO_KEY);
+    // An apply checks a built-in kind against its schema anyway. Asking for that too only makes the server parse twice.
+    const fieldValidation = isBuiltInGroup(ref.group) ? "Ignore" : "Strict";
+    // Someone may have made it since the intent was recorded.
+    const entry = live && guardOwnership(live, app, journal.getEntry(ref)) ? journal.getEntry(ref) : undefined;
+    if (entry && !entry.adopted) journal.put({ ...entry, adopted: true, createdIn: undefined });
+    // A hook may run and delete itself while the reply is lost, and sending it again would then run it twice.
+    const isRepeatable = !(step.hook && isJobOrPod(ref));
+    const options = { onWarning, fieldValidation, isRepeatable } as const;
+    const result = await write(turn, async (signal) => {
+      const started = isRepeatable ? undefined : await this.#findStarted(object, signal);
+      return started
+        ? { started }
+        : prepared.updater.apply({ api, object, handling, manager }, live, { ...options, signal });
+    });
+    if ("started" in result) {
+      turn.report({ action: asNew, ref });
+      return this.track(target, result.started, true);
+    }
+    const { object: applied, before, ceded } = result;
+    if (applied.metadata.deletionTimestamp) {
+      await waitForDeletion(applied, observer, turn);
+      return this.write(target, undefined, turn, asNew);
+    }
+    const isNew = before?.metadata.uid !== applied.metadata.uid;
+    // After a lost reply, `before` may be the outcome of this very write.
+    const isSame = live !== undefined && computeFingerprint(live) === computeFingerprint(applied);
+    turn.report({ action: isNew ? asNew : isSame ? "unchanged" : "updated", ref });
+    if (toKindKey(ref) === CRD && !isNew && !isSame) this.redefined.add(getDefinedKind(applied));
+    // Only what has a status is followed, and the rest would fill the memory.
+    if (api.hasStatus || !isBuiltInGroup(ref.group) || this.#isWatched(target)) observer.recordWrite(applied);
+    return this.track(target, applied, isNew || live?.metadata.generation !== applied.metadata.generation, ceded);
+  }
+
+  /** The run of a hook that an earlier try has started, as the watch last saw it. */
+  async #findStarted(hook: KubeObject, signal: AbortSignal): Promise<KubeObject | undefined> {
+    const { observer } = this.#setting;
+    const present = await observer.waitFor((view) => view.find(toObjectQuery(hook)) ?? [], signal);
+    return [...present, ...observer.getAllDeleted()].find((each) => isMadeFrom(each, hook));
+  }
+
+  #isWatched({ declared }: ApplyTarget): boolean {
+    return declared.rules.waitFor !== undefined || this.#setting.standing.healthCheck !== undefined;
+  }
+
+  /** Enters a live object in the record, and gives the probe that follows it. */
+  track({ declared, api, step }: ApplyTarget, live: KubeObject, changed: boolean, ceded = false): StatusReader {
+    const { journal, standing, observer } = this.#setting;
+    // Whether a field is still another's does not show in the object, so the next run must look again.
+    const proof = step.hook
+      ? undefined
+      : { digest: declared.digest, fingerprint: ceded ? undefined : computeFingerprint(live) };
+    const ref = toRef(live);
+    const { adopted, createdIn, expires: hadSucceeded, uid } = journal.getEntry(ref) ?? {};
+    const expires = uid === live.metadata.uid ? hadSucceeded : undefined;
+    journal.put(
+      Object.assign(toInventoryEntry(declared, ref, live.metadata.uid), proof, { adopted, createdIn, expires }),
+    );
+    return createStatusReader(
+      live,
+      declared.rules,
+      { changed, declared: declared.object, hasStatus: api.hasStatus, ...standing },
+      observer,
+    );
+  }
+}

@@ -1,0 +1,67 @@
+/** Runs an app's Helm test hooks. */
+
+import { formatApp } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import { Observer } from "../kube/cache/observer.ts";
+import { indexByStep } from "../plan/desired/objects.ts";
+import { planTests } from "../plan/planner.ts";
+import { SyncOperation } from "./execute/operation.ts";
+import { createOperation, withLockAndFreshState } from "./execute/session.ts";
+import type { TestOptions } from "./options.ts";
+import type { PreparedSync } from "./prepare/prepared.ts";
+import { type RecordedApp, readRecordedApp } from "./prepare/recorded-app.ts";
+import { checkRights } from "./prepare/rights.ts";
+import type { SyncResult } from "./result.ts";
+import type { SyncTarget } from "./target.ts";
+
+type PreparedTests = PreparedSync & Pick<RecordedApp, "latestRevision">;
+
+async function prepareTests(site: SyncTarget, options: TestOptions): Promise<PreparedTests | undefined> {
+  const { app, cluster } = site;
+  const recorded = await readRecordedApp(site, options, "test");
+  if (!recorded || recorded.stored.state.operation.type === "delete") return undefined;
+  const plan = planTests(app, recorded.manifests, recorded.live);
+  // A pipeline that is meant to test must not pass for lack of tests.
+  if (plan.steps.length === 0) {
+    throw new FairleadError(
+      "refused",
+      `The app ${formatApp(app)} has no object with the annotation helm.sh/hook: test.`,
+    );
+  }
+  const operation = createOperation("sync", cluster.now(), recorded.stored.state.operation);
+  const prepared = {
+    ...recorded,
+    plan,
+    operation,
+    declared: indexByStep(recorded.manifests, plan),
+    pruneCandidates: [],
+    isPartial: true,
+  };
+  await checkRights(cluster, prepared, options);
+  return prepared;
+}
+
+/** Resolves with undefined if there is no such app. The record's revision and result stay as they are. */
+export async function testApp(site: SyncTarget, options: TestOptions): Promise<SyncResult | undefined> {
+  const startedAt = performance.now();
+  const draft = await prepareTests(site, options);
+  if (!draft) return undefined;
+  const observer = new Observer(site.cluster, draft.catalog);
+  const again = (): Promise<PreparedTests | undefined> => prepareTests(site, options);
+  return withLockAndFreshState(site, options, draft, again, async (session, prepared) => {
+    if (!prepared) return undefined;
+    const { steps } = prepared.plan;
+    const run = new SyncOperation(
+      session,
+      prepared,
+      { history: prepared.stored?.state.history ?? [] },
+      observer,
+      options,
+    );
+    await run.begin();
+    const ending = await run.execute(steps);
+    await run.cleanUpHooks(steps, ending);
+    await run.finish(ending);
+    return { ...run.buildResult(ending, startedAt), revision: prepared.latestRevision };
+  }).finally(() => observer.close());
+}

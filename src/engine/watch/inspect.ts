@@ -1,0 +1,99 @@
+import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
+import type { KubeObject, Manifest } from "../../core/object.ts";
+import { AnnotationError } from "../../core/object.ts";
+import { createRedactor } from "../../core/redact.ts";
+import { findReferences } from "../../core/references.ts";
+import { findObject } from "../../core/view.ts";
+import { type Finding, type HealthContext, toFinding } from "../../health/finding.ts";
+import { judge } from "../../health/judge.ts";
+import { collectLogRefs } from "../../health/present.ts";
+import type { HealthCheck, Verdict } from "../../health/verdict.ts";
+import { parseWaitRules, type WaitRules } from "../../health/wait/annotations.ts";
+import { Observer } from "../../kube/cache/observer.ts";
+import { type ObjectSnapshot, readSnapshot, type SnapshotOptions } from "../../kube/cache/snapshot.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { VerdictBuilder } from "./verdict-builder.ts";
+
+export interface Inspection {
+  readonly ref: ObjectRef;
+  readonly live?: KubeObject;
+  readonly verdict: Verdict;
+}
+
+export interface InspectOptions extends Pick<HealthContext, "hookProducts"> {
+  /** Selects most of the objects, if anything does. */
+  readonly labelSelector: string;
+  readonly healthCheck?: HealthCheck;
+  /** What was declared, where that is known, for remedies to point to. */
+  readonly manifests?: readonly Manifest[];
+  /** Judge objects whose annotation switches the wait off, too. */
+  readonly judgeSkipped?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** A live object was not checked as a manifest is, and its annotations may be anything. */
+export function parseLiveWaitRules(live: KubeObject): WaitRules {
+  try {
+    return parseWaitRules(live);
+  } catch (error) {
+    if (error instanceof AnnotationError) return { skip: false };
+    throw error;
+  }
+}
+
+/** A log may quote a Secret that its pod reads, whether or not that is among the objects. */
+async function readReferencedSecrets(
+  findings: readonly Finding[],
+  found: ObjectSnapshot,
+  options: SnapshotOptions,
+): Promise<readonly KubeObject[]> {
+  const wanted = findings
+    .filter((each) => collectLogRefs(each).length > 0)
+    .flatMap(({ subject }) => found.get(toKey(subject)) ?? [])
+    .flatMap(findReferences)
+    .filter(({ to }) => to.kind === "Secret" && !found.get(toKey(to)))
+    .map(({ to }) => ({ ref: to, essential: false }));
+  return (await readSnapshot(wanted, options)).objects;
+}
+
+/** How these objects are doing now, whoever deployed them. It only reads. */
+export async function inspect(
+  cluster: Cluster,
+  refs: readonly ObjectRef[],
+  options: InspectOptions,
+): Promise<Inspection[]> {
+  const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped, hookProducts } = options;
+  const catalog = await cluster.readCatalog({ signal });
+  const surveying = { cluster, catalog, labelSelector, signal };
+  const found = await readSnapshot(
+    refs.map((ref) => ({ ref, essential: false })),
+    surveying,
+  );
+  const observer = new Observer(cluster, catalog);
+  const findingOf = async (ref: ObjectRef): Promise<Finding> => {
+    const live = findObject(found, ref);
+    if (live === "absent") return toFinding("ObjectMissing", ref, "does not exist", { remedy: undefined });
+    if (live === "unknown") return toFinding("Unreadable", ref, "cannot be read by this user");
+    const hasStatus = catalog.find(ref)?.hasStatus ?? false;
+    const standing = { settle: 0, rehearsal: cluster.rehearsal, hookProducts, changed: false, hasStatus, healthCheck };
+    const rules = judgeSkipped ? { ...parseLiveWaitRules(live), skip: false } : parseLiveWaitRules(live);
+    return observer.waitFor((view) => judge(live, rules, { ...standing, view, now: cluster.now() }), signal);
+  };
+  const judged = await Promise.all(refs.map(async (ref) => ({ ref, result: await findingOf(ref) }))).finally(() =>
+    observer.close(),
+  );
+
+  const findings = judged.map(({ result }) => result);
+  const declared = new Map(manifests.map((manifest) => [toKey(toRef(manifest.object)), manifest]));
+  const secrets = await readReferencedSecrets(findings, found, surveying);
+  const presenter = new VerdictBuilder(cluster, {
+    manifestOf: (ref) => declared.get(toKey(ref)),
+    redact: createRedactor([...found.objects, ...secrets, ...manifests.map(({ object }) => object)]),
+  });
+  await Promise.all(findings.map((each) => presenter.readLogs(each)));
+  return judged.map(({ ref, result }) => ({
+    ref,
+    live: found.get(toKey(ref)),
+    verdict: presenter.build(result, result.state === "progressing"),
+  }));
+}

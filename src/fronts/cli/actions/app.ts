@@ -1,0 +1,232 @@
+/** Runs the `app` commands, which find an Application and then read it or ask its controller to act. */
+import {
+  type App,
+  type Application,
+  ApplicationNotFoundError,
+  type ApplicationOutcome,
+  type Client,
+  ControllerTimeoutError,
+  FairleadError,
+  type ResourceName,
+  type WaitForApplicationOptions,
+} from "../../../index.ts";
+import { withClient } from "../connection.ts";
+import { EXIT } from "../exit-codes.ts";
+import type { Invocation } from "../invocation.ts";
+import {
+  renderApplication,
+  renderApplications,
+  renderProgress,
+  renderWaitResult,
+  toJsonOutput,
+} from "../render/app.ts";
+import { formatApp, joinBlocks, type Line, renderParagraph } from "../render/line.ts";
+import { parseDurationFlag } from "../timeout.ts";
+import type { ListFlags } from "./inspect.ts";
+
+/** Where Applications are looked for, in order. */
+export function chooseNamespaces(client: Client, given: string | undefined): string[] {
+  return given === undefined ? [...new Set(["fairlead", client.namespace, "argocd"])] : [given];
+}
+
+export function formatNamespaces(namespaces: readonly string[]): string {
+  return `namespace ${new Intl.ListFormat("en-GB", { type: "disjunction" }).format(namespaces)}`;
+}
+
+function isDenied(error: unknown): error is FairleadError {
+  return error instanceof FairleadError && error.code === "denied";
+}
+
+function parseTarget(target: string, flag: string | undefined): { name: string; namespace?: string } {
+  const slash = target.indexOf("/");
+  if (slash < 0) return { name: target, namespace: flag };
+  const namespace = target.slice(0, slash);
+  if (flag !== undefined && flag !== namespace) {
+    throw new FairleadError("input", `${target} and --namespace ${flag} name different namespaces.`);
+  }
+  return { name: target.slice(slash + 1), namespace };
+}
+
+/** A namespace that the user may not read is passed over, and the answer says so. */
+export async function locateApplication(client: Client, target: string, invocation: Invocation): Promise<App> {
+  const { globals, terminal, interrupts } = invocation;
+  const { name, namespace: given } = parseTarget(target, globals.namespace);
+  if (given !== undefined) return { name, namespace: given };
+  const absent: string[] = [];
+  const unread: string[] = [];
+  for (const namespace of chooseNamespaces(client, undefined)) {
+    try {
+      await client.getApplication({ name, namespace, signal: interrupts.signal });
+      if (unread.length > 0)
+        terminal.warn(`Using ${namespace}/${name}. Could not look in ${formatNamespaces(unread)}.`);
+      return { name, namespace };
+    } catch (error) {
+      if (error instanceof ApplicationNotFoundError) absent.push(namespace);
+      else if (isDenied(error)) unread.push(namespace);
+      else throw error;
+    }
+  }
+  const lines = [
+    ...(absent.length > 0 ? [`There is no Application ${name} in ${formatNamespaces(absent)}.`] : []),
+    ...(unread.length > 0 ? [`The cluster denies access to Applications in ${formatNamespaces(unread)}.`] : []),
+    "For another namespace, give -n or NAMESPACE/NAME.",
+  ];
+  throw new FairleadError(absent.length > 0 ? "failed" : "denied", lines.join("\n"));
+}
+
+export async function listInNamespaces(client: Client, namespaces: readonly string[], invocation: Invocation) {
+  const { terminal, interrupts } = invocation;
+  const found: Application[] = [];
+  const unread: string[] = [];
+  for (const namespace of namespaces) {
+    try {
+      found.push(...(await client.listApplications({ namespace, signal: interrupts.signal })));
+    } catch (error) {
+      unread.push(namespace);
+      if (!isDenied(error) || unread.length === namespaces.length) throw error;
+    }
+  }
+  if (unread.length > 0) terminal.warn(`Could not look in ${formatNamespaces(unread)}.`);
+  return found;
+}
+
+export interface GetFlags {
+  readonly refresh?: boolean;
+  readonly hardRefresh?: boolean;
+  readonly timeout?: string;
+}
+
+export interface WaitFlags {
+  readonly failedPhaseRetryLimit?: number;
+  readonly timeout?: string;
+}
+
+export interface AppSyncFlags extends WaitFlags {
+  readonly revision?: readonly string[];
+  readonly prune?: boolean;
+  readonly dryRun?: boolean;
+  readonly resource?: readonly string[];
+  readonly supersede?: boolean;
+  readonly async?: boolean;
+}
+
+const EXIT_ON_OUTCOME: Readonly<Record<ApplicationOutcome, number>> = {
+  succeeded: EXIT.done,
+  failed: EXIT.failed,
+  deleted: EXIT.failed,
+  "timed-out": EXIT.timedOut,
+  suspended: EXIT.suspended,
+};
+
+/** As the `argocd` command takes it. The name of an RBAC object may hold colons. */
+const RESOURCE = /^([^:/]*):([^:/]+):(?:([^/]+)\/)?([^/]+)$/;
+
+function parseResource(text: string): ResourceName {
+  const [, group, kind, namespace, name] = RESOURCE.exec(text) ?? [];
+  if (kind && name) return { group, kind, name, namespace };
+  const advice = "write GROUP:KIND:NAME or GROUP:KIND:NAMESPACE/NAME, as in apps:Deployment:web or :Service:web";
+  throw new FairleadError("input", `--resource cannot be ${JSON.stringify(text)}: ${advice}.`);
+}
+
+function parseWaitLimits({ failedPhaseRetryLimit = 0, timeout }: WaitFlags) {
+  return { failedPhaseRetryLimit, timeout: parseDurationFlag("--timeout", timeout) };
+}
+
+function printResult({ globals, terminal }: Invocation, document: unknown, lines: readonly Line[]): void {
+  if (globals.output === "json") terminal.printJson(toJsonOutput(document));
+  else terminal.print(lines);
+}
+
+function withApplication(
+  target: string,
+  invocation: Invocation,
+  use: (client: Client, app: App & { readonly signal: AbortSignal }) => Promise<number>,
+): Promise<number> {
+  const { globals, terminal, interrupts } = invocation;
+  return withClient(globals, terminal.warn, async (client) => {
+    try {
+      return await use(client, { ...(await locateApplication(client, target, invocation)), signal: interrupts.signal });
+    } catch (error) {
+      if (!(error instanceof ControllerTimeoutError)) throw error;
+      terminal.log(renderParagraph("failed", error.message));
+      printResult(invocation, { error: { code: "timed-out", message: error.message } }, []);
+      return EXIT.timedOut;
+    }
+  });
+}
+
+async function awaitResult(client: Client, options: WaitForApplicationOptions, invocation: Invocation) {
+  const result = await client.waitForApplication({
+    ...options,
+    onProgress: (progress) => invocation.terminal.log(renderProgress(progress)),
+  });
+  const lines = renderWaitResult(result, options.operationId);
+  printResult(invocation, result, lines);
+  const opening = lines.findLastIndex(({ mark }) => mark);
+  const account = { headline: lines[opening] ?? { text: result.outcome }, cause: lines.slice(opening + 1) };
+  invocation.report?.conclude({ ...account, details: lines.slice(0, opening) }, invocation.terminal.warn);
+  return EXIT_ON_OUTCOME[result.outcome];
+}
+
+export function runAppGet(target: string, flags: GetFlags, invocation: Invocation): Promise<number> {
+  const refresh = flags.hardRefresh ? "hard" : flags.refresh ? "normal" : undefined;
+  const timeout = parseDurationFlag("--timeout", flags.timeout);
+  return withApplication(target, invocation, async (client, app) => {
+    if (refresh) invocation.terminal.log([{ mark: "busy", text: `Refreshing Application ${formatApp(app)}` }]);
+    const application = await client.getApplication({ ...app, refresh, timeout });
+    const logs = invocation.globals.output === "json" ? [] : await client.applicationLogs(app);
+    printResult(
+      invocation,
+      application,
+      joinBlocks([renderApplication(application, Date.now()), logs.map((text) => ({ text }))]),
+    );
+    return EXIT.done;
+  });
+}
+
+export function runAppList({ allNamespaces }: ListFlags, invocation: Invocation): Promise<number> {
+  const { globals, terminal, interrupts } = invocation;
+  return withClient(globals, terminal.warn, async (client) => {
+    const namespaces = chooseNamespaces(client, globals.namespace);
+    const found = allNamespaces
+      ? await client.listApplications({ allNamespaces, signal: interrupts.signal })
+      : await listInNamespaces(client, namespaces, invocation);
+    const where = allNamespaces ? "any namespace" : formatNamespaces(namespaces);
+    if (found.length === 0) terminal.log([{ text: `Found no Applications in ${where}.` }]);
+    printResult(invocation, found, renderApplications(found));
+    return EXIT.done;
+  });
+}
+
+export function runAppSync(target: string, flags: AppSyncFlags, invocation: Invocation): Promise<number> {
+  const { revision, prune, dryRun, supersede } = flags;
+  const request = { revision, prune, dryRun, supersede, resources: flags.resource?.map(parseResource) };
+  const limits = parseWaitLimits(flags);
+  return withApplication(target, invocation, async (client, app) => {
+    const requested = await client.syncApplication({ ...app, ...request });
+    const asked: Line = { text: `Asked for a ${dryRun ? "dry run" : "sync"} of Application ${formatApp(app)}.` };
+    if (flags.async) {
+      printResult(invocation, requested, [asked]);
+      invocation.report?.conclude({ headline: asked }, invocation.terminal.warn);
+      return EXIT.done;
+    }
+    invocation.terminal.log([asked]);
+    return awaitResult(client, { ...app, ...limits, operationId: requested.operationId }, invocation);
+  });
+}
+
+export function runAppWait(target: string, flags: WaitFlags, invocation: Invocation): Promise<number> {
+  const limits = parseWaitLimits(flags);
+  return withApplication(target, invocation, (client, app) => awaitResult(client, { ...app, ...limits }, invocation));
+}
+
+export function runAppTerminate(target: string, invocation: Invocation): Promise<number> {
+  return withApplication(target, invocation, async (client, app) => {
+    const termination = await client.terminateOperation(app);
+    const text = termination.terminated
+      ? `Asked to end the operation of Application ${formatApp(app)}.`
+      : `Application ${formatApp(app)} has no operation in progress.`;
+    printResult(invocation, termination, [{ text }]);
+    return EXIT.done;
+  });
+}

@@ -1,0 +1,184 @@
+/** Turns PATH and the source flags, which follow each program's own habits, into a source for the library to render. */
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import {
+  FairleadError,
+  type Manifest,
+  type PlanOptions,
+  readManifests,
+  readPatches,
+  render,
+  type Source,
+  type SourceType,
+} from "../../../index.ts";
+import type { RenderTarget } from "../connection.ts";
+import type { HealthFlags, InputFlags } from "../flags/common.ts";
+import { type FlagPurpose, findGivenFlags, PURPOSE_PHRASES, type SourceFlags } from "../flags/source.ts";
+import { collectGarbageSooner, type Invocation } from "../invocation.ts";
+import { describeLocation, resolveAppName, resolveLocation, type SourceLocation } from "./location.ts";
+
+export interface FlagSources {
+  readonly options: Pick<Source, "directory" | "helm">;
+  /** The files of this machine that the options refer to. */
+  readonly sources: readonly Source[];
+}
+
+/** `key=value` up to a comma, where a value may be a list in braces and `\` takes the next character as it is. */
+const ASSIGNMENT = /((?:[^\\=,]|\\.)+)=(\{(?:[^\\}]|\\.)*\}|(?:[^\\,]|\\.)*)(?:,|$)/gsy;
+
+export function toSourceOptions(flags: SourceFlags): FlagSources {
+  const sources: Source[] = [];
+  // A path that leads nowhere from here is left to be found beside the chart.
+  const fileOf = (path: string): string => {
+    if (!existsSync(path)) return escapeDollars(path);
+    const ref = `file-${sources.length}`;
+    sources.push({ ref, path });
+    return `$${ref}`;
+  };
+  const parameters = (flag: string, texts: readonly string[] | undefined, forceString: boolean) =>
+    parseAssignments(flag, texts).map(({ name, value }) => ({ name, value: escapeDollars(value), forceString }));
+  const helm = {
+    valueFiles: flags.values?.map(fileOf),
+    parameters: [...parameters("--set", flags.set, false), ...parameters("--set-string", flags.setString, true)],
+    fileParameters: parseAssignments("--set-file", flags.setFile).map(({ name, value }) => ({
+      name,
+      path: fileOf(value),
+    })),
+    skipCrds: flags.skipCrds,
+  };
+  const jsonnet = {
+    extVars: [...parseVariables("--ext-str", flags.extStr), ...parseVariables("--ext-code", flags.extCode)],
+    tlas: [...parseVariables("--tla-str", flags.tlaStr), ...parseVariables("--tla-code", flags.tlaCode)],
+    libs: flags.jpath,
+  };
+  const directory = {
+    recurse: flags.recursive,
+    include: joinGlobs(flags.include),
+    exclude: joinGlobs(flags.exclude),
+    jsonnet,
+  };
+  return { options: { helm, directory }, sources };
+}
+
+function parseAssignments(flag: string, texts: readonly string[] = []): { name: string; value: string }[] {
+  return texts.flatMap((text) => {
+    const matches = [...text.matchAll(ASSIGNMENT)];
+    if (matches.map(([whole]) => whole).join("") !== text) {
+      // The text is not quoted, since it may be a password.
+      throw new FairleadError(
+        "input",
+        `${flag} takes key=value, or several with commas. In a value, write \\, for a comma.`,
+      );
+    }
+    return matches.map(([, name = "", value = ""]) => ({ name, value }));
+  });
+}
+
+/** As in jsonnet, a name alone takes its value from the environment. */
+function parseVariables(flag: string, texts: readonly string[] = []) {
+  return texts.map((text) => {
+    const [, name = "", value = process.env[name]] = /^([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
+    if (value === undefined) {
+      throw new FairleadError("input", `${flag} takes name=value, or the name of an environment variable that is set.`);
+    }
+    return { name, value: escapeDollars(value), code: flag.endsWith("-code") };
+  });
+}
+
+/** To a source, `$$` is `$`. What is typed stays as it is, apart from Argo CD's variables. */
+function escapeDollars(text: string): string {
+  return text.replace(/\$(?!\{?ARGOCD_APP_)/g, () => "$$");
+}
+
+function joinGlobs(globs: readonly string[] | undefined): string | undefined {
+  return globs && (globs.length > 1 ? `{${globs.join(",")}}` : globs[0]);
+}
+
+interface LoadedManifests {
+  readonly manifests: readonly Manifest[];
+  /** Where they came from, for the record. */
+  readonly source: string;
+}
+
+const MANY_MANIFESTS = 2000;
+
+const PURPOSES: Readonly<Record<SourceType, readonly [FlagPurpose, ...FlagPurpose[]]>> = {
+  Directory: ["folder", "jsonnet"],
+  Helm: ["chart", "anyChart"],
+  Kustomize: ["kustomization", "anyChart"],
+};
+
+/** Reads or renders the manifests, and gathers what the engine needs to plan them. */
+export async function readInput(
+  paths: readonly string[],
+  flags: InputFlags & Pick<HealthFlags, "config">,
+  { globals: { namespace }, interrupts: { signal } }: Invocation,
+  onWarning: (message: string) => void,
+  surroundings: RenderTarget,
+): Promise<PlanOptions & LoadedManifests> {
+  const location = resolveLocation(paths, flags);
+  const name = await resolveAppName(paths, flags.name, location);
+
+  const read = async (): Promise<LoadedManifests> => {
+    const { recursive, ...others } = flags;
+    refuseInapplicableFlags(others, [], paths.length > 1 ? "there are several paths" : "this is a plain file");
+    const source = paths.map((path) => (path === "-" ? "standard input" : resolve(path))).join(", ");
+    return { manifests: await readManifests(paths, { recursive, signal, onWarning }), source };
+  };
+
+  const renderFrom = async (from: SourceLocation): Promise<LoadedManifests> => {
+    const fetching = from.kind === "local" ? [] : [from.kind];
+    const where = from.kind === "local" ? "a local path" : PURPOSE_PHRASES[from.kind];
+    refuseInapplicableFlags(flags, [...fetching, ...Object.values(PURPOSES).flat()], `this is ${where}`);
+    const { options, sources } = toSourceOptions(flags);
+    const { manifests, revision } = await render(
+      { ...from.source, ...options },
+      {
+        name,
+        namespace: namespace ?? (await surroundings.namespace()),
+        capabilities: surroundings.capabilities,
+        kustomizeBuildOptions: toBuildOptions(flags),
+        config: flags.config,
+        ...{ rerender: flags.rerender, reuseValues: flags.reuseValues, resetValues: flags.resetValues },
+        sources,
+        patches: flags.patch && (await readPatches(flags.patch)),
+        signal,
+        onWarning,
+        onDetect: (type) =>
+          refuseInapplicableFlags(
+            flags,
+            [...fetching, ...PURPOSES[type]],
+            `this is ${PURPOSE_PHRASES[PURPOSES[type][0]]}`,
+          ),
+      },
+    );
+    refuseUnusedJsonnetFlags(flags, manifests);
+    return { manifests, source: describeLocation(from, revision) };
+  };
+
+  const { createNamespace, prune, adopt, strictOrder } = flags;
+  const input = await (location ? renderFrom(location) : read());
+  if (input.manifests.length > MANY_MANIFESTS) collectGarbageSooner();
+  const requireOverlap = flags.name === undefined;
+  return { ...input, name, namespace, createNamespace, prune, adopt, strictOrder, requireOverlap, signal };
+}
+
+function toBuildOptions({ enableHelm, kustomizeOption = [] }: SourceFlags): string[] {
+  const words = kustomizeOption.flatMap((option) =>
+    /^--[\w-]+=/.test(option) ? option : (option.match(/\S+/g) ?? []),
+  );
+  return enableHelm ? ["--enable-helm", ...words] : words;
+}
+
+/** A flag that did nothing would deploy something other than what was meant. */
+function refuseInapplicableFlags(flags: SourceFlags, fitting: readonly FlagPurpose[], fact: string): void {
+  const misfit = findGivenFlags(flags).find(({ purpose }) => !fitting.includes(purpose));
+  if (misfit)
+    throw new FairleadError("input", `${misfit.flag} is for ${PURPOSE_PHRASES[misfit.purpose]}, but ${fact}.`);
+}
+
+function refuseUnusedJsonnetFlags(flags: SourceFlags, manifests: readonly Manifest[]): void {
+  if (manifests.length === 0 || manifests.some(({ origin }) => origin.file.endsWith(".jsonnet"))) return;
+  const others = (Object.keys(PURPOSE_PHRASES) as FlagPurpose[]).filter((purpose) => purpose !== "jsonnet");
+  refuseInapplicableFlags(flags, others, "no object comes from a .jsonnet file");
+}

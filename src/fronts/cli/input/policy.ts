@@ -1,0 +1,68 @@
+/** Turns the policy flags, and the files that they name, into the engine's options. */
+import { stat } from "node:fs/promises";
+import {
+  type DeleteOptions,
+  FairleadError,
+  type PlanOptions,
+  readIgnoreRules,
+  readKindFilter,
+  readManifests,
+} from "../../../index.ts";
+import type { InputFlags } from "../flags/common.ts";
+import type { OverrideFlags, PolicyFlags } from "../flags/policy.ts";
+
+export type OptionFlags = PolicyFlags & Pick<InputFlags, "createNamespace">;
+
+/** Without an Application's RespectIgnoreDifferences, `diff` would hide a value that `sync` then overwrites. */
+export async function warnOfSkippedOptions(flags: OptionFlags, warn: (message: string) => void): Promise<void> {
+  const { ignoreDifferences: file, syncOption = [], createNamespace } = flags;
+  if (file === undefined) return;
+  const given = splitOptions([...syncOption, ...(createNamespace ? ["CreateNamespace=true"] : [])]);
+  const skipped = [...new Set(splitOptions(await readSyncOptions(file)))].filter((option) => !given.includes(option));
+  if (skipped.length === 0) return;
+  const remedy = skipped.map((option) => `--sync-option ${option}`).join(" ");
+  warn(`${file}: --ignore-differences does not read the Application's sync options. To use them, add ${remedy}`);
+}
+
+function splitOptions(options: readonly string[]): string[] {
+  return options.flatMap((option) => option.split(",").map((part) => part.trim())).filter(Boolean);
+}
+
+async function readSyncOptions(file: string): Promise<string[]> {
+  // A pipe has given its text to the rules, and a second read might wait for ever.
+  if (!(await stat(file).catch(() => undefined))?.isFile()) return [];
+  const manifests = await readManifests([file]).catch((error: unknown) => {
+    // A list of rules is no manifest.
+    if (error instanceof FairleadError) return [];
+    throw error;
+  });
+  const application = manifests.find(({ object }) => object.kind === "Application")?.object;
+  const options = ["spec", "syncPolicy", "syncOptions"].reduce<unknown>(getField, application);
+  return Array.isArray(options) ? options.filter((option) => typeof option === "string") : [];
+}
+
+function getField(value: unknown, name: string): unknown {
+  return typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined;
+}
+
+export function toOverrides({ pruneProtected, confirmDeletion, hooks }: OverrideFlags) {
+  return { pruneProtected, confirmDeletion, skipHooks: hooks === false } satisfies Partial<DeleteOptions>;
+}
+
+/** Reads the rules that the flags name, and gives the engine's options for them and the other policy flags. */
+export async function readPolicy(flags: OptionFlags, warn: (message: string) => void) {
+  const { namespaceLabel: labels, namespaceAnnotation: annotations } = flags;
+  const rules = await readIgnoreRules({ file: flags.ignoreDifferences, config: flags.config });
+  await warnOfSkippedOptions(flags, warn);
+  return {
+    ...toOverrides(flags),
+    recreate: flags.recreate,
+    allowEmpty: flags.allowEmpty,
+    syncOptions: flags.syncOption,
+    ignoreDifferences: rules.length > 0 ? rules : undefined,
+    kindFilter: await readKindFilter({ config: flags.config }),
+    includeKinds: flags.includeKinds,
+    acknowledgeExcluded: flags.acknowledgeExcluded,
+    managedNamespaceMetadata: labels || annotations ? { labels, annotations } : undefined,
+  } satisfies Partial<PlanOptions>;
+}

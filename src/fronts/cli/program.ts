@@ -1,0 +1,94 @@
+/** The command tree. */
+
+import { Command, CommanderError, Help, type Option, type ParseOptionsResult } from "commander";
+import manifest from "../../../package.json" with { type: "json" };
+import { declareApp, declareAppSet, declareCheck } from "./commands/argo.ts";
+import { declareCompletion } from "./commands/completion.ts";
+import { declareDelete, declareRollback, declareSync, declareTest } from "./commands/deploy.ts";
+import {
+  declareDiff,
+  declareHealth,
+  declareHistory,
+  declareList,
+  declarePlan,
+  declareStatus,
+  declareUi,
+  declareWhy,
+} from "./commands/inspect.ts";
+import { declareController, declareInstall, declareSandbox, declareTerraform } from "./commands/setup.ts";
+import { addGlobalFlags, findFormatError, type GlobalFlags } from "./flags/common.ts";
+import type { RunAction } from "./invocation.ts";
+import type { Terminal } from "./terminal.ts";
+
+/**
+ * A program whose `--version` must stand alone. Commander's own would answer after a command too, and exit with 0, so a
+ * line ported from Helm would pass with nothing deployed.
+ */
+export class VersionedProgram extends Command {
+  constructor(name: string) {
+    super(name);
+    this.option("-V, --version", "output the version number");
+  }
+
+  override parseOptions(args: string[]): ParseOptionsResult {
+    const parsed = super.parseOptions(args);
+    const end = parsed.unknown.indexOf("--");
+    const hasValue = parsed.unknown.slice(0, end < 0 ? undefined : end).some((word) => word.startsWith("--version="));
+    if (!hasValue && !this.getOptionValue("version")) return parsed;
+    if (hasValue || parsed.operands.length > 0) {
+      this.error("--version prints Fairlead's version, and goes with no command. For a chart's, use --chart-version.");
+    }
+    this.configureOutput().writeOut?.(`${manifest.version}\n`);
+    throw new CommanderError(0, "commander.version", manifest.version);
+  }
+}
+
+/** A command's help and completion must not offer what it refuses. */
+export function visibleGlobalOptions(this: Help, command: Command): Option[] {
+  return Help.prototype.visibleGlobalOptions.call(this, command).filter(({ long }) => long !== "--version");
+}
+
+const COMMANDS = [
+  declareSync,
+  declarePlan,
+  declareDiff,
+  declareList,
+  declareStatus,
+  declareWhy,
+  declareHealth,
+  declareHistory,
+  declareRollback,
+  declareTest,
+  declareDelete,
+  declareApp,
+  declareAppSet,
+  declareCheck,
+  declareUi,
+  declareController,
+  declareInstall,
+  declareTerraform,
+  declareSandbox,
+  declareCompletion,
+];
+
+/** The command tree. It throws a CommanderError where commander would exit. */
+export function createProgram(terminal: Terminal, perform: RunAction): Command {
+  // Subcommands copy these settings when they are added.
+  const program = new VersionedProgram("fairlead")
+    .description("Deploys to Kubernetes, and always knows what it is waiting for.")
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true, visibleGlobalOptions })
+    .configureOutput({
+      writeOut: (text) => terminal.write(text),
+      writeErr: (text) => terminal.writeError(text),
+      // They are reported with every other error.
+      outputError: () => {},
+    })
+    .hook("preAction", (root, command) => {
+      const objection = findFormatError(root.opts<GlobalFlags>().output ?? "text", command);
+      if (objection) command.error(objection);
+    });
+  addGlobalFlags(program);
+  for (const declare of COMMANDS) declare(program, perform);
+  return program;
+}

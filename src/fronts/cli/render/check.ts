@@ -1,0 +1,154 @@
+/** Renders the report of `check`, as text or as Markdown. */
+import { type Checked, type CheckReport, type Finding, formatOrigin } from "../../../index.ts";
+import { escapeMarkdown, toDetailsBlock } from "../report.ts";
+import {
+  formatCount,
+  groupBy,
+  indentLines,
+  joinBlocks,
+  type Line,
+  type Mark,
+  renderParagraph,
+  renderSection,
+  wrapList,
+} from "./line.ts";
+
+/** One kind of finding, with the app or set that each is about. */
+export interface FindingSection {
+  readonly heading: string;
+  readonly mark: Mark;
+  /** Those that have the same finding come together. */
+  readonly entries: readonly { readonly names: readonly string[]; readonly finding: Finding }[];
+}
+
+/** The worst comes last, where a terminal leaves it in view. */
+const SECTIONS = [
+  ["needs-network", "Not rendered without --fetch", "idle"],
+  ["note", "Notes", "note"],
+  ["hazard", "Hazards under Argo CD today", "warning"],
+  ["broken", "Could not be read or rendered", "failed"],
+  ["unsupported", "Unsupported", "failed"],
+] as const;
+
+const REMEDIES = {
+  "claim-deadlock": "Fairlead lets a claim wait for its pod.",
+  "late-prerequisite": "Fairlead creates a prerequisite early, or refuses the plan before it writes.",
+  "lease-never-created": "Fairlead creates a declared Lease, unless argocd-cm excludes it.",
+};
+
+export function collectFindings({ findings, applications, applicationSets }: CheckReport): Finding[] {
+  return [...findings, ...[...applicationSets, ...applications].flatMap((each) => each.findings)];
+}
+
+function collectNamedFindings({ findings, applications, applicationSets }: CheckReport, type: Finding["type"]) {
+  const of = (name: string | undefined, all: readonly Finding[]) =>
+    all.filter((finding) => finding.type === type).map((finding) => ({ name, finding }));
+  return [
+    ...of(undefined, findings),
+    ...applicationSets.flatMap((set) => of(`ApplicationSet ${set.name}`, set.findings)),
+    ...applications.flatMap((app) => of(app.name, app.findings)),
+  ];
+}
+
+export function groupIntoSections(report: CheckReport): FindingSection[] {
+  return SECTIONS.map(([type, heading, mark]) => {
+    // Half a repository may need one chart, or have one option. Where each app says so is then of no interest.
+    const isMinor = type === "needs-network" || type === "note";
+    const keyOf = ({ message, origin }: Finding): string => JSON.stringify([message, isMinor || origin]);
+    const groups = [...groupBy(collectNamedFindings(report, type), ({ finding }) => keyOf(finding)).values()];
+    const entries = groups.flatMap(([first, ...others]) => {
+      if (!first) return [];
+      const names = [first, ...others].flatMap(({ name }) => name ?? []);
+      const isPlaced = !isMinor || names.length === 0 || (type === "note" && others.length === 0);
+      return { names, finding: isPlaced ? first.finding : { ...first.finding, origin: undefined } };
+    });
+    return { heading, mark, entries };
+  }).filter(({ entries }) => entries.length > 0);
+}
+
+export function collectRemedies({ entries }: FindingSection): string[] {
+  return [...new Set(entries.flatMap(({ finding: { hazard } }) => (hazard ? REMEDIES[hazard] : [])))];
+}
+
+export function isFailure({ type }: Finding): boolean {
+  return type === "unsupported" || type === "broken";
+}
+
+export function getNamesByVerdict(verdict: Checked["verdict"], { applications }: CheckReport): string[] {
+  return applications.filter((each) => each.verdict === verdict).map(({ name }) => name);
+}
+
+export function formatHeadline(report: CheckReport): string {
+  const { applications } = report;
+  const generated = applications.filter(({ applicationSet }) => applicationSet !== undefined).length;
+  const hazards = collectFindings(report).filter(({ type }) => type === "hazard").length;
+  const problems = collectFindings({ ...report, applications: [] }).filter(isFailure).length;
+  const others = problems > 0 ? `${formatCount(problems, "problem")} in sets, settings or files. ` : "";
+  const origin = generated > 0 ? ` (${generated} generated)` : "";
+  const [works, unsupported, unrendered] = (["works", "unsupported", "not-rendered"] as const).map(
+    (verdict) => getNamesByVerdict(verdict, report).length,
+  );
+  const verdicts = `${works} ${works === 1 ? "works" : "work"} as is, ${unsupported} unsupported, ${unrendered} not rendered`;
+  return `${formatCount(applications.length, "Application")}${origin}: ${verdicts}. ${others}${formatCount(hazards, "hazard")} under Argo CD.`;
+}
+
+export function describeSets({ applicationSets }: CheckReport): string[] {
+  return applicationSets.map(({ name, origin, applications }) => {
+    const outcome =
+      applications === undefined ? "was not expanded" : `gives ${formatCount(applications, "Application")}`;
+    return `${name} ${outcome} (${formatOrigin(origin)})`;
+  });
+}
+
+export function renderCheck(report: CheckReport): Line[] {
+  const plain = (texts: readonly string[]): Line[] => texts.map((text) => ({ text }));
+  return joinBlocks([
+    renderSection("Assumed", plain(report.assumptions)),
+    renderSection("ApplicationSets", plain(describeSets(report))),
+    renderSection("Work as is", plain(wrapList(getNamesByVerdict("works", report)))),
+    ...groupIntoSections(report).map((chapter) =>
+      renderSection(chapter.heading, [
+        ...chapter.entries.flatMap((entry) => renderEntry(entry, chapter.mark)),
+        ...plain(collectRemedies(chapter)),
+      ]),
+    ),
+    [{ text: formatHeadline(report), style: "bold" }],
+  ]);
+}
+
+function renderEntry({ names, finding: { message, origin } }: FindingSection["entries"][number], mark: Mark): Line[] {
+  const place = origin && !message.startsWith(`${origin.file}:`) ? `${formatOrigin(origin)}: ` : "";
+  if (names.length === 0) return renderParagraph(mark, place + message);
+  const told = `${place}${message}`.split("\n").map((text) => ({ text }));
+  return [...renderParagraph(mark, wrapList(names).join("\n")), ...indentLines(indentLines(told))];
+}
+
+const toInlineMarkdown = (text: string): string =>
+  text
+    .split("\n")
+    .map((line) => escapeMarkdown({ text: line }))
+    .join("<br>");
+const toBullets = (texts: readonly string[]): string => texts.map((text) => `- ${toInlineMarkdown(text)}`).join("\n");
+
+export function formatCheckMarkdown(report: CheckReport): string {
+  const works = getNamesByVerdict("works", report);
+  const sets = describeSets(report);
+  const blocks = [
+    `### ${toInlineMarkdown(formatHeadline(report))}`,
+    ...groupIntoSections(report).toReversed().map(formatSectionMarkdown),
+    works.length > 0 && toDetailsBlock(`Work as is (${works.length})`, toInlineMarkdown(works.join(", ")), false),
+    sets.length > 0 && toDetailsBlock(`ApplicationSets (${sets.length})`, toBullets(sets), false),
+    toDetailsBlock("Assumed", toBullets(report.assumptions), false),
+  ];
+  return `${blocks.filter(Boolean).join("\n\n")}\n`;
+}
+
+function formatSectionMarkdown(chapter: FindingSection): string {
+  const { heading, mark, entries } = chapter;
+  const rows = entries.map(({ names, finding: { message, origin } }) =>
+    [names.join(", "), message, origin ? formatOrigin(origin) : ""].map(toInlineMarkdown),
+  );
+  const table = [["Applications", "Finding", "Where"], ["---", "---", "---"], ...rows];
+  const body = [table.map((cells) => `| ${cells.join(" | ")} |`).join("\n"), ...collectRemedies(chapter)].join("\n\n");
+  return toDetailsBlock(`${heading} (${entries.length})`, body, mark === "failed" || mark === "warning");
+}

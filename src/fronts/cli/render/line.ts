@@ -1,0 +1,126 @@
+/** Lines of output, and their layout as paragraphs, sections, tables and lists. It must not load the engine. */
+import { stripVTControlCharacters, styleText } from "node:util";
+import { configure } from "safe-stable-stringify";
+import type { App } from "../../../index.ts";
+
+const MARKS = {
+  done: ["✓", "green"],
+  busy: ["…", "cyan"],
+  warning: ["!", "yellow"],
+  failed: ["✗", "red"],
+  note: ["~", "yellow"],
+  idle: ["-", "dim"],
+} as const;
+
+export type Mark = keyof typeof MARKS;
+
+/** Renderers return lines and never escape sequences, so `paint` can treat all of their text as untrusted. */
+export interface Line {
+  readonly text: string;
+  readonly mark?: Mark;
+  /** In steps of two spaces. */
+  readonly depth?: number;
+  readonly style?: "bold" | "dim" | "red" | "green" | "cyan";
+}
+
+export const BLANK: Line = { text: "" };
+
+/** Control characters, and those that break a line or reorder the text around them. */
+const UNPRINTABLE = /[\p{Control}\p{Bidi_Control}\u2028\u2029]/gu;
+
+export function toPrintable(text: string): string {
+  return stripVTControlCharacters(text).replace(/\r$/, "").replace(UNPRINTABLE, " ");
+}
+
+export function paint({ text, mark, depth = 0, style }: Line, colour: boolean): string {
+  const styled = (format: Parameters<typeof styleText>[0] | undefined, plain: string) =>
+    colour && format ? styleText(format, plain, { validateStream: false }) : plain;
+  const prefix = mark ? `${styled(MARKS[mark][1], MARKS[mark][0])} ` : "";
+  return `${"  ".repeat(depth)}${prefix}${styled(style, toPrintable(text))}`;
+}
+
+/** Unlike `JSON.stringify`, it writes a bigint, which a manifest may hold. */
+const stringify = configure({ deterministic: false });
+
+/** JSON itself escapes only the first 32 control characters. */
+export function formatJson(document: unknown, indent = 2): string {
+  return (stringify(document, undefined, indent) ?? "null").replace(UNPRINTABLE, (character) =>
+    character === "\n" ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** Text of several lines, hung from one mark. */
+export function renderParagraph(mark: Mark, text: string): Line[] {
+  return text.split("\n").map((line, at) => (at === 0 ? { mark, text: line } : { depth: 1, text: line }));
+}
+
+export function renderWarning(message: string): Line[] {
+  return renderParagraph("warning", `Warning: ${message}`);
+}
+
+export function indentLines(lines: readonly Line[]): Line[] {
+  return lines.map((line) => ({ ...line, depth: (line.depth ?? 0) + 1 }));
+}
+
+/** A heading over its lines, or nothing if there are none. */
+export function renderSection(heading: string, lines: readonly Line[]): Line[] {
+  return lines.length === 0 ? [] : [{ text: heading, style: "bold" }, ...indentLines(lines)];
+}
+
+/** The blocks that have lines, with a blank line between them. */
+export function joinBlocks(blocks: readonly (readonly Line[])[]): Line[] {
+  return blocks.filter((block) => block.length > 0).flatMap((block, at) => (at === 0 ? block : [BLANK, ...block]));
+}
+
+const GAP = 3;
+
+/** Rows in columns, as kubectl prints them. */
+export function renderTable(rows: readonly (readonly string[])[]): Line[] {
+  const cells = rows.map((row) => row.map(toPrintable));
+  const widths = (cells[0] ?? []).map((_, at) => Math.max(...cells.map((row) => row[at]?.length ?? 0)) + GAP);
+  return cells.map((row) => ({
+    text: row
+      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+      .join("")
+      .trimEnd(),
+  }));
+}
+
+const LIST_WIDTH = 100;
+
+export function formatApp({ namespace, name }: App): string {
+  return `${namespace}/${name}`;
+}
+
+export function formatCount(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** In the order in which each key first appears. */
+export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** `["2 created", "1 updated"]` */
+export function tally(words: readonly string[]): string[] {
+  return [...groupBy(words, (word) => word)].map(([word, all]) => `${all.length} ${word}`);
+}
+
+/** The items with commas between them, on as many lines as they need. */
+export function wrapList(items: readonly string[]): string[] {
+  const lines: string[] = [];
+  for (const [at, item] of items.entries()) {
+    const text = at < items.length - 1 ? `${item},` : item;
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + text.length < LIST_WIDTH) lines[lines.length - 1] = `${last} ${text}`;
+    else lines.push(text);
+  }
+  return lines;
+}

@@ -1,0 +1,92 @@
+/** The Markdown summary that `--report` writes. */
+
+import { writeFileSync } from "node:fs";
+import { type Client, FairleadError, type PlanOptions } from "../../index.ts";
+import { renderDiff } from "./render/diff.ts";
+import { BLANK, type Line, paint } from "./render/line.ts";
+
+/** What a report tells. */
+export interface ReportContent {
+  readonly headline: Line;
+  /** Why it did not succeed. */
+  readonly cause?: readonly Line[];
+  /** The whole result, as the terminal shows it. */
+  readonly details?: readonly Line[];
+  /** With its summary as the last line. */
+  readonly diff?: readonly Line[];
+}
+
+/** In characters. Together they fit in a pull request's comment, which GitHub limits to 65,536. */
+const MAX_LENGTH = { cause: 10_000, details: 10_000, diff: 40_000 };
+
+export function escapeMarkdown(line: Line): string {
+  return paint({ ...line, depth: 0 }, false).replace(/[\\`*_[\]<>&#@~|!$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+/** The fence is longer than any run of backticks inside, so no text can end it. */
+function toCodeBlock(language: string, lines: readonly Line[], room: number): string {
+  const whole = lines.map((line) => paint(line, false)).join("\n");
+  const kept =
+    whole.length > room ? whole.slice(0, Math.max(whole.lastIndexOf("\n", room), room / 2)).slice(0, room) : whole;
+  const rest = kept === whole ? "" : `\n… cut short. The whole has ${lines.length} lines.`;
+  const longest = (kept.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${kept}${rest}\n${fence}`;
+}
+
+export function toDetailsBlock(summary: string, body: string, isOpen: boolean): string {
+  return `<details${isOpen ? " open" : ""}><summary>${summary}</summary>\n\n${body}\n\n</details>`;
+}
+
+export function formatReport({ headline, cause = [], details = [], diff = [] }: ReportContent): string {
+  const [changes, tally] = [diff.slice(0, -2), diff.at(-1)];
+  const blocks = [
+    `### ${escapeMarkdown(headline)}`,
+    cause.length > 0 && toCodeBlock("text", cause, MAX_LENGTH.cause),
+    tally &&
+      changes.length > 0 &&
+      toDetailsBlock(
+        `Diff${details.length > 0 ? " before the sync" : ""}: ${escapeMarkdown(tally)}`,
+        toCodeBlock("diff", changes, MAX_LENGTH.diff),
+        cause.length === 0,
+      ),
+    details.length > 0 && toDetailsBlock("Objects", toCodeBlock("text", details, MAX_LENGTH.details), false),
+  ];
+  return `${blocks.filter(Boolean).join("\n\n")}\n`;
+}
+
+/** The file of `--report`. It holds a whole report at every moment, so a killed run never leaves an earlier success. */
+export class ReportFile {
+  readonly #path: string;
+  #diff: readonly Line[] | undefined;
+
+  /** Throws if the file cannot be written, which is before anything else has been done. */
+  constructor(path: string) {
+    this.#path = path;
+    const failure = this.#write({ headline: { mark: "warning", text: "Fairlead did not finish" } });
+    if (failure) throw new FairleadError("input", failure);
+  }
+
+  /** It makes its own, since a report has more readers than a terminal. */
+  async fetchDiff(client: Client, options: PlanOptions): Promise<void> {
+    this.#diff = await client.diff({ ...options, discreet: true }).then(
+      (differences) => renderDiff(differences, options.namespace ?? client.namespace),
+      (error: Error) => [{ text: error.message.split("\n")[0] ?? "" }, BLANK, { text: "it could not be made" }],
+    );
+  }
+
+  /** By now the cluster may have changed, so a failure to write is only a warning. */
+  conclude(account: Omit<ReportContent, "diff">, warn: (message: string) => void): void {
+    const failure = this.#write({ ...account, diff: this.#diff });
+    if (failure) warn(failure);
+  }
+
+  #write(account: ReportContent): string | undefined {
+    try {
+      writeFileSync(this.#path, formatReport(account));
+      return undefined;
+    } catch (error) {
+      return `The report cannot be written: ${error instanceof Error ? error.message : error}`;
+    }
+  }
+}

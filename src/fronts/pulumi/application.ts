@@ -1,0 +1,164 @@
+import type { dynamic } from "@pulumi/pulumi";
+import { isFields, toJson, withField } from "../../core/json.ts";
+import { type Application, type Client, FairleadError } from "../../index.ts";
+import type { DesiredApplication, ObservedApplication } from "../iac/application.ts";
+import {
+  createApplication,
+  DEFAULT_NAMESPACE,
+  DEFAULT_TIMEOUT,
+  destroyApplication,
+  getInstance,
+  hasSpec,
+  refreshApplication,
+  updateApplication,
+  withoutForeignKeys,
+} from "../iac/application.ts";
+import { type ApplyResult, type CreateContext, isUnfinished } from "../iac/lifecycle.ts";
+import {
+  checkNames,
+  collectFailures,
+  findChanged,
+  isWhollyKnown,
+  parseTimeout,
+  toProviderResult,
+  withConnection,
+  withoutUndefined,
+} from "./host.ts";
+import type { ApplicationInputs, ApplicationOutputs, ResourceIdentity } from "./state.ts";
+
+type Inputs = ApplicationInputs & ResourceIdentity;
+type Step = Parameters<typeof parseTimeout>[1];
+type Outputs = ApplicationOutputs & ResourceIdentity;
+
+/** By this, a create that is repeated knows its own Application, even if the spec has been mended since. */
+const CREATOR = "fairlead.dev/creator";
+const OPTIONS = ["wait", "sync", "cascade", "failedPhaseRetryLimit"];
+const SETTINGS = [...OPTIONS, "kubeconfig", "context", "timeouts", "__provider"];
+
+/** What is left to its default stays as it is, so that renaming the resource does not replace the Application. */
+function resolveMetadata({ metadata, resourceName }: Inputs, olds: Outputs | undefined): Outputs["metadata"] {
+  const { name = resourceName, namespace = DEFAULT_NAMESPACE } = olds?.metadata ?? {};
+  return { name, namespace, ...metadata };
+}
+
+function resolveTimeout(inputs: Inputs, step: Step): number {
+  return parseTimeout(inputs, step) ?? DEFAULT_TIMEOUT;
+}
+
+function toDesired(inputs: Inputs, olds: Outputs | undefined, step: Step): DesiredApplication {
+  const { spec, wait, sync, failedPhaseRetryLimit, creator = "" } = inputs;
+  const metadata = resolveMetadata(inputs, olds);
+  return {
+    ...{ ...metadata, wait, sync, failedPhaseRetryLimit, spec: { project: "default", ...spec } },
+    annotations: { ...metadata.annotations, [CREATOR]: creator },
+    instance: olds?.instance,
+    timeout: resolveTimeout(inputs, step),
+  };
+}
+
+/** Without the parts that repeat the sources, whose values may be secrets. */
+function toStatusOutput({ status }: Application): Outputs["status"] {
+  const { sync, health, resources, conditions, summary, reconciledAt, operationState: state } = status ?? {};
+  const operationState = state && { ...state, operation: undefined, syncResult: undefined };
+  return {
+    health,
+    resources,
+    conditions,
+    summary,
+    reconciledAt,
+    operationState,
+    sync: sync && { ...sync, comparedTo: undefined },
+  };
+}
+
+function needsWrite(olds: Outputs, news: Inputs): boolean {
+  const declared = { spec: news.spec, metadata: resolveMetadata(news, olds) };
+  return isUnfinished(olds.outcome) || findChanged(["spec", "metadata"], olds, declared).length > 0;
+}
+
+async function createOrUpdate(
+  inputs: Inputs,
+  olds: Outputs | undefined,
+  client: Client,
+  occasion: CreateContext,
+): Promise<ApplyResult<ObservedApplication>> {
+  const wish = toDesired(inputs, olds, olds ? "update" : "create");
+  const present = olds && (await refreshApplication(client, wish, olds.outcome, occasion.signal));
+  // One with another mark is another resource's, or in another cluster.
+  if (olds && present && (getInstance(present.application) ?? olds.instance) === olds.instance) {
+    const isDone = !needsWrite(olds, inputs) && hasSpec(present.application, wish.spec);
+    return isDone ? { facts: present } : updateApplication(client, wish, occasion);
+  }
+  const mayTake = (found: Application): boolean =>
+    found.metadata.annotations?.[CREATOR] === inputs.creator || hasSpec(found, wish.spec);
+  const otherwise = "To manage it, give this resource the spec that it has, and change that afterwards.";
+  return createApplication(client, wish, { ...occasion, mayTake, otherwise });
+}
+
+async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
+  const { facts, problem } = await withConnection(
+    inputs,
+    resolveTimeout(inputs, olds ? "update" : "create"),
+    async (client, occasion) => createOrUpdate(inputs, olds, await client(), occasion),
+  );
+  const metadata = resolveMetadata(inputs, olds);
+  const outputs = facts && {
+    ...{ ...inputs, metadata, outcome: facts.outcome ?? "applied" },
+    ...{ status: toStatusOutput(facts.application), instance: getInstance(facts.application) },
+  };
+  return toProviderResult(`${metadata.name}:${metadata.namespace}`, { facts: outputs, problem });
+}
+
+/** The state's own spelling of the spec and metadata, unless the cluster's mean something else. */
+function toRefreshedOutputs(olds: Outputs, { application, outcome = olds.outcome }: ObservedApplication): Outputs {
+  const { labels = {}, annotations = {} } = olds.metadata;
+  const live = {
+    labels: withoutForeignKeys(application.metadata.labels, labels),
+    annotations: withField(withoutForeignKeys(application.metadata.annotations, annotations), [CREATOR], undefined),
+  };
+  const metadata = toJson(live) === toJson({ labels, annotations }) ? olds.metadata : { ...olds.metadata, ...live };
+  const spec = hasSpec(application, toDesired(olds, olds, "update").spec) ? olds.spec : application.spec;
+  return { ...olds, metadata, spec, outcome, status: toStatusOutput(application) };
+}
+
+export const applicationProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
+  check: async (_, news) =>
+    collectFailures(() => {
+      checkNames(news, ["metadata", "spec", ...OPTIONS]);
+      if (!isWhollyKnown(news)) return;
+      if (!isFields(news.spec)) throw new FairleadError("input", "An Application needs a spec.");
+      if (!Number.isInteger(news.failedPhaseRetryLimit ?? 0)) {
+        throw new FairleadError("input", "failedPhaseRetryLimit must be a whole number.");
+      }
+      for (const step of ["create", "update", "delete"] as const) parseTimeout(news, step);
+    }),
+
+  async diff(_, olds, news) {
+    // Metadata that is unknown as a whole is one text, and says nothing of the name.
+    const named = isFields(news.metadata) ? resolveMetadata(news, olds) : olds.metadata;
+    const isMoved = findChanged(["name", "namespace"], olds.metadata, named).length > 0;
+    const changes = !isWhollyKnown(news) || findChanged(SETTINGS, olds, news).length > 0 || needsWrite(olds, news);
+    return { changes, replaces: isMoved ? ["metadata"] : [], deleteBeforeReplace: true };
+  },
+
+  create: (inputs) => deploy(inputs, undefined),
+  update: (_, olds, news) => deploy(news, olds),
+
+  async read(id, olds) {
+    if (!olds) return {};
+    const facts = await withConnection(olds, resolveTimeout(olds, "update"), async (client, { signal }) =>
+      refreshApplication(await client(), olds.metadata, olds.outcome, signal),
+    );
+    return facts ? { id, props: withoutUndefined(toRefreshedOutputs(olds, facts)) } : { id: "" };
+  },
+
+  delete: (_, olds) =>
+    withConnection(olds, resolveTimeout(olds, "delete"), async (client, occasion) => {
+      const { name, namespace, wait, timeout, instance } = toDesired(olds, olds, "delete");
+      await destroyApplication(
+        await client(),
+        { name, namespace, wait, timeout, instance, cascade: olds.cascade },
+        occasion,
+      );
+    }),
+};

@@ -1,0 +1,154 @@
+import type { dynamic } from "@pulumi/pulumi";
+import { getIn } from "../../core/json.ts";
+import type { Client } from "../../index.ts";
+import { checkSource, digestContents, isDeployed, renderSync } from "../iac/contents.ts";
+import { type ApplyResult, type CreateContext, isUnfinished, parseDurationOption } from "../iac/lifecycle.ts";
+import { previewChart } from "../iac/preview.ts";
+import {
+  createSync,
+  type DesiredSync,
+  destroySync,
+  type ObservedSync,
+  readAppStatus,
+  refreshSync,
+  toRenderContext,
+  updateSync,
+} from "../iac/sync.ts";
+import {
+  checkNames,
+  collectFailures,
+  findChanged,
+  isWhollyKnown,
+  parseTimeout,
+  toProviderResult,
+  withConnection,
+  withoutUndefined,
+} from "./host.ts";
+import type { ResourceIdentity, SyncInputs, SyncOutputs } from "./state.ts";
+
+type Inputs = SyncInputs & ResourceIdentity;
+type Outputs = SyncOutputs & ResourceIdentity;
+type Step = Parameters<typeof parseTimeout>[1];
+
+/** A change to one of these is synced. The others only say how. */
+const SYNCED_INPUTS = [
+  ...["path", "repoUrl", "targetRevision", "chart", "recursive", "valueFiles", "values", "set", "manifests"],
+  ...["patches", "reuseValues", "resetValues", "config", "prune", "syncOptions", "ignoreDifferences"],
+];
+const SETTINGS = [
+  ...["createNamespace", "adopt", "recreate", "rollbackOnFailure", "grace"],
+  ...["pruneProtected", "allowEmpty", "confirmDeletion"],
+];
+const COMPUTED = ["name", "namespace", "revision", "outcome", "objects", "digest", "instance"];
+
+/** What is left to its default stays as it is, so that renaming the resource does not replace the app. */
+function toDesired(inputs: Inputs, before: Pick<Outputs, "name" | "namespace" | "instance">, step: Step): DesiredSync {
+  const { kubeconfig: _kubeconfig, name = before.name, namespace = before.namespace, ...rest } = inputs;
+  const durations = { grace: parseDurationOption("grace", inputs.grace), timeout: parseTimeout(inputs, step) };
+  return { ...rest, ...durations, name, namespace, instance: before.instance };
+}
+
+/** Whether only a change of its contents would call for a sync. */
+function isSettled(olds: Outputs, news: Inputs): boolean {
+  return !isUnfinished(olds.outcome) && findChanged(SYNCED_INPUTS, olds, news).length === 0;
+}
+
+async function needsSync(
+  olds: Outputs,
+  news: Inputs,
+  client: () => Promise<Client>,
+  occasion: CreateContext,
+): Promise<boolean> {
+  if (!isSettled(olds, news)) return true;
+  const wish = toDesired(news, olds, "update");
+  return !isDeployed(
+    digestContents(await renderSync(wish, toRenderContext(client, wish, occasion)), wish.namespace),
+    olds,
+  );
+}
+
+/** While some inputs are unknown, the state's stand in for them. */
+async function preview(olds: Outputs, news: Inputs): Promise<void> {
+  const names = Object.keys(news).filter((name) => !isWhollyKnown(getIn(news, name)));
+  if (names.includes("kubeconfig") || names.includes("context")) return;
+  const assumed = { ...news, ...Object.fromEntries(names.map((name) => [name, getIn(olds, name)])) };
+  const unknown = names.filter((name) => SYNCED_INPUTS.includes(name));
+  await withConnection(assumed, parseTimeout(assumed, "update"), (client, occasion) =>
+    previewChart(client, toDesired(assumed, olds, "update"), { ...occasion, unknown }),
+  );
+}
+
+async function createOrUpdate(
+  wish: DesiredSync,
+  inputs: Inputs,
+  olds: Outputs | undefined,
+  client: Client,
+  occasion: CreateContext,
+): Promise<ApplyResult<ObservedSync>> {
+  // Other credentials are usual, and only the record tells whether they lead to another cluster.
+  const mayHaveMoved = olds && findChanged(["kubeconfig", "context"], olds, inputs).length > 0;
+  const hasMoved = mayHaveMoved && (await readAppStatus(client, wish, occasion.signal))?.instance !== olds.instance;
+  if (!olds || hasMoved) return createSync(client, wish, occasion);
+  const { revision, outcome, objects, digest, instance } = olds;
+  const standing = isSettled(olds, inputs) ? { revision, outcome, objects, digest, instance } : undefined;
+  return updateSync(client, wish, occasion, standing);
+}
+
+async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
+  const step = olds ? "update" : "create";
+  const { name, namespace, facts, problem } = await withConnection(
+    inputs,
+    parseTimeout(inputs, step),
+    async (open, occasion) => {
+      const client = await open();
+      const wish = toDesired(inputs, olds ?? { name: inputs.resourceName, namespace: client.namespace }, step);
+      return { ...wish, ...(await createOrUpdate(wish, inputs, olds, client, occasion)) };
+    },
+  );
+  return toProviderResult(`${name}:${namespace}`, {
+    facts: facts && { ...inputs, name, namespace, ...facts },
+    problem,
+  });
+}
+
+export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
+  check: async (_, news) =>
+    collectFailures(() => {
+      checkNames(news, ["name", "namespace", ...SYNCED_INPUTS, ...SETTINGS]);
+      if (!isWhollyKnown(news)) return;
+      checkSource(news, (option) => option);
+      for (const step of ["create", "update", "delete"] as const) toDesired(news, { name: "", namespace: "" }, step);
+    }),
+
+  async diff(_, olds, news) {
+    const { name = olds.name, namespace = olds.namespace } = news;
+    const replaces = findChanged(["name", "namespace"], olds, { name, namespace });
+    const names = Object.keys({ ...olds, ...news }).filter((each) => !COMPUTED.includes(each));
+    const isEdited = replaces.length > 0 || findChanged(names, olds, news).length > 0;
+    const changes =
+      isEdited ||
+      (await withConnection(news, parseTimeout(news, "update"), (client, occasion) =>
+        needsSync(olds, news, client, occasion),
+      ));
+    if (changes && replaces.length === 0) await preview(olds, news);
+    // The old app would refuse the new one its objects.
+    return { changes, replaces, deleteBeforeReplace: true };
+  },
+
+  create: (inputs) => deploy(inputs, undefined),
+  update: (_, olds, news) => deploy(news, olds),
+
+  async read(id, olds) {
+    if (!olds) return {};
+    const wish = toDesired(olds, olds, "update");
+    const facts = await withConnection(olds, wish.timeout, async (client, occasion) =>
+      refreshSync(await client(), wish, olds, occasion),
+    );
+    return facts ? { id, props: withoutUndefined({ ...olds, ...facts }) } : { id: "" };
+  },
+
+  delete: (_, olds) =>
+    withConnection(olds, parseTimeout(olds, "delete"), async (client, occasion) =>
+      destroySync(await client(), toDesired(olds, olds, "delete"), occasion),
+    ),
+};

@@ -1,0 +1,96 @@
+import { homedir } from "node:os";
+import { type Fields, getFields, getIn, getList, getText } from "../../core/json.ts";
+import { type Client, type ClientOptions, connect, FairleadError } from "../../index.ts";
+import { DEFAULT_NAMESPACE } from "../iac/application.ts";
+import type { SchemaBlock } from "./plugin/schema.ts";
+import { isWhollyKnown } from "./plugin/schema.ts";
+import type { ProviderConnection } from "./resource.ts";
+
+const EXEC: SchemaBlock = {
+  api_version: { type: "string", required: true },
+  command: { type: "string", required: true },
+  args: { type: ["list", "string"] },
+  env: { type: ["map", "string"], sensitive: true },
+};
+
+/** With the names that the kubernetes and helm providers have for these. */
+const DIRECT: SchemaBlock = {
+  host: { type: "string" },
+  token: { type: "string", sensitive: true },
+  cluster_ca_certificate: { type: "string" },
+  client_certificate: { type: "string" },
+  client_key: { type: "string", sensitive: true },
+  insecure: { type: "bool" },
+  tls_server_name: { type: "string" },
+  proxy_url: { type: "string" },
+  exec: { nesting: "list", most: 1, block: EXEC },
+};
+
+export const PROVIDER: SchemaBlock = {
+  config_path: { type: "string" },
+  config_context: { type: "string" },
+  ...DIRECT,
+  application_namespace: { type: "string" },
+};
+
+function toKubeconfig(config: Fields, host: string): object {
+  const pem = (name: string): string | undefined => {
+    const text = getText(config, name);
+    if (text && !text.includes("-----BEGIN ")) {
+      throw new FairleadError("input", `${name} must be PEM. Use file() for a path, and base64decode() for base64.`);
+    }
+    return text ? Buffer.from(text).toString("base64") : undefined;
+  };
+  const [exec] = getList(config, "exec").map((each) => ({
+    ...{ apiVersion: getIn(each, "api_version"), command: getIn(each, "command"), args: getIn(each, "args") },
+    env: Object.entries(getFields(each, "env")).map(([name, value]) => ({ name, value })),
+    interactiveMode: "Never",
+  }));
+  const cluster = {
+    server: host.includes("://") ? host : `https://${host}`,
+    "certificate-authority-data": pem("cluster_ca_certificate"),
+    "insecure-skip-tls-verify": config.insecure,
+    "tls-server-name": config.tls_server_name,
+    "proxy-url": config.proxy_url,
+  };
+  const keyPair = { "client-certificate-data": pem("client_certificate"), "client-key-data": pem("client_key") };
+  const name = "provider";
+  return {
+    "current-context": name,
+    clusters: [{ name, cluster }],
+    users: [{ name, user: { token: config.token, ...keyPair, exec } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  };
+}
+
+/** It never falls back on the usual kubeconfig where another cluster was meant, as when `host` has come out empty. */
+export function toClientOptions(config: Fields): ClientOptions {
+  const [path, context, host] = ["config_path", "config_context", "host"].map((name) => getText(config, name));
+  const direct = Object.keys(DIRECT).find((name) => (name === "exec" ? getIn(config, name, 0) : config[name] !== null));
+  const empty = ["config_path", "config_context", "host"].find((name) => config[name] === "");
+  if (empty) throw new FairleadError("input", `In the provider block, ${empty} is empty. For the default, use null.`);
+  if (!direct) return { kubeconfig: path?.replace(/^~(?=\/)/, homedir()), context };
+  if (path || context) {
+    throw new FairleadError("input", `In the provider block, ${direct} cannot go with config_path or config_context.`);
+  }
+  if (!host) throw new FairleadError("input", "In the provider block, host is missing.");
+  return { kubeconfigText: JSON.stringify(toKubeconfig(config, host)) };
+}
+
+/** It connects on first use, so that a plan which needs no cluster needs no kubeconfig. */
+export function createConnection(config: Fields): ProviderConnection {
+  const isKnown = isWhollyKnown(config);
+  let client: Promise<Client> | undefined;
+  const open = async (): Promise<Client> => {
+    if (!isKnown) throw new FairleadError("input", "The provider block depends on values that are not known yet.");
+    return connect(toClientOptions(config));
+  };
+  return {
+    isKnown,
+    applicationNamespace: getText(config, "application_namespace") || DEFAULT_NAMESPACE,
+    client: () => {
+      client ??= open();
+      return client;
+    },
+  };
+}

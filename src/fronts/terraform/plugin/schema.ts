@@ -1,0 +1,141 @@
+/** Terraform's values and schemas, as the plugin protocol carries them. */
+import { decode, ExtData, encode } from "@msgpack/msgpack";
+import { type Fields, getIn, getList, isFields, toJson } from "../../../core/json.ts";
+import type { DynamicValue } from "./protocol.ts";
+
+/** A value that is known only after the apply. One from Terraform may say more of itself, and is passed back as it is. */
+export const UNKNOWN = new ExtData(0, Uint8Array.of(0));
+
+export function isUnknown(value: unknown): boolean {
+  return value instanceof ExtData;
+}
+
+export function isWhollyKnown(value: unknown): boolean {
+  return !isUnknown(value) && (typeof value !== "object" || Object.values(value ?? {}).every(isWhollyKnown));
+}
+
+export function isSame(a: unknown, b: unknown): boolean {
+  return isWhollyKnown(a) && isWhollyKnown(b) && toJson(a) === toJson(b);
+}
+
+/** What was planned, with only its unknown attributes and map entries taken from `actual`. Terraform allows no more. */
+export function fillUnknowns(planned: unknown, actual: unknown): unknown {
+  if (isUnknown(planned)) return actual ?? "";
+  if (!isFields(planned)) return planned;
+  return Object.fromEntries(
+    Object.entries(planned).map(([key, value]) => [key, fillUnknowns(value, getIn(actual, key))]),
+  );
+}
+
+/** Undefined for a resource that is not there. */
+export function unpack({ msgpack }: DynamicValue): Fields | undefined {
+  const value = decode(msgpack);
+  return isFields(value) ? value : undefined;
+}
+
+export function pack(value: Fields | undefined): DynamicValue {
+  return { msgpack: encode(value ?? null) };
+}
+
+/** As Terraform writes a type in JSON. */
+export type AttributeType =
+  | "string"
+  | "number"
+  | "bool"
+  | readonly ["list" | "set" | "map", AttributeType]
+  | readonly ["object", Readonly<Record<string, AttributeType>>];
+
+interface Member {
+  /** Its name in a manifest or among the library's options, where that is not its own in camel case. */
+  readonly field?: string;
+  /** Whether it is in the manifest even with nothing in it, as `automated {}` is. */
+  readonly countsWhenEmpty?: boolean;
+}
+
+export interface Attribute extends Member {
+  readonly type: AttributeType;
+  readonly required?: boolean;
+  /** What it is when it is not set. Null leaves that to the resource. */
+  readonly fallback?: unknown;
+  /** Only the provider sets it. */
+  readonly computed?: boolean;
+  readonly sensitive?: boolean;
+  /** A text here, and a number in the manifest. */
+  readonly numeric?: boolean;
+}
+
+export interface NestedBlock extends Member {
+  readonly nesting: "single" | "list" | "set";
+  readonly block: SchemaBlock;
+  readonly least?: number;
+  readonly most?: number;
+}
+
+export type SchemaBlock = Readonly<Record<string, Attribute | NestedBlock>>;
+
+export function isNestedBlock(member: Attribute | NestedBlock): member is NestedBlock {
+  return "block" in member;
+}
+
+export function mapMembers(
+  block: SchemaBlock,
+  map: (member: Attribute | NestedBlock, name: string) => unknown,
+): Fields {
+  return Object.fromEntries(Object.entries(block).map(([name, member]) => [name, map(member, name)]));
+}
+
+/** For a computed attribute that has the shape of nested blocks. */
+export function toObjectType(block: SchemaBlock): AttributeType {
+  const types = Object.entries(block).map(([name, member]): [string, AttributeType] => [
+    name,
+    isNestedBlock(member) ? ["list", toObjectType(member.block)] : member.type,
+  ]);
+  return ["object", Object.fromEntries(types)];
+}
+
+/** In one order, so that two of the same set are equal. */
+function toSortedSet(items: readonly unknown[]): readonly unknown[] {
+  if (!isWhollyKnown(items)) return items;
+  const distinct = new Map(items.map((item) => [toJson(item), item]));
+  return [...distinct.keys()].sort().map((key) => distinct.get(key));
+}
+
+/** With every member of the block and no other, fallbacks for what is not set, and sets in order. */
+export function normalizeBlock(block: SchemaBlock, value: unknown): Fields {
+  return mapMembers(block, (member, name) => {
+    const given = getIn(value, name);
+    if (isUnknown(given)) return given;
+    if (!isNestedBlock(member)) {
+      const isSet = Array.isArray(given) && member.type[0] === "set";
+      return isSet ? toSortedSet(given) : (given ?? member.fallback ?? null);
+    }
+    if (member.nesting === "single") return isFields(given) ? normalizeBlock(member.block, given) : null;
+    const items = getList(given).map((item) => (isUnknown(item) ? item : normalizeBlock(member.block, item)));
+    return member.nesting === "set" ? toSortedSet(items) : items;
+  });
+}
+
+const NESTINGS = { single: 1, list: 2, set: 3 };
+
+/** As the protocol's `SchemaBlock`. */
+export function toProtocolBlock(block: SchemaBlock): object {
+  const members = Object.entries(block);
+  return {
+    attributes: members.flatMap(([name, member]) => {
+      if (isNestedBlock(member)) return [];
+      const { type, required, computed, sensitive, fallback } = member;
+      const flags = {
+        required,
+        sensitive,
+        optional: !required && !computed,
+        computed: computed || fallback !== undefined,
+      };
+      return { name, type: Buffer.from(toJson(type)), ...flags };
+    }),
+    nests: members.flatMap(([name, member]) =>
+      isNestedBlock(member)
+        ? { ...member, name, block: toProtocolBlock(member.block), nesting: NESTINGS[member.nesting] }
+        : [],
+    ),
+  };
+}

@@ -1,0 +1,160 @@
+import type { FieldPath, Fields } from "../../core/json.ts";
+import { FairleadError, withTimeout } from "../../index.ts";
+import { formatForProvider } from "../iac/lifecycle.ts";
+import { applicationResource } from "./application.ts";
+import { createConnection, PROVIDER } from "./connection.ts";
+import { type DynamicValue, type PluginHandlers, type PluginRequest, SEVERITY } from "./plugin/protocol.ts";
+import { normalizeBlock, pack, toProtocolBlock, unpack } from "./plugin/schema.ts";
+import {
+  type LifecycleStep,
+  type ProviderConnection,
+  parseTimeout,
+  type ResourceContext,
+  type TerraformResource,
+  toSnakeCase,
+} from "./resource.ts";
+import { syncResource } from "./sync.ts";
+
+const RESOURCES: ReadonlyMap<string, TerraformResource> = new Map([
+  ["argocd_application", applicationResource],
+  ["fairlead_application", applicationResource],
+  ["fairlead_sync", syncResource],
+]);
+
+/** One call about one resource. */
+interface ResourceCall extends ResourceContext {
+  readonly resource: TerraformResource;
+  open(packed: DynamicValue): Fields | undefined;
+}
+
+/** The fields of a response, and what went wrong although there is one. */
+type CallResult = Readonly<Record<string, unknown>> & { readonly problem?: string };
+
+function toDiagnostic(severity: keyof typeof SEVERITY, message: unknown): object {
+  const [summary, ...rest] = formatForProvider(message, (flag) => `${toSnakeCase(flag)} = true`).split("\n");
+  // Terraform wraps a line to the terminal's width unless it is indented, which would break up a chain of causes.
+  return { severity: SEVERITY[severity], summary, detail: rest.map((line) => `  ${line}`).join("\n") };
+}
+
+function toAttributePath(path: FieldPath): object {
+  return { steps: path.map((step) => (typeof step === "number" ? { index: step } : { name: step })) };
+}
+
+function upgrade({ type, version, raw }: PluginRequest, { resource }: ResourceCall): CallResult {
+  if (version !== resource.version) {
+    const advice = version > resource.version ? "Upgrade Fairlead." : "Apply once with terraform-provider-argocd 7.";
+    throw new FairleadError("refused", `The state of this ${type} has version ${version}. ${advice}`);
+  }
+  return { state: pack(normalizeBlock(resource.block, JSON.parse(raw.json.toString()))) };
+}
+
+function move(request: PluginRequest, errand: ResourceCall): CallResult {
+  if (RESOURCES.get(request.from) === errand.resource) return upgrade(request, errand);
+  throw new FairleadError("refused", `A ${request.from} cannot be moved to a ${request.type}.`);
+}
+
+/** Makes a call, with all that it fetches, renders and waits for, end within a step's timeout. */
+function runWithTimeout<T>(
+  state: Fields,
+  step: LifecycleStep,
+  errand: ResourceCall,
+  work: (errand: ResourceCall) => Promise<T>,
+): Promise<T> {
+  const timeout = parseTimeout(state, step) ?? errand.resource.timeout;
+  return withTimeout({ timeout, signal: errand.signal }, (signal) => work({ ...errand, signal }));
+}
+
+async function read(request: PluginRequest, errand: ResourceCall): Promise<CallResult> {
+  const { resource, connection } = errand;
+  const state = errand.open(request.state);
+  const fresh =
+    state && connection.isKnown
+      ? await runWithTimeout(state, "update", errand, (limited) => resource.read(state, limited))
+      : state;
+  return { state: pack(fresh && normalizeBlock(resource.block, fresh)) };
+}
+
+async function plan(request: PluginRequest, errand: ResourceCall): Promise<CallResult> {
+  const [prior, config] = [errand.open(request.prior), errand.open(request.config)];
+  const planned =
+    config &&
+    (await runWithTimeout(config, prior ? "update" : "create", errand, (limited) =>
+      errand.resource.plan(prior, config, limited),
+    ));
+  return { state: pack(planned?.state), replacing: planned?.replacing?.map(toAttributePath) };
+}
+
+async function apply(request: PluginRequest, errand: ResourceCall): Promise<CallResult> {
+  const [prior, planned] = [errand.open(request.prior), errand.open(request.planned)];
+  if (!planned && prior)
+    await runWithTimeout(prior, "delete", errand, (limited) => errand.resource.delete(prior, limited));
+  const applied =
+    planned &&
+    (await runWithTimeout(planned, prior ? "update" : "create", errand, (limited) =>
+      errand.resource.apply(prior, planned, limited),
+    ));
+  return { state: pack(applied?.state), problem: applied?.problem };
+}
+
+function describeSchemas(): object {
+  const resources = [...RESOURCES].map(([type, { version, block }]) => [
+    type,
+    { version, block: toProtocolBlock(block) },
+  ]);
+  return {
+    provider: { block: toProtocolBlock(PROVIDER) },
+    resources: Object.fromEntries(resources),
+    capabilities: { movesState: true },
+  };
+}
+
+/** Answers Terraform. Aborting `stopping` ends every wait, and each call then answers with what exists by then. */
+export function createHandlers(stopping: AbortController): PluginHandlers {
+  let connection: ProviderConnection = createConnection(normalizeBlock(PROVIDER, {}));
+  const about =
+    (work: (request: PluginRequest, errand: ResourceCall) => CallResult | Promise<CallResult>) =>
+    async (request: PluginRequest): Promise<object> => {
+      const warnings = new Set<string>();
+      const perform = async (): Promise<CallResult> => {
+        const resource = RESOURCES.get(request.type);
+        if (!resource) throw new FairleadError("input", `Fairlead has no resource ${request.type}.`);
+        const open = (packed: DynamicValue): Fields | undefined =>
+          unpack(packed) && normalizeBlock(resource.block, unpack(packed));
+        return work(request, {
+          resource,
+          connection,
+          open,
+          signal: stopping.signal,
+          onWarning: warnings.add.bind(warnings),
+        });
+      };
+      // An answer with no state would tell Terraform that the resource has gone.
+      const { problem, ...answer } = await perform().catch((error) => ({ state: request.prior, problem: error }));
+      const errors = problem === undefined ? [] : [toDiagnostic("error", problem)];
+      return { ...answer, diagnostics: [...[...warnings].map((each) => toDiagnostic("warning", each)), ...errors] };
+    };
+  return {
+    GetProviderSchema: describeSchemas,
+    ValidateProviderConfig: () => ({}),
+    ConfigureProvider: ({ config }) => {
+      connection = createConnection(normalizeBlock(PROVIDER, unpack(config)));
+      return {};
+    },
+    ValidateResourceConfig: about(({ config }, { resource, open }) => {
+      resource.validate(open(config) ?? {});
+      return {};
+    }),
+    UpgradeResourceState: about(upgrade),
+    MoveResourceState: about(move),
+    ReadResource: about(read),
+    PlanResourceChange: about(plan),
+    ApplyResourceChange: about(apply),
+    ImportResourceState: about(({ type, id }, { resource }) => ({
+      resources: [{ type, state: pack(normalizeBlock(resource.block, { id })) }],
+    })),
+    StopProvider: () => {
+      stopping.abort(new FairleadError("failed", "The operation was interrupted."));
+      return {};
+    },
+  };
+}

@@ -1,0 +1,175 @@
+import { type Fields, getText } from "../../core/json.ts";
+import { checkSource, digestContents, type RenderedSync, renderSync } from "../iac/contents.ts";
+import { isUnfinished, parseDurationOption } from "../iac/lifecycle.ts";
+import { previewChart } from "../iac/preview.ts";
+import {
+  createSync,
+  type DesiredSync,
+  destroySync,
+  type ObservedSync,
+  refreshSync,
+  toRenderContext,
+  updateSync,
+} from "../iac/sync.ts";
+import { IGNORE_RULE } from "./application-schema.ts";
+import {
+  type Attribute,
+  fillUnknowns,
+  isSame,
+  isUnknown,
+  isWhollyKnown,
+  mapMembers,
+  type SchemaBlock,
+  UNKNOWN,
+} from "./plugin/schema.ts";
+import type { AppliedChange, PlannedChange, ResourceContext, TerraformResource } from "./resource.ts";
+import { checkTimeouts, parseId, parseTimeout, TIMEOUTS, toFields, toSnakeCase } from "./resource.ts";
+
+const text: Attribute = { type: "string" };
+const flag: Attribute = { type: "bool" };
+const texts: Attribute = { type: ["list", "string"] };
+
+/** A change to one of these is synced. */
+const INPUTS: SchemaBlock = {
+  name: { type: "string", required: true },
+  namespace: { type: "string", fallback: null },
+  ...{ path: text, repo_url: text, target_revision: text, chart: text, recursive: flag, value_files: texts },
+  values: { ...text, sensitive: true },
+  set: { type: ["map", "string"], sensitive: true },
+  patches: { ...text, sensitive: true },
+  manifests: { ...texts, sensitive: true },
+  ...{ reuse_values: flag, reset_values: flag, config: text, prune: flag, sync_options: texts },
+  ignore_difference: { nesting: "list", field: "ignoreDifferences", block: IGNORE_RULE },
+};
+
+/** These only say how the next sync or deletion may go. */
+const SETTINGS: SchemaBlock = {
+  ...{ create_namespace: flag, adopt: flag, recreate: flag, rollback_on_failure: flag, grace: text },
+  ...{ prune_protected: flag, allow_empty: flag, confirm_deletion: flag },
+};
+
+const SYNC: SchemaBlock = {
+  ...INPUTS,
+  ...SETTINGS,
+  timeouts: TIMEOUTS,
+  id: { type: "string", computed: true },
+  instance: { type: "string", computed: true },
+  revision: { type: "number", computed: true },
+  outcome: { type: "string", computed: true },
+  objects: { type: ["map", "string"], computed: true },
+  digest: { type: "string", computed: true, sensitive: true },
+};
+
+const UNKNOWN_OUTPUTS = { objects: UNKNOWN, digest: UNKNOWN, revision: UNKNOWN, outcome: UNKNOWN };
+
+const pickInputs = (state: Fields): Fields => mapMembers(INPUTS, (_, name) => state[name]);
+const pickSettings = (state: Fields): Fields =>
+  mapMembers({ ...SETTINGS, timeouts: TIMEOUTS }, (_, name) => state[name]);
+
+function toDesired(state: Fields, timeout?: number): DesiredSync {
+  const grace = parseDurationOption("grace", getText(state, "grace"));
+  return {
+    ...(toFields({ ...INPUTS, ...SETTINGS }, state) as unknown as DesiredSync),
+    grace,
+    timeout,
+    instance: getText(state, "instance"),
+  };
+}
+
+function toObserved({ objects, digest, revision, outcome, instance }: Fields): ObservedSync {
+  return { objects, digest, revision, outcome, instance } as ObservedSync;
+}
+
+/** Whether only a change of its contents would call for a sync. */
+function isSettled(prior: Fields, next: Fields): boolean {
+  return !isUnfinished(prior.outcome) && isSame(pickInputs(prior), pickInputs(next));
+}
+
+/** A chart that is new may need APIs that this same apply installs, so a plan does not depend on its render. */
+async function renderForPlan(wish: DesiredSync, isNew: boolean, context: ResourceContext) {
+  checkSource(wish, toSnakeCase);
+  let isChart = false;
+  const onDetect = (type: string): void => {
+    isChart = type === "Helm";
+    if (isChart && isNew) throw new Error("It is not rendered yet.");
+  };
+  const setting = { ...toRenderContext(context.connection.client, wish, context), onDetect };
+  const rendering: RenderedSync | undefined = await renderSync(wish, setting).catch((error) => {
+    if (isChart && isNew) return undefined;
+    throw error;
+  });
+  return { rendering, isChart };
+}
+
+/** While some inputs are unknown, the state's stand in for them. */
+async function previewUnknown(given: Fields, kept: Fields, context: ResourceContext): Promise<void> {
+  const unknown = Object.keys(INPUTS).filter((name) => !isWhollyKnown(given[name]));
+  const assumed = mapMembers(SYNC, (_, name) => (isWhollyKnown(given[name]) ? given : kept)[name]);
+  await previewChart(context.connection.client, toDesired(assumed), { ...context, unknown });
+}
+
+/**
+ * Terraform plans again as it applies, and refuses a known value that has changed. By then the same apply may have
+ * changed what a chart looks up, or the APIs that it asks about. So nothing of a chart's update is planned as known.
+ */
+async function planOutputs(given: Fields, kept: Fields | undefined, context: ResourceContext): Promise<Fields> {
+  if (!context.connection.isKnown) return UNKNOWN_OUTPUTS;
+  if (!isWhollyKnown(pickInputs(given))) {
+    if (kept) await previewUnknown(given, kept, context);
+    return UNKNOWN_OUTPUTS;
+  }
+  const wish = toDesired(given);
+  const { rendering, isChart } = await renderForPlan(wish, !kept, context);
+  const contents = rendering && digestContents(rendering, wish.namespace);
+  const isIdle = kept && isSettled(kept, given) && isSame(contents, { objects: kept.objects, digest: kept.digest });
+  if (isIdle && (!isChart || isSame(pickSettings(given), pickSettings(kept)))) return { ...toObserved(kept) };
+  if (!isChart) return { ...UNKNOWN_OUTPUTS, ...contents };
+  await previewChart(context.connection.client, wish, { ...context, rendering, listsChanges: Boolean(kept) });
+  return UNKNOWN_OUTPUTS;
+}
+
+async function plan(prior: Fields | undefined, config: Fields, context: ResourceContext): Promise<PlannedChange> {
+  const { connection } = context;
+  const namespace =
+    config.namespace ?? prior?.namespace ?? (connection.isKnown ? (await connection.client()).namespace : UNKNOWN);
+  const given: Fields = { ...config, namespace };
+  const moved = ["name", "namespace"].filter((key) => prior && !isSame(given[key], prior[key]));
+  const kept = moved.length === 0 ? prior : undefined;
+  const { id = UNKNOWN, instance = UNKNOWN } = kept ?? {};
+  const state = { ...given, ...(await planOutputs(given, kept, context)), id, instance };
+  return { state, replacing: moved.map((key) => [key]) };
+}
+
+async function apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<AppliedChange> {
+  if (!isUnknown(planned.outcome)) return { state: planned };
+  const wish = toDesired(planned, parseTimeout(planned, prior ? "update" : "create"));
+  const client = await context.connection.client();
+  const { facts, problem } = await (prior
+    ? updateSync(client, wish, context, isSettled(prior, planned) ? toObserved(prior) : undefined)
+    : createSync(client, wish, { ...context, taints: true }));
+  const state = facts && fillUnknowns(planned, { ...facts, id: `${wish.name}:${wish.namespace}` });
+  return { state: (state as Fields | undefined) ?? prior, problem };
+}
+
+async function read(stored: Fields, context: ResourceContext): Promise<Fields | undefined> {
+  const client = await context.connection.client();
+  const { name, namespace = client.namespace } = parseId(stored);
+  const state = { ...stored, name, namespace };
+  const facts = await refreshSync(client, toDesired(state), stored.digest ? toObserved(stored) : undefined, context);
+  return facts && { ...state, ...facts };
+}
+
+export const syncResource: TerraformResource = {
+  version: 0,
+  block: SYNC,
+  validate(config) {
+    checkTimeouts(config);
+    parseDurationOption("grace", getText(config, "grace"));
+    if (isWhollyKnown(pickInputs(config))) checkSource(toDesired(config), toSnakeCase);
+  },
+  plan,
+  apply,
+  read,
+  delete: async (state, context) =>
+    destroySync(await context.connection.client(), toDesired(state, parseTimeout(state, "delete")), context),
+};

@@ -1,0 +1,61 @@
+import { useMemo, useSyncExternalStore } from "react";
+import type { AppTarget } from "../../query/view/model.ts";
+
+/* All that the page shows is in the address after the `#`, so that part can be given to anyone who runs their own. */
+
+export const TABS = ["graph", "timeline", "history"] as const;
+export type Tab = (typeof TABS)[number];
+
+export interface PageRoute {
+  /** Undefined for the list. */
+  readonly target?: AppTarget;
+  readonly tab: Tab;
+  readonly query: Readonly<Record<string, string | undefined>>;
+}
+
+export function parseRoute(hash: string): PageRoute {
+  const [path = "", search] = hash.replace(/^#\/?/, "").split("?");
+  const [type, namespace, name, asked] = path.split("/");
+  const isApp = type === "app" || type === "application";
+  return {
+    target: isApp && namespace && name ? { type, namespace, name } : undefined,
+    tab: TABS.find((each) => each === asked) ?? "graph",
+    query: Object.fromEntries(new URLSearchParams(search)),
+  };
+}
+
+export function toAppPath({ type, namespace, name }: AppTarget): string {
+  return `${type}/${namespace}/${name}`;
+}
+
+export function toHref({ target, tab = "graph", query = {} }: Partial<PageRoute>): string {
+  const search = new URLSearchParams(Object.entries(query).flatMap(([key, value]) => (value ? [[key, value]] : [])));
+  const path = target ? `${toAppPath(target)}${tab === "graph" ? "" : `/${tab}`}` : "";
+  return `#/${path}${search.size > 0 ? `?${search}` : ""}`;
+}
+
+export function toHrefWith(route: PageRoute, changes: PageRoute["query"]): string {
+  return toHref({ ...route, query: { ...route.query, ...changes } });
+}
+
+const listeners = new Set<() => void>();
+
+/** For typing and filtering, which should not fill the history. It is told at once, or a text field would lose keys. */
+export function replaceLocation(href: string): void {
+  history.replaceState(null, "", href);
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  addEventListener("hashchange", listener);
+  return () => {
+    listeners.delete(listener);
+    removeEventListener("hashchange", listener);
+  };
+}
+
+export function useRoute(): PageRoute {
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  return useMemo(() => parseRoute(hash), [hash]);
+}

@@ -1,0 +1,161 @@
+/** The health rule for a pod, from its scheduling to its end. */
+import { makeRef } from "../../../core/identity.ts";
+import { CLAIM } from "../../../core/kinds.ts";
+import type { Claim, Pod } from "../../../core/object.ts";
+import { findObject } from "../../../core/view.ts";
+import {
+  deriveFinding,
+  type Finding,
+  findEarliest,
+  type HealthContext,
+  sortWorstFirst,
+  toFinding,
+} from "../../finding.ts";
+import { judgeMissingObject, toRetryPending } from "../../missing.ts";
+import { findCondition, findEvents, quote } from "../../signals.ts";
+import { judgeTerminating } from "../../terminating.ts";
+import { getClaimNames, judgeClaim } from "../volume.ts";
+import { computeUptimeEnd, judgeContainerError, judgeExit, judgeRecentRestart } from "./container.ts";
+import { judgeOnNode } from "./node.ts";
+import { judgeProbe, judgeSetup, judgeStarting } from "./startup.ts";
+import { getContainers, nameAmongOthers, type PodContainer } from "./state.ts";
+
+const BLAMES_A_CLAIM =
+  /unbound immediate PersistentVolumeClaims|persistentvolumeclaim ".*" (not found|is being deleted)/;
+
+function judgeClaims(pod: Pod, context: HealthContext): (Finding | undefined)[] {
+  return getClaimNames(pod).map((name) => {
+    const ref = makeRef(CLAIM, name, pod.metadata.namespace);
+    const claim = findObject(context.view, ref);
+    if (claim === "unknown") return undefined;
+    if (claim === "absent") return judgeMissingObject(ref, context);
+    return judgeTerminating(claim, context) ?? judgeClaim(claim as Claim, context);
+  });
+}
+
+/** The last word of cluster-autoscaler or Karpenter, if it is a promise. */
+function findScaleUp(pod: Pod, { view }: HealthContext): string[] | undefined {
+  const word = findEvents(pod, view)?.findLast(
+    ({ reason = "", message = "" }) =>
+      ["TriggeredScaleUp", "Nominated", "NotTriggerScaleUp", "FailedScaleUp"].includes(reason) ||
+      message.startsWith("Failed to schedule pod,"),
+  );
+  return word?.reason === "TriggeredScaleUp" || word?.reason === "Nominated" ? quote(word) : undefined;
+}
+
+/** For a pod that has no node. */
+export function judgeScheduling(pod: Pod, context: HealthContext): Finding {
+  const gates = pod.spec?.schedulingGates?.map(({ name }) => name) ?? [];
+  if (gates.length > 0) return toFinding("Scheduling", pod, `is held by the scheduling gate ${gates.join(", ")}`);
+
+  const claims = judgeClaims(pod, context);
+  const unbound = claims.flatMap((claim) =>
+    claim?.state === "stalled" || claim?.state === "progressing" ? claim : [],
+  );
+  if (unbound.length > 0) return deriveFinding(pod, "cannot be scheduled", unbound);
+
+  const refusal = findCondition(pod, "PodScheduled", "False");
+  if (!refusal) return toFinding("Scheduling", pod, `waits for ${pod.spec?.schedulerName ?? "its scheduler"}`);
+  const evidence = quote({ message: refusal.message?.replace(/ (no new claims to deallocate, )?preemption: .*/s, "") });
+  if (BLAMES_A_CLAIM.test(refusal.message ?? "") && !claims.includes(undefined)) return toRetryPending(pod, evidence);
+
+  const nominated = pod.status?.nominatedNodeName;
+  if (nominated) return toFinding("NodeComing", pod, `waits for room on node ${nominated}`, { evidence });
+  const promise = findScaleUp(pod, context);
+  if (promise) return toFinding("NodeComing", pod, "waits for a new node", { evidence: promise });
+  const resource = /Insufficient ([\w./-]*\w)/.exec(refusal.message ?? "")?.[1];
+  return toFinding("Unschedulable", pod, "cannot be scheduled", {
+    evidence,
+    field: { key: resource ?? "nodeSelector" },
+  });
+}
+
+export { hasEnded } from "./state.ts";
+
+const isRunning = ({ status }: PodContainer): boolean => status?.state?.running !== undefined;
+
+/** Why a pod failed, or why its container last did. */
+export function judgeFailure(pod: Pod, context: HealthContext): Finding {
+  const ended = getContainers(pod).filter(({ status }) => status?.state?.terminated?.exitCode);
+  // A sidecar is killed because the pod ends, and not the other way round.
+  const culprit = ended.find(({ spec }) => spec.restartPolicy !== "Always") ?? ended[0];
+  if (pod.status?.reason || !culprit) {
+    const message = `has failed${nameAmongOthers(pod, "while it ran", culprit ? [culprit] : [])}`;
+    return toFinding("PodFailed", pod, message, { evidence: quote(pod.status) });
+  }
+  const { message, evidence, log, field } = judgeExit(pod, culprit, context);
+  return toFinding("PodFailed", pod, message, { evidence, log, field });
+}
+
+function judgeReadiness(pod: Pod, containers: readonly PodContainer[], context: HealthContext): Finding {
+  const unready = containers.find((each) => each.role !== "init container" && isRunning(each) && !each.status?.ready);
+  if (unready) return judgeProbe(pod, unready, context);
+  if (!findCondition(pod, "Ready", "True")) {
+    const gate = pod.spec?.readinessGates?.find(({ conditionType }) => !findCondition(pod, conditionType, "True"));
+    if (!gate) return judgeStarting(pod, context);
+    const evidence = quote(findCondition(pod, gate.conditionType));
+    return toFinding("NotReady", pod, `waits for its readiness gate ${gate.conditionType}`, { evidence });
+  }
+  // With no probe, Ready means no more than that the process exists.
+  const unsettled = containers.flatMap((container) => {
+    const settledAt = container.spec.readinessProbe ? 0 : computeUptimeEnd(context.settle, container);
+    return settledAt > context.now ? settledAt : [];
+  });
+  return toFinding("Ready", pod, "is ready", { provisional: unsettled.length > 0, recheckAt: findEarliest(unsettled) });
+}
+
+/**
+ * Whether the pod's outcome is decided, though its phase does not say so yet. The kubelet first stops its sidecars and
+ * takes it down, which is no crash.
+ */
+function isEnding({ spec }: Pod, containers: readonly PodContainer[]): boolean {
+  const findFinalExit = ({
+    spec: { restartPolicy = spec?.restartPolicy, restartPolicyRules },
+    status,
+  }: PodContainer) => {
+    const exitCode = status?.state?.terminated?.exitCode;
+    const isFinal = restartPolicy === "Never" || (restartPolicy === "OnFailure" && exitCode === 0);
+    return isFinal && !restartPolicyRules ? exitCode : undefined;
+  };
+  const exitsOf = (wanted: PodContainer["role"]) => containers.filter(({ role }) => role === wanted).map(findFinalExit);
+  const exits = exitsOf("container");
+  return exitsOf("init container").some(Boolean) || (exits.length > 0 && !exits.includes(undefined));
+}
+
+/** For a pod that runs to an end, and shows no error. */
+function judgeTask(pod: Pod, containers: readonly PodContainer[], context: HealthContext): Finding {
+  const held = containers.find(
+    (each) => each.role === "sidecar container" && isRunning(each) && each.status?.started === false,
+  );
+  if (held) return judgeProbe(pod, held, context);
+  const running = containers.filter((each) => each.role === "container" && isRunning(each));
+  if (running.length === 0 && containers.some(({ status }) => status?.state?.waiting))
+    return judgeStarting(pod, context);
+  return toFinding("Running", pod, `is running${nameAmongOthers(pod, "", running)}`);
+}
+
+/** What the kubelet's last report says of a pod that has not ended. */
+function judgeContainers(pod: Pod, context: HealthContext): Finding {
+  const containers = getContainers(pod);
+  if (isEnding(pod, containers)) {
+    return toFinding("Running", pod, `is ending${nameAmongOthers(pod, "and stops", containers.filter(isRunning))}`);
+  }
+  const [error] = sortWorstFirst(containers.flatMap((container) => judgeContainerError(pod, container, context) ?? []));
+  if (error) return error;
+  if (!containers.some(({ status }) => status?.state?.running ?? status?.state?.terminated)) {
+    return judgeSetup(pod, context);
+  }
+  const [restart] = containers.flatMap((container) => judgeRecentRestart(pod, container, context) ?? []);
+  if (restart) return restart;
+  const init = containers.find((each) => each.role === "init container" && isRunning(each));
+  if (init) return toFinding("Starting", pod, `runs its init container ${init.spec.name}`);
+  const isTask = (pod.spec?.restartPolicy ?? "Always") !== "Always";
+  return isTask ? judgeTask(pod, containers, context) : judgeReadiness(pod, containers, context);
+}
+
+export function judgePod(pod: Pod, context: HealthContext): Finding {
+  if (pod.status?.phase === "Succeeded") return toFinding("Completed", pod, "has completed", { final: true });
+  if (pod.status?.phase === "Failed") return judgeFailure(pod, context);
+  if (!pod.spec?.nodeName && !pod.status?.containerStatuses) return judgeScheduling(pod, context);
+  return judgeOnNode(pod, judgeContainers(pod, context), context);
+}

@@ -1,0 +1,50 @@
+/** A pod's phase and its containers, and how messages name those. */
+import type { Container, ContainerStatus, Pod } from "../../../core/object.ts";
+
+export function hasEnded({ status }: Pod): boolean {
+  return status?.phase === "Succeeded" || status?.phase === "Failed";
+}
+
+/** Whether a pod is being deleted, and its kubelet has yet to confirm its end. */
+export function isTerminating(pod: Pod): boolean {
+  return pod.metadata.deletionTimestamp !== undefined && !hasEnded(pod);
+}
+
+/** One of a pod's containers, with its status. */
+export interface PodContainer {
+  readonly spec: Container;
+  readonly status?: ContainerStatus;
+  /** An init container runs to its end before the others start. A sidecar container starts with those, and stays. */
+  readonly role: "init container" | "sidecar container" | "container";
+}
+
+/** In the order in which they start. */
+export function getContainers({ spec, status }: Pod): PodContainer[] {
+  const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  const pair = (container: Container, role: PodContainer["role"]): PodContainer => ({
+    spec: container,
+    status: statuses.find(({ name }) => name === container.name),
+    role,
+  });
+  return [
+    ...(spec?.initContainers ?? []).map((container) =>
+      pair(container, container.restartPolicy === "Always" ? "sidecar container" : "init container"),
+    ),
+    ...(spec?.containers ?? []).map((container) => pair(container, "container")),
+  ];
+}
+
+/** As in `init container migrate`. */
+export function nameContainer({ role, spec }: PodContainer): string {
+  return `${role} ${spec.name}`;
+}
+
+export function nameContainers(containers: readonly PodContainer[]): string {
+  return containers.map(nameContainer).join(" and ");
+}
+
+/** A message's ending that names these containers after `words`. It is empty in a pod that has only one. */
+export function nameAmongOthers(pod: Pod, words: string, containers: readonly PodContainer[]): string {
+  if (containers.length === 0 || getContainers(pod).length === 1) return "";
+  return `${words && ` ${words}`} ${nameContainers(containers)}`;
+}

@@ -1,0 +1,174 @@
+/** Judges an object by the clauses of its `waitFor` annotation. */
+import { getKindKey, toRef } from "../../core/identity.ts";
+import { getIn, toJson } from "../../core/json.ts";
+import { isBuiltInGroup } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import {
+  hasStaleStatus,
+  OPERATOR_REPORTS_WITHIN,
+  parseGeneration,
+  toMaybeStale,
+  toNoStatus,
+} from "../custom/operator-status.ts";
+import {
+  type Finding,
+  findEarliest,
+  findRootCauses,
+  type HealthContext,
+  type HealthRule,
+  isTrouble,
+  mapCauses,
+  toFinding,
+} from "../finding.ts";
+import type { Reason } from "../reasons.ts";
+import { parseConditions, quote } from "../signals.ts";
+import type { WaitClause } from "./annotations.ts";
+import { selectJsonPath } from "./jsonpath.ts";
+
+/** What one clause finds in an object. */
+export interface ClauseResult {
+  readonly clause: WaitClause;
+  readonly holds: boolean;
+  /** The clause as messages give it. */
+  readonly label: string;
+  /** What is there now, as a line of evidence. */
+  readonly now: string;
+  /** The generation that the status is about, if it says. */
+  readonly observed?: number;
+  /** It compares a list or a map with a value, which can never hold. */
+  readonly isMisfit?: boolean;
+}
+
+type ClauseMatch = Pick<ClauseResult, "holds" | "now" | "observed" | "isMisfit">;
+
+const LONGEST_VALUE = 200;
+
+const isSecret = (object: KubeObject): boolean => getKindKey(object) === "Secret";
+
+function evaluateCondition(type: string, wanted: string, object: KubeObject): ClauseMatch {
+  const condition = parseConditions(object.status).find((each) => each.type.toLowerCase() === type.toLowerCase());
+  if (!condition) return { holds: false, now: `There is no condition ${type}` };
+  const why = quote(condition).map((text) => ` (${text})`);
+  return {
+    holds: condition.status?.toLowerCase() === wanted.toLowerCase(),
+    now: `${condition.type} is ${condition.status}${why.join("")}`,
+    observed: condition.observedGeneration,
+  };
+}
+
+/** As in Pulumi, only the first value that a path selects counts. */
+function evaluatePath(
+  { name, path, wanted }: Extract<WaitClause, { is: "jsonpath" }>,
+  object: KubeObject,
+): ClauseMatch {
+  const [value] = selectJsonPath(path, object);
+  if (value === undefined) return { holds: false, now: `${name} selects nothing` };
+  if (wanted === undefined) return { holds: true, now: `${name} is set` };
+  if (typeof value === "object" && value !== null) {
+    return { holds: false, isMisfit: true, now: `${name} is a ${Array.isArray(value) ? "list" : "map"}` };
+  }
+  // A value that is cut short could slip past redaction, so a long one is not shown at all.
+  const isShown = !isSecret(object) && toJson(value).length <= LONGEST_VALUE;
+  return { holds: String(value) === wanted, now: `${name} ${isShown ? `is ${toJson(value)}` : "has another value"}` };
+}
+
+export function evaluateClause(clause: WaitClause, object: KubeObject): ClauseResult {
+  const found =
+    clause.is === "condition" ? evaluateCondition(clause.name, clause.wanted, object) : evaluatePath(clause, object);
+  const wanted = clause.wanted === undefined ? "" : `=${isSecret(object) ? "[redacted]" : clause.wanted}`;
+  const reading = {
+    ...found,
+    clause,
+    label: `${clause.is === "condition" ? "condition " : ""}${clause.name}${wanted}`,
+    observed: found.observed ?? parseGeneration(getIn(object, "status", "observedGeneration"), object),
+  };
+  const { generation = 0 } = object.metadata;
+  if ((reading.observed ?? generation) >= generation) return reading;
+  return { ...reading, holds: false, now: `Its status is about generation ${reading.observed}, and not ${generation}` };
+}
+
+const NAMES_FAILURE = /fail|error|degraded|stalled|crash|backoff|oom|terminated|restartCount|exitCode/i;
+const NAMES_SUCCESS = /ready|available|healthy|succeeded|synced/i;
+/** What a pod that never starts shows, or leads to. */
+const NAMES_NO_START = /pull|InvalidImage|unschedulable|deadline|ConfigError/i;
+const NAMES_START = /progressing|scheduled/i;
+/** What an object goes through when it runs and fails. */
+const FAILING: readonly Reason[] = ["CrashLoopBackOff", "OutOfMemory", "CannotStart", "Degraded", "EarlierFailure"];
+
+/** Whether a clause asks for this trouble, or for what it leads to. */
+function isAwaited({ name, wanted = "" }: WaitClause, { reason, state }: Finding): boolean {
+  const isNegated = /^(false|0)$/i.test(wanted);
+  const text = `${name}=${wanted}`;
+  if ((isNegated ? NAMES_START : NAMES_NO_START).test(text)) return true;
+  const wantsFailure = isNegated ? NAMES_SUCCESS.test(name) : NAMES_FAILURE.test(text);
+  return wantsFailure && (FAILING.includes(reason) || (state === "failed" && /Failed|Stalled/.test(reason)));
+}
+
+/** The built-in rule's finding, less the trouble that is waited for. */
+function withoutAwaited(own: Finding, unmet: readonly ClauseResult[]): Finding {
+  return mapCauses(own, (cause) => {
+    if (!isTrouble(cause) || !unmet.some(({ clause }) => isAwaited(clause, cause))) return cause;
+    // After a certain failure little more will happen, so the wait for its last sign gets only the grace.
+    return { ...cause, state: cause.state === "failed" ? "stalled" : "progressing" };
+  });
+}
+
+function isAboutStatus(clause: WaitClause): boolean {
+  if (clause.is === "condition") return true;
+  return clause.path[0]?.selectors.some((selector) => selector.is === "key" && selector.key === "status") ?? false;
+}
+
+const isCustom = (object: KubeObject): boolean => !isBuiltInGroup(toRef(object).group);
+const joinLabels = (readings: readonly ClauseResult[]): string => readings.map(({ label }) => label).join(" and ");
+
+function judgeMet(object: KubeObject, readings: readonly ClauseResult[], context: HealthContext): Finding {
+  const isUndated = readings.some(({ clause, observed }) => isAboutStatus(clause) && observed === undefined);
+  if (isUndated && isCustom(object) && context.hasStatus && hasStaleStatus(object, context)) {
+    return toMaybeStale(object, context);
+  }
+  // What was waited for may be a state that passes, such as a pod's Running.
+  return toFinding("Ready", object, `has ${joinLabels(readings)}`, { final: true });
+}
+
+function judgeUnmet(
+  object: KubeObject,
+  unmet: readonly ClauseResult[],
+  builtIn: Finding,
+  context: HealthContext,
+): Finding {
+  const evidence = unmet.map(({ now }) => now);
+  const message = `waits for ${joinLabels(unmet)}`;
+  const own = withoutAwaited(builtIn, unmet);
+  // To hold a wave for a claim that binds only when a later wave uses it would be a deadlock.
+  if (isTrouble(own) || own.state === "deferred") {
+    return { ...own, evidence: [...(own.evidence ?? []), `It ${message}`, ...evidence] };
+  }
+  if (own.reason === "Completed" || unmet.some(({ isMisfit }) => isMisfit)) {
+    const remedy = "correct its waitFor annotation";
+    const why = own.reason === "Completed" ? "has completed without" : "can never have";
+    return toFinding("Degraded", object, `${why} ${joinLabels(unmet)}`, { evidence, remedy });
+  }
+  if (context.rehearsal && isCustom(object)) return toNoStatus(object, context);
+  if (context.rehearsal && own.state !== "progressing") {
+    // Kubernetes' own controllers run in a rehearsal, and get their moment. Whatever else would write it is not there.
+    return toFinding("Rehearsal", object, message, { evidence, awaitReport: OPERATOR_REPORTS_WITHIN });
+  }
+  return toFinding("WaitFor", object, message, {
+    evidence: own.state === "suspended" ? [...evidence, `It ${own.message}`] : evidence,
+    waitsOn: own.waitsOn,
+    recheckAt: findEarliest(findRootCauses(own).map(({ recheckAt }) => recheckAt)),
+  });
+}
+
+/** The clauses alone say when the object is ready. Its built-in rule still says why it never will be. */
+export function judgeWaitFor(
+  object: KubeObject,
+  clauses: readonly WaitClause[],
+  builtIn: HealthRule,
+  context: HealthContext,
+): Finding {
+  const readings = clauses.map((clause) => evaluateClause(clause, object));
+  const unmet = readings.filter(({ holds }) => !holds);
+  if (unmet.length === 0) return judgeMet(object, readings, context);
+  return judgeUnmet(object, unmet, builtIn(object, context), context);
+}

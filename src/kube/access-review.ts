@@ -1,0 +1,57 @@
+import { groupBy } from "../core/collections.ts";
+import { getIn } from "../core/json.ts";
+import type { Cluster, Endpoint, ObjectAddress } from "./cluster.ts";
+import { ApiError } from "./errors.ts";
+
+const REVIEWS: Endpoint = {
+  group: "authorization.k8s.io",
+  version: "v1",
+  kind: "SelfSubjectAccessReview",
+  plural: "selfsubjectaccessreviews",
+};
+
+export interface Permission extends ObjectAddress {
+  readonly verb: "create" | "patch" | "update" | "delete";
+}
+
+/** As in `patch deployments.apps "web" in the namespace shop`. */
+export function formatPermission({ verb, api, name, namespace }: Permission): string {
+  const resource = api.group ? `${api.plural}.${api.group}` : api.plural;
+  return `${verb} ${resource} "${name}"${namespace ? ` in the namespace ${namespace}` : ""}`;
+}
+
+/** Those of these rights that the server says the user lacks. It asks broadly first, so an admin costs one request. */
+export async function fetchMissingPermissions(
+  cluster: Cluster,
+  rights: readonly Permission[],
+  signal?: AbortSignal,
+): Promise<Permission[]> {
+  const may = async (resourceAttributes: object): Promise<boolean> => {
+    const review = {
+      apiVersion: "authorization.k8s.io/v1",
+      kind: REVIEWS.kind,
+      metadata: {},
+      spec: { resourceAttributes },
+    };
+    // Where the question itself is refused, the writes will tell.
+    const answer = await cluster.create(REVIEWS, review, { signal, dryRun: true }).catch((error) => {
+      if (!(error instanceof ApiError)) throw error;
+    });
+    return getIn(answer, "status", "allowed") !== false;
+  };
+  if (rights.length === 0 || (await may({ verb: "*", group: "*", resource: "*" }))) return [];
+
+  const broadly = ({ verb, api, namespace }: Permission): object => ({
+    verb,
+    group: api.group,
+    resource: api.plural,
+    namespace,
+  });
+  const missingOf = async (alike: readonly Permission[]): Promise<Permission[]> => {
+    if (!alike[0] || (await may(broadly(alike[0])))) return [];
+    const allowed = await Promise.all(alike.map((right) => may({ ...broadly(right), name: right.name })));
+    return alike.filter((_, index) => !allowed[index]);
+  };
+  const groups = groupBy(rights, (right) => JSON.stringify(broadly(right)));
+  return (await Promise.all([...groups.values()].map(missingOf))).flat();
+}

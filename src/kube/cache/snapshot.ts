@@ -1,0 +1,220 @@
+/** Reads many objects at one moment, in few requests and with no watch. */
+
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { raceAbort } from "../../core/abort.ts";
+import { groupBy } from "../../core/collections.ts";
+import {
+  type ApiCatalog,
+  type ApiKind,
+  makeRef,
+  type ObjectRef,
+  toKey,
+  toKindKey,
+  toRef,
+} from "../../core/identity.ts";
+import type { KubeObject } from "../../core/object.ts";
+import type { ClusterView } from "../../core/view.ts";
+import type { Cluster, Collection } from "../cluster.ts";
+import { hasStatus } from "../errors.ts";
+
+/** Up to this many objects of a kind in a namespace are fetched by name. */
+const FEW = 4;
+/** So are all of an app this small: a list by label makes the server read the whole namespace. */
+const SMALL = 48;
+const FEW_NAMESPACES = 4;
+
+export interface SnapshotRequest {
+  readonly ref: ObjectRef;
+  readonly version?: string;
+  /** Whether it is an error that the user may not read it. */
+  readonly essential: boolean;
+}
+
+/** Some objects at one moment. Its view answers only for those, by name. */
+export interface ObjectSnapshot extends ClusterView {
+  readonly objects: readonly KubeObject[];
+  get(key: string): KubeObject | undefined;
+}
+
+export interface SnapshotOptions {
+  readonly cluster: Cluster;
+  readonly catalog: ApiCatalog;
+  /** Selects most of what is wanted, so that one list of a kind does. */
+  readonly labelSelector: string;
+  readonly signal?: AbortSignal;
+}
+
+/** Undefined where the user may not do it, or the kind does not allow it. */
+export async function ignoreForbidden<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, 403, 405)) return undefined;
+    throw error;
+  }
+}
+
+type FoundObjects = Map<string, KubeObject | undefined>;
+
+async function readKind(
+  wanted: readonly SnapshotRequest[],
+  collection: Collection,
+  options: SnapshotOptions,
+  found: FoundObjects,
+  byName: number,
+): Promise<void> {
+  const { cluster, labelSelector, signal } = options;
+  const left = new Map(wanted.map((each) => [each.ref.name, each]));
+  const settle = (name: string, object: KubeObject | undefined): void => {
+    const each = left.get(name);
+    if (each) found.set(toKey(each.ref), object);
+    left.delete(name);
+  };
+  if (left.size > byName) {
+    const own = await ignoreForbidden(cluster.list({ ...collection, labelSelector }, { signal }));
+    for (const item of own?.items ?? []) settle(item.metadata.name ?? "", item);
+  }
+  if (left.size > byName) {
+    // In a namespace full of others' objects this is cut short, and asking by name is cheaper.
+    const limit = 2 * wanted.length + 100;
+    const all = await ignoreForbidden(cluster.list(collection, { signal, limit, metadataOnly: true }));
+    const names = new Set(all?.items.map(({ metadata }) => metadata.name));
+    if (all?.complete) for (const name of [...left.keys()]) if (!names.has(name)) settle(name, undefined);
+  }
+  const fetchOne = async ([name, { essential }]: [string, SnapshotRequest]): Promise<void> => {
+    const request = cluster.get({ ...collection, name }, { signal }).then((object) => settle(name, object));
+    await (essential ? request : request.catch(() => signal?.throwIfAborted()));
+  };
+  await Promise.all([...left].map(fetchOne));
+}
+
+/** Settles what it can of a kind that is spread thinly over many namespaces, with one list across them all. */
+async function readAcrossNamespaces(
+  members: readonly SnapshotRequest[],
+  { cluster, catalog, labelSelector, signal }: SnapshotOptions,
+  found: FoundObjects,
+): Promise<void> {
+  const [first] = members;
+  const api = first && catalog.find(first.ref, first.version);
+  if (
+    !api ||
+    members.length <= FEW * FEW_NAMESPACES ||
+    new Set(members.map(({ ref }) => ref.namespace)).size <= FEW_NAMESPACES
+  )
+    return;
+  const keys = new Set(members.map(({ ref }) => toKey(ref)));
+  for (const item of (await ignoreForbidden(cluster.list({ api, labelSelector }, { signal })))?.items ?? []) {
+    if (keys.has(toKey(toRef(item)))) found.set(toKey(toRef(item)), item);
+  }
+}
+
+/** Reads these objects in a number of requests that does not grow with each one. The first mention of each counts. */
+export async function readSnapshot(
+  wanted: readonly SnapshotRequest[],
+  options: SnapshotOptions,
+): Promise<ObjectSnapshot> {
+  const { catalog } = options;
+  const found: FoundObjects = new Map();
+  const distinct = [...groupBy(wanted, ({ ref }) => toKey(ref)).values()].flatMap(([first]) => first ?? []);
+  const kinds = groupBy(distinct, ({ ref, version }) => `${toKindKey(ref)} ${version}`);
+  await Promise.all([...kinds.values()].map((members) => readAcrossNamespaces(members, options, found)));
+  const unsettled = found.size > 0 ? distinct.filter(({ ref }) => !found.has(toKey(ref))) : distinct;
+  const byName = distinct.length <= SMALL ? SMALL : FEW;
+  const groups = groupBy(unsettled, ({ ref, version }) => `${toKindKey(ref)} ${version} ${ref.namespace}`);
+  await Promise.all(
+    [...groups.values()].map(async (members) => {
+      const [first] = members;
+      if (!first) return;
+      const api = catalog.find(first.ref, first.version) ?? catalog.find(first.ref);
+      if (api) await readKind(members, { api, namespace: first.ref.namespace }, options, found, byName);
+      else if (!catalog.unavailable.has(first.ref.group))
+        for (const { ref } of members) found.set(toKey(ref), undefined);
+    }),
+  );
+  return {
+    objects: [...found.values()].filter((object) => object !== undefined),
+    get: (key) => found.get(key),
+    find: ({ kind, namespace, name = "" }) => {
+      const key = toKey(makeRef(kind, name, namespace));
+      return found.has(key) ? [found.get(key) ?? []].flat() : undefined;
+    },
+  };
+}
+
+/** Reads objects afresh. Those that are asked for together, as a wave's are, share one survey. */
+export class BatchReader {
+  readonly #options: () => SnapshotOptions;
+  #gathering: { readonly wanted: SnapshotRequest[]; readonly done: Promise<ObjectSnapshot> } | undefined;
+
+  /** `options` are asked for each time, as discovery may have found new kinds. */
+  constructor(options: () => SnapshotOptions) {
+    this.#options = options;
+  }
+
+  async read(ref: ObjectRef, version: string, signal: AbortSignal): Promise<KubeObject | undefined> {
+    if (!this.#gathering) {
+      const wanted: SnapshotRequest[] = [];
+      const done = nextTurn().then(() => {
+        this.#gathering = undefined;
+        return readSnapshot(wanted, this.#options());
+      });
+      this.#gathering = { wanted, done };
+    }
+    this.#gathering.wanted.push({ ref, version, essential: true });
+    return (await raceAbort(this.#gathering.done, signal)).get(toKey(ref));
+  }
+}
+
+/** These report on other objects, and hold nothing of their own. */
+const isReport = (group: string, kind = ""): boolean =>
+  ["Event", "Endpoints", "ComponentStatus"].includes(kind) || group.endsWith("metrics.k8s.io");
+
+function getListableKinds(catalog: ApiCatalog): ApiKind[] {
+  return catalog.kinds.filter(
+    (api) => api.verbs.includes("list") && api === catalog.find(api) && !isReport(api.group, api.kind),
+  );
+}
+
+function getNamespaceCollections(namespace: string, catalog: ApiCatalog): Collection[] | undefined {
+  if ([...catalog.unavailable.keys()].some((group) => !isReport(group))) return undefined;
+  return getListableKinds(catalog)
+    .filter(({ namespaced }) => namespaced)
+    .map((api) => ({ api, namespace }));
+}
+
+/** The metadata of all that deleting this namespace would delete. Undefined if any of it cannot be read. */
+export async function listNamespaceContents(
+  namespace: string,
+  cluster: Cluster,
+  signal?: AbortSignal,
+): Promise<KubeObject[] | undefined> {
+  const collections = getNamespaceCollections(namespace, await cluster.readCatalog({ refresh: true, signal }));
+  if (!collections) return undefined;
+  const listings = await Promise.all(
+    collections.map((each) => ignoreForbidden(cluster.list(each, { signal, metadataOnly: true }))),
+  );
+  return listings.includes(undefined) ? undefined : listings.flatMap((listing) => listing?.items ?? []);
+}
+
+/** The metadata of all objects with these labels. For a user who may not list a kind everywhere, those in `namespaces`. */
+export async function listLabelled(
+  cluster: Cluster,
+  labelSelector: string,
+  namespaces: readonly string[],
+  signal?: AbortSignal,
+): Promise<KubeObject[]> {
+  const list = async (api: ApiKind, namespace?: string): Promise<readonly KubeObject[] | undefined> => {
+    try {
+      return (await cluster.list({ api, namespace, labelSelector }, { signal, metadataOnly: true })).items;
+    } catch (error) {
+      if (hasStatus(error, 403, 404, 405)) return undefined;
+      throw error;
+    }
+  };
+  const listKind = async (api: ApiKind): Promise<readonly KubeObject[]> =>
+    (await list(api)) ??
+    (await Promise.all((api.namespaced ? namespaces : []).map((each) => list(api, each)))).flatMap(
+      (items) => items ?? [],
+    );
+  return (await Promise.all(getListableKinds(await cluster.readCatalog({ signal })).map(listKind))).flat();
+}

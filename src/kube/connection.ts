@@ -1,0 +1,97 @@
+/** Single requests to one server, and what their answers show about its health and its clock. */
+
+import type { OutgoingHttpHeaders } from "node:http";
+import { SECOND } from "../core/units.ts";
+import { NetworkError } from "./errors.ts";
+import type { HttpRequest, HttpResponse } from "./http/message.ts";
+import { Transport } from "./http/transport.ts";
+import { type Credential, type RestConfig, toImpersonationHeaders } from "./rest-config.ts";
+import type { ClientTiming } from "./retry.ts";
+
+/** The server's time. Each Date header bounds how far ahead its clock is, and the bounds narrow as more arrive. */
+export class ServerClock {
+  #atLeast = Number.NEGATIVE_INFINITY;
+  #atMost = Number.POSITIVE_INFINITY;
+
+  /** `sent` and `received` are by this machine's clock. */
+  observe(dateHeader: string | undefined, sent: number, received: number): void {
+    const stamped = Date.parse(dateHeader ?? "");
+    if (Number.isNaN(stamped)) return;
+    const atLeast = stamped - received;
+    const atMost = stamped + SECOND - sent;
+    const aClockWasSet = atLeast > this.#atMost || atMost < this.#atLeast;
+    this.#atLeast = aClockWasSet ? atLeast : Math.max(this.#atLeast, atLeast);
+    this.#atMost = aClockWasSet ? atMost : Math.min(this.#atMost, atMost);
+  }
+
+  now(): number {
+    if (this.#atLeast <= 0 && this.#atMost >= 0) return Date.now();
+    // A slow request widens the upper bound only, since the header is stamped as the answer leaves.
+    const skew = Math.round(this.#atLeast + Math.min(this.#atMost - this.#atLeast, SECOND) / 2);
+    return Date.now() + (Math.abs(skew) > SECOND ? skew : 0);
+  }
+}
+
+/** Sends single requests to one server as one identity, and keeps what their fates show about that server. */
+export class ServerConnection {
+  readonly clock = new ServerClock();
+  readonly #config: RestConfig;
+  readonly #timing: ClientTiming;
+  readonly #closed: AbortSignal;
+  readonly #pathPrefix: string;
+  readonly #headers: OutgoingHttpHeaders;
+  #transport: Transport | undefined;
+  #hasAnswered = false;
+  #down = false;
+  #backAt = Number.NEGATIVE_INFINITY;
+
+  constructor(access: RestConfig, timing: ClientTiming, closed: AbortSignal) {
+    this.#config = access;
+    this.#timing = timing;
+    this.#closed = closed;
+    this.#pathPrefix = new URL(access.server).pathname.replace(/\/+$/, "");
+    this.#headers = { "user-agent": "fairlead", ...toImpersonationHeaders(access.impersonate) };
+  }
+
+  get hasAnswered(): boolean {
+    return this.#hasAnswered;
+  }
+
+  /** Whether the server has only just come back from an outage. */
+  get warmingUp(): boolean {
+    return performance.now() - this.#backAt < this.#timing.warmUp;
+  }
+
+  async send(request: HttpRequest, credential: Credential): Promise<HttpResponse> {
+    const headers: OutgoingHttpHeaders = Object.assign({}, this.#headers, request.headers);
+    if (credential.authorization) headers.authorization = credential.authorization;
+    if (request.body) headers["content-length"] = request.body.length;
+    const path = this.#pathPrefix + request.path;
+    const sent = Date.now();
+    try {
+      const response = await this.#getTransport(credential).send({ ...request, path, headers });
+      this.clock.observe(response.headers.date, sent, Date.now());
+      if (this.#down) this.#backAt = performance.now();
+      this.#down = false;
+      this.#hasAnswered = true;
+      return response;
+    } catch (error) {
+      if (error instanceof NetworkError && error.stage === "connect") this.#down = this.#hasAnswered;
+      throw error;
+    }
+  }
+
+  /** A client certificate belongs to a connection, so a new one needs new connections. */
+  #getTransport(credential: Credential): Transport {
+    if (this.#transport && this.#transport.clientCertificate === credential.cert) return this.#transport;
+    this.#transport?.retire();
+    this.#transport = new Transport({
+      route: this.#config,
+      credential,
+      pingPeriod: this.#timing.ping,
+      connectTimeout: () => (this.#hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect),
+      closed: this.#closed,
+    });
+    return this.#transport;
+  }
+}

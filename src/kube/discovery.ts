@@ -1,0 +1,208 @@
+/** API discovery: which kinds a server serves, and under which names. */
+
+import { sleep } from "../core/abort.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
+import { type ApiCatalog, type ApiKind, toApiNames, toApiVersion, toKindKey } from "../core/identity.ts";
+import { getIn, getList, getText, getTexts } from "../core/json.ts";
+import { SECOND } from "../core/units.ts";
+import type { CallOptions, Cluster } from "./cluster.ts";
+import { toGroupVersionPath } from "./requests.ts";
+import type { RestClient } from "./rest-client.ts";
+import { getRetryDelay } from "./retry.ts";
+
+/** A kind with the other names that people may call it by. */
+export interface DiscoveredKind {
+  readonly api: ApiKind;
+  readonly singular: string;
+  readonly shortNames: readonly string[];
+}
+
+/** `discovered` is in the server's order of preference, which settles a name that several groups use. */
+export function buildCatalog(
+  discovered: readonly DiscoveredKind[],
+  unavailable: ReadonlyMap<string, string>,
+): ApiCatalog {
+  const kinds = discovered.map(({ api }) => api);
+  const versionsOf = new Map<string, ApiKind[]>();
+  for (const api of kinds) versionsOf.set(toKindKey(api), [...(versionsOf.get(toKindKey(api)) ?? []), api]);
+  return {
+    kinds,
+    unavailable,
+    find: (kind, version) => versionsOf.get(toKindKey(kind))?.find((api) => !version || api.version === version),
+    findByName: (name) => resolveName(discovered, name.toLowerCase()),
+  };
+}
+
+function resolveName(discovered: readonly DiscoveredKind[], text: string): ApiKind | undefined {
+  const [name = "", ...rest] = text.split(".");
+  const qualifier = rest.join(".");
+  // A full name beats another kind's short name.
+  const candidates = [
+    ...discovered.filter(({ api, singular }) => [api.plural, singular, api.kind.toLowerCase()].includes(name)),
+    ...discovered.filter(({ shortNames }) => shortNames.includes(name)),
+  ].map(({ api }) => api);
+  if (qualifier === "") return candidates[0];
+  return (
+    candidates.find(({ group, version }) => qualifier === `${version}.${group}`) ??
+    candidates.find(({ group }) => qualifier === group) ??
+    candidates.find(({ group }) => group.startsWith(qualifier))
+  );
+}
+
+const AGGREGATED_OR_LEGACY = [
+  "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
+  "application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
+  "application/json",
+].join(",");
+
+/** A dead group holds up the whole catalog, so it gets far less patience than other calls. */
+const LEGACY_TRIES = 3;
+const LEGACY_TIMEOUT = 3 * SECOND;
+
+interface GroupVersion {
+  readonly group: string;
+  readonly version: string;
+}
+
+interface ServedVersion extends GroupVersion {
+  readonly kinds: readonly DiscoveredKind[];
+  readonly failure?: string;
+}
+
+/** Keeps the catalog, and shares reads of it among callers. */
+export class DiscoveryClient {
+  readonly #client: RestClient;
+  #cached: ApiCatalog | undefined;
+  #cachedAt = 0;
+  #latest: Promise<ApiCatalog> | undefined;
+  #latestHasStarted = false;
+
+  constructor(caller: RestClient) {
+    this.#client = caller;
+  }
+
+  async readCatalog(refresh = false, maxAge = Number.POSITIVE_INFINITY): Promise<ApiCatalog> {
+    if (this.#cached && !refresh && performance.now() - this.#cachedAt < maxAge) return this.#cached;
+    // A read that is already under way may have missed the CRD that a refresh is looking for.
+    if (this.#latest && !(refresh && this.#latestHasStarted)) return this.#latest;
+    this.#latestHasStarted = false;
+    const reading = this.#readAfter(this.#latest).finally(() => {
+      if (this.#latest === reading) this.#latest = undefined;
+    });
+    this.#latest = reading;
+    return reading;
+  }
+
+  async #readAfter(previous: Promise<unknown> | undefined): Promise<ApiCatalog> {
+    await previous?.catch(() => {});
+    this.#latestHasStarted = true;
+    this.#cached = await discover(this.#client);
+    this.#cachedAt = performance.now();
+    return this.#cached;
+  }
+}
+
+async function discover(caller: RestClient): Promise<ApiCatalog> {
+  const served = (await Promise.all([readRoot(caller, "/api"), readRoot(caller, "/apis")])).flat();
+  const unavailable = new Map<string, string>();
+  for (const { group, failure } of served) if (failure) unavailable.set(group, failure);
+  const kinds = served.flatMap((groupVersion) => groupVersion.kinds);
+  return buildCatalog(kinds, unavailable);
+}
+
+async function readRoot(caller: RestClient, path: string): Promise<ServedVersion[]> {
+  const { body } = await caller.fetchJson({ method: "GET", path, accept: AGGREGATED_OR_LEGACY });
+  switch (getText(body, "kind")) {
+    case "APIGroupDiscoveryList":
+      return getList(body, "items").flatMap(parseAggregatedGroup);
+    case "APIVersions":
+      return Promise.all(getTexts(body, "versions").map((version) => readLegacy(caller, { group: "", version })));
+    case "APIGroupList":
+      return Promise.all(
+        getList(body, "groups")
+          .flatMap(parseLegacyVersions)
+          .map((each) => readLegacy(caller, each)),
+      );
+    default:
+      throw new FairleadError("unreachable", `The answer to ${path} is not that of a Kubernetes API server.`);
+  }
+}
+
+function parseAggregatedGroup(entry: unknown): ServedVersion[] {
+  const group = getText(entry, "metadata", "name") ?? "";
+  return getList(entry, "versions").map((served) => {
+    const where = { group, version: getText(served, "version") ?? "" };
+    if (getIn(served, "freshness") === "Stale") {
+      return { ...where, kinds: [], failure: `the service behind ${toApiVersion(where)} does not answer` };
+    }
+    // An entry with no kind only holds subresources.
+    const resources = getList(served, "resources").filter((resource) => getText(resource, "responseKind", "kind"));
+    return { ...where, kinds: resources.map((resource) => parseAggregatedKind(where, resource)) };
+  });
+}
+
+function parseAggregatedKind(where: GroupVersion, resource: unknown): DiscoveredKind {
+  return {
+    api: {
+      ...where,
+      kind: getText(resource, "responseKind", "kind") ?? "",
+      plural: getText(resource, "resource") ?? "",
+      namespaced: getIn(resource, "scope") === "Namespaced",
+      hasStatus: getList(resource, "subresources").some((each) => getIn(each, "subresource") === "status"),
+      verbs: getTexts(resource, "verbs"),
+    },
+    singular: getText(resource, "singularResource") ?? "",
+    shortNames: getTexts(resource, "shortNames"),
+  };
+}
+
+function parseLegacyVersions(entry: unknown): GroupVersion[] {
+  const group = getText(entry, "name") ?? "";
+  const preferredFirst = [getIn(entry, "preferredVersion"), ...getList(entry, "versions")];
+  const versions = new Set(preferredFirst.flatMap((each) => getText(each, "version") ?? []));
+  return [...versions].map((version) => ({ group, version }));
+}
+
+async function readLegacy(caller: RestClient, where: GroupVersion): Promise<ServedVersion> {
+  const call = { method: "GET", path: toGroupVersionPath(where), retry: "never", timeout: LEGACY_TIMEOUT } as const;
+  for (let tries = 1; ; tries++) {
+    try {
+      return { ...where, kinds: parseLegacyKinds(where, getList((await caller.fetchJson(call)).body, "resources")) };
+    } catch (error) {
+      if (tries === LEGACY_TRIES)
+        return { ...where, kinds: [], failure: `${toApiVersion(where)}: ${getMessage(error)}` };
+      await sleep(getRetryDelay(tries + 1, caller.timing), caller.closed);
+    }
+  }
+}
+
+function parseLegacyKinds(where: GroupVersion, resources: readonly unknown[]): DiscoveredKind[] {
+  const names = new Set(resources.map((resource) => getText(resource, "name")));
+  return resources.flatMap((resource) => {
+    const plural = getText(resource, "name") ?? "";
+    if (plural.includes("/")) return [];
+    return {
+      api: {
+        ...where,
+        kind: getText(resource, "kind") ?? "",
+        plural,
+        namespaced: getIn(resource, "namespaced") === true,
+        hasStatus: names.has(`${plural}/status`),
+        verbs: getTexts(resource, "verbs"),
+      },
+      singular: getText(resource, "singularName") ?? "",
+      shortNames: getTexts(resource, "shortNames"),
+    };
+  });
+}
+
+/** In Helm's words: each API both as `apps/v1` and as `apps/v1/Deployment`. */
+export async function fetchCapabilities(cluster: Cluster, { signal }: CallOptions = {}) {
+  // A client may be older than the CRD that a chart asks about.
+  const [kubeVersion, { kinds }] = await Promise.all([
+    cluster.readVersion({ signal }),
+    cluster.readCatalog({ signal, refresh: true }),
+  ]);
+  const names = kinds.flatMap(toApiNames);
+  return { kubeVersion, apiVersions: [...new Set(names)].sort() };
+}

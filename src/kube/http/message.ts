@@ -1,0 +1,56 @@
+/** HTTP requests and responses, whichever version of the protocol carries them. */
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
+import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+
+const DEFAULT_PORTS: Readonly<Record<string, number>> = { "http:": 80, "https:": 443, "socks5:": 1080 };
+
+/** Without the brackets of an IPv6 address. */
+export function getHost(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, "");
+}
+
+export function getPort(url: URL): number {
+  return Number(url.port || DEFAULT_PORTS[url.protocol]);
+}
+
+export type HttpMethod = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+
+export interface HttpRequest {
+  readonly method: HttpMethod;
+  readonly path: string;
+  readonly headers: OutgoingHttpHeaders;
+  readonly body?: Buffer;
+  /** Ends the request, and the response's body too. */
+  readonly signal: AbortSignal;
+}
+
+export interface HttpResponse {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  /** Must be read to its end or destroyed. Reading fails if the connection breaks first. */
+  readonly body: Readable;
+}
+
+export async function readText({ headers, body }: HttpResponse): Promise<string> {
+  const chunks: Buffer[] = [];
+  // An async iterator costs more than a small answer does.
+  await finished(body.on("data", (chunk) => chunks.push(chunk)));
+  const bytes = Buffer.concat(chunks);
+  if (headers["content-encoding"] !== "gzip") return bytes.toString();
+  const { gunzip } = await import("node:zlib");
+  return new Promise((resolve, reject) => {
+    gunzip(bytes, { chunkSize: 256 * 1024 }, (error, plain) => (error ? reject(error) : resolve(plain.toString())));
+  });
+}
+
+/** Whole lines only: what follows the last line feed was cut off. */
+export async function* readLines({ body }: HttpResponse): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const chunk of body.setEncoding("utf8") as AsyncIterable<string>) {
+    const lines = chunk.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    yield* lines.filter((line) => line.trim() !== "");
+  }
+}

@@ -1,0 +1,171 @@
+/** The sockets to one server. HTTP/1.1 is loaded only for a server that chooses it. */
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, constants } from "node:http2";
+import type { Socket } from "node:net";
+import { Readable } from "node:stream";
+import { TLSSocket } from "node:tls";
+import { onAbort, raceAbort } from "../../core/abort.ts";
+import type { Credential, ServerConfig } from "../rest-config.ts";
+import { dial } from "./dial.ts";
+import type { Http1Pool } from "./http1-pool.ts";
+import type { HttpRequest, HttpResponse } from "./message.ts";
+
+const MEBIBYTE = 1024 * 1024;
+/** What the protocol advises a server to allow at least, and so what to assume until it says. */
+const ASSUMED_STREAM_LIMIT = 100;
+const SILENT_PERIODS_TO_DEATH = 3;
+
+/** One HTTP/2 connection. It keeps the process alive only while it carries a request. */
+export class Http2Connection {
+  readonly #session: ClientHttp2Session;
+  readonly #socket: Socket;
+  #streamLimit = ASSUMED_STREAM_LIMIT;
+  #streams = 0;
+
+  constructor(origin: string, socket: Socket, pingPeriod: number) {
+    this.#socket = socket;
+    // With the default 64 KiB windows a big list would cost a round trip for each, and the default 10 MB of session
+    // memory is less than a full queue of large objects.
+    this.#session = connect(origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: 8 * MEBIBYTE },
+      maxSessionMemory: 1024,
+    });
+    this.#session.once("connect", () => this.usable && this.#session.setLocalWindowSize(32 * MEBIBYTE));
+    this.#session.on("remoteSettings", ({ maxConcurrentStreams = ASSUMED_STREAM_LIMIT }) => {
+      this.#streamLimit = Math.max(maxConcurrentStreams, 1);
+    });
+    // Each open stream gets the error too.
+    this.#session.on("error", () => {});
+    this.#session.unref();
+    this.#dropWhenDead(pingPeriod);
+  }
+
+  /** False once either side has said GOAWAY. Requests that the server had taken still finish. */
+  get usable(): boolean {
+    return !this.#session.closed && !this.#session.destroyed;
+  }
+
+  /** Past the server's limit Node would queue a request, perhaps behind watches that never end. */
+  get hasRoom(): boolean {
+    return this.usable && this.#streams < this.#streamLimit;
+  }
+
+  send({ method, path, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+    return new Promise((resolve, reject) => {
+      const stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: !body });
+      if (this.#streams++ === 0) this.#session.ref();
+      const unlink = onAbort(signal, () => stream.close(constants.NGHTTP2_CANCEL));
+      stream.on("error", reject);
+      let answered = false;
+      stream.once("response", (answer) => {
+        answered = true;
+        resolve({ status: answer[":status"] ?? 0, headers: answer, body: this.#wrapBody(stream) });
+      });
+      stream.once("close", () => {
+        unlink();
+        if (--this.#streams === 0) this.#session.unref();
+        if (!answered) reject(new Error("the connection closed before the answer"));
+      });
+      if (body) stream.end(body);
+    });
+  }
+
+  /** Lets open requests finish, then closes. */
+  retire(): void {
+    this.#session.close();
+  }
+
+  /** Node ends a stream that was cut short as if it were complete, so tell the two apart for the reader. */
+  #wrapBody(stream: ClientHttp2Stream): Readable {
+    const body = new Readable({ read: () => {} }).on("error", () => {});
+    let isWhole = false;
+    const cutShort = () => body.destroy(new Error("the connection closed before the answer was complete"));
+    stream.on("data", (chunk) => body.push(chunk));
+    stream.once("end", () => {
+      isWhole = !stream.rstCode;
+      if (isWhole) body.push(null);
+      else cutShort();
+    });
+    stream.once("error", (error) => body.destroy(error));
+    stream.once("close", () => isWhole || cutShort());
+    body.once("close", () => stream.closed || isWhole || stream.close(constants.NGHTTP2_CANCEL));
+    return body;
+  }
+
+  /** Counts periods, not time, so that a busy or suspended process does not take its own silence for the server's. */
+  #dropWhenDead(period: number): void {
+    let bytesRead = 0;
+    let silentPeriods = 0;
+    const timer = setInterval(() => {
+      if (this.#session.destroyed) return;
+      silentPeriods = this.#streams > 0 && this.#socket.bytesRead === bytesRead ? silentPeriods + 1 : 0;
+      bytesRead = this.#socket.bytesRead;
+      if (silentPeriods === 1) this.#session.ping(() => {});
+      if (silentPeriods < SILENT_PERIODS_TO_DEATH) return;
+      this.#session.destroy(new Error("the connection went silent"));
+      this.#socket.destroy();
+    }, period).unref();
+    this.#socket.once("close", () => clearInterval(timer));
+  }
+}
+
+export interface TransportOptions {
+  readonly route: ServerConfig;
+  /** Its client certificate is presented on every connection. */
+  readonly credential: Credential;
+  readonly pingPeriod: number;
+  readonly connectTimeout: () => number;
+  /** Destroys every socket. */
+  readonly closed: AbortSignal;
+}
+
+/** The connections to one server: as few HTTP/2 ones as its stream limit allows, or HTTP/1.1 if it chooses that. */
+export class Transport {
+  readonly #options: TransportOptions;
+  #http2: Http2Connection[] = [];
+  #http1: Http1Pool | undefined;
+  #connecting: Promise<void> | undefined;
+
+  constructor(options: TransportOptions) {
+    this.#options = options;
+  }
+
+  get clientCertificate(): string | undefined {
+    return this.#options.credential.cert;
+  }
+
+  async send(request: HttpRequest): Promise<HttpResponse> {
+    for (;;) {
+      request.signal.throwIfAborted();
+      const carrier = this.#http1 ?? this.#http2.find((connection) => connection.hasRoom);
+      if (carrier) return carrier.send(request);
+      this.#connecting ??= this.#connect().finally(() => {
+        this.#connecting = undefined;
+      });
+      await raceAbort(this.#connecting, request.signal);
+    }
+  }
+
+  /** Closes connections as their requests finish. Idle HTTP/1.1 sockets time out by themselves. */
+  retire(): void {
+    for (const connection of this.#http2) connection.retire();
+  }
+
+  async #connect(): Promise<void> {
+    const { origin, host } = new URL(this.#options.route.server);
+    const socket = await this.#dial(["h2", "http/1.1"]);
+    if (socket instanceof TLSSocket && socket.alpnProtocol === "h2") {
+      const connection = new Http2Connection(origin, socket, this.#options.pingPeriod);
+      if (!connection.usable) throw new Error("the connection closed before the answer");
+      this.#http2 = [...this.#http2.filter(({ usable }) => usable), connection];
+    } else {
+      const { Http1Pool } = await import("./http1-pool.ts");
+      this.#http1 = new Http1Pool(host, socket, () => this.#dial(["http/1.1"]));
+    }
+  }
+
+  #dial(protocols: readonly string[]): Promise<Socket> {
+    const { route, credential, connectTimeout, closed } = this.#options;
+    return dial({ route, credential, protocols, stepTimeout: connectTimeout(), signal: closed });
+  }
+}

@@ -1,0 +1,145 @@
+/** Reads, validates and merges kubeconfig files. */
+
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { CORE_SCHEMA, load, Type, YAMLException } from "js-yaml";
+import * as z from "zod/mini";
+import { FairleadError } from "../../core/errors.ts";
+import { getText } from "../../core/json.ts";
+import { describeReadError } from "./files.ts";
+
+// kubectl writes null for what is not set, and ignores fields that it does not know.
+const textSchema = z.nullish(z.string());
+const flagSchema = z.nullish(z.union([z.boolean(), z.stringbool()]));
+const toListSchema = <T extends z.ZodMiniType>(item: T) => z.nullish(z.array(item));
+
+const clusterSchema = z.object({
+  server: textSchema,
+  "certificate-authority": textSchema,
+  "certificate-authority-data": textSchema,
+  "tls-server-name": textSchema,
+  "insecure-skip-tls-verify": flagSchema,
+  "proxy-url": textSchema,
+  "disable-compression": flagSchema,
+  extensions: toListSchema(z.object({ name: textSchema, extension: z.optional(z.unknown()) })),
+});
+
+const execSchema = z.object({
+  apiVersion: textSchema,
+  command: z.string(),
+  args: toListSchema(z.string()),
+  env: toListSchema(z.object({ name: z.string(), value: textSchema })),
+  installHint: textSchema,
+  provideClusterInfo: flagSchema,
+  interactiveMode: textSchema,
+});
+
+const userSchema = z.object({
+  "client-certificate": textSchema,
+  "client-certificate-data": textSchema,
+  "client-key": textSchema,
+  "client-key-data": textSchema,
+  token: textSchema,
+  tokenFile: textSchema,
+  username: textSchema,
+  password: textSchema,
+  exec: z.nullish(execSchema),
+  "auth-provider": z.nullish(z.object({ name: textSchema, config: z.nullish(z.object({ "id-token": textSchema })) })),
+  as: textSchema,
+  "as-uid": textSchema,
+  "as-groups": toListSchema(z.string()),
+  "as-user-extra": z.nullish(z.record(z.string(), z.array(z.string()))),
+});
+
+const contextSchema = z.object({ cluster: textSchema, user: textSchema, namespace: textSchema });
+
+export const kubeconfigSchema = z.object({
+  "current-context": textSchema,
+  clusters: toListSchema(z.object({ name: textSchema, cluster: z.nullish(clusterSchema) })),
+  users: toListSchema(z.object({ name: textSchema, user: z.nullish(userSchema) })),
+  contexts: toListSchema(z.object({ name: textSchema, context: z.nullish(contextSchema) })),
+});
+
+export type ClusterEntry = z.infer<typeof clusterSchema>;
+export type ExecEntry = z.infer<typeof execSchema>;
+export type UserEntry = z.infer<typeof userSchema>;
+export type ContextEntry = z.infer<typeof contextSchema>;
+export type KubeconfigFile = z.infer<typeof kubeconfigSchema>;
+
+const MERGE_KEY = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (text) => text === "<<" });
+const YAML_SCHEMA = CORE_SCHEMA.extend({ implicit: [MERGE_KEY] });
+
+/** An entry, and the file that its relative paths start from. */
+export interface NamedEntry<T> {
+  readonly name: string;
+  readonly file: string;
+  readonly entry: T;
+}
+
+export interface Kubeconfig {
+  /** Those that exist. */
+  readonly files: readonly string[];
+  readonly currentContext: string | undefined;
+  readonly clusters: readonly NamedEntry<ClusterEntry>[];
+  readonly users: readonly NamedEntry<UserEntry>[];
+  readonly contexts: readonly NamedEntry<ContextEntry>[];
+}
+
+/** Merges the files that exist. Entries stay in order, and the first of a name is the one that counts. */
+export async function loadKubeconfig(paths: readonly string[]): Promise<Kubeconfig> {
+  return mergeFiles((await Promise.all(paths.map((path) => readIfPresent(resolve(path))))).flat());
+}
+
+export function parseKubeconfig(text: string): Kubeconfig {
+  const file = "the given kubeconfig";
+  return mergeFiles([{ file, config: parseFile(text, file) }]);
+}
+
+function mergeFiles(found: readonly { file: string; config: KubeconfigFile }[]): Kubeconfig {
+  const named = <T>(file: string, name: string | null | undefined, entry: T) => ({ name: name ?? "", file, entry });
+  return {
+    files: found.map(({ file }) => file),
+    currentContext: found.map(({ config }) => config["current-context"] ?? "").find((name) => name !== ""),
+    clusters: found.flatMap(({ file, config }) =>
+      (config.clusters ?? []).map(({ name, cluster }) => named(file, name, cluster ?? {})),
+    ),
+    users: found.flatMap(({ file, config }) =>
+      (config.users ?? []).map(({ name, user }) => named(file, name, user ?? {})),
+    ),
+    contexts: found.flatMap(({ file, config }) =>
+      (config.contexts ?? []).map(({ name, context }) => named(file, name, context ?? {})),
+    ),
+  };
+}
+
+async function readIfPresent(file: string): Promise<{ file: string; config: KubeconfigFile }[]> {
+  const bytes = await readFile(file).catch((error) => {
+    if (getText(error, "code") === "ENOENT") return undefined;
+    throw new FairleadError("input", `Cannot read the kubeconfig ${file}: ${describeReadError(error)}.`);
+  });
+  return bytes ? [{ file, config: parseFile(decode(bytes), file) }] : [];
+}
+
+/** Windows PowerShell's `>` writes UTF-16. */
+function decode(bytes: Buffer): string {
+  const isUtf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
+  return bytes.toString(isUtf16 ? "utf16le" : "utf8").replace(/^\ufeff/, "");
+}
+
+/** Errors give a place and never quote the file, which holds secrets. */
+function parseFile(text: string, file: string): KubeconfigFile {
+  let document: unknown;
+  try {
+    document = load(text, { schema: YAML_SCHEMA, json: true });
+  } catch (error) {
+    const line = error instanceof YAMLException && error.mark ? `:${error.mark.line + 1}` : "";
+    throw new FairleadError("input", `${file}${line}: the kubeconfig is not one valid YAML document.`);
+  }
+  const result = kubeconfigSchema.safeParse(document ?? {});
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  if (!issue || issue.path.length === 0) throw new FairleadError("input", `${file} is not a kubeconfig.`);
+  const expected = issue.code === "invalid_type" ? issue.expected : "boolean";
+  const field = issue.path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+  throw new FairleadError("input", `${file}: ${field.slice(1)} must be of type ${expected}.`);
+}

@@ -1,0 +1,69 @@
+import { FairleadError } from "../../core/errors.ts";
+import { MINUTE } from "../../core/units.ts";
+import type { Credential, CredentialSource, ServerConfig } from "../rest-config.ts";
+import { checkKeyPair, readNamedFile, readPem, resolveBeside } from "./files.ts";
+import type { ClusterEntry, NamedEntry, UserEntry } from "./load.ts";
+import type { EnvVars } from "./server.ts";
+
+/** The kubelet and certificate issuers replace files well before what is in them expires. */
+const REREAD_AFTER = MINUTE;
+
+/** As in kubectl, a token, a login or a certificate in the entry is used in place of its plugin. */
+export async function loadCredentialSource(
+  declared: NamedEntry<UserEntry>,
+  cluster: { readonly entry: ClusterEntry; readonly route: ServerConfig },
+  env: EnvVars,
+): Promise<CredentialSource> {
+  const user = await dropUnreadableTokenFile(declared);
+  // Read now, so that a missing file is reported before anything else is done.
+  const { authorization, cert } = await readCredential(user);
+  const { exec } = user.entry;
+  if (authorization || cert || !exec) return createRereadingSource(() => readCredential(user));
+  const { createExecSource: execPlugin } = await import("./exec-plugin.ts");
+  return execPlugin({ ...user, entry: exec }, cluster, env);
+}
+
+/** Reads again every minute. A file may be absent for a moment as it is replaced, so the last good value stands in. */
+export function createRereadingSource(read: () => Promise<Credential>): CredentialSource {
+  let last: Credential | undefined;
+  return async () => {
+    last = await read().catch((error) => last ?? Promise.reject(error));
+    return { ...last, expires: Date.now() + REREAD_AFTER };
+  };
+}
+
+export async function readBearer(path: string): Promise<string> {
+  const token = (await readNamedFile(path, "the token")).trim();
+  if (token === "") throw new FairleadError("input", `The token file ${path} is empty.`);
+  return `Bearer ${token}`;
+}
+
+/** A token file beats a token beside it, if it can be read at the start. */
+async function dropUnreadableTokenFile(user: NamedEntry<UserEntry>): Promise<NamedEntry<UserEntry>> {
+  const { tokenFile, ...entry } = user.entry;
+  if (!tokenFile || !entry.token) return user;
+  return readBearer(resolveBeside(user.file, tokenFile)).then(
+    () => user,
+    () => ({ ...user, entry }),
+  );
+}
+
+async function readCredential(user: NamedEntry<UserEntry>): Promise<Credential> {
+  const { name, file, entry } = user;
+  const cert = await readPem(entry, "client-certificate", file);
+  const key = await readPem(entry, "client-key", file);
+  const problem = checkKeyPair(cert, key);
+  if (problem) throw new FairleadError("input", `${file}: the user "${name}" has ${problem}.`);
+  return { authorization: await readAuthorization(user), cert, key };
+}
+
+async function readAuthorization({ name, file, entry }: NamedEntry<UserEntry>): Promise<string | undefined> {
+  const { token, tokenFile, username, password, "auth-provider": provider } = entry;
+  if (tokenFile) return readBearer(resolveBeside(file, tokenFile));
+  if (token) return `Bearer ${token}`;
+  if (username) return `Basic ${Buffer.from(`${username}:${password ?? ""}`).toString("base64")}`;
+  if (!provider) return undefined;
+  if (provider.name === "oidc" && provider.config?.["id-token"]) return `Bearer ${provider.config["id-token"]}`;
+  const problem = `the user "${name}" needs the auth-provider "${provider.name}", which is not supported`;
+  throw new FairleadError("input", `${file}: ${problem}. Use an exec plugin.`);
+}

@@ -1,0 +1,278 @@
+/** Takes a request through rate limiting, authentication and retries. */
+
+import { onAbort, sleep, withChildAbort } from "../core/abort.ts";
+import { TimeoutError } from "../core/deadline.ts";
+import { FairleadError } from "../core/errors.ts";
+import { formatDuration, SECOND } from "../core/units.ts";
+import { ServerConnection } from "./connection.ts";
+import { ApiError, describeNetworkError, hasStatus, NetworkError, parseJson, parseResponseError } from "./errors.ts";
+import { type HttpMethod, type HttpResponse, readText } from "./http/message.ts";
+import { type Credential, CredentialCache, type RestConfig } from "./rest-config.ts";
+import { type ClientTiming, getRetryDelay, getRetryWindow } from "./retry.ts";
+
+const MAX_CONCURRENCY = 48;
+const MIN_CONCURRENCY = 2;
+
+/** Admits calls in order, to a width that halves when the server throttles and creeps back as it accepts. */
+export class AdaptiveLimiter {
+  #width = MAX_CONCURRENCY;
+  #running = 0;
+  #narrowedAt = Number.NEGATIVE_INFINITY;
+  readonly #waiting = new Set<() => void>();
+
+  /** Resolves with the function that gives the place back. An urgent call needs no place. */
+  enter(signal: AbortSignal, urgent = false): Promise<() => void> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      if (urgent) return resolve(() => {});
+      const unlink = onAbort(signal, (reason) => {
+        this.#waiting.delete(admit);
+        reject(reason);
+      });
+      const admit = () => {
+        unlink();
+        this.#running++;
+        resolve(() => this.#leave());
+      };
+      if (this.#waiting.size === 0 && this.#hasRoom()) admit();
+      else this.#waiting.add(admit);
+    });
+  }
+
+  noteThrottled(): void {
+    // Calls that were in flight together are refused together, and that is one signal.
+    if (performance.now() - this.#narrowedAt < SECOND) return;
+    this.#narrowedAt = performance.now();
+    this.#width = Math.max(MIN_CONCURRENCY, this.#width / 2);
+  }
+
+  noteAccepted(): void {
+    this.#width = Math.min(MAX_CONCURRENCY, this.#width + 1 / this.#width);
+  }
+
+  #hasRoom(): boolean {
+    return this.#running + 1 <= this.#width;
+  }
+
+  #leave(): void {
+    this.#running--;
+    for (const admit of this.#waiting) {
+      if (!this.#hasRoom()) return;
+      this.#waiting.delete(admit);
+      admit();
+    }
+  }
+}
+
+/** Code 299, an agent, and quoted text. Node joins repeated headers with commas. */
+const WARNING = /(?:^|,)\s*299 \S+ "((?:[^"\\]|\\.)*)"/g;
+/** A controller runs for months, and a policy's warnings can name every object. */
+const MOST_REMEMBERED = 10_000;
+
+export type WarningListener = (message: string) => void;
+
+export function parseWarnings(header: string | undefined): string[] {
+  if (!header) return [];
+  // Node reads header bytes as Latin-1, and the server wrote UTF-8.
+  const text = Buffer.from(header, "latin1").toString();
+  return [...text.matchAll(WARNING)].map(([, quoted = ""]) => quoted.replace(/\\(.)/g, "$1"));
+}
+
+export function dedupeWarnings(listener: WarningListener): WarningListener {
+  const seen = new Set<string>();
+  return (message) => {
+    if (seen.has(message)) return;
+    if (seen.size >= MOST_REMEMBERED) seen.clear();
+    seen.add(message);
+    listener(message);
+  };
+}
+
+export interface ApiRequest {
+  readonly method: HttpMethod;
+  /** Already encoded, with its query. */
+  readonly path: string;
+  readonly accept?: string;
+  /** Encoded only when sent, so that a long queue holds no second copy of its objects. */
+  readonly body?: { readonly type: string; readonly encode: () => string };
+  readonly signal?: AbortSignal;
+  readonly urgent?: boolean;
+  readonly onWarning?: WarningListener;
+  /** `if-unsent` is for a request that would do its work twice. Default `always`. */
+  readonly retry?: "always" | "if-unsent" | "never";
+  /** The body is read as it arrives, so it must not be compressed. */
+  readonly streaming?: boolean;
+  /** For each try. */
+  readonly timeout?: number;
+}
+
+/** Reads the body of a successful response. */
+type BodyReader<T> = (response: HttpResponse) => Promise<T>;
+
+interface AttemptFailure {
+  readonly error: ApiError | NetworkError;
+  readonly retryAfter?: string;
+}
+
+type AttemptResult<T> = { readonly value: T } | AttemptFailure;
+
+/** Carries a call through the queue, authentication and retries, to an answer or an error that is fit to show. */
+export class RestClient {
+  readonly timing: ClientTiming;
+  readonly #config: RestConfig;
+  readonly #closing = new AbortController();
+  readonly #queue = new AdaptiveLimiter();
+  readonly #connection: ServerConnection;
+  readonly #credentials: CredentialCache;
+  readonly #onWarning: WarningListener;
+
+  constructor(access: RestConfig, timing: ClientTiming, onWarning: WarningListener) {
+    this.timing = timing;
+    this.#config = access;
+    this.#connection = new ServerConnection(access, timing, this.closed);
+    this.#credentials = new CredentialCache(access.credentials, this.closed);
+    this.#onWarning = dedupeWarnings(onWarning);
+  }
+
+  get closed(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  now(): number {
+    return this.#connection.clock.now();
+  }
+
+  close(): void {
+    this.#closing.abort(new FairleadError("failed", `The connection to ${this.#config.server} has been closed.`));
+  }
+
+  fetchJson(call: ApiRequest): Promise<{ readonly status: number; readonly body: unknown }> {
+    return this.send(call, async (response) => {
+      const text = await readText(response);
+      const body = parseJson(text);
+      if (body !== undefined) return { status: response.status, body };
+      if (/^\s*(\{|$)/.test(text)) throw new NetworkError("exchange", "the answer was cut short");
+      throw new FairleadError("unreachable", `${this.#config.server} does not answer as a Kubernetes API server.`);
+    });
+  }
+
+  send<T>(call: ApiRequest, read: BodyReader<T>): Promise<T> {
+    const onWarning = call.onWarning ? dedupeWarnings(call.onWarning) : this.#onWarning;
+    const sending = withChildAbort([call.signal, this.closed], ({ signal }) =>
+      this.#sendWithRetries({ ...call, signal, onWarning }, read),
+    );
+    return this.explainTimeout(sending, call.signal);
+  }
+
+  /** Has a timeout that cuts off this wait say whether the login or the server was awaited. It ends a login that hangs. */
+  explainTimeout<T>(waiting: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    if (!signal || signal.aborted) return waiting;
+    return waiting.catch((error: unknown) => {
+      if (error instanceof TimeoutError) {
+        this.#credentials.abortLoad(error);
+        error.explain(`the cluster at ${this.#config.server} to answer`);
+      }
+      throw error;
+    });
+  }
+
+  async #sendWithRetries<T>(call: ApiRequest & { readonly signal: AbortSignal }, read: BodyReader<T>): Promise<T> {
+    const { signal } = call;
+    let leaveQueue: (() => void) | undefined;
+    let failingSince: number | undefined;
+    try {
+      for (let failures = 1; ; failures++) {
+        leaveQueue ??= await this.#queue.enter(signal, call.urgent);
+        const outcome = await this.#sendAuthenticated(call, read);
+        if ("value" in outcome) {
+          this.#queue.noteAccepted();
+          return outcome.value;
+        }
+        const { error, retryAfter } = outcome;
+        failingSince ??= performance.now();
+        if (performance.now() - failingSince >= this.#getRetryWindow(call, error)) throw this.#explain(error);
+        if (hasStatus(error, 429)) this.#queue.noteThrottled();
+        else if (error instanceof ApiError) {
+          // Keeping its place spares a server that is busy or away, but one broken API must not hold up the others.
+          leaveQueue();
+          leaveQueue = undefined;
+        }
+        await sleep(getRetryDelay(failures, this.timing, retryAfter), signal);
+      }
+    } finally {
+      leaveQueue?.();
+    }
+  }
+
+  async #sendAuthenticated<T>(
+    call: ApiRequest & { readonly signal: AbortSignal },
+    read: BodyReader<T>,
+  ): Promise<AttemptResult<T>> {
+    const credential = await this.#credentials.load(call.signal);
+    const outcome = await this.#sendOnce(call, credential, read);
+    const refused = "error" in outcome && hasStatus(outcome.error, 401);
+    if (!refused || !(await this.#credentials.replace(credential, call.signal))) return outcome;
+    return this.#sendOnce(call, await this.#credentials.load(call.signal), read);
+  }
+
+  async #sendOnce<T>(call: ApiRequest, credential: Credential, read: BodyReader<T>): Promise<AttemptResult<T>> {
+    const { method, path } = call;
+    const body = call.body && Buffer.from(call.body.encode());
+    const headers = this.#buildHeaders(call);
+    try {
+      return await withChildAbort([call.signal], async (controller): Promise<AttemptResult<T>> => {
+        const timer = this.#abortWhenLate(call, controller);
+        try {
+          const response = await this.#connection.send(
+            { method, path, headers, body, signal: controller.signal },
+            credential,
+          );
+          for (const warning of parseWarnings(response.headers.warning)) call.onWarning?.(warning);
+          if (response.status < 300) return { value: await read(response) };
+          const error = parseResponseError(response.status, await readText(response), "audit-id" in response.headers);
+          return { error, retryAfter: response.headers["retry-after"] };
+        } finally {
+          clearTimeout(timer);
+        }
+      });
+    } catch (error) {
+      call.signal?.throwIfAborted();
+      if (error instanceof FairleadError) throw error;
+      return {
+        error: error instanceof NetworkError ? error : new NetworkError("exchange", describeNetworkError(error)),
+      };
+    }
+  }
+
+  #buildHeaders({ method, accept = "application/json", body, streaming }: ApiRequest): Record<string, string> {
+    const headers: Record<string, string> = { accept };
+    if (body) headers["content-type"] = body.type;
+    if (method === "GET" && !streaming && !this.#config.disableCompression) headers["accept-encoding"] = "gzip";
+    return headers;
+  }
+
+  #abortWhenLate(call: ApiRequest, controller: AbortController): NodeJS.Timeout {
+    // A write may be waiting for a slow webhook, so only a read's silence condemns a server.
+    const probing = call.method === "GET" && !this.#connection.hasAnswered;
+    const timeout = call.timeout ?? (probing ? this.timing.firstAnswer : this.timing.attempt);
+    const giveUp = () => controller.abort(new NetworkError("exchange", `no answer within ${formatDuration(timeout)}`));
+    return setTimeout(giveUp, timeout);
+  }
+
+  #getRetryWindow({ retry = "always" }: ApiRequest, error: AttemptFailure["error"]): number {
+    const unsent = error instanceof NetworkError ? error.stage === "connect" : error.status < 500;
+    if (retry === "never" || (retry === "if-unsent" && !unsent)) return 0;
+    if (error instanceof NetworkError) {
+      if (this.#connection.hasAnswered) return this.timing.retryOutage;
+      return unsent ? 0 : this.timing.retryStranger;
+    }
+    if (hasStatus(error, 401, 403) && this.#connection.warmingUp) return Number.POSITIVE_INFINITY;
+    return getRetryWindow(error, this.timing);
+  }
+
+  #explain(error: AttemptFailure["error"]): FairleadError {
+    if (error instanceof ApiError) return error;
+    const what = this.#connection.hasAnswered ? "Lost the connection to" : "Cannot reach";
+    return new FairleadError("unreachable", `${what} the cluster at ${this.#config.server}: ${error.message}.`);
+  }
+}

@@ -1,0 +1,105 @@
+/** The client's time limits, and which failures it retries for how long. */
+import { MINUTE, SECOND } from "../core/units.ts";
+import { ApiError } from "./errors.ts";
+
+/** Every limit on waiting, in milliseconds. */
+export interface ClientTiming {
+  /** For each step of connecting to a server that has never answered: TCP, the proxy's tunnel, TLS. */
+  readonly firstConnect: number;
+  /** The same, once it has. */
+  readonly reconnect: number;
+  /** For the first answer to a read, from a server that took the connection. */
+  readonly firstAnswer: number;
+  /** For one try of a call. The server gives up after a minute, and says why. */
+  readonly attempt: number;
+  /** A busy HTTP/2 connection is pinged after this much silence, and dropped after three times as much. */
+  readonly ping: number;
+  /** The first pause between tries. It doubles up to `longestPause`. */
+  readonly firstPause: number;
+  readonly longestPause: number;
+  /** How long a call is retried when its connection breaks and the server has never answered. */
+  readonly retryStranger: number;
+  /** How long, when a server that has answered before does not. */
+  readonly retryOutage: number;
+  /** How long, on 429. */
+  readonly retryThrottled: number;
+  /** How long, on 502, 503 and 504. */
+  readonly retryUnavailable: number;
+  /** How long, on a 500 that may or may not be about the request. */
+  readonly retryInternal: number;
+  /** How long after an outage a 401 or 403 is doubted: a starting server listens before it has read its roles. */
+  readonly warmUp: number;
+}
+
+export const DEFAULT_TIMING: ClientTiming = {
+  firstConnect: 3 * SECOND,
+  reconnect: 10 * SECOND,
+  firstAnswer: 10 * SECOND,
+  attempt: 70 * SECOND,
+  ping: 2 * SECOND,
+  firstPause: 50,
+  longestPause: 2 * SECOND,
+  retryStranger: SECOND,
+  retryOutage: MINUTE,
+  retryThrottled: 2 * MINUTE,
+  retryUnavailable: 30 * SECOND,
+  retryInternal: 4 * SECOND,
+  warmUp: 5 * SECOND,
+};
+
+const LONGEST_RETRY_AFTER = 30 * SECOND;
+
+/** The server has no better status than 500 for these, though they are about the request and not about its health. */
+const FINAL_PHRASES = [
+  "failed calling webhook",
+  "admission webhook",
+  "conversion webhook for",
+  "failed to create typed patch object",
+  "failed to create typed live object",
+  "failed to create manager for existing fields",
+  "failed to convert new object",
+  "failed to convert live object",
+  "failed to merge config",
+  "failed to prune fields",
+  "cannot unmarshal",
+  "unrecognized type",
+  "quantities must match",
+  "unable to parse quantity",
+  "illegal base64 data",
+  "resourceVersion should not be set",
+  "strconv.ParseUint",
+  "request is too large",
+  "message larger than max",
+  "failed to allocate a",
+  "without impersonating a user",
+];
+
+/** For how long a request that got this answer is worth repeating. Zero when the answer is final. */
+export function getRetryWindow(error: ApiError, timing: ClientTiming): number {
+  if (error.status === 429) return timing.retryThrottled;
+  if (error.status < 500 || error.status === 501 || cannotResume(error)) return 0;
+  if (FINAL_PHRASES.some((phrase) => error.message.includes(phrase))) return 0;
+  const storageIsAway = error.reason === "ServerTimeout" || error.message.includes("etcdserver:");
+  return [502, 503, 504].includes(error.status) || storageIsAway ? timing.retryUnavailable : timing.retryInternal;
+}
+
+/** A watch's version is older than the server remembers, or newer than it knows, as after a restore from backup. */
+export function cannotResume(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return false;
+  return error.status === 410 || error.causes.some(({ reason }) => reason === "ResourceVersionTooLarge");
+}
+
+export function isFinalAnswer(error: unknown, timing: ClientTiming): boolean {
+  return error instanceof ApiError && getRetryWindow(error, timing) === 0;
+}
+
+/** The pause after this many failures in a row. Jitter keeps calls that failed together from returning together. */
+export function getRetryDelay(failures: number, timing: ClientTiming, retryAfterHeader?: string): number {
+  const backOff = Math.min(timing.firstPause * 2 ** (failures - 1), timing.longestPause);
+  return Math.min(parseRetryAfter(retryAfterHeader), LONGEST_RETRY_AFTER) + backOff * (0.5 + Math.random() / 2);
+}
+
+function parseRetryAfter(header = ""): number {
+  const wait = /^\d+$/.test(header) ? Number(header) * SECOND : Date.parse(header) - Date.now();
+  return Math.max(wait || 0, 0);
+}

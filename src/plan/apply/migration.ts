@@ -1,0 +1,230 @@
+/** Migrates fields from other field managers to Fairlead's, so that an apply removes what the manifest no longer has. */
+import { getOwnerApp, managesStamp } from "../../core/app.ts";
+import { getKindKey } from "../../core/identity.ts";
+import { type FieldPath, type Fields, getFields, getIn, withField } from "../../core/json.ts";
+import { findPodTemplatePath } from "../../core/kinds.ts";
+import type { KubeObject, ManagedFields } from "../../core/object.ts";
+import type { ResolvedSyncOptions } from "../desired/annotations.ts";
+import {
+  findManualEdits,
+  getMemberValue,
+  mergeByFieldSet,
+  RETIRED_MANAGER,
+  retireFields,
+  splitFields,
+  uniteFieldSets,
+  withoutFieldSet,
+} from "./managed-fields.ts";
+
+export const MANAGER = "fairlead";
+
+/** The objects of a Helm release are applied under Helm's name, so that `helm upgrade` meets no conflict. */
+export const HELM_MANAGER = "helm";
+
+export const isOwnApply = ({ manager, operation }: ManagedFields, own: string): boolean =>
+  manager === own && operation === "Apply";
+
+/**
+ * Tools that deploy from manifests. `kubectl create` is not one: a Secret that was made by hand is often declared as
+ * an empty shell, and must keep its values.
+ */
+const DEPLOYERS =
+  /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|kustomize-controller|helm-controller|pulumi-kubernetes.*)$/;
+
+/** The manager under which a takeover leaves what the former tool wrote and Fairlead must not remove. */
+const LEFTOVER_MANAGER = "before-fairlead";
+
+export const isDeployer = ({ manager = "" }: ManagedFields): boolean => manager === MANAGER || DEPLOYERS.test(manager);
+
+const isKubectl = ({ manager = "" }: ManagedFields): boolean => manager.startsWith("kubectl");
+
+/** The tools that deployed an object. Beside one that keeps it up, `kubectl apply` is a person's addition. */
+function findDeployers({ metadata }: KubeObject): ManagedFields[] {
+  const all = (metadata.managedFields ?? []).filter(
+    ({ manager = "", subresource }) => !subresource && DEPLOYERS.test(manager),
+  );
+  const keepers = all.filter((entry) => !isKubectl(entry));
+  return keepers.length > 0 ? keepers : all;
+}
+
+/**
+ * The live object with those fields taken out of its deployers' hands that a takeover must leave: whatever `withIgnored` has
+ * and `declared` lacks, and the keys that kubectl put in a Secret, which may be in no file.
+ */
+export function withoutUninherited(live: KubeObject, declared: KubeObject, withIgnored: KubeObject): KubeObject {
+  const deployers = findDeployers(live);
+  const isFilledByHand = getKindKey(live) === "Secret" && deployers.every(isKubectl);
+  const kept = isFilledByHand ? { ...withIgnored, data: live.data } : withIgnored;
+  const parts = deployers.map(({ fieldsV1 }) => splitFields(getFields(fieldsV1), kept, declared));
+  const left = parts.reduce((sum: Fields, { goes }) => uniteFieldSets(sum, goes), {});
+  if (Object.keys(left).length === 0) return live;
+  const others = (live.metadata.managedFields ?? []).filter((entry) => !deployers.includes(entry));
+  const managedFields = [
+    ...deployers.map((entry, index) => ({ ...entry, fieldsV1: parts[index]?.stays })),
+    { ...deployers[0], manager: LEFTOVER_MANAGER, operation: "Update", fieldsV1: left },
+    ...others,
+  ];
+  return withField(live, ["metadata", "managedFields"], managedFields);
+}
+
+/** Whether the first apply of an object inherits its fields from another tool. */
+export function isMigrating(live: KubeObject, handling: ResolvedSyncOptions): boolean {
+  return getOwnerApp(live) === undefined && handling.ClientSideApplyMigration === "true";
+}
+
+/** Whose fields become Fairlead's, so that those which the manifest lacks are removed. */
+export function findPredecessors(live: KubeObject, handling: ResolvedSyncOptions, own = MANAGER): ManagedFields[] {
+  const deployers = isMigrating(live, handling) ? findDeployers(live) : [];
+  const replaces = handling.Replace === "true";
+  const edits = replaces ? findManualEdits(live) : [];
+  return (live.metadata.managedFields ?? []).filter((entry) => {
+    const { manager = "", subresource } = entry;
+    if (isOwnApply(entry, own)) return false;
+    // The same app under its other name, or what it or Helm has applied on the client.
+    const isAlias = manager === HELM_MANAGER ? own === HELM_MANAGER || managesStamp(entry) : manager === MANAGER;
+    return (
+      (isAlias && !subresource) ||
+      manager === RETIRED_MANAGER ||
+      edits.includes(entry) ||
+      deployers.includes(entry) ||
+      (!subresource && DEPLOYERS.test(manager) && replaces)
+    );
+  });
+}
+
+/** Parts another manager's fields into those that lie inside something which `own` has and `declared` lacks, and the rest. */
+function splitStranded(set: Fields, own: Fields, declared: unknown): { stays: Fields; goes: Fields } {
+  const stays: Record<string, unknown> = {};
+  const goes: Record<string, unknown> = {};
+  for (const [member, inner] of Object.entries(set)) {
+    const child = getMemberValue(declared, member);
+    if (member === "." || !Object.hasOwn(own, member)) stays[member] = inner;
+    else if (child === undefined) goes[member] = inner;
+    else {
+      const parts = splitStranded(getFields(inner), getFields(own, member), child);
+      const isSplit = Object.keys(parts.goes).length > 0;
+      if (isSplit) goes[member] = parts.goes;
+      if (!isSplit || Object.keys(parts.stays).length > 0) stays[member] = parts.stays;
+    }
+  }
+  return { stays, goes };
+}
+
+/** The live object with those fields retired that others wrote inside what has left the manifest, or itself if none. */
+export function retireStranded(live: KubeObject, declared: KubeObject, manager = MANAGER): KubeObject {
+  const all = live.metadata.managedFields ?? [];
+  const own = getFields(all.find((entry) => isOwnApply(entry, manager))?.fieldsV1);
+  const corrected = all.flatMap((entry) =>
+    entry.subresource || entry.manager === manager
+      ? [entry]
+      : retireFields(entry, splitStranded(getFields(entry.fieldsV1), own, declared)),
+  );
+  return corrected.length === all.length ? live : withField(live, ["metadata", "managedFields"], corrected);
+}
+
+/** A default is nobody's, so an apply leaves it, and the server refuses `rollingUpdate` beside another strategy. */
+export function findStaleDefaults(declared: KubeObject, live: KubeObject): ManagedFields[] {
+  if (!live.apiVersion.startsWith("apps/")) return [];
+  return ["strategy", "updateStrategy"].flatMap((key) => {
+    const { type = "RollingUpdate", rollingUpdate } = getFields(declared, "spec", key);
+    const stale = Object.keys(getFields(live, "spec", key, "rollingUpdate"));
+    if (type === "RollingUpdate" || rollingUpdate || stale.length === 0) return [];
+    const members = Object.fromEntries([".", ...stale.map((name) => `f:${name}`)].map((member) => [member, {}]));
+    const fieldsV1 = { "f:spec": { [`f:${key}`]: { "f:rollingUpdate": members } } };
+    return { manager: "defaults", apiVersion: live.apiVersion, fieldsV1 };
+  });
+}
+
+/** The object's managed fields, with its predecessors' as Fairlead's own. */
+export function inheritFields(
+  live: KubeObject,
+  predecessors: readonly ManagedFields[],
+  manager = MANAGER,
+): ManagedFields[] {
+  const all = live.metadata.managedFields ?? [];
+  const own = all.filter((entry) => isOwnApply(entry, manager));
+  const heirs = [...own, ...predecessors];
+  // Sets of different versions cannot be merged. The server converts the one that is kept.
+  const { apiVersion } = heirs.find((entry) => entry.apiVersion === live.apiVersion) ?? heirs[0] ?? {};
+  const fieldsV1 = heirs
+    .filter((entry) => entry.apiVersion === apiVersion)
+    .reduce((sum: Fields, entry) => uniteFieldSets(sum, getFields(entry.fieldsV1)), {});
+  const heir = { manager, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
+  return [heir, ...all.filter((entry) => !heirs.includes(entry))];
+}
+
+/** A dry run cannot change who owns what. This is its result without the fields that only the predecessors own. */
+export function simulateInheritance(
+  tried: KubeObject,
+  predecessors: readonly ManagedFields[],
+  own = MANAGER,
+): KubeObject {
+  const isGone = (entry: ManagedFields): boolean =>
+    !entry.subresource && !isOwnApply(entry, own) && predecessors.some(({ manager }) => manager === entry.manager);
+  const entries = tried.metadata.managedFields ?? [];
+  const kept = entries.filter((entry) => !isGone(entry)).map((entry) => getFields(entry.fieldsV1));
+  return entries
+    .filter(isGone)
+    .reduce((rest, entry) => withoutFieldSet(rest, getFields(entry.fieldsV1), kept) as KubeObject, tried);
+}
+
+/** What an apply would make of a live object, but for new defaults. It is for when the server will not say. */
+export function simulateApply(
+  live: KubeObject,
+  declared: KubeObject,
+  predecessors: readonly ManagedFields[],
+  manager = MANAGER,
+): KubeObject {
+  const [own = {}, ...kept] = inheritFields(live, predecessors, manager).map((entry) => getFields(entry.fieldsV1));
+  const result = mergeByFieldSet(live, declared, own, kept) as KubeObject;
+  const { uid, resourceVersion } = live.metadata;
+  return { ...result, metadata: { ...result.metadata, uid, resourceVersion } };
+}
+
+/** The Helm release or Argo CD Application that an object says it belongs to. */
+export function findDeployingTool({
+  metadata: { annotations = {} },
+}: KubeObject): { tool: "Helm release" | "Argo CD Application"; name: string } | undefined {
+  const application = annotations["argocd.argoproj.io/tracking-id"]?.split(":")[0]?.replace(/^.*_/, "");
+  if (application) return { tool: "Argo CD Application", name: application };
+  const release = annotations["meta.helm.sh/release-name"];
+  return release ? { tool: "Helm release", name: release } : undefined;
+}
+
+const toMembers = (path: FieldPath): string[] => path.map((key) => `f:${key}`);
+
+/** Whether one of these managers set a field that the manifest no longer has. */
+function isDroppedField(path: FieldPath, declared: KubeObject, managers: readonly ManagedFields[]): boolean {
+  return !getIn(declared, ...path) && managers.some(({ fieldsV1 }) => getIn(fieldsV1, ...toMembers(path)));
+}
+
+/**
+ * What else must be inherited so that a pod's account goes. The server copies it to the older field `serviceAccount`,
+ * which is nobody's, and copies it back from there. `managers` are Fairlead and its predecessors.
+ */
+export function findStaleAccount(
+  declared: KubeObject,
+  live: KubeObject,
+  managers: readonly ManagedFields[],
+): ManagedFields[] {
+  const template = findPodTemplatePath(live);
+  if (!template?.length) return [];
+  const paths = ["serviceAccountName", "serviceAccount"].map((field) => [...template, "spec", field]);
+  const isDropped =
+    paths.every((path) => !getIn(declared, ...path)) &&
+    paths.some((path) => getIn(live, ...path) && isDroppedField(path, declared, managers));
+  const fieldsV1 = paths.reduce((set, path) => withField(set, toMembers(path), {}), {});
+  return isDropped ? [{ manager: "defaults", apiVersion: live.apiVersion, fieldsV1 }] : [];
+}
+
+/** Whether a Service is no longer declared as headless. The server would keep it so, and say nothing. */
+export function isStuckHeadless(declared: KubeObject, live: KubeObject, managers: readonly ManagedFields[]): boolean {
+  const path = ["spec", "clusterIP"];
+  const keepsAddress = getIn(declared, "spec", "type") !== "ExternalName" && !getIn(declared, "spec", "clusterIPs");
+  return (
+    getKindKey(live) === "Service" &&
+    keepsAddress &&
+    getIn(live, ...path) === "None" &&
+    isDroppedField(path, declared, managers)
+  );
+}

@@ -1,0 +1,129 @@
+/** Recognizes a change to an immutable field, and decides whether the object may be deleted and created again. */
+
+import { managesStamp } from "../../core/app.ts";
+import { getKindKey } from "../../core/identity.ts";
+import { type FieldPath, getFields, getIn, getList, getText, isFields, withField } from "../../core/json.ts";
+import { BINDINGS, hasKey } from "../../core/kinds.ts";
+import type { KubeObject, StatusCause } from "../../core/object.ts";
+import type { Rejection } from "../../health/rejection.ts";
+import { resolveSyncOptions } from "../desired/annotations.ts";
+import { isJobOrPod } from "../desired/hooks.ts";
+import type { DesiredObject } from "../desired/objects.ts";
+import { guardData, guardOptOut, isNamespaceOrCrd } from "../prune/guards.ts";
+
+/** How the built-in kinds word it. This is only for a user who may not try the object as a new one. */
+const IMMUTABLE_WORDING =
+  /is immutable|updates to .* are forbidden|pod updates may not change|cannot change roleRef|may not change once set/;
+
+/** The causes of a rejection that name a field. A policy's refusal names none, and is no reason to delete anything. */
+export function getFieldCauses({ status, causes = [] }: Rejection): StatusCause[] {
+  return status === 422 ? causes.filter(({ field }) => field) : [];
+}
+
+export function isWordedAsImmutable(rejection: Rejection): boolean {
+  const causes = getFieldCauses(rejection);
+  return causes.length > 0 && causes.every(({ message = "" }) => IMMUTABLE_WORDING.test(message));
+}
+
+/** Whether the server refuses a Service only for ports or addresses that are taken, as they are by a namesake. */
+export function isAllocated(rejection: Rejection): boolean {
+  const causes = getFieldCauses(rejection);
+  return causes.length > 0 && causes.every(({ message = "" }) => message.includes("is already allocated"));
+}
+
+function isSubset(declared: unknown, live: unknown): boolean {
+  if (Array.isArray(declared)) {
+    return (
+      Array.isArray(live) &&
+      declared.length === live.length &&
+      declared.every((item, index) => isSubset(item, live[index]))
+    );
+  }
+  if (isFields(declared)) return Object.entries(declared).every(([key, value]) => isSubset(value, getIn(live, key)));
+  return declared === null || String(declared) === String(live);
+}
+
+/** The immutable fields that a rejection is about. For some kinds the server names only those that may change. */
+export function findImmutableFields(rejection: Rejection, declared: KubeObject, live: KubeObject): string[] {
+  const { message } = rejection;
+  const named = [...new Set(getFieldCauses(rejection).flatMap(({ field }) => field ?? []))];
+  if (!named.includes("spec")) return named;
+  const isMutable = (key: string): boolean => message.includes(`'${key}'`) || message.includes(`except ${key}`);
+  const changed = Object.entries(getFields(declared, "spec")).filter(
+    ([key, value]) => !isMutable(key) && !isSubset(value, getIn(live, "spec", key)),
+  );
+  return changed.length > 0 ? changed.map(([key]) => `spec.${key}`) : ["spec"];
+}
+
+/** A Service that asks for no port or address. The server takes those before it validates, so a clash hides all else. */
+export function withoutAllocations(service: KubeObject): KubeObject {
+  const isHeadless = getIn(service, "spec", "clusterIP") === "None";
+  const paths: FieldPath[] = [
+    ...getList(service, "spec", "ports").map((_, index) => ["spec", "ports", index, "nodePort"]),
+    ...["healthCheckNodePort", ...(isHeadless ? [] : ["clusterIP", "clusterIPs"])].map((field) => ["spec", field]),
+  ];
+  return paths.reduce((rest, path) => withField(rest, path, undefined), service);
+}
+
+export interface RecreationOverrides {
+  readonly recreate?: boolean;
+  readonly pruneProtected?: boolean;
+  readonly confirmDeletion?: boolean;
+  /** Who the run acts as, where a binding's role is to change. */
+  readonly user?: UserInfo;
+}
+
+export interface UserInfo {
+  readonly username?: string;
+  readonly groups?: readonly string[];
+}
+
+function bindsUser(binding: KubeObject, { username, groups = [] }: UserInfo = {}): boolean {
+  return getList(binding, "subjects").some((subject) => {
+    const [kind, name = "", namespace = binding.metadata.namespace] = ["kind", "name", "namespace"].map((key) =>
+      getText(subject, key),
+    );
+    if (kind === "Group") return groups.includes(name);
+    return username === (kind === "ServiceAccount" ? `system:serviceaccount:${namespace}:${name}` : name);
+  });
+}
+
+/** Whether a Secret or ConfigMap has a key that someone else put there, and that a new one would lack. */
+function hasForeignKeys(live: KubeObject, declared: KubeObject): boolean {
+  const others = (live.metadata.managedFields ?? []).filter(
+    (entry) => !managesStamp(entry) && entry.manager !== "kube-controller-manager",
+  );
+  const isForeign = (key: string): boolean => others.some(({ fieldsV1 }) => getIn(fieldsV1, "f:data", `f:${key}`));
+  return Object.keys(getFields(live, "data")).some((key) => !hasKey(declared, key) && isForeign(key));
+}
+
+/** Argo CD's users mark a Job this way to have it run on every sync. */
+export function isRunOnEverySync({ handling, ref }: DesiredObject): boolean {
+  return handling.Force === "true" && handling.Replace === "true" && isJobOrPod(ref);
+}
+
+/** What the user must do before an object may be deleted and made again, or undefined if it may. */
+export function findRecreationObstacle(
+  { handling, object }: DesiredObject,
+  live: KubeObject,
+  { recreate, pruneProtected, confirmDeletion = false, user }: RecreationOverrides,
+): string | undefined {
+  if (isNamespaceOrCrd(live)) return "undo the change: making it again would delete all that it holds";
+  const optOut = [object, live].flatMap((each) =>
+    (["Prune", "Delete"] as const).flatMap(
+      (operation) =>
+        guardOptOut(each, each === live ? resolveSyncOptions([], live) : handling, operation, confirmDeletion) ?? [],
+    ),
+  );
+  if (optOut[0]) return `undo the change: it may not be deleted, as ${optOut[0]}`;
+  const isAsked = recreate === true || handling.Force === "true";
+  if ((guardData(live) || hasForeignKeys(live, object)) && !(isAsked && pruneProtected)) {
+    return "undo the change, or pass --recreate and --prune-protected to delete it with its data and make it again";
+  }
+  if (BINDINGS.includes(getKindKey(live)) && !isAsked) {
+    // It holds nothing, and would go on granting the old role. `kubectl auth reconcile` and Argo CD replace it too.
+    if (!bindsUser(live, user)) return undefined;
+    return "give the new binding another name: without this one, the user who syncs may lack the right to make it";
+  }
+  return isAsked ? undefined : "undo the change, or pass --recreate to delete it and make it again";
+}

@@ -1,0 +1,175 @@
+/** The annotations that say when an object is applied (hooks and waves), and how (sync options). */
+
+import { getKindKey } from "../../core/identity.ts";
+import { CRD } from "../../core/kinds.ts";
+import { AnnotationError, getAnnotation, type KubeObject, splitAnnotation } from "../../core/object.ts";
+import type { Phase } from "../../core/stage.ts";
+
+export const WAVE = "argocd.argoproj.io/sync-wave";
+export const HOOK = "argocd.argoproj.io/hook";
+
+export type DeletePolicy = "BeforeHookCreation" | "HookSucceeded" | "HookFailed";
+
+/** When an object's annotations ask for it to be applied. */
+export interface Placement {
+  /** Empty for an object that is never applied. */
+  readonly phases: readonly Phase[];
+  readonly wave: number;
+  readonly hook: boolean;
+  readonly deletePolicies: readonly DeletePolicy[];
+  /** For a hook of Helm's. Its phases are those of all these events, until `selectHelmHooks` leaves the ones that are due. */
+  readonly helmEvents?: readonly string[];
+}
+
+const ARGO_HOOKS = new Map<string, Phase | undefined>([
+  ...(["PreSync", "Sync", "PostSync", "SyncFail", "PreDelete", "PostDelete"] as const).map(
+    (name) => [name, name] as const,
+  ),
+  ["Skip", undefined],
+]);
+
+export const HELM_HOOKS = new Map<string, Phase | undefined>([
+  ["pre-install", "PreSync"],
+  ["pre-upgrade", "PreSync"],
+  ["pre-rollback", "PreSync"],
+  ["post-install", "PostSync"],
+  ["post-upgrade", "PostSync"],
+  ["post-rollback", "PostSync"],
+  ["pre-delete", "PreDelete"],
+  ["post-delete", "PostDelete"],
+  ...["test", "test-success", "test-failure", "crd-install"].map((name) => [name, undefined] as const),
+]);
+
+const DELETE_POLICIES = new Map<string, DeletePolicy>([
+  ["BeforeHookCreation", "BeforeHookCreation"],
+  ["HookSucceeded", "HookSucceeded"],
+  ["HookFailed", "HookFailed"],
+  ["before-hook-creation", "BeforeHookCreation"],
+  ["hook-succeeded", "HookSucceeded"],
+  ["hook-failed", "HookFailed"],
+]);
+
+function parseWave(object: KubeObject): number {
+  const wave = getAnnotation(object, WAVE);
+  const isWhole = (text: string): boolean => /^[-+]?\d{1,15}$/.test(text);
+  // Argo CD takes a mistyped wave as 0, which deploys in the wrong order and says nothing.
+  if (wave?.value && !isWhole(wave.value)) throw new AnnotationError(wave, "must be a whole number");
+  const text = wave?.value || getAnnotation(object, "helm.sh/hook-weight")?.value || "";
+  return isWhole(text) ? Number(text) || 0 : 0;
+}
+
+/** Undefined for an object that is no hook. */
+function parseHook(object: KubeObject): Pick<Placement, "phases" | "helmEvents"> | undefined {
+  const argo = getAnnotation(object, HOOK);
+  const names = splitAnnotation(argo);
+  if (argo && names.length > 0) {
+    if (names.some((name) => !ARGO_HOOKS.has(name))) {
+      throw new AnnotationError(argo, `must list some of ${[...ARGO_HOOKS.keys()].join(", ")}`);
+    }
+    return { phases: names.includes("Skip") ? [] : names.flatMap((name) => ARGO_HOOKS.get(name) ?? []) };
+  }
+  const given = getAnnotation(object, "helm.sh/hook");
+  const helm = splitAnnotation(given).map((name) => name.toLowerCase());
+  if (given && helm.some((name) => !HELM_HOOKS.has(name))) {
+    throw new AnnotationError(given, `must list some of ${[...HELM_HOOKS.keys()].join(", ")}`);
+  }
+  if (helm.length === 0 || helm.includes("crd-install")) return undefined;
+  return { phases: helm.flatMap((name) => HELM_HOOKS.get(name) ?? []), helmEvents: helm };
+}
+
+function parseDeletePolicies(object: KubeObject): DeletePolicy[] {
+  const argo = getAnnotation(object, "argocd.argoproj.io/hook-delete-policy");
+  if (argo && splitAnnotation(argo).some((name) => !DELETE_POLICIES.has(name))) {
+    throw new AnnotationError(argo, "must list some of BeforeHookCreation, HookSucceeded, HookFailed");
+  }
+  const names = [...splitAnnotation(argo), ...splitAnnotation(getAnnotation(object, "helm.sh/hook-delete-policy"))];
+  const policies = names.flatMap((name) => DELETE_POLICIES.get(name) ?? []);
+  return policies.length > 0 ? policies : ["BeforeHookCreation"];
+}
+
+/** Throws an `AnnotationError` for a value that makes no sense. */
+export function parsePlacement(object: KubeObject): Placement {
+  const hook = parseHook(object);
+  const wave = parseWave(object);
+  if (!hook) return { phases: ["Sync"], wave, hook: false, deletePolicies: [] };
+  // Helm never deletes a hook that is a CRD, which would take all its objects with it.
+  const deletePolicies = hook.helmEvents && getKindKey(object) === CRD ? [] : parseDeletePolicies(object);
+  return { ...hook, phases: [...new Set(hook.phases)], wave, hook: true, deletePolicies };
+}
+
+export const SYNC_OPTIONS = "argocd.argoproj.io/sync-options";
+
+const OFF = ["false", "true"] as const;
+const ON = ["true", "false"] as const;
+
+/** Argo CD's sync options and their values, the default first. docs/sync.md says what each does here. */
+const OPTIONS = {
+  Prune: ["true", "false", "confirm"],
+  Delete: ["true", "false", "confirm"],
+  PruneLast: OFF,
+  PrunePropagationPolicy: ["", "foreground", "background", "orphan"],
+  Validate: ON,
+  Replace: OFF,
+  Force: OFF,
+  CreateNamespace: OFF,
+  RespectIgnoreDifferences: OFF,
+  FailOnSharedResource: OFF,
+  ClientSideApplyMigration: ON,
+  ServerSideApply: ON,
+  ApplyOutOfSyncOnly: OFF,
+  SkipDryRunOnMissingResource: OFF,
+} as const;
+
+type OptionName = keyof typeof OPTIONS;
+
+/** The value of every sync option for one object. */
+export type ResolvedSyncOptions = { readonly [N in OptionName]: (typeof OPTIONS)[N][number] };
+
+const DEFAULTS = Object.fromEntries(
+  Object.entries(OPTIONS).map(([name, [value]]) => [name, value]),
+) as ResolvedSyncOptions;
+const KNOWN = Object.entries(OPTIONS).flatMap(([name, values]) =>
+  values.filter(Boolean).map((value) => `${name}=${value}`),
+);
+
+/** The option that a mistyped one must mean. */
+function findIntendedOption(option: string): string | undefined {
+  return KNOWN.find((known) => known.toLowerCase() === option.replaceAll(" ", "").toLowerCase());
+}
+
+/** A slip in one of these would lose data, so it is read as it was meant. */
+const PROTECTS = /^(Prune|Delete)=(false|confirm)$/;
+
+function correctOption(option: string): string {
+  const meant = findIntendedOption(option);
+  return meant && PROTECTS.test(meant) ? meant : option;
+}
+
+export function getOwnSyncOptions(object: KubeObject): string[] {
+  return splitAnnotation(getAnnotation(object, SYNC_OPTIONS));
+}
+
+/** An object's own options override its app's. Unknown ones are left out. */
+export function resolveSyncOptions(appOptions: readonly string[], object?: KubeObject): ResolvedSyncOptions {
+  const given = [...appOptions.map((option) => option.trim()), ...(object ? getOwnSyncOptions(object) : [])];
+  if (given.length === 0) return DEFAULTS;
+  return {
+    ...DEFAULTS,
+    ...Object.fromEntries(
+      given
+        .map(correctOption)
+        .filter((option) => KNOWN.includes(option))
+        .map((option) => option.split("=")),
+    ),
+  };
+}
+
+/** What a user should know of an option, if anything. */
+export function describeOptionProblem(option: string): string | undefined {
+  if (option === "ServerSideApply=false")
+    return `The sync option ${option} changes nothing: Fairlead always applies server-side.`;
+  if (KNOWN.includes(option.trim())) return undefined;
+  const meant = findIntendedOption(option);
+  if (correctOption(option) !== option) return `The sync option ${option} is unknown, and is read as ${meant}.`;
+  return `The sync option ${option} is unknown, and is ignored.${meant ? ` Did you mean ${meant}?` : ""}`;
+}

@@ -1,0 +1,194 @@
+import { FairleadError, truncateList } from "../../core/errors.ts";
+import type { ApiCatalog, ApiKind } from "../../core/identity.ts";
+import {
+  formatRef,
+  getKindKey,
+  type ObjectRef,
+  splitApiVersion,
+  toKey,
+  toKindKey,
+  toRef,
+} from "../../core/identity.ts";
+import { type FieldPath, getFields, getText, toDigest } from "../../core/json.ts";
+import { CRD } from "../../core/kinds.ts";
+import { AnnotationError, formatOrigin, type KubeObject, locateField, type Manifest } from "../../core/object.ts";
+import { getRender, withRender } from "../../core/release.ts";
+import { parseWaitRules, type WaitRules } from "../../health/wait/annotations.ts";
+import type { Plan } from "../plan.ts";
+import { type Placement, parsePlacement, type ResolvedSyncOptions, resolveSyncOptions } from "./annotations.ts";
+
+/** A manifest that has been checked, and whose object is in its namespace and as it will be sent. */
+export interface DesiredObject extends Manifest {
+  readonly ref: ObjectRef;
+  readonly key: string;
+  /** Undefined while the cluster does not serve this version of its kind. */
+  readonly api?: ApiKind;
+  readonly digest: string;
+  readonly placement: Placement;
+  readonly handling: ResolvedSyncOptions;
+  readonly rules: WaitRules;
+  /** The setting that rules it out, where the app has accepted that. It then has no phase. */
+  readonly excludedBy?: string;
+  /** Why the live object is left as it is, as a clause. It then has no phase. */
+  readonly skipReason?: string;
+  /** The field manager that applies it, where that is not Fairlead's own. */
+  readonly manager?: string;
+}
+
+export type KindResolver = Pick<ApiCatalog, "find">;
+
+class ManifestError extends Error {
+  readonly path: FieldPath;
+
+  constructor(path: FieldPath, message: string) {
+    super(message);
+    this.path = path;
+  }
+}
+
+/** The key of the kind that a CRD defines. */
+export function getDefinedKind(definition: KubeObject): string {
+  return toKindKey({
+    group: getText(definition, "spec", "group") ?? "",
+    kind: getText(definition, "spec", "names", "kind") ?? "",
+  });
+}
+
+const SERVER_SET = /^(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|selfLink)$/;
+
+/** In `namespace`, or in none. It also drops what the server sets, which a saved `kubectl get -o yaml` has. */
+export function withNamespace(object: KubeObject, namespace: string | undefined): KubeObject {
+  const kept = Object.entries(object.metadata).filter(([field]) => !SERVER_SET.test(field));
+  return { ...object, metadata: Object.fromEntries(namespace ? [...kept, ["namespace", namespace]] : kept) };
+}
+
+const SECRET_KEY = /^[-.\w]+$/;
+
+/** The server does not track who set a `stringData` key, so one that left the manifest would stay in the Secret. */
+function withEncodedData(secret: KubeObject): KubeObject {
+  for (const field of ["data", "stringData"]) {
+    // A slip such as `password:x`, with no space, puts the value in the key, which the server's error would quote.
+    const slip = Object.entries(getFields(secret, field)).find(([name]) => !SECRET_KEY.test(name));
+    if (slip) {
+      const rule = "may hold only letters, digits, -, _ and dots. Is a colon and a space missing before its value?";
+      throw new ManifestError([field, slip[0]], `a key of ${field} ${rule}`);
+    }
+    const [key] =
+      Object.entries(getFields(secret, field)).find(([, value]) => value !== null && typeof value !== "string") ?? [];
+    // The server's own error would quote the value.
+    if (key !== undefined) throw new ManifestError([field, key], `${field}.${key} is not text: put it in quotes`);
+    if (typeof (secret[field] ?? {}) !== "object" || Array.isArray(secret[field])) {
+      throw new ManifestError([field], `${field} must map keys to values`);
+    }
+  }
+  if (!secret.stringData) return secret;
+  const { stringData, ...rest } = secret;
+  const encoded = Object.entries(stringData).map(([key, text]) => [key, Buffer.from(text ?? "").toString("base64")]);
+  return { ...rest, data: { ...getFields(secret, "data"), ...Object.fromEntries(encoded) } };
+}
+
+function toDesiredObject(
+  manifest: Manifest,
+  namespace: string,
+  kinds: KindResolver,
+  scopes: ReadonlyMap<string, boolean>,
+  syncOptions: readonly string[],
+): DesiredObject {
+  const given = manifest.object;
+  const kind = toRef(given);
+  const api = kinds.find(kind, splitApiVersion(given.apiVersion).version);
+  // For a kind that nothing defines yet, the guess is corrected when the kind appears.
+  const looksNamespaced = Boolean(given.metadata.namespace) || !/^Cluster./.test(kind.kind);
+  const namespaced = scopes.get(toKindKey(kind)) ?? (api ?? kinds.find(kind))?.namespaced ?? looksNamespaced;
+  if (namespaced && !given.metadata.namespace && !namespace) {
+    throw new ManifestError(["metadata"], "it names no namespace, and neither does the destination");
+  }
+  const placed = withNamespace(given, namespaced ? given.metadata.namespace || namespace : undefined);
+  const object = toKindKey(kind) === "Secret" ? withEncodedData(placed) : placed;
+  const placement = parsePlacement(object);
+  if (!object.metadata.name && !placement.hook) {
+    throw new ManifestError(["metadata", "generateName"], "only a hook may have generateName in place of a name");
+  }
+  const ref = toRef(object);
+  const handling = resolveSyncOptions(syncOptions, object);
+  // Some options change what an apply does, and so must void the proof that there is nothing to write.
+  const digest = toDigest(syncOptions.length > 0 ? [object, handling] : object);
+  const { origin, lineOf, template } = manifest;
+  const rules = parseWaitRules(object);
+  const declared = { object, origin, lineOf, template, ref, key: toKey(ref), digest, api, placement, handling, rules };
+  return withRender(declared, getRender(manifest));
+}
+
+/** The id of an object's step in a phase. A hook may share its name with a plain object, as some charts' do. */
+export function toStepId({ key, placement }: DesiredObject, phase: string): string {
+  return placement.hook ? `${phase}:${key}` : key;
+}
+
+/** The objects that a plan applies, by the id of each step that does. */
+export function indexByStep(
+  declared: readonly DesiredObject[],
+  { steps, onFailure }: Plan,
+): Map<string, DesiredObject> {
+  const ids = new Set([...steps, ...onFailure].map(({ id }) => id));
+  const pairs = declared.flatMap((each) =>
+    each.placement.phases.map((phase) => [toStepId(each, phase), each] as const),
+  );
+  return new Map(pairs.filter(([id]) => ids.has(id)));
+}
+
+type GetApplyTimes = (placement: Placement) => readonly string[];
+
+/** `timesOf` gives the times at which an object is applied. Two hooks may share a name if they share none of those. */
+function findDuplicates(declared: readonly DesiredObject[], timesOf: GetApplyTimes): string[] {
+  const first = new Map<string, DesiredObject>();
+  return declared.flatMap((each) => {
+    const ids = timesOf(each.placement).map((time) => toStepId(each, time));
+    const twin = ids.map((id) => first.get(id)).find(Boolean);
+    if (twin)
+      return `${formatOrigin(each.origin)}: ${formatRef(each.ref)} is already declared at ${formatOrigin(twin.origin)}`;
+    for (const id of ids) first.set(id, each);
+    return [];
+  });
+}
+
+function describeProblem(manifest: Manifest, error: unknown): string {
+  if (!(error instanceof AnnotationError || error instanceof ManifestError)) throw error;
+  const path = error instanceof AnnotationError ? ["metadata", "annotations", error.annotation] : error.path;
+  return `${formatOrigin(locateField(manifest, path))}: ${formatRef(toRef(manifest.object))}: ${error.message}`;
+}
+
+const MAX_PROBLEMS = 20;
+
+function refuseProblems(problems: readonly string[]): void {
+  if (problems.length > 0) throw new FairleadError("input", truncateList(problems, MAX_PROBLEMS).join("\n"));
+}
+
+export function checkDuplicates(declared: readonly DesiredObject[], timesOf: GetApplyTimes): void {
+  refuseProblems(findDuplicates(declared, timesOf));
+}
+
+/** Throws an `input` error that names each problem with its file and line. */
+export function toDesiredObjects(
+  manifests: readonly Manifest[],
+  namespace: string,
+  kinds: KindResolver,
+  syncOptions: readonly string[] = [],
+): DesiredObject[] {
+  const scopes = new Map(
+    manifests
+      .filter(({ object }) => getKindKey(object) === CRD)
+      .map(({ object }) => [getDefinedKind(object), getText(object, "spec", "scope") !== "Cluster"]),
+  );
+  const problems: string[] = [];
+  const declared = manifests.flatMap((manifest) => {
+    try {
+      return toDesiredObject(manifest, namespace, kinds, scopes, syncOptions);
+    } catch (error) {
+      problems.push(describeProblem(manifest, error));
+      return [];
+    }
+  });
+  const timesOf: GetApplyTimes = ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases;
+  refuseProblems([...problems, ...findDuplicates(declared, timesOf)]);
+  return declared;
+}

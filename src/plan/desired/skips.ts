@@ -1,0 +1,79 @@
+/** The desired objects that a sync leaves as they are: Jobs that have expired, and CRDs that someone else keeps up to date. */
+
+import type { App } from "../../core/app.ts";
+import { makeRef, toKindKey } from "../../core/identity.ts";
+import { getNumber } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { getRender, isSharedCrd } from "../../core/release.ts";
+import { type ClusterView, findObject } from "../../core/view.ts";
+import { findDeployingTool } from "../apply/migration.ts";
+import { isRunOnEverySync } from "../apply/recreation.ts";
+import { findOtherOwner } from "../hazards/preflight.ts";
+import type { DesiredObject } from "./objects.ts";
+
+/** Whether this is a Job that Kubernetes deletes once it has finished, and whose readiness means that it has succeeded. */
+export function isExpiringJob(declared: DesiredObject): boolean {
+  const { ref, object, placement, rules } = declared;
+  const hasTtl = toKindKey(ref) === "batch/Job" && getNumber(object, "spec", "ttlSecondsAfterFinished") !== undefined;
+  return hasTtl && !placement.hook && !rules.skip && !rules.waitFor && !isRunOnEverySync(declared);
+}
+
+export const EXPIRED = "it has succeeded, and its ttlSecondsAfterFinished has removed it";
+
+/** Whether a namespace has been deleted since this time, and with it whatever a Job did there. */
+function wasDeletedSince(namespace: string, time: string | undefined, view: ClusterView): boolean {
+  const live = findObject(view, makeRef("Namespace", namespace));
+  if (typeof live === "string") return live === "absent";
+  return time !== undefined && Date.parse(live.metadata.creationTimestamp ?? "") > Date.parse(time);
+}
+
+/** Takes out of a sync each Job that has run with this very manifest, and has gone. `syncedAt` is when the last one ended. */
+export function skipExpiredJobs(
+  declared: readonly DesiredObject[],
+  recorded: ReadonlyMap<string, { readonly digest?: string; readonly expires?: true }>,
+  syncedAt: string | undefined,
+  view: ClusterView,
+): DesiredObject[] {
+  return declared.map((each) => {
+    const entry = recorded.get(each.key);
+    if (!entry?.expires || entry.digest !== each.digest || wasDeletedSince(each.ref.namespace ?? "", syncedAt, view))
+      return each;
+    const live = findObject(view, each.ref);
+    const hasGone = typeof live === "string" ? live === "absent" : live.metadata.deletionTimestamp !== undefined;
+    return hasGone ? { ...each, skipReason: EXPIRED, placement: { ...each.placement, phases: [] } } : each;
+  });
+}
+
+interface SharedCrdContext {
+  readonly app: App;
+  readonly view: ClusterView;
+  readonly isRollback: boolean;
+  mayAdopt(live: KubeObject): boolean;
+}
+
+function findSkipReason(
+  crd: DesiredObject,
+  live: KubeObject,
+  { app, isRollback, mayAdopt }: SharedCrdContext,
+): string | undefined {
+  const render = getRender(crd);
+  if (isRollback) return "a rollback does not take a CRD back";
+  if (mayAdopt(live)) return undefined;
+  const rival = findOtherOwner(live, app);
+  const deployer = findDeployingTool(live);
+  const isStranger = deployer && ![(app.application ?? app).name, render?.release.name].includes(deployer.name);
+  const owner = rival ? `app ${rival}` : isStranger && `${deployer.tool} ${deployer.name}`;
+  return owner ? `it is shared with the ${owner}. Pass --adopt to update it from here` : undefined;
+}
+
+/**
+ * Takes out of a sync the CRDs from `crds` folders that someone else keeps up to date. Two releases that took turns to
+ * write one could put an older schema back, and the server would then drop fields from stored objects.
+ */
+export function skipSharedCrds(declared: readonly DesiredObject[], ground: SharedCrdContext): DesiredObject[] {
+  return declared.map((each) => {
+    const live = isSharedCrd(each) && !each.excludedBy ? findObject(ground.view, each.ref) : "absent";
+    const skipReason = typeof live === "string" ? undefined : findSkipReason(each, live, ground);
+    return skipReason ? { ...each, skipReason, placement: { ...each.placement, phases: [] } } : each;
+  });
+}

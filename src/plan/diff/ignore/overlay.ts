@@ -1,0 +1,229 @@
+/** Lays the live values of ignored fields over a desired object, and pairs the items of lists as the server does. */
+
+import { groupBy } from "../../../core/collections.ts";
+import { type FieldPath, type Fields, getFields, getIn, getList, isFields, toJson } from "../../../core/json.ts";
+import type { KubeObject } from "../../../core/object.ts";
+
+/** A part of the declared or the live object, with the paths inside it that are ignored. */
+export interface Side {
+  readonly value: unknown;
+  readonly ignored: readonly FieldPath[];
+}
+
+export function descend({ value, ignored }: Side, step: string | number): Side {
+  return { value: getIn(value, step), ignored: ignored.filter(([first]) => first === step).map(([, ...rest]) => rest) };
+}
+
+export function isIgnored({ ignored }: Side): boolean {
+  return ignored.some((path) => path.length === 0);
+}
+
+/** What each field manager owns at one place of a live object, in the notation of `fieldsV1`. */
+export type FieldOwnership = readonly Fields[];
+
+/** The one part of a list's key that Kubernetes' own kinds let a manifest leave out. */
+const KEY_DEFAULTS: Fields = { protocol: "TCP" };
+
+export function getOwnership({ metadata }: KubeObject, managers?: readonly string[]): FieldOwnership {
+  return (metadata.managedFields ?? [])
+    .filter(({ manager = "" }) => managers?.includes(manager) ?? true)
+    .map(({ fieldsV1 }) => getFields(fieldsV1));
+}
+
+function getMemberOwnership(ownership: FieldOwnership, member: string): FieldOwnership {
+  return ownership.map((fields) => getIn(fields, member)).filter(isFields);
+}
+
+function getMembers(ownership: FieldOwnership): string[] {
+  return [...new Set(ownership.flatMap(Object.keys))].filter((member) => member !== ".");
+}
+
+function parseMemberKey(member: string): Fields | undefined {
+  return member.startsWith("k:") ? getFields(JSON.parse(member.slice(2))) : undefined;
+}
+
+export function getKeyPart(item: unknown, field: string): unknown {
+  return getIn(item, field) ?? getIn(KEY_DEFAULTS, field);
+}
+
+function hasKey(item: unknown, key: Fields): boolean {
+  return Object.entries(key).every(([field, value]) => getKeyPart(item, field) === value);
+}
+
+export function getFieldOwnership(ownership: FieldOwnership, field: string): FieldOwnership {
+  return getMemberOwnership(ownership, `f:${field}`);
+}
+
+export function getItemOwnership(ownership: FieldOwnership, item: unknown): FieldOwnership {
+  return getMembers(ownership).flatMap((member) => {
+    const key = parseMemberKey(member);
+    return key && hasKey(item, key) ? getMemberOwnership(ownership, member) : [];
+  });
+}
+
+/** The fields by which the server tells this list's items apart. None for a list that it does not merge. */
+export function getKeyFields(ownership: FieldOwnership): string[] {
+  return [...new Set(getMembers(ownership).flatMap((member) => Object.keys(parseMemberKey(member) ?? {})))];
+}
+
+/** Whether an apply replaces this value whole, where it would merge another. */
+export function isAtomic(ownership: FieldOwnership): boolean {
+  return ownership.length > 0 && getMembers(ownership).length === 0;
+}
+
+/** The paths in `declared` of the values that `trusted` own in `live`. `all` is every manager's ownership. */
+export function findOwnedPaths(
+  declared: unknown,
+  live: unknown,
+  trusted: FieldOwnership,
+  all: FieldOwnership,
+): FieldPath[] {
+  if (declared === undefined || trusted.length === 0) return [];
+  // To own an empty map is not to own the fields that a manifest adds to it.
+  if (isAtomic(all)) return isFields(live) && Object.keys(live).length === 0 ? [] : [[]];
+  return getMembers(trusted).flatMap((member) => {
+    const [step, liveStep] = [toPathStep(member, declared), toPathStep(member, live)];
+    if (step === undefined || liveStep === undefined) return [];
+    const paths = findOwnedPaths(
+      getIn(declared, step),
+      getIn(live, liveStep),
+      getMemberOwnership(trusted, member),
+      getMemberOwnership(all, member),
+    );
+    return paths.map((path) => [step, ...path]);
+  });
+}
+
+/** A set's member (`v:`) needs no step: it is its own key, so it cannot differ. */
+function toPathStep(member: string, value: unknown): string | number | undefined {
+  if (member.startsWith("f:")) return member.slice(2);
+  const key = parseMemberKey(member);
+  return key && getList(value).findIndex((item) => hasKey(item, key));
+}
+
+/** What tells items apart in lists for which the server has no key, likeliest first. */
+const USUAL_KEYS = ["name", "key", "type", "mountPath", "containerPort", "port", "host", "path"];
+
+type Identity = (item: Side) => string;
+
+/** For each declared item, the live one that it is, if there is one. */
+export function pairItems(
+  declared: readonly Side[],
+  live: readonly Side[],
+  list: FieldOwnership,
+): (Side | undefined)[] {
+  const partners: (Side | undefined)[] = declared.map(() => undefined);
+  const free = new Set(live);
+  for (const identityOf of chooseIdentities(declared, live, list)) {
+    const waiting = groupBy([...free], identityOf);
+    for (const [index, item] of declared.entries()) {
+      const partner = partners[index] ? undefined : waiting.get(identityOf(item))?.shift();
+      if (!partner) continue;
+      partners[index] = partner;
+      free.delete(partner);
+    }
+  }
+  return partners;
+}
+
+/** With no key, equal items pair first, and then the rest in their order: ignored ones apart from the others. */
+function chooseIdentities(declared: readonly Side[], live: readonly Side[], list: FieldOwnership): Identity[] {
+  const candidates = [getKeyFields(list), ...findUsualKeys(declared, live).map((field) => [field])];
+  // A field that is expected to differ cannot be the key.
+  const isSteady = (field: string) => !declared.some((item) => isIgnored(descend(item, field)));
+  const key = candidates.find((fields) => fields.length > 0 && fields.every(isSteady));
+  if (key) return [({ value }) => toJson(key.map((field) => getKeyPart(value, field)))];
+  return [({ value }) => toJson(value), (item) => String(isIgnored(item))];
+}
+
+function findUsualKeys(...lists: (readonly Side[])[]): string[] {
+  return USUAL_KEYS.filter((field) =>
+    lists.every((items) => {
+      const values = new Set(items.map(({ value }) => getIn(value, field)));
+      return values.size === items.length && !values.has(undefined);
+    }),
+  );
+}
+
+interface MergePosition {
+  readonly ownership: FieldOwnership;
+  /** In a value that an apply replaces whole, what only the live object has is lost unless it is sent too. */
+  readonly isReplaced: boolean;
+}
+
+/** `declared` with the live values at its ignored paths. It is the same object if they are the same values. */
+export function overlayIgnored(
+  declared: KubeObject,
+  live: KubeObject,
+  ignored: { readonly declared: readonly FieldPath[]; readonly live: readonly FieldPath[] },
+  isReplaced = false,
+): KubeObject {
+  const ours = { value: declared, ignored: ignored.declared.flatMap((path) => narrowPath(path, declared)) };
+  const place = { ownership: getOwnership(live), isReplaced };
+  return merge(ours, { value: live, ignored: ignored.live }, place) as KubeObject;
+}
+
+/** Taken whole, the live object or its metadata would bring the server's bookkeeping, and its API version. */
+function narrowPath(path: FieldPath, declared: KubeObject): FieldPath[] {
+  if (path.length === 0) return Object.keys(declared).flatMap((key) => narrowPath([key], declared));
+  if (path.length > 1) return [path];
+  if (path[0] === "metadata") return Object.keys(declared.metadata).map((key) => ["metadata", key]);
+  return path[0] === "apiVersion" ? [] : [path];
+}
+
+function merge(ours: Side, theirs: Side, { ownership, isReplaced }: MergePosition): unknown {
+  if (ours.ignored.length === 0 && theirs.ignored.length === 0) return ours.value;
+  if (ours.value === undefined) return isReplaced ? extractIgnored(theirs) : undefined;
+  if (isIgnored(ours)) {
+    return theirs.value !== undefined && toJson(theirs.value) === toJson(ours.value) ? ours.value : theirs.value;
+  }
+  const place = { ownership, isReplaced: isReplaced || isAtomic(ownership) };
+  if (Array.isArray(ours.value)) return mergeItems(ours, theirs, place);
+  return isFields(ours.value) ? mergeFields(ours, theirs, place) : ours.value;
+}
+
+function findTouchedFields(...sides: Side[]): Set<string> {
+  return new Set(
+    sides.flatMap(({ ignored }) => ignored.flatMap(([first]) => (typeof first === "string" ? first : []))),
+  );
+}
+
+function mergeFields(ours: Side, theirs: Side, { ownership, isReplaced }: MergePosition): unknown {
+  const changes = [...findTouchedFields(ours, theirs)].flatMap((field) => {
+    const own = descend(ours, field);
+    const value = merge(own, descend(theirs, field), { ownership: getFieldOwnership(ownership, field), isReplaced });
+    return value === own.value ? [] : [[field, value] as const];
+  });
+  if (changes.length === 0) return ours.value;
+  const fields = new Map([...Object.entries(ours.value ?? {}), ...changes]);
+  return Object.fromEntries([...fields].filter(([, value]) => value !== undefined));
+}
+
+function splitItems(list: Side): Side[] {
+  return getList(list.value).map((_, index) => descend(list, index));
+}
+
+function mergeItems(ours: Side, theirs: Side, { ownership, isReplaced }: MergePosition): unknown {
+  const [declared, live] = [splitItems(ours), splitItems(theirs)];
+  const partners = pairItems(declared, live, ownership);
+  const items = declared.flatMap((item, index) => {
+    const partner = partners[index];
+    // A new item is sent whole, as a new object is: a container with no image would be rejected.
+    if (!partner) return isIgnored(item) ? [] : [item.value];
+    return [merge(item, partner, { ownership: getItemOwnership(ownership, partner.value), isReplaced })];
+  });
+  for (const [index, item] of live.entries()) {
+    if (isReplaced && isIgnored(item) && !partners.includes(item)) items.splice(index, 0, item.value);
+  }
+  const isSame = items.length === declared.length && items.every((item, index) => item === declared[index]?.value);
+  return isSame ? ours.value : items;
+}
+
+function extractIgnored(live: Side): unknown {
+  if (isIgnored(live)) return live.value;
+  if (!Array.isArray(live.value)) {
+    return mergeFields({ value: undefined, ignored: [] }, live, { ownership: [], isReplaced: true });
+  }
+  const items = splitItems(live).filter(isIgnored);
+  return items.length > 0 ? items.map(({ value }) => value) : undefined;
+}

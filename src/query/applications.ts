@@ -1,0 +1,128 @@
+import type { Application } from "../argo/api/application.ts";
+import { APPLICATIONS, DEFAULT_NAMESPACE } from "../argo/api/names.ts";
+import {
+  ApplicationNotFoundError,
+  type ApplicationOptions,
+  type ListApplicationsOptions,
+} from "../client/applications/options.ts";
+import { onAbort, sleep, withChildAbort } from "../core/abort.ts";
+import { validateApp } from "../core/app.ts";
+import { FairleadError } from "../core/errors.ts";
+import type { KubeObject } from "../core/object.ts";
+import type { Cluster, ObjectAddress, WatchEvent } from "../kube/cluster.ts";
+import { hasStatus } from "../kube/errors.ts";
+
+const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
+/** Twice a second, so that each one-second check has a reading of its own. */
+const POLL_INTERVAL = 500;
+/** How often a check is repeated with no change, to let time limits run out. */
+const TICK = 100;
+
+const NOT_SERVED =
+  "The cluster does not serve Applications: it has no CustomResourceDefinition applications.argoproj.io.\n" +
+  "`fairlead controller --install-crds` adds it.";
+
+export function toApplicationAddress({
+  name,
+  namespace = DEFAULT_NAMESPACE,
+}: Omit<ApplicationOptions, "signal">): ObjectAddress {
+  if (typeof name !== "string" || !DNS_SUBDOMAIN.test(name)) {
+    const rule = "lower-case letters, digits, and inner hyphens and dots";
+    throw new FairleadError("input", `${JSON.stringify(name)} is not a valid Application name: use ${rule}`);
+  }
+  validateApp({ name: "any", namespace });
+  return { api: APPLICATIONS, name, namespace };
+}
+
+/** A CRD with no schema lets an Application go without a spec. */
+export function toApplication(object: KubeObject): Application {
+  return { spec: {}, ...object } as unknown as Application;
+}
+
+export async function readApplication(cluster: Cluster, options: ApplicationOptions): Promise<Application> {
+  const { signal } = options;
+  const address = toApplicationAddress(options);
+  const found = await cluster.get(address, { signal });
+  if (found) return toApplication(found);
+  const catalog = await cluster.readCatalog({ signal, refresh: true });
+  if (!catalog.find(APPLICATIONS)) throw new FairleadError("failed", NOT_SERVED);
+  throw new ApplicationNotFoundError(`There is no Application ${address.name} in namespace ${address.namespace}.`);
+}
+
+export async function listApplications(cluster: Cluster, options: ListApplicationsOptions): Promise<Application[]> {
+  const { namespace = DEFAULT_NAMESPACE, allNamespaces, signal } = options;
+  validateApp({ name: "any", namespace });
+  try {
+    const collection = { api: APPLICATIONS, namespace: allNamespaces ? undefined : namespace };
+    return (await cluster.list(collection, { signal })).items.map(toApplication);
+  } catch (error) {
+    throw hasStatus(error, 404) ? new FairleadError("failed", NOT_SERVED) : error;
+  }
+}
+
+type ObjectListener = (object: KubeObject | undefined) => void;
+
+/** By watch or, where that is not allowed, by asking again and again. */
+async function watchOrPoll(
+  cluster: Cluster,
+  address: ObjectAddress,
+  take: ObjectListener,
+  signal: AbortSignal,
+): Promise<void> {
+  const { api, namespace, name } = address;
+  const listener = (event: WatchEvent): void => {
+    if (event.type === "listed") take(event.items[0]);
+    else if (event.type !== "listing") take(event.type === "changed" ? event.object : undefined);
+  };
+  try {
+    await cluster.watch({ api, namespace, fieldSelector: `metadata.name=${name}` }, listener, signal);
+  } catch (error) {
+    if (!hasStatus(error, 403, 404, 405)) throw error;
+    for (;;) {
+      take(await cluster.get(address, { signal }));
+      await sleep(POLL_INTERVAL, signal);
+    }
+  }
+}
+
+/**
+ * Calls `check` with `first`, with every later version, and as time passes, until it has an answer. It gets undefined
+ * once there is no such Application.
+ */
+export async function watchApplicationUntil<T>(
+  cluster: Cluster,
+  first: Application,
+  check: (application: Application | undefined) => T | undefined,
+  signal: AbortSignal | undefined,
+): Promise<T> {
+  const known = check(first);
+  if (known !== undefined) return known;
+  return withChildAbort([signal], (controller) => {
+    return new Promise<T>((resolve, reject) => {
+      let latest: Application | undefined = first;
+      const look = (): void => {
+        if (controller.signal.aborted) return;
+        try {
+          const found = check(latest);
+          if (found === undefined) return;
+          resolve(found);
+          controller.abort();
+        } catch (error) {
+          controller.abort(error);
+        }
+      };
+      const ticker = setInterval(look, TICK);
+      onAbort(controller.signal, (reason) => {
+        clearInterval(ticker);
+        reject(reason);
+      });
+      const take: ObjectListener = (object) => {
+        latest = object && toApplication(object);
+        look();
+      };
+      watchOrPoll(cluster, toApplicationAddress(first.metadata), take, controller.signal).catch((error) =>
+        controller.abort(error),
+      );
+    });
+  });
+}

@@ -1,0 +1,104 @@
+import type { HealthStatus, SyncStatus } from "../../argo/api/application.ts";
+import type { ObjectRef } from "../../core/identity.ts";
+import type { Stage } from "../../core/stage.ts";
+import type { State, Verdict } from "../../health/verdict.ts";
+import type { Move } from "../../plan/plan.ts";
+import type { SyncTrace } from "../../record/state.ts";
+import type { Explanation } from "../why/explanation.ts";
+
+/* What the web page is sent. It comes from the same package as its server, so none of this is promised to others. */
+
+export type { HealthStatus, State, SyncStatus, SyncTrace as Trace, Verdict };
+
+export interface AppTarget {
+  /** An app that `sync` deploys, or an Application. */
+  readonly type: "app" | "application";
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export interface AppRow extends AppTarget {
+  readonly health: HealthStatus;
+  readonly sync: SyncStatus;
+  /** Of the last operation, in lower case. */
+  readonly phase?: string;
+  /** Whether that is a deletion, and not a sync. */
+  readonly isDeletion?: boolean;
+  readonly revision?: string;
+  readonly source?: string;
+  /** One line on what is wrong, or awaited. */
+  readonly cause?: string;
+  readonly changedAt?: string;
+}
+
+export interface Overview {
+  readonly server: string;
+  readonly rows: readonly AppRow[];
+  /** What could not be listed. */
+  readonly notes: readonly string[];
+}
+
+export interface GraphNode {
+  readonly key: string;
+  readonly ref: ObjectRef;
+  readonly stage: Stage;
+  /** `held` is for what has yet to have its turn. */
+  readonly state: State | "held";
+  readonly message: string;
+  readonly reason?: string;
+  readonly hook?: boolean;
+  /** It is not the app's own, and is here as something that one of those waits on. */
+  readonly outside?: boolean;
+  readonly differs?: boolean;
+  readonly move?: Move;
+  readonly role?: "waiter" | "cause";
+}
+
+/** `from` waits for `to`. */
+export interface GraphLink {
+  readonly from: string;
+  readonly to: string;
+  readonly verb: string;
+  readonly leadsToCause?: boolean;
+}
+
+export interface HistoryRow {
+  readonly revision: string;
+  readonly outcome: string;
+  readonly message?: string;
+  readonly by?: string;
+  readonly startedAt?: string;
+  readonly finishedAt?: string;
+}
+
+export interface AppDetail extends Pick<Explanation, "operation" | "destination" | "notes" | "deadlocks"> {
+  readonly row: AppRow;
+  readonly nodes: readonly GraphNode[];
+  readonly links: readonly GraphLink[];
+  /** One for each root cause, the worst first. `others` counts the objects that share it. */
+  readonly troubles: readonly { readonly verdict: Verdict; readonly others: number }[];
+  readonly trace?: SyncTrace;
+  /** The newest first. */
+  readonly history: readonly HistoryRow[];
+}
+
+export interface EventRow {
+  readonly about: string;
+  readonly isWarning: boolean;
+  readonly reason: string;
+  readonly message: string;
+  readonly count: number;
+  readonly at?: string;
+}
+
+/** Each part has its lines, or a sentence on why it has none. */
+export type DetailSection<T> = { readonly title?: string; readonly lines: readonly T[] } | { readonly lack: string };
+
+export interface ResourceDetail {
+  readonly node: GraphNode;
+  readonly verdict?: Verdict;
+  readonly events: DetailSection<EventRow>;
+  readonly log: DetailSection<string>;
+  readonly diff: DetailSection<string>;
+  readonly manifest: DetailSection<string>;
+}

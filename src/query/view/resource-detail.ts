@@ -1,0 +1,209 @@
+/** Reads one object for the page's panel: its verdict, events, log, diff and manifest. */
+import { stripVTControlCharacters } from "node:util";
+import { flattenVerdict } from "../../argo/hazards/deadlocks.ts";
+import { APP_LABEL } from "../../core/app.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
+import { getIn, getList, getNumber, getText } from "../../core/json.ts";
+import { isWorkload } from "../../core/kinds.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { createRedactor } from "../../core/redact.ts";
+import { findReferences } from "../../core/references.ts";
+import { formatUnifiedDiff } from "../../core/unified-diff.ts";
+import { formatSelector } from "../../core/view.ts";
+import { toDisplayYaml } from "../../core/yaml.ts";
+import { diff } from "../../engine/diff.ts";
+import { NO_LOG } from "../../engine/watch/verdict-builder.ts";
+import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { redactObject, toDisplayObject } from "../../plan/diff/difference.ts";
+import { SECRETS } from "../../record/parts.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import { type AppSnapshot, type StoredApp, ViewNotFoundError } from "./app-detail.ts";
+import type { DetailSection, EventRow, GraphNode, ResourceDetail } from "./model.ts";
+
+/* What an object leaves behind in the cluster: events, and the log of a pod. */
+
+const EVENTS = { group: "", version: "v1", kind: "Event", plural: "events" };
+const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
+const MAX_EVENTS = 30;
+const TAIL_LINES = 100;
+const MAX_LINE_LENGTH = 2000;
+
+export interface DetailContext {
+  readonly cluster: Cluster;
+  readonly signal: AbortSignal;
+  redact(text: string): string;
+}
+
+function toEventRow(event: KubeObject, about: KubeObject, { redact }: DetailContext): EventRow {
+  const times = [["series", "lastObservedTime"], ["lastTimestamp"], ["eventTime"], ["metadata", "creationTimestamp"]];
+  return {
+    about: formatRef(toRef(about)),
+    isWarning: event.type === "Warning",
+    reason: getText(event, "reason") ?? "",
+    message: redact(getText(event, "message") ?? ""),
+    count: getNumber(event, "series", "count") ?? getNumber(event, "count") ?? 1,
+    at: times.map((path) => getText(event, ...path)).find(Boolean),
+  };
+}
+
+/** The newest first. */
+export async function listEvents(
+  objects: readonly KubeObject[],
+  means: DetailContext,
+): Promise<DetailSection<EventRow>> {
+  const { cluster, signal } = means;
+  const lists = await Promise.all(
+    objects.map(async (object) => {
+      const { namespace = "default", uid } = object.metadata;
+      const about = { api: EVENTS, namespace, fieldSelector: `involvedObject.uid=${uid}` };
+      return (await ignoreForbidden(cluster.list(about, { signal })))?.items.map((each) =>
+        toEventRow(each, object, means),
+      );
+    }),
+  );
+  if (lists.includes(undefined)) return { lack: "You may not list events here." };
+  const all = lists.flatMap((each) => each ?? []).sort((a, b) => Date.parse(b.at ?? "") - Date.parse(a.at ?? ""));
+  return all.length > 0 ? { lines: all.slice(0, MAX_EVENTS) } : { lack: "None. Kubernetes keeps events for an hour." };
+}
+
+/** The pod that says most about an object: the one that it waits on, or else its newest. */
+export async function readRelevantPod(
+  live: KubeObject,
+  awaited: string | undefined,
+  { cluster, signal }: Omit<DetailContext, "redact">,
+): Promise<KubeObject | undefined> {
+  const { namespace } = live.metadata;
+  if (getKindKey(live) === "Pod") return live;
+  if (awaited) return ignoreForbidden(cluster.get({ api: PODS, namespace, name: awaited }, { signal }));
+  const labelSelector = isWorkload(live) ? formatSelector(getIn(live, "spec", "selector")) : "";
+  if (!labelSelector) return undefined;
+  const pods = await ignoreForbidden(cluster.list({ api: PODS, namespace, labelSelector }, { signal, limit: 50 }));
+  const ageOf = ({ metadata }: KubeObject): number => Date.parse(metadata.creationTimestamp ?? "");
+  return pods?.items.toSorted((a, b) => ageOf(b) - ageOf(a))[0];
+}
+
+export async function readLog(
+  pod: KubeObject | undefined,
+  { cluster, signal, redact }: DetailContext,
+): Promise<DetailSection<string>> {
+  if (!pod) return { lack: "It has no pod that you may read." };
+  const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((list) => getList(pod, "status", list));
+  const status =
+    statuses.find((each) => getIn(each, "ready") === false) ?? getIn(pod, "status", "containerStatuses", 0);
+  const container = getText(status, "name");
+  const previous = Boolean(getIn(status, "state", "waiting") && getIn(status, "lastState", "terminated"));
+  if (!container || (getIn(status, "state", "waiting") && !previous))
+    return { lack: "No container of it has started." };
+  const { namespace = "", name = "" } = pod.metadata;
+  const text = await cluster
+    .readLogs(namespace, name, { container, previous, tailLines: TAIL_LINES, signal })
+    .catch(() => undefined);
+  if (text === undefined || NO_LOG.test(text)) return { lack: `The log of Pod/${name} cannot be read.` };
+  if (!text.trim()) return { lack: `Pod/${name} has logged nothing.` };
+  // Colours go first, as one in the middle of a secret value would hide it from the redaction.
+  const lines = redact(stripVTControlCharacters(text)).trimEnd().split(/\r?\n/);
+  const title = `Pod/${name}, container ${container}${previous ? ", before its last restart" : ""}`;
+  return { title, lines: lines.map((line) => line.slice(0, MAX_LINE_LENGTH)) };
+}
+
+const MAX_LINES = 5000;
+
+type Redact = (text: string) => string;
+
+function toSection(title: string, lines: readonly string[], redact: Redact): DetailSection<string> {
+  const rest = lines.length > MAX_LINES ? [`… and ${lines.length - MAX_LINES} more lines`] : [];
+  return { title, lines: [...lines.slice(0, MAX_LINES).map(redact), ...rest] };
+}
+
+async function readLiveObjects(
+  { site, catalog }: StoredApp,
+  refs: readonly ObjectRef[],
+  signal: AbortSignal,
+): Promise<readonly KubeObject[]> {
+  const wanted = refs.map((ref) => ({ ref, essential: false }));
+  const labelSelector = `${APP_LABEL}=${site.app.name}`;
+  return (await readSnapshot(wanted, { cluster: site.cluster, catalog, labelSelector, signal })).objects;
+}
+
+/** Hides the values of the app's Secrets, and of those that these objects read. It rejects rather than do less. */
+async function loadRedactor(
+  { dossier, picture }: AppSnapshot,
+  objects: readonly KubeObject[],
+  signal: AbortSignal,
+): Promise<Redact> {
+  const isSecret = (ref: ObjectRef): boolean => toKindKey(ref) === "Secret";
+  const used = objects.flatMap(findReferences).flatMap(({ to }) => (isSecret(to) ? to : []));
+  const { cluster } = dossier.site;
+  const found = await Promise.all(
+    used.map((ref) => ignoreForbidden(cluster.get({ ...ref, api: SECRETS }, { signal }))),
+  );
+  const own =
+    dossier.revision?.declared.map(({ object }) => object) ??
+    (await readLiveObjects(dossier, picture.nodes.map(({ ref }) => ref).filter(isSecret), signal));
+  const redact = createRedactor([...objects, ...own, ...found.flatMap((each) => each ?? [])]);
+  return (text) => withoutCredentials(redact(text));
+}
+
+async function readDiff(
+  { site, revision, application }: StoredApp,
+  node: GraphNode,
+  redact: Redact,
+  signal: AbortSignal,
+): Promise<DetailSection<string>> {
+  if (node.outside) return { lack: "The app does not declare it." };
+  if (node.hook) return { lack: "A hook is made anew by each sync, and is not compared." };
+  if (!revision) return { lack: "Its manifests are only in the repository, which this page does not read." };
+  try {
+    const only = (ref: ObjectRef): boolean => toKey(ref) === node.key;
+    const differences = await diff(site, { ...revision.order, signal, discreet: true, ...{ only } }, () => {});
+    const difference = differences.find(({ ref }) => only(ref));
+    if (difference)
+      return toSection("From the cluster (−) to the last sync's manifest (+)", formatUnifiedDiff(difference), redact);
+    const since = application && node.differs ? " Its source has changed since, which this page does not read." : "";
+    return { lack: `It is as the last sync's manifest says.${since}` };
+  } catch (error) {
+    if (!(error instanceof FairleadError) || error.code === "unreachable") throw error;
+    return { lack: redact(`It cannot be compared. ${error.message}`) };
+  }
+}
+
+/** Only of an object that is in the app's picture. */
+export async function readResourceDetail(
+  sitting: AppSnapshot,
+  key: string,
+  signal: AbortSignal,
+): Promise<ResourceDetail> {
+  const { dossier, explanation, picture } = sitting;
+  const node = picture.nodes.find((each) => each.key === key);
+  if (!node) throw new ViewNotFoundError("That object is no longer part of this app.");
+  const verdicts = [
+    ...explanation.objects.map(({ verdict }) => verdict),
+    ...picture.troubles.flatMap(({ verdict }) => flattenVerdict(verdict)),
+  ];
+  const verdict = verdicts.find(({ subject }) => toKey(subject) === key);
+  const { cluster } = dossier.site;
+  const [live] = await readLiveObjects(dossier, [node.ref], signal);
+  const awaited = verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod")?.subject.name;
+  const pod = live && (await readRelevantPod(live, awaited, { cluster, signal }));
+  const involved = [...new Set([live, pod])].flatMap((each) => each ?? []);
+  const redact = await loadRedactor(sitting, involved, signal);
+  const means = { cluster, signal, redact };
+  const [events, log, difference] = await Promise.all([
+    listEvents(involved, means),
+    readLog(pod, means),
+    readDiff(dossier, node, redact, signal),
+  ]);
+  const shown = live ?? dossier.revision?.declared.find((each) => each.key === key)?.object;
+  const manifest = shown
+    ? toSection(
+        live ? "As it is in the cluster" : "As it is declared",
+        toDisplayYaml(redactObject(toDisplayObject(shown), redact))
+          .trimEnd()
+          .split("\n"),
+        redact,
+      )
+    : { lack: "It does not exist, or you may not read it." };
+  return { node, verdict, events, log, manifest, diff: difference };
+}

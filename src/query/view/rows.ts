@@ -1,0 +1,129 @@
+import type { Application, HealthStatus } from "../../argo/api/application.ts";
+import { hasFailed, isRunning } from "../../argo/api/operation.ts";
+import { getRevisions, getSources, isEquivalent, isObserved } from "../../argo/status/staleness.ts";
+import { truncateList } from "../../core/errors.ts";
+import { formatRef } from "../../core/identity.ts";
+import { getText } from "../../core/json.ts";
+import type { AppSummary, Revision } from "../../engine/status.ts";
+import { findRootCause, type Verdict } from "../../health/verdict.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import type { AppDetail, AppRow, AppTarget, HistoryRow, SyncStatus } from "./model.ts";
+
+/* An app in one line, and its history. Pure. */
+
+const toFirstLine = (text: string | undefined): string | undefined =>
+  text ? withoutCredentials(text).split("\n")[0] : undefined;
+const formatRevisions = (revisions: readonly string[]): string =>
+  [...new Set(revisions)].map((each) => each.replace(/^([0-9a-f]{7})[0-9a-f]{33,}$/, "$1")).join(", ");
+
+function formatRootCause(verdict: Verdict, home: string): string {
+  const { subject, message } = findRootCause(verdict);
+  return `${formatRef(subject, home)} ${message}`;
+}
+
+function formatOutOfSync(differing: readonly { kind: string; name: string }[] = []): string | undefined {
+  const names = truncateList(
+    differing.map(({ kind, name }) => `${kind}/${name}`),
+    3,
+  ).join(", ");
+  return names ? `Not as declared: ${names}` : undefined;
+}
+
+type Graph = Pick<AppDetail, "troubles" | "nodes">;
+
+/** To have found no trouble is not health, if some objects were not there or could not be read. */
+function summarizeHealth(
+  { app, outcome, message }: AppSummary,
+  { troubles, nodes }: Graph,
+): Pick<AppRow, "health" | "cause"> {
+  const worst = troubles[0]?.verdict;
+  const cause = worst ? formatRootCause(worst, app.namespace) : toFirstLine(message);
+  if (worst?.state === "failed" || (worst?.state === "stalled" && outcome !== "running"))
+    return { health: "Degraded", cause };
+  if (worst?.state === "suspended") return { health: "Suspended", cause };
+  if (worst || outcome === "running") return { health: "Progressing", cause };
+  const unread = nodes.find(({ reason }) => reason === "Unreadable");
+  if (unread) return { health: "Unknown", cause: `${formatRef(unread.ref, app.namespace)} ${unread.message}` };
+  const health = nodes.some(({ state, hook }) => state === "held" && !hook) ? "Missing" : "Healthy";
+  return { health, cause: cause ?? formatOutOfSync(nodes.flatMap(({ differs, ref }) => (differs ? ref : []))) };
+}
+
+/** With no `graph`, its objects have yet to be looked at. */
+export function toAppRow(summary: AppSummary, sync: SyncStatus = "Unknown", graph?: Graph): AppRow {
+  const { app, revision, source, operation, outcome, message, startedAt, finishedAt } = summary;
+  return {
+    ...{ type: "app", name: app.name, namespace: app.namespace, sync, source, revision: String(revision) },
+    ...(graph ? summarizeHealth(summary, graph) : { health: "Unknown", cause: toFirstLine(message) }),
+    ...{ phase: outcome, isDeletion: operation === "delete", changedAt: finishedAt ?? startedAt },
+  };
+}
+
+function findReportedCause({ status }: Application): string | undefined {
+  const { operationState: state, conditions = [], health, resources = [] } = status ?? {};
+  if (!status?.sync) return "No controller has reported on it.";
+  const error = conditions.find(({ type }) => type === "InvalidSpecError" || type === "ComparisonError");
+  const unwell = resources.find((each) => each.health?.message && each.health.status === health?.status);
+  const ailment = health?.status === "Healthy" ? undefined : (health?.message ?? unwell?.health?.message);
+  const operation = hasFailed(state) || isRunning(state) ? state?.message : undefined;
+  return (
+    error?.message ??
+    ailment ??
+    operation ??
+    conditions[0]?.message ??
+    formatOutOfSync(resources.filter((each) => each.status === "OutOfSync"))
+  );
+}
+
+function summarizeStatus(application: Application): Omit<AppRow, keyof AppTarget> {
+  const { metadata, spec, status } = application;
+  const state = status?.operationState;
+  const sources = getSources(spec).map(({ repoURL, chart, path }) => [repoURL, chart ?? path].join(" ").trim());
+  const isOutdated = isObserved(application) === false;
+  const { deletionTimestamp } = metadata;
+  return {
+    health: (getText(status, "health", "status") || "Unknown") as HealthStatus,
+    sync: ((!isOutdated && getText(status, "sync", "status")) || "Unknown") as SyncStatus,
+    ...(deletionTimestamp
+      ? { phase: "running", isDeletion: true, changedAt: deletionTimestamp }
+      : { phase: state?.phase.toLowerCase(), changedAt: state?.finishedAt ?? state?.startedAt }),
+    revision: formatRevisions(getRevisions(status?.sync)) || undefined,
+    source: withoutCredentials(sources.join(", ")),
+    cause: isOutdated
+      ? "Its spec has changed since the controller last reported."
+      : toFirstLine(findReportedCause(application)),
+  };
+}
+
+export function toApplicationRow(application: Application): AppRow {
+  const { name, namespace } = application.metadata;
+  const target = { type: "application", name, namespace } as const;
+  try {
+    return { ...target, ...summarizeStatus(application) };
+  } catch {
+    // Its CRD may let anything through, and the other rows must still show.
+    return { ...target, health: "Unknown", sync: "Unknown", cause: "Its spec or status is malformed." };
+  }
+}
+
+export function toAppHistory(revisions: readonly Revision[]): HistoryRow[] {
+  return revisions.toReversed().map(({ revision, rollbackOf, outcome, message, by, startedAt, finishedAt }) => ({
+    revision: rollbackOf === undefined ? String(revision) : `${revision}, back to ${rollbackOf}`,
+    ...{ outcome, by, startedAt, finishedAt, message: toFirstLine(message) },
+  }));
+}
+
+/** The status lists only successes, so a last operation of another kind goes on top, with this redacted message. */
+export function toApplicationHistory({ status }: Application, message: string | undefined): HistoryRow[] {
+  const byOf = ({ automated, username }: { automated?: boolean; username?: string } = {}): string | undefined =>
+    automated ? "automated sync" : username;
+  const successes = (status?.history ?? []).toReversed().map((each) => ({
+    ...{ revision: formatRevisions(getRevisions(each)), outcome: "succeeded", by: byOf(each.initiatedBy) },
+    ...{ startedAt: each.deployStartedAt, finishedAt: each.deployedAt },
+  }));
+  const state = status?.operationState;
+  if (!state || state.phase === "Succeeded" || isEquivalent(state.startedAt, successes[0]?.startedAt)) return successes;
+  const { syncResult, operation, phase, startedAt, finishedAt } = state;
+  const revision = formatRevisions(getRevisions(syncResult ?? operation.sync));
+  const last = { revision, outcome: phase.toLowerCase(), by: byOf(operation.initiatedBy), startedAt, finishedAt };
+  return [{ ...last, message: toFirstLine(message) }, ...successes];
+}

@@ -1,0 +1,49 @@
+import { APP_LABEL } from "../../core/app.ts";
+import { formatRef } from "../../core/identity.ts";
+import { indexInventory } from "../../engine/history/inventory.ts";
+import type { AppSummary } from "../../engine/status.ts";
+import { readSummary } from "../../engine/status.ts";
+import { readRecord } from "../../record/store.ts";
+import type { Diagnosis, ExplainedObject, ExplanationNote } from "./explanation.ts";
+import { type ExplainRequest, inspectObjects, isAbsent, noteForeignFields } from "./explanation.ts";
+
+function noteOutcome({ operation, outcome, by }: AppSummary): ExplanationNote[] {
+  if (outcome === "succeeded") return [];
+  if (outcome === "running") return [{ problem: false, message: `A ${operation} by ${by} is running now.` }];
+  if (operation === "delete") {
+    return [{ problem: true, message: "The app's deletion did not finish.", remedy: "run fairlead delete again" }];
+  }
+  const message = "The last sync did not succeed, so objects that it did not reach may be of an earlier revision.";
+  return [{ problem: true, message, remedy: "sync again, once any cause is mended" }];
+}
+
+export async function explainApp(inquiry: ExplainRequest): Promise<Diagnosis | undefined> {
+  const { cluster, catalog, name, namespace, signal } = inquiry;
+  const app = { name, namespace };
+  const stored = await readRecord(cluster, app, signal);
+  if (!stored) return undefined;
+  const entries = [...indexInventory(stored, app, catalog).values()];
+  const refs = entries.map(({ ref }) => ref);
+  const [summary, inspections] = await Promise.all([
+    readSummary(cluster, app, stored.state, signal),
+    inspectObjects(inquiry, refs, { labelSelector: `${APP_LABEL}=${name}` }),
+  ]);
+  const objects = inspections.flatMap((inspection, index): ExplainedObject[] => {
+    const { ref, verdict } = inspection;
+    const { hook = false, uid, wave = 0, left, expires } = entries[index] ?? {};
+    const held = isAbsent(inspection) && !uid;
+    // A hook is not meant to last, and what has left the manifests says nothing of this revision.
+    if (left || ((hook || expires) && isAbsent(inspection))) return [];
+    const stage = hook ? undefined : ({ phase: "Sync", wave } as const);
+    const isDeleted = isAbsent(inspection) && !held;
+    return [{ ref, hook, stage, held, verdict: isDeleted ? { remedy: "sync again", ...verdict } : verdict }];
+  });
+  const { outcome, revision, source, message, startedAt, finishedAt } = summary;
+  const operation = { status: outcome, revision: String(revision), source, message, startedAt, finishedAt };
+  const unpruned = inspections.flatMap(({ ref, live }, at) =>
+    live && entries[at]?.left ? formatRef(ref, namespace) : [],
+  );
+  const notes = [...noteOutcome(summary), ...noteForeignFields(inspections)];
+  if (unpruned.length > 0) notes.push({ problem: false, message: `No longer declared: ${unpruned.join(", ")}.` });
+  return { type: "app", name, namespace, operation, objects, deadlocks: [], notes };
+}

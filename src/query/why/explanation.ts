@@ -1,0 +1,101 @@
+/** The question that `why` is asked, its answer, and what every kind of target uses to find that. */
+
+import type { ForeignDeadlock } from "../../argo/hazards/deadlocks.ts";
+import type { ApiCatalog, ObjectRef } from "../../core/identity.ts";
+import type { Stage } from "../../core/stage.ts";
+import { type Inspection, type InspectOptions, inspect } from "../../engine/watch/inspect.ts";
+import type { HealthCheck, State, Verdict } from "../../health/verdict.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
+
+export interface WhyOptions {
+  /** `NAME`, `KIND/NAME`, `release/NAME` or `application/NAME`. docs/why.md says how each is looked up. */
+  readonly target: string;
+  /** Default: the connection's. */
+  readonly namespace?: string;
+  readonly healthCheck?: HealthCheck;
+  readonly signal?: AbortSignal;
+}
+
+export interface ExplainedObject {
+  readonly ref: ObjectRef;
+  readonly hook: boolean;
+  /** Where the tool that deploys it has stages. */
+  readonly stage?: Stage;
+  /** It does not exist because the deploy has not come to it, so it is an effect and not a cause. */
+  readonly held: boolean;
+  readonly verdict: Verdict;
+}
+
+/** What no object's verdict says. */
+export interface ExplanationNote {
+  /** Whether it keeps the deploy from working, or is only worth knowing. */
+  readonly problem: boolean;
+  readonly message: string;
+  readonly remedy?: string;
+}
+
+/** The last operation, in the words of the tool that ran it. */
+export interface LastOperation {
+  /** Such as `failed`, `pending-upgrade` or `Running`. */
+  readonly status: string;
+  readonly revision?: string;
+  readonly source?: string;
+  readonly message?: string;
+  /** RFC 3339. */
+  readonly startedAt?: string;
+  readonly finishedAt?: string;
+}
+
+/** How something is doing now, and why. */
+export interface Explanation {
+  /** A Fairlead app, a Helm release, an Argo CD Application or a single object. */
+  readonly type: "app" | "release" | "application" | "object";
+  readonly name: string;
+  /** Where it was found. */
+  readonly namespace: string;
+  /** Set if an Application's status is from Fairlead's controller, and not from Argo CD's. */
+  readonly controller?: "fairlead";
+  /** Where an Application deploys to. */
+  readonly destination?: { readonly cluster?: string; readonly namespace: string };
+  /** The worst of its objects, problems and deadlocks. */
+  readonly state: State;
+  readonly operation?: LastOperation;
+  /** For a single object, that one comes first. */
+  readonly objects: readonly ExplainedObject[];
+  readonly deadlocks: readonly ForeignDeadlock[];
+  readonly notes: readonly ExplanationNote[];
+}
+
+/** What each kind of target has to find out. */
+export type Diagnosis = Omit<Explanation, "state">;
+
+/** One question, and the means to answer it. */
+export interface ExplainRequest {
+  readonly cluster: Cluster;
+  readonly catalog: ApiCatalog;
+  readonly name: string;
+  readonly namespace: string;
+  readonly healthCheck?: HealthCheck;
+  /** Where they are known, for remedies to point to. */
+  readonly manifests?: InspectOptions["manifests"];
+  readonly signal?: AbortSignal;
+}
+
+/** Whoever asks why wants the truth about an object, even one that a sync is told not to wait for. */
+export function inspectObjects(
+  { cluster, healthCheck, manifests, signal }: ExplainRequest,
+  refs: readonly ObjectRef[],
+  options: Pick<InspectOptions, "labelSelector" | "manifests">,
+): Promise<Inspection[]> {
+  return inspect(cluster, refs, { manifests, ...options, healthCheck, signal, judgeSkipped: true });
+}
+
+export function isAbsent({ live, verdict }: Pick<Inspection, "live" | "verdict">): boolean {
+  return !live && verdict.reason === "ObjectMissing";
+}
+
+export function noteForeignFields(inspections: readonly Inspection[]): ExplanationNote[] {
+  const sentences = inspections.flatMap(({ live }) => (live ? describeForeignFields(live) : []));
+  return sentences.map((message) => ({ problem: false, message }));
+}

@@ -1,0 +1,237 @@
+/** The simulated cloud provider, which provisions volumes and gives load balancers an address. */
+
+import { getList, getText } from "../core/json.ts";
+import type { Claim, KubeObject, StorageClass, Volume } from "../core/object.ts";
+import type { Cluster, Endpoint } from "../kube/cluster.ts";
+import { hasStatus } from "../kube/errors.ts";
+import { CLAIMS, INGRESS_CLASSES, INGRESSES, SERVICES, STORAGE_CLASSES, VOLUMES } from "./apis.ts";
+import {
+  type EventSpec,
+  type ObjectRecorder,
+  type SimulatedEventRecorder,
+  toNormalEvent,
+  toWarningEvent,
+} from "./events.ts";
+import { type ObjectReconciler, reconcileEach, type Simulation, toObjectAddress } from "./simulation.ts";
+import { BALANCER_BACK_OFF, delayAfter, NEVER, PROVISION_BACK_OFF } from "./timing.ts";
+
+/** How the sandbox stands in for a provisioner, a load balancer class or an ingress controller. */
+export type ProviderBehaviour = "works" | "fails" | "absent";
+
+const RESERVED_DOMAIN = /(^|\.)(example|invalid|example\.(com|net|org))$/;
+
+/** A manifest written for any cloud should work, so only names that no real provider can have are left unserved. */
+export function getProviderBehaviour(provider: string): ProviderBehaviour {
+  if (provider === "sandbox.invalid/failing") return "fails";
+  if (provider === "kubernetes.io/no-provisioner" || provider === "absent") return "absent";
+  const [domain = ""] = provider.split("/");
+  return domain !== "sandbox.invalid" && RESERVED_DOMAIN.test(domain) ? "absent" : "works";
+}
+
+/** The volume controller sets this once no existing volume fits and, if the class asks, a node is selected. */
+const WANTED_PROVISIONER = "volume.kubernetes.io/storage-provisioner";
+const SELECTED_NODE = "volume.kubernetes.io/selected-node";
+const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
+const DRIVER = "disk.sandbox.invalid";
+const WRITE = { fieldManager: "sandbox-provisioner" };
+
+const DEFAULT_CLASS: KubeObject = {
+  apiVersion: "storage.k8s.io/v1",
+  kind: "StorageClass",
+  metadata: { name: "standard", annotations: { "storageclass.kubernetes.io/is-default-class": "true" } },
+  provisioner: "sandbox.invalid/disk",
+  volumeBindingMode: "WaitForFirstConsumer",
+  allowVolumeExpansion: true,
+};
+
+/** What the provisioned volumes are made of. */
+export interface DiskDriver {
+  /** The source field of a volume's spec, for the claim with this UID. */
+  buildSource(uid: string): object;
+  owns(volume: Volume): boolean;
+}
+
+/** Disks of a CSI driver that does not exist, which only the simulated node can mount. */
+export const SIMULATED_DISKS: DiskDriver = {
+  buildSource: (uid) => ({ csi: { driver: DRIVER, volumeHandle: uid } }),
+  owns: ({ spec }) => spec?.csi?.driver === DRIVER,
+};
+
+/** Makes, grows and reclaims volumes as a CSI driver's sidecars would. The real volume controller binds them. */
+export async function startProvisioner(
+  simulation: Simulation,
+  recorder: SimulatedEventRecorder,
+  disks: DiskDriver,
+): Promise<void> {
+  const { cluster } = simulation;
+  await cluster.apply(STORAGE_CLASSES, DEFAULT_CLASS, WRITE);
+  reconcileEach<Claim>(simulation, { api: CLAIMS }, (first) => {
+    const provision = createProvisioner(simulation, recorder, disks);
+    const journal = recorder.createObjectRecorder(first, { component: `external-resizer ${DRIVER}` });
+    const resize = createResizer(simulation, journal);
+    return async (claim) => {
+      if (claim.metadata.deletionTimestamp) return NEVER;
+      return claim.spec?.volumeName ? resize(claim) : provision(claim);
+    };
+  });
+  reconcileEach<Volume>(simulation, { api: VOLUMES }, () => async (volume) => {
+    const unwanted = volume.status?.phase === "Released" && volume.spec?.persistentVolumeReclaimPolicy === "Delete";
+    if (unwanted && disks.owns(volume) && !volume.metadata.deletionTimestamp) {
+      await cluster.delete(toObjectAddress(VOLUMES, volume), { uid: volume.metadata.uid });
+    }
+    return NEVER;
+  });
+}
+
+function createProvisioner(
+  { cluster, backoffScale }: Simulation,
+  recorder: SimulatedEventRecorder,
+  disks: DiskDriver,
+): ObjectReconciler<Claim> {
+  let journal: ObjectRecorder | undefined;
+  let failures = 0;
+  let dueAt = 0;
+  return async (claim) => {
+    const { namespace, name, annotations = {} } = claim.metadata;
+    const provisioner = annotations[WANTED_PROVISIONER];
+    if (!provisioner || getProviderBehaviour(provisioner) === "absent") return NEVER;
+    if (Date.now() < dueAt) return dueAt;
+    const className = annotations["volume.beta.kubernetes.io/storage-class"] ?? claim.spec?.storageClassName ?? "";
+    const storageClass = (await cluster.get({ api: STORAGE_CLASSES, name: className })) as StorageClass | undefined;
+    if (!storageClass) throw new Error(`its class ${className} is gone`);
+    if (storageClass.volumeBindingMode === "WaitForFirstConsumer" && !annotations[SELECTED_NODE]) return NEVER;
+
+    journal ??= recorder.createObjectRecorder(claim, { component: `${provisioner}_sandbox` });
+    journal(
+      toNormalEvent("Provisioning", `External provisioner is provisioning volume for claim "${namespace}/${name}"`),
+    );
+    if (getProviderBehaviour(provisioner) === "fails") {
+      const cause = "rpc error: code = Internal desc = the simulated disk service is failing";
+      journal(
+        toWarningEvent("ProvisioningFailed", `failed to provision volume with StorageClass "${className}": ${cause}`),
+      );
+      dueAt = Date.now() + delayAfter(++failures, PROVISION_BACK_OFF) * backoffScale;
+      return dueAt;
+    }
+    const volume = buildVolume(claim, storageClass, provisioner, disks);
+    await cluster.create(VOLUMES, volume, WRITE).catch((error) => {
+      if (!hasStatus(error, 409)) throw error;
+    });
+    journal(toNormalEvent("ProvisioningSucceeded", `Successfully provisioned volume ${volume.metadata.name}`));
+    dueAt = NEVER;
+    return dueAt;
+  };
+}
+
+function buildVolume(claim: Claim, storageClass: StorageClass, provisioner: string, disks: DiskDriver): KubeObject {
+  const { namespace, name, uid = "" } = claim.metadata;
+  const { accessModes, volumeMode, volumeAttributesClassName, resources } = claim.spec ?? {};
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolume",
+    metadata: { name: `pvc-${uid}`, annotations: { [PROVISIONED_BY]: provisioner } },
+    spec: {
+      accessModes,
+      volumeMode,
+      volumeAttributesClassName: volumeAttributesClassName || undefined,
+      capacity: { storage: resources?.requests?.storage },
+      claimRef: { apiVersion: "v1", kind: "PersistentVolumeClaim", namespace, name, uid },
+      storageClassName: storageClass.metadata.name,
+      persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
+      mountOptions: storageClass.mountOptions,
+      ...disks.buildSource(uid),
+    },
+  };
+}
+
+/** A request can only grow past a volume made to its size, so any difference is a resize. */
+function createResizer({ cluster }: Simulation, journal: ObjectRecorder): ObjectReconciler<Claim> {
+  let resizedTo: string | undefined;
+  return async (claim) => {
+    const name = `pvc-${claim.metadata.uid}`;
+    const storage = claim.spec?.resources?.requests?.storage;
+    const ours = claim.spec?.volumeName === name && claim.status?.phase === "Bound";
+    if (!ours || storage === claim.status?.capacity?.storage || storage === resizedTo) return NEVER;
+    journal(toNormalEvent("Resizing", `External resizer is resizing volume ${name}`));
+    await cluster.patch({ api: VOLUMES, name }, "merge", { spec: { capacity: { storage } } }, WRITE);
+    const grown = { status: { capacity: { storage } } };
+    await cluster.patch(toObjectAddress(CLAIMS, claim), "merge", grown, { ...WRITE, subresource: "status" });
+    journal(toNormalEvent("VolumeResizeSuccessful", "Resize volume succeeded"));
+    resizedTo = storage;
+    return NEVER;
+  };
+}
+
+/** On loopback, and apart from the address at which the user's own servers listen. */
+const ADDRESS = "127.78.0.1";
+const CAUSE = "the simulated load balancer is failing";
+
+interface BalancedKind {
+  readonly api: Endpoint;
+  readonly component: string;
+  readonly readBehaviour: (object: KubeObject, cluster: Cluster) => Promise<ProviderBehaviour>;
+  readonly success: readonly EventSpec[];
+  readonly failure: readonly EventSpec[];
+}
+
+const ENSURING = toNormalEvent("EnsuringLoadBalancer", "Ensuring load balancer");
+
+const SERVICE: BalancedKind = {
+  api: SERVICES,
+  component: "service-controller",
+  async readBehaviour(service) {
+    if (getText(service, "spec", "type") !== "LoadBalancer") return "absent";
+    return getProviderBehaviour(getText(service, "spec", "loadBalancerClass") ?? "");
+  },
+  success: [ENSURING, toNormalEvent("EnsuredLoadBalancer", "Ensured load balancer")],
+  failure: [
+    ENSURING,
+    toWarningEvent("SyncLoadBalancerFailed", `Error syncing load balancer: failed to ensure load balancer: ${CAUSE}`),
+  ],
+};
+
+const INGRESS: BalancedKind = {
+  api: INGRESSES,
+  component: "sandbox-ingress-controller",
+  /** A class that the sandbox lacks is still served: the real cluster usually has it, and the app does not declare it. */
+  async readBehaviour(ingress, cluster) {
+    const name = getText(ingress, "spec", "ingressClassName");
+    if (!name) return getProviderBehaviour(ingress.metadata.annotations?.["kubernetes.io/ingress.class"] ?? "");
+    return getProviderBehaviour(
+      getText(await cluster.get({ api: INGRESS_CLASSES, name }), "spec", "controller") ?? name,
+    );
+  },
+  success: [toNormalEvent("Sync", "Scheduled for sync")],
+  failure: [toWarningEvent("Sync", `Error syncing load balancer: ${CAUSE}`)],
+};
+
+/** Gives LoadBalancer Services and Ingresses an address. Nothing listens there. */
+export function startLoadBalancer(simulation: Simulation, recorder: SimulatedEventRecorder): void {
+  const { cluster, backoffScale } = simulation;
+  for (const { api, component, readBehaviour: conductFor, success, failure } of [SERVICE, INGRESS]) {
+    reconcileEach(simulation, { api }, (first) => {
+      const journal = recorder.createObjectRecorder(first, { component });
+      let failures = 0;
+      return async (object) => {
+        if (object.metadata.deletionTimestamp || getList(object, "status", "loadBalancer", "ingress").length > 0)
+          return NEVER;
+        const conduct = await conductFor(object, cluster);
+        if (conduct === "absent") return NEVER;
+        if (conduct === "fails") {
+          journal(...failure);
+          return Date.now() + delayAfter(++failures, BALANCER_BACK_OFF) * backoffScale;
+        }
+        const patch = {
+          metadata: { uid: object.metadata.uid },
+          status: { loadBalancer: { ingress: [{ ip: ADDRESS }] } },
+        };
+        await cluster.patch(toObjectAddress(api, object), "merge", patch, {
+          subresource: "status",
+          fieldManager: component,
+        });
+        journal(...success);
+        return NEVER;
+      };
+    });
+  }
+}

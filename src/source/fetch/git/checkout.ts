@@ -1,0 +1,179 @@
+/** Fetches the files of a commit, with its submodules and its files in Git LFS. */
+import { readdir, readFile, rm } from "node:fs/promises";
+import { join, posix, relative } from "node:path";
+import { FairleadError } from "../../../core/errors.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { createDamageError, getInventoryFiles, readFileInventory } from "../inventory.ts";
+import { confineLink, readPathType } from "../source-dir.ts";
+import { type Checkout, CommitCache } from "./cache.ts";
+import { type GitClient, openGit } from "./client.ts";
+import {
+  COMMIT,
+  type CommitListing,
+  createUnknownRevisionError,
+  FULL_COMMIT,
+  findTip,
+  type GitRefs,
+  parseListing,
+  parseRefs,
+  toRefPatterns,
+} from "./refs.ts";
+
+/** What `git lfs install` would have set. Without it, `pull` fetches the files and leaves the pointers in place. */
+const LFS = [
+  ...["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"],
+  ...["-c", "filter.lfs.clean=git-lfs clean -- %f", "-c", "filter.lfs.smudge=git-lfs smudge -- %f", "lfs"],
+];
+
+/** Whether any `.gitattributes` among these files puts something in LFS. */
+export async function hasLfsFiles(root: string, files: readonly string[]): Promise<boolean> {
+  for (const file of files.filter((path) => posix.basename(path) === ".gitattributes")) {
+    if ((await readFile(join(root, file), "utf8").catch(() => "")).includes("filter=lfs")) return true;
+  }
+  return false;
+}
+
+/** A tenant asks by `enableLfs`, as in Argo CD. A user asks by having `git-lfs`, as with `git clone`. */
+export async function shouldPullLfs(git: GitClient, { tenant, env }: Workspace): Promise<boolean> {
+  if (tenant ? !git.enableLfs : /^(?:1|t|true|on|yes)$/i.test(env.GIT_LFS_SKIP_SMUDGE ?? "")) return false;
+  const { ok } = await git.attempt(["lfs", "version"]);
+  if (ok || !tenant) return ok;
+  throw new FairleadError(
+    "input",
+    `${git.url} has enableLfs, which needs git-lfs on the controller's PATH. Install it with \`apt install git-lfs\` or \`conda install -c conda-forge git-lfs\`.`,
+  );
+}
+
+/** The bytes that the LFS files of a repository or submodule would take. */
+export async function measureLfs(git: GitClient, folder: string): Promise<number> {
+  const listing = await git.run([...LFS, "ls-files", "--debug"], folder);
+  return [...listing.matchAll(/^ *size: (\d+)$/gm)].reduce((sum, [, size]) => sum + Number(size), 0);
+}
+
+export async function pullLfs(git: GitClient, folder: string, workspace: Workspace): Promise<void> {
+  // A repository may name its own server in `.lfsconfig`, and GIT_ALLOW_PROTOCOL does not bind git-lfs.
+  if (workspace.tenant?.allowLocalRepos === false) {
+    const servers = (await git.run([...LFS, "env"], folder)).match(/^Endpoint\b.*/gm) ?? [];
+    if (!servers.every((line) => /^[^=]*=https?:\/\//.test(line))) {
+      throw new FairleadError("input", `The Git LFS server of ${git.url} must be reached by HTTP, HTTPS or SSH.`);
+    }
+  }
+  workspace.requireOutput(
+    await git.attempt([...LFS, "pull"], folder),
+    `git-lfs could not fetch the files of ${git.url}`,
+  );
+}
+
+const MAX_TENANT_GIB = 1;
+const ALL_REFS = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
+
+/** The files of a revision. A name is looked up every time, so only what cannot change comes from the cache. */
+export async function checkOut(repoURL: string, revision: string, workspace: Workspace): Promise<Checkout> {
+  const git = await openGit(repoURL, workspace);
+  const patterns = toRefPatterns(revision);
+  const listing = FULL_COMMIT.test(revision) ? "" : await git.run(["ls-remote", "--", git.url, ...patterns]);
+  const tip = findTip(parseRefs(listing), revision);
+  if (!tip && !COMMIT.test(revision)) throw createUnknownRevisionError(git.url, revision);
+  const cache = await CommitCache.open(repoURL, workspace);
+  const cached = await cache.find(tip?.commit ?? revision);
+  const isOutdated = cached?.lacksLfs && (await shouldPullLfs(git, workspace));
+  if (isOutdated) await cache.remove(cached.revision);
+  const fill = async (folder: string) =>
+    unpack(git, await fetchCommit(git, tip?.ref ?? revision, folder), folder, workspace);
+  const checkout = cached && !isOutdated ? cached : await cache.add(fill);
+  workspace.trackFiles(checkout.inventory);
+  return checkout;
+}
+
+export async function listRefs(repoURL: string, workspace: Workspace): Promise<GitRefs> {
+  const git = await openGit(repoURL, workspace);
+  return parseRefs(await git.run(["ls-remote", "--", git.url]));
+}
+
+/** Puts a tenant's commit in an empty folder, and gives it with its listing. `ref` is where it was seen. */
+export async function checkOutInto(
+  folder: string,
+  { repoURL, commit, ref }: { readonly repoURL: string; readonly commit: string; readonly ref?: string },
+  workspace: Workspace,
+): Promise<Checkout & { listing: CommitListing }> {
+  const git = await openGit(repoURL, workspace);
+  const found = await fetchCommit(git, commit, folder, ref);
+  const listing = parseListing(await git.run(["ls-tree", "-r", "-t", "-z", "--long", found], folder));
+  refuseIfTooLarge(git, listing.bytes);
+  return { ...(await unpack(git, found, folder, workspace, listing.bytes)), listing };
+}
+
+/** A few kilobytes of objects can stand for a disk full of files. */
+function refuseIfTooLarge({ url }: GitClient, bytes: number): void {
+  if (bytes <= MAX_TENANT_GIB * 2 ** 30) return;
+  throw new FairleadError("input", `The files of ${url} take more than ${MAX_TENANT_GIB} GiB, which is the limit.`);
+}
+
+/** `bytes` is what the commit takes without its files in LFS. */
+async function unpack(
+  git: GitClient,
+  revision: string,
+  root: string,
+  workspace: Workspace,
+  bytes = 0,
+): Promise<Checkout> {
+  await git.run(["checkout", "--quiet", "--detach", revision], root);
+  const repositories = [root, ...(await fetchSubmodules(git, root))];
+  await checkLinks(root, root);
+  let inventory = await readFileInventory(root);
+  const hasLfs = await hasLfsFiles(root, getInventoryFiles(inventory));
+  const pullsLfs = hasLfs && (await shouldPullLfs(git, workspace));
+  if (pullsLfs) {
+    const sizes = workspace.tenant ? await Promise.all(repositories.map((folder) => measureLfs(git, folder))) : [];
+    refuseIfTooLarge(
+      git,
+      sizes.reduce((sum, size) => sum + size, bytes),
+    );
+    for (const folder of repositories) await pullLfs(git, folder, workspace);
+    inventory = await readFileInventory(root);
+  }
+  // Git vouches that nothing had gone by the time of the inventory.
+  for (const folder of repositories) {
+    const [missing] = (await git.run(["ls-files", "-z", "--deleted"], folder)).split("\0");
+    if (missing) throw createDamageError(`${relative(root, join(folder, missing))} is missing`);
+  }
+  await rm(join(root, ".git"), { recursive: true });
+  return { root, revision, inventory, lacksLfs: hasLfs && !pullsLfs };
+}
+
+/** Gives the folder of each that was fetched, at any depth. */
+async function fetchSubmodules(git: GitClient, root: string): Promise<string[]> {
+  if (!(await readPathType(join(root, ".gitmodules")))) return [];
+  await git.run(["submodule", "--quiet", "update", "--init", "--recursive"], root);
+  const paths = await git.run(
+    ["submodule", "--quiet", "foreach", "--recursive", 'printf "%s\\0" "$displaypath"'],
+    root,
+  );
+  return paths.split("\0").flatMap((path) => (path ? join(root, path) : []));
+}
+
+/** `wanted` is a full ref or a commit. A branch may have moved since it was listed, so what came is what counts. */
+async function fetchCommit(git: GitClient, wanted: string, folder: string, seenAt?: string): Promise<string> {
+  await git.run(["init", "--quiet", "--template="], folder);
+  // Submodules may name their repositories relative to this one.
+  await git.run(["remote", "add", "--", "origin", git.url], folder);
+  const fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+  const isCommit = COMMIT.test(wanted);
+  const canAsk = !isCommit || FULL_COMMIT.test(wanted);
+  // Not every server gives a shallow copy, or a commit that no ref points at.
+  const shallow = canAsk && (await git.attempt([...fetch, "--depth=1", "--", "origin", wanted], folder)).ok;
+  const refs = isCommit ? [...ALL_REFS, ...(seenAt ? [seenAt] : [])] : [wanted];
+  if (!shallow) await git.run([...fetch, "--", "origin", ...refs], folder);
+  const found = await git.attempt(["rev-parse", "--verify", `${isCommit ? wanted : "FETCH_HEAD"}^{commit}`], folder);
+  if (!found.ok) throw createUnknownRevisionError(git.url, wanted);
+  return found.stdout.trim();
+}
+
+/** Helm and Jsonnet follow any link, so none may lead out, as in Argo CD. */
+async function checkLinks(root: string, folder: string): Promise<void> {
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) await checkLinks(root, path);
+    if (entry.isSymbolicLink()) await confineLink(root, path);
+  }
+}

@@ -1,0 +1,172 @@
+/** Runs git so that it asks nothing and speaks only ordinary protocols. Each credential goes only to the host or repository that it is for. */
+
+import type { RepositoryCredentials } from "../../source.ts";
+import { getUrlSecrets, parseRepoAddress, type RemoteUrl } from "../../url.ts";
+import type { ProgramEnv, ProgramExit } from "../../workspace/program.ts";
+import type { Workspace } from "../../workspace/workspace.ts";
+import { isLocalRemote, parseGitRemote } from "./refs.ts";
+
+export type GitSetting = readonly [key: string, value: string];
+
+export interface GitLogin {
+  readonly remote: RemoteUrl;
+  readonly credentials?: RepositoryCredentials;
+  /** Whether it serves the host's other repositories too, as submodules and bases need. */
+  readonly wholeHost: boolean;
+}
+
+export interface GitLoginConfig {
+  readonly settings: readonly GitSetting[];
+  readonly env: ProgramEnv;
+}
+
+/** For one repository, a later login wins over an earlier. */
+export async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<GitLoginConfig> {
+  const settings: GitSetting[] = [];
+  const env: Record<string, string | undefined> = {};
+  for (const [index, { remote, credentials = {}, wholeHost }] of logins.entries()) {
+    if (!/^https?:/.test(remote.url)) continue;
+    const scope = wholeHost ? new URL(remote.url).origin : remote.url;
+    const { username, password } = remote.username || remote.password ? remote : withDefaultUser(credentials);
+    for (const secret of getUrlSecrets({ ...remote, username, password })) workspace.hide(secret);
+    if (username || password) {
+      // The helper is fixed text. The credentials travel in the environment, where other users cannot see them.
+      const [user, word] = [`FAIRLEAD_GIT_USERNAME_${index}`, `FAIRLEAD_GIT_PASSWORD_${index}`];
+      Object.assign(env, { [user]: username, [word]: password });
+      const key = `credential.${scope}`;
+      // An empty helper drops the user's own, which would store the password. A name alone may still need them.
+      settings.push(password ? [`${key}.helper`, ""] : [`${key}.username`, username ?? ""]);
+      settings.push([`${key}.helper`, `!f() { printf 'username=%s\\npassword=%s\\n' "$${user}" "$${word}"; }; f`]);
+    }
+    for (const [key, value] of await prepareTransport(credentials, workspace)) {
+      settings.push([`http.${scope}.${key}`, value]);
+    }
+  }
+  return { settings, env };
+}
+
+/** Hosts that take a token as the password still want some name. */
+function withDefaultUser({ username, password }: RepositoryCredentials) {
+  return { username: username?.trim() || (password && "x-access-token"), password };
+}
+
+async function prepareTransport(credentials: RepositoryCredentials, workspace: Workspace): Promise<GitSetting[]> {
+  const { bearerToken, ca, tlsClientCert, tlsClientKey, insecure, proxy } = credentials;
+  // The empty header drops the host's token, where a repository has credentials of its own.
+  const settings: GitSetting[] = Object.keys(credentials).length > 0 ? [["extraHeader", ""]] : [];
+  if (bearerToken) {
+    workspace.hide(bearerToken);
+    // Git would send the header on to wherever it is redirected.
+    settings.push(["extraHeader", `Authorization: Bearer ${bearerToken.trim()}`], ["followRedirects", "false"]);
+  }
+  for (const [key, pem] of Object.entries({ sslCAInfo: ca, sslCert: tlsClientCert, sslKey: tlsClientKey })) {
+    if (pem) settings.push([key, await workspace.writeSecret(pem)]);
+  }
+  if (insecure) settings.push(["sslVerify", "false"]);
+  if (proxy) settings.push(["proxy", proxy]);
+  return settings;
+}
+
+/** ssh finds the user's settings and keys whatever HOME is, so it is told to use these and no others. */
+export async function prepareSshLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<ProgramEnv> {
+  const lines: string[] = [];
+  for (const { remote, credentials: { sshPrivateKey, insecure } = {} } of logins.toReversed()) {
+    const address = parseRepoAddress(remote.url);
+    if (address?.scheme !== "ssh") continue;
+    lines.push(`Host ${address.host.replace(/^\[|\]$/g, "")}`, `StrictHostKeyChecking ${insecure ? "no" : "yes"}`);
+    if (insecure) lines.push("UserKnownHostsFile /dev/null");
+    if (sshPrivateKey) lines.push(`IdentityFile "${await workspace.writeSecret(sshPrivateKey)}"`);
+  }
+  const known = new Set(logins.map(({ credentials }) => credentials?.sshKnownHosts ?? ""));
+  lines.push(
+    "Host *",
+    `UserKnownHostsFile "${await workspace.writeSecret([...known].join("\n"))}"`,
+    ...["StrictHostKeyChecking yes", "BatchMode yes", "IdentitiesOnly yes", "IdentityAgent none", "IdentityFile none"],
+    ...["GSSAPIAuthentication no", "LogLevel ERROR"],
+  );
+  return {
+    FAIRLEAD_SSH_CONFIG: await workspace.writeSecret(lines.join("\n")),
+    GIT_SSH_COMMAND: 'ssh -F "$FAIRLEAD_SSH_CONFIG"',
+    GIT_SSH_VARIANT: "ssh",
+  };
+}
+
+/** Git sets these for its hooks, from which Fairlead may be run. They would turn every command on that repository. */
+const OUTER_REPOSITORY = [
+  "GIT_DIR",
+  "GIT_WORK_TREE",
+  "GIT_INDEX_FILE",
+  "GIT_COMMON_DIR",
+  "GIT_NAMESPACE",
+  "GIT_OBJECT_DIRECTORY",
+  "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+  "GIT_QUARANTINE_PATH",
+];
+
+const SETTINGS: readonly GitSetting[] = [
+  ["core.hooksPath", "/dev/null"],
+  ["core.autocrlf", "false"],
+  ["core.fsmonitor", "false"],
+  // Either would go on in the background, in a folder that is about to go.
+  ["gc.auto", "0"],
+  ["maintenance.auto", "false"],
+];
+
+export interface GitAccess {
+  readonly logins: readonly GitLogin[];
+  /** Whether repositories on this machine may be read. */
+  readonly local: boolean;
+}
+
+/** What to add to the workspace's. */
+export async function prepareGitEnv(workspace: Workspace, { logins, local }: GitAccess): Promise<ProgramEnv> {
+  const { tenant } = workspace;
+  const base = tenant ? {} : workspace.env;
+  const first = Number(base.GIT_CONFIG_COUNT) || 0;
+  const http = await prepareHttpLogins(logins, workspace);
+  const settings = [...SETTINGS, ...http.settings];
+  return {
+    ...Object.fromEntries(OUTER_REPOSITORY.map((name) => [name, undefined])),
+    ...Object.fromEntries(
+      settings.flatMap(([key, value], index) => [
+        [`GIT_CONFIG_KEY_${first + index}`, key],
+        [`GIT_CONFIG_VALUE_${first + index}`, value],
+      ]),
+    ),
+    GIT_CONFIG_COUNT: String(first + settings.length),
+    GIT_ALLOW_PROTOCOL: `https:http:ssh:git${(tenant?.allowLocalRepos ?? local) ? ":file" : ""}`,
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_ASKPASS: "",
+    SSH_ASKPASS_REQUIRE: "never",
+    GCM_INTERACTIVE: "never",
+    GIT_HTTP_LOW_SPEED_LIMIT: base.GIT_HTTP_LOW_SPEED_LIMIT ?? "1",
+    GIT_HTTP_LOW_SPEED_TIME: base.GIT_HTTP_LOW_SPEED_TIME ?? "60",
+    ...http.env,
+    ...(tenant && (await prepareSshLogins(logins, workspace))),
+  };
+}
+
+/** Runs `git` with the credentials of one repository. */
+export interface GitClient {
+  readonly url: string;
+  readonly enableLfs: boolean;
+  attempt(args: readonly string[], cwd?: string): Promise<ProgramExit>;
+  run(args: readonly string[], cwd?: string): Promise<string>;
+}
+
+export async function openGit(repoURL: string, workspace: Workspace): Promise<GitClient> {
+  const remote = parseGitRemote(repoURL);
+  const login = { remote, credentials: workspace.tenant?.credentialsFor(repoURL), wholeHost: true };
+  // Whether files in LFS are fetched is decided here, and not by the filters that the user happens to have.
+  const env = {
+    ...(await prepareGitEnv(workspace, { logins: [login], local: isLocalRemote(remote) })),
+    GIT_LFS_SKIP_SMUDGE: "1",
+  };
+  const attempt: GitClient["attempt"] = (args, cwd) => workspace.run("git", args, { cwd, env });
+  return {
+    url: remote.url,
+    enableLfs: login.credentials?.enableLfs ?? false,
+    attempt,
+    run: async (args, cwd) => workspace.requireOutput(await attempt(args, cwd), `git could not fetch ${remote.url}`),
+  };
+}

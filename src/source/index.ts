@@ -1,0 +1,20 @@
+import type { Patch, RenderContext, Rendered, Source } from "./source.ts";
+
+/**
+ * The manifests of a folder, chart, kustomization or Jsonnet program, on this machine or in a repository. It changes
+ * none of the source's files, and rejects with a `FairleadError` or with the reason of its aborted signal.
+ */
+export async function render(source: Source, context: RenderContext): Promise<Rendered> {
+  const { renderSource } = await import("./render/render.ts");
+  return renderSource(source, context);
+}
+
+/** The patches in these files, checked and with each `path` inlined, for a context's `patches`. */
+export async function readPatches(files: readonly string[]): Promise<Patch[]> {
+  return (await import("./render/helm/patch-list.ts")).readPatches(files);
+}
+
+/** The same for YAML text, which errors call `name`. It may have no `path`. */
+export async function parsePatches(yaml: string, name: string): Promise<Patch[]> {
+  return (await import("./render/helm/patch-list.ts")).parsePatches(yaml, name);
+}

@@ -1,0 +1,274 @@
+/** Finds and reads the manifests in files and folders. Skipping is careful, since the objects of a file that is skipped by mistake would be pruned. */
+
+import type { Dirent } from "node:fs";
+import { readdir, realpath, stat } from "node:fs/promises";
+import { sep } from "node:path";
+import { FairleadError } from "../../core/errors.ts";
+import { toJson } from "../../core/json.ts";
+import type { Manifest } from "../../core/object.ts";
+import { explainFileError, ParseContext } from "./context.ts";
+import { findGap } from "./gaps.ts";
+import { collectManifests, parseYaml } from "./manifests.ts";
+import { decodeText, readBytes, readStream } from "./text.ts";
+
+export const SKIP_MARK = "+argocd:skip-file-rendering";
+
+/** At the margin, no block of text can hold one. */
+const MARGIN_COMMENT = /^\uFEFF?(?:#|\/\/|\/\*|\{\{-? *\/\*|--- +#)/;
+const JSONNET_COMMENT = /^\s*(?:\/\/|\/?\*)/;
+
+export function hasObjectKeys(text: string): boolean {
+  return /\bapiVersion\b/.test(text) && /\bkind\b/.test(text);
+}
+
+/** Whether the mark in this text is meant for the file, and is not just a part of an object's data. */
+export function isMarkedToSkip(text: string, file: string): boolean {
+  const lines = text.split("\n").filter((line) => line.includes(SKIP_MARK));
+  if (lines.some((line) => MARGIN_COMMENT.test(line))) return true;
+  if (file.endsWith(".jsonnet")) return lines.some((line) => JSONNET_COMMENT.test(line));
+  if (!hasObjectKeys(text)) return true;
+  // Each gets a number. One that the parser drops was in a comment.
+  let marks = 0;
+  const documents = tryParse(text.replaceAll(SKIP_MARK, () => `${SKIP_MARK}-${marks++}-`));
+  const inData = documents && new Set(toJson(documents).match(/(?<=skip-file-rendering-)\d+(?=-)/g));
+  return inData !== undefined && inData.size < marks;
+}
+
+/**
+ * Whether this is sound YAML or JSON of another sort, such as a chart's values. Bare text is not: it is what an error
+ * page, an encrypted file or a link that was saved as a file looks like.
+ */
+export function isOtherData(text: string): boolean {
+  return tryParse(text)?.every((document) => typeof document === "object") ?? false;
+}
+
+function tryParse(text: string): unknown[] | undefined {
+  try {
+    return parseYaml(text, "");
+  } catch (error) {
+    if (error instanceof FairleadError) return undefined;
+    throw error;
+  }
+}
+
+/** Which files are wanted, where that is not simply every YAML and JSON file. */
+export interface FileSelection {
+  readonly names: RegExp;
+  allows(path: string): boolean;
+  /** Whether it might allow a file within this folder. */
+  reaches(folder: string): boolean;
+  /** Whether Git alone made the files. */
+  readonly isCheckout: boolean;
+}
+
+export interface FolderSearch {
+  readonly selection?: FileSelection;
+  readonly recursive: boolean;
+  readonly reading: ParseContext;
+  readonly signal: AbortSignal | undefined;
+  /** Takes a file or folder that may hold manifests and is not read. */
+  onSkip(path: string, why: string): void;
+}
+
+export const MANIFEST_FILE = /\.(?:ya?ml|json)$/i;
+export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/** Emacs' locks, and the attributes that macOS keeps beside a file. */
+const EDITOR_FILE = /^\.[#_]/;
+
+/** Depth first, by name. Each path starts with `folder` as it was given. */
+export async function* listManifestFiles(
+  folder: string,
+  search: FolderSearch,
+  visited = new Set<string>(),
+): AsyncGenerator<string> {
+  search.signal?.throwIfAborted();
+  const entries = await listUnvisited(folder, visited).catch((error: unknown) => {
+    search.reading.report({ file: folder }, explainFileError(error));
+    return undefined;
+  });
+  if (!entries) return;
+  if (entries.length === 0) await reportGap(folder, search);
+  const { names = MANIFEST_FILE, allows = () => true } = search.selection ?? {};
+  const advice = adviseRendering(
+    folder,
+    entries.filter(({ name }) => allows(joinAsWritten(folder, name))),
+  );
+  if (advice) return search.reading.report({ file: folder }, advice);
+
+  for (const entry of entries) {
+    const path = joinAsWritten(folder, entry.name);
+    const type = await readEntryType(entry, path);
+    // There is no telling whether a broken link led to a folder. One that is named as a manifest fails when it is read.
+    const mayBeFolder = entry.isSymbolicLink() && type === "file" && !MANIFEST_FILE.test(entry.name);
+    if (mayBeFolder && search.recursive && !entry.name.startsWith(".") && (await reportGap(path, search))) continue;
+    if (type !== "folder" && !allows(path)) continue;
+    if (entry.name.startsWith(".")) {
+      const mayBeMeant = type === "file" && MANIFEST_FILE.test(entry.name) && !EDITOR_FILE.test(entry.name);
+      if (mayBeMeant) search.onSkip(path, "it is hidden. Name it to read it.");
+    } else if (type === "folder") {
+      if (search.recursive) yield* listManifestFiles(path, search, visited);
+      else if (await hasManifests(path, new Set(visited))) search.onSkip(path, "it is a subfolder. Add -R to read it.");
+    } else if (names.test(entry.name)) {
+      // Opening a pipe would wait for a writer that may never come.
+      if (type === "special") search.onSkip(path, "it is not a regular file.");
+      else yield path;
+    } else if (entry.name.endsWith(".jsonnet")) {
+      search.onSkip(path, "it is Jsonnet. Render it and pipe it in.");
+    }
+  }
+}
+
+/** True if wanted files may be hidden at this path, which is then a problem of the reading. */
+async function reportGap(path: string, { selection, reading }: FolderSearch): Promise<boolean> {
+  const gap = (selection?.reaches(path) ?? true) ? await findGap(path, selection?.isCheckout) : undefined;
+  if (gap) reading.report({ file: gap.path }, gap.problem);
+  return gap !== undefined;
+}
+
+/** No entries for a folder that was visited, which ends every loop of links. */
+async function listUnvisited(folder: string, visited: Set<string>): Promise<Dirent[]> {
+  const real = await realpath(folder);
+  if (visited.has(real)) return [];
+  visited.add(real);
+  const entries = await readdir(folder, { withFileTypes: true });
+  // Not by locale, so that every machine has the same order.
+  return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** `join` would tidy `./` away, and `link/..` into another folder. */
+function joinAsWritten(folder: string, name: string): string {
+  return folder.endsWith(sep) || folder.endsWith("/") ? folder + name : folder + sep + name;
+}
+
+/** A broken link counts as a file, so that the attempt to read it says what is wrong. */
+async function readEntryType(entry: Dirent, path: string): Promise<"file" | "folder" | "special"> {
+  const target = entry.isSymbolicLink() ? await stat(path).catch(() => undefined) : entry;
+  if (!target || target.isFile()) return "file";
+  return target.isDirectory() ? "folder" : "special";
+}
+
+function adviseRendering(folder: string, entries: readonly Dirent[]): string | undefined {
+  const advise = (what: string, command: string) =>
+    `this is ${what}, not plain manifests. Render it and pipe it in: ${command} ${quoteForShell(folder)} | fairlead sync -`;
+  if (entries.some(({ name }) => KUSTOMIZATIONS.includes(name))) return advise("a kustomization", "kubectl kustomize");
+  if (entries.some(({ name }) => name === "Chart.yaml"))
+    return advise("a Helm chart", "helm template --include-crds NAME");
+  return undefined;
+}
+
+function quoteForShell(text: string): string {
+  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+async function hasManifests(folder: string, visited: Set<string>): Promise<boolean> {
+  // This is only for a warning, so a folder that cannot be listed is no error.
+  const entries = await listUnvisited(folder, visited).catch(() => []);
+  for (const entry of entries.filter(({ name }) => !name.startsWith("."))) {
+    const path = joinAsWritten(folder, entry.name);
+    const isFolder = (await readEntryType(entry, path)) === "folder";
+    if (isFolder ? await hasManifests(path, visited) : MANIFEST_FILE.test(entry.name)) return true;
+  }
+  return false;
+}
+
+export interface ReadManifestsOptions {
+  /** Whether to read subfolders too. */
+  readonly recursive?: boolean;
+  /** What the path `-` reads. The default is the process's standard input. */
+  readonly stdin?: AsyncIterable<Uint8Array | string>;
+  readonly signal?: AbortSignal;
+  /** Told of each file or folder that may hold manifests and was not read. */
+  onWarning?(message: string): void;
+}
+
+interface FileContent {
+  readonly file: string;
+  readonly bytes: Uint8Array;
+}
+
+const STDIN = "<stdin>";
+
+/**
+ * The objects in these files and folders, in order; `-` is standard input. There may be none. Every problem that was
+ * found is a line of one FairleadError.
+ */
+export async function readManifests(paths: readonly string[], options: ReadManifestsOptions = {}): Promise<Manifest[]> {
+  // A string would be read letter by letter, as a list of paths.
+  if (!Array.isArray(paths)) throw new FairleadError("input", "readManifests takes a list of paths.");
+  const reading = new ParseContext();
+  const manifests: Manifest[][] = [];
+  for await (const { file, bytes } of readContents(paths, options, reading)) {
+    const text = decodeText(bytes, file, reading);
+    if (text === undefined) continue;
+    // A failed command leaves this behind, and its objects would then look as if they had been removed on purpose.
+    if (text.trim() === "") options.onWarning?.(`${file} is empty.`);
+    manifests.push(collectManifests(text, file, reading));
+  }
+  return reading.finish(manifests.flat());
+}
+
+export async function* readContents(
+  paths: readonly string[],
+  options: ReadManifestsOptions,
+  reading: ParseContext,
+  selection?: FileSelection,
+): AsyncGenerator<FileContent> {
+  const { recursive = false, signal } = options;
+  const skipped = new Map<string, string>();
+  const search: FolderSearch = { selection, recursive, reading, signal, onSkip: (path, why) => skipped.set(path, why) };
+  const taken = new Set<string>();
+
+  for (const path of new Set(paths)) {
+    if (path === "-") {
+      const bytes = await readStream(options.stdin ?? process.stdin, STDIN, reading, signal).catch(
+        createErrorReporter(STDIN, search),
+      );
+      if (bytes) yield { file: STDIN, bytes };
+      continue;
+    }
+    const folder = await isFolder(path);
+    if (folder && !(await markVisited(path, taken))) continue;
+    for await (const file of folder ? listManifestFiles(path, search) : [path]) {
+      signal?.throwIfAborted();
+      if (!(await markVisited(file, taken))) continue;
+      const bytes = await readBytes(file, reading, signal).catch(createErrorReporter(file, search));
+      if (bytes && !skipIfMarked(file, bytes, !folder, options)) yield { file, bytes };
+    }
+  }
+  // Only now is it known that no other path has named what a folder left out.
+  for (const [path, why] of skipped) {
+    if (await markVisited(path, taken)) options.onWarning?.(`Skipped ${path}: ${why}`);
+  }
+}
+
+/** True if the file is not to be read. It warns wherever the mark may come as a surprise. */
+function skipIfMarked(file: string, bytes: Buffer, isNamed: boolean, { onWarning }: ReadManifestsOptions): boolean {
+  if (!bytes.includes(SKIP_MARK)) return false;
+  const text = bytes.toString();
+  const isSkipped = isMarkedToSkip(text, file);
+  if (!isSkipped) onWarning?.(`${file} is read, since its ${SKIP_MARK} is not in a comment.`);
+  else if (isNamed || hasObjectKeys(text)) onWarning?.(`Skipped ${file}: it holds ${SKIP_MARK}.`);
+  return isSkipped;
+}
+
+function createErrorReporter(file: string, { reading, signal }: FolderSearch): (error: unknown) => undefined {
+  return (error) => {
+    signal?.throwIfAborted();
+    reading.report({ file }, explainFileError(error));
+    return undefined;
+  };
+}
+
+/** A path that leads nowhere is taken as a file, so that the attempt to read it says what is wrong. */
+async function isFolder(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
+}
+
+/** False if this file or folder was taken before, under any name. */
+async function markVisited(path: string, taken: Set<string>): Promise<boolean> {
+  // A pipe has no real path.
+  const identity = await realpath(path).catch(() => path);
+  if (taken.has(identity)) return false;
+  taken.add(identity);
+  return true;
+}

@@ -1,0 +1,178 @@
+/** Makes manifests from text, from objects in code, and from a program's output. */
+
+import type { FieldPath } from "../../core/json.ts";
+import type { Manifest, Origin } from "../../core/object.ts";
+import { MAX_DEPTH, ParseContext, TOO_DEEP } from "./context.ts";
+import {
+  DocumentError,
+  findLine,
+  parseDocument,
+  type SourceMap,
+  splitDocuments,
+  type YamlDocument,
+} from "./document.ts";
+import { extractObjects, type FieldReporter, formatPath, toPlainData } from "./objects.ts";
+
+interface ExpandedSize {
+  /** Characters of text, and one for each value, with every alias written out. */
+  readonly size: number;
+  /** Levels of mappings and lists. Past the limit it is Infinity, as for a value that contains itself. */
+  readonly depth: number;
+}
+
+const ENDLESS: ExpandedSize = { size: Infinity, depth: Infinity };
+
+/** Measures a shared part only once, so the time does not grow with what the aliases stand for. */
+export function measureExpanded(root: unknown): ExpandedSize {
+  const known = new Map<object, ExpandedSize>();
+
+  function measure(value: unknown, level: number): ExpandedSize {
+    if (typeof value === "string") return { size: value.length + 1, depth: 0 };
+    if (typeof value !== "object" || value === null) return { size: 1, depth: 0 };
+    if (level >= MAX_DEPTH) return ENDLESS;
+    const extent = known.get(value) ?? measureParts(value, level);
+    known.set(value, extent);
+    return level + extent.depth > MAX_DEPTH ? ENDLESS : extent;
+  }
+
+  function measureParts(value: object, level: number): ExpandedSize {
+    let size = Array.isArray(value) ? 1 : Object.keys(value).reduce((sum, key) => sum + key.length, 1);
+    let depth = 0;
+    for (const part of Object.values(value)) {
+      const extent = measure(part, level + 1);
+      if (extent === ENDLESS) return ENDLESS;
+      size += extent.size;
+      depth = Math.max(depth, extent.depth);
+    }
+    return { size, depth: depth + 1 };
+  }
+
+  return measure(root, 0);
+}
+
+/** The objects in YAML or JSON text, with lists flattened. `file` names the text in origins and errors. */
+export function parseManifests(text: string, file: string): Manifest[] {
+  const reading = new ParseContext();
+  reading.countBytes({ file }, Buffer.byteLength(text));
+  return reading.finish(collectManifests(text, file, reading));
+}
+
+/** The documents in YAML or JSON text, of any shape. Empty ones are left out. */
+export function parseYaml(text: string, file: string): unknown[] {
+  return parseSourceMaps(text, file).map(({ value }) => value);
+}
+
+/** The same, with their lines. */
+export function parseSourceMaps(text: string, file: string): SourceMap[] {
+  const reading = new ParseContext();
+  reading.countBytes({ file }, Buffer.byteLength(text));
+  return reading.finish(Array.from(parseDocuments(text, file, reading), ({ outline }) => outline));
+}
+
+/** Copies of objects that were made in code, checked as those in a file are. Each origin is `objects[index]`. */
+export function manifestsOf(objects: readonly unknown[]): Manifest[] {
+  const reading = new ParseContext();
+  const manifests = Array.from(objects).flatMap((value, index) => {
+    const originAt = (path: FieldPath) => ({ file: formatPath(["objects", index, ...path]) });
+    const { size, depth } = measureExpanded(value);
+    if (depth === Infinity) reading.refuse(originAt([]), `${TOO_DEEP}, or it contains itself`);
+    reading.countBytes(originAt([]), size);
+    const report: FieldReporter = (path, message) => reading.report(originAt(toItemPath(path)), message);
+    const data = value === undefined ? value : toPlainData(value, report);
+    return extractObjects(data, report).map(({ object, path }) => ({ object, origin: originAt(path) }));
+  });
+  return reading.finish(manifests);
+}
+
+/** The start of a path that leads through lists to an object. With no lines, this tells their items apart. */
+function toItemPath(path: FieldPath): FieldPath {
+  let length = 0;
+  while (path[length] === "items" && typeof path[length + 1] === "number") length += 2;
+  return path.slice(0, length);
+}
+
+/** parseManifests as one part of a longer reading, which has counted the bytes. */
+export function collectManifests(text: string, file: string, reading: ParseContext): Manifest[] {
+  const manifests: Manifest[] = [];
+  for (const { section, outline } of parseDocuments(text, file, reading)) {
+    const originAt = (path: FieldPath) => ({ file, line: findLine(outline, path) });
+    const secondStart = findSecondObject(outline);
+    if (secondStart !== undefined) {
+      reading.report({ file, line: secondStart }, "a second object starts here. Put a line with --- before it.");
+    }
+    const lines = createLineFinder(section);
+    const report: FieldReporter = (path, message) => reading.report(originAt(path), message);
+    for (const { object, path } of extractObjects(outline.value, report)) {
+      manifests.push({ object, origin: originAt(path), lineOf: lines(path) });
+    }
+  }
+  return manifests;
+}
+
+/** Lines are seldom asked for, so only the text is kept. It is parsed again at the first question. */
+function createLineFinder(section: YamlDocument): (base: FieldPath) => (path: FieldPath) => number {
+  let outline: SourceMap | undefined;
+  return (base) => (path) => {
+    outline ??= parseDocument(section);
+    return findLine(outline, [...base, ...path]);
+  };
+}
+
+/** With `---` forgotten, the second object's keys would replace the first's, and the first would silently be lost. */
+function findSecondObject({ keys = [] }: SourceMap): number | undefined {
+  const repeated = (field: string) => keys.filter(({ name }) => name === field)[1];
+  const lines = [repeated("apiVersion"), repeated("kind"), repeated("metadata")].flatMap((key) => key?.line ?? []);
+  return repeated("kind") && repeated("metadata") ? Math.min(...lines) : undefined;
+}
+
+function* parseDocuments(
+  text: string,
+  file: string,
+  reading: ParseContext,
+): Generator<{ section: YamlDocument; outline: SourceMap }> {
+  for (const section of splitDocuments(text, file)) {
+    const outline = tryParseDocument(section, reading);
+    if (!outline || outline.value === null) continue;
+    const origin = { file, line: outline.line };
+    const { size, depth } = measureExpanded(outline.value);
+    if (depth === Infinity) reading.refuse(origin, `${TOO_DEEP}, or an alias is inside its own anchor`);
+    reading.countAliasGrowth(origin, Math.max(0, size - section.text.length));
+    yield { section, outline };
+  }
+}
+
+function tryParseDocument(section: YamlDocument, reading: ParseContext): SourceMap | undefined {
+  try {
+    return parseDocument(section);
+  } catch (error) {
+    if (!(error instanceof DocumentError)) throw error;
+    const origin = { file: section.file, line: error.line };
+    if (error.overLimit) reading.refuse(origin, error.message);
+    reading.report(origin, error.message);
+    return undefined;
+  }
+}
+
+/** A reading that takes programs' output too. A line of that is no line of the file behind it, so none is named. */
+export class OutputParseContext extends ParseContext {
+  readonly #rendered = new Set<string>();
+
+  /** The manifests in what was made from `file`. */
+  parseOutput(text: string, file: string): Manifest[] {
+    this.#rendered.add(file);
+    this.countBytes({ file }, Buffer.byteLength(text));
+    return collectManifests(text, file, this).map(({ object }) => ({ object, origin: { file } }));
+  }
+
+  override report(origin: Origin, message: string): void {
+    super.report(this.#describeOrigin(origin), message);
+  }
+
+  override refuse(origin: Origin, message: string): never {
+    return super.refuse(this.#describeOrigin(origin), message);
+  }
+
+  #describeOrigin(origin: Origin): Origin {
+    return this.#rendered.has(origin.file) ? { file: `${origin.file}, as rendered` } : origin;
+  }
+}

@@ -1,0 +1,85 @@
+/** Reads the bytes of files and pipes within the limits, and decodes them. */
+import { createReadStream } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import { noteAwaited } from "../../core/deadline.ts";
+import { explainFileError, ParseContext } from "./context.ts";
+import { isLfsPointer, LFS_POINTER } from "./gaps.ts";
+
+export type ByteChunks = AsyncIterable<Uint8Array | string>;
+
+/** A regular file that is too large is refused unread. */
+export async function readBytes(file: string, reading: ParseContext, signal?: AbortSignal): Promise<Buffer> {
+  const stats = await stat(file);
+  // A pipe, such as the shell's `<(command)`, has no size to go by.
+  if (!stats.isFile()) return readStream(createReadStream(file), file, reading, signal);
+  reading.countBytes({ file }, stats.size);
+  return readFile(file);
+}
+
+/** Stops as soon as the limit is passed or the signal fires, even if the writer never ends. */
+export async function readStream(
+  source: ByteChunks,
+  file: string,
+  reading: ParseContext,
+  signal?: AbortSignal,
+): Promise<Buffer> {
+  const iterator = source[Symbol.asyncIterator]();
+  const chunks: Uint8Array[] = [];
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const next = await unlessAborted(iterator.next(), signal);
+      if (next.done) return Buffer.concat(chunks);
+      const chunk = typeof next.value === "string" ? Buffer.from(next.value) : next.value;
+      reading.countBytes({ file }, chunk.length);
+      chunks.push(chunk);
+    }
+  } finally {
+    noteAwaited(signal?.reason, `the end of ${file}`);
+    // Not awaited: it queues behind a read that may never end.
+    iterator.return?.().catch(() => undefined);
+  }
+}
+
+function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    pending.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
+}
+
+/** A file's text, unless the bytes are no text or only stand in for the file. */
+export function decodeText(bytes: Uint8Array, file: string, reading: ParseContext): string | undefined {
+  const text = decodeUtf8(bytes, file, reading);
+  if (text === undefined || !isLfsPointer(text)) return text;
+  reading.report({ file }, `this is ${LFS_POINTER}`);
+  return undefined;
+}
+
+function decodeUtf8(bytes: Uint8Array, file: string, reading: ParseContext): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    reading.report(
+      { file },
+      "not UTF-8 text. If it is UTF-16, as Windows PowerShell writes, or Latin-1, save it as UTF-8.",
+    );
+    return undefined;
+  }
+}
+
+const UTF16_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
+
+/**
+ * One file's text, or a FairleadError that says, under `name`, why it cannot be had. With `utf16`, it also takes UTF-16
+ * that starts with a byte-order mark.
+ */
+export async function readText(file: string, name = file, { utf16 = false } = {}): Promise<string> {
+  const reading = new ParseContext();
+  const refuse = (error: unknown): never => reading.refuse({ file: name }, explainFileError(error));
+  const bytes = await readBytes(file, reading).catch(refuse);
+  const encoding = utf16 && UTF16_MARKS[bytes.toString("hex", 0, 2)];
+  return reading.finish(encoding ? new TextDecoder(encoding).decode(bytes) : (decodeText(bytes, name, reading) ?? ""));
+}

@@ -1,0 +1,134 @@
+/** Evaluates Jsonnet files, and keeps their imports inside the repository. */
+import { realpath } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, normalize, resolve } from "node:path";
+import { FairleadError } from "../../core/errors.ts";
+import {
+  confine,
+  formatSourcePath,
+  isWithin,
+  locate,
+  readPathType,
+  resolveSteps,
+  type SourceDir,
+} from "../fetch/source-dir.ts";
+import { readText } from "../parse/text.ts";
+import type { JsonnetOptions } from "../source.ts";
+import type { RenderJob } from "./job.ts";
+
+/*
+ * The jsonnet program imports any file that it can read. An import's path is always a literal, so all of them can be
+ * checked beforehand. Text in a comment that looks like an import is checked too, which errs on the safe side.
+ */
+
+interface JsonnetImport {
+  readonly path: string;
+  readonly isCode: boolean;
+}
+
+/** Linked folders can give one file endless names. */
+const MAX_FILES = 20_000;
+const GAP = /[\s(]+|(?:#|\/\/)[^\n]*|\/\*[\s\S]*?\*\//y;
+const LITERAL = /"(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|@"(?:[^"]|"")*"|@'(?:[^']|'')*'/y;
+const ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
+
+export async function confineImports(place: SourceDir, entry: string, libraries: readonly string[]): Promise<void> {
+  const { root } = place;
+  if (root === undefined) return;
+  const files = new Set([entry]);
+  for (const file of files) {
+    for (const { path, isCode } of findImports(await readText(file))) {
+      const joined = isAbsolute(path) ? [path] : [dirname(file), ...libraries].map((folder) => `${folder}/${path}`);
+      const what = `${file}: the import of ${path}`;
+      // The implementations differ in whether `link/..` is tidied before it is opened.
+      const readings = [joined, joined.map(normalize)];
+      for (const candidates of readings) await confineMisses(root, entry, candidates, what);
+      for (const candidate of new Set(readings.flat())) {
+        if ((await readPathType(candidate)) !== "file") continue;
+        await confine(place, candidate, what);
+        if (isCode) files.add(join(await realpath(dirname(candidate)), basename(candidate)));
+        if (isCode && candidate === normalize(candidate)) files.add(candidate);
+        if (files.size > MAX_FILES) throw new FairleadError("input", `${entry} imports more than ${MAX_FILES} files.`);
+      }
+    }
+  }
+}
+
+/** What jsonnet tries before it finds a file. A path that is absent here may be there for it, as under /proc/self. */
+async function confineMisses(root: string, entry: string, candidates: readonly string[], what: string): Promise<void> {
+  for (const candidate of candidates) {
+    if ((await readPathType(candidate)) === "file") return;
+    const aside = (await resolveSteps("/", candidate)).filter(
+      (step) => !isWithin(step, root) && !isWithin(step, entry),
+    );
+    for (const step of aside) await confine({ root, path: step }, step, what);
+  }
+}
+
+function* findImports(text: string): Generator<JsonnetImport> {
+  for (const keyword of text.matchAll(/import(str|bin)?\b/g)) {
+    let position = keyword.index + keyword[0].length;
+    for (GAP.lastIndex = position; GAP.test(text); ) position = GAP.lastIndex;
+    LITERAL.lastIndex = position;
+    const literal = LITERAL.exec(text)?.[0];
+    // The C++ implementation opens a path only as far as its first NUL.
+    if (literal) yield { path: unquote(literal).replace(/\0[\s\S]*/, ""), isCode: keyword[1] === undefined };
+  }
+}
+
+function unquote(literal: string): string {
+  const quote = literal.slice(-1);
+  if (literal.startsWith("@")) return literal.slice(2, -1).replaceAll(quote + quote, quote);
+  return literal
+    .slice(1, -1)
+    .replace(/\\(?:u([\da-fA-F]{4})|([\s\S]))/g, (_, code: string | undefined, character: string) =>
+      code ? String.fromCharCode(Number.parseInt(code, 16)) : (ESCAPES[character] ?? character),
+    );
+}
+
+interface JsonnetSetup {
+  readonly args: readonly string[];
+  readonly libraries: readonly string[];
+}
+
+/** A function that gives the JSON of a file's objects. Nothing is done until it is first called. */
+export function createJsonnetEvaluator(options: JsonnetOptions, job: RenderJob): (file: string) => Promise<string> {
+  const { place, workspace } = job;
+  let setup: Promise<JsonnetSetup> | undefined;
+  return async (file) => {
+    workspace.tenant?.witness?.roams();
+    setup ??= prepareJsonnet(options, job);
+    const { args, libraries } = await setup;
+    await confineImports(place, file, libraries);
+    const env = place.root === undefined ? {} : { JSONNET_PATH: undefined };
+    const exit = await workspace.run("jsonnet", [...args, "--", resolve(file)], { env });
+    workspace.forwardWarnings("jsonnet", exit);
+    return wrapArrayAsList(workspace.requireOutput(exit, `jsonnet could not render ${formatSourcePath(place, file)}`));
+  };
+}
+
+async function prepareJsonnet(
+  { extVars = [], tlas = [], libs = [] }: JsonnetOptions,
+  job: RenderJob,
+): Promise<JsonnetSetup> {
+  const { place, workspace, expand } = job;
+  const own = (await readPathType(place.path)) === "folder" ? place.path : dirname(place.path);
+  const named = await Promise.all(libs.map((path) => locate(place, place.root ?? ".", path)));
+  const libraries = [own, ...named].map((path) => resolve(path));
+  const args = libraries.flatMap((path) => ["--jpath", path]);
+  for (const [flag, variables] of Object.entries({ ext: extVars, tla: tlas })) {
+    for (const { name, value, code } of variables) {
+      if (!/^[^=-][^=]*$/.test(name)) throw new FairleadError("input", "A Jsonnet variable's name is not valid.");
+      workspace.hide(expand(value));
+      // By file, which keeps the value out of the process list.
+      const file = await workspace.write(expand(value), `<${name}>`);
+      if (code) await confineImports(place, join(await workspace.ensureScratch(), file), libraries);
+      args.push(`--${flag}-${code ? "code" : "str"}-file`, `${name}=${file}`);
+    }
+  }
+  return { args, libraries };
+}
+
+/** A program may give an array of objects. It is wrapped as text, since parsing it here would round large numbers. */
+function wrapArrayAsList(json: string): string {
+  return json.trimStart().startsWith("[") ? `{"apiVersion": "v1", "kind": "List", "items": ${json}}` : json;
+}

@@ -1,0 +1,161 @@
+/** Follows a kustomization to its local bases and charts, and keeps one that was fetched from reading outside its repository. Kustomize's own load restrictions do not cover the paths that it hands to Helm. */
+
+import { realpath } from "node:fs/promises";
+import { isAbsolute, join, resolve } from "node:path";
+import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
+import { flattenLists } from "../../parse/config-files.ts";
+import { findGoFields, findGoTexts } from "../../parse/fields.ts";
+import { parseYaml } from "../../parse/manifests.ts";
+import { readText } from "../../parse/text.ts";
+import { findKustomization } from "../detect.ts";
+
+const DEFAULT_HOME = "charts";
+const GENERATOR_FILES = ["chartHome", "configHome", "valuesFile", "additionalValuesFiles"];
+
+/** The folders that a kustomization's charts may be read from. */
+export function getChartFolders(kustomization: unknown): string[] {
+  const texts = (field: string) => findGoTexts(kustomization, field.split("."));
+  // Kustomize merges the old form into the new, so either's home may serve either's chart.
+  const homes = ["helmGlobals.chartHome", "helmChartInflationGenerator.chartHome"].flatMap(texts);
+  const charts = (field: string) => findGoFields(kustomization, field).flat();
+  return [
+    ...charts("helmCharts").flatMap((chart) => getChartCandidates(chart, homes, "name", "version")),
+    ...charts("helmChartInflationGenerator").flatMap((chart) =>
+      getChartCandidates(chart, homes, "chartName", "chartVersion"),
+    ),
+  ];
+}
+
+/** The repositories of a kustomization's charts that are not in its folder already. */
+export async function listChartDownloads(kustomization: unknown, folder: string): Promise<string[]> {
+  const [home = DEFAULT_HOME] = findGoTexts(kustomization, ["helmGlobals", "chartHome"]);
+  const urls = findGoTexts(kustomization, ["helmChartInflationGenerator", "chartRepoUrl"]);
+  for (const chart of findGoFields(kustomization, "helmCharts").flat()) {
+    const [name = "", version] = ["name", "version"].map((field) => findGoFields(chart, field).map(String)[0]);
+    const kept = resolve(folder, home, version ? `${name}-${version}` : "", name);
+    if (!(await readPathType(kept))) urls.push(...findGoTexts(chart, ["repo"]));
+  }
+  return urls;
+}
+
+export function parseChartGenerators(text: string, file: string): unknown[] {
+  return parseYaml(text, file)
+    .flatMap(flattenLists)
+    .filter((config) => findGoTexts(config, ["kind"]).includes("HelmChartInflationGenerator"));
+}
+
+/** What a chart generator reads, from the kustomization that lists it. */
+export function getGeneratorPaths(config: unknown): string[] {
+  return [
+    ...GENERATOR_FILES.flatMap((field) => findGoTexts(config, [field])),
+    ...getChartCandidates(config, findGoTexts(config, ["chartHome"]), "name", "version"),
+  ];
+}
+
+function getChartCandidates(
+  chart: unknown,
+  homes: readonly string[],
+  nameField: string,
+  versionField: string,
+): string[] {
+  // A number is taken as text.
+  const versions = findGoFields(chart, versionField).map(String);
+  // A chart with a repository and a version is kept one level down, in name-version.
+  const ways = findGoTexts(chart, [nameField]).flatMap((name) => [
+    name,
+    ...versions.map((version) => `${name}-${version}/${name}`),
+  ]);
+  // The default always counts, since an empty or overridden home falls back on it.
+  return [DEFAULT_HOME, ...homes.filter(Boolean)].flatMap((home) => ways.map((way) => join(home, way)));
+}
+
+export interface KustomizationScan {
+  /** The real path of each kustomization's folder. */
+  readonly folders: readonly string[];
+  /** The bases that are not in the repository. */
+  readonly remotes: readonly string[];
+  /** Every path that a kustomization names. */
+  readonly paths: readonly string[];
+  /** The folders that its charts may be read from. */
+  readonly charts: readonly string[];
+  /** Where files, and charts that the repository lacks, come from. */
+  readonly downloads: readonly string[];
+  /** Also true if there is a remote base, which might. */
+  readonly mayHaveCharts: boolean;
+}
+
+const BASES = ["resources", "bases", "components", "generators", "transformers", "validators"];
+const FILES = [
+  "crds",
+  "configurations",
+  "openapi.path",
+  "patches.path",
+  "patchesJson6902.path",
+  "patchesStrategicMerge",
+  "replacements.path",
+  "helmGlobals.chartHome",
+  "helmGlobals.configHome",
+  "helmCharts.valuesFile",
+  "helmCharts.additionalValuesFiles",
+  "helmChartInflationGenerator.chartHome",
+  "helmChartInflationGenerator.values",
+  ...["configMapGenerator", "secretGenerator"].flatMap((kind) => [`${kind}.files`, `${kind}.envs`, `${kind}.env`]),
+];
+
+const isUrl = (entry: string): boolean => /^https?:\/\/\S+$/.test(entry);
+
+/** `additions` is what overrides will add to the first kustomization, in its shape. */
+export async function scanKustomization(place: SourceDir, additions: unknown): Promise<KustomizationScan> {
+  const first = await realpath(place.path);
+  const folders = new Set([first]);
+  const remotes: string[] = [];
+  const paths: string[] = [];
+  const charts: string[] = [];
+  const downloads: string[] = [];
+  let mayHaveCharts = false;
+  for (const folder of folders) {
+    const file = await findKustomization(folder);
+    if (file === undefined) continue;
+    const documents = [...parseYaml(await readText(file), file), ...(folder === first ? [additions] : [])];
+    const entriesOf = (fields: readonly string[]) =>
+      fields.flatMap((field) => findGoTexts(documents, field.split(".")));
+    const reach = (entry: string) => {
+      const path = isAbsolute(entry) ? entry : `${folder}/${entry}`;
+      paths.push(path);
+      return confine(place, path, `${file}: ${entry}`);
+    };
+    downloads.push(...entriesOf(FILES).filter(isUrl), ...(await listChartDownloads(documents[0], folder)));
+    // A generator's file may be written as key=path.
+    for (const entry of entriesOf(FILES)) await Promise.all([entry, entry.replace(/^[^=]*=/, "")].map(reach));
+    for (const entry of entriesOf(BASES)) {
+      const path = await reach(entry);
+      const kind = await readPathType(path);
+      if (kind === "folder") folders.add(await realpath(path));
+      if (kind === undefined) remotes.push(entry);
+    }
+    charts.push(...documents.flatMap(getChartFolders).map((path) => resolve(folder, path)));
+    if (place.root !== undefined) {
+      for (const path of documents.flatMap(getChartFolders)) await reach(path);
+      for (const entry of entriesOf(["generators"])) {
+        const generators = await readChartGenerators(entry, await reach(entry), file);
+        for (const path of generators.flatMap(getGeneratorPaths)) await reach(path);
+        downloads.push(...findGoTexts(generators, ["repo"]));
+      }
+    }
+    mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
+  }
+  return {
+    folders: [...folders],
+    remotes,
+    paths,
+    charts,
+    downloads,
+    mayHaveCharts: mayHaveCharts || remotes.length > 0,
+  };
+}
+
+/** A generator's config is in a file, or is the entry itself. */
+async function readChartGenerators(entry: string, path: string, file: string): Promise<unknown[]> {
+  if ((await readPathType(path)) === "file") return parseChartGenerators(await readText(path), path);
+  return /[\n{]/.test(entry) ? parseChartGenerators(entry, file) : [];
+}

@@ -1,0 +1,86 @@
+/** Checks a recipe's sources, and says where each one's files come from. */
+import valid from "semver/functions/valid.js";
+import type { RepoAccess } from "../argo/settings/types.ts";
+import type { ManifestRequest } from "../controller/repo/types.ts";
+import { FairleadError } from "../core/errors.ts";
+import { toDigest } from "../core/json.ts";
+import { isChartSource } from "./fetch/fetch.ts";
+import { FULL_COMMIT, isLocalRemote, parseGitRemote, toRefPatterns } from "./fetch/git/refs.ts";
+import { checkSource } from "./schema.ts";
+import type { RepositoryCredentials, Source } from "./source.ts";
+import { withoutCredentials } from "./url.ts";
+
+export interface RepoSource {
+  readonly source: Source & { readonly repoURL: string };
+  readonly isChart: boolean;
+  /** As asked for: a name, a range, a commit or a version. */
+  readonly revision: string;
+  /** Whether that can only ever mean one thing, so that there is nothing to poll. */
+  readonly isFixed: boolean;
+  readonly credentials: RepositoryCredentials | undefined;
+  /** Of the repository or chart together with its credentials. Nothing is shared but under this. */
+  readonly key: string;
+}
+
+export function checkRepoSources(
+  { sources, repositories }: Pick<ManifestRequest, "sources" | "repositories">,
+  allowLocalRepos: boolean,
+): RepoSource[] {
+  const origins = sources.map((given, index) => {
+    const label = sources.length > 1 ? `Source ${index + 1}` : "The source";
+    const source = checkSource(given, label);
+    try {
+      return checkRepoSource(source, repositories, allowLocalRepos);
+    } catch (error) {
+      if (!(error instanceof FairleadError)) throw error;
+      throw new FairleadError(error.code, withoutCredentials(`${label}: ${error.message}`));
+    }
+  });
+  const refs = origins.flatMap(({ source }) => source.ref || []);
+  const twice = refs.find((ref, index) => refs.indexOf(ref) < index);
+  if (twice) throw createInputError(`More than one source has the ref ${twice}.`);
+  if (origins.some(({ source, isChart }) => source.path || isChart)) return origins;
+  throw createInputError("The Application needs a source with a path or a chart.");
+}
+
+export function checkRepoSource(source: Source, repositories: RepoAccess, allowLocalRepos: boolean): RepoSource {
+  const { repoURL, path, chart, ref, targetRevision, helm } = source;
+  if (!repoURL) throw createInputError("repoURL is missing.");
+  const isChart = isChartSource(source);
+  if (!path && !ref && !isChart)
+    throw createInputError('path, chart or ref is needed. The path of a repository\'s root is ".".');
+  if (ref && isChart)
+    throw createInputError("ref cannot go with a chart, since only Git repositories lend value files.");
+  if (ref && !/^[\w-]+$/.test(ref)) throw createInputError("ref may hold only letters, digits, _ and -.");
+  const revision = targetRevision || "HEAD";
+  if (!isChart) {
+    const remote = checkField("repoURL", () => parseGitRemote(repoURL));
+    checkField("targetRevision", () => toRefPatterns(revision));
+    if (isLocalRemote(remote) && !allowLocalRepos) {
+      throw createInputError("repoURL is on the controller's own machine, which needs --allow-local-repos.");
+    }
+  }
+  const why = repositories.forbids(repoURL);
+  if (why) throw new FairleadError("refused", `repoURL cannot be used: ${why}.`);
+  const credentials = repositories.credentialsFor(repoURL);
+  return {
+    source: { ...source, repoURL },
+    isChart,
+    revision,
+    isFixed: isChart ? valid(revision) !== null : FULL_COMMIT.test(revision),
+    credentials,
+    key: toDigest([repoURL, credentials, isChart && [chart, chart ? "" : path, helm?.passCredentials]]),
+  };
+}
+
+function checkField<T>(field: string, check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    throw error instanceof FairleadError ? createInputError(`${field} is not valid. ${error.message}`) : error;
+  }
+}
+
+function createInputError(message: string): FairleadError {
+  return new FairleadError("input", message);
+}

@@ -1,0 +1,98 @@
+import * as z from "zod/mini";
+import { FairleadError } from "../core/errors.ts";
+import { type FieldPath, isFields } from "../core/json.ts";
+import { getIssuePath, withoutNulls } from "./parse/fields.ts";
+import { formatPath } from "./parse/objects.ts";
+import type { Source } from "./source.ts";
+
+/** No program can be given a NUL. */
+const word = z.string().check(z.regex(/^[^\0]*$/));
+const text = z.optional(word);
+const flag = z.optional(z.boolean());
+const fields = z.record(z.string(), z.unknown());
+const textMap = z.optional(z.record(word, word));
+const listOf = <T extends z.ZodMiniType>(item: T) => z.optional(z.array(item));
+const block = <T extends z.core.$ZodLooseShape>(shape: T) => z.optional(z.strictObject(shape));
+const variables = listOf(z.strictObject({ name: word, value: z.string(), code: flag }));
+const cluster = { kubeVersion: text, apiVersions: listOf(word), namespace: text, version: text };
+
+const SOURCE = z.strictObject({
+  repoURL: text,
+  targetRevision: text,
+  path: text,
+  chart: text,
+  ref: text,
+  name: text,
+  directory: block({
+    recurse: flag,
+    include: text,
+    exclude: text,
+    disableExtensionFilter: flag,
+    jsonnet: block({ extVars: variables, tlas: variables, libs: listOf(word) }),
+  }),
+  helm: block({
+    ...cluster,
+    releaseName: text,
+    valueFiles: listOf(word),
+    ignoreMissingValueFiles: flag,
+    values: text,
+    valuesObject: z.optional(fields),
+    parameters: listOf(z.strictObject({ name: word, value: text, forceString: flag })),
+    fileParameters: listOf(z.strictObject({ name: word, path: word })),
+    skipCrds: flag,
+    skipTests: flag,
+    skipSchemaValidation: flag,
+    passCredentials: flag,
+  }),
+  kustomize: block({
+    ...cluster,
+    namePrefix: text,
+    nameSuffix: text,
+    images: listOf(word),
+    replicas: listOf(z.strictObject({ name: word, count: z.union([z.number(), word]) })),
+    patches: listOf(fields),
+    components: listOf(word),
+    ignoreMissingComponents: flag,
+    commonLabels: textMap,
+    forceCommonLabels: flag,
+    labelWithoutSelector: flag,
+    labelIncludeTemplates: flag,
+    commonAnnotations: textMap,
+    forceCommonAnnotations: flag,
+    commonAnnotationsEnvsubst: flag,
+  }),
+});
+
+/** A field that is not known is an error, since ignoring it would deploy something other than what was meant. */
+export function checkSource(value: unknown, label: string): Source {
+  const result = SOURCE.safeParse(withoutNulls(value));
+  if (result.success) return result.data;
+  const lines = findSourceErrors(value).map(({ path, problem }) => `${label}: ${formatPath(path) || "it"} ${problem}.`);
+  throw new FairleadError("input", lines.join("\n"));
+}
+
+/** Argo CD has these. Any other unknown field is a slip. */
+const UNSUPPORTED = ["plugin"];
+
+/** Each problem reads on from its field's name. */
+export function findSourceErrors(value: unknown): { path: FieldPath; problem: string }[] {
+  return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
+    const path = getIssuePath(issue);
+    if (issue.code === "unrecognized_keys") {
+      return issue.keys.map((key) => ({
+        path: [...path, key],
+        problem: UNSUPPORTED.includes(key) ? "is not supported" : "is not a known field",
+      }));
+    }
+    return { path, problem: issue.code === "invalid_type" ? `must be of type ${issue.expected}` : "is not valid" };
+  });
+}
+
+/** Whether options say nothing, as `directory: {recurse: false}` does. */
+export function isBlank(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  if (!isFields(value)) return !value;
+  return Object.entries(value).every(([key, field]) =>
+    key === "valuesObject" ? Object.keys(field ?? {}).length === 0 : isBlank(field),
+  );
+}

@@ -1,0 +1,178 @@
+/** The public types of a source, and of the context that it is rendered in. */
+import type { Manifest } from "../core/object.ts";
+import type { ClusterApis } from "../core/release.ts";
+import type { ReleaseOptions, ReleaseRenderer } from "./render/helm/chart.ts";
+
+/** A change to what a chart renders: an entry of Kustomize's `patches`, with its text inlined. */
+export interface Patch {
+  /** A strategic-merge patch or a JSON patch (RFC 6902), in YAML or JSON. */
+  readonly patch: string;
+  /** Without it, a strategic-merge patch applies to the object that it names. */
+  readonly target?: PatchTarget;
+  readonly options?: { readonly allowNameChange?: boolean; readonly allowKindChange?: boolean };
+  /** Where it was written, as errors and warnings name it. It has no effect on the result. */
+  readonly origin?: string;
+}
+
+/** The objects that a patch applies to. All fields but the selectors are regular expressions for the whole value. */
+export interface PatchTarget {
+  readonly group?: string;
+  readonly version?: string;
+  readonly kind?: string;
+  readonly name?: string;
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly annotationSelector?: string;
+}
+
+/** Where an app's manifests come from, with the shape of an Argo CD Application's `spec.source`. */
+export interface Source {
+  /** A Git repository or, with `chart`, a chart repository or OCI registry. Without it, `path` is on this machine. */
+  readonly repoURL?: string;
+  /** A branch, tag, commit or range of tags; for a chart, a version or range. Default: HEAD, or the latest. */
+  readonly targetRevision?: string;
+  /** A folder, a file or a packaged chart. */
+  readonly path?: string;
+  readonly chart?: string;
+  /** Lets another source's value files say `$ref/path`. With no `path` or `chart`, this source has no manifests. */
+  readonly ref?: string;
+  readonly name?: string;
+  readonly directory?: DirectoryOptions;
+  readonly helm?: HelmOptions;
+  readonly kustomize?: KustomizeOptions;
+}
+
+export interface DirectoryOptions {
+  readonly recurse?: boolean;
+  /** A glob for paths within the folder, in which `*` also matches `/`. */
+  readonly include?: string;
+  /** Wins over `include`. */
+  readonly exclude?: string;
+  readonly disableExtensionFilter?: boolean;
+  readonly jsonnet?: JsonnetOptions;
+}
+
+export interface JsonnetOptions {
+  readonly extVars?: readonly JsonnetVariable[];
+  readonly tlas?: readonly JsonnetVariable[];
+  /** From the repository's root or, for a local source, from the current folder. */
+  readonly libs?: readonly string[];
+}
+
+export interface JsonnetVariable {
+  readonly name: string;
+  readonly value: string;
+  readonly code?: boolean;
+}
+
+export interface HelmOptions {
+  /** Default: the app's name. */
+  readonly releaseName?: string;
+  /** Default: the app's namespace. */
+  readonly namespace?: string;
+  /** Paths or globs from the chart's folder, or URLs. In a repository, `/` is its root. */
+  readonly valueFiles?: readonly string[];
+  readonly ignoreMissingValueFiles?: boolean;
+  /** YAML, which wins over `valueFiles`. */
+  readonly values?: string;
+  /** Replaces `values`. */
+  readonly valuesObject?: Readonly<Record<string, unknown>>;
+  /** As `--set`, or `--set-string`. They win over all values. */
+  readonly parameters?: readonly HelmParameter[];
+  readonly fileParameters?: readonly { readonly name: string; readonly path: string }[];
+  readonly skipCrds?: boolean;
+  readonly skipTests?: boolean;
+  readonly skipSchemaValidation?: boolean;
+  readonly passCredentials?: boolean;
+  readonly kubeVersion?: string;
+  readonly apiVersions?: readonly string[];
+  /** Ignored, as it is by Argo CD. */
+  readonly version?: string;
+}
+
+export interface HelmParameter {
+  readonly name: string;
+  readonly value?: string;
+  readonly forceString?: boolean;
+}
+
+export interface KustomizeOptions {
+  readonly namePrefix?: string;
+  readonly nameSuffix?: string;
+  readonly namespace?: string;
+  /** As `kustomize edit set image` takes them. */
+  readonly images?: readonly string[];
+  readonly replicas?: readonly { readonly name: string; readonly count: number | string }[];
+  readonly patches?: readonly Readonly<Record<string, unknown>>[];
+  readonly components?: readonly string[];
+  readonly ignoreMissingComponents?: boolean;
+  readonly commonLabels?: Readonly<Record<string, string>>;
+  readonly forceCommonLabels?: boolean;
+  readonly labelWithoutSelector?: boolean;
+  readonly labelIncludeTemplates?: boolean;
+  readonly commonAnnotations?: Readonly<Record<string, string>>;
+  readonly forceCommonAnnotations?: boolean;
+  readonly commonAnnotationsEnvsubst?: boolean;
+  readonly kubeVersion?: string;
+  readonly apiVersions?: readonly string[];
+  /** Ignored, with a warning. */
+  readonly version?: string;
+}
+
+/** What a chart may ask about a cluster. */
+export interface Capabilities extends ClusterApis {
+  /** @internal Renders a chart with the cluster's objects and its release's history. */
+  readonly renderRelease?: ReleaseRenderer;
+}
+
+export type SourceType = "Directory" | "Helm" | "Kustomize";
+
+/** How to reach one Git repository, chart repository or registry. Certificates and keys are in PEM. */
+export interface RepositoryCredentials {
+  readonly username?: string;
+  readonly password?: string;
+  readonly bearerToken?: string;
+  readonly sshPrivateKey?: string;
+  /** As in a `known_hosts` file. */
+  readonly sshKnownHosts?: string;
+  readonly tlsClientCert?: string;
+  readonly tlsClientKey?: string;
+  /** The authorities to trust. */
+  readonly ca?: string;
+  /** Check neither the server's certificate nor its host key. */
+  readonly insecure?: boolean;
+  readonly proxy?: string;
+  /** Fetch the files that are in Git LFS. */
+  readonly enableLfs?: boolean;
+}
+
+export interface RenderContext extends ReleaseOptions {
+  /** The app's name. */
+  readonly name: string;
+  /** The app's namespace. */
+  readonly namespace: string;
+  /** The Argo CD project, for `$ARGOCD_APP_PROJECT_NAME`. */
+  readonly project?: string;
+  /** Called only for a chart. With no answer, it is a first install, with Helm's default APIs and nothing to look up. */
+  readonly capabilities?: () => Promise<Capabilities | undefined>;
+  /** Flags for `kustomize build`. They can let a kustomization run programs, so take them only from an administrator. */
+  readonly kustomizeBuildOptions?: readonly string[];
+  /** A file with an `argocd-cm` ConfigMap, whose `kustomize.buildOptions` go before those above. */
+  readonly config?: string;
+  /** The app's other sources, for `$ref` in value files. */
+  readonly sources?: readonly Source[];
+  /** Applied in order to what a chart renders. They need `kustomize`. */
+  readonly patches?: readonly Patch[];
+  /** The environment of the programs that are run. Default: this process's. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly signal?: AbortSignal;
+  /** Told what the source's files show it to be, before it is rendered. It may throw to refuse that. */
+  readonly onDetect?: (type: SourceType) => void;
+  readonly onWarning?: (message: string) => void;
+}
+
+export interface Rendered {
+  readonly manifests: Manifest[];
+  /** The commit or, outside Git, the chart's version. */
+  readonly revision?: string;
+}

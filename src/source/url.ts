@@ -1,0 +1,72 @@
+/** Takes repository URLs apart: their credentials, their address, and what makes two of them the same. */
+import { unescape as percentDecode } from "node:querystring";
+import { FairleadError } from "../core/errors.ts";
+
+/** A URL taken apart, so that its credentials can go to a program by some other way than its arguments. */
+export interface RemoteUrl {
+  readonly url: string;
+  readonly username?: string;
+  readonly password?: string;
+}
+
+/** SSH's user name is part of the address, and no secret. Anywhere else it may be a token. */
+export function withoutCredentials(text: string): string {
+  return text
+    .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, "$1@")
+    .replace(/(?<!ssh):\/\/[^\s/]*@/gi, "://")
+    .replace(/(:\/\/[^\s?"]*)\?[^\s"']*(?:token|key|sig|secret|password)[^\s"']*/gi, "$1");
+}
+
+export function parseRemoteUrl(text: string): RemoteUrl {
+  if (!URL.canParse(text) || /[\s\p{Cc}]/u.test(text)) {
+    // It is not quoted, since there is no telling which part is a password.
+    throw new FairleadError("input", "The URL is not valid. Percent-encode spaces, and any / ? # or @ in a password.");
+  }
+  const url = new URL(text);
+  if (url.protocol === "ssh:") return { url: withoutCredentials(text) };
+  const [username, password] = [percentDecode(url.username), percentDecode(url.password)];
+  if (/\p{Cc}/u.test(username + password)) throw new FairleadError("input", "The URL's credentials are not valid.");
+  url.username = "";
+  url.password = "";
+  return { url: url.href, ...(username && { username }), ...(password && { password }) };
+}
+
+/** The forms in which a program might repeat the credentials. */
+export function getUrlSecrets({ username = "", password }: RemoteUrl): string[] {
+  return password ? [password, `${username}:${password}`] : [username];
+}
+
+/** The parts of a repository's address, in whichever form it is written. */
+export interface RepoAddress {
+  readonly scheme: string;
+  /** In lower case. */
+  readonly host: string;
+  readonly port?: string;
+  readonly path: string;
+}
+
+const HOST = String.raw`(?:[^/]*@)?([\w.-]+|\[[\da-f:.]+\])`;
+const WITH_SCHEME = new RegExp(String.raw`^([a-z+]+):\/\/${HOST}(?::(\d*))?(\/[^?#]*)?(?:[?#]|$)`, "i");
+const SCP_LIKE = new RegExp(String.raw`^${HOST}:(?!\/\/)(.*)`, "i");
+const DEFAULT_PORTS: Readonly<Record<string, string>> = { http: "80", https: "443", ssh: "22", git: "9418" };
+
+/** Undefined for a repository on this machine. */
+export function parseRepoAddress(url: string): RepoAddress | undefined {
+  const [, scheme, host = "", port, path = ""] = WITH_SCHEME.exec(url) ?? [];
+  if (scheme) return { scheme: scheme.toLowerCase(), host: host.toLowerCase(), port, path };
+  const [, scpHost, scpPath = ""] = SCP_LIKE.exec(url) ?? [];
+  return scpHost ? { scheme: "ssh", host: scpHost.toLowerCase(), path: scpPath } : undefined;
+}
+
+/** The same for every spelling of one repository. */
+export function toRepoIdentity(url: string): string {
+  const {
+    scheme = "",
+    host = "",
+    port,
+    path = url.trim().replace(/^file:\/\//, ""),
+  } = parseRepoAddress(url.trim()) ?? {};
+  const parts = path.toLowerCase().split("/").filter(Boolean);
+  const authority = port && port !== DEFAULT_PORTS[scheme] ? `${host}:${port}` : host;
+  return `${authority}/${parts.join("/").replace(/\/?\.git$/, "")}`;
+}

@@ -1,0 +1,134 @@
+/** The folder in which sources are fetched and rendered, and the limits on that work. */
+import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { FairleadError, getMessage } from "../../core/errors.ts";
+import { runInWorkspace } from "../render/render.ts";
+import type { RepoSource } from "../resolve.ts";
+import type { RenderContext } from "../source.ts";
+import { withoutCredentials } from "../url.ts";
+import { createProcessLimiter, FETCHING, RENDERING } from "./limiter.ts";
+import { withScope } from "./scope.ts";
+import type { RenderTenant } from "./workspace.ts";
+import { getTemporaryPrefix, removeLeftovers, Workspace } from "./workspace.ts";
+
+export interface RenderPoolOptions {
+  readonly allowLocalRepos: boolean;
+  /** For one poll, fetch or render, in milliseconds. */
+  readonly timeLimit: number;
+}
+
+type TenantAccess = Pick<RenderTenant, "forbids" | "credentialsFor" | "placeOf" | "witness">;
+type WorkspaceTask<T> = (workspace: Workspace) => Promise<T>;
+
+const MAX_BYTES = 16 * 1024 * 1024;
+
+export class RenderPool {
+  readonly #options: RenderPoolOptions;
+  #folder = makeFolder(tmpdir());
+  #isClosed = false;
+  readonly #limiters = { Fetching: createProcessLimiter(FETCHING), Rendering: createProcessLimiter(RENDERING) };
+
+  constructor(options: RenderPoolOptions) {
+    this.#options = options;
+    void removeLeftovers(dirname(this.#folder), "sources");
+  }
+
+  async createFolder(): Promise<string> {
+    return mkdtemp(join(this.#ensureFolder(), "files-"));
+  }
+
+  /** Work that Applications share, and so has nothing of theirs but the origin's own credentials. */
+  fetch<T>(origin: RepoSource, signal: AbortSignal, work: WorkspaceTask<T>): Promise<T> {
+    const access = { forbids: () => undefined, credentialsFor: () => origin.credentials, placeOf: () => undefined };
+    return this.#run("Fetching", origin, { name: "", namespace: "", signal }, access, work);
+  }
+
+  render<T>(
+    origin: RepoSource,
+    context: RenderContext & { signal: AbortSignal },
+    access: TenantAccess,
+    work: WorkspaceTask<T>,
+  ) {
+    return this.#run("Rendering", origin, context, access, work);
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    try {
+      rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
+    } catch {
+      // The next controller on this machine removes it.
+    }
+  }
+
+  /** A cleaner of temporary files may remove it. The new one has a new name, since anyone may have taken the old. */
+  #ensureFolder(): string {
+    try {
+      const stats = lstatSync(this.#folder, { throwIfNoEntry: false });
+      const isOwn = stats?.isDirectory() && stats.uid === (process.geteuid?.() ?? stats.uid);
+      if (!isOwn && !this.#isClosed) this.#folder = makeFolder(dirname(this.#folder));
+    } catch {
+      // The work that needs the folder fails, says why, and is tried again.
+    }
+    return this.#folder;
+  }
+
+  async #run<T>(
+    task: "Fetching" | "Rendering",
+    { source }: RepoSource,
+    context: RenderContext & { signal: AbortSignal },
+    access: TenantAccess,
+    work: WorkspaceTask<T>,
+  ): Promise<T> {
+    const { allowLocalRepos, timeLimit } = this.#options;
+    const url = withoutCredentials(source.repoURL);
+    const what = `${task} ${task === "Rendering" ? source.chart || source.path || url : url}`;
+    return withScope([context.signal], async (life) => {
+      const clock = startCountdown(timeLimit, life.signal, () =>
+        life.abort(new FairleadError("failed", `${what} took more than ${timeLimit / 1000} s, which is the limit.`)),
+      );
+      // Waiting behind others is not held against it.
+      const inTurn: RenderTenant["inTurn"] = (launch) => {
+        clock.pause();
+        return this.#limiters[task](url, () => {
+          clock.resume();
+          return launch();
+        });
+      };
+      const tenant = { ...access, folder: this.#ensureFolder(), allowLocalRepos, maxBytes: MAX_BYTES, inTurn };
+      return runInWorkspace(new Workspace({ ...context, signal: life.signal }, tenant), work).catch(
+        (error: unknown) => {
+          // curl's timing would make the same failure a new message, and so a write of every status.
+          const message = getMessage(error).replace(/ after \d+ ms/g, "");
+          throw error instanceof FairleadError
+            ? new FairleadError(error.code, message)
+            : new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
+        },
+      );
+    });
+  }
+}
+
+function makeFolder(parent: string): string {
+  mkdirSync(parent, { recursive: true });
+  return realpathSync(mkdtempSync(join(parent, getTemporaryPrefix("sources"))));
+}
+
+function startCountdown(milliseconds: number, until: AbortSignal, onEnd: () => void) {
+  let left = milliseconds;
+  let since = 0;
+  let timer: NodeJS.Timeout | undefined;
+  const pause = () => {
+    clearTimeout(timer);
+    left -= performance.now() - since;
+  };
+  const resume = () => {
+    since = performance.now();
+    if (!until.aborted) timer = setTimeout(onEnd, Math.max(left, 0));
+  };
+  until.addEventListener("abort", pause);
+  resume();
+  return { pause, resume };
+}

@@ -1,0 +1,99 @@
+/** Runs another program: with no shell, no terminal, and limits on its time and output. */
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { FairleadError } from "../../core/errors.ts";
+import { describeSizeLimit, MAX_INPUT_BYTES } from "../parse/context.ts";
+
+export type ProgramName = keyof typeof INSTALL;
+export type ProgramEnv = Readonly<Record<string, string | undefined>>;
+
+export interface ProgramOptions {
+  readonly cwd: string;
+  readonly env: ProgramEnv;
+  readonly signal: AbortSignal | undefined;
+  /** Of its output. */
+  readonly maxBytes?: number;
+}
+
+export interface ProgramExit {
+  readonly ok: boolean;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+const INSTALL = {
+  git: "`apt install git` or `brew install git`",
+  helm: "`brew install helm` or `conda install -c conda-forge kubernetes-helm`, or see https://helm.sh/docs/intro/install/",
+  kustomize:
+    "`brew install kustomize` or `conda install -c conda-forge kustomize`. The one inside kubectl is not used, since its version may render differently",
+  jsonnet: "`brew install go-jsonnet` or `apt install jsonnet`",
+};
+
+const TIME_LIMIT_MINUTES = 5;
+const MAX_STDERR_BYTES = 1024 * 1024;
+
+export function runProgram(
+  program: ProgramName,
+  args: readonly string[],
+  launch: ProgramOptions,
+): Promise<ProgramExit> {
+  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES } = launch;
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    // In a session of its own it has no terminal to prompt on, and what it starts can be ended with it.
+    const child = spawn(program, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    let failure: unknown;
+    const stop = (reason: unknown) => {
+      failure ??= reason;
+      killGroup(child.pid);
+      child.stdout.destroy();
+      child.stderr.destroy();
+    };
+    const refuse = (why: string) => stop(new FairleadError("input", `${program} was stopped: ${why}`));
+    const stdout = collectOutput(child.stdout, maxBytes, () => refuse(describeSizeLimit(maxBytes)));
+    const stderr = collectOutput(child.stderr, MAX_STDERR_BYTES, () => {});
+    const timer = setTimeout(() => refuse(`it ran for ${TIME_LIMIT_MINUTES} minutes.`), TIME_LIMIT_MINUTES * 60_000);
+    const abort = () => stop(signal?.reason);
+    signal?.addEventListener("abort", abort);
+    child.on("error", (error) => {
+      failure ??= createStartError(program, cwd, error);
+    });
+    child.on("close", (code, killedBy) => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", abort);
+      if (failure !== undefined) reject(failure);
+      else
+        resolve({ ok: code === 0, stdout: stdout(), stderr: stderr() + (killedBy ? `\nEnded by ${killedBy}.` : "") });
+    });
+  });
+}
+
+function collectOutput(stream: NodeJS.ReadableStream, limit: number, onOverflow: () => void): () => string {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  stream.on("data", (chunk: Buffer) => {
+    size += chunk.length;
+    if (size > limit) onOverflow();
+    else chunks.push(chunk);
+  });
+  return () => Buffer.concat(chunks).toString();
+}
+
+function killGroup(pid: number | undefined): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, "SIGKILL");
+  } catch {
+    // It has ended by itself.
+  }
+}
+
+function createStartError(program: ProgramName, cwd: string, { code }: NodeJS.ErrnoException): FairleadError {
+  // The system gives the same code as for a missing program.
+  if (!existsSync(cwd))
+    return new FairleadError("failed", `The folder that ${program} was to run in has been removed.`);
+  const problem = code === "ENOENT" ? "is not on the PATH" : `cannot be started (${code})`;
+  return new FairleadError(
+    "input",
+    `This source needs ${program}, which ${problem}. Install it with ${INSTALL[program]}.`,
+  );
+}

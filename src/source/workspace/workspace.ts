@@ -1,0 +1,261 @@
+/** The scratch folder and the programs of one fetch or render, and how a tenant's are kept from this machine's files, settings and logins. */
+
+import { mkdtemp, readdir, realpath, rm, stat, writeFile } from "node:fs/promises";
+import { hostname, tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { noteAwaited } from "../../core/deadline.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { toDigest } from "../../core/json.ts";
+import { createValueRedactor, MASK } from "../../core/redact.ts";
+import { createDamageError, type FileInventory, findDamage } from "../fetch/inventory.ts";
+import type { SourceDir } from "../fetch/source-dir.ts";
+import type { RenderContext, RepositoryCredentials, Source } from "../source.ts";
+import { withoutCredentials } from "../url.ts";
+import { type ProgramEnv, type ProgramExit, type ProgramName, runProgram } from "./program.ts";
+
+/** Is told, before it happens, what a render takes besides its options. */
+export interface InputRecorder {
+  /** A file or a whole folder, which need not exist. */
+  reads(path: string): void;
+  /** It may read anywhere in the repository, or use the commit's name. */
+  roams(): void;
+  /** Something from the network. This may throw to refuse it. */
+  fetches(url: string): void;
+}
+
+export interface RenderTenant {
+  readonly witness?: InputRecorder;
+  /** Where scratch folders go. */
+  readonly folder: string;
+  readonly allowLocalRepos: boolean;
+  /** Of one source's manifests. */
+  readonly maxBytes: number;
+  /** Why a repository that the files name may not be used, as a clause. */
+  forbids(url: string): string | undefined;
+  credentialsFor(url: string): RepositoryCredentials | undefined;
+  /** The source's whole repository or chart, if it has been fetched already. */
+  placeOf(source: Source): Required<SourceDir> | undefined;
+  /** Every program is started through this. */
+  inTurn<T>(launch: () => Promise<T>): Promise<T>;
+}
+
+/** What finds programs and the way out to the network. */
+const INHERITED = /^(?:PATH|SSL_CERT_(?:FILE|DIR)|(?:HTTPS?|NO)_PROXY|(?:https?|no)_proxy)$/;
+
+/** A home of its own hides the user's settings, and keeps what Helm caches from the next tenant. */
+export function buildTenantEnv(base: ProgramEnv, scratch: string): ProgramEnv {
+  return {
+    ...Object.fromEntries(Object.entries(base).filter(([name]) => INHERITED.test(name))),
+    HOME: scratch,
+    TMPDIR: scratch,
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_CEILING_DIRECTORIES: dirname(scratch),
+  };
+}
+
+type FolderPurpose = "render" | "sources";
+
+/** A process's number means something only on its own host. */
+const getHostPrefix = (purpose: FolderPurpose): string => `fairlead-${purpose}-${toDigest(hostname()).slice(0, 8)}-`;
+
+/** The start of the name of a folder of this process's. */
+export function getTemporaryPrefix(purpose: FolderPurpose): string {
+  return `${getHostPrefix(purpose)}${process.pid}-`;
+}
+
+/** Removes the folders of processes that have ended. In a container, the one before had this one's number. */
+export async function removeLeftovers(parent: string, purpose: FolderPurpose): Promise<void> {
+  const prefix = getHostPrefix(purpose);
+  const removeIfLeft = async (name: string): Promise<void> => {
+    const path = join(parent, name);
+    const pid = Number.parseInt(name.slice(prefix.length), 10);
+    const isOld = async (): Promise<boolean> => (await stat(path)).mtimeMs < Date.now() - process.uptime() * 1000;
+    if (pid === process.pid ? await isOld() : hasEnded(pid)) await rm(path, { recursive: true, force: true });
+  };
+  const names = await readdir(parent).catch(() => []);
+  // One that has just gone, or is another user's, must not save the rest.
+  await Promise.allSettled(names.filter((name) => name.startsWith(prefix)).map(removeIfLeft));
+}
+
+function hasEnded(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
+}
+
+/** The first group is what leads up to a quotation, and the rest of the match is the quotation. */
+const QUOTATIONS = [
+  // Go's YAML parsers, on a value that starts with *, { or ! and has no quotes.
+  /(unknown anchor ').*(?=' referenced)/g,
+  /(invalid map key: ).*/g,
+  /(cannot (?:decode|unmarshal) !!?\w* `).*(?=`)/g,
+  /(unsupported map key of type: .*?, key: ).*/gi,
+  // Kustomize, on a generator's literals and env files, and on a node of the wrong kind.
+  /(literal sources \[)[\s\S]*(?=\]: )/g,
+  /(invalid literal source )[\s\S]*(?=, expected key=value)/g,
+  /(line \[)[\d ]+(?=\] has invalid utf8)/g,
+  /(invalid utf8 bytes ?: ).*/g,
+  /(node contents:)[\s\S]*/g,
+  // A line of source that sets a password, as Jsonnet shows it.
+  /((?:password|passwd|secret|token|api_?key)["']? ?[:=] ?["'])[^"'\n]+/gi,
+];
+
+export function withoutQuotations(text: string): string {
+  return QUOTATIONS.reduce((rest, pattern) => rest.replace(pattern, `$1${MASK}`), text);
+}
+
+export interface WorkspaceRunOptions {
+  /** Default: the scratch folder. */
+  readonly cwd?: string;
+  /** Added to the context's. */
+  readonly env?: ProgramEnv;
+}
+
+const MAX_LINES_SHOWN = 30;
+const MAX_LINE_LENGTH = 2000;
+
+/** What one render needs while it lasts: a private scratch folder, and programs whose words are made fit to show. */
+export class Workspace {
+  readonly context: RenderContext;
+  readonly env: ProgramEnv;
+  readonly tenant: RenderTenant | undefined;
+  readonly #secrets = new Set<string>();
+  readonly #finders: (() => Promise<void>)[] = [];
+  readonly #aliases = new Map<string, string>();
+  readonly #inventories: FileInventory[] = [];
+  #scratch: Promise<string> | undefined;
+  #files = 0;
+
+  constructor(context: RenderContext, tenant?: RenderTenant) {
+    this.context = context;
+    this.tenant = tenant;
+    this.env = context.env ?? process.env;
+  }
+
+  ensureScratch(): Promise<string> {
+    this.#scratch ??= this.#createScratch();
+    return this.#scratch;
+  }
+
+  /** Gives the file's name within the scratch folder, which holds no character that a program would read as syntax. */
+  async write(content: string, shownAs?: string): Promise<string> {
+    const name = `input-${++this.#files}.tmp`;
+    await writeFile(join(await this.ensureScratch(), name), content, { mode: 0o600 });
+    if (shownAs !== undefined) this.alias(name, shownAs);
+    return name;
+  }
+
+  /** Gives the full path of a file of keys or certificates. ssh takes none with a CR, or without a last line break. */
+  async writeSecret(text: string): Promise<string> {
+    return join(await this.ensureScratch(), await this.write(`${text.replaceAll("\r", "").trim()}\n`));
+  }
+
+  /** Notes fetched files that must stay whole for as long as the work lasts. */
+  trackFiles(inventory: FileInventory): void {
+    this.#inventories.push(inventory);
+  }
+
+  /** Throws if any of them has gone or changed. */
+  async refuseDamage(): Promise<void> {
+    for (const inventory of this.#inventories) {
+      const damage = await findDamage(inventory);
+      if (damage) throw createDamageError(damage);
+    }
+  }
+
+  /** Keeps a value out of whatever a program says. */
+  hide(secret: string): void {
+    this.#secrets.add(secret);
+  }
+
+  /** The same for values that are costly to find. They are looked for only if a program has something to say. */
+  hideOnDemand(find: () => Promise<readonly string[]>): void {
+    let finding: Promise<void> | undefined;
+    this.#finders.push(() => {
+      finding ??= find().then((secrets) => {
+        for (const secret of secrets) this.hide(secret);
+      });
+      return finding;
+    });
+  }
+
+  /** Shows a path of the cache or the scratch folder by the name that the user knows. */
+  alias(path: string, shownAs: string): void {
+    this.#aliases.set(path, shownAs);
+  }
+
+  cleanMessage(message: string): string {
+    const longestFirst = [...this.#aliases].sort(([a], [b]) => b.length - a.length);
+    return withoutCredentials(longestFirst.reduce((text, [path, name]) => text.replaceAll(path, () => name), message));
+  }
+
+  /** Has a timeout that cuts off this work say what was awaited, as in "git to fetch …". */
+  labelWait<T>(what: string, work: Promise<T>): Promise<T> {
+    return work.catch((error: unknown) => {
+      noteAwaited(this.context.signal?.reason, this.cleanMessage(what));
+      throw error;
+    });
+  }
+
+  readonly warn = (message: string): void => this.context.onWarning?.(this.cleanMessage(message));
+
+  async run(
+    program: ProgramName,
+    args: readonly string[],
+    { cwd, env }: WorkspaceRunOptions = {},
+  ): Promise<ProgramExit> {
+    const { tenant, context } = this;
+    const scratch = await this.ensureScratch();
+    const base = tenant ? buildTenantEnv(this.env, scratch) : this.env;
+    const maxBytes = program === "git" ? undefined : tenant?.maxBytes;
+    const launch = () =>
+      runProgram(program, args, { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes });
+    // Its name differs at each try, and the same failure should read the same.
+    if (tenant) this.alias(`${scratch}/`, "");
+    const exit = await (tenant ? tenant.inTurn(launch) : launch());
+    if (exit.stderr.trim() !== "") await Promise.all(this.#finders.map((find) => find()));
+    return exit;
+  }
+
+  /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */
+  requireOutput({ ok, stdout, stderr }: ProgramExit, failure: string): string {
+    if (ok) return stdout;
+    throw new FairleadError(
+      "input",
+      [`${failure}:`, ...this.#formatStderr(stderr).map((line) => `  ${line}`)].join("\n"),
+    );
+  }
+
+  /** Passes on what a program that succeeded had to say. */
+  forwardWarnings(program: ProgramName, { ok, stderr }: ProgramExit): void {
+    if (!ok) return;
+    for (const line of new Set(this.#formatStderr(stderr))) {
+      this.warn(`${program}: ${line.replace(/^(?:# )?warning: /i, "")}`);
+    }
+  }
+
+  async close(): Promise<void> {
+    const folder = await this.#scratch?.catch(() => undefined);
+    if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  async #createScratch(): Promise<string> {
+    // What a killed run left may hold its values. A tenant's folder is cleared as a whole.
+    if (!this.tenant) await removeLeftovers(tmpdir(), "render");
+    return realpath(await mkdtemp(join(this.tenant?.folder ?? tmpdir(), getTemporaryPrefix("render"))));
+  }
+
+  #formatStderr(stderr: string): string[] {
+    if (stderr.trim() === "") return [];
+    const redact = createValueRedactor(this.#secrets);
+    const lines = redact(withoutQuotations(this.cleanMessage(stderr)))
+      .split(/\r?\n/)
+      .filter((line) => line.trim() !== "" && !line.startsWith("Use --debug flag"))
+      .map((line) => line.slice(0, MAX_LINE_LENGTH).trimEnd());
+    // The cause may come first, as in a stack trace, or last, after warnings.
+    const half = MAX_LINES_SHOWN / 2;
+    return lines.length > MAX_LINES_SHOWN ? [...lines.slice(0, half), "…", ...lines.slice(-half)] : lines;
+  }
+}
