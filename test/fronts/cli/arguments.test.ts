@@ -6,7 +6,7 @@ import { resolveAppName } from "../../../src/fronts/cli/input/location.ts";
 import { createProgram } from "../../../src/fronts/cli/program.ts";
 import { Terminal } from "../../../src/fronts/cli/terminal.ts";
 import { parseDurationFlag } from "../../../src/fronts/cli/timeout.ts";
-import manifest from "../../package.json" with { type: "json" };
+import manifest from "../../../package.json" with { type: "json" };
 import { CLI, EXAMPLE, fairlead, folderWith, start } from "./program.ts";
 
 const terminal = new Terminal(process.stdout, process.stderr, {});

@@ -3,7 +3,7 @@ import { describe, expect, it, vi } from "vitest";
 import type { Interrupts } from "../../../src/fronts/cli/invocation.ts";
 import { run } from "../../../src/fronts/cli/run.ts";
 import { Terminal } from "../../../src/fronts/cli/terminal.ts";
-import manifest from "../../package.json" with { type: "json" };
+import manifest from "../../../package.json" with { type: "json" };
 import { EXAMPLE, folderWith } from "./program.ts";
 
 async function fairlead(...args: string[]) {
