@@ -1,9 +1,9 @@
 /** Renders sources as the controller would, with the work tree for every revision of its own repository. */
 import { relative } from "node:path";
-import pLimit from "p-limit";
 import { ANNOTATIONS } from "../argo/api/names.ts";
 import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
+import { Limiter } from "../core/limiter.ts";
 import type { Manifest } from "../core/object.ts";
 import { MINUTE } from "../core/units.ts";
 import { fetchSource } from "../source/fetch/fetch.ts";
@@ -64,7 +64,7 @@ export class WorkTreeRenderer {
   readonly #signal: AbortSignal;
   readonly #mayFetch: boolean;
   readonly #pool = new RenderPool({ allowLocalRepos: true, timeLimit: 5 * MINUTE });
-  readonly #limit = pLimit(AT_ONCE);
+  readonly #limit = new Limiter(AT_ONCE);
   readonly #results = new Map<string, Promise<OfflineRenderResult>>();
   #root: Promise<string> | undefined;
 
@@ -77,7 +77,7 @@ export class WorkTreeRenderer {
   /** The same order is rendered once. */
   render(order: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
     const key = toDigest(order);
-    const rendering = this.#results.get(key) ?? this.#limit(() => this.#attempt(order, isOwn));
+    const rendering = this.#results.get(key) ?? this.#limit.add(() => this.#attempt(order, isOwn));
     this.#results.set(key, rendering);
     return rendering;
   }

@@ -1,7 +1,7 @@
 /** The time limit of a whole run, which fetching, rendering, logging in and deploying all share. */
 
 import { FairleadError } from "./errors.ts";
-import { formatDuration, MINUTE, SECOND } from "./units.ts";
+import { formatDuration, LONGEST_TIMER, MINUTE, SECOND } from "./units.ts";
 
 export const DEFAULT_TIMEOUT = 10 * MINUTE;
 
@@ -11,8 +11,6 @@ const OVERTIME = 5 * SECOND;
 const MIN_TIMEOUT = 2 * SECOND;
 /** How long work gets to clean up once it has been aborted. After that it is left behind. */
 export const CLEAN_UP_TIME = 2 * SECOND;
-/** A timer that is set for longer fires at once. */
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** The reason of a signal whose time has run out. */
 export class TimeoutError extends FairleadError {

@@ -1,8 +1,10 @@
-/** Durations and quantities, as Kubernetes writes them. */
+/** Durations, times and quantities, as Kubernetes writes them. */
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
+/** The longest delay that `setTimeout` takes. A timer that is set for longer fires at once. */
+export const LONGEST_TIMER = 2 ** 31 - 1;
 
 const UNITS: Readonly<Record<string, number>> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR };
 const TERM = /(\d+(?:\.\d+)?)(ms|s|m|h)/g;
@@ -24,6 +26,11 @@ export function formatDuration(milliseconds: number): string {
   const minutes = Math.floor(seconds / 60);
   if (minutes < 60) return `${minutes}m${seconds % 60 ? `${seconds % 60}s` : ""}`;
   return `${Math.floor(minutes / 60)}h${minutes % 60 ? `${minutes % 60}m` : ""}`;
+}
+
+/** A time as Kubernetes writes it, cut to seconds. */
+export function formatTimestamp(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace(/\.\d+/, "");
 }
 
 const POWERS = "num kMGTPE";

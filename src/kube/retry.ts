@@ -1,4 +1,6 @@
 /** The client's time limits, and which failures it retries for how long. */
+
+import { computeDelay } from "../core/backoff.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { ApiError } from "./errors.ts";
 
@@ -95,7 +97,7 @@ export function isFinalAnswer(error: unknown, timing: ClientTiming): boolean {
 
 /** The pause after this many failures in a row. Jitter keeps calls that failed together from returning together. */
 export function getRetryDelay(failures: number, timing: ClientTiming, retryAfterHeader?: string): number {
-  const backOff = Math.min(timing.firstPause * 2 ** (failures - 1), timing.longestPause);
+  const backOff = computeDelay(failures, { first: timing.firstPause, longest: timing.longestPause });
   return Math.min(parseRetryAfter(retryAfterHeader), LONGEST_RETRY_AFTER) + backOff * (0.5 + Math.random() / 2);
 }
 

@@ -1,5 +1,6 @@
 /** The simulated cloud provider, which provisions volumes and gives load balancers an address. */
 
+import { computeDelay } from "../core/backoff.ts";
 import { getList, getText } from "../core/json.ts";
 import type { Claim, KubeObject, StorageClass, Volume } from "../core/object.ts";
 import type { Cluster, Endpoint } from "../kube/cluster.ts";
@@ -13,7 +14,7 @@ import {
   toWarningEvent,
 } from "./events.ts";
 import { type ObjectReconciler, reconcileEach, type Simulation, toObjectAddress } from "./simulation.ts";
-import { BALANCER_BACK_OFF, delayAfter, NEVER, PROVISION_BACK_OFF } from "./timing.ts";
+import { BALANCER_BACK_OFF, NEVER, PROVISION_BACK_OFF } from "./timing.ts";
 
 /** How the sandbox stands in for a provisioner, a load balancer class or an ingress controller. */
 export type ProviderBehaviour = "works" | "fails" | "absent";
@@ -110,7 +111,7 @@ function createProvisioner(
       journal(
         toWarningEvent("ProvisioningFailed", `failed to provision volume with StorageClass "${className}": ${cause}`),
       );
-      dueAt = Date.now() + delayAfter(++failures, PROVISION_BACK_OFF) * backoffScale;
+      dueAt = Date.now() + computeDelay(++failures, PROVISION_BACK_OFF) * backoffScale;
       return dueAt;
     }
     const volume = buildVolume(claim, storageClass, provisioner, disks);
@@ -219,7 +220,7 @@ export function startLoadBalancer(simulation: Simulation, recorder: SimulatedEve
         if (conduct === "absent") return NEVER;
         if (conduct === "fails") {
           journal(...failure);
-          return Date.now() + delayAfter(++failures, BALANCER_BACK_OFF) * backoffScale;
+          return Date.now() + computeDelay(++failures, BALANCER_BACK_OFF) * backoffScale;
         }
         const patch = {
           metadata: { uid: object.metadata.uid },

@@ -2,11 +2,10 @@
 
 import { getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
-import { MINUTE } from "../core/units.ts";
+import { formatTimestamp, MINUTE } from "../core/units.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { EVENTS } from "./apis.ts";
 import { type Simulation, toObjectAddress } from "./simulation.ts";
-import { toTimestamp } from "./timing.ts";
 
 /** What an Event says. */
 export interface EventSpec {
@@ -88,7 +87,7 @@ export class SimulatedEventRecorder {
     this.#lastNanoseconds = nanoseconds > this.#lastNanoseconds ? nanoseconds : this.#lastNanoseconds + 1n;
     const suffix = `.${this.#lastNanoseconds.toString(16)}`;
     const name = `${object.metadata.name?.slice(0, MAX_NAME_LENGTH - suffix.length)}${suffix}`;
-    return { name, firstTimestamp: toTimestamp(now), count: 0, written: false };
+    return { name, firstTimestamp: formatTimestamp(now), count: 0, written: false };
   }
 
   async #write(event: KubeObject, series: Series, { component }: EventOrigin): Promise<void> {
@@ -149,6 +148,6 @@ function buildEvent(
     reportingInstance: source.host ?? "",
     count: series.count,
     firstTimestamp: series.firstTimestamp,
-    lastTimestamp: toTimestamp(now),
+    lastTimestamp: formatTimestamp(now),
   };
 }

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
-import { SECOND } from "../core/units.ts";
+import { LONGEST_TIMER, SECOND } from "../core/units.ts";
 import type { Cluster, Collection, Endpoint, ObjectAddress, WatchEvent } from "../kube/cluster.ts";
 import { NEVER } from "./timing.ts";
 
 const RETRY_DELAY = SECOND / 2;
-const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** What every simulated part is given. */
 export interface Simulation {

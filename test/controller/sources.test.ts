@@ -3,8 +3,9 @@ import type { RequestListener } from "node:http";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { openRepoService } from "../../src/controller/repo/service.ts";
+import { computeDelay } from "../../src/core/backoff.ts";
 import { toRepoIdentity } from "../../src/source/url.ts";
-import { backOff, createProcessLimiter } from "../../src/source/workspace/limiter.ts";
+import { createProcessLimiter, FAILURE_BACKOFF } from "../../src/source/workspace/limiter.ts";
 import { namesIn, opened, recipeOf } from "../source/render/controller.ts";
 import { chartRepository, gitBackend, serve } from "../source/render/servers.ts";
 import { chart, configMap, repository, spyingOn } from "../source/render/setup.ts";
@@ -193,7 +194,7 @@ test("removes what a killed controller left", async () => {
 
 test("bounds programs, and lets others past the slow ones", async () => {
   vi.useFakeTimers();
-  const inTurn = createProcessLimiter({ brisk: 2, patience: 100, perRepository: 3, perHost: 4, total: 5 });
+  const inTurn = createProcessLimiter({ active: 2, slowAfter: 100, perRepository: 3, perHost: 4, total: 5 });
   const started: string[] = [];
   for (const name of ["a/1", "a/1", "a/1", "a/1", "a/2", "a/3", "b/1", "c/1"]) {
     void inTurn(`https://${name}`, () => new Promise(() => started.push(name)));
@@ -203,7 +204,9 @@ test("bounds programs, and lets others past the slow ones", async () => {
   await vi.advanceTimersByTimeAsync(10_000);
   vi.useRealTimers();
   expect(started).toEqual(["a/1", "a/1", "a/1", "a/2", "b/1"]);
-  expect([0, 1, 2, 3, 2000].map(backOff)).toEqual([0, 1000, 2000, 4000, 180_000]);
+  expect([0, 1, 2, 3, 2000].map((failures) => computeDelay(failures, FAILURE_BACKOFF))).toEqual([
+    0, 1000, 2000, 4000, 180_000,
+  ]);
 });
 
 test.each([

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import pLimit from "p-limit";
 import { describe, expect } from "vitest";
+import { Limiter } from "../../src/core/limiter.ts";
 import { actionsOf, eventually, TestApp, test } from "../support/app.ts";
 import { GATED, hook, job } from "../support/objects.ts";
 import type { ProxiedRequest } from "../support/proxy.ts";
@@ -18,7 +18,7 @@ import {
 } from "./scenario.ts";
 
 /** Runs mostly wait for controllers, but too many at once would starve their locks' renewals. */
-const limit = pLimit(12);
+const limit = new Limiter(12);
 const LONG = 240_000;
 
 /** Kills a run at its write of this index, and then runs it again. Gives the write, if the run had that many. */
@@ -81,7 +81,9 @@ describe.for([
         expect.soft(state, `write ${index}, ${fatal?.method} ${fatal?.path}`).toEqual(expected.state);
         return fatal;
       };
-      const fatal = await Promise.all(Array.from({ length: expected.writes }, (_, index) => limit(kill, index)));
+      const fatal = await Promise.all(
+        Array.from({ length: expected.writes }, (_, index) => limit.add(() => kill(index))),
+      );
       // Saves of the record that overlap are merged, so a run may have a write or two fewer.
       expect(fatal.filter(Boolean).length).toBeGreaterThanOrEqual(expected.writes - 2);
     },
@@ -90,11 +92,13 @@ describe.for([
   /** One run must get through these faults, with no rerun. `inject` gives how many there were. */
   async function expectToSurvive(admin, inject: (stage: Stage) => () => number) {
     const expected = await undisturbed(admin, scenario);
-    const { state } = await limit(play, new TestApp(admin), scenario, async (stage) => {
-      const count = inject(stage);
-      await finish(scenario, stage);
-      expect(count()).toBeGreaterThan(0);
-    });
+    const { state } = await limit.add(() =>
+      play(new TestApp(admin), scenario, async (stage) => {
+        const count = inject(stage);
+        await finish(scenario, stage);
+        expect(count()).toBeGreaterThan(0);
+      }),
+    );
     expect(state).toEqual(expected.state);
   }
 

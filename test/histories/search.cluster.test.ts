@@ -1,6 +1,6 @@
 /** Plays seeded random histories. docs/testing.md describes the method and the variables. */
-import pLimit from "p-limit";
 import { expect } from "vitest";
+import { Limiter } from "../../src/core/limiter.ts";
 import { eventually, test } from "../support/app.ts";
 import { widgetDefinition } from "../support/objects.ts";
 import { GROUP } from "./manifests.ts";
@@ -14,7 +14,7 @@ const FIRST_SEED = Number(FAIRLEAD_TEST_SEED ?? 1);
 const COMMAND = "npm test -- test/histories/search";
 
 /** Histories spend most of their time waiting, for a pause or a pod. */
-const limit = pLimit(16);
+const limit = new Limiter(16);
 
 const print = (text: string) => process.stderr.write(`${text}\n`);
 
@@ -35,7 +35,7 @@ function formatFailure(history: Step[], { step, message }: Failure) {
 async function shrinkAndFormat(admin, seed: number, failure: Failure) {
   const failures = new Map<Step[], Failure>();
   const smallest = await shrinkHistory(generateHistory(seed).slice(0, failure.step + 1), async (candidate) => {
-    failures.set(candidate, await limit(playHistory, admin, candidate));
+    failures.set(candidate, await limit.add(() => playHistory(admin, candidate)));
     return failures.get(candidate)?.rule === failure.rule;
   });
   const last = [...failures].find(([candidate]) => JSON.stringify(candidate) === JSON.stringify(smallest))?.[1];
@@ -69,7 +69,7 @@ test.skipIf(FAIRLEAD_TEST_STEPS)(`${COUNT} random histories break no rule`, { ti
     failures.set(seed, failure);
     print(`Seed ${seed}, step ${failure.step + 1}: the engine ${failure.message}`);
   };
-  await Promise.all(Array.from({ length: COUNT }, (_, index) => limit(play, FIRST_SEED + index)));
+  await Promise.all(Array.from({ length: COUNT }, (_, index) => limit.add(() => play(FIRST_SEED + index))));
   if (FAIRLEAD_TEST_HISTORIES) print(`In ${played} histories: ${JSON.stringify(tally, Object.keys(tally).sort(), 2)}`);
 
   const seed = Math.min(...failures.keys());

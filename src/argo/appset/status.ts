@@ -3,9 +3,9 @@
 import type { ReconciledObject } from "../../controller/runtime/services.ts";
 import { truncateList } from "../../core/errors.ts";
 import { getList, getText } from "../../core/json.ts";
+import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
-import { formatTimestamp } from "../operation/backoff.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
 import type { AppSetChanges } from "./changes.ts";

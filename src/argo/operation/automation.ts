@@ -1,21 +1,16 @@
+import { computeNextAttempt, recordAttempt } from "../../core/backoff.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
 import { collectRenders } from "../../core/release.ts";
+import { formatTimestamp } from "../../core/units.ts";
 import { REASONS } from "../../health/reasons.ts";
 import type { OperationState, ResourceResult } from "../api/application.ts";
 import { hasFailed } from "../api/operation.ts";
 import { type ComparisonResult, findRefusal, isApplied, isModified, isPrunable } from "../status/comparison.ts";
 import type { HealthByKey } from "../status/health.ts";
 import { MAX_LISTED_RESOURCES, toResourceKey } from "../status/results.ts";
-import {
-  computeNextAttempt,
-  formatTimestamp,
-  READ_BACKOFF,
-  RESUME_BACKOFF,
-  recordAttempt,
-  SELF_HEAL_BACKOFF,
-} from "./backoff.ts";
+import { READ_BACKOFF, RESUME_BACKOFF, SELF_HEAL_BACKOFF } from "./backoff.ts";
 import { type BackoffState, type ComparedInput, type Decision, type Effect, INITIAL_BACKOFF } from "./decision.ts";
 import { type AutomatedSyncScope, buildAutomatedOperation, isForCurrentInputs, isFullSync } from "./request.ts";
 import { findClosedGate, SUPERSEDED, startOperation, TERMINATED } from "./state.ts";

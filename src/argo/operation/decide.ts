@@ -1,13 +1,14 @@
+import { computeNextAttempt, recordAttempt } from "../../core/backoff.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
-import { SECOND } from "../../core/units.ts";
+import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { findEarliest } from "../../health/finding.ts";
 import type { Operation, OperationState } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
 import { isEquivalent } from "../status/staleness.ts";
 import { decideAutomatedSync, decideDriftCorrection } from "./automation.ts";
-import { computeNextAttempt, computeRetryDelay, formatTimestamp, RESUME_BACKOFF, recordAttempt } from "./backoff.ts";
+import { computeRetryDelay, RESUME_BACKOFF } from "./backoff.ts";
 import type { ComparedInput, Decision, Interruption, ReconcileInput, RunnerState, RunResult } from "./decision.ts";
 import { createResourceSelector, isForCurrentInputs, isForEarlierSpec } from "./request.ts";
 import { endOperation, findClosedGate, isApproved, SUPERSEDED, startOperation, TERMINATED } from "./state.ts";

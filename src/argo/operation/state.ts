@@ -1,5 +1,5 @@
+import { formatTimestamp } from "../../core/units.ts";
 import type { Operation, OperationPhase, OperationState } from "../api/application.ts";
-import { formatTimestamp } from "./backoff.ts";
 import type { ReconcileInput } from "./decision.ts";
 
 /** Argo CD's words. An operation that a person has ended is never resumed. */

@@ -2,6 +2,7 @@ import type { LastComparison } from "../../controller/application/comparer.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { collectRenders } from "../../core/release.ts";
+import { formatTimestamp } from "../../core/units.ts";
 import { describeForbiddenLookups } from "../../release/lookups.ts";
 import type {
   ApplicationCondition,
@@ -13,7 +14,6 @@ import type {
 } from "../api/application.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
 import { findFailedResources } from "../operation/automation.ts";
-import { formatTimestamp } from "../operation/backoff.ts";
 import { isForCurrentInputs, isFullSync, toRevisionFields, toSourceFields } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import { type ComparisonResult, isInSync, type ResourceSummary } from "./comparison.ts";

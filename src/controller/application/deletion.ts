@@ -4,7 +4,7 @@ import type { Application, ApplicationCondition } from "../../argo/api/applicati
 import { isCascading, isHookFinalizer, toApp } from "../../argo/api/names.ts";
 import { isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
-import { computeNextAttempt, NO_ATTEMPTS, RESUME_BACKOFF, recordAttempt } from "../../argo/operation/backoff.ts";
+import { RESUME_BACKOFF } from "../../argo/operation/backoff.ts";
 import { endOperation, TERMINATED } from "../../argo/operation/state.ts";
 import { resolveApplication } from "../../argo/resolve.ts";
 import { withTransitionTimes } from "../../argo/status/build.ts";
@@ -12,6 +12,7 @@ import { describeProgress, describeSyncFailure } from "../../argo/status/results
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { getRecordName } from "../../core/app.ts";
+import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
 import { MINUTE } from "../../core/units.ts";

@@ -2,12 +2,11 @@ import type { Application, ApplicationStatus } from "../../argo/api/application.
 import { ANNOTATIONS, APPLICATIONS, CONTROLLER } from "../../argo/api/names.ts";
 import { isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
-import { formatTimestamp } from "../../argo/operation/backoff.ts";
 import { formatObservedAnnotation, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
 import { formatApp } from "../../core/app.ts";
 import { toDigest, toJson } from "../../core/json.ts";
-import { SECOND } from "../../core/units.ts";
+import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 

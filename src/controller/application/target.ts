@@ -1,8 +1,8 @@
-import pLimit from "p-limit";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import type { ProjectContext } from "../../argo/settings/types.ts";
 import { formatApp } from "../../core/app.ts";
 import { formatRef } from "../../core/identity.ts";
+import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
 import type { SyncTarget } from "../../engine/target.ts";
@@ -20,7 +20,7 @@ const MAX_CONCURRENT_CALLS = 16;
  * that of a kind whose scope shows only once its CRD is there.
  */
 function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"]): Cluster {
-  const limit = pLimit(MAX_CONCURRENT_CALLS);
+  const limit = new Limiter(MAX_CONCURRENT_CALLS);
   const write = async <T>(
     { api: { group, kind }, namespace, name }: ObjectAddress,
     call: () => Promise<T>,
@@ -29,7 +29,7 @@ function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"])
     const isQuestion = group === "authorization.k8s.io" && kind.startsWith("SelfSubject");
     const why = isQuestion ? undefined : forbids(ref);
     if (why) throw new ApiError(403, "Forbidden", `${formatRef(ref)} is not allowed: ${why}`);
-    return limit(call);
+    return limit.add(call);
   };
   const at = (api: Endpoint, { metadata: { namespace, name = "" } }: KubeObject): ObjectAddress => ({
     api,
@@ -38,8 +38,8 @@ function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"])
   });
   return {
     ...cluster,
-    get: (address, options) => limit(() => cluster.get(address, options)),
-    list: (collection, options) => limit(() => cluster.list(collection, options)),
+    get: (address, options) => limit.add(() => cluster.get(address, options)),
+    list: (collection, options) => limit.add(() => cluster.list(collection, options)),
     apply: (api, object, options) => write(at(api, object), () => cluster.apply(api, object, options)),
     create: (api, object, options) => write(at(api, object), () => cluster.create(api, object, options)),
     update: (api, object, options) => write(at(api, object), () => cluster.update(api, object, options)),

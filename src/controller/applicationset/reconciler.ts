@@ -16,6 +16,7 @@ import {
 } from "../../argo/appset/status.ts";
 import type { GeneratorAccess } from "../../argo/settings/types.ts";
 import { formatApp } from "../../core/app.ts";
+import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { getText, toDigest } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
@@ -23,7 +24,7 @@ import { loadIgnorer } from "../../engine/prepare/dry-run.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
-import { backOff } from "../../source/workspace/limiter.ts";
+import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import type { RepoTreeReader } from "../repo/types.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
 import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
@@ -99,7 +100,10 @@ export class GeneratorRunner {
       return { generation, ignorer, commits: [...commits.values()] };
     } catch (error) {
       signal.throwIfAborted();
-      return { trouble: toSetProblem(error), retryAt: this.#services.cluster.now() + backOff(++this.#failures) };
+      return {
+        trouble: toSetProblem(error),
+        retryAt: this.#services.cluster.now() + computeDelay(++this.#failures, FAILURE_BACKOFF),
+      };
     }
   }
 }

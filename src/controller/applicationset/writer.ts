@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, isCascading } from "../../argo/api/names.ts";
 import type { ApplicationWrite, AppSetChanges } from "../../argo/appset/changes.ts";
@@ -7,12 +6,14 @@ import type { AppSetProblem } from "../../argo/appset/status.ts";
 import { resolveApplication } from "../../argo/resolve.ts";
 import { UnknownClusterError } from "../../argo/settings/clusters.ts";
 import { formatApp } from "../../core/app.ts";
+import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
+import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { toApplicationAddress } from "../../query/applications.ts";
-import { backOff } from "../../source/workspace/limiter.ts";
+import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { getForeignFinalizers } from "../application/deletion.ts";
 import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
 
@@ -28,7 +29,7 @@ type Verb = "Create" | "Update" | "Delete";
 export class ApplicationWriter {
   readonly #services: Omit<ControllerServices, "neighbours" | "lookouts">;
   readonly #options: { readonly signal: AbortSignal; readonly fieldManager: string };
-  readonly #limit = pLimit(AT_ONCE);
+  readonly #limit = new Limiter(AT_ONCE);
   /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
   readonly #lastWrites = new Map<string, string>();
   readonly #refusals = new Map<string, AppSetProblem>();
@@ -55,7 +56,7 @@ export class ApplicationWriter {
     ]);
     const times = this.#pause.times + 1;
     if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
-    else if (!wasPaused) this.#pause = { times, until: now + backOff(times) };
+    else if (!wasPaused) this.#pause = { times, until: now + computeDelay(times, FAILURE_BACKOFF) };
     return {
       failures: outcomes.flatMap((each) => each ?? []),
       isOvertaken: this.#hasConflict,
@@ -133,7 +134,7 @@ export class ApplicationWriter {
     const [key, done] = [`${verb} ${name}`, `${verb.toLowerCase()}d`];
     if (this.#refusals.has(key)) return this.#refusals.get(key);
     try {
-      await this.#limit(work);
+      await this.#limit.add(work);
       const message = `The Application ${name} was ${done}.`;
       telemetry.recordEvent(set, "Normal", `${verb}d`, message);
       log({ level: "info", applicationSet: formatApp(set.metadata), message });

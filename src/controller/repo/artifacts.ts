@@ -1,7 +1,9 @@
 /** The feeds and files that Applications share. */
 import { rm } from "node:fs/promises";
 import { onAbort } from "../../core/abort.ts";
+import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
+import { RefCounted } from "../../core/ref-count.ts";
 import { checkOutInto } from "../../source/fetch/git/checkout.ts";
 import type { CommitListing } from "../../source/fetch/git/refs.ts";
 import { pullChart } from "../../source/fetch/helm.ts";
@@ -9,9 +11,9 @@ import { createDamageError, type FileInventory, findDamage, readFileInventory } 
 import type { SourceDir } from "../../source/fetch/source-dir.ts";
 import type { RepoSource } from "../../source/resolve.ts";
 import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
-import { backOff } from "../../source/workspace/limiter.ts";
+import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
-import { RefCounted } from "../../source/workspace/scope.ts";
+import { SOURCES_CLOSED } from "../../source/workspace/scope.ts";
 import type { Workspace } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
 import { type ResolvedRevision, RevisionPoller } from "./poller.ts";
@@ -45,8 +47,8 @@ export type SourcePollers = readonly (RevisionPoller | undefined)[];
 export class ArtifactCache {
   readonly #pool: RenderPool;
   readonly #log: Log;
-  readonly #pollers = new RefCounted<RevisionPoller>();
-  readonly #artifacts = new RefCounted<(since?: number) => Promise<Artifact>>();
+  readonly #pollers = new RefCounted<RevisionPoller>(SOURCES_CLOSED);
+  readonly #artifacts = new RefCounted<(since?: number) => Promise<Artifact>>(SOURCES_CLOSED);
 
   constructor(workshop: RenderPool, log: Log) {
     this.#pool = workshop;
@@ -177,7 +179,7 @@ function memoizeWithRetry<T>(work: () => Promise<T>): (since?: number) => Promis
   let failures = 0;
   return (since = -Infinity) => {
     // Half, so that it has passed when a subscription that failed with it comes back.
-    const stale = Math.max(since, performance.now() - backOff(failures) / 2);
+    const stale = Math.max(since, performance.now() - computeDelay(failures, FAILURE_BACKOFF) / 2);
     if (result && (failedAt === undefined || failedAt > stale)) return result;
     failedAt = undefined;
     result = work();

@@ -1,12 +1,14 @@
 /** Asks a repository what its names mean, for all who follow it. */
 import { onAbort } from "../../core/abort.ts";
+import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { LONGEST_TIMER } from "../../core/units.ts";
 import { listRefs } from "../../source/fetch/git/checkout.ts";
 import { COMMIT, createUnknownRevisionError, findTip } from "../../source/fetch/git/refs.ts";
 import { pullChart } from "../../source/fetch/helm.ts";
 import type { RepoSource } from "../../source/resolve.ts";
 import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
-import { backOff } from "../../source/workspace/limiter.ts";
+import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import { SOURCES_CLOSED } from "../../source/workspace/scope.ts";
 import type { Workspace } from "../../source/workspace/workspace.ts";
@@ -27,9 +29,6 @@ export interface PollSubscriber {
 }
 
 type RevisionLookup = (revision: string) => ResolvedRevision | FairleadError;
-
-/** `setTimeout` takes anything longer for 1 ms. */
-const LONGEST_WAIT = 2 ** 31 - 1;
 
 export class RevisionPoller {
   readonly identity: string;
@@ -103,7 +102,7 @@ export class RevisionPoller {
       [...this.#subscribers].reduce((least, each) => Math.min(least, each.pollEvery || least), Infinity);
     this.#pollEvery = wanted();
     if (this.#signal.aborted || this.#pollEvery === Infinity) return;
-    const wait = Math.min(Math.max(this.#pollEvery, backOff(this.#failures)), LONGEST_WAIT);
+    const wait = Math.min(Math.max(this.#pollEvery, computeDelay(this.#failures, FAILURE_BACKOFF)), LONGEST_TIMER);
     this.#timer = setTimeout(
       () => (wanted() === Infinity ? this.#schedule() : this.waitForPoll(performance.now())),
       wait,

@@ -1,8 +1,9 @@
 import { onAbort, raceAbort } from "../../core/abort.ts";
+import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import { checkRepoSources, type RepoSource } from "../../source/resolve.ts";
-import { backOff } from "../../source/workspace/limiter.ts";
+import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import { type RefreshRequest, type ResolvedSource, resolveRevisions, type SourcePollers } from "./artifacts.ts";
 import { RenderTask, type RepoDeps } from "./render-task.ts";
@@ -163,7 +164,7 @@ export class PollingSubscription implements RepoSubscription {
         if (this.#attempt?.state === "failed") this.#attempt.state = "due";
         this.#notify();
       },
-      backOff(++this.#failures),
+      computeDelay(++this.#failures, FAILURE_BACKOFF),
     );
     this.#retry = retry;
   }

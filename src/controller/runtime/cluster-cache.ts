@@ -1,18 +1,22 @@
+import { onAbort } from "../../core/abort.ts";
 import { APP_LABEL } from "../../core/app.ts";
 import type { ApiCatalog, ApiKind } from "../../core/identity.ts";
 import { type ObjectRef, toKindKey } from "../../core/identity.ts";
+import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { RefCounted } from "../../core/ref-count.ts";
 import { SECOND } from "../../core/units.ts";
 import { type ChangeListener, IndexedCache, type IndexerHost, toNamespacedName } from "../../kube/cache/informer.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { fetchCapabilities } from "../../kube/discovery.ts";
 import type { Capabilities } from "../../source/source.ts";
-import { PriorityLimiter } from "./priority-limiter.ts";
 
 /** How long what a cluster serves is taken to stay the same. */
 export const DISCOVERY_HOLDS_FOR = 10 * SECOND;
 const SWEEP_INTERVAL = 30 * SECOND;
+const CONCURRENT_APPS = 16;
+const SLOW_AFTER = 2 * SECOND;
 
 /** One object, as the watch on its kind has it. An object with no app's label is `absent`. */
 export interface CachedObject {
@@ -22,40 +26,44 @@ export interface CachedObject {
 
 /** What all the apps of one cluster share. However many they are, it has one watch for each kind that they declare. */
 export class ClusterCache {
-  readonly limiter = new PriorityLimiter();
+  /** Lets a few apps at a time work on the cluster, so that a burst of them takes little memory and ends one by one. */
+  readonly limiter = new Limiter(CONCURRENT_APPS, SLOW_AFTER);
   readonly cluster: Cluster;
-  readonly #closing = new AbortController();
   readonly #host: IndexerHost;
-  readonly #feeds = new Map<string, IndexedCache>();
+  readonly #caches = new Map<string, IndexedCache>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL);
   #observer: Observer | undefined;
   #capabilities: { readonly at: number; readonly value: Promise<Capabilities> } | undefined;
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, closed: AbortSignal) {
     this.cluster = cluster;
     this.#host = {
       cluster,
-      signal: this.#closing.signal,
+      signal: closed,
       tick: () => 0,
       onDeleted: () => {},
       getIndexes: ({ metadata }) => ["all", toNamespacedName(metadata)],
     };
+    onAbort(closed, () => {
+      clearInterval(this.#sweeper);
+      this.#observer?.close();
+    });
   }
 
   watchObject(api: ApiKind, ref: ObjectRef, onChange: ChangeListener): CachedObject {
-    const place = toNamespacedName(ref);
-    const wide = this.#getInformer(api, undefined);
-    const stops = [wide.listen(place, onChange)];
+    const name = toNamespacedName(ref);
+    const wide = this.#getCache(api, undefined);
+    const stops = [wide.listen(name, onChange)];
     let narrow: IndexedCache | undefined;
     return {
       read: () => {
         // Rights may be for some namespaces only.
         if (wide.state === "unreadable" && ref.namespace && !narrow) {
-          narrow = this.#getInformer(api, ref.namespace);
-          stops.push(narrow.listen(place, onChange));
+          narrow = this.#getCache(api, ref.namespace);
+          stops.push(narrow.listen(name, onChange));
         }
-        const feed = narrow ?? wide;
-        return feed.state === "current" ? (feed.read(place)[0] ?? "absent") : feed.state;
+        const cache = narrow ?? wide;
+        return cache.state === "current" ? (cache.read(name)[0] ?? "absent") : cache.state;
       },
       stop: () => {
         for (const stop of stops) stop();
@@ -73,49 +81,37 @@ export class ClusterCache {
   fetchCapabilities(): Promise<Capabilities> {
     const now = performance.now();
     if (!this.#capabilities || now - this.#capabilities.at > DISCOVERY_HOLDS_FOR) {
-      this.#capabilities = { at: now, value: fetchCapabilities(this.cluster, { signal: this.#closing.signal }) };
+      this.#capabilities = { at: now, value: fetchCapabilities(this.cluster, { signal: this.#host.signal }) };
     }
     return this.#capabilities.value;
   }
 
-  close(): void {
-    clearInterval(this.#sweeper);
-    this.#closing.abort();
-    this.#observer?.close();
-  }
-
-  #getInformer(api: ApiKind, namespace: string | undefined): IndexedCache {
+  #getCache(api: ApiKind, namespace: string | undefined): IndexedCache {
     const key = `${toKindKey(api)} ${api.version} ${namespace ?? ""}`;
-    const feed = this.#feeds.get(key) ?? new IndexedCache(this.#host, { api, namespace, labelSelector: APP_LABEL });
-    this.#feeds.set(key, feed);
-    return feed;
+    const cache = this.#caches.get(key) ?? new IndexedCache(this.#host, { api, namespace, labelSelector: APP_LABEL });
+    this.#caches.set(key, cache);
+    return cache;
   }
 
   #sweep(): void {
     this.#observer?.sweep();
-    for (const [key, feed] of this.#feeds) {
-      if (!feed.isIdle) continue;
-      feed.close();
-      this.#feeds.delete(key);
+    for (const [key, cache] of this.#caches) {
+      if (!cache.isIdle) continue;
+      cache.close();
+      this.#caches.delete(key);
     }
   }
 }
 
-/** A cluster has a lookout for as long as some app deploys to it. */
+/** The cache of each cluster, for as long as some app deploys to it. */
 export class ClusterCaches {
-  readonly #open = new Map<Cluster, { readonly lookout: ClusterCache; holders: number }>();
+  readonly #caches = new RefCounted<ClusterCache, Cluster>();
 
   acquire(cluster: Cluster): ClusterCache {
-    const held = this.#open.get(cluster) ?? { lookout: new ClusterCache(cluster), holders: 0 };
-    held.holders++;
-    this.#open.set(cluster, held);
-    return held.lookout;
+    return this.#caches.acquire(cluster, (closed) => new ClusterCache(cluster, closed));
   }
 
   release({ cluster }: ClusterCache): void {
-    const held = this.#open.get(cluster);
-    if (!held || --held.holders > 0) return;
-    held.lookout.close();
-    this.#open.delete(cluster);
+    this.#caches.release(cluster);
   }
 }

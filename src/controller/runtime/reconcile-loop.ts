@@ -1,6 +1,7 @@
-import { computeNextAttempt, NO_ATTEMPTS, READ_BACKOFF, recordAttempt } from "../../argo/operation/backoff.ts";
+import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import { sleep } from "../../core/abort.ts";
-import { LONGEST_TIMER } from "../../engine/watch/status-watcher.ts";
+import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
+import { LONGEST_TIMER } from "../../core/units.ts";
 
 export interface ReconcileLoopOptions {
   /** Says when to be called again if nothing happens. */

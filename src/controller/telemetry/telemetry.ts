@@ -1,13 +1,13 @@
 /** Records Kubernetes Events and, if the controller listens, metrics. */
 
 import { randomBytes } from "node:crypto";
-import pLimit from "p-limit";
 import type { Application } from "../../argo/api/application.ts";
 import { CONTROLLER } from "../../argo/api/names.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
+import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Cluster, Endpoint } from "../../kube/cluster.ts";
@@ -44,7 +44,7 @@ export interface EventRecorder extends Pick<Telemetry, "recordEvent"> {
 }
 
 export function openEventRecorder(cluster: Cluster, log: Log, onLost: () => void): EventRecorder {
-  const limit = pLimit(MAX_CONCURRENT_WRITES);
+  const limit = new Limiter(MAX_CONCURRENT_WRITES);
   const closing = new AbortController();
   const unwritten = new Set<Promise<unknown>>();
   let isLosing = false;
@@ -57,7 +57,7 @@ export function openEventRecorder(cluster: Cluster, log: Log, onLost: () => void
   const write = async (event: KubeObject, application: string): Promise<void> => {
     try {
       await cluster.create(EVENTS, event, { signal: closing.signal, fieldManager: CONTROLLER });
-      if (limit.pendingCount === 0) isLosing = false;
+      if (limit.queued === 0) isLosing = false;
     } catch (error) {
       lose(application, getMessage(error));
     }
@@ -67,7 +67,7 @@ export function openEventRecorder(cluster: Cluster, log: Log, onLost: () => void
       const name = formatApp(application.metadata);
       if (unwritten.size >= MAX_WAITING) return lose(name, "the API server does not keep up with them.");
       const event = buildEvent(application, { type, reason, message }, cluster.now());
-      const writing = limit(write, event, name).finally(() => unwritten.delete(writing));
+      const writing = limit.add(() => write(event, name)).finally(() => unwritten.delete(writing));
       unwritten.add(writing);
     },
     async close() {

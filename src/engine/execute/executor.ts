@@ -6,13 +6,13 @@ import { groupBy } from "../../core/collections.ts";
 import type { Deadline } from "../../core/deadline.ts";
 import { formatRef } from "../../core/identity.ts";
 import { formatStage } from "../../core/stage.ts";
-import { formatDuration, SECOND } from "../../core/units.ts";
+import { formatDuration, LONGEST_TIMER, SECOND } from "../../core/units.ts";
 import type { Finding } from "../../health/finding.ts";
 import { findRootCause, isWaveReady } from "../../health/verdict.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
 import type { ApplyStep, Milestone, RemoveStep, Step } from "../../plan/plan.ts";
 import type { ObjectReport, Outcome, SyncEvent } from "../result.ts";
-import { LONGEST_TIMER, type StatusReader, StatusWatcher, toggle, type WatchedStep } from "../watch/status-watcher.ts";
+import { type StatusReader, StatusWatcher, toggle, type WatchedStep } from "../watch/status-watcher.ts";
 import type { ResultCollector } from "./results.ts";
 
 const LEVELS = { written: 1, ready: 2, settled: 3 } as const satisfies Record<Milestone, number>;

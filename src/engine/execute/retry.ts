@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Finding } from "../../health/finding.ts";
@@ -38,7 +39,7 @@ export async function failStep(turn: TaskContext, failure: Finding): Promise<nev
 }
 
 export function waitToRetry(attempt: number, signal: AbortSignal): Promise<void> {
-  return sleep(Math.min(25 * 2 ** attempt, 2 * SECOND), undefined, { signal });
+  return sleep(computeDelay(attempt, { free: 0, first: 25, longest: 2 * SECOND }), undefined, { signal });
 }
 
 /**

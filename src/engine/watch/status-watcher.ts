@@ -1,5 +1,5 @@
 import type { ObjectRef } from "../../core/identity.ts";
-import { SECOND } from "../../core/units.ts";
+import { LONGEST_TIMER, SECOND } from "../../core/units.ts";
 import type { ClusterView } from "../../core/view.ts";
 import type { Finding } from "../../health/finding.ts";
 import { applyGrace, type GraceResult, isMakingProgress } from "../../health/grace.ts";
@@ -8,8 +8,6 @@ import { isWaveReady } from "../../health/verdict.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
 
 const DEFAULT_GRACE = 30 * SECOND;
-/** `setTimeout` fires at once for more than 2^31 ms. */
-export const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** A pure look at one step's object. */
 export type StatusReader = (view: ClusterView, now: number) => Finding;

@@ -1,10 +1,10 @@
-import pLimit from "p-limit";
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 import { getApplication, syncApplication } from "../../client/applications/operations.ts";
 import { sleep } from "../../core/abort.ts";
 import { withDeadline } from "../../core/deadline.ts";
 import { getMessage } from "../../core/errors.ts";
+import { Limiter } from "../../core/limiter.ts";
 import { SECOND } from "../../core/units.ts";
 import type { AppSummary } from "../../engine/status.ts";
 import { listApps } from "../../engine/status.ts";
@@ -39,7 +39,7 @@ export class Viewer {
   readonly #resources = new ReadCache<ResourceDetail>({ least: SECOND / 2, timesItsCost: 4 });
   readonly #rows = new ReadCache<AppRow>({ least: 3 * SECOND, timesItsCost: 5 });
   readonly #overviews = new ReadCache<Overview>({ least: SECOND, timesItsCost: 3 });
-  readonly #limit = pLimit(ROW_CONCURRENCY);
+  readonly #limit = new Limiter(ROW_CONCURRENCY);
 
   static async open(options: ViewerOptions): Promise<Viewer> {
     const cluster = await connect(options);
@@ -81,7 +81,7 @@ export class Viewer {
   }
 
   close(): void {
-    this.#limit.clearQueue();
+    this.#limit.clear();
     this.#cluster.close();
   }
 
@@ -131,7 +131,7 @@ export class Viewer {
         ({ row }) => row,
         (error) => ({ ...head, cause: getMessage(error).split("\n")[0] }),
       );
-    const looks = heads.map((head) => this.#rows.read(keyOf(head), () => this.#limit(look, head)));
+    const looks = heads.map((head) => this.#rows.read(keyOf(head), () => this.#limit.add(() => look(head))));
     const waiting = new AbortController();
     await Promise.race([Promise.all(looks), sleep(ROWS_TIMEOUT, waiting.signal)]);
     waiting.abort();

@@ -1,7 +1,9 @@
 /** A container's state machine, as on a kubelet: pull, start, probe, exit and back off. */
+
+import { computeDelay } from "../../core/backoff.ts";
 import { SECOND } from "../../core/units.ts";
 import { toNormalEvent, toWarningEvent } from "../events.ts";
-import { CONTAINER_BACK_OFF, delayAfter, formatGoDuration, NEVER } from "../timing.ts";
+import { CONTAINER_BACK_OFF, formatGoDuration, NEVER } from "../timing.ts";
 import { findEnvironmentError, findMissingPullSecrets } from "./config.ts";
 import { findPullError, parseImage, SANDBOX_REGISTRY, type SimulatedImage } from "./image.ts";
 import {
@@ -136,7 +138,7 @@ function failPull(
     state: { is: "waiting", reason: "ErrImagePull", message: error },
     dueAt: now + ERROR_SHOWN * backoffScale,
     backOff: {
-      until: now + delayAfter(failedPulls, CONTAINER_BACK_OFF) * backoffScale,
+      until: now + computeDelay(failedPulls, CONTAINER_BACK_OFF) * backoffScale,
       state: { is: "waiting", reason: "ImagePullBackOff", message: `${backingOff}: ErrImagePull: ${error}` },
       notices: [toNormalEvent("BackOff", backingOff), toWarningEvent("Failed", "Error: ImagePullBackOff")],
     },
@@ -225,7 +227,7 @@ function handleExit(
 
   const { name } = slot.container;
   const pod = formatPod(slot.pod);
-  const delay = delayAfter(life.exits, CONTAINER_BACK_OFF);
+  const delay = computeDelay(life.exits, CONTAINER_BACK_OFF);
   const message = `back-off ${formatGoDuration(delay)} restarting failed container=${name} pod=${pod}`;
   const restarting: ContainerState = {
     ...ended,

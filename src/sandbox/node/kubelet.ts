@@ -5,11 +5,12 @@ import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { getFields, toJson } from "../../core/json.ts";
 import type { Pod } from "../../core/object.ts";
+import { formatTimestamp } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS } from "../apis.ts";
 import type { SimulatedEventRecorder } from "../events.ts";
 import { keepWatching, type ObjectReconciler, reconcileEach, type Simulation, toObjectAddress } from "../simulation.ts";
-import { NEVER, toTimestamp } from "../timing.ts";
+import { NEVER } from "../timing.ts";
 import { type ConfigKeys, type ConfigLookup, type ConfigRef, getConfigRefs } from "./config.ts";
 import { advancePod, createPodState, getContainerState, getPodContainers, needsConfig, type PodState } from "./pod.ts";
 import { type ContainerState, getRunOutput } from "./state.ts";
@@ -38,7 +39,7 @@ const CONDITIONS = [
 ];
 
 export async function registerNode(cluster: Cluster, kubeletPort: number): Promise<void> {
-  const now = toTimestamp(Date.now());
+  const now = formatTimestamp(Date.now());
   const times = { lastHeartbeatTime: now, lastTransitionTime: now };
   const status = {
     capacity: CAPACITY,

@@ -1,7 +1,8 @@
+import { computeDelay } from "../../core/backoff.ts";
 import type { Pod } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { toNormalEvent, toWarningEvent } from "../events.ts";
-import { delayAfter, MOUNT_BACK_OFF, NEVER } from "../timing.ts";
+import { MOUNT_BACK_OFF, NEVER } from "../timing.ts";
 import { findMountErrors } from "./config.ts";
 import type { ContainerTick } from "./container.ts";
 import { advanceContainer, createContainerState, stopContainer } from "./container.ts";
@@ -116,7 +117,7 @@ function tryToMount(pod: Pod, life: PodState, world: NodeState, effects: NodeEff
   if (errors.length === 0) return { ...life, mounted: true };
   effects.notices.push(...errors.map((error) => toWarningEvent("FailedMount", error)));
   const failedMounts = life.failedMounts + 1;
-  return { ...life, failedMounts, dueAt: world.now + delayAfter(failedMounts, MOUNT_BACK_OFF) * world.backoffScale };
+  return { ...life, failedMounts, dueAt: world.now + computeDelay(failedMounts, MOUNT_BACK_OFF) * world.backoffScale };
 }
 
 /** The containers whose turn has come. */

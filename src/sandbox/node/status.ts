@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { ContainerStatus, Pod } from "../../core/object.ts";
-import { toTimestamp } from "../timing.ts";
+import { formatTimestamp } from "../../core/units.ts";
 import { DEADLINE_EXCEEDED, getContainerState, getPodContainers, type PodState } from "./pod.ts";
 import { type ContainerRun, type ContainerState, getLatestRun, hasStarted, type SimulatedContainer } from "./state.ts";
 
@@ -24,7 +24,12 @@ export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undef
     const before = last?.conditions?.find(
       (condition) => condition.type === type && condition.status === finding.status,
     );
-    return { type, ...finding, observedGeneration, lastTransitionTime: before?.lastTransitionTime ?? toTimestamp(now) };
+    return {
+      type,
+      ...finding,
+      observedGeneration,
+      lastTransitionTime: before?.lastTransitionTime ?? formatTimestamp(now),
+    };
   });
   return {
     observedGeneration,
@@ -33,7 +38,7 @@ export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undef
     conditions,
     hostIP: HOST_IP,
     hostIPs: [{ ip: HOST_IP }],
-    startTime: toTimestamp(life.startedAt),
+    startTime: formatTimestamp(life.startedAt),
     ...(inits.length > 0 && { initContainerStatuses: statusesOf(inits) }),
     containerStatuses: statusesOf(slots.filter(({ role }) => role === "app")),
   };
@@ -93,15 +98,15 @@ function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): C
     terminated: {
       ...run.exit,
       // containerd has no start time for a process that it could not start.
-      startedAt: toTimestamp(run.exit.reason === "StartError" ? 0 : run.startedAt),
-      finishedAt: toTimestamp(run.endsAt),
+      startedAt: formatTimestamp(run.exit.reason === "StartError" ? 0 : run.startedAt),
+      finishedAt: formatTimestamp(run.endsAt),
       containerID: idOf(run),
     },
   });
   const shown = () => {
     if (state.is === "waiting") return { waiting: { reason: state.reason, message: state.message } };
     return state.is === "running"
-      ? { running: { startedAt: toTimestamp(state.run.startedAt) } }
+      ? { running: { startedAt: formatTimestamp(state.run.startedAt) } }
       : terminated(state.run);
   };
   const run = getLatestRun(life);

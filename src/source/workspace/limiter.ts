@@ -1,69 +1,50 @@
 /** When programs may run, and when what failed is tried again. */
 import { availableParallelism } from "node:os";
-import pLimit, { type LimitFunction } from "p-limit";
+import type { BackoffPolicy } from "../../core/backoff.ts";
+import { Limiter } from "../../core/limiter.ts";
+import { RefCounted } from "../../core/ref-count.ts";
+import { MINUTE, SECOND } from "../../core/units.ts";
 import { parseRepoAddress, toRepoIdentity } from "../url.ts";
 
 /** Runs a program for this repository, once it may. */
 export type ProcessLimiter = <T>(url: string, launch: () => Promise<T>) => Promise<T>;
 
 export interface ProcessLimits {
-  /** How many run at once, not counting those that have run for longer than `patience`. */
-  readonly brisk: number;
-  readonly patience: number;
+  /** How many run at once, not counting those that have run for longer than `slowAfter`. */
+  readonly active: number;
+  readonly slowAfter: number;
   /** These count the slow ones too. */
   readonly perRepository: number;
   readonly perHost: number;
   readonly total: number;
 }
 
-export const FETCHING: ProcessLimits = { brisk: 8, patience: 500, perRepository: 4, perHost: 32, total: 64 };
+export const FETCHING: ProcessLimits = { active: 8, slowAfter: 500, perRepository: 4, perHost: 32, total: 64 };
 export const RENDERING: ProcessLimits = {
-  brisk: Math.min(Math.max(availableParallelism(), 2), 4),
-  patience: 2000,
+  active: Math.min(Math.max(availableParallelism(), 2), 4),
+  slowAfter: 2000,
   perRepository: 8,
   perHost: 24,
   total: 24,
 };
 
+/** The pauses after a fetch, a render or a generator has failed. */
+export const FAILURE_BACKOFF: BackoffPolicy = { first: SECOND, longest: 3 * MINUTE };
+
 /** A slow program gives its place to the next, and no repository can take all the places for slow ones. */
-export function createProcessLimiter({
-  brisk,
-  patience,
-  perRepository,
-  perHost,
-  total,
-}: ProcessLimits): ProcessLimiter {
-  const [ofRepository, ofHost] = [limitByKey(perRepository), limitByKey(perHost)];
-  const [ofAll, ofBrisk] = [pLimit(total), pLimit(brisk)];
-  const briskly = <T>(launch: () => Promise<T>) =>
-    new Promise<T>((resolve, reject) => {
-      const start = (giveWay: (value?: unknown) => void) => {
-        const timer = setTimeout(giveWay, patience);
-        launch()
-          .then(resolve, reject)
-          .finally(() => giveWay(clearTimeout(timer)));
-      };
-      ofBrisk(() => new Promise(start)).catch(reject);
-    });
+export function createProcessLimiter(limits: ProcessLimits): ProcessLimiter {
+  const [byRepository, byHost] = [limitByKey(limits.perRepository), limitByKey(limits.perHost)];
+  const [all, active] = [new Limiter(limits.total), new Limiter(limits.active, limits.slowAfter)];
   return (url, launch) =>
-    ofRepository(toRepoIdentity(url), () =>
-      ofHost(parseRepoAddress(url)?.host ?? "", () => ofAll(() => briskly(launch))),
+    byRepository(toRepoIdentity(url), () =>
+      byHost(parseRepoAddress(url)?.host ?? "", () => all.add(() => active.add(launch))),
     );
 }
 
 function limitByKey(concurrency: number) {
-  const limits = new Map<string, { readonly limit: LimitFunction; users: number }>();
-  return <T>(key: string, work: () => Promise<T>): Promise<T> => {
-    const entry = limits.get(key) ?? { limit: pLimit(concurrency), users: 0 };
-    limits.set(key, entry);
-    entry.users++;
-    return entry.limit(work).finally(() => {
-      if (--entry.users === 0) limits.delete(key);
-    });
+  const limiters = new RefCounted<Limiter>();
+  return <T>(key: string, task: () => Promise<T>): Promise<T> => {
+    const limiter = limiters.acquire(key, () => new Limiter(concurrency));
+    return limiter.add(task).finally(() => limiters.release(key));
   };
-}
-
-/** How long to wait after this many failures in a row. */
-export function backOff(failures: number): number {
-  return failures === 0 ? 0 : Math.min(1000 * 2 ** (failures - 1), 180_000);
 }
