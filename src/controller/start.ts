@@ -86,13 +86,13 @@ async function startComponents(options: ControllerOptions, life: Manager): Promi
 
   let roster: ApplicationController | undefined;
   let sets: ApplicationSetController | undefined;
-  const forBoth = (method: "wakeAll" | "reassign") => (): void => {
+  const forBoth = (method: "enqueueAll" | "reassign") => (): void => {
     roster?.[method]();
     sets?.[method]();
   };
   let share: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: life.fail };
-  const settings = life.add(await openSettings({ ...common, access, onChange: forBoth("wakeAll") }));
+  const settings = life.add(await openSettings({ ...common, access, onChange: forBoth("enqueueAll") }));
   const sources = life.add(openRepoService({ allowLocalRepos, pollEvery, log }));
   const onPush = (push: PushEvent): void => {
     sources.pushed(push);
@@ -105,13 +105,15 @@ async function startComponents(options: ControllerOptions, life: Manager): Promi
   share = life.add(await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }));
   const services = { ...common, settings, sources, telemetry };
   const own = life.add(
-    new ApplicationController({ ...services, lookouts: new ClusterCaches() }, share, (each) => sets?.notice(each)),
+    new ApplicationController({ ...services, lookouts: new ClusterCaches() }, share, (each) =>
+      sets?.onApplicationChange(each),
+    ),
   );
   roster = own;
-  await raceAbort(Promise.all(namespaces.map((each) => own.follow(each, life.fail))), signal);
+  await raceAbort(Promise.all(namespaces.map((each) => own.watch(each, life.fail))), signal);
   life.throwIfFailed();
   sets = life.add(new ApplicationSetController({ ...services, applicationsIn: own.applicationsIn }, share));
-  for (const each of namespaces) void sets.follow(each);
+  for (const each of namespaces) void sets.watch(each);
   life.isUp = true;
   log({ level: "info", message: "The controller has started.", namespaces: namespaces.join(","), url: telemetry.url });
   return telemetry.url;

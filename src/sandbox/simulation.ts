@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
 import { LONGEST_TIMER, SECOND } from "../core/units.ts";
+import { Informer } from "../kube/cache/informer.ts";
 import type { Cluster, Collection, Endpoint, ObjectAddress, WatchEvent } from "../kube/cluster.ts";
 import { NEVER } from "./timing.ts";
 
@@ -70,37 +71,33 @@ class Worker<T extends KubeObject> {
 export function reconcileEach<T extends KubeObject>(
   simulation: Simulation,
   collection: Collection,
-  reconcilerFor: (object: T) => ObjectReconciler<T>,
+  createReconciler: (object: T) => ObjectReconciler<T>,
   onGone?: (uid: string) => void,
 ): void {
   const workers = new Map<string, Worker<T>>();
-  const uidOf = (object: KubeObject) => object.metadata.uid ?? "";
-
-  function changed(object: T): void {
-    const worker = workers.get(uidOf(object)) ?? new Worker(object, reconcilerFor(object), simulation.log);
-    workers.set(uidOf(object), worker);
-    worker.update(object);
-  }
-
-  function gone(uid: string): void {
+  const getUid = (object: KubeObject) => object.metadata.uid ?? "";
+  const remove = (uid: string): void => {
     workers.get(uid)?.end();
     workers.delete(uid);
     onGone?.(uid);
-  }
-
-  simulation.signal.addEventListener("abort", () => [...workers.keys()].forEach(gone));
-  void keepWatching(simulation, collection, (event) => {
-    if (simulation.signal.aborted) return;
-    if (event.type === "changed") changed(event.object as T);
-    if (event.type === "deleted") gone(uidOf(event.object));
-    if (event.type !== "listed") return;
-    const listed = new Set(event.items.map(uidOf));
-    for (const uid of workers.keys()) if (!listed.has(uid)) gone(uid);
-    for (const object of event.items) changed(object as T);
+  };
+  const informer = new Informer<T>({
+    transform: (object) => object as T,
+    onChange({ deleted, updated }) {
+      if (simulation.signal.aborted) return;
+      for (const object of deleted) remove(getUid(object));
+      for (const object of updated) {
+        const worker = workers.get(getUid(object)) ?? new Worker(object, createReconciler(object), simulation.log);
+        workers.set(getUid(object), worker);
+        worker.update(object);
+      }
+    },
   });
+  simulation.signal.addEventListener("abort", () => [...workers.keys()].forEach(remove));
+  void keepWatching(simulation, collection, informer.handle);
 }
 
-/** A server that is restarting can give an answer that would otherwise be final, such as 404. */
+/** Watches until the simulation ends. A server that is restarting can give an answer that would otherwise be final, such as 404. */
 export async function keepWatching(
   { cluster, signal, log }: Simulation,
   collection: Collection,

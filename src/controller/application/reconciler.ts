@@ -12,9 +12,9 @@ import { formatMessage } from "../../argo/status/wording.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
-import { withField } from "../../core/json.ts";
 import { getAnnotation } from "../../core/object.ts";
 import { findEarliest } from "../../health/finding.ts";
+import { withoutManagedFields } from "../../kube/cache/informer.ts";
 import type { ClusterCache } from "../runtime/cluster-cache.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
 import type { ControllerServices } from "../runtime/services.ts";
@@ -204,10 +204,6 @@ export class NormalBranch implements ReconcileBranch {
 function chooseBranch(application: Application): typeof NormalBranch | typeof DeletionBranch | undefined {
   if (getAnnotation(application, ANNOTATIONS.skipReconcile)?.value === "true") return undefined;
   return application.metadata.deletionTimestamp ? DeletionBranch : NormalBranch;
-}
-
-export function withoutManagedFields(application: Application): Application {
-  return withField(application, ["metadata", "managedFields"], undefined);
 }
 
 /** Runs the steps of one Application, one at a time. Whatever goes wrong in here stays with that Application. */

@@ -149,17 +149,17 @@ export class ApplicationSetReconciler {
   update(set: ReconciledObject): void {
     if (Number(set.metadata.resourceVersion) <= Number(this.#set.metadata.resourceVersion)) return;
     this.#set = set;
-    this.wake();
+    this.enqueue();
   }
 
   /** An Application has come, changed or gone. */
   onApplicationChange(application: Application): void {
     const { name, namespace } = application.metadata;
     if (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isOwnedBy(this.#set, application)))
-      this.wake();
+      this.enqueue();
   }
 
-  wake(): void {
+  enqueue(): void {
     this.#stepper.enqueue();
   }
 

@@ -7,18 +7,19 @@ import {
   MAIN_SECRET,
   REFERABLE,
 } from "../../argo/settings/config.ts";
-import { SECRET_TYPE, type SettingsData } from "../../argo/settings/objects.ts";
+import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
 import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
 import { createProjectResolver, resolveGeneratorAccess, type SettingsSnapshot } from "../../argo/settings/resolve.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { toJson } from "../../core/json.ts";
+import { Informer, type InformerWatch } from "../../kube/cache/informer.ts";
 import type { Cluster, Collection } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { RestConfig } from "../../kube/rest-config.ts";
 import type { Log } from "../options.ts";
 import { ClusterConnections } from "./connections.ts";
-import { type Mirror, mirror } from "./mirror.ts";
 
 const SECRETS = { group: "", version: "v1", kind: "Secret", plural: "secrets" };
 const CONFIG_MAPS = { group: "", version: "v1", kind: "ConfigMap", plural: "configmaps" };
@@ -51,8 +52,32 @@ export async function openSettings(options: LiveSettingsOptions): Promise<Contro
   }
 }
 
+interface SettingsWatch extends InformerWatch {
+  /** The objects, in the order of their names. */
+  entries(): SettingsObject[];
+}
+
+const toFingerprint = ({ digest, labels, annotations }: SettingsObject) => toJson([digest, labels, annotations]);
+
+/** Keeps a collection of settings in memory. It calls `onChange` only when something that is kept of them changes. */
+function watchSettings(
+  cluster: Cluster,
+  collection: Collection,
+  onChange: () => void,
+  signal: AbortSignal,
+): SettingsWatch {
+  const informer = new Informer({
+    transform: toSettingsObject,
+    getKey: ({ metadata }) => metadata.name ?? "",
+    isSame: (before, after) => toFingerprint(before) === toFingerprint(after),
+    onChange: ({ deleted, updated }) => deleted.length + updated.length > 0 && onChange(),
+  });
+  const entries = () => informer.values().sort((one, other) => (one.name < other.name ? -1 : 1));
+  return { ...informer.watch(cluster, collection, signal), entries };
+}
+
 /** Selectors keep out the records and whatever else apps put in the namespace. */
-function watchSettingsObjects(follow: (collection: Collection) => Mirror) {
+function watchSettingsObjects(follow: (collection: Collection) => SettingsWatch) {
   const named = (api: Collection["api"], name: string) => follow({ api, fieldSelector: `metadata.name=${name}` });
   return {
     projects: follow({ api: PROJECTS }),
@@ -66,7 +91,7 @@ function watchSettingsObjects(follow: (collection: Collection) => Mirror) {
   };
 }
 
-function getData(single: Mirror): SettingsData {
+function getData(single: SettingsWatch): SettingsData {
   return single.entries()[0]?.data ?? {};
 }
 
@@ -74,7 +99,7 @@ class LiveSettings implements ControllerSettings {
   readonly #options: LiveSettingsOptions;
   readonly #connections: ClusterConnections;
   readonly #closing = new AbortController();
-  readonly #mirrors: ReturnType<typeof watchSettingsObjects>;
+  readonly #watches: ReturnType<typeof watchSettingsObjects>;
   /** Defined while the settings are open. */
   #current: { readonly snapshot: SettingsSnapshot; readonly charterFor: ControllerSettings["charterFor"] } | undefined;
   /** With the digest of the `argocd-cm` that it was read from. */
@@ -87,15 +112,15 @@ class LiveSettings implements ControllerSettings {
     const { access, cluster, namespace, log } = options;
     this.#options = options;
     this.#connections = new ClusterConnections(access, cluster, log);
-    this.#mirrors = watchSettingsObjects((collection) =>
-      mirror(cluster, { ...collection, namespace }, () => this.#markStale(), this.#closing.signal),
+    this.#watches = watchSettingsObjects((collection) =>
+      watchSettings(cluster, { ...collection, namespace }, () => this.#markStale(), this.#closing.signal),
     );
   }
 
   async start(): Promise<void> {
-    const mirrors = Object.values(this.#mirrors);
-    const ended = Promise.all(mirrors.map((each) => each.ended));
-    await raceAbort(Promise.race([Promise.all(mirrors.map((each) => each.listed)), ended]), this.#options.signal);
+    const watches = Object.values(this.#watches);
+    const ended = Promise.all(watches.map((each) => each.ended));
+    await raceAbort(Promise.race([Promise.all(watches.map((each) => each.listed)), ended]), this.#options.signal);
     await this.#read();
     this.#isReading = false;
     ended.catch((error) => this.#fail(error));
@@ -107,7 +132,7 @@ class LiveSettings implements ControllerSettings {
   readonly outreachFor: ControllerSettings["outreachFor"] = (namespace, project) =>
     resolveGeneratorAccess(this.#requireOpen().snapshot, namespace, project);
 
-  readonly setRules: ControllerSettings["setRules"] = () => parseAppSetConfig(getData(this.#mirrors.parameters));
+  readonly setRules: ControllerSettings["setRules"] = () => parseAppSetConfig(getData(this.#watches.parameters));
 
   readonly webhookSecret: ControllerSettings["webhookSecret"] = (host) => this.#findWebhookSecret(host).secret;
 
@@ -123,7 +148,7 @@ class LiveSettings implements ControllerSettings {
   }
 
   #findWebhookSecret(host: string) {
-    return findWebhookSecret(host, getData(this.#mirrors.mainSecret), this.#mirrors.referable.entries());
+    return findWebhookSecret(host, getData(this.#watches.mainSecret), this.#watches.referable.entries());
   }
 
   #fail(error: unknown): void {
@@ -147,7 +172,7 @@ class LiveSettings implements ControllerSettings {
   }
 
   async #read(): Promise<void> {
-    const { projects, secrets, config, parameters, knownHosts, authorities } = this.#mirrors;
+    const { projects, secrets, config, parameters, knownHosts, authorities } = this.#watches;
     this.#isStale = false;
     const from = config.entries()[0]?.digest ?? "absent";
     if (from !== this.#argoCdConfig.from)

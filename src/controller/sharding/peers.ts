@@ -1,6 +1,6 @@
 import { raceAbort } from "../../core/abort.ts";
 import type { KubeObject } from "../../core/object.ts";
-import type { WatchEvent } from "../../kube/cluster.ts";
+import { Informer } from "../../kube/cache/informer.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { LEASES, type LeaseTiming, parseReplica, REPLICA_LABEL, type Replica, type ShardOptions } from "./replica.ts";
 
@@ -12,11 +12,11 @@ interface PeerWatcherOptions extends Pick<ShardOptions, "cluster" | "namespace" 
 }
 
 interface Peer {
-  readonly member: Replica;
+  readonly replica: Replica;
   readonly resourceVersion: string | undefined;
   /** The number of the last push that was passed on. */
-  readonly heard: number;
-  readonly silence: NodeJS.Timeout;
+  readonly lastPush: number;
+  readonly expiry: NodeJS.Timeout;
 }
 
 /** The other replicas, by a watch on their Leases. Only this process's timers say who is dead, so no clocks must agree. */
@@ -30,70 +30,61 @@ export class PeerWatcher {
   }
 
   get replicas(): Replica[] {
-    return [...this.#peers.values()].map(({ member }) => member);
+    return [...this.#peers.values()].map(({ replica }) => replica);
   }
 
-  /** Resolves once they have been listed. */
-  follow(signal: AbortSignal | undefined): Promise<void> {
+  /** Starts the watch, and resolves once the replicas have been listed. */
+  async follow(signal: AbortSignal | undefined): Promise<void> {
     const { cluster, namespace, onFatal } = this.#options;
-    const listed = new Promise<void>((resolve, reject) => {
-      let onError = reject;
-      const listener = (event: WatchEvent): void => {
-        this.#take(event);
-        if (event.type !== "listed") return;
-        onError = onFatal;
-        resolve();
-      };
-      const collection = { api: LEASES, namespace, labelSelector: REPLICA_LABEL };
-      cluster.watch(collection, listener, this.#closing.signal).then(resolve, (error) => onError(error));
+    const informer = new Informer<KubeObject>({
+      transform: (lease) => lease,
+      getKey: ({ metadata }) => metadata.name ?? "",
+      onChange: ({ deleted, updated }) => {
+        for (const { metadata } of deleted) this.#forget(metadata.name ?? "");
+        for (const lease of updated) this.#update(lease);
+      },
     });
-    return raceAbort(listed, signal);
+    const collection = { api: LEASES, namespace, labelSelector: REPLICA_LABEL };
+    const { listed, ended } = informer.watch(cluster, collection, this.#closing.signal);
+    await raceAbort(listed, signal);
+    ended.catch(onFatal);
   }
 
-  /** Gives each a whole period from now, as after an outage in which none could renew. */
+  /** Gives each replica a whole period from now, as after an outage in which none could renew. */
   resetTimeouts(): void {
-    for (const { silence } of this.#peers.values()) silence.refresh();
+    for (const { expiry } of this.#peers.values()) expiry.refresh();
   }
 
   close(): void {
     this.#closing.abort();
-    for (const { silence } of this.#peers.values()) clearTimeout(silence);
+    for (const { expiry } of this.#peers.values()) clearTimeout(expiry);
   }
 
-  #take(event: WatchEvent): void {
-    if (event.type === "changed") this.#see(event.object);
-    if (event.type === "deleted") this.#forget(event.object.metadata.name ?? "");
-    if (event.type !== "listed") return;
-    const names = new Set(event.items.map(({ metadata }) => metadata.name));
-    for (const name of this.#peers.keys()) if (!names.has(name)) this.#forget(name);
-    for (const lease of event.items) this.#see(lease);
-  }
-
-  #see(lease: KubeObject): void {
+  #update(lease: KubeObject): void {
     const { ownName, timing, onChange, onPush } = this.#options;
-    const member = parseReplica(lease);
+    const replica = parseReplica(lease);
     const { resourceVersion } = lease.metadata;
-    const known = this.#peers.get(member.name);
-    if (member.name === ownName || (known && known.resourceVersion === resourceVersion)) return;
-    const news = member.pushes.filter(({ number }) => number > (known?.heard ?? 0));
-    const heard = news.at(-1)?.number ?? known?.heard ?? 0;
-    const silence =
-      known?.silence.refresh() ?? setTimeout(() => void this.#deleteExpired(member.name), timing.deadAfter);
-    this.#peers.set(member.name, { member, resourceVersion, heard, silence });
-    if (known?.member.namespaces.join() !== member.namespaces.join()) onChange();
-    for (const { urls } of news) onPush({ urls });
+    const known = this.#peers.get(replica.name);
+    if (replica.name === ownName || (known && known.resourceVersion === resourceVersion)) return;
+    const pushes = replica.pushes.filter(({ number }) => number > (known?.lastPush ?? 0));
+    const lastPush = pushes.at(-1)?.number ?? known?.lastPush ?? 0;
+    const expiry =
+      known?.expiry.refresh() ?? setTimeout(() => void this.#deleteExpired(replica.name), timing.deadAfter);
+    this.#peers.set(replica.name, { replica, resourceVersion, lastPush, expiry });
+    if (known?.replica.namespaces.join() !== replica.namespaces.join()) onChange();
+    for (const { urls } of pushes) onPush({ urls });
   }
 
   #forget(name: string): void {
-    clearTimeout(this.#peers.get(name)?.silence);
+    clearTimeout(this.#peers.get(name)?.expiry);
     if (this.#peers.delete(name)) this.#options.onChange();
   }
 
-  /** The precondition spares a replica that has renewed while this one's watch lagged. */
+  /** Deletes the Lease of a silent replica. The precondition spares a replica that has renewed while this one's watch lagged. */
   async #deleteExpired(name: string): Promise<void> {
     const { cluster, namespace, mayJudge, onFatal } = this.#options;
     const peer = this.#peers.get(name);
-    peer?.silence.refresh();
+    peer?.expiry.refresh();
     if (!peer || !mayJudge()) return;
     const options = { resourceVersion: peer.resourceVersion, signal: this.#closing.signal, urgent: true };
     try {

@@ -1,153 +1,94 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { onAbort } from "../../core/abort.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { SECOND } from "../../core/units.ts";
 import type { Cluster, Collection, WatchEvent } from "../cluster.ts";
-import { hasStatus } from "../errors.ts";
 
-const POLL_EVERY = SECOND;
+/** What one event of a watch has changed. */
+export interface InformerChanges<T> {
+  /** The last known state of each object that has gone. */
+  readonly deleted: readonly T[];
+  readonly updated: readonly T[];
+  /** Whether the event was a list of the whole collection. */
+  readonly isList: boolean;
+}
 
-export type ChangeListener = () => void;
+export interface InformerOptions<T> {
+  /** What is kept of an object. */
+  transform(object: KubeObject): T;
+  /** An object's identity. By default, one that is made again under the same name is another object. */
+  getKey?(object: KubeObject): string;
+  /** Whether an update changes nothing of interest. It is then stored, and left out of `updated`. */
+  isSame?(before: T, after: T): boolean;
+  /** Called once for each event, when the store already reflects it. */
+  onChange(changes: InformerChanges<T>): void;
+}
 
-export interface IndexerHost {
-  readonly cluster: Cluster;
-  readonly signal: AbortSignal;
-  /** A counter that orders lists and writes. */
-  tick(): number;
-  onDeleted(last: KubeObject): void;
-  /** What an object can be read and listened to under. It includes `all`. */
-  getIndexes(object: KubeObject): string[];
+export interface InformerWatch {
+  /** Resolves after the first list, and rejects if that fails. */
+  readonly listed: Promise<void>;
+  /** Resolves when the signal aborts, and rejects if the watch is lost for good. */
+  readonly ended: Promise<void>;
 }
 
 export function toNamespacedName({ namespace = "", name = "" }: { namespace?: string; name?: string }): string {
   return `${namespace}/${name}`;
 }
 
-/** A collection kept current: by a watch or, where the user may not watch, by polling. */
-export class IndexedCache {
-  state: "loading" | "current" | "unreadable" = "loading";
-  /** Why it is still loading, if a try has failed. */
-  error: unknown;
-  /** The tick at which its last list was requested. It reflects every write answered before that. */
-  asOf = 0;
+/** The object without its `managedFields`, which are often most of its size. */
+export function withoutManagedFields<T extends KubeObject>(object: T): T {
+  const { managedFields: _managedFields, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}
 
-  readonly #host: IndexerHost;
-  readonly #byIndex = new Map<string, Map<string, KubeObject>>();
-  readonly #listeners = new Map<string, Set<ChangeListener>>();
-  readonly #closing = new AbortController();
-  #listingAt = 0;
+const getDefaultKey = ({ metadata }: KubeObject): string => `${metadata.uid} ${toNamespacedName(metadata)}`;
 
-  /** `name` is given when the collection is one object, which a user with no right to list may still get. */
-  constructor(host: IndexerHost, collection: Collection, name?: string) {
-    this.#host = host;
-    const unlink = onAbort(host.signal, () => this.close());
-    void this.#follow(collection, name).finally(unlink);
+/**
+ * Keeps one collection in memory, and turns a watch's events into changes. An object that is missing from a new list
+ * was deleted while no watch ran, and is reported like any other deletion.
+ */
+export class Informer<T> {
+  readonly #options: InformerOptions<T>;
+  #store = new Map<string, T>();
+
+  constructor(options: InformerOptions<T>) {
+    this.#options = options;
   }
 
-  get isIdle(): boolean {
-    return this.#listeners.size === 0;
+  values(): T[] {
+    return [...this.#store.values()];
   }
 
-  close(): void {
-    this.#closing.abort();
-  }
-
-  read(index: string): KubeObject[] {
-    return [...(this.#byIndex.get(index)?.values() ?? [])];
-  }
-
-  /** Gives the function that ends the listening. */
-  listen(index: string, listener: ChangeListener): () => void {
-    const listeners = this.#listeners.get(index) ?? new Set();
-    this.#listeners.set(index, listeners.add(listener));
-    return () => {
-      if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(index);
+  /** Feeds it from one watch. A caller that retries or polls in a way of its own passes events to `handle` instead. */
+  watch(cluster: Pick<Cluster, "watch">, collection: Collection, signal: AbortSignal): InformerWatch {
+    let onListed = () => {};
+    const firstList = new Promise<void>((resolve) => {
+      onListed = resolve;
+    });
+    const listener = (event: WatchEvent): void => {
+      this.handle(event);
+      if (event.type === "listed") onListed();
     };
+    const ended = cluster.watch(collection, listener, signal);
+    return { listed: Promise.race([firstList, ended]), ended };
   }
 
-  notify(indexes: Iterable<string> = this.#listeners.keys()): void {
-    for (const listener of [...indexes].flatMap((index) => [...(this.#listeners.get(index) ?? [])])) listener();
-  }
-
-  async #follow(collection: Collection, name: string | undefined): Promise<void> {
-    const { cluster } = this.#host;
-    const { signal } = this.#closing;
-    const poll = (fetch: () => Promise<readonly KubeObject[]>) => async (): Promise<void> => {
-      this.#take({ type: "listing" });
-      this.#take({ type: "listed", items: await fetch() });
-    };
-    const getOne = async (): Promise<KubeObject[]> => {
-      const found = await cluster.get({ ...collection, name: name ?? "" }, { signal });
-      return found ? [found] : [];
-    };
-    const ways = [
-      () => cluster.watch(collection, (event) => this.#take(event), signal),
-      poll(name === undefined ? async () => (await cluster.list(collection, { signal })).items : getOne),
-    ];
-    for (let way = ways.shift(); way && !signal.aborted; ) {
-      try {
-        await way();
-      } catch (error) {
-        if (hasStatus(error, 403, 405)) {
-          way = ways.shift();
-          continue;
-        }
-        this.#fail(error);
-      }
-      await sleep(POLL_EVERY, undefined, { signal }).catch(() => undefined);
+  readonly handle = (event: WatchEvent): void => {
+    if (event.type === "listing") return;
+    const { transform, getKey = getDefaultKey, isSame, onChange } = this.#options;
+    const before = this.#store;
+    if (event.type === "deleted") {
+      before.delete(getKey(event.object));
+      onChange({ deleted: [transform(event.object)], updated: [], isList: false });
+      return;
     }
-    if (signal.aborted) return;
-    this.state = "unreadable";
-    this.notify();
-  }
-
-  #fail(error: unknown): void {
-    // The kind has gone with its CRD, and so have its objects.
-    if (hasStatus(error, 404)) {
-      this.#take({ type: "listed", items: [] });
-    } else if (!this.#closing.signal.aborted) {
-      this.error = error;
-      this.notify();
+    const isList = event.type === "listed";
+    if (isList) this.#store = new Map();
+    const updated: T[] = [];
+    for (const object of isList ? event.items : [event.object]) {
+      const [key, item] = [getKey(object), transform(object)];
+      const known = before.get(key);
+      if (known === undefined || !isSame?.(known, item)) updated.push(item);
+      this.#store.set(key, item);
     }
-  }
-
-  #take(event: WatchEvent): void {
-    if (event.type === "listing") {
-      this.#listingAt = this.#host.tick();
-    } else if (event.type === "listed") {
-      const kept = new Set(event.items.map(({ metadata }) => metadata.uid));
-      for (const gone of this.read("all").filter(({ metadata }) => !kept.has(metadata.uid))) this.#host.onDeleted(gone);
-      this.#byIndex.clear();
-      for (const item of event.items) this.#put(item);
-      this.state = "current";
-      this.error = undefined;
-      this.asOf = this.#listingAt;
-      this.notify();
-    } else {
-      const before = this.#remove(event.object);
-      if (event.type === "deleted") this.#host.onDeleted(event.object);
-      else this.#put(event.object);
-      this.notify(new Set([...before, ...this.#host.getIndexes(event.object)]));
-    }
-  }
-
-  #put({ metadata: { managedFields: _bulk, ...metadata }, ...rest }: KubeObject): void {
-    const object = { ...rest, metadata };
-    for (const index of this.#host.getIndexes(object)) {
-      const objects = this.#byIndex.get(index) ?? new Map<string, KubeObject>();
-      this.#byIndex.set(index, objects.set(toNamespacedName(metadata), object));
-    }
-  }
-
-  /** Gives the indexes that the object was under. */
-  #remove({ metadata }: KubeObject): string[] {
-    const place = toNamespacedName(metadata);
-    const old = this.#byIndex.get("all")?.get(place);
-    const indexes = old ? this.#host.getIndexes(old) : [];
-    for (const index of indexes) {
-      const objects = this.#byIndex.get(index);
-      if (objects?.delete(place) && objects.size === 0) this.#byIndex.delete(index);
-    }
-    return indexes;
-  }
+    const deleted = isList ? [...before].flatMap(([key, item]) => (this.#store.has(key) ? [] : [item])) : [];
+    onChange({ deleted, updated, isList });
+  };
 }

@@ -4,7 +4,7 @@ import { makeRef, parseKindKey, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type ClusterView, getObjectIndexes, getQueryIndex, type ObjectQuery } from "../../core/view.ts";
 import type { Cluster, ObjectAddress } from "../cluster.ts";
-import { type ChangeListener, IndexedCache, type IndexerHost } from "./informer.ts";
+import { type ChangeListener, IndexedCache, type IndexerHost } from "./indexed-cache.ts";
 
 /** A few narrow watches cost nothing in a busy namespace. Past this many of a kind, one wide watch costs less. */
 const MAX_NARROW = 8;

@@ -1,0 +1,153 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { onAbort } from "../../core/abort.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
+import type { Cluster, Collection, WatchEvent } from "../cluster.ts";
+import { hasStatus } from "../errors.ts";
+import { Informer, type InformerChanges, toNamespacedName, withoutManagedFields } from "./informer.ts";
+
+const POLL_EVERY = SECOND;
+
+export type ChangeListener = () => void;
+
+/** What the owner of several caches gives each of them. */
+export interface IndexerHost {
+  readonly cluster: Cluster;
+  readonly signal: AbortSignal;
+  /** A counter that orders lists and writes. */
+  tick(): number;
+  onDeleted(last: KubeObject): void;
+  /** The indexes under which an object can be read and listened to. They include `all`. */
+  getIndexes(object: KubeObject): string[];
+}
+
+/** A collection that can be read and listened to by index. A watch keeps it current, or polling where the user may not watch. */
+export class IndexedCache {
+  state: "loading" | "current" | "unreadable" = "loading";
+  /** Why it is still loading, if a try has failed. */
+  error: unknown;
+  /** The tick at which its last list was requested. It reflects every write answered before that. */
+  asOf = 0;
+
+  readonly #host: IndexerHost;
+  readonly #byIndex = new Map<string, Map<string, KubeObject>>();
+  readonly #listeners = new Map<string, Set<ChangeListener>>();
+  readonly #closing = new AbortController();
+  readonly #informer = new Informer<KubeObject>({
+    transform: withoutManagedFields,
+    onChange: (changes) => this.#reindex(changes),
+  });
+  #listingAt = 0;
+
+  /** `name` is given when the collection is one object, which a user with no right to list may still get. */
+  constructor(host: IndexerHost, collection: Collection, name?: string) {
+    this.#host = host;
+    const unlink = onAbort(host.signal, () => this.close());
+    void this.#run(collection, name).finally(unlink);
+  }
+
+  get isIdle(): boolean {
+    return this.#listeners.size === 0;
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+
+  read(index: string): KubeObject[] {
+    return [...(this.#byIndex.get(index)?.values() ?? [])];
+  }
+
+  /** Calls `listener` whenever the index changes, until the returned function is called. */
+  listen(index: string, listener: ChangeListener): () => void {
+    const listeners = this.#listeners.get(index) ?? new Set();
+    this.#listeners.set(index, listeners.add(listener));
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(index);
+    };
+  }
+
+  #notify(indexes: Iterable<string> = this.#listeners.keys()): void {
+    for (const listener of [...indexes].flatMap((index) => [...(this.#listeners.get(index) ?? [])])) listener();
+  }
+
+  async #run(collection: Collection, name: string | undefined): Promise<void> {
+    const { cluster } = this.#host;
+    const { signal } = this.#closing;
+    const poll = (fetch: () => Promise<readonly KubeObject[]>) => async (): Promise<void> => {
+      this.#handle({ type: "listing" });
+      this.#handle({ type: "listed", items: await fetch() });
+    };
+    const getOne = async (): Promise<KubeObject[]> => {
+      const found = await cluster.get({ ...collection, name: name ?? "" }, { signal });
+      return found ? [found] : [];
+    };
+    const strategies = [
+      () => cluster.watch(collection, (event) => this.#handle(event), signal),
+      poll(name === undefined ? async () => (await cluster.list(collection, { signal })).items : getOne),
+    ];
+    for (let strategy = strategies.shift(); strategy && !signal.aborted; ) {
+      try {
+        await strategy();
+      } catch (error) {
+        if (hasStatus(error, 403, 405)) {
+          strategy = strategies.shift();
+          continue;
+        }
+        this.#fail(error);
+      }
+      await sleep(POLL_EVERY, undefined, { signal }).catch(() => undefined);
+    }
+    if (signal.aborted) return;
+    this.state = "unreadable";
+    this.#notify();
+  }
+
+  #fail(error: unknown): void {
+    // The kind has gone with its CRD, and so have its objects.
+    if (hasStatus(error, 404)) {
+      this.#handle({ type: "listed", items: [] });
+    } else if (!this.#closing.signal.aborted) {
+      this.error = error;
+      this.#notify();
+    }
+  }
+
+  #handle(event: WatchEvent): void {
+    if (event.type === "listing") this.#listingAt = this.#host.tick();
+    this.#informer.handle(event);
+  }
+
+  #reindex({ deleted, updated, isList }: InformerChanges<KubeObject>): void {
+    if (isList) {
+      this.#byIndex.clear();
+      this.state = "current";
+      this.error = undefined;
+      this.asOf = this.#listingAt;
+    }
+    const touched = isList ? [] : [...deleted, ...updated];
+    const indexes = touched.flatMap((object) => [...this.#remove(object), ...this.#host.getIndexes(object)]);
+    for (const object of deleted) this.#host.onDeleted(object);
+    for (const object of updated) this.#add(object);
+    this.#notify(isList ? undefined : new Set(indexes));
+  }
+
+  #add(object: KubeObject): void {
+    for (const index of this.#host.getIndexes(object)) {
+      const objects = this.#byIndex.get(index) ?? new Map<string, KubeObject>();
+      this.#byIndex.set(index, objects.set(toNamespacedName(object.metadata), object));
+    }
+  }
+
+  /** Returns the indexes that the object was under. */
+  #remove({ metadata }: KubeObject): string[] {
+    const name = toNamespacedName(metadata);
+    const old = this.#byIndex.get("all")?.get(name);
+    const indexes = old ? this.#host.getIndexes(old) : [];
+    for (const index of indexes) {
+      const objects = this.#byIndex.get(index);
+      if (objects?.delete(name) && objects.size === 0) this.#byIndex.delete(index);
+    }
+    return indexes;
+  }
+}
