@@ -87,6 +87,11 @@ export function toFinding(reason: Reason, subject: Subject, message: string, ext
   return { state, reason, subject: toSubjectRef(subject), message, ...(remedy && { remedy }), ...extras };
 }
 
+/** The rule for an object that has nothing to wait for. */
+export function judgeExistence(object: KubeObject): Finding {
+  return toFinding("Exists", object, "exists", { final: true });
+}
+
 export function sortWorstFirst(findings: readonly Finding[]): Finding[] {
   const rank = ({ state }: Finding): number => WORST_FIRST.indexOf(state);
   return findings.toSorted((a, b) => rank(a) - rank(b) || a.subject.name.localeCompare(b.subject.name, "en"));

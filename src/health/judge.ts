@@ -1,20 +1,13 @@
 /** Judges an object at one moment: by its annotations, by the user's health check, or by the rule for its kind. */
 import { getKindKey, toRef } from "../core/identity.ts";
 import { getIn, getList, getText, toJson } from "../core/json.ts";
-import { API_SERVICE, AUTOSCALER, CLAIM, CRD, findPodTemplatePath, isBuiltInGroup, VOLUME } from "../core/kinds.ts";
+import { findPodTemplatePath, isBuiltInGroup } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { hasStaleStatus, toMaybeStale } from "./custom/operator-status.ts";
-import { type Finding, type HealthContext, type HealthRule, toFinding } from "./finding.ts";
-import { judgeApiService, judgeAutoscaler, judgeCrd } from "./kinds/by-condition.ts";
-import { judgeDaemonSet } from "./kinds/daemon-set.ts";
-import { judgeDeployment, judgeReplicaSet } from "./kinds/deployment.ts";
-import { judgeJob, judgeVanishedJob } from "./kinds/job.ts";
-import { judgeIngress, judgeService } from "./kinds/load-balancer.ts";
-import { judgePod } from "./kinds/pod/pod.ts";
-import { judgeStatefulSet } from "./kinds/stateful-set.ts";
-import { judgeClaim, judgeVolume } from "./kinds/volume.ts";
+import { type Finding, type HealthContext, toFinding } from "./finding.ts";
+import { judgeVanishedJob } from "./kinds/job.ts";
 import type { Reason } from "./reasons.ts";
-import { judgeCustom } from "./rules.ts";
+import { judgeByKind } from "./rules.ts";
 import { judgeTerminating } from "./terminating.ts";
 import type { Health } from "./verdict.ts";
 import type { WaitRules } from "./wait/annotations.ts";
@@ -66,31 +59,6 @@ export function judgeSuperseded(object: KubeObject, { baseline }: HealthContext)
   return name === undefined
     ? undefined
     : toFinding("Superseded", object, `has had its container ${name} changed by someone else during this run`);
-}
-
-/** Each takes objects of its own kind, whose fields the server has validated. */
-const JUDGES = new Map<string, HealthRule>([
-  ["Pod", judgePod],
-  ["apps/Deployment", judgeDeployment],
-  ["apps/ReplicaSet", judgeReplicaSet],
-  ["ReplicationController", judgeReplicaSet],
-  ["apps/StatefulSet", judgeStatefulSet],
-  ["apps/DaemonSet", judgeDaemonSet],
-  ["batch/Job", judgeJob],
-  [CLAIM, judgeClaim],
-  [VOLUME, judgeVolume],
-  ["Service", judgeService],
-  ["networking.k8s.io/Ingress", judgeIngress],
-  [AUTOSCALER, judgeAutoscaler],
-  [CRD, judgeCrd],
-  [API_SERVICE, judgeApiService],
-]);
-
-function judgeByKind(object: KubeObject, context: HealthContext): Finding {
-  const judgeKind = JUDGES.get(getKindKey(object));
-  if (judgeKind) return judgeKind(object, context);
-  if (isBuiltInGroup(toRef(object).group)) return toFinding("Exists", object, "exists", { final: true });
-  return judgeCustom(object, context);
 }
 
 function judgeByWaitRules(object: KubeObject, rules: WaitRules, context: HealthContext): Finding {

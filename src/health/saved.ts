@@ -1,12 +1,12 @@
 import { toRef } from "../core/identity.ts";
 import { isBuiltInGroup } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
-import { AnnotationError } from "../core/object.ts";
 import { UNKNOWN_VIEW } from "../core/view.ts";
 import { type Finding, findRootCauses } from "./finding.ts";
 import { judge } from "./judge.ts";
-import { type Health, type HealthCheck, type State, toHealthStatus } from "./verdict.ts";
-import { parseWaitRules, type WaitRules } from "./wait/annotations.ts";
+import { toHealthStatus } from "./rollup.ts";
+import type { Health, HealthCheck, State } from "./verdict.ts";
+import { parseLiveWaitRules } from "./wait/annotations.ts";
 
 export interface SavedHealth {
   readonly state: State;
@@ -22,7 +22,7 @@ export function judgeSaved(object: KubeObject, now: number, healthCheck?: Health
   const context = { view: UNKNOWN_VIEW, now, settle: 0, rehearsal: false, changed: false, hasStatus };
   let judged: SavedHealth;
   try {
-    const found = judge(object, rulesOf(object), { ...context, healthCheck: () => checked });
+    const found = judge(object, parseLiveWaitRules(object), { ...context, healthCheck: () => checked });
     judged = { state: found.state, health: toSavedStatus(found), message: describe(found) };
   } catch (error) {
     // The judges of built-in kinds trust the types of their fields.
@@ -32,19 +32,10 @@ export function judgeSaved(object: KubeObject, now: number, healthCheck?: Health
   return checked ? { state: judged.state, health: checked.status, message: checked.message } : judged;
 }
 
-function rulesOf(object: KubeObject): WaitRules {
-  try {
-    return parseWaitRules(object);
-  } catch (error) {
-    if (error instanceof AnnotationError) return { skip: false };
-    throw error;
-  }
-}
-
 /** A saved error has no grace in which to clear. What healthy objects pass through is no error yet. */
 function toSavedStatus(found: Finding): Health["status"] {
   const hasError = findRootCauses(found).some(({ state, doubt }) => state === "stalled" && !doubt);
-  return found.state === "stalled" && hasError ? "Degraded" : toHealthStatus(found.state);
+  return toHealthStatus(found.state, { hasGrace: !hasError });
 }
 
 function describe({ message, evidence = [], waitsOn: [cause] = [] }: Finding): string {

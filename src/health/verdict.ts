@@ -23,24 +23,17 @@ export interface Verdict {
   readonly source?: Origin;
 }
 
-/** In Argo CD's words. A script that returns nothing gives the empty status, and one that fails gives `Unknown`. */
+/** Argo CD's words for how an object or an app is doing. */
+export type HealthStatus = "Healthy" | "Progressing" | "Suspended" | "Degraded" | "Missing" | "Unknown";
+
+/** A health check's result. A script that returns nothing gives the empty status, and one that fails gives `Unknown`. */
 export interface Health {
-  readonly status: "Healthy" | "Progressing" | "Suspended" | "Degraded" | "Missing" | "Unknown" | "";
+  readonly status: HealthStatus | "";
   readonly message: string;
 }
 
 /** Users' own rules, which win over the built-in ones. Undefined leaves an object to those. */
 export type HealthCheck = (object: KubeObject) => Health | undefined;
-
-const HEALTH = {
-  ready: "Healthy",
-  deferred: "Healthy",
-  unverified: "Healthy",
-  suspended: "Suspended",
-  progressing: "Progressing",
-  stalled: "Progressing",
-  failed: "Degraded",
-} as const;
 
 export const WORST_FIRST: readonly State[] = [
   "failed",
@@ -52,18 +45,19 @@ export const WORST_FIRST: readonly State[] = [
   "ready",
 ];
 
-/** Argo CD's word for a state. */
-export function toHealthStatus(state: State): (typeof HEALTH)[State] {
-  return HEALTH[state];
-}
-
+/** Whether an object in this state lets the next wave start. */
 export function isWaveReady(state: State): boolean {
-  return HEALTH[state] === "Healthy";
+  return state === "ready" || state === "deferred" || state === "unverified";
 }
 
 export function findRootCause<T extends { readonly waitsOn?: readonly T[] }>(verdict: T): T {
   const [first] = verdict.waitsOn ?? [];
   return first ? findRootCause(first) : verdict;
+}
+
+/** A verdict and all that it waits on, at any depth. */
+export function flattenVerdict(verdict: Verdict): Verdict[] {
+  return [verdict, ...(verdict.waitsOn ?? []).flatMap(flattenVerdict)];
 }
 
 /** From a verdict down to its root cause. */

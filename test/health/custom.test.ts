@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { parseKindKey } from "../../src/core/identity.ts";
 import { withField } from "../../src/core/json.ts";
-import { CUSTOM_JUDGES } from "../../src/health/rules.ts";
+import { isBuiltInGroup } from "../../src/core/kinds.ts";
+import { HEALTH_RULES } from "../../src/health/rules.ts";
 import * as make from "../support/objects.ts";
 import { conditions, gist, judged, live, ownedBy, podWith, runningFor, waitingFor } from "./scenes.ts";
 
@@ -42,7 +44,11 @@ function judgeEach(rows) {
   });
 }
 
-test.each([...CUSTOM_JUDGES.keys()])("a %s with no status holds nothing up", (key) => {
+const OPERATOR_KINDS = [...HEALTH_RULES.keys()].filter(
+  (key) => !isBuiltInGroup(parseKindKey(key).group) && key !== "argoproj.io/Application",
+);
+
+test.each(OPERATOR_KINDS)("a %s with no status holds nothing up", (key) => {
   expect(judged(maker(key)()).state).toBe("unverified");
 });
 

@@ -13,7 +13,8 @@ import {
 import { findImmutableFields, findRecreationObstacle, isWordedAsImmutable } from "../../src/plan/apply/recreation.ts";
 import { describeOptionProblem, resolveSyncOptions } from "../../src/plan/desired/annotations.ts";
 import { toDiffSides } from "../../src/plan/diff/difference.ts";
-import { moveBeforeOperators, planDeletion } from "../../src/plan/planner.ts";
+import { planDeletion } from "../../src/plan/planner.ts";
+import { moveBeforeOperators } from "../../src/plan/prune/order.ts";
 import {
   EMPTY_ARCHIVE,
   trimHistory,

@@ -1,4 +1,5 @@
 import type { Labels, ObjectMeta } from "../../core/object.ts";
+import type { HealthStatus } from "../../health/verdict.ts";
 import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import type { Source } from "../../source/source.ts";
 
@@ -105,7 +106,7 @@ export interface ResourceName {
 }
 
 export type SyncStatus = "Synced" | "OutOfSync" | "Unknown";
-export type HealthStatus = "Healthy" | "Progressing" | "Suspended" | "Degraded" | "Missing" | "Unknown";
+export type { HealthStatus };
 export type OperationPhase = "Running" | "Terminating" | "Succeeded" | "Failed" | "Error";
 
 export interface ApplicationStatus {

@@ -8,6 +8,7 @@ import { findReferences } from "../../core/references.ts";
 import type { Stage } from "../../core/stage.ts";
 import { findObject, formatSelector, matchesSelector } from "../../core/view.ts";
 import type { Verdict } from "../../health/verdict.ts";
+import { flattenVerdict } from "../../health/verdict.ts";
 import { HOOK, WAVE } from "../../plan/desired/annotations.ts";
 import {
   type ArgoAppState,
@@ -27,10 +28,6 @@ export interface ForeignDeadlock {
   readonly assumes?: string;
   /** The smallest change that breaks the cycle. */
   readonly fix: string;
-}
-
-export function flattenVerdict(verdict: Verdict): Verdict[] {
-  return [verdict, ...(verdict.waitsOn ?? []).flatMap(flattenVerdict)];
 }
 
 /** The verdicts on the objects that this one needs, and that are absent or lack a key. */

@@ -6,6 +6,7 @@ import type { KubeObject, Origin } from "../../core/object.ts";
 import { compareStages, formatStage } from "../../core/stage.ts";
 import { UNKNOWN_VIEW } from "../../core/view.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
+import { SYNC_PHASES } from "../../plan/desired/annotations.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { type Dependency, findDependencies, indexProviders } from "../../plan/order/dependencies.ts";
 import { formatNode, isWaitingForPods, type PlanNode, toNodes } from "../../plan/order/graph.ts";
@@ -25,9 +26,7 @@ export interface ArgoHazardContext {
 const formatWithStage = (node: PlanNode): string => `${formatNode(node)} (${formatStage(node.stage)})`;
 
 export function findArgoHazards(declared: readonly DesiredObject[], surroundings: ArgoHazardContext): ArgoHazard[] {
-  const nodes = toNodes(declared, UNKNOWN_VIEW).filter(({ stage }) =>
-    ["PreSync", "Sync", "PostSync"].includes(stage.phase),
-  );
+  const nodes = toNodes(declared, UNKNOWN_VIEW).filter(({ stage }) => SYNC_PHASES.includes(stage.phase));
   const providers = indexProviders(nodes);
   const needs = new Map(nodes.map((node) => [node, findDependencies(node, providers, UNKNOWN_VIEW)]));
   const workloads = nodes.filter(({ declared }) => isWorkload(declared.object));

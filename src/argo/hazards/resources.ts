@@ -6,7 +6,7 @@ import type { KubeObject } from "../../core/object.ts";
 import { compareStages, formatStage, PHASES, type Stage } from "../../core/stage.ts";
 import type { ClusterView } from "../../core/view.ts";
 import type { Verdict } from "../../health/verdict.ts";
-import { parsePlacement } from "../../plan/desired/annotations.ts";
+import { parsePlacement, SYNC_PHASES } from "../../plan/desired/annotations.ts";
 
 /** What became of an object in Argo CD's last operation. */
 export interface ArgoSyncAttempt {
@@ -152,7 +152,7 @@ export function isBlocking({ attempt }: ArgoResource): boolean {
 export function findHeldBehind(blocker: ArgoResource, { members }: ArgoAppState): ArgoResource[] {
   return members
     .filter(({ attempt, awaitsPruning, leftOut, syncStatus, hook, stage }) => {
-      const isDue = hook ? ["PreSync", "Sync", "PostSync"].includes(stage.phase) : syncStatus === "OutOfSync";
+      const isDue = hook ? SYNC_PHASES.includes(stage.phase) : syncStatus === "OutOfSync";
       return isDue && !attempt && !awaitsPruning && !leftOut && compareStages(stage, blocker.stage) > 0;
     })
     .sort((a, b) => compareStages(a.stage, b.stage));

@@ -1,9 +1,9 @@
 import { type Attempts, NO_ATTEMPTS } from "../../core/backoff.ts";
 import type { ObjectRef } from "../../core/identity.ts";
+import type { HealthByKey } from "../../health/rollup.ts";
 import type { ApplicationCondition, ApplicationStatus, Operation, OperationState } from "../api/application.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts";
-import type { HealthByKey } from "../status/health.ts";
 
 /* All that the decisions go by, and all that they can say. */
 

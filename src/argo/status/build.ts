@@ -3,11 +3,11 @@ import { truncateList } from "../../core/errors.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { collectRenders } from "../../core/release.ts";
 import { formatTimestamp } from "../../core/units.ts";
+import { type HealthByKey, type ObjectHealth, rollUpHealth, withEarlierFailure } from "../../health/rollup.ts";
 import { describeForbiddenLookups } from "../../release/lookups.ts";
 import type {
   ApplicationCondition,
   ApplicationStatus,
-  HealthStatus,
   OperationState,
   ResourceStatus,
   RevisionHistory,
@@ -17,11 +17,9 @@ import { findFailedResources } from "../operation/automation.ts";
 import { isForCurrentInputs, isFullSync, toRevisionFields, toSourceFields } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import { type ComparisonResult, isInSync, type ResourceSummary } from "./comparison.ts";
-import type { HealthByKey, ObjectHealth } from "./health.ts";
 import { fitToStatus, MAX_LISTED_RESOURCES, toResourceKey } from "./results.ts";
 import { formatMessage } from "./wording.ts";
 
-const WORST_FIRST: readonly HealthStatus[] = ["Unknown", "Degraded", "Progressing", "Suspended"];
 const DEFAULT_HISTORY_LIMIT = 10;
 const MAX_LINE_LENGTH = 500;
 
@@ -48,19 +46,7 @@ function createHealthLookup(
   const failed = new Set(
     (isPresent ? findFailedResources(state) : []).filter(({ status }) => status === "Synced").map(toResourceKey),
   );
-  return ({ ref }) => {
-    const health = healths.get(toKey(ref)) ?? {};
-    return health.status === "Progressing" && failed.has(toKey(ref)) ? { ...health, status: "Degraded" } : health;
-  };
-}
-
-/** As in Argo CD, what is absent counts only when everything is. While a sync is on its way to it, it is progress. */
-function rollUpResources(healths: readonly ObjectHealth[], isSyncing: boolean): ObjectHealth {
-  const counted = healths.filter(({ isIgnored }) => !isIgnored);
-  const [worst] = WORST_FIRST.flatMap((status) => counted.find((each) => each.status === status) ?? []);
-  const missing = counted.filter(({ status }) => status === "Missing").length;
-  if (worst || missing === 0) return worst ?? { status: "Healthy" };
-  return { status: isSyncing ? "Progressing" : missing === counted.length ? "Missing" : "Healthy" };
+  return ({ ref }) => withEarlierFailure(healths.get(toKey(ref)) ?? {}, failed.has(toKey(ref)));
 }
 
 function toResourceStatus(seen: ResourceSummary, { status, message }: ObjectHealth, isKnown: boolean): ResourceStatus {
@@ -85,7 +71,11 @@ function buildHealthAndResources(
   }
   const healthOf = createHealthLookup(account, sight);
   const plain = sight.objects.filter(({ state }) => state !== "hook");
-  const { status, message } = rollUpResources(plain.map(healthOf), isRunning(account.state));
+  const { status, message } = rollUpHealth(plain.map(healthOf), {
+    isSyncing: isRunning(account.state),
+    missingIf: "all",
+    unknownRanks: "first",
+  });
   const resources = fitToStatus(
     plain.map((seen) => toResourceStatus(seen, healthOf(seen), !account.outlook?.error)),
     (each) => each.status === "OutOfSync" || each.health?.message !== undefined,

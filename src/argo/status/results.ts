@@ -1,9 +1,9 @@
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import type { Action, ObjectReport, SyncResult } from "../../engine/result.ts";
+import { formatCauseLine } from "../../health/rollup.ts";
 import { explain, findRootCause, isWaveReady, type Verdict } from "../../health/verdict.ts";
 import type { OperationPhase, ResourceName, ResourceResult } from "../api/application.ts";
-import { formatCauseLine } from "./health.ts";
 import { formatMessage, withEvidence } from "./wording.ts";
 
 /* A run's reports, in the shape of Argo CD's `syncResult`. */

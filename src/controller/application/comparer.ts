@@ -1,7 +1,6 @@
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import { type ComparisonResult, isInSync, toComparisonResult } from "../../argo/status/comparison.ts";
-import type { HealthByKey } from "../../argo/status/health.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -10,6 +9,7 @@ import { createRedactor, redactError } from "../../core/redact.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { compare } from "../../engine/compare.ts";
 import { migrateRecord } from "../../engine/history/migration.ts";
+import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse, RepoReadOptions, RepoSubscription } from "../repo/types.ts";
 import type { ClusterCache } from "../runtime/cluster-cache.ts";
 import type { ControllerServices } from "../runtime/services.ts";

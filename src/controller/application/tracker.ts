@@ -1,4 +1,3 @@
-import { type HealthByKey, MISSING, type ObjectHealth, toObjectHealth } from "../../argo/status/health.ts";
 import { APP_LABEL } from "../../core/app.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
@@ -6,12 +5,18 @@ import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { type ClusterView, UNKNOWN_VIEW } from "../../core/view.ts";
 import type { Comparison, ResourceDiffState } from "../../engine/compare.ts";
-import { parseLiveWaitRules } from "../../engine/watch/inspect.ts";
 import { StatusWatcher } from "../../engine/watch/status-watcher.ts";
 import type { Finding } from "../../health/finding.ts";
 import { judge } from "../../health/judge.ts";
+import {
+  type HealthByKey,
+  MISSING,
+  type ObjectHealth,
+  toObjectHealth,
+  withEarlierFailure,
+} from "../../health/rollup.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
-import type { WaitRules } from "../../health/wait/annotations.ts";
+import { parseLiveWaitRules, type WaitRules } from "../../health/wait/annotations.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import type { CachedObject, ClusterCache } from "../runtime/cluster-cache.ts";
 
@@ -182,12 +187,11 @@ export class ResourceTracker {
     const object = this.#resources.get(key)?.object;
     if (!object) return;
     const { generation } = object.metadata;
-    const health = toObjectHealth(object, found, this.#healthOptions.redact);
     const hasFailed = this.#failures.has(key) && this.#failures.get(key) === generation;
-    const isDegraded = health.status === "Degraded" || (health.status === "Progressing" && hasFailed);
-    if (isDegraded) this.#failures.set(key, generation);
+    const health = withEarlierFailure(toObjectHealth(object, found, this.#healthOptions.redact), hasFailed);
+    if (health.status === "Degraded") this.#failures.set(key, generation);
     else this.#failures.delete(key);
-    this.#setHealth(key, isDegraded ? { ...health, status: "Degraded" } : health);
+    this.#setHealth(key, health);
   }
 
   #forget(key: string, health?: ObjectHealth): void {

@@ -9,10 +9,10 @@ import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
 import { checkObstacles, checkPruneAll } from "../../plan/hazards/preflight.ts";
 import { findRestartNotices } from "../../plan/hazards/unapplied.ts";
 import type { Notice, Plan } from "../../plan/plan.ts";
-import { moveBeforeOperators, planSync } from "../../plan/planner.ts";
+import { planSync } from "../../plan/planner.ts";
 import { describeUnproven, guardOptOut } from "../../plan/prune/guards.ts";
 import type { PruneCandidate } from "../../plan/prune/order.ts";
-import { describeDisplacement, findDisplacements } from "../../plan/prune/order.ts";
+import { describeDisplacement, findDisplacements, moveBeforeOperators } from "../../plan/prune/order.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import { createNoNamespaceError } from "../execute/session.ts";
 import { findOutdated } from "../helm/releases.ts";
@@ -193,7 +193,7 @@ export async function prepareSync(
 
 /** What a sync would do, with the server's warnings on its dry run among the hazards. */
 export async function planOnCluster(site: SyncTarget, order: RunRequest): Promise<Plan> {
-  const { plan, dryRuns: dryRuns, redact } = await prepareSync(site, order, "plan");
+  const { plan, dryRuns, redact } = await prepareSync(site, order, "plan");
   const warned = [...dryRuns].flatMap(([{ ref, origin }, { warnings = [] }]) =>
     warnings.map((text) => ({ ref, origin, message: redact(text) })),
   );

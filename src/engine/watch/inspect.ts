@@ -1,6 +1,5 @@
 import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject, Manifest } from "../../core/object.ts";
-import { AnnotationError } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import { findReferences } from "../../core/references.ts";
 import { findObject } from "../../core/view.ts";
@@ -8,7 +7,7 @@ import { type Finding, type HealthContext, toFinding } from "../../health/findin
 import { judge } from "../../health/judge.ts";
 import { collectLogRefs } from "../../health/present.ts";
 import type { HealthCheck, Verdict } from "../../health/verdict.ts";
-import { parseWaitRules, type WaitRules } from "../../health/wait/annotations.ts";
+import { parseLiveWaitRules } from "../../health/wait/annotations.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import { type ObjectSnapshot, readSnapshot, type SnapshotOptions } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
@@ -29,16 +28,6 @@ export interface InspectOptions extends Pick<HealthContext, "hookProducts"> {
   /** Judge objects whose annotation switches the wait off, too. */
   readonly judgeSkipped?: boolean;
   readonly signal?: AbortSignal;
-}
-
-/** A live object was not checked as a manifest is, and its annotations may be anything. */
-export function parseLiveWaitRules(live: KubeObject): WaitRules {
-  try {
-    return parseWaitRules(live);
-  } catch (error) {
-    if (error instanceof AnnotationError) return { skip: false };
-    throw error;
-  }
 }
 
 /** A log may quote a Secret that its pod reads, whether or not that is among the objects. */

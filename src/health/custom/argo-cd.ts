@@ -1,4 +1,4 @@
-import { type HealthRule, toFinding } from "../finding.ts";
+import { type HealthRule, judgeExistence, toFinding } from "../finding.ts";
 import { findCondition, quote } from "../signals.ts";
 import { toNoStatus } from "./operator-status.ts";
 
@@ -17,4 +17,8 @@ const judgeApplicationSet: HealthRule = (set, context) => {
   return toNoStatus(set, { ...context, rehearsal: false });
 };
 
-export const ARGO_CD: Readonly<Record<string, HealthRule>> = { "argoproj.io/ApplicationSet": judgeApplicationSet };
+export const ARGO_CD: Readonly<Record<string, HealthRule>> = {
+  // As in Argo CD, an app of apps waits for its children only by a health script.
+  "argoproj.io/Application": judgeExistence,
+  "argoproj.io/ApplicationSet": judgeApplicationSet,
+};

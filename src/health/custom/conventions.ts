@@ -1,6 +1,6 @@
 import { getFields, getIn, getNumber, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { type Finding, type HealthContext, toFinding } from "../finding.ts";
+import { type Finding, type HealthContext, judgeExistence, toFinding } from "../finding.ts";
 import { isLeftFromBefore, type ObjectCondition, quote } from "../signals.ts";
 import {
   findByType,
@@ -141,7 +141,7 @@ function isBlank(object: KubeObject): boolean {
 /** The kstatus conventions and common phases, for a kind with no rule of its own. */
 export function judgeByConventions(object: KubeObject, context: HealthContext): Finding {
   if (isBlank(object)) {
-    return context.hasStatus ? toNoStatus(object, context) : toFinding("Exists", object, "exists", { final: true });
+    return context.hasStatus ? toNoStatus(object, context) : judgeExistence(object);
   }
   const unseen = judgeStaleness(object, findObservedGeneration(object), context);
   if (unseen) return unseen;

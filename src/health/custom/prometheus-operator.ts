@@ -1,6 +1,6 @@
 import { getIn, getList, getNumber } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { type Finding, type HealthContext, type HealthRule, toFinding } from "../finding.ts";
+import { type Finding, type HealthContext, type HealthRule, judgeExistence, toFinding } from "../finding.ts";
 import { parseConditions, quote } from "../signals.ts";
 import {
   findByType,
@@ -48,7 +48,7 @@ function judgeServer(server: KubeObject, component: string, context: HealthConte
 
 /** The operator reports on these only under a feature gate, so no report is waited for. */
 function judgeConfiguration(object: KubeObject, { hasStatus }: HealthContext): Finding {
-  if (!hasStatus) return toFinding("Exists", object, "exists", { final: true });
+  if (!hasStatus) return judgeExistence(object);
   const answers = getList(object, "status", "bindings")
     .flatMap(parseConditions)
     .filter((condition) => condition.type === "Accepted" && isCurrent(condition, object));

@@ -1,7 +1,7 @@
 import { getList, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { type Finding, type HealthContext, toFinding } from "../finding.ts";
+import { type Finding, type HealthContext, judgeExistence, toFinding } from "../finding.ts";
 import { findEvents, findLastEvent, quote } from "../signals.ts";
 
 const CONTROLLER_REPORTS_WITHIN = 10 * SECOND;
@@ -33,8 +33,7 @@ function judgeAddress(object: KubeObject, context: HealthContext, whenTakenUp: F
 }
 
 export function judgeService(service: KubeObject, context: HealthContext): Finding {
-  if (getText(service, "spec", "type") !== "LoadBalancer")
-    return toFinding("Exists", service, "exists", { final: true });
+  if (getText(service, "spec", "type") !== "LoadBalancer") return judgeExistence(service);
   return judgeAddress(service, context, toFinding("Provisioning", service, "waits for its load balancer"));
 }
 

@@ -86,3 +86,13 @@ export function parseWaitRules(object: KubeObject): WaitRules {
   const waitFor = skip ? undefined : parseWaitFor(object);
   return { skip, waitFor, timeout: parseTimeout(object), grace: parseDurationAnnotation(object, "fairlead.dev/grace") };
 }
+
+/** The wait rules of a live object. It was not checked as a manifest is, so annotations that make no sense are ignored. */
+export function parseLiveWaitRules(live: KubeObject): WaitRules {
+  try {
+    return parseWaitRules(live);
+  } catch (error) {
+    if (error instanceof AnnotationError) return { skip: false };
+    throw error;
+  }
+}

@@ -8,6 +8,9 @@ import type { Phase } from "../../core/stage.ts";
 export const WAVE = "argocd.argoproj.io/sync-wave";
 export const HOOK = "argocd.argoproj.io/hook";
 
+/** The phases of a sync that goes well. */
+export const SYNC_PHASES: readonly Phase[] = ["PreSync", "Sync", "PostSync"];
+
 export type DeletePolicy = "BeforeHookCreation" | "HookSucceeded" | "HookFailed";
 
 /** When an object's annotations ask for it to be applied. */

@@ -7,7 +7,6 @@ import type { KubeObject } from "../../core/object.ts";
 import { isFromCrds, type ReleaseAction } from "../../core/release.ts";
 import type { Phase } from "../../core/stage.ts";
 import { findDeployingTool } from "../apply/migration.ts";
-import { compareText, type PlanNode, type StepGraph } from "../order/graph.ts";
 import { HELM_HOOKS } from "./annotations.ts";
 import { checkDuplicates, type DesiredObject } from "./objects.ts";
 
@@ -125,21 +124,6 @@ export function selectHelmHooks(
   return selected.map((each) =>
     goesFirst(each) ? { ...each, placement: { ...each.placement, phases: ["PreSync"], wave } } : each,
   );
-}
-
-/**
- * Makes the Helm hooks of one stage, which share a weight, run one at a time by name. One that needs another of them
- * goes after it, where Helm would wait in vain.
- */
-export function orderHelmHooks(members: readonly PlanNode[], graph: StepGraph): void {
-  const hooks = members.filter(({ declared }) => declared.placement.helmEvents);
-  const byId = new Map(hooks.map((node) => [node.id, node]));
-  const byName = hooks.toSorted((a, b) => compareText(a.declared.ref.name, b.declared.ref.name));
-  const ordered = graph.sort(byName.map(({ id }) => id)).flatMap((id) => byId.get(id) ?? []);
-  for (const [index, { id }] of ordered.entries()) {
-    const before = ordered[index - 1];
-    if (before) graph.add([id], [{ on: before.id, until: isJobOrPod(before.declared.ref) ? "ready" : "written" }]);
-  }
 }
 
 /** Whether a live object is a Helm hook that may hold state, such as a Secret or a database. Helm never prunes a hook. */

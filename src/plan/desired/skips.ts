@@ -1,7 +1,7 @@
-/** The desired objects that a sync leaves as they are: Jobs that have expired, and CRDs that someone else keeps up to date. */
+/** The desired objects that a sync does not apply, such as expired Jobs and CRDs that someone else keeps up to date. */
 
 import type { App } from "../../core/app.ts";
-import { makeRef, toKindKey } from "../../core/identity.ts";
+import { formatRef, makeRef, toKindKey } from "../../core/identity.ts";
 import { getNumber } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { getRender, isSharedCrd } from "../../core/release.ts";
@@ -9,6 +9,9 @@ import { type ClusterView, findObject } from "../../core/view.ts";
 import { findDeployingTool } from "../apply/migration.ts";
 import { isRunOnEverySync } from "../apply/recreation.ts";
 import { findOtherOwner } from "../hazards/preflight.ts";
+import { compareText } from "../order/graph.ts";
+import type { SkipNotice } from "../plan.ts";
+import { SYNC_PHASES } from "./annotations.ts";
 import type { DesiredObject } from "./objects.ts";
 
 /** Whether this is a Job that Kubernetes deletes once it has finished, and whose readiness means that it has succeeded. */
@@ -76,4 +79,24 @@ export function skipSharedCrds(declared: readonly DesiredObject[], ground: Share
     const skipReason = typeof live === "string" ? undefined : findSkipReason(each, live, ground);
     return skipReason ? { ...each, skipReason, placement: { ...each.placement, phases: [] } } : each;
   });
+}
+
+function describeSkip({ placement, excludedBy, skipReason }: DesiredObject, skipHooks: boolean): string | undefined {
+  const { phases, hook, helmEvents } = placement;
+  if (excludedBy) return `is ruled out by ${excludedBy}`;
+  if (skipReason) return `is left as it is: ${skipReason}`;
+  if (!phases.some((phase) => phase === "SyncFail" || SYNC_PHASES.includes(phase))) {
+    if (helmEvents) return "is a Helm hook that is not due";
+    return phases.length === 0 ? "is marked Skip" : "is a hook that runs when the app is deleted";
+  }
+  return hook && skipHooks ? "is a hook, and hooks are switched off" : undefined;
+}
+
+/** A notice for each desired object that a sync does not apply, which says why. */
+export function findSkipNotices(declared: readonly DesiredObject[], skipHooks: boolean): SkipNotice[] {
+  const notices = declared.flatMap((each) => {
+    const why = describeSkip(each, skipHooks);
+    return why ? { ref: each.ref, origin: each.origin, message: `${formatRef(each.ref)} ${why}.` } : [];
+  });
+  return notices.sort((a, b) => compareText(a.message, b.message));
 }

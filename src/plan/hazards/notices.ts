@@ -13,10 +13,11 @@ import { withCorrectedOwners } from "../apply/managed-fields.ts";
 import { findDeployingTool, MANAGER } from "../apply/migration.ts";
 import { describeOptionProblem, getOwnSyncOptions, SYNC_OPTIONS } from "../desired/annotations.ts";
 import type { DesiredObject } from "../desired/objects.ts";
-import type { ProviderIndex } from "../order/dependencies.ts";
+import { indexProviders, type ProviderIndex } from "../order/dependencies.ts";
 import type { PlanNode } from "../order/graph.ts";
 import type { Notice } from "../plan.ts";
 import { findHookProducts } from "./hook-products.ts";
+import { findClaimNotices } from "./unapplied.ts";
 
 /** Kubernetes makes these itself. */
 const ALWAYS_THERE =
@@ -67,12 +68,12 @@ function describeMissing(
  * References that nothing satisfies, and those that could not be checked. `home` is sure to exist, and `idleHooks` are
  * the hooks that are not due.
  */
-export function findReferenceWarnings(
+function findReferenceWarnings(
   declared: readonly DesiredObject[],
   providers: ProviderIndex,
   view: ClusterView,
   home: string,
-  idleHooks: readonly DesiredObject[] = [],
+  idleHooks: readonly DesiredObject[],
 ): PlanWarnings {
   const hazards = new Map<string, Notice>();
   const assumptions = new Set<string>();
@@ -125,7 +126,7 @@ export function findOptionNotices(appOptions: readonly string[], declared: reado
 }
 
 /** One for each Helm release or Argo CD Application that still believes it has objects which this run takes over. */
-export function findTakeoverNotices(nodes: readonly PlanNode[]): Notice[] {
+function findTakeoverNotices(nodes: readonly PlanNode[]): Notice[] {
   const taken = groupBy(nodes, ({ live, declared }) => {
     // A release that the sync keeps up goes on having its objects.
     const isKept =
@@ -157,7 +158,7 @@ function describeLosses(declared: DesiredObject, live: KubeObject): string | und
 }
 
 /** One for each of a chart's Secrets that is about to lose a value, which may be the only copy of a password. */
-export function findSecretNotices(nodes: readonly PlanNode[]): Notice[] {
+function findSecretNotices(nodes: readonly PlanNode[]): Notice[] {
   const secrets = new Map(nodes.filter(({ kind }) => kind === "Secret").map((node) => [node.declared, node.live]));
   return [...secrets].flatMap(([declared, live]): Notice[] => {
     const message = live && getRender(declared) && describeLosses(declared, live);
@@ -166,7 +167,7 @@ export function findSecretNotices(nodes: readonly PlanNode[]): Notice[] {
 }
 
 /** One for each object that keeps an injected CA bundle where its manifest has another. */
-export function findInjectionNotices(nodes: readonly PlanNode[]): Notice[] {
+function findInjectionNotices(nodes: readonly PlanNode[]): Notice[] {
   return nodes.flatMap(({ declared: { ref, origin, object }, live }) =>
     (live ? findOverridingInjectors(object, live) : []).map((manager) => ({
       ref,
@@ -174,4 +175,26 @@ export function findInjectionNotices(nodes: readonly PlanNode[]): Notice[] {
       message: `${formatRef(ref)} keeps the CA bundle that ${manager} has injected, in place of the manifest's.`,
     })),
   );
+}
+
+/** All that a plan warns of. `nodes` are what the sync applies, of the objects in `declared`. */
+export function findWarnings(
+  nodes: readonly PlanNode[],
+  declared: readonly DesiredObject[],
+  view: ClusterView,
+  namespace: string,
+  syncOptions: readonly string[],
+): PlanWarnings {
+  const objects = [...new Set(nodes.map((node) => node.declared))];
+  const idleHooks = declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
+  const references = findReferenceWarnings(objects, indexProviders(nodes), view, namespace, idleHooks);
+  const hazards = [
+    ...findOptionNotices(syncOptions, objects),
+    ...findTakeoverNotices(nodes),
+    ...findSecretNotices(nodes),
+    ...findClaimNotices(objects, view),
+    ...findInjectionNotices(nodes),
+    ...references.hazards,
+  ];
+  return { hazards, assumptions: references.assumptions };
 }

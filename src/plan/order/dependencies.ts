@@ -32,6 +32,8 @@ export interface Dependency {
   readonly structural?: boolean;
 }
 
+export type DependenciesByNode = ReadonlyMap<PlanNode, readonly Dependency[]>;
+
 /** The declared objects, indexed by what they provide. */
 export interface ProviderIndex {
   /** Those that are, or that make, this object. */

@@ -2,7 +2,7 @@ import { BINDINGS, CLAIM, CLUSTER_ROLE, CRD, ROLE, STORAGE_CLASS, VOLUME } from 
 import { SECRET_PRODUCERS } from "../../core/references.ts";
 import { compareStages, formatStage, type Stage } from "../../core/stage.ts";
 import type { Move } from "../plan.ts";
-import type { Dependency, ProviderIndex } from "./dependencies.ts";
+import type { DependenciesByNode, Dependency, ProviderIndex } from "./dependencies.ts";
 import type { Deadlock } from "./graph.ts";
 import { adviseMove, describeNode, formatNode, isWaitingForPods, type PlanNode } from "./graph.ts";
 import type { AdmissionWebhook } from "./webhooks.ts";
@@ -29,7 +29,7 @@ const PASSIVE = new Set([
 
 export interface MoveInput {
   readonly nodes: readonly PlanNode[];
-  readonly needs: ReadonlyMap<PlanNode, readonly Dependency[]>;
+  readonly dependencies: DependenciesByNode;
   readonly providers: ProviderIndex;
   readonly webhooks: readonly AdmissionWebhook[];
   readonly strict: boolean;
@@ -74,7 +74,7 @@ function describeDeadlock(chain: DependencyChain, last: PlanNode, to: Stage, why
   };
 }
 
-function findCompanions(node: PlanNode, { needs, providers }: MoveInput): readonly Dependency[] {
+function findCompanions(node: PlanNode, { dependencies, providers }: MoveInput): readonly Dependency[] {
   const bindings = node.kind === "ServiceAccount" ? providers.findBindings(node.declared.ref) : [];
   const brought = bindings.map(
     (on): Dependency => ({
@@ -85,7 +85,7 @@ function findCompanions(node: PlanNode, { needs, providers }: MoveInput): readon
       met: on.live !== undefined,
     }),
   );
-  return [...(needs.get(node) ?? []), ...brought];
+  return [...(dependencies.get(node) ?? []), ...brought];
 }
 
 /** The moves that bring the last object of a chain, and all that it needs, up to a stage. */
@@ -93,7 +93,7 @@ function pullForward(
   chain: DependencyChain,
   to: Stage,
   made: (node: PlanNode) => Move | undefined,
-  ordering: MoveInput,
+  input: MoveInput,
 ): Moves | Deadlock {
   const moves = new Map<PlanNode, Move>();
   const link = chain.at(-1);
@@ -101,12 +101,12 @@ function pullForward(
   const { on, verb, met, structural, strength } = link.need;
   const isInPlace = compareStages(made(on)?.to ?? on.stage, to) <= 0;
   if (isInPlace || strength === "optional" || (met && !structural)) return moves;
-  const why = findMoveObstacle(chain, to, ordering);
+  const why = findMoveObstacle(chain, to, input);
   if (why) return strength === "wanted" ? moves : describeDeadlock(chain, on, to, why);
 
   moves.set(on, { ref: on.declared.ref, from: on.stage, to, because: `${formatNode(link.of)} ${verb} it` });
-  for (const need of findCompanions(on, ordering)) {
-    const more = pullForward([...chain, { of: on, need }], to, (node) => moves.get(node) ?? made(node), ordering);
+  for (const need of findCompanions(on, input)) {
+    const more = pullForward([...chain, { of: on, need }], to, (node) => moves.get(node) ?? made(node), input);
     if ("cycle" in more) return strength === "wanted" ? new Map() : more;
     for (const [node, move] of more) moves.set(node, move);
   }
@@ -114,15 +114,15 @@ function pullForward(
 }
 
 /** Finds each object that waits for a later stage, which in turn waits for it. Breaks that cycle if it safely can. */
-export function planMoves(ordering: MoveInput): { moves: Moves; deadlocks: Deadlock[] } {
+export function planMoves(input: MoveInput): { moves: Moves; deadlocks: Deadlock[] } {
   const moves = new Map<PlanNode, Move>();
   const deadlocks: Deadlock[] = [];
   // Nodes come in the order of their stages, so a prerequisite moves once, to its first user.
-  for (const node of ordering.nodes) {
+  for (const node of input.nodes) {
     if (moves.has(node)) continue;
-    for (const need of ordering.needs.get(node) ?? []) {
+    for (const need of input.dependencies.get(node) ?? []) {
       if (need.strength === "wanted" && !isWaitingForPods(node) && need.on.kind !== VOLUME) continue;
-      const found = pullForward([{ of: node, need }], node.stage, (other) => moves.get(other), ordering);
+      const found = pullForward([{ of: node, need }], node.stage, (other) => moves.get(other), input);
       if ("cycle" in found) deadlocks.push(found);
       else for (const [moved, move] of found) moves.set(moved, move);
     }

@@ -161,15 +161,15 @@ export function findWebhooks(providers: ProviderIndex, view: ClusterView): Admis
 
 export interface GraphLayout {
   readonly nodes: readonly PlanNode[];
-  readonly stageOf: GetStage;
+  readonly getStage: GetStage;
   readonly providers: ProviderIndex;
   readonly graph: StepGraph;
 }
 
 const toIds = (nodes: readonly PlanNode[]): string[] => nodes.map(({ id }) => id);
 
-function filterByStage(nodes: readonly PlanNode[], stage: Stage, { stageOf }: GraphLayout): PlanNode[] {
-  return nodes.filter((node) => compareStages(stageOf(node), stage) === 0);
+function filterByStage(nodes: readonly PlanNode[], stage: Stage, { getStage }: GraphLayout): PlanNode[] {
+  return nodes.filter((node) => compareStages(getStage(node), stage) === 0);
 }
 
 function createBackendEdges({ service, workloads, name }: AdmissionWebhook, stage: Stage, layout: GraphLayout): Edge[] {
@@ -183,12 +183,12 @@ function createBackendEdges({ service, workloads, name }: AdmissionWebhook, stag
 /** The stage by whose end the webhook can answer, if that is still to come. */
 function findBackendStage(
   { configuration, service, workloads }: AdmissionWebhook,
-  { stageOf }: GraphLayout,
+  { getStage }: GraphLayout,
 ): Stage | undefined {
   // Behind a live Service, pods that are not declared may be serving it, as when a workload is renamed.
   if (!service || (service.live && configuration.live)) return undefined;
-  const first = workloads.some(({ live }) => live) ? [] : workloads.map(stageOf).sort(compareStages).slice(0, 1);
-  return [...(service.live ? [] : [stageOf(service)]), ...first].sort(compareStages).at(-1);
+  const first = workloads.some(({ live }) => live) ? [] : workloads.map(getStage).sort(compareStages).slice(0, 1);
+  return [...(service.live ? [] : [getStage(service)]), ...first].sort(compareStages).at(-1);
 }
 
 /** A backend that writes its own CA bundle into its configuration may not start until that exists. */
@@ -203,7 +203,7 @@ function isSelfManaged(configuration: PlanNode, { providers }: GraphLayout): boo
 function orderAroundConfiguration(webhook: AdmissionWebhook, layout: GraphLayout): void {
   const { configuration, failsClosed, service } = webhook;
   const { graph } = layout;
-  const stage = layout.stageOf(configuration);
+  const stage = layout.getStage(configuration);
   const matched = filterByStage(layout.nodes, stage, layout).filter((node) => webhook.matches(node) !== "no");
   const before = (node: PlanNode): Edge => ({
     on: node.id,
@@ -243,7 +243,7 @@ function describeWebhookDeadlock(
 ): Deadlock {
   const { configuration, service, workloads } = webhook;
   const [backend = configuration] = filterByStage([...workloads, ...(service ? [service] : [])], arrival, layout);
-  const stage = layout.stageOf(victim);
+  const stage = layout.getStage(victim);
   const isOwn = compareStages(stage, arrival) === 0;
   const last = isOwn
     ? `cannot start without ${victim === backend ? "its pods" : formatNode(victim)}`
@@ -267,13 +267,13 @@ function orderAroundBackend(webhook: AdmissionWebhook, layout: GraphLayout): Dea
   const { configuration } = webhook;
   const arrival = findBackendStage(webhook, layout);
   const isRegisteredBy = (stage: Stage): boolean =>
-    configuration.live !== undefined || compareStages(layout.stageOf(configuration), stage) < 0;
+    configuration.live !== undefined || compareStages(layout.getStage(configuration), stage) < 0;
   if (!webhook.failsClosed || !arrival || !isRegisteredBy(arrival)) return [];
 
   const backend = createBackendEdges(webhook, arrival, layout);
   const upstream = layout.graph.findUpstream(backend.map(({ on }) => on));
   const victim = layout.nodes.find((node) => {
-    const stage = layout.stageOf(node);
+    const stage = layout.getStage(node);
     const comesFirst = compareStages(stage, arrival) < 0 || upstream.has(node.id);
     return comesFirst && isRegisteredBy(stage) && webhook.matches(node) === "yes";
   });

@@ -6,7 +6,7 @@ import type { KubeObject, Pod } from "../../core/object.ts";
 import { getAnnotation } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import { getReleaseMark } from "../../core/release.ts";
-import { hasEnded } from "../../health/kinds/pod/pod.ts";
+import { hasEnded } from "../../health/kinds/pod/state.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import { getDefinedKind } from "../desired/objects.ts";
 

@@ -18,7 +18,7 @@ import { type ClusterView, findObject } from "../../core/view.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import type { DesiredObject } from "../desired/objects.ts";
 import { compareText } from "../order/graph.ts";
-import type { StepLayer } from "../order/layers.ts";
+import type { LayersAndMoves, StepLayer } from "../order/layers.ts";
 import type { Move, Notice, Step } from "../plan.ts";
 import { canBeInUse } from "./guards.ts";
 
@@ -215,10 +215,7 @@ export function describeDisplacement({ holder, successor: { ref, origin }, needs
 }
 
 /** The layers with each holder's removal just before the first object that needs it gone. */
-export function insertEarlyPrunes(
-  layers: readonly StepLayer[],
-  displacements: readonly Displacement[],
-): { layers: StepLayer[]; moves: Move[] } {
+function insertEarlyPrunes(layers: readonly StepLayer[], displacements: readonly Displacement[]): LayersAndMoves {
   const bySuccessor = groupBy(displacements, ({ successor }) => successor.key);
   const moves = new Map<string, Move>();
   const withRemovals = (step: Step): Step[] => {
@@ -237,4 +234,34 @@ export function insertEarlyPrunes(
   };
   const extended = layers.map((layer) => ({ ...layer, steps: layer.steps.flatMap(withRemovals) }));
   return { layers: extended, moves: [...moves.values()] };
+}
+
+/**
+ * Moves custom resources that have finalizers ahead of every workload, in their own order, where the app loses a CRD of
+ * their group. A finalizer would otherwise wait for ever for an operator of a later wave, which goes earlier.
+ */
+export function moveBeforeOperators(leavers: readonly PruneCandidate[], view: ClusterView): PruneCandidate[] {
+  const groups = leavers.flatMap(({ ref }) => (toKindKey(ref) === CRD ? ref.name.replace(/^[^.]*\./, "") : []));
+  const finalized = leavers.filter(({ ref }) => {
+    const live = !isBuiltInGroup(ref.group) && groups.includes(ref.group) ? findObject(view, ref) : "absent";
+    return typeof live !== "string" && live.metadata.finalizers?.length;
+  });
+  const getWaves = (some: readonly PruneCandidate[]): number[] => [...new Set(some.map(({ wave }) => wave))];
+  const workloads = leavers.filter(({ ref }) => ref.group === "apps");
+  const shift = Math.max(...getWaves(workloads)) - Math.min(...getWaves(finalized));
+  return leavers.map((each) => (shift > 0 && finalized.includes(each) ? { ...each, wave: each.wave + shift } : each));
+}
+
+/** Adds a sync's prunes to its layers: those that cannot wait, and the rest between the last wave and the PostSync hooks. */
+export function insertPrunes(
+  layers: readonly StepLayer[],
+  candidates: readonly PruneCandidate[],
+  displacements: readonly Displacement[],
+): LayersAndMoves {
+  const early = insertEarlyPrunes(layers, displacements);
+  const prunedEarly = new Set(early.moves.map(({ ref }) => toKey(ref)));
+  const rest = candidates.filter(({ ref }) => !prunedEarly.has(toKey(ref)));
+  const before = early.layers.filter(({ stage }) => stage.phase !== "PostSync");
+  const after = early.layers.filter(({ stage }) => stage.phase === "PostSync");
+  return { layers: [...before, ...layOutRemovals(rest, "Prune"), ...after], moves: early.moves };
 }

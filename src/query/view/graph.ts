@@ -1,10 +1,16 @@
-import { flattenVerdict } from "../../argo/hazards/deadlocks.ts";
 import { groupBy } from "../../core/collections.ts";
 import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import type { Stage } from "../../core/stage.ts";
-import { findRootCause, isWaveReady, traceToCause, type Verdict, WORST_FIRST } from "../../health/verdict.ts";
+import {
+  findRootCause,
+  flattenVerdict,
+  isWaveReady,
+  traceToCause,
+  type Verdict,
+  WORST_FIRST,
+} from "../../health/verdict.ts";
 import type { Move } from "../../plan/plan.ts";
 import type { ExplainedObject } from "../why/explanation.ts";
 import type { AppDetail, GraphLink, GraphNode } from "./model.ts";

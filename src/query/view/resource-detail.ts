@@ -1,6 +1,5 @@
 /** Reads one object for the page's panel: its verdict, events, log, diff and manifest. */
 import { stripVTControlCharacters } from "node:util";
-import { flattenVerdict } from "../../argo/hazards/deadlocks.ts";
 import { APP_LABEL } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
@@ -14,6 +13,7 @@ import { formatSelector } from "../../core/view.ts";
 import { toDisplayYaml } from "../../core/yaml.ts";
 import { diff } from "../../engine/diff.ts";
 import { NO_LOG } from "../../engine/watch/verdict-builder.ts";
+import { flattenVerdict } from "../../health/verdict.ts";
 import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { redactObject, toDisplayObject } from "../../plan/diff/difference.ts";

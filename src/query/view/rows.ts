@@ -5,6 +5,7 @@ import { truncateList } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
 import type { AppSummary, Revision } from "../../engine/status.ts";
+import { MISSING, type ObjectHealth, rollUpHealth, toHealthStatus } from "../../health/rollup.ts";
 import { findRootCause, type Verdict } from "../../health/verdict.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { AppDetail, AppRow, AppTarget, HistoryRow, SyncStatus } from "./model.ts";
@@ -38,13 +39,15 @@ function summarizeHealth(
 ): Pick<AppRow, "health" | "cause"> {
   const worst = troubles[0]?.verdict;
   const cause = worst ? formatRootCause(worst, app.namespace) : toFirstLine(message);
-  if (worst?.state === "failed" || (worst?.state === "stalled" && outcome !== "running"))
-    return { health: "Degraded", cause };
-  if (worst?.state === "suspended") return { health: "Suspended", cause };
-  if (worst || outcome === "running") return { health: "Progressing", cause };
-  const unread = nodes.find(({ reason }) => reason === "Unreadable");
-  if (unread) return { health: "Unknown", cause: `${formatRef(unread.ref, app.namespace)} ${unread.message}` };
-  const health = nodes.some(({ state, hook }) => state === "held" && !hook) ? "Missing" : "Healthy";
+  const isSyncing = outcome === "running";
+  const state = worst?.state ?? (isSyncing ? "progressing" : "ready");
+  const unchecked = nodes.flatMap((node): ObjectHealth[] => {
+    if (node.reason !== "Unreadable") return node.state === "held" && !node.hook ? [MISSING] : [];
+    return [{ status: "Unknown", message: `${formatRef(node.ref, app.namespace)} ${node.message}` }];
+  });
+  const healths = [{ status: toHealthStatus(state, { hasGrace: isSyncing }), message: cause }, ...unchecked];
+  const { status: health, message: why } = rollUpHealth(healths, { isSyncing, missingIf: "any", unknownRanks: "last" });
+  if (health !== "Healthy" && health !== "Missing") return { health, cause: why };
   return { health, cause: cause ?? formatOutOfSync(nodes.flatMap(({ differs, ref }) => (differs ? ref : []))) };
 }
 

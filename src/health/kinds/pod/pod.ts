@@ -70,8 +70,6 @@ export function judgeScheduling(pod: Pod, context: HealthContext): Finding {
   });
 }
 
-export { hasEnded } from "./state.ts";
-
 const isRunning = ({ status }: PodContainer): boolean => status?.state?.running !== undefined;
 
 /** Why a pod failed, or why its container last did. */
