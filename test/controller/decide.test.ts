@@ -97,9 +97,9 @@ describe("decide", () => {
       during({ brief: briefWith({ charter: { digest: "old" } }) }),
       "Running interrupt restarted",
     ],
-    ["a success", during({ ending: SUCCESS }), "Succeeded"],
-    ["a success, not yet compared", { ...during({ ending: SUCCESS }), isFresh: false, sight: undefined }, "Running"],
-    ["a failure, not yet compared", { ...during({ ending: FAILURE }), isFresh: false, sight: undefined }, "Failed"],
+    ["a success", during({ result: SUCCESS }), "Succeeded"],
+    ["a success, not yet compared", { ...during({ result: SUCCESS }), isFresh: false, sight: undefined }, "Running"],
+    ["a failure, not yet compared", { ...during({ result: FAILURE }), isFresh: false, sight: undefined }, "Failed"],
     ["a cause that stands", { ...after(failedAt()), healths: webIs("Degraded") }, "Failed SyncError"],
     ["a cause that has gone", { ...after(failedAt()), healths: webIs("Healthy") }, "Running launch"],
     ["a refused write", after(failedAt({ status: "SyncFailed" })), "Failed probe SyncError"],
@@ -142,14 +142,14 @@ describe("decide", () => {
   });
 
   const maybe = (...values: unknown[]) => fc.constantFrom(undefined, ...values);
-  const endings = [SUCCESS, FAILURE, { type: "suspended", holders: [WEB] }, { type: "interrupted", why: "superseded" }];
+  const results = [SUCCESS, FAILURE, { type: "suspended", holders: [WEB] }, { type: "interrupted", why: "superseded" }];
   const anyFacts = fc
     .record({
       brief: maybe(briefWith(), briefWith({ automated: undefined }), briefWith({ charter: CLOSED })),
       sight: maybe(NEW_COMMIT, sightWith("same"), sightWith("drifted"), sightWith("drifted", UNAPPLIED)),
       request: maybe(OPERATION, RETRYING, { sync: {} }),
       state: maybe(RUNNING, failedAt(), failedAt({}, { operation: RETRYING })),
-      run: maybe(runWith(), ...endings.map((ending) => runWith({ ending }))),
+      run: maybe(runWith(), ...results.map((result) => runWith({ result }))),
       errand: maybe("underway", "passed"),
       healths: fc.constantFrom(...["Healthy", "Degraded", "Suspended"].map(webIs)),
     })
@@ -174,7 +174,7 @@ describe("decide", () => {
 
   test("never lets two write at once, or one write against the spec or a window", () => {
     always(({ run, errand, brief }, { deed }) => {
-      const isBarred = (run && !run.ending) || errand === "underway" || !brief || brief.charter === CLOSED;
+      const isBarred = (run && !run.result) || errand === "underway" || !brief || brief.charter === CLOSED;
       if (isBarred) expect(["launch", "mend"]).not.toContain(deed?.type);
     });
   });

@@ -1,8 +1,10 @@
 import type { SyncApplicationOptions } from "../../client/applications/options.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { getAnnotation } from "../../core/object.ts";
 import { getRevisions, getSources, isEquivalent } from "../status/staleness.ts";
 import type { Application, Operation, OperationState, RevisionFields } from "./application.ts";
+import { ANNOTATIONS } from "./names.ts";
 
 /** The `info` item that tells one request from the next. Controllers copy it into `operationState`. */
 const REQUEST_ID = "fairlead.dev/request";
@@ -19,12 +21,15 @@ export function hasFailed(state: OperationState | undefined): boolean {
   return state?.phase === "Failed" || state?.phase === "Error";
 }
 
-/** Fairlead's controller shows the failure between tries, so a request beside a failure is not always a new one. */
+export function hasRetriesLeft(operation: Operation | undefined, state: OperationState | undefined): boolean {
+  const limit = operation?.retry?.limit ?? 0;
+  return limit < 0 || (state?.retryCount ?? 0) < limit;
+}
+
+/** Whether the request is one that has failed and will be retried. Fairlead's controller shows the failure meanwhile. */
 export function isAwaitingRetry({ operation, status }: Application): boolean {
   const state = status?.operationState;
-  const limit = operation?.retry?.limit ?? 0;
-  const hasTriesLeft = limit < 0 || (state?.retryCount ?? 0) < limit;
-  return hasFailed(state) && hasTriesLeft && isEquivalent(operation, state?.operation);
+  return hasFailed(state) && hasRetriesLeft(operation, state) && isEquivalent(operation, state?.operation);
 }
 
 export function isAutomated({ spec }: Application): boolean {
@@ -78,4 +83,15 @@ export function buildManualOperation(
     info: [{ name: REQUEST_ID, value: id }],
     retry,
   };
+}
+
+/** When a person last approved a deletion. */
+export function getApprovalTime(application: Application): number | undefined {
+  return Date.parse(getAnnotation(application, ANNOTATIONS.deletionApproved)?.value ?? "") || undefined;
+}
+
+/** The pending request for a refresh. It starts with `normal` or `hard`, and differs from one request to the next. */
+export function getRefreshRequest({ metadata: { annotations = {} } }: Application): string | undefined {
+  const depth = annotations[ANNOTATIONS.refresh];
+  return depth === undefined ? undefined : `${depth} ${annotations[ANNOTATIONS.refreshTime]}`;
 }

@@ -1,3 +1,4 @@
+/** The input and the output of `decide`. */
 import { type Attempts, NO_ATTEMPTS } from "../../core/backoff.ts";
 import type { ObjectRef } from "../../core/identity.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
@@ -5,35 +6,35 @@ import type { ApplicationCondition, ApplicationStatus, Operation, OperationState
 import type { ResolvedApplication } from "../resolve.ts";
 import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts";
 
-/* All that the decisions go by, and all that they can say. */
-
-/** `restarted` leaves the operation open, for this replica or another to go on with. */
+/** Why a run is stopped. `restarted` leaves the operation open, for this replica or another to go on with. */
 export type Interruption = "terminated" | "superseded" | "restarted";
 
+/** How a run ended. */
 export type RunResult =
   | { readonly type: "ended"; readonly phase: "Succeeded" | "Failed" | "Error"; readonly message: string }
   /** Later waves are held by these, until someone resumes them. */
   | { readonly type: "suspended"; readonly holders: readonly ObjectRef[] }
   | { readonly type: "interrupted"; readonly why: Interruption };
 
+/** What a run reports. A run is one attempt at an operation, on this replica. */
 export interface RunnerState {
   readonly operation: Operation;
   readonly brief: ResolvedApplication;
   readonly isApproved: boolean;
   readonly message?: string;
   readonly syncResult?: OperationState["syncResult"];
-  readonly ending?: RunResult;
+  readonly result?: RunResult;
   /** Whether the sources now declare something else than it applies. */
   readonly hasOtherManifests: boolean;
 }
 
-/** It only paces, so nothing is lost when another replica starts without it. */
+/** The recent attempts at each automatic action. They only delay, so nothing is lost when another replica starts without them. */
 export interface BackoffState {
   readonly heals: Attempts;
   readonly prunes: Attempts;
   readonly resumptions: Attempts;
   readonly probes: Attempts;
-  /** What the tallies are for. */
+  /** The manifests and settings that the attempts were made with. */
   readonly about?: string;
 }
 
@@ -44,29 +45,35 @@ export const INITIAL_BACKOFF: BackoffState = {
   probes: NO_ATTEMPTS,
 };
 
+/** All that is known of one Application at the start of a reconcile. */
 export interface ReconcileInput {
   readonly now: number;
-  /** Undefined if the Application may not run at all, and `problem` then says why. */
+  /** The checked spec, with its project. Undefined if the Application may not run at all. */
   readonly brief?: ResolvedApplication;
-  /** That, or what is wrong with the request. */
+  /** Why it may not run, or what is wrong with the request. */
   readonly problem?: string;
+  /** The Application's `operation`. */
   readonly request?: Operation;
   readonly status: ApplicationStatus;
   /** When a deletion was last approved. */
   readonly approvedAt?: number;
   /** Whether the app has been compared since it was last edited or written to, even if that failed. */
   readonly isFresh: boolean;
-  /** Only if that succeeded. */
+  /** The result of that comparison, if it succeeded. */
   readonly sight?: ComparisonResult;
   readonly healths: HealthByKey;
   readonly run?: RunnerState;
-  /** `passed` is a probe that has found nothing in the way. */
+  /** The state of the background task. `passed` means that a dry run has found nothing in the way. */
   readonly errand?: "underway" | "passed";
   readonly memory: BackoffState;
 }
 
-/** Facts of an Application that is valid and has been compared. */
+/** The input for an Application that is valid and has been compared. */
 export type ComparedInput = ReconcileInput & { readonly brief: ResolvedApplication; readonly sight: ComparisonResult };
+
+export function isCompared(input: ReconcileInput): input is ComparedInput {
+  return input.brief !== undefined && input.sight !== undefined;
+}
 
 export type Effect =
   | { readonly type: "launch"; readonly isNew: boolean }
@@ -80,7 +87,7 @@ export interface Decision {
   /** The Application's `operation` and `status.operationState`, as they are to be. */
   readonly request?: Operation;
   readonly state?: OperationState;
-  /** Done once those are stored. */
+  /** What to do once those are stored. */
   readonly deed?: Effect;
   /** Whether the run that has ended is still needed. */
   readonly keepsRun?: boolean;

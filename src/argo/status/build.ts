@@ -1,4 +1,3 @@
-import type { LastComparison } from "../../controller/application/comparer.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { collectRenders } from "../../core/release.ts";
@@ -16,7 +15,7 @@ import { hasFailed, isRunning } from "../api/operation.ts";
 import { findFailedResources } from "../operation/automation.ts";
 import { isForCurrentInputs, isFullSync, toRevisionFields, toSourceFields } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
-import { type ComparisonResult, isInSync, type ResourceSummary } from "./comparison.ts";
+import { type ComparisonResult, isInSync, type LastComparison, type ResourceSummary } from "./comparison.ts";
 import { fitToStatus, MAX_LISTED_RESOURCES, toResourceKey } from "./results.ts";
 import { formatMessage } from "./wording.ts";
 
@@ -28,9 +27,9 @@ export interface StatusInput {
   readonly before: ApplicationStatus;
   readonly state: OperationState | undefined;
   readonly brief?: ResolvedApplication;
-  /** Of this brief. Without one, what the status says of sync and health stays as it is. */
-  readonly outlook?: Pick<LastComparison, "sight" | "error">;
-  /** Why there is no brief. */
+  /** The last comparison of this spec. Without one, what the status says of sync and health stays as it is. */
+  readonly last?: Pick<LastComparison, "sight" | "error">;
+  /** Why the Application may not run. */
   readonly invalid?: string;
   readonly healths: HealthByKey;
   readonly condition?: ApplicationCondition;
@@ -41,7 +40,7 @@ export interface StatusInput {
 function createHealthLookup(
   { healths, state, brief }: StatusInput,
   sight: ComparisonResult,
-): (seen: ResourceSummary) => ObjectHealth {
+): (resource: ResourceSummary) => ObjectHealth {
   const isPresent = state && brief && hasFailed(state) && isForCurrentInputs(state, brief, sight);
   const failed = new Set(
     (isPresent ? findFailedResources(state) : []).filter(({ status }) => status === "Synced").map(toResourceKey),
@@ -49,10 +48,18 @@ function createHealthLookup(
   return ({ ref }) => withEarlierFailure(healths.get(toKey(ref)) ?? {}, failed.has(toKey(ref)));
 }
 
-function toResourceStatus(seen: ResourceSummary, { status, message }: ObjectHealth, isKnown: boolean): ResourceStatus {
-  const { ref, version, wave, state, needsConfirmation } = seen;
+function toResourceStatus(
+  resource: ResourceSummary,
+  { status, message }: ObjectHealth,
+  isKnown: boolean,
+): ResourceStatus {
+  const { ref, version, wave, state, needsConfirmation } = resource;
   return {
-    ...{ group: ref.group || undefined, version, kind: ref.kind, namespace: ref.namespace, name: ref.name },
+    group: ref.group || undefined,
+    version,
+    kind: ref.kind,
+    namespace: ref.namespace,
+    name: ref.name,
     status: !isKnown ? "Unknown" : state === "same" ? "Synced" : "OutOfSync",
     health: status && { status, message: message && formatMessage(message, MAX_LINE_LENGTH) },
     syncWave: wave || undefined,
@@ -62,22 +69,22 @@ function toResourceStatus(seen: ResourceSummary, { status, message }: ObjectHeal
 }
 
 function buildHealthAndResources(
-  account: StatusInput,
+  input: StatusInput,
   sight: ComparisonResult | undefined,
 ): Pick<ApplicationStatus, "health" | "resources"> {
   if (!sight) {
-    const resources = account.before.resources?.map((each) => ({ ...each, health: undefined }));
+    const resources = input.before.resources?.map((each) => ({ ...each, health: undefined }));
     return { health: { status: "Unknown" }, resources: resources?.map((each) => ({ ...each, status: "Unknown" })) };
   }
-  const healthOf = createHealthLookup(account, sight);
+  const healthOf = createHealthLookup(input, sight);
   const plain = sight.objects.filter(({ state }) => state !== "hook");
   const { status, message } = rollUpHealth(plain.map(healthOf), {
-    isSyncing: isRunning(account.state),
+    isSyncing: isRunning(input.state),
     missingIf: "all",
     unknownRanks: "first",
   });
   const resources = fitToStatus(
-    plain.map((seen) => toResourceStatus(seen, healthOf(seen), !account.outlook?.error)),
+    plain.map((resource) => toResourceStatus(resource, healthOf(resource), !input.last?.error)),
     (each) => each.status === "OutOfSync" || each.health?.message !== undefined,
     (each) => ({ ...each, health: each.health && { status: each.health.status } }),
   );
@@ -114,8 +121,8 @@ function collectWarnings({
   ];
 }
 
-function buildConditions({ brief, outlook, invalid, condition }: StatusInput): ApplicationCondition[] {
-  const { sight, error } = outlook ?? {};
+function buildConditions({ brief, last, invalid, condition }: StatusInput): ApplicationCondition[] {
+  const { sight, error } = last ?? {};
   const groups: [string, readonly string[]][] = [
     ["InvalidSpecError", invalid ? [invalid] : []],
     ["ComparisonError", error ? [error] : []],
@@ -141,12 +148,12 @@ export function withTransitionTimes(
   }));
 }
 
-function buildSyncStatus({ brief, outlook }: StatusInput): Partial<ApplicationStatus> {
+function buildSyncStatus({ brief, last }: StatusInput): Partial<ApplicationStatus> {
   if (!brief) return { sync: { status: "Unknown" } };
   const { spec, sources } = brief;
   const { destination, ignoreDifferences } = spec;
   const comparedTo = { ...toSourceFields(brief, sources), destination, ignoreDifferences };
-  const sight = outlook?.error ? undefined : outlook?.sight;
+  const sight = last?.error ? undefined : last?.sight;
   if (!sight) return { sync: { status: "Unknown", comparedTo } };
   const { revisions, types } = sight.desired;
   return {
@@ -173,16 +180,18 @@ function buildHistory({ before, state, brief }: StatusInput): readonly RevisionH
   return all.slice(Math.max(0, all.length - (brief?.spec.revisionHistoryLimit ?? DEFAULT_HISTORY_LIMIT)));
 }
 
-/** A time in it moves only with what it dates, so the same facts give the same status. */
-export function buildApplicationStatus(account: StatusInput): ApplicationStatus {
-  const { before, state, outlook, invalid, now } = account;
-  const operated = { ...before, operationState: state, history: buildHistory(account) };
-  if (!outlook && !invalid) return operated;
-  const { health, resources } = buildHealthAndResources(account, outlook?.sight);
+/** Builds the whole status. A time in it moves only with what it dates, so the same input gives the same status. */
+export function buildApplicationStatus(input: StatusInput): ApplicationStatus {
+  const { before, state, last, invalid, now } = input;
+  const operated = { ...before, operationState: state, history: buildHistory(input) };
+  if (!last && !invalid) return operated;
+  const { health, resources } = buildHealthAndResources(input, last?.sight);
   const since = before.health?.status === health?.status ? before.health?.lastTransitionTime : undefined;
-  const conditions = withTransitionTimes(buildConditions(account), before, now);
+  const conditions = withTransitionTimes(buildConditions(input), before, now);
   return {
-    ...{ ...operated, ...buildSyncStatus(account), resources },
+    ...operated,
+    ...buildSyncStatus(input),
+    resources,
     health: { ...health, lastTransitionTime: since ?? formatTimestamp(now) },
     conditions: conditions.length > 0 ? conditions : undefined,
   };

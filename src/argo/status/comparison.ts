@@ -7,12 +7,23 @@ import { hashInputs, type ResolvedApplication } from "../resolve.ts";
 
 export type ResourceSummary = Omit<ResourceDiffState, "live" | "rules">;
 
-/** What is kept of a comparison. */
+/** What the controller keeps of a comparison: all but the live objects. */
 export interface ComparisonResult extends Omit<Comparison, "objects" | "catalog" | "redact" | "hookProducts"> {
   readonly desired: ManifestResponse;
   readonly basis: string;
   readonly objects: readonly ResourceSummary[];
   readonly images: readonly string[];
+}
+
+/** How the last comparison went. */
+export interface LastComparison {
+  readonly key: string;
+  readonly intent: string;
+  /** Its result. While the sources cannot be read this is the last one there was, since its objects still have a health. */
+  readonly sight?: ComparisonResult;
+  readonly error?: string;
+  /** The request for a refresh that it answers. */
+  readonly refresh?: string;
 }
 
 function getImages(object: KubeObject): string[] {
@@ -25,15 +36,15 @@ function getImages(object: KubeObject): string[] {
 export function toComparisonResult(
   brief: ResolvedApplication,
   desired: ManifestResponse,
-  comparison: Comparison,
+  compared: Comparison,
 ): ComparisonResult {
-  const { objects, catalog: _catalog, redact: _redact, hookProducts: _hookProducts, ...rest } = comparison;
+  const { objects, catalog: _catalog, redact: _redact, hookProducts: _hookProducts, ...rest } = compared;
   const images = objects.flatMap(({ live, state }) => (live && state !== "hook" ? getImages(live) : []));
   return {
     ...rest,
     desired,
     basis: hashInputs(brief, brief.sources, desired.revisions),
-    objects: objects.map(({ live: _live, rules: _rules, ...seen }) => seen),
+    objects: objects.map(({ live: _live, rules: _rules, ...resource }) => resource),
     images: [...new Set(images)].sort(),
   };
 }
@@ -46,7 +57,7 @@ export function isPrunable({ state, kept }: ResourceSummary): boolean {
   return state === "left" && !kept;
 }
 
-/** Hooks are not compared, so only the record can tell. One that is random at each rendering is no change. */
+/** Whether the hooks differ from the record's, as they are not compared. One that is random at each render is no change. */
 export function hasNewHooks({ hooks, basis, recorded }: ComparisonResult): boolean {
   return hooks !== undefined && hooks !== recorded?.hooks && basis !== recorded?.basis;
 }
@@ -57,7 +68,8 @@ export function findRefusal({ forbidden, excluded }: ComparisonResult): string |
 }
 
 export function isInSync(sight: ComparisonResult): boolean {
-  const counts = (seen: ResourceSummary): boolean => isModified(seen) || (seen.state === "left" && !seen.isExtraneous);
+  const counts = (resource: ResourceSummary): boolean =>
+    isModified(resource) || (resource.state === "left" && !resource.isExtraneous);
   return !sight.objects.some(counts) && !sight.namespaceDiffers && !hasNewHooks(sight) && !findRefusal(sight);
 }
 
@@ -66,7 +78,7 @@ export function isApplied(sight: ComparisonResult, prunes: boolean): boolean {
   const { recorded, digest, basis, objects } = sight;
   if (findRefusal(sight) || (recorded && recorded.outcome !== "succeeded")) return false;
   if (recorded?.digest === digest || recorded?.basis === basis) return true;
-  const hasWork = objects.some((seen) => isModified(seen) || (prunes && isPrunable(seen)));
+  const hasWork = objects.some((resource) => isModified(resource) || (prunes && isPrunable(resource)));
   const lacksRecord = !recorded && objects.length > 0;
   return (
     !hasWork && !lacksRecord && !sight.newRender?.usesHelmStorage && !sight.namespaceDiffers && !hasNewHooks(sight)

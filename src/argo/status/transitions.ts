@@ -1,12 +1,62 @@
-import type { ApplicationStatus, OperationState } from "../api/application.ts";
+/** The changes between two statuses of an Application that are worth reporting. */
+import type { ApplicationCondition, ApplicationStatus, OperationState } from "../api/application.ts";
 import { isRunning } from "../api/operation.ts";
 import { getRevisions, isEquivalent } from "./staleness.ts";
 
-/** A change of status that is worth an Event and a line in the log. The reasons are Argo CD's. */
-export interface StatusTransition {
+export type StatusTransition =
+  | { readonly type: "OperationStarted" | "OperationCompleted"; readonly state: OperationState }
+  | {
+      readonly type: "StatusChanged";
+      readonly of: "sync" | "health";
+      readonly from: string;
+      readonly to?: string;
+      readonly detail?: string;
+    }
+  | { readonly type: "ErrorRaised"; readonly condition: ApplicationCondition };
+
+/** A transition as a Kubernetes Event tells it. The reasons are Argo CD's. */
+interface TransitionEvent {
   readonly type: "Normal" | "Warning";
   readonly reason: "OperationStarted" | "OperationCompleted" | "ResourceUpdated" | "StatusRefreshed";
   readonly message: string;
+}
+
+export function findTransitions(before: ApplicationStatus, after: ApplicationStatus): StatusTransition[] {
+  const errors = (after.conditions ?? [])
+    .filter(({ type }) => type.endsWith("Error") && !before.conditions?.some((each) => each.type === type))
+    .map((condition): StatusTransition => ({ type: "ErrorRaised", condition }));
+  const operation = findOperationTransition(before.operationState, after.operationState);
+  // An operation's start and end say what its own changes would.
+  if (operation) return [operation, ...errors];
+  const changes = (["sync", "health"] as const).flatMap((of): StatusTransition[] => {
+    const [from, to] = [before[of]?.status, after[of]?.status];
+    const detail = of === "health" ? after.health?.message : undefined;
+    return from && from !== to ? [{ type: "StatusChanged", of, from, to, detail }] : [];
+  });
+  return [...changes, ...errors];
+}
+
+function findOperationTransition(before?: OperationState, after?: OperationState): StatusTransition | undefined {
+  const isSame = isEquivalent([before?.operation, before?.startedAt], [after?.operation, after?.startedAt]);
+  if (!after || (isSame && isRunning(before) === isRunning(after))) return undefined;
+  return { type: isRunning(after) ? "OperationStarted" : "OperationCompleted", state: after };
+}
+
+export function describeTransition(transition: StatusTransition): TransitionEvent {
+  if (transition.type === "ErrorRaised") {
+    const { type, message } = transition.condition;
+    return { type: "Warning", reason: "StatusRefreshed", message: `${type}: ${message}` };
+  }
+  if (transition.type === "StatusChanged") {
+    const { of, from, to, detail } = transition;
+    const message = `The ${of} status went from ${from} to ${to}.${detail ? ` ${detail}` : ""}`;
+    return { type: to === "Degraded" ? "Warning" : "Normal", reason: "ResourceUpdated", message };
+  }
+  const { type: reason, state } = transition;
+  const title = describeOperation(state);
+  if (reason === "OperationStarted") return { type: "Normal", reason, message: `Started the ${title}.` };
+  if (state.phase === "Succeeded") return { type: "Normal", reason, message: `The ${title} succeeded.` };
+  return { type: "Warning", reason, message: `The ${title} failed: ${state.message?.split("\n")[0]}` };
 }
 
 function describeOperation({ operation, syncResult, retryCount }: OperationState): string {
@@ -16,48 +66,4 @@ function describeOperation({ operation, syncResult, retryCount }: OperationState
   const origin = initiatedBy?.username ? ` for ${initiatedBy.username}` : "";
   const retry = retryCount ? ` (retry ${retryCount})` : "";
   return `${initiatedBy?.automated ? "automated " : ""}${kind}${revisions ? ` to ${revisions}` : ""}${origin}${retry}`;
-}
-
-function findOperationTransitions(
-  before: OperationState | undefined,
-  after: OperationState | undefined,
-): StatusTransition[] {
-  const isSame = isEquivalent([before?.operation, before?.startedAt], [after?.operation, after?.startedAt]);
-  if (!after || (isSame && isRunning(before) === isRunning(after))) return [];
-  if (isRunning(after))
-    return [{ type: "Normal", reason: "OperationStarted", message: `Started the ${describeOperation(after)}.` }];
-  const hasSucceeded = after.phase === "Succeeded";
-  const message = `The ${describeOperation(after)} ${hasSucceeded ? "succeeded." : `failed: ${after.message?.split("\n")[0]}`}`;
-  return [{ type: hasSucceeded ? "Normal" : "Warning", reason: "OperationCompleted", message }];
-}
-
-function findStatusChange(
-  what: string,
-  before: string | undefined,
-  after: string | undefined,
-  detail?: string,
-): StatusTransition[] {
-  if (!before || before === after) return [];
-  const message = `The ${what} status went from ${before} to ${after}.${detail ? ` ${detail}` : ""}`;
-  return [{ type: after === "Degraded" ? "Warning" : "Normal", reason: "ResourceUpdated", message }];
-}
-
-export function findTransitions(before: ApplicationStatus, after: ApplicationStatus): StatusTransition[] {
-  const operation = findOperationTransitions(before.operationState, after.operationState);
-  const errors = (after.conditions ?? [])
-    .filter(({ type }) => type.endsWith("Error") && !before.conditions?.some((each) => each.type === type))
-    .map(
-      ({ type, message }): StatusTransition => ({
-        type: "Warning",
-        reason: "StatusRefreshed",
-        message: `${type}: ${message}`,
-      }),
-    );
-  // An operation's start and end say what its own changes would.
-  if (operation.length > 0) return [...operation, ...errors];
-  return [
-    ...findStatusChange("sync", before.sync?.status, after.sync?.status),
-    ...findStatusChange("health", before.health?.status, after.health?.status, after.health?.message),
-    ...errors,
-  ];
 }

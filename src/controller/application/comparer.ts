@@ -1,6 +1,11 @@
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
-import { type ComparisonResult, isInSync, toComparisonResult } from "../../argo/status/comparison.ts";
+import {
+  type ComparisonResult,
+  isInSync,
+  type LastComparison,
+  toComparisonResult,
+} from "../../argo/status/comparison.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -11,33 +16,52 @@ import { compare } from "../../engine/compare.ts";
 import { migrateRecord } from "../../engine/history/migration.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse, RepoReadOptions, RepoSubscription } from "../repo/types.ts";
-import type { ClusterCache } from "../runtime/cluster-cache.ts";
-import type { ControllerServices } from "../runtime/services.ts";
+import type { DestinationContext } from "./context.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 import { ResourceTracker } from "./tracker.ts";
 
-/** Between comparisons that drift asks for. An operation's own writes look like drift, and are in no hurry. */
+/** The pause between comparisons that drift asks for. An operation's own writes look like drift, and are in no hurry. */
 const DRIFT_DEBOUNCE = { idle: 0.25 * SECOND, operating: 2 * SECOND };
-/** For what no watch would tell of, such as an object with no label or a kind that is not served. */
+/** How soon to compare again for what no watch would report, such as an object with no label or an unserved kind. */
 const RESYNC_PERIOD = 2 * MINUTE;
 
-/** How the last comparison went. */
-export interface LastComparison {
-  readonly key: string;
-  readonly intent: string;
-  /** While the sources cannot be read it is the last one there was, since its objects still have a health. */
-  readonly sight?: ComparisonResult;
-  readonly error?: string;
-  /** The request for a refresh that it answers. */
-  readonly refresh?: string;
+/** Why the last comparison may be out of date. */
+export type DirtyReason =
+  /** Someone has asked for a refresh. */
+  | "refresh"
+  /** The controller has written to the app's objects. */
+  | "written"
+  /** The Application's author has edited it. */
+  | "spec"
+  /** The resolved Application is not the one that was compared, as when its project has changed. */
+  | "config"
+  | "sources"
+  | "drift"
+  /** An object could change without a watch seeing it. */
+  | "unwatched";
+
+/** The times that a comparison is scheduled by, in epoch milliseconds. */
+interface ComparisonTimes {
+  readonly now: number;
+  /** When the last comparison ended. */
+  readonly endedAt: number;
+  /** When to repeat one that failed or found a difference, even if nothing happens. */
+  readonly resyncAt: number;
+  /** When the run that is in progress began. */
+  readonly operatingSince?: number;
 }
 
-export interface ComparerDeps {
-  readonly services: ControllerServices;
-  readonly lookout: ClusterCache;
-  onChange(): void;
-  onCompared(milliseconds: number): void;
-  onError(error: unknown): void;
+/** Says when the next comparison is due. It is urgent if someone may be waiting for it. */
+export function scheduleComparison(
+  dirty: ReadonlySet<DirtyReason>,
+  { now, endedAt, resyncAt, operatingSince }: ComparisonTimes,
+): { dueAt: number; priority: Priority } {
+  const isIdle = operatingSince === undefined;
+  const drift = Math.max(endedAt, operatingSince ?? 0) + DRIFT_DEBOUNCE[isIdle ? "idle" : "operating"];
+  const unwatched = endedAt + RESYNC_PERIOD;
+  const due = { refresh: now, written: now, spec: now, config: now, sources: now, drift, unwatched };
+  const isUrgent = dirty.has("refresh") || dirty.has("written") || dirty.has("spec") || (dirty.has("drift") && isIdle);
+  return { dueAt: Math.min(resyncAt, ...[...dirty].map((each) => due[each])), priority: isUrgent ? "urgent" : "bulk" };
 }
 
 interface RunningComparison {
@@ -50,22 +74,21 @@ interface RunningComparison {
 export class Comparer {
   last: LastComparison | undefined;
   readonly subscription: RepoSubscription;
-  readonly #host: ComparerDeps;
+  readonly #context: DestinationContext;
   readonly #tracker: ResourceTracker;
-  #underway: RunningComparison | undefined;
-  #hasNewSources = false;
-  /** The controller has written to the app since the last comparison began. */
-  #isOvertaken = false;
+  #running: RunningComparison | undefined;
+  /** The reasons that are reported to the comparer. It works the others out. */
+  readonly #dirty = new Set<DirtyReason>();
   #endedAt = 0;
-  #againAt = Number.POSITIVE_INFINITY;
+  #resyncAt = Number.POSITIVE_INFINITY;
   #failures = NO_ATTEMPTS;
 
-  constructor(host: ComparerDeps) {
-    this.#host = host;
-    this.#tracker = new ResourceTracker(host);
-    this.subscription = host.services.sources.subscribe(() => {
-      this.#hasNewSources = true;
-      host.onChange();
+  constructor(context: DestinationContext) {
+    this.#context = context;
+    this.#tracker = new ResourceTracker(context);
+    this.subscription = context.services.sources.subscribe(() => {
+      this.#dirty.add("sources");
+      context.onChange();
     });
   }
 
@@ -73,17 +96,18 @@ export class Comparer {
     return this.#tracker.healths;
   }
 
-  /** Whether the outlook is one to act on. */
+  /** Whether the last comparison is one to act on. */
   isFreshFor({ key }: ResolvedApplication): boolean {
-    return this.last?.key === key && !this.#isOvertaken;
+    return this.last?.key === key && !this.#dirty.has("written");
   }
 
+  /** Called when the controller has written to the app's objects. */
   invalidate(): void {
-    this.#isOvertaken = true;
+    this.#dirty.add("written");
     this.#cancel();
   }
 
-  /** The annotation has been removed, so the next one with that value is another request. */
+  /** Called when the refresh annotation has been removed, so that the next one with that value is another request. */
   forgetRefresh(): void {
     if (this.last?.refresh !== undefined) this.last = { ...this.last, refresh: undefined };
   }
@@ -96,18 +120,12 @@ export class Comparer {
     now: number,
   ): number | undefined {
     const refresh = asked === this.last?.refresh ? undefined : asked;
-    const underway = this.#underway;
-    if (underway?.key === brief.key && (refresh === undefined || refresh === underway.refresh)) return undefined;
-    const hasDrifted = this.#tracker.hasDrifted && !this.last?.error;
-    const isAwaited = refresh !== undefined || this.#isOvertaken;
-    const isOutdated = underway || this.#hasNewSources || this.last?.key !== brief.key;
-    const pause = operatingSince === undefined ? DRIFT_DEBOUNCE.idle : DRIFT_DEBOUNCE.operating;
-    const forDrift = hasDrifted ? Math.max(this.#endedAt, operatingSince ?? 0) + pause : Number.POSITIVE_INFINITY;
-    const forBlindness = this.#tracker.hasUnwatched ? this.#endedAt + RESYNC_PERIOD : Number.POSITIVE_INFINITY;
-    const due = isAwaited || isOutdated ? now : Math.min(forDrift, forBlindness, this.#againAt);
-    if (due > now) return due;
-    const isEdited = this.last !== undefined && this.last.intent !== brief.intent;
-    this.#start(brief, refresh, isAwaited || isEdited || (hasDrifted && !operatingSince) ? "urgent" : "bulk");
+    const running = this.#running;
+    if (running?.key === brief.key && (refresh === undefined || refresh === running.refresh)) return undefined;
+    const times = { now, endedAt: this.#endedAt, resyncAt: this.#resyncAt, operatingSince };
+    const { dueAt, priority } = scheduleComparison(this.#collectDirtyReasons(brief, refresh), times);
+    if (dueAt > now) return dueAt;
+    this.#start(brief, refresh, priority);
     return undefined;
   }
 
@@ -117,83 +135,93 @@ export class Comparer {
     this.#tracker.close();
   }
 
-  #cancel(): void {
-    this.#underway?.abort.abort();
-    this.#underway = undefined;
+  #collectDirtyReasons({ key, intent }: ResolvedApplication, refresh: string | undefined): Set<DirtyReason> {
+    const dirty = new Set(this.#dirty);
+    if (refresh !== undefined) dirty.add("refresh");
+    if (this.last && this.last.intent !== intent) dirty.add("spec");
+    if (this.#running || this.last?.key !== key) dirty.add("config");
+    if (this.#tracker.hasDrifted && !this.last?.error) dirty.add("drift");
+    if (this.#tracker.hasUnwatched) dirty.add("unwatched");
+    return dirty;
   }
 
-  #start(brief: ResolvedApplication, refresh: string | undefined, lane: Priority): void {
+  #cancel(): void {
+    this.#running?.abort.abort();
+    this.#running = undefined;
+  }
+
+  #start(brief: ResolvedApplication, refresh: string | undefined, priority: Priority): void {
     const { key, intent } = brief;
-    const { cluster } = this.#host.services;
+    const { cluster } = this.#context.services;
     const abort = new AbortController();
     const { signal } = abort;
     const startedAt = performance.now();
     this.#cancel();
-    this.#underway = { key, refresh, abort };
-    this.#hasNewSources = false;
-    this.#againAt = Number.POSITIVE_INFINITY;
+    this.#running = { key, refresh, abort };
+    this.#dirty.delete("sources");
+    this.#resyncAt = Number.POSITIVE_INFINITY;
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository = refresh !== undefined || intent !== this.last?.intent;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
-    void this.#renderAndCompare(brief, { refresh: depth, signal }, lane).then((found) => {
+    void this.#renderAndCompare(brief, { refresh: depth, signal }, priority).then((found) => {
       if (signal.aborted) return;
-      this.#underway = undefined;
-      this.#isOvertaken = false;
+      this.#running = undefined;
+      this.#dirty.delete("written");
       this.#endedAt = cluster.now();
       this.last = { key, intent, ...found, refresh: refresh ?? this.last?.refresh };
-      this.#host.onCompared(performance.now() - startedAt);
-      this.#host.onChange();
+      this.#context.onCompared(performance.now() - startedAt);
+      this.#context.onChange();
     });
   }
 
   async #renderAndCompare(
     brief: ResolvedApplication,
     reading: RepoReadOptions,
-    lane: Priority,
+    priority: Priority,
   ): Promise<Pick<LastComparison, "sight" | "error">> {
-    const { services } = this.#host;
+    const { services } = this.#context;
     let desired: ManifestResponse | undefined;
     try {
-      desired = await this.subscription.read(createManifestRequest(brief, this.#host), reading);
-      const sight = await this.#compare(brief, desired, lane, reading.signal);
+      desired = await this.subscription.read(createManifestRequest(brief, this.#context), reading);
+      const sight = await this.#compare(brief, desired, priority, reading.signal);
       this.#failures = NO_ATTEMPTS;
-      if (!isInSync(sight)) this.#againAt = services.cluster.now() + RESYNC_PERIOD;
+      if (!isInSync(sight)) this.#resyncAt = services.cluster.now() + RESYNC_PERIOD;
       return { sight };
     } catch (error) {
       // The subscription says when to try again.
       if (!desired || reading.signal.aborted) return { sight: this.last?.sight, error: formatMessage(error) };
       this.#failures = recordAttempt(this.#failures, READ_BACKOFF, services.cluster.now());
-      this.#againAt = computeNextAttempt(this.#failures, READ_BACKOFF);
+      this.#resyncAt = computeNextAttempt(this.#failures, READ_BACKOFF);
       return {
         error: formatMessage(redactError(error, createRedactor(desired.manifests.map(({ object }) => object)))),
       };
     }
   }
 
-  /** An operation that holds the lock migrates the record itself, and otherwise the next comparison tries again. */
+  /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */
   async #migrate(brief: ResolvedApplication, signal: AbortSignal): Promise<void> {
-    await migrateRecord(createApplicationTarget(brief, this.#host.services), signal).catch((error) => {
+    await migrateRecord(createApplicationTarget(brief, this.#context.services), signal).catch((error) => {
       signal.throwIfAborted();
-      if (!(error instanceof FairleadError && error.code === "locked")) this.#host.onError(error);
+      if (!(error instanceof FairleadError && error.code === "locked")) this.#context.onError(error);
     });
   }
 
   async #compare(
     brief: ResolvedApplication,
     desired: ManifestResponse,
-    lane: Priority,
+    priority: Priority,
     signal: AbortSignal,
   ): Promise<ComparisonResult> {
-    const { lookout, services } = this.#host;
+    const { cache, services } = this.#context;
     // What awaits confirmation counts as prunable, since it is an operation that asks for that.
     const order = { ...brief.options, manifests: desired.manifests, confirmDeletion: true, signal };
-    const comparison = await lookout.limiter.run(lane, signal, () =>
+    const compared = await cache.limiter.run(priority, signal, () =>
       compare(createApplicationTarget(brief, services), order),
     );
     signal.throwIfAborted();
-    if (comparison.needsMigration) await this.#migrate(brief, signal);
-    await this.#tracker.track(comparison, brief.options);
+    if (compared.needsMigration) await this.#migrate(brief, signal);
+    await this.#tracker.track(compared, brief.options);
     signal.throwIfAborted();
-    return toComparisonResult(brief, desired, comparison);
+    return toComparisonResult(brief, desired, compared);
   }
 }

@@ -1,34 +1,27 @@
 import type { Application } from "../../argo/api/application.ts";
-import { ANNOTATIONS } from "../../argo/api/names.ts";
-import { getAnnotation } from "../../core/object.ts";
+import type { ClusterCache } from "../runtime/cluster-cache.ts";
 import type { ControllerServices } from "../runtime/services.ts";
-import type { PatchResult, StatusPatch } from "./status-patcher.ts";
+import type { StatusPatcher } from "./status-patcher.ts";
 
-/** What a worker does for its Application in one part of that one's life. */
+/** How an Application is reconciled in one part of its life: while it exists, or while it is being deleted. */
 export interface ReconcileBranch {
-  /** Brings things up to date with the Application, and says when to be called again if nothing happens. */
+  /** Reconciles once, and says when to do so again if nothing happens. */
   reconcile(application: Application, now: number): Promise<number | undefined>;
-  /** Resolves once it writes no more. */
+  /** Stops its work, and resolves once it writes no more. */
   close(): Promise<void>;
 }
 
-export interface ReconcileContext {
+/** What the parts of one Application's reconciler are given. */
+export interface ReconcileContext extends Pick<StatusPatcher, "patch" | "setFinalizers"> {
   readonly services: ControllerServices;
-  publish(application: Application, draft: StatusPatch, now: number): Promise<PatchResult>;
-  setFinalizers(application: Application, finalizers: readonly string[]): Promise<boolean>;
-  /** Asks for a step. */
+  /** Asks for another reconcile. */
   onChange(): void;
   onCompared(milliseconds: number): void;
   onWarning(message: string): void;
   onError(error: unknown): void;
 }
 
-export function getApprovalTime(application: Application): number | undefined {
-  return Date.parse(getAnnotation(application, ANNOTATIONS.deletionApproved)?.value ?? "") || undefined;
-}
-
-/** Starts with `normal` or `hard`, and differs from one request to the next. */
-export function getRefreshRequest({ metadata: { annotations = {} } }: Application): string | undefined {
-  const depth = annotations[ANNOTATIONS.refresh];
-  return depth === undefined ? undefined : `${depth} ${annotations[ANNOTATIONS.refreshTime]}`;
+/** The context of the parts that work on the cluster that the app deploys to. */
+export interface DestinationContext extends ReconcileContext {
+  readonly cache: ClusterCache;
 }

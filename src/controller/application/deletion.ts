@@ -2,7 +2,7 @@
 
 import type { Application, ApplicationCondition } from "../../argo/api/application.ts";
 import { isCascading, isHookFinalizer, toApp } from "../../argo/api/names.ts";
-import { isRunning } from "../../argo/api/operation.ts";
+import { getApprovalTime, isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { RESUME_BACKOFF } from "../../argo/operation/backoff.ts";
 import { endOperation, TERMINATED } from "../../argo/operation/state.ts";
@@ -22,8 +22,8 @@ import { supervise } from "../../engine/supervise.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { SECRETS } from "../../record/parts.ts";
 import { dropRecord, HEAD_LABEL, readRecordVersion } from "../../record/store.ts";
-import type { ControllerServices } from "../runtime/services.ts";
-import { getApprovalTime, type ReconcileBranch, type ReconcileContext } from "./context.ts";
+import type { ReconcileBranch, ReconcileContext } from "./context.ts";
+import type { PatchResult } from "./status-patcher.ts";
 import { createApplicationTarget } from "./target.ts";
 
 /** The finalizers that are not the controller's to remove. */
@@ -31,23 +31,17 @@ export function getForeignFinalizers({ metadata }: Application): string[] {
   return (metadata.finalizers ?? []).filter((each) => !isCascading(each) && !isHookFinalizer(each));
 }
 
-export interface CascadeDeletionDeps {
-  readonly services: ControllerServices;
-  onChange(): void;
-  onWarning(message: string): void;
-}
-
-/** One try at deleting the objects of an Application that is being deleted. */
-export class CascadeDeletion {
+/** One attempt at deleting the objects of an Application that is being deleted. */
+class CascadeDeletion {
   /** Never rejects. */
   readonly done: Promise<void>;
-  outcome: "underway" | "succeeded" | { readonly failure: ApplicationCondition } = "underway";
-  readonly #host: CascadeDeletionDeps;
+  outcome: "running" | "succeeded" | { readonly failure: ApplicationCondition } = "running";
+  readonly #context: ReconcileContext;
   readonly #abort = new AbortController();
   readonly #reports = new Map<string, ObjectReport>();
 
-  constructor(application: Application, isApproved: boolean, host: CascadeDeletionDeps) {
-    this.#host = host;
+  constructor(application: Application, isApproved: boolean, context: ReconcileContext) {
+    this.#context = context;
     this.done = this.#cascade(application, isApproved).then(
       () => this.#end("succeeded"),
       (error) => this.#end({ failure: { type: "DeletionError", message: formatMessage(error) } }),
@@ -64,11 +58,11 @@ export class CascadeDeletion {
 
   #end(outcome: CascadeDeletion["outcome"]): void {
     this.outcome = outcome;
-    this.#host.onChange();
+    this.#context.onChange();
   }
 
   async #cascade(application: Application, confirmDeletion: boolean): Promise<void> {
-    const { services, onWarning, onChange } = this.#host;
+    const { services, onWarning, onChange } = this.#context;
     const { signal } = this.#abort;
     const finalizer = application.metadata.finalizers?.find(isCascading);
     // One that never synced has nothing to delete, even if its spec is invalid.
@@ -96,55 +90,51 @@ export class CascadeDeletion {
 
 /** Sees an Application through its deletion: its objects first, and then its finalizers. */
 export class DeletionBranch implements ReconcileBranch {
-  readonly #host: ReconcileContext;
-  #departure: CascadeDeletion | undefined;
+  readonly #context: ReconcileContext;
+  #deletion: CascadeDeletion | undefined;
   #failure: ApplicationCondition | undefined;
-  #tries = NO_ATTEMPTS;
-  /** What the last try went by. An edit or an approval is worth another at once. */
-  #terms: string | undefined;
+  #attempts = NO_ATTEMPTS;
+  /** The spec and the approval of the last attempt. A change of either is worth another at once. */
+  #attemptedWith: string | undefined;
 
-  constructor(host: ReconcileContext) {
-    this.#host = host;
+  constructor(context: ReconcileContext) {
+    this.#context = context;
   }
 
   async reconcile(application: Application, now: number): Promise<number | undefined> {
-    const others = getForeignFinalizers(application);
-    if (others.length === (application.metadata.finalizers ?? []).length) return void this.#departure?.stop();
-    const outcome = this.#departure?.outcome;
-    if (outcome === "succeeded") return void (await this.#host.setFinalizers(application, others));
+    const foreign = getForeignFinalizers(application);
+    if (foreign.length === (application.metadata.finalizers ?? []).length) return void this.#deletion?.stop();
+    const outcome = this.#deletion?.outcome;
+    if (outcome === "succeeded") return void (await this.#context.setFinalizers(application, foreign));
     if (typeof outcome === "object") this.#failure = outcome.failure;
-    const wakeAt = outcome === "underway" ? undefined : this.#tryAgain(application, now);
-    const progress = this.#departure?.outcome === "underway" ? this.#departure.progress : undefined;
+    const wakeAt = outcome === "running" ? undefined : this.#startIfDue(application, now);
+    const progress = this.#deletion?.outcome === "running" ? this.#deletion.progress : undefined;
     // Most deletions are over before they have anything to say.
     if (!progress && !this.#failure) return wakeAt;
-    const publication = await this.#report(application, progress, now);
-    return publication.type === "put-off" ? Math.min(publication.until, wakeAt ?? publication.until) : wakeAt;
+    const result = await this.#patchStatus(application, progress, now);
+    return result.type === "deferred" ? Math.min(result.until, wakeAt ?? result.until) : wakeAt;
   }
 
   async close(): Promise<void> {
-    this.#departure?.stop();
-    await this.#departure?.done;
+    this.#deletion?.stop();
+    await this.#deletion?.done;
   }
 
-  #tryAgain(application: Application, now: number): number | undefined {
+  #startIfDue(application: Application, now: number): number | undefined {
     const approval = getApprovalTime(application);
-    const terms = `${hashSpec(application)} ${approval}`;
-    if (terms !== this.#terms) this.#tries = NO_ATTEMPTS;
-    this.#terms = terms;
-    const due = computeNextAttempt(this.#tries, RESUME_BACKOFF);
+    const inputs = `${hashSpec(application)} ${approval}`;
+    if (inputs !== this.#attemptedWith) this.#attempts = NO_ATTEMPTS;
+    this.#attemptedWith = inputs;
+    const due = computeNextAttempt(this.#attempts, RESUME_BACKOFF);
     if (due > now) return due;
-    this.#tries = recordAttempt(this.#tries, RESUME_BACKOFF, now);
+    this.#attempts = recordAttempt(this.#attempts, RESUME_BACKOFF, now);
     // An approval from before the deletion was for a prune.
     const isApproved = (approval ?? 0) >= Date.parse(application.metadata.deletionTimestamp ?? "");
-    this.#departure = new CascadeDeletion(application, isApproved, this.#host);
+    this.#deletion = new CascadeDeletion(application, isApproved, this.#context);
     return undefined;
   }
 
-  #report(
-    application: Application,
-    progress: string | undefined,
-    now: number,
-  ): ReturnType<ReconcileContext["publish"]> {
+  #patchStatus(application: Application, progress: string | undefined, now: number): Promise<PatchResult> {
     const before = parseApplicationStatus(application.status);
     const state = before.operationState;
     const status = {
@@ -153,11 +143,11 @@ export class DeletionBranch implements ReconcileBranch {
       health: { ...before.health, status: "Progressing", message: progress ?? "It is being deleted." } as const,
       conditions: this.#failure && withTransitionTimes([this.#failure], before, now),
     };
-    return this.#host.publish(application, { status, operation: undefined }, now);
+    return this.#context.patch(application, { status, operation: undefined }, now);
   }
 }
 
-/** A younger record may be another replica's, for an Application that this one's watch has yet to bring. */
+/** How old a record must be to count as orphaned. A younger one may be another replica's, for a new Application. */
 const MIN_ORPHAN_AGE = MINUTE;
 
 interface OrphanScope {

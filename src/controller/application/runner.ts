@@ -17,11 +17,10 @@ import { supervise } from "../../engine/supervise.ts";
 import { sync } from "../../engine/sync.ts";
 import type { Source } from "../../source/source.ts";
 import type { ManifestResponse, RepoSubscription } from "../repo/types.ts";
-import type { ClusterCache } from "../runtime/cluster-cache.ts";
-import type { ControllerServices } from "../runtime/services.ts";
+import type { DestinationContext } from "./context.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 
-/** How long a hook that is at work gets to end before a new commit takes over. A migration should not run twice at once. */
+/** How long a running hook gets to end before a new commit takes over. A migration should not run twice at once. */
 const HOOK_GRACE = 30 * SECOND;
 
 export interface OperationStart {
@@ -32,70 +31,70 @@ export interface OperationStart {
   readonly isApproved: boolean;
 }
 
-export interface OperationRunnerDeps {
-  readonly services: ControllerServices;
-  readonly lookout: ClusterCache;
+interface OperationRunnerContext extends DestinationContext {
   readonly subscription: RepoSubscription;
-  onChange(): void;
-  onWarning(message: string): void;
 }
 
 const hashManifests = ({ manifests }: ManifestResponse): string => toDigest(manifests.map(({ object }) => object));
 
-/** One try of an operation, on this replica. */
+/** One attempt at an operation, on this replica. */
 export class OperationRunner {
   /** Never rejects. */
   readonly done: Promise<void>;
   readonly startedAt: number;
-  readonly #launch: OperationStart;
-  readonly #host: OperationRunnerDeps;
+  readonly #start: OperationStart;
+  readonly #context: OperationRunnerContext;
   readonly #abort = new AbortController();
   readonly #reports = new Map<string, ObjectReport>();
   /** The API version of each declared kind. */
   readonly #versions = new Map<string, string>();
-  #read: { readonly sources: readonly Source[]; readonly desired: ManifestResponse } | undefined;
+  #fetched: { readonly sources: readonly Source[]; readonly desired: ManifestResponse } | undefined;
   #checked: { readonly desired: ManifestResponse; readonly differs: boolean } | undefined;
-  #result: SyncResult | undefined;
-  #ending: RunResult | undefined;
+  #syncResult: SyncResult | undefined;
+  #result: RunResult | undefined;
   #interruption: Interruption | undefined;
   #lockHolder: string | undefined;
   #progress: string | undefined;
-  #deadline: NodeJS.Timeout | undefined;
+  #hookTimer: NodeJS.Timeout | undefined;
 
-  constructor(launch: OperationStart, host: OperationRunnerDeps, onEnd: () => void) {
-    this.#launch = launch;
-    this.#host = host;
-    this.startedAt = host.services.cluster.now();
+  constructor(start: OperationStart, context: OperationRunnerContext, onEnd: () => void) {
+    this.#start = start;
+    this.#context = context;
+    this.startedAt = context.services.cluster.now();
     this.done = this.#run()
       .catch((error) => this.#toErrorResult(error))
-      .then((ending) => {
-        clearTimeout(this.#deadline);
-        this.#ending = ending;
+      .then((result) => {
+        clearTimeout(this.#hookTimer);
+        this.#result = result;
         onEnd();
       });
   }
 
   get hasEnded(): boolean {
-    return this.#ending !== undefined;
+    return this.#result !== undefined;
   }
 
-  /** `sight` is the latest. */
+  /** Its progress, and how it stands to the latest comparison. */
   getState(sight: ComparisonResult | undefined): RunnerState {
-    const { brief, state, isApproved } = this.#launch;
-    const reports = this.#result?.objects ?? [...this.#reports.values()];
+    const { brief, state, isApproved } = this.#start;
+    const reports = this.#syncResult?.objects ?? [...this.#reports.values()];
     const locked = this.#lockHolder && `Waiting for the lock, which ${this.#lockHolder} holds.`;
     // Between two waves nothing is awaited, which is not worth a write.
     this.#progress = describeProgress(reports) ?? locked ?? this.#progress;
     return {
-      ...{ operation: state.operation, brief, isApproved, ending: this.#ending },
+      operation: state.operation,
+      brief,
+      isApproved,
+      result: this.#result,
       message: this.#progress,
-      syncResult: this.#read ? this.#buildSyncResult(this.#read, reports) : state.syncResult,
+      syncResult: this.#fetched ? this.#buildSyncResult(this.#fetched, reports) : state.syncResult,
       hasOtherManifests: sight !== undefined && this.#differsFrom(sight.desired),
     };
   }
 
   interrupt(why: Interruption): void {
-    if (why === "superseded" && this.#isHookRunning()) this.#deadline ??= setTimeout(() => this.#stop(why), HOOK_GRACE);
+    if (why === "superseded" && this.#isHookRunning())
+      this.#hookTimer ??= setTimeout(() => this.#stop(why), HOOK_GRACE);
     else this.#stop(why);
   }
 
@@ -109,7 +108,7 @@ export class OperationRunner {
   }
 
   #differsFrom(desired: ManifestResponse): boolean {
-    const own = this.#read?.desired;
+    const own = this.#fetched?.desired;
     if (!own || own === desired) return false;
     if (this.#checked?.desired !== desired)
       this.#checked = { desired, differs: hashManifests(own) !== hashManifests(desired) };
@@ -120,9 +119,9 @@ export class OperationRunner {
     { sources, desired }: { sources: readonly Source[]; desired: ManifestResponse },
     reports: readonly ObjectReport[],
   ): OperationState["syncResult"] {
-    const { brief } = this.#launch;
+    const { brief } = this.#start;
     const versionOf = (ref: ObjectRef): string => this.#versions.get(toKindKey(ref)) ?? "";
-    const resources: ResourceResult[] = buildResourceResults(reports, versionOf, this.#result);
+    const resources: ResourceResult[] = buildResourceResults(reports, versionOf, this.#syncResult);
     // Argo CD's CRD demands a revision even beside revisions.
     return {
       revision: "",
@@ -132,10 +131,10 @@ export class OperationRunner {
     };
   }
 
-  /** A try that another replica began goes on at the commit that it had, wherever the branch is by now. */
+  /** Fetches what to apply. An attempt that another replica began goes on at its commit, wherever the branch is by now. */
   async #fetchManifests(sources: readonly Source[]): Promise<ManifestResponse> {
-    const { brief, state } = this.#launch;
-    const { services, subscription } = this.#host;
+    const { brief, state } = this.#start;
+    const { services, subscription } = this.#context;
     const { signal } = this.#abort;
     const isLatest = Boolean(state.retryCount) && state.operation.retry?.refresh;
     const asked = [state.syncResult, isLatest ? undefined : state.operation.sync].map((each) => getRevisions(each));
@@ -143,23 +142,23 @@ export class OperationRunner {
     const pinned = sources.map((each, index) =>
       revisions[index] ? { ...each, targetRevision: revisions[index] } : each,
     );
-    const recipe = createManifestRequest(brief, this.#host);
-    if (isEquivalent(pinned, brief.sources)) return subscription.read(recipe, { refresh: "normal", signal });
+    const manifestRequest = createManifestRequest(brief, this.#context);
+    if (isEquivalent(pinned, brief.sources)) return subscription.read(manifestRequest, { refresh: "normal", signal });
     if (isEquivalent(sources, brief.sources)) {
-      const compared = await subscription.read(recipe, { signal }).catch(() => undefined);
+      const compared = await subscription.read(manifestRequest, { signal }).catch(() => undefined);
       if (compared && isEquivalent(compared.revisions, revisions)) return compared;
     }
-    return services.sources.readOnce({ ...recipe, sources: pinned }, signal);
+    return services.sources.readOnce({ ...manifestRequest, sources: pinned }, signal);
   }
 
   async #run(): Promise<RunResult> {
-    const { brief, state, isNew, isApproved } = this.#launch;
-    const { services, lookout } = this.#host;
+    const { brief, state, isNew, isApproved } = this.#start;
+    const { services, cache } = this.#context;
     const { signal } = this.#abort;
     const own = getSources(state.operation.sync);
     const sources = own.length > 0 ? own : brief.sources;
     const desired = await this.#fetchManifests(sources);
-    this.#read = { sources, desired };
+    this.#fetched = { sources, desired };
     for (const { object } of desired.manifests) {
       this.#versions.set(getKindKey(object), splitApiVersion(object.apiVersion).version);
     }
@@ -173,15 +172,15 @@ export class OperationRunner {
     };
     const site = createApplicationTarget(brief, services);
     if (state.operation.sync?.dryRun) {
-      await lookout.limiter.run("urgent", signal, () =>
+      await cache.limiter.run("urgent", signal, () =>
         supervise(order, undefined, async (checked) => void (await prepareSync(site, checked, "plan"))),
       );
       return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
     }
-    this.#result = await lookout.limiter.run("urgent", signal, () =>
+    this.#syncResult = await cache.limiter.run("urgent", signal, () =>
       supervise(order, undefined, (checked) => sync(site, checked)),
     );
-    return this.#toRunResult(this.#result);
+    return this.#toRunResult(this.#syncResult);
   }
 
   #handleEvent(event: SyncEvent): void {
@@ -189,16 +188,16 @@ export class OperationRunner {
     if (event.type === "lock-wait") this.#lockHolder = event.holder;
     if (event.type === "started") {
       this.#lockHolder = undefined;
-      for (const { reason, message } of event.plan.hazards) if (reason) this.#host.onWarning(message);
+      for (const { reason, message } of event.plan.hazards) if (reason) this.#context.onWarning(message);
     }
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
-    if (this.#deadline && !this.#isHookRunning()) this.#stop("superseded");
-    this.#host.onChange();
+    if (this.#hookTimer && !this.#isHookRunning()) this.#stop("superseded");
+    this.#context.onChange();
   }
 
   #warn({ ref, message }: SyncEvent & { type: "warning" }): void {
     const subject = ref && !message.includes(formatRef(ref)) ? `${formatRef(ref)}: ` : "";
-    this.#host.onWarning(formatMessage(`${subject}${message}`));
+    this.#context.onWarning(formatMessage(`${subject}${message}`));
   }
 
   #toRunResult(result: SyncResult): RunResult {
@@ -215,7 +214,7 @@ export class OperationRunner {
     const code = error instanceof FairleadError ? error.code : undefined;
     if (code === "locked") return { type: "interrupted", why: "restarted" };
     const hasFailed =
-      this.#read && (code === "input" || code === "refused" || code === "denied" || code === "timed-out");
+      this.#fetched && (code === "input" || code === "refused" || code === "denied" || code === "timed-out");
     return { type: "ended", phase: hasFailed ? "Failed" : "Error", message: withCauseFirst(formatMessage(error)) };
   }
 }

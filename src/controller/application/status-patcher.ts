@@ -4,20 +4,20 @@ import { isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { formatObservedAnnotation, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
-import { formatApp } from "../../core/app.ts";
 import { toDigest, toJson } from "../../core/json.ts";
 import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { ControllerServices } from "../runtime/services.ts";
+import { reportTransition } from "../telemetry/sinks.ts";
 
 /** How often a status is written for a change of detail alone. */
 const DETAIL_WRITE_INTERVAL = SECOND;
 
-/** An Application as it is to be. */
+/** The parts of an Application that the controller writes, as they are to be. */
 export interface StatusPatch {
   readonly status: ApplicationStatus;
   readonly operation: unknown;
-  /** The spec that the status speaks of, if that is known. */
+  /** The hash of the spec that the status describes, if that is known. */
   readonly intent?: string;
   readonly answersRefresh?: boolean;
 }
@@ -25,9 +25,9 @@ export interface StatusPatch {
 export type PatchResult =
   | { readonly type: "stored"; readonly application: Application }
   /** Someone else has written first. The watch brings that. */
-  | { readonly type: "overtaken" }
+  | { readonly type: "conflict" }
   /** Only details have changed, and those can wait. */
-  | { readonly type: "put-off"; readonly until: number };
+  | { readonly type: "deferred"; readonly until: number };
 
 type PatchOperation = { readonly op: "add" | "replace" | "remove"; readonly path: string; readonly value?: unknown };
 
@@ -38,7 +38,7 @@ const summarizeStatus = ({ sync, health, operationState: state, conditions }: Ap
 export class StatusPatcher {
   readonly #services: ControllerServices;
   readonly #signal: AbortSignal;
-  /** A CRD may drop fields. What was sent and what came back tell that from a change. */
+  /** Digests of the last status as it was sent and as it came back. They tell a field that a CRD drops from a change. */
   #last: { readonly sent: string; readonly kept: string } | undefined;
   #writtenAt = 0;
 
@@ -47,34 +47,38 @@ export class StatusPatcher {
     this.#signal = signal;
   }
 
-  async patch(application: Application, draft: StatusPatch, now: number): Promise<PatchResult> {
-    const { operation, intent, answersRefresh } = draft;
-    const status = { ...draft.status, controllerNamespace: this.#services.namespace };
+  async patch(application: Application, wanted: StatusPatch, now: number): Promise<PatchResult> {
+    const { operation, intent, answersRefresh } = wanted;
+    const status = { ...wanted.status, controllerNamespace: this.#services.namespace };
     const before = parseApplicationStatus(application.status);
     const [sent, kept] = [status, before].map((each) => toDigest({ ...each, reconciledAt: undefined }));
     const isSame = sent === kept || (sent === this.#last?.sent && kept === this.#last?.kept);
-    const isOwed =
+    const mustAcknowledge =
       answersRefresh ||
       (intent !== undefined && !isObserved(application) && intent !== getObservedSpecHash(application));
-    const isAsking = toJson(operation) !== toJson(application.operation);
-    if (isSame && !isOwed && !isAsking) return { type: "stored", application };
+    const changesRequest = toJson(operation) !== toJson(application.operation);
+    if (isSame && !mustAcknowledge && !changesRequest) return { type: "stored", application };
     const until = this.#writtenAt + DETAIL_WRITE_INTERVAL;
-    const isAnother = status.operationState?.startedAt !== before.operationState?.startedAt;
-    const isDetail = !isOwed && !isAsking && !isAnother && summarizeStatus(status) === summarizeStatus(before);
+    const isNewOperation = status.operationState?.startedAt !== before.operationState?.startedAt;
+    const isDetail =
+      !mustAcknowledge && !changesRequest && !isNewOperation && summarizeStatus(status) === summarizeStatus(before);
     if (isDetail && until > now && isRunning(before.operationState) === isRunning(status.operationState)) {
-      return { type: "put-off", until };
+      return { type: "deferred", until };
     }
 
-    const written = await this.#write(application, buildPatch(application, { ...draft, status }, formatTimestamp(now)));
-    if (!written) return { type: "overtaken" };
+    const written = await this.#write(
+      application,
+      buildPatch(application, { ...wanted, status }, formatTimestamp(now)),
+    );
+    if (!written) return { type: "conflict" };
     const after = parseApplicationStatus(written.status);
     this.#last = { sent: sent ?? "", kept: toDigest({ ...after, reconciledAt: undefined }) };
     this.#writtenAt = now;
-    this.#tell(written, before, after);
+    for (const transition of findTransitions(before, after)) reportTransition(transition, written, this.#services);
     return { type: "stored", application: written };
   }
 
-  /** False if the Application has changed meanwhile. */
+  /** Replaces the finalizers. Gives false if the Application has changed meanwhile. */
   async setFinalizers(application: Application, finalizers: readonly string[]): Promise<boolean> {
     const edit: PatchOperation = { op: "add", path: "/metadata/finalizers", value: finalizers };
     return (await this.#write(application, [edit])) !== undefined;
@@ -98,40 +102,29 @@ export class StatusPatcher {
       throw error;
     }
   }
-
-  #tell(application: Application, before: ApplicationStatus, after: ApplicationStatus): void {
-    const { telemetry, log } = this.#services;
-    for (const { type, reason, message } of findTransitions(before, after)) {
-      telemetry.recordEvent(application, type, reason, message);
-      log({ level: type === "Warning" ? "warn" : "info", application: formatApp(application.metadata), message });
-      const state = reason === "OperationCompleted" ? after.operationState : undefined;
-      const took = Date.parse(state?.finishedAt ?? "") - Date.parse(state?.startedAt ?? "");
-      if (state) telemetry.recordOperation(application, state.phase, took);
-    }
-  }
 }
 
-/** The intent that the stored status speaks of, if this controller wrote that. */
+/** The hash of the spec that the stored status describes, if this controller wrote that. */
 function getObservedSpecHash(application: Application): string | undefined {
   const mark = application.metadata.annotations?.[ANNOTATIONS.observed];
   return isObserved(application) === undefined ? undefined : mark?.split("@")[0];
 }
 
-/** Only `add` is used: it replaces too, and cannot fail on a field that someone has just removed. */
-function buildPatch(application: Application, draft: StatusPatch, reconciledAt: string): PatchOperation[] {
-  const { status, operation, answersRefresh, intent = getObservedSpecHash(application) ?? "" } = draft;
+/** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */
+function buildPatch(application: Application, wanted: StatusPatch, reconciledAt: string): PatchOperation[] {
+  const { status, operation, answersRefresh, intent = getObservedSpecHash(application) ?? "" } = wanted;
   const annotations = {
     ...application.metadata.annotations,
     [ANNOTATIONS.observed]: formatObservedAnnotation(intent, reconciledAt),
     ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined, [ANNOTATIONS.refreshTime]: undefined }),
   };
-  const asking: PatchOperation[] = [
+  const requestEdits: PatchOperation[] = [
     { op: "add", path: "/operation", value: operation ?? {} },
     ...(operation === undefined ? [{ op: "remove", path: "/operation" } as const] : []),
   ];
   return [
     { op: "add", path: "/metadata/annotations", value: annotations },
     { op: "add", path: "/status", value: { ...status, reconciledAt } },
-    ...asking,
+    ...requestEdits,
   ];
 }

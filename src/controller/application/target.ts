@@ -9,8 +9,9 @@ import type { SyncTarget } from "../../engine/target.ts";
 import type { Cluster, Endpoint, ObjectAddress } from "../../kube/cluster.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { ManifestRequest } from "../repo/types.ts";
-import { type ClusterCache, DISCOVERY_HOLDS_FOR } from "../runtime/cluster-cache.ts";
+import { DISCOVERY_HOLDS_FOR } from "../runtime/cluster-cache.ts";
 import type { ControllerServices } from "../runtime/services.ts";
+import type { DestinationContext } from "./context.ts";
 
 /** A third of a connection, so that an app of ten thousand objects leaves room for the others. */
 const MAX_CONCURRENT_CALLS = 16;
@@ -72,7 +73,7 @@ export function createApplicationTarget(
 
 export function createManifestRequest(
   brief: ResolvedApplication,
-  { services, lookout }: { services: ControllerServices; lookout: ClusterCache },
+  { services, cache }: DestinationContext,
 ): ManifestRequest {
   const { app, spec, sources, generatePaths, patches, releaseOptions, charter } = brief;
   const site = createApplicationTarget(brief, services);
@@ -87,7 +88,7 @@ export function createManifestRequest(
     repositories: charter.repositories,
     config: charter.config,
     releaseOptions,
-    capabilities: async () => ({ ...(await lookout.fetchCapabilities()), renderRelease: createReleaseRenderer(site) }),
+    capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(site) }),
     verifyRenders: (renders) => verifyRenders(site, renders),
   };
 }

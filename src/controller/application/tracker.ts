@@ -18,7 +18,8 @@ import {
 import type { HealthCheck } from "../../health/verdict.ts";
 import { parseLiveWaitRules, type WaitRules } from "../../health/wait/annotations.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
-import type { CachedObject, ClusterCache } from "../runtime/cluster-cache.ts";
+import type { CachedObject } from "../runtime/cluster-cache.ts";
+import type { DestinationContext } from "./context.ts";
 
 /** How far a watch may be behind a comparison before what it lacks is taken to have gone. */
 const WATCH_LAG = 0.5 * SECOND;
@@ -30,18 +31,11 @@ interface TrackedResource {
   readonly ref: ObjectRef;
   readonly rules: WaitRules | undefined;
   readonly hasStatus: boolean;
-  /** As it was compared. */
+  /** The fingerprint of the object as it was compared. */
   readonly fingerprint: string | undefined;
-  /** The newest that is known. */
+  /** The newest version that is known. */
   object: KubeObject | undefined;
   cached?: CachedObject;
-}
-
-export interface ResourceTrackerDeps {
-  readonly lookout: ClusterCache;
-  /** Something has drifted or gone out of sight, or a health has changed. */
-  onChange(): void;
-  onError(error: unknown): void;
 }
 
 export interface TrackerHealthOptions {
@@ -51,78 +45,84 @@ export interface TrackerHealthOptions {
 
 const getResourceVersion = (object: KubeObject | undefined): number => Number(object?.metadata.resourceVersion ?? 0);
 
-/** Follows one app's objects from one comparison to the next, and sends no request of its own for those that are well. */
+/**
+ * Follows one app's objects from one comparison to the next, and sends no request of its own for those that are healthy.
+ * It calls `onChange` when an object drifts, can no longer be watched or changes its health.
+ */
 export class ResourceTracker {
   /** Whether an object is no longer as it was compared. */
   hasDrifted = false;
-  /** Whether one could change unseen. */
+  /** Whether an object could change unseen. */
   hasUnwatched = false;
-  readonly #host: ResourceTrackerDeps;
+  readonly #context: DestinationContext;
   readonly #healths = new Map<string, ObjectHealth>();
   /** The generations that have failed. One stays Degraded through the quiet moments of a loop of failures. */
   readonly #failures = new Map<string, number | undefined>();
   #resources = new Map<string, TrackedResource>();
   #healthOptions: TrackerHealthOptions & Pick<Comparison, "redact" | "hookProducts"> = { redact: (text) => text };
-  #monitor: StatusWatcher | undefined;
+  #watcher: StatusWatcher | undefined;
   #lag: NodeJS.Timeout | undefined;
   #onQuiet = (): void => {};
 
-  constructor(host: ResourceTrackerDeps) {
-    this.#host = host;
+  constructor(context: DestinationContext) {
+    this.#context = context;
   }
 
   get healths(): HealthByKey {
     return this.#healths;
   }
 
-  /** Resolves once every object has been judged. */
-  async track({ objects, catalog, redact, hookProducts }: Comparison, judging: TrackerHealthOptions): Promise<void> {
+  /** Tracks a new comparison's objects, and resolves once each has been judged. */
+  async track({ objects, catalog, redact, hookProducts }: Comparison, options: TrackerHealthOptions): Promise<void> {
     const before = this.#resources;
-    this.#healthOptions = { ...judging, redact, hookProducts };
-    const posts = objects.flatMap((each) => (each.isForbidden ? [] : this.#watchResource(each, catalog)));
-    this.#resources = new Map(posts.map((post) => [post.key, post]));
+    this.#healthOptions = { ...options, redact, hookProducts };
+    const resources = objects.flatMap((each) => (each.isForbidden ? [] : this.#watchResource(each, catalog)));
+    this.#resources = new Map(resources.map((resource) => [resource.key, resource]));
     this.hasDrifted = false;
     this.hasUnwatched = false;
-    this.#monitor ??= this.#openMonitor(catalog);
-    this.#host.lookout.getObserver(catalog);
-    for (const { key, cached: sighting } of before.values()) {
-      sighting?.stop();
+    this.#watcher ??= this.#openWatcher(catalog);
+    this.#context.cache.getObserver(catalog);
+    for (const { key, cached } of before.values()) {
+      cached?.stop();
       if (!this.#resources.has(key)) this.#forget(key);
     }
-    for (const post of this.#resources.values()) {
-      this.#updateFromCache(post, false);
-      this.#judge(post);
+    for (const resource of this.#resources.values()) {
+      this.#updateFromCache(resource, false);
+      this.#judge(resource);
     }
     clearTimeout(this.#lag);
     this.#lag = setTimeout(() => {
-      for (const post of this.#resources.values()) this.#handleChange(post);
+      for (const resource of this.#resources.values()) this.#handleChange(resource);
     }, WATCH_LAG);
     if (this.#resources.size > 0) await this.#waitUntilJudged();
   }
 
   close(): void {
     clearTimeout(this.#lag);
-    this.#monitor?.close();
-    for (const { cached: sighting } of this.#resources.values()) sighting?.stop();
+    this.#watcher?.close();
+    for (const { cached } of this.#resources.values()) cached?.stop();
     this.#onQuiet();
   }
 
   #watchResource({ ref, version, rules, live }: ResourceDiffState, catalog: Comparison["catalog"]): TrackedResource {
     const api = catalog.find(ref, version) ?? catalog.find(ref);
-    const post: TrackedResource = {
-      ...{ key: toKey(ref), ref, rules, hasStatus: api?.hasStatus ?? false },
+    const resource: TrackedResource = {
+      key: toKey(ref),
+      ref,
+      rules,
+      hasStatus: api?.hasStatus ?? false,
       fingerprint: live && computeFingerprint(live),
       object: live && withField(live, ["metadata", "managedFields"], undefined),
     };
-    post.cached = api && this.#host.lookout.watchObject(api, ref, () => this.#handleChange(post));
-    return post;
+    resource.cached = api && this.#context.cache.watchObject(api, ref, () => this.#handleChange(resource));
+    return resource;
   }
 
-  #openMonitor(catalog: Comparison["catalog"]): StatusWatcher {
-    const { lookout, onError } = this.#host;
+  #openWatcher(catalog: Comparison["catalog"]): StatusWatcher {
+    const { cache, onError } = this.#context;
     return new StatusWatcher({
-      observer: lookout.getObserver(catalog),
-      now: () => lookout.cluster.now(),
+      observer: cache.getObserver(catalog),
+      now: () => cache.cluster.now(),
       onFinding: (key, found) => this.#recordFinding(key, found),
       onQuiet: () => this.#onQuiet(),
       onError,
@@ -136,51 +136,55 @@ export class ResourceTracker {
     });
   }
 
-  #handleChange(post: TrackedResource): void {
-    const [version, hadDrifted, wasBlind] = [getResourceVersion(post.object), this.hasDrifted, this.hasUnwatched];
+  #handleChange(resource: TrackedResource): void {
+    const [version, hadDrifted, hadUnwatched] = [
+      getResourceVersion(resource.object),
+      this.hasDrifted,
+      this.hasUnwatched,
+    ];
     try {
-      this.#updateFromCache(post, true);
-      if (getResourceVersion(post.object) !== version) this.#judge(post);
+      this.#updateFromCache(resource, true);
+      if (getResourceVersion(resource.object) !== version) this.#judge(resource);
     } catch (error) {
       // Thrown from here, it would break the watch that all apps share.
-      this.#host.onError(error);
+      this.#context.onError(error);
     }
-    if (this.hasDrifted !== hadDrifted || this.hasUnwatched !== wasBlind) this.#host.onChange();
+    if (this.hasDrifted !== hadDrifted || this.hasUnwatched !== hadUnwatched) this.#context.onChange();
   }
 
-  #updateFromCache(post: TrackedResource, trustsAbsence: boolean): void {
-    const seen = post.cached?.read() ?? "unreadable";
-    this.hasUnwatched ||= seen === "unreadable";
-    if (typeof seen === "object") {
-      if (getResourceVersion(seen) < getResourceVersion(post.object)) return;
+  #updateFromCache(resource: TrackedResource, trustsAbsence: boolean): void {
+    const cached = resource.cached?.read() ?? "unreadable";
+    this.hasUnwatched ||= cached === "unreadable";
+    if (typeof cached === "object") {
+      if (getResourceVersion(cached) < getResourceVersion(resource.object)) return;
       // Even at the same version, so that only one copy is kept.
-      post.object = seen;
-      this.hasDrifted ||= computeFingerprint(seen) !== post.fingerprint;
-    } else if (seen === "absent" && trustsAbsence && post.object?.metadata.labels?.[APP_LABEL] !== undefined) {
-      post.object = undefined;
+      resource.object = cached;
+      this.hasDrifted ||= computeFingerprint(cached) !== resource.fingerprint;
+    } else if (cached === "absent" && trustsAbsence && resource.object?.metadata.labels?.[APP_LABEL] !== undefined) {
+      resource.object = undefined;
       this.hasDrifted = true;
     }
   }
 
   #judge({ key, ref, object, rules, hasStatus }: TrackedResource): void {
-    const { cluster } = this.#host.lookout;
+    const { cluster } = this.#context.cache;
     const { healthCheck, grace, hookProducts } = this.#healthOptions;
     if (!object) {
       this.#forget(key, MISSING);
       return;
     }
-    const standing = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, hasStatus, healthCheck };
+    const health = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, hasStatus, healthCheck };
     const probe = (view: ClusterView, now: number): Finding =>
-      judge(object, rules ?? parseLiveWaitRules(object), { ...standing, view, now });
-    // An object that is well says so itself. Only for the others are pods and events watched.
+      judge(object, rules ?? parseLiveWaitRules(object), { ...health, view, now });
+    // An object that is healthy says so itself. Only for the others are pods and events watched.
     const alone = probe(UNKNOWN_VIEW, cluster.now());
     if (alone.state === "ready") {
-      this.#monitor?.forget(key);
+      this.#watcher?.forget(key);
       this.#recordFinding(key, alone);
       return;
     }
     if ((this.#healths.get(key) ?? MISSING) === MISSING) this.#setHealth(key, { status: "Progressing" });
-    this.#monitor?.track({ id: key, ref, stage: "", isWorkload: false, grace: rules?.grace ?? grace }, probe);
+    this.#watcher?.track({ id: key, ref, stage: "", isWorkload: false, grace: rules?.grace ?? grace }, probe);
   }
 
   #recordFinding(key: string, found: Finding): void {
@@ -195,7 +199,7 @@ export class ResourceTracker {
   }
 
   #forget(key: string, health?: ObjectHealth): void {
-    this.#monitor?.forget(key);
+    this.#watcher?.forget(key);
     this.#failures.delete(key);
     if (health) this.#setHealth(key, health);
     else this.#healths.delete(key);
@@ -204,6 +208,6 @@ export class ResourceTracker {
   #setHealth(key: string, health: ObjectHealth): void {
     const before = this.#healths.get(key);
     this.#healths.set(key, health);
-    if (before?.status !== health.status || before?.message !== health.message) this.#host.onChange();
+    if (before?.status !== health.status || before?.message !== health.message) this.#context.onChange();
   }
 }
