@@ -27,7 +27,7 @@ export async function withClient<T>(
 
 /** What rendering may need to know of where an app is going. */
 export interface RenderTarget {
-  /** The one to use where none is given. */
+  /** The namespace to use where none is given. */
   namespace(): Promise<string>;
   capabilities(): Promise<Capabilities | undefined>;
 }

@@ -32,7 +32,10 @@ const EXIT_ON_OUTCOME: Readonly<Record<Exclude<Outcome, "interrupted">, number>>
   suspended: EXIT.suspended,
 };
 
-/** For an error with no code of its own. As with diff(1), 1 means that `diff` found differences, and trouble is 2. */
+/**
+ * The exit code of an error with no code of its own. As with diff(1), 1 means that `diff` found differences, and
+ * trouble is 2.
+ */
 export function getErrorExitCode(command: string | undefined): number {
   return command === "diff" ? EXIT.input : EXIT.failed;
 }

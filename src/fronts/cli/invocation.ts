@@ -7,9 +7,9 @@ import type { ReportFile } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
 export interface Interrupts {
-  /** Aborted by the first SIGINT or SIGTERM. */
+  /** The signal that the first SIGINT or SIGTERM aborts. */
   readonly signal: AbortSignal;
-  /** What the shell expects of a process that this signal ended. */
+  /** The exit code that the shell expects of a process that this signal ended. */
   readonly exitCode: number;
 }
 
@@ -18,10 +18,13 @@ interface SignalSource {
   exit(code: number): void;
 }
 
-/** A terminal sends Ctrl-C to the whole process group, and npm then forwards its own copy. */
+/**
+ * How long a second signal counts as a copy of the first. A terminal sends Ctrl-C to the whole process group, and npm
+ * then forwards its own copy.
+ */
 const ECHO_WINDOW_MS = 500;
 
-/** The first signal asks the command to stop. A later one ends the process. */
+/** Handles SIGINT and SIGTERM. The first signal asks the command to stop. A later one ends the process. */
 export function listenForInterrupts(host: SignalSource): Interrupts {
   const controller = new AbortController();
   const interrupts = { signal: controller.signal, exitCode: EXIT_ON_SIGNAL.SIGINT as number };
@@ -41,8 +44,8 @@ export function listenForInterrupts(host: SignalSource): Interrupts {
 }
 
 /**
- * On a machine with memory to spare, V8 lets the heap reach four times what is live before it collects. A short run
- * gains by that, and one that holds thousands of objects only swells.
+ * Makes V8 collect garbage sooner. On a machine with memory to spare, V8 lets the heap reach four times what is live
+ * before it collects. A short run gains by that, and one that holds thousands of objects only swells.
  */
 export function collectGarbageSooner(): void {
   process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=40");
@@ -53,7 +56,7 @@ export interface Invocation {
   readonly globals: GlobalFlags;
   readonly terminal: Terminal;
   readonly interrupts: Interrupts;
-  /** With `--report`. */
+  /** The file that `--report` names. */
   readonly report?: ReportFile;
 }
 

@@ -4,7 +4,7 @@ import { listenForInterrupts } from "./invocation.ts";
 import { run } from "./run.ts";
 import { type OutputStream, Terminal } from "./terminal.ts";
 
-/** Node's own stream for a file takes a short write, as on a full disk, for a whole one. */
+/** Opens standard output. Node's own stream for a file takes a short write, as on a full disk, for a whole one. */
 function openStandardOutput(): OutputStream {
   if (!fstatSync(process.stdout.fd).isFile()) return process.stdout;
   return new Writable({

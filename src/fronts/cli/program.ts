@@ -43,7 +43,7 @@ export class VersionedProgram extends Command {
   }
 }
 
-/** A command's help and completion must not offer what it refuses. */
+/** The global options without `--version`. A command's help and completion must not offer what it refuses. */
 export function visibleGlobalOptions(this: Help, command: Command): Option[] {
   return Help.prototype.visibleGlobalOptions.call(this, command).filter(({ long }) => long !== "--version");
 }
@@ -85,8 +85,8 @@ export function createProgram(terminal: Terminal, perform: RunAction): Command {
       outputError: () => {},
     })
     .hook("preAction", (root, command) => {
-      const objection = findFormatError(root.opts<GlobalFlags>().output ?? "text", command);
-      if (objection) command.error(objection);
+      const formatError = findFormatError(root.opts<GlobalFlags>().output ?? "text", command);
+      if (formatError) command.error(formatError);
     });
   addGlobalFlags(program);
   for (const declare of COMMANDS) declare(program, perform);

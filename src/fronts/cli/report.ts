@@ -5,25 +5,28 @@ import { type Client, FairleadError, type PlanOptions } from "../../index.ts";
 import { renderDiff } from "./render/diff.ts";
 import { BLANK, type Line, paint } from "./render/line.ts";
 
-/** What a report tells. */
+/** The content of a report. */
 export interface ReportContent {
   readonly headline: Line;
-  /** Why it did not succeed. */
+  /** Why the command did not succeed. */
   readonly cause?: readonly Line[];
   /** The whole result, as the terminal shows it. */
   readonly details?: readonly Line[];
-  /** With its summary as the last line. */
+  /** The diff, with its summary as the last line. */
   readonly diff?: readonly Line[];
 }
 
-/** In characters. Together they fit in a pull request's comment, which GitHub limits to 65,536. */
+/**
+ * The longest that each part may be, in characters. Together they fit in a pull request's comment, which GitHub limits
+ * to 65,536.
+ */
 const MAX_LENGTH = { cause: 10_000, details: 10_000, diff: 40_000 };
 
 export function escapeMarkdown(line: Line): string {
   return paint({ ...line, depth: 0 }, false).replace(/[\\`*_[\]<>&#@~|!$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
 
-/** The fence is longer than any run of backticks inside, so no text can end it. */
+/** A fenced code block. The fence is longer than any run of backticks inside, so no text can end it. */
 function toCodeBlock(language: string, lines: readonly Line[], room: number): string {
   const whole = lines.map((line) => paint(line, false)).join("\n");
   const kept =
@@ -67,7 +70,7 @@ export class ReportFile {
     if (failure) throw new FairleadError("input", failure);
   }
 
-  /** It makes its own, since a report has more readers than a terminal. */
+  /** Makes a diff of its own for the report, which hides more, since a report has more readers than a terminal. */
   async fetchDiff(client: Client, options: PlanOptions): Promise<void> {
     this.#diff = await client.diff({ ...options, discreet: true }).then(
       (differences) => renderDiff(differences, options.namespace ?? client.namespace),
@@ -75,15 +78,15 @@ export class ReportFile {
     );
   }
 
-  /** By now the cluster may have changed, so a failure to write is only a warning. */
-  conclude(account: Omit<ReportContent, "diff">, warn: (message: string) => void): void {
-    const failure = this.#write({ ...account, diff: this.#diff });
+  /** Writes the final report. By now the cluster may have changed, so a failure to write is only a warning. */
+  conclude(content: Omit<ReportContent, "diff">, warn: (message: string) => void): void {
+    const failure = this.#write({ ...content, diff: this.#diff });
     if (failure) warn(failure);
   }
 
-  #write(account: ReportContent): string | undefined {
+  #write(content: ReportContent): string | undefined {
     try {
-      writeFileSync(this.#path, formatReport(account));
+      writeFileSync(this.#path, formatReport(content));
       return undefined;
     } catch (error) {
       return `The report cannot be written: ${error instanceof Error ? error.message : error}`;

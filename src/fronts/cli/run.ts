@@ -11,7 +11,7 @@ import type { Terminal } from "./terminal.ts";
 export async function run(args: readonly string[], terminal: Terminal, interrupts: Interrupts): Promise<number> {
   let exitCode: number = EXIT.done;
   let report: ReportFile | undefined;
-  /** Set for a command that has `--timeout`, whether or not that is given. */
+  /** The flags of a command that has `--timeout`, whether or not that is given. */
   let limit: { readonly timeout?: string } | undefined;
   const program = createProgram(terminal, async (action) => {
     const invocation = { globals: program.opts<GlobalFlags>(), terminal, interrupts, report };

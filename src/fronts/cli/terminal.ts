@@ -37,7 +37,7 @@ export class Terminal {
     return this.isWatched && columns > 0 && rows > 0 && this.#env.TERM !== "dumb" ? this.#stderr : undefined;
   }
 
-  /** Text of our own making, such as help, which is written as it is. */
+  /** Writes Fairlead's own text, such as help, as it is. */
   write(text: string): void {
     this.#stdout.write(text);
   }
@@ -84,7 +84,7 @@ function isSet(variable: string | undefined): boolean {
   return Boolean(variable) && variable !== "0" && variable !== "false";
 }
 
-/** A stream emits its error a tick after it calls back. */
+/** Waits until a stream has written everything. A stream emits its error a tick after it calls back. */
 function waitForDrain(stream: OutputStream): Promise<void> {
   return new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
 }

@@ -30,19 +30,19 @@ export interface DesiredApplication extends Omit<ApplyApplicationOptions, "signa
   /** Ask for a sync after each write. */
   readonly sync?: boolean;
   readonly failedPhaseRetryLimit?: number;
-  /** From the create, if there was one. */
+  /** The mark that the create put on the Application, if there was one. */
   readonly instance?: string;
 }
 
 export interface ObservedApplication {
   readonly application: Application;
-  /** Of the last wait, or `applied` if there was none. */
+  /** The outcome of the last wait, or `applied` if there was none. */
   readonly outcome?: string;
 }
 
 type Name = Pick<DesiredApplication, "name" | "namespace">;
 
-/** As terraform-provider-argocd has it, keys of Kubernetes's own domain are no drift. */
+/** Keys in Kubernetes's own domain. As in terraform-provider-argocd, they are no drift. */
 const OF_KUBERNETES = /^[^/]*kubernetes\.io\//;
 
 /** An Application's labels or annotations, without the undeclared ones that others write. */
@@ -52,7 +52,10 @@ export function withoutForeignKeys(live: Labels = {}, declared: Labels = {}): La
   return Object.fromEntries([...kept, ...Object.entries(declared).filter(([key]) => isBookkeeping(key))]);
 }
 
-/** Argo CD drops what is false or empty, but `automated` means something even then. */
+/**
+ * Whether an Application has this spec. Argo CD drops what is false or empty, but `automated` means something even
+ * then.
+ */
 export function hasSpec(found: Application, spec: Application["spec"]): boolean {
   return isEquivalent(spec, found.spec) && isAutomated({ ...found, spec }) === isAutomated(found);
 }
@@ -69,71 +72,79 @@ async function readIfPresent(
   return ignoreNotFound(client.getApplication({ name, namespace, signal }));
 }
 
-async function requestSync(client: Client, wish: DesiredApplication, signal?: AbortSignal): Promise<string> {
-  const { automated, syncOptions } = wish.spec.syncPolicy ?? {};
+async function requestSync(client: Client, desired: DesiredApplication, signal?: AbortSignal): Promise<string> {
+  const { automated, syncOptions } = desired.spec.syncPolicy ?? {};
   const prune = automated?.prune || syncOptions?.includes("Prune=true");
-  const request = { name: wish.name, namespace: wish.namespace, prune, supersede: true, signal };
+  const request = { name: desired.name, namespace: desired.namespace, prune, supersede: true, signal };
   return (await client.syncApplication(request)).operationId;
 }
 
-/** Rejects only if nothing was written. */
+/** Writes the Application, and then syncs and waits if it is asked to. It rejects only if nothing was written. */
 export async function updateApplication(
   client: Client,
-  wish: DesiredApplication,
+  desired: DesiredApplication,
   { signal, onWarning }: ProviderContext,
 ): Promise<ApplyResult<ObservedApplication>> {
-  const { name, namespace, timeout, failedPhaseRetryLimit } = wish;
+  const { name, namespace, timeout, failedPhaseRetryLimit } = desired;
   let application: Application | undefined;
   try {
-    const annotations = { ...wish.annotations, ...(wish.instance && { [ANNOTATIONS.instance]: wish.instance }) };
-    application = await client.applyApplication({ ...wish, annotations, signal });
-    const operationId = wish.sync ? await requestSync(client, wish, signal) : undefined;
-    if (!wish.wait) return { facts: { application, outcome: "applied" } };
+    const annotations = {
+      ...desired.annotations,
+      ...(desired.instance && { [ANNOTATIONS.instance]: desired.instance }),
+    };
+    application = await client.applyApplication({ ...desired, annotations, signal });
+    const operationId = desired.sync ? await requestSync(client, desired, signal) : undefined;
+    if (!desired.wait) return { observed: { application, outcome: "applied" } };
     const waiting = { name, namespace, timeout, failedPhaseRetryLimit, operationId, signal };
-    const { message, ...facts } = await client.waitForApplication(waiting);
-    if (facts.outcome === "suspended") onWarning(message);
-    return { facts, problem: isUnfinished(facts.outcome) ? message : undefined };
+    const { message, ...observed } = await client.waitForApplication(waiting);
+    if (observed.outcome === "suspended") onWarning(message);
+    return { observed, problem: isUnfinished(observed.outcome) ? message : undefined };
   } catch (error) {
     if (hasTimedOut(error) && application)
-      return { facts: { application, outcome: "timed-out" }, problem: getMessage(error) };
+      return { observed: { application, outcome: "timed-out" }, problem: getMessage(error) };
     if (hasTimedOut(error)) throw error;
     // A write that was cut off may have gone through.
-    if (signal?.aborted) application = await readIfPresent(client, wish).catch(() => application);
+    if (signal?.aborted) application = await readIfPresent(client, desired).catch(() => application);
     if (application?.metadata.deletionTimestamp && signal?.aborted) {
       throw new FairleadError(
         "failed",
-        `Nothing was written, as Application ${formatApp(wish)} is still being deleted.`,
+        `Nothing was written, as Application ${formatApp(desired)} is still being deleted.`,
       );
     }
     if (!application) throw error;
-    const interrupted = `The wait for Application ${formatApp(wish)} was interrupted. The controller goes on with it.`;
+    const interrupted = `The wait for Application ${formatApp(desired)} was interrupted. The controller goes on with it.`;
     const [outcome, problem] = signal?.aborted ? ["interrupted", interrupted] : ["failed", getMessage(error)];
-    return { facts: { application, outcome }, problem };
+    return { observed: { application, outcome }, problem };
   }
 }
 
-/** It is safe to repeat. `mayTake` says whether one that is already there is this resource's. */
+/**
+ * Creates the Application. It is safe to repeat. `mayTake` says whether one that is already there is this resource's.
+ */
 export async function createApplication(
   client: Client,
-  wish: DesiredApplication,
-  creation: CreateContext & { mayTake(found: Application): boolean; readonly otherwise: string },
+  desired: DesiredApplication,
+  call: CreateContext & { mayTake(found: Application): boolean; readonly remedy: string },
 ): Promise<ApplyResult<ObservedApplication>> {
-  const found = await readIfPresent(client, wish, creation.signal);
+  const found = await readIfPresent(client, desired, call.signal);
   const staying = found?.metadata.deletionTimestamp ? undefined : found;
-  if (staying && !creation.mayTake(staying)) {
-    const sentence = `Application ${formatApp(wish)} already exists, with another spec.`;
-    throw new FairleadError("refused", `${sentence} ${creation.otherwise}`);
+  if (staying && !call.mayTake(staying)) {
+    const sentence = `Application ${formatApp(desired)} already exists, with another spec.`;
+    throw new FairleadError("refused", `${sentence} ${call.remedy}`);
   }
   const { history = [], sync, health } = staying?.status ?? {};
-  const wasAtWork = history.length > 0 || sync?.status === "Synced" || health?.status === "Healthy";
-  const marked = { ...wish, instance: randomUUID() };
-  const attempt = await updateApplication(client, marked, creation);
+  const wasInUse = history.length > 0 || sync?.status === "Synced" || health?.status === "Healthy";
+  const marked = { ...desired, instance: randomUUID() };
+  const result = await updateApplication(client, marked, call);
   // The resource that had it before was destroyed at the same time, as happens when one is renamed.
-  const wasSweptAway = staying !== undefined && attempt.facts?.outcome === "deleted";
-  return wasSweptAway ? updateApplication(client, marked, creation) : protectPreexisting(attempt, wasAtWork, creation);
+  const wasDeletedMeanwhile = staying !== undefined && result.observed?.outcome === "deleted";
+  return wasDeletedMeanwhile ? updateApplication(client, marked, call) : protectPreexisting(result, wasInUse, call);
 }
 
-/** Undefined if it has gone. A wait that failed counts as finished once the app has come right by itself. */
+/**
+ * Reads the Application for the state. Undefined if it has gone. A wait that failed counts as finished once the app has
+ * come right by itself.
+ */
 export async function refreshApplication(
   client: Client,
   { name, namespace }: Name,
@@ -153,9 +164,9 @@ export async function destroyApplication(
     instance,
     ...options
   }: Name & Pick<DesiredApplication, "instance" | "wait" | "timeout"> & { readonly cascade?: boolean },
-  occasion: ProviderContext,
+  call: ProviderContext,
 ): Promise<void> {
-  const found = await readIfPresent(client, options, occasion.signal);
-  if (!found || warnIfTakenOver(`Application ${formatApp(options)}`, instance, getInstance(found), occasion)) return;
-  await client.deleteApplication({ ...options, signal: occasion.signal });
+  const found = await readIfPresent(client, options, call.signal);
+  if (!found || warnIfTakenOver(`Application ${formatApp(options)}`, instance, getInstance(found), call)) return;
+  await client.deleteApplication({ ...options, signal: call.signal });
 }

@@ -50,7 +50,7 @@ export interface SyncSource {
 
 export interface RenderedSync {
   readonly manifests: readonly Manifest[];
-  /** For the record. */
+  /** Where the manifests came from, for the record. */
   readonly source: string;
 }
 
@@ -65,7 +65,7 @@ export interface SyncRenderContext extends ProviderContext {
 
 const NEEDING_A_LOCATION = ["targetRevision", "recursive", "valueFiles", "values", "set", "patches"] as const;
 
-/** `spell` gives an option's name as the user writes it. */
+/** Refuses options that do not go together. `spell` gives an option's name as the user writes it. */
 export function checkSource(given: SyncSource, spell: (option: string) => string): void {
   const { path, repoUrl, chart, manifests } = given;
   const stray = path || repoUrl ? undefined : NEEDING_A_LOCATION.find((option) => given[option]);
@@ -80,7 +80,10 @@ function toSource({ path, repoUrl, targetRevision, chart, recursive, valueFiles,
   // To a source, `$$` is `$`.
   const parameters = Object.entries(set ?? {}).map(([name, value]) => ({ name, value: value.replaceAll("$", "$$$$") }));
   return {
-    ...{ repoURL: repoUrl, path: path ?? (chart ? undefined : "."), targetRevision, chart },
+    repoURL: repoUrl,
+    path: path ?? (chart ? undefined : "."),
+    targetRevision,
+    chart,
     directory: { recurse: recursive },
     helm: { valueFiles, values, parameters },
   };
@@ -94,18 +97,18 @@ function parseInlineManifests({ manifests = [] }: SyncSource): Manifest[] {
   return [...texts, ...manifestsOf(objects)];
 }
 
-export async function renderSync(given: SyncSource, setting: SyncRenderContext): Promise<RenderedSync> {
+export async function renderSync(given: SyncSource, renderContext: SyncRenderContext): Promise<RenderedSync> {
   const inline = parseInlineManifests(given);
   const { path, repoUrl, chart, config, reuseValues, resetValues } = given;
   if (!path && !repoUrl) return { manifests: inline, source: "inline manifests" };
   const patches = given.patches ? await parsePatches(given.patches, "patches") : undefined;
   const onDetect = (type: SourceType): void => {
-    setting.onDetect?.(type);
+    renderContext.onDetect?.(type);
     if (patches?.length && type !== "Helm")
       throw new FairleadError("input", "patches is for a Helm chart, but this is not one.");
   };
   const { manifests, revision } = await render(toSource(given), {
-    ...setting,
+    ...renderContext,
     config,
     patches,
     reuseValues,
@@ -124,7 +127,7 @@ export type ObjectDigests = Readonly<Record<string, string>>;
 
 export interface SyncContents {
   readonly objects: ObjectDigests;
-  /** Of every object, Secrets too, so it is not to be shown. */
+  /** The digest of every object, Secrets too, so it is not to be shown. */
   readonly digest: string;
 }
 
@@ -142,8 +145,8 @@ function formatObjectName({ kind, metadata }: KubeObject, home: string): string 
   return formatRef({ group: "", kind, namespace, name: name ?? `${generateName ?? ""}*` }, home);
 }
 
-export function digestContents(rendering: RenderedSync, namespace: string): SyncContents {
-  const objects = rendering.manifests.map(({ object }) => object);
+export function digestContents(rendered: RenderedSync, namespace: string): SyncContents {
+  const objects = rendered.manifests.map(({ object }) => object);
   // A guess at a Secret's value could be tried against its digest.
   const lineOf = (object: KubeObject): string => (isMeantAsSecret(object) ? "secret" : toDigest(object).slice(0, 8));
   return {
@@ -157,12 +160,12 @@ export function isDeployed(declared: SyncContents, stored: SyncContents): boolea
   return declared.digest === stored.digest && toJson(declared.objects) === toJson(stored.objects);
 }
 
-export function withoutDrift(ledger: ObjectDigests): ObjectDigests {
-  const lines = Object.entries(ledger).map(([name, line]) => [name, line.replace(DRIFT_NOTE, "")]);
+export function withoutDrift(digests: ObjectDigests): ObjectDigests {
+  const lines = Object.entries(digests).map(([name, line]) => [name, line.replace(DRIFT_NOTE, "")]);
   return Object.fromEntries(lines.filter(([, line]) => line));
 }
 
-/** It names fields, and never their values. */
+/** Says how an object differs. It names fields, and never their values. */
 export function describeDifference({ action, before, after }: Difference): string {
   if (action === "create") return "missing";
   if (action === "prune") return "no longer declared";
@@ -170,10 +173,14 @@ export function describeDifference({ action, before, after }: Difference): strin
   return `differs at ${truncateList(fields, MAX_FIELDS).join(", ")}`;
 }
 
-export function withDrift(ledger: ObjectDigests, differences: readonly Difference[], namespace: string): ObjectDigests {
-  const remarks = differences.map((difference) => {
+export function withDrift(
+  digests: ObjectDigests,
+  differences: readonly Difference[],
+  namespace: string,
+): ObjectDigests {
+  const drifted = differences.map((difference) => {
     const name = formatRef(difference.ref, namespace);
-    return [name, `${ledger[name] ?? ""} (${describeDifference(difference)})`.trim()];
+    return [name, `${digests[name] ?? ""} (${describeDifference(difference)})`.trim()];
   });
-  return { ...ledger, ...Object.fromEntries(remarks) };
+  return { ...digests, ...Object.fromEntries(drifted) };
 }

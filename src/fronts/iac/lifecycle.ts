@@ -1,12 +1,11 @@
+/** This folder has what Terraform and Pulumi both do: keep a sync or an Application as a resource with a state. */
 import { getMessage } from "../../core/errors.ts";
 import { FairleadError, parseDuration } from "../../index.ts";
-
-/* This folder has what Terraform and Pulumi both do: keep a sync or an Application as a resource with a state. */
 
 /** How a create or an update went. */
 export interface ApplyResult<Facts> {
   /** What the state is to hold. Undefined if it is to stay as it was, which for a create is empty. */
-  readonly facts?: Facts;
+  readonly observed?: Facts;
   /** Why it did not succeed. */
   readonly problem?: string;
 }
@@ -32,19 +31,20 @@ export function hasTimedOut(error: unknown): boolean {
   return error instanceof FairleadError && error.code === "timed-out";
 }
 
-/** What was at work before a create that failed must not be destroyed for it. */
+/** Keeps out of the state what was in use before a create that failed, since it must not be destroyed for that. */
 export function protectPreexisting<Facts>(
-  attempt: ApplyResult<Facts>,
-  wasAtWork: boolean,
+  result: ApplyResult<Facts>,
+  wasInUse: boolean,
   { taints }: CreateContext,
 ): ApplyResult<Facts> {
   const note = "It was there before, so it is not put in the state, and nothing will delete it.";
-  return attempt.problem && wasAtWork && taints ? { problem: `${attempt.problem}\n${note}` } : attempt;
+  return result.problem && wasInUse && taints ? { problem: `${result.problem}\n${note}` } : result;
 }
 
 /**
- * A create takes over what has its name, and marks it with a new `instance`. So where a replacement is created before
- * the old resource is deleted, that deletion finds another's mark.
+ * Whether another resource has taken this one's object over, with a warning if so. A create takes over what has its
+ * name, and marks it with a new `instance`. So where a replacement is created before the old resource is deleted, that
+ * deletion finds another's mark.
  */
 export function warnIfTakenOver(
   what: string,
@@ -52,9 +52,9 @@ export function warnIfTakenOver(
   found: string | undefined,
   { onWarning }: ProviderContext,
 ): boolean {
-  const hasPassed = Boolean(ours && found) && ours !== found;
-  if (hasPassed) onWarning(`${what} was not deleted, as another resource has taken it over.`);
-  return hasPassed;
+  const isTakenOver = Boolean(ours && found) && ours !== found;
+  if (isTakenOver) onWarning(`${what} was not deleted, as another resource has taken it over.`);
+  return isTakenOver;
 }
 
 export function parseDurationOption(name: string, duration: string | undefined): number | undefined {
@@ -69,7 +69,7 @@ export function parseDurationOption(name: string, duration: string | undefined):
 const FLAGS =
   /(?:([Pp])ass )?--(create-namespace|adopt|recreate|prune(?:-protected)?|allow-empty|confirm-deletion|reuse-values|reset-values)\b/g;
 
-/** The engine advises flags. `spell` gives the option that stands for one. */
+/** Rewords the flags that the engine advises as a provider's options. `spell` gives the option that stands for one. */
 export function formatForProvider(message: unknown, spell: (flag: string) => string): string {
   const verbs: Readonly<Record<string, string>> = { P: "Set ", p: "set " };
   const text = getMessage(message).replace("Say which app with --name", "Choose another name, or pass --adopt");

@@ -10,7 +10,7 @@ import { type DesiredSync, describeReplacedSecrets, loadSyncOptions, toRenderCon
 
 export interface PreviewOptions extends ProviderContext {
   /** The render, where there is one already. */
-  readonly rendering?: RenderedSync;
+  readonly rendered?: RenderedSync;
   /** The inputs that are not known yet, for which the wish has the state's. */
   readonly unknown?: readonly string[];
   /** Name every object that changes, beside the Secrets' keys. */
@@ -35,57 +35,57 @@ function findForeignLookups(manifests: readonly Manifest[], home: string): strin
 
 async function previewSecrets(
   client: Client,
-  wish: DesiredSync,
+  desired: DesiredSync,
   manifests: readonly Manifest[],
   { signal, onWarning, unknown = [] }: PreviewOptions,
 ): Promise<void> {
   if (!manifests.some(({ object }) => object.kind === "Secret")) return;
   const quiet = { signal, onWarning: () => {} };
-  const options = await loadSyncOptions(wish, quiet);
+  const options = await loadSyncOptions(desired, quiet);
   const replaced = describeReplacedSecrets(await client.plan({ ...options, manifests }));
   for (const message of replaced) onWarning(message);
 
   // Inline manifests are no input of the chart's.
   const unsettled = [
     ...unknown.filter((name) => name !== "manifests"),
-    ...findForeignLookups(manifests, wish.namespace),
+    ...findForeignLookups(manifests, desired.namespace),
   ];
   if (unsettled.length === 0) return;
-  const redrawn = await renderSync(wish, { ...toRenderContext(async () => client, wish, quiet), rerender: true });
+  const redrawn = await renderSync(desired, { ...toRenderContext(async () => client, desired, quiet), rerender: true });
   const atRisk = describeReplacedSecrets(await client.plan({ ...options, manifests: redrawn.manifests }));
   const more = atRisk.filter((message) => !replaced.includes(message));
   const causes = truncateList(unsettled, MAX_CAUSES).join(", ");
-  const heading = `The chart of ${wish.name} draws its random values anew if this apply changes ${causes}.`;
+  const heading = `The chart of ${desired.name} draws its random values anew if this apply changes ${causes}.`;
   if (more.length > 0) onWarning([heading, ...more].join("\n"));
 }
 
 async function previewChanges(
   client: Client,
-  wish: DesiredSync,
+  desired: DesiredSync,
   manifests: readonly Manifest[],
   { signal, onWarning }: ProviderContext,
 ): Promise<void> {
   const differences = await client.diff({
-    ...(await loadSyncOptions(wish, { signal, onWarning: () => {} })),
+    ...(await loadSyncOptions(desired, { signal, onWarning: () => {} })),
     manifests,
   });
-  const lines = differences.map((each) => `${formatRef(each.ref, wish.namespace)}: ${describeDifference(each)}`);
-  const heading = `The sync of ${wish.name} changes these objects.`;
+  const lines = differences.map((each) => `${formatRef(each.ref, desired.namespace)}: ${describeDifference(each)}`);
+  const heading = `The sync of ${desired.name} changes these objects.`;
   if (lines.length > 0) onWarning([heading, ...truncateList(lines, MAX_CHANGES)].join("\n"));
 }
 
-/** Gives its findings as warnings, which name fields and keys, and never a value. */
+/** Previews a chart's sync. It gives its findings as warnings, which name fields and keys, and never a value. */
 export async function previewChart(
   connect: () => Promise<Client>,
-  wish: DesiredSync,
+  desired: DesiredSync,
   options: PreviewOptions,
 ): Promise<void> {
-  const setting = toRenderContext(connect, wish, { signal: options.signal, onWarning: () => {} });
+  const renderContext = toRenderContext(connect, desired, { signal: options.signal, onWarning: () => {} });
   try {
-    const { manifests } = options.rendering ?? (await renderSync(wish, setting));
+    const { manifests } = options.rendered ?? (await renderSync(desired, renderContext));
     if (collectRenders(manifests).length === 0) return;
-    await previewSecrets(await connect(), wish, manifests, options);
-    if (options.listsChanges) await previewChanges(await connect(), wish, manifests, options);
+    await previewSecrets(await connect(), desired, manifests, options);
+    if (options.listsChanges) await previewChanges(await connect(), desired, manifests, options);
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
   }

@@ -25,7 +25,7 @@ import {
   warnIfTakenOver,
 } from "./lifecycle.ts";
 
-/** As the options of `sync` with these names. */
+/** How a resource may sync. Each field is as the option of `sync` with that name. */
 export interface SyncResourcePolicy {
   readonly createNamespace?: boolean;
   /** Default true. */
@@ -59,24 +59,26 @@ const CAUSES_SHOWN = 3;
 export function toRenderContext(
   client: () => Promise<Client>,
   { name, namespace }: DesiredSync,
-  occasion: ProviderContext,
+  call: ProviderContext,
 ): SyncRenderContext {
-  const { signal, onWarning } = occasion;
+  const { signal, onWarning } = call;
   return { name, namespace, signal, onWarning, capabilities: async () => (await client()).capabilities({ signal }) };
 }
 
-function renderWithClient(client: Client, wish: DesiredSync, occasion: ProviderContext): Promise<RenderedSync> {
+function renderWithClient(client: Client, desired: DesiredSync, call: ProviderContext): Promise<RenderedSync> {
   const connected = async (): Promise<Client> => client;
-  return renderSync(wish, toRenderContext(connected, wish, occasion));
+  return renderSync(desired, toRenderContext(connected, desired, call));
 }
 
 export async function loadSyncOptions(
-  wish: DesiredSync,
+  desired: DesiredSync,
   { signal, onWarning }: ProviderContext,
 ): Promise<Omit<SyncOptions, "manifests">> {
-  const { config, prune = true, ignoreDifferences = [] } = wish;
+  const { config, prune = true, ignoreDifferences = [] } = desired;
   return {
-    ...{ ...wish, prune, signal },
+    ...desired,
+    prune,
+    signal,
     healthCheck: await loadHealthChecks({ config }),
     ignoreDifferences: [...(await readIgnoreRules({ config })), ...ignoreDifferences],
     onEvent: (event: SyncEvent) => event.type === "warning" && onWarning(event.message),
@@ -90,10 +92,10 @@ function describeFailure({ app, outcome, message, objects, rollback }: SyncResul
     objects.flatMap(({ verdict }) => (verdict?.state === state ? verdict : [])),
   );
   const chains = verdicts.slice(0, CAUSES_SHOWN).flatMap((verdict) => explain(verdict, app.namespace));
-  const undoing = rollback
+  const rollbackNote = rollback
     ? [`The rollback ${rollback.outcome === "succeeded" ? "succeeded" : "did not succeed"}.`]
     : [];
-  return [message ?? `The sync was ${outcome}.`, ...chains, ...undoing].join("\n");
+  return [message ?? `The sync was ${outcome}.`, ...chains, ...rollbackNote].join("\n");
 }
 
 function warnOfKept({ app, objects }: SyncResult, { onWarning }: ProviderContext): void {
@@ -107,47 +109,50 @@ export function describeReplacedSecrets({ hazards }: Plan): string[] {
   return hazards.flatMap(({ reason, message }) => (reason === "SecretReplaced" ? message : []));
 }
 
-/** Rejects only if nothing was written. With `standing`, it syncs only if the contents differ from those. */
+/**
+ * Syncs the app, and rejects only if nothing was written. With `current`, it syncs only if the contents differ from
+ * those.
+ */
 export async function updateSync(
   client: Client,
-  wish: DesiredSync,
-  occasion: ProviderContext,
-  standing?: ObservedSync,
+  desired: DesiredSync,
+  call: ProviderContext,
+  current?: ObservedSync,
 ): Promise<ApplyResult<ObservedSync>> {
-  const rendering = await renderWithClient(client, wish, occasion);
-  if (standing && isDeployed(digestContents(rendering, wish.namespace), standing)) return { facts: standing };
-  return syncRendered(client, wish, rendering, occasion);
+  const rendered = await renderWithClient(client, desired, call);
+  if (current && isDeployed(digestContents(rendered, desired.namespace), current)) return { observed: current };
+  return syncRendered(client, desired, rendered, call);
 }
 
 async function syncRendered(
   client: Client,
-  wish: DesiredSync,
-  rendering: RenderedSync,
-  occasion: ProviderContext,
+  desired: DesiredSync,
+  rendered: RenderedSync,
+  call: ProviderContext,
 ): Promise<ApplyResult<ObservedSync>> {
-  const contents = { ...digestContents(rendering, wish.namespace), instance: wish.instance };
-  const options = await loadSyncOptions(wish, occasion);
+  const contents = { ...digestContents(rendered, desired.namespace), instance: desired.instance };
+  const options = await loadSyncOptions(desired, call);
   let begun: number | undefined;
   const onEvent = (event: SyncEvent): void => {
     if (event.type === "started") {
       begun = event.revision;
-      for (const message of describeReplacedSecrets(event.plan)) occasion.onWarning(message);
+      for (const message of describeReplacedSecrets(event.plan)) call.onWarning(message);
     }
     options.onEvent?.(event);
   };
   try {
-    const result = await client.sync({ ...options, manifests: rendering.manifests, source: rendering.source, onEvent });
+    const result = await client.sync({ ...options, manifests: rendered.manifests, source: rendered.source, onEvent });
     const { revision, outcome, message = "" } = result;
-    warnOfKept(result, occasion);
-    if (outcome === "suspended") occasion.onWarning(message);
+    warnOfKept(result, call);
+    if (outcome === "suspended") call.onWarning(message);
     return {
-      facts: { ...contents, revision, outcome },
+      observed: { ...contents, revision, outcome },
       problem: isUnfinished(outcome) ? describeFailure(result) : undefined,
     };
   } catch (error) {
     if (begun === undefined) throw error;
     const outcome = hasTimedOut(error) ? "timed-out" : "interrupted";
-    return { facts: { ...contents, revision: begun, outcome }, problem: getMessage(error) };
+    return { observed: { ...contents, revision: begun, outcome }, problem: getMessage(error) };
   }
 }
 
@@ -163,7 +168,7 @@ async function readHasSucceeded(
   );
 }
 
-/** A record outlives a deletion that had to keep something. */
+/** The app's status, or undefined if it has been deleted. A record outlives a deletion that had to keep something. */
 export async function readAppStatus(
   client: Client,
   { name, namespace }: DesiredSync,
@@ -176,13 +181,14 @@ export async function readAppStatus(
 /** Who has deployed what a create is about to take over. Undefined if nothing has, or only a create that was cut short. */
 async function readPredecessor(
   client: Client,
-  wish: DesiredSync,
+  desired: DesiredSync,
   { manifests }: RenderedSync,
   signal: AbortSignal | undefined,
 ): Promise<string | undefined> {
-  const { name, namespace } = wish;
-  const record = await readAppStatus(client, wish, signal);
-  if (record && (await readHasSucceeded(client, wish, signal))) return record.instance ? "another resource" : record.by;
+  const { name, namespace } = desired;
+  const record = await readAppStatus(client, desired, signal);
+  if (record && (await readHasSucceeded(client, desired, signal)))
+    return record.instance ? "another resource" : record.by;
   // Plain manifests may share their name with a release, and take nothing from it.
   if (collectRenders(manifests).length === 0 || !(await client.helmRelease({ name, namespace, signal })))
     return undefined;
@@ -191,63 +197,62 @@ async function readPredecessor(
 }
 
 /**
- * It is safe to repeat: the record in the cluster lets it finish what an aborted one began. It prunes nothing of an app
- * that was at work, since the plan said only "create". The next plan shows that.
+ * Creates the app, or takes it over. It is safe to repeat: the record in the cluster lets it finish what an aborted one
+ * began. It prunes nothing of an app that was at work, since the plan said only "create". The next plan shows that.
  */
 export async function createSync(
   client: Client,
-  wish: DesiredSync,
-  creation: CreateContext,
+  desired: DesiredSync,
+  call: CreateContext,
 ): Promise<ApplyResult<ObservedSync>> {
-  const { signal, onWarning } = creation;
-  const marked = { ...wish, instance: randomUUID() };
-  const rendering = await renderWithClient(client, wish, creation);
-  const predecessor = await readPredecessor(client, wish, rendering, signal);
-  if (!predecessor) return syncRendered(client, marked, rendering, creation);
-  if (!wish.adopt) {
+  const { signal, onWarning } = call;
+  const marked = { ...desired, instance: randomUUID() };
+  const rendered = await renderWithClient(client, desired, call);
+  const predecessor = await readPredecessor(client, desired, rendered, signal);
+  if (!predecessor) return syncRendered(client, marked, rendered, call);
+  if (!desired.adopt) {
     // This refuses a stranger of the same name, with which it shares no object.
     await client.plan({
-      ...(await loadSyncOptions(wish, creation)),
-      manifests: rendering.manifests,
+      ...(await loadSyncOptions(desired, call)),
+      manifests: rendered.manifests,
       requireOverlap: true,
     });
   }
-  onWarning(`The app ${wish.name} is taken over from ${predecessor}.`);
-  return protectPreexisting(
-    await syncRendered(client, { ...marked, prune: false }, rendering, creation),
-    true,
-    creation,
-  );
+  onWarning(`The app ${desired.name} is taken over from ${predecessor}.`);
+  return protectPreexisting(await syncRendered(client, { ...marked, prune: false }, rendered, call), true, call);
 }
 
 async function readDrift(
   client: Client,
-  wish: DesiredSync,
+  desired: DesiredSync,
   applied: ObjectDigests,
-  occasion: ProviderContext,
+  call: ProviderContext,
 ): Promise<ObjectDigests> {
   // The plan and the apply give the warnings.
-  const quiet = { signal: occasion.signal, onWarning: () => {} };
+  const quiet = { signal: call.signal, onWarning: () => {} };
   try {
-    const rendering = await renderWithClient(client, wish, quiet);
-    const differences = await client.diff({ ...(await loadSyncOptions(wish, quiet)), manifests: rendering.manifests });
-    return withDrift(applied, differences, wish.namespace);
+    const rendered = await renderWithClient(client, desired, quiet);
+    const differences = await client.diff({
+      ...(await loadSyncOptions(desired, quiet)),
+      manifests: rendered.manifests,
+    });
+    return withDrift(applied, differences, desired.namespace);
   } catch (error) {
     // Files that have moved since must not stand in the way of a plan that says where to, or of a destroy.
     if (!(error instanceof FairleadError) || !["input", "refused", "failed", "timed-out"].includes(error.code))
       throw error;
-    occasion.onWarning(`The app ${wish.name} was not compared with the cluster.\n${error.message}`);
+    call.onWarning(`The app ${desired.name} was not compared with the cluster.\n${error.message}`);
     return { ...applied, "*": "(not compared)" };
   }
 }
 
-/** An import of a release that only Helm has deployed so far. The next apply takes it over. */
+/** Reads, for an import, a release that only Helm has deployed so far. The next apply takes it over. */
 async function readHelmRelease(
   client: Client,
-  wish: DesiredSync,
+  desired: DesiredSync,
   { signal }: ProviderContext,
 ): Promise<ObservedSync | undefined> {
-  const release = await client.helmRelease({ ...wish, signal });
+  const release = await client.helmRelease({ ...desired, signal });
   return (
     release && {
       objects: {},
@@ -258,19 +263,22 @@ async function readHelmRelease(
   );
 }
 
-/** Undefined if the app has gone. `known` is what the state has, and an import has none. */
+/**
+ * Reads the app and its drift for the state. Undefined if the app has gone. `known` is what the state has, and an
+ * import has none.
+ */
 export async function refreshSync(
   client: Client,
-  wish: DesiredSync,
+  desired: DesiredSync,
   known: ObservedSync | undefined,
-  occasion: ProviderContext,
+  call: ProviderContext,
 ): Promise<ObservedSync | undefined> {
-  const status = await readAppStatus(client, wish, occasion.signal);
-  if (!status) return known ? undefined : readHelmRelease(client, wish, occasion);
+  const status = await readAppStatus(client, desired, call.signal);
+  if (!status) return known ? undefined : readHelmRelease(client, desired, call);
   if (known?.instance && status.instance !== known.instance) {
-    occasion.onWarning(`Another resource has taken over the app ${wish.name}. Give each a name of its own.`);
+    call.onWarning(`Another resource has taken over the app ${desired.name}. Give each a name of its own.`);
   }
-  const objects = known ? await readDrift(client, wish, withoutDrift(known.objects), occasion) : {};
+  const objects = known ? await readDrift(client, desired, withoutDrift(known.objects), call) : {};
   const contents = { objects, digest: known?.digest ?? "", instance: known?.instance };
   // A rollback's success says nothing for the sync that it undid.
   const wasUndone = known && isUnfinished(known.outcome) && known.revision !== status.revision;
@@ -278,13 +286,13 @@ export async function refreshSync(
   return { ...contents, revision, outcome: status.operation === "delete" ? "interrupted" : outcome };
 }
 
-export async function destroySync(client: Client, wish: DesiredSync, occasion: ProviderContext): Promise<void> {
-  const { name, namespace, timeout, pruneProtected, confirmDeletion, instance } = wish;
-  const { signal } = occasion;
-  if (warnIfTakenOver(`The app ${name}`, instance, (await readAppStatus(client, wish, signal))?.instance, occasion))
+export async function destroySync(client: Client, desired: DesiredSync, call: ProviderContext): Promise<void> {
+  const { name, namespace, timeout, pruneProtected, confirmDeletion, instance } = desired;
+  const { signal } = call;
+  if (warnIfTakenOver(`The app ${name}`, instance, (await readAppStatus(client, desired, signal))?.instance, call))
     return;
   // An app that never came up must not take with it what it had only begun to take over.
-  const keepAdopted = !(await readHasSucceeded(client, wish, signal));
+  const keepAdopted = !(await readHasSucceeded(client, desired, signal));
   const result = await client.delete({
     name,
     namespace,
@@ -295,9 +303,9 @@ export async function destroySync(client: Client, wish: DesiredSync, occasion: P
     signal,
   });
   if (result && result.outcome !== "succeeded") throw new FairleadError("failed", describeFailure(result));
-  if (result) warnOfKept(result, occasion);
+  if (result) warnOfKept(result, call);
   if (keepAdopted && (await client.helmRelease({ name, namespace, signal }))) {
-    occasion.onWarning(
+    call.onWarning(
       `The Helm release ${name} was not deleted, as no apply has succeeded in taking it over.\n` +
         `To delete it, run: helm uninstall ${name} --namespace ${namespace}`,
     );

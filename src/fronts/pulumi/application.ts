@@ -30,12 +30,15 @@ type Inputs = ApplicationInputs & ResourceIdentity;
 type Step = Parameters<typeof parseTimeout>[1];
 type Outputs = ApplicationOutputs & ResourceIdentity;
 
-/** By this, a create that is repeated knows its own Application, even if the spec has been mended since. */
+/** The annotation by which a repeated create knows its own Application, even if the spec has been mended since. */
 const CREATOR = "fairlead.dev/creator";
 const OPTIONS = ["wait", "sync", "cascade", "failedPhaseRetryLimit"];
 const SETTINGS = [...OPTIONS, "kubeconfig", "context", "timeouts", "__provider"];
 
-/** What is left to its default stays as it is, so that renaming the resource does not replace the Application. */
+/**
+ * The metadata with its defaults. What is left to its default stays as it is, so that renaming the resource does not
+ * replace the Application.
+ */
 function resolveMetadata({ metadata, resourceName }: Inputs, olds: Outputs | undefined): Outputs["metadata"] {
   const { name = resourceName, namespace = DEFAULT_NAMESPACE } = olds?.metadata ?? {};
   return { name, namespace, ...metadata };
@@ -49,14 +52,18 @@ function toDesired(inputs: Inputs, olds: Outputs | undefined, step: Step): Desir
   const { spec, wait, sync, failedPhaseRetryLimit, creator = "" } = inputs;
   const metadata = resolveMetadata(inputs, olds);
   return {
-    ...{ ...metadata, wait, sync, failedPhaseRetryLimit, spec: { project: "default", ...spec } },
+    ...metadata,
+    wait,
+    sync,
+    failedPhaseRetryLimit,
+    spec: { project: "default", ...spec },
     annotations: { ...metadata.annotations, [CREATOR]: creator },
     instance: olds?.instance,
     timeout: resolveTimeout(inputs, step),
   };
 }
 
-/** Without the parts that repeat the sources, whose values may be secrets. */
+/** The status without the parts that repeat the sources, whose values may be secrets. */
 function toStatusOutput({ status }: Application): Outputs["status"] {
   const { sync, health, resources, conditions, summary, reconciledAt, operationState: state } = status ?? {};
   const operationState = state && { ...state, operation: undefined, syncResult: undefined };
@@ -80,33 +87,36 @@ async function createOrUpdate(
   inputs: Inputs,
   olds: Outputs | undefined,
   client: Client,
-  occasion: CreateContext,
+  call: CreateContext,
 ): Promise<ApplyResult<ObservedApplication>> {
-  const wish = toDesired(inputs, olds, olds ? "update" : "create");
-  const present = olds && (await refreshApplication(client, wish, olds.outcome, occasion.signal));
+  const desired = toDesired(inputs, olds, olds ? "update" : "create");
+  const present = olds && (await refreshApplication(client, desired, olds.outcome, call.signal));
   // One with another mark is another resource's, or in another cluster.
   if (olds && present && (getInstance(present.application) ?? olds.instance) === olds.instance) {
-    const isDone = !needsWrite(olds, inputs) && hasSpec(present.application, wish.spec);
-    return isDone ? { facts: present } : updateApplication(client, wish, occasion);
+    const isDone = !needsWrite(olds, inputs) && hasSpec(present.application, desired.spec);
+    return isDone ? { observed: present } : updateApplication(client, desired, call);
   }
   const mayTake = (found: Application): boolean =>
-    found.metadata.annotations?.[CREATOR] === inputs.creator || hasSpec(found, wish.spec);
-  const otherwise = "To manage it, give this resource the spec that it has, and change that afterwards.";
-  return createApplication(client, wish, { ...occasion, mayTake, otherwise });
+    found.metadata.annotations?.[CREATOR] === inputs.creator || hasSpec(found, desired.spec);
+  const remedy = "To manage it, give this resource the spec that it has, and change that afterwards.";
+  return createApplication(client, desired, { ...call, mayTake, remedy });
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
-  const { facts, problem } = await withConnection(
+  const { observed, problem } = await withConnection(
     inputs,
     resolveTimeout(inputs, olds ? "update" : "create"),
-    async (client, occasion) => createOrUpdate(inputs, olds, await client(), occasion),
+    async (client, call) => createOrUpdate(inputs, olds, await client(), call),
   );
   const metadata = resolveMetadata(inputs, olds);
-  const outputs = facts && {
-    ...{ ...inputs, metadata, outcome: facts.outcome ?? "applied" },
-    ...{ status: toStatusOutput(facts.application), instance: getInstance(facts.application) },
+  const outputs = observed && {
+    ...inputs,
+    metadata,
+    outcome: observed.outcome ?? "applied",
+    status: toStatusOutput(observed.application),
+    instance: getInstance(observed.application),
   };
-  return toProviderResult(`${metadata.name}:${metadata.namespace}`, { facts: outputs, problem });
+  return toProviderResult(`${metadata.name}:${metadata.namespace}`, { observed: outputs, problem });
 }
 
 /** The state's own spelling of the spec and metadata, unless the cluster's mean something else. */
@@ -146,19 +156,19 @@ export const applicationProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
 
   async read(id, olds) {
     if (!olds) return {};
-    const facts = await withConnection(olds, resolveTimeout(olds, "update"), async (client, { signal }) =>
+    const observed = await withConnection(olds, resolveTimeout(olds, "update"), async (client, { signal }) =>
       refreshApplication(await client(), olds.metadata, olds.outcome, signal),
     );
-    return facts ? { id, props: withoutUndefined(toRefreshedOutputs(olds, facts)) } : { id: "" };
+    return observed ? { id, props: withoutUndefined(toRefreshedOutputs(olds, observed)) } : { id: "" };
   },
 
   delete: (_, olds) =>
-    withConnection(olds, resolveTimeout(olds, "delete"), async (client, occasion) => {
+    withConnection(olds, resolveTimeout(olds, "delete"), async (client, call) => {
       const { name, namespace, wait, timeout, instance } = toDesired(olds, olds, "delete");
       await destroyApplication(
         await client(),
         { name, namespace, wait, timeout, instance, cascade: olds.cascade },
-        occasion,
+        call,
       );
     }),
 };

@@ -1,11 +1,10 @@
+/** What both providers need of the process that Pulumi runs them in. */
 import { getIn, toJson } from "../../core/json.ts";
 import { type Client, connect, withTimeout } from "../../index.ts";
 import { type ApplyResult, type CreateContext, formatForProvider, parseDurationOption } from "../iac/lifecycle.ts";
 import type { CommonInputs } from "./state.ts";
 
-/* What both providers need of the process that Pulumi runs them in. */
-
-/** Stands, during a preview, for a value that is not known yet. */
+/** What Pulumi gives, during a preview, for a value that is not known yet. */
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 export function isWhollyKnown(value: unknown): boolean {
@@ -19,17 +18,20 @@ function formatMessage(message: unknown): string {
   );
 }
 
-/** Pulumi shows what a provider writes to standard error. */
+/** The context of every call. Pulumi shows what a provider writes to standard error. */
 const CONTEXT: CreateContext = {
   taints: false,
   onWarning: (message) => process.stderr.write(`warning: ${formatMessage(message)}\n`),
 };
 
-/** `client` connects on first use. The work, with all that it fetches, renders and waits for, ends within `timeout`. */
+/**
+ * Runs one call's work against the cluster. `client` connects on first use. The work, with all that it fetches, renders
+ * and waits for, ends within `timeout`.
+ */
 export async function withConnection<T>(
   { kubeconfig, context }: CommonInputs,
   timeout: number | undefined,
-  work: (client: () => Promise<Client>, occasion: CreateContext) => Promise<T>,
+  work: (client: () => Promise<Client>, call: CreateContext) => Promise<T>,
 ): Promise<T> {
   // No path has a line break or starts with a brace. An empty text is an error, and not the usual kubeconfig.
   const isText = kubeconfig !== undefined && /\n|^\s*(\{|$)/.test(kubeconfig);
@@ -52,19 +54,25 @@ export function parseTimeout({ timeouts }: CommonInputs, step: "create" | "updat
   return isWhollyKnown(timeouts) ? parseDurationOption(`timeouts.${step}`, timeouts?.[step]) : undefined;
 }
 
-/** Protobuf has no undefined. */
+/** A copy without undefined values, which Protobuf does not have. */
 export function withoutUndefined<T>(value: T): T {
   return JSON.parse(toJson(value));
 }
 
-/** An error with an id and properties is how a provider tells Pulumi that the resource exists all the same. */
+/**
+ * Returns a result to Pulumi, or throws its problem. An error with an id and properties is how a provider tells Pulumi
+ * that the resource exists all the same.
+ */
 export function toProviderResult<Outputs>(
   id: string,
-  { facts, problem }: ApplyResult<Outputs>,
+  { observed, problem }: ApplyResult<Outputs>,
 ): { id: string; outs: Outputs } {
-  if (facts && problem === undefined) return { id, outs: withoutUndefined(facts) };
+  if (observed && problem === undefined) return { id, outs: withoutUndefined(observed) };
   const message = formatMessage(problem);
-  throw Object.assign(new Error(message), facts && { id, properties: withoutUndefined(facts), reasons: [message] });
+  throw Object.assign(
+    new Error(message),
+    observed && { id, properties: withoutUndefined(observed), reasons: [message] },
+  );
 }
 
 /** The names of the inputs that differ from the state. */
@@ -74,7 +82,7 @@ export function findChanged(names: readonly string[], olds: object, news: object
 
 const COMMON = ["kubeconfig", "context", "timeouts", "resourceName", "creator", "__provider"];
 
-/** A JavaScript program has no compiler to catch a misspelt `prune: false`. */
+/** Refuses an unknown option. A JavaScript program has no compiler to catch a misspelt `prune: false`. */
 export function checkNames(inputs: object, known: readonly string[]): void {
   const stray = Object.keys(inputs).find((name) => !known.includes(name) && !COMMON.includes(name));
   if (stray) throw new Error(`There is no option ${stray}. The options are ${known.join(", ")}.`);

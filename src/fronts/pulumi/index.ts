@@ -1,15 +1,16 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ApplicationInputs, ApplicationOutputs, SyncInputs, SyncOutputs } from "./state.ts";
 
-/** Any part of it may be an output of another resource. */
+/** An input of which any part may be an output of another resource. */
 type Given<T> = pulumi.Input<T extends object ? { readonly [Key in keyof T]: Given<T[Key]> } : T>;
 
 export type SyncArgs = { readonly [Key in keyof SyncInputs]: Given<SyncInputs[Key]> };
 export type ApplicationArgs = { readonly [Key in keyof ApplicationInputs]: Given<ApplicationInputs[Key]> };
 
 /**
- * Pulumi turns a provider into text and keeps that in the state. So this one only finds the installed package from the
- * program's folder, and an old state is run by today's Fairlead. It may use nothing but globals.
+ * A provider that forwards each call to the installed package. Pulumi turns a provider into text and keeps that in the
+ * state. So this one only finds the installed package from the program's folder, and an old state is run by today's
+ * Fairlead. It may use nothing but globals.
  */
 function createForwardingProvider(kind: string): pulumi.dynamic.ResourceProvider {
   const forward =
@@ -30,7 +31,7 @@ function createForwardingProvider(kind: string): pulumi.dynamic.ResourceProvider
 
 const PROVIDERS = { Sync: createForwardingProvider("Sync"), Application: createForwardingProvider("Application") };
 
-/** Pulumi does not ask the provider about a replacement that the user demands. */
+/** The default resource options. Pulumi does not ask the provider about a replacement that the user demands. */
 const DEFAULTS = { deleteBeforeReplace: true };
 
 function withSecrets(args: pulumi.Inputs, names: readonly string[]): pulumi.Inputs {
@@ -43,7 +44,7 @@ export class Sync extends pulumi.dynamic.Resource {
   declare readonly name: pulumi.Output<string>;
   declare readonly namespace: pulumi.Output<string>;
   declare readonly revision: pulumi.Output<number>;
-  /** Of the last sync, such as `succeeded`. */
+  /** The outcome of the last sync, such as `succeeded`. */
   declare readonly outcome: pulumi.Output<string>;
   /** A short digest of each object's manifest and, after a refresh, how the cluster differs from it. */
   declare readonly objects: pulumi.Output<SyncOutputs["objects"]>;
@@ -67,7 +68,7 @@ export class Sync extends pulumi.dynamic.Resource {
 export class Application extends pulumi.dynamic.Resource {
   declare readonly metadata: pulumi.Output<ApplicationOutputs["metadata"]>;
   declare readonly status: pulumi.Output<ApplicationOutputs["status"]>;
-  /** Of the last wait, such as `succeeded`, or `applied` if there was none. */
+  /** The outcome of the last wait, such as `succeeded`, or `applied` if there was none. */
   declare readonly outcome: pulumi.Output<string>;
 
   constructor(name: string, args: ApplicationArgs, options: pulumi.CustomResourceOptions = {}) {

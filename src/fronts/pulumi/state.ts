@@ -1,8 +1,7 @@
+/** The resources' inputs and outputs as plain values. They are what a stack's state holds. */
 import type { ApplicationSpec, ApplicationStatus } from "../../index.ts";
 import type { SyncSource } from "../iac/contents.ts";
 import type { SyncResourcePolicy } from "../iac/sync.ts";
-
-/* The resources' inputs and outputs as plain values. They are what a stack's state holds. */
 
 export interface CommonInputs {
   /** A kubeconfig's text, as a cluster's resource gives it, or a path. Default: the usual kubeconfig. */
@@ -42,7 +41,7 @@ export interface ApplicationMetadata {
 
 export interface ApplicationInputs extends CommonInputs {
   readonly metadata?: ApplicationMetadata;
-  /** As in a manifest. `project` defaults to `default`. */
+  /** The Application's spec, as in a manifest. `project` defaults to `default`. */
   readonly spec: Omit<ApplicationSpec, "project"> & { readonly project?: string };
   /** Wait until it is Synced and Healthy, or has gone. */
   readonly wait?: boolean;
@@ -63,7 +62,7 @@ export interface ApplicationOutputs extends ApplicationInputs {
   readonly outcome: string;
 }
 
-/** Added by the resource's class. */
+/** The inputs that the resource's class adds. */
 export interface ResourceIdentity {
   /** The resource's own name. */
   readonly resourceName: string;

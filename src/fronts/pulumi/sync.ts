@@ -30,18 +30,41 @@ type Inputs = SyncInputs & ResourceIdentity;
 type Outputs = SyncOutputs & ResourceIdentity;
 type Step = Parameters<typeof parseTimeout>[1];
 
-/** A change to one of these is synced. The others only say how. */
+/** The inputs whose change calls for a sync. The others only say how to sync. */
 const SYNCED_INPUTS = [
-  ...["path", "repoUrl", "targetRevision", "chart", "recursive", "valueFiles", "values", "set", "manifests"],
-  ...["patches", "reuseValues", "resetValues", "config", "prune", "syncOptions", "ignoreDifferences"],
+  "path",
+  "repoUrl",
+  "targetRevision",
+  "chart",
+  "recursive",
+  "valueFiles",
+  "values",
+  "set",
+  "manifests",
+  "patches",
+  "reuseValues",
+  "resetValues",
+  "config",
+  "prune",
+  "syncOptions",
+  "ignoreDifferences",
 ];
 const SETTINGS = [
-  ...["createNamespace", "adopt", "recreate", "rollbackOnFailure", "grace"],
-  ...["pruneProtected", "allowEmpty", "confirmDeletion"],
+  "createNamespace",
+  "adopt",
+  "recreate",
+  "rollbackOnFailure",
+  "grace",
+  "pruneProtected",
+  "allowEmpty",
+  "confirmDeletion",
 ];
 const COMPUTED = ["name", "namespace", "revision", "outcome", "objects", "digest", "instance"];
 
-/** What is left to its default stays as it is, so that renaming the resource does not replace the app. */
+/**
+ * The desired sync of a resource's inputs. What is left to its default stays as it is, so that renaming the resource
+ * does not replace the app.
+ */
 function toDesired(inputs: Inputs, before: Pick<Outputs, "name" | "namespace" | "instance">, step: Step): DesiredSync {
   const { kubeconfig: _kubeconfig, name = before.name, namespace = before.namespace, ...rest } = inputs;
   const durations = { grace: parseDurationOption("grace", inputs.grace), timeout: parseTimeout(inputs, step) };
@@ -57,56 +80,56 @@ async function needsSync(
   olds: Outputs,
   news: Inputs,
   client: () => Promise<Client>,
-  occasion: CreateContext,
+  call: CreateContext,
 ): Promise<boolean> {
   if (!isSettled(olds, news)) return true;
-  const wish = toDesired(news, olds, "update");
+  const desired = toDesired(news, olds, "update");
   return !isDeployed(
-    digestContents(await renderSync(wish, toRenderContext(client, wish, occasion)), wish.namespace),
+    digestContents(await renderSync(desired, toRenderContext(client, desired, call)), desired.namespace),
     olds,
   );
 }
 
-/** While some inputs are unknown, the state's stand in for them. */
+/** Previews a chart's update. While some inputs are unknown, the state's stand in for them. */
 async function preview(olds: Outputs, news: Inputs): Promise<void> {
   const names = Object.keys(news).filter((name) => !isWhollyKnown(getIn(news, name)));
   if (names.includes("kubeconfig") || names.includes("context")) return;
   const assumed = { ...news, ...Object.fromEntries(names.map((name) => [name, getIn(olds, name)])) };
   const unknown = names.filter((name) => SYNCED_INPUTS.includes(name));
-  await withConnection(assumed, parseTimeout(assumed, "update"), (client, occasion) =>
-    previewChart(client, toDesired(assumed, olds, "update"), { ...occasion, unknown }),
+  await withConnection(assumed, parseTimeout(assumed, "update"), (client, call) =>
+    previewChart(client, toDesired(assumed, olds, "update"), { ...call, unknown }),
   );
 }
 
 async function createOrUpdate(
-  wish: DesiredSync,
+  desired: DesiredSync,
   inputs: Inputs,
   olds: Outputs | undefined,
   client: Client,
-  occasion: CreateContext,
+  call: CreateContext,
 ): Promise<ApplyResult<ObservedSync>> {
   // Other credentials are usual, and only the record tells whether they lead to another cluster.
   const mayHaveMoved = olds && findChanged(["kubeconfig", "context"], olds, inputs).length > 0;
-  const hasMoved = mayHaveMoved && (await readAppStatus(client, wish, occasion.signal))?.instance !== olds.instance;
-  if (!olds || hasMoved) return createSync(client, wish, occasion);
+  const hasMoved = mayHaveMoved && (await readAppStatus(client, desired, call.signal))?.instance !== olds.instance;
+  if (!olds || hasMoved) return createSync(client, desired, call);
   const { revision, outcome, objects, digest, instance } = olds;
-  const standing = isSettled(olds, inputs) ? { revision, outcome, objects, digest, instance } : undefined;
-  return updateSync(client, wish, occasion, standing);
+  const current = isSettled(olds, inputs) ? { revision, outcome, objects, digest, instance } : undefined;
+  return updateSync(client, desired, call, current);
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
   const step = olds ? "update" : "create";
-  const { name, namespace, facts, problem } = await withConnection(
+  const { name, namespace, observed, problem } = await withConnection(
     inputs,
     parseTimeout(inputs, step),
-    async (open, occasion) => {
+    async (open, call) => {
       const client = await open();
-      const wish = toDesired(inputs, olds ?? { name: inputs.resourceName, namespace: client.namespace }, step);
-      return { ...wish, ...(await createOrUpdate(wish, inputs, olds, client, occasion)) };
+      const desired = toDesired(inputs, olds ?? { name: inputs.resourceName, namespace: client.namespace }, step);
+      return { ...desired, ...(await createOrUpdate(desired, inputs, olds, client, call)) };
     },
   );
   return toProviderResult(`${name}:${namespace}`, {
-    facts: facts && { ...inputs, name, namespace, ...facts },
+    observed: observed && { ...inputs, name, namespace, ...observed },
     problem,
   });
 }
@@ -127,9 +150,7 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const isEdited = replaces.length > 0 || findChanged(names, olds, news).length > 0;
     const changes =
       isEdited ||
-      (await withConnection(news, parseTimeout(news, "update"), (client, occasion) =>
-        needsSync(olds, news, client, occasion),
-      ));
+      (await withConnection(news, parseTimeout(news, "update"), (client, call) => needsSync(olds, news, client, call)));
     if (changes && replaces.length === 0) await preview(olds, news);
     // The old app would refuse the new one its objects.
     return { changes, replaces, deleteBeforeReplace: true };
@@ -140,15 +161,15 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
 
   async read(id, olds) {
     if (!olds) return {};
-    const wish = toDesired(olds, olds, "update");
-    const facts = await withConnection(olds, wish.timeout, async (client, occasion) =>
-      refreshSync(await client(), wish, olds, occasion),
+    const desired = toDesired(olds, olds, "update");
+    const observed = await withConnection(olds, desired.timeout, async (client, call) =>
+      refreshSync(await client(), desired, olds, call),
     );
-    return facts ? { id, props: withoutUndefined({ ...olds, ...facts }) } : { id: "" };
+    return observed ? { id, props: withoutUndefined({ ...olds, ...observed }) } : { id: "" };
   },
 
   delete: (_, olds) =>
-    withConnection(olds, parseTimeout(olds, "delete"), async (client, occasion) =>
-      destroySync(await client(), toDesired(olds, olds, "delete"), occasion),
+    withConnection(olds, parseTimeout(olds, "delete"), async (client, call) =>
+      destroySync(await client(), toDesired(olds, olds, "delete"), call),
     ),
 };

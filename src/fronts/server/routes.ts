@@ -1,11 +1,14 @@
 /** What the page's server answers: the page, its assets and its API. */
+
 import { readFile } from "node:fs/promises";
 import { stripVTControlCharacters } from "node:util";
+import { getApplication, syncApplication } from "../../client/applications/operations.ts";
+import { withDeadline } from "../../core/deadline.ts";
 import { getMessage } from "../../core/errors.ts";
 import { ApplicationNotFoundError, type ErrorCode, FairleadError, withoutCredentials } from "../../index.ts";
 import { ViewNotFoundError } from "../../query/view/app-detail.ts";
 import type { AppTarget } from "../../query/view/model.ts";
-import type { Viewer } from "../../query/view/viewer.ts";
+import { READ_TIMEOUT, type Viewer } from "../../query/view/viewer.ts";
 
 export interface PageReply {
   readonly status?: number;
@@ -13,12 +16,15 @@ export interface PageReply {
   readonly body: string | Uint8Array;
 }
 
-/** The build puts these beside this program. */
+/** The page's assets and their types. The build puts them beside this program. */
 const ASSETS: Readonly<Record<string, string>> = { "/ui.js": "text/javascript", "/ui.css": "text/css" };
 
 const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#2563eb" stroke-width="3"><circle cx="12" cy="12" r="6"/><path d="M1 19 23 5"/></svg>`;
 
-/** No script, style or request but its own, so that even markup that slipped through could do nothing. */
+/**
+ * The headers of every reply. The page may use no script, style or request but its own, so that even markup that
+ * slipped through could do nothing.
+ */
 export const HEADERS = {
   "content-security-policy":
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -58,7 +64,10 @@ const STATUSES: Readonly<Record<ErrorCode, number>> = {
   "timed-out": 504,
 };
 
-/** Escape sequences would show as litter, and a change of direction could make a name pass for another. */
+/**
+ * A JSON replacer that removes control characters. Escape sequences would show as litter, and a change of direction
+ * could make a name pass for another.
+ */
 function toPlainText(_key: string, value: unknown): unknown {
   if (typeof value !== "string") return value;
   return stripVTControlCharacters(value).replace(/(?![\n\t])[\p{Control}\p{Bidi_Control}]/gu, " ");
@@ -76,7 +85,17 @@ export function toErrorReply(error: unknown): PageReply {
   return toJsonReply({ message: withoutCredentials(getMessage(error)) }, status);
 }
 
-/** Undefined if there is no such route. */
+async function requestRefresh({ cluster }: Viewer, { name, namespace }: AppTarget): Promise<void> {
+  await withDeadline({ timeout: READ_TIMEOUT }, (signal, deadline) =>
+    getApplication(cluster, { name, namespace, refresh: "normal", signal, deadline }),
+  );
+}
+
+async function requestSync({ cluster }: Viewer, { name, namespace }: AppTarget, prune: boolean): Promise<void> {
+  await syncApplication(cluster, { name, namespace, prune, signal: AbortSignal.timeout(READ_TIMEOUT) });
+}
+
+/** Answers a request to the page's API. Undefined if there is no such route. */
 export function routeApiRequest(
   viewer: Viewer,
   method: string,
@@ -91,5 +110,7 @@ export function routeApiRequest(
   if (method === "GET" && part === "object") return viewer.readResource(target, url.searchParams.get("key") ?? "");
   if (method !== "POST" || type !== "application" || (part !== "refresh" && part !== "sync")) return undefined;
   if (!allowActions) throw new FairleadError("denied", "This page only reads. Start it with --allow-actions.");
-  return part === "sync" ? viewer.sync(target, url.searchParams.get("prune") === "true") : viewer.refresh(target);
+  return part === "sync"
+    ? requestSync(viewer, target, url.searchParams.get("prune") === "true")
+    : requestRefresh(viewer, target);
 }

@@ -19,12 +19,18 @@ export interface PageRequest {
   readonly token: string | null;
 }
 
-/** Any port, so that it works through a forwarded one. Another name means that someone has pointed it at loopback. */
+/**
+ * The hosts that the server answers to, with any port, so that it works through a forwarded one. Another name means
+ * that someone has pointed it at loopback.
+ */
 const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 const hashToken = (text: string): Buffer => hash("sha256", text, "buffer");
 
-/** The server acts with its user's rights, and any page in that user's browser can send it a request. */
+/**
+ * Why a request is refused, if it is. The server acts with its user's rights, and any page in that user's browser can
+ * send it a request.
+ */
 export function findDenial(
   { method, headers: { host = "", origin }, token }: PageRequest,
   expected: string,
@@ -37,13 +43,13 @@ export function findDenial(
 }
 
 export interface PageOptions extends ViewerOptions {
-  /** Default: a free one. */
+  /** The port to listen on. Default: a free one. */
   readonly port?: number;
   readonly allowActions?: boolean;
 }
 
 export interface PageServer {
-  /** With the token. */
+  /** The page's address, with the token. */
   readonly url: string;
   close(): void;
 }
@@ -53,8 +59,8 @@ export async function servePage({ port = 0, allowActions = false, ...options }: 
   const token = randomBytes(24).toString("base64url");
   const replyFor = async ({ method = "", headers, url: path = "" }: IncomingMessage): Promise<PageReply> => {
     const url = new URL(path, "http://localhost");
-    const refusal = findDenial({ method, headers, token: url.searchParams.get("token") }, token);
-    if (refusal) return { status: refusal.status, type: "text/plain", body: `${refusal.message}\n` };
+    const denial = findDenial({ method, headers, token: url.searchParams.get("token") }, token);
+    if (denial) return { status: denial.status, type: "text/plain", body: `${denial.message}\n` };
     const answering = routeApiRequest(viewer, method, url, allowActions);
     if (answering) return toJsonReply((await answering) ?? {});
     const page = method === "GET" || method === "HEAD" ? await readPage(url.pathname, token, allowActions) : undefined;

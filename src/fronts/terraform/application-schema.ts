@@ -1,10 +1,9 @@
-import { type Attribute, type NestedBlock, type SchemaBlock, toObjectType } from "./plugin/schema.ts";
-import { TIMEOUTS } from "./resource.ts";
-
-/*
+/**
  * The schema of terraform-provider-argocd's `argocd_application`, at its version 4. That provider stores a zero value for
  * what is not set, and so does this one. Its states then open as they are, and its users' expressions keep their values.
  */
+import { type Attribute, type NestedBlock, type SchemaBlock, toObjectType } from "./plugin/schema.ts";
+import { TIMEOUTS } from "./resource.ts";
 
 const text: Attribute = { type: "string", fallback: "" };
 const numeric: Attribute = { ...text, numeric: true };
@@ -23,23 +22,34 @@ const nestOne = (block: SchemaBlock, more: Partial<NestedBlock> = {}): NestedBlo
 const nestList = (field: string, block: SchemaBlock): NestedBlock => ({ nesting: "list", field, block });
 const nestSet = (field: string, block: SchemaBlock): NestedBlock => ({ nesting: "set", field, block });
 
-/** Argo CD's CRD demands both, even where they are empty. */
+/** A name and a value. Argo CD's CRD demands both, even where they are empty. */
 const NAMED: SchemaBlock = { name: { ...text, countsWhenEmpty: true }, value: { ...text, countsWhenEmpty: true } };
 const IDENTITY = { group: text, kind: text, name: text, namespace: text };
 
 const HELM: SchemaBlock = {
-  ...{ release_name: text, version: text, value_files: texts, values: text },
-  ...{ ignore_missing_value_files: flag, skip_crds: flag, skip_schema_validation: flag, pass_credentials: flag },
+  release_name: text,
+  version: text,
+  value_files: texts,
+  values: text,
+  ignore_missing_value_files: flag,
+  skip_crds: flag,
+  skip_schema_validation: flag,
+  pass_credentials: flag,
   parameter: nestSet("parameters", { ...NAMED, force_string: flag }),
   file_parameter: nestSet("fileParameters", { name: required, path: required }),
 };
 
 const KUSTOMIZE: SchemaBlock = {
-  ...{ name_prefix: text, name_suffix: text, version: text, images: textSet },
-  ...{ common_labels: textMap, common_annotations: textMap },
+  name_prefix: text,
+  name_suffix: text,
+  version: text,
+  images: textSet,
+  common_labels: textMap,
+  common_annotations: textMap,
   patches: nestList("patches", {
     target: nestOne({ ...IDENTITY, version: text, label_selector: text, annotation_selector: text }, { least: 1 }),
-    ...{ patch: text, path: text },
+    patch: text,
+    path: text,
     options: { type: ["map", "bool"], fallback: {} },
   }),
 };
@@ -49,11 +59,16 @@ const VARIABLE = { ...NAMED, code: flag };
 const SOURCE: SchemaBlock = {
   repo_url: { ...required, field: "repoURL" },
   path: { type: "string", fallback: "." },
-  ...{ target_revision: text, ref: text, name: text, chart: text },
+  target_revision: text,
+  ref: text,
+  name: text,
+  chart: text,
   helm: nestOne(HELM),
   kustomize: nestOne(KUSTOMIZE),
   directory: nestOne({
-    ...{ recurse: flag, exclude: text, include: text },
+    recurse: flag,
+    exclude: text,
+    include: text,
     jsonnet: nestOne({ ext_var: nestList("extVars", VARIABLE), tla: nestSet("tlas", VARIABLE), libs: texts }),
   }),
   plugin: nestOne({ name: text, env: nestSet("env", NAMED) }, { countsWhenEmpty: true }),
@@ -71,7 +86,9 @@ const SYNC_POLICY: SchemaBlock = {
 
 export const IGNORE_RULE: SchemaBlock = {
   ...IDENTITY,
-  ...{ json_pointers: textSet, jq_path_expressions: textSet, managed_fields_managers: textSet },
+  json_pointers: textSet,
+  jq_path_expressions: textSet,
+  managed_fields_managers: textSet,
 };
 
 export const SPEC: SchemaBlock = {
@@ -90,7 +107,8 @@ export const SPEC: SchemaBlock = {
 export const METADATA: SchemaBlock = {
   name: { type: "string", fallback: null },
   namespace: { type: "string", fallback: null },
-  ...{ labels: textMap, annotations: textMap },
+  labels: textMap,
+  annotations: textMap,
   generation: { type: "number", computed: true },
   resource_version: { type: "string", computed: true },
   uid: { type: "string", computed: true },
@@ -105,8 +123,13 @@ export const STATUS: SchemaBlock = {
   operation_state: nestOne({ phase: text, message: text, retry_count: count, started_at: text, finished_at: text }),
   reconciled_at: text,
   resources: nestList("resources", {
-    ...{ ...IDENTITY, version: text, status: text, health: HEALTH },
-    ...{ hook: flag, requires_pruning: flag, sync_wave: count },
+    ...IDENTITY,
+    version: text,
+    status: text,
+    health: HEALTH,
+    hook: flag,
+    requires_pruning: flag,
+    sync_wave: count,
   }),
   summary: nestOne({ external_urls: { ...texts, field: "externalURLs" }, images: texts }),
   sync: nestOne({ status: text, revision: text, revisions: texts }),

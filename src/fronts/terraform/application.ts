@@ -30,16 +30,14 @@ import {
   toFields,
 } from "./resource.ts";
 
-/* Between an Application and its state in Terraform. */
-
-/** One `source` block is `spec.source`, and several are `spec.sources`. */
+/** The spec that a state declares. One `source` block is `spec.source`, and several are `spec.sources`. */
 export function toSpec(state: Fields): ApplicationSpec {
   const { sources, ...rest } = toFields(SPEC, getIn(state, "spec", 0));
   const [source, second] = getList(sources);
   return { ...rest, ...(second ? { sources } : { source }) } as unknown as ApplicationSpec;
 }
 
-/** The same for two specs that mean the same, whatever empty blocks they have. */
+/** A spec as a block, which is the same for two specs that mean the same, whatever empty blocks they have. */
 function toSpecBlock(spec: ApplicationSpec): Fields {
   const sources = getList(spec, "sources").length > 0 ? getList(spec, "sources") : [spec.source ?? []].flat();
   // No path is the repository's root, except in a source that only lends files.
@@ -73,9 +71,9 @@ export function withObserved(state: Fields, { application, outcome }: ObservedAp
   };
 }
 
-/** The cluster's truth throughout. */
-export function toRefreshedState(state: Fields, facts: ObservedApplication): Fields {
-  const { application } = facts;
+/** The state after a refresh, with the cluster's spec and metadata wherever they differ. */
+export function toRefreshedState(state: Fields, observed: ObservedApplication): Fields {
+  const { application } = observed;
   const declared = getDeclaredMetadata(state);
   const { labels, annotations } = application.metadata;
   const own = {
@@ -85,7 +83,7 @@ export function toRefreshedState(state: Fields, facts: ObservedApplication): Fie
   const live = fromFields(METADATA, own);
   const metadata = [isSame(live, fromFields(METADATA, declared)) ? (getIn(state, "metadata", 0) ?? live) : live];
   const spec = hasSpecOf(state, application) ? state.spec : [toSpecBlock(application.spec)];
-  return withObserved({ ...state, metadata, spec }, facts);
+  return withObserved({ ...state, metadata, spec }, observed);
 }
 
 const RETRY: FieldPath = ["spec", 0, "sync_policy", 0, "retry", 0];
@@ -151,21 +149,24 @@ async function apply(prior: Fields | undefined, planned: Fields, context: Resour
   // Only settings of the provider's own have changed.
   if (!isUnknown(planned.outcome)) return { state: planned };
   const client = await context.connection.client();
-  const wish: DesiredApplication = {
-    ...{ ...resolveName(planned, context.connection), ...getDeclaredMetadata(planned), spec: toSpec(planned) },
-    ...{ wait: planned.wait === true, sync: planned.sync === true },
+  const desired: DesiredApplication = {
+    ...resolveName(planned, context.connection),
+    ...getDeclaredMetadata(planned),
+    spec: toSpec(planned),
+    wait: planned.wait === true,
+    sync: planned.sync === true,
     instance: getText(planned, "instance"),
     failedPhaseRetryLimit: getNumber(planned, "failed_phase_retry_limit"),
     timeout: parseTimeout(planned, prior ? "update" : "create") ?? DEFAULT_TIMEOUT,
   };
   const mayTake = (found: Application): boolean => hasSpecOf(planned, found);
-  const otherwise = `To manage it, import it with the id ${wish.name}:${wish.namespace}. To replace it, do not use create_before_destroy.`;
-  const { facts, problem } = await (prior
-    ? updateApplication(client, wish, context)
-    : createApplication(client, wish, { ...context, mayTake, otherwise, taints: true }));
-  if (!facts) return { state: prior, problem };
-  const instance = prior ? planned.instance : (getInstance(facts.application) ?? null);
-  return { state: { ...withObserved(planned, facts), instance }, problem };
+  const remedy = `To manage it, import it with the id ${desired.name}:${desired.namespace}. To replace it, do not use create_before_destroy.`;
+  const { observed, problem } = await (prior
+    ? updateApplication(client, desired, context)
+    : createApplication(client, desired, { ...context, mayTake, remedy, taints: true }));
+  if (!observed) return { state: prior, problem };
+  const instance = prior ? planned.instance : (getInstance(observed.application) ?? null);
+  return { state: { ...withObserved(planned, observed), instance }, problem };
 }
 
 export const applicationResource: TerraformResource = {
@@ -182,12 +183,14 @@ export const applicationResource: TerraformResource = {
   apply,
   async read(state, { connection, signal }) {
     const name = resolveName(state, connection);
-    const facts = await refreshApplication(await connection.client(), name, getText(state, "outcome"), signal);
-    return facts && toRefreshedState(state, facts);
+    const observed = await refreshApplication(await connection.client(), name, getText(state, "outcome"), signal);
+    return observed && toRefreshedState(state, observed);
   },
   async delete(state, context) {
     const deletion = {
-      ...{ ...resolveName(state, context.connection), cascade: state.cascade === true, wait: state.wait === true },
+      ...resolveName(state, context.connection),
+      cascade: state.cascade === true,
+      wait: state.wait === true,
       instance: getText(state, "instance"),
       timeout: parseTimeout(state, "delete") ?? DEFAULT_TIMEOUT,
     };

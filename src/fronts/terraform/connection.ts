@@ -13,7 +13,7 @@ const EXEC: SchemaBlock = {
   env: { type: ["map", "string"], sensitive: true },
 };
 
-/** With the names that the kubernetes and helm providers have for these. */
+/** The attributes of a connection without a kubeconfig, named as in the kubernetes and helm providers. */
 const DIRECT: SchemaBlock = {
   host: { type: "string" },
   token: { type: "string", sensitive: true },
@@ -42,7 +42,9 @@ function toKubeconfig(config: Fields, host: string): object {
     return text ? Buffer.from(text).toString("base64") : undefined;
   };
   const [exec] = getList(config, "exec").map((each) => ({
-    ...{ apiVersion: getIn(each, "api_version"), command: getIn(each, "command"), args: getIn(each, "args") },
+    apiVersion: getIn(each, "api_version"),
+    command: getIn(each, "command"),
+    args: getIn(each, "args"),
     env: Object.entries(getFields(each, "env")).map(([name, value]) => ({ name, value })),
     interactiveMode: "Never",
   }));
@@ -63,7 +65,10 @@ function toKubeconfig(config: Fields, host: string): object {
   };
 }
 
-/** It never falls back on the usual kubeconfig where another cluster was meant, as when `host` has come out empty. */
+/**
+ * The client's options for a provider block. It never falls back on the usual kubeconfig where another cluster was
+ * meant, as when `host` has come out empty.
+ */
 export function toClientOptions(config: Fields): ClientOptions {
   const [path, context, host] = ["config_path", "config_context", "host"].map((name) => getText(config, name));
   const direct = Object.keys(DIRECT).find((name) => (name === "exec" ? getIn(config, name, 0) : config[name] !== null));
@@ -77,7 +82,10 @@ export function toClientOptions(config: Fields): ClientOptions {
   return { kubeconfigText: JSON.stringify(toKubeconfig(config, host)) };
 }
 
-/** It connects on first use, so that a plan which needs no cluster needs no kubeconfig. */
+/**
+ * The connection of a provider block. It connects on first use, so that a plan which needs no cluster needs no
+ * kubeconfig.
+ */
 export function createConnection(config: Fields): ProviderConnection {
   const isKnown = isWhollyKnown(config);
   let client: Promise<Client> | undefined;

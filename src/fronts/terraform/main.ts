@@ -3,7 +3,7 @@ import { SECOND } from "../../core/units.ts";
 import { servePlugin } from "./plugin/serve.ts";
 import { createHandlers } from "./provider.ts";
 
-/** For an interrupted sync to write its record and release its lock. */
+/** The time that an interrupted sync gets to write its record and release its lock. */
 const SHUTDOWN_GRACE = 3 * SECOND;
 
 const clientCertificate = process.env.PLUGIN_CLIENT_CERT;

@@ -48,8 +48,8 @@ function upgrade({ type, version, raw }: PluginRequest, { resource }: ResourceCa
   return { state: pack(normalizeBlock(resource.block, JSON.parse(raw.json.toString()))) };
 }
 
-function move(request: PluginRequest, errand: ResourceCall): CallResult {
-  if (RESOURCES.get(request.from) === errand.resource) return upgrade(request, errand);
+function move(request: PluginRequest, call: ResourceCall): CallResult {
+  if (RESOURCES.get(request.from) === call.resource) return upgrade(request, call);
   throw new FairleadError("refused", `A ${request.from} cannot be moved to a ${request.type}.`);
 }
 
@@ -57,41 +57,40 @@ function move(request: PluginRequest, errand: ResourceCall): CallResult {
 function runWithTimeout<T>(
   state: Fields,
   step: LifecycleStep,
-  errand: ResourceCall,
-  work: (errand: ResourceCall) => Promise<T>,
+  call: ResourceCall,
+  work: (call: ResourceCall) => Promise<T>,
 ): Promise<T> {
-  const timeout = parseTimeout(state, step) ?? errand.resource.timeout;
-  return withTimeout({ timeout, signal: errand.signal }, (signal) => work({ ...errand, signal }));
+  const timeout = parseTimeout(state, step) ?? call.resource.timeout;
+  return withTimeout({ timeout, signal: call.signal }, (signal) => work({ ...call, signal }));
 }
 
-async function read(request: PluginRequest, errand: ResourceCall): Promise<CallResult> {
-  const { resource, connection } = errand;
-  const state = errand.open(request.state);
+async function read(request: PluginRequest, call: ResourceCall): Promise<CallResult> {
+  const { resource, connection } = call;
+  const state = call.open(request.state);
   const fresh =
     state && connection.isKnown
-      ? await runWithTimeout(state, "update", errand, (limited) => resource.read(state, limited))
+      ? await runWithTimeout(state, "update", call, (limited) => resource.read(state, limited))
       : state;
   return { state: pack(fresh && normalizeBlock(resource.block, fresh)) };
 }
 
-async function plan(request: PluginRequest, errand: ResourceCall): Promise<CallResult> {
-  const [prior, config] = [errand.open(request.prior), errand.open(request.config)];
+async function plan(request: PluginRequest, call: ResourceCall): Promise<CallResult> {
+  const [prior, config] = [call.open(request.prior), call.open(request.config)];
   const planned =
     config &&
-    (await runWithTimeout(config, prior ? "update" : "create", errand, (limited) =>
-      errand.resource.plan(prior, config, limited),
+    (await runWithTimeout(config, prior ? "update" : "create", call, (limited) =>
+      call.resource.plan(prior, config, limited),
     ));
   return { state: pack(planned?.state), replacing: planned?.replacing?.map(toAttributePath) };
 }
 
-async function apply(request: PluginRequest, errand: ResourceCall): Promise<CallResult> {
-  const [prior, planned] = [errand.open(request.prior), errand.open(request.planned)];
-  if (!planned && prior)
-    await runWithTimeout(prior, "delete", errand, (limited) => errand.resource.delete(prior, limited));
+async function apply(request: PluginRequest, call: ResourceCall): Promise<CallResult> {
+  const [prior, planned] = [call.open(request.prior), call.open(request.planned)];
+  if (!planned && prior) await runWithTimeout(prior, "delete", call, (limited) => call.resource.delete(prior, limited));
   const applied =
     planned &&
-    (await runWithTimeout(planned, prior ? "update" : "create", errand, (limited) =>
-      errand.resource.apply(prior, planned, limited),
+    (await runWithTimeout(planned, prior ? "update" : "create", call, (limited) =>
+      call.resource.apply(prior, planned, limited),
     ));
   return { state: pack(applied?.state), problem: applied?.problem };
 }
@@ -112,7 +111,7 @@ function describeSchemas(): object {
 export function createHandlers(stopping: AbortController): PluginHandlers {
   let connection: ProviderConnection = createConnection(normalizeBlock(PROVIDER, {}));
   const about =
-    (work: (request: PluginRequest, errand: ResourceCall) => CallResult | Promise<CallResult>) =>
+    (work: (request: PluginRequest, call: ResourceCall) => CallResult | Promise<CallResult>) =>
     async (request: PluginRequest): Promise<object> => {
       const warnings = new Set<string>();
       const perform = async (): Promise<CallResult> => {

@@ -11,8 +11,6 @@ import {
   type SchemaBlock,
 } from "./plugin/schema.ts";
 
-/* Between Terraform's blocks and the camel-case fields of a manifest or of the library's options. */
-
 export function toSnakeCase(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`).replaceAll("-", "_");
 }
@@ -38,7 +36,7 @@ function toFieldValue(member: Attribute | NestedBlock, value: unknown): unknown 
   return isZero(items[0]) && !member.countsWhenEmpty ? undefined : items[0];
 }
 
-/** Without what is not set. */
+/** A block's value as camel-case fields, without what is not set. */
 export function toFields(block: SchemaBlock, value: unknown): Fields {
   const entries = Object.entries(block).map(([name, member]) => [
     toFieldName(member, name),
@@ -47,7 +45,10 @@ export function toFields(block: SchemaBlock, value: unknown): Fields {
   return Object.fromEntries(entries.filter(([, field]) => field !== undefined));
 }
 
-/** The cluster may hold anything, and Terraform takes only what has the right type. */
+/**
+ * Converts a value to an attribute's type. The cluster may hold anything, and Terraform takes only what has the right
+ * type.
+ */
 function coerce(type: Attribute["type"], value: unknown): unknown {
   if (value === undefined || value === null) return null;
   if (type === "string") return typeof value === "object" ? JSON.stringify(value) : String(value);
@@ -87,22 +88,25 @@ export interface PlannedChange {
 }
 
 export interface AppliedChange {
-  /** Undefined if there is no such resource. */
+  /** The new state. Undefined if there is no such resource. */
   readonly state: Fields | undefined;
   readonly problem?: string;
 }
 
-/** Every value has been through `completed`. A method that rejects leaves the state as it was. */
+/**
+ * A type of resource that the provider has. Every value has been through `completed`. A method that rejects leaves the
+ * state as it was.
+ */
 export interface TerraformResource {
   readonly version: number;
   readonly block: SchemaBlock;
-  /** For a step that `timeouts` does not name. Without it, a step has the default of a sync. */
+  /** The timeout of a step that `timeouts` does not name. Without it, a step has the default of a sync. */
   readonly timeout?: number;
-  /** Values may be unknown, here and in `plan`. */
+  /** Checks a configuration. Values may be unknown, here and in `plan`. */
   validate(config: Fields): void;
   plan(prior: Fields | undefined, config: Fields, context: ResourceContext): Promise<PlannedChange>;
   apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<AppliedChange>;
-  /** After an import, the state has only its `id`. */
+  /** Refreshes a state. After an import, the state has only its `id`. */
   read(state: Fields, context: ResourceContext): Promise<Fields | undefined>;
   delete(state: Fields, context: ResourceContext): Promise<void>;
 }
@@ -124,7 +128,7 @@ export function checkTimeouts(config: Fields): void {
   for (const step of STEPS) parseTimeout(config, step);
 }
 
-/** `name:namespace`, or a name alone. */
+/** Parses a resource's id: `name:namespace`, or a name alone. */
 export function parseId(state: Fields): { name: string; namespace: string | undefined } {
   const id = getText(state, "id") ?? "";
   const [, name, namespace] = /^([^:/]+)(?::([^:/]*))?$/.exec(id) ?? [];

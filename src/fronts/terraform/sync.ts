@@ -29,23 +29,38 @@ const text: Attribute = { type: "string" };
 const flag: Attribute = { type: "bool" };
 const texts: Attribute = { type: ["list", "string"] };
 
-/** A change to one of these is synced. */
+/** The inputs whose change calls for a sync. */
 const INPUTS: SchemaBlock = {
   name: { type: "string", required: true },
   namespace: { type: "string", fallback: null },
-  ...{ path: text, repo_url: text, target_revision: text, chart: text, recursive: flag, value_files: texts },
+  path: text,
+  repo_url: text,
+  target_revision: text,
+  chart: text,
+  recursive: flag,
+  value_files: texts,
   values: { ...text, sensitive: true },
   set: { type: ["map", "string"], sensitive: true },
   patches: { ...text, sensitive: true },
   manifests: { ...texts, sensitive: true },
-  ...{ reuse_values: flag, reset_values: flag, config: text, prune: flag, sync_options: texts },
+  reuse_values: flag,
+  reset_values: flag,
+  config: text,
+  prune: flag,
+  sync_options: texts,
   ignore_difference: { nesting: "list", field: "ignoreDifferences", block: IGNORE_RULE },
 };
 
-/** These only say how the next sync or deletion may go. */
+/** The inputs that only say how the next sync or deletion may go. */
 const SETTINGS: SchemaBlock = {
-  ...{ create_namespace: flag, adopt: flag, recreate: flag, rollback_on_failure: flag, grace: text },
-  ...{ prune_protected: flag, allow_empty: flag, confirm_deletion: flag },
+  create_namespace: flag,
+  adopt: flag,
+  recreate: flag,
+  rollback_on_failure: flag,
+  grace: text,
+  prune_protected: flag,
+  allow_empty: flag,
+  confirm_deletion: flag,
 };
 
 const SYNC: SchemaBlock = {
@@ -85,23 +100,26 @@ function isSettled(prior: Fields, next: Fields): boolean {
   return !isUnfinished(prior.outcome) && isSame(pickInputs(prior), pickInputs(next));
 }
 
-/** A chart that is new may need APIs that this same apply installs, so a plan does not depend on its render. */
-async function renderForPlan(wish: DesiredSync, isNew: boolean, context: ResourceContext) {
-  checkSource(wish, toSnakeCase);
+/**
+ * Renders for a plan. A chart that is new may need APIs that this same apply installs, so a plan does not depend on its
+ * render.
+ */
+async function renderForPlan(desired: DesiredSync, isNew: boolean, context: ResourceContext) {
+  checkSource(desired, toSnakeCase);
   let isChart = false;
   const onDetect = (type: string): void => {
     isChart = type === "Helm";
     if (isChart && isNew) throw new Error("It is not rendered yet.");
   };
-  const setting = { ...toRenderContext(context.connection.client, wish, context), onDetect };
-  const rendering: RenderedSync | undefined = await renderSync(wish, setting).catch((error) => {
+  const renderContext = { ...toRenderContext(context.connection.client, desired, context), onDetect };
+  const rendered: RenderedSync | undefined = await renderSync(desired, renderContext).catch((error) => {
     if (isChart && isNew) return undefined;
     throw error;
   });
-  return { rendering, isChart };
+  return { rendered, isChart };
 }
 
-/** While some inputs are unknown, the state's stand in for them. */
+/** Previews a chart's update. While some inputs are unknown, the state's stand in for them. */
 async function previewUnknown(given: Fields, kept: Fields, context: ResourceContext): Promise<void> {
   const unknown = Object.keys(INPUTS).filter((name) => !isWhollyKnown(given[name]));
   const assumed = mapMembers(SYNC, (_, name) => (isWhollyKnown(given[name]) ? given : kept)[name]);
@@ -109,8 +127,9 @@ async function previewUnknown(given: Fields, kept: Fields, context: ResourceCont
 }
 
 /**
- * Terraform plans again as it applies, and refuses a known value that has changed. By then the same apply may have
- * changed what a chart looks up, or the APIs that it asks about. So nothing of a chart's update is planned as known.
+ * Plans the computed attributes. Terraform plans again as it applies, and refuses a known value that has changed. By
+ * then the same apply may have changed what a chart looks up, or the APIs that it asks about. So nothing of a chart's
+ * update is planned as known.
  */
 async function planOutputs(given: Fields, kept: Fields | undefined, context: ResourceContext): Promise<Fields> {
   if (!context.connection.isKnown) return UNKNOWN_OUTPUTS;
@@ -118,13 +137,13 @@ async function planOutputs(given: Fields, kept: Fields | undefined, context: Res
     if (kept) await previewUnknown(given, kept, context);
     return UNKNOWN_OUTPUTS;
   }
-  const wish = toDesired(given);
-  const { rendering, isChart } = await renderForPlan(wish, !kept, context);
-  const contents = rendering && digestContents(rendering, wish.namespace);
+  const desired = toDesired(given);
+  const { rendered, isChart } = await renderForPlan(desired, !kept, context);
+  const contents = rendered && digestContents(rendered, desired.namespace);
   const isIdle = kept && isSettled(kept, given) && isSame(contents, { objects: kept.objects, digest: kept.digest });
   if (isIdle && (!isChart || isSame(pickSettings(given), pickSettings(kept)))) return { ...toObserved(kept) };
   if (!isChart) return { ...UNKNOWN_OUTPUTS, ...contents };
-  await previewChart(context.connection.client, wish, { ...context, rendering, listsChanges: Boolean(kept) });
+  await previewChart(context.connection.client, desired, { ...context, rendered, listsChanges: Boolean(kept) });
   return UNKNOWN_OUTPUTS;
 }
 
@@ -142,12 +161,12 @@ async function plan(prior: Fields | undefined, config: Fields, context: Resource
 
 async function apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<AppliedChange> {
   if (!isUnknown(planned.outcome)) return { state: planned };
-  const wish = toDesired(planned, parseTimeout(planned, prior ? "update" : "create"));
+  const desired = toDesired(planned, parseTimeout(planned, prior ? "update" : "create"));
   const client = await context.connection.client();
-  const { facts, problem } = await (prior
-    ? updateSync(client, wish, context, isSettled(prior, planned) ? toObserved(prior) : undefined)
-    : createSync(client, wish, { ...context, taints: true }));
-  const state = facts && fillUnknowns(planned, { ...facts, id: `${wish.name}:${wish.namespace}` });
+  const { observed, problem } = await (prior
+    ? updateSync(client, desired, context, isSettled(prior, planned) ? toObserved(prior) : undefined)
+    : createSync(client, desired, { ...context, taints: true }));
+  const state = observed && fillUnknowns(planned, { ...observed, id: `${desired.name}:${desired.namespace}` });
   return { state: (state as Fields | undefined) ?? prior, problem };
 }
 
@@ -155,8 +174,8 @@ async function read(stored: Fields, context: ResourceContext): Promise<Fields | 
   const client = await context.connection.client();
   const { name, namespace = client.namespace } = parseId(stored);
   const state = { ...stored, name, namespace };
-  const facts = await refreshSync(client, toDesired(state), stored.digest ? toObserved(stored) : undefined, context);
-  return facts && { ...state, ...facts };
+  const observed = await refreshSync(client, toDesired(state), stored.digest ? toObserved(stored) : undefined, context);
+  return observed && { ...state, ...observed };
 }
 
 export const syncResource: TerraformResource = {

@@ -1,13 +1,13 @@
 import { useEffect, useState } from "react";
 
 const POLL_INTERVAL = 1000;
-/** Past this, what the page shows is marked as stale. */
+/** How long an answer may take before what the page shows is marked as stale. */
 const STALE_AFTER = 5000;
-/** Longer than the server gives the cluster. */
+/** The limit of one request, which is longer than the server gives the cluster. */
 const REQUEST_TIMEOUT = 35_000;
 
 export class ApiFailure extends Error {
-  /** 0 if the server itself did not answer. */
+  /** The HTTP status, or 0 if the server itself did not answer. */
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -16,7 +16,7 @@ export class ApiFailure extends Error {
   }
 }
 
-/** Gives the body of the answer. */
+/** Calls the server's API, and resolves with the body of the answer. */
 export async function fetchApi(path: string, init?: RequestInit): Promise<string> {
   const url = new URL(`/api/${path}`, location.origin);
   url.searchParams.set("token", new URLSearchParams(location.search).get("token") ?? "");
@@ -29,14 +29,14 @@ export async function fetchApi(path: string, init?: RequestInit): Promise<string
 }
 
 export interface Polled<T> {
-  /** The last that came, even if the latest try has failed. */
+  /** The last value that came, even if the latest try has failed. */
   readonly value?: T;
   readonly failure?: ApiFailure;
-  /** Beside a failure: when the value came. */
+  /** When the value came. It is set only beside a failure. */
   readonly answeredAt?: number;
 }
 
-/** Asks again a moment after each answer, for as long as the page is in sight. */
+/** Polls a path of the API, a moment after each answer, for as long as the page is in sight. */
 export function usePolled<T>(path: string): Polled<T> {
   const [live, setLive] = useState<Polled<T> & { path?: string }>({});
   useEffect(() => {

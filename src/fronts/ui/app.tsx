@@ -85,7 +85,7 @@ export function Actions({ target }: { target: AppTarget }): ReactNode {
   );
 }
 
-export function History({ picture: { history, row } }: { picture: AppDetail }): ReactNode {
+export function History({ detail: { history, row } }: { detail: AppDetail }): ReactNode {
   if (history.length === 0) return <EmptyState title="It has not been synced yet" />;
   return (
     <ol className="rows card" aria-label="Syncs, the newest first">
@@ -112,7 +112,7 @@ export function History({ picture: { history, row } }: { picture: AppDetail }): 
 
 const VIEWS = { graph: Graph, timeline: Timeline, history: History };
 
-function Title({ picture: { row, destination } }: { picture: AppDetail }): ReactNode {
+function Title({ detail: { row, destination } }: { detail: AppDetail }): ReactNode {
   const facts = [
     [TYPE_NAMES[row.type], row.namespace],
     ["Revision", row.revision],
@@ -150,10 +150,10 @@ export function AppPage({ target, route }: { target: AppTarget; route: PageRoute
   const { object } = route.query;
   return (
     <Loaded live={usePolled<AppDetail>(toAppPath(target))}>
-      {(picture) => (
+      {(detail) => (
         <div className={object ? "beside-panel" : undefined}>
-          <Title picture={picture} />
-          <Causes picture={picture} route={route} />
+          <Title detail={detail} />
+          <Causes detail={detail} route={route} />
           <nav className="tabs" aria-label="Views">
             {TABS.map((tab) => (
               <a key={tab} href={toHref({ target, tab })} aria-current={tab === route.tab ? "page" : undefined}>
@@ -161,7 +161,7 @@ export function AppPage({ target, route }: { target: AppTarget; route: PageRoute
               </a>
             ))}
           </nav>
-          <View picture={picture} route={route} />
+          <View detail={detail} route={route} />
           {object && <ObjectPanel key={object} target={target} objectKey={object} route={route} />}
         </div>
       )}

@@ -32,7 +32,7 @@ export function RemedyFor({ verdict }: { verdict: Verdict }): ReactNode {
   return <Remedy text={remedy} where={source && formatOrigin(source)} label={label} />;
 }
 
-/** From an object down to its root cause, with the evidence. */
+/** The chain from an object down to its root cause, with the evidence. */
 export function Chain({ verdict, route }: { verdict: Verdict; route: PageRoute }): ReactNode {
   return (
     <ol className="chain">
@@ -79,13 +79,13 @@ function Trouble({ verdict, others, route }: AppDetail["troubles"][number] & { r
 }
 
 /** What the app is waiting for, and what to do about it. */
-export function Causes({ picture, route }: { picture: AppDetail; route: PageRoute }): ReactNode {
-  const { row, troubles, deadlocks, notes, operation } = picture;
+export function Causes({ detail, route }: { detail: AppDetail; route: PageRoute }): ReactNode {
+  const { row, troubles, deadlocks, notes, operation } = detail;
   // Where no object is in trouble by now, only the operation knows why it failed.
   const failure = troubles.length === 0 && hasFailed(row) ? operation?.message : undefined;
   const [headline, ...details] = failure?.split("\n") ?? [];
   const isExplained = troubles.length > 0 || failure !== undefined;
-  const news = notes.filter(({ message }) => !(isExplained && /SyncError|last sync/.test(message)));
+  const shownNotes = notes.filter(({ isAboutLastSync }) => !(isExplained && isAboutLastSync));
   return (
     <div className="causes" aria-live="polite">
       {deadlocks.map(({ cycle, fix, assumes }) => (
@@ -107,7 +107,7 @@ export function Causes({ picture, route }: { picture: AppDetail; route: PageRout
           </p>
         </Callout>
       )}
-      {news.map(({ problem, message, remedy }) => (
+      {shownNotes.map(({ problem, message, remedy }) => (
         <div key={message} className={problem ? "note warn" : "note"}>
           {problem && <Icon tone="warn" />}
           <div>

@@ -11,7 +11,7 @@ const PARTS = ["verdict", "events", "log", "diff", "manifest"] as const;
 const SIGNS: Readonly<Record<string, string>> = { "+": "added", "-": "removed", "@": "dim" };
 
 function Lines({ part, isDiff }: { part: DetailSection<string>; isDiff?: boolean }): ReactNode {
-  if ("lack" in part) return <p className="dim">{part.lack}</p>;
+  if ("whyEmpty" in part) return <p className="dim">{part.whyEmpty}</p>;
   const signed = (line: string, index: number): ReactNode => (
     <span key={index} className={SIGNS[line.charAt(0)]}>{`${line}\n`}</span>
   );
@@ -24,7 +24,7 @@ function Lines({ part, isDiff }: { part: DetailSection<string>; isDiff?: boolean
 }
 
 function Events({ part }: { part: DetailSection<EventRow> }): ReactNode {
-  if ("lack" in part) return <p className="dim">{part.lack}</p>;
+  if ("whyEmpty" in part) return <p className="dim">{part.whyEmpty}</p>;
   return (
     <ul className="chain">
       {part.lines.map(({ about, isWarning, reason, message, count, at }) => (
@@ -44,8 +44,8 @@ function Events({ part }: { part: DetailSection<EventRow> }): ReactNode {
   );
 }
 
-function VerdictOn({ closeUp: { node, verdict }, route }: { closeUp: ResourceDetail; route: PageRoute }): ReactNode {
-  const remark = describePlacement(node);
+function VerdictOn({ resource: { node, verdict }, route }: { resource: ResourceDetail; route: PageRoute }): ReactNode {
+  const placementNote = describePlacement(node);
   return (
     <>
       {verdict && node.state !== "held" ? (
@@ -56,7 +56,7 @@ function VerdictOn({ closeUp: { node, verdict }, route }: { closeUp: ResourceDet
       ) : (
         <p>It {node.message}.</p>
       )}
-      {remark && <p className="note">{remark}</p>}
+      {placementNote && <p className="note">{placementNote}</p>}
       <dl className="facts">
         {[
           ["Reason", node.reason],
@@ -77,8 +77,8 @@ function VerdictOn({ closeUp: { node, verdict }, route }: { closeUp: ResourceDet
   );
 }
 
-function Details({ closeUp, route }: { closeUp: ResourceDetail; route: PageRoute }): ReactNode {
-  const { node } = closeUp;
+function Details({ resource, route }: { resource: ResourceDetail; route: PageRoute }): ReactNode {
+  const { node } = resource;
   const part = PARTS.find((each) => each === route.query.part) ?? "verdict";
   return (
     <>
@@ -95,9 +95,9 @@ function Details({ closeUp, route }: { closeUp: ResourceDetail; route: PageRoute
           </a>
         ))}
       </nav>
-      {part === "verdict" && <VerdictOn closeUp={closeUp} route={route} />}
-      {part === "events" && <Events part={closeUp.events} />}
-      {part !== "verdict" && part !== "events" && <Lines part={closeUp[part]} isDiff={part === "diff"} />}
+      {part === "verdict" && <VerdictOn resource={resource} route={route} />}
+      {part === "events" && <Events part={resource.events} />}
+      {part !== "verdict" && part !== "events" && <Lines part={resource[part]} isDiff={part === "diff"} />}
     </>
   );
 }
@@ -131,7 +131,7 @@ export function ObjectPanel({
       <a className="close" href={closed}>
         Close <kbd>Esc</kbd>
       </a>
-      <Loaded live={live}>{(closeUp) => <Details closeUp={closeUp} route={route} />}</Loaded>
+      <Loaded live={live}>{(resource) => <Details resource={resource} route={route} />}</Loaded>
     </aside>
   );
 }

@@ -14,19 +14,19 @@ export function hasFailed({ phase }: AppRow): boolean {
   return ["failed", "error", "timed-out", "interrupted"].includes(phase ?? "");
 }
 
-/** As in "Sync failed". */
+/** The last operation and its phase, as in "Sync failed". */
 export function formatOperation({ phase, isDeletion }: AppRow): string {
   const words: Readonly<Record<string, string>> = { running: "started", error: "failed", "timed-out": "timed out" };
   return `${isDeletion ? "Deletion" : "Sync"} ${words[phase ?? ""] ?? phase}`;
 }
 
-/** A failed sync is as urgent as bad health, even where the old revision still runs well. */
+/** A row's place in the list. A failed sync is as urgent as bad health, even where the old revision still runs well. */
 function rankRow(row: AppRow): number {
   const health = WORST_FIRST.indexOf(row.health);
   return 2 * (hasFailed(row) ? Math.min(health, 0.5) : health) + Number(row.sync === "Synced") / 2;
 }
 
-/** Those that the filters let through, the worst first. Every word of the search must be somewhere in a row. */
+/** The rows that the filters let through, the worst first. Every word of the search must be somewhere in a row. */
 export function filterAndRank(rows: readonly AppRow[], { q = "", health, sync, type }: PageRoute["query"]): AppRow[] {
   const words = q.toLowerCase().split(/\s+/);
   const isFound = (row: AppRow): boolean => {

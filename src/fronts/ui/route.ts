@@ -1,13 +1,12 @@
+/** All that the page shows is in the address after the `#`, so that part can be given to anyone who runs their own. */
 import { useMemo, useSyncExternalStore } from "react";
 import type { AppTarget } from "../../query/view/model.ts";
-
-/* All that the page shows is in the address after the `#`, so that part can be given to anyone who runs their own. */
 
 export const TABS = ["graph", "timeline", "history"] as const;
 export type Tab = (typeof TABS)[number];
 
 export interface PageRoute {
-  /** Undefined for the list. */
+  /** The app that is shown. Undefined for the list. */
   readonly target?: AppTarget;
   readonly tab: Tab;
   readonly query: Readonly<Record<string, string | undefined>>;
@@ -40,7 +39,10 @@ export function toHrefWith(route: PageRoute, changes: PageRoute["query"]): strin
 
 const listeners = new Set<() => void>();
 
-/** For typing and filtering, which should not fill the history. It is told at once, or a text field would lose keys. */
+/**
+ * Changes the address with no new history entry, for typing and filtering. Listeners are told at once, or a text field
+ * would lose keys.
+ */
 export function replaceLocation(href: string): void {
   history.replaceState(null, "", href);
   for (const listener of listeners) listener();

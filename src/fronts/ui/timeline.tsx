@@ -1,13 +1,13 @@
 import type { ReactNode } from "react";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { compareStages, formatStage } from "../../core/stage.ts";
-import type { AppDetail, Trace } from "../../query/view/model.ts";
+import type { AppDetail, SyncTrace } from "../../query/view/model.ts";
 import { type PageRoute, toHrefWith } from "./route.ts";
 import { Ago, EmptyState, formatLength, getTone, Icon } from "./widgets.tsx";
 
 const MAX_PER_STAGE = 6;
 
-type Span = Pick<Trace["stages"][number], "from" | "to">;
+type Span = Pick<SyncTrace["stages"][number], "from" | "to">;
 
 const measureSpan = ({ from, to }: Span): number => to - from;
 
@@ -28,8 +28,8 @@ function StageSpans({
   trace,
   route,
 }: {
-  span: Trace["stages"][number];
-  trace: Trace;
+  span: SyncTrace["stages"][number];
+  trace: SyncTrace;
   route: PageRoute;
 }): ReactNode {
   const longest = trace.objects.filter(({ stage }) => compareStages(stage, span.stage) === 0).slice(0, MAX_PER_STAGE);
@@ -57,7 +57,7 @@ function StageSpans({
   );
 }
 
-export function Timeline({ picture: { trace, row }, route }: { picture: AppDetail; route: PageRoute }): ReactNode {
+export function Timeline({ detail: { trace, row }, route }: { detail: AppDetail; route: PageRoute }): ReactNode {
   const isRunning = row.phase === "running";
   if (!trace?.stages.length) {
     return (

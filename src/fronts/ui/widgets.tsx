@@ -3,10 +3,9 @@ import { Component, type ReactNode, useEffect, useState } from "react";
 import type { GraphNode, HealthStatus, SyncStatus } from "../../query/view/model.ts";
 import type { Polled } from "./api.ts";
 
-/* Each state has a shape and a word as well as a colour. */
-
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5";
 
+/** The icon of each tone, so that a state has a shape and a word as well as a colour. */
 const SHAPES = {
   good: `${RING}M5.2 8.2l2 2 3.6-4`,
   bad: "M5.4 1.75h5.2l3.65 3.65v5.2l-3.65 3.65H5.4L1.75 10.6V5.4zM5.8 5.8l4.4 4.4M10.2 5.8l-4.4 4.4",
@@ -21,18 +20,33 @@ const SHAPES = {
 
 export type Tone = keyof typeof SHAPES;
 
+/** The tone of each health, sync status, verdict state and outcome. */
 const TONES: Readonly<Record<string, Tone>> = {
-  ...({ Healthy: "good", Degraded: "bad", Progressing: "busy", Suspended: "paused", Missing: "warn" } satisfies Partial<
-    Record<HealthStatus, Tone>
-  >),
-  ...({ Synced: "good", OutOfSync: "apart" } satisfies Partial<Record<SyncStatus, Tone>>),
-  ...({
-    ...{ ready: "good", deferred: "later", suspended: "paused", unverified: "unknown" },
-    ...{ progressing: "busy", stalled: "warn", failed: "bad", held: "idle" },
-  } satisfies Record<GraphNode["state"], Tone>),
-  ...{ succeeded: "good", error: "bad", "timed-out": "bad", interrupted: "warn", deleted: "good", kept: "idle" },
-  ...{ running: "busy", terminating: "busy", deleting: "busy" },
-};
+  Healthy: "good",
+  Degraded: "bad",
+  Progressing: "busy",
+  Suspended: "paused",
+  Missing: "warn",
+  Synced: "good",
+  OutOfSync: "apart",
+  ready: "good",
+  deferred: "later",
+  suspended: "paused",
+  unverified: "unknown",
+  progressing: "busy",
+  stalled: "warn",
+  failed: "bad",
+  held: "idle",
+  succeeded: "good",
+  error: "bad",
+  "timed-out": "bad",
+  interrupted: "warn",
+  deleted: "good",
+  kept: "idle",
+  running: "busy",
+  terminating: "busy",
+  deleting: "busy",
+} satisfies Record<Exclude<HealthStatus | SyncStatus, "Unknown"> | GraphNode["state"], Tone> & Record<string, Tone>;
 
 export function getTone(state: string): Tone {
   return TONES[state] ?? "unknown";
@@ -133,7 +147,10 @@ export function Loaded<T>({ live, children }: { live: Polled<T>; children(value:
   );
 }
 
-/** An Application may hold anything, and one that cannot be drawn must not leave the page blank. */
+/**
+ * Shows an error in place of content that cannot be drawn. An Application may hold anything, and one that cannot be
+ * drawn must not leave the page blank.
+ */
 export class ErrorBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 

@@ -5,6 +5,7 @@ import { findObject } from "../../core/view.ts";
 import { type Finding, type HealthContext, type HealthRule, isTrouble, toFinding } from "../finding.ts";
 import { judgeReplicaFailure } from "../kinds/deployment.ts";
 import { findOwned, formatReadyCount, isActive, judgeRollout } from "../kinds/workload.ts";
+import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, isLeftFromBefore, quote } from "../signals.ts";
 import { judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./operator-status.ts";
 
@@ -91,7 +92,7 @@ function judgePause(rollout: KubeObject): Finding | undefined {
   if (pause === undefined) return undefined;
   return toFinding("Paused", rollout, "waits to be promoted", {
     evidence: quote({ reason: getText(pause, "reason") }),
-    remedy: `run kubectl argo rollouts promote ${rollout.metadata.name}, and sync again`,
+    remedy: `run kubectl argo rollouts promote ${rollout.metadata.name}${SYNC_AGAIN}`,
     field: { key: "strategy" },
   });
 }

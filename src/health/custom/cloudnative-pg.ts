@@ -1,6 +1,7 @@
 import { getIn, getNumber, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, toFinding } from "../finding.ts";
+import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, quote } from "../signals.ts";
 import { judgeOperands, judgeRun, judgeStaleness, toNoStatus } from "./operator-status.ts";
 
@@ -29,7 +30,7 @@ function judgeCluster(cluster: KubeObject, context: HealthContext): Finding {
   const switchedOff = judgeSuspension(cluster);
   if (switchedOff) return switchedOff;
   if (phase === SUPERVISED) {
-    const remedy = "switch over or restart its primary with kubectl cnpg, and sync again";
+    const remedy = `switch over or restart its primary with kubectl cnpg${SYNC_AGAIN}`;
     return toFinding("Paused", cluster, "waits for a supervised update of its primary", { evidence, remedy });
   }
   const desired = getNumber(cluster, "spec", "instances") ?? 1;

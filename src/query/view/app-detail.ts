@@ -2,7 +2,9 @@
 
 import type { Application } from "../../argo/api/application.ts";
 import { toApp } from "../../argo/api/names.ts";
-import { isObserved } from "../../argo/status/staleness.ts";
+import { isModified } from "../../argo/status/comparison.ts";
+import { toResourceKey } from "../../argo/status/results.ts";
+import { findOutOfSync, isRunByFairlead } from "../../argo/status/summary.ts";
 import { validateApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { type ApiCatalog, toKey } from "../../core/identity.ts";
@@ -27,7 +29,7 @@ import { buildGraph, type HookRun } from "./graph.ts";
 import type { AppDetail, AppTarget, SyncStatus } from "./model.ts";
 import { toAppHistory, toApplicationHistory, toApplicationRow, toAppRow } from "./rows.ts";
 
-const DISCOVERY_HOLDS_FOR = 10 * SECOND;
+const CATALOG_MAX_AGE = 10 * SECOND;
 
 export class ViewNotFoundError extends FairleadError {
   constructor(message: string) {
@@ -58,14 +60,14 @@ async function loadLastRevision(
 ): Promise<LastRevision | undefined> {
   const { app } = site;
   const archive = await readArchiveOrEmpty(locateRecord(site, signal), stored, () => {});
-  const recalled = unpackRevision(app, archive, stored.state.revision);
-  if (!recalled) return undefined;
-  const { manifests, settings } = recalled;
+  const unpacked = unpackRevision(app, archive, stored.state.revision);
+  if (!unpacked) return undefined;
+  const { manifests, settings } = unpacked;
   const order = { ...settings, name: app.name, namespace: app.namespace, manifests, allowEmpty: true };
   return { order, declared: toDesiredObjects(manifests, app.namespace, catalog, settings.syncOptions) };
 }
 
-/** `last` spares unpacking the same manifests again. */
+/** Reads what is stored about an app. `last` spares unpacking the same manifests again. */
 export async function readStoredApp(
   cluster: Cluster,
   { type, name, namespace }: AppTarget,
@@ -76,11 +78,11 @@ export async function readStoredApp(
   const app = application
     ? toApp(application, application.spec.destination?.namespace)
     : validateApp({ name, namespace });
-  const site = { ...createSyncTarget(cluster, app), catalogAge: DISCOVERY_HOLDS_FOR };
-  const isFairleads = application && isObserved(application) !== undefined;
+  const site = { ...createSyncTarget(cluster, app), catalogAge: CATALOG_MAX_AGE };
+  const hasRecord = application && isRunByFairlead(application);
   const [catalog, stored] = await Promise.all([
-    cluster.readCatalog({ signal, maxAge: DISCOVERY_HOLDS_FOR }),
-    application ? isFairleads && ignoreForbidden(readRecord(cluster, app, signal)) : readRecord(cluster, app, signal),
+    cluster.readCatalog({ signal, maxAge: CATALOG_MAX_AGE }),
+    application ? hasRecord && ignoreForbidden(readRecord(cluster, app, signal)) : readRecord(cluster, app, signal),
   ]);
   if (!stored && !application) throw new ViewNotFoundError(`There is no app ${name} in namespace ${namespace}.`);
   if (!stored) return { site, catalog, application };
@@ -96,9 +98,9 @@ export async function readStoredApp(
 
 /** An app at one moment. */
 export interface AppSnapshot {
-  readonly dossier: StoredApp;
+  readonly storedApp: StoredApp;
   readonly explanation: Explanation;
-  readonly picture: AppDetail;
+  readonly detail: AppDetail;
 }
 
 const SYNC_PHASES = ["PreSync", "Sync", "PostSync"];
@@ -118,76 +120,76 @@ function collectHookRuns({ stored, revision }: StoredApp): HookRun[] {
 }
 
 async function readGraphManifests(
-  dossier: StoredApp,
+  storedApp: StoredApp,
   { objects, name }: Explanation,
   signal: AbortSignal,
 ): Promise<readonly KubeObject[]> {
-  const { site, catalog, revision } = dossier;
+  const { site, catalog, revision } = storedApp;
   if (revision) return revision.declared.map(({ object }) => object);
   const wanted = objects.map(({ ref }) => ({ ref, essential: false }));
   const labelSelector = `app.kubernetes.io/instance=${name}`;
   return (await readSnapshot(wanted, { cluster: site.cluster, catalog, labelSelector, signal })).objects;
 }
 
-/** Against its last manifests. Undefined if that cannot be told, as by a user who may not make a dry run. */
+/**
+ * The keys of the objects that differ from the app's last manifests. Undefined if that cannot be told, as by a user who
+ * may not make a dry run.
+ */
 async function readOutOfSyncKeys({ site, revision }: StoredApp, signal: AbortSignal): Promise<Set<string> | undefined> {
   try {
     const { objects } = revision ? await compare(site, { ...revision.order, signal }) : { objects: undefined };
-    return objects && new Set(objects.flatMap(({ ref, state }) => (/drifted|changed/.test(state) ? toKey(ref) : [])));
+    return objects && new Set(objects.filter(isModified).map(({ ref }) => toKey(ref)));
   } catch (error) {
     if (error instanceof FairleadError && error.code !== "unreachable") return undefined;
     throw error;
   }
 }
 
-function getOutOfSyncKeys({ status }: Application): Set<string> {
-  const differing = (status?.resources ?? []).filter((each) => each.status === "OutOfSync");
-  return new Set(differing.map(({ group = "", kind, namespace, name }) => toKey({ group, kind, namespace, name })));
-}
-
 export async function readAppSnapshot(
-  dossier: StoredApp,
+  storedApp: StoredApp,
   { name, namespace }: AppTarget,
   signal: AbortSignal,
 ): Promise<AppSnapshot> {
-  const { site, catalog, application, stored } = dossier;
+  const { site, catalog, application, stored } = storedApp;
   const { cluster, app } = site;
-  const [account, differing] = await Promise.all([
+  const [diagnosis, differing] = await Promise.all([
     (application ? explainApplication : explainApp)({
       cluster,
       catalog,
       name,
       namespace,
       signal,
-      manifests: dossier.revision?.declared,
+      manifests: storedApp.revision?.declared,
     }),
-    application ? getOutOfSyncKeys(application) : readOutOfSyncKeys(dossier, signal),
+    application ? new Set(findOutOfSync(application).map(toResourceKey)) : readOutOfSyncKeys(storedApp, signal),
   ]);
-  if (!account) throw new ViewNotFoundError(`${name} has been deleted.`);
-  const explanation = toExplanation(account);
-  const { objects, operation, destination, notes, deadlocks } = explanation;
+  if (!diagnosis) throw new ViewNotFoundError(`${name} has been deleted.`);
+  const explanation = toExplanation(diagnosis);
+  const { objects, operation, destination, deadlocks } = explanation;
   // A release that keeps no trace passes an old one on.
   const trace = stored?.state.trace?.revision === stored?.state.revision ? stored?.state.trace : undefined;
   const graph = buildGraph({
-    ...{ objects, differing: differing ?? new Set(), moves: trace?.moves ?? [] },
-    hooks: destination?.cluster ? [] : collectHookRuns(dossier),
-    manifests: await readGraphManifests(dossier, explanation, signal),
+    objects,
+    differing: differing ?? new Set(),
+    moves: trace?.moves ?? [],
+    hooks: destination?.cluster ? [] : collectHookRuns(storedApp),
+    manifests: await readGraphManifests(storedApp, explanation, signal),
   });
-  const common = { ...graph, operation, destination, notes, deadlocks, trace };
-  if (application || !stored) {
-    if (!application) throw new ViewNotFoundError(`${name} has been deleted.`);
-    const picture = {
+  const common = { ...graph, operation, destination, notes: diagnosis.notes, deadlocks, trace };
+  if (application) {
+    const detail = {
       ...common,
       row: toApplicationRow(application),
       history: toApplicationHistory(application, operation?.message),
     };
-    return { dossier, explanation, picture };
+    return { storedApp, explanation, detail };
   }
+  if (!stored) throw new ViewNotFoundError(`${name} has been deleted.`);
   const sync: SyncStatus = differing ? (differing.size > 0 ? "OutOfSync" : "Synced") : "Unknown";
   const [summary, revisions = []] = await Promise.all([
     readSummary(cluster, app, stored.state, signal),
     readRevisions(cluster, app, signal),
   ]);
-  const picture = { ...common, row: toAppRow(summary, sync, graph), history: toAppHistory(revisions) };
-  return { dossier, explanation, picture };
+  const detail = { ...common, row: toAppRow(summary, sync, graph), history: toAppHistory(revisions) };
+  return { storedApp, explanation, detail };
 }

@@ -1,21 +1,24 @@
 import { MINUTE } from "../../core/units.ts";
 
-/** How long a reading stays good. Counting its cost keeps a large app or a slow cluster from being read without pause. */
+/** How long a result stays fresh. Counting its cost keeps a large app or a slow cluster from being read without pause. */
 export interface Freshness {
-  readonly least: number;
-  readonly timesItsCost: number;
+  readonly minAge: number;
+  readonly costFactor: number;
 }
 
 interface Entry<T> {
   readonly reading: Promise<T>;
   value?: T;
-  goodUntil: number;
-  forgetting?: NodeJS.Timeout;
+  freshUntil: number;
+  evictionTimer?: NodeJS.Timeout;
 }
 
 const FORGET_AFTER = MINUTE;
 
-/** Shares each reading between all who ask while it is under way or still good. */
+/**
+ * Shares each read between all who ask while it is under way or still fresh. An entry has two lifetimes, one while it is
+ * fresh and a longer one as the last result, where `lru-cache` has one.
+ */
 export class ReadCache<T> {
   readonly #freshness: Freshness;
   readonly #entries = new Map<string, Entry<T>>();
@@ -24,7 +27,7 @@ export class ReadCache<T> {
     this.#freshness = freshness;
   }
 
-  /** However old. */
+  /** The last result, even if it is no longer fresh. */
   last(key: string): T | undefined {
     return this.#entries.get(key)?.value;
   }
@@ -32,17 +35,17 @@ export class ReadCache<T> {
   read(key: string, read: (last: T | undefined) => Promise<T>): Promise<T> {
     const began = performance.now();
     const known = this.#entries.get(key);
-    if (known && known.goodUntil > began) return known.reading;
-    const entry: Entry<T> = { reading: read(known?.value), value: known?.value, goodUntil: Number.POSITIVE_INFINITY };
-    clearTimeout(known?.forgetting);
+    if (known && known.freshUntil > began) return known.reading;
+    const entry: Entry<T> = { reading: read(known?.value), value: known?.value, freshUntil: Number.POSITIVE_INFINITY };
+    clearTimeout(known?.evictionTimer);
     this.#entries.set(key, entry);
-    const settle = (value: T | undefined, holdsFor: number): void => {
-      Object.assign(entry, { value, goodUntil: performance.now() + holdsFor });
-      entry.forgetting = setTimeout(() => this.#entries.delete(key), holdsFor + FORGET_AFTER).unref();
+    const settle = (value: T | undefined, freshFor: number): void => {
+      Object.assign(entry, { value, freshUntil: performance.now() + freshFor });
+      entry.evictionTimer = setTimeout(() => this.#entries.delete(key), freshFor + FORGET_AFTER).unref();
     };
-    const { least, timesItsCost } = this.#freshness;
+    const { minAge, costFactor } = this.#freshness;
     entry.reading.then(
-      (value) => settle(value, Math.min(MINUTE, Math.max(least, (performance.now() - began) * timesItsCost))),
+      (value) => settle(value, Math.min(MINUTE, Math.max(minAge, (performance.now() - began) * costFactor))),
       () => settle(undefined, 0),
     );
     return entry.reading;

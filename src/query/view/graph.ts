@@ -1,3 +1,4 @@
+/** From verdicts and manifests to the graph of what waits for what. Pure. */
 import { groupBy } from "../../core/collections.ts";
 import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
@@ -14,8 +15,6 @@ import {
 import type { Move } from "../../plan/plan.ts";
 import type { ExplainedObject } from "../why/explanation.ts";
 import type { AppDetail, GraphLink, GraphNode } from "./model.ts";
-
-/* From verdicts and manifests to the graph of what waits for what. Pure. */
 
 const FIRST_WAVE: Stage = { phase: "Sync", wave: 0 };
 
@@ -35,24 +34,24 @@ export interface HookRun {
 export interface GraphInput {
   readonly objects: readonly ExplainedObject[];
   readonly hooks: readonly HookRun[];
-  /** As they are declared, or else as they are. */
+  /** The objects as they are declared, or else as they are in the cluster. */
   readonly manifests: readonly KubeObject[];
   readonly moves: readonly Move[];
-  /** The keys of those that differ from their source. */
+  /** The keys of the objects that differ from their source. */
   readonly differing: ReadonlySet<string>;
 }
 
 export function groupByRootCause(objects: readonly ExplainedObject[]): AppDetail["troubles"] {
-  const unwell = objects.flatMap(({ held, verdict }) => (held || isWaveReady(verdict.state) ? [] : verdict));
+  const unhealthy = objects.flatMap(({ held, verdict }) => (held || isWaveReady(verdict.state) ? [] : verdict));
   const rank = ({ state }: Verdict): number => WORST_FIRST.indexOf(state);
   const depth = (verdict: Verdict): number => traceToCause(verdict).length;
   // Of those with one cause, the longest chain tells the most.
-  const sorted = unwell.sort((a, b) => rank(a) - rank(b) || depth(b) - depth(a));
+  const sorted = unhealthy.sort((a, b) => rank(a) - rank(b) || depth(b) - depth(a));
   const causeOf = (verdict: Verdict): string =>
     `${toKey(findRootCause(verdict).subject)} ${findRootCause(verdict).reason}`;
   return [...groupBy(sorted, causeOf).values()].map(([verdict, ...rest]) => {
-    const told = new Set(flattenVerdict(verdict).map(({ subject }) => toKey(subject)));
-    return { verdict, others: rest.filter(({ subject }) => !told.has(toKey(subject))).length };
+    const shown = new Set(flattenVerdict(verdict).map(({ subject }) => toKey(subject)));
+    return { verdict, others: rest.filter(({ subject }) => !shown.has(toKey(subject))).length };
   });
 }
 
@@ -65,9 +64,9 @@ function buildOwnNodes({ objects, hooks, moves, differing }: GraphInput): Map<st
   for (const { ref, hook, stage, held, verdict } of objects) {
     const key = toKey(ref);
     const { state, message, reason } = verdict;
-    const standing = held ? ({ state: "held", message } as const) : { state, message, reason };
+    const status = held ? ({ state: "held", message } as const) : { state, message, reason };
     const place = stage ?? runs.get(key)?.stage ?? FIRST_WAVE;
-    nodes.set(key, { key, ref, hook, ...standing, stage: place, differs: differing.has(key) });
+    nodes.set(key, { key, ref, hook, ...status, stage: place, differs: differing.has(key) });
   }
   for (const move of moves) {
     const node = nodes.get(toKey(move.ref));
@@ -76,10 +75,10 @@ function buildOwnNodes({ objects, hooks, moves, differing }: GraphInput): Map<st
   return nodes;
 }
 
-export function buildGraph(materials: GraphInput): Pick<AppDetail, "nodes" | "links" | "troubles"> {
-  const nodes = buildOwnNodes(materials);
+export function buildGraph(input: GraphInput): Pick<AppDetail, "nodes" | "links" | "troubles"> {
+  const nodes = buildOwnNodes(input);
   const links = new Map<string, GraphLink>();
-  for (const manifest of materials.manifests) {
+  for (const manifest of input.manifests) {
     const from = toKey(toRef(manifest));
     for (const { to: ref, verb } of nodes.has(from) ? findReferences(manifest) : []) {
       const to = toKey(ref);
@@ -98,7 +97,7 @@ export function buildGraph(materials: GraphInput): Pick<AppDetail, "nodes" | "li
       trace(cause, node.stage);
     }
   };
-  const troubles = groupByRootCause(materials.objects);
+  const troubles = groupByRootCause(input.objects);
   for (const { verdict } of troubles) trace(verdict, FIRST_WAVE);
   return { nodes: [...nodes.values()], links: [...links.values()], troubles };
 }

@@ -1,14 +1,13 @@
+/** What the web page is sent. It comes from the same package as its server, so none of this is promised to others. */
 import type { HealthStatus, SyncStatus } from "../../argo/api/application.ts";
 import type { ObjectRef } from "../../core/identity.ts";
 import type { Stage } from "../../core/stage.ts";
 import type { State, Verdict } from "../../health/verdict.ts";
 import type { Move } from "../../plan/plan.ts";
 import type { SyncTrace } from "../../record/state.ts";
-import type { Explanation } from "../why/explanation.ts";
+import type { Diagnosis } from "../why/explanation.ts";
 
-/* What the web page is sent. It comes from the same package as its server, so none of this is promised to others. */
-
-export type { HealthStatus, State, SyncStatus, SyncTrace as Trace, Verdict };
+export type { HealthStatus, State, SyncStatus, SyncTrace, Verdict };
 
 export interface AppTarget {
   /** An app that `sync` deploys, or an Application. */
@@ -20,7 +19,7 @@ export interface AppTarget {
 export interface AppRow extends AppTarget {
   readonly health: HealthStatus;
   readonly sync: SyncStatus;
-  /** Of the last operation, in lower case. */
+  /** The phase of the last operation, in lower case. */
   readonly phase?: string;
   /** Whether that is a deletion, and not a sync. */
   readonly isDeletion?: boolean;
@@ -47,14 +46,14 @@ export interface GraphNode {
   readonly message: string;
   readonly reason?: string;
   readonly hook?: boolean;
-  /** It is not the app's own, and is here as something that one of those waits on. */
+  /** Whether it is not the app's own, and is here as something that one of those waits on. */
   readonly outside?: boolean;
   readonly differs?: boolean;
   readonly move?: Move;
   readonly role?: "waiter" | "cause";
 }
 
-/** `from` waits for `to`. */
+/** An edge of the graph: `from` waits for `to`. */
 export interface GraphLink {
   readonly from: string;
   readonly to: string;
@@ -71,14 +70,14 @@ export interface HistoryRow {
   readonly finishedAt?: string;
 }
 
-export interface AppDetail extends Pick<Explanation, "operation" | "destination" | "notes" | "deadlocks"> {
+export interface AppDetail extends Pick<Diagnosis, "operation" | "destination" | "notes" | "deadlocks"> {
   readonly row: AppRow;
   readonly nodes: readonly GraphNode[];
   readonly links: readonly GraphLink[];
-  /** One for each root cause, the worst first. `others` counts the objects that share it. */
+  /** A verdict for each root cause, the worst first. `others` counts the objects that share it. */
   readonly troubles: readonly { readonly verdict: Verdict; readonly others: number }[];
   readonly trace?: SyncTrace;
-  /** The newest first. */
+  /** The app's syncs, the newest first. */
   readonly history: readonly HistoryRow[];
 }
 
@@ -91,8 +90,9 @@ export interface EventRow {
   readonly at?: string;
 }
 
-/** Each part has its lines, or a sentence on why it has none. */
-export type DetailSection<T> = { readonly title?: string; readonly lines: readonly T[] } | { readonly lack: string };
+/** One tab of an object's panel: its lines, or a sentence on why it has none. */
+export type DetailSection<T> =
+  { readonly title?: string; readonly lines: readonly T[] } | { readonly whyEmpty: string };
 
 export interface ResourceDetail {
   readonly node: GraphNode;

@@ -22,8 +22,6 @@ import { withoutCredentials } from "../../source/url.ts";
 import { type AppSnapshot, type StoredApp, ViewNotFoundError } from "./app-detail.ts";
 import type { DetailSection, EventRow, GraphNode, ResourceDetail } from "./model.ts";
 
-/* What an object leaves behind in the cluster: events, and the log of a pod. */
-
 const EVENTS = { group: "", version: "v1", kind: "Event", plural: "events" };
 const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 const MAX_EVENTS = 30;
@@ -48,24 +46,26 @@ function toEventRow(event: KubeObject, about: KubeObject, { redact }: DetailCont
   };
 }
 
-/** The newest first. */
+/** Lists the events of these objects, the newest first. */
 export async function listEvents(
   objects: readonly KubeObject[],
-  means: DetailContext,
+  context: DetailContext,
 ): Promise<DetailSection<EventRow>> {
-  const { cluster, signal } = means;
+  const { cluster, signal } = context;
   const lists = await Promise.all(
     objects.map(async (object) => {
       const { namespace = "default", uid } = object.metadata;
       const about = { api: EVENTS, namespace, fieldSelector: `involvedObject.uid=${uid}` };
       return (await ignoreForbidden(cluster.list(about, { signal })))?.items.map((each) =>
-        toEventRow(each, object, means),
+        toEventRow(each, object, context),
       );
     }),
   );
-  if (lists.includes(undefined)) return { lack: "You may not list events here." };
+  if (lists.includes(undefined)) return { whyEmpty: "You may not list events here." };
   const all = lists.flatMap((each) => each ?? []).sort((a, b) => Date.parse(b.at ?? "") - Date.parse(a.at ?? ""));
-  return all.length > 0 ? { lines: all.slice(0, MAX_EVENTS) } : { lack: "None. Kubernetes keeps events for an hour." };
+  return all.length > 0
+    ? { lines: all.slice(0, MAX_EVENTS) }
+    : { whyEmpty: "None. Kubernetes keeps events for an hour." };
 }
 
 /** The pod that says most about an object: the one that it waits on, or else its newest. */
@@ -88,20 +88,20 @@ export async function readLog(
   pod: KubeObject | undefined,
   { cluster, signal, redact }: DetailContext,
 ): Promise<DetailSection<string>> {
-  if (!pod) return { lack: "It has no pod that you may read." };
+  if (!pod) return { whyEmpty: "It has no pod that you may read." };
   const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((list) => getList(pod, "status", list));
   const status =
     statuses.find((each) => getIn(each, "ready") === false) ?? getIn(pod, "status", "containerStatuses", 0);
   const container = getText(status, "name");
   const previous = Boolean(getIn(status, "state", "waiting") && getIn(status, "lastState", "terminated"));
   if (!container || (getIn(status, "state", "waiting") && !previous))
-    return { lack: "No container of it has started." };
+    return { whyEmpty: "No container of it has started." };
   const { namespace = "", name = "" } = pod.metadata;
   const text = await cluster
     .readLogs(namespace, name, { container, previous, tailLines: TAIL_LINES, signal })
     .catch(() => undefined);
-  if (text === undefined || NO_LOG.test(text)) return { lack: `The log of Pod/${name} cannot be read.` };
-  if (!text.trim()) return { lack: `Pod/${name} has logged nothing.` };
+  if (text === undefined || NO_LOG.test(text)) return { whyEmpty: `The log of Pod/${name} cannot be read.` };
+  if (!text.trim()) return { whyEmpty: `Pod/${name} has logged nothing.` };
   // Colours go first, as one in the middle of a secret value would hide it from the redaction.
   const lines = redact(stripVTControlCharacters(text)).trimEnd().split(/\r?\n/);
   const title = `Pod/${name}, container ${container}${previous ? ", before its last restart" : ""}`;
@@ -129,19 +129,19 @@ async function readLiveObjects(
 
 /** Hides the values of the app's Secrets, and of those that these objects read. It rejects rather than do less. */
 async function loadRedactor(
-  { dossier, picture }: AppSnapshot,
+  { storedApp, detail }: AppSnapshot,
   objects: readonly KubeObject[],
   signal: AbortSignal,
 ): Promise<Redact> {
   const isSecret = (ref: ObjectRef): boolean => toKindKey(ref) === "Secret";
   const used = objects.flatMap(findReferences).flatMap(({ to }) => (isSecret(to) ? to : []));
-  const { cluster } = dossier.site;
+  const { cluster } = storedApp.site;
   const found = await Promise.all(
     used.map((ref) => ignoreForbidden(cluster.get({ ...ref, api: SECRETS }, { signal }))),
   );
   const own =
-    dossier.revision?.declared.map(({ object }) => object) ??
-    (await readLiveObjects(dossier, picture.nodes.map(({ ref }) => ref).filter(isSecret), signal));
+    storedApp.revision?.declared.map(({ object }) => object) ??
+    (await readLiveObjects(storedApp, detail.nodes.map(({ ref }) => ref).filter(isSecret), signal));
   const redact = createRedactor([...objects, ...own, ...found.flatMap((each) => each ?? [])]);
   return (text) => withoutCredentials(redact(text));
 }
@@ -152,50 +152,51 @@ async function readDiff(
   redact: Redact,
   signal: AbortSignal,
 ): Promise<DetailSection<string>> {
-  if (node.outside) return { lack: "The app does not declare it." };
-  if (node.hook) return { lack: "A hook is made anew by each sync, and is not compared." };
-  if (!revision) return { lack: "Its manifests are only in the repository, which this page does not read." };
+  if (node.outside) return { whyEmpty: "The app does not declare it." };
+  if (node.hook) return { whyEmpty: "A hook is made anew by each sync, and is not compared." };
+  if (!revision) return { whyEmpty: "Its manifests are only in the repository, which this page does not read." };
   try {
     const only = (ref: ObjectRef): boolean => toKey(ref) === node.key;
-    const differences = await diff(site, { ...revision.order, signal, discreet: true, ...{ only } }, () => {});
+    const request = { ...revision.order, signal, discreet: true, only };
+    const differences = await diff(site, request, () => {});
     const difference = differences.find(({ ref }) => only(ref));
     if (difference)
       return toSection("From the cluster (−) to the last sync's manifest (+)", formatUnifiedDiff(difference), redact);
     const since = application && node.differs ? " Its source has changed since, which this page does not read." : "";
-    return { lack: `It is as the last sync's manifest says.${since}` };
+    return { whyEmpty: `It is as the last sync's manifest says.${since}` };
   } catch (error) {
     if (!(error instanceof FairleadError) || error.code === "unreachable") throw error;
-    return { lack: redact(`It cannot be compared. ${error.message}`) };
+    return { whyEmpty: redact(`It cannot be compared. ${error.message}`) };
   }
 }
 
-/** Only of an object that is in the app's picture. */
+/** Reads the details of one object, which must be in the app's graph. */
 export async function readResourceDetail(
-  sitting: AppSnapshot,
+  snapshot: AppSnapshot,
   key: string,
   signal: AbortSignal,
 ): Promise<ResourceDetail> {
-  const { dossier, explanation, picture } = sitting;
-  const node = picture.nodes.find((each) => each.key === key);
+  const { storedApp, explanation, detail } = snapshot;
+  const node = detail.nodes.find((each) => each.key === key);
   if (!node) throw new ViewNotFoundError("That object is no longer part of this app.");
   const verdicts = [
     ...explanation.objects.map(({ verdict }) => verdict),
-    ...picture.troubles.flatMap(({ verdict }) => flattenVerdict(verdict)),
+    ...detail.troubles.flatMap(({ verdict }) => flattenVerdict(verdict)),
   ];
   const verdict = verdicts.find(({ subject }) => toKey(subject) === key);
-  const { cluster } = dossier.site;
-  const [live] = await readLiveObjects(dossier, [node.ref], signal);
+  const { cluster } = storedApp.site;
+  const [live] = await readLiveObjects(storedApp, [node.ref], signal);
   const awaited = verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod")?.subject.name;
   const pod = live && (await readRelevantPod(live, awaited, { cluster, signal }));
   const involved = [...new Set([live, pod])].flatMap((each) => each ?? []);
-  const redact = await loadRedactor(sitting, involved, signal);
-  const means = { cluster, signal, redact };
+  const redact = await loadRedactor(snapshot, involved, signal);
+  const context = { cluster, signal, redact };
   const [events, log, difference] = await Promise.all([
-    listEvents(involved, means),
-    readLog(pod, means),
-    readDiff(dossier, node, redact, signal),
+    listEvents(involved, context),
+    readLog(pod, context),
+    readDiff(storedApp, node, redact, signal),
   ]);
-  const shown = live ?? dossier.revision?.declared.find((each) => each.key === key)?.object;
+  const shown = live ?? storedApp.revision?.declared.find((each) => each.key === key)?.object;
   const manifest = shown
     ? toSection(
         live ? "As it is in the cluster" : "As it is declared",
@@ -204,6 +205,6 @@ export async function readResourceDetail(
           .split("\n"),
         redact,
       )
-    : { lack: "It does not exist, or you may not read it." };
+    : { whyEmpty: "It does not exist, or you may not read it." };
   return { node, verdict, events, log, manifest, diff: difference };
 }

@@ -1,16 +1,20 @@
-import type { Application, HealthStatus } from "../../argo/api/application.ts";
-import { hasFailed, isRunning } from "../../argo/api/operation.ts";
-import { getRevisions, getSources, isEquivalent, isObserved } from "../../argo/status/staleness.ts";
+/** An app in one line, and its history. Pure. */
+import type { Application } from "../../argo/api/application.ts";
+import { getRevisions, getSources, isEquivalent } from "../../argo/status/staleness.ts";
+import {
+  findOutOfSync,
+  findReportedCause,
+  getReportedHealth,
+  getReportedSync,
+  isOutdated,
+} from "../../argo/status/summary.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
-import { getText } from "../../core/json.ts";
 import type { AppSummary, Revision } from "../../engine/status.ts";
 import { MISSING, type ObjectHealth, rollUpHealth, toHealthStatus } from "../../health/rollup.ts";
 import { findRootCause, type Verdict } from "../../health/verdict.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { AppDetail, AppRow, AppTarget, HistoryRow, SyncStatus } from "./model.ts";
-
-/* An app in one line, and its history. Pure. */
 
 const toFirstLine = (text: string | undefined): string | undefined =>
   text ? withoutCredentials(text).split("\n")[0] : undefined;
@@ -51,49 +55,43 @@ function summarizeHealth(
   return { health, cause: cause ?? formatOutOfSync(nodes.flatMap(({ differs, ref }) => (differs ? ref : []))) };
 }
 
-/** With no `graph`, its objects have yet to be looked at. */
+/** The row of an app that `sync` deploys. With no `graph`, its objects have yet to be looked at. */
 export function toAppRow(summary: AppSummary, sync: SyncStatus = "Unknown", graph?: Graph): AppRow {
   const { app, revision, source, operation, outcome, message, startedAt, finishedAt } = summary;
   return {
-    ...{ type: "app", name: app.name, namespace: app.namespace, sync, source, revision: String(revision) },
+    type: "app",
+    name: app.name,
+    namespace: app.namespace,
+    sync,
+    source,
+    revision: String(revision),
     ...(graph ? summarizeHealth(summary, graph) : { health: "Unknown", cause: toFirstLine(message) }),
-    ...{ phase: outcome, isDeletion: operation === "delete", changedAt: finishedAt ?? startedAt },
+    phase: outcome,
+    isDeletion: operation === "delete",
+    changedAt: finishedAt ?? startedAt,
   };
 }
 
-function findReportedCause({ status }: Application): string | undefined {
-  const { operationState: state, conditions = [], health, resources = [] } = status ?? {};
-  if (!status?.sync) return "No controller has reported on it.";
-  const error = conditions.find(({ type }) => type === "InvalidSpecError" || type === "ComparisonError");
-  const unwell = resources.find((each) => each.health?.message && each.health.status === health?.status);
-  const ailment = health?.status === "Healthy" ? undefined : (health?.message ?? unwell?.health?.message);
-  const operation = hasFailed(state) || isRunning(state) ? state?.message : undefined;
-  return (
-    error?.message ??
-    ailment ??
-    operation ??
-    conditions[0]?.message ??
-    formatOutOfSync(resources.filter((each) => each.status === "OutOfSync"))
-  );
+function describeCause(application: Application): string | undefined {
+  if (isOutdated(application)) return "Its spec has changed since the controller last reported.";
+  if (!application.status?.sync) return "No controller has reported on it.";
+  return toFirstLine(findReportedCause(application) ?? formatOutOfSync(findOutOfSync(application)));
 }
 
 function summarizeStatus(application: Application): Omit<AppRow, keyof AppTarget> {
   const { metadata, spec, status } = application;
   const state = status?.operationState;
   const sources = getSources(spec).map(({ repoURL, chart, path }) => [repoURL, chart ?? path].join(" ").trim());
-  const isOutdated = isObserved(application) === false;
   const { deletionTimestamp } = metadata;
   return {
-    health: (getText(status, "health", "status") || "Unknown") as HealthStatus,
-    sync: ((!isOutdated && getText(status, "sync", "status")) || "Unknown") as SyncStatus,
+    health: getReportedHealth(application).status,
+    sync: getReportedSync(application),
     ...(deletionTimestamp
       ? { phase: "running", isDeletion: true, changedAt: deletionTimestamp }
       : { phase: state?.phase.toLowerCase(), changedAt: state?.finishedAt ?? state?.startedAt }),
     revision: formatRevisions(getRevisions(status?.sync)) || undefined,
     source: withoutCredentials(sources.join(", ")),
-    cause: isOutdated
-      ? "Its spec has changed since the controller last reported."
-      : toFirstLine(findReportedCause(application)),
+    cause: describeCause(application),
   };
 }
 
@@ -111,17 +109,27 @@ export function toApplicationRow(application: Application): AppRow {
 export function toAppHistory(revisions: readonly Revision[]): HistoryRow[] {
   return revisions.toReversed().map(({ revision, rollbackOf, outcome, message, by, startedAt, finishedAt }) => ({
     revision: rollbackOf === undefined ? String(revision) : `${revision}, back to ${rollbackOf}`,
-    ...{ outcome, by, startedAt, finishedAt, message: toFirstLine(message) },
+    outcome,
+    by,
+    startedAt,
+    finishedAt,
+    message: toFirstLine(message),
   }));
 }
 
-/** The status lists only successes, so a last operation of another kind goes on top, with this redacted message. */
+/**
+ * An Application's syncs, the newest first. The status lists only successes, so a last operation of another kind goes
+ * on top, with this redacted message.
+ */
 export function toApplicationHistory({ status }: Application, message: string | undefined): HistoryRow[] {
   const byOf = ({ automated, username }: { automated?: boolean; username?: string } = {}): string | undefined =>
     automated ? "automated sync" : username;
   const successes = (status?.history ?? []).toReversed().map((each) => ({
-    ...{ revision: formatRevisions(getRevisions(each)), outcome: "succeeded", by: byOf(each.initiatedBy) },
-    ...{ startedAt: each.deployStartedAt, finishedAt: each.deployedAt },
+    revision: formatRevisions(getRevisions(each)),
+    outcome: "succeeded",
+    by: byOf(each.initiatedBy),
+    startedAt: each.deployStartedAt,
+    finishedAt: each.deployedAt,
   }));
   const state = status?.operationState;
   if (!state || state.phase === "Succeeded" || isEquivalent(state.startedAt, successes[0]?.startedAt)) return successes;

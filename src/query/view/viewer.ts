@@ -1,8 +1,6 @@
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
-import { getApplication, syncApplication } from "../../client/applications/operations.ts";
 import { sleep } from "../../core/abort.ts";
-import { withDeadline } from "../../core/deadline.ts";
 import { getMessage } from "../../core/errors.ts";
 import { Limiter } from "../../core/limiter.ts";
 import { SECOND } from "../../core/units.ts";
@@ -18,14 +16,17 @@ import type { AppDetail, AppRow, AppTarget, Overview, ResourceDetail } from "./m
 import { readResourceDetail } from "./resource-detail.ts";
 import { toApplicationRow, toAppRow } from "./rows.ts";
 
-/** A cluster that has answered before is tried for a minute, and a page must say sooner that it is cut off. */
-const READ_TIMEOUT = 15 * SECOND;
-/** For the list, which shows what it has by then and the rest when it is next asked. */
+/**
+ * The limit of one read. A cluster that has answered before is tried for a minute, and a page must say sooner that it
+ * is cut off.
+ */
+export const READ_TIMEOUT = 15 * SECOND;
+/** How long the list waits for its rows. It shows what it has by then, and the rest when it is next asked. */
 const ROWS_TIMEOUT = 1.5 * SECOND;
 const ROW_CONCURRENCY = 4;
 
 export interface ViewerOptions extends ConnectOptions {
-  /** List only this one. Default: all, or for a user who may not, the usual ones. */
+  /** The only namespace to list. Default: all, or for a user who may not, the usual ones. */
   readonly namespace?: string;
 }
 
@@ -33,12 +34,12 @@ const toTargetKey = ({ type, namespace, name }: AppTarget): string => `${type}/$
 
 /** Looks at one cluster for any number of pages. What they ask at about the same time is read once. */
 export class Viewer {
-  readonly #cluster: Cluster;
+  readonly cluster: Cluster;
   readonly #namespace: string | undefined;
-  readonly #snapshots = new ReadCache<AppSnapshot>({ least: SECOND / 2, timesItsCost: 2 });
-  readonly #resources = new ReadCache<ResourceDetail>({ least: SECOND / 2, timesItsCost: 4 });
-  readonly #rows = new ReadCache<AppRow>({ least: 3 * SECOND, timesItsCost: 5 });
-  readonly #overviews = new ReadCache<Overview>({ least: SECOND, timesItsCost: 3 });
+  readonly #snapshots = new ReadCache<AppSnapshot>({ minAge: SECOND / 2, costFactor: 2 });
+  readonly #resources = new ReadCache<ResourceDetail>({ minAge: SECOND / 2, costFactor: 4 });
+  readonly #rows = new ReadCache<AppRow>({ minAge: 3 * SECOND, costFactor: 5 });
+  readonly #overviews = new ReadCache<Overview>({ minAge: SECOND, costFactor: 3 });
   readonly #limit = new Limiter(ROW_CONCURRENCY);
 
   static async open(options: ViewerOptions): Promise<Viewer> {
@@ -52,7 +53,7 @@ export class Viewer {
   }
 
   private constructor(cluster: Cluster, namespace: string | undefined) {
-    this.#cluster = cluster;
+    this.cluster = cluster;
     this.#namespace = namespace;
   }
 
@@ -61,7 +62,7 @@ export class Viewer {
   }
 
   async readApp(target: AppTarget): Promise<AppDetail> {
-    return (await this.#readSnapshot(target)).picture;
+    return (await this.#readSnapshot(target)).detail;
   }
 
   async readResource(target: AppTarget, key: string): Promise<ResourceDetail> {
@@ -70,32 +71,22 @@ export class Viewer {
     return this.#resources.read(`${toTargetKey(target)} ${key}`, read);
   }
 
-  async refresh({ name, namespace }: AppTarget): Promise<void> {
-    await withDeadline({ timeout: READ_TIMEOUT }, (signal, deadline) =>
-      getApplication(this.#cluster, { name, namespace, refresh: "normal", signal, deadline }),
-    );
-  }
-
-  async sync({ name, namespace }: AppTarget, prune: boolean): Promise<void> {
-    await syncApplication(this.#cluster, { name, namespace, prune, signal: AbortSignal.timeout(READ_TIMEOUT) });
-  }
-
   close(): void {
     this.#limit.clear();
-    this.#cluster.close();
+    this.cluster.close();
   }
 
   #readSnapshot(target: AppTarget): Promise<AppSnapshot> {
     return this.#snapshots.read(toTargetKey(target), async (last) => {
       const signal = AbortSignal.timeout(READ_TIMEOUT);
-      return readAppSnapshot(await readStoredApp(this.#cluster, target, last?.dossier, signal), target, signal);
+      return readAppSnapshot(await readStoredApp(this.cluster, target, last?.storedApp, signal), target, signal);
     });
   }
 
   async #listRows(signal: AbortSignal): Promise<Overview> {
-    const cluster = this.#cluster;
+    const cluster = this.cluster;
     const notes: string[] = [];
-    const everywhere = async <T>(what: string, list: (namespace?: string) => Promise<T[]>): Promise<T[]> => {
+    const listEverywhere = async <T>(what: string, list: (namespace?: string) => Promise<T[]>): Promise<T[]> => {
       const all = await ignoreForbidden(list(this.#namespace));
       if (all) return all;
       const usual = this.#namespace ? [] : [...new Set([cluster.namespace, DEFAULT_NAMESPACE, "argocd"])];
@@ -109,32 +100,34 @@ export class Viewer {
       return found.flatMap((each) => each ?? []);
     };
     const isServed = (await cluster.readCatalog({ signal, maxAge: READ_TIMEOUT })).find(APPLICATIONS) !== undefined;
-    const applicationsIn = (namespace?: string): Promise<Application[]> =>
+    const listIn = (namespace?: string): Promise<Application[]> =>
       listApplications(cluster, { namespace, allNamespaces: !namespace, signal });
     const [apps, applications] = await Promise.all([
-      everywhere("the records of apps", (namespace) =>
+      listEverywhere("the records of apps", (namespace) =>
         listApps(cluster, namespace, (note) => notes.push(note), signal),
       ),
-      isServed ? everywhere("Applications", applicationsIn) : [],
+      isServed ? listEverywhere("Applications", listIn) : [],
     ]);
     const rows = [...(await this.#readRows(apps)), ...applications.map(toApplicationRow)];
     return { server: cluster.server, rows, notes };
   }
 
-  /** No controller reports on these, so each one's objects are looked at. */
+  /** The rows of apps that `sync` deploys. No controller reports on these, so each one's objects are looked at. */
   async #readRows(apps: readonly AppSummary[]): Promise<AppRow[]> {
-    const heads = apps.map((summary) => toAppRow(summary));
+    const baseRows = apps.map((summary) => toAppRow(summary));
     // What was seen of an earlier operation says nothing of this one.
-    const keyOf = (head: AppRow): string => `${toTargetKey(head)} ${head.phase} ${head.changedAt}`;
-    const look = (head: AppRow): Promise<AppRow> =>
-      this.readApp(head).then(
+    const keyOf = (baseRow: AppRow): string => `${toTargetKey(baseRow)} ${baseRow.phase} ${baseRow.changedAt}`;
+    const readRow = (baseRow: AppRow): Promise<AppRow> =>
+      this.readApp(baseRow).then(
         ({ row }) => row,
-        (error) => ({ ...head, cause: getMessage(error).split("\n")[0] }),
+        (error) => ({ ...baseRow, cause: getMessage(error).split("\n")[0] }),
       );
-    const looks = heads.map((head) => this.#rows.read(keyOf(head), () => this.#limit.add(() => look(head))));
+    const reads = baseRows.map((baseRow) =>
+      this.#rows.read(keyOf(baseRow), () => this.#limit.add(() => readRow(baseRow))),
+    );
     const waiting = new AbortController();
-    await Promise.race([Promise.all(looks), sleep(ROWS_TIMEOUT, waiting.signal)]);
+    await Promise.race([Promise.all(reads), sleep(ROWS_TIMEOUT, waiting.signal)]);
     waiting.abort();
-    return heads.map((head) => this.#rows.last(keyOf(head)) ?? head);
+    return baseRows.map((baseRow) => this.#rows.last(keyOf(baseRow)) ?? baseRow);
   }
 }

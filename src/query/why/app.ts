@@ -4,21 +4,21 @@ import { indexInventory } from "../../engine/history/inventory.ts";
 import type { AppSummary } from "../../engine/status.ts";
 import { readSummary } from "../../engine/status.ts";
 import { readRecord } from "../../record/store.ts";
-import type { Diagnosis, ExplainedObject, ExplanationNote } from "./explanation.ts";
+import type { Diagnosis, DiagnosisNote, ExplainedObject } from "./explanation.ts";
 import { type ExplainRequest, inspectObjects, isAbsent, noteForeignFields } from "./explanation.ts";
 
-function noteOutcome({ operation, outcome, by }: AppSummary): ExplanationNote[] {
+function noteOutcome({ operation, outcome, by }: AppSummary): DiagnosisNote[] {
   if (outcome === "succeeded") return [];
   if (outcome === "running") return [{ problem: false, message: `A ${operation} by ${by} is running now.` }];
   if (operation === "delete") {
     return [{ problem: true, message: "The app's deletion did not finish.", remedy: "run fairlead delete again" }];
   }
   const message = "The last sync did not succeed, so objects that it did not reach may be of an earlier revision.";
-  return [{ problem: true, message, remedy: "sync again, once any cause is mended" }];
+  return [{ problem: true, message, remedy: "sync again, once any cause is mended", isAboutLastSync: true }];
 }
 
-export async function explainApp(inquiry: ExplainRequest): Promise<Diagnosis | undefined> {
-  const { cluster, catalog, name, namespace, signal } = inquiry;
+export async function explainApp(request: ExplainRequest): Promise<Diagnosis | undefined> {
+  const { cluster, catalog, name, namespace, signal } = request;
   const app = { name, namespace };
   const stored = await readRecord(cluster, app, signal);
   if (!stored) return undefined;
@@ -26,7 +26,7 @@ export async function explainApp(inquiry: ExplainRequest): Promise<Diagnosis | u
   const refs = entries.map(({ ref }) => ref);
   const [summary, inspections] = await Promise.all([
     readSummary(cluster, app, stored.state, signal),
-    inspectObjects(inquiry, refs, { labelSelector: `${APP_LABEL}=${name}` }),
+    inspectObjects(request, refs, { labelSelector: `${APP_LABEL}=${name}` }),
   ]);
   const objects = inspections.flatMap((inspection, index): ExplainedObject[] => {
     const { ref, verdict } = inspection;

@@ -1,6 +1,8 @@
 /** Explains an Application, from its status and the live objects, and reads the logs behind its trouble. */
 
 import type { Application } from "../../argo/api/application.ts";
+import { APPLICATIONS } from "../../argo/api/names.ts";
+import { hasFailed } from "../../argo/api/operation.ts";
 import { type ForeignDeadlock, findArgoDeadlocks } from "../../argo/hazards/deadlocks.ts";
 import {
   type ArgoAppState,
@@ -12,13 +14,19 @@ import {
   parseStatusEntries,
   resolveStage,
 } from "../../argo/hazards/resources.ts";
-import { isObserved } from "../../argo/status/staleness.ts";
+import {
+  findRemoteCluster,
+  getReportedConditions,
+  getReportedHealth,
+  getReportedOperation,
+  isOutdated,
+  isRunByFairlead,
+  isTroubled,
+} from "../../argo/status/summary.ts";
 import { withDeadline } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { formatRef, type GroupKind, type ObjectRef, toKindKey } from "../../core/identity.ts";
-import { getIn, getList, getText, getTexts } from "../../core/json.ts";
+import { formatRef, type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { LEASE } from "../../core/kinds.ts";
-import type { KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import { compareStages } from "../../core/stage.ts";
 import { SECOND } from "../../core/units.ts";
@@ -32,6 +40,7 @@ import { withoutCredentials } from "../../source/url.ts";
 import { toApplication } from "../applications.ts";
 import {
   type Diagnosis,
+  type DiagnosisNote,
   type ExplainedObject,
   type ExplainRequest,
   type ExplanationNote,
@@ -41,54 +50,33 @@ import {
   noteForeignFields,
 } from "./explanation.ts";
 
-export const APPLICATION: GroupKind = { group: "argoproj.io", kind: "Application" };
-
-const IN_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc(\.cluster\.local)?(:443)?)$/;
-
 type Redact = (text: string) => string;
 
-function isRunByFairlead(application: KubeObject): boolean {
-  return isObserved(toApplication(application)) !== undefined;
-}
-
-function getControllerName(application: KubeObject): string {
+function getControllerName(application: Application): string {
   return isRunByFairlead(application) ? "Fairlead" : "Argo CD";
 }
 
-function findRemoteCluster(application: KubeObject, { cluster }: ExplainRequest): string | undefined {
-  const plain = (url: string): string => url.replace(/\/+$/, "");
-  const destination = getIn(application, "spec", "destination");
-  const named = plain(getText(destination, "server") || getText(destination, "name") || "in-cluster");
-  return IN_CLUSTER.test(named) || named === plain(cluster.server) ? undefined : named;
+function toLastOperation(application: Application, redact: Redact): LastOperation | undefined {
+  const operation = getReportedOperation(application);
+  return operation && { ...operation, message: redact(operation.message ?? "") || undefined };
 }
 
-function toLastOperation(application: KubeObject, redact: Redact): LastOperation | undefined {
-  const state = getIn(application, "status", "operationState");
-  const status = getText(state, "phase");
-  if (!status) return undefined;
-  const revisions = getTexts(state, "syncResult", "revisions").join(", ");
-  return {
-    status,
-    revision: getText(state, "syncResult", "revision") || revisions || undefined,
-    message: redact(getText(state, "message") ?? "") || undefined,
-    startedAt: getText(state, "startedAt"),
-    finishedAt: getText(state, "finishedAt"),
-  };
-}
-
-/** What the controller itself says is wrong. */
-function noteConditions(application: KubeObject, redact: Redact): ExplanationNote[] {
-  const notes = getList(application, "status", "conditions").map((condition) => {
-    const type = getText(condition, "type") ?? "";
-    const message = `${getControllerName(application)} reports ${type}: ${redact(getText(condition, "message") ?? "")}`;
-    return { problem: type.endsWith("Error"), message };
-  });
-  if (isObserved(toApplication(application)) !== false) return notes;
+/** Notes on what the controller itself says is wrong. */
+function noteConditions(application: Application, redact: Redact): DiagnosisNote[] {
+  const notes = getReportedConditions(application).map(({ type, message, isError }) => ({
+    problem: isError,
+    message: `${getControllerName(application)} reports ${type}: ${redact(message)}`,
+    isAboutLastSync: type === "SyncError",
+  }));
+  if (!isOutdated(application)) return notes;
   const message = "Its spec has changed since this status was written.";
   return [{ problem: true, message, remedy: "if this lasts, check that the controller runs" }, ...notes];
 }
 
-/** What only the operation knows: that an object was refused, or that a hook which has gone had failed. */
+/**
+ * An object's verdict, with what only the operation knows: that it was refused, or that a hook which has gone had
+ * failed.
+ */
 function judgeResource(
   { attempt, hook, syncStatus }: ArgoStatusEntry,
   inspection: Inspection,
@@ -130,7 +118,7 @@ function toExplainedObjects(members: readonly ArgoResource[], excluded: readonly
   return [...listed, ...neverApplied];
 }
 
-/** Argo CD waits without end for some things that Fairlead would not wait for. */
+/** Notes on what Argo CD waits for without end, and Fairlead would not wait for. */
 function noteEndlessWaits(members: readonly ArgoResource[], home: string): ExplanationNote[] {
   const blockers = members.filter(isBlocking);
   // What is still on its way may be the very thing that the others wait for.
@@ -156,12 +144,12 @@ function noteDrift(members: readonly ArgoResource[], home: string): ExplanationN
 }
 
 async function findDeadlocks(
-  scene: Omit<ArgoAppState, "view">,
+  appState: Omit<ArgoAppState, "view">,
   { cluster, catalog, signal }: ExplainRequest,
 ): Promise<ForeignDeadlock[]> {
   const observer = new Observer(cluster, catalog);
   try {
-    return await observer.waitFor((view) => findArgoDeadlocks({ ...scene, view }), signal);
+    return await observer.waitFor((view) => findArgoDeadlocks({ ...appState, view }), signal);
   } finally {
     observer.close();
   }
@@ -170,18 +158,18 @@ async function findDeadlocks(
 type ApplicationDiagnosis = Pick<Diagnosis, "operation" | "objects" | "deadlocks" | "notes">;
 
 async function diagnoseFromCluster(
-  application: KubeObject,
+  application: Application,
   listed: readonly ArgoStatusEntry[],
-  inquiry: ExplainRequest,
+  request: ExplainRequest,
 ): Promise<ApplicationDiagnosis> {
-  const { catalog, name, namespace } = inquiry;
+  const { catalog, name, namespace } = request;
   const home = getDestinationNamespace(application);
   const by = getControllerName(application);
   // Fairlead's controller undoes or refuses Argo CD's deadlocks, and says in its own message what it excludes.
   const isArgo = !isRunByFairlead(application);
   const exclusions = isArgo ? parseExcludedRefs(application, (ref) => catalog.find(ref)?.namespaced) : [];
   const refs = [...listed.map(({ ref }) => ref), ...exclusions];
-  const inspections = await inspectObjects(inquiry, refs, { labelSelector: `app.kubernetes.io/instance=${name}` });
+  const inspections = await inspectObjects(request, refs, { labelSelector: `app.kubernetes.io/instance=${name}` });
   const withoutSecrets = createRedactor(inspections.flatMap(({ live }) => live ?? []));
   const redact: Redact = (text) => withoutCredentials(withoutSecrets(text));
   const members = listed
@@ -199,11 +187,11 @@ async function diagnoseFromCluster(
     })
     .sort((a, b) => compareStages(a.stage, b.stage));
   const excluded = inspections.slice(listed.length).flatMap((each) => (isAbsent(each) ? each.ref : []));
-  const deadlocks = isArgo ? await findDeadlocks({ members, excluded, home }, inquiry) : [];
+  const deadlocks = isArgo ? await findDeadlocks({ members, excluded, home }, request) : [];
 
   const operation = toLastOperation(application, redact);
   const isRunning = operation?.status === "Running";
-  const notes = [
+  const notes: DiagnosisNote[] = [
     ...noteConditions(application, redact),
     ...noteDrift(members, home),
     ...noteForeignFields(inspections),
@@ -213,10 +201,10 @@ async function diagnoseFromCluster(
     const message = `A running sync keeps its revision. After a fix in the source, end it: argocd app terminate-op ${namespace}/${name}`;
     notes.push({ problem: false, message });
   }
-  if (operation?.status === "Failed" || operation?.status === "Error") {
-    notes.push({ problem: true, message: `${by}'s last sync failed.` });
+  if (hasFailed(application.status?.operationState)) {
+    notes.push({ problem: true, message: `${by}'s last sync failed.`, isAboutLastSync: true });
   }
-  if (!getIn(application, "status", "sync") && listed.length === 0) {
+  if (!application.status?.sync && listed.length === 0) {
     notes.push({
       problem: true,
       message: "No controller has reported on it.",
@@ -226,9 +214,12 @@ async function diagnoseFromCluster(
   return { operation, objects: toExplainedObjects(members, excluded), deadlocks, notes };
 }
 
-/** Objects of the same names in this cluster would be strangers, so only the controller's word is passed on. */
+/**
+ * Diagnoses an app that deploys to another cluster. Objects of the same names in this one are unrelated, so only its
+ * status is used.
+ */
 function diagnoseFromStatus(
-  application: KubeObject,
+  application: Application,
   listed: readonly ArgoStatusEntry[],
   cluster: string,
 ): ApplicationDiagnosis {
@@ -237,8 +228,7 @@ function diagnoseFromStatus(
   const troubled = listed.filter(({ attempt }) => attempt && attempt.outcome !== "done");
   const [first] = troubled;
   const target = first ? `${first.ref.kind.toLowerCase()}/${first.ref.name}` : "KIND/NAME";
-  const health = getText(application, "status", "health", "status") ?? "Unknown";
-  const cause = getText(application, "status", "health", "message");
+  const { status: health, message: cause } = getReportedHealth(application);
   const notes = [
     ...noteConditions(application, withoutCredentials),
     ...(cause ? [{ problem: health === "Degraded", message: withoutCredentials(cause) }] : []),
@@ -258,16 +248,17 @@ function diagnoseFromStatus(
   return { operation: toLastOperation(application, withoutCredentials), objects: [], deadlocks: [], notes };
 }
 
-export async function explainApplication(inquiry: ExplainRequest): Promise<Diagnosis | undefined> {
-  const { catalog, name, namespace, signal } = inquiry;
-  const api = catalog.find(APPLICATION);
-  const application = api && (await inquiry.cluster.get({ api, name, namespace }, { signal }));
-  if (!application) return undefined;
+export async function explainApplication(request: ExplainRequest): Promise<Diagnosis | undefined> {
+  const { catalog, name, namespace, signal } = request;
+  const api = catalog.find(APPLICATIONS);
+  const found = api && (await request.cluster.get({ api, name, namespace }, { signal }));
+  if (!found) return undefined;
+  const application = toApplication(found);
   const listed = parseStatusEntries(application, (ref) => catalog.find(ref)?.namespaced);
-  const cluster = findRemoteCluster(application, inquiry);
+  const cluster = findRemoteCluster(application, request.cluster.server);
   const findings = cluster
     ? diagnoseFromStatus(application, listed, cluster)
-    : await diagnoseFromCluster(application, listed, inquiry);
+    : await diagnoseFromCluster(application, listed, request);
   const destination = { cluster, namespace: getDestinationNamespace(application) };
   const runner = isRunByFairlead(application) && ({ controller: "fairlead" } as const);
   return { type: "application", name, namespace, ...runner, destination, ...findings };
@@ -275,13 +266,6 @@ export async function explainApplication(inquiry: ExplainRequest): Promise<Diagn
 
 const MAX_PODS = 3;
 const LOG_TIMEOUT = 4 * SECOND;
-
-function isTroubled({ status }: Application): boolean {
-  const phase = status?.operationState?.phase;
-  return (
-    (phase !== undefined && phase !== "Succeeded") || ["Degraded", "Progressing"].includes(status?.health?.status ?? "")
-  );
-}
 
 /** Each pod whose log a verdict quotes, with those lines. */
 function collectLogs({ subject, evidence = [], waitsOn = [] }: Verdict): [string, string[]][] {
@@ -292,7 +276,10 @@ function collectLogs({ subject, evidence = [], waitsOn = [] }: Verdict): [string
   ];
 }
 
-/** Lines to show, read with the connection's own rights. There are none where it is refused, or is to another cluster. */
+/**
+ * Reads the logs behind an Application's trouble with the connection's own rights. Its status has none, since more
+ * people may read that than the logs. There are none where the connection is refused, or is to another cluster.
+ */
 export async function readApplicationLogs(
   cluster: Cluster,
   application: Application,
@@ -300,12 +287,12 @@ export async function readApplicationLogs(
 ): Promise<string[]> {
   if (!isTroubled(application)) return [];
   const { name, namespace } = application.metadata;
-  const account = await withDeadline({ timeout: LOG_TIMEOUT, signal: given }, async (signal) =>
+  const diagnosis = await withDeadline({ timeout: LOG_TIMEOUT, signal: given }, async (signal) =>
     explainApplication({ cluster, catalog: await cluster.readCatalog({ signal }), name, namespace, signal }),
   ).catch((error: unknown) => {
     if (!(error instanceof FairleadError)) throw error;
   });
-  const logs = new Map((account?.objects ?? []).flatMap(({ verdict }) => collectLogs(verdict)));
+  const logs = new Map((diagnosis?.objects ?? []).flatMap(({ verdict }) => collectLogs(verdict)));
   return [...logs]
     .slice(0, MAX_PODS)
     .flatMap(([pod, lines]) => [`${pod} said:`, ...lines.map((line) => `  │ ${line}`)]);

@@ -20,14 +20,14 @@ export interface WhyOptions {
 export interface ExplainedObject {
   readonly ref: ObjectRef;
   readonly hook: boolean;
-  /** Where the tool that deploys it has stages. */
+  /** Its stage, if the tool that deploys it has stages. */
   readonly stage?: Stage;
-  /** It does not exist because the deploy has not come to it, so it is an effect and not a cause. */
+  /** Whether it is absent because the deploy has not come to it, which makes it an effect and not a cause. */
   readonly held: boolean;
   readonly verdict: Verdict;
 }
 
-/** What no object's verdict says. */
+/** A finding that no object's verdict covers. */
 export interface ExplanationNote {
   /** Whether it keeps the deploy from working, or is only worth knowing. */
   readonly problem: boolean;
@@ -52,7 +52,7 @@ export interface Explanation {
   /** A Fairlead app, a Helm release, an Argo CD Application or a single object. */
   readonly type: "app" | "release" | "application" | "object";
   readonly name: string;
-  /** Where it was found. */
+  /** The namespace where it was found. */
   readonly namespace: string;
   /** Set if an Application's status is from Fairlead's controller, and not from Argo CD's. */
   readonly controller?: "fairlead";
@@ -61,28 +61,38 @@ export interface Explanation {
   /** The worst of its objects, problems and deadlocks. */
   readonly state: State;
   readonly operation?: LastOperation;
-  /** For a single object, that one comes first. */
+  /** Its objects. For a single object, that one comes first. */
   readonly objects: readonly ExplainedObject[];
   readonly deadlocks: readonly ForeignDeadlock[];
   readonly notes: readonly ExplanationNote[];
 }
 
-/** What each kind of target has to find out. */
-export type Diagnosis = Omit<Explanation, "state">;
+/** A note, with what the page needs to know of it and `why` does not print. */
+export interface DiagnosisNote extends ExplanationNote {
+  /** Whether it only says that the last sync failed, which a shown cause makes needless. */
+  readonly isAboutLastSync?: boolean;
+}
 
-/** One question, and the means to answer it. */
+/** What is found out about a target, from which its explanation is made. */
+export interface Diagnosis extends Omit<Explanation, "state"> {
+  readonly notes: readonly DiagnosisNote[];
+}
+
+/** What to explain, and the cluster to read it from. */
 export interface ExplainRequest {
   readonly cluster: Cluster;
   readonly catalog: ApiCatalog;
   readonly name: string;
   readonly namespace: string;
   readonly healthCheck?: HealthCheck;
-  /** Where they are known, for remedies to point to. */
+  /** The manifests, where they are known, for remedies to point to. */
   readonly manifests?: InspectOptions["manifests"];
   readonly signal?: AbortSignal;
 }
 
-/** Whoever asks why wants the truth about an object, even one that a sync is told not to wait for. */
+/**
+ * Inspects objects, even those that a sync is told not to wait for, since whoever asks why wants the truth about them.
+ */
 export function inspectObjects(
   { cluster, healthCheck, manifests, signal }: ExplainRequest,
   refs: readonly ObjectRef[],

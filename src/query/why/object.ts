@@ -15,17 +15,17 @@ interface Related {
   readonly note?: ExplanationNote;
 }
 
-async function listInNamespace(live: KubeObject, kind: string, inquiry: ExplainRequest, labelSelector?: string) {
-  const { cluster, catalog, signal } = inquiry;
+async function listInNamespace(live: KubeObject, kind: string, request: ExplainRequest, labelSelector?: string) {
+  const { cluster, catalog, signal } = request;
   const api = catalog.find(parseKindKey(kind));
   const { namespace } = live.metadata;
   return api && (await ignoreForbidden(cluster.list({ api, namespace, labelSelector }, { signal })))?.items;
 }
 
-async function listSelectedPods(service: KubeObject, inquiry: ExplainRequest): Promise<Related> {
+async function listSelectedPods(service: KubeObject, request: ExplainRequest): Promise<Related> {
   const labelSelector = formatSelector({ matchLabels: getFields(service, "spec", "selector") });
   if (!labelSelector || getText(service, "spec", "type") === "ExternalName") return {};
-  const pods = await listInNamespace(service, "Pod", inquiry, labelSelector);
+  const pods = await listInNamespace(service, "Pod", request, labelSelector);
   if (!pods) return { note: { problem: false, message: "The pods behind it cannot be read by this user." } };
   const objects = pods.filter(
     (pod) => !pod.metadata.deletionTimestamp && !/Succeeded|Failed/.test(getText(pod, "status", "phase") ?? ""),
@@ -35,8 +35,8 @@ async function listSelectedPods(service: KubeObject, inquiry: ExplainRequest): P
   return { note: { problem: true, message, remedy: "correct its selector, or see why the workload has no pods" } };
 }
 
-async function readLastJob(cronJob: KubeObject, inquiry: ExplainRequest): Promise<Related> {
-  const jobs = await listInNamespace(cronJob, "batch/Job", inquiry);
+async function readLastJob(cronJob: KubeObject, request: ExplainRequest): Promise<Related> {
+  const jobs = await listInNamespace(cronJob, "batch/Job", request);
   const last = jobs
     ?.filter(({ metadata }) => metadata.ownerReferences?.some(({ uid }) => uid === cronJob.metadata.uid))
     .sort((a, b) => Date.parse(a.metadata.creationTimestamp ?? "") - Date.parse(b.metadata.creationTimestamp ?? ""))
@@ -50,7 +50,7 @@ const RELATED = new Map([
   ["batch/CronJob", readLastJob],
 ]);
 
-/** The question that gives the wider picture. */
+/** What the object belongs to, and the arguments of `why` that explain that. */
 function findOwnerTarget(live: KubeObject): [what: string, question: string] | undefined {
   const { annotations = {}, ownerReferences = [], namespace } = live.metadata;
   const asked = (target: string, where?: string): string => `${target}${where ? ` -n ${where}` : ""}`;
@@ -68,13 +68,13 @@ function findOwnerTarget(live: KubeObject): [what: string, question: string] | u
   return [`the Helm release ${release}`, asked(`release/${release}`, annotations["meta.helm.sh/release-namespace"])];
 }
 
-export async function explainObject(api: ApiKind, inquiry: ExplainRequest): Promise<Diagnosis | undefined> {
-  const { cluster, name, namespace, signal } = inquiry;
+export async function explainObject(api: ApiKind, request: ExplainRequest): Promise<Diagnosis | undefined> {
+  const { cluster, name, namespace, signal } = request;
   const live = await cluster.get({ api, name, namespace: api.namespaced ? namespace : undefined }, { signal });
   if (!live) return undefined;
-  const related: Related = (await RELATED.get(getKindKey(live))?.(live, inquiry)) ?? {};
+  const related: Related = (await RELATED.get(getKindKey(live))?.(live, request)) ?? {};
   const refs = [live, ...(related.objects ?? [])].map(toRef);
-  const inspections = await inspectObjects(inquiry, refs, { labelSelector: related.labelSelector ?? "" });
+  const inspections = await inspectObjects(request, refs, { labelSelector: related.labelSelector ?? "" });
   const wider = findOwnerTarget(live);
   const hint = wider && `${formatRef(toRef(live))} belongs to ${wider[0]}: see "fairlead why ${wider[1]}".`;
   return {

@@ -32,9 +32,9 @@ export interface LatestRelease {
 /** The latest revision that one of Helm's two storage drivers in the cluster has. */
 export async function readLatestRelease(
   kind: "Secret" | "ConfigMap",
-  inquiry: ExplainRequest,
+  request: ExplainRequest,
 ): Promise<LatestRelease | undefined> {
-  const { cluster, catalog, name, namespace, signal } = inquiry;
+  const { cluster, catalog, name, namespace, signal } = request;
   const api = catalog.find({ group: "", kind });
   if (!api) return undefined;
   const store = { cluster, release: { name, namespace }, signal };
@@ -59,7 +59,7 @@ type InspectedObject = ReleaseObject & Inspection;
 
 const toBase64 = (text: string): string => Buffer.from(text).toString("base64");
 
-/** As the cluster would hold it: in its namespace, and a Secret with its values in `data`. */
+/** An object as the cluster would hold it: in its namespace, and a Secret with its values in `data`. */
 function toStoredForm(object: KubeObject, { catalog, namespace: home }: ExplainRequest): KubeObject {
   const namespaced = catalog.find(toRef(object))?.namespaced ?? true;
   const metadata = { ...object.metadata, namespace: namespaced ? object.metadata.namespace || home : undefined };
@@ -68,11 +68,14 @@ function toStoredForm(object: KubeObject, { catalog, namespace: home }: ExplainR
   return { ...object, metadata, ...data };
 }
 
-/** Each is placed in its template, with no line, since the rendered text has other lines than the template. */
+/**
+ * Parses a release's manifest and hooks. Each is placed in its template, with no line, since the rendered text has
+ * other lines than the template.
+ */
 function parseReleaseObjects(
   release: unknown,
-  inquiry: ExplainRequest,
-): { parts: ReleaseObject[]; unreadable: string[] } {
+  request: ExplainRequest,
+): { releaseObjects: ReleaseObject[]; unreadable: string[] } {
   const documents = [
     ...(getText(release, "manifest") ?? "")
       .split(/^---\n(?=# Source: )/m)
@@ -88,10 +91,10 @@ function parseReleaseObjects(
     })),
   ];
   const unreadable: string[] = [];
-  const parts = documents.flatMap(({ text, file = "the release's manifest", hook }) => {
+  const releaseObjects = documents.flatMap(({ text, file = "the release's manifest", hook }) => {
     try {
       return parseManifests(text, file).map(({ object }) => ({
-        object: toStoredForm(object, inquiry),
+        object: toStoredForm(object, request),
         origin: { file },
         hook,
       }));
@@ -102,7 +105,7 @@ function parseReleaseObjects(
       return [];
     }
   });
-  return { parts, unreadable };
+  return { releaseObjects, unreadable };
 }
 
 function collectStrings(value: unknown): string[] {
@@ -110,23 +113,26 @@ function collectStrings(value: unknown): string[] {
   return Array.isArray(value) || isFields(value) ? Object.values(value).flatMap(collectStrings) : [];
 }
 
-/** Helm's description quotes the server's errors, and those may quote any value. A part of a name is no secret. */
-function redactDescription({ release }: LatestRelease, parts: readonly ReleaseObject[]): string | undefined {
-  const names = parts.map(({ object }) => toKey(toRef(object))).join(" ");
+/**
+ * The release's description without secret values. Helm's description quotes the server's errors, and those may quote
+ * any value. A part of a name is no secret.
+ */
+function redactDescription({ release }: LatestRelease, releaseObjects: readonly ReleaseObject[]): string | undefined {
+  const names = releaseObjects.map(({ object }) => toKey(toRef(object))).join(" ");
   const values = collectStrings(getIn(release, "config")).filter((value) => !names.includes(value));
   const asSecret = { apiVersion: "v1", kind: "Secret", metadata: {}, data: { ...values.map(toBase64) } };
   const description = getText(release, "info", "description");
-  return description && createRedactor([asSecret, ...parts.map(({ object }) => object)])(description);
+  return description && createRedactor([asSecret, ...releaseObjects.map(({ object }) => object)])(description);
 }
 
-function toLastOperation(stored: LatestRelease, parts: readonly ReleaseObject[]): LastOperation {
+function toLastOperation(stored: LatestRelease, releaseObjects: readonly ReleaseObject[]): LastOperation {
   const { release, revision } = stored;
   const chart = ["name", "version"].flatMap((key) => getText(release, "chart", "metadata", key) ?? []).join(" ");
   return {
     status: getText(release, "info", "status") ?? "unknown",
     revision: String(revision),
     source: chart ? `chart ${chart}` : undefined,
-    message: redactDescription(stored, parts),
+    message: redactDescription(stored, releaseObjects),
     startedAt: getText(release, "info", "last_deployed") || undefined,
   };
 }
@@ -150,8 +156,8 @@ function noteStatus(
   return [{ problem: false, message: "The release is uninstalled, and only its history is kept." }];
 }
 
-function noteFailedHooks(examined: readonly InspectedObject[], home: string): ExplanationNote[] {
-  return examined
+function noteFailedHooks(inspected: readonly InspectedObject[], home: string): ExplanationNote[] {
+  return inspected
     .filter((each) => each.hook?.phase === "Failed" && isAbsent(each))
     .map(({ ref }) => ({
       problem: true,
@@ -160,15 +166,18 @@ function noteFailedHooks(examined: readonly InspectedObject[], home: string): Ex
     }));
 }
 
-/** Helm applies nothing of a release's manifest until the hooks before it have succeeded. */
+/**
+ * Whether a hook holds the release back. Helm applies nothing of a release's manifest until the hooks before it have
+ * succeeded.
+ */
 function isHolding({ hook }: ReleaseObject): boolean {
   const isEarly = hook?.events.some((event) => /^pre-(install|upgrade|rollback)$/.test(event)) ?? false;
   return isEarly && (hook?.phase === "Running" || hook?.phase === "Failed");
 }
 
-function findHookDeadlocks(examined: readonly InspectedObject[], home: string): ForeignDeadlock[] {
-  const absent = new Set(examined.filter((each) => !each.hook && isAbsent(each)).map(({ ref }) => toKey(ref)));
-  return examined.filter(isHolding).flatMap(({ ref, verdict, hook }) => {
+function findHookDeadlocks(inspected: readonly InspectedObject[], home: string): ForeignDeadlock[] {
+  const absent = new Set(inspected.filter((each) => !each.hook && isAbsent(each)).map(({ ref }) => toKey(ref)));
+  return inspected.filter(isHolding).flatMap(({ ref, verdict, hook }) => {
     const lacking = findMissingCauses(verdict).filter(({ subject }) => absent.has(toKey(subject)));
     const [waiter, events] = [formatRef(ref, home), hook?.events.join(",")];
     const weight = `helm.sh/hook-weight: "${(hook?.weight ?? 0) - 1}"`;
@@ -187,23 +196,25 @@ function findHookDeadlocks(examined: readonly InspectedObject[], home: string): 
 
 export async function explainRelease(
   driver: "Secret" | "ConfigMap",
-  inquiry: ExplainRequest,
+  request: ExplainRequest,
 ): Promise<Diagnosis | undefined> {
-  const stored = await readLatestRelease(driver, inquiry);
+  const stored = await readLatestRelease(driver, request);
   if (!stored) return undefined;
-  const { name, namespace } = inquiry;
-  const { parts, unreadable } = parseReleaseObjects(stored.release, inquiry);
-  const operation = toLastOperation(stored, parts);
+  const { name, namespace } = request;
+  const { releaseObjects, unreadable } = parseReleaseObjects(stored.release, request);
+  const operation = toLastOperation(stored, releaseObjects);
   // A live hook that this revision has not run is left from an earlier one.
-  const current = parts.filter(({ hook }) => !hook || hook.phase);
+  const current = releaseObjects.filter(({ hook }) => !hook || hook.phase);
   const refs = current.map(({ object }) => toRef(object));
   const labelSelector = "app.kubernetes.io/managed-by=Helm";
-  const inspections = await inspectObjects(inquiry, refs, { labelSelector, manifests: parts });
-  const examined = current.flatMap((part, index) => (inspections[index] ? { ...part, ...inspections[index] } : []));
+  const inspections = await inspectObjects(request, refs, { labelSelector, manifests: releaseObjects });
+  const inspected = current.flatMap((releaseObject, index) =>
+    inspections[index] ? { ...releaseObject, ...inspections[index] } : [],
+  );
 
   const isLeaving = operation.status.startsWith("uninstall");
-  const isHeld = examined.some(isHolding);
-  const objects = examined.flatMap((each): ExplainedObject[] => {
+  const isHeld = inspected.some(isHolding);
+  const objects = inspected.flatMap((each): ExplainedObject[] => {
     const { ref, hook, verdict } = each;
     if (isAbsent(each) && (hook || isLeaving)) return [];
     const held = isHeld && isAbsent(each);
@@ -214,8 +225,8 @@ export async function explainRelease(
       problem: false,
       message: `What ${file} gave cannot be parsed, so it was not checked.`,
     })),
-    ...noteFailedHooks(examined, namespace),
-    ...noteStatus(operation.status, stored, inquiry),
+    ...noteFailedHooks(inspected, namespace),
+    ...noteStatus(operation.status, stored, request),
   ];
   return {
     type: "release",
@@ -223,7 +234,7 @@ export async function explainRelease(
     namespace,
     operation,
     objects,
-    deadlocks: findHookDeadlocks(examined, namespace),
+    deadlocks: findHookDeadlocks(inspected, namespace),
     notes,
   };
 }

@@ -1,12 +1,12 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import manifest from "../../../package.json" with { type: "json" };
 import { findCompletions } from "../../../src/fronts/cli/commands/completion.ts";
 import { resolveAppName } from "../../../src/fronts/cli/input/location.ts";
 import { createProgram } from "../../../src/fronts/cli/program.ts";
 import { Terminal } from "../../../src/fronts/cli/terminal.ts";
 import { parseDurationFlag } from "../../../src/fronts/cli/timeout.ts";
-import manifest from "../../../package.json" with { type: "json" };
 import { CLI, EXAMPLE, fairlead, folderWith, start } from "./program.ts";
 
 const terminal = new Terminal(process.stdout, process.stderr, {});

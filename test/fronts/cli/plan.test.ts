@@ -22,14 +22,14 @@ const STEPS = [
 ] as const;
 
 it("shows the order, the reasons and every remark", () => {
-  const remarks = {
+  const notes = {
     onFailure: [applyStep("Job/page", { phase: "SyncFail", wave: 0 })],
     moves: [{ ref: ref("Secret/db"), from: wave(1), to: wave(0), because: "Deployment/web mounts it" }],
     hazards: [{ ref: ref("Deployment/web"), message: "Deployment/web needs Secret/tls." }],
     skipped: [{ ref: ref("Job/test"), message: "It is a Helm test." }],
     assumptions: ["No object is live."],
   };
-  expect(textOf(renderPlan(plan(STEPS, remarks)))).toBe(`wave 0
+  expect(textOf(renderPlan(plan(STEPS, notes)))).toBe(`wave 0
   Secret/db  app.yaml:1
   Deployment/web  app.yaml:1
     └ mounts Secret/db: waits until it is written

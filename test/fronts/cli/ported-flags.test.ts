@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
+import manifest from "../../../package.json" with { type: "json" };
 import type { Interrupts } from "../../../src/fronts/cli/invocation.ts";
 import { run } from "../../../src/fronts/cli/run.ts";
 import { Terminal } from "../../../src/fronts/cli/terminal.ts";
-import manifest from "../../../package.json" with { type: "json" };
 import { EXAMPLE, folderWith } from "./program.ts";
 
 async function fairlead(...args: string[]) {

@@ -7,8 +7,8 @@ import { lackingSecret, progressing, ref, report, reports, result, textOf, verdi
 const NO_REMARKS = { moves: [], hazards: [], assumptions: [], rehearsal: false };
 const HELD = { action: "held", note: "behind wave 0", stage: wave(1), verdict: undefined } as const;
 
-function shown(run: SyncResult, remarks: Partial<Parameters<typeof renderResult>[2]> = {}): string {
-  return textOf(renderResult("sync", run, { ...NO_REMARKS, ...remarks }));
+function shown(run: SyncResult, notes: Partial<Parameters<typeof renderResult>[2]> = {}): string {
+  return textOf(renderResult("sync", run, { ...NO_REMARKS, ...notes }));
 }
 
 it("lists a small app by stage, with its moves and hazards", () => {

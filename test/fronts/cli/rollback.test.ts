@@ -45,10 +45,10 @@ it("shows a rollback under the failure, which decides the exit code", () => {
 
 it("starts the progress afresh for the rollback", () => {
   const state = new RunProgress("sync", 0);
-  const narrator = new PlainReporter(state);
+  const reporter = new PlainReporter(state);
   const tell = (event: SyncEvent) => {
     state.record(event, 0);
-    return textOf(narrator.renderEvent(event));
+    return textOf(reporter.renderEvent(event));
   };
   const start = (revision: number, ...ids: string[]) =>
     tell({ type: "started", plan: plan(ids.map((id) => applyStep(id))), revision, resumed: false });

@@ -76,11 +76,11 @@ describe("an Application's spec", () => {
     const connection = { isKnown: true, applicationNamespace: "apps" };
     const holds = (spec: object) => {
       const config = stateWith(spec);
-      const facts = { application: liveWith(toSpec(config)), outcome: "succeeded" };
-      const state = normalizeBlock(APPLICATION, toRefreshedState(config, facts));
+      const observed = { application: liveWith(toSpec(config)), outcome: "succeeded" };
+      const state = normalizeBlock(APPLICATION, toRefreshedState(config, observed));
       expect(planApplication(state, config, connection).state).toEqual(state);
       expect(
-        hasSpecOf(toRefreshedState(normalizeBlock(APPLICATION, { id: "shop:apps" }), facts), facts.application),
+        hasSpecOf(toRefreshedState(normalizeBlock(APPLICATION, { id: "shop:apps" }), observed), observed.application),
       ).toBe(true);
     };
     fc.assert(fc.property(anyBlock(SPEC), holds), { seed: 7, numRuns: 150 });
@@ -128,7 +128,7 @@ describe("bad configuration", () => {
   });
 });
 
-describe("the ledger", () => {
+describe("the digests of objects", () => {
   const contents = (...objects: object[]) =>
     digestContents({ manifests: objects.map((object) => ({ object })) }, "shop");
   const ref = { group: "", kind: "Secret", namespace: "shop", name: "key" };
@@ -139,7 +139,7 @@ describe("the ledger", () => {
     expect(after.digest).not.toBe(before.digest);
   });
 
-  test("takes remarks and gives them back", () => {
+  test("takes notes of drift and gives them back", () => {
     const { objects } = contents(secret("key", { token: "a" }), configMap("settings"));
     const update = { ref, action: "update", before: { data: { user: 1, token: 1 } }, after: { data: { user: 1 } } };
     const drifted = withDrift(objects, [update, { ref: { ...ref, name: "old" }, action: "prune" }], "shop");

@@ -47,7 +47,7 @@ function parseTarget(target: string, flag: string | undefined): { name: string; 
   return { name: target.slice(slash + 1), namespace };
 }
 
-/** A namespace that the user may not read is passed over, and the answer says so. */
+/** Finds an Application by its name. A namespace that the user may not read is passed over, and the answer says so. */
 export async function locateApplication(client: Client, target: string, invocation: Invocation): Promise<App> {
   const { globals, terminal, interrupts } = invocation;
   const { name, namespace: given } = parseTarget(target, globals.namespace);
@@ -118,7 +118,7 @@ const EXIT_ON_OUTCOME: Readonly<Record<ApplicationOutcome, number>> = {
   suspended: EXIT.suspended,
 };
 
-/** As the `argocd` command takes it. The name of an RBAC object may hold colons. */
+/** A resource as the `argocd` command takes it. The name of an RBAC object may hold colons. */
 const RESOURCE = /^([^:/]*):([^:/]+):(?:([^/]+)\/)?([^/]+)$/;
 
 function parseResource(text: string): ResourceName {
@@ -163,8 +163,8 @@ async function awaitResult(client: Client, options: WaitForApplicationOptions, i
   const lines = renderWaitResult(result, options.operationId);
   printResult(invocation, result, lines);
   const opening = lines.findLastIndex(({ mark }) => mark);
-  const account = { headline: lines[opening] ?? { text: result.outcome }, cause: lines.slice(opening + 1) };
-  invocation.report?.conclude({ ...account, details: lines.slice(0, opening) }, invocation.terminal.warn);
+  const content = { headline: lines[opening] ?? { text: result.outcome }, cause: lines.slice(opening + 1) };
+  invocation.report?.conclude({ ...content, details: lines.slice(0, opening) }, invocation.terminal.warn);
   return EXIT_ON_OUTCOME[result.outcome];
 }
 

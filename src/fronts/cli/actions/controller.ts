@@ -50,7 +50,10 @@ async function runUntil(signal: AbortSignal, options: ControllerOptions, log: Lo
   log({ level: "info", message: "The controller has stopped." });
 }
 
-/** Node would print its warnings and an uncaught error as plain text, which a reader of the log may drop. */
+/**
+ * Logs the process's warnings, and rejects on an uncaught error. Node would print its warnings and an uncaught error as
+ * plain text, which a reader of the log may drop.
+ */
 function waitForCrash(log: Log): Promise<never> {
   process.removeAllListeners("warning").on("warning", ({ message }) => log({ level: "warn", message }));
   return new Promise((_, reject) => process.on("uncaughtException", reject));

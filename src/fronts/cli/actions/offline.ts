@@ -7,7 +7,7 @@ import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
 import { collectFindings, formatCheckMarkdown, isFailure, renderCheck } from "../render/check.ts";
 
-/** In a form that kubectl takes. */
+/** Prints objects in a form that kubectl takes. */
 export function printManifests(items: readonly object[], { globals, terminal }: Invocation): void {
   if (globals.output === "json") terminal.printJson({ apiVersion: "v1", kind: "List", items });
   else terminal.write(items.map(toExactYaml).join("---\n"));

@@ -17,9 +17,9 @@ export interface PlanFlags extends InputFlags, PolicyFlags {
 export async function runPlan(paths: readonly string[], flags: PlanFlags, invocation: Invocation): Promise<number> {
   const { globals, terminal } = invocation;
   const policy = await readPolicy(flags, terminal.warn);
-  const optionsIn = async (surroundings: RenderTarget) => ({
+  const optionsIn = async (target: RenderTarget) => ({
     ...policy,
-    ...(await readInput(paths, flags, invocation, terminal.warn, surroundings)),
+    ...(await readInput(paths, flags, invocation, terminal.warn, target)),
   });
   const planned = flags.offline
     ? await planWithoutCluster(optionsIn)
@@ -32,7 +32,7 @@ export async function runPlan(paths: readonly string[], flags: PlanFlags, invoca
   return EXIT.done;
 }
 
-async function planWithoutCluster(optionsIn: (surroundings: RenderTarget) => Promise<PlanOptions>): Promise<Plan> {
+async function planWithoutCluster(optionsIn: (target: RenderTarget) => Promise<PlanOptions>): Promise<Plan> {
   const assumed: string[] = [];
   const options = await optionsIn({
     namespace: async () => "default",

@@ -29,7 +29,7 @@ export async function runSandboxDown({ globals, terminal, interrupts }: Invocati
   return EXIT.done;
 }
 
-/** Another process does the work, so an interrupt can only end the wait for it. */
+/** Waits for `work` until an interrupt. Another process does the work, so an interrupt can only end the wait for it. */
 function waitUnlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     work.then(resolve, reject);

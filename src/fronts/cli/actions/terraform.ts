@@ -12,13 +12,16 @@ export interface InstallProviderFlags {
 
 const SOURCE = "fairlead.dev/fairlead/fairlead";
 
-/** The build puts these beside this program. */
+/** The provider's files, which the build puts beside this program. */
 const FILES = ["provider.mjs", "lua.wasm", "THIRD-PARTY-NOTICES.txt"];
 
-/** It names no path of this machine, so the checksum in a lock file holds for a whole team. */
+/**
+ * The script that Terraform starts. It names no path of this machine, so the checksum in a lock file holds for a whole
+ * team.
+ */
 const LAUNCHER = '#!/bin/sh\nexec node "$(dirname "$0")/provider.mjs" "$@"\n';
 
-/** All that Node and Terraform share. An Intel Terraform on an Apple processor asks for its own. */
+/** The architectures that both Node and Terraform have. An Intel Terraform on an Apple processor asks for its own. */
 const ARCHITECTURES = ["amd64", "arm64"];
 
 async function writeProvider(folder: string, version: string): Promise<void> {

@@ -4,10 +4,16 @@ import { EXIT } from "../exit-codes.ts";
 import { findFormatError } from "../flags/common.ts";
 import type { DeclareCommand } from "../invocation.ts";
 
-/** Takes the words up to the cursor, and prints a line for each candidate: the word, a tab, its description. */
+/**
+ * The hidden command that takes the words up to the cursor, and prints a line for each candidate: the word, a tab, its
+ * description.
+ */
 export const COMPLETE_COMMAND = "__complete";
 
-/** Each script asks the program, so it never goes stale, and offers files when there is no candidate. */
+/**
+ * The completion script of each shell. Each script asks the program, so it never goes stale, and offers files when
+ * there is no candidate.
+ */
 export const SCRIPTS = {
   bash: `_fairlead() {
   COMPREPLY=($(fairlead ${COMPLETE_COMMAND} -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null | cut -f1))

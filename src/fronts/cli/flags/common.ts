@@ -43,7 +43,7 @@ export interface RunFlags {
   readonly timeout?: string;
 }
 
-/** They are what `loadHealthChecks` takes. */
+/** The flags that name health scripts, as `loadHealthChecks` takes them. */
 export interface HealthFlags {
   readonly config?: string;
   readonly healthDir?: string;
@@ -97,7 +97,7 @@ export function addSettingsFlag(command: Command): Command {
   return command.option("--config <file>", description, collect);
 }
 
-/** kubectl reads `-n=x` as `-n x`, where commander takes the value to be `=x`. */
+/** A flag's value without a leading `=`. kubectl reads `-n=x` as `-n x`, where commander takes the value to be `=x`. */
 function withoutEquals(value: string): string {
   return value.replace(/^=/, "");
 }

@@ -56,7 +56,7 @@ export function addPolicyFlags(command: Command): Command {
     .option("--namespace-annotation <key=value>", "an annotation to keep on it; may be repeated", collectPair);
 }
 
-/** A command that judges health has this flag among its health flags. */
+/** Adds `--config`. A command that judges health has this flag among its health flags. */
 export function addConfigFlag(command: Command): Command {
   return command.option("--config <file>", "an argocd-cm ConfigMap, for its ignoreDifferences rules and exclusions");
 }

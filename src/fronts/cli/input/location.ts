@@ -14,7 +14,9 @@ const REMOTE = /^[a-z][a-z\d+.-]*:\/\/|^[\w.+-]+@[\w.-]+:/i;
 const PACKAGE = /\.(?:tgz|tar\.gz)$/;
 const STANDS_FOR_FOLDER = /^(?:Chart\.yaml|kustomization\.ya?ml|Kustomization)$/;
 
-/** Undefined for what is simply read: plain files, standard input, and several paths. */
+/**
+ * The source that PATH stands for. Undefined for what is simply read: plain files, standard input, and several paths.
+ */
 export function resolveLocation(paths: readonly string[], flags: SourceFlags): SourceLocation | undefined {
   const [path, ...others] = paths;
   if (path === undefined || others.length > 0) {
@@ -44,7 +46,7 @@ function isRemote(path: string): boolean {
   return REMOTE.test(path) && !existsSync(path);
 }
 
-/** For the record, which is read from other folders and machines. It never holds credentials. */
+/** Describes a source for the record, which is read from other folders and machines. It never holds credentials. */
 export function describeLocation({ kind, source }: SourceLocation, revision: string | undefined): string {
   const { repoURL = "", path = "", chart, targetRevision } = source;
   if (kind === "local") return revision ? `${resolve(path)} at ${revision}` : resolve(path);
@@ -55,7 +57,7 @@ export function describeLocation({ kind, source }: SourceLocation, revision: str
 
 const MAX_LABEL_LENGTH = 63;
 
-/** The name that was given, or else one made from the only path. */
+/** The app's name: the one that was given, or else one made from the only path. */
 export async function resolveAppName(
   paths: readonly string[],
   given: string | undefined,
@@ -75,7 +77,7 @@ export async function resolveAppName(
   return name;
 }
 
-/** The chart's, else the folder's within the repository, else the repository's. */
+/** The app's name for a remote source: the chart's, else the folder's within the repository, else the repository's. */
 function deriveRemoteName({ kind, source: { repoURL = "", chart, path = "" } }: SourceLocation): string {
   const address = repoURL.replace(/\?.*/, "").replace(/^[^/]*\/\/[^/]*|^[^/]*:/, "");
   const last = basename(resolve("/", chart ?? path)) || basename(address.replace(/\/?\.git\/*$/, ""));
@@ -85,7 +87,10 @@ function deriveRemoteName({ kind, source: { repoURL = "", chart, path = "" } }: 
   return name;
 }
 
-/** A packaged chart's name has its version, and the next version must be the same app. */
+/**
+ * A file's name without its extension or a chart's version. A packaged chart's name has its version, and the next
+ * version must be the same app.
+ */
 function toFileStem(file: string): string {
   return /^(.+?)(?:-v?\d+\.\d+\.\d+.*)?\.(?:tgz|tar\.gz)$/.exec(basename(file))?.[1] ?? parse(file).name;
 }

@@ -5,6 +5,7 @@ import {
   FairleadError,
   type Manifest,
   type PlanOptions,
+  type RenderContext,
   readManifests,
   readPatches,
   render,
@@ -74,7 +75,7 @@ function parseAssignments(flag: string, texts: readonly string[] = []): { name: 
   });
 }
 
-/** As in jsonnet, a name alone takes its value from the environment. */
+/** Parses `name=value` flags. As in jsonnet, a name alone takes its value from the environment. */
 function parseVariables(flag: string, texts: readonly string[] = []) {
   return texts.map((text) => {
     const [, name = "", value = process.env[name]] = /^([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
@@ -85,7 +86,7 @@ function parseVariables(flag: string, texts: readonly string[] = []) {
   });
 }
 
-/** To a source, `$$` is `$`. What is typed stays as it is, apart from Argo CD's variables. */
+/** Escapes dollar signs. To a source, `$$` is `$`. What is typed stays as it is, apart from Argo CD's variables. */
 function escapeDollars(text: string): string {
   return text.replace(/\$(?!\{?ARGOCD_APP_)/g, () => "$$");
 }
@@ -96,9 +97,11 @@ function joinGlobs(globs: readonly string[] | undefined): string | undefined {
 
 interface LoadedManifests {
   readonly manifests: readonly Manifest[];
-  /** Where they came from, for the record. */
+  /** Where the manifests came from, for the record. */
   readonly source: string;
 }
+
+type InputContext = Pick<RenderContext, "name" | "signal" | "onWarning"> & { readonly namespace?: string };
 
 const MANY_MANIFESTS = 2000;
 
@@ -114,53 +117,58 @@ export async function readInput(
   flags: InputFlags & Pick<HealthFlags, "config">,
   { globals: { namespace }, interrupts: { signal } }: Invocation,
   onWarning: (message: string) => void,
-  surroundings: RenderTarget,
+  target: RenderTarget,
 ): Promise<PlanOptions & LoadedManifests> {
   const location = resolveLocation(paths, flags);
   const name = await resolveAppName(paths, flags.name, location);
-
-  const read = async (): Promise<LoadedManifests> => {
-    const { recursive, ...others } = flags;
-    refuseInapplicableFlags(others, [], paths.length > 1 ? "there are several paths" : "this is a plain file");
-    const source = paths.map((path) => (path === "-" ? "standard input" : resolve(path))).join(", ");
-    return { manifests: await readManifests(paths, { recursive, signal, onWarning }), source };
-  };
-
-  const renderFrom = async (from: SourceLocation): Promise<LoadedManifests> => {
-    const fetching = from.kind === "local" ? [] : [from.kind];
-    const where = from.kind === "local" ? "a local path" : PURPOSE_PHRASES[from.kind];
-    refuseInapplicableFlags(flags, [...fetching, ...Object.values(PURPOSES).flat()], `this is ${where}`);
-    const { options, sources } = toSourceOptions(flags);
-    const { manifests, revision } = await render(
-      { ...from.source, ...options },
-      {
-        name,
-        namespace: namespace ?? (await surroundings.namespace()),
-        capabilities: surroundings.capabilities,
-        kustomizeBuildOptions: toBuildOptions(flags),
-        config: flags.config,
-        ...{ rerender: flags.rerender, reuseValues: flags.reuseValues, resetValues: flags.resetValues },
-        sources,
-        patches: flags.patch && (await readPatches(flags.patch)),
-        signal,
-        onWarning,
-        onDetect: (type) =>
-          refuseInapplicableFlags(
-            flags,
-            [...fetching, ...PURPOSES[type]],
-            `this is ${PURPOSE_PHRASES[PURPOSES[type][0]]}`,
-          ),
-      },
-    );
-    refuseUnusedJsonnetFlags(flags, manifests);
-    return { manifests, source: describeLocation(from, revision) };
-  };
-
-  const { createNamespace, prune, adopt, strictOrder } = flags;
-  const input = await (location ? renderFrom(location) : read());
+  const context = { name, namespace, signal, onWarning };
+  const input = await (location ? renderLocation(location, flags, target, context) : readFiles(paths, flags, context));
   if (input.manifests.length > MANY_MANIFESTS) collectGarbageSooner();
+  const { createNamespace, prune, adopt, strictOrder } = flags;
   const requireOverlap = flags.name === undefined;
   return { ...input, name, namespace, createNamespace, prune, adopt, strictOrder, requireOverlap, signal };
+}
+
+async function readFiles(
+  paths: readonly string[],
+  { recursive, ...others }: SourceFlags,
+  { signal, onWarning }: InputContext,
+): Promise<LoadedManifests> {
+  refuseInapplicableFlags(others, [], paths.length > 1 ? "there are several paths" : "this is a plain file");
+  const source = paths.map((path) => (path === "-" ? "standard input" : resolve(path))).join(", ");
+  return { manifests: await readManifests(paths, { recursive, signal, onWarning }), source };
+}
+
+async function renderLocation(
+  location: SourceLocation,
+  flags: SourceFlags & Pick<HealthFlags, "config">,
+  target: RenderTarget,
+  context: InputContext,
+): Promise<LoadedManifests> {
+  const { kind } = location;
+  const allowOnly = (purposes: readonly FlagPurpose[], what: string): void =>
+    refuseInapplicableFlags(flags, kind === "local" ? purposes : [kind, ...purposes], `this is ${what}`);
+  allowOnly(Object.values(PURPOSES).flat(), kind === "local" ? "a local path" : PURPOSE_PHRASES[kind]);
+  const { options, sources } = toSourceOptions(flags);
+  const { config, rerender, reuseValues, resetValues } = flags;
+  const { manifests, revision } = await render(
+    { ...location.source, ...options },
+    {
+      ...context,
+      namespace: context.namespace ?? (await target.namespace()),
+      capabilities: target.capabilities,
+      kustomizeBuildOptions: toBuildOptions(flags),
+      config,
+      rerender,
+      reuseValues,
+      resetValues,
+      sources,
+      patches: flags.patch && (await readPatches(flags.patch)),
+      onDetect: (type) => allowOnly(PURPOSES[type], PURPOSE_PHRASES[PURPOSES[type][0]]),
+    },
+  );
+  refuseUnusedJsonnetFlags(flags, manifests);
+  return { manifests, source: describeLocation(location, revision) };
 }
 
 function toBuildOptions({ enableHelm, kustomizeOption = [] }: SourceFlags): string[] {
@@ -170,11 +178,17 @@ function toBuildOptions({ enableHelm, kustomizeOption = [] }: SourceFlags): stri
   return enableHelm ? ["--enable-helm", ...words] : words;
 }
 
-/** A flag that did nothing would deploy something other than what was meant. */
+/**
+ * Refuses a flag that does not apply to this source. A flag that did nothing would deploy something other than what was
+ * meant.
+ */
 function refuseInapplicableFlags(flags: SourceFlags, fitting: readonly FlagPurpose[], fact: string): void {
-  const misfit = findGivenFlags(flags).find(({ purpose }) => !fitting.includes(purpose));
-  if (misfit)
-    throw new FairleadError("input", `${misfit.flag} is for ${PURPOSE_PHRASES[misfit.purpose]}, but ${fact}.`);
+  const inapplicable = findGivenFlags(flags).find(({ purpose }) => !fitting.includes(purpose));
+  if (inapplicable)
+    throw new FairleadError(
+      "input",
+      `${inapplicable.flag} is for ${PURPOSE_PHRASES[inapplicable.purpose]}, but ${fact}.`,
+    );
 }
 
 function refuseUnusedJsonnetFlags(flags: SourceFlags, manifests: readonly Manifest[]): void {

@@ -13,7 +13,10 @@ import type { OverrideFlags, PolicyFlags } from "../flags/policy.ts";
 
 export type OptionFlags = PolicyFlags & Pick<InputFlags, "createNamespace">;
 
-/** Without an Application's RespectIgnoreDifferences, `diff` would hide a value that `sync` then overwrites. */
+/**
+ * Warns of sync options in the `--ignore-differences` file that no flag repeats. Without an Application's
+ * RespectIgnoreDifferences, `diff` would hide a value that `sync` then overwrites.
+ */
 export async function warnOfSkippedOptions(flags: OptionFlags, warn: (message: string) => void): Promise<void> {
   const { ignoreDifferences: file, syncOption = [], createNamespace } = flags;
   if (file === undefined) return;

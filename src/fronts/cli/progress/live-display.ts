@@ -32,7 +32,7 @@ function renderTroubles(troubled: readonly ObjectReport[], namespace: string, ro
   return lines;
 }
 
-/** The end of a chain has the root cause and the fix. */
+/** Cuts the middle out of a chain. The end of a chain has the root cause and the fix. */
 function shortenChain(block: readonly Line[], room: number): readonly Line[] {
   return block.length <= room ? block : block.filter((_, at) => at === 0 || at > block.length - room);
 }
@@ -41,8 +41,8 @@ function renderStages(state: RunProgress, now: number, room: number): Line[] {
   const all = [...groupByStage(state.objects.values())];
   const stages = all.length <= room / 2 ? all : all.filter(([, members]) => members.some(isActive));
   const candidates = stages.flatMap(([, members]) => members).filter((o) => !isTroubled(o) && o.action !== "held");
-  const seats = room - stages.length;
-  const shown = new Set(pickMostUrgent(candidates, candidates.length > seats ? seats - 1 : seats));
+  const freeRows = room - stages.length;
+  const shown = new Set(pickMostUrgent(candidates, candidates.length > freeRows ? freeRows - 1 : freeRows));
   const lines = stages.flatMap(([stage, members]): Line[] => [
     { mark: getStageMark(members), text: `${stage}  ${formatFraction(members)}` },
     ...indentLines(members.filter((object) => shown.has(object)).map((object) => renderLiveLine(object, state, now))),
@@ -84,7 +84,7 @@ function formatFraction(objects: readonly ObjectReport[]): string {
   return `${objects.filter(isFinished).length}/${objects.length}`;
 }
 
-/** Whole seconds, so that the screen is still between them. */
+/** Formats a time in whole seconds, so that the screen is still between them. */
 function formatElapsed(milliseconds: number): string {
   return formatDuration(Math.floor(milliseconds / 1000) * 1000);
 }

@@ -17,7 +17,7 @@ const NAMED_IN_HEARTBEAT = 5;
 /** Turns events into lines for a log, and says nothing twice. */
 export class PlainReporter {
   readonly #state: RunProgress;
-  /** For each object, the situations that have been told, and the last of them. */
+  /** For each object, the situations that have been reported, and its last report. */
   readonly #reported = new Map<string, { readonly situations: Set<string>; last: ObjectReport }>();
   /** For each cause, the object whose chain showed it. */
   readonly #explainedBy = new Map<string, string>();
@@ -60,15 +60,16 @@ export class PlainReporter {
     const { id, verdict, action, elapsed } = object;
     // A verdict is about to follow, and one line will tell both.
     if (!verdict && isAwaited(object)) return [];
-    const told = this.#reported.get(id);
+    const reported = this.#reported.get(id);
     const situation = toSituationKey(object);
-    if (told ? told.situations.has(situation) && !hasRecovered(told.last, object) : isRoutine(object)) return [];
-    this.#reported.set(id, { situations: (told?.situations ?? new Set<string>()).add(situation), last: object });
+    if (reported ? reported.situations.has(situation) && !hasRecovered(reported.last, object) : isRoutine(object))
+      return [];
+    this.#reported.set(id, { situations: (reported?.situations ?? new Set<string>()).add(situation), last: object });
 
     const { namespace } = this.#state;
     if (verdict?.state === "stalled") return this.#renderStall(object, verdict);
     if (verdict?.state === "failed") return [renderWithRootCause(object, namespace)];
-    if (told?.last.action !== action) return [renderObject(object, namespace)];
+    if (reported?.last.action !== action) return [renderObject(object, namespace)];
     if (verdict?.state === "progressing") return [renderWithRootCause(object, namespace)];
     if (verdict?.state !== "ready") return [renderObject(object, namespace)];
     const after = elapsed === undefined ? "" : ` after ${formatDuration(elapsed)}`;
@@ -87,17 +88,22 @@ export class PlainReporter {
   }
 }
 
-/** Pods come and go and messages count things, so neither tells one situation from another. */
+/**
+ * A key that is the same for reports that say the same. Pods come and go and messages count things, so neither tells
+ * one situation from another.
+ */
 function toSituationKey({ action, verdict }: ObjectReport): string {
   if (!verdict) return action;
   const { subject, evidence } = findRootCause(verdict);
   // Ordinary progress passes through many reasons. One with evidence, such as a failing probe, is news.
   if (verdict.state === "progressing" && !evidence?.length) return `${action} progressing`;
-  const culprit = verdict.state === "stalled" && subject.kind !== "Pod" ? formatRef(subject, "") : "";
-  return [action, verdict.state, verdict.reason, culprit].join(" ");
+  const causeName = verdict.state === "stalled" && subject.kind !== "Pod" ? formatRef(subject, "") : "";
+  return [action, verdict.state, verdict.reason, causeName].join(" ");
 }
 
-/** A log must not leave a stall as its last word on an object that is ready. */
+/**
+ * Whether an object has just become ready. A log must not leave a stall as its last word on an object that is ready.
+ */
 function hasRecovered(last: ObjectReport, next: ObjectReport): boolean {
   return getMark(last) !== "done" && getMark(next) === "done";
 }
@@ -118,10 +124,10 @@ const HEARTBEAT_MS = 30_000;
 
 /** Lines that are never redrawn, for CI and files. */
 export function startPlainDisplay(state: RunProgress, terminal: Pick<Terminal, "log">): ProgressDisplay {
-  const narrator = new PlainReporter(state);
-  const heartbeat = setInterval(() => terminal.log(narrator.renderHeartbeat(Date.now())), HEARTBEAT_MS);
+  const reporter = new PlainReporter(state);
+  const heartbeat = setInterval(() => terminal.log(reporter.renderHeartbeat(Date.now())), HEARTBEAT_MS);
   return {
-    show: (event) => terminal.log(narrator.renderEvent(event)),
+    show: (event) => terminal.log(reporter.renderEvent(event)),
     log: (lines) => terminal.log(lines),
     stop: () => clearInterval(heartbeat),
   };

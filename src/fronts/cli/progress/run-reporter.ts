@@ -53,10 +53,10 @@ export class RunReporter {
   conclude(result: SyncResult, rehearsal: boolean): number {
     const { terminal, globals, interrupts, report } = this.#invocation;
     const { moves = [], hazards = [], assumptions = [] } = this.#plan ?? {};
-    const remarks = { moves, hazards, assumptions, rehearsal };
-    if (globals.output === "json") terminal.printJson({ ...result, ...remarks, warnings: [...this.#warnings] });
-    else terminal.print(renderResult(this.#operation, result, remarks));
-    const details = report && renderResult(this.#operation, result, remarks);
+    const notes = { moves, hazards, assumptions, rehearsal };
+    if (globals.output === "json") terminal.printJson({ ...result, ...notes, warnings: [...this.#warnings] });
+    else terminal.print(renderResult(this.#operation, result, notes));
+    const details = report && renderResult(this.#operation, result, notes);
     const summary = renderSummary(this.#operation, result);
     const headline = rehearsal ? { ...summary, text: `${summary.text} (a rehearsal in a sandbox)` } : summary;
     report?.conclude({ headline, cause: renderCause(result), details }, terminal.warn);

@@ -7,7 +7,7 @@ import { formatRunTitle, type RunKind } from "../render/result.ts";
 /** All that the events have said of a run so far. */
 export class RunProgress {
   readonly startedAt: number;
-  /** An object whose turn has not come is `held`. */
+  /** The latest report of each object. An object whose turn has not come is `held`. */
   readonly objects = new Map<string, ObjectReport>();
   readonly #operation: RunKind;
   readonly #startTimes = new Map<string, number>();
@@ -65,7 +65,7 @@ export class RunProgress {
 
 /** Shows a run's progress on standard error. */
 export interface ProgressDisplay {
-  /** Called once the run's state has taken the event. */
+  /** Shows an event, once the run's state has recorded it. */
   show(event: SyncEvent): void;
   /** Writes lines that stay. */
   log(lines: readonly Line[]): void;

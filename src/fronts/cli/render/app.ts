@@ -30,7 +30,7 @@ export function toJsonOutput(value: unknown, key?: string): unknown {
   return Object.fromEntries(fields.map(([name, field]) => [name, toJsonOutput(field, name)]));
 }
 
-/** Any cell may quote a URL, and a CRD with no schema lets a field be absent. */
+/** A table with no credentials in it. Any cell may quote a URL, and a CRD with no schema lets a field be absent. */
 function renderSafeTable(rows: readonly (readonly (string | undefined)[])[]): Line[] {
   return renderTable(rows.map((row) => row.map((cell) => withoutCredentials(String(cell ?? "")))));
 }
@@ -40,7 +40,7 @@ function toHangingRows(cells: Row, text: string | undefined): Row[] {
   return (text ?? "").split("\n").map((line, at) => [...cells.map((cell) => (at === 0 ? cell : "")), line]);
 }
 
-/** Only where it is. Helm values and parameters often hold secrets. */
+/** Says only where a source is, since Helm values and parameters often hold secrets. */
 function formatSource({ repoURL, path, chart, targetRevision, ref }: Source): string {
   const revision = `at ${targetRevision || (chart ? "the latest version" : "HEAD")}`;
   return [repoURL, chart ? `chart ${chart}` : path, revision, ref && `as $${ref}`].filter(Boolean).join(" ");
@@ -91,7 +91,10 @@ function renderResources({ resources }: ApplicationStatus): Line[] {
   return renderSafeTable([["KIND", "NAMESPACE", "NAME", "SYNC", "HEALTH", "MESSAGE"], ...rows]);
 }
 
-/** What needs attention comes last, where a terminal and the tail of a log show it. */
+/**
+ * Renders an Application's spec and status. What needs attention comes last, where a terminal and the tail of a log
+ * show it.
+ */
 export function renderApplication(application: Application, now: number): Line[] {
   const { metadata, spec, status = {} } = application;
   const { server, name, namespace } = spec.destination ?? {};
@@ -112,9 +115,9 @@ export function renderApplication(application: Application, now: number): Line[]
   const conditions = (status.conditions ?? []).flatMap(({ type, message }) =>
     renderParagraph(type?.endsWith("Error") ? "failed" : "warning", withoutCredentials(`${type}: ${message}`)),
   );
-  const doubt = status.sync ? "Its present spec has not been compared." : "No controller has reported on it.";
-  const doubts = hasCurrentStatus(application) ? [] : renderParagraph("warning", doubt);
-  return joinBlocks([facts, renderResources(status), [...conditions, ...doubts]]);
+  const staleMessage = status.sync ? "Its present spec has not been compared." : "No controller has reported on it.";
+  const staleLines = hasCurrentStatus(application) ? [] : renderParagraph("warning", staleMessage);
+  return joinBlocks([facts, renderResources(status), [...conditions, ...staleLines]]);
 }
 
 export function renderApplications(applications: readonly Application[]): Line[] {
@@ -132,7 +135,7 @@ export function renderProgress({ awaited, cause, failing, application }: Applica
   return renderParagraph(failing ? "warning" : "busy", text);
 }
 
-/** With what that operation did to each object, unless the status has moved on to another. */
+/** Renders how a wait ended, with what that operation did to each object, unless the status has moved on to another. */
 export function renderWaitResult({ outcome, message, application }: ApplicationResult, operationId?: string): Line[] {
   const state = application.status?.operationState;
   const isOwn = operationId !== undefined && state?.operation?.info?.some(({ value }) => value === operationId);

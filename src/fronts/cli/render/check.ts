@@ -1,9 +1,9 @@
 /** Renders the report of `check`, as text or as Markdown. */
+import { groupBy } from "../../../core/collections.ts";
 import { type Checked, type CheckReport, type Finding, formatOrigin } from "../../../index.ts";
 import { escapeMarkdown, toDetailsBlock } from "../report.ts";
 import {
   formatCount,
-  groupBy,
   indentLines,
   joinBlocks,
   type Line,
@@ -17,11 +17,11 @@ import {
 export interface FindingSection {
   readonly heading: string;
   readonly mark: Mark;
-  /** Those that have the same finding come together. */
+  /** Each finding, with all the apps or sets that have it. */
   readonly entries: readonly { readonly names: readonly string[]; readonly finding: Finding }[];
 }
 
-/** The worst comes last, where a terminal leaves it in view. */
+/** The report's sections. The worst comes last, where a terminal leaves it in view. */
 const SECTIONS = [
   ["needs-network", "Not rendered without --fetch", "idle"],
   ["note", "Notes", "note"],
@@ -57,7 +57,6 @@ export function groupIntoSections(report: CheckReport): FindingSection[] {
     const keyOf = ({ message, origin }: Finding): string => JSON.stringify([message, isMinor || origin]);
     const groups = [...groupBy(collectNamedFindings(report, type), ({ finding }) => keyOf(finding)).values()];
     const entries = groups.flatMap(([first, ...others]) => {
-      if (!first) return [];
       const names = [first, ...others].flatMap(({ name }) => name ?? []);
       const isPlaced = !isMinor || names.length === 0 || (type === "note" && others.length === 0);
       return { names, finding: isPlaced ? first.finding : { ...first.finding, origin: undefined } };
@@ -106,10 +105,10 @@ export function renderCheck(report: CheckReport): Line[] {
     renderSection("Assumed", plain(report.assumptions)),
     renderSection("ApplicationSets", plain(describeSets(report))),
     renderSection("Work as is", plain(wrapList(getNamesByVerdict("works", report)))),
-    ...groupIntoSections(report).map((chapter) =>
-      renderSection(chapter.heading, [
-        ...chapter.entries.flatMap((entry) => renderEntry(entry, chapter.mark)),
-        ...plain(collectRemedies(chapter)),
+    ...groupIntoSections(report).map((section) =>
+      renderSection(section.heading, [
+        ...section.entries.flatMap((entry) => renderEntry(entry, section.mark)),
+        ...plain(collectRemedies(section)),
       ]),
     ),
     [{ text: formatHeadline(report), style: "bold" }],
@@ -119,8 +118,8 @@ export function renderCheck(report: CheckReport): Line[] {
 function renderEntry({ names, finding: { message, origin } }: FindingSection["entries"][number], mark: Mark): Line[] {
   const place = origin && !message.startsWith(`${origin.file}:`) ? `${formatOrigin(origin)}: ` : "";
   if (names.length === 0) return renderParagraph(mark, place + message);
-  const told = `${place}${message}`.split("\n").map((text) => ({ text }));
-  return [...renderParagraph(mark, wrapList(names).join("\n")), ...indentLines(indentLines(told))];
+  const reported = `${place}${message}`.split("\n").map((text) => ({ text }));
+  return [...renderParagraph(mark, wrapList(names).join("\n")), ...indentLines(indentLines(reported))];
 }
 
 const toInlineMarkdown = (text: string): string =>
@@ -143,12 +142,12 @@ export function formatCheckMarkdown(report: CheckReport): string {
   return `${blocks.filter(Boolean).join("\n\n")}\n`;
 }
 
-function formatSectionMarkdown(chapter: FindingSection): string {
-  const { heading, mark, entries } = chapter;
+function formatSectionMarkdown(section: FindingSection): string {
+  const { heading, mark, entries } = section;
   const rows = entries.map(({ names, finding: { message, origin } }) =>
     [names.join(", "), message, origin ? formatOrigin(origin) : ""].map(toInlineMarkdown),
   );
   const table = [["Applications", "Finding", "Where"], ["---", "---", "---"], ...rows];
-  const body = [table.map((cells) => `| ${cells.join(" | ")} |`).join("\n"), ...collectRemedies(chapter)].join("\n\n");
+  const body = [table.map((cells) => `| ${cells.join(" | ")} |`).join("\n"), ...collectRemedies(section)].join("\n\n");
   return toDetailsBlock(`${heading} (${entries.length})`, body, mark === "failed" || mark === "warning");
 }

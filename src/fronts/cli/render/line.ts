@@ -1,6 +1,8 @@
 /** Lines of output, and their layout as paragraphs, sections, tables and lists. It must not load the engine. */
+
 import { stripVTControlCharacters, styleText } from "node:util";
 import { configure } from "safe-stable-stringify";
+import { groupBy } from "../../../core/collections.ts";
 import type { App } from "../../../index.ts";
 
 const MARKS = {
@@ -14,11 +16,14 @@ const MARKS = {
 
 export type Mark = keyof typeof MARKS;
 
-/** Renderers return lines and never escape sequences, so `paint` can treat all of their text as untrusted. */
+/**
+ * One line of output. Renderers return lines and never escape sequences, so `paint` can treat all of their text as
+ * untrusted.
+ */
 export interface Line {
   readonly text: string;
   readonly mark?: Mark;
-  /** In steps of two spaces. */
+  /** The indentation, in steps of two spaces. */
   readonly depth?: number;
   readonly style?: "bold" | "dim" | "red" | "green" | "cyan";
 }
@@ -39,10 +44,10 @@ export function paint({ text, mark, depth = 0, style }: Line, colour: boolean): 
   return `${"  ".repeat(depth)}${prefix}${styled(style, toPrintable(text))}`;
 }
 
-/** Unlike `JSON.stringify`, it writes a bigint, which a manifest may hold. */
+/** A serializer that, unlike `JSON.stringify`, writes a bigint, which a manifest may hold. */
 const stringify = configure({ deterministic: false });
 
-/** JSON itself escapes only the first 32 control characters. */
+/** Formats JSON that is safe for a terminal. JSON itself escapes only the first 32 control characters. */
 export function formatJson(document: unknown, indent = 2): string {
   return (stringify(document, undefined, indent) ?? "null").replace(UNPRINTABLE, (character) =>
     character === "\n" ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -96,19 +101,7 @@ export function formatCount(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-/** In the order in which each key first appears. */
-export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
-
-/** `["2 created", "1 updated"]` */
+/** Counts equal words, as in `["2 created", "1 updated"]`. */
 export function tally(words: readonly string[]): string[] {
   return [...groupBy(words, (word) => word)].map(([word, all]) => `${all.length} ${word}`);
 }

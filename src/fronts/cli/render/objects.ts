@@ -1,4 +1,5 @@
 /** Renders objects and their chains of causes, one by one or grouped by root cause. */
+import { groupBy } from "../../../core/collections.ts";
 import {
   type Action,
   explain,
@@ -9,7 +10,7 @@ import {
   type State,
   type Verdict,
 } from "../../../index.ts";
-import { groupBy, type Line, type Mark, wrapList } from "./line.ts";
+import { type Line, type Mark, wrapList } from "./line.ts";
 
 export const MARK_OF_STATE: Readonly<Record<State, Mark>> = {
   ready: "done",
@@ -89,9 +90,9 @@ export function groupByStage(objects: Iterable<ObjectReport>): Map<string, Objec
   return groupBy(objects, ({ stage }) => (stage ? formatStage(stage) : "outside the plan"));
 }
 
-/** More objects than this are no longer read one by one. */
+/** The most objects that are listed one by one. */
 export const MANY = 20;
-/** More objects than this share one statement of their reason. */
+/** The most objects that each get their own statement of the same reason. */
 export const FEW = 5;
 
 type Named = Pick<ObjectReport, "ref" | "hook" | "verdict">;
@@ -102,8 +103,8 @@ export function formatFirstNames(objects: readonly Named[], namespace: string): 
 }
 
 function toCauseKey(verdict: Verdict): string {
-  const [deeper] = verdict.waitsOn ?? [];
-  return deeper ? toCauseKey(deeper) : `${formatRef(verdict.subject)} ${verdict.message}`;
+  const { subject, message } = findRootCause(verdict);
+  return `${formatRef(subject)} ${message}`;
 }
 
 /** A block for each object, except that many with one root cause get one between them. */
@@ -116,7 +117,6 @@ export function renderByCause<T extends Named>(
   const judged = objects.filter(({ verdict }) => verdict);
   const blocks = [...groupBy(judged, ({ verdict }) => (verdict ? toCauseKey(verdict) : "")).values()].flatMap(
     ([first, ...others]) => {
-      if (!first) return [];
       if (others.length < FEW) return [first, ...others].map(blockOf);
       const rest = wrapList(formatFirstNames(others, namespace)).map((text): Line => ({ depth: 2, text }));
       return [[...blockOf(first), { depth: 1, text: `${others.length} more have the same cause:` }, ...rest]];

@@ -1,4 +1,5 @@
 /** Renders a plan, as text or as a Mermaid flowchart. */
+import { groupBy } from "../../../core/collections.ts";
 import {
   type Edge,
   formatOrigin,
@@ -12,7 +13,6 @@ import {
 import {
   formatApp,
   formatCount,
-  groupBy,
   indentLines,
   joinBlocks,
   type Line,
@@ -28,7 +28,7 @@ export function describeMove({ ref, from, to, because }: Move, namespace: string
   return `${formatRef(ref, namespace)} moved from ${formatStage(from)} to ${formatStage(to)}: ${because}`;
 }
 
-/** A message that does not name its object is given the name. */
+/** A notice as one line. A message that does not name its object is given the name. */
 export function describeNotice({ ref, message, origin }: Notice, namespace: string): string {
   const about = !ref || message.includes(formatRef(ref)) ? "" : `${formatRef(ref, namespace)}: `;
   return `${about}${message}${origin ? ` (${formatOrigin(origin)})` : ""}`;
@@ -77,7 +77,7 @@ function renderStages(steps: readonly Step[], namespace: string): Line[] {
   return [...stages].flatMap(([stage, members]) => renderSection(stage, members.flatMap(linesOf)));
 }
 
-/** An edge with no reason only keeps the order of the stages, which the headings show. */
+/** Says what a step waits for. An edge with no reason only keeps the order of the stages, which the headings show. */
 function renderEdge({ until, because }: Edge, awaited: Step | undefined, namespace: string): Line[] {
   if (!because || !awaited) return [];
   if (awaited.type === "gate") return [{ depth: 1, text: `└ ${because} ${awaited.label}`, style: "dim" }];
@@ -103,7 +103,7 @@ function summarizePlan({ app, steps, moves, hazards, skipped }: Plan): string {
 /** A flowchart in which an arrow leads from a step to one that it waits for, so time runs from left to right. */
 export function renderMermaid(plan: Plan): Line[] {
   const { namespace } = plan.app;
-  const remarks = [
+  const notes = [
     ...plan.moves.map((move) => describeMove(move, namespace)),
     ...plan.hazards.map((hazard) => `Hazard: ${describeNotice(hazard, namespace)}`),
     ...plan.skipped.map((notice) => `Skipped: ${describeNotice(notice, namespace)}`),
@@ -114,12 +114,12 @@ export function renderMermaid(plan: Plan): Line[] {
     ...indentLines([
       ...renderGraph(plan.steps, "step", namespace),
       ...renderGraph(plan.onFailure, "onFailure", namespace),
-      ...renderSubgraph("remarks", "Remarks", remarks),
+      ...renderSubgraph("remarks", "Remarks", notes),
     ]),
   ];
 }
 
-/** Nodes are numbered, because the ids of steps hold users' names. */
+/** The nodes and arrows of some steps. Nodes are numbered, because the ids of steps hold users' names. */
 function renderGraph(steps: readonly Step[], prefix: string, namespace: string): Line[] {
   const nodes = new Map(steps.map(({ id }, at) => [id, `${prefix}${at}`]));
   const nodeLine = (step: Step): Line => {
@@ -143,7 +143,10 @@ function renderSubgraph(id: string, title: string, members: readonly Line[]): Li
   return [{ text: `subgraph ${id}[${quoteLabel(title)}]` }, ...indentLines(members), { text: "end" }];
 }
 
-/** Mermaid reads HTML, Markdown, icons and directives even between quotes, so most punctuation becomes an entity. */
+/**
+ * Quotes a label. Mermaid reads HTML, Markdown, icons and directives even between quotes, so most punctuation becomes
+ * an entity.
+ */
 function quoteLabel(text: string): string {
   return `"${toPrintable(text).replace(/[^\p{Letter}\p{Number} ()',./-]/gu, (sign) => `#${sign.codePointAt(0)};`)}"`;
 }

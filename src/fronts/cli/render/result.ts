@@ -1,4 +1,5 @@
 /** Renders the result of a sync, a rollback, a test or a deletion. */
+import { groupBy } from "../../../core/collections.ts";
 import {
   type AppSummary,
   formatDuration,
@@ -7,17 +8,7 @@ import {
   type Outcome,
   type SyncResult,
 } from "../../../index.ts";
-import {
-  formatApp,
-  formatCount,
-  groupBy,
-  joinBlocks,
-  type Line,
-  type Mark,
-  renderSection,
-  tally,
-  wrapList,
-} from "./line.ts";
+import { formatApp, formatCount, joinBlocks, type Line, type Mark, renderSection, tally, wrapList } from "./line.ts";
 import {
   FEW,
   formatFirstNames,
@@ -48,7 +39,7 @@ const CAVEATS = new Set<string>(["deferred", "unverified", "suspended"]);
 
 const TITLES = { sync: "Sync", rollback: "Rollback", test: "Test" } as const;
 
-/** `Sync of shop/web (revision 3)` */
+/** A run's title, such as `Sync of shop/web (revision 3)`. */
 export function formatRunTitle(operation: RunKind, { app, revision }: Pick<SyncResult, "app" | "revision">): string {
   if (operation === "delete") return `Deletion of ${formatApp(app)}`;
   return `${TITLES[operation]} of ${formatApp(app)} (revision ${revision})`;
@@ -69,23 +60,23 @@ function formatCounts(objects: readonly ObjectReport[]): string {
 const REHEARSAL: Line = { depth: 1, text: "This was a rehearsal in a sandbox: no container ran." };
 const NO_PLAN_NOTES: PlanNotes = { moves: [], hazards: [], assumptions: [] };
 
-/** What needs attention comes last, where a terminal and the tail of a log show it. */
+/** Renders a run's result. What needs attention comes last, where a terminal and the tail of a log show it. */
 export function renderResult(
   operation: RunKind,
   result: SyncResult,
-  remarks: PlanNotes & { readonly rehearsal: boolean },
+  notes: PlanNotes & { readonly rehearsal: boolean },
 ): Line[] {
   const { objects, rollback } = result;
   const blocks = [
-    ...renderRun(operation, result, remarks, objects.length > MANY),
+    ...renderRun(operation, result, notes, objects.length > MANY),
     // It is kept short, so that the failure above it stays in sight.
     ...(rollback ? renderRun("rollback", rollback, NO_PLAN_NOTES, true) : []),
   ];
-  return [...joinBlocks(blocks), ...(remarks.rehearsal && operation !== "delete" ? [REHEARSAL] : [])];
+  return [...joinBlocks(blocks), ...(notes.rehearsal && operation !== "delete" ? [REHEARSAL] : [])];
 }
 
-/** `quiet` counts the objects that are ready and unchanged, instead of listing them. */
-function renderRun(operation: RunKind, result: SyncResult, remarks: PlanNotes, quiet: boolean): Line[][] {
+/** The blocks of one run. `quiet` counts the objects that are ready and unchanged, instead of listing them. */
+function renderRun(operation: RunKind, result: SyncResult, notes: PlanNotes, quiet: boolean): Line[][] {
   const { objects, app } = result;
   return [
     [...groupByStage(objects)].flatMap(([stage, members]) =>
@@ -97,7 +88,7 @@ function renderRun(operation: RunKind, result: SyncResult, remarks: PlanNotes, q
         log.map((text) => ({ text })),
       ),
     ),
-    ...renderPlanNotes(remarks, app.namespace),
+    ...renderPlanNotes(notes, app.namespace),
     ...renderFailures(result),
     [renderSummary(operation, result), ...renderClosing(result)],
   ];
@@ -117,14 +108,13 @@ function renderFailures(result: SyncResult): Line[][] {
 
 /** Why a run did not succeed, and what became of its rollback. */
 export function renderCause(result: SyncResult): Line[] {
-  const undoing = result.rollback ? [renderSummary("rollback", result.rollback)] : [];
-  return joinBlocks([...renderFailures(result), renderClosing(result), undoing]);
+  const rollbackLines = result.rollback ? [renderSummary("rollback", result.rollback)] : [];
+  return joinBlocks([...renderFailures(result), renderClosing(result), rollbackLines]);
 }
 
 function renderStage(objects: readonly ObjectReport[], namespace: string, quiet: boolean): Line[] {
-  return [...groupBy(objects, formatObjectState)].flatMap(([standing, alike]) => {
+  return [...groupBy(objects, formatObjectState)].flatMap(([stateText, alike]) => {
     const [first] = alike;
-    if (!first) return [];
     const mark = getMark(first);
     if (quiet && mark === "done" && first.action === "unchanged") {
       return { mark, text: `${formatCount(alike.length, "object")} unchanged` };
@@ -133,13 +123,16 @@ function renderStage(objects: readonly ObjectReport[], namespace: string, quiet:
     const canCount = mark === "done" && first.action !== "deleted";
     const items = canCount ? tally(alike.map(({ ref }) => ref.kind)) : formatFirstNames(alike, namespace);
     return [
-      { mark, text: `${alike.length} objects ${standing}` },
+      { mark, text: `${alike.length} objects ${stateText}` },
       ...wrapList(items).map((text): Line => ({ depth: 2, text })),
     ];
   });
 }
 
-/** After a failure, an object that was merely on its way explains nothing. */
+/**
+ * The chains of what the run was still waiting for. After a failure, an object that was merely on its way explains
+ * nothing.
+ */
 function renderAwaited({ objects, outcome, app }: SyncResult): Line[] {
   const awaited = objects.filter(isAwaited);
   const stalled = awaited.filter(({ verdict }) => verdict?.state === "stalled");

@@ -72,8 +72,8 @@ export function renderStatus(status: AppStatus, now: number): Line[] {
   const rows = renderTable(
     listed.map((object) => {
       const { state, message } = object.verdict;
-      const remarks = [state === "ready" ? "" : message, object.declared ? "" : "is no longer declared"];
-      return [formatObjectName(object, namespace), state, remarks.filter(Boolean).join("; ")];
+      const notes = [state === "ready" ? "" : message, object.declared ? "" : "is no longer declared"];
+      return [formatObjectName(object, namespace), state, notes.filter(Boolean).join("; ")];
     }),
   );
   const unlisted: Line[] =

@@ -1,7 +1,7 @@
+import { groupBy } from "../../../core/collections.ts";
 import { type Explanation, formatRef, formatStage, type State } from "../../../index.ts";
 import {
   formatCount,
-  groupBy,
   indentLines,
   joinBlocks,
   type Line,
@@ -15,14 +15,14 @@ import { formatAge } from "./status.ts";
 
 type Objects = Explanation["objects"];
 
-/** More ready objects than this are counted by kind. */
+/** The most ready objects that are named. More are counted by kind. */
 const MANY = 12;
 
 const TITLES = { app: "App", release: "Helm release", application: "Argo CD Application" } as const;
 
 const BEST_FIRST: readonly State[] = ["deferred", "unverified", "suspended", "progressing", "stalled", "failed"];
 
-/** What needs attention comes last, where a terminal and the tail of a log show it. */
+/** Renders an explanation. What needs attention comes last, where a terminal and the tail of a log show it. */
 export function renderWhy(explanation: Explanation, now: number): Line[] {
   const { type, objects, deadlocks, notes } = explanation;
   const home = explanation.destination?.namespace ?? explanation.namespace;
@@ -81,7 +81,7 @@ function renderHeld(objects: Objects, home: string): Line[] {
   });
 }
 
-/** Objects with one root cause share a chain. */
+/** The chains of the objects that are not ready. Objects with one root cause share a chain. */
 function renderTroubles(objects: Objects, home: string): Line[][] {
   const troubled = objects
     .filter(({ held, verdict }) => !held && verdict.state !== "ready")
@@ -94,10 +94,7 @@ function renderTroubles(objects: Objects, home: string): Line[][] {
   };
   return [...groupBy(troubled, likenessOf).values()].map(([first, ...others]) => {
     const names = others.map((each) => formatObjectName(each, home));
-    return [
-      ...(first ? renderChain(first.verdict, home) : []),
-      ...indentLines(renderNames(undefined, "The same for", names)),
-    ];
+    return [...renderChain(first.verdict, home), ...indentLines(renderNames(undefined, "The same for", names))];
   });
 }
 
@@ -120,6 +117,6 @@ function renderConclusion(title: string, { state, objects, deadlocks }: Explanat
   const counts = states && ` (${formatCount(objects.length, "object")}: ${states})`;
   const isCertain = deadlocks.some(({ assumes }) => !assumes);
   const deadlocked = deadlocks.length > 0 && `is ${isCertain ? "" : "probably "}deadlocked`;
-  const standing = deadlocked || (state === "failed" ? "has failed" : `is ${state}`);
-  return { mark: deadlocked ? "failed" : MARK_OF_STATE[state], text: `${title} ${standing}${counts}`, style: "bold" };
+  const stateText = deadlocked || (state === "failed" ? "has failed" : `is ${state}`);
+  return { mark: deadlocked ? "failed" : MARK_OF_STATE[state], text: `${title} ${stateText}${counts}`, style: "bold" };
 }

@@ -1,7 +1,6 @@
+/** As much of plugin protocol 6 as a provider of resources needs. Only the numbers and the calls' names are on the wire. */
 import type { ServiceDefinition } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
-
-/* As much of plugin protocol 6 as a provider of resources needs. Only the numbers and the calls' names are on the wire. */
 
 const MESSAGES = `
   syntax = "proto3";
@@ -56,7 +55,7 @@ export interface DynamicValue {
   readonly msgpack: Uint8Array;
 }
 
-/** Each request has some of these. */
+/** The fields of all requests. Each request has some of them. */
 export interface PluginRequest {
   readonly type: string;
   readonly from: string;
@@ -82,9 +81,13 @@ function defineService(service: string, calls: Readonly<Record<string, readonly 
   const methods = Object.entries(calls).map(([name, [asked, answered]]) => {
     const [request, response] = [root.lookupType(asked), root.lookupType(answered)];
     const method = {
-      ...{ path: `/${service}/${name}`, requestStream: false, responseStream: false },
-      ...{ requestSerialize: writer(request), requestDeserialize: reader(request) },
-      ...{ responseSerialize: writer(response), responseDeserialize: reader(response) },
+      path: `/${service}/${name}`,
+      requestStream: false,
+      responseStream: false,
+      requestSerialize: writer(request),
+      requestDeserialize: reader(request),
+      responseSerialize: writer(response),
+      responseDeserialize: reader(response),
     };
     return [name, method];
   });

@@ -27,7 +27,7 @@ export function fillUnknowns(planned: unknown, actual: unknown): unknown {
   );
 }
 
-/** Undefined for a resource that is not there. */
+/** Decodes a state. Undefined for a resource that is not there. */
 export function unpack({ msgpack }: DynamicValue): Fields | undefined {
   const value = decode(msgpack);
   return isFields(value) ? value : undefined;
@@ -37,7 +37,7 @@ export function pack(value: Fields | undefined): DynamicValue {
   return { msgpack: encode(value ?? null) };
 }
 
-/** As Terraform writes a type in JSON. */
+/** An attribute's type, as Terraform writes it in JSON. */
 export type AttributeType =
   | "string"
   | "number"
@@ -57,10 +57,10 @@ export interface Attribute extends Member {
   readonly required?: boolean;
   /** What it is when it is not set. Null leaves that to the resource. */
   readonly fallback?: unknown;
-  /** Only the provider sets it. */
+  /** Whether only the provider sets it. */
   readonly computed?: boolean;
   readonly sensitive?: boolean;
-  /** A text here, and a number in the manifest. */
+  /** Whether it is a text here, and a number in the manifest. */
   readonly numeric?: boolean;
 }
 
@@ -84,7 +84,7 @@ export function mapMembers(
   return Object.fromEntries(Object.entries(block).map(([name, member]) => [name, map(member, name)]));
 }
 
-/** For a computed attribute that has the shape of nested blocks. */
+/** The type of a computed attribute that has the shape of nested blocks. */
 export function toObjectType(block: SchemaBlock): AttributeType {
   const types = Object.entries(block).map(([name, member]): [string, AttributeType] => [
     name,
@@ -93,14 +93,14 @@ export function toObjectType(block: SchemaBlock): AttributeType {
   return ["object", Object.fromEntries(types)];
 }
 
-/** In one order, so that two of the same set are equal. */
+/** A set's items in one order, so that two of the same set are equal. */
 function toSortedSet(items: readonly unknown[]): readonly unknown[] {
   if (!isWhollyKnown(items)) return items;
   const distinct = new Map(items.map((item) => [toJson(item), item]));
   return [...distinct.keys()].sort().map((key) => distinct.get(key));
 }
 
-/** With every member of the block and no other, fallbacks for what is not set, and sets in order. */
+/** A value with every member of the block and no other, fallbacks for what is not set, and sets in order. */
 export function normalizeBlock(block: SchemaBlock, value: unknown): Fields {
   return mapMembers(block, (member, name) => {
     const given = getIn(value, name);
@@ -117,7 +117,7 @@ export function normalizeBlock(block: SchemaBlock, value: unknown): Fields {
 
 const NESTINGS = { single: 1, list: 2, set: 3 };
 
-/** As the protocol's `SchemaBlock`. */
+/** A schema as the protocol's `Block` message. */
 export function toProtocolBlock(block: SchemaBlock): object {
   const members = Object.entries(block);
   return {

@@ -11,7 +11,7 @@ import { CONTROL_SERVICE, type PluginHandlers, type PluginRequest, PROVIDER_SERV
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const DAY = 24 * HOUR;
 
-/** In PEM. */
+/** A certificate and its key, in PEM. */
 export interface PemKeyPair {
   readonly cert: string;
   readonly key: string;
@@ -32,7 +32,7 @@ export async function createSelfSigned(name: string): Promise<PemKeyPair> {
   return { cert: certificate.toString("pem"), key: key.toString() };
 }
 
-/** Terraform's own limit. The default of 4 MiB is less than two copies of some charts' manifests. */
+/** Terraform's own limit on a message. gRPC's default of 4 MiB is less than two copies of some charts' manifests. */
 const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 
 function toGrpcHandler(call: (request: PluginRequest) => unknown): handleUnaryCall<PluginRequest, unknown> {

@@ -12,10 +12,10 @@ export function describePlacement({ move, state, ref }: GraphNode): string | und
   return `${need}, so later waves do not wait for it.`;
 }
 
-/** A stage with no more objects than this shows each. */
+/** The most objects that a stage shows without folding. */
 const SMALL_STAGE = 16;
 const FEW = 3;
-/** Of one fold that is open, and of those in one stage that lead to a cause. */
+/** The most objects shown of one fold that is open, and of those in one stage that lead to a cause. */
 export const MAX_UNFOLDED = 60;
 const MAX_NOTABLE = 24;
 
@@ -43,7 +43,7 @@ export interface FoldedGraph {
 }
 
 export interface FoldOptions {
-  /** The keys of folds. */
+  /** The keys of the folds that are open. */
   readonly open: readonly string[];
   readonly selected?: string;
   /** Show only the objects that have this in their kind or name. */
@@ -58,7 +58,7 @@ const formatTitle = ({ ref }: GraphNode): string => `${ref.kind}/${ref.name}`;
 const compareTitles = (a: GraphNode, b: GraphNode): number =>
   formatTitle(a).localeCompare(formatTitle(b), "en", { numeric: true });
 
-/** `folds` takes the fold of each object that is out of sight. */
+/** The boxes of one stage. `folds` takes the fold of each object that is out of sight. */
 function foldStage(members: readonly GraphNode[], { open, selected }: FoldOptions, folds: Map<string, string>): Box[] {
   if (members.length <= SMALL_STAGE) return [...members];
   const remarkable = members.filter(({ role, move, state }) => role || move || state === "deferred");
@@ -78,19 +78,15 @@ function foldStage(members: readonly GraphNode[], { open, selected }: FoldOption
 }
 
 /** The graph by stage, small enough to take in. What is in trouble or out of its place is folded last. */
-export function foldGraph(
-  nodes: readonly GraphNode[],
-  links: readonly GraphLink[],
-  unfolding: FoldOptions,
-): FoldedGraph {
-  const wanted = unfolding.find?.trim().toLowerCase() ?? "";
+export function foldGraph(nodes: readonly GraphNode[], links: readonly GraphLink[], options: FoldOptions): FoldedGraph {
+  const wanted = options.find?.trim().toLowerCase() ?? "";
   const found = nodes.filter((node) => formatTitle(node).toLowerCase().includes(wanted));
   const sorted = found.sort((a, b) => compareStages(a.stage, b.stage) || compareTitles(a, b));
   const folds = new Map<string, string>();
   const bands = [...groupBy(sorted, ({ stage }) => formatStage(stage)).values()].map((members) => ({
     stage: members[0].stage,
     members,
-    boxes: foldStage(members, unfolding, folds),
+    boxes: foldStage(members, options, folds),
   }));
   const keys = new Set(bands.flatMap(({ boxes }) => boxes.map(({ key }) => key)));
   const merged = new Map<string, GraphLink>();

@@ -8,7 +8,7 @@ import { EmptyState, getTone, Icon } from "../widgets.tsx";
 import { describePlacement, type Fold, type FoldedGraph, foldGraph, isFold, type StageBand } from "./fold.ts";
 import { type Curve, getCaption, hasLongName, layOut, type PageLayout, type Rect, routeCurve } from "./layout.ts";
 
-/** Names often differ only in their last letters, so a name is cut before these. */
+/** How many letters at the end of a name always show, since names often differ only there. */
 const NAME_END = 8;
 
 type BoxProps = HTMLAttributes<HTMLElement> & { route: PageRoute };
@@ -24,13 +24,13 @@ function getTag({ role, state, move, differs, hook }: GraphNode): string | undef
   return hook ? "hook" : undefined;
 }
 
-export function NodeBox({ node, route, ...placing }: BoxProps & { node: GraphNode }): ReactNode {
+export function NodeBox({ node, route, ...props }: BoxProps & { node: GraphNode }): ReactNode {
   const { key, ref, state, message, role, outside } = node;
   const tag = getTag(node);
-  const sentence = getCaption(node);
+  const caption = getCaption(node);
   return (
     <a
-      {...placing}
+      {...props}
       className={["box", getTone(state), role, outside && "outside"].filter(Boolean).join(" ")}
       href={toHrefWith(route, { object: key })}
       aria-current={route.query.object === key || undefined}
@@ -51,19 +51,19 @@ export function NodeBox({ node, route, ...placing }: BoxProps & { node: GraphNod
           {state}
         </span>
       </span>
-      {sentence && <span className="box-sentence">{sentence}</span>}
+      {caption && <span className="box-sentence">{caption}</span>}
     </a>
   );
 }
 
-export function FoldBox({ fold, route, ...placing }: BoxProps & { fold: Fold }): ReactNode {
+export function FoldBox({ fold, route, ...props }: BoxProps & { fold: Fold }): ReactNode {
   const { key, kind, state, size, shown } = fold;
   const others = getOpenFolds(route).filter((each) => each !== key);
   const toggle = (): void =>
     replaceLocation(toHrefWith(route, { open: (shown ? others : [...others, key]).join(",") }));
   return (
     <button
-      {...placing}
+      {...props}
       type="button"
       className={`box fold ${getTone(state)}`}
       aria-expanded={shown > 0}
@@ -95,7 +95,7 @@ function formatTally({ members }: StageBand): string {
 
 type DrawnLink = GraphLink & Curve & { readonly tone?: string };
 
-/** A link with a tone stands out, and shows its verb. */
+/** Draws the links. A link with a tone stands out, and shows its verb. */
 function Links({ links }: { links: readonly DrawnLink[] }): ReactNode {
   return (
     <svg className="links" aria-hidden="true">
@@ -146,7 +146,7 @@ function Canvas({ folded, width, route }: { folded: FoldedGraph; width: number; 
   const boxAt = ([key, rect]: [string, Rect]): ReactNode => {
     const box = boxes.get(key);
     const [enter, leave] = [() => point(key), () => point(undefined)];
-    const placing = {
+    const props = {
       route,
       style: toStyle(rect),
       onMouseEnter: enter,
@@ -155,8 +155,7 @@ function Canvas({ folded, width, route }: { folded: FoldedGraph; width: number; 
       onBlur: leave,
     };
     return (
-      box &&
-      (isFold(box) ? <FoldBox key={key} fold={box} {...placing} /> : <NodeBox key={key} node={box} {...placing} />)
+      box && (isFold(box) ? <FoldBox key={key} fold={box} {...props} /> : <NodeBox key={key} node={box} {...props} />)
     );
   };
   return (
@@ -175,10 +174,10 @@ function Canvas({ folded, width, route }: { folded: FoldedGraph; width: number; 
 }
 
 export function Graph({
-  picture: { nodes, links, destination },
+  detail: { nodes, links, destination },
   route,
 }: {
-  picture: AppDetail;
+  detail: AppDetail;
   route: PageRoute;
 }): ReactNode {
   const [width, setWidth] = useState(0);

@@ -3,20 +3,18 @@ import dagre from "@dagrejs/dagre";
 import type { GraphLink } from "../../../query/view/model.ts";
 import { type Box, describePlacement, type FoldedGraph, isFold } from "./fold.ts";
 
-/* Stages go down the page in the order that they are deployed. Within one, an object is left of what it waits for. */
-
 const WIDTH = 204;
 const HEIGHT = 58;
-/** Of a box's sentence. */
+/** The size of a line of a box's caption, and the most lines that it has. */
 const LINE = { height: 15, letters: 29, most: 3 };
-/** A name with more letters has a line to itself. */
+/** The most letters of a name that shares its line, and the height of a line of its own. */
 const NAME = { letters: 10, height: 20 };
 const GAP = 14;
 /** Room for a link's verb. */
 const REACH = 70;
 const DROP = 32;
 const PADDING = 16;
-/** A stage's name is beside its objects if the page has room, and otherwise above them. */
+/** The size of a stage's label. A stage's name is beside its objects if the page has room, and otherwise above them. */
 const LABEL = { width: 126, height: 40, besideFrom: 900 };
 
 export interface Rect {
@@ -27,7 +25,7 @@ export interface Rect {
 }
 
 export interface PageLayout {
-  /** By the keys of boxes, in reading order. */
+  /** The place of each box by its key, in reading order. */
   readonly rects: ReadonlyMap<string, Rect>;
   readonly bands: readonly Rect[];
   readonly height: number;
@@ -79,7 +77,7 @@ function layOutWithDagre(boxes: readonly Box[], links: readonly GraphLink[], ran
   );
 }
 
-/** Boxes that are linked to each other: across the page if they fit, or else down it, or else in one column. */
+/** Places boxes that are linked to each other: across the page if they fit, or else down it, or else in one column. */
 function arrangeLinked(boxes: readonly Box[], links: readonly GraphLink[], room: number): BoxGroup {
   const across = layOutWithDagre(boxes, links, "LR");
   if (across.width <= room) return across;
@@ -148,11 +146,11 @@ type Point = readonly [x: number, y: number];
 
 const ROOM_TO_BEND = 40;
 const SAMPLES = 24;
-/** Boxes further apart than this, top to bottom, are joined by those sides. */
+/** The vertical distance beyond which boxes are joined by their tops and bottoms. */
 const LEVEL_WITHIN = 110;
 
 export interface Curve {
-  /** For SVG. */
+  /** The curve as an SVG path. */
   readonly path: string;
   readonly middle: Point;
   readonly isAcross: boolean;
@@ -163,7 +161,7 @@ export interface Curve {
 const containsPoint = (rect: Rect, [x, y]: Point): boolean =>
   x > rect.x && x < rect.x + rect.width && y > rect.y && y < rect.y + rect.height;
 
-/** Between the facing sides of two of these boxes. */
+/** The curve between the facing sides of two of these boxes. */
 export function routeCurve(from: Rect, to: Rect, all: readonly Rect[]): Curve {
   const isAcross =
     Math.abs(to.x - from.x) > from.width + ROOM_TO_BEND &&
