@@ -1,5 +1,5 @@
-import type { Application } from "../argo/api/application.ts";
 import { CONFIG_MAP } from "../argo/settings/config.ts";
+import type { UnsupportedSetting } from "../argo/settings/objects.ts";
 import { FairleadError } from "../core/errors.ts";
 import { formatOrigin, type Manifest } from "../core/object.ts";
 import { createRedactor, type Redact, redactMessages } from "../core/redact.ts";
@@ -33,19 +33,19 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
 function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
   const { settings, subjects, addresses } = found;
   const assumed = new Set<string>();
-  const idle = new Set<string>();
-  const charterFor = createAssumingResolver(settings, (assumption) => assumed.add(assumption));
+  // What a project or a Secret asks for in vain is told once, and not for each of its apps.
+  const unsupported = new Map<string, UnsupportedSetting>();
+  const charterFor = createAssumingResolver(
+    settings,
+    (assumption) => assumed.add(assumption),
+    (setting) => unsupported.set(setting.message, setting),
+  );
   const circumstances: CheckContext = {
     home: settings.home ?? "argocd",
     rivalry: createSharedResourceCheck(),
     healthCheck: settings.policy.config.healthCheck,
     storageClasses: filterByRole([...subjects, ...given], "class").map(({ object }) => object),
-    charterFor(application: Application) {
-      const charter = charterFor(application);
-      // What a project or a Secret asks for in vain is told once, and not for each of its apps.
-      for (const message of charter.unsupported) if (!settings.policy.unsupported.includes(message)) idle.add(message);
-      return charter;
-    },
+    charterFor,
   };
   const applications = found.apps.map(({ app, set, rendering }) => ({
     ...toChecked(app, redactMessages(checkApplication(app, rendering, circumstances), createOutputRedactor(rendering))),
@@ -57,10 +57,8 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     ...(applications && { applications: applications.length }),
   }));
   const holders = filterByRole([...given, ...subjects], "project", "secret");
-  const unheeded = [...idle].map((message): Finding => {
-    const holder = holders.find((each) =>
-      message.includes(`${each.object.kind === "Secret" ? "Secret" : "project"} ${getManifestName(each)} `),
-    );
+  const unheeded = [...unsupported.values()].map(({ kind, name, message }): Finding => {
+    const holder = holders.find((each) => each.object.kind === kind && getManifestName(each) === name);
     return { type: "unsupported", message, origin: holder?.origin };
   });
   return {

@@ -7,16 +7,13 @@ import { Limiter } from "../core/limiter.ts";
 import type { Manifest } from "../core/object.ts";
 import { MINUTE } from "../core/units.ts";
 import { fetchSource } from "../source/fetch/fetch.ts";
-import type { SourceDir } from "../source/fetch/source-dir.ts";
-import { mergeManifests } from "../source/generate.ts";
-import { parsePatches } from "../source/render/helm/patch-list.ts";
-import { renderChecked, runInWorkspace } from "../source/render/render.ts";
-import { checkRepoSources, type RepoSource } from "../source/resolve.ts";
+import type { FetchedDir } from "../source/fetch/source-dir.ts";
+import { generateManifests } from "../source/generate.ts";
 import type { Source } from "../source/source.ts";
 import { withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
 import type { ProgramEnv } from "../source/workspace/program.ts";
-import { Workspace } from "../source/workspace/workspace.ts";
+import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { Finding } from "./report.ts";
 import type { OwnRepoUrls } from "./work-tree.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
@@ -94,32 +91,39 @@ export class WorkTreeRenderer {
       refused ??= url;
       throw new FairleadError("input", "It needs the network.");
     };
+    const read: string[] = [];
+    let root = this.#work.root;
+    const reads = (path: string): void => void read.push(relative(root, path) || ".");
+    const signal = this.#signal;
+    // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
+    const user = new Workspace({ name: "", namespace: "", signal });
+    const host = this.#pool.createHost({
+      repositories: UNRESTRICTED,
+      witness: { reads, fetches, roams: () => {} },
+      signal,
+      fetch: async ({ source, isChart }) => {
+        const isLocal = !isChart && isOwn(source.repoURL);
+        if (!isLocal) fetches(source.repoURL);
+        if (isLocal && this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
+        root = await this.#ownRoot();
+        if (isLocal) return { root, path: root, revision: REVISION, isWorkTree: true };
+        return (await fetchSource(source, user)) as FetchedDir;
+      },
+    });
+    const { sources, patches: yaml = "", ...app } = order;
+    const context = { ...app, env: this.#mayFetch ? undefined : buildOfflineEnv() };
+    const patches = { yaml, name: ANNOTATIONS.patches };
     try {
-      // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
-      return await runInWorkspace(new Workspace({ name: "", namespace: "", signal: this.#signal }), async (own) => {
-        const places = new Map<RepoSource, Required<SourceDir>>();
-        for (const origin of checkRepoSources({ ...order, repositories: UNRESTRICTED }, true)) {
-          const isLocal = !origin.isChart && isOwn(origin.source.repoURL);
-          if (!isLocal) fetches(origin.source.repoURL);
-          places.set(
-            origin,
-            isLocal ? await this.#ownPlace() : ((await fetchSource(origin.source, own)) as Required<SourceDir>),
-          );
-        }
-        return this.#render(order, places, fetches);
-      });
+      const { manifests, repeated } = await runInWorkspace(user, () =>
+        generateManifests({ sources, context, patches }, host),
+      );
+      return { manifests, repeated, read };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
-      const message = error.message.replace(/^\S+ has no (.*) at HEAD\.$/, "The repository has no $1.");
+      const { message } = error;
       refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
       return { failure: refused ? createNetworkFinding(refused) : { type: "broken", message } };
     }
-  }
-
-  async #ownPlace(): Promise<Required<SourceDir>> {
-    if (this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
-    const root = await this.#ownRoot();
-    return { root, path: root, revision: REVISION };
   }
 
   /** The work tree itself, unless it has files that would not reach the controller. */
@@ -131,30 +135,5 @@ export class WorkTreeRenderer {
     };
     this.#root ??= this.#work.ignored.length > 0 ? copy() : Promise.resolve(this.#work.root);
     return this.#root;
-  }
-
-  async #render(
-    order: OfflineRenderRequest,
-    places: ReadonlyMap<RepoSource, Required<SourceDir>>,
-    fetches: (url: string) => void,
-  ) {
-    const origins = [...places.keys()];
-    const read: string[] = [];
-    const root = await this.#ownRoot();
-    const reads = (path: string): void => void read.push(relative(root, path) || ".");
-    const access = {
-      ...UNRESTRICTED,
-      witness: { reads, fetches, roams: () => {} },
-      placeOf: (source: Source) => [...places].find(([origin]) => origin.source === source)?.[1],
-    };
-    const env = this.#mayFetch ? undefined : buildOfflineEnv();
-    const patches = parsePatches(order.patches ?? "", ANNOTATIONS.patches);
-    const context = { ...order, env, patches, sources: origins.map(({ source }) => source), signal: this.#signal };
-    const bySource: Manifest[][] = [];
-    for (const origin of origins) {
-      const work = (workspace: Workspace) => renderChecked(origin.source, workspace);
-      bySource.push((await this.#pool.render(origin, context, access, work)).manifests);
-    }
-    return { ...mergeManifests(bySource, order.namespace), read };
   }
 }

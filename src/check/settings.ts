@@ -1,12 +1,15 @@
 /** The controller's settings, from manifests in place of a cluster. */
+
 import type { Application } from "../argo/api/application.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
 import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast } from "../argo/settings/config.ts";
+import type { UnsupportedSetting } from "../argo/settings/objects.ts";
 import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../argo/settings/objects.ts";
 import { parseAppSetConfig } from "../argo/settings/parameters.ts";
 import { PERMISSIVE } from "../argo/settings/projects.ts";
+import type { ClusterConnector } from "../argo/settings/resolve.ts";
 import { createProjectResolver, type SettingsSnapshot, toGeneratorClusters } from "../argo/settings/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
 import { FairleadError } from "../core/errors.ts";
@@ -29,6 +32,11 @@ export interface OfflineSettings {
   /** Where `argocd-cm` was read. */
   readonly configFiles: readonly string[];
 }
+
+/** Gives the address of a cluster, and opens no connection. */
+const ADDRESS_ONLY: ClusterConnector<ClusterAddress> = {
+  targetOf: ({ server }) => ({ target: { server }, identity: server }),
+};
 
 const BUILD_OPTIONS = "kustomize.buildOptions";
 
@@ -65,11 +73,11 @@ export async function loadOfflineSettings(
   const policy = valid ?? (await loadArgoCdConfig({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
   const secrets = entriesOf("secret");
   const clusters = toGeneratorClusters(secrets);
-  const { hasStrictGlobs, halt } = parseAppSetConfig(dataOf("parameters"));
-  const findingOn = (role: ArgoObjectRole, message: string): Finding => ({
+  const { hasStrictGlobs, halt, haltKey } = parseAppSetConfig(dataOf("parameters"));
+  const findingOn = (role: ArgoObjectRole, key: string | undefined, message: string): Finding => ({
     type: "unsupported",
     message,
-    origin: findKeyOrigin(filterByRole(all, role), message),
+    origin: locateKey(filterByRole(all, role), key),
   });
   const homes = new Set(filterByRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
   return {
@@ -78,21 +86,25 @@ export async function loadOfflineSettings(
     projects: entriesOf("project"),
     world: { clusters: () => clusters, hasStrictGlobs },
     findings: [
-      ...[...(problem ? [problem] : []), ...policy.unsupported].map((message) => findingOn("config", message)),
-      ...(halt ? [findingOn("parameters", halt)] : []),
+      ...(problem ? [findingOn("config", await findInvalidKey(data, problem), problem)] : []),
+      ...policy.unsupported.map(({ key, message }) => findingOn("config", key, message)),
+      ...(halt ? [findingOn("parameters", haltKey, halt)] : []),
     ],
   };
 }
 
-/** Of the key that a message names. */
-function findKeyOrigin(configs: readonly Manifest[], message: string): Origin | undefined {
-  const words = new Set(message.split(/[\s,:[]+/));
-  const places = configs.flatMap((config) =>
-    Object.keys(getFields(config.object, "data")).flatMap((key) =>
-      words.has(key) ? locateField(config, ["data", key]) : [],
-    ),
-  );
-  return places.at(-1) ?? configs.at(-1)?.origin;
+/** The key of an invalid `argocd-cm` that causes its problem, which is the one that does so on its own. */
+async function findInvalidKey(data: SettingsData, problem: string): Promise<string | undefined> {
+  for (const [key, value] of Object.entries(data)) {
+    if ((await loadConfigOrKeepLast({ [key]: value })).problem === problem) return key;
+  }
+  return undefined;
+}
+
+/** Where the last of these ConfigMaps to have the key has it, or else where the last of all is. */
+function locateKey(configMaps: readonly Manifest[], key = ""): Origin | undefined {
+  const holder = configMaps.findLast(({ object }) => Object.hasOwn(getFields(object, "data"), key));
+  return holder ? locateField(holder, ["data", key]) : configMaps.at(-1)?.origin;
 }
 
 function toOfflineSettingsObject({ object }: Manifest): SettingsObject {
@@ -105,6 +117,7 @@ function toOfflineSettingsObject({ object }: Manifest): SettingsObject {
 export function createAssumingResolver(
   settings: OfflineSettings,
   assume: (assumption: string) => void,
+  onUnsupported: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<ClusterAddress> {
   const { policy, home, projects, secrets } = settings;
   const made = (name: string, rest: Partial<SettingsObject>): SettingsObject => ({
@@ -142,8 +155,6 @@ export function createAssumingResolver(
       secrets: [...secrets, ...assumed],
       trust: { authorities: {} },
     };
-    return createProjectResolver(snapshot, { targetOf: ({ server }) => ({ target: { server }, identity: server }) })(
-      application,
-    );
+    return createProjectResolver(snapshot, ADDRESS_ONLY, onUnsupported)(application);
   };
 }

@@ -1,10 +1,90 @@
-import type { ManifestResponse } from "../controller/repo/types.ts";
+/** The one pipeline from sources to manifests, for the library and its fronts, the controller and `check`. */
 import { truncateList } from "../core/errors.ts";
 import { formatRef, toKey, toRef } from "../core/identity.ts";
 import { formatOrigin, type Manifest } from "../core/object.ts";
+import { type ChartRender, collectRenders, getRender, withRender } from "../core/release.ts";
+import { fetchSource } from "./fetch/fetch.ts";
+import { type FetchedDir, formatSourcePath } from "./fetch/source-dir.ts";
+import { refuseEmbeddedPointers } from "./parse/gaps.ts";
+import { parsePatches } from "./render/helm/patch-list.ts";
+import { type RenderResult, renderSource } from "./render/render.ts";
+import { checkSource } from "./schema.ts";
+import type { RenderContext, Rendered, Source, SourceType } from "./source.ts";
+import { runInWorkspace, Workspace, type WorkspaceTask } from "./workspace/workspace.ts";
 
-/** As in Argo CD, the last declaration of an object wins, within one source too. */
-export function mergeManifests(
+export interface GenerateRequest {
+  /** The sources as the user wrote them, not yet checked. */
+  readonly sources: readonly Source[];
+  readonly context: RenderContext;
+  /** Patches that are still YAML, in place of the context's, and the name that errors give them. */
+  readonly patches?: { readonly yaml: string; readonly name: string };
+}
+
+/** What the sources declare. The lists go by the order of the sources. */
+export interface ManifestResponse {
+  /** The manifests. Where sources declare the same object, they have only the last one's. */
+  readonly manifests: readonly Manifest[];
+  /** Commits, and charts' versions. */
+  readonly revisions: readonly string[];
+  /** The type of each source, or undefined for one that only lends value files. */
+  readonly types: readonly (SourceType | undefined)[];
+  /** A sentence for each object that more than one source declares. */
+  readonly repeated: readonly string[];
+}
+
+/** What differs between fronts: which sources are allowed, where their files come from, and how programs are run. */
+export interface SourceHost<S extends { readonly source: Source }> {
+  /** Checks the sources, and says where each one's files come from. */
+  resolve(sources: readonly Source[]): readonly S[];
+  /** Fetches the files of each source. One that is left out is fetched by its own workspace. */
+  fetch(sources: readonly S[]): Promise<ReadonlyMap<Source, FetchedDir>>;
+  /** Runs a task in a new workspace for one source. */
+  run<T>(
+    source: S,
+    fetched: ReadonlyMap<Source, FetchedDir>,
+    context: RenderContext,
+    task: WorkspaceTask<T>,
+  ): Promise<T>;
+  /** Whether an object that is declared twice stays so, for the planner to refuse. */
+  readonly keepsRepeated?: boolean;
+}
+
+export async function generateManifests<S extends { readonly source: Source }>(
+  request: GenerateRequest,
+  host: SourceHost<S>,
+): Promise<ManifestResponse> {
+  const sources = host.resolve(request.sources);
+  const fetched = await host.fetch(sources);
+
+  const { patches } = request;
+  const context = patches ? { ...request.context, patches: parsePatches(patches.yaml, patches.name) } : request.context;
+  const results: RenderResult[] = [];
+  for (const each of sources) {
+    results.push(await host.run(each, fetched, context, (workspace) => openAndRender(each.source, workspace)));
+  }
+
+  const bySource = results.map(({ manifests }) => manifests);
+  return {
+    ...(host.keepsRepeated
+      ? { manifests: bySource.flat(), repeated: [] }
+      : mergeManifests(bySource, context.namespace)),
+    revisions: results.map(({ revision = "" }) => revision),
+    types: results.map(({ type }) => type),
+  };
+}
+
+async function openAndRender(source: Source, workspace: Workspace): Promise<RenderResult> {
+  const place = await fetchSource(source, workspace);
+  const onlyLendsValues = source.ref && !source.path && !source.chart;
+  if (onlyLendsValues) return { manifests: [], revision: place.revision };
+  const label = `${formatSourcePath(place, place.path)} to be rendered`;
+  const result = await workspace.labelWait(label, renderSource(source, place, workspace));
+  refuseEmbeddedPointers(result.manifests);
+  return result;
+}
+
+/** Joins the manifests of all sources. As in Argo CD, the last declaration of an object wins, within one source too. */
+function mergeManifests(
   bySource: readonly (readonly Manifest[])[],
   namespace: string,
 ): Pick<ManifestResponse, "manifests" | "repeated"> {
@@ -28,4 +108,33 @@ export function mergeManifests(
         return `${name} is declared ${places.length} times, and the last is used: ${truncateList(places).join(", ")}.`;
       }),
   };
+}
+
+/** The host of the library and its fronts. It has the user's own files, settings and logins. */
+const USER_HOST: SourceHost<{ readonly source: Source }> = {
+  resolve: (sources) => sources.map((source) => ({ source: checkSource(source, "The source") })),
+  fetch: async () => new Map(),
+  run: (_source, _fetched, context, task) => runInWorkspace(new Workspace(context), task),
+  keepsRepeated: true,
+};
+
+/** Renders one source as the user. A chart's manifests carry a way to render it again, at the same revision. */
+export async function renderAsUser(given: Source, context: RenderContext): Promise<Rendered> {
+  const source = checkSource(given, "The source");
+  const response = await generateManifests({ sources: [source], context }, USER_HOST);
+  const manifests = [...response.manifests];
+  const revision = response.revisions[0] || undefined;
+  const [render] = collectRenders(manifests);
+  if (!render) return { manifests, revision };
+  const pinned = source.repoURL && revision ? { ...source, targetRevision: revision } : source;
+  const renderAgain: ChartRender["renderAgain"] = async (all) => {
+    const own = all.filter((manifest) => getRender(manifest)?.id === render.id);
+    const isIntact =
+      own.length === manifests.length && own.every(({ object }, index) => object === manifests[index]?.object);
+    if (!isIntact) return undefined;
+    const others = all.filter((manifest) => getRender(manifest)?.id !== render.id);
+    return [...(await renderAsUser(pinned, context)).manifests, ...others];
+  };
+  const repeatable = { ...render, renderAgain };
+  return { manifests: manifests.map((manifest) => withRender(manifest, repeatable)), revision };
 }

@@ -5,8 +5,7 @@ import type { Patch, RenderContext, Rendered, Source } from "./source.ts";
  * none of the source's files, and rejects with a `FairleadError` or with the reason of its aborted signal.
  */
 export async function render(source: Source, context: RenderContext): Promise<Rendered> {
-  const { renderSource } = await import("./render/render.ts");
-  return renderSource(source, context);
+  return (await import("./generate.ts")).renderAsUser(source, context);
 }
 
 /** The patches in these files, checked and with each `path` inlined, for a context's `patches`. */

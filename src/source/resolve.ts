@@ -1,7 +1,5 @@
 /** Checks a recipe's sources, and says where each one's files come from. */
 import valid from "semver/functions/valid.js";
-import type { RepoAccess } from "../argo/settings/types.ts";
-import type { ManifestRequest } from "../controller/repo/types.ts";
 import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
 import { isChartSource } from "./fetch/fetch.ts";
@@ -10,6 +8,15 @@ import { checkSource } from "./schema.ts";
 import type { RepositoryCredentials, Source } from "./source.ts";
 import { withoutCredentials } from "./url.ts";
 
+/** One project's access to repositories. */
+export interface RepoAccess {
+  /** Why the project may not use this one as a source, as a clause. */
+  forbids(url: string): string | undefined;
+  /** Never another project's. */
+  credentialsFor(url: string): RepositoryCredentials | undefined;
+}
+
+/** A source that has been checked, with the repository or chart that its files come from. */
 export interface RepoSource {
   readonly source: Source & { readonly repoURL: string };
   readonly isChart: boolean;
@@ -23,7 +30,7 @@ export interface RepoSource {
 }
 
 export function checkRepoSources(
-  { sources, repositories }: Pick<ManifestRequest, "sources" | "repositories">,
+  { sources, repositories }: { readonly sources: readonly Source[]; readonly repositories: RepoAccess },
   allowLocalRepos: boolean,
 ): RepoSource[] {
   const origins = sources.map((given, index) => {

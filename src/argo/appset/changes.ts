@@ -1,6 +1,5 @@
 /** Plans the writes and deletions that make a set's Applications as it says. */
 
-import type { ReconciledObject } from "../../controller/runtime/services.ts";
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { toJson } from "../../core/json.ts";
@@ -27,6 +26,7 @@ import {
   withoutCascade,
   withoutOwner,
 } from "./ownership.ts";
+import type { ApplicationSet } from "./spec.ts";
 
 /** Where a generator found a repository's revision to be. */
 export interface GeneratorCommit {
@@ -61,7 +61,7 @@ export function getHandoverState(
 }
 
 export interface AppSetInput {
-  readonly set: ReconciledObject;
+  readonly set: ApplicationSet;
   readonly rules: AppSetConfig;
   readonly generation: GeneratedSet;
   readonly commits: readonly GeneratorCommit[];

@@ -1,17 +1,17 @@
 /** An Application as part of a set: which set owns it, and which of its fields the set writes. */
 
-import type { ReconciledObject } from "../../controller/runtime/services.ts";
 import { getText } from "../../core/json.ts";
 import type { Labels, OwnerReference } from "../../core/object.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, isBookkeeping, isCascading, isHookFinalizer } from "../api/names.ts";
 import type { AppSetConfig } from "../settings/parameters.ts";
+import type { ApplicationSet } from "./spec.ts";
 import { POLICIES } from "./spec.ts";
 
 /** It needs no valid spec, and allows least for a policy that it does not know. */
 export function getSetPolicy(
-  set: ReconciledObject,
+  set: ApplicationSet,
   rules: AppSetConfig,
 ): { readonly updates: boolean; readonly deletes: boolean } {
   const own = rules.mayOverride ? getText(set, "spec", "syncPolicy", "applicationsSync") : undefined;
@@ -67,36 +67,36 @@ export function getController(application: Application): OwnerReference | undefi
   return getOwners(application).find(({ controller }) => controller);
 }
 
-export function isControlledBy(set: ReconciledObject, application: Application): boolean {
+export function isControlledBy(set: ApplicationSet, application: Application): boolean {
   return getController(application)?.uid === set.metadata.uid;
 }
 
 /** As a member, or by a claim. */
-export function isOwnedBy(set: ReconciledObject, application: Application): boolean {
+export function isOwnedBy(set: ApplicationSet, application: Application): boolean {
   return getOwners(application).some(({ uid }) => uid === set.metadata.uid);
 }
 
-export function isClaimed(member: Application, set: ReconciledObject): boolean {
+export function isClaimed(member: Application, set: ApplicationSet): boolean {
   return getOwners(member).some(({ kind, uid }) => kind === set.kind && uid !== set.metadata.uid);
 }
 
-export function withController(application: Application, set: ReconciledObject): Application {
+export function withController(application: Application, set: ApplicationSet): Application {
   if (isControlledBy(set, application)) return application;
   return withOwner(withoutOwner(application, set), set, { controller: true, blockOwnerDeletion: true });
 }
 
 /** Kubernetes keeps an object while any owner is left. So a set that is renamed passes its Applications on. */
-export function withClaim(application: Application, set: ReconciledObject): Application {
+export function withClaim(application: Application, set: ApplicationSet): Application {
   return isOwnedBy(set, application) ? application : withOwner(application, set, {});
 }
 
-export function withoutOwner(application: Application, set: ReconciledObject): Application {
+export function withoutOwner(application: Application, set: ApplicationSet): Application {
   return withMetadata(application, {
     ownerReferences: getOwners(application).filter(({ uid }) => uid !== set.metadata.uid),
   });
 }
 
-function withOwner(application: Application, set: ReconciledObject, role: object): Application {
+function withOwner(application: Application, set: ApplicationSet, role: object): Application {
   const { name, uid = "" } = set.metadata;
   const reference = { apiVersion: set.apiVersion, kind: set.kind, name, uid, ...role };
   return withMetadata(application, { ownerReferences: [...getOwners(application), reference] });

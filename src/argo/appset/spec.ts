@@ -1,9 +1,12 @@
 /** An ApplicationSet's spec, and its errors. An unknown field is an error, since a misspelt `exclude` or policy could delete an app. */
+
 import * as z from "zod/mini";
 import { FairleadError } from "../../core/errors.ts";
 import type { FieldPath } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { getIssuePath, withoutNulls } from "../../source/parse/fields.ts";
 import { formatPath } from "../../source/parse/objects.ts";
+import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
 
 /** Something that Argo CD has, and Fairlead has not. */
@@ -117,6 +120,9 @@ const SPEC = z.strictObject({
   strategy: z.optional(z.strictObject({ type: text, deletionOrder: text, rollingSync: z.optional(z.unknown()) })),
   applyNestedSelectors: flag,
 });
+
+/** An ApplicationSet as the cluster has it. Its spec is not checked yet. */
+export type ApplicationSet = KubeObject & Pick<Application, "metadata">;
 
 export type AppSetSpec = z.infer<typeof SPEC>;
 

@@ -1,6 +1,5 @@
 /** A set's status, in Argo CD's shape. Pure. */
 
-import type { ReconciledObject } from "../../controller/runtime/services.ts";
 import { truncateList } from "../../core/errors.ts";
 import { getList, getText } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
@@ -9,7 +8,7 @@ import { APPLICATIONS } from "../api/names.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
 import type { AppSetChanges } from "./changes.ts";
-import type { AppSetError } from "./spec.ts";
+import type { ApplicationSet, AppSetError } from "./spec.ts";
 
 export interface AppSetProblem {
   readonly reason:
@@ -62,7 +61,7 @@ function formatProblems(troubles: readonly AppSetProblem[]): string {
 }
 
 export function buildAppSetStatus(
-  set: ReconciledObject,
+  set: ApplicationSet,
   members: readonly Application[],
   { isGenerated, troubles, waiting }: AppSetProgress,
   now: number,

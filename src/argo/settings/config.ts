@@ -57,7 +57,8 @@ export interface ArgoCdConfig {
   readonly allowsInCluster: boolean;
   /** Whether a project that lists no service account is refused too. */
   readonly requiresAccount: boolean;
-  readonly unsupported: readonly string[];
+  /** The keys that ask for what Fairlead does not do. */
+  readonly unsupported: readonly { readonly key: string; readonly message: string }[];
 }
 
 export interface ArgoCdConfigState {
@@ -93,7 +94,7 @@ export async function loadArgoCdConfig(data: SettingsData, last?: ArgoCdConfig):
     requiresAccount: is(`${IMPERSONATION}.enabled`, "true") && !is(`${IMPERSONATION}.enforced`, "false"),
     unsupported: Object.keys(data)
       .filter((key) => (UNSUPPORTED_KEYS.test(key) && !is(key, "")) || (TOOL_SWITCHES.test(key) && is(key, "false")))
-      .map((key) => `${CONFIG_MAP} has ${key}, which is not supported.`),
+      .map((key) => ({ key, message: `${CONFIG_MAP} has ${key}, which is not supported.` })),
   };
 }
 
@@ -118,11 +119,11 @@ async function loadAppConfig(data: SettingsData): Promise<AppConfig> {
 async function loadHealthCheck(data: SettingsData): Promise<HealthCheck | undefined> {
   const scripts = parseHealthScripts(data, CONFIG_MAP, parseYaml);
   if (scripts.length === 0) return undefined;
-  const [{ createScriptCheck: scriptCheck }, binary] = await Promise.all([
+  const [{ createScriptCheck }, binary] = await Promise.all([
     import("../../health/lua/script-check.ts"),
     readLuaBinary(),
   ]);
-  return scriptCheck([scripts], binary);
+  return createScriptCheck([scripts], binary);
 }
 
 export const MAIN_SECRET = "argocd-secret";

@@ -24,6 +24,13 @@ export interface SettingsObject {
   readonly digest: string;
 }
 
+/** Something that a project or a Secret asks for, and that Fairlead does not do. */
+export interface UnsupportedSetting {
+  readonly kind: "AppProject" | "Secret";
+  readonly name: string;
+  readonly message: string;
+}
+
 export function toSettingsObject(object: KubeObject): SettingsObject {
   const { name = "", labels = {}, uid } = object.metadata;
   const isSecret = object.kind === "Secret";

@@ -14,6 +14,8 @@ export interface AppSetConfig {
   readonly preserved: { readonly labels: readonly string[]; readonly annotations: readonly string[] };
   /** Why no set may change anything. */
   readonly halt?: string;
+  /** The key that is the cause of `halt`. */
+  readonly haltKey?: string;
 }
 
 export function parseAppSetConfig(parameters: SettingsData = {}): AppSetConfig {
@@ -21,15 +23,18 @@ export function parseAppSetConfig(parameters: SettingsData = {}): AppSetConfig {
   const flagOf = (key: string): boolean | undefined => (textOf(key) ? /^true$/i.test(textOf(key)) : undefined);
   const namesOf = (key: string): string[] => textOf(`global.preserved.${key}`).match(/[^\s,]+/g) ?? [];
   const policy = textOf("policy") || "sync";
-  const flaws = [
-    ...(Object.hasOwn(POLICIES, policy) ? [] : [`policy must be one of ${Object.keys(POLICIES).join(", ")}`]),
-    ...(flagOf("dryrun") ? ["dryrun is true"] : []),
+  const [flaw] = [
+    ...(Object.hasOwn(POLICIES, policy)
+      ? []
+      : [{ key: `${PREFIX}policy`, problem: `must be one of ${Object.keys(POLICIES).join(", ")}` }]),
+    ...(flagOf("dryrun") ? [{ key: `${PREFIX}dryrun`, problem: "is true" }] : []),
   ];
   return {
     hasStrictGlobs: flagOf("enable.new.git.file.globbing") ?? false,
     policy,
     mayOverride: flagOf("enable.policy.override") ?? textOf("policy") === "",
     preserved: { labels: namesOf("labels"), annotations: namesOf("annotations") },
-    halt: flaws[0] && `In ${PARAMETERS}, ${PREFIX}${flaws[0]}, so no set changes anything.`,
+    halt: flaw && `In ${PARAMETERS}, ${flaw.key} ${flaw.problem}, so no set changes anything.`,
+    haltKey: flaw?.key,
   };
 }

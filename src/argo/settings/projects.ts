@@ -1,13 +1,15 @@
 /** AppProjects: their specs, what they inherit, and what they permit. */
+
 import * as z from "zod/mini";
 import { FairleadError } from "../../core/errors.ts";
+import { compileGlob, compilePatternRegExp, type TextMatcher } from "../../core/glob.ts";
 import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { getIn, toDigest } from "../../core/json.ts";
 import { isBlank } from "../../source/schema.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { RegisteredCluster } from "./clusters.ts";
+import type { UnsupportedSetting } from "./objects.ts";
 import { blameObject, parseSettingsField, type SettingsObject } from "./objects.ts";
-import { compileGlobOrRegExp, compileNegatable, compileProjectGlob, type TextMatcher } from "./patterns.ts";
 import { compileRepoPattern, toSecretKey } from "./repositories.ts";
 import { WINDOW } from "./windows.ts";
 
@@ -63,7 +65,7 @@ export interface AppProject {
   readonly name: string;
   /** With what it inherits. */
   readonly spec: ProjectSpec;
-  readonly unsupported: readonly string[];
+  readonly unsupported: readonly UnsupportedSetting[];
   /** Without the windows, which concern only the Applications that they select. */
   readonly digest: string;
 }
@@ -91,7 +93,8 @@ export function findProject(
     throw new FairleadError("input", `${problem}. Its Applications do not run until that field is removed.`);
   }
   const warnsOfOrphans = getIn(spec.orphanedResources, "warn") === true;
-  const unsupported = warnsOfOrphans ? [`The project ${name} has orphanedResources.warn, which is not supported.`] : [];
+  const message = `The project ${name} has orphanedResources.warn, which is not supported.`;
+  const unsupported: UnsupportedSetting[] = warnsOfOrphans ? [{ kind: "AppProject", name, message }] : [];
   const { syncWindows, description, roles, orphanedResources, ...rules } = spec;
   return { name, spec, unsupported, digest: toDigest([name, rules]) };
 }
@@ -226,4 +229,31 @@ function compileAccountRule({ spec }: AppProject): ProjectPermissions["findAccou
     return { isServer: compileProjectGlob(server), isNamespace: compileProjectGlob(namespace), account };
   });
   return (server, namespace) => rules.find((rule) => rule.isServer(server) && rule.isNamespace(namespace))?.account;
+}
+
+/** A glob or, between slashes, a regular expression. */
+function compileGlobOrRegExp(pattern: string): TextMatcher {
+  if (!/^\/.*\/$/.test(pattern)) return compileProjectGlob(pattern);
+  const expression = compilePatternRegExp(pattern.slice(1, -1), pattern);
+  return (text) => expression.test(text);
+}
+
+/** A pattern that `!` may turn round. */
+interface NegatablePattern {
+  readonly isDenial: boolean;
+  /** For a denial, true of all that it does not name. */
+  readonly passes: TextMatcher;
+}
+
+function compileNegatable(
+  pattern: string,
+  compile: (glob: string) => TextMatcher = compileProjectGlob,
+): NegatablePattern {
+  const isDenial = pattern.startsWith("!");
+  const matches = compile(pattern.slice(Number(isDenial)));
+  return { isDenial, passes: (text) => matches(text) !== isDenial };
+}
+
+function compileProjectGlob(glob: string): TextMatcher {
+  return compileGlob(glob, { strict: true });
 }

@@ -1,11 +1,13 @@
 /** Matches repository URLs to a project's rules, and to the Secrets that hold their credentials. */
+
 import { unescape as percentDecode } from "node:querystring";
 import { FairleadError } from "../../core/errors.ts";
+import { compileGlob, type TextMatcher } from "../../core/glob.ts";
 import { toDigest } from "../../core/json.ts";
+import type { RepoAccess } from "../../source/resolve.ts";
 import type { RepositoryCredentials } from "../../source/source.ts";
+import type { UnsupportedSetting } from "./objects.ts";
 import { compareOwnFirst, isOpenTo, SECRET_TYPE, type SettingsData, type SettingsObject } from "./objects.ts";
-import { compileProjectGlob, type TextMatcher } from "./patterns.ts";
-import type { RepoAccess } from "./types.ts";
 
 const SCP_LIKE = /^([^/:@]*@[^/:@]*):/;
 /** A registry is written with its scheme in a chart's dependencies, and without it in a source or a Secret. */
@@ -37,7 +39,7 @@ export function normalizeRepoUrl(url: string): string | undefined {
 /** For an item of `sourceRepos`. It takes a URL as it was written. */
 export function compileRepoPattern(glob: string): TextMatcher {
   if (glob === "*") return () => true;
-  const matches = compileProjectGlob(normalizeSpelling(glob), true);
+  const matches = compileGlob(normalizeSpelling(glob), { strict: true, inPath: true });
   return (url) => {
     const address = normalizeRepoUrl(url) ?? "";
     return matches(address) || matches(address.replace(OCI, "")) || (url.endsWith("/") && matches(`${address}/`));
@@ -91,7 +93,7 @@ export interface TrustStore {
 export interface ProjectRepositories extends RepoAccess {
   readonly digest: string;
   /** What a repository's Secrets ask for in vain. It throws if one is malformed. */
-  unsupportedFor(url: string): string[];
+  unsupportedFor(url: string): UnsupportedSetting[];
 }
 
 export function createRepoAccess(
@@ -161,10 +163,14 @@ function buildCredentials(
   return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
-function findUnsupportedFields({ name, data }: SettingsObject): string[] {
+function findUnsupportedFields({ name, data }: SettingsObject): UnsupportedSetting[] {
   const wrong = FLAGS.find((flag) => !isSet(data, flag) && !FALSE.test(data[flag]?.trim() ?? ""));
   if (wrong) throw new FairleadError("input", `The Secret ${name} cannot be used: ${wrong} must be true or false.`);
   return Object.entries(UNSUPPORTED)
     .filter(([field]) => isSet(data, field))
-    .map(([field, what]) => `The Secret ${name} asks for ${what} (${field}), which is not supported.`);
+    .map(([field, what]) => ({
+      kind: "Secret",
+      name,
+      message: `The Secret ${name} asks for ${what} (${field}), which is not supported.`,
+    }));
 }

@@ -13,6 +13,7 @@ import {
   toRegisteredCluster,
 } from "./clusters.ts";
 import type { ArgoCdConfig, ArgoCdConfigState } from "./config.ts";
+import type { UnsupportedSetting } from "./objects.ts";
 import {
   blameObject,
   getSecretProject,
@@ -55,6 +56,7 @@ interface CompiledProject extends AppProject {
 export function createProjectResolver<T extends ClusterAddress>(
   snapshot: SettingsSnapshot,
   connections: ClusterConnector<T>,
+  onUnsupported?: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<T> {
   const tenants = new Map<string, CompiledProject>();
   return (application) => {
@@ -64,11 +66,14 @@ export function createProjectResolver<T extends ClusterAddress>(
     const tenant = tenants.get(name) ?? compileProject(name, snapshot, policy);
     tenants.set(name, tenant);
     checkSourceNamespace(application.metadata.namespace, tenant, snapshot);
-    const notes = [...(problem ? [problem] : []), ...policy.unsupported, ...tenant.unsupported];
-    return buildProjectContext(application, tenant, policy, connections, [
-      ...notes,
-      ...checkSources(application, tenant),
-    ]);
+    const settings = [...tenant.unsupported, ...checkSources(application, tenant)];
+    const notes = [
+      ...(problem ? [problem] : []),
+      ...[...policy.unsupported, ...settings].map(({ message }) => message),
+    ];
+    const context = buildProjectContext(application, tenant, policy, connections, [...new Set(notes)]);
+    for (const setting of settings) onUnsupported?.(setting);
+    return context;
   };
 }
 
@@ -103,17 +108,16 @@ export function compileProject(
 }
 
 /** Gives what the repositories' Secrets ask for in vain. */
-function checkSources({ spec }: Application, { repositories }: CompiledProject): string[] {
+function checkSources({ spec }: Application, { repositories }: CompiledProject): UnsupportedSetting[] {
   const several = getList(spec, "sources");
   const sources = several.length > 0 ? several : [getIn(spec, "source")].filter(Boolean);
-  const unsupported = sources.flatMap((source, index) => {
+  return sources.flatMap((source, index) => {
     const url = getText(source, "repoURL");
     if (!url)
       throw new FairleadError("input", `spec.source${several.length > 0 ? `s[${index}]` : ""} needs a repoURL.`);
     refuse(repositories.forbids(url));
     return repositories.unsupportedFor(url);
   });
-  return [...new Set(unsupported)];
 }
 
 function buildProjectContext<T extends ClusterAddress>(

@@ -3,7 +3,7 @@ import type { HealthCheck } from "../../health/verdict.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import type { KindFilter } from "../../plan/desired/exclusions.ts";
 import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
-import type { RepositoryCredentials } from "../../source/source.ts";
+import type { RepoAccess } from "../../source/resolve.ts";
 import type { Application } from "../api/application.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
 import type { AppSetConfig } from "./parameters.ts";
@@ -64,14 +64,6 @@ export interface SyncWindowState {
   readonly closed?: string;
   /** When to ask again, in epoch milliseconds. */
   readonly changesAt?: number;
-}
-
-/** One project's access to repositories. */
-export interface RepoAccess {
-  /** Why the project may not use this one as a source, as a clause. */
-  forbids(url: string): string | undefined;
-  /** Never another project's. */
-  credentialsFor(url: string): RepositoryCredentials | undefined;
 }
 
 /** From `argocd-cm`. It is the very same object until that changes. */

@@ -1,7 +1,7 @@
 import { Cron } from "croner";
 import * as z from "zod/mini";
+import { compileGlob } from "../../core/glob.ts";
 import { parseDuration } from "../../core/units.ts";
-import { compileProjectGlob } from "./patterns.ts";
 import type { ProjectContext, SyncWindowState } from "./types.ts";
 
 const globs = z.optional(z.array(z.string()));
@@ -43,7 +43,7 @@ export interface SyncWindow {
 
 export function parseSyncWindow(spec: WindowSpec): SyncWindow {
   const tests = (["applications", "namespaces", "clusters"] as const).flatMap((list) => {
-    const matchers = (spec[list] ?? []).map((glob) => compileProjectGlob(glob));
+    const matchers = (spec[list] ?? []).map((glob) => compileGlob(glob, { strict: true }));
     return matchers.length === 0
       ? []
       : (subject: WindowTarget) => matchers.some((matches) => subject[list].some(matches));

@@ -1,8 +1,8 @@
-import type { ManifestResponse } from "../../controller/repo/types.ts";
 import { getList, getText } from "../../core/json.ts";
 import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Comparison, ResourceDiffState } from "../../engine/compare.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
 import { hashInputs, type ResolvedApplication } from "../resolve.ts";
 
 export type ResourceSummary = Omit<ResourceDiffState, "live" | "rules">;

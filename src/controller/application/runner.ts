@@ -15,8 +15,9 @@ import type { RunRequest } from "../../engine/request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
 import { sync } from "../../engine/sync.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
 import type { Source } from "../../source/source.ts";
-import type { ManifestResponse, RepoSubscription } from "../repo/types.ts";
+import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 

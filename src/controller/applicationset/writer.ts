@@ -12,7 +12,6 @@ import { toDigest } from "../../core/json.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import { toApplicationAddress } from "../../query/applications.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { getForeignFinalizers } from "../application/deletion.ts";
 import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
@@ -100,7 +99,7 @@ export class ApplicationWriter {
           : leaver;
       // Only as it was seen: it may have left the set since, or have its finalizer back.
       const { resourceVersion } = metadata;
-      await this.#services.cluster.delete(toApplicationAddress(leaver.metadata), {
+      await this.#services.cluster.delete(toAddress(leaver.metadata), {
         ...this.#options,
         uid,
         resourceVersion,
@@ -117,7 +116,7 @@ export class ApplicationWriter {
       { op: "add", path: "/spec", value: spec },
       ...Object.entries(metadata).map(([field, value]) => ({ op: "add", path: `/metadata/${field}`, value })),
     ];
-    return this.#services.cluster.patch(toApplicationAddress(application.metadata), "json", patch, this.#options);
+    return this.#services.cluster.patch(toAddress(application.metadata), "json", patch, this.#options);
   }
 
   #validate(application: Application): FairleadError | undefined {
@@ -155,4 +154,8 @@ export class ApplicationWriter {
 
 function withDeletionTimestamp(application: Application): Application {
   return withMetadata(application, { deletionTimestamp: application.metadata.creationTimestamp });
+}
+
+function toAddress({ name, namespace }: Application["metadata"]) {
+  return { api: APPLICATIONS, namespace, name };
 }

@@ -6,15 +6,13 @@ import { collectRenders } from "../../core/release.ts";
 import type { CommitListing } from "../../source/fetch/git/refs.ts";
 import { isWithin } from "../../source/fetch/source-dir.ts";
 import { compileFolderGlob, getAncestors } from "../../source/fetch/tree.ts";
-import { mergeManifests } from "../../source/generate.ts";
-import { parsePatches } from "../../source/render/helm/patch-list.ts";
-import { type RenderResult, renderChecked } from "../../source/render/render.ts";
-import type { Source } from "../../source/source.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
+import { generateManifests } from "../../source/generate.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import type { InputRecorder } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
 import type { Artifact, ArtifactCache, RefreshRequest, ResolvedSource } from "./artifacts.ts";
-import type { ManifestRequest, ManifestResponse } from "./types.ts";
+import type { ManifestRequest } from "./types.ts";
 
 const ROOT = "";
 const GLOB = /[*?[{]/;
@@ -186,16 +184,18 @@ export class RenderTask {
   ) {
     const { name, namespace, project, config } = recipe;
     const footprint = new RenderInputPaths(files);
-    const sources: readonly Source[] = pinned.map(({ origin }) => origin.source);
-    const access = {
-      ...this.#recordAccess(recipe),
+    const host = means.workshop.createHost({
+      repositories: this.#recordAccess(recipe),
       witness: footprint,
-      placeOf: (source: Source) => files[sources.indexOf(source)],
-    };
+      signal,
+      fetch: async (_source, index) => files[index] as Artifact,
+    });
     const context = {
-      ...{ name, namespace, project, sources, signal, ...recipe.releaseOptions },
+      name,
+      namespace,
+      project,
+      ...recipe.releaseOptions,
       kustomizeBuildOptions: config.kustomizeBuildOptions,
-      patches: parsePatches(recipe.patches ?? "", ANNOTATIONS.patches),
       onWarning: (message: string) => means.log({ level: "info", message, application: recipe.application }),
       capabilities: async () => {
         const capabilities = await recipe.capabilities();
@@ -203,18 +203,10 @@ export class RenderTask {
         return capabilities;
       },
     };
-    const rendered: RenderResult[] = [];
-    for (const { origin } of pinned) {
-      rendered.push(await means.workshop.render(origin, context, access, (each) => renderChecked(origin.source, each)));
-    }
-    const desired = {
-      ...mergeManifests(
-        rendered.map(({ manifests }) => manifests),
-        namespace,
-      ),
-      revisions: files.map(({ revision }) => revision),
-      types: rendered.map(({ type }) => type),
-    };
+    const patches = { yaml: recipe.patches ?? "", name: ANNOTATIONS.patches };
+    // The sources were resolved in order to poll them.
+    const resolve = () => pinned.map(({ origin }) => origin);
+    const desired = await generateManifests({ sources: recipe.sources, context, patches }, { ...host, resolve });
     return { desired, files, footprint };
   }
 

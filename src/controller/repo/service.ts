@@ -3,6 +3,7 @@ import type { RepoRevision } from "../../argo/appset/generators/params.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { createDamageError } from "../../source/fetch/inventory.ts";
 import { openCheckoutTree } from "../../source/fetch/tree.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
 import { checkRepoSource, checkRepoSources } from "../../source/resolve.ts";
 import { RenderPool } from "../../source/workspace/pool.ts";
 import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
@@ -10,14 +11,7 @@ import type { Log } from "../options.ts";
 import { type Artifact, ArtifactCache, findDamageIn, type RefreshRequest, resolveRevisions } from "./artifacts.ts";
 import { RenderTask, type RepoDeps } from "./render-task.ts";
 import { PollingSubscription, summarizeRevisions } from "./subscription.ts";
-import type {
-  CommitTree,
-  ManifestRequest,
-  ManifestResponse,
-  RepoService,
-  RepoTreeReader,
-  TreeReadOptions,
-} from "./types.ts";
+import type { CommitTree, ManifestRequest, RepoService, RepoTreeReader, TreeReadOptions } from "./types.ts";
 
 /** Reads whole repositories, through the polls and checkouts that their Applications use too. */
 export class CachedTreeReader implements RepoTreeReader {

@@ -2,12 +2,13 @@ import { onAbort, raceAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
 import { checkRepoSources, type RepoSource } from "../../source/resolve.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { createScope, SOURCES_CLOSED, withScope } from "../../source/workspace/scope.ts";
 import { type RefreshRequest, type ResolvedSource, resolveRevisions, type SourcePollers } from "./artifacts.ts";
 import { RenderTask, type RepoDeps } from "./render-task.ts";
-import type { ManifestRequest, ManifestResponse, RepoReadOptions, RepoSubscription } from "./types.ts";
+import type { ManifestRequest, RepoReadOptions, RepoSubscription } from "./types.ts";
 
 interface PollState {
   readonly key: string;

@@ -1,10 +1,11 @@
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
-import type { AppConfig, RepoAccess } from "../../argo/settings/types.ts";
-import type { Manifest } from "../../core/object.ts";
+import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
 import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
-import type { Capabilities, Source, SourceType } from "../../source/source.ts";
+import type { RepoAccess } from "../../source/resolve.ts";
+import type { Capabilities, Source } from "../../source/source.ts";
 
 /** All that decides an Application's manifests. */
 export interface ManifestRequest {
@@ -27,18 +28,6 @@ export interface ManifestRequest {
   readonly releaseOptions?: ReleaseOptions;
   /** Whether these renders of charts still stand, by their releases and by what they looked up. */
   verifyRenders?(renders: readonly StoredRender[]): Promise<boolean>;
-}
-
-/** What the sources declare. The lists go by the order of the sources. */
-export interface ManifestResponse {
-  /** Where sources declare the same object, only the last one's. */
-  readonly manifests: readonly Manifest[];
-  /** Commits, and charts' versions. */
-  readonly revisions: readonly string[];
-  /** Undefined for a source that only lends value files. */
-  readonly types: readonly (SourceType | undefined)[];
-  /** A sentence for each object that more than one source declares. */
-  readonly repeated: readonly string[];
 }
 
 export interface RepoReadOptions {

@@ -1,6 +1,5 @@
 import { join, sep } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
-import { isPackagedChart } from "../render/detect.ts";
 import type { Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -34,6 +33,7 @@ export async function fetchSource(source: Source, workspace: Workspace): Promise
   const place = { root, revision, path: join(root, path ?? "") };
   await confine(place, place.path, `The path ${path}`);
   if (await readPathType(place.path)) return place;
+  if (fetched?.isWorkTree) throw new FairleadError("input", `The repository has no ${path}.`);
   throw new FairleadError("input", `${withoutCredentials(repoURL)} has no ${path} at ${revision.slice(0, 7)}.`);
 }
 
@@ -46,4 +46,8 @@ async function openLocalSource({ path, chart, targetRevision }: Source): Promise
     throw new FairleadError("input", `${path}: cannot be read: no such file or directory`);
   // To the reader of files, - would be standard input.
   return { path: path === "-" ? "./-" : path };
+}
+
+export function isPackagedChart(path: string): boolean {
+  return /\.(?:tgz|tar\.gz)$/.test(path);
 }

@@ -13,6 +13,12 @@ export interface SourceDir {
   readonly revision?: string;
 }
 
+/** A whole repository or chart that is on this machine already. */
+export interface FetchedDir extends Required<SourceDir> {
+  /** Whether it is the user's work tree, which has no commit for a message to name. */
+  readonly isWorkTree?: boolean;
+}
+
 export function isWithin(folder: string, path: string): boolean {
   const way = relative(folder, path);
   return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);

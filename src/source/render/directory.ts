@@ -2,18 +2,29 @@
 import { join, relative } from "node:path";
 import picomatch from "picomatch";
 import type { Manifest } from "../../core/object.ts";
+import { isPackagedChart } from "../fetch/fetch.ts";
 import { formatSourcePath, isCheckout, isWithin, type SourceDir } from "../fetch/source-dir.ts";
 import { type FileSelection, isOtherData, MANIFEST_FILE, readContents, SKIP_MARK } from "../parse/files.ts";
 import { collectManifests, OutputParseContext } from "../parse/manifests.ts";
 import { decodeText } from "../parse/text.ts";
 import type { DirectoryOptions } from "../source.ts";
-import { OVERRIDE_FILE } from "./detect.ts";
-import type { RenderJob } from "./job.ts";
+import type { Renderer, RenderJob } from "./job.ts";
 import { createJsonnetEvaluator } from "./jsonnet.ts";
 
 const NOT_DATA = `this is neither a manifest nor other YAML or JSON data. If it is meant to be so, exclude it or start it with the line # ${SKIP_MARK}`;
 
-export async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promise<Manifest[]> {
+/** The files that hold a source's own options, and so are no manifests. */
+const OVERRIDE_FILE = /(?:^|\/)\.argocd-source(?:-[^/]*)?\.yaml$/;
+
+export const DIRECTORY: Renderer = {
+  type: "Directory",
+  block: "directory",
+  needs: "plain manifests",
+  detect: async (path, isFolder) => isFolder || !isPackagedChart(path),
+  render: async (source, job) => ({ manifests: await renderDirectory(source.directory ?? {}, job) }),
+};
+
+async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promise<Manifest[]> {
   const { place, workspace } = job;
   const reading = new OutputParseContext(workspace.tenant?.maxBytes);
   const evaluate = createJsonnetEvaluator(options.jsonnet ?? {}, job);

@@ -3,7 +3,7 @@
 import type { Manifest } from "../../core/object.ts";
 import { type ClusterApis, withRender } from "../../core/release.ts";
 import type { SourceDir } from "../fetch/source-dir.ts";
-import type { RenderContext, Source } from "../source.ts";
+import type { RenderContext, Rendered, Source, SourceType } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import type { LoadedChart, ReleaseRenderer } from "./helm/chart.ts";
@@ -35,6 +35,22 @@ export interface RenderJob {
   readonly place: SourceDir;
   readonly expand: ExpandVariables;
   readonly workspace: Workspace;
+  /** Counts the charts among all of the app's sources, since the app's patches may be meant for any of them. */
+  countCharts(): Promise<number>;
+}
+
+/** One type of source. The table in render.ts lists them all. */
+export interface Renderer {
+  readonly type: SourceType;
+  /** The field of a source that holds its options. */
+  readonly block: Lowercase<SourceType>;
+  /** What `detect` looks for, as an error names it. */
+  readonly needs: string;
+  /** Whether it applies the context's patches. With any other type, they draw a warning. */
+  readonly appliesPatches?: boolean;
+  /** Whether the files at this path can be rendered as this type. */
+  detect(path: string, isFolder: boolean): Promise<boolean>;
+  render(source: Source, job: RenderJob): Promise<Rendered>;
 }
 
 /** What the source's options say of the cluster, and what the cluster says where they do not. */

@@ -1,103 +1,107 @@
+/** Chooses the renderer for one source whose files are at hand, and runs it. */
+import { lstat } from "node:fs/promises";
+import { join } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
-import { toJson } from "../../core/json.ts";
-import { type ChartRender, collectRenders, getRender, withRender } from "../../core/release.ts";
-import { fetchSource } from "../fetch/fetch.ts";
-import { readChartVersion } from "../fetch/helm.ts";
-import { formatSourcePath, type SourceDir } from "../fetch/source-dir.ts";
-import { refuseEmbeddedPointers } from "../parse/gaps.ts";
-import { checkSource } from "../schema.ts";
-import type { RenderContext, Rendered, Source, SourceType } from "../source.ts";
-import { Workspace } from "../workspace/workspace.ts";
-import { chooseType, detectTypes, readOverrides } from "./detect.ts";
-import { renderDirectory } from "./directory.ts";
-import { refuseChartGaps } from "./helm/files.ts";
-import { renderChart } from "./helm/helm.ts";
-import { patchManifests, warnOfIdlePatches } from "./helm/patches.ts";
-import { createVariableExpander } from "./job.ts";
-import { renderKustomization } from "./kustomize/kustomize.ts";
+import { getIn, isFields, mergePatch, toJson } from "../../core/json.ts";
+import { fetchSource, isChartSource } from "../fetch/fetch.ts";
+import { formatSourcePath, readPathType, refuseGap, type SourceDir } from "../fetch/source-dir.ts";
+import { parseYaml } from "../parse/manifests.ts";
+import { readText } from "../parse/text.ts";
+import { checkSource, isBlank } from "../schema.ts";
+import type { Rendered, Source, SourceType } from "../source.ts";
+import type { Workspace } from "../workspace/workspace.ts";
+import { DIRECTORY } from "./directory.ts";
+import { HELM } from "./helm/helm.ts";
+import { createVariableExpander, type Renderer } from "./job.ts";
+import { KUSTOMIZE } from "./kustomize/kustomize.ts";
 
-export async function renderSource(given: Source, context: RenderContext): Promise<Rendered> {
-  const source = checkSource(given, "The source");
-  const { manifests, revision } = await runInWorkspace(new Workspace(context), (workspace) =>
-    renderChecked(source, workspace),
-  );
-  const [render] = collectRenders(manifests);
-  if (!render) return { manifests, revision };
-  const pinned = source.repoURL && revision ? { ...source, targetRevision: revision } : source;
-  const renderAgain: ChartRender["renderAgain"] = async (given) => {
-    const own = given.filter((manifest) => getRender(manifest)?.id === render.id);
-    const isIntact =
-      own.length === manifests.length && own.every(({ object }, index) => object === manifests[index]?.object);
-    if (!isIntact) return undefined;
-    const others = given.filter((manifest) => getRender(manifest)?.id !== render.id);
-    return [...(await renderSource(pinned, context)).manifests, ...others];
-  };
-  const repeatable = { ...render, renderAgain };
-  return { manifests: manifests.map((manifest) => withRender(manifest, repeatable)), revision };
-}
+/**
+ * Every type of source. Where a folder's files allow several, the first wins. A new type is a file that exports a
+ * `Renderer` and a row here, with its name and its options declared in source.ts and schema.ts.
+ */
+const RENDERERS: readonly Renderer[] = [KUSTOMIZE, HELM, DIRECTORY];
 
-/** Closes the workspace after the work, whose errors it makes fit to show. Work on files that were damaged fails. */
-export async function runInWorkspace<T>(workspace: Workspace, work: (workspace: Workspace) => Promise<T>): Promise<T> {
-  try {
-    return await work(workspace).finally(() => workspace.refuseDamage());
-  } catch (error) {
-    workspace.context.signal?.throwIfAborted();
-    throw toDisplayError(error, workspace);
-  } finally {
-    await workspace.close();
-  }
-}
-
-/** With no type if the source only lends value files. */
+/** What one source gave. It has no type if it only lends value files. */
 export type RenderResult = Rendered & { readonly type?: SourceType };
 
-export async function renderChecked(source: Source, workspace: Workspace): Promise<RenderResult> {
-  const place = await fetchSource(source, workspace);
-  const onlyLendsValues = source.ref && !source.path && !source.chart;
-  if (onlyLendsValues) return { manifests: [], revision: place.revision };
-  const rendered = await workspace.labelWait(
-    `${formatSourcePath(place, place.path)} to be rendered`,
-    renderSourceDir(source, place, workspace),
-  );
-  refuseEmbeddedPointers(rendered.manifests);
-  return rendered;
-}
-
-async function renderSourceDir(given: Source, place: SourceDir, workspace: Workspace): Promise<RenderResult> {
-  const types = await detectTypes(place.path);
-  const witness = workspace.tenant?.witness;
-  witness?.reads(place.path);
-  workspace.context.onDetect?.(types[0]);
+export async function renderSource(given: Source, place: SourceDir, workspace: Workspace): Promise<RenderResult> {
+  const { context, tenant } = workspace;
+  const detected = await detectRenderers(place.path);
+  tenant?.witness?.reads(place.path);
+  context.onDetect?.(detected[0].type);
   const source = await readOverrides(given, place, workspace);
-  const { revision } = place;
-  if (toJson(source).includes("ARGOCD_APP_REVISION")) witness?.roams();
-  const job = {
+  if (toJson(source).includes("ARGOCD_APP_REVISION")) tenant?.witness?.roams();
+  const renderer = chooseRenderer(source, detected, formatSourcePath(place, place.path));
+  if (!renderer.appliesPatches && context.patches?.length && (await countCharts(workspace)) === 0) {
+    workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
+  }
+  const { manifests, revision = place.revision } = await renderer.render(source, {
     repoURL: source.repoURL,
     place,
     workspace,
-    expand: createVariableExpander(source, workspace.context, revision),
-  };
-  const type = chooseType(source, types, formatSourcePath(place, place.path));
-  if (type !== "Helm") await warnOfIdlePatches(job);
-  switch (type) {
-    case "Helm":
-      await refuseChartGaps(place);
-      return {
-        type,
-        manifests: await patchManifests(await renderChart(source.helm ?? {}, job), job),
-        revision: revision ?? (await readChartVersion(place.path)),
-      };
-    case "Kustomize":
-      return { type, manifests: await renderKustomization(source.kustomize ?? {}, job), revision };
-    case "Directory":
-      return { type, manifests: await renderDirectory(source.directory ?? {}, job), revision };
-  }
+    expand: createVariableExpander(source, context, place.revision),
+    countCharts: () => countCharts(workspace),
+  });
+  return { type: renderer.type, manifests, revision };
 }
 
-function toDisplayError(error: unknown, workspace: Workspace): unknown {
-  if (!(error instanceof Error)) return error;
-  const message = workspace.cleanMessage(error.message);
-  if (error instanceof FairleadError) return message === error.message ? error : new FairleadError(error.code, message);
-  // A full disk, or a folder that may not be read, is no bug.
-  return "syscall" in error ? new FairleadError("input", `The source cannot be rendered: ${message}`) : error;
+type DetectedRenderers = readonly [Renderer, ...Renderer[]];
+
+/** Every renderer that the files allow, the one that they suggest first. */
+async function detectRenderers(path: string): Promise<DetectedRenderers> {
+  const isFolder = (await readPathType(path)) === "folder";
+  const fits = await Promise.all(RENDERERS.map((renderer) => renderer.detect(path, isFolder)));
+  const [first = DIRECTORY, ...rest] = RENDERERS.filter((_, index) => fits[index]);
+  return [first, ...rest];
+}
+
+/** As in Argo CD, a block of options decides the type, and the files do only where there is none. */
+function chooseRenderer(source: Source, detected: DetectedRenderers, name: string): Renderer {
+  const given = RENDERERS.filter(({ block }) => !isBlank(source[block]));
+  if (given.length > 1) {
+    const blocks = given.map(({ block }) => block).sort();
+    throw new FairleadError("input", `A source has one type, but this has ${blocks.join(" and ")} options.`);
+  }
+  const [chosen = detected[0]] = given;
+  if (detected.includes(chosen)) return chosen;
+  throw new FairleadError("input", `The source has ${chosen.block} options, but ${name} has no ${chosen.needs}.`);
+}
+
+/** The source with the options of its folder's `.argocd-source.yaml` files merged in. */
+async function readOverrides(given: Source, place: SourceDir, workspace: Workspace): Promise<Source> {
+  let source = given;
+  for (const name of [".argocd-source.yaml", `.argocd-source-${workspace.context.name}.yaml`]) {
+    const file = join(place.path, name);
+    if (await lstat(file).catch(() => undefined)) await refuseGap(place, file);
+    if ((await readPathType(file)) !== "file") continue;
+    const [patch = {}] = parseYaml(await readText(file), file);
+    if (!isFields(patch)) throw new FairleadError("input", `${file} must hold a mapping.`);
+    const { directory, helm, kustomize } = checkSource(mergePatch(source, patch), file);
+    source = { ...given, directory, helm, kustomize };
+    for (const field of findReplacedFields(given, patch))
+      workspace.warn(`${file} replaces the ${field} that was given.`);
+  }
+  return source;
+}
+
+/** A list is replaced whole, so one parameter in the file drops every one that the caller gave. */
+function findReplacedFields(given: unknown, patch: unknown, path: readonly string[] = []): string[] {
+  if (isFields(patch))
+    return Object.keys(patch).flatMap((key) => findReplacedFields(getIn(given, key), patch[key], [...path, key]));
+  return path.length < 2 || isBlank(given) || toJson(given) === toJson(patch) ? [] : [path.join(".")];
+}
+
+/** How many of the app's sources are charts. Where their files are not at hand, each that may be one counts. */
+async function countCharts(workspace: Workspace): Promise<number> {
+  const isChart = async (source: Source): Promise<boolean> => {
+    if (isChartSource(source)) return true;
+    // It only lends value files.
+    if (source.ref && !(source.repoURL && source.path)) return false;
+    if (source.repoURL && !workspace.tenant) return true;
+    const { path } = await fetchSource(source, workspace);
+    return !isBlank(source.helm) || (await detectRenderers(path))[0] === HELM;
+  };
+  // A source that cannot be had fails when it is rendered itself.
+  const answers = await Promise.all((workspace.context.sources ?? []).map((each) => isChart(each).catch(() => false)));
+  return answers.filter(Boolean).length;
 }

@@ -1,17 +1,20 @@
 /** The folder in which sources are fetched and rendered, and the limits on that work. */
+
 import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { FairleadError, getMessage } from "../../core/errors.ts";
-import { runInWorkspace } from "../render/render.ts";
+import type { FetchedDir } from "../fetch/source-dir.ts";
+import type { SourceHost } from "../generate.ts";
 import type { RepoSource } from "../resolve.ts";
-import type { RenderContext } from "../source.ts";
+import { checkRepoSources, type RepoAccess } from "../resolve.ts";
+import type { RenderContext, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import { createProcessLimiter, FETCHING, RENDERING } from "./limiter.ts";
 import { withScope } from "./scope.ts";
-import type { RenderTenant } from "./workspace.ts";
-import { getTemporaryPrefix, removeLeftovers, Workspace } from "./workspace.ts";
+import type { InputRecorder, RenderTenant, WorkspaceTask } from "./workspace.ts";
+import { getTemporaryPrefix, removeLeftovers, runInWorkspace, Workspace } from "./workspace.ts";
 
 export interface RenderPoolOptions {
   readonly allowLocalRepos: boolean;
@@ -20,7 +23,14 @@ export interface RenderPoolOptions {
 }
 
 type TenantAccess = Pick<RenderTenant, "forbids" | "credentialsFor" | "placeOf" | "witness">;
-type WorkspaceTask<T> = (workspace: Workspace) => Promise<T>;
+
+/** What one Application brings to the pool. */
+export interface TenantOptions {
+  readonly repositories: RepoAccess;
+  readonly witness: InputRecorder;
+  readonly signal: AbortSignal;
+  fetch(source: RepoSource, index: number): Promise<FetchedDir>;
+}
 
 const MAX_BYTES = 16 * 1024 * 1024;
 
@@ -45,13 +55,20 @@ export class RenderPool {
     return this.#run("Fetching", origin, { name: "", namespace: "", signal }, access, work);
   }
 
-  render<T>(
-    origin: RepoSource,
-    context: RenderContext & { signal: AbortSignal },
-    access: TenantAccess,
-    work: WorkspaceTask<T>,
-  ) {
-    return this.#run("Rendering", origin, context, access, work);
+  /** The host with which `generateManifests` renders for a tenant: within the pool's limits, and as nobody. */
+  createHost({ repositories, witness, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
+    return {
+      resolve: (sources) => checkRepoSources({ sources, repositories }, this.#options.allowLocalRepos),
+      async fetch(sources) {
+        const fetched = new Map<Source, FetchedDir>();
+        for (const [index, each] of sources.entries()) fetched.set(each.source, await fetch(each, index));
+        return fetched;
+      },
+      run: (origin, fetched, context, work) => {
+        const access = { ...repositories, witness, placeOf: (source: Source) => fetched.get(source) };
+        return this.#run("Rendering", origin, { ...context, sources: [...fetched.keys()], signal }, access, work);
+      },
+    };
   }
 
   close(): void {

@@ -8,7 +8,7 @@ import { FairleadError } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import { createValueRedactor, MASK } from "../../core/redact.ts";
 import { createDamageError, type FileInventory, findDamage } from "../fetch/inventory.ts";
-import type { SourceDir } from "../fetch/source-dir.ts";
+import type { FetchedDir } from "../fetch/source-dir.ts";
 import type { RenderContext, RepositoryCredentials, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import { type ProgramEnv, type ProgramExit, type ProgramName, runProgram } from "./program.ts";
@@ -34,7 +34,7 @@ export interface RenderTenant {
   forbids(url: string): string | undefined;
   credentialsFor(url: string): RepositoryCredentials | undefined;
   /** The source's whole repository or chart, if it has been fetched already. */
-  placeOf(source: Source): Required<SourceDir> | undefined;
+  placeOf(source: Source): FetchedDir | undefined;
   /** Every program is started through this. */
   inTurn<T>(launch: () => Promise<T>): Promise<T>;
 }
@@ -258,4 +258,26 @@ export class Workspace {
     const half = MAX_LINES_SHOWN / 2;
     return lines.length > MAX_LINES_SHOWN ? [...lines.slice(0, half), "…", ...lines.slice(-half)] : lines;
   }
+}
+
+export type WorkspaceTask<T> = (workspace: Workspace) => Promise<T>;
+
+/** Closes the workspace after the work, whose errors it makes fit to show. Work on files that were damaged fails. */
+export async function runInWorkspace<T>(workspace: Workspace, work: WorkspaceTask<T>): Promise<T> {
+  try {
+    return await work(workspace).finally(() => workspace.refuseDamage());
+  } catch (error) {
+    workspace.context.signal?.throwIfAborted();
+    throw toDisplayError(error, workspace);
+  } finally {
+    await workspace.close();
+  }
+}
+
+function toDisplayError(error: unknown, workspace: Workspace): unknown {
+  if (!(error instanceof Error)) return error;
+  const message = workspace.cleanMessage(error.message);
+  if (error instanceof FairleadError) return message === error.message ? error : new FairleadError(error.code, message);
+  // A full disk, or a folder that may not be read, is no bug.
+  return "syscall" in error ? new FairleadError("input", `The source cannot be rendered: ${message}`) : error;
 }

@@ -2,8 +2,9 @@
 import { expect, onTestFinished, vi } from "vitest";
 import type { LogEntry } from "../../../src/controller/options.ts";
 import { openRepoService, type RepoServiceOptions } from "../../../src/controller/repo/service.ts";
-import type { ManifestRequest, ManifestResponse, RepoReadOptions } from "../../../src/controller/repo/types.ts";
+import type { ManifestRequest, RepoReadOptions } from "../../../src/controller/repo/types.ts";
 import { FairleadError } from "../../../src/core/errors.ts";
+import type { ManifestResponse } from "../../../src/source/generate.ts";
 import type { RepositoryCredentials, Source } from "../../../src/source/source.ts";
 import { folderWith } from "../../fronts/cli/program.ts";
 import { PATH } from "./setup.ts";

@@ -1,73 +1,49 @@
 /** Renders a Helm chart, fetching its dependencies if it lacks them. */
+
 import { cp } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
 import { getList, getText, toDigest } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
 import type { ClusterApis } from "../../../core/release.ts";
-import { openHelmRepos } from "../../fetch/helm.ts";
+import { isPackagedChart } from "../../fetch/fetch.ts";
+import { openHelmRepos, readChartVersion } from "../../fetch/helm.ts";
 import { confine, formatSourcePath, readPathType } from "../../fetch/source-dir.ts";
 import { findGoFields } from "../../parse/fields.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
 import type { HelmOptions } from "../../source.ts";
+import type { Renderer } from "../job.ts";
 import { mergeCapabilities, type RenderJob, renderForRelease } from "../job.ts";
 import { type ChartOutput, type ChartView, type LoadedChart, parseHelmOutput } from "./chart.ts";
 import { dryRunChart, type HelmInvocation } from "./dry-run.ts";
-import { readChartCredentials, readChartFiles } from "./files.ts";
+import { readChartCredentials, readChartFiles, refuseChartGaps } from "./files.ts";
 import { checkPatches } from "./patch-list.ts";
+import { patchManifests } from "./patches.ts";
 import { type ChartValues, gatherValues, hideValues } from "./values.ts";
 
 const FILE = "file://";
-
-/** Gives a copy of the chart with its dependencies in place. `helm dependency build` writes where it works. */
-export async function fetchDependencies({ place, workspace }: RenderJob, passCredentials?: boolean): Promise<string> {
-  const chart = resolve(place.path);
-  const locations = await readDependencyUrls(chart);
-  for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
-    const why = workspace.tenant?.forbids(location);
-    if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
-    workspace.tenant?.witness?.fetches(location);
-  }
-  const copies = join(await workspace.ensureScratch(), "copy");
-  workspace.alias(copies + (place.root === undefined ? "" : place.root + sep), "");
-  const folders = new Set([chart]);
-  for (const location of locations.filter((each) => each.startsWith(FILE))) {
-    const path = location.slice(FILE.length);
-    const folder = await confine(place, resolve(chart, path), `The dependency ${location}`);
-    workspace.tenant?.witness?.reads(folder);
-    if (!isAbsolute(path) && (await readPathType(folder))) folders.add(folder);
-  }
-  // Each keeps its whole path, so that they find each other as before.
-  const filter = (path: string) => basename(path) !== ".git" && path !== copies;
-  for (const folder of folders) await cp(folder, join(copies, folder), { recursive: true, dereference: true, filter });
-  const access = await openHelmRepos(locations, workspace, passCredentials);
-  const exit = await access.run(["dependency", "build", "--", join(copies, chart)]);
-  workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(place, place.path)}`);
-  return join(copies, chart);
-}
-
-/** Where each comes from. Helm uses the lock if there is one. */
-async function readDependencyUrls(chart: string): Promise<string[]> {
-  const locations: string[] = [];
-  for (const name of ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]) {
-    const file = join(chart, name);
-    if (!(await readPathType(file))) continue;
-    const [document] = parseYaml(await readText(file), file);
-    const dependencies = findGoFields(document, "dependencies").flatMap((list) => getList(list));
-    locations.push(
-      ...dependencies.flatMap((each) => findGoFields(each, "repository")).flatMap((url) => getText(url) ?? []),
-    );
-  }
-  return locations;
-}
 
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
 
 type ChartJob = RenderJob & Pick<HelmInvocation, "release" | "naming" | "options"> & { readonly values: ChartValues };
 
+export const HELM: Renderer = {
+  type: "Helm",
+  block: "helm",
+  needs: "Chart.yaml",
+  appliesPatches: true,
+  detect: async (path, isFolder) =>
+    isFolder ? (await readPathType(join(path, "Chart.yaml"))) === "file" : isPackagedChart(path),
+  async render(source, job) {
+    await refuseChartGaps(job.place);
+    const manifests = await patchManifests(await renderChart(source.helm ?? {}, job), job);
+    return { manifests, revision: job.place.revision ?? (await readChartVersion(job.place.path)) };
+  },
+};
+
 /** With a cluster, the chart is rendered for its release. With none, it is rendered as a first install that finds nothing. */
-export async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
+async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
   const { place, workspace, expand } = given;
   const { context } = workspace;
   const chart = formatSourcePath(place, place.path);
@@ -161,4 +137,46 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
     workspace.forwardWarnings("helm", exit);
     return parseHelmOutput(workspace.requireOutput(exit, `helm could not render ${naming.chart}`), naming);
   });
+}
+
+/** Gives a copy of the chart with its dependencies in place. `helm dependency build` writes where it works. */
+async function fetchDependencies({ place, workspace }: RenderJob, passCredentials?: boolean): Promise<string> {
+  const chart = resolve(place.path);
+  const locations = await readDependencyUrls(chart);
+  for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
+    const why = workspace.tenant?.forbids(location);
+    if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
+    workspace.tenant?.witness?.fetches(location);
+  }
+  const copies = join(await workspace.ensureScratch(), "copy");
+  workspace.alias(copies + (place.root === undefined ? "" : place.root + sep), "");
+  const folders = new Set([chart]);
+  for (const location of locations.filter((each) => each.startsWith(FILE))) {
+    const path = location.slice(FILE.length);
+    const folder = await confine(place, resolve(chart, path), `The dependency ${location}`);
+    workspace.tenant?.witness?.reads(folder);
+    if (!isAbsolute(path) && (await readPathType(folder))) folders.add(folder);
+  }
+  // Each keeps its whole path, so that they find each other as before.
+  const filter = (path: string) => basename(path) !== ".git" && path !== copies;
+  for (const folder of folders) await cp(folder, join(copies, folder), { recursive: true, dereference: true, filter });
+  const access = await openHelmRepos(locations, workspace, passCredentials);
+  const exit = await access.run(["dependency", "build", "--", join(copies, chart)]);
+  workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(place, place.path)}`);
+  return join(copies, chart);
+}
+
+/** Where each comes from. Helm uses the lock if there is one. */
+async function readDependencyUrls(chart: string): Promise<string[]> {
+  const locations: string[] = [];
+  for (const name of ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]) {
+    const file = join(chart, name);
+    if (!(await readPathType(file))) continue;
+    const [document] = parseYaml(await readText(file), file);
+    const dependencies = findGoFields(document, "dependencies").flatMap((list) => getList(list));
+    locations.push(
+      ...dependencies.flatMap((each) => findGoFields(each, "repository")).flatMap((url) => getText(url) ?? []),
+    );
+  }
+  return locations;
 }

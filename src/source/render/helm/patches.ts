@@ -5,12 +5,9 @@ import { formatRef, toRef } from "../../../core/identity.ts";
 import { getIn, getText, toJson, withField } from "../../../core/json.ts";
 import type { KubeObject, Manifest } from "../../../core/object.ts";
 import { findSecretValues } from "../../../core/redact.ts";
-import { fetchSource, isChartSource } from "../../fetch/fetch.ts";
 import { parseYaml } from "../../parse/manifests.ts";
-import { isBlank } from "../../schema.ts";
-import type { PatchTarget, Source } from "../../source.ts";
+import type { PatchTarget } from "../../source.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
-import { detectTypes } from "../detect.ts";
 import type { RenderJob } from "../job.ts";
 import { findPatchedSecrets } from "../secrets.ts";
 import { buildPatched } from "./patch-build.ts";
@@ -32,7 +29,7 @@ export async function patchManifests(manifests: readonly Manifest[], job: Render
     const results = await applyPatch(
       objects.filter((object) => object !== undefined),
       patch,
-      workspace,
+      job,
     );
     objects = objects.map((object) => (object && results.has(object) ? results.get(object) : object));
   }
@@ -45,21 +42,16 @@ export async function patchManifests(manifests: readonly Manifest[], job: Render
   });
 }
 
-/** Warns of patches that have no chart to apply to. It is for a source that is not one. */
-export async function warnOfIdlePatches({ workspace }: RenderJob): Promise<void> {
-  if (!workspace.context.patches?.length || (await countCharts(workspace)) > 0) return;
-  workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
-}
-
 /** What becomes of each object that the patch may touch. A deleted one becomes undefined. */
-async function applyPatch(objects: readonly KubeObject[], patch: CheckedPatch, workspace: Workspace) {
+async function applyPatch(objects: readonly KubeObject[], patch: CheckedPatch, job: RenderJob) {
+  const { workspace } = job;
   const { target, options, origin } = patch;
   const [written] = parseYaml(patch.patch, origin);
   const body = Array.isArray(written) ? written : withField(written, ["metadata", "name"], getPatchName(written));
   const chosen = target
     ? objects.filter((object) => mayMatch(object, target))
     : findNamed(objects, body, workspace.context.namespace);
-  if (!target && chosen.length === 0) await reportUnmatched(objects, body, origin, workspace);
+  if (!target && chosen.length === 0) await reportUnmatched(objects, body, origin, job);
   hideSecrets(objects, body, workspace);
   const built = await buildPatched(chosen, { body, target: target ?? {}, options, origin }, workspace);
   if (target && chosen.every((object) => built.get(object) === object)) {
@@ -96,7 +88,12 @@ function findNamed(objects: readonly KubeObject[], patch: unknown, home: string)
 }
 
 /** An error, unless the patch may be meant for another of the app's charts. */
-async function reportUnmatched(objects: readonly KubeObject[], patch: unknown, origin: string, workspace: Workspace) {
+async function reportUnmatched(
+  objects: readonly KubeObject[],
+  patch: unknown,
+  origin: string,
+  { workspace, countCharts }: RenderJob,
+) {
   const home = workspace.context.namespace;
   const describe = (object: unknown): string => {
     const ref = { group: "", kind: getText(object, "kind") ?? "", name: getPatchName(object) ?? "" };
@@ -108,23 +105,8 @@ async function reportUnmatched(objects: readonly KubeObject[], patch: unknown, o
   const namesakes = ofKind.filter((object) => getPatchName(object) === getPatchName(patch));
   const similar = truncateList([...new Set((namesakes.length > 0 ? namesakes : ofKind).map(describe))]).join(", ");
   const message = `${origin}: the chart has no ${describe(patch)}.${similar && ` It has ${similar}.`}`;
-  if ((await countCharts(workspace)) < 2) throw new FairleadError("input", message);
+  if ((await countCharts()) < 2) throw new FairleadError("input", message);
   workspace.warn(message);
-}
-
-/** How many of the app's sources are charts. Where their files are not at hand, each that may be one counts. */
-async function countCharts(workspace: Workspace): Promise<number> {
-  const isChart = async (source: Source): Promise<boolean> => {
-    if (isChartSource(source)) return true;
-    // It only lends value files.
-    if (source.ref && !(source.repoURL && source.path)) return false;
-    if (source.repoURL && !workspace.tenant) return true;
-    const { path } = await fetchSource(source, workspace);
-    return !isBlank(source.helm) || (await detectTypes(path))[0] === "Helm";
-  };
-  // A source that cannot be had fails when it is rendered itself.
-  const answers = await Promise.all((workspace.context.sources ?? []).map((each) => isChart(each).catch(() => false)));
-  return answers.filter(Boolean).length;
 }
 
 /** Keeps the values of the chart's Secrets, and those that the patch gives a Secret, out of what Kustomize says. */

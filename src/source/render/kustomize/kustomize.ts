@@ -16,74 +16,23 @@ import { OutputParseContext, parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
 import type { KustomizeOptions, RenderContext } from "../../source.ts";
 import type { InputRecorder, RenderTenant } from "../../workspace/workspace.ts";
-import { findKustomization } from "../detect.ts";
 import type { LoadedChart } from "../helm/chart.ts";
 import { readChartFiles, refuseChartGaps } from "../helm/files.ts";
+import type { Renderer } from "../job.ts";
 import { mergeCapabilities, type RenderJob, renderForRelease } from "../job.ts";
 import { buildEdits, copyWithLinks } from "./edits.ts";
-import { type KustomizationScan, scanKustomization } from "./scan.ts";
+import { findKustomization, type KustomizationScan, scanKustomization } from "./scan.ts";
 import { readSecretInputs } from "./secrets.ts";
 
-/** The repository in a remote base, where Kustomize would end it. Undefined if the entry names none. */
-export function parseRemoteBase(base: string): string | undefined {
-  const url = base
-    .replace(/^git::/i, "")
-    .replace(/\?.*/s, "")
-    .replace(/^github\.com[:/]/i, "https://github.com/");
-  const [, host, path = ""] = /^((?:https?|ssh):\/\/[\w.:@%[\]-]+\/|\w[\w.-]*@\w[\w.-]*:)(\S+)$/.exec(url) ?? [];
-  const ends = [/^.*?_git\/[^/]+/, /^.+?(?=\/\/)/, /^.+?\.git/, /^[^/]+\/[^/]+/];
-  const repository = ends.map((end) => end.exec(path)?.[0]).find(Boolean);
-  return host && repository ? host + repository : undefined;
-}
+export const KUSTOMIZE: Renderer = {
+  type: "Kustomize",
+  block: "kustomize",
+  needs: "kustomization.yaml",
+  detect: async (path, isFolder) => isFolder && (await findKustomization(path)) !== undefined,
+  render: async (source, job) => ({ manifests: await renderKustomization(source.kustomize ?? {}, job) }),
+};
 
-/** As in Argo CD, bases may use the credentials of the source. One that the project permits may also have its own. */
-export function selectBaseLogins(repoURL: string, bases: readonly string[], tenant: RenderTenant): GitLogin[] {
-  const permitted = [...new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []))].filter(
-    (url) => tenant.forbids(url) === undefined,
-  );
-  return [repoURL, ...permitted].flatMap((url, index) => {
-    const credentials = tenant.credentialsFor(url);
-    return credentials || index === 0 ? [{ remote: parseGitRemote(url), credentials, wholeHost: index === 0 }] : [];
-  });
-}
-
-/**
- * A digest of the kustomizations, and of the files and charts that they name. A value there may show in the output only
- * as a salted hash.
- */
-async function digestFiles({ folders, paths }: KustomizationScan): Promise<string> {
-  const own = (await Promise.all(folders.map(findKustomization))).filter((file) => file !== undefined);
-  const read = async (path: string): Promise<unknown> => {
-    const kind = await readPathType(path);
-    if (kind === "file") return hash("sha256", await readFile(path));
-    return kind && !folders.includes(await realpath(path)) ? readChartFiles(path) : undefined;
-  };
-  return toDigest(await Promise.all([...own, ...paths, ...folders.map((folder) => join(folder, "charts"))].map(read)));
-}
-
-export async function loadKustomization(
-  { place, workspace }: RenderJob,
-  {
-    options,
-    survey,
-    apis,
-  }: { readonly options: KustomizeOptions; readonly survey: KustomizationScan; readonly apis: ClusterApis },
-  build: (apis: ClusterApis) => Promise<Manifest[]>,
-): Promise<LoadedChart> {
-  // A local folder is the same one wherever it is checked out.
-  const name = place.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(place, place.path)}`;
-  const release = { name, namespace: workspace.context.namespace, isKustomization: true };
-  return {
-    ...{ release, apis, hasValues: false },
-    digests: { files: toDigest([options, await digestFiles(survey)]), patches: "" },
-    render: async (view) => ({
-      ...{ release: { ...release, version: 0 }, manifests: await build(view.apis) },
-      ...{ ownApiVersions: [], subcharts: "", isSelfContained: true },
-    }),
-  };
-}
-
-export async function renderKustomization(given: KustomizeOptions, job: RenderJob): Promise<Manifest[]> {
+async function renderKustomization(given: KustomizeOptions, job: RenderJob): Promise<Manifest[]> {
   const { place, workspace } = job;
   if (given.version) workspace.warn("kustomize.version is ignored: the kustomize on the PATH is used.");
   const file = (await findKustomization(place.path)) ?? place.path;
@@ -201,4 +150,63 @@ async function replaceKustomization(copy: string, original: string, patches: rea
   const patched = { ...getFields(kustomization), patches: [...getList(kustomization, "patches"), ...patches] };
   await rm(copy);
   await writeFile(copy, patches.length > 0 ? toJson(patched) : text);
+}
+
+/** The repository in a remote base, where Kustomize would end it. Undefined if the entry names none. */
+function parseRemoteBase(base: string): string | undefined {
+  const url = base
+    .replace(/^git::/i, "")
+    .replace(/\?.*/s, "")
+    .replace(/^github\.com[:/]/i, "https://github.com/");
+  const [, host, path = ""] = /^((?:https?|ssh):\/\/[\w.:@%[\]-]+\/|\w[\w.-]*@\w[\w.-]*:)(\S+)$/.exec(url) ?? [];
+  const ends = [/^.*?_git\/[^/]+/, /^.+?(?=\/\/)/, /^.+?\.git/, /^[^/]+\/[^/]+/];
+  const repository = ends.map((end) => end.exec(path)?.[0]).find(Boolean);
+  return host && repository ? host + repository : undefined;
+}
+
+/** As in Argo CD, bases may use the credentials of the source. One that the project permits may also have its own. */
+function selectBaseLogins(repoURL: string, bases: readonly string[], tenant: RenderTenant): GitLogin[] {
+  const permitted = [...new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []))].filter(
+    (url) => tenant.forbids(url) === undefined,
+  );
+  return [repoURL, ...permitted].flatMap((url, index) => {
+    const credentials = tenant.credentialsFor(url);
+    return credentials || index === 0 ? [{ remote: parseGitRemote(url), credentials, wholeHost: index === 0 }] : [];
+  });
+}
+
+/**
+ * A digest of the kustomizations, and of the files and charts that they name. A value there may show in the output only
+ * as a salted hash.
+ */
+async function digestFiles({ folders, paths }: KustomizationScan): Promise<string> {
+  const own = (await Promise.all(folders.map(findKustomization))).filter((file) => file !== undefined);
+  const read = async (path: string): Promise<unknown> => {
+    const kind = await readPathType(path);
+    if (kind === "file") return hash("sha256", await readFile(path));
+    return kind && !folders.includes(await realpath(path)) ? readChartFiles(path) : undefined;
+  };
+  return toDigest(await Promise.all([...own, ...paths, ...folders.map((folder) => join(folder, "charts"))].map(read)));
+}
+
+async function loadKustomization(
+  { place, workspace }: RenderJob,
+  {
+    options,
+    survey,
+    apis,
+  }: { readonly options: KustomizeOptions; readonly survey: KustomizationScan; readonly apis: ClusterApis },
+  build: (apis: ClusterApis) => Promise<Manifest[]>,
+): Promise<LoadedChart> {
+  // A local folder is the same one wherever it is checked out.
+  const name = place.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(place, place.path)}`;
+  const release = { name, namespace: workspace.context.namespace, isKustomization: true };
+  return {
+    ...{ release, apis, hasValues: false },
+    digests: { files: toDigest([options, await digestFiles(survey)]), patches: "" },
+    render: async (view) => ({
+      ...{ release: { ...release, version: 0 }, manifests: await build(view.apis) },
+      ...{ ownApiVersions: [], subcharts: "", isSelfContained: true },
+    }),
+  };
 }

@@ -1,13 +1,13 @@
 /** Follows a kustomization to its local bases and charts, and keeps one that was fetched from reading outside its repository. Kustomize's own load restrictions do not cover the paths that it hands to Helm. */
 
-import { realpath } from "node:fs/promises";
+import { lstat, realpath } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
 import { flattenLists } from "../../parse/config-files.ts";
 import { findGoFields, findGoTexts } from "../../parse/fields.ts";
+import { KUSTOMIZATIONS } from "../../parse/files.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
-import { findKustomization } from "../detect.ts";
 
 const DEFAULT_HOME = "charts";
 const GENERATOR_FILES = ["chartHome", "configHome", "valuesFile", "additionalValuesFiles"];
@@ -158,4 +158,14 @@ export async function scanKustomization(place: SourceDir, additions: unknown): P
 async function readChartGenerators(entry: string, path: string, file: string): Promise<unknown[]> {
   if ((await readPathType(path)) === "file") return parseChartGenerators(await readText(path), path);
   return /[\n{]/.test(entry) ? parseChartGenerators(entry, file) : [];
+}
+
+/** The path of a folder's kustomization file, if it has one. */
+export async function findKustomization(folder: string): Promise<string | undefined> {
+  for (const name of KUSTOMIZATIONS) {
+    const path = join(folder, name);
+    // A broken link counts, so that the attempt to read it says what is wrong.
+    if ((await lstat(path).catch(() => undefined)) && (await readPathType(path)) !== "folder") return path;
+  }
+  return undefined;
 }

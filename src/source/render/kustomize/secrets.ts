@@ -6,10 +6,10 @@ import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts
 import { ParseContext } from "../../parse/context.ts";
 import { findGoFields, findGoTexts } from "../../parse/fields.ts";
 import { readBytes } from "../../parse/text.ts";
-import { findKustomization } from "../detect.ts";
 import { readChartCredentials } from "../helm/files.ts";
 import { findCredentials, findSecretsInYaml, tryParseYaml } from "../secrets.ts";
 import type { KustomizationScan } from "./scan.ts";
+import { findKustomization } from "./scan.ts";
 
 const INLINE = ["patches.patch", "patchesJson6902.patch", "patchesStrategicMerge", "generators", "transformers"];
 const VALUE_FILES = ["helmCharts.valuesFile", "helmCharts.additionalValuesFiles"];
