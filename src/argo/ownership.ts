@@ -12,10 +12,10 @@ import { isObserved } from "./status/staleness.ts";
 
 /** What the statuses of other Applications say of an object, so that a commit can move it from one to another. */
 export interface OwnershipIndex {
-  /** Whether the app whose stamp it carries no longer wants it. `owner` is as `formatApp` gives it, here and below. */
+  /** Whether the app whose tracking ID it carries no longer wants it. `owner` is as `formatApp` gives it, here and below. */
   isAbandoned(ref: ObjectRef, owner: string): boolean;
   /** Another Application that declares it, and may have it. */
-  heirOf(ref: ObjectRef, owner: string): string | undefined;
+  findNextOwner(ref: ObjectRef, owner: string): string | undefined;
 }
 
 const isSameResource = (ref: ObjectRef, listed: ResourceName): boolean =>
@@ -31,18 +31,18 @@ function isDeclaredBy(application: Application, ref: ObjectRef): boolean {
 
 function isWantedBy(application: Application, ref: ObjectRef): boolean {
   const { sync, resources = [], operationState: state } = parseApplicationStatus(application.status);
-  const isWhole =
+  const isComplete =
     isObserved(application) === true && sync?.status !== "Unknown" && resources.length < MAX_LISTED_RESOURCES;
   // Hooks are not among the resources. Apps may share a hook's name, but not while one is using it.
   const isInUse =
     isRunning(state) && state?.syncResult?.resources?.some((each) => each.hookType && isSameResource(ref, each));
-  return !isWhole || isInUse === true || isDeclaredBy(application, ref);
+  return !isComplete || isInUse === true || isDeclaredBy(application, ref);
 }
 
-/** One may name the cluster that the other gives the address of. Undefined if it may not run at all. */
+/** The address of an Application's destination, which it may give by name. Undefined if it may not run at all. */
 function resolveServer(application: Application, charterFor: ProjectResolver<ClusterAddress>): string | undefined {
   try {
-    // A leaver's repository may no longer be allowed.
+    // The repository of one that is being deleted may no longer be allowed.
     const spec = { ...application.spec, source: undefined, sources: [] };
     return charterFor({ ...application, spec }).target.server;
   } catch (error) {
@@ -55,14 +55,14 @@ export function hasInvalidSpec({ conditions = [] }: ApplicationStatus): boolean 
   return conditions.some(({ type }) => type === "InvalidSpecError");
 }
 
-function mayTakeOver(heir: Application, owner: Application, charterFor: ProjectResolver<ClusterAddress>): boolean {
-  if (heir === owner || heir.metadata.deletionTimestamp || hasInvalidSpec(parseApplicationStatus(heir.status)))
+function mayTakeOver(next: Application, owner: Application, charterFor: ProjectResolver<ClusterAddress>): boolean {
+  if (next === owner || next.metadata.deletionTimestamp || hasInvalidSpec(parseApplicationStatus(next.status)))
     return false;
-  const server = resolveServer(heir, charterFor);
+  const server = resolveServer(next, charterFor);
   return server !== undefined && server === resolveServer(owner, charterFor);
 }
 
-/** `applications` are all that the `namespaces` have, by `namespace/name`. Both are read at each call. */
+/** Indexes `applications`: all that the `namespaces` have, by `namespace/name`. Both are read at each call. */
 export function createOwnershipIndex(
   applications: ReadonlyMap<string, Application>,
   namespaces: ReadonlySet<string>,
@@ -74,11 +74,11 @@ export function createOwnershipIndex(
       const application = applications.get(`${namespace}/${name}`);
       return kind === APPLICATIONS.kind && namespaces.has(namespace) && !(application && isWantedBy(application, ref));
     },
-    heirOf(ref, owner) {
+    findNextOwner(ref, owner) {
       const own = applications.get(owner.slice(`${APPLICATIONS.kind}/`.length));
-      const heir =
+      const next =
         own && [...applications.values()].find((each) => isDeclaredBy(each, ref) && mayTakeOver(each, own, charterFor));
-      return heir && `Application ${formatApp(heir.metadata)}`;
+      return next && `Application ${formatApp(next.metadata)}`;
     },
   };
 }

@@ -4,9 +4,9 @@ import { toDigest } from "../core/json.ts";
 import { AnnotationError, getAnnotation, splitAnnotation } from "../core/object.ts";
 import { parseDuration } from "../core/units.ts";
 import type { RunRequest } from "../engine/request.ts";
+import type { SyncTarget } from "../engine/target.ts";
 import { describeOptionProblem } from "../plan/desired/annotations.ts";
 import { parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
-import type { HelmStoragePolicy } from "../release/state.ts";
 import type { ReleaseOptions } from "../source/render/helm/chart.ts";
 import type { Source } from "../source/source.ts";
 import type { Application, ApplicationSpec, SyncPolicy } from "./api/application.ts";
@@ -18,8 +18,9 @@ import { findPatches, getSources, hashSpec } from "./status/staleness.ts";
 
 /** What an Application asks for, checked, together with what the administrator gives it. */
 export interface ResolvedApplication<T extends ClusterAddress = DestinationCluster> {
-  /** It changes whenever anything below does. */
+  /** A cache key, which changes whenever anything below does. */
   readonly key: string;
+  /** The hash of the spec and of the annotations that are options. */
   readonly intent: string;
   readonly app: App;
   readonly uid: string | undefined;
@@ -28,18 +29,18 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   readonly generatePaths: string | undefined;
   /** The YAML of the patches for its charts. Rendering checks it, so that a bad one holds up no deletion. */
   readonly patches: string | undefined;
-  readonly helmStorage: HelmStoragePolicy;
+  readonly helmStorage: SyncTarget["helmStorage"];
   readonly releaseOptions: ReleaseOptions;
-  /** Undefined where syncs are manual. */
+  /** The policy for automated syncs. Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
   readonly charter: ProjectContext<T>;
-  /** What every run of the engine is told. */
+  /** The options that every call of the engine gets. */
   readonly options: Omit<RunRequest, "manifests">;
   /** A sentence for each thing that is asked for in vain. */
   readonly unsupported: readonly string[];
 }
 
-/** Undefined if the Application does not have the annotation. */
+/** Parses a boolean annotation. Undefined if the Application does not have it. */
 function parseFlag(application: Application, name: string): boolean | undefined {
   const found = getAnnotation(application, name);
   if (found && !["true", "false"].includes(found.value)) throw new AnnotationError(found, 'must be "true" or "false"');
@@ -94,21 +95,21 @@ function buildSpecOptions(
   };
 }
 
-/** Throws a `FairleadError` that says why, if the Application may not run at all. */
+/** Checks an Application and adds its project. Throws a `FairleadError` that says why, if it may not run at all. */
 export function resolveApplication<T extends ClusterAddress>(
   application: Application,
   settings: { charterFor: ProjectResolver<T> },
 ): ResolvedApplication<T> {
   const { spec, unsupported } = parseApplicationSpec(application.spec);
-  const isLeaving = Boolean(application.metadata.deletionTimestamp);
+  const isDeleting = Boolean(application.metadata.deletionTimestamp);
   // A deletion goes by the record, and must not hang on a repository that is no longer allowed.
-  const sources = isLeaving ? [] : getSources(spec);
+  const sources = isDeleting ? [] : getSources(spec);
   const ignored = unsupported.map((field) => `${field} is not supported, and has no effect.`);
-  if (sources.length === 0 && !isLeaving) {
+  if (sources.length === 0 && !isDeleting) {
     throw new FairleadError("input", ["The Application needs spec.source or spec.sources.", ...ignored].join("\n"));
   }
-  const checked = { ...application, spec: { ...spec, source: isLeaving ? undefined : spec.source } };
-  const charter = settings.charterFor(isLeaving ? { ...checked, spec: { ...checked.spec, sources } } : checked);
+  const checked = { ...application, spec: { ...spec, source: isDeleting ? undefined : spec.source } };
+  const charter = settings.charterFor(isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked);
   const app = toApp(application, spec.destination.namespace, charter.target.server !== IN_CLUSTER);
   if (app.namespace && !isDnsLabel(app.namespace)) {
     throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");
@@ -117,7 +118,13 @@ export function resolveApplication<T extends ClusterAddress>(
   const generatePaths = getAnnotation(application, ANNOTATIONS.generatePaths)?.value;
   const remarks = (spec.syncPolicy?.syncOptions ?? []).flatMap((option) => describeOptionProblem(option) ?? []);
   return {
-    ...{ key: `${intent} ${charter.digest} ${generatePaths}`, intent, app, spec, sources, generatePaths, charter },
+    key: `${intent} ${charter.digest} ${generatePaths}`,
+    intent,
+    app,
+    spec,
+    sources,
+    generatePaths,
+    charter,
     uid: application.metadata.uid,
     patches: findPatches(application),
     ...parseChartOptions(application),
@@ -127,7 +134,7 @@ export function resolveApplication<T extends ClusterAddress>(
   };
 }
 
-/** Stands for all that decides what a sync would apply. Manifests cannot, since they may hold what a chart looked up. */
+/** Hashes all that decides what a sync would apply. Manifests would not do, as they may hold what a chart looked up. */
 export function hashInputs(
   { intent, charter }: ResolvedApplication,
   sources: readonly Source[],

@@ -5,7 +5,7 @@ import type { ConnectOptions } from "../kube/cluster.ts";
 export interface LogEntry {
   readonly level: "debug" | "info" | "warn" | "error";
   readonly message: string;
-  /** These two are as `namespace/name`. */
+  /** The Application or the set that it is about, as `namespace/name`. */
   readonly application?: string;
   readonly applicationSet?: string;
   readonly [field: string]: string | number | boolean | undefined;
@@ -13,7 +13,7 @@ export interface LogEntry {
 
 export type Log = (entry: LogEntry) => void;
 
-/** Durations are in milliseconds. */
+/** The options of `startController`. Durations are in milliseconds. */
 export interface ControllerOptions extends ConnectOptions {
   /** Where Applications are. The first also holds the settings and the replicas' Leases. Default: `fairlead`. */
   readonly namespaces?: readonly string[];

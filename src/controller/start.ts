@@ -75,57 +75,59 @@ async function installPrerequisites(
   await Promise.all([installCrds(cluster, signal), createNamespace(cluster, namespace, true, signal)]);
 }
 
-async function startComponents(options: ControllerOptions, life: Manager): Promise<string | undefined> {
+async function startComponents(options: ControllerOptions, manager: Manager): Promise<string | undefined> {
   const { signal, listen, allowLocalRepos, pollEvery } = options;
   const log: Log = options.onLog ?? (() => {});
   const namespaces = parseNamespaces(options);
   const [namespace] = namespaces;
   const access = await loadRestConfig(options);
-  const cluster = life.add(openCluster(access, { onWarning: (message) => log({ level: "warn", message }) }));
+  const cluster = manager.add(openCluster(access, { onWarning: (message) => log({ level: "warn", message }) }));
   if (options.installCrds) await installPrerequisites(cluster, namespace, signal);
 
-  let roster: ApplicationController | undefined;
+  let applicationController: ApplicationController | undefined;
   let sets: ApplicationSetController | undefined;
   const forBoth = (method: "enqueueAll" | "reassign") => (): void => {
-    roster?.[method]();
+    applicationController?.[method]();
     sets?.[method]();
   };
-  let share: JoinedShard | undefined;
-  const common = { cluster, namespace, log, signal, onFatal: life.fail };
-  const settings = life.add(await openSettings({ ...common, access, onChange: forBoth("enqueueAll") }));
-  const sources = life.add(openRepoService({ allowLocalRepos, pollEvery, log }));
+  let shard: JoinedShard | undefined;
+  const common = { cluster, namespace, log, signal, onFatal: manager.fail };
+  const settings = manager.add(await openSettings({ ...common, access, onChange: forBoth("enqueueAll") }));
+  const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, log }));
   const onPush = (push: PushEvent): void => {
     sources.pushed(push);
-    share?.announce(push);
+    shard?.announce(push);
   };
   const serving = { cluster, listen, log, onPush, webhookSecret: settings.webhookSecret };
-  const applications = () => roster?.applications() ?? [];
-  const telemetry = life.add(await openTelemetry({ ...serving, applications, isReady: () => life.isUp }));
-  // It leaves its share only after its workers have stopped, so that the next replica finds the locks free.
-  share = life.add(await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }));
+  const applications = () => applicationController?.applications() ?? [];
+  const telemetry = manager.add(await openTelemetry({ ...serving, applications, isReady: () => manager.isUp }));
+  // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
+  shard = manager.add(
+    await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }),
+  );
   const services = { ...common, settings, sources, telemetry };
-  const own = life.add(
-    new ApplicationController({ ...services, lookouts: new ClusterCaches() }, share, (each) =>
+  const own = manager.add(
+    new ApplicationController({ ...services, caches: new ClusterCaches() }, shard, (each) =>
       sets?.onApplicationChange(each),
     ),
   );
-  roster = own;
-  await raceAbort(Promise.all(namespaces.map((each) => own.watch(each, life.fail))), signal);
-  life.throwIfFailed();
-  sets = life.add(new ApplicationSetController({ ...services, applicationsIn: own.applicationsIn }, share));
+  applicationController = own;
+  await raceAbort(Promise.all(namespaces.map((each) => own.watch(each, manager.fail))), signal);
+  manager.throwIfFailed();
+  sets = manager.add(new ApplicationSetController({ ...services, applicationsIn: own.applicationsIn }, shard));
   for (const each of namespaces) void sets.watch(each);
-  life.isUp = true;
+  manager.isUp = true;
   log({ level: "info", message: "The controller has started.", namespaces: namespaces.join(","), url: telemetry.url });
   return telemetry.url;
 }
 
-/** Resolves once it has listed the Applications and its settings, and joined the other replicas. */
+/** Starts a controller, and resolves once it has listed the Applications and settings and joined the other replicas. */
 export async function startController(options: ControllerOptions = {}): Promise<Controller> {
-  const life = new Manager();
+  const manager = new Manager();
   try {
-    return { url: await startComponents(options, life), stopped: life.stopped, stop: life.stop };
+    return { url: await startComponents(options, manager), stopped: manager.stopped, stop: manager.stop };
   } catch (error) {
-    await life.stop();
+    await manager.stop();
     throw error;
   }
 }

@@ -1,10 +1,6 @@
+/** Reads, lists and watches Applications. */
 import type { Application } from "../argo/api/application.ts";
 import { APPLICATIONS, DEFAULT_NAMESPACE } from "../argo/api/names.ts";
-import {
-  ApplicationNotFoundError,
-  type ApplicationOptions,
-  type ListApplicationsOptions,
-} from "../client/applications/options.ts";
 import { onAbort, sleep, withChildAbort } from "../core/abort.ts";
 import { validateApp } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
@@ -13,7 +9,7 @@ import type { Cluster, ObjectAddress, WatchEvent } from "../kube/cluster.ts";
 import { hasStatus } from "../kube/errors.ts";
 
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
-/** Twice a second, so that each one-second check has a reading of its own. */
+/** How often to read where a watch is not allowed: twice a second, so that each one-second check has its own reading. */
 const POLL_INTERVAL = 500;
 /** How often a check is repeated with no change, to let time limits run out. */
 const TICK = 100;
@@ -21,6 +17,26 @@ const TICK = 100;
 const NOT_SERVED =
   "The cluster does not serve Applications: it has no CustomResourceDefinition applications.argoproj.io.\n" +
   "`fairlead controller --install-crds` adds it.";
+
+export interface ApplicationOptions {
+  readonly name: string;
+  /** Where the Application itself is. Default: `fairlead`. */
+  readonly namespace?: string;
+  readonly signal?: AbortSignal;
+}
+
+export interface ListApplicationsOptions extends Omit<ApplicationOptions, "name"> {
+  readonly allNamespaces?: boolean;
+}
+
+/** The cluster serves Applications, and has none of this name. */
+export class ApplicationNotFoundError extends FairleadError {
+  override readonly name: string = "ApplicationNotFoundError";
+
+  constructor(message: string) {
+    super("failed", message);
+  }
+}
 
 export function toApplicationAddress({
   name,
@@ -34,7 +50,7 @@ export function toApplicationAddress({
   return { api: APPLICATIONS, name, namespace };
 }
 
-/** A CRD with no schema lets an Application go without a spec. */
+/** Types an object as an Application. A CRD with no schema lets one go without a spec, so it gets an empty one. */
 export function toApplication(object: KubeObject): Application {
   return { spec: {}, ...object } as unknown as Application;
 }
@@ -62,24 +78,24 @@ export async function listApplications(cluster: Cluster, options: ListApplicatio
 
 type ObjectListener = (object: KubeObject | undefined) => void;
 
-/** By watch or, where that is not allowed, by asking again and again. */
+/** Reports each version of an object: by watch or, where that is not allowed, by polling. */
 async function watchOrPoll(
   cluster: Cluster,
   address: ObjectAddress,
-  take: ObjectListener,
+  onObject: ObjectListener,
   signal: AbortSignal,
 ): Promise<void> {
   const { api, namespace, name } = address;
   const listener = (event: WatchEvent): void => {
-    if (event.type === "listed") take(event.items[0]);
-    else if (event.type !== "listing") take(event.type === "changed" ? event.object : undefined);
+    if (event.type === "listed") onObject(event.items[0]);
+    else if (event.type !== "listing") onObject(event.type === "changed" ? event.object : undefined);
   };
   try {
     await cluster.watch({ api, namespace, fieldSelector: `metadata.name=${name}` }, listener, signal);
   } catch (error) {
     if (!hasStatus(error, 403, 404, 405)) throw error;
     for (;;) {
-      take(await cluster.get(address, { signal }));
+      onObject(await cluster.get(address, { signal }));
       await sleep(POLL_INTERVAL, signal);
     }
   }
@@ -100,7 +116,7 @@ export async function watchApplicationUntil<T>(
   return withChildAbort([signal], (controller) => {
     return new Promise<T>((resolve, reject) => {
       let latest: Application | undefined = first;
-      const look = (): void => {
+      const runCheck = (): void => {
         if (controller.signal.aborted) return;
         try {
           const found = check(latest);
@@ -111,16 +127,16 @@ export async function watchApplicationUntil<T>(
           controller.abort(error);
         }
       };
-      const ticker = setInterval(look, TICK);
+      const ticker = setInterval(runCheck, TICK);
       onAbort(controller.signal, (reason) => {
         clearInterval(ticker);
         reject(reason);
       });
-      const take: ObjectListener = (object) => {
+      const onObject: ObjectListener = (object) => {
         latest = object && toApplication(object);
-        look();
+        runCheck();
       };
-      watchOrPoll(cluster, toApplicationAddress(first.metadata), take, controller.signal).catch((error) =>
+      watchOrPoll(cluster, toApplicationAddress(first.metadata), onObject, controller.signal).catch((error) =>
         controller.abort(error),
       );
     });

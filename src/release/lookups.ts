@@ -1,6 +1,6 @@
 /** Answers a chart's `lookup`, and tells later whether the answers still hold. */
 
-import { formatRef, makeRef, type ObjectRef, toKey, toKindKey, toRef } from "../core/identity.ts";
+import { makeRef, type ObjectRef, toKey, toKindKey, toRef } from "../core/identity.ts";
 import { toDigest } from "../core/json.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
 import type { LookupQuery, RecordedLookup, ReleaseRef, StoredRender } from "../core/release.ts";
@@ -151,13 +151,4 @@ export async function compareLookups(
   };
   const changes = await Promise.all((inputs?.lookups ?? []).map(judge));
   return (["changed", "maybe-changed"] as const).find((change) => changes.includes(change)) ?? "none";
-}
-
-/** A sentence for each lookup that the app may not see the answer to. */
-export function describeForbiddenLookups({ inputs }: StoredRender): string[] {
-  return (inputs?.lookups ?? []).flatMap((lookup) => {
-    const { api, name, namespace, forbidden } = lookup;
-    const what = name ? formatRef(toLookupRef(lookup), "") : `the ${api.plural}${namespace ? ` in ${namespace}` : ""}`;
-    return forbidden ? `The chart looks up ${what}, and is not shown that: ${forbidden}.` : [];
-  });
 }

@@ -22,7 +22,7 @@ export interface Application {
 export interface ApplicationSpec {
   readonly project: string;
   readonly source?: Source;
-  /** Hides `source`. */
+  /** Several sources. If it is set, `source` is ignored. */
   readonly sources?: readonly Source[];
   readonly destination: ApplicationDestination;
   readonly syncPolicy?: SyncPolicy;
@@ -50,7 +50,7 @@ export interface SyncPolicy {
 }
 
 export interface RetryStrategy {
-  /** Negative is no limit. */
+  /** How many times to retry. Negative is no limit. */
   readonly limit?: number;
   readonly backoff?: { readonly duration?: string; readonly factor?: number; readonly maxDuration?: string };
   /** Retry with the latest revision. */
@@ -67,7 +67,7 @@ export interface OperationInitiator {
   readonly username?: string;
 }
 
-/** The singular fields go with `spec.source`, and the plural ones with `spec.sources`. */
+/** The revisions of the sources. Singular fields go with `spec.source`, and the plural ones with `spec.sources`. */
 export interface RevisionFields {
   readonly revision?: string;
   readonly revisions?: readonly string[];
@@ -88,7 +88,7 @@ export interface Operation {
 export interface SyncOperationSpec extends RevisionFields, SourceFields {
   readonly prune?: boolean;
   readonly dryRun?: boolean;
-  /** Only these, and no hook. */
+  /** The only resources to sync. No hook runs. */
   readonly resources?: readonly ResourceName[];
   readonly syncOptions?: readonly string[];
   readonly syncStrategy?: {
@@ -115,7 +115,7 @@ export interface ApplicationStatus {
   readonly resources?: readonly ResourceStatus[];
   readonly operationState?: OperationState;
   readonly conditions?: readonly ApplicationCondition[];
-  /** The oldest first. */
+  /** The full syncs that succeeded, the oldest first. */
   readonly history?: readonly RevisionHistory[];
   readonly reconciledAt?: string;
   readonly sourceType?: string;
@@ -124,7 +124,7 @@ export interface ApplicationStatus {
   readonly controllerNamespace?: string;
 }
 
-/** The part of the spec that a status speaks of. */
+/** The part of the spec that a status describes. */
 export interface ComparedTo extends SourceFields {
   readonly destination: ApplicationDestination;
   readonly ignoreDifferences?: readonly IgnoreRule[];
@@ -166,7 +166,7 @@ export interface ApplicationCondition {
   readonly lastTransitionTime?: string;
 }
 
-/** A whole sync that succeeded. */
+/** A full sync that succeeded. */
 export interface RevisionHistory extends RevisionFields, SourceFields {
   readonly id: number;
   readonly deployedAt: string;

@@ -28,7 +28,7 @@ export const ANNOTATIONS = {
   skipReconcile: "argocd.argoproj.io/skip-reconcile",
   deletionApproved: "argocd.argoproj.io/deletion-approved",
   generatePaths: "argocd.argoproj.io/manifest-generate-paths",
-  /** These two are a set's. */
+  /** These two go on an ApplicationSet. */
   refreshSet: "argocd.argoproj.io/application-set-refresh",
   allowEmpty: "fairlead.dev/allow-empty",
   /** Which generators of its set an Application came from. */
@@ -44,9 +44,9 @@ export const ANNOTATIONS = {
   timeout: "fairlead.dev/timeout",
   grace: "fairlead.dev/grace",
   patches: "fairlead.dev/patches",
-  /** Of the Terraform or Pulumi resource that has it. */
+  /** The ID of the Terraform or Pulumi resource that manages the Application. */
   instance: "fairlead.dev/instance",
-  /** The controller's own. */
+  /** Written by the controller, to say which spec the status describes. */
   observed: "fairlead.dev/observed",
 } as const;
 
@@ -56,7 +56,7 @@ export function isCascading(finalizer: string): boolean {
   return finalizer.split("/")[0] === RESOURCES_FINALIZER;
 }
 
-/** Argo CD adds these for delete hooks. Here the hooks are part of the cascade. */
+/** Whether it is one that Argo CD adds for delete hooks. Here the hooks are part of the cascade. */
 export function isHookFinalizer(finalizer: string): boolean {
   return /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io(\/cleanup)?$/.test(finalizer);
 }
@@ -73,7 +73,7 @@ export function isBookkeeping(annotation: string): boolean {
   return BOOKKEEPING.includes(annotation);
 }
 
-/** An Application's name may be longer than a label, and have dots. */
+/** The engine's app for an Application. Its name is made a label, as an Application's may be longer and have dots. */
 export function toApp({ metadata: { name, namespace } }: Application, destination = "", isElsewhere = false): App {
   const label = isDnsLabel(name) ? name : `${name.replaceAll(".", "-").slice(0, 52)}-${toDigest(name).slice(0, 10)}`;
   return { name: label, namespace: destination, application: { name, namespace, isElsewhere } };

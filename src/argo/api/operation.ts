@@ -1,13 +1,11 @@
-import type { SyncApplicationOptions } from "../../client/applications/options.ts";
-import { formatApp } from "../../core/app.ts";
-import { FairleadError } from "../../core/errors.ts";
+/** What an Application says of its operation, and of what it asks the controller for. */
 import { getAnnotation } from "../../core/object.ts";
 import { getRevisions, getSources, isEquivalent } from "../status/staleness.ts";
 import type { Application, Operation, OperationState, RevisionFields } from "./application.ts";
 import { ANNOTATIONS } from "./names.ts";
 
 /** The `info` item that tells one request from the next. Controllers copy it into `operationState`. */
-const REQUEST_ID = "fairlead.dev/request";
+export const REQUEST_ID = "fairlead.dev/request";
 
 export function getRequestId(operation: Operation | undefined): string | undefined {
   return operation?.info?.find(({ name }) => name === REQUEST_ID)?.value;
@@ -41,48 +39,6 @@ export function isAutomated({ spec }: Application): boolean {
 export function isPinned({ spec }: Application, revised: RevisionFields | undefined): boolean {
   const sources = getSources(spec);
   return getRevisions(revised).some((each, index) => each && each !== (sources[index]?.targetRevision || "HEAD"));
-}
-
-function parseRevisionOption(
-  { spec, metadata }: Application,
-  revision: SyncApplicationOptions["revision"],
-): RevisionFields {
-  const given = [revision ?? []].flat();
-  if (given.length === 0) return {};
-  if (given.some((each) => typeof each !== "string" || each === "")) {
-    throw new FairleadError("input", "A revision cannot be empty.");
-  }
-  const wanted = spec.sources?.length || 1;
-  if (given.length !== wanted) {
-    const advice = wanted === 1 ? "one source, so give one revision" : `${wanted} sources, so give a revision for each`;
-    throw new FairleadError("input", `Application ${formatApp(metadata)} has ${advice}.`);
-  }
-  return spec.sources?.length ? { revisions: given } : { revision: given[0] };
-}
-
-/** A controller takes its options from the operation alone, so the spec's are copied in, as Argo CD's server does. */
-export function buildManualOperation(
-  application: Application,
-  options: Omit<SyncApplicationOptions, "name">,
-  { id, username }: { readonly id: string; readonly username: string },
-): Operation {
-  const { metadata, spec } = application;
-  const policy = spec.syncPolicy;
-  const { prune, dryRun, resources, syncOptions = policy?.syncOptions, retry = policy?.retry } = options;
-  const title = `Application ${formatApp(metadata)}`;
-  if (metadata.deletionTimestamp) throw new FairleadError("refused", `${title} is being deleted.`);
-  if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
-  const revised = parseRevisionOption(application, options.revision);
-  if (isAutomated(application) && !dryRun && isPinned(application, revised)) {
-    const advice = "Change its targetRevision, or turn automated sync off.";
-    throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
-  }
-  return {
-    sync: { ...revised, prune: prune || undefined, dryRun: dryRun || undefined, resources, syncOptions },
-    initiatedBy: { username },
-    info: [{ name: REQUEST_ID, value: id }],
-    retry,
-  };
 }
 
 /** When a person last approved a deletion. */

@@ -6,7 +6,7 @@ import type { ApplicationSpec, ApplicationStatus, Operation } from "./applicatio
 
 /* Fairlead's CRD lets anything through, so nothing in an Application is read before it has passed here. */
 
-/** In a retry's back-off, a bare number counts seconds. */
+/** Parses a duration in a retry's back-off, where a bare number counts seconds. */
 export function parseRetryDuration(text: string): number | undefined {
   return /^\d+$/.test(text) ? Number(text) * SECOND : parseDuration(text);
 }
@@ -19,22 +19,22 @@ const listOf = <T extends z.ZodMiniType>(item: T) => z.optional(z.array(item));
 const fields = <T extends z.core.$ZodLooseShape>(shape: T) => z.optional(z.strictObject(shape));
 const texts = listOf(z.string());
 const textMap = z.optional(z.record(z.string(), z.string()));
-const isSpan = (value: string): boolean => value === "" || parseRetryDuration(value) !== undefined;
-const span = z.optional(z.string().check(z.refine(isSpan, "must be a duration, such as 5s or 3m")));
+const isDuration = (value: string): boolean => value === "" || parseRetryDuration(value) !== undefined;
+const retryDuration = z.optional(z.string().check(z.refine(isDuration, "must be a duration, such as 5s or 3m")));
 
 const info = listOf(z.looseObject({ name: z.string(), value: z.string() }));
 const retry = fields({
   limit: count,
   refresh: flag,
-  backoff: fields({ duration: span, factor: count, maxDuration: span }),
+  backoff: fields({ duration: retryDuration, factor: count, maxDuration: retryDuration }),
 });
-/** A source's own fields are checked when it is read. */
-const sourced = { source: z.optional(z.looseObject({})), sources: listOf(z.looseObject({})) };
-const revised = { revision: text, revisions: texts };
+/** The fields for sources. A source's own fields are checked when it is fetched. */
+const sourceFields = { source: z.optional(z.looseObject({})), sources: listOf(z.looseObject({})) };
+const revisionFields = { revision: text, revisions: texts };
 const resourceName = { group: text, kind: z.string(), name: z.string(), namespace: text };
 
 const SPEC = z.strictObject({
-  ...sourced,
+  ...sourceFields,
   project: text,
   destination: z.strictObject({ server: text, name: text, namespace: text }),
   syncPolicy: fields({
@@ -50,8 +50,8 @@ const SPEC = z.strictObject({
 
 const OPERATION = z.strictObject({
   sync: z.strictObject({
-    ...sourced,
-    ...revised,
+    ...sourceFields,
+    ...revisionFields,
     prune: flag,
     dryRun: flag,
     resources: listOf(z.strictObject(resourceName)),
@@ -75,12 +75,12 @@ const STATUS = z.looseObject({
       startedAt: z.string(),
       message: text,
       retryCount: count,
-      syncResult: z.optional(z.looseObject({ ...sourced, ...revised, resources: results })),
+      syncResult: z.optional(z.looseObject({ ...sourceFields, ...revisionFields, resources: results })),
     }),
   ),
 });
 
-/** `unsupported` names the fields that will have no effect. Anything else that is wrong is thrown. */
+/** Parses a spec. `unsupported` names the fields that will have no effect. Anything else that is wrong is thrown. */
 export function parseApplicationSpec(given: unknown): { spec: ApplicationSpec; unsupported: string[] } {
   const spec = withoutNulls(given);
   const issues = SPEC.safeParse(spec).error?.issues ?? [];
@@ -91,7 +91,7 @@ export function parseApplicationSpec(given: unknown): { spec: ApplicationSpec; u
   return { spec: spec as ApplicationSpec, unsupported: issues.flatMap((issue) => getIssueFields(issue, "spec")) };
 }
 
-/** Here an unknown field is an error: without it, as with a misspelt `dryRun`, a sync may do more than was meant. */
+/** Parses a request. An unknown field is an error, since with a misspelt `dryRun` a sync would do more than was meant. */
 export function parseOperation(given: unknown): { operation: Operation; problem?: string } {
   const operation = withoutNulls(given);
   const [issue] = OPERATION.safeParse(operation).error?.issues ?? [];
@@ -100,7 +100,7 @@ export function parseOperation(given: unknown): { operation: Operation; problem?
     : { operation: operation as Operation };
 }
 
-/** A status that someone has mangled counts as none. */
+/** Parses a status. One that someone has mangled counts as none. */
 export function parseApplicationStatus(given: unknown): ApplicationStatus {
   if (!STATUS.safeParse(given).success) return {};
   const status = given as ApplicationStatus;

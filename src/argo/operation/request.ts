@@ -25,9 +25,9 @@ export function toSourceFields({ spec }: ResolvedApplication, sources: readonly 
 }
 
 export interface AutomatedSyncScope {
-  /** Only these, with no hook. */
+  /** The only objects to sync. No hook runs. */
   readonly objects?: readonly ResourceSummary[];
-  /** It takes up the last whole sync, and repeats no hook that has succeeded. */
+  /** Whether it takes up the last full sync, and repeats no hook that has succeeded. */
   readonly resumes?: boolean;
   readonly heals?: number;
 }
@@ -80,7 +80,7 @@ export function isFullSync({ sync }: Operation): boolean {
   return !sync?.resources?.length && !sync?.dryRun;
 }
 
-/** Undefined for an operation that takes all. A resource with no namespace stands for that name in any. */
+/** Tests whether a partial sync selects an object; undefined for a full one. No namespace stands for any namespace. */
 export function createResourceSelector({ sync }: Operation): ((ref: ObjectRef) => boolean) | undefined {
   if (!sync?.resources?.length) return undefined;
   const keyAt = (group = "", kind = "", name = "", namespace = ""): string => [group, kind, name, namespace].join(" ");
@@ -89,12 +89,14 @@ export function createResourceSelector({ sync }: Operation): ((ref: ObjectRef) =
     chosen.has(keyAt(group, kind, name, namespace)) || chosen.has(keyAt(group, kind, name));
 }
 
-/** What the engine is told beside the brief's own options. */
+/** The engine's options for one operation, beside the Application's own. */
 export function buildOperationOptions(operation: Operation, { options }: ResolvedApplication): Partial<RunRequest> {
   const { prune, syncOptions = options.syncOptions, syncStrategy } = operation.sync ?? {};
   const only = createResourceSelector(operation);
   return {
-    ...{ prune, syncOptions, only },
+    prune,
+    syncOptions,
+    only,
     skipHooks: syncStrategy?.apply !== undefined,
     recreate: options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force,
     // A heal that waited for a rollout would keep the next drift waiting too.

@@ -1,9 +1,9 @@
+/** Builds an Application's status from the last comparison and the operation's state. */
 import { truncateList } from "../../core/errors.ts";
-import { formatRef, toKey } from "../../core/identity.ts";
-import { collectRenders } from "../../core/release.ts";
+import { formatRef, makeRef, toKey, toKindKey } from "../../core/identity.ts";
+import { collectRenders, type StoredRender } from "../../core/release.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { type HealthByKey, type ObjectHealth, rollUpHealth, withEarlierFailure } from "../../health/rollup.ts";
-import { describeForbiddenLookups } from "../../release/lookups.ts";
 import type {
   ApplicationCondition,
   ApplicationStatus,
@@ -36,7 +36,7 @@ export interface StatusInput {
   readonly now: number;
 }
 
-/** What has failed a sync is Degraded until it is well, even where a fresh look would still give it time. */
+/** Gives each object's health. One that has failed a sync is Degraded until it is healthy, whatever grace it has left. */
 function createHealthLookup(
   { healths, state, brief }: StatusInput,
   sight: ComparisonResult,
@@ -89,6 +89,16 @@ function buildHealthAndResources(
     (each) => ({ ...each, health: each.health && { status: each.health.status } }),
   );
   return { health: { status, message: message && formatMessage(message, MAX_LINE_LENGTH) }, resources };
+}
+
+/** A sentence for each lookup that the app may not see the answer to. */
+function describeForbiddenLookups({ inputs }: StoredRender): string[] {
+  return (inputs?.lookups ?? []).flatMap(({ api, name, namespace, forbidden }) => {
+    const what = name
+      ? formatRef(makeRef(toKindKey(api), name, namespace), "")
+      : `the ${api.plural}${namespace ? ` in ${namespace}` : ""}`;
+    return forbidden ? `The chart looks up ${what}, and is not shown that: ${forbidden}.` : [];
+  });
 }
 
 function collectWarnings({

@@ -8,7 +8,7 @@ import { formatMessage, withEvidence } from "./wording.ts";
 
 /* A run's reports, in the shape of Argo CD's `syncResult`. */
 
-/** An Application is one object, and etcd takes none over 1.5 MiB. */
+/** How many resources a status lists. An Application is one object, and etcd takes none over 1.5 MiB. */
 export const MAX_LISTED_RESOURCES = 2000;
 const MAX_EXPLAINED_RESOURCES = 100;
 const MAX_LINE_LENGTH = 500;
@@ -29,7 +29,7 @@ export function toResourceKey({ group = "", kind, namespace, name }: ResourceNam
   return toKey({ group, kind, namespace, name });
 }
 
-/** All of them if they fit, and otherwise the notable ones first. Only so many of those keep their message. */
+/** Cuts a list down to what a status can hold, with the notable items first. Only so many of those keep their message. */
 export function fitToStatus<T>(items: readonly T[], isNotable: (item: T) => boolean, terse: (item: T) => T): T[] {
   const notable = items.filter(isNotable);
   const explained = new Set(notable.slice(0, MAX_EXPLAINED_RESOURCES));
@@ -59,17 +59,21 @@ function toHookPhase({ action, verdict }: ObjectReport): OperationPhase | undefi
   return action === "pending" || (verdict && !isWaveReady(verdict.state)) ? "Running" : "Succeeded";
 }
 
-function toResourceResult(report: ObjectReport, version: string, isCulprit: boolean): ResourceResult {
+function toResourceResult(report: ObjectReport, version: string, hasFailedRun: boolean): ResourceResult {
   const { ref, action, note, verdict, stage, hook } = report;
-  const isUnwell = verdict && !isWaveReady(verdict.state);
+  const isAwaited = verdict && !isWaveReady(verdict.state);
   const plain = note ? `${action}${action === "held" ? "" : ":"} ${note}` : action;
   return {
-    ...{ group: ref.group, version, kind: ref.kind, namespace: ref.namespace ?? "", name: ref.name },
-    status: isCulprit && action === "pending" ? "SyncFailed" : RESULT_CODES[action],
+    group: ref.group,
+    version,
+    kind: ref.kind,
+    namespace: ref.namespace ?? "",
+    name: ref.name,
+    status: hasFailedRun && action === "pending" ? "SyncFailed" : RESULT_CODES[action],
     // The code in front is read back, to tell whether the failure may clear.
-    message: formatMessage(isUnwell ? `${verdict.reason}: ${formatCauseLine(verdict)}` : plain, MAX_LINE_LENGTH),
+    message: formatMessage(isAwaited ? `${verdict.reason}: ${formatCauseLine(verdict)}` : plain, MAX_LINE_LENGTH),
     hookType: hook ? stage?.phase : undefined,
-    hookPhase: isCulprit ? "Failed" : toHookPhase(report),
+    hookPhase: hasFailedRun ? "Failed" : toHookPhase(report),
     syncPhase: stage?.phase === "Prune" ? "Sync" : stage?.phase,
   };
 }
@@ -79,9 +83,9 @@ export function buildResourceResults(
   versionOf: (ref: ObjectRef) => string,
   ended?: SyncResult,
 ): ResourceResult[] {
-  const culprits = new Set(ended && findFailedReports(ended).map(({ id }) => id));
+  const failed = new Set(ended && findFailedReports(ended).map(({ id }) => id));
   return fitToStatus(
-    reports.map((report) => toResourceResult(report, versionOf(report.ref), culprits.has(report.id))),
+    reports.map((report) => toResourceResult(report, versionOf(report.ref), failed.has(report.id))),
     ({ hookPhase, status }) => hookPhase !== "Succeeded" || status === "PruneSkipped",
     (result) => ({ ...result, message: result.message?.split(/:| behind/)[0] }),
   );
@@ -101,9 +105,9 @@ export function describeProgress(reports: readonly ObjectReport[]): string | und
 
 /** Why a run did not succeed: its first line has the root cause, and the rest the evidence and the remedy. */
 export function describeSyncFailure(result: SyncResult): string {
-  const culprits = findFailedReports(result).map(({ verdict }) => verdict);
-  const code = result.outcome === "failed" && culprits[0] ? `${culprits[0].reason}: ` : "";
-  const chains = culprits.slice(0, CAUSES_SHOWN).flatMap((verdict) => explain(verdict, result.app.namespace));
-  const [evidence] = (code && culprits[0] && findRootCause(culprits[0]).evidence) || [];
+  const failed = findFailedReports(result).map(({ verdict }) => verdict);
+  const code = result.outcome === "failed" && failed[0] ? `${failed[0].reason}: ` : "";
+  const chains = failed.slice(0, CAUSES_SHOWN).flatMap((verdict) => explain(verdict, result.app.namespace));
+  const [evidence] = (code && failed[0] && findRootCause(failed[0]).evidence) || [];
   return formatMessage([withEvidence(`${code}${result.message}`, evidence), ...chains].join("\n"));
 }

@@ -13,7 +13,7 @@ import { ANNOTATIONS } from "../api/names.ts";
 
 /*
  * An Application has no status subresource, so every status write raises its generation, and `comparedTo` covers only
- * part of the spec. The controller therefore says in an annotation which spec its status speaks of.
+ * part of the spec. The controller therefore says in an annotation which spec its status describes.
  */
 
 const { include, acknowledgeExcluded, adopt, recreate, pruneProtected, timeout, grace } = ANNOTATIONS;
@@ -26,7 +26,7 @@ export function findPatches({ metadata }: KubeObject): string | undefined {
   return yaml?.trim() ? yaml : undefined;
 }
 
-/** Of all that the Application's author asks for. */
+/** A hash of all that the Application's author asks for: the spec, and the annotations that are options. */
 export function hashSpec(application: Application): string {
   const { spec, metadata } = application;
   const forCharts = [findPatches(application), ...CHART_OPTIONS.map((name) => metadata.annotations?.[name])];
@@ -35,23 +35,27 @@ export function hashSpec(application: Application): string {
   return toDigest(forCharts.some(Boolean) ? [spec, options, forCharts] : [spec, options]).slice(0, 16);
 }
 
-/** It names the status too, so that it is void once another controller has written one. */
+/** The value of the `observed` annotation. It names the status too, so it is void once another controller writes one. */
 export function formatObservedAnnotation(intent: string, reconciledAt: string | undefined): string {
   return `${intent}@${reconciledAt ?? ""}`;
 }
 
-/** Whether the status speaks of the present spec. Undefined if it is not Fairlead's controller that wrote it. */
-export function isObserved(application: Application): boolean | undefined {
-  const [intent, reconciledAt] = application.metadata.annotations?.[ANNOTATIONS.observed]?.split("@") ?? [];
-  return reconciledAt === (application.status?.reconciledAt ?? "") ? intent === hashSpec(application) : undefined;
+/** The hash of the spec that the status describes. Undefined if it is not Fairlead's controller that wrote the status. */
+export function getObservedSpecHash({ metadata, status }: Application): string | undefined {
+  const [hash, reconciledAt] = metadata.annotations?.[ANNOTATIONS.observed]?.split("@") ?? [];
+  return reconciledAt === (status?.reconciledAt ?? "") ? hash : undefined;
 }
 
-/* Which parts of a status speak of the present spec. */
+/** Whether the status describes the current spec. Undefined if it is not Fairlead's controller that wrote it. */
+export function isObserved(application: Application): boolean | undefined {
+  const hash = getObservedSpecHash(application);
+  return hash === undefined ? undefined : hash === hashSpec(application);
+}
 
-/** Go keeps these as they are written, so in them `false` is not the same as nothing. */
+/** The fields that Go keeps as they are written, so that in them `false` is not the same as nothing. */
 const FREE_FORM = new Set(["valuesObject", "commonLabels", "commonAnnotations"]);
 
-/** Without what Argo CD's Go structs drop. Nulls go everywhere, as it writes its status with a merge patch. */
+/** Removes what Argo CD's Go structs drop. Nulls go everywhere, as it writes its status with a merge patch. */
 function omitEmpty(value: unknown, isFreeForm = false): unknown {
   if (Array.isArray(value)) {
     return value.length > 0 || isFreeForm ? value.map((item) => omitEmpty(item, isFreeForm)) : undefined;
@@ -63,11 +67,12 @@ function omitEmpty(value: unknown, isFreeForm = false): unknown {
   return fields.length > 0 || isFreeForm ? Object.fromEntries(fields) : undefined;
 }
 
+/** Whether two values are the same once they have been through Argo CD's Go structs. */
 export function isEquivalent(a: unknown, b: unknown): boolean {
   return toJson(omitEmpty(a)) === toJson(omitEmpty(b));
 }
 
-/** Argo CD writes an empty `source` beside `sources`. */
+/** The sources as a list, from either field. Argo CD writes an empty `source` beside `sources`. */
 export function getSources({ source, sources }: SourceFields = {}): readonly Source[] {
   if (sources?.length) return sources;
   return source && omitEmpty(source) ? [source] : [];
@@ -99,7 +104,7 @@ export function isCurrent(application: Application): boolean {
   return isObserved(application) ?? wasComparedToSpec(application);
 }
 
-/** By the server's record of who wrote what, which is cut to seconds. Undefined where that does not tell. */
+/** Whether the spec was edited after `time`, by `managedFields`, which are cut to seconds. Undefined if they do not say. */
 export function wasEditedAfter({ metadata }: Application, time: string | undefined): boolean | undefined {
   const isAuthor = (entry: unknown) => getIn(entry, "fieldsV1", "f:spec") && !isStatusWriter(entry);
   const authors = getList(metadata, "managedFields").filter(isAuthor);
@@ -107,7 +112,7 @@ export function wasEditedAfter({ metadata }: Application, time: string | undefin
   return authors.some((entry) => Date.parse(getText(entry, "time") ?? "") > Date.parse(time));
 }
 
-/** Argo CD owns parts of the spec too, as it writes back its defaults. */
+/** Whether a `managedFields` entry is a controller's. Argo CD owns parts of the spec too, as it writes back defaults. */
 function isStatusWriter(entry: unknown): boolean {
   return ["f:conditions", "f:reconciledAt"].some((field) => getIn(entry, "fieldsV1", "f:status", field));
 }
@@ -118,8 +123,8 @@ export function findCurrentErrors(application: Application): ApplicationConditio
   const errors = (conditions ?? []).filter(({ type }) => type === "ComparisonError" || type === "InvalidSpecError");
   const observed = isObserved(application);
   if (observed !== undefined) return observed ? errors : [];
-  const reporter = getList(application.metadata, "managedFields").find(isStatusWriter);
-  const isOutdated = wasEditedAfter(application, getText(reporter, "time"));
+  const statusWriter = getList(application.metadata, "managedFields").find(isStatusWriter);
+  const isOutdated = wasEditedAfter(application, getText(statusWriter, "time"));
   const isCompared = wasComparedToSpec(application);
   if (!omitEmpty(sync?.comparedTo)) return isOutdated ? [] : errors;
   // For an invalid spec, Argo CD sets both statuses to Unknown and leaves `comparedTo` as it was.
@@ -145,7 +150,7 @@ export function hasTriedCurrentSource(
   );
 }
 
-/** Argo CD writes an operation's end first, and what that did to the sync and health statuses a moment later. */
+/** Whether the sync and health statuses show what an operation did. Argo CD writes them a moment after its end. */
 export function isReflectedInStatus(
   application: Application,
   { operation, syncResult, finishedAt = "" }: OperationState,

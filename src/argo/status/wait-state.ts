@@ -61,16 +61,16 @@ function selectResources({ status }: Application, only?: SyncOperationSpec["reso
   return (status?.resources ?? []).filter((resource) => !resource.hook && isChosen(resource));
 }
 
-/** A controller passes over a chosen resource that the app does not have, and calls that a success. */
+/** The selected resources that the app does not have. A controller passes over them, and calls that a success. */
 function findUnknownResources({ status }: Application, { operation, syncResult }: OperationState): ResourceName[] {
   const known = [...(status?.resources ?? []), ...(syncResult?.resources ?? [])];
   return (operation.sync?.resources ?? []).filter((chosen) => !known.some((each) => isSelectedBy(chosen, each)));
 }
 
 function formatHealthLines(resources: readonly ResourceStatus[], ...among: readonly string[]): string[] {
-  const troubled = among.flatMap((status) => resources.filter(({ health }) => health?.status === status));
+  const matching = among.flatMap((status) => resources.filter(({ health }) => health?.status === status));
   return truncateList(
-    troubled.map(({ kind, name, health }) =>
+    matching.map(({ kind, name, health }) =>
       [`${kind}/${name} is ${health?.status}`, health?.message].filter(Boolean).join(": "),
     ),
   );
@@ -95,7 +95,7 @@ function describeSuspension(application: Application): WaitState {
 
 const ARGO_AWAITS = /^waiting for healthy state of [^\s/]*\/([^\s/]+)\/(\S+)/;
 
-/** An operation stays Running for as long as something in an earlier wave is suspended. */
+/** Whether the operation stays Running because something in an earlier wave is suspended. */
 function isHeldBySuspension(application: Application): boolean {
   const { health, operationState: state } = application.status ?? {};
   if (health?.status !== "Suspended" || state?.phase !== "Running") return false;
@@ -112,9 +112,10 @@ function isHeldBySuspension(application: Application): boolean {
 /** Whether the last operation failed, and at what the Application still asks for. */
 function hasCurrentFailure(application: Application, state: OperationState): boolean {
   // Fairlead's controller says so where a later commit has left the manifests that failed as they were.
-  const stands = isObserved(application) && application.status?.conditions?.some(({ type }) => type === "SyncError");
+  const isConfirmed =
+    isObserved(application) && application.status?.conditions?.some(({ type }) => type === "SyncError");
   if (!hasFailed(state) || state.operation?.sync?.dryRun) return false;
-  if (!stands && !hasTriedCurrentSource(application, state)) return false;
+  if (!isConfirmed && !hasTriedCurrentSource(application, state)) return false;
   if (application.operation) return isAwaitingRetry(application);
   // An operation does not say which destination or policy it tried. An automated app needs no such guess: its
   // controller has either begun anew or given up.
@@ -141,7 +142,7 @@ function describePendingStatus(application: Application): WaitState {
   return createWaitState("waiting", "a status of its present spec", skipped, ...earlier);
 }
 
-/** Once the status is current and no operation is in progress. */
+/** Assesses the whole app, once its status is current and no operation is in progress. */
 function assessFullSync(application: Application): WaitState {
   const { sync, health, conditions = [] } = application.status ?? {};
   if (health?.status === "Suspended") return describeSuspension(application);
@@ -149,24 +150,24 @@ function assessFullSync(application: Application): WaitState {
     return createWaitState("succeeded", "is Synced and Healthy");
   const resources = selectResources(application);
   const differing = formatNames(resources.filter(({ status }) => status === "OutOfSync"));
-  const unwell = formatHealthLines(resources, "Degraded", "Unknown", "Progressing");
+  const unhealthy = formatHealthLines(resources, "Degraded", "Unknown", "Progressing");
   return createWaitState(
     "waiting",
     `it to be Synced and Healthy (it is ${sync?.status || "Unknown"} and ${health?.status || "Unknown"})`,
     ...formatErrors(application),
-    ...(unwell.length > 0 ? unwell : [health?.message]),
+    ...(unhealthy.length > 0 ? unhealthy : [health?.message]),
     differing && `OutOfSync: ${differing}`,
     ...formatConditions(conditions.filter(({ type }) => type === "KeptResourceWarning" || type === "SelfHealWarning")),
   );
 }
 
-/** After a sync of some resources or of another revision, the rest may well differ from the source, or be missing. */
+/** Assesses a sync of some resources or of another revision, after which the rest may well differ or be missing. */
 function assessPartialSync(application: Application, { resources }: SyncOperationSpec): WaitState {
   const chosen = selectResources(application, resources);
   const overall = resources?.length ? undefined : application.status?.health?.status;
-  const unwell = formatHealthLines(chosen, "Degraded", "Progressing");
-  if (unwell.length > 0 || overall === "Degraded" || overall === "Progressing") {
-    return createWaitState("waiting", "what was synced to be Healthy", ...unwell);
+  const unhealthy = formatHealthLines(chosen, "Degraded", "Progressing");
+  if (unhealthy.length > 0 || overall === "Degraded" || overall === "Progressing") {
+    return createWaitState("waiting", "what was synced to be Healthy", ...unhealthy);
   }
   if (overall === "Suspended" || formatHealthLines(chosen, "Suspended").length > 0)
     return describeSuspension(application);
@@ -202,10 +203,10 @@ function assessEndedOperation(application: Application, ended: OperationState): 
   const isPartial = Boolean(request.resources?.length) || isPinned(application, request);
   // A later operation can make up for a whole sync, but says nothing of these.
   if (hasFailed(ended) && (isPartial || request.dryRun)) return { ...describeFailure(ended), state: "failed" };
-  const strangers = findUnknownResources(application, ended).map(
+  const unknown = findUnknownResources(application, ended).map(
     ({ group = "", kind, name }) => `${group}:${kind}:${name}`,
   );
-  if (strangers.length > 0) return createWaitState("failed", `has no resource ${truncateList(strangers).join(", ")}`);
+  if (unknown.length > 0) return createWaitState("failed", `has no resource ${truncateList(unknown).join(", ")}`);
   if (request.dryRun) return createWaitState("succeeded", "passed the dry run");
   if (!isReflectedInStatus(application, ended)) return createWaitState("waiting", "a status from after the operation");
   if (isPartial) return assessCurrentSpec(application, request);

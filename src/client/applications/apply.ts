@@ -6,6 +6,7 @@ import { formatDuration } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import {
+  ApplicationNotFoundError,
   readApplication,
   toApplication,
   toApplicationAddress,
@@ -13,12 +14,7 @@ import {
 } from "../../query/applications.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { type ApplicationEdit, CONTROLLER_TIMEOUT, compareAndSwap } from "./operations.ts";
-import {
-  ApplicationNotFoundError,
-  type ApplyApplicationOptions,
-  ControllerTimeoutError,
-  type DeleteApplicationOptions,
-} from "./options.ts";
+import { type ApplyApplicationOptions, ControllerTimeoutError, type DeleteApplicationOptions } from "./options.ts";
 import { type DeadlineOptions, startClock } from "./wait.ts";
 
 /* What an Application's author does: making, changing and deleting it. */
@@ -63,7 +59,7 @@ export async function applyApplication(
   const annotations = { ...options.annotations, [ANNOTATIONS.refresh]: "normal" };
   const found = await ignoreNotFound(readApplication(cluster, options));
   if (found && !found.metadata.deletionTimestamp) {
-    const editsFor = ({ metadata }: Application): ApplicationEdit[] => {
+    const planEdits = ({ metadata }: Application): ApplicationEdit[] => {
       const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => isBookkeeping(key));
       return [
         { op: "add", path: "/spec", value: spec },
@@ -71,7 +67,7 @@ export async function applyApplication(
         { op: "add", path: "/metadata/annotations", value: { ...Object.fromEntries(kept), ...annotations } },
       ];
     };
-    return compareAndSwap(cluster, options, editsFor, AUTHOR_MANAGER);
+    return compareAndSwap(cluster, options, planEdits, AUTHOR_MANAGER);
   }
   if (found) await waitUntilDeleted(cluster, found, options);
   const { group, version, kind } = APPLICATIONS;
@@ -96,13 +92,13 @@ export async function deleteApplication(
   options: DeleteApplicationOptions & DeadlineOptions,
 ): Promise<void> {
   const { cascade = true, wait, signal } = options;
-  const editsFor = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
+  const planEdits = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
     // The server takes no new finalizer once a deletion has begun.
     if (cascade === finalizers.some(isCascading) || (cascade && deletionTimestamp)) return [];
     const value = cascade ? [...finalizers, RESOURCES_FINALIZER] : finalizers.filter((each) => !isCascading(each));
     return [{ op: "add", path: "/metadata/finalizers", value }];
   };
-  const application = await ignoreNotFound(compareAndSwap(cluster, options, editsFor));
+  const application = await ignoreNotFound(compareAndSwap(cluster, options, planEdits));
   if (!application) return;
   const { uid, resourceVersion } = application.metadata;
   try {

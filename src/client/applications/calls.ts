@@ -2,16 +2,15 @@ import type { Application } from "../../argo/api/application.ts";
 import { withChildAbort } from "../../core/abort.ts";
 import { type TimeoutOptions, withDeadline } from "../../core/deadline.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";
+import type { ApplicationOptions, ListApplicationsOptions } from "../../query/applications.ts";
 import { listApplications, readApplication } from "../../query/applications.ts";
 import { applyApplication, deleteApplication } from "./apply.ts";
 import { getApplication, syncApplication, terminateOperation } from "./operations.ts";
 import type {
-  ApplicationOptions,
   ApplicationResult,
   ApplyApplicationOptions,
   DeleteApplicationOptions,
   GetApplicationOptions,
-  ListApplicationsOptions,
   RequestedSync,
   SyncApplicationOptions,
   Termination,

@@ -1,9 +1,9 @@
 /** What a client asks of a controller by writing to an Application: a refresh, a sync or a termination. */
 
 import { randomUUID } from "node:crypto";
-import type { Application } from "../../argo/api/application.ts";
+import type { Application, Operation, RevisionFields } from "../../argo/api/application.ts";
 import { ANNOTATIONS } from "../../argo/api/names.ts";
-import { buildManualOperation, getRequestId, isRunning } from "../../argo/api/operation.ts";
+import { getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
 import { isObserved } from "../../argo/status/staleness.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -12,14 +12,14 @@ import { formatDuration, MINUTE } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { ApiError, hasStatus } from "../../kube/errors.ts";
 import {
+  ApplicationNotFoundError,
+  type ApplicationOptions,
   readApplication,
   toApplication,
   toApplicationAddress,
   watchApplicationUntil,
 } from "../../query/applications.ts";
 import {
-  ApplicationNotFoundError,
-  type ApplicationOptions,
   ControllerTimeoutError,
   type GetApplicationOptions,
   type RequestedSync,
@@ -28,10 +28,10 @@ import {
 } from "./options.ts";
 import { type DeadlineOptions, startClock } from "./wait.ts";
 
-/** A controller at work writes the status often, and each such write can come between a read and a patch. */
+/** How often a patch is tried again. A busy controller writes the status often, between a read and a patch too. */
 const MAX_CONFLICTS = 30;
 
-/** Not the one that writes specs, since the time of that one's last write tells which statuses are outdated. */
+/** The field manager of requests. It is not that of specs, whose last write tells which statuses are outdated. */
 const REQUEST_MANAGER = "fairlead-app";
 
 export interface ApplicationEdit {
@@ -40,16 +40,16 @@ export interface ApplicationEdit {
   readonly value?: unknown;
 }
 
-/** Makes the edits that `editsFor` wants of the latest version, provided that it is still the latest. */
+/** Makes the edits that `planEdits` wants of the latest version, provided that it is still the latest. */
 export async function compareAndSwap(
   cluster: Cluster,
   options: ApplicationOptions,
-  editsFor: (application: Application) => readonly ApplicationEdit[],
+  planEdits: (application: Application) => readonly ApplicationEdit[],
   fieldManager = REQUEST_MANAGER,
 ): Promise<Application> {
   for (let conflicts = 0; ; conflicts++) {
     const application = await readApplication(cluster, options);
-    const edits = editsFor(application);
+    const edits = planEdits(application);
     if (edits.length === 0) return application;
     const version = { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion };
     try {
@@ -76,14 +76,14 @@ const SELF_REVIEWS = {
 };
 
 interface ControllerWait extends DeadlineOptions {
-  /** As in "No controller has refreshed". */
-  readonly deed: string;
+  /** What the controller is to have done, as in "No controller has refreshed". */
+  readonly action: string;
   readonly isDone: (application: Application) => boolean;
   readonly signal?: AbortSignal;
 }
 
 function waitForController(cluster: Cluster, first: Application, expected: ControllerWait): Promise<Application> {
-  const { deed, isDone, signal } = expected;
+  const { action, isDone, signal } = expected;
   const title = `Application ${formatApp(first.metadata)}`;
   const { timeout, elapsed } = startClock(expected, CONTROLLER_TIMEOUT);
   const check = (application: Application | undefined): Application | undefined => {
@@ -91,7 +91,7 @@ function waitForController(cluster: Cluster, first: Application, expected: Contr
     if (isDone(application)) return application;
     if (timeout === 0 || elapsed() < timeout) return undefined;
     const advice = `Check that one runs for namespace ${first.metadata.namespace}.`;
-    throw new ControllerTimeoutError(`No controller has ${deed} ${title} in ${formatDuration(timeout)}. ${advice}`);
+    throw new ControllerTimeoutError(`No controller has ${action} ${title} in ${formatDuration(timeout)}. ${advice}`);
   };
   return watchApplicationUntil(cluster, first, check, signal);
 }
@@ -105,18 +105,18 @@ export async function getApplication(
   if (refresh !== "normal" && refresh !== "hard") {
     throw new FairleadError("input", `refresh must be "normal" or "hard", and is ${JSON.stringify(refresh)}.`);
   }
-  const pendingOn = ({ metadata }: Application) => metadata.annotations?.[ANNOTATIONS.refresh];
+  const getPendingRefresh = ({ metadata }: Application) => metadata.annotations?.[ANNOTATIONS.refresh];
   const asked = await compareAndSwap(cluster, options, (application) => {
     const { annotations } = application.metadata;
     const value = {
       ...annotations,
-      [ANNOTATIONS.refresh]: pendingOn(application) === "hard" ? "hard" : refresh,
+      [ANNOTATIONS.refresh]: getPendingRefresh(application) === "hard" ? "hard" : refresh,
       [ANNOTATIONS.refreshTime]: new Date().toISOString(),
     };
     return [{ op: "add", path: "/metadata/annotations", value }];
   });
-  const isDone = (application: Application) => pendingOn(application) === undefined;
-  return waitForController(cluster, asked, { deed: "refreshed", isDone, deadline, signal });
+  const isDone = (application: Application) => getPendingRefresh(application) === undefined;
+  return waitForController(cluster, asked, { action: "refreshed", isDone, deadline, signal });
 }
 
 export async function terminateOperation(cluster: Cluster, options: ApplicationOptions): Promise<Termination> {
@@ -147,10 +147,52 @@ function createInProgressError({ metadata, operation }: Application): FairleadEr
   return new FairleadError("locked", `${sentence} Wait for it, terminate it or supersede it.`);
 }
 
-/** Argo CD would go on with the operation in its status, and then clear the new request with it. */
+/** Whether Argo CD is running an operation. It would go on with that one, and then clear a new request with it. */
 function isBusyUnderArgo(application: Application): boolean {
   const isBusy = application.operation !== undefined && isRunning(application.status?.operationState);
   return isBusy && isObserved(application) === undefined;
+}
+
+function parseRevisionOption(
+  { spec, metadata }: Application,
+  revision: SyncApplicationOptions["revision"],
+): RevisionFields {
+  const given = [revision ?? []].flat();
+  if (given.length === 0) return {};
+  if (given.some((each) => typeof each !== "string" || each === "")) {
+    throw new FairleadError("input", "A revision cannot be empty.");
+  }
+  const wanted = spec.sources?.length || 1;
+  if (given.length !== wanted) {
+    const advice = wanted === 1 ? "one source, so give one revision" : `${wanted} sources, so give a revision for each`;
+    throw new FairleadError("input", `Application ${formatApp(metadata)} has ${advice}.`);
+  }
+  return spec.sources?.length ? { revisions: given } : { revision: given[0] };
+}
+
+/** Builds the request. A controller takes its options from that alone, so the spec's are copied in, as in Argo CD. */
+function buildManualOperation(
+  application: Application,
+  options: Omit<SyncApplicationOptions, "name">,
+  { id, username }: { readonly id: string; readonly username: string },
+): Operation {
+  const { metadata, spec } = application;
+  const policy = spec.syncPolicy;
+  const { prune, dryRun, resources, syncOptions = policy?.syncOptions, retry = policy?.retry } = options;
+  const title = `Application ${formatApp(metadata)}`;
+  if (metadata.deletionTimestamp) throw new FairleadError("refused", `${title} is being deleted.`);
+  if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
+  const revised = parseRevisionOption(application, options.revision);
+  if (isAutomated(application) && !dryRun && isPinned(application, revised)) {
+    const advice = "Change its targetRevision, or turn automated sync off.";
+    throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
+  }
+  return {
+    sync: { ...revised, prune: prune || undefined, dryRun: dryRun || undefined, resources, syncOptions },
+    initiatedBy: { username },
+    info: [{ name: REQUEST_ID, value: id }],
+    retry,
+  };
 }
 
 export async function syncApplication(cluster: Cluster, options: SyncApplicationOptions): Promise<RequestedSync> {
@@ -162,7 +204,7 @@ export async function syncApplication(cluster: Cluster, options: SyncApplication
   if (supersede && isBusyUnderArgo(first)) {
     const { application } = await terminateOperation(cluster, options);
     const isDone = (latest: Application) => latest.status?.operationState?.phase !== "Terminating";
-    const expected = { deed: "ended the operation of", isDone, signal };
+    const expected = { action: "ended the operation of", isDone, signal };
     await waitForController(cluster, application, expected);
   }
   const application = await compareAndSwap(cluster, options, (latest) => {

@@ -1,23 +1,15 @@
+/** The options and results of the calls that write to an Application or wait for it. */
+
 import type { Application, ApplicationSpec, ResourceName, RetryStrategy } from "../../argo/api/application.ts";
 import { FairleadError } from "../../core/errors.ts";
 import type { Labels } from "../../core/object.ts";
-
-export interface ApplicationOptions {
-  readonly name: string;
-  /** Where the Application itself is. Default: `fairlead`. */
-  readonly namespace?: string;
-  readonly signal?: AbortSignal;
-}
+import type { ApplicationOptions } from "../../query/applications.ts";
 
 export interface GetApplicationOptions extends ApplicationOptions {
   /** Has the controller compare it with its source first. `hard` also renders it afresh. */
   readonly refresh?: "normal" | "hard";
   /** How long the controller gets to refresh it, in milliseconds. Default: 2 minutes. 0 is no limit. */
   readonly timeout?: number;
-}
-
-export interface ListApplicationsOptions extends Omit<ApplicationOptions, "name"> {
-  readonly allNamespaces?: boolean;
 }
 
 export interface ApplyApplicationOptions extends ApplicationOptions {
@@ -94,17 +86,8 @@ export interface ApplicationResult {
   readonly outcome: ApplicationOutcome;
   /** A sentence, and then the cause on further lines. */
   readonly message: string;
-  /** As it was last seen. */
+  /** The Application as it was last seen. */
   readonly application: Application;
-}
-
-/** The cluster serves Applications, and has none of this name. */
-export class ApplicationNotFoundError extends FairleadError {
-  override readonly name: string = "ApplicationNotFoundError";
-
-  constructor(message: string) {
-    super("failed", message);
-  }
 }
 
 /** The controller has not refreshed or deleted an Application, or ended its operation, in the time that it was given. */

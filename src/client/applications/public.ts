@@ -1,9 +1,12 @@
 export type { Application, ApplicationSpec, ApplicationStatus, ResourceName } from "../../argo/api/application.ts";
 export { isCurrent as hasCurrentStatus } from "../../argo/status/staleness.ts";
-export { withoutCredentials } from "../../source/url.ts";
 export {
   ApplicationNotFoundError,
   type ApplicationOptions,
+  type ListApplicationsOptions,
+} from "../../query/applications.ts";
+export { withoutCredentials } from "../../source/url.ts";
+export {
   type ApplicationOutcome,
   type ApplicationProgress,
   type ApplicationResult,
@@ -11,7 +14,6 @@ export {
   ControllerTimeoutError,
   type DeleteApplicationOptions,
   type GetApplicationOptions,
-  type ListApplicationsOptions,
   type RequestedSync,
   type SyncApplicationOptions,
   type Termination,

@@ -18,15 +18,15 @@ import type {
 } from "./options.ts";
 
 export interface WaitLimits {
-  /** 0 is none. */
+  /** In milliseconds. 0 is no limit. */
   readonly timeout: number;
-  /** Negative is none. */
+  /** How many one-second checks in a row may fail. Negative is no limit. */
   readonly failedPhaseRetryLimit: number;
 }
 
 /** What a wait carries from one check to the next. */
 export interface WaitMemory {
-  /** As it was last seen. */
+  /** The Application as it was last seen. */
   readonly application: Application;
   readonly own?: OwnOperation;
   /** When the unbroken run of failing checks began. */
@@ -72,8 +72,8 @@ export function decideWait(
   const failing = state === "failing";
   const failingSince = failing ? (memory.failingSince ?? elapsed) : undefined;
   // The first check is at first sight, so the one that exceeds a limit of N comes N seconds later.
-  const patience = limits.failedPhaseRetryLimit < 0 ? Infinity : limits.failedPhaseRetryLimit * SECOND;
-  if (failingSince !== undefined && elapsed - failingSince >= patience) {
+  const failureLimit = limits.failedPhaseRetryLimit < 0 ? Infinity : limits.failedPhaseRetryLimit * SECOND;
+  if (failingSince !== undefined && elapsed - failingSince >= failureLimit) {
     return endWait("failed", application, `${title} ${summary}.`, cause);
   }
 
@@ -97,12 +97,12 @@ export interface DeadlineOptions {
 
 /** The limit of a wait, and how much of it is used. */
 export interface WaitClock {
-  /** 0 is none. */
+  /** In milliseconds. 0 is no limit. */
   readonly timeout: number;
   elapsed(): number;
 }
 
-/** For a wait that begins now, and ends itself. What came before it in the same call has used some of its time. */
+/** Starts the clock of a wait that ends itself. What came before it in the same call has used some of its time. */
 export function startClock({ deadline }: DeadlineOptions, fallback: number): WaitClock {
   const timeout = deadline?.given ?? fallback;
   const started = performance.now() - (deadline?.elapsed ?? 0);
@@ -122,14 +122,14 @@ export async function waitForApplication(
   const first = await readApplication(cluster, options);
   const { timeout, elapsed } = startClock(options, DEFAULT_TIMEOUT);
   let memory: WaitMemory = { application: first, own: operationId === undefined ? undefined : { id: operationId } };
-  let told: string | undefined;
+  let reported: string | undefined;
   const check = (application: Application | undefined): ApplicationResult | undefined => {
     const decision = decideWait(memory, application, elapsed(), { timeout, failedPhaseRetryLimit });
     if (decision.result) return decision.result;
     memory = decision.memory;
-    const news = `${decision.progress.awaited}\n${decision.progress.cause}`;
-    if (news !== told) onProgress?.(decision.progress);
-    told = news;
+    const progress = `${decision.progress.awaited}\n${decision.progress.cause}`;
+    if (progress !== reported) onProgress?.(decision.progress);
+    reported = progress;
     return undefined;
   };
   return watchApplicationUntil(cluster, first, check, signal);

@@ -59,9 +59,9 @@ async function dryRunRetry(
   { brief, sight, site, signal }: BackgroundTaskInput,
 ): Promise<boolean> {
   const order = { ...brief.options, manifests: sight.desired.manifests, prune: brief.automated?.prune, signal };
-  const culprits = new Set(keys);
+  const failed = new Set(keys);
   const { dryRuns: trials } = await prepareSync(site, order, "plan");
-  return [...trials].every(([{ key, api }, { rejection }]) => !culprits.has(key) || (api && !rejection));
+  return [...trials].every(([{ key, api }, { rejection }]) => !failed.has(key) || (api && !rejection));
 }
 
 /** Applies the drifted objects again. Gives why that failed, if it did. */

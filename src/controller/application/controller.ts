@@ -18,14 +18,14 @@ export class ApplicationController extends ShardedController<Application, Applic
   protected override readonly onChange: (application: Application) => void;
 
   constructor(
-    services: Omit<ControllerServices, "neighbours">,
+    services: Omit<ControllerServices, "ownership">,
     shard: Pick<Shard, "includes">,
     onChange: (application: Application) => void,
   ) {
     super(shard);
     this.onChange = onChange;
-    const neighbours = createOwnershipIndex(this.objects, this.#listedNamespaces, services.settings.charterFor);
-    this.#services = { ...services, neighbours };
+    const ownership = createOwnershipIndex(this.objects, this.#listedNamespaces, services.settings.charterFor);
+    this.#services = { ...services, ownership };
   }
 
   /** Watches a namespace, and resolves once it has been listed. */

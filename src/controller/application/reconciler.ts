@@ -102,12 +102,12 @@ class NormalBranch implements ReconcileBranch {
   }
 
   #switchDestination(cluster: Cluster | undefined): void {
-    const { lookouts } = this.#context.services;
+    const { caches } = this.#context.services;
     const old = this.#destination;
     if (old?.context.cache.cluster === cluster) return;
     old?.comparer.close();
-    if (old) lookouts.release(old.context.cache);
-    const context = cluster && { ...this.#context, cache: lookouts.acquire(cluster) };
+    if (old) caches.release(old.context.cache);
+    const context = cluster && { ...this.#context, cache: caches.acquire(cluster) };
     this.#destination = context && { context, comparer: new Comparer(context) };
   }
 

@@ -2,7 +2,7 @@ import type { Application, ApplicationStatus } from "../../argo/api/application.
 import { ANNOTATIONS, APPLICATIONS, CONTROLLER } from "../../argo/api/names.ts";
 import { isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
-import { formatObservedAnnotation, isObserved } from "../../argo/status/staleness.ts";
+import { formatObservedAnnotation, getObservedSpecHash, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
 import { toDigest, toJson } from "../../core/json.ts";
 import { formatTimestamp, SECOND } from "../../core/units.ts";
@@ -102,12 +102,6 @@ export class StatusPatcher {
       throw error;
     }
   }
-}
-
-/** The hash of the spec that the stored status describes, if this controller wrote that. */
-function getObservedSpecHash(application: Application): string | undefined {
-  const mark = application.metadata.annotations?.[ANNOTATIONS.observed];
-  return isObserved(application) === undefined ? undefined : mark?.split("@")[0];
 }
 
 /** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */

@@ -1,3 +1,4 @@
+/** What the engine and the repo service are given for one Application. */
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import type { ProjectContext } from "../../argo/settings/types.ts";
 import { formatApp } from "../../core/app.ts";
@@ -13,12 +14,12 @@ import { DISCOVERY_HOLDS_FOR } from "../runtime/cluster-cache.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { DestinationContext } from "./context.ts";
 
-/** A third of a connection, so that an app of ten thousand objects leaves room for the others. */
+/** One app's calls at a time: a third of a connection, so that an app of ten thousand objects leaves room for others. */
 const MAX_CONCURRENT_CALLS = 16;
 
 /**
- * The engine checks what is declared and recorded before it writes. This is the check that no path can go round, as
- * that of a kind whose scope shows only once its CRD is there.
+ * Wraps a cluster so that it refuses the writes that the project forbids. The engine checks what is declared and recorded
+ * first, but no path can go round this check, such as that of a kind whose scope shows only once its CRD is there.
  */
 function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"]): Cluster {
   const limit = new Limiter(MAX_CONCURRENT_CALLS);
@@ -51,23 +52,21 @@ function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"])
 
 export function createApplicationTarget(
   { app, uid, helmStorage, charter: { target, forbids } }: ResolvedApplication,
-  { cluster, neighbours }: ControllerServices,
+  { cluster, ownership }: ControllerServices,
 ): SyncTarget {
   const { server } = target;
   return {
-    ...{
-      app,
-      forbids,
-      helmStorage,
-      server,
-      recordCluster: cluster,
-      owner: { uid, server },
-      catalogAge: DISCOVERY_HOLDS_FOR,
-      withholdsLogs: true,
-    },
+    app,
+    forbids,
+    helmStorage,
+    server,
+    recordCluster: cluster,
+    owner: { uid, server },
+    catalogAge: DISCOVERY_HOLDS_FOR,
+    withholdsLogs: true,
     cluster: restrictToProject(target.writer, forbids),
-    isAbandoned: (ref, owner) => neighbours.isAbandoned(ref, owner),
-    findNextOwner: (ref) => neighbours.heirOf(ref, formatApp(app)),
+    isAbandoned: (ref, owner) => ownership.isAbandoned(ref, owner),
+    findNextOwner: (ref) => ownership.findNextOwner(ref, formatApp(app)),
   };
 }
 

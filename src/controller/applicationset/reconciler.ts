@@ -116,7 +116,7 @@ export function toSetProblem(error: unknown): AppSetProblem {
 /** Between steps, since a thousand Applications that sync would each ask for several. */
 const PAUSE = 0.25 * SECOND;
 
-export interface AppSetServices extends Omit<ControllerServices, "neighbours" | "lookouts"> {
+export interface AppSetServices extends Omit<ControllerServices, "ownership" | "caches"> {
   /** By name. */
   applicationsIn(namespace: string): ReadonlyMap<string, Application>;
 }

@@ -26,7 +26,7 @@ type Verb = "Create" | "Update" | "Delete";
 
 /** Writes one set's Applications. A write that another has overtaken is no trouble, as the watch brings that one. */
 export class ApplicationWriter {
-  readonly #services: Omit<ControllerServices, "neighbours" | "lookouts">;
+  readonly #services: Omit<ControllerServices, "ownership" | "caches">;
   readonly #options: { readonly signal: AbortSignal; readonly fieldManager: string };
   readonly #limit = new Limiter(AT_ONCE);
   /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
@@ -35,7 +35,7 @@ export class ApplicationWriter {
   #pause = { times: 0, until: 0 };
   #hasConflict = false;
 
-  constructor(services: Omit<ControllerServices, "neighbours" | "lookouts">, signal: AbortSignal) {
+  constructor(services: Omit<ControllerServices, "ownership" | "caches">, signal: AbortSignal) {
     this.#services = services;
     this.#options = { signal, fieldManager: SET_MANAGER };
   }

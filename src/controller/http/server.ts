@@ -9,7 +9,7 @@ import { answerWebhook, type HttpAnswer } from "./webhook.ts";
 
 const MIB = 1024 * 1024;
 const MAX_BODY_BYTES = 5 * MIB;
-/** A signature covers the whole body, so anyone who can connect can have one held in memory. */
+/** The limit on all bodies in memory. A signature covers the whole body, so anyone who can connect can have one held. */
 const MAX_HELD_BYTES = 50 * MIB;
 const TIME_LIMITS = {
   headersTimeout: 10 * SECOND,
@@ -48,7 +48,7 @@ export async function serve(listen: string, options: TelemetryOptions, metrics: 
   };
 }
 
-/** No host means every address. */
+/** Parses `host:port`. No host means every address. */
 function parseListenAddress(listen: string): { host: string | undefined; port: number } {
   const [, bracketed, plain, port] = /^(?:\[([^\]]+)\]|([\w.-]*)):(\d{1,5})$/.exec(listen) ?? [];
   if (Number(port) <= 65535) return { host: bracketed ?? (plain || undefined), port: Number(port) };
@@ -93,7 +93,7 @@ function send(response: ServerResponse, { status, text, headers }: Reply): void 
   response.writeHead(status, { "content-type": "text/plain; charset=utf-8", ...headers }).end(`${text}\n`);
 }
 
-/** The rest of a body that is refused is read and dropped, so that its sender gets to see the answer. */
+/** Reads bodies within the limits. The rest of a refused one is read and dropped, so that its sender sees the answer. */
 function createBodyReader(): (request: IncomingMessage) => Promise<Buffer | HttpAnswer> {
   let held = 0;
   return async (request) => {

@@ -8,7 +8,7 @@ import type { PushEvent } from "../repo/types.ts";
 
 export interface HttpAnswer {
   readonly status: number;
-  /** It repeats nothing of the request. */
+  /** The body, which repeats nothing of the request. */
   readonly text: string;
   readonly push?: PushEvent;
 }
@@ -20,7 +20,7 @@ const GIT_HOSTS = [
     name: "github",
     eventHeader: "x-github-event",
     proofHeader: "x-hub-signature-256",
-    proofOf: (secret: string, body: Buffer) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`,
+    computeProof: (secret: string, body: Buffer) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`,
     pushEvents: ["push"],
     repository: "repository",
     urlFields: ["clone_url", "ssh_url", "html_url"],
@@ -29,14 +29,17 @@ const GIT_HOSTS = [
     name: "gitlab",
     eventHeader: "x-gitlab-event",
     proofHeader: "x-gitlab-token",
-    proofOf: (secret: string) => secret,
+    computeProof: (secret: string) => secret,
     pushEvents: ["Push Hook", "Tag Push Hook"],
     repository: "project",
     urlFields: ["git_http_url", "git_ssh_url", "web_url"],
   },
 ] as const;
 
-/** `readBody` is not called for a request that its headers rule out. It gives an answer in place of a body that it refuses. */
+/**
+ * Verifies a webhook, and finds the push in it. `readBody` is not called for a request that its headers rule out, and
+ * gives an answer in place of a body that it refuses.
+ */
 export async function answerWebhook(
   headers: IncomingHttpHeaders,
   readBody: () => Promise<Buffer | HttpAnswer>,
@@ -50,7 +53,7 @@ export async function answerWebhook(
   if (typeof proof !== "string") return { status: 401, text: `The request has no ${host.proofHeader} header.` };
   const body = await readBody();
   if (!Buffer.isBuffer(body)) return body;
-  if (!isTimingSafeEqual(proof, host.proofOf(secret, body))) {
+  if (!isTimingSafeEqual(proof, host.computeProof(secret, body))) {
     return { status: 401, text: `The ${host.proofHeader} header does not match the secret.` };
   }
   const event = headers[host.eventHeader];
@@ -66,7 +69,7 @@ export async function answerWebhook(
   return { status: 202, text: "Accepted.", push: { urls } };
 }
 
-/** Hashing first hides the secret's length too. */
+/** Compares in constant time. Hashing first hides the secret's length too. */
 function isTimingSafeEqual(given: string, expected: string): boolean {
   return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", expected, "buffer"));
 }

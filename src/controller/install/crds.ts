@@ -21,7 +21,7 @@ const defineColumn = (name: string, jsonPath: string) => ({ name, type: "string"
 const defineWideColumn = (name: string, jsonPath: string) => ({ ...defineColumn(name, jsonPath), priority: 1 });
 const AGE = { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" };
 
-/** The schema is open, so that the controller can name a field that it does not support where the server would drop it. */
+/** Builds a CRD. Its schema is open, so that the controller can name an unsupported field that the server would drop. */
 function defineCrd(
   { group, version, kind, plural }: Endpoint,
   shortNames: string[],
@@ -42,7 +42,7 @@ function defineCrd(
   };
 }
 
-/** As with Argo CD's own, an Application has no status subresource, so one write can change the status and the rest. */
+/** The three CRDs. As in Argo CD, an Application has no status subresource, so one write can change all of it. */
 export const CRDS: readonly KubeObject[] = [
   defineCrd(
     APPLICATIONS,

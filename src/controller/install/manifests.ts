@@ -25,7 +25,7 @@ const APPLICATION_RULES = [
 
 const SETTINGS_RULES = [allow(PROJECTS.group, [PROJECTS.plural], READ), allow("", ["configmaps"], READ)];
 
-/** An app may declare any kind. This covers impersonating a project's service accounts too. */
+/** Every right, since an app may declare any kind. This covers impersonating a project's service accounts too. */
 const ADMIN_RULES = [allow("*", ["*"], ["*"])];
 
 /** What objects in a namespace wait on outside it. Without these a cause could not be named. */
@@ -118,13 +118,13 @@ function buildContainer(namespaces: readonly string[], image: string): object {
 }
 
 export interface InstallOptions {
-  /** One that the repository's Dockerfile has built. */
+  /** An image that the repository's Dockerfile has built. */
   readonly image: string;
   /** Where Applications are. The controller runs in the first. Default: `fairlead`. */
   readonly namespaces?: readonly string[];
   /** The only namespaces of its own cluster that it may deploy to. Default: it may do anything there. */
   readonly destinations?: readonly string[];
-  /** False leaves them out, as applying them would replace Argo CD's. Default true. */
+  /** Whether to include the CRDs. False leaves them out, as applying them would replace Argo CD's. Default true. */
   readonly crds?: boolean;
 }
 

@@ -4,18 +4,18 @@ import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backo
 import { LONGEST_TIMER } from "../../core/units.ts";
 
 export interface ReconcileLoopOptions {
-  /** Says when to be called again if nothing happens. */
+  /** Reconciles once, and says when to be called again if nothing happens. */
   reconcile(): Promise<number | undefined>;
   now(): number;
-  /** A step that threw is tried again, later each time. */
+  /** Called when a reconcile throws. That is tried again, later each time. */
   onError(error: unknown): void;
-  /** The first step waits for this. */
+  /** What the first reconcile waits for. */
   readonly after?: Promise<void>;
-  /** The least time between two steps, in milliseconds. */
+  /** The least time between two reconciles, in milliseconds. */
   readonly pause?: number;
 }
 
-/** Runs steps one at a time: at first, whenever it is woken, and when the last one asked for. */
+/** A work queue for one key. It reconciles once at a time: at first, when enqueued, and when the last one asked for. */
 export class ReconcileLoop {
   readonly #options: ReconcileLoopOptions;
   readonly #closing = new AbortController();
@@ -24,9 +24,9 @@ export class ReconcileLoop {
   #timer: NodeJS.Timeout | undefined;
   #failures = NO_ATTEMPTS;
 
-  constructor(stepping: ReconcileLoopOptions) {
-    this.#options = stepping;
-    this.#working = this.#work(stepping.after);
+  constructor(options: ReconcileLoopOptions) {
+    this.#options = options;
+    this.#working = this.#work(options.after);
   }
 
   /** Aborts when it is closed. */
@@ -62,9 +62,9 @@ export class ReconcileLoop {
   }
 
   async #attempt(): Promise<number | undefined> {
-    const { reconcile: step, now, onError } = this.#options;
+    const { reconcile, now, onError } = this.#options;
     try {
-      const wakeAt = await step();
+      const wakeAt = await reconcile();
       this.#failures = NO_ATTEMPTS;
       return wakeAt;
     } catch (error) {

@@ -13,7 +13,7 @@ export type ReconciledObject = KubeObject & Pick<Application, "metadata">;
 
 /** Which Applications and sets are this replica's. */
 export interface Shard {
-  /** False for all of them while this replica cannot be sure that the others still count it. */
+  /** Whether it has this one. It has none while this replica cannot be sure that the others still count it. */
   includes(application: Pick<Application, "metadata">): boolean;
   /** Leaves, so that the others take over at once. */
   close(): Promise<void>;
@@ -27,16 +27,16 @@ export interface Telemetry {
   recordOperation(application: Application, phase: string, milliseconds: number): void;
 }
 
-/** What the workers of one replica share. */
+/** The services that every reconciler is given. */
 export interface ControllerServices {
-  /** Has the Applications, with their records and locks. */
+  /** The cluster that has the Applications, with their records and locks. */
   readonly cluster: Cluster;
-  /** The first of the controller's. */
+  /** The first of the controller's namespaces, which has the settings. */
   readonly namespace: string;
   readonly settings: ControllerSettings;
   readonly sources: RepoService;
-  readonly lookouts: ClusterCaches;
+  readonly caches: ClusterCaches;
   readonly telemetry: Telemetry;
   readonly log: Log;
-  readonly neighbours: OwnershipIndex;
+  readonly ownership: OwnershipIndex;
 }

@@ -11,7 +11,7 @@ import type { PushEvent } from "../repo/types.ts";
 
 export const LEASES: Endpoint = { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
 
-/** In milliseconds. */
+/** The timing of the replicas' Leases, in milliseconds. */
 export const LEASE_TIMING = {
   renewEvery: 2.5 * SECOND,
   /** A replica gives up its Applications this long after its last renewal, which is before the others take them. */
@@ -41,7 +41,7 @@ export interface ShardOptions {
 }
 
 export interface Replica {
-  /** Its Lease's. It is new with each start. */
+  /** The name of its Lease, which is new with each start. */
   readonly name: string;
   /** Where it serves Applications. */
   readonly namespaces: readonly string[];
@@ -50,7 +50,7 @@ export interface Replica {
 }
 
 export interface NumberedPush extends PushEvent {
-  /** It counts from 1. */
+  /** Its place among the replica's pushes, from 1. */
   readonly number: number;
 }
 
@@ -58,11 +58,11 @@ export const REPLICA_LABEL = "fairlead.dev/replica";
 const NAMESPACES = "fairlead.dev/namespaces";
 const PUSHES = "fairlead.dev/pushes";
 
-/** Half of what the server allows an object's annotations. */
+/** How much room the pushes get: half of what the server allows an object's annotations. */
 const MAX_PUSHES_BYTES = 128 * 1024;
 
-export function buildReplicaLease(member: Replica, namespace: string, now: number, duration: number): KubeObject {
-  const { name, namespaces, pushes } = member;
+export function buildReplicaLease(replica: Replica, namespace: string, now: number, duration: number): KubeObject {
+  const { name, namespaces, pushes } = replica;
   return {
     apiVersion: "coordination.k8s.io/v1",
     kind: "Lease",
@@ -99,23 +99,23 @@ function parsePushes(text = "[]"): NumberedPush[] {
   }
 }
 
-/** A push stands for earlier ones to its repository, and the oldest make room. */
+/** Adds a push. It stands for earlier ones to its repository, and the oldest make room. */
 export function withPush(pushes: readonly NumberedPush[], push: NumberedPush): NumberedPush[] {
   const kept = [...pushes.filter(({ urls }) => urls.join() !== push.urls.join()), push];
   while (Buffer.byteLength(JSON.stringify(kept)) > MAX_PUSHES_BYTES) kept.shift();
   return kept;
 }
 
-/** Rendezvous hashing: when a member comes or goes, only the Applications that it gains or had change hands. */
+/** Assigns an Application by rendezvous hashing, so that when a replica comes or goes, only its own ones move. */
 export function chooseReplica(
-  members: readonly Replica[],
+  replicas: readonly Replica[],
   { metadata }: Pick<Application, "metadata">,
 ): Replica | undefined {
-  let best: { member: Replica; score: string } | undefined;
-  for (const member of members) {
-    if (!member.namespaces.includes(metadata.namespace)) continue;
-    const score = hash("sha256", `${member.name}/${metadata.namespace}/${metadata.name}`);
-    if (!best || score > best.score) best = { member, score };
+  let best: { replica: Replica; score: string } | undefined;
+  for (const replica of replicas) {
+    if (!replica.namespaces.includes(metadata.namespace)) continue;
+    const score = hash("sha256", `${replica.name}/${metadata.namespace}/${metadata.name}`);
+    if (!best || score > best.score) best = { replica, score };
   }
-  return best?.member;
+  return best?.replica;
 }

@@ -21,16 +21,16 @@ import {
 } from "./replica.ts";
 
 const RELEASE_TIMEOUT = 3 * SECOND;
-/** Also what lets a burst of webhooks share one write. */
+/** The least time between renewals. It also lets a burst of webhooks share one write. */
 const MIN_RENEW_INTERVAL = 100;
 
 interface ReplicaLeaseOptions extends Pick<ShardOptions, "cluster" | "namespace" | "namespaces" | "log" | "onFatal"> {
   readonly timing: LeaseTiming;
-  /** `isSure` has changed. */
+  /** Called when `isHeld` has changed. */
   onChange(): void;
 }
 
-/** In a pod, the host's name is the pod's. */
+/** A new name for this replica's Lease. In a pod, the host's name is the pod's. */
 function generateReplicaName(): string {
   const host = hostname()
     .toLowerCase()
@@ -83,7 +83,7 @@ export class ReplicaLease {
     this.#pause.abort();
   }
 
-  /** Never throws: the others remove a Lease that is left behind. */
+  /** Deletes the Lease. It never throws: the others remove a Lease that is left behind. */
   async release(): Promise<void> {
     const { cluster, namespace } = this.#options;
     this.#isReleased = true;
@@ -116,16 +116,16 @@ export class ReplicaLease {
     }
   }
 
-  /** An apply also makes the Lease again, if the others have removed it as dead. */
+  /** Renews the Lease. An apply also makes it again, if the others have removed it as dead. */
   async #renew(signal: AbortSignal | undefined): Promise<void> {
     const { cluster, namespace, timing, onChange } = this.#options;
     const sent = { at: performance.now(), byWall: Date.now() };
-    const isOldNews = this.isHeld && sent.at - this.#announced.at > timing.deadAfter;
-    if (isOldNews) this.#replica = { ...this.#replica, pushes: [] };
-    const lease = buildReplicaLease(this.#replica, namespace, cluster.now(), timing.deadAfter);
-    await cluster.apply(LEASES, lease, { signal, urgent: true });
+    const arePushesOld = this.isHeld && sent.at - this.#announced.at > timing.deadAfter;
+    if (arePushesOld) this.#replica = { ...this.#replica, pushes: [] };
+    const manifest = buildReplicaLease(this.#replica, namespace, cluster.now(), timing.deadAfter);
+    await cluster.apply(LEASES, manifest, { signal, urgent: true });
     if (this.#isReleased) return;
-    const wasSure = this.isHeld;
+    const wasHeld = this.isHeld;
     this.#renewed = sent;
     clearTimeout(this.#fence);
     const fence = (): void => {
@@ -133,7 +133,7 @@ export class ReplicaLease {
       onChange();
     };
     this.#fence = setTimeout(fence, sent.at + timing.fenceAfter - performance.now());
-    if (!wasSure) onChange();
+    if (!wasHeld) onChange();
   }
 }
 
@@ -142,7 +142,7 @@ export interface JoinedShard extends Shard {
   announce(push: PushEvent): void;
 }
 
-/** Replicas agree on who does what only eventually. It is each app's own lock that rules out two writers. */
+/** Joins the other replicas. They agree on shards only eventually: it is each app's lock that rules out two writers. */
 export async function joinShard({ timing = LEASE_TIMING, signal, ...options }: ShardOptions): Promise<JoinedShard> {
   let isJoined = false;
   let fatal: { error: unknown } | undefined;
@@ -156,7 +156,7 @@ export async function joinShard({ timing = LEASE_TIMING, signal, ...options }: S
   const onChange = (): void => {
     if (!isJoined) return;
     const replicas = peers.replicas.length + 1;
-    if (presence.isHeld) options.log({ level: "info", message: "The replicas' shares have changed.", replicas });
+    if (lease.isHeld) options.log({ level: "info", message: "The replicas' shares have changed.", replicas });
     else options.log({ level: "warn", message: "This replica pauses until it can renew its Lease." });
     options.onChange();
   };
@@ -164,12 +164,12 @@ export async function joinShard({ timing = LEASE_TIMING, signal, ...options }: S
     peers.resetTimeouts();
     onChange();
   };
-  const presence: ReplicaLease = new ReplicaLease({ ...options, timing, onFatal, onChange: onOwnChange });
+  const lease: ReplicaLease = new ReplicaLease({ ...options, timing, onFatal, onChange: onOwnChange });
   const peers: PeerWatcher = new PeerWatcher({
     ...options,
     timing,
-    ownName: presence.replica.name,
-    mayJudge: () => presence.isHeld,
+    ownName: lease.replica.name,
+    mayJudge: () => lease.isHeld,
     onChange,
     onFatal,
     onPush: (push) => isJoined && options.onPush(push),
@@ -177,11 +177,11 @@ export async function joinShard({ timing = LEASE_TIMING, signal, ...options }: S
   const close = (): Promise<void> => {
     isJoined = false;
     peers.close();
-    return presence.release();
+    return lease.release();
   };
   try {
     await peers.follow(signal);
-    await presence.acquire(signal);
+    await lease.acquire(signal);
     if (fatal) throw fatal.error;
   } catch (error) {
     await close();
@@ -190,10 +190,8 @@ export async function joinShard({ timing = LEASE_TIMING, signal, ...options }: S
   isJoined = true;
   return {
     includes: (application) =>
-      isJoined &&
-      presence.isHeld &&
-      chooseReplica([presence.replica, ...peers.replicas], application) === presence.replica,
-    announce: (push) => presence.announce(push),
+      isJoined && lease.isHeld && chooseReplica([lease.replica, ...peers.replicas], application) === lease.replica,
+    announce: (push) => lease.announce(push),
     close,
   };
 }

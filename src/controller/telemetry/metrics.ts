@@ -10,7 +10,7 @@ export interface Metrics extends Omit<Telemetry, "recordEvent"> {
   countWebhook(status: number): void;
 }
 
-/** Only gauges name an Application. A counter that did would keep the series of every one that was ever deleted. */
+/** Registers the metrics. Only gauges name an Application, as a counter would keep the series of each deleted one. */
 export function openMetrics(applications: () => Iterable<Application>): Metrics {
   const registry = new Registry();
   const registers = [registry];
@@ -53,7 +53,7 @@ export function openMetrics(applications: () => Iterable<Application>): Metrics 
   };
 }
 
-/** The CRD may have no schema, so no field can be trusted to have its type. */
+/** The labels `namespace` and `project`. The CRD may have no schema, so no field can be trusted to have its type. */
 function getProjectLabels(application: Application) {
   return { namespace: application.metadata.namespace, project: getText(application, "spec", "project") ?? "" };
 }

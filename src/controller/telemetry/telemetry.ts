@@ -16,12 +16,12 @@ import type { PushEvent } from "../repo/types.ts";
 import type { ReconciledObject, Telemetry } from "../runtime/services.ts";
 
 export interface TelemetryOptions {
-  /** Where the Applications are. */
+  /** The cluster that has the Applications. */
   readonly cluster: Cluster;
-  /** As `host:port`. Without it there are only Events. */
+  /** Where to listen, as `host:port`. Without it there are only Events. */
   readonly listen?: string;
   readonly log: Log;
-  /** This replica's, asked for at each scrape. */
+  /** This replica's Applications, asked for at each scrape. */
   applications(): Iterable<Application>;
   /** While it is false, `/readyz` and webhooks get 503, and the two below are not called. */
   isReady(): boolean;
@@ -32,14 +32,14 @@ export interface TelemetryOptions {
 
 const EVENTS: Endpoint = { group: "", version: "v1", kind: "Event", plural: "events" };
 
-/** So few that syncs keep nearly all of the connection. */
+/** How many Events are written at once: so few that syncs keep nearly all of the connection. */
 const MAX_CONCURRENT_WRITES = 2;
 const MAX_WAITING = 2000;
 const MAX_MESSAGE_LENGTH = 1024;
 const FLUSH_WITHIN = 2 * SECOND;
 
 export interface EventRecorder extends Pick<Telemetry, "recordEvent"> {
-  /** Gives those that wait a moment to be written. */
+  /** Closes it, after a moment in which the Events that wait can be written. */
   close(): Promise<void>;
 }
 
@@ -104,7 +104,7 @@ function buildEvent(
 export interface TelemetryService extends Telemetry {
   /** The base of its endpoints, if it listens. */
   readonly url?: string;
-  /** It writes the last Events, so the connection must still be open. */
+  /** Closes it. That writes the last Events, so the connection must still be open. */
   close(): Promise<void>;
 }
 
