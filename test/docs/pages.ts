@@ -3,9 +3,11 @@ import { join, resolve } from "node:path";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 
-/** By their paths from the root. */
+const DOCS = readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" }).map((path) => `docs/${path}`);
+
+/** The text of each page, by its path from the root. */
 export const PAGES = new Map(
-  ["README.md", "CONTRIBUTING.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)]
+  ["README.md", "CONTRIBUTING.md", ...DOCS]
     .filter((path) => path.endsWith(".md"))
     .map((path) => [path, readFileSync(join(ROOT, path), "utf8")]),
 );

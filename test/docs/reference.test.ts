@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import type { Command } from "commander";
 import { describe, expect, test } from "vitest";
 import { createProgram } from "../../src/fronts/cli/program.ts";
@@ -7,6 +7,7 @@ import * as library from "../../src/index.ts";
 import { blocksIn, PAGES, ROOT } from "./pages.ts";
 
 const SILENT = { write: () => {}, writeError: () => {} };
+const INDEX = "docs/README.md";
 const EVERYTHING = [...PAGES.values()].join("\n");
 
 /** The arguments of each `fairlead` command in a page's code blocks. */
@@ -60,8 +61,9 @@ describe("the docs name", () => {
     expect(Object.keys(library).filter((name) => !EVERYTHING.includes(`\`${name}`))).toEqual([]);
   });
 
-  test("every page, in the README", () => {
-    const pages = [...PAGES.keys()].filter((path) => path !== "README.md");
-    expect(pages.filter((path) => !PAGES.get("README.md").includes(`(${path})`))).toEqual([]);
+  test("every page, in the index that the README links to", () => {
+    expect(PAGES.get("README.md")).toContain(`(${INDEX})`);
+    const pages = [...PAGES.keys()].filter((path) => path !== "README.md" && path !== INDEX);
+    expect(pages.filter((path) => !PAGES.get(INDEX).includes(`(${relative("docs", path)})`))).toEqual([]);
   });
 });

@@ -15,7 +15,7 @@ const steady = (line: string) =>
     .trim();
 
 test("the tutorial prints what it shows", async () => {
-  const blocks = blocksIn(PAGES.get("docs/tutorial.md"));
+  const blocks = blocksIn(PAGES.get("docs/getting-started/tutorial.md"));
   const bin = folderWith({ fairlead: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
   chmodSync(join(bin, "fairlead"), 0o755);
   const sandbox = { FAIRLEAD_SANDBOX_BIN: inject("binaries"), FAIRLEAD_SANDBOX_STATE: folderWith() };

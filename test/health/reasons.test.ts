@@ -3,7 +3,11 @@ import { REASONS } from "../../src/health/reasons.ts";
 
 const SECTIONS = [
   ["Certain", "The verdict is `failed`, and the sync ends at once.", ["failed"]],
-  ["May clear", "The verdict is `stalled`, and `failed` when [the grace](health.md) runs out.", ["stalled"]],
+  [
+    "May clear",
+    "The verdict is `stalled`, and `failed` when [the grace period](../concepts/health.md) runs out.",
+    ["stalled"],
+  ],
   ["Progressing", "These never fail a sync. They are named if it times out.", ["progressing"]],
   ["Deferred and suspended", "These are listed in the result.", ["deferred", "suspended"]],
   ["Unverified", "These open their wave, and are listed in the result.", ["unverified"]],
@@ -19,7 +23,7 @@ function section(title, intro, states) {
   return [`## ${title}`, "", intro, "", row("Code", "Meaning", "Remedy"), row("---", "---", "---"), ...rows, ""];
 }
 
-test("docs/reasons.md lists every reason with its tier and remedy (`npm test -- -u` rewrites it)", async () => {
+test("docs/reference/reasons.md lists every reason with its tier and remedy (`npm test -- -u` rewrites it)", async () => {
   const page = [
     "# Reason codes",
     "",
@@ -28,7 +32,7 @@ test("docs/reasons.md lists every reason with its tier and remedy (`npm test -- 
     ...SECTIONS.flatMap(([title, intro, states]) => section(title, intro, states)),
   ].join("\n");
   for (const code of Object.keys(REASONS)) expect(page).toContain(`| \`${code}\` |`);
-  await expect(page).toMatchFileSnapshot("../../docs/reasons.md");
+  await expect(page).toMatchFileSnapshot("../../docs/reference/reasons.md");
 });
 
 test("every failure has a remedy", () => {

@@ -86,7 +86,7 @@ test("every function that Helm has too is among those cases", () => {
 });
 
 test("the docs list every function, and no other", () => {
-  const page = readFileSync(new URL("../../../docs/applicationsets.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../../docs/reference/applicationset.md", import.meta.url), "utf8");
   const table = page.slice(page.indexOf("| Names |"), page.indexOf("Any other function"));
   expect(table.match(/(?<=`)\w+(?=`)/g).sort()).toEqual(plain.sort());
 });
