@@ -47,6 +47,11 @@ test.each([...PAGES.keys()])("every link in %s leads somewhere", (path) => {
   expect(broken.map(([link]) => link)).toEqual([]);
 });
 
+test("every path in the architecture page exists in src/", () => {
+  const paths = PAGES.get("docs/architecture.md").match(/(?<=`)(?!src\/)[\w/-]+(\/|\.ts)(?=`)/g);
+  expect(paths.filter((path) => !existsSync(join(ROOT, "src", path)))).toEqual([]);
+});
+
 describe("the docs name", () => {
   test("every flag", () => {
     const flagsOf = (command: Command) => [
