@@ -1,4 +1,4 @@
-// docs/speed.md gives the method and the flags.
+// docs/reference/speed.md gives the method and the flags.
 import { writeFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
 import { findProgram } from "../test/support/programs.ts";

@@ -1,5 +1,5 @@
 name: fairlead-example
-description: Deploys a claim that waits for its consumer. docs/pulumi.md says how to run it.
+description: Deploys a claim that waits for its consumer. docs/guides/pulumi.md says how to run it.
 runtime:
   name: nodejs
   options:

@@ -1,4 +1,4 @@
-# Run `fairlead terraform install`, then `tofu init` and `tofu apply` here. docs/terraform.md has the rest.
+# Run `fairlead terraform install`, then `tofu init` and `tofu apply` here. docs/guides/terraform.md has the rest.
 
 terraform {
   required_providers {

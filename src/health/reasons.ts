@@ -24,7 +24,7 @@ export function withoutSyncAdvice(remedy: string): string {
   return ending ? remedy.slice(0, -ending.length) : remedy;
 }
 
-/** Every reason code. They are part of the public contract, and docs/reasons.md is made from this table. */
+/** Every reason code. They are part of the public contract, and docs/reference/reasons.md is made from this table. */
 export const REASONS = {
   Rejected: failed("The API server refuses the object.", "correct the manifest"),
   Immutable: failed("The change is to a field that cannot be updated.", "undo the change, or pass --recreate"),

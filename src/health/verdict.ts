@@ -1,13 +1,13 @@
 import { formatRef, type ObjectRef } from "../core/identity.ts";
 import { formatOrigin, type KubeObject, type Origin } from "../core/object.ts";
 
-/** docs/health.md says what each state means. */
+/** docs/concepts/health.md says what each state means. */
 export type State = "ready" | "deferred" | "suspended" | "unverified" | "progressing" | "stalled" | "failed";
 
 /** How an object is doing, and why. Following the first of `waitsOn` leads to the root cause. */
 export interface Verdict {
   readonly state: State;
-  /** A stable code from docs/reasons.md. An object that waits on others has the code of its root cause. */
+  /** A stable code from docs/reference/reasons.md. An object that waits on others has the code of its root cause. */
   readonly reason: string;
   readonly subject: ObjectRef;
   /** Reads on from the subject's name: "cannot be scheduled". */

@@ -19,7 +19,7 @@ async function remove(app: TestApp, model: Model, id: string) {
 
 async function create(app: TestApp, model: Model, { id, tool, extra }: HandStep) {
   const [kind] = id.split("/");
-  // As docs/sync.md says, a takeover inherits all that a tool deployed, but for what kubectl put in a Secret.
+  // As docs/concepts/sync.md says, a takeover inherits all that a tool deployed, but for what kubectl put in a Secret.
   const isInherited = tool && !(kind === "Secret" && tool.startsWith("kubectl"));
   const keys = { size: encodeValue(kind, "made"), note: encodeValue(kind, "made") };
   const built = buildObject(id, isInherited ? { extra } : {});

@@ -77,7 +77,7 @@ export class Model {
     this.objects.delete(id);
   }
 
-  /** The revision that docs/history.md says a rollback goes to. */
+  /** The revision that docs/guides/rollback.md says a rollback goes to. */
   findTarget({ revision }: Run) {
     if (revision !== undefined) return this.revisions.find(({ number }) => number === revision);
     const last = this.revisions.at(-1);
@@ -134,7 +134,7 @@ export class Model {
     else if (outcome === "succeeded" && !run.operation.isDeletion) this.revisions.at(-1).hasSucceeded = true;
   }
 
-  /** The operation that a run starts, or resumes as docs/record.md says. */
+  /** The operation that a run starts, or resumes as docs/concepts/record.md says. */
   #begin({ step, objects, target }: Run, number: number) {
     const isDeletion = step.type === "delete";
     const current = this.revisions.at(-1);

@@ -86,7 +86,7 @@ export class TestChart {
     };
   }
 
-  /** As docs/library.md shows it. */
+  /** As docs/reference/library.md shows it. */
   async render(values?: object, { client = this.app.client, helm = {}, ...context }: Record<string, unknown> = {}) {
     const { name, namespace } = this.app;
     const source = { path: this.path, helm: { valuesObject: values, ...helm } };

@@ -44,7 +44,7 @@ export function lease(name: string, spec: object = {}) {
 }
 
 export interface PodOptions {
-  /** Chooses the image's behaviour, as docs/sandbox.md lists. */
+  /** Chooses the image's behaviour, as docs/reference/sandbox.md lists. */
   readonly tag?: string;
   /** More fields of the one container. */
   readonly container?: object;

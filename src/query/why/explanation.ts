@@ -9,7 +9,7 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
 
 export interface WhyOptions {
-  /** `NAME`, `KIND/NAME`, `release/NAME` or `application/NAME`. docs/why.md says how each is looked up. */
+  /** `NAME`, `KIND/NAME`, `release/NAME` or `application/NAME`. docs/guides/why.md says how each is looked up. */
   readonly target: string;
   /** Default: the connection's. */
   readonly namespace?: string;
