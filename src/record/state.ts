@@ -3,7 +3,7 @@ import type { Manifest } from "../core/object.ts";
 import type { ReleaseAction, StoredRender } from "../core/release.ts";
 import type { Stage } from "../core/stage.ts";
 
-/* What the record holds. docs/reference/record-format.md describes it, and every later release must be able to read it. */
+/* What the record holds. docs/reference/record-format.md describes it, and every later release must read it. */
 
 export const RECORD_FORMAT = 2;
 

@@ -105,7 +105,7 @@ export const SYNC_OPTIONS = "argocd.argoproj.io/sync-options";
 const OFF = ["false", "true"] as const;
 const ON = ["true", "false"] as const;
 
-/** Argo CD's sync options and their values, the default first. docs/reference/sync-options.md says what each does here. */
+/** Argo CD's sync options and their values, the default first. docs/reference/sync-options.md explains each. */
 const OPTIONS = {
   Prune: ["true", "false", "confirm"],
   Delete: ["true", "false", "confirm"],
