@@ -9,12 +9,12 @@ import { describeOptionProblem } from "../plan/desired/annotations.ts";
 import { parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
 import type { ReleaseOptions } from "../source/render/helm/chart.ts";
 import type { Source } from "../source/source.ts";
-import type { Application, ApplicationSpec, SyncPolicy } from "./api/application.ts";
+import { type Application, type ApplicationSpec, getSources, type SyncPolicy } from "./api/application.ts";
 import { ANNOTATIONS, IN_CLUSTER, toApp } from "./api/names.ts";
 import { isAutomated } from "./api/operation.ts";
 import { parseApplicationSpec } from "./api/schema.ts";
 import type { ClusterAddress, DestinationCluster, ProjectContext, ProjectResolver } from "./settings/types.ts";
-import { findPatches, getSources, hashSpec } from "./status/staleness.ts";
+import { findPatches, hashSpec } from "./status/staleness.ts";
 
 /** What an Application asks for, checked, together with what the administrator gives it. */
 export interface ResolvedApplication<T extends ClusterAddress = DestinationCluster> {

@@ -1,10 +1,10 @@
 /** Follows a repository from its files to every Application that they lead to. */
 
 import { posix } from "node:path";
-import type { Application } from "../argo/api/application.ts";
+import { type Application, getSources } from "../argo/api/application.ts";
 import { APPLICATIONS } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
-import { findPatches, getSources } from "../argo/status/staleness.ts";
+import { findPatches } from "../argo/status/staleness.ts";
 import { toApiVersion } from "../core/identity.ts";
 import { getText, toDigest } from "../core/json.ts";
 import type { Manifest } from "../core/object.ts";

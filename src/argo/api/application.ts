@@ -1,3 +1,4 @@
+import { isFields, toJson } from "../../core/json.ts";
 import type { Labels, ObjectMeta } from "../../core/object.ts";
 import type { HealthStatus } from "../../health/verdict.ts";
 import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
@@ -172,4 +173,35 @@ export interface RevisionHistory extends RevisionFields, SourceFields {
   readonly deployedAt: string;
   readonly deployStartedAt?: string;
   readonly initiatedBy?: OperationInitiator;
+}
+
+/** The fields that Go keeps as they are written, so that in them `false` is not the same as nothing. */
+const FREE_FORM = new Set(["valuesObject", "commonLabels", "commonAnnotations"]);
+
+/** Removes what Argo CD's Go structs drop. Nulls go everywhere, as it writes its status with a merge patch. */
+export function omitEmpty(value: unknown, isFreeForm = false): unknown {
+  if (Array.isArray(value)) {
+    return value.length > 0 || isFreeForm ? value.map((item) => omitEmpty(item, isFreeForm)) : undefined;
+  }
+  if (!isFields(value)) return value === null || (!isFreeForm && (value === "" || value === false)) ? undefined : value;
+  const fields = Object.entries(value)
+    .map(([key, field]) => [key, omitEmpty(field, isFreeForm || FREE_FORM.has(key))] as const)
+    .filter(([key, field]) => field !== undefined && (isFreeForm || toJson(field) !== "{}" || !FREE_FORM.has(key)));
+  return fields.length > 0 || isFreeForm ? Object.fromEntries(fields) : undefined;
+}
+
+/** Whether two values are the same once they have been through Argo CD's Go structs. */
+export function isEquivalent(a: unknown, b: unknown): boolean {
+  return toJson(omitEmpty(a)) === toJson(omitEmpty(b));
+}
+
+/** The sources as a list, from either field. Argo CD writes an empty `source` beside `sources`. */
+export function getSources({ source, sources }: SourceFields = {}): readonly Source[] {
+  if (sources?.length) return sources;
+  return source && omitEmpty(source) ? [source] : [];
+}
+
+export function getRevisions({ revision, revisions }: RevisionFields = {}): readonly string[] {
+  if (revisions?.some(Boolean)) return revisions;
+  return revision ? [revision] : [];
 }

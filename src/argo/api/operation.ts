@@ -1,7 +1,14 @@
 /** What an Application says of its operation, and of what it asks the controller for. */
 import { getAnnotation } from "../../core/object.ts";
-import { getRevisions, getSources, isEquivalent } from "../status/staleness.ts";
-import type { Application, Operation, OperationState, RevisionFields } from "./application.ts";
+import {
+  type Application,
+  getRevisions,
+  getSources,
+  isEquivalent,
+  type Operation,
+  type OperationState,
+  type RevisionFields,
+} from "./application.ts";
 import { ANNOTATIONS } from "./names.ts";
 
 /** The `info` item that tells one request from the next. Controllers copy it into `operationState`. */

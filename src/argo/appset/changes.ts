@@ -6,12 +6,11 @@ import { toJson } from "../../core/json.ts";
 import { getAnnotation } from "../../core/object.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import { toRepoIdentity } from "../../source/url.ts";
-import type { Application } from "../api/application.ts";
+import { type Application, getRevisions, getSources } from "../api/application.ts";
 import { ANNOTATIONS, isCascading } from "../api/names.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { hasInvalidSpec } from "../ownership.ts";
 import type { AppSetConfig } from "../settings/parameters.ts";
-import { getRevisions, getSources } from "../status/staleness.ts";
 import { findEmptyGenerator, type GeneratedSet, type InvalidApplication } from "./generate.ts";
 import {
   getController,

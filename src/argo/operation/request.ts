@@ -1,10 +1,18 @@
 import type { ObjectRef } from "../../core/identity.ts";
 import type { RunRequest } from "../../engine/request.ts";
 import type { Source } from "../../source/source.ts";
-import type { InfoItem, Operation, OperationState, RevisionFields, SourceFields } from "../api/application.ts";
+import {
+  getRevisions,
+  getSources,
+  type InfoItem,
+  isEquivalent,
+  type Operation,
+  type OperationState,
+  type RevisionFields,
+  type SourceFields,
+} from "../api/application.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts";
-import { getRevisions, getSources, isEquivalent } from "../status/staleness.ts";
 
 /* What an `operation` means, and the ones that the controller asks of itself. */
 

@@ -1,9 +1,8 @@
 /** The states of an Application's operation, and `classify`, which says which one it is in. */
 import { formatRef, toKey } from "../../core/identity.ts";
 import { formatTimestamp } from "../../core/units.ts";
-import type { Operation, OperationPhase, OperationState } from "../api/application.ts";
+import { isEquivalent, type Operation, type OperationPhase, type OperationState } from "../api/application.ts";
 import { hasFailed, hasRetriesLeft, isRunning } from "../api/operation.ts";
-import { isEquivalent } from "../status/staleness.ts";
 import type { Interruption, ReconcileInput, RunnerState, RunResult } from "./decision.ts";
 import { createResourceSelector, isForEarlierSpec } from "./request.ts";
 

@@ -1,13 +1,14 @@
 /** Which parts of an Application's status describe its current spec. */
-import { getFields, getIn, getList, getText, isFields, toDigest, toJson } from "../../core/json.ts";
+import { getFields, getIn, getList, getText, toDigest } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import type { Source } from "../../source/source.ts";
-import type {
-  Application,
-  ApplicationCondition,
-  OperationState,
-  RevisionFields,
-  SourceFields,
+import {
+  type Application,
+  type ApplicationCondition,
+  getRevisions,
+  getSources,
+  isEquivalent,
+  type OperationState,
+  omitEmpty,
 } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 
@@ -50,37 +51,6 @@ export function getObservedSpecHash({ metadata, status }: Application): string |
 export function isObserved(application: Application): boolean | undefined {
   const hash = getObservedSpecHash(application);
   return hash === undefined ? undefined : hash === hashSpec(application);
-}
-
-/** The fields that Go keeps as they are written, so that in them `false` is not the same as nothing. */
-const FREE_FORM = new Set(["valuesObject", "commonLabels", "commonAnnotations"]);
-
-/** Removes what Argo CD's Go structs drop. Nulls go everywhere, as it writes its status with a merge patch. */
-function omitEmpty(value: unknown, isFreeForm = false): unknown {
-  if (Array.isArray(value)) {
-    return value.length > 0 || isFreeForm ? value.map((item) => omitEmpty(item, isFreeForm)) : undefined;
-  }
-  if (!isFields(value)) return value === null || (!isFreeForm && (value === "" || value === false)) ? undefined : value;
-  const fields = Object.entries(value)
-    .map(([key, field]) => [key, omitEmpty(field, isFreeForm || FREE_FORM.has(key))] as const)
-    .filter(([key, field]) => field !== undefined && (isFreeForm || toJson(field) !== "{}" || !FREE_FORM.has(key)));
-  return fields.length > 0 || isFreeForm ? Object.fromEntries(fields) : undefined;
-}
-
-/** Whether two values are the same once they have been through Argo CD's Go structs. */
-export function isEquivalent(a: unknown, b: unknown): boolean {
-  return toJson(omitEmpty(a)) === toJson(omitEmpty(b));
-}
-
-/** The sources as a list, from either field. Argo CD writes an empty `source` beside `sources`. */
-export function getSources({ source, sources }: SourceFields = {}): readonly Source[] {
-  if (sources?.length) return sources;
-  return source && omitEmpty(source) ? [source] : [];
-}
-
-export function getRevisions({ revision, revisions }: RevisionFields = {}): readonly string[] {
-  if (revisions?.some(Boolean)) return revisions;
-  return revision ? [revision] : [];
 }
 
 function wasComparedToSpec({ spec, status }: Application): boolean {

@@ -1,7 +1,12 @@
 /** The changes between two statuses of an Application that are worth reporting. */
-import type { ApplicationCondition, ApplicationStatus, OperationState } from "../api/application.ts";
+import {
+  type ApplicationCondition,
+  type ApplicationStatus,
+  getRevisions,
+  isEquivalent,
+  type OperationState,
+} from "../api/application.ts";
 import { isRunning } from "../api/operation.ts";
-import { getRevisions, isEquivalent } from "./staleness.ts";
 
 export type StatusTransition =
   | { readonly type: "OperationStarted" | "OperationCompleted"; readonly state: OperationState }

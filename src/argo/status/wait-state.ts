@@ -1,3 +1,5 @@
+/** What a status means to someone who waits for the Application, whichever controller wrote it. */
+
 import { truncateList } from "../../core/errors.ts";
 import type {
   Application,
@@ -17,6 +19,7 @@ import {
   isReflectedInStatus,
   wasEditedAfter,
 } from "./staleness.ts";
+import { isRunByFairlead } from "./summary.ts";
 
 /** What one reading of an Application means to someone who waits for it. */
 export interface WaitState {
@@ -100,7 +103,7 @@ function isHeldBySuspension(application: Application): boolean {
   const { health, operationState: state } = application.status ?? {};
   if (health?.status !== "Suspended" || state?.phase !== "Running") return false;
   const [, kind, name] = ARGO_AWAITS.exec(state.message ?? "") ?? [];
-  const isArgo = isObserved(application) === undefined;
+  const isArgo = !isRunByFairlead(application);
   if (isArgo && !name) return false;
   const holders = selectResources(application).filter((each) =>
     isArgo ? each.kind === kind && each.name === name : each.health?.status === "Suspended",

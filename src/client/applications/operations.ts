@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import type { Application, Operation, RevisionFields } from "../../argo/api/application.ts";
 import { ANNOTATIONS } from "../../argo/api/names.ts";
 import { getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
-import { isObserved } from "../../argo/status/staleness.ts";
+import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getText } from "../../core/json.ts";
@@ -150,7 +150,7 @@ function createInProgressError({ metadata, operation }: Application): FairleadEr
 /** Whether Argo CD is running an operation. It would go on with that one, and then clear a new request with it. */
 function isBusyUnderArgo(application: Application): boolean {
   const isBusy = application.operation !== undefined && isRunning(application.status?.operationState);
-  return isBusy && isObserved(application) === undefined;
+  return isBusy && !isRunByFairlead(application);
 }
 
 function parseRevisionOption(
@@ -218,7 +218,7 @@ export async function syncApplication(cluster: Cluster, options: SyncApplication
       value: buildManualOperation(latest, options, request),
     };
     // Argo CD would resume an operation that was left running when its request was removed.
-    const isAbandoned = isRunning(state) && isObserved(latest) === undefined;
+    const isAbandoned = isRunning(state) && !isRunByFairlead(latest);
     return isAbandoned ? [edit, { op: "remove", path: "/status/operationState" }] : [edit];
   });
   return { operationId: request.id, application };

@@ -1,7 +1,7 @@
+import { isEquivalent } from "../../argo/api/application.ts";
 import type { ComparedInput, Effect, ReconcileInput } from "../../argo/operation/decision.ts";
 import type { ResourceSummary } from "../../argo/status/comparison.ts";
 import { describeSyncFailure } from "../../argo/status/results.ts";
-import { isEquivalent } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { prepareSync } from "../../engine/prepare/prepare.ts";

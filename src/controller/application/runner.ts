@@ -1,10 +1,15 @@
-import type { OperationState, ResourceResult } from "../../argo/api/application.ts";
+import {
+  getRevisions,
+  getSources,
+  isEquivalent,
+  type OperationState,
+  type ResourceResult,
+} from "../../argo/api/application.ts";
 import type { Interruption, RunnerState, RunResult } from "../../argo/operation/decision.ts";
 import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
 import { hashInputs, type ResolvedApplication } from "../../argo/resolve.ts";
 import type { ComparisonResult } from "../../argo/status/comparison.ts";
 import { buildResourceResults, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
-import { getRevisions, getSources, isEquivalent } from "../../argo/status/staleness.ts";
 import { formatMessage, withCauseFirst } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } from "../../core/identity.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { isEquivalent } from "../../argo/api/application.ts";
 import { ANNOTATIONS, isBookkeeping } from "../../argo/api/names.ts";
 import { isAutomated } from "../../argo/api/operation.ts";
-import { isEquivalent } from "../../argo/status/staleness.ts";
 import { assessWaitState } from "../../argo/status/wait-state.ts";
 import { ignoreNotFound } from "../../client/applications/apply.ts";
 import { formatApp } from "../../core/app.ts";

@@ -1,6 +1,5 @@
 /** An app in one line, and its history. Pure. */
-import type { Application } from "../../argo/api/application.ts";
-import { getRevisions, getSources, isEquivalent } from "../../argo/status/staleness.ts";
+import { type Application, getRevisions, getSources, isEquivalent } from "../../argo/api/application.ts";
 import {
   findOutOfSync,
   findReportedCause,
