@@ -12,7 +12,7 @@ import { judgeMissingObject, judgeReferences, toRetryPending } from "./missing.t
 const MUST_SPECIFY = /failed quota: ([^:]+): must specify (.*)/;
 const EXCEEDED = /exceeded quota: ([^,]+), requested: (.*), used: /;
 
-/** `requested` is as in `pods=1,requests.cpu=500m`. */
+/** Whether a quota has room for `requested`, which is as in `pods=1,requests.cpu=500m`. */
 function hasRoom(quota: KubeObject, requested: string): boolean {
   return requested.split(",").every((figure) => {
     const [resource = "", amount] = figure.trim().split("=");
@@ -32,7 +32,9 @@ function hasLimitDefaults({ namespace }: ObjectRef, demands: string, view: Clust
   return wanted.length > 0 && wanted.every(hasDefault);
 }
 
-/** A refusal tells of the last try, so it is checked against the quota as it is now. Undefined if it is no quota's. */
+/**
+ * Judges a quota's refusal, and no other. It tells of the last try, so it is checked against the quota as it is now.
+ */
 export function judgeQuota(subject: KubeObject, message: string, { view }: HealthContext): Finding | undefined {
   const exceeded = EXCEEDED.exec(message);
   const [, name, figures = ""] = exceeded ?? MUST_SPECIFY.exec(message) ?? [];
@@ -55,7 +57,7 @@ const LACKS_SOMETHING = /serviceaccount ".*" not found|no PriorityClass with nam
 const WEBHOOK_CALL = /failed calling webhook "([^"]+)"/;
 const SERVICE_URL = /https:\/\/([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b/;
 
-/** The refusal may be older than a change to the namespace. */
+/** Judges a refusal by pod security admission, which may be older than a change to the namespace. */
 function judgePodSecurity(
   subject: KubeObject,
   level: string,
@@ -97,7 +99,7 @@ function judgeWebhook(subject: KubeObject, message: string, context: HealthConte
   return toFinding("WebhookUnreachable", subject, headline, { evidence: [message], waitsOn });
 }
 
-/** What admission's refusal of an object, or of the pods that it makes, comes to. Undefined for an unknown one. */
+/** Judges admission's refusal of an object, or of the pods that it makes. Undefined for an unknown refusal. */
 export function judgeAdmission(subject: KubeObject, message: string, context: HealthContext): Finding | undefined {
   const level = POD_SECURITY.exec(message)?.[1];
   if (level) return judgePodSecurity(subject, level, [message], context);

@@ -4,10 +4,10 @@ import type { ClusterView } from "../core/view.ts";
 import { REASONS, type Reason } from "./reasons.ts";
 import { type HealthCheck, type Verdict, WORST_FIRST } from "./verdict.ts";
 
-/** All that a judge may know beside the object. Judges remember nothing; `patience.ts` does. */
+/** All that a health rule may know beside the object. Rules remember nothing; `grace.ts` does. */
 export interface HealthContext {
   readonly view: ClusterView;
-  /** By the server's clock. */
+  /** The time, by the server's clock. */
   readonly now: number;
   readonly settle: number;
   readonly rehearsal: boolean;
@@ -15,7 +15,7 @@ export interface HealthContext {
   readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
   /** The object as it was when this run applied it. Absent when nothing is being applied. */
   readonly baseline?: KubeObject;
-  /** Its manifest, which tells what the user chose from what the server filled in. */
+  /** The object's manifest, which tells what the user chose from what the server filled in. */
   readonly declared?: KubeObject;
   /** Whether this run created the object or gave it a new generation. */
   readonly changed: boolean;
@@ -27,9 +27,10 @@ export interface HealthContext {
 /** The part of a context that is known even of an object that is not being applied. */
 export type ViewAtTime = Pick<HealthContext, "view" | "now">;
 
+/** Judges an object of one kind at one moment. It is pure, and `HEALTH_RULES` in `rules.ts` lists every one. */
 export type HealthRule<T = KubeObject> = (object: T, context: HealthContext) => Finding;
 
-/** Finds a field by its content, since admission may add containers and so shift every index. */
+/** A manifest's field, named by its content, since admission may add containers and so shift every index. */
 export interface FieldHint {
   readonly container?: string;
   readonly key?: string;
@@ -49,19 +50,19 @@ export interface LogRef {
 export interface Finding extends Omit<Verdict, "source" | "alike"> {
   readonly reason: Reason;
   readonly waitsOn?: readonly Finding[];
-  /** Its state and reason are those of the worst of `waitsOn`. */
+  /** Whether its state and reason are those of the worst of `waitsOn`. */
   readonly derived?: boolean;
-  /** It will not change, so the object needs no watch. */
+  /** Whether it will never change, so that the object needs no watch. */
   readonly final?: boolean;
-  /** It opens a wave, and the run cannot succeed on it. */
+  /** Whether it only lets the next wave start, and the run cannot succeed on it. */
   readonly provisional?: boolean;
-  /** When it changes with no change in the cluster. */
+  /** The time at which it changes with no change in the cluster. */
   readonly recheckAt?: number;
-  /** An `unverified` one counts as progressing for this long, so that a controller has time to speak. */
+  /** How long an `unverified` finding counts as progressing, so that a controller has time to report. */
   readonly awaitReport?: number;
-  /** A `stalled` one that healthy objects pass through counts as progressing for this long. */
-  readonly doubt?: number;
-  /** A `stalled` one that Kubernetes will turn into a failure itself, so no grace ends it. */
+  /** How long a `stalled` finding counts as progressing, where healthy objects pass through it too. */
+  readonly debounce?: number;
+  /** Whether Kubernetes itself will turn this stall into a failure, so that no grace ends it. */
   readonly boundedByCluster?: boolean;
   readonly retries?: Retries;
   readonly field?: FieldHint;
@@ -72,7 +73,7 @@ export interface Finding extends Omit<Verdict, "source" | "alike"> {
 export interface Retries {
   readonly of: "pull" | "start" | "create";
   readonly failures: number;
-  /** One more failure like the last makes it certain. */
+  /** Whether one more failure like the last makes it certain. */
   readonly conclusive?: boolean;
 }
 
@@ -109,7 +110,7 @@ export function deriveFinding(
   return { ...extras, state, reason, subject: toSubjectRef(subject), message, waitsOn, derived: true };
 }
 
-/** A copy in which every root cause is replaced, and what waits on them follows. */
+/** A copy of a finding in which every root cause is replaced, and what waits on them follows. */
 export function mapCauses(root: Finding, replace: (cause: Finding) => Finding): Finding {
   if (!root.derived || !root.waitsOn) return replace(root);
   const causes = root.waitsOn.map((cause) => mapCauses(cause, replace));

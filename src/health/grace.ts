@@ -1,3 +1,4 @@
+/** Judges findings over time: a stall gets a grace in which to clear, and then becomes a failure. */
 import { toKey } from "../core/identity.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { type Finding, findEarliest, findRootCauses, mapCauses } from "./finding.ts";
@@ -6,7 +7,7 @@ import { type Finding, findEarliest, findRootCauses, mapCauses } from "./finding
 const MAX_HOLD = 2 * MINUTE;
 const HELD = "Its grace stands still for up to 2m, as other objects are making progress and may be what it lacks";
 const MIN_FAILURES = 3;
-/** An older failure says little of what the next try will do. */
+/** How long a failure counts as recent. An older one says little of what the next try will do. */
 const RECENT = 10 * SECOND;
 /** The kubelet's longest back-off, and some slack. */
 const LONGEST_BACKOFF = 6 * MINUTE;
@@ -44,7 +45,7 @@ export interface GraceContext {
 export interface GraceResult {
   readonly finding: Finding;
   readonly memory: StallState;
-  /** When to weigh again if nothing happens. */
+  /** When to apply the grace again if nothing happens. */
   readonly recheckAt?: number;
 }
 
@@ -106,9 +107,9 @@ export function applyGrace(found: Finding, memory: StallState | undefined, given
     const stall = recordFailures(before.get(toCauseKey(cause)), cause, now);
     stalls.set(toCauseKey(cause), stall);
     const deadline = computeDeadline(cause, stall, given);
-    const doubtEnd = stall.since + (cause.doubt ?? 0);
-    times.push(doubtEnd, deadline, stall.since + given.grace);
-    if (now < doubtEnd) return { ...cause, state: "progressing" };
+    const debounceEnd = stall.since + (cause.debounce ?? 0);
+    times.push(debounceEnd, deadline, stall.since + given.grace);
+    if (now < debounceEnd) return { ...cause, state: "progressing" };
     if (deadline !== undefined && now >= deadline) return { ...cause, state: "failed" };
     const isHeld = given.othersProgressing && stall.held < MAX_HOLD && now >= stall.since + given.grace;
     return isHeld && deadline !== undefined ? { ...cause, evidence: [...(cause.evidence ?? []), HELD] } : cause;

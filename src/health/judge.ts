@@ -40,7 +40,7 @@ function getTemplateContainers(object: KubeObject): readonly unknown[] {
   return getList(object, ...(findPodTemplatePath(object) ?? []), "spec", "containers");
 }
 
-/** Scaling, a restart and a reloader's added variable all make a new generation of the same revision. */
+/** Whether two containers run the same. Scaling, a restart and a reloader's added variable make no new revision. */
 function isSameProgram(applied: unknown, now: unknown): boolean {
   const variables = new Set(getList(now, "env").map((variable) => toJson(variable)));
   return (
@@ -49,7 +49,7 @@ function isSameProgram(applied: unknown, now: unknown): boolean {
   );
 }
 
-/** A workload that someone has changed to run something else may well be ready, and it is not this revision that is. */
+/** Fails a workload that someone has changed to run something else. It may be ready, but not with this revision. */
 export function judgeSuperseded(object: KubeObject, { baseline }: HealthContext): Finding | undefined {
   if (!baseline || object.metadata.generation === baseline.metadata.generation) return undefined;
   const current = getTemplateContainers(object);
@@ -79,14 +79,14 @@ function isOutcome({ reason, state }: Finding): boolean {
   return reason === "Completed" || (state === "failed" && reason !== "PodFailed");
 }
 
-/** A Job or a pod that had ended keeps its outcome, however soon it is cleaned up. */
+/** The outcome of a Job or a pod that had ended, which it keeps however soon it is cleaned up. */
 function judgeOutcome(object: KubeObject, rules: WaitRules, context: HealthContext): Finding | undefined {
   const last = judgeByWaitRules(object, rules, context);
   if (!rules.waitFor || last.state !== "ready") return isOutcome(last) ? last : undefined;
   return isOutcome(judgeByKind(object, context)) ? last : undefined;
 }
 
-/** For an object that has gone, as it was last seen. */
+/** Judges an object that has gone, as it was last seen. */
 export function judgeVanished(object: KubeObject, rules: WaitRules, context: HealthContext): Finding {
   return (
     judgeOutcome(object, rules, context) ??

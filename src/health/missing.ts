@@ -1,3 +1,4 @@
+/** Finds the objects and keys that an object refers to, and that the cluster lacks. */
 import { formatRef, type ObjectRef, toKey, toKindKey } from "../core/identity.ts";
 import { getText } from "../core/json.ts";
 import { hasKey, STORAGE_CLASS } from "../core/kinds.ts";
@@ -12,7 +13,7 @@ import {
 import { findObject } from "../core/view.ts";
 import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 
-/** Few enough to list, and easy to misspell. */
+/** The kinds whose objects a message lists as alternatives: they are few, and easy to misspell. */
 const CLASSES = [STORAGE_CLASS, "scheduling.k8s.io/PriorityClass", "node.k8s.io/RuntimeClass"];
 
 function describeAlternatives(ref: ObjectRef, { view }: HealthContext): string {
@@ -82,8 +83,8 @@ export function judgeReferences(
 }
 
 /**
- * `causes`, with all the Secrets, ConfigMaps and keys that a workload lacks in their place if a rehearsal excuses them.
- * Its pods stop at the first lack, which must not hide a real mistake behind it.
+ * Replaces causes that a rehearsal excuses with all the Secrets, ConfigMaps and keys that the workload lacks. Its pods
+ * stop at the first lack, which must not hide a real mistake behind it.
  */
 export function expandRehearsalCauses(
   workload: KubeObject,
@@ -95,7 +96,7 @@ export function expandRehearsalCauses(
   return missing?.length ? missing : causes;
 }
 
-/** `ending` says of what the next try is, where that is not the whole subject. */
+/** The finding on a mended cause. `ending` says of what the next try is, where that is not the whole subject. */
 export function toRetryPending(subject: KubeObject, evidence: readonly string[], ending = ""): Finding {
   return toFinding("RetryPending", subject, `has what it lacked, and waits for the next try${ending}`, { evidence });
 }

@@ -1,10 +1,11 @@
+/** Turns a finding into the verdict that users get: grouped, redacted, and with the line of the manifest to mend. */
 import type { ObjectRef } from "../core/identity.ts";
 import { type FieldPath, getIn, isFields } from "../core/json.ts";
 import { locateField, type Manifest, type Origin } from "../core/object.ts";
 import { type FieldHint, type Finding, isTrouble, type LogRef } from "./finding.ts";
 import { findRootCause, type Verdict } from "./verdict.ts";
 
-/** What a verdict shows that a judge cannot know. */
+/** What a verdict shows that a health rule cannot know. */
 export interface PresentOptions {
   readonly manifestOf?: (ref: ObjectRef) => Manifest | undefined;
   readonly logOf?: (log: LogRef) => readonly string[] | undefined;
@@ -33,7 +34,7 @@ function locate(manifest: Manifest, { container, key, value }: FieldHint): Origi
   return best || start.length > 1 ? locateField(manifest, best ?? start) : manifest.origin;
 }
 
-/** Pods with one cause make one line. */
+/** Groups the pods that have one cause, so that they make one line. */
 function groupAlike(causes: readonly Finding[]): [Finding, number][] {
   const groups = new Map<string, [Finding, number]>();
   for (const cause of causes) {
@@ -60,7 +61,7 @@ export function isFromLog(evidence: string): boolean {
 
 const LONGEST_EVIDENCE = 700;
 
-/** The server may quote a whole pod template, with what matters at either end. */
+/** Cuts the middle out of a long text. The server may quote a whole pod template, with what matters at either end. */
 function abridge(text: string): string {
   return text.length > LONGEST_EVIDENCE ? `${text.slice(0, 200)} … ${text.slice(-300)}` : text;
 }
@@ -71,19 +72,19 @@ interface ParentContext {
   readonly needsRemedy: boolean;
 }
 
-function presentCause(above: ParentContext, found: Finding, alike: number, around: PresentOptions): Verdict {
+function presentCause(above: ParentContext, found: Finding, alike: number, options: PresentOptions): Verdict {
   const { state, reason, subject, log } = found;
-  const { redact = (text: string): string => text } = around;
+  const { redact = (text: string): string => text } = options;
   // A missing object is named by what wants it, even where a later stage declares it.
   const isLacking = !found.derived && (reason === "ObjectMissing" || reason === "KeyMissing");
-  const own = isLacking ? undefined : around.manifestOf?.(subject);
-  const manifest = own ?? above.manifest ?? around.manifestOf?.(subject);
+  const own = isLacking ? undefined : options.manifestOf?.(subject);
+  const manifest = own ?? above.manifest ?? options.manifestOf?.(subject);
   const field = found.field ?? (own ? undefined : above.field);
   const here = { manifest, field, needsRemedy: above.needsRemedy };
-  const waitsOn = groupAlike(found.waitsOn ?? []).map(([cause, others]) => presentCause(here, cause, others, around));
-  const logged = ((log && around.logOf?.(log)) ?? []).map((line) => LOG_PREFIX + line);
+  const waitsOn = groupAlike(found.waitsOn ?? []).map(([cause, others]) => presentCause(here, cause, others, options));
+  const logged = ((log && options.logOf?.(log)) ?? []).map((line) => LOG_PREFIX + line);
   const evidence = [...(found.evidence ?? []), ...logged].map((text) => abridge(redact(text)));
-  const remedy = above.needsRemedy && (around.overdue || state !== "progressing") ? found.remedy : undefined;
+  const remedy = above.needsRemedy && (options.overdue || state !== "progressing") ? found.remedy : undefined;
   return {
     state,
     reason,
@@ -98,7 +99,7 @@ function presentCause(above: ParentContext, found: Finding, alike: number, aroun
 }
 
 /** A finding as users get it. */
-export function present(found: Finding, around: PresentOptions = {}): Verdict {
-  const needsRemedy = around.overdue === true || isTrouble(found) || found.state === "suspended";
-  return presentCause({ needsRemedy }, found, 0, around);
+export function present(found: Finding, options: PresentOptions = {}): Verdict {
+  const needsRemedy = options.overdue === true || isTrouble(found) || found.state === "suspended";
+  return presentCause({ needsRemedy }, found, 0, options);
 }

@@ -10,14 +10,14 @@ export interface Rejection {
   readonly status?: number;
   readonly message: string;
   readonly causes?: readonly StatusCause[];
-  /** The server refuses the change, and would take the same object as a new one. */
+  /** Whether the server refuses the change, and would take the same object as a new one. */
   readonly isImmutable?: boolean;
 }
 
 const LACKS_RIGHT = /cannot \w+ resource "|is attempting to grant RBAC permissions/;
 export const NOT_YET = /not yet ready to handle request|status unknown for quota/;
 const NO_NAMESPACE = /namespaces "([^"]+)" not found/;
-/** The server words a field of the wrong type or name as its own fault. */
+/** A field of the wrong type or name, which the server words as its own fault. */
 const SCHEMA_MISMATCH = /failed to create typed patch object|failed to convert new object/;
 
 export function isForbidden({ status, message }: Rejection): boolean {
@@ -42,7 +42,7 @@ function parseFieldName(message: string): string | undefined {
     .at(-1);
 }
 
-/** For any request about an object. */
+/** Judges the rejection of any request about an object. */
 export function judgeRequestError(subject: ObjectRef, rejection: Rejection): Finding {
   const { status, message } = rejection;
   const evidence = [message];
@@ -76,7 +76,7 @@ export function judgeImmutable(
   });
 }
 
-/** For a create or an update. */
+/** Judges the rejection of a create or an update. */
 export function judgeRejection(object: KubeObject, rejection: Rejection, context: HealthContext): Finding {
   const { message } = rejection;
   const namespace = NO_NAMESPACE.exec(message)?.[1];
@@ -102,12 +102,12 @@ export function judgeMissingKind(object: KubeObject, servedVersions: readonly st
     {
       evidence: unavailable ? [unavailable] : [],
       // Discovery shows a kind a moment after its CRD is established.
-      doubt: 2 * SECOND,
+      debounce: 2 * SECOND,
     },
   );
 }
 
-/** For an object that cannot be judged, as something that it depends on cannot be watched. */
+/** The finding on an object that cannot be judged, as something that it depends on cannot be watched. */
 export function judgeWatchError(subject: ObjectRef, error: unknown): Finding {
   const reason = error instanceof FairleadError && error.code === "unreachable" ? "ClusterUnreachable" : "ServerError";
   return toFinding(reason, subject, "cannot be checked, as a list fails", { evidence: [getMessage(error)] });

@@ -24,9 +24,9 @@ import { judgeStatefulSet } from "./kinds/stateful-set.ts";
 import { judgeClaim, judgeVolume } from "./kinds/volume.ts";
 
 /**
- * Every health rule, by kind key. The rule for one of Kubernetes' own kinds goes in `kinds/`, and may trust the types of
- * the fields, which the server has validated. The rules for an operator go in one file of `custom/`, and must accept any
- * shape, since a CRD may allow anything.
+ * Every health rule, by kind key. The rule for one of Kubernetes' own kinds goes in `kinds/`, and may trust the types
+ * of the fields, which the server has validated. The rules for an operator go in one file of `custom/`, and must accept
+ * any shape, since a CRD may allow anything.
  */
 export const HEALTH_RULES: ReadonlyMap<string, HealthRule> = new Map(
   Object.entries<HealthRule>({
@@ -55,7 +55,7 @@ export const HEALTH_RULES: ReadonlyMap<string, HealthRule> = new Map(
   }),
 );
 
-/** Judges an object by the rule for its kind. With none, a built-in kind need only exist, and any other follows kstatus. */
+/** Judges an object by the rule for its kind. With none, a built-in kind need only exist, and others follow kstatus. */
 export function judgeByKind(object: KubeObject, context: HealthContext): Finding {
   const rule = HEALTH_RULES.get(getKindKey(object));
   if (isBuiltInGroup(toRef(object).group)) return (rule ?? judgeExistence)(object, context);

@@ -10,7 +10,7 @@ import { parseLiveWaitRules } from "./wait/annotations.ts";
 
 export interface SavedHealth {
   readonly state: State;
-  /** Argo CD's word. Where a health check applies, this and the message are its own. */
+  /** Argo CD's status. Where a health check applies, this and the message are its own. */
   readonly health: Health["status"];
   readonly message: string;
 }
@@ -32,9 +32,9 @@ export function judgeSaved(object: KubeObject, now: number, healthCheck?: Health
   return checked ? { state: judged.state, health: checked.status, message: checked.message } : judged;
 }
 
-/** A saved error has no grace in which to clear. What healthy objects pass through is no error yet. */
+/** The status of a saved object, whose error has no grace. What healthy objects pass through is no error yet. */
 function toSavedStatus(found: Finding): Health["status"] {
-  const hasError = findRootCauses(found).some(({ state, doubt }) => state === "stalled" && !doubt);
+  const hasError = findRootCauses(found).some(({ state, debounce }) => state === "stalled" && !debounce);
   return toHealthStatus(found.state, { hasGrace: !hasError });
 }
 

@@ -1,3 +1,4 @@
+/** The conditions and events that health rules go by. */
 import { getIn, getList, getNumber, getText } from "../core/json.ts";
 import type { KubeEvent, KubeObject } from "../core/object.ts";
 import type { ClusterView } from "../core/view.ts";
@@ -12,7 +13,7 @@ export interface ObjectCondition {
   readonly since?: string;
 }
 
-/** Some operators write a boolean, or the word in lower case. */
+/** A condition's status as `True` or `False`. Some operators write a boolean, or the word in lower case. */
 function normalizeStatus(status: unknown): string | undefined {
   if (status === true || status === "true") return "True";
   if (status === false || status === "false") return "False";
@@ -71,7 +72,7 @@ export function findLastEvent(events: readonly KubeEvent[] | undefined, ...reaso
   return events?.findLast(({ reason = "" }) => reasons.includes(reason));
 }
 
-/** A repeat raises the count of the first event. */
+/** How often these events have happened. A repeat raises the count of the first event. */
 export function countEvents(events: readonly KubeEvent[]): number {
   return events.reduce((sum, event) => sum + (event.series?.count ?? event.count ?? 1), 0);
 }

@@ -23,7 +23,7 @@ function findOwnedPods(workload: KubeObject, { view }: ViewAtTime): readonly Kub
   return owners.flatMap((owner) => find("Pod", owner));
 }
 
-/** Kubernetes keeps a claim for as long as a pod that has a node names it, even one that has ended. */
+/** Judges the pods that hold a claim. Kubernetes keeps it while a pod with a node names it, even one that has ended. */
 function judgeClaimUsers(claim: KubeObject, moment: ViewAtTime): Finding[] {
   const { namespace, name = "" } = claim.metadata;
   const pods = (moment.view.find({ kind: "Pod", namespace }) ?? []) as readonly Pod[];
@@ -59,7 +59,7 @@ function judgeFinalizers(object: KubeObject): Finding {
     return toFinding("Terminating", object, `is being deleted${held}`, { evidence });
   return toFinding("FinalizerPending", object, `is being deleted${held}`, {
     evidence,
-    doubt: 10 * SECOND,
+    debounce: 10 * SECOND,
     boundedByCluster: true,
   });
 }

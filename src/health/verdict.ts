@@ -1,7 +1,7 @@
 import { formatRef, type ObjectRef } from "../core/identity.ts";
 import { formatOrigin, type KubeObject, type Origin } from "../core/object.ts";
 
-/** docs/concepts/health.md says what each state means. */
+/** How far an object is from working. docs/concepts/health.md says what each state means. */
 export type State = "ready" | "deferred" | "suspended" | "unverified" | "progressing" | "stalled" | "failed";
 
 /** How an object is doing, and why. Following the first of `waitsOn` leads to the root cause. */
@@ -10,9 +10,9 @@ export interface Verdict {
   /** A stable code from docs/reference/reasons.md. An object that waits on others has the code of its root cause. */
   readonly reason: string;
   readonly subject: ObjectRef;
-  /** Reads on from the subject's name: "cannot be scheduled". */
+  /** A clause that reads on from the subject's name: "cannot be scheduled". */
   readonly message: string;
-  /** The worst first. */
+  /** The verdicts on what it waits for, the worst first. */
   readonly waitsOn?: readonly Verdict[];
   /** How many more objects, left out of `waitsOn`, are in this one's situation. */
   readonly alike?: number;
@@ -26,7 +26,7 @@ export interface Verdict {
 /** Argo CD's words for how an object or an app is doing. */
 export type HealthStatus = "Healthy" | "Progressing" | "Suspended" | "Degraded" | "Missing" | "Unknown";
 
-/** A health check's result. A script that returns nothing gives the empty status, and one that fails gives `Unknown`. */
+/** A health check's result. A script that returns nothing gives the empty status, and one that fails `Unknown`. */
 export interface Health {
   readonly status: HealthStatus | "";
   readonly message: string;
@@ -60,7 +60,7 @@ export function flattenVerdict(verdict: Verdict): Verdict[] {
   return [verdict, ...(verdict.waitsOn ?? []).flatMap(flattenVerdict)];
 }
 
-/** From a verdict down to its root cause. */
+/** The verdicts from this one down to its root cause. */
 export function traceToCause(verdict: Verdict): Verdict[] {
   return [verdict, ...(verdict.waitsOn?.slice(0, 1).flatMap(traceToCause) ?? [])];
 }
@@ -71,12 +71,12 @@ export function traceToCause(verdict: Verdict): Verdict[] {
  */
 export function explain(verdict: Verdict, namespace?: string): string[] {
   const fixes = new Set<string>();
-  const linesOf = ({ subject, message, alike, evidence = [], waitsOn = [], remedy, source }: Verdict): string[] => {
+  const toLines = ({ subject, message, alike, evidence = [], waitsOn = [], remedy, source }: Verdict): string[] => {
     if (remedy) fixes.add(`  Fix: ${remedy}${source ? ` (${formatOrigin(source)})` : ""}`);
-    const causes = waitsOn.flatMap((cause) => linesOf(cause).map((line, at) => (at ? `  ${line}` : `  └ ${line}`)));
+    const causes = waitsOn.flatMap((cause) => toLines(cause).map((line, at) => (at ? `  ${line}` : `  └ ${line}`)));
     const others = alike ? ` (and ${alike} more like it)` : "";
     const quoted = evidence.flatMap((text) => text.split("\n")).map((line) => `  │ ${line}`);
     return [`${formatRef(subject, namespace)} ${message}${others}`, ...quoted, ...causes];
   };
-  return [...linesOf(verdict), ...fixes];
+  return [...toLines(verdict), ...fixes];
 }

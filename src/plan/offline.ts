@@ -1,3 +1,4 @@
+/** Plans a first install from the manifests alone, with no cluster. */
 import type { App } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
 import { isBuiltInGroup } from "../core/kinds.ts";

@@ -4,6 +4,7 @@ import type { Origin } from "../core/object.ts";
 import type { Stage } from "../core/stage.ts";
 
 /**
+ * How far a step must have come for another to start.
  * - `written`: the server has accepted the object.
  * - `ready`: its verdict opens a wave; for a removal, it is gone or kept.
  * - `settled`: it is ready, and its new containers have stayed up.
@@ -36,7 +37,7 @@ export interface RemoveStep extends StepBase {
   readonly ref: ObjectRef;
 }
 
-/** Does nothing. It lets many steps wait for many others with few edges. */
+/** A step that does nothing. It lets many steps wait for many others with few edges. */
 export interface GateStep extends StepBase {
   readonly type: "gate";
   /** What has happened when it opens, as in "wave 0 is ready". */
@@ -50,14 +51,14 @@ export interface Move {
   readonly ref: ObjectRef;
   readonly from: Stage;
   readonly to: Stage;
-  /** As in "Job/migrate runs as it". */
+  /** Why it moves, as in "Job/migrate runs as it". */
   readonly because: string;
 }
 
 /** A remark, on one object or on the app. The message is a whole sentence. */
 export interface Notice {
   readonly ref?: ObjectRef;
-  /** Set for a hazard that every front shows. */
+  /** The code of a hazard that every front shows. */
   readonly reason?: "SecretReplaced" | "RestartNeeded" | "ClaimsUnchanged" | "RecordRecovered";
   readonly message: string;
   readonly origin?: Origin;

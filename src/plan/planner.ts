@@ -18,11 +18,11 @@ import { type Displacement, insertPrunes, layOutRemovals, type PruneCandidate } 
 export interface PlanInput {
   readonly app: App;
   readonly declared: readonly DesiredObject[];
-  /** Knows the declared objects, their namespaces and what they refer to. */
+  /** The cluster, as far as the declared objects, their namespaces and what they refer to go. */
   readonly view: ClusterView;
   /** What is to be pruned. */
   readonly leavers: readonly PruneCandidate[];
-  /** Those of them that must go before a declared object is written. */
+  /** The objects to be pruned that must go before a declared object is written. */
   readonly displacements?: readonly Displacement[];
   readonly strictOrder: boolean;
   readonly skipHooks?: boolean;

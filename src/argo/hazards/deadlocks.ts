@@ -7,8 +7,7 @@ import type { KubeObject } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import type { Stage } from "../../core/stage.ts";
 import { findObject, formatSelector, matchesSelector } from "../../core/view.ts";
-import type { Verdict } from "../../health/verdict.ts";
-import { flattenVerdict } from "../../health/verdict.ts";
+import { flattenVerdict, type Verdict } from "../../health/verdict.ts";
 import { HOOK, WAVE } from "../../plan/desired/annotations.ts";
 import {
   type ArgoAppState,
@@ -22,7 +21,7 @@ import {
 
 /** A cycle in which another tool's deploy is caught. */
 export interface ForeignDeadlock {
-  /** Each line says what one object waits for, and the last leads back to the first. */
+  /** The cycle's lines. Each says what one object waits for, and the last leads back to the first. */
   readonly cycle: readonly string[];
   /** The one link that the cluster cannot show. Without it, every link is seen. */
   readonly assumes?: string;
@@ -58,32 +57,32 @@ function hasReferenceTo(live: KubeObject | undefined, ref: ObjectRef): boolean {
   return live !== undefined && findReferences(live).some(({ to }) => toKey(to) === toKey(ref));
 }
 
-/** Argo CD calls a Pending claim Progressing, and this one stays Pending until a pod uses it. */
-function findClaimDeadlock(claim: ArgoResource, scene: ArgoAppState): ForeignDeadlock[] {
+/** Finds a claim whose first consumer is in a later wave. Argo CD calls it Progressing until a pod uses it. */
+function findClaimDeadlock(claim: ArgoResource, app: ArgoAppState): ForeignDeadlock[] {
   const { ref, verdict } = claim;
   if (toKindKey(ref) !== CLAIM || verdict.reason !== "WaitForFirstConsumer") return [];
   // A consumer that exists is held up by something else, and one that cannot be read may exist.
-  const pods = scene.view.find({ kind: "Pod", namespace: ref.namespace, fieldHint: "status.phase=Pending" });
+  const pods = app.view.find({ kind: "Pod", namespace: ref.namespace, fieldHint: "status.phase=Pending" });
   if (!pods || pods.some((pod) => hasReferenceTo(pod, ref))) return [];
-  const workloads = scene.members.filter((each) => isPodOwner(each) && each.ref.namespace === ref.namespace);
-  const later = findHeldBehind(claim, scene).filter((each) => workloads.includes(each));
+  const workloads = app.members.filter((each) => isPodOwner(each) && each.ref.namespace === ref.namespace);
+  const later = findHeldBehind(claim, app).filter((each) => workloads.includes(each));
   if (workloads.some((each) => !later.includes(each) && hasReferenceTo(each.live, ref))) return [];
 
   const seen = later.filter(({ live }) => hasReferenceTo(live, ref));
   const suspects = seen.length > 0 ? seen.slice(0, 1) : later;
   const [first] = suspects;
   if (!first) return [];
-  const name = formatRef(ref, scene.home);
+  const name = formatRef(ref, app.home);
   const isOneStage = suspects.every(({ stage }) => toJson(stage) === toJson(first.stage));
-  const held = suspects.map((each) => formatWithStage(each, scene)).join(" or ");
+  const held = suspects.map((each) => formatWithStage(each, app)).join(" or ");
   return [
     {
       cycle: [
-        `${formatWithStage(claim, scene)} is Pending until a pod uses it (WaitForFirstConsumer)`,
+        `${formatWithStage(claim, app)} is Pending until a pod uses it (WaitForFirstConsumer)`,
         `that pod would come from ${held}`,
-        describeWait(first, claim, scene),
+        describeWait(first, claim, app),
       ],
-      ...(seen.length === 0 && { assumes: `${joinNames(suspects, scene, "or")} mounts the claim: ${UNSEEN}` }),
+      ...(seen.length === 0 && { assumes: `${joinNames(suspects, app, "or")} mounts the claim: ${UNSEEN}` }),
       fix: isOneStage
         ? adviseStage(name, claim.stage, first.stage)
         : `give ${name} the ${WAVE} of the first workload that mounts it`,
@@ -114,23 +113,20 @@ function findMissingPrerequisites({ ref, verdict, attempt, live }: ArgoResource)
   return lacks;
 }
 
-function findPrerequisiteDeadlocks(blocker: ArgoResource, scene: ArgoAppState): ForeignDeadlock[] {
-  const later = new Map(findHeldBehind(blocker, scene).map((each) => [toKey(each.ref), each]));
+function findPrerequisiteDeadlocks(blocker: ArgoResource, app: ArgoAppState): ForeignDeadlock[] {
+  const later = new Map(findHeldBehind(blocker, app).map((each) => [toKey(each.ref), each]));
   return findMissingPrerequisites(blocker).flatMap(({ ref, problem, assumes }) => {
     const provider = later.get(toKey(ref));
     if (!provider || (problem === "does not exist" && !isAbsent(provider))) return [];
-    const name = formatRef(ref, scene.home);
+    const name = formatRef(ref, app.home);
     // As a hook, a claim would be deleted with its data in every sync.
     const movesBlocker = toKindKey(ref) === CLAIM && blocker.hook && provider.stage.phase !== blocker.stage.phase;
     return {
-      cycle: [
-        `${formatWithStage(blocker, scene)} needs ${name}, which ${problem}`,
-        describeWait(provider, blocker, scene),
-      ],
+      cycle: [`${formatWithStage(blocker, app)} needs ${name}, which ${problem}`, describeWait(provider, blocker, app)],
       ...(assumes && { assumes }),
       // The same wave will do, and a claim that waits for its consumer must not come earlier.
       fix: movesBlocker
-        ? `set ${HOOK}: ${provider.stage.phase} and ${WAVE}: "${provider.stage.wave}" on ${formatRef(blocker.ref, scene.home)}`
+        ? `set ${HOOK}: ${provider.stage.phase} and ${WAVE}: "${provider.stage.wave}" on ${formatRef(blocker.ref, app.home)}`
         : adviseStage(name, provider.stage, blocker.stage),
     };
   });
@@ -140,14 +136,14 @@ function findPrerequisiteDeadlocks(blocker: ArgoResource, scene: ArgoAppState): 
 function findHeldBackend(
   service: ObjectRef,
   blocker: ArgoResource,
-  scene: ArgoAppState,
+  app: ArgoAppState,
 ): { parts: ArgoResource[]; isSeen: boolean } {
-  const later = findHeldBehind(blocker, scene).filter(({ ref }) => ref.namespace === service.namespace);
-  const live = findObject(scene.view, service);
+  const later = findHeldBehind(blocker, app).filter(({ ref }) => ref.namespace === service.namespace);
+  const live = findObject(app.view, service);
   if (live === "absent") return { parts: later.filter(({ ref }) => toKey(ref) === toKey(service)), isSeen: true };
   const selector = { matchLabels: getFields(live, "spec", "selector") };
   const labelHint = formatSelector(selector);
-  const pods = labelHint ? scene.view.find({ kind: "Pod", namespace: service.namespace, labelHint }) : undefined;
+  const pods = labelHint ? app.view.find({ kind: "Pod", namespace: service.namespace, labelHint }) : undefined;
   if (!pods || pods.some(({ metadata }) => matchesSelector(selector, metadata.labels)))
     return { parts: [], isSeen: true };
 
@@ -155,37 +151,37 @@ function findHeldBackend(
     const labels = workload && getPodLabels(workload);
     return ref.namespace === service.namespace && labels !== undefined && matchesSelector(selector, labels);
   };
-  const known = scene.members.find(serves);
+  const known = app.members.find(serves);
   if (known) return { parts: later.includes(known) ? [known] : [], isSeen: true };
   const suspects = later.filter((each) => isPodOwner(each) && isAbsent(each) && each.ref.group !== "batch");
   const namesakes = suspects.filter(({ ref }) => ref.name === service.name);
   return { parts: namesakes.length > 0 ? namesakes : suspects, isSeen: false };
 }
 
-/** The API server reports a failed call only for a webhook that fails closed. */
-function findWebhookDeadlock(blocker: ArgoResource, scene: ArgoAppState): ForeignDeadlock[] {
+/** Finds a webhook whose backend comes after what it refuses. Only one that fails closed has its calls reported. */
+function findWebhookDeadlock(blocker: ArgoResource, app: ArgoAppState): ForeignDeadlock[] {
   const said = flattenVerdict(blocker.verdict).flatMap(({ evidence = [] }) => evidence);
   const [, webhook, name, namespace] = said.map((text) => WEBHOOK_CALL.exec(text)).find(Boolean) ?? [];
   if (!webhook || !name) return [];
   const service = makeRef("Service", name, namespace);
-  const { parts, isSeen } = findHeldBackend(service, blocker, scene);
+  const { parts, isSeen } = findHeldBackend(service, blocker, app);
   const [first] = parts;
   if (!first) return [];
 
-  const configuration = scene.members.find(({ live }) =>
+  const configuration = app.members.find(({ live }) =>
     getList(live, "webhooks").some((each) => getText(each, "name") === webhook),
   );
   const isConfiguredFirst = configuration?.stage.phase === blocker.stage.phase;
   const wave = Math.min(blocker.stage.wave, isConfiguredFirst ? configuration.stage.wave : blocker.stage.wave) - 1;
-  const names = joinNames(parts, scene, "or");
-  const serviceName = formatRef(service, scene.home);
+  const names = joinNames(parts, app, "or");
+  const serviceName = formatRef(service, app.home);
   const lacksService = first.ref.kind === "Service";
   return [
     {
       cycle: [
-        `${formatWithStage(blocker, scene)} is refused while the webhook ${webhook} does not answer`,
+        `${formatWithStage(blocker, app)} is refused while the webhook ${webhook} does not answer`,
         `the webhook calls ${serviceName}, which ${lacksService ? "does not exist" : "has no pods"}`,
-        describeWait(first, blocker, scene),
+        describeWait(first, blocker, app),
       ],
       ...(!isSeen && { assumes: `${names} runs the pods behind ${serviceName}: ${UNSEEN}` }),
       fix: adviseStage(lacksService ? `${names} and the workload behind it` : names, first.stage, {
@@ -218,14 +214,17 @@ function describeLeaseUse(lease: ObjectRef, workload: KubeObject, { members }: A
   return role && `${formatRef(role.ref)} lets it use that one by name`;
 }
 
-/** No setting lifts the exclusion of Leases, and a program that may not create its own never gets going. */
-function findLeaseDeadlocks({ ref, live, verdict }: ArgoResource, scene: ArgoAppState): ForeignDeadlock[] {
+/**
+ * Finds the Leases that a workload needs and Argo CD excludes. No setting lifts the exclusion of Leases, and a program
+ * that may not create its own never gets going.
+ */
+function findLeaseDeadlocks({ ref, live, verdict }: ArgoResource, app: ArgoAppState): ForeignDeadlock[] {
   if (!live || !["NotReady", "CrashLoopBackOff", "Restarted"].includes(verdict.reason)) return [];
-  const workload = formatRef(ref, scene.home);
-  return scene.excluded.flatMap((lease) => {
-    const tie = toKindKey(lease) === LEASE && lease.namespace === ref.namespace && describeLeaseUse(lease, live, scene);
+  const workload = formatRef(ref, app.home);
+  return app.excluded.flatMap((lease) => {
+    const tie = toKindKey(lease) === LEASE && lease.namespace === ref.namespace && describeLeaseUse(lease, live, app);
     if (!tie) return [];
-    const name = formatRef(lease, scene.home);
+    const name = formatRef(lease, app.home);
     return {
       cycle: [
         `the Application is not healthy until ${workload} is ready`,
@@ -239,14 +238,14 @@ function findLeaseDeadlocks({ ref, live, verdict }: ArgoResource, scene: ArgoApp
 }
 
 /** The cycles that keep an Application's sync from ever ending well. */
-export function findArgoDeadlocks(scene: ArgoAppState): ForeignDeadlock[] {
+export function findArgoDeadlocks(app: ArgoAppState): ForeignDeadlock[] {
   const found = [
-    ...scene.members
+    ...app.members
       .filter(isBlocking)
       .flatMap((blocker) =>
-        [findClaimDeadlock, findPrerequisiteDeadlocks, findWebhookDeadlock].flatMap((find) => find(blocker, scene)),
+        [findClaimDeadlock, findPrerequisiteDeadlocks, findWebhookDeadlock].flatMap((find) => find(blocker, app)),
       ),
-    ...scene.members.flatMap((member) => findLeaseDeadlocks(member, scene)),
+    ...app.members.flatMap((member) => findLeaseDeadlocks(member, app)),
   ];
   return found.filter(({ fix }, index) => found.findIndex((other) => other.fix === fix) === index);
 }

@@ -25,18 +25,18 @@ export interface ArgoHazardContext {
 
 const formatWithStage = (node: PlanNode): string => `${formatNode(node)} (${formatStage(node.stage)})`;
 
-export function findArgoHazards(declared: readonly DesiredObject[], surroundings: ArgoHazardContext): ArgoHazard[] {
+export function findArgoHazards(declared: readonly DesiredObject[], context: ArgoHazardContext): ArgoHazard[] {
   const nodes = toNodes(declared, UNKNOWN_VIEW).filter(({ stage }) => SYNC_PHASES.includes(stage.phase));
   const providers = indexProviders(nodes);
   const needs = new Map(nodes.map((node) => [node, findDependencies(node, providers, UNKNOWN_VIEW)]));
   const workloads = nodes.filter(({ declared }) => isWorkload(declared.object));
-  const firstUserOf = (claim: PlanNode) => workloads.find((node) => needs.get(node)?.some(({ on }) => on === claim));
+  const findFirstUser = (claim: PlanNode) => workloads.find((node) => needs.get(node)?.some(({ on }) => on === claim));
   const all = [
-    ...providers.findByKind(CLAIM).flatMap((claim) => findClaimDeadlock(claim, firstUserOf(claim), surroundings)),
+    ...providers.findByKind(CLAIM).flatMap((claim) => findClaimDeadlock(claim, findFirstUser(claim), context)),
     ...nodes.flatMap((node) => findLatePrerequisites(node, needs.get(node) ?? [])),
     ...providers.findByKind(LEASE).map(describeSkippedLease),
   ];
-  return [...new Map(all.map((pitfall) => [pitfall.message, pitfall])).values()];
+  return [...new Map(all.map((hazard) => [hazard.message, hazard])).values()];
 }
 
 function findClaimDeadlock(
@@ -60,7 +60,10 @@ function findClaimDeadlock(
   return [{ hazard: "claim-deadlock", message, origin }];
 }
 
-/** Argo CD waits only for what has a health, and itself moves a namespace or a CRD up to its first user. */
+/**
+ * Finds what a node needs and is applied only after it. Argo CD waits only for what has a health, and itself moves a
+ * namespace or a CRD up to its first user.
+ */
 function findLatePrerequisites(node: PlanNode, needs: readonly Dependency[]): ArgoHazard[] {
   if (!isWaitingForPods(node) && node.kind !== CLAIM) return [];
   const { origin, placement } = node.declared;

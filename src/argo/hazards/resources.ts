@@ -10,7 +10,7 @@ import { parsePlacement, SYNC_PHASES } from "../../plan/desired/annotations.ts";
 
 /** What became of an object in Argo CD's last operation. */
 export interface ArgoSyncAttempt {
-  /** `refused` when it could not be applied, and `failed` when it was applied and then went bad. */
+  /** The result: `refused` if it could not be applied, and `failed` if it was applied and then went bad. */
   readonly outcome: "awaited" | "refused" | "failed" | "done";
   readonly message: string;
 }
@@ -19,9 +19,9 @@ export interface ArgoSyncAttempt {
 export interface ArgoStatusEntry {
   readonly ref: ObjectRef;
   readonly hook: boolean;
-  /** Whatever the status gives of it. A hook's wave is often only on the hook itself. */
+  /** As much of its stage as the status gives. A hook's wave is often only on the hook itself. */
   readonly stage: Partial<Stage>;
-  /** `Synced`, `OutOfSync` or `Unknown`. Hooks and skipped objects have none. */
+  /** The sync status: `Synced`, `OutOfSync` or `Unknown`. Hooks and skipped objects have none. */
   readonly syncStatus?: string;
   readonly awaitsPruning: boolean;
   /** Whether a selective sync leaves it out. */
@@ -39,7 +39,7 @@ export function getDestinationNamespace(application: KubeObject): string {
   return getText(application, "spec", "destination", "namespace") || "default";
 }
 
-/** An operation's results give the destination's namespace to cluster-scoped objects too. */
+/** The object that an entry names. Results give the destination's namespace to cluster-scoped objects too. */
 function parseEntryRef(entry: unknown, application: KubeObject, isNamespaced: ScopeLookup): ObjectRef {
   const [group = "", kind = "", name = "", given] = ["group", "kind", "name", "namespace"].map((key) =>
     getText(entry, key),
@@ -65,13 +65,13 @@ function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt {
 /** The Application's objects and the hooks of its last operation, each once. */
 export function parseStatusEntries(application: KubeObject, isNamespaced: ScopeLookup): ArgoStatusEntry[] {
   const operation = getIn(application, "status", "operationState");
-  const refOfEntry = (entry: unknown): ObjectRef => parseEntryRef(entry, application, isNamespaced);
-  const chosen = new Set(getList(operation, "operation", "sync", "resources").map((each) => toKey(refOfEntry(each))));
+  const toEntryRef = (entry: unknown): ObjectRef => parseEntryRef(entry, application, isNamespaced);
+  const chosen = new Set(getList(operation, "operation", "sync", "resources").map((each) => toKey(toEntryRef(each))));
   const [, group, kind, name] = WAITING.exec(getText(operation, "message") ?? "") ?? [];
 
   const listed = new Map<string, ArgoStatusEntry>();
   for (const entry of getList(application, "status", "resources")) {
-    const ref = refOfEntry(entry);
+    const ref = toEntryRef(entry);
     const hook = getIn(entry, "hook") === true;
     const isNamed = ref.group === group && ref.kind === kind && ref.name === name;
     listed.set(toKey(ref), {
@@ -86,7 +86,7 @@ export function parseStatusEntries(application: KubeObject, isNamespaced: ScopeL
     });
   }
   for (const result of getList(operation, "syncResult", "resources")) {
-    const ref = refOfEntry(result);
+    const ref = toEntryRef(result);
     const known = listed.get(toKey(ref));
     const hook = known?.hook || Boolean(getText(result, "hookType"));
     // What is neither a hook nor listed has left the Application since.
@@ -158,13 +158,13 @@ export function findHeldBehind(blocker: ArgoResource, { members }: ArgoAppState)
     .sort((a, b) => compareStages(a.stage, b.stage));
 }
 
-/** `Deployment/web (wave 1)` */
+/** An object's name with its stage, as in `Deployment/web (wave 1)`. */
 export function formatWithStage({ ref, stage }: ArgoResource, { home }: ArgoAppState): string {
   return `${formatRef(ref, home)} (${formatStage(stage)})`;
 }
 
 /** The line that closes a cycle. */
-export function describeWait(held: ArgoResource, blocker: ArgoResource, scene: ArgoAppState): string {
+export function describeWait(held: ArgoResource, blocker: ArgoResource, app: ArgoAppState): string {
   const until = blocker.attempt?.outcome === "refused" ? "is applied" : blocker.hook ? "has finished" : "is healthy";
-  return `${formatWithStage(held, scene)} is not applied until ${formatRef(blocker.ref, scene.home)} ${until}`;
+  return `${formatWithStage(held, app)} is not applied until ${formatRef(blocker.ref, app.home)} ${until}`;
 }

@@ -1,8 +1,12 @@
+/** The health rules for Argo CD's own resources. */
 import { type HealthRule, judgeExistence, toFinding } from "../finding.ts";
 import { findCondition, quote } from "../signals.ts";
 import { toNoStatus } from "./operator-status.ts";
 
-/** It names no generation. A try follows every change at once, so an error from before clears within the grace. */
+/**
+ * The rule for an ApplicationSet, whose status names no generation. A try follows every change at once, so an error
+ * from before clears within the grace.
+ */
 const judgeApplicationSet: HealthRule = (set, context) => {
   const error = findCondition(set, "ErrorOccurred", "True");
   // After a rename, the set that has them goes only with the prune that follows this verdict.

@@ -11,7 +11,7 @@ import { judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./operato
 
 const getRevision = (rollout: KubeObject | undefined) => getText(rollout, "status", "currentPodHash");
 
-/** With `workloadRef`, a new template changes the Deployment's generation and not the Rollout's. */
+/** Finds an unobserved change behind `workloadRef`. It raises the Deployment's generation, and not the Rollout's. */
 function judgeWorkloadRef(rollout: KubeObject, { view }: HealthContext): Finding | undefined {
   const observed = Number(getText(rollout, "status", "workloadObservedGeneration") || Number.NaN);
   const [kind, name] = ["kind", "name"].map((key) => getText(rollout, "spec", "workloadRef", key));
@@ -39,16 +39,16 @@ function judgeProgress(rollout: KubeObject, context: HealthContext): Finding {
   const done = isDone(rollout, desired);
   const sets = findOwned<ReplicaSet>("apps/ReplicaSet", rollout, context);
   const current = sets?.find((set) => set.metadata.labels?.["rollouts-pod-template-hash"] === getRevision(rollout));
-  const podsOf = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context);
+  const findPods = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context);
   const ready = getNumber(current ?? rollout, "status", "availableReplicas");
   const found = judgeRollout(
     rollout,
     {
       done,
       progress: formatReadyCount(done ? desired : ready, desired),
-      pods: current ? podsOf(current)?.filter(isActive) : sets && [],
+      pods: current ? findPods(current)?.filter(isActive) : sets && [],
       counted: desired,
-      siblings: () => sets?.flatMap((set) => podsOf(set) ?? []) ?? [],
+      siblings: () => sets?.flatMap((set) => findPods(set) ?? []) ?? [],
       obstacles: () => judgeReplicaFailure(current, context),
     },
     context,

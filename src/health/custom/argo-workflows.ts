@@ -18,7 +18,7 @@ function describeNotableSteps(workflow: KubeObject): string[] {
   return lines.slice(0, STEPS_SHOWN);
 }
 
-/** A Workflow has no status subresource, so its generation rises with every report and tells nothing. */
+/** Judges a Workflow. It has no status subresource, so its generation rises with every report and tells nothing. */
 function judgeWorkflow(workflow: KubeObject, context: HealthContext): Finding {
   const found = judgeRun(workflow, FINAL_PHASES, context, describeNotableSteps(workflow));
   if (found.reason !== "Running") return found;

@@ -9,7 +9,7 @@ import { isCurrent, judgeStaleness, toNoStatus } from "./operator-status.ts";
 
 const GROUP = "cert-manager.io";
 
-/** An issuer has no "not yet": it is ready, or its last try has failed. */
+/** Judges an issuer, which has no "not yet": it is ready, or its last try has failed. */
 function judgeIssuer(issuer: KubeObject, context: HealthContext): Finding {
   const ready = findCondition(issuer, "Ready");
   if (!ready) return toNoStatus(issuer, context);
@@ -20,7 +20,7 @@ function judgeIssuer(issuer: KubeObject, context: HealthContext): Finding {
   return toFinding(reason, issuer, "is not ready", { evidence: quote(ready) });
 }
 
-/** A Certificate goes on saying that it is being issued while its issuer is missing or broken. */
+/** Finds a missing or broken issuer. Its Certificate only goes on saying that it is being issued. */
 function judgeIssuerRef(certificate: KubeObject, context: HealthContext): Finding | undefined {
   const [group, kind, name] = ["group", "kind", "name"].map((key) => getText(certificate, "spec", "issuerRef", key));
   if (!name || (group || GROUP) !== GROUP) return undefined;

@@ -8,7 +8,7 @@ import { judgeOperands, judgeRun, judgeStaleness, toNoStatus } from "./operator-
 const GROUP = "postgresql.cnpg.io";
 const HEALTHY = "Cluster in healthy state";
 const SUPERVISED = "Waiting for user action";
-/** The operator's phases are sentences. It goes on reconciling in each of those that tell of an error. */
+/** The phases, which are sentences, that tell of an error. The operator goes on reconciling in each of them. */
 const IN_ERROR = /\b(cannot|unable|invalid|unrecoverable)\b/i;
 
 function judgeSuspension(cluster: KubeObject): Finding | undefined {
@@ -44,7 +44,7 @@ function judgeCluster(cluster: KubeObject, context: HealthContext): Finding {
   return judgeOperands(cluster, { "cnpg.io/cluster": cluster.metadata.name ?? "" }, slow, context);
 }
 
-/** For what is declared inside Postgres. Its observed generation moves only on success. */
+/** Judges what is declared inside Postgres. Its observed generation moves only on success. */
 function judgeApplied(object: KubeObject, context: HealthContext): Finding {
   const applied = getIn(object, "status", "applied");
   const evidence = quote({ message: getText(object, "status", "message") });

@@ -13,9 +13,9 @@ import {
   toNoStatus,
 } from "./operator-status.ts";
 
-/** The first of these that an object has stands for its readiness. */
+/** The conditions that stand for readiness. The first that an object has counts. */
 const READY_TYPES = ["Ready", "Available", "Healthy", "Succeeded", "Established", "Completed", "Complete"];
-/** Not `NoErrors`. */
+/** The reasons that name an error, which `NoErrors` does not. */
 const SOUNDS_LIKE_ERROR = /(?<!no|not)(fail|error|invalid|denied|forbidden)|DeadlineExceeded|aborted/i;
 /** Conditions that are bad news when they are true. */
 const ALARM_TYPE = /^(Degraded|Failed|Failure|Error|Invalid|InvalidSpec|NotReady)$/;
@@ -46,8 +46,8 @@ function toDegraded(object: KubeObject, error: ObjectCondition): Finding {
 function judgeStalled(object: KubeObject, stalled: ObjectCondition, context: HealthContext): Finding {
   const evidence = quote(stalled);
   // The transition time stays when a new generation stalls too, and then the observed generation has moved.
-  const isNews = context.changed && findObservedGeneration(object) !== undefined;
-  return isNews || !isLeftFromBefore(stalled, context)
+  const isFromThisRun = context.changed && findObservedGeneration(object) !== undefined;
+  return isFromThisRun || !isLeftFromBefore(stalled, context)
     ? toFinding("Stalled", object, "has stalled", { evidence })
     : toFinding("EarlierFailure", object, "stalled before this run", { evidence });
 }
@@ -83,7 +83,7 @@ function findReadyCondition(conditions: readonly ObjectCondition[]): ObjectCondi
   return READY_TYPES.map((type) => findByType(conditions, type)).find(Boolean);
 }
 
-/** For an object that is not `Ready`. A condition such as `Available` stays true through a rollout that has failed. */
+/** Judges an object that is not `Ready`. A condition such as `Available` stays true through a failed rollout. */
 function judgeUnready(object: KubeObject, conditions: ObjectCondition[]): Finding | undefined {
   const alarm = conditions.find((each) => (ALARM_TYPE.test(each.type) || each.type === "Progressing") && isError(each));
   if (alarm) return toDegraded(object, alarm);
@@ -101,20 +101,20 @@ function judgeUnready(object: KubeObject, conditions: ObjectCondition[]): Findin
   return toFinding("Reconciling", object, `has ${up} of ${desired} replicas ready`);
 }
 
-/** With no condition that stands for the whole, success needs every sign to agree. */
+/** Judges an object with no condition that stands for the whole. Success then needs every sign to agree. */
 function judgeOtherConditions(object: KubeObject, conditions: ObjectCondition[]): Finding {
   const phase = judgePhase(object);
   const error = conditions.find(isError);
   if (error && !phase) return toDegraded(object, error);
-  const doubts = conditions.filter(({ type, status }) => (status === "True") === NEGATIVE_TYPE.test(type));
-  if (phase && doubts.length === 0) return phase;
+  const negatives = conditions.filter(({ type, status }) => (status === "True") === NEGATIVE_TYPE.test(type));
+  if (phase && negatives.length === 0) return phase;
   const isOnlyConditions = Object.keys(getFields(object, "status")).every((key) =>
     /^(observedGeneration|conditions)$/.test(key),
   );
-  if (doubts.length === 0 && isOnlyConditions && findObservedGeneration(object) !== undefined) {
+  if (negatives.length === 0 && isOnlyConditions && findObservedGeneration(object) !== undefined) {
     return toFinding("Ready", object, "has been seen by its controller");
   }
-  const evidence = doubts.flatMap(({ type, status, reason }) =>
+  const evidence = negatives.flatMap(({ type, status, reason }) =>
     quote({ reason: `${type}=${status}`, message: reason }),
   );
   return toFinding("NoStatus", object, "has a status that follows no known convention", { evidence });
@@ -138,7 +138,7 @@ function isBlank(object: KubeObject): boolean {
   return observed < 0 || (observed === 0 && others.length === 0 && parseReportedConditions(object.status).length === 0);
 }
 
-/** The kstatus conventions and common phases, for a kind with no rule of its own. */
+/** Judges a kind that has no rule of its own, by the kstatus conventions and common phases. */
 export function judgeByConventions(object: KubeObject, context: HealthContext): Finding {
   if (isBlank(object)) {
     return context.hasStatus ? toNoStatus(object, context) : judgeExistence(object);

@@ -5,12 +5,12 @@ import { findCondition, quote } from "../signals.ts";
 import { judgeStaleness, parseGeneration, toNoStatus } from "./operator-status.ts";
 
 const GROUP = "external-secrets.io";
-/** The controller gives these with `Ready=True`, when it has done as asked and there is no Secret. */
+/** The reasons that come with `Ready=True` when the controller has done as asked and there is no Secret. */
 const NOTHING_WRITTEN = ["SecretMissing", "SecretDeleted", "ResourceMissing", "ResourceDeleted"];
 
 /**
- * These kinds have no "not yet", and name no generation when they fail. A try follows every change at once, so an
- * error from before clears within the grace.
+ * Judges an object by the controller's last try. These kinds have no "not yet", and name no generation when they fail.
+ * A try follows every change at once, so an error from before clears within the grace.
  */
 function judgeLastTry(object: KubeObject, observed: number | undefined, context: HealthContext): Finding {
   const ready = findCondition(object, "Ready");

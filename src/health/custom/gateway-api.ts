@@ -16,7 +16,7 @@ import {
 
 const GROUP = "gateway.networking.k8s.io";
 const NOT_YET = ["Pending", "Waiting", "NotReconciled"];
-/** `NoResources` and `AddressNotAssigned` are also what a Gateway says while its pods and its balancer start. */
+/** The reasons that are errors. A Gateway says `NoResources` and `AddressNotAssigned` also while it starts. */
 const CANNOT_PROGRAM = ["Invalid", "AddressNotUsable"];
 const ISSUER_ANNOTATIONS = ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer"];
 
@@ -26,7 +26,7 @@ function isError({ type, status, reason = "" }: ObjectCondition): boolean {
   return type === "Programmed" ? CANNOT_PROGRAM.includes(reason) : type === "Accepted" || type === "ResolvedRefs";
 }
 
-/** One set of conditions: an object's own, or those from one of its parents. `goal` is the one that must be true. */
+/** Judges one set of conditions: an object's own, or those from one of its parents. `goal` must be true. */
 function judgeConditions(
   object: KubeObject,
   conditions: ObjectCondition[],
@@ -81,7 +81,7 @@ function toParentRef(reference: unknown, { metadata }: KubeObject): ObjectRef {
   };
 }
 
-/** Not every controller repeats the section and the port. */
+/** Whether a status entry is about this parent. Not every controller repeats the section and the port. */
 function isSameParent(reported: unknown, wanted: unknown, route: KubeObject): boolean {
   const agrees = (key: string): boolean => {
     const [one, other] = [getIn(reported, key), getIn(wanted, key)];
@@ -92,7 +92,7 @@ function isSameParent(reported: unknown, wanted: unknown, route: KubeObject): bo
   );
 }
 
-/** A controller that is gone leaves its entry behind, so one on this generation outweighs the others. */
+/** Judges each controller's entry. One that is gone leaves its own behind, so those on this generation win. */
 function judgeStatusEntries(
   object: KubeObject,
   entries: readonly unknown[],

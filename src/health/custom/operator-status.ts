@@ -11,7 +11,7 @@ import { findCondition, judgeGeneration, type ObjectCondition, parseConditions, 
 
 export const OPERATOR_REPORTS_WITHIN = 10 * SECOND;
 
-/** Nothing has reported on this generation: give the operator a moment, then say so. */
+/** The finding on a generation that nothing has reported on. The operator first gets a moment to do so. */
 export function toUnreported(object: KubeObject, message: string, { rehearsal }: HealthContext): Finding {
   if (rehearsal) return toFinding("Rehearsal", object, "needs a running operator");
   return toFinding("NoStatus", object, message, { awaitReport: OPERATOR_REPORTS_WITHIN });
@@ -42,7 +42,7 @@ export function judgeStaleness(
   return hasStaleStatus(object, context) ? toMaybeStale(object, context) : undefined;
 }
 
-/** Some controllers write a generation as a string. A larger number than the object's own is a hash. */
+/** Parses a generation, which some controllers write as a string. A number above the object's own is a hash. */
 export function parseGeneration(value: unknown, { metadata }: KubeObject): number | undefined {
   if (typeof value === "number") return value;
   if (typeof value !== "string" || !/^\d+$/.test(value)) return undefined;
@@ -73,7 +73,7 @@ export interface FinalPhases {
   readonly failures: readonly string[];
 }
 
-/** For a kind that runs once to its end, as a Job does. */
+/** Judges a kind that runs once to its end, as a Job does. */
 export function judgeRun(
   run: KubeObject,
   endings: FinalPhases,
@@ -103,7 +103,7 @@ function judgeOperandPod(pod: Pod, context: HealthContext): Finding[] {
   return [mapCauses(found, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled" } : cause))];
 }
 
-/** An operator's status says "not yet" for ever while its pods, which have these labels, cannot start. */
+/** Judges an operator's pods, which have these labels. Its status says "not yet" for ever while they cannot start. */
 export function judgeOperands(object: KubeObject, matchLabels: Labels, slow: Finding, context: HealthContext): Finding {
   const labelHint = formatSelector({ matchLabels });
   const found = context.view.find({ kind: "Pod", namespace: object.metadata.namespace, labelHint }) ?? [];

@@ -46,7 +46,7 @@ function judgeServer(server: KubeObject, component: string, context: HealthConte
   return judgeOperands(server, labels, slow, context);
 }
 
-/** The operator reports on these only under a feature gate, so no report is waited for. */
+/** Judges a monitor or a rule. The operator reports on these only under a feature gate, so no report is waited for. */
 function judgeConfiguration(object: KubeObject, { hasStatus }: HealthContext): Finding {
   if (!hasStatus) return judgeExistence(object);
   const answers = getList(object, "status", "bindings")

@@ -6,7 +6,7 @@ import { judgeBackend } from "../admission.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
 import { findCondition, quote } from "../signals.ts";
 
-/** Metrics come minutes after the pods, and the target may be in a later wave, so an autoscaler holds nothing up. */
+/** Judges an autoscaler. It holds nothing up, as metrics come minutes late and its target may be in a later wave. */
 export function judgeAutoscaler(autoscaler: KubeObject): Finding {
   const noTarget = findCondition(autoscaler, "AbleToScale", "False");
   if (noTarget) return toFinding("NoMetrics", autoscaler, "cannot scale its target yet", { evidence: quote(noTarget) });

@@ -15,7 +15,7 @@ import {
 
 const UNREACHABLE = { key: "node.kubernetes.io/unreachable", effect: "NoSchedule" };
 
-/** Its pods, without those on nodes that are down and that it therefore no longer counts. Its rollout passes them by. */
+/** A DaemonSet's pods, without those on nodes that are down. It no longer counts those, and its rollout skips them. */
 function findCountedPods(set: DaemonSet, context: HealthContext): Pod[] | undefined {
   const pods = findOwned<Pod>("Pod", set, context);
   if (!set.status?.numberMisscheduled) return pods;

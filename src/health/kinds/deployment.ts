@@ -12,7 +12,10 @@ import {
   judgeTerminatingPods,
 } from "./workload.ts";
 
-/** By template, as the controller does. Under Recreate, the revision annotation names the old set for a while. */
+/**
+ * Whether a ReplicaSet is the current one. It goes by template, as the controller does: under Recreate, the revision
+ * annotation names the old set for a while.
+ */
 function isCurrent(set: ReplicaSet, deployment: Deployment): boolean {
   const plain = (template: unknown): string =>
     toJson(withField(template, ["metadata", "labels", "pod-template-hash"], undefined));
@@ -29,14 +32,14 @@ function judgeProgress(deployment: Deployment, done: boolean, context: HealthCon
   const { spec, status } = deployment;
   const desired = spec?.replicas ?? 1;
   const sets = findOwned<ReplicaSet>("apps/ReplicaSet", deployment, context);
-  const podsOf = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context, deployment);
+  const findPods = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context, deployment);
   const current = sets?.find((set) => isCurrent(set, deployment));
   const old = (status?.replicas ?? 0) - (status?.updatedReplicas ?? 0);
   const ready = current ? current.status?.availableReplicas : status?.availableReplicas;
-  const siblings = (): Pod[] => sets?.flatMap((set) => podsOf(set) ?? []) ?? [];
+  const siblings = (): Pod[] => sets?.flatMap((set) => findPods(set) ?? []) ?? [];
   const refusals = (): Finding[] => {
     if (current)
-      return [...judgeReplicaFailure(current, context), ...judgeChurn(current, podsOf(current) ?? [], context)];
+      return [...judgeReplicaFailure(current, context), ...judgeChurn(current, findPods(current) ?? [], context)];
     return sets ? [] : judgeFailedCreate(deployment, false, context);
   };
   // Under Recreate, the new set gets no pod until every old one has ended.
@@ -46,7 +49,7 @@ function judgeProgress(deployment: Deployment, done: boolean, context: HealthCon
     {
       done,
       progress: `${formatReadyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
-      pods: current ? podsOf(current)?.filter(isActive) : sets && [],
+      pods: current ? findPods(current)?.filter(isActive) : sets && [],
       counted: desired,
       siblings,
       warmingUp: (current?.status?.readyReplicas ?? 0) > (current?.status?.availableReplicas ?? 0),
@@ -78,7 +81,7 @@ export function judgeDeployment(deployment: Deployment, context: HealthContext):
   return toFinding("ProgressDeadlineExceeded", deployment, "has passed its progress deadline", details);
 }
 
-/** A ReplicationController has the same status, and a selector of the older form that gives no hint. */
+/** Judges a ReplicaSet, or a ReplicationController, which has the same status and a selector that gives no hint. */
 export function judgeReplicaSet(set: ReplicaSet, context: HealthContext): Finding {
   const desired = set.spec?.replicas ?? 1;
   const unseen = judgeGeneration(set, set.status?.observedGeneration);

@@ -25,7 +25,7 @@ function judgeFailedJob(job: Job, evidence: string[], context: HealthContext): F
   });
 }
 
-/** Between two pods, a Job whose pods fail is a crash loop by another name. */
+/** Judges a Job between two pods. One whose pods fail is a crash loop by another name. */
 function judgeBackoff(job: Job, pods: readonly Pod[], context: HealthContext): Finding {
   const failures = job.status?.failed ?? 0;
   return toFinding("CrashLoopBackOff", job, `has had ${pluralize(failures, "pod")} fail, and waits to try again`, {
@@ -43,8 +43,8 @@ function judgeUnfinished(job: Job, context: HealthContext): Finding {
   const progress = completions > 1 ? `has ${succeeded} of ${completions} completions` : "has not finished";
   if (running.length > 0) return deriveFinding(job, progress, running);
   // A Job does not finish, and may not replace a pod, before its deleted pods have ended.
-  const leavers = judgeTerminatingPods(pods, context);
-  if (leavers.length > 0) return deriveFinding(job, progress, leavers);
+  const terminating = judgeTerminatingPods(pods, context);
+  if (terminating.length > 0) return deriveFinding(job, progress, terminating);
   if (active > 0 || findCondition(job, "SuccessCriteriaMet", "True")) return toFinding("Running", job, progress);
   const [refusal] = judgeFailedCreate(job, context.changed, context);
   if (refusal) return refusal;

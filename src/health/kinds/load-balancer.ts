@@ -1,3 +1,4 @@
+/** The health rules for the kinds that wait for an address: a LoadBalancer Service and an Ingress. */
 import { getList, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
@@ -5,10 +6,10 @@ import { type Finding, type HealthContext, judgeExistence, toFinding } from "../
 import { findEvents, findLastEvent, quote } from "../signals.ts";
 
 const CONTROLLER_REPORTS_WITHIN = 10 * SECOND;
-/** Some ingress controllers work and never publish an address, so their signs of life are not a promise. */
+/** How long an Ingress's address is waited for. Some controllers work, show signs of life and never publish one. */
 const INGRESS_ADDRESS_WITHIN = 2 * MINUTE;
 
-/** From the cloud providers' service controller, the AWS load balancer controller and MetalLB. */
+/** The failure events of the cloud providers' service controller, the AWS load balancer controller and MetalLB. */
 const FAILURES = [
   "SyncLoadBalancerFailed",
   "FailedBuildModel",

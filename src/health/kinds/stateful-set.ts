@@ -20,7 +20,10 @@ function getRevision(pod: Pod): string | undefined {
   return pod.metadata.labels?.["controller-revision-hash"];
 }
 
-/** With OrderedReady, the controller touches no pod while any is unready, even the one that the update would mend. */
+/**
+ * Finds the old pods that hold a rollout. With OrderedReady, the controller touches no pod while any is unready, even
+ * the one that the update would mend.
+ */
 function judgeOldPods(set: StatefulSet, old: readonly Pod[], context: HealthContext): Finding[] {
   if (set.spec?.podManagementPolicy === "Parallel") return [];
   return old.flatMap((pod) => {

@@ -7,7 +7,7 @@ import { deriveFinding, type Finding, type HealthContext, toFinding } from "../f
 import { judgeMissingObject } from "../missing.ts";
 import { findCondition, findEvents, findLastEvent, quote } from "../signals.ts";
 
-/** Until a provisioner speaks, a healthy claim looks like one that has none. */
+/** How long a provisioner gets to report. Until it does, a healthy claim looks like one that has none. */
 const PROVISIONER_REPORTS_WITHIN = 5 * SECOND;
 const CLASS_FIELD = { key: "storageClassName" };
 
@@ -53,7 +53,7 @@ function judgeProvisioning(claim: Claim, provisioner: string, events: readonly K
     return toFinding("Provisioning", claim, `waits for ${provisioner} to make its volume`);
   }
   return toFinding("NoProvisioner", claim, `is Pending, and waits for the provisioner ${provisioner} to answer`, {
-    doubt: PROVISIONER_REPORTS_WITHIN,
+    debounce: PROVISIONER_REPORTS_WITHIN,
     field: CLASS_FIELD,
   });
 }
@@ -62,7 +62,7 @@ function toNoVolume(claim: Claim, events: readonly KubeEvent[] | undefined): Fin
   const evidence = quote(findLastEvent(events, "FailedBinding", "VolumeMismatch", "ProvisioningFailed"));
   return toFinding("NoVolume", claim, "is Pending, with no volume to bind to", {
     evidence,
-    doubt: evidence.length > 0 ? 0 : PROVISIONER_REPORTS_WITHIN,
+    debounce: evidence.length > 0 ? 0 : PROVISIONER_REPORTS_WITHIN,
     field: CLASS_FIELD,
   });
 }

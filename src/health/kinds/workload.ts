@@ -1,3 +1,4 @@
+/** What the rules for workloads share: their pods, why one cannot be created, and how a rollout is judged. */
 import { toKey, toRef } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
 import type { KubeObject, Pod } from "../../core/object.ts";
@@ -54,14 +55,14 @@ export function judgeFailedCreate(owner: KubeObject, isNew: boolean, context: He
     toFinding("PodsRefused", owner, "cannot create a pod", { evidence: [message] });
   if (isNew) return [refusal];
   const failures = countEvents(events?.filter(({ reason }) => reason === "FailedCreate") ?? []);
-  const doubted = (cause: Finding): Finding => {
+  const withRetries = (cause: Finding): Finding => {
     if (cause.state === "failed")
       return { ...cause, state: "stalled", retries: { of: "create", failures, conclusive: true } };
     // Nothing here shows whether these still hold, so the next try must.
     const isUnchecked = !context.changed && ["WebhookUnreachable", "PodsRefused"].includes(cause.reason);
     return isUnchecked ? { ...cause, retries: { of: "create", failures } } : cause;
   };
-  return [mapCauses(refusal, doubted)];
+  return [mapCauses(refusal, withRetries)];
 }
 
 const HELD_BY_PREDECESSOR = ["Unschedulable", "AttachFailed", "QuotaExceeded"];
@@ -81,41 +82,41 @@ function describeComingRoom(
   return hasOld && (isStarting || warmingUp) ? "waits for the rollout to remove an old pod" : undefined;
 }
 
-/** Some errors of one pod are explained by what is happening to its siblings. */
+/** Replaces those errors of a pod that are explained by what is happening to its siblings. */
 function explainBySiblings(causes: readonly Finding[], room: string | undefined): Finding[] {
   // An autoscaler says nothing to a pod that fits on a node already on its way.
   const nodeComing = causes.flatMap(findRootCauses).find(({ reason }) => reason === "NodeComing");
-  const excuse = (cause: Finding): Finding => {
+  const explain = (cause: Finding): Finding => {
     const { reason, subject, evidence } = cause;
     if (nodeComing && reason === "Unschedulable") return { ...nodeComing, subject };
     return room && HELD_BY_PREDECESSOR.includes(reason)
       ? toFinding("PredecessorTerminating", subject, room, { evidence })
       : cause;
   };
-  return causes.map((cause) => mapCauses(cause, excuse));
+  return causes.map((cause) => mapCauses(cause, explain));
 }
 
-/** A pod that waits for an old one to make room waits in vain while that one's node does not let it end. */
+/** Blames an old pod's node where that does not let it end, as a pod that waits for its room then waits in vain. */
 function withStuckPredecessors(
   causes: readonly Finding[],
   siblings: readonly Pod[],
   context: HealthContext,
 ): Finding[] {
-  const lookBehind = (cause: Finding): Finding => {
+  const blamePredecessor = (cause: Finding): Finding => {
     const isWaiting = ({ metadata }: Pod): boolean => metadata.name === cause.subject.name;
     if (cause.reason !== "PredecessorTerminating" || siblings.filter(isTerminating).some(isWaiting)) return cause;
-    const leavers = judgeTerminatingPods(siblings, context);
-    if (leavers.length > 0 && leavers.every(isNodeFault)) {
-      return deriveFinding(cause.subject, cause.message, leavers, { evidence: cause.evidence });
+    const terminating = judgeTerminatingPods(siblings, context);
+    if (terminating.length > 0 && terminating.every(isNodeFault)) {
+      return deriveFinding(cause.subject, cause.message, terminating, { evidence: cause.evidence });
     }
-    return { ...cause, recheckAt: findEarliest(leavers.map(({ recheckAt }) => recheckAt)) };
+    return { ...cause, recheckAt: findEarliest(terminating.map(({ recheckAt }) => recheckAt)) };
   };
-  return causes.map((cause) => mapCauses(cause, lookBehind));
+  return causes.map((cause) => mapCauses(cause, blamePredecessor));
 }
 
 const CHURN_WINDOW = 2 * MINUTE;
 
-/** A pod that its node evicts or refuses is replaced at once, so no one pod ever shows the loop. */
+/** Finds a loop of pods that a node evicts or refuses. Each is replaced at once, so no one pod ever shows it. */
 export function judgeChurn(owner: KubeObject, pods: readonly Pod[], context: HealthContext): Finding[] {
   const failed = pods.filter(({ status }) => status?.phase === "Failed");
   const [last] = failed
@@ -133,15 +134,15 @@ export function judgeChurn(owner: KubeObject, pods: readonly Pod[], context: Hea
 export interface RolloutState {
   /** Whether the workload's own status says that it has come as far as its strategy asks. */
   readonly done: boolean;
-  /** Such as "has 1 of 3 pods ready". */
+  /** How far it has come, as in "has 1 of 3 pods ready". */
   readonly progress: string;
   /** The active pods of the applied revision, or undefined if they cannot be read. */
   readonly pods: readonly Pod[] | undefined;
   /** How many of those the status counts. */
   readonly counted: number;
-  /** Its pods of every revision. */
+  /** The workload's pods of every revision. */
   readonly siblings: () => readonly Pod[];
-  /** Causes beside its pods. Asked when it is not done. */
+  /** The causes beside its pods. They are asked for only when it is not done. */
   readonly obstacles: (unready: readonly Finding[]) => readonly Finding[];
   /** Whether a new pod is ready, and has yet to count as available. */
   readonly warmingUp?: boolean;
@@ -149,7 +150,7 @@ export interface RolloutState {
   readonly leftOld?: number;
 }
 
-/** A status says Ready for a container that will crash in a second, so the pods have the last word. */
+/** Judges a rollout. A status says Ready of a container that is about to crash, so the pods have the last word. */
 export function judgeRollout(workload: KubeObject, rollout: RolloutState, context: HealthContext): Finding {
   const { done, pods, counted, leftOld = 0 } = rollout;
   const progress = `${rollout.progress}${pods || context.view === UNKNOWN_VIEW ? "" : "; this user may not read its pods"}`;

@@ -45,7 +45,7 @@ export interface LuaApi {
 
 type Imports = Record<string, Record<string, unknown>>;
 
-/** Node's types leave this global out. */
+/** The part of the WebAssembly global that is used. Node's types leave it out. */
 declare const WebAssembly: {
   readonly Module: {
     new (binary: Uint8Array): object;
@@ -82,14 +82,14 @@ function createDeniedImport(name: string): () => never {
 }
 
 /** All that Lua can reach outside its own memory. */
-function createGrantedImports(apiOf: () => LuaApi): Record<string, unknown> {
+function createGrantedImports(getApi: () => LuaApi): Record<string, unknown> {
   return {
     // Lua raises errors by longjmp, which Emscripten builds from these two.
     _emscripten_throw_longjmp: () => {
       throw LONG_JUMP;
     },
     invoke_vii: (index: number, a: number, b: number) => {
-      const api = apiOf();
+      const api = getApi();
       const stack = api.stackSave();
       try {
         api.__indirect_function_table.get(index)(a, b);
@@ -100,7 +100,7 @@ function createGrantedImports(apiOf: () => LuaApi): Record<string, unknown> {
       }
     },
     emscripten_resize_heap: (signedSize: number) => {
-      const { memory } = apiOf();
+      const { memory } = getApi();
       const size = signedSize >>> 0;
       const limit = MEMORY_LIMIT_MIB * 2 ** 20;
       if (size > limit) return 0;
@@ -121,14 +121,14 @@ const TIME_LIMIT_MS = 1000;
 const ALL_RESULTS = -1;
 const OUT_OF_MEMORY = "not enough memory";
 
-/** A `problem` reads on from the script's name. */
+/** What a program returned, or its `problem`, which reads on from the script's name. */
 export type LuaResult =
   { readonly results: readonly string[] } | { readonly problem: string; readonly timedOut?: true };
 
 /** Runs Lua 5.4 programs within limits, each in a new state. */
 export class LuaInterpreter {
   readonly #instantiate: () => LuaApi;
-  /** Its timeout stops WebAssembly too, and so a pattern that backtracks, where Lua's own hooks never run. */
+  /** Enforces the time limit. It stops WebAssembly too, and so a backtracking pattern, where Lua's hooks never run. */
   readonly #watchdog = new Script("task()");
   readonly #context = createContext();
   #api: LuaApi | undefined;
@@ -137,7 +137,7 @@ export class LuaInterpreter {
     this.#instantiate = compileLua(binary);
   }
 
-  /** The program gets `args` as `...`, and returns strings. */
+  /** Runs a program, which gets `args` as `...` and returns strings. */
   run(program: string, args: readonly unknown[]): LuaResult {
     const api = this.#api ?? this.#instantiate();
     // An instance that is stopped in mid-run has a broken heap, so only one that ends its run is kept.
@@ -178,7 +178,7 @@ function runInNewState(api: LuaApi, program: string, args: readonly unknown[]): 
   return { problem: error === OUT_OF_MEMORY ? `needs more than ${MEMORY_LIMIT_MIB} MiB` : `failed: ${error}` };
 }
 
-/** As in Argo CD, every number is a float, and a list closes up over its nulls. */
+/** Pushes a value on Lua's stack. As in Argo CD, every number is a float, and a list closes up over its nulls. */
 function push(api: LuaApi, state: number, value: unknown): void {
   if (!api.lua_checkstack(state, 3)) throw new Error(OUT_OF_MEMORY);
   if (typeof value === "string") withText(api, value, (text, size) => api.lua_pushlstring(state, text, size));

@@ -1,4 +1,7 @@
-/** The Lua programs that check and run a health script. Argo CD runs gopher-lua, which is Lua 5.1 with `goto`, so a script is first translated. */
+/**
+ * The Lua programs that check and run a health script. Argo CD runs gopher-lua, which is Lua 5.1 with `goto`, so a
+ * script is first translated.
+ */
 import { NUMBERS, STRINGS, TABLES, TIME } from "./library.ts";
 
 const TOKEN = new RegExp(
@@ -37,13 +40,13 @@ function translateToken(token: string): string {
   return token.replace(/\\([\s\S])/g, (whole, escaped: string) => (KNOWN_ESCAPE.test(escaped) ? whole : escaped));
 }
 
-/** Takes a translated script, and returns its syntax error if it has one. */
+/** The program that takes a translated script, and returns its syntax error if it has one. */
 export const CHECK_SYNTAX = `
 local chunk, problem = load(..., "=script", "t")
 if not chunk then return problem end
 `;
 
-/** A script's globals are a table of its own, which holds only what is named here. */
+/** Lua that makes a script's globals: a table of its own, which holds only what is named here. */
 const GLOBALS = `
 local function globalsFor(object, useOpenLibs, now)
   local globals = {
@@ -70,8 +73,9 @@ end
 `;
 
 /**
- * Takes a translated script, the object, `useOpenLibs` and the time in seconds. It returns nothing for an empty result,
- * a status and a message, or one text that says what is wrong with the result.
+ * The program that runs a health script. It takes a translated script, the object, `useOpenLibs` and the time in
+ * seconds. It returns nothing for an empty result, a status and a message, or one text that says what is wrong with the
+ * result.
  */
 export const RUN_SCRIPT = `
 ${NUMBERS}${STRINGS}${TABLES}${TIME}${GLOBALS}

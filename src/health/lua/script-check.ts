@@ -15,8 +15,9 @@ const LAST_APPLIED = ["metadata", "annotations", "kubectl.kubernetes.io/last-app
 const WITHHELD = "The script's message is withheld, as it depends on the Secret's values.";
 
 /**
- * A script may cut or decode a value, so no search could find it in the message. The script runs again with the values
- * masked, and the message is shown only as that run gives it, or if it is a constant of the script.
+ * Runs a script on a Secret, and keeps its values out of the message. A script may cut or decode a value, so no search
+ * could find it in the message. The script runs again with the values masked, and the message is shown only as that run
+ * gives it, or if it is a constant of the script.
  */
 export function checkSecret(secret: KubeObject, script: string, run: (object: KubeObject) => Health): Health {
   const { status, message } = run(secret);
@@ -83,7 +84,7 @@ function toUnknownHealth({ name, useOpenLibs }: HealthScript, problem: string): 
   return { status: "Unknown", message: `${name} ${formatLuaError(problem)}${hint}` };
 }
 
-/** Only the script's own lines mean anything to its author. */
+/** An error with only the script's own line numbers, since no others mean anything to its author. */
 function formatLuaError(error: string): string {
   return error.replace(/\bscript:(\d+):/, "line $1:").replace(/\blibrary:\d+: /, "");
 }

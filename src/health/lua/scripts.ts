@@ -10,7 +10,7 @@ export interface HealthScript {
   readonly pattern: string;
   readonly text: string;
   readonly useOpenLibs: boolean;
-  /** Its key or file, as messages name it. */
+  /** The script's key or file, as messages name it. */
   readonly name: string;
 }
 
@@ -24,7 +24,7 @@ export function createScriptFinder(
   return (kindKey) => ranked.find(({ matches }) => matches(kindKey))?.script;
 }
 
-/** Argo CD picks at random among globs that overlap. */
+/** Sorts the most specific pattern first. Argo CD picks at random among globs that overlap. */
 function compareSpecificity(a: HealthScript, b: HealthScript): number {
   return measureSpecificity(b.pattern) - measureSpecificity(a.pattern) || (a.pattern < b.pattern ? -1 : 1);
 }

@@ -9,7 +9,7 @@ export type WaitClause =
   | { readonly is: "jsonpath"; readonly name: string; readonly wanted?: string; readonly path: JsonPath };
 
 const CONDITION = /^condition=([^=\s]+)(?:=(.+))?$/s;
-/** A brace in quotes does not end the path. */
+/** A `jsonpath` clause. A brace in quotes does not end the path. */
 const JSON_PATH = /^jsonpath=(\{((?:[^{}"'\\]|\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')*)\})(?:=([^=].*))?$/s;
 const FORMS =
   "must be jsonpath={.path}[=value] with no shell quotes, condition=Type[=Status], or a JSON array of these";
@@ -37,7 +37,7 @@ function splitClauses(annotation: Annotation): unknown[] {
   }
 }
 
-/** All of them must hold. Throws an `AnnotationError` for a malformed value. */
+/** Parses an annotation's clauses, all of which must hold. Throws an `AnnotationError` for a malformed value. */
 export function parseClauses(annotation: Annotation): WaitClause[] {
   const texts = splitClauses(annotation);
   if (texts.length === 0) throw new AnnotationError(annotation, "must ask for at least one thing");
@@ -79,7 +79,7 @@ function parseTimeout(object: KubeObject): number | undefined {
   return parseDurationAnnotation(object, "fairlead.dev/timeout") ?? (seconds && Number(seconds.value) * SECOND);
 }
 
-/** Throws an `AnnotationError` for a value that makes no sense. */
+/** Parses a manifest's wait rules. Throws an `AnnotationError` for a value that makes no sense. */
 export function parseWaitRules(object: KubeObject): WaitRules {
   const skip = parseSkip(object);
   // Pulumi does not read a waitFor that skipAwait beats.
@@ -87,7 +87,7 @@ export function parseWaitRules(object: KubeObject): WaitRules {
   return { skip, waitFor, timeout: parseTimeout(object), grace: parseDurationAnnotation(object, "fairlead.dev/grace") };
 }
 
-/** The wait rules of a live object. It was not checked as a manifest is, so annotations that make no sense are ignored. */
+/** The wait rules of a live object. It was not checked as a manifest is, so malformed annotations are ignored. */
 export function parseLiveWaitRules(live: KubeObject): WaitRules {
   try {
     return parseWaitRules(live);

@@ -98,18 +98,18 @@ function parseSimpleFilter(cursor: Cursor, depth: number): PathFilter {
   return left.is === "path" ? { is: "exists", operand: left } : cursor.fail("a comparison");
 }
 
-function parseSeparated<T>(cursor: Cursor, separator: RegExp, readItem: () => T): T[] {
-  const items = [readItem()];
-  while (cursor.take(separator)) items.push(readItem());
+function parseSeparated<T>(cursor: Cursor, separator: RegExp, parseItem: () => T): T[] {
+  const items = [parseItem()];
+  while (cursor.take(separator)) items.push(parseItem());
   return items;
 }
 
 function parseFilter(cursor: Cursor, depth: number): PathFilter {
-  const readAll = (): PathFilter => ({
+  const parseAll = (): PathFilter => ({
     is: "all",
     tests: parseSeparated(cursor, /\s*&&/y, () => parseSimpleFilter(cursor, depth)),
   });
-  return { is: "any", tests: parseSeparated(cursor, /\s*\|\|/y, readAll) };
+  return { is: "any", tests: parseSeparated(cursor, /\s*\|\|/y, parseAll) };
 }
 
 function parseSelector(cursor: Cursor, depth: number): PathSelector {
@@ -139,7 +139,7 @@ function parseSteps(cursor: Cursor, depth: number): PathStep[] {
 }
 
 /**
- * Reads what stands between the braces of `kubectl -o jsonpath`, or throws a `SyntaxError`. Filters may also have
+ * Parses what stands between the braces of `kubectl -o jsonpath`, or throws a `SyntaxError`. Filters may also have
  * `&&`, `||`, `!` and no parentheses, as in RFC 9535, which Pulumi follows.
  */
 export function parseJsonPath(text: string): JsonPath {
@@ -150,7 +150,7 @@ export function parseJsonPath(text: string): JsonPath {
   return path;
 }
 
-/** A map's values come in the order of their keys, so that the first result does not depend on the server. */
+/** A list's items or a map's values. Those are in key order, so that the first does not depend on the server. */
 function getChildren(value: unknown): readonly unknown[] {
   if (Array.isArray(value)) return value;
   return isFields(value)

@@ -35,11 +35,11 @@ export interface ClauseResult {
   readonly now: string;
   /** The generation that the status is about, if it says. */
   readonly observed?: number;
-  /** It compares a list or a map with a value, which can never hold. */
-  readonly isMisfit?: boolean;
+  /** Whether it compares a list or a map with a value, which can never hold. */
+  readonly isTypeMismatch?: boolean;
 }
 
-type ClauseMatch = Pick<ClauseResult, "holds" | "now" | "observed" | "isMisfit">;
+type ClauseMatch = Pick<ClauseResult, "holds" | "now" | "observed" | "isTypeMismatch">;
 
 const LONGEST_VALUE = 200;
 
@@ -56,7 +56,7 @@ function evaluateCondition(type: string, wanted: string, object: KubeObject): Cl
   };
 }
 
-/** As in Pulumi, only the first value that a path selects counts. */
+/** Evaluates a `jsonpath` clause. As in Pulumi, only the first value that the path selects counts. */
 function evaluatePath(
   { name, path, wanted }: Extract<WaitClause, { is: "jsonpath" }>,
   object: KubeObject,
@@ -65,7 +65,7 @@ function evaluatePath(
   if (value === undefined) return { holds: false, now: `${name} selects nothing` };
   if (wanted === undefined) return { holds: true, now: `${name} is set` };
   if (typeof value === "object" && value !== null) {
-    return { holds: false, isMisfit: true, now: `${name} is a ${Array.isArray(value) ? "list" : "map"}` };
+    return { holds: false, isTypeMismatch: true, now: `${name} is a ${Array.isArray(value) ? "list" : "map"}` };
   }
   // A value that is cut short could slip past redaction, so a long one is not shown at all.
   const isShown = !isSecret(object) && toJson(value).length <= LONGEST_VALUE;
@@ -76,15 +76,15 @@ export function evaluateClause(clause: WaitClause, object: KubeObject): ClauseRe
   const found =
     clause.is === "condition" ? evaluateCondition(clause.name, clause.wanted, object) : evaluatePath(clause, object);
   const wanted = clause.wanted === undefined ? "" : `=${isSecret(object) ? "[redacted]" : clause.wanted}`;
-  const reading = {
+  const result = {
     ...found,
     clause,
     label: `${clause.is === "condition" ? "condition " : ""}${clause.name}${wanted}`,
     observed: found.observed ?? parseGeneration(getIn(object, "status", "observedGeneration"), object),
   };
   const { generation = 0 } = object.metadata;
-  if ((reading.observed ?? generation) >= generation) return reading;
-  return { ...reading, holds: false, now: `Its status is about generation ${reading.observed}, and not ${generation}` };
+  if ((result.observed ?? generation) >= generation) return result;
+  return { ...result, holds: false, now: `Its status is about generation ${result.observed}, and not ${generation}` };
 }
 
 const NAMES_FAILURE = /fail|error|degraded|stalled|crash|backoff|oom|terminated|restartCount|exitCode/i;
@@ -119,15 +119,15 @@ function isAboutStatus(clause: WaitClause): boolean {
 }
 
 const isCustom = (object: KubeObject): boolean => !isBuiltInGroup(toRef(object).group);
-const joinLabels = (readings: readonly ClauseResult[]): string => readings.map(({ label }) => label).join(" and ");
+const joinLabels = (results: readonly ClauseResult[]): string => results.map(({ label }) => label).join(" and ");
 
-function judgeMet(object: KubeObject, readings: readonly ClauseResult[], context: HealthContext): Finding {
-  const isUndated = readings.some(({ clause, observed }) => isAboutStatus(clause) && observed === undefined);
+function judgeMet(object: KubeObject, results: readonly ClauseResult[], context: HealthContext): Finding {
+  const isUndated = results.some(({ clause, observed }) => isAboutStatus(clause) && observed === undefined);
   if (isUndated && isCustom(object) && context.hasStatus && hasStaleStatus(object, context)) {
     return toMaybeStale(object, context);
   }
   // What was waited for may be a state that passes, such as a pod's Running.
-  return toFinding("Ready", object, `has ${joinLabels(readings)}`, { final: true });
+  return toFinding("Ready", object, `has ${joinLabels(results)}`, { final: true });
 }
 
 function judgeUnmet(
@@ -143,7 +143,7 @@ function judgeUnmet(
   if (isTrouble(own) || own.state === "deferred") {
     return { ...own, evidence: [...(own.evidence ?? []), `It ${message}`, ...evidence] };
   }
-  if (own.reason === "Completed" || unmet.some(({ isMisfit }) => isMisfit)) {
+  if (own.reason === "Completed" || unmet.some(({ isTypeMismatch }) => isTypeMismatch)) {
     const remedy = "correct its waitFor annotation";
     const why = own.reason === "Completed" ? "has completed without" : "can never have";
     return toFinding("Degraded", object, `${why} ${joinLabels(unmet)}`, { evidence, remedy });
@@ -160,15 +160,15 @@ function judgeUnmet(
   });
 }
 
-/** The clauses alone say when the object is ready. Its built-in rule still says why it never will be. */
+/** Judges an object by its clauses, which alone say when it is ready. Its built-in rule still says why it never is. */
 export function judgeWaitFor(
   object: KubeObject,
   clauses: readonly WaitClause[],
   builtIn: HealthRule,
   context: HealthContext,
 ): Finding {
-  const readings = clauses.map((clause) => evaluateClause(clause, object));
-  const unmet = readings.filter(({ holds }) => !holds);
-  if (unmet.length === 0) return judgeMet(object, readings, context);
+  const results = clauses.map((clause) => evaluateClause(clause, object));
+  const unmet = results.filter(({ holds }) => !holds);
+  if (unmet.length === 0) return judgeMet(object, results, context);
   return judgeUnmet(object, unmet, builtIn(object, context), context);
 }

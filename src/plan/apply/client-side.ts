@@ -1,4 +1,4 @@
-/** Does what `kubectl apply` does on the client, where a server-side apply would refuse a valid manifest or change its meaning. */
+/** Does what `kubectl apply` does on the client, where a server-side apply would refuse or alter a valid manifest. */
 import { toRef } from "../../core/identity.ts";
 import { type FieldPath, getIn, getList, isFields, mergePatch, withField } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
@@ -6,7 +6,10 @@ import type { KubeObject, ManagedFields } from "../../core/object.ts";
 import type { Rejection } from "../../health/rejection.ts";
 import { inheritFields, simulateApply } from "./migration.ts";
 
-/** Maps of text in which a chart's `key:` is an empty value that others select or read, and a schema, in which null is data. */
+/**
+ * Maps of text in which a chart's `key:` is an empty value that others select or read, and a schema, in which null is
+ * data.
+ */
 const KEEPS_NULLS = new Set([
   "data",
   "binaryData",
@@ -83,11 +86,11 @@ export function withoutUnknownFields(
   return fields.length > 0 ? { object: rest, fields } : undefined;
 }
 
-/** A list has two items with one key, such as a variable that is set twice or a port with two names. */
+/** The error for two items with one key, such as a variable that is set twice or a port with two names. */
 const DUPLICATE_ITEMS = /duplicate entries for key/;
-/** A custom resource has a null, or has lost the last field of an object, which the server then makes null. */
+/** The error for a custom resource that has a null, or has lost an object's last field, which the server makes null. */
 const NULL_FIELD = /Invalid value: "null": .* must be of type/;
-/** The object does not fit the schema of the version at which a manager last wrote it. */
+/** The error for an object that does not fit the schema of the version at which a manager last wrote it. */
 const UNFIT_VERSION = /^\.\S+: |^errors:\s+\.|failed to (convert|prune)|invalid group\/version/;
 
 function isVersionMismatch({ status, message }: Rejection, live: KubeObject | undefined): boolean {

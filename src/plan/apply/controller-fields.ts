@@ -1,3 +1,4 @@
+/** The fields that controllers write in an app's objects. They are no drift, and an apply must not reset them. */
 import { getKindKey } from "../../core/identity.ts";
 import { type FieldPath, getFields, getIn, getList, toDigest, toJson, withField } from "../../core/json.ts";
 import { API_SERVICE, CLAIM, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../../core/kinds.ts";
@@ -21,7 +22,7 @@ const VOLATILE_FIELDS: Readonly<Record<string, readonly FieldPath[]>> = {
   ],
 };
 
-/** Without the fields whose change is no drift. */
+/** The object without the fields whose change is no drift. */
 export function withoutVolatileFields(object: KubeObject): KubeObject {
   return (
     VOLATILE_FIELDS[getKindKey(object)]?.reduce((rest, path) => withField(rest, path, undefined), object) ?? object
@@ -52,14 +53,14 @@ function findCaBundles(declared: KubeObject, live: KubeObject): PathPair[] {
   if (kind === CRD) return [toSamePaths(["spec", "conversion", "webhook", "clientConfig", "caBundle"])];
   if (!WEBHOOK_CONFIGURATIONS.includes(kind)) return [];
   const liveNames = getList(live, "webhooks").map((hook) => getIn(hook, "name"));
-  const pathOf = (index: number): FieldPath => ["webhooks", index, "clientConfig", "caBundle"];
+  const toPath = (index: number): FieldPath => ["webhooks", index, "clientConfig", "caBundle"];
   return getList(declared, "webhooks").map((hook, index) => [
-    pathOf(index),
-    pathOf(liveNames.indexOf(getIn(hook, "name"))),
+    toPath(index),
+    toPath(liveNames.indexOf(getIn(hook, "name"))),
   ]);
 }
 
-/** `Cg==` is a newline, the placeholder that scaffolding tools write. */
+/** Whether a CA bundle is empty, or is `Cg==`: a newline, the placeholder that scaffolding tools write. */
 const isPlaceholder = (bundle: unknown): boolean => !bundle || bundle === "Cg==";
 
 /** The program that wrote the CA bundle at this path, and not the address beside it, as whoever deploys the object does. */
@@ -109,11 +110,11 @@ export function findOverridingInjectors(declared: KubeObject, live: KubeObject):
  * field out would reset it wherever Fairlead still owns it, so its live value is sent. With none, it is `declared`.
  */
 export function withControllerFields(declared: KubeObject, live: KubeObject, autoscaled: boolean): KubeObject {
-  const ceded = [
+  const kept = [
     ...findControllerFields(declared, live).filter(([path]) => getIn(declared, ...path) !== undefined),
     ...(autoscaled ? [toSamePaths(["spec", "replicas"])] : []),
   ];
-  return ceded.reduce((object, [to, from]) => withField(object, to, getIn(live, ...from)), declared);
+  return kept.reduce((object, [to, from]) => withField(object, to, getIn(live, ...from)), declared);
 }
 
 export function isAutoscaled(live: KubeObject, autoscalers: readonly KubeObject[]): boolean {
@@ -127,7 +128,7 @@ export function isAutoscaled(live: KubeObject, autoscalers: readonly KubeObject[
   return autoscalers.some((each) => targets(each) && (getIn(live, "spec", "replicas") !== 0 || wakes(each)));
 }
 
-/** The trace that an autoscaler leaves, for a user who may not list autoscalers. */
+/** Whether an autoscaler has left its trace in the managed fields. It is for a user who may not list autoscalers. */
 export function wasAutoscaled({ metadata }: KubeObject): boolean {
   return (
     metadata.managedFields?.some(

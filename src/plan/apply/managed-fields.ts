@@ -2,8 +2,7 @@
 import { type Fields, getFields, getIn, getList, isFields, toJson, withField } from "../../core/json.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";
 
-/* Field sets are as in `managedFields[].fieldsV1`. */
-
+/** The union of two field sets, which are as in `managedFields[].fieldsV1`. */
 export function uniteFieldSets(a: Fields, b: Fields): Fields {
   const keys = new Set([...Object.keys(a), ...Object.keys(b)]);
   // In a field set, an empty member stands for the field itself, which among its children is written ".".
@@ -30,7 +29,7 @@ export function matchesMember(member: string, item: unknown): boolean {
 
 /** A value without what `dropped` has and none of `kept` does. */
 export function withoutFieldSet(value: unknown, dropped: Fields, kept: readonly Fields[]): unknown {
-  const remainsOf = (member: string | undefined, child: unknown): unknown[] => {
+  const findRemains = (member: string | undefined, child: unknown): unknown[] => {
     if (member === undefined || !Object.hasOwn(dropped, member)) return [child];
     const inner = getFields(dropped, member);
     const keepers = kept.filter((set) => Object.hasOwn(set, member)).map((set) => getFields(set, member));
@@ -39,18 +38,18 @@ export function withoutFieldSet(value: unknown, dropped: Fields, kept: readonly 
   };
   if (Array.isArray(value))
     return value.flatMap((item) =>
-      remainsOf(
+      findRemains(
         Object.keys(dropped).find((member) => matchesMember(member, item)),
         item,
       ),
     );
   if (!isFields(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) => remainsOf(`f:${key}`, child).map((rest) => [key, rest])),
+    Object.entries(value).flatMap(([key, child]) => findRemains(`f:${key}`, child).map((rest) => [key, rest])),
   );
 }
 
-/** `declared` applied over `live` by the manager of `own`. */
+/** The result of applying `declared` over `live`, as the manager of `own`. */
 export function mergeByFieldSet(live: unknown, declared: unknown, own: Fields, kept: readonly Fields[]): unknown {
   const inside = (member: string, liveChild: unknown, child: unknown): unknown =>
     mergeByFieldSet(
@@ -64,8 +63,8 @@ export function mergeByFieldSet(live: unknown, declared: unknown, own: Fields, k
   if (members.length === 0) return declared;
   const rest = withoutFieldSet(live, own, kept);
   if (Array.isArray(live) && Array.isArray(declared) && Array.isArray(rest)) {
-    const memberOf = (item: unknown): string | undefined => members.find((member) => matchesMember(member, item));
-    const named = declared.map(memberOf);
+    const findMember = (item: unknown): string | undefined => members.find((member) => matchesMember(member, item));
+    const named = declared.map(findMember);
     const items = declared.map((item, index) => {
       const member = named[index];
       return member
@@ -76,7 +75,7 @@ export function mergeByFieldSet(live: unknown, declared: unknown, own: Fields, k
           )
         : item;
     });
-    return [...items, ...rest.filter((item) => !named.includes(memberOf(item) ?? ""))];
+    return [...items, ...rest.filter((item) => !named.includes(findMember(item) ?? ""))];
   }
   if (!isFields(live) || !isFields(declared)) return declared;
   const entries = Object.entries(declared).map(([key, child]) => [key, inside(`f:${key}`, live[key], child)]);
@@ -86,7 +85,7 @@ export function mergeByFieldSet(live: unknown, declared: unknown, own: Fields, k
 /** The manager of what a person has edited and the manifest has since dropped. It is never sent to the server. */
 export const RETIRED_MANAGER = "fairlead-retired";
 
-/** Not `kubectl-rollout`: removing its annotation would restart the pods again. */
+/** The managers of manual edits. Not `kubectl-rollout`: removing its annotation would restart the pods again. */
 const MANUAL_MANAGERS = /^(kubectl-(?!rollout).*|argocd-server|k9s)$/;
 
 export function isManualManager({ manager = "" }: ManagedFields): boolean {
@@ -104,7 +103,7 @@ export function getMemberValue(value: unknown, member: string): unknown {
     : getList(value).find((item) => matchesMember(member, item));
 }
 
-/** Parts a field set into what stays, and what `earlier` declared and `next` does not. */
+/** Splits a field set into what stays, and what `earlier` declared and `next` does not. */
 export function splitFields(set: Fields, earlier: unknown, next: unknown): { stays: Fields; goes: Fields } {
   const stays: Record<string, unknown> = {};
   const goes: Record<string, unknown> = {};

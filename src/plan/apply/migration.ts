@@ -1,4 +1,4 @@
-/** Migrates fields from other field managers to Fairlead's, so that an apply removes what the manifest no longer has. */
+/** Migrates fields from other managers to Fairlead's, so that an apply removes what the manifest no longer has. */
 import { getOwnerApp, managesStamp } from "../../core/app.ts";
 import { getKindKey } from "../../core/identity.ts";
 import { type FieldPath, type Fields, getFields, getIn, withField } from "../../core/json.ts";
@@ -18,7 +18,7 @@ import {
 
 export const MANAGER = "fairlead";
 
-/** The objects of a Helm release are applied under Helm's name, so that `helm upgrade` meets no conflict. */
+/** The manager of a Helm release's objects. It has Helm's name, so that `helm upgrade` meets no conflict. */
 export const HELM_MANAGER = "helm";
 
 export const isOwnApply = ({ manager, operation }: ManagedFields, own: string): boolean =>
@@ -48,8 +48,8 @@ function findDeployers({ metadata }: KubeObject): ManagedFields[] {
 }
 
 /**
- * The live object with those fields taken out of its deployers' hands that a takeover must leave: whatever `withIgnored` has
- * and `declared` lacks, and the keys that kubectl put in a Secret, which may be in no file.
+ * The live object with those fields taken out of its deployers' hands that a takeover must leave: whatever
+ * `withIgnored` has and `declared` lacks, and the keys that kubectl put in a Secret, which may be in no file.
  */
 export function withoutUninherited(live: KubeObject, declared: KubeObject, withIgnored: KubeObject): KubeObject {
   const deployers = findDeployers(live);
@@ -72,7 +72,7 @@ export function isMigrating(live: KubeObject, handling: ResolvedSyncOptions): bo
   return getOwnerApp(live) === undefined && handling.ClientSideApplyMigration === "true";
 }
 
-/** Whose fields become Fairlead's, so that those which the manifest lacks are removed. */
+/** The managers whose fields become Fairlead's, so that those which the manifest lacks are removed. */
 export function findPredecessors(live: KubeObject, handling: ResolvedSyncOptions, own = MANAGER): ManagedFields[] {
   const deployers = isMigrating(live, handling) ? findDeployers(live) : [];
   const replaces = handling.Replace === "true";
@@ -92,7 +92,7 @@ export function findPredecessors(live: KubeObject, handling: ResolvedSyncOptions
   });
 }
 
-/** Parts another manager's fields into those that lie inside something which `own` has and `declared` lacks, and the rest. */
+/** Splits another manager's fields into those inside something which `own` has and `declared` lacks, and the rest. */
 function splitStranded(set: Fields, own: Fields, declared: unknown): { stays: Fields; goes: Fields } {
   const stays: Record<string, unknown> = {};
   const goes: Record<string, unknown> = {};
@@ -122,7 +122,10 @@ export function retireStranded(live: KubeObject, declared: KubeObject, manager =
   return corrected.length === all.length ? live : withField(live, ["metadata", "managedFields"], corrected);
 }
 
-/** A default is nobody's, so an apply leaves it, and the server refuses `rollingUpdate` beside another strategy. */
+/**
+ * Finds a defaulted `rollingUpdate` that must go. A default is nobody's, so an apply leaves it, and the server refuses
+ * `rollingUpdate` beside another strategy.
+ */
 export function findStaleDefaults(declared: KubeObject, live: KubeObject): ManagedFields[] {
   if (!live.apiVersion.startsWith("apps/")) return [];
   return ["strategy", "updateStrategy"].flatMap((key) => {
@@ -143,17 +146,17 @@ export function inheritFields(
 ): ManagedFields[] {
   const all = live.metadata.managedFields ?? [];
   const own = all.filter((entry) => isOwnApply(entry, manager));
-  const heirs = [...own, ...predecessors];
+  const owners = [...own, ...predecessors];
   // Sets of different versions cannot be merged. The server converts the one that is kept.
-  const { apiVersion } = heirs.find((entry) => entry.apiVersion === live.apiVersion) ?? heirs[0] ?? {};
-  const fieldsV1 = heirs
+  const { apiVersion } = owners.find((entry) => entry.apiVersion === live.apiVersion) ?? owners[0] ?? {};
+  const fieldsV1 = owners
     .filter((entry) => entry.apiVersion === apiVersion)
     .reduce((sum: Fields, entry) => uniteFieldSets(sum, getFields(entry.fieldsV1)), {});
-  const heir = { manager, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
-  return [heir, ...all.filter((entry) => !heirs.includes(entry))];
+  const merged = { manager, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
+  return [merged, ...all.filter((entry) => !owners.includes(entry))];
 }
 
-/** A dry run cannot change who owns what. This is its result without the fields that only the predecessors own. */
+/** A dry run's result without the fields that only the predecessors own. A dry run cannot change who owns what. */
 export function simulateInheritance(
   tried: KubeObject,
   predecessors: readonly ManagedFields[],

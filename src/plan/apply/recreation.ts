@@ -11,7 +11,7 @@ import { isJobOrPod } from "../desired/hooks.ts";
 import type { DesiredObject } from "../desired/objects.ts";
 import { guardData, guardOptOut, isNamespaceOrCrd } from "../prune/guards.ts";
 
-/** How the built-in kinds word it. This is only for a user who may not try the object as a new one. */
+/** How built-in kinds word an immutable field. It is only for a user who may not try the object as a new one. */
 const IMMUTABLE_WORDING =
   /is immutable|updates to .* are forbidden|pod updates may not change|cannot change roleRef|may not change once set/;
 
@@ -78,7 +78,7 @@ export interface UserInfo {
   readonly groups?: readonly string[];
 }
 
-function bindsUser(binding: KubeObject, { username, groups = [] }: UserInfo = {}): boolean {
+function isBoundToUser(binding: KubeObject, { username, groups = [] }: UserInfo = {}): boolean {
   return getList(binding, "subjects").some((subject) => {
     const [kind, name = "", namespace = binding.metadata.namespace] = ["kind", "name", "namespace"].map((key) =>
       getText(subject, key),
@@ -97,7 +97,7 @@ function hasForeignKeys(live: KubeObject, declared: KubeObject): boolean {
   return Object.keys(getFields(live, "data")).some((key) => !hasKey(declared, key) && isForeign(key));
 }
 
-/** Argo CD's users mark a Job this way to have it run on every sync. */
+/** Whether a Job or a pod has `Force` and `Replace`, with which Argo CD's users have it run on every sync. */
 export function isRunOnEverySync({ handling, ref }: DesiredObject): boolean {
   return handling.Force === "true" && handling.Replace === "true" && isJobOrPod(ref);
 }
@@ -122,7 +122,7 @@ export function findRecreationObstacle(
   }
   if (BINDINGS.includes(getKindKey(live)) && !isAsked) {
     // It holds nothing, and would go on granting the old role. `kubectl auth reconcile` and Argo CD replace it too.
-    if (!bindsUser(live, user)) return undefined;
+    if (!isBoundToUser(live, user)) return undefined;
     return "give the new binding another name: without this one, the user who syncs may lack the right to make it";
   }
   return isAsked ? undefined : "undo the change, or pass --recreate to delete it and make it again";

@@ -15,12 +15,12 @@ export type DeletePolicy = "BeforeHookCreation" | "HookSucceeded" | "HookFailed"
 
 /** When an object's annotations ask for it to be applied. */
 export interface Placement {
-  /** Empty for an object that is never applied. */
+  /** The phases in which it is applied. Empty for an object that is never applied. */
   readonly phases: readonly Phase[];
   readonly wave: number;
   readonly hook: boolean;
   readonly deletePolicies: readonly DeletePolicy[];
-  /** For a hook of Helm's. Its phases are those of all these events, until `selectHelmHooks` leaves the ones that are due. */
+  /** The events of a Helm hook. It has the phases of all of them, until `selectHelmHooks` leaves those that are due. */
   readonly helmEvents?: readonly string[];
 }
 
@@ -61,7 +61,7 @@ function parseWave(object: KubeObject): number {
   return isWhole(text) ? Number(text) || 0 : 0;
 }
 
-/** Undefined for an object that is no hook. */
+/** Parses Argo CD's or Helm's hook annotation. Undefined for an object that is no hook. */
 function parseHook(object: KubeObject): Pick<Placement, "phases" | "helmEvents"> | undefined {
   const argo = getAnnotation(object, HOOK);
   const names = splitAnnotation(argo);
@@ -90,7 +90,7 @@ function parseDeletePolicies(object: KubeObject): DeletePolicy[] {
   return policies.length > 0 ? policies : ["BeforeHookCreation"];
 }
 
-/** Throws an `AnnotationError` for a value that makes no sense. */
+/** Parses an object's hook and wave annotations. Throws an `AnnotationError` for a value that makes no sense. */
 export function parsePlacement(object: KubeObject): Placement {
   const hook = parseHook(object);
   const wave = parseWave(object);
@@ -140,7 +140,7 @@ function findIntendedOption(option: string): string | undefined {
   return KNOWN.find((known) => known.toLowerCase() === option.replaceAll(" ", "").toLowerCase());
 }
 
-/** A slip in one of these would lose data, so it is read as it was meant. */
+/** The options in which a slip would lose data, and which are therefore read as they were meant. */
 const PROTECTS = /^(Prune|Delete)=(false|confirm)$/;
 
 function correctOption(option: string): string {
@@ -152,7 +152,7 @@ export function getOwnSyncOptions(object: KubeObject): string[] {
   return splitAnnotation(getAnnotation(object, SYNC_OPTIONS));
 }
 
-/** An object's own options override its app's. Unknown ones are left out. */
+/** Resolves an object's sync options. Its own override its app's, and unknown ones are left out. */
 export function resolveSyncOptions(appOptions: readonly string[], object?: KubeObject): ResolvedSyncOptions {
   const given = [...appOptions.map((option) => option.trim()), ...(object ? getOwnSyncOptions(object) : [])];
   if (given.length === 0) return DEFAULTS;

@@ -21,15 +21,15 @@ export interface KindFilter {
 /** An app's two ways out of an exclusion. Each lists kinds, as `Lease`, `coordination.k8s.io/Lease` or `*`. */
 export interface ExclusionOptions {
   readonly kindFilter?: KindFilter;
-  /** Manage these although they are ruled out. */
+  /** The kinds to manage although they are ruled out. */
   readonly includeKinds?: readonly string[];
-  /** Leave out these, where they are ruled out. */
+  /** The kinds to leave out, where they are ruled out. */
   readonly acknowledgeExcluded?: readonly string[];
 }
 
 const LISTS = ["apiGroups", "kinds", "clusters"];
 
-/** From the data of an `argocd-cm`. `name` is how an error names that. */
+/** Parses the filter in the data of an `argocd-cm`. `name` is how an error names that. */
 export function parseKindFilter(
   data: Readonly<Record<string, string>>,
   name: string,
@@ -74,7 +74,7 @@ export interface Exclusion {
 
 export type Excluder = (kind: GroupKind) => Exclusion | undefined;
 
-/** `server` is the cluster's address, as rules name it. */
+/** A function that says whether a kind is ruled out. `server` is the cluster's address, as rules name it. */
 export function createExcluder(
   { kindFilter = {}, includeKinds, acknowledgeExcluded }: ExclusionOptions,
   server: string,
@@ -90,7 +90,7 @@ export function createExcluder(
   };
 }
 
-/** Those that are ruled out lose their phases, so that they are neither applied nor pruned. */
+/** Takes their phases from the objects that are ruled out, so that they are neither applied nor pruned. */
 export function withoutExcluded(declared: readonly DesiredObject[], excluder: Excluder): DesiredObject[] {
   return declared.map((each) => {
     const { ref, placement, digest } = each;

@@ -1,4 +1,4 @@
-/** Hooks: how a run of one is named and recognized, and which of Helm's are due for an install, an upgrade or a rollback. */
+/** Hooks: how a run of one is named and recognized, and which of Helm's are due for a release's action. */
 import { getOwnerApp, withAnnotations } from "../../core/app.ts";
 import { getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn, getNumber, toDigest } from "../../core/json.ts";
@@ -10,7 +10,7 @@ import { findDeployingTool } from "../apply/migration.ts";
 import { HELM_HOOKS } from "./annotations.ts";
 import { checkDuplicates, type DesiredObject } from "./objects.ts";
 
-/** On a hook: `<operation>/<phase>/<digest of its manifest>`, by which a later run knows it. */
+/** The annotation by which a later run knows a hook: `<operation>/<phase>/<digest of its manifest>`. */
 const OPERATION_MARK = "fairlead.dev/operation";
 const MAX_NAME = 63;
 
@@ -107,13 +107,13 @@ function selectPhases(events: readonly string[], trigger: HookTrigger): Phase[] 
 /** Leaves each Helm hook only the phases of the events that are due, and puts a chart's `crds` ahead of them. */
 export function selectHelmHooks(
   declared: readonly DesiredObject[],
-  triggerOf: (hook: DesiredObject) => HookTrigger,
+  getTrigger: (hook: DesiredObject) => HookTrigger,
 ): readonly DesiredObject[] {
   if (!declared.some(({ placement }) => placement.helmEvents)) return declared;
   const selected = declared.map((each): DesiredObject => {
     const { helmEvents } = each.placement;
     if (!helmEvents || each.excludedBy) return each;
-    return { ...each, placement: { ...each.placement, phases: selectPhases(helmEvents, triggerOf(each)) } };
+    return { ...each, placement: { ...each.placement, phases: selectPhases(helmEvents, getTrigger(each)) } };
   });
   checkDuplicates(selected, ({ phases }) => phases);
   const first = selected.filter(({ placement }) => placement.helmEvents && placement.phases.includes("PreSync"));

@@ -1,6 +1,7 @@
 import { FairleadError, truncateList } from "../../core/errors.ts";
-import type { ApiCatalog, ApiKind } from "../../core/identity.ts";
 import {
+  type ApiCatalog,
+  type ApiKind,
   formatRef,
   getKindKey,
   type ObjectRef,
@@ -21,7 +22,7 @@ import { type Placement, parsePlacement, type ResolvedSyncOptions, resolveSyncOp
 export interface DesiredObject extends Manifest {
   readonly ref: ObjectRef;
   readonly key: string;
-  /** Undefined while the cluster does not serve this version of its kind. */
+  /** The kind as the cluster serves it. Undefined while it does not serve this version. */
   readonly api?: ApiKind;
   readonly digest: string;
   readonly placement: Placement;
@@ -56,7 +57,7 @@ export function getDefinedKind(definition: KubeObject): string {
 
 const SERVER_SET = /^(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|selfLink)$/;
 
-/** In `namespace`, or in none. It also drops what the server sets, which a saved `kubectl get -o yaml` has. */
+/** The object in `namespace`, or in none, and without what the server sets, which `kubectl get -o yaml` has. */
 export function withNamespace(object: KubeObject, namespace: string | undefined): KubeObject {
   const kept = Object.entries(object.metadata).filter(([field]) => !SERVER_SET.test(field));
   return { ...object, metadata: Object.fromEntries(namespace ? [...kept, ["namespace", namespace]] : kept) };
@@ -64,7 +65,10 @@ export function withNamespace(object: KubeObject, namespace: string | undefined)
 
 const SECRET_KEY = /^[-.\w]+$/;
 
-/** The server does not track who set a `stringData` key, so one that left the manifest would stay in the Secret. */
+/**
+ * Validates a Secret, and moves its `stringData` to `data`. The server does not track who set a `stringData` key, so
+ * one that left the manifest would stay in the Secret.
+ */
 function withEncodedData(secret: KubeObject): KubeObject {
   for (const field of ["data", "stringData"]) {
     // A slip such as `password:x`, with no space, puts the value in the key, which the server's error would quote.
@@ -138,11 +142,11 @@ export function indexByStep(
 
 type GetApplyTimes = (placement: Placement) => readonly string[];
 
-/** `timesOf` gives the times at which an object is applied. Two hooks may share a name if they share none of those. */
-function findDuplicates(declared: readonly DesiredObject[], timesOf: GetApplyTimes): string[] {
+/** Finds objects that are declared twice. Two hooks may share a name if they are never applied at the same time. */
+function findDuplicates(declared: readonly DesiredObject[], getApplyTimes: GetApplyTimes): string[] {
   const first = new Map<string, DesiredObject>();
   return declared.flatMap((each) => {
-    const ids = timesOf(each.placement).map((time) => toStepId(each, time));
+    const ids = getApplyTimes(each.placement).map((time) => toStepId(each, time));
     const twin = ids.map((id) => first.get(id)).find(Boolean);
     if (twin)
       return `${formatOrigin(each.origin)}: ${formatRef(each.ref)} is already declared at ${formatOrigin(twin.origin)}`;
@@ -163,11 +167,11 @@ function refuseProblems(problems: readonly string[]): void {
   if (problems.length > 0) throw new FairleadError("input", truncateList(problems, MAX_PROBLEMS).join("\n"));
 }
 
-export function checkDuplicates(declared: readonly DesiredObject[], timesOf: GetApplyTimes): void {
-  refuseProblems(findDuplicates(declared, timesOf));
+export function checkDuplicates(declared: readonly DesiredObject[], getApplyTimes: GetApplyTimes): void {
+  refuseProblems(findDuplicates(declared, getApplyTimes));
 }
 
-/** Throws an `input` error that names each problem with its file and line. */
+/** Validates and completes manifests. Throws an `input` error that names each problem with its file and line. */
 export function toDesiredObjects(
   manifests: readonly Manifest[],
   namespace: string,
@@ -188,7 +192,7 @@ export function toDesiredObjects(
       return [];
     }
   });
-  const timesOf: GetApplyTimes = ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases;
-  refuseProblems([...problems, ...findDuplicates(declared, timesOf)]);
+  const getApplyTimes: GetApplyTimes = ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases;
+  refuseProblems([...problems, ...findDuplicates(declared, getApplyTimes)]);
   return declared;
 }

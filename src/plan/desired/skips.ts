@@ -30,7 +30,10 @@ function wasDeletedSince(namespace: string, time: string | undefined, view: Clus
   return time !== undefined && Date.parse(live.metadata.creationTimestamp ?? "") > Date.parse(time);
 }
 
-/** Takes out of a sync each Job that has run with this very manifest, and has gone. `syncedAt` is when the last one ended. */
+/**
+ * Takes out of a sync each Job that has run with this very manifest, and has gone. `syncedAt` is when the last one
+ * ended.
+ */
 export function skipExpiredJobs(
   declared: readonly DesiredObject[],
   recorded: ReadonlyMap<string, { readonly digest?: string; readonly expires?: true }>,
@@ -62,10 +65,10 @@ function findSkipReason(
   const render = getRender(crd);
   if (isRollback) return "a rollback does not take a CRD back";
   if (mayAdopt(live)) return undefined;
-  const rival = findOtherOwner(live, app);
+  const otherOwner = findOtherOwner(live, app);
   const deployer = findDeployingTool(live);
   const isStranger = deployer && ![(app.application ?? app).name, render?.release.name].includes(deployer.name);
-  const owner = rival ? `app ${rival}` : isStranger && `${deployer.tool} ${deployer.name}`;
+  const owner = otherOwner ? `app ${otherOwner}` : isStranger && `${deployer.tool} ${deployer.name}`;
   return owner ? `it is shared with the ${owner}. Pass --adopt to update it from here` : undefined;
 }
 
@@ -73,10 +76,10 @@ function findSkipReason(
  * Takes out of a sync the CRDs from `crds` folders that someone else keeps up to date. Two releases that took turns to
  * write one could put an older schema back, and the server would then drop fields from stored objects.
  */
-export function skipSharedCrds(declared: readonly DesiredObject[], ground: SharedCrdContext): DesiredObject[] {
+export function skipSharedCrds(declared: readonly DesiredObject[], context: SharedCrdContext): DesiredObject[] {
   return declared.map((each) => {
-    const live = isSharedCrd(each) && !each.excludedBy ? findObject(ground.view, each.ref) : "absent";
-    const skipReason = typeof live === "string" ? undefined : findSkipReason(each, live, ground);
+    const live = isSharedCrd(each) && !each.excludedBy ? findObject(context.view, each.ref) : "absent";
+    const skipReason = typeof live === "string" ? undefined : findSkipReason(each, live, context);
     return skipReason ? { ...each, skipReason, placement: { ...each.placement, phases: [] } } : each;
   });
 }

@@ -64,16 +64,19 @@ export function toDiffSides(
 
 const MASK = "***";
 const MASKED = /^\*\*\*( \((before|after)\))?$/;
-/** Hiding a value that happens to be an object's name would only garble it. */
+/** The fields that are never redacted. Hiding a value that happens to be an object's name would only garble it. */
 const NAMING = ["apiVersion", "kind", "name", "namespace"];
 const HELM_VALUES = ["values", "valuesObject", "parameters"];
-/** A patch may set the values of a chart's Secret. */
+/** The annotation that holds patches, which may set the values of a chart's Secret. */
 const PATCHES = "fairlead.dev/patches";
 
 /** What a text is shown as. `key` is the field that has it. */
 type ShowText = (text: string, key: string) => string;
 
-/** `other` is the same place on the other side of a diff. A change that hiding would make invisible is marked with `side`. */
+/**
+ * Passes every text of a value through `show`. `other` is the same place on the other side of a diff. A change that
+ * hiding would make invisible is marked with `side`.
+ */
 function mapTexts(value: unknown, other: unknown, key: string, show: ShowText, side: string): unknown {
   if (typeof value === "string") {
     const shown = show(value, key);
@@ -91,7 +94,7 @@ function mapTexts(value: unknown, other: unknown, key: string, show: ShowText, s
   return Object.fromEntries(fields);
 }
 
-/** Even the shortest value of a Secret is hidden where it stands. */
+/** Masks a Secret's values where they stand, even the shortest. */
 function maskValues(value: unknown, other: unknown, show: ShowText, side: string): unknown {
   if (typeof value === "string") return mapTexts(value, other, "", (text) => (MASKED.test(text) ? text : MASK), side);
   if (!isFields(value)) return value === undefined ? value : MASK;

@@ -9,11 +9,11 @@ import type { KubeObject, ManagedFields } from "../../core/object.ts";
 import { getMemberValue, isManualManager, uniteFieldSets } from "../apply/managed-fields.ts";
 import { MANAGER } from "../apply/migration.ts";
 
-/** These make a whole object, and so own its defaults. */
+/** The managers that make a whole object, and so own its defaults. */
 const CREATORS = /^kubectl-(create|run|expose)$/;
 const BOOKKEEPING = /^status|^metadata\.annotations\.kubectl\.kubernetes\.io\/last-applied-configuration$/;
 
-/** As in `.command` or `[main]`. */
+/** A member of a field set as a step of a path, as in `.command` or `[main]`. */
 function formatMember(member: string): string {
   return member.startsWith("f:") ? `.${member.slice(2)}` : `[${Object.values(JSON.parse(member.slice(2))).join("/")}]`;
 }
@@ -29,7 +29,7 @@ function findUnownedPaths(set: Fields, own: unknown, declared: unknown, prefix =
   });
 }
 
-/** Whatever a person has set, and whatever any other program has added to the pods. */
+/** The paths of whatever a person has set, and of whatever any other program has added to the pods. */
 function findForeignPaths(entry: ManagedFields, live: KubeObject, own: Fields, declared: unknown): string[] {
   const { manager = "", subresource, fieldsV1 } = entry;
   if (managesStamp(entry) || manager === MANAGER || CREATORS.test(manager) || (subresource && subresource !== "scale"))

@@ -2,8 +2,7 @@ import { groupBy } from "../../core/collections.ts";
 import { makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
 import { getFields, getList, getText, getTexts } from "../../core/json.ts";
 import { BINDINGS, CLUSTER_ROLE, findPodTemplatePath } from "../../core/kinds.ts";
-import type { KubeObject } from "../../core/object.ts";
-import { getAnnotation, splitAnnotation } from "../../core/object.ts";
+import { getAnnotation, type KubeObject, splitAnnotation } from "../../core/object.ts";
 import { findReferences, isConfiguration } from "../../core/references.ts";
 import { compareStages, type Stage } from "../../core/stage.ts";
 import { HOOK } from "../desired/annotations.ts";
@@ -114,8 +113,8 @@ function findProducts(hook: DesiredObject, lacks: readonly MissingConfig[], inde
 }
 
 /**
- * By key, each undeclared Secret and ConfigMap that a workload needs and a hook may make, with that hook. No hook really
- * runs in a rehearsal, so only the manifests can tell such an object from a misspelt name.
+ * By key, each undeclared Secret and ConfigMap that a workload needs and a hook may make, with that hook. No hook
+ * really runs in a rehearsal, so only the manifests can tell such an object from a misspelt name.
  */
 export function findHookProducts(declared: readonly DesiredObject[]): ReadonlyMap<string, ObjectRef> {
   const included = declared.filter(({ excludedBy }) => !excludedBy);

@@ -1,3 +1,4 @@
+/** The hazards that a plan warns of, and what it has to assume. */
 import { getOwnerApp } from "../../core/app.ts";
 import { groupBy } from "../../core/collections.ts";
 import { formatRef, makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
@@ -19,7 +20,7 @@ import type { Notice } from "../plan.ts";
 import { findHookProducts } from "./hook-products.ts";
 import { findClaimNotices } from "./unapplied.ts";
 
-/** Kubernetes makes these itself. */
+/** The objects that Kubernetes makes itself. */
 const ALWAYS_THERE =
   /^(ServiceAccount:.*\/default|ConfigMap:.*\/kube-root-ca\.crt|scheduling\.k8s\.io\/PriorityClass:\/system-.*|Namespace:\/(default|kube-system|kube-public))$/;
 
@@ -111,7 +112,7 @@ function findReferenceWarnings(
   return { hazards: [...hazards.values()], assumptions: [...assumptions].sort() };
 }
 
-/** One for each option that is unknown or has no effect, at its first use. */
+/** A notice for each option that is unknown or has no effect, at its first use. */
 export function findOptionNotices(appOptions: readonly string[], declared: readonly DesiredObject[]): Notice[] {
   const uses = [
     ...appOptions.map((option) => ({ option, each: undefined })),
@@ -125,7 +126,9 @@ export function findOptionNotices(appOptions: readonly string[], declared: reado
   });
 }
 
-/** One for each Helm release or Argo CD Application that still believes it has objects which this run takes over. */
+/**
+ * A notice for each Helm release or Argo CD Application that still believes it has objects which this run takes over.
+ */
 function findTakeoverNotices(nodes: readonly PlanNode[]): Notice[] {
   const taken = groupBy(nodes, ({ live, declared }) => {
     // A release that the sync keeps up goes on having its objects.
@@ -157,7 +160,7 @@ function describeLosses(declared: DesiredObject, live: KubeObject): string | und
   return losses.length > 0 ? `This ${losses.join(", and ")} in ${formatRef(ref)}.` : undefined;
 }
 
-/** One for each of a chart's Secrets that is about to lose a value, which may be the only copy of a password. */
+/** A notice for each of a chart's Secrets that is about to lose a value, which may be a password's only copy. */
 function findSecretNotices(nodes: readonly PlanNode[]): Notice[] {
   const secrets = new Map(nodes.filter(({ kind }) => kind === "Secret").map((node) => [node.declared, node.live]));
   return [...secrets].flatMap(([declared, live]): Notice[] => {
@@ -166,7 +169,7 @@ function findSecretNotices(nodes: readonly PlanNode[]): Notice[] {
   });
 }
 
-/** One for each object that keeps an injected CA bundle where its manifest has another. */
+/** A notice for each object that keeps an injected CA bundle where its manifest has another. */
 function findInjectionNotices(nodes: readonly PlanNode[]): Notice[] {
   return nodes.flatMap(({ declared: { ref, origin, object }, live }) =>
     (live ? findOverridingInjectors(object, live) : []).map((manager) => ({

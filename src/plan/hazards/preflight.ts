@@ -1,4 +1,4 @@
-/** What refuses a sync before its first write: objects that can never be applied, a prune of the whole app, and final rejections. */
+/** What refuses a sync before its first write: obstacles, a prune of the whole app, and final rejections. */
 
 import { type App, formatApp, getOwnerApp, isRecordOf } from "../../core/app.ts";
 import { FairleadError, truncateList } from "../../core/errors.ts";
@@ -37,19 +37,19 @@ function findObstacle(
   if (isRecordOf(app, object)) return "has the name of this app's own record";
   const live = findObject(view, ref);
   if (typeof live === "string" || mayAdopt(live)) return undefined;
-  const rival = findOtherOwner(live, app);
-  if (rival?.startsWith("Application/"))
-    return `belongs to the app ${rival}. Remove it there, or pass --adopt to take it over`;
-  if (rival) return `belongs to the app ${rival}. Sync under that name, or pass --adopt to take it over`;
+  const otherOwner = findOtherOwner(live, app);
+  if (otherOwner?.startsWith("Application/"))
+    return `belongs to the app ${otherOwner}. Remove it there, or pass --adopt to take it over`;
+  if (otherOwner) return `belongs to the app ${otherOwner}. Sync under that name, or pass --adopt to take it over`;
   const deployer = handling.FailOnSharedResource === "true" && !getOwnerApp(live) ? findDeployingTool(live) : undefined;
   if (!deployer || deployer.name === (app.application ?? app).name) return undefined;
   return `belongs to the ${deployer.tool} ${deployer.name}, and FailOnSharedResource is set. Pass --adopt to take it over`;
 }
 
 /** Throws if some objects can never be applied, as far as that shows without a request. */
-export function checkObstacles(declared: readonly DesiredObject[], ground: ObstacleContext): void {
+export function checkObstacles(declared: readonly DesiredObject[], context: ObstacleContext): void {
   const lines = declared.flatMap((each) => {
-    const obstacle = findObstacle(each, ground);
+    const obstacle = findObstacle(each, context);
     return obstacle ? `${formatOrigin(each.origin)}: ${formatRef(each.ref)} ${obstacle}.` : [];
   });
   if (lines.length === 0) return;
@@ -85,7 +85,7 @@ export function checkPruneAll(
 
 const MAY_CLEAR = /exceeded quota|being terminated|is terminating|not found|no PriorityClass/;
 
-/** Charts get past an immutable field with a hook that deletes the old object. Its rights give it away. */
+/** Whether a hook has the right to delete the old object, which is how charts get past an immutable field. */
 function canHookDelete({ api }: DesiredObject, all: readonly DesiredObject[]): boolean {
   const hasHook = all.some(({ placement, object }) => placement.phases.includes("PreSync") && isWorkload(object));
   return hasHook && api !== undefined && all.some(({ object }) => grantsAccess(object, ["delete"], api.plural));

@@ -37,7 +37,10 @@ export function findEffects(before: KubeObject | undefined, after: KubeObject): 
 /** The annotations with which Reloader and Wave are asked to restart a workload. */
 const RELOADS = /^(\w+\.)?reloader\.stakater\.com\/|^wave\.pusher\.com\/update-on-config-change$/;
 
-/** The kubelet keeps a volume up to date, but not a variable or a `subPath`, and an init container does not run again. */
+/**
+ * Whether pods read a reference only at their start. The kubelet keeps a volume up to date, but not a variable or a
+ * `subPath`, and an init container does not run again.
+ */
 function isReadOnce(workload: KubeObject, { verb, path }: Reference, isFrozen = false): boolean {
   if (verb !== "mounts") return verb === "reads";
   const volumes = path.indexOf("volumes");
@@ -57,7 +60,7 @@ function hasLastingPods({ object, ref, placement }: DesiredObject): boolean {
   return !placement.hook && ref.group !== "batch" && getIn(object, "spec", "replicas") !== 0 && !isReloaded;
 }
 
-/** One for each workload whose pods stay, and have read at their start a value that changes. */
+/** A notice for each workload whose pods stay, and have read at their start a value that changes. */
 export function findRestartNotices(updates: ReadonlyMap<DesiredObject, UpdateEffects>): Notice[] {
   const changed = new Map(
     [...updates].flatMap(([{ key }, effects]) => (effects.changedKeys.length > 0 ? [[key, effects] as const] : [])),
@@ -81,7 +84,7 @@ export function findRestartNotices(updates: ReadonlyMap<DesiredObject, UpdateEff
   });
 }
 
-/** Enough to show that claims lag behind their template, however many replicas there are. */
+/** How many claims are looked at. It is enough to show that they lag, however many replicas there are. */
 const MOST_CLAIMS = 100;
 
 /** The claims that a StatefulSet makes from each of its templates. */
@@ -106,7 +109,7 @@ function describeShortfall(template: unknown, claim: KubeObject): string | undef
   return wantedClass && wantedClass !== heldClass ? `the class ${wantedClass}, and these keep theirs` : undefined;
 }
 
-/** One for each claim template that asks for more than its claims have. Kubernetes uses it only for new ones. */
+/** A notice for each claim template that asks for more than its claims have. Kubernetes uses it only for new ones. */
 export function findClaimNotices(declared: readonly DesiredObject[], view: ClusterView): Notice[] {
   return declared.flatMap((each) =>
     getTemplateClaims(each).flatMap(({ template, claims }) => {

@@ -28,7 +28,7 @@ export interface Dependency {
   readonly until: Milestone;
   /** Whether the cluster already has what is needed, so that an earlier wave can do without the write. */
   readonly met: boolean;
-  /** A namespace or a CRD, which Argo CD too moves up to its first user. */
+  /** Whether it is on a namespace or a CRD, which Argo CD too moves up to its first user. */
   readonly structural?: boolean;
 }
 
@@ -36,7 +36,7 @@ export type DependenciesByNode = ReadonlyMap<PlanNode, readonly Dependency[]>;
 
 /** The declared objects, indexed by what they provide. */
 export interface ProviderIndex {
-  /** Those that are, or that make, this object. */
+  /** The nodes that are, or that make, this object. */
   find(ref: ObjectRef): readonly PlanNode[];
   findCrds(kind: string): readonly PlanNode[];
   findBindings(account: ObjectRef): readonly PlanNode[];
@@ -83,7 +83,7 @@ export function indexProviders(nodes: readonly PlanNode[]): ProviderIndex {
   };
 }
 
-/** A hook may run in several phases: the one that counts is the last that is not after `node`, else the first. */
+/** Picks the run of a hook that counts, of its several phases: the last that is not after `node`, else the first. */
 function pickNearest(candidates: readonly PlanNode[], node: PlanNode): PlanNode[] {
   const others = candidates.filter((candidate) => candidate !== node);
   const chosen = others.findLast(({ stage }) => compareStages(stage, node.stage) <= 0) ?? others[0];
@@ -133,7 +133,7 @@ function findReferenceDependencies(
   });
 }
 
-/** Without these, Kubernetes would not fail: it would provision an empty disk. */
+/** The dependencies on volumes, classes and claims. Without them Kubernetes would not fail, but make an empty disk. */
 function findStorageDependencies(node: PlanNode, providers: ProviderIndex): Dependency[] {
   const { object, ref } = node.declared;
   if (node.kind === CLAIM) {
@@ -159,7 +159,7 @@ function findStorageDependencies(node: PlanNode, providers: ProviderIndex): Depe
         .filter(fits)
         .map((on) => toRequired(on, "may bind to", { strength: "wanted" })),
       ...defaults.map((on) => toRequired(on, "claims from the default")),
-    ].map((need) => ({ ...need, met: need.met || node.live !== undefined }));
+    ].map((dependency) => ({ ...dependency, met: dependency.met || node.live !== undefined }));
   }
   if (node.kind !== "apps/StatefulSet") return [];
   const prefixes = getList(object, "spec", "volumeClaimTemplates").map(
@@ -174,7 +174,7 @@ function findStorageDependencies(node: PlanNode, providers: ProviderIndex): Depe
     .map((on) => toRequired(on, "would otherwise make"));
 }
 
-/** A registered API that does not answer breaks discovery and the deletion of namespaces for everyone. */
+/** An APIService's dependencies on its backend. A silent one breaks discovery and namespace deletion for everyone. */
 function findBackendDependencies(
   node: PlanNode,
   references: readonly Reference[],

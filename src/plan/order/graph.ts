@@ -15,7 +15,7 @@ import type { Edge } from "../plan.ts";
 /** A declared object in one of its phases. */
 export interface PlanNode {
   readonly id: string;
-  /** Its kind's key. */
+  /** The key of the object's kind. */
   readonly kind: string;
   readonly declared: DesiredObject;
   /** The stage that its manifest asks for. */
@@ -26,7 +26,7 @@ export interface PlanNode {
 /** The stage that a node has in the plan. */
 export type GetStage = (node: PlanNode) => Stage;
 
-/** Argo CD's order. Within a stage it decides only what is sent first, and how plans read. */
+/** Argo CD's order of kinds. Within a stage it decides only what is sent first, and how plans read. */
 const KIND_ORDER = `Namespace NetworkPolicy ResourceQuota LimitRange PodDisruptionBudget ServiceAccount Secret ConfigMap
   StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleBinding Role
   RoleBinding Service DaemonSet Pod ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job
@@ -36,7 +36,7 @@ export function compareText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
 }
 
-/** In an order that does not depend on the input's. */
+/** A node for each phase of each object, in an order that does not depend on the input's. */
 export function toNodes(declared: readonly DesiredObject[], view: ClusterView): PlanNode[] {
   const ranks = new Map(KIND_ORDER.map((kind, rank) => [kind, rank]));
   const rank = (node: PlanNode): number => ranks.get(node.declared.ref.kind) ?? ranks.size;
@@ -70,7 +70,7 @@ export function formatNode(node: PlanNode): string {
   return formatRef(node.declared.ref);
 }
 
-/** `Secret/db (wave 1, k8s/db.yaml:9)` */
+/** A node's name with its stage and origin, as in `Secret/db (wave 1, k8s/db.yaml:9)`. */
 export function describeNode(node: PlanNode, stage: Stage = node.stage): string {
   return `${formatNode(node)} (${formatStage(stage)}, ${formatOrigin(node.declared.origin)})`;
 }
@@ -121,12 +121,12 @@ export class StepGraph {
 
 /** A cycle in the wait-for graph that the planner may not break. */
 export interface Deadlock {
-  /** Each line says what one member waits for, and the last leads back to the first. */
+  /** The cycle's lines. Each says what one member waits for, and the last leads back to the first. */
   readonly cycle: readonly string[];
   /** Why Fairlead does not undo it. */
   readonly why: string;
   /** The step whose object the fix changes. */
-  readonly culprit: string;
+  readonly stepToFix: string;
   readonly fix: string;
 }
 
@@ -134,7 +134,7 @@ const MAX_SHOWN = 5;
 
 export function toDeadlockError(deadlocks: readonly Deadlock[]): FairleadError {
   // The first cycle through an object asks for the earliest stage, which mends the later ones too.
-  const distinct = [...groupBy(deadlocks, ({ culprit }) => culprit).values()].flatMap(([first]) => first ?? []);
+  const distinct = [...groupBy(deadlocks, ({ stepToFix }) => stepToFix).values()].flatMap(([first]) => first ?? []);
   const shown = distinct.map(({ cycle, why, fix }) =>
     [...cycle.map((line, depth) => (depth > 0 ? `${"  ".repeat(depth - 1)}└ ${line}` : line)), why, `Fix: ${fix}`].join(
       "\n",

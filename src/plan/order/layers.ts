@@ -23,7 +23,10 @@ export interface LayersAndMoves {
   readonly moves: readonly Move[];
 }
 
-/** The kinds that govern pods. No pod names them, and one that starts before them runs with the wrong limits, rights or reach. */
+/**
+ * The kinds that govern pods. No pod names them, and one that starts before them runs with the wrong limits, rights or
+ * reach.
+ */
 const POLICIES = new Set([
   "LimitRange",
   "ResourceQuota",
@@ -114,7 +117,10 @@ export function layOutStages(nodes: readonly PlanNode[], view: ClusterView, stri
   return { layers: stages.map(({ members, stage }) => toLayer(members, stage, graph)), moves: [...moves.values()] };
 }
 
-/** Nothing is pruned, and no PostSync hook runs, on the word of a container that has been up for a moment. */
+/**
+ * Whether a layer waits for the earlier ones to settle. Nothing is pruned, and no PostSync hook runs, on the word of a
+ * container that has been up for a moment.
+ */
 function needsSettling(before: StepLayer, layer: StepLayer): boolean {
   return (
     before.stage.phase !== layer.stage.phase &&
@@ -130,10 +136,10 @@ function createGate(
   standby: ReadonlySet<string>,
 ): GateStep {
   const base = { type: "gate", id: `before:${layer.id}`, stage: layer.stage } as const;
-  const objectsOf = (steps: readonly Step[]): Step[] => steps.filter(({ type }) => type !== "gate");
+  const withoutGates = (steps: readonly Step[]): Step[] => steps.filter(({ type }) => type !== "gate");
   const isPrune = layer.stage.phase === "Prune";
   if (needsSettling(before, layer)) {
-    const after = objectsOf(earlier).map(
+    const after = withoutGates(earlier).map(
       ({ id }): Edge => ({ on: id, until: isPrune && standby.has(id) ? "written" : "settled" }),
     );
     return { ...base, label: "this revision is running", after };
@@ -141,7 +147,7 @@ function createGate(
   const isAfterRemoval = ["Prune", "Delete"].includes(before.stage.phase);
   // What the prune did not wait for still holds the PostSync hooks.
   const passed = isAfterRemoval && !isPrune ? [...standby] : [];
-  const ids = [...objectsOf(before.steps).map(({ id }) => id), ...passed];
+  const ids = [...withoutGates(before.steps).map(({ id }) => id), ...passed];
   const after = ids.map((id): Edge => ({ on: id, until: "ready" }));
   return { ...base, label: `${formatStage(before.stage)} is ${isAfterRemoval ? "done" : "ready"}`, after };
 }

@@ -3,8 +3,7 @@ import { SECRET_PRODUCERS } from "../../core/references.ts";
 import { compareStages, formatStage, type Stage } from "../../core/stage.ts";
 import type { Move } from "../plan.ts";
 import type { DependenciesByNode, Dependency, ProviderIndex } from "./dependencies.ts";
-import type { Deadlock } from "./graph.ts";
-import { adviseMove, describeNode, formatNode, isWaitingForPods, type PlanNode } from "./graph.ts";
+import { adviseMove, type Deadlock, describeNode, formatNode, isWaitingForPods, type PlanNode } from "./graph.ts";
 import type { AdmissionWebhook } from "./webhooks.ts";
 
 /** Kinds that run nothing and decide nothing for others, so that creating one early is harmless. */
@@ -35,18 +34,18 @@ export interface MoveInput {
   readonly strict: boolean;
 }
 
-/** The needs that lead from an object in its own stage to the one that would have to move. */
-type DependencyChain = readonly { readonly of: PlanNode; readonly need: Dependency }[];
+/** The dependencies that lead from an object in its own stage to the one that would have to move. */
+type DependencyChain = readonly { readonly of: PlanNode; readonly dependency: Dependency }[];
 
 type Moves = ReadonlyMap<PlanNode, Move>;
 
 /** Why the last object of a chain may not be written in an earlier stage. */
 function findMoveObstacle(chain: DependencyChain, to: Stage, { webhooks, strict }: MoveInput): string | undefined {
-  const { need } = chain.at(-1) ?? {};
-  if (!need) return undefined;
-  const { on } = need;
-  if (need.structural) {
-    const isNewKind = on.kind === CRD && !need.met && chain.length > 1;
+  const { dependency } = chain.at(-1) ?? {};
+  if (!dependency) return undefined;
+  const { on } = dependency;
+  if (dependency.structural) {
+    const isNewKind = on.kind === CRD && !dependency.met && chain.length > 1;
     return isNewKind ? "Its operator would not be running yet, so creating it early would not help." : undefined;
   }
   if (!PASSIVE.has(on.kind)) return `Fairlead creates only passive objects early, and ${formatNode(on)} is not one.`;
@@ -65,11 +64,13 @@ function findMoveObstacle(chain: DependencyChain, to: Stage, { webhooks, strict 
 }
 
 function describeDeadlock(chain: DependencyChain, last: PlanNode, to: Stage, why: string): Deadlock {
-  const cycle = chain.map(({ of, need }) => `${describeNode(of)} ${need.verb} ${formatNode(need.on)}`);
+  const cycle = chain.map(
+    ({ of, dependency }) => `${describeNode(of)} ${dependency.verb} ${formatNode(dependency.on)}`,
+  );
   return {
     cycle: [...cycle, `${describeNode(last)} waits for ${formatStage(to)} to be ready`],
     why,
-    culprit: last.id,
+    stepToFix: last.id,
     fix: adviseMove(last, to),
   };
 }
@@ -98,15 +99,15 @@ function pullForward(
   const moves = new Map<PlanNode, Move>();
   const link = chain.at(-1);
   if (!link) return moves;
-  const { on, verb, met, structural, strength } = link.need;
+  const { on, verb, met, structural, strength } = link.dependency;
   const isInPlace = compareStages(made(on)?.to ?? on.stage, to) <= 0;
   if (isInPlace || strength === "optional" || (met && !structural)) return moves;
   const why = findMoveObstacle(chain, to, input);
   if (why) return strength === "wanted" ? moves : describeDeadlock(chain, on, to, why);
 
   moves.set(on, { ref: on.declared.ref, from: on.stage, to, because: `${formatNode(link.of)} ${verb} it` });
-  for (const need of findCompanions(on, input)) {
-    const more = pullForward([...chain, { of: on, need }], to, (node) => moves.get(node) ?? made(node), input);
+  for (const dependency of findCompanions(on, input)) {
+    const more = pullForward([...chain, { of: on, dependency }], to, (node) => moves.get(node) ?? made(node), input);
     if ("cycle" in more) return strength === "wanted" ? new Map() : more;
     for (const [node, move] of more) moves.set(node, move);
   }
@@ -120,9 +121,9 @@ export function planMoves(input: MoveInput): { moves: Moves; deadlocks: Deadlock
   // Nodes come in the order of their stages, so a prerequisite moves once, to its first user.
   for (const node of input.nodes) {
     if (moves.has(node)) continue;
-    for (const need of input.dependencies.get(node) ?? []) {
-      if (need.strength === "wanted" && !isWaitingForPods(node) && need.on.kind !== VOLUME) continue;
-      const found = pullForward([{ of: node, need }], node.stage, (other) => moves.get(other), input);
+    for (const dependency of input.dependencies.get(node) ?? []) {
+      if (dependency.strength === "wanted" && !isWaitingForPods(node) && dependency.on.kind !== VOLUME) continue;
+      const found = pullForward([{ of: node, dependency }], node.stage, (other) => moves.get(other), input);
       if ("cycle" in found) deadlocks.push(found);
       else for (const [moved, move] of found) moves.set(moved, move);
     }

@@ -20,7 +20,7 @@ import {
   type StepGraph,
 } from "./graph.ts";
 
-/** `maybe` is enough to order two objects, and never to refuse a plan. */
+/** Whether a webhook is asked about an object. `maybe` is enough to order two objects, and never to refuse a plan. */
 export type WebhookMatch = "yes" | "maybe" | "no";
 
 /** One webhook of a declared configuration. */
@@ -43,11 +43,11 @@ interface AdmissionRequest {
   readonly namespace?: string;
   readonly labels?: Labels;
   readonly operation: "CREATE" | "UPDATE";
-  /** An object that is live may be left as it is. */
+  /** Whether the request is sure to be made. An object that is live may be left as it is. */
   readonly certain: boolean;
 }
 
-/** For a kind that discovery does not have. */
+/** Guesses the plural of a kind that discovery does not have. */
 export function guessPlural(kind: string): string {
   const lower = kind.toLowerCase();
   if (lower === "endpoints") return lower;
@@ -122,7 +122,10 @@ function createMatcher(hook: unknown, providers: ProviderIndex, view: ClusterVie
   };
 }
 
-/** A Secret that nothing declares may be a Job's work, and a Service that the backend's spec mentions is one that it calls. */
+/**
+ * Guesses what a backend needs beyond its references. A Secret that nothing declares may be a Job's work, and a Service
+ * that the backend's spec mentions is one that it calls.
+ */
 function guessHiddenDependencies(
   workloads: readonly PlanNode[],
   providers: ProviderIndex,
@@ -191,7 +194,7 @@ function findBackendStage(
   return [...(service.live ? [] : [getStage(service)]), ...first].sort(compareStages).at(-1);
 }
 
-/** A backend that writes its own CA bundle into its configuration may not start until that exists. */
+/** Whether a backend may write its own CA bundle into its configuration, and so may not start until that exists. */
 function isSelfManaged(configuration: PlanNode, { providers }: GraphLayout): boolean {
   const resource = `${configuration.declared.ref.kind.toLowerCase()}s`;
   return providers
@@ -199,7 +202,7 @@ function isSelfManaged(configuration: PlanNode, { providers }: GraphLayout): boo
     .some(({ declared }) => grantsAccess(declared.object, ["update", "patch"], resource));
 }
 
-/** In the stage of a new configuration: the backend first, then the configuration, then what it matches. */
+/** Orders the stage of a new configuration: the backend first, then the configuration, then what it matches. */
 function orderAroundConfiguration(webhook: AdmissionWebhook, layout: GraphLayout): void {
   const { configuration, failsClosed, service } = webhook;
   const { graph } = layout;
@@ -237,32 +240,32 @@ function orderAroundConfiguration(webhook: AdmissionWebhook, layout: GraphLayout
 
 function describeWebhookDeadlock(
   webhook: AdmissionWebhook,
-  victim: PlanNode,
+  blocked: PlanNode,
   arrival: Stage,
   layout: GraphLayout,
 ): Deadlock {
   const { configuration, service, workloads } = webhook;
   const [backend = configuration] = filterByStage([...workloads, ...(service ? [service] : [])], arrival, layout);
-  const stage = layout.getStage(victim);
+  const stage = layout.getStage(blocked);
   const isOwn = compareStages(stage, arrival) === 0;
   const last = isOwn
-    ? `cannot start without ${victim === backend ? "its pods" : formatNode(victim)}`
+    ? `cannot start without ${blocked === backend ? "its pods" : formatNode(blocked)}`
     : `waits for ${formatStage(stage)} to be ready`;
   return {
     cycle: [
-      `${describeNode(victim, stage)} must pass the webhook ${webhook.name}`,
+      `${describeNode(blocked, stage)} must pass the webhook ${webhook.name}`,
       `${describeNode(configuration)} fails closed until ${formatNode(backend)} answers`,
       `${describeNode(backend, arrival)} ${last}`,
     ],
     why: "Fairlead neither moves a workload nor slips an object past a webhook.",
-    culprit: configuration.id,
+    stepToFix: configuration.id,
     fix: configuration.live
       ? `delete the live ${formatNode(configuration)}, whose backend is gone, and the sync makes it again`
       : adviseMove(configuration, arrival),
   };
 }
 
-/** Between a fail-closed webhook's registration and its backend's start, nothing that it matches can be written. */
+/** Holds what a fail-closed webhook matches: none of it can be written from its registration to its backend's start. */
 function orderAroundBackend(webhook: AdmissionWebhook, layout: GraphLayout): Deadlock[] {
   const { configuration } = webhook;
   const arrival = findBackendStage(webhook, layout);
@@ -272,12 +275,12 @@ function orderAroundBackend(webhook: AdmissionWebhook, layout: GraphLayout): Dea
 
   const backend = createBackendEdges(webhook, arrival, layout);
   const upstream = layout.graph.findUpstream(backend.map(({ on }) => on));
-  const victim = layout.nodes.find((node) => {
+  const blocked = layout.nodes.find((node) => {
     const stage = layout.getStage(node);
     const comesFirst = compareStages(stage, arrival) < 0 || upstream.has(node.id);
     return comesFirst && isRegisteredBy(stage) && webhook.matches(node) === "yes";
   });
-  if (victim) return [describeWebhookDeadlock(webhook, victim, arrival, layout)];
+  if (blocked) return [describeWebhookDeadlock(webhook, blocked, arrival, layout)];
   const matched = filterByStage(layout.nodes, arrival, layout).filter((node) => webhook.matches(node) !== "no");
   layout.graph.add(toIds(matched), backend);
   return [];

@@ -1,20 +1,18 @@
+/** The guards on a prune. Each gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
 import { APP_LABEL, type App, formatApp, getOwnerApp } from "../../core/app.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
 import { CLAIM, CRD, VOLUME } from "../../core/kinds.ts";
-import type { KubeObject, Pod } from "../../core/object.ts";
-import { getAnnotation } from "../../core/object.ts";
+import { getAnnotation, type KubeObject, type Pod } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import { getReleaseMark } from "../../core/release.ts";
 import { hasEnded } from "../../health/kinds/pod/state.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import { getDefinedKind } from "../desired/objects.ts";
 
-/* Each guard gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
-
 /**
- * The record and the stamp must agree. An entry has no UID if its run died between the intent and the result. Where Helm
- * deployed the object last, its marks serve as the stamp.
+ * Keeps an object unless the record and the stamp agree that it is the app's. An entry has no UID if its run died
+ * between the intent and the result. Where Helm deployed the object last, its marks serve as the stamp.
  */
 export function guardOwnership(
   live: KubeObject,
@@ -28,7 +26,7 @@ export function guardOwnership(
   return recordedUid && recordedUid !== live.metadata.uid ? "someone else has made it anew" : undefined;
 }
 
-/** For an object that only its stamp ties to the app. A deleted app of the same name may have been told to keep it. */
+/** Keeps an object that only its stamp ties to the app. A deleted app of that name may have been told to keep it. */
 export function describeUnproven(
   entry: { readonly unproven?: true } | undefined,
   pruneProtected = false,
@@ -57,7 +55,7 @@ export function guardData(live: KubeObject): string | undefined {
 }
 
 /**
- * The guard on what only `pruneProtected` deletes, whatever else is in the cluster. A CRD with no objects counts too:
+ * Keeps what only `pruneProtected` deletes, whatever else is in the cluster. A CRD with no objects counts too:
  * another app may be about to make one, and an operator that watches its kind fails without it.
  */
 export function guardProtected(live: KubeObject): string | undefined {
@@ -71,7 +69,7 @@ export function isNamespaceOrCrd(live: KubeObject): boolean {
 const COMES_WITH_NAMESPACE =
   /^(ServiceAccount:.*\/default|ConfigMap:.*\/(kube-root-ca\.crt|openshift-service-ca\.crt))$/;
 
-/** `contents` is what is in a namespace once the app's own objects have had their turn. */
+/** Keeps what holds others' objects. `contents` is what is in it once the app's own objects have had their turn. */
 export function guardForeignContents(
   contents: readonly KubeObject[] | undefined,
   goesToo: (object: KubeObject) => boolean,
@@ -87,7 +85,7 @@ export function guardForeignContents(
   return first && `it holds ${formatRef(toRef(first))}${remaining.length > 1 ? " and more" : ""}`;
 }
 
-/** `staying` are the app's objects that must outlast the run. No flag overrides this guard. */
+/** Keeps what holds one of `staying`, the app's objects that must outlast the run. No flag overrides this guard. */
 export function guardRetainedContents(live: KubeObject, staying: readonly ObjectRef[]): string | undefined {
   const kind = getKindKey(live);
   const isInside = (ref: ObjectRef): boolean =>
@@ -105,7 +103,7 @@ export function canBeInUse(ref: ObjectRef): boolean {
 /** By the key of each object that is referred to, the name of one of its users. */
 export type UsageIndex = ReadonlyMap<string, string>;
 
-/** `users` are pods or declared workloads. Thousands of guards may ask, so they are gone through once. */
+/** Indexes what pods or declared workloads use. Thousands of guards may ask, so they are gone through once. */
 export function indexUsage(users: readonly KubeObject[]): UsageIndex {
   const current = users.filter((each) => !each.metadata.deletionTimestamp && !hasEnded(each as Pod));
   return new Map(

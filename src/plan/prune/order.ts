@@ -1,4 +1,4 @@
-/** The order in which objects are pruned: the last wave first, and earlier where a desired object needs what one holds. */
+/** The order of a prune: the last wave first, and earlier where a desired object needs what an old one holds. */
 import { groupBy } from "../../core/collections.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
 import { type Fields, getFields, getIn, getList, getNumber, getText, getTexts } from "../../core/json.ts";
@@ -30,7 +30,7 @@ export interface PruneCandidate {
 
 const RUNS_PODS = /^(Pod|ReplicationController|(apps|batch)\/.*)$/;
 
-/** Each goes before what it needs in order to go: a custom resource's finalizer needs its operator, and so on. */
+/** The order within a wave. Each tier goes before what it needs in order to go, as a finalizer needs its operator. */
 const TIERS: readonly ((kind: string, ref: ObjectRef) => boolean)[] = [
   (_, ref) => !isBuiltInGroup(ref.group),
   (kind) => kind === API_SERVICE || WEBHOOK_CONFIGURATIONS.includes(kind),
@@ -40,14 +40,17 @@ const TIERS: readonly ((kind: string, ref: ObjectRef) => boolean)[] = [
   () => true,
 ];
 
-/** From this tier on, objects hold others, so they go after every wave. */
+/** The first tier whose objects hold others, and so go after every wave. */
 const HOLDERS = 4;
 
 export function toRemovalId(ref: ObjectRef): string {
   return `remove:${toKey(ref)}`;
 }
 
-/** By default a custom resource is not held for its dependents: the garbage collector learns of new kinds only every 30 s. */
+/**
+ * Chooses a deletion's propagation policy. By default a custom resource is not held for its dependents: the garbage
+ * collector learns of new kinds only every 30 s.
+ */
 export function choosePropagation(
   ref: ObjectRef,
   { PrunePropagationPolicy: asked }: ResolvedSyncOptions,
@@ -57,13 +60,13 @@ export function choosePropagation(
   return asked === "foreground" || (hasPods && asked !== "background") ? "Foreground" : "Background";
 }
 
-/** The last wave first. */
-export function layOutRemovals(leavers: readonly PruneCandidate[], phase: "Prune" | "Delete"): StepLayer[] {
-  const lowestOf = (some: readonly PruneCandidate[]): number =>
+/** Lays out the removal of these objects, the last wave first. */
+export function layOutRemovals(candidates: readonly PruneCandidate[], phase: "Prune" | "Delete"): StepLayer[] {
+  const findLowestWave = (some: readonly PruneCandidate[]): number =>
     some.reduce((least, { wave }) => Math.min(least, wave), Number.POSITIVE_INFINITY);
-  const lowest = lowestOf(leavers);
-  const lastWorkload = lowestOf(leavers.filter(({ ref }) => RUNS_PODS.test(toKindKey(ref))));
-  const ranked = leavers
+  const lowest = findLowestWave(candidates);
+  const lastWorkload = findLowestWave(candidates.filter(({ ref }) => RUNS_PODS.test(toKindKey(ref))));
+  const ranked = candidates
     .map(({ ref, wave }) => {
       const tier = TIERS.findIndex((holds) => holds(toKindKey(ref), ref));
       // A pod may use what a later wave declares, and its guard would then keep that.
@@ -78,17 +81,12 @@ export function layOutRemovals(leavers: readonly PruneCandidate[], phase: "Prune
   }));
 }
 
-/*
- * Finds the objects that must be pruned before a declared one can work, as a Service that has been renamed needs the old
- * one's node port. Pruning them at the end, with the rest, would wait for ever.
- */
-
 /** Something that only one object at a time can have. */
 interface ExclusiveResource {
   readonly id: string;
-  /** As in "the node port 30080". */
+  /** How messages name it, as in "the node port 30080". */
   readonly name: string;
-  /** For a host port: the nodes on which it is held. */
+  /** The nodes on which a host port is held. */
   readonly nodeSelector?: Fields;
 }
 
@@ -110,7 +108,7 @@ function findServiceExclusives({ spec }: KubeObject): ExclusiveResource[] {
   ];
 }
 
-/** The admission webhook of ingress-nginx refuses a second Ingress for a host and path. */
+/** The routes of an Ingress. The admission webhook of ingress-nginx refuses a second one for a host and path. */
 function findIngressExclusives({ spec, metadata }: KubeObject): ExclusiveResource[] {
   const { annotations = {} } = metadata;
   const className = getText(spec, "ingressClassName") ?? annotations["kubernetes.io/ingress.class"];
@@ -178,19 +176,23 @@ function findNeeded(
   ];
 }
 
-function mayShareNodes(
+function canShareNodes(
   { nodeSelector: one = {} }: ExclusiveResource,
   { nodeSelector: other = {} }: ExclusiveResource,
 ): boolean {
   return Object.entries(one).every(([label, value]) => (other[label] ?? value) === value);
 }
 
+/**
+ * Finds the objects that must be pruned before a declared one can work, as a Service that has been renamed needs the
+ * old one's node port. Pruning them at the end, with the rest, would wait for ever.
+ */
 export function findDisplacements(
   declared: readonly DesiredObject[],
-  leavers: readonly PruneCandidate[],
+  candidates: readonly PruneCandidate[],
   view: ClusterView,
 ): Displacement[] {
-  const held = leavers.flatMap((holder) => {
+  const held = candidates.flatMap((holder) => {
     const live = findObject(view, holder.ref);
     return typeof live === "string" ? [] : findHeld(live, view).map((resource) => ({ holder, resource }));
   });
@@ -201,14 +203,14 @@ export function findDisplacements(
   const autoscaled = new Set(autoscalers.flatMap(({ object }) => findHeld(object, view).map(({ id }) => id)));
   return applied.flatMap((successor) => {
     const clashes = findNeeded(successor, view, autoscaled).flatMap((needed) =>
-      (holders.get(needed.id) ?? []).filter(({ resource }) => mayShareNodes(resource, needed)),
+      (holders.get(needed.id) ?? []).filter(({ resource }) => canShareNodes(resource, needed)),
     );
     const needs = new Map(clashes.map(({ holder, resource }) => [holder, resource.name]));
     return [...needs].map(([holder, name]) => ({ holder, successor, needs: name }));
   });
 }
 
-/** For a holder that is not going to be pruned. */
+/** The notice on a holder that is not going to be pruned. */
 export function describeDisplacement({ holder, successor: { ref, origin }, needs }: Displacement): Notice {
   const message = `${formatRef(ref)} needs ${needs}, which ${formatRef(holder.ref)} holds. That is no longer declared, and must be pruned first.`;
   return { ref, origin, message };
@@ -240,19 +242,21 @@ function insertEarlyPrunes(layers: readonly StepLayer[], displacements: readonly
  * Moves custom resources that have finalizers ahead of every workload, in their own order, where the app loses a CRD of
  * their group. A finalizer would otherwise wait for ever for an operator of a later wave, which goes earlier.
  */
-export function moveBeforeOperators(leavers: readonly PruneCandidate[], view: ClusterView): PruneCandidate[] {
-  const groups = leavers.flatMap(({ ref }) => (toKindKey(ref) === CRD ? ref.name.replace(/^[^.]*\./, "") : []));
-  const finalized = leavers.filter(({ ref }) => {
+export function moveBeforeOperators(candidates: readonly PruneCandidate[], view: ClusterView): PruneCandidate[] {
+  const groups = candidates.flatMap(({ ref }) => (toKindKey(ref) === CRD ? ref.name.replace(/^[^.]*\./, "") : []));
+  const finalized = candidates.filter(({ ref }) => {
     const live = !isBuiltInGroup(ref.group) && groups.includes(ref.group) ? findObject(view, ref) : "absent";
     return typeof live !== "string" && live.metadata.finalizers?.length;
   });
   const getWaves = (some: readonly PruneCandidate[]): number[] => [...new Set(some.map(({ wave }) => wave))];
-  const workloads = leavers.filter(({ ref }) => ref.group === "apps");
+  const workloads = candidates.filter(({ ref }) => ref.group === "apps");
   const shift = Math.max(...getWaves(workloads)) - Math.min(...getWaves(finalized));
-  return leavers.map((each) => (shift > 0 && finalized.includes(each) ? { ...each, wave: each.wave + shift } : each));
+  return candidates.map((each) =>
+    shift > 0 && finalized.includes(each) ? { ...each, wave: each.wave + shift } : each,
+  );
 }
 
-/** Adds a sync's prunes to its layers: those that cannot wait, and the rest between the last wave and the PostSync hooks. */
+/** Adds a sync's prunes to its layers: those that cannot wait, and the rest just before the PostSync hooks. */
 export function insertPrunes(
   layers: readonly StepLayer[],
   candidates: readonly PruneCandidate[],

@@ -8,7 +8,7 @@ import { judgePull, PULL_REASONS } from "./image-pull.ts";
 import { getContainers, nameAmongOthers, nameContainer, nameContainers, type PodContainer } from "./state.ts";
 
 const BREAKS_NON_ROOT = /image will run as root|image has non-numeric user|runAsUser breaks non-root policy/;
-/** A kubelet that keeps no cache passes on the API server's words, which are in the plural. */
+/** A missing Secret, ConfigMap or key. A kubelet with no cache passes on the API server's words, in the plural. */
 const LACKS_SOMETHING = /(secret|configmap)s? ".*" not found|couldn't find key/;
 const STARTING_REASONS = ["", "ContainerCreating", "PodInitializing"];
 const NEVER_RAN = ["StartError", "ContainerCannotRun"];

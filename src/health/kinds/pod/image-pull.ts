@@ -17,12 +17,12 @@ export const PULL_REASONS: readonly string[] = [
 
 const DENIED = /pull access denied|failed to authorize|unauthorized|access to the resource is denied|\b40[13]\b/i;
 const NOT_FOUND = /code = NotFound\b|: not found$|manifest unknown/;
-/** A "not found" that comes with any of these may hide the real cause. */
+/** The errors that may be the real cause behind a "not found". */
 const DOUBTFUL = /Mirrors also failed|failed to do request|pinging container registry|unexpected (HTTP )?status/;
-/** containerd also says "not found" of a layer, of its own store, and of hosts that it was not given. */
+/** The other things of which containerd says "not found": a layer, its own store, and hosts that it was not given. */
 const OF_SOMETHING_ELSE = /could not fetch content|content (at|digest) |parent snapshot|no (pull|resolve) hosts/;
 
-/** What a registry's answer, as containerd or CRI-O words it, comes to. */
+/** Maps a registry's answer, as containerd or CRI-O words it, to a reason. */
 export function classifyPull(message: string, image: string): "ImageNotFound" | "ImagePullDenied" | "ImagePullFailed" {
   const answer = message.replaceAll(image, "").trim();
   if (DENIED.test(answer)) return "ImagePullDenied";
@@ -36,7 +36,7 @@ const HEADLINES = {
   ImagePullFailed: "the pull fails",
 } as const;
 
-/** After this many, a source's events about one object are mostly dropped, so counts stop meaning anything. */
+/** The number of a source's events about one object after which most are dropped, so that counts mean nothing. */
 const EVENT_BURST = 25;
 
 /** When the kubelet's back-off has let each try happen at the latest, from the pod's start. */
@@ -55,7 +55,7 @@ function filterPullEvents(events: readonly KubeEvent[], container: Container, st
   );
 }
 
-/** Only events count the tries. Without them, the pod's age gives a number that is never too high. */
+/** Estimates the tries from the pod's age, where no events count them. The number is never too high. */
 function estimateTries(pod: Pod, now: number): { failures: number; recheckAt?: number } {
   const started = Date.parse(pod.status?.startTime ?? "") || now;
   const ahead = TRIES_DONE_BY.filter((after) => started + after > now);
@@ -102,7 +102,7 @@ export function judgePull(pod: Pod, pulling: PodContainer, context: HealthContex
   );
 }
 
-/** Before Kubernetes 1.32, a back-off's message does not repeat the cause. */
+/** The pull's error in a container's status. Before Kubernetes 1.32, a back-off's message does not repeat it. */
 function getPullError(status: ContainerStatus | undefined): string | undefined {
   const { reason, message } = status?.state?.waiting ?? {};
   return reason === "ImagePullBackOff" ? /: ErrImagePull: (.*)/s.exec(message ?? "")?.[1] : message;

@@ -6,9 +6,9 @@ import { findObject } from "../../../core/view.ts";
 import { type Finding, findEarliest, toFinding, type ViewAtTime } from "../../finding.ts";
 import { findCondition, quote } from "../../signals.ts";
 
-/** A working kubelet acts on a pod within this time, so a quick rollout reads no node. */
+/** The time within which a working kubelet acts on a pod, so that a quick rollout reads no node. */
 export const KUBELET_ACTS_WITHIN = 5 * SECOND;
-/** A node that has just joined is not ready until its network plugin runs. */
+/** How long a new node may be unready, as it is until its network plugin runs. */
 const NODE_JOINS_WITHIN = 5 * MINUTE;
 /** What a pod shows of itself when it is its node that is not ready. */
 const SYMPTOMS = ["Starting", "Running", "SandboxFailed"];
@@ -74,7 +74,7 @@ function judgeByNode(pod: Pod, node: KubeObject, own: Finding, now: number): Fin
   return blameNode(pod, "is not ready yet", { ...details, state: "progressing", recheckAt });
 }
 
-/** `own` is what a pod says of itself. Its node is the cause instead where that is down, or is not heard from. */
+/** Blames a pod's node where that is down, or is not heard from. `own` is what the pod says of itself. */
 export function judgeOnNode(pod: Pod, own: Finding, moment: ViewAtTime): Finding {
   if (!pod.spec?.nodeName || findCondition(pod, "Ready", "True")) return own;
   const placedAt = Date.parse(findCondition(pod, "PodScheduled")?.since ?? pod.metadata.creationTimestamp ?? "");
@@ -97,7 +97,7 @@ export function judgeOnNode(pod: Pod, own: Finding, moment: ViewAtTime): Finding
   return toFinding("NodeSilent", pod, `waits for node ${pod.spec.nodeName} to report on it`);
 }
 
-/** For a pod that is being deleted, and whose kubelet has yet to confirm its end. */
+/** Judges a pod that is being deleted, and whose kubelet has yet to confirm its end. */
 export function judgeTerminatingPod(pod: Pod, moment: ViewAtTime): Finding {
   const { deletionTimestamp = "" } = pod.metadata;
   // A pod's deletion timestamp is the end of its grace period.

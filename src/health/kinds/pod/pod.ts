@@ -43,7 +43,7 @@ function findScaleUp(pod: Pod, { view }: HealthContext): string[] | undefined {
   return word?.reason === "TriggeredScaleUp" || word?.reason === "Nominated" ? quote(word) : undefined;
 }
 
-/** For a pod that has no node. */
+/** Judges a pod that has no node. */
 export function judgeScheduling(pod: Pod, context: HealthContext): Finding {
   const gates = pod.spec?.schedulingGates?.map(({ name }) => name) ?? [];
   if (gates.length > 0) return toFinding("Scheduling", pod, `is held by the scheduling gate ${gates.join(", ")}`);
@@ -76,12 +76,12 @@ const isRunning = ({ status }: PodContainer): boolean => status?.state?.running 
 export function judgeFailure(pod: Pod, context: HealthContext): Finding {
   const ended = getContainers(pod).filter(({ status }) => status?.state?.terminated?.exitCode);
   // A sidecar is killed because the pod ends, and not the other way round.
-  const culprit = ended.find(({ spec }) => spec.restartPolicy !== "Always") ?? ended[0];
-  if (pod.status?.reason || !culprit) {
-    const message = `has failed${nameAmongOthers(pod, "while it ran", culprit ? [culprit] : [])}`;
+  const failed = ended.find(({ spec }) => spec.restartPolicy !== "Always") ?? ended[0];
+  if (pod.status?.reason || !failed) {
+    const message = `has failed${nameAmongOthers(pod, "while it ran", failed ? [failed] : [])}`;
     return toFinding("PodFailed", pod, message, { evidence: quote(pod.status) });
   }
-  const { message, evidence, log, field } = judgeExit(pod, culprit, context);
+  const { message, evidence, log, field } = judgeExit(pod, failed, context);
   return toFinding("PodFailed", pod, message, { evidence, log, field });
 }
 
@@ -115,12 +115,13 @@ function isEnding({ spec }: Pod, containers: readonly PodContainer[]): boolean {
     const isFinal = restartPolicy === "Never" || (restartPolicy === "OnFailure" && exitCode === 0);
     return isFinal && !restartPolicyRules ? exitCode : undefined;
   };
-  const exitsOf = (wanted: PodContainer["role"]) => containers.filter(({ role }) => role === wanted).map(findFinalExit);
-  const exits = exitsOf("container");
-  return exitsOf("init container").some(Boolean) || (exits.length > 0 && !exits.includes(undefined));
+  const getExits = (wanted: PodContainer["role"]) =>
+    containers.filter(({ role }) => role === wanted).map(findFinalExit);
+  const exits = getExits("container");
+  return getExits("init container").some(Boolean) || (exits.length > 0 && !exits.includes(undefined));
 }
 
-/** For a pod that runs to an end, and shows no error. */
+/** Judges a pod that runs to an end, and shows no error. */
 function judgeTask(pod: Pod, containers: readonly PodContainer[], context: HealthContext): Finding {
   const held = containers.find(
     (each) => each.role === "sidecar container" && isRunning(each) && each.status?.started === false,

@@ -22,7 +22,7 @@ function isHandover({ metadata }: Pod, message: string, { view }: HealthContext)
   return holders?.every(hasLetGo) ?? false;
 }
 
-/** For a pod that is set up, and shows no error. It names the container whose turn it is, if one waits. */
+/** Judges a pod that is set up, and shows no error. It names the container whose turn it is, if one waits. */
 export function judgeStarting(pod: Pod, { view }: HealthContext): Finding {
   const next = getContainers(pod).find(({ status }) => status?.state?.waiting);
   const progress = next && findLastEvent(findEvents(pod, view), ...PAST_SETUP);
@@ -38,7 +38,7 @@ function nameMounters(pod: Pod, message = ""): string {
   return nameAmongOthers(pod, "for", getContainers(pod).filter(mounts));
 }
 
-/** For a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
+/** Judges a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
 export function judgeSetup(pod: Pod, context: HealthContext): Finding {
   const events = findEvents(pod, context.view);
   if (findLastEvent(events, ...PAST_SETUP) || findCondition(pod, "PodReadyToStartContainers", "True")) {
@@ -81,7 +81,7 @@ function describeProbe(name: string, probe: Container["readinessProbe"]): string
   return [`${name} probe has not passed: ${target}`];
 }
 
-/** For a running container that is not ready. */
+/** Judges a running container that is not ready. */
 export function judgeProbe(pod: Pod, container: PodContainer, context: HealthContext): Finding {
   const { spec, status } = container;
   const starting = status?.started === false && spec.startupProbe !== undefined;

@@ -14,11 +14,11 @@ export function isTerminating(pod: Pod): boolean {
 export interface PodContainer {
   readonly spec: Container;
   readonly status?: ContainerStatus;
-  /** An init container runs to its end before the others start. A sidecar container starts with those, and stays. */
+  /** The container's role. An init container ends before the others start. A sidecar starts with those, and stays. */
   readonly role: "init container" | "sidecar container" | "container";
 }
 
-/** In the order in which they start. */
+/** A pod's containers, in the order in which they start. */
 export function getContainers({ spec, status }: Pod): PodContainer[] {
   const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
   const pair = (container: Container, role: PodContainer["role"]): PodContainer => ({
@@ -34,7 +34,7 @@ export function getContainers({ spec, status }: Pod): PodContainer[] {
   ];
 }
 
-/** As in `init container migrate`. */
+/** A container's name with its role, as in `init container migrate`. */
 export function nameContainer({ role, spec }: PodContainer): string {
   return `${role} ${spec.name}`;
 }

@@ -25,33 +25,33 @@ export function resolvePointer(pointer: string, value: unknown): FieldPath[] {
   return [path];
 }
 
-/** Argo CD's library counts a negative index from the end. */
+/** Parses a pointer's index into a list. Argo CD's library counts a negative one from the end. */
 function parseIndex(token: string, list: readonly unknown[]): number {
   if (!/^-?\d+$/.test(token)) return Number.NaN;
   const index = Number(token);
   return index < 0 ? list.length + index : index;
 }
 
-/** Argo CD allows 1 s, which a busy machine can need for a large CRD. */
+/** How long an expression may run. Argo CD allows 1 s, which a busy machine can need for a large CRD. */
 const TIME_LIMIT_MS = 3000;
 const NO_ENVIRONMENT = "{} as $ENV | def env: {};";
-/** As in Argo CD, an expression that fails on an object, as `.absent[]` does, ignores nothing in it. */
+/** The handler of an expression's error. As in Argo CD, one that fails, as `.absent[]` does, ignores nothing. */
 const ON_ERROR = 'if tostring | startswith("Invalid path expression") then null else [] end';
 
 /** Runs jq path expressions within a time limit. What jq says of an object never leaves here: it quotes values. */
 export class JqPathFinder {
   readonly #jq: Jq;
-  /** Its timeout stops WebAssembly too. */
+  /** Enforces the time limit. It stops WebAssembly too. */
   readonly #watchdog = new Script("task()");
   readonly #context = createContext();
-  /** An instance that is stopped in mid-run has a broken heap. */
+  /** The error that ended this instance. One that is stopped in mid-run has a broken heap. */
   #stoppedBy: FairleadError | undefined;
 
   constructor(jq: Jq) {
     this.#jq = jq;
   }
 
-  /** `name` is how an error names the expression. */
+  /** Throws if an expression does not compile. `name` is how an error names it. */
   check(expression: string, name: string): void {
     const { exitCode, stderr } = this.#run(`empty | path(${expression}\n)`, null, name);
     if (exitCode === 0) return;
@@ -92,7 +92,7 @@ function tryParseJson(output: string): unknown {
   }
 }
 
-/** jq's paths also lead to fields that are absent, count from a list's end, and hold slices. */
+/** The fields behind a path of jq's, which may be to an absent field, count from a list's end, or hold slices. */
 function resolveJqPath([step, ...rest]: readonly unknown[], value: unknown): FieldPath[] {
   if (value === undefined) return [];
   if (step === undefined) return [[]];
@@ -106,7 +106,7 @@ function resolveJqPath([step, ...rest]: readonly unknown[], value: unknown): Fie
   return resolveJqPath(rest, items).map(([index, ...path]) => [(slice[0] ?? 0) + Number(index), ...path]);
 }
 
-/** As in Argo CD, no group is the core group, while no name or namespace is any. */
+/** The test of a rule's objects. As in Argo CD, no group is the core group, while no name or namespace is any. */
 function createMatcher({ group = "", kind, name, namespace }: IgnoreRule): (ref: ObjectRef) => boolean {
   const [isGroup, isKind] = [compileGlob(group), compileGlob(kind)];
   return (ref) =>
@@ -120,7 +120,7 @@ function describeExpression(expression: string, { kind }: IgnoreRule): string {
   return `ignoreDifferences for ${kind}: the expression '${expression}'`;
 }
 
-/** `jq` is needed if a rule has an expression. It throws if one does not compile. */
+/** Compiles rules into an `Ignorer`. `jq` is needed if a rule has an expression. Throws if one does not compile. */
 export function createIgnorer(rules: readonly IgnoreRule[], jq?: JqPathFinder): Ignorer {
   for (const rule of rules) {
     for (const expression of rule.jqPathExpressions ?? []) jq?.check(expression, describeExpression(expression, rule));
@@ -130,7 +130,7 @@ export function createIgnorer(rules: readonly IgnoreRule[], jq?: JqPathFinder): 
     const ref = toRef(live);
     const matching = matchers.filter(({ matches }) => matches(ref)).map(({ rule }) => rule);
     if (matching.length === 0) return declared;
-    const selectedIn = (object: KubeObject) =>
+    const selectPaths = (object: KubeObject) =>
       matching.flatMap((rule) => [
         ...(rule.jsonPointers ?? []).flatMap((pointer) => resolvePointer(pointer, object)),
         ...(rule.jqPathExpressions ?? []).flatMap(
@@ -140,7 +140,7 @@ export function createIgnorer(rules: readonly IgnoreRule[], jq?: JqPathFinder): 
       ]);
     const managers = matching.flatMap((rule) => rule.managedFieldsManagers ?? []);
     const owned = findOwnedPaths(declared, live, getOwnership(live, managers), getOwnership(live));
-    const ignored = { declared: [...selectedIn(declared), ...owned], live: selectedIn(live) };
+    const ignored = { declared: [...selectPaths(declared), ...owned], live: selectPaths(live) };
     const overlaid = overlayIgnored(declared, live, ignored, write === "replace");
     // A rule for all labels or annotations must not keep an app from stamping an object that it takes over.
     return overlaid === declared ? declared : copyStamp(declared, overlaid);

@@ -94,7 +94,7 @@ export function findOwnedPaths(
   });
 }
 
-/** A set's member (`v:`) needs no step: it is its own key, so it cannot differ. */
+/** The key or index that a member stands for. A set's member (`v:`) has none: as its own key, it cannot differ. */
 function toPathStep(member: string, value: unknown): string | number | undefined {
   if (member.startsWith("f:")) return member.slice(2);
   const key = parseMemberKey(member);
@@ -114,10 +114,10 @@ export function pairItems(
 ): (Side | undefined)[] {
   const partners: (Side | undefined)[] = declared.map(() => undefined);
   const free = new Set(live);
-  for (const identityOf of chooseIdentities(declared, live, list)) {
-    const waiting = groupBy([...free], identityOf);
+  for (const identify of chooseIdentities(declared, live, list)) {
+    const waiting = groupBy([...free], identify);
     for (const [index, item] of declared.entries()) {
-      const partner = partners[index] ? undefined : waiting.get(identityOf(item))?.shift();
+      const partner = partners[index] ? undefined : waiting.get(identify(item))?.shift();
       if (!partner) continue;
       partners[index] = partner;
       free.delete(partner);
@@ -126,7 +126,7 @@ export function pairItems(
   return partners;
 }
 
-/** With no key, equal items pair first, and then the rest in their order: ignored ones apart from the others. */
+/** The ways to pair items. With no key, equal ones pair first, then the rest in order, the ignored ones apart. */
 function chooseIdentities(declared: readonly Side[], live: readonly Side[], list: FieldOwnership): Identity[] {
   const candidates = [getKeyFields(list), ...findUsualKeys(declared, live).map((field) => [field])];
   // A field that is expected to differ cannot be the key.
@@ -147,7 +147,7 @@ function findUsualKeys(...lists: (readonly Side[])[]): string[] {
 
 interface MergePosition {
   readonly ownership: FieldOwnership;
-  /** In a value that an apply replaces whole, what only the live object has is lost unless it is sent too. */
+  /** Whether an apply replaces this value whole, so that what only the live object has is lost unless it is sent. */
   readonly isReplaced: boolean;
 }
 
@@ -163,7 +163,7 @@ export function overlayIgnored(
   return merge(ours, { value: live, ignored: ignored.live }, place) as KubeObject;
 }
 
-/** Taken whole, the live object or its metadata would bring the server's bookkeeping, and its API version. */
+/** Narrows a path to the whole object or its metadata, which would bring the server's bookkeeping and API version. */
 function narrowPath(path: FieldPath, declared: KubeObject): FieldPath[] {
   if (path.length === 0) return Object.keys(declared).flatMap((key) => narrowPath([key], declared));
   if (path.length > 1) return [path];

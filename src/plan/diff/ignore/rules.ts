@@ -39,7 +39,7 @@ function findFieldProblem(key: string, value: unknown): string | undefined {
   return `"${wrong}" is not a JSON pointer. One starts with /, and writes a key's / as ~1 and its ~ as ~0`;
 }
 
-/** `name` is how an error names the rule. A field that YAML left empty counts as absent. */
+/** Validates a rule, which errors call `name`. A field that YAML left empty counts as absent. */
 export function parseIgnoreRule(rule: unknown, name: string): IgnoreRule {
   if (!isFields(rule)) throw new FairleadError("input", `${name} must be a mapping.`);
   const fields = Object.entries(rule).filter(([, value]) => value !== null && value !== undefined);

@@ -20,15 +20,15 @@ function secondOf(state, timeline, given = {}) {
   for (const [index, [second, found, change]] of timeline.entries()) {
     const until = (timeline[index + 1]?.[0] ?? 3600) * 1000;
     for (let now = second * 1000; now < until; ) {
-      const weighed = applyGrace(deriveFinding(makeRef("apps/Deployment", "web"), "waits", [found]), memory, {
+      const result = applyGrace(deriveFinding(makeRef("apps/Deployment", "web"), "waits", [found]), memory, {
         ...CALM,
         ...given,
         ...change,
         now,
       });
-      if (weighed.finding.state === state) return now / 1000;
-      memory = weighed.memory;
-      now = weighed.recheckAt ?? until;
+      if (result.finding.state === state) return now / 1000;
+      memory = result.memory;
+      now = result.recheckAt ?? until;
     }
   }
   return "never";
@@ -173,7 +173,7 @@ describe("a loop of tries fails", () => {
 });
 
 test("a doubtful stall shows late, and fails on time", () => {
-  const timeline = [[0, { ...stalled(), doubt: 5000 }]];
+  const timeline = [[0, { ...stalled(), debounce: 5000 }]];
   expect([secondOf("stalled", timeline), secondOf("failed", timeline)]).toEqual([5, 30]);
 });
 

@@ -14,9 +14,9 @@ const EAGER = storageClass("disk", { volumeBindingMode: undefined });
 const DEFAULT = annotated({ "storageclass.kubernetes.io/is-default-class": "true" }, EAGER);
 const saying = (status: string) => ({ ...LAZY, healthCheck: () => ({ status }) });
 
-function found(objects: object[], surroundings: object = {}) {
+function found(objects: object[], context: object = {}) {
   const declared = toDesiredObjects(manifestsOf(objects), "shop", BUILT_IN_KINDS);
-  return findArgoHazards(declared, { storageClasses: [], ...surroundings }).map(
+  return findArgoHazards(declared, { storageClasses: [], ...context }).map(
     ({ hazard, message }) => `${hazard}: ${message}`,
   );
 }
@@ -37,8 +37,8 @@ test.each([
   ],
   [[deployment("web", USES_SETTINGS), inWave(1, configMap("settings"))], {}, /^late-prerequisite: Deployment\/web/],
   [[lease("leader")], {}, /^lease-never-created: Lease\/leader/],
-])("finds pitfall %#", (objects, surroundings, expected) => {
-  expect(found(objects, surroundings)).toEqual([expect.stringMatching(expected)]);
+])("finds hazard %#", (objects, context, expected) => {
+  expect(found(objects, context)).toEqual([expect.stringMatching(expected)]);
 });
 
 test.each([
@@ -59,6 +59,6 @@ test.each([
   ],
   ["a namespace in a later wave", [hook("PreSync", job("migrate")), inWave(1, make.namespace("shop"))], {}],
   ["a Lease that is skipped", [hook("Skip", lease("leader"))], {}],
-])("finds none in %s", (_, objects, surroundings) => {
-  expect(found(objects, surroundings)).toEqual([]);
+])("finds none in %s", (_, objects, context) => {
+  expect(found(objects, context)).toEqual([]);
 });
