@@ -58,7 +58,7 @@ export function checkProjectViolations(
     Boolean(BUILT_IN_KINDS.find(ref)) ||
     defined.has(toKindKey(ref)) ||
     (ref.namespace ?? app.namespace) !== app.namespace;
-  const objectionTo = (ref: ObjectRef): string | undefined =>
+  const findDenial = (ref: ObjectRef): string | undefined =>
     isSure(ref) || charter.forbids({ ...ref, namespace: ref.namespace ? undefined : app.namespace })
       ? charter.forbids(ref)
       : undefined;
@@ -66,7 +66,7 @@ export function checkProjectViolations(
     ...declared.filter(({ placement }) => placement.phases.length > 0),
     ...(options.managedNamespaceMetadata ? [{ ref: makeRef("Namespace", app.namespace) }] : []),
   ];
-  return [...groupBy(wanted, ({ ref }) => objectionTo(ref))].flatMap(([why, all]) => {
+  return [...groupBy(wanted, ({ ref }) => findDenial(ref))].flatMap(([why, all]) => {
     const refs = truncateList(all.map(({ ref }) => formatRef(ref))).join(", ");
     return why ? { type: "unsupported", message: `${refs} would be refused: ${why}.`, origin: all[0]?.origin } : [];
   });
@@ -75,7 +75,7 @@ export function checkProjectViolations(
 export interface CheckContext extends ArgoHazardContext {
   /** The namespace of an Application that names none. */
   readonly home: string;
-  readonly rivalry: SharedResourceCheck;
+  readonly checkShared: SharedResourceCheck;
   readonly charterFor: ProjectResolver<ClusterAddress>;
 }
 
@@ -99,26 +99,26 @@ export function checkSourceFields(app: Manifest): Finding[] {
   );
 }
 
-/** `rendering` is undefined if it has no sources that could be tried. */
+/** `rendered` is undefined if it has no sources that could be tried. */
 export function checkApplication(
   app: Manifest,
-  rendering: OfflineRenderResult | undefined,
-  circumstances: CheckContext,
+  rendered: OfflineRenderResult | undefined,
+  context: CheckContext,
 ): Finding[] {
   const findings = [...checkSourceFields(app), ...checkSubscriptions(app)];
-  if (rendering && "failure" in rendering) findings.push({ ...rendering.failure, origin: locateField(app, ["spec"]) });
+  if (rendered && "failure" in rendered) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
   try {
     findings.push(...checkUnknownFields(app));
     const { metadata } = app.object;
     const application = {
       ...app.object,
-      metadata: { ...metadata, namespace: metadata.namespace || circumstances.home },
+      metadata: { ...metadata, namespace: metadata.namespace || context.home },
     };
-    const brief = resolveApplication(application as Application, circumstances);
-    const options = findOptionNotices(brief.options.syncOptions ?? [], []);
+    const resolved = resolveApplication(application as Application, context);
+    const options = findOptionNotices(resolved.options.syncOptions ?? [], []);
     const origin = locateField(app, ["spec", "syncPolicy", "syncOptions"]);
     findings.push(...options.map(({ message }): Finding => ({ type: "note", message, origin })));
-    if (rendering && "manifests" in rendering) findings.push(...checkManifests(rendering, brief, circumstances));
+    if (rendered && "manifests" in rendered) findings.push(...checkManifests(rendered, resolved, context));
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
     findings.push({ type: "unsupported", message: error.message, origin: app.origin });
@@ -145,26 +145,26 @@ function checkUnknownFields(app: Manifest): Finding[] {
 
 function checkManifests(
   { manifests, repeated }: OfflineRenderOutput,
-  brief: ResolvedApplication<ClusterAddress>,
-  circumstances: CheckContext,
+  resolved: ResolvedApplication<ClusterAddress>,
+  context: CheckContext,
 ): Finding[] {
-  const { app, options, charter } = brief;
+  const { app, options, charter } = resolved;
   const { syncOptions } = options;
   const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
   const excluder = createExcluder(options, charter.target.server);
   const declared = withoutExcluded(all, excluder);
-  const objection = describeExclusions(declared, excluder);
+  const exclusions = describeExclusions(declared, excluder);
   const findings: Finding[] = [
-    ...(objection ? [{ type: "unsupported" as const, message: objection }] : []),
-    ...checkProjectViolations(declared, brief),
+    ...(exclusions ? [{ type: "unsupported" as const, message: exclusions }] : []),
+    ...checkProjectViolations(declared, resolved),
     ...(options.adopt
       ? []
-      : circumstances.rivalry(
+      : context.checkShared(
           app.application?.name ?? app.name,
           charter.target.server,
           declared.filter((each) => !isSharedCrd(each)),
         )),
-    ...findArgoHazards(all, circumstances).map((pitfall) => ({ type: "hazard" as const, ...pitfall })),
+    ...findArgoHazards(all, context).map((hazard) => ({ type: "hazard" as const, ...hazard })),
     ...repeated.map((message) => ({ type: "note" as const, message })),
     ...findOptionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),
   ];

@@ -62,21 +62,21 @@ function findUnmatchablePatterns(value: unknown): string[] {
   return [...patterns.filter((pattern) => /^\.?\/|\/$/.test(pattern)), ...inner];
 }
 
-export async function expandSet(set: Manifest, world: GeneratorInputs): Promise<ExpandedSet> {
+export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs): Promise<ExpandedSet> {
   const { origin } = set;
   const lineOf = (path: FieldPath) => set.lineOf?.(["spec", "template", ...path]);
   try {
-    const { applications, misfits, barren, spec } = await generateSet(set.object, world);
+    const { applications, invalid, emptyGenerators, spec } = await generateSet(set.object, generatorInputs);
     await loadIgnorer(getSetIgnoreRules(spec));
     const hint = (field: string) =>
       field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
     const findings = [
-      ...misfits.map(({ message }): Finding => ({ type: "broken", message, origin })),
+      ...invalid.map(({ message }): Finding => ({ type: "broken", message, origin })),
       ...findUnmatchablePatterns(spec.generators).map((pattern): Finding => {
         const message = `The pattern ${pattern} matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.`;
         return { type: "note", message, origin };
       }),
-      ...[...new Set(barren.values())].map(
+      ...[...new Set(emptyGenerators.values())].map(
         (field): Finding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
       ),
     ];
@@ -99,10 +99,10 @@ export async function generateApplications(file: string, options: GenerateOption
   const sets = filterByRole(found, "set");
   if (sets.length === 0)
     throw new FairleadError("input", `${file === "-" ? "The input" : file} holds no ApplicationSet.`);
-  const { world } = await loadOfflineSettings(found, await readSettingsFiles(options.config));
-  const work = local === undefined ? undefined : await openWorkTree(local, signal);
-  const tree = work ? async () => work.tree : createTreeFetcher(signal);
-  const expanded = await Promise.all(sets.map((set) => expandSet(set, { ...world, tree })));
+  const { generatorInputs } = await loadOfflineSettings(found, await readSettingsFiles(options.config));
+  const workTree = local === undefined ? undefined : await openWorkTree(local, signal);
+  const tree = workTree ? async () => workTree.tree : createTreeFetcher(signal);
+  const expanded = await Promise.all(sets.map((set) => expandSet(set, { ...generatorInputs, tree })));
   const findings = expanded.flatMap(({ findings, applications = [] }) => [
     ...findings,
     ...applications.flatMap(checkGeneratedSources),
@@ -122,12 +122,12 @@ function checkGeneratedSources(app: Manifest): Finding[] {
 }
 
 async function readArgoObjects(file: string, signal: AbortSignal | undefined): Promise<Manifest[]> {
-  const reading = new ParseContext();
+  const parsing = new ParseContext();
   const found: Manifest[] = [];
-  for await (const content of readContents([file], { signal }, reading)) {
-    found.push(...parseArgoObjects(decodeText(content.bytes, content.file, reading) ?? "", content.file));
+  for await (const content of readContents([file], { signal }, parsing)) {
+    found.push(...parseArgoObjects(decodeText(content.bytes, content.file, parsing) ?? "", content.file));
   }
-  return reading.finish(found);
+  return parsing.finish(found);
 }
 
 /** Without what only the controller has a use for. */

@@ -84,22 +84,22 @@ function buildConfigMap(name: string, fields: Fields): KubeObject {
 }
 
 /** The fields of its `spec` or `data` are written right at `base`. */
-function toEmbeddedManifest(object: KubeObject, file: string, outline: SourceMap, base: FieldPath): Manifest {
-  const lineOf = ([, ...path]: FieldPath): number => findLine(outline, [...base, ...path]);
+function toEmbeddedManifest(object: KubeObject, file: string, sourceMap: SourceMap, base: FieldPath): Manifest {
+  const lineOf = ([, ...path]: FieldPath): number => findLine(sourceMap, [...base, ...path]);
   return { object, origin: { file, line: lineOf([]) }, lineOf };
 }
 
 /** What the charts argo-cd and argocd-apps would make. They are on the network, and their values say enough. */
-export function extractFromValues(outline: SourceMap, file: string): Manifest[] {
+export function extractFromValues(sourceMap: SourceMap, file: string): Manifest[] {
   return ROOTS.flatMap((root) => {
     const settings = Object.entries(CONFIG_MAPS).flatMap(([key, name]) => {
       const base = [...root, "configs", key];
-      const fields = getIn(outline.value, ...base);
-      return isFields(fields) ? toEmbeddedManifest(buildConfigMap(name, fields), file, outline, base) : [];
+      const fields = getIn(sourceMap.value, ...base);
+      return isFields(fields) ? toEmbeddedManifest(buildConfigMap(name, fields), file, sourceMap, base) : [];
     });
     const listed = LISTS.flatMap(({ key, api, mark }) =>
       // Before version 2 of the chart they are lists, whose items have names.
-      Object.entries(getIn(outline.value, ...root, key) ?? {}).flatMap(([entry, item]) => {
+      Object.entries(getIn(sourceMap.value, ...root, key) ?? {}).flatMap(([entry, item]) => {
         if (!getIn(item, mark)) return [];
         const {
           name = entry,
@@ -111,7 +111,7 @@ export function extractFromValues(outline: SourceMap, file: string): Manifest[] 
         } = getFields(item);
         const metadata = { name: String(name), namespace: getText(namespace) };
         const object = { apiVersion: toApiVersion(api), kind: api.kind, metadata, spec };
-        return toEmbeddedManifest(object, file, outline, [...root, key, entry]);
+        return toEmbeddedManifest(object, file, sourceMap, [...root, key, entry]);
       }),
     );
     return [...settings, ...listed];
@@ -119,11 +119,11 @@ export function extractFromValues(outline: SourceMap, file: string): Manifest[] 
 }
 
 /** What its generators put in Argo CD's ConfigMaps. */
-export function extractFromKustomization(outline: SourceMap, file: string): Manifest[] {
-  return getList(outline.value, "configMapGenerator").flatMap((generator, index) => {
+export function extractFromKustomization(sourceMap: SourceMap, file: string): Manifest[] {
+  return getList(sourceMap.value, "configMapGenerator").flatMap((generator, index) => {
     const name = Object.values(CONFIG_MAPS).find((each) => each === getIn(generator, "name"));
     const pairs = getTexts(generator, "literals").map((literal) => literal.split(/=(.*)/s, 2));
     const data = Object.fromEntries(pairs.map(([key, value = ""]) => [key, value.replace(/^(["'])(.*)\1$/s, "$2")]));
-    return name ? toEmbeddedManifest(buildConfigMap(name, data), file, outline, ["configMapGenerator", index]) : [];
+    return name ? toEmbeddedManifest(buildConfigMap(name, data), file, sourceMap, ["configMapGenerator", index]) : [];
   });
 }

@@ -15,13 +15,13 @@ import { openWorkTree } from "./work-tree.ts";
 
 export async function checkRepository(path: string, options: CheckOptions): Promise<CheckReport> {
   const { repoURLs = [], fetch: mayFetch = false, signal = new AbortController().signal } = options;
-  const [work, given] = await Promise.all([openWorkTree(path, signal), readSettingsFiles(options.config)]);
-  const renderer = new WorkTreeRenderer(work, { mayFetch, signal });
-  const found = await scanRepository({ work, renderer, given, repoURLs, mayFetch, signal }).finally(() =>
+  const [workTree, given] = await Promise.all([openWorkTree(path, signal), readSettingsFiles(options.config)]);
+  const renderer = new WorkTreeRenderer(workTree, { mayFetch, signal });
+  const found = await scanRepository({ workTree, renderer, given, repoURLs, mayFetch, signal }).finally(() =>
     renderer.close(),
   );
   if (found.apps.length + found.sets.length + found.findings.length > 0) {
-    const secrets = [...given, ...found.subjects].map(({ object }) => object);
+    const secrets = [...given, ...found.argoObjects].map(({ object }) => object);
     return redactMessages(buildReport(found, given), createRedactor(secrets));
   }
   throw new FairleadError(
@@ -31,7 +31,7 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
 }
 
 function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
-  const { settings, subjects, addresses } = found;
+  const { settings, argoObjects, ownUrls } = found;
   const assumed = new Set<string>();
   // What a project or a Secret asks for in vain is told once, and not for each of its apps.
   const unsupported = new Map<string, UnsupportedSetting>();
@@ -40,24 +40,24 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     (assumption) => assumed.add(assumption),
     (setting) => unsupported.set(setting.message, setting),
   );
-  const circumstances: CheckContext = {
+  const context: CheckContext = {
     home: settings.home ?? "argocd",
-    rivalry: createSharedResourceCheck(),
-    healthCheck: settings.policy.config.healthCheck,
-    storageClasses: filterByRole([...subjects, ...given], "class").map(({ object }) => object),
+    checkShared: createSharedResourceCheck(),
+    healthCheck: settings.argoCdConfig.config.healthCheck,
+    storageClasses: filterByRole([...argoObjects, ...given], "class").map(({ object }) => object),
     charterFor,
   };
-  const applications = found.apps.map(({ app, set, rendering }) => ({
-    ...toChecked(app, redactMessages(checkApplication(app, rendering, circumstances), createOutputRedactor(rendering))),
+  const applications = found.apps.map(({ app, set, rendered }) => ({
+    ...toChecked(app, redactMessages(checkApplication(app, rendered, context), createOutputRedactor(rendered))),
     ...(set && { applicationSet: getManifestName(set) }),
-    ...(rendering && "manifests" in rendering && { objects: rendering.manifests.length }),
+    ...(rendered && "manifests" in rendered && { objects: rendered.manifests.length }),
   }));
   const applicationSets = found.sets.map(({ set, findings, applications }) => ({
     ...toChecked(set, findings),
     ...(applications && { applications: applications.length }),
   }));
-  const holders = filterByRole([...given, ...subjects], "project", "secret");
-  const unheeded = [...unsupported.values()].map(({ kind, name, message }): Finding => {
+  const holders = filterByRole([...given, ...argoObjects], "project", "secret");
+  const unsupportedFindings = [...unsupported.values()].map(({ kind, name, message }): Finding => {
     const holder = holders.find((each) => each.object.kind === kind && getManifestName(each) === name);
     return { type: "unsupported", message, origin: holder?.origin };
   });
@@ -66,9 +66,9 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     applications: applications.sort(compareByName),
     applicationSets: applicationSets.sort(compareByName),
     projects: [...new Set(settings.projects.map(({ name }) => name))].sort(),
-    findings: [...found.findings, ...settings.findings, ...unheeded].map(withoutUrlCredentials),
+    findings: [...found.findings, ...settings.findings, ...unsupportedFindings].map(withoutUrlCredentials),
     assumptions: [
-      ...(addresses.guessed ? [`${addresses.guessed} is this repository, since its paths are here.`] : []),
+      ...(ownUrls.guessed ? [`${ownUrls.guessed} is this repository, since its paths are here.`] : []),
       "Every revision of this repository is as the files are now.",
       settings.configFiles.length > 0
         ? `${CONFIG_MAP} is as in ${settings.configFiles.join(" and ")}.`
@@ -78,8 +78,8 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
   };
 }
 
-function createOutputRedactor(rendering: OfflineRenderResult | undefined): Redact {
-  return createRedactor(rendering && "manifests" in rendering ? rendering.manifests.map(({ object }) => object) : []);
+function createOutputRedactor(rendered: OfflineRenderResult | undefined): Redact {
+  return createRedactor(rendered && "manifests" in rendered ? rendered.manifests.map(({ object }) => object) : []);
 }
 
 function toChecked(manifest: Manifest, findings: readonly Finding[]): Checked {

@@ -89,9 +89,9 @@ async function sniffForApps(root: string, file: string): Promise<boolean> {
 
 /** In a file of manifests, or of a chart's values. */
 export function parseArgoObjects(text: string, file: string): Manifest[] {
-  const outlines = parseSourceMaps(text, file);
-  const isValues = outlines.every(({ value }) => getIn(value, "kind") === undefined);
-  if (isValues) return outlines.flatMap((outline) => extractFromValues(outline, file));
+  const sourceMaps = parseSourceMaps(text, file);
+  const isValues = sourceMaps.every(({ value }) => getIn(value, "kind") === undefined);
+  if (isValues) return sourceMaps.flatMap((sourceMap) => extractFromValues(sourceMap, file));
   return parseManifests(text, file).filter(getRole);
 }
 
@@ -103,8 +103,8 @@ function findOwningChart(file: string, files: ReadonlySet<string>): string | und
 }
 
 function parseKustomization(text: string, file: string): Kustomization {
-  const [outline] = parseSourceMaps(text, file);
-  const entriesOf = (...fields: string[]) => fields.flatMap((field) => findGoTexts(outline?.value, field.split(".")));
+  const [sourceMap] = parseSourceMaps(text, file);
+  const entriesOf = (...fields: string[]) => fields.flatMap((field) => findGoTexts(sourceMap?.value, field.split(".")));
   const pathsOf = (...fields: string[]) =>
     entriesOf(...fields).map((entry) => posix.join(posix.dirname(file), entry, "."));
   const inline = entriesOf("patches.patch", "patchesStrategicMerge").filter((patch) => /kind: *ConfigMap/.test(patch));
@@ -114,8 +114,8 @@ function parseKustomization(text: string, file: string): Kustomization {
   return {
     includes: pathsOf("resources", "bases", "components"),
     patches: pathsOf("patches.path", "patchesStrategicMerge"),
-    isComponent: getIn(outline?.value, "kind") === "Component",
-    objects: [...(outline ? extractFromKustomization(outline, file) : []), ...patched],
+    isComponent: getIn(sourceMap?.value, "kind") === "Component",
+    objects: [...(sourceMap ? extractFromKustomization(sourceMap, file) : []), ...patched],
   };
 }
 

@@ -65,18 +65,18 @@ export class WorkTreeRenderer {
   readonly #results = new Map<string, Promise<OfflineRenderResult>>();
   #root: Promise<string> | undefined;
 
-  constructor(work: WorkTree, { mayFetch, signal }: { readonly mayFetch: boolean; readonly signal: AbortSignal }) {
-    this.#work = work;
+  constructor(workTree: WorkTree, { mayFetch, signal }: { readonly mayFetch: boolean; readonly signal: AbortSignal }) {
+    this.#work = workTree;
     this.#signal = signal;
     this.#mayFetch = mayFetch;
   }
 
   /** The same order is rendered once. */
-  render(order: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
-    const key = toDigest(order);
-    const rendering = this.#results.get(key) ?? this.#limit.add(() => this.#attempt(order, isOwn));
-    this.#results.set(key, rendering);
-    return rendering;
+  render(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
+    const key = toDigest(request);
+    const rendered = this.#results.get(key) ?? this.#limit.add(() => this.#attempt(request, isOwn));
+    this.#results.set(key, rendered);
+    return rendered;
   }
 
   async close(): Promise<void> {
@@ -84,33 +84,33 @@ export class WorkTreeRenderer {
     this.#pool.close();
   }
 
-  async #attempt(order: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
+  async #attempt(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
     let refused: string | undefined;
-    const fetches = (url: string): void => {
+    const recordFetch = (url: string): void => {
       if (this.#mayFetch) return;
       refused ??= url;
       throw new FairleadError("input", "It needs the network.");
     };
     const read: string[] = [];
     let root = this.#work.root;
-    const reads = (path: string): void => void read.push(relative(root, path) || ".");
+    const recordRead = (path: string): void => void read.push(relative(root, path) || ".");
     const signal = this.#signal;
     // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
     const user = new Workspace({ name: "", namespace: "", signal });
     const host = this.#pool.createHost({
       repositories: UNRESTRICTED,
-      witness: { reads, fetches, roams: () => {} },
+      recorder: { recordRead, recordFetch, markUnbounded: () => {} },
       signal,
       fetch: async ({ source, isChart }) => {
         const isLocal = !isChart && isOwn(source.repoURL);
-        if (!isLocal) fetches(source.repoURL);
+        if (!isLocal) recordFetch(source.repoURL);
         if (isLocal && this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
         root = await this.#ownRoot();
         if (isLocal) return { root, path: root, revision: REVISION, isWorkTree: true };
         return (await fetchSource(source, user)) as FetchedDir;
       },
     });
-    const { sources, patches: yaml = "", ...app } = order;
+    const { sources, patches: yaml = "", ...app } = request;
     const context = { ...app, env: this.#mayFetch ? undefined : buildOfflineEnv() };
     const patches = { yaml, name: ANNOTATIONS.patches };
     try {

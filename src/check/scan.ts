@@ -24,19 +24,19 @@ import { identifyOwnUrls, type OwnRepoUrls, type WorkTree } from "./work-tree.ts
 export function overlayRendered(earlier: readonly Manifest[], outputs: readonly OfflineRenderOutput[]): Manifest[] {
   const replaced = new Set<Manifest>();
   const later = outputs.flatMap(({ manifests, read }) => {
-    const subjects = manifests.filter(getRole);
-    if (subjects.length === 0) return [];
+    const argoObjects = manifests.filter(getRole);
+    if (argoObjects.length === 0) return [];
     const files = new Set([...read, ...manifests.map(({ origin }) => origin.file)]);
     const isNear = ({ origin }: Manifest): boolean => read.some((path) => isWithin(path, origin.file));
-    const identities = new Set(subjects.map(getKindAndName));
+    const identities = new Set(argoObjects.map(getKindAndName));
     const originals = earlier.filter(
       (each) => files.has(each.origin.file) || (identities.has(getKindAndName(each)) && isNear(each)),
     );
     for (const each of originals) replaced.add(each);
-    return subjects.map((manifest) => {
+    return argoObjects.map((manifest) => {
       // Rendered output has no lines, and the file that a person would edit has.
-      const [original, rival] = originals.filter((each) => getKindAndName(each) === getKindAndName(manifest));
-      return original && !rival && !manifest.origin.line ? { ...original, object: manifest.object } : manifest;
+      const [original, duplicate] = originals.filter((each) => getKindAndName(each) === getKindAndName(manifest));
+      return original && !duplicate && !manifest.origin.line ? { ...original, object: manifest.object } : manifest;
     });
   });
   return deduplicate([...earlier.filter((each) => !replaced.has(each)), ...later]);
@@ -49,7 +49,7 @@ function deduplicate(manifests: readonly Manifest[]): Manifest[] {
 }
 
 export interface CheckDeps {
-  readonly work: WorkTree;
+  readonly workTree: WorkTree;
   readonly renderer: WorkTreeRenderer;
   readonly given: readonly Manifest[];
   readonly repoURLs: readonly string[];
@@ -60,13 +60,13 @@ export interface CheckDeps {
 export interface ScannedApp {
   readonly app: Manifest;
   readonly set?: Manifest;
-  readonly rendering?: OfflineRenderResult;
+  readonly rendered?: OfflineRenderResult;
 }
 
 export interface RepoScan {
-  readonly subjects: readonly Manifest[];
+  readonly argoObjects: readonly Manifest[];
   readonly settings: OfflineSettings;
-  readonly addresses: OwnRepoUrls;
+  readonly ownUrls: OwnRepoUrls;
   readonly sets: readonly ExpandedSet[];
   readonly apps: readonly ScannedApp[];
   readonly findings: readonly Finding[];
@@ -78,75 +78,75 @@ const MAX_APP_DEPTH = 10;
 /** The others let a kustomization run programs, which reading a repository must not. */
 const HARMLESS_FLAGS = /--enable-helm(?:=\w+)?(?!\S)|--load[-_]restrictor[= ]\w+/g;
 
-const isOutput = (rendering: OfflineRenderResult | undefined): rendering is OfflineRenderOutput =>
-  Boolean(rendering && "read" in rendering);
+const isOutput = (rendered: OfflineRenderResult | undefined): rendered is OfflineRenderOutput =>
+  Boolean(rendered && "read" in rendered);
 
-export async function scanRepository(means: CheckDeps): Promise<RepoScan> {
-  const { work, given, repoURLs, signal } = means;
-  const discovery = await discoverArgoObjects(work, signal);
-  const isInScope = ({ origin }: Manifest): boolean => isWithin(work.scope, origin.file);
-  const folders = [...discovery.kustomizations, ...discovery.charts].filter((each) => isWithin(work.scope, each));
+export async function scanRepository(deps: CheckDeps): Promise<RepoScan> {
+  const { workTree, given, repoURLs, signal } = deps;
+  const discovery = await discoverArgoObjects(workTree, signal);
+  const isInScope = ({ origin }: Manifest): boolean => isWithin(workTree.scope, origin.file);
+  const folders = [...discovery.kustomizations, ...discovery.charts].filter((each) => isWithin(workTree.scope, each));
   const first = await loadOfflineSettings(discovery.written, given);
-  const tops = await Promise.all(
-    folders.map(async (folder) => ({ folder, made: await renderRootFolder(folder, first, means) })),
+  const roots = await Promise.all(
+    folders.map(async (folder) => ({ folder, made: await renderRootFolder(folder, first, deps) })),
   );
   const outside = new Set(filterByRole(discovery.written, "application", "set").filter((each) => !isInScope(each)));
   const written = discovery.written.filter((each) => !outside.has(each));
-  const base = overlayRendered(written, tops.map(({ made }) => made).filter(isOutput));
-  const addresses = identifyOwnUrls(work, repoURLs, filterByRole([...base, ...outside], "application", "set"));
+  const base = overlayRendered(written, roots.map(({ made }) => made).filter(isOutput));
+  const ownUrls = identifyOwnUrls(workTree, repoURLs, filterByRole([...base, ...outside], "application", "set"));
 
-  const { isSettled, ...found } = await expandUntilSettled(base, addresses, means);
+  const { isSettled, ...found } = await expandUntilSettled(base, ownUrls, deps);
   const used = new Set(
     found.apps.flatMap(({ app }) => getValidSources(app).map(({ path }) => posix.join(path ?? "", "."))),
   );
   const findings = [
-    ...discovery.unread.filter(({ origin }) => isWithin(work.scope, origin?.file ?? "")),
-    ...filterByRole(found.subjects, "stray")
+    ...discovery.unread.filter(({ origin }) => isWithin(workTree.scope, origin?.file ?? "")),
+    ...filterByRole(found.argoObjects, "stray")
       .filter(isInScope)
       .map(({ object, origin }): Finding => {
         const meant = `${toApiVersion(APPLICATIONS)} has Application, ApplicationSet and AppProject`;
         return { type: "broken", origin, message: `There is no ${object.apiVersion} ${object.kind}: ${meant}.` };
       }),
     // An app that has the folder for its source tells of the same failure.
-    ...tops.flatMap(({ folder, made }) =>
+    ...roots.flatMap(({ folder, made }) =>
       isOutput(made) || used.has(folder)
         ? []
         : describeRootFailure(folder, made.failure, discovery.charts.includes(folder)),
     ),
   ];
   if (!isSettled) findings.push({ type: "broken", message: `Apps of apps go deeper than ${MAX_APP_DEPTH} levels.` });
-  return { ...found, addresses, findings };
+  return { ...found, ownUrls, findings };
 }
 
 /** Expands and renders what is known, until that shows nothing new. */
-async function expandUntilSettled(base: readonly Manifest[], { isOwn }: OwnRepoUrls, means: CheckDeps) {
-  const { work, renderer, given, mayFetch, signal } = means;
+async function expandUntilSettled(base: readonly Manifest[], { isOwn }: OwnRepoUrls, deps: CheckDeps) {
+  const { workTree, renderer, given, mayFetch, signal } = deps;
   const remote = createTreeFetcher(signal);
   const tree: GeneratorInputs["tree"] = async (revision) => {
-    if (isOwn(revision.repoURL)) return work.tree;
+    if (isOwn(revision.repoURL)) return workTree.tree;
     if (mayFetch) return remote(revision);
     throw new OfflineError(revision.repoURL);
   };
   const contentOf = (all: readonly Manifest[]): string => toDigest(all.map(({ object }) => toDigest(object)).sort());
-  for (let subjects = base, generation = 1; ; generation++) {
-    const settings = await loadOfflineSettings(subjects, given);
+  for (let argoObjects = base, depth = 1; ; depth++) {
+    const settings = await loadOfflineSettings(argoObjects, given);
     const sets = await Promise.all(
-      filterByRole(subjects, "set").map((set) => expandSet(set, { ...settings.world, tree })),
+      filterByRole(argoObjects, "set").map((set) => expandSet(set, { ...settings.generatorInputs, tree })),
     );
     const members: ScannedApp[] = [
-      ...filterByRole(subjects, "application").map((app) => ({ app })),
+      ...filterByRole(argoObjects, "application").map((app) => ({ app })),
       ...sets.flatMap(({ set, applications = [] }) => applications.map((app) => ({ app, set }))),
     ];
     const apps = await Promise.all(
       members.map(async (member) => {
-        const order = buildRequest(member.app, settings);
-        return { ...member, rendering: order && (await renderer.render(order, isOwn)) };
+        const request = buildRequest(member.app, settings);
+        return { ...member, rendered: request && (await renderer.render(request, isOwn)) };
       }),
     );
-    const next = overlayRendered(base, apps.map(({ rendering }) => rendering).filter(isOutput));
-    const isSettled = contentOf(next) === contentOf(subjects);
-    if (isSettled || generation > MAX_APP_DEPTH) return { subjects, settings, sets, apps, isSettled };
-    subjects = next;
+    const next = overlayRendered(base, apps.map(({ rendered }) => rendered).filter(isOutput));
+    const isSettled = contentOf(next) === contentOf(argoObjects);
+    if (isSettled || depth > MAX_APP_DEPTH) return { argoObjects, settings, sets, apps, isSettled };
+    argoObjects = next;
   }
 }
 
@@ -156,8 +156,10 @@ function getValidSources(app: Manifest): readonly Source[] {
   return getSources({ source, sources: Array.isArray(sources) ? sources : [] });
 }
 
-function getSafeBuildOptions({ policy }: OfflineSettings): string[] {
-  return (policy.config.kustomizeBuildOptions.join(" ").match(HARMLESS_FLAGS) ?? []).flatMap((flag) => flag.split(" "));
+function getSafeBuildOptions({ argoCdConfig }: OfflineSettings): string[] {
+  return (argoCdConfig.config.kustomizeBuildOptions.join(" ").match(HARMLESS_FLAGS) ?? []).flatMap((flag) =>
+    flag.split(" "),
+  );
 }
 
 function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRequest | undefined {
@@ -177,11 +179,11 @@ function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRe
 function renderRootFolder(
   path: string,
   settings: OfflineSettings,
-  { work, renderer }: CheckDeps,
+  { workTree, renderer }: CheckDeps,
 ): Promise<OfflineRenderResult> {
-  const sources = [{ repoURL: `file://${encodeURI(work.root)}`, path }];
-  const order = { name: "bootstrap", namespace: "argocd", project: "default", sources };
-  return renderer.render({ ...order, kustomizeBuildOptions: getSafeBuildOptions(settings) }, () => true);
+  const sources = [{ repoURL: `file://${encodeURI(workTree.root)}`, path }];
+  const request = { name: "bootstrap", namespace: "argocd", project: "default", sources };
+  return renderer.render({ ...request, kustomizeBuildOptions: getSafeBuildOptions(settings) }, () => true);
 }
 
 function describeRootFailure(folder: string, { type, message }: Finding, isChart: boolean): Finding {

@@ -22,12 +22,12 @@ import { parseArgoObjects } from "./discovery.ts";
 import type { Finding } from "./report.ts";
 
 export interface OfflineSettings {
-  readonly policy: ArgoCdConfig;
+  readonly argoCdConfig: ArgoCdConfig;
   /** The controller's namespace, where the projects agree on one. */
   readonly home?: string;
   readonly projects: readonly SettingsObject[];
   readonly secrets: readonly SettingsObject[];
-  readonly world: Omit<GeneratorInputs, "tree">;
+  readonly generatorInputs: Omit<GeneratorInputs, "tree">;
   readonly findings: readonly Finding[];
   /** Where `argocd-cm` was read. */
   readonly configFiles: readonly string[];
@@ -68,9 +68,9 @@ export async function loadOfflineSettings(
   const dataOf = (role: ArgoObjectRole): SettingsData => Object.assign({}, ...entriesOf(role).map(({ data }) => data));
   const configFiles = [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))];
   const data = dataOf("config");
-  const { policy: valid, problem } = await loadConfigOrKeepLast(data);
+  const { argoCdConfig: valid, problem } = await loadConfigOrKeepLast(data);
   // One wrong key is told once, and must not make every app fail to render as well.
-  const policy = valid ?? (await loadArgoCdConfig({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
+  const argoCdConfig = valid ?? (await loadArgoCdConfig({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
   const secrets = entriesOf("secret");
   const clusters = toGeneratorClusters(secrets);
   const { hasStrictGlobs, halt, haltKey } = parseAppSetConfig(dataOf("parameters"));
@@ -81,13 +81,15 @@ export async function loadOfflineSettings(
   });
   const homes = new Set(filterByRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
   return {
-    ...{ policy, secrets, configFiles },
+    argoCdConfig,
+    secrets,
+    configFiles,
     home: homes.size === 1 ? [...homes][0] : undefined,
     projects: entriesOf("project"),
-    world: { clusters: () => clusters, hasStrictGlobs },
+    generatorInputs: { clusters: () => clusters, hasStrictGlobs },
     findings: [
       ...(problem ? [findingOn("config", await findInvalidKey(data, problem), problem)] : []),
-      ...policy.unsupported.map(({ key, message }) => findingOn("config", key, message)),
+      ...argoCdConfig.unsupported.map(({ key, message }) => findingOn("config", key, message)),
       ...(halt ? [findingOn("parameters", haltKey, halt)] : []),
     ],
   };
@@ -119,7 +121,7 @@ export function createAssumingResolver(
   assume: (assumption: string) => void,
   onUnsupported: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<ClusterAddress> {
-  const { policy, home, projects, secrets } = settings;
+  const { argoCdConfig, home, projects, secrets } = settings;
   const made = (name: string, rest: Partial<SettingsObject>): SettingsObject => ({
     name,
     labels: {},
@@ -139,14 +141,14 @@ export function createAssumingResolver(
   };
   return (application) => {
     const own = getText(application.spec, "project") || "default";
-    const wanted = [own, ...policy.globalProjects.map(({ name }) => name)];
+    const wanted = [own, ...argoCdConfig.globalProjects.map(({ name }) => name)];
     const missing = wanted.filter((name) => name !== "default" && !projects.some((each) => each.name === name));
     for (const name of missing) assume(`The project ${name} exists, and allows its Applications.`);
     const assumed = missingCluster(application);
     // A project may name by its address a cluster that the app gives only the name of, or the other way round.
     const anywhere = assumed.length > 0 ? { destinations: PERMISSIVE.destinations } : {};
     const snapshot: SettingsSnapshot = {
-      policy,
+      argoCdConfig,
       namespace: (projects.some(({ name }) => name === own) && home) || application.metadata.namespace,
       projects: [
         ...projects.map((project) => ({ ...project, spec: { ...getFields(project.spec), ...anywhere } })),

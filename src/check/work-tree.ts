@@ -102,12 +102,16 @@ function toRepoKey(url: string): string {
   return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
 }
 
-export function identifyOwnUrls(work: WorkTree, given: readonly string[], manifests: readonly Manifest[]): OwnRepoUrls {
-  const known = new Set([work.root, ...work.remotes, ...given].map(toRepoKey));
+export function identifyOwnUrls(
+  workTree: WorkTree,
+  given: readonly string[],
+  manifests: readonly Manifest[],
+): OwnRepoUrls {
+  const known = new Set([workTree.root, ...workTree.remotes, ...given].map(toRepoKey));
   const uses = manifests.flatMap(({ object }) => findRepoReferences(object.spec));
   const isSettled = given.length > 0 || uses.some(({ url }) => known.has(toRepoKey(url)));
   // A fork, an unpacked archive and a mirror inside the cluster all go by another address.
-  const guessed = isSettled ? undefined : guessOwnUrl(uses, work);
+  const guessed = isSettled ? undefined : guessOwnUrl(uses, workTree);
   if (guessed) known.add(toRepoKey(guessed));
   return { isOwn: (url) => known.has(toRepoKey(url)), guessed: guessed && withoutCredentials(guessed) };
 }

@@ -74,11 +74,11 @@ export async function generateManifests<S extends { readonly source: Source }>(
 }
 
 async function openAndRender(source: Source, workspace: Workspace): Promise<RenderResult> {
-  const place = await fetchSource(source, workspace);
+  const dir = await fetchSource(source, workspace);
   const onlyLendsValues = source.ref && !source.path && !source.chart;
-  if (onlyLendsValues) return { manifests: [], revision: place.revision };
-  const label = `${formatSourcePath(place, place.path)} to be rendered`;
-  const result = await workspace.labelWait(label, renderSource(source, place, workspace));
+  if (onlyLendsValues) return { manifests: [], revision: dir.revision };
+  const label = `${formatSourcePath(dir, dir.path)} to be rendered`;
+  const result = await workspace.labelWait(label, renderSource(source, dir, workspace));
   refuseEmbeddedPointers(result.manifests);
   return result;
 }
@@ -88,24 +88,24 @@ function mergeManifests(
   bySource: readonly (readonly Manifest[])[],
   namespace: string,
 ): Pick<ManifestResponse, "manifests" | "repeated"> {
-  const declared = new Map<string | Manifest, { readonly manifest: Manifest; readonly places: string[] }>();
+  const declared = new Map<string | Manifest, { readonly manifest: Manifest; readonly origins: string[] }>();
   for (const [index, manifests] of bySource.entries()) {
     for (const manifest of manifests) {
       // Each object with only a generateName is one of its own.
       const key = manifest.object.metadata.name ? toKey({ namespace, ...toRef(manifest.object) }) : manifest;
-      const places = declared.get(key)?.places ?? [];
-      places.push(formatOrigin(manifest.origin) + (bySource.length > 1 ? ` of source ${index + 1}` : ""));
-      declared.set(key, { manifest, places });
+      const origins = declared.get(key)?.origins ?? [];
+      origins.push(formatOrigin(manifest.origin) + (bySource.length > 1 ? ` of source ${index + 1}` : ""));
+      declared.set(key, { manifest, origins });
     }
   }
   const all = [...declared.values()];
   return {
     manifests: all.map(({ manifest }) => manifest),
     repeated: all
-      .filter(({ places }) => places.length > 1)
-      .map(({ manifest, places }) => {
+      .filter(({ origins }) => origins.length > 1)
+      .map(({ manifest, origins }) => {
         const name = formatRef(toRef(manifest.object), namespace);
-        return `${name} is declared ${places.length} times, and the last is used: ${truncateList(places).join(", ")}.`;
+        return `${name} is declared ${origins.length} times, and the last is used: ${truncateList(origins).join(", ")}.`;
       }),
   };
 }

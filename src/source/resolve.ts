@@ -33,7 +33,7 @@ export function checkRepoSources(
   { sources, repositories }: { readonly sources: readonly Source[]; readonly repositories: RepoAccess },
   allowLocalRepos: boolean,
 ): RepoSource[] {
-  const origins = sources.map((given, index) => {
+  const repoSources = sources.map((given, index) => {
     const label = sources.length > 1 ? `Source ${index + 1}` : "The source";
     const source = checkSource(given, label);
     try {
@@ -43,10 +43,10 @@ export function checkRepoSources(
       throw new FairleadError(error.code, withoutCredentials(`${label}: ${error.message}`));
     }
   });
-  const refs = origins.flatMap(({ source }) => source.ref || []);
+  const refs = repoSources.flatMap(({ source }) => source.ref || []);
   const twice = refs.find((ref, index) => refs.indexOf(ref) < index);
   if (twice) throw createInputError(`More than one source has the ref ${twice}.`);
-  if (origins.some(({ source, isChart }) => source.path || isChart)) return origins;
+  if (repoSources.some(({ source, isChart }) => source.path || isChart)) return repoSources;
   throw createInputError("The Application needs a source with a path or a chart.");
 }
 

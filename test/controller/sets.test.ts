@@ -209,7 +209,7 @@ test("from any Applications, it comes to rest with just those that it generates"
     expect(await agenda(set, [...live.values()])).toEqual({
       writes: [],
       deletions: [],
-      misfits: [],
+      invalid: [],
       claims: [],
       keepsObjects: false,
     });

@@ -80,7 +80,7 @@ export interface AppSetChanges {
   readonly deletions: readonly Application[];
   /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
   readonly keepsObjects: boolean;
-  readonly misfits: readonly InvalidApplication[];
+  readonly invalid: readonly InvalidApplication[];
   /** Those that another set has, and that this one takes when they are let go. */
   readonly claims: readonly InvalidApplication[];
   /** Sentences on leavers that are kept: until someone acts, or only until the new Applications have started. */
@@ -88,13 +88,13 @@ export interface AppSetChanges {
   readonly postponed?: string;
 }
 
-export function planAppSetChanges(facts: AppSetInput): AppSetChanges {
-  const { set, generation, live } = facts;
+export function planAppSetChanges(input: AppSetInput): AppSetChanges {
+  const { set, generation, live } = input;
   const { syncPolicy, template } = generation.spec;
   const preserves = Boolean(syncPolicy?.preserveResourcesOnDeletion);
   const keepsObjects = preserves && !template.metadata?.finalizers?.some(isCascading);
   const wanted = new Map<string, Application>();
-  const misfits = [...generation.misfits];
+  const invalid = [...generation.invalid];
   const claims: InvalidApplication[] = [];
   for (const generated of generation.applications) {
     const { name } = generated.metadata;
@@ -102,7 +102,7 @@ export function planAppSetChanges(facts: AppSetInput): AppSetChanges {
     const owner = found && !isControlledBy(set, found) ? getController(found) : undefined;
     if (!found) wanted.set(name, withController(generated, set));
     else if (!owner) {
-      const member = withController(applyUpdatePolicy(found, generated, facts), set);
+      const member = withController(applyUpdatePolicy(found, generated, input), set);
       // No policy holds this back: whoever sets it is about to delete something.
       wanted.set(
         name,
@@ -112,18 +112,18 @@ export function planAppSetChanges(facts: AppSetInput): AppSetChanges {
       const isOfSet = owner.kind === set.kind;
       wanted.set(name, isOfSet ? withClaim(found, set) : found);
       const message = `The Application ${name} belongs to ${owner.kind} ${owner.name}.`;
-      (isOfSet ? claims : misfits).push({ name, message });
+      (isOfSet ? claims : invalid).push({ name, message });
     }
   }
-  const departures = planDeletions(facts);
-  const deleted = new Set(departures.deletions);
+  const deletionPlan = planDeletions(input);
+  const deleted = new Set(deletionPlan.deletions);
   for (const [name, other] of live) {
     if (wanted.has(name) || deleted.has(other) || !isOwnedBy(set, other)) continue;
-    if (!isControlledBy(set, other) || isHandedOver(other, facts)) wanted.set(name, withoutOwner(other, set));
+    if (!isControlledBy(set, other) || isHandedOver(other, input)) wanted.set(name, withoutOwner(other, set));
     else if (keepsObjects) wanted.set(name, withoutCascade(other));
   }
   const writes = [...wanted].flatMap(([name, each]) => planWrite(each, live.get(name)));
-  return { writes, misfits, claims, keepsObjects, ...departures };
+  return { writes, invalid, claims, keepsObjects, ...deletionPlan };
 }
 
 function planWrite(wanted: Application, live: Application | undefined): ApplicationWrite[] {
@@ -149,22 +149,22 @@ function applyUpdatePolicy(
 
 /** Whether a member that is no longer generated is one that another set has claimed. */
 function isHandedOver(member: Application, { set, generation }: AppSetInput): boolean {
-  return isClaimed(member, set) && !generation.misfits.some(({ name }) => name === member.metadata.name);
+  return isClaimed(member, set) && !generation.invalid.some(({ name }) => name === member.metadata.name);
 }
 
 type DeletionPlan = Pick<AppSetChanges, "deletions" | "withheld" | "postponed">;
 
-function planDeletions(facts: AppSetInput): DeletionPlan {
-  const { set, rules, generation, live } = facts;
+function planDeletions(input: AppSetInput): DeletionPlan {
+  const { set, rules, generation, live } = input;
   const names = new Set([
     ...generation.applications.map(({ metadata }) => metadata.name),
-    ...generation.misfits.map(({ name }) => name),
+    ...generation.invalid.map(({ name }) => name),
   ]);
   const members = [...live.values()].filter((each) => isControlledBy(set, each) && !each.metadata.deletionTimestamp);
-  const leavers = members
+  const obsolete = members
     .filter(({ metadata }) => !names.has(metadata.name))
-    .filter((each) => !isHandedOver(each, facts));
-  if (leavers.length === 0 || !getSetPolicy(set, rules).deletes) return { deletions: [] };
+    .filter((each) => !isHandedOver(each, input));
+  if (obsolete.length === 0 || !getSetPolicy(set, rules).deletes) return { deletions: [] };
 
   // A new name may be a leaver's next one, and a commit may have moved its objects to any other.
   const present = new Set(members.map(({ metadata }) => metadata.name));
@@ -172,37 +172,40 @@ function planDeletions(facts: AppSetInput): DeletionPlan {
   if (absent.length > 0) {
     const going = absent.flatMap((name) => (live.get(name)?.metadata.deletionTimestamp ? name : []));
     const again = going.length > 0 ? ` First the deletion of ${formatNames(going)} must end.` : "";
-    return { deletions: [], postponed: `Until ${formatNames(absent)} can be made, ${describeKept(leavers)}.${again}` };
+    return { deletions: [], postponed: `Until ${formatNames(absent)} can be made, ${describeKept(obsolete)}.${again}` };
   }
-  const stayers = members.filter(({ metadata }) => names.has(metadata.name));
-  const standings = groupBy(stayers, (each) => getHandoverState(each, facts.commits));
-  const [stuck, pending] = [standings.get("stuck"), standings.get("pending")];
+  const remaining = members.filter(({ metadata }) => names.has(metadata.name));
+  const byState = groupBy(remaining, (each) => getHandoverState(each, input.commits));
+  const [stuck, pending] = [byState.get("stuck"), byState.get("pending")];
   const until = (unknown: readonly Application[]): string =>
-    `Until the objects of ${formatApplications(unknown)} are known, ${describeKept(leavers)}, since they may be the same.`;
+    `Until the objects of ${formatApplications(unknown)} are known, ${describeKept(obsolete)}, since they may be the same.`;
   if (stuck)
-    return { deletions: [], withheld: `${until(stuck)} Mend that, or delete ${formatApplications(leavers)} yourself.` };
+    return {
+      deletions: [],
+      withheld: `${until(stuck)} Mend that, or delete ${formatApplications(obsolete)} yourself.`,
+    };
   return pending
     ? { deletions: [], postponed: until(pending) }
-    : withholdIfGeneratorEmpty(leavers, names.size === 0, facts);
+    : withholdIfGeneratorEmpty(obsolete, names.size === 0, input);
 }
 
 /** A generator that gives nothing is far more often a mistake than a wish to delete all that it gave. */
 function withholdIfGeneratorEmpty(
-  leavers: readonly Application[],
+  obsolete: readonly Application[],
   isEmpty: boolean,
   { set, generation }: AppSetInput,
 ): DeletionPlan {
-  if (getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true") return { deletions: leavers };
-  const culpritOf = (leaver: Application): string | undefined =>
-    findEmptyGenerator(leaver, generation) ?? (isEmpty ? "spec.generators" : undefined);
-  const held = leavers.filter(culpritOf);
-  const deletions = leavers.filter((leaver) => !culpritOf(leaver));
+  if (getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true") return { deletions: obsolete };
+  const findCause = (obsoleteApp: Application): string | undefined =>
+    findEmptyGenerator(obsoleteApp, generation) ?? (isEmpty ? "spec.generators" : undefined);
+  const held = obsolete.filter(findCause);
+  const deletions = obsolete.filter((obsoleteApp) => !findCause(obsoleteApp));
   if (held.length === 0) return { deletions };
-  const culprits = formatNames([...new Set(held.flatMap((leaver) => culpritOf(leaver) ?? []))]);
+  const causes = formatNames([...new Set(held.flatMap((obsoleteApp) => findCause(obsoleteApp) ?? []))]);
   const remedy = `If that is meant, delete ${held.length > 1 ? "them" : "it"}, or annotate the set with ${ANNOTATIONS.allowEmpty}: "true"`;
   return {
     deletions,
-    withheld: `${culprits} gives nothing, so ${describeKept(held)}, as ${held.length > 1 ? "they" : "it"} may have come from there. ${remedy}.`,
+    withheld: `${causes} gives nothing, so ${describeKept(held)}, as ${held.length > 1 ? "they" : "it"} may have come from there. ${remedy}.`,
   };
 }
 
@@ -214,7 +217,7 @@ function formatApplications(applications: readonly Application[]): string {
   return formatNames(applications.map(({ metadata }) => metadata.name));
 }
 
-function describeKept(leavers: readonly Application[]): string {
-  const names = formatApplications(leavers);
-  return leavers.length > 1 ? `the Applications ${names} are not deleted` : `the Application ${names} is not deleted`;
+function describeKept(obsolete: readonly Application[]): string {
+  const names = formatApplications(obsolete);
+  return obsolete.length > 1 ? `the Applications ${names} are not deleted` : `the Application ${names} is not deleted`;
 }

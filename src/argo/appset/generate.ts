@@ -36,32 +36,35 @@ export interface GeneratedSet {
   readonly spec: AppSetSpec;
   /** Their specs are as rendered, and not checked. */
   readonly applications: readonly Application[];
-  readonly misfits: readonly InvalidApplication[];
+  readonly invalid: readonly InvalidApplication[];
   /** The field of each generator that gave nothing, by its id, and the ids of those that gave something. */
-  readonly barren: ReadonlyMap<string, string>;
-  readonly fruitful: ReadonlySet<string>;
+  readonly emptyGenerators: ReadonlyMap<string, string>;
+  readonly nonEmptyGenerators: ReadonlySet<string>;
 }
 
 /**
  * The field of a generator that gave nothing, and may be the one that made this Application. That is any such generator
  * if its own is no longer known: it was edited or moved, or Argo CD ran it.
  */
-export function findEmptyGenerator({ metadata }: Application, { barren, fruitful }: GeneratedSet): string | undefined {
+export function findEmptyGenerator(
+  { metadata }: Application,
+  { emptyGenerators, nonEmptyGenerators }: GeneratedSet,
+): string | undefined {
   const lineage = metadata.annotations?.[ANNOTATIONS.generatedBy]?.split(" ");
-  const own = lineage?.findLast((id) => barren.has(id));
-  if (own !== undefined) return barren.get(own);
-  return lineage?.every((id) => fruitful.has(id)) ? undefined : [...barren.values()][0];
+  const own = lineage?.findLast((id) => emptyGenerators.has(id));
+  if (own !== undefined) return emptyGenerators.get(own);
+  return lineage?.every((id) => nonEmptyGenerators.has(id)) ? undefined : [...emptyGenerators.values()][0];
 }
 
 /** Rejects with a `AppSetError` if any generator or template fails, since a part must never pass for the whole. */
-export async function generateSet(set: KubeObject, world: GeneratorInputs): Promise<GeneratedSet> {
+export async function generateSet(set: KubeObject, inputs: GeneratorInputs): Promise<GeneratedSet> {
   const spec = checkSetSpec(set.spec);
   const templates = new TemplateRenderer(spec);
   for (const [index, item] of spec.generators.entries()) checkGenerators(item, ["spec", "generators", index]);
   templates.check(spec.template, TEMPLATE);
   templates.check(spec.templatePatch, PATCH);
 
-  const expansion = new GeneratorRun(world, templates);
+  const expansion = new GeneratorRun(inputs, templates);
   const all: Application[] = [];
   for (const [index, item] of spec.generators.entries()) {
     const path = ["spec", "generators", index];
@@ -74,10 +77,16 @@ export async function generateSet(set: KubeObject, world: GeneratorInputs): Prom
     }
   }
   const named = [...groupBy(all, ({ metadata }) => metadata.name)];
-  const misfits = named.flatMap(([name, { length }]) => checkName(name, length));
-  const unfit = new Set(misfits.map(({ name }) => name));
-  const applications = all.filter(({ metadata }) => !unfit.has(metadata.name));
-  return { spec, applications, misfits, barren: expansion.emptyGenerators, fruitful: expansion.nonEmptyGenerators };
+  const invalid = named.flatMap(([name, { length }]) => checkName(name, length));
+  const invalidNames = new Set(invalid.map(({ name }) => name));
+  const applications = all.filter(({ metadata }) => !invalidNames.has(metadata.name));
+  return {
+    spec,
+    applications,
+    invalid,
+    emptyGenerators: expansion.emptyGenerators,
+    nonEmptyGenerators: expansion.nonEmptyGenerators,
+  };
 }
 
 function renderTemplate(
@@ -114,7 +123,9 @@ function toApplication(draft: unknown, { lineage }: ParamsRow, namespace: string
     finalizers = [],
   } = parseSetField(METADATA, getIn(draft, "metadata"), TEMPLATE);
   const metadata = {
-    ...{ name, namespace, labels },
+    name,
+    namespace,
+    labels,
     annotations: { ...annotations, [ANNOTATIONS.generatedBy]: lineage.join(" ") },
     finalizers: finalizers.length > 0 ? finalizers : undefined,
   };

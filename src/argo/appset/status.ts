@@ -23,7 +23,7 @@ export interface AppSetProblem {
 
 export interface AppSetProgress {
   readonly isGenerated: boolean;
-  readonly troubles: readonly AppSetProblem[];
+  readonly problems: readonly AppSetProblem[];
   /** What is still to do, where nothing is wrong. */
   readonly waiting?: string;
 }
@@ -36,26 +36,26 @@ export function getErrorReason({ path: [, field] }: Pick<AppSetError, "path">): 
 }
 
 export function summarizeProgress(
-  { misfits, claims, withheld, postponed }: AppSetChanges,
+  { invalid, claims, withheld, postponed }: AppSetChanges,
   failures: readonly AppSetProblem[],
 ): AppSetProgress {
   const as = (reason: AppSetProblem["reason"], all: readonly { message: string }[]): AppSetProblem[] =>
     all.map(({ message }) => ({ reason, message }));
-  const wrong = [...as("ApplicationValidationError", misfits), ...failures];
+  const wrong = [...as("ApplicationValidationError", invalid), ...failures];
   // With nothing else wrong, what is postponed follows by itself.
   const message = withheld ?? (wrong.length + claims.length > 0 ? postponed : undefined);
   // Claims come last, since a sync of the set passes if the first reason is theirs.
-  const troubles = [
+  const problems = [
     ...wrong,
     ...as("DeletionWithheld", message ? [{ message }] : []),
     ...as("ApplicationClaimed", claims),
   ];
-  return { isGenerated: true, troubles, waiting: troubles.length > 0 ? undefined : postponed };
+  return { isGenerated: true, problems, waiting: problems.length > 0 ? undefined : postponed };
 }
 
-function formatProblems(troubles: readonly AppSetProblem[]): string {
+function formatProblems(problems: readonly AppSetProblem[]): string {
   const [others, withheld] = [false, true].map((isWithheld) =>
-    troubles.filter(({ reason }) => (reason === "DeletionWithheld") === isWithheld).map(({ message }) => message),
+    problems.filter(({ reason }) => (reason === "DeletionWithheld") === isWithheld).map(({ message }) => message),
   );
   return formatMessage([...truncateList(others ?? [], 5), ...(withheld ?? [])].join("\n"));
 }
@@ -63,12 +63,12 @@ function formatProblems(troubles: readonly AppSetProblem[]): string {
 export function buildAppSetStatus(
   set: ApplicationSet,
   members: readonly Application[],
-  { isGenerated, troubles, waiting }: AppSetProgress,
+  { isGenerated, problems, waiting }: AppSetProgress,
   now: number,
 ) {
-  const [first] = troubles;
-  const message = first ? formatProblems(troubles) : (waiting ?? UP_TO_DATE.message);
-  const course = waiting ? { reason: "DeletionPostponed", message } : UP_TO_DATE;
+  const [first] = problems;
+  const message = first ? formatProblems(problems) : (waiting ?? UP_TO_DATE.message);
+  const success = waiting ? { reason: "DeletionPostponed", message } : UP_TO_DATE;
   const failure = { reason: "ErrorOccurred", message };
   const condition = (type: string, holds: boolean, words: typeof UP_TO_DATE) => {
     const status = holds ? "True" : "False";
@@ -80,9 +80,9 @@ export function buildAppSetStatus(
   const sorted = members.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   return {
     conditions: [
-      condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : course),
+      condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : success),
       condition("ParametersGenerated", isGenerated, isGenerated ? GENERATED : failure),
-      condition("ResourcesUpToDate", !first && !waiting, first ? failure : course),
+      condition("ResourcesUpToDate", !first && !waiting, first ? failure : success),
     ],
     health: { status: first ? "Degraded" : waiting ? "Progressing" : "Healthy", message },
     resources: sorted.slice(0, MAX_LISTED_RESOURCES).map(toResourceStatus),

@@ -63,17 +63,17 @@ export interface ArgoCdConfig {
 
 export interface ArgoCdConfigState {
   /** The last good one, if there has been any. */
-  readonly policy?: ArgoCdConfig;
+  readonly argoCdConfig?: ArgoCdConfig;
   /** Why the present `argocd-cm` is not in force. */
   readonly problem?: string;
 }
 
 export async function loadConfigOrKeepLast(data: SettingsData, last?: ArgoCdConfig): Promise<ArgoCdConfigState> {
   try {
-    return { policy: await loadArgoCdConfig(data, last) };
+    return { argoCdConfig: await loadArgoCdConfig(data, last) };
   } catch (error) {
     const outcome = last ? "its last good version stays in force" : "no Application runs until it is mended";
-    return { policy: last, problem: `${CONFIG_MAP} is not valid, so ${outcome}. ${getMessage(error)}` };
+    return { argoCdConfig: last, problem: `${CONFIG_MAP} is not valid, so ${outcome}. ${getMessage(error)}` };
   }
 }
 

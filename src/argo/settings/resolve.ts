@@ -58,20 +58,20 @@ export function createProjectResolver<T extends ClusterAddress>(
   connections: ClusterConnector<T>,
   onUnsupported?: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<T> {
-  const tenants = new Map<string, CompiledProject>();
+  const compiledByName = new Map<string, CompiledProject>();
   return (application) => {
-    const { policy, problem = "" } = snapshot;
-    if (!policy) throw new FairleadError("input", problem);
+    const { argoCdConfig, problem = "" } = snapshot;
+    if (!argoCdConfig) throw new FairleadError("input", problem);
     const name = getText(application, "spec", "project") || "default";
-    const tenant = tenants.get(name) ?? compileProject(name, snapshot, policy);
-    tenants.set(name, tenant);
-    checkSourceNamespace(application.metadata.namespace, tenant, snapshot);
-    const settings = [...tenant.unsupported, ...checkSources(application, tenant)];
+    const compiled = compiledByName.get(name) ?? compileProject(name, snapshot, argoCdConfig);
+    compiledByName.set(name, compiled);
+    checkSourceNamespace(application.metadata.namespace, compiled, snapshot);
+    const settings = [...compiled.unsupported, ...checkSources(application, compiled)];
     const notes = [
       ...(problem ? [problem] : []),
-      ...[...policy.unsupported, ...settings].map(({ message }) => message),
+      ...[...argoCdConfig.unsupported, ...settings].map(({ message }) => message),
     ];
-    const context = buildProjectContext(application, tenant, policy, connections, [...new Set(notes)]);
+    const context = buildProjectContext(application, compiled, argoCdConfig, connections, [...new Set(notes)]);
     for (const setting of settings) onUnsupported?.(setting);
     return context;
   };
@@ -90,9 +90,9 @@ export function checkSourceNamespace(
 export function compileProject(
   name: string,
   { namespace, projects, secrets, trust }: SettingsSnapshot,
-  policy: ArgoCdConfig,
+  argoCdConfig: ArgoCdConfig,
 ): CompiledProject {
-  const project = findProject(name, projects, policy.globalProjects, namespace);
+  const project = findProject(name, projects, argoCdConfig.globalProjects, namespace);
   const ofType = (type: string) => secrets.filter(({ labels }) => labels[SECRET_TYPE] === type);
   const own = ofType("repository").filter((secret) => getSecretProject(secret) === name);
   return blameObject(`The project ${name}`, () => {
@@ -122,52 +122,54 @@ function checkSources({ spec }: Application, { repositories }: CompiledProject):
 
 function buildProjectContext<T extends ClusterAddress>(
   application: Application,
-  tenant: CompiledProject,
-  policy: ArgoCdConfig,
+  compiled: CompiledProject,
+  argoCdConfig: ArgoCdConfig,
   connections: ClusterConnector<T>,
   unsupported: readonly string[],
 ): ProjectContext<T> {
-  const { permissions, repositories } = tenant;
+  const { permissions, repositories } = compiled;
   const field = (name: string) => getText(application, "spec", "destination", name) ?? "";
   const namespace = field("namespace");
-  const cluster = findCluster({ server: field("server"), name: field("name") }, tenant.clusters, tenant.name);
-  if (cluster.server === IN_CLUSTER && !policy.allowsInCluster) {
+  const cluster = findCluster({ server: field("server"), name: field("name") }, compiled.clusters, compiled.name);
+  if (cluster.server === IN_CLUSTER && !argoCdConfig.allowsInCluster) {
     refuse("the controller's own cluster is ruled out by cluster.inClusterEnabled in argocd-cm");
   }
   refuse(permissions.checkDestination(cluster, namespace) ?? (namespace && checkClusterScope(cluster, namespace)));
-  const user = chooseServiceAccount(tenant, policy, cluster, namespace, application.metadata.namespace);
+  const user = chooseServiceAccount(compiled, argoCdConfig, cluster, namespace, application.metadata.namespace);
   const { target, identity } = connections.targetOf(cluster, user);
   const clusters = [cluster.server, cluster.name].filter(Boolean);
-  const subject = { applications: [application.metadata.name], namespaces: [namespace], clusters };
-  const windows = tenant.windows.filter((window) => window.selects(subject));
+  const windowTarget = { applications: [application.metadata.name], namespaces: [namespace], clusters };
+  const windows = compiled.windows.filter((window) => window.selects(windowTarget));
   const schedules = windows.map(({ spec }) => spec);
   return {
-    digest: toDigest([tenant.digest, repositories.digest, policy.digest, identity, schedules, unsupported]),
+    digest: toDigest([compiled.digest, repositories.digest, argoCdConfig.digest, identity, schedules, unsupported]),
     target,
     repositories,
-    config: policy.config,
+    config: argoCdConfig.config,
     forbids: (ref) =>
       permissions.checkKind(ref) ??
       (ref.namespace ? permissions.checkDestination(cluster, ref.namespace) : undefined) ??
       checkClusterScope(cluster, ref.namespace),
-    windowAt: combineWindows(tenant.name, windows),
+    windowAt: combineWindows(compiled.name, windows),
     unsupported,
   };
 }
 
-/** Whom to impersonate. `home` is the Application's own namespace. */
+/** Whom to impersonate. `appNamespace` is the Application's own namespace. */
 function chooseServiceAccount(
-  tenant: CompiledProject,
-  policy: ArgoCdConfig,
+  compiled: CompiledProject,
+  argoCdConfig: ArgoCdConfig,
   cluster: RegisteredCluster,
   namespace: string,
-  home: string,
+  appNamespace: string,
 ) {
-  const account = tenant.permissions.findAccount(cluster.server, namespace);
-  if (account) return `system:serviceaccount:${account.includes(":") ? "" : `${namespace || home}:`}${account}`;
-  if (policy.requiresAccount || tenant.spec.destinationServiceAccounts.length > 0) {
+  const account = compiled.permissions.findAccount(cluster.server, namespace);
+  if (account) return `system:serviceaccount:${account.includes(":") ? "" : `${namespace || appNamespace}:`}${account}`;
+  if (argoCdConfig.requiresAccount || compiled.spec.destinationServiceAccounts.length > 0) {
     const place = `the server ${cluster.server} and the namespace "${namespace}"`;
-    refuse(`the project ${tenant.name} has no service account for ${place}. Add one to its destinationServiceAccounts`);
+    refuse(
+      `the project ${compiled.name} has no service account for ${place}. Add one to its destinationServiceAccounts`,
+    );
   }
   return undefined;
 }
@@ -194,8 +196,8 @@ export function resolveGeneratorAccess(
   namespace: string,
   project: string,
 ): GeneratorAccess {
-  const { policy, problem = "", secrets, trust } = snapshot;
-  if (!policy) throw new FairleadError("input", problem);
+  const { argoCdConfig, problem = "", secrets, trust } = snapshot;
+  if (!argoCdConfig) throw new FairleadError("input", problem);
   const { halt, hasStrictGlobs } = parseAppSetConfig(snapshot.parameters);
   if (halt) throw new FairleadError("input", halt);
   const isTemplated = project.includes("{{");
@@ -206,14 +208,14 @@ export function resolveGeneratorAccess(
       `Outside the namespace ${snapshot.namespace}, a set's project cannot be a template.`,
     );
   }
-  const tenant = isOwn ? undefined : compileProject(project, snapshot, policy);
-  if (tenant) checkSourceNamespace(namespace, tenant, snapshot);
+  const compiled = isOwn ? undefined : compileProject(project, snapshot, argoCdConfig);
+  if (compiled) checkSourceNamespace(namespace, compiled, snapshot);
   const repositories =
-    tenant?.repositories ?? createRepoAccess(isTemplated ? "" : project, secrets, trust, () => undefined);
-  const facts = {
+    compiled?.repositories ?? createRepoAccess(isTemplated ? "" : project, secrets, trust, () => undefined);
+  const settings = {
     clusters: toGeneratorClusters(secrets.filter((secret) => isOwn || isOpenTo(project, secret))),
     hasStrictGlobs,
-    pollEvery: policy.config.pollEvery,
+    pollEvery: argoCdConfig.config.pollEvery,
   };
-  return { ...facts, repositories, digest: toDigest([facts, repositories.digest, tenant?.digest]) };
+  return { ...settings, repositories, digest: toDigest([settings, repositories.digest, compiled?.digest]) };
 }

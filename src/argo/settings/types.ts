@@ -1,6 +1,6 @@
 import type { ObjectRef } from "../../core/identity.ts";
+import type { SyncTarget } from "../../engine/target.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
-import type { Cluster } from "../../kube/cluster.ts";
 import type { KindFilter } from "../../plan/desired/exclusions.ts";
 import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
@@ -54,9 +54,9 @@ export interface ClusterAddress {
 /** The cluster that an Application deploys to. */
 export interface DestinationCluster extends ClusterAddress {
   /** As the controller itself. All apps of a cluster get the very same one, until its Secret changes. */
-  readonly reader: Cluster;
+  readonly reader: SyncTarget["cluster"];
   /** As the project's service account for this destination. Without one, it is `reader`. */
-  readonly writer: Cluster;
+  readonly writer: SyncTarget["cluster"];
 }
 
 export interface SyncWindowState {

@@ -36,7 +36,7 @@ interface WindowPhase {
 
 export interface SyncWindow {
   readonly spec: WindowSpec;
-  selects(subject: WindowTarget): boolean;
+  selects(target: WindowTarget): boolean;
   /** Or, as a clause, what is wrong with the window. */
   readonly phaseAt: ((now: number) => WindowPhase) | string;
 }
@@ -46,11 +46,11 @@ export function parseSyncWindow(spec: WindowSpec): SyncWindow {
     const matchers = (spec[list] ?? []).map((glob) => compileGlob(glob, { strict: true }));
     return matchers.length === 0
       ? []
-      : (subject: WindowTarget) => matchers.some((matches) => subject[list].some(matches));
+      : (target: WindowTarget) => matchers.some((matches) => target[list].some(matches));
   });
   if (tests.length === 0)
     return { spec, selects: () => true, phaseAt: "it needs applications, namespaces or clusters" };
-  const selects = (subject: WindowTarget) => tests[spec.andOperator ? "every" : "some"]((test) => test(subject));
+  const selects = (target: WindowTarget) => tests[spec.andOperator ? "every" : "some"]((test) => test(target));
   return { spec, selects, phaseAt: parseSchedule(spec) };
 }
 

@@ -32,13 +32,13 @@ import { ApplicationWriter, SET_MANAGER } from "./writer.ts";
 
 export type GeneratorOutcome =
   | { readonly generation: GeneratedSet; readonly commits: readonly GeneratorCommit[]; readonly ignorer: Ignorer }
-  | { readonly trouble: AppSetProblem; readonly retryAt?: number };
+  | { readonly problem: AppSetProblem; readonly retryAt?: number };
 
 /** Runs a set's generators whenever they may give something else, and only then. */
 export class GeneratorRunner {
   readonly #services: Pick<ControllerServices, "settings" | "cluster">;
   readonly #trees: RepoTreeReader;
-  #last: { readonly spec: string; readonly outreach: string; readonly outcome: GeneratorOutcome } | undefined;
+  #last: { readonly spec: string; readonly access: string; readonly outcome: GeneratorOutcome } | undefined;
   #hasMoved = false;
   #failures = 0;
 
@@ -53,23 +53,23 @@ export class GeneratorRunner {
   async run(set: ReconciledObject, signal: AbortSignal): Promise<GeneratorOutcome> {
     const { settings, cluster } = this.#services;
     const project = getText(set, "spec", "template", "spec", "project") || "default";
-    let outreach: GeneratorAccess;
+    let access: GeneratorAccess;
     try {
-      outreach = settings.outreachFor(set.metadata.namespace, project);
+      access = settings.outreachFor(set.metadata.namespace, project);
     } catch (error) {
-      return { trouble: toSetProblem(error) };
+      return { problem: toSetProblem(error) };
     }
     const [last, spec] = [this.#last, toDigest(set.spec)];
     const isDue = last && "retryAt" in last.outcome && (last.outcome.retryAt ?? 0) <= cluster.now();
     // An edit often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository =
       isDue || last?.spec !== spec || set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined;
-    if (last && !asksRepository && !this.#hasMoved && last.outreach === outreach.digest) return last.outcome;
+    if (last && !asksRepository && !this.#hasMoved && last.access === access.digest) return last.outcome;
     // If this try throws, the next must not go by the one before.
     this.#last = undefined;
     this.#hasMoved = false;
-    const outcome = await this.#generate(set, outreach, asksRepository, signal);
-    this.#last = { spec, outreach: outreach.digest, outcome };
+    const outcome = await this.#generate(set, access, asksRepository, signal);
+    this.#last = { spec, access: access.digest, outcome };
     return outcome;
   }
 
@@ -79,11 +79,11 @@ export class GeneratorRunner {
 
   async #generate(
     set: ReconciledObject,
-    outreach: GeneratorAccess,
+    access: GeneratorAccess,
     asksRepository: boolean,
     signal: AbortSignal,
   ): Promise<GeneratorOutcome> {
-    const { repositories, pollEvery, hasStrictGlobs, clusters } = outreach;
+    const { repositories, pollEvery, hasStrictGlobs, clusters } = access;
     const options = { repositories, pollEvery, signal, refresh: asksRepository ? ("normal" as const) : undefined };
     try {
       const commits = new Map<RepoTree, GeneratorCommit>();
@@ -101,7 +101,7 @@ export class GeneratorRunner {
     } catch (error) {
       signal.throwIfAborted();
       return {
-        trouble: toSetProblem(error),
+        problem: toSetProblem(error),
         retryAt: this.#services.cluster.now() + computeDelay(++this.#failures, FAILURE_BACKOFF),
       };
     }
@@ -189,30 +189,30 @@ export class ApplicationSetReconciler {
     set: ReconciledObject,
     outcome: GeneratorOutcome,
   ): Promise<(AppSetProgress & { retryAt?: number }) | undefined> {
-    if ("trouble" in outcome) return { isGenerated: false, troubles: [outcome.trouble], retryAt: outcome.retryAt };
+    if ("problem" in outcome) return { isGenerated: false, problems: [outcome.problem], retryAt: outcome.retryAt };
     if (outcome !== this.#generated) {
       this.#writer.forgetRefusals();
       this.#names = new Set(outcome.generation.applications.map(({ metadata }) => metadata.name));
       this.#generated = outcome;
     }
     const { settings, applicationsIn } = this.#services;
-    let agenda: AppSetChanges;
+    let changes: AppSetChanges;
     try {
-      agenda = planAppSetChanges({
+      changes = planAppSetChanges({
         ...outcome,
         set,
         rules: settings.setRules(),
         live: applicationsIn(set.metadata.namespace),
       });
     } catch (error) {
-      return { isGenerated: true, troubles: [toSetProblem(error)] };
+      return { isGenerated: true, problems: [toSetProblem(error)] };
     }
-    const adopts = agenda.writes.some(({ live }) => live && !isControlledBy(set, live));
+    const adopts = changes.writes.some(({ live }) => live && !isControlledBy(set, live));
     if (adopts && !(await this.#isStillLive(set))) return undefined;
-    const { failures, isOvertaken, retryAt } = await this.#writer.apply(set, agenda);
+    const { failures, hasConflict, retryAt } = await this.#writer.apply(set, changes);
     // A set that said it was ready before it owned its Applications would lose them with the prune of its old name.
-    if (isOvertaken && failures.length === 0) return undefined;
-    return { ...summarizeProgress(agenda, failures), retryAt };
+    if (hasConflict && failures.length === 0) return undefined;
+    return { ...summarizeProgress(changes, failures), retryAt };
   }
 
   /** `--cascade=orphan` frees the Applications before the set goes, and their watch may be ahead of the set's. */
@@ -249,7 +249,7 @@ export class ApplicationSetReconciler {
     if (toDigest(status) === toDigest(set.status) || this.#published === toDigest([status, set.status])) return;
     const stored = await this.#patch({ status }, "status");
     this.#published = toDigest([status, stored?.status]);
-    const [first] = progress.troubles;
+    const [first] = progress.problems;
     if (!first || status.health.message === getText(set, "status", "conditions", 0, "message")) return;
     telemetry.recordEvent(set, "Warning", first.reason, status.health.message);
     this.#log("warn", status.health.message);

@@ -40,25 +40,25 @@ export class ApplicationWriter {
     this.#options = { signal, fieldManager: SET_MANAGER };
   }
 
-  /** `retryAt` is when the writes that were refused are sent again, and `isOvertaken` says that some are yet to be made. */
+  /** `retryAt` is when the writes that were refused are sent again, and `hasConflict` says that some are yet to be made. */
   async apply(
     set: ReconciledObject,
-    agenda: AppSetChanges,
-  ): Promise<{ failures: AppSetProblem[]; isOvertaken: boolean; retryAt?: number }> {
+    changes: AppSetChanges,
+  ): Promise<{ failures: AppSetProblem[]; hasConflict: boolean; retryAt?: number }> {
     const now = this.#services.cluster.now();
     if (now >= this.#pause.until) this.#refusals.clear();
     const wasPaused = this.#refusals.size > 0;
     this.#hasConflict = false;
     const outcomes = await Promise.all([
-      ...agenda.writes.map((write) => this.#write(set, write)),
-      ...agenda.deletions.map((leaver) => this.#delete(set, leaver, agenda.keepsObjects)),
+      ...changes.writes.map((write) => this.#write(set, write)),
+      ...changes.deletions.map((obsoleteApp) => this.#delete(set, obsoleteApp, changes.keepsObjects)),
     ]);
     const times = this.#pause.times + 1;
     if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
     else if (!wasPaused) this.#pause = { times, until: now + computeDelay(times, FAILURE_BACKOFF) };
     return {
       failures: outcomes.flatMap((each) => each ?? []),
-      isOvertaken: this.#hasConflict,
+      hasConflict: this.#hasConflict,
       retryAt: this.#pause.until || undefined,
     };
   }
@@ -70,36 +70,38 @@ export class ApplicationWriter {
 
   async #write(set: ReconciledObject, { wanted, live }: ApplicationWrite): Promise<AppSetProblem | undefined> {
     const { name } = wanted.metadata;
-    const echoOf = (stored: Application): string => toDigest([pickManagedFields(wanted), pickManagedFields(stored)]);
-    if (live && this.#lastWrites.get(name) === echoOf(live)) return undefined;
+    const digestWrite = (stored: Application): string =>
+      toDigest([pickManagedFields(wanted), pickManagedFields(stored)]);
+    if (live && this.#lastWrites.get(name) === digestWrite(live)) return undefined;
     // Keeping an Application or its objects from harm needs no leave of its project.
     const adopts = isControlledBy(set, wanted) && !(live && isControlledBy(set, live));
-    const objection = adopts || toDigest(live?.spec) !== toDigest(wanted.spec) ? this.#validate(wanted) : undefined;
-    if (objection)
+    const validationError =
+      adopts || toDigest(live?.spec) !== toDigest(wanted.spec) ? this.#validate(wanted) : undefined;
+    if (validationError)
       return {
         reason: "ApplicationValidationError",
-        message: `The Application ${name} could not run. ${objection.message}`,
+        message: `The Application ${name} could not run. ${validationError.message}`,
       };
     return this.#attempt(set, live ? "Update" : "Create", wanted, async () => {
       const stored = live
         ? await this.update(wanted)
         : await this.#services.cluster.create(APPLICATIONS, wanted, this.#options);
-      this.#lastWrites.set(name, echoOf(stored as Application));
+      this.#lastWrites.set(name, digestWrite(stored as Application));
     });
   }
 
-  #delete(set: ReconciledObject, leaver: Application, keepsObjects: boolean): Promise<AppSetProblem | undefined> {
-    return this.#attempt(set, "Delete", leaver, async () => {
-      const { uid, name, finalizers } = leaver.metadata;
+  #delete(set: ReconciledObject, obsoleteApp: Application, keepsObjects: boolean): Promise<AppSetProblem | undefined> {
+    return this.#attempt(set, "Delete", obsoleteApp, async () => {
+      const { uid, name, finalizers } = obsoleteApp.metadata;
       // With its cluster's Secret gone, the objects are out of reach, and the deletion would never end.
-      const spares = keepsObjects || this.#validate(withDeletionTimestamp(leaver)) instanceof UnknownClusterError;
+      const spares = keepsObjects || this.#validate(withDeletionTimestamp(obsoleteApp)) instanceof UnknownClusterError;
       const { metadata } =
         spares && finalizers?.some(isCascading)
-          ? await this.update(withMetadata(leaver, { finalizers: getForeignFinalizers(leaver) }))
-          : leaver;
+          ? await this.update(withMetadata(obsoleteApp, { finalizers: getForeignFinalizers(obsoleteApp) }))
+          : obsoleteApp;
       // Only as it was seen: it may have left the set since, or have its finalizer back.
       const { resourceVersion } = metadata;
-      await this.#services.cluster.delete(toAddress(leaver.metadata), {
+      await this.#services.cluster.delete(toAddress(obsoleteApp.metadata), {
         ...this.#options,
         uid,
         resourceVersion,

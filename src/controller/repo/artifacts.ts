@@ -31,8 +31,8 @@ export interface Artifact extends FetchedFiles {
 
 /** A source with its revision settled. */
 export interface ResolvedSource {
-  readonly origin: RepoSource;
-  readonly pin: ResolvedRevision;
+  readonly repoSource: RepoSource;
+  readonly target: ResolvedRevision;
 }
 
 /** Someone has asked that nothing older than this be trusted. */
@@ -50,48 +50,48 @@ export class ArtifactCache {
   readonly #pollers = new RefCounted<RevisionPoller>(SOURCES_CLOSED);
   readonly #artifacts = new RefCounted<(since?: number) => Promise<Artifact>>(SOURCES_CLOSED);
 
-  constructor(workshop: RenderPool, log: Log) {
-    this.#pool = workshop;
+  constructor(pool: RenderPool, log: Log) {
+    this.#pool = pool;
     this.#log = log;
   }
 
   /** Sources of one repository and revision get one feed however they spell it, and so one commit. */
-  acquirePollers(origins: readonly RepoSource[], until: AbortSignal): SourcePollers {
+  acquirePollers(repoSources: readonly RepoSource[], until: AbortSignal): SourcePollers {
     const nameOf = ({ source, revision, isChart, key }: RepoSource) =>
       `${isChart ? key : toRepoIdentity(source.repoURL)} ${revision}`;
-    return origins.map((own) => {
+    return repoSources.map((own) => {
       if (own.isFixed) return undefined;
-      const origin = origins.find((other) => nameOf(other) === nameOf(own)) ?? own;
-      const key = origin.isChart ? nameOf(origin) : origin.key;
-      return this.#pollers.hold(key, until, (life) => new RevisionPoller(origin, this.#pool, this.#log, life));
+      const repoSource = repoSources.find((other) => nameOf(other) === nameOf(own)) ?? own;
+      const key = repoSource.isChart ? nameOf(repoSource) : repoSource.key;
+      return this.#pollers.hold(key, until, (scope) => new RevisionPoller(repoSource, this.#pool, this.#log, scope));
     });
   }
 
   poll(urls: readonly string[]): void {
     const identities = new Set(urls.map(toRepoIdentity));
     const now = performance.now();
-    for (const feed of this.#pollers.values()) if (identities.has(feed.identity)) void feed.waitForPoll(now);
+    for (const poller of this.#pollers.values()) if (identities.has(poller.identity)) void poller.waitForPoll(now);
   }
 
   /** They stay on disk until no one holds them. */
-  fetchArtifact(pinned: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<Artifact> {
-    const key = `${pinned.origin.key} ${pinned.pin.revision}`;
+  fetchArtifact(resolved: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<Artifact> {
+    const key = `${resolved.repoSource.key} ${resolved.target.revision}`;
     // Unlike a commit, a chart's version can be published again.
-    if (refresh?.hard && pinned.origin.isChart) this.#artifacts.forget(key);
-    return this.#artifacts.hold(key, until, (life) => memoizeWithRetry(() => this.#fetch(pinned, key, life)))(
+    if (refresh?.hard && resolved.repoSource.isChart) this.#artifacts.forget(key);
+    return this.#artifacts.hold(key, until, (scope) => memoizeWithRetry(() => this.#fetch(resolved, key, scope)))(
       refresh?.since,
     );
   }
 
   /** Gives what `read` makes of whole files. If they turn out damaged, it runs once more, on files fetched anew. */
   async readIntact<T>(
-    pinned: readonly ResolvedSource[],
+    resolved: readonly ResolvedSource[],
     until: AbortSignal,
     refresh: RefreshRequest | undefined,
     read: (files: readonly Artifact[]) => Promise<T>,
   ): Promise<T> {
     for (let isLastTry = false; ; isLastTry = true) {
-      const files = await Promise.all(pinned.map((each) => this.fetchArtifact(each, until, refresh)));
+      const files = await Promise.all(resolved.map((each) => this.fetchArtifact(each, until, refresh)));
       const [outcome] = await Promise.allSettled([read(files)]);
       // Only a look afterwards shows that they were whole all along. Damage may also be why it failed.
       const damage = await findDamageIn(files);
@@ -103,19 +103,21 @@ export class ArtifactCache {
     }
   }
 
-  async #fetch(pinned: ResolvedSource, key: string, life: AbortSignal): Promise<Artifact> {
+  async #fetch(resolved: ResolvedSource, key: string, scope: AbortSignal): Promise<Artifact> {
     const folder = await this.#pool.createFolder().catch((error: unknown) => {
       throw new FairleadError("failed", `There is no folder to fetch the source into: ${getMessage(error)}`);
     });
     const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
     try {
-      const files = await this.#pool.fetch(pinned.origin, life, (workspace) => fetchInto(folder, pinned, workspace));
-      onAbort(life, remove);
+      const files = await this.#pool.fetch(resolved.repoSource, scope, (workspace) =>
+        fetchInto(folder, resolved, workspace),
+      );
+      onAbort(scope, remove);
       const onDamage = (damage: string): void => {
-        if (life.aborted) return;
+        if (scope.aborted) return;
         this.#artifacts.forget(key);
         const message = `The fetched copy of ${files.revision} is damaged, and is fetched again: ${damage}.`;
-        this.#log({ level: "warn", message, repository: withoutCredentials(pinned.origin.source.repoURL) });
+        this.#log({ level: "warn", message, repository: withoutCredentials(resolved.repoSource.source.repoURL) });
       };
       return { ...files, findDamage: shareDamageChecks(files.inventory, onDamage) };
     } catch (error) {
@@ -127,26 +129,32 @@ export class ArtifactCache {
 
 /** Undefined until every feed has answered. It reads them all at one moment. */
 export function resolveRevisions(
-  origins: readonly RepoSource[],
-  feeds: SourcePollers,
+  repoSources: readonly RepoSource[],
+  pollers: SourcePollers,
 ): ResolvedSource[] | FairleadError | undefined {
-  const pinned: ResolvedSource[] = [];
-  for (const [index, origin] of origins.entries()) {
-    const pin = origin.isFixed ? { revision: origin.revision } : feeds[index]?.resolve(origin.revision);
-    if (pin === undefined || pin instanceof FairleadError) return pin;
-    pinned.push({ origin, pin });
+  const resolved: ResolvedSource[] = [];
+  for (const [index, repoSource] of repoSources.entries()) {
+    const target = repoSource.isFixed
+      ? { revision: repoSource.revision }
+      : pollers[index]?.resolve(repoSource.revision);
+    if (target === undefined || target instanceof FairleadError) return target;
+    resolved.push({ repoSource, target });
   }
-  return pinned;
+  return resolved;
 }
 
-async function fetchInto(folder: string, { origin, pin }: ResolvedSource, workspace: Workspace): Promise<FetchedFiles> {
-  const { source } = origin;
-  if (origin.isChart) {
-    const chart = await pullChart({ ...source, targetRevision: pin.revision }, workspace, folder);
+async function fetchInto(
+  folder: string,
+  { repoSource, target }: ResolvedSource,
+  workspace: Workspace,
+): Promise<FetchedFiles> {
+  const { source } = repoSource;
+  if (repoSource.isChart) {
+    const chart = await pullChart({ ...source, targetRevision: target.revision }, workspace, folder);
     return { ...chart, inventory: await readFileInventory(folder) };
   }
   workspace.alias(`${folder}/`, "");
-  const wanted = { repoURL: source.repoURL, commit: pin.revision, ref: pin.ref };
+  const wanted = { repoURL: source.repoURL, commit: target.revision, ref: target.ref };
   return { path: folder, ...(await checkOutInto(folder, wanted, workspace)) };
 }
 
@@ -158,7 +166,7 @@ export async function findDamageIn(files: readonly Artifact[]): Promise<string |
 function shareDamageChecks(inventory: FileInventory, onDamage: (damage: string) => void): Artifact["findDamage"] {
   let last: Promise<string | undefined> = Promise.resolve(undefined);
   let isWaiting = false;
-  const look = async (known: string | undefined): Promise<string | undefined> => {
+  const check = async (known: string | undefined): Promise<string | undefined> => {
     isWaiting = false;
     if (known) return known;
     const damage = await findDamage(inventory);
@@ -166,7 +174,7 @@ function shareDamageChecks(inventory: FileInventory, onDamage: (damage: string) 
     return damage;
   };
   return () => {
-    if (!isWaiting) last = last.then(look);
+    if (!isWaiting) last = last.then(check);
     isWaiting = true;
     return last;
   };

@@ -25,7 +25,7 @@ export interface ResolvedRevision {
 export interface PollSubscriber {
   /** 0 is never. */
   readonly pollEvery: number;
-  onAnswer(): void;
+  onPolled(): void;
 }
 
 type RevisionLookup = (revision: string) => ResolvedRevision | FairleadError;
@@ -45,19 +45,19 @@ export class RevisionPoller {
   #pollEvery = Infinity;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(origin: RepoSource, workshop: RenderPool, log: Log, life: AbortSignal) {
-    this.#url = withoutCredentials(origin.source.repoURL);
+  constructor(repoSource: RepoSource, pool: RenderPool, log: Log, scope: AbortSignal) {
+    this.#url = withoutCredentials(repoSource.source.repoURL);
     this.identity = toRepoIdentity(this.#url);
-    this.#fetchLookup = () => workshop.fetch(origin, life, (workspace) => fetchRevisions(origin, workspace));
-    this.#signal = life;
+    this.#fetchLookup = () => pool.fetch(repoSource, scope, (workspace) => fetchRevisions(repoSource, workspace));
+    this.#signal = scope;
     this.#log = log;
-    onAbort(life, () => clearTimeout(this.#timer));
+    onAbort(scope, () => clearTimeout(this.#timer));
   }
 
-  subscribe(follower: PollSubscriber, until: AbortSignal): void {
-    this.#subscribers.add(follower);
-    onAbort(until, () => this.#subscribers.delete(follower));
-    if (follower.pollEvery > 0 && follower.pollEvery < this.#pollEvery && !this.#polling) this.#schedule();
+  subscribe(subscriber: PollSubscriber, until: AbortSignal): void {
+    this.#subscribers.add(subscriber);
+    onAbort(until, () => this.#subscribers.delete(subscriber));
+    if (subscriber.pollEvery > 0 && subscriber.pollEvery < this.#pollEvery && !this.#polling) this.#schedule();
   }
 
   /** By the last answer, if there has been one. */
@@ -93,7 +93,7 @@ export class RevisionPoller {
     }
     this.#polling = undefined;
     this.#schedule();
-    for (const follower of [...this.#subscribers]) follower.onAnswer();
+    for (const subscriber of [...this.#subscribers]) subscriber.onPolled();
   }
 
   #schedule(): void {
@@ -117,7 +117,7 @@ async function fetchRevisions({ source, isChart }: RepoSource, workspace: Worksp
     return () => ({ revision });
   }
   const refs = await listRefs(source.repoURL, workspace);
-  const pins = new Map<string, ResolvedRevision | FairleadError>();
+  const targets = new Map<string, ResolvedRevision | FairleadError>();
   const find: RevisionLookup = (revision) => {
     const tip = findTip(refs, revision);
     if (tip) return { revision: tip.commit, ref: tip.ref };
@@ -126,8 +126,8 @@ async function fetchRevisions({ source, isChart }: RepoSource, workspace: Worksp
       : createUnknownRevisionError(withoutCredentials(source.repoURL), revision);
   };
   return (revision) => {
-    const pin = pins.get(revision) ?? find(revision);
-    pins.set(revision, pin);
-    return pin;
+    const target = targets.get(revision) ?? find(revision);
+    targets.set(revision, target);
+    return target;
   };
 }

@@ -30,18 +30,18 @@ export class RenderInputPaths implements InputRecorder {
     this.paths = files.map(() => new Set());
   }
 
-  reads(path: string): void {
+  recordRead(path: string): void {
     for (const [index, root] of this.#roots.entries()) {
       if (isWithin(root, path)) this.paths[index]?.add(relative(root, resolve(path)));
     }
   }
 
-  roams(): void {
+  markUnbounded(): void {
     this.isPartial = true;
   }
 
   /** It may have moved, and people push a commit to get it anew. */
-  fetches(): void {
+  recordFetch(): void {
     this.isPartial = true;
   }
 }
@@ -51,19 +51,19 @@ export class RenderInputPaths implements InputRecorder {
  * since an app that ignored a change to its own base would be Synced at a commit that it does not run.
  */
 export function hasChangedInputs(
-  footprint: RenderInputPaths,
-  recipe: ManifestRequest,
+  inputs: RenderInputPaths,
+  request: ManifestRequest,
   before: readonly Artifact[],
   after: readonly Artifact[],
 ): boolean {
-  const named = recipe.generatePaths?.split(";").flatMap((entry) => entry.trim() || []) ?? [];
-  if (footprint.isPartial && named.length === 0) return true;
-  return recipe.sources.some(({ path: folder }, index) => {
+  const named = request.generatePaths?.split(";").flatMap((entry) => entry.trim() || []) ?? [];
+  if (inputs.isPartial && named.length === 0) return true;
+  return request.sources.some(({ path: folder }, index) => {
     const [old, fresh] = [before[index], after[index]];
     if (old?.revision === fresh?.revision) return false;
     if (!old?.listing || !fresh?.listing) return true;
     const listings = [old.listing, fresh.listing] as const;
-    const read = [...(footprint.paths[index] ?? [])];
+    const read = [...(inputs.paths[index] ?? [])];
     if (read.some((path) => isNearLink(path, listings[0]))) return true;
     const declared = named.flatMap((entry) => resolveGeneratePath(entry, folder) ?? []);
     return (
@@ -99,13 +99,13 @@ function hasChangedUnder(pattern: string, old: CommitListing, fresh: CommitListi
 
 /** What all readers have in common. */
 export interface RepoDeps {
-  readonly stock: ArtifactCache;
-  readonly workshop: RenderPool;
+  readonly cache: ArtifactCache;
+  readonly pool: RenderPool;
   readonly log: Log;
   readonly allowLocalRepos: boolean;
   readonly pollEvery?: number;
   /** Aborts when the sources are closed. */
-  readonly life: AbortSignal;
+  readonly scope: AbortSignal;
 }
 
 export interface RenderTaskOptions {
@@ -115,78 +115,78 @@ export interface RenderTaskOptions {
 }
 
 interface RenderTaskResult {
-  readonly desired: ManifestResponse;
+  readonly response: ManifestResponse;
   readonly files: readonly Artifact[];
-  readonly footprint: RenderInputPaths;
+  readonly inputs: RenderInputPaths;
 }
 
-/** One rendering of a recipe, which holds its files until `life` aborts. */
+/** One rendering of a recipe, which holds its files until `scope` aborts. */
 export class RenderTask {
-  readonly desired: Promise<ManifestResponse>;
+  readonly response: Promise<ManifestResponse>;
   /** Digests of what it has asked of the recipe on the way: about the repositories that its files name, and the cluster. */
   #repositories = new Map<string, string>();
   #capabilities: string | undefined;
   #result: RenderTaskResult | undefined;
 
   constructor(
-    recipe: ManifestRequest,
-    pinned: readonly ResolvedSource[],
-    means: RepoDeps,
-    life: AbortSignal,
-    occasion: RenderTaskOptions,
+    request: ManifestRequest,
+    resolved: readonly ResolvedSource[],
+    deps: RepoDeps,
+    scope: AbortSignal,
+    options: RenderTaskOptions,
   ) {
-    this.desired = this.#run(recipe, pinned, means, life, occasion);
+    this.response = this.#run(request, resolved, deps, scope, options);
   }
 
   /** Whether this recipe answers those questions in the same way. */
-  async isValidFor(recipe: ManifestRequest): Promise<boolean> {
-    if ([...this.#repositories].some(([url, digest]) => digestAccess(recipe, url) !== digest)) return false;
+  async isValidFor(request: ManifestRequest): Promise<boolean> {
+    if ([...this.#repositories].some(([url, digest]) => digestAccess(request, url) !== digest)) return false;
     if (this.#capabilities === undefined) return true;
     // A cluster that does not answer has not changed.
-    if ((await recipe.capabilities().then(toDigest, () => this.#capabilities)) !== this.#capabilities) return false;
-    const renders = collectRenders(this.#result?.desired.manifests ?? []);
-    return renders.length === 0 || ((await recipe.verifyRenders?.(renders).catch(() => true)) ?? true);
+    if ((await request.capabilities().then(toDigest, () => this.#capabilities)) !== this.#capabilities) return false;
+    const renders = collectRenders(this.#result?.response.manifests ?? []);
+    return renders.length === 0 || ((await request.verifyRenders?.(renders).catch(() => true)) ?? true);
   }
 
   async #run(
-    recipe: ManifestRequest,
-    pinned: readonly ResolvedSource[],
-    means: RepoDeps,
+    request: ManifestRequest,
+    resolved: readonly ResolvedSource[],
+    deps: RepoDeps,
     signal: AbortSignal,
     { refresh, earlier }: RenderTaskOptions,
   ) {
-    const files = await Promise.all(pinned.map((each) => means.stock.fetchArtifact(each, signal, refresh)));
-    const inherited = earlier && (await this.#reuse(earlier, recipe, files));
-    const render = (whole: readonly Artifact[]) => this.#render(recipe, pinned, whole, means, signal);
-    this.#result = inherited ?? (await means.stock.readIntact(pinned, signal, refresh, render));
-    return this.#result.desired;
+    const files = await Promise.all(resolved.map((each) => deps.cache.fetchArtifact(each, signal, refresh)));
+    const reused = earlier && (await this.#reuse(earlier, request, files));
+    const render = (whole: readonly Artifact[]) => this.#render(request, resolved, whole, deps, signal);
+    this.#result = reused ?? (await deps.cache.readIntact(resolved, signal, refresh, render));
+    return this.#result.response;
   }
 
   async #reuse(
     earlier: RenderTask,
-    recipe: ManifestRequest,
+    request: ManifestRequest,
     files: readonly Artifact[],
   ): Promise<RenderTaskResult | undefined> {
     const outcome = earlier.#result;
-    if (!outcome || hasChangedInputs(outcome.footprint, recipe, outcome.files, files)) return undefined;
-    if (!(await earlier.isValidFor(recipe))) return undefined;
+    if (!outcome || hasChangedInputs(outcome.inputs, request, outcome.files, files)) return undefined;
+    if (!(await earlier.isValidFor(request))) return undefined;
     this.#repositories = earlier.#repositories;
     this.#capabilities = earlier.#capabilities;
-    return { ...outcome, files, desired: { ...outcome.desired, revisions: files.map(({ revision }) => revision) } };
+    return { ...outcome, files, response: { ...outcome.response, revisions: files.map(({ revision }) => revision) } };
   }
 
   async #render(
-    recipe: ManifestRequest,
-    pinned: readonly ResolvedSource[],
+    request: ManifestRequest,
+    resolved: readonly ResolvedSource[],
     files: readonly Artifact[],
-    means: RepoDeps,
+    deps: RepoDeps,
     signal: AbortSignal,
   ) {
-    const { name, namespace, project, config } = recipe;
-    const footprint = new RenderInputPaths(files);
-    const host = means.workshop.createHost({
-      repositories: this.#recordAccess(recipe),
-      witness: footprint,
+    const { name, namespace, project, config } = request;
+    const inputs = new RenderInputPaths(files);
+    const host = deps.pool.createHost({
+      repositories: this.#recordAccess(request),
+      recorder: inputs,
       signal,
       fetch: async (_source, index) => files[index] as Artifact,
     });
@@ -194,26 +194,26 @@ export class RenderTask {
       name,
       namespace,
       project,
-      ...recipe.releaseOptions,
+      ...request.releaseOptions,
       kustomizeBuildOptions: config.kustomizeBuildOptions,
-      onWarning: (message: string) => means.log({ level: "info", message, application: recipe.application }),
+      onWarning: (message: string) => deps.log({ level: "info", message, application: request.application }),
       capabilities: async () => {
-        const capabilities = await recipe.capabilities();
+        const capabilities = await request.capabilities();
         this.#capabilities = toDigest(capabilities);
         return capabilities;
       },
     };
-    const patches = { yaml: recipe.patches ?? "", name: ANNOTATIONS.patches };
+    const patches = { yaml: request.patches ?? "", name: ANNOTATIONS.patches };
     // The sources were resolved in order to poll them.
-    const resolve = () => pinned.map(({ origin }) => origin);
-    const desired = await generateManifests({ sources: recipe.sources, context, patches }, { ...host, resolve });
-    return { desired, files, footprint };
+    const resolve = () => resolved.map(({ repoSource }) => repoSource);
+    const response = await generateManifests({ sources: request.sources, context, patches }, { ...host, resolve });
+    return { response, files, inputs };
   }
 
-  #recordAccess(recipe: ManifestRequest): ManifestRequest["repositories"] {
+  #recordAccess(request: ManifestRequest): ManifestRequest["repositories"] {
     const noted = (url: string) => {
-      this.#repositories.set(url, digestAccess(recipe, url));
-      return recipe.repositories;
+      this.#repositories.set(url, digestAccess(request, url));
+      return request.repositories;
     };
     return { forbids: (url) => noted(url).forbids(url), credentialsFor: (url) => noted(url).credentialsFor(url) };
   }

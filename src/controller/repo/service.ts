@@ -21,18 +21,18 @@ export class CachedTreeReader implements RepoTreeReader {
   /** Holds the feeds and files of the last visit. */
   #lastRead: AbortController | undefined;
 
-  constructor(means: RepoDeps, onChange: () => void) {
-    this.#deps = means;
+  constructor(deps: RepoDeps, onChange: () => void) {
+    this.#deps = deps;
     this.#onChange = onChange;
-    this.#scope = createScope(means.life);
+    this.#scope = createScope(deps.scope);
   }
 
   async browse<T>(
     options: TreeReadOptions,
     work: (open: (revision: RepoRevision) => Promise<CommitTree>) => Promise<T>,
   ): Promise<T> {
-    const [last, visit] = [this.#lastRead, createScope(this.#scope.signal)];
-    this.#lastRead = visit;
+    const [last, scope] = [this.#lastRead, createScope(this.#scope.signal)];
+    this.#lastRead = scope;
     const refresh = options.refresh && { since: performance.now(), hard: false };
     // A matrix opens one repository for each of its rows, and must see one commit in all.
     const trees = new Map<string, Promise<CommitTree>>();
@@ -41,7 +41,7 @@ export class CachedTreeReader implements RepoTreeReader {
       const key = `${revision.repoURL} ${revision.revision}`;
       const tree =
         trees.get(key) ??
-        this.#fetch(revision, options, refresh, visit.signal).then(async (files) => {
+        this.#fetch(revision, options, refresh, scope.signal).then(async (files) => {
           used.push(files);
           return { ...(await openCheckoutTree(files.inventory)), commit: files.revision };
         });
@@ -53,7 +53,7 @@ export class CachedTreeReader implements RepoTreeReader {
       if (damage) throw createDamageError(damage);
     };
     try {
-      return await withScope([options.signal, visit.signal], () => work(open).finally(refuseDamage));
+      return await withScope([options.signal, scope.signal], () => work(open).finally(refuseDamage));
     } finally {
       last?.abort(SOURCES_CLOSED);
     }
@@ -69,20 +69,20 @@ export class CachedTreeReader implements RepoTreeReader {
     refresh: RefreshRequest | undefined,
     until: AbortSignal,
   ): Promise<Artifact> {
-    const { stock, allowLocalRepos, pollEvery = options.pollEvery } = this.#deps;
+    const { cache, allowLocalRepos, pollEvery = options.pollEvery } = this.#deps;
     const source = { repoURL: wanted.repoURL, targetRevision: wanted.revision, path: "." };
-    const origins = [checkRepoSource(source, options.repositories, allowLocalRepos)];
-    if (origins[0]?.isChart) throw new FairleadError("input", "repoURL must be a Git repository.");
-    const feeds = stock.acquirePollers(origins, until);
-    await feeds[0]?.waitForPoll(refresh?.since);
-    const pinned = resolveRevisions(origins, feeds) ?? SOURCES_CLOSED;
-    const onAnswer = (): void => {
-      if (summarizeRevisions(resolveRevisions(origins, feeds) ?? SOURCES_CLOSED) !== summarizeRevisions(pinned))
+    const repoSources = [checkRepoSource(source, options.repositories, allowLocalRepos)];
+    if (repoSources[0]?.isChart) throw new FairleadError("input", "repoURL must be a Git repository.");
+    const pollers = cache.acquirePollers(repoSources, until);
+    await pollers[0]?.waitForPoll(refresh?.since);
+    const resolved = resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED;
+    const onPolled = (): void => {
+      if (summarizeRevisions(resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED) !== summarizeRevisions(resolved))
         this.#onChange();
     };
-    feeds[0]?.subscribe({ pollEvery: wanted.pollEvery ?? pollEvery, onAnswer }, until);
-    if (pinned instanceof FairleadError) throw pinned;
-    const [files] = await stock.readIntact(pinned, until, refresh, async (whole) => whole);
+    pollers[0]?.subscribe({ pollEvery: wanted.pollEvery ?? pollEvery, onPolled }, until);
+    if (resolved instanceof FairleadError) throw resolved;
+    const [files] = await cache.readIntact(resolved, until, refresh, async (whole) => whole);
     if (!files) throw SOURCES_CLOSED;
     return files;
   }
@@ -103,28 +103,28 @@ export function openRepoService({
   timeLimit = 90_000,
   log,
 }: RepoServiceOptions): RepoService {
-  const life = new AbortController();
-  const workshop = new RenderPool({ allowLocalRepos, timeLimit });
-  const stock = new ArtifactCache(workshop, log);
-  const means = { stock, workshop, log, allowLocalRepos, pollEvery, life: life.signal };
+  const scope = new AbortController();
+  const pool = new RenderPool({ allowLocalRepos, timeLimit });
+  const cache = new ArtifactCache(pool, log);
+  const deps = { cache, pool, log, allowLocalRepos, pollEvery, scope: scope.signal };
   return {
-    subscribe: (onChange) => new PollingSubscription(means, onChange),
-    readOnce: (recipe, signal) => withScope([signal, life.signal], (read) => readOnce(recipe, means, read.signal)),
-    browser: (onChange) => new CachedTreeReader(means, onChange),
-    pushed: ({ urls }) => stock.poll(urls),
+    subscribe: (onChange) => new PollingSubscription(deps, onChange),
+    readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),
+    browser: (onChange) => new CachedTreeReader(deps, onChange),
+    pushed: ({ urls }) => cache.poll(urls),
     close() {
-      life.abort(SOURCES_CLOSED);
-      workshop.close();
+      scope.abort(SOURCES_CLOSED);
+      pool.close();
     },
   };
 }
 
-async function readOnce(recipe: ManifestRequest, means: RepoDeps, life: AbortSignal): Promise<ManifestResponse> {
+async function readOnce(request: ManifestRequest, deps: RepoDeps, scope: AbortSignal): Promise<ManifestResponse> {
   const since = performance.now();
-  const origins = checkRepoSources(recipe, means.allowLocalRepos);
-  const feeds = means.stock.acquirePollers(origins, life);
-  await Promise.all(feeds.map((feed) => feed?.waitForPoll(since)));
-  const pinned = resolveRevisions(origins, feeds) ?? SOURCES_CLOSED;
-  if (pinned instanceof FairleadError) throw pinned;
-  return new RenderTask(recipe, pinned, means, life, { refresh: { since, hard: false } }).desired;
+  const repoSources = checkRepoSources(request, deps.allowLocalRepos);
+  const pollers = deps.cache.acquirePollers(repoSources, scope);
+  await Promise.all(pollers.map((poller) => poller?.waitForPoll(since)));
+  const resolved = resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED;
+  if (resolved instanceof FairleadError) throw resolved;
+  return new RenderTask(request, resolved, deps, scope, { refresh: { since, hard: false } }).response;
 }

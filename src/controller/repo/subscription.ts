@@ -12,9 +12,9 @@ import type { ManifestRequest, RepoReadOptions, RepoSubscription } from "./types
 
 interface PollState {
   readonly key: string;
-  readonly life: AbortController;
-  readonly origins: readonly RepoSource[];
-  readonly feeds: SourcePollers;
+  readonly scope: AbortController;
+  readonly repoSources: readonly RepoSource[];
+  readonly pollers: SourcePollers;
   /** The revisions, or the error, that the subscriber knows of. */
   seen?: string;
   /** Reads that are waiting for the feeds, and will see their answers by themselves. */
@@ -23,10 +23,10 @@ interface PollState {
 
 interface RenderAttempt {
   /** Of the recipe alone, and of that with its revisions. */
-  readonly recipeKey: string;
+  readonly requestKey: string;
   readonly key: string;
-  readonly life: AbortController;
-  readonly rendering: RenderTask;
+  readonly scope: AbortController;
+  readonly task: RenderTask;
   /** A failure stands until its retry is due. */
   state: "standing" | "failed" | "due";
 }
@@ -43,20 +43,20 @@ export class PollingSubscription implements RepoSubscription {
   #failures = 0;
   #retry: NodeJS.Timeout | undefined;
 
-  constructor(means: RepoDeps, onChange: () => void) {
-    this.#deps = means;
+  constructor(deps: RepoDeps, onChange: () => void) {
+    this.#deps = deps;
     this.#onChange = onChange;
-    this.#scope = createScope(means.life);
+    this.#scope = createScope(deps.scope);
     onAbort(this.#scope.signal, () => this.#resetRetry());
   }
 
-  async read(recipe: ManifestRequest, { refresh, signal }: RepoReadOptions): Promise<ManifestResponse> {
+  async read(request: ManifestRequest, { refresh, signal }: RepoReadOptions): Promise<ManifestResponse> {
     const asked = refresh && { since: performance.now(), hard: refresh === "hard" };
     this.#reads++;
     try {
-      return await withScope([signal, this.#scope.signal], (life) => this.#read(recipe, asked, life.signal));
+      return await withScope([signal, this.#scope.signal], (scope) => this.#read(request, asked, scope.signal));
     } finally {
-      if (--this.#reads === 0) for (const life of this.#retired.splice(0)) life.abort(SOURCES_CLOSED);
+      if (--this.#reads === 0) for (const scope of this.#retired.splice(0)) scope.abort(SOURCES_CLOSED);
     }
   }
 
@@ -65,47 +65,47 @@ export class PollingSubscription implements RepoSubscription {
   }
 
   async #read(
-    recipe: ManifestRequest,
+    request: ManifestRequest,
     refresh: RefreshRequest | undefined,
     signal: AbortSignal,
   ): Promise<ManifestResponse> {
-    const following = this.#subscribe(recipe);
-    const { origins, feeds } = following;
-    following.waiting++;
+    const polls = this.#subscribe(request);
+    const { repoSources, pollers } = polls;
+    polls.waiting++;
     try {
-      await raceAbort(Promise.all(feeds.map((feed) => feed?.waitForPoll(refresh?.since))), signal);
+      await raceAbort(Promise.all(pollers.map((poller) => poller?.waitForPoll(refresh?.since))), signal);
     } finally {
-      following.waiting--;
+      polls.waiting--;
     }
-    const pinned = resolveRevisions(origins, feeds) ?? SOURCES_CLOSED;
-    following.seen = summarizeRevisions(pinned);
-    if (pinned instanceof FairleadError) {
+    const resolved = resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED;
+    polls.seen = summarizeRevisions(resolved);
+    if (resolved instanceof FairleadError) {
       this.#retryLater();
-      throw pinned;
+      throw resolved;
     }
-    const { name, namespace, project, config } = recipe;
-    const sources = origins.map(({ source, key }) => [source, key]);
-    const parts = [name, namespace, project, config.kustomizeBuildOptions, sources, recipe.generatePaths];
-    const recipeKey = toDigest([...parts, recipe.patches, recipe.releaseOptions]);
-    const key = `${recipeKey} ${following.seen}`;
+    const { name, namespace, project, config } = request;
+    const sources = repoSources.map(({ source, key }) => [source, key]);
+    const parts = [name, namespace, project, config.kustomizeBuildOptions, sources, request.generatePaths];
+    const requestKey = toDigest([...parts, request.patches, request.releaseOptions]);
+    const key = `${requestKey} ${polls.seen}`;
     const last = this.#attempt;
-    const mayStand =
+    const mayReuse =
       last?.key === key && !refresh?.hard && last.state !== "due" && !(refresh && last.state === "failed");
-    const stands = mayStand && (await last.rendering.isValidFor(recipe));
+    const isReusable = mayReuse && (await last.task.isValidFor(request));
     signal.throwIfAborted();
     const attempt =
-      stands && last === this.#attempt ? last : this.#startRender({ recipeKey, key }, recipe, pinned, refresh);
-    const desired = await attempt.rendering.desired;
+      isReusable && last === this.#attempt ? last : this.#startRender({ requestKey, key }, request, resolved, refresh);
+    const response = await attempt.task.response;
     this.#resetRetry();
-    return desired;
+    return response;
   }
 
-  #subscribe(recipe: ManifestRequest): PollState {
-    const { stock, allowLocalRepos, pollEvery = recipe.config.pollEvery } = this.#deps;
+  #subscribe(request: ManifestRequest): PollState {
+    const { cache, allowLocalRepos, pollEvery = request.config.pollEvery } = this.#deps;
     const last = this.#polls;
-    let origins: RepoSource[];
+    let repoSources: RepoSource[];
     try {
-      origins = checkRepoSources(recipe, allowLocalRepos);
+      repoSources = checkRepoSources(request, allowLocalRepos);
     } catch (error) {
       // Only another recipe can mend this, and the last one's repositories may no longer be permitted.
       this.#retire(last, this.#attempt);
@@ -113,39 +113,39 @@ export class PollingSubscription implements RepoSubscription {
       this.#resetRetry();
       throw error;
     }
-    const key = toDigest([pollEvery, origins.map((origin) => [origin.key, origin.source])]);
+    const key = toDigest([pollEvery, repoSources.map((repoSource) => [repoSource.key, repoSource.source])]);
     if (last?.key === key) return last;
     this.#retire(last);
-    const life = createScope(this.#scope.signal);
-    const following = { key, life, origins, feeds: stock.acquirePollers(origins, life.signal), waiting: 0 };
-    const follower = { pollEvery, onAnswer: () => this.#onPolled(following) };
-    for (const feed of new Set(following.feeds)) feed?.subscribe(follower, life.signal);
-    this.#polls = following;
-    return following;
+    const scope = createScope(this.#scope.signal);
+    const polls = { key, scope, repoSources, pollers: cache.acquirePollers(repoSources, scope.signal), waiting: 0 };
+    const subscriber = { pollEvery, onPolled: () => this.#onPolled(polls) };
+    for (const poller of new Set(polls.pollers)) poller?.subscribe(subscriber, scope.signal);
+    this.#polls = polls;
+    return polls;
   }
 
-  #onPolled(following: PollState): void {
-    if (following !== this.#polls || following.waiting > 0) return;
-    const pinned = resolveRevisions(following.origins, following.feeds);
-    if (pinned === undefined || summarizeRevisions(pinned) === following.seen) return;
-    following.seen = summarizeRevisions(pinned);
+  #onPolled(polls: PollState): void {
+    if (polls !== this.#polls || polls.waiting > 0) return;
+    const resolved = resolveRevisions(polls.repoSources, polls.pollers);
+    if (resolved === undefined || summarizeRevisions(resolved) === polls.seen) return;
+    polls.seen = summarizeRevisions(resolved);
     this.#notify();
   }
 
   #startRender(
-    keys: Pick<RenderAttempt, "recipeKey" | "key">,
-    recipe: ManifestRequest,
-    pinned: readonly ResolvedSource[],
+    keys: Pick<RenderAttempt, "requestKey" | "key">,
+    request: ManifestRequest,
+    resolved: readonly ResolvedSource[],
     refresh: RefreshRequest | undefined,
   ): RenderAttempt {
     const last = this.#attempt;
     if (keys.key !== last?.key) this.#resetRetry();
     this.#retire(last);
-    const earlier = last?.recipeKey === keys.recipeKey && !refresh?.hard ? last.rendering : undefined;
-    const life = createScope(this.#scope.signal);
-    const rendering = new RenderTask(recipe, pinned, this.#deps, life.signal, { refresh, earlier });
-    const attempt: RenderAttempt = { ...keys, life, rendering, state: "standing" };
-    rendering.desired.catch(() => {
+    const earlier = last?.requestKey === keys.requestKey && !refresh?.hard ? last.task : undefined;
+    const scope = createScope(this.#scope.signal);
+    const task = new RenderTask(request, resolved, this.#deps, scope.signal, { refresh, earlier });
+    const attempt: RenderAttempt = { ...keys, scope, task, state: "standing" };
+    task.response.catch(() => {
       attempt.state = "failed";
       if (attempt === this.#attempt) this.#retryLater();
     });
@@ -159,7 +159,7 @@ export class PollingSubscription implements RepoSubscription {
     const failedAt = performance.now();
     const retry = setTimeout(
       async () => {
-        await Promise.all(this.#polls?.feeds.map((feed) => feed?.waitForPoll(failedAt)) ?? []);
+        await Promise.all(this.#polls?.pollers.map((poller) => poller?.waitForPoll(failedAt)) ?? []);
         if (this.#retry !== retry) return;
         this.#retry = undefined;
         if (this.#attempt?.state === "failed") this.#attempt.state = "due";
@@ -177,7 +177,7 @@ export class PollingSubscription implements RepoSubscription {
   }
 
   #retire(...replaced: readonly (PollState | RenderAttempt | undefined)[]): void {
-    for (const each of replaced) if (each) this.#retired.push(each.life);
+    for (const each of replaced) if (each) this.#retired.push(each.scope);
   }
 
   /** One subscriber's fault must not keep the news from the rest. */
@@ -190,6 +190,6 @@ export class PollingSubscription implements RepoSubscription {
   }
 }
 
-export function summarizeRevisions(pinned: readonly ResolvedSource[] | FairleadError): string {
-  return pinned instanceof FairleadError ? pinned.message : pinned.map(({ pin }) => pin.revision).join(" ");
+export function summarizeRevisions(resolved: readonly ResolvedSource[] | FairleadError): string {
+  return resolved instanceof FairleadError ? resolved.message : resolved.map(({ target }) => target.revision).join(" ");
 }

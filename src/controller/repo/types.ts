@@ -45,7 +45,7 @@ export interface RepoSubscription {
    * While the recipe and its revisions are the same, it gives the very same object and does no work. It rejects with
    * a `FairleadError` that is fit for a condition.
    */
-  read(recipe: ManifestRequest, options: RepoReadOptions): Promise<ManifestResponse>;
+  read(request: ManifestRequest, options: RepoReadOptions): Promise<ManifestResponse>;
   close(): void;
 }
 
@@ -79,7 +79,7 @@ export interface RepoService {
   /** `onChange` is called when reading the last recipe again may give something else, be it a success or an error. */
   subscribe(onChange: () => void): RepoSubscription;
   /** For an operation that names its own sources or revisions. Names are resolved afresh, and nothing is polled. */
-  readOnce(recipe: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
+  readOnce(request: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
   /** `onChange` is called when a revision that was opened has moved, failed or recovered. */
   browser(onChange: () => void): RepoTreeReader;
   pushed(push: PushEvent): void;

@@ -176,7 +176,7 @@ class LiveSettings implements ControllerSettings {
     this.#isStale = false;
     const from = config.entries()[0]?.digest ?? "absent";
     if (from !== this.#argoCdConfig.from)
-      this.#argoCdConfig = { ...(await loadConfigOrKeepLast(getData(config), this.#argoCdConfig.policy)), from };
+      this.#argoCdConfig = { ...(await loadConfigOrKeepLast(getData(config), this.#argoCdConfig.argoCdConfig)), from };
     if (this.#closing.signal.aborted) return;
     const snapshot: SettingsSnapshot = {
       ...this.#argoCdConfig,

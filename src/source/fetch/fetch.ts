@@ -17,7 +17,7 @@ export function isChartSource({ chart, repoURL = "" }: Source): boolean {
 export async function fetchSource(source: Source, workspace: Workspace): Promise<SourceDir> {
   const { repoURL, targetRevision, path } = source;
   if (!repoURL) return openLocalSource(source);
-  const fetched = workspace.tenant?.placeOf(source);
+  const fetched = workspace.tenant?.findFetched(source);
   if (isChartSource(source)) {
     const chart =
       fetched ?? (await workspace.labelWait(`helm to fetch ${repoURL}`, pullChart({ ...source, repoURL }, workspace)));
@@ -30,9 +30,9 @@ export async function fetchSource(source: Source, workspace: Workspace): Promise
     (await workspace.labelWait(`git to fetch ${repoURL}`, checkOut(repoURL, targetRevision || "HEAD", workspace)));
   workspace.alias(root + sep, "");
   workspace.alias(root, ".");
-  const place = { root, revision, path: join(root, path ?? "") };
-  await confine(place, place.path, `The path ${path}`);
-  if (await readPathType(place.path)) return place;
+  const dir = { root, revision, path: join(root, path ?? "") };
+  await confine(dir, dir.path, `The path ${path}`);
+  if (await readPathType(dir.path)) return dir;
   if (fetched?.isWorkTree) throw new FairleadError("input", `The repository has no ${path}.`);
   throw new FairleadError("input", `${withoutCredentials(repoURL)} has no ${path} at ${revision.slice(0, 7)}.`);
 }

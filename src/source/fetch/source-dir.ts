@@ -51,10 +51,10 @@ export async function confineLink(root: string, path: string): Promise<void> {
 }
 
 /** A path that an option gives, starting at `from`. In a repository, an absolute one starts at its root. */
-export async function locate(place: SourceDir, from: string, path: string): Promise<string> {
-  const start = isAbsolute(path) ? place.root : from;
-  const located = await confine(place, start === undefined ? path : join(start, path), path);
-  await refuseGap(place, located);
+export async function locate(dir: SourceDir, from: string, path: string): Promise<string> {
+  const start = isAbsolute(path) ? dir.root : from;
+  const located = await confine(dir, start === undefined ? path : join(start, path), path);
+  await refuseGap(dir, located);
   return located;
 }
 
@@ -64,9 +64,9 @@ export function isCheckout({ root, revision = "" }: SourceDir): boolean {
 }
 
 /** Throws if there is no telling what is at the path. Whatever may be left out when it is absent is checked so first. */
-export async function refuseGap(place: SourceDir, path: string): Promise<void> {
-  const gap = await findGap(path, isCheckout(place));
-  if (gap) throw new FairleadError("input", `${formatSourcePath(place, gap.path)}: ${gap.problem}`);
+export async function refuseGap(dir: SourceDir, path: string): Promise<void> {
+  const gap = await findGap(path, isCheckout(dir));
+  if (gap) throw new FairleadError("input", `${formatSourcePath(dir, gap.path)}: ${gap.problem}`);
 }
 
 /** A path as the user knows it: within the repository, or as it was written. */

@@ -23,16 +23,16 @@ export async function readSavedObjects(
   paths: readonly string[],
   options: ReadManifestsOptions = {},
 ): Promise<SavedObject[]> {
-  const reading = new ParseContext();
+  const parsing = new ParseContext();
   const saved: SavedObject[][] = [];
-  for await (const { file, bytes } of readContents(paths, options, reading)) {
-    const text = decodeText(bytes, file, reading);
+  for await (const { file, bytes } of readContents(paths, options, parsing)) {
+    const text = decodeText(bytes, file, parsing);
     if (text === undefined) continue;
     const documents = parseYaml(text, file).flatMap(flattenLists);
     if (documents.length === 0) options.onWarning?.(`${file} holds no object.`);
     saved.push(documents.map((document) => ({ file, object: toSavedObject(document, file) })));
   }
-  return reading.finish(saved.flat());
+  return parsing.finish(saved.flat());
 }
 
 /** The document itself, unless it is a list of objects. */

@@ -84,13 +84,13 @@ export interface SourceMapKey {
 
 /** The line of a field's key or of a list's item, else of the nearest ancestor that is written there. */
 export function findLine(root: SourceMap, path: FieldPath): number {
-  let outline: SourceMap | undefined = root;
+  let sourceMap: SourceMap | undefined = root;
   let line = root.line;
   for (const step of path) {
-    const key: SourceMapKey | undefined = outline?.keys?.findLast(({ name }) => name === String(step));
-    const item: SourceMap | undefined = outline?.items?.[Number(step)];
+    const key: SourceMapKey | undefined = sourceMap?.keys?.findLast(({ name }) => name === String(step));
+    const item: SourceMap | undefined = sourceMap?.items?.[Number(step)];
     line = (key ?? item)?.line ?? line;
-    outline = key?.child ?? item;
+    sourceMap = key?.child ?? item;
   }
   return line;
 }
@@ -126,17 +126,17 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** The parser's own error is left behind, because it carries the text of the file. */
-export function explainParseError(error: unknown, section: YamlDocument): unknown {
+export function explainParseError(error: unknown, doc: YamlDocument): unknown {
   if (!(error instanceof YAMLException)) return error;
   const { reason } = error;
-  const lines = section.text.trimEnd().split(/\r\n?|\n/);
+  const lines = doc.text.trimEnd().split(/\r\n?|\n/);
   // An unclosed quote or bracket is noticed only after the last line.
   const index = Math.min(error.mark?.line ?? 0, lines.length - 1);
-  const line = section.line + index;
+  const line = doc.line + index;
   if (reason.includes("maxDepth (")) return new DocumentError(line, TOO_DEEP, true);
   if (reason.includes("maxTotalMergeKeys (")) return new DocumentError(line, TOO_MANY_MERGES, true);
   const cause = REWORDED.find(([pattern]) => pattern.test(reason))?.[1] ?? reason + findHint(lines, index);
-  return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(section.text) ? "JSON" : "YAML"}: ${cause}`);
+  return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(doc.text) ? "JSON" : "YAML"}: ${cause}`);
 }
 
 /** The parser often stumbles a line or two after the cause. */
@@ -171,15 +171,15 @@ type ParserOptions = LoadOptions & { readonly maxDepth: number; readonly maxTota
 const COLON = /(?:\s|#[^\r\n]*[\r\n])*:/y;
 
 /** Throws DocumentError. A document of nothing but comments has the value null. */
-export function parseDocument(section: YamlDocument): SourceMap {
+export function parseDocument(doc: YamlDocument): SourceMap {
   const top: ParsedNode[] = [];
   const open: OpenNode[] = [];
   let count = 0;
 
   function listener(event: EventType, state: State): void {
     if (event === "open") {
-      if (++count > MAX_NODES) throw new DocumentError(open[0]?.line ?? section.line, TOO_MANY_NODES, true);
-      open.push({ line: section.line + state.line, start: state.position, children: [] });
+      if (++count > MAX_NODES) throw new DocumentError(open[0]?.line ?? doc.line, TOO_MANY_NODES, true);
+      open.push({ line: doc.line + state.line, start: state.position, children: [] });
     } else {
       const opened = open.pop();
       if (opened) (open.at(-1)?.children ?? top).push(closeNode(opened, state));
@@ -196,11 +196,11 @@ export function parseDocument(section: YamlDocument): SourceMap {
     listener,
   };
   try {
-    load(section.text, options);
+    load(doc.text, options);
   } catch (error) {
-    throw explainParseError(error, section);
+    throw explainParseError(error, doc);
   }
-  return top[0] ?? { line: section.line, value: null };
+  return top[0] ?? { line: doc.line, value: null };
 }
 
 function closeNode({ line, start, children }: OpenNode, state: ParserState): ParsedNode {

@@ -64,7 +64,7 @@ export interface FileSelection {
 export interface FolderSearch {
   readonly selection?: FileSelection;
   readonly recursive: boolean;
-  readonly reading: ParseContext;
+  readonly parsing: ParseContext;
   readonly signal: AbortSignal | undefined;
   /** Takes a file or folder that may hold manifests and is not read. */
   onSkip(path: string, why: string): void;
@@ -83,7 +83,7 @@ export async function* listManifestFiles(
 ): AsyncGenerator<string> {
   search.signal?.throwIfAborted();
   const entries = await listUnvisited(folder, visited).catch((error: unknown) => {
-    search.reading.report({ file: folder }, explainFileError(error));
+    search.parsing.report({ file: folder }, explainFileError(error));
     return undefined;
   });
   if (!entries) return;
@@ -93,7 +93,7 @@ export async function* listManifestFiles(
     folder,
     entries.filter(({ name }) => allows(joinAsWritten(folder, name))),
   );
-  if (advice) return search.reading.report({ file: folder }, advice);
+  if (advice) return search.parsing.report({ file: folder }, advice);
 
   for (const entry of entries) {
     const path = joinAsWritten(folder, entry.name);
@@ -119,9 +119,9 @@ export async function* listManifestFiles(
 }
 
 /** True if wanted files may be hidden at this path, which is then a problem of the reading. */
-async function reportGap(path: string, { selection, reading }: FolderSearch): Promise<boolean> {
+async function reportGap(path: string, { selection, parsing }: FolderSearch): Promise<boolean> {
   const gap = (selection?.reaches(path) ?? true) ? await findGap(path, selection?.isCheckout) : undefined;
-  if (gap) reading.report({ file: gap.path }, gap.problem);
+  if (gap) parsing.report({ file: gap.path }, gap.problem);
   return gap !== undefined;
 }
 
@@ -195,32 +195,32 @@ const STDIN = "<stdin>";
 export async function readManifests(paths: readonly string[], options: ReadManifestsOptions = {}): Promise<Manifest[]> {
   // A string would be read letter by letter, as a list of paths.
   if (!Array.isArray(paths)) throw new FairleadError("input", "readManifests takes a list of paths.");
-  const reading = new ParseContext();
+  const parsing = new ParseContext();
   const manifests: Manifest[][] = [];
-  for await (const { file, bytes } of readContents(paths, options, reading)) {
-    const text = decodeText(bytes, file, reading);
+  for await (const { file, bytes } of readContents(paths, options, parsing)) {
+    const text = decodeText(bytes, file, parsing);
     if (text === undefined) continue;
     // A failed command leaves this behind, and its objects would then look as if they had been removed on purpose.
     if (text.trim() === "") options.onWarning?.(`${file} is empty.`);
-    manifests.push(collectManifests(text, file, reading));
+    manifests.push(collectManifests(text, file, parsing));
   }
-  return reading.finish(manifests.flat());
+  return parsing.finish(manifests.flat());
 }
 
 export async function* readContents(
   paths: readonly string[],
   options: ReadManifestsOptions,
-  reading: ParseContext,
+  parsing: ParseContext,
   selection?: FileSelection,
 ): AsyncGenerator<FileContent> {
   const { recursive = false, signal } = options;
   const skipped = new Map<string, string>();
-  const search: FolderSearch = { selection, recursive, reading, signal, onSkip: (path, why) => skipped.set(path, why) };
+  const search: FolderSearch = { selection, recursive, parsing, signal, onSkip: (path, why) => skipped.set(path, why) };
   const taken = new Set<string>();
 
   for (const path of new Set(paths)) {
     if (path === "-") {
-      const bytes = await readStream(options.stdin ?? process.stdin, STDIN, reading, signal).catch(
+      const bytes = await readStream(options.stdin ?? process.stdin, STDIN, parsing, signal).catch(
         createErrorReporter(STDIN, search),
       );
       if (bytes) yield { file: STDIN, bytes };
@@ -231,7 +231,7 @@ export async function* readContents(
     for await (const file of folder ? listManifestFiles(path, search) : [path]) {
       signal?.throwIfAborted();
       if (!(await markVisited(file, taken))) continue;
-      const bytes = await readBytes(file, reading, signal).catch(createErrorReporter(file, search));
+      const bytes = await readBytes(file, parsing, signal).catch(createErrorReporter(file, search));
       if (bytes && !skipIfMarked(file, bytes, !folder, options)) yield { file, bytes };
     }
   }
@@ -251,10 +251,10 @@ function skipIfMarked(file: string, bytes: Buffer, isNamed: boolean, { onWarning
   return isSkipped;
 }
 
-function createErrorReporter(file: string, { reading, signal }: FolderSearch): (error: unknown) => undefined {
+function createErrorReporter(file: string, { parsing, signal }: FolderSearch): (error: unknown) => undefined {
   return (error) => {
     signal?.throwIfAborted();
-    reading.report({ file }, explainFileError(error));
+    parsing.report({ file }, explainFileError(error));
     return undefined;
   };
 }

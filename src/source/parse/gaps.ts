@@ -67,15 +67,15 @@ export async function isLfsPointerFile(path: string): Promise<boolean> {
 
 /** Throws if a program has put a pointer into an object's data. That shows even those that it fetched by itself. */
 export function refuseEmbeddedPointers(manifests: readonly Manifest[]): void {
-  const reading = new ParseContext();
+  const parsing = new ParseContext();
   // What has a line was written so by its author.
   for (const { object, origin } of manifests.filter((each) => each.origin.line === undefined)) {
     const entries = ["data", "binaryData", "stringData"].flatMap((field) => Object.entries(getFields(object, field)));
     for (const [key, value] of entries) {
       if (typeof value !== "string" || value.length >= MAX_POINTER_BYTES) continue;
       if (!isLfsPointer(value) && !isLfsPointer(Buffer.from(value, "base64").toString())) continue;
-      reading.report(origin, `the key ${key} of ${object.kind}/${object.metadata.name} is ${LFS_POINTER}`);
+      parsing.report(origin, `the key ${key} of ${object.kind}/${object.metadata.name} is ${LFS_POINTER}`);
     }
   }
-  reading.finish(undefined);
+  parsing.finish(undefined);
 }

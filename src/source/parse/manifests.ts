@@ -52,9 +52,9 @@ export function measureExpanded(root: unknown): ExpandedSize {
 
 /** The objects in YAML or JSON text, with lists flattened. `file` names the text in origins and errors. */
 export function parseManifests(text: string, file: string): Manifest[] {
-  const reading = new ParseContext();
-  reading.countBytes({ file }, Buffer.byteLength(text));
-  return reading.finish(collectManifests(text, file, reading));
+  const parsing = new ParseContext();
+  parsing.countBytes({ file }, Buffer.byteLength(text));
+  return parsing.finish(collectManifests(text, file, parsing));
 }
 
 /** The documents in YAML or JSON text, of any shape. Empty ones are left out. */
@@ -64,24 +64,24 @@ export function parseYaml(text: string, file: string): unknown[] {
 
 /** The same, with their lines. */
 export function parseSourceMaps(text: string, file: string): SourceMap[] {
-  const reading = new ParseContext();
-  reading.countBytes({ file }, Buffer.byteLength(text));
-  return reading.finish(Array.from(parseDocuments(text, file, reading), ({ outline }) => outline));
+  const parsing = new ParseContext();
+  parsing.countBytes({ file }, Buffer.byteLength(text));
+  return parsing.finish(Array.from(parseDocuments(text, file, parsing), ({ sourceMap }) => sourceMap));
 }
 
 /** Copies of objects that were made in code, checked as those in a file are. Each origin is `objects[index]`. */
 export function manifestsOf(objects: readonly unknown[]): Manifest[] {
-  const reading = new ParseContext();
+  const parsing = new ParseContext();
   const manifests = Array.from(objects).flatMap((value, index) => {
     const originAt = (path: FieldPath) => ({ file: formatPath(["objects", index, ...path]) });
     const { size, depth } = measureExpanded(value);
-    if (depth === Infinity) reading.refuse(originAt([]), `${TOO_DEEP}, or it contains itself`);
-    reading.countBytes(originAt([]), size);
-    const report: FieldReporter = (path, message) => reading.report(originAt(toItemPath(path)), message);
+    if (depth === Infinity) parsing.refuse(originAt([]), `${TOO_DEEP}, or it contains itself`);
+    parsing.countBytes(originAt([]), size);
+    const report: FieldReporter = (path, message) => parsing.report(originAt(toItemPath(path)), message);
     const data = value === undefined ? value : toPlainData(value, report);
     return extractObjects(data, report).map(({ object, path }) => ({ object, origin: originAt(path) }));
   });
-  return reading.finish(manifests);
+  return parsing.finish(manifests);
 }
 
 /** The start of a path that leads through lists to an object. With no lines, this tells their items apart. */
@@ -92,17 +92,17 @@ function toItemPath(path: FieldPath): FieldPath {
 }
 
 /** parseManifests as one part of a longer reading, which has counted the bytes. */
-export function collectManifests(text: string, file: string, reading: ParseContext): Manifest[] {
+export function collectManifests(text: string, file: string, parsing: ParseContext): Manifest[] {
   const manifests: Manifest[] = [];
-  for (const { section, outline } of parseDocuments(text, file, reading)) {
-    const originAt = (path: FieldPath) => ({ file, line: findLine(outline, path) });
-    const secondStart = findSecondObject(outline);
+  for (const { doc, sourceMap } of parseDocuments(text, file, parsing)) {
+    const originAt = (path: FieldPath) => ({ file, line: findLine(sourceMap, path) });
+    const secondStart = findSecondObject(sourceMap);
     if (secondStart !== undefined) {
-      reading.report({ file, line: secondStart }, "a second object starts here. Put a line with --- before it.");
+      parsing.report({ file, line: secondStart }, "a second object starts here. Put a line with --- before it.");
     }
-    const lines = createLineFinder(section);
-    const report: FieldReporter = (path, message) => reading.report(originAt(path), message);
-    for (const { object, path } of extractObjects(outline.value, report)) {
+    const lines = createLineFinder(doc);
+    const report: FieldReporter = (path, message) => parsing.report(originAt(path), message);
+    for (const { object, path } of extractObjects(sourceMap.value, report)) {
       manifests.push({ object, origin: originAt(path), lineOf: lines(path) });
     }
   }
@@ -110,11 +110,11 @@ export function collectManifests(text: string, file: string, reading: ParseConte
 }
 
 /** Lines are seldom asked for, so only the text is kept. It is parsed again at the first question. */
-function createLineFinder(section: YamlDocument): (base: FieldPath) => (path: FieldPath) => number {
-  let outline: SourceMap | undefined;
+function createLineFinder(doc: YamlDocument): (base: FieldPath) => (path: FieldPath) => number {
+  let sourceMap: SourceMap | undefined;
   return (base) => (path) => {
-    outline ??= parseDocument(section);
-    return findLine(outline, [...base, ...path]);
+    sourceMap ??= parseDocument(doc);
+    return findLine(sourceMap, [...base, ...path]);
   };
 }
 
@@ -128,27 +128,27 @@ function findSecondObject({ keys = [] }: SourceMap): number | undefined {
 function* parseDocuments(
   text: string,
   file: string,
-  reading: ParseContext,
-): Generator<{ section: YamlDocument; outline: SourceMap }> {
-  for (const section of splitDocuments(text, file)) {
-    const outline = tryParseDocument(section, reading);
-    if (!outline || outline.value === null) continue;
-    const origin = { file, line: outline.line };
-    const { size, depth } = measureExpanded(outline.value);
-    if (depth === Infinity) reading.refuse(origin, `${TOO_DEEP}, or an alias is inside its own anchor`);
-    reading.countAliasGrowth(origin, Math.max(0, size - section.text.length));
-    yield { section, outline };
+  parsing: ParseContext,
+): Generator<{ doc: YamlDocument; sourceMap: SourceMap }> {
+  for (const doc of splitDocuments(text, file)) {
+    const sourceMap = tryParseDocument(doc, parsing);
+    if (!sourceMap || sourceMap.value === null) continue;
+    const origin = { file, line: sourceMap.line };
+    const { size, depth } = measureExpanded(sourceMap.value);
+    if (depth === Infinity) parsing.refuse(origin, `${TOO_DEEP}, or an alias is inside its own anchor`);
+    parsing.countAliasGrowth(origin, Math.max(0, size - doc.text.length));
+    yield { doc, sourceMap };
   }
 }
 
-function tryParseDocument(section: YamlDocument, reading: ParseContext): SourceMap | undefined {
+function tryParseDocument(doc: YamlDocument, parsing: ParseContext): SourceMap | undefined {
   try {
-    return parseDocument(section);
+    return parseDocument(doc);
   } catch (error) {
     if (!(error instanceof DocumentError)) throw error;
-    const origin = { file: section.file, line: error.line };
-    if (error.overLimit) reading.refuse(origin, error.message);
-    reading.report(origin, error.message);
+    const origin = { file: doc.file, line: error.line };
+    if (error.overLimit) parsing.refuse(origin, error.message);
+    parsing.report(origin, error.message);
     return undefined;
   }
 }

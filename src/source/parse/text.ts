@@ -8,11 +8,11 @@ import { isLfsPointer, LFS_POINTER } from "./gaps.ts";
 export type ByteChunks = AsyncIterable<Uint8Array | string>;
 
 /** A regular file that is too large is refused unread. */
-export async function readBytes(file: string, reading: ParseContext, signal?: AbortSignal): Promise<Buffer> {
+export async function readBytes(file: string, parsing: ParseContext, signal?: AbortSignal): Promise<Buffer> {
   const stats = await stat(file);
   // A pipe, such as the shell's `<(command)`, has no size to go by.
-  if (!stats.isFile()) return readStream(createReadStream(file), file, reading, signal);
-  reading.countBytes({ file }, stats.size);
+  if (!stats.isFile()) return readStream(createReadStream(file), file, parsing, signal);
+  parsing.countBytes({ file }, stats.size);
   return readFile(file);
 }
 
@@ -20,7 +20,7 @@ export async function readBytes(file: string, reading: ParseContext, signal?: Ab
 export async function readStream(
   source: ByteChunks,
   file: string,
-  reading: ParseContext,
+  parsing: ParseContext,
   signal?: AbortSignal,
 ): Promise<Buffer> {
   const iterator = source[Symbol.asyncIterator]();
@@ -31,7 +31,7 @@ export async function readStream(
       const next = await unlessAborted(iterator.next(), signal);
       if (next.done) return Buffer.concat(chunks);
       const chunk = typeof next.value === "string" ? Buffer.from(next.value) : next.value;
-      reading.countBytes({ file }, chunk.length);
+      parsing.countBytes({ file }, chunk.length);
       chunks.push(chunk);
     }
   } finally {
@@ -51,18 +51,18 @@ function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal | undefined):
 }
 
 /** A file's text, unless the bytes are no text or only stand in for the file. */
-export function decodeText(bytes: Uint8Array, file: string, reading: ParseContext): string | undefined {
-  const text = decodeUtf8(bytes, file, reading);
+export function decodeText(bytes: Uint8Array, file: string, parsing: ParseContext): string | undefined {
+  const text = decodeUtf8(bytes, file, parsing);
   if (text === undefined || !isLfsPointer(text)) return text;
-  reading.report({ file }, `this is ${LFS_POINTER}`);
+  parsing.report({ file }, `this is ${LFS_POINTER}`);
   return undefined;
 }
 
-function decodeUtf8(bytes: Uint8Array, file: string, reading: ParseContext): string | undefined {
+function decodeUtf8(bytes: Uint8Array, file: string, parsing: ParseContext): string | undefined {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    reading.report(
+    parsing.report(
       { file },
       "not UTF-8 text. If it is UTF-16, as Windows PowerShell writes, or Latin-1, save it as UTF-8.",
     );
@@ -77,9 +77,9 @@ const UTF16_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: 
  * that starts with a byte-order mark.
  */
 export async function readText(file: string, name = file, { utf16 = false } = {}): Promise<string> {
-  const reading = new ParseContext();
-  const refuse = (error: unknown): never => reading.refuse({ file: name }, explainFileError(error));
-  const bytes = await readBytes(file, reading).catch(refuse);
+  const parsing = new ParseContext();
+  const refuse = (error: unknown): never => parsing.refuse({ file: name }, explainFileError(error));
+  const bytes = await readBytes(file, parsing).catch(refuse);
   const encoding = utf16 && UTF16_MARKS[bytes.toString("hex", 0, 2)];
-  return reading.finish(encoding ? new TextDecoder(encoding).decode(bytes) : (decodeText(bytes, name, reading) ?? ""));
+  return parsing.finish(encoding ? new TextDecoder(encoding).decode(bytes) : (decodeText(bytes, name, parsing) ?? ""));
 }

@@ -25,38 +25,38 @@ export const DIRECTORY: Renderer = {
 };
 
 async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promise<Manifest[]> {
-  const { place, workspace } = job;
-  const reading = new OutputParseContext(workspace.tenant?.maxBytes);
+  const { dir, workspace } = job;
+  const parsing = new OutputParseContext(workspace.tenant?.maxBytes);
   const evaluate = createJsonnetEvaluator(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];
-  for await (const { file, bytes } of readContents([place.path], search, reading, createSelection(options, place))) {
-    const name = formatSourcePath(place, file);
-    const text = decodeText(bytes, name, reading);
+  for await (const { file, bytes } of readContents([dir.path], search, parsing, createSelection(options, dir))) {
+    const name = formatSourcePath(dir, file);
+    const text = decodeText(bytes, name, parsing);
     if (text === undefined) continue;
     if (text.trim() === "") {
       workspace.warn(`${name} is empty.`);
     } else if (file.endsWith(".jsonnet")) {
-      manifests.push(reading.parseOutput(await evaluate(file), name));
-    } else if (place.root !== undefined && !/\b(?:apiVersion|kind|metadata)\b/.test(text)) {
+      manifests.push(parsing.parseOutput(await evaluate(file), name));
+    } else if (dir.root !== undefined && !/\b(?:apiVersion|kind|metadata)\b/.test(text)) {
       // Argo CD passes over such files, so repositories that were made for it have them.
       if (!MANIFEST_FILE.test(file) || isOtherData(text))
         workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
-      else reading.report({ file: name }, NOT_DATA);
+      else parsing.report({ file: name }, NOT_DATA);
     } else {
-      manifests.push(collectManifests(text, name, reading));
+      manifests.push(collectManifests(text, name, parsing));
     }
   }
-  const all = reading.finish(manifests.flat());
+  const all = parsing.finish(manifests.flat());
   if (all.length === 0 && options.include) workspace.warn(`No manifest matches ${options.include}.`);
   return all;
 }
 
 function createSelection(
   { include, exclude, disableExtensionFilter }: DirectoryOptions,
-  place: SourceDir,
+  dir: SourceDir,
 ): FileSelection {
-  const folder = place.path;
+  const folder = dir.path;
   // The folder that every included file is in.
   const base = join(folder, /^[^*?[{\\]*\//.exec(include ?? "")?.[0] ?? "");
   const included = include ? compileIncludeGlob(include) : () => true;
@@ -72,7 +72,7 @@ function createSelection(
       const isExcluded = within !== "" && (excluded(within) || excluded(`${within}/*`));
       return !isExcluded && (isWithin(base, path) || isWithin(path, base));
     },
-    isCheckout: isCheckout(place),
+    isCheckout: isCheckout(dir),
   };
 }
 

@@ -32,7 +32,7 @@ export function createVariableExpander(source: Source, context: RenderContext, r
 /** What every type of source is rendered with. */
 export interface RenderJob {
   readonly repoURL: string | undefined;
-  readonly place: SourceDir;
+  readonly dir: SourceDir;
   readonly expand: ExpandVariables;
   readonly workspace: Workspace;
   /** Counts the charts among all of the app's sources, since the app's patches may be meant for any of them. */

@@ -31,8 +31,8 @@ const GAP = /[\s(]+|(?:#|\/\/)[^\n]*|\/\*[\s\S]*?\*\//y;
 const LITERAL = /"(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|@"(?:[^"]|"")*"|@'(?:[^']|'')*'/y;
 const ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
 
-export async function confineImports(place: SourceDir, entry: string, libraries: readonly string[]): Promise<void> {
-  const { root } = place;
+export async function confineImports(dir: SourceDir, entry: string, libraries: readonly string[]): Promise<void> {
+  const { root } = dir;
   if (root === undefined) return;
   const files = new Set([entry]);
   for (const file of files) {
@@ -40,11 +40,11 @@ export async function confineImports(place: SourceDir, entry: string, libraries:
       const joined = isAbsolute(path) ? [path] : [dirname(file), ...libraries].map((folder) => `${folder}/${path}`);
       const what = `${file}: the import of ${path}`;
       // The implementations differ in whether `link/..` is tidied before it is opened.
-      const readings = [joined, joined.map(normalize)];
-      for (const candidates of readings) await confineMisses(root, entry, candidates, what);
-      for (const candidate of new Set(readings.flat())) {
+      const spellings = [joined, joined.map(normalize)];
+      for (const candidates of spellings) await confineMisses(root, entry, candidates, what);
+      for (const candidate of new Set(spellings.flat())) {
         if ((await readPathType(candidate)) !== "file") continue;
-        await confine(place, candidate, what);
+        await confine(dir, candidate, what);
         if (isCode) files.add(join(await realpath(dirname(candidate)), basename(candidate)));
         if (isCode && candidate === normalize(candidate)) files.add(candidate);
         if (files.size > MAX_FILES) throw new FairleadError("input", `${entry} imports more than ${MAX_FILES} files.`);
@@ -92,17 +92,17 @@ interface JsonnetSetup {
 
 /** A function that gives the JSON of a file's objects. Nothing is done until it is first called. */
 export function createJsonnetEvaluator(options: JsonnetOptions, job: RenderJob): (file: string) => Promise<string> {
-  const { place, workspace } = job;
+  const { dir, workspace } = job;
   let setup: Promise<JsonnetSetup> | undefined;
   return async (file) => {
-    workspace.tenant?.witness?.roams();
+    workspace.tenant?.recorder?.markUnbounded();
     setup ??= prepareJsonnet(options, job);
     const { args, libraries } = await setup;
-    await confineImports(place, file, libraries);
-    const env = place.root === undefined ? {} : { JSONNET_PATH: undefined };
+    await confineImports(dir, file, libraries);
+    const env = dir.root === undefined ? {} : { JSONNET_PATH: undefined };
     const exit = await workspace.run("jsonnet", [...args, "--", resolve(file)], { env });
     workspace.forwardWarnings("jsonnet", exit);
-    return wrapArrayAsList(workspace.requireOutput(exit, `jsonnet could not render ${formatSourcePath(place, file)}`));
+    return wrapArrayAsList(workspace.requireOutput(exit, `jsonnet could not render ${formatSourcePath(dir, file)}`));
   };
 }
 
@@ -110,9 +110,9 @@ async function prepareJsonnet(
   { extVars = [], tlas = [], libs = [] }: JsonnetOptions,
   job: RenderJob,
 ): Promise<JsonnetSetup> {
-  const { place, workspace, expand } = job;
-  const own = (await readPathType(place.path)) === "folder" ? place.path : dirname(place.path);
-  const named = await Promise.all(libs.map((path) => locate(place, place.root ?? ".", path)));
+  const { dir, workspace, expand } = job;
+  const own = (await readPathType(dir.path)) === "folder" ? dir.path : dirname(dir.path);
+  const named = await Promise.all(libs.map((path) => locate(dir, dir.root ?? ".", path)));
   const libraries = [own, ...named].map((path) => resolve(path));
   const args = libraries.flatMap((path) => ["--jpath", path]);
   for (const [flag, variables] of Object.entries({ ext: extVars, tla: tlas })) {
@@ -121,7 +121,7 @@ async function prepareJsonnet(
       workspace.hide(expand(value));
       // By file, which keeps the value out of the process list.
       const file = await workspace.write(expand(value), `<${name}>`);
-      if (code) await confineImports(place, join(await workspace.ensureScratch(), file), libraries);
+      if (code) await confineImports(dir, join(await workspace.ensureScratch(), file), libraries);
       args.push(`--${flag}-${code ? "code" : "str"}-file`, `${name}=${file}`);
     }
   }

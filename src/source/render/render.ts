@@ -24,22 +24,22 @@ const RENDERERS: readonly Renderer[] = [KUSTOMIZE, HELM, DIRECTORY];
 /** What one source gave. It has no type if it only lends value files. */
 export type RenderResult = Rendered & { readonly type?: SourceType };
 
-export async function renderSource(given: Source, place: SourceDir, workspace: Workspace): Promise<RenderResult> {
+export async function renderSource(given: Source, dir: SourceDir, workspace: Workspace): Promise<RenderResult> {
   const { context, tenant } = workspace;
-  const detected = await detectRenderers(place.path);
-  tenant?.witness?.reads(place.path);
+  const detected = await detectRenderers(dir.path);
+  tenant?.recorder?.recordRead(dir.path);
   context.onDetect?.(detected[0].type);
-  const source = await readOverrides(given, place, workspace);
-  if (toJson(source).includes("ARGOCD_APP_REVISION")) tenant?.witness?.roams();
-  const renderer = chooseRenderer(source, detected, formatSourcePath(place, place.path));
+  const source = await readOverrides(given, dir, workspace);
+  if (toJson(source).includes("ARGOCD_APP_REVISION")) tenant?.recorder?.markUnbounded();
+  const renderer = chooseRenderer(source, detected, formatSourcePath(dir, dir.path));
   if (!renderer.appliesPatches && context.patches?.length && (await countCharts(workspace)) === 0) {
     workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
   }
-  const { manifests, revision = place.revision } = await renderer.render(source, {
+  const { manifests, revision = dir.revision } = await renderer.render(source, {
     repoURL: source.repoURL,
-    place,
+    dir,
     workspace,
-    expand: createVariableExpander(source, context, place.revision),
+    expand: createVariableExpander(source, context, dir.revision),
     countCharts: () => countCharts(workspace),
   });
   return { type: renderer.type, manifests, revision };
@@ -68,11 +68,11 @@ function chooseRenderer(source: Source, detected: DetectedRenderers, name: strin
 }
 
 /** The source with the options of its folder's `.argocd-source.yaml` files merged in. */
-async function readOverrides(given: Source, place: SourceDir, workspace: Workspace): Promise<Source> {
+async function readOverrides(given: Source, dir: SourceDir, workspace: Workspace): Promise<Source> {
   let source = given;
   for (const name of [".argocd-source.yaml", `.argocd-source-${workspace.context.name}.yaml`]) {
-    const file = join(place.path, name);
-    if (await lstat(file).catch(() => undefined)) await refuseGap(place, file);
+    const file = join(dir.path, name);
+    if (await lstat(file).catch(() => undefined)) await refuseGap(dir, file);
     if ((await readPathType(file)) !== "file") continue;
     const [patch = {}] = parseYaml(await readText(file), file);
     if (!isFields(patch)) throw new FairleadError("input", `${file} must hold a mapping.`);

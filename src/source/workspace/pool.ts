@@ -22,12 +22,12 @@ export interface RenderPoolOptions {
   readonly timeLimit: number;
 }
 
-type TenantAccess = Pick<RenderTenant, "forbids" | "credentialsFor" | "placeOf" | "witness">;
+type TenantAccess = Pick<RenderTenant, "forbids" | "credentialsFor" | "findFetched" | "recorder">;
 
 /** What one Application brings to the pool. */
 export interface TenantOptions {
   readonly repositories: RepoAccess;
-  readonly witness: InputRecorder;
+  readonly recorder: InputRecorder;
   readonly signal: AbortSignal;
   fetch(source: RepoSource, index: number): Promise<FetchedDir>;
 }
@@ -50,13 +50,17 @@ export class RenderPool {
   }
 
   /** Work that Applications share, and so has nothing of theirs but the origin's own credentials. */
-  fetch<T>(origin: RepoSource, signal: AbortSignal, work: WorkspaceTask<T>): Promise<T> {
-    const access = { forbids: () => undefined, credentialsFor: () => origin.credentials, placeOf: () => undefined };
-    return this.#run("Fetching", origin, { name: "", namespace: "", signal }, access, work);
+  fetch<T>(repoSource: RepoSource, signal: AbortSignal, work: WorkspaceTask<T>): Promise<T> {
+    const access = {
+      forbids: () => undefined,
+      credentialsFor: () => repoSource.credentials,
+      findFetched: () => undefined,
+    };
+    return this.#run("Fetching", repoSource, { name: "", namespace: "", signal }, access, work);
   }
 
   /** The host with which `generateManifests` renders for a tenant: within the pool's limits, and as nobody. */
-  createHost({ repositories, witness, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
+  createHost({ repositories, recorder, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
     return {
       resolve: (sources) => checkRepoSources({ sources, repositories }, this.#options.allowLocalRepos),
       async fetch(sources) {
@@ -64,9 +68,9 @@ export class RenderPool {
         for (const [index, each] of sources.entries()) fetched.set(each.source, await fetch(each, index));
         return fetched;
       },
-      run: (origin, fetched, context, work) => {
-        const access = { ...repositories, witness, placeOf: (source: Source) => fetched.get(source) };
-        return this.#run("Rendering", origin, { ...context, sources: [...fetched.keys()], signal }, access, work);
+      run: (repoSource, fetched, context, work) => {
+        const access = { ...repositories, recorder, findFetched: (source: Source) => fetched.get(source) };
+        return this.#run("Rendering", repoSource, { ...context, sources: [...fetched.keys()], signal }, access, work);
       },
     };
   }
@@ -102,20 +106,20 @@ export class RenderPool {
     const { allowLocalRepos, timeLimit } = this.#options;
     const url = withoutCredentials(source.repoURL);
     const what = `${task} ${task === "Rendering" ? source.chart || source.path || url : url}`;
-    return withScope([context.signal], async (life) => {
-      const clock = startCountdown(timeLimit, life.signal, () =>
-        life.abort(new FairleadError("failed", `${what} took more than ${timeLimit / 1000} s, which is the limit.`)),
+    return withScope([context.signal], async (scope) => {
+      const clock = startCountdown(timeLimit, scope.signal, () =>
+        scope.abort(new FairleadError("failed", `${what} took more than ${timeLimit / 1000} s, which is the limit.`)),
       );
       // Waiting behind others is not held against it.
-      const inTurn: RenderTenant["inTurn"] = (launch) => {
+      const runLimited: RenderTenant["runLimited"] = (launch) => {
         clock.pause();
         return this.#limiters[task](url, () => {
           clock.resume();
           return launch();
         });
       };
-      const tenant = { ...access, folder: this.#ensureFolder(), allowLocalRepos, maxBytes: MAX_BYTES, inTurn };
-      return runInWorkspace(new Workspace({ ...context, signal: life.signal }, tenant), work).catch(
+      const tenant = { ...access, folder: this.#ensureFolder(), allowLocalRepos, maxBytes: MAX_BYTES, runLimited };
+      return runInWorkspace(new Workspace({ ...context, signal: scope.signal }, tenant), work).catch(
         (error: unknown) => {
           // curl's timing would make the same failure a new message, and so a write of every status.
           const message = getMessage(error).replace(/ after \d+ ms/g, "");

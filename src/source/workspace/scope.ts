@@ -6,21 +6,21 @@ export const SOURCES_CLOSED = new FairleadError("failed", "The sources are no lo
 
 /** A lifetime that also ends with any of its parents. */
 export function createScope(...parents: readonly AbortSignal[]): AbortController {
-  const life = new AbortController();
-  const links = parents.map((parent) => onAbort(parent, (reason) => life.abort(reason)));
-  onAbort(life.signal, () => {
+  const scope = new AbortController();
+  const links = parents.map((parent) => onAbort(parent, (reason) => scope.abort(reason)));
+  onAbort(scope.signal, () => {
     for (const unlink of links) unlink();
   });
-  return life;
+  return scope;
 }
 
 /** Runs `work` with a lifetime that ends when it does. */
-export async function withScope<T>(parents: readonly AbortSignal[], work: (life: AbortController) => Promise<T>) {
-  const life = createScope(...parents);
+export async function withScope<T>(parents: readonly AbortSignal[], work: (scope: AbortController) => Promise<T>) {
+  const scope = createScope(...parents);
   try {
-    life.signal.throwIfAborted();
-    return await raceAbort(work(life), life.signal);
+    scope.signal.throwIfAborted();
+    return await raceAbort(work(scope), scope.signal);
   } finally {
-    life.abort(SOURCES_CLOSED);
+    scope.abort(SOURCES_CLOSED);
   }
 }

@@ -16,15 +16,15 @@ import { type ProgramEnv, type ProgramExit, type ProgramName, runProgram } from 
 /** Is told, before it happens, what a render takes besides its options. */
 export interface InputRecorder {
   /** A file or a whole folder, which need not exist. */
-  reads(path: string): void;
+  recordRead(path: string): void;
   /** It may read anywhere in the repository, or use the commit's name. */
-  roams(): void;
+  markUnbounded(): void;
   /** Something from the network. This may throw to refuse it. */
-  fetches(url: string): void;
+  recordFetch(url: string): void;
 }
 
 export interface RenderTenant {
-  readonly witness?: InputRecorder;
+  readonly recorder?: InputRecorder;
   /** Where scratch folders go. */
   readonly folder: string;
   readonly allowLocalRepos: boolean;
@@ -34,9 +34,9 @@ export interface RenderTenant {
   forbids(url: string): string | undefined;
   credentialsFor(url: string): RepositoryCredentials | undefined;
   /** The source's whole repository or chart, if it has been fetched already. */
-  placeOf(source: Source): FetchedDir | undefined;
+  findFetched(source: Source): FetchedDir | undefined;
   /** Every program is started through this. */
-  inTurn<T>(launch: () => Promise<T>): Promise<T>;
+  runLimited<T>(launch: () => Promise<T>): Promise<T>;
 }
 
 /** What finds programs and the way out to the network. */
@@ -214,7 +214,7 @@ export class Workspace {
       runProgram(program, args, { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes });
     // Its name differs at each try, and the same failure should read the same.
     if (tenant) this.alias(`${scratch}/`, "");
-    const exit = await (tenant ? tenant.inTurn(launch) : launch());
+    const exit = await (tenant ? tenant.runLimited(launch) : launch());
     if (exit.stderr.trim() !== "") await Promise.all(this.#finders.map((find) => find()));
     return exit;
   }

@@ -23,11 +23,11 @@ const merge = (mergeKeys: string[], ...generators: object[]) => ({ merge: { merg
 async function shown(generator: object, text: string, world = {}) {
   const goTemplate = /\{\{[.\s]/.test(text);
   const template = { metadata: { name: text } };
-  const { applications, misfits } = await generated(setOf([generator], { goTemplate, template }), {
+  const { applications, invalid } = await generated(setOf([generator], { goTemplate, template }), {
     ...WORLD,
     ...world,
   });
-  return [...applications.map(({ metadata }) => metadata.name), ...misfits.map(({ name }) => name)].sort();
+  return [...applications.map(({ metadata }) => metadata.name), ...invalid.map(({ name }) => name)].sort();
 }
 
 test.each([
@@ -234,9 +234,9 @@ spec:
   });
 
   test("is a misfit if its name is bad or repeated, and spoils no other", async () => {
-    const { applications, misfits } = await generated(setOf([named("a", "b", "Bad"), named("a"), list({})]));
+    const { applications, invalid } = await generated(setOf([named("a", "b", "Bad"), named("a"), list({})]));
     expect(applications.map(({ metadata }) => metadata.name)).toEqual(["b"]);
-    expect(misfits.map(({ message }) => message)).toEqual([
+    expect(invalid.map(({ message }) => message)).toEqual([
       "2 Applications would have the name a.",
       expect.stringContaining('"Bad" is not a valid name'),
       expect.stringContaining("names a parameter that the generator does not give"),

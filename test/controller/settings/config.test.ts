@@ -29,9 +29,11 @@ test("reads each key of argocd-cm", async () => {
 });
 
 test("the config is the same object while its keys are the same", async () => {
-  const { policy } = await loadConfigOrKeepLast({});
-  expect(policy?.config.pollEvery).toBe(120_000);
-  expect((await loadConfigOrKeepLast({ url: "https://cd.invalid" }, policy)).policy?.config).toBe(policy?.config);
+  const { argoCdConfig } = await loadConfigOrKeepLast({});
+  expect(argoCdConfig?.config.pollEvery).toBe(120_000);
+  expect((await loadConfigOrKeepLast({ url: "https://cd.invalid" }, argoCdConfig)).argoCdConfig?.config).toBe(
+    argoCdConfig?.config,
+  );
 });
 
 test.for<[SettingsData, string]>([
@@ -41,8 +43,11 @@ test.for<[SettingsData, string]>([
   [{ "timeout.reconciliation": "soon" }, "must be a duration"],
   [{ globalProjects: "[{labelSelector: {}}]" }, "globalProjects[0].projectName"],
 ])("%j keeps the last good config, and with none stops every app", async ([data, problem]) => {
-  const { policy } = await loadConfigOrKeepLast({});
-  expect(await loadConfigOrKeepLast(data, policy)).toEqual({ policy, problem: expect.stringContaining(problem) });
+  const { argoCdConfig } = await loadConfigOrKeepLast({});
+  expect(await loadConfigOrKeepLast(data, argoCdConfig)).toEqual({
+    argoCdConfig,
+    problem: expect.stringContaining(problem),
+  });
   await expect(charter([project()], {}, data)).rejects.toThrow("no Application runs until it is mended");
 });
 

@@ -30,12 +30,12 @@ export interface GitGeneratorContext {
 export async function readGitParams(
   options: GitGenerator,
   tree: RepoTree,
-  manner: GitGeneratorContext,
+  context: GitGeneratorContext,
 ): Promise<Fields[]> {
-  const { isGo, hasStrictGlobs, budget } = manner;
+  const { isGo, hasStrictGlobs, budget } = context;
   const pathOf = (folder: string, file?: string): Fields =>
     buildPathParams(folder, file, options.pathParamPrefix, isGo);
-  refuseGaps(options, tree, manner);
+  refuseGaps(options, tree, context);
   if (options.directories.length > 0) {
     const folders = selectPaths(getFolders(tree), options.directories, compileFolderGlob, budget);
     return folders.filter((folder) => !/(?:^|\/)\./.test(folder)).map((folder) => pathOf(folder));
@@ -125,7 +125,8 @@ function getLiteralPrefix(pattern: string): string {
 function buildPathParams(folder: string, file: string | undefined, prefix: string | undefined, isGo: boolean): Fields {
   const [basename, filename] = [posix.basename(folder), file && posix.basename(file)];
   const names = {
-    ...{ basename, basenameNormalized: normalizeName(basename) },
+    basename,
+    basenameNormalized: normalizeName(basename),
     ...(filename && { filename, filenameNormalized: normalizeName(filename) }),
   };
   const segments = folder.split("/");

@@ -48,7 +48,10 @@ export function buildClusterParams(registered: readonly GeneratorCluster[], sele
   const chosen = registered.filter(({ labels }) => matchesSelector(selector, labels));
   const addsOwn = getSelectorKeys(selector).length === 0 && !chosen.some(({ server }) => server === IN_CLUSTER);
   return [...chosen, ...(addsOwn ? [OWN] : [])].map(({ name, server, project, labels, annotations }) => ({
-    ...{ name, nameNormalized: normalizeName(name), server, project },
+    name,
+    nameNormalized: normalizeName(name),
+    server,
+    project,
     metadata: { labels: toTextMap(labels), annotations: toTextMap(annotations) },
   }));
 }

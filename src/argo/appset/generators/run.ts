@@ -54,8 +54,8 @@ export class GeneratorRun {
   readonly #inputs: GeneratorInputs;
   readonly #templates: TemplateRenderer;
 
-  constructor(world: GeneratorInputs, templates: TemplateRenderer) {
-    this.#inputs = world;
+  constructor(inputs: GeneratorInputs, templates: TemplateRenderer) {
+    this.#inputs = inputs;
     this.#templates = templates;
   }
 
@@ -65,49 +65,51 @@ export class GeneratorRun {
     item: Fields,
     { path: itemPath, outer }: GeneratorPosition,
   ): Promise<ParamsRow[]> {
-    const seat = { path: [...itemPath, generator.kind], outer };
+    const position = { path: [...itemPath, generator.kind], outer };
     const selector = this.#fill(item.selector, { path: [...itemPath, "selector"], outer });
-    const all = await this.#generateAll(generator, seat).catch((error) =>
-      Promise.reject(toAppSetError(seat.path, error)),
+    const all = await this.#generateAll(generator, position).catch((error) =>
+      Promise.reject(toAppSetError(position.path, error)),
     );
-    blameField(seat.path, () => this.#templates.budget.spend(all.length * STEPS_A_ROW));
+    blameField(position.path, () => this.#templates.budget.spend(all.length * STEPS_A_ROW));
     const rows = selector ? all.filter(({ params }) => matchesSelector(selector, flattenParams(params))) : all;
-    const id = this.#identify(generator, seat, selector);
-    if (rows.length === 0) this.emptyGenerators.set(id, formatPath(seat.path));
+    const id = this.#identify(generator, position, selector);
+    if (rows.length === 0) this.emptyGenerators.set(id, formatPath(position.path));
     else this.nonEmptyGenerators.add(id);
     return rows.map(({ params, lineage }) => ({ params, lineage: [id, ...lineage] }));
   }
 
   /** Its position and what it reads, so one that reads something else for each row of a matrix is several. */
-  #identify({ kind, options }: AppSetGenerator, seat: GeneratorPosition, selector: unknown): string {
-    const position = seat.path.filter((step) => typeof step === "number").join(".");
+  #identify({ kind, options }: AppSetGenerator, position: GeneratorPosition, selector: unknown): string {
+    const offset = position.path.filter((step) => typeof step === "number").join(".");
     const reads =
-      kind === "git" || kind === "clusters" ? this.#fillQuery(options, seat) : pickRowIdentity(seat.outer ?? {});
+      kind === "git" || kind === "clusters"
+        ? this.#fillQuery(options, position)
+        : pickRowIdentity(position.outer ?? {});
     // Exclusions come and go, and each new id is a write of every Application.
     const { directories, files, ...rest } = getFields(reads);
     const patterns = [directories, files].map((all) => getList(all).filter((each) => !getIn(each, "exclude")));
-    return `${position}@${toDigest([kind, rest, patterns, selector]).slice(0, 8)}`;
+    return `${offset}@${toDigest([kind, rest, patterns, selector]).slice(0, 8)}`;
   }
 
-  async #generateAll(generator: AppSetGenerator, seat: GeneratorPosition): Promise<ParamsRow[]> {
+  async #generateAll(generator: AppSetGenerator, position: GeneratorPosition): Promise<ParamsRow[]> {
     const { kind, options } = generator;
-    if (kind === "matrix") return this.#runMatrix(options, seat);
-    if (kind === "merge") return this.#runMerge(options, seat);
-    const elements = await this.#generateParams(generator, seat);
-    checkCount(elements.length, seat.path);
+    if (kind === "matrix") return this.#runMatrix(options, position);
+    if (kind === "merge") return this.#runMerge(options, position);
+    const elements = await this.#generateParams(generator, position);
+    checkCount(elements.length, position.path);
     return elements.map((params) => ({ params, lineage: [] }));
   }
 
-  async #generateParams({ kind, options }: AppSetGenerator, seat: GeneratorPosition): Promise<Fields[]> {
-    if (kind === "list") return this.#expandList(options, seat).map((each) => this.#toTemplateParams(each));
+  async #generateParams({ kind, options }: AppSetGenerator, position: GeneratorPosition): Promise<Fields[]> {
+    if (kind === "list") return this.#expandList(options, position).map((each) => this.#toTemplateParams(each));
     if (kind === "clusters") {
-      const clusters = buildClusterParams(this.#inputs.clusters(), this.#fillQuery(options, seat).selector);
-      const each = clusters.map((params) => this.#withValues(params, options.values, seat));
+      const clusters = buildClusterParams(this.#inputs.clusters(), this.#fillQuery(options, position).selector);
+      const each = clusters.map((params) => this.#withValues(params, options.values, position));
       return options.flatList ? [{ clusters: each }] : each;
     }
     if (kind !== "git") return [];
-    const found = await this.#readGit(this.#fillQuery(options, seat));
-    return found.map((params) => this.#withValues(params, options.values, seat));
+    const found = await this.#readGit(this.#fillQuery(options, position));
+    return found.map((params) => this.#withValues(params, options.values, position));
   }
 
   async #readGit(git: GeneratorOptions<"git">): Promise<readonly Fields[]> {
@@ -135,28 +137,31 @@ export class GeneratorRun {
   ): Promise<ParamsRow[]> {
     const rows: ParamsRow[] = [];
     for (const a of await this.#runNested(first, { path: [...path, "generators", 0], outer })) {
-      const seat = { path: [...path, "generators", 1], outer: mergeMaps(a.params, outer ?? {}) };
-      for (const b of await this.#runNested(second, seat)) rows.push(crossRows(a, b, this.#templates.isGo));
+      const position = { path: [...path, "generators", 1], outer: mergeMaps(a.params, outer ?? {}) };
+      for (const b of await this.#runNested(second, position)) rows.push(crossRows(a, b, this.#templates.isGo));
       checkCount(rows.length, path);
     }
     return rows;
   }
 
-  async #runMerge({ generators, mergeKeys }: GeneratorOptions<"merge">, seat: GeneratorPosition): Promise<ParamsRow[]> {
+  async #runMerge(
+    { generators, mergeKeys }: GeneratorOptions<"merge">,
+    position: GeneratorPosition,
+  ): Promise<ParamsRow[]> {
     const keyed: Map<string, ParamsRow>[] = [];
     for (const [index, item] of generators.entries()) {
-      const path = [...seat.path, "generators", index];
-      const rows = await this.#runNested(item, { ...seat, path });
+      const path = [...position.path, "generators", index];
+      const rows = await this.#runNested(item, { ...position, path });
       keyed.push(blameField(path, () => indexByMergeKey(rows, mergeKeys)));
     }
     return mergeRows(keyed);
   }
 
-  #runNested(item: Fields, seat: GeneratorPosition): Promise<ParamsRow[]> {
-    const [generator, other] = parseGenerators(item, seat.path);
+  #runNested(item: Fields, position: GeneratorPosition): Promise<ParamsRow[]> {
+    const [generator, other] = parseGenerators(item, position.path);
     if (!generator || other)
-      throw new AppSetError(seat.path, "it names two generators. Start each with a - of its own");
-    return this.generateRows(generator, item, seat);
+      throw new AppSetError(position.path, "it names two generators. Start each with a - of its own");
+    return this.generateRows(generator, item, position);
   }
 
   #fill<T>(value: T, { path, outer }: GeneratorPosition): T {
@@ -164,8 +169,8 @@ export class GeneratorRun {
   }
 
   /** The options that say what to read. The rest are rendered later, and must not be rendered twice. */
-  #fillQuery<T extends GeneratorOptions<"git" | "clusters">>(options: T, seat: GeneratorPosition): T {
-    return this.#fill({ ...options, values: undefined, template: undefined }, seat);
+  #fillQuery<T extends GeneratorOptions<"git" | "clusters">>(options: T, position: GeneratorPosition): T {
+    return this.#fill({ ...options, values: undefined, template: undefined }, position);
   }
 
   #toTemplateParams(params: Fields): Fields {

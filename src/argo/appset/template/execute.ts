@@ -24,8 +24,8 @@ const createTemplateError = (problem: string): FairleadError => new FairleadErro
 const createRootScope = (dot: unknown): Scope => ({ dot, variables: new Map([["$", dot]]) });
 const createChildScope = (outer: Scope, dot = outer.dot): Scope => ({ dot, variables: new Map(), outer });
 
-export function executeTemplate(program: ParsedTemplate, data: unknown, setting: TemplateOptions): string {
-  return new TemplateExecution(program, setting).execute(data);
+export function executeTemplate(program: ParsedTemplate, data: unknown, options: TemplateOptions): string {
+  return new TemplateExecution(program, options).execute(data);
 }
 
 class TemplateExecution {
@@ -38,9 +38,9 @@ class TemplateExecution {
   #lastArguments: readonly unknown[] = [];
   #output = "";
 
-  constructor(program: ParsedTemplate, setting: TemplateOptions) {
+  constructor(program: ParsedTemplate, options: TemplateOptions) {
     this.#program = program;
-    this.#options = setting;
+    this.#options = options;
   }
 
   execute(data: unknown): string {

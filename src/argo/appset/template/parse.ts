@@ -36,11 +36,11 @@ export function createSyntaxError(problem: string): FairleadError {
 
 export function tokenize(source: string): TemplatePiece[] {
   const pieces: TemplatePiece[] = [];
-  let position = 0;
+  let offset = 0;
   const take = (pattern: RegExp): RegExpExecArray | null => {
-    pattern.lastIndex = position;
+    pattern.lastIndex = offset;
     const match = pattern.exec(source);
-    position += match?.[0].length ?? 0;
+    offset += match?.[0].length ?? 0;
     return match;
   };
   const nextToken = (): TemplateToken => {
@@ -49,11 +49,11 @@ export function tokenize(source: string): TemplatePiece[] {
       const text = take(pattern)?.[0];
       if (text) return { type, text, isJoined, ...(type === "literal" && { value: parseLiteral(text) }) };
     }
-    throw createSyntaxError(describeUnexpected(source, position));
+    throw createSyntaxError(describeUnexpected(source, offset));
   };
-  for (let start = source.indexOf("{{"); start >= 0; start = source.indexOf("{{", position)) {
-    const text = source.slice(position, start);
-    position = start;
+  for (let start = source.indexOf("{{"); start >= 0; start = source.indexOf("{{", offset)) {
+    const text = source.slice(offset, start);
+    offset = start;
     pieces.push(take(OPENING)?.[1] ? text.trimEnd() : text);
     const isComment = take(COMMENT) !== null;
     const tokens: TemplateToken[] = [];
@@ -62,11 +62,11 @@ export function tokenize(source: string): TemplatePiece[] {
     if (!isComment || tokens.length > 0) pieces.push(tokens);
     if (closing[1]) take(SPACE);
   }
-  return [...pieces, source.slice(position)];
+  return [...pieces, source.slice(offset)];
 }
 
-function describeUnexpected(source: string, position: number): string {
-  const character = source[position];
+function describeUnexpected(source: string, offset: number): string {
+  const character = source[offset];
   if (character === undefined || character === "}") return "a {{ has no }}";
   return character === "-" ? 'a key with - in it needs index, as in index . "my-key"' : `unexpected ${character}`;
 }

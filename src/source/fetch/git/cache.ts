@@ -97,13 +97,13 @@ export class CommitCache {
 
   /** It is renamed first, so that a half-removed entry is never found. */
   async remove(revision: string): Promise<void> {
-    const doomed = await mkdtemp(join(this.#folder, PARTIAL));
-    await rename(this.#locate(revision), doomed).catch((error: NodeJS.ErrnoException) => {
+    const trash = await mkdtemp(join(this.#folder, PARTIAL));
+    await rename(this.#locate(revision), trash).catch((error: NodeJS.ErrnoException) => {
       // Another run was first.
       if (error.code !== "ENOENT") throw error;
     });
     // What is left is evicted later.
-    await rm(doomed, { recursive: true, force: true }).catch(() => {});
+    await rm(trash, { recursive: true, force: true }).catch(() => {});
   }
 
   #locate(revision: string): string {
@@ -131,11 +131,11 @@ export class CommitCache {
     for (const [rank, { name, idle }] of unused.entries()) {
       if (rank < MAX_IDLE_ENTRIES && idle < MAX_IDLE && !name.startsWith(PARTIAL)) continue;
       // Renamed first, so that a half-removed entry is never found. Another run may be doing the same.
-      const doomed = join(this.#folder, name.startsWith(PARTIAL) ? name : PARTIAL + name);
+      const trash = join(this.#folder, name.startsWith(PARTIAL) ? name : PARTIAL + name);
       try {
         if ((await idleTime(name)) <= IN_USE) continue;
-        await rename(join(this.#folder, name), doomed);
-        await rm(doomed, { recursive: true, force: true });
+        await rename(join(this.#folder, name), trash);
+        await rm(trash, { recursive: true, force: true });
       } catch {
         // The next run tries again.
       }

@@ -74,15 +74,15 @@ export function parseHelmOutput(
   { chart, fileOf }: ChartNaming,
   isWanted: (template: string) => boolean = () => true,
 ): Manifest[] {
-  const reading = new OutputParseContext();
+  const parsing = new OutputParseContext();
   let template: string | undefined;
   const manifests = Array.from(splitDocuments(output, chart)).flatMap(({ text }) => {
     // Of a file of CRDs, only the first document is marked.
     template = /^\s*# Source: (.+)/.exec(text)?.[1] ?? template;
     if (!isWanted(template ?? "")) return [];
-    return reading.parseOutput(text, template ? fileOf(template) : chart).map((each) => ({ ...each, template }));
+    return parsing.parseOutput(text, template ? fileOf(template) : chart).map((each) => ({ ...each, template }));
   });
-  return reading.finish(manifests);
+  return parsing.finish(manifests);
 }
 
 /** A release's objects, and then its hooks. */

@@ -96,10 +96,10 @@ const LOADED =
 /** No template makes objects out of these. If one is embedded, that is seen in the output. */
 const MEDIA = /\.(?:png|jpe?g|gif|svg|ico|webp|pdf|mp4|md)$/i;
 
-export async function refuseChartGaps(place: SourceDir): Promise<void> {
-  if ((await readPathType(place.path)) !== "folder") return;
-  const leaves = await listLeaves(place.path, new Set());
-  const isLoaded = (path: string) => LOADED.test(relative(place.path, path));
+export async function refuseChartGaps(dir: SourceDir): Promise<void> {
+  if ((await readPathType(dir.path)) !== "folder") return;
+  const leaves = await listLeaves(dir.path, new Set());
+  const isLoaded = (path: string) => LOADED.test(relative(dir.path, path));
   let readsFiles: Promise<boolean> | undefined;
   const mayBeRead = async (path: string): Promise<boolean> => {
     if (isLoaded(path) || MEDIA.test(path)) return isLoaded(path);
@@ -108,9 +108,9 @@ export async function refuseChartGaps(place: SourceDir): Promise<void> {
   };
   for (const { path, isFolder } of leaves) {
     if (isFolder) {
-      if (await mayBeRead(path)) await refuseGap(place, path);
+      if (await mayBeRead(path)) await refuseGap(dir, path);
     } else if ((await isLfsPointerFile(path)) && (await mayBeRead(path))) {
-      throw new FairleadError("input", `${formatSourcePath(place, path)}: this is ${LFS_POINTER}`);
+      throw new FairleadError("input", `${formatSourcePath(dir, path)}: this is ${LFS_POINTER}`);
     }
   }
 }

@@ -36,19 +36,19 @@ export const HELM: Renderer = {
   detect: async (path, isFolder) =>
     isFolder ? (await readPathType(join(path, "Chart.yaml"))) === "file" : isPackagedChart(path),
   async render(source, job) {
-    await refuseChartGaps(job.place);
+    await refuseChartGaps(job.dir);
     const manifests = await patchManifests(await renderChart(source.helm ?? {}, job), job);
-    return { manifests, revision: job.place.revision ?? (await readChartVersion(job.place.path)) };
+    return { manifests, revision: job.dir.revision ?? (await readChartVersion(job.dir.path)) };
   },
 };
 
 /** With a cluster, the chart is rendered for its release. With none, it is rendered as a first install that finds nothing. */
 async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
-  const { place, workspace, expand } = given;
+  const { dir, workspace, expand } = given;
   const { context } = workspace;
-  const chart = formatSourcePath(place, place.path);
-  workspace.hideOnDemand(() => readChartCredentials(place.path));
-  const isFolder = (await readPathType(place.path)) === "folder";
+  const chart = formatSourcePath(dir, dir.path);
+  workspace.hideOnDemand(() => readChartCredentials(dir.path));
+  const isFolder = (await readPathType(dir.path)) === "folder";
   // Helm starts a template's path with the chart's name, which its folder need not have.
   const fileOf = (template: string): string => (isFolder ? join(chart, template.replace(/^[^/]*\//, "")) : template);
   const release = {
@@ -72,10 +72,10 @@ function createChartRunner(job: ChartJob): <T>(run: (path: string) => Promise<T>
   return async (run) => {
     if (copy) return run(await copy);
     try {
-      return await run(resolve(job.place.path));
+      return await run(resolve(job.dir.path));
     } catch (error) {
       const lacksDependency = error instanceof FairleadError && MISSING_DEPENDENCY.test(error.message);
-      if (!lacksDependency || (await readPathType(job.place.path)) !== "folder") throw error;
+      if (!lacksDependency || (await readPathType(job.dir.path)) !== "folder") throw error;
       copy = fetchDependencies(job, job.options.passCredentials);
       return run(await copy);
     }
@@ -83,15 +83,15 @@ function createChartRunner(job: ChartJob): <T>(run: (path: string) => Promise<T>
 }
 
 async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart> {
-  const { place, workspace, release, naming, options, values } = job;
-  const own = await readChartFiles(place.path);
+  const { dir, workspace, release, naming, options, values } = job;
+  const own = await readChartFiles(dir.path);
   const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
   const patches = checkPatches(workspace.context.patches ?? []).map(({ origin: _origin, ...patch }) => patch);
   const run = createChartRunner(job);
   /** By the digest of their base values. */
   const outputs = new Map<string, ChartOutput>();
   const render = async (view: ChartView, path: string): Promise<ChartOutput> => {
-    const isSelfContained = path === resolve(place.path);
+    const isSelfContained = path === resolve(dir.path);
     const files = isSelfContained ? own : await readChartFiles(path);
     const key = toDigest(view.baseValues);
     hideValues(view.baseValues, workspace);
@@ -112,7 +112,9 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
     return output;
   };
   return {
-    ...{ release, apis, hasValues: values.flags.length > 0 },
+    release,
+    apis,
+    hasValues: values.flags.length > 0,
     digests: { files: toDigest([own, switches]), values: values.digest, patches: toDigest(patches) },
     render: (view) => run((path) => render(view, path)),
   };
@@ -140,21 +142,21 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
 }
 
 /** Gives a copy of the chart with its dependencies in place. `helm dependency build` writes where it works. */
-async function fetchDependencies({ place, workspace }: RenderJob, passCredentials?: boolean): Promise<string> {
-  const chart = resolve(place.path);
+async function fetchDependencies({ dir, workspace }: RenderJob, passCredentials?: boolean): Promise<string> {
+  const chart = resolve(dir.path);
   const locations = await readDependencyUrls(chart);
   for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
     const why = workspace.tenant?.forbids(location);
     if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
-    workspace.tenant?.witness?.fetches(location);
+    workspace.tenant?.recorder?.recordFetch(location);
   }
   const copies = join(await workspace.ensureScratch(), "copy");
-  workspace.alias(copies + (place.root === undefined ? "" : place.root + sep), "");
+  workspace.alias(copies + (dir.root === undefined ? "" : dir.root + sep), "");
   const folders = new Set([chart]);
   for (const location of locations.filter((each) => each.startsWith(FILE))) {
     const path = location.slice(FILE.length);
-    const folder = await confine(place, resolve(chart, path), `The dependency ${location}`);
-    workspace.tenant?.witness?.reads(folder);
+    const folder = await confine(dir, resolve(chart, path), `The dependency ${location}`);
+    workspace.tenant?.recorder?.recordRead(folder);
     if (!isAbsolute(path) && (await readPathType(folder))) folders.add(folder);
   }
   // Each keeps its whole path, so that they find each other as before.
@@ -162,7 +164,7 @@ async function fetchDependencies({ place, workspace }: RenderJob, passCredential
   for (const folder of folders) await cp(folder, join(copies, folder), { recursive: true, dereference: true, filter });
   const access = await openHelmRepos(locations, workspace, passCredentials);
   const exit = await access.run(["dependency", "build", "--", join(copies, chart)]);
-  workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(place, place.path)}`);
+  workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(dir, dir.path)}`);
   return join(copies, chart);
 }
 

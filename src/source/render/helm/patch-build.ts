@@ -90,10 +90,10 @@ export async function buildPatched(
   workspace: Workspace,
 ): Promise<Map<KubeObject, KubeObject>> {
   const results = new Map<KubeObject, KubeObject>();
-  const home = workspace.context.namespace;
+  const appNamespace = workspace.context.namespace;
   // A target's namespace should also find the objects that leave theirs to the app.
-  const namespace = patch.target.namespace ? home : undefined;
-  for (const batch of splitByIdentity(objects, home)) {
+  const namespace = patch.target.namespace ? appNamespace : undefined;
+  for (const batch of splitByIdentity(objects, appNamespace)) {
     const inputs = batch.map((object, position) => ({ ...withIdentity(object, namespace), [POSITION]: position }));
     for (const output of await runKustomize(inputs, patch, workspace)) {
       const original = batch[Number(getIn(output, POSITION))] ?? findReplaced(batch, output, patch);
@@ -104,13 +104,13 @@ export async function buildPatched(
 }
 
 /** Batches in which no two objects have one identity. Kustomize refuses that, though a hook may share a name. */
-function splitByIdentity(objects: readonly KubeObject[], home: string): KubeObject[][] {
+function splitByIdentity(objects: readonly KubeObject[], appNamespace: string): KubeObject[][] {
   const batches: KubeObject[][] = [];
   const counts = new Map<string, number>();
   for (const object of objects) {
-    const namespace = object.metadata.namespace ?? home;
+    const namespace = object.metadata.namespace ?? appNamespace;
     // To Kustomize, an object with no namespace is in `default`.
-    const key = toKey({ ...toRef(object), namespace: namespace === home ? "default" : namespace });
+    const key = toKey({ ...toRef(object), namespace: namespace === appNamespace ? "default" : namespace });
     const count = counts.get(key) ?? 0;
     counts.set(key, count + 1);
     batches[count] ??= [];

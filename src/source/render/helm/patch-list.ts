@@ -21,8 +21,13 @@ const ENTRY = z.strictObject({
   path: text,
   target: z.optional(
     z.strictObject({
-      ...{ group: text, version: text, kind: text, name: text, namespace: text },
-      ...{ labelSelector: text, annotationSelector: text },
+      group: text,
+      version: text,
+      kind: text,
+      name: text,
+      namespace: text,
+      labelSelector: text,
+      annotationSelector: text,
     }),
   ),
   options: z.optional(z.strictObject({ allowNameChange: flag, allowKindChange: flag })),
@@ -116,11 +121,11 @@ function checkEntry({ patch, path, origin, ...rest }: PatchEntry): CheckedPatch[
   if (documents.length === 0) refuse(origin, "the patch is empty.");
   if (documents.length > 1 && rest.target) refuse(origin, "a patch with a target must be one document.");
   return documents.map((document, index) => {
-    const place = documents.length > 1 ? `${origin}, document ${index + 1}` : origin;
-    if (Array.isArray(document)) checkOperations(document, rest.target !== undefined, place);
-    else if (isFields(document)) checkMergePatch(document, place);
-    else refuse(place, "expected a strategic-merge patch, or a list of JSON patch operations.");
-    return { ...rest, patch: toJson(document), origin: place };
+    const where = documents.length > 1 ? `${origin}, document ${index + 1}` : origin;
+    if (Array.isArray(document)) checkOperations(document, rest.target !== undefined, where);
+    else if (isFields(document)) checkMergePatch(document, where);
+    else refuse(where, "expected a strategic-merge patch, or a list of JSON patch operations.");
+    return { ...rest, patch: toJson(document), origin: where };
   });
 }
 
@@ -128,14 +133,14 @@ function checkOperations(operations: readonly unknown[], hasTarget: boolean, ori
   if (!hasTarget) refuse(origin, NEEDS_TARGET);
   if (operations.length === 0) refuse(origin, "the patch is empty.");
   for (const [index, operation] of operations.entries()) {
-    const place = `${origin}, operation ${index + 1}`;
+    const where = `${origin}, operation ${index + 1}`;
     const op = getText(operation, "op") ?? "";
-    if (!OPERATIONS.includes(op)) refuse(place, `op must be one of ${OPERATIONS.join(", ")}.`);
+    if (!OPERATIONS.includes(op)) refuse(where, `op must be one of ${OPERATIONS.join(", ")}.`);
     for (const field of ["move", "copy"].includes(op) ? ["path", "from"] : ["path"]) {
-      if (!getText(operation, field)?.startsWith("/")) refuse(place, `${field} must start with a slash.`);
+      if (!getText(operation, field)?.startsWith("/")) refuse(where, `${field} must start with a slash.`);
     }
     if (["add", "replace", "test"].includes(op) && getIn(operation, "value") === undefined) {
-      refuse(place, `${op} needs a value.`);
+      refuse(where, `${op} needs a value.`);
     }
   }
 }

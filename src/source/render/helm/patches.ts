@@ -74,17 +74,17 @@ function mayMatch(object: KubeObject, target: PatchTarget): boolean {
  * The objects that a strategic-merge patch names. No namespace means the app's, on either side. A patch with none also
  * finds an object that is in just one other namespace, as when the release has its own.
  */
-function findNamed(objects: readonly KubeObject[], patch: unknown, home: string): KubeObject[] {
+function findNamed(objects: readonly KubeObject[], patch: unknown, appNamespace: string): KubeObject[] {
   const named = objects.filter(
     (object) =>
       object.kind === getIn(patch, "kind") &&
       toRef(object).name === getPatchName(patch) &&
       object.apiVersion === (getIn(patch, "apiVersion") ?? object.apiVersion),
   );
-  const namespaces = named.map(({ metadata }) => metadata.namespace ?? home);
+  const namespaces = named.map(({ metadata }) => metadata.namespace ?? appNamespace);
   const wanted = getText(patch, "metadata", "namespace");
   if (!wanted && new Set(namespaces).size === 1) return named;
-  return named.filter((_, index) => namespaces[index] === (wanted || home));
+  return named.filter((_, index) => namespaces[index] === (wanted || appNamespace));
 }
 
 /** An error, unless the patch may be meant for another of the app's charts. */
@@ -94,16 +94,16 @@ async function reportUnmatched(
   origin: string,
   { workspace, countCharts }: RenderJob,
 ) {
-  const home = workspace.context.namespace;
+  const appNamespace = workspace.context.namespace;
   const describe = (object: unknown): string => {
     const ref = { group: "", kind: getText(object, "kind") ?? "", name: getPatchName(object) ?? "" };
     const apiVersion = getText(object, "apiVersion");
-    const name = formatRef({ ...ref, namespace: getText(object, "metadata", "namespace") }, home);
+    const name = formatRef({ ...ref, namespace: getText(object, "metadata", "namespace") }, appNamespace);
     return apiVersion ? `${apiVersion} ${name}` : name;
   };
   const ofKind = objects.filter(({ kind }) => kind === getIn(patch, "kind"));
-  const namesakes = ofKind.filter((object) => getPatchName(object) === getPatchName(patch));
-  const similar = truncateList([...new Set((namesakes.length > 0 ? namesakes : ofKind).map(describe))]).join(", ");
+  const sameName = ofKind.filter((object) => getPatchName(object) === getPatchName(patch));
+  const similar = truncateList([...new Set((sameName.length > 0 ? sameName : ofKind).map(describe))]).join(", ");
   const message = `${origin}: the chart has no ${describe(patch)}.${similar && ` It has ${similar}.`}`;
   if ((await countCharts()) < 2) throw new FairleadError("input", message);
   workspace.warn(message);

@@ -100,7 +100,7 @@ export async function gatherValues(options: HelmOptions, job: RenderJob): Promis
     }
     for (const file of files) {
       // What a glob matches may be a link.
-      workspace.tenant?.witness?.reads(file);
+      workspace.tenant?.recorder?.recordRead(file);
       args.push(await writeValuesFile(await readText(file), workspace.cleanMessage(file), workspace));
     }
   }
@@ -134,11 +134,11 @@ async function prepareParameterFlags(
 type ValueFileFinder = (entry: string) => Promise<string>;
 
 /** Each other source is fetched once, so that all its files are of one commit. */
-function createValueFileFinder({ place, workspace, expand }: RenderJob): ValueFileFinder {
+function createValueFileFinder({ dir, workspace, expand }: RenderJob): ValueFileFinder {
   const fetched = new Map<string, ReturnType<typeof fetchSource>>();
   const find: ValueFileFinder = async (entry) => {
     const [, ref, rest = ""] = /^\$(?!ARGOCD_APP_)([\w-]+)(?:\/(.*))?$/.exec(entry) ?? [];
-    if (ref === undefined) return locate(place, place.path, expand(entry));
+    if (ref === undefined) return locate(dir, dir.path, expand(entry));
     const source = workspace.context.sources?.find((each) => each.ref === ref);
     if (!source || source.chart) throw new FairleadError("input", `${entry}: no Git source has the ref ${ref}.`);
     const fetching = fetched.get(ref) ?? fetchSource(source, workspace);
@@ -152,7 +152,7 @@ function createValueFileFinder({ place, workspace, expand }: RenderJob): ValueFi
   };
   return async (entry) => {
     const path = await find(entry);
-    workspace.tenant?.witness?.reads(path);
+    workspace.tenant?.recorder?.recordRead(path);
     return path;
   };
 }
@@ -178,7 +178,7 @@ async function writeValuesFile(text: string, name: string, workspace: Workspace)
 }
 
 function prepareUrlFlag(url: string, workspace: Workspace): string {
-  workspace.tenant?.witness?.fetches(url);
+  workspace.tenant?.recorder?.recordFetch(url);
   for (const secret of getUrlSecrets(parseRemoteUrl(url))) workspace.hide(secret);
   // Helm reads the flag as a line of CSV.
   return `--values="${url.replaceAll('"', '""')}"`;

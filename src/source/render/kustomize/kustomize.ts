@@ -33,26 +33,26 @@ export const KUSTOMIZE: Renderer = {
 };
 
 async function renderKustomization(given: KustomizeOptions, job: RenderJob): Promise<Manifest[]> {
-  const { place, workspace } = job;
+  const { dir, workspace } = job;
   if (given.version) workspace.warn("kustomize.version is ignored: the kustomize on the PATH is used.");
-  const file = (await findKustomization(place.path)) ?? place.path;
+  const file = (await findKustomization(dir.path)) ?? dir.path;
   const options = { ...given, components: await resolveComponents(given, job) };
   const { patches = [], components } = options;
-  const found = await scanKustomization(place, { patches, components });
+  const found = await scanKustomization(dir, { patches, components });
   const { folders, remotes, mayHaveCharts } = found;
-  workspace.hideOnDemand(() => readSecretInputs(place, found, { patches }));
+  workspace.hideOnDemand(() => readSecretInputs(dir, found, { patches }));
   const flags = await readBuildFlags(workspace.context);
-  if (workspace.tenant?.witness) recordInputs(workspace.tenant.witness, found, flags);
+  if (workspace.tenant?.recorder) recordInputs(workspace.tenant.recorder, found, flags);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
   await refuseGaps(found, job);
   const edits = buildEdits(options, job.expand);
-  const failure = `kustomize could not render ${formatSourcePath(place, place.path)}`;
+  const failure = `kustomize could not render ${formatSourcePath(dir, dir.path)}`;
   // Remote bases are fetched with git.
   const { tenant } = workspace;
   const logins = tenant && job.repoURL && remotes.length > 0 ? selectBaseLogins(job.repoURL, remotes, tenant) : [];
-  const env = await prepareGitEnv(workspace, { logins, local: place.root === undefined });
+  const env = await prepareGitEnv(workspace, { logins, local: dir.root === undefined });
 
-  let folder = await realpath(place.path);
+  let folder = await realpath(dir.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
   if (inflatesCharts || edits.length > 0 || patches.length > 0) {
     folder = await makeWritableCopy(folder, folders, job);
@@ -62,10 +62,10 @@ async function renderKustomization(given: KustomizeOptions, job: RenderJob): Pro
     workspace.requireOutput(await workspace.run("kustomize", args, { cwd: folder, env }), failure);
   const build = async (apis?: ClusterApis): Promise<Manifest[]> => {
     const args = ["build", ...(apis ? toClusterFlags(apis) : []), ...flags, "--", folder];
-    const exit = await workspace.run("kustomize", args, { cwd: place.root ?? ".", env });
+    const exit = await workspace.run("kustomize", args, { cwd: dir.root ?? ".", env });
     workspace.forwardWarnings("kustomize", exit);
-    const reading = new OutputParseContext();
-    return reading.finish(reading.parseOutput(workspace.requireOutput(exit, failure), formatSourcePath(place, file)));
+    const parsing = new OutputParseContext();
+    return parsing.finish(parsing.parseOutput(workspace.requireOutput(exit, failure), formatSourcePath(dir, file)));
   };
   if (!inflatesCharts) return build();
   const cluster = await workspace.context.capabilities?.();
@@ -73,45 +73,45 @@ async function renderKustomization(given: KustomizeOptions, job: RenderJob): Pro
   if (!cluster?.renderRelease) return build(apis);
   return renderForRelease(
     cluster.renderRelease,
-    await loadKustomization(job, { options, survey: found, apis }, build),
+    await loadKustomization(job, { options, scan: found, apis }, build),
     job,
   );
 }
 
 function recordInputs(
-  witness: InputRecorder,
+  recorder: InputRecorder,
   { folders, paths, remotes, downloads }: KustomizationScan,
   flags: readonly string[],
 ): void {
-  for (const path of [...folders, ...paths]) witness.reads(path);
+  for (const path of [...folders, ...paths]) recorder.recordRead(path);
   // A base that is not in the repository may also be a misspelt path.
   for (const url of [...remotes.filter((base) => parseRemoteBase(base) || URL.canParse(base)), ...downloads])
-    witness.fetches(url);
+    recorder.recordFetch(url);
   // With plugins, or with no load restrictions, it can read what no survey finds.
-  if (flags.some((flag) => !flag.startsWith("--enable-helm"))) witness.roams();
+  if (flags.some((flag) => !flag.startsWith("--enable-helm"))) recorder.markUnbounded();
 }
 
 /** Kustomize fails on a file that it cannot find, but may take a pointer for content, and a chart as it finds it. */
-async function refuseGaps({ paths, charts }: KustomizationScan, { place }: RenderJob): Promise<void> {
+async function refuseGaps({ paths, charts }: KustomizationScan, { dir }: RenderJob): Promise<void> {
   for (const path of new Set(paths)) {
     if (await isLfsPointerFile(path))
-      throw new FairleadError("input", `${formatSourcePath(place, path)}: this is ${LFS_POINTER}`);
+      throw new FairleadError("input", `${formatSourcePath(dir, path)}: this is ${LFS_POINTER}`);
   }
-  for (const path of new Set(charts)) await refuseChartGaps({ ...place, path });
+  for (const path of new Set(charts)) await refuseChartGaps({ ...dir, path });
 }
 
 async function resolveComponents({ components = [], ignoreMissingComponents }: KustomizeOptions, job: RenderJob) {
-  const { place, workspace } = job;
+  const { dir, workspace } = job;
   const present: string[] = [];
   for (const component of components) {
-    const path = await confine(place, join(place.path, component), `The component ${component}`);
+    const path = await confine(dir, join(dir.path, component), `The component ${component}`);
     // `kustomize edit` would expand a glob, to folders that were not checked.
     if (/[*?[]/.test(component) && !component.includes("://")) {
       throw new FairleadError("input", `The component ${component} is a glob. Name each one.`);
     }
     // One that is missing may come with a later commit.
-    workspace.tenant?.witness?.reads(path);
-    if (ignoreMissingComponents) await refuseGap(place, path);
+    workspace.tenant?.recorder?.recordRead(path);
+    if (ignoreMissingComponents) await refuseGap(dir, path);
     if (!ignoreMissingComponents || (await readPathType(path))) present.push(component);
   }
   return present;
@@ -134,12 +134,12 @@ function toClusterFlags({ kubeVersion, apiVersions }: ClusterApis): string[] {
 async function makeWritableCopy(
   folder: string,
   folders: readonly string[],
-  { place, workspace }: RenderJob,
+  { dir, workspace }: RenderJob,
 ): Promise<string> {
-  const original = place.root ?? sep;
+  const original = dir.root ?? sep;
   const target = join(await workspace.ensureScratch(), "copy");
   await copyWithLinks(original, target, folders);
-  workspace.alias(place.root === undefined ? target : target + sep, "");
+  workspace.alias(dir.root === undefined ? target : target + sep, "");
   return join(target, relative(original, folder));
 }
 
@@ -153,7 +153,7 @@ async function replaceKustomization(copy: string, original: string, patches: rea
 }
 
 /** The repository in a remote base, where Kustomize would end it. Undefined if the entry names none. */
-function parseRemoteBase(base: string): string | undefined {
+export function parseRemoteBase(base: string): string | undefined {
   const url = base
     .replace(/^git::/i, "")
     .replace(/\?.*/s, "")
@@ -190,23 +190,28 @@ async function digestFiles({ folders, paths }: KustomizationScan): Promise<strin
 }
 
 async function loadKustomization(
-  { place, workspace }: RenderJob,
+  { dir, workspace }: RenderJob,
   {
     options,
-    survey,
+    scan,
     apis,
-  }: { readonly options: KustomizeOptions; readonly survey: KustomizationScan; readonly apis: ClusterApis },
+  }: { readonly options: KustomizeOptions; readonly scan: KustomizationScan; readonly apis: ClusterApis },
   build: (apis: ClusterApis) => Promise<Manifest[]>,
 ): Promise<LoadedChart> {
   // A local folder is the same one wherever it is checked out.
-  const name = place.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(place, place.path)}`;
+  const name = dir.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(dir, dir.path)}`;
   const release = { name, namespace: workspace.context.namespace, isKustomization: true };
   return {
-    ...{ release, apis, hasValues: false },
-    digests: { files: toDigest([options, await digestFiles(survey)]), patches: "" },
+    release,
+    apis,
+    hasValues: false,
+    digests: { files: toDigest([options, await digestFiles(scan)]), patches: "" },
     render: async (view) => ({
-      ...{ release: { ...release, version: 0 }, manifests: await build(view.apis) },
-      ...{ ownApiVersions: [], subcharts: "", isSelfContained: true },
+      release: { ...release, version: 0 },
+      manifests: await build(view.apis),
+      ownApiVersions: [],
+      subcharts: "",
+      isSelfContained: true,
     }),
   };
 }

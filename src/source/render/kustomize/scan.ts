@@ -105,8 +105,8 @@ const FILES = [
 const isUrl = (entry: string): boolean => /^https?:\/\/\S+$/.test(entry);
 
 /** `additions` is what overrides will add to the first kustomization, in its shape. */
-export async function scanKustomization(place: SourceDir, additions: unknown): Promise<KustomizationScan> {
-  const first = await realpath(place.path);
+export async function scanKustomization(dir: SourceDir, additions: unknown): Promise<KustomizationScan> {
+  const first = await realpath(dir.path);
   const folders = new Set([first]);
   const remotes: string[] = [];
   const paths: string[] = [];
@@ -122,7 +122,7 @@ export async function scanKustomization(place: SourceDir, additions: unknown): P
     const reach = (entry: string) => {
       const path = isAbsolute(entry) ? entry : `${folder}/${entry}`;
       paths.push(path);
-      return confine(place, path, `${file}: ${entry}`);
+      return confine(dir, path, `${file}: ${entry}`);
     };
     downloads.push(...entriesOf(FILES).filter(isUrl), ...(await listChartDownloads(documents[0], folder)));
     // A generator's file may be written as key=path.
@@ -134,7 +134,7 @@ export async function scanKustomization(place: SourceDir, additions: unknown): P
       if (kind === undefined) remotes.push(entry);
     }
     charts.push(...documents.flatMap(getChartFolders).map((path) => resolve(folder, path)));
-    if (place.root !== undefined) {
+    if (dir.root !== undefined) {
       for (const path of documents.flatMap(getChartFolders)) await reach(path);
       for (const entry of entriesOf(["generators"])) {
         const generators = await readChartGenerators(entry, await reach(entry), file);

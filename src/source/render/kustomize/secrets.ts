@@ -17,9 +17,9 @@ const VALUE_FILES = ["helmCharts.valuesFile", "helmCharts.additionalValuesFiles"
 const BASE64_LINE = /.{1,70}/g;
 
 /** Empty if it is no file, or is outside the repository. Bytes that are not UTF-8 are no obstacle. */
-async function readIfPossible(place: SourceDir, path: string): Promise<string> {
+async function readIfPossible(dir: SourceDir, path: string): Promise<string> {
   try {
-    if ((await readPathType(await confine(place, path, path))) !== "file") return "";
+    if ((await readPathType(await confine(dir, path, path))) !== "file") return "";
     return (await readBytes(path, new ParseContext())).toString();
   } catch {
     return "";
@@ -48,8 +48,8 @@ async function readGenerator(generator: unknown, read: (entry: string) => Promis
   return [...values, ...values.flatMap((value) => Buffer.from(value).toString("base64").match(BASE64_LINE) ?? [])];
 }
 
-async function readKustomization(place: SourceDir, folder: string, additions: unknown): Promise<string[]> {
-  const read = (entry: string): Promise<string> => readIfPossible(place, resolve(folder, entry));
+async function readKustomization(dir: SourceDir, folder: string, additions: unknown): Promise<string[]> {
+  const read = (entry: string): Promise<string> => readIfPossible(dir, resolve(folder, entry));
   const file = (await findKustomization(folder)) ?? join(folder, "kustomization.yaml");
   const documents = [...(tryParseYaml(await read(file)) ?? []), additions];
   const entriesOf = (fields: readonly string[]) => fields.flatMap((field) => findGoTexts(documents, field.split(".")));
@@ -74,14 +74,10 @@ async function readKustomization(place: SourceDir, folder: string, additions: un
 }
 
 /** Of the kustomization, its bases and its components. `additions` is what overrides add to it. It never rejects. */
-export async function readSecretInputs(
-  place: SourceDir,
-  survey: KustomizationScan,
-  additions: unknown,
-): Promise<string[]> {
+export async function readSecretInputs(dir: SourceDir, scan: KustomizationScan, additions: unknown): Promise<string[]> {
   const found: string[][] = [];
-  for (const folder of survey.folders) found.push(await readKustomization(place, folder, additions));
-  for (const path of new Set(survey.paths)) found.push(findSecretsInYaml(await readIfPossible(place, path)));
-  for (const path of new Set(survey.charts)) found.push(await readChartCredentials(path));
+  for (const folder of scan.folders) found.push(await readKustomization(dir, folder, additions));
+  for (const path of new Set(scan.paths)) found.push(findSecretsInYaml(await readIfPossible(dir, path)));
+  for (const path of new Set(scan.charts)) found.push(await readChartCredentials(path));
   return found.flat();
 }
