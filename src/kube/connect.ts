@@ -5,6 +5,7 @@ import { getText } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import type { Cluster, ConnectOptions, PodLogOptions } from "./cluster.ts";
 import { DiscoveryClient } from "./discovery.ts";
+import { PODS } from "./endpoints.ts";
 import { ApiError, hasStatus } from "./errors.ts";
 import { readText } from "./http/message.ts";
 import { loadRestConfig } from "./kubeconfig/resolve.ts";
@@ -21,7 +22,6 @@ import { type ApiRequest, RestClient, type WarningListener } from "./rest-client
 import type { RestConfig } from "./rest-config.ts";
 import { type ClientTiming, DEFAULT_TIMING } from "./retry.ts";
 
-const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 /** In milliseconds. A busy kubelet takes over a second, and a node that is down must not hold a verdict for long. */
 const LOG_TIMEOUT = 3000;
 

@@ -49,6 +49,9 @@ function resolveName(discovered: readonly DiscoveredKind[], text: string): ApiKi
   );
 }
 
+/** How long a long-lived reader takes what a cluster serves to stay the same. */
+export const DISCOVERY_HOLDS_FOR = 10 * SECOND;
+
 const AGGREGATED_OR_LEGACY = [
   "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
   "application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",

@@ -3,6 +3,7 @@ import { FairleadError } from "../core/errors.ts";
 import { toUnsortedJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import type { Collection, DeleteCallOptions, Endpoint, ObjectAddress, WriteOptions } from "./cluster.ts";
+import { toObjectAddress } from "./endpoints.ts";
 import type { ApiRequest } from "./rest-client.ts";
 
 export type QueryParameters = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -60,7 +61,7 @@ const PATCH_TYPES = {
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 export function buildApplyRequest(api: Endpoint, object: KubeObject, options: WriteOptions): ApiRequest {
-  const path = toObjectPath(toAddress(api, object), options.subresource, {
+  const path = toObjectPath(toObjectAddress(api, object), options.subresource, {
     force: true,
     ...toWriteParameters(options),
   });
@@ -76,7 +77,7 @@ export function buildApplyRequest(api: Endpoint, object: KubeObject, options: Wr
 }
 
 export function buildCreateRequest(api: Endpoint, object: KubeObject, options: WriteOptions): ApiRequest {
-  const address = toAddress(api, object);
+  const address = toObjectAddress(api, object);
   const path = options.subresource
     ? toObjectPath(address, options.subresource, toWriteParameters(options))
     : toCollectionPath(address, toWriteParameters(options));
@@ -87,7 +88,7 @@ export function buildCreateRequest(api: Endpoint, object: KubeObject, options: W
 }
 
 export function buildUpdateRequest(api: Endpoint, object: KubeObject, options: WriteOptions): ApiRequest {
-  const path = toObjectPath(toAddress(api, object), options.subresource, toWriteParameters(options));
+  const path = toObjectPath(toObjectAddress(api, object), options.subresource, toWriteParameters(options));
   return { method: "PUT", path, body: toBody(object), ...pickCallOptions(options) };
 }
 
@@ -111,10 +112,6 @@ export function buildDeleteRequest(address: ObjectAddress, options: DeleteCallOp
     gracePeriodSeconds: options.gracePeriodSeconds,
   });
   return { method: "DELETE", path: toObjectPath(address, options.subresource), body, ...pickCallOptions(options) };
-}
-
-function toAddress(api: Endpoint, { metadata }: KubeObject): ObjectAddress {
-  return { api, namespace: metadata.namespace, name: metadata.name ?? "" };
 }
 
 function pickCallOptions({ signal, urgent, onWarning }: WriteOptions) {

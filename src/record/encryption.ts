@@ -6,8 +6,9 @@ import { withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { createRedactor, findSecretValues } from "../core/redact.ts";
 import type { ObjectAddress } from "../kube/cluster.ts";
+import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
-import { buildRecordSecret, getSecretBytes, type RecordLocation, SECRETS } from "./parts.ts";
+import { buildRecordSecret, getSecretBytes, type RecordLocation } from "./parts.ts";
 import type { Archive, ArchivedObject, ArchivedRender, SealedText } from "./state.ts";
 
 /*

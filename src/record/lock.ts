@@ -3,10 +3,9 @@ import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/
 import { FairleadError } from "../core/errors.ts";
 import type { Lease } from "../core/object.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
-import type { Cluster, Endpoint, ObjectAddress } from "../kube/cluster.ts";
+import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
+import { LEASES } from "../kube/endpoints.ts";
 import { ApiError, hasStatus } from "../kube/errors.ts";
-
-const LEASES: Endpoint = { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
 
 const EXPIRES_AFTER = 15 * SECOND;
 /** The gap to the expiry is for writes in flight. */

@@ -4,10 +4,10 @@ import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText, toDigest } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import type { Cluster, Endpoint, ObjectAddress } from "../kube/cluster.ts";
+import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
+import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
 
-export const SECRETS: Endpoint = { group: "", version: "v1", kind: "Secret", plural: "secrets" };
 export const RECORD_TYPE = "fairlead.dev/record";
 const PART_LABEL = "fairlead.dev/record-part";
 

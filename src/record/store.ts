@@ -10,6 +10,7 @@ import { FairleadError, getMessage } from "../core/errors.ts";
 import { type Fields, getIn, getNumber, toJson, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import type { Cluster } from "../kube/cluster.ts";
+import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus, parseJson } from "../kube/errors.ts";
 import {
   deleteKeys,
@@ -31,7 +32,6 @@ import {
   RECORD_TYPE,
   type RecordLocation,
   readChunked,
-  SECRETS,
   toRecordAddress,
   writeChunked,
 } from "./parts.ts";

@@ -7,8 +7,8 @@ import { type Fields, getText, isFields, toDigest } from "../core/json.ts";
 import type { KubeObject, Labels, Manifest } from "../core/object.ts";
 import { type ChartRender, formatRelease, type HelmRelease, type ReleaseRef } from "../core/release.ts";
 import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
+import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
-import { SECRETS } from "../record/parts.ts";
 import { composeRelease } from "./document.ts";
 
 /** A megabyte of gzip can hold a gigabyte. */

@@ -4,8 +4,16 @@ import { computeDelay } from "../core/backoff.ts";
 import { getList, getText } from "../core/json.ts";
 import type { Claim, KubeObject, StorageClass, Volume } from "../core/object.ts";
 import type { Cluster, Endpoint } from "../kube/cluster.ts";
+import {
+  CLAIMS,
+  INGRESS_CLASSES,
+  INGRESSES,
+  SERVICES,
+  STORAGE_CLASSES,
+  toObjectAddress,
+  VOLUMES,
+} from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
-import { CLAIMS, INGRESS_CLASSES, INGRESSES, SERVICES, STORAGE_CLASSES, VOLUMES } from "./apis.ts";
 import {
   type EventSpec,
   type ObjectRecorder,
@@ -13,7 +21,7 @@ import {
   toNormalEvent,
   toWarningEvent,
 } from "./events.ts";
-import { type ObjectReconciler, reconcileEach, type Simulation, toObjectAddress } from "./simulation.ts";
+import { type ObjectReconciler, reconcileEach, type Simulation } from "./simulation.ts";
 import { BALANCER_BACK_OFF, NEVER, PROVISION_BACK_OFF } from "./timing.ts";
 
 /** How the sandbox stands in for a provisioner, a load balancer class or an ingress controller. */

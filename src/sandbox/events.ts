@@ -3,9 +3,9 @@
 import { getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
 import { formatTimestamp, MINUTE } from "../core/units.ts";
+import { EVENTS, toObjectAddress } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
-import { EVENTS } from "./apis.ts";
-import { type Simulation, toObjectAddress } from "./simulation.ts";
+import type { Simulation } from "./simulation.ts";
 
 /** What an Event says. */
 export interface EventSpec {

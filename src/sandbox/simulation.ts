@@ -3,7 +3,7 @@ import { getMessage } from "../core/errors.ts";
 import type { KubeObject } from "../core/object.ts";
 import { LONGEST_TIMER, SECOND } from "../core/units.ts";
 import { Informer } from "../kube/cache/informer.ts";
-import type { Cluster, Collection, Endpoint, ObjectAddress, WatchEvent } from "../kube/cluster.ts";
+import type { Cluster, Collection, WatchEvent } from "../kube/cluster.ts";
 import { NEVER } from "./timing.ts";
 
 const RETRY_DELAY = SECOND / 2;
@@ -18,10 +18,6 @@ export interface Simulation {
 
 /** Looks after one object, and may remember things about it. Resolves with when to be called again at the latest. */
 export type ObjectReconciler<T> = (object: T) => Promise<number>;
-
-export function toObjectAddress(api: Endpoint, { metadata }: KubeObject): ObjectAddress {
-  return { api, namespace: metadata.namespace, name: metadata.name ?? "" };
-}
 
 /** Calls a reconciler when its object changes or its time comes, never twice at once. */
 class Worker<T extends KubeObject> {

@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { PODS } from "../../src/sandbox/apis.ts";
+import { PODS } from "../../src/kube/endpoints.ts";
 import { eventually, type TestApp, test } from "../support/app.ts";
 import { claim, deployment, job, mounting, object, rules } from "../support/objects.ts";
 import { diagnose, SHORT, WEB } from "./diagnose.ts";

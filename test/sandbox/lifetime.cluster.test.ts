@@ -8,7 +8,7 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, it, onTestFinished, vi } from "vitest";
 import { connect } from "../../src/kube/connect.ts";
-import { CLAIMS, PODS } from "../../src/sandbox/apis.ts";
+import { CLAIMS, PODS } from "../../src/kube/endpoints.ts";
 import { CONTROL_PLANE } from "../../src/sandbox/binaries.ts";
 import { startSandbox } from "../../src/sandbox/index.ts";
 

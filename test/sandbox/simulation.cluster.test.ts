@@ -4,7 +4,7 @@ import { toApiVersion } from "../../src/core/identity.ts";
 import { getIn, getText } from "../../src/core/json.ts";
 import type { Cluster, Endpoint } from "../../src/kube/cluster.ts";
 import { connect } from "../../src/kube/connect.ts";
-import * as apis from "../../src/sandbox/apis.ts";
+import * as apis from "../../src/kube/endpoints.ts";
 
 const { CLAIMS, EVENTS, INGRESS_CLASSES, INGRESSES, NAMESPACES, PODS, SERVICES, STORAGE_CLASSES, VOLUMES } = apis;
 const JOBS = { group: "batch", version: "v1", kind: "Job", plural: "jobs" };

@@ -20,7 +20,7 @@ import { deleteApp } from "../../engine/delete.ts";
 import type { ObjectReport, SyncEvent } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { SECRETS } from "../../record/parts.ts";
+import { SECRETS } from "../../kube/endpoints.ts";
 import { dropRecord, HEAD_LABEL, readRecordVersion } from "../../record/store.ts";
 import type { ReconcileBranch, ReconcileContext } from "./context.ts";
 import type { PatchResult } from "./status-patcher.ts";

@@ -8,9 +8,9 @@ import type { KubeObject } from "../../core/object.ts";
 import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { Cluster, Endpoint, ObjectAddress } from "../../kube/cluster.ts";
+import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { ManifestRequest } from "../repo/types.ts";
-import { DISCOVERY_HOLDS_FOR } from "../runtime/cluster-cache.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { DestinationContext } from "./context.ts";
 

@@ -10,11 +10,9 @@ import { type ChangeListener, IndexedCache, type IndexerHost } from "../../kube/
 import { toNamespacedName } from "../../kube/cache/informer.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { fetchCapabilities } from "../../kube/discovery.ts";
+import { DISCOVERY_HOLDS_FOR, fetchCapabilities } from "../../kube/discovery.ts";
 import type { Capabilities } from "../../source/source.ts";
 
-/** How long what a cluster serves is taken to stay the same. */
-export const DISCOVERY_HOLDS_FOR = 10 * SECOND;
 const SWEEP_INTERVAL = 30 * SECOND;
 const CONCURRENT_APPS = 16;
 const SLOW_AFTER = 2 * SECOND;

@@ -16,13 +16,11 @@ import { FairleadError } from "../../core/errors.ts";
 import { toJson } from "../../core/json.ts";
 import { Informer, type InformerWatch } from "../../kube/cache/informer.ts";
 import type { Cluster, Collection } from "../../kube/cluster.ts";
+import { CONFIG_MAPS, SECRETS } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { RestConfig } from "../../kube/rest-config.ts";
 import type { Log } from "../options.ts";
 import { ClusterConnections } from "./connections.ts";
-
-const SECRETS = { group: "", version: "v1", kind: "Secret", plural: "secrets" };
-const CONFIG_MAPS = { group: "", version: "v1", kind: "ConfigMap", plural: "configmaps" };
 
 export interface LiveSettingsOptions {
   /** The controller's own, and the cluster that was opened from it. Closing the settings leaves that open. */

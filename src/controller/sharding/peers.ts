@@ -1,8 +1,9 @@
 import { raceAbort } from "../../core/abort.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { Informer } from "../../kube/cache/informer.ts";
+import { LEASES } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import { LEASES, type LeaseTiming, parseReplica, REPLICA_LABEL, type Replica, type ShardOptions } from "./replica.ts";
+import { type LeaseTiming, parseReplica, REPLICA_LABEL, type Replica, type ShardOptions } from "./replica.ts";
 
 interface PeerWatcherOptions extends Pick<ShardOptions, "cluster" | "namespace" | "onChange" | "onFatal" | "onPush"> {
   readonly timing: LeaseTiming;

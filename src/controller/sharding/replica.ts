@@ -5,11 +5,9 @@ import type { Application } from "../../argo/api/application.ts";
 import { getNumber, getTexts } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
-import type { Cluster, Endpoint } from "../../kube/cluster.ts";
+import type { Cluster } from "../../kube/cluster.ts";
 import type { Log } from "../options.ts";
 import type { PushEvent } from "../repo/types.ts";
-
-export const LEASES: Endpoint = { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
 
 /** The timing of the replicas' Leases, in milliseconds. */
 export const LEASE_TIMING = {

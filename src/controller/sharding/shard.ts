@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { raceAbort } from "../../core/abort.ts";
 import { getMessage } from "../../core/errors.ts";
 import { SECOND } from "../../core/units.ts";
+import { LEASES } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { PushEvent } from "../repo/types.ts";
 import type { Shard } from "../runtime/services.ts";
@@ -13,7 +14,6 @@ import {
   buildReplicaLease,
   chooseReplica,
   LEASE_TIMING,
-  LEASES,
   type LeaseTiming,
   type Replica,
   type ShardOptions,

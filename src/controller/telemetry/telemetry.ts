@@ -10,7 +10,8 @@ import { getMessage } from "../../core/errors.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
-import type { Cluster, Endpoint } from "../../kube/cluster.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { EVENTS } from "../../kube/endpoints.ts";
 import type { Log } from "../options.ts";
 import type { PushEvent } from "../repo/types.ts";
 import type { ReconciledObject, Telemetry } from "../runtime/services.ts";
@@ -29,8 +30,6 @@ export interface TelemetryOptions {
   /** A push whose signature or token is right. */
   onPush(push: PushEvent): void;
 }
-
-const EVENTS: Endpoint = { group: "", version: "v1", kind: "Event", plural: "events" };
 
 /** How many Events are written at once: so few that syncs keep nearly all of the connection. */
 const MAX_CONCURRENT_WRITES = 2;

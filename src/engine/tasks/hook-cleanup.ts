@@ -6,6 +6,7 @@ import { getAnnotation, splitAnnotation } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { isWaveReady } from "../../health/verdict.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { PODS } from "../../kube/endpoints.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { chainLayers } from "../../plan/order/layers.ts";
 import type { Step } from "../../plan/plan.ts";
@@ -15,7 +16,6 @@ import { ResultCollector } from "../execute/results.ts";
 import type { Journal } from "../history/journal.ts";
 import type { ObjectReport, Outcome } from "../result.ts";
 import type { VerdictBuilder } from "../watch/verdict-builder.ts";
-import { PODS } from "./prune-guards.ts";
 
 const CLEAN_UP_WITHIN = 30 * SECOND;
 

@@ -4,12 +4,11 @@ import type { KubeObject } from "../../core/object.ts";
 import { PHASES } from "../../core/stage.ts";
 import { toFinding } from "../../health/finding.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
+import { EVENTS } from "../../kube/endpoints.ts";
 import { isJobOrPod, isMadeFrom, isRunningCleanly, isRunOf, withOperationMark } from "../../plan/desired/hooks.ts";
 import type { TaskContext } from "../execute/executor.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import type { ApplierDeps, ApplyTarget, ObjectWriter } from "./writer.ts";
-
-const EVENTS = { group: "", version: "v1", kind: "Event", plural: "events" };
 
 /** A Job that is applied over its finished self does not run, so one is replaced whatever its policy. */
 async function checkReplaceable(

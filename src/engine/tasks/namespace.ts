@@ -1,10 +1,9 @@
 import type { App } from "../../core/app.ts";
 import type { KubeObject, ObjectMeta } from "../../core/object.ts";
 import type { Cluster, WriteOptions } from "../../kube/cluster.ts";
+import { NAMESPACES } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { AppSettings } from "../options.ts";
-
-const NAMESPACES = { group: "", version: "v1", kind: "Namespace", plural: "namespaces" };
 
 function buildNamespace(metadata: ObjectMeta): KubeObject {
   return { apiVersion: "v1", kind: "Namespace", metadata };

@@ -5,6 +5,7 @@ import type { KubeObject } from "../../core/object.ts";
 import { findCondition } from "../../health/signals.ts";
 import { ignoreForbidden, listNamespaceContents } from "../../kube/cache/snapshot.ts";
 import type { Cluster, Endpoint } from "../../kube/cluster.ts";
+import { PODS } from "../../kube/endpoints.ts";
 import {
   canBeInUse,
   guardForeignContents,
@@ -30,7 +31,6 @@ export interface PruneGuardContext {
   readonly signal?: AbortSignal;
 }
 
-export const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 const JOBS = { group: "batch", version: "v1", kind: "Job", plural: "jobs" };
 const ROLE_BINDINGS = {
   group: "rbac.authorization.k8s.io",

@@ -10,6 +10,7 @@ import { judgeRequestError } from "../../health/rejection.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
 import { type BatchReader, ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { Cluster, ObjectAddress } from "../../kube/cluster.ts";
+import { CLAIMS } from "../../kube/endpoints.ts";
 import { ApiError, hasStatus } from "../../kube/errors.ts";
 import { type ResolvedSyncOptions, resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import {
@@ -29,8 +30,6 @@ import type { Overrides } from "../options.ts";
 import type { ObjectReport, SyncEvent } from "../result.ts";
 import { toObjectQuery, waitForDeletion } from "../watch/status-reader.ts";
 import { checkPruneGuards, type PruneGuardContext, readPodUsage } from "./prune-guards.ts";
-
-const CLAIMS = { group: "", version: "v1", kind: CLAIM, plural: "persistentvolumeclaims" };
 
 interface ClaimReleaseDeps {
   readonly cluster: Cluster;

@@ -9,7 +9,6 @@ import { validateApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { type ApiCatalog, toKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { SECOND } from "../../core/units.ts";
 import { compare } from "../../engine/compare.ts";
 import { readArchiveOrEmpty, unpackRevision } from "../../engine/history/revisions.ts";
 import type { RunRequest } from "../../engine/request.ts";
@@ -17,6 +16,7 @@ import { readRevisions, readSummary } from "../../engine/status.ts";
 import { createSyncTarget, locateRecord, type SyncTarget } from "../../engine/target.ts";
 import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
 import { resolveHookRef } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, toDesiredObjects, toStepId } from "../../plan/desired/objects.ts";
 import { readRecord, type StoredRecord } from "../../record/store.ts";
@@ -28,8 +28,6 @@ import { toExplanation } from "../why/why.ts";
 import { buildGraph, type HookRun } from "./graph.ts";
 import type { AppDetail, AppTarget, SyncStatus } from "./model.ts";
 import { toAppHistory, toApplicationHistory, toApplicationRow, toAppRow } from "./rows.ts";
-
-const CATALOG_MAX_AGE = 10 * SECOND;
 
 export class ViewNotFoundError extends FairleadError {
   constructor(message: string) {
@@ -78,10 +76,10 @@ export async function readStoredApp(
   const app = application
     ? toApp(application, application.spec.destination?.namespace)
     : validateApp({ name, namespace });
-  const site = { ...createSyncTarget(cluster, app), catalogAge: CATALOG_MAX_AGE };
+  const site = { ...createSyncTarget(cluster, app), catalogAge: DISCOVERY_HOLDS_FOR };
   const hasRecord = application && isRunByFairlead(application);
   const [catalog, stored] = await Promise.all([
-    cluster.readCatalog({ signal, maxAge: CATALOG_MAX_AGE }),
+    cluster.readCatalog({ signal, maxAge: DISCOVERY_HOLDS_FOR }),
     application ? hasRecord && ignoreForbidden(readRecord(cluster, app, signal)) : readRecord(cluster, app, signal),
   ]);
   if (!stored && !application) throw new ViewNotFoundError(`There is no app ${name} in namespace ${namespace}.`);

@@ -16,14 +16,12 @@ import { NO_LOG } from "../../engine/watch/verdict-builder.ts";
 import { flattenVerdict } from "../../health/verdict.ts";
 import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { EVENTS, PODS, SECRETS } from "../../kube/endpoints.ts";
 import { redactObject, toDisplayObject } from "../../plan/diff/difference.ts";
-import { SECRETS } from "../../record/parts.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { type AppSnapshot, type StoredApp, ViewNotFoundError } from "./app-detail.ts";
 import type { DetailSection, EventRow, GraphNode, ResourceDetail } from "./model.ts";
 
-const EVENTS = { group: "", version: "v1", kind: "Event", plural: "events" };
-const PODS = { group: "", version: "v1", kind: "Pod", plural: "pods" };
 const MAX_EVENTS = 30;
 const TAIL_LINES = 100;
 const MAX_LINE_LENGTH = 2000;

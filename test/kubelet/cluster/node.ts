@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { formatDuration, MINUTE } from "../../../src/core/units.ts";
 import { findCondition } from "../../../src/health/signals.ts";
 import type { Cluster } from "../../../src/kube/cluster.ts";
-import { NODES } from "../../../src/sandbox/apis.ts";
+import { NODES } from "../../../src/kube/endpoints.ts";
 import type { DiskDriver } from "../../../src/sandbox/cloud-provider.ts";
 import { FILES } from "../../../src/sandbox/control-plane-config.ts";
 import type { SandboxNode } from "../../../src/sandbox/sandbox.ts";
