@@ -48,7 +48,7 @@ export function raceAbort<T>(shared: Promise<T>, signal: AbortSignal | undefined
   });
 }
 
-/** Rejects with the signal's own reason, which the one in `node:timers/promises` wraps. */
+/** Waits for a time. An abort rejects with the signal's own reason, which `sleep` in `node:timers/promises` wraps. */
 export async function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   const elapsed = new Promise((resolve) => {

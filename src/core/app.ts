@@ -11,13 +11,16 @@ export interface App {
   readonly application?: { readonly name: string; readonly namespace: string; readonly isElsewhere: boolean };
 }
 
-/** Selects an app's objects. Controllers copy labels, so it proves nothing. */
+/** The label that selects an app's objects. Controllers copy labels, so it proves nothing. */
 export const APP_LABEL = "fairlead.dev/app";
 
 /** Marks a Secret that holds the key to an app's archive. */
 export const KEY_LABEL = "fairlead.dev/record-key";
 
-/** Names the app and the very object, so that a copy on another object is not ownership. */
+/**
+ * The stamp, which marks an object as an app's. It names the app and the very object, so that a copy on another object
+ * is not ownership.
+ */
 const OWNER_ANNOTATION = "fairlead.dev/owner";
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
@@ -50,7 +53,7 @@ export function withAnnotations(object: KubeObject, annotations: Labels): KubeOb
   };
 }
 
-/** It runs for every object, and `Object.assign` is several times faster here than a spread that adds keys. */
+/** The object with the app's label and stamp. `Object.assign` is several times faster here than a spread that adds keys. */
 export function withStamp(object: KubeObject, app: App): KubeObject {
   const labels = Object.assign({}, object.metadata.labels, { [APP_LABEL]: app.name });
   const annotations = Object.assign({}, object.metadata.annotations, {
@@ -86,12 +89,15 @@ export function getOwnerApp(object: KubeObject): string | undefined {
   return stamp?.endsWith(suffix) ? stamp.slice(0, -suffix.length) : undefined;
 }
 
-/** An app's name has no dot, so no two apps' Secrets can clash. */
+/** The name of the app's record and lock. An app's name has no dot, so no two apps' Secrets can clash. */
 export function getRecordName(app: App): string {
   return `${app.application ? "fairlead-application" : "fairlead"}.${app.name}`;
 }
 
-/** Of the Secret that holds a key to the app's archive. Apps of one name from several namespaces may deploy to the same one. */
+/**
+ * The name of the Secret that holds a key to the app's archive. Apps of one name from several namespaces may deploy to
+ * the same one.
+ */
 export function getKeySecretName(app: App): string {
   return `${getRecordName(app)}.key-${toDigest(formatApp(app)).slice(0, 10)}`;
 }

@@ -5,9 +5,9 @@ import { formatDuration, LONGEST_TIMER, MINUTE, SECOND } from "./units.ts";
 
 export const DEFAULT_TIMEOUT = 10 * MINUTE;
 
-/** Work that watches the time itself gets this long past it, to say what it was waiting for and to record that. */
+/** The extra time for work that watches the deadline itself, to say what it was waiting for and to record that. */
 const OVERTIME = 5 * SECOND;
-/** Even the shortest limit leaves time for one look at the cluster. */
+/** The shortest effective limit, which leaves time for one read of the cluster. */
 const MIN_TIMEOUT = 2 * SECOND;
 /** How long work gets to clean up once it has been aborted. After that it is left behind. */
 export const CLEAN_UP_TIME = 2 * SECOND;
@@ -20,14 +20,14 @@ export class TimeoutError extends FairleadError {
     super("timed-out", `Timed out after ${formatDuration(timeout)}.`);
   }
 
-  /** The first to say what was awaited is the nearest to it. */
+  /** Adds what was awaited to the message. The first caller wins, as it is the nearest to the wait. */
   explain(awaited: string): void {
     if (!this.#isExplained) this.message = `${this.message.slice(0, -1)}, waiting for ${awaited}.`;
     this.#isExplained = true;
   }
 }
 
-/** For work that an abort has cut short. If a timeout was the reason, its message then names what was awaited. */
+/** Names what was awaited in the message of an abort's reason, if that is a timeout. */
 export function noteAwaited(reason: unknown, awaited: string): void {
   if (reason instanceof TimeoutError) reason.explain(awaited);
 }
@@ -57,7 +57,10 @@ export class Deadline {
     return this.#timeout === 0 ? Number.POSITIVE_INFINITY : Math.max(0, this.#timeout - this.elapsed);
   }
 
-  /** From now on the work ends itself at `timeout`, with a result. It is aborted only if that hangs too. */
+  /**
+   * Hands the deadline to the work, which from now on ends itself at `timeout`, with a result. It is aborted only if
+   * that hangs too.
+   */
   handOver(timeout: number): void {
     this.#timeout = timeout;
     this.#overtime = OVERTIME;
@@ -94,7 +97,7 @@ function validateTimeout(timeout: number): number {
   throw new FairleadError("input", `timeout must be a number of milliseconds, and is ${JSON.stringify(timeout)}.`);
 }
 
-/** By the signal that each aborts, for as long as its work lasts. */
+/** The deadlines, by the signal that each aborts, for as long as its work lasts. */
 const DEADLINES = new WeakMap<AbortSignal, Deadline>();
 
 /** `withTimeout`, for work that needs the deadline too. */

@@ -1,7 +1,7 @@
 /** What names a kind or an object: refs, their keys, and the kinds that a server serves. */
 import type { KubeObject } from "./object.ts";
 
-/** The core group is "". */
+/** A kind with its API group. The core group is "". */
 export interface GroupKind {
   readonly group: string;
   readonly kind: string;

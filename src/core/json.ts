@@ -10,7 +10,7 @@ export function isFields(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** Manifests are unchecked until the server sees them, so these readers accept any shape. */
+/** The value at a path. Manifests are unchecked until the server sees them, so these getters accept any shape. */
 export function getIn(value: unknown, ...path: FieldPath): unknown {
   let current = value;
   for (const key of path) {
@@ -56,7 +56,7 @@ export function withField<T>(value: T, path: FieldPath, replacement: unknown): T
   return others as T;
 }
 
-/** RFC 7386. */
+/** Applies a JSON merge patch (RFC 7386). */
 export function mergePatch(target: unknown, patch: unknown): unknown {
   if (!isFields(patch)) return patch;
   const merged = new Map(Object.entries(getFields(target)));
@@ -72,7 +72,7 @@ export function toJson(value: unknown, indent?: number): string {
   return stringify(value, undefined, indent) ?? "null";
 }
 
-/** Several times faster than `toJson`, for where the order of keys does not matter. */
+/** JSON with its keys in any order, which is several times faster than `toJson`. */
 export function toUnsortedJson(value: unknown): string {
   try {
     return JSON.stringify(value) ?? "null";

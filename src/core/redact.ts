@@ -17,7 +17,7 @@ function hashPrefix(text: string, start: number): number {
   return hash;
 }
 
-/** Gives a function that lists the matches in a text, in order. Those that overlap or touch are one. */
+/** Builds a function that lists the matches in a text, in order. Those that overlap or touch are one. */
 export function createSearch(wanted: Iterable<string>): (text: string) => TextSpan[] {
   const pieces = new Set<string>();
   /** By the hash of their start, the lengths that pieces have. */
@@ -62,7 +62,10 @@ const OTHER_FIELD = /^(apiVersion|kind|metadata|type|immutable|spec|status)$/i;
 const VALID_KEY = /^[-.\w]+$/;
 const BASE64 = /^[-+/\w\s]+={0,2}\s*$/;
 
-/** Whatever its `apiVersion`. No other kind has `stringData`, so that gives away one whose kind is misspelt. */
+/**
+ * Whether a value is meant as a Secret, whatever its `apiVersion`. No other kind has `stringData`, so that gives away
+ * one whose kind is misspelt.
+ */
 export function isMeantAsSecret(value: unknown): boolean {
   const kind = getText(value, "kind");
   return isFields(value) && kind !== undefined && (SECRET_KIND.test(kind) || Boolean(value.stringData));
@@ -122,14 +125,14 @@ export type Redact = (text: string) => string;
 
 export const MASK = "[redacted]";
 
-/** Programs escape these each in their own way, and leave the stretches between them as they are. */
+/** Characters that programs escape, each in their own way, and leave the stretches between them as they are. */
 const ESCAPED = /[^ -~]|["'\\<>&]/;
 /** A password in a value that is a URL or a file of settings. A program may print it alone. */
 const INNER_PASSWORD =
   /:\/\/[^\s/:@]*:([^\s/@]+)@|(?:password|passwd|secret|token|"auth)"? ?[:=] ?["']?([^\s"',;]{6,})/gi;
 /** In a value that is a document, a part that is only a key or a plain word. Any other text may have it too. */
 const COMMONPLACE = /^(?:[- ]*[\w.-]+:|[a-z]{1,11})$/;
-/** A longer value is a file, which goes into no URL and no header. */
+/** The longest value that is looked for inside encodings. A longer one is a file, which goes into no URL and no header. */
 const LONGEST_EMBEDDED = 512;
 /** Keys whose value says who or where, and is no credential. */
 const NAMING_KEY = /(user|user_?name|database|db|db_?name|host)$/i;
@@ -175,7 +178,10 @@ function toEncodings(text: string): string[] {
   ];
 }
 
-/** Hiding a shorter form, such as a port or `true`, would garble every message and give the value away. */
+/**
+ * Every form of these values that is long enough to hide. Hiding a shorter one, such as a port or `true`, would garble
+ * every message and give the value away.
+ */
 function* toAllEncodings(values: Iterable<string>): Generator<string> {
   for (const value of new Set(values)) {
     // What has been redacted once must stay as it is.

@@ -31,7 +31,7 @@ export interface Reference {
   readonly keys: readonly string[];
 }
 
-/** `field` is a dotted path in which `*` stands for every item of a list. */
+/** Where a kind names another object. `field` is a dotted path in which `*` stands for every item of a list. */
 type ReferenceRule = readonly [field: string, kind: string, verb: string, strength?: ReferenceStrength];
 
 const CONTAINER_RULES: readonly ReferenceRule[] = [
@@ -147,7 +147,7 @@ function applyRule(
   });
 }
 
-/** The controller deletes a token Secret whose account does not exist. */
+/** A token Secret's reference to its ServiceAccount. The controller deletes one whose account does not exist. */
 function findTokenAccount(object: KubeObject): Reference[] {
   const path = ["metadata", "annotations", "kubernetes.io/service-account.name"];
   const name = object.type === "kubernetes.io/service-account-token" && getText(object, ...path);

@@ -11,7 +11,7 @@ import type { KubeObject, Manifest } from "./object.ts";
 export interface ReleaseRef {
   readonly name: string;
   readonly namespace: string;
-  /** It stands for the charts of a kustomization, which are no release to Helm. */
+  /** Whether it stands for the charts of a kustomization, which are no release to Helm. */
   readonly isKustomization?: boolean;
 }
 
@@ -26,7 +26,7 @@ export interface RevisionTarget {
 
 /** What a chart may ask about a cluster, apart from its objects. */
 export interface ClusterApis {
-  /** Such as `v1.34.3`. */
+  /** The server's version, such as `v1.34.3`. */
   readonly kubeVersion: string;
   /** Such as `apps/v1` and `apps/v1/Deployment`. */
   readonly apiVersions: readonly string[];
@@ -64,7 +64,7 @@ export interface HelmRelease {
 
 /** What a render depended on. While all of it holds, the render stands and nothing random is drawn again. */
 export interface ChartInputs {
-  /** A rollback gives an old render a new revision, and this stays. */
+  /** The revision that it was rendered as. A rollback gives an old render a new revision, and this stays. */
   readonly target: RevisionTarget;
   /** A digest of the chart's files. Absent if they lack a dependency. */
   readonly files?: string;
@@ -90,7 +90,7 @@ export interface StoredRender {
   readonly action: ReleaseAction;
   /** A digest of the top chart and the values, as Helm read them. */
   readonly digest: string;
-  /** Absent for a revision that Helm deployed. */
+  /** What the render depended on. Absent for a revision that Helm deployed. */
   readonly inputs?: ChartInputs;
   /** As much of the release as Helm needs in order to go on from it. */
   readonly summary: Pick<HelmRelease, "chart" | "config"> & { readonly notes?: string };
@@ -106,7 +106,10 @@ export interface ChartRender extends StoredRender {
   readonly renderAgain?: (manifests: readonly Manifest[]) => Promise<Manifest[] | undefined>;
 }
 
-/** A symbol, so that a copy of a manifest keeps its render and the manifest's JSON does not. */
+/**
+ * The key of a manifest's render. It is a symbol, so that a copy of a manifest keeps its render and the manifest's JSON
+ * does not.
+ */
 const RENDER = Symbol.for("fairlead.render");
 
 type RenderedManifest = Manifest & { readonly [RENDER]?: ChartRender };

@@ -2,7 +2,7 @@ import { type StructuredPatchHunk, structuredPatch } from "diff";
 import { toDisplayYaml } from "./yaml.ts";
 
 const CONTEXT_LINES = 3;
-/** The search takes time by the square of the changed lines. Past this many, the object is shown as replaced. */
+/** The most changed lines to diff, as the time grows with their square. Past it, the object is shown as replaced. */
 const MAX_CHANGED_LINES = 10_000;
 
 interface DiffSides {

@@ -68,7 +68,7 @@ export interface ObjectQuery {
 
 /** What pure code knows of the cluster. */
 export interface ClusterView {
-  /** Undefined when there is no way to know, which is not the same as none. */
+  /** The objects that match. Undefined when there is no way to know, which is not the same as none. */
   find(query: ObjectQuery): readonly KubeObject[] | undefined;
 }
 
@@ -83,7 +83,10 @@ export function findObject(view: ClusterView, ref: ObjectRef): KubeObject | "abs
   return found ? (found[0] ?? "absent") : "unknown";
 }
 
-/** An object answers a query when `getObjectIndexes` the one includes `getQueryIndex` the other. */
+/**
+ * The index that a query reads. An object answers it when `getObjectIndexes` the one includes `getQueryIndex` the
+ * other.
+ */
 export function getQueryIndex({ name, owner, about }: ObjectQuery): string {
   if (name !== undefined) return `name:${name}`;
   if (owner !== undefined) return `owner:${owner}`;

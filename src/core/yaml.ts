@@ -9,7 +9,10 @@ const BIG_INTEGER = new Type("bigint", {
 
 const SCHEMA = DEFAULT_SCHEMA.extend({ implicit: [BIG_INTEGER] });
 
-/** One tab or carriage return would turn a whole embedded file into a single quoted line. */
+/**
+ * Replaces tabs and carriage returns with symbols. One of them would turn a whole embedded file into a single quoted
+ * line.
+ */
 function withVisibleWhitespace(_key: string, value: unknown): unknown {
   return typeof value === "string" && value.includes("\n") ? value.replaceAll("\t", "␉").replaceAll("\r", "␍") : value;
 }

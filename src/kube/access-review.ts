@@ -14,16 +14,16 @@ export interface Permission extends ObjectAddress {
   readonly verb: "create" | "patch" | "update" | "delete";
 }
 
-/** As in `patch deployments.apps "web" in the namespace shop`. */
+/** A permission in words, as in `patch deployments.apps "web" in the namespace shop`. */
 export function formatPermission({ verb, api, name, namespace }: Permission): string {
   const resource = api.group ? `${api.plural}.${api.group}` : api.plural;
   return `${verb} ${resource} "${name}"${namespace ? ` in the namespace ${namespace}` : ""}`;
 }
 
-/** Those of these rights that the server says the user lacks. It asks broadly first, so an admin costs one request. */
+/** Those of these permissions that the server says the user lacks. It asks broadly first, so an admin costs one request. */
 export async function fetchMissingPermissions(
   cluster: Cluster,
-  rights: readonly Permission[],
+  permissions: readonly Permission[],
   signal?: AbortSignal,
 ): Promise<Permission[]> {
   const may = async (resourceAttributes: object): Promise<boolean> => {
@@ -39,7 +39,7 @@ export async function fetchMissingPermissions(
     });
     return getIn(answer, "status", "allowed") !== false;
   };
-  if (rights.length === 0 || (await may({ verb: "*", group: "*", resource: "*" }))) return [];
+  if (permissions.length === 0 || (await may({ verb: "*", group: "*", resource: "*" }))) return [];
 
   const broadly = ({ verb, api, namespace }: Permission): object => ({
     verb,
@@ -47,11 +47,13 @@ export async function fetchMissingPermissions(
     resource: api.plural,
     namespace,
   });
-  const missingOf = async (alike: readonly Permission[]): Promise<Permission[]> => {
+  const findMissing = async (alike: readonly Permission[]): Promise<Permission[]> => {
     if (!alike[0] || (await may(broadly(alike[0])))) return [];
-    const allowed = await Promise.all(alike.map((right) => may({ ...broadly(right), name: right.name })));
+    const allowed = await Promise.all(
+      alike.map((permission) => may({ ...broadly(permission), name: permission.name })),
+    );
     return alike.filter((_, index) => !allowed[index]);
   };
-  const groups = groupBy(rights, (right) => JSON.stringify(broadly(right)));
-  return (await Promise.all([...groups.values()].map(missingOf))).flat();
+  const groups = groupBy(permissions, (permission) => JSON.stringify(broadly(permission)));
+  return (await Promise.all([...groups.values()].map(findMissing))).flat();
 }

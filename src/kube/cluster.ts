@@ -10,7 +10,7 @@ export interface ObjectAddress {
   readonly name: string;
 }
 
-/** A namespaced kind with no namespace means every namespace. */
+/** The objects of a kind that a list or a watch covers. A namespaced kind with no namespace means every namespace. */
 export interface Collection {
   readonly api: Endpoint;
   readonly namespace?: string;
@@ -34,7 +34,7 @@ export interface WriteOptions extends CallOptions {
   readonly isRepeatable?: boolean;
   /** Takes the server's warnings for this call, in place of the connection's listener. */
   readonly onWarning?: (message: string) => void;
-  /** Goes ahead of queued calls, so that a lock's renewal never waits behind bulk work. */
+  /** Whether it goes ahead of queued calls, so that a lock's renewal never waits behind bulk work. */
   readonly urgent?: boolean;
 }
 
@@ -85,11 +85,14 @@ export interface Cluster {
   readonly rehearsal: boolean;
   /** The time by the server's clock, in milliseconds, as far as its Date headers show this machine's to be off. */
   now(): number;
-  /** Such as `v1.34.3`. */
+  /** The server's version, such as `v1.34.3`. */
   readVersion(options?: CallOptions): Promise<string>;
-  /** Discovery, kept until `refresh` or until it is older than `maxAge`. Concurrent callers share a request. */
+  /**
+   * Reads discovery, which is cached until `refresh` or until it is older than `maxAge`. Concurrent callers share a
+   * request.
+   */
   readCatalog(options?: CallOptions & { readonly refresh?: boolean; readonly maxAge?: number }): Promise<ApiCatalog>;
-  /** Undefined when there is no such object. */
+  /** Reads one object. Undefined when there is no such object. */
   get(address: ObjectAddress, options?: CallOptions & { readonly urgent?: boolean }): Promise<KubeObject | undefined>;
   list(collection: Collection, options?: ListCallOptions): Promise<ObjectList>;
   /**
@@ -99,7 +102,7 @@ export interface Cluster {
   watch(collection: Collection, listener: (event: WatchEvent) => void, signal: AbortSignal): Promise<void>;
   /** Server-side apply, forcing conflicts. */
   apply(api: Endpoint, object: KubeObject, options?: WriteOptions): Promise<{ object: KubeObject; created: boolean }>;
-  /** A retry after a lost reply can meet its own first write, as 409. So can one of `update`. */
+  /** Creates an object. A retry after a lost reply can meet its own first write, as 409. So can one of `update`. */
   create(api: Endpoint, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   update(api: Endpoint, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   patch(
@@ -108,9 +111,12 @@ export interface Cluster {
     patch: unknown,
     options?: WriteOptions,
   ): Promise<KubeObject>;
-  /** False when there was no such object. A precondition that does not hold is a 409. */
+  /** Deletes an object. False when there was no such object. A precondition that does not hold is a 409. */
   delete(address: ObjectAddress, options?: DeleteCallOptions): Promise<boolean>;
-  /** Best effort, so never retried: it rejects within a second if the node does not answer. */
+  /**
+   * Reads a container's log. It is best effort, so never retried: it rejects within a second if the node does not
+   * answer.
+   */
   readLogs(namespace: string, pod: string, options: PodLogOptions): Promise<string>;
   /** Ends every call, watch and socket. */
   close(): void;

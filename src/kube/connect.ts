@@ -32,27 +32,27 @@ export interface OpenClusterOptions {
 }
 
 /** A cluster from its address and credentials. Nothing is sent until the first call. */
-export function openCluster(access: RestConfig, { onWarning = () => {}, timing }: OpenClusterOptions = {}): Cluster {
-  const caller = new RestClient(access, { ...DEFAULT_TIMING, ...timing }, onWarning);
-  const discovery = new DiscoveryClient(caller);
-  const objectFrom = async (call: ApiRequest) => checkObject((await caller.fetchJson(call)).body);
+export function openCluster(config: RestConfig, { onWarning = () => {}, timing }: OpenClusterOptions = {}): Cluster {
+  const client = new RestClient(config, { ...DEFAULT_TIMING, ...timing }, onWarning);
+  const discovery = new DiscoveryClient(client);
+  const objectFrom = async (call: ApiRequest) => checkObject((await client.fetchJson(call)).body);
   return {
-    server: access.server,
-    namespace: access.namespace || "default",
-    rehearsal: access.rehearsal ?? false,
-    now: () => caller.now(),
+    server: config.server,
+    namespace: config.namespace || "default",
+    rehearsal: config.rehearsal ?? false,
+    now: () => client.now(),
     async readVersion({ signal } = {}) {
-      const { body } = await caller.fetchJson({ method: "GET", path: "/version", signal });
+      const { body } = await client.fetchJson({ method: "GET", path: "/version", signal });
       return getText(body, "gitVersion") ?? "";
     },
     readCatalog: ({ refresh, maxAge, signal } = {}) =>
-      caller.explainTimeout(raceAbort(discovery.readCatalog(refresh, maxAge), signal), signal),
+      client.explainTimeout(raceAbort(discovery.readCatalog(refresh, maxAge), signal), signal),
     get: async (address, { signal, urgent } = {}) =>
       ignoreNotFound(objectFrom({ method: "GET", path: toObjectPath(address), signal, urgent })),
-    list: (collection, options) => listCollection(caller, collection, options),
-    watch: (collection, listener, signal) => watchCollection(caller, collection, listener, signal),
+    list: (collection, options) => listCollection(client, collection, options),
+    watch: (collection, listener, signal) => watchCollection(client, collection, listener, signal),
     async apply(api, object, options = {}) {
-      const { status, body } = await caller.fetchJson(buildApplyRequest(api, object, options));
+      const { status, body } = await client.fetchJson(buildApplyRequest(api, object, options));
       return { object: checkObject(body), created: status === 201 };
     },
     create: async (api, object, options = {}) => objectFrom(buildCreateRequest(api, object, options)),
@@ -60,8 +60,8 @@ export function openCluster(access: RestConfig, { onWarning = () => {}, timing }
     patch: async (address, type, patch, options = {}) => objectFrom(buildPatchRequest(address, type, patch, options)),
     delete: async (address, options = {}) =>
       (await ignoreNotFound(objectFrom(buildDeleteRequest(address, options)))) !== undefined,
-    readLogs: async (namespace, pod, options) => caller.send(buildLogRequest(namespace, pod, options), readText),
-    close: () => caller.close(),
+    readLogs: async (namespace, pod, options) => client.send(buildLogRequest(namespace, pod, options), readText),
+    close: () => client.close(),
   };
 }
 

@@ -13,7 +13,7 @@ export class ServerClock {
   #atLeast = Number.NEGATIVE_INFINITY;
   #atMost = Number.POSITIVE_INFINITY;
 
-  /** `sent` and `received` are by this machine's clock. */
+  /** Narrows the bounds by one response. `sent` and `received` are by this machine's clock. */
   observe(dateHeader: string | undefined, sent: number, received: number): void {
     const stamped = Date.parse(dateHeader ?? "");
     if (Number.isNaN(stamped)) return;
@@ -45,12 +45,12 @@ export class ServerConnection {
   #down = false;
   #backAt = Number.NEGATIVE_INFINITY;
 
-  constructor(access: RestConfig, timing: ClientTiming, closed: AbortSignal) {
-    this.#config = access;
+  constructor(config: RestConfig, timing: ClientTiming, closed: AbortSignal) {
+    this.#config = config;
     this.#timing = timing;
     this.#closed = closed;
-    this.#pathPrefix = new URL(access.server).pathname.replace(/\/+$/, "");
-    this.#headers = { "user-agent": "fairlead", ...toImpersonationHeaders(access.impersonate) };
+    this.#pathPrefix = new URL(config.server).pathname.replace(/\/+$/, "");
+    this.#headers = { "user-agent": "fairlead", ...toImpersonationHeaders(config.impersonate) };
   }
 
   get hasAnswered(): boolean {
@@ -81,7 +81,7 @@ export class ServerConnection {
     }
   }
 
-  /** A client certificate belongs to a connection, so a new one needs new connections. */
+  /** The transport for a credential. A client certificate belongs to a connection, so a new one needs new connections. */
   #getTransport(credential: Credential): Transport {
     if (this.#transport && this.#transport.clientCertificate === credential.cert) return this.#transport;
     this.#transport?.retire();

@@ -17,18 +17,18 @@ export interface DiscoveredKind {
   readonly shortNames: readonly string[];
 }
 
-/** `discovered` is in the server's order of preference, which settles a name that several groups use. */
+/** Indexes the kinds. `discovered` is in the server's order of preference, which settles a name that several groups use. */
 export function buildCatalog(
   discovered: readonly DiscoveredKind[],
   unavailable: ReadonlyMap<string, string>,
 ): ApiCatalog {
   const kinds = discovered.map(({ api }) => api);
-  const versionsOf = new Map<string, ApiKind[]>();
-  for (const api of kinds) versionsOf.set(toKindKey(api), [...(versionsOf.get(toKindKey(api)) ?? []), api]);
+  const versionsByKind = new Map<string, ApiKind[]>();
+  for (const api of kinds) versionsByKind.set(toKindKey(api), [...(versionsByKind.get(toKindKey(api)) ?? []), api]);
   return {
     kinds,
     unavailable,
-    find: (kind, version) => versionsOf.get(toKindKey(kind))?.find((api) => !version || api.version === version),
+    find: (kind, version) => versionsByKind.get(toKindKey(kind))?.find((api) => !version || api.version === version),
     findByName: (name) => resolveName(discovered, name.toLowerCase()),
   };
 }
@@ -58,7 +58,7 @@ const AGGREGATED_OR_LEGACY = [
   "application/json",
 ].join(",");
 
-/** A dead group holds up the whole catalog, so it gets far less patience than other calls. */
+/** The limits on reading one group. A dead one holds up the whole catalog, so they are far below those of other calls. */
 const LEGACY_TRIES = 3;
 const LEGACY_TIMEOUT = 3 * SECOND;
 
@@ -80,8 +80,8 @@ export class DiscoveryClient {
   #latest: Promise<ApiCatalog> | undefined;
   #latestHasStarted = false;
 
-  constructor(caller: RestClient) {
-    this.#client = caller;
+  constructor(client: RestClient) {
+    this.#client = client;
   }
 
   async readCatalog(refresh = false, maxAge = Number.POSITIVE_INFINITY): Promise<ApiCatalog> {
@@ -105,26 +105,26 @@ export class DiscoveryClient {
   }
 }
 
-async function discover(caller: RestClient): Promise<ApiCatalog> {
-  const served = (await Promise.all([readRoot(caller, "/api"), readRoot(caller, "/apis")])).flat();
+async function discover(client: RestClient): Promise<ApiCatalog> {
+  const served = (await Promise.all([readRoot(client, "/api"), readRoot(client, "/apis")])).flat();
   const unavailable = new Map<string, string>();
   for (const { group, failure } of served) if (failure) unavailable.set(group, failure);
   const kinds = served.flatMap((groupVersion) => groupVersion.kinds);
   return buildCatalog(kinds, unavailable);
 }
 
-async function readRoot(caller: RestClient, path: string): Promise<ServedVersion[]> {
-  const { body } = await caller.fetchJson({ method: "GET", path, accept: AGGREGATED_OR_LEGACY });
+async function readRoot(client: RestClient, path: string): Promise<ServedVersion[]> {
+  const { body } = await client.fetchJson({ method: "GET", path, accept: AGGREGATED_OR_LEGACY });
   switch (getText(body, "kind")) {
     case "APIGroupDiscoveryList":
       return getList(body, "items").flatMap(parseAggregatedGroup);
     case "APIVersions":
-      return Promise.all(getTexts(body, "versions").map((version) => readLegacy(caller, { group: "", version })));
+      return Promise.all(getTexts(body, "versions").map((version) => readLegacy(client, { group: "", version })));
     case "APIGroupList":
       return Promise.all(
         getList(body, "groups")
           .flatMap(parseLegacyVersions)
-          .map((each) => readLegacy(caller, each)),
+          .map((each) => readLegacy(client, each)),
       );
     default:
       throw new FairleadError("unreachable", `The answer to ${path} is not that of a Kubernetes API server.`);
@@ -166,15 +166,15 @@ function parseLegacyVersions(entry: unknown): GroupVersion[] {
   return [...versions].map((version) => ({ group, version }));
 }
 
-async function readLegacy(caller: RestClient, where: GroupVersion): Promise<ServedVersion> {
+async function readLegacy(client: RestClient, where: GroupVersion): Promise<ServedVersion> {
   const call = { method: "GET", path: toGroupVersionPath(where), retry: "never", timeout: LEGACY_TIMEOUT } as const;
   for (let tries = 1; ; tries++) {
     try {
-      return { ...where, kinds: parseLegacyKinds(where, getList((await caller.fetchJson(call)).body, "resources")) };
+      return { ...where, kinds: parseLegacyKinds(where, getList((await client.fetchJson(call)).body, "resources")) };
     } catch (error) {
       if (tries === LEGACY_TRIES)
         return { ...where, kinds: [], failure: `${toApiVersion(where)}: ${getMessage(error)}` };
-      await sleep(getRetryDelay(tries + 1, caller.timing), caller.closed);
+      await sleep(getRetryDelay(tries + 1, client.timing), client.closed);
     }
   }
 }
@@ -199,7 +199,7 @@ function parseLegacyKinds(where: GroupVersion, resources: readonly unknown[]): D
   });
 }
 
-/** In Helm's words: each API both as `apps/v1` and as `apps/v1/Deployment`. */
+/** The cluster's version and APIs as Helm names them: each API both as `apps/v1` and as `apps/v1/Deployment`. */
 export async function fetchCapabilities(cluster: Cluster, { signal }: CallOptions = {}) {
   // A client may be older than the CRD that a chart asks about.
   const [kubeVersion, { kinds }] = await Promise.all([

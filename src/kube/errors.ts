@@ -28,7 +28,7 @@ export function hasStatus(error: unknown, ...statuses: readonly number[]): error
 
 const LONGEST_QUOTE = 200;
 
-/** Undefined for text that is not JSON. */
+/** Parses JSON. Undefined for text that is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

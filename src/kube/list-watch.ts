@@ -13,35 +13,35 @@ import { toCollectionPath } from "./requests.ts";
 import type { RestClient } from "./rest-client.ts";
 import { cannotResume, getRetryDelay, isFinalAnswer } from "./retry.ts";
 
-/** Pages are read one after another, so each costs a round trip. */
+/** Items in a page of a list. Pages are read one after another, so each costs a round trip. */
 const PAGE_SIZE = 2000;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 export async function listCollection(
-  caller: RestClient,
+  client: RestClient,
   collection: Collection,
   options: ListCallOptions = {},
   pageSize = PAGE_SIZE,
 ): Promise<ObjectList> {
-  const first = await readPage(caller, collection, options, options.limit ?? pageSize);
+  const first = await readPage(client, collection, options, options.limit ?? pageSize);
   const { resourceVersion } = first;
   if (options.limit !== undefined) return { items: first.items, resourceVersion, complete: !first.next };
   const pages = [first];
   try {
     for (let page = first; page.next; pages.push(page)) {
-      page = await readPage(caller, collection, options, pageSize, page.next);
+      page = await readPage(client, collection, options, pageSize, page.next);
     }
   } catch (error) {
     if (!hasStatus(error, 410)) throw error;
     // The snapshot was compacted between pages. One unpaged read cannot meet that again.
-    const whole = await readPage(caller, collection, options);
+    const whole = await readPage(client, collection, options);
     return { items: whole.items, resourceVersion: whole.resourceVersion, complete: true };
   }
   return { items: pages.flatMap(({ items }) => items), resourceVersion, complete: true };
 }
 
 async function readPage(
-  caller: RestClient,
+  client: RestClient,
   collection: Collection,
   options: ListCallOptions,
   limit?: number,
@@ -49,7 +49,7 @@ async function readPage(
 ) {
   const { signal, metadataOnly } = options;
   const path = toCollectionPath(collection, { limit, continue: from });
-  const { body } = await caller.fetchJson({
+  const { body } = await client.fetchJson({
     method: "GET",
     path,
     signal,
@@ -64,19 +64,22 @@ async function readPage(
   return { items, resourceVersion, next: getText(body, "metadata", "continue") };
 }
 
-/** The server ends each request after one to two times this, which bounds how long a dead one can go unnoticed. */
+/**
+ * The least length of a watch request. The server ends it after one to two times this, which bounds how long a dead one
+ * can go unnoticed.
+ */
 const SHORTEST_REQUEST_SECONDS = 120;
-/** A request that lasted this long was working, so its end is no reason to back off. */
+/** How long a working request lasts at least, so its end is no reason to back off. */
 const HEALTHY_DURATION = SECOND;
 
 export async function watchCollection(
-  caller: RestClient,
+  client: RestClient,
   collection: Collection,
   listener: (event: WatchEvent) => void,
   signal: AbortSignal,
 ): Promise<void> {
   try {
-    await withChildAbort([signal, caller.closed], (controller) => {
+    await withChildAbort([signal, client.closed], (controller) => {
       const deliver = (event: WatchEvent) => {
         if (controller.signal.aborted) return;
         try {
@@ -86,10 +89,10 @@ export async function watchCollection(
           controller.abort(error);
         }
       };
-      return new Reflector(caller, collection, deliver, controller.signal).run();
+      return new Reflector(client, collection, deliver, controller.signal).run();
     });
   } catch (error) {
-    if (!signal.aborted && !caller.closed.aborted) throw error;
+    if (!signal.aborted && !client.closed.aborted) throw error;
   }
 }
 
@@ -101,8 +104,8 @@ class Reflector {
   /** Where to resume. Undefined when only a new list can tell what was missed. */
   #version: string | undefined;
 
-  constructor(caller: RestClient, collection: Collection, deliver: (event: WatchEvent) => void, signal: AbortSignal) {
-    this.#client = caller;
+  constructor(client: RestClient, collection: Collection, deliver: (event: WatchEvent) => void, signal: AbortSignal) {
+    this.#client = client;
     this.#collection = collection;
     this.#deliver = deliver;
     this.#signal = signal;
@@ -111,7 +114,7 @@ class Reflector {
   async run(): Promise<never> {
     // The first list fails as any call does, or a caller would wait for ever on an API that never worked.
     await this.#list();
-    for (let setbacks = 0; ; ) {
+    for (let failures = 0; ; ) {
       const started = performance.now();
       try {
         if (this.#version === undefined) await this.#list();
@@ -121,8 +124,8 @@ class Reflector {
         if (cannotResume(error)) this.#version = undefined;
         else if (!this.#mayClear(error)) throw error;
       }
-      setbacks = performance.now() - started < HEALTHY_DURATION ? setbacks + 1 : 0;
-      if (setbacks > 0) await sleep(getRetryDelay(setbacks, this.#client.timing), this.#signal);
+      failures = performance.now() - started < HEALTHY_DURATION ? failures + 1 : 0;
+      if (failures > 0) await sleep(getRetryDelay(failures, this.#client.timing), this.#signal);
     }
   }
 

@@ -34,7 +34,10 @@ export function toObjectPath(
   return `${toResourcePath(api, namespace)}/${encodeSegment(name, `${api.kind} name`)}${tail}${toQueryString(query)}`;
 }
 
-/** The server decodes a path before it splits it, so encoding cannot stop these from naming something else. */
+/**
+ * Encodes one segment, and refuses unsafe ones. The server decodes a path before it splits it, so encoding cannot stop
+ * these from naming something else.
+ */
 function encodeSegment(text: string, what: string): string {
   if (text === "" || text === "." || text === ".." || text.includes("/") || /\p{Surrogate}/u.test(text)) {
     throw new FairleadError("input", `${JSON.stringify(text)} is not a valid ${what}.`);
@@ -57,7 +60,7 @@ const PATCH_TYPES = {
   json: "application/json-patch+json",
 } as const;
 
-/** The server reads an apply as YAML, which refuses these characters or takes them for line breaks. */
+/** Characters that YAML refuses or takes for line breaks. The server reads an apply as YAML. */
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 export function buildApplyRequest(api: Endpoint, object: KubeObject, options: WriteOptions): ApiRequest {

@@ -64,9 +64,9 @@ export class AdaptiveLimiter {
   }
 }
 
-/** Code 299, an agent, and quoted text. Node joins repeated headers with commas. */
+/** A Warning header: code 299, an agent, and quoted text. Node joins repeated headers with commas. */
 const WARNING = /(?:^|,)\s*299 \S+ "((?:[^"\\]|\\.)*)"/g;
-/** A controller runs for months, and a policy's warnings can name every object. */
+/** How many warnings are remembered. A controller runs for months, and a policy's warnings can name every object. */
 const MOST_REMEMBERED = 10_000;
 
 export type WarningListener = (message: string) => void;
@@ -90,19 +90,19 @@ export function dedupeWarnings(listener: WarningListener): WarningListener {
 
 export interface ApiRequest {
   readonly method: HttpMethod;
-  /** Already encoded, with its query. */
+  /** The path, already encoded, with its query. */
   readonly path: string;
   readonly accept?: string;
-  /** Encoded only when sent, so that a long queue holds no second copy of its objects. */
+  /** The body, which is encoded only when sent, so that a long queue holds no second copy of its objects. */
   readonly body?: { readonly type: string; readonly encode: () => string };
   readonly signal?: AbortSignal;
   readonly urgent?: boolean;
   readonly onWarning?: WarningListener;
-  /** `if-unsent` is for a request that would do its work twice. Default `always`. */
+  /** When to retry. `if-unsent` is for a request that would do its work twice. Default `always`. */
   readonly retry?: "always" | "if-unsent" | "never";
-  /** The body is read as it arrives, so it must not be compressed. */
+  /** Whether the response is read as it arrives, so it must not be compressed. */
   readonly streaming?: boolean;
-  /** For each try. */
+  /** The time limit of each try. */
   readonly timeout?: number;
 }
 
@@ -126,11 +126,11 @@ export class RestClient {
   readonly #credentials: CredentialCache;
   readonly #onWarning: WarningListener;
 
-  constructor(access: RestConfig, timing: ClientTiming, onWarning: WarningListener) {
+  constructor(config: RestConfig, timing: ClientTiming, onWarning: WarningListener) {
     this.timing = timing;
-    this.#config = access;
-    this.#connection = new ServerConnection(access, timing, this.closed);
-    this.#credentials = new CredentialCache(access.credentials, this.closed);
+    this.#config = config;
+    this.#connection = new ServerConnection(config, timing, this.closed);
+    this.#credentials = new CredentialCache(config.credentials, this.closed);
     this.#onWarning = dedupeWarnings(onWarning);
   }
 
@@ -164,7 +164,10 @@ export class RestClient {
     return this.explainTimeout(sending, call.signal);
   }
 
-  /** Has a timeout that cuts off this wait say whether the login or the server was awaited. It ends a login that hangs. */
+  /**
+   * Makes a timeout that cuts off this wait say whether the login or the server was awaited. It ends a login that
+   * hangs.
+   */
   explainTimeout<T>(waiting: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
     if (!signal || signal.aborted) return waiting;
     return waiting.catch((error: unknown) => {

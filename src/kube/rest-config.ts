@@ -14,7 +14,10 @@ export interface Credential {
   readonly expires?: number;
 }
 
-/** Called at first use, at expiry and after a 401. The signal aborts when the connection is closed. */
+/**
+ * Loads a credential. It is called at first use, at expiry and after a 401. The signal aborts when the connection is
+ * closed.
+ */
 export type CredentialSource = (signal: AbortSignal) => Promise<Credential>;
 
 export interface Impersonation {
@@ -101,7 +104,7 @@ export function toImpersonationHeaders(as: Impersonation | undefined): OutgoingH
   return headers;
 }
 
-/** Node writes each character of a header as one byte, and the server reads UTF-8. */
+/** A text as a header's value. Node writes each character of a header as one byte, and the server reads UTF-8. */
 function toHeaderValue(text: string, what: string): string {
   if (/\p{Cc}/u.test(text.trim())) throw new FairleadError("input", `${what} has a control character in it.`);
   return Buffer.from(text.trim()).toString("latin1");

@@ -6,13 +6,13 @@ import { ApiError } from "./errors.ts";
 
 /** Every limit on waiting, in milliseconds. */
 export interface ClientTiming {
-  /** For each step of connecting to a server that has never answered: TCP, the proxy's tunnel, TLS. */
+  /** The limit for each step of connecting to a server that has never answered: TCP, the proxy's tunnel, TLS. */
   readonly firstConnect: number;
   /** The same, once it has. */
   readonly reconnect: number;
-  /** For the first answer to a read, from a server that took the connection. */
+  /** The limit for the first answer to a read, from a server that took the connection. */
   readonly firstAnswer: number;
-  /** For one try of a call. The server gives up after a minute, and says why. */
+  /** The limit for one try of a call. The server gives up after a minute, and says why. */
   readonly attempt: number;
   /** A busy HTTP/2 connection is pinged after this much silence, and dropped after three times as much. */
   readonly ping: number;
@@ -21,13 +21,13 @@ export interface ClientTiming {
   readonly longestPause: number;
   /** How long a call is retried when its connection breaks and the server has never answered. */
   readonly retryStranger: number;
-  /** How long, when a server that has answered before does not. */
+  /** How long it is retried when a server that has answered before does not. */
   readonly retryOutage: number;
-  /** How long, on 429. */
+  /** How long it is retried on 429. */
   readonly retryThrottled: number;
-  /** How long, on 502, 503 and 504. */
+  /** How long it is retried on 502, 503 and 504. */
   readonly retryUnavailable: number;
-  /** How long, on a 500 that may or may not be about the request. */
+  /** How long it is retried on a 500 that may or may not be about the request. */
   readonly retryInternal: number;
   /** How long after an outage a 401 or 403 is doubted: a starting server listens before it has read its roles. */
   readonly warmUp: number;
@@ -51,7 +51,10 @@ export const DEFAULT_TIMING: ClientTiming = {
 
 const LONGEST_RETRY_AFTER = 30 * SECOND;
 
-/** The server has no better status than 500 for these, though they are about the request and not about its health. */
+/**
+ * Phrases of final answers. The server has no better status than 500 for these, though they are about the request and
+ * not about its health.
+ */
 const FINAL_PHRASES = [
   "failed calling webhook",
   "admission webhook",
@@ -85,7 +88,7 @@ export function getRetryWindow(error: ApiError, timing: ClientTiming): number {
   return [502, 503, 504].includes(error.status) || storageIsAway ? timing.retryUnavailable : timing.retryInternal;
 }
 
-/** A watch's version is older than the server remembers, or newer than it knows, as after a restore from backup. */
+/** Whether a watch's version is older than the server remembers, or newer than it knows, as after a restore from backup. */
 export function cannotResume(error: unknown): boolean {
   if (!(error instanceof ApiError)) return false;
   return error.status === 410 || error.causes.some(({ reason }) => reason === "ResourceVersionTooLarge");

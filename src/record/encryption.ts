@@ -1,4 +1,7 @@
-/** Encrypts the archive's Secrets, and stores each key in the namespace that they are deployed to. */
+/**
+ * Encrypts what the archive has of Secrets that are deployed to other namespaces than the record's. Each namespace keeps
+ * the key to its own, so a Secret's value can be had only by someone who may read Secrets where it is deployed.
+ */
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { type App, getKeySecretName, holdsRecord, KEY_LABEL } from "../core/app.ts";
@@ -11,12 +14,7 @@ import { hasStatus } from "../kube/errors.ts";
 import { buildRecordSecret, getSecretBytes, type RecordLocation } from "./parts.ts";
 import type { Archive, ArchivedObject, ArchivedRender, SealedText } from "./state.ts";
 
-/*
- * Encrypts what the archive has of Secrets that are deployed to other namespaces than the record's. Each namespace keeps
- * the key to its own, so a Secret's value can be had only by someone who may read Secrets where it is deployed.
- */
-
-/** By namespace. Each has 32 bytes for the cipher, and 32 for its nonces. */
+/** The archive's keys, by namespace. Each has 32 bytes for the cipher, and 32 for its nonces. */
 export type ArchiveKeys = ReadonlyMap<string, Buffer>;
 
 export const KEY_BYTES = 64;
@@ -34,7 +32,7 @@ function encrypt(text: string, namespace: string, keys: ArchiveKeys): SealedText
   return { namespace, data: Buffer.concat([nonce, body, cipher.getAuthTag()]).toString("base64") };
 }
 
-/** Undefined if the key has gone, or is another than the one that sealed it. */
+/** The plain text. Undefined if the key has gone, or is another than the one that sealed it. */
 function decrypt(sealed: SealedText | undefined, keys: ArchiveKeys): string | undefined {
   const key = sealed && keys.get(sealed.namespace);
   if (!sealed || !key) return undefined;
@@ -87,7 +85,10 @@ function mapRenders({ revisions }: Archive, change: (render: ArchivedRender) => 
   return Object.fromEntries(entries);
 }
 
-/** The values and notes of a chart are sealed with its Secrets, which are made from the one and quoted by the other. */
+/**
+ * Encrypts the sensitive objects. A chart's values and notes are sealed with its Secrets, which are made from the one
+ * and quoted by the other.
+ */
 export function sealArchive(archive: Archive, sensitive: ReadonlyMap<number, string>, keys: ArchiveKeys): Archive {
   if (sensitive.size === 0) return archive;
   const objects = archive.objects.map((each, index): ArchivedObject => {
@@ -104,7 +105,7 @@ export function sealArchive(archive: Archive, sensitive: ReadonlyMap<number, str
   return { ...archive, objects, revisions };
 }
 
-/** What none of the keys opens stays as it is. */
+/** Decrypts an archive. What none of the keys opens stays as it is. */
 export function unsealArchive(archive: Archive, keys: ArchiveKeys): Archive {
   if (keys.size === 0) return archive;
   const objects = archive.objects.map((each) => {
@@ -128,8 +129,8 @@ const toKeyAddress = (app: App, namespace: string): ObjectAddress => ({
   name: getKeySecretName(app),
 });
 
-async function readKey(place: RecordLocation, namespace: string): Promise<Buffer | "absent" | "forbidden"> {
-  const { cluster, destination = cluster, app, signal } = place;
+async function readKey(location: RecordLocation, namespace: string): Promise<Buffer | "absent" | "forbidden"> {
+  const { cluster, destination = cluster, app, signal } = location;
   try {
     const secret = await destination.get(toKeyAddress(app, namespace), { signal });
     const key = secret && getSecretBytes(secret, "key");
@@ -141,20 +142,20 @@ async function readKey(place: RecordLocation, namespace: string): Promise<Buffer
 }
 
 /** Those of the keys that exist, and that this user may read. */
-export async function readKeys(place: RecordLocation, namespaces: Iterable<string>): Promise<ArchiveKeys> {
+export async function readKeys(location: RecordLocation, namespaces: Iterable<string>): Promise<ArchiveKeys> {
   const found = await Promise.all(
-    [...namespaces].map(async (namespace) => [namespace, await readKey(place, namespace)] as const),
+    [...namespaces].map(async (namespace) => [namespace, await readKey(location, namespace)] as const),
   );
   return new Map(found.flatMap(([namespace, key]) => (typeof key === "string" ? [] : [[namespace, key] as const])));
 }
 
 /** A namespace that is absent may be one that the run has yet to create. */
 export async function saveKey(
-  place: RecordLocation,
+  location: RecordLocation,
   namespace: string,
   key: Buffer,
 ): Promise<"saved" | "absent" | "refused"> {
-  const { cluster, destination = cluster, app, signal } = place;
+  const { cluster, destination = cluster, app, signal } = location;
   const secret = withField(
     buildRecordSecret(app, getKeySecretName(app), KEY_LABEL, { key }),
     ["metadata", "namespace"],
@@ -174,25 +175,25 @@ export type UnsavedKeys = ReadonlyMap<string, Buffer | "refused">;
 
 /** A key for each namespace. One that may not be read is never replaced, so what is sealed for it cannot be opened. */
 export async function obtainKeys(
-  place: RecordLocation,
+  location: RecordLocation,
   namespaces: Iterable<string>,
 ): Promise<{ keys: ArchiveKeys; unsaved: UnsavedKeys }> {
   const keys = new Map<string, Buffer>();
   const unsaved = new Map<string, Buffer | "refused">();
   const obtain = async (namespace: string): Promise<void> => {
-    const found = await readKey(place, namespace);
+    const found = await readKey(location, namespace);
     const key = typeof found === "string" ? randomBytes(KEY_BYTES) : found;
     keys.set(namespace, key);
     if (typeof found !== "string") return;
-    const outcome = found === "absent" ? await saveKey(place, namespace, key) : "refused";
+    const outcome = found === "absent" ? await saveKey(location, namespace, key) : "refused";
     if (outcome !== "saved") unsaved.set(namespace, outcome === "absent" ? key : outcome);
   };
   await Promise.all([...namespaces].map(obtain));
   return { keys, unsaved };
 }
 
-export async function deleteKeys(place: RecordLocation, namespaces: readonly string[]): Promise<void> {
-  const { cluster, destination = cluster, app, signal } = place;
+export async function deleteKeys(location: RecordLocation, namespaces: readonly string[]): Promise<void> {
+  const { cluster, destination = cluster, app, signal } = location;
   await Promise.all(
     namespaces.map((namespace) =>
       destination.delete(toKeyAddress(app, namespace), { signal }).catch((error) => {

@@ -8,7 +8,7 @@ export const EMPTY_ARCHIVE: Archive = { objects: [], revisions: {} };
 /** The newest `limit` revisions, and the last one that succeeded, without which there would be no way back. */
 export function trimHistory(history: readonly RevisionRecord[], limit: number): RevisionRecord[] {
   const lastGood = history.findLast(({ hasSucceeded }) => hasSucceeded);
-  return history.filter((past, index) => past === lastGood || index >= history.length - Math.max(limit, 1));
+  return history.filter((entry, index) => entry === lastGood || index >= history.length - Math.max(limit, 1));
 }
 
 /** The history with how the head's operation stands. A revision that has once succeeded stays one to go back to. */
@@ -17,10 +17,10 @@ export function withOperation(
   { revision, source, operation }: Omit<RecordHead, "size">,
 ): RevisionRecord[] {
   const { type, by, startedAt, finishedAt, outcome, message } = operation;
-  return history.map((past) => {
-    if (past.revision !== revision || type !== "sync") return past;
-    const hasSucceeded = past.hasSucceeded === true || outcome === "succeeded";
-    return { ...past, source, by, startedAt, finishedAt, outcome, message, hasSucceeded };
+  return history.map((entry) => {
+    if (entry.revision !== revision || type !== "sync") return entry;
+    const hasSucceeded = entry.hasSucceeded === true || outcome === "succeeded";
+    return { ...entry, source, by, startedAt, finishedAt, outcome, message, hasSucceeded };
   });
 }
 
@@ -83,17 +83,17 @@ export function trimHistoryBySize(
     return added.reduce((sum, index) => sum + (objects[index]?.json.length ?? 0), 0);
   };
   const kept = new Set(trimHistory(history, 1));
-  for (const past of kept) hold(past);
+  for (const entry of kept) hold(entry);
   let room = MAX_OLDER_BYTES;
-  for (const past of history.toReversed()) {
-    room -= hold(past);
-    if (room >= 0) kept.add(past);
+  for (const entry of history.toReversed()) {
+    room -= hold(entry);
+    if (room >= 0) kept.add(entry);
   }
-  return history.filter((past) => kept.has(past));
+  return history.filter((entry) => kept.has(entry));
 }
 
 export interface HistoryUpdate {
   readonly history: readonly RevisionRecord[];
-  /** Given only when it changes. */
+  /** The archive, given only when it changes. */
   readonly archive?: Archive;
 }

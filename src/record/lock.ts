@@ -8,7 +8,7 @@ import { LEASES } from "../kube/endpoints.ts";
 import { ApiError, hasStatus } from "../kube/errors.ts";
 
 const EXPIRES_AFTER = 15 * SECOND;
-/** The gap to the expiry is for writes in flight. */
+/** How long after a renewal writes may go on. The gap to the expiry is for writes in flight. */
 const FENCE_AFTER = 10 * SECOND;
 const RENEW_EVERY = 2.5 * SECOND;
 const POLL_EVERY = 0.25 * SECOND;
@@ -38,7 +38,10 @@ function buildLease(cluster: Cluster, app: App, holder: string, over?: Lease): L
   };
 }
 
-/** A right on one name cannot cover a plain create, whose URL has no name. An update makes a Lease that is not there. */
+/**
+ * Creates the Lease, if need be by an update. A right on one name cannot cover a plain create, whose URL has no name.
+ * An update makes a Lease that is not there.
+ */
 async function createLease(cluster: Cluster, lease: Lease): Promise<Lease> {
   try {
     return await cluster.create(LEASES, lease);
@@ -77,7 +80,10 @@ export class Lock {
   #renewedAt = 0;
   #renewedAtByWall = 0;
 
-  /** Waits one period for another holder: it takes over if that one has died, and throws `locked` if it renews. */
+  /**
+   * Takes the lock. It waits one period for another holder: it takes over if that one has died, and throws `locked` if
+   * it renews.
+   */
   static async acquire(
     cluster: Cluster,
     app: App,
@@ -140,7 +146,7 @@ export class Lock {
         this.#term.abort();
       const term = this.#term.signal;
       try {
-        if (!term.aborted) return await write(this.#during(term, signal));
+        if (!term.aborted) return await write(this.#joinSignals(term, signal));
         await sleep(POLL_EVERY);
       } catch (error) {
         if (!term.aborted) throw error;
@@ -148,7 +154,7 @@ export class Lock {
     }
   }
 
-  /** Never throws: a lock that cannot be deleted expires. */
+  /** Gives up the lock. It never throws: a lock that cannot be deleted expires. */
   async release(signal: AbortSignal): Promise<void> {
     this.#releasing.abort();
     await this.#renewals;
@@ -158,7 +164,7 @@ export class Lock {
       this.#cluster.delete(toLeaseAddress(this.#app), { resourceVersion, signal });
     // A renewal that was cut off may have been stored.
     const removeLatest = async (): Promise<unknown> => {
-      const lease = await this.#ownLease(signal);
+      const lease = await this.#readOwnLease(signal);
       return lease && remove(lease);
     };
     await remove(this.#lease)
@@ -166,19 +172,19 @@ export class Lock {
       .catch(() => undefined);
   }
 
-  /** Thousands of writes share one signal, and joining two is slow. */
-  #during(term: AbortSignal, signal: AbortSignal): AbortSignal {
+  /** The two signals joined, and cached. Thousands of writes share one signal, and joining two is slow. */
+  #joinSignals(term: AbortSignal, signal: AbortSignal): AbortSignal {
     if (this.#joined?.term !== term || this.#joined.signal !== signal)
       this.#joined = { term, signal, both: AbortSignal.any([term, signal]) };
     return this.#joined.both;
   }
 
-  async #ownLease(signal: AbortSignal): Promise<Lease | undefined> {
+  async #readOwnLease(signal: AbortSignal): Promise<Lease | undefined> {
     const lease: Lease | undefined = await this.#cluster.get(toLeaseAddress(this.#app), { signal, urgent: true });
     return lease?.spec?.holderIdentity === this.#holder ? lease : undefined;
   }
 
-  /** The period counts from when the request was sent, as the server may have stored it at any time since. */
+  /** Starts a new term. It counts from when the request was sent, as the server may have stored it at any time since. */
   #extend(sentAt: number): void {
     this.#renewedAt = sentAt;
     this.#renewedAtByWall = Date.now() - (performance.now() - sentAt);
@@ -197,7 +203,7 @@ export class Lock {
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
       // The conflict may be with an earlier renewal, whose reply was lost.
-      const own = await this.#ownLease(signal);
+      const own = await this.#readOwnLease(signal);
       if (!own) return this.#lose("locked", "another run has taken it, or it was deleted");
       this.#lease = own;
       await this.#renew();

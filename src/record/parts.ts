@@ -11,7 +11,7 @@ import { hasStatus } from "../kube/errors.ts";
 export const RECORD_TYPE = "fairlead.dev/record";
 const PART_LABEL = "fairlead.dev/record-part";
 
-/** The head holds two of these, under the 1 MiB that a Secret may. */
+/** The size of a part. The head holds two of these, under the 1 MiB that a Secret may. */
 const PART_BYTES = 448 * 1024;
 
 /** Gzipped JSON of any length: its start, which the head holds, and the names of the Secrets that hold the rest. */
@@ -55,7 +55,10 @@ export function getSecretBytes(secret: KubeObject, key: string): Buffer {
   return Buffer.from(getText(secret, "data", key) ?? "", "base64");
 }
 
-/** Parts are named by their content and written before the head that names them, so a reader finds one whole record. */
+/**
+ * Writes a value in parts. They are named by their content and written before the head that names them, so a reader
+ * finds one whole record.
+ */
 export async function writeChunked({ cluster, app, signal }: RecordLocation, value: unknown): Promise<ChunkedJson> {
   const bytes = await promisify(gzip)(JSON.stringify(value), { level: constants.Z_BEST_SPEED });
   const chunkAt = (index: number): Buffer => bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);

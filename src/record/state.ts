@@ -13,21 +13,24 @@ export interface InventoryEntry {
   readonly version: string;
   readonly wave: number;
   readonly hook?: true;
-  /** It was there before the app was, so a rollback does not remove it. */
+  /** Set if it was there before the app was, so a rollback does not remove it. */
   readonly adopted?: true;
   /** The revision that created it, unless it was adopted. A rollback removes it only by going back before that. */
   readonly createdIn?: number;
   /** The Helm release that deployed it last, whose marks stand in for the app's stamp. */
   readonly release?: string;
-  /** It is a Job that has succeeded, and that its time to live removes. */
+  /** Set for a Job that has succeeded, and that its time to live removes. */
   readonly expires?: true;
-  /** It was found by its stamp alone, after the record had been lost. */
+  /** Set if it was found by its stamp alone, after the record had been lost. */
   readonly unproven?: true;
-  /** It is no longer declared. */
+  /** Set if it is no longer declared. */
   readonly left?: true;
-  /** Absent from the intent to write a new object until that write is known to have happened. */
+  /** Its UID. Absent from the intent to write a new object until that write is known to have happened. */
   readonly uid?: string;
-  /** Of the manifest as last applied, and of the object that came of it. While both hold, there is nothing to write. */
+  /**
+   * Digests of the manifest as last applied, and of the object that came of it. While both hold, there is nothing to
+   * write.
+   */
   readonly digest?: string;
   readonly fingerprint?: string;
 }
@@ -43,7 +46,7 @@ export interface RecordedOperation {
   readonly action?: ReleaseAction;
   /** The steps of the hooks that have succeeded. */
   readonly hooksDone: readonly string[];
-  /** Absent while it runs, and after its run has died. */
+  /** How it ended. Absent while it runs, and after its run has died. */
   readonly outcome?: "succeeded" | "failed" | "timed-out" | "suspended" | "interrupted";
   readonly message?: string;
   readonly finishedAt?: string;
@@ -61,22 +64,22 @@ export interface RenderStatus extends Pick<StoredRender, "id" | "release" | "ver
   readonly lastImportedUid?: string;
 }
 
-/** Small, so that listing apps reads nothing else. */
+/** The record's summary. It is small, so that listing apps reads nothing else. */
 export interface RecordHead {
   readonly revision: number;
-  /** Of all of the revision's manifests. */
+  /** A digest of all of the revision's manifests. */
   readonly digest: string;
   readonly source?: string;
-  /** Of the revision's hooks alone, if it has any. */
+  /** A digest of the revision's hooks alone, if it has any. */
   readonly hooks?: string;
   /** For an Application: a digest of the spec and commits that the revision was made from. */
   readonly basis?: string;
   /** For an Application: which one of that name it was, and which cluster it deployed to. */
   readonly uid?: string;
   readonly server?: string;
-  /** Of the Terraform or Pulumi resource that has the app. */
+  /** The identity of the Terraform or Pulumi resource that has the app. */
   readonly instance?: string;
-  /** The revision's own, which say what a deletion must keep even if the archive is lost. */
+  /** The revision's own sync options, which say what a deletion must keep even if the archive is lost. */
   readonly syncOptions?: readonly string[];
   readonly renders?: readonly RenderStatus[];
   /** How many entries have a UID. */
@@ -93,7 +96,7 @@ export interface RevisionRecord
   /** How many objects it declares. */
   readonly size: number;
   readonly rollbackOf?: number;
-  /** Whether any sync of it has. */
+  /** Whether any sync of it has succeeded. */
   readonly hasSucceeded?: boolean;
 }
 
@@ -106,7 +109,7 @@ export interface StageSpan {
 
 export interface ObjectSpan extends StageSpan {
   readonly ref: ObjectRef;
-  /** Of its last verdict, or else what was done with it. */
+  /** The state of its last verdict, or else what was done with it. */
   readonly state: string;
   /** The last root cause that it waited on. */
   readonly awaited?: string;
@@ -118,15 +121,15 @@ export interface SyncTrace {
   readonly startedAt: string;
   readonly length: number;
   readonly moves: readonly { ref: ObjectRef; from: Stage; to: Stage; because: string }[];
-  /** `size` counts the objects that had their turn in it. */
+  /** The stages. `size` counts the objects that each one started on. */
   readonly stages: readonly (StageSpan & { readonly size: number })[];
-  /** The longest. */
+  /** The objects that took longest. */
   readonly objects: readonly ObjectSpan[];
 }
 
 export interface RecordBody {
   readonly inventory: readonly InventoryEntry[];
-  /** The oldest first. */
+  /** The revisions, the oldest first. */
   readonly history?: readonly RevisionRecord[];
   readonly trace?: SyncTrace;
 }

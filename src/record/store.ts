@@ -38,7 +38,7 @@ import {
 import { type Archive, RECORD_FORMAT, type RecordBody, type RecordHead, type RecordState } from "./state.ts";
 
 export const HEAD_LABEL = "fairlead.dev/record";
-/** Repeats what a list of apps shows, so that it need read only metadata. */
+/** The annotation that repeats what a list of apps shows, so that it need read only metadata. */
 const SUMMARY = "fairlead.dev/summary";
 
 /** A record as read, with what is needed to replace just that one. */
@@ -46,13 +46,13 @@ export interface StoredRecord {
   readonly state: RecordState;
   readonly format: number;
   readonly resourceVersion: string;
-  /** Of the head's Secret. */
+  /** The UID of the head's Secret. */
   readonly uid?: string;
-  /** Someone has put it back from a copy, so it may know less than was done. */
+  /** Whether someone has put it back from a copy, so it may know less than was done. */
   readonly isRestored?: boolean;
-  /** Of the body. */
+  /** The names of the body's parts. */
   readonly parts: readonly string[];
-  /** Most runs only pass it on, so it is not unpacked. */
+  /** The archive. Most runs only pass it on, so it is not unpacked. */
   readonly archive: ChunkedJson;
   /** The namespaces that hold a key to the archive. */
   readonly keyNamespaces: readonly string[];
@@ -72,7 +72,10 @@ interface StoredHead extends RecordHead {
 
 const getFormat = (secret: KubeObject): number => Number(getSecretBytes(secret, "format").toString());
 
-/** A copy comes back as a new Secret, or is written over the present one by another field manager. */
+/**
+ * Whether the record was restored. A copy comes back as a new Secret, or is written over the present one by another
+ * field manager.
+ */
 function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): boolean {
   const writers = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data", "f:head")) ?? [];
   return secretUid !== metadata.uid || writers.some(({ manager }) => manager !== "fairlead");
@@ -125,11 +128,11 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
   }
 }
 
-export async function readArchive(place: RecordLocation, stored: StoredRecord | undefined): Promise<Archive> {
+export async function readArchive(location: RecordLocation, stored: StoredRecord | undefined): Promise<Archive> {
   if (!stored?.archive.start.length) return EMPTY_ARCHIVE;
   const [archive, keys] = await Promise.all([
-    readChunked<Archive>(place, stored.archive),
-    readKeys(place, stored.keyNamespaces),
+    readChunked<Archive>(location, stored.archive),
+    readKeys(location, stored.keyNamespaces),
   ]);
   return unsealArchive(archive, keys);
 }
@@ -155,7 +158,7 @@ async function readListed(
   return secret && parseHead(app, secret);
 }
 
-/** With no namespace, of every namespace. A record that cannot be read is passed to `onUnreadable`. */
+/** Lists the records of a namespace, or of all. A record that cannot be read is passed to `onUnreadable`. */
 export async function listHeads(
   cluster: Cluster,
   namespace: string | undefined,
@@ -178,7 +181,7 @@ export async function listHeads(
   return (await Promise.all(items.map(read))).flat();
 }
 
-/** A run that resumes an operation keeps its id, and signs it anew. */
+/** The identity of the run that wrote a head. A run that resumes an operation keeps its id, and signs it anew. */
 function identifyRun({ operation }: RecordHead): string {
   return `${operation.id} ${operation.by}`;
 }
@@ -193,42 +196,49 @@ async function createHead({ cluster, signal }: RecordLocation, head: KubeObject)
   }
 }
 
-/** `ours` are the runs that the stored head may name: the one that this run found there, and itself. */
+/** Replaces the head. `ours` are the runs that the stored head may name: the one that this run found there, and itself. */
 async function switchHead(
-  place: RecordLocation,
+  location: RecordLocation,
   head: KubeObject,
   ours: readonly (string | undefined)[],
 ): Promise<KubeObject> {
-  const { cluster, app, signal } = place;
+  const { cluster, app, signal } = location;
   const options = { signal, urgent: true };
   try {
-    return await (head.metadata.resourceVersion ? cluster.update(SECRETS, head, options) : createHead(place, head));
+    return await (head.metadata.resourceVersion ? cluster.update(SECRETS, head, options) : createHead(location, head));
   } catch (error) {
     const isGone = hasStatus(error, 404) && head.metadata.resourceVersion !== undefined;
     if (!hasStatus(error, 409) && !isGone) throw error;
     // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
     const current = await cluster.get(toRecordAddress(app), options);
     if (current && ours.includes(identifyRun(parseHead(app, current))))
-      return switchHead(place, { ...withAnnotations(current, head.metadata.annotations ?? {}), data: head.data }, ours);
+      return switchHead(
+        location,
+        { ...withAnnotations(current, head.metadata.annotations ?? {}), data: head.data },
+        ours,
+      );
     throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
   }
 }
 
 type WrittenArchive = Pick<StoredRecord, "format" | "archive" | "keyNamespaces" | "unsavedKeys">;
 
-/** The formats differ only in that the archive is sealed, so a record keeps its format until that is written anew. */
+/**
+ * Seals and writes the archive. The formats differ only in that the archive is sealed, so a record keeps its format
+ * until that is written anew.
+ */
 async function writeArchive(
-  place: RecordLocation,
+  location: RecordLocation,
   archive: Archive,
   state: RecordState,
   over: StoredRecord | undefined,
 ): Promise<WrittenArchive> {
-  const sensitive = findSensitive(archive, place.app);
-  const { keys, unsaved } = await obtainKeys(place, new Set(sensitive.values()));
+  const sensitive = findSensitive(archive, location.app);
+  const { keys, unsaved } = await obtainKeys(location, new Set(sensitive.values()));
   const refused = state.inventory.find(({ ref, left }) => !left && unsaved.get(ref.namespace ?? "") === "refused");
   // With no key, a chart's random values would be lost, and so would the history that an earlier format kept.
   if (refused && (state.renders || (over && over.format < RECORD_FORMAT))) {
-    const key = `Secret/${getKeySecretName(place.app)} in ${refused.ref.namespace}`;
+    const key = `Secret/${getKeySecretName(location.app)} in ${refused.ref.namespace}`;
     throw new FairleadError(
       "denied",
       `The record needs the key ${key}, which cannot be read or stored. Allow that, and try again.`,
@@ -236,22 +246,22 @@ async function writeArchive(
   }
   const sealed = sealArchive(archive, sensitive, keys);
   const keyNamespaces = getKeyNamespaces(sealed);
-  return { format: RECORD_FORMAT, archive: await writeChunked(place, sealed), keyNamespaces, unsavedKeys: unsaved };
+  return { format: RECORD_FORMAT, archive: await writeChunked(location, sealed), keyNamespaces, unsavedKeys: unsaved };
 }
 
-/** With no `newArchive`, the stored one stays. */
+/** Writes a record over the one that was read. With no `newArchive`, the stored one stays. */
 export async function writeRecord(
-  place: RecordLocation,
+  location: RecordLocation,
   state: RecordState,
   over: StoredRecord | undefined,
   newArchive?: Archive,
 ): Promise<StoredRecord> {
-  const { app } = place;
+  const { app } = location;
   const { inventory, history, trace, ...rest } = state;
   const unknown = over?.unknown ?? {};
   const [body, { format, archive, keyNamespaces, unsavedKeys }] = await Promise.all([
-    writeChunked(place, { ...unknown, inventory, history, trace } satisfies RecordBody),
-    over && !newArchive ? over : writeArchive(place, newArchive ?? EMPTY_ARCHIVE, state, over),
+    writeChunked(location, { ...unknown, inventory, history, trace } satisfies RecordBody),
+    over && !newArchive ? over : writeArchive(location, newArchive ?? EMPTY_ARCHIVE, state, over),
   ]);
   const { parts } = body;
   const head: StoredHead = { ...rest, parts, archiveParts: archive.parts, keyNamespaces, secretUid: over?.uid };
@@ -263,30 +273,30 @@ export async function writeRecord(
   });
   const summarized = withAnnotations(secret, { [SUMMARY]: summarize(state, format) });
   const conditional = withField(summarized, ["metadata", "resourceVersion"], over?.resourceVersion);
-  const written = await switchHead(place, conditional, [identifyRun(state), over && identifyRun(over.state)]);
+  const written = await switchHead(location, conditional, [identifyRun(state), over && identifyRun(over.state)]);
 
   const [before, now] = [
     [...(over?.parts ?? []), ...(over?.archive.parts ?? [])],
     [...parts, ...archive.parts],
   ];
-  if (before.length > 0 || now.length > 0) await deleteStaleParts(place, before, now);
-  await deleteKeys(place, over?.keyNamespaces.filter((each) => !keyNamespaces.includes(each)) ?? []);
+  if (before.length > 0 || now.length > 0) await deleteStaleParts(location, before, now);
+  await deleteKeys(location, over?.keyNamespaces.filter((each) => !keyNamespaces.includes(each)) ?? []);
   const { resourceVersion = "", uid } = written.metadata;
   return { state, format, resourceVersion, uid, parts, archive, keyNamespaces, unsavedKeys, unknown };
 }
 
-/** The record is emptied first, so that the head, which goes last, never names a part that has gone. */
-export async function eraseRecord(place: RecordLocation, state: RecordState, over: StoredRecord): Promise<void> {
-  const emptied = await writeRecord(place, { ...state, size: 0, inventory: [], history: [] }, over, EMPTY_ARCHIVE);
-  await deleteStaleParts(place, [], []);
-  await place.cluster.delete(toRecordAddress(place.app), {
+/** Deletes the record. It is emptied first, so that the head, which goes last, never names a part that has gone. */
+export async function eraseRecord(location: RecordLocation, state: RecordState, over: StoredRecord): Promise<void> {
+  const emptied = await writeRecord(location, { ...state, size: 0, inventory: [], history: [] }, over, EMPTY_ARCHIVE);
+  await deleteStaleParts(location, [], []);
+  await location.cluster.delete(toRecordAddress(location.app), {
     resourceVersion: emptied.resourceVersion,
-    signal: place.signal,
+    signal: location.signal,
   });
 }
 
-/** For an app that has gone, and left its objects behind. */
-export async function dropRecord(place: RecordLocation): Promise<void> {
-  if (await place.cluster.delete(toRecordAddress(place.app), { signal: place.signal }))
-    await deleteStaleParts(place, [], []);
+/** Deletes the record of an app that has gone and left its objects behind. */
+export async function dropRecord(location: RecordLocation): Promise<void> {
+  if (await location.cluster.delete(toRecordAddress(location.app), { signal: location.signal }))
+    await deleteStaleParts(location, [], []);
 }

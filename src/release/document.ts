@@ -31,7 +31,10 @@ export function importRelease(stored: HelmRelease, release: StoredRender["releas
   const { version } = stored;
   const naming = { chart: `revision ${version} of the Helm release ${release.name}`, fileOf: (path: string) => path };
   return {
-    ...{ id: uid, release, version, action: "upgrade" },
+    id: uid,
+    release,
+    version,
+    action: "upgrade",
     digest: digestRelease(stored),
     summary: summarizeRelease(stored),
     output: parseRelease(stored, naming),

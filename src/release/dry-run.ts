@@ -1,32 +1,20 @@
-/** Runs Helm for a release, as often as it takes to tell a real change from a new random draw. */
+/** Runs Helm for a release, as often as it takes to tell a real change from new random values, and keeps the old ones. */
+
+import { randomBytes } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import type { ApiCatalog } from "../core/identity.ts";
+import { groupBy } from "../core/collections.ts";
+import { FairleadError } from "../core/errors.ts";
+import { formatRef, toKey, toRef } from "../core/identity.ts";
 import type { Fields } from "../core/json.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
-import { isFromCrds, type RecordedLookup, type RevisionTarget } from "../core/release.ts";
+import { type ChartRender, getRender, isFromCrds, type RecordedLookup, type RevisionTarget } from "../core/release.ts";
 import { SECOND } from "../core/units.ts";
-import type { StoredRecord } from "../record/store.ts";
-import type { ChartOutput, ChartView, LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
-import type { LookupReader } from "./lookups.ts";
-import { differsIgnoringRandomValues } from "./random.ts";
-import type { ReleaseDestination, ReleaseState } from "./state.ts";
-
-/** An app's record, with the manifests of its present revision. */
-export interface RecordedRevision {
-  readonly stored?: StoredRecord;
-  readonly manifests: readonly Manifest[];
-  /** Those of the last revision that succeeded, where the present one has not. */
-  readonly lastSucceeded: readonly Manifest[];
-}
-
-/** A chart, and all that is known of where it is going. */
-export interface ReleaseJob extends ReleaseRequest, RecordedRevision {
-  readonly chart: LoadedChart;
-  readonly destination: ReleaseDestination;
-  readonly state: ReleaseState;
-  readonly catalog: ApiCatalog;
-  readonly reader: LookupReader;
-}
+import { isJobOrPod } from "../plan/desired/hooks.ts";
+import type { ChartOutput, ChartView } from "../source/render/helm/chart.ts";
+import type { OwnRender, ReleaseJob } from "./decide.ts";
+import { digestRelease, summarizeRelease } from "./document.ts";
+import { findOwnLookups } from "./lookups.ts";
+import { differsIgnoringRandomValues, hasSaltedValues } from "./random.ts";
 
 /** One run of Helm, with what it was asked and what it looked up. */
 export interface ChartDryRun extends ChartOutput {
@@ -51,26 +39,126 @@ export async function renderAs(
   return { ...output, target, baseValues, lookups: [...lookups] };
 }
 
+export function toChartRender({ chart, state }: ReleaseJob, dryRun: ChartDryRun): ChartRender & OwnRender {
+  const { release, manifests, target, lookups, subcharts, ownApiVersions } = dryRun;
+  const { files, values, patches } = chart.digests;
+  return {
+    id: randomBytes(8).toString("hex"),
+    release: chart.release,
+    ...target,
+    output: manifests,
+    printed: state.usesHelmStorage ? release : undefined,
+    digest: digestRelease(release),
+    summary: summarizeRelease(release),
+    inputs: {
+      target,
+      values,
+      patches,
+      subcharts,
+      lookups,
+      ownApiVersions,
+      apis: chart.apis,
+      files: dryRun.isSelfContained ? files : undefined,
+      reusedValues: dryRun.baseValues && true,
+    },
+  };
+}
+
 const getTemplatedObjects = (manifests: readonly Manifest[]): KubeObject[] =>
   manifests.flatMap((manifest) => (isFromCrds(manifest) ? [] : manifest.object));
 
-/** Whether the chart, of which `first` is a draw, gives `reference` apart from what it draws at random or from the clock. */
+/** Whether the chart, of which `first` is a dry run, gives `reference` apart from what it generates at random or from the clock. */
 export async function matchesIgnoringRandomValues(
   job: ReleaseJob,
   first: ChartDryRun,
   reference: readonly Manifest[],
 ): Promise<boolean> {
-  const draws = [first];
+  const dryRuns = [first];
   const matches = (): boolean =>
     !differsIgnoringRandomValues(
       getTemplatedObjects(reference),
-      draws.map(({ manifests }) => getTemplatedObjects(manifests)),
+      dryRuns.map(({ manifests }) => getTemplatedObjects(manifests)),
     );
   if (matches()) return true;
-  draws.push(await renderAs(job, first.target, first.baseValues));
+  dryRuns.push(await renderAs(job, first.target, first.baseValues));
   if (matches()) return true;
   // A chart that prints the time needs another second to show that.
   await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: job.signal });
-  draws.push(await renderAs(job, first.target, first.baseValues));
+  dryRuns.push(await renderAs(job, first.target, first.baseValues));
   return matches();
+}
+
+/** The dry run's manifests with the objects of `earlier`, if they differ only by chance. */
+async function carryOver(
+  job: ReleaseJob,
+  dryRun: ChartDryRun,
+  earlier: readonly Manifest[],
+): Promise<Manifest[] | undefined> {
+  const crds = dryRun.manifests.filter(isFromCrds);
+  const fresh = dryRun.manifests.slice(crds.length);
+  if (earlier.length !== fresh.length || !(await matchesIgnoringRandomValues(job, dryRun, earlier))) return undefined;
+  return [
+    ...crds,
+    ...fresh.map((manifest, index) => ({ ...manifest, object: earlier[index]?.object ?? manifest.object })),
+  ];
+}
+
+/**
+ * An install did not find the Secrets that it went on to make. A chart that keeps them with `lookup` often has another
+ * checksum once it does, so it is compared as it comes out without them.
+ */
+async function carryOverInstall(
+  job: ReleaseJob,
+  dryRun: ChartDryRun,
+  earlier: readonly Manifest[],
+): Promise<Manifest[] | undefined> {
+  const own = findOwnLookups(dryRun.lookups, earlier, job.chart.release);
+  if (own.length === 0) return undefined;
+  const withoutOwn = { ...job, reader: job.reader.without(own) };
+  try {
+    return await carryOver(withoutOwn, await renderAs(withoutOwn, dryRun.target, dryRun.baseValues), earlier);
+  } catch (error) {
+    // A chart may refuse an upgrade that finds no password.
+    if (error instanceof FairleadError && error.code === "input") return undefined;
+    throw error;
+  }
+}
+
+/** The dry run as a new revision, which has the random values of `deployed` if it is otherwise the same. */
+export async function keepRandomValues(
+  job: ReleaseJob,
+  dryRun: ChartDryRun,
+  deployed: readonly Manifest[],
+): Promise<ChartRender> {
+  const next = toChartRender(job, dryRun);
+  const earlier = deployed.filter((manifest) => !isFromCrds(manifest));
+  const output = (await carryOver(job, dryRun, earlier)) ?? (await carryOverInstall(job, dryRun, earlier));
+  return output ? { ...next, output, printed: next.printed && { ...next.printed, manifest: undefined } } : next;
+}
+
+/** For each of a dry run's objects, what the app's present revision has from a render that knew no release. */
+function findLegacyManifests({ manifests }: ReleaseJob, dryRun: ChartDryRun): Manifest[] {
+  const identify = ({ object }: Manifest): string => toKey({ ...toRef(object), namespace: undefined });
+  const earlier = groupBy(
+    manifests.filter((manifest) => !getRender(manifest)),
+    identify,
+  );
+  // The name of a Job or a test may be random itself, and no other object has a copy of what is in one.
+  const findCounterpart = (manifest: Manifest): Manifest | undefined =>
+    earlier.get(identify(manifest))?.shift() ?? (isJobOrPod(toRef(manifest.object)) ? manifest : undefined);
+  return dryRun.manifests.flatMap((manifest) => (isFromCrds(manifest) ? undefined : findCounterpart(manifest)) ?? []);
+}
+
+/** As `keepRandomValues`, for a revision that recorded no render, and so cannot show that its values were the same. */
+export async function keepLegacyValues(job: ReleaseJob, dryRun: ChartDryRun): Promise<ChartRender> {
+  const render = await keepRandomValues(job, dryRun, findLegacyManifests(job, dryRun));
+  const isKept = ({ object }: Manifest, index: number): boolean =>
+    object !== dryRun.manifests[index]?.object && hasSaltedValues([object]);
+  const names = render.output.filter(isKept).map(({ object }) => formatRef(toRef(object)));
+  if (names.length > 0) {
+    job.warn(
+      `The hashes and certificates in ${names.join(", ")} stay as they are. If you have just changed what they are made from, pass --rerender.`,
+    );
+  }
+  return render;
 }

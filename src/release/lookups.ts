@@ -16,7 +16,7 @@ interface LookupAnswer {
 /** How a render's lookups have fared. With `maybe-changed`, only rendering again shows whether the change reaches the output. */
 export type LookupChange = "none" | "maybe-changed" | "changed";
 
-/** Every sync changes these, and so they must not call for the next. */
+/** The names of Helm's and Fairlead's records. Every sync changes these, and so they must not call for the next. */
 const BOOKKEEPING = /^(?:sh\.helm\.release\.v1|fairlead|fairlead-application)\./;
 
 const toLookupRef = ({ api, name = "", namespace }: LookupQuery): ObjectRef => makeRef(toKindKey(api), name, namespace);
@@ -55,7 +55,9 @@ function recordAnswer(query: LookupQuery, objects: readonly KubeObject[], forbid
   const counted = objects.filter(({ metadata }) => query.name || !BOOKKEEPING.test(metadata.name ?? ""));
   const holdsData = query.name && ["Secret", "ConfigMap"].includes(toKindKey(query.api));
   const recorded = {
-    ...{ ...query, api: { group, version, kind, plural, namespaced }, forbidden },
+    ...query,
+    api: { group, version, kind, plural, namespaced },
+    forbidden,
     digest: toDigest(counted.map(withoutVersions)),
     dataDigest: holdsData ? toDigest(objects.map(getConfigData)) : undefined,
   };
@@ -128,7 +130,10 @@ export class LookupReader {
   }
 }
 
-/** What the release itself did to an object is no new input, and an object that it has lost is put back as it was. */
+/**
+ * Judges a lookup of the release's own object. What the release itself did to an object is no new input, and an object
+ * that it has lost is put back as it was.
+ */
 function judgeOwnAnswer({ objects, recorded }: LookupAnswer, declared: KubeObject, isDeploying: boolean): LookupChange {
   if (recorded.dataDigest === undefined) return objects.length === 0 || isDeploying ? "none" : "maybe-changed";
   return objects.length === 0 || hasSameData(recorded, declared) ? "none" : "maybe-changed";

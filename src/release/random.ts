@@ -5,10 +5,10 @@ import { type Fields, getFields, getIn, toJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { withNamespace } from "../plan/desired/objects.ts";
 
-/** Parts of two new certificates are alike by chance, and say nothing of the input. */
+/** A PEM block. Parts of two new certificates are alike by chance, and say nothing of the input. */
 const PEM_BODY = /-----BEGIN [^-]+-----[^-]*-----END [^-]+-----/g;
 
-/** Longer texts are encoded keys, in which words come up by chance. */
+/** The longest text whose words count. Longer texts are encoded keys, in which words come up by chance. */
 const LONGEST_WORDED = 500;
 /** A bcrypt hash or a certificate, the latter also in base64. */
 const SALTED = /\$2[aby]\$|BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS/;

@@ -1,11 +1,11 @@
-/** Tells whether a recorded render still stands, so that no password, certificate or timestamp is drawn again. */
-
-import { getFields, toDigest } from "../core/json.ts";
+/** Tells whether a recorded render still stands, so that no password, certificate or timestamp is generated again. */
+import { getFields } from "../core/json.ts";
 import type { Manifest } from "../core/object.ts";
-import { type ChartInputs, type ClusterApis, collectRenders, type StoredRender } from "../core/release.ts";
+import { collectRenders, type StoredRender } from "../core/release.ts";
 import { isLastingHelmHook } from "../plan/desired/hooks.ts";
 import type { StoredRecord } from "../record/store.ts";
-import { matchesIgnoringRandomValues, type ReleaseJob, renderAs } from "./dry-run.ts";
+import { hasSameApis, isDeploying, isUnderway, type OwnRender, type ReleaseJob } from "./decide.ts";
+import { matchesIgnoringRandomValues, renderAs } from "./dry-run.ts";
 import { compareLookups, LookupReader } from "./lookups.ts";
 import {
   detectAnyLive,
@@ -17,25 +17,8 @@ import {
   readReleaseState,
 } from "./state.ts";
 
-/** A render that Fairlead made, and so knows the inputs of. */
-export type OwnRender = StoredRender & { readonly inputs: ChartInputs };
-
-export function isOwnRender(render: StoredRender): render is OwnRender {
-  return render.inputs !== undefined;
-}
-
-/** Whether a sync of this render has begun, and none has succeeded. */
-export function isDeploying(stored: StoredRecord | undefined, render: StoredRender): boolean {
-  return Boolean(stored?.state.renders?.some(({ id, isDeployed }) => id === render.id && !isDeployed));
-}
-
-/** An operation that is running or was cut short ends as it began, whatever its own writes have changed. */
-function isUnderway(stored: StoredRecord | undefined, render: StoredRender): boolean {
-  return isDeploying(stored, render) && (stored?.state.operation.outcome ?? "interrupted") === "interrupted";
-}
-
 /** The renders of this release that are deployed now. There are several where an Application's charts share its name. */
-export async function findRecorded(job: ReleaseJob): Promise<StoredRender[]> {
+export async function loadRecordedRenders(job: ReleaseJob): Promise<StoredRender[]> {
   const { state, manifests, destination, chart } = job;
   if (state.unrecorded.length > 0) return [];
   const renders = collectRenders(manifests).filter(({ id }) => state.recorded.some((each) => each.id === id));
@@ -58,12 +41,6 @@ export async function detectWiped(
     return isLastingHelmHook(object) && events.includes("-install") && !policies.includes("hook-succeeded");
   };
   return output.some(isMadeByInstall) && !(await detectAnyLive(destination, output, release, read));
-}
-
-function hasSameApis({ apis, ownApiVersions }: ChartInputs, now: ClusterApis): boolean {
-  const digest = ({ kubeVersion, apiVersions }: ClusterApis): string =>
-    toDigest([kubeVersion, [...new Set([...apiVersions, ...ownApiVersions])].sort()]);
-  return digest(apis) === digest(now);
 }
 
 /**

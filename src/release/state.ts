@@ -19,7 +19,7 @@ export type HelmStoragePolicy = "always" | "if-present" | "never";
 export interface ReleaseDestination {
   readonly app: App;
   readonly cluster: Cluster;
-  /** Default `always`. */
+  /** When to write Helm's Secrets. Default `always`. */
   readonly helmStorage?: HelmStoragePolicy;
   /** Why the app may not have an object, as a clause. No option overrides it. */
   forbids?(ref: ObjectRef): string | undefined;
@@ -33,9 +33,9 @@ export interface ReleaseState {
   readonly isUnreadable?: boolean;
   /** Why it cannot, although it should, as a clause. */
   readonly storageProblem?: string;
-  /** The oldest first. */
+  /** The revisions, the oldest first. */
   readonly revisions: readonly HelmRevision[];
-  /** Those that came after all that the record knows of. */
+  /** The revisions that came after all that the record knows of. */
   readonly unrecorded: readonly HelmRevision[];
   /** The renders of the app's present revision. */
   readonly recorded: readonly RenderStatus[];
@@ -43,7 +43,10 @@ export interface ReleaseState {
   readonly version: number;
 }
 
-/** A record outlives a deletion that had to keep something, and then speaks of a release that is over. */
+/**
+ * Whether the app has been deleted. A record outlives a deletion that had to keep something, and then speaks of a
+ * release that is over.
+ */
 export function isDeleted(stored: StoredRecord | undefined): boolean {
   const { type, outcome } = stored?.state.operation ?? {};
   return type === "delete" && outcome === "succeeded";

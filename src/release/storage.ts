@@ -11,11 +11,14 @@ import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { composeRelease } from "./document.ts";
 
-/** A megabyte of gzip can hold a gigabyte. */
+/** The limit on an unpacked release. A megabyte of gzip can hold a gigabyte. */
 const MAX_UNPACKED = 64 * 1024 * 1024;
 const MAX_SECRET_BYTES = 1024 * 1024;
 
-/** Holds the revision's own number where Fairlead wrote it. Helm copies labels to the next revision, where it is wrong. */
+/**
+ * The label that holds the revision's own number where Fairlead wrote it. Helm copies labels to the next revision,
+ * where it is wrong.
+ */
 const WRITTEN_LABEL = "fairlead.dev/revision";
 /** A digest of the app that wrote it. */
 const WRITER_LABEL = "fairlead.dev/writer";
@@ -30,7 +33,7 @@ export interface HelmRevision {
   readonly createdAt: string;
   /** Which of Fairlead's apps wrote it, as `toWriterId` gives it. Absent if Helm did. */
   readonly writer?: string;
-  /** Those that the user gave the release. */
+  /** The labels that the user gave the release. */
   readonly labels: Labels;
 }
 
@@ -62,7 +65,7 @@ export function describeRevision({
   };
 }
 
-/** The oldest first. `api` is that of Secrets, or of ConfigMaps for Helm's other driver. */
+/** Lists a release's revisions, the oldest first. `api` is that of Secrets, or of ConfigMaps for Helm's other driver. */
 export async function listRevisions(
   { cluster, release, signal }: ReleaseStore,
   api = SECRETS,

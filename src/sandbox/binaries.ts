@@ -14,7 +14,7 @@ export const KUBERNETES_MINOR = "1.34";
 export const CONTROL_PLANE = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"] as const;
 export type ControlPlaneComponent = (typeof CONTROL_PLANE)[number];
 
-/** The sandbox does not need kubectl, but whoever looks into it does. */
+/** The programs to install. The sandbox does not need kubectl, but whoever looks into it does. */
 export const INSTALLED = [...CONTROL_PLANE, "kubectl"] as const;
 
 /** One try at getting the programs. It puts them in `bin` under `target`. */
@@ -55,7 +55,10 @@ export const CONDA_PACKAGES = [
   "etcd",
 ];
 
-/** An activated shell has these as functions, and names the programs behind them in variables. */
+/**
+ * Finds micromamba, mamba or conda. An activated shell has these as functions, and names the programs behind them in
+ * variables.
+ */
 export function findConda(env: NodeJS.ProcessEnv): string | undefined {
   const folders = (env.PATH ?? "").split(delimiter).filter(Boolean);
   const onPath = ["micromamba", "mamba", "conda"].flatMap((name) => folders.map((folder) => resolve(folder, name)));
@@ -89,7 +92,7 @@ export interface ReleaseUrls {
   readonly etcd: string;
 }
 
-/** Kubernetes releases its servers for Linux only. */
+/** The URLs of the official releases. Kubernetes releases its servers for Linux only. */
 export function getOfficialReleases(): ReleaseUrls | undefined {
   if (process.platform !== "linux") return undefined;
   return {
@@ -134,7 +137,7 @@ async function downloadChecked(url: string, checksumUrl: string, file: string, s
   if (actual !== expected) throw new FairleadError("failed", `${url} has the checksum ${actual}, not ${expected}`);
 }
 
-/** A listing is a bare checksum, or lines of a checksum and a file's name. */
+/** A file's checksum in a listing, which is a bare checksum, or lines of a checksum and a file's name. */
 function findChecksum(listing: string, file: string): string | undefined {
   for (const [, checksum, name] of listing.matchAll(/^([0-9a-f]{64})(?: +\*?(\S+))?\s*?$/gm)) {
     if (name === undefined || name === file) return checksum;
@@ -142,7 +145,7 @@ function findChecksum(listing: string, file: string): string | undefined {
   return undefined;
 }
 
-/** A slow line may take as long as it needs, but a silent one is given up. */
+/** Downloads a URL. A slow line may take as long as it needs, but a silent one is given up. */
 async function* download(url: string, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
   const silence = new AbortController();
   const timer = setTimeout(() => silence.abort(new Error("no answer")), SILENCE_LIMIT);
@@ -210,7 +213,10 @@ function chooseInstallers({ env, releases }: FindBinariesOptions): Installer[] {
   return installers;
 }
 
-/** Concurrent first runs each work apart, and the first to rename its result wins. No lock can go stale. */
+/**
+ * Runs one installer. Concurrent first runs each work apart, and the first to rename its result wins. No lock can go
+ * stale.
+ */
 async function install(
   installer: Installer,
   home: string,

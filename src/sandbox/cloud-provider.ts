@@ -29,7 +29,10 @@ export type ProviderBehaviour = "works" | "fails" | "absent";
 
 const RESERVED_DOMAIN = /(^|\.)(example|invalid|example\.(com|net|org))$/;
 
-/** A manifest written for any cloud should work, so only names that no real provider can have are left unserved. */
+/**
+ * How a provider is simulated. A manifest written for any cloud should work, so only names that no real provider can
+ * have are left unserved.
+ */
 export function getProviderBehaviour(provider: string): ProviderBehaviour {
   if (provider === "sandbox.invalid/failing") return "fails";
   if (provider === "kubernetes.io/no-provisioner" || provider === "absent") return "absent";
@@ -37,7 +40,10 @@ export function getProviderBehaviour(provider: string): ProviderBehaviour {
   return domain !== "sandbox.invalid" && RESERVED_DOMAIN.test(domain) ? "absent" : "works";
 }
 
-/** The volume controller sets this once no existing volume fits and, if the class asks, a node is selected. */
+/**
+ * The annotation that asks for a volume. The volume controller sets it once no existing volume fits and, if the class
+ * asks, a node is selected.
+ */
 const WANTED_PROVISIONER = "volume.kubernetes.io/storage-provisioner";
 const SELECTED_NODE = "volume.kubernetes.io/selected-node";
 const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
@@ -76,8 +82,8 @@ export async function startProvisioner(
   await cluster.apply(STORAGE_CLASSES, DEFAULT_CLASS, WRITE);
   reconcileEach<Claim>(simulation, { api: CLAIMS }, (first) => {
     const provision = createProvisioner(simulation, recorder, disks);
-    const journal = recorder.createObjectRecorder(first, { component: `external-resizer ${DRIVER}` });
-    const resize = createResizer(simulation, journal);
+    const record = recorder.createObjectRecorder(first, { component: `external-resizer ${DRIVER}` });
+    const resize = createResizer(simulation, record);
     return async (claim) => {
       if (claim.metadata.deletionTimestamp) return NEVER;
       return claim.spec?.volumeName ? resize(claim) : provision(claim);
@@ -97,7 +103,7 @@ function createProvisioner(
   recorder: SimulatedEventRecorder,
   disks: DiskDriver,
 ): ObjectReconciler<Claim> {
-  let journal: ObjectRecorder | undefined;
+  let record: ObjectRecorder | undefined;
   let failures = 0;
   let dueAt = 0;
   return async (claim) => {
@@ -110,13 +116,13 @@ function createProvisioner(
     if (!storageClass) throw new Error(`its class ${className} is gone`);
     if (storageClass.volumeBindingMode === "WaitForFirstConsumer" && !annotations[SELECTED_NODE]) return NEVER;
 
-    journal ??= recorder.createObjectRecorder(claim, { component: `${provisioner}_sandbox` });
-    journal(
+    record ??= recorder.createObjectRecorder(claim, { component: `${provisioner}_sandbox` });
+    record(
       toNormalEvent("Provisioning", `External provisioner is provisioning volume for claim "${namespace}/${name}"`),
     );
     if (getProviderBehaviour(provisioner) === "fails") {
       const cause = "rpc error: code = Internal desc = the simulated disk service is failing";
-      journal(
+      record(
         toWarningEvent("ProvisioningFailed", `failed to provision volume with StorageClass "${className}": ${cause}`),
       );
       dueAt = Date.now() + computeDelay(++failures, PROVISION_BACK_OFF) * backoffScale;
@@ -126,7 +132,7 @@ function createProvisioner(
     await cluster.create(VOLUMES, volume, WRITE).catch((error) => {
       if (!hasStatus(error, 409)) throw error;
     });
-    journal(toNormalEvent("ProvisioningSucceeded", `Successfully provisioned volume ${volume.metadata.name}`));
+    record(toNormalEvent("ProvisioningSucceeded", `Successfully provisioned volume ${volume.metadata.name}`));
     dueAt = NEVER;
     return dueAt;
   };
@@ -153,25 +159,25 @@ function buildVolume(claim: Claim, storageClass: StorageClass, provisioner: stri
   };
 }
 
-/** A request can only grow past a volume made to its size, so any difference is a resize. */
-function createResizer({ cluster }: Simulation, journal: ObjectRecorder): ObjectReconciler<Claim> {
+/** Resizes a claim's volume. A request can only grow past a volume made to its size, so any difference is a resize. */
+function createResizer({ cluster }: Simulation, record: ObjectRecorder): ObjectReconciler<Claim> {
   let resizedTo: string | undefined;
   return async (claim) => {
     const name = `pvc-${claim.metadata.uid}`;
     const storage = claim.spec?.resources?.requests?.storage;
     const ours = claim.spec?.volumeName === name && claim.status?.phase === "Bound";
     if (!ours || storage === claim.status?.capacity?.storage || storage === resizedTo) return NEVER;
-    journal(toNormalEvent("Resizing", `External resizer is resizing volume ${name}`));
+    record(toNormalEvent("Resizing", `External resizer is resizing volume ${name}`));
     await cluster.patch({ api: VOLUMES, name }, "merge", { spec: { capacity: { storage } } }, WRITE);
     const grown = { status: { capacity: { storage } } };
     await cluster.patch(toObjectAddress(CLAIMS, claim), "merge", grown, { ...WRITE, subresource: "status" });
-    journal(toNormalEvent("VolumeResizeSuccessful", "Resize volume succeeded"));
+    record(toNormalEvent("VolumeResizeSuccessful", "Resize volume succeeded"));
     resizedTo = storage;
     return NEVER;
   };
 }
 
-/** On loopback, and apart from the address at which the user's own servers listen. */
+/** The address of every load balancer: on loopback, and apart from the address at which the user's own servers listen. */
 const ADDRESS = "127.78.0.1";
 const CAUSE = "the simulated load balancer is failing";
 
@@ -202,7 +208,10 @@ const SERVICE: BalancedKind = {
 const INGRESS: BalancedKind = {
   api: INGRESSES,
   component: "sandbox-ingress-controller",
-  /** A class that the sandbox lacks is still served: the real cluster usually has it, and the app does not declare it. */
+  /**
+   * How the Ingress is served. A class that the sandbox lacks is still served: the real cluster usually has it, and the
+   * app does not declare it.
+   */
   async readBehaviour(ingress, cluster) {
     const name = getText(ingress, "spec", "ingressClassName");
     if (!name) return getProviderBehaviour(ingress.metadata.annotations?.["kubernetes.io/ingress.class"] ?? "");
@@ -219,15 +228,15 @@ export function startLoadBalancer(simulation: Simulation, recorder: SimulatedEve
   const { cluster, backoffScale } = simulation;
   for (const { api, component, readBehaviour: conductFor, success, failure } of [SERVICE, INGRESS]) {
     reconcileEach(simulation, { api }, (first) => {
-      const journal = recorder.createObjectRecorder(first, { component });
+      const record = recorder.createObjectRecorder(first, { component });
       let failures = 0;
       return async (object) => {
         if (object.metadata.deletionTimestamp || getList(object, "status", "loadBalancer", "ingress").length > 0)
           return NEVER;
-        const conduct = await conductFor(object, cluster);
-        if (conduct === "absent") return NEVER;
-        if (conduct === "fails") {
-          journal(...failure);
+        const behaviour = await conductFor(object, cluster);
+        if (behaviour === "absent") return NEVER;
+        if (behaviour === "fails") {
+          record(...failure);
           return Date.now() + computeDelay(++failures, BALANCER_BACK_OFF) * backoffScale;
         }
         const patch = {
@@ -238,7 +247,7 @@ export function startLoadBalancer(simulation: Simulation, recorder: SimulatedEve
           subresource: "status",
           fieldManager: component,
         });
-        journal(...success);
+        record(...success);
         return NEVER;
       };
     });

@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ControlPlaneComponent } from "./binaries.ts";
 
-/** Relative to the sandbox's folder, in which every component runs. */
+/** The control plane's files, relative to the sandbox's folder, in which every component runs. */
 export const FILES = {
   kubeconfig: "kubeconfig",
   tokens: "tokens.csv",
@@ -24,7 +24,10 @@ export interface ApiServerSettings {
   readonly admissionWebhooks: boolean;
 }
 
-/** etcd asks for no password. A socket in a private folder keeps other users out, and needs no free port. */
+/**
+ * Where etcd listens. It asks for no password. A socket in a private folder keeps other users out, and needs no free
+ * port.
+ */
 const ETCD = `unix://${FILES.etcdSocket}`;
 const ETCD_PEER = "unix://etcd:2380";
 
@@ -96,7 +99,7 @@ export function buildFlags(component: ControlPlaneComponent, settings: ApiServer
 const NAME = "fairlead-sandbox";
 const REHEARSAL = { name: "fairlead.dev/rehearsal", extension: { admissionWebhooks: false } };
 
-/** Messages from admission name the user, so the components keep their usual names. */
+/** The user of each kubeconfig. Messages from admission name the user, so the components keep their usual names. */
 const USERS = {
   [FILES.kubeconfig]: "admin",
   [FILES.controllerKubeconfig]: "system:kube-controller-manager",

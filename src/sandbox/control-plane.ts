@@ -18,7 +18,10 @@ import {
 } from "./control-plane-config.ts";
 import type { SandboxWorkspace, SupervisedProcess } from "./workspace.ts";
 
-/** Below the ports that the system hands out and the node ports, so none takes ours while the API server restarts. */
+/**
+ * The API server's ports: below those that the system hands out and the node ports, so none takes ours while the API
+ * server restarts.
+ */
 const LOWEST_PORT = 20_000;
 const HIGHEST_PORT = 29_999;
 const FREE_PORT_TRIES = 100;
@@ -30,7 +33,7 @@ function isFree(port: number): Promise<boolean> {
   });
 }
 
-/** Free a moment ago: the caller must be ready to find it taken. */
+/** A port that was free a moment ago: the caller must be ready to find it taken. */
 export async function findFreePort(): Promise<number> {
   for (let tries = 0; tries < FREE_PORT_TRIES; tries++) {
     const port = randomInt(LOWEST_PORT, HIGHEST_PORT + 1);
@@ -110,7 +113,10 @@ export class ControlPlane {
     }
   }
 
-  /** A program that is starting has nothing to watch yet, so this one wait asks again and again. */
+  /**
+   * Starts a component and waits for it. A program that is starting has nothing to watch yet, so this one wait asks
+   * again and again.
+   */
   async #launch(component: ControlPlaneComponent, isUp: () => boolean | Promise<boolean>): Promise<void> {
     const { workspace, binaries, admissionWebhooks, signal, onCrash } = this.#options;
     signal.throwIfAborted();
@@ -139,7 +145,10 @@ export class ControlPlane {
     });
   }
 
-  /** Only our own server has this certificate, so a stranger on the port is never sent the token. */
+  /**
+   * Whether the API server answers at a path. Only our own server has this certificate, so a stranger on the port is
+   * never sent the token.
+   */
   async #serves(path: string): Promise<boolean> {
     const ca = await readFile(join(this.#options.workspace.path, FILES.certificate)).catch(() => undefined);
     if (!ca?.length) return false;

@@ -13,22 +13,22 @@ import { getStateFolder } from "./workspace.ts";
 
 /*
  * A kept sandbox is whatever answers at a socket in the state folder. No process ID is stored, so none can be mistaken
- * for another's. The keeper sends each caller its reports as lines of JSON, and stops when one sends `STOP`.
+ * for another's. The daemon sends each caller its reports as lines of JSON, and stops when one sends `STOP`.
  */
 
 export const STOP = "stop";
 
-/** Longer paths are silently cut short on some systems. */
+/** The longest path of a socket. Longer ones are silently cut short on some systems. */
 const MAX_SOCKET_PATH = 103;
 
-/** The keeper's one argument, as JSON. */
+/** The daemon's one argument, as JSON. */
 export interface DaemonOptions {
   readonly socket: string;
   readonly binaries?: string;
   readonly admissionWebhooks: boolean;
 }
 
-/** What a new keeper tells the process that started it. */
+/** What a new daemon tells the process that started it. */
 export type DaemonStartResult = { readonly won: boolean } | { readonly error: string };
 
 export type DaemonReport =
@@ -50,12 +50,12 @@ export function getSocketPath(): string {
   );
 }
 
-/** Undefined when no keeper listens. */
+/** Connects to the daemon. Undefined when none listens. */
 export async function connectToDaemon(path: string): Promise<Socket | undefined> {
   const socket = createConnection(path);
   try {
     await once(socket, "connect");
-    // A keeper that dies shows as the socket's close.
+    // A daemon that dies shows as the socket's close.
     return socket.on("error", () => {});
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
@@ -69,15 +69,15 @@ type ReadyReport = Extract<DaemonReport, { type: "ready" }>;
 /** Starts a sandbox that outlives this process, or finds the one that this user already has. */
 export async function sandboxUp(options: SandboxUpOptions = {}): Promise<KeptSandbox> {
   const socket = getSocketPath();
-  let keeper = await connectToDaemon(socket);
+  let daemon = await connectToDaemon(socket);
   let alreadyRunning = true;
-  if (!keeper) {
+  if (!daemon) {
     const named = options.binaries || process.env.FAIRLEAD_SANDBOX_BIN;
     const binaries = named && resolve(named);
     alreadyRunning = !(await startDaemon({ socket, binaries, admissionWebhooks: options.admissionWebhooks ?? false }));
-    keeper = await connectToDaemon(socket);
+    daemon = await connectToDaemon(socket);
   }
-  const { kubeconfig, server, admissionWebhooks } = await waitUntilReady(keeper, options.onProgress);
+  const { kubeconfig, server, admissionWebhooks } = await waitUntilReady(daemon, options.onProgress);
   if (admissionWebhooks !== (options.admissionWebhooks ?? admissionWebhooks)) {
     const message = `A sandbox is running with admission webhooks ${admissionWebhooks ? "on" : "off"}. Take it down first.`;
     throw new FairleadError("input", message);
@@ -88,45 +88,45 @@ export async function sandboxUp(options: SandboxUpOptions = {}): Promise<KeptSan
 /** Stops the sandbox of `sandboxUp`, and resolves once it is gone. False if there was none. */
 export async function sandboxDown(): Promise<boolean> {
   const socket = getSocketPath();
-  const keeper = await connectToDaemon(socket);
-  if (!keeper) {
+  const daemon = await connectToDaemon(socket);
+  if (!daemon) {
     await rm(socket, { force: true });
     return false;
   }
-  await new Promise((resolve) => keeper.once("close", resolve).resume().write(`${STOP}\n`));
+  await new Promise((resolve) => daemon.once("close", resolve).resume().write(`${STOP}\n`));
   return true;
 }
 
-/** False if another keeper got there first. */
-async function startDaemon(order: DaemonOptions): Promise<boolean> {
+/** Starts a daemon. False if another got there first. */
+async function startDaemon(options: DaemonOptions): Promise<boolean> {
   // The build puts every bundle in one folder.
   const script = fileURLToPath(new URL("./sandbox-keeper.js", import.meta.url));
-  const keeper = spawn(process.execPath, [script, JSON.stringify(order)], {
+  const daemon = spawn(process.execPath, [script, JSON.stringify(options)], {
     detached: true,
     cwd: "/",
     stdio: ["ignore", "ignore", "ignore", "ipc"],
   });
   const claim = await new Promise<DaemonStartResult>((resolve) => {
-    keeper.once("message", (message) => resolve(message as DaemonStartResult));
-    keeper.once("error", (error) => resolve({ error: error.message }));
-    keeper.once("disconnect", () => resolve({ error: `${script} ended at once` }));
+    daemon.once("message", (message) => resolve(message as DaemonStartResult));
+    daemon.once("error", (error) => resolve({ error: error.message }));
+    daemon.once("disconnect", () => resolve({ error: `${script} ended at once` }));
   });
-  if (keeper.connected) keeper.disconnect();
-  keeper.unref();
+  if (daemon.connected) daemon.disconnect();
+  daemon.unref();
   if ("error" in claim) throw new FairleadError("failed", `Cannot start the sandbox's keeper: ${claim.error}`);
   return claim.won;
 }
 
-function waitUntilReady(keeper: Socket | undefined, onProgress?: (message: string) => void): Promise<ReadyReport> {
+function waitUntilReady(daemon: Socket | undefined, onProgress?: (message: string) => void): Promise<ReadyReport> {
   return new Promise<ReadyReport>((resolve, reject) => {
     const lost = () => reject(new FairleadError("failed", "The sandbox's keeper ended before the sandbox was ready"));
-    if (!keeper) return lost();
-    const lines = createInterface(keeper).on("close", lost).on("error", lost);
+    if (!daemon) return lost();
+    const lines = createInterface(daemon).on("close", lost).on("error", lost);
     lines.on("line", (line) => {
       const report: DaemonReport = JSON.parse(line);
       if (report.type === "progress") onProgress?.(report.message);
       else if (report.type === "ready") resolve(report);
       else reject(new FairleadError(report.code, report.message));
     });
-  }).finally(() => keeper?.destroy());
+  }).finally(() => daemon?.destroy());
 }

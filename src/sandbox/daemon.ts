@@ -27,7 +27,10 @@ async function listen(server: Server, path: string): Promise<boolean> {
   }
 }
 
-/** Only one process can listen at the socket, so it is also the lock. A keeper that was killed leaves a dead one. */
+/**
+ * Takes the socket. Only one process can listen at it, so it is also the lock. A daemon that was killed leaves a dead
+ * one.
+ */
 async function claimSocket(server: Server, path: string): Promise<boolean> {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   if (await listen(server, path)) return true;
@@ -39,7 +42,7 @@ async function claimSocket(server: Server, path: string): Promise<boolean> {
 }
 
 /**
- * Nobody could stop a keeper whose socket was removed or replaced, so `onLost` is told. The function returned gives the
+ * Nobody could stop a daemon whose socket was removed or replaced, so `onLost` is told. The function returned gives the
  * socket up, and leaves a successor's alone.
  */
 function guardSocket(server: Server, path: string, onLost: () => void): () => void {

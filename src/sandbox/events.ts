@@ -34,8 +34,8 @@ export interface EventOrigin {
   readonly host?: string;
 }
 
-/** Records notices about one object. It returns at once, and the writing is best effort, as in Kubernetes. */
-export type ObjectRecorder = (...notices: readonly EventSpec[]) => void;
+/** Records events about one object. It returns at once, and the writing is best effort, as in Kubernetes. */
+export type ObjectRecorder = (...events: readonly EventSpec[]) => void;
 
 interface Series {
   readonly name: string;
@@ -51,7 +51,7 @@ export class SimulatedEventRecorder {
    * The queues of writes, by namespace and type. Each keeps its order, and a warning waits neither behind the chatter of
    * a thousand starting pods nor behind another app's warnings.
    */
-  readonly #lanes = new Map<string, Promise<void>>();
+  readonly #queues = new Map<string, Promise<void>>();
   #lastNanoseconds = 0n;
 
   constructor(simulation: Simulation) {
@@ -61,25 +61,25 @@ export class SimulatedEventRecorder {
   createObjectRecorder(object: KubeObject, source: EventOrigin): ObjectRecorder {
     const seen = new Map<string, Series>();
     const allowances = { Normal: createSpamFilter(), Warning: createSpamFilter() };
-    return (...notices) => {
-      for (const notice of notices) {
+    return (...events) => {
+      for (const spec of events) {
         const now = Date.now();
-        const key = JSON.stringify([notice.type, notice.reason, notice.message, notice.fieldPath]);
+        const key = JSON.stringify([spec.type, spec.reason, spec.message, spec.fieldPath]);
         const series = seen.get(key) ?? this.#newSeries(object, now);
         seen.set(key, series);
         series.count++;
-        if (!allowances[notice.type](now)) continue;
-        const event = buildEvent(object, source, notice, series, now);
-        this.#enqueue(`${object.metadata.namespace} ${notice.type}`, () => this.#write(event, series, source));
+        if (!allowances[spec.type](now)) continue;
+        const event = buildEvent(object, source, spec, series, now);
+        this.#enqueue(`${object.metadata.namespace} ${spec.type}`, () => this.#write(event, series, source));
       }
     };
   }
 
-  #enqueue(lane: string, write: () => Promise<void>): void {
-    const written = (this.#lanes.get(lane) ?? Promise.resolve()).then(write).then(() => {
-      if (this.#lanes.get(lane) === written) this.#lanes.delete(lane);
+  #enqueue(queue: string, write: () => Promise<void>): void {
+    const written = (this.#queues.get(queue) ?? Promise.resolve()).then(write).then(() => {
+      if (this.#queues.get(queue) === written) this.#queues.delete(queue);
     });
-    this.#lanes.set(lane, written);
+    this.#queues.set(queue, written);
   }
 
   #newSeries(object: KubeObject, now: number): Series {
@@ -127,16 +127,10 @@ function createSpamFilter(): (now: number) => boolean {
   };
 }
 
-function buildEvent(
-  object: KubeObject,
-  source: EventOrigin,
-  notice: EventSpec,
-  series: Series,
-  now: number,
-): KubeObject {
+function buildEvent(object: KubeObject, source: EventOrigin, spec: EventSpec, series: Series, now: number): KubeObject {
   const { apiVersion, kind } = object;
   const { namespace, name, uid, resourceVersion } = object.metadata;
-  const { fieldPath, ...said } = notice;
+  const { fieldPath, ...said } = spec;
   return {
     apiVersion: "v1",
     kind: "Event",

@@ -52,7 +52,7 @@ export interface KeptSandbox extends Pick<Sandbox, "kubeconfig" | "server"> {
 
 /** The node that joins a sandbox's control plane. The project's tests put a real kubelet in this place. */
 export interface SandboxNode {
-  /** Reads on from "a real control plane with". */
+  /** Words that follow "a real control plane with". */
   readonly description: string;
   readonly disks: DiskDriver;
   /** Resolves once the node takes pods. `workspace` is the control plane's. */
@@ -75,7 +75,7 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   return launchSandbox(options, (error) => options.onProgress?.(error.message));
 }
 
-/** A sandbox that loses a component stops, and says why to `onCrash`. */
+/** Starts a sandbox with any node. One that loses a component stops, and says why to `onCrash`. */
 export async function launchSandbox(
   options: SandboxOptions,
   onCrash: (error: Error) => void,
@@ -89,24 +89,30 @@ export async function launchSandbox(
   onProgress(`Starting a sandbox: a real control plane with ${node.description}`);
 
   const workspace = openWorkspace(resolve(tmpdir(), "fairlead-sandbox-"));
-  const life = new AbortController();
-  setMaxListeners(0, life.signal);
+  const running = new AbortController();
+  setMaxListeners(0, running.signal);
   let stopped: Promise<void> | undefined;
   let started = false;
   const stop = (reason: unknown = new FairleadError("failed", "The sandbox has stopped")) => {
-    life.abort(reason);
+    running.abort(reason);
     stopped ??= workspace.dispose();
     return stopped;
   };
   const crashed = (error: Error) => void stop(error).finally(() => started && onCrash(error));
-  const giveUp = () => life.abort(signal?.reason);
+  const giveUp = () => running.abort(signal?.reason);
   signal?.addEventListener("abort", giveUp);
   try {
     signal?.throwIfAborted();
-    const plane = new ControlPlane({ workspace, binaries, admissionWebhooks, signal: life.signal, onCrash: crashed });
+    const plane = new ControlPlane({
+      workspace,
+      binaries,
+      admissionWebhooks,
+      signal: running.signal,
+      onCrash: crashed,
+    });
     await plane.start();
-    await simulate(workspace, node, backoffScale, life.signal);
-    life.signal.throwIfAborted();
+    await simulate(workspace, node, backoffScale, running.signal);
+    running.signal.throwIfAborted();
     started = true;
     return {
       kubeconfig: join(workspace.path, FILES.kubeconfig),
@@ -117,7 +123,7 @@ export async function launchSandbox(
     };
   } catch (error) {
     await stop(error);
-    throw life.signal.reason;
+    throw running.signal.reason;
   } finally {
     signal?.removeEventListener("abort", giveUp);
   }

@@ -7,7 +7,7 @@ export const NEVER = Number.POSITIVE_INFINITY;
 /** The kubelet's back-off for pulls and for restarts. */
 export const CONTAINER_BACK_OFF: BackoffPolicy = { first: 10 * SECOND, longest: 5 * MINUTE };
 export const MOUNT_BACK_OFF: BackoffPolicy = { first: SECOND / 2, longest: 122 * SECOND };
-/** The defaults of the CSI provisioner and of the service controller. */
+/** The default back-offs of the CSI provisioner and of the service controller. */
 export const PROVISION_BACK_OFF: BackoffPolicy = { first: SECOND, longest: 5 * MINUTE };
 export const BALANCER_BACK_OFF: BackoffPolicy = { first: 5 * SECOND, longest: 5 * MINUTE };
 

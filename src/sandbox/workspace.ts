@@ -6,7 +6,7 @@ import { rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 
-/** The XDG specification says to ignore a relative path. */
+/** Fairlead's folder under an XDG one. The specification says to ignore a relative path. */
 function resolveXdgFolder(value: string | undefined, fallback: string): string {
   return join(value && isAbsolute(value) ? value : join(homedir(), fallback), "fairlead");
 }
@@ -27,10 +27,13 @@ export function getStateFolder(env: NodeJS.ProcessEnv): string {
  * of a terminal's Ctrl-C.
  */
 
-/** `kill 0` signals the shell's own group, so no process ID is kept that could be reused. */
+/** The script that runs a child. `kill 0` signals the shell's own group, so no process ID is kept that could be reused. */
 const RUN_SUPERVISED = 'exec 4<&0; (read -r _ <&4; kill -s KILL 0) & exec "$@" </dev/null 4<&-';
 
-/** Every child inherits this pipe too, so it ends only when nothing is left that could write to the folder. */
+/**
+ * The script that removes the folder. Every child inherits its pipe too, so it ends only when nothing is left that
+ * could write to the folder.
+ */
 const REMOVE_WHEN_UNUSED = 'read -r _; exec rm -rf -- "$1"';
 
 export interface SupervisedProcess {
@@ -105,7 +108,7 @@ function readLastLines(file: string): string {
   }
 }
 
-/** Best effort: the folder may be on its way out. */
+/** Appends a line to a log, as a best effort: the folder may be on its way out. */
 export function appendLog(workspace: SandboxWorkspace, name: string, line: string): void {
   try {
     appendFileSync(join(workspace.path, `${name}.log`), `${new Date().toISOString()} ${line}\n`);

@@ -11,7 +11,7 @@ it.each([
   ["[::1]:5000/a", "[::1]:5000/a:latest"],
   [`Example.com/web:v1@${DIGEST}`, `Example.com/web@${DIGEST}`],
 ])("reads the image %s", (text, reference) => {
-  expect(parseImage(text)).toMatchObject({ reference, quirk: undefined });
+  expect(parseImage(text)).toMatchObject({ reference, fault: undefined });
 });
 
 it.each([

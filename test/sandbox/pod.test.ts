@@ -177,14 +177,14 @@ describe("init containers", () => {
   });
 
   it("keep a pod Pending while they crash", () => {
-    const { story, status, notices } = rehearse(
+    const { story, status, events } = rehearse(
       podWith({ containers: [container("v1")], initContainers: [init("crash")] }),
     );
     expect(story.at(-1)).toBe("11 Pending CrashLoopBackOff#2,PodInitializing");
     expect(status.conditions).toContainEqual(
       expect.objectContaining({ type: "Initialized", message: "containers with incomplete status: [init]" }),
     );
-    expect(notices.at(-1)).toMatchObject({ reason: "BackOff", fieldPath: "spec.initContainers{init}" });
+    expect(events.at(-1)).toMatchObject({ reason: "BackOff", fieldPath: "spec.initContainers{init}" });
   });
 
   it("fail a pod that never restarts", () => {

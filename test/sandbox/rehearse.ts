@@ -28,7 +28,7 @@ export interface Script {
 export function rehearse(first: Pod, script: Script = {}) {
   const { seconds = 20, backoffScale = 1, change, milestones = new Map(), from = 0 } = script;
   const story: string[] = [];
-  const notices: (EventSpec & { second: number })[] = [];
+  const events: (EventSpec & { second: number })[] = [];
   const changeAt = (change?.at ?? Number.POSITIVE_INFINITY) * 1000;
   let life = createPodState(from * 1000);
   let status: PodStatus = {};
@@ -46,15 +46,14 @@ export function rehearse(first: Pod, script: Script = {}) {
     });
     life = step.life;
     for (const key of step.milestones) if (!milestones.has(key)) milestones.set(key, now);
-    notices.push(...step.notices.map((notice) => ({ ...notice, second: now / 1000 })));
+    events.push(...step.events.map((event) => ({ ...event, second: now / 1000 })));
     const before = summary(status);
     status = buildPodStatus(pod, life, status, now);
     if (summary(status) !== before) story.push(`${now / 1000} ${summary(status)}`);
     now = Math.max(now, Math.min(life.dueAt, now < changeAt ? changeAt : life.dueAt));
   }
-  const secondsOf = (reason: string) =>
-    notices.filter((notice) => notice.reason === reason).map(({ second }) => second);
-  const warnings = notices
+  const secondsOf = (reason: string) => events.filter((event) => event.reason === reason).map(({ second }) => second);
+  const warnings = events
     .filter(({ type }) => type === "Warning")
     .map(({ reason, message }) => `${reason}: ${message}`);
   return {
@@ -62,7 +61,7 @@ export function rehearse(first: Pod, script: Script = {}) {
     life,
     status,
     main: status.containerStatuses?.[0],
-    notices,
+    events,
     secondsOf,
     warnings: [...new Set(warnings)],
   };

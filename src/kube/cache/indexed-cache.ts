@@ -39,7 +39,10 @@ export class IndexedCache {
   });
   #listingAt = 0;
 
-  /** `name` is given when the collection is one object, which a user with no right to list may still get. */
+  /**
+   * Starts the watch. `name` is given when the collection is one object, which a user with no right to list may still
+   * get.
+   */
   constructor(host: IndexerHost, collection: Collection, name?: string) {
     this.#host = host;
     const unlink = onAbort(host.signal, () => this.close());

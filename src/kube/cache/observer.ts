@@ -6,10 +6,13 @@ import { type ClusterView, getObjectIndexes, getQueryIndex, type ObjectQuery } f
 import type { Cluster, ObjectAddress } from "../cluster.ts";
 import { type ChangeListener, IndexedCache, type IndexerHost } from "./indexed-cache.ts";
 
-/** A few narrow watches cost nothing in a busy namespace. Past this many of a kind, one wide watch costs less. */
+/**
+ * The most watches with selectors for one kind. A few narrow watches cost nothing in a busy namespace. Past this many
+ * of a kind, one wide watch costs less.
+ */
 const MAX_NARROW = 8;
 
-/** The feeds of one kind in one namespace. */
+/** The caches of one kind in one namespace. */
 interface KindCaches {
   readonly narrow: Map<string, IndexedCache>;
   wide?: IndexedCache;
@@ -34,16 +37,16 @@ function toSelectors({ name, about, labelHint, fieldHint }: ObjectQuery): {
   return { labelSelector: labelHint || undefined, fieldSelector: fields.filter(Boolean).join(",") || undefined };
 }
 
-/** Read-only. It watches what its readers ask for, and nothing else. */
+/** A read-only view of the cluster, kept current. It watches what its readers ask for, and nothing else. */
 export class Observer {
   /** Discovery, as last read. */
   catalog: ApiCatalog;
 
   readonly #host: IndexerHost;
   readonly #closing = new AbortController();
-  readonly #shelves = new Map<string, KindCaches>();
-  readonly #answers = new Map<string, { object: KubeObject; at: number }>();
-  readonly #departed = new Map<string | undefined, KubeObject>();
+  readonly #kinds = new Map<string, KindCaches>();
+  readonly #writes = new Map<string, { object: KubeObject; at: number }>();
+  readonly #deleted = new Map<string | undefined, KubeObject>();
   #ticks = 0;
 
   constructor(cluster: Cluster, catalog: ApiCatalog) {
@@ -52,7 +55,7 @@ export class Observer {
       cluster,
       signal: this.#closing.signal,
       tick: () => ++this.#ticks,
-      onDeleted: (last) => this.#departed.set(last.metadata.uid, last),
+      onDeleted: (last) => this.#deleted.set(last.metadata.uid, last),
       getIndexes: getObjectIndexes,
     };
   }
@@ -64,10 +67,10 @@ export class Observer {
       const kind = parseKindKey(query.kind);
       const api = this.catalog.find(kind, query.version);
       if (!api) return this.catalog.unavailable.has(kind.group) ? undefined : [];
-      const feed = this.#feedFor(query, api);
-      stops.push(feed.listen(getQueryIndex(query), onChange));
-      if (feed.state === "loading") loading.push(feed);
-      return feed.state === "current" ? this.#answer(query, feed) : undefined;
+      const cache = this.#getCache(query, api);
+      stops.push(cache.listen(getQueryIndex(query), onChange));
+      if (cache.state === "loading") loading.push(cache);
+      return cache.state === "current" ? this.#answer(query, cache) : undefined;
     };
     const value = reader({ find });
     const stop = (): void => {
@@ -99,7 +102,7 @@ export class Observer {
 
   /** Takes in what the server has just answered, so that no reader sees an older state while a watch catches up. */
   recordWrite(object: KubeObject): void {
-    this.#answers.set(toKey(toRef(object)), { object, at: this.#host.tick() });
+    this.#writes.set(toKey(toRef(object)), { object, at: this.#host.tick() });
   }
 
   /** Reads an object past its watch. If that fails, the watch has the last word. */
@@ -110,12 +113,12 @@ export class Observer {
 
   /** The last state of an object that a watch saw go. */
   getDeleted(uid: string | undefined): KubeObject | undefined {
-    return this.#departed.get(uid);
+    return this.#deleted.get(uid);
   }
 
   /** The last states of all the objects that a watch saw go. */
   getAllDeleted(): KubeObject[] {
-    return [...this.#departed.values()];
+    return [...this.#deleted.values()];
   }
 
   async refreshCatalog(signal?: AbortSignal): Promise<ApiCatalog> {
@@ -123,20 +126,20 @@ export class Observer {
     return this.catalog;
   }
 
-  /** For an observer that outlives its readers: ends the watches that none listens to, and forgets what has gone. */
+  /** Ends the watches that no reader listens to, and forgets what has gone. For an observer that outlives its readers. */
   sweep(): void {
-    this.#departed.clear();
-    for (const [shelfKey, shelf] of this.#shelves) {
-      for (const [key, feed] of shelf.narrow) {
-        if (!feed.isIdle) continue;
-        feed.close();
-        shelf.narrow.delete(key);
+    this.#deleted.clear();
+    for (const [kindKey, caches] of this.#kinds) {
+      for (const [key, cache] of caches.narrow) {
+        if (!cache.isIdle) continue;
+        cache.close();
+        caches.narrow.delete(key);
       }
-      if (shelf.wide?.isIdle) {
-        shelf.wide.close();
-        shelf.wide = undefined;
+      if (caches.wide?.isIdle) {
+        caches.wide.close();
+        caches.wide = undefined;
       }
-      if (!shelf.wide && shelf.narrow.size === 0) this.#shelves.delete(shelfKey);
+      if (!caches.wide && caches.narrow.size === 0) this.#kinds.delete(kindKey);
     }
   }
 
@@ -144,30 +147,30 @@ export class Observer {
     this.#closing.abort();
   }
 
-  #feedFor(query: ObjectQuery, api: ApiKind): IndexedCache {
+  #getCache(query: ObjectQuery, api: ApiKind): IndexedCache {
     const namespace = api.namespaced ? query.namespace : undefined;
-    const shelfKey = `${query.kind} ${api.version} ${namespace}`;
-    const shelf: KindCaches = this.#shelves.get(shelfKey) ?? { narrow: new Map() };
-    this.#shelves.set(shelfKey, shelf);
+    const kindKey = `${query.kind} ${api.version} ${namespace}`;
+    const caches: KindCaches = this.#kinds.get(kindKey) ?? { narrow: new Map() };
+    this.#kinds.set(kindKey, caches);
     const selectors = toSelectors(query);
     const key = `${selectors.labelSelector ?? ""}\n${selectors.fieldSelector ?? ""}`;
-    const known = shelf.narrow.get(key);
+    const known = caches.narrow.get(key);
     if (known) return known;
 
-    if (key === "\n" || shelf.narrow.size >= MAX_NARROW)
-      shelf.wide ??= new IndexedCache(this.#host, { api, namespace });
+    if (key === "\n" || caches.narrow.size >= MAX_NARROW)
+      caches.wide ??= new IndexedCache(this.#host, { api, namespace });
     // A right may cover one name and not the collection.
-    if (shelf.wide && (shelf.wide.state !== "unreadable" || query.name === undefined)) return shelf.wide;
-    const feed = new IndexedCache(this.#host, { api, namespace, ...selectors }, query.name);
-    shelf.narrow.set(key, feed);
-    return feed;
+    if (caches.wide && (caches.wide.state !== "unreadable" || query.name === undefined)) return caches.wide;
+    const cache = new IndexedCache(this.#host, { api, namespace, ...selectors }, query.name);
+    caches.narrow.set(key, cache);
+    return cache;
   }
 
-  #answer(query: ObjectQuery, feed: IndexedCache): KubeObject[] {
-    const seen = feed.read(getQueryIndex(query));
-    const learnt = query.name && this.#answers.get(toKey(makeRef(query.kind, query.name, query.namespace)));
-    if (!learnt || feed.asOf > learnt.at || this.#departed.has(learnt.object.metadata.uid)) return seen;
-    const versionOf = (object?: KubeObject): number => Number(object?.metadata.resourceVersion ?? 0);
-    return versionOf(seen[0]) >= versionOf(learnt.object) ? seen : [learnt.object];
+  #answer(query: ObjectQuery, cache: IndexedCache): KubeObject[] {
+    const seen = cache.read(getQueryIndex(query));
+    const written = query.name && this.#writes.get(toKey(makeRef(query.kind, query.name, query.namespace)));
+    if (!written || cache.asOf > written.at || this.#deleted.has(written.object.metadata.uid)) return seen;
+    const getVersion = (object?: KubeObject): number => Number(object?.metadata.resourceVersion ?? 0);
+    return getVersion(seen[0]) >= getVersion(written.object) ? seen : [written.object];
   }
 }

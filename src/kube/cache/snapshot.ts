@@ -44,7 +44,7 @@ export interface SnapshotOptions {
   readonly signal?: AbortSignal;
 }
 
-/** Undefined where the user may not do it, or the kind does not allow it. */
+/** A request's result, or undefined where the user may not make it or the kind does not allow it. */
 export async function ignoreForbidden<T>(request: Promise<T>): Promise<T | undefined> {
   try {
     return await request;
@@ -141,7 +141,7 @@ export async function readSnapshot(
   };
 }
 
-/** Reads objects afresh. Those that are asked for together, as a wave's are, share one survey. */
+/** Reads objects afresh. Those that are asked for together, as a wave's are, share one snapshot. */
 export class BatchReader {
   readonly #options: () => SnapshotOptions;
   #gathering: { readonly wanted: SnapshotRequest[]; readonly done: Promise<ObjectSnapshot> } | undefined;
@@ -165,7 +165,7 @@ export class BatchReader {
   }
 }
 
-/** These report on other objects, and hold nothing of their own. */
+/** Whether a kind only reports on other objects, and holds nothing of its own. */
 const isReport = (group: string, kind = ""): boolean =>
   ["Event", "Endpoints", "ComponentStatus"].includes(kind) || group.endsWith("metrics.k8s.io");
 

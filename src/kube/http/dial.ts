@@ -7,10 +7,13 @@ import { describeNetworkError, NetworkError } from "../errors.ts";
 import type { Credential, ServerConfig } from "../rest-config.ts";
 import { getHost, getPort } from "./message.ts";
 
-/** A resolver takes five seconds to pass over a dead name server, so a name gets longer than any other step. */
+/**
+ * The time limit of a DNS lookup. A resolver takes five seconds to pass over a dead name server, so a name gets longer
+ * than any other step.
+ */
 const LOOKUP_TIMEOUT = 12 * SECOND;
 const KEEP_ALIVE = 15 * SECOND;
-/** For each address of a name. Node's default is less than a round trip to the other side of the world. */
+/** The time limit for each address of a name. Node's default is less than a round trip to the other side of the world. */
 const ADDRESS_TIMEOUT = SECOND;
 
 export interface DialOptions {
@@ -35,7 +38,10 @@ export async function dial(options: DialOptions): Promise<Socket> {
   return startTls(socket, route.tlsServerName ?? getHost(server), tls, options);
 }
 
-/** As in Go, any certificate of the bundle is an authority. OpenSSL would want the chain to end in a self-signed one. */
+/**
+ * The TLS options for trust. As in Go, any certificate of the bundle is an authority. OpenSSL would want the chain to
+ * end in a self-signed one.
+ */
 function toTrustOptions({ ca, insecure }: ServerConfig): ConnectionOptions {
   return { ca, allowPartialTrustChain: ca !== undefined, rejectUnauthorized: !insecure };
 }

@@ -5,7 +5,7 @@ import { onAbort } from "../../core/abort.ts";
 import { SECOND } from "../../core/units.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
-/** HTTP/1.1 has no ping, so an idle socket is dropped before a firewall is likely to have forgotten it. */
+/** How long a socket may idle. HTTP/1.1 has no ping, so it is dropped before a firewall is likely to have forgotten it. */
 const IDLE_TIMEOUT = 30 * SECOND;
 
 /** Kept-alive HTTP/1.1 connections, one for each request in flight. */

@@ -5,7 +5,7 @@ import { finished } from "node:stream/promises";
 
 const DEFAULT_PORTS: Readonly<Record<string, number>> = { "http:": 80, "https:": 443, "socks5:": 1080 };
 
-/** Without the brackets of an IPv6 address. */
+/** A URL's host, without the brackets of an IPv6 address. */
 export function getHost(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, "");
 }
@@ -44,7 +44,7 @@ export async function readText({ headers, body }: HttpResponse): Promise<string>
   });
 }
 
-/** Whole lines only: what follows the last line feed was cut off. */
+/** The body's whole lines: what follows the last line feed was cut off. */
 export async function* readLines({ body }: HttpResponse): AsyncGenerator<string> {
   let unfinished = "";
   for await (const chunk of body.setEncoding("utf8") as AsyncIterable<string>) {

@@ -45,7 +45,10 @@ export class Http2Connection {
     return !this.#session.closed && !this.#session.destroyed;
   }
 
-  /** Past the server's limit Node would queue a request, perhaps behind watches that never end. */
+  /**
+   * Whether it can take another request. Past the server's limit Node would queue a request, perhaps behind watches
+   * that never end.
+   */
   get hasRoom(): boolean {
     return this.usable && this.#streams < this.#streamLimit;
   }
@@ -75,7 +78,7 @@ export class Http2Connection {
     this.#session.close();
   }
 
-  /** Node ends a stream that was cut short as if it were complete, so tell the two apart for the reader. */
+  /** A body that fails if its stream is cut short. Node ends such a stream as if it were complete. */
   #wrapBody(stream: ClientHttp2Stream): Readable {
     const body = new Readable({ read: () => {} }).on("error", () => {});
     let isWhole = false;
@@ -92,7 +95,10 @@ export class Http2Connection {
     return body;
   }
 
-  /** Counts periods, not time, so that a busy or suspended process does not take its own silence for the server's. */
+  /**
+   * Drops a silent connection. It counts periods, not time, so that a busy or suspended process does not take its own
+   * silence for the server's.
+   */
   #dropWhenDead(period: number): void {
     let bytesRead = 0;
     let silentPeriods = 0;

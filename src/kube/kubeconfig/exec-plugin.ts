@@ -49,7 +49,10 @@ function describeCluster({ entry, route }: ClusterInfo) {
   };
 }
 
-/** A plugin may prompt on the terminal. Where there is none, it gets a session of its own, to be ended with all that it starts. */
+/**
+ * Whether there is a terminal on which a plugin may prompt. Without one, the plugin gets a session of its own, to be
+ * ended with all that it starts.
+ */
 function hasTerminal(): boolean {
   try {
     closeSync(openSync("/dev/tty", "r"));
@@ -108,7 +111,7 @@ function toPluginError({ command }: ExecEntry, problem: string): FairleadError {
   return new FairleadError("denied", `The credential plugin ${command} ${problem}.`);
 }
 
-/** Errors never quote the output, which may hold a secret. */
+/** Parses a plugin's output. Errors never quote it, which may hold a secret. */
 function parseCredential(output: string, entry: ExecEntry): Credential {
   const answer = parseJson(output.trim());
   if (getText(answer, "kind") !== "ExecCredential" || getText(answer, "apiVersion") !== entry.apiVersion) {

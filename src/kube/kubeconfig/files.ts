@@ -16,7 +16,7 @@ export function describeReadError(error: unknown): string {
   return REASONS[code] ?? code;
 }
 
-/** A path in a kubeconfig is relative to that file, not to the working directory. */
+/** Resolves a path in a kubeconfig, which is relative to that file, not to the working directory. */
 export function resolveBeside(kubeconfig: string, path: string): string {
   return resolve(dirname(kubeconfig), path);
 }

@@ -77,7 +77,7 @@ export interface NamedEntry<T> {
 }
 
 export interface Kubeconfig {
-  /** Those that exist. */
+  /** The files that exist. */
   readonly files: readonly string[];
   readonly currentContext: string | undefined;
   readonly clusters: readonly NamedEntry<ClusterEntry>[];
@@ -120,13 +120,13 @@ async function readIfPresent(file: string): Promise<{ file: string; config: Kube
   return bytes ? [{ file, config: parseFile(decode(bytes), file) }] : [];
 }
 
-/** Windows PowerShell's `>` writes UTF-16. */
+/** A file's text. Windows PowerShell's `>` writes UTF-16. */
 function decode(bytes: Buffer): string {
   const isUtf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
   return bytes.toString(isUtf16 ? "utf16le" : "utf8").replace(/^\ufeff/, "");
 }
 
-/** Errors give a place and never quote the file, which holds secrets. */
+/** Parses one kubeconfig. Errors give a place and never quote the file, which holds secrets. */
 function parseFile(text: string, file: string): KubeconfigFile {
   let document: unknown;
   try {

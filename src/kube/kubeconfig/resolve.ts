@@ -45,11 +45,8 @@ function getHostEnvironment(): HostEnvironment {
 }
 
 /** The cluster and credentials that kubectl would use, except that no configuration is an error. */
-export async function loadRestConfig(
-  options: ConnectOptions,
-  surroundings = getHostEnvironment(),
-): Promise<RestConfig> {
-  const { env, home, serviceAccountFolder } = surroundings;
+export async function loadRestConfig(options: ConnectOptions, host = getHostEnvironment()): Promise<RestConfig> {
+  const { env, home, serviceAccountFolder } = host;
   const listed = (env.KUBECONFIG ?? "").split(delimiter).filter((path) => path !== "");
   const defaults = listed.length > 0 ? listed : [join(home, ".kube", "config")];
   const paths = options.kubeconfig ? [options.kubeconfig] : defaults;
@@ -111,7 +108,7 @@ async function loadContext(
   };
 }
 
-/** Each option replaces its own field of the kubeconfig. */
+/** Whom to impersonate. Each option replaces its own field of the kubeconfig. */
 function resolveImpersonation(options: ConnectOptions, entry: UserEntry): Impersonation | undefined {
   const user = options.as || entry.as;
   const uid = options.asUid || entry["as-uid"] || undefined;

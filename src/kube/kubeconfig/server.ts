@@ -10,7 +10,7 @@ export type EnvVars = Readonly<Record<string, string | undefined>>;
 
 const LOOPBACK = ["127.0.0.0/8", "::1"];
 
-/** `where` stands for the URL in the error, as it may hold a password. */
+/** Validates a proxy's URL. `where` stands for the URL in the error, as it may hold a password. */
 export function parseProxyUrl(text: string, where: string): string {
   const url = (text.includes("://") ? text : `http://${text}`).replace(/^socks5h:/, "socks5:");
   if (URL.canParse(url) && ["http:", "https:", "socks5:"].includes(new URL(url).protocol)) return url;

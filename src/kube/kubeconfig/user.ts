@@ -5,10 +5,16 @@ import { checkKeyPair, readNamedFile, readPem, resolveBeside } from "./files.ts"
 import type { ClusterEntry, NamedEntry, UserEntry } from "./load.ts";
 import type { EnvVars } from "./server.ts";
 
-/** The kubelet and certificate issuers replace files well before what is in them expires. */
+/**
+ * How often credential files are read again. The kubelet and certificate issuers replace them well before what is in
+ * them expires.
+ */
 const REREAD_AFTER = MINUTE;
 
-/** As in kubectl, a token, a login or a certificate in the entry is used in place of its plugin. */
+/**
+ * The source of a user's credentials. As in kubectl, a token, a login or a certificate in the entry is used in place of
+ * its plugin.
+ */
 export async function loadCredentialSource(
   declared: NamedEntry<UserEntry>,
   cluster: { readonly entry: ClusterEntry; readonly route: ServerConfig },
@@ -23,7 +29,10 @@ export async function loadCredentialSource(
   return execPlugin({ ...user, entry: exec }, cluster, env);
 }
 
-/** Reads again every minute. A file may be absent for a moment as it is replaced, so the last good value stands in. */
+/**
+ * A source that reads again every minute. A file may be absent for a moment as it is replaced, so the last good value
+ * stands in.
+ */
 export function createRereadingSource(read: () => Promise<Credential>): CredentialSource {
   let last: Credential | undefined;
   return async () => {
@@ -38,7 +47,10 @@ export async function readBearer(path: string): Promise<string> {
   return `Bearer ${token}`;
 }
 
-/** A token file beats a token beside it, if it can be read at the start. */
+/**
+ * The user without a token file that is not to be used. A token file beats a token beside it, if it can be read at the
+ * start.
+ */
 async function dropUnreadableTokenFile(user: NamedEntry<UserEntry>): Promise<NamedEntry<UserEntry>> {
   const { tokenFile, ...entry } = user.entry;
   if (!tokenFile || !entry.token) return user;

@@ -11,7 +11,7 @@ export interface ConfigKeys {
   readonly binaryData: readonly string[];
 }
 
-/** Undefined for an object that does not exist. */
+/** Gives the keys of a Secret or ConfigMap, or undefined if it does not exist. */
 export type ConfigLookup = (ref: ConfigRef) => ConfigKeys | undefined;
 
 interface RequiredConfig extends ConfigRef {
@@ -27,7 +27,7 @@ interface Selector {
 
 type PodVolume = NonNullable<NonNullable<Pod["spec"]>["volumes"]>[number];
 
-/** Every pod mounts this. A new namespace lacks it for an instant, which is no fault of the app. */
+/** The ConfigMap that every pod mounts. A new namespace lacks it for an instant, which is no fault of the app. */
 const ROOT_CERTIFICATE = "kube-root-ca.crt";
 
 function requireConfig(kind: ConfigRef["kind"], selector: Selector | undefined): RequiredConfig[] {
@@ -64,7 +64,7 @@ export function getContainers({ spec }: Pod): Container[] {
   return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
-/** The kubelet sets up only the volumes that some container uses. */
+/** The volumes to mount. The kubelet sets up only the volumes that some container uses. */
 function getMountedVolumes(pod: Pod): PodVolume[] {
   const used = new Set(getContainers(pod).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
   return (pod.spec?.volumes ?? []).filter(({ name }) => used.has(name));

@@ -24,51 +24,51 @@ import {
 
 /** For how long an error shows before the back-off does. A kubelet looks at its containers once a second. */
 export const ERROR_SHOWN = SECOND;
-/** Between tries that have no back-off: the least that a kubelet waits after a failed sync of a pod. */
+/** The pause between tries that have no back-off: the least that a kubelet waits after a failed sync of a pod. */
 const RETRY_PERIOD = 10 * SECOND;
 
 /** One container at one moment, and where to leave effects. */
 export interface ContainerTick {
   readonly slot: SimulatedContainer;
-  readonly world: NodeState;
+  readonly node: NodeState;
   readonly effects: NodeEffects;
 }
 
 /** The kubelet's steps, in its order: check the name, pull, build the configuration, create and start. */
-export function tryToStart(before: ContainerState, turn: ContainerTick): ContainerState {
-  const { slot, world, effects } = turn;
+export function tryToStart(before: ContainerState, tick: ContainerTick): ContainerState {
+  const { slot, node, effects } = tick;
   const life = { ...before, previous: getLatestRun(before), backOff: undefined };
-  warnOfPullSecrets(turn);
+  warnOfPullSecrets(tick);
 
   const image = parseImage(life.image);
   if (typeof image === "string") {
     const name = JSON.stringify(life.image);
     const message = `Failed to apply default image tag ${name}: couldn't parse image name ${name}: ${image}`;
-    effects.notices.push(toWarningEvent("InspectFailed", message), toWarningEvent("Failed", "Error: InvalidImageName"));
-    return waitToRetry(life, "InvalidImageName", message, world);
+    effects.events.push(toWarningEvent("InspectFailed", message), toWarningEvent("Failed", "Error: InvalidImageName"));
+    return waitToRetry(life, "InvalidImageName", message, node);
   }
-  const withoutImage = ensureImage(life, image, turn);
+  const withoutImage = ensureImage(life, image, tick);
   if (withoutImage) return withoutImage;
 
-  const error = findEnvironmentError(slot.pod, slot.container, world.config) ?? findRootError(slot, image);
+  const error = findEnvironmentError(slot.pod, slot.container, node.config) ?? findRootError(slot, image);
   if (error) {
-    effects.notices.push(toWarningEvent("Failed", `Error: ${error}`));
-    return waitToRetry(life, "CreateContainerConfigError", error, world);
+    effects.events.push(toWarningEvent("Failed", `Error: ${error}`));
+    return waitToRetry(life, "CreateContainerConfigError", error, node);
   }
 
   // Counted for the workload, so that a Job's later pod can succeed.
   const { ownerReferences, uid } = slot.pod.metadata;
-  const age = measureSinceFirst(`run ${image.reference} ${ownerReferences?.[0]?.uid ?? uid}`, turn);
-  const course = scriptRun(slot, image, age, world.now);
-  const run = { ...course, image: image.reference, number: (life.previous?.number ?? -1) + 1, startedAt: world.now };
+  const age = measureSinceFirst(`run ${image.reference} ${ownerReferences?.[0]?.uid ?? uid}`, tick);
+  const script = scriptRun(slot, image, age, node.now);
+  const run = { ...script, image: image.reference, number: (life.previous?.number ?? -1) + 1, startedAt: node.now };
   const { name } = slot.container;
-  effects.notices.push(
+  effects.events.push(
     toNormalEvent("Created", `Created container: ${name}`),
     run.exit.reason === "StartError"
       ? toWarningEvent("Failed", `Error: ${run.exit.message}`)
       : toNormalEvent("Started", `Started container ${name}`),
   );
-  return { ...life, state: { is: "running", run, ready: false }, dueAt: world.now };
+  return { ...life, state: { is: "running", run, ready: false }, dueAt: node.now };
 }
 
 function waitToRetry(
@@ -80,53 +80,53 @@ function waitToRetry(
   return { ...life, state: { is: "waiting", reason, message }, dueAt: now + RETRY_PERIOD * backoffScale };
 }
 
-function measureSinceFirst(milestone: string, { world, effects }: ContainerTick): number {
+function measureSinceFirst(milestone: string, { node, effects }: ContainerTick): number {
   effects.milestones.push(milestone);
-  return world.now - (world.firstTime(milestone) ?? world.now);
+  return node.now - (node.firstTime(milestone) ?? node.now);
 }
 
-function warnOfPullSecrets({ slot, world, effects }: ContainerTick): void {
-  const absent = findMissingPullSecrets(slot.pod, world.config);
+function warnOfPullSecrets({ slot, node, effects }: ContainerTick): void {
+  const absent = findMissingPullSecrets(slot.pod, node.config);
   if (absent.length === 0) return;
   const message = `Unable to retrieve some image pull secrets (${absent.join(", ")}); attempting to pull the image may not succeed.`;
-  effects.notices.push({ ...toWarningEvent("FailedToRetrieveImagePullSecret", message), fieldPath: "" });
+  effects.events.push({ ...toWarningEvent("FailedToRetrieveImagePullSecret", message), fieldPath: "" });
 }
 
-/** Undefined once the node has the image, else the life that waits for it. */
-function ensureImage(life: ContainerState, image: SimulatedImage, turn: ContainerTick): ContainerState | undefined {
-  const { slot, world, effects } = turn;
+/** Pulls the image. Undefined once the node has it, else the state of waiting for it. */
+function ensureImage(life: ContainerState, image: SimulatedImage, tick: ContainerTick): ContainerState | undefined {
+  const { slot, node, effects } = tick;
   const policy = slot.container.imagePullPolicy;
   const pulled = `pulled ${image.reference}`;
   // Whoever forbids pulling a real image has put it on the nodes.
-  const present = world.firstTime(pulled) !== undefined || (policy === "Never" && image.domain !== SANDBOX_REGISTRY);
+  const present = node.firstTime(pulled) !== undefined || (policy === "Never" && image.domain !== SANDBOX_REGISTRY);
   if (present && policy !== "Always") {
-    effects.notices.push(toNormalEvent("Pulled", `Container image "${life.image}" already present on machine`));
+    effects.events.push(toNormalEvent("Pulled", `Container image "${life.image}" already present on machine`));
     return undefined;
   }
   if (policy === "Never") {
     const message = `Container image "${life.image}" is not present with pull policy of Never`;
-    effects.notices.push(
+    effects.events.push(
       toWarningEvent("ErrImageNeverPull", message),
       toWarningEvent("Failed", "Error: ErrImageNeverPull"),
     );
-    return waitToRetry(life, "ErrImageNeverPull", message, world);
+    return waitToRetry(life, "ErrImageNeverPull", message, node);
   }
 
-  effects.notices.push(toNormalEvent("Pulling", `Pulling image "${life.image}"`));
-  const error = findPullError(image, measureSinceFirst(`pull ${image.reference}`, turn));
-  if (error) return failPull(life, error, turn);
+  effects.events.push(toNormalEvent("Pulling", `Pulling image "${life.image}"`));
+  const error = findPullError(image, measureSinceFirst(`pull ${image.reference}`, tick));
+  if (error) return failPull(life, error, tick);
   effects.milestones.push(pulled);
   const message = `Successfully pulled image "${life.image}" in 0s (0s including waiting). Image size: 0 bytes.`;
-  effects.notices.push(toNormalEvent("Pulled", message));
+  effects.events.push(toNormalEvent("Pulled", message));
   return undefined;
 }
 
 function failPull(
   life: ContainerState,
   error: string,
-  { world: { now, backoffScale }, effects }: ContainerTick,
+  { node: { now, backoffScale }, effects }: ContainerTick,
 ): ContainerState {
-  effects.notices.push(
+  effects.events.push(
     toWarningEvent("Failed", `Failed to pull image "${life.image}": ${error}`),
     toWarningEvent("Failed", "Error: ErrImagePull"),
   );
@@ -140,7 +140,7 @@ function failPull(
     backOff: {
       until: now + computeDelay(failedPulls, CONTAINER_BACK_OFF) * backoffScale,
       state: { is: "waiting", reason: "ImagePullBackOff", message: `${backingOff}: ErrImagePull: ${error}` },
-      notices: [toNormalEvent("BackOff", backingOff), toWarningEvent("Failed", "Error: ImagePullBackOff")],
+      events: [toNormalEvent("BackOff", backingOff), toWarningEvent("Failed", "Error: ImagePullBackOff")],
     },
   };
 }
@@ -154,7 +154,7 @@ function findRootError({ pod, container }: SimulatedContainer, image: SimulatedI
   return asRoot ? `container has runAsNonRoot and image will run as root ${where}` : undefined;
 }
 
-/** A server shuts down cleanly on SIGTERM. A task is cut short. */
+/** How a task exits on SIGTERM. A server shuts down cleanly instead. */
 const INTERRUPTED: ContainerExit = { exitCode: 143, reason: "Error" };
 
 export function createContainerState({ pod, container }: SimulatedContainer): ContainerState {
@@ -162,25 +162,25 @@ export function createContainerState({ pod, container }: SimulatedContainer): Co
   return { image: container.image ?? "", state: { is: "waiting", reason }, failedPulls: 0, exits: 0, dueAt: 0 };
 }
 
-/** Makes at most one change that shows, so that every state gets published. */
-export function advanceContainer(life: ContainerState, turn: ContainerTick): ContainerState {
-  const { slot, world, effects } = turn;
+/** A container's next state. It makes at most one change that shows, so that every state gets published. */
+export function advanceContainer(life: ContainerState, tick: ContainerTick): ContainerState {
+  const { slot, node, effects } = tick;
   if (getFinalExit(slot, life)) return life;
-  if (life.image !== (slot.container.image ?? "")) return replaceImage(life, turn);
-  if (world.now < life.dueAt) return life;
-  if (life.state.is === "running") return keepRunning(life, turn);
-  if (life.backOff && world.now < life.backOff.until) {
-    effects.notices.push(...life.backOff.notices);
+  if (life.image !== (slot.container.image ?? "")) return replaceImage(life, tick);
+  if (node.now < life.dueAt) return life;
+  if (life.state.is === "running") return keepRunning(life, tick);
+  if (life.backOff && node.now < life.backOff.until) {
+    effects.events.push(...life.backOff.events);
     return { ...life, state: life.backOff.state, previous: getLatestRun(life), dueAt: life.backOff.until };
   }
-  return keepRunning(tryToStart(life, turn), turn);
+  return keepRunning(tryToStart(life, tick), tick);
 }
 
 /** Ends a container for good. */
 export function stopContainer(
   life: ContainerState,
-  turn: ContainerTick,
-  why = `Stopping container ${turn.slot.container.name}`,
+  tick: ContainerTick,
+  why = `Stopping container ${tick.slot.container.name}`,
 ): ContainerState {
   const stopped = { ...life, backOff: undefined, dueAt: NEVER };
   if (life.state.is !== "running") {
@@ -188,30 +188,30 @@ export function stopContainer(
       ? { ...stopped, state: { is: "terminated", run: life.previous }, previous: undefined }
       : stopped;
   }
-  turn.effects.notices.push(toNormalEvent("Killing", why));
-  const run = { ...life.state.run, endsAt: turn.world.now, exit: isTask(turn.slot) ? INTERRUPTED : COMPLETED };
+  tick.effects.events.push(toNormalEvent("Killing", why));
+  const run = { ...life.state.run, endsAt: tick.node.now, exit: isTask(tick.slot) ? INTERRUPTED : COMPLETED };
   return { ...stopped, state: { is: "terminated", run } };
 }
 
-/** A new image is tried at once, whatever back-off the old one had earned. */
-function replaceImage(life: ContainerState, turn: ContainerTick): ContainerState {
-  const { name, image = "" } = turn.slot.container;
-  const stopped = stopContainer(life, turn, `Container ${name} definition changed, will be restarted`);
-  return keepRunning(tryToStart({ ...stopped, image, failedPulls: 0, exits: 0 }, turn), turn);
+/** Restarts a container with a new image, which is tried at once, whatever back-off the old one had earned. */
+function replaceImage(life: ContainerState, tick: ContainerTick): ContainerState {
+  const { name, image = "" } = tick.slot.container;
+  const stopped = stopContainer(life, tick, `Container ${name} definition changed, will be restarted`);
+  return keepRunning(tryToStart({ ...stopped, image, failedPulls: 0, exits: 0 }, tick), tick);
 }
 
-function keepRunning(life: ContainerState, turn: ContainerTick): ContainerState {
+function keepRunning(life: ContainerState, tick: ContainerTick): ContainerState {
   if (life.state.is !== "running") return life;
   const { run } = life.state;
-  const { now } = turn.world;
+  const { now } = tick.node;
   const { probeFailure: failure } = run;
   if (now >= run.endsAt) {
-    const why = `Container ${turn.slot.container.name} failed ${failure?.probe.toLowerCase()} probe, will be restarted`;
-    if (failure) turn.effects.notices.push(toNormalEvent("Killing", why));
-    return handleExit(life, run, turn);
+    const why = `Container ${tick.slot.container.name} failed ${failure?.probe.toLowerCase()} probe, will be restarted`;
+    if (failure) tick.effects.events.push(toNormalEvent("Killing", why));
+    return handleExit(life, run, tick);
   }
   if (failure)
-    turn.effects.notices.push(toWarningEvent("Unhealthy", `${failure.probe} probe failed: ${failure.output}`));
+    tick.effects.events.push(toWarningEvent("Unhealthy", `${failure.probe} probe failed: ${failure.output}`));
   const ready = now >= run.readyAt;
   const dueAt = Math.min(run.endsAt, ready ? NEVER : run.readyAt, now + (failure?.period ?? NEVER));
   return { ...life, state: { is: "running", run, ready }, dueAt };
@@ -220,7 +220,7 @@ function keepRunning(life: ContainerState, turn: ContainerTick): ContainerState 
 function handleExit(
   life: ContainerState,
   run: ContainerRun,
-  { slot, world: { now, backoffScale } }: ContainerTick,
+  { slot, node: { now, backoffScale } }: ContainerTick,
 ): ContainerState {
   const ended: ContainerState = { ...life, state: { is: "terminated", run }, exits: life.exits + 1, dueAt: NEVER };
   if (!restartsAfter(slot, run.exit)) return ended;
@@ -235,7 +235,7 @@ function handleExit(
     backOff: {
       until: run.endsAt + delay * backoffScale,
       state: { is: "waiting", reason: "CrashLoopBackOff", message },
-      notices: [toWarningEvent("BackOff", `Back-off restarting failed container ${name} in pod ${pod}`)],
+      events: [toWarningEvent("BackOff", `Back-off restarting failed container ${name} in pod ${pod}`)],
     },
   };
   if (run.exit.reason !== "StartError") return restarting;

@@ -13,7 +13,7 @@ export interface SimulatedImage {
   /** In full, as containerd names it. */
   readonly reference: string;
   readonly fault?: FaultMode;
-  /** For how long the quirk holds: the N in its tag, or for ever. */
+  /** For how long the fault holds: the N in its tag, or for ever. */
   readonly lasts: number;
 }
 
@@ -57,19 +57,19 @@ function splitDomain(text: string): [domain: string, rest: string] {
 
 function parseFault(tag: string): Pick<SimulatedImage, "fault" | "lasts"> {
   const [, word, seconds] = /^([a-z]+)-(\d+(?:\.\d+)?)$/.exec(tag) ?? [];
-  const timed = TIMED_FAULTS.find((quirk) => quirk === word);
+  const timed = TIMED_FAULTS.find((fault) => fault === word);
   if (timed) return { fault: timed, lasts: Number(seconds) * SECOND };
-  return { fault: PLAIN_FAULTS.find((quirk) => quirk === tag), lasts: Number.POSITIVE_INFINITY };
+  return { fault: PLAIN_FAULTS.find((fault) => fault === tag), lasts: Number.POSITIVE_INFINITY };
 }
 
 /** What containerd reports of a pull this long after the first one, if it fails. */
 export function findPullError(
-  { domain, path, tag, reference, fault: quirk, lasts }: SimulatedImage,
+  { domain, path, tag, reference, fault, lasts }: SimulatedImage,
   elapsed: number,
 ): string | undefined {
   if (elapsed >= lasts) return undefined;
   const unresolved = `failed to pull and unpack image "${reference}": failed to resolve reference "${reference}"`;
-  switch (quirk) {
+  switch (fault) {
     case "missing":
     case "late":
       // The kubelet drops this prefix when the code is Unknown, as it is for the other two.

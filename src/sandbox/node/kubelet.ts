@@ -85,7 +85,10 @@ const WAITING_FOR: Readonly<Record<string, string>> = {
   ImagePullBackOff: "trying and failing to pull image",
 };
 
-/** As from a kubelet, a container that waits to restart gives its last run's log, whether or not `previous` is set. */
+/**
+ * Answers a request for logs. As on a kubelet, a container that waits to restart gives its last run's log, whether or
+ * not `previous` is set.
+ */
 export function answerLogRequest(
   { pod, container, previous, tailLines }: ContainerLogRequest,
   life: ContainerState | undefined,
@@ -134,9 +137,12 @@ function parseLogRequest(url: string): ContainerLogRequest | undefined {
 export class Kubelet {
   readonly #simulation: Simulation;
   readonly #recorder: SimulatedEventRecorder;
-  /** By UID. */
+  /** The pods, by UID. */
   readonly #pods = new Map<string, { readonly pod: Pod; readonly life: PodState }>();
-  /** By namespace, so that tests which share a sandbox and an image do not share its clock. */
+  /**
+   * When each milestone was first reached. It is by namespace, so that tests which share a sandbox and an image do not
+   * share its clock.
+   */
   readonly #milestones = new Map<string, Map<string, number>>();
 
   constructor(simulation: Simulation, recorder: SimulatedEventRecorder) {
@@ -161,7 +167,7 @@ export class Kubelet {
   #createReconciler(first: Pod): ObjectReconciler<Pod> {
     const { cluster, backoffScale } = this.#simulation;
     const { uid = "", namespace = "" } = first.metadata;
-    const journal = this.#recorder.createObjectRecorder(first, { component: "kubelet", host: NODE_NAME });
+    const record = this.#recorder.createObjectRecorder(first, { component: "kubelet", host: NODE_NAME });
     const milestones = this.#milestones.get(namespace) ?? new Map<string, number>();
     this.#milestones.set(namespace, milestones);
     let life = createPodState(Date.now());
@@ -176,7 +182,7 @@ export class Kubelet {
       life = step.life;
       this.#pods.set(uid, { pod, life });
       for (const key of step.milestones) if (!milestones.has(key)) milestones.set(key, now);
-      journal(...step.notices);
+      record(...step.events);
 
       const status = buildPodStatus(pod, life, reported ?? pod.status, now);
       if (toJson(status) !== toJson(reported)) await writeStatus(cluster, pod, status);
@@ -199,19 +205,22 @@ export class Kubelet {
 }
 
 async function readConfig(cluster: Cluster, namespace: string, refs: readonly ConfigRef[]): Promise<ConfigLookup> {
-  const keyOf = ({ kind, name }: ConfigRef) => `${kind}/${name}`;
+  const toKey = ({ kind, name }: ConfigRef) => `${kind}/${name}`;
   const found = new Map<string, ConfigKeys>();
-  const distinct = new Map(refs.map((ref) => [keyOf(ref), ref]));
+  const distinct = new Map(refs.map((ref) => [toKey(ref), ref]));
   const reads = [...distinct].map(async ([key, { kind, name }]) => {
     const object = await cluster.get({ api: kind === "Secret" ? SECRETS : CONFIG_MAPS, namespace, name });
-    const keysOf = (field: string) => Object.keys(getFields(object, field));
-    if (object) found.set(key, { data: keysOf("data"), binaryData: keysOf("binaryData") });
+    const getKeys = (field: string) => Object.keys(getFields(object, field));
+    if (object) found.set(key, { data: getKeys("data"), binaryData: getKeys("binaryData") });
   });
   await Promise.all(reads);
-  return (ref) => found.get(keyOf(ref));
+  return (ref) => found.get(toKey(ref));
 }
 
-/** Conditions merge by type, which keeps those that others own. The UID keeps the write off a namesake. */
+/**
+ * Writes a pod's status. Conditions merge by type, which keeps those that others own. The UID keeps the write off a
+ * namesake.
+ */
 async function writeStatus(cluster: Cluster, pod: Pod, status: PodStatus): Promise<void> {
   const conditions = status.conditions?.map((condition) => ({ reason: null, message: null, ...condition }));
   const patch = { metadata: { uid: pod.metadata.uid }, status: { ...status, conditions } };

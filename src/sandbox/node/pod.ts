@@ -68,15 +68,15 @@ export function needsConfig(pod: Pod, life: PodState, now: number): boolean {
 }
 
 /** A pod's next state, from its last one and the time. */
-export function advancePod(pod: Pod, life: PodState, world: NodeState): NodeEffects & { readonly life: PodState } {
-  const effects: NodeEffects = { notices: [], milestones: [] };
-  const next = life.outcome ? life : advanceLivePod(pod, life, world, effects);
+export function advancePod(pod: Pod, life: PodState, node: NodeState): NodeEffects & { readonly life: PodState } {
+  const effects: NodeEffects = { events: [], milestones: [] };
+  const next = life.outcome ? life : advanceLivePod(pod, life, node, effects);
   return { ...effects, life: next };
 }
 
-function advanceLivePod(pod: Pod, before: PodState, world: NodeState, effects: NodeEffects): PodState {
+function advanceLivePod(pod: Pod, before: PodState, node: NodeState, effects: NodeEffects): PodState {
   const stopAll = (life: PodState) => ({
-    ...stepContainers(life, getPodContainers(pod), stopContainer, world, effects),
+    ...stepContainers(life, getPodContainers(pod), stopContainer, node, effects),
     dueAt: NEVER,
   });
   if (pod.metadata.deletionTimestamp) {
@@ -87,11 +87,11 @@ function advanceLivePod(pod: Pod, before: PodState, world: NodeState, effects: N
     return { ...stopped, outcome: clean ? "Succeeded" : "Failed" };
   }
   const deadline = before.startedAt + (pod.spec?.activeDeadlineSeconds ?? NEVER) * SECOND;
-  if (world.now >= deadline) {
-    effects.notices.push(toNormalEvent(DEADLINE_EXCEEDED.reason, DEADLINE_EXCEEDED.message));
+  if (node.now >= deadline) {
+    effects.events.push(toNormalEvent(DEADLINE_EXCEEDED.reason, DEADLINE_EXCEEDED.message));
     return { ...stopAll(before), outcome: "DeadlineExceeded" };
   }
-  const mounted = before.mounted || world.now < before.dueAt ? before : tryToMount(pod, before, world, effects);
+  const mounted = before.mounted || node.now < before.dueAt ? before : tryToMount(pod, before, node, effects);
   if (!mounted.mounted) return { ...mounted, dueAt: Math.min(mounted.dueAt, deadline) };
 
   // As on a kubelet, the containers are seen to have ended, and then the sidecars, before the phase says so.
@@ -99,28 +99,28 @@ function advanceLivePod(pod: Pod, before: PodState, world: NodeState, effects: N
   if (outcome) {
     const stopped = stopAll(mounted);
     const hadSidecars = getPodContainers(pod).some((slot) => getContainerState(mounted, slot).state.is === "running");
-    return hadSidecars ? { ...stopped, dueAt: world.now } : { ...stopped, outcome };
+    return hadSidecars ? { ...stopped, dueAt: node.now } : { ...stopped, outcome };
   }
   const life = passInit(
     pod,
-    stepContainers(mounted, getActiveContainers(pod, mounted), advanceContainer, world, effects),
+    stepContainers(mounted, getActiveContainers(pod, mounted), advanceContainer, node, effects),
   );
-  if (getOutcome(pod, life)) return { ...life, dueAt: world.now };
+  if (getOutcome(pod, life)) return { ...life, dueAt: node.now };
   return {
     ...life,
     dueAt: Math.min(deadline, ...getActiveContainers(pod, life).map((slot) => getContainerState(life, slot).dueAt)),
   };
 }
 
-function tryToMount(pod: Pod, life: PodState, world: NodeState, effects: NodeEffects): PodState {
-  const errors = findMountErrors(pod, world.config);
+function tryToMount(pod: Pod, life: PodState, node: NodeState, effects: NodeEffects): PodState {
+  const errors = findMountErrors(pod, node.config);
   if (errors.length === 0) return { ...life, mounted: true };
-  effects.notices.push(...errors.map((error) => toWarningEvent("FailedMount", error)));
+  effects.events.push(...errors.map((error) => toWarningEvent("FailedMount", error)));
   const failedMounts = life.failedMounts + 1;
-  return { ...life, failedMounts, dueAt: world.now + computeDelay(failedMounts, MOUNT_BACK_OFF) * world.backoffScale };
+  return { ...life, failedMounts, dueAt: node.now + computeDelay(failedMounts, MOUNT_BACK_OFF) * node.backoffScale };
 }
 
-/** The containers whose turn has come. */
+/** The containers that are due to run. */
 function getActiveContainers(pod: Pod, life: PodState): SimulatedContainer[] {
   const slots = getPodContainers(pod);
   return slots[life.initsPassed]?.role === "app" ? slots : slots.slice(0, life.initsPassed + 1);
@@ -139,30 +139,30 @@ function exitedCleanly({ state }: ContainerState): boolean {
 }
 
 function getOutcome(pod: Pod, life: PodState): PodState["outcome"] {
-  const exitsOf = (role: SimulatedContainer["role"]) =>
+  const getExits = (role: SimulatedContainer["role"]) =>
     getPodContainers(pod).flatMap((slot) =>
       slot.role === role ? [getFinalExit(slot, getContainerState(life, slot))?.exitCode] : [],
     );
-  if (exitsOf("init").some(Boolean)) return "Failed";
-  const exits = exitsOf("app");
+  if (getExits("init").some(Boolean)) return "Failed";
+  const exits = getExits("app");
   if (exits.includes(undefined)) return undefined;
   return exits.some(Boolean) ? "Failed" : "Succeeded";
 }
 
-/** Moves each of these containers on, and says in their notices which one each is about. */
+/** Moves each of these containers on, and says in their events which one each is about. */
 function stepContainers(
   life: PodState,
   slots: readonly SimulatedContainer[],
-  move: (life: ContainerState, turn: ContainerTick) => ContainerState,
-  world: NodeState,
-  { notices, milestones }: NodeEffects,
+  move: (life: ContainerState, tick: ContainerTick) => ContainerState,
+  node: NodeState,
+  { events, milestones }: NodeEffects,
 ): PodState {
   const containers = { ...life.containers };
   for (const slot of slots) {
-    const effects: NodeEffects = { notices: [], milestones };
-    containers[slot.container.name] = move(getContainerState(life, slot), { slot, world, effects });
+    const effects: NodeEffects = { events: [], milestones };
+    containers[slot.container.name] = move(getContainerState(life, slot), { slot, node, effects });
     const fieldPath = `spec.${slot.role === "app" ? "containers" : "initContainers"}{${slot.container.name}}`;
-    notices.push(...effects.notices.map((notice) => ({ fieldPath, ...notice })));
+    events.push(...effects.events.map((notice) => ({ fieldPath, ...notice })));
   }
   return { ...life, containers };
 }

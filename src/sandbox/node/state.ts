@@ -61,15 +61,15 @@ export interface ContainerState {
   readonly failedPulls: number;
   readonly exits: number;
   /** What to show until a back-off ends. */
-  readonly backOff?: { readonly until: number; readonly state: ContainerPhase; readonly notices: readonly EventSpec[] };
+  readonly backOff?: { readonly until: number; readonly state: ContainerPhase; readonly events: readonly EventSpec[] };
   /** When something happens next. */
   readonly dueAt: number;
 }
 
 /** What a step asks of the edge, besides showing its new state. */
 export interface NodeEffects {
-  readonly notices: EventSpec[];
-  /** For `World.firstTime`. */
+  readonly events: EventSpec[];
+  /** For `NodeState.firstTime`. */
   readonly milestones: string[];
 }
 
@@ -96,12 +96,12 @@ export function getLatestRun({ state, previous }: ContainerState): ContainerRun 
   return state.is === "waiting" ? previous : state.run;
 }
 
-/** As the kubelet's messages name a pod. */
+/** A pod's name as the kubelet's messages give it. */
 export function formatPod({ metadata }: Pod): string {
   return `${metadata.name}_${metadata.namespace}(${metadata.uid})`;
 }
 
-/** Long enough for a watcher to see a task running. */
+/** How long a task runs: long enough for a watcher to see a task running. */
 const TASK_TIME = SECOND / 10;
 const BRIEF_TIME = SECOND;
 
@@ -114,14 +114,14 @@ export type RunScript = Pick<ContainerRun, "readyAt" | "endsAt" | "exit" | "prob
 /** What a container will do if it starts now, `age` after its workload first ran this image. */
 export function scriptRun(
   slot: SimulatedContainer,
-  { fault: quirk, lasts }: SimulatedImage,
+  { fault, lasts }: SimulatedImage,
   age: number,
   now: number,
 ): RunScript {
   const task = isTask(slot);
   const well = { readyAt: now, endsAt: task ? now + TASK_TIME : NEVER, exit: COMPLETED };
   const diesAtOnce = (exit: ContainerExit) => ({ readyAt: NEVER, endsAt: now, exit });
-  switch (quirk) {
+  switch (fault) {
     case "crash":
       return age < lasts ? diesAtOnce(CRASHED) : well;
     case "oom":

@@ -15,18 +15,16 @@ const TRUE: ConditionState = { status: "True" };
 /** The kubelet's part of a pod's status. `last` is what it reported before. */
 export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undefined, now: number): PodStatus {
   const slots = getPodContainers(pod);
-  const statusesOf = (some: readonly SimulatedContainer[]) =>
+  const buildStatuses = (some: readonly SimulatedContainer[]) =>
     some.map((slot) => buildContainerStatus(slot, getContainerState(life, slot)));
   const inits = slots.filter(({ role }) => role !== "app");
   const phase = getPhase(slots, life);
   const observedGeneration = pod.metadata.generation;
-  const conditions = Object.entries(buildConditions(pod, life, phase)).map(([type, finding]): Condition => {
-    const before = last?.conditions?.find(
-      (condition) => condition.type === type && condition.status === finding.status,
-    );
+  const conditions = Object.entries(buildConditions(pod, life, phase)).map(([type, state]): Condition => {
+    const before = last?.conditions?.find((condition) => condition.type === type && condition.status === state.status);
     return {
       type,
-      ...finding,
+      ...state,
       observedGeneration,
       lastTransitionTime: before?.lastTransitionTime ?? formatTimestamp(now),
     };
@@ -39,8 +37,8 @@ export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undef
     hostIP: HOST_IP,
     hostIPs: [{ ip: HOST_IP }],
     startTime: formatTimestamp(life.startedAt),
-    ...(inits.length > 0 && { initContainerStatuses: statusesOf(inits) }),
-    containerStatuses: statusesOf(slots.filter(({ role }) => role === "app")),
+    ...(inits.length > 0 && { initContainerStatuses: buildStatuses(inits) }),
+    containerStatuses: buildStatuses(slots.filter(({ role }) => role === "app")),
   };
 }
 
@@ -93,14 +91,14 @@ const toSha256 = (text: string) => createHash("sha256").update(text).digest("hex
 function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): ContainerStatus {
   const { state, previous } = life;
   const { name } = slot.container;
-  const idOf = (run: ContainerRun) => `containerd://${toSha256(`${slot.pod.metadata.uid}/${name}/${run.number}`)}`;
+  const toId = (run: ContainerRun) => `containerd://${toSha256(`${slot.pod.metadata.uid}/${name}/${run.number}`)}`;
   const terminated = (run: ContainerRun) => ({
     terminated: {
       ...run.exit,
       // containerd has no start time for a process that it could not start.
       startedAt: formatTimestamp(run.exit.reason === "StartError" ? 0 : run.startedAt),
       finishedAt: formatTimestamp(run.endsAt),
-      containerID: idOf(run),
+      containerID: toId(run),
     },
   });
   const shown = () => {
@@ -119,6 +117,6 @@ function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): C
     restartCount: run?.number ?? 0,
     image: run?.image ?? life.image,
     imageID: run ? `sha256:${toSha256(run.image)}` : "",
-    ...(run && { containerID: idOf(run) }),
+    ...(run && { containerID: toId(run) }),
   };
 }

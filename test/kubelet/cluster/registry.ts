@@ -36,11 +36,11 @@ async function packLayer(busybox: string): Promise<Buffer> {
 }
 
 /** The status with which a pull is refused, this long after the first one. */
-function findRefusal({ fault: quirk, lasts }: SimulatedImage, elapsed: number): number | undefined {
+function findRefusal({ fault, lasts }: SimulatedImage, elapsed: number): number | undefined {
   if (elapsed >= lasts) return undefined;
-  if (quirk === "missing" || quirk === "late") return 404;
-  if (quirk === "flaky") return 503;
-  return quirk === "denied" ? 401 : undefined;
+  if (fault === "missing" || fault === "late") return 404;
+  if (fault === "flaky") return 503;
+  return fault === "denied" ? 401 : undefined;
 }
 
 /** Makes each image when it is first asked for. */

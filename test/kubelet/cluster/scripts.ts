@@ -15,12 +15,12 @@ const CRASH = '{ echo "fatal: exiting with status 1" >&2; exit 1; }';
 /** A pod's shared memory outlives each run of its containers. */
 const FIRST_START = "$(cat /dev/shm/first 2>/dev/null || date +%s | tee /dev/shm/first)";
 
-function writeBody({ path, fault: quirk, lasts }: SimulatedImage): string {
+function writeBody({ path, fault, lasts }: SimulatedImage): string {
   if (path === "pause") return IDLE;
   const isServer = SERVER.test(path);
   const work = isServer ? `${BECOME_READY}; ${SERVE}` : "echo done";
   const seconds = Math.ceil(lasts / SECOND);
-  switch (quirk) {
+  switch (fault) {
     case "crash":
       return Number.isFinite(seconds)
         ? `first=${FIRST_START}; [ $(date +%s) -ge $((first + ${seconds})) ] || ${CRASH}; ${work}`
