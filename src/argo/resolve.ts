@@ -21,7 +21,7 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   /** A cache key, which changes whenever anything below does. */
   readonly key: string;
   /** The hash of the spec and of the annotations that are options. */
-  readonly intent: string;
+  readonly specHash: string;
   readonly app: App;
   readonly uid: string | undefined;
   readonly spec: ApplicationSpec;
@@ -33,7 +33,7 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   readonly releaseOptions: ReleaseOptions;
   /** The policy for automated syncs. Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
-  readonly charter: ProjectContext<T>;
+  readonly projectContext: ProjectContext<T>;
   /** The options that every call of the engine gets. */
   readonly options: Omit<RunRequest, "manifests">;
   /** A sentence for each thing that is asked for in vain. */
@@ -109,37 +109,37 @@ export function resolveApplication<T extends ClusterAddress>(
     throw new FairleadError("input", ["The Application needs spec.source or spec.sources.", ...ignored].join("\n"));
   }
   const checked = { ...application, spec: { ...spec, source: isDeleting ? undefined : spec.source } };
-  const charter = settings.charterFor(isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked);
-  const app = toApp(application, spec.destination.namespace, charter.target.server !== IN_CLUSTER);
+  const projectContext = settings.charterFor(isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked);
+  const app = toApp(application, spec.destination.namespace, projectContext.target.server !== IN_CLUSTER);
   if (app.namespace && !isDnsLabel(app.namespace)) {
     throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");
   }
-  const intent = hashSpec(application);
+  const specHash = hashSpec(application);
   const generatePaths = getAnnotation(application, ANNOTATIONS.generatePaths)?.value;
   const remarks = (spec.syncPolicy?.syncOptions ?? []).flatMap((option) => describeOptionProblem(option) ?? []);
   return {
-    key: `${intent} ${charter.digest} ${generatePaths}`,
-    intent,
+    key: `${specHash} ${projectContext.digest} ${generatePaths}`,
+    specHash,
     app,
     spec,
     sources,
     generatePaths,
-    charter,
+    projectContext,
     uid: application.metadata.uid,
     patches: findPatches(application),
     ...parseChartOptions(application),
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
-    options: { name: app.name, ...buildSpecOptions(spec, charter), ...parseAnnotatedOptions(application) },
-    unsupported: [...ignored, ...remarks, ...charter.unsupported],
+    options: { name: app.name, ...buildSpecOptions(spec, projectContext), ...parseAnnotatedOptions(application) },
+    unsupported: [...ignored, ...remarks, ...projectContext.unsupported],
   };
 }
 
 /** Hashes all that decides what a sync would apply. Manifests would not do, as they may hold what a chart looked up. */
 export function hashInputs(
-  { intent, charter }: ResolvedApplication,
+  { specHash, projectContext }: ResolvedApplication,
   sources: readonly Source[],
   revisions: readonly string[],
 ): string {
-  const { kindFilter, kustomizeBuildOptions } = charter.config;
-  return toDigest([intent, sources, revisions, kindFilter, kustomizeBuildOptions]).slice(0, 16);
+  const { kindFilter, kustomizeBuildOptions } = projectContext.config;
+  return toDigest([specHash, sources, revisions, kindFilter, kustomizeBuildOptions]).slice(0, 16);
 }

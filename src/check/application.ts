@@ -48,7 +48,7 @@ export function createSharedResourceCheck(): SharedResourceCheck {
 
 export function checkProjectViolations(
   declared: readonly DesiredObject[],
-  { app, options, charter }: ResolvedApplication<ClusterAddress>,
+  { app, options, projectContext }: ResolvedApplication<ClusterAddress>,
 ): Finding[] {
   const defined = new Set(
     declared.flatMap(({ ref, object }) => (toKindKey(ref) === CRD ? getDefinedKind(object) : [])),
@@ -59,8 +59,8 @@ export function checkProjectViolations(
     defined.has(toKindKey(ref)) ||
     (ref.namespace ?? app.namespace) !== app.namespace;
   const findDenial = (ref: ObjectRef): string | undefined =>
-    isSure(ref) || charter.forbids({ ...ref, namespace: ref.namespace ? undefined : app.namespace })
-      ? charter.forbids(ref)
+    isSure(ref) || projectContext.forbids({ ...ref, namespace: ref.namespace ? undefined : app.namespace })
+      ? projectContext.forbids(ref)
       : undefined;
   const wanted: { ref: ObjectRef; origin?: Origin }[] = [
     ...declared.filter(({ placement }) => placement.phases.length > 0),
@@ -148,10 +148,10 @@ function checkManifests(
   resolved: ResolvedApplication<ClusterAddress>,
   context: CheckContext,
 ): Finding[] {
-  const { app, options, charter } = resolved;
+  const { app, options, projectContext } = resolved;
   const { syncOptions } = options;
   const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
-  const excluder = createExcluder(options, charter.target.server);
+  const excluder = createExcluder(options, projectContext.target.server);
   const declared = withoutExcluded(all, excluder);
   const exclusions = describeExclusions(declared, excluder);
   const findings: Finding[] = [
@@ -161,7 +161,7 @@ function checkManifests(
       ? []
       : context.checkShared(
           app.application?.name ?? app.name,
-          charter.target.server,
+          projectContext.target.server,
           declared.filter((each) => !isSharedCrd(each)),
         )),
     ...findArgoHazards(all, context).map((hazard) => ({ type: "hazard" as const, ...hazard })),

@@ -9,11 +9,14 @@ import { toKey } from "../../src/core/identity.ts";
 const NOW = Date.parse("2026-01-01T01:00:00Z");
 const LONG_AGO = "2026-01-01T00:00:00Z";
 const WEB = { group: "apps", kind: "Deployment", namespace: "shop", name: "web" };
-const OPEN = { digest: "charter", windowAt: () => ({}) };
-const CLOSED = { digest: "charter", windowAt: () => ({ closed: "A deny window is active.", changesAt: NOW + 1000 }) };
+const OPEN = { digest: "projectContext", windowAt: () => ({}) };
+const CLOSED = {
+  digest: "projectContext",
+  windowAt: () => ({ closed: "A deny window is active.", changesAt: NOW + 1000 }),
+};
 
 const briefWith = (fields: object = {}) => ({
-  ...{ key: "key", intent: "intent", spec: {}, sources: [{ repoURL: "r" }], charter: OPEN },
+  ...{ key: "key", specHash: "specHash", spec: {}, sources: [{ repoURL: "r" }], projectContext: OPEN },
   automated: { prune: true, selfHeal: true },
   ...fields,
 });
@@ -39,9 +42,9 @@ const RUNNING = { operation: OPERATION, phase: "Running", startedAt: LONG_AGO };
 const SUCCESS = { type: "ended", phase: "Succeeded", message: "Successfully synced." };
 const FAILURE = { type: "ended", phase: "Failed", message: "ImageNotFound" };
 
-const failedAt = (culprit: object = {}, fields: object = {}) => ({
+const failedAt = (failed: object = {}, fields: object = {}) => ({
   ...{ ...RUNNING, phase: "Failed", finishedAt: LONG_AGO, message: "ImageNotFound" },
-  syncResult: { resources: [{ ...WEB, status: "Synced", hookPhase: "Failed", ...culprit }] },
+  syncResult: { resources: [{ ...WEB, status: "Synced", hookPhase: "Failed", ...failed }] },
   ...fields,
 });
 const manual = (sync: object, phase: string, fields: object = {}) => ({
@@ -52,20 +55,20 @@ const manual = (sync: object, phase: string, fields: object = {}) => ({
 });
 const DRY_RUN = manual({ dryRun: true }, "Succeeded", { syncResult: {} });
 const BEGUN = { ...RUNNING, syncResult: { resources: [] } };
-const EDITED = briefWith({ intent: "edited", automated: undefined });
+const EDITED = briefWith({ specHash: "edited", automated: undefined });
 const webIs = (status: string) => new Map([[toKey(WEB), { status }]]);
 const runWith = (fields: object = {}) => ({ operation: OPERATION, brief: briefWith(), ...fields });
 const during = (run: object = {}) => ({ request: OPERATION, state: RUNNING, run: runWith(run) });
 const after = (state: object) => ({ state, sight: sightWith("same", UNAPPLIED) });
 
-function factsWith({ state, ...fields }: Record<string, unknown>): ReconcileInput {
+function inputWith({ state, ...fields }: Record<string, unknown>): ReconcileInput {
   const resting = { now: NOW, brief: briefWith(), isFresh: true, sight: sightWith("same"), healths: new Map() };
   return { ...resting, memory: INITIAL_BACKOFF, status: { operationState: state }, ...fields };
 }
 
 /** As in `Running launch`. */
-function outcomeOf(fields: Record<string, unknown>) {
-  const { state, deed, condition } = decide(factsWith(fields));
+function summarize(fields: Record<string, unknown>) {
+  const { state, deed, condition } = decide(inputWith(fields));
   return [state?.phase, deed?.type, deed?.why, condition?.type].filter(Boolean).join(" ");
 }
 
@@ -74,7 +77,11 @@ describe("decide", () => {
     ["at rest", {}, ""],
     ["a new commit", { sight: NEW_COMMIT }, "Running launch"],
     ["a new commit, manual", { sight: NEW_COMMIT, brief: briefWith({ automated: undefined }) }, ""],
-    ["a new commit, window closed", { sight: NEW_COMMIT, brief: briefWith({ charter: CLOSED }) }, "SyncWindowWarning"],
+    [
+      "a new commit, window closed",
+      { sight: NEW_COMMIT, brief: briefWith({ projectContext: CLOSED }) },
+      "SyncWindowWarning",
+    ],
     ["drift", { sight: sightWith("drifted") }, "Running launch"],
     ["drift, no selfHeal", { sight: sightWith("drifted"), brief: briefWith({ automated: {} }) }, ""],
     [
@@ -86,7 +93,7 @@ describe("decide", () => {
       "SelfHealWarning",
     ],
     ["nothing declared", { sight: sightWith("left") }, "SyncError"],
-    ["a request, window closed", { request: { sync: {} }, brief: briefWith({ charter: CLOSED }) }, "Failed"],
+    ["a request, window closed", { request: { sync: {} }, brief: briefWith({ projectContext: CLOSED }) }, "Failed"],
     ["a request, invalid spec", { request: { sync: {} }, brief: undefined, problem: "wrong" }, "Error"],
     ["another replica's operation", { request: OPERATION, state: RUNNING }, "Running launch"],
     ["a run", during(), "Running"],
@@ -94,7 +101,7 @@ describe("decide", () => {
     ["a run, other manifests", during({ hasOtherManifests: true }), "Running interrupt superseded"],
     [
       "a run, other rights",
-      during({ brief: briefWith({ charter: { digest: "old" } }) }),
+      during({ brief: briefWith({ projectContext: { digest: "old" } }) }),
       "Running interrupt restarted",
     ],
     ["a success", during({ result: SUCCESS }), "Succeeded"],
@@ -118,7 +125,7 @@ describe("decide", () => {
     ],
     [
       "a begun operation, window closed",
-      { request: OPERATION, state: BEGUN, brief: briefWith({ charter: CLOSED }) },
+      { request: OPERATION, state: BEGUN, brief: briefWith({ projectContext: CLOSED }) },
       "Running launch",
     ],
     [
@@ -138,14 +145,14 @@ describe("decide", () => {
     ],
     ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running launch"],
   ])("%s", (_, fields, outcome) => {
-    expect(outcomeOf(fields)).toBe(outcome);
+    expect(summarize(fields)).toBe(outcome);
   });
 
   const maybe = (...values: unknown[]) => fc.constantFrom(undefined, ...values);
   const results = [SUCCESS, FAILURE, { type: "suspended", holders: [WEB] }, { type: "interrupted", why: "superseded" }];
-  const anyFacts = fc
+  const anyInput = fc
     .record({
-      brief: maybe(briefWith(), briefWith({ automated: undefined }), briefWith({ charter: CLOSED })),
+      brief: maybe(briefWith(), briefWith({ automated: undefined }), briefWith({ projectContext: CLOSED })),
       sight: maybe(NEW_COMMIT, sightWith("same"), sightWith("drifted"), sightWith("drifted", UNAPPLIED)),
       request: maybe(OPERATION, RETRYING, { sync: {} }),
       state: maybe(RUNNING, failedAt(), failedAt({}, { operation: RETRYING })),
@@ -154,7 +161,7 @@ describe("decide", () => {
       healths: fc.constantFrom(...["Healthy", "Degraded", "Suspended"].map(webIs)),
     })
     .map(({ brief, sight, ...rest }) =>
-      factsWith({
+      inputWith({
         ...rest,
         brief,
         sight: brief && sight,
@@ -162,9 +169,9 @@ describe("decide", () => {
         problem: !brief && "wrong",
       }),
     );
-  const always = (holds: (facts: ReconcileInput, course: ReturnType<typeof decide>) => void) =>
+  const always = (holds: (input: ReconcileInput, decision: ReturnType<typeof decide>) => void) =>
     fc.assert(
-      fc.property(anyFacts, (facts) => void holds(facts, decide(facts))),
+      fc.property(anyInput, (input) => void holds(input, decide(input))),
       { seed: 6, numRuns: 3000 },
     );
 
@@ -174,7 +181,7 @@ describe("decide", () => {
 
   test("never lets two write at once, or one write against the spec or a window", () => {
     always(({ run, errand, brief }, { deed }) => {
-      const isBarred = (run && !run.result) || errand === "underway" || !brief || brief.charter === CLOSED;
+      const isBarred = (run && !run.result) || errand === "underway" || !brief || brief.projectContext === CLOSED;
       if (isBarred) expect(["launch", "mend"]).not.toContain(deed?.type);
     });
   });

@@ -17,7 +17,7 @@ type Gate = (input: ReconcileInput, operation: Operation) => ClosedGate | undefi
 /** The project's sync windows. They do not apply to a dry run, which writes nothing. */
 const checkSyncWindows: Gate = ({ brief, now }, { sync, initiatedBy }) => {
   if (sync?.dryRun) return undefined;
-  const window = brief?.charter.windowAt(now, initiatedBy?.automated ? "automated" : "manual");
+  const window = brief?.projectContext.windowAt(now, initiatedBy?.automated ? "automated" : "manual");
   return window?.closed ? { reason: "SyncWindowWarning", why: window.closed, until: window.changesAt } : undefined;
 };
 

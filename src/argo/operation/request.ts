@@ -17,9 +17,9 @@ import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts"
 /* What an `operation` means, and the ones that the controller asks of itself. */
 
 /** Items of an automated operation's `info`. Another replica must be able to tell these from the Application alone. */
-const BASIS = "fairlead.dev/basis";
-const INTENT = "fairlead.dev/intent";
-const RESUMES = "fairlead.dev/resumes";
+const INPUT_HASH_ITEM = "fairlead.dev/basis";
+const SPEC_HASH_ITEM = "fairlead.dev/intent";
+const RESUMES_ITEM = "fairlead.dev/resumes";
 
 const getInfoItem = ({ info }: Operation, item: string): string | undefined =>
   info?.find(({ name }) => name === item)?.value;
@@ -46,9 +46,9 @@ export function buildAutomatedOperation(
   { objects, resumes, heals }: AutomatedSyncScope = {},
 ): Operation {
   const info: InfoItem[] = [
-    { name: BASIS, value: sight.basis },
-    { name: INTENT, value: brief.intent },
-    ...(resumes ? [{ name: RESUMES, value: "true" }] : []),
+    { name: INPUT_HASH_ITEM, value: sight.basis },
+    { name: SPEC_HASH_ITEM, value: brief.specHash },
+    ...(resumes ? [{ name: RESUMES_ITEM, value: "true" }] : []),
   ];
   return {
     sync: {
@@ -70,7 +70,7 @@ export function isForCurrentInputs(
   brief: ResolvedApplication,
   sight: ComparisonResult,
 ): boolean {
-  const basis = getInfoItem(operation, BASIS);
+  const basis = getInfoItem(operation, INPUT_HASH_ITEM);
   // In a repository of many apps, most commits leave this one's manifests as they were.
   const hasSameManifests = sight.recorded?.basis === basis && sight.recorded?.digest === sight.digest;
   if (basis !== undefined) return basis === sight.basis || (hasSameManifests && !isForEarlierSpec(operation, brief));
@@ -80,8 +80,8 @@ export function isForCurrentInputs(
 
 /** Whether it is an automated operation that carries the options of an earlier spec, such as its `prune`. */
 export function isForEarlierSpec(operation: Operation, brief: ResolvedApplication | undefined): boolean {
-  const intent = getInfoItem(operation, INTENT);
-  return brief !== undefined && intent !== undefined && intent !== brief.intent;
+  const specHash = getInfoItem(operation, SPEC_HASH_ITEM);
+  return brief !== undefined && specHash !== undefined && specHash !== brief.specHash;
 }
 
 export function isFullSync({ sync }: Operation): boolean {
@@ -109,6 +109,6 @@ export function buildOperationOptions(operation: Operation, { options }: Resolve
     recreate: options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force,
     // A heal that waited for a rollout would keep the next drift waiting too.
     leavesLastWave: only && operation.initiatedBy?.automated,
-    continues: getInfoItem(operation, RESUMES) ? 0 : undefined,
+    continues: getInfoItem(operation, RESUMES_ITEM) ? 0 : undefined,
   };
 }

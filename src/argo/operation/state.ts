@@ -108,7 +108,7 @@ function findInterruption(input: ReconcileInput, state: OperationState, run: Run
   if (!request || state.phase === "Terminating") return "terminated";
   if (!isEquivalent(request, run.operation)) return "restarted";
   // What a run may write, and with whose rights, holds from the moment that it changes.
-  if (brief?.charter.digest !== run.brief.charter.digest) return "restarted";
+  if (brief?.projectContext.digest !== run.brief.projectContext.digest) return "restarted";
   return isOutdated(input, run) ? "superseded" : undefined;
 }
 
@@ -118,7 +118,7 @@ function isOutdated({ brief, sight }: ReconcileInput, run: RunnerState): boolean
   if (!brief?.automated || !sight || sync?.dryRun) return false;
   // A revision that was asked for by hand is never the latest, and is left to end.
   const isExplicit = sync?.revision || sync?.revisions?.length || sync?.source || sync?.sources?.length;
-  return (run.hasOtherManifests && (initiatedBy?.automated || !isExplicit)) || run.brief.intent !== brief.intent;
+  return (run.hasOtherManifests && (initiatedBy?.automated || !isExplicit)) || run.brief.specHash !== brief.specHash;
 }
 
 function findUnconfirmedPrunes({ sight }: ReconcileInput, run: RunnerState): string[] {

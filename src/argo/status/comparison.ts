@@ -18,7 +18,7 @@ export interface ComparisonResult extends Omit<Comparison, "objects" | "catalog"
 /** How the last comparison went. */
 export interface LastComparison {
   readonly key: string;
-  readonly intent: string;
+  readonly specHash: string;
   /** Its result. While the sources cannot be read this is the last one there was, since its objects still have a health. */
   readonly sight?: ComparisonResult;
   readonly error?: string;

@@ -37,8 +37,8 @@ export function hashSpec(application: Application): string {
 }
 
 /** The value of the `observed` annotation. It names the status too, so it is void once another controller writes one. */
-export function formatObservedAnnotation(intent: string, reconciledAt: string | undefined): string {
-  return `${intent}@${reconciledAt ?? ""}`;
+export function formatObservedAnnotation(specHash: string, reconciledAt: string | undefined): string {
+  return `${specHash}@${reconciledAt ?? ""}`;
 }
 
 /** The hash of the spec that the status describes. Undefined if it is not Fairlead's controller that wrote the status. */

@@ -136,10 +136,10 @@ export class Comparer {
     this.#tracker.close();
   }
 
-  #collectDirtyReasons({ key, intent }: ResolvedApplication, refresh: string | undefined): Set<DirtyReason> {
+  #collectDirtyReasons({ key, specHash }: ResolvedApplication, refresh: string | undefined): Set<DirtyReason> {
     const dirty = new Set(this.#dirty);
     if (refresh !== undefined) dirty.add("refresh");
-    if (this.last && this.last.intent !== intent) dirty.add("spec");
+    if (this.last && this.last.specHash !== specHash) dirty.add("spec");
     if (this.#running || this.last?.key !== key) dirty.add("config");
     if (this.#tracker.hasDrifted && !this.last?.error) dirty.add("drift");
     if (this.#tracker.hasUnwatched) dirty.add("unwatched");
@@ -152,7 +152,7 @@ export class Comparer {
   }
 
   #start(brief: ResolvedApplication, refresh: string | undefined, priority: Priority): void {
-    const { key, intent } = brief;
+    const { key, specHash } = brief;
     const { cluster } = this.#context.services;
     const abort = new AbortController();
     const { signal } = abort;
@@ -162,14 +162,14 @@ export class Comparer {
     this.#dirty.delete("sources");
     this.#resyncAt = Number.POSITIVE_INFINITY;
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
-    const asksRepository = refresh !== undefined || intent !== this.last?.intent;
+    const asksRepository = refresh !== undefined || specHash !== this.last?.specHash;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
     void this.#renderAndCompare(brief, { refresh: depth, signal }, priority).then((found) => {
       if (signal.aborted) return;
       this.#running = undefined;
       this.#dirty.delete("written");
       this.#endedAt = cluster.now();
-      this.last = { key, intent, ...found, refresh: refresh ?? this.last?.refresh };
+      this.last = { key, specHash, ...found, refresh: refresh ?? this.last?.refresh };
       this.#context.onCompared(performance.now() - startedAt);
       this.#context.onChange();
     });

@@ -93,7 +93,7 @@ class NormalBranch implements ReconcileBranch {
 
   /** Starts a comparison if one is due. Otherwise it says when one will be. */
   #compareIfDue(application: Application, { brief }: Resolution, now: number): number | undefined {
-    this.#switchDestination(brief?.charter.target.reader);
+    this.#switchDestination(brief?.projectContext.target.reader);
     const comparer = this.#destination?.comparer;
     const refresh = getRefreshRequest(application);
     const operatingSince = this.#runner?.hasEnded === false ? this.#runner.startedAt : undefined;
@@ -141,7 +141,7 @@ class NormalBranch implements ReconcileBranch {
     return {
       status: buildApplicationStatus({ before, state, brief, last, invalid, healths, condition, now }),
       operation: request && request === input.request ? application.operation : request,
-      intent: invalid ? hashSpec(application) : last?.intent,
+      specHash: invalid ? hashSpec(application) : last?.specHash,
       answersRefresh: refresh !== undefined && (invalid !== undefined || last?.refresh === refresh),
     };
   }

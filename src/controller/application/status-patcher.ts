@@ -18,7 +18,7 @@ export interface StatusPatch {
   readonly status: ApplicationStatus;
   readonly operation: unknown;
   /** The hash of the spec that the status describes, if that is known. */
-  readonly intent?: string;
+  readonly specHash?: string;
   readonly answersRefresh?: boolean;
 }
 
@@ -48,14 +48,14 @@ export class StatusPatcher {
   }
 
   async patch(application: Application, wanted: StatusPatch, now: number): Promise<PatchResult> {
-    const { operation, intent, answersRefresh } = wanted;
+    const { operation, specHash, answersRefresh } = wanted;
     const status = { ...wanted.status, controllerNamespace: this.#services.namespace };
     const before = parseApplicationStatus(application.status);
     const [sent, kept] = [status, before].map((each) => toDigest({ ...each, reconciledAt: undefined }));
     const isSame = sent === kept || (sent === this.#last?.sent && kept === this.#last?.kept);
     const mustAcknowledge =
       answersRefresh ||
-      (intent !== undefined && !isObserved(application) && intent !== getObservedSpecHash(application));
+      (specHash !== undefined && !isObserved(application) && specHash !== getObservedSpecHash(application));
     const changesRequest = toJson(operation) !== toJson(application.operation);
     if (isSame && !mustAcknowledge && !changesRequest) return { type: "stored", application };
     const until = this.#writtenAt + DETAIL_WRITE_INTERVAL;
@@ -106,10 +106,10 @@ export class StatusPatcher {
 
 /** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */
 function buildPatch(application: Application, wanted: StatusPatch, reconciledAt: string): PatchOperation[] {
-  const { status, operation, answersRefresh, intent = getObservedSpecHash(application) ?? "" } = wanted;
+  const { status, operation, answersRefresh, specHash = getObservedSpecHash(application) ?? "" } = wanted;
   const annotations = {
     ...application.metadata.annotations,
-    [ANNOTATIONS.observed]: formatObservedAnnotation(intent, reconciledAt),
+    [ANNOTATIONS.observed]: formatObservedAnnotation(specHash, reconciledAt),
     ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined, [ANNOTATIONS.refreshTime]: undefined }),
   };
   const requestEdits: PatchOperation[] = [

@@ -51,7 +51,7 @@ function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"])
 }
 
 export function createApplicationTarget(
-  { app, uid, helmStorage, charter: { target, forbids } }: ResolvedApplication,
+  { app, uid, helmStorage, projectContext: { target, forbids } }: ResolvedApplication,
   { cluster, ownership }: ControllerServices,
 ): SyncTarget {
   const { server } = target;
@@ -74,7 +74,7 @@ export function createManifestRequest(
   brief: ResolvedApplication,
   { services, cache }: DestinationContext,
 ): ManifestRequest {
-  const { app, spec, sources, generatePaths, patches, releaseOptions, charter } = brief;
+  const { app, spec, sources, generatePaths, patches, releaseOptions, projectContext } = brief;
   const site = createApplicationTarget(brief, services);
   return {
     application: app.application && formatApp(app.application),
@@ -84,8 +84,8 @@ export function createManifestRequest(
     sources,
     generatePaths,
     patches,
-    repositories: charter.repositories,
-    config: charter.config,
+    repositories: projectContext.repositories,
+    config: projectContext.config,
     releaseOptions,
     capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(site) }),
     verifyRenders: (renders) => verifyRenders(site, renders),

@@ -48,7 +48,7 @@ test.concurrent("a patch may be meant for one of several charts", async ({ gitop
   expect((await app.get("ConfigMap/db")).data).toEqual({ colour: "red" });
 });
 
-test("an Application with no patches keeps the intent that clusters hold", () => {
+test("an Application with no patches keeps the spec hash that clusters hold", () => {
   const application = { metadata: patched(" "), spec: { project: "default" } } as unknown as Application;
   expect(hashSpec(application)).toBe(toDigest([application.spec, Array(7).fill(null)]).slice(0, 16));
 });
