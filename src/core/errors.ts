@@ -28,3 +28,22 @@ export function getMessage(error: unknown): string {
 export function truncateList(items: readonly string[], most = 10): string[] {
   return items.length > most ? [...items.slice(0, most), `and ${items.length - most} more`] : [...items];
 }
+
+/** Why a run stopped before its first write, in parts that each front arranges in its own way. */
+export interface Problem {
+  /** As in "A dry run failed, so nothing was written." */
+  readonly summary: string;
+  /** One for each object at fault. Its first line names it, and more lines may follow. */
+  readonly causes: readonly string[];
+  /** What the server said of the first cause. */
+  readonly evidence?: string;
+}
+
+export class RefusalError extends FairleadError {
+  readonly problem: Problem;
+
+  constructor(code: ErrorCode, problem: Problem) {
+    super(code, [problem.summary, ...problem.causes].join("\n"));
+    this.problem = problem;
+  }
+}

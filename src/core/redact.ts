@@ -137,7 +137,7 @@ const LONGEST_EMBEDDED = 512;
 /** Keys whose value says who or where, and is no credential. */
 const NAMING_KEY = /(user|user_?name|database|db|db_?name|host)$/i;
 /** The fields of events, results and plans that hold sentences. The others are names and codes, which programs read. */
-const PROSE = new Set(["message", "note", "remedy", "evidence", "log", "because", "assumptions"]);
+const PROSE = new Set(["message", "note", "remedy", "evidence", "log", "because", "assumptions", "causes"]);
 const LONGEST_NAME = 253;
 
 /** What the base64 of a longer text, such as `user:password`, has of these bytes at each of the three alignments. */

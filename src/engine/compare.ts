@@ -17,7 +17,7 @@ import { diffObject, dryRunNamespace, findReasonToKeep, predictGuardContext } fr
 import { type AppState, loadAppState } from "./prepare/app-state.ts";
 import { dryRunChanges } from "./prepare/dry-run.ts";
 import type { ObjectDryRun } from "./prepare/prepared.ts";
-import type { RunRequest } from "./request.ts";
+import { type EngineRequest, type RunRequest, splitRequest } from "./request.ts";
 import type { SyncTarget } from "./target.ts";
 import { type PruneGuardContext, readPodUsage } from "./tasks/prune-guards.ts";
 
@@ -35,14 +35,14 @@ export interface ResourceDiffState {
   readonly state: "same" | "drifted" | "changed" | "left" | "hook";
   readonly live?: KubeObject;
   readonly rules?: WaitRules;
-  /** The app may not have it, so it was not read, and must not be watched. */
+  /** Whether the app may not have the object. It was then not read, and must not be watched. */
   readonly isForbidden?: boolean;
   /** The other app that has it and wants it. */
   readonly rival?: string;
-  /** For one that has left: why a prune would not take it. */
+  /** Why a prune would keep an object that is no longer declared. */
   readonly kept?: string;
   readonly needsConfirmation?: boolean;
-  /** For one that has left: its compare options say that it does not count. */
+  /** Whether an object that is no longer declared is left out of the sync status. */
   readonly isExtraneous?: boolean;
 }
 
@@ -54,9 +54,9 @@ export interface Comparison extends Pick<AppState, "digest" | "hooks" | "forbidd
   readonly skipped: readonly ObjectRef[];
   /** Whether the app's namespace lacks the metadata that it is to have. */
   readonly namespaceDiffers: boolean;
-  /** In a rehearsal: what the app's hooks may make, for the judges. */
+  /** What the app's hooks may make. Only a sandbox, in which no hook runs, needs to know. */
   readonly hookProducts?: ReadonlyMap<string, ObjectRef>;
-  /** Set if a chart's render is one that the record does not have. */
+  /** A chart's render that the record does not have yet. */
   readonly newRender?: { readonly usesHelmStorage: boolean; readonly isInstall: boolean };
   /** Whether the record has an earlier format. */
   readonly needsMigration?: boolean;
@@ -69,14 +69,14 @@ function describeResource({ ref, object, placement, rules }: DesiredObject): Omi
 
 function compareDesired(
   declared: DesiredObject,
-  trial: ObjectDryRun | undefined,
-  assessment: AppState,
+  dryRun: ObjectDryRun | undefined,
+  state: AppState,
   { app, forbids }: SyncTarget,
 ): ResourceDiffState {
-  const live = assessment.live.get(declared.key);
-  const isSame = trial !== undefined && diffObject(declared, trial, assessment).length === 0;
-  const wasApplied = assessment.inventory.get(declared.key)?.digest === declared.digest;
-  const rival = live && !assessment.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
+  const live = state.live.get(declared.key);
+  const isSame = dryRun !== undefined && diffObject(declared, dryRun, state).length === 0;
+  const wasApplied = state.inventory.get(declared.key)?.digest === declared.digest;
+  const rival = live && !state.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
   const isForbidden = forbids?.(declared.ref) !== undefined;
   return {
     ...describeResource(declared),
@@ -87,7 +87,7 @@ function compareDesired(
   };
 }
 
-/** Under the names that the record's operation gave them, so that one that held it up can be followed. */
+/** The live hooks, under the names that the record's operation gave them, so that one that held it up can be followed. */
 function findLiveHooks({ manifests, stored, digest, operation, live }: AppState): ResourceDiffState[] {
   const named = stored?.state.digest === digest ? stored.state.operation : operation;
   const plain = new Set(manifests.flatMap((each) => (each.placement.hook ? [] : each.key)));
@@ -102,67 +102,73 @@ function findLiveHooks({ manifests, stored, digest, operation, live }: AppState)
   return [...new Map(hooks).values()].filter((each) => each.live);
 }
 
-/** Unlike a diff's, these count the pods that are running. What a prune would keep just now must not call for one. */
-function createGuardContext(site: SyncTarget, assessment: AppState, order: RunRequest): PruneGuardContext {
-  const declared = predictGuardContext(site, assessment, order);
+/** The prune guards' context, which counts the running pods, as a diff's does not. What a prune would keep just now must not call for one. */
+function createGuardContext(target: SyncTarget, state: AppState, request: EngineRequest): PruneGuardContext {
+  const declared = predictGuardContext(target, state, request);
   const pods = new Map<string | undefined, Promise<UsageIndex | undefined>>();
-  const usageBeside = async (ref: ObjectRef): Promise<UsageIndex[]> => {
-    const listing = pods.get(ref.namespace) ?? readPodUsage(site.cluster, ref.namespace, order.signal);
+  const readUsage = async (ref: ObjectRef): Promise<UsageIndex[]> => {
+    const listing = pods.get(ref.namespace) ?? readPodUsage(target.cluster, ref.namespace, request.context.signal);
     pods.set(ref.namespace, listing);
     return [...(await declared.readUsage(ref)), (await listing) ?? new Map()];
   };
-  return { ...declared, readUsage: usageBeside, heirOf: site.findNextOwner };
+  return { ...declared, readUsage, findNextOwner: target.findNextOwner };
 }
 
 async function comparePruneCandidates(
-  site: SyncTarget,
-  assessment: AppState,
-  order: RunRequest,
+  target: SyncTarget,
+  state: AppState,
+  request: EngineRequest,
 ): Promise<ResourceDiffState[]> {
-  const circumstances = createGuardContext(site, assessment, order);
-  const leaverOf = async (entry: InventoryEntry): Promise<ResourceDiffState[]> => {
+  const guardContext = createGuardContext(target, state, request);
+  const compareCandidate = async (entry: InventoryEntry): Promise<ResourceDiffState[]> => {
     const { ref, version, wave, hook } = entry;
-    const live = assessment.live.get(toKey(ref));
-    if (hook || !live || guardOwnership(live, site.app, entry)) return [];
+    const live = state.live.get(toKey(ref));
+    if (hook || !live || guardOwnership(live, target.app, entry)) return [];
     const kept = live.metadata.deletionTimestamp
       ? "it is being deleted"
-      : await findReasonToKeep(live, entry, circumstances, order);
-    const needsConfirmation = resolveSyncOptions(assessment.syncOptions, live).Prune === "confirm";
+      : await findReasonToKeep(live, entry, guardContext, request);
+    const needsConfirmation = resolveSyncOptions(state.syncOptions, live).Prune === "confirm";
     const compareOptions = splitAnnotation(getAnnotation(live, "argocd.argoproj.io/compare-options"));
     const isExtraneous = entry.unproven || compareOptions.includes("IgnoreExtraneous");
     return [{ ref, version, wave, live, kept, needsConfirmation, isExtraneous, state: "left" }];
   };
-  return (await Promise.all(assessment.pruneCandidates.map(leaverOf))).flat();
+  return (await Promise.all(state.pruneCandidates.map(compareCandidate))).flat();
 }
 
-/** It writes nothing and, unlike a diff, gives an answer for manifests that a sync would refuse. */
-export async function compare(site: SyncTarget, order: RunRequest): Promise<Comparison> {
-  const assessment = await loadAppState(site, order);
-  const { manifests, live, stored, digest, hooks, forbidden, excluded, catalog } = assessment;
+/** Compares an app with its manifests. It writes nothing and, unlike a diff, gives an answer for manifests that a sync would refuse. */
+export async function compare(target: SyncTarget, options: RunRequest): Promise<Comparison> {
+  const request = splitRequest(options);
+  const state = await loadAppState(target, request);
+  const { manifests, live, stored, digest, hooks, forbidden, excluded, catalog } = state;
   const plain = manifests.filter(({ placement }) => !placement.hook && placement.phases.length > 0);
   // Anything else needs a write whatever a dry run says, if only for its stamp.
   const owned = plain.filter(({ key }) => {
     const found = live.get(key);
-    return found && !found.metadata.deletionTimestamp && getOwnerApp(found) === formatApp(site.app);
+    return found && !found.metadata.deletionTimestamp && getOwnerApp(found) === formatApp(target.app);
   });
   const [{ dryRuns }, leavers, namespaceChanges] = await Promise.all([
-    dryRunChanges(site, order, assessment, { applied: owned, pruned: [] }, "diff"),
-    comparePruneCandidates(site, assessment, order),
+    dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff"),
+    comparePruneCandidates(target, state, request),
     // What keeps the namespace from being tried is for the sync to report.
-    site.app.namespace ? dryRunNamespace(site, assessment, order).catch(() => [undefined]) : [],
+    target.app.namespace ? dryRunNamespace(target, state, request).catch(() => [undefined]) : [],
   ]);
   const head = stored?.state.digest ? stored.state : undefined;
-  const unrecorded = (assessment.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
+  const unrecorded = (state.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
   const isInstall = collectRenders(manifests).some(
     ({ id, action }) => action === "install" && unrecorded.some((each) => each.id === id),
   );
   const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(({ kind }) => kind === "Secret");
   return {
-    ...{ digest, hooks, forbidden, excluded, catalog, redact: createRedactor(secrets) },
+    digest,
+    hooks,
+    forbidden,
+    excluded,
+    catalog,
+    redact: createRedactor(secrets),
     objects: [
-      ...plain.map((each) => compareDesired(each, dryRuns.get(each), assessment, site)),
+      ...plain.map((each) => compareDesired(each, dryRuns.get(each), state, target)),
       ...leavers,
-      ...findLiveHooks(assessment),
+      ...findLiveHooks(state),
     ],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
     namespaceDiffers: namespaceChanges.length > 0,
@@ -170,10 +176,12 @@ export async function compare(site: SyncTarget, order: RunRequest): Promise<Comp
       unrecorded.length > 0
         ? { usesHelmStorage: unrecorded.some(({ usesHelmStorage }) => usesHelmStorage), isInstall }
         : undefined,
-    hookProducts: site.cluster.rehearsal ? findHookProducts(manifests) : undefined,
+    hookProducts: target.cluster.rehearsal ? findHookProducts(manifests) : undefined,
     needsMigration: stored && stored.format < RECORD_FORMAT,
     recorded: head && {
-      ...{ digest: head.digest, hooks: head.hooks, basis: head.basis },
+      digest: head.digest,
+      hooks: head.hooks,
+      basis: head.basis,
       outcome: head.operation.type === "sync" ? head.operation.outcome : undefined,
     },
   };

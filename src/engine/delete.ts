@@ -4,6 +4,7 @@ import { formatRef, toKindKey, toRef } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { findObject } from "../core/view.ts";
+import { FLAG_WORDING } from "../core/wording.ts";
 import { Observer } from "../kube/cache/observer.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { isInstalled, resolveHookRef } from "../plan/desired/hooks.ts";
@@ -31,14 +32,17 @@ interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions"> 
   readonly awaitsConfirmation?: boolean;
 }
 
-function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[]): void {
+function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[], wording = FLAG_WORDING): void {
   const unconfirmed = live.filter((object) => resolveSyncOptions(syncOptions, object).Delete === "confirm");
   if (unconfirmed.length === 0) return;
   const names = truncateList(unconfirmed.map((object) => formatRef(toRef(object)))).join(", ");
-  throw new FairleadError("refused", `Delete=confirm is set for ${names}; --confirm-deletion lets the deletion begin.`);
+  throw new FairleadError(
+    "refused",
+    `Delete=confirm is set for ${names}; ${wording.name("confirmDeletion")} lets the deletion begin.`,
+  );
 }
 
-/** For a damaged archive. The head tells whether there were hooks and, from format 2 on, what must be kept. */
+/** Throws if a damaged archive may have held hooks or, before format 2, options that keep objects. */
 function checkDeletableWithoutArchive(app: App, { hooks, syncOptions }: RecordHead): void {
   const lost = hooks ? "hooks" : !syncOptions && !app.application && "sync options";
   if (!lost) return;
@@ -49,7 +53,7 @@ function checkDeletableWithoutArchive(app: App, { hooks, syncOptions }: RecordHe
   );
 }
 
-/** A hook that has succeeded is never run again, as what it needed may have gone since. One that failed is. */
+/** Starts or resumes a deletion. A hook that has succeeded never runs again, as what it needed may have gone. */
 function chooseDeleteOperation(last: RecordedOperation, now: number): RecordedOperation {
   if (last.type !== "delete") return createOperation("delete", now, last);
   return last.outcome === "failed"
@@ -58,10 +62,10 @@ function chooseDeleteOperation(last: RecordedOperation, now: number): RecordedOp
 }
 
 /** Who goes on with the app's objects, as after a rename. Its delete hooks would then act on what is still in use. */
-function findNextOwner({ findNextOwner: heirOf }: SyncTarget, leavers: readonly InventoryEntry[]): string | undefined {
+function findNextOwner({ findNextOwner }: SyncTarget, leavers: readonly InventoryEntry[]): string | undefined {
   for (const { ref, hook } of leavers) {
-    const heir = hook || [CRD, "Namespace"].includes(toKindKey(ref)) ? undefined : heirOf?.(ref);
-    if (heir) return heir;
+    const nextOwner = hook || [CRD, "Namespace"].includes(toKindKey(ref)) ? undefined : findNextOwner?.(ref);
+    if (nextOwner) return nextOwner;
   }
   return undefined;
 }
@@ -71,15 +75,15 @@ interface PreparedDeletion extends PreparedSync, Pick<RecordedApp, "releaseState
   readonly warning?: string;
 }
 
-async function prepareDeletion(site: SyncTarget, options: DeleteRequest): Promise<PreparedDeletion | undefined> {
+async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Promise<PreparedDeletion | undefined> {
   const { skipHooks } = options;
-  const { app, cluster, forbids } = site;
+  const { app, cluster, forbids } = target;
   // Its manifests have the delete hooks, and the options that may forbid deleting.
-  const deployed = await readRecordedApp(site, options, undefined);
+  const deployed = await readRecordedApp(target, options, undefined);
   if (!deployed) return undefined;
   const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
   if (deployed.lacksManifests && !skipHooks) checkDeletableWithoutArchive(app, stored.state);
-  if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions);
+  if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions, target.wording);
   const inventory = new Map(
     [...listed].filter(
       ([, { ref, adopted }]) => findObject(live, ref) !== "absent" && !(adopted && options.keepAdopted),
@@ -88,7 +92,7 @@ async function prepareDeletion(site: SyncTarget, options: DeleteRequest): Promis
   const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
-  const heir = hasHooks && !skipHooks ? findNextOwner(site, leavers) : undefined;
+  const nextOwner = hasHooks && !skipHooks ? findNextOwner(target, leavers) : undefined;
   // Helm has run the delete hooks already.
   const wasUninstalled =
     deployed.releaseStates.some(
@@ -102,57 +106,66 @@ async function prepareDeletion(site: SyncTarget, options: DeleteRequest): Promis
       view: live,
       leavers: moveBeforeOperators(toPruneCandidates(leavers, live, syncOptions), live),
     },
-    isDue: (id) => !skipHooks && !heir && !wasUninstalled && !operation.hooksDone.includes(id),
+    isDue: (id) => !skipHooks && !nextOwner && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
   });
   const prepared = {
-    ...{ ...deployed, plan, operation, inventory, pruneCandidates: leavers },
-    warning: heir && `The delete hooks do not run, since ${heir} takes objects over.`,
+    ...deployed,
+    plan,
+    operation,
+    inventory,
+    pruneCandidates: leavers,
+    warning: nextOwner && `The delete hooks do not run, since ${nextOwner} takes objects over.`,
     declared: indexByStep(all, plan),
     // A release goes on for whoever keeps its objects.
     releaseStates:
       (options.keepAdopted && deployed.renders?.some(({ lastImportedUid }) => lastImportedUid)) ||
-      findNextOwner(site, leavers)
+      findNextOwner(target, leavers)
         ? []
         : deployed.releaseStates,
   };
-  await checkRights(cluster, prepared, options);
+  await checkRights(cluster, prepared, options, options.signal);
   return prepared;
 }
 
-export async function deleteApp(site: SyncTarget, options: DeleteRequest): Promise<SyncResult | undefined> {
-  const { app, cluster } = site;
+export async function deleteApp(target: SyncTarget, options: DeleteRequest): Promise<SyncResult | undefined> {
+  const { app, cluster } = target;
   const startedAt = performance.now();
-  const draft = await prepareDeletion(site, options);
+  const draft = await prepareDeletion(target, options);
   if (!draft) return undefined;
 
   const observer = new Observer(cluster, draft.catalog);
   try {
-    const again = (): ReturnType<typeof prepareDeletion> => prepareDeletion(site, options);
-    const locked = await withLockAndFreshState(site, options, draft, again, async (session, prepared) => {
+    const again = (): ReturnType<typeof prepareDeletion> => prepareDeletion(target, options);
+    const locked = await withLockAndFreshState(target, options, draft, again, async (session, prepared) => {
       if (!prepared) return undefined;
       const { steps } = prepared.plan;
-      const run = new SyncOperation(session, prepared, { history: prepared.stored.state.history }, observer, options);
+      const run = new SyncOperation(session, prepared, {
+        historyUpdate: { history: prepared.stored.state.history },
+        observer,
+        policy: options,
+        context: options,
+      });
       await run.begin();
       if (prepared.warning) options.onEvent?.({ type: "warning", message: prepared.warning });
-      const ending = await run.execute(steps);
+      const execution = await run.execute(steps);
       const home = steps.find(
         (step) =>
           step.type === "remove" && isRecordNamespace(app, step.ref) && run.results.get(step.id)?.action === "deleting",
       );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
-      const isDone = ending.outcome === "succeeded" && run.isInventoryEmpty;
-      if (ending.outcome === "succeeded" && !home)
+      const isDone = execution.outcome === "succeeded" && run.isInventoryEmpty;
+      if (execution.outcome === "succeeded" && !home)
         await new HelmStorage(session, options).deleteReleases(prepared.releaseStates);
-      if (!home) await (isDone ? run.journal.erase() : run.journal.finish(ending));
-      else await deleteKeys(locateRecord(site, session.signal), prepared.stored.keyNamespaces);
-      return { run, home, ending };
+      if (!home) await (isDone ? run.journal.erase() : run.journal.finish(execution));
+      else await deleteKeys(locateRecord(target, session.signal), prepared.stored.keyNamespaces);
+      return { run, home, execution };
     });
     if (!locked) return undefined;
-    const { run, home, ending } = locked;
+    const { run, home, execution } = locked;
     // The lock goes with that namespace too, so the wait for it comes after the release.
     return run.buildResult(
-      home && ending.outcome === "succeeded" ? await run.execute([{ ...home, after: [] }]) : ending,
+      home && execution.outcome === "succeeded" ? await run.execute([{ ...home, after: [] }]) : execution,
       startedAt,
     );
   } finally {

@@ -17,27 +17,28 @@ import type { PlanOptions } from "./options.ts";
 import type { AppState } from "./prepare/app-state.ts";
 import { prepareSync } from "./prepare/prepare.ts";
 import type { ObjectDryRun, PreparedSync } from "./prepare/prepared.ts";
+import { type EngineRequest, splitRequest } from "./request.ts";
 import { locateRecord, type SyncTarget } from "./target.ts";
 import { applyNamespace } from "./tasks/namespace.ts";
 import { checkPruneGuards, type PruneGuardContext } from "./tasks/prune-guards.ts";
 
 export function diffObject(
   { ref, origin, object, key, handling, manager }: DesiredObject,
-  trial: ObjectDryRun,
+  dryRun: ObjectDryRun,
   { live }: Pick<AppState, "live">,
 ): Difference[] {
-  if (trial.need === "nothing") return [];
-  const found = trial.before ?? live.get(key);
+  if (dryRun.need === "nothing") return [];
+  const found = dryRun.before ?? live.get(key);
   const before = found?.metadata.deletionTimestamp ? undefined : found;
   // Where the server would not try it yet, the result is worked out here.
   const after =
-    trial.after ??
+    dryRun.after ??
     (before ? simulateApply(before, object, findPredecessors(before, handling, manager), manager) : object);
   // A controller may have written between the read and the dry run.
   const sides = before
     ? toDiffSides(withoutVolatileFields(before), withoutVolatileFields(after))
     : toDiffSides(before, after);
-  const action = trial.need === "recreate" ? "recreate" : before ? "update" : "create";
+  const action = dryRun.need === "recreate" ? "recreate" : before ? "update" : "create";
   return sides ? [{ ref, action, origin, ...sides }] : [];
 }
 
@@ -60,28 +61,32 @@ function isEmpty(data: unknown): boolean {
 export async function dryRunNamespace(
   { cluster, app }: SyncTarget,
   { live, manifests }: Pick<AppState, "live" | "manifests">,
-  options: PlanOptions,
+  { desired: { settings }, context: { signal } }: EngineRequest,
 ): Promise<Difference[]> {
   const ref = makeRef("Namespace", app.namespace);
-  if (!options.managedNamespaceMetadata || manifests.some(({ key }) => key === toKey(ref))) return [];
+  if (!settings.managedNamespaceMetadata || manifests.some(({ key }) => key === toKey(ref))) return [];
   const before = live.get(toKey(ref));
   const sides = toDiffSides(
     before,
-    await applyNamespace(cluster, app, options.managedNamespaceMetadata, { dryRun: true, signal: options.signal }),
+    await applyNamespace(cluster, app, settings.managedNamespaceMetadata, { dryRun: true, signal }),
   );
   return sides ? [{ ref, action: before ? "update" : "create", ...sides }] : [];
 }
 
-/** The guards as they will be once the declared objects are running and the other leavers have gone. */
+/** The guards as they will be once the declared objects are running and the other pruned objects have gone. */
 export function predictGuardContext(
-  { cluster, app }: SyncTarget,
+  { cluster, app, wording }: SyncTarget,
   { manifests }: Pick<AppState, "manifests">,
-  { pruneProtected, signal }: PlanOptions,
+  { policy: { pruneProtected }, context: { signal } }: EngineRequest,
 ): PruneGuardContext {
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const usage = indexUsage(plain.map(({ object }) => object).filter(isWorkload));
   return {
-    ...{ cluster, app, pruneProtected, signal },
+    cluster,
+    app,
+    wording,
+    pruneProtected,
+    signal,
     operation: "Prune",
     staying: plain.map(({ ref }) => ref),
     readUsage: async () => [usage],
@@ -94,12 +99,18 @@ export async function findReasonToKeep(
   live: KubeObject,
   entry: InventoryEntry,
   given: PruneGuardContext,
-  { syncOptions = [], confirmDeletion = false }: PlanOptions,
+  { desired, policy }: EngineRequest,
 ): Promise<string | undefined> {
   return (
     guardOwnership(live, given.app, entry) ??
-    describeUnproven(entry, given.pruneProtected) ??
-    guardOptOut(live, resolveSyncOptions(syncOptions, live), "Prune", confirmDeletion) ??
+    describeUnproven(entry, given.pruneProtected, given.wording) ??
+    guardOptOut(
+      live,
+      resolveSyncOptions(desired.settings.syncOptions ?? [], live),
+      "Prune",
+      policy.confirmDeletion ?? false,
+      given.wording,
+    ) ??
     checkPruneGuards(live, given)
   );
 }
@@ -108,47 +119,48 @@ async function diffPruneCandidate(
   entry: InventoryEntry,
   prepared: PreparedSync,
   given: PruneGuardContext,
-  options: PlanOptions,
+  request: EngineRequest,
 ): Promise<Difference[]> {
   const { ref } = entry;
   const live = prepared.live.get(toKey(ref));
   if (!live || live.metadata.deletionTimestamp) return [];
-  return (await findReasonToKeep(live, entry, given, options))
+  return (await findReasonToKeep(live, entry, given, request))
     ? []
     : [{ ref, action: "prune", ...toDiffSides(live, undefined) }];
 }
 
-/** A live object may still repeat a password that its Secret had in an earlier revision. */
+/** Reads the Secrets of earlier revisions, whose passwords a live object may still repeat. */
 async function readPastSecrets(
-  site: SyncTarget,
+  target: SyncTarget,
   { stored, inventory }: PreparedSync,
   signal?: AbortSignal,
 ): Promise<Redact | undefined> {
   if (![...inventory.values()].some(({ ref }) => toKindKey(ref) === "Secret")) return undefined;
-  const { objects } = await readArchiveOrEmpty(locateRecord(site, signal), stored, () => undefined);
+  const { objects } = await readArchiveOrEmpty(locateRecord(target, signal), stored, () => undefined);
   return createRedactor(objects.filter(({ json }) => json.includes('"Secret"')).map(({ json }) => JSON.parse(json)));
 }
 
-/** In the plan's order. */
+/** How a sync would change each object, in the plan's order. */
 export async function diff(
-  site: SyncTarget,
+  target: SyncTarget,
   options: PlanOptions,
   onHazard: (message: string) => void,
 ): Promise<Difference[]> {
-  const prepared = await prepareSync(site, options, "diff");
+  const request = splitRequest(options);
+  const prepared = await prepareSync(target, request, "diff");
   for (const { message } of prepared.plan.hazards) onHazard(message);
-  const circumstances = predictGuardContext(site, prepared, options);
+  const guardContext = predictGuardContext(target, prepared, request);
   const differences = prepared.plan.steps.map((step) => {
     const declared = prepared.declared.get(step.id);
-    const trial = declared && prepared.dryRuns.get(declared);
-    if (declared && trial)
-      return declared.placement.hook ? diffHook(declared, step.id, prepared) : diffObject(declared, trial, prepared);
+    const dryRun = declared && prepared.dryRuns.get(declared);
+    if (declared && dryRun)
+      return declared.placement.hook ? diffHook(declared, step.id, prepared) : diffObject(declared, dryRun, prepared);
     const entry = step.type === "remove" ? prepared.inventory.get(toKey(step.ref)) : undefined;
-    return entry && !entry.hook ? diffPruneCandidate(entry, prepared, circumstances, options) : [];
+    return entry && !entry.hook ? diffPruneCandidate(entry, prepared, guardContext, request) : [];
   });
-  const all = (await Promise.all([dryRunNamespace(site, prepared, options), ...differences])).flat();
+  const all = (await Promise.all([dryRunNamespace(target, prepared, request), ...differences])).flat();
   const redactPast = all.some(({ before }) => before)
-    ? await readPastSecrets(site, prepared, options.signal)
+    ? await readPastSecrets(target, prepared, options.signal)
     : undefined;
   const redact: Redact = (text) => prepared.redact(redactPast?.(text) ?? text);
   const redacted = all.map((each) => redactDifference(each, redact));

@@ -22,7 +22,7 @@ export interface Supervision {
 export interface AppOptions {
   /** The app's name: up to 63 lower-case letters, digits and inner hyphens. */
   readonly name: string;
-  /** Holds the app's record, and objects that name no namespace. Default: the connection's. */
+  /** The namespace of the app's record, and of objects that name none. Default: the connection's. */
   readonly namespace?: string;
   /** Aborting it interrupts the call. A run that has begun to write still records what it did, and returns. */
   readonly signal?: AbortSignal;
@@ -30,11 +30,11 @@ export interface AppOptions {
 
 /** What an Argo CD Application says beside its source. It is kept with each revision, for `rollback` and `delete`. */
 export interface AppSettings {
-  /** As in `Prune=false`. An object's `argocd.argoproj.io/sync-options` overrides them. */
+  /** Argo CD's sync options, such as `Prune=false`. An object's `argocd.argoproj.io/sync-options` overrides them. */
   readonly syncOptions?: readonly string[];
-  /** Left out of a diff and, with `RespectIgnoreDifferences=true`, left alone by an update. */
+  /** The fields that are left out of a diff and, with `RespectIgnoreDifferences=true`, left alone by an update. */
   readonly ignoreDifferences?: readonly IgnoreRule[];
-  /** Kept on the app's namespace, which this creates if there is none. */
+  /** The metadata to keep on the app's namespace, which this creates if there is none. */
   readonly managedNamespaceMetadata?: { readonly labels?: Labels; readonly annotations?: Labels };
 }
 
@@ -73,7 +73,7 @@ export interface PlanOptions extends ApplyOptions, AppSettings, ExclusionOptions
 
 /** Durations are in milliseconds. */
 export interface RunOptions {
-  /** For the whole run; SyncFail hooks and a rollback each get as long again. Default 10 minutes; 0 is no limit. */
+  /** The run's time limit. SyncFail hooks and a rollback each get as long again. Default 10 minutes; 0 is no limit. */
   readonly timeout?: number;
   /** How long an error that may clear gets to clear. Default 30 s. */
   readonly grace?: number;
@@ -100,7 +100,7 @@ export interface SyncOptions extends PlanOptions, RunOptions {
 
 /** Without `prune`, a rollback still removes what the revisions after its target added. */
 export interface RollbackOptions extends ApplyOptions, RunOptions {
-  /** Default: the last one that succeeded before the present one. */
+  /** The revision to go back to. Default: the last one that succeeded before the present one. */
   readonly revision?: number;
 }
 

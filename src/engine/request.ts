@@ -1,16 +1,81 @@
+/** What a run is asked to do, in four parts, so that each stage is given only its own. */
 import type { ObjectRef } from "../core/identity.ts";
-import type { SyncOptions } from "./options.ts";
+import type { Manifest } from "../core/object.ts";
+import type { ExclusionOptions } from "../plan/desired/exclusions.ts";
+import type { AppSettings, SyncOptions } from "./options.ts";
 
-/** What a sync is asked to do, with what only a rollback or the controller may ask. */
+/** A sync's flat options, with those that only the controller gives. */
 export interface RunRequest extends SyncOptions {
-  /** A rollback prunes the objects, by key, that the revisions after its target declared. */
-  readonly rollback?: { readonly of: number; readonly added: ReadonlySet<string> };
-  /** Apply or prune only these, and run no hook. */
+  /** Apply or prune only these objects, and run no hook. */
   readonly only?: (ref: ObjectRef) => boolean;
   /** End once the last wave is written. */
   readonly leavesLastWave?: boolean;
-  /** Take up the record's operation, however it ended, if it began at this time or later. */
+  /** Resume the record's operation, however it ended, if it began at this time or later. */
   readonly continues?: number;
-  /** For the record's head. */
+  /** A digest of an Application's spec and commits, for the record's head. */
   readonly basis?: string;
+}
+
+/** The revision that the app is to have. */
+export interface DesiredState extends Pick<RunRequest, "source" | "basis" | "instance"> {
+  readonly manifests: readonly Manifest[];
+  /** The settings that are archived with the revision. Only those that are set are here, as an empty one is no change. */
+  readonly settings: AppSettings;
+  readonly exclusions: ExclusionOptions;
+}
+
+/** What a run may do, and how long it waits. */
+export type SyncPolicy = Pick<
+  SyncOptions,
+  | ("prune" | "pruneProtected" | "confirmDeletion" | "allowEmpty" | "requireOverlap")
+  | ("adopt" | "recreate" | "createNamespace" | "strictOrder" | "skipHooks")
+  | ("timeout" | "grace" | "settle" | "healthCheck" | "rollbackOnFailure" | "historyLimit")
+>;
+
+export interface RollbackMode {
+  readonly type: "rollback";
+  /** The revision to go back to. */
+  readonly to: number;
+  /** The keys of the objects that later revisions declared, which are the only ones that it may remove. */
+  readonly added: ReadonlySet<string>;
+}
+
+/** Which objects a run covers, and whether it goes on from an earlier run. */
+export type SyncMode = (
+  | { readonly type: "full" }
+  | { readonly type: "selective"; includes(ref: ObjectRef): boolean }
+  | RollbackMode
+) &
+  Pick<RunRequest, "continues" | "leavesLastWave">;
+
+/** How the caller follows a run and stops it. */
+export type RunContext = Pick<SyncOptions, "signal" | "onEvent" | "onNotes" | "supervision">;
+
+export interface EngineRequest {
+  readonly desired: DesiredState;
+  readonly policy: SyncPolicy;
+  readonly mode: SyncMode;
+  readonly context: RunContext;
+}
+
+export function pickSettings({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
+  return {
+    ...(syncOptions?.length && { syncOptions }),
+    // A malformed value is kept, so that it is refused with its own message.
+    ...(ignoreDifferences && ignoreDifferences.length !== 0 && { ignoreDifferences }),
+    ...(managedNamespaceMetadata && { managedNamespaceMetadata }),
+  };
+}
+
+/** Parts a call's flat options. Every entry point of the engine does so once. */
+export function splitRequest(options: RunRequest): EngineRequest {
+  const { manifests, source, basis, instance, only, continues, leavesLastWave } = options;
+  const { kindFilter, includeKinds, acknowledgeExcluded, signal, onEvent, onNotes, supervision } = options;
+  const exclusions = { kindFilter, includeKinds, acknowledgeExcluded };
+  return {
+    desired: { manifests, settings: pickSettings(options), exclusions, source, basis, instance },
+    policy: options,
+    mode: { ...(only ? { type: "selective", includes: only } : { type: "full" }), continues, leavesLastWave },
+    context: { signal, onEvent, onNotes, supervision },
+  };
 }

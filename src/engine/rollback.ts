@@ -9,8 +9,8 @@ import { type ChartRender, collectRenders, formatRelease, getRender, withRender 
 import type { RevisionRecord } from "../record/state.ts";
 import type { AppHistory } from "./history/app-history.ts";
 import type { LoadedRevision } from "./history/revisions.ts";
-import { DEFAULT_HISTORY_LIMIT, type RollbackOptions, type SyncOptions } from "./options.ts";
-import type { RunRequest } from "./request.ts";
+import { DEFAULT_HISTORY_LIMIT } from "./options.ts";
+import type { EngineRequest } from "./request.ts";
 
 export function chooseTarget(app: App, { revisions }: AppHistory, revision: number | undefined): RevisionRecord {
   // A rollback that did not succeed is tried again, and not undone.
@@ -33,13 +33,13 @@ export function chooseTarget(app: App, { revisions }: AppHistory, revision: numb
 
 /** As in Helm, a rollback is a release's next revision, with the old one's manifests and values. */
 function withRollbackRenders(manifests: readonly Manifest[], { releases }: AppHistory): Manifest[] {
-  const successorOf = (render: ChartRender): ChartRender => {
+  const createSuccessor = (render: ChartRender): ChartRender => {
     const state = releases.find(({ release }) => formatRelease(release) === formatRelease(render.release));
     const version = Math.max(state?.version ?? 0, render.version) + 1;
     return { ...render, id: randomBytes(8).toString("hex"), action: "rollback", version };
   };
   const successors = new Map<unknown, ChartRender>(
-    collectRenders(manifests).map((render) => [render, successorOf(render)]),
+    collectRenders(manifests).map((render) => [render, createSuccessor(render)]),
   );
   return manifests.map((manifest) => withRender(manifest, successors.get(getRender(manifest))));
 }
@@ -47,17 +47,17 @@ function withRollbackRenders(manifests: readonly Manifest[], { releases }: AppHi
 export function buildRollbackRequest(
   history: AppHistory,
   target: RevisionRecord,
-  options: RollbackOptions & Pick<SyncOptions, "historyLimit">,
-): RunRequest {
-  const { revisions, loadRevision: recall } = history;
+  { desired, policy, context }: EngineRequest,
+): EngineRequest {
+  const { revisions, loadRevision } = history;
   const last = revisions.at(-1);
   const isRetry =
     last?.rollbackOf !== undefined && !last.hasSucceeded && [last.rollbackOf, last.revision].includes(target.revision);
-  const recalled = recall(isRetry ? last.revision : target.revision);
-  if (!recalled)
+  const loaded = loadRevision(isRetry ? last.revision : target.revision);
+  if (!loaded)
     throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);
-  if (recalled.sealed) {
-    const names = truncateList(recalled.sealed.map(({ object }) => formatRef(toRef(object), ""))).join(", ");
+  if (loaded.sealed) {
+    const names = truncateList(loaded.sealed.map(({ object }) => formatRef(toRef(object), ""))).join(", ");
     const why = "the key that their namespace held has gone, or may not be read";
     throw new FairleadError(
       "refused",
@@ -68,28 +68,20 @@ export function buildRollbackRequest(
     ...manifests,
     ...sealed,
   ];
-  const keysOf = ({ revision }: RevisionRecord): string[] =>
-    listAll(recall(revision)).flatMap((manifest) => {
+  const listKeys = ({ revision }: RevisionRecord): string[] =>
+    listAll(loadRevision(revision)).flatMap((manifest) => {
       const ref = toRef(manifest.object);
       // Helm's manifests leave out the release's namespace.
       return [toKey(ref), toKey({ namespace: getRender(manifest)?.release.namespace, ...ref })];
     });
-  const added = revisions.filter(({ revision }) => revision > target.revision).flatMap(keysOf);
-  const unset = {
-    syncOptions: undefined,
-    ignoreDifferences: undefined,
-    managedNamespaceMetadata: undefined,
-    kindFilter: undefined,
-    requireOverlap: false,
-  };
+  const added = revisions.filter(({ revision }) => revision > target.revision).flatMap(listKeys);
+  const manifests = isRetry ? loaded.manifests : withRollbackRenders(loaded.manifests, history);
+  const exclusions = { ...desired.exclusions, kindFilter: undefined };
+  const historyLimit = policy.historyLimit ?? Math.max(revisions.length, DEFAULT_HISTORY_LIMIT);
   return {
-    ...options,
-    ...unset,
-    ...recalled.settings,
-    manifests: isRetry ? recalled.manifests : withRollbackRenders(recalled.manifests, history),
-    source: target.source,
-    allowEmpty: true,
-    historyLimit: options.historyLimit ?? Math.max(revisions.length, DEFAULT_HISTORY_LIMIT),
-    rollback: { of: target.revision, added: new Set(added) },
+    desired: { ...desired, manifests, settings: loaded.settings, exclusions, source: target.source },
+    policy: { ...policy, allowEmpty: true, requireOverlap: false, historyLimit },
+    mode: { type: "rollback", to: target.revision, added: new Set(added) },
+    context,
   };
 }

@@ -95,7 +95,7 @@ export async function readSummary(
   };
 }
 
-/** With no namespace, of every namespace. */
+/** Lists the apps of a namespace or, with none, of every namespace. */
 export async function listApps(
   cluster: Cluster,
   namespace: string | undefined,

@@ -5,7 +5,7 @@ import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
 import type { Supervision, SyncOptions } from "./options.ts";
 
-/** Callers in plain JavaScript have no compiler to stop them. */
+/** Throws for an option of the wrong type, as callers in plain JavaScript have no compiler to stop them. */
 function checkOptions({ manifests, timeout, grace, settle }: Partial<SyncOptions>): void {
   for (const [name, value] of Object.entries({ timeout, grace, settle })) {
     if (value === undefined || (Number.isFinite(value) && value >= 0)) continue;

@@ -10,15 +10,15 @@ import type { ReleaseDestination } from "../release/state.ts";
 
 /** Where an app runs, and what it is held to there. */
 export interface SyncTarget extends ReleaseDestination {
-  /** Has its record and lock. */
+  /** The cluster that holds the app's record and lock. */
   readonly recordCluster: Cluster;
   /** The cluster's address, as exclusions name it. */
   readonly server: string;
   /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
   readonly catalogAge?: number;
-  /** For an Application, whose record may outlive it and is not in the cluster that it speaks of. */
+  /** The Application and its destination. Its record may outlive the one, and is not in the other. */
   readonly owner?: Pick<RecordHead, "uid" | "server">;
-  /** Its reports go to people who may have no right to pods' logs, so they quote none. */
+  /** Whether reports quote no logs, as they go to people who may have no right to those. */
   readonly withholdsLogs?: boolean;
   /** Whether the app whose stamp an object carries no longer wants it. */
   isAbandoned?(ref: ObjectRef, owner: string): boolean;
@@ -32,13 +32,13 @@ export function createSyncTarget(cluster: Cluster, app: App): SyncTarget {
 }
 
 export function locateRecord(
-  { recordCluster: keeper, cluster, app }: SyncTarget,
+  { recordCluster, cluster, app }: SyncTarget,
   signal: AbortSignal | undefined,
 ): RecordLocation {
-  return { cluster: keeper, destination: cluster, app, signal };
+  return { cluster: recordCluster, destination: cluster, app, signal };
 }
 
-/** A predecessor's record gives an Application nothing, and one of another cluster proves nothing about this one. */
+/** The record without what belongs to an earlier Application of the name, or proves something of another cluster. */
 function restrictToOwner(stored: StoredRecord | undefined, subject: SyncTarget["owner"]): StoredRecord | undefined {
   if (!stored || !subject) return stored;
   const { uid = subject.uid, server = subject.server } = stored.state;
@@ -50,23 +50,23 @@ function restrictToOwner(stored: StoredRecord | undefined, subject: SyncTarget["
 }
 
 export async function readOwnRecord(
-  { app, recordCluster: keeper, owner: subject }: SyncTarget,
+  { app, recordCluster, owner: subject }: SyncTarget,
   signal: AbortSignal | undefined,
 ): Promise<StoredRecord | undefined> {
-  return restrictToOwner(await readRecord(keeper, app, signal), subject);
+  return restrictToOwner(await readRecord(recordCluster, app, signal), subject);
 }
 
 /** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */
 export async function readRecordAndKinds(
-  site: SyncTarget,
+  target: SyncTarget,
   manifests: readonly Manifest[],
   signal: AbortSignal | undefined,
 ): Promise<{ catalog: ApiCatalog; stored: StoredRecord | undefined }> {
-  const { cluster, catalogAge } = site;
+  const { cluster, catalogAge } = target;
   const isAfresh = catalogAge === undefined;
   const [catalog, stored] = await Promise.all([
     cluster.readCatalog({ signal, refresh: isAfresh, maxAge: catalogAge }),
-    readOwnRecord(site, signal),
+    readOwnRecord(target, signal),
   ]);
   const suffices =
     isAfresh ||

@@ -16,9 +16,9 @@ import type { SyncTarget } from "./target.ts";
 
 type PreparedTests = PreparedSync & Pick<RecordedApp, "latestRevision">;
 
-async function prepareTests(site: SyncTarget, options: TestOptions): Promise<PreparedTests | undefined> {
-  const { app, cluster } = site;
-  const recorded = await readRecordedApp(site, options, "test");
+async function prepareTests(target: SyncTarget, options: TestOptions): Promise<PreparedTests | undefined> {
+  const { app, cluster } = target;
+  const recorded = await readRecordedApp(target, options, "test");
   if (!recorded || recorded.stored.state.operation.type === "delete") return undefined;
   const plan = planTests(app, recorded.manifests, recorded.live);
   // A pipeline that is meant to test must not pass for lack of tests.
@@ -37,31 +37,30 @@ async function prepareTests(site: SyncTarget, options: TestOptions): Promise<Pre
     pruneCandidates: [],
     isPartial: true,
   };
-  await checkRights(cluster, prepared, options);
+  await checkRights(cluster, prepared, {}, options.signal);
   return prepared;
 }
 
 /** Resolves with undefined if there is no such app. The record's revision and result stay as they are. */
-export async function testApp(site: SyncTarget, options: TestOptions): Promise<SyncResult | undefined> {
+export async function testApp(target: SyncTarget, options: TestOptions): Promise<SyncResult | undefined> {
   const startedAt = performance.now();
-  const draft = await prepareTests(site, options);
+  const draft = await prepareTests(target, options);
   if (!draft) return undefined;
-  const observer = new Observer(site.cluster, draft.catalog);
-  const again = (): Promise<PreparedTests | undefined> => prepareTests(site, options);
-  return withLockAndFreshState(site, options, draft, again, async (session, prepared) => {
+  const observer = new Observer(target.cluster, draft.catalog);
+  const again = (): Promise<PreparedTests | undefined> => prepareTests(target, options);
+  return withLockAndFreshState(target, options, draft, again, async (session, prepared) => {
     if (!prepared) return undefined;
     const { steps } = prepared.plan;
-    const run = new SyncOperation(
-      session,
-      prepared,
-      { history: prepared.stored?.state.history ?? [] },
+    const run = new SyncOperation(session, prepared, {
+      historyUpdate: { history: prepared.stored?.state.history ?? [] },
       observer,
-      options,
-    );
+      policy: options,
+      context: options,
+    });
     await run.begin();
-    const ending = await run.execute(steps);
-    await run.cleanUpHooks(steps, ending);
-    await run.finish(ending);
-    return { ...run.buildResult(ending, startedAt), revision: prepared.latestRevision };
+    const execution = await run.execute(steps);
+    await run.cleanUpHooks(steps, execution);
+    await run.finish(execution);
+    return { ...run.buildResult(execution, startedAt), revision: prepared.latestRevision };
   }).finally(() => observer.close());
 }

@@ -1,6 +1,6 @@
 /** Plans a first install from the manifests alone, with no cluster. */
 import type { App } from "../core/app.ts";
-import { FairleadError } from "../core/errors.ts";
+import { RefusalError } from "../core/errors.ts";
 import { isBuiltInGroup } from "../core/kinds.ts";
 import type { Manifest } from "../core/object.ts";
 import { UNKNOWN_VIEW } from "../core/view.ts";
@@ -46,7 +46,7 @@ export function planWithoutCluster(
   const excluder = createExcluder(given, "");
   const declared = withoutExcluded(toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions), excluder);
   const objection = describeExclusions(declared, excluder);
-  if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);
+  if (objection) throw new RefusalError("refused", { summary: "Nothing was written.", causes: [objection] });
   const plan = planSync({
     app,
     declared: selectHelmHooks(declared, () => "install"),

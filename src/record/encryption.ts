@@ -141,10 +141,29 @@ async function readKey(location: RecordLocation, namespace: string): Promise<Buf
   }
 }
 
+/** Up to this many keys are read one by one. */
+const MAX_KEYS_BY_NAME = 4;
+
+/** The app's keys in all namespaces, in one request. There are none for a user who may not list them. */
+async function listKeys({ cluster, destination = cluster, app, signal }: RecordLocation): Promise<ArchiveKeys> {
+  const listed = await destination
+    .list({ api: SECRETS, labelSelector: `${KEY_LABEL}=${app.name}` }, { signal })
+    .catch((error) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+  const own = listed?.items.filter(
+    (each) => each.metadata.name === getKeySecretName(app) && getSecretBytes(each, "key").length === KEY_BYTES,
+  );
+  return new Map(own?.map((secret) => [secret.metadata.namespace ?? "", getSecretBytes(secret, "key")]));
+}
+
 /** Those of the keys that exist, and that this user may read. */
-export async function readKeys(location: RecordLocation, namespaces: Iterable<string>): Promise<ArchiveKeys> {
+export async function readKeys(place: RecordLocation, namespaces: readonly string[]): Promise<ArchiveKeys> {
+  const listed = namespaces.length > MAX_KEYS_BY_NAME ? await listKeys(place) : undefined;
   const found = await Promise.all(
-    [...namespaces].map(async (namespace) => [namespace, await readKey(location, namespace)] as const),
+    namespaces.map(
+      async (namespace) => [namespace, listed?.get(namespace) ?? (await readKey(place, namespace))] as const,
+    ),
   );
   return new Map(found.flatMap(([namespace, key]) => (typeof key === "string" ? [] : [[namespace, key] as const])));
 }

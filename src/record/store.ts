@@ -77,7 +77,7 @@ const getFormat = (secret: KubeObject): number => Number(getSecretBytes(secret, 
  * field manager.
  */
 function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): boolean {
-  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data", "f:head")) ?? [];
+  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data")) ?? [];
   return secretUid !== metadata.uid || writers.some(({ manager }) => manager !== "fairlead");
 }
 

@@ -5,6 +5,7 @@ import { type ApiCatalog, type ObjectRef, toKey, toRef } from "../core/identity.
 import type { KubeObject, Manifest } from "../core/object.ts";
 import { formatRelease, isReleaseObject, type ReleaseRef, type StoredRender } from "../core/release.ts";
 import { SECOND } from "../core/units.ts";
+import type { OptionWording } from "../core/wording.ts";
 import { ignoreForbidden, readSnapshot } from "../kube/cache/snapshot.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { isInstalled, isKeptAfterUninstall } from "../plan/desired/hooks.ts";
@@ -21,6 +22,8 @@ export interface ReleaseDestination {
   readonly cluster: Cluster;
   /** When to write Helm's Secrets. Default `always`. */
   readonly helmStorage?: HelmStoragePolicy;
+  /** How messages name options. Default: as flags. */
+  readonly wording?: OptionWording;
   /** Why the app may not have an object, as a clause. No option overrides it. */
   forbids?(ref: ObjectRef): string | undefined;
 }

@@ -1,31 +1,34 @@
-import { getMessage } from "../../core/errors.ts";
+import { getMessage, RefusalError } from "../../core/errors.ts";
+import type { AdvisedOption, OptionWording } from "../../core/wording.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 
 const MAX_MESSAGE_LENGTH = 4000;
 const MAX_EVIDENCE_LENGTH = 200;
 
-const annotation = (name: string): string => `the annotation ${name}: "true"`;
+const formatAnnotation = (name: string): string => `the annotation ${name}: "true"`;
 
-/** The engine advises flags. Whoever reads an Application's status has its spec and annotations instead. */
-const INSTEAD: readonly (readonly [RegExp, string])[] = [
-  [/pass --create-namespace/g, "add CreateNamespace=true to syncOptions"],
-  [
-    /([Ss]ync under that (app's )?name|Remove it there), or pass --adopt/g,
-    `Remove it there, or set ${annotation(ANNOTATIONS.adopt)}`,
-  ],
-  [/Pass --adopt/g, `Set ${annotation(ANNOTATIONS.adopt)}`],
-  [/pass --reuse-values/g, `set ${annotation(ANNOTATIONS.reuseValues)}`],
-  [/pass --reset-values/g, `set ${annotation(ANNOTATIONS.resetValues)}`],
-  [/pass --recreate/g, `set ${annotation(ANNOTATIONS.recreate)}`],
-  [/(?<=[;d] )--prune-protected/g, annotation(ANNOTATIONS.pruneProtected)],
-  [/; --confirm-deletion/g, `; the annotation ${ANNOTATIONS.deletionApproved}, set to the present time,`],
-  [/; --prune /g, "; a sync that prunes "],
-];
+const OPTION_NAMES: Readonly<Record<AdvisedOption, string>> = {
+  adopt: formatAnnotation(ANNOTATIONS.adopt),
+  confirmDeletion: `the annotation ${ANNOTATIONS.deletionApproved}, set to the present time,`,
+  createNamespace: "CreateNamespace=true",
+  prune: "a sync that prunes",
+  pruneProtected: formatAnnotation(ANNOTATIONS.pruneProtected),
+  recreate: formatAnnotation(ANNOTATIONS.recreate),
+  resetValues: formatAnnotation(ANNOTATIONS.resetValues),
+  reuseValues: formatAnnotation(ANNOTATIONS.reuseValues),
+};
+
+/** How the engine names options to someone who reads an Application's status, and has its spec in place of flags. */
+export const APPLICATION_WORDING: OptionWording = {
+  name: (option) => OPTION_NAMES[option],
+  enable: (option) =>
+    option === "createNamespace" ? `add ${OPTION_NAMES[option]} to syncOptions` : `set ${OPTION_NAMES[option]}`,
+};
 
 /** A message of the engine's, or an error, as a status may hold it. */
 export function formatMessage(message: unknown, longest = MAX_MESSAGE_LENGTH): string {
-  const text = INSTEAD.reduce((rest, [flag, way]) => rest.replace(flag, way), withoutCredentials(getMessage(message)));
+  const text = withoutCredentials(getMessage(message));
   return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
 }
 
@@ -36,9 +39,12 @@ export function withEvidence(headline: string, evidence: string | undefined): st
     : headline;
 }
 
-/** A refusal of the engine's opens by saying that nothing was written. */
-export function withCauseFirst(message: string): string {
-  const [opening = "", cause, ...rest] = message.split("\n");
-  if (!cause || !/nothing was written\.$/i.test(opening)) return message;
-  return [withEvidence(cause, /^ +│ (.*)/.exec(rest[0] ?? "")?.[1]), ...rest, opening].join("\n");
+/** An error as an operation's message. A refusal has its first cause on the first line, and its summary last. */
+export function formatOperationError(error: unknown): string {
+  if (!(error instanceof RefusalError)) return formatMessage(error);
+  const { summary, causes, evidence } = error.problem;
+  const [headline = "", ...rest] = formatMessage(causes.join("\n"), MAX_MESSAGE_LENGTH - summary.length - 1).split(
+    "\n",
+  );
+  return [withEvidence(headline, evidence), ...rest, summary].join("\n");
 }

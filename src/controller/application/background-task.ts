@@ -4,7 +4,7 @@ import type { ResourceSummary } from "../../argo/status/comparison.ts";
 import { describeSyncFailure } from "../../argo/status/results.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
-import { prepareSync } from "../../engine/prepare/prepare.ts";
+import { dryRunSync } from "../../engine/prepare/prepare.ts";
 import { sync } from "../../engine/sync.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { DestinationContext } from "./context.ts";
@@ -60,8 +60,8 @@ async function dryRunRetry(
 ): Promise<boolean> {
   const order = { ...brief.options, manifests: sight.desired.manifests, prune: brief.automated?.prune, signal };
   const failed = new Set(keys);
-  const { dryRuns: trials } = await prepareSync(site, order, "plan");
-  return [...trials].every(([{ key, api }, { rejection }]) => !failed.has(key) || (api && !rejection));
+  const { dryRuns } = await dryRunSync(site, order);
+  return [...dryRuns].every(([{ key, api }, { rejection }]) => !failed.has(key) || (api && !rejection));
 }
 
 /** Applies the drifted objects again. Gives why that failed, if it did. */

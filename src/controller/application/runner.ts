@@ -10,12 +10,12 @@ import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../a
 import { hashInputs, type ResolvedApplication } from "../../argo/resolve.ts";
 import type { ComparisonResult } from "../../argo/status/comparison.ts";
 import { buildResourceResults, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
-import { formatMessage, withCauseFirst } from "../../argo/status/wording.ts";
+import { formatMessage, formatOperationError } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
-import { prepareSync } from "../../engine/prepare/prepare.ts";
+import { dryRunSync } from "../../engine/prepare/prepare.ts";
 import type { RunRequest } from "../../engine/request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
@@ -179,7 +179,7 @@ export class OperationRunner {
     const site = createApplicationTarget(brief, services);
     if (state.operation.sync?.dryRun) {
       await cache.limiter.run("urgent", signal, () =>
-        supervise(order, undefined, async (checked) => void (await prepareSync(site, checked, "plan"))),
+        supervise(order, undefined, async (checked) => void (await dryRunSync(site, checked))),
       );
       return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
     }
@@ -221,6 +221,6 @@ export class OperationRunner {
     if (code === "locked") return { type: "interrupted", why: "restarted" };
     const hasFailed =
       this.#fetched && (code === "input" || code === "refused" || code === "denied" || code === "timed-out");
-    return { type: "ended", phase: hasFailed ? "Failed" : "Error", message: withCauseFirst(formatMessage(error)) };
+    return { type: "ended", phase: hasFailed ? "Failed" : "Error", message: formatOperationError(error) };
   }
 }

@@ -1,6 +1,7 @@
 /** What the engine and the repo service are given for one Application. */
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import type { ProjectContext } from "../../argo/settings/types.ts";
+import { APPLICATION_WORDING } from "../../argo/status/wording.ts";
 import { formatApp } from "../../core/app.ts";
 import { formatRef } from "../../core/identity.ts";
 import { Limiter } from "../../core/limiter.ts";
@@ -28,7 +29,8 @@ function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"])
     call: () => Promise<T>,
   ): Promise<T> => {
     const ref = { group, kind, namespace, name };
-    const isQuestion = group === "authorization.k8s.io" && kind.startsWith("SelfSubject");
+    const isQuestion =
+      ["authorization.k8s.io", "authentication.k8s.io"].includes(group) && kind.startsWith("SelfSubject");
     const why = isQuestion ? undefined : forbids(ref);
     if (why) throw new ApiError(403, "Forbidden", `${formatRef(ref)} is not allowed: ${why}`);
     return limit.add(call);
@@ -64,6 +66,7 @@ export function createApplicationTarget(
     owner: { uid, server },
     catalogAge: DISCOVERY_HOLDS_FOR,
     withholdsLogs: true,
+    wording: APPLICATION_WORDING,
     cluster: restrictToProject(target.writer, forbids),
     isAbandoned: (ref, owner) => ownership.isAbandoned(ref, owner),
     findNextOwner: (ref) => ownership.findNextOwner(ref, formatApp(app)),

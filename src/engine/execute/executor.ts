@@ -78,20 +78,20 @@ export type ObjectStep = ApplyStep | RemoveStep;
 
 /** What a step's task may do. */
 export interface TaskContext {
-  /** Aborted when the run ends: start nothing more. */
+  /** The signal to start nothing more, as the run has ended. */
   readonly signal: AbortSignal;
-  /** Aborted a moment later: give up what is in flight. */
+  /** The signal, a moment later, to give up what is in flight. */
   readonly cutOff: AbortSignal;
   report(change: Pick<Partial<ObjectReport>, "action" | "note" | "ref">): void;
   /** Shows what the task waits for. If that fails, so does the run. */
-  waitOn(probe: StatusReader): void;
+  waitOn(readStatus: StatusReader): void;
 }
 
 export interface Task extends Pick<WatchedStep, "isWorkload" | "grace"> {
-  /** From the step's start to its readiness. */
+  /** The time limit from the step's start to its readiness. */
   readonly timeout?: number;
-  /** Resolves once the write is done, with the probe that tells when the step is ready if there is more to wait for. */
-  run(turn: TaskContext): Promise<StatusReader | undefined>;
+  /** Resolves once the write is done, with the status reader that tells when the step is ready if there is more to wait for. */
+  run(context: TaskContext): Promise<StatusReader | undefined>;
   onReady?(): void;
   /** Reads the object afresh. The run's last word on a deferred object must not come from a watch that lags. */
   refresh?(signal: AbortSignal): Promise<void>;
@@ -99,16 +99,16 @@ export interface Task extends Pick<WatchedStep, "isWorkload" | "grace"> {
 
 export interface ExecutorDeps {
   readonly observer: Observer;
-  readonly board: ResultCollector;
+  readonly results: ResultCollector;
   /** Interrupts the run. */
   readonly signal: AbortSignal;
-  /** 0 is no limit. */
+  /** The time limit for all steps. 0 is no limit. */
   readonly timeout: number;
-  /** Of the whole run, which has used up some of its time before the walk. */
+  /** The whole run's deadline, some of which has passed before the first step. */
   readonly deadline?: Pick<Deadline, "left">;
   now(): number;
   emit(event: SyncEvent): void;
-  taskFor(step: ObjectStep): Task;
+  createTask(step: ObjectStep): Task;
 }
 
 export interface ExecutionResult {
@@ -135,9 +135,9 @@ function toMilestone(finding: Finding): Milestone {
 
 /** One walk of a graph of steps. It has no policy: what a step does is its task's business. */
 class Executor {
-  readonly #setting: ExecutorDeps;
+  readonly #deps: ExecutorDeps;
   readonly #schedule: Schedule;
-  readonly #monitor: StatusWatcher;
+  readonly #watcher: StatusWatcher;
   readonly #stopping = new AbortController();
   readonly #cutting = new AbortController();
   readonly #tasks = new Map<string, Task>();
@@ -149,16 +149,16 @@ class Executor {
   readonly #unconfirmed = new Set<string>();
   readonly #confirmed = new Set<string>();
   #stage: string | undefined;
-  #end: (ending: ExecutionResult) => void = () => undefined;
+  #end: (execution: ExecutionResult) => void = () => undefined;
   #crash: (error: unknown) => void = () => undefined;
 
-  constructor(steps: readonly Step[], setting: ExecutorDeps) {
-    this.#setting = setting;
+  constructor(steps: readonly Step[], deps: ExecutorDeps) {
+    this.#deps = deps;
     this.#schedule = new Schedule(steps);
     setMaxListeners(0, this.#stopping.signal, this.#cutting.signal);
-    this.#monitor = new StatusWatcher({
-      observer: setting.observer,
-      now: setting.now,
+    this.#watcher = new StatusWatcher({
+      observer: deps.observer,
+      now: deps.now,
       onFinding: (id, finding) => this.#handleFinding(id, finding),
       onQuiet: () => this.#handleIdle(),
       onError: (error) => this.#crash(error),
@@ -166,30 +166,30 @@ class Executor {
   }
 
   async run(): Promise<ExecutionResult> {
-    const { signal, timeout, board } = this.#setting;
+    const { signal, timeout, results } = this.#deps;
     const interrupt = (): void => this.#end({ outcome: "interrupted", message: "The run was interrupted." });
-    const ending = await new Promise<ExecutionResult>((resolve, reject) => {
+    const execution = await new Promise<ExecutionResult>((resolve, reject) => {
       this.#end = resolve;
       this.#crash = reject;
       if (signal.aborted) return interrupt();
       signal.addEventListener("abort", interrupt);
-      this.#startTimeout(undefined, timeout, this.#setting.deadline?.left);
+      this.#startTimeout(undefined, timeout, this.#deps.deadline?.left);
       this.#start(this.#schedule.begin());
       if (this.#awaited.size === 0) this.#handleIdle();
     }).finally(() => {
       signal.removeEventListener("abort", interrupt);
       return this.#stop();
     });
-    await board.conclude([...this.#awaited], ending.outcome === "timed-out");
+    await results.conclude([...this.#awaited], execution.outcome === "timed-out");
     for (const [step, holders] of this.#schedule.held()) {
-      if (step.type !== "gate") board.post(toReport(step, "held", `behind ${this.#formatSteps(holders)}`));
+      if (step.type !== "gate") results.post(toReport(step, "held", `behind ${this.#formatSteps(holders)}`));
     }
-    return ending;
+    return execution;
   }
 
   async #stop(): Promise<void> {
     this.#stopping.abort();
-    this.#monitor.close();
+    this.#watcher.close();
     for (const timer of this.#timers.values()) clearTimeout(timer);
     const drained = Promise.all(this.#running);
     await Promise.race([drained, sleep(DRAIN, undefined, { signal: this.#cutting.signal })]);
@@ -200,12 +200,12 @@ class Executor {
   #formatSteps(ids: readonly string[]): string {
     const names = ids
       .slice(0, 3)
-      .flatMap((id) => this.#setting.board.get(id)?.ref ?? [])
+      .flatMap((id) => this.#deps.results.get(id)?.ref ?? [])
       .map((ref) => formatRef(ref));
     return `${names.join(", ")}${ids.length > names.length ? ` and ${ids.length - names.length} more` : ""}`;
   }
 
-  /** For one step, or for the whole run. */
+  /** Starts the time limit of one step or, with no id, of the whole run. */
   #startTimeout(id: string | undefined, timeout: number | undefined, left = LONGEST_TIMER): void {
     if (!timeout) return;
     const expire = (): void => {
@@ -221,9 +221,9 @@ class Executor {
   #start(steps: readonly Step[]): void {
     for (const step of steps) {
       if (step.type === "gate" || this.#stopping.signal.aborted) continue;
-      if (this.#stage !== formatStage(step.stage)) this.#setting.emit({ type: "stage", stage: step.stage });
+      if (this.#stage !== formatStage(step.stage)) this.#deps.emit({ type: "stage", stage: step.stage });
       this.#stage = formatStage(step.stage);
-      this.#setting.board.open(toReport(step, "pending"));
+      this.#deps.results.open(toReport(step, "pending"));
       this.#awaited.add(step.id);
       this.#spawn(this.#perform(step));
     }
@@ -236,7 +236,7 @@ class Executor {
 
   async #perform(step: ObjectStep): Promise<void> {
     const { id } = step;
-    const task = this.#setting.taskFor(step);
+    const task = this.#deps.createTask(step);
     const subject = {
       id,
       ref: step.ref,
@@ -246,20 +246,20 @@ class Executor {
     };
     this.#tasks.set(id, task);
     this.#startTimeout(id, task.timeout);
-    const probe = await task.run({
+    const readStatus = await task.run({
       signal: this.#stopping.signal,
       cutOff: this.#cutting.signal,
-      waitOn: (waited) => this.#monitor.track(subject, waited),
+      waitOn: (waited) => this.#watcher.track(subject, waited),
       report: (change) => {
-        this.#monitor.forget(id);
-        this.#setting.board.recordAction(id, change);
+        this.#watcher.forget(id);
+        this.#deps.results.recordAction(id, change);
       },
     });
-    this.#monitor.forget(id);
+    this.#watcher.forget(id);
     this.#written.add(id);
-    if (probe) this.#monitor.track(subject, probe);
-    else this.#setting.board.publish(id);
-    this.#reach(id, probe ? "written" : "settled");
+    if (readStatus) this.#watcher.track(subject, readStatus);
+    else this.#deps.results.publish(id);
+    this.#reach(id, readStatus ? "written" : "settled");
   }
 
   #reach(id: string, milestone: Milestone, isSuspended = false): void {
@@ -270,8 +270,8 @@ class Executor {
   }
 
   #handleFinding(id: string, finding: Finding): void {
-    this.#setting.board.recordFinding(id, finding);
-    const verdict = this.#setting.board.get(id)?.verdict;
+    this.#deps.results.recordFinding(id, finding);
+    const verdict = this.#deps.results.get(id)?.verdict;
     if (verdict?.state === "failed") {
       const cause = findRootCause(verdict);
       const message = `${formatRef(verdict.subject)} ${cause === verdict ? "" : `failed: ${formatRef(cause.subject)} `}${cause.message}.`;
@@ -301,11 +301,11 @@ class Executor {
     this.#awaited.add(id);
     await this.#tasks.get(id)?.refresh?.(this.#stopping.signal);
     this.#confirmed.add(id);
-    this.#monitor.recheck([id]);
+    this.#watcher.recheck([id]);
   }
 }
 
 /** Walks the steps until all are settled, one fails, time runs out, or only suspended ones hold up the rest. */
-export function execute(steps: readonly Step[], setting: ExecutorDeps): Promise<ExecutionResult> {
-  return new Executor(steps, setting).run();
+export function execute(steps: readonly Step[], deps: ExecutorDeps): Promise<ExecutionResult> {
+  return new Executor(steps, deps).run();
 }

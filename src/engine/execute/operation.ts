@@ -11,8 +11,9 @@ import type { Step } from "../../plan/plan.ts";
 import type { HistoryUpdate } from "../../record/history.ts";
 import { buildIntent, resolveAppliedObjects } from "../history/inventory.ts";
 import { Journal } from "../history/journal.ts";
-import { DEFAULT_SETTLE, type SyncOptions } from "../options.ts";
+import { DEFAULT_SETTLE } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
+import type { RunContext, SyncPolicy } from "../request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../result.ts";
 import { Applier } from "../tasks/applier.ts";
 import { cleanUpHooks, cleanUpPreHooks, type HookCleanupDeps } from "../tasks/hook-cleanup.ts";
@@ -29,32 +30,37 @@ function computeDefaultTimeout(declared: Iterable<DesiredObject>): number {
   return [...declared].reduce((most, { rules }) => Math.max(most, (rules.timeout ?? 0) + MINUTE), DEFAULT_TIMEOUT);
 }
 
+interface OperationDeps {
+  readonly historyUpdate: HistoryUpdate;
+  readonly observer: Observer;
+  readonly policy: SyncPolicy;
+  readonly context: RunContext;
+}
+
 /** One operation of any type, under the lock: its record, its reports, and the walks of its steps. */
 export class SyncOperation {
   readonly journal: Journal;
   readonly results: ResultCollector;
   readonly #prepared: PreparedSync;
-  readonly #remover: Pruner;
-  readonly #setting: HookCleanupDeps;
-  #tracer: TimelineRecorder | undefined;
+  readonly #pruner: Pruner;
+  readonly #deps: HookCleanupDeps;
+  #timeline: TimelineRecorder | undefined;
 
   constructor(
     session: LockedSession,
     prepared: PreparedSync,
-    chronicle: HistoryUpdate,
-    observer: Observer,
-    options: Partial<SyncOptions>,
+    { historyUpdate, observer, policy, context }: OperationDeps,
   ) {
     const { cluster, app, write, signal } = session;
     const { stored, revision, digest, source, hooks, basis, renders, operation, redact } = prepared;
-    const { grace, healthCheck, settle = DEFAULT_SETTLE } = options;
+    const { grace, healthCheck, settle = DEFAULT_SETTLE } = policy;
     const emit = (event: SyncEvent): void => {
-      if (event.type === "object") this.#tracer?.record(event.object);
-      options.onEvent?.(event);
+      if (event.type === "object") this.#timeline?.record(event.object);
+      context.onEvent?.(event);
     };
     const manifests = new Map(resolveAppliedObjects(prepared).map(({ ref, declared }) => [toKey(ref), declared]));
     this.#prepared = prepared;
-    const instance = options.instance ?? stored?.state.instance;
+    const instance = prepared.instance ?? stored?.state.instance;
     const isRevision = operation.type === "sync" && !prepared.isPartial;
     const syncOptions = isRevision ? prepared.syncOptions : stored?.state.syncOptions;
     const head = {
@@ -69,64 +75,76 @@ export class SyncOperation {
       instance,
       syncOptions,
     };
-    this.journal = new Journal(session, stored, head, buildIntent(prepared), chronicle, prepared.isPartial);
-    const presenter = new VerdictBuilder(cluster, { redact, manifestOf: (ref) => manifests.get(toKey(ref)) }, session);
-    this.results = new ResultCollector(presenter, emit);
+    this.journal = new Journal(session, stored, head, buildIntent(prepared), historyUpdate, prepared.isPartial);
+    const verdicts = new VerdictBuilder(cluster, { redact, manifestOf: (ref) => manifests.get(toKey(ref)) }, session);
+    this.results = new ResultCollector(verdicts, emit);
 
     const labelSelector = `${APP_LABEL}=${app.name}`;
-    const rereader = new BatchReader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
-    const shared = { cluster, app, observer, rereader, journal: this.journal, write, emit, consents: options };
+    const reader = new BatchReader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
+    const shared = {
+      cluster,
+      app,
+      observer,
+      reader,
+      journal: this.journal,
+      write,
+      emit,
+      overrides: { ...policy, wording: session.wording },
+    };
     const declared = operation.type === "delete" ? [] : prepared.manifests;
     const staying = declared.flatMap(({ object, placement }) => (placement.hook ? [] : object));
-    const remover = new Pruner({
+    const pruner = new Pruner({
       ...shared,
       staying,
-      heirOf: session.findNextOwner,
+      findNextOwner: session.findNextOwner,
       syncOptions: prepared.syncOptions,
       operation: operation.type === "delete" ? "Delete" : "Prune",
     });
-    this.#remover = remover;
+    this.#pruner = pruner;
     const hookProducts = cluster.rehearsal ? findHookProducts(prepared.manifests) : undefined;
-    const standing = { settle, healthCheck, rehearsal: cluster.rehearsal, hookProducts };
-    const applier = new Applier({ ...shared, prepared, remover, grace, standing });
-    const deadline = options.supervision?.deadline;
-    const timeout = deadline?.given ?? options.timeout ?? computeDefaultTimeout(prepared.declared.values());
+    const healthSettings = { settle, healthCheck, rehearsal: cluster.rehearsal, hookProducts };
+    const applier = new Applier({ ...shared, prepared, pruner, grace, healthSettings });
+    const deadline = context.supervision?.deadline;
+    const timeout = deadline?.given ?? policy.timeout ?? computeDefaultTimeout(prepared.declared.values());
     deadline?.handOver(timeout);
-    this.#setting = {
-      ...{ cluster, presenter, journal: this.journal, declared: prepared.declared },
+    this.#deps = {
+      cluster,
+      verdicts,
+      journal: this.journal,
+      declared: prepared.declared,
       observer,
       signal,
       emit,
-      board: this.results,
+      results: this.results,
       timeout,
       deadline,
       now: () => cluster.now(),
-      taskFor: (step) => (step.type === "apply" ? applier.createTask(step) : remover.createTask(step.ref)),
+      createTask: (step) => (step.type === "apply" ? applier.createTask(step) : pruner.createTask(step.ref)),
     };
   }
 
   /** Whether the record lists nothing that a later delete could remove. */
   get isInventoryEmpty(): boolean {
-    return this.journal.size === this.#remover.retained.length;
+    return this.journal.size === this.#pruner.retained.length;
   }
 
   /** Records the intent. */
   async begin(): Promise<void> {
     const { plan, revision, stored, operation } = this.#prepared;
-    this.#setting.signal.throwIfAborted();
+    this.#deps.signal.throwIfAborted();
     const isIdle = this.#changesNothing();
     if (!isIdle && !this.#prepared.isPartial && operation.type === "sync") {
-      this.#tracer = new TimelineRecorder(plan, revision, this.#setting.now());
-      this.journal.setTraceSource(this.#tracer.trace);
+      this.#timeline = new TimelineRecorder(plan, revision, this.#deps.now());
+      this.journal.setTraceSource(this.#timeline.trace);
     }
     if (isIdle) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
     else await this.journal.save();
-    this.#setting.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });
+    this.#deps.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });
   }
 
-  /** Then there is no intent to record. Should an object need a write after all, the record lists it already. */
+  /** Whether there is no intent to record. Should an object need a write after all, the record lists it already. */
   #changesNothing(): boolean {
-    const { plan, revision, stored, declared, dryRuns: dryRuns } = this.#prepared;
+    const { plan, revision, stored, declared, dryRuns } = this.#prepared;
     const isIdle = ({ id, type }: Step): boolean => {
       const each = declared.get(id);
       return each ? dryRuns.get(each)?.need === "nothing" && !isRunOnEverySync(each) : type === "gate";
@@ -140,34 +158,34 @@ export class SyncOperation {
     );
   }
 
-  finish(ending: ExecutionResult): Promise<void> {
-    return this.#prepared.isPartial ? this.journal.save() : this.journal.finish(ending);
+  finish(execution: ExecutionResult): Promise<void> {
+    return this.#prepared.isPartial ? this.journal.save() : this.journal.finish(execution);
   }
 
   execute(steps: readonly Step[]): Promise<ExecutionResult> {
     const preHooks = steps.filter(({ stage }) => stage.phase === "PreSync");
-    if (preHooks.length === 0) return execute(steps, this.#setting);
+    if (preHooks.length === 0) return execute(steps, this.#deps);
     let cleaning: Promise<void> | undefined;
-    const taskFor: ExecutorDeps["taskFor"] = (step) => {
-      const task = this.#setting.taskFor(step);
+    const createTask: ExecutorDeps["createTask"] = (step) => {
+      const task = this.#deps.createTask(step);
       if (step.stage.phase === "PreSync") return task;
-      cleaning ??= cleanUpPreHooks(preHooks, this.#setting);
+      cleaning ??= cleanUpPreHooks(preHooks, this.#deps);
       const cleaned = cleaning;
-      return { ...task, run: (turn) => cleaned.then(() => task.run(turn)) };
+      return { ...task, run: (context) => cleaned.then(() => task.run(context)) };
     };
-    return execute(steps, { ...this.#setting, taskFor });
+    return execute(steps, { ...this.#deps, createTask });
   }
 
   cleanUpHooks(steps: readonly Step[], { outcome }: ExecutionResult): Promise<void> {
-    return cleanUpHooks(steps, outcome, this.#setting);
+    return cleanUpHooks(steps, outcome, this.#deps);
   }
 
-  /** `untouched` is what the plan has no step for. */
-  buildResult(ending: ExecutionResult, startedAt: number, untouched: readonly ObjectReport[] = []): SyncResult {
+  /** Builds the result. `untouched` reports on the objects that the plan has no step for. */
+  buildResult(execution: ExecutionResult, startedAt: number, untouched: readonly ObjectReport[] = []): SyncResult {
     const { plan, revision } = this.#prepared;
     for (const report of untouched) this.results.post(report);
     const stepped = [...plan.steps, ...plan.onFailure].flatMap(({ id }) => this.results.get(id) ?? []);
     const elapsed = Math.round(performance.now() - startedAt);
-    return { app: plan.app, revision, ...ending, objects: [...stepped, ...untouched], elapsed };
+    return { app: plan.app, revision, ...execution, objects: [...stepped, ...untouched], elapsed };
   }
 }

@@ -13,18 +13,18 @@ import type { VerdictBuilder } from "../watch/verdict-builder.ts";
 interface ResultRow {
   report: ObjectReport;
   finding?: Finding;
-  told?: string;
+  published?: string;
   readonly since: number;
 }
 
 /** The report on each object of a run. It tells of each one that changes. */
 export class ResultCollector {
-  readonly #presenter: VerdictBuilder;
+  readonly #verdicts: VerdictBuilder;
   readonly #emit: (event: SyncEvent) => void;
   readonly #rows = new Map<string, ResultRow>();
 
-  constructor(presenter: VerdictBuilder, emit: (event: SyncEvent) => void) {
-    this.#presenter = presenter;
+  constructor(verdicts: VerdictBuilder, emit: (event: SyncEvent) => void) {
+    this.#verdicts = verdicts;
     this.#emit = emit;
   }
 
@@ -41,7 +41,7 @@ export class ResultCollector {
     this.#rows.set(report.id, {
       report: { verdict: undefined, elapsed: undefined, ...report },
       finding: undefined,
-      told: undefined,
+      published: undefined,
       since: performance.now(),
     });
   }
@@ -65,14 +65,14 @@ export class ResultCollector {
     if (row) row.report = { ...row.report, ...change };
   }
 
-  /** Tells of an object whose report has changed since it was last told of. */
+  /** Emits an object's report, if it has changed since it was last emitted. */
   publish(id: string, change?: Partial<ObjectReport>): void {
     const row = this.#rows.get(id);
     if (!row) return;
     const report = Object.assign({}, row.report, change, { elapsed: undefined });
-    const told = JSON.stringify(report);
-    if (told === row.told) return;
-    row.told = told;
+    const published = JSON.stringify(report);
+    if (published === row.published) return;
+    row.published = published;
     row.report = Object.assign(report, { elapsed: Math.round(performance.now() - row.since) });
     this.#emit({ type: "object", object: row.report });
   }
@@ -81,10 +81,10 @@ export class ResultCollector {
     const row = this.#rows.get(id);
     if (!row) return;
     row.finding = finding;
-    if (isTrouble(finding) && this.#presenter.lacksLogs(finding)) {
-      void this.#presenter.readLogs(finding).then(() => row.finding && this.recordFinding(id, row.finding));
+    if (isTrouble(finding) && this.#verdicts.lacksLogs(finding)) {
+      void this.#verdicts.readLogs(finding).then(() => row.finding && this.recordFinding(id, row.finding));
     }
-    this.publish(id, { verdict: this.#presenter.build(finding) });
+    this.publish(id, { verdict: this.#verdicts.build(finding) });
   }
 
   /** Gives these their last verdict, with fresh logs. */
@@ -94,8 +94,8 @@ export class ResultCollector {
       const finding = row?.finding;
       if (!row || !finding) return this.publish(id);
       row.finding = undefined;
-      await this.#presenter.readLogs(finding);
-      this.publish(id, { verdict: this.#presenter.build(finding, overdue) });
+      await this.#verdicts.readLogs(finding);
+      this.publish(id, { verdict: this.#verdicts.build(finding, overdue) });
       if (overdue) row.report = { ...row.report, elapsed: Math.round(performance.now() - row.since) };
     };
     await Promise.all(ids.map(concludeOne));

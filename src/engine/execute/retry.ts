@@ -16,7 +16,7 @@ export class ImmutableError extends ApiError {
   }
 }
 
-/** The server quotes a value of the wrong type, which may be an unquoted secret in any kind of object. */
+/** How the server quotes a value of the wrong type, which may be a secret in any kind of object. */
 const GO_VALUE = /&value\.valueUnstructured\{.*\}/g;
 
 /** Rethrows whatever is not the cluster's doing. */
@@ -32,10 +32,10 @@ export function toRejection(error: unknown): Rejection {
 }
 
 /** Ends the run with a certain failure. */
-export async function failStep(turn: TaskContext, failure: Finding): Promise<never> {
-  turn.waitOn(() => failure);
-  if (!turn.signal.aborted) await once(turn.signal, "abort");
-  throw turn.signal.reason;
+export async function failStep(context: TaskContext, failure: Finding): Promise<never> {
+  context.waitOn(() => failure);
+  if (!context.signal.aborted) await once(context.signal, "abort");
+  throw context.signal.reason;
 }
 
 export function waitToRetry(attempt: number, signal: AbortSignal): Promise<void> {
@@ -47,7 +47,7 @@ export function waitToRetry(attempt: number, signal: AbortSignal): Promise<void>
  * and the run ends when that is a certain failure or its grace runs out.
  */
 export async function retryUntilAccepted<T>(
-  turn: TaskContext,
+  context: TaskContext,
   request: () => Promise<T>,
   explain: (rejection: Rejection, attempt: number) => StatusReader | undefined,
 ): Promise<T> {
@@ -55,10 +55,10 @@ export async function retryUntilAccepted<T>(
     try {
       return await request();
     } catch (error) {
-      turn.signal.throwIfAborted();
-      const probe = explain(toRejection(error), attempt);
-      if (probe) turn.waitOn(probe);
+      context.signal.throwIfAborted();
+      const readStatus = explain(toRejection(error), attempt);
+      if (readStatus) context.waitOn(readStatus);
     }
-    await waitToRetry(attempt, turn.signal);
+    await waitToRetry(attempt, context.signal);
   }
 }

@@ -6,34 +6,29 @@ import { CLEAN_UP_TIME, noteAwaited, TimeoutError } from "../../core/deadline.ts
 import { FairleadError } from "../../core/errors.ts";
 import type { Redact } from "../../core/redact.ts";
 import { SECOND } from "../../core/units.ts";
+import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { AdaptiveLimiter } from "../../kube/rest-client.ts";
 import { Lock } from "../../record/lock.ts";
 import type { RecordedOperation } from "../../record/state.ts";
 import { readRecordVersion, type StoredRecord } from "../../record/store.ts";
 import type { LockedTarget } from "../history/journal.ts";
-import type { Supervision } from "../options.ts";
+import type { RunContext } from "../request.ts";
 import type { SyncEvent } from "../result.ts";
 import type { SyncTarget } from "../target.ts";
 import type { TaskContext } from "./executor.ts";
 
 /** How long an interrupted run may take to record what it did. */
-const LAST_CALL = 5 * SECOND;
+const SHUTDOWN_GRACE = 5 * SECOND;
 
-export type LockedWrite = <T>(turn: TaskContext, request: (signal: AbortSignal) => Promise<T>) => Promise<T>;
+export type LockedWrite = <T>(context: TaskContext, request: (signal: AbortSignal) => Promise<T>) => Promise<T>;
 
 /** A run's hold on its app. */
 export interface LockedSession extends LockedTarget {
-  /** Aborted when the run is interrupted, or has lost its lock. */
+  /** The signal that the run is interrupted, or has lost its lock. */
   readonly signal: AbortSignal;
   /** Sends a write for a step, only while the lock is surely held. */
   readonly write: LockedWrite;
-}
-
-interface LockCaller {
-  readonly signal?: AbortSignal;
-  readonly onEvent?: (event: SyncEvent) => void;
-  readonly supervision?: Supervision;
 }
 
 function describeRunner(): string {
@@ -54,20 +49,20 @@ export function resumeOperation({ id, type, startedAt, namedAt, hooksDone }: Rec
   return { id, type, by: describeRunner(), startedAt, namedAt, hooksDone };
 }
 
-export function createNoNamespaceError(namespace: string): FairleadError {
+export function createNoNamespaceError(namespace: string, wording: OptionWording = FLAG_WORDING): FairleadError {
   return new FairleadError(
     "refused",
-    `The namespace ${namespace} does not exist. Create it, or pass --create-namespace.`,
+    `The namespace ${namespace} does not exist. Create it, or ${wording.enable("createNamespace")}.`,
   );
 }
 
-/** Writes wait here and not in the client's queue, so that a run that ends can tell those not sent from those in flight. */
+/** Gives a run its own queue of writes, so that at its end it can tell those not sent from those in flight. */
 function createLockedWrite(lock: Lock): LockedWrite {
   const queue = new AdaptiveLimiter();
-  return async (turn, request) => {
-    const leave = await queue.enter(turn.signal);
+  return async (context, request) => {
+    const leave = await queue.enter(context.signal);
     try {
-      return await lock.guard(request, turn.cutOff);
+      return await lock.guard(request, context.cutOff);
     } finally {
       leave();
     }
@@ -75,9 +70,9 @@ function createLockedWrite(lock: Lock): LockedWrite {
 }
 
 async function acquireLock(
-  { recordCluster: keeper, app }: SyncTarget,
+  { recordCluster, app, wording }: SyncTarget,
   holder: string,
-  { signal, onEvent }: LockCaller,
+  { signal, onEvent }: RunContext,
 ): Promise<Lock> {
   let unlink: (() => void) | undefined;
   const onWait = (other: string): void => {
@@ -85,45 +80,51 @@ async function acquireLock(
     onEvent?.({ type: "lock-wait", holder: other });
   };
   try {
-    return await Lock.acquire(keeper, app, holder, onWait, signal);
+    return await Lock.acquire(recordCluster, app, holder, onWait, signal);
   } catch (error) {
-    throw hasStatus(error, 404) ? createNoNamespaceError(getRecordNamespace(app)) : error;
+    throw hasStatus(error, 404) ? createNoNamespaceError(getRecordNamespace(app), wording) : error;
   } finally {
     unlink?.();
   }
 }
 
 export async function withLock<T>(
-  site: SyncTarget,
-  { signal, onEvent }: LockCaller,
+  target: SyncTarget,
+  { signal, onEvent }: RunContext,
   work: (session: LockedSession) => Promise<T>,
 ): Promise<T> {
   signal?.throwIfAborted();
   // Two runs may share a process.
   const holder = `${describeRunner()} #${randomBytes(3).toString("hex")}`;
-  const lock = await acquireLock(site, holder, { signal, onEvent });
+  const lock = await acquireLock(target, holder, { signal, onEvent });
 
-  const lastCall = new AbortController();
+  const shutdownSignal = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const countDown = (): void => {
     timer ??= setTimeout(
-      () => lastCall.abort(signal?.reason),
-      signal?.reason instanceof TimeoutError ? CLEAN_UP_TIME : LAST_CALL,
+      () => shutdownSignal.abort(signal?.reason),
+      signal?.reason instanceof TimeoutError ? CLEAN_UP_TIME : SHUTDOWN_GRACE,
     );
   };
   signal?.addEventListener("abort", countDown);
   try {
     signal?.throwIfAborted();
     const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
-    return await work({ ...site, lock, signal: stops, lastCall: lastCall.signal, write: createLockedWrite(lock) });
+    return await work({
+      ...target,
+      lock,
+      signal: stops,
+      shutdownSignal: shutdownSignal.signal,
+      write: createLockedWrite(lock),
+    });
   } catch (error) {
     // While the lock is in doubt, no request is in flight that could say so.
-    noteAwaited(error, `the cluster at ${site.recordCluster.server} to answer`);
+    noteAwaited(error, `the cluster at ${target.recordCluster.server} to answer`);
     throw error;
   } finally {
     signal?.removeEventListener("abort", countDown);
     countDown();
-    await lock.release(lastCall.signal);
+    await lock.release(shutdownSignal.signal);
     clearTimeout(timer);
   }
 }
@@ -133,8 +134,8 @@ export async function withLock<T>(
  * made again if another run may have come between.
  */
 export function withLockAndFreshState<P extends { readonly redact: Redact } | undefined, T>(
-  site: SyncTarget,
-  { signal, onEvent, supervision }: LockCaller,
+  target: SyncTarget,
+  { signal, onEvent, supervision }: RunContext,
   draft: P & { readonly stored?: StoredRecord },
   again: () => Promise<P>,
   work: (session: LockedSession, prepared: P) => Promise<T>,
@@ -144,9 +145,9 @@ export function withLockAndFreshState<P extends { readonly redact: Redact } | un
     waited = true;
     onEvent?.(event);
   };
-  return withLock(site, { signal, onEvent: onWait }, async (session) => {
+  return withLock(target, { signal, onEvent: onWait }, async (session) => {
     const isCurrent =
-      !waited && (await readRecordVersion(site.recordCluster, site.app, signal)) === draft.stored?.resourceVersion;
+      !waited && (await readRecordVersion(target.recordCluster, target.app, signal)) === draft.stored?.resourceVersion;
     const prepared = isCurrent ? draft : await again();
     if (prepared) supervision?.learn(prepared.redact);
     return work(session, prepared);

@@ -26,7 +26,7 @@ export interface DeclaredRelease extends RevisionDraft {
 
 /** An Application's charts may share a release's name. They are then one release, whose revision is the latest of theirs. */
 export async function readReleases(
-  site: SyncTarget,
+  target: SyncTarget,
   manifests: readonly Manifest[],
   stored: StoredRecord | undefined,
   signal: AbortSignal | undefined,
@@ -35,19 +35,19 @@ export async function readReleases(
   const read = async (renders: readonly [ChartRender, ...ChartRender[]]): Promise<DeclaredRelease> => {
     const render = renders.reduce((latest, each) => (each.version > latest.version ? each : latest));
     const members = manifests.filter((manifest) => renders.some((each) => each === getRender(manifest)));
-    return { render, manifests: members, state: await readReleaseState(site, render.release, stored, signal) };
+    return { render, manifests: members, state: await readReleaseState(target, render.release, stored, signal) };
   };
   return Promise.all([...byRelease.values()].map(read));
 }
 
 /** The states of the releases that the record knows, for an operation that renders nothing. */
 export function readRecordedReleases(
-  site: SyncTarget,
+  target: SyncTarget,
   stored: StoredRecord,
   signal: AbortSignal | undefined,
 ): Promise<ReleaseState[]> {
   const releases = new Map((stored.state.renders ?? []).map(({ release }) => [formatRelease(release), release]));
-  return Promise.all([...releases.values()].map((release) => readReleaseState(site, release, stored, signal)));
+  return Promise.all([...releases.values()].map((release) => readReleaseState(target, release, stored, signal)));
 }
 
 /** Whether a manifest is of a release that Helm may go on with. */
@@ -80,7 +80,11 @@ export function assignManagers(declared: readonly DesiredObject[], states: reado
 export function recordRenders(releases: readonly DeclaredRelease[]): RenderStatus[] {
   return releases.flatMap(({ state, manifests }) =>
     collectRenders(manifests).map(({ id, release, version, inputs }) => ({
-      ...{ id, release, version, inputsDigest: toDigest(inputs), usesHelmStorage: state.usesHelmStorage },
+      id,
+      release,
+      version,
+      inputsDigest: toDigest(inputs),
+      usesHelmStorage: state.usesHelmStorage,
       isDeployed: state.recorded.find((each) => each.id === id)?.isDeployed,
       lastImportedUid:
         state.recorded.length > 0 && state.unrecorded.length === 0

@@ -17,10 +17,10 @@ import { locateRecord, readOwnRecord, type SyncTarget } from "../target.ts";
 /** Whether a revision has live objects whose copies cannot be unsealed. One whose namespace has gone loses nothing. */
 async function hasSealedLive(
   { app, cluster }: SyncTarget,
-  recalled: LoadedRevision | undefined,
+  loaded: LoadedRevision | undefined,
   signal?: AbortSignal,
 ): Promise<boolean> {
-  const wanted = (recalled?.sealed ?? []).map(({ object }) => ({ ref: toRef(object), essential: false }));
+  const wanted = (loaded?.sealed ?? []).map(({ object }) => ({ ref: toRef(object), essential: false }));
   if (wanted.length === 0) return false;
   const labelSelector = `${APP_LABEL}=${app.name}`;
   const live = await readSnapshot(wanted, {
@@ -34,7 +34,7 @@ async function hasSealedLive(
 
 /** The archive, without which a chart would replace every password that it has drawn. */
 async function readRenders(
-  site: SyncTarget,
+  target: SyncTarget,
   stored: StoredRecord | undefined,
   { signal, rerender }: ReleaseRequest,
 ): Promise<Archive> {
@@ -43,35 +43,35 @@ async function readRenders(
     const remedy = "Pass --rerender to draw them anew, or delete the record to go on from Helm's release";
     throw new FairleadError(
       "refused",
-      `The record of ${formatApp(site.app)} has lost the chart's random values. ${remedy}.`,
+      `The record of ${formatApp(target.app)} has lost the chart's random values. ${remedy}.`,
     );
   };
-  const archive = await readArchiveOrEmpty(locateRecord(site, signal), stored, refuseLoss);
+  const archive = await readArchiveOrEmpty(locateRecord(target, signal), stored, refuseLoss);
   const mayBeSealed = stored && archive.objects.some(({ sealed }) => sealed);
-  if (mayBeSealed && (await hasSealedLive(site, unpackRevision(site.app, archive, stored.state.revision), signal)))
+  if (mayBeSealed && (await hasSealedLive(target, unpackRevision(target.app, archive, stored.state.revision), signal)))
     refuseLoss();
   return archive;
 }
 
-export function createReleaseRenderer(site: SyncTarget): ReleaseRenderer {
+export function createReleaseRenderer(target: SyncTarget): ReleaseRenderer {
   return async (chart, request) => {
-    const stored = await readOwnRecord(site, request.signal);
-    const archive = await readRenders(site, stored, request);
+    const stored = await readOwnRecord(target, request.signal);
+    const archive = await readRenders(target, stored, request);
     const { revision = 0, history = [] } = stored?.state ?? {};
     const good = isDeleted(stored) ? undefined : history.findLast(({ hasSucceeded }) => hasSucceeded)?.revision;
-    const manifests = unpackRevision(site.app, archive, revision)?.manifests ?? [];
+    const manifests = unpackRevision(target.app, archive, revision)?.manifests ?? [];
     const lastSucceeded =
-      (good !== undefined && good !== revision && unpackRevision(site.app, archive, good)?.manifests) || [];
-    return renderRelease(site, { stored, manifests, lastSucceeded }, chart, request);
+      (good !== undefined && good !== revision && unpackRevision(target.app, archive, good)?.manifests) || [];
+    return renderRelease(target, { stored, manifests, lastSucceeded }, chart, request);
   };
 }
 
 /** Whether renders from a while ago still stand. */
 export async function verifyRenders(
-  site: SyncTarget,
+  target: SyncTarget,
   renders: readonly StoredRender[],
   signal?: AbortSignal,
 ): Promise<boolean> {
-  const stored = await readOwnRecord(site, signal);
-  return (await Promise.all(renders.map((render) => verifyRender(site, stored, render, signal)))).every(Boolean);
+  const stored = await readOwnRecord(target, signal);
+  return (await Promise.all(renders.map((render) => verifyRender(target, stored, render, signal)))).every(Boolean);
 }

@@ -14,7 +14,7 @@ import {
 import type { ExecutionResult } from "../execute/executor.ts";
 import type { LockedSession } from "../execute/session.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
-import type { RunRequest } from "../request.ts";
+import type { RunContext, SyncMode } from "../request.ts";
 import type { DeclaredRelease } from "./releases.ts";
 
 const NAMES: Readonly<Record<ReleaseAction, string>> = { install: "Install", upgrade: "Upgrade", rollback: "Rollback" };
@@ -30,12 +30,12 @@ function findUnwritten({ releases, renders, isPartial }: PreparedSync): Declared
 /** Helm's Secrets, for the length of one operation. */
 export class HelmStorage {
   readonly #session: LockedSession;
-  readonly #order: Pick<RunRequest, "onEvent" | "rollback">;
+  readonly #context: RunContext;
   readonly #warnings = new Set<string>();
 
-  constructor(session: LockedSession, order: Pick<RunRequest, "onEvent" | "rollback">) {
+  constructor(session: LockedSession, context: RunContext) {
     this.#session = session;
-    this.#order = order;
+    this.#context = context;
   }
 
   /** Adds each release's new revision as pending, which keeps Helm out until the sync has ended. */
@@ -54,13 +54,15 @@ export class HelmStorage {
     }
   }
 
-  async closeRevisions(prepared: PreparedSync, { outcome, message }: ExecutionResult): Promise<void> {
-    const { rollback } = this.#order;
+  async closeRevisions(prepared: PreparedSync, { outcome, message }: ExecutionResult, mode: SyncMode): Promise<void> {
     const isDeployed = outcome === "succeeded" || outcome === "suspended";
     for (const draft of findUnwritten(prepared)) {
       const { action, version } = draft.render;
       const status = isDeployed
-        ? { status: "deployed", description: rollback ? `Rollback to ${rollback.of}` : `${NAMES[action]} complete` }
+        ? {
+            status: "deployed",
+            description: mode.type === "rollback" ? `Rollback to ${mode.to}` : `${NAMES[action]} complete`,
+          }
         : { status: "failed", description: `${NAMES[action]} failed: ${message}` };
       await this.#write(draft.state, async (writer) => {
         const revisions = await listRevisions(writer);
@@ -77,15 +79,15 @@ export class HelmStorage {
   }
 
   readonly #warn = (message: string): void => {
-    if (!this.#warnings.has(message)) this.#order.onEvent?.({ type: "warning", message });
+    if (!this.#warnings.has(message)) this.#context.onEvent?.({ type: "warning", message });
     this.#warnings.add(message);
   };
 
-  /** A deploy does not depend on these Secrets, so a lack of rights on them is only a warning. */
+  /** Writes Helm's Secrets under the lock. A deploy does not depend on them, so a lack of rights is only a warning. */
   async #write({ release }: ReleaseState, work: (writer: ReleaseWriter) => Promise<void>): Promise<void> {
-    const { app, cluster, lock, lastCall } = this.#session;
+    const { app, cluster, lock, shutdownSignal } = this.#session;
     try {
-      await lock.guard((signal) => work({ app, cluster, release, signal, warn: this.#warn }), lastCall);
+      await lock.guard((signal) => work({ app, cluster, release, signal, warn: this.#warn }), shutdownSignal);
     } catch (error) {
       // With a 404, the namespace is among the declared objects and has yet to be made.
       if (!hasStatus(error, 403, 404)) throw error;

@@ -74,21 +74,27 @@ function toImportedRevision({ helm, render, deployedAt }: ReadRevision, revision
   const hasSucceeded = hasBeenDeployed(helm);
   const outcome = hasSucceeded ? "succeeded" : helm.status === "failed" ? "failed" : "interrupted";
   const past: RevisionRecord = {
-    ...{ revision, outcome, hasSucceeded, digest: render.id, size: render.output.length },
+    revision,
+    outcome,
+    hasSucceeded,
+    digest: render.id,
+    size: render.output.length,
     source: `revision ${helm.version} of the Helm release ${render.release.name}`,
-    ...{ by: "helm", startedAt: deployedAt, finishedAt: deployedAt },
+    by: "helm",
+    startedAt: deployedAt,
+    finishedAt: deployedAt,
   };
   return { revision, past, manifests: render.output.map((manifest) => withRender(manifest, render)), settings: {} };
 }
 
 /** Revisions keep Helm's numbers where those are free. */
 export async function readTakeover(
-  site: SyncTarget,
+  target: SyncTarget,
   states: readonly ReleaseState[],
   { stored, catalog }: { readonly stored: StoredRecord | undefined; readonly catalog: ApiCatalog },
   signal: AbortSignal | undefined,
 ): Promise<HelmTakeover> {
-  const read = (await Promise.all(states.map((state) => readUnrecorded(site, state, signal)))).flat();
+  const read = (await Promise.all(states.map((state) => readUnrecorded(target, state, signal)))).flat();
   const revisions: ImportedRevision[] = [];
   for (const each of read) {
     const last = revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;

@@ -20,27 +20,29 @@ export interface AppHistory {
 }
 
 export async function readHistory(
-  site: SyncTarget,
-  ground: { readonly stored: StoredRecord; readonly catalog: ApiCatalog },
+  target: SyncTarget,
+  recordAndKinds: { readonly stored: StoredRecord; readonly catalog: ApiCatalog },
   signal: AbortSignal | undefined,
 ): Promise<AppHistory> {
-  const { stored } = ground;
+  const { stored } = recordAndKinds;
   const [archive, releases] = await Promise.all([
-    readArchiveOrEmpty(locateRecord(site, signal), stored, () => undefined),
-    readRecordedReleases(site, stored, signal),
+    readArchiveOrEmpty(locateRecord(target, signal), stored, () => undefined),
+    readRecordedReleases(target, stored, signal),
   ]);
-  const takeover = await readTakeover(site, releases, ground, signal);
+  const takeover = await readTakeover(target, releases, recordAndKinds, signal);
   const recallAny = (revision: number): LoadedRevision | undefined => {
     const imported = takeover.revisions.find((each) => each.revision === revision);
-    if (!imported) return unpackRevision(site.app, archive, revision);
+    if (!imported) return unpackRevision(target.app, archive, revision);
     const { manifests, settings } = completeImported(
       imported,
-      unpackRevision(site.app, archive, stored.state.revision),
+      unpackRevision(target.app, archive, stored.state.revision),
     );
     return { manifests, settings: settings as AppSettings };
   };
   return {
-    ...{ releases, takeover, loadRevision: recallAny },
+    releases,
+    takeover,
+    loadRevision: recallAny,
     revisions: [...stored.state.history, ...takeover.revisions.map(({ past }) => past)],
     loadLatest: () => recallAny(takeover.revisions.at(-1)?.revision ?? stored.state.revision),
   };

@@ -13,7 +13,7 @@ import type { InventoryEntry } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
 
-/** By key. An intent for a kind that did not exist yet may have guessed its scope wrong, which is put right here. */
+/** The inventory by key. It corrects the scope that an intent guessed for a kind that did not exist yet. */
 export function indexInventory(
   stored: StoredRecord | undefined,
   app: App,
@@ -74,7 +74,7 @@ function findProvenance(
 
 /** The inventory as it must be recorded before the first write: with all that may be written, and no proof of it. */
 export function buildIntent(prepared: PreparedSync): InventoryEntry[] {
-  const { plan, revision, inventory, pruneCandidates: leavers, dryRuns: dryRuns, live, operation } = prepared;
+  const { plan, revision, inventory, pruneCandidates: leavers, dryRuns, live, operation } = prepared;
   const intents = resolveAppliedObjects(prepared).flatMap(({ id, ref, declared }) => {
     const recorded = inventory.get(toKey(ref));
     const uid = recorded?.uid;
@@ -93,7 +93,7 @@ export function buildIntent(prepared: PreparedSync): InventoryEntry[] {
   return [...inventory.values(), ...leavers.map((entry): InventoryEntry => ({ ...entry, left: true })), ...intents];
 }
 
-/** With `PruneLast`, an object goes in a wave after all the others. */
+/** Gives each entry the wave that it is pruned in. With `PruneLast`, that comes after all the others. */
 export function toPruneCandidates(
   entries: readonly InventoryEntry[],
   live: ObjectSnapshot,

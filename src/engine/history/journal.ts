@@ -9,8 +9,8 @@ import { locateRecord, type SyncTarget } from "../target.ts";
 
 export interface LockedTarget extends SyncTarget {
   readonly lock: Lock;
-  /** Aborted when there is no more time even to record what happened. */
-  readonly lastCall: AbortSignal;
+  /** The signal that there is no more time even to record what happened. */
+  readonly shutdownSignal: AbortSignal;
 }
 
 /** The record of a run in progress. It changes in memory, and is saved at the moments that a rerun must know of. */
@@ -20,7 +20,7 @@ export class Journal {
   /** What the record goes on showing during a run that is not one of the whole revision. */
   readonly #keptOperation: RecordedOperation | undefined;
   #head: Omit<RecordHead, "size">;
-  #chronicle: HistoryUpdate;
+  #historyUpdate: HistoryUpdate;
   #stored: StoredRecord | undefined;
   #saving: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
@@ -32,11 +32,11 @@ export class Journal {
     stored: StoredRecord | undefined,
     head: Omit<RecordHead, "size">,
     inventory: readonly InventoryEntry[],
-    chronicle: HistoryUpdate,
+    historyUpdate: HistoryUpdate,
     isPartial = false,
   ) {
     this.#keptOperation = isPartial && stored?.state.operation.type === "sync" ? stored.state.operation : undefined;
-    this.#chronicle = chronicle;
+    this.#historyUpdate = historyUpdate;
     this.#holding = holding;
     this.#stored = stored;
     // Fields that a later release has added stay.
@@ -52,7 +52,7 @@ export class Journal {
     return this.#entries.size;
   }
 
-  /** Without this, the stored trace stays. */
+  /** Sets where each save gets the trace from. Without it, the stored trace stays. */
   setTraceSource(now: () => SyncTrace): void {
     this.#traceNow = now;
   }
@@ -71,7 +71,7 @@ export class Journal {
     this.#isDirty = true;
   }
 
-  /** Saved without holding up the run. Until then the hook itself, which stays to the end, shows that it has run. */
+  /** Records a hook's success without holding up the run. Until it is saved, the hook itself shows that it has run. */
   markHookSucceeded(id: string): void {
     const { hooksDone } = this.operation;
     if (hooksDone.includes(id)) return;
@@ -80,7 +80,7 @@ export class Journal {
     this.save().catch(() => undefined);
   }
 
-  /** For a Job that is about to be deleted by its time to live, after which only the record shows that it has run. */
+  /** Records the success of a Job that its time to live will delete, after which nothing else shows that it has run. */
   markJobSucceeded(ref: ObjectRef): void {
     const entry = this.getEntry(ref);
     if (!entry) return;
@@ -96,7 +96,7 @@ export class Journal {
     return this.save();
   }
 
-  /** Saves run one at a time, and each takes in every change made until it starts. */
+  /** Writes the record. Saves run one at a time, and each takes in every change made until it starts. */
   save(): Promise<void> {
     clearTimeout(this.#timer);
     const next = (): Promise<void> => this.#write();
@@ -104,7 +104,7 @@ export class Journal {
     return this.#saving;
   }
 
-  /** Unless another save comes first. */
+  /** Saves after a delay, unless another save comes first. */
   saveIn(delay: number): void {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.save().catch(() => undefined), delay).unref();
@@ -112,22 +112,23 @@ export class Journal {
 
   /** Stores the archive's key in a namespace that was not there when the run began. False if that is refused. */
   async saveKey(namespace: string): Promise<boolean> {
-    const { lock, lastCall } = this.#holding;
+    const { lock, shutdownSignal } = this.#holding;
     const key = this.#stored?.unsavedKeys?.get(namespace);
     if (!key || key === "refused") return !key;
     return (
-      (await lock.guard((signal) => saveKey(locateRecord(this.#holding, signal), namespace, key), lastCall)) === "saved"
+      (await lock.guard((signal) => saveKey(locateRecord(this.#holding, signal), namespace, key), shutdownSignal)) ===
+      "saved"
     );
   }
 
   async erase(): Promise<void> {
-    const { lock, lastCall } = this.#holding;
+    const { lock, shutdownSignal } = this.#holding;
     await this.#saving.catch(() => undefined);
     const stored = this.#stored;
     if (stored)
       await lock.guard(
         (signal) => eraseRecord(locateRecord(this.#holding, signal), this.#buildState(), stored),
-        lastCall,
+        shutdownSignal,
       );
   }
 
@@ -139,23 +140,23 @@ export class Journal {
   #buildState(): RecordState {
     const inventory = [...this.#entries.values()];
     const head = { ...this.#head, operation: this.#keptOperation ?? this.operation };
-    const history = withOperation(this.#chronicle.history, head);
+    const history = withOperation(this.#historyUpdate.history, head);
     const trace = this.#traceNow?.() ?? this.#stored?.state.trace;
     return { ...head, size: inventory.filter(({ uid }) => uid).length, inventory, history, trace };
   }
 
   async #write(): Promise<void> {
     if (!this.#isDirty) return;
-    const { lock, lastCall } = this.#holding;
+    const { lock, shutdownSignal } = this.#holding;
     const state = this.#buildState();
     this.#isDirty = false;
     try {
-      const { history, archive } = this.#chronicle;
+      const { history, archive } = this.#historyUpdate;
       this.#stored = await lock.guard(
         (signal) => writeRecord(locateRecord(this.#holding, signal), state, this.#stored, archive),
-        lastCall,
+        shutdownSignal,
       );
-      this.#chronicle = { history };
+      this.#historyUpdate = { history };
     } catch (error) {
       this.#isDirty = true;
       throw error;

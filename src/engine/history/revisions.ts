@@ -16,17 +16,9 @@ import { type Archive, RECORD_FORMAT, type RevisionRecord } from "../../record/s
 import { readArchive, type StoredRecord } from "../../record/store.ts";
 import { parseManifests } from "../../source/parse/manifests.ts";
 import { completeImported } from "../helm/takeover.ts";
-import { type AppSettings, DEFAULT_HISTORY_LIMIT, type SyncOptions } from "../options.ts";
+import { type AppSettings, DEFAULT_HISTORY_LIMIT } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
-
-/** Only those that are set, so that an empty one makes no new revision. */
-export function pickSettings({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
-  return {
-    ...(syncOptions?.length && { syncOptions }),
-    ...(ignoreDifferences?.length && { ignoreDifferences }),
-    ...(managedNamespaceMetadata && { managedNamespaceMetadata }),
-  };
-}
+import type { EngineRequest } from "../request.ts";
 
 export interface LoadedRevision {
   readonly manifests: readonly Manifest[];
@@ -87,7 +79,7 @@ export async function readEarlierManifests(
   return new Map(pairs.filter(([key, object]) => current.has(key) && current.get(key) !== toJson(object)));
 }
 
-/** A damaged archive costs the way back, and must not cost the way forward. */
+/** Reads the archive, or gives an empty one if it is damaged. That rules out a rollback, and must not stop a sync. */
 export async function readArchiveOrEmpty(
   place: RecordLocation,
   stored: StoredRecord | undefined,
@@ -106,8 +98,7 @@ export async function readArchiveOrEmpty(
 export async function prepareHistoryUpdate(
   place: RecordLocation,
   prepared: PreparedSync,
-  options: SyncOptions,
-  rollbackOf?: number,
+  { desired, policy, mode, context }: EngineRequest,
 ): Promise<HistoryUpdate> {
   const { stored, revision, digest, operation, renders, imported = [] } = prepared;
   if (prepared.isPartial) return { history: stored?.state.history ?? [] };
@@ -119,22 +110,23 @@ export async function prepareHistoryUpdate(
     revision,
     digest,
     size: manifests.length,
-    rollbackOf,
+    rollbackOf: mode.type === "rollback" ? mode.to : undefined,
     by: operation.by,
     startedAt: operation.startedAt,
   };
-  const history = trimHistory(isKnown ? before : [...before, added], options.historyLimit ?? DEFAULT_HISTORY_LIMIT);
-  const inputsOf = (some: PreparedSync["renders"] = []): string => some.map(({ inputsDigest }) => inputsDigest).join();
+  const history = trimHistory(isKnown ? before : [...before, added], policy.historyLimit ?? DEFAULT_HISTORY_LIMIT);
+  const joinInputs = (some: PreparedSync["renders"] = []): string =>
+    some.map(({ inputsDigest }) => inputsDigest).join();
   // It is read even where it need not change, so that a sync mends one that is damaged.
-  const old = await readArchiveOrEmpty(place, stored, (message) => options.onEvent?.({ type: "warning", message }));
+  const old = await readArchiveOrEmpty(place, stored, (message) => context.onEvent?.({ type: "warning", message }));
   const isWhole =
     stored?.format === RECORD_FORMAT && old.revisions[revision]?.objects.every((index) => !old.objects[index]?.sealed);
-  const isAsArchived = isKnown && isWhole && inputsOf(renders) === inputsOf(stored?.state.renders);
+  const isAsArchived = isKnown && isWhole && joinInputs(renders) === joinInputs(stored?.state.renders);
   if (isAsArchived && history.length === before.length) return { history };
   const last = imported.length > 0 && stored ? unpackRevision(place.app, old, stored.state.revision) : undefined;
   const contents = [
     ...imported.map((each) => completeImported(each, last)),
-    { revision, manifests, settings: pickSettings(options) },
+    { revision, manifests, settings: desired.settings },
   ];
   const kept = contents.filter((each) => history.some((past) => past.revision === each.revision));
   const archive = updateArchive(old, history, kept);

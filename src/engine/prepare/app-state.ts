@@ -20,8 +20,7 @@ import type { ReleaseState } from "../../release/state.ts";
 import { assignManagers, markReleaseObjects, readReleases, recordRenders } from "../helm/releases.ts";
 import { readTakeover, withTakenOver } from "../helm/takeover.ts";
 import { indexInventory } from "../history/inventory.ts";
-import { pickSettings } from "../history/revisions.ts";
-import type { RunRequest } from "../request.ts";
+import type { DesiredState, EngineRequest } from "../request.ts";
 import { readRecordAndKinds, type SyncTarget } from "../target.ts";
 import { chooseOperation } from "./choose-operation.ts";
 import type { PreparedSync } from "./prepared.ts";
@@ -31,7 +30,7 @@ import { recoverEntries } from "./recovery.ts";
 export interface AppState extends Omit<PreparedSync, "plan" | "declared" | "dryRuns" | "updater"> {
   /** The record's entries as they were read, by key. */
   readonly recorded: ReadonlyMap<string, InventoryEntry>;
-  /** Those of them that the record had forgotten. */
+  /** The entries that the record had forgotten. */
   readonly recovered: readonly InventoryEntry[];
   /** Names the declared objects that the app may not have. */
   readonly forbidden?: string;
@@ -47,13 +46,13 @@ function selectObjectsToRead(
   const home = app.namespace ? [makeRef("Namespace", app.namespace)] : [];
   const active = declared.filter(({ ref, placement }) => placement.phases.length > 0 && !forbids?.(ref));
   const claims = active.flatMap(getTemplateClaims).flatMap((each) => each.claims.filter((ref) => !forbids?.(ref)));
-  const reliances = [...home, ...active.flatMap(findRequiredReferences).map(({ to }) => to), ...claims];
+  const references = [...home, ...active.flatMap(findRequiredReferences).map(({ to }) => to), ...claims];
   return [
     ...active
       .filter(({ object }) => object.metadata.name)
       .map(({ ref, object }) => ({ ref, version: splitApiVersion(object.apiVersion).version, essential: true })),
     ...[...recorded].flatMap(({ ref, version }) => (forbids?.(ref) ? [] : { ref, version, essential: true })),
-    ...reliances.map((ref) => ({ ref, essential: false })),
+    ...references.map((ref) => ({ ref, essential: false })),
   ];
 }
 
@@ -83,39 +82,37 @@ function describeForbidden(declared: readonly DesiredObject[], { forbids }: Sync
   return lines.length > 0 ? truncateList(lines).join("\n") : undefined;
 }
 
-/** The order's manifests, with every one of Helm's hooks still in the phases of all its events. */
+/** The desired objects, with every one of Helm's hooks still in the phases of all its events. */
 function declareAll(
-  site: SyncTarget,
-  order: RunRequest,
+  { app, server }: SyncTarget,
+  { manifests, settings, exclusions }: DesiredState,
   catalog: ApiCatalog,
   states: readonly ReleaseState[],
 ): DesiredObject[] {
   const declared = toDesiredObjects(
-    markReleaseObjects(order.manifests, states),
-    site.app.namespace,
+    markReleaseObjects(manifests, states),
+    app.namespace,
     catalog,
-    order.syncOptions,
+    settings.syncOptions,
   );
-  return withoutExcluded(assignManagers(declared, states), createExcluder(order, site.server));
+  return withoutExcluded(assignManagers(declared, states), createExcluder(exclusions, server));
 }
 
-/** It only reads, and nothing that the app may not have. */
+/** Reads the record and the live objects. It writes nothing, and reads nothing that the app may not have. */
 export async function loadAppState(
-  site: SyncTarget,
-  order: RunRequest,
+  target: SyncTarget,
+  { desired, policy, mode, context: { signal } }: EngineRequest,
   recovered: readonly InventoryEntry[] = [],
 ): Promise<AppState> {
-  const { app, cluster } = site;
-  const { signal, source, basis, syncOptions = [] } = order;
-  const ground = await readRecordAndKinds(site, order.manifests, signal);
-  const { catalog, stored } = ground;
-  const releases = await readReleases(site, order.manifests, stored, signal);
+  const { app, cluster, wording } = target;
+  const { catalog, stored } = await readRecordAndKinds(target, desired.manifests, signal);
+  const releases = await readReleases(target, desired.manifests, stored, signal);
   const states = releases.map(({ state }) => state);
-  const all = declareAll(site, order, catalog, states);
-  const takeover = await readTakeover(site, states, ground, signal);
+  const all = declareAll(target, desired, catalog, states);
+  const takeover = await readTakeover(target, states, { catalog, stored }, signal);
   const recorded = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);
   const labelSelector = `${APP_LABEL}=${app.name}`;
-  const live = await readSnapshot(selectObjectsToRead(site, all, recorded.values()), {
+  const live = await readSnapshot(selectObjectsToRead(target, all, recorded.values()), {
     cluster,
     catalog,
     signal,
@@ -123,27 +120,41 @@ export async function loadAppState(
   });
   const mayAdopt = (object: KubeObject): boolean => {
     const rival = findOtherOwner(object, app);
-    return order.adopt === true || (rival !== undefined && site.isAbandoned?.(toRef(object), rival) === true);
+    return policy.adopt === true || (rival !== undefined && target.isAbandoned?.(toRef(object), rival) === true);
   };
 
   const renders = recordRenders(releases);
   // A release's new revision is one of the app's too, even where only its values or its notes differ.
-  const digest = toDigest([sortDigests(all), pickSettings(order), ...renders.map(({ id }) => id)]);
+  const digest = toDigest([sortDigests(all), desired.settings, ...renders.map(({ id }) => id)]);
   const hookDigests = sortDigests(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
   const due = skipExpiredJobs(all, recorded, stored?.state.operation.finishedAt, live);
-  const declared = skipSharedCrds(due, { app, view: live, mayAdopt, isRollback: order.rollback !== undefined });
+  const declared = skipSharedCrds(due, { app, view: live, mayAdopt, wording, isRollback: mode.type === "rollback" });
   const { operation, manifests } = chooseOperation(
     { stored, digest, declared, renders, live, now: cluster.now() },
-    order,
+    mode,
   );
-  const namesOf = (each: DesiredObject): string[] =>
+  const listKeys = (each: DesiredObject): string[] =>
     each.placement.phases.map((phase) => toKey(resolveHookRef(each, phase, digest, operation)));
-  const keys = new Set(manifests.flatMap((each) => (each.object.metadata.name ? each.key : namesOf(each))));
+  const keys = new Set(manifests.flatMap((each) => (each.object.metadata.name ? each.key : listKeys(each))));
   const inventory = reconcileInventory(recorded, keys, live, app);
   const lastRevision = takeover.revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;
   return {
-    ...{ catalog, stored, manifests, recorded, recovered, live, inventory, digest, operation },
-    ...{ source, basis, syncOptions, mayAdopt, releases, imported: takeover.revisions },
+    catalog,
+    stored,
+    manifests,
+    recorded,
+    recovered,
+    live,
+    inventory,
+    digest,
+    operation,
+    mayAdopt,
+    releases,
+    source: desired.source,
+    basis: desired.basis,
+    instance: desired.instance,
+    syncOptions: desired.settings.syncOptions ?? [],
+    imported: takeover.revisions,
     renders: renders.length > 0 ? renders : undefined,
     revision:
       stored?.state.digest === digest
@@ -152,20 +163,20 @@ export async function loadAppState(
     hooks: hookDigests.length > 0 ? toDigest(hookDigests) : undefined,
     pruneCandidates: [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry])),
     redact: createRedactor([...manifests.map(({ object }) => object), ...live.objects]),
-    forbidden: describeForbidden(manifests, site),
-    excluded: describeExclusions(manifests, createExcluder(order, site.server)),
+    forbidden: describeForbidden(manifests, target),
+    excluded: describeExclusions(manifests, createExcluder(desired.exclusions, target.server)),
   };
 }
 
 /** As `loadAppState`, with the app's objects that its record lacks, if there is a sign that it lacks any. */
-export async function loadAppStateWithRecovery(site: SyncTarget, order: RunRequest): Promise<AppState> {
-  const assessment = await loadAppState(site, order);
-  const { stored, manifests, recorded, live } = assessment;
+export async function loadAppStateWithRecovery(target: SyncTarget, request: EngineRequest): Promise<AppState> {
+  const state = await loadAppState(target, request);
+  const { stored, manifests, recorded, live } = state;
   const isForgotten = ({ key, placement }: DesiredObject): boolean => {
     const found = placement.hook || recorded.has(key) ? undefined : live.get(key);
-    return found !== undefined && getOwnerApp(found) === formatApp(site.app);
+    return found !== undefined && getOwnerApp(found) === formatApp(target.app);
   };
-  if (!stored?.isRestored && !manifests.some(isForgotten)) return assessment;
-  const recovered = await recoverEntries(site, stored, [...manifests, ...recorded.values()], order.signal);
-  return recovered.length > 0 ? loadAppState(site, order, recovered) : assessment;
+  if (!stored?.isRestored && !manifests.some(isForgotten)) return state;
+  const recovered = await recoverEntries(target, stored, [...manifests, ...recorded.values()], request.context.signal);
+  return recovered.length > 0 ? loadAppState(target, request, recovered) : state;
 }

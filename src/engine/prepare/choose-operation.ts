@@ -8,7 +8,7 @@ import type { RecordedOperation, RenderStatus } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
 import { isDeleted } from "../../release/state.ts";
 import { createOperation, resumeOperation } from "../execute/session.ts";
-import type { RunRequest } from "../request.ts";
+import type { SyncMode } from "../request.ts";
 
 interface OperationInput {
   readonly stored: StoredRecord | undefined;
@@ -24,8 +24,8 @@ function findLastTry({ stored, digest }: OperationInput): RecordedOperation | un
   return stored?.state.operation.type === "sync" && stored.state.digest === digest ? stored.state.operation : undefined;
 }
 
-/** For Helm's hooks among manifests that come from no chart. Undefined once these manifests have been deployed. */
-function chooseAction(facts: OperationInput, { rollback }: RunRequest): ReleaseAction | undefined {
+/** Chooses the event for Helm's hooks among manifests that come from no chart. There is none once those are deployed. */
+function chooseAction(facts: OperationInput, mode: SyncMode): ReleaseAction | undefined {
   const { stored, declared, live } = facts;
   const unrendered = declared.filter((each) => !getRender(each));
   if (!unrendered.some(({ placement }) => placement.helmEvents)) return undefined;
@@ -33,7 +33,7 @@ function chooseAction(facts: OperationInput, { rollback }: RunRequest): ReleaseA
   if (last?.action && last.outcome !== "succeeded") return last.action;
   const history = isDeleted(stored) ? [] : (stored?.state.history ?? []);
   if (last && history.at(-1)?.hasSucceeded) return undefined;
-  if (rollback) return "rollback";
+  if (mode.type === "rollback") return "rollback";
   const objects = declared.filter(({ placement }) => !placement.hook).map(({ key }) => live.get(key));
   return history.some(({ hasSucceeded }) => hasSucceeded) || isInstalled(objects) ? "upgrade" : "install";
 }
@@ -63,10 +63,10 @@ function findPassedPreHooks(
  */
 export function chooseOperation(
   facts: OperationInput,
-  order: RunRequest,
+  mode: SyncMode,
 ): { operation: RecordedOperation; manifests: readonly DesiredObject[] } {
   const { stored, declared, renders, now } = facts;
-  const action = chooseAction(facts, order);
+  const action = chooseAction(facts, mode);
   const triggerOf = (hook: DesiredObject): HookTrigger => {
     const render = getRender(hook);
     if (!render) return action;
@@ -83,7 +83,7 @@ export function chooseOperation(
   const isOpen =
     last !== undefined &&
     ([undefined, "interrupted", "timed-out"].includes(last.outcome) ||
-      (order.continues !== undefined && Date.parse(last.startedAt) >= order.continues));
+      (mode.continues !== undefined && Date.parse(last.startedAt) >= mode.continues));
   const operation = isOpen
     ? { ...resumeOperation(last), action }
     : { ...fresh, hooksDone: findPassedPreHooks(facts, manifests, triggerOf) };

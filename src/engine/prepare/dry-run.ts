@@ -1,11 +1,11 @@
 /** Tries every change on the server before the first write. */
 
 import { type App, withStamp } from "../../core/app.ts";
-import { FairleadError, truncateList } from "../../core/errors.ts";
+import { FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
 import { getFields, getIn } from "../../core/json.ts";
 import { present } from "../../health/present.ts";
 import { isForbidden, judgeImmutable, judgeRequestError, type Rejection } from "../../health/rejection.ts";
-import { explain } from "../../health/verdict.ts";
+import { explain, type Verdict } from "../../health/verdict.ts";
 import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
@@ -28,14 +28,14 @@ import type { Displacement, PruneCandidate } from "../../plan/prune/order.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import { toRejection } from "../execute/retry.ts";
 import { readEarlierManifests } from "../history/revisions.ts";
-import type { RunRequest } from "../request.ts";
+import type { EngineRequest } from "../request.ts";
 import { locateRecord, type SyncTarget } from "../target.ts";
 import { Autoscalers } from "../tasks/autoscalers.ts";
 import { Updater } from "../tasks/updater.ts";
 import type { AppState } from "./app-state.ts";
 import type { ObjectDryRun } from "./prepared.ts";
 
-/** It rejects if a rule is malformed. The ignorer throws if an expression computes a value or runs too long. */
+/** Compiles ignore rules, and rejects a malformed one. The ignorer throws if an expression computes or runs too long. */
 export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer> {
   if (!Array.isArray(rules)) throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
   const checked = rules.map((rule, index) => parseIgnoreRule(rule, `ignoreDifferences[${index}]`));
@@ -44,12 +44,12 @@ export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer
   return createIgnorer(checked, new JqPathFinder(await loadJq()));
 }
 
-/** For a plan or a diff even a first install is dry-run, and a diff ignores what it is told to. */
+/** What a dry run is for. A plan or a diff tries even a first install, and a diff applies the ignore rules. */
 export type DryRunPurpose = "sync" | "plan" | "diff";
 
 interface DryRunInput extends RecreationOverrides {
   readonly app: App;
-  /** Those that the run applies. */
+  /** The objects that the run applies. */
   readonly declared: readonly DesiredObject[];
   readonly live: ObjectSnapshot;
   readonly inventory: ReadonlyMap<string, InventoryEntry>;
@@ -142,31 +142,29 @@ async function readUser(
 
 /** Tries every change on the server. */
 export async function dryRunChanges(
-  site: SyncTarget,
-  order: RunRequest,
+  target: SyncTarget,
+  { desired, policy, context: { signal } }: EngineRequest,
   { catalog, stored, manifests, recorded, inventory, live, redact }: AppState,
   { applied, pruned }: { readonly applied: readonly DesiredObject[]; readonly pruned: readonly PruneCandidate[] },
   purpose: DryRunPurpose,
 ): Promise<{ input: DryRunInput; dryRuns: Map<DesiredObject, ObjectDryRun> }> {
-  const { app, cluster } = site;
-  const ignorer = await loadIgnorer(order.ignoreDifferences ?? []);
+  const { app, cluster } = target;
+  const ignorer = await loadIgnorer(desired.settings.ignoreDifferences ?? []);
   const ignores = ({ RespectIgnoreDifferences }: ResolvedSyncOptions): boolean =>
     purpose === "diff" || RespectIgnoreDifferences === "true";
   const isEditedAndChanged = ({ key, digest }: DesiredObject): boolean => {
     const found = live.get(key);
     return found !== undefined && recorded.get(key)?.digest !== digest && findManualEdits(found).length > 0;
   };
-  const earlier = await readEarlierManifests(
-    locateRecord(site, order.signal),
-    stored,
-    applied.filter(isEditedAndChanged),
-  );
+  const earlier = await readEarlierManifests(locateRecord(target, signal), stored, applied.filter(isEditedAndChanged));
   const active = manifests.filter(({ placement }) => placement.phases.length > 0);
   const autoscalers = new Autoscalers(cluster, catalog, active, pruned);
   const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
-  const user = await readUser(site, applied, live, order.signal);
+  const user = await readUser(target, applied, live, signal);
   const input = {
-    ...order,
+    ...policy,
+    wording: target.wording,
+    signal,
     app,
     declared: applied,
     live,
@@ -180,7 +178,7 @@ export async function dryRunChanges(
   return { input, dryRuns: await dryRunAll(input) };
 }
 
-function describeRejection(declared: DesiredObject, rejection: Rejection, input: DryRunInput): string {
+function judgeDryRun(declared: DesiredObject, rejection: Rejection, input: DryRunInput): Verdict {
   const { ref, object, key } = declared;
   const live = input.live.get(key);
   const remedy = live && rejection.isImmutable ? findRecreationObstacle(declared, live, input) : undefined;
@@ -188,7 +186,7 @@ function describeRejection(declared: DesiredObject, rejection: Rejection, input:
     live && remedy
       ? judgeImmutable(ref, findImmutableFields(rejection, object, live), rejection, remedy)
       : judgeRequestError(ref, rejection);
-  return explain(present(found, { manifestOf: () => declared, redact: input.redact }), input.app.namespace).join("\n");
+  return present(found, { manifestOf: () => declared, redact: input.redact });
 }
 
 /** Whether a rejection is for what one of these objects holds, which is pruned before the write. */
@@ -208,24 +206,17 @@ export function checkDryRuns(
   const changing = input.declared.filter((each) => dryRuns.get(each)?.need !== "nothing");
   const rejected = changing.flatMap((each) => {
     const rejection = dryRuns.get(each)?.rejection;
-    if (
-      rejection &&
-      isDisplaced(
-        rejection,
-        displacements.filter(({ successor }) => successor === each),
-      )
-    )
-      return [];
+    const holders = displacements.filter(({ successor }) => successor === each);
+    if (rejection && isDisplaced(rejection, holders)) return [];
     return rejection && isFinalRejection(rejection, each, changing, input.declared) ? { each, rejection } : [];
   });
   if (rejected.length === 0) return;
   const code = rejected.some(({ rejection }) => isForbidden(rejection)) ? "denied" : "refused";
-  const chains = rejected.map(({ each, rejection }) => describeRejection(each, rejection, input));
-  throw new FairleadError(
-    code,
-    [
-      "A dry run failed, so nothing was written.",
-      ...truncateList([...chains, ...blocked.map(({ message }) => message)]),
-    ].join("\n"),
-  );
+  const verdicts = rejected.map(({ each, rejection }) => judgeDryRun(each, rejection, input));
+  const chains = verdicts.map((verdict) => explain(verdict, input.app.namespace).join("\n"));
+  throw new RefusalError(code, {
+    summary: "A dry run failed, so nothing was written.",
+    causes: truncateList([...chains, ...blocked.map(({ message }) => message)]),
+    evidence: verdicts[0]?.evidence?.[0],
+  });
 }

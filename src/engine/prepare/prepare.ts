@@ -1,4 +1,4 @@
-import { FairleadError } from "../../core/errors.ts";
+import { FairleadError, RefusalError } from "../../core/errors.ts";
 import { makeRef, toKey } from "../../core/identity.ts";
 import { formatRelease } from "../../core/release.ts";
 import { findObject } from "../../core/view.ts";
@@ -11,13 +11,20 @@ import { findRestartNotices } from "../../plan/hazards/unapplied.ts";
 import type { Notice, Plan } from "../../plan/plan.ts";
 import { planSync } from "../../plan/planner.ts";
 import { describeUnproven, guardOptOut } from "../../plan/prune/guards.ts";
-import type { PruneCandidate } from "../../plan/prune/order.ts";
+import type { Displacement, PruneCandidate } from "../../plan/prune/order.ts";
 import { describeDisplacement, findDisplacements, moveBeforeOperators } from "../../plan/prune/order.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import { createNoNamespaceError } from "../execute/session.ts";
 import { findOutdated } from "../helm/releases.ts";
 import { toPruneCandidates } from "../history/inventory.ts";
-import type { RunRequest } from "../request.ts";
+import {
+  type EngineRequest,
+  type RollbackMode,
+  type RunRequest,
+  type SyncMode,
+  type SyncPolicy,
+  splitRequest,
+} from "../request.ts";
 import type { SyncTarget } from "../target.ts";
 import { type AppState, loadAppStateWithRecovery } from "./app-state.ts";
 import { checkDryRuns, type DryRunPurpose, dryRunChanges } from "./dry-run.ts";
@@ -26,52 +33,48 @@ import { describeRecovery } from "./recovery.ts";
 import { checkRights } from "./rights.ts";
 
 export interface SyncDraft extends PreparedSync {
-  /** The app's namespace. */
-  readonly home: "there" | "absent" | "unknown";
+  /** Whether the app's namespace exists, or may have to be made. */
+  readonly namespaceState: "there" | "absent" | "unknown";
 }
 
 /** Whether the app's namespace may have to be made. Throws if it is absent, is needed and may not be made. */
 function findNamespaceState(
-  { app, forbids }: SyncTarget,
+  { app, forbids, wording }: SyncTarget,
   { stored, manifests, live }: AppState,
-  order: RunRequest,
-): SyncDraft["home"] {
+  { desired: { settings }, policy }: EngineRequest,
+): SyncDraft["namespaceState"] {
   if (app.application ? !app.namespace : stored) return "there";
   const home = makeRef("Namespace", app.namespace);
   const found = findObject(live, home);
   const isAsked =
-    order.createNamespace ||
-    order.managedNamespaceMetadata ||
-    resolveSyncOptions(order.syncOptions ?? []).CreateNamespace === "true";
-  const bar = isAsked && (found === "absent" || order.managedNamespaceMetadata) && forbids?.(home);
+    policy.createNamespace ||
+    settings.managedNamespaceMetadata ||
+    resolveSyncOptions(settings.syncOptions ?? []).CreateNamespace === "true";
+  const bar = isAsked && (found === "absent" || settings.managedNamespaceMetadata) && forbids?.(home);
   if (bar) throw new FairleadError("refused", `The namespace ${app.namespace} cannot be made or changed: ${bar}.`);
   const mayCreate = isAsked || manifests.some(({ key }) => key === toKey(home));
   const isNeeded = !app.application || manifests.some(({ ref }) => ref.namespace === app.namespace);
-  if (found === "absent" && isNeeded && !mayCreate) throw createNoNamespaceError(app.namespace);
+  if (found === "absent" && isNeeded && !mayCreate) throw createNoNamespaceError(app.namespace, wording);
   return mayCreate && typeof found === "string" && !forbids?.(home) ? found : "there";
 }
 
 /** Whether a revision after a rollback's target created this object. One that Helm deployed counts as the app's own. */
-function wasCreatedSince(
-  { ref, adopted, release, createdIn }: InventoryEntry,
-  { of, added }: NonNullable<RunRequest["rollback"]>,
-): boolean {
-  return added.has(toKey(ref)) && (!adopted || release !== undefined) && (createdIn === undefined || createdIn > of);
+function wasCreatedSince({ ref, adopted, release, createdIn }: InventoryEntry, { to, added }: RollbackMode): boolean {
+  return added.has(toKey(ref)) && (!adopted || release !== undefined) && (createdIn === undefined || createdIn > to);
 }
 
 /** What the app is to lose. Throws if that looks like an accident. */
 function selectPruned(
   { app, forbids }: SyncTarget,
-  { manifests, inventory, pruneCandidates: leavers, live }: AppState,
-  order: RunRequest,
+  { manifests, inventory, pruneCandidates, live }: AppState,
+  { policy: { prune = false, allowEmpty = false, requireOverlap = false }, mode }: EngineRequest,
 ): InventoryEntry[] {
-  const { prune = false, allowEmpty = false, requireOverlap = false, rollback, only = () => true } = order;
-  const isDue = (entry: InventoryEntry): boolean =>
-    prune || (rollback !== undefined && wasCreatedSince(entry, rollback));
+  const isIncluded = ({ ref }: InventoryEntry): boolean => mode.type !== "selective" || mode.includes(ref);
+  const isDue = (entry: InventoryEntry): boolean => prune || (mode.type === "rollback" && wasCreatedSince(entry, mode));
   const isLasting = ({ ref, hook }: InventoryEntry): boolean =>
     hook === true && isLastingHelmHook(live.get(toKey(ref)));
-  const pruned = leavers.filter(
-    (entry) => isDue(entry) && !isLasting(entry) && only(entry.ref) && !forbids?.(entry.ref),
+  const pruned = pruneCandidates.filter(
+    (entry) => isDue(entry) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
   );
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
@@ -81,19 +84,19 @@ function selectPruned(
 }
 
 /** Whether a prune will keep an object whatever else is in the cluster. */
-function isKeptByItself(entry: InventoryEntry, { live, syncOptions }: AppState, order: RunRequest): boolean {
+function isKeptByItself(entry: InventoryEntry, { live, syncOptions }: AppState, policy: SyncPolicy): boolean {
   const found = live.get(toKey(entry.ref));
   const optOut =
-    found && guardOptOut(found, resolveSyncOptions(syncOptions, found), "Prune", order.confirmDeletion ?? false);
-  return Boolean(optOut ?? describeUnproven(entry, order.pruneProtected));
+    found && guardOptOut(found, resolveSyncOptions(syncOptions, found), "Prune", policy.confirmDeletion ?? false);
+  return Boolean(optOut ?? describeUnproven(entry, policy.pruneProtected));
 }
 
-function selectApplied(
-  manifests: readonly DesiredObject[],
-  { only, leavesLastWave }: RunRequest,
-): readonly DesiredObject[] {
-  const chosen = only ? manifests.filter(({ ref, placement }) => !placement.hook && only(ref)) : manifests;
-  if (!leavesLastWave) return chosen;
+function selectApplied(manifests: readonly DesiredObject[], mode: SyncMode): readonly DesiredObject[] {
+  const chosen =
+    mode.type === "selective"
+      ? manifests.filter(({ ref, placement }) => !placement.hook && mode.includes(ref))
+      : manifests;
+  if (!mode.leavesLastWave) return chosen;
   const last = chosen.reduce((most, { placement }) => Math.max(most, placement.wave), Number.NEGATIVE_INFINITY);
   return chosen.map((each) => (each.placement.wave === last ? { ...each, rules: { skip: true } } : each));
 }
@@ -109,7 +112,7 @@ function findDryRunHazards({ live, recovered }: AppState, dryRuns: PreparedSync[
   return [...describeRecovery(recovered), ...findRestartNotices(updates), ...foreign];
 }
 
-/** A sync of some objects must not pass for one of the revision. */
+/** Keeps the record's head as it is, since a sync of some objects must not pass for one of the revision. */
 function keepRecordHead({ stored, operation }: AppState): Partial<PreparedSync> {
   const { revision = 0, digest = "", source, hooks, basis, renders, operation: last } = stored?.state ?? {};
   return {
@@ -124,13 +127,14 @@ function keepRecordHead({ stored, operation }: AppState): Partial<PreparedSync> 
   };
 }
 
-/** Assesses an order, with its chart rendered afresh if its release has been deployed since that was rendered. */
-async function loadCurrentAppState(site: SyncTarget, order: RunRequest): Promise<AppState> {
-  const first = await loadAppStateWithRecovery(site, order);
+/** Loads the app's state, with its chart rendered afresh if its release has been deployed since that was rendered. */
+async function loadCurrentAppState(target: SyncTarget, request: EngineRequest): Promise<AppState> {
+  const first = await loadAppStateWithRecovery(target, request);
   const outdated = findOutdated(first.releases);
   if (!outdated) return first;
-  const manifests = await outdated.renderAgain?.(order.manifests);
-  const second = manifests && (await loadAppStateWithRecovery(site, { ...order, manifests }));
+  const manifests = await outdated.renderAgain?.(request.desired.manifests);
+  const second =
+    manifests && (await loadAppStateWithRecovery(target, { ...request, desired: { ...request.desired, manifests } }));
   if (second && !findOutdated(second.releases)) return second;
   const release = formatRelease(outdated.release);
   throw new FairleadError(
@@ -139,37 +143,30 @@ async function loadCurrentAppState(site: SyncTarget, order: RunRequest): Promise
   );
 }
 
-/** Reads, plans and tries. */
-export async function prepareSync(
-  site: SyncTarget,
-  order: RunRequest,
-  purpose: DryRunPurpose = "sync",
-): Promise<SyncDraft> {
-  const { app, cluster } = site;
-  const { skipHooks, syncOptions = [], strictOrder = false } = order;
-  if (order.manifests.length === 0 && !order.allowEmpty) {
-    throw new FairleadError(
-      "input",
-      "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
-    );
-  }
-  const assessment = await (purpose === "sync"
-    ? loadCurrentAppState(site, order)
-    : loadAppStateWithRecovery(site, order));
-  const { catalog, live, mayAdopt, forbidden, excluded } = assessment;
-  const objection = forbidden ?? excluded;
-  if (objection) throw new FairleadError("refused", `Nothing was written.\n${objection}`);
-  const home = findNamespaceState(site, assessment, order);
-  const pruned = selectPruned(site, assessment, order);
+/** What a plan is made of, beside the app's state. */
+interface OrderedChanges {
+  readonly plan: Plan;
+  readonly declared: PreparedSync["declared"];
+  /** The objects that a prune will remove, unless something still uses them. */
+  readonly removable: readonly PruneCandidate[];
+  readonly displacements: readonly Displacement[];
+  /** A notice for each declared object in whose way something stays. */
+  readonly blocked: readonly Notice[];
+}
 
-  const chosen = selectApplied(assessment.manifests, order);
+/** Decides what is applied and pruned, and in which order. It is pure. */
+function orderChanges(target: SyncTarget, state: AppState, request: EngineRequest): OrderedChanges {
+  const { live, syncOptions } = state;
+  const { skipHooks, strictOrder = false } = request.policy;
+  const pruned = selectPruned(target, state, request);
+  const chosen = selectApplied(state.manifests, request.mode);
+  const removable = new Set<PruneCandidate>(pruned.filter((entry) => !isKeptByItself(entry, state, request.policy)));
+  const clashes = findDisplacements(chosen, state.pruneCandidates, live);
+  const displacements = clashes.filter(({ holder }) => removable.has(holder));
+  const blocked = clashes.filter(({ holder }) => !removable.has(holder)).map(describeDisplacement);
   const leavers = moveBeforeOperators(toPruneCandidates(pruned, live, syncOptions), live);
-  const going = new Set<PruneCandidate>(pruned.filter((entry) => !isKeptByItself(entry, assessment, order)));
-  const clashes = findDisplacements(chosen, assessment.pruneCandidates, live);
-  const displacements = clashes.filter(({ holder }) => going.has(holder));
-  const blocked = clashes.filter(({ holder }) => !going.has(holder)).map(describeDisplacement);
-  const ordered = planSync({
-    app,
+  const plan = planSync({
+    app: target.app,
     declared: chosen,
     view: live,
     leavers,
@@ -178,22 +175,57 @@ export async function prepareSync(
     skipHooks,
     syncOptions,
   });
-  const declared = indexByStep(chosen, ordered);
-  const applied = [...new Set(declared.values())];
-  checkObstacles(applied, { app, catalog, view: live, mayAdopt });
+  return { plan, declared: indexByStep(chosen, plan), removable: [...removable], displacements, blocked };
+}
 
-  const { input, dryRuns } = await dryRunChanges(site, order, assessment, { applied, pruned: [...going] }, purpose);
-  const plan = { ...ordered, hazards: [...ordered.hazards, ...blocked, ...findDryRunHazards(assessment, dryRuns)] };
-  const partial = order.only && keepRecordHead(assessment);
-  const draft = { ...assessment, ...partial, home, plan, declared, dryRuns, updater: input.updater };
-  if (purpose !== "diff") await checkRights(cluster, draft, order);
+/** Everything that comes before a sync's first write: read, plan, dry-run and check. It throws if the sync is refused. */
+export async function prepareSync(
+  target: SyncTarget,
+  request: EngineRequest,
+  purpose: DryRunPurpose = "sync",
+): Promise<SyncDraft> {
+  const { app, cluster, wording } = target;
+  const { desired, policy, mode, context } = request;
+  if (desired.manifests.length === 0 && !policy.allowEmpty) {
+    throw new FairleadError(
+      "input",
+      "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
+    );
+  }
+  const state = await (purpose === "sync" ? loadCurrentAppState : loadAppStateWithRecovery)(target, request);
+  const objection = state.forbidden ?? state.excluded;
+  if (objection) throw new RefusalError("refused", { summary: "Nothing was written.", causes: [objection] });
+  const namespaceState = findNamespaceState(target, state, request);
+
+  const { plan, declared, removable, displacements, blocked } = orderChanges(target, state, request);
+  const applied = [...new Set(declared.values())];
+  checkObstacles(applied, { app, wording, catalog: state.catalog, view: state.live, mayAdopt: state.mayAdopt });
+
+  const { input, dryRuns } = await dryRunChanges(target, request, state, { applied, pruned: removable }, purpose);
+  const hazards = [...plan.hazards, ...blocked, ...findDryRunHazards(state, dryRuns)];
+  const head = mode.type === "selective" && keepRecordHead(state);
+  const draft = {
+    ...state,
+    ...head,
+    namespaceState,
+    plan: { ...plan, hazards },
+    declared,
+    dryRuns,
+    updater: input.updater,
+  };
+  if (purpose !== "diff") await checkRights(cluster, draft, policy, context.signal);
   checkDryRuns(dryRuns, input, displacements, blocked);
   return draft;
 }
 
+/** Prepares a sync and dry-runs all of it, even a first install. It writes nothing. */
+export function dryRunSync(target: SyncTarget, options: RunRequest): Promise<PreparedSync> {
+  return prepareSync(target, splitRequest(options), "plan");
+}
+
 /** What a sync would do, with the server's warnings on its dry run among the hazards. */
-export async function planOnCluster(site: SyncTarget, order: RunRequest): Promise<Plan> {
-  const { plan, dryRuns, redact } = await prepareSync(site, order, "plan");
+export async function planOnCluster(target: SyncTarget, options: RunRequest): Promise<Plan> {
+  const { plan, dryRuns, redact } = await dryRunSync(target, options);
   const warned = [...dryRuns].flatMap(([{ ref, origin }, { warnings = [] }]) =>
     warnings.map((text) => ({ ref, origin, message: redact(text) })),
   );

@@ -17,10 +17,10 @@ export interface ObjectDryRun {
   readonly before?: KubeObject;
   readonly after?: KubeObject;
   readonly ceded?: boolean;
-  /** Set where the server has tried an update. */
+  /** What the update does to running pods, where the server has tried it. */
   readonly effects?: UpdateEffects;
   readonly rejection?: Rejection;
-  /** The server's, for a plan to show. A real write shows its own. */
+  /** The server's warnings, for a plan to show. A real write shows its own. */
   readonly warnings?: readonly string[];
 }
 
@@ -29,24 +29,25 @@ export interface PreparedSync {
   readonly plan: Plan;
   readonly catalog: ApiCatalog;
   readonly manifests: readonly DesiredObject[];
-  /** By the id of each step that applies it. */
+  /** Each desired object, by the id of each step that applies it. */
   readonly declared: ReadonlyMap<string, DesiredObject>;
   readonly revision: number;
   readonly digest: string;
   readonly source?: string;
   readonly hooks?: string;
   readonly basis?: string;
+  readonly instance?: string;
   readonly renders?: readonly RenderStatus[];
   readonly releases: readonly DeclaredRelease[];
   /** The revisions that Helm has deployed since the record was written. */
   readonly imported?: readonly ImportedRevision[];
-  /** It covers only some objects, so it is no operation of the record's: the head stays as it is. */
+  /** Whether the run covers only some objects. It is then no operation of the record's, whose head stays. */
   readonly isPartial?: boolean;
   readonly operation: RecordedOperation;
   readonly stored: StoredRecord | undefined;
   /** The recorded objects that are declared or still the app's, by key. */
   readonly inventory: ReadonlyMap<string, InventoryEntry>;
-  /** Those of them that are not declared. */
+  /** The inventory's objects that are not declared. */
   readonly pruneCandidates: readonly InventoryEntry[];
   readonly live: ObjectSnapshot;
   readonly dryRuns: ReadonlyMap<DesiredObject, ObjectDryRun>;

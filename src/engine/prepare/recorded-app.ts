@@ -25,7 +25,7 @@ export interface RecordedApp extends Omit<PreparedSync, "plan" | "declared" | "o
   readonly stored: StoredRecord;
   /** The number of the revision that was deployed last, which is not the record's if Helm deployed it. */
   readonly latestRevision: number;
-  /** The archive is damaged, or a delete hook in it cannot be unsealed. */
+  /** Whether the archive is damaged, or a delete hook in it cannot be unsealed. */
   readonly lacksManifests: boolean;
   readonly releaseStates: readonly ReleaseState[];
 }
@@ -33,34 +33,45 @@ export interface RecordedApp extends Omit<PreparedSync, "plan" | "declared" | "o
 const isDeleteHook = ({ object }: Manifest): boolean =>
   parsePlacement(object).phases.some((phase) => phase.endsWith("Delete"));
 
-/** Undefined if there is no such app. The sync options add to those of the last revision. */
+/** Reads an app as it was last deployed, if there is one. The sync options add to those of its last revision. */
 export async function readRecordedApp(
-  site: SyncTarget,
+  target: SyncTarget,
   options: AppOptions & Pick<AppSettings, "syncOptions">,
   trigger: HookTrigger,
 ): Promise<RecordedApp | undefined> {
   const { signal } = options;
-  const { app, cluster, forbids } = site;
-  const { catalog, stored } = await readRecordAndKinds(site, [], signal);
+  const { app, cluster, forbids } = target;
+  const { catalog, stored } = await readRecordAndKinds(target, [], signal);
   if (!stored) return undefined;
   const { revision, digest, source, hooks, basis, renders } = stored.state;
-  const history = await readHistory(site, { stored, catalog }, signal);
-  const recalled = history.loadLatest();
-  const { manifests: last = [], settings = stored.state } = recalled ?? {};
+  const history = await readHistory(target, { stored, catalog }, signal);
+  const loaded = history.loadLatest();
+  const { manifests: last = [], settings = stored.state } = loaded ?? {};
   const syncOptions = [...(settings.syncOptions ?? []), ...(options.syncOptions ?? [])];
   // Whoever can edit the record must gain nothing by it.
   const allowed = toDesiredObjects(last, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
   const manifests: readonly DesiredObject[] = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
-  const recovered = stored.isRestored ? await recoverEntries(site, stored, stored.state.inventory, signal) : [];
+  const recovered = stored.isRestored ? await recoverEntries(target, stored, stored.state.inventory, signal) : [];
   const inventory = withTakenOver(indexInventory(stored, app, catalog, recovered), history.takeover);
   const wanted = [...inventory.values()].flatMap(({ ref, version }) =>
     forbids?.(ref) ? [] : { ref, version, essential: true },
   );
   const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
   return {
-    ...{ catalog, stored, revision, digest, source, hooks, basis, renders, manifests, inventory, live, syncOptions },
+    catalog,
+    stored,
+    revision,
+    digest,
+    source,
+    hooks,
+    basis,
+    renders,
+    manifests,
+    inventory,
+    live,
+    syncOptions,
     releases: [],
-    lacksManifests: recalled ? (recalled.sealed ?? []).some(isDeleteHook) : revision > 0,
+    lacksManifests: loaded ? (loaded.sealed ?? []).some(isDeleteHook) : stored.state.history.length > 0,
     latestRevision: history.revisions.at(-1)?.revision ?? revision,
     releaseStates: history.releases,
     dryRuns: new Map(),

@@ -1,5 +1,5 @@
 import { getRecordName } from "../../core/app.ts";
-import { FairleadError, truncateList } from "../../core/errors.ts";
+import { RefusalError, truncateList } from "../../core/errors.ts";
 import { makeRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { LEASE } from "../../core/kinds.ts";
 import { fetchMissingPermissions, formatPermission, type Permission } from "../../kube/access-review.ts";
@@ -9,15 +9,15 @@ import { resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import { guardOptOut, guardProtected } from "../../plan/prune/guards.ts";
 import { resolveAppliedObjects } from "../history/inventory.ts";
-import type { DeleteOptions, Overrides } from "../options.ts";
+import type { Overrides } from "../options.ts";
 import type { PreparedSync } from "./prepared.ts";
 
-/** Only those that the run is sure to use. */
+/** The rights that the run is sure to use. */
 function findRequiredRights(
   prepared: PreparedSync,
   { confirmDeletion = false, pruneProtected }: Overrides,
 ): Permission[] {
-  const { plan, catalog, dryRuns: dryRuns, live, syncOptions } = prepared;
+  const { plan, catalog, dryRuns, live, syncOptions } = prepared;
   const on = (ref: ObjectRef, ...verbs: Permission["verb"][]): Permission[] => {
     const api = catalog.find(ref);
     return api ? verbs.map((verb) => ({ verb, api, namespace: ref.namespace, name: ref.name })) : [];
@@ -47,12 +47,17 @@ function findRequiredRights(
 }
 
 /** Throws if the user lacks a right that the run needs. A dry run would miss a first install, and every deletion. */
-export async function checkRights(cluster: Cluster, prepared: PreparedSync, options: DeleteOptions): Promise<void> {
-  const missing = await fetchMissingPermissions(cluster, findRequiredRights(prepared, options), options.signal);
+export async function checkRights(
+  cluster: Cluster,
+  prepared: PreparedSync,
+  overrides: Overrides,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const missing = await fetchMissingPermissions(cluster, findRequiredRights(prepared, overrides), signal);
   if (missing.length === 0) return;
   const lines = [...new Set(missing.map((right) => `cannot ${formatPermission(right)}`))];
-  throw new FairleadError(
-    "denied",
-    ["This user lacks rights that the run needs, so nothing was written.", ...truncateList(lines, 20)].join("\n"),
-  );
+  throw new RefusalError("denied", {
+    summary: "This user lacks rights that the run needs, so nothing was written.",
+    causes: truncateList(lines, 20),
+  });
 }

@@ -31,7 +31,7 @@ import type { StatusReader } from "../watch/status-watcher.ts";
 import { detectExpiredRun, runHook } from "./hook.ts";
 import { type ApplierDeps, type ApplyTarget, ObjectWriter } from "./writer.ts";
 
-/** The API server takes a moment to use a CRD's new schema, or to free a port. This many tries take about 3 s. */
+/** How often a write is tried in silence while the server takes up a new schema or frees a port: about 3 s. */
 const QUIET_TRIES = 7;
 
 /** A step that starts later than this in a run reads its object again. */
@@ -39,36 +39,38 @@ const SNAPSHOT_MAX_AGE = 2 * SECOND;
 
 /** Carries out the steps that apply an object. */
 export class Applier {
-  readonly #setting: ApplierDeps;
+  readonly #deps: ApplierDeps;
   readonly #writer: ObjectWriter;
-  /** A hook may change anything, so the first one ends the survey's life at once. */
+  /** When the snapshot is too old to trust. A hook may change anything, so the first one brings that on at once. */
   #snapshotExpiresAt = performance.now() + SNAPSHOT_MAX_AGE;
 
-  constructor(setting: ApplierDeps) {
-    this.#setting = setting;
-    this.#writer = new ObjectWriter(setting);
+  constructor(deps: ApplierDeps) {
+    this.#deps = deps;
+    this.#writer = new ObjectWriter(deps);
   }
 
   createTask(step: ApplyStep): Task {
-    const { prepared, observer, journal, grace } = this.#setting;
+    const { prepared, observer, journal, grace } = this.#deps;
     const declared = prepared.declared.get(step.id);
     if (!declared) throw new Error(`The plan's step ${step.id} has no manifest`);
     if (step.hook) this.#snapshotExpiresAt = 0;
-    const trustsSurvey = performance.now() < this.#snapshotExpiresAt && declared.api !== undefined;
+    const trustsSnapshot = performance.now() < this.#snapshotExpiresAt && declared.api !== undefined;
     let refresh: Task["refresh"];
     return {
       isWorkload: isWorkload(declared.object) && isBuiltInGroup(step.ref.group),
       grace: declared.rules.grace ?? grace,
       timeout: declared.rules.timeout,
-      run: async (turn) => {
-        const target = await this.#resolveTarget(step, declared, turn);
+      run: async (context) => {
+        const target = await this.#resolveTarget(step, declared, context);
         refresh = (signal) => observer.refresh({ ...toRef(target.object), api: target.api }, signal);
         let tries = 0;
         const attempt = (): Promise<StatusReader> =>
           step.hook
-            ? runHook(target, turn, this.#writer, this.#setting)
-            : this.#applyPlain(target, trustsSurvey && tries++ === 0, turn);
-        return retryUntilAccepted(turn, attempt, (rejection, failures) => this.#explain(target, rejection, failures));
+            ? runHook(target, context, this.#writer, this.#deps)
+            : this.#applyPlain(target, trustsSnapshot && tries++ === 0, context);
+        return retryUntilAccepted(context, attempt, (rejection, failures) =>
+          this.#explain(target, rejection, failures),
+        );
       },
       onReady: () => {
         if (step.hook) journal.markHookSucceeded(step.id);
@@ -78,9 +80,9 @@ export class Applier {
     };
   }
 
-  async #resolveTarget(step: ApplyStep, declared: DesiredObject, turn: TaskContext): Promise<ApplyTarget> {
-    const { app, prepared, journal } = this.#setting;
-    const api = declared.api ?? (await this.#awaitKind(declared, turn));
+  async #resolveTarget(step: ApplyStep, declared: DesiredObject, context: TaskContext): Promise<ApplyTarget> {
+    const { app, prepared, journal } = this.#deps;
+    const api = declared.api ?? (await this.#awaitKind(declared, context));
     const intended = resolveHookRef(declared, step.stage.phase, prepared.digest, journal.operation);
     const namespace = api.namespaced ? (intended.namespace ?? app.namespace) : undefined;
     const isAsDeclared = intended === declared.ref && namespace === intended.namespace;
@@ -95,18 +97,18 @@ export class Applier {
     return { step, declared, api, object };
   }
 
-  async #awaitKind({ ref, object }: DesiredObject, turn: TaskContext): Promise<ApiKind> {
-    const { observer } = this.#setting;
+  async #awaitKind({ ref, object }: DesiredObject, context: TaskContext): Promise<ApiKind> {
+    const { observer } = this.#deps;
     const { version } = splitApiVersion(object.apiVersion);
     for (let attempt = 0; ; attempt++) {
       // If discovery fails, so does the next try, and the wait is named as it is.
-      if (!observer.catalog.find(ref, version)) await observer.refreshCatalog(turn.signal).catch(() => undefined);
+      if (!observer.catalog.find(ref, version)) await observer.refreshCatalog(context.signal).catch(() => undefined);
       const { catalog } = observer;
       const api = catalog.find(ref, version);
       if (api) return api;
       const versions = catalog.kinds.filter((each) => toKindKey(each) === toKindKey(ref)).map((each) => each.version);
-      turn.waitOn(() => judgeMissingKind(object, versions, catalog.unavailable.get(ref.group)));
-      await waitToRetry(attempt, turn.signal);
+      context.waitOn(() => judgeMissingKind(object, versions, catalog.unavailable.get(ref.group)));
+      await waitToRetry(attempt, context.signal);
     }
   }
 
@@ -115,62 +117,63 @@ export class Applier {
     if (mayBeOldSchema && isMalformed(rejection)) return undefined;
     // Another Service of this wave may be about to give the port up.
     if (tries < QUIET_TRIES && isAllocated(rejection)) return undefined;
-    const context = { ...this.#setting.standing, changed: true, hasStatus: false };
-    return (view, now) => judgeRejection(object, rejection, { ...context, view, now });
+    const health = { ...this.#deps.healthSettings, changed: true, hasStatus: false };
+    return (view, now) => judgeRejection(object, rejection, { ...health, view, now });
   }
 
-  async #applyPlain(target: ApplyTarget, trustsSurvey: boolean, turn: TaskContext): Promise<StatusReader> {
-    const { prepared } = this.#setting;
-    const surveyed = prepared.live.get(target.declared.key);
-    const live = trustsSurvey ? surveyed : await this.#writer.read(target, turn);
-    const trial = prepared.dryRuns.get(target.declared);
-    if (!live && isExpiringJob(target.declared) && (await this.#hasExpired(target, turn))) {
+  async #applyPlain(target: ApplyTarget, trustsSnapshot: boolean, context: TaskContext): Promise<StatusReader> {
+    const { prepared } = this.#deps;
+    const snapshotted = prepared.live.get(target.declared.key);
+    const live = trustsSnapshot ? snapshotted : await this.#writer.read(target, context);
+    const dryRun = prepared.dryRuns.get(target.declared);
+    if (!live && isExpiringJob(target.declared) && (await this.#hasExpired(target, context))) {
       const { declared } = target;
-      const { journal } = this.#setting;
+      const { journal } = this.#deps;
       journal.put({
         ...journal.getEntry(declared.ref),
         ...toInventoryEntry(declared, declared.ref, undefined),
         digest: declared.digest,
       });
-      turn.report({ action: "skipped", note: EXPIRED });
+      context.report({ action: "skipped", note: EXPIRED });
       return () => toFinding("Completed", target.object, "has completed", { final: true });
     }
-    if (!live) return this.#writer.write(target, undefined, turn);
-    if (isRunOnEverySync(target.declared)) return this.#recreate(target, live, turn);
-    const isAsSurveyed = live === surveyed || (surveyed && computeFingerprint(live) === computeFingerprint(surveyed));
-    if (isAsSurveyed && trial?.need === "nothing") {
-      turn.report({ action: "unchanged" });
-      return this.#writer.track(target, live, false, trial.ceded);
+    if (!live) return this.#writer.write(target, undefined, context);
+    if (isRunOnEverySync(target.declared)) return this.#recreate(target, live, context);
+    const isAsSnapshotted =
+      live === snapshotted || (snapshotted && computeFingerprint(live) === computeFingerprint(snapshotted));
+    if (isAsSnapshotted && dryRun?.need === "nothing") {
+      context.report({ action: "unchanged" });
+      return this.#writer.track(target, live, false, dryRun.ceded);
     }
     try {
-      return await this.#writer.write(target, live, turn);
+      return await this.#writer.write(target, live, context);
     } catch (error) {
       const rejection = toRejection(error);
       if (!rejection.isImmutable) throw error;
-      const bar = findRecreationObstacle(target.declared, live, this.#setting.consents);
-      if (!bar) return this.#recreate(target, live, turn);
+      const bar = findRecreationObstacle(target.declared, live, this.#deps.overrides);
+      if (!bar) return this.#recreate(target, live, context);
       return failStep(
-        turn,
+        context,
         judgeImmutable(toRef(live), findImmutableFields(rejection, target.object, live), rejection, bar),
       );
     }
   }
 
   /** Whether a Job that is not there has succeeded since the plan was made, or while no run was alive. */
-  async #hasExpired(target: ApplyTarget, turn: TaskContext): Promise<boolean> {
-    const { dryRuns: dryRuns, inventory } = this.#setting.prepared;
+  async #hasExpired(target: ApplyTarget, context: TaskContext): Promise<boolean> {
+    const { dryRuns, inventory } = this.#deps.prepared;
     const wasDone = dryRuns.get(target.declared)?.need === "nothing" && inventory.get(target.declared.key)?.expires;
-    return wasDone || detectExpiredRun(target, turn, this.#setting);
+    return wasDone || detectExpiredRun(target, context, this.#deps);
   }
 
-  async #recreate(target: ApplyTarget, live: KubeObject, turn: TaskContext): Promise<StatusReader> {
-    const { remover, prepared } = this.#setting;
+  async #recreate(target: ApplyTarget, live: KubeObject, context: TaskContext): Promise<StatusReader> {
+    const { pruner, prepared } = this.#deps;
     const { api, object, declared } = target;
     // Nothing is deleted that could not be made again.
-    await prepared.updater.tryCreate({ api, object, handling: declared.handling }, turn.signal);
+    await prepared.updater.tryCreate({ api, object, handling: declared.handling }, context.signal);
     const address = { ...toRef(live), api };
-    await remover.retainClaims(live, address, turn);
-    await remover.deleteAndWait(live, address, turn);
-    return this.#writer.write(target, undefined, turn, "recreated");
+    await pruner.retainClaims(live, address, context);
+    await pruner.deleteAndWait(live, address, context);
+    return this.#writer.write(target, undefined, context, "recreated");
   }
 }

@@ -22,8 +22,8 @@ const CLEAN_UP_WITHIN = 30 * SECOND;
 export interface HookCleanupDeps extends ExecutorDeps {
   readonly cluster: Cluster;
   readonly journal: Journal;
-  readonly presenter: VerdictBuilder;
-  /** By the id of each step. */
+  readonly verdicts: VerdictBuilder;
+  /** Each desired object, by the id of its step. */
   readonly declared: ReadonlyMap<string, DesiredObject>;
 }
 
@@ -33,10 +33,10 @@ interface EndedHook {
   readonly hasPassed: boolean;
 }
 
-/** Of a hook with several phases, only its latest run counts, since that is the object in the cluster. */
-function findEnded(steps: readonly Step[], { board, declared }: HookCleanupDeps): EndedHook[] {
+/** The hooks that have ended. Of one with several phases only the latest run counts, as that is the live object. */
+function findEnded(steps: readonly Step[], { results, declared }: HookCleanupDeps): EndedHook[] {
   const started = steps.flatMap(({ id }) => {
-    const [report, hook] = [board.get(id), declared.get(id)];
+    const [report, hook] = [results.get(id), declared.get(id)];
     return report?.verdict && hook?.placement.hook ? [[toKey(report.ref), { hook, report }] as const] : [];
   });
   return [...new Map(started).values()].flatMap(({ hook, report }) => {
@@ -53,7 +53,7 @@ function wantsLog({ hook, report, hasPassed }: EndedHook): boolean {
 /** Never throws, like every read of a log. */
 async function readHookLog(
   { namespace = "", name, ...kind }: ObjectRef,
-  { cluster, presenter, signal }: HookCleanupDeps,
+  { cluster, verdicts, signal }: HookCleanupDeps,
 ): Promise<string[]> {
   const selector = {
     Pod: { fieldSelector: `metadata.name=${name}` },
@@ -69,31 +69,31 @@ async function readHookLog(
       previous: false,
     })),
   );
-  return (await Promise.all(logs.map((log) => presenter.readLines(log)))).flat();
+  return (await Promise.all(logs.map((log) => verdicts.readLines(log)))).flat();
 }
 
-async function deleteHook(spent: readonly EndedHook[], setting: HookCleanupDeps): Promise<void> {
+async function deleteHook(spent: readonly EndedHook[], deps: HookCleanupDeps): Promise<void> {
   if (spent.length === 0) return;
   // Once a hook has gone, only the record knows that it ran.
-  await setting.journal.save();
+  await deps.journal.save();
   const removals = chainLayers(
     layOutRemovals(
       spent.map(({ report }) => ({ ref: report.ref, wave: report.stage?.wave ?? 0 })),
       "Prune",
     ),
   );
-  const aside = new ResultCollector(setting.presenter, () => undefined);
-  await execute(removals, { ...setting, board: aside, emit: () => undefined, timeout: CLEAN_UP_WITHIN });
+  const aside = new ResultCollector(deps.verdicts, () => undefined);
+  await execute(removals, { ...deps, results: aside, emit: () => undefined, timeout: CLEAN_UP_WITHIN });
   for (const { ref, action, note, verdict } of removals.flatMap(({ id }) => aside.get(id) ?? [])) {
     const message = `The hook ${formatRef(ref)} stays despite its delete policy: ${note ?? `it ${verdict?.message ?? "was not reached"}`}.`;
-    if (action !== "deleted") setting.emit({ type: "warning", ref, message });
+    if (action !== "deleted") deps.emit({ type: "warning", ref, message });
   }
 }
 
-async function cleanUp(ended: readonly EndedHook[], outcome: Outcome, setting: HookCleanupDeps): Promise<void> {
-  const { board, declared } = setting;
+async function cleanUp(ended: readonly EndedHook[], outcome: Outcome, deps: HookCleanupDeps): Promise<void> {
+  const { results, declared } = deps;
   for (const { report } of ended.filter((each) => !each.report.log && wantsLog(each))) {
-    board.amend(report.id, { log: await readHookLog(report.ref, setting) });
+    results.amend(report.id, { log: await readHookLog(report.ref, deps) });
   }
   const isSpent = ({ hook, hasPassed }: EndedHook): boolean => {
     // Helm's policies go by the hook's own result, and Argo CD's by the operation's.
@@ -102,19 +102,19 @@ async function cleanUp(ended: readonly EndedHook[], outcome: Outcome, setting: H
       hook.placement.deletePolicies.includes(hasSucceeded ? "HookSucceeded" : "HookFailed") && !declared.has(hook.key)
     );
   };
-  await deleteHook(ended.filter(isSpent), setting);
+  await deleteHook(ended.filter(isSpent), deps);
 }
 
-/** For Helm's hooks of the PreSync phase, once all of them have passed and before the first object is applied. */
-export async function cleanUpPreHooks(steps: readonly Step[], setting: HookCleanupDeps): Promise<void> {
+/** Applies the delete policies of Helm's PreSync hooks, once all have passed and before the first object is applied. */
+export async function cleanUpPreHooks(steps: readonly Step[], deps: HookCleanupDeps): Promise<void> {
   // What a run that was cut short has left under such a hook's name may be its run in the next phase.
   const isSure = ({ hook, report }: EndedHook): boolean =>
     report.action !== "resumed" || hook.placement.phases.length === 1;
-  const ended = findEnded(steps, setting).filter((each) => each.hook.placement.helmEvents && isSure(each));
-  await cleanUp(ended, "succeeded", setting);
+  const ended = findEnded(steps, deps).filter((each) => each.hook.placement.helmEvents && isSure(each));
+  await cleanUp(ended, "succeeded", deps);
 }
 
-/** For all hooks, when their operation has ended. One that is still running is spared. */
-export async function cleanUpHooks(steps: readonly Step[], outcome: Outcome, setting: HookCleanupDeps): Promise<void> {
-  if (outcome === "succeeded" || outcome === "failed") await cleanUp(findEnded(steps, setting), outcome, setting);
+/** Applies every hook's delete policy when the operation has ended. One that is still running stays. */
+export async function cleanUpHooks(steps: readonly Step[], outcome: Outcome, deps: HookCleanupDeps): Promise<void> {
+  if (outcome === "succeeded" || outcome === "failed") await cleanUp(findEnded(steps, deps), outcome, deps);
 }

@@ -10,29 +10,29 @@ import type { TaskContext } from "../execute/executor.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import type { ApplierDeps, ApplyTarget, ObjectWriter } from "./writer.ts";
 
-/** A Job that is applied over its finished self does not run, so one is replaced whatever its policy. */
+/** Whether a live hook may be deleted first. A Job always may, since it does not run if applied over its finished self. */
 async function checkReplaceable(
   { declared }: ApplyTarget,
   live: KubeObject,
-  turn: TaskContext,
-  setting: ApplierDeps,
+  context: TaskContext,
+  deps: ApplierDeps,
 ): Promise<boolean> {
   if (isJobOrPod(declared.ref)) return true;
-  const hasPlainTwin = setting.prepared.declared.has(declared.key);
+  const hasPlainTwin = deps.prepared.declared.has(declared.key);
   if (hasPlainTwin || !declared.placement.deletePolicies.includes("BeforeHookCreation")) return false;
-  return (await setting.remover.checkGuards(live, turn.signal)) === undefined;
+  return (await deps.pruner.checkGuards(live, context.signal)) === undefined;
 }
 
-/** Earlier operations' hooks with generated names, as the survey saw them. */
+/** Earlier operations' hooks with generated names, as the snapshot has them. */
 function findEarlierRuns({ declared }: ApplyTarget, { prepared }: ApplierDeps): KubeObject[] {
   if (declared.object.metadata.name) return [];
   return prepared.pruneCandidates.flatMap(({ ref, hook }) => (hook && prepared.live.get(toKey(ref))) || []);
 }
 
-/** A Job that cleans up after itself may have run and gone while no run was alive. Its events outlive it. */
+/** Whether a Job with a time to live has run and gone while no run was alive, as its events show. */
 export async function detectExpiredRun(
   { object, declared, step }: ApplyTarget,
-  turn: TaskContext,
+  context: TaskContext,
   { cluster, prepared }: ApplierDeps,
 ): Promise<boolean> {
   const { operation, stored } = prepared;
@@ -41,7 +41,7 @@ export async function detectExpiredRun(
     return false;
   const fieldSelector = `involvedObject.kind=Job,involvedObject.name=${name},reason=Completed`;
   const events = await ignoreForbidden(
-    cluster.list({ api: EVENTS, namespace, fieldSelector }, { signal: turn.signal }),
+    cluster.list({ api: EVENTS, namespace, fieldSelector }, { signal: context.signal }),
   );
   const since =
     events?.items.filter(
@@ -56,34 +56,34 @@ export async function detectExpiredRun(
 /** Starts a hook, unless it has been started already. */
 export async function runHook(
   target: ApplyTarget,
-  turn: TaskContext,
+  context: TaskContext,
   writer: ObjectWriter,
-  setting: ApplierDeps,
+  deps: ApplierDeps,
 ): Promise<StatusReader> {
-  const { journal, remover, emit } = setting;
+  const { journal, pruner, emit } = deps;
   const { step, declared, api, object } = target;
   const { id: operation, hooksDone } = journal.operation;
   const ref = toRef(object);
   const isDone = hooksDone.includes(step.id);
   // Read before the events: a Job that went between the two would be in neither.
-  const live = isDone ? undefined : await writer.read(target, turn);
-  if (isDone || (await detectExpiredRun(target, turn, setting))) {
-    turn.report({ action: "resumed", ref });
+  const live = isDone ? undefined : await writer.read(target, context);
+  if (isDone || (await detectExpiredRun(target, context, deps))) {
+    context.report({ action: "resumed", ref });
     return () => toFinding("Completed", ref, "succeeded in the run that was cut short", { final: true });
   }
   const sent = withOperationMark(object, declared, step.stage.phase, operation);
-  const started = (live ? [live] : findEarlierRuns(target, setting)).find((each) =>
+  const started = (live ? [live] : findEarlierRuns(target, deps)).find((each) =>
     isRunOf(each, declared, step.stage.phase, operation),
   );
   if (started) {
     // This run's own first try made it, if the operation is new and the hook has its mark.
-    const isOwn = setting.prepared.stored?.state.operation.id !== operation && isMadeFrom(started, sent);
-    turn.report({ action: isOwn ? "created" : "resumed", ref: toRef(started) });
+    const isOwn = deps.prepared.stored?.state.operation.id !== operation && isMadeFrom(started, sent);
+    context.report({ action: isOwn ? "created" : "resumed", ref: toRef(started) });
     // The watch may not have seen it yet, and would then take it for deleted.
-    setting.observer.recordWrite(started);
+    deps.observer.recordWrite(started);
     return writer.track(target, started, false);
   }
-  const replaces = live !== undefined && (await checkReplaceable(target, live, turn, setting));
+  const replaces = live !== undefined && (await checkReplaceable(target, live, context, deps));
   if (replaces) {
     if (isRunningCleanly(live))
       emit({
@@ -93,7 +93,7 @@ export async function runHook(
       });
     // It may be the only trace of its run in an earlier phase.
     await journal.save();
-    await remover.deleteAndWait(live, { ...ref, api }, turn);
+    await pruner.deleteAndWait(live, { ...ref, api }, context);
   }
-  return writer.write({ ...target, object: sent }, replaces ? undefined : live, turn);
+  return writer.write({ ...target, object: sent }, replaces ? undefined : live, context);
 }

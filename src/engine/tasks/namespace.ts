@@ -9,7 +9,7 @@ function buildNamespace(metadata: ObjectMeta): KubeObject {
   return { apiVersion: "v1", kind: "Namespace", metadata };
 }
 
-/** The record and the lock live in it, so it comes before them. Where the app declares it, its step does the rest. */
+/** Creates the app's namespace, ahead of the record and lock that it holds. If it is declared, its step does the rest. */
 export async function createNamespace(
   cluster: Cluster,
   name: string,
@@ -24,7 +24,7 @@ export async function createNamespace(
   }
 }
 
-/** Each app has a field manager of its own, so that apps in one namespace do not remove each other's labels. */
+/** Applies a namespace's metadata. Each app has its own field manager, so that none removes another's labels. */
 export async function applyNamespace(
   cluster: Cluster,
   app: App,

@@ -2,6 +2,7 @@ import { type App, isRecordNamespace, isRecordOf, KEY_LABEL } from "../../core/a
 import { formatRef, type ObjectRef, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn, getList } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { findCondition } from "../../health/signals.ts";
 import { ignoreForbidden, listNamespaceContents } from "../../kube/cache/snapshot.ts";
 import type { Cluster, Endpoint } from "../../kube/cluster.ts";
@@ -22,12 +23,13 @@ export interface PruneGuardContext {
   readonly app: App;
   readonly operation: "Prune" | "Delete";
   readonly pruneProtected?: boolean;
+  readonly wording?: OptionWording;
   /** The app's objects that must outlast the run. */
   readonly staying: readonly ObjectRef[];
   readUsage(ref: ObjectRef): Promise<readonly UsageIndex[]>;
   /** Whether something in a namespace will have gone by then. */
   willHaveGone?(object: KubeObject): boolean;
-  heirOf?(ref: ObjectRef): string | undefined;
+  findNextOwner?(ref: ObjectRef): string | undefined;
   readonly signal?: AbortSignal;
 }
 
@@ -74,9 +76,9 @@ async function findJobGranted(
   const accounts = subjects.filter(
     (each) => getIn(each, "kind") === "ServiceAccount" && (getIn(each, "namespace") || namespace) === namespace,
   );
-  const accountOf = (job: KubeObject): unknown =>
+  const getAccount = (job: KubeObject): unknown =>
     getIn(job, "spec", "template", "spec", "serviceAccountName") || "default";
-  return jobs.find((job) => accounts.some((account) => getIn(account, "name") === accountOf(job)));
+  return jobs.find((job) => accounts.some((account) => getIn(account, "name") === getAccount(job)));
 }
 
 /** Why an object is still needed, or too precious to delete without being told to. */
@@ -86,8 +88,8 @@ export async function checkPruneGuards(live: KubeObject, given: PruneGuardContex
   // An Application's finalizer would hold up the deletion of its own namespace for ever.
   if ((given.operation === "Prune" || app.application) && isRecordNamespace(app, ref))
     return "it holds this app's record";
-  const heir = given.heirOf?.(ref);
-  if (heir) return `${heir} declares it, and will take it over`;
+  const nextOwner = given.findNextOwner?.(ref);
+  if (nextOwner) return `${nextOwner} declares it, and will take it over`;
   const grantsRights = given.operation === "Prune" && ref.group === ROLE_BINDINGS.group && ref.namespace !== undefined;
   const job = grantsRights ? await findJobGranted(live, given) : undefined;
   if (job) return `${formatRef(toRef(job))} still uses it`;
@@ -106,5 +108,5 @@ export async function checkPruneGuards(live: KubeObject, given: PruneGuardContex
     toKindKey(ref) === "Namespace"
       ? guardForeignContents(await listNamespaceContents(ref.name, cluster, signal), goesToo)
       : guardProtected(live);
-  return precious && `${precious}; --prune-protected deletes it`;
+  return precious && `${precious}; ${(given.wording ?? FLAG_WORDING).name("pruneProtected")} deletes it`;
 }

@@ -4,7 +4,7 @@ import { type App, isRecordNamespace } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toRef } from "../../core/identity.ts";
 import { getIn, getNumber } from "../../core/json.ts";
-import { CLAIM, isWorkload } from "../../core/kinds.ts";
+import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { judgeRequestError } from "../../health/rejection.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
@@ -49,41 +49,44 @@ function deletesClaims(live: KubeObject): boolean {
 export async function releaseClaims(
   live: KubeObject,
   address: ObjectAddress,
-  turn: TaskContext,
+  context: TaskContext,
   { cluster, observer, write }: ClaimReleaseDeps,
 ): Promise<string[]> {
   const { uid, namespace } = live.metadata;
   const policy = { metadata: { uid }, spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
-  const listing = cluster.list({ api: CLAIMS, namespace }, { signal: turn.signal, metadataOnly: true });
+  const listing = cluster.list({ api: CLAIMS, namespace }, { signal: context.signal, metadataOnly: true });
   // With another policy, only a run that was cut short here can have left one tied.
   const claims = (await (deletesClaims(live) ? listing : ignoreForbidden(listing)))?.items ?? [];
   const tied = claims.filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
   if (tied.length === 0) return [];
   if (deletesClaims(live)) {
-    const { generation = 0 } = (await write(turn, (signal) => cluster.patch(address, "merge", policy, { signal })))
+    const { generation = 0 } = (await write(context, (signal) => cluster.patch(address, "merge", policy, { signal })))
       .metadata;
     const hasSeen = (set: KubeObject): boolean => (getNumber(set, "status", "observedGeneration") ?? 0) >= generation;
-    await observer.waitFor((view) => (view.find(toObjectQuery(live)) ?? []).every(hasSeen) || undefined, turn.signal);
+    await observer.waitFor(
+      (view) => (view.find(toObjectQuery(live)) ?? []).every(hasSeen) || undefined,
+      context.signal,
+    );
   }
   const untie = { metadata: { ownerReferences: [{ uid, $patch: "delete" }] } };
   const names = tied.flatMap(({ metadata }) => metadata.name ?? []);
   await Promise.all(
     names.map((name) =>
-      write(turn, (signal) => cluster.patch({ api: CLAIMS, namespace, name }, "strategic", untie, { signal })),
+      write(context, (signal) => cluster.patch({ api: CLAIMS, namespace, name }, "strategic", untie, { signal })),
     ),
   );
   return names;
 }
 
-export interface PrunerDeps extends Pick<PruneGuardContext, "heirOf"> {
+export interface PrunerDeps extends Pick<PruneGuardContext, "findNextOwner"> {
   readonly cluster: Cluster;
   readonly app: App;
   readonly observer: Observer;
-  readonly rereader: BatchReader;
+  readonly reader: BatchReader;
   readonly journal: Pick<Journal, "getEntry" | "forget">;
   readonly write: LockedWrite;
   readonly operation: "Prune" | "Delete";
-  readonly consents: Overrides;
+  readonly overrides: Overrides & Pick<PruneGuardContext, "wording">;
   readonly syncOptions: readonly string[];
   /** The declared objects. */
   readonly staying: readonly KubeObject[];
@@ -96,27 +99,27 @@ type PruneResult = Pick<ObjectReport, "action" | "note">;
 export class Pruner {
   /** What was kept for good, so that no later run would delete it. */
   readonly retained: ObjectRef[] = [];
-  readonly #setting: PrunerDeps;
-  /** Guards that ask at the same time share one list. */
+  readonly #deps: PrunerDeps;
+  /** The lists of pods that are in flight, which guards that ask at the same time share. */
   readonly #podLists = new Map<string | undefined, Promise<UsageIndex | undefined>>();
 
   #declaredUsage: UsageIndex | undefined;
   readonly #staying: ObjectRef[];
 
-  constructor(setting: PrunerDeps) {
-    this.#setting = setting;
-    this.#staying = setting.staying.map(toRef);
+  constructor(deps: PrunerDeps) {
+    this.#deps = deps;
+    this.#staying = deps.staying.map(toRef);
   }
 
   createTask(ref: ObjectRef): Task {
-    const run = async (turn: TaskContext): Promise<undefined> => {
+    const run = async (context: TaskContext): Promise<undefined> => {
       const fate = await retryUntilAccepted(
-        turn,
-        () => this.#remove(ref, turn),
+        context,
+        () => this.#remove(ref, context),
         (rejection) => () => judgeRequestError(ref, rejection),
       );
       if (fate.action === "kept") this.#staying.push(ref);
-      turn.report(fate);
+      context.report(fate);
     };
     return { isWorkload: false, run };
   }
@@ -126,19 +129,20 @@ export class Pruner {
       cluster,
       app,
       operation,
-      heirOf,
-      consents: { pruneProtected },
-    } = this.#setting;
+      findNextOwner,
+      overrides: { pruneProtected, wording },
+    } = this.#deps;
     const staying = this.#staying;
-    const usageBeside = (ref: ObjectRef): Promise<readonly UsageIndex[]> => this.#readUsage(ref, signal);
+    const readUsage = (ref: ObjectRef): Promise<readonly UsageIndex[]> => this.#readUsage(ref, signal);
     return checkPruneGuards(live, {
       cluster,
       app,
       operation,
       pruneProtected,
+      wording,
       staying,
-      heirOf,
-      readUsage: usageBeside,
+      findNextOwner,
+      readUsage,
       signal,
     });
   }
@@ -147,10 +151,10 @@ export class Pruner {
   async deleteAndWait(
     live: KubeObject,
     address: ObjectAddress,
-    turn: TaskContext,
+    context: TaskContext,
     onDeleting?: () => void,
   ): Promise<void> {
-    await this.#sendDelete(live, address, turn);
+    await this.#sendDelete(live, address, context);
     const lingers =
       this.#choosePropagation(live) !== "Background" ||
       live.metadata.finalizers?.length ||
@@ -158,32 +162,32 @@ export class Pruner {
       live.kind === "Pod";
     if (!lingers) return;
     onDeleting?.();
-    await waitForDeletion(live, this.#setting.observer, turn);
+    await waitForDeletion(live, this.#deps.observer, context);
   }
 
-  /** A StatefulSet may own its claims, which the guard on bound claims would then never see. */
-  async retainClaims(live: KubeObject, address: ObjectAddress, turn: TaskContext): Promise<void> {
-    const names = live.kind === "StatefulSet" ? await releaseClaims(live, address, turn, this.#setting) : [];
+  /** Releases the claims that a StatefulSet owns, which would go with it past the guard on bound claims. */
+  async retainClaims(live: KubeObject, address: ObjectAddress, context: TaskContext): Promise<void> {
+    const names = live.kind === "StatefulSet" ? await releaseClaims(live, address, context, this.#deps) : [];
     const ref = toRef(live);
     const message = `The claims of ${formatRef(ref)} may hold data, and are kept despite its retention policy: ${truncateList(names).join(", ")}.`;
-    if (names.length > 0) this.#setting.emit({ type: "warning", ref, message });
+    if (names.length > 0) this.#deps.emit({ type: "warning", ref, message });
   }
 
-  async #sendDelete(live: KubeObject, address: ObjectAddress, turn: TaskContext): Promise<void> {
-    const { cluster, write } = this.#setting;
+  async #sendDelete(live: KubeObject, address: ObjectAddress, context: TaskContext): Promise<void> {
+    const { cluster, write } = this.#deps;
     const { uid, deletionTimestamp } = live.metadata;
     const propagation = this.#choosePropagation(live);
     try {
-      if (!deletionTimestamp) await write(turn, (signal) => cluster.delete(address, { uid, propagation, signal }));
+      if (!deletionTimestamp) await write(context, (signal) => cluster.delete(address, { uid, propagation, signal }));
     } catch (error) {
       // The precondition: it has gone, and its name is another's.
       if (!hasStatus(error, 409)) throw error;
     }
   }
 
-  /** The app's options are not for its hooks, which have policies of their own. */
+  /** An object's sync options. The app's are not for its hooks, which have policies of their own. */
   #resolveOptions(live: KubeObject): ResolvedSyncOptions {
-    const { journal, syncOptions } = this.#setting;
+    const { journal, syncOptions } = this.#deps;
     return resolveSyncOptions(journal.getEntry(toRef(live))?.hook ? [] : syncOptions, live);
   }
 
@@ -192,7 +196,7 @@ export class Pruner {
   }
 
   async #resolveAddress(ref: ObjectRef, signal: AbortSignal): Promise<ObjectAddress | undefined> {
-    const { observer } = this.#setting;
+    const { observer } = this.#deps;
     const catalog = observer.catalog.unavailable.has(ref.group)
       ? await observer.refreshCatalog(signal)
       : observer.catalog;
@@ -204,35 +208,35 @@ export class Pruner {
   }
 
   /** An object that a later run may yet delete stays in the record. */
-  async #remove(ref: ObjectRef, turn: TaskContext): Promise<PruneResult> {
-    const { rereader, app, journal, operation, consents } = this.#setting;
-    const address = await this.#resolveAddress(ref, turn.signal);
-    const live = address && (await rereader.read(ref, address.api.version, turn.signal));
+  async #remove(ref: ObjectRef, context: TaskContext): Promise<PruneResult> {
+    const { reader, app, journal, operation, overrides } = this.#deps;
+    const address = await this.#resolveAddress(ref, context.signal);
+    const live = address && (await reader.read(ref, address.api.version, context.signal));
     const foreign = live && guardOwnership(live, app, journal.getEntry(ref));
     if (address && live && !foreign) {
       const isGoing = live.metadata.deletionTimestamp !== undefined;
       const handling = this.#resolveOptions(live);
       const unwilling = isGoing
         ? undefined
-        : (guardOptOut(live, handling, operation, consents.confirmDeletion ?? false) ??
-          describeUnproven(journal.getEntry(ref), consents.pruneProtected));
+        : (guardOptOut(live, handling, operation, overrides.confirmDeletion ?? false, overrides.wording) ??
+          describeUnproven(journal.getEntry(ref), overrides.pruneProtected, overrides.wording));
       if (unwilling && handling.Delete !== "confirm") this.retained.push(ref);
-      const note = unwilling ?? (isGoing ? undefined : await this.checkGuards(live, turn.signal));
+      const note = unwilling ?? (isGoing ? undefined : await this.checkGuards(live, context.signal));
       if (note) return { action: "kept", note };
       if (isRecordNamespace(app, ref) && !isGoing) {
         // It holds the lock, so the wait for it is left to a step that runs after the release.
-        await this.#sendDelete(live, address, turn);
+        await this.#sendDelete(live, address, context);
         return { action: "deleting" };
       }
-      if (!isGoing && !consents.pruneProtected) await this.retainClaims(live, address, turn);
-      await this.deleteAndWait(live, address, turn, () => turn.report({ action: "deleting" }));
+      if (!isGoing && !overrides.pruneProtected) await this.retainClaims(live, address, context);
+      await this.deleteAndWait(live, address, context, () => context.report({ action: "deleting" }));
     }
     journal.forget(ref);
     return foreign ? { action: "kept", note: foreign } : { action: "deleted" };
   }
 
   async #readUsage(ref: ObjectRef, signal: AbortSignal): Promise<readonly UsageIndex[]> {
-    const { cluster, emit, staying } = this.#setting;
+    const { cluster, emit, staying } = this.#deps;
     const { namespace } = ref;
     const listing =
       this.#podLists.get(namespace) ??

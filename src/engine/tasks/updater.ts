@@ -44,7 +44,7 @@ export interface ApplyRequest {
   readonly api: ApiKind;
   readonly object: KubeObject;
   readonly handling: ResolvedSyncOptions;
-  /** Default: Fairlead's own. */
+  /** The field manager. Default: Fairlead's own. */
   readonly manager?: string;
 }
 
@@ -99,7 +99,7 @@ export class Updater {
     this.#ignorerFor = ignorerFor;
   }
 
-  /** `over` is the live object as last read. Throws an `ImmutableError` if only a new object can be as declared. */
+  /** Applies over the live object as last read. Throws an `ImmutableError` if only a new object can be as declared. */
   async apply(update: ApplyRequest, over: KubeObject | undefined, given: WriteOptions): Promise<AppliedObject> {
     const { api, object, manager } = update;
     const options = { ...given, fieldManager: manager };
@@ -134,7 +134,7 @@ export class Updater {
     return withField(withField(tried, ["metadata", "generateName"], undefined), ["metadata", "name"], name);
   }
 
-  /** The server looks for a namesake only after it has accepted an object, so a dry run tries it even beside one. */
+  /** Why the server would refuse the object as a new one. It looks for a namesake only after it has accepted it. */
   async #findCreateRefusal(update: ApplyRequest, signal: AbortSignal | undefined): Promise<ApiError | undefined> {
     const options = { ...withoutWarnings(signal), dryRun: true, fieldValidation: toFieldValidation(update.handling) };
     const tryAsNew = (object: KubeObject): Promise<ApiError | undefined> =>
@@ -149,7 +149,7 @@ export class Updater {
     return refusal && isAllocated(refusal) ? tryAsNew(withoutAllocations(update.object)) : refusal;
   }
 
-  /** A right on one name cannot cover a plain create. An apply is checked as one too, and against any namesake. */
+  /** Tries a new object by an apply, for a user whose rights name it and so cannot cover a plain create. */
   async #tryByName(update: ApplyRequest, signal: AbortSignal | undefined): Promise<void> {
     await this.apply(update, undefined, { ...withoutWarnings(signal), dryRun: true }).catch((error) => {
       // Next to nothing in a Job or a pod may change, and nothing is lost with one.
@@ -234,7 +234,7 @@ export class Updater {
     return undefined;
   }
 
-  /** A field is immutable if the server refuses it in an update and takes it in a new object, whatever its words. */
+  /** The error for a refused update. It is an `ImmutableError` if the server would take the same object as a new one. */
   async #explainRefusal(update: ApplyRequest, refusal: ApiError, signal: AbortSignal | undefined): Promise<ApiError> {
     if (getFieldCauses(refusal).length === 0 || isAllocated(refusal)) return refusal;
     const asNew = await this.#findCreateRefusal(update, signal);
@@ -314,7 +314,7 @@ export class Updater {
     return (await ignoreForbidden(this.#cluster.update(api, whole, options))) ?? stripped;
   }
 
-  /** It changes no field, so nothing restarts. */
+  /** Takes over the predecessors' fields. It changes no value, so nothing restarts. */
   #inherit(
     api: ApiKind,
     live: KubeObject,

@@ -8,6 +8,7 @@ import type { Observer } from "../../kube/cache/observer.ts";
 import type { BatchReader } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
+import type { RecreationOverrides } from "../../plan/apply/recreation.ts";
 import { isJobOrPod, isMadeFrom } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, getDefinedKind } from "../../plan/desired/objects.ts";
 import { findOtherOwner } from "../../plan/hazards/preflight.ts";
@@ -18,7 +19,6 @@ import { failStep } from "../execute/retry.ts";
 import type { LockedWrite } from "../execute/session.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
 import type { Journal } from "../history/journal.ts";
-import type { ApplyOptions } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
 import type { Action, SyncEvent } from "../result.ts";
 import { createStatusReader, type HealthSettings, toObjectQuery, waitForDeletion } from "../watch/status-reader.ts";
@@ -32,13 +32,13 @@ export interface ApplierDeps {
   readonly app: App;
   readonly prepared: PreparedSync;
   readonly observer: Observer;
-  readonly rereader: BatchReader;
+  readonly reader: BatchReader;
   readonly journal: Journal;
-  readonly remover: Pruner;
+  readonly pruner: Pruner;
   readonly write: LockedWrite;
   readonly grace?: number;
-  readonly consents: Pick<ApplyOptions, "recreate" | "pruneProtected" | "confirmDeletion">;
-  readonly standing: Pick<HealthSettings, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
+  readonly overrides: RecreationOverrides;
+  readonly healthSettings: Pick<HealthSettings, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
   emit(event: SyncEvent): void;
 }
 
@@ -54,28 +54,30 @@ export interface ApplyTarget {
 export class ObjectWriter {
   /** The kinds whose CRDs this run has updated. */
   readonly redefined = new Set<string>();
-  readonly #setting: ApplierDeps;
+  readonly #deps: ApplierDeps;
 
-  constructor(setting: ApplierDeps) {
-    this.#setting = setting;
+  constructor(deps: ApplierDeps) {
+    this.#deps = deps;
   }
 
-  /** The live object now. If another app has made it since the survey, the run fails. */
-  async read({ api, object }: ApplyTarget, turn: TaskContext): Promise<KubeObject | undefined> {
-    const { rereader, app, prepared } = this.#setting;
-    const live = await rereader.read(toRef(object), api.version, turn.signal);
+  /** The live object now. If another app has made it since the snapshot, the run fails. */
+  async read({ api, object }: ApplyTarget, context: TaskContext): Promise<KubeObject | undefined> {
+    const { reader, app, prepared, overrides } = this.#deps;
+    const live = await reader.read(toRef(object), api.version, context.signal);
     const rival = live && !prepared.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
-    return rival ? failStep(turn, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`)) : live;
+    if (!rival) return live;
+    const remedy = app.application && { remedy: `Remove it there, or ${overrides.wording?.enable("adopt")}` };
+    return failStep(context, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`, remedy));
   }
 
-  /** `asNew` is how the creation of the object is reported. */
+  /** Applies an object and records it. `asNew` is how its creation is reported. */
   async write(
     target: ApplyTarget,
     live: KubeObject | undefined,
-    turn: TaskContext,
+    context: TaskContext,
     asNew: Action = "created",
   ): Promise<StatusReader> {
-    const { app, journal, prepared, observer, write, emit } = this.#setting;
+    const { app, journal, prepared, observer, write, emit } = this.#deps;
     const {
       api,
       object,
@@ -85,7 +87,7 @@ export class ObjectWriter {
     const ref = toRef(object);
     // What may be deleted the moment that it ends is watched from before it starts.
     if (isJobOrPod(ref) || (step.hook && !isBuiltInGroup(ref.group))) {
-      await observer.waitFor((view) => view.find(toObjectQuery(object)) ?? [], turn.signal);
+      await observer.waitFor((view) => view.find(toObjectQuery(object)) ?? [], context.signal);
     }
     const onWarning = (message: string): void => emit({ type: "warning", ref, message: prepared.redact(message) });
     if (toKindKey(ref) === "Secret" && !(await journal.saveKey(ref.namespace ?? ""))) onWarning(NO_KEY);
@@ -97,25 +99,25 @@ export class ObjectWriter {
     // A hook may run and delete itself while the reply is lost, and sending it again would then run it twice.
     const isRepeatable = !(step.hook && isJobOrPod(ref));
     const options = { onWarning, fieldValidation, isRepeatable } as const;
-    const result = await write(turn, async (signal) => {
+    const result = await write(context, async (signal) => {
       const started = isRepeatable ? undefined : await this.#findStarted(object, signal);
       return started
         ? { started }
         : prepared.updater.apply({ api, object, handling, manager }, live, { ...options, signal });
     });
     if ("started" in result) {
-      turn.report({ action: asNew, ref });
+      context.report({ action: asNew, ref });
       return this.track(target, result.started, true);
     }
     const { object: applied, before, ceded } = result;
     if (applied.metadata.deletionTimestamp) {
-      await waitForDeletion(applied, observer, turn);
-      return this.write(target, undefined, turn, asNew);
+      await waitForDeletion(applied, observer, context);
+      return this.write(target, undefined, context, asNew);
     }
     const isNew = before?.metadata.uid !== applied.metadata.uid;
     // After a lost reply, `before` may be the outcome of this very write.
     const isSame = live !== undefined && computeFingerprint(live) === computeFingerprint(applied);
-    turn.report({ action: isNew ? asNew : isSame ? "unchanged" : "updated", ref });
+    context.report({ action: isNew ? asNew : isSame ? "unchanged" : "updated", ref });
     if (toKindKey(ref) === CRD && !isNew && !isSame) this.redefined.add(getDefinedKind(applied));
     // Only what has a status is followed, and the rest would fill the memory.
     if (api.hasStatus || !isBuiltInGroup(ref.group) || this.#isWatched(target)) observer.recordWrite(applied);
@@ -124,18 +126,18 @@ export class ObjectWriter {
 
   /** The run of a hook that an earlier try has started, as the watch last saw it. */
   async #findStarted(hook: KubeObject, signal: AbortSignal): Promise<KubeObject | undefined> {
-    const { observer } = this.#setting;
+    const { observer } = this.#deps;
     const present = await observer.waitFor((view) => view.find(toObjectQuery(hook)) ?? [], signal);
     return [...present, ...observer.getAllDeleted()].find((each) => isMadeFrom(each, hook));
   }
 
   #isWatched({ declared }: ApplyTarget): boolean {
-    return declared.rules.waitFor !== undefined || this.#setting.standing.healthCheck !== undefined;
+    return declared.rules.waitFor !== undefined || this.#deps.healthSettings.healthCheck !== undefined;
   }
 
-  /** Enters a live object in the record, and gives the probe that follows it. */
+  /** Enters a live object in the record, and gives the reader of its status. */
   track({ declared, api, step }: ApplyTarget, live: KubeObject, changed: boolean, ceded = false): StatusReader {
-    const { journal, standing, observer } = this.#setting;
+    const { journal, healthSettings, observer } = this.#deps;
     // Whether a field is still another's does not show in the object, so the next run must look again.
     const proof = step.hook
       ? undefined
@@ -149,7 +151,7 @@ export class ObjectWriter {
     return createStatusReader(
       live,
       declared.rules,
-      { changed, declared: declared.object, hasStatus: api.hasStatus, ...standing },
+      { changed, declared: declared.object, hasStatus: api.hasStatus, ...healthSettings },
       observer,
     );
   }

@@ -30,7 +30,7 @@ export interface InspectOptions extends Pick<HealthContext, "hookProducts"> {
   readonly signal?: AbortSignal;
 }
 
-/** A log may quote a Secret that its pod reads, whether or not that is among the objects. */
+/** Reads the Secrets that troubled pods use, which their logs may quote. */
 async function readReferencedSecrets(
   findings: readonly Finding[],
   found: ObjectSnapshot,
@@ -59,30 +59,37 @@ export async function inspect(
     surveying,
   );
   const observer = new Observer(cluster, catalog);
-  const findingOf = async (ref: ObjectRef): Promise<Finding> => {
+  const judgeObject = async (ref: ObjectRef): Promise<Finding> => {
     const live = findObject(found, ref);
     if (live === "absent") return toFinding("ObjectMissing", ref, "does not exist", { remedy: undefined });
     if (live === "unknown") return toFinding("Unreadable", ref, "cannot be read by this user");
     const hasStatus = catalog.find(ref)?.hasStatus ?? false;
-    const standing = { settle: 0, rehearsal: cluster.rehearsal, hookProducts, changed: false, hasStatus, healthCheck };
+    const healthSettings = {
+      settle: 0,
+      rehearsal: cluster.rehearsal,
+      hookProducts,
+      changed: false,
+      hasStatus,
+      healthCheck,
+    };
     const rules = judgeSkipped ? { ...parseLiveWaitRules(live), skip: false } : parseLiveWaitRules(live);
-    return observer.waitFor((view) => judge(live, rules, { ...standing, view, now: cluster.now() }), signal);
+    return observer.waitFor((view) => judge(live, rules, { ...healthSettings, view, now: cluster.now() }), signal);
   };
-  const judged = await Promise.all(refs.map(async (ref) => ({ ref, result: await findingOf(ref) }))).finally(() =>
+  const judged = await Promise.all(refs.map(async (ref) => ({ ref, result: await judgeObject(ref) }))).finally(() =>
     observer.close(),
   );
 
   const findings = judged.map(({ result }) => result);
   const declared = new Map(manifests.map((manifest) => [toKey(toRef(manifest.object)), manifest]));
   const secrets = await readReferencedSecrets(findings, found, surveying);
-  const presenter = new VerdictBuilder(cluster, {
+  const verdicts = new VerdictBuilder(cluster, {
     manifestOf: (ref) => declared.get(toKey(ref)),
     redact: createRedactor([...found.objects, ...secrets, ...manifests.map(({ object }) => object)]),
   });
-  await Promise.all(findings.map((each) => presenter.readLogs(each)));
+  await Promise.all(findings.map((each) => verdicts.readLogs(each)));
   return judged.map(({ ref, result }) => ({
     ref,
     live: found.get(toKey(ref)),
-    verdict: presenter.build(result, result.state === "progressing"),
+    verdict: verdicts.build(result, result.state === "progressing"),
   }));
 }

@@ -22,16 +22,16 @@ function findSame(view: ClusterView, object: KubeObject): KubeObject | "gone" | 
   return found ? (found.find(({ metadata }) => metadata.uid === object.metadata.uid) ?? "gone") : "unknown";
 }
 
-/** The probe for an object that has been applied, which `applied` shows as it then was. */
+/** The status reader for an object that has been applied, which `applied` shows as it then was. */
 export function createStatusReader(
   applied: KubeObject,
   rules: WaitRules,
-  standing: HealthSettings,
+  healthSettings: HealthSettings,
   observer: Observer,
 ): StatusReader {
   let isFirstLook = true;
   return (view, now): Finding => {
-    const context = { baseline: applied, view, now, ...standing };
+    const context = { baseline: applied, view, now, ...healthSettings };
     const atOnce = isFirstLook ? judge(applied, rules, { ...context, view: UNKNOWN_VIEW }) : undefined;
     isFirstLook = false;
     if (atOnce?.final) return atOnce;
@@ -43,13 +43,13 @@ export function createStatusReader(
 }
 
 /** Waits for an object that is being deleted to go, and shows what holds it. */
-export async function waitForDeletion(object: KubeObject, observer: Observer, turn: TaskContext): Promise<void> {
-  turn.waitOn((view, now) => {
+export async function waitForDeletion(object: KubeObject, observer: Observer, context: TaskContext): Promise<void> {
+  context.waitOn((view, now) => {
     const current = findSame(view, object);
     return (
       (typeof current === "string" ? undefined : judgeTerminating(current, { view, now })) ??
       toFinding("Terminating", object, "is being deleted")
     );
   });
-  await observer.waitFor((view) => typeof findSame(view, object) === "string" || undefined, turn.signal);
+  await observer.waitFor((view) => typeof findSame(view, object) === "string" || undefined, context.signal);
 }

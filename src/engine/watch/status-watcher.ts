@@ -18,16 +18,16 @@ export interface WatchedStep {
   readonly stage: string;
   /** Whether it runs pods that may be some custom resource's operator. */
   readonly isWorkload: boolean;
-  /** Where the user set one. */
+  /** The grace, where the user set one. */
   readonly grace?: number;
 }
 
 interface TrackedStep {
   readonly subject: WatchedStep;
-  probe: StatusReader;
+  readStatus: StatusReader;
   weighed?: GraceResult;
   /** What it was told of the others when it was weighed, if that mattered. */
-  told?: string;
+  published?: string;
   stop?: () => void;
   timer?: NodeJS.Timeout;
 }
@@ -48,7 +48,7 @@ export class StatusWatcher {
   readonly #dirty = new Set<TrackedStep>();
   readonly #loading = new Set<TrackedStep>();
   readonly #progressing = new Set<TrackedStep>();
-  /** Those whose patience depends on how the others are doing. */
+  /** The steps whose grace depends on how the others are doing. */
   readonly #patient = new Set<TrackedStep>();
   readonly #pendingWorkloads = new Map<string, Set<TrackedStep>>();
   #flush: NodeJS.Immediate | undefined;
@@ -59,9 +59,9 @@ export class StatusWatcher {
   }
 
   /** Replaces the subject's probe. What is remembered of its stalls stays. */
-  track(subject: WatchedStep, probe: StatusReader): void {
-    const entry = this.#tracked.get(subject.id) ?? { subject, probe };
-    entry.probe = probe;
+  track(subject: WatchedStep, readStatus: StatusReader): void {
+    const entry = this.#tracked.get(subject.id) ?? { subject, readStatus };
+    entry.readStatus = readStatus;
     this.#tracked.set(subject.id, entry);
     this.#touch(entry);
   }
@@ -114,7 +114,7 @@ export class StatusWatcher {
       this.#judge(entry);
     }
     for (const entry of this.#patient) {
-      if (!this.#loading.has(entry) && entry.told !== JSON.stringify(this.#findOthers(entry))) this.#touch(entry);
+      if (!this.#loading.has(entry) && entry.published !== JSON.stringify(this.#findOthers(entry))) this.#touch(entry);
     }
     if (!this.#closed && this.#dirty.size === 0 && this.#loading.size === 0) this.#host.onQuiet();
   }
@@ -132,7 +132,7 @@ export class StatusWatcher {
     entry.stop?.();
     clearTimeout(entry.timer);
     const reading = this.#host.observer.read(
-      (view) => entry.probe(view, now),
+      (view) => entry.readStatus(view, now),
       () => this.#touch(entry),
     );
     entry.stop = reading.stop;
@@ -155,7 +155,7 @@ export class StatusWatcher {
     const weighed = applyGrace(value, entry.weighed?.memory, given);
     const { finding, memory, recheckAt } = weighed;
     entry.weighed = weighed;
-    entry.told = JSON.stringify(others);
+    entry.published = JSON.stringify(others);
     if (recheckAt !== undefined)
       entry.timer = setTimeout(() => this.#touch(entry), Math.min(recheckAt - now + 1, LONGEST_TIMER));
     toggle(this.#progressing, entry, isMakingProgress(weighed));

@@ -30,7 +30,7 @@ export class VerdictBuilder {
     this.#around = { ...around, logOf: (log) => this.#getTail(log) };
   }
 
-  /** With the logs that have been read so far. */
+  /** Builds a verdict, with the logs that have been read so far. */
   build(finding: Finding, overdue = false): Verdict {
     return present(finding, overdue ? { ...this.#around, overdue } : this.#around);
   }
@@ -59,7 +59,7 @@ export class VerdictBuilder {
     return lines.map((line) => (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}…` : line));
   }
 
-  /** With the lines of the termination message that the log lacks. */
+  /** The end of a log, with the lines of the termination message that it lacks. */
   #getTail(log: LogRef): string[] {
     const tail = this.#tails.get(toLogKey(log)) ?? [];
     const lastWords = this.#withholdsLogs ? [] : this.#sanitizeLog(log.lastWords ?? "", TAIL_LINES);

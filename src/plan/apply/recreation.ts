@@ -5,6 +5,7 @@ import { getKindKey } from "../../core/identity.ts";
 import { type FieldPath, getFields, getIn, getList, getText, isFields, withField } from "../../core/json.ts";
 import { BINDINGS, hasKey } from "../../core/kinds.ts";
 import type { KubeObject, StatusCause } from "../../core/object.ts";
+import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import type { Rejection } from "../../health/rejection.ts";
 import { resolveSyncOptions } from "../desired/annotations.ts";
 import { isJobOrPod } from "../desired/hooks.ts";
@@ -69,6 +70,7 @@ export interface RecreationOverrides {
   readonly recreate?: boolean;
   readonly pruneProtected?: boolean;
   readonly confirmDeletion?: boolean;
+  readonly wording?: OptionWording;
   /** Who the run acts as, where a binding's role is to change. */
   readonly user?: UserInfo;
 }
@@ -106,24 +108,30 @@ export function isRunOnEverySync({ handling, ref }: DesiredObject): boolean {
 export function findRecreationObstacle(
   { handling, object }: DesiredObject,
   live: KubeObject,
-  { recreate, pruneProtected, confirmDeletion = false, user }: RecreationOverrides,
+  { recreate, pruneProtected, confirmDeletion = false, user, wording = FLAG_WORDING }: RecreationOverrides,
 ): string | undefined {
   if (isNamespaceOrCrd(live)) return "undo the change: making it again would delete all that it holds";
   const optOut = [object, live].flatMap((each) =>
     (["Prune", "Delete"] as const).flatMap(
       (operation) =>
-        guardOptOut(each, each === live ? resolveSyncOptions([], live) : handling, operation, confirmDeletion) ?? [],
+        guardOptOut(
+          each,
+          each === live ? resolveSyncOptions([], live) : handling,
+          operation,
+          confirmDeletion,
+          wording,
+        ) ?? [],
     ),
   );
   if (optOut[0]) return `undo the change: it may not be deleted, as ${optOut[0]}`;
   const isAsked = recreate === true || handling.Force === "true";
   if ((guardData(live) || hasForeignKeys(live, object)) && !(isAsked && pruneProtected)) {
-    return "undo the change, or pass --recreate and --prune-protected to delete it with its data and make it again";
+    return `undo the change, or ${wording.enable("recreate")} and ${wording.name("pruneProtected")} to delete it with its data and make it again`;
   }
   if (BINDINGS.includes(getKindKey(live)) && !isAsked) {
     // It holds nothing, and would go on granting the old role. `kubectl auth reconcile` and Argo CD replace it too.
     if (!isBoundToUser(live, user)) return undefined;
     return "give the new binding another name: without this one, the user who syncs may lack the right to make it";
   }
-  return isAsked ? undefined : "undo the change, or pass --recreate to delete it and make it again";
+  return isAsked ? undefined : `undo the change, or ${wording.enable("recreate")} to delete it and make it again`;
 }

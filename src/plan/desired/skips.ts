@@ -6,6 +6,7 @@ import { getNumber } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { getRender, isSharedCrd } from "../../core/release.ts";
 import { type ClusterView, findObject } from "../../core/view.ts";
+import { capitalize, FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { findDeployingTool } from "../apply/migration.ts";
 import { isRunOnEverySync } from "../apply/recreation.ts";
 import { findOtherOwner } from "../hazards/preflight.ts";
@@ -54,13 +55,14 @@ interface SharedCrdContext {
   readonly app: App;
   readonly view: ClusterView;
   readonly isRollback: boolean;
+  readonly wording?: OptionWording;
   mayAdopt(live: KubeObject): boolean;
 }
 
 function findSkipReason(
   crd: DesiredObject,
   live: KubeObject,
-  { app, isRollback, mayAdopt }: SharedCrdContext,
+  { app, isRollback, mayAdopt, wording = FLAG_WORDING }: SharedCrdContext,
 ): string | undefined {
   const render = getRender(crd);
   if (isRollback) return "a rollback does not take a CRD back";
@@ -69,7 +71,9 @@ function findSkipReason(
   const deployer = findDeployingTool(live);
   const isStranger = deployer && ![(app.application ?? app).name, render?.release.name].includes(deployer.name);
   const owner = otherOwner ? `app ${otherOwner}` : isStranger && `${deployer.tool} ${deployer.name}`;
-  return owner ? `it is shared with the ${owner}. Pass --adopt to update it from here` : undefined;
+  return owner
+    ? `it is shared with the ${owner}. ${capitalize(wording.enable("adopt"))} to update it from here`
+    : undefined;
 }
 
 /**

@@ -1,11 +1,12 @@
 /** What refuses a sync before its first write: obstacles, a prune of the whole app, and final rejections. */
 
 import { type App, formatApp, getOwnerApp, isRecordOf } from "../../core/app.ts";
-import { FairleadError, truncateList } from "../../core/errors.ts";
+import { FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
 import { type ApiCatalog, formatRef, getKindKey, toApiVersion, toKey, toKindKey } from "../../core/identity.ts";
 import { CRD, grantsAccess, isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import { formatOrigin, type KubeObject } from "../../core/object.ts";
 import { type ClusterView, findObject } from "../../core/view.ts";
+import { capitalize, FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { isForbidden, isMalformed, NOT_YET, type Rejection } from "../../health/rejection.ts";
 import { findDeployingTool } from "../apply/migration.ts";
 import { isAllocated } from "../apply/recreation.ts";
@@ -22,12 +23,13 @@ export interface ObstacleContext {
   readonly app: App;
   readonly catalog: ApiCatalog;
   readonly view: ClusterView;
+  readonly wording?: OptionWording;
   mayAdopt(live: KubeObject): boolean;
 }
 
 function findObstacle(
   { ref, api, object, handling }: DesiredObject,
-  { app, catalog, view, mayAdopt }: ObstacleContext,
+  { app, catalog, view, mayAdopt, wording = FLAG_WORDING }: ObstacleContext,
 ): string | undefined {
   if (!api && isBuiltInGroup(ref.group)) {
     const served = catalog.kinds.filter(({ kind }) => kind.toLowerCase() === ref.kind.toLowerCase());
@@ -38,12 +40,13 @@ function findObstacle(
   const live = findObject(view, ref);
   if (typeof live === "string" || mayAdopt(live)) return undefined;
   const otherOwner = findOtherOwner(live, app);
-  if (otherOwner?.startsWith("Application/"))
-    return `belongs to the app ${otherOwner}. Remove it there, or pass --adopt to take it over`;
-  if (otherOwner) return `belongs to the app ${otherOwner}. Sync under that name, or pass --adopt to take it over`;
+  const adopt = wording.enable("adopt");
+  const otherWay =
+    app.application || otherOwner?.startsWith("Application/") ? "Remove it there" : "Sync under that name";
+  if (otherOwner) return `belongs to the app ${otherOwner}. ${otherWay}, or ${adopt} to take it over`;
   const deployer = handling.FailOnSharedResource === "true" && !getOwnerApp(live) ? findDeployingTool(live) : undefined;
   if (!deployer || deployer.name === (app.application ?? app).name) return undefined;
-  return `belongs to the ${deployer.tool} ${deployer.name}, and FailOnSharedResource is set. Pass --adopt to take it over`;
+  return `belongs to the ${deployer.tool} ${deployer.name}, and FailOnSharedResource is set. ${capitalize(adopt)} to take it over`;
 }
 
 /** Throws if some objects can never be applied, as far as that shows without a request. */
@@ -53,10 +56,10 @@ export function checkObstacles(declared: readonly DesiredObject[], context: Obst
     return obstacle ? `${formatOrigin(each.origin)}: ${formatRef(each.ref)} ${obstacle}.` : [];
   });
   if (lines.length === 0) return;
-  throw new FairleadError(
-    "refused",
-    ["Some objects cannot be applied, so nothing was written.", ...truncateList(lines)].join("\n"),
-  );
+  throw new RefusalError("refused", {
+    summary: "Some objects cannot be applied, so nothing was written.",
+    causes: truncateList(lines),
+  });
 }
 
 export interface PruneCounts {

@@ -1,7 +1,7 @@
 /** The wait-for graph: its nodes, its edges, and the cycles that it refuses. */
 
 import { groupBy } from "../../core/collections.ts";
-import { FairleadError, truncateList } from "../../core/errors.ts";
+import { type FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
 import { formatRef, toKindKey } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
@@ -140,8 +140,8 @@ export function toDeadlockError(deadlocks: readonly Deadlock[]): FairleadError {
       "\n",
     ),
   );
-  return new FairleadError(
-    "refused",
-    ["The order has a deadlock, so nothing was written.", ...truncateList(shown, MAX_SHOWN)].join("\n"),
-  );
+  return new RefusalError("refused", {
+    summary: "The order has a deadlock, so nothing was written.",
+    causes: truncateList(shown, MAX_SHOWN),
+  });
 }

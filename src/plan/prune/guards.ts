@@ -6,6 +6,7 @@ import { CLAIM, CRD, VOLUME } from "../../core/kinds.ts";
 import { getAnnotation, type KubeObject, type Pod } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import { getReleaseMark } from "../../core/release.ts";
+import { FLAG_WORDING } from "../../core/wording.ts";
 import { hasEnded } from "../../health/kinds/pod/state.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import { getDefinedKind } from "../desired/objects.ts";
@@ -30,8 +31,9 @@ export function guardOwnership(
 export function describeUnproven(
   entry: { readonly unproven?: true } | undefined,
   pruneProtected = false,
+  wording = FLAG_WORDING,
 ): string | undefined {
-  const reason = "it carries this app's stamp, and the record had no word of it; --prune-protected deletes it";
+  const reason = `it carries this app's stamp, and the record had no word of it; ${wording.name("pruneProtected")} deletes it`;
   return entry?.unproven && !pruneProtected ? reason : undefined;
 }
 
@@ -40,10 +42,11 @@ export function guardOptOut(
   handling: ResolvedSyncOptions,
   operation: "Prune" | "Delete",
   confirmed: boolean,
+  wording = FLAG_WORDING,
 ): string | undefined {
   if (handling[operation] === "false") return `its sync options say ${operation}=false`;
   if (handling[operation] === "confirm" && !confirmed)
-    return `its sync options say ${operation}=confirm; --confirm-deletion deletes it`;
+    return `its sync options say ${operation}=confirm; ${wording.name("confirmDeletion")} deletes it`;
   const keeps = getAnnotation(live, "helm.sh/resource-policy")?.value === "keep";
   return keeps ? "its helm.sh/resource-policy is keep" : undefined;
 }

@@ -1,0 +1,25 @@
+/** How a message names the options that the reader can change. Each front has its own way to set them. */
+export type AdvisedOption =
+  | "adopt"
+  | "confirmDeletion"
+  | "createNamespace"
+  | "prune"
+  | "pruneProtected"
+  | "recreate"
+  | "resetValues"
+  | "reuseValues";
+
+export interface OptionWording {
+  /** The option as the subject of a clause, as in "--prune deletes it". */
+  name(option: AdvisedOption): string;
+  /** What switches the option on, as in "pass --recreate". */
+  enable(option: AdvisedOption): string;
+}
+
+const toFlag = (option: AdvisedOption): string =>
+  `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+
+/** The command line's wording, which is also the library's. */
+export const FLAG_WORDING: OptionWording = { name: toFlag, enable: (option) => `pass ${toFlag(option)}` };
+
+export const capitalize = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
