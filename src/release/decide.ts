@@ -11,6 +11,7 @@ import {
   type RevisionTarget,
   type StoredRender,
 } from "../core/release.ts";
+import { FLAG_WORDING } from "../core/wording.ts";
 import type { StoredRecord } from "../record/store.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import type { LookupReader } from "./lookups.ts";
@@ -149,20 +150,20 @@ export function getBaseValues({ reuseValues }: ReleaseJob, earlier: StoredRender
  * shrink a database to the chart's defaults.
  */
 export function refuseToDropValues(
-  { reuseValues, resetValues, chart }: ReleaseJob,
+  { reuseValues, resetValues, chart, destination: { wording = FLAG_WORDING } }: ReleaseJob,
   inherited: StoredRender | undefined,
 ): void {
   if (reuseValues || resetValues || !hasValues(inherited)) return;
   throw new FairleadError(
     "refused",
     `The Helm release ${formatRelease(chart.release)} has values, and none were given, so nothing was written. ` +
-      "Give the values, pass --reuse-values to keep the release's, or pass --reset-values to take the chart's defaults.",
+      `Give the values, ${wording.enable("reuseValues")} to keep the release's, or ${wording.enable("resetValues")} to take the chart's defaults.`,
   );
 }
 
 /** Throws if a first sync of live objects would go on from values that it may not read. */
 export function refuseUnseenValues(
-  { state, stored, chart, reuseValues, resetValues }: ReleaseJob,
+  { state, stored, chart, reuseValues, resetValues, destination: { wording = FLAG_WORDING } }: ReleaseJob,
   next: StoredRender,
 ): void {
   const needsThem = reuseValues || !(hasValues(next) || resetValues);
@@ -170,6 +171,6 @@ export function refuseUnseenValues(
   throw new FairleadError(
     "denied",
     `The Helm release ${formatRelease(chart.release)} may have values, which cannot be read: ${state.storageProblem}. ` +
-      "Give the values, or pass --reset-values to take the chart's defaults.",
+      `Give the values, or ${wording.enable("resetValues")} to take the chart's defaults.`,
   );
 }
