@@ -178,7 +178,9 @@ export async function readAppStatus(
   return status?.operation === "delete" && status.outcome === "succeeded" ? undefined : status;
 }
 
-/** Who has deployed what a create is about to take over. Undefined if nothing has, or only a create that was cut short. */
+/**
+ * Who has deployed what a create is about to take over. Undefined if nothing has, or only a create that was cut short.
+ */
 async function readPredecessor(
   client: Client,
   desired: DesiredSync,

@@ -1,4 +1,6 @@
-/** The resources `argocd_application` and `fairlead_application`, and the mapping between an Application and its state. */
+/**
+ * The resources `argocd_application` and `fairlead_application`, and the mapping between an Application and its state.
+ */
 
 import { type FieldPath, type Fields, getFields, getIn, getList, getNumber, getText } from "../../core/json.ts";
 import type { Labels } from "../../core/object.ts";

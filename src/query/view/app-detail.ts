@@ -37,13 +37,13 @@ export class ViewNotFoundError extends FairleadError {
 
 /** The last revision's manifests, as the engine takes them and as it places them. */
 interface LastRevision {
-  readonly order: RunRequest;
+  readonly request: RunRequest;
   readonly declared: readonly DesiredObject[];
 }
 
 /** All that is stored about one app. An Application that Argo CD runs has no record, and so no revision. */
 export interface StoredApp {
-  readonly site: SyncTarget;
+  readonly syncTarget: SyncTarget;
   readonly catalog: ApiCatalog;
   readonly application?: Application;
   readonly stored?: StoredRecord;
@@ -51,18 +51,18 @@ export interface StoredApp {
 }
 
 async function loadLastRevision(
-  site: SyncTarget,
+  syncTarget: SyncTarget,
   catalog: ApiCatalog,
   stored: StoredRecord,
   signal: AbortSignal,
 ): Promise<LastRevision | undefined> {
-  const { app } = site;
-  const archive = await readArchiveOrEmpty(locateRecord(site, signal), stored, () => {});
+  const { app } = syncTarget;
+  const archive = await readArchiveOrEmpty(locateRecord(syncTarget, signal), stored, () => {});
   const unpacked = unpackRevision(app, archive, stored.state.revision);
   if (!unpacked) return undefined;
   const { manifests, settings } = unpacked;
-  const order = { ...settings, name: app.name, namespace: app.namespace, manifests, allowEmpty: true };
-  return { order, declared: toDesiredObjects(manifests, app.namespace, catalog, settings.syncOptions) };
+  const request = { ...settings, name: app.name, namespace: app.namespace, manifests, allowEmpty: true };
+  return { request, declared: toDesiredObjects(manifests, app.namespace, catalog, settings.syncOptions) };
 }
 
 /** Reads what is stored about an app. `last` spares unpacking the same manifests again. */
@@ -76,21 +76,21 @@ export async function readStoredApp(
   const app = application
     ? toApp(application, application.spec.destination?.namespace)
     : validateApp({ name, namespace });
-  const site = { ...createSyncTarget(cluster, app), catalogAge: DISCOVERY_HOLDS_FOR };
+  const syncTarget = { ...createSyncTarget(cluster, app), catalogAge: DISCOVERY_HOLDS_FOR };
   const hasRecord = application && isRunByFairlead(application);
   const [catalog, stored] = await Promise.all([
     cluster.readCatalog({ signal, maxAge: DISCOVERY_HOLDS_FOR }),
     application ? hasRecord && ignoreForbidden(readRecord(cluster, app, signal)) : readRecord(cluster, app, signal),
   ]);
   if (!stored && !application) throw new ViewNotFoundError(`There is no app ${name} in namespace ${namespace}.`);
-  if (!stored) return { site, catalog, application };
+  if (!stored) return { syncTarget, catalog, application };
   const isSame = last?.stored?.state.digest === stored.state.digest;
   return {
-    site,
+    syncTarget,
     catalog,
     application,
     stored,
-    revision: isSame ? last?.revision : await loadLastRevision(site, catalog, stored, signal),
+    revision: isSame ? last?.revision : await loadLastRevision(syncTarget, catalog, stored, signal),
   };
 }
 
@@ -122,20 +122,23 @@ async function readGraphManifests(
   { objects, name }: Explanation,
   signal: AbortSignal,
 ): Promise<readonly KubeObject[]> {
-  const { site, catalog, revision } = storedApp;
+  const { syncTarget, catalog, revision } = storedApp;
   if (revision) return revision.declared.map(({ object }) => object);
   const wanted = objects.map(({ ref }) => ({ ref, essential: false }));
   const labelSelector = `app.kubernetes.io/instance=${name}`;
-  return (await readSnapshot(wanted, { cluster: site.cluster, catalog, labelSelector, signal })).objects;
+  return (await readSnapshot(wanted, { cluster: syncTarget.cluster, catalog, labelSelector, signal })).objects;
 }
 
 /**
  * The keys of the objects that differ from the app's last manifests. Undefined if that cannot be told, as by a user who
  * may not make a dry run.
  */
-async function readOutOfSyncKeys({ site, revision }: StoredApp, signal: AbortSignal): Promise<Set<string> | undefined> {
+async function readOutOfSyncKeys(
+  { syncTarget, revision }: StoredApp,
+  signal: AbortSignal,
+): Promise<Set<string> | undefined> {
   try {
-    const { objects } = revision ? await compare(site, { ...revision.order, signal }) : { objects: undefined };
+    const { objects } = revision ? await compare(syncTarget, { ...revision.request, signal }) : { objects: undefined };
     return objects && new Set(objects.filter(isModified).map(({ ref }) => toKey(ref)));
   } catch (error) {
     if (error instanceof FairleadError && error.code !== "unreachable") return undefined;
@@ -148,8 +151,8 @@ export async function readAppSnapshot(
   { name, namespace }: AppTarget,
   signal: AbortSignal,
 ): Promise<AppSnapshot> {
-  const { site, catalog, application, stored } = storedApp;
-  const { cluster, app } = site;
+  const { syncTarget, catalog, application, stored } = storedApp;
+  const { cluster, app } = syncTarget;
   const [diagnosis, differing] = await Promise.all([
     (application ? explainApplication : explainApp)({
       cluster,

@@ -1,6 +1,8 @@
 import { MINUTE } from "../../core/units.ts";
 
-/** How long a result stays fresh. Counting its cost keeps a large app or a slow cluster from being read without pause. */
+/**
+ * How long a result stays fresh. Counting its cost keeps a large app or a slow cluster from being read without pause.
+ */
 export interface Freshness {
   readonly minAge: number;
   readonly costFactor: number;

@@ -116,13 +116,13 @@ function toSection(title: string, lines: readonly string[], redact: Redact): Det
 }
 
 async function readLiveObjects(
-  { site, catalog }: StoredApp,
+  { syncTarget, catalog }: StoredApp,
   refs: readonly ObjectRef[],
   signal: AbortSignal,
 ): Promise<readonly KubeObject[]> {
   const wanted = refs.map((ref) => ({ ref, essential: false }));
-  const labelSelector = `${APP_LABEL}=${site.app.name}`;
-  return (await readSnapshot(wanted, { cluster: site.cluster, catalog, labelSelector, signal })).objects;
+  const labelSelector = `${APP_LABEL}=${syncTarget.app.name}`;
+  return (await readSnapshot(wanted, { cluster: syncTarget.cluster, catalog, labelSelector, signal })).objects;
 }
 
 /** Hides the values of the app's Secrets, and of those that these objects read. It rejects rather than do less. */
@@ -133,7 +133,7 @@ async function loadRedactor(
 ): Promise<Redact> {
   const isSecret = (ref: ObjectRef): boolean => toKindKey(ref) === "Secret";
   const used = objects.flatMap(findReferences).flatMap(({ to }) => (isSecret(to) ? to : []));
-  const { cluster } = storedApp.site;
+  const { cluster } = storedApp.syncTarget;
   const found = await Promise.all(
     used.map((ref) => ignoreForbidden(cluster.get({ ...ref, api: SECRETS }, { signal }))),
   );
@@ -145,7 +145,7 @@ async function loadRedactor(
 }
 
 async function readDiff(
-  { site, revision, application }: StoredApp,
+  { syncTarget, revision, application }: StoredApp,
   node: GraphNode,
   redact: Redact,
   signal: AbortSignal,
@@ -155,8 +155,8 @@ async function readDiff(
   if (!revision) return { whyEmpty: "Its manifests are only in the repository, which this page does not read." };
   try {
     const only = (ref: ObjectRef): boolean => toKey(ref) === node.key;
-    const request = { ...revision.order, signal, discreet: true, only };
-    const differences = await diff(site, request, () => {});
+    const request = { ...revision.request, signal, discreet: true, only };
+    const differences = await diff(syncTarget, request, () => {});
     const difference = differences.find(({ ref }) => only(ref));
     if (difference)
       return toSection("From the cluster (−) to the last sync's manifest (+)", formatUnifiedDiff(difference), redact);
@@ -182,7 +182,7 @@ export async function readResourceDetail(
     ...detail.troubles.flatMap(({ verdict }) => flattenVerdict(verdict)),
   ];
   const verdict = verdicts.find(({ subject }) => toKey(subject) === key);
-  const { cluster } = storedApp.site;
+  const { cluster } = storedApp.syncTarget;
   const [live] = await readLiveObjects(storedApp, [node.ref], signal);
   const awaited = verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod")?.subject.name;
   const pod = live && (await readRelevantPod(live, awaited, { cluster, signal }));

@@ -1,4 +1,7 @@
-/** Places the graph's boxes and links. Stages go down the page in the order that they are deployed. Within one, an object is left of what it waits for. */
+/**
+ * Places the graph's boxes and links. Stages go down the page in the order that they are deployed. Within one, an
+ * object is left of what it waits for.
+ */
 import dagre from "@dagrejs/dagre";
 import type { GraphLink } from "../../../query/view/model.ts";
 import { type Box, describePlacement, type FoldedGraph, isFold } from "./fold.ts";
