@@ -72,7 +72,9 @@ async function correctDrift(
   const { brief, sight, site, signal } = input;
   const keys = new Set(objects.map(({ ref }) => toKey(ref)));
   const result = await sync(site, {
-    ...{ ...brief.options, manifests: sight.desired.manifests, signal },
+    ...brief.options,
+    manifests: sight.desired.manifests,
+    signal,
     only: (ref) => keys.has(toKey(ref)),
     leavesLastWave: true,
   });

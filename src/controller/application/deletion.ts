@@ -75,7 +75,11 @@ class CascadeDeletion {
       onChange();
     };
     const options = {
-      ...{ ...brief.options, confirmDeletion, awaitsConfirmation: true, signal, onEvent },
+      ...brief.options,
+      confirmDeletion,
+      awaitsConfirmation: true,
+      signal,
+      onEvent,
       syncOptions: [...(brief.options.syncOptions ?? []), ...(policy ? [`PrunePropagationPolicy=${policy}`] : [])],
     };
     const result = await supervise(options, undefined, (checked) =>

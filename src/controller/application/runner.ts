@@ -170,7 +170,11 @@ export class OperationRunner {
     }
     const options = buildOperationOptions(state.operation, brief);
     const order: RunRequest = {
-      ...{ ...brief.options, ...options, manifests: desired.manifests, confirmDeletion: isApproved, signal },
+      ...brief.options,
+      ...options,
+      manifests: desired.manifests,
+      confirmDeletion: isApproved,
+      signal,
       source: desired.revisions.join(", "),
       basis: hashInputs(brief, sources, desired.revisions),
       continues: options.continues ?? (isNew ? undefined : Date.parse(state.startedAt)),

@@ -1,10 +1,12 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { SECOND } from "../../core/units.ts";
+import type { Log } from "../options.ts";
+import type { PushEvent } from "../repo/types.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
-import type { TelemetryOptions } from "../telemetry/telemetry.ts";
 import { answerWebhook, type HttpAnswer } from "./webhook.ts";
 
 const MIB = 1024 * 1024;
@@ -20,6 +22,15 @@ const TIME_LIMITS = {
 const OK: HttpAnswer = { status: 200, text: "ok" };
 const NOT_READY: HttpAnswer = { status: 503, text: "The controller is not ready." };
 
+export interface ControllerServerOptions {
+  readonly log: Log;
+  /** While it is false, `/readyz` and webhooks get 503, and the two below are not called. */
+  isReady(): boolean;
+  readonly webhookSecret: ControllerSettings["webhookSecret"];
+  /** A push whose signature or token is right. */
+  onPush(push: PushEvent): void;
+}
+
 export interface ControllerServer {
   readonly url: string;
   close(): Promise<void>;
@@ -28,7 +39,11 @@ export interface ControllerServer {
 type Reply = HttpAnswer & { readonly headers?: Readonly<Record<string, string>> };
 type Route = { readonly methods: readonly string[]; answer(request: IncomingMessage): Reply | Promise<Reply> };
 
-export async function serve(listen: string, options: TelemetryOptions, metrics: Metrics): Promise<ControllerServer> {
+export async function serve(
+  listen: string,
+  options: ControllerServerOptions,
+  metrics: Metrics,
+): Promise<ControllerServer> {
   const routes = createRoutes(options, metrics);
   const onError = (error: unknown): Reply => {
     options.log({ level: "error", message: `Cannot answer a request: ${getMessage(error)}` });
@@ -56,7 +71,10 @@ function parseListenAddress(listen: string): { host: string | undefined; port: n
   throw new FairleadError("input", `Cannot listen on ${JSON.stringify(listen)}: ${advice}.`);
 }
 
-function createRoutes({ log, isReady, webhookSecret, onPush }: TelemetryOptions, metrics: Metrics): Map<string, Route> {
+function createRoutes(
+  { log, isReady, webhookSecret, onPush }: ControllerServerOptions,
+  metrics: Metrics,
+): Map<string, Route> {
   const { registry } = metrics;
   const readBody = createBodyReader();
   const get = (answer: Route["answer"]): Route => ({ methods: ["GET", "HEAD"], answer });

@@ -3,7 +3,6 @@
 import { randomBytes } from "node:crypto";
 import type { Application } from "../../argo/api/application.ts";
 import { CONTROLLER } from "../../argo/api/names.ts";
-import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
@@ -12,23 +11,17 @@ import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { EVENTS } from "../../kube/endpoints.ts";
+import type { ControllerServerOptions } from "../http/server.ts";
 import type { Log } from "../options.ts";
-import type { PushEvent } from "../repo/types.ts";
 import type { ReconciledObject, Telemetry } from "../runtime/services.ts";
 
-export interface TelemetryOptions {
+export interface TelemetryOptions extends ControllerServerOptions {
   /** The cluster that has the Applications. */
   readonly cluster: Cluster;
   /** Where to listen, as `host:port`. Without it there are only Events. */
   readonly listen?: string;
-  readonly log: Log;
   /** This replica's Applications, asked for at each scrape. */
   applications(): Iterable<Application>;
-  /** While it is false, `/readyz` and webhooks get 503, and the two below are not called. */
-  isReady(): boolean;
-  readonly webhookSecret: ControllerSettings["webhookSecret"];
-  /** A push whose signature or token is right. */
-  onPush(push: PushEvent): void;
 }
 
 /** How many Events are written at once: so few that syncs keep nearly all of the connection. */
