@@ -87,7 +87,7 @@ export function decideVerdict(findings: readonly Finding[]): Checked["verdict"] 
   return has("broken") || has("needs-network") ? "not-rendered" : "works";
 }
 
-/** The fields of its sources that would keep it from being rendered. */
+/** Findings on the fields of an Application's sources that would keep it from being rendered. */
 export function checkSourceFields(app: Manifest): Finding[] {
   const several = getList(app.object, "spec", "sources").map((_, index) => ["spec", "sources", index]);
   return (several.length > 0 ? several : [["spec", "source"]]).flatMap((base: FieldPath) =>
@@ -99,7 +99,7 @@ export function checkSourceFields(app: Manifest): Finding[] {
   );
 }
 
-/** `rendered` is undefined if it has no sources that could be tried. */
+/** All findings on one Application. `rendered` is undefined if it has no sources that could be tried. */
 export function checkApplication(
   app: Manifest,
   rendered: OfflineRenderResult | undefined,
@@ -133,7 +133,9 @@ function checkSubscriptions(app: Manifest): Finding[] {
   return [{ type: "unsupported", message, origin: locateField(app, ["metadata", "annotations", key]) }];
 }
 
-/** Of the fields that Fairlead does not know, Argo CD knows only the hydrator. */
+/**
+ * Findings on the unknown fields of a spec. Of the fields that Fairlead does not know, Argo CD knows only the hydrator.
+ */
 function checkUnknownFields(app: Manifest): Finding[] {
   return parseApplicationSpec(app.object.spec).unsupported.map((field) => {
     const origin = locateField(app, field.split("."));

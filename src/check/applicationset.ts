@@ -24,7 +24,9 @@ import { openWorkTree } from "./work-tree.ts";
 
 export interface ExpandedSet {
   readonly set: Manifest;
-  /** Each stands where the set's template does. Undefined if the set could not be expanded. */
+  /**
+   * The generated Applications, each with the origin of the set's template. Undefined if the set could not be expanded.
+   */
   readonly applications?: readonly (Manifest & { readonly object: Application })[];
   readonly findings: readonly Finding[];
 }
@@ -38,7 +40,7 @@ export class OfflineError extends FairleadError {
   }
 }
 
-/** Fetches as the user, and each revision once. */
+/** Creates a function that fetches repositories as the user, and each revision once. */
 export function createTreeFetcher(signal: AbortSignal | undefined): GeneratorInputs["tree"] {
   const trees = new Map<string, Promise<RepoTree>>();
   const fetch = ({ repoURL, revision }: RepoRevision): Promise<RepoTree> =>
@@ -53,7 +55,10 @@ export function createTreeFetcher(signal: AbortSignal | undefined): GeneratorInp
   };
 }
 
-/** Of `directories`, in generators at any depth. An exclusion that is idle deploys what it was meant to keep out. */
+/**
+ * The `directories` patterns that can match nothing, in generators at any depth. Such an exclusion deploys what it was
+ * meant to keep out.
+ */
 function findUnmatchablePatterns(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(findUnmatchablePatterns);
   if (!isFields(value)) return [];
@@ -92,7 +97,10 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
   }
 }
 
-/** Rejects if any could not be made, since a part must not pass for the whole. */
+/**
+ * The Applications that the sets in a file make. It rejects if any could not be made, since a part must not pass for
+ * the whole.
+ */
 export async function generateApplications(file: string, options: GenerateOptions): Promise<Application[]> {
   const { signal, local, onWarning } = options;
   const found = await readArgoObjects(file, signal);
@@ -130,7 +138,7 @@ async function readArgoObjects(file: string, signal: AbortSignal | undefined): P
   return parsing.finish(found);
 }
 
-/** Without what only the controller has a use for. */
+/** The Application without what only the controller has a use for. */
 function withoutControllerFields(application: Application): Application {
   const { namespace, annotations: { [ANNOTATIONS.generatedBy]: _, ...annotations } = {} } = application.metadata;
   const placed = withField(application, ["metadata", "namespace"], namespace || undefined);

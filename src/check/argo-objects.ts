@@ -28,10 +28,10 @@ const BY_KIND = new Map<string, ArgoObjectRole>([
   [STORAGE_CLASS, "class"],
 ]);
 
-/** A file without one of these need not be parsed. */
+/** Words that show that a file may hold Argo CD's objects. A file without one need not be parsed. */
 export const MENTION = /argoproj\.io|argocd|StorageClass|^\s*(?:configs|applicationsets|applications):/m;
 
-/** Meant as an Application or a set, and with a kind or a version that the cluster would not take. */
+/** Whether it is meant as an Application or a set, and has a kind or a version that the cluster would not take. */
 function isStray(object: KubeObject): boolean {
   if (toRef(object).group !== APPLICATIONS.group) return false;
   if (BY_KIND.has(getKindKey(object))) return object.apiVersion !== toApiVersion(APPLICATIONS);
@@ -61,15 +61,21 @@ export function getKindAndName(manifest: Manifest): string {
   return `${manifest.object.kind}/${getManifestName(manifest)}`;
 }
 
-/** It needs no valid YAML, which a chart's template is not. */
+/**
+ * Whether a text seems to declare an Application, a set or a project. It needs no valid YAML, which a chart's template
+ * is not.
+ */
 export function hasAppDeclaration(text: string): boolean {
   return text.includes("argoproj.io/") && /^kind:\s*["']?(?:Application|ApplicationSet|AppProject)\b/m.test(text);
 }
 
-/** A chart's values are at the top, or under its name in a chart that depends on it. */
+/** Where Argo CD's values may be: at the top, or under the chart's name in a chart that depends on it. */
 const ROOTS: readonly FieldPath[] = [[], ["argo-cd"], ["argocd"], ["argocd-apps"]];
 
-/** Each with a field that tells it from another chart's value of that name. */
+/**
+ * The values of argocd-apps that declare objects, each with a field that tells it from another chart's value of that
+ * name.
+ */
 const LISTS = [
   { key: "applications", api: APPLICATIONS, mark: "destination" },
   { key: "applicationsets", api: APPLICATION_SETS, mark: "generators" },
@@ -83,7 +89,10 @@ function buildConfigMap(name: string, fields: Fields): KubeObject {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: Object.fromEntries(entries) };
 }
 
-/** The fields of its `spec` or `data` are written right at `base`. */
+/**
+ * The manifest of an object that is embedded in another file. The fields of its `spec` or `data` are written right at
+ * `base`.
+ */
 function toEmbeddedManifest(object: KubeObject, file: string, sourceMap: SourceMap, base: FieldPath): Manifest {
   const lineOf = ([, ...path]: FieldPath): number => findLine(sourceMap, [...base, ...path]);
   return { object, origin: { file, line: lineOf([]) }, lineOf };
@@ -118,7 +127,7 @@ export function extractFromValues(sourceMap: SourceMap, file: string): Manifest[
   });
 }
 
-/** What its generators put in Argo CD's ConfigMaps. */
+/** What a kustomization's generators put in Argo CD's ConfigMaps. */
 export function extractFromKustomization(sourceMap: SourceMap, file: string): Manifest[] {
   return getList(sourceMap.value, "configMapGenerator").flatMap((generator, index) => {
     const name = Object.values(CONFIG_MAPS).find((each) => each === getIn(generator, "name"));

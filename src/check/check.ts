@@ -1,3 +1,4 @@
+/** Checks a repository: it scans the files, and reports on each Application and set. */
 import { CONFIG_MAP } from "../argo/settings/config.ts";
 import type { UnsupportedSetting } from "../argo/settings/objects.ts";
 import { FairleadError } from "../core/errors.ts";

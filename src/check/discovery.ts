@@ -22,7 +22,7 @@ import type { Finding } from "./report.ts";
 import type { WorkTree } from "./work-tree.ts";
 
 export interface RepoDiscovery {
-  /** As their files have them. */
+  /** Argo CD's objects, as their files have them. */
   readonly written: readonly Manifest[];
   /** Kustomizations that nothing includes, and charts, which hold Applications, sets or projects. */
   readonly kustomizations: readonly string[];
@@ -31,7 +31,7 @@ export interface RepoDiscovery {
 }
 
 interface Kustomization {
-  /** These are from the repository's root. */
+  /** The paths that it includes, and those of its patches, from the repository's root. */
   readonly includes: readonly string[];
   readonly patches: readonly string[];
   readonly isComponent: boolean;
@@ -78,7 +78,10 @@ export async function discoverArgoObjects({ root, tree }: WorkTree, signal: Abor
   };
 }
 
-/** For a file that could not be read as text. Without its zero bytes, UTF-16 shows the words too. */
+/**
+ * Whether a file that could not be read as text seems to declare apps. Without its zero bytes, UTF-16 shows the words
+ * too.
+ */
 async function sniffForApps(root: string, file: string): Promise<boolean> {
   const path = join(root, file);
   const stats = await lstat(path);
@@ -87,7 +90,7 @@ async function sniffForApps(root: string, file: string): Promise<boolean> {
   return hasAppDeclaration(text.replaceAll("\0", "").replace(/^[\xfe\xff]+/, ""));
 }
 
-/** In a file of manifests, or of a chart's values. */
+/** Argo CD's objects in a file of manifests, or of a chart's values. */
 export function parseArgoObjects(text: string, file: string): Manifest[] {
   const sourceMaps = parseSourceMaps(text, file);
   const isValues = sourceMaps.every(({ value }) => getIn(value, "kind") === undefined);
@@ -131,7 +134,10 @@ function findRootKustomizations(
   return [...reached].filter((path) => kustomizations.get(path)?.isComponent === false && !includers.has(path));
 }
 
-/** Beside a `values.yaml`, a file that has the same object is for another occasion, such as the first boot. */
+/**
+ * Drops the objects that a `values.yaml` in the same folder also has. Beside a `values.yaml`, a file that has the same
+ * object is for another occasion, such as the first boot.
+ */
 function withoutAlternatives(manifests: readonly Manifest[]): Manifest[] {
   const keyOf = (manifest: Manifest) => `${posix.dirname(manifest.origin.file)} ${getKindAndName(manifest)}`;
   const isMain = ({ origin }: Manifest) => posix.basename(origin.file) === "values.yaml";

@@ -44,7 +44,10 @@ const REVISION = "HEAD";
 const AT_ONCE = 8;
 const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined };
 
-/** A schema or a plugin's config can name a URL that no survey finds. Nothing listens on port 0, so it fails at once. */
+/**
+ * The proxy of an offline render, since a schema or a plugin's config can name a URL that no scan finds. Nothing
+ * listens on port 0, so a request fails at once.
+ */
 const DEAD_END = "http://127.0.0.1:0";
 const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
 
@@ -71,7 +74,7 @@ export class WorkTreeRenderer {
     this.#mayFetch = mayFetch;
   }
 
-  /** The same order is rendered once. */
+  /** Renders an Application's sources. The same request is rendered once. */
   render(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
     const key = toDigest(request);
     const rendered = this.#results.get(key) ?? this.#limit.add(() => this.#attempt(request, isOwn));
@@ -126,7 +129,7 @@ export class WorkTreeRenderer {
     }
   }
 
-  /** The work tree itself, unless it has files that would not reach the controller. */
+  /** The folder to render from: the work tree itself, unless it has files that would not reach the controller. */
   #ownRoot(): Promise<string> {
     const copy = async (): Promise<string> => {
       const folder = await this.#pool.createFolder();

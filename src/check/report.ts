@@ -36,7 +36,7 @@ export interface Finding {
 
 export interface Checked {
   readonly name: string;
-  /** Of a generated Application, it is its set's. */
+  /** Where it is declared. For a generated Application, that is where its set is. */
   readonly origin: Origin;
   readonly verdict: "works" | "unsupported" | "not-rendered";
   readonly findings: readonly Finding[];
@@ -54,13 +54,13 @@ export interface CheckedSet extends Checked {
   readonly applications?: number;
 }
 
-/** Plain data, with no object's content. Files are named from the repository's root. */
+/** The result of a check, as plain data, with no object's content. Files are named from the repository's root. */
 export interface CheckReport {
   readonly version: 1;
   readonly applications: readonly CheckedApplication[];
   readonly applicationSets: readonly CheckedSet[];
   readonly projects: readonly string[];
-  /** On settings, and on files that could not be read. */
+  /** The findings on settings, and on files that could not be read. */
   readonly findings: readonly Finding[];
   /** What was taken for granted, for want of a cluster. */
   readonly assumptions: readonly string[];

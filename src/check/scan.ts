@@ -20,7 +20,10 @@ import type { Finding } from "./report.ts";
 import { loadOfflineSettings, type OfflineSettings } from "./settings.ts";
 import { identifyOwnUrls, type OwnRepoUrls, type WorkTree } from "./work-tree.ts";
 
-/** What is rendered takes the place of what it was rendered from. */
+/**
+ * Puts rendered objects in the place of those that they were rendered from. One object is often found several times: in
+ * its file, and in what a kustomization or a parent app makes of that.
+ */
 export function overlayRendered(earlier: readonly Manifest[], outputs: readonly OfflineRenderOutput[]): Manifest[] {
   const replaced = new Set<Manifest>();
   const later = outputs.flatMap(({ manifests, read }) => {
@@ -42,7 +45,7 @@ export function overlayRendered(earlier: readonly Manifest[], outputs: readonly 
   return deduplicate([...earlier.filter((each) => !replaced.has(each)), ...later]);
 }
 
-/** Two of one name that differ both stay, as those of two clusters do. */
+/** Drops exact repeats. Two of one name that differ both stay, as those of two clusters do. */
 function deduplicate(manifests: readonly Manifest[]): Manifest[] {
   const keyOf = (each: Manifest): string => toDigest([getKindAndName(each), { ...each.object, metadata: undefined }]);
   return [...new Map(manifests.map((each) => [keyOf(each), each])).values()];
@@ -75,7 +78,10 @@ export interface RepoScan {
 /** How deep apps of apps are followed. A chart can make a new child for ever. */
 const MAX_APP_DEPTH = 10;
 
-/** The others let a kustomization run programs, which reading a repository must not. */
+/**
+ * The build options of Kustomize that are passed on. The others let a kustomization run programs, which reading a
+ * repository must not.
+ */
 const HARMLESS_FLAGS = /--enable-helm(?:=\w+)?(?!\S)|--load[-_]restrictor[= ]\w+/g;
 
 const isOutput = (rendered: OfflineRenderResult | undefined): rendered is OfflineRenderOutput =>
@@ -175,7 +181,7 @@ function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRe
   };
 }
 
-/** As someone would by hand, to start a cluster off. */
+/** Renders a folder that no Application needs to name, as someone would by hand, to start a cluster off. */
 function renderRootFolder(
   path: string,
   settings: OfflineSettings,

@@ -115,7 +115,10 @@ function toOfflineSettingsObject({ object }: Manifest): SettingsObject {
   return { ...entry, data: { ...entry.data, ...Object.fromEntries(plain) } };
 }
 
-/** Projects and clusters are often made by other means. One that is missing is taken to exist, and to allow the app. */
+/**
+ * Creates a project resolver that fills in what the repository lacks. Projects and clusters are often made by other
+ * means. One that is missing is taken to exist, and to allow the app.
+ */
 export function createAssumingResolver(
   settings: OfflineSettings,
   assume: (assumption: string) => void,

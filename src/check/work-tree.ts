@@ -30,7 +30,10 @@ export interface WorkTree {
 
 const CHART_USERS = ["Chart.yaml", ...KUSTOMIZATIONS];
 
-/** What Git ignores would never reach a cluster, and is left out. A folder outside Git is a repository of its own. */
+/**
+ * Lists the repository that holds a path. What Git ignores would never reach a cluster, and is left out. A folder
+ * outside Git is a repository of its own.
+ */
 export async function openWorkTree(path: string, signal?: AbortSignal): Promise<WorkTree> {
   const real = await realpath(path).catch((error: unknown) => {
     throw new FairleadError("input", `${path}: ${explainFileError(error)}`);
@@ -87,17 +90,17 @@ export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target
 
 export interface OwnRepoUrls {
   isOwn(url: string): boolean;
-  /** The one that was taken for its own on the evidence of its paths. */
+  /** The URL that was taken for the repository's own on the evidence of its paths. */
   readonly guessed?: string;
 }
 
 interface RepoReference {
   readonly url: string;
-  /** It may be a generator's pattern. */
+  /** The path that is asked of the repository. It may be a generator's pattern. */
   readonly path: string;
 }
 
-/** The same over SSH and HTTPS. */
+/** A repository's key, which is the same over SSH and HTTPS. */
 function toRepoKey(url: string): string {
   return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
 }
@@ -116,7 +119,7 @@ export function identifyOwnUrls(
   return { isOwn: (url) => known.has(toRepoKey(url)), guessed: guessed && withoutCredentials(guessed) };
 }
 
-/** In sources and in Git generators, however deep. */
+/** The repositories and paths that are named in sources and in Git generators, however deep. */
 function findRepoReferences(value: unknown): RepoReference[] {
   if (Array.isArray(value)) return value.flatMap(findRepoReferences);
   if (!isFields(value)) return [];
@@ -126,7 +129,7 @@ function findRepoReferences(value: unknown): RepoReference[] {
   return paths.filter((path) => !`${url}${path}`.includes("{{")).map((path) => ({ url, path }));
 }
 
-/** Most of the paths that are asked of it must be here. */
+/** The URL that most likely means the work tree. Most of the paths that are asked of it must be here. */
 function guessOwnUrl(uses: readonly RepoReference[], { tree, root }: WorkTree): string | undefined {
   const isHere = ({ url, path }: RepoReference): boolean =>
     posix.join(".", path, ".") === "."

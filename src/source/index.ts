@@ -1,3 +1,4 @@
+/** The public calls that render. Each loads its code on demand, so that other commands start quickly. */
 import type { Patch, RenderContext, Rendered, Source } from "./source.ts";
 
 /**
@@ -13,7 +14,7 @@ export async function readPatches(files: readonly string[]): Promise<Patch[]> {
   return (await import("./render/helm/patch-list.ts")).readPatches(files);
 }
 
-/** The same for YAML text, which errors call `name`. It may have no `path`. */
+/** The checked patches in YAML text, which errors call `name`. It may have no `path`. */
 export async function parsePatches(yaml: string, name: string): Promise<Patch[]> {
   return (await import("./render/helm/patch-list.ts")).parsePatches(yaml, name);
 }

@@ -1,4 +1,4 @@
-/** Checks a recipe's sources, and says where each one's files come from. */
+/** Checks an Application's sources, and says where each one's files come from. */
 import valid from "semver/functions/valid.js";
 import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
@@ -12,7 +12,7 @@ import { withoutCredentials } from "./url.ts";
 export interface RepoAccess {
   /** Why the project may not use this one as a source, as a clause. */
   forbids(url: string): string | undefined;
-  /** Never another project's. */
+  /** The credentials for a repository. They are never another project's. */
   credentialsFor(url: string): RepositoryCredentials | undefined;
 }
 
@@ -20,12 +20,12 @@ export interface RepoAccess {
 export interface RepoSource {
   readonly source: Source & { readonly repoURL: string };
   readonly isChart: boolean;
-  /** As asked for: a name, a range, a commit or a version. */
+  /** The revision as asked for: a name, a range, a commit or a version. */
   readonly revision: string;
   /** Whether that can only ever mean one thing, so that there is nothing to poll. */
   readonly isFixed: boolean;
   readonly credentials: RepositoryCredentials | undefined;
-  /** Of the repository or chart together with its credentials. Nothing is shared but under this. */
+  /** A digest of the repository or chart together with its credentials. Nothing is shared but under this. */
   readonly key: string;
 }
 

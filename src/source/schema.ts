@@ -1,3 +1,4 @@
+/** The schema of a source's fields. */
 import * as z from "zod/mini";
 import { FairleadError } from "../core/errors.ts";
 import { type FieldPath, isFields } from "../core/json.ts";
@@ -5,7 +6,7 @@ import { getIssuePath, withoutNulls } from "./parse/fields.ts";
 import { formatPath } from "./parse/objects.ts";
 import type { Source } from "./source.ts";
 
-/** No program can be given a NUL. */
+/** A text that may become an argument. No program can be given a NUL. */
 const word = z.string().check(z.regex(/^[^\0]*$/));
 const text = z.optional(word);
 const flag = z.optional(z.boolean());
@@ -63,7 +64,10 @@ const SOURCE = z.strictObject({
   }),
 });
 
-/** A field that is not known is an error, since ignoring it would deploy something other than what was meant. */
+/**
+ * Checks a source against its schema. A field that is not known is an error, since ignoring it would deploy something
+ * other than what was meant.
+ */
 export function checkSource(value: unknown, label: string): Source {
   const result = SOURCE.safeParse(withoutNulls(value));
   if (result.success) return result.data;
@@ -71,10 +75,10 @@ export function checkSource(value: unknown, label: string): Source {
   throw new FairleadError("input", lines.join("\n"));
 }
 
-/** Argo CD has these. Any other unknown field is a slip. */
+/** The fields that Argo CD has and Fairlead has not. Any other unknown field is a mistake. */
 const UNSUPPORTED = ["plugin"];
 
-/** Each problem reads on from its field's name. */
+/** What is wrong with a source's fields. Each problem reads on from its field's name. */
 export function findSourceErrors(value: unknown): { path: FieldPath; problem: string }[] {
   return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
     const path = getIssuePath(issue);

@@ -7,7 +7,7 @@ import type { ReleaseOptions, ReleaseRenderer } from "./render/helm/chart.ts";
 export interface Patch {
   /** A strategic-merge patch or a JSON patch (RFC 6902), in YAML or JSON. */
   readonly patch: string;
-  /** Without it, a strategic-merge patch applies to the object that it names. */
+  /** The objects to patch. Without it, a strategic-merge patch applies to the object that it names. */
   readonly target?: PatchTarget;
   readonly options?: { readonly allowNameChange?: boolean; readonly allowKindChange?: boolean };
   /** Where it was written, as errors and warnings name it. It has no effect on the result. */
@@ -46,7 +46,7 @@ export interface DirectoryOptions {
   readonly recurse?: boolean;
   /** A glob for paths within the folder, in which `*` also matches `/`. */
   readonly include?: string;
-  /** Wins over `include`. */
+  /** A glob for paths to leave out. It wins over `include`. */
   readonly exclude?: string;
   readonly disableExtensionFilter?: boolean;
   readonly jsonnet?: JsonnetOptions;
@@ -55,7 +55,7 @@ export interface DirectoryOptions {
 export interface JsonnetOptions {
   readonly extVars?: readonly JsonnetVariable[];
   readonly tlas?: readonly JsonnetVariable[];
-  /** From the repository's root or, for a local source, from the current folder. */
+  /** Library folders, from the repository's root or, for a local source, from the current folder. */
   readonly libs?: readonly string[];
 }
 
@@ -66,18 +66,18 @@ export interface JsonnetVariable {
 }
 
 export interface HelmOptions {
-  /** Default: the app's name. */
+  /** The release's name. Default: the app's name. */
   readonly releaseName?: string;
-  /** Default: the app's namespace. */
+  /** The release's namespace. Default: the app's namespace. */
   readonly namespace?: string;
-  /** Paths or globs from the chart's folder, or URLs. In a repository, `/` is its root. */
+  /** Files of values: paths or globs from the chart's folder, or URLs. In a repository, `/` is its root. */
   readonly valueFiles?: readonly string[];
   readonly ignoreMissingValueFiles?: boolean;
-  /** YAML, which wins over `valueFiles`. */
+  /** Values as YAML, which win over `valueFiles`. */
   readonly values?: string;
-  /** Replaces `values`. */
+  /** Values as an object, which replace `values`. */
   readonly valuesObject?: Readonly<Record<string, unknown>>;
-  /** As `--set`, or `--set-string`. They win over all values. */
+  /** Single values, as `--set`, or `--set-string`. They win over all values. */
   readonly parameters?: readonly HelmParameter[];
   readonly fileParameters?: readonly { readonly name: string; readonly path: string }[];
   readonly skipCrds?: boolean;
@@ -86,7 +86,7 @@ export interface HelmOptions {
   readonly passCredentials?: boolean;
   readonly kubeVersion?: string;
   readonly apiVersions?: readonly string[];
-  /** Ignored, as it is by Argo CD. */
+  /** Helm's version. It is ignored, as it is by Argo CD. */
   readonly version?: string;
 }
 
@@ -100,7 +100,7 @@ export interface KustomizeOptions {
   readonly namePrefix?: string;
   readonly nameSuffix?: string;
   readonly namespace?: string;
-  /** As `kustomize edit set image` takes them. */
+  /** Images to replace, as `kustomize edit set image` takes them. */
   readonly images?: readonly string[];
   readonly replicas?: readonly { readonly name: string; readonly count: number | string }[];
   readonly patches?: readonly Readonly<Record<string, unknown>>[];
@@ -115,7 +115,7 @@ export interface KustomizeOptions {
   readonly commonAnnotationsEnvsubst?: boolean;
   readonly kubeVersion?: string;
   readonly apiVersions?: readonly string[];
-  /** Ignored, with a warning. */
+  /** Kustomize's version. It is ignored, with a warning. */
   readonly version?: string;
 }
 
@@ -133,7 +133,7 @@ export interface RepositoryCredentials {
   readonly password?: string;
   readonly bearerToken?: string;
   readonly sshPrivateKey?: string;
-  /** As in a `known_hosts` file. */
+  /** The host keys to trust, as in a `known_hosts` file. */
   readonly sshKnownHosts?: string;
   readonly tlsClientCert?: string;
   readonly tlsClientKey?: string;
@@ -153,7 +153,10 @@ export interface RenderContext extends ReleaseOptions {
   readonly namespace: string;
   /** The Argo CD project, for `$ARGOCD_APP_PROJECT_NAME`. */
   readonly project?: string;
-  /** Called only for a chart. With no answer, it is a first install, with Helm's default APIs and nothing to look up. */
+  /**
+   * Gives what the cluster serves, and is called only for a chart. With no answer, it is a first install, with Helm's
+   * default APIs and nothing to look up.
+   */
   readonly capabilities?: () => Promise<Capabilities | undefined>;
   /** Flags for `kustomize build`. They can let a kustomization run programs, so take them only from an administrator. */
   readonly kustomizeBuildOptions?: readonly string[];
@@ -161,12 +164,12 @@ export interface RenderContext extends ReleaseOptions {
   readonly config?: string;
   /** The app's other sources, for `$ref` in value files. */
   readonly sources?: readonly Source[];
-  /** Applied in order to what a chart renders. They need `kustomize`. */
+  /** Patches that are applied in order to what a chart renders. They need `kustomize`. */
   readonly patches?: readonly Patch[];
   /** The environment of the programs that are run. Default: this process's. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   readonly signal?: AbortSignal;
-  /** Told what the source's files show it to be, before it is rendered. It may throw to refuse that. */
+  /** Called with what the source's files show it to be, before it is rendered. It may throw to refuse that. */
   readonly onDetect?: (type: SourceType) => void;
   readonly onWarning?: (message: string) => void;
 }

@@ -9,7 +9,10 @@ export interface RemoteUrl {
   readonly password?: string;
 }
 
-/** SSH's user name is part of the address, and no secret. Anywhere else it may be a token. */
+/**
+ * A text without the credentials of the URLs in it. SSH's user name is part of the address, and no secret. Anywhere
+ * else it may be a token.
+ */
 export function withoutCredentials(text: string): string {
   return text
     .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, "$1@")
@@ -39,7 +42,7 @@ export function getUrlSecrets({ username = "", password }: RemoteUrl): string[] 
 /** The parts of a repository's address, in whichever form it is written. */
 export interface RepoAddress {
   readonly scheme: string;
-  /** In lower case. */
+  /** The host's name, in lower case. */
   readonly host: string;
   readonly port?: string;
   readonly path: string;
@@ -50,7 +53,7 @@ const WITH_SCHEME = new RegExp(String.raw`^([a-z+]+):\/\/${HOST}(?::(\d*))?(\/[^
 const SCP_LIKE = new RegExp(String.raw`^${HOST}:(?!\/\/)(.*)`, "i");
 const DEFAULT_PORTS: Readonly<Record<string, string>> = { http: "80", https: "443", ssh: "22", git: "9418" };
 
-/** Undefined for a repository on this machine. */
+/** Takes a repository's URL apart. Undefined for a repository on this machine. */
 export function parseRepoAddress(url: string): RepoAddress | undefined {
   const [, scheme, host = "", port, path = ""] = WITH_SCHEME.exec(url) ?? [];
   if (scheme) return { scheme: scheme.toLowerCase(), host: host.toLowerCase(), port, path };
@@ -58,7 +61,7 @@ export function parseRepoAddress(url: string): RepoAddress | undefined {
   return scpHost ? { scheme: "ssh", host: scpHost.toLowerCase(), path: scpPath } : undefined;
 }
 
-/** The same for every spelling of one repository. */
+/** A repository's identity, which is the same for every spelling of one repository. */
 export function toRepoIdentity(url: string): string {
   const {
     scheme = "",

@@ -35,8 +35,9 @@ export interface GeneratorCommit {
 }
 
 /**
- * Whether its status has the objects that it could inherit. One that could be compared once counts as `declared` when
- * it no longer can, or a single broken app would hold up every deletion.
+ * Whether an Application's status lists the objects that it could take over from an obsolete one, which are spared only
+ * then. One that could be compared once counts as `declared` when it no longer can, or a single broken app would hold
+ * up every deletion.
  */
 export function getHandoverState(
   member: Application,
@@ -71,7 +72,7 @@ export interface AppSetInput {
 
 export interface ApplicationWrite {
   readonly wanted: Application;
-  /** Undefined for a creation. */
+  /** The Application as the cluster has it. Undefined for a creation. */
   readonly live?: Application;
 }
 
@@ -81,9 +82,12 @@ export interface AppSetChanges {
   /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
   readonly keepsObjects: boolean;
   readonly invalid: readonly InvalidApplication[];
-  /** Those that another set has, and that this one takes when they are let go. */
+  /** The Applications that another set has, and that this one takes when they are let go. */
   readonly claims: readonly InvalidApplication[];
-  /** Sentences on leavers that are kept: until someone acts, or only until the new Applications have started. */
+  /**
+   * Sentences on obsolete Applications that are kept: until someone acts, or only until the new Applications have
+   * started.
+   */
   readonly withheld?: string;
   readonly postponed?: string;
 }
@@ -147,7 +151,7 @@ function applyUpdatePolicy(
   return getSetPolicy(set, rules).updates ? mergeGenerated(live, generated, preserved, ignorer) : live;
 }
 
-/** Whether a member that is no longer generated is one that another set has claimed. */
+/** Whether an owned Application that is no longer generated is one that another set has claimed. */
 function isHandedOver(member: Application, { set, generation }: AppSetInput): boolean {
   return isClaimed(member, set) && !generation.invalid.some(({ name }) => name === member.metadata.name);
 }
@@ -166,7 +170,7 @@ function planDeletions(input: AppSetInput): DeletionPlan {
     .filter((each) => !isHandedOver(each, input));
   if (obsolete.length === 0 || !getSetPolicy(set, rules).deletes) return { deletions: [] };
 
-  // A new name may be a leaver's next one, and a commit may have moved its objects to any other.
+  // A new name may be an obsolete app's next one, and a commit may have moved its objects to any other.
   const present = new Set(members.map(({ metadata }) => metadata.name));
   const absent = [...names].filter((name) => !present.has(name));
   if (absent.length > 0) {
@@ -189,7 +193,10 @@ function planDeletions(input: AppSetInput): DeletionPlan {
     : withholdIfGeneratorEmpty(obsolete, names.size === 0, input);
 }
 
-/** A generator that gives nothing is far more often a mistake than a wish to delete all that it gave. */
+/**
+ * Holds back the deletions that an empty generator would cause. A generator that gives nothing is far more often a
+ * mistake than a wish to delete all that it gave.
+ */
 function withholdIfGeneratorEmpty(
   obsolete: readonly Application[],
   isEmpty: boolean,

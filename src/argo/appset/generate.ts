@@ -1,3 +1,4 @@
+/** Generates the Applications that an ApplicationSet stands for. */
 import { groupBy } from "../../core/collections.ts";
 import { toApiVersion } from "../../core/identity.ts";
 import {
@@ -34,7 +35,7 @@ export interface InvalidApplication {
 /** What a set stands for at one moment. */
 export interface GeneratedSet {
   readonly spec: AppSetSpec;
-  /** Their specs are as rendered, and not checked. */
+  /** The valid Applications. Their specs are as rendered, and not checked. */
   readonly applications: readonly Application[];
   readonly invalid: readonly InvalidApplication[];
   /** The field of each generator that gave nothing, by its id, and the ids of those that gave something. */
@@ -56,7 +57,10 @@ export function findEmptyGenerator(
   return lineage?.every((id) => nonEmptyGenerators.has(id)) ? undefined : [...emptyGenerators.values()][0];
 }
 
-/** Rejects with a `AppSetError` if any generator or template fails, since a part must never pass for the whole. */
+/**
+ * Generates a set's Applications. It rejects with an `AppSetError` if any generator or template fails, since a part
+ * must never pass for the whole.
+ */
 export async function generateSet(set: KubeObject, inputs: GeneratorInputs): Promise<GeneratedSet> {
   const spec = checkSetSpec(set.spec);
   const templates = new TemplateRenderer(spec);

@@ -9,7 +9,10 @@ import type { AppSetConfig } from "../settings/parameters.ts";
 import type { ApplicationSet } from "./spec.ts";
 import { POLICIES } from "./spec.ts";
 
-/** It needs no valid spec, and allows least for a policy that it does not know. */
+/**
+ * Whether a set may update and delete its Applications. It needs no valid spec, and allows least for a policy that it
+ * does not know.
+ */
 export function getSetPolicy(
   set: ApplicationSet,
   rules: AppSetConfig,
@@ -18,13 +21,13 @@ export function getSetPolicy(
   return Object.entries(POLICIES).find(([name]) => name === (own ?? rules.policy))?.[1] ?? POLICIES["create-only"];
 }
 
-/** All that a set writes. */
+/** All the fields of an Application that a set writes. */
 export function pickManagedFields({ spec, metadata }: Application) {
   const { labels = {}, annotations = {}, finalizers = [], ownerReferences = [] } = metadata;
   return { spec, metadata: { labels, annotations, finalizers, ownerReferences } };
 }
 
-/** Without the finalizer that would take its objects with it. */
+/** The Application without the finalizer that would take its objects with it. */
 export function withoutCascade(application: Application): Application {
   return withMetadata(application, {
     finalizers: application.metadata.finalizers?.filter((each) => !isCascading(each)),
@@ -35,7 +38,7 @@ export function withMetadata(application: Application, metadata: Partial<Applica
   return { ...application, metadata: { ...application.metadata, ...metadata } };
 }
 
-/** As generated, but for what the set says to leave and what controllers keep there. */
+/** The live Application as generated, but for what the set says to leave and what controllers keep there. */
 export function mergeGenerated(
   live: Application,
   generated: Application,
@@ -71,7 +74,7 @@ export function isControlledBy(set: ApplicationSet, application: Application): b
   return getController(application)?.uid === set.metadata.uid;
 }
 
-/** As a member, or by a claim. */
+/** Whether the set is among the Application's owners, as its controller or by a claim. */
 export function isOwnedBy(set: ApplicationSet, application: Application): boolean {
   return getOwners(application).some(({ uid }) => uid === set.metadata.uid);
 }
@@ -85,7 +88,10 @@ export function withController(application: Application, set: ApplicationSet): A
   return withOwner(withoutOwner(application, set), set, { controller: true, blockOwnerDeletion: true });
 }
 
-/** Kubernetes keeps an object while any owner is left. So a set that is renamed passes its Applications on. */
+/**
+ * Adds the set as a second owner. Kubernetes keeps an object while any owner is left, so a set that is renamed passes
+ * its Applications on.
+ */
 export function withClaim(application: Application, set: ApplicationSet): Application {
   return isOwnedBy(set, application) ? application : withOwner(application, set, {});
 }

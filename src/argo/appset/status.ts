@@ -1,4 +1,4 @@
-/** A set's status, in Argo CD's shape. Pure. */
+/** An ApplicationSet's status, in Argo CD's shape. */
 
 import { truncateList } from "../../core/errors.ts";
 import { getList, getText } from "../../core/json.ts";

@@ -1,3 +1,4 @@
+/** The clusters that Secrets register, and which of them a destination names. */
 import { FairleadError } from "../../core/errors.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../api/names.ts";
@@ -6,15 +7,15 @@ import { compareOwnFirst, getSecretProject, isOpenTo, type SettingsObject } from
 /** A cluster as a Secret registers it. */
 export interface RegisteredCluster {
   readonly server: string;
-  /** These two may be empty. */
+  /** The cluster's name, and the project that it is for. Either may be empty. */
   readonly name: string;
   readonly project: string;
   /** How messages name it. */
   readonly label: string;
-  /** Empty is all of them. */
+  /** The namespaces that it is limited to. Empty is all of them. */
   readonly namespaces: readonly string[];
   readonly clusterResources: boolean;
-  /** The controller's own cluster needs none. */
+  /** The Secret that registers it. The controller's own cluster needs none. */
   readonly secret?: SettingsObject;
 }
 

@@ -51,7 +51,7 @@ const GLOBAL_PROJECTS = z.array(
 /** All that is read from `argocd-cm`. */
 export interface ArgoCdConfig {
   readonly config: AppConfig;
-  /** Of `config` alone. */
+  /** The digest of `config` alone. */
   readonly digest: string;
   readonly globalProjects: readonly GlobalProject[];
   readonly allowsInCluster: boolean;
@@ -62,7 +62,7 @@ export interface ArgoCdConfig {
 }
 
 export interface ArgoCdConfigState {
-  /** The last good one, if there has been any. */
+  /** The last valid `argocd-cm`, if there has been any. */
   readonly argoCdConfig?: ArgoCdConfig;
   /** Why the present `argocd-cm` is not in force. */
   readonly problem?: string;
@@ -127,10 +127,13 @@ async function loadHealthCheck(data: SettingsData): Promise<HealthCheck | undefi
 }
 
 export const MAIN_SECRET = "argocd-secret";
-/** Only Secrets with this label can be referred to. */
+/** The label that a Secret needs in order to be referred to. */
 export const REFERABLE = "app.kubernetes.io/part-of=argocd";
 
-/** `$key` is another key of `argocd-secret`, and `$name:key` a key of another Secret. */
+/**
+ * The secret of a Git host's webhooks. `$key` is another key of `argocd-secret`, and `$name:key` a key of another
+ * Secret.
+ */
 export function findWebhookSecret(
   host: string,
   main: SettingsData,

@@ -1,3 +1,4 @@
+/** The AppProjects, ConfigMaps and Secrets that hold settings, in the form in which they are kept. */
 import type * as z from "zod/mini";
 import { FairleadError } from "../../core/errors.ts";
 import { getFields, toDigest } from "../../core/json.ts";
@@ -15,12 +16,12 @@ export type SettingsData = Readonly<Record<string, string>>;
 export interface SettingsObject {
   readonly name: string;
   readonly labels: Labels;
-  /** Only a cluster's Secret keeps them, for templates. */
+  /** The annotations, for templates. Only a cluster's Secret keeps them. */
   readonly annotations?: Labels;
   readonly spec?: unknown;
-  /** A Secret's is decoded. */
+  /** The data. A Secret's is decoded. */
   readonly data: SettingsData;
-  /** Of the spec and the data. A Secret's UID salts it, so that it does not help to guess a password. */
+  /** A digest of the spec and the data. A Secret's UID salts it, so that it does not help to guess a password. */
   readonly digest: string;
 }
 
@@ -51,12 +52,12 @@ export function getSecretProject({ data }: SettingsObject): string {
   return data.project?.trim() ?? "";
 }
 
-/** A project's own Secrets go before shared ones. */
+/** Sorts a project's own Secrets before shared ones. */
 export function compareOwnFirst(one: SettingsObject, other: SettingsObject): number {
   return Number(getSecretProject(one) === "") - Number(getSecretProject(other) === "");
 }
 
-/** A null field is an absent one. An error names the field and never its value. */
+/** Checks a value against its schema. A null field is an absent one. An error names the field and never its value. */
 export function parseSettingsField<T>(schema: z.ZodMiniType<T>, value: unknown, name: string): T {
   const result = schema.safeParse(withoutNulls(value));
   if (result.success) return result.data;

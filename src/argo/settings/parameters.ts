@@ -1,4 +1,4 @@
-/** What `argocd-cmd-params-cm` says of all ApplicationSets. Pure. */
+/** What `argocd-cmd-params-cm` says of all ApplicationSets. */
 import { POLICIES } from "../appset/spec.ts";
 import type { SettingsData } from "./objects.ts";
 
@@ -8,7 +8,7 @@ const PREFIX = "applicationsetcontroller.";
 
 export interface AppSetConfig {
   readonly hasStrictGlobs: boolean;
-  /** For a set that names none, and for every set unless `mayOverride`. */
+  /** The sync policy for a set that names none, and for every set unless `mayOverride`. */
   readonly policy: string;
   readonly mayOverride: boolean;
   readonly preserved: { readonly labels: readonly string[]; readonly annotations: readonly string[] };

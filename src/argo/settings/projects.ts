@@ -19,7 +19,10 @@ const unread = z.optional(z.unknown());
 const groupKind = { group: text, kind: z.string() };
 const namedKinds = listOf(z.strictObject({ ...groupKind, name: text }));
 
-/** Strict, since the CRD keeps a misspelt field, and a misspelt denial would protect nothing. */
+/**
+ * An AppProject's spec. It is strict, since the CRD keeps a misspelt field, and a misspelt denial would protect
+ * nothing.
+ */
 const SPEC = z.strictObject({
   sourceRepos: listOf(z.string()),
   sourceNamespaces: listOf(z.string()),
@@ -27,7 +30,7 @@ const SPEC = z.strictObject({
   permitOnlyProjectScopedClusters: z._default(z.boolean(), false),
   clusterResourceWhitelist: namedKinds,
   clusterResourceBlacklist: namedKinds,
-  /** Absent is every kind, and empty is none. */
+  /** The namespaced kinds that are allowed. Absent is every kind, and empty is none. */
   namespaceResourceWhitelist: z.optional(z.array(z.strictObject(groupKind))),
   namespaceResourceBlacklist: listOf(z.strictObject(groupKind)),
   syncWindows: listOf(WINDOW),
@@ -43,7 +46,7 @@ const SPEC = z.strictObject({
 
 export type ProjectSpec = z.infer<typeof SPEC>;
 
-/** To ignore one of these would deploy what the project means to keep out. */
+/** The fields that Fairlead cannot enforce. To ignore one of these would deploy what the project means to keep out. */
 const UNENFORCED = ["signatureKeys", "sourceIntegrity"];
 
 export const PERMISSIVE = {
@@ -52,7 +55,7 @@ export const PERMISSIVE = {
   clusterResourceWhitelist: [{ group: "*", kind: "*" }],
 };
 
-/** The one that Argo CD creates when it starts. */
+/** The default project that Argo CD creates when it starts. */
 const BUILT_IN_DEFAULT = { name: "default", labels: {}, spec: PERMISSIVE };
 
 /** An item of `globalProjects` in `argocd-cm`. */
@@ -63,10 +66,10 @@ export interface GlobalProject {
 
 export interface AppProject {
   readonly name: string;
-  /** With what it inherits. */
+  /** The spec, with what it inherits. */
   readonly spec: ProjectSpec;
   readonly unsupported: readonly UnsupportedSetting[];
-  /** Without the windows, which concern only the Applications that they select. */
+  /** A digest of the rules. It leaves out the windows, which concern only the Applications that they select. */
   readonly digest: string;
 }
 
@@ -118,17 +121,20 @@ function inherit(own: ProjectSpec, global: ProjectSpec): ProjectSpec {
   };
 }
 
-/** A project's rules. Each `against` says why not, as a clause. */
+/** A project's rules. Each `check` method says why not, as a clause. */
 export interface ProjectPermissions {
   isSourceNamespace: TextMatcher;
   checkRepository(url: string): string | undefined;
   checkDestination(cluster: RegisteredCluster, namespace: string): string | undefined;
   checkKind(ref: ObjectRef): string | undefined;
-  /** As `name` or `namespace:name`. */
+  /** The service account for a destination, as `name` or `namespace:name`. */
   findAccount(server: string, namespace: string): string | undefined;
 }
 
-/** `ownRepositories` are those whose Secrets name the project. It throws for a malformed rule. */
+/**
+ * Compiles a project's rules. `ownRepositories` are those whose Secrets name the project. It throws for a malformed
+ * rule.
+ */
 export function compilePermissions(project: AppProject, ownRepositories: readonly string[]): ProjectPermissions {
   const sourceNamespaces = project.spec.sourceNamespaces.map(compileGlobOrRegExp);
   return {
@@ -231,17 +237,17 @@ function compileAccountRule({ spec }: AppProject): ProjectPermissions["findAccou
   return (server, namespace) => rules.find((rule) => rule.isServer(server) && rule.isNamespace(namespace))?.account;
 }
 
-/** A glob or, between slashes, a regular expression. */
+/** Compiles a glob or, between slashes, a regular expression. */
 function compileGlobOrRegExp(pattern: string): TextMatcher {
   if (!/^\/.*\/$/.test(pattern)) return compileProjectGlob(pattern);
   const expression = compilePatternRegExp(pattern.slice(1, -1), pattern);
   return (text) => expression.test(text);
 }
 
-/** A pattern that `!` may turn round. */
+/** A pattern that `!` may negate. */
 interface NegatablePattern {
   readonly isDenial: boolean;
-  /** For a denial, true of all that it does not name. */
+  /** Whether a text passes. For a denial, that is all that it does not name. */
   readonly passes: TextMatcher;
 }
 

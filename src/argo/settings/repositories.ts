@@ -10,10 +10,13 @@ import type { UnsupportedSetting } from "./objects.ts";
 import { compareOwnFirst, isOpenTo, SECRET_TYPE, type SettingsData, type SettingsObject } from "./objects.ts";
 
 const SCP_LIKE = /^([^/:@]*@[^/:@]*):/;
-/** A registry is written with its scheme in a chart's dependencies, and without it in a source or a Secret. */
+/**
+ * The scheme of a registry. A registry is written with its scheme in a chart's dependencies, and without it in a source
+ * or a Secret.
+ */
 const OCI = /^oci:\/\//;
 
-/** One spelling for all of a repository's, so that a denial holds for each. It also suits a pattern. */
+/** Gives one spelling for all the URLs of a repository, so that a denial holds for each. It also suits a pattern. */
 function normalizeSpelling(text: string): string {
   return percentDecode(text.trim())
     .toLowerCase()
@@ -26,7 +29,10 @@ function normalizeSpelling(text: string): string {
     .replace(/(?:\.git)?\/?$/, "");
 }
 
-/** Undefined for an address that may lead elsewhere than it seems to. */
+/**
+ * The URL in the form that rules are matched against. Undefined for an address that may lead elsewhere than it seems
+ * to.
+ */
 export function normalizeRepoUrl(url: string): string | undefined {
   const text = url.trim().replace(/[?#].*/s, "");
   if (/[\\\p{Cc}]|(^|\/)\.\.?(\/|$)/u.test(percentDecode(text))) return undefined;
@@ -36,7 +42,7 @@ export function normalizeRepoUrl(url: string): string | undefined {
   return parsed && normalizeSpelling(parsed.origin + parsed.pathname);
 }
 
-/** For an item of `sourceRepos`. It takes a URL as it was written. */
+/** Compiles an item of `sourceRepos`. It takes a URL as it was written. */
 export function compileRepoPattern(glob: string): TextMatcher {
   if (glob === "*") return () => true;
   const matches = compileGlob(normalizeSpelling(glob), { strict: true, inPath: true });
@@ -86,7 +92,7 @@ const LOGINS = ["username", "password", "bearerToken", "sshPrivateKey", "tlsClie
 /** Which servers are who they say they are. */
 export interface TrustStore {
   readonly knownHosts?: string;
-  /** In PEM, by host name. */
+  /** The certificate authorities to trust, in PEM, by host name. */
   readonly authorities: SettingsData;
 }
 
@@ -111,7 +117,7 @@ export function createRepoAccess(
     .filter(({ prefix }) => prefix !== "")
     .sort((one, other) => other.prefix.length - one.prefix.length);
 
-  /** The one that wins comes last. */
+  /** The Secrets that apply to a repository. The one that wins comes last. */
   function secretsFor(url: string): SettingsObject[] {
     const key = toSecretKey(url);
     if (!key) return [];

@@ -32,14 +32,14 @@ import { combineWindows, parseSyncWindow, type SyncWindow } from "./windows.ts";
 export interface SettingsSnapshot extends ArgoCdConfigState {
   readonly namespace: string;
   readonly projects: readonly SettingsObject[];
-  /** Those with the label of a type. */
+  /** The Secrets that have the label of a type. */
   readonly secrets: readonly SettingsObject[];
   readonly trust: TrustStore;
-  /** Of `argocd-cmd-params-cm`. */
+  /** The data of `argocd-cmd-params-cm`. */
   readonly parameters?: SettingsData;
 }
 
-/** Gives the way to a cluster, and a value that changes whenever that does. */
+/** Gives the connection to a cluster, and a value that changes whenever that does. */
 export interface ClusterConnector<T> {
   targetOf(cluster: RegisteredCluster, user: string | undefined): { target: T; identity: unknown };
 }
@@ -52,7 +52,7 @@ interface CompiledProject extends AppProject {
   readonly clusters: readonly RegisteredCluster[];
 }
 
-/** A project is read when its first Application asks. */
+/** Creates the resolver for one snapshot. A project is compiled when its first Application asks. */
 export function createProjectResolver<T extends ClusterAddress>(
   snapshot: SettingsSnapshot,
   connections: ClusterConnector<T>,
@@ -107,7 +107,10 @@ export function compileProject(
   });
 }
 
-/** Gives what the repositories' Secrets ask for in vain. */
+/**
+ * Throws if the project forbids a source. Otherwise it gives what the repositories' Secrets ask for that is not
+ * supported.
+ */
 function checkSources({ spec }: Application, { repositories }: CompiledProject): UnsupportedSetting[] {
   const several = getList(spec, "sources");
   const sources = several.length > 0 ? several : [getIn(spec, "source")].filter(Boolean);
@@ -155,7 +158,7 @@ function buildProjectContext<T extends ClusterAddress>(
   };
 }
 
-/** Whom to impersonate. `appNamespace` is the Application's own namespace. */
+/** The user to impersonate. `appNamespace` is the Application's own namespace. */
 function chooseServiceAccount(
   compiled: CompiledProject,
   argoCdConfig: ArgoCdConfig,
@@ -188,8 +191,9 @@ export function toGeneratorClusters(secrets: readonly SettingsObject[]): Generat
 }
 
 /**
- * A set in the controller's first namespace is the administrator's, and reads what it likes. Any other is held to its
- * project, or its owner could have the controller read out another project's repository.
+ * What a set's generators may read. A set in the controller's first namespace is the administrator's, and reads what it
+ * likes. Any other is held to its project, or its owner could have the controller read out another project's
+ * repository.
  */
 export function resolveGeneratorAccess(
   snapshot: SettingsSnapshot,

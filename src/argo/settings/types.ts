@@ -1,3 +1,4 @@
+/** What the settings give to an Application and to an ApplicationSet. */
 import type { ObjectRef } from "../../core/identity.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
@@ -11,7 +12,10 @@ import type { AppSetConfig } from "./parameters.ts";
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface ControllerSettings {
   readonly charterFor: ProjectResolver<DestinationCluster>;
-  /** For an ApplicationSet in this namespace, whose template has this project. It throws as `charterFor` does. */
+  /**
+   * What the generators may read for an ApplicationSet in this namespace, whose template has this project. It throws as
+   * `charterFor` does.
+   */
   outreachFor(namespace: string, project: string): GeneratorAccess;
   setRules(): AppSetConfig;
   /** The secret that a Git host signs its webhooks with. */
@@ -19,12 +23,15 @@ export interface ControllerSettings {
   close(): void;
 }
 
-/** It sends no request, and throws a `FairleadError` that says why if the Application may not run at all. */
+/**
+ * Gives an Application's project context. It sends no request, and throws a `FairleadError` that says why if the
+ * Application may not run at all.
+ */
 export type ProjectResolver<T extends ClusterAddress> = (application: Application) => ProjectContext<T>;
 
 /** What one ApplicationSet's generators may read. */
 export interface GeneratorAccess {
-  /** It changes whenever something below does. */
+  /** A digest that changes whenever something below does. */
   readonly digest: string;
   readonly repositories: RepoAccess;
   readonly clusters: readonly GeneratorCluster[];
@@ -34,7 +41,7 @@ export interface GeneratorAccess {
 
 /** What one Application is given, and held to. */
 export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
-  /** It changes whenever something below would behave differently for this Application. */
+  /** A digest that changes whenever something below would behave differently for this Application. */
   readonly digest: string;
   readonly target: T;
   readonly repositories: RepoAccess;
@@ -47,15 +54,18 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
 }
 
 export interface ClusterAddress {
-  /** As projects and exclusions name it. */
+  /** The API server's URL, as projects and exclusions name it. */
   readonly server: string;
 }
 
 /** The cluster that an Application deploys to. */
 export interface DestinationCluster extends ClusterAddress {
-  /** As the controller itself. All apps of a cluster get the very same one, until its Secret changes. */
+  /**
+   * The client that acts as the controller itself. All apps of a cluster get the very same one, until its Secret
+   * changes.
+   */
   readonly reader: SyncTarget["cluster"];
-  /** As the project's service account for this destination. Without one, it is `reader`. */
+  /** The client that acts as the project's service account for this destination. Without one, it is `reader`. */
   readonly writer: SyncTarget["cluster"];
 }
 
@@ -66,7 +76,7 @@ export interface SyncWindowState {
   readonly changesAt?: number;
 }
 
-/** From `argocd-cm`. It is the very same object until that changes. */
+/** The part of `argocd-cm` that every Application is given. It is the very same object until that changes. */
 export interface AppConfig {
   readonly healthCheck?: HealthCheck;
   readonly ignoreDifferences: readonly IgnoreRule[];

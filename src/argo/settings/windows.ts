@@ -1,3 +1,4 @@
+/** An AppProject's sync windows. */
 import { Cron } from "croner";
 import * as z from "zod/mini";
 import { compileGlob } from "../../core/glob.ts";
@@ -37,7 +38,9 @@ interface WindowPhase {
 export interface SyncWindow {
   readonly spec: WindowSpec;
   selects(target: WindowTarget): boolean;
-  /** Or, as a clause, what is wrong with the window. */
+  /**
+   * Tells whether the window is active at a time. If the window is not valid, it is a clause that says what is wrong.
+   */
   readonly phaseAt: ((now: number) => WindowPhase) | string;
 }
 
@@ -83,7 +86,7 @@ function parseCron(schedule: string, timeZone: string | undefined): Cron | undef
   }
 }
 
-/** Of the windows that select one Application. */
+/** Tells whether a sync may start, given the windows that select one Application. */
 export function combineWindows(project: string, windows: readonly SyncWindow[]): ProjectContext["windowAt"] {
   return (now, sync): SyncWindowState => {
     const phases: (WindowPhase & WindowSpec)[] = [];

@@ -113,11 +113,11 @@ export function toSetProblem(error: unknown): AppSetProblem {
   return { reason: getErrorReason(error instanceof AppSetError ? error : { path: [] }), message: error.message };
 }
 
-/** Between steps, since a thousand Applications that sync would each ask for several. */
+/** The pause between reconciles, since a thousand Applications that sync would each ask for several. */
 const PAUSE = 0.25 * SECOND;
 
 export interface AppSetServices extends Omit<ControllerServices, "ownership" | "caches"> {
-  /** By name. */
+  /** The Applications of a namespace, by name. */
   applicationsIn(namespace: string): ReadonlyMap<string, Application>;
 }
 
@@ -130,7 +130,10 @@ export class ApplicationSetReconciler {
   readonly #writer: ApplicationWriter;
   #generated: GeneratorOutcome | undefined;
   #names: ReadonlySet<string> = new Set();
-  /** A CRD may drop fields. What was sent and what came back tell that from a change. */
+  /**
+   * A digest of the last status that was sent and of what came back. A CRD may drop fields, and this tells that from a
+   * change.
+   */
   #published: string | undefined;
 
   constructor(set: ReconciledObject, services: AppSetServices) {
@@ -152,7 +155,7 @@ export class ApplicationSetReconciler {
     this.enqueue();
   }
 
-  /** An Application has come, changed or gone. */
+  /** Reconciles again if an Application that has come, changed or gone concerns this set. */
   onApplicationChange(application: Application): void {
     const { name, namespace } = application.metadata;
     if (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isOwnedBy(this.#set, application)))
@@ -184,7 +187,10 @@ export class ApplicationSetReconciler {
     return progress.retryAt;
   }
 
-  /** Undefined if the set turns out to be going, or a write must be made again once the watch has caught up. */
+  /**
+   * Writes and deletes the set's Applications. Undefined if the set turns out to be going, or a write must be made
+   * again once the watch has caught up.
+   */
   async #applyChanges(
     set: ReconciledObject,
     outcome: GeneratorOutcome,
@@ -215,14 +221,20 @@ export class ApplicationSetReconciler {
     return { ...summarizeProgress(changes, failures), retryAt };
   }
 
-  /** `--cascade=orphan` frees the Applications before the set goes, and their watch may be ahead of the set's. */
+  /**
+   * Whether the API server still has the set, and is not deleting it. `--cascade=orphan` frees the Applications before
+   * the set goes, and their watch may be ahead of the set's.
+   */
   async #isStillLive({ metadata: { name, namespace, uid } }: ReconciledObject): Promise<boolean> {
     const { signal } = this.#stepper;
     const stored = await this.#services.cluster.get({ api: APPLICATION_SETS, namespace, name }, { signal });
     return stored !== undefined && stored.metadata.uid === uid && !stored.metadata.deletionTimestamp;
   }
 
-  /** Kubernetes deletes the Applications of a set that has gone, unless they no longer name it. */
+  /**
+   * Releases the Applications that may not be deleted, and removes the finalizer. Kubernetes deletes the Applications
+   * of a set that has gone, unless they no longer name it.
+   */
   async #reconcileDelete(set: ReconciledObject): Promise<void> {
     const { finalizers = [], resourceVersion } = set.metadata;
     if (!finalizers.some(isCascading)) return;

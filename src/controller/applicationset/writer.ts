@@ -1,3 +1,4 @@
+/** Creates, updates and deletes a set's Applications. */
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, isCascading } from "../../argo/api/names.ts";
 import type { ApplicationWrite, AppSetChanges } from "../../argo/appset/changes.ts";
@@ -16,15 +17,18 @@ import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { getForeignFinalizers } from "../application/deletion.ts";
 import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
 
-/** Not the controller's own, since the time of this one's last write tells which statuses are outdated. */
+/**
+ * The field manager of sets. It is not the controller's own, since the time of this one's last write tells which
+ * statuses are outdated.
+ */
 export const SET_MANAGER = "fairlead-applicationset";
 
-/** So few that syncs keep most of the connection. */
+/** How many writes run at once. They are so few that syncs keep most of the connection. */
 const AT_ONCE = 8;
 
 type Verb = "Create" | "Update" | "Delete";
 
-/** Writes one set's Applications. A write that another has overtaken is no trouble, as the watch brings that one. */
+/** Writes one set's Applications. A conflict with another write is no error, since the watch brings that write. */
 export class ApplicationWriter {
   readonly #services: Omit<ControllerServices, "ownership" | "caches">;
   readonly #options: { readonly signal: AbortSignal; readonly fieldManager: string };
@@ -40,7 +44,10 @@ export class ApplicationWriter {
     this.#options = { signal, fieldManager: SET_MANAGER };
   }
 
-  /** `retryAt` is when the writes that were refused are sent again, and `hasConflict` says that some are yet to be made. */
+  /**
+   * Makes the changes. `retryAt` is when the writes that were refused are sent again, and `hasConflict` says that some
+   * are yet to be made.
+   */
   async apply(
     set: ReconciledObject,
     changes: AppSetChanges,
@@ -63,7 +70,7 @@ export class ApplicationWriter {
     };
   }
 
-  /** What the set says has changed, and is worth a try at once. */
+  /** Lets refused writes be tried at once. It is for when what the set says has changed. */
   forgetRefusals(): void {
     this.#refusals.clear();
   }
@@ -110,7 +117,7 @@ export class ApplicationWriter {
     });
   }
 
-  /** On condition that it is still at the version that it has. */
+  /** Updates an Application, on condition that it is still at the version that it has. */
   update(application: Application): Promise<KubeObject> {
     const { spec, metadata } = pickManagedFields(application);
     const patch = [

@@ -1,4 +1,4 @@
-/** The feeds and files that Applications share. */
+/** The pollers and fetched files that Applications share. */
 import { rm } from "node:fs/promises";
 import { onAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
@@ -19,13 +19,13 @@ import type { Log } from "../options.ts";
 import { type ResolvedRevision, RevisionPoller } from "./poller.ts";
 
 interface FetchedFiles extends Required<SourceDir> {
-  /** A chart has none. */
+  /** What the commit holds. A chart has no listing. */
   readonly listing?: CommitListing;
   readonly inventory: FileInventory;
 }
 
 export interface Artifact extends FetchedFiles {
-  /** What has gone or changed, by a look that starts after the call. Damaged files are not handed out again. */
+  /** What has gone or changed, by a check that starts after the call. Damaged files are not handed out again. */
   findDamage(): Promise<string | undefined>;
 }
 
@@ -35,13 +35,13 @@ export interface ResolvedSource {
   readonly target: ResolvedRevision;
 }
 
-/** Someone has asked that nothing older than this be trusted. */
+/** A request that nothing older than `since` be trusted. */
 export interface RefreshRequest {
   readonly since: number;
   readonly hard: boolean;
 }
 
-/** The feed of each source that needs one. */
+/** The poller of each source that needs one. */
 export type SourcePollers = readonly (RevisionPoller | undefined)[];
 
 export class ArtifactCache {
@@ -55,7 +55,10 @@ export class ArtifactCache {
     this.#log = log;
   }
 
-  /** Sources of one repository and revision get one feed however they spell it, and so one commit. */
+  /**
+   * The pollers of these sources. Those of one repository and revision get one poller however they spell it, and so one
+   * commit.
+   */
   acquirePollers(repoSources: readonly RepoSource[], until: AbortSignal): SourcePollers {
     const nameOf = ({ source, revision, isChart, key }: RepoSource) =>
       `${isChart ? key : toRepoIdentity(source.repoURL)} ${revision}`;
@@ -73,7 +76,7 @@ export class ArtifactCache {
     for (const poller of this.#pollers.values()) if (identities.has(poller.identity)) void poller.waitForPoll(now);
   }
 
-  /** They stay on disk until no one holds them. */
+  /** Fetches a source's files, which stay on disk until no one holds them. */
   fetchArtifact(resolved: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<Artifact> {
     const key = `${resolved.repoSource.key} ${resolved.target.revision}`;
     // Unlike a commit, a chart's version can be published again.
@@ -93,7 +96,7 @@ export class ArtifactCache {
     for (let isLastTry = false; ; isLastTry = true) {
       const files = await Promise.all(resolved.map((each) => this.fetchArtifact(each, until, refresh)));
       const [outcome] = await Promise.allSettled([read(files)]);
-      // Only a look afterwards shows that they were whole all along. Damage may also be why it failed.
+      // Only a check afterwards shows that they were whole all along. Damage may also be why it failed.
       const damage = await findDamageIn(files);
       until.throwIfAborted();
       if (damage && isLastTry) throw createDamageError(damage);
@@ -127,7 +130,7 @@ export class ArtifactCache {
   }
 }
 
-/** Undefined until every feed has answered. It reads them all at one moment. */
+/** The revision of every source, read at one moment. Undefined until every poller has an answer. */
 export function resolveRevisions(
   repoSources: readonly RepoSource[],
   pollers: SourcePollers,
@@ -162,7 +165,10 @@ export async function findDamageIn(files: readonly Artifact[]): Promise<string |
   return (await Promise.all([...new Set(files)].map((each) => each.findDamage()))).find(Boolean);
 }
 
-/** All who come while a look is under way share the next one, so many apps of one repository cost few looks. */
+/**
+ * Checks files for damage. All who come while a check is under way share the next one, so many apps of one repository
+ * cost few checks.
+ */
 function shareDamageChecks(inventory: FileInventory, onDamage: (damage: string) => void): Artifact["findDamage"] {
   let last: Promise<string | undefined> = Promise.resolve(undefined);
   let isWaiting = false;

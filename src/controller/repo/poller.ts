@@ -1,4 +1,4 @@
-/** Asks a repository what its names mean, for all who follow it. */
+/** Polls a repository for what its branches, tags and ranges mean, for all who subscribe to it. */
 import { onAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -23,7 +23,7 @@ export interface ResolvedRevision {
 }
 
 export interface PollSubscriber {
-  /** 0 is never. */
+  /** The time between polls, in milliseconds. 0 is never. */
   readonly pollEvery: number;
   onPolled(): void;
 }
@@ -60,12 +60,12 @@ export class RevisionPoller {
     if (subscriber.pollEvery > 0 && subscriber.pollEvery < this.#pollEvery && !this.#polling) this.#schedule();
   }
 
-  /** By the last answer, if there has been one. */
+  /** What a revision means by the last answer, if there has been one. */
   resolve(revision: string): ResolvedRevision | FairleadError | undefined {
     return this.#lookup?.(revision);
   }
 
-  /** Resolves once there is an answer, to a question that was put after `since` if that is given. Never rejects. */
+  /** Resolves once there is the result of a poll, which began after `since` if that is given. Never rejects. */
   async waitForPoll(since?: number): Promise<void> {
     if (since === undefined && this.#lookup) return;
     if (this.#polledAt > (since ?? -Infinity)) return this.#polling;

@@ -17,9 +17,9 @@ import type { ManifestRequest } from "./types.ts";
 const ROOT = "";
 const GLOB = /[*?[{]/;
 
-/** What one rendering has read. */
+/** The paths that one render has read. */
 export class RenderInputPaths implements InputRecorder {
-  /** For each source, from its root. */
+  /** The paths in each source, from its root. */
   readonly paths: readonly Set<string>[];
   /** Whether more than those may have gone into it. */
   isPartial = false;
@@ -40,15 +40,16 @@ export class RenderInputPaths implements InputRecorder {
     this.isPartial = true;
   }
 
-  /** It may have moved, and people push a commit to get it anew. */
+  /** Counts a download as an unknown input. It may have changed, and people push a commit to get it anew. */
   recordFetch(): void {
     this.isPartial = true;
   }
 }
 
 /**
- * `manifest-generate-paths` vouches for what a footprint cannot know. It adds to what was read and never takes away,
- * since an app that ignored a change to its own base would be Synced at a commit that it does not run.
+ * Whether new revisions can have changed the manifests. `manifest-generate-paths` vouches for what the recorded paths
+ * cannot show. It adds to what was read and never takes away, since an app that ignored a change to its own base would
+ * be Synced at a commit that it does not run.
  */
 export function hasChangedInputs(
   inputs: RenderInputPaths,
@@ -73,7 +74,10 @@ export function hasChangedInputs(
   });
 }
 
-/** A source that only lends value files has no folder for a relative entry to start from. */
+/**
+ * An entry of `manifest-generate-paths`, from the repository's root. A source that only lends value files has no folder
+ * for a relative entry to start from.
+ */
 function resolveGeneratePath(entry: string, folder: string | undefined): string | undefined {
   const start = entry.startsWith("/") ? "." : folder;
   return start ? posix.join("/", start, entry).replace(/^\/|\/$/g, "") : undefined;
@@ -83,7 +87,10 @@ function isNearLink(path: string, { links }: CommitListing): boolean {
   return links.some((link) => isWithin(link, path) || isWithin(path, link));
 }
 
-/** A path that neither commit lists may be a glob, or be inside a submodule. Then the nearest that one does counts. */
+/**
+ * Whether two commits differ at a path. A path that neither commit lists may be a glob, or be inside a submodule. Then
+ * the nearest that one does counts.
+ */
 function hasChangedAt(path: string, old: CommitListing, fresh: CommitListing): boolean {
   const listed = [...getAncestors(path), path].findLast((each) => old.ids.has(each) || fresh.ids.has(each));
   return listed === undefined || old.ids.get(listed) !== fresh.ids.get(listed);
@@ -97,20 +104,22 @@ function hasChangedUnder(pattern: string, old: CommitListing, fresh: CommitListi
   return lacks(old, fresh) || lacks(fresh, old);
 }
 
-/** What all readers have in common. */
+/** What all subscriptions and tree readers share. */
 export interface RepoDeps {
   readonly cache: ArtifactCache;
   readonly pool: RenderPool;
   readonly log: Log;
   readonly allowLocalRepos: boolean;
   readonly pollEvery?: number;
-  /** Aborts when the sources are closed. */
+  /** A signal that aborts when the sources are closed. */
   readonly scope: AbortSignal;
 }
 
 export interface RenderTaskOptions {
   readonly refresh?: RefreshRequest;
-  /** Of the same recipe at other revisions. Its manifests stand if nothing that they came from has changed. */
+  /**
+   * The render of the same request at other revisions. Its manifests stand if nothing that they came from has changed.
+   */
   readonly earlier?: RenderTask;
 }
 
@@ -120,10 +129,13 @@ interface RenderTaskResult {
   readonly inputs: RenderInputPaths;
 }
 
-/** One rendering of a recipe, which holds its files until `scope` aborts. */
+/** One render of a request, which holds its files until `scope` aborts. */
 export class RenderTask {
   readonly response: Promise<ManifestResponse>;
-  /** Digests of what it has asked of the recipe on the way: about the repositories that its files name, and the cluster. */
+  /**
+   * Digests of what it has asked of the request on the way: about the repositories that its files name, and the
+   * cluster.
+   */
   #repositories = new Map<string, string>();
   #capabilities: string | undefined;
   #result: RenderTaskResult | undefined;
@@ -138,7 +150,7 @@ export class RenderTask {
     this.response = this.#run(request, resolved, deps, scope, options);
   }
 
-  /** Whether this recipe answers those questions in the same way. */
+  /** Whether this request would get the same answers about those repositories and the cluster. */
   async isValidFor(request: ManifestRequest): Promise<boolean> {
     if ([...this.#repositories].some(([url, digest]) => digestAccess(request, url) !== digest)) return false;
     if (this.#capabilities === undefined) return true;

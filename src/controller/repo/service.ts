@@ -18,7 +18,7 @@ export class CachedTreeReader implements RepoTreeReader {
   readonly #deps: RepoDeps;
   readonly #onChange: () => void;
   readonly #scope: AbortController;
-  /** Holds the feeds and files of the last visit. */
+  /** The scope that holds the pollers and files of the last read. */
   #lastRead: AbortController | undefined;
 
   constructor(deps: RepoDeps, onChange: () => void) {
@@ -90,9 +90,9 @@ export class CachedTreeReader implements RepoTreeReader {
 
 export interface RepoServiceOptions {
   readonly allowLocalRepos?: boolean;
-  /** In milliseconds. It wins over each recipe's own, and 0 is never. */
+  /** The time between polls, in milliseconds. It wins over each request's own, and 0 is never. */
   readonly pollEvery?: number;
-  /** For one poll, fetch or render, in milliseconds. Default: 90 s. */
+  /** The time limit for one poll, fetch or render, in milliseconds. Default: 90 s. */
   readonly timeLimit?: number;
   readonly log: Log;
 }

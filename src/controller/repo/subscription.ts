@@ -1,3 +1,4 @@
+/** Keeps one Application's manifests current as its repositories move, and retries what fails. */
 import { onAbort, raceAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
@@ -17,17 +18,17 @@ interface PollState {
   readonly pollers: SourcePollers;
   /** The revisions, or the error, that the subscriber knows of. */
   seen?: string;
-  /** Reads that are waiting for the feeds, and will see their answers by themselves. */
+  /** How many reads are waiting for the pollers. They will see the results by themselves. */
   waiting: number;
 }
 
 interface RenderAttempt {
-  /** Of the recipe alone, and of that with its revisions. */
+  /** The digests of the request alone, and of the request with its revisions. */
   readonly requestKey: string;
   readonly key: string;
   readonly scope: AbortController;
   readonly task: RenderTask;
-  /** A failure stands until its retry is due. */
+  /** Whether the render has failed. A failure stands until its retry is due. */
   state: "standing" | "failed" | "due";
 }
 
@@ -37,7 +38,10 @@ export class PollingSubscription implements RepoSubscription {
   readonly #scope: AbortController;
   #polls: PollState | undefined;
   #attempt: RenderAttempt | undefined;
-  /** What has been replaced. It ends when no read is under way, by when its successor holds whatever they share. */
+  /**
+   * The scopes of what has been replaced. They end when no read is under way, by when their successors hold whatever
+   * they share.
+   */
   #retired: AbortController[] = [];
   #reads = 0;
   #failures = 0;
@@ -107,7 +111,7 @@ export class PollingSubscription implements RepoSubscription {
     try {
       repoSources = checkRepoSources(request, allowLocalRepos);
     } catch (error) {
-      // Only another recipe can mend this, and the last one's repositories may no longer be permitted.
+      // Only another request can mend this, and the last one's repositories may no longer be permitted.
       this.#retire(last, this.#attempt);
       this.#polls = this.#attempt = undefined;
       this.#resetRetry();
@@ -153,7 +157,10 @@ export class PollingSubscription implements RepoSubscription {
     return attempt;
   }
 
-  /** It asks the repositories first, since what was missing may have been pushed after the last poll. */
+  /**
+   * Schedules another try. It asks the repositories first, since what was missing may have been pushed after the last
+   * poll.
+   */
   #retryLater(): void {
     if (this.#retry || this.#scope.signal.aborted) return;
     const failedAt = performance.now();
@@ -180,7 +187,7 @@ export class PollingSubscription implements RepoSubscription {
     for (const each of replaced) if (each) this.#retired.push(each.scope);
   }
 
-  /** One subscriber's fault must not keep the news from the rest. */
+  /** Calls `onChange`. One subscriber's error must not keep a change from the rest. */
   #notify(): void {
     try {
       this.#onChange();

@@ -1,3 +1,4 @@
+/** The interface of the repo service. */
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
@@ -9,13 +10,13 @@ import type { Capabilities, Source } from "../../source/source.ts";
 
 /** All that decides an Application's manifests. */
 export interface ManifestRequest {
-  /** As the log names it. */
+  /** The Application, as the log names it. */
   readonly application?: string;
   readonly name: string;
-  /** The destination's. */
+  /** The destination's namespace. */
   readonly namespace: string;
   readonly project: string;
-  /** As the user wrote them, and not yet checked. */
+  /** The sources as the user wrote them, and not yet checked. */
   readonly sources: readonly Source[];
   /** The annotation `manifest-generate-paths`. */
   readonly generatePaths?: string;
@@ -23,7 +24,7 @@ export interface ManifestRequest {
   readonly patches?: string;
   readonly repositories: RepoAccess;
   readonly config: Pick<AppConfig, "kustomizeBuildOptions" | "pollEvery">;
-  /** Called only for a chart. */
+  /** What the destination cluster serves. It is called only for a chart. */
   capabilities(): Promise<Capabilities>;
   readonly releaseOptions?: ReleaseOptions;
   /** Whether these renders of charts still stand, by their releases and by what they looked up. */
@@ -32,18 +33,18 @@ export interface ManifestRequest {
 
 export interface RepoReadOptions {
   /**
-   * Without it, the revisions are those of the last poll. `normal` asks the repositories again, after this call has
-   * begun, and `hard` renders again too.
+   * How fresh the result must be. Without it, the revisions are those of the last poll. `normal` asks the repositories
+   * again, after this call has begun, and `hard` renders again too.
    */
   readonly refresh?: "normal" | "hard";
   readonly signal: AbortSignal;
 }
 
-/** One Application's line to its repositories. */
+/** One Application's subscription to its repositories. */
 export interface RepoSubscription {
   /**
-   * While the recipe and its revisions are the same, it gives the very same object and does no work. It rejects with
-   * a `FairleadError` that is fit for a condition.
+   * Gives the manifests. While the request and its revisions are the same, it gives the very same object and does no
+   * work. It rejects with a `FairleadError` that is fit for a condition.
    */
   read(request: ManifestRequest, options: RepoReadOptions): Promise<ManifestResponse>;
   close(): void;
@@ -58,7 +59,7 @@ export interface CommitTree extends RepoTree {
   readonly commit: string;
 }
 
-/** One ApplicationSet's line to its repositories. */
+/** One ApplicationSet's reader of its repositories. */
 export interface RepoTreeReader {
   /** Runs `work`, and from then on follows just the revisions that it opened. Calls must not overlap. */
   browse<T>(
@@ -76,11 +77,17 @@ export interface PushEvent {
 
 /** Polls, fetches and renders for all Applications. A slow or broken repository holds up no other. */
 export interface RepoService {
-  /** `onChange` is called when reading the last recipe again may give something else, be it a success or an error. */
+  /**
+   * Subscribes an Application. `onChange` is called when reading the last request again may give something else, be it
+   * a success or an error.
+   */
   subscribe(onChange: () => void): RepoSubscription;
-  /** For an operation that names its own sources or revisions. Names are resolved afresh, and nothing is polled. */
+  /**
+   * Gives the manifests for an operation that names its own sources or revisions. Names are resolved afresh, and
+   * nothing is polled.
+   */
   readOnce(request: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
-  /** `onChange` is called when a revision that was opened has moved, failed or recovered. */
+  /** Opens a reader for a set. `onChange` is called when a revision that was opened has moved, failed or recovered. */
   browser(onChange: () => void): RepoTreeReader;
   pushed(push: PushEvent): void;
   close(): void;

@@ -45,7 +45,10 @@ type ClusterConfig = z.infer<typeof CONFIG>;
 
 const createConfigError = (problem: string) => new FairleadError("input", `${problem}.`);
 
-/** It is `own` itself if the Secret names the controller's cluster and no other login. */
+/**
+ * The client configuration in a cluster's Secret. It is `own` itself if the Secret names the controller's cluster and
+ * no other login.
+ */
 export function parseClusterSecret(server: string, secret: SettingsObject, own: RestConfig): RestConfig {
   const json = parseJson(secret.data.config?.trim() || "{}");
   if (json === undefined) throw createConfigError("config is not valid JSON");
@@ -93,7 +96,7 @@ function decodePem(encoded: string | undefined, field: string): string | undefin
 interface OpenCluster {
   readonly access: RestConfig;
   readonly reader: Cluster;
-  /** By the user that they impersonate. */
+  /** The clients that write, by the user that they impersonate. */
   readonly writers: Map<string, Cluster>;
 }
 
@@ -101,7 +104,7 @@ interface OpenCluster {
 export class ClusterConnections {
   readonly #own: OpenCluster;
   readonly #log: Log;
-  /** These two go by the digest of a Secret. */
+  /** The open connections, and how often each has been closed, by the digest of a Secret. */
   readonly #open = new Map<string, OpenCluster>();
   readonly #closings = new Map<string, number>();
 
@@ -110,7 +113,10 @@ export class ClusterConnections {
     this.#log = log;
   }
 
-  /** The identity changes whenever the target does, even if a Secret is edited and put back. */
+  /**
+   * Connects to a cluster, as `user` if one is given. The identity changes whenever the target does, even if a Secret
+   * is edited and put back.
+   */
   targetOf(
     { server, secret }: RegisteredCluster,
     user: string | undefined,
@@ -134,7 +140,7 @@ export class ClusterConnections {
     }
   }
 
-  /** The controller's own cluster stays open. */
+  /** Closes every cluster but the controller's own. */
   close(): void {
     this.keepOnly([]);
     for (const writer of this.#own.writers.values()) writer.close();

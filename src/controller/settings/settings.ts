@@ -1,3 +1,4 @@
+/** Watches the settings in the controller's first namespace. */
 import { PROJECTS } from "../../argo/api/names.ts";
 import {
   type ArgoCdConfigState,
@@ -23,19 +24,25 @@ import type { Log } from "../options.ts";
 import { ClusterConnections } from "./connections.ts";
 
 export interface LiveSettingsOptions {
-  /** The controller's own, and the cluster that was opened from it. Closing the settings leaves that open. */
+  /**
+   * The controller's own client configuration, and the cluster that was opened from it. Closing the settings leaves
+   * that open.
+   */
   readonly access: RestConfig;
   readonly cluster: Cluster;
   readonly namespace: string;
   readonly log: Log;
-  /** Neither is called before the settings are open, or after they are closed. */
+  /**
+   * The callbacks for a change and for a lost watch. Neither is called before the settings are open, or after they are
+   * closed.
+   */
   readonly onChange: () => void;
   readonly onFatal: (error: unknown) => void;
   /** Gives up the start. It does not close settings that are open. */
   readonly signal?: AbortSignal;
 }
 
-/** Resolves once everything has been listed. */
+/** Starts to watch the settings, and resolves once everything has been listed. */
 export async function openSettings(options: LiveSettingsOptions): Promise<ControllerSettings> {
   const settings = new LiveSettings(options);
   try {
@@ -74,7 +81,9 @@ function watchSettings(
   return { ...informer.watch(cluster, collection, signal), entries };
 }
 
-/** Selectors keep out the records and whatever else apps put in the namespace. */
+/**
+ * Watches every object that holds settings. Selectors keep out the records and whatever else apps put in the namespace.
+ */
 function watchSettingsObjects(follow: (collection: Collection) => SettingsWatch) {
   const named = (api: Collection["api"], name: string) => follow({ api, fieldSelector: `metadata.name=${name}` });
   return {
@@ -98,9 +107,9 @@ class LiveSettings implements ControllerSettings {
   readonly #connections: ClusterConnections;
   readonly #closing = new AbortController();
   readonly #watches: ReturnType<typeof watchSettingsObjects>;
-  /** Defined while the settings are open. */
+  /** The settings in force. It is defined while they are open. */
   #current: { readonly snapshot: SettingsSnapshot; readonly charterFor: ControllerSettings["charterFor"] } | undefined;
-  /** With the digest of the `argocd-cm` that it was read from. */
+  /** The parsed `argocd-cm`, with the digest of the `argocd-cm` that it was read from. */
   #argoCdConfig: ArgoCdConfigState & { readonly from?: string } = {};
   #problems: readonly string[] = [];
   #isStale = false;

@@ -1,3 +1,4 @@
+/** Fetches one source's files: from Git, from a chart repository or registry, or from this machine. */
 import { join, sep } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
 import type { Source } from "../source.ts";

@@ -12,7 +12,7 @@ import type { ProgramEnv, ProgramExit } from "../workspace/program.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { readPathType, type SourceDir } from "./source-dir.ts";
 
-/** Undefined if this is not a chart's folder. */
+/** The version in a folder's Chart.yaml. Undefined if this is not a chart's folder. */
 export async function readChartVersion(folder: string): Promise<string | undefined> {
   const file = join(folder, "Chart.yaml");
   if (!(await readPathType(file))) return undefined;
@@ -29,7 +29,10 @@ type HelmLogin = RemoteUrl & RepositoryCredentials;
 
 const LOOPBACK = /^oci:\/\/(?:localhost|127(?:\.\d+){3}|\[::1\])[:/]/;
 
-/** `locations` are URLs, or `@name` and `alias:name` for repositories that the user has added to Helm. */
+/**
+ * Prepares Helm to reach some repositories and registries. `locations` are URLs, or `@name` and `alias:name` for
+ * repositories that the user has added to Helm.
+ */
 export async function openHelmRepos(
   locations: readonly string[],
   workspace: Workspace,
@@ -80,7 +83,9 @@ export async function openHelmRepos(
   };
 }
 
-/** A repository that the user has added keeps its credentials and certificates. */
+/**
+ * An entry of Helm's list of repositories. A repository that the user has added keeps its credentials and certificates.
+ */
 function buildRepoEntry(
   { url, username, password }: RemoteUrl,
   index: number,
@@ -97,7 +102,7 @@ function buildRepoEntry(
   };
 }
 
-/** As fields of a repository's entry. */
+/** Writes a repository's certificates to files, and gives the fields of its entry that name them. */
 async function writeTlsFiles(
   { ca, tlsClientCert, tlsClientKey, insecure }: RepositoryCredentials,
   workspace: Workspace,
@@ -110,7 +115,7 @@ async function writeTlsFiles(
   };
 }
 
-/** A command has one set of these for all its registries. */
+/** Helm's TLS flags for registries. A command has one set of these for all its registries. */
 async function prepareTlsFlags(registries: readonly HelmLogin[], workspace: Workspace): Promise<string[]> {
   const ca = registries.flatMap((each) => each.ca ?? []).join("\n");
   const { caFile, certFile, keyFile } = await writeTlsFiles(
@@ -133,7 +138,10 @@ async function readUserRepos(workspace: Workspace): Promise<Fields[]> {
   return entries;
 }
 
-/** With no credentials in a URL, Helm uses those of `helm registry login`. */
+/**
+ * Writes the logins of registries to a file for Helm. With no credentials in a URL, Helm uses those of `helm registry
+ * login`.
+ */
 async function writeRegistryLogins(registries: readonly HelmLogin[], workspace: Workspace): Promise<ProgramEnv> {
   const logins = registries
     .filter(({ username, password, bearerToken }) => username || password || bearerToken)
@@ -180,7 +188,7 @@ export async function pullChart(
   return findPulledChart(folder, address);
 }
 
-/** Argo CD writes a registry with no scheme. */
+/** The checked URL of a chart's repository or package. Argo CD writes a registry with no scheme. */
 function toChartUrl({ repoURL, chart, path }: Source & { readonly repoURL: string }): string {
   const location = repoURL.includes("://") ? repoURL : `oci://${repoURL}`;
   const refuse = (why: string) => new FairleadError("input", why);

@@ -11,7 +11,7 @@ import { confine, readPathType } from "./source-dir.ts";
 
 type PathMatcher = (path: string) => boolean;
 
-/** With no braces, and with `[^a]` as well as `[!a]`. */
+/** Compiles a glob that has no braces, and takes `[^a]` as well as `[!a]`. */
 function compilePlainGlob(pattern: string): PathMatcher {
   return compileGlob(
     pattern
@@ -21,7 +21,7 @@ function compilePlainGlob(pattern: string): PathMatcher {
   );
 }
 
-/** Go's `path.Match`: no wildcard crosses a slash. */
+/** Compiles a glob as Go's `path.Match`: no wildcard crosses a slash. */
 export function compileFolderGlob(pattern: string): PathMatcher {
   const matchers = pattern.split("/").map(compilePlainGlob);
   return (path) => {
@@ -30,28 +30,28 @@ export function compileFolderGlob(pattern: string): PathMatcher {
   };
 }
 
-/** As `git ls-files`: a star crosses slashes, and a folder stands for all that it holds. */
+/** Compiles a pattern as `git ls-files`: a star crosses slashes, and a folder stands for all that it holds. */
 export function compilePathspec(pattern: string): PathMatcher {
   const clean = posix.normalize(pattern).replace(/\/$/, "");
   const matches = compilePlainGlob(clean);
   return (path) => clean === "." || path.startsWith(`${clean}/`) || matches(path);
 }
 
-/** Only `**` crosses slashes. */
+/** Compiles a glob in which only `**` crosses slashes. */
 export function compileStrictGlob(pattern: string): PathMatcher {
   const matches = picomatch(posix.join(".", pattern), { dot: true, nonegate: true, noextglob: true, posix: true });
   return (path) => matches(path);
 }
 
 export interface RepoTree {
-  /** From the root, in order. */
+  /** The paths of the files, from the root, in order. */
   readonly files: readonly string[];
   /** The submodules that were not fetched. What is in them is not known. */
   readonly gaps?: readonly string[];
   read(file: string): Promise<string>;
 }
 
-/** `root` is a real path. Without `files`, it holds just what is in the folder. */
+/** Opens a folder as a tree. `root` is a real path. Without `files`, it holds just what is in the folder. */
 export async function openTree(
   root: string,
   files?: readonly string[],
@@ -69,7 +69,7 @@ export async function openTree(
   };
 }
 
-/** Git makes no empty folder, but for a submodule that it has not fetched. */
+/** Opens a checkout as a tree. Git makes no empty folder, but for a submodule that it has not fetched. */
 export function openCheckoutTree(inventory: FileInventory): Promise<RepoTree> {
   return openTree(inventory.root, getInventoryFiles(inventory), getEmptyFolders(inventory));
 }
@@ -92,7 +92,7 @@ export function getAncestors(path: string): string[] {
 
 const FOLDERS = new WeakMap<RepoTree, readonly string[]>();
 
-/** As in Git, an empty folder is none. */
+/** The folders of a tree. As in Git, an empty folder is none. */
 export function getFolders(tree: RepoTree): readonly string[] {
   const folders = FOLDERS.get(tree) ?? [...new Set(tree.files.flatMap(getAncestors))];
   FOLDERS.set(tree, folders);

@@ -14,7 +14,7 @@ import { decodeText, readText } from "./text.ts";
 
 export interface SavedObject {
   readonly file: string;
-  /** Only its `apiVersion` and `kind` are checked. */
+  /** The object as it was saved. Only its `apiVersion` and `kind` are checked. */
   readonly object: KubeObject;
 }
 
@@ -35,7 +35,7 @@ export async function readSavedObjects(
   return parsing.finish(saved.flat());
 }
 
-/** The document itself, unless it is a list of objects. */
+/** The items of a list of objects, or else the document itself. */
 export function flattenLists(document: unknown): unknown[] {
   if (!isFields(document) || !isList(document)) return [document];
   return getList(document, "items").flatMap((item) => flattenLists(withListType(document, item)));
@@ -68,7 +68,10 @@ export async function readArgoConfig(file: string): Promise<Record<string, strin
   return Object.fromEntries(entries.map(([key, value]) => [key, toConfigText(value, `${file}: ${key}`)]));
 }
 
-/** Health checks and ignore rules each read the file, and a pipe, as in `<(kubectl get ...)`, gives its text once. */
+/**
+ * Reads a file that may be a pipe. Health checks and ignore rules each read the file, and a pipe, as in `<(kubectl get
+ * ...)`, gives its text once.
+ */
 async function readRepeatably(file: string): Promise<string> {
   const entry = await stat(file).catch(() => undefined);
   if (!entry?.isFIFO()) return readText(file);
@@ -113,10 +116,13 @@ async function readScripts(folder: string, folders: readonly string[]): Promise<
   return scripts;
 }
 
-/** The build copies the binary beside the bundle, and defines this as its name there. */
+/**
+ * The name of the Lua binary in a build. The build copies the binary beside the bundle, and defines this as its name
+ * there.
+ */
 declare const BUNDLED_LUA: string | undefined;
 
-/** Lua, compiled to WebAssembly. */
+/** Reads the binary of Lua, compiled to WebAssembly. */
 export function readLuaBinary(): Promise<Uint8Array> {
   if (typeof BUNDLED_LUA === "string") return readFile(new URL(BUNDLED_LUA, import.meta.url));
   return readFile(createRequire(import.meta.url).resolve("wasmoon/dist/glue.wasm"));

@@ -5,14 +5,17 @@ import { formatOrigin, type Origin } from "../../core/object.ts";
 
 const MIB = 1024 * 1024;
 
-/** Over everything that one call reads. */
+/** The limit on bytes, over everything that one call reads. */
 export const MAX_INPUT_BYTES = 64 * MIB;
-/** Over everything that one call reads: a few hundred bytes of aliases can stand for gigabytes. */
+/**
+ * The limit on what aliases add, over everything that one call reads: a few hundred bytes of aliases can stand for
+ * gigabytes.
+ */
 export const MAX_ALIAS_GROWTH = 8 * MIB;
 export const MAX_DEPTH = 100;
-/** Keys and values in one document. Parsing takes memory for each, however short its text. */
+/** The limit on keys and values in one document. Parsing takes memory for each, however short its text. */
 export const MAX_NODES = 4_000_000;
-/** Keys that `<<` copies in one document. */
+/** The limit on the keys that `<<` copies in one document. */
 export const MAX_MERGED_KEYS = 100_000;
 
 export const describeSizeLimit = (bytes: number) =>
@@ -23,7 +26,7 @@ export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep, which is the
 export const TOO_MANY_NODES = `the document has more than ${MAX_NODES / 1e6} million keys and values, which is the limit`;
 export const TOO_MANY_MERGES = `<< merges more than ${MAX_MERGED_KEYS.toLocaleString("en-US")} keys in one document, which is the limit`;
 
-/** The cause alone, as in "no such file or directory". An error that is not the system's is thrown again. */
+/** The cause of a file error, as in "no such file or directory". An error that is not the system's is thrown again. */
 export function explainFileError(error: unknown): string {
   const { errno } = error as NodeJS.ErrnoException;
   const [, cause] = (errno !== undefined && getSystemErrorMap().get(errno)) || [];

@@ -13,7 +13,10 @@ export interface YamlDocument {
   readonly text: string;
 }
 
-/** `---` or `...`, perhaps after the byte-order mark of a file that was joined on, or the directive before `---`. */
+/**
+ * What separates documents: `---` or `...`, perhaps after the byte-order mark of a file that was joined on, or the
+ * directive before `---`.
+ */
 const MARKER = /(?<![^\r\n])\uFEFF?(?:---(?=[\s#]|$)|\.\.\.(?=\s|$)|%YAML 1\.[12](?=[ \t]*\r?\n---))/g;
 const LINE_BREAK = /\r\n?|\n/g;
 
@@ -27,7 +30,7 @@ export function* splitDocuments(text: string, file: string): Generator<YamlDocum
   }
 }
 
-/** JSON objects may follow each other with nothing between them, as `jq` prints them. */
+/** Splits a run of JSON objects. JSON objects may follow each other with nothing between them, as `jq` prints them. */
 function* splitJsonObjects(text: string): Generator<string> {
   let rest = text;
   while (/^\s*\{\s*["}]/.test(rest)) {
@@ -70,7 +73,7 @@ export interface SourceMap {
   readonly value: unknown;
   /** A mapping's keys, in the order written, repeats included. */
   readonly keys?: readonly SourceMapKey[];
-  /** A list's items. One that was left empty has no outline. */
+  /** A list's items. One that was left empty has no source map. */
   readonly items?: readonly (SourceMap | undefined)[];
 }
 
@@ -125,7 +128,10 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/\u00a0/, "There is a no-break space here or just above; type a plain one."],
 ];
 
-/** The parser's own error is left behind, because it carries the text of the file. */
+/**
+ * Turns the parser's error into a `DocumentError`. The parser's own error is left behind, because it carries the text
+ * of the file.
+ */
 export function explainParseError(error: unknown, doc: YamlDocument): unknown {
   if (!(error instanceof YAMLException)) return error;
   const { reason } = error;
@@ -139,16 +145,16 @@ export function explainParseError(error: unknown, doc: YamlDocument): unknown {
   return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(doc.text) ? "JSON" : "YAML"}: ${cause}`);
 }
 
-/** The parser often stumbles a line or two after the cause. */
+/** A hint on what is wrong near a line. The parser often stumbles a line or two after the cause. */
 function findHint(lines: readonly string[], index: number): string {
   const nearby = lines.slice(Math.max(index - 2, 0), index + 1).join("\n");
   const hint = HINTS.find(([pattern]) => pattern.test(nearby))?.[1];
   return hint ? `. ${hint}` : "";
 }
 
-/*
- * Parses one document. js-yaml reports each node as it opens and closes. That gives the lines, and the chance to
- * follow kubectl where the two differ: in what may be a key, and in what `<<` overrides.
+/**
+ * A node as the parser has closed it. js-yaml reports each node as it opens and closes. That gives the lines, and the
+ * chance to follow kubectl where the two differ: in what may be a key, and in what `<<` overrides.
  */
 
 interface ParsedNode extends SourceMap {
@@ -164,13 +170,13 @@ interface OpenNode {
   readonly children: ParsedNode[];
 }
 
-/** The published types lack these fields. */
+/** The parser's state, with the fields that the published types lack. */
 type ParserState = State & { readonly tag?: string | null };
 type ParserOptions = LoadOptions & { readonly maxDepth: number; readonly maxTotalMergeKeys: number };
 
 const COLON = /(?:\s|#[^\r\n]*[\r\n])*:/y;
 
-/** Throws DocumentError. A document of nothing but comments has the value null. */
+/** Parses one document, or throws a `DocumentError`. A document of nothing but comments has the value null. */
 export function parseDocument(doc: YamlDocument): SourceMap {
   const top: ParsedNode[] = [];
   const open: OpenNode[] = [];
@@ -259,7 +265,10 @@ function toKeyName({ value, tag, line }: ParsedNode): string {
   return tag === FLOAT_TAG ? formatFloatKey(Number(value)) : String(value);
 }
 
-/** In kubectl the later key wins even if `<<` brings it. This works in place, as aliases may hold the mapping. */
+/**
+ * Fills a mapping again, in the order of its keys. In kubectl the later key wins even if `<<` brings it. This works in
+ * place, as aliases may hold the mapping.
+ */
 function reapplyMergeKeys(mapping: Record<string, unknown>, keys: readonly SourceMapKey[]): void {
   const entries = keys.flatMap(({ name, merges, child }): [string, unknown][] => {
     if (!merges) return [[name, child?.value ?? null]];

@@ -3,10 +3,13 @@ import type * as z from "zod/mini";
 import { type FieldPath, getFields, isFields } from "../../core/json.ts";
 import { formatPath } from "./objects.ts";
 
-/** Among a chart's values a null removes a default, and in a list generator's elements it is a parameter. */
+/**
+ * The fields within which nulls stay. Among a chart's values a null removes a default, and in a list generator's
+ * elements it is a parameter.
+ */
 const KEEPS_NULLS = ["valuesObject", "elements"];
 
-/** A null field is an absent one. */
+/** A copy without null fields, since a null field is an absent one. */
 export function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isFields(value)) return value;
@@ -26,7 +29,7 @@ export function getIssueFields(issue: z.core.$ZodIssue, name: string): string[] 
   return issue.code === "unrecognized_keys" ? issue.keys.map((key) => formatPath([...path, key])) : [formatPath(path)];
 }
 
-/** It names the field, and never its value. */
+/** A sentence on a schema's issue. It names the field, and never its value. */
 export function describeSchemaIssue(issue: z.core.$ZodIssue, name: string): string {
   const [field] = getIssueFields(issue, name);
   if (issue.code === "unrecognized_keys") return `${field} is not a known field.`;

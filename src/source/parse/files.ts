@@ -13,7 +13,7 @@ import { decodeText, readBytes, readStream } from "./text.ts";
 
 export const SKIP_MARK = "+argocd:skip-file-rendering";
 
-/** At the margin, no block of text can hold one. */
+/** A comment at the margin, where no block of text can hold one. */
 const MARGIN_COMMENT = /^\uFEFF?(?:#|\/\/|\/\*|\{\{-? *\/\*|--- +#)/;
 const JSONNET_COMMENT = /^\s*(?:\/\/|\/?\*)/;
 
@@ -75,7 +75,7 @@ export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kusto
 /** Emacs' locks, and the attributes that macOS keeps beside a file. */
 const EDITOR_FILE = /^\.[#_]/;
 
-/** Depth first, by name. Each path starts with `folder` as it was given. */
+/** Lists a folder's manifest files, depth first, by name. Each path starts with `folder` as it was given. */
 export async function* listManifestFiles(
   folder: string,
   search: FolderSearch,
@@ -118,14 +118,14 @@ export async function* listManifestFiles(
   }
 }
 
-/** True if wanted files may be hidden at this path, which is then a problem of the reading. */
+/** Reports a problem if wanted files may be hidden at this path, and tells whether it did. */
 async function reportGap(path: string, { selection, parsing }: FolderSearch): Promise<boolean> {
   const gap = (selection?.reaches(path) ?? true) ? await findGap(path, selection?.isCheckout) : undefined;
   if (gap) parsing.report({ file: gap.path }, gap.problem);
   return gap !== undefined;
 }
 
-/** No entries for a folder that was visited, which ends every loop of links. */
+/** Lists a folder. There are no entries for a folder that was visited, which ends every loop of links. */
 async function listUnvisited(folder: string, visited: Set<string>): Promise<Dirent[]> {
   const real = await realpath(folder);
   if (visited.has(real)) return [];
@@ -135,12 +135,14 @@ async function listUnvisited(folder: string, visited: Set<string>): Promise<Dire
   return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-/** `join` would tidy `./` away, and `link/..` into another folder. */
+/** Joins a name to a folder's path. `join` would tidy `./` away, and `link/..` into another folder. */
 function joinAsWritten(folder: string, name: string): string {
   return folder.endsWith(sep) || folder.endsWith("/") ? folder + name : folder + sep + name;
 }
 
-/** A broken link counts as a file, so that the attempt to read it says what is wrong. */
+/**
+ * What an entry is, behind any link. A broken link counts as a file, so that the attempt to read it says what is wrong.
+ */
 async function readEntryType(entry: Dirent, path: string): Promise<"file" | "folder" | "special"> {
   const target = entry.isSymbolicLink() ? await stat(path).catch(() => undefined) : entry;
   if (!target || target.isFile()) return "file";
@@ -177,7 +179,7 @@ export interface ReadManifestsOptions {
   /** What the path `-` reads. The default is the process's standard input. */
   readonly stdin?: AsyncIterable<Uint8Array | string>;
   readonly signal?: AbortSignal;
-  /** Told of each file or folder that may hold manifests and was not read. */
+  /** Called for each file or folder that may hold manifests and was not read. */
   onWarning?(message: string): void;
 }
 
@@ -241,7 +243,7 @@ export async function* readContents(
   }
 }
 
-/** True if the file is not to be read. It warns wherever the mark may come as a surprise. */
+/** Whether the file is not to be read. It warns wherever the mark may come as a surprise. */
 function skipIfMarked(file: string, bytes: Buffer, isNamed: boolean, { onWarning }: ReadManifestsOptions): boolean {
   if (!bytes.includes(SKIP_MARK)) return false;
   const text = bytes.toString();
@@ -259,12 +261,15 @@ function createErrorReporter(file: string, { parsing, signal }: FolderSearch): (
   };
 }
 
-/** A path that leads nowhere is taken as a file, so that the attempt to read it says what is wrong. */
+/**
+ * Whether a path is a folder. A path that leads nowhere is taken as a file, so that the attempt to read it says what is
+ * wrong.
+ */
 async function isFolder(path: string): Promise<boolean> {
   return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
 }
 
-/** False if this file or folder was taken before, under any name. */
+/** Notes a path as taken. False if this file or folder was taken before, under any name. */
 async function markVisited(path: string, taken: Set<string>): Promise<boolean> {
   // A pipe has no real path.
   const identity = await realpath(path).catch(() => path);

@@ -58,7 +58,10 @@ export function isLfsPointer(text: string): boolean {
   return text.length < MAX_POINTER_BYTES && POINTER.test(text);
 }
 
-/** False too for what cannot be read, which its reader reports. */
+/**
+ * Whether a file holds the few lines that Git keeps in place of one in Git LFS. It is false for what cannot be read,
+ * which its reader reports.
+ */
 export async function isLfsPointerFile(path: string): Promise<boolean> {
   const stats = await stat(path).catch(() => undefined);
   if (!stats?.isFile() || stats.size >= MAX_POINTER_BYTES) return false;

@@ -22,7 +22,10 @@ interface ExpandedSize {
 
 const ENDLESS: ExpandedSize = { size: Infinity, depth: Infinity };
 
-/** Measures a shared part only once, so the time does not grow with what the aliases stand for. */
+/**
+ * Measures a value with its aliases written out. It visits a shared part only once, so the time does not grow with what
+ * the aliases stand for.
+ */
 export function measureExpanded(root: unknown): ExpandedSize {
   const known = new Map<object, ExpandedSize>();
 
@@ -62,7 +65,7 @@ export function parseYaml(text: string, file: string): unknown[] {
   return parseSourceMaps(text, file).map(({ value }) => value);
 }
 
-/** The same, with their lines. */
+/** The documents in YAML or JSON text, with their lines. */
 export function parseSourceMaps(text: string, file: string): SourceMap[] {
   const parsing = new ParseContext();
   parsing.countBytes({ file }, Buffer.byteLength(text));
@@ -91,7 +94,7 @@ function toItemPath(path: FieldPath): FieldPath {
   return path.slice(0, length);
 }
 
-/** parseManifests as one part of a longer reading, which has counted the bytes. */
+/** Does what `parseManifests` does, as one part of a longer pass that has counted the bytes. */
 export function collectManifests(text: string, file: string, parsing: ParseContext): Manifest[] {
   const manifests: Manifest[] = [];
   for (const { doc, sourceMap } of parseDocuments(text, file, parsing)) {
@@ -109,7 +112,10 @@ export function collectManifests(text: string, file: string, parsing: ParseConte
   return manifests;
 }
 
-/** Lines are seldom asked for, so only the text is kept. It is parsed again at the first question. */
+/**
+ * Creates the `lineOf` of a document's manifests. Lines are seldom asked for, so only the text is kept. It is parsed
+ * again at the first question.
+ */
 function createLineFinder(doc: YamlDocument): (base: FieldPath) => (path: FieldPath) => number {
   let sourceMap: SourceMap | undefined;
   return (base) => (path) => {
@@ -118,7 +124,10 @@ function createLineFinder(doc: YamlDocument): (base: FieldPath) => (path: FieldP
   };
 }
 
-/** With `---` forgotten, the second object's keys would replace the first's, and the first would silently be lost. */
+/**
+ * The line on which a document starts a second object. With `---` forgotten, the second object's keys would replace the
+ * first's, and the first would silently be lost.
+ */
 function findSecondObject({ keys = [] }: SourceMap): number | undefined {
   const repeated = (field: string) => keys.filter(({ name }) => name === field)[1];
   const lines = [repeated("apiVersion"), repeated("kind"), repeated("metadata")].flatMap((key) => key?.line ?? []);
@@ -153,7 +162,9 @@ function tryParseDocument(doc: YamlDocument, parsing: ParseContext): SourceMap |
   }
 }
 
-/** A reading that takes programs' output too. A line of that is no line of the file behind it, so none is named. */
+/**
+ * A parse context that takes programs' output too. A line of that is no line of the file behind it, so none is named.
+ */
 export class OutputParseContext extends ParseContext {
   readonly #rendered = new Set<string>();
 

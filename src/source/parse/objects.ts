@@ -50,7 +50,10 @@ export function isList(document: Fields): boolean {
   return !getIn(document, "metadata", "name") || getList(document, "items").some((item) => getIn(item, "metadata"));
 }
 
-/** The API server leaves the type out of the items of a list such as ConfigMapList. */
+/**
+ * An item with the type that its list implies. The API server leaves the type out of the items of a list such as
+ * ConfigMapList.
+ */
 export function withListType(list: Fields, item: unknown): unknown {
   if (list.kind === "List" || !isFields(item) || item.kind || item.apiVersion) return item;
   return { ...item, apiVersion: list.apiVersion, kind: String(list.kind).slice(0, -"List".length) };
@@ -91,7 +94,7 @@ function checkType(fields: Fields, report: FieldReporter): boolean {
   return true;
 }
 
-/** False when there is no metadata to check further. */
+/** Checks an object's names. False when there is no metadata to check further. */
 function checkNames(fields: Fields, report: FieldReporter): boolean {
   const metadata = fields.metadata ?? {};
   if (!isFields(metadata)) {
@@ -105,14 +108,20 @@ function checkNames(fields: Fields, report: FieldReporter): boolean {
   return true;
 }
 
-/** Only in built-in kinds: a custom resource may mean anything by `template`. */
+/**
+ * Where an object may have templates. That is only in built-in kinds, since a custom resource may mean anything by
+ * `template`.
+ */
 function findTemplatePaths(fields: Fields): readonly FieldPath[] {
   if (!WORKLOAD_GROUPS.includes(splitApiVersion(String(fields.apiVersion)).group)) return [];
   const claims = getList(fields, "spec", "volumeClaimTemplates");
   return [...TEMPLATES, ...claims.map((_, index) => ["spec", "volumeClaimTemplates", index])];
 }
 
-/** Gives the object back without nulls in the map: kubectl reads a null value as empty text. */
+/**
+ * Checks labels or annotations, and gives the object back without nulls in the map: kubectl reads a null value as empty
+ * text.
+ */
 function checkTextMap(object: Fields, path: FieldPath, report: FieldReporter): Fields {
   const map = getIn(object, ...path);
   if (map === undefined || map === null) return withField(object, path, undefined);
@@ -148,7 +157,7 @@ function describeType(value: unknown): string {
   return typeof value === "bigint" ? "a number" : `a ${typeof value}`;
 }
 
-/** `metadata.annotations["example.com/port"]`, `items[2].kind`. */
+/** Formats a path, as in `metadata.annotations["example.com/port"]` or `items[2].kind`. */
 export function formatPath(path: FieldPath): string {
   const steps = path.map((step) => (/^[a-z]\w*$/i.test(String(step)) ? `.${step}` : `[${JSON.stringify(step)}]`));
   return steps.join("").replace(/^\./, "");

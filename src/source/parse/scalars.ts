@@ -14,7 +14,7 @@ const FALSE = /^(?:n|N|no|No|NO|off|Off|OFF|false|False|FALSE)$/;
 const STARTS_AS_NUMBER = /^[-+\d]/;
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i;
-/** After a leading dot, an underscore counts only between two digits. */
+/** A number that starts with a dot. After a leading dot, an underscore counts only between two digits. */
 const FRACTION = /^\.(?!.*(?:\D_|_\D|_$))\d/;
 const INFINITY = /^[-+]?\.(?:inf|Inf|INF)$/;
 const NOT_A_NUMBER = /^\.(?:nan|NaN|NAN)$/;
@@ -60,7 +60,7 @@ export function formatFloatKey(value: number): string {
   return plain ? String(shortest) : shortest.toExponential().replace(/(?<=e[-+])\d$/, "0$&");
 }
 
-/** `read` gives undefined for text that is not of this type. */
+/** Defines a type of scalar. `read` gives undefined for text that is not of this type. */
 function defineScalar(name: string, read: (text: string) => unknown): Type {
   return new Type(TAG + name, {
     kind: "scalar",

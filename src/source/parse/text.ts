@@ -7,7 +7,7 @@ import { isLfsPointer, LFS_POINTER } from "./gaps.ts";
 
 export type ByteChunks = AsyncIterable<Uint8Array | string>;
 
-/** A regular file that is too large is refused unread. */
+/** Reads a file or a pipe. A regular file that is too large is refused unread. */
 export async function readBytes(file: string, parsing: ParseContext, signal?: AbortSignal): Promise<Buffer> {
   const stats = await stat(file);
   // A pipe, such as the shell's `<(command)`, has no size to go by.
@@ -16,7 +16,10 @@ export async function readBytes(file: string, parsing: ParseContext, signal?: Ab
   return readFile(file);
 }
 
-/** Stops as soon as the limit is passed or the signal fires, even if the writer never ends. */
+/**
+ * Reads a stream to its end. It stops as soon as the limit is passed or the signal fires, even if the writer never
+ * ends.
+ */
 export async function readStream(
   source: ByteChunks,
   file: string,

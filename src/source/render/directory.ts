@@ -76,7 +76,7 @@ function createSelection(
   };
 }
 
-/** In Argo CD's globs, `*` crosses folders and braces may hold a single choice. */
+/** Compiles `include` or `exclude`. In Argo CD's globs, `*` crosses folders and braces may hold a single choice. */
 function compileIncludeGlob(glob: string): (path: string) => boolean {
   const options = { bash: true, dot: true, nonegate: true, noextglob: true, posix: true };
   return picomatch(glob.replace(/\{([^{},]+)\}/g, "$1"), options);

@@ -15,9 +15,10 @@ import { readText } from "../parse/text.ts";
 import type { JsonnetOptions } from "../source.ts";
 import type { RenderJob } from "./job.ts";
 
-/*
- * The jsonnet program imports any file that it can read. An import's path is always a literal, so all of them can be
- * checked beforehand. Text in a comment that looks like an import is checked too, which errs on the safe side.
+/**
+ * One import in a file. The jsonnet program imports any file that it can read. An import's path is always a literal, so
+ * all of them can be checked beforehand. Text in a comment that looks like an import is checked too, which errs on the
+ * safe side.
  */
 
 interface JsonnetImport {
@@ -25,7 +26,7 @@ interface JsonnetImport {
   readonly isCode: boolean;
 }
 
-/** Linked folders can give one file endless names. */
+/** The limit on imported files. Linked folders can give one file endless names. */
 const MAX_FILES = 20_000;
 const GAP = /[\s(]+|(?:#|\/\/)[^\n]*|\/\*[\s\S]*?\*\//y;
 const LITERAL = /"(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|@"(?:[^"]|"")*"|@'(?:[^']|'')*'/y;
@@ -53,7 +54,10 @@ export async function confineImports(dir: SourceDir, entry: string, libraries: r
   }
 }
 
-/** What jsonnet tries before it finds a file. A path that is absent here may be there for it, as under /proc/self. */
+/**
+ * Confines the paths that jsonnet tries before it finds a file. A path that is absent here may be there for it, as
+ * under /proc/self.
+ */
 async function confineMisses(root: string, entry: string, candidates: readonly string[], what: string): Promise<void> {
   for (const candidate of candidates) {
     if ((await readPathType(candidate)) === "file") return;
@@ -128,7 +132,10 @@ async function prepareJsonnet(
   return { args, libraries };
 }
 
-/** A program may give an array of objects. It is wrapped as text, since parsing it here would round large numbers. */
+/**
+ * Wraps an array as a List. A program may give an array of objects. It is wrapped as text, since parsing it here would
+ * round large numbers.
+ */
 function wrapArrayAsList(json: string): string {
   return json.trimStart().startsWith("[") ? `{"apiVersion": "v1", "kind": "List", "items": ${json}}` : json;
 }

@@ -55,7 +55,10 @@ async function detectRenderers(path: string): Promise<DetectedRenderers> {
   return [first, ...rest];
 }
 
-/** As in Argo CD, a block of options decides the type, and the files do only where there is none. */
+/**
+ * Chooses a source's renderer. As in Argo CD, a block of options decides the type, and the files do only where there is
+ * none.
+ */
 function chooseRenderer(source: Source, detected: DetectedRenderers, name: string): Renderer {
   const given = RENDERERS.filter(({ block }) => !isBlank(source[block]));
   if (given.length > 1) {
@@ -84,7 +87,10 @@ async function readOverrides(given: Source, dir: SourceDir, workspace: Workspace
   return source;
 }
 
-/** A list is replaced whole, so one parameter in the file drops every one that the caller gave. */
+/**
+ * The fields whose given values an override file replaces. A list is replaced whole, so one parameter in the file drops
+ * every one that the caller gave.
+ */
 function findReplacedFields(given: unknown, patch: unknown, path: readonly string[] = []): string[] {
   if (isFields(patch))
     return Object.keys(patch).flatMap((key) => findReplacedFields(getIn(given, key), patch[key], [...path, key]));

@@ -5,13 +5,13 @@ import { parseYaml } from "../parse/manifests.ts";
 
 /** Among a chart's values, a key that says that what it holds is a credential. */
 const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|secret|token|[a-z_-]key|credentials?|dsn)s?$/i;
-/** Such a key names a Secret, or a key in one. */
+/** A key that only names a Secret, or a key in one. */
 const REFERENCE_KEY = /existing|pull_?secrets?$|topology/i;
 const MENTIONS_SECRET = /kind"?:\s*["']?secret|stringData|path"?:\s*["']?\/data\b/i;
 const DATA_PATH = /^\/(?:data|stringData)\b/;
 const STRUCTURE = /^[\s-]*(?:apiVersion|kind|name|namespace|type|op|path):[^,]*$/;
 
-/** Undefined if it is not valid. The renderer has its own words for that. */
+/** The documents in YAML text, or undefined if it is not valid. The renderer has its own words for that. */
 export function tryParseYaml(text: string): unknown[] | undefined {
   try {
     return parseYaml(text, "");

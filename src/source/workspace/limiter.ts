@@ -13,7 +13,7 @@ export interface ProcessLimits {
   /** How many run at once, not counting those that have run for longer than `slowAfter`. */
   readonly active: number;
   readonly slowAfter: number;
-  /** These count the slow ones too. */
+  /** How many run at once for one repository, for one host and in all. These count the slow ones too. */
   readonly perRepository: number;
   readonly perHost: number;
   readonly total: number;
@@ -31,7 +31,10 @@ export const RENDERING: ProcessLimits = {
 /** The pauses after a fetch, a render or a generator has failed. */
 export const FAILURE_BACKOFF: BackoffPolicy = { first: SECOND, longest: 3 * MINUTE };
 
-/** A slow program gives its place to the next, and no repository can take all the places for slow ones. */
+/**
+ * Creates the limiter of fetches or of renders. A slow program gives its place to the next, and no repository can take
+ * all the places for slow ones.
+ */
 export function createProcessLimiter(limits: ProcessLimits): ProcessLimiter {
   const [byRepository, byHost] = [limitByKey(limits.perRepository), limitByKey(limits.perHost)];
   const [all, active] = [new Limiter(limits.total), new Limiter(limits.active, limits.slowAfter)];

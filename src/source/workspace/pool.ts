@@ -18,7 +18,7 @@ import { getTemporaryPrefix, removeLeftovers, runInWorkspace, Workspace } from "
 
 export interface RenderPoolOptions {
   readonly allowLocalRepos: boolean;
-  /** For one poll, fetch or render, in milliseconds. */
+  /** The time limit for one poll, fetch or render, in milliseconds. */
   readonly timeLimit: number;
 }
 
@@ -49,7 +49,7 @@ export class RenderPool {
     return mkdtemp(join(this.#ensureFolder(), "files-"));
   }
 
-  /** Work that Applications share, and so has nothing of theirs but the origin's own credentials. */
+  /** Runs a fetch. Applications share it, so it has nothing of theirs but the source's own credentials. */
   fetch<T>(repoSource: RepoSource, signal: AbortSignal, work: WorkspaceTask<T>): Promise<T> {
     const access = {
       forbids: () => undefined,
@@ -59,7 +59,10 @@ export class RenderPool {
     return this.#run("Fetching", repoSource, { name: "", namespace: "", signal }, access, work);
   }
 
-  /** The host with which `generateManifests` renders for a tenant: within the pool's limits, and as nobody. */
+  /**
+   * The host with which `generateManifests` renders for a tenant: within the pool's limits, and with none of this
+   * machine's logins.
+   */
   createHost({ repositories, recorder, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
     return {
       resolve: (sources) => checkRepoSources({ sources, repositories }, this.#options.allowLocalRepos),
@@ -84,7 +87,10 @@ export class RenderPool {
     }
   }
 
-  /** A cleaner of temporary files may remove it. The new one has a new name, since anyone may have taken the old. */
+  /**
+   * The pool's folder, made anew if it has gone. A cleaner of temporary files may remove it. The new one has a new
+   * name, since anyone may have taken the old.
+   */
   #ensureFolder(): string {
     try {
       const stats = lstatSync(this.#folder, { throwIfNoEntry: false });

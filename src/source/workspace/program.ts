@@ -11,7 +11,7 @@ export interface ProgramOptions {
   readonly cwd: string;
   readonly env: ProgramEnv;
   readonly signal: AbortSignal | undefined;
-  /** Of its output. */
+  /** The limit on its output. */
   readonly maxBytes?: number;
 }
 

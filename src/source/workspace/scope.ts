@@ -1,10 +1,10 @@
 import { onAbort, raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 
-/** The reason with which a lifetime ends. */
+/** The reason with which a scope ends. */
 export const SOURCES_CLOSED = new FairleadError("failed", "The sources are no longer being read.");
 
-/** A lifetime that also ends with any of its parents. */
+/** Creates a scope, which is an abort controller that also aborts with any of its parents. */
 export function createScope(...parents: readonly AbortSignal[]): AbortController {
   const scope = new AbortController();
   const links = parents.map((parent) => onAbort(parent, (reason) => scope.abort(reason)));
@@ -14,7 +14,7 @@ export function createScope(...parents: readonly AbortSignal[]): AbortController
   return scope;
 }
 
-/** Runs `work` with a lifetime that ends when it does. */
+/** Runs `work` in a scope that ends when it does. */
 export async function withScope<T>(parents: readonly AbortSignal[], work: (scope: AbortController) => Promise<T>) {
   const scope = createScope(...parents);
   try {

@@ -15,11 +15,11 @@ import { type ProgramEnv, type ProgramExit, type ProgramName, runProgram } from 
 
 /** Is told, before it happens, what a render takes besides its options. */
 export interface InputRecorder {
-  /** A file or a whole folder, which need not exist. */
+  /** Records a file or a whole folder, which need not exist. */
   recordRead(path: string): void;
-  /** It may read anywhere in the repository, or use the commit's name. */
+  /** Records that it may read anywhere in the repository, or use the commit's name. */
   markUnbounded(): void;
-  /** Something from the network. This may throw to refuse it. */
+  /** Records something from the network. This may throw to refuse it. */
   recordFetch(url: string): void;
 }
 
@@ -28,21 +28,24 @@ export interface RenderTenant {
   /** Where scratch folders go. */
   readonly folder: string;
   readonly allowLocalRepos: boolean;
-  /** Of one source's manifests. */
+  /** The limit on one source's manifests. */
   readonly maxBytes: number;
   /** Why a repository that the files name may not be used, as a clause. */
   forbids(url: string): string | undefined;
   credentialsFor(url: string): RepositoryCredentials | undefined;
   /** The source's whole repository or chart, if it has been fetched already. */
   findFetched(source: Source): FetchedDir | undefined;
-  /** Every program is started through this. */
+  /** Starts a program once the limits allow it. Every program is started through this. */
   runLimited<T>(launch: () => Promise<T>): Promise<T>;
 }
 
-/** What finds programs and the way out to the network. */
+/** The variables that a tenant inherits: those that find programs and the way out to the network. */
 const INHERITED = /^(?:PATH|SSL_CERT_(?:FILE|DIR)|(?:HTTPS?|NO)_PROXY|(?:https?|no)_proxy)$/;
 
-/** A home of its own hides the user's settings, and keeps what Helm caches from the next tenant. */
+/**
+ * The environment of a tenant's programs. A home of its own hides the user's settings, and keeps what Helm caches from
+ * the next tenant.
+ */
 export function buildTenantEnv(base: ProgramEnv, scratch: string): ProgramEnv {
   return {
     ...Object.fromEntries(Object.entries(base).filter(([name]) => INHERITED.test(name))),
@@ -55,7 +58,7 @@ export function buildTenantEnv(base: ProgramEnv, scratch: string): ProgramEnv {
 
 type FolderPurpose = "render" | "sources";
 
-/** A process's number means something only on its own host. */
+/** The start of the names of this host's folders. A process's number means something only on its own host. */
 const getHostPrefix = (purpose: FolderPurpose): string => `fairlead-${purpose}-${toDigest(hostname()).slice(0, 8)}-`;
 
 /** The start of the name of a folder of this process's. */
@@ -85,7 +88,10 @@ function hasEnded(pid: number): boolean {
   }
 }
 
-/** The first group is what leads up to a quotation, and the rest of the match is the quotation. */
+/**
+ * The places where programs quote their input, which may hold values that nothing else knows to be secret. The first
+ * group is what leads up to a quotation, and the rest of the match is the quotation.
+ */
 const QUOTATIONS = [
   // Go's YAML parsers, on a value that starts with *, { or ! and has no quotes.
   /(unknown anchor ').*(?=' referenced)/g,
@@ -107,9 +113,9 @@ export function withoutQuotations(text: string): string {
 }
 
 export interface WorkspaceRunOptions {
-  /** Default: the scratch folder. */
+  /** The folder to run in. Default: the scratch folder. */
   readonly cwd?: string;
-  /** Added to the context's. */
+  /** The variables that are added to the context's. */
   readonly env?: ProgramEnv;
 }
 
@@ -139,7 +145,10 @@ export class Workspace {
     return this.#scratch;
   }
 
-  /** Gives the file's name within the scratch folder, which holds no character that a program would read as syntax. */
+  /**
+   * Writes a file, and gives its name within the scratch folder, which holds no character that a program would read as
+   * syntax.
+   */
   async write(content: string, shownAs?: string): Promise<string> {
     const name = `input-${++this.#files}.tmp`;
     await writeFile(join(await this.ensureScratch(), name), content, { mode: 0o600 });
@@ -147,7 +156,10 @@ export class Workspace {
     return name;
   }
 
-  /** Gives the full path of a file of keys or certificates. ssh takes none with a CR, or without a last line break. */
+  /**
+   * Writes a file of keys or certificates, and gives its full path. ssh takes none with a CR, or without a last line
+   * break.
+   */
   async writeSecret(text: string): Promise<string> {
     return join(await this.ensureScratch(), await this.write(`${text.replaceAll("\r", "").trim()}\n`));
   }
@@ -157,7 +169,7 @@ export class Workspace {
     this.#inventories.push(inventory);
   }
 
-  /** Throws if any of them has gone or changed. */
+  /** Throws if any tracked file has gone or changed. */
   async refuseDamage(): Promise<void> {
     for (const inventory of this.#inventories) {
       const damage = await findDamage(inventory);
@@ -170,7 +182,7 @@ export class Workspace {
     this.#secrets.add(secret);
   }
 
-  /** The same for values that are costly to find. They are looked for only if a program has something to say. */
+  /** Hides values that are costly to find. They are looked for only if a program has something to say. */
   hideOnDemand(find: () => Promise<readonly string[]>): void {
     let finding: Promise<void> | undefined;
     this.#finders.push(() => {

@@ -1,3 +1,4 @@
+/** The Git generator: parameters from the folders or files of a repository. */
 import { posix } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
 import type { Fields } from "../../../core/json.ts";
@@ -73,7 +74,10 @@ function mayReach(pattern: string, folder: string, crossesFolders: boolean): boo
   return true;
 }
 
-/** What a submodule that was not fetched holds is unknown. To take it for nothing would delete Applications. */
+/**
+ * Throws if a pattern reaches a submodule that was not fetched. What that holds is unknown, and to take it for nothing
+ * would delete Applications.
+ */
 function refuseGaps(
   { directories, files }: GitGenerator,
   tree: RepoTree,
@@ -100,7 +104,7 @@ function refuseGaps(
   if (gap !== undefined) throw new FairleadError("input", `${gap}: ${UNFETCHED}`);
 }
 
-/** An exclusion wins wherever it stands. */
+/** The paths that the patterns match. An exclusion wins wherever it stands. */
 function selectPaths(
   paths: readonly string[],
   patterns: GitGenerator["files"],

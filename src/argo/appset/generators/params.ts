@@ -21,16 +21,16 @@ export interface GeneratorCluster {
 export interface RepoRevision {
   readonly repoURL: string;
   readonly revision: string;
-  /** In milliseconds, where the generator asks for a pace of its own. */
+  /** The time between polls, in milliseconds, where the generator asks for its own. */
   readonly pollEvery?: number;
 }
 
 /** All that generators read outside their set. */
 export interface GeneratorInputs {
-  /** Those that have a Secret. */
+  /** The clusters that have a Secret. */
   clusters(): readonly GeneratorCluster[];
   tree(revision: RepoRevision): Promise<RepoTree>;
-  /** Argo CD's new Git file globbing, in which only `**` crosses folders. */
+  /** Whether to use Argo CD's new Git file globbing, in which only `**` crosses folders. */
   readonly hasStrictGlobs: boolean;
 }
 
@@ -43,7 +43,10 @@ export function toElements(document: unknown, name: string): Fields[] {
 
 const OWN: GeneratorCluster = { name: IN_CLUSTER_NAME, server: IN_CLUSTER, project: "", labels: {}, annotations: {} };
 
-/** With no Secret, the controller's own cluster has no labels, and any selector leaves it out. */
+/**
+ * The parameters of the clusters that a selector matches. With no Secret, the controller's own cluster has no labels,
+ * and any selector leaves it out.
+ */
 export function buildClusterParams(registered: readonly GeneratorCluster[], selector: unknown): Fields[] {
   const chosen = registered.filter(({ labels }) => matchesSelector(selector, labels));
   const addsOwn = getSelectorKeys(selector).length === 0 && !chosen.some(({ server }) => server === IN_CLUSTER);
@@ -63,7 +66,10 @@ export interface ParamsRow {
   readonly lineage: readonly string[];
 }
 
-/** With Go templates the first wins. Without them, the two may not disagree. */
+/**
+ * Joins one row of each generator of a matrix. With Go templates the first wins. Without them, the two may not
+ * disagree.
+ */
 export function crossRows(first: ParamsRow, second: ParamsRow, isGo: boolean): ParamsRow {
   const clash = Object.keys(second.params).find(
     (key) => (getIn(first.params, key) ?? second.params[key]) !== second.params[key],

@@ -1,3 +1,4 @@
+/** Checks and runs a set's generators, with those that are nested in a matrix or a merge. */
 import { type FieldPath, type Fields, getFields, getIn, getList, toDigest } from "../../../core/json.ts";
 import { SECOND } from "../../../core/units.ts";
 import { matchesSelector } from "../../../core/view.ts";
@@ -21,7 +22,7 @@ import { buildClusterParams, crossRows, indexByMergeKey, mergeRows, type ParamsR
 const MOST_ROWS = 10_000;
 const STEPS_A_ROW = 25;
 
-/** Where a generator stands. */
+/** Where a generator is in its set. */
 interface GeneratorPosition {
   readonly path: FieldPath;
   /** In the second generator of a matrix: the row of the first, which its own fields may use. */
@@ -49,7 +50,7 @@ export class GeneratorRun {
   /** The field of each generator that gave nothing, by its id. */
   readonly emptyGenerators = new Map<string, string>();
   readonly nonEmptyGenerators = new Set<string>();
-  /** What each Git generator has found, by what it sought. A matrix often seeks the same for every row. */
+  /** What each Git generator has found, by its options. A matrix often asks the same for every row. */
   readonly #found = new Map<string, readonly Fields[]>();
   readonly #inputs: GeneratorInputs;
   readonly #templates: TemplateRenderer;
@@ -59,7 +60,7 @@ export class GeneratorRun {
     this.#templates = templates;
   }
 
-  /** `item` has the generator, and its selector. */
+  /** Runs one generator. `item` has the generator, and its selector. */
   async generateRows(
     generator: AppSetGenerator,
     item: Fields,
@@ -78,7 +79,10 @@ export class GeneratorRun {
     return rows.map(({ params, lineage }) => ({ params, lineage: [id, ...lineage] }));
   }
 
-  /** Its position and what it reads, so one that reads something else for each row of a matrix is several. */
+  /**
+   * A generator's id, made of its position and what it reads. So one that reads something else for each row of a matrix
+   * has several.
+   */
   #identify({ kind, options }: AppSetGenerator, position: GeneratorPosition, selector: unknown): string {
     const offset = position.path.filter((step) => typeof step === "number").join(".");
     const reads =

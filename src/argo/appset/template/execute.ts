@@ -1,3 +1,4 @@
+/** Executes a parsed Go template. */
 import { FairleadError } from "../../../core/errors.ts";
 import { getIn, isFields } from "../../../core/json.ts";
 import { FUNCTIONS, isEncoding } from "./functions/all.ts";
@@ -5,7 +6,7 @@ import type { ParsedTemplate, TemplateBlock, TemplateNode, TemplatePipeline, Tem
 import { checkLength, formatNonNil, formatValue, isEmpty, isNil, type StepBudget, sortEntries } from "./values.ts";
 
 export interface TemplateOptions {
-  /** `missingkey=error` */
+  /** Whether a missing key is an error, as with `missingkey=error`. */
   readonly isStrict: boolean;
   readonly budget: StepBudget;
   /** Rewrites each value that is printed, unless the template has encoded it or spelt it out. */
@@ -33,7 +34,7 @@ class TemplateExecution {
   readonly #options: TemplateOptions;
   /** The texts that need no guard in the present action, without the space around them. */
   readonly #deliberate = new Set<string>();
-  /** The same, for those that a variable or the dot carries to a later action. */
+  /** The texts that need no guard, and that a variable or the dot carries to a later action. */
   readonly #carried = new Set<string>();
   #lastArguments: readonly unknown[] = [];
   #output = "";
@@ -117,7 +118,10 @@ class TemplateExecution {
     return entries.length === 0 ? this.#runNodes(otherwise, scope) : undefined;
   }
 
-  /** Trust starts anew in each action, or a value could pass for one that another action has encoded. */
+  /**
+   * Evaluates the pipeline of one action. Trust starts anew in each action, or a value could pass for one that another
+   * action has encoded.
+   */
   #evaluatePipeline(
     { term, variables }: Pick<TemplatePipeline, "term" | "variables">,
     scope: Scope,
@@ -185,7 +189,7 @@ function findDeclaringScope(name: string, scope: Scope | undefined): Scope {
   return scope.variables.has(name) ? scope : findDeclaringScope(name, scope.outer);
 }
 
-/** One variable takes the last value, as a range's takes the item. */
+/** Sets a pipeline's variables. One variable takes the last value, as a range's takes the item. */
 function bind({ variables, assigns }: TemplatePipeline, values: readonly unknown[], scope: Scope): undefined {
   for (const [index, name] of variables.entries()) {
     (assigns ? findDeclaringScope(name, scope) : scope).variables.set(name, values.at(index - variables.length));

@@ -4,7 +4,7 @@ import { FairleadError } from "../../../core/errors.ts";
 export interface TemplateToken {
   readonly type: "literal" | "field" | "variable" | "word" | "mark";
   readonly text: string;
-  /** A literal's. */
+  /** The value of a literal. */
   readonly value?: string | number;
   /** Whether it follows the last one with no space, as the second field of `.a.b` does. */
   readonly isJoined: boolean;
@@ -84,7 +84,7 @@ function parseLiteral(text: string): string | number {
   });
 }
 
-/** A pipe is a call: `a | f b` is `f b a`. */
+/** An expression. A pipe is a call: `a | f b` is `f b a`. */
 export type TemplateTerm =
   | { readonly type: "literal"; readonly value: unknown }
   | { readonly type: "dot" }
@@ -95,7 +95,7 @@ export type TemplateTerm =
 export interface TemplatePipeline {
   readonly term: TemplateTerm;
   readonly variables: readonly string[];
-  /** With `=`, and not `:=`. */
+  /** Whether the variables are set with `=`, and not declared with `:=`. */
   readonly assigns: boolean;
 }
 
@@ -128,7 +128,7 @@ export function parseTemplate(source: string): ParsedTemplate {
 }
 
 class Parser {
-  /** Both are reversed, so that the next is the last. */
+  /** The pieces and tokens that are left. Both are reversed, so that the next is the last. */
   readonly #pieces: TemplatePiece[];
   #tokens: TemplateToken[] = [];
   readonly #definitions = new Map<string, readonly TemplateNode[]>();

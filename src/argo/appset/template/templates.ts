@@ -9,7 +9,10 @@ import { FUNCTIONS, MUTATORS } from "./functions/all.ts";
 import { type ParsedTemplate, parseTemplate } from "./parse.ts";
 import { copyValue, StepBudget } from "./values.ts";
 
-/** Where one of these stands alone, it gets its type. A text such as 1.10, 007 or null would not come back as it was. */
+/**
+ * Whether a text that stands alone is read as a boolean or a number. One such as 1.10, 007 or null is not, since it
+ * would not come back as it was.
+ */
 function isTyped(text: string): boolean {
   return /^(?:true|false)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
 }
@@ -60,12 +63,12 @@ export class TemplateRenderer {
     this.#options = { isStrict: goTemplateOptions.at(-1) === "missingkey=error", budget: this.budget };
   }
 
-  /** Every text in a value, keys too. `path` is where the value is in the set. */
+  /** Renders every text in a value, keys too. `path` is where the value is in the set. */
   fill<T>(value: T, params: Fields, path: FieldPath): T {
     return mapTexts(value, path, (text) => this.#render(text, params)) as T;
   }
 
-  /** What a template of YAML stands for. With no parameters it is only YAML. */
+  /** Renders a template of YAML, and parses the result. With no parameters it only parses. */
   renderYaml(source: string, params: Fields | undefined, path: FieldPath): unknown {
     return blameField(path, () => parseGuardedYaml((guard) => (params ? this.#render(source, params, guard) : source)));
   }
@@ -97,7 +100,10 @@ export class TemplateRenderer {
   }
 }
 
-/** As in Argo CD, a name that is no parameter stays as it is written. The `$` keeps open braces from costing a scan each. */
+/**
+ * Fills in a template that is not Go's. As in Argo CD, a name that is no parameter stays as it is written. The `$`
+ * keeps open braces from costing a scan each.
+ */
 function substitute(source: string, params: Fields, guard = (text: string) => text): string {
   return source.replace(/\{\{(.*?)(\}\}|$)/gs, (whole, name: string, end: string) => {
     const value = end ? getText(params, name.trim()) : undefined;
@@ -113,7 +119,7 @@ function mapTexts(value: unknown, path: FieldPath, change: (text: string) => unk
   return Object.fromEntries(Object.keys(value).map(entryOf));
 }
 
-/** A template may call itself, and a map may be made to hold itself. */
+/** Turns a stack overflow into an input error. A template may call itself, and a map may be made to hold itself. */
 function catchOverflow<T>(work: () => T): T {
   try {
     return work();

@@ -55,7 +55,7 @@ export function sortEntries(fields: Fields): [string, unknown][] {
   return Object.entries(fields).sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/** As `%v`. */
+/** Formats a value as Go's `%v` does. */
 export function formatValue(value: unknown): string {
   if (isNil(value)) return "<nil>";
   if (Array.isArray(value)) return `[${value.map(formatValue).join(" ")}]`;
@@ -64,12 +64,12 @@ export function formatValue(value: unknown): string {
   return `map[${entries.join(" ")}]`;
 }
 
-/** As texts, without those that are nil. */
+/** Formats the items that are not nil. */
 export function formatNonNil(items: readonly unknown[]): string[] {
   return items.filter((item) => !isNil(item)).map(formatValue);
 }
 
-/** As Sprig's `getGoKind`. */
+/** A value's kind, as Sprig's `kindOf` names it. */
 export function getGoKind(value: unknown): string {
   if (isNil(value)) return "invalid";
   if (typeof value === "object") return Array.isArray(value) ? "slice" : "map";
@@ -84,7 +84,7 @@ export function copyValue(value: unknown): unknown {
   return isTextMap(value) ? toTextMap(copy) : copy;
 }
 
-/** Maps are merged at every depth. Of anything else, `over` wins where `wins` says so. */
+/** Merges maps at every depth. Of anything else, `over` wins where `wins` says so. */
 export function mergeMaps(base: Fields, over: Fields, wins: (value: unknown) => boolean = () => true): Fields {
   const fields = new Map(Object.entries(base));
   for (const [key, value] of Object.entries(over)) {

@@ -11,14 +11,19 @@ import type { Workspace } from "../../workspace/workspace.ts";
 import { createDamageError, type FileInventory, findDamage } from "../inventory.ts";
 
 const HOUR = 60 * 60 * 1000;
-/** Longer than any render takes, so that nothing is removed from under one. */
+/**
+ * How long an entry counts as in use. That is longer than any render takes, so that nothing is removed from under one.
+ */
 const IN_USE = HOUR;
 const MAX_IDLE = 14 * 24 * HOUR;
 const MAX_IDLE_ENTRIES = 32;
 const PARTIAL = "partial-";
 /** The two parts of an entry. */
 const [FILES, NOTES] = ["files", "inventory.json"];
-/** Part of each entry's name, so that a version of Fairlead with another layout never finds it. */
+/**
+ * The version of an entry's layout. It is part of each entry's name, so that a version of Fairlead with another layout
+ * never finds it.
+ */
 const LAYOUT = 2;
 
 function getCacheFolder({ XDG_CACHE_HOME: cache, HOME: home }: ProgramEnv): string {
@@ -58,7 +63,7 @@ export class CommitCache {
     }
   }
 
-  /** By a commit or its first digits. An entry that is damaged is removed. */
+  /** Finds an entry by a commit or its first digits. An entry that is damaged is removed. */
   async find(commit: string): Promise<Checkout | undefined> {
     const start = this.#prefix + commit.toLowerCase();
     const [name, other] = (await readdir(this.#folder)).filter((entry) => entry.startsWith(start));
@@ -72,7 +77,7 @@ export class CommitCache {
     return undefined;
   }
 
-  /** `fill` puts a commit's files in an empty folder. */
+  /** Adds an entry. `fill` puts a commit's files in an empty folder. */
   async add(fill: (folder: string) => Promise<Checkout>): Promise<Checkout> {
     await this.#evict();
     const partial = await mkdtemp(join(this.#folder, PARTIAL));
@@ -95,7 +100,7 @@ export class CommitCache {
     }
   }
 
-  /** It is renamed first, so that a half-removed entry is never found. */
+  /** Removes an entry. It is renamed first, so that a half-removed entry is never found. */
   async remove(revision: string): Promise<void> {
     const trash = await mkdtemp(join(this.#folder, PARTIAL));
     await rename(this.#locate(revision), trash).catch((error: NodeJS.ErrnoException) => {
@@ -110,7 +115,7 @@ export class CommitCache {
     return join(this.#folder, this.#prefix + revision);
   }
 
-  /** Marks the entry as in use. */
+  /** Reads an entry, and marks it as in use. */
   async #read(revision: string): Promise<Checkout | undefined> {
     const entry = this.#locate(revision);
     const root = join(entry, FILES);

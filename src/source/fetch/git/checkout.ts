@@ -33,7 +33,10 @@ export async function hasLfsFiles(root: string, files: readonly string[]): Promi
   return false;
 }
 
-/** A tenant asks by `enableLfs`, as in Argo CD. A user asks by having `git-lfs`, as with `git clone`. */
+/**
+ * Whether to fetch the files in Git LFS. A tenant asks by `enableLfs`, as in Argo CD. A user asks by having `git-lfs`,
+ * as with `git clone`.
+ */
 export async function shouldPullLfs(git: GitClient, { tenant, env }: Workspace): Promise<boolean> {
   if (tenant ? !git.enableLfs : /^(?:1|t|true|on|yes)$/i.test(env.GIT_LFS_SKIP_SMUDGE ?? "")) return false;
   const { ok } = await git.attempt(["lfs", "version"]);
@@ -67,7 +70,7 @@ export async function pullLfs(git: GitClient, folder: string, workspace: Workspa
 const MAX_TENANT_GIB = 1;
 const ALL_REFS = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
 
-/** The files of a revision. A name is looked up every time, so only what cannot change comes from the cache. */
+/** Fetches the files of a revision. A name is looked up every time, so only what cannot change comes from the cache. */
 export async function checkOut(repoURL: string, revision: string, workspace: Workspace): Promise<Checkout> {
   const git = await openGit(repoURL, workspace);
   const patterns = toRefPatterns(revision);
@@ -103,13 +106,13 @@ export async function checkOutInto(
   return { ...(await unpack(git, found, folder, workspace, listing.bytes)), listing };
 }
 
-/** A few kilobytes of objects can stand for a disk full of files. */
+/** Throws if a checkout would be over the limit. A few kilobytes of objects can stand for a disk full of files. */
 function refuseIfTooLarge({ url }: GitClient, bytes: number): void {
   if (bytes <= MAX_TENANT_GIB * 2 ** 30) return;
   throw new FairleadError("input", `The files of ${url} take more than ${MAX_TENANT_GIB} GiB, which is the limit.`);
 }
 
-/** `bytes` is what the commit takes without its files in LFS. */
+/** Checks a fetched commit out. `bytes` is what the commit takes without its files in LFS. */
 async function unpack(
   git: GitClient,
   revision: string,
@@ -141,7 +144,7 @@ async function unpack(
   return { root, revision, inventory, lacksLfs: hasLfs && !pullsLfs };
 }
 
-/** Gives the folder of each that was fetched, at any depth. */
+/** Fetches the submodules at any depth, and gives the folder of each. */
 async function fetchSubmodules(git: GitClient, root: string): Promise<string[]> {
   if (!(await readPathType(join(root, ".gitmodules")))) return [];
   await git.run(["submodule", "--quiet", "update", "--init", "--recursive"], root);
@@ -152,7 +155,10 @@ async function fetchSubmodules(git: GitClient, root: string): Promise<string[]> 
   return paths.split("\0").flatMap((path) => (path ? join(root, path) : []));
 }
 
-/** `wanted` is a full ref or a commit. A branch may have moved since it was listed, so what came is what counts. */
+/**
+ * Fetches a commit, and gives its id. `wanted` is a full ref or a commit. A branch may have moved since it was listed,
+ * so what came is what counts.
+ */
 async function fetchCommit(git: GitClient, wanted: string, folder: string, seenAt?: string): Promise<string> {
   await git.run(["init", "--quiet", "--template="], folder);
   // Submodules may name their repositories relative to this one.
@@ -169,7 +175,9 @@ async function fetchCommit(git: GitClient, wanted: string, folder: string, seenA
   return found.stdout.trim();
 }
 
-/** Helm and Jsonnet follow any link, so none may lead out, as in Argo CD. */
+/**
+ * Throws if a link leads out of the checkout. Helm and Jsonnet follow any link, so none may lead out, as in Argo CD.
+ */
 async function checkLinks(root: string, folder: string): Promise<void> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);

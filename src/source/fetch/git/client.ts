@@ -20,7 +20,7 @@ export interface GitLoginConfig {
   readonly env: ProgramEnv;
 }
 
-/** For one repository, a later login wins over an earlier. */
+/** The settings with which git logs in over HTTP. For one repository, a later login wins over an earlier. */
 export async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<GitLoginConfig> {
   const settings: GitSetting[] = [];
   const env: Record<string, string | undefined> = {};
@@ -45,7 +45,9 @@ export async function prepareHttpLogins(logins: readonly GitLogin[], workspace: 
   return { settings, env };
 }
 
-/** Hosts that take a token as the password still want some name. */
+/**
+ * The login, with a user name if it has only a password. Hosts that take a token as the password still want some name.
+ */
 function withDefaultUser({ username, password }: RepositoryCredentials) {
   return { username: username?.trim() || (password && "x-access-token"), password };
 }
@@ -67,7 +69,10 @@ async function prepareTransport(credentials: RepositoryCredentials, workspace: W
   return settings;
 }
 
-/** ssh finds the user's settings and keys whatever HOME is, so it is told to use these and no others. */
+/**
+ * The environment with which git logs in over SSH. ssh finds the user's settings and keys whatever HOME is, so it is
+ * told to use these and no others.
+ */
 export async function prepareSshLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<ProgramEnv> {
   const lines: string[] = [];
   for (const { remote, credentials: { sshPrivateKey, insecure } = {} } of logins.toReversed()) {
@@ -91,7 +96,10 @@ export async function prepareSshLogins(logins: readonly GitLogin[], workspace: W
   };
 }
 
-/** Git sets these for its hooks, from which Fairlead may be run. They would turn every command on that repository. */
+/**
+ * The variables that point git at another repository. Git sets these for its hooks, from which Fairlead may be run.
+ * They would turn every command on that repository.
+ */
 const OUTER_REPOSITORY = [
   "GIT_DIR",
   "GIT_WORK_TREE",
@@ -118,7 +126,7 @@ export interface GitAccess {
   readonly local: boolean;
 }
 
-/** What to add to the workspace's. */
+/** The variables that git needs on top of the workspace's. */
 export async function prepareGitEnv(workspace: Workspace, { logins, local }: GitAccess): Promise<ProgramEnv> {
   const { tenant } = workspace;
   const base = tenant ? {} : workspace.env;

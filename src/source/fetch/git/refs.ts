@@ -45,7 +45,7 @@ export function toRefPatterns(revision: string): string[] {
 /** Commits by their refs. */
 export type GitRefs = ReadonlyMap<string, string>;
 
-/** From the output of `git ls-remote`. */
+/** Parses the output of `git ls-remote`. */
 export function parseRefs(listing: string): GitRefs {
   const commits = new Map<string, string>();
   // An annotated tag is listed twice, the second time with its commit.
@@ -57,7 +57,7 @@ export function createUnknownRevisionError(url: string, revision: string): Fairl
   return new FairleadError("input", `${url} has no branch, tag or commit ${revision}.`);
 }
 
-/** In git's own order: a tag wins over a branch of the same name. */
+/** The ref that a revision means, in git's own order: a tag wins over a branch of the same name. */
 export function findTip(commits: GitRefs, revision: string): RefTip | undefined {
   const tags = () => [...commits.keys()].flatMap((ref) => /^refs\/tags\/(.*)/.exec(ref)?.[1] ?? []);
   const newest = isRange(revision) ? maxSatisfying(tags(), revision) : null;
@@ -71,7 +71,7 @@ export function findTip(commits: GitRefs, revision: string): RefTip | undefined 
 
 /** What a commit holds. Two commits have the same content at a path if they have the same id there. */
 export interface CommitListing {
-  /** Of every file, folder and submodule, with its mode. */
+  /** The id of every file, folder and submodule, with its mode. */
   readonly ids: ReadonlyMap<string, string>;
   readonly links: readonly string[];
   /** About what it takes on disk. */
@@ -81,7 +81,7 @@ export interface CommitListing {
 const LINK = "120000";
 const BLOCK = 4096;
 
-/** From the output of `git ls-tree -r -t -z --long`. */
+/** Parses the output of `git ls-tree -r -t -z --long`. */
 export function parseListing(output: string): CommitListing {
   const ids = new Map<string, string>();
   const links: string[] = [];

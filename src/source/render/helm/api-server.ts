@@ -57,19 +57,20 @@ export function buildResourceList(kinds: readonly ServedKind[], groupVersion: st
   return { apiVersion: "v1", kind: "APIResourceList", groupVersion, resources };
 }
 
-/*
- * A read-only stand-in for the API server, on loopback, against which Helm does its dry run. It decides which APIs and
- * which earlier revision Helm sees, and it hears every `lookup`. Helm never gets the user's credentials.
+/**
+ * What the stub API server serves. It is a read-only stand-in for the API server, on loopback, against which Helm does
+ * its dry run. It decides which APIs and which earlier revision Helm sees, and it hears every `lookup`. Helm never gets
+ * the user's credentials.
  */
 
 export interface StubApiState extends Pick<ChartView, "apis" | "previousVersion" | "lookUp"> {
   readonly kinds: readonly ServedKind[];
-  /** A lookup in an API that is not served finds nothing, where it would fail the render. */
+  /** Whether a lookup in an API that is not served finds nothing, where it would fail the render. */
   readonly toleratesUnknownApis?: boolean;
 }
 
 export interface StubApiServer {
-  /** Its path is a secret, so that no other user of this machine can read through it. */
+  /** The server's URL. Its path is a secret, so that no other user of this machine can read through it. */
   readonly url: string;
   /** What the first lookup that failed was rejected with. */
   readonly failure: unknown;
@@ -128,7 +129,7 @@ function describeGroups({ apis }: StubApiState, isCore: boolean, accept = ""): R
 export async function startStubApiServer(release: ReleaseRef, view: StubApiState): Promise<StubApiServer> {
   const prefix = `/${randomUUID()}`;
   const state = { failure: undefined as unknown, ownershipChecks: 0 };
-  /** Each `lookup` first asks for its API's resources, and nothing else does. */
+  /** Whether the next request is a lookup. Each `lookup` first asks for its API's resources, and nothing else does. */
   let isLookingUp = false;
 
   const answerResource = async (path: string): Promise<Reply> => {

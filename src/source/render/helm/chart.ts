@@ -26,9 +26,12 @@ export interface ChartOutput {
   readonly manifests: readonly Manifest[];
   /** The APIs that the chart's `crds` folders define. */
   readonly ownApiVersions: readonly string[];
-  /** As in `RenderInputs`. */
+  /** A digest of the subcharts, as in `RenderInputs`. */
   readonly subcharts: string;
-  /** False if dependencies had to be fetched, which may change while the chart's files do not. */
+  /**
+   * Whether the chart has all its dependencies. It is false if dependencies had to be fetched, which may change while
+   * the chart's files do not.
+   */
   readonly isSelfContained: boolean;
 }
 
@@ -36,7 +39,7 @@ export interface ChartOutput {
 export interface LoadedChart {
   readonly release: ReleaseRef;
   readonly hasValues: boolean;
-  /** As in `RenderInputs`. */
+  /** The digests of what goes into a render, as in `RenderInputs`. */
   readonly digests: { readonly files: string; readonly values?: string; readonly patches: string };
   readonly apis: ClusterApis;
   render(view: ChartView): Promise<ChartOutput>;

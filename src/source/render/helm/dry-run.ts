@@ -64,8 +64,8 @@ const withApis = (view: StubApiState, added: readonly string[]): StubApiState =>
 type HelmExit = ProgramExit & { readonly ownershipChecks: number };
 
 /**
- * Helm fails on an object whose kind is not served. The engine waits for such a kind, as one that a declared CRD or an
- * operator will add, so Helm is then told that it is there.
+ * Runs Helm against the stub API server. Helm fails on an object whose kind is not served. The engine waits for such a
+ * kind, as one that a declared CRD or an operator will add, so Helm is then told that it is there.
  */
 async function runHelm(run: HelmInvocation, view: StubApiState, command: readonly string[]): Promise<HelmExit> {
   const { workspace, release, options, values, path } = run;
@@ -98,7 +98,7 @@ async function runHelm(run: HelmInvocation, view: StubApiState, command: readonl
 const requireHelmOutput = ({ workspace, naming }: HelmInvocation, exit: ProgramExit): string =>
   workspace.requireOutput(exit, `helm could not render ${naming.chart}`);
 
-/** Only `helm template` says which subcharts' CRDs the values switch on. */
+/** Renders a chart's CRDs. Only `helm template` says which subcharts' CRDs the values switch on. */
 async function renderCrds(run: HelmInvocation, view: ChartView): Promise<Manifest[]> {
   const hasCrds = Object.keys(run.files).some((path) => isCrdsPath(`chart/${path}`));
   if (run.options.skipCrds || !hasCrds) return [];

@@ -20,10 +20,13 @@ type FileVisitor = (path: string, bytes: Buffer) => void;
 const VALUES_FILE = /(?:^|\/)values\.yaml$/;
 const PACKAGED_SUBCHART = /(?:^|\/)charts\/[^/]+\.tgz$/;
 
-/** What cannot be read is either in `.helmignore`, or an error for Helm to word. */
+/** Ignores a failed read. What cannot be read is either in `.helmignore`, or an error for Helm to word. */
 const ignoreUnreadable = (): void => undefined;
 
-/** A package counts by what is in it, since packing the same files again gives other bytes. */
+/**
+ * Visits the files of a packaged chart. A package counts by what is in it, since packing the same files again gives
+ * other bytes.
+ */
 async function visitPackage(visit: FileVisitor, prefix: string, bytes: Buffer): Promise<void> {
   const entries = extract();
   entries.end(await promisify(gunzip)(bytes, { maxOutputLength: MAX_INPUT_BYTES }));
@@ -64,7 +67,7 @@ async function visitFolder(
   }
 }
 
-/** `path` is a chart's folder or package. */
+/** Visits every file of a chart. `path` is a chart's folder or package. */
 async function visitChart(path: string, visit: FileVisitor): Promise<void> {
   const isFolder = (await readPathType(path)) === "folder";
   await (isFolder
@@ -93,7 +96,7 @@ export async function readChartCredentials(path: string): Promise<string[]> {
 /** What Helm reads whether or not a template asks for it, in a chart or its subcharts. */
 const LOADED =
   /^(?:charts\/[^/]+\/)*(?:(?:templates|crds)(?:\/.*)?|charts(?:\/[^/]+)?|(?:Chart|values|requirements)\.yaml|values\.schema\.json)$/;
-/** No template makes objects out of these. If one is embedded, that is seen in the output. */
+/** Media files. No template makes objects out of these. If one is embedded, that is seen in the output. */
 const MEDIA = /\.(?:png|jpe?g|gif|svg|ico|webp|pdf|mp4|md)$/i;
 
 export async function refuseChartGaps(dir: SourceDir): Promise<void> {
@@ -121,7 +124,10 @@ interface Leaf {
   readonly isFolder: boolean;
 }
 
-/** What cannot be read is either in `.helmignore`, or an error for Helm to word. */
+/**
+ * Lists the files and empty folders under a folder. What cannot be read is either in `.helmignore`, or an error for
+ * Helm to word.
+ */
 async function listLeaves(folder: string, visited: Set<string>): Promise<Leaf[]> {
   const real = await realpath(folder);
   if (visited.has(real)) return [];

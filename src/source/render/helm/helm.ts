@@ -42,7 +42,10 @@ export const HELM: Renderer = {
   },
 };
 
-/** With a cluster, the chart is rendered for its release. With none, it is rendered as a first install that finds nothing. */
+/**
+ * Renders a chart. With a cluster, the chart is rendered for its release. With none, it is rendered as a first install
+ * that finds nothing.
+ */
 async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
   const { dir, workspace, expand } = given;
   const { context } = workspace;
@@ -88,7 +91,7 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
   const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
   const patches = checkPatches(workspace.context.patches ?? []).map(({ origin: _origin, ...patch }) => patch);
   const run = createChartRunner(job);
-  /** By the digest of their base values. */
+  /** The outputs so far, by the digest of their base values. */
   const outputs = new Map<string, ChartOutput>();
   const render = async (view: ChartView, path: string): Promise<ChartOutput> => {
     const isSelfContained = path === resolve(dir.path);
@@ -168,7 +171,7 @@ async function fetchDependencies({ dir, workspace }: RenderJob, passCredentials?
   return join(copies, chart);
 }
 
-/** Where each comes from. Helm uses the lock if there is one. */
+/** Where each of a chart's dependencies comes from. Helm uses the lock if there is one. */
 async function readDependencyUrls(chart: string): Promise<string[]> {
   const locations: string[] = [];
   for (const name of ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]) {

@@ -12,9 +12,9 @@ import type { PatchTarget } from "../../source.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import type { CheckedPatch } from "./patch-list.ts";
 
-/*
- * Escapes what Kustomize would alter or refuse, as plain text that it carries through. Objects and patches are escaped
- * alike, so merge keys, paths and tests still agree.
+/**
+ * The mark that starts an escape. It is used to escape what Kustomize would alter or refuse, as plain text that it
+ * carries through. Objects and patches are escaped alike, so merge keys, paths and tests still agree.
  */
 
 const MARK = "zqesc";
@@ -148,7 +148,7 @@ function findReplaced(batch: readonly KubeObject[], output: unknown, { origin }:
   throw new FairleadError("input", `${origin}: it replaces a whole object, and which one cannot be told.`);
 }
 
-/** A patched object has to pass the checks that the chart's own did. */
+/** Checks what a patch made of an object. A patched object has to pass the checks that the chart's own did. */
 function checkResult(result: unknown, original: KubeObject, { origin }: TargetedPatch): KubeObject {
   if (toJson(result) === toJson(original)) return original;
   const refuse = (problem: string): never => {
@@ -158,7 +158,10 @@ function checkResult(result: unknown, original: KubeObject, { origin }: Targeted
   return checked?.object ?? refuse("no object is left.");
 }
 
-/** The kustomization names only the two files that are written here, so a patch can reach no other file and no URL. */
+/**
+ * Runs Kustomize with one patch. The kustomization names only the two files that are written here, so a patch can reach
+ * no other file and no URL.
+ */
 async function runKustomize(objects: readonly unknown[], patch: TargetedPatch, workspace: Workspace) {
   const { body, target, options, origin } = patch;
   const folder = await mkdtemp(join(await workspace.ensureScratch(), "patch-"));

@@ -63,7 +63,7 @@ export function parsePatches(yaml: string, name: string): CheckedPatch[] {
   return parseEntries(yaml, name).flatMap(checkEntry);
 }
 
-/** The same checks for patches that were made in code. Those that have passed them come back as they are. */
+/** Checks patches that were made in code. Those that have passed them come back as they are. */
 export function checkPatches(patches: readonly Patch[]): CheckedPatch[] {
   if (!Array.isArray(patches)) refuse("patches", "it must be a list.");
   return patches.flatMap((given, index) => {

@@ -64,7 +64,10 @@ function getPatchName(patch: unknown): string | undefined {
   return getText(patch, "metadata", "name") ?? getText(patch, "metadata", "generateName");
 }
 
-/** Kustomize does the matching. This only spares it the objects that cannot match, such as megabytes of CRDs. */
+/**
+ * Whether a target may match an object. Kustomize does the matching. This only spares it the objects that cannot match,
+ * such as megabytes of CRDs.
+ */
 function mayMatch(object: KubeObject, target: PatchTarget): boolean {
   const ref = toRef(object);
   return (["kind", "name"] as const).every((key) => !LITERAL.test(target[key] ?? "") || target[key] === ref[key]);
@@ -87,7 +90,10 @@ function findNamed(objects: readonly KubeObject[], patch: unknown, appNamespace:
   return named.filter((_, index) => namespaces[index] === (wanted || appNamespace));
 }
 
-/** An error, unless the patch may be meant for another of the app's charts. */
+/**
+ * Reports a patch that names no object. That is an error, unless the patch may be meant for another of the app's
+ * charts.
+ */
 async function reportUnmatched(
   objects: readonly KubeObject[],
   patch: unknown,

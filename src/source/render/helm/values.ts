@@ -21,7 +21,7 @@ import type { RenderJob } from "../job.ts";
  */
 
 export interface HelmAssignments {
-  /** For `--set`. */
+  /** The assignments for `--set`. */
   readonly typed: readonly string[];
   /** Texts by their keys. */
   readonly texts: ReadonlyMap<string, string>;
@@ -30,7 +30,7 @@ export interface HelmAssignments {
 const KEY = /^(?:[^\\=,]|\\.)+$/;
 const LIST_ITEM = /((?:[^\\,]|\\[\s\S])*),/g;
 
-/** An `=` or a comma would end the key, and begin an assignment of its own. */
+/** Checks the name of a parameter. An `=` or a comma would end the key, and begin an assignment of its own. */
 export function checkKey(key: string): string {
   if (KEY.test(key)) return key;
   throw new FairleadError("input", "A Helm parameter's name is empty, or holds an = or a comma with no \\ before it.");
@@ -74,7 +74,7 @@ function isTyped(text: string): boolean {
 
 export interface ChartValues {
   readonly flags: readonly string[];
-  /** Of the values as they were written. Absent if some come from a URL. */
+  /** A digest of the values as they were written. Absent if some come from a URL. */
   readonly digest?: string;
 }
 
@@ -133,7 +133,10 @@ async function prepareParameterFlags(
 
 type ValueFileFinder = (entry: string) => Promise<string>;
 
-/** Each other source is fetched once, so that all its files are of one commit. */
+/**
+ * Creates a function that finds a value file, in this source or through a `$ref`. Each other source is fetched once, so
+ * that all its files are of one commit.
+ */
 function createValueFileFinder({ dir, workspace, expand }: RenderJob): ValueFileFinder {
   const fetched = new Map<string, ReturnType<typeof fetchSource>>();
   const find: ValueFileFinder = async (entry) => {
@@ -168,7 +171,10 @@ async function listMatchingFiles(path: string): Promise<string[]> {
   return files.filter((file) => matches(relative(folder, file))).sort();
 }
 
-/** A copy, since Helm splits a path at commas and cannot read a pipe that was opened here. */
+/**
+ * Checks a file of values, and gives the flag for a copy of it. Helm splits a path at commas, and cannot read a pipe
+ * that was opened here.
+ */
 async function writeValuesFile(text: string, name: string, workspace: Workspace): Promise<ValueFlag> {
   new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
   const documents = parseYaml(text, name);
@@ -184,7 +190,10 @@ function prepareUrlFlag(url: string, workspace: Workspace): string {
   return `--values="${url.replaceAll('"', '""')}"`;
 }
 
-/** There is no telling which values are secret, and a chart's errors may quote any. */
+/**
+ * Keeps all of these values out of what Helm says. There is no telling which values are secret, and a chart's errors
+ * may quote any.
+ */
 export function hideValues(value: unknown, workspace: Workspace): void {
   if (typeof value === "object") for (const child of Object.values(value ?? {})) hideValues(child, workspace);
   else if (typeof value !== "boolean" && value !== undefined) workspace.hide(String(value));

@@ -87,11 +87,14 @@ function recordInputs(
   // A base that is not in the repository may also be a misspelt path.
   for (const url of [...remotes.filter((base) => parseRemoteBase(base) || URL.canParse(base)), ...downloads])
     recorder.recordFetch(url);
-  // With plugins, or with no load restrictions, it can read what no survey finds.
+  // With plugins, or with no load restrictions, it can read what no scan finds.
   if (flags.some((flag) => !flag.startsWith("--enable-helm"))) recorder.markUnbounded();
 }
 
-/** Kustomize fails on a file that it cannot find, but may take a pointer for content, and a chart as it finds it. */
+/**
+ * Throws if an input's content cannot be seen. Kustomize fails on a file that it cannot find, but may take a pointer
+ * for content, and a chart as it finds it.
+ */
 async function refuseGaps({ paths, charts }: KustomizationScan, { dir }: RenderJob): Promise<void> {
   for (const path of new Set(paths)) {
     if (await isLfsPointerFile(path))
@@ -143,7 +146,10 @@ async function makeWritableCopy(
   return join(target, relative(original, folder));
 }
 
-/** The copy is made anew, since it may be a link to the user's file. */
+/**
+ * Writes the copy of a kustomization, with the patches added. The copy is made anew, since it may be a link to the
+ * user's file.
+ */
 async function replaceKustomization(copy: string, original: string, patches: readonly unknown[]): Promise<void> {
   const text = await readText(original);
   const [kustomization] = parseYaml(text, original);
@@ -164,7 +170,10 @@ export function parseRemoteBase(base: string): string | undefined {
   return host && repository ? host + repository : undefined;
 }
 
-/** As in Argo CD, bases may use the credentials of the source. One that the project permits may also have its own. */
+/**
+ * The logins for remote bases. As in Argo CD, bases may use the credentials of the source. One that the project permits
+ * may also have its own.
+ */
 function selectBaseLogins(repoURL: string, bases: readonly string[], tenant: RenderTenant): GitLogin[] {
   const permitted = [...new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []))].filter(
     (url) => tenant.forbids(url) === undefined,

@@ -80,7 +80,7 @@ export interface KustomizationScan {
   readonly charts: readonly string[];
   /** Where files, and charts that the repository lacks, come from. */
   readonly downloads: readonly string[];
-  /** Also true if there is a remote base, which might. */
+  /** Whether it may have charts. It is also true if there is a remote base, which might. */
   readonly mayHaveCharts: boolean;
 }
 
@@ -104,7 +104,10 @@ const FILES = [
 
 const isUrl = (entry: string): boolean => /^https?:\/\/\S+$/.test(entry);
 
-/** `additions` is what overrides will add to the first kustomization, in its shape. */
+/**
+ * Finds all that a kustomization reads. `additions` is what overrides will add to the first kustomization, in its
+ * shape.
+ */
 export async function scanKustomization(dir: SourceDir, additions: unknown): Promise<KustomizationScan> {
   const first = await realpath(dir.path);
   const folders = new Set([first]);
@@ -154,7 +157,7 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
   };
 }
 
-/** A generator's config is in a file, or is the entry itself. */
+/** The chart generators in an entry of `generators`. A generator's config is in a file, or is the entry itself. */
 async function readChartGenerators(entry: string, path: string, file: string): Promise<unknown[]> {
   if ((await readPathType(path)) === "file") return parseChartGenerators(await readText(path), path);
   return /[\n{]/.test(entry) ? parseChartGenerators(entry, file) : [];

@@ -16,7 +16,10 @@ const VALUE_FILES = ["helmCharts.valuesFile", "helmCharts.additionalValuesFiles"
 /** Kustomize breaks the base64 of a generated value into lines of this length. */
 const BASE64_LINE = /.{1,70}/g;
 
-/** Empty if it is no file, or is outside the repository. Bytes that are not UTF-8 are no obstacle. */
+/**
+ * A file's text, for finding secrets in. Empty if it is no file, or is outside the repository. Bytes that are not UTF-8
+ * are no obstacle.
+ */
 async function readIfPossible(dir: SourceDir, path: string): Promise<string> {
   try {
     if ((await readPathType(await confine(dir, path, path))) !== "file") return "";
@@ -73,7 +76,10 @@ async function readKustomization(dir: SourceDir, folder: string, additions: unkn
   ];
 }
 
-/** Of the kustomization, its bases and its components. `additions` is what overrides add to it. It never rejects. */
+/**
+ * The secret values of the kustomization, its bases and its components. `additions` is what overrides add to it. It
+ * never rejects.
+ */
 export async function readSecretInputs(dir: SourceDir, scan: KustomizationScan, additions: unknown): Promise<string[]> {
   const found: string[][] = [];
   for (const folder of scan.folders) found.push(await readKustomization(dir, folder, additions));

@@ -12,13 +12,13 @@ const PLAIN = Object.entries({ ...LOGIC, ...STRINGS, ...PRINTING, ...COLLECTIONS
 
 const toMustName = (name: string): string => `must${name.charAt(0).toUpperCase()}${name.slice(1)}`;
 
-/** A `must` form differs only in how it fails, and any failure ends a template. */
+/** Every function, by name. A `must` form differs only in how it fails, and any failure ends a template. */
 export const FUNCTIONS: ReadonlyMap<string, TemplateFunction> = new Map([
   ...PLAIN.map(([name, body]) => [toMustName(name), body] as const),
   ...PLAIN,
 ]);
 
-/** They change their first argument. */
+/** The functions that change their first argument. */
 export const MUTATORS = ["set", "unset", "merge", "mergeOverwrite"].flatMap((name) => [name, toMustName(name)]);
 
 const ENCODERS = /^(?:(?:to|mustTo)\w*(?:Json|Yaml)|quote|n?indent)$/;

@@ -1,3 +1,4 @@
+/** Functions on lists and maps. */
 import { isDeepStrictEqual } from "node:util";
 import { type Fields, getIn, isFields, toJson } from "../../../../core/json.ts";
 import { copyValue, fillEmpty, formatValue, isEmpty, isNil, isTextMap, mergeMaps, sortEntries } from "../values.ts";
@@ -41,7 +42,7 @@ function dig(args: readonly unknown[]): unknown {
   return found === undefined ? args.at(-2) : found;
 }
 
-/** Plain assignment would take `__proto__` for the prototype. */
+/** Copies fields into `target`. Plain assignment would take `__proto__` for the prototype. */
 function assignFields(target: Fields, fields: Fields): Fields {
   return Object.defineProperties(target, Object.getOwnPropertyDescriptors(fields));
 }

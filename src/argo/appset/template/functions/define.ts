@@ -25,13 +25,13 @@ export const flag: Take<boolean> = (value) => (typeof value === "boolean" ? valu
 export const list: Take<readonly unknown[]> = (value) => (Array.isArray(value) ? value : refuseType("a list", value));
 export const map: Take<Fields> = (value) => (isFields(value) ? value : refuseType("a map", value));
 
-/** A length or an index. */
+/** Takes a length or an index. */
 export const count: Take<number> = (value) => {
   if (!Number.isInteger(value)) return refuseType("a whole number", value);
   return Math.abs(Number(value)) <= LARGEST_COUNT ? Number(value) : refuse(`a count may be at most ${LARGEST_COUNT}`);
 };
 
-/** Sprig's arithmetic takes anything, and what is no number counts as 0. */
+/** Takes a number. Sprig's arithmetic takes anything, and what is no number counts as 0. */
 export const number: Take<number> = (value) => (typeof value === "object" ? 0 : Number(value) || 0);
 export const integer: Take<number> = (value) => Math.trunc(number(value));
 
@@ -46,7 +46,7 @@ export function variadic<T>(take: Take<T>, body: (items: T[]) => unknown): Templ
   return (args) => body(args.map(take));
 }
 
-/** One argument, and any number of others after it. */
+/** Defines a function that takes one argument, and any number of others after it. */
 export function headed<H, T>(head: Take<H>, take: Take<T>, body: (first: H, rest: T[]) => unknown): TemplateFunction {
   return ([first, ...rest]) => body(head(first), rest.map(take));
 }

@@ -37,7 +37,7 @@ function printf(format: string, args: readonly unknown[]): string {
   return left.length > 0 ? refuse("it has more arguments than verbs") : result;
 }
 
-/** A space goes between two values only if neither is a string. */
+/** Go's `print`. A space goes between two values only if neither is a string. */
 function print(args: readonly unknown[]): string {
   const isSpaced = (index: number) =>
     index > 0 && args.slice(index - 1, index + 1).every((each) => typeof each !== "string");
@@ -52,7 +52,7 @@ export const PRINTING: TemplateFunctions = {
     new URLSearchParams({ "": print(args) }).toString().slice(1).replaceAll("*", "%2A").replaceAll("%7E", "~"),
 };
 
-/** Go escapes what HTML would read. */
+/** Escapes what HTML would read, as Go's JSON encoder does. */
 function escapeHtml(json: string): string {
   return json.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`);
 }

@@ -33,7 +33,9 @@ const capitalize = (word: string): string => word.charAt(0).toUpperCase() + word
 const toNumberedMap = (parts: readonly string[]) => Object.fromEntries(parts.map((part, index) => [`_${index}`, part]));
 const cleanPath = (path: string): string => posix.normalize(path).replace(/(?<=.)\/$/, "");
 
-/** With a joint for each space, `-` and `_`, and before each capital that starts a word. */
+/**
+ * Joins the words in lower case, with a joint for each space, `-` and `_`, and before each capital that starts a word.
+ */
 function joinWords(value: string, joint: string): string {
   return value.replace(/[\s_-]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])/g, joint).toLowerCase();
 }
@@ -129,7 +131,7 @@ function pattern(value: unknown): RE2JS {
   }
 }
 
-/** Go takes no empty match right after another match. */
+/** The matches in a text. Go takes no empty match right after another match. */
 function* findMatches(expression: RE2JS, value: string): Generator<Matcher> {
   const matcher = expression.matcher(value);
   for (let end = -1; matcher.find(); end = matcher.end()) if (matcher.end() !== end) yield matcher;
@@ -145,7 +147,7 @@ function replaceMatches(expression: RE2JS, value: string, replacement: (match: M
   return result + value.slice(end);
 }
 
-/** `$1`, `${1}` and `$name`. A group that there is not stands for nothing. */
+/** Replaces `$1`, `${1}` and `$name`. A group that does not exist stands for nothing. */
 function expandGroups(template: string, expression: RE2JS, match: Matcher): string {
   return template.replace(/\$(?:\$|(\w+)|\{(\w+)\})/g, (_, bare?: string, braced?: string) => {
     const name = bare ?? braced;
