@@ -40,11 +40,11 @@ function isWantedBy(application: Application, ref: ObjectRef): boolean {
 }
 
 /** The address of an Application's destination, which it may give by name. Undefined if it may not run at all. */
-function resolveServer(application: Application, charterFor: ProjectResolver<ClusterAddress>): string | undefined {
+function resolveServer(application: Application, resolveProject: ProjectResolver<ClusterAddress>): string | undefined {
   try {
     // The repository of one that is being deleted may no longer be allowed.
     const spec = { ...application.spec, source: undefined, sources: [] };
-    return charterFor({ ...application, spec }).target.server;
+    return resolveProject({ ...application, spec }).target.server;
   } catch (error) {
     if (error instanceof FairleadError) return undefined;
     throw error;
@@ -55,18 +55,18 @@ export function hasInvalidSpec({ conditions = [] }: ApplicationStatus): boolean 
   return conditions.some(({ type }) => type === "InvalidSpecError");
 }
 
-function mayTakeOver(next: Application, owner: Application, charterFor: ProjectResolver<ClusterAddress>): boolean {
+function mayTakeOver(next: Application, owner: Application, resolveProject: ProjectResolver<ClusterAddress>): boolean {
   if (next === owner || next.metadata.deletionTimestamp || hasInvalidSpec(parseApplicationStatus(next.status)))
     return false;
-  const server = resolveServer(next, charterFor);
-  return server !== undefined && server === resolveServer(owner, charterFor);
+  const server = resolveServer(next, resolveProject);
+  return server !== undefined && server === resolveServer(owner, resolveProject);
 }
 
 /** Indexes `applications`: all that the `namespaces` have, by `namespace/name`. Both are read at each call. */
 export function createOwnershipIndex(
   applications: ReadonlyMap<string, Application>,
   namespaces: ReadonlySet<string>,
-  charterFor: ProjectResolver<ClusterAddress>,
+  resolveProject: ProjectResolver<ClusterAddress>,
 ): OwnershipIndex {
   return {
     isAbandoned(ref, owner) {
@@ -77,7 +77,8 @@ export function createOwnershipIndex(
     findNextOwner(ref, owner) {
       const own = applications.get(owner.slice(`${APPLICATIONS.kind}/`.length));
       const next =
-        own && [...applications.values()].find((each) => isDeclaredBy(each, ref) && mayTakeOver(each, own, charterFor));
+        own &&
+        [...applications.values()].find((each) => isDeclaredBy(each, ref) && mayTakeOver(each, own, resolveProject));
       return next && `Application ${formatApp(next.metadata)}`;
     },
   };

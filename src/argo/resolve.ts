@@ -98,7 +98,7 @@ function buildSpecOptions(
 /** Checks an Application and adds its project. Throws a `FairleadError` that says why, if it may not run at all. */
 export function resolveApplication<T extends ClusterAddress>(
   application: Application,
-  settings: { charterFor: ProjectResolver<T> },
+  settings: { resolveProject: ProjectResolver<T> },
 ): ResolvedApplication<T> {
   const { spec, unsupported } = parseApplicationSpec(application.spec);
   const isDeleting = Boolean(application.metadata.deletionTimestamp);
@@ -109,7 +109,9 @@ export function resolveApplication<T extends ClusterAddress>(
     throw new FairleadError("input", ["The Application needs spec.source or spec.sources.", ...ignored].join("\n"));
   }
   const checked = { ...application, spec: { ...spec, source: isDeleting ? undefined : spec.source } };
-  const projectContext = settings.charterFor(isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked);
+  const projectContext = settings.resolveProject(
+    isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked,
+  );
   const app = toApp(application, spec.destination.namespace, projectContext.target.server !== IN_CLUSTER);
   if (app.namespace && !isDnsLabel(app.namespace)) {
     throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");

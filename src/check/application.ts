@@ -76,7 +76,7 @@ export interface CheckContext extends ArgoHazardContext {
   /** The namespace of an Application that names none. */
   readonly home: string;
   readonly checkShared: SharedResourceCheck;
-  readonly charterFor: ProjectResolver<ClusterAddress>;
+  readonly resolveProject: ProjectResolver<ClusterAddress>;
 }
 
 const NOTIFICATIONS = "notifications.argoproj.io/subscri";

@@ -36,7 +36,7 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
   const assumed = new Set<string>();
   // What a project or a Secret asks for in vain is told once, and not for each of its apps.
   const unsupported = new Map<string, UnsupportedSetting>();
-  const charterFor = createAssumingResolver(
+  const resolveProject = createAssumingResolver(
     settings,
     (assumption) => assumed.add(assumption),
     (setting) => unsupported.set(setting.message, setting),
@@ -46,7 +46,7 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     checkShared: createSharedResourceCheck(),
     healthCheck: settings.argoCdConfig.config.healthCheck,
     storageClasses: filterByRole([...argoObjects, ...given], "class").map(({ object }) => object),
-    charterFor,
+    resolveProject,
   };
   const applications = found.apps.map(({ app, set, rendered }) => ({
     ...toChecked(app, redactMessages(checkApplication(app, rendered, context), createOutputRedactor(rendered))),

@@ -35,7 +35,7 @@ export interface OfflineSettings {
 
 /** Gives the address of a cluster, and opens no connection. */
 const ADDRESS_ONLY: ClusterConnector<ClusterAddress> = {
-  targetOf: ({ server }) => ({ target: { server }, identity: server }),
+  connect: ({ server }) => ({ target: { server }, identity: server }),
 };
 
 const BUILD_OPTIONS = "kustomize.buildOptions";

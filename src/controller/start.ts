@@ -95,7 +95,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   const settings = manager.add(await openSettings({ ...common, access, onChange: forBoth("enqueueAll") }));
   const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, log }));
   const onPush = (push: PushEvent): void => {
-    sources.pushed(push);
+    sources.onPush(push);
     shard?.announce(push);
   };
   const serving = { cluster, listen, log, onPush, webhookSecret: settings.webhookSecret };
@@ -103,7 +103,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   const telemetry = manager.add(await openTelemetry({ ...serving, applications, isReady: () => manager.isUp }));
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
   shard = manager.add(
-    await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.pushed }),
+    await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),
   );
   const services = { ...common, settings, sources, telemetry };
   const own = manager.add(

@@ -11,11 +11,11 @@ const BY_FOLDER = { template: { metadata: { name: "{{.name}}-{{.path.basename}}"
 const filesOf = (...folders: string[]) => ({ files: Object.fromEntries(folders.map((folder) => [`${folder}/a`, ""])) });
 const namesOf = (applications) => applications.map(({ metadata }) => metadata.name);
 
-async function agenda(set, live = [], world = {}, parameters = {}) {
+async function planChanges(set, live = [], inputs = {}, parameters = {}) {
   const byName = new Map(live.map((each) => [each.metadata.name, each]));
   return planAppSetChanges({
     set,
-    generation: await generated(set, world),
+    generation: await generated(set, inputs),
     live: byName,
     ignorer: (wanted) => wanted,
     commits: [{ repoURL: REPO, revision: "HEAD", id: "2222" }],
@@ -24,8 +24,8 @@ async function agenda(set, live = [], world = {}, parameters = {}) {
 }
 
 /** The set's Applications, made and compared. */
-async function membersOf(set, world = {}) {
-  const { writes } = await agenda(set, [], world);
+async function membersOf(set, inputs = {}) {
+  const { writes } = await planChanges(set, [], inputs);
   return writes.map(({ wanted }) => ({ ...wanted, status: COMPARED }));
 }
 
@@ -38,8 +38,8 @@ test.each([
   const before = await membersOf(setOf([named("a", "b")]));
   const template = { metadata: { name: "{{.name}}" }, spec: { project: "other" } };
   const set = setOf([named("a", "c")], { template, syncPolicy: { applicationsSync } });
-  expect(namesOf((await agenda(set, before)).writes.map(({ wanted }) => wanted))).toEqual(written);
-  expect(namesOf((await agenda(set, [...before, (await membersOf(set))[1]])).deletions)).toEqual(deleted);
+  expect(namesOf((await planChanges(set, before)).writes.map(({ wanted }) => wanted))).toEqual(written);
+  expect(namesOf((await planChanges(set, [...before, (await membersOf(set))[1]])).deletions)).toEqual(deleted);
 });
 
 test.each([
@@ -55,14 +55,14 @@ test.each([
   );
   const template = { metadata: { name: "{{.name}}" }, spec: { project: "other" } };
   const set = setOf([named("a")], { template, syncPolicy: { applicationsSync } });
-  const { writes, deletions } = await agenda(set, await membersOf(setOf([named("a", "b")])), {}, parameters);
+  const { writes, deletions } = await planChanges(set, await membersOf(setOf([named("a", "b")])), {}, parameters);
   expect([writes.length > 0, deletions.length > 0]).toEqual(expected);
 });
 
 test("the labels that the parameters preserve stay", async () => {
   const set = setOf([named("a")]);
   const live = (await membersOf(set)).map((each) => withMetadata({ labels: { a: "1", b: "2", c: "3" } }, each));
-  const { writes } = await agenda(set, live, {}, { "applicationsetcontroller.global.preserved.labels": "a, c" });
+  const { writes } = await planChanges(set, live, {}, { "applicationsetcontroller.global.preserved.labels": "a, c" });
   expect(writes[0].wanted.metadata.labels).toEqual({ a: "1", c: "3" });
 });
 
@@ -100,13 +100,13 @@ describe("a generator that gives nothing", () => {
     ["after the row that steers it is mistyped", [steered("x", "y"), TEAMS], [steered("z", "y"), TEAMS], []],
     ["after its pattern is mistyped", [over("x/*", "y/*"), TEAMS], [over("y/*", "z/*"), TEAMS], []],
     ["as the first of a matrix", [perCluster, prod("x", "y")], [perCluster, prod()], []],
-  ])("%s keeps its Applications", async (_, [oldSet, oldWorld], [set, world], deleted, added = []) => {
-    const others = (await membersOf(set, world)).filter(({ metadata }) => added.includes(metadata.name));
+  ])("%s keeps its Applications", async (_, [oldSet, oldWorld], [set, inputs], deleted, added = []) => {
+    const others = (await membersOf(set, inputs)).filter(({ metadata }) => added.includes(metadata.name));
     const live = [...(await membersOf(oldSet, oldWorld)), ...others];
-    const { deletions, withheld } = await agenda(set, live, world);
+    const { deletions, withheld } = await planChanges(set, live, inputs);
     expect(namesOf(deletions)).toEqual(deleted);
     expect(withheld).toMatch(/gives nothing, so the Applications? .* not deleted/);
-    const allowing = await agenda(annotated({ "fairlead.dev/allow-empty": "true" }, set), live, world);
+    const allowing = await planChanges(annotated({ "fairlead.dev/allow-empty": "true" }, set), live, inputs);
     expect([allowing.withheld, allowing.deletions.length > deleted.length]).toEqual([undefined, true]);
   });
 
@@ -114,17 +114,18 @@ describe("a generator that gives nothing", () => {
     const live = (await membersOf(setOf([named("a"), named("b")]))).map((each) =>
       withMetadata({ annotations: {} }, each),
     );
-    expect((await agenda(setOf([named(), named("b")]), live)).deletions).toEqual([]);
+    expect((await planChanges(setOf([named(), named("b")]), live)).deletions).toEqual([]);
   });
 });
 
-test("a leaver stays until the new Applications exist and have been compared", async () => {
+test("an obsolete Application stays until the new Applications exist and have been compared", async () => {
   const [old] = await membersOf(setOf([named("old")]));
   const set = setOf([named("new")]);
   const [compared] = await membersOf(set);
-  const beside = (status: object, metadata = {}) => agenda(set, [old, { ...withMetadata(metadata, compared), status }]);
-  expect(await agenda(set, [old])).toMatchObject({ deletions: [], postponed: expect.stringContaining("old") });
-  expect(await agenda(setOf([named("Bad_Name")]), [old])).toMatchObject({ deletions: [], writes: [] });
+  const beside = (status: object, metadata = {}) =>
+    planChanges(set, [old, { ...withMetadata(metadata, compared), status }]);
+  expect(await planChanges(set, [old])).toMatchObject({ deletions: [], postponed: expect.stringContaining("old") });
+  expect(await planChanges(setOf([named("Bad_Name")]), [old])).toMatchObject({ deletions: [], writes: [] });
   expect(await beside(undefined)).toMatchObject({ deletions: [], postponed: expect.stringContaining("of new") });
   expect((await beside(COMPARED, { deletionTimestamp: "2030-01-01T00:00:00Z" })).postponed).toMatch(
     /deletion of new must end/,
@@ -140,7 +141,7 @@ test("a leaver stays until the new Applications exist and have been compared", a
   const sync = { status: "Unknown" };
   expect(await beside({ sync })).toMatchObject({ deletions: [], withheld: expect.stringContaining("delete old") });
   expect((await beside({ sync, resources: [{ kind: "ConfigMap", name: "a" }] })).deletions).toEqual([old]);
-  expect((await agenda(set, [old, compared])).deletions).toEqual([old]);
+  expect((await planChanges(set, [old, compared])).deletions).toEqual([old]);
 });
 
 test("it adopts an Application that has no controller, and only claims another set's", async () => {
@@ -148,7 +149,7 @@ test("it adopts an Application that has no controller, and only claims another s
   const [free, taken] = await membersOf(set);
   const other = { kind: "ApplicationSet", name: "other", uid: "other-uid", controller: true };
   const live = [withMetadata({ ownerReferences: [] }, free), withMetadata({ ownerReferences: [other] }, taken)];
-  const { writes, claims } = await agenda(set, live);
+  const { writes, claims } = await planChanges(set, live);
   expect(
     writes.map(({ wanted }) => wanted.metadata.ownerReferences.map(({ uid, controller }) => [uid, controller])),
   ).toEqual([
@@ -159,12 +160,12 @@ test("it adopts an Application that has no controller, and only claims another s
     ],
   ]);
   expect(claims).toEqual([{ name: "taken", message: "The Application taken belongs to ApplicationSet other." }]);
-  expect((await agenda(setOf([named("a")]), [...live, ...(await membersOf(setOf([named("a")])))])).deletions).toEqual(
-    [],
-  );
+  expect(
+    (await planChanges(setOf([named("a")]), [...live, ...(await membersOf(setOf([named("a")])))])).deletions,
+  ).toEqual([]);
 });
 
-test("a claim ends when the name is no longer generated, and a leaver that is claimed is let go", async () => {
+test("a claim ends when the name is no longer generated, and an obsolete Application that is claimed is let go", async () => {
   const set = setOf([named("a")]);
   const [a, b, c] = await membersOf(setOf([named("a", "b", "c")]));
   const [own, other] = [b.metadata.ownerReferences[0], { kind: "ApplicationSet", name: "other", uid: "other-uid" }];
@@ -181,7 +182,7 @@ test("a claim ends when the name is no longer generated, and a leaver that is cl
       c,
     ),
   ];
-  const { writes, deletions } = await agenda(set, live);
+  const { writes, deletions } = await planChanges(set, live);
   expect(deletions).toEqual([]);
   expect(writes.map(({ wanted }) => wanted.metadata.ownerReferences)).toMatchObject([[other], [other]]);
 });
@@ -191,7 +192,7 @@ test.each([
   ["that the policy does not update", ["a"], "create-only"],
 ])("preserveResourcesOnDeletion reaches an Application %s", async (_, names, applicationsSync) => {
   const set = setOf([named(...names)], { syncPolicy: { applicationsSync, preserveResourcesOnDeletion: true } });
-  const { writes } = await agenda(set, await membersOf(setOf([named("a")])));
+  const { writes } = await planChanges(set, await membersOf(setOf([named("a")])));
   expect(writes.map(({ wanted }) => wanted.metadata.finalizers)).toEqual([[]]);
 });
 
@@ -201,12 +202,12 @@ test("from any Applications, it comes to rest with just those that it generates"
     const set = setOf([named(...after)]);
     const live = new Map((await membersOf(setOf([named(...before)]))).map((each) => [each.metadata.name, each]));
     for (let step = 0; step < 2; step++) {
-      const { writes, deletions } = await agenda(set, [...live.values()]);
+      const { writes, deletions } = await planChanges(set, [...live.values()]);
       for (const { wanted } of writes) live.set(wanted.metadata.name, { ...wanted, status: COMPARED });
       for (const name of namesOf(deletions)) live.delete(name);
     }
     expect([...live.keys()].sort()).toEqual(after);
-    expect(await agenda(set, [...live.values()])).toEqual({
+    expect(await planChanges(set, [...live.values()])).toEqual({
       writes: [],
       deletions: [],
       invalid: [],

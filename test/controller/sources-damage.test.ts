@@ -3,7 +3,7 @@ import { readdirSync, rmSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { CommitTree } from "../../src/controller/repo/types.ts";
-import { namesIn, opened, recipeOf, signal } from "../source/render/controller.ts";
+import { makeRequest, namesIn, opened, signal } from "../source/render/controller.ts";
 import { chartRepository, serve } from "../source/render/servers.ts";
 import { chart, configMap, repository } from "../source/render/setup.ts";
 
@@ -59,10 +59,10 @@ test("gives an error while each copy is damaged during its render", async () => 
 function browsing() {
   const revision = { repoURL: repository(TWO).url, revision: "HEAD" };
   const { sources, folder } = opened();
-  const browser = sources.browser(() => {});
-  const options = { repositories: recipeOf([]).repositories, pollEvery: 0, signal };
+  const trees = sources.openTreeReader(() => {});
+  const options = { repositories: makeRequest([]).repositories, pollEvery: 0, signal };
   const readAll = (before = () => {}) =>
-    browser.browse(options, async (open) => {
+    trees.browse(options, async (open) => {
       const tree: CommitTree = await open(revision);
       before();
       return Object.fromEntries(await Promise.all(tree.files.map(async (file) => [file, await tree.read(file)])));

@@ -6,14 +6,14 @@ import { openRepoService } from "../../src/controller/repo/service.ts";
 import { computeDelay } from "../../src/core/backoff.ts";
 import { toRepoIdentity } from "../../src/source/url.ts";
 import { createProcessLimiter, FAILURE_BACKOFF } from "../../src/source/workspace/limiter.ts";
-import { namesIn, opened, recipeOf } from "../source/render/controller.ts";
+import { makeRequest, namesIn, opened } from "../source/render/controller.ts";
 import { chartRepository, gitBackend, serve } from "../source/render/servers.ts";
 import { chart, configMap, repository, spyingOn } from "../source/render/setup.ts";
 
 const version = (name: string) => ({ "app/a.yaml": configMap(name) });
 const checkoutsIn = (folder: string) => readdirSync(folder).flatMap((name) => readdirSync(join(folder, name)));
 
-test("gives the same object until the recipe or the commit changes", async () => {
+test("gives the same object until the request or the commit changes", async () => {
   const { url: repoURL, commit, first } = repository(version("first"));
   const app = opened().follow({ repoURL, path: "app" });
   const desired = await app.read();
@@ -42,7 +42,7 @@ test("shares one listing and one checkout between many apps, and keeps only what
   expect(runs()).toEqual([1, 1, 1]);
 
   const second = commit();
-  sources.pushed({ urls: ["https://example.invalid/other", `${url}/.git`] });
+  sources.onPush({ urls: ["https://example.invalid/other", `${url}/.git`] });
   for (const app of apps) {
     await app.changed();
     expect((await app.read()).revisions).toEqual([second]);
@@ -166,7 +166,7 @@ test("is not held up by silent repositories, and stops waiting when told to", as
   const { sources, once } = opened();
   const stop = new AbortController();
   const stuck = Array.from({ length: 12 }, (_, index) =>
-    sources.readOnce(recipeOf({ repoURL: `http://${host}/${index}.git`, path: "." }), stop.signal).catch(String),
+    sources.readOnce(makeRequest({ repoURL: `http://${host}/${index}.git`, path: "." }), stop.signal).catch(String),
   );
   expect(namesIn(await once({ repoURL: repository(version("a")).url, path: "app" }))).toEqual(["a"]);
   stop.abort(new Error("enough"));

@@ -41,7 +41,7 @@ export interface SettingsSnapshot extends ArgoCdConfigState {
 
 /** Gives the connection to a cluster, and a value that changes whenever that does. */
 export interface ClusterConnector<T> {
-  targetOf(cluster: RegisteredCluster, user: string | undefined): { target: T; identity: unknown };
+  connect(cluster: RegisteredCluster, user: string | undefined): { target: T; identity: unknown };
 }
 
 /** What all Applications of a project share. */
@@ -139,7 +139,7 @@ function buildProjectContext<T extends ClusterAddress>(
   }
   refuse(permissions.checkDestination(cluster, namespace) ?? (namespace && checkClusterScope(cluster, namespace)));
   const user = chooseServiceAccount(compiled, argoCdConfig, cluster, namespace, application.metadata.namespace);
-  const { target, identity } = connections.targetOf(cluster, user);
+  const { target, identity } = connections.connect(cluster, user);
   const clusters = [cluster.server, cluster.name].filter(Boolean);
   const windowTarget = { applications: [application.metadata.name], namespaces: [namespace], clusters };
   const windows = compiled.windows.filter((window) => window.selects(windowTarget));

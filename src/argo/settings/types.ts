@@ -11,13 +11,13 @@ import type { AppSetConfig } from "./parameters.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface ControllerSettings {
-  readonly charterFor: ProjectResolver<DestinationCluster>;
+  readonly resolveProject: ProjectResolver<DestinationCluster>;
   /**
    * What the generators may read for an ApplicationSet in this namespace, whose template has this project. It throws as
-   * `charterFor` does.
+   * `resolveProject` does.
    */
-  outreachFor(namespace: string, project: string): GeneratorAccess;
-  setRules(): AppSetConfig;
+  getGeneratorAccess(namespace: string, project: string): GeneratorAccess;
+  getAppSetConfig(): AppSetConfig;
   /** The secret that a Git host signs its webhooks with. */
   webhookSecret(host: "github" | "gitlab"): string | undefined;
   close(): void;

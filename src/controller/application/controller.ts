@@ -24,7 +24,7 @@ export class ApplicationController extends ShardedController<Application, Applic
   ) {
     super(shard);
     this.onChange = onChange;
-    const ownership = createOwnershipIndex(this.objects, this.#listedNamespaces, services.settings.charterFor);
+    const ownership = createOwnershipIndex(this.objects, this.#listedNamespaces, services.settings.resolveProject);
     this.#services = { ...services, ownership };
   }
 

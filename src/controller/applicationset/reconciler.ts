@@ -44,7 +44,7 @@ export class GeneratorRunner {
 
   constructor(services: Pick<ControllerServices, "settings" | "cluster" | "sources">, onChange: () => void) {
     this.#services = services;
-    this.#trees = services.sources.browser(() => {
+    this.#trees = services.sources.openTreeReader(() => {
       this.#hasMoved = true;
       onChange();
     });
@@ -55,7 +55,7 @@ export class GeneratorRunner {
     const project = getText(set, "spec", "template", "spec", "project") || "default";
     let access: GeneratorAccess;
     try {
-      access = settings.outreachFor(set.metadata.namespace, project);
+      access = settings.getGeneratorAccess(set.metadata.namespace, project);
     } catch (error) {
       return { problem: toSetProblem(error) };
     }
@@ -207,7 +207,7 @@ export class ApplicationSetReconciler {
       changes = planAppSetChanges({
         ...outcome,
         set,
-        rules: settings.setRules(),
+        rules: settings.getAppSetConfig(),
         live: applicationsIn(set.metadata.namespace),
       });
     } catch (error) {
@@ -239,7 +239,7 @@ export class ApplicationSetReconciler {
     const { finalizers = [], resourceVersion } = set.metadata;
     if (!finalizers.some(isCascading)) return;
     try {
-      for (const member of getSetPolicy(set, this.#services.settings.setRules()).deletes
+      for (const member of getSetPolicy(set, this.#services.settings.getAppSetConfig()).deletes
         ? []
         : this.#getOwnedApplications()) {
         await this.#writer.update(withoutOwner(member, set));

@@ -110,8 +110,8 @@ export function openRepoService({
   return {
     subscribe: (onChange) => new PollingSubscription(deps, onChange),
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),
-    browser: (onChange) => new CachedTreeReader(deps, onChange),
-    pushed: ({ urls }) => cache.poll(urls),
+    openTreeReader: (onChange) => new CachedTreeReader(deps, onChange),
+    onPush: ({ urls }) => cache.poll(urls),
     close() {
       scope.abort(SOURCES_CLOSED);
       pool.close();

@@ -88,7 +88,7 @@ export interface RepoService {
    */
   readOnce(request: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
   /** Opens a reader for a set. `onChange` is called when a revision that was opened has moved, failed or recovered. */
-  browser(onChange: () => void): RepoTreeReader;
-  pushed(push: PushEvent): void;
+  openTreeReader(onChange: () => void): RepoTreeReader;
+  onPush(push: PushEvent): void;
   close(): void;
 }

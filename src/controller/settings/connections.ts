@@ -117,7 +117,7 @@ export class ClusterConnections {
    * Connects to a cluster, as `user` if one is given. The identity changes whenever the target does, even if a Secret
    * is edited and put back.
    */
-  targetOf(
+  connect(
     { server, secret }: RegisteredCluster,
     user: string | undefined,
   ): { target: DestinationCluster; identity: unknown } {

@@ -108,7 +108,9 @@ class LiveSettings implements ControllerSettings {
   readonly #closing = new AbortController();
   readonly #watches: ReturnType<typeof watchSettingsObjects>;
   /** The settings in force. It is defined while they are open. */
-  #current: { readonly snapshot: SettingsSnapshot; readonly charterFor: ControllerSettings["charterFor"] } | undefined;
+  #current:
+    | { readonly snapshot: SettingsSnapshot; readonly resolveProject: ControllerSettings["resolveProject"] }
+    | undefined;
   /** The parsed `argocd-cm`, with the digest of the `argocd-cm` that it was read from. */
   #argoCdConfig: ArgoCdConfigState & { readonly from?: string } = {};
   #problems: readonly string[] = [];
@@ -134,12 +136,14 @@ class LiveSettings implements ControllerSettings {
     if (this.#isStale) this.#markStale();
   }
 
-  readonly charterFor: ControllerSettings["charterFor"] = (application) => this.#requireOpen().charterFor(application);
+  readonly resolveProject: ControllerSettings["resolveProject"] = (application) =>
+    this.#requireOpen().resolveProject(application);
 
-  readonly outreachFor: ControllerSettings["outreachFor"] = (namespace, project) =>
+  readonly getGeneratorAccess: ControllerSettings["getGeneratorAccess"] = (namespace, project) =>
     resolveGeneratorAccess(this.#requireOpen().snapshot, namespace, project);
 
-  readonly setRules: ControllerSettings["setRules"] = () => parseAppSetConfig(getData(this.#watches.parameters));
+  readonly getAppSetConfig: ControllerSettings["getAppSetConfig"] = () =>
+    parseAppSetConfig(getData(this.#watches.parameters));
 
   readonly webhookSecret: ControllerSettings["webhookSecret"] = (host) => this.#findWebhookSecret(host).secret;
 
@@ -193,7 +197,7 @@ class LiveSettings implements ControllerSettings {
       parameters: getData(parameters),
       trust: { knownHosts: getData(knownHosts).ssh_known_hosts, authorities: getData(authorities) },
     };
-    this.#current = { snapshot, charterFor: createProjectResolver(snapshot, this.#connections) };
+    this.#current = { snapshot, resolveProject: createProjectResolver(snapshot, this.#connections) };
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew(
       [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")].flatMap(

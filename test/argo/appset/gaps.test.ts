@@ -12,8 +12,8 @@ const TEMPLATE = { metadata: { name: "{{.path.basename}}" }, spec: { project: "d
 
 function generateBeside(gap: string, options: object) {
   const tree = { files: ["apps/a/config.json"], gaps: [gap], read: async () => "{}" };
-  const world = { hasStrictGlobs: false, clusters: () => [], tree: async () => tree };
-  return generateSet(setOf([git(options)], { template: TEMPLATE }), world);
+  const inputs = { hasStrictGlobs: false, clusters: () => [], tree: async () => tree };
+  return generateSet(setOf([git(options)], { template: TEMPLATE }), inputs);
 }
 
 test.each([

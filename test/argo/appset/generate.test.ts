@@ -20,12 +20,12 @@ const files = (path: string, more = {}) => git({ files: [{ path }], ...more });
 const merge = (mergeKeys: string[], ...generators: object[]) => ({ merge: { mergeKeys, generators } });
 
 /** What a text of the template comes to, for each row. It uses Go's syntax if it starts with a dot or a call. */
-async function shown(generator: object, text: string, world = {}) {
+async function shown(generator: object, text: string, inputs = {}) {
   const goTemplate = /\{\{[.\s]/.test(text);
   const template = { metadata: { name: text } };
   const { applications, invalid } = await generated(setOf([generator], { goTemplate, template }), {
     ...WORLD,
-    ...world,
+    ...inputs,
   });
   return [...applications.map(({ metadata }) => metadata.name), ...invalid.map(({ name }) => name)].sort();
 }

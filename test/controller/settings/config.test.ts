@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { loadConfigOrKeepLast } from "../../../src/argo/settings/config.ts";
 import type { SettingsData } from "../../../src/argo/settings/objects.ts";
 import { configMap } from "../../support/objects.ts";
-import { charter, project } from "./fixtures.ts";
+import { project, resolved } from "./fixtures.ts";
 
 test("reads each key of argocd-cm", async () => {
-  const { config, unsupported } = await charter(
+  const { config, unsupported } = await resolved(
     [project()],
     {},
     {
@@ -48,12 +48,12 @@ test.for<[SettingsData, string]>([
     argoCdConfig,
     problem: expect.stringContaining(problem),
   });
-  await expect(charter([project()], {}, data)).rejects.toThrow("no Application runs until it is mended");
+  await expect(resolved([project()], {}, data)).rejects.toThrow("no Application runs until it is mended");
 });
 
 test.for<[SettingsData, string]>([
   [{ "cluster.inClusterEnabled": "false" }, "cluster.inClusterEnabled"],
   [{ "application.sync.impersonation.enabled": "true" }, "has no service account"],
 ])("%j is enforced", async ([data, message]) => {
-  await expect(charter([project()], {}, data)).rejects.toThrow(message);
+  await expect(resolved([project()], {}, data)).rejects.toThrow(message);
 });

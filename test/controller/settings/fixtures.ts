@@ -37,8 +37,8 @@ export function application(spec: object = {}, namespace = "fairlead", name = "w
   };
 }
 
-/** `charterFor` over these objects. A charter sends no request, so no cluster is needed. */
-export async function charters(
+/** A project resolver over these objects. It sends no request, so no cluster is needed. */
+export async function createResolver(
   objects: KubeObject[],
   config: SettingsData = {},
   trust: TrustStore = { authorities: {} },
@@ -53,6 +53,6 @@ export async function charters(
   );
 }
 
-export async function charter(objects: KubeObject[], spec: object = {}, config: SettingsData = {}) {
-  return (await charters(objects, config))(application(spec));
+export async function resolved(objects: KubeObject[], spec: object = {}, config: SettingsData = {}) {
+  return (await createResolver(objects, config))(application(spec));
 }

@@ -22,7 +22,7 @@ async function prepare(app: TestApp) {
     const log = (entry: LogEntry) => void logged.push(entry);
     const settings = await openSettings({ access, cluster, namespace: app.namespace, log, onChange, onFatal });
     app.afterwards(() => settings.close());
-    return { settings, charter: (spec = {}) => settings.charterFor(application(spec, app.namespace)) };
+    return { settings, resolved: (spec = {}) => settings.resolveProject(application(spec, app.namespace)) };
   };
   return { proxy, cluster, logged, onChange, onFatal, open };
 }
@@ -30,14 +30,14 @@ async function prepare(app: TestApp) {
 test.concurrent("follows projects and Secrets by watch alone", async ({ app }) => {
   const { proxy, cluster, onChange, open } = await prepare(app);
   await app.create(project({ sourceRepos: [] }));
-  const { settings, charter } = await open();
-  expect(charter).toThrow("does not allow the repository");
+  const { settings, resolved } = await open();
+  expect(resolved).toThrow("does not allow the repository");
   expect(onChange).not.toHaveBeenCalled();
   const listed = proxy.requests.filter(({ watch }) => !watch).length;
 
   await app.patch("AppProject/shop", { metadata: { annotations: { note: "no change" } } });
   await app.patch("AppProject/shop", { spec: { sourceRepos: [REPO] } });
-  expect((await eventually(charter)).target.reader).toBe(cluster);
+  expect((await eventually(resolved)).target.reader).toBe(cluster);
   expect(onChange).toHaveBeenCalledTimes(1);
 
   await app.create(
@@ -46,12 +46,12 @@ test.concurrent("follows projects and Secrets by watch alone", async ({ app }) =
     withMetadata({ labels: { "app.kubernetes.io/part-of": "argocd" } }, secret("hooks", { github: "hub" })),
     configMap("argocd-tls-certs-cm", { "git.example.com": "pem" }),
   );
-  await eventually(() => expect(charter().repositories.credentialsFor(REPO)).toEqual({ password: "one", ca: "pem" }));
+  await eventually(() => expect(resolved().repositories.credentialsFor(REPO)).toEqual({ password: "one", ca: "pem" }));
   await eventually(() =>
     expect([settings.webhookSecret("github"), settings.webhookSecret("gitlab")]).toEqual(["hub", "lab"]),
   );
   await app.remove("AppProject/shop");
-  await eventually(() => expect(charter).toThrow("does not exist"));
+  await eventually(() => expect(resolved).toThrow("does not exist"));
   expect(proxy.requests.filter(({ watch }) => !watch)).toHaveLength(listed);
 
   settings.close();
@@ -62,20 +62,20 @@ test.concurrent("follows projects and Secrets by watch alone", async ({ app }) =
 test.concurrent("a broken argocd-cm stops apps at the start, and later leaves the last good one", async ({ app }) => {
   const { logged, open } = await prepare(app);
   await app.create(project(), configMap("argocd-cm", { "timeout.reconciliation": "soon" }));
-  const { charter } = await open();
-  expect(charter).toThrow("argocd-cm is not valid");
+  const { resolved } = await open();
+  expect(resolved).toThrow("argocd-cm is not valid");
 
   await app.patch("ConfigMap/argocd-cm", { data: { "timeout.reconciliation": "5s" } });
-  const { config } = await eventually(charter);
+  const { config } = await eventually(resolved);
   expect(config.pollEvery).toBe(5000);
 
   await app.patch("ConfigMap/argocd-cm", { data: { "resource.exclusions": "Lease" } });
-  await eventually(() => expect(charter().unsupported).toEqual([expect.stringContaining("last good version")]));
-  expect(charter().config).toBe(config);
+  await eventually(() => expect(resolved().unsupported).toEqual([expect.stringContaining("last good version")]));
+  expect(resolved().config).toBe(config);
   expect(logged.map(({ level }) => level)).toEqual(["error", "error"]);
 
   await app.remove("ConfigMap/argocd-cm");
-  await eventually(() => expect(charter()).toMatchObject({ unsupported: [], config: { pollEvery: 120_000 } }));
+  await eventually(() => expect(resolved()).toMatchObject({ unsupported: [], config: { pollEvery: 120_000 } }));
 });
 
 test.concurrent("opens a cluster from its Secret, and closes it when that changes", async ({ app }) => {
@@ -86,8 +86,8 @@ test.concurrent("opens a cluster from its Secret, and closes it when that change
   const config = { bearerToken: authorization.replace("Bearer ", ""), tlsClientConfig: { caData: base64(other.ca) } };
   const fields = { name: "other", server: other.url, config: JSON.stringify(config) };
   await app.create(project(), typedSecret("cluster", "other", fields));
-  const { charter } = await open();
-  const there = () => charter({ destination: { name: "other", namespace: "web" } });
+  const { resolved } = await open();
+  const there = () => resolved({ destination: { name: "other", namespace: "web" } });
   const first = there();
   expect(there().target.reader).toBe(first.target.reader);
   expect(other.connections).toBe(0);
@@ -116,8 +116,8 @@ test.concurrent("writes as the project's service account", async ({ app }) => {
   const subject = { kind: "ServiceAccount", name: "deployer", namespace };
   await app.create(project({ destinationServiceAccounts }), ...grant("deployer", subject, granted));
   await app.authorized(`system:serviceaccount:${namespace}:deployer`, granted[0]);
-  const { charter } = await open();
-  const writerIn = (namespace: string) => charter({ destination: { name: "in-cluster", namespace } }).target.writer;
+  const { resolved } = await open();
+  const writerIn = (namespace: string) => resolved({ destination: { name: "in-cluster", namespace } }).target.writer;
   const settings = withMetadata({ namespace }, configMap("settings"));
   expect(writerIn(namespace)).toBe(writerIn(namespace));
   await writerIn(namespace).create(CONFIG_MAPS, settings);

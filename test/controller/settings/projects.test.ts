@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { IN_CLUSTER } from "../../../src/argo/api/names.ts";
 import { makeRef } from "../../../src/core/identity.ts";
 import { withMetadata } from "../../support/objects.ts";
-import { application, charter, charters, project, REPO, typedSecret } from "./fixtures.ts";
+import { application, createResolver, project, REPO, resolved, typedSecret } from "./fixtures.ts";
 
 const PROD = "https://prod.invalid";
 const prod = (fields = {}) => typedSecret("cluster", "prod", { name: "prod", server: PROD, ...fields });
@@ -44,13 +44,13 @@ describe("sourceRepos", () => {
       "https://me:a%2Fb@hub.invalid/a/b",
     ].map((url): [string[], string, boolean] => [["*", `!${HUB}/a/b`], url, false]),
   ])("%j and %s: %s", async ([sourceRepos, repoURL, expected]) => {
-    expect(await allows(charter([project({ sourceRepos })], { source: { repoURL } }))).toBe(expected);
+    expect(await allows(resolved([project({ sourceRepos })], { source: { repoURL } }))).toBe(expected);
   });
 
   test.for([`${HUB}/a/../b`, `${HUB}/a/%2e%2e/b`, `${HUB}\\@x/a`, "https://a%2fb.invalid/c"])(
     "refuses %s",
     async (url) => {
-      await expect(charter([project()], { source: { repoURL: url } })).rejects.toThrow(
+      await expect(resolved([project()], { source: { repoURL: url } })).rejects.toThrow(
         "A repository's address must be",
       );
     },
@@ -58,16 +58,18 @@ describe("sourceRepos", () => {
 
   test("checks each source, and shows no password", async () => {
     const sources = [{ repoURL: REPO }, { repoURL: "https://me:hunter2@hub.invalid/a" }];
-    await expect(charter([project({ sourceRepos: [REPO] })], { sources })).rejects.toThrow(
+    await expect(resolved([project({ sourceRepos: [REPO] })], { sources })).rejects.toThrow(
       "The project shop does not allow the repository https://hub.invalid/a in its sourceRepos.",
     );
-    await expect(charter([project()], { sources: [{ path: "." }] })).rejects.toThrow("spec.sources[0] needs a repoURL");
+    await expect(resolved([project()], { sources: [{ path: "." }] })).rejects.toThrow(
+      "spec.sources[0] needs a repoURL",
+    );
   });
 
   test("takes the project's own repositories, unless it denies them", async () => {
     const own = typedSecret("repository", "web", { url: REPO, project: "shop" });
-    expect(await allows(charter([project({ sourceRepos: [] }), own]))).toBe(true);
-    expect(await allows(charter([project({ sourceRepos: [`!${REPO}`] }), own]))).toBe(false);
+    expect(await allows(resolved([project({ sourceRepos: [] }), own]))).toBe(true);
+    expect(await allows(resolved([project({ sourceRepos: [`!${REPO}`] }), own]))).toBe(false);
   });
 });
 
@@ -88,14 +90,14 @@ describe("destinations", () => {
   ])("%j: %s, by server or by name", async ([destinations, expected]) => {
     for (const cluster of [{ server: `${PROD}/` }, { name: "prod" }]) {
       const destination = { ...cluster, namespace: "web" };
-      expect(await allows(charter([project({ destinations }), prod()], { destination }))).toBe(expected);
+      expect(await allows(resolved([project({ destinations }), prod()], { destination }))).toBe(expected);
     }
   });
 
   test("a project's own cluster needs no destination, and can be its only one", async () => {
     const objects = [project({ destinations: [], permitOnlyProjectScopedClusters: true }), prod({ project: "shop" })];
-    expect((await charter(objects, { destination: { name: "prod", namespace: "web" } })).target.server).toBe(PROD);
-    await expect(charter(objects)).rejects.toThrow("permitOnlyProjectScopedClusters");
+    expect((await resolved(objects, { destination: { name: "prod", namespace: "web" } })).target.server).toBe(PROD);
+    await expect(resolved(objects)).rejects.toThrow("permitOnlyProjectScopedClusters");
   });
 });
 
@@ -131,7 +133,7 @@ test.for<[object, string, string | undefined, string | undefined]>([
     "does not allow the namespace db of the cluster in-cluster in its destinations",
   ],
 ])("%j on a %s in %s", async ([spec, kind, namespace, expected]) => {
-  const { forbids } = await charter([project(spec)]);
+  const { forbids } = await resolved([project(spec)]);
   expect(forbids(makeRef(kind, "one", namespace))).toBe(expected && `the project shop ${expected}`);
 });
 
@@ -141,17 +143,17 @@ test.for<[string[], boolean]>([
   [["/^team-[ab]$/"], true],
   [["/^team-[bc]$/"], false],
 ])("sourceNamespaces %j: %s", async ([sourceNamespaces, expected]) => {
-  const charterFor = await charters([project({ sourceNamespaces })]);
-  const asking = expect(() => charterFor(application({}, "team-a")));
+  const resolveProject = await createResolver([project({ sourceNamespaces })]);
+  const asking = expect(() => resolveProject(application({}, "team-a")));
   (expected ? asking.not : asking).toThrow("The project shop takes no Applications from the namespace team-a.");
 });
 
 test("the built-in default allows everything in the first namespace, until there is a real one", async () => {
-  const charterFor = await charters([]);
-  expect(charterFor(application({ project: "" })).forbids(makeRef("Node", "one"))).toBeUndefined();
-  expect(() => charterFor(application({ project: "default" }, "team-a"))).toThrow("sourceNamespaces");
-  expect(() => charterFor(application())).toThrow("The project shop does not exist.");
-  await expect(charter([project({ sourceRepos: [] }, "default")], { project: "default" })).rejects.toThrow(
+  const resolveProject = await createResolver([]);
+  expect(resolveProject(application({ project: "" })).forbids(makeRef("Node", "one"))).toBeUndefined();
+  expect(() => resolveProject(application({ project: "default" }, "team-a"))).toThrow("sourceNamespaces");
+  expect(() => resolveProject(application())).toThrow("The project shop does not exist.");
+  await expect(resolved([project({ sourceRepos: [] }, "default")], { project: "default" })).rejects.toThrow(
     "sourceRepos",
   );
 });
@@ -170,16 +172,16 @@ test.for<[object, string]>([
     "no service account",
   ],
 ])("%j stops that project's apps alone", async ([spec, message]) => {
-  const charterFor = await charters([project(spec)]);
-  expect(() => charterFor(application())).toThrow(/^The project shop /);
-  expect(() => charterFor(application())).toThrow(message);
-  expect(charterFor(application({ project: "default" })).unsupported).toEqual([]);
+  const resolveProject = await createResolver([project(spec)]);
+  expect(() => resolveProject(application())).toThrow(/^The project shop /);
+  expect(() => resolveProject(application())).toThrow(message);
+  expect(resolveProject(application({ project: "default" })).unsupported).toEqual([]);
 });
 
 test("names only the unsupported fields that would do something", async () => {
   const harmless = { roles: [{ name: "ci" }], description: "Shop", orphanedResources: {}, signatureKeys: [] };
-  expect((await charter([project(harmless)])).unsupported).toEqual([]);
-  expect((await charter([project({ orphanedResources: { warn: true } })])).unsupported).toEqual([
+  expect((await resolved([project(harmless)])).unsupported).toEqual([]);
+  expect((await resolved([project({ orphanedResources: { warn: true } })])).unsupported).toEqual([
     "The project shop has orphanedResources.warn, which is not supported.",
   ]);
 });
@@ -188,9 +190,9 @@ test("a project inherits the denials of the global projects that select it", asy
   const config = { globalProjects: "[{projectName: base, labelSelector: {matchLabels: {tier: prod}}}]" };
   const base = project({ namespaceResourceBlacklist: [{ group: "", kind: "Pod" }] }, "base");
   const selected = withMetadata({ labels: { tier: "prod" } }, project());
-  expect((await charter([base, selected], {}, config)).forbids(makeRef("Pod", "one", "web"))).toContain("denies");
-  expect((await charter([base, project()], {}, config)).forbids(makeRef("Pod", "one", "web"))).toBeUndefined();
-  await expect(charter([selected], {}, config)).rejects.toThrow("The project base, which shop inherits");
+  expect((await resolved([base, selected], {}, config)).forbids(makeRef("Pod", "one", "web"))).toContain("denies");
+  expect((await resolved([base, project()], {}, config)).forbids(makeRef("Pod", "one", "web"))).toBeUndefined();
+  await expect(resolved([selected], {}, config)).rejects.toThrow("The project base, which shop inherits");
 });
 
 describe("sync windows", () => {
@@ -202,7 +204,7 @@ describe("sync windows", () => {
     applications: ["*"],
     ...fields,
   });
-  const gate = async (...syncWindows: object[]) => (await charter([project({ syncWindows })])).windowAt;
+  const gate = async (...syncWindows: object[]) => (await resolved([project({ syncWindows })])).windowAt;
 
   test("a window holds from its start until its end", async () => {
     const windowAt = await gate(window("deny"));
@@ -253,7 +255,7 @@ describe("sync windows", () => {
 });
 
 test("the digest follows what concerns the app, and nothing else", async () => {
-  const digest = async (...given: Parameters<typeof charter>) => (await charter(...given)).digest;
+  const digest = async (...given: Parameters<typeof resolved>) => (await resolved(...given)).digest;
   const window = (app: string) => ({ kind: "deny", schedule: "0 0 * * *", duration: "1h", applications: [app] });
   const login = (fields = {}) => typedSecret("repository", "web", { url: REPO, password: "a", ...fields });
   const plain = await digest([project()]);

@@ -5,7 +5,7 @@ import { toSettingsObject } from "../../../src/argo/settings/objects.ts";
 import { parseClusterSecret } from "../../../src/controller/settings/connections.ts";
 import { makeRef } from "../../../src/core/identity.ts";
 import { createSelfSigned } from "../../../src/fronts/terraform/plugin/serve.ts";
-import { application, base64, charter, charters, project, REPO, typedSecret } from "./fixtures.ts";
+import { application, base64, createResolver, project, REPO, resolved, typedSecret } from "./fixtures.ts";
 
 describe("repositories", () => {
   const HUB = "https://hub.invalid";
@@ -33,41 +33,41 @@ describe("repositories", () => {
     [`${HUB}@other.invalid/org/a`, undefined],
     [`${HUB}/org/../a`, undefined],
   ])("%s gets %j", async ([url, expected]) => {
-    expect((await charter([project(), ...secrets])).repositories.credentialsFor(url)).toEqual(expected);
+    expect((await resolved([project(), ...secrets])).repositories.credentialsFor(url)).toEqual(expected);
   });
 
   test("gives no login for a repository that the project may not use", async () => {
-    const { repositories } = await charter([project({ sourceRepos: [REPO] }), ...secrets]);
+    const { repositories } = await resolved([project({ sourceRepos: [REPO] }), ...secrets]);
     expect(repositories.credentialsFor(`${HUB}/org/a`)).toBeUndefined();
-    const denying = await charter([project({ sourceRepos: ["*", `!${HUB}/org/a`] }), ...secrets]);
+    const denying = await resolved([project({ sourceRepos: ["*", `!${HUB}/org/a`] }), ...secrets]);
     expect(denying.repositories.credentialsFor(`${HUB}/org/a`)).toBeUndefined();
   });
 
   test("adds known hosts and authorities", async () => {
     const key = typedSecret("repo-creds", "key", { url: "git@hub.invalid:", sshPrivateKey: "key" });
     const trust = { knownHosts: "hosts", authorities: { "git.example.com": "pem" } };
-    const { credentialsFor } = (await charters([project(), key], {}, trust))(application()).repositories;
+    const { credentialsFor } = (await createResolver([project(), key], {}, trust))(application()).repositories;
     expect(credentialsFor("git@hub.invalid:a/b.git")).toEqual({ sshPrivateKey: "key", sshKnownHosts: "hosts" });
     expect(credentialsFor(REPO)).toEqual({ ca: "pem" });
   });
 
   test("passes on enableLfs", async () => {
     const lfs = typedSecret("repository", "lfs", { url: REPO, enableLfs: "true" });
-    const { repositories, unsupported } = (await charters([project(), lfs]))(application());
+    const { repositories, unsupported } = (await createResolver([project(), lfs]))(application());
     expect([repositories.credentialsFor(REPO), unsupported]).toEqual([{ enableLfs: true }, []]);
   });
 
   test("tells of a Secret's faults only to the apps that use it", async () => {
-    const charterFor = await charters([
+    const resolveProject = await createResolver([
       project(),
       typedSecret("repository", "app", { url: `${HUB}/app`, githubAppPrivateKey: "key", enableLfs: "false" }),
       typedSecret("repository", "odd", { url: `${HUB}/odd`, insecure: "maybe" }),
     ]);
-    expect(charterFor(application()).unsupported).toEqual([]);
-    expect(charterFor(application({ source: { repoURL: `${HUB}/app` } })).unsupported).toEqual([
+    expect(resolveProject(application()).unsupported).toEqual([]);
+    expect(resolveProject(application({ source: { repoURL: `${HUB}/app` } })).unsupported).toEqual([
       "The Secret app asks for a GitHub App (githubAppPrivateKey), which is not supported.",
     ]);
-    expect(() => charterFor(application({ source: { repoURL: `${HUB}/odd` } }))).toThrow(
+    expect(() => resolveProject(application({ source: { repoURL: `${HUB}/odd` } }))).toThrow(
       "The Secret odd cannot be used",
     );
   });
@@ -88,10 +88,10 @@ describe("clusters", () => {
     [json({ execProviderConfig: { command: "login" } }), "needs the apiVersion"],
     [{ server: "prod.invalid" }, "server must be an http(s) URL."],
   ])("%j stops the apps of that cluster alone", async ([fields, problem]) => {
-    const charterFor = await charters([project(), prod(fields)]);
-    expect(() => charterFor(application(toProd))).toThrow(/^The cluster Secret prod cannot be used: (?!.*hunter2)/);
-    expect(() => charterFor(application(toProd))).toThrow(problem);
-    expect(charterFor(application()).target.server).toBe(IN_CLUSTER);
+    const resolveProject = await createResolver([project(), prod(fields)]);
+    expect(() => resolveProject(application(toProd))).toThrow(/^The cluster Secret prod cannot be used: (?!.*hunter2)/);
+    expect(() => resolveProject(application(toProd))).toThrow(problem);
+    expect(resolveProject(application()).target.server).toBe(IN_CLUSTER);
   });
 
   test.for<[object, object[], string]>([
@@ -103,24 +103,24 @@ describe("clusters", () => {
     [{ name: "prod", namespace: "web" }, [{ namespaces: "a, b" }], "to the namespaces a, b, without web."],
   ])("refuses %j with the Secrets %j", async ([destination, secrets, message]) => {
     const objects = [project(), ...secrets.map((fields, index) => prod(fields, `prod-${index}`))];
-    await expect(charter(objects, { destination })).rejects.toThrow(message);
+    await expect(resolved(objects, { destination })).rejects.toThrow(message);
   });
 
   test("holds objects to the Secret's namespaces", async () => {
     const open = project({ clusterResourceWhitelist: [{ group: "*", kind: "*" }] });
-    const limited = await charter([open, prod({ namespaces: "web" })], toProd);
+    const limited = await resolved([open, prod({ namespaces: "web" })], toProd);
     expect(limited.forbids(makeRef("Pod", "one", "web"))).toBeUndefined();
     expect(limited.forbids(makeRef("Pod", "one", "db"))).toContain("without db");
     expect(limited.forbids(makeRef("Node", "one"))).toContain("does not set clusterResources");
-    const wider = await charter([open, prod({ namespaces: "web", clusterResources: "true" })], toProd);
+    const wider = await resolved([open, prod({ namespaces: "web", clusterResources: "true" })], toProd);
     expect(wider.forbids(makeRef("Node", "one"))).toBeUndefined();
   });
 
   test("a Secret for the controller's own cluster keeps its connection", async () => {
-    const charterFor = await charters([project(), prod({ server: IN_CLUSTER })]);
-    const { reader } = charterFor(application(toProd)).target;
+    const resolveProject = await createResolver([project(), prod({ server: IN_CLUSTER })]);
+    const { reader } = resolveProject(application(toProd)).target;
     expect(reader.server).toBe("https://own.invalid");
-    expect(charterFor(application({ destination: { name: "in-cluster" } })).target.reader).toBe(reader);
+    expect(resolveProject(application({ destination: { name: "in-cluster" } })).target.reader).toBe(reader);
   });
 
   test("reads each way to log in", async () => {

@@ -11,7 +11,10 @@ import { PATH } from "./setup.ts";
 
 export const signal = new AbortController().signal;
 
-export function recipeOf(sources: Source | readonly Source[], changes: Partial<ManifestRequest> = {}): ManifestRequest {
+export function makeRequest(
+  sources: Source | readonly Source[],
+  changes: Partial<ManifestRequest> = {},
+): ManifestRequest {
   return {
     name: "shop",
     namespace: "prod",
@@ -44,7 +47,7 @@ export function opened(options: Partial<RepoServiceOptions> = {}, env: Record<st
     sources.close();
     vi.unstubAllEnvs();
   });
-  const once = (...given: Parameters<typeof recipeOf>) => sources.readOnce(recipeOf(...given), signal);
+  const once = (...given: Parameters<typeof makeRequest>) => sources.readOnce(makeRequest(...given), signal);
   return {
     sources,
     logs,
@@ -56,7 +59,7 @@ export function opened(options: Partial<RepoServiceOptions> = {}, env: Record<st
       expect(error).toBeInstanceOf(FairleadError);
       return (error as FairleadError).message;
     },
-    follow(...given: Parameters<typeof recipeOf>) {
+    follow(...given: Parameters<typeof makeRequest>) {
       const onChange = vi.fn();
       const subscription = sources.subscribe(onChange);
       return {
@@ -65,7 +68,7 @@ export function opened(options: Partial<RepoServiceOptions> = {}, env: Record<st
         changed: () => expect.poll(() => onChange.mock.calls.length, { timeout: 20_000 }).toBeGreaterThan(0),
         read(refresh?: RepoReadOptions["refresh"], changes?: Partial<ManifestRequest>) {
           onChange.mockClear();
-          return subscription.read({ ...recipeOf(...given), ...changes }, { refresh, signal });
+          return subscription.read({ ...makeRequest(...given), ...changes }, { refresh, signal });
         },
       };
     },
