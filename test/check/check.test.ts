@@ -388,3 +388,24 @@ test("it lets no kustomization run a program, follows no link out, and changes n
   await commit({});
   expect(linesOf((await checkRepository(folder)).applications[0])[0]).toMatch(/link.yaml leads out of the repository/);
 });
+
+test("a finding on a setting points at the key or the object that causes it", async () => {
+  const orphans = {
+    sourceRepos: ["*"],
+    destinations: [{ server: "*", namespace: "*" }],
+    orphanedResources: { warn: true },
+  };
+  const head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n";
+  const { findings } = await check({
+    ...WEB,
+    "app.yaml": application("web"),
+    "cm.yaml": `${head}  name: argocd-cm\ndata:\n  url: a\n  timeout.reconciliation: soon\n  other: b\n`,
+    "params.yaml": `${head}  name: argocd-cmd-params-cm\ndata:\n  a: b\n  applicationsetcontroller.policy: odd\n`,
+    "project.yaml": object("argoproj.io/v1alpha1", "AppProject", "default", { spec: orphans }),
+  });
+  expect(findings.map(({ origin }) => origin && formatOrigin(origin))).toEqual([
+    "cm.yaml:7",
+    "params.yaml:7",
+    "project.yaml:1",
+  ]);
+});
