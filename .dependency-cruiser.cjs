@@ -31,7 +31,7 @@ const PUBLIC_API = "^src/(sandbox/)?index\\.ts$";
 
 const PURE = ["core", "health", "plan", "argo"];
 /** Node's modules that only compute. */
-const PURE_MODULES = "^(node:)?(assert|buffer|crypto|path|url|util|vm|zlib)(/|$)";
+const PURE_MODULES = "^(node:)?(assert|buffer|crypto|path|querystring|url|util|vm|zlib)(/|$)";
 
 const inFolders = (folders) => `^src/(${folders.join("|")})/`;
 const FRONTS = Object.keys(FRONTS_MAY_IMPORT).map((front) => `fronts/${front}`);

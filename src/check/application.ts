@@ -22,10 +22,10 @@ import { planSync } from "../plan/planner.ts";
 import { formatPath } from "../source/parse/objects.ts";
 import { findSourceErrors } from "../source/schema.ts";
 import type { OfflineRenderOutput, OfflineRenderResult } from "./renderer.ts";
-import type { Checked, Finding } from "./report.ts";
+import type { Checked, CheckFinding } from "./report.ts";
 
 /** Gives what an app's objects share with those of the apps before it. */
-export type SharedResourceCheck = (app: string, server: string, declared: readonly DesiredObject[]) => Finding[];
+export type SharedResourceCheck = (app: string, server: string, declared: readonly DesiredObject[]) => CheckFinding[];
 
 export function createSharedResourceCheck(): SharedResourceCheck {
   const owners = new Map<string, string>();
@@ -49,7 +49,7 @@ export function createSharedResourceCheck(): SharedResourceCheck {
 export function checkProjectViolations(
   declared: readonly DesiredObject[],
   { app, options, projectContext }: ResolvedApplication<ClusterAddress>,
-): Finding[] {
+): CheckFinding[] {
   const defined = new Set(
     declared.flatMap(({ ref, object }) => (toKindKey(ref) === CRD ? getDefinedKind(object) : [])),
   );
@@ -81,14 +81,14 @@ export interface CheckContext extends ArgoHazardContext {
 
 const NOTIFICATIONS = "notifications.argoproj.io/subscri";
 
-export function decideVerdict(findings: readonly Finding[]): Checked["verdict"] {
-  const has = (type: Finding["type"]): boolean => findings.some((each) => each.type === type);
+export function decideVerdict(findings: readonly CheckFinding[]): Checked["verdict"] {
+  const has = (type: CheckFinding["type"]): boolean => findings.some((each) => each.type === type);
   if (has("unsupported")) return "unsupported";
   return has("broken") || has("needs-network") ? "not-rendered" : "works";
 }
 
 /** Findings on the fields of an Application's sources that would keep it from being rendered. */
-export function checkSourceFields(app: Manifest): Finding[] {
+export function checkSourceFields(app: Manifest): CheckFinding[] {
   const several = getList(app.object, "spec", "sources").map((_, index) => ["spec", "sources", index]);
   return (several.length > 0 ? several : [["spec", "source"]]).flatMap((base: FieldPath) =>
     findSourceErrors(getIn(app.object, ...base) ?? {}).map(({ path, problem }) => ({
@@ -104,7 +104,7 @@ export function checkApplication(
   app: Manifest,
   rendered: OfflineRenderResult | undefined,
   context: CheckContext,
-): Finding[] {
+): CheckFinding[] {
   const findings = [...checkSourceFields(app), ...checkSubscriptions(app)];
   if (rendered && "failure" in rendered) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
   try {
@@ -117,7 +117,7 @@ export function checkApplication(
     const resolved = resolveApplication(application as Application, context);
     const options = findOptionNotices(resolved.options.syncOptions ?? [], []);
     const origin = locateField(app, ["spec", "syncPolicy", "syncOptions"]);
-    findings.push(...options.map(({ message }): Finding => ({ type: "note", message, origin })));
+    findings.push(...options.map(({ message }): CheckFinding => ({ type: "note", message, origin })));
     if (rendered && "manifests" in rendered) findings.push(...checkManifests(rendered, resolved, context));
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
@@ -126,7 +126,7 @@ export function checkApplication(
   return findings;
 }
 
-function checkSubscriptions(app: Manifest): Finding[] {
+function checkSubscriptions(app: Manifest): CheckFinding[] {
   const key = Object.keys(app.object.metadata.annotations ?? {}).find((each) => each.startsWith(NOTIFICATIONS));
   if (key === undefined) return [];
   const message = `It subscribes to notifications with ${key}, and Fairlead sends none.`;
@@ -136,7 +136,7 @@ function checkSubscriptions(app: Manifest): Finding[] {
 /**
  * Findings on the unknown fields of a spec. Of the fields that Fairlead does not know, Argo CD knows only the hydrator.
  */
-function checkUnknownFields(app: Manifest): Finding[] {
+function checkUnknownFields(app: Manifest): CheckFinding[] {
   return parseApplicationSpec(app.object.spec).unsupported.map((field) => {
     const origin = locateField(app, field.split("."));
     return field === "spec.sourceHydrator"
@@ -149,14 +149,14 @@ function checkManifests(
   { manifests, repeated }: OfflineRenderOutput,
   resolved: ResolvedApplication<ClusterAddress>,
   context: CheckContext,
-): Finding[] {
+): CheckFinding[] {
   const { app, options, projectContext } = resolved;
   const { syncOptions } = options;
   const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
   const excluder = createExcluder(options, projectContext.target.server);
   const declared = withoutExcluded(all, excluder);
   const exclusions = describeExclusions(declared, excluder);
-  const findings: Finding[] = [
+  const findings: CheckFinding[] = [
     ...(exclusions ? [{ type: "unsupported" as const, message: exclusions }] : []),
     ...checkProjectViolations(declared, resolved),
     ...(options.adopt
@@ -176,7 +176,7 @@ function checkManifests(
       declared: selectHelmHooks(declared, () => "install"),
       syncOptions,
       view: UNKNOWN_VIEW,
-      leavers: [],
+      pruneCandidates: [],
       strictOrder: false,
     });
   } catch (error) {

@@ -18,7 +18,7 @@ import { checkSourceFields } from "./application.ts";
 import { filterByRole, getManifestName } from "./argo-objects.ts";
 import { parseArgoObjects } from "./discovery.ts";
 import { createNetworkFinding } from "./renderer.ts";
-import type { Finding, GenerateOptions } from "./report.ts";
+import type { CheckFinding, GenerateOptions } from "./report.ts";
 import { loadOfflineSettings, readSettingsFiles } from "./settings.ts";
 import { openWorkTree } from "./work-tree.ts";
 
@@ -28,7 +28,7 @@ export interface ExpandedSet {
    * The generated Applications, each with the origin of the set's template. Undefined if the set could not be expanded.
    */
   readonly applications?: readonly (Manifest & { readonly object: Application })[];
-  readonly findings: readonly Finding[];
+  readonly findings: readonly CheckFinding[];
 }
 
 export class OfflineError extends FairleadError {
@@ -76,20 +76,20 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
     const hint = (field: string) =>
       field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
     const findings = [
-      ...invalid.map(({ message }): Finding => ({ type: "broken", message, origin })),
-      ...findUnmatchablePatterns(spec.generators).map((pattern): Finding => {
+      ...invalid.map(({ message }): CheckFinding => ({ type: "broken", message, origin })),
+      ...findUnmatchablePatterns(spec.generators).map((pattern): CheckFinding => {
         const message = `The pattern ${pattern} matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.`;
         return { type: "note", message, origin };
       }),
       ...[...new Set(emptyGenerators.values())].map(
-        (field): Finding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
+        (field): CheckFinding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
       ),
     ];
     return { set, findings, applications: applications.map((object) => ({ object, origin, lineOf })) };
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
     const { path, cause } = error instanceof AppSetError ? error : { path: [], cause: error };
-    const finding: Finding =
+    const finding: CheckFinding =
       cause instanceof OfflineError
         ? createNetworkFinding(cause.url)
         : { type: cause instanceof UnsupportedError ? "unsupported" : "broken", message: error.message };
@@ -115,14 +115,15 @@ export async function generateApplications(file: string, options: GenerateOption
     ...findings,
     ...applications.flatMap(checkGeneratedSources),
   ]);
-  const lineOf = ({ origin, message }: Finding): string => (origin ? `${formatOrigin(origin)}: ${message}` : message);
+  const lineOf = ({ origin, message }: CheckFinding): string =>
+    origin ? `${formatOrigin(origin)}: ${message}` : message;
   const problems = findings.filter(({ type }) => type !== "note");
   if (problems.length > 0) throw new FairleadError("input", problems.map(lineOf).join("\n"));
   for (const note of findings) onWarning?.(lineOf(note));
   return expanded.flatMap(({ applications = [] }) => applications.map(({ object }) => withoutControllerFields(object)));
 }
 
-function checkGeneratedSources(app: Manifest): Finding[] {
+function checkGeneratedSources(app: Manifest): CheckFinding[] {
   return checkSourceFields(app).map((flaw) => ({
     ...flaw,
     message: `The Application ${getManifestName(app)}: ${flaw.message}`,

@@ -9,7 +9,7 @@ import { withoutCredentials } from "../source/url.ts";
 import { type CheckContext, checkApplication, createSharedResourceCheck, decideVerdict } from "./application.ts";
 import { filterByRole, getManifestName } from "./argo-objects.ts";
 import { type OfflineRenderResult, WorkTreeRenderer } from "./renderer.ts";
-import type { Checked, CheckOptions, CheckReport, Finding } from "./report.ts";
+import type { Checked, CheckFinding, CheckOptions, CheckReport } from "./report.ts";
 import { type RepoScan, scanRepository } from "./scan.ts";
 import { createAssumingResolver, readSettingsFiles } from "./settings.ts";
 import { openWorkTree } from "./work-tree.ts";
@@ -58,7 +58,7 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     ...(applications && { applications: applications.length }),
   }));
   const holders = filterByRole([...given, ...argoObjects], "project", "secret");
-  const unsupportedFindings = [...unsupported.values()].map(({ kind, name, message }): Finding => {
+  const unsupportedFindings = [...unsupported.values()].map(({ kind, name, message }): CheckFinding => {
     const holder = holders.find((each) => each.object.kind === kind && getManifestName(each) === name);
     return { type: "unsupported", message, origin: holder?.origin };
   });
@@ -83,7 +83,7 @@ function createOutputRedactor(rendered: OfflineRenderResult | undefined): Redact
   return createRedactor(rendered && "manifests" in rendered ? rendered.manifests.map(({ object }) => object) : []);
 }
 
-function toChecked(manifest: Manifest, findings: readonly Finding[]): Checked {
+function toChecked(manifest: Manifest, findings: readonly CheckFinding[]): Checked {
   const { origin } = manifest;
   return {
     name: getManifestName(manifest),
@@ -93,7 +93,7 @@ function toChecked(manifest: Manifest, findings: readonly Finding[]): Checked {
   };
 }
 
-function withoutUrlCredentials(finding: Finding): Finding {
+function withoutUrlCredentials(finding: CheckFinding): CheckFinding {
   return { ...finding, message: withoutCredentials(finding.message) };
 }
 

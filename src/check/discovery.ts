@@ -18,7 +18,7 @@ import {
   hasAppDeclaration,
   MENTION,
 } from "./argo-objects.ts";
-import type { Finding } from "./report.ts";
+import type { CheckFinding } from "./report.ts";
 import type { WorkTree } from "./work-tree.ts";
 
 export interface RepoDiscovery {
@@ -27,7 +27,7 @@ export interface RepoDiscovery {
   /** Kustomizations that nothing includes, and charts, which hold Applications, sets or projects. */
   readonly kustomizations: readonly string[];
   readonly charts: readonly string[];
-  readonly unread: readonly Finding[];
+  readonly unread: readonly CheckFinding[];
 }
 
 interface Kustomization {
@@ -46,7 +46,7 @@ export async function discoverArgoObjects({ root, tree }: WorkTree, signal: Abor
   const kustomizations = new Map<string, Kustomization>();
   const charts = new Set<string>();
   const written: Manifest[] = [];
-  const unread: Finding[] = [];
+  const unread: CheckFinding[] = [];
   for (const file of tree.files) {
     signal.throwIfAborted();
     const isKustomization = KUSTOMIZATIONS.includes(posix.basename(file));

@@ -1,7 +1,7 @@
 import type { Application } from "../argo/api/application.ts";
 import type { CheckOptions, CheckReport, GenerateOptions } from "./report.ts";
 
-export type { Checked, CheckedApplication, CheckedSet, CheckReport, Finding } from "./report.ts";
+export type { Checked, CheckedApplication, CheckedSet, CheckFinding as Finding, CheckReport } from "./report.ts";
 export type { CheckOptions, GenerateOptions };
 
 /** Tells, with no cluster, whether the Argo CD Applications in a repository or a part of it will work. */

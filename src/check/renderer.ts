@@ -14,9 +14,8 @@ import { withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
 import type { ProgramEnv } from "../source/workspace/program.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
-import type { Finding } from "./report.ts";
-import type { OwnRepoUrls } from "./work-tree.ts";
-import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
+import type { CheckFinding } from "./report.ts";
+import { copyAsCheckedOut, type OwnRepoUrls, type WorkTree } from "./work-tree.ts";
 
 export interface OfflineRenderRequest {
   readonly name: string;
@@ -35,7 +34,7 @@ export interface OfflineRenderOutput {
   readonly repeated: readonly string[];
 }
 
-export type OfflineRenderResult = OfflineRenderOutput | { readonly failure: Finding };
+export type OfflineRenderResult = OfflineRenderOutput | { readonly failure: CheckFinding };
 
 type IsOwn = OwnRepoUrls["isOwn"];
 
@@ -55,7 +54,7 @@ function buildOfflineEnv(): ProgramEnv {
   return { PATH: process.env.PATH, HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
 }
 
-export function createNetworkFinding(url: string): Finding {
+export function createNetworkFinding(url: string): CheckFinding {
   return { type: "needs-network", message: `It needs ${withoutCredentials(url)}.` };
 }
 

@@ -20,7 +20,7 @@ export interface GenerateOptions extends OfflineSettingsOptions {
   readonly onWarning?: (message: string) => void;
 }
 
-export interface Finding {
+export interface CheckFinding {
   /**
    * - `unsupported`: Fairlead would refuse it, or do without it.
    * - `needs-network`: it could be rendered with `fetch`.
@@ -39,7 +39,7 @@ export interface Checked {
   /** Where it is declared. For a generated Application, that is where its set is. */
   readonly origin: Origin;
   readonly verdict: "works" | "unsupported" | "not-rendered";
-  readonly findings: readonly Finding[];
+  readonly findings: readonly CheckFinding[];
 }
 
 export interface CheckedApplication extends Checked {
@@ -61,7 +61,7 @@ export interface CheckReport {
   readonly applicationSets: readonly CheckedSet[];
   readonly projects: readonly string[];
   /** The findings on settings, and on files that could not be read. */
-  readonly findings: readonly Finding[];
+  readonly findings: readonly CheckFinding[];
   /** What was taken for granted, for want of a cluster. */
   readonly assumptions: readonly string[];
 }

@@ -16,7 +16,7 @@ import { createTreeFetcher, type ExpandedSet, expandSet, OfflineError } from "./
 import { filterByRole, getKindAndName, getManifestName, getRole } from "./argo-objects.ts";
 import { discoverArgoObjects } from "./discovery.ts";
 import type { OfflineRenderOutput, OfflineRenderRequest, OfflineRenderResult, WorkTreeRenderer } from "./renderer.ts";
-import type { Finding } from "./report.ts";
+import type { CheckFinding } from "./report.ts";
 import { loadOfflineSettings, type OfflineSettings } from "./settings.ts";
 import { identifyOwnUrls, type OwnRepoUrls, type WorkTree } from "./work-tree.ts";
 
@@ -72,7 +72,7 @@ export interface RepoScan {
   readonly ownUrls: OwnRepoUrls;
   readonly sets: readonly ExpandedSet[];
   readonly apps: readonly ScannedApp[];
-  readonly findings: readonly Finding[];
+  readonly findings: readonly CheckFinding[];
 }
 
 /** How deep apps of apps are followed. A chart can make a new child for ever. */
@@ -109,7 +109,7 @@ export async function scanRepository(deps: CheckDeps): Promise<RepoScan> {
     ...discovery.unread.filter(({ origin }) => isWithin(workTree.scope, origin?.file ?? "")),
     ...filterByRole(found.argoObjects, "stray")
       .filter(isInScope)
-      .map(({ object, origin }): Finding => {
+      .map(({ object, origin }): CheckFinding => {
         const meant = `${toApiVersion(APPLICATIONS)} has Application, ApplicationSet and AppProject`;
         return { type: "broken", origin, message: `There is no ${object.apiVersion} ${object.kind}: ${meant}.` };
       }),
@@ -192,7 +192,7 @@ function renderRootFolder(
   return renderer.render({ ...request, kustomizeBuildOptions: getSafeBuildOptions(settings) }, () => true);
 }
 
-function describeRootFailure(folder: string, { type, message }: Finding, isChart: boolean): Finding {
+function describeRootFailure(folder: string, { type, message }: CheckFinding, isChart: boolean): CheckFinding {
   const origin = { file: folder };
   return isChart
     ? { type, origin, message: `The Applications of this chart are not checked. ${message}` }

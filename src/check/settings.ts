@@ -5,12 +5,21 @@ import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
 import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast } from "../argo/settings/config.ts";
-import type { UnsupportedSetting } from "../argo/settings/objects.ts";
-import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../argo/settings/objects.ts";
+import {
+  SECRET_TYPE,
+  type SettingsData,
+  type SettingsObject,
+  toSettingsObject,
+  type UnsupportedSetting,
+} from "../argo/settings/objects.ts";
 import { parseAppSetConfig } from "../argo/settings/parameters.ts";
 import { PERMISSIVE } from "../argo/settings/projects.ts";
-import type { ClusterConnector } from "../argo/settings/resolve.ts";
-import { createProjectResolver, type SettingsSnapshot, toGeneratorClusters } from "../argo/settings/resolve.ts";
+import {
+  type ClusterConnector,
+  createProjectResolver,
+  type SettingsSnapshot,
+  toGeneratorClusters,
+} from "../argo/settings/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
 import { FairleadError } from "../core/errors.ts";
 import { getFields, getText } from "../core/json.ts";
@@ -19,7 +28,7 @@ import { readText } from "../source/parse/text.ts";
 import { withoutCredentials } from "../source/url.ts";
 import { type ArgoObjectRole, filterByRole, getKindAndName } from "./argo-objects.ts";
 import { parseArgoObjects } from "./discovery.ts";
-import type { Finding } from "./report.ts";
+import type { CheckFinding } from "./report.ts";
 
 export interface OfflineSettings {
   readonly argoCdConfig: ArgoCdConfig;
@@ -28,7 +37,7 @@ export interface OfflineSettings {
   readonly projects: readonly SettingsObject[];
   readonly secrets: readonly SettingsObject[];
   readonly generatorInputs: Omit<GeneratorInputs, "tree">;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly CheckFinding[];
   /** Where `argocd-cm` was read. */
   readonly configFiles: readonly string[];
 }
@@ -74,7 +83,7 @@ export async function loadOfflineSettings(
   const secrets = entriesOf("secret");
   const clusters = toGeneratorClusters(secrets);
   const { hasStrictGlobs, halt, haltKey } = parseAppSetConfig(dataOf("parameters"));
-  const findingOn = (role: ArgoObjectRole, key: string | undefined, message: string): Finding => ({
+  const findingOn = (role: ArgoObjectRole, key: string | undefined, message: string): CheckFinding => ({
     type: "unsupported",
     message,
     origin: locateKey(filterByRole(all, role), key),

@@ -15,8 +15,14 @@ import type {
 } from "../engine/options.ts";
 import { planOnCluster } from "../engine/prepare/prepare.ts";
 import type { SyncResult } from "../engine/result.ts";
-import type { AppStatus, AppSummary, Revision } from "../engine/status.ts";
-import { listApps, readRevisions, readStatus } from "../engine/status.ts";
+import {
+  type AppStatus,
+  type AppSummary,
+  listApps,
+  type Revision,
+  readRevisions,
+  readStatus,
+} from "../engine/status.ts";
 import { supervise } from "../engine/supervise.ts";
 import { rollback, sync } from "../engine/sync.ts";
 import { createSyncTarget, type SyncTarget } from "../engine/target.ts";

@@ -1,8 +1,7 @@
 /** What ties manifests to the chart and the Helm release that they come from. */
 
 import { withAnnotations } from "./app.ts";
-import type { ApiKind } from "./identity.ts";
-import { getKindKey } from "./identity.ts";
+import { type ApiKind, getKindKey } from "./identity.ts";
 import { type Fields, withField } from "./json.ts";
 import { CRD } from "./kinds.ts";
 import type { KubeObject, Manifest } from "./object.ts";

@@ -1,8 +1,6 @@
 import { formatApp, getOwnerApp } from "../core/app.ts";
-import type { ApiCatalog } from "../core/identity.ts";
-import { type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
-import type { KubeObject } from "../core/object.ts";
-import { getAnnotation, splitAnnotation } from "../core/object.ts";
+import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
+import { getAnnotation, type KubeObject, splitAnnotation } from "../core/object.ts";
 import { createRedactor } from "../core/redact.ts";
 import { collectRenders } from "../core/release.ts";
 import type { WaitRules } from "../health/wait/annotations.ts";
@@ -146,7 +144,7 @@ export async function compare(target: SyncTarget, options: RunRequest): Promise<
     const found = live.get(key);
     return found && !found.metadata.deletionTimestamp && getOwnerApp(found) === formatApp(target.app);
   });
-  const [{ dryRuns }, leavers, namespaceChanges] = await Promise.all([
+  const [{ dryRuns }, undeclared, namespaceChanges] = await Promise.all([
     dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff"),
     comparePruneCandidates(target, state, request),
     // What keeps the namespace from being tried is for the sync to report.
@@ -167,7 +165,7 @@ export async function compare(target: SyncTarget, options: RunRequest): Promise<
     redact: createRedactor(secrets),
     objects: [
       ...plain.map((each) => compareDesired(each, dryRuns.get(each), state, target)),
-      ...leavers,
+      ...undeclared,
       ...findLiveHooks(state),
     ],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),

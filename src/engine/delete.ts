@@ -62,8 +62,8 @@ function chooseDeleteOperation(last: RecordedOperation, now: number): RecordedOp
 }
 
 /** Who goes on with the app's objects, as after a rename. Its delete hooks would then act on what is still in use. */
-function findNextOwner({ findNextOwner }: SyncTarget, leavers: readonly InventoryEntry[]): string | undefined {
-  for (const { ref, hook } of leavers) {
+function findNextOwner({ findNextOwner }: SyncTarget, pruneCandidates: readonly InventoryEntry[]): string | undefined {
+  for (const { ref, hook } of pruneCandidates) {
     const nextOwner = hook || [CRD, "Namespace"].includes(toKindKey(ref)) ? undefined : findNextOwner?.(ref);
     if (nextOwner) return nextOwner;
   }
@@ -89,10 +89,10 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
       ([, { ref, adopted }]) => findObject(live, ref) !== "absent" && !(adopted && options.keepAdopted),
     ),
   );
-  const leavers = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
+  const pruneCandidates = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
-  const nextOwner = hasHooks && !skipHooks ? findNextOwner(target, leavers) : undefined;
+  const nextOwner = hasHooks && !skipHooks ? findNextOwner(target, pruneCandidates) : undefined;
   // Helm has run the delete hooks already.
   const wasUninstalled =
     deployed.releaseStates.some(
@@ -104,7 +104,7 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
       app,
       declared: all,
       view: live,
-      leavers: moveBeforeOperators(toPruneCandidates(leavers, live, syncOptions), live),
+      pruneCandidates: moveBeforeOperators(toPruneCandidates(pruneCandidates, live, syncOptions), live),
     },
     isDue: (id) => !skipHooks && !nextOwner && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
@@ -114,13 +114,13 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     plan,
     operation,
     inventory,
-    pruneCandidates: leavers,
+    pruneCandidates,
     warning: nextOwner && `The delete hooks do not run, since ${nextOwner} takes objects over.`,
     declared: indexByStep(all, plan),
     // A release goes on for whoever keeps its objects.
     releaseStates:
       (options.keepAdopted && deployed.renders?.some(({ lastImportedUid }) => lastImportedUid)) ||
-      findNextOwner(target, leavers)
+      findNextOwner(target, pruneCandidates)
         ? []
         : deployed.releaseStates,
   };

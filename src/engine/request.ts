@@ -25,7 +25,7 @@ export interface DesiredState extends Pick<RunRequest, "source" | "basis" | "ins
 }
 
 /** What a run may do, and how long it waits. */
-export type SyncPolicy = Pick<
+export type RunPolicy = Pick<
   SyncOptions,
   | ("prune" | "pruneProtected" | "confirmDeletion" | "allowEmpty" | "requireOverlap")
   | ("adopt" | "recreate" | "createNamespace" | "strictOrder" | "skipHooks")
@@ -53,7 +53,7 @@ export type RunContext = Pick<SyncOptions, "signal" | "onEvent" | "onNotes" | "s
 
 export interface EngineRequest {
   readonly desired: DesiredState;
-  readonly policy: SyncPolicy;
+  readonly policy: RunPolicy;
   readonly mode: SyncMode;
   readonly context: RunContext;
 }

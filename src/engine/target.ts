@@ -1,6 +1,5 @@
 import type { App } from "../core/app.ts";
-import type { ApiCatalog } from "../core/identity.ts";
-import { type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
+import { type ApiCatalog, type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { RecordLocation } from "../record/parts.ts";

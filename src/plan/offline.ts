@@ -51,7 +51,7 @@ export function planWithoutCluster(
     app,
     declared: selectHelmHooks(declared, () => "install"),
     view: UNKNOWN_VIEW,
-    leavers: [],
+    pruneCandidates: [],
     strictOrder,
     skipHooks,
     syncOptions,

@@ -21,7 +21,7 @@ export interface PlanInput {
   /** The cluster, as far as the declared objects, their namespaces and what they refer to go. */
   readonly view: ClusterView;
   /** What is to be pruned. */
-  readonly leavers: readonly PruneCandidate[];
+  readonly pruneCandidates: readonly PruneCandidate[];
   /** The objects to be pruned that must go before a declared object is written. */
   readonly displacements?: readonly Displacement[];
   readonly strictOrder: boolean;
@@ -31,14 +31,23 @@ export interface PlanInput {
 
 /** Plans a sync. Throws a `refused` error for a deadlock that it may not undo. */
 export function planSync(input: PlanInput): Plan {
-  const { app, declared, view, leavers, displacements = [], strictOrder, skipHooks = false, syncOptions = [] } = input;
+  const {
+    app,
+    declared,
+    view,
+    pruneCandidates,
+    displacements = [],
+    strictOrder,
+    skipHooks = false,
+    syncOptions = [],
+  } = input;
   const nodes = toNodes(declared, view).filter((node) => !(skipHooks && node.declared.placement.hook));
   const syncNodes = selectPhases(nodes, ...SYNC_PHASES);
   const failureNodes = selectPhases(nodes, "SyncFail");
 
   const applies = layOutStages(syncNodes, view, strictOrder);
   const onFailure = layOutStages(failureNodes, view, strictOrder);
-  const withPrunes = insertPrunes(applies.layers, leavers, displacements);
+  const withPrunes = insertPrunes(applies.layers, pruneCandidates, displacements);
   const standby = new Set(syncNodes.filter(isStandby).map(({ id }) => id));
   return {
     version: 1,
@@ -61,19 +70,19 @@ export interface DeletionPlanInput {
   /** The last revision's manifests. */
   readonly declared: readonly DesiredObject[];
   readonly view: ClusterView;
-  readonly leavers: readonly PruneCandidate[];
+  readonly pruneCandidates: readonly PruneCandidate[];
   /** Whether the hook with this step's id is still to run. */
   isDue(id: string): boolean;
   nameOf(hook: DesiredObject, phase: Phase): ObjectRef;
 }
 
 /** Plans a deletion: PreDelete hooks, the app, PostDelete hooks, and last those hooks with what they needed. */
-export function planDeletion({ app, declared, view, leavers, isDue, nameOf }: DeletionPlanInput): Plan {
+export function planDeletion({ app, declared, view, pruneCandidates, isDue, nameOf }: DeletionPlanInput): Plan {
   const nodes = toNodes(declared, view);
   const preHooks = selectPhases(nodes, "PreDelete").filter(({ id }) => isDue(id));
   const postHooks = selectPhases(nodes, "PostDelete").filter(({ id }) => isDue(id));
   const toCandidate = ({ declared: hook, stage }: PlanNode) => ({ ref: nameOf(hook, stage.phase), wave: stage.wave });
-  const candidates = [...[...preHooks, ...postHooks].map(toCandidate), ...leavers];
+  const candidates = [...[...preHooks, ...postHooks].map(toCandidate), ...pruneCandidates];
   const removed = [...new Map(candidates.map((each) => [toKey(each.ref), each])).values()];
 
   const needed = findHookDependencies(postHooks, nodes);

@@ -1,8 +1,7 @@
 /** Converts between manifests and the JSON in which Helm keeps a revision. */
 
 import { type Fields, getFields, getIn, getList, toDigest } from "../core/json.ts";
-import type { Manifest } from "../core/object.ts";
-import { getAnnotation, splitAnnotation } from "../core/object.ts";
+import { getAnnotation, type Manifest, splitAnnotation } from "../core/object.ts";
 import { type ChartRender, type HelmRelease, isFromCrds, isReleaseObject, type StoredRender } from "../core/release.ts";
 import { toExactYaml } from "../core/yaml.ts";
 import { withNamespace } from "../plan/desired/objects.ts";

@@ -15,12 +15,12 @@ const CLOSED = {
   windowAt: () => ({ closed: "A deny window is active.", changesAt: NOW + 1000 }),
 };
 
-const briefWith = (fields: object = {}) => ({
+const resolvedWith = (fields: object = {}) => ({
   ...{ key: "key", specHash: "specHash", spec: {}, sources: [{ repoURL: "r" }], projectContext: OPEN },
   automated: { prune: true, selfHeal: true },
   ...fields,
 });
-const sightWith = (state: string, fields: object = {}) => ({
+const comparisonWith = (state: string, fields: object = {}) => ({
   ...{
     basis: "basis",
     digest: "digest",
@@ -31,12 +31,12 @@ const sightWith = (state: string, fields: object = {}) => ({
   ...fields,
 });
 const UNAPPLIED = { recorded: { digest: "digest", basis: "basis", outcome: "failed" } };
-const NEW_COMMIT = sightWith("changed", {
+const NEW_COMMIT = comparisonWith("changed", {
   basis: "next",
   digest: "next",
   desired: { manifests: [], revisions: ["def"] },
 });
-const OPERATION = buildAutomatedOperation(briefWith(), sightWith("same"));
+const OPERATION = buildAutomatedOperation(resolvedWith(), comparisonWith("same"));
 const RETRYING = { ...OPERATION, retry: { limit: 1 } };
 const RUNNING = { operation: OPERATION, phase: "Running", startedAt: LONG_AGO };
 const SUCCESS = { type: "ended", phase: "Succeeded", message: "Successfully synced." };
@@ -55,95 +55,117 @@ const manual = (sync: object, phase: string, fields: object = {}) => ({
 });
 const DRY_RUN = manual({ dryRun: true }, "Succeeded", { syncResult: {} });
 const BEGUN = { ...RUNNING, syncResult: { resources: [] } };
-const EDITED = briefWith({ specHash: "edited", automated: undefined });
+const EDITED = resolvedWith({ specHash: "edited", automated: undefined });
 const webIs = (status: string) => new Map([[toKey(WEB), { status }]]);
-const runWith = (fields: object = {}) => ({ operation: OPERATION, brief: briefWith(), ...fields });
+const runWith = (fields: object = {}) => ({ operation: OPERATION, resolved: resolvedWith(), ...fields });
 const during = (run: object = {}) => ({ request: OPERATION, state: RUNNING, run: runWith(run) });
-const after = (state: object) => ({ state, sight: sightWith("same", UNAPPLIED) });
+const after = (state: object) => ({ state, comparison: comparisonWith("same", UNAPPLIED) });
 
 function inputWith({ state, ...fields }: Record<string, unknown>): ReconcileInput {
-  const resting = { now: NOW, brief: briefWith(), isFresh: true, sight: sightWith("same"), healths: new Map() };
-  return { ...resting, memory: INITIAL_BACKOFF, status: { operationState: state }, ...fields };
+  const resting = {
+    now: NOW,
+    resolved: resolvedWith(),
+    isFresh: true,
+    comparison: comparisonWith("same"),
+    healths: new Map(),
+  };
+  return { ...resting, backoff: INITIAL_BACKOFF, status: { operationState: state }, ...fields };
 }
 
-/** As in `Running launch`. */
+/** As in `Running startRun`. */
 function summarize(fields: Record<string, unknown>) {
-  const { state, deed, condition } = decide(inputWith(fields));
-  return [state?.phase, deed?.type, deed?.why, condition?.type].filter(Boolean).join(" ");
+  const { state, effect, condition } = decide(inputWith(fields));
+  return [state?.phase, effect?.type, effect?.why, condition?.type].filter(Boolean).join(" ");
 }
 
 describe("decide", () => {
   test.each([
     ["at rest", {}, ""],
-    ["a new commit", { sight: NEW_COMMIT }, "Running launch"],
-    ["a new commit, manual", { sight: NEW_COMMIT, brief: briefWith({ automated: undefined }) }, ""],
+    ["a new commit", { comparison: NEW_COMMIT }, "Running startRun"],
+    ["a new commit, manual", { comparison: NEW_COMMIT, resolved: resolvedWith({ automated: undefined }) }, ""],
     [
       "a new commit, window closed",
-      { sight: NEW_COMMIT, brief: briefWith({ projectContext: CLOSED }) },
+      { comparison: NEW_COMMIT, resolved: resolvedWith({ projectContext: CLOSED }) },
       "SyncWindowWarning",
     ],
-    ["drift", { sight: sightWith("drifted") }, "Running launch"],
-    ["drift, no selfHeal", { sight: sightWith("drifted"), brief: briefWith({ automated: {} }) }, ""],
+    ["drift", { comparison: comparisonWith("drifted") }, "Running startRun"],
+    ["drift, no selfHeal", { comparison: comparisonWith("drifted"), resolved: resolvedWith({ automated: {} }) }, ""],
     [
       "drift without end",
       {
-        sight: sightWith("drifted"),
-        memory: { ...INITIAL_BACKOFF, about: "digest key", heals: { count: 10, at: NOW } },
+        comparison: comparisonWith("drifted"),
+        backoff: { ...INITIAL_BACKOFF, inputs: "digest key", heals: { count: 10, at: NOW } },
       },
       "SelfHealWarning",
     ],
-    ["nothing declared", { sight: sightWith("left") }, "SyncError"],
-    ["a request, window closed", { request: { sync: {} }, brief: briefWith({ projectContext: CLOSED }) }, "Failed"],
-    ["a request, invalid spec", { request: { sync: {} }, brief: undefined, problem: "wrong" }, "Error"],
-    ["another replica's operation", { request: OPERATION, state: RUNNING }, "Running launch"],
+    ["nothing declared", { comparison: comparisonWith("left") }, "SyncError"],
+    [
+      "a request, window closed",
+      { request: { sync: {} }, resolved: resolvedWith({ projectContext: CLOSED }) },
+      "Failed",
+    ],
+    ["a request, invalid spec", { request: { sync: {} }, resolved: undefined, problem: "wrong" }, "Error"],
+    ["another replica's operation", { request: OPERATION, state: RUNNING }, "Running startRun"],
     ["a run", during(), "Running"],
     ["a run, request withdrawn", { ...during(), request: undefined }, "Running interrupt terminated"],
     ["a run, other manifests", during({ hasOtherManifests: true }), "Running interrupt superseded"],
     [
       "a run, other rights",
-      during({ brief: briefWith({ projectContext: { digest: "old" } }) }),
+      during({ resolved: resolvedWith({ projectContext: { digest: "old" } }) }),
       "Running interrupt restarted",
     ],
     ["a success", during({ result: SUCCESS }), "Succeeded"],
-    ["a success, not yet compared", { ...during({ result: SUCCESS }), isFresh: false, sight: undefined }, "Running"],
-    ["a failure, not yet compared", { ...during({ result: FAILURE }), isFresh: false, sight: undefined }, "Failed"],
+    [
+      "a success, not yet compared",
+      { ...during({ result: SUCCESS }), isFresh: false, comparison: undefined },
+      "Running",
+    ],
+    [
+      "a failure, not yet compared",
+      { ...during({ result: FAILURE }), isFresh: false, comparison: undefined },
+      "Failed",
+    ],
     ["a cause that stands", { ...after(failedAt()), healths: webIs("Degraded") }, "Failed SyncError"],
-    ["a cause that has gone", { ...after(failedAt()), healths: webIs("Healthy") }, "Running launch"],
-    ["a refused write", after(failedAt({ status: "SyncFailed" })), "Failed probe SyncError"],
-    ["a probe that passed", { ...after(failedAt({ status: "SyncFailed" })), errand: "passed" }, "Running launch"],
+    ["a cause that has gone", { ...after(failedAt()), healths: webIs("Healthy") }, "Running startRun"],
+    ["a refused write", after(failedAt({ status: "SyncFailed" })), "Failed dryRunRetry SyncError"],
+    ["a dry run that passed", { ...after(failedAt({ status: "SyncFailed" })), task: "passed" }, "Running startRun"],
     [
       "a termination",
       { ...after(failedAt({}, { message: TERMINATED })), healths: webIs("Healthy") },
       "Failed SyncError",
     ],
-    ["drift after a failure", { state: failedAt(), sight: sightWith("drifted", UNAPPLIED) }, "Failed mend SyncError"],
-    ["an earlier spec's operation", { request: OPERATION, state: RUNNING, brief: EDITED }, "Failed"],
+    [
+      "drift after a failure",
+      { state: failedAt(), comparison: comparisonWith("drifted", UNAPPLIED) },
+      "Failed correctDrift SyncError",
+    ],
+    ["an earlier spec's operation", { request: OPERATION, state: RUNNING, resolved: EDITED }, "Failed"],
     [
       "an earlier spec's retry",
-      { state: failedAt({}, { operation: RETRYING }), request: RETRYING, brief: EDITED },
+      { state: failedAt({}, { operation: RETRYING }), request: RETRYING, resolved: EDITED },
       "Failed",
     ],
     [
       "a begun operation, window closed",
-      { request: OPERATION, state: BEGUN, brief: briefWith({ projectContext: CLOSED }) },
-      "Running launch",
+      { request: OPERATION, state: BEGUN, resolved: resolvedWith({ projectContext: CLOSED }) },
+      "Running startRun",
     ],
     [
       "a new commit after an early termination",
-      { state: manual({}, "Failed", { message: TERMINATED }), sight: NEW_COMMIT },
-      "Running launch",
+      { state: manual({}, "Failed", { message: TERMINATED }), comparison: NEW_COMMIT },
+      "Running startRun",
     ],
     [
       "a dry run after a failed hook",
-      { state: DRY_RUN, sight: sightWith("same", { ...UNAPPLIED, hooks: "h" }) },
+      { state: DRY_RUN, comparison: comparisonWith("same", { ...UNAPPLIED, hooks: "h" }) },
       "Succeeded SyncError",
     ],
     [
       "a dry run after a failure with no hook",
-      { state: DRY_RUN, sight: sightWith("same", UNAPPLIED) },
-      "Running launch",
+      { state: DRY_RUN, comparison: comparisonWith("same", UNAPPLIED) },
+      "Running startRun",
     ],
-    ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running launch"],
+    ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running startRun"],
   ])("%s", (_, fields, outcome) => {
     expect(summarize(fields)).toBe(outcome);
   });
@@ -152,21 +174,26 @@ describe("decide", () => {
   const results = [SUCCESS, FAILURE, { type: "suspended", holders: [WEB] }, { type: "interrupted", why: "superseded" }];
   const anyInput = fc
     .record({
-      brief: maybe(briefWith(), briefWith({ automated: undefined }), briefWith({ projectContext: CLOSED })),
-      sight: maybe(NEW_COMMIT, sightWith("same"), sightWith("drifted"), sightWith("drifted", UNAPPLIED)),
+      resolved: maybe(resolvedWith(), resolvedWith({ automated: undefined }), resolvedWith({ projectContext: CLOSED })),
+      comparison: maybe(
+        NEW_COMMIT,
+        comparisonWith("same"),
+        comparisonWith("drifted"),
+        comparisonWith("drifted", UNAPPLIED),
+      ),
       request: maybe(OPERATION, RETRYING, { sync: {} }),
       state: maybe(RUNNING, failedAt(), failedAt({}, { operation: RETRYING })),
       run: maybe(runWith(), ...results.map((result) => runWith({ result }))),
-      errand: maybe("underway", "passed"),
+      task: maybe("running", "passed"),
       healths: fc.constantFrom(...["Healthy", "Degraded", "Suspended"].map(webIs)),
     })
-    .map(({ brief, sight, ...rest }) =>
+    .map(({ resolved, comparison, ...rest }) =>
       inputWith({
         ...rest,
-        brief,
-        sight: brief && sight,
-        isFresh: Boolean(brief && sight),
-        problem: !brief && "wrong",
+        resolved,
+        comparison: resolved && comparison,
+        isFresh: Boolean(resolved && comparison),
+        problem: !resolved && "wrong",
       }),
     );
   const always = (holds: (input: ReconcileInput, decision: ReturnType<typeof decide>) => void) =>
@@ -180,15 +207,15 @@ describe("decide", () => {
   });
 
   test("never lets two write at once, or one write against the spec or a window", () => {
-    always(({ run, errand, brief }, { deed }) => {
-      const isBarred = (run && !run.result) || errand === "underway" || !brief || brief.projectContext === CLOSED;
-      if (isBarred) expect(["launch", "mend"]).not.toContain(deed?.type);
+    always(({ run, task, resolved }, { effect }) => {
+      const isBarred = (run && !run.result) || task === "running" || !resolved || resolved.projectContext === CLOSED;
+      if (isBarred) expect(["startRun", "correctDrift"]).not.toContain(effect?.type);
     });
   });
 
   test("launches only what the Application will show as running", () => {
-    always((_, { deed, request, state }) => {
-      if (deed?.type === "launch") expect(state).toMatchObject({ phase: "Running", operation: request });
+    always((_, { effect, request, state }) => {
+      if (effect?.type === "startRun") expect(state).toMatchObject({ phase: "Running", operation: request });
     });
   });
 });

@@ -2,8 +2,7 @@ import { createHmac } from "node:crypto";
 import { describe, expect, onTestFinished, vi } from "vitest";
 import type { Application } from "../../src/argo/api/application.ts";
 import type { LogEntry } from "../../src/controller/options.ts";
-import type { TelemetryOptions } from "../../src/controller/telemetry/telemetry.ts";
-import { openTelemetry } from "../../src/controller/telemetry/telemetry.ts";
+import { openTelemetry, type TelemetryOptions } from "../../src/controller/telemetry/telemetry.ts";
 import { proxied } from "../kube/setup.ts";
 import { eventually, test } from "../support/app.ts";
 

@@ -132,8 +132,8 @@ describe.concurrent("a diff", () => {
 
   test("shows creates, recreations and the prunes that the guards allow", async ({ app }) => {
     const web = deployment("web", mounting({ configMap: { name: "used" } }));
-    const leavers = [configMap("old"), configMap("used"), withOptions("Prune=false", configMap("kept"))];
-    await app.sync([frozen("fixed", { a: "1" }), web, ...leavers]);
+    const pruneCandidates = [configMap("old"), configMap("used"), withOptions("Prune=false", configMap("kept"))];
+    await app.sync([frozen("fixed", { a: "1" }), web, ...pruneCandidates]);
     const objects = [frozen("fixed", { a: "2" }), web, configMap("new")];
     expect(await changesOf(app, objects, { recreate: true })).toEqual([
       "create ConfigMap/new",

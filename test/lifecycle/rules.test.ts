@@ -204,12 +204,12 @@ describe("deletion", () => {
 
   test("keeps a CRD for a PostDelete hook, which may use its kind", () => {
     const all = declared([widgetDefinition(group), configMap("main"), hook("PostDelete", task("tidy"))]);
-    const leavers = all.slice(0, 2).map(({ ref }) => ({ ref, wave: 0 }));
+    const pruneCandidates = all.slice(0, 2).map(({ ref }) => ({ ref, wave: 0 }));
     const { steps } = planDeletion({
       app: APP,
       declared: all,
       view: createView([]),
-      leavers,
+      pruneCandidates,
       isDue: () => true,
       nameOf: ({ ref }) => ref,
     });
@@ -227,9 +227,9 @@ describe("deletion", () => {
     ["stay where they are with no workload", [widgetDefinition(group)], [0, 1, 0]],
   ])("resources with finalizers %s", ([, others, waves]) => {
     const live = [held(widget(group, "a")), held(widget(group, "b")), widget(group, "free"), ...others];
-    const leavers = live.map((each, index) => ({ ref: toRef(each), wave: [0, 1, 0][index] ?? 3 }));
+    const pruneCandidates = live.map((each, index) => ({ ref: toRef(each), wave: [0, 1, 0][index] ?? 3 }));
     expect(
-      moveBeforeOperators(leavers, createView(live))
+      moveBeforeOperators(pruneCandidates, createView(live))
         .slice(0, 3)
         .map(({ wave }) => wave),
     ).toEqual(waves);

@@ -156,7 +156,7 @@ describe("across waves", () => {
 
 test("pruning follows the settled revision and precedes PostSync, last wave first and holders last", () => {
   const leaver = (kind, wave) => ({ ref: makeRef(kind, "x", kind === "Namespace" ? undefined : "shop"), wave });
-  const leavers = [
+  const pruneCandidates = [
     leaver("Namespace", 9),
     leaver("ConfigMap", 0),
     leaver("apps/Deployment", 0),
@@ -164,7 +164,7 @@ test("pruning follows the settled revision and precedes PostSync, last wave firs
     leaver("Service", 1),
     leaver("Secret", 1),
   ];
-  const plan = planOf([deployment("web"), hook("PostSync", job("smoke"))], { leavers });
+  const plan = planOf([deployment("web"), hook("PostSync", job("smoke"))], { pruneCandidates });
   const order = plan.steps.flatMap(({ ref }) => (ref ? formatRef(ref) : []));
   expect(order).toEqual([
     "Deployment/web",
@@ -221,6 +221,12 @@ test("a key that leaves a manifest while a workload reads it is a hazard", () =>
     stored,
   );
   const objects = declared([deployment("web", reading("db", "token")), secret("db")]);
-  const plan = planSync({ app: APP, declared: objects, view: createView([live]), leavers: [], strictOrder: false });
+  const plan = planSync({
+    app: APP,
+    declared: objects,
+    view: createView([live]),
+    pruneCandidates: [],
+    strictOrder: false,
+  });
   expect(plan.hazards).toMatchObject([{ message: expect.stringContaining("has no key token") }]);
 });

@@ -14,9 +14,9 @@ export function declared(objects) {
   return toDesiredObjects(manifests, APP.namespace, BUILT_IN_KINDS);
 }
 
-export function planOf(objects, { live = [], strictOrder = false, leavers = [] } = {}) {
+export function planOf(objects, { live = [], strictOrder = false, pruneCandidates = [] } = {}) {
   const view = createView(declared(live).map((each) => each.object));
-  return planSync({ app: APP, declared: declared(objects), view, leavers, strictOrder });
+  return planSync({ app: APP, declared: declared(objects), view, pruneCandidates, strictOrder });
 }
 
 function stepOf(plan, name) {

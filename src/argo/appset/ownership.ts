@@ -6,8 +6,7 @@ import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, isBookkeeping, isCascading, isHookFinalizer } from "../api/names.ts";
 import type { AppSetConfig } from "../settings/parameters.ts";
-import type { ApplicationSet } from "./spec.ts";
-import { POLICIES } from "./spec.ts";
+import { type ApplicationSet, POLICIES } from "./spec.ts";
 
 /**
  * Whether a set may update and delete its Applications. It needs no valid spec, and allows least for a policy that it

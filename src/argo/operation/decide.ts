@@ -26,7 +26,7 @@ export function decide(input: ReconcileInput): Decision {
     case "Running":
       return { request, state: current.state, keepsRun: true };
     case "Stopping":
-      return { request, state: current.state, keepsRun: true, deed: { type: "interrupt", why: current.why } };
+      return { request, state: current.state, keepsRun: true, effect: { type: "interrupt", why: current.why } };
     case "Resumable":
       return decideResume(input, current.state);
     case "Verifying":
@@ -51,30 +51,30 @@ export function decide(input: ReconcileInput): Decision {
 }
 
 function decideIdle(input: ReconcileInput): Decision {
-  const isAutomated = isCompared(input) && input.brief.automated;
+  const isAutomated = isCompared(input) && input.resolved.automated;
   return isAutomated ? decideAutomatedSync(input) : { state: input.status.operationState };
 }
 
 function decideStart(input: ReconcileInput): Decision {
-  const { request = {}, problem, now, errand, status } = input;
-  if (errand === "underway") return { request, state: status.operationState };
+  const { request = {}, problem, now, task, status } = input;
+  if (task === "running") return { request, state: status.operationState };
   const state = startOperation(request, now);
   if (problem) return { state: endOperation(state, "Error", problem, now) };
   const closed = findClosedGate(input, request);
-  if (closed) return { state: endOperation(state, "Failed", closed.why, now) };
-  return { request, state, deed: { type: "launch", isNew: true } };
+  if (closed) return { state: endOperation(state, "Failed", closed.message, now) };
+  return { request, state, effect: { type: "startRun", isNew: true } };
 }
 
 function decideResume(input: ReconcileInput, state: OperationState): Decision {
-  const { request, now, memory, errand } = input;
+  const { request, now, backoff, task } = input;
   // Gates decide only when an operation starts.
   const closed = state.syncResult ? undefined : findClosedGate(input, state.operation);
-  if (closed) return { request, state: { ...state, message: closed.why }, wakeAt: closed.until };
-  if (errand === "underway") return { request, state };
-  const wakeAt = computeNextAttempt(memory.resumptions, RESUME_BACKOFF);
+  if (closed) return { request, state: { ...state, message: closed.message }, wakeAt: closed.until };
+  if (task === "running") return { request, state };
+  const wakeAt = computeNextAttempt(backoff.resumptions, RESUME_BACKOFF);
   if (wakeAt > now) return { request, state, wakeAt };
-  const resumptions = recordAttempt(memory.resumptions, RESUME_BACKOFF, now);
-  return { request, state, deed: { type: "launch", isNew: false }, memory: { ...memory, resumptions } };
+  const resumptions = recordAttempt(backoff.resumptions, RESUME_BACKOFF, now);
+  return { request, state, effect: { type: "startRun", isNew: false }, backoff: { ...backoff, resumptions } };
 }
 
 /** Keeps the operation open until a person acts. Drift is corrected meanwhile, as that may take days. */
@@ -96,13 +96,14 @@ function decideFailure({ request, now }: ReconcileInput, failure: LifecycleState
 }
 
 function decideRetry(input: ReconcileInput, state: OperationState): Decision {
-  const { request, now, problem, errand } = input;
+  const { request, now, problem, task } = input;
   const { operation, startedAt, retryCount = 0 } = state;
-  const automated = isCompared(input) && input.brief.automated ? input : undefined;
-  if (automated && !isForCurrentInputs(state, automated.brief, automated.sight)) return decideAutomatedSync(automated);
+  const automated = isCompared(input) && input.resolved.automated ? input : undefined;
+  if (automated && !isForCurrentInputs(state, automated.resolved, automated.comparison))
+    return decideAutomatedSync(automated);
   const wakeAt = computeRetryTime(state);
   const closed = findClosedGate(input, operation);
-  if (wakeAt > now || closed || problem || errand === "underway") {
+  if (wakeAt > now || closed || problem || task === "running") {
     const meanwhile = automated && !closed ? decideAutomatedSync(automated) : {};
     const next = findEarliest([wakeAt > now ? wakeAt : closed?.until, meanwhile.wakeAt]);
     // Where the cause clears first, the operation that resumes takes the place of the retry.
@@ -110,7 +111,7 @@ function decideRetry(input: ReconcileInput, state: OperationState): Decision {
   }
   const syncResult = operation.retry?.refresh ? undefined : state.syncResult;
   const retry = { ...startOperation(operation, now), startedAt, retryCount: retryCount + 1, syncResult };
-  return { request, state: retry, deed: { type: "launch", isNew: true } };
+  return { request, state: retry, effect: { type: "startRun", isNew: true } };
 }
 
 /** When a failed operation is retried. A second is added, as the time of the failure has been cut to seconds. */

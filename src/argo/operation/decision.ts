@@ -19,7 +19,7 @@ export type RunResult =
 /** What a run reports. A run is one attempt at an operation, on this replica. */
 export interface RunnerState {
   readonly operation: Operation;
-  readonly brief: ResolvedApplication;
+  readonly resolved: ResolvedApplication;
   readonly isApproved: boolean;
   readonly message?: string;
   readonly syncResult?: OperationState["syncResult"];
@@ -33,23 +33,23 @@ export interface BackoffState {
   readonly heals: Attempts;
   readonly prunes: Attempts;
   readonly resumptions: Attempts;
-  readonly probes: Attempts;
+  readonly dryRuns: Attempts;
   /** The manifests and settings that the attempts were made with. */
-  readonly about?: string;
+  readonly inputs?: string;
 }
 
 export const INITIAL_BACKOFF: BackoffState = {
   heals: NO_ATTEMPTS,
   prunes: NO_ATTEMPTS,
   resumptions: NO_ATTEMPTS,
-  probes: NO_ATTEMPTS,
+  dryRuns: NO_ATTEMPTS,
 };
 
 /** All that is known of one Application at the start of a reconcile. */
 export interface ReconcileInput {
   readonly now: number;
   /** The checked spec, with its project. Undefined if the Application may not run at all. */
-  readonly brief?: ResolvedApplication;
+  readonly resolved?: ResolvedApplication;
   /** Why it may not run, or what is wrong with the request. */
   readonly problem?: string;
   /** The Application's `operation`. */
@@ -60,39 +60,42 @@ export interface ReconcileInput {
   /** Whether the app has been compared since it was last edited or written to, even if that failed. */
   readonly isFresh: boolean;
   /** The result of that comparison, if it succeeded. */
-  readonly sight?: ComparisonResult;
+  readonly comparison?: ComparisonResult;
   readonly healths: HealthByKey;
   readonly run?: RunnerState;
   /** The state of the background task. `passed` means that a dry run has found nothing in the way. */
-  readonly errand?: "underway" | "passed";
-  readonly memory: BackoffState;
+  readonly task?: "running" | "passed";
+  readonly backoff: BackoffState;
 }
 
 /** The input for an Application that is valid and has been compared. */
-export type ComparedInput = ReconcileInput & { readonly brief: ResolvedApplication; readonly sight: ComparisonResult };
+export type ComparedInput = ReconcileInput & {
+  readonly resolved: ResolvedApplication;
+  readonly comparison: ComparisonResult;
+};
 
 export function isCompared(input: ReconcileInput): input is ComparedInput {
-  return input.brief !== undefined && input.sight !== undefined;
+  return input.resolved !== undefined && input.comparison !== undefined;
 }
 
 export type Effect =
-  | { readonly type: "launch"; readonly isNew: boolean }
+  | { readonly type: "startRun"; readonly isNew: boolean }
   | { readonly type: "interrupt"; readonly why: Interruption }
   /** Find out, with no write, whether these could be applied by now. */
-  | { readonly type: "probe"; readonly keys: readonly string[] }
+  | { readonly type: "dryRunRetry"; readonly keys: readonly string[] }
   /** Undo drift, and leave the operation's state as it is. */
-  | { readonly type: "mend"; readonly objects: readonly ResourceSummary[] };
+  | { readonly type: "correctDrift"; readonly objects: readonly ResourceSummary[] };
 
 export interface Decision {
   /** The Application's `operation` and `status.operationState`, as they are to be. */
   readonly request?: Operation;
   readonly state?: OperationState;
   /** What to do once those are stored. */
-  readonly deed?: Effect;
+  readonly effect?: Effect;
   /** Whether the run that has ended is still needed. */
   readonly keepsRun?: boolean;
   readonly condition?: ApplicationCondition;
   /** When to decide again, if nothing happens. */
   readonly wakeAt?: number;
-  readonly memory?: BackoffState;
+  readonly backoff?: BackoffState;
 }

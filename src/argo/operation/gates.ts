@@ -6,7 +6,7 @@ import type { ReconcileInput } from "./decision.ts";
 export interface ClosedGate {
   /** The type of the condition that an automated app shows while it waits. */
   readonly reason: string;
-  readonly why: string;
+  readonly message: string;
   /** When the gate may open by itself, in epoch milliseconds. */
   readonly until?: number;
 }
@@ -15,10 +15,10 @@ export interface ClosedGate {
 type Gate = (input: ReconcileInput, operation: Operation) => ClosedGate | undefined;
 
 /** The project's sync windows. They do not apply to a dry run, which writes nothing. */
-const checkSyncWindows: Gate = ({ brief, now }, { sync, initiatedBy }) => {
+const checkSyncWindows: Gate = ({ resolved, now }, { sync, initiatedBy }) => {
   if (sync?.dryRun) return undefined;
-  const window = brief?.projectContext.windowAt(now, initiatedBy?.automated ? "automated" : "manual");
-  return window?.closed ? { reason: "SyncWindowWarning", why: window.closed, until: window.changesAt } : undefined;
+  const window = resolved?.projectContext.windowAt(now, initiatedBy?.automated ? "automated" : "manual");
+  return window?.closed ? { reason: "SyncWindowWarning", message: window.closed, until: window.changesAt } : undefined;
 };
 
 const GATES: readonly Gate[] = [checkSyncWindows];

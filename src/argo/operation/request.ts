@@ -41,25 +41,25 @@ export interface AutomatedSyncScope {
 }
 
 export function buildAutomatedOperation(
-  brief: ResolvedApplication,
-  sight: ComparisonResult,
+  resolved: ResolvedApplication,
+  comparison: ComparisonResult,
   { objects, resumes, heals }: AutomatedSyncScope = {},
 ): Operation {
   const info: InfoItem[] = [
-    { name: INPUT_HASH_ITEM, value: sight.basis },
-    { name: SPEC_HASH_ITEM, value: brief.specHash },
+    { name: INPUT_HASH_ITEM, value: comparison.basis },
+    { name: SPEC_HASH_ITEM, value: resolved.specHash },
     ...(resumes ? [{ name: RESUMES_ITEM, value: "true" }] : []),
   ];
   return {
     sync: {
-      ...toRevisionFields(brief, sight.desired.revisions),
-      prune: brief.automated?.prune || undefined,
-      syncOptions: brief.spec.syncPolicy?.syncOptions,
+      ...toRevisionFields(resolved, comparison.desired.revisions),
+      prune: resolved.automated?.prune || undefined,
+      syncOptions: resolved.spec.syncPolicy?.syncOptions,
       resources: objects?.map(({ ref }) => ({ ...ref, group: ref.group || undefined })),
       autoHealAttemptsCount: heals,
     },
     initiatedBy: { automated: true },
-    retry: brief.spec.syncPolicy?.retry,
+    retry: resolved.spec.syncPolicy?.retry,
     info,
   };
 }
@@ -67,21 +67,22 @@ export function buildAutomatedOperation(
 /** Whether an operation was for what the Application asks for now. */
 export function isForCurrentInputs(
   { operation, syncResult }: OperationState,
-  brief: ResolvedApplication,
-  sight: ComparisonResult,
+  resolved: ResolvedApplication,
+  comparison: ComparisonResult,
 ): boolean {
   const basis = getInfoItem(operation, INPUT_HASH_ITEM);
   // In a repository of many apps, most commits leave this one's manifests as they were.
-  const hasSameManifests = sight.recorded?.basis === basis && sight.recorded?.digest === sight.digest;
-  if (basis !== undefined) return basis === sight.basis || (hasSameManifests && !isForEarlierSpec(operation, brief));
-  const isSameSource = isEquivalent(getSources(syncResult), brief.sources);
-  return !syncResult || (isSameSource && isEquivalent(getRevisions(syncResult), sight.desired.revisions));
+  const hasSameManifests = comparison.recorded?.basis === basis && comparison.recorded?.digest === comparison.digest;
+  if (basis !== undefined)
+    return basis === comparison.basis || (hasSameManifests && !isForEarlierSpec(operation, resolved));
+  const isSameSource = isEquivalent(getSources(syncResult), resolved.sources);
+  return !syncResult || (isSameSource && isEquivalent(getRevisions(syncResult), comparison.desired.revisions));
 }
 
 /** Whether it is an automated operation that carries the options of an earlier spec, such as its `prune`. */
-export function isForEarlierSpec(operation: Operation, brief: ResolvedApplication | undefined): boolean {
+export function isForEarlierSpec(operation: Operation, resolved: ResolvedApplication | undefined): boolean {
   const specHash = getInfoItem(operation, SPEC_HASH_ITEM);
-  return brief !== undefined && specHash !== undefined && specHash !== brief.specHash;
+  return resolved !== undefined && specHash !== undefined && specHash !== resolved.specHash;
 }
 
 export function isFullSync({ sync }: Operation): boolean {

@@ -6,8 +6,6 @@ import { hasFailed, hasRetriesLeft, isRunning } from "../api/operation.ts";
 import type { Interruption, ReconcileInput, RunnerState, RunResult } from "./decision.ts";
 import { createResourceSelector, isForEarlierSpec } from "./request.ts";
 
-export { findClosedGate } from "./gates.ts";
-
 /** Argo CD's message for an operation that a person has ended. Such an operation is never resumed. */
 export const TERMINATED = "Operation terminated";
 export const SUPERSEDED = "Operation superseded by a change of the sources or the spec";
@@ -42,7 +40,7 @@ export type LifecycleState =
     ));
 
 export function classify(input: ReconcileInput): LifecycleState {
-  const { request, run, brief } = input;
+  const { request, run, resolved } = input;
   if (run) return classifyRun(input, run);
   const state = input.status.operationState;
   const isRequested = request !== undefined && isEquivalent(request, state?.operation);
@@ -51,7 +49,7 @@ export function classify(input: ReconcileInput): LifecycleState {
     return isRequested && state.phase === "Running" ? classifyOpen(input, state) : { type: "Terminated", state };
   }
   if (state && isRequested && hasFailed(state) && hasRetriesLeft(state.operation, state)) {
-    return isForEarlierSpec(state.operation, brief) ? { type: "Idle" } : { type: "RetryWait", state };
+    return isForEarlierSpec(state.operation, resolved) ? { type: "Idle" } : { type: "RetryWait", state };
   }
   return { type: request ? "Requested" : "Idle" };
 }
@@ -81,7 +79,7 @@ function classifyEndedRun(
     const { phase, message } = result;
     if (phase !== "Succeeded" && !why) return { type: "Failed", state, phase, message };
     if (phase === "Succeeded" && prunes.length === 0) {
-      if (!isFresh && input.brief) return { type: "Verifying", state };
+      if (!isFresh && input.resolved) return { type: "Verifying", state };
       return { type: "Succeeded", state, message, next: isStillRequested ? undefined : request };
     }
   }
@@ -97,35 +95,37 @@ function classifyEndedRun(
 }
 
 /** Classifies an operation that is open, and needs a new run to go on. */
-function classifyOpen({ problem, brief, isFresh }: ReconcileInput, state: OperationState): LifecycleState {
+function classifyOpen({ problem, resolved, isFresh }: ReconcileInput, state: OperationState): LifecycleState {
   if (problem) return { type: "Failed", state, phase: "Error", message: problem };
-  if (!isForEarlierSpec(state.operation, brief)) return { type: "Resumable", state };
+  if (!isForEarlierSpec(state.operation, resolved)) return { type: "Resumable", state };
   return isFresh ? { type: "Superseded", state } : { type: "AwaitingComparison", state, keepsRun: false };
 }
 
 function findInterruption(input: ReconcileInput, state: OperationState, run: RunnerState): Interruption | undefined {
-  const { request, brief } = input;
+  const { request, resolved } = input;
   if (!request || state.phase === "Terminating") return "terminated";
   if (!isEquivalent(request, run.operation)) return "restarted";
   // What a run may write, and with whose rights, holds from the moment that it changes.
-  if (brief?.projectContext.digest !== run.brief.projectContext.digest) return "restarted";
+  if (resolved?.projectContext.digest !== run.resolved.projectContext.digest) return "restarted";
   return isOutdated(input, run) ? "superseded" : undefined;
 }
 
 /** Whether an automated app has moved on from what the run applies. */
-function isOutdated({ brief, sight }: ReconcileInput, run: RunnerState): boolean {
+function isOutdated({ resolved, comparison }: ReconcileInput, run: RunnerState): boolean {
   const { sync, initiatedBy } = run.operation;
-  if (!brief?.automated || !sight || sync?.dryRun) return false;
+  if (!resolved?.automated || !comparison || sync?.dryRun) return false;
   // A revision that was asked for by hand is never the latest, and is left to end.
   const isExplicit = sync?.revision || sync?.revisions?.length || sync?.source || sync?.sources?.length;
-  return (run.hasOtherManifests && (initiatedBy?.automated || !isExplicit)) || run.brief.specHash !== brief.specHash;
+  return (
+    (run.hasOtherManifests && (initiatedBy?.automated || !isExplicit)) || run.resolved.specHash !== resolved.specHash
+  );
 }
 
-function findUnconfirmedPrunes({ sight }: ReconcileInput, run: RunnerState): string[] {
+function findUnconfirmedPrunes({ comparison }: ReconcileInput, run: RunnerState): string[] {
   const { prune, dryRun } = run.operation.sync ?? {};
   if (!prune || dryRun || run.isApproved) return [];
   const isSelected = createResourceSelector(run.operation) ?? (() => true);
-  const waiting = sight?.objects.filter((each) => each.needsConfirmation && !each.kept && isSelected(each.ref));
+  const waiting = comparison?.objects.filter((each) => each.needsConfirmation && !each.kept && isSelected(each.ref));
   return (waiting ?? []).map(({ ref }) => formatRef(ref));
 }
 

@@ -8,8 +8,7 @@ import { getIn, toDigest } from "../../core/json.ts";
 import { isBlank } from "../../source/schema.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { RegisteredCluster } from "./clusters.ts";
-import type { UnsupportedSetting } from "./objects.ts";
-import { blameObject, parseSettingsField, type SettingsObject } from "./objects.ts";
+import { blameObject, parseSettingsField, type SettingsObject, type UnsupportedSetting } from "./objects.ts";
 import { compileRepoPattern, toSecretKey } from "./repositories.ts";
 import { WINDOW } from "./windows.ts";
 

@@ -6,8 +6,14 @@ import { compileGlob, type TextMatcher } from "../../core/glob.ts";
 import { toDigest } from "../../core/json.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
 import type { RepositoryCredentials } from "../../source/source.ts";
-import type { UnsupportedSetting } from "./objects.ts";
-import { compareOwnFirst, isOpenTo, SECRET_TYPE, type SettingsData, type SettingsObject } from "./objects.ts";
+import {
+  compareOwnFirst,
+  isOpenTo,
+  SECRET_TYPE,
+  type SettingsData,
+  type SettingsObject,
+  type UnsupportedSetting,
+} from "./objects.ts";
 
 const SCP_LIKE = /^([^/:@]*@[^/:@]*):/;
 /**

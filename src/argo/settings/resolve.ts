@@ -13,7 +13,6 @@ import {
   toRegisteredCluster,
 } from "./clusters.ts";
 import type { ArgoCdConfig, ArgoCdConfigState } from "./config.ts";
-import type { UnsupportedSetting } from "./objects.ts";
 import {
   blameObject,
   getSecretProject,
@@ -21,6 +20,7 @@ import {
   SECRET_TYPE,
   type SettingsData,
   type SettingsObject,
+  type UnsupportedSetting,
 } from "./objects.ts";
 import { parseAppSetConfig } from "./parameters.ts";
 import { type AppProject, compilePermissions, findProject, type ProjectPermissions } from "./projects.ts";

@@ -26,9 +26,9 @@ const MAX_LINE_LENGTH = 500;
 export interface StatusInput {
   readonly before: ApplicationStatus;
   readonly state: OperationState | undefined;
-  readonly brief?: ResolvedApplication;
+  readonly resolved?: ResolvedApplication;
   /** The last comparison of this spec. Without one, what the status says of sync and health stays as it is. */
-  readonly last?: Pick<LastComparison, "sight" | "error">;
+  readonly last?: Pick<LastComparison, "comparison" | "error">;
   /** Why the Application may not run. */
   readonly invalid?: string;
   readonly healths: HealthByKey;
@@ -38,10 +38,10 @@ export interface StatusInput {
 
 /** Gives each object's health. One that has failed a sync is Degraded until it is healthy, whatever grace it has left. */
 function createHealthLookup(
-  { healths, state, brief }: StatusInput,
-  sight: ComparisonResult,
+  { healths, state, resolved }: StatusInput,
+  comparison: ComparisonResult,
 ): (resource: ResourceSummary) => ObjectHealth {
-  const isPresent = state && brief && hasFailed(state) && isForCurrentInputs(state, brief, sight);
+  const isPresent = state && resolved && hasFailed(state) && isForCurrentInputs(state, resolved, comparison);
   const failed = new Set(
     (isPresent ? findFailedResources(state) : []).filter(({ status }) => status === "Synced").map(toResourceKey),
   );
@@ -70,14 +70,14 @@ function toResourceStatus(
 
 function buildHealthAndResources(
   input: StatusInput,
-  sight: ComparisonResult | undefined,
+  comparison: ComparisonResult | undefined,
 ): Pick<ApplicationStatus, "health" | "resources"> {
-  if (!sight) {
+  if (!comparison) {
     const resources = input.before.resources?.map((each) => ({ ...each, health: undefined }));
     return { health: { status: "Unknown" }, resources: resources?.map((each) => ({ ...each, status: "Unknown" })) };
   }
-  const healthOf = createHealthLookup(input, sight);
-  const plain = sight.objects.filter(({ state }) => state !== "hook");
+  const healthOf = createHealthLookup(input, comparison);
+  const plain = comparison.objects.filter(({ state }) => state !== "hook");
   const { status, message } = rollUpHealth(plain.map(healthOf), {
     isSyncing: isRunning(input.state),
     missingIf: "all",
@@ -131,13 +131,13 @@ function collectWarnings({
   ];
 }
 
-function buildConditions({ brief, last, invalid, condition }: StatusInput): ApplicationCondition[] {
-  const { sight, error } = last ?? {};
+function buildConditions({ resolved, last, invalid, condition }: StatusInput): ApplicationCondition[] {
+  const { comparison, error } = last ?? {};
   const groups: [string, readonly string[]][] = [
     ["InvalidSpecError", invalid ? [invalid] : []],
     ["ComparisonError", error ? [error] : []],
-    ["UnsupportedFieldWarning", brief?.unsupported ?? []],
-    ...(sight && !error ? collectWarnings(sight) : []),
+    ["UnsupportedFieldWarning", resolved?.unsupported ?? []],
+    ...(comparison && !error ? collectWarnings(comparison) : []),
   ];
   const own = groups.flatMap(([type, lines]) =>
     lines.length > 0 ? { type, message: truncateList(lines).join("\n") } : [],
@@ -158,23 +158,27 @@ export function withTransitionTimes(
   }));
 }
 
-function buildSyncStatus({ brief, last }: StatusInput): Partial<ApplicationStatus> {
-  if (!brief) return { sync: { status: "Unknown" } };
-  const { spec, sources } = brief;
+function buildSyncStatus({ resolved, last }: StatusInput): Partial<ApplicationStatus> {
+  if (!resolved) return { sync: { status: "Unknown" } };
+  const { spec, sources } = resolved;
   const { destination, ignoreDifferences } = spec;
-  const comparedTo = { ...toSourceFields(brief, sources), destination, ignoreDifferences };
-  const sight = last?.error ? undefined : last?.sight;
-  if (!sight) return { sync: { status: "Unknown", comparedTo } };
-  const { revisions, types } = sight.desired;
+  const comparedTo = { ...toSourceFields(resolved, sources), destination, ignoreDifferences };
+  const comparison = last?.error ? undefined : last?.comparison;
+  if (!comparison) return { sync: { status: "Unknown", comparedTo } };
+  const { revisions, types } = comparison.desired;
   return {
-    sync: { status: isInSync(sight) ? "Synced" : "OutOfSync", ...toRevisionFields(brief, revisions), comparedTo },
+    sync: {
+      status: isInSync(comparison) ? "Synced" : "OutOfSync",
+      ...toRevisionFields(resolved, revisions),
+      comparedTo,
+    },
     sourceType: spec.sources?.length ? undefined : types[0],
     sourceTypes: spec.sources?.length ? types.map((type) => type ?? "") : undefined,
-    summary: { images: sight.images.length > 0 ? sight.images : undefined },
+    summary: { images: comparison.images.length > 0 ? comparison.images : undefined },
   };
 }
 
-function buildHistory({ before, state, brief }: StatusInput): readonly RevisionHistory[] | undefined {
+function buildHistory({ before, state, resolved }: StatusInput): readonly RevisionHistory[] | undefined {
   const hasJustSucceeded = isRunning(before.operationState) && state?.phase === "Succeeded";
   if (!hasJustSucceeded || !isFullSync(state.operation)) return before.history;
   const { resources: _resources, revision, ...synced } = state.syncResult ?? {};
@@ -187,7 +191,7 @@ function buildHistory({ before, state, brief }: StatusInput): readonly RevisionH
     initiatedBy: state.operation.initiatedBy,
   };
   const all = [...(before.history ?? []), latest];
-  return all.slice(Math.max(0, all.length - (brief?.spec.revisionHistoryLimit ?? DEFAULT_HISTORY_LIMIT)));
+  return all.slice(Math.max(0, all.length - (resolved?.spec.revisionHistoryLimit ?? DEFAULT_HISTORY_LIMIT)));
 }
 
 /** Builds the whole status. A time in it moves only with what it dates, so the same input gives the same status. */
@@ -195,7 +199,7 @@ export function buildApplicationStatus(input: StatusInput): ApplicationStatus {
   const { before, state, last, invalid, now } = input;
   const operated = { ...before, operationState: state, history: buildHistory(input) };
   if (!last && !invalid) return operated;
-  const { health, resources } = buildHealthAndResources(input, last?.sight);
+  const { health, resources } = buildHealthAndResources(input, last?.comparison);
   const since = before.health?.status === health?.status ? before.health?.lastTransitionTime : undefined;
   const conditions = withTransitionTimes(buildConditions(input), before, now);
   return {

@@ -20,7 +20,7 @@ export interface LastComparison {
   readonly key: string;
   readonly specHash: string;
   /** Its result. While the sources cannot be read this is the last one there was, since its objects still have a health. */
-  readonly sight?: ComparisonResult;
+  readonly comparison?: ComparisonResult;
   readonly error?: string;
   /** The request for a refresh that it answers. */
   readonly refresh?: string;
@@ -34,7 +34,7 @@ function getImages(object: KubeObject): string[] {
 }
 
 export function toComparisonResult(
-  brief: ResolvedApplication,
+  resolved: ResolvedApplication,
   desired: ManifestResponse,
   compared: Comparison,
 ): ComparisonResult {
@@ -43,7 +43,7 @@ export function toComparisonResult(
   return {
     ...rest,
     desired,
-    basis: hashInputs(brief, brief.sources, desired.revisions),
+    basis: hashInputs(resolved, resolved.sources, desired.revisions),
     objects: objects.map(({ live: _live, rules: _rules, ...resource }) => resource),
     images: [...new Set(images)].sort(),
   };
@@ -67,20 +67,29 @@ export function findRefusal({ forbidden, excluded }: ComparisonResult): string |
   return forbidden ?? excluded;
 }
 
-export function isInSync(sight: ComparisonResult): boolean {
+export function isInSync(comparison: ComparisonResult): boolean {
   const counts = (resource: ResourceSummary): boolean =>
     isModified(resource) || (resource.state === "left" && !resource.isExtraneous);
-  return !sight.objects.some(counts) && !sight.namespaceDiffers && !hasNewHooks(sight) && !findRefusal(sight);
+  return (
+    !comparison.objects.some(counts) &&
+    !comparison.namespaceDiffers &&
+    !hasNewHooks(comparison) &&
+    !findRefusal(comparison)
+  );
 }
 
-/** Whether a whole sync of these manifests has succeeded, or would have nothing to do. What differs then is drift. */
-export function isApplied(sight: ComparisonResult, prunes: boolean): boolean {
-  const { recorded, digest, basis, objects } = sight;
-  if (findRefusal(sight) || (recorded && recorded.outcome !== "succeeded")) return false;
+/** Whether a full sync of these manifests has succeeded, or would have nothing to do. What differs then is drift. */
+export function isApplied(comparison: ComparisonResult, prunes: boolean): boolean {
+  const { recorded, digest, basis, objects } = comparison;
+  if (findRefusal(comparison) || (recorded && recorded.outcome !== "succeeded")) return false;
   if (recorded?.digest === digest || recorded?.basis === basis) return true;
   const hasWork = objects.some((resource) => isModified(resource) || (prunes && isPrunable(resource)));
   const lacksRecord = !recorded && objects.length > 0;
   return (
-    !hasWork && !lacksRecord && !sight.newRender?.usesHelmStorage && !sight.namespaceDiffers && !hasNewHooks(sight)
+    !hasWork &&
+    !lacksRecord &&
+    !comparison.newRender?.usesHelmStorage &&
+    !comparison.namespaceDiffers &&
+    !hasNewHooks(comparison)
   );
 }

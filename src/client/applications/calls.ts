@@ -2,8 +2,12 @@ import type { Application } from "../../argo/api/application.ts";
 import { withChildAbort } from "../../core/abort.ts";
 import { type TimeoutOptions, withDeadline } from "../../core/deadline.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";
-import type { ApplicationOptions, ListApplicationsOptions } from "../../query/applications.ts";
-import { listApplications, readApplication } from "../../query/applications.ts";
+import {
+  type ApplicationOptions,
+  type ListApplicationsOptions,
+  listApplications,
+  readApplication,
+} from "../../query/applications.ts";
 import { applyApplication, deleteApplication } from "./apply.ts";
 import { getApplication, syncApplication, terminateOperation } from "./operations.ts";
 import type {

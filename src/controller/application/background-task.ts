@@ -19,27 +19,27 @@ export interface BackgroundTask {
   isOutdatedBy(later: ReconcileInput): boolean;
 }
 
-interface BackgroundTaskInput extends Pick<ComparedInput, "brief" | "sight"> {
-  readonly site: SyncTarget;
+interface BackgroundTaskInput extends Pick<ComparedInput, "resolved" | "comparison"> {
+  readonly target: SyncTarget;
   readonly signal: AbortSignal;
 }
 
 /** Starts a dry run or a correction of drift. `onEnd` is told whether a dry run has passed. */
 export function startBackgroundTask(
-  deed: Effect & { type: "probe" | "mend" },
-  { brief, sight, request }: ComparedInput,
+  effect: Effect & { type: "dryRunRetry" | "correctDrift" },
+  { resolved, comparison, request }: ComparedInput,
   { services, cache, onWarning }: DestinationContext,
   onEnd: (hasPassed: boolean) => void,
 ): BackgroundTask {
   const controller = new AbortController();
   const { signal } = controller;
-  const input = { brief, sight, signal, site: createApplicationTarget(brief, services) };
+  const input = { resolved, comparison, signal, target: createApplicationTarget(resolved, services) };
   const run = async (): Promise<boolean> => {
-    if (deed.type === "probe") {
-      return cache.limiter.run("bulk", signal, () => dryRunRetry(deed.keys, input)).catch(() => false);
+    if (effect.type === "dryRunRetry") {
+      return cache.limiter.run("bulk", signal, () => dryRunRetry(effect.keys, input)).catch(() => false);
     }
-    const failure = await correctDrift(deed.objects, input).catch(formatMessage);
-    const names = deed.objects.map(({ ref }) => formatRef(ref)).join(", ");
+    const failure = await correctDrift(effect.objects, input).catch(formatMessage);
+    const names = effect.objects.map(({ ref }) => formatRef(ref)).join(", ");
     if (failure && !signal.aborted) onWarning(formatMessage(`The drift of ${names} was not undone: ${failure}`));
     return false;
   };
@@ -47,20 +47,25 @@ export function startBackgroundTask(
     done: run().then(onEnd),
     abort: () => controller.abort(),
     isOutdatedBy: (later) =>
-      later.brief?.key !== brief.key ||
+      later.resolved?.key !== resolved.key ||
       !isEquivalent(later.request, request) ||
-      (later.sight ?? sight).basis !== sight.basis,
+      (later.comparison ?? comparison).basis !== comparison.basis,
   };
 }
 
 /** Whether a sync would now get past what stopped it. It writes nothing. */
 async function dryRunRetry(
   keys: readonly string[],
-  { brief, sight, site, signal }: BackgroundTaskInput,
+  { resolved, comparison, target, signal }: BackgroundTaskInput,
 ): Promise<boolean> {
-  const order = { ...brief.options, manifests: sight.desired.manifests, prune: brief.automated?.prune, signal };
+  const runRequest = {
+    ...resolved.options,
+    manifests: comparison.desired.manifests,
+    prune: resolved.automated?.prune,
+    signal,
+  };
   const failed = new Set(keys);
-  const { dryRuns } = await dryRunSync(site, order);
+  const { dryRuns } = await dryRunSync(target, runRequest);
   return [...dryRuns].every(([{ key, api }, { rejection }]) => !failed.has(key) || (api && !rejection));
 }
 
@@ -69,11 +74,11 @@ async function correctDrift(
   objects: readonly ResourceSummary[],
   input: BackgroundTaskInput,
 ): Promise<string | undefined> {
-  const { brief, sight, site, signal } = input;
+  const { resolved, comparison, target, signal } = input;
   const keys = new Set(objects.map(({ ref }) => toKey(ref)));
-  const result = await sync(site, {
-    ...brief.options,
-    manifests: sight.desired.manifests,
+  const result = await sync(target, {
+    ...resolved.options,
+    manifests: comparison.desired.manifests,
     signal,
     only: (ref) => keys.has(toKey(ref)),
     leavesLastWave: true,

@@ -115,18 +115,18 @@ export class Comparer {
 
   /** Starts a comparison if one is due. Otherwise it says when one will be. */
   refreshIfDue(
-    brief: ResolvedApplication,
+    resolved: ResolvedApplication,
     asked: string | undefined,
     operatingSince: number | undefined,
     now: number,
   ): number | undefined {
     const refresh = asked === this.last?.refresh ? undefined : asked;
     const running = this.#running;
-    if (running?.key === brief.key && (refresh === undefined || refresh === running.refresh)) return undefined;
+    if (running?.key === resolved.key && (refresh === undefined || refresh === running.refresh)) return undefined;
     const times = { now, endedAt: this.#endedAt, resyncAt: this.#resyncAt, operatingSince };
-    const { dueAt, priority } = scheduleComparison(this.#collectDirtyReasons(brief, refresh), times);
+    const { dueAt, priority } = scheduleComparison(this.#collectDirtyReasons(resolved, refresh), times);
     if (dueAt > now) return dueAt;
-    this.#start(brief, refresh, priority);
+    this.#start(resolved, refresh, priority);
     return undefined;
   }
 
@@ -151,8 +151,8 @@ export class Comparer {
     this.#running = undefined;
   }
 
-  #start(brief: ResolvedApplication, refresh: string | undefined, priority: Priority): void {
-    const { key, specHash } = brief;
+  #start(resolved: ResolvedApplication, refresh: string | undefined, priority: Priority): void {
+    const { key, specHash } = resolved;
     const { cluster } = this.#context.services;
     const abort = new AbortController();
     const { signal } = abort;
@@ -164,7 +164,7 @@ export class Comparer {
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
     const asksRepository = refresh !== undefined || specHash !== this.last?.specHash;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
-    void this.#renderAndCompare(brief, { refresh: depth, signal }, priority).then((found) => {
+    void this.#renderAndCompare(resolved, { refresh: depth, signal }, priority).then((found) => {
       if (signal.aborted) return;
       this.#running = undefined;
       this.#dirty.delete("written");
@@ -176,21 +176,21 @@ export class Comparer {
   }
 
   async #renderAndCompare(
-    brief: ResolvedApplication,
+    resolved: ResolvedApplication,
     reading: RepoReadOptions,
     priority: Priority,
-  ): Promise<Pick<LastComparison, "sight" | "error">> {
+  ): Promise<Pick<LastComparison, "comparison" | "error">> {
     const { services } = this.#context;
     let desired: ManifestResponse | undefined;
     try {
-      desired = await this.subscription.read(createManifestRequest(brief, this.#context), reading);
-      const sight = await this.#compare(brief, desired, priority, reading.signal);
+      desired = await this.subscription.read(createManifestRequest(resolved, this.#context), reading);
+      const comparison = await this.#compare(resolved, desired, priority, reading.signal);
       this.#failures = NO_ATTEMPTS;
-      if (!isInSync(sight)) this.#resyncAt = services.cluster.now() + RESYNC_PERIOD;
-      return { sight };
+      if (!isInSync(comparison)) this.#resyncAt = services.cluster.now() + RESYNC_PERIOD;
+      return { comparison };
     } catch (error) {
       // The subscription says when to try again.
-      if (!desired || reading.signal.aborted) return { sight: this.last?.sight, error: formatMessage(error) };
+      if (!desired || reading.signal.aborted) return { comparison: this.last?.comparison, error: formatMessage(error) };
       this.#failures = recordAttempt(this.#failures, READ_BACKOFF, services.cluster.now());
       this.#resyncAt = computeNextAttempt(this.#failures, READ_BACKOFF);
       return {
@@ -200,29 +200,29 @@ export class Comparer {
   }
 
   /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */
-  async #migrate(brief: ResolvedApplication, signal: AbortSignal): Promise<void> {
-    await migrateRecord(createApplicationTarget(brief, this.#context.services), signal).catch((error) => {
+  async #migrate(resolved: ResolvedApplication, signal: AbortSignal): Promise<void> {
+    await migrateRecord(createApplicationTarget(resolved, this.#context.services), signal).catch((error) => {
       signal.throwIfAborted();
       if (!(error instanceof FairleadError && error.code === "locked")) this.#context.onError(error);
     });
   }
 
   async #compare(
-    brief: ResolvedApplication,
+    resolved: ResolvedApplication,
     desired: ManifestResponse,
     priority: Priority,
     signal: AbortSignal,
   ): Promise<ComparisonResult> {
     const { cache, services } = this.#context;
     // What awaits confirmation counts as prunable, since it is an operation that asks for that.
-    const order = { ...brief.options, manifests: desired.manifests, confirmDeletion: true, signal };
+    const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
     const compared = await cache.limiter.run(priority, signal, () =>
-      compare(createApplicationTarget(brief, services), order),
+      compare(createApplicationTarget(resolved, services), runRequest),
     );
     signal.throwIfAborted();
-    if (compared.needsMigration) await this.#migrate(brief, signal);
-    await this.#tracker.track(compared, brief.options);
+    if (compared.needsMigration) await this.#migrate(resolved, signal);
+    await this.#tracker.track(compared, resolved.options);
     signal.throwIfAborted();
-    return toComparisonResult(brief, desired, compared);
+    return toComparisonResult(resolved, desired, compared);
   }
 }

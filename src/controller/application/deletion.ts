@@ -67,7 +67,7 @@ class CascadeDeletion {
     const finalizer = application.metadata.finalizers?.find(isCascading);
     // One that never synced has nothing to delete, even if its spec is invalid.
     if (!finalizer || !(await readRecordVersion(services.cluster, toApp(application), signal))) return;
-    const brief = resolveApplication(application, services.settings);
+    const resolved = resolveApplication(application, services.settings);
     const [, policy] = finalizer.split("/");
     const onEvent = (event: SyncEvent): void => {
       if (event.type === "warning") onWarning(formatMessage(event.message));
@@ -75,15 +75,15 @@ class CascadeDeletion {
       onChange();
     };
     const options = {
-      ...brief.options,
+      ...resolved.options,
       confirmDeletion,
       awaitsConfirmation: true,
       signal,
       onEvent,
-      syncOptions: [...(brief.options.syncOptions ?? []), ...(policy ? [`PrunePropagationPolicy=${policy}`] : [])],
+      syncOptions: [...(resolved.options.syncOptions ?? []), ...(policy ? [`PrunePropagationPolicy=${policy}`] : [])],
     };
     const result = await supervise(options, undefined, (checked) =>
-      deleteApp(createApplicationTarget(brief, services), checked),
+      deleteApp(createApplicationTarget(resolved, services), checked),
     );
     if (result && result.outcome !== "succeeded") throw new FairleadError("failed", describeSyncFailure(result));
     for (const { ref, action, note } of result?.objects ?? []) {

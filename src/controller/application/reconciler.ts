@@ -27,7 +27,7 @@ import { type StatusPatch, StatusPatcher } from "./status-patcher.ts";
 
 /** An Application's checked spec with its project, or why it may not run. */
 interface Resolution {
-  readonly brief?: ResolvedApplication;
+  readonly resolved?: ResolvedApplication;
   readonly invalid?: string;
 }
 
@@ -45,7 +45,7 @@ class NormalBranch implements ReconcileBranch {
   #task: BackgroundTask | undefined;
   /** The hash of the inputs with which the last dry run found nothing in the way. */
   #passedWith: string | undefined;
-  #memory = INITIAL_BACKOFF;
+  #backoff = INITIAL_BACKOFF;
   #isClosed = false;
 
   constructor(context: ReconcileContext) {
@@ -84,7 +84,7 @@ class NormalBranch implements ReconcileBranch {
 
   #resolve(application: Application): Resolution {
     try {
-      return { brief: resolveApplication(application, this.#context.services.settings) };
+      return { resolved: resolveApplication(application, this.#context.services.settings) };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       return { invalid: formatMessage(error) };
@@ -92,13 +92,13 @@ class NormalBranch implements ReconcileBranch {
   }
 
   /** Starts a comparison if one is due. Otherwise it says when one will be. */
-  #compareIfDue(application: Application, { brief }: Resolution, now: number): number | undefined {
-    this.#switchDestination(brief?.projectContext.target.reader);
+  #compareIfDue(application: Application, { resolved }: Resolution, now: number): number | undefined {
+    this.#switchDestination(resolved?.projectContext.target.reader);
     const comparer = this.#destination?.comparer;
     const refresh = getRefreshRequest(application);
     const operatingSince = this.#runner?.hasEnded === false ? this.#runner.startedAt : undefined;
     if (refresh === undefined) comparer?.forgetRefresh();
-    return brief && comparer?.refreshIfDue(brief, refresh, operatingSince, now);
+    return resolved && comparer?.refreshIfDue(resolved, refresh, operatingSince, now);
   }
 
   #switchDestination(cluster: Cluster | undefined): void {
@@ -111,58 +111,58 @@ class NormalBranch implements ReconcileBranch {
     this.#destination = context && { context, comparer: new Comparer(context) };
   }
 
-  #gatherInput(application: Application, { brief, invalid }: Resolution, now: number): ReconcileInput {
+  #gatherInput(application: Application, { resolved, invalid }: Resolution, now: number): ReconcileInput {
     const comparer = this.#destination?.comparer;
-    const isFresh = brief !== undefined && comparer?.isFreshFor(brief) === true;
-    const sight = isFresh && !comparer?.last?.error ? comparer?.last?.sight : undefined;
+    const isFresh = resolved !== undefined && comparer?.isFreshFor(resolved) === true;
+    const comparison = isFresh && !comparer?.last?.error ? comparer?.last?.comparison : undefined;
     const requested = application.operation ? parseOperation(application.operation) : undefined;
-    const hasPassed = sight !== undefined && this.#passedWith === sight.basis;
+    const hasPassed = comparison !== undefined && this.#passedWith === comparison.basis;
     return {
       now,
-      brief,
+      resolved,
       isFresh,
-      sight,
+      comparison,
       problem: invalid ?? requested?.problem,
       request: requested?.operation,
       status: parseApplicationStatus(application.status),
       approvedAt: getApprovalTime(application),
       healths: comparer?.healths ?? new Map(),
-      run: this.#runner?.getState(sight),
-      errand: this.#task ? "underway" : hasPassed ? "passed" : undefined,
-      memory: this.#memory,
+      run: this.#runner?.getState(comparison),
+      task: this.#task ? "running" : hasPassed ? "passed" : undefined,
+      backoff: this.#backoff,
     };
   }
 
   #buildPatch(application: Application, { invalid }: Resolution, input: ReconcileInput, next: Decision): StatusPatch {
-    const { brief, status: before, healths, now, isFresh } = input;
+    const { resolved, status: before, healths, now, isFresh } = input;
     const { state, condition, request } = next;
     const last = isFresh ? this.#destination?.comparer.last : undefined;
     const refresh = getRefreshRequest(application);
     return {
-      status: buildApplicationStatus({ before, state, brief, last, invalid, healths, condition, now }),
+      status: buildApplicationStatus({ before, state, resolved, last, invalid, healths, condition, now }),
       operation: request && request === input.request ? application.operation : request,
       specHash: invalid ? hashSpec(application) : last?.specHash,
       answersRefresh: refresh !== undefined && (invalid !== undefined || last?.refresh === refresh),
     };
   }
 
-  #act({ deed, state, keepsRun, memory }: Decision, input: ReconcileInput): void {
-    const { brief } = input;
-    this.#memory = memory ?? this.#memory;
+  #act({ effect, state, keepsRun, backoff }: Decision, input: ReconcileInput): void {
+    const { resolved } = input;
+    this.#backoff = backoff ?? this.#backoff;
     if (!keepsRun) this.#runner = undefined;
-    if (deed?.type === "interrupt") this.#runner?.interrupt(deed.why);
-    if (!deed || !brief || !this.#destination) return;
+    if (effect?.type === "interrupt") this.#runner?.interrupt(effect.why);
+    if (!effect || !resolved || !this.#destination) return;
     const { context, comparer } = this.#destination;
-    if (deed.type === "launch" && state) {
-      const start = { brief, state, isNew: deed.isNew, isApproved: isApproved(input, state) };
+    if (effect.type === "startRun" && state) {
+      const start = { resolved, state, isNew: effect.isNew, isApproved: isApproved(input, state) };
       const deps = { ...context, subscription: comparer.subscription };
       this.#passedWith = undefined;
       this.#runner = new OperationRunner(start, deps, () => this.#handleWrite());
-    } else if ((deed.type === "probe" || deed.type === "mend") && isCompared(input)) {
-      const { basis } = input.sight;
-      this.#task = startBackgroundTask(deed, input, context, (hasPassed) => {
+    } else if ((effect.type === "dryRunRetry" || effect.type === "correctDrift") && isCompared(input)) {
+      const { basis } = input.comparison;
+      this.#task = startBackgroundTask(effect, input, context, (hasPassed) => {
         this.#task = undefined;
-        if (deed.type === "mend") return this.#handleWrite();
+        if (effect.type === "correctDrift") return this.#handleWrite();
         this.#passedWith = hasPassed ? basis : undefined;
         context.onChange();
       });

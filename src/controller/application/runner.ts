@@ -30,7 +30,7 @@ import { createApplicationTarget, createManifestRequest } from "./target.ts";
 const HOOK_GRACE = 30 * SECOND;
 
 export interface OperationStart {
-  readonly brief: ResolvedApplication;
+  readonly resolved: ResolvedApplication;
   readonly state: OperationState;
   /** Whether no run of it has begun, here or on another replica. */
   readonly isNew: boolean;
@@ -81,20 +81,20 @@ export class OperationRunner {
   }
 
   /** Its progress, and how it stands to the latest comparison. */
-  getState(sight: ComparisonResult | undefined): RunnerState {
-    const { brief, state, isApproved } = this.#start;
+  getState(comparison: ComparisonResult | undefined): RunnerState {
+    const { resolved, state, isApproved } = this.#start;
     const reports = this.#syncResult?.objects ?? [...this.#reports.values()];
     const locked = this.#lockHolder && `Waiting for the lock, which ${this.#lockHolder} holds.`;
     // Between two waves nothing is awaited, which is not worth a write.
     this.#progress = describeProgress(reports) ?? locked ?? this.#progress;
     return {
       operation: state.operation,
-      brief,
+      resolved,
       isApproved,
       result: this.#result,
       message: this.#progress,
       syncResult: this.#fetched ? this.#buildSyncResult(this.#fetched, reports) : state.syncResult,
-      hasOtherManifests: sight !== undefined && this.#differsFrom(sight.desired),
+      hasOtherManifests: comparison !== undefined && this.#differsFrom(comparison.desired),
     };
   }
 
@@ -125,21 +125,21 @@ export class OperationRunner {
     { sources, desired }: { sources: readonly Source[]; desired: ManifestResponse },
     reports: readonly ObjectReport[],
   ): OperationState["syncResult"] {
-    const { brief } = this.#start;
+    const { resolved } = this.#start;
     const versionOf = (ref: ObjectRef): string => this.#versions.get(toKindKey(ref)) ?? "";
     const resources: ResourceResult[] = buildResourceResults(reports, versionOf, this.#syncResult);
     // Argo CD's CRD demands a revision even beside revisions.
     return {
       revision: "",
-      ...toRevisionFields(brief, desired.revisions),
-      ...toSourceFields(brief, sources),
+      ...toRevisionFields(resolved, desired.revisions),
+      ...toSourceFields(resolved, sources),
       resources,
     };
   }
 
   /** Fetches what to apply. An attempt that another replica began goes on at its commit, wherever the branch is by now. */
   async #fetchManifests(sources: readonly Source[]): Promise<ManifestResponse> {
-    const { brief, state } = this.#start;
+    const { resolved, state } = this.#start;
     const { services, subscription } = this.#context;
     const { signal } = this.#abort;
     const isLatest = Boolean(state.retryCount) && state.operation.retry?.refresh;
@@ -148,9 +148,10 @@ export class OperationRunner {
     const pinned = sources.map((each, index) =>
       revisions[index] ? { ...each, targetRevision: revisions[index] } : each,
     );
-    const manifestRequest = createManifestRequest(brief, this.#context);
-    if (isEquivalent(pinned, brief.sources)) return subscription.read(manifestRequest, { refresh: "normal", signal });
-    if (isEquivalent(sources, brief.sources)) {
+    const manifestRequest = createManifestRequest(resolved, this.#context);
+    if (isEquivalent(pinned, resolved.sources))
+      return subscription.read(manifestRequest, { refresh: "normal", signal });
+    if (isEquivalent(sources, resolved.sources)) {
       const compared = await subscription.read(manifestRequest, { signal }).catch(() => undefined);
       if (compared && isEquivalent(compared.revisions, revisions)) return compared;
     }
@@ -158,37 +159,37 @@ export class OperationRunner {
   }
 
   async #run(): Promise<RunResult> {
-    const { brief, state, isNew, isApproved } = this.#start;
+    const { resolved, state, isNew, isApproved } = this.#start;
     const { services, cache } = this.#context;
     const { signal } = this.#abort;
     const own = getSources(state.operation.sync);
-    const sources = own.length > 0 ? own : brief.sources;
+    const sources = own.length > 0 ? own : resolved.sources;
     const desired = await this.#fetchManifests(sources);
     this.#fetched = { sources, desired };
     for (const { object } of desired.manifests) {
       this.#versions.set(getKindKey(object), splitApiVersion(object.apiVersion).version);
     }
-    const options = buildOperationOptions(state.operation, brief);
-    const order: RunRequest = {
-      ...brief.options,
+    const options = buildOperationOptions(state.operation, resolved);
+    const runRequest: RunRequest = {
+      ...resolved.options,
       ...options,
       manifests: desired.manifests,
       confirmDeletion: isApproved,
       signal,
       source: desired.revisions.join(", "),
-      basis: hashInputs(brief, sources, desired.revisions),
+      basis: hashInputs(resolved, sources, desired.revisions),
       continues: options.continues ?? (isNew ? undefined : Date.parse(state.startedAt)),
       onEvent: (event) => this.#handleEvent(event),
     };
-    const site = createApplicationTarget(brief, services);
+    const target = createApplicationTarget(resolved, services);
     if (state.operation.sync?.dryRun) {
       await cache.limiter.run("urgent", signal, () =>
-        supervise(order, undefined, async (checked) => void (await dryRunSync(site, checked))),
+        supervise(runRequest, undefined, async (checked) => void (await dryRunSync(target, checked))),
       );
       return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
     }
     this.#syncResult = await cache.limiter.run("urgent", signal, () =>
-      supervise(order, undefined, (checked) => sync(site, checked)),
+      supervise(runRequest, undefined, (checked) => sync(target, checked)),
     );
     return this.#toRunResult(this.#syncResult);
   }

@@ -74,11 +74,11 @@ export function createApplicationTarget(
 }
 
 export function createManifestRequest(
-  brief: ResolvedApplication,
+  resolved: ResolvedApplication,
   { services, cache }: DestinationContext,
 ): ManifestRequest {
-  const { app, spec, sources, generatePaths, patches, releaseOptions, projectContext } = brief;
-  const site = createApplicationTarget(brief, services);
+  const { app, spec, sources, generatePaths, patches, releaseOptions, projectContext } = resolved;
+  const target = createApplicationTarget(resolved, services);
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
@@ -90,7 +90,7 @@ export function createManifestRequest(
     repositories: projectContext.repositories,
     config: projectContext.config,
     releaseOptions,
-    capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(site) }),
-    verifyRenders: (renders) => verifyRenders(site, renders),
+    capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(target) }),
+    verifyRenders: (renders) => verifyRenders(target, renders),
   };
 }

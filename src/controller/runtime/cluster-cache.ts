@@ -1,7 +1,6 @@
 import { onAbort } from "../../core/abort.ts";
 import { APP_LABEL } from "../../core/app.ts";
-import type { ApiCatalog, ApiKind } from "../../core/identity.ts";
-import { type ObjectRef, toKindKey } from "../../core/identity.ts";
+import { type ApiCatalog, type ApiKind, type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { RefCounted } from "../../core/ref-count.ts";

@@ -13,7 +13,7 @@ import { buildIntent, resolveAppliedObjects } from "../history/inventory.ts";
 import { Journal } from "../history/journal.ts";
 import { DEFAULT_SETTLE } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
-import type { RunContext, SyncPolicy } from "../request.ts";
+import type { RunContext, RunPolicy } from "../request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../result.ts";
 import { Applier } from "../tasks/applier.ts";
 import { cleanUpHooks, cleanUpPreHooks, type HookCleanupDeps } from "../tasks/hook-cleanup.ts";
@@ -33,7 +33,7 @@ function computeDefaultTimeout(declared: Iterable<DesiredObject>): number {
 interface OperationDeps {
   readonly historyUpdate: HistoryUpdate;
   readonly observer: Observer;
-  readonly policy: SyncPolicy;
+  readonly policy: RunPolicy;
   readonly context: RunContext;
 }
 

@@ -1,8 +1,7 @@
 /** Takes into an app's record what Helm has deployed: before the first sync, or between two. */
 
 import { FairleadError } from "../../core/errors.ts";
-import type { ApiCatalog } from "../../core/identity.ts";
-import { splitApiVersion, toKey, toRef } from "../../core/identity.ts";
+import { type ApiCatalog, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
 import type { Manifest } from "../../core/object.ts";
 import { formatRelease, getRender, isReleaseObject, type StoredRender, withRender } from "../../core/release.ts";

@@ -1,6 +1,5 @@
 import type { App } from "../../core/app.ts";
-import type { ApiCatalog } from "../../core/identity.ts";
-import { makeRef, type ObjectRef, splitApiVersion, toKey, toKindKey } from "../../core/identity.ts";
+import { type ApiCatalog, makeRef, type ObjectRef, splitApiVersion, toKey, toKindKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
 import { isRunOnEverySync } from "../../plan/apply/recreation.ts";
@@ -74,7 +73,7 @@ function findProvenance(
 
 /** The inventory as it must be recorded before the first write: with all that may be written, and no proof of it. */
 export function buildIntent(prepared: PreparedSync): InventoryEntry[] {
-  const { plan, revision, inventory, pruneCandidates: leavers, dryRuns, live, operation } = prepared;
+  const { plan, revision, inventory, pruneCandidates, dryRuns, live, operation } = prepared;
   const intents = resolveAppliedObjects(prepared).flatMap(({ id, ref, declared }) => {
     const recorded = inventory.get(toKey(ref));
     const uid = recorded?.uid;
@@ -90,7 +89,11 @@ export function buildIntent(prepared: PreparedSync): InventoryEntry[] {
           ...toInventoryEntry(declared, ref, staysTheSame ? uid : undefined),
         };
   });
-  return [...inventory.values(), ...leavers.map((entry): InventoryEntry => ({ ...entry, left: true })), ...intents];
+  return [
+    ...inventory.values(),
+    ...pruneCandidates.map((entry): InventoryEntry => ({ ...entry, left: true })),
+    ...intents,
+  ];
 }
 
 /** Gives each entry the wave that it is pruned in. With `PruneLast`, that comes after all the others. */

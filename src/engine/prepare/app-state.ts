@@ -1,7 +1,6 @@
 import { APP_LABEL, type App, formatApp, getOwnerApp } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
-import type { ApiCatalog } from "../../core/identity.ts";
-import { formatRef, makeRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
+import { type ApiCatalog, formatRef, makeRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
 import { formatOrigin, type KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";

@@ -11,8 +11,13 @@ import { findRestartNotices } from "../../plan/hazards/unapplied.ts";
 import type { Notice, Plan } from "../../plan/plan.ts";
 import { planSync } from "../../plan/planner.ts";
 import { describeUnproven, guardOptOut } from "../../plan/prune/guards.ts";
-import type { Displacement, PruneCandidate } from "../../plan/prune/order.ts";
-import { describeDisplacement, findDisplacements, moveBeforeOperators } from "../../plan/prune/order.ts";
+import {
+  type Displacement,
+  describeDisplacement,
+  findDisplacements,
+  moveBeforeOperators,
+  type PruneCandidate,
+} from "../../plan/prune/order.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import { createNoNamespaceError } from "../execute/session.ts";
 import { findOutdated } from "../helm/releases.ts";
@@ -20,9 +25,9 @@ import { toPruneCandidates } from "../history/inventory.ts";
 import {
   type EngineRequest,
   type RollbackMode,
+  type RunPolicy,
   type RunRequest,
   type SyncMode,
-  type SyncPolicy,
   splitRequest,
 } from "../request.ts";
 import type { SyncTarget } from "../target.ts";
@@ -84,7 +89,7 @@ function selectPruned(
 }
 
 /** Whether a prune will keep an object whatever else is in the cluster. */
-function isKeptByItself(entry: InventoryEntry, { live, syncOptions }: AppState, policy: SyncPolicy): boolean {
+function isKeptByItself(entry: InventoryEntry, { live, syncOptions }: AppState, policy: RunPolicy): boolean {
   const found = live.get(toKey(entry.ref));
   const optOut =
     found && guardOptOut(found, resolveSyncOptions(syncOptions, found), "Prune", policy.confirmDeletion ?? false);
@@ -164,12 +169,12 @@ function orderChanges(target: SyncTarget, state: AppState, request: EngineReques
   const clashes = findDisplacements(chosen, state.pruneCandidates, live);
   const displacements = clashes.filter(({ holder }) => removable.has(holder));
   const blocked = clashes.filter(({ holder }) => !removable.has(holder)).map(describeDisplacement);
-  const leavers = moveBeforeOperators(toPruneCandidates(pruned, live, syncOptions), live);
+  const pruneCandidates = moveBeforeOperators(toPruneCandidates(pruned, live, syncOptions), live);
   const plan = planSync({
     app: target.app,
     declared: chosen,
     view: live,
-    leavers,
+    pruneCandidates,
     displacements,
     strictOrder,
     skipHooks,

@@ -3,8 +3,7 @@
 import { APP_LABEL, formatApp, getOwnerApp } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
-import type { KubeObject } from "../../core/object.ts";
-import { AnnotationError } from "../../core/object.ts";
+import { AnnotationError, type KubeObject } from "../../core/object.ts";
 import { listLabelled } from "../../kube/cache/snapshot.ts";
 import { parsePlacement } from "../../plan/desired/annotations.ts";
 import type { Notice } from "../../plan/plan.ts";

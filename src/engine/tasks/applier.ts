@@ -1,6 +1,5 @@
 import { withStamp } from "../../core/app.ts";
-import type { ApiKind } from "../../core/identity.ts";
-import { splitApiVersion, toKindKey, toRef } from "../../core/identity.ts";
+import { type ApiKind, splitApiVersion, toKindKey, toRef } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
 import { isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";

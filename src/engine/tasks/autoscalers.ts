@@ -1,5 +1,4 @@
-import type { ApiCatalog, ApiKind } from "../../core/identity.ts";
-import { getKindKey, parseKindKey, toKey, toRef } from "../../core/identity.ts";
+import { type ApiCatalog, type ApiKind, getKindKey, parseKindKey, toKey, toRef } from "../../core/identity.ts";
 import { getNumber } from "../../core/json.ts";
 import { AUTOSCALER, AUTOSCALERS } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";

@@ -1,5 +1,4 @@
-import type { ApiKind } from "../../core/identity.ts";
-import { toKey, toRef } from "../../core/identity.ts";
+import { type ApiKind, toKey, toRef } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";

@@ -1,6 +1,5 @@
 import type { App } from "../../core/app.ts";
-import type { ApiKind } from "../../core/identity.ts";
-import { toKindKey, toRef } from "../../core/identity.ts";
+import { type ApiKind, toKindKey, toRef } from "../../core/identity.ts";
 import { CRD, isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { toFinding } from "../../health/finding.ts";

@@ -1,8 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { getMessage } from "../../core/errors.ts";
 import { collectRenders } from "../../core/release.ts";
-import type { AppStatus, Client, IgnoreRule, Plan, SyncEvent, SyncOptions, SyncResult } from "../../index.ts";
-import { explain, FairleadError, formatRef, loadHealthChecks, readIgnoreRules } from "../../index.ts";
+import {
+  type AppStatus,
+  type Client,
+  explain,
+  FairleadError,
+  formatRef,
+  type IgnoreRule,
+  loadHealthChecks,
+  type Plan,
+  readIgnoreRules,
+  type SyncEvent,
+  type SyncOptions,
+  type SyncResult,
+} from "../../index.ts";
 import {
   digestContents,
   isDeployed,

@@ -1,14 +1,15 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { isFields, toJson, withField } from "../../core/json.ts";
 import { type Application, type Client, FairleadError } from "../../index.ts";
-import type { DesiredApplication, ObservedApplication } from "../iac/application.ts";
 import {
   createApplication,
   DEFAULT_NAMESPACE,
   DEFAULT_TIMEOUT,
+  type DesiredApplication,
   destroyApplication,
   getInstance,
   hasSpec,
+  type ObservedApplication,
   refreshApplication,
   updateApplication,
   withoutForeignKeys,

@@ -2,8 +2,7 @@ import { homedir } from "node:os";
 import { type Fields, getFields, getIn, getList, getText } from "../../core/json.ts";
 import { type Client, type ClientOptions, connect, FairleadError } from "../../index.ts";
 import { DEFAULT_NAMESPACE } from "../iac/application.ts";
-import type { SchemaBlock } from "./plugin/schema.ts";
-import { isWhollyKnown } from "./plugin/schema.ts";
+import { isWhollyKnown, type SchemaBlock } from "./plugin/schema.ts";
 import type { ProviderConnection } from "./resource.ts";
 
 const EXEC: SchemaBlock = {

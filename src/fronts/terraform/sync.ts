@@ -22,8 +22,18 @@ import {
   type SchemaBlock,
   UNKNOWN,
 } from "./plugin/schema.ts";
-import type { AppliedChange, PlannedChange, ResourceContext, TerraformResource } from "./resource.ts";
-import { checkTimeouts, parseId, parseTimeout, TIMEOUTS, toFields, toSnakeCase } from "./resource.ts";
+import {
+  type AppliedChange,
+  checkTimeouts,
+  type PlannedChange,
+  parseId,
+  parseTimeout,
+  type ResourceContext,
+  type TerraformResource,
+  TIMEOUTS,
+  toFields,
+  toSnakeCase,
+} from "./resource.ts";
 
 const text: Attribute = { type: "string" };
 const flag: Attribute = { type: "bool" };

@@ -1,6 +1,5 @@
 import { onAbort } from "../../core/abort.ts";
-import type { ApiCatalog, ApiKind } from "../../core/identity.ts";
-import { makeRef, parseKindKey, toKey, toRef } from "../../core/identity.ts";
+import { type ApiCatalog, type ApiKind, makeRef, parseKindKey, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type ClusterView, getObjectIndexes, getQueryIndex, type ObjectQuery } from "../../core/view.ts";
 import type { Cluster, ObjectAddress } from "../cluster.ts";

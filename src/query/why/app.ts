@@ -1,11 +1,17 @@
 import { APP_LABEL } from "../../core/app.ts";
 import { formatRef } from "../../core/identity.ts";
 import { indexInventory } from "../../engine/history/inventory.ts";
-import type { AppSummary } from "../../engine/status.ts";
-import { readSummary } from "../../engine/status.ts";
+import { type AppSummary, readSummary } from "../../engine/status.ts";
 import { readRecord } from "../../record/store.ts";
-import type { Diagnosis, DiagnosisNote, ExplainedObject } from "./explanation.ts";
-import { type ExplainRequest, inspectObjects, isAbsent, noteForeignFields } from "./explanation.ts";
+import {
+  type Diagnosis,
+  type DiagnosisNote,
+  type ExplainedObject,
+  type ExplainRequest,
+  inspectObjects,
+  isAbsent,
+  noteForeignFields,
+} from "./explanation.ts";
 
 function noteOutcome({ operation, outcome, by }: AppSummary): DiagnosisNote[] {
   if (outcome === "succeeded") return [];

@@ -1,12 +1,16 @@
 import { getOwnerApp } from "../../core/app.ts";
-import type { ApiKind } from "../../core/identity.ts";
-import { formatRef, getKindKey, parseKindKey, toRef } from "../../core/identity.ts";
+import { type ApiKind, formatRef, getKindKey, parseKindKey, toRef } from "../../core/identity.ts";
 import { getFields, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { formatSelector } from "../../core/view.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
-import type { Diagnosis, ExplanationNote } from "./explanation.ts";
-import { type ExplainRequest, inspectObjects, noteForeignFields } from "./explanation.ts";
+import {
+  type Diagnosis,
+  type ExplainRequest,
+  type ExplanationNote,
+  inspectObjects,
+  noteForeignFields,
+} from "./explanation.ts";
 
 /** For a kind with no health of its own, the objects that do its work. */
 interface Related {

@@ -4,8 +4,7 @@ import { SECOND } from "../../core/units.ts";
 import { toNormalEvent, toWarningEvent } from "../events.ts";
 import { MOUNT_BACK_OFF, NEVER } from "../timing.ts";
 import { findMountErrors } from "./config.ts";
-import type { ContainerTick } from "./container.ts";
-import { advanceContainer, createContainerState, stopContainer } from "./container.ts";
+import { advanceContainer, type ContainerTick, createContainerState, stopContainer } from "./container.ts";
 import {
   type ContainerState,
   getFinalExit,

@@ -7,14 +7,20 @@ import { dirname, join } from "node:path";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import type { FetchedDir } from "../fetch/source-dir.ts";
 import type { SourceHost } from "../generate.ts";
-import type { RepoSource } from "../resolve.ts";
-import { checkRepoSources, type RepoAccess } from "../resolve.ts";
+import { checkRepoSources, type RepoAccess, type RepoSource } from "../resolve.ts";
 import type { RenderContext, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import { createProcessLimiter, FETCHING, RENDERING } from "./limiter.ts";
 import { withScope } from "./scope.ts";
-import type { InputRecorder, RenderTenant, WorkspaceTask } from "./workspace.ts";
-import { getTemporaryPrefix, removeLeftovers, runInWorkspace, Workspace } from "./workspace.ts";
+import {
+  getTemporaryPrefix,
+  type InputRecorder,
+  type RenderTenant,
+  removeLeftovers,
+  runInWorkspace,
+  Workspace,
+  type WorkspaceTask,
+} from "./workspace.ts";
 
 export interface RenderPoolOptions {
   readonly allowLocalRepos: boolean;

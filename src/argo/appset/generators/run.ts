@@ -16,8 +16,15 @@ import {
 import type { TemplateRenderer } from "../template/templates.ts";
 import { flattenParams, mergeMaps, toTextMap } from "../template/values.ts";
 import { checkGit, readGitParams } from "./git.ts";
-import type { GeneratorInputs } from "./params.ts";
-import { buildClusterParams, crossRows, indexByMergeKey, mergeRows, type ParamsRow, toElements } from "./params.ts";
+import {
+  buildClusterParams,
+  crossRows,
+  type GeneratorInputs,
+  indexByMergeKey,
+  mergeRows,
+  type ParamsRow,
+  toElements,
+} from "./params.ts";
 
 const MOST_ROWS = 10_000;
 const STEPS_A_ROW = 25;

@@ -1,8 +1,7 @@
 import { type ControllerOptions, type LogEntry, startController } from "../../../index.ts";
 import { toConnectOptions } from "../connection.ts";
 import { EXIT, toCommandFailure } from "../exit-codes.ts";
-import type { Invocation } from "../invocation.ts";
-import { collectGarbageSooner } from "../invocation.ts";
+import { collectGarbageSooner, type Invocation } from "../invocation.ts";
 import { createJsonLog, type LogLevel } from "../terminal.ts";
 import { parseDurationFlag } from "../timeout.ts";
 

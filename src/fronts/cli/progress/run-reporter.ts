@@ -5,8 +5,7 @@ import { type Line, renderWarning } from "../render/line.ts";
 import { describeNotice } from "../render/plan.ts";
 import { type RunKind, renderCause, renderResult, renderSummary } from "../render/result.ts";
 import { startPlainDisplay } from "./plain-display.ts";
-import type { ProgressDisplay } from "./run-state.ts";
-import { RunProgress } from "./run-state.ts";
+import { type ProgressDisplay, RunProgress } from "./run-state.ts";
 
 const STOPPING: Line = { mark: "warning", text: "Stopping once the record is written. Interrupt again to exit now." };
 

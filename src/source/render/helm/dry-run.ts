@@ -11,8 +11,7 @@ import type { HelmOptions } from "../../source.ts";
 import type { ProgramExit } from "../../workspace/program.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { getDefinedKinds, type StubApiState, startStubApiServer } from "./api-server.ts";
-import type { ChartOutput, ChartView } from "./chart.ts";
-import { type ChartNaming, parseHelmOutput, parseRelease } from "./chart.ts";
+import { type ChartNaming, type ChartOutput, type ChartView, parseHelmOutput, parseRelease } from "./chart.ts";
 import type { ChartFiles } from "./files.ts";
 
 /** All that a run of Helm is given, apart from the cluster. */

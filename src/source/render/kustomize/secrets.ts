@@ -8,8 +8,7 @@ import { findGoFields, findGoTexts } from "../../parse/fields.ts";
 import { readBytes } from "../../parse/text.ts";
 import { readChartCredentials } from "../helm/files.ts";
 import { findCredentials, findSecretsInYaml, tryParseYaml } from "../secrets.ts";
-import type { KustomizationScan } from "./scan.ts";
-import { findKustomization } from "./scan.ts";
+import { findKustomization, type KustomizationScan } from "./scan.ts";
 
 const INLINE = ["patches.patch", "patchesJson6902.patch", "patchesStrategicMerge", "generators", "transformers"];
 const VALUE_FILES = ["helmCharts.valuesFile", "helmCharts.additionalValuesFiles"];
