@@ -21,10 +21,29 @@ async function readKey(place: Place, namespace: string): Promise<Buffer | "absen
   }
 }
 
+/** Up to this many keys are read one by one. */
+const FEW = 4;
+
+/** The app's keys in all namespaces, in one request. There are none for a user who may not list them. */
+async function listKeys({ cluster, destination = cluster, app, signal }: Place): Promise<Keys> {
+  const listed = await destination
+    .list({ api: SECRETS, labelSelector: `${KEY_LABEL}=${app.name}` }, { signal })
+    .catch((error) => {
+      if (!hasStatus(error, 403)) throw error;
+    });
+  const own = listed?.items.filter(
+    (each) => each.metadata.name === keyName(app) && bytesOf(each, "key").length === KEY_BYTES,
+  );
+  return new Map(own?.map((secret) => [secret.metadata.namespace ?? "", bytesOf(secret, "key")]));
+}
+
 /** Those of the keys that exist, and that this user may read. */
-export async function readKeys(place: Place, namespaces: Iterable<string>): Promise<Keys> {
+export async function readKeys(place: Place, namespaces: readonly string[]): Promise<Keys> {
+  const listed = namespaces.length > FEW ? await listKeys(place) : undefined;
   const found = await Promise.all(
-    [...namespaces].map(async (namespace) => [namespace, await readKey(place, namespace)] as const),
+    namespaces.map(
+      async (namespace) => [namespace, listed?.get(namespace) ?? (await readKey(place, namespace))] as const,
+    ),
   );
   return new Map(found.flatMap(([namespace, key]) => (typeof key === "string" ? [] : [[namespace, key] as const])));
 }

@@ -60,7 +60,7 @@ const formatOf = (secret: KubeObject): number => Number(bytesOf(secret, "format"
 
 /** A copy comes back as a new Secret, or is written over the present one by another field manager. */
 function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): boolean {
-  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data", "f:head")) ?? [];
+  const writers = metadata.managedFields?.filter(({ fieldsV1 }) => at(fieldsV1, "f:data")) ?? [];
   return secretUid !== metadata.uid || writers.some(({ manager }) => manager !== "fairlead");
 }
 

@@ -60,7 +60,7 @@ export async function readRecordedApp(
   return {
     ...{ catalog, stored, revision, digest, source, hooks, basis, renders, manifests, inventory, live, syncOptions },
     releases: [],
-    lacksManifests: recalled ? (recalled.sealed ?? []).some(isDeleteHook) : revision > 0,
+    lacksManifests: recalled ? (recalled.sealed ?? []).some(isDeleteHook) : stored.state.history.length > 0,
     latestRevision: history.revisions.at(-1)?.revision ?? revision,
     releaseStates: history.releases,
     trials: new Map(),

@@ -40,6 +40,7 @@ describe.concurrent("an edit by hand", () => {
     await editByHand(app, "Secret/db", { stringData: { hand: "2" } });
     const [{ action, after }] = await diffOf(app, [{ ...secret("db", { a: "1" }), type: "example.com/x" }], {
       recreate: true,
+      pruneProtected: true,
     });
     expect([action, after.metadata.name, Object.keys(after.data)]).toEqual(["recreate", "db", ["a"]]);
   });

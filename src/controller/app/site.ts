@@ -23,7 +23,8 @@ function confined(cluster: Cluster, forbids: Charter["forbids"]): Cluster {
   const limit = pLimit(CALLS_AT_ONCE);
   const write = async <T>({ api: { group, kind }, namespace, name }: Address, call: () => Promise<T>): Promise<T> => {
     const ref = { group, kind, namespace, name };
-    const isQuestion = group === "authorization.k8s.io" && kind.startsWith("SelfSubject");
+    const isQuestion =
+      ["authorization.k8s.io", "authentication.k8s.io"].includes(group) && kind.startsWith("SelfSubject");
     const why = isQuestion ? undefined : forbids(ref);
     if (why) throw new ApiError(403, "Forbidden", `${formatRef(ref)} is not allowed: ${why}`);
     return limit(call);
