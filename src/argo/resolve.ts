@@ -3,7 +3,7 @@ import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
 import { AnnotationError, getAnnotation, splitAnnotation } from "../core/object.ts";
 import { parseDuration } from "../core/units.ts";
-import type { RunRequest } from "../engine/request.ts";
+import type { InternalSyncOptions } from "../engine/request.ts";
 import type { SyncTarget } from "../engine/target.ts";
 import { describeOptionProblem } from "../plan/desired/annotations.ts";
 import { parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
@@ -35,7 +35,7 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   readonly automated: SyncPolicy["automated"];
   readonly projectContext: ProjectContext<T>;
   /** The options that every call of the engine gets. */
-  readonly options: Omit<RunRequest, "manifests">;
+  readonly options: Omit<InternalSyncOptions, "manifests">;
   /** A sentence for each thing that is asked for in vain. */
   readonly unsupported: readonly string[];
 }
@@ -58,7 +58,7 @@ function parseChartOptions(application: Application): Pick<ResolvedApplication, 
   };
 }
 
-function parseAnnotatedOptions(application: Application): Partial<RunRequest> {
+function parseAnnotatedOptions(application: Application): Partial<InternalSyncOptions> {
   const flag = (name: string): boolean => parseFlag(application, name) ?? false;
   const duration = (name: string): number | undefined => {
     const found = getAnnotation(application, name);
@@ -80,7 +80,7 @@ function parseAnnotatedOptions(application: Application): Partial<RunRequest> {
 function buildSpecOptions(
   { syncPolicy, ignoreDifferences = [] }: ApplicationSpec,
   { config }: ProjectContext<ClusterAddress>,
-): Partial<RunRequest> {
+): Partial<InternalSyncOptions> {
   const own = ignoreDifferences.map((rule, index) => parseIgnoreRule(rule, `spec.ignoreDifferences[${index}]`));
   return {
     syncOptions: syncPolicy?.syncOptions,

@@ -98,29 +98,29 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
   const closing = new AbortController();
   const warn = (message: string): void => options.onWarning?.(message);
   const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });
-  const siteFor = (given: AppOptions): SyncTarget => createSyncTarget(cluster, appOf(given));
+  const toTarget = (given: AppOptions): SyncTarget => createSyncTarget(cluster, appOf(given));
   return {
     server: cluster.server,
     namespace: cluster.namespace,
     rehearsal: cluster.rehearsal,
-    sync: (given) => supervise(given, closing.signal, (checked) => sync(siteFor(checked), checked)),
+    sync: (given) => supervise(given, closing.signal, (checked) => sync(toTarget(checked), checked)),
     plan: (given) =>
-      supervise({ ...given, ...NO_LIMIT }, closing.signal, (checked) => planOnCluster(siteFor(checked), checked)),
+      supervise({ ...given, ...NO_LIMIT }, closing.signal, (checked) => planOnCluster(toTarget(checked), checked)),
     diff: (given) =>
       supervise({ ...given, ...NO_LIMIT }, closing.signal, (checked) =>
-        diff(siteFor(checked), checked, (hazard) => warn(checked.supervision.redact(hazard))),
+        diff(toTarget(checked), checked, (hazard) => warn(checked.supervision.redact(hazard))),
       ),
-    rollback: (given) => supervise(given, closing.signal, (checked) => rollback(siteFor(checked), checked)),
+    rollback: (given) => supervise(given, closing.signal, (checked) => rollback(toTarget(checked), checked)),
     history: async (given) => readRevisions(cluster, appOf(given), given.signal),
-    delete: (given) => supervise(given, closing.signal, (checked) => deleteApp(siteFor(checked), checked)),
+    delete: (given) => supervise(given, closing.signal, (checked) => deleteApp(toTarget(checked), checked)),
     status: async (given) => readStatus(cluster, appOf(given), given),
-    test: (given) => supervise(given, closing.signal, (checked) => testApp(siteFor(checked), checked)),
+    test: (given) => supervise(given, closing.signal, (checked) => testApp(toTarget(checked), checked)),
     capabilities: async (given) => ({
       ...(await fetchCapabilities(cluster, given)),
       renderRelease: (chart, request) => createReleaseRenderer(createSyncTarget(cluster, request.app))(chart, request),
     }),
     helmRelease: async (given) => {
-      const { revisions } = await readReleaseState(siteFor(given), appOf(given), undefined, given.signal);
+      const { revisions } = await readReleaseState(toTarget(given), appOf(given), undefined, given.signal);
       const last = isInstalledInHelm(revisions) ? revisions.at(-1) : undefined;
       return last && { revision: last.version, status: last.status };
     },

@@ -15,7 +15,7 @@ import { diffObject, dryRunNamespace, findReasonToKeep, predictGuardContext } fr
 import { type AppState, loadAppState } from "./prepare/app-state.ts";
 import { dryRunChanges } from "./prepare/dry-run.ts";
 import type { ObjectDryRun } from "./prepare/prepared.ts";
-import { type EngineRequest, type RunRequest, splitRequest } from "./request.ts";
+import { type EngineRequest, type InternalSyncOptions, splitRequest } from "./request.ts";
 import type { SyncTarget } from "./target.ts";
 import { type PruneGuardContext, readPodUsage } from "./tasks/prune-guards.ts";
 
@@ -100,7 +100,7 @@ function findLiveHooks({ manifests, stored, digest, operation, live }: AppState)
   return [...new Map(hooks).values()].filter((each) => each.live);
 }
 
-/** The prune guards' context, which counts the running pods, as a diff's does not. What a prune would keep just now must not call for one. */
+/** The prune guards' context. It counts running pods, so that an object which a prune would keep triggers no sync. */
 function createGuardContext(target: SyncTarget, state: AppState, request: EngineRequest): PruneGuardContext {
   const declared = predictGuardContext(target, state, request);
   const pods = new Map<string | undefined, Promise<UsageIndex | undefined>>();
@@ -134,7 +134,7 @@ async function comparePruneCandidates(
 }
 
 /** Compares an app with its manifests. It writes nothing and, unlike a diff, gives an answer for manifests that a sync would refuse. */
-export async function compare(target: SyncTarget, options: RunRequest): Promise<Comparison> {
+export async function compare(target: SyncTarget, options: InternalSyncOptions): Promise<Comparison> {
   const request = splitRequest(options);
   const state = await loadAppState(target, request);
   const { manifests, live, stored, digest, hooks, forbidden, excluded, catalog } = state;

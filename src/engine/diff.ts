@@ -164,7 +164,7 @@ export async function diff(
     : undefined;
   const redact: Redact = (text) => prepared.redact(redactPast?.(text) ?? text);
   const redacted = all.map((each) => redactDifference(each, redact));
-  if (!options.discreet) return redacted;
+  if (!options.hidesSensitiveValues) return redacted;
   const hide = (side: KubeObject | undefined): KubeObject | undefined => redactObject(side, withoutCredentials);
   return redacted.map((each) => ({ ...each, before: hide(each.before), after: hide(each.after) }));
 }

@@ -62,7 +62,7 @@ export interface ApplyOptions extends AppOptions, Overrides {
 export interface PlanOptions extends ApplyOptions, AppSettings, ExclusionOptions {
   readonly manifests: readonly Manifest[];
   /** @internal A diff is for readers who may have no right to Secrets. */
-  readonly discreet?: boolean;
+  readonly hidesSensitiveValues?: boolean;
   /** Create the app's namespace if there is none. */
   readonly createNamespace?: boolean;
   /** Let an empty set of manifests, or one of hooks alone, prune the whole app. */

@@ -5,32 +5,33 @@ import type { ExclusionOptions } from "../plan/desired/exclusions.ts";
 import type { AppSettings, SyncOptions } from "./options.ts";
 
 /** A sync's flat options, with those that only the controller gives. */
-export interface RunRequest extends SyncOptions {
+export interface InternalSyncOptions extends SyncOptions {
   /** Apply or prune only these objects, and run no hook. */
   readonly only?: (ref: ObjectRef) => boolean;
   /** End once the last wave is written. */
-  readonly leavesLastWave?: boolean;
+  readonly skipsLastWaveWait?: boolean;
   /** Resume the record's operation, however it ended, if it began at this time or later. */
-  readonly continues?: number;
+  readonly resumesIfStartedSince?: number;
   /** A digest of an Application's spec and commits, for the record's head. */
   readonly basis?: string;
 }
 
 /** The revision that the app is to have. */
-export interface DesiredState extends Pick<RunRequest, "source" | "basis" | "instance"> {
+export interface DesiredState extends Pick<InternalSyncOptions, "source" | "basis" | "instance"> {
   readonly manifests: readonly Manifest[];
   /** The settings that are archived with the revision. Only those that are set are here, as an empty one is no change. */
   readonly settings: AppSettings;
   readonly exclusions: ExclusionOptions;
 }
 
+const POLICY_OPTIONS = [
+  ...(["prune", "pruneProtected", "confirmDeletion", "allowEmpty", "requireOverlap"] as const),
+  ...(["adopt", "recreate", "createNamespace", "strictOrder", "skipHooks"] as const),
+  ...(["timeout", "grace", "settle", "healthCheck", "rollbackOnFailure", "historyLimit"] as const),
+];
+
 /** What a run may do, and how long it waits. */
-export type RunPolicy = Pick<
-  SyncOptions,
-  | ("prune" | "pruneProtected" | "confirmDeletion" | "allowEmpty" | "requireOverlap")
-  | ("adopt" | "recreate" | "createNamespace" | "strictOrder" | "skipHooks")
-  | ("timeout" | "grace" | "settle" | "healthCheck" | "rollbackOnFailure" | "historyLimit")
->;
+export type RunPolicy = Pick<SyncOptions, (typeof POLICY_OPTIONS)[number]>;
 
 export interface RollbackMode {
   readonly type: "rollback";
@@ -46,7 +47,7 @@ export type SyncMode = (
   | { readonly type: "selective"; includes(ref: ObjectRef): boolean }
   | RollbackMode
 ) &
-  Pick<RunRequest, "continues" | "leavesLastWave">;
+  Pick<InternalSyncOptions, "resumesIfStartedSince" | "skipsLastWaveWait">;
 
 /** How the caller follows a run and stops it. */
 export type RunContext = Pick<SyncOptions, "signal" | "onEvent" | "onNotes" | "supervision">;
@@ -61,21 +62,24 @@ export interface EngineRequest {
 export function pickSettings({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
   return {
     ...(syncOptions?.length && { syncOptions }),
-    // A malformed value is kept, so that it is refused with its own message.
-    ...(ignoreDifferences && ignoreDifferences.length !== 0 && { ignoreDifferences }),
+    ...(ignoreDifferences?.length && { ignoreDifferences }),
     ...(managedNamespaceMetadata && { managedNamespaceMetadata }),
   };
 }
 
 /** Parts a call's flat options. Every entry point of the engine does so once. */
-export function splitRequest(options: RunRequest): EngineRequest {
-  const { manifests, source, basis, instance, only, continues, leavesLastWave } = options;
+export function splitRequest(options: InternalSyncOptions): EngineRequest {
+  const { manifests, source, basis, instance, only, resumesIfStartedSince, skipsLastWaveWait } = options;
   const { kindFilter, includeKinds, acknowledgeExcluded, signal, onEvent, onNotes, supervision } = options;
   const exclusions = { kindFilter, includeKinds, acknowledgeExcluded };
   return {
     desired: { manifests, settings: pickSettings(options), exclusions, source, basis, instance },
-    policy: options,
-    mode: { ...(only ? { type: "selective", includes: only } : { type: "full" }), continues, leavesLastWave },
+    policy: Object.fromEntries(POLICY_OPTIONS.map((name) => [name, options[name]])),
+    mode: {
+      ...(only ? { type: "selective", includes: only } : { type: "full" }),
+      resumesIfStartedSince,
+      skipsLastWaveWait,
+    },
     context: { signal, onEvent, onNotes, supervision },
   };
 }

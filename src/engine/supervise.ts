@@ -6,7 +6,17 @@ import { createRedactor, type Redact, redactError, redactMessages } from "../cor
 import type { Supervision, SyncOptions } from "./options.ts";
 
 /** Throws for an option of the wrong type, as callers in plain JavaScript have no compiler to stop them. */
-function checkOptions({ manifests, timeout, grace, settle }: Partial<SyncOptions>): void {
+function checkOptions({
+  manifests,
+  timeout,
+  grace,
+  settle,
+  syncOptions,
+  ignoreDifferences,
+}: Partial<SyncOptions>): void {
+  if (!Array.isArray(syncOptions ?? [])) throw new FairleadError("input", "syncOptions must be a list of texts.");
+  if (!Array.isArray(ignoreDifferences ?? []))
+    throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
   for (const [name, value] of Object.entries({ timeout, grace, settle })) {
     if (value === undefined || (Number.isFinite(value) && value >= 0)) continue;
     throw new FairleadError("input", `${name} must be a number of milliseconds, and is ${JSON.stringify(value)}.`);

@@ -19,14 +19,14 @@ import { prepareHistoryUpdate } from "./history/revisions.ts";
 import type { AppSettings, RollbackOptions } from "./options.ts";
 import { prepareSync } from "./prepare/prepare.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
-import { type EngineRequest, type RunContext, type RunRequest, splitRequest } from "./request.ts";
+import { type EngineRequest, type InternalSyncOptions, type RunContext, splitRequest } from "./request.ts";
 import type { ObjectReport, SyncResult } from "./result.ts";
 import { buildRollbackRequest, chooseTarget } from "./rollback.ts";
 import { locateRecord, readRecordAndKinds, type SyncTarget } from "./target.ts";
 import { applyNamespace, createNamespace } from "./tasks/namespace.ts";
 
 /** Syncs an app to its manifests. */
-export async function sync(target: SyncTarget, options: RunRequest): Promise<SyncResult> {
+export async function sync(target: SyncTarget, options: InternalSyncOptions): Promise<SyncResult> {
   const request = splitRequest(options);
   const startedAt = performance.now();
   return withPreparedSync(target, request, async (session, prepared) => {
@@ -36,25 +36,7 @@ export async function sync(target: SyncTarget, options: RunRequest): Promise<Syn
   });
 }
 
-/** Syncs an earlier revision's manifests, as a new revision. Undefined if there is no such app. */
-export async function rollback(target: SyncTarget, options: RollbackOptions): Promise<SyncResult | undefined> {
-  const { stored, catalog } = await readRecordAndKinds(target, [], options.signal);
-  if (!stored) return undefined;
-  const history = await readHistory(target, { stored, catalog }, options.signal);
-  const revision = chooseTarget(target.app, history, options.revision);
-  const request = buildRollbackRequest(history, revision, splitRequest({ ...options, manifests: [] }));
-  const startedAt = performance.now();
-  return withPreparedSync(target, request, (session, prepared) => {
-    // The revision was chosen before the lock, and would now undo another run's work or bring a deleted app back.
-    if (prepared.stored?.resourceVersion !== stored.resourceVersion) {
-      const message = `Another run has just changed ${formatApp(target.app)}, so nothing was written. Look at its history again.`;
-      throw new FairleadError("locked", message);
-    }
-    return runOperation(session, prepared, request, startedAt);
-  });
-}
-
-/** Stages 1 and 2: reads, plans and dry-runs, and then makes the app's namespace and takes its lock. */
+/** Reads, plans and dry-runs, and then makes the app's namespace and takes its lock. */
 async function withPreparedSync<T>(
   target: SyncTarget,
   request: EngineRequest,
@@ -67,7 +49,7 @@ async function withPreparedSync<T>(
   return withLockAndFreshState(target, context, draft, () => prepareSync(target, request), work);
 }
 
-/** Stages 3 to 5, under the lock: records the intent, executes the plan, and records the result. */
+/** Records the intent, executes the plan, and records the result, all under the lock. */
 async function runOperation(
   session: LockedSession,
   prepared: PreparedSync,
@@ -127,6 +109,24 @@ async function runSyncFailHooks(
   const execution = await operation.execute(hooks);
   if (execution.message) onEvent?.({ type: "warning", message: `SyncFail hooks: ${execution.message}` });
   await operation.cleanUpHooks(hooks, execution);
+}
+
+/** Syncs an earlier revision's manifests, as a new revision. Undefined if there is no such app. */
+export async function rollback(target: SyncTarget, options: RollbackOptions): Promise<SyncResult | undefined> {
+  const { stored, catalog } = await readRecordAndKinds(target, [], options.signal);
+  if (!stored) return undefined;
+  const history = await readHistory(target, { stored, catalog }, options.signal);
+  const revision = chooseTarget(target.app, history, options.revision);
+  const request = buildRollbackRequest(history, revision, splitRequest({ ...options, manifests: [] }));
+  const startedAt = performance.now();
+  return withPreparedSync(target, request, (session, prepared) => {
+    // The revision was chosen before the lock, and would now undo another run's work or bring a deleted app back.
+    if (prepared.stored?.resourceVersion !== stored.resourceVersion) {
+      const message = `Another run has just changed ${formatApp(target.app)}, so nothing was written. Look at its history again.`;
+      throw new FairleadError("locked", message);
+    }
+    return runOperation(session, prepared, request, startedAt);
+  });
 }
 
 /** Goes back to the last good revision under the failed sync's lock. Whatever stops that leaves the failure standing. */

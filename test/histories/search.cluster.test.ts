@@ -19,10 +19,10 @@ const limit = new Limiter(16);
 const print = (text: string) => process.stderr.write(`${text}\n`);
 
 async function defineWidgets(admin) {
-  const catalog = await admin.catalog();
-  await admin.apply(catalog.named("CustomResourceDefinition"), widgetDefinition(GROUP));
+  const catalog = await admin.readCatalog();
+  await admin.apply(catalog.findByName("CustomResourceDefinition"), widgetDefinition(GROUP));
   await eventually(async () => {
-    const api = (await admin.catalog({ refresh: true })).find({ group: GROUP, kind: "Widget" });
+    const api = (await admin.readCatalog({ refresh: true })).find({ group: GROUP, kind: "Widget" });
     await admin.list({ api });
   });
 }

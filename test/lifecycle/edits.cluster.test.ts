@@ -11,7 +11,7 @@ function diffOf(app, objects, options = {}) {
 
 async function editByHand(app, id, patch) {
   const [kind, name] = id.split("/");
-  const api = (await app.admin.catalog()).named(kind);
+  const api = (await app.admin.readCatalog()).findByName(kind);
   await app.admin.patch({ api, namespace: app.namespace, name }, "merge", patch, { fieldManager: "kubectl-patch" });
 }
 

@@ -1,5 +1,5 @@
 import type { ObjectRef } from "../../core/identity.ts";
-import type { RunRequest } from "../../engine/request.ts";
+import type { InternalSyncOptions } from "../../engine/request.ts";
 import type { Source } from "../../source/source.ts";
 import {
   getRevisions,
@@ -99,7 +99,10 @@ export function createResourceSelector({ sync }: Operation): ((ref: ObjectRef) =
 }
 
 /** The engine's options for one operation, beside the Application's own. */
-export function buildOperationOptions(operation: Operation, { options }: ResolvedApplication): Partial<RunRequest> {
+export function buildOperationOptions(
+  operation: Operation,
+  { options }: ResolvedApplication,
+): Partial<InternalSyncOptions> {
   const { prune, syncOptions = options.syncOptions, syncStrategy } = operation.sync ?? {};
   const only = createResourceSelector(operation);
   return {
@@ -109,7 +112,7 @@ export function buildOperationOptions(operation: Operation, { options }: Resolve
     skipHooks: syncStrategy?.apply !== undefined,
     recreate: options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force,
     // A heal that waited for a rollout would keep the next drift waiting too.
-    leavesLastWave: only && operation.initiatedBy?.automated,
-    continues: getInfoItem(operation, RESUMES_ITEM) ? 0 : undefined,
+    skipsLastWaveWait: only && operation.initiatedBy?.automated,
+    resumesIfStartedSince: getInfoItem(operation, RESUMES_ITEM) ? 0 : undefined,
   };
 }

@@ -81,7 +81,7 @@ async function correctDrift(
     manifests: comparison.desired.manifests,
     signal,
     only: (ref) => keys.has(toKey(ref)),
-    leavesLastWave: true,
+    skipsLastWaveWait: true,
   });
   return result.outcome === "succeeded" ? undefined : describeSyncFailure(result);
 }

@@ -4,7 +4,7 @@ import type { ControllerServices } from "../runtime/services.ts";
 import type { StatusPatcher } from "./status-patcher.ts";
 
 /** How an Application is reconciled in one part of its life: while it exists, or while it is being deleted. */
-export interface ReconcileBranch {
+export interface PhaseReconciler {
   /** Reconciles once, and says when to do so again if nothing happens. */
   reconcile(application: Application, now: number): Promise<number | undefined>;
   /** Stops its work, and resolves once it writes no more. */

@@ -22,7 +22,7 @@ import { supervise } from "../../engine/supervise.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { SECRETS } from "../../kube/endpoints.ts";
 import { dropRecord, HEAD_LABEL, readRecordVersion } from "../../record/store.ts";
-import type { ReconcileBranch, ReconcileContext } from "./context.ts";
+import type { PhaseReconciler, ReconcileContext } from "./context.ts";
 import type { PatchResult } from "./status-patcher.ts";
 import { createApplicationTarget } from "./target.ts";
 
@@ -93,7 +93,7 @@ class CascadeDeletion {
 }
 
 /** Sees an Application through its deletion: its objects first, and then its finalizers. */
-export class DeletionBranch implements ReconcileBranch {
+export class DeletionReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
   #deletion: CascadeDeletion | undefined;
   #failure: ApplicationCondition | undefined;

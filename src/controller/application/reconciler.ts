@@ -1,4 +1,4 @@
-/** Reconciles one Application: resolve, compare, decide, store, act. `NormalBranch.reconcile` is the main flow. */
+/** Reconciles one Application: resolve, compare, decide, store, act. `SyncReconciler.reconcile` is the main flow. */
 import type { Application } from "../../argo/api/application.ts";
 import { ANNOTATIONS } from "../../argo/api/names.ts";
 import { getApprovalTime, getRefreshRequest } from "../../argo/api/operation.ts";
@@ -20,8 +20,8 @@ import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
-import type { DestinationContext, ReconcileBranch, ReconcileContext } from "./context.ts";
-import { DeletionBranch } from "./deletion.ts";
+import type { DestinationContext, PhaseReconciler, ReconcileContext } from "./context.ts";
+import { DeletionReconciler } from "./deletion.ts";
 import { OperationRunner } from "./runner.ts";
 import { type StatusPatch, StatusPatcher } from "./status-patcher.ts";
 
@@ -38,7 +38,7 @@ interface DestinationState {
 }
 
 /** Reconciles an Application that is not being deleted. Comparisons and syncs go on in the background, and only report. */
-class NormalBranch implements ReconcileBranch {
+class SyncReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
   #destination: DestinationState | undefined;
   #runner: OperationRunner | undefined;
@@ -176,9 +176,9 @@ class NormalBranch implements ReconcileBranch {
   }
 }
 
-function chooseBranch(application: Application): typeof NormalBranch | typeof DeletionBranch | undefined {
+function chooseReconciler(application: Application): typeof SyncReconciler | typeof DeletionReconciler | undefined {
   if (getAnnotation(application, ANNOTATIONS.skipReconcile)?.value === "true") return undefined;
-  return application.metadata.deletionTimestamp ? DeletionBranch : NormalBranch;
+  return application.metadata.deletionTimestamp ? DeletionReconciler : SyncReconciler;
 }
 
 /** Runs the reconciles of one Application, one at a time. Whatever goes wrong in here stays with that Application. */
@@ -188,7 +188,7 @@ export class ApplicationReconciler {
   readonly #services: ControllerServices;
   readonly #context: ReconcileContext;
   readonly #loop: ReconcileLoop;
-  #branch: ReconcileBranch | undefined;
+  #phase: PhaseReconciler | undefined;
 
   /** `after` resolves when the last reconciler for this name has ended. */
   constructor(application: Application, services: ControllerServices, after: Promise<void> | undefined) {
@@ -230,18 +230,18 @@ export class ApplicationReconciler {
 
   /** Stops reconciling. An open operation is interrupted, and stays open for whoever gets the Application next. */
   async close(): Promise<void> {
-    await Promise.all([this.#loop.close(), this.#branch?.close()]);
+    await Promise.all([this.#loop.close(), this.#phase?.close()]);
   }
 
   async #reconcile(): Promise<number | undefined> {
-    const Branch = chooseBranch(this.application);
-    if (this.#branch && !(Branch && this.#branch instanceof Branch)) {
-      await this.#branch.close();
-      this.#branch = undefined;
+    const Phase = chooseReconciler(this.application);
+    if (this.#phase && !(Phase && this.#phase instanceof Phase)) {
+      await this.#phase.close();
+      this.#phase = undefined;
       return 0;
     }
-    this.#branch ??= Branch && new Branch(this.#context);
-    return this.#branch?.reconcile(this.application, this.#services.cluster.now());
+    this.#phase ??= Phase && new Phase(this.#context);
+    return this.#phase?.reconcile(this.application, this.#services.cluster.now());
   }
 
   #warn(message: string): void {

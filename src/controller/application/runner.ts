@@ -16,7 +16,7 @@ import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } fro
 import { toDigest } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
 import { dryRunSync } from "../../engine/prepare/prepare.ts";
-import type { RunRequest } from "../../engine/request.ts";
+import type { InternalSyncOptions } from "../../engine/request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
 import { sync } from "../../engine/sync.ts";
@@ -170,7 +170,7 @@ export class OperationRunner {
       this.#versions.set(getKindKey(object), splitApiVersion(object.apiVersion).version);
     }
     const options = buildOperationOptions(state.operation, resolved);
-    const runRequest: RunRequest = {
+    const runRequest: InternalSyncOptions = {
       ...resolved.options,
       ...options,
       manifests: desired.manifests,
@@ -178,7 +178,7 @@ export class OperationRunner {
       signal,
       source: desired.revisions.join(", "),
       basis: hashInputs(resolved, sources, desired.revisions),
-      continues: options.continues ?? (isNew ? undefined : Date.parse(state.startedAt)),
+      resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
       onEvent: (event) => this.#handleEvent(event),
     };
     const target = createApplicationTarget(resolved, services);

@@ -125,7 +125,7 @@ export interface AppSetServices extends Omit<ControllerServices, "ownership" | "
 export class ApplicationSetReconciler {
   #set: ReconciledObject;
   readonly #services: AppSetServices;
-  readonly #stepper: ReconcileLoop;
+  readonly #loop: ReconcileLoop;
   readonly #generators: GeneratorRunner;
   readonly #writer: ApplicationWriter;
   #generated: GeneratorOutcome | undefined;
@@ -139,14 +139,14 @@ export class ApplicationSetReconciler {
   constructor(set: ReconciledObject, services: AppSetServices) {
     this.#set = set;
     this.#services = services;
-    this.#stepper = new ReconcileLoop({
+    this.#loop = new ReconcileLoop({
       reconcile: () => this.#reconcile(),
       now: () => services.cluster.now(),
       onError: (error) => this.#log("error", `It could not be reconciled: ${getMessage(error)}`),
       pause: PAUSE,
     });
-    this.#generators = new GeneratorRunner(services, this.#stepper.enqueue);
-    this.#writer = new ApplicationWriter(services, this.#stepper.signal);
+    this.#generators = new GeneratorRunner(services, this.#loop.enqueue);
+    this.#writer = new ApplicationWriter(services, this.#loop.signal);
   }
 
   update(set: ReconciledObject): void {
@@ -163,11 +163,11 @@ export class ApplicationSetReconciler {
   }
 
   enqueue(): void {
-    this.#stepper.enqueue();
+    this.#loop.enqueue();
   }
 
   async close(): Promise<void> {
-    const stopped = this.#stepper.close();
+    const stopped = this.#loop.close();
     this.#generators.close();
     await stopped;
   }
@@ -175,7 +175,7 @@ export class ApplicationSetReconciler {
   async #reconcile(): Promise<number | undefined> {
     const set = this.#set;
     if (set.metadata.deletionTimestamp) return void (await this.#reconcileDelete(set));
-    const outcome = await this.#generators.run(set, this.#stepper.signal);
+    const outcome = await this.#generators.run(set, this.#loop.signal);
     // A fetch can take long, and what was generated from an earlier spec must delete nothing.
     if (this.#set !== set) return 0;
     const progress = await this.#applyChanges(set, outcome);
@@ -226,7 +226,7 @@ export class ApplicationSetReconciler {
    * the set goes, and their watch may be ahead of the set's.
    */
   async #isStillLive({ metadata: { name, namespace, uid } }: ReconciledObject): Promise<boolean> {
-    const { signal } = this.#stepper;
+    const { signal } = this.#loop;
     const stored = await this.#services.cluster.get({ api: APPLICATION_SETS, namespace, name }, { signal });
     return stored !== undefined && stored.metadata.uid === uid && !stored.metadata.deletionTimestamp;
   }
@@ -273,7 +273,7 @@ export class ApplicationSetReconciler {
       subresource,
       fieldManager: SET_MANAGER,
       fieldValidation: "Ignore",
-      signal: this.#stepper.signal,
+      signal: this.#loop.signal,
     } as const;
     try {
       const stored = (await this.#services.cluster.patch(

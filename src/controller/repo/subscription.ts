@@ -29,7 +29,7 @@ interface RenderAttempt {
   readonly scope: AbortController;
   readonly task: RenderTask;
   /** Whether the render has failed. A failure stands until its retry is due. */
-  state: "standing" | "failed" | "due";
+  state: "current" | "failed" | "due";
 }
 
 export class PollingSubscription implements RepoSubscription {
@@ -148,7 +148,7 @@ export class PollingSubscription implements RepoSubscription {
     const earlier = last?.requestKey === keys.requestKey && !refresh?.hard ? last.task : undefined;
     const scope = createScope(this.#scope.signal);
     const task = new RenderTask(request, resolved, this.#deps, scope.signal, { refresh, earlier });
-    const attempt: RenderAttempt = { ...keys, scope, task, state: "standing" };
+    const attempt: RenderAttempt = { ...keys, scope, task, state: "current" };
     task.response.catch(() => {
       attempt.state = "failed";
       if (attempt === this.#attempt) this.#retryLater();

@@ -30,7 +30,7 @@ export async function readHistory(
     readRecordedReleases(target, stored, signal),
   ]);
   const takeover = await readTakeover(target, releases, recordAndKinds, signal);
-  const recallAny = (revision: number): LoadedRevision | undefined => {
+  const loadAnyRevision = (revision: number): LoadedRevision | undefined => {
     const imported = takeover.revisions.find((each) => each.revision === revision);
     if (!imported) return unpackRevision(target.app, archive, revision);
     const { manifests, settings } = completeImported(
@@ -42,8 +42,8 @@ export async function readHistory(
   return {
     releases,
     takeover,
-    loadRevision: recallAny,
+    loadRevision: loadAnyRevision,
     revisions: [...stored.state.history, ...takeover.revisions.map(({ past }) => past)],
-    loadLatest: () => recallAny(takeover.revisions.at(-1)?.revision ?? stored.state.revision),
+    loadLatest: () => loadAnyRevision(takeover.revisions.at(-1)?.revision ?? stored.state.revision),
   };
 }

@@ -83,7 +83,7 @@ export function chooseOperation(
   const isOpen =
     last !== undefined &&
     ([undefined, "interrupted", "timed-out"].includes(last.outcome) ||
-      (mode.continues !== undefined && Date.parse(last.startedAt) >= mode.continues));
+      (mode.resumesIfStartedSince !== undefined && Date.parse(last.startedAt) >= mode.resumesIfStartedSince));
   const operation = isOpen
     ? { ...resumeOperation(last), action }
     : { ...fresh, hooksDone: findPassedPreHooks(facts, manifests, triggerOf) };

@@ -24,9 +24,9 @@ import { findOutdated } from "../helm/releases.ts";
 import { toPruneCandidates } from "../history/inventory.ts";
 import {
   type EngineRequest,
+  type InternalSyncOptions,
   type RollbackMode,
   type RunPolicy,
-  type RunRequest,
   type SyncMode,
   splitRequest,
 } from "../request.ts";
@@ -101,7 +101,7 @@ function selectApplied(manifests: readonly DesiredObject[], mode: SyncMode): rea
     mode.type === "selective"
       ? manifests.filter(({ ref, placement }) => !placement.hook && mode.includes(ref))
       : manifests;
-  if (!mode.leavesLastWave) return chosen;
+  if (!mode.skipsLastWaveWait) return chosen;
   const last = chosen.reduce((most, { placement }) => Math.max(most, placement.wave), Number.NEGATIVE_INFINITY);
   return chosen.map((each) => (each.placement.wave === last ? { ...each, rules: { skip: true } } : each));
 }
@@ -224,12 +224,12 @@ export async function prepareSync(
 }
 
 /** Prepares a sync and dry-runs all of it, even a first install. It writes nothing. */
-export function dryRunSync(target: SyncTarget, options: RunRequest): Promise<PreparedSync> {
+export function dryRunSync(target: SyncTarget, options: InternalSyncOptions): Promise<PreparedSync> {
   return prepareSync(target, splitRequest(options), "plan");
 }
 
 /** What a sync would do, with the server's warnings on its dry run among the hazards. */
-export async function planOnCluster(target: SyncTarget, options: RunRequest): Promise<Plan> {
+export async function planOnCluster(target: SyncTarget, options: InternalSyncOptions): Promise<Plan> {
   const { plan, dryRuns, redact } = await dryRunSync(target, options);
   const warned = [...dryRuns].flatMap(([{ ref, origin }, { warnings = [] }]) =>
     warnings.map((text) => ({ ref, origin, message: redact(text) })),

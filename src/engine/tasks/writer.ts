@@ -2,6 +2,7 @@ import type { App } from "../../core/app.ts";
 import { type ApiKind, toKindKey, toRef } from "../../core/identity.ts";
 import { CRD, isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { FLAG_WORDING } from "../../core/wording.ts";
 import { toFinding } from "../../health/finding.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
 import type { BatchReader } from "../../kube/cache/snapshot.ts";
@@ -65,7 +66,9 @@ export class ObjectWriter {
     const live = await reader.read(toRef(object), api.version, context.signal);
     const rival = live && !prepared.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
     if (!rival) return live;
-    const remedy = app.application && { remedy: `Remove it there, or ${overrides.wording?.enable("adopt")}` };
+    const remedy = app.application && {
+      remedy: `Remove it there, or ${(overrides.wording ?? FLAG_WORDING).enable("adopt")}`,
+    };
     return failStep(context, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`, remedy));
   }
 

@@ -72,7 +72,7 @@ export class ReportFile {
 
   /** Makes a diff of its own for the report, which hides more, since a report has more readers than a terminal. */
   async fetchDiff(client: Client, options: PlanOptions): Promise<void> {
-    this.#diff = await client.diff({ ...options, discreet: true }).then(
+    this.#diff = await client.diff({ ...options, hidesSensitiveValues: true }).then(
       (differences) => renderDiff(differences, options.namespace ?? client.namespace),
       (error: Error) => [{ text: error.message.split("\n")[0] ?? "" }, BLANK, { text: "it could not be made" }],
     );

@@ -11,7 +11,7 @@ import { type ApiCatalog, toKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { compare } from "../../engine/compare.ts";
 import { readArchiveOrEmpty, unpackRevision } from "../../engine/history/revisions.ts";
-import type { RunRequest } from "../../engine/request.ts";
+import type { InternalSyncOptions } from "../../engine/request.ts";
 import { readRevisions, readSummary } from "../../engine/status.ts";
 import { createSyncTarget, locateRecord, type SyncTarget } from "../../engine/target.ts";
 import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
@@ -37,7 +37,7 @@ export class ViewNotFoundError extends FairleadError {
 
 /** The last revision's manifests, as the engine takes them and as it places them. */
 interface LastRevision {
-  readonly request: RunRequest;
+  readonly request: InternalSyncOptions;
   readonly declared: readonly DesiredObject[];
 }
 

@@ -155,7 +155,7 @@ async function readDiff(
   if (!revision) return { whyEmpty: "Its manifests are only in the repository, which this page does not read." };
   try {
     const only = (ref: ObjectRef): boolean => toKey(ref) === node.key;
-    const request = { ...revision.request, signal, discreet: true, only };
+    const request = { ...revision.request, signal, hidesSensitiveValues: true, only };
     const differences = await diff(syncTarget, request, () => {});
     const difference = differences.find(({ ref }) => only(ref));
     if (difference)

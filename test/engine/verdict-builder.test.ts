@@ -6,7 +6,7 @@ import { getContainers } from "../../src/health/kinds/pod/state.ts";
 import { present } from "../../src/health/present.ts";
 import { task } from "../support/objects.ts";
 
-const REFUSING = { logs: () => Promise.reject(new Error("forbidden")) };
+const REFUSING = { readLogs: () => Promise.reject(new Error("forbidden")) };
 
 function findExit(terminationMessagePolicy: string) {
   const state = { terminated: { exitCode: 1, reason: "Error", message: "no table users" } };
