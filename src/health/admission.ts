@@ -1,7 +1,9 @@
 /** Explains why admission refuses an object or its pods: a quota, pod security, a missing reference or a webhook. */
+
+import type { Pod } from "../core/built-in-types.ts";
 import { makeRef, type ObjectRef } from "../core/identity.ts";
 import { getFields, getIn, getList, getText } from "../core/json.ts";
-import type { KubeObject, Pod } from "../core/object.ts";
+import type { KubeObject } from "../core/object.ts";
 import { parseQuantity } from "../core/units.ts";
 import { type ClusterView, findObject, formatSelector, matchesSelector } from "../core/view.ts";
 import { deriveFinding, type Finding, type HealthContext, toFinding } from "./finding.ts";

@@ -1,6 +1,8 @@
 /** The conditions and events that health rules go by. */
+
+import type { KubeEvent } from "../core/built-in-types.ts";
 import { getIn, getList, getNumber, getText } from "../core/json.ts";
-import type { KubeEvent, KubeObject } from "../core/object.ts";
+import type { KubeObject } from "../core/object.ts";
 import type { ClusterView } from "../core/view.ts";
 import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 

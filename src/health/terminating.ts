@@ -1,7 +1,8 @@
+import type { Pod } from "../core/built-in-types.ts";
 import { getKindKey } from "../core/identity.ts";
 import { getIn } from "../core/json.ts";
 import { CLAIM, isWorkload } from "../core/kinds.ts";
-import type { KubeObject, Pod } from "../core/object.ts";
+import type { KubeObject } from "../core/object.ts";
 import { SECOND } from "../core/units.ts";
 import { formatSelector } from "../core/view.ts";
 import { deriveFinding, type Finding, findEarliest, toFinding, type ViewAtTime } from "./finding.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/app.ts";
+import type { Lease } from "../core/built-in-types.ts";
 import { FairleadError } from "../core/errors.ts";
-import type { Lease } from "../core/object.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
 import { LEASES } from "../kube/endpoints.ts";

@@ -1,8 +1,9 @@
 /** The simulated cloud provider, which provisions volumes and gives load balancers an address. */
 
 import { computeDelay } from "../core/backoff.ts";
+import type { Claim, StorageClass, Volume } from "../core/built-in-types.ts";
 import { getList, getText } from "../core/json.ts";
-import type { Claim, KubeObject, StorageClass, Volume } from "../core/object.ts";
+import type { KubeObject } from "../core/object.ts";
 import type { Cluster, Endpoint } from "../kube/cluster.ts";
 import {
   CLAIMS,

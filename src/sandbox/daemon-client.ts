@@ -50,7 +50,7 @@ export function getSocketPath(): string {
   );
 }
 
-/** Connects to the daemon. Undefined when none listens. */
+/** @internal Connects to the daemon. Undefined when none listens. */
 export async function connectToDaemon(path: string): Promise<Socket | undefined> {
   const socket = createConnection(path);
   try {

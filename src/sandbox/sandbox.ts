@@ -50,7 +50,7 @@ export interface KeptSandbox extends Pick<Sandbox, "kubeconfig" | "server"> {
   readonly alreadyRunning: boolean;
 }
 
-/** The node that joins a sandbox's control plane. The project's tests put a real kubelet in this place. */
+/** @internal The node that joins a sandbox's control plane. The project's tests put a real kubelet in this place. */
 export interface SandboxNode {
   /** Words that follow "a real control plane with". */
   readonly description: string;
@@ -75,7 +75,7 @@ export function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   return launchSandbox(options, (error) => options.onProgress?.(error.message));
 }
 
-/** Starts a sandbox with any node. One that loses a component stops, and says why to `onCrash`. */
+/** @internal Starts a sandbox with any node. One that loses a component stops, and says why to `onCrash`. */
 export async function launchSandbox(
   options: SandboxOptions,
   onCrash: (error: Error) => void,

@@ -1,5 +1,5 @@
 import { inject, vi } from "vitest";
-import type { Pod } from "../../src/core/object.ts";
+import type { Pod } from "../../src/core/built-in-types.ts";
 import { test as base, type TestApp } from "../support/app.ts";
 
 // These tests mostly wait for back-offs, so more of them than usual can run together.

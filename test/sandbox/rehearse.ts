@@ -1,4 +1,4 @@
-import type { Pod } from "../../src/core/object.ts";
+import type { Pod } from "../../src/core/built-in-types.ts";
 import type { EventSpec } from "../../src/sandbox/events.ts";
 import type { ConfigKeys } from "../../src/sandbox/node/config.ts";
 import { advancePod, createPodState, needsConfig } from "../../src/sandbox/node/pod.ts";

@@ -1,6 +1,7 @@
+import type { Pod, ReplicaSet } from "../../core/built-in-types.ts";
 import { makeRef } from "../../core/identity.ts";
 import { getIn, getList, getNumber, getText } from "../../core/json.ts";
-import type { KubeObject, Pod, ReplicaSet } from "../../core/object.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { findObject } from "../../core/view.ts";
 import { type Finding, type HealthContext, type HealthRule, isTrouble, toFinding } from "../finding.ts";
 import { judgeReplicaFailure } from "../kinds/deployment.ts";

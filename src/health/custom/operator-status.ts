@@ -1,7 +1,8 @@
 /** What the rules for custom resources share: whether a status is current, runs that end, and an operator's pods. */
 
+import type { Pod } from "../../core/built-in-types.ts";
 import { getIn, getText, toJson } from "../../core/json.ts";
-import type { KubeObject, Labels, Pod } from "../../core/object.ts";
+import type { KubeObject, Labels } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { formatSelector, matchesSelector } from "../../core/view.ts";
 import { deriveFinding, type Finding, type HealthContext, isTrouble, mapCauses, toFinding } from "../finding.ts";

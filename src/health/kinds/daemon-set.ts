@@ -1,4 +1,4 @@
-import type { DaemonSet, Pod } from "../../core/object.ts";
+import type { DaemonSet, Pod } from "../../core/built-in-types.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
 import { findCondition, judgeGeneration } from "../signals.ts";
 import { findTolerations, isNodeFault, judgeTerminatingPod } from "./pod/node.ts";

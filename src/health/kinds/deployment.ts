@@ -1,5 +1,5 @@
+import type { Deployment, Pod, ReplicaSet } from "../../core/built-in-types.ts";
 import { toJson, withField } from "../../core/json.ts";
-import type { Deployment, Pod, ReplicaSet } from "../../core/object.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
 import { findCondition, isLeftFromBefore, judgeGeneration, quote } from "../signals.ts";
 import {

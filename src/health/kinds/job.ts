@@ -1,5 +1,5 @@
+import type { Job, Pod } from "../../core/built-in-types.ts";
 import { getIn } from "../../core/json.ts";
-import type { Job, Pod } from "../../core/object.ts";
 import { deriveFinding, type Finding, type HealthContext, mapCauses, toFinding } from "../finding.ts";
 import { findCondition, findEvents, findLastEvent, pluralize, quote } from "../signals.ts";
 import { isNodeFault } from "./pod/node.ts";

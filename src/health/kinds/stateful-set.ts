@@ -1,4 +1,4 @@
-import type { Pod, StatefulSet } from "../../core/object.ts";
+import type { Pod, StatefulSet } from "../../core/built-in-types.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type Finding, type HealthContext, isTrouble, toFinding } from "../finding.ts";
 import { expandRehearsalCauses } from "../missing.ts";

@@ -1,6 +1,6 @@
+import type { Claim, KubeEvent, Pod, StorageClass, Volume } from "../../core/built-in-types.ts";
 import { makeRef } from "../../core/identity.ts";
 import { STORAGE_CLASS, VOLUME } from "../../core/kinds.ts";
-import type { Claim, KubeEvent, Pod, StorageClass, Volume } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
 import { findObject } from "../../core/view.ts";
 import { deriveFinding, type Finding, type HealthContext, toFinding } from "../finding.ts";

@@ -1,7 +1,9 @@
 /** What the rules for workloads share: their pods, why one cannot be created, and how a rollout is judged. */
+
+import type { Pod } from "../../core/built-in-types.ts";
 import { toKey, toRef } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
-import type { KubeObject, Pod } from "../../core/object.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { MINUTE } from "../../core/units.ts";
 import { formatSelector, UNKNOWN_VIEW } from "../../core/view.ts";
 import { judgeAdmission } from "../admission.ts";

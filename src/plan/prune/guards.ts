@@ -1,9 +1,10 @@
 /** The guards on a prune. Each gives the reason to keep a live object, worded to follow "kept: ", or undefined. */
 import { APP_LABEL, type App, formatApp, getOwnerApp } from "../../core/app.ts";
+import type { Pod } from "../../core/built-in-types.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
 import { CLAIM, CRD, VOLUME } from "../../core/kinds.ts";
-import { getAnnotation, type KubeObject, type Pod } from "../../core/object.ts";
+import { getAnnotation, type KubeObject } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import { getReleaseMark } from "../../core/release.ts";
 import { FLAG_WORDING } from "../../core/wording.ts";

@@ -1,4 +1,4 @@
-import type { Container, Pod } from "../../core/object.ts";
+import type { Container, Pod } from "../../core/built-in-types.ts";
 
 export interface ConfigRef {
   readonly kind: "Secret" | "ConfigMap";

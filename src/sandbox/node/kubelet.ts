@@ -3,8 +3,8 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
+import type { Pod } from "../../core/built-in-types.ts";
 import { getFields, toJson } from "../../core/json.ts";
-import type { Pod } from "../../core/object.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, toObjectAddress } from "../../kube/endpoints.ts";

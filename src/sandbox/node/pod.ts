@@ -1,5 +1,5 @@
 import { computeDelay } from "../../core/backoff.ts";
-import type { Pod } from "../../core/object.ts";
+import type { Pod } from "../../core/built-in-types.ts";
 import { SECOND } from "../../core/units.ts";
 import { toNormalEvent, toWarningEvent } from "../events.ts";
 import { MOUNT_BACK_OFF, NEVER } from "../timing.ts";

@@ -1,5 +1,5 @@
 /** What the simulated node knows of a container, and what each run of one will do. */
-import type { Container, Pod } from "../../core/object.ts";
+import type { Container, Pod } from "../../core/built-in-types.ts";
 import { SECOND } from "../../core/units.ts";
 import type { EventSpec } from "../events.ts";
 import { NEVER } from "../timing.ts";

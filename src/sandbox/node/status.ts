@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { ContainerStatus, Pod } from "../../core/object.ts";
+import type { ContainerStatus, Pod } from "../../core/built-in-types.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { DEADLINE_EXCEEDED, getContainerState, getPodContainers, type PodState } from "./pod.ts";
 import { type ContainerRun, type ContainerState, getLatestRun, hasStarted, type SimulatedContainer } from "./state.ts";

@@ -1,5 +1,5 @@
+import type { Pod } from "../../../core/built-in-types.ts";
 import { getIn } from "../../../core/json.ts";
-import type { Pod } from "../../../core/object.ts";
 import { formatDuration, SECOND } from "../../../core/units.ts";
 import { deriveFinding, type Finding, type HealthContext, toFinding } from "../../finding.ts";
 import { judgeReferences, toRetryPending } from "../../missing.ts";

@@ -1,5 +1,5 @@
+import type { Container, ContainerStatus, KubeEvent, Pod } from "../../../core/built-in-types.ts";
 import { makeRef } from "../../../core/identity.ts";
-import type { Container, ContainerStatus, KubeEvent, Pod } from "../../../core/object.ts";
 import { SECOND } from "../../../core/units.ts";
 import { findObject } from "../../../core/view.ts";
 import { type Finding, type HealthContext, toFinding } from "../../finding.ts";

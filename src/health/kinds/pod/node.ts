@@ -1,6 +1,7 @@
+import type { Pod } from "../../../core/built-in-types.ts";
 import { makeRef } from "../../../core/identity.ts";
 import { getList, getNumber, getText } from "../../../core/json.ts";
-import type { KubeObject, Pod } from "../../../core/object.ts";
+import type { KubeObject } from "../../../core/object.ts";
 import { MINUTE, SECOND } from "../../../core/units.ts";
 import { findObject } from "../../../core/view.ts";
 import { type Finding, findEarliest, toFinding, type ViewAtTime } from "../../finding.ts";

@@ -1,7 +1,8 @@
 /** The health rule for a pod, from its scheduling to its end. */
+
+import type { Claim, Pod } from "../../../core/built-in-types.ts";
 import { makeRef } from "../../../core/identity.ts";
 import { CLAIM } from "../../../core/kinds.ts";
-import type { Claim, Pod } from "../../../core/object.ts";
 import { findObject } from "../../../core/view.ts";
 import {
   deriveFinding,

@@ -1,5 +1,5 @@
+import type { Container, Pod } from "../../../core/built-in-types.ts";
 import { makeRef } from "../../../core/identity.ts";
-import type { Container, Pod } from "../../../core/object.ts";
 import { findObject } from "../../../core/view.ts";
 import { deriveFinding, type Finding, type HealthContext, toFinding } from "../../finding.ts";
 import { expandRehearsalCauses, judgeReferences, toRetryPending } from "../../missing.ts";

@@ -1,5 +1,5 @@
 /** A pod's phase and its containers, and how messages name those. */
-import type { Container, ContainerStatus, Pod } from "../../../core/object.ts";
+import type { Container, ContainerStatus, Pod } from "../../../core/built-in-types.ts";
 
 export function hasEnded({ status }: Pod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
