@@ -72,6 +72,11 @@ export function managesStamp({ fieldsV1 }: ManagedFields): boolean {
   return getIn(fieldsV1, "f:metadata", "f:annotations", `f:${OWNER_ANNOTATION}`) !== undefined;
 }
 
+/** The merge patch that takes the stamp off this very object. */
+export function buildUnstampPatch({ metadata: { uid } }: KubeObject): object {
+  return STAMP_PATHS.reduce((patch, path) => withField(patch, path, null), { metadata: { uid } });
+}
+
 export function withoutStamp(object: KubeObject): KubeObject {
   return STAMP_PATHS.reduce((rest, path) => withField(rest, path, undefined), object);
 }

@@ -1,4 +1,4 @@
-import { type App, formatApp, isRecordNamespace } from "../core/app.ts";
+import { type App, buildUnstampPatch, formatApp, getOwnerApp, isRecordNamespace } from "../core/app.ts";
 import { FairleadError, truncateList } from "../core/errors.ts";
 import { formatRef, toKindKey, toRef } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
@@ -6,6 +6,7 @@ import type { KubeObject } from "../core/object.ts";
 import { findObject } from "../core/view.ts";
 import { FLAG_WORDING } from "../core/wording.ts";
 import { Observer } from "../kube/cache/observer.ts";
+import { hasStatus } from "../kube/errors.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { isInstalled, resolveHookRef } from "../plan/desired/hooks.ts";
 import { indexByStep } from "../plan/desired/objects.ts";
@@ -16,7 +17,7 @@ import type { InventoryEntry, RecordedOperation, RecordHead } from "../record/st
 import type { StoredRecord } from "../record/store.ts";
 import { isInstalledInHelm } from "../release/state.ts";
 import { SyncOperation } from "./execute/operation.ts";
-import { createOperation, resumeOperation, withLockAndFreshState } from "./execute/session.ts";
+import { createOperation, type LockedSession, resumeOperation, withLockAndFreshState } from "./execute/session.ts";
 import { HelmStorage } from "./helm/storage.ts";
 import { toPruneCandidates } from "./history/inventory.ts";
 import type { AppSettings, DeleteOptions } from "./options.ts";
@@ -72,6 +73,8 @@ function findNextOwner({ findNextOwner }: SyncTarget, pruneCandidates: readonly 
 
 interface PreparedDeletion extends PreparedSync, Pick<RecordedApp, "releaseStates"> {
   readonly stored: StoredRecord;
+  /** The adopted objects that the app gives back. */
+  readonly released: readonly KubeObject[];
   readonly warning?: string;
 }
 
@@ -90,6 +93,9 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     ),
   );
   const pruneCandidates = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
+  const released = [...listed.keys()]
+    .flatMap((key) => (inventory.has(key) ? [] : (live.get(key) ?? [])))
+    .filter((object) => getOwnerApp(object) === formatApp(app));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
   const nextOwner = hasHooks && !skipHooks ? findNextOwner(target, pruneCandidates) : undefined;
@@ -100,12 +106,10 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     ) && !isInstalled(all.filter(({ placement }) => !placement.hook).map(({ key }) => live.get(key)));
   const operation = chooseDeleteOperation(stored.state.operation, cluster.now());
   const plan = planDeletion({
-    ...{
-      app,
-      declared: all,
-      view: live,
-      pruneCandidates: moveBeforeOperators(toPruneCandidates(pruneCandidates, live, syncOptions), live),
-    },
+    app,
+    declared: all,
+    view: live,
+    pruneCandidates: moveBeforeOperators(toPruneCandidates(pruneCandidates, live, syncOptions), live),
     isDue: (id) => !skipHooks && !nextOwner && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
   });
@@ -115,6 +119,7 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     operation,
     inventory,
     pruneCandidates,
+    released,
     warning: nextOwner && `The delete hooks do not run, since ${nextOwner} takes objects over.`,
     declared: indexByStep(all, plan),
     // A release goes on for whoever keeps its objects.
@@ -128,6 +133,26 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   return prepared;
 }
 
+/** Takes the stamp off the objects that the app gives back. A later app of its name would take them for its own. */
+async function unstampReleased(
+  { cluster, lock, signal }: LockedSession,
+  { released, catalog }: PreparedDeletion,
+): Promise<void> {
+  const unstamp = async (object: KubeObject): Promise<void> => {
+    const ref = toRef(object);
+    const api = catalog.find(ref);
+    if (!api) return;
+    const patch = buildUnstampPatch(object);
+    await lock
+      .guard((guarded) => cluster.patch({ ...ref, api }, "merge", patch, { signal: guarded }), signal)
+      .catch((error) => {
+        if (!hasStatus(error, 403, 404, 409)) throw error;
+      });
+  };
+  await Promise.all(released.map(unstamp));
+}
+
+/** Removes an app's objects and its record. Undefined if there is no such app. */
 export async function deleteApp(target: SyncTarget, options: DeleteRequest): Promise<SyncResult | undefined> {
   const { app, cluster } = target;
   const startedAt = performance.now();
@@ -140,32 +165,38 @@ export async function deleteApp(target: SyncTarget, options: DeleteRequest): Pro
     const locked = await withLockAndFreshState(target, options, draft, again, async (session, prepared) => {
       if (!prepared) return undefined;
       const { steps } = prepared.plan;
-      const run = new SyncOperation(session, prepared, {
+      const operation = new SyncOperation(session, prepared, {
         historyUpdate: { history: prepared.stored.state.history },
         observer,
         policy: options,
         context: options,
       });
-      await run.begin();
+      // It comes before the intent, which no longer lists those objects.
+      await unstampReleased(session, prepared);
+      await operation.begin();
       if (prepared.warning) options.onEvent?.({ type: "warning", message: prepared.warning });
-      const execution = await run.execute(steps);
-      const home = steps.find(
+      const execution = await operation.execute(steps);
+      const namespaceStep = steps.find(
         (step) =>
-          step.type === "remove" && isRecordNamespace(app, step.ref) && run.results.get(step.id)?.action === "deleting",
+          step.type === "remove" &&
+          isRecordNamespace(app, step.ref) &&
+          operation.results.get(step.id)?.action === "deleting",
       );
       // The app's own namespace takes the record with it. Otherwise the record stays for as long as it lists anything.
-      const isDone = execution.outcome === "succeeded" && run.isInventoryEmpty;
-      if (execution.outcome === "succeeded" && !home)
+      const isDone = execution.outcome === "succeeded" && operation.isInventoryEmpty;
+      if (execution.outcome === "succeeded" && !namespaceStep)
         await new HelmStorage(session, options).deleteReleases(prepared.releaseStates);
-      if (!home) await (isDone ? run.journal.erase() : run.journal.finish(execution));
+      if (!namespaceStep) await (isDone ? operation.journal.erase() : operation.journal.finish(execution));
       else await deleteKeys(locateRecord(target, session.signal), prepared.stored.keyNamespaces);
-      return { run, home, execution };
+      return { operation, namespaceStep, execution };
     });
     if (!locked) return undefined;
-    const { run, home, execution } = locked;
+    const { operation, namespaceStep, execution } = locked;
     // The lock goes with that namespace too, so the wait for it comes after the release.
-    return run.buildResult(
-      home && execution.outcome === "succeeded" ? await run.execute([{ ...home, after: [] }]) : execution,
+    return operation.buildResult(
+      namespaceStep && execution.outcome === "succeeded"
+        ? await operation.execute([{ ...namespaceStep, after: [] }])
+        : execution,
       startedAt,
     );
   } finally {

@@ -90,3 +90,11 @@ test.concurrent("a list of apps reads no record's data", async ({ app }) => {
   const reads = proxy.requests.filter(({ path }) => path.includes("/secrets"));
   expect(reads.map(({ headers }) => headers.accept)).toEqual([expect.stringContaining("PartialObjectMetadata")]);
 });
+
+test.concurrent("an adopted object that a deletion gives back loses its stamp", async ({ app }) => {
+  await app.create(configMap("theirs", { key: "value" }));
+  await app.sync([configMap("theirs", { key: "value" })]);
+  await app.delete({ keepAdopted: true });
+  const { metadata, data } = await app.get("ConfigMap/theirs");
+  expect([metadata.labels, metadata.annotations, data]).toEqual([undefined, undefined, { key: "value" }]);
+});
