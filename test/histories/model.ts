@@ -149,7 +149,16 @@ export class Model {
     return this.#operation;
   }
 
-  #apply({ objects = {}, operation }: Run, { type, id }: Extract<Write, { id: string }>) {
+  /** A deletion that keeps an adopted object takes the app's stamp off it. */
+  #release(id: string) {
+    const object = this.objects.get(id);
+    if (!object) return;
+    ensure(!object.createdBy || object.isReplacement, "gave back an object that the app created", id);
+    object.isOwned = false;
+  }
+
+  #apply({ step, objects = {}, operation }: Run, { type, id }: Extract<Write, { id: string }>) {
+    if (step.keepAdopted && type === "patch" && !(id in HOOK_PHASES)) return this.#release(id);
     ensure(id in objects, "wrote an object that is not declared", id);
     if (type === "create") {
       ensure(operation, "created an object before recording the intent", id);
