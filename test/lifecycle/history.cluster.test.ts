@@ -10,7 +10,7 @@ const version = (number: number) => configMap("main", { version: String(number) 
 const BROKEN = inWave(1, task("broken", { tag: "crash" }));
 const named = ({ name, namespace }: TestApp) => ({ name, namespace });
 const rollback = (app: TestApp, options = {}) =>
-  app.client.rollback({ ...findByName(app), settle: 0, timeout: 60_000, ...options });
+  app.client.rollback({ ...named(app), settle: 0, timeout: 60_000, ...options });
 const liveVersion = async (app: TestApp) => Number((await app.get("ConfigMap/main")).data.version);
 
 /** As in `["1 succeeded", "2 failed"]`. */

@@ -184,7 +184,7 @@ describe("an Application", () => {
   test("takes its generator's template over the set's", async () => {
     const template = { metadata: { name: "{{.name}}" }, spec: { project: "a", source: { path: "a", repoURL: "r" } } };
     const generator = {
-      list: { ...findByName("web").list, template: { metadata: {}, spec: { project: "", source: { path: "b" } } } },
+      list: { ...named("web").list, template: { metadata: {}, spec: { project: "", source: { path: "b" } } } },
     };
     expect((await only({ template }, generator)).spec).toEqual({ project: "a", source: { path: "b", repoURL: "r" } });
   });

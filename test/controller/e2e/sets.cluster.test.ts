@@ -164,7 +164,7 @@ describe.concurrent("an ApplicationSet", () => {
 
   test("passes its apps on when a parent app renames it", async ({ gitops, app }) => {
     const named = (name: string) => ({ "root/set.yaml": withMetadata({ name }, setOf(gitops)) });
-    await Promise.all([gitops.repository.commit({ ...folder("shop"), ...findByName("old") }), gitops.start()]);
+    await Promise.all([gitops.repository.commit({ ...folder("shop"), ...named("old") }), gitops.start()]);
     const source = { repoURL: gitops.repository.url, path: "root", targetRevision: "main" };
     const destination = { server: IN_CLUSTER, namespace: gitops.home.namespace };
     await gitops.home.create(withMetadata({ name: "root" }, gitops.manifest({ source, destination })));
