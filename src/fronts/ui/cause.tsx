@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { formatOrigin } from "../../core/object.ts";
+import { capitalize } from "../../core/wording.ts";
 import { findRootCause, traceToCause } from "../../health/verdict.ts";
 import type { AppDetail, Verdict } from "../../query/view/model.ts";
 import { formatOperation, hasFailed } from "./ranking.ts";
@@ -20,7 +21,7 @@ function Remedy({ text, where, label = "Fix" }: { text?: string; where?: string;
   return (
     text && (
       <p className="remedy">
-        <strong>{label}</strong> {text.charAt(0).toUpperCase() + text.slice(1)}. {where && <code>{where}</code>}
+        <strong>{label}</strong> {capitalize(text)}. {where && <code>{where}</code>}
       </p>
     )
   );

@@ -1,6 +1,8 @@
 /** Functions on names, strings and paths, and regular expressions in Go's syntax, which take linear time. */
+
 import { posix } from "node:path";
 import { type Matcher, RE2JS } from "re2js";
+import { capitalize } from "../../../../core/wording.ts";
 import { checkLength, formatNonNil, formatValue } from "../values.ts";
 import { any, count, fixed, flag, refuse, type TemplateFunctions, text } from "./define.ts";
 
@@ -29,7 +31,6 @@ export function toSlug(text: string, longest: number, keepsWords: boolean): stri
   return slug.slice(0, wordsEnd > 0 ? wordsEnd : longest);
 }
 
-const capitalize = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 const toNumberedMap = (parts: readonly string[]) => Object.fromEntries(parts.map((part, index) => [`_${index}`, part]));
 const cleanPath = (path: string): string => posix.normalize(path).replace(/(?<=.)\/$/, "");
 
