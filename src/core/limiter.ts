@@ -1,4 +1,3 @@
-import PQueue from "p-queue";
 import { onAbort } from "./abort.ts";
 
 /** Work that someone may be waiting for is `urgent`, and starts before any `bulk` work that is queued. */
@@ -6,37 +5,72 @@ export type Priority = "urgent" | "bulk";
 
 /** Runs a bounded number of tasks at once, in the order of their priority and then of their arrival. */
 export class Limiter {
-  readonly #queue: PQueue;
+  protected concurrency: number;
+  readonly #slowAfter: number | undefined;
+  readonly #waiting = { urgent: new Set<() => void>(), bulk: new Set<() => void>() };
+  readonly #running = new Set<() => void>();
 
   /** A task that lasts longer than `slowAfter` is waiting rather than working. It goes on, and gives its place to the next. */
   constructor(concurrency: number, slowAfter?: number) {
-    this.#queue = new PQueue({ concurrency, timeout: slowAfter, throwOnTimeout: false });
+    this.concurrency = concurrency;
+    this.#slowAfter = slowAfter;
   }
 
   /** How many tasks have yet to start. */
   get queued(): number {
-    return this.#queue.size;
+    return this.#waiting.urgent.size + this.#waiting.bulk.size;
   }
 
   add<T>(task: () => Promise<T>): Promise<T> {
     return this.run("bulk", undefined, task);
   }
 
-  /** An abort rejects a queued task at once, where p-queue would wait for its turn. A task that has started ends by itself. */
-  run<T>(priority: Priority, signal: AbortSignal | undefined, task: () => Promise<T>): Promise<T> {
+  /** A task never starts within the call that queues it. One that has started ends by itself, whatever the signal. */
+  async run<T>(priority: Priority, signal: AbortSignal | undefined, task: () => Promise<T>): Promise<T> {
+    const leave = await this.enter(signal, priority);
+    const timer = this.#slowAfter ? setTimeout(leave, this.#slowAfter) : undefined;
+    try {
+      return await task();
+    } finally {
+      clearTimeout(timer);
+      leave();
+    }
+  }
+
+  /** Waits for a place, and resolves with the function that gives it back. An abort leaves the queue at once. */
+  enter(signal: AbortSignal | undefined, priority: Priority = "bulk"): Promise<() => void> {
     return new Promise((resolve, reject) => {
-      const unlink = onAbort(signal, reject);
-      const start = async (): Promise<void> => {
-        unlink();
-        // A task never starts within the call that queues it, whether or not there is room.
-        if (!signal?.aborted) await Promise.resolve().then(task).then(resolve, reject);
+      signal?.throwIfAborted();
+      const leave = (): void => {
+        this.#running.delete(leave);
+        this.#admitWaiting();
       };
-      void this.#queue.add(start, { priority: Number(priority === "urgent") });
+      const admit = (): void => {
+        unlink();
+        this.#running.add(leave);
+        resolve(leave);
+      };
+      const unlink = onAbort(signal, (reason) => {
+        this.#waiting[priority].delete(admit);
+        reject(reason);
+      });
+      this.#waiting[priority].add(admit);
+      this.#admitWaiting();
     });
   }
 
   /** Drops the tasks that have yet to start. Their promises never settle. */
   clear(): void {
-    this.#queue.clear();
+    for (const queue of Object.values(this.#waiting)) queue.clear();
+  }
+
+  #admitWaiting(): void {
+    for (const queue of [this.#waiting.urgent, this.#waiting.bulk]) {
+      for (const admit of queue) {
+        if (this.#running.size + 1 > this.concurrency) return;
+        queue.delete(admit);
+        admit();
+      }
+    }
   }
 }

@@ -1,8 +1,9 @@
 /** Takes a request through rate limiting, authentication and retries. */
 
-import { onAbort, sleep, withChildAbort } from "../core/abort.ts";
+import { sleep, withChildAbort } from "../core/abort.ts";
 import { TimeoutError } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
+import { Limiter } from "../core/limiter.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 import { ServerConnection } from "./connection.ts";
 import { ApiError, describeNetworkError, hasStatus, NetworkError, parseJson, parseResponseError } from "./errors.ts";
@@ -14,53 +15,22 @@ const MAX_CONCURRENCY = 48;
 const MIN_CONCURRENCY = 2;
 
 /** Admits calls in order, to a width that halves when the server throttles and creeps back as it accepts. */
-export class AdaptiveLimiter {
-  #width = MAX_CONCURRENCY;
-  #running = 0;
+export class AdaptiveLimiter extends Limiter {
   #narrowedAt = Number.NEGATIVE_INFINITY;
-  readonly #waiting = new Set<() => void>();
 
-  /** Resolves with the function that gives the place back. An urgent call needs no place. */
-  enter(signal: AbortSignal, urgent = false): Promise<() => void> {
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      if (urgent) return resolve(() => {});
-      const unlink = onAbort(signal, (reason) => {
-        this.#waiting.delete(admit);
-        reject(reason);
-      });
-      const admit = () => {
-        unlink();
-        this.#running++;
-        resolve(() => this.#leave());
-      };
-      if (this.#waiting.size === 0 && this.#hasRoom()) admit();
-      else this.#waiting.add(admit);
-    });
+  constructor() {
+    super(MAX_CONCURRENCY);
   }
 
   noteThrottled(): void {
     // Calls that were in flight together are refused together, and that is one signal.
     if (performance.now() - this.#narrowedAt < SECOND) return;
     this.#narrowedAt = performance.now();
-    this.#width = Math.max(MIN_CONCURRENCY, this.#width / 2);
+    this.concurrency = Math.max(MIN_CONCURRENCY, this.concurrency / 2);
   }
 
   noteAccepted(): void {
-    this.#width = Math.min(MAX_CONCURRENCY, this.#width + 1 / this.#width);
-  }
-
-  #hasRoom(): boolean {
-    return this.#running + 1 <= this.#width;
-  }
-
-  #leave(): void {
-    this.#running--;
-    for (const admit of this.#waiting) {
-      if (!this.#hasRoom()) return;
-      this.#waiting.delete(admit);
-      admit();
-    }
+    this.concurrency = Math.min(MAX_CONCURRENCY, this.concurrency + 1 / this.concurrency);
   }
 }
 
@@ -96,6 +66,7 @@ export interface ApiRequest {
   /** The body, which is encoded only when sent, so that a long queue holds no second copy of its objects. */
   readonly body?: { readonly type: string; readonly encode: () => string };
   readonly signal?: AbortSignal;
+  /** Whether it needs no place in the queue. */
   readonly urgent?: boolean;
   readonly onWarning?: WarningListener;
   /** When to retry. `if-unsent` is for a request that would do its work twice. Default `always`. */
@@ -185,7 +156,7 @@ export class RestClient {
     let failingSince: number | undefined;
     try {
       for (let failures = 1; ; failures++) {
-        leaveQueue ??= await this.#queue.enter(signal, call.urgent);
+        if (!call.urgent) leaveQueue ??= await this.#queue.enter(signal);
         const outcome = await this.#sendAuthenticated(call, read);
         if ("value" in outcome) {
           this.#queue.noteAccepted();
@@ -197,7 +168,7 @@ export class RestClient {
         if (hasStatus(error, 429)) this.#queue.noteThrottled();
         else if (error instanceof ApiError) {
           // Keeping its place spares a server that is busy or away, but one broken API must not hold up the others.
-          leaveQueue();
+          leaveQueue?.();
           leaveQueue = undefined;
         }
         await sleep(getRetryDelay(failures, this.timing, retryAfter), signal);

@@ -66,6 +66,19 @@ describe("a limiter", () => {
     expect([await running, started]).toEqual(["a", ["a"]]);
   });
 
+  it.each(["bulk", "urgent"] as const)("takes an aborted %s task out of the queue", async (priority) => {
+    const { limiter, started, run } = setUp();
+    const abort = new AbortController();
+    const [, aborted] = [run("a", 10), run("b", 10, priority, abort.signal), run("c", 10)];
+    expect(limiter.queued).toBe(2);
+    abort.abort("stop");
+    await expect(aborted).rejects.toBe("stop");
+    await expect(run("late", 10, priority, abort.signal)).rejects.toBe("stop");
+    expect(limiter.queued).toBe(1);
+    await vi.runAllTimersAsync();
+    expect(started).toEqual(["a", "c"]);
+  });
+
   it("goes on after a task that throws", async () => {
     const { limiter } = setUp();
     const failing = limiter.add(() => {
