@@ -17,10 +17,7 @@ export const APP_LABEL = "fairlead.dev/app";
 /** Marks a Secret that holds the key to an app's archive. */
 export const KEY_LABEL = "fairlead.dev/record-key";
 
-/**
- * The stamp, which marks an object as an app's. It names the app and the very object, so that a copy on another object
- * is not ownership.
- */
+/** The stamp, which marks an object as an app's. It names the very object too, so a copy on another proves nothing. */
 const OWNER_ANNOTATION = "fairlead.dev/owner";
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
@@ -30,10 +27,7 @@ export function isDnsLabel(text: unknown): boolean {
 }
 
 export function validateApp(app: App): App {
-  for (const [what, value] of [
-    ["app name", app.name],
-    ["namespace", app.namespace],
-  ] as const) {
+  for (const [what, value] of Object.entries({ "app name": app.name, namespace: app.namespace })) {
     if (isDnsLabel(value)) continue;
     const rule = "up to 63 lower-case letters, digits and inner hyphens";
     throw new FairleadError("input", `${JSON.stringify(value)} is not a valid ${what}: use ${rule}`);
@@ -47,10 +41,7 @@ export function formatApp(app: App): string {
 }
 
 export function withAnnotations(object: KubeObject, annotations: Labels): KubeObject {
-  return {
-    ...object,
-    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
-  };
+  return withField(object, ["metadata", "annotations"], { ...object.metadata.annotations, ...annotations });
 }
 
 /** The object with the app's label and stamp. `Object.assign` is several times faster here than a spread that adds keys. */
@@ -99,10 +90,7 @@ export function getRecordName(app: App): string {
   return `${app.application ? "fairlead-application" : "fairlead"}.${app.name}`;
 }
 
-/**
- * The name of the Secret that holds a key to the app's archive. Apps of one name from several namespaces may deploy to
- * the same one.
- */
+/** The name of the Secret with a key to the app's archive. Apps of one name may deploy to the same namespace. */
 export function getKeySecretName(app: App): string {
   return `${getRecordName(app)}.key-${toDigest(formatApp(app)).slice(0, 10)}`;
 }

@@ -1,5 +1,6 @@
 /** The time limit of a whole run, which fetching, rendering, logging in and deploying all share. */
 
+import { onAbort } from "./abort.ts";
 import { FairleadError } from "./errors.ts";
 import { formatDuration, LONGEST_TIMER, MINUTE, SECOND } from "./units.ts";
 
@@ -57,10 +58,7 @@ export class Deadline {
     return this.#timeout === 0 ? Number.POSITIVE_INFINITY : Math.max(0, this.#timeout - this.elapsed);
   }
 
-  /**
-   * Hands the deadline to the work, which from now on ends itself at `timeout`, with a result. It is aborted only if
-   * that hangs too.
-   */
+  /** Hands the deadline to the work, which ends itself at `timeout`, with a result, and is aborted only if it hangs. */
   handOver(timeout: number): void {
     this.#timeout = timeout;
     this.#overtime = OVERTIME;
@@ -109,7 +107,6 @@ export async function withDeadline<T>(
   if (shared && (timeout === undefined || timeout === shared.given)) return work(signal, shared);
   const controller = new AbortController();
   const deadline = new Deadline(timeout, controller);
-  const forward = (): void => controller.abort(signal?.reason);
   let timer: NodeJS.Timeout | undefined;
   const abandoned = new Promise<never>((_, reject) => {
     controller.signal.addEventListener("abort", () => {
@@ -118,8 +115,7 @@ export async function withDeadline<T>(
     });
   });
   DEADLINES.set(controller.signal, deadline);
-  if (signal?.aborted) forward();
-  signal?.addEventListener("abort", forward);
+  const unlink = onAbort(signal, (reason) => controller.abort(reason));
   try {
     return await Promise.race([work(controller.signal, deadline), abandoned]);
   } catch (error) {
@@ -127,7 +123,7 @@ export async function withDeadline<T>(
     throw error instanceof Error && error.cause instanceof TimeoutError ? error.cause : error;
   } finally {
     DEADLINES.delete(controller.signal);
-    signal?.removeEventListener("abort", forward);
+    unlink();
     deadline.close();
     clearTimeout(timer);
   }

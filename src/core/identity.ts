@@ -48,9 +48,9 @@ export function getKindKey(object: KubeObject): string {
 }
 
 /** A ref to an object of the kind with this key. */
-export function makeRef(kind: string, name: string, namespace?: string): ObjectRef {
-  const { group, version: bare } = splitApiVersion(kind);
-  return namespace ? { group, kind: bare, namespace, name } : { group, kind: bare, name };
+export function makeRef(kindKey: string, name: string, namespace?: string): ObjectRef {
+  const { group, kind } = parseKindKey(kindKey);
+  return namespace ? { group, kind, namespace, name } : { group, kind, name };
 }
 
 /** `apps/Deployment:shop/web`. Stamps and the record hold these keys, so the form is fixed. */

@@ -67,6 +67,15 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
   return Object.fromEntries(merged);
 }
 
+/** Parses JSON. Undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** JSON with sorted keys, in which a bigint is an exact number. */
 export function toJson(value: unknown, indent?: number): string {
   return stringify(value, undefined, indent) ?? "null";

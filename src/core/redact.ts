@@ -1,12 +1,12 @@
 /** Finds the values of Secrets, and takes them out of texts, results and errors. */
-import { type Fields, getText, isFields } from "./json.ts";
+import { type Fields, getFields, getText, isFields } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 
 /** Where a match starts, and where it ends. */
-export type TextSpan = readonly [start: number, end: number];
+type TextSpan = readonly [start: number, end: number];
 
 /** The shortest text that can be found. Each is indexed by this many of its first characters. */
-export const MIN_MATCH_LENGTH = 5;
+const MIN_MATCH_LENGTH = 5;
 /** A longer text is looked for in pieces of this length. That bounds the work at a position, and finds an excerpt too. */
 const PIECE_LENGTH = 64;
 
@@ -62,10 +62,7 @@ const OTHER_FIELD = /^(apiVersion|kind|metadata|type|immutable|spec|status)$/i;
 const VALID_KEY = /^[-.\w]+$/;
 const BASE64 = /^[-+/\w\s]+={0,2}\s*$/;
 
-/**
- * Whether a value is meant as a Secret, whatever its `apiVersion`. No other kind has `stringData`, so that gives away
- * one whose kind is misspelt.
- */
+/** Whether a value is meant as a Secret, whatever its `apiVersion`. Only a Secret, even misspelt, has `stringData`. */
 export function isMeantAsSecret(value: unknown): boolean {
   const kind = getText(value, "kind");
   return isFields(value) && kind !== undefined && (SECRET_KIND.test(kind) || Boolean(value.stringData));
@@ -96,7 +93,7 @@ export function decodeValue(text: string): string[] {
 
 function* walkOwnValues(secret: Fields): Generator<SecretValue> {
   const misplaced = [secret.metadata, secret.spec].flatMap((parent) =>
-    Object.entries(isFields(parent) ? parent : {}).filter(([field]) => DATA_FIELD.test(field)),
+    Object.entries(getFields(parent)).filter(([field]) => DATA_FIELD.test(field)),
   );
   for (const [field, content] of [...Object.entries(secret).filter(([field]) => holdsValues(field)), ...misplaced]) {
     for (const { key, text } of walkScalars(content, field)) {
@@ -108,17 +105,15 @@ function* walkOwnValues(secret: Fields): Generator<SecretValue> {
   }
 }
 
-function collectSecrets(value: unknown, found: Fields[]): void {
-  if (typeof value !== "object" || value === null) return;
-  if (isFields(value) && isMeantAsSecret(value)) found.push(value);
-  else for (const [key, child] of Object.entries(value)) if (key !== "metadata") collectSecrets(child, found);
+function findSecrets(value: unknown): Fields[] {
+  if (typeof value !== "object" || value === null) return [];
+  if (isFields(value) && isMeantAsSecret(value)) return [value];
+  return Object.entries(value).flatMap(([key, child]) => (key === "metadata" ? [] : findSecrets(child)));
 }
 
 /** The values of the Secrets in some data, at any depth: a List has them, and so may a custom object. */
 export function findSecretValues(data: unknown): SecretValue[] {
-  const secrets: Fields[] = [];
-  collectSecrets(data, secrets);
-  return secrets.flatMap((secret) => [...walkOwnValues(secret)]);
+  return findSecrets(data).flatMap((secret) => [...walkOwnValues(secret)]);
 }
 
 export type Redact = (text: string) => string;
@@ -189,15 +184,17 @@ function* toAllEncodings(values: Iterable<string>): Generator<string> {
   }
 }
 
-function maskSpans(text: string, spans: readonly TextSpan[]): string {
-  const kept = spans.map(([start], index) => text.slice(spans[index - 1]?.[1] ?? 0, start));
-  return spans.length === 0 ? text : [...kept, text.slice(spans.at(-1)?.[1])].join(MASK);
-}
-
-/** A function that takes these values out of a text. */
-export function createValueRedactor(values: Iterable<string>): Redact {
+/** Builds a function that masks every form of these values, but for the matches that `isSpared` takes. */
+export function createValueRedactor(
+  values: Iterable<string>,
+  isSpared?: (text: string, span: TextSpan) => boolean,
+): Redact {
   const search = createSearch(toAllEncodings(values));
-  return (text) => maskSpans(text, search(text));
+  return (text) => {
+    const spans = search(text).filter((span) => !isSpared?.(text, span));
+    const kept = spans.map(([start], index) => text.slice(spans[index - 1]?.[1] ?? 0, start));
+    return spans.length === 0 ? text : [...kept, text.slice(spans.at(-1)?.[1])].join(MASK);
+  };
 }
 
 /** Whether a match lies in the name of one of these objects or of its pods, as in `Deployment/postgres`. */
@@ -213,12 +210,8 @@ function buildRedactor(objects: readonly KubeObject[]): Redact {
   const names = new Set(objects.flatMap(({ metadata }) => [metadata?.name, metadata?.namespace]));
   // The user `postgres` of the Deployment `postgres` is in plain sight, and hiding it would hide the image too.
   const hidden = findSecretValues(objects).filter(({ key, text }) => !(NAMING_KEY.test(key) && names.has(text)));
-  const search = createSearch(toAllEncodings(hidden.map(({ text }) => text)));
-  return (text) =>
-    maskSpans(
-      text,
-      search(text).filter((span) => !isInName(text, span, names)),
-    );
+  const values = hidden.map(({ text }) => text);
+  return createValueRedactor(values, (text, span) => isInName(text, span, names));
 }
 
 /** A function that takes the values of these objects' Secrets out of a text. Its first call indexes them. */

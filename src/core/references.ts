@@ -84,19 +84,16 @@ function getKindRules(object: KubeObject): readonly ReferenceRule[] {
     return [["roleRef.name", getText(object, "roleRef", "kind") === "Role" ? ROLE : CLUSTER_ROLE, "grants", "wanted"]];
   }
   switch (kind) {
-    case CLAIM:
+    case CLAIM: {
+      // A claim that names its volume uses the class as a label only.
+      const strength = getIn(object, "spec", "volumeName") ? "wanted" : "required";
       return [
-        // A claim that names its volume uses the class as a label only.
-        [
-          "spec.storageClassName",
-          STORAGE_CLASS,
-          "claims from",
-          getIn(object, "spec", "volumeName") ? "wanted" : "required",
-        ],
+        ["spec.storageClassName", STORAGE_CLASS, "claims from", strength],
         ["spec.volumeName", VOLUME, "binds to"],
         toDataSourceRule(object, "dataSource"),
         toDataSourceRule(object, "dataSourceRef"),
       ];
+    }
     case "apps/StatefulSet":
       return [["spec.volumeClaimTemplates.*.spec.storageClassName", STORAGE_CLASS, "claims from"]];
     case "ServiceAccount":
@@ -127,11 +124,8 @@ function expandPath(object: KubeObject, from: FieldPath, [step, ...rest]: readon
   return next.flatMap((key) => expandPath(object, [...from, key], rest));
 }
 
-function applyRule(
-  object: KubeObject,
-  from: FieldPath,
-  [field, kind, verb, strength = "required"]: ReferenceRule,
-): Reference[] {
+function applyRule(object: KubeObject, from: FieldPath, rule: ReferenceRule): Reference[] {
+  const [field, kind, verb, strength = "required"] = rule;
   return expandPath(object, from, field.split(".")).flatMap((path) => {
     const name = getText(object, ...path);
     if (!name) return [];

@@ -105,10 +105,7 @@ export interface ChartRender extends StoredRender {
   readonly renderAgain?: (manifests: readonly Manifest[]) => Promise<Manifest[] | undefined>;
 }
 
-/**
- * The key of a manifest's render. It is a symbol, so that a copy of a manifest keeps its render and the manifest's JSON
- * does not.
- */
+/** The key of a manifest's render. As a symbol it stays in a copy of the manifest, and out of the manifest's JSON. */
 const RENDER = Symbol.for("fairlead.render");
 
 type RenderedManifest = Manifest & { readonly [RENDER]?: ChartRender };

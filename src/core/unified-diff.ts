@@ -5,25 +5,15 @@ const CONTEXT_LINES = 3;
 /** The most changed lines to diff, as the time grows with their square. Past it, the object is shown as replaced. */
 const MAX_CHANGED_LINES = 10_000;
 
-interface DiffSides {
-  readonly before?: object;
-  readonly after?: object;
-}
-
-function computeHunks({ before, after }: DiffSides): StructuredPatchHunk[] {
-  const [old, next] = [before ? toDisplayYaml(before) : "", after ? toDisplayYaml(after) : ""];
+function computeHunks(old: string, next: string): StructuredPatchHunk[] {
   const options = { context: CONTEXT_LINES, maxEditLength: MAX_CHANGED_LINES };
   const patch = old && next ? structuredPatch("", "", old, next, "", "", options) : undefined;
   return patch?.hunks ?? [toReplacementHunk(old, next)];
 }
 
 function toReplacementHunk(old: string, next: string): StructuredPatchHunk {
-  const signed = (sign: string, text: string) =>
-    text
-      .split("\n")
-      .slice(0, -1)
-      .map((line) => sign + line);
-  const [removed, added] = [signed("-", old), signed("+", next)];
+  const toLines = (text: string): string[] => text.split("\n").slice(0, -1);
+  const [removed, added] = [toLines(old).map((line) => `-${line}`), toLines(next).map((line) => `+${line}`)];
   return { oldStart: 1, oldLines: removed.length, newStart: 1, newLines: added.length, lines: removed.concat(added) };
 }
 
@@ -34,7 +24,9 @@ function formatHunk({ oldStart, oldLines, newStart, newLines, lines }: Structure
 }
 
 /** A unified diff, as YAML, of two that are known to differ. */
-export function formatUnifiedDiff(sides: DiffSides): string[] {
-  const lines = computeHunks(sides).flatMap(formatHunk);
+export function formatUnifiedDiff({ before, after }: { readonly before?: object; readonly after?: object }): string[] {
+  const lines = computeHunks(before ? toDisplayYaml(before) : "", after ? toDisplayYaml(after) : "").flatMap(
+    formatHunk,
+  );
   return lines.length > 0 ? lines : ["@@ only values that are hidden here differ @@"];
 }

@@ -1,22 +1,13 @@
 /** How pure code picks objects: by label selector, or by a query to a view of the cluster. */
 
-import { getKindKey, type ObjectRef, toKindKey } from "./identity.ts";
+import { type ObjectRef, toKindKey } from "./identity.ts";
 import { getFields, getList, getText, getTexts } from "./json.ts";
 import type { KubeObject, Labels } from "./object.ts";
 
-interface Requirement {
-  readonly key: string;
-  readonly operator: string;
-  readonly values: readonly string[];
-}
-
-function toRequirements(selector: unknown): Requirement[] {
+function toRequirements(selector: unknown): { key: string; operator: string; values: readonly string[] }[] {
+  const labels = Object.entries(getFields(selector, "matchLabels"));
   return [
-    ...Object.entries(getFields(selector, "matchLabels")).map(([key, value]) => ({
-      key,
-      operator: "In",
-      values: [String(value)],
-    })),
+    ...labels.map(([key, value]) => ({ key, operator: "In", values: [String(value)] })),
     ...getList(selector, "matchExpressions").map((expression) => ({
       key: getText(expression, "key") ?? "",
       operator: getText(expression, "operator") ?? "",
@@ -83,10 +74,12 @@ export function findObject(view: ClusterView, ref: ObjectRef): KubeObject | "abs
   return found ? (found[0] ?? "absent") : "unknown";
 }
 
-/**
- * The index that a query reads. An object answers it when `getObjectIndexes` the one includes `getQueryIndex` the
- * other.
- */
+/** The object, where it is known to exist. */
+export function findLive(view: ClusterView, ref: ObjectRef): KubeObject | undefined {
+  return view.find(toQuery(ref))?.[0];
+}
+
+/** The index that a query reads. An object answers the query when its own indexes include that one. */
 export function getQueryIndex({ name, owner, about }: ObjectQuery): string {
   if (name !== undefined) return `name:${name}`;
   if (owner !== undefined) return `owner:${owner}`;
@@ -97,17 +90,4 @@ export function getObjectIndexes(object: KubeObject): string[] {
   const about = getText(object, "involvedObject", "uid");
   const owners = (object.metadata.ownerReferences ?? []).map(({ uid }) => `owner:${uid}`);
   return ["all", `name:${object.metadata.name}`, ...owners, ...(about ? [`about:${about}`] : [])];
-}
-
-/** A view of a cluster that holds these objects and no others. */
-export function createView(objects: readonly KubeObject[]): ClusterView {
-  return {
-    find: (query) =>
-      objects.filter(
-        (object) =>
-          getKindKey(object) === query.kind &&
-          object.metadata.namespace === query.namespace &&
-          getObjectIndexes(object).includes(getQueryIndex(query)),
-      ),
-  };
 }

@@ -1,4 +1,5 @@
 import { groupBy } from "../core/collections.ts";
+import { toApiVersion } from "../core/identity.ts";
 import { getIn } from "../core/json.ts";
 import type { Cluster, Endpoint, ObjectAddress } from "./cluster.ts";
 import { ApiError } from "./errors.ts";
@@ -28,7 +29,7 @@ export async function fetchMissingPermissions(
 ): Promise<Permission[]> {
   const may = async (resourceAttributes: object): Promise<boolean> => {
     const review = {
-      apiVersion: "authorization.k8s.io/v1",
+      apiVersion: toApiVersion(REVIEWS),
       kind: REVIEWS.kind,
       metadata: {},
       spec: { resourceAttributes },
@@ -41,17 +42,15 @@ export async function fetchMissingPermissions(
   };
   if (permissions.length === 0 || (await may({ verb: "*", group: "*", resource: "*" }))) return [];
 
-  const broadly = ({ verb, api, namespace }: Permission): object => ({
+  const broadly = ({ verb, api, namespace }: Permission) => ({
     verb,
     group: api.group,
     resource: api.plural,
     namespace,
   });
-  const findMissing = async (alike: readonly Permission[]): Promise<Permission[]> => {
-    if (!alike[0] || (await may(broadly(alike[0])))) return [];
-    const allowed = await Promise.all(
-      alike.map((permission) => may({ ...broadly(permission), name: permission.name })),
-    );
+  const findMissing = async (alike: readonly [Permission, ...Permission[]]): Promise<Permission[]> => {
+    if (await may(broadly(alike[0]))) return [];
+    const allowed = await Promise.all(alike.map((each) => may({ ...broadly(each), name: each.name })));
     return alike.filter((_, index) => !allowed[index]);
   };
   const groups = groupBy(permissions, (permission) => JSON.stringify(broadly(permission)));

@@ -87,10 +87,7 @@ export interface Cluster {
   now(): number;
   /** The server's version, such as `v1.34.3`. */
   readVersion(options?: CallOptions): Promise<string>;
-  /**
-   * Reads discovery, which is cached until `refresh` or until it is older than `maxAge`. Concurrent callers share a
-   * request.
-   */
+  /** Reads discovery, which is cached until `refresh` or until it is older than `maxAge`. Callers share a request. */
   readCatalog(options?: CallOptions & { readonly refresh?: boolean; readonly maxAge?: number }): Promise<ApiCatalog>;
   /** Reads one object. Undefined when there is no such object. */
   get(address: ObjectAddress, options?: CallOptions & { readonly urgent?: boolean }): Promise<KubeObject | undefined>;
@@ -113,10 +110,7 @@ export interface Cluster {
   ): Promise<KubeObject>;
   /** Deletes an object. False when there was no such object. A precondition that does not hold is a 409. */
   delete(address: ObjectAddress, options?: DeleteCallOptions): Promise<boolean>;
-  /**
-   * Reads a container's log. It is best effort, so never retried: it rejects within a second if the node does not
-   * answer.
-   */
+  /** Reads a container's log. It is best effort, so never retried: it soon rejects if the node does not answer. */
   readLogs(namespace: string, pod: string, options: PodLogOptions): Promise<string>;
   /** Ends every call, watch and socket. */
   close(): void;

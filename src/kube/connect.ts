@@ -3,7 +3,7 @@
 import { raceAbort } from "../core/abort.ts";
 import { getText } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import type { Cluster, ConnectOptions, PodLogOptions } from "./cluster.ts";
+import type { Cluster, ConnectOptions } from "./cluster.ts";
 import { DiscoveryClient } from "./discovery.ts";
 import { PODS } from "./endpoints.ts";
 import { ApiError, hasStatus } from "./errors.ts";
@@ -60,18 +60,13 @@ export function openCluster(config: RestConfig, { onWarning = () => {}, timing }
     patch: async (address, type, patch, options = {}) => objectFrom(buildPatchRequest(address, type, patch, options)),
     delete: async (address, options = {}) =>
       (await ignoreNotFound(objectFrom(buildDeleteRequest(address, options)))) !== undefined,
-    readLogs: async (namespace, pod, options) => client.send(buildLogRequest(namespace, pod, options), readText),
+    async readLogs(namespace, name, { container, previous, tailLines, signal }) {
+      const path = toObjectPath({ api: PODS, namespace, name }, "log", { container, previous, tailLines });
+      const limits = { urgent: true, retry: "never", timeout: LOG_TIMEOUT } as const;
+      return client.send({ method: "GET", path, accept: "*/*", signal, ...limits }, readText);
+    },
     close: () => client.close(),
   };
-}
-
-function buildLogRequest(
-  namespace: string,
-  name: string,
-  { container, previous, tailLines, signal }: PodLogOptions,
-): ApiRequest {
-  const path = toObjectPath({ api: PODS, namespace, name }, "log", { container, previous, tailLines });
-  return { method: "GET", path, accept: "*/*", signal, urgent: true, retry: "never", timeout: LOG_TIMEOUT };
 }
 
 /** A gateway's own answer, which says nothing of the object. It counts as an outage, and so is tried again by a run. */

@@ -3,6 +3,7 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import { SECOND } from "../core/units.ts";
 import { NetworkError } from "./errors.ts";
+import { dial } from "./http/dial.ts";
 import type { HttpRequest, HttpResponse } from "./http/message.ts";
 import { Transport } from "./http/transport.ts";
 import { type Credential, type RestConfig, toImpersonationHeaders } from "./rest-config.ts";
@@ -41,6 +42,7 @@ export class ServerConnection {
   readonly #pathPrefix: string;
   readonly #headers: OutgoingHttpHeaders;
   #transport: Transport | undefined;
+  #clientCertificate: string | undefined;
   #hasAnswered = false;
   #down = false;
   #backAt = Number.NEGATIVE_INFINITY;
@@ -83,14 +85,12 @@ export class ServerConnection {
 
   /** The transport for a credential. A client certificate belongs to a connection, so a new one needs new connections. */
   #getTransport(credential: Credential): Transport {
-    if (this.#transport && this.#transport.clientCertificate === credential.cert) return this.#transport;
+    if (this.#transport && this.#clientCertificate === credential.cert) return this.#transport;
     this.#transport?.retire();
-    this.#transport = new Transport({
-      route: this.#config,
-      credential,
-      pingPeriod: this.#timing.ping,
-      connectTimeout: () => (this.#hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect),
-      closed: this.#closed,
+    this.#clientCertificate = credential.cert;
+    this.#transport = new Transport(this.#config.server, this.#timing.ping, (protocols) => {
+      const stepTimeout = this.#hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect;
+      return dial({ route: this.#config, credential, protocols, stepTimeout, signal: this.#closed });
     });
     return this.#transport;
   }

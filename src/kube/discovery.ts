@@ -1,6 +1,7 @@
 /** API discovery: which kinds a server serves, and under which names. */
 
 import { sleep } from "../core/abort.ts";
+import { groupBy } from "../core/collections.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { type ApiCatalog, type ApiKind, toApiNames, toApiVersion, toKindKey } from "../core/identity.ts";
 import { getIn, getList, getText, getTexts } from "../core/json.ts";
@@ -11,26 +12,10 @@ import type { RestClient } from "./rest-client.ts";
 import { getRetryDelay } from "./retry.ts";
 
 /** A kind with the other names that people may call it by. */
-export interface DiscoveredKind {
+interface DiscoveredKind {
   readonly api: ApiKind;
   readonly singular: string;
   readonly shortNames: readonly string[];
-}
-
-/** Indexes the kinds. `discovered` is in the server's order of preference, which settles a name that several groups use. */
-export function buildCatalog(
-  discovered: readonly DiscoveredKind[],
-  unavailable: ReadonlyMap<string, string>,
-): ApiCatalog {
-  const kinds = discovered.map(({ api }) => api);
-  const versionsByKind = new Map<string, ApiKind[]>();
-  for (const api of kinds) versionsByKind.set(toKindKey(api), [...(versionsByKind.get(toKindKey(api)) ?? []), api]);
-  return {
-    kinds,
-    unavailable,
-    find: (kind, version) => versionsByKind.get(toKindKey(kind))?.find((api) => !version || api.version === version),
-    findByName: (name) => resolveName(discovered, name.toLowerCase()),
-  };
 }
 
 function resolveName(discovered: readonly DiscoveredKind[], text: string): ApiKind | undefined {
@@ -62,10 +47,7 @@ const AGGREGATED_OR_LEGACY = [
 const LEGACY_TRIES = 3;
 const LEGACY_TIMEOUT = 3 * SECOND;
 
-interface GroupVersion {
-  readonly group: string;
-  readonly version: string;
-}
+type GroupVersion = Pick<ApiKind, "group" | "version">;
 
 interface ServedVersion extends GroupVersion {
   readonly kinds: readonly DiscoveredKind[];
@@ -109,26 +91,26 @@ async function discover(client: RestClient): Promise<ApiCatalog> {
   const served = (await Promise.all([readRoot(client, "/api"), readRoot(client, "/apis")])).flat();
   const unavailable = new Map<string, string>();
   for (const { group, failure } of served) if (failure) unavailable.set(group, failure);
-  const kinds = served.flatMap((groupVersion) => groupVersion.kinds);
-  return buildCatalog(kinds, unavailable);
+  // These are in the server's order of preference, which settles a name that several groups use.
+  const discovered = served.flatMap(({ kinds }) => kinds);
+  const kinds = discovered.map(({ api }) => api);
+  const versionsByKind = groupBy(kinds, toKindKey);
+  return {
+    kinds,
+    unavailable,
+    find: (kind, version) => versionsByKind.get(toKindKey(kind))?.find((api) => !version || api.version === version),
+    findByName: (name) => resolveName(discovered, name.toLowerCase()),
+  };
 }
 
 async function readRoot(client: RestClient, path: string): Promise<ServedVersion[]> {
   const { body } = await client.fetchJson({ method: "GET", path, accept: AGGREGATED_OR_LEGACY });
-  switch (getText(body, "kind")) {
-    case "APIGroupDiscoveryList":
-      return getList(body, "items").flatMap(parseAggregatedGroup);
-    case "APIVersions":
-      return Promise.all(getTexts(body, "versions").map((version) => readLegacy(client, { group: "", version })));
-    case "APIGroupList":
-      return Promise.all(
-        getList(body, "groups")
-          .flatMap(parseLegacyVersions)
-          .map((each) => readLegacy(client, each)),
-      );
-    default:
-      throw new FairleadError("unreachable", `The answer to ${path} is not that of a Kubernetes API server.`);
-  }
+  const kind = getText(body, "kind");
+  if (kind === "APIGroupDiscoveryList") return getList(body, "items").flatMap(parseAggregatedGroup);
+  const readEach = (versions: GroupVersion[]) => Promise.all(versions.map((each) => readLegacy(client, each)));
+  if (kind === "APIVersions") return readEach(getTexts(body, "versions").map((version) => ({ group: "", version })));
+  if (kind === "APIGroupList") return readEach(getList(body, "groups").flatMap(parseLegacyVersions));
+  throw new FairleadError("unreachable", `The answer to ${path} is not that of a Kubernetes API server.`);
 }
 
 function parseAggregatedGroup(entry: unknown): ServedVersion[] {
@@ -206,6 +188,5 @@ export async function fetchCapabilities(cluster: Cluster, { signal }: CallOption
     cluster.readVersion({ signal }),
     cluster.readCatalog({ signal, refresh: true }),
   ]);
-  const names = kinds.flatMap(toApiNames);
-  return { kubeVersion, apiVersions: [...new Set(names)].sort() };
+  return { kubeVersion, apiVersions: [...new Set(kinds.flatMap(toApiNames))].sort() };
 }

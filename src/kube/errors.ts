@@ -1,6 +1,7 @@
 /** The ways in which a request fails: the server refuses it, or no complete answer arrives. */
+
 import { FairleadError, getMessage } from "../core/errors.ts";
-import { getList, getNumber, getText } from "../core/json.ts";
+import { getList, getNumber, getText, parseJson } from "../core/json.ts";
 import type { StatusCause } from "../core/object.ts";
 
 const UNAUTHORIZED =
@@ -27,15 +28,6 @@ export function hasStatus(error: unknown, ...statuses: readonly number[]): error
 }
 
 const LONGEST_QUOTE = 200;
-
-/** Parses JSON. Undefined for text that is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 /** The error that a Status object describes. */
 export function parseStatusError(status: unknown, code = getNumber(status, "code") ?? 500): ApiError {

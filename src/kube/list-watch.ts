@@ -1,17 +1,16 @@
 /** Paged lists, and watches that resume after a dropped connection or an expired version. */
 
 import { sleep, withChildAbort } from "../core/abort.ts";
-import { FairleadError } from "../core/errors.ts";
 import { toApiVersion } from "../core/identity.ts";
-import { getIn, getList, getText } from "../core/json.ts";
+import { getFields, getList, getText } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { SECOND } from "../core/units.ts";
 import type { Collection, ListCallOptions, ObjectList, WatchEvent } from "./cluster.ts";
 import { ApiError, hasStatus, parseStatusError } from "./errors.ts";
 import { type HttpResponse, readLines } from "./http/message.ts";
 import { toCollectionPath } from "./requests.ts";
-import type { RestClient } from "./rest-client.ts";
-import { cannotResume, getRetryDelay, isFinalAnswer } from "./retry.ts";
+import type { ApiRequest, RestClient } from "./rest-client.ts";
+import { cannotResume, getRetryDelay, mayClear } from "./retry.ts";
 
 /** Items in a page of a list. Pages are read one after another, so each costs a round trip. */
 const PAGE_SIZE = 2000;
@@ -23,59 +22,45 @@ export async function listCollection(
   options: ListCallOptions = {},
   pageSize = PAGE_SIZE,
 ): Promise<ObjectList> {
-  const first = await readPage(client, collection, options, options.limit ?? pageSize);
+  const { signal, metadataOnly } = options;
+  const accept = metadataOnly ? METADATA_ONLY : undefined;
+  const [apiVersion, kind] = [toApiVersion(collection.api), collection.api.kind];
+  const readPage = async (limit?: number, from?: string) => {
+    const path = toCollectionPath(collection, { limit, continue: from });
+    const { body } = await client.fetchJson({ method: "GET", path, signal, accept });
+    const items = (getList(body, "items") as readonly KubeObject[]).map((item) =>
+      metadataOnly ? { apiVersion, kind, metadata: item.metadata } : { ...item, apiVersion, kind },
+    );
+    const resourceVersion = getText(body, "metadata", "resourceVersion") ?? "";
+    return { items, resourceVersion, next: getText(body, "metadata", "continue") };
+  };
+
+  const first = await readPage(options.limit ?? pageSize);
   const { resourceVersion } = first;
   if (options.limit !== undefined) return { items: first.items, resourceVersion, complete: !first.next };
   const pages = [first];
   try {
-    for (let page = first; page.next; pages.push(page)) {
-      page = await readPage(client, collection, options, pageSize, page.next);
-    }
+    for (let page = first; page.next; pages.push(page)) page = await readPage(pageSize, page.next);
   } catch (error) {
     if (!hasStatus(error, 410)) throw error;
     // The snapshot was compacted between pages. One unpaged read cannot meet that again.
-    const whole = await readPage(client, collection, options);
+    const whole = await readPage();
     return { items: whole.items, resourceVersion: whole.resourceVersion, complete: true };
   }
   return { items: pages.flatMap(({ items }) => items), resourceVersion, complete: true };
 }
 
-async function readPage(
-  client: RestClient,
-  collection: Collection,
-  options: ListCallOptions,
-  limit?: number,
-  from?: string,
-) {
-  const { signal, metadataOnly } = options;
-  const path = toCollectionPath(collection, { limit, continue: from });
-  const { body } = await client.fetchJson({
-    method: "GET",
-    path,
-    signal,
-    accept: metadataOnly ? METADATA_ONLY : undefined,
-  });
-  const apiVersion = toApiVersion(collection.api);
-  const { kind } = collection.api;
-  const items = (getList(body, "items") as readonly KubeObject[]).map((item): KubeObject => {
-    return metadataOnly ? { apiVersion, kind, metadata: item.metadata } : { ...item, apiVersion, kind };
-  });
-  const resourceVersion = getText(body, "metadata", "resourceVersion") ?? "";
-  return { items, resourceVersion, next: getText(body, "metadata", "continue") };
-}
-
-/**
- * The least length of a watch request. The server ends it after one to two times this, which bounds how long a dead one
- * can go unnoticed.
- */
+/** The server ends a watch request after one to two times this, which bounds how long a dead one can go unnoticed. */
 const SHORTEST_REQUEST_SECONDS = 120;
 /** How long a working request lasts at least, so its end is no reason to back off. */
 const HEALTHY_DURATION = SECOND;
 
+type WatchListener = (event: WatchEvent) => void;
+
 export async function watchCollection(
   client: RestClient,
   collection: Collection,
-  listener: (event: WatchEvent) => void,
+  listener: WatchListener,
   signal: AbortSignal,
 ): Promise<void> {
   try {
@@ -89,84 +74,64 @@ export async function watchCollection(
           controller.abort(error);
         }
       };
-      return new Reflector(client, collection, deliver, controller.signal).run();
+      return runReflector(client, collection, deliver, controller.signal);
     });
   } catch (error) {
     if (!signal.aborted && !client.closed.aborted) throw error;
   }
 }
 
-class Reflector {
-  readonly #client: RestClient;
-  readonly #collection: Collection;
-  readonly #deliver: (event: WatchEvent) => void;
-  readonly #signal: AbortSignal;
+async function runReflector(client: RestClient, collection: Collection, deliver: WatchListener, signal: AbortSignal) {
   /** Where to resume. Undefined when only a new list can tell what was missed. */
-  #version: string | undefined;
+  let resourceVersion: string | undefined;
 
-  constructor(client: RestClient, collection: Collection, deliver: (event: WatchEvent) => void, signal: AbortSignal) {
-    this.#client = client;
-    this.#collection = collection;
-    this.#deliver = deliver;
-    this.#signal = signal;
-  }
+  const list = async (): Promise<void> => {
+    deliver({ type: "listing" });
+    const listed = await listCollection(client, collection, { signal });
+    resourceVersion = listed.resourceVersion;
+    deliver({ type: "listed", items: listed.items });
+  };
 
-  async run(): Promise<never> {
-    // The first list fails as any call does, or a caller would wait for ever on an API that never worked.
-    await this.#list();
-    for (let failures = 0; ; ) {
-      const started = performance.now();
-      try {
-        if (this.#version === undefined) await this.#list();
-        await this.#watchOnce();
-      } catch (error) {
-        this.#signal.throwIfAborted();
-        if (cannotResume(error)) this.#version = undefined;
-        else if (!this.#mayClear(error)) throw error;
-      }
-      failures = performance.now() - started < HEALTHY_DURATION ? failures + 1 : 0;
-      if (failures > 0) await sleep(getRetryDelay(failures, this.#client.timing), this.#signal);
-    }
-  }
-
-  #mayClear(error: unknown): boolean {
-    if (error instanceof ApiError) return !isFinalAnswer(error, this.#client.timing);
-    return error instanceof FairleadError && error.code === "unreachable";
-  }
-
-  async #list(): Promise<void> {
-    this.#deliver({ type: "listing" });
-    const { items, resourceVersion } = await listCollection(this.#client, this.#collection, { signal: this.#signal });
-    this.#version = resourceVersion;
-    this.#deliver({ type: "listed", items });
-  }
-
-  /** One watch request, to its end. */
-  #watchOnce(): Promise<void> {
-    const timeoutSeconds = Math.round(SHORTEST_REQUEST_SECONDS * (1 + Math.random()));
-    const query = { watch: true, allowWatchBookmarks: true, resourceVersion: this.#version, timeoutSeconds };
-    const path = toCollectionPath(this.#collection, query);
-    const timeout = (timeoutSeconds + 10) * SECOND;
-    // Urgent, since it would keep a place in the queue for minutes.
-    const call = { method: "GET", path, signal: this.#signal, urgent: true, streaming: true, timeout } as const;
-    return this.#client.send(call, (response) => this.#read(response));
-  }
-
-  async #read(response: HttpResponse): Promise<void> {
+  const readEvents = async (response: HttpResponse): Promise<void> => {
     try {
-      for await (const line of readLines(response)) this.#handleEvent(JSON.parse(line));
+      for await (const line of readLines(response)) {
+        const { type, object } = getFields(JSON.parse(line)) as { type?: string; object: KubeObject };
+        if (type === "ERROR") throw parseStatusError(object);
+        resourceVersion = getText(object, "metadata", "resourceVersion") ?? resourceVersion;
+        if (type === "ADDED" || type === "MODIFIED") deliver({ type: "changed", object });
+        if (type === "DELETED") deliver({ type: "deleted", object });
+      }
     } catch (error) {
       // A broken stream is not for the caller to retry: the next request must start from the latest version.
       if (error instanceof ApiError) throw error;
     }
-  }
+  };
 
-  #handleEvent(event: unknown): void {
-    const type = getText(event, "type");
-    const object = getIn(event, "object") as KubeObject;
-    if (type === "ERROR") throw parseStatusError(object);
-    this.#version = getText(object, "metadata", "resourceVersion") ?? this.#version;
-    if (type === "ADDED" || type === "MODIFIED") this.#deliver({ type: "changed", object });
-    if (type === "DELETED") this.#deliver({ type: "deleted", object });
+  // The first list fails as any call does, or a caller would wait for ever on an API that never worked.
+  await list();
+  for (let failures = 0; ; ) {
+    const started = performance.now();
+    try {
+      if (resourceVersion === undefined) await list();
+      await client.send({ ...buildWatchRequest(collection, resourceVersion), signal }, readEvents);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (cannotResume(error)) resourceVersion = undefined;
+      else if (!mayClear(error, client.timing)) throw error;
+    }
+    failures = performance.now() - started < HEALTHY_DURATION ? failures + 1 : 0;
+    if (failures > 0) await sleep(getRetryDelay(failures, client.timing), signal);
   }
+}
+
+function buildWatchRequest(collection: Collection, resourceVersion: string | undefined): ApiRequest {
+  const timeoutSeconds = Math.round(SHORTEST_REQUEST_SECONDS * (1 + Math.random()));
+  const path = toCollectionPath(collection, {
+    watch: true,
+    allowWatchBookmarks: true,
+    resourceVersion,
+    timeoutSeconds,
+  });
+  // Urgent, since it would keep a place in the queue for minutes.
+  return { method: "GET", path, urgent: true, streaming: true, timeout: (timeoutSeconds + 10) * SECOND };
 }

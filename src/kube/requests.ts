@@ -6,17 +6,14 @@ import type { Collection, DeleteCallOptions, Endpoint, ObjectAddress, WriteOptio
 import { toObjectAddress } from "./endpoints.ts";
 import type { ApiRequest } from "./rest-client.ts";
 
-export type QueryParameters = Readonly<Record<string, string | number | boolean | undefined>>;
+type QueryParameters = Readonly<Record<string, string | number | boolean | undefined>>;
 
 export function toGroupVersionPath({ group, version }: { readonly group: string; readonly version: string }): string {
   const root = group ? `/apis/${encodeSegment(group, "API group")}` : "/api";
   return `${root}/${encodeSegment(version, "API version")}`;
 }
 
-export function toCollectionPath(
-  { api, namespace, labelSelector, fieldSelector }: Collection,
-  query: QueryParameters = {},
-): string {
+export function toCollectionPath({ api, namespace, labelSelector, fieldSelector }: Collection, query: QueryParameters) {
   return toResourcePath(api, namespace) + toQueryString({ labelSelector, fieldSelector, ...query });
 }
 
@@ -25,19 +22,13 @@ function toResourcePath(api: Endpoint, namespace: string | undefined): string {
   return `${toGroupVersionPath(api)}${scope}/${encodeSegment(api.plural, "resource")}`;
 }
 
-export function toObjectPath(
-  { api, namespace, name }: ObjectAddress,
-  subresource?: string,
-  query: QueryParameters = {},
-): string {
+export function toObjectPath(address: ObjectAddress, subresource?: string, query: QueryParameters = {}): string {
+  const { api, namespace, name } = address;
   const tail = subresource ? `/${encodeSegment(subresource, "subresource")}` : "";
   return `${toResourcePath(api, namespace)}/${encodeSegment(name, `${api.kind} name`)}${tail}${toQueryString(query)}`;
 }
 
-/**
- * Encodes one segment, and refuses unsafe ones. The server decodes a path before it splits it, so encoding cannot stop
- * these from naming something else.
- */
+/** Encodes one segment, and refuses those that would name something else: the server decodes a path, then splits it. */
 function encodeSegment(text: string, what: string): string {
   if (text === "" || text === "." || text === ".." || text.includes("/") || /\p{Surrogate}/u.test(text)) {
     throw new FairleadError("input", `${JSON.stringify(text)} is not a valid ${what}.`);
@@ -53,7 +44,6 @@ function toQueryString(query: QueryParameters): string {
   return parameters.size > 0 ? `?${parameters}` : "";
 }
 
-const JSON_TYPE = "application/json";
 const PATCH_TYPES = {
   merge: "application/merge-patch+json",
   strategic: "application/strategic-merge-patch+json",
@@ -64,19 +54,12 @@ const PATCH_TYPES = {
 const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 export function buildApplyRequest(api: Endpoint, object: KubeObject, options: WriteOptions): ApiRequest {
-  const path = toObjectPath(toObjectAddress(api, object), options.subresource, {
-    force: true,
-    ...toWriteParameters(options),
-  });
-  const encode = () => toUnsortedJson(object).replace(UNSAFE_IN_YAML, (unsafe) => escapeUnicode(unsafe));
+  const query = { force: true, ...toWriteParameters(options) };
+  const path = toObjectPath(toObjectAddress(api, object), options.subresource, query);
+  const encode = () => toUnsortedJson(object).replace(UNSAFE_IN_YAML, escapeUnicode);
+  const body = { type: "application/apply-patch+yaml", encode };
   const retry = options.isRepeatable === false ? "if-unsent" : "always";
-  return {
-    method: "PATCH",
-    path,
-    retry,
-    body: { type: "application/apply-patch+yaml", encode },
-    ...pickCallOptions(options),
-  };
+  return { method: "PATCH", path, retry, body, ...pickCallOptions(options) };
 }
 
 export function buildCreateRequest(api: Endpoint, object: KubeObject, options: WriteOptions): ApiRequest {
@@ -121,15 +104,11 @@ function pickCallOptions({ signal, urgent, onWarning }: WriteOptions) {
   return { signal, urgent, onWarning };
 }
 
-function toWriteParameters({
-  fieldManager = "fairlead",
-  fieldValidation = "Strict",
-  dryRun,
-}: WriteOptions): QueryParameters {
+function toWriteParameters({ fieldManager = "fairlead", fieldValidation = "Strict", dryRun }: WriteOptions) {
   return { fieldManager, fieldValidation, dryRun: dryRun ? "All" : undefined };
 }
 
-function toBody(value: unknown, type = JSON_TYPE): ApiRequest["body"] {
+function toBody(value: unknown, type = "application/json"): ApiRequest["body"] {
   return { type, encode: () => toUnsortedJson(value) };
 }
 

@@ -3,10 +3,11 @@
 import { sleep, withChildAbort } from "../core/abort.ts";
 import { TimeoutError } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
+import { parseJson } from "../core/json.ts";
 import { Limiter } from "../core/limiter.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 import { ServerConnection } from "./connection.ts";
-import { ApiError, describeNetworkError, hasStatus, NetworkError, parseJson, parseResponseError } from "./errors.ts";
+import { ApiError, describeNetworkError, hasStatus, NetworkError, parseResponseError } from "./errors.ts";
 import { type HttpMethod, type HttpResponse, readText } from "./http/message.ts";
 import { type Credential, CredentialCache, type RestConfig } from "./rest-config.ts";
 import { type ClientTiming, getRetryDelay, getRetryWindow } from "./retry.ts";
@@ -41,14 +42,14 @@ const MOST_REMEMBERED = 10_000;
 
 export type WarningListener = (message: string) => void;
 
-export function parseWarnings(header: string | undefined): string[] {
+function parseWarnings(header: string | undefined): string[] {
   if (!header) return [];
   // Node reads header bytes as Latin-1, and the server wrote UTF-8.
   const text = Buffer.from(header, "latin1").toString();
   return [...text.matchAll(WARNING)].map(([, quoted = ""]) => quoted.replace(/\\(.)/g, "$1"));
 }
 
-export function dedupeWarnings(listener: WarningListener): WarningListener {
+function dedupeWarnings(listener: WarningListener): WarningListener {
   const seen = new Set<string>();
   return (message) => {
     if (seen.has(message)) return;
@@ -80,12 +81,8 @@ export interface ApiRequest {
 /** Reads the body of a successful response. */
 type BodyReader<T> = (response: HttpResponse) => Promise<T>;
 
-interface AttemptFailure {
-  readonly error: ApiError | NetworkError;
-  readonly retryAfter?: string;
-}
-
-type AttemptResult<T> = { readonly value: T } | AttemptFailure;
+type AttemptError = ApiError | NetworkError;
+type AttemptResult<T> = { readonly value: T } | { readonly error: AttemptError; readonly retryAfter?: string };
 
 /** Carries a call through the queue, authentication and retries, to an answer or an error that is fit to show. */
 export class RestClient {
@@ -130,15 +127,12 @@ export class RestClient {
   send<T>(call: ApiRequest, read: BodyReader<T>): Promise<T> {
     const onWarning = call.onWarning ? dedupeWarnings(call.onWarning) : this.#onWarning;
     const sending = withChildAbort([call.signal, this.closed], ({ signal }) =>
-      this.#sendWithRetries({ ...call, signal, onWarning }, read),
+      this.#sendWithRetries({ ...call, signal, onWarning }, read, signal),
     );
     return this.explainTimeout(sending, call.signal);
   }
 
-  /**
-   * Makes a timeout that cuts off this wait say whether the login or the server was awaited. It ends a login that
-   * hangs.
-   */
+  /** Makes a timeout that cuts off this wait say whether the login or the server was awaited, and ends a hung login. */
   explainTimeout<T>(waiting: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
     if (!signal || signal.aborted) return waiting;
     return waiting.catch((error: unknown) => {
@@ -150,14 +144,13 @@ export class RestClient {
     });
   }
 
-  async #sendWithRetries<T>(call: ApiRequest & { readonly signal: AbortSignal }, read: BodyReader<T>): Promise<T> {
-    const { signal } = call;
+  async #sendWithRetries<T>(call: ApiRequest, read: BodyReader<T>, signal: AbortSignal): Promise<T> {
     let leaveQueue: (() => void) | undefined;
     let failingSince: number | undefined;
     try {
       for (let failures = 1; ; failures++) {
         if (!call.urgent) leaveQueue ??= await this.#queue.enter(signal);
-        const outcome = await this.#sendAuthenticated(call, read);
+        const outcome = await this.#sendAuthenticated(call, read, signal);
         if ("value" in outcome) {
           this.#queue.noteAccepted();
           return outcome.value;
@@ -178,43 +171,36 @@ export class RestClient {
     }
   }
 
-  async #sendAuthenticated<T>(
-    call: ApiRequest & { readonly signal: AbortSignal },
-    read: BodyReader<T>,
-  ): Promise<AttemptResult<T>> {
-    const credential = await this.#credentials.load(call.signal);
+  async #sendAuthenticated<T>(call: ApiRequest, read: BodyReader<T>, signal: AbortSignal): Promise<AttemptResult<T>> {
+    const credential = await this.#credentials.load(signal);
     const outcome = await this.#sendOnce(call, credential, read);
     const refused = "error" in outcome && hasStatus(outcome.error, 401);
-    if (!refused || !(await this.#credentials.replace(credential, call.signal))) return outcome;
-    return this.#sendOnce(call, await this.#credentials.load(call.signal), read);
+    if (!refused || !(await this.#credentials.replace(credential, signal))) return outcome;
+    return this.#sendOnce(call, await this.#credentials.load(signal), read);
   }
 
   async #sendOnce<T>(call: ApiRequest, credential: Credential, read: BodyReader<T>): Promise<AttemptResult<T>> {
     const { method, path } = call;
     const body = call.body && Buffer.from(call.body.encode());
     const headers = this.#buildHeaders(call);
+    let timer: NodeJS.Timeout | undefined;
     try {
       return await withChildAbort([call.signal], async (controller): Promise<AttemptResult<T>> => {
-        const timer = this.#abortWhenLate(call, controller);
-        try {
-          const response = await this.#connection.send(
-            { method, path, headers, body, signal: controller.signal },
-            credential,
-          );
-          for (const warning of parseWarnings(response.headers.warning)) call.onWarning?.(warning);
-          if (response.status < 300) return { value: await read(response) };
-          const error = parseResponseError(response.status, await readText(response), "audit-id" in response.headers);
-          return { error, retryAfter: response.headers["retry-after"] };
-        } finally {
-          clearTimeout(timer);
-        }
+        timer = this.#abortWhenLate(call, controller);
+        const request = { method, path, headers, body, signal: controller.signal };
+        const response = await this.#connection.send(request, credential);
+        for (const warning of parseWarnings(response.headers.warning)) call.onWarning?.(warning);
+        if (response.status < 300) return { value: await read(response) };
+        const error = parseResponseError(response.status, await readText(response), "audit-id" in response.headers);
+        return { error, retryAfter: response.headers["retry-after"] };
       });
     } catch (error) {
       call.signal?.throwIfAborted();
       if (error instanceof FairleadError) throw error;
-      return {
-        error: error instanceof NetworkError ? error : new NetworkError("exchange", describeNetworkError(error)),
-      };
+      if (error instanceof NetworkError) return { error };
+      return { error: new NetworkError("exchange", describeNetworkError(error)) };
+    } finally {
+      clearTimeout(timer);
     }
   }
 
@@ -233,7 +219,7 @@ export class RestClient {
     return setTimeout(giveUp, timeout);
   }
 
-  #getRetryWindow({ retry = "always" }: ApiRequest, error: AttemptFailure["error"]): number {
+  #getRetryWindow({ retry = "always" }: ApiRequest, error: AttemptError): number {
     const unsent = error instanceof NetworkError ? error.stage === "connect" : error.status < 500;
     if (retry === "never" || (retry === "if-unsent" && !unsent)) return 0;
     if (error instanceof NetworkError) {
@@ -244,7 +230,7 @@ export class RestClient {
     return getRetryWindow(error, this.timing);
   }
 
-  #explain(error: AttemptFailure["error"]): FairleadError {
+  #explain(error: AttemptError): FairleadError {
     if (error instanceof ApiError) return error;
     const what = this.#connection.hasAnswered ? "Lost the connection to" : "Cannot reach";
     return new FairleadError("unreachable", `${what} the cluster at ${this.#config.server}: ${error.message}.`);

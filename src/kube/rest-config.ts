@@ -14,10 +14,7 @@ export interface Credential {
   readonly expires?: number;
 }
 
-/**
- * Loads a credential. It is called at first use, at expiry and after a 401. The signal aborts when the connection is
- * closed.
- */
+/** Loads a credential: at first use, at expiry and after a 401. The signal aborts when the connection is closed. */
 export type CredentialSource = (signal: AbortSignal) => Promise<Credential>;
 
 export interface Impersonation {

@@ -1,6 +1,7 @@
 /** The client's time limits, and which failures it retries for how long. */
 
 import { computeDelay } from "../core/backoff.ts";
+import { FairleadError } from "../core/errors.ts";
 import { MINUTE, SECOND } from "../core/units.ts";
 import { ApiError } from "./errors.ts";
 
@@ -51,10 +52,7 @@ export const DEFAULT_TIMING: ClientTiming = {
 
 const LONGEST_RETRY_AFTER = 30 * SECOND;
 
-/**
- * Phrases of final answers. The server has no better status than 500 for these, though they are about the request and
- * not about its health.
- */
+/** Phrases of final answers. They are about the request and not the server's health, yet have the status 500. */
 const FINAL_PHRASES = [
   "failed calling webhook",
   "admission webhook",
@@ -94,8 +92,10 @@ export function cannotResume(error: unknown): boolean {
   return error.status === 410 || error.causes.some(({ reason }) => reason === "ResourceVersionTooLarge");
 }
 
-export function isFinalAnswer(error: unknown, timing: ClientTiming): boolean {
-  return error instanceof ApiError && getRetryWindow(error, timing) === 0;
+/** Whether a failure may pass by itself. */
+export function mayClear(error: unknown, timing: ClientTiming): boolean {
+  if (error instanceof ApiError) return getRetryWindow(error, timing) !== 0;
+  return error instanceof FairleadError && error.code === "unreachable";
 }
 
 /** The pause after this many failures in a row. Jitter keeps calls that failed together from returning together. */

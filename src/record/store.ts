@@ -7,11 +7,11 @@ import {
   withAnnotations,
 } from "../core/app.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
-import { type Fields, getIn, getNumber, toJson, withField } from "../core/json.ts";
+import { type Fields, getIn, getNumber, parseJson, toJson, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { SECRETS } from "../kube/endpoints.ts";
-import { hasStatus, parseJson } from "../kube/errors.ts";
+import { hasStatus } from "../kube/errors.ts";
 import {
   deleteKeys,
   findSensitive,

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { createView } from "../../src/core/view.ts";
 import { applyGrace } from "../../src/health/grace.ts";
 import { present } from "../../src/health/present.ts";
 import { explain } from "../../src/health/verdict.ts";
 import { daemonSet, statefulSet } from "../diagnosis/workloads.ts";
 import * as make from "../support/objects.ts";
+import { createView } from "../support/view.ts";
 import { ago, conditions, gist, judged, live, NOW, ownedBy, podWith, runningFor, waitingFor } from "./scenes.ts";
 
 const UNREACHABLE = { key: "node.kubernetes.io/unreachable", effect: "NoExecute" };

@@ -1,8 +1,8 @@
-import { createView } from "../../src/core/view.ts";
 import { judge } from "../../src/health/judge.ts";
 import { findRootCause } from "../../src/health/verdict.ts";
 import { parseWaitRules } from "../../src/health/wait/annotations.ts";
 import * as make from "../support/objects.ts";
+import { createView } from "../support/view.ts";
 
 export const NOW = Date.parse("2026-01-01T12:00:00Z");
 

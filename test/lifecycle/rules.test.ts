@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { withStamp } from "../../src/core/app.ts";
 import { formatRef, toRef } from "../../src/core/identity.ts";
-import { createView } from "../../src/core/view.ts";
 import { withoutUnknownFields } from "../../src/plan/apply/client-side.ts";
 import {
   findDeployingTool,
@@ -36,6 +35,7 @@ import {
   widgetDefinition,
   withMetadata,
 } from "../support/objects.ts";
+import { createView } from "../support/view.ts";
 import { held, withOptions } from "./life.ts";
 
 const entry = (manager: string, fieldsV1: object = {}, more: object = {}) => ({

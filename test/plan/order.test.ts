@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { formatRef, makeRef } from "../../src/core/identity.ts";
-import { createView } from "../../src/core/view.ts";
 import { planOffline } from "../../src/index.ts";
 import { planSync } from "../../src/plan/planner.ts";
 import * as make from "../support/objects.ts";
+import { createView } from "../support/view.ts";
 import { APP, declared, movesOf, planOf, reading, stageOf, waitsFor } from "./planning.ts";
 
 const { account, annotated, claim, configMap, deployment, grant, hook, inWave, job, mounting, object, secret } = make;

@@ -1,10 +1,10 @@
 import { formatRef } from "../../src/core/identity.ts";
 import { formatStage } from "../../src/core/stage.ts";
-import { createView } from "../../src/core/view.ts";
 import { toDesiredObjects } from "../../src/plan/desired/objects.ts";
 import { BUILT_IN_KINDS } from "../../src/plan/offline.ts";
 import { planSync } from "../../src/plan/planner.ts";
 import { object } from "../support/objects.ts";
+import { createView } from "../support/view.ts";
 
 export const APP = { name: "shop", namespace: "shop" };
 

@@ -1,13 +1,14 @@
 /** Opens the clusters that Secrets register, and keeps each open until its Secret changes. */
+
 import * as z from "zod/mini";
 import { IN_CLUSTER } from "../../argo/api/names.ts";
 import type { RegisteredCluster } from "../../argo/settings/clusters.ts";
 import { blameObject, parseSettingsField, type SettingsObject } from "../../argo/settings/objects.ts";
 import type { DestinationCluster } from "../../argo/settings/types.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { parseJson } from "../../core/json.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { openCluster } from "../../kube/connect.ts";
-import { parseJson } from "../../kube/errors.ts";
 import { createExecSource } from "../../kube/kubeconfig/exec-plugin.ts";
 import { checkKeyPair } from "../../kube/kubeconfig/files.ts";
 import { findProxy, parseProxyUrl } from "../../kube/kubeconfig/server.ts";

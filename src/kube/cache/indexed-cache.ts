@@ -39,10 +39,7 @@ export class IndexedCache {
   });
   #listingAt = 0;
 
-  /**
-   * Starts the watch. `name` is given when the collection is one object, which a user with no right to list may still
-   * get.
-   */
+  /** Starts the watch. `name` is for a collection of one object, which a user with no right to list may still get. */
   constructor(host: IndexerHost, collection: Collection, name?: string) {
     this.#host = host;
     const unlink = onAbort(host.signal, () => this.close());
@@ -77,18 +74,16 @@ export class IndexedCache {
   async #run(collection: Collection, name: string | undefined): Promise<void> {
     const { cluster } = this.#host;
     const { signal } = this.#closing;
-    const poll = (fetch: () => Promise<readonly KubeObject[]>) => async (): Promise<void> => {
-      this.#handle({ type: "listing" });
-      this.#handle({ type: "listed", items: await fetch() });
-    };
-    const getOne = async (): Promise<KubeObject[]> => {
-      const found = await cluster.get({ ...collection, name: name ?? "" }, { signal });
+    const fetchItems = async (): Promise<readonly KubeObject[]> => {
+      if (name === undefined) return (await cluster.list(collection, { signal })).items;
+      const found = await cluster.get({ ...collection, name }, { signal });
       return found ? [found] : [];
     };
-    const strategies = [
-      () => cluster.watch(collection, (event) => this.#handle(event), signal),
-      poll(name === undefined ? async () => (await cluster.list(collection, { signal })).items : getOne),
-    ];
+    const poll = async (): Promise<void> => {
+      this.#handle({ type: "listing" });
+      this.#handle({ type: "listed", items: await fetchItems() });
+    };
+    const strategies = [() => cluster.watch(collection, (event) => this.#handle(event), signal), poll];
     for (let strategy = strategies.shift(); strategy && !signal.aborted; ) {
       try {
         await strategy();

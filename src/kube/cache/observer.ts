@@ -2,20 +2,13 @@ import { onAbort } from "../../core/abort.ts";
 import { type ApiCatalog, type ApiKind, makeRef, parseKindKey, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type ClusterView, getObjectIndexes, getQueryIndex, type ObjectQuery } from "../../core/view.ts";
-import type { Cluster, ObjectAddress } from "../cluster.ts";
+import type { Cluster, Collection, ObjectAddress } from "../cluster.ts";
 import { type ChangeListener, IndexedCache, type IndexerHost } from "./indexed-cache.ts";
 
-/**
- * The most watches with selectors for one kind. A few narrow watches cost nothing in a busy namespace. Past this many
- * of a kind, one wide watch costs less.
- */
+/** The most watches with selectors for one kind. A few cost nothing in a busy namespace; past this, a wide one wins. */
 const MAX_NARROW = 8;
-
-/** The caches of one kind in one namespace. */
-interface KindCaches {
-  readonly narrow: Map<string, IndexedCache>;
-  wide?: IndexedCache;
-}
+/** Among a kind's caches, the key of the one with no selectors. */
+const WIDE = "";
 
 /** What one pure function made of the cluster. It is told when any of what it read has changed. */
 export interface TrackedRead<T> {
@@ -27,10 +20,7 @@ export interface TrackedRead<T> {
   stop(): void;
 }
 
-function toSelectors({ name, about, labelHint, fieldHint }: ObjectQuery): {
-  labelSelector?: string;
-  fieldSelector?: string;
-} {
+function toSelectors({ name, about, labelHint, fieldHint }: ObjectQuery): Omit<Collection, "api"> {
   const escaped = name?.replace(/[\\,=]/g, "\\$&");
   const fields = [escaped && `metadata.name=${escaped}`, about && `involvedObject.uid=${about}`, fieldHint];
   return { labelSelector: labelHint || undefined, fieldSelector: fields.filter(Boolean).join(",") || undefined };
@@ -43,7 +33,8 @@ export class Observer {
 
   readonly #host: IndexerHost;
   readonly #closing = new AbortController();
-  readonly #kinds = new Map<string, KindCaches>();
+  /** The caches, by their kind and namespace, and then by their selectors. */
+  readonly #kinds = new Map<string, Map<string, IndexedCache>>();
   readonly #writes = new Map<string, { object: KubeObject; at: number }>();
   readonly #deleted = new Map<string | undefined, KubeObject>();
   #ticks = 0;
@@ -129,16 +120,12 @@ export class Observer {
   sweep(): void {
     this.#deleted.clear();
     for (const [kindKey, caches] of this.#kinds) {
-      for (const [key, cache] of caches.narrow) {
+      for (const [key, cache] of caches) {
         if (!cache.isIdle) continue;
         cache.close();
-        caches.narrow.delete(key);
+        caches.delete(key);
       }
-      if (caches.wide?.isIdle) {
-        caches.wide.close();
-        caches.wide = undefined;
-      }
-      if (!caches.wide && caches.narrow.size === 0) this.#kinds.delete(kindKey);
+      if (caches.size === 0) this.#kinds.delete(kindKey);
     }
   }
 
@@ -149,19 +136,20 @@ export class Observer {
   #getCache(query: ObjectQuery, api: ApiKind): IndexedCache {
     const namespace = api.namespaced ? query.namespace : undefined;
     const kindKey = `${query.kind} ${api.version} ${namespace}`;
-    const caches: KindCaches = this.#kinds.get(kindKey) ?? { narrow: new Map() };
+    const caches = this.#kinds.get(kindKey) ?? new Map<string, IndexedCache>();
     this.#kinds.set(kindKey, caches);
     const selectors = toSelectors(query);
     const key = `${selectors.labelSelector ?? ""}\n${selectors.fieldSelector ?? ""}`;
-    const known = caches.narrow.get(key);
+    const known = caches.get(key);
     if (known) return known;
 
-    if (key === "\n" || caches.narrow.size >= MAX_NARROW)
-      caches.wide ??= new IndexedCache(this.#host, { api, namespace });
+    const needsWide = key === "\n" || caches.size >= MAX_NARROW;
+    if (needsWide && !caches.has(WIDE)) caches.set(WIDE, new IndexedCache(this.#host, { api, namespace }));
+    const wide = caches.get(WIDE);
     // A right may cover one name and not the collection.
-    if (caches.wide && (caches.wide.state !== "unreadable" || query.name === undefined)) return caches.wide;
+    if (wide && (wide.state !== "unreadable" || query.name === undefined)) return wide;
     const cache = new IndexedCache(this.#host, { api, namespace, ...selectors }, query.name);
-    caches.narrow.set(key, cache);
+    caches.set(key, cache);
     return cache;
   }
 

@@ -14,7 +14,7 @@ import {
 } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { ClusterView } from "../../core/view.ts";
-import type { Cluster, Collection } from "../cluster.ts";
+import type { Cluster } from "../cluster.ts";
 import { hasStatus } from "../errors.ts";
 
 /** Up to this many objects of a kind in a namespace are fetched by name. */
@@ -45,25 +45,25 @@ export interface SnapshotOptions {
 }
 
 /** A request's result, or undefined where the user may not make it or the kind does not allow it. */
-export async function ignoreForbidden<T>(request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (hasStatus(error, 403, 405)) return undefined;
-    throw error;
-  }
+export function ignoreForbidden<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error) => (hasStatus(error, 403, 405) ? undefined : Promise.reject(error)));
 }
 
 type FoundObjects = Map<string, KubeObject | undefined>;
 
-async function readKind(
-  wanted: readonly SnapshotRequest[],
-  collection: Collection,
-  options: SnapshotOptions,
-  found: FoundObjects,
-  byName: number,
-): Promise<void> {
-  const { cluster, labelSelector, signal } = options;
+/** Requests for one version of one kind. */
+type KindRequests = readonly [SnapshotRequest, ...SnapshotRequest[]];
+
+/** Settles the requests for a kind in one namespace. Up to `byName` of them are fetched one by one. */
+async function readKind(wanted: KindRequests, options: SnapshotOptions, found: FoundObjects, byName: number) {
+  const { cluster, catalog, labelSelector, signal } = options;
+  const [{ ref, version }] = wanted;
+  const api = catalog.find(ref, version) ?? catalog.find(ref);
+  if (!api) {
+    if (!catalog.unavailable.has(ref.group)) for (const each of wanted) found.set(toKey(each.ref), undefined);
+    return;
+  }
+  const collection = { api, namespace: ref.namespace };
   const left = new Map(wanted.map((each) => [each.ref.name, each]));
   const settle = (name: string, object: KubeObject | undefined): void => {
     const each = left.get(name);
@@ -89,19 +89,11 @@ async function readKind(
 }
 
 /** Settles what it can of a kind that is spread thinly over many namespaces, with one list across them all. */
-async function readAcrossNamespaces(
-  members: readonly SnapshotRequest[],
-  { cluster, catalog, labelSelector, signal }: SnapshotOptions,
-  found: FoundObjects,
-): Promise<void> {
-  const [first] = members;
-  const api = first && catalog.find(first.ref, first.version);
-  if (
-    !api ||
-    members.length <= FEW * FEW_NAMESPACES ||
-    new Set(members.map(({ ref }) => ref.namespace)).size <= FEW_NAMESPACES
-  )
-    return;
+async function readAcrossNamespaces(members: KindRequests, options: SnapshotOptions, found: FoundObjects) {
+  const { cluster, catalog, labelSelector, signal } = options;
+  const api = catalog.find(members[0].ref, members[0].version);
+  const namespaces = new Set(members.map(({ ref }) => ref.namespace));
+  if (!api || members.length <= FEW * FEW_NAMESPACES || namespaces.size <= FEW_NAMESPACES) return;
   const keys = new Set(members.map(({ ref }) => toKey(ref)));
   for (const item of (await ignoreForbidden(cluster.list({ api, labelSelector }, { signal })))?.items ?? []) {
     if (keys.has(toKey(toRef(item)))) found.set(toKey(toRef(item)), item);
@@ -113,24 +105,14 @@ export async function readSnapshot(
   wanted: readonly SnapshotRequest[],
   options: SnapshotOptions,
 ): Promise<ObjectSnapshot> {
-  const { catalog } = options;
   const found: FoundObjects = new Map();
-  const distinct = [...groupBy(wanted, ({ ref }) => toKey(ref)).values()].flatMap(([first]) => first ?? []);
+  const distinct = [...groupBy(wanted, ({ ref }) => toKey(ref)).values()].map(([first]) => first);
   const kinds = groupBy(distinct, ({ ref, version }) => `${toKindKey(ref)} ${version}`);
   await Promise.all([...kinds.values()].map((members) => readAcrossNamespaces(members, options, found)));
   const unsettled = found.size > 0 ? distinct.filter(({ ref }) => !found.has(toKey(ref))) : distinct;
   const byName = distinct.length <= SMALL ? SMALL : FEW;
   const groups = groupBy(unsettled, ({ ref, version }) => `${toKindKey(ref)} ${version} ${ref.namespace}`);
-  await Promise.all(
-    [...groups.values()].map(async (members) => {
-      const [first] = members;
-      if (!first) return;
-      const api = catalog.find(first.ref, first.version) ?? catalog.find(first.ref);
-      if (api) await readKind(members, { api, namespace: first.ref.namespace }, options, found, byName);
-      else if (!catalog.unavailable.has(first.ref.group))
-        for (const { ref } of members) found.set(toKey(ref), undefined);
-    }),
-  );
+  await Promise.all([...groups.values()].map((members) => readKind(members, options, found, byName)));
   return {
     objects: [...found.values()].filter((object) => object !== undefined),
     get: (key) => found.get(key),
@@ -175,23 +157,17 @@ function getListableKinds(catalog: ApiCatalog): ApiKind[] {
   );
 }
 
-function getNamespaceCollections(namespace: string, catalog: ApiCatalog): Collection[] | undefined {
-  if ([...catalog.unavailable.keys()].some((group) => !isReport(group))) return undefined;
-  return getListableKinds(catalog)
-    .filter(({ namespaced }) => namespaced)
-    .map((api) => ({ api, namespace }));
-}
-
 /** The metadata of all that deleting this namespace would delete. Undefined if any of it cannot be read. */
 export async function listNamespaceContents(
   namespace: string,
   cluster: Cluster,
   signal?: AbortSignal,
 ): Promise<KubeObject[] | undefined> {
-  const collections = getNamespaceCollections(namespace, await cluster.readCatalog({ refresh: true, signal }));
-  if (!collections) return undefined;
+  const catalog = await cluster.readCatalog({ refresh: true, signal });
+  if ([...catalog.unavailable.keys()].some((group) => !isReport(group))) return undefined;
+  const kinds = getListableKinds(catalog).filter(({ namespaced }) => namespaced);
   const listings = await Promise.all(
-    collections.map((each) => ignoreForbidden(cluster.list(each, { signal, metadataOnly: true }))),
+    kinds.map((api) => ignoreForbidden(cluster.list({ api, namespace }, { signal, metadataOnly: true }))),
   );
   return listings.includes(undefined) ? undefined : listings.flatMap((listing) => listing?.items ?? []);
 }
@@ -211,10 +187,10 @@ export async function listLabelled(
       throw error;
     }
   };
-  const listKind = async (api: ApiKind): Promise<readonly KubeObject[]> =>
-    (await list(api)) ??
-    (await Promise.all((api.namespaced ? namespaces : []).map((each) => list(api, each)))).flatMap(
-      (items) => items ?? [],
-    );
+  const listKind = async (api: ApiKind): Promise<readonly KubeObject[]> => {
+    const everywhere = await list(api);
+    if (everywhere || !api.namespaced) return everywhere ?? [];
+    return (await Promise.all(namespaces.map((each) => list(api, each)))).flatMap((items) => items ?? []);
+  };
   return (await Promise.all(getListableKinds(await cluster.readCatalog({ signal })).map(listKind))).flat();
 }

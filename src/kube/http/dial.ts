@@ -7,10 +7,7 @@ import { describeNetworkError, NetworkError } from "../errors.ts";
 import type { Credential, ServerConfig } from "../rest-config.ts";
 import { getHost, getPort } from "./message.ts";
 
-/**
- * The time limit of a DNS lookup. A resolver takes five seconds to pass over a dead name server, so a name gets longer
- * than any other step.
- */
+/** The time limit of a DNS lookup. It is the longest, as a resolver takes 5 s to pass over a dead name server. */
 const LOOKUP_TIMEOUT = 12 * SECOND;
 const KEEP_ALIVE = 15 * SECOND;
 /** The time limit for each address of a name. Node's default is less than a round trip to the other side of the world. */
@@ -38,22 +35,14 @@ export async function dial(options: DialOptions): Promise<Socket> {
   return startTls(socket, route.tlsServerName ?? getHost(server), tls, options);
 }
 
-/**
- * The TLS options for trust. As in Go, any certificate of the bundle is an authority. OpenSSL would want the chain to
- * end in a self-signed one.
- */
+/** The TLS options for trust. As in Go, any certificate of the bundle is an authority, and not only a self-signed one. */
 function toTrustOptions({ ca, insecure }: ServerConfig): ConnectionOptions {
   return { ca, allowPartialTrustChain: ca !== undefined, rejectUnauthorized: !insecure };
 }
 
 async function openSocket(url: URL, options: DialOptions): Promise<Socket> {
-  const host = getHost(url);
-  const socket = connectTcp({
-    host,
-    port: getPort(url),
-    noDelay: true,
-    autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT,
-  });
+  const [host, port] = [getHost(url), getPort(url)];
+  const socket = connectTcp({ host, port, noDelay: true, autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT });
   socket.setKeepAlive(true, KEEP_ALIVE);
   const connected = once(socket, "connect");
   if (!isIP(host)) {
@@ -83,7 +72,8 @@ async function startTls(socket: Socket, name: string, tls: ConnectionOptions, op
 }
 
 async function dialProxy(proxy: URL, server: URL, options: DialOptions): Promise<Socket> {
-  const { tunnel } = await (proxy.protocol === "socks5:" ? import("./socks-tunnel.ts") : import("./http-tunnel.ts"));
+  const { openHttpTunnel, openSocksTunnel } = await import("./tunnel.ts");
+  const tunnel = proxy.protocol === "socks5:" ? openSocksTunnel : openHttpTunnel;
   try {
     const plain = await openSocket(proxy, options);
     // As in kubectl, the cluster's authority and its insecure flag hold for an https proxy too.
@@ -112,8 +102,6 @@ async function awaitStep(socket: Socket, silence: string, done: Promise<unknown>
     socket.destroy();
     throw new NetworkError("connect", describeNetworkError(error));
   }
-  socket.once(
-    "close",
-    onAbort(options.signal, () => socket.destroy()),
-  );
+  const unlink = onAbort(options.signal, () => socket.destroy());
+  socket.once("close", unlink);
 }

@@ -4,8 +4,6 @@ import type { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { onAbort, raceAbort } from "../../core/abort.ts";
-import type { Credential, ServerConfig } from "../rest-config.ts";
-import { dial } from "./dial.ts";
 import type { Http1Pool } from "./http1-pool.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
@@ -15,7 +13,7 @@ const ASSUMED_STREAM_LIMIT = 100;
 const SILENT_PERIODS_TO_DEATH = 3;
 
 /** One HTTP/2 connection. It keeps the process alive only while it carries a request. */
-export class Http2Connection {
+class Http2Connection {
   readonly #session: ClientHttp2Session;
   readonly #socket: Socket;
   #streamLimit = ASSUMED_STREAM_LIMIT;
@@ -45,10 +43,7 @@ export class Http2Connection {
     return !this.#session.closed && !this.#session.destroyed;
   }
 
-  /**
-   * Whether it can take another request. Past the server's limit Node would queue a request, perhaps behind watches
-   * that never end.
-   */
+  /** Whether it can take another request. Past the server's limit Node would queue one, perhaps behind endless watches. */
   get hasRoom(): boolean {
     return this.usable && this.#streams < this.#streamLimit;
   }
@@ -95,10 +90,7 @@ export class Http2Connection {
     return body;
   }
 
-  /**
-   * Drops a silent connection. It counts periods, not time, so that a busy or suspended process does not take its own
-   * silence for the server's.
-   */
+  /** Drops a silent connection. It counts periods, so that a busy or suspended process does not blame the server. */
   #dropWhenDead(period: number): void {
     let bytesRead = 0;
     let silentPeriods = 0;
@@ -115,29 +107,22 @@ export class Http2Connection {
   }
 }
 
-export interface TransportOptions {
-  readonly route: ServerConfig;
-  /** Its client certificate is presented on every connection. */
-  readonly credential: Credential;
-  readonly pingPeriod: number;
-  readonly connectTimeout: () => number;
-  /** Destroys every socket. */
-  readonly closed: AbortSignal;
-}
+/** Opens a socket to the server, and offers these protocols on it. */
+type Dial = (protocols: readonly string[]) => Promise<Socket>;
 
 /** The connections to one server: as few HTTP/2 ones as its stream limit allows, or HTTP/1.1 if it chooses that. */
 export class Transport {
-  readonly #options: TransportOptions;
+  readonly #server: URL;
+  readonly #pingPeriod: number;
+  readonly #dial: Dial;
   #http2: Http2Connection[] = [];
   #http1: Http1Pool | undefined;
   #connecting: Promise<void> | undefined;
 
-  constructor(options: TransportOptions) {
-    this.#options = options;
-  }
-
-  get clientCertificate(): string | undefined {
-    return this.#options.credential.cert;
+  constructor(server: string, pingPeriod: number, dial: Dial) {
+    this.#server = new URL(server);
+    this.#pingPeriod = pingPeriod;
+    this.#dial = dial;
   }
 
   async send(request: HttpRequest): Promise<HttpResponse> {
@@ -158,20 +143,14 @@ export class Transport {
   }
 
   async #connect(): Promise<void> {
-    const { origin, host } = new URL(this.#options.route.server);
     const socket = await this.#dial(["h2", "http/1.1"]);
     if (socket instanceof TLSSocket && socket.alpnProtocol === "h2") {
-      const connection = new Http2Connection(origin, socket, this.#options.pingPeriod);
+      const connection = new Http2Connection(this.#server.origin, socket, this.#pingPeriod);
       if (!connection.usable) throw new Error("the connection closed before the answer");
       this.#http2 = [...this.#http2.filter(({ usable }) => usable), connection];
     } else {
       const { Http1Pool } = await import("./http1-pool.ts");
-      this.#http1 = new Http1Pool(host, socket, () => this.#dial(["http/1.1"]));
+      this.#http1 = new Http1Pool(this.#server.host, socket, () => this.#dial(["http/1.1"]));
     }
-  }
-
-  #dial(protocols: readonly string[]): Promise<Socket> {
-    const { route, credential, connectTimeout, closed } = this.#options;
-    return dial({ route, credential, protocols, stepTimeout: connectTimeout(), signal: closed });
   }
 }

@@ -5,8 +5,7 @@ import { isatty } from "node:tty";
 import { onAbort } from "../../core/abort.ts";
 import { noteAwaited } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { getText, toJson } from "../../core/json.ts";
-import { parseJson } from "../errors.ts";
+import { getText, parseJson, toJson } from "../../core/json.ts";
 import type { Credential, CredentialSource, ServerConfig } from "../rest-config.ts";
 import { checkKeyPair, describeReadError, resolveBeside } from "./files.ts";
 import type { ClusterEntry, ExecEntry, NamedEntry } from "./load.ts";
@@ -15,7 +14,7 @@ import type { EnvVars } from "./server.ts";
 const API_VERSIONS = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 const PLUGIN_CONFIG_EXTENSION = "client.authentication.k8s.io/exec";
 
-interface ClusterInfo {
+export interface ClusterInfo {
   readonly entry: ClusterEntry;
   readonly route: ServerConfig;
 }
@@ -49,10 +48,7 @@ function describeCluster({ entry, route }: ClusterInfo) {
   };
 }
 
-/**
- * Whether there is a terminal on which a plugin may prompt. Without one, the plugin gets a session of its own, to be
- * ended with all that it starts.
- */
+/** Whether a plugin can prompt on a terminal. If not, it gets its own session, to be ended with all that it starts. */
 function hasTerminal(): boolean {
   try {
     closeSync(openSync("/dev/tty", "r"));
@@ -76,11 +72,8 @@ function runPlugin({ file, entry }: NamedEntry<ExecEntry>, env: EnvVars, interac
   return new Promise<string>((resolve, reject) => {
     // Standard error is the plugin's own way to the user, who may have to follow a link to log in.
     const detached = !hasTerminal();
-    const child = spawn(command, entry.args ?? [], {
-      env,
-      detached,
-      stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
-    });
+    const stdin = interactive ? "inherit" : "ignore";
+    const child = spawn(command, entry.args ?? [], { env, detached, stdio: [stdin, "pipe", "inherit"] });
     const output: Buffer[] = [];
     child.stdout.on("data", (chunk) => output.push(chunk));
     const unlink = onAbort(signal, (reason) => {

@@ -53,7 +53,7 @@ const userSchema = z.object({
 
 const contextSchema = z.object({ cluster: textSchema, user: textSchema, namespace: textSchema });
 
-export const kubeconfigSchema = z.object({
+const kubeconfigSchema = z.object({
   "current-context": textSchema,
   clusters: toListSchema(z.object({ name: textSchema, cluster: z.nullish(clusterSchema) })),
   users: toListSchema(z.object({ name: textSchema, user: z.nullish(userSchema) })),
@@ -63,8 +63,6 @@ export const kubeconfigSchema = z.object({
 export type ClusterEntry = z.infer<typeof clusterSchema>;
 export type ExecEntry = z.infer<typeof execSchema>;
 export type UserEntry = z.infer<typeof userSchema>;
-export type ContextEntry = z.infer<typeof contextSchema>;
-export type KubeconfigFile = z.infer<typeof kubeconfigSchema>;
 
 const MERGE_KEY = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (text) => text === "<<" });
 const YAML_SCHEMA = CORE_SCHEMA.extend({ implicit: [MERGE_KEY] });
@@ -76,48 +74,38 @@ export interface NamedEntry<T> {
   readonly entry: T;
 }
 
-export interface Kubeconfig {
-  /** The files that exist. */
-  readonly files: readonly string[];
-  readonly currentContext: string | undefined;
-  readonly clusters: readonly NamedEntry<ClusterEntry>[];
-  readonly users: readonly NamedEntry<UserEntry>[];
-  readonly contexts: readonly NamedEntry<ContextEntry>[];
-}
+export type Kubeconfig = ReturnType<typeof parseKubeconfig>;
 
 /** Merges the files that exist. Entries stay in order, and the first of a name is the one that counts. */
 export async function loadKubeconfig(paths: readonly string[]): Promise<Kubeconfig> {
-  return mergeFiles((await Promise.all(paths.map((path) => readIfPresent(resolve(path))))).flat());
-}
-
-export function parseKubeconfig(text: string): Kubeconfig {
-  const file = "the given kubeconfig";
-  return mergeFiles([{ file, config: parseFile(text, file) }]);
-}
-
-function mergeFiles(found: readonly { file: string; config: KubeconfigFile }[]): Kubeconfig {
-  const named = <T>(file: string, name: string | null | undefined, entry: T) => ({ name: name ?? "", file, entry });
+  const found = (await Promise.all(paths.map((path) => readIfPresent(resolve(path))))).flat();
   return {
-    files: found.map(({ file }) => file),
-    currentContext: found.map(({ config }) => config["current-context"] ?? "").find((name) => name !== ""),
-    clusters: found.flatMap(({ file, config }) =>
-      (config.clusters ?? []).map(({ name, cluster }) => named(file, name, cluster ?? {})),
-    ),
-    users: found.flatMap(({ file, config }) =>
-      (config.users ?? []).map(({ name, user }) => named(file, name, user ?? {})),
-    ),
-    contexts: found.flatMap(({ file, config }) =>
-      (config.contexts ?? []).map(({ name, context }) => named(file, name, context ?? {})),
-    ),
+    files: found.flatMap(({ files }) => files),
+    currentContext: found.map(({ currentContext }) => currentContext).find(Boolean),
+    clusters: found.flatMap(({ clusters }) => clusters),
+    users: found.flatMap(({ users }) => users),
+    contexts: found.flatMap(({ contexts }) => contexts),
   };
 }
 
-async function readIfPresent(file: string): Promise<{ file: string; config: KubeconfigFile }[]> {
+export function parseKubeconfig(text: string, file = "the given kubeconfig") {
+  const config = parseFile(text, file);
+  const named = <T>(name: string | null | undefined, entry: T): NamedEntry<T> => ({ name: name ?? "", file, entry });
+  return {
+    files: [file],
+    currentContext: config["current-context"],
+    clusters: (config.clusters ?? []).map(({ name, cluster }) => named(name, cluster ?? {})),
+    users: (config.users ?? []).map(({ name, user }) => named(name, user ?? {})),
+    contexts: (config.contexts ?? []).map(({ name, context }) => named(name, context ?? {})),
+  };
+}
+
+async function readIfPresent(file: string): Promise<Kubeconfig[]> {
   const bytes = await readFile(file).catch((error) => {
     if (getText(error, "code") === "ENOENT") return undefined;
     throw new FairleadError("input", `Cannot read the kubeconfig ${file}: ${describeReadError(error)}.`);
   });
-  return bytes ? [{ file, config: parseFile(decode(bytes), file) }] : [];
+  return bytes ? [parseKubeconfig(decode(bytes), file)] : [];
 }
 
 /** A file's text. Windows PowerShell's `>` writes UTF-16. */
@@ -127,7 +115,7 @@ function decode(bytes: Buffer): string {
 }
 
 /** Parses one kubeconfig. Errors give a place and never quote the file, which holds secrets. */
-function parseFile(text: string, file: string): KubeconfigFile {
+function parseFile(text: string, file: string): z.infer<typeof kubeconfigSchema> {
   let document: unknown;
   try {
     document = load(text, { schema: YAML_SCHEMA, json: true });

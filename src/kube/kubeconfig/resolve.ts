@@ -13,7 +13,7 @@ import { type EnvVars, findProxy, loadServerConfig } from "./server.ts";
 import { createRereadingSource, loadCredentialSource, readBearer } from "./user.ts";
 
 /** The pod's own cluster and service account, or undefined outside a pod that has one mounted in `folder`. */
-export async function loadInClusterConfig(env: EnvVars, folder: string): Promise<RestConfig | undefined> {
+async function loadInClusterConfig(env: EnvVars, folder: string): Promise<RestConfig | undefined> {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   const tokenFile = join(folder, "token");
   if (!host || !port || !existsSync(tokenFile)) return undefined;
@@ -34,13 +34,7 @@ const REHEARSAL_EXTENSION = "fairlead.dev/rehearsal";
 const MOST_NAMES_SHOWN = 10;
 
 /** Where this machine keeps what the options leave open. */
-export interface HostEnvironment {
-  readonly env: EnvVars;
-  readonly home: string;
-  readonly serviceAccountFolder: string;
-}
-
-function getHostEnvironment(): HostEnvironment {
+function getHostEnvironment(): { env: EnvVars; home: string; serviceAccountFolder: string } {
   return { env: process.env, home: homedir(), serviceAccountFolder: "/var/run/secrets/kubernetes.io/serviceaccount" };
 }
 
@@ -79,12 +73,7 @@ function toNoContextError(config: Kubeconfig, paths: readonly string[]): Fairlea
   return new FairleadError("input", `No cluster is configured: ${problem}. Set KUBECONFIG or pass --kubeconfig.`);
 }
 
-async function loadContext(
-  config: Kubeconfig,
-  name: string,
-  options: ConnectOptions,
-  env: EnvVars,
-): Promise<RestConfig> {
+async function loadContext(config: Kubeconfig, name: string, options: ConnectOptions, env: EnvVars) {
   const pick = <T>(what: string, entries: readonly NamedEntry<T>[], wanted: string): NamedEntry<T> => {
     const found = entries.find((each) => each.name === wanted);
     if (found) return found;

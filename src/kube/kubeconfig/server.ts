@@ -49,10 +49,8 @@ function isInNetwork(host: string, network: string, bits?: string): boolean {
   return addresses.check(host, family);
 }
 
-export async function loadServerConfig(
-  { name, file, entry }: NamedEntry<ClusterEntry>,
-  env: EnvVars,
-): Promise<ServerConfig> {
+export async function loadServerConfig(cluster: NamedEntry<ClusterEntry>, env: EnvVars): Promise<ServerConfig> {
+  const { name, file, entry } = cluster;
   const invalid = (problem: string) => new FairleadError("input", `${file}: the cluster "${name}" ${problem}.`);
   if (!entry.server) throw invalid("has no server");
   const ca = await readPem(entry, "certificate-authority", file);

@@ -1,23 +1,18 @@
 import { FairleadError } from "../../core/errors.ts";
 import { MINUTE } from "../../core/units.ts";
-import type { Credential, CredentialSource, ServerConfig } from "../rest-config.ts";
+import type { Credential, CredentialSource } from "../rest-config.ts";
+import type { ClusterInfo } from "./exec-plugin.ts";
 import { checkKeyPair, readNamedFile, readPem, resolveBeside } from "./files.ts";
-import type { ClusterEntry, NamedEntry, UserEntry } from "./load.ts";
+import type { NamedEntry, UserEntry } from "./load.ts";
 import type { EnvVars } from "./server.ts";
 
-/**
- * How often credential files are read again. The kubelet and certificate issuers replace them well before what is in
- * them expires.
- */
+/** How often credential files are read again. Kubelets and issuers replace them well before their contents expire. */
 const REREAD_AFTER = MINUTE;
 
-/**
- * The source of a user's credentials. As in kubectl, a token, a login or a certificate in the entry is used in place of
- * its plugin.
- */
+/** The source of a user's credentials. As in kubectl, a token, a login or a certificate in the entry beats its plugin. */
 export async function loadCredentialSource(
   declared: NamedEntry<UserEntry>,
-  cluster: { readonly entry: ClusterEntry; readonly route: ServerConfig },
+  cluster: ClusterInfo,
   env: EnvVars,
 ): Promise<CredentialSource> {
   const user = await dropUnreadableTokenFile(declared);
@@ -25,14 +20,11 @@ export async function loadCredentialSource(
   const { authorization, cert } = await readCredential(user);
   const { exec } = user.entry;
   if (authorization || cert || !exec) return createRereadingSource(() => readCredential(user));
-  const { createExecSource: execPlugin } = await import("./exec-plugin.ts");
-  return execPlugin({ ...user, entry: exec }, cluster, env);
+  const { createExecSource } = await import("./exec-plugin.ts");
+  return createExecSource({ ...user, entry: exec }, cluster, env);
 }
 
-/**
- * A source that reads again every minute. A file may be absent for a moment as it is replaced, so the last good value
- * stands in.
- */
+/** A source that reads again every minute. While a file is absent, as it is replaced, the last good value stands in. */
 export function createRereadingSource(read: () => Promise<Credential>): CredentialSource {
   let last: Credential | undefined;
   return async () => {
@@ -47,10 +39,7 @@ export async function readBearer(path: string): Promise<string> {
   return `Bearer ${token}`;
 }
 
-/**
- * The user without a token file that is not to be used. A token file beats a token beside it, if it can be read at the
- * start.
- */
+/** The user without a token file that is not to be used. One beats a token beside it if it can be read at the start. */
 async function dropUnreadableTokenFile(user: NamedEntry<UserEntry>): Promise<NamedEntry<UserEntry>> {
   const { tokenFile, ...entry } = user.entry;
   if (!tokenFile || !entry.token) return user;

@@ -6,7 +6,7 @@ import { copyStamp } from "../../../core/app.ts";
 import { FairleadError } from "../../../core/errors.ts";
 import { compileGlob } from "../../../core/glob.ts";
 import { formatRef, type ObjectRef, toRef } from "../../../core/identity.ts";
-import { type FieldPath, getIn, getList, getNumber, isFields, toJson } from "../../../core/json.ts";
+import { type FieldPath, getIn, getList, getNumber, isFields, parseJson, toJson } from "../../../core/json.ts";
 import type { KubeObject } from "../../../core/object.ts";
 import { findOwnedPaths, getOwnership, overlayIgnored } from "./overlay.ts";
 import type { IgnoreRule, Ignorer } from "./rules.ts";
@@ -62,7 +62,7 @@ export class JqPathFinder {
   /** The fields of `value` that the expression selects. */
   find(expression: string, value: unknown, name: string): FieldPath[] {
     const { stdout } = this.#run(`try [path(${expression}\n)] catch (${ON_ERROR})`, value, name);
-    const paths = tryParseJson(stdout);
+    const paths = parseJson(stdout);
     if (Array.isArray(paths) && paths.every(Array.isArray)) return paths.flatMap((path) => resolveJqPath(path, value));
     throw new FairleadError("input", `${name} must select fields, as .spec.replicas does, and not compute a value.`);
   }
@@ -81,14 +81,6 @@ export class JqPathFinder {
     } finally {
       this.#context.task = undefined;
     }
-  }
-}
-
-function tryParseJson(output: string): unknown {
-  try {
-    return JSON.parse(output);
-  } catch {
-    return undefined;
   }
 }
 
