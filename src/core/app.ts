@@ -1,6 +1,6 @@
 import { FairleadError } from "./errors.ts";
 import { type ObjectRef, toKey, toRef } from "./identity.ts";
-import { getIn, toDigest, withField } from "./json.ts";
+import { getIn, toDigest, withField, withoutFields } from "./json.ts";
 import type { KubeObject, Labels, ManagedFields } from "./object.ts";
 
 /** A set of objects that are deployed together. Its record and lock live in its namespace. */
@@ -69,7 +69,7 @@ export function buildUnstampPatch({ metadata: { uid } }: KubeObject): object {
 }
 
 export function withoutStamp(object: KubeObject): KubeObject {
-  return STAMP_PATHS.reduce((rest, path) => withField(rest, path, undefined), object);
+  return withoutFields(object, STAMP_PATHS);
 }
 
 /** `object` with the stamp of `model`, if that has one. */

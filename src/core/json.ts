@@ -10,6 +10,10 @@ export function isFields(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+export function isEmpty(fields: Fields): boolean {
+  return Object.keys(fields).length === 0;
+}
+
 /** The value at a path. Manifests are unchecked until the server sees them, so these getters accept any shape. */
 export function getIn(value: unknown, ...path: FieldPath): unknown {
   let current = value;
@@ -54,6 +58,10 @@ export function withField<T>(value: T, path: FieldPath, replacement: unknown): T
   if (child !== undefined) return { ...value, [key]: child };
   const { [key]: _removed, ...others } = value as Fields;
   return others as T;
+}
+
+export function withoutFields<T>(value: T, paths: readonly FieldPath[]): T {
+  return paths.reduce((rest, path) => withField(rest, path, undefined), value);
 }
 
 /** Applies a JSON merge patch (RFC 7386). */

@@ -22,6 +22,8 @@ export const BINDINGS: readonly string[] = [
   "rbac.authorization.k8s.io/ClusterRoleBinding",
 ];
 
+export const RBAC_KINDS: readonly string[] = [ROLE, CLUSTER_ROLE, ...BINDINGS];
+
 export const WEBHOOK_CONFIGURATIONS: readonly string[] = [
   "admissionregistration.k8s.io/MutatingWebhookConfiguration",
   "admissionregistration.k8s.io/ValidatingWebhookConfiguration",

@@ -22,18 +22,11 @@ const CLUSTER_SCOPED =
 
 /** Stands in for discovery, for the API server's own groups. */
 export const BUILT_IN_KINDS: KindResolver = {
-  find: ({ group, kind }, version = "v1") =>
-    isBuiltInGroup(group)
-      ? {
-          group,
-          kind,
-          version,
-          plural: guessPlural(kind),
-          namespaced: !CLUSTER_SCOPED.test(kind),
-          hasStatus: false,
-          verbs: [],
-        }
-      : undefined,
+  find({ group, kind }, version = "v1") {
+    if (!isBuiltInGroup(group)) return undefined;
+    const namespaced = !CLUSTER_SCOPED.test(kind);
+    return { group, kind, version, plural: guessPlural(kind), namespaced, hasStatus: false, verbs: [] };
+  },
 };
 
 export function planWithoutCluster(
@@ -44,12 +37,13 @@ export function planWithoutCluster(
   const { strictOrder = false, skipHooks, syncOptions, kindFilter = {} } = given;
   // With no address, only the rules that are for every cluster match.
   const excluder = createExcluder(given, "");
-  const declared = withoutExcluded(toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions), excluder);
-  const objection = describeExclusions(declared, excluder);
+  const all = withoutExcluded(toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions), excluder);
+  const objection = describeExclusions(all, excluder);
   if (objection) throw new RefusalError("refused", { summary: "Nothing was written.", causes: [objection] });
+  const declared = selectHelmHooks(all, () => "install");
   const plan = planSync({
     app,
-    declared: selectHelmHooks(declared, () => "install"),
+    declared,
     view: UNKNOWN_VIEW,
     pruneCandidates: [],
     strictOrder,

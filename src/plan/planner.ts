@@ -30,24 +30,14 @@ export interface PlanInput {
 }
 
 /** Plans a sync. Throws a `refused` error for a deadlock that it may not undo. */
-export function planSync(input: PlanInput): Plan {
-  const {
-    app,
-    declared,
-    view,
-    pruneCandidates,
-    displacements = [],
-    strictOrder,
-    skipHooks = false,
-    syncOptions = [],
-  } = input;
+export function planSync({ app, declared, view, strictOrder, skipHooks = false, ...input }: PlanInput): Plan {
   const nodes = toNodes(declared, view).filter((node) => !(skipHooks && node.declared.placement.hook));
   const syncNodes = selectPhases(nodes, ...SYNC_PHASES);
   const failureNodes = selectPhases(nodes, "SyncFail");
 
   const applies = layOutStages(syncNodes, view, strictOrder);
   const onFailure = layOutStages(failureNodes, view, strictOrder);
-  const withPrunes = insertPrunes(applies.layers, pruneCandidates, displacements);
+  const withPrunes = insertPrunes(applies.layers, input.pruneCandidates, input.displacements ?? []);
   const standby = new Set(syncNodes.filter(isStandby).map(({ id }) => id));
   return {
     version: 1,
@@ -56,7 +46,7 @@ export function planSync(input: PlanInput): Plan {
     onFailure: chainLayers(onFailure.layers),
     moves: [...applies.moves, ...withPrunes.moves, ...onFailure.moves],
     skipped: findSkipNotices(declared, skipHooks),
-    ...findWarnings([...syncNodes, ...failureNodes], declared, view, app.namespace, syncOptions),
+    ...findWarnings([...syncNodes, ...failureNodes], declared, view, app.namespace, input.syncOptions ?? []),
   };
 }
 
@@ -65,12 +55,8 @@ export function planTests(app: App, declared: readonly DesiredObject[], view: Cl
   return toPlan(app, layOutStages(selectPhases(toNodes(declared, view), "Test"), view, false));
 }
 
-export interface DeletionPlanInput {
-  readonly app: App;
-  /** The last revision's manifests. */
-  readonly declared: readonly DesiredObject[];
-  readonly view: ClusterView;
-  readonly pruneCandidates: readonly PruneCandidate[];
+/** What a deletion is planned from. `declared` are the last revision's manifests. */
+interface DeletionPlanInput extends Pick<PlanInput, "app" | "declared" | "view" | "pruneCandidates"> {
   /** Whether the hook with this step's id is still to run. */
   isDue(id: string): boolean;
   nameOf(hook: DesiredObject, phase: Phase): ObjectRef;

@@ -1,24 +1,15 @@
 /** Does what `kubectl apply` does on the client, where a server-side apply would refuse or alter a valid manifest. */
+
 import { toRef } from "../../core/identity.ts";
-import { type FieldPath, getIn, getList, isFields, mergePatch, withField } from "../../core/json.ts";
+import { type FieldPath, getIn, getList, isEmpty, isFields, mergePatch, withoutFields } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";
 import type { Rejection } from "../../health/rejection.ts";
+import { withManagedFields } from "./managed-fields.ts";
 import { inheritFields, simulateApply } from "./migration.ts";
 
-/**
- * Maps of text in which a chart's `key:` is an empty value that others select or read, and a schema, in which null is
- * data.
- */
-const KEEPS_NULLS = new Set([
-  "data",
-  "binaryData",
-  "labels",
-  "annotations",
-  "matchLabels",
-  "selector",
-  "openAPIV3Schema",
-]);
+/** Maps of text in which a chart's `key:` is an empty value that others read, and a schema, in which null is data. */
+const KEEPS_NULLS = ["data", "binaryData", "labels", "annotations", "matchLabels", "selector", "openAPIV3Schema"];
 
 function hasNull(value: unknown): boolean {
   return value === null || (typeof value === "object" && Object.values(value).some(hasNull));
@@ -31,7 +22,9 @@ function dropNulls(value: unknown, name = ""): unknown {
     return keepsItems ? value : value.filter((item) => item !== null).map((item) => dropNulls(item));
   if (!isFields(value)) return value;
   const set = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(set.map(([key, field]) => [key, KEEPS_NULLS.has(key) ? field : dropNulls(field, key)]));
+  return Object.fromEntries(
+    set.map(([key, field]) => [key, KEEPS_NULLS.includes(key) ? field : dropNulls(field, key)]),
+  );
 }
 
 /**
@@ -61,8 +54,8 @@ function resolveServerPath(value: unknown, text: string): FieldPath | undefined 
     for (const key of Object.keys(value ?? {})) if (text.startsWith(`.${key}`)) candidates.push([key, key.length + 1]);
   }
   for (const [step, length] of candidates) {
-    const rest =
-      getIn(value, step) === undefined ? undefined : resolveServerPath(getIn(value, step), text.slice(length));
+    const child = getIn(value, step);
+    const rest = child === undefined ? undefined : resolveServerPath(child, text.slice(length));
     if (rest) return [step, ...rest];
   }
   return undefined;
@@ -72,17 +65,10 @@ function resolveServerPath(value: unknown, text: string): FieldPath | undefined 
  * The object without the fields that a rejection calls unknown, or undefined if it names none. A server-side apply
  * refuses these whatever its field validation, where a client-side one drops them.
  */
-export function withoutUnknownFields(
-  object: KubeObject,
-  rejection: string,
-): { object: KubeObject; fields: string[] } | undefined {
-  const fields = [...rejection.matchAll(UNKNOWN_FIELD)].flatMap(([, text]) =>
-    text && resolveServerPath(object, text) ? text : [],
-  );
-  const rest = fields.reduce(
-    (left, text) => withField(left, resolveServerPath(left, text) ?? [text], undefined),
-    object,
-  );
+export function withoutUnknownFields(object: KubeObject, rejection: string) {
+  const named = Array.from(rejection.matchAll(UNKNOWN_FIELD), ([, text = ""]) => text);
+  const fields = named.filter((text) => resolveServerPath(object, text));
+  const rest = fields.reduce((left, text) => withoutFields(left, [resolveServerPath(left, text) ?? [text]]), object);
   return fields.length > 0 ? { object: rest, fields } : undefined;
 }
 
@@ -101,10 +87,8 @@ function isVersionMismatch({ status, message }: Rejection, live: KubeObject | un
 /** Whether an object is declared empty that is not so yet. In a custom resource the server would make it null. */
 export function hasEmptiedObject(declared: unknown, live: unknown): boolean {
   if (!isFields(declared) || !isFields(live)) return false;
-  const fields = Object.entries(declared);
-  return fields.length === 0
-    ? Object.keys(live).length > 0
-    : fields.some(([key, field]) => key !== "status" && hasEmptiedObject(field, live[key]));
+  if (isEmpty(declared)) return !isEmpty(live);
+  return Object.entries(declared).some(([key, field]) => key !== "status" && hasEmptiedObject(field, live[key]));
 }
 
 export function needsClientSideApply(rejection: Rejection, live: KubeObject | undefined): boolean {
@@ -132,8 +116,7 @@ export function mergeOnClient({ live, declared, predecessors, manager, rejection
   const moved = new Map<ManagedFields, ManagedFields>(
     managedFields.map((entry) => [entry, movesVersion ? { ...entry, apiVersion: live.apiVersion } : entry]),
   );
-  const base = withField(live, ["metadata", "managedFields"], [...moved.values()]);
+  const base = withManagedFields(live, [...moved.values()]);
   const former = predecessors.map((entry) => moved.get(entry) ?? entry);
-  const merged = simulateApply(base, declared, former, manager);
-  return withField(merged, ["metadata", "managedFields"], inheritFields(base, former, manager));
+  return withManagedFields(simulateApply(base, declared, former, manager), inheritFields(base, former, manager));
 }

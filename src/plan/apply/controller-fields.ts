@@ -1,6 +1,16 @@
 /** The fields that controllers write in an app's objects. They are no drift, and an apply must not reset them. */
+
 import { getKindKey } from "../../core/identity.ts";
-import { type FieldPath, getFields, getIn, getList, toDigest, toJson, withField } from "../../core/json.ts";
+import {
+  type FieldPath,
+  getFields,
+  getIn,
+  getList,
+  toDigest,
+  toJson,
+  withField,
+  withoutFields,
+} from "../../core/json.ts";
 import { API_SERVICE, CLAIM, CLUSTER_ROLE, CRD, LEASE, WEBHOOK_CONFIGURATIONS } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { isManualManager } from "./managed-fields.ts";
@@ -24,9 +34,7 @@ const VOLATILE_FIELDS: Readonly<Record<string, readonly FieldPath[]>> = {
 
 /** The object without the fields whose change is no drift. */
 export function withoutVolatileFields(object: KubeObject): KubeObject {
-  return (
-    VOLATILE_FIELDS[getKindKey(object)]?.reduce((rest, path) => withField(rest, path, undefined), object) ?? object
-  );
+  return withoutFields(object, VOLATILE_FIELDS[getKindKey(object)] ?? []);
 }
 
 /** A digest of all that an apply can change in a live object. While it holds, the object has not drifted. */
@@ -54,10 +62,8 @@ function findCaBundles(declared: KubeObject, live: KubeObject): PathPair[] {
   if (!WEBHOOK_CONFIGURATIONS.includes(kind)) return [];
   const liveNames = getList(live, "webhooks").map((hook) => getIn(hook, "name"));
   const toPath = (index: number): FieldPath => ["webhooks", index, "clientConfig", "caBundle"];
-  return getList(declared, "webhooks").map((hook, index) => [
-    toPath(index),
-    toPath(liveNames.indexOf(getIn(hook, "name"))),
-  ]);
+  const liveIndexes = getList(declared, "webhooks").map((hook) => liveNames.indexOf(getIn(hook, "name")));
+  return liveIndexes.map((liveIndex, index) => [toPath(index), toPath(liveIndex)]);
 }
 
 /** Whether a CA bundle is empty, or is `Cg==`: a newline, the placeholder that scaffolding tools write. */
@@ -69,9 +75,8 @@ function findInjector(live: KubeObject, path: FieldPath): string | undefined {
   const members = path.slice(0, -1).map((key) => (typeof key === "number" ? `k:${toJson({ name })}` : `f:${key}`));
   return live.metadata.managedFields?.find((entry) => {
     const owned = getFields(entry.fieldsV1, ...members);
-    return (
-      owned["f:caBundle"] && !owned["f:service"] && !owned["f:url"] && !isManualManager(entry) && !isDeployer(entry)
-    );
+    const isBundleOnly = owned["f:caBundle"] && !owned["f:service"] && !owned["f:url"];
+    return isBundleOnly && !isManualManager(entry) && !isDeployer(entry);
   })?.manager;
 }
 
@@ -129,10 +134,6 @@ export function isAutoscaled(live: KubeObject, autoscalers: readonly KubeObject[
 }
 
 /** Whether an autoscaler has left its trace in the managed fields. It is for a user who may not list autoscalers. */
-export function wasAutoscaled({ metadata }: KubeObject): boolean {
-  return (
-    metadata.managedFields?.some(
-      ({ manager, subresource }) => subresource === "scale" && !manager?.startsWith("kubectl"),
-    ) ?? false
-  );
+export function wasAutoscaled({ metadata: { managedFields = [] } }: KubeObject): boolean {
+  return managedFields.some(({ manager, subresource }) => subresource === "scale" && !manager?.startsWith("kubectl"));
 }

@@ -1,13 +1,21 @@
 /** Operations on the field sets of `managedFields`, and on the entries that manual edits leave there. */
-import { type Fields, getFields, getIn, getList, isFields, toJson, withField } from "../../core/json.ts";
+import { type Fields, getFields, getIn, getList, isEmpty, isFields, toJson, withField } from "../../core/json.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";
 
+export function withManagedFields(object: KubeObject, entries: readonly ManagedFields[]): KubeObject {
+  return withField(object, ["metadata", "managedFields"], entries);
+}
+
+/** One field set with all that these entries own. */
+export function uniteEntries(entries: readonly ManagedFields[]): Fields {
+  return entries.reduce((sum: Fields, { fieldsV1 }) => uniteFieldSets(sum, getFields(fieldsV1)), {});
+}
+
 /** The union of two field sets, which are as in `managedFields[].fieldsV1`. */
-export function uniteFieldSets(a: Fields, b: Fields): Fields {
+function uniteFieldSets(a: Fields, b: Fields): Fields {
   const keys = new Set([...Object.keys(a), ...Object.keys(b)]);
   // In a field set, an empty member stands for the field itself, which among its children is written ".".
-  const itself = (member: unknown): Fields =>
-    isFields(member) && Object.keys(member).length === 0 ? { ".": {} } : getFields(member);
+  const itself = (member: unknown): Fields => (isFields(member) && isEmpty(member) ? { ".": {} } : getFields(member));
   const merge = (key: string): unknown =>
     key in a && key in b && toJson(a[key]) !== toJson(b[key])
       ? uniteFieldSets(itself(a[key]), itself(b[key]))
@@ -16,15 +24,17 @@ export function uniteFieldSets(a: Fields, b: Fields): Fields {
 }
 
 /** Whether a member of a field set, such as `k:{"name":"main"}` or `v:"x"`, means this item of a list. */
-export function matchesMember(member: string, item: unknown): boolean {
+function matchesMember(member: string, item: unknown): boolean {
   if (!/^[kv]:/.test(member)) return false;
   const wanted: unknown = JSON.parse(member.slice(2));
-  return member.startsWith("v:")
-    ? toJson(wanted) === toJson(item)
-    : // A manifest may leave a key to its default, which for a port's protocol is known.
-      Object.entries(getFields(wanted)).every(
-        ([key, value]) => (getIn(item, key) ?? (key === "protocol" ? "TCP" : value)) === value,
-      );
+  if (member.startsWith("v:")) return toJson(wanted) === toJson(item);
+  // A manifest may leave a key to its default, which for a port's protocol is known.
+  const keys = Object.entries(getFields(wanted));
+  return keys.every(([key, value]) => (getIn(item, key) ?? (key === "protocol" ? "TCP" : value)) === value);
+}
+
+function findMember(members: readonly string[], item: unknown): string | undefined {
+  return members.find((member) => matchesMember(member, item));
 }
 
 /** A value without what `dropped` has and none of `kept` does. */
@@ -36,13 +46,7 @@ export function withoutFieldSet(value: unknown, dropped: Fields, kept: readonly 
     // As on the server, what nobody else has a part in goes whole, with the defaults inside it.
     return keepers.length === 0 ? [] : [withoutFieldSet(child, inner, keepers)];
   };
-  if (Array.isArray(value))
-    return value.flatMap((item) =>
-      findRemains(
-        Object.keys(dropped).find((member) => matchesMember(member, item)),
-        item,
-      ),
-    );
+  if (Array.isArray(value)) return value.flatMap((item) => findRemains(findMember(Object.keys(dropped), item), item));
   if (!isFields(value)) return value;
   return Object.fromEntries(
     Object.entries(value).flatMap(([key, child]) => findRemains(`f:${key}`, child).map((rest) => [key, rest])),
@@ -51,34 +55,21 @@ export function withoutFieldSet(value: unknown, dropped: Fields, kept: readonly 
 
 /** The result of applying `declared` over `live`, as the manager of `own`. */
 export function mergeByFieldSet(live: unknown, declared: unknown, own: Fields, kept: readonly Fields[]): unknown {
-  const inside = (member: string, liveChild: unknown, child: unknown): unknown =>
-    mergeByFieldSet(
-      liveChild,
-      child,
-      getFields(own, member),
-      kept.map((set) => getFields(set, member)),
-    );
+  const inside = (member: string, child: unknown): unknown => {
+    const keepers = kept.map((set) => getFields(set, member));
+    return mergeByFieldSet(getMemberValue(live, member), child, getFields(own, member), keepers);
+  };
   const members = [own, ...kept].flatMap((set) => Object.keys(set));
   // With no members it is a scalar, or is replaced whole.
   if (members.length === 0) return declared;
   const rest = withoutFieldSet(live, own, kept);
   if (Array.isArray(live) && Array.isArray(declared) && Array.isArray(rest)) {
-    const findMember = (item: unknown): string | undefined => members.find((member) => matchesMember(member, item));
-    const named = declared.map(findMember);
-    const items = declared.map((item, index) => {
-      const member = named[index];
-      return member
-        ? inside(
-            member,
-            live.find((each) => matchesMember(member, each)),
-            item,
-          )
-        : item;
-    });
-    return [...items, ...rest.filter((item) => !named.includes(findMember(item) ?? ""))];
+    const named = declared.map((item) => findMember(members, item));
+    const items = named.map((member, index) => (member ? inside(member, declared[index]) : declared[index]));
+    return [...items, ...rest.filter((item) => !named.includes(findMember(members, item) ?? ""))];
   }
   if (!isFields(live) || !isFields(declared)) return declared;
-  const entries = Object.entries(declared).map(([key, child]) => [key, inside(`f:${key}`, live[key], child)]);
+  const entries = Object.entries(declared).map(([key, child]) => [key, inside(`f:${key}`, child)]);
   return { ...getFields(rest), ...Object.fromEntries(entries) };
 }
 
@@ -98,33 +89,46 @@ export function findManualEdits(live: KubeObject): ManagedFields[] {
 
 /** The field or item that a member of a field set stands for. */
 export function getMemberValue(value: unknown, member: string): unknown {
-  return member.startsWith("f:")
-    ? getIn(value, member.slice(2))
-    : getList(value).find((item) => matchesMember(member, item));
+  if (member.startsWith("f:")) return getIn(value, member.slice(2));
+  return getList(value).find((item) => matchesMember(member, item));
 }
 
-/** Splits a field set into what stays, and what `earlier` declared and `next` does not. */
-export function splitFields(set: Fields, earlier: unknown, next: unknown): { stays: Fields; goes: Fields } {
-  const stays: Record<string, unknown> = {};
-  const goes: Record<string, unknown> = {};
+type FieldSplit = Record<"stays" | "goes", Record<string, unknown>>;
+
+/** Splits a field set in two. `assign` gives the side to which a member goes whole, or else the split of its inside. */
+function splitFields(set: Fields, assign: (member: string, inner: Fields) => keyof FieldSplit | FieldSplit) {
+  const split: FieldSplit = { stays: {}, goes: {} };
   for (const member of Object.keys(set)) {
     const inner = getFields(set, member);
-    const [was, is] = [getMemberValue(earlier, member), getMemberValue(next, member)];
-    const isLeaf = Object.keys(inner).length === 0;
-    if (was === undefined || (isLeaf && is !== undefined)) stays[member] = inner;
-    else if (is === undefined && (isLeaf || !member.startsWith("f:"))) goes[member] = inner;
-    else {
-      const parts = splitFields(inner, was, is);
-      if (Object.keys(parts.stays).length > 0) stays[member] = parts.stays;
-      if (Object.keys(parts.goes).length > 0) goes[member] = parts.goes;
-    }
+    const parts = assign(member, inner);
+    if (typeof parts === "string") split[parts][member] = inner;
+    else for (const side of ["stays", "goes"] as const) if (!isEmpty(parts[side])) split[side][member] = parts[side];
   }
-  return { stays, goes };
+  return split;
+}
+
+/** Splits off the fields that `earlier` declared and `next` does not. */
+export function splitDropped(set: Fields, earlier: unknown, next: unknown): FieldSplit {
+  return splitFields(set, (member, inner) => {
+    const [was, is] = [getMemberValue(earlier, member), getMemberValue(next, member)];
+    if (was === undefined || (isEmpty(inner) && is !== undefined)) return "stays";
+    return is === undefined && (isEmpty(inner) || !member.startsWith("f:")) ? "goes" : splitDropped(inner, was, is);
+  });
+}
+
+/** Splits off another manager's fields that are inside something which `own` has and `declared` lacks. */
+export function splitStranded(set: Fields, own: Fields, declared: unknown): FieldSplit {
+  return splitFields(set, (member, inner) => {
+    if (member === "." || !Object.hasOwn(own, member)) return "stays";
+    const child = getMemberValue(declared, member);
+    if (child === undefined) return "goes";
+    return isEmpty(inner) ? "stays" : splitStranded(inner, getFields(own, member), child);
+  });
 }
 
 /** A manager's entry, with the fields that are to go in an entry of their own. */
-export function retireFields(entry: ManagedFields, { stays, goes }: { stays: Fields; goes: Fields }): ManagedFields[] {
-  if (Object.keys(goes).length === 0) return [entry];
+export function retireFields(entry: ManagedFields, { stays, goes }: FieldSplit): ManagedFields[] {
+  if (isEmpty(goes)) return [entry];
   return [
     { ...entry, fieldsV1: stays },
     { ...entry, manager: RETIRED_MANAGER, fieldsV1: goes },
@@ -143,9 +147,8 @@ export function withCorrectedOwners(live: KubeObject, earlier: KubeObject | unde
     if (strings && live.kind === "Secret") {
       return [{ ...entry, fieldsV1: { ...set, "f:data": { ...getFields(set, "f:data"), ...getFields(strings) } } }];
     }
-    return edits.includes(entry) ? retireFields(entry, splitFields(getFields(entry.fieldsV1), earlier, next)) : [entry];
+    if (!edits.includes(entry)) return [entry];
+    return retireFields(entry, splitDropped(getFields(entry.fieldsV1), earlier, next));
   });
-  return corrected.every((entry, index) => entry === all[index])
-    ? live
-    : withField(live, ["metadata", "managedFields"], corrected);
+  return corrected.every((entry, index) => entry === all[index]) ? live : withManagedFields(live, corrected);
 }

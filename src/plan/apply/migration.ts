@@ -1,18 +1,20 @@
 /** Migrates fields from other managers to Fairlead's, so that an apply removes what the manifest no longer has. */
+
 import { getOwnerApp, managesStamp } from "../../core/app.ts";
 import { getKindKey } from "../../core/identity.ts";
-import { type FieldPath, type Fields, getFields, getIn, withField } from "../../core/json.ts";
+import { type FieldPath, getFields, getIn, isEmpty, withField } from "../../core/json.ts";
 import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import {
   findManualEdits,
-  getMemberValue,
   mergeByFieldSet,
   RETIRED_MANAGER,
   retireFields,
-  splitFields,
-  uniteFieldSets,
+  splitDropped,
+  splitStranded,
+  uniteEntries,
+  withManagedFields,
   withoutFieldSet,
 } from "./managed-fields.ts";
 
@@ -39,10 +41,8 @@ export const isDeployer = ({ manager = "" }: ManagedFields): boolean => manager 
 const isKubectl = ({ manager = "" }: ManagedFields): boolean => manager.startsWith("kubectl");
 
 /** The tools that deployed an object. Beside one that keeps it up, `kubectl apply` is a person's addition. */
-function findDeployers({ metadata }: KubeObject): ManagedFields[] {
-  const all = (metadata.managedFields ?? []).filter(
-    ({ manager = "", subresource }) => !subresource && DEPLOYERS.test(manager),
-  );
+function findDeployers({ metadata: { managedFields = [] } }: KubeObject): ManagedFields[] {
+  const all = managedFields.filter(({ manager = "", subresource }) => !subresource && DEPLOYERS.test(manager));
   const keepers = all.filter((entry) => !isKubectl(entry));
   return keepers.length > 0 ? keepers : all;
 }
@@ -55,16 +55,15 @@ export function withoutUninherited(live: KubeObject, declared: KubeObject, withI
   const deployers = findDeployers(live);
   const isFilledByHand = getKindKey(live) === "Secret" && deployers.every(isKubectl);
   const kept = isFilledByHand ? { ...withIgnored, data: live.data } : withIgnored;
-  const parts = deployers.map(({ fieldsV1 }) => splitFields(getFields(fieldsV1), kept, declared));
-  const left = parts.reduce((sum: Fields, { goes }) => uniteFieldSets(sum, goes), {});
-  if (Object.keys(left).length === 0) return live;
+  const parts = deployers.map(({ fieldsV1 }) => splitDropped(getFields(fieldsV1), kept, declared));
+  const left = uniteEntries(parts.map(({ goes }) => ({ fieldsV1: goes })));
+  if (isEmpty(left)) return live;
   const others = (live.metadata.managedFields ?? []).filter((entry) => !deployers.includes(entry));
-  const managedFields = [
+  return withManagedFields(live, [
     ...deployers.map((entry, index) => ({ ...entry, fieldsV1: parts[index]?.stays })),
     { ...deployers[0], manager: LEFTOVER_MANAGER, operation: "Update", fieldsV1: left },
     ...others,
-  ];
-  return withField(live, ["metadata", "managedFields"], managedFields);
+  ]);
 }
 
 /** Whether the first apply of an object inherits its fields from another tool. */
@@ -92,24 +91,6 @@ export function findPredecessors(live: KubeObject, handling: ResolvedSyncOptions
   });
 }
 
-/** Splits another manager's fields into those inside something which `own` has and `declared` lacks, and the rest. */
-function splitStranded(set: Fields, own: Fields, declared: unknown): { stays: Fields; goes: Fields } {
-  const stays: Record<string, unknown> = {};
-  const goes: Record<string, unknown> = {};
-  for (const [member, inner] of Object.entries(set)) {
-    const child = getMemberValue(declared, member);
-    if (member === "." || !Object.hasOwn(own, member)) stays[member] = inner;
-    else if (child === undefined) goes[member] = inner;
-    else {
-      const parts = splitStranded(getFields(inner), getFields(own, member), child);
-      const isSplit = Object.keys(parts.goes).length > 0;
-      if (isSplit) goes[member] = parts.goes;
-      if (!isSplit || Object.keys(parts.stays).length > 0) stays[member] = parts.stays;
-    }
-  }
-  return { stays, goes };
-}
-
 /** The live object with those fields retired that others wrote inside what has left the manifest, or itself if none. */
 export function retireStranded(live: KubeObject, declared: KubeObject, manager = MANAGER): KubeObject {
   const all = live.metadata.managedFields ?? [];
@@ -119,13 +100,10 @@ export function retireStranded(live: KubeObject, declared: KubeObject, manager =
       ? [entry]
       : retireFields(entry, splitStranded(getFields(entry.fieldsV1), own, declared)),
   );
-  return corrected.length === all.length ? live : withField(live, ["metadata", "managedFields"], corrected);
+  return corrected.length === all.length ? live : withManagedFields(live, corrected);
 }
 
-/**
- * Finds a defaulted `rollingUpdate` that must go. A default is nobody's, so an apply leaves it, and the server refuses
- * `rollingUpdate` beside another strategy.
- */
+/** Finds a defaulted `rollingUpdate`, which the server refuses beside another strategy. As nobody's, it would stay. */
 export function findStaleDefaults(declared: KubeObject, live: KubeObject): ManagedFields[] {
   if (!live.apiVersion.startsWith("apps/")) return [];
   return ["strategy", "updateStrategy"].flatMap((key) => {
@@ -139,29 +117,19 @@ export function findStaleDefaults(declared: KubeObject, live: KubeObject): Manag
 }
 
 /** The object's managed fields, with its predecessors' as Fairlead's own. */
-export function inheritFields(
-  live: KubeObject,
-  predecessors: readonly ManagedFields[],
-  manager = MANAGER,
-): ManagedFields[] {
+export function inheritFields(live: KubeObject, predecessors: readonly ManagedFields[], manager = MANAGER) {
   const all = live.metadata.managedFields ?? [];
   const own = all.filter((entry) => isOwnApply(entry, manager));
   const owners = [...own, ...predecessors];
   // Sets of different versions cannot be merged. The server converts the one that is kept.
   const { apiVersion } = owners.find((entry) => entry.apiVersion === live.apiVersion) ?? owners[0] ?? {};
-  const fieldsV1 = owners
-    .filter((entry) => entry.apiVersion === apiVersion)
-    .reduce((sum: Fields, entry) => uniteFieldSets(sum, getFields(entry.fieldsV1)), {});
+  const fieldsV1 = uniteEntries(owners.filter((entry) => entry.apiVersion === apiVersion));
   const merged = { manager, operation: "Apply", apiVersion, fieldsType: "FieldsV1", fieldsV1 };
   return [merged, ...all.filter((entry) => !owners.includes(entry))];
 }
 
 /** A dry run's result without the fields that only the predecessors own. A dry run cannot change who owns what. */
-export function simulateInheritance(
-  tried: KubeObject,
-  predecessors: readonly ManagedFields[],
-  own = MANAGER,
-): KubeObject {
+export function simulateInheritance(tried: KubeObject, predecessors: readonly ManagedFields[], own = MANAGER) {
   const isGone = (entry: ManagedFields): boolean =>
     !entry.subresource && !isOwnApply(entry, own) && predecessors.some(({ manager }) => manager === entry.manager);
   const entries = tried.metadata.managedFields ?? [];
@@ -185,13 +153,11 @@ export function simulateApply(
 }
 
 /** The Helm release or Argo CD Application that an object says it belongs to. */
-export function findDeployingTool({
-  metadata: { annotations = {} },
-}: KubeObject): { tool: "Helm release" | "Argo CD Application"; name: string } | undefined {
+export function findDeployingTool({ metadata: { annotations = {} } }: KubeObject) {
   const application = annotations["argocd.argoproj.io/tracking-id"]?.split(":")[0]?.replace(/^.*_/, "");
-  if (application) return { tool: "Argo CD Application", name: application };
+  if (application) return { tool: "Argo CD Application", name: application } as const;
   const release = annotations["meta.helm.sh/release-name"];
-  return release ? { tool: "Helm release", name: release } : undefined;
+  return release ? ({ tool: "Helm release", name: release } as const) : undefined;
 }
 
 const toMembers = (path: FieldPath): string[] => path.map((key) => `f:${key}`);
@@ -205,11 +171,7 @@ function isDroppedField(path: FieldPath, declared: KubeObject, managers: readonl
  * What else must be inherited so that a pod's account goes. The server copies it to the older field `serviceAccount`,
  * which is nobody's, and copies it back from there. `managers` are Fairlead and its predecessors.
  */
-export function findStaleAccount(
-  declared: KubeObject,
-  live: KubeObject,
-  managers: readonly ManagedFields[],
-): ManagedFields[] {
+export function findStaleAccount(declared: KubeObject, live: KubeObject, managers: readonly ManagedFields[]) {
   const template = findPodTemplatePath(live);
   if (!template?.length) return [];
   const paths = ["serviceAccountName", "serviceAccount"].map((field) => [...template, "spec", field]);
@@ -224,10 +186,6 @@ export function findStaleAccount(
 export function isStuckHeadless(declared: KubeObject, live: KubeObject, managers: readonly ManagedFields[]): boolean {
   const path = ["spec", "clusterIP"];
   const keepsAddress = getIn(declared, "spec", "type") !== "ExternalName" && !getIn(declared, "spec", "clusterIPs");
-  return (
-    getKindKey(live) === "Service" &&
-    keepsAddress &&
-    getIn(live, ...path) === "None" &&
-    isDroppedField(path, declared, managers)
-  );
+  const isHeadless = getKindKey(live) === "Service" && getIn(live, ...path) === "None";
+  return isHeadless && keepsAddress && isDroppedField(path, declared, managers);
 }

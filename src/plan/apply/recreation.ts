@@ -2,11 +2,12 @@
 
 import { managesStamp } from "../../core/app.ts";
 import { getKindKey } from "../../core/identity.ts";
-import { type FieldPath, getFields, getIn, getList, getText, isFields, withField } from "../../core/json.ts";
+import { getFields, getIn, getList, getText, isFields, withoutFields } from "../../core/json.ts";
 import { BINDINGS, hasKey } from "../../core/kinds.ts";
 import type { KubeObject, StatusCause } from "../../core/object.ts";
 import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import type { Rejection } from "../../health/rejection.ts";
+import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import { resolveSyncOptions } from "../desired/annotations.ts";
 import { isJobOrPod } from "../desired/hooks.ts";
 import type { DesiredObject } from "../desired/objects.ts";
@@ -34,11 +35,8 @@ export function isAllocated(rejection: Rejection): boolean {
 
 function isSubset(declared: unknown, live: unknown): boolean {
   if (Array.isArray(declared)) {
-    return (
-      Array.isArray(live) &&
-      declared.length === live.length &&
-      declared.every((item, index) => isSubset(item, live[index]))
-    );
+    const isAsLong = Array.isArray(live) && declared.length === live.length;
+    return isAsLong && declared.every((item, index) => isSubset(item, live[index]));
   }
   if (isFields(declared)) return Object.entries(declared).every(([key, value]) => isSubset(value, getIn(live, key)));
   return declared === null || String(declared) === String(live);
@@ -59,11 +57,10 @@ export function findImmutableFields(rejection: Rejection, declared: KubeObject, 
 /** A Service that asks for no port or address. The server takes those before it validates, so a clash hides all else. */
 export function withoutAllocations(service: KubeObject): KubeObject {
   const isHeadless = getIn(service, "spec", "clusterIP") === "None";
-  const paths: FieldPath[] = [
+  return withoutFields(service, [
     ...getList(service, "spec", "ports").map((_, index) => ["spec", "ports", index, "nodePort"]),
     ...["healthCheckNodePort", ...(isHeadless ? [] : ["clusterIP", "clusterIPs"])].map((field) => ["spec", field]),
-  ];
-  return paths.reduce((rest, path) => withField(rest, path, undefined), service);
+  ]);
 }
 
 export interface RecreationOverrides {
@@ -82,9 +79,8 @@ export interface UserInfo {
 
 function isBoundToUser(binding: KubeObject, { username, groups = [] }: UserInfo = {}): boolean {
   return getList(binding, "subjects").some((subject) => {
-    const [kind, name = "", namespace = binding.metadata.namespace] = ["kind", "name", "namespace"].map((key) =>
-      getText(subject, key),
-    );
+    const [kind, name] = [getText(subject, "kind"), getText(subject, "name") ?? ""];
+    const namespace = getText(subject, "namespace") ?? binding.metadata.namespace;
     if (kind === "Group") return groups.includes(name);
     return username === (kind === "ServiceAccount" ? `system:serviceaccount:${namespace}:${name}` : name);
   });
@@ -111,19 +107,11 @@ export function findRecreationObstacle(
   { recreate, pruneProtected, confirmDeletion = false, user, wording = FLAG_WORDING }: RecreationOverrides,
 ): string | undefined {
   if (isNamespaceOrCrd(live)) return "undo the change: making it again would delete all that it holds";
-  const optOut = [object, live].flatMap((each) =>
-    (["Prune", "Delete"] as const).flatMap(
-      (operation) =>
-        guardOptOut(
-          each,
-          each === live ? resolveSyncOptions([], live) : handling,
-          operation,
-          confirmDeletion,
-          wording,
-        ) ?? [],
-    ),
-  );
-  if (optOut[0]) return `undo the change: it may not be deleted, as ${optOut[0]}`;
+  const findOptOut = (each: KubeObject, options: ResolvedSyncOptions): string | undefined =>
+    guardOptOut(each, options, "Prune", confirmDeletion, wording) ??
+    guardOptOut(each, options, "Delete", confirmDeletion, wording);
+  const optOut = findOptOut(object, handling) ?? findOptOut(live, resolveSyncOptions([], live));
+  if (optOut) return `undo the change: it may not be deleted, as ${optOut}`;
   const isAsked = recreate === true || handling.Force === "true";
   if ((guardData(live) || hasForeignKeys(live, object)) && !(isAsked && pruneProtected)) {
     return `undo the change, or ${wording.enable("recreate")} and ${wording.name("pruneProtected")} to delete it with its data and make it again`;

@@ -24,12 +24,7 @@ export interface Placement {
   readonly helmEvents?: readonly string[];
 }
 
-const ARGO_HOOKS = new Map<string, Phase | undefined>([
-  ...(["PreSync", "Sync", "PostSync", "SyncFail", "PreDelete", "PostDelete"] as const).map(
-    (name) => [name, name] as const,
-  ),
-  ["Skip", undefined],
-]);
+const ARGO_HOOKS = ["PreSync", "Sync", "PostSync", "SyncFail", "PreDelete", "PostDelete", "Skip"];
 
 export const HELM_HOOKS = new Map<string, Phase | undefined>([
   ["pre-install", "PreSync"],
@@ -66,10 +61,9 @@ function parseHook(object: KubeObject): Pick<Placement, "phases" | "helmEvents">
   const argo = getAnnotation(object, HOOK);
   const names = splitAnnotation(argo);
   if (argo && names.length > 0) {
-    if (names.some((name) => !ARGO_HOOKS.has(name))) {
-      throw new AnnotationError(argo, `must list some of ${[...ARGO_HOOKS.keys()].join(", ")}`);
-    }
-    return { phases: names.includes("Skip") ? [] : names.flatMap((name) => ARGO_HOOKS.get(name) ?? []) };
+    const isKnown = names.every((name) => ARGO_HOOKS.includes(name));
+    if (!isKnown) throw new AnnotationError(argo, `must list some of ${ARGO_HOOKS.join(", ")}`);
+    return { phases: names.includes("Skip") ? [] : (names as Phase[]) };
   }
   const given = getAnnotation(object, "helm.sh/hook");
   const helm = splitAnnotation(given).map((name) => name.toLowerCase());
@@ -123,10 +117,8 @@ const OPTIONS = {
   SkipDryRunOnMissingResource: OFF,
 } as const;
 
-type OptionName = keyof typeof OPTIONS;
-
 /** The value of every sync option for one object. */
-export type ResolvedSyncOptions = { readonly [N in OptionName]: (typeof OPTIONS)[N][number] };
+export type ResolvedSyncOptions = { readonly [N in keyof typeof OPTIONS]: (typeof OPTIONS)[N][number] };
 
 const DEFAULTS = Object.fromEntries(
   Object.entries(OPTIONS).map(([name, [value]]) => [name, value]),
@@ -156,15 +148,8 @@ export function getOwnSyncOptions(object: KubeObject): string[] {
 export function resolveSyncOptions(appOptions: readonly string[], object?: KubeObject): ResolvedSyncOptions {
   const given = [...appOptions.map((option) => option.trim()), ...(object ? getOwnSyncOptions(object) : [])];
   if (given.length === 0) return DEFAULTS;
-  return {
-    ...DEFAULTS,
-    ...Object.fromEntries(
-      given
-        .map(correctOption)
-        .filter((option) => KNOWN.includes(option))
-        .map((option) => option.split("=")),
-    ),
-  };
+  const known = given.map(correctOption).filter((option) => KNOWN.includes(option));
+  return { ...DEFAULTS, ...Object.fromEntries(known.map((option) => option.split("="))) };
 }
 
 /** What a user should know of an option, if anything. */

@@ -1,9 +1,9 @@
 import { FairleadError, truncateList } from "../../core/errors.ts";
 import { compileGlob } from "../../core/glob.ts";
-import { formatRef, type GroupKind, toKindKey } from "../../core/identity.ts";
+import { type GroupKind, toKindKey } from "../../core/identity.ts";
 import { getIn, getTexts, isFields } from "../../core/json.ts";
-import { formatOrigin } from "../../core/object.ts";
 import type { DesiredObject } from "./objects.ts";
+import { formatDeclaration, withPhases } from "./objects.ts";
 
 /** An item of `resource.exclusions` or `resource.inclusions`. An empty list matches anything. */
 export interface KindRule {
@@ -67,19 +67,12 @@ function isNamed(subject: GroupKind, names: readonly string[] = []): boolean {
   return names.some((name) => spellings.some(compileGlob(name.toLowerCase())));
 }
 
-export interface Exclusion {
-  readonly setting: string;
-  readonly isAcknowledged: boolean;
-}
-
-export type Excluder = (kind: GroupKind) => Exclusion | undefined;
+type Excluder = (kind: GroupKind) => { readonly setting: string; readonly isAcknowledged: boolean } | undefined;
 
 /** A function that says whether a kind is ruled out. `server` is the cluster's address, as rules name it. */
-export function createExcluder(
-  { kindFilter = {}, includeKinds, acknowledgeExcluded }: ExclusionOptions,
-  server: string,
-): Excluder {
-  const known = new Map<string, Exclusion | undefined>();
+export function createExcluder(options: ExclusionOptions, server: string): Excluder {
+  const { kindFilter = {}, includeKinds, acknowledgeExcluded } = options;
+  const known = new Map<string, ReturnType<Excluder>>();
   return (kind) => {
     const key = toKindKey(kind);
     if (!known.has(key)) {
@@ -93,10 +86,8 @@ export function createExcluder(
 /** Takes their phases from the objects that are ruled out, so that they are neither applied nor pruned. */
 export function withoutExcluded(declared: readonly DesiredObject[], excluder: Excluder): DesiredObject[] {
   return declared.map((each) => {
-    const { ref, placement, digest } = each;
-    const excludedBy = placement.phases.length > 0 ? excluder(ref)?.setting : undefined;
-    if (!excludedBy) return each;
-    return { ...each, excludedBy, digest: `excluded ${digest}`, placement: { ...placement, phases: [] } };
+    const excludedBy = each.placement.phases.length > 0 ? excluder(each.ref)?.setting : undefined;
+    return excludedBy ? { ...withPhases(each, []), excludedBy, digest: `excluded ${each.digest}` } : each;
   });
 }
 
@@ -105,10 +96,7 @@ export function describeExclusions(declared: readonly DesiredObject[], excluder:
   const stopped = declared.filter(({ ref, excludedBy }) => excludedBy && !excluder(ref)?.isAcknowledged);
   if (stopped.length === 0) return undefined;
   const kinds = [...new Set(stopped.map(({ ref }) => toKindKey(ref)))].join(",");
-  const lines = stopped.map(
-    ({ ref, origin, excludedBy }) =>
-      `${formatOrigin(origin)}: ${formatRef(ref)} is ruled out by ${excludedBy} in argocd-cm.`,
-  );
+  const lines = stopped.map((each) => `${formatDeclaration(each)} is ruled out by ${each.excludedBy} in argocd-cm.`);
   return [
     ...truncateList(lines),
     `To manage it all the same, annotate the Application with fairlead.dev/include: ${kinds}, or pass --include-kinds ${kinds}.`,

@@ -1,4 +1,5 @@
 /** Hooks: how a run of one is named and recognized, and which of Helm's are due for a release's action. */
+
 import { getOwnerApp, withAnnotations } from "../../core/app.ts";
 import { getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn, getNumber, toDigest } from "../../core/json.ts";
@@ -8,7 +9,7 @@ import { isFromCrds, type ReleaseAction } from "../../core/release.ts";
 import type { Phase } from "../../core/stage.ts";
 import { findDeployingTool } from "../apply/migration.ts";
 import { HELM_HOOKS } from "./annotations.ts";
-import { checkDuplicates, type DesiredObject } from "./objects.ts";
+import { checkDuplicates, type DesiredObject, withPhases } from "./objects.ts";
 
 /** The annotation by which a later run knows a hook: `<operation>/<phase>/<digest of its manifest>`. */
 const OPERATION_MARK = "fairlead.dev/operation";
@@ -37,23 +38,15 @@ function formatSignature({ digest }: DesiredObject, phase: string): string {
   return `/${phase}/${digest.slice(0, 12)}`;
 }
 
-export function withOperationMark(
-  object: KubeObject,
-  hook: DesiredObject,
-  phase: string,
-  operation: string,
-): KubeObject {
+export function withOperationMark(object: KubeObject, hook: DesiredObject, phase: string, operation: string) {
   return withAnnotations(object, { [OPERATION_MARK]: `${operation}${formatSignature(hook, phase)}` });
 }
 
 /** Whether a live object was made from this marked one, and so in the same phase of the same operation. */
 export function isMadeFrom(live: KubeObject, sent: KubeObject): boolean {
   const mark = sent.metadata.annotations?.[OPERATION_MARK];
-  return (
-    mark !== undefined &&
-    live.metadata.annotations?.[OPERATION_MARK] === mark &&
-    toKey(toRef(live)) === toKey(toRef(sent))
-  );
+  const isSameObject = toKey(toRef(live)) === toKey(toRef(sent));
+  return isSameObject && mark !== undefined && live.metadata.annotations?.[OPERATION_MARK] === mark;
 }
 
 /** Whether a Job or a pod is at work, and has had no failure. */
@@ -88,9 +81,7 @@ export function isKeptAfterUninstall(object: KubeObject): boolean {
  */
 export function isInstalled(objects: readonly (KubeObject | undefined)[]): boolean {
   const telling = objects.filter((object) => !object || !isKeptAfterUninstall(object));
-  const live = telling.filter(
-    (object): object is KubeObject => object !== undefined && !object.metadata.deletionTimestamp,
-  );
+  const live = telling.filter((object) => object !== undefined).filter(({ metadata }) => !metadata.deletionTimestamp);
   const isDeployed = (object: KubeObject): boolean =>
     isWorkload(object) ||
     (object.metadata.namespace !== undefined && (getOwnerApp(object) ?? findDeployingTool(object)) !== undefined) ||
@@ -112,8 +103,7 @@ export function selectHelmHooks(
   if (!declared.some(({ placement }) => placement.helmEvents)) return declared;
   const selected = declared.map((each): DesiredObject => {
     const { helmEvents } = each.placement;
-    if (!helmEvents || each.excludedBy) return each;
-    return { ...each, placement: { ...each.placement, phases: selectPhases(helmEvents, getTrigger(each)) } };
+    return helmEvents && !each.excludedBy ? withPhases(each, selectPhases(helmEvents, getTrigger(each))) : each;
   });
   checkDuplicates(selected, ({ phases }) => phases);
   const first = selected.filter(({ placement }) => placement.helmEvents && placement.phases.includes("PreSync"));
@@ -121,9 +111,7 @@ export function selectHelmHooks(
   const wave = Math.min(...first.map(({ placement }) => placement.wave)) - 1;
   const goesFirst = (each: DesiredObject): boolean =>
     isFromCrds(each) && !each.placement.hook && each.placement.phases.length > 0;
-  return selected.map((each) =>
-    goesFirst(each) ? { ...each, placement: { ...each.placement, phases: ["PreSync"], wave } } : each,
-  );
+  return selected.map((each) => (goesFirst(each) ? withPhases(each, ["PreSync"], wave) : each));
 }
 
 /** Whether a live object is a Helm hook that may hold state, such as a Secret or a database. Helm never prunes a hook. */

@@ -36,6 +36,15 @@ export interface DesiredObject extends Manifest {
   readonly manager?: string;
 }
 
+export function withPhases(each: DesiredObject, phases: Placement["phases"], wave = each.placement.wave) {
+  return { ...each, placement: { ...each.placement, phases, wave } };
+}
+
+/** An object with its place in the user's files, as in `k8s/db.yaml:9: Secret/db`. */
+export function formatDeclaration({ origin, ref }: DesiredObject): string {
+  return `${formatOrigin(origin)}: ${formatRef(ref)}`;
+}
+
 export type KindResolver = Pick<ApiCatalog, "find">;
 
 class ManifestError extends Error {
@@ -49,10 +58,8 @@ class ManifestError extends Error {
 
 /** The key of the kind that a CRD defines. */
 export function getDefinedKind(definition: KubeObject): string {
-  return toKindKey({
-    group: getText(definition, "spec", "group") ?? "",
-    kind: getText(definition, "spec", "names", "kind") ?? "",
-  });
+  const group = getText(definition, "spec", "group") ?? "";
+  return toKindKey({ group, kind: getText(definition, "spec", "names", "kind") ?? "" });
 }
 
 const SERVER_SET = /^(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|selfLink)$/;
@@ -71,14 +78,14 @@ const SECRET_KEY = /^[-.\w]+$/;
  */
 function withEncodedData(secret: KubeObject): KubeObject {
   for (const field of ["data", "stringData"]) {
+    const entries = Object.entries(getFields(secret, field));
     // A slip such as `password:x`, with no space, puts the value in the key, which the server's error would quote.
-    const slip = Object.entries(getFields(secret, field)).find(([name]) => !SECRET_KEY.test(name));
+    const slip = entries.find(([name]) => !SECRET_KEY.test(name));
     if (slip) {
       const rule = "may hold only letters, digits, -, _ and dots. Is a colon and a space missing before its value?";
       throw new ManifestError([field, slip[0]], `a key of ${field} ${rule}`);
     }
-    const [key] =
-      Object.entries(getFields(secret, field)).find(([, value]) => value !== null && typeof value !== "string") ?? [];
+    const [key] = entries.find(([, value]) => value !== null && typeof value !== "string") ?? [];
     // The server's own error would quote the value.
     if (key !== undefined) throw new ManifestError([field, key], `${field}.${key} is not text: put it in quotes`);
     if (typeof (secret[field] ?? {}) !== "object" || Array.isArray(secret[field])) {
@@ -129,15 +136,10 @@ export function toStepId({ key, placement }: DesiredObject, phase: string): stri
 }
 
 /** The objects that a plan applies, by the id of each step that does. */
-export function indexByStep(
-  declared: readonly DesiredObject[],
-  { steps, onFailure }: Plan,
-): Map<string, DesiredObject> {
-  const ids = new Set([...steps, ...onFailure].map(({ id }) => id));
-  const pairs = declared.flatMap((each) =>
-    each.placement.phases.map((phase) => [toStepId(each, phase), each] as const),
-  );
-  return new Map(pairs.filter(([id]) => ids.has(id)));
+export function indexByStep(declared: readonly DesiredObject[], plan: Plan): Map<string, DesiredObject> {
+  const ids = new Set([...plan.steps, ...plan.onFailure].map(({ id }) => id));
+  const toPairs = (each: DesiredObject) => each.placement.phases.map((phase) => [toStepId(each, phase), each] as const);
+  return new Map(declared.flatMap(toPairs).filter(([id]) => ids.has(id)));
 }
 
 type GetApplyTimes = (placement: Placement) => readonly string[];
@@ -148,8 +150,7 @@ function findDuplicates(declared: readonly DesiredObject[], getApplyTimes: GetAp
   return declared.flatMap((each) => {
     const ids = getApplyTimes(each.placement).map((time) => toStepId(each, time));
     const twin = ids.map((id) => first.get(id)).find(Boolean);
-    if (twin)
-      return `${formatOrigin(each.origin)}: ${formatRef(each.ref)} is already declared at ${formatOrigin(twin.origin)}`;
+    if (twin) return `${formatDeclaration(each)} is already declared at ${formatOrigin(twin.origin)}`;
     for (const id of ids) first.set(id, each);
     return [];
   });

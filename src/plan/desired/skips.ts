@@ -1,19 +1,19 @@
 /** The desired objects that a sync does not apply, such as expired Jobs and CRDs that someone else keeps up to date. */
 
-import type { App } from "../../core/app.ts";
 import { formatRef, makeRef, toKindKey } from "../../core/identity.ts";
 import { getNumber } from "../../core/json.ts";
-import type { KubeObject } from "../../core/object.ts";
 import { getRender, isSharedCrd } from "../../core/release.ts";
-import { type ClusterView, findObject } from "../../core/view.ts";
-import { capitalize, FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
+import { type ClusterView, findLive, findObject } from "../../core/view.ts";
+import { capitalize, FLAG_WORDING } from "../../core/wording.ts";
 import { findDeployingTool } from "../apply/migration.ts";
 import { isRunOnEverySync } from "../apply/recreation.ts";
+import type { ObstacleContext } from "../hazards/preflight.ts";
 import { findOtherOwner } from "../hazards/preflight.ts";
 import { compareText } from "../order/graph.ts";
 import type { SkipNotice } from "../plan.ts";
 import { SYNC_PHASES } from "./annotations.ts";
 import type { DesiredObject } from "./objects.ts";
+import { withPhases } from "./objects.ts";
 
 /** Whether this is a Job that Kubernetes deletes once it has finished, and whose readiness means that it has succeeded. */
 export function isExpiringJob(declared: DesiredObject): boolean {
@@ -31,10 +31,7 @@ function wasDeletedSince(namespace: string, time: string | undefined, view: Clus
   return time !== undefined && Date.parse(live.metadata.creationTimestamp ?? "") > Date.parse(time);
 }
 
-/**
- * Takes out of a sync each Job that has run with this very manifest, and has gone. `syncedAt` is when the last one
- * ended.
- */
+/** Takes out each Job that has run with this very manifest, and has gone. `syncedAt` is when the last sync ended. */
 export function skipExpiredJobs(
   declared: readonly DesiredObject[],
   recorded: ReadonlyMap<string, { readonly digest?: string; readonly expires?: true }>,
@@ -47,33 +44,24 @@ export function skipExpiredJobs(
       return each;
     const live = findObject(view, each.ref);
     const hasGone = typeof live === "string" ? live === "absent" : live.metadata.deletionTimestamp !== undefined;
-    return hasGone ? { ...each, skipReason: EXPIRED, placement: { ...each.placement, phases: [] } } : each;
+    return hasGone ? { ...withPhases(each, []), skipReason: EXPIRED } : each;
   });
 }
 
-interface SharedCrdContext {
-  readonly app: App;
-  readonly view: ClusterView;
-  readonly isRollback: boolean;
-  readonly wording?: OptionWording;
-  mayAdopt(live: KubeObject): boolean;
-}
+type SharedCrdContext = Omit<ObstacleContext, "catalog"> & { readonly isRollback: boolean };
 
-function findSkipReason(
-  crd: DesiredObject,
-  live: KubeObject,
-  { app, isRollback, mayAdopt, wording = FLAG_WORDING }: SharedCrdContext,
-): string | undefined {
-  const render = getRender(crd);
+function findSkipReason(crd: DesiredObject, context: SharedCrdContext): string | undefined {
+  const { app, view, isRollback, mayAdopt, wording = FLAG_WORDING } = context;
+  const live = findLive(view, crd.ref);
+  if (!live) return undefined;
   if (isRollback) return "a rollback does not take a CRD back";
   if (mayAdopt(live)) return undefined;
   const otherOwner = findOtherOwner(live, app);
   const deployer = findDeployingTool(live);
-  const isStranger = deployer && ![(app.application ?? app).name, render?.release.name].includes(deployer.name);
+  const isStranger = deployer && ![(app.application ?? app).name, getRender(crd)?.release.name].includes(deployer.name);
   const owner = otherOwner ? `app ${otherOwner}` : isStranger && `${deployer.tool} ${deployer.name}`;
-  return owner
-    ? `it is shared with the ${owner}. ${capitalize(wording.enable("adopt"))} to update it from here`
-    : undefined;
+  if (!owner) return undefined;
+  return `it is shared with the ${owner}. ${capitalize(wording.enable("adopt"))} to update it from here`;
 }
 
 /**
@@ -82,9 +70,8 @@ function findSkipReason(
  */
 export function skipSharedCrds(declared: readonly DesiredObject[], context: SharedCrdContext): DesiredObject[] {
   return declared.map((each) => {
-    const live = isSharedCrd(each) && !each.excludedBy ? findObject(context.view, each.ref) : "absent";
-    const skipReason = typeof live === "string" ? undefined : findSkipReason(each, live, context);
-    return skipReason ? { ...each, skipReason, placement: { ...each.placement, phases: [] } } : each;
+    const skipReason = isSharedCrd(each) && !each.excludedBy ? findSkipReason(each, context) : undefined;
+    return skipReason ? { ...withPhases(each, []), skipReason } : each;
   });
 }
 

@@ -1,7 +1,8 @@
 /** The difference between a live and a desired object, redacted for readers who may have no right to Secrets. */
+
 import { withoutStamp } from "../../core/app.ts";
 import { getKindKey, type ObjectRef } from "../../core/identity.ts";
-import { getFields, getIn, isFields, toJson, withField } from "../../core/json.ts";
+import { getFields, getIn, isEmpty, isFields, toJson, withField, withoutFields } from "../../core/json.ts";
 import type { KubeObject, Origin } from "../../core/object.ts";
 import { holdsValues, isMeantAsSecret, type Redact } from "../../core/redact.ts";
 
@@ -25,12 +26,13 @@ const BOOKKEEPING = [
 ];
 
 function withoutBookkeeping(object: KubeObject): KubeObject {
-  const stripped = BOOKKEEPING.reduce((rest, path) => withField(rest, path, undefined), withoutStamp(object));
-  const emptied = ["labels", "annotations"].filter(
-    (key) => Object.keys(getFields(stripped, "metadata", key)).length === 0,
-  );
-  return emptied.reduce((rest, key) => withField(rest, ["metadata", key], undefined), stripped);
+  const stripped = withoutFields(withoutStamp(object), BOOKKEEPING);
+  const maps = ["labels", "annotations"].map((key) => ["metadata", key]);
+  const emptied = maps.filter((path) => isEmpty(getFields(stripped, ...path)));
+  return withoutFields(stripped, emptied);
 }
+
+const HOLDS_DATA = /(data|stringData)\\?"?\s*:/;
 
 function maskSecret(object: KubeObject, other: KubeObject | undefined, side: string): KubeObject {
   if (getKindKey(object) !== "Secret") return object;
@@ -40,9 +42,7 @@ function maskSecret(object: KubeObject, other: KubeObject | undefined, side: str
     Object.hasOwn(others, key) && others[key] !== value ? `*** (${side})` : "***",
   ]);
   // Other tools too keep a copy of the whole object in an annotation.
-  const copies = Object.entries(object.metadata.annotations ?? {}).filter(([, text]) =>
-    /(data|stringData)\\?"?\s*:/.test(text),
-  );
+  const copies = Object.entries(object.metadata.annotations ?? {}).filter(([, text]) => HOLDS_DATA.test(text));
   const hidden = copies.reduce((rest, [name]) => withField(rest, ["metadata", "annotations", name], "***"), object);
   return object.data ? { ...hidden, data: Object.fromEntries(masks) } : hidden;
 }
@@ -53,10 +53,7 @@ export function toDisplayObject(live: KubeObject): KubeObject {
 }
 
 /** The two sides as they are shown, or undefined if nothing that is shown differs. */
-export function toDiffSides(
-  live: KubeObject | undefined,
-  next: KubeObject | undefined,
-): Pick<Difference, "before" | "after"> | undefined {
+export function toDiffSides(live: KubeObject | undefined, next: KubeObject | undefined) {
   const [before, after] = [live, next].map((side) => side && withoutBookkeeping(side));
   if (toJson(before) === toJson(after)) return undefined;
   return { before: before && maskSecret(before, after, "before"), after: after && maskSecret(after, before, "after") };

@@ -3,10 +3,10 @@
 import { getOwnerApp, managesStamp } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, toRef } from "../../core/identity.ts";
-import { type Fields, getFields, getIn, isFields } from "../../core/json.ts";
+import { type Fields, getFields, getIn, isEmpty, isFields } from "../../core/json.ts";
 import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";
-import { getMemberValue, isManualManager, uniteFieldSets } from "../apply/managed-fields.ts";
+import { getMemberValue, isManualManager, uniteEntries } from "../apply/managed-fields.ts";
 import { MANAGER } from "../apply/migration.ts";
 
 /** The managers that make a whole object, and so own its defaults. */
@@ -24,7 +24,7 @@ function findUnownedPaths(set: Fields, own: unknown, declared: unknown, prefix =
     if (!/^[fk]:/.test(member)) return [];
     const [inner, path] = [getFields(set, member), prefix + formatMember(member)];
     const [owned, child] = [isFields(own) ? own[member] : undefined, getMemberValue(declared, member)];
-    const isWhole = Object.keys(inner).length === 0 || (member.startsWith("k:") && "." in inner);
+    const isWhole = isEmpty(inner) || (member.startsWith("k:") && "." in inner);
     return isWhole && !owned && child === undefined ? path.slice(1) : findUnownedPaths(inner, owned, child, path);
   });
 }
@@ -46,9 +46,7 @@ function findForeignPaths(entry: ManagedFields, live: KubeObject, own: Fields, d
 export function describeForeignFields(live: KubeObject, declared?: KubeObject): string[] {
   const entries = live.metadata.managedFields ?? [];
   if (entries.length < 2 || getOwnerApp(live) === undefined) return [];
-  const own = entries
-    .filter(managesStamp)
-    .reduce((sum: Fields, { fieldsV1 }) => uniteFieldSets(sum, getFields(fieldsV1)), {});
+  const own = uniteEntries(entries.filter(managesStamp));
   // Scaling records no manager where the field had none.
   const isStopped =
     getIn(live, "spec", "replicas") === 0 &&

@@ -8,6 +8,7 @@ import { compareStages, type Stage } from "../../core/stage.ts";
 import { HOOK } from "../desired/annotations.ts";
 import { isJobOrPod } from "../desired/hooks.ts";
 import type { DesiredObject } from "../desired/objects.ts";
+import { getBoundAccounts } from "../order/dependencies.ts";
 
 /** The cluster's own roles that may create Secrets and ConfigMaps. */
 const WRITING_ROLES = ["cluster-admin", "admin", "edit"];
@@ -39,9 +40,8 @@ function findMissingConfig(index: ObjectIndex): MissingConfig[] {
       .filter(({ to, strength }) => strength === "required" && isConfiguration(to) && !index.has(toKey(to)))
       .map(({ to }) => ({ to, user })),
   );
-  return [...groupBy(uses, ({ to }) => toKey(to)).values()].flatMap((same) =>
-    same[0] ? { ref: same[0].to, users: same.map(({ user }) => user) } : [],
-  );
+  const groups = groupBy(uses, ({ to }) => toKey(to));
+  return [...groups.values()].map((same) => ({ ref: same[0].to, users: same.map(({ user }) => user) }));
 }
 
 function getPodSpec(object: KubeObject): unknown {
@@ -72,9 +72,8 @@ function canCreate(binding: DesiredObject, target: ObjectRef, index: ObjectIndex
     const has = (field: string, item: string): boolean =>
       getTexts(rule, field).some((each) => [item, "*"].includes(each));
     const coversName = getTexts(rule, "resourceNames").length === 0 || has("resourceNames", target.name);
-    return (
-      has("apiGroups", "") && has("resources", `${target.kind.toLowerCase()}s`) && has("verbs", "create") && coversName
-    );
+    const coversKind = has("apiGroups", "") && has("resources", `${target.kind.toLowerCase()}s`);
+    return coversKind && coversName && has("verbs", "create");
   });
 }
 
@@ -82,14 +81,9 @@ function canCreate(binding: DesiredObject, target: ObjectRef, index: ObjectIndex
 function findBindings({ object, ref }: DesiredObject, index: ObjectIndex): DesiredObject[] {
   const spec = getPodSpec(object);
   const account = getText(spec, "serviceAccountName") || getText(spec, "serviceAccount") || "default";
-  const bindsAccount = (binding: DesiredObject): boolean =>
-    getList(binding.object, "subjects").some(
-      (subject) =>
-        getText(subject, "kind") === "ServiceAccount" &&
-        getText(subject, "name") === account &&
-        (getText(subject, "namespace") || binding.ref.namespace) === ref.namespace,
-    );
-  return [...index.values()].filter((each) => BINDINGS.includes(toKindKey(each.ref)) && bindsAccount(each));
+  const key = toKey(makeRef("ServiceAccount", account, ref.namespace));
+  const bindings = [...index.values()].filter((each) => BINDINGS.includes(toKindKey(each.ref)));
+  return bindings.filter((binding) => getBoundAccounts(binding).includes(key));
 }
 
 /** Those of `lacks` that one hook may make. */

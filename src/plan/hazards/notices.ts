@@ -1,4 +1,5 @@
 /** The hazards that a plan warns of, and what it has to assume. */
+
 import { getOwnerApp } from "../../core/app.ts";
 import { groupBy } from "../../core/collections.ts";
 import { formatRef, makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
@@ -16,7 +17,7 @@ import { describeOptionProblem, getOwnSyncOptions, SYNC_OPTIONS } from "../desir
 import type { DesiredObject } from "../desired/objects.ts";
 import { indexProviders, type ProviderIndex } from "../order/dependencies.ts";
 import type { PlanNode } from "../order/graph.ts";
-import type { Notice } from "../plan.ts";
+import type { Notice, Plan } from "../plan.ts";
 import { findHookProducts } from "./hook-products.ts";
 import { findClaimNotices } from "./unapplied.ts";
 
@@ -26,33 +27,26 @@ const ALWAYS_THERE =
 
 /** What a declared object relies on: its namespace, and what it refers to. */
 export function findRequiredReferences({ object, ref }: DesiredObject): Reference[] {
-  const namespaces = ref.namespace ? [makeRef("Namespace", ref.namespace)] : [];
-  return [
-    ...namespaces.map(
-      (to): Reference => ({ to, path: ["metadata", "namespace"], strength: "required", verb: "is in", keys: [] }),
-    ),
-    ...findReferences(object).filter(({ to, strength }) => strength !== "optional" && !ALWAYS_THERE.test(toKey(to))),
-  ];
+  const named = findReferences(object).filter(
+    ({ to, strength }) => strength !== "optional" && !ALWAYS_THERE.test(toKey(to)),
+  );
+  if (!ref.namespace) return named;
+  const to = makeRef("Namespace", ref.namespace);
+  return [{ to, path: ["metadata", "namespace"], strength: "required", verb: "is in", keys: [] }, ...named];
 }
 
 const UNPROVIDED = "is neither declared nor in the cluster";
 const GONE_HOOK = "has gone, and is a Helm hook that is not due. `helm get hooks --revision` shows it as it was made";
 
-export interface PlanWarnings {
-  readonly hazards: readonly Notice[];
-  readonly assumptions: readonly string[];
-}
+type PlanWarnings = Pick<Plan, "hazards" | "assumptions">;
 
 function isOwnKey({ metadata }: KubeObject, key: string, own = MANAGER): boolean {
   const owners = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data", `f:${key}`)) ?? [];
   return owners.length > 0 && owners.every(({ manager }) => manager === own);
 }
 
-function describeMissing(
-  { to, keys }: Reference,
-  providers: ProviderIndex,
-  view: ClusterView,
-): string | "unknown" | undefined {
+/** What is wrong with the target of a reference, or `unknown` where that cannot be checked. */
+function describeMissing({ to, keys }: Reference, providers: ProviderIndex, view: ClusterView): string | undefined {
   const [provider] = providers.find(to);
   if (provider && provider.declared.key !== toKey(to)) return undefined;
   const live = findObject(view, to);
@@ -65,10 +59,7 @@ function describeMissing(
   return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
 }
 
-/**
- * References that nothing satisfies, and those that could not be checked. `home` is sure to exist, and `idleHooks` are
- * the hooks that are not due.
- */
+/** References that nothing satisfies, and those that could not be checked. `home` is sure to exist. */
 function findReferenceWarnings(
   declared: readonly DesiredObject[],
   providers: ProviderIndex,
@@ -90,8 +81,7 @@ function findReferenceWarnings(
     if (!api && providers.findCrds(toKindKey(ref)).length === 0) {
       const kind = `${object.apiVersion} ${ref.kind}`;
       const message = `The cluster does not serve ${kind}, and no declared CRD does. ${name(ref)} waits for an operator to add it.`;
-      if (view.find({ kind: toKindKey(ref), namespace: ref.namespace, name: ref.name }))
-        hazards.set(kind, { ref, origin, message });
+      if (findObject(view, ref) !== "unknown") hazards.set(kind, { ref, origin, message });
       else assumptions.add(`The cluster serves ${kind}, and it is ${ref.namespace ? "namespaced" : "cluster-scoped"}.`);
     }
     for (const reference of findRequiredReferences(each)) {
@@ -101,11 +91,8 @@ function findReferenceWarnings(
       if (lack === "unknown") assumptions.add(`${name(to)} exists.`);
       else if (lack && !hazards.has(key) && !isMadeByHook(to)) {
         const isGoneHook = lack === UNPROVIDED && idleHooks.some((hook) => hook.key === toKey(to));
-        hazards.set(key, {
-          ref,
-          origin: locateField(each, path),
-          message: `${name(ref)} ${verb} ${name(to)}, which ${isGoneHook ? GONE_HOOK : lack}.`,
-        });
+        const message = `${name(ref)} ${verb} ${name(to)}, which ${isGoneHook ? GONE_HOOK : lack}.`;
+        hazards.set(key, { ref, origin: locateField(each, path), message });
       }
     }
   }
@@ -118,24 +105,20 @@ export function findOptionNotices(appOptions: readonly string[], declared: reado
     ...appOptions.map((option) => ({ option, each: undefined })),
     ...declared.flatMap((each) => getOwnSyncOptions(each.object).map((option) => ({ option, each }))),
   ];
-  return [...groupBy(uses, ({ option }) => describeOptionProblem(option))].map(([message, [first]]) => {
-    const each = first?.each;
-    return each
+  return [...groupBy(uses, ({ option }) => describeOptionProblem(option))].map(([message, [{ each }]]) =>
+    each
       ? { message, ref: each.ref, origin: locateField(each, ["metadata", "annotations", SYNC_OPTIONS]) }
-      : { message };
-  });
+      : { message },
+  );
 }
 
-/**
- * A notice for each Helm release or Argo CD Application that still believes it has objects which this run takes over.
- */
+/** A notice for each Helm release or Argo CD Application that believes it has objects which this run takes over. */
 function findTakeoverNotices(nodes: readonly PlanNode[]): Notice[] {
   const taken = groupBy(nodes, ({ live, declared }) => {
+    if (!live || getOwnerApp(live)) return undefined;
+    const [deployer, mark] = [findDeployingTool(live), getReleaseMark(declared.object)];
     // A release that the sync keeps up goes on having its objects.
-    const isKept =
-      live && getReleaseMark(declared.object) !== undefined && getReleaseMark(declared.object) === getReleaseMark(live);
-    const found = live && !getOwnerApp(live) ? findDeployingTool(live) : undefined;
-    const deployer = isKept && found?.tool === "Helm release" ? undefined : found;
+    if (deployer?.tool === "Helm release" && mark === getReleaseMark(live)) return undefined;
     return deployer && `${deployer.tool} ${deployer.name}`;
   });
   return [...taken].map(([deployer, { length }]) => ({
@@ -149,9 +132,8 @@ function describeLosses(declared: DesiredObject, live: KubeObject): string | und
   const { ref, object, manager } = declared;
   const [before, after] = [getFields(live, "data"), getFields(object, "data")];
   const keys = Object.keys(before).filter((key) => before[key]);
-  const replaced = keys.filter(
-    (key) => Object.hasOwn(after, key) && !decodeBytes(after[key]).equals(decodeBytes(before[key])),
-  );
+  const differs = (key: string): boolean => !decodeBytes(after[key]).equals(decodeBytes(before[key]));
+  const replaced = keys.filter((key) => Object.hasOwn(after, key) && differs(key));
   const owned = withCorrectedOwners(live, undefined, object);
   const removed = keys.filter((key) => !Object.hasOwn(after, key) && isOwnKey(owned, key, manager));
   const list = (verb: string, some: readonly string[]): string[] =>
@@ -189,6 +171,7 @@ export function findWarnings(
   syncOptions: readonly string[],
 ): PlanWarnings {
   const objects = [...new Set(nodes.map((node) => node.declared))];
+  // The hooks that are not due.
   const idleHooks = declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
   const references = findReferenceWarnings(objects, indexProviders(nodes), view, namespace, idleHooks);
   const hazards = [

@@ -2,15 +2,15 @@
 
 import { type App, formatApp, getOwnerApp, isRecordOf } from "../../core/app.ts";
 import { FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
-import { type ApiCatalog, formatRef, getKindKey, toApiVersion, toKey, toKindKey } from "../../core/identity.ts";
+import { type ApiCatalog, getKindKey, toApiVersion, toKey, toKindKey } from "../../core/identity.ts";
 import { CRD, grantsAccess, isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
-import { formatOrigin, type KubeObject } from "../../core/object.ts";
-import { type ClusterView, findObject } from "../../core/view.ts";
+import type { KubeObject } from "../../core/object.ts";
+import { type ClusterView, findLive } from "../../core/view.ts";
 import { capitalize, FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { isForbidden, isMalformed, NOT_YET, type Rejection } from "../../health/rejection.ts";
 import { findDeployingTool } from "../apply/migration.ts";
 import { isAllocated } from "../apply/recreation.ts";
-import { type DesiredObject, getDefinedKind } from "../desired/objects.ts";
+import { type DesiredObject, formatDeclaration, getDefinedKind } from "../desired/objects.ts";
 import { findRequiredReferences } from "./notices.ts";
 
 /** The other app that a live object belongs to. */
@@ -27,18 +27,16 @@ export interface ObstacleContext {
   mayAdopt(live: KubeObject): boolean;
 }
 
-function findObstacle(
-  { ref, api, object, handling }: DesiredObject,
-  { app, catalog, view, mayAdopt, wording = FLAG_WORDING }: ObstacleContext,
-): string | undefined {
+function findObstacle({ ref, api, object, handling }: DesiredObject, context: ObstacleContext): string | undefined {
+  const { app, catalog, view, mayAdopt, wording = FLAG_WORDING } = context;
   if (!api && isBuiltInGroup(ref.group)) {
     const served = catalog.kinds.filter(({ kind }) => kind.toLowerCase() === ref.kind.toLowerCase());
     const instead = served.map((each) => `${toApiVersion(each)} ${each.kind}`).join(", ");
     return `is a ${object.apiVersion} ${ref.kind}, which the cluster does not serve${instead && `. It serves ${instead}`}`;
   }
   if (isRecordOf(app, object)) return "has the name of this app's own record";
-  const live = findObject(view, ref);
-  if (typeof live === "string" || mayAdopt(live)) return undefined;
+  const live = findLive(view, ref);
+  if (!live || mayAdopt(live)) return undefined;
   const otherOwner = findOtherOwner(live, app);
   const adopt = wording.enable("adopt");
   const otherWay =
@@ -53,16 +51,14 @@ function findObstacle(
 export function checkObstacles(declared: readonly DesiredObject[], context: ObstacleContext): void {
   const lines = declared.flatMap((each) => {
     const obstacle = findObstacle(each, context);
-    return obstacle ? `${formatOrigin(each.origin)}: ${formatRef(each.ref)} ${obstacle}.` : [];
+    return obstacle ? `${formatDeclaration(each)} ${obstacle}.` : [];
   });
   if (lines.length === 0) return;
-  throw new RefusalError("refused", {
-    summary: "Some objects cannot be applied, so nothing was written.",
-    causes: truncateList(lines),
-  });
+  const summary = "Some objects cannot be applied, so nothing was written.";
+  throw new RefusalError("refused", { summary, causes: truncateList(lines) });
 }
 
-export interface PruneCounts {
+interface PruneCounts {
   /** How many plain objects are declared, how many of those the app has already, and how many it would lose. */
   readonly declared: number;
   readonly known: number;
@@ -70,12 +66,8 @@ export interface PruneCounts {
 }
 
 /** Throws if a prune would take the whole app, which is what a failed render or a wrong name looks like. */
-export function checkPruneAll(
-  app: App,
-  { declared, known, leaving }: PruneCounts,
-  allowEmpty: boolean,
-  requireOverlap: boolean,
-): void {
+export function checkPruneAll(app: App, counts: PruneCounts, allowEmpty: boolean, requireOverlap: boolean): void {
+  const { declared, known, leaving } = counts;
   if (leaving === 0 || known > 0) return;
   const whole = `This would prune everything that the app ${formatApp(app)} has`;
   if (declared === 0 && !allowEmpty) {
@@ -110,18 +102,14 @@ export function isFinalRejection(
   if (others.some(({ object }) => getKindKey(object) === CRD && getDefinedKind(object) === kind)) return false;
   if (isAllocated(rejection)) return !others.some(({ ref }) => toKindKey(ref) === kind);
   if (isMalformed(rejection)) return !(rejection.isImmutable && canHookDelete(subject, all));
-  if (
-    ![400, 403, 422].includes(rejection.status ?? 0) ||
-    MAY_CLEAR.test(rejection.message) ||
-    NOT_YET.test(rejection.message)
-  )
-    return false;
+  const { status = 0, message } = rejection;
+  if (![400, 403, 422].includes(status) || MAY_CLEAR.test(message) || NOT_YET.test(message)) return false;
   // A webhook can look at anything, and so can be moved by any change.
-  if (/admission webhook/.test(rejection.message)) return others.length === 0;
+  if (/admission webhook/.test(message)) return others.length === 0;
   const reliances = new Set(findRequiredReferences(subject).map(({ to }) => toKey(to)));
   const setsRules = ({ ref }: DesiredObject): boolean =>
     ref.group === "admissionregistration.k8s.io" || ["LimitRange", "ResourceQuota"].includes(toKindKey(ref));
-  const readsParameters = /AdmissionPolicy/.test(rejection.message);
+  const readsParameters = /AdmissionPolicy/.test(message);
   return !others.some(
     (other) => reliances.has(other.key) || setsRules(other) || (readsParameters && other.ref.kind === "ConfigMap"),
   );

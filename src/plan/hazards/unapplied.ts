@@ -8,7 +8,7 @@ import { CLAIM, findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { findReferences, type Reference } from "../../core/references.ts";
 import { parseQuantity } from "../../core/units.ts";
-import { type ClusterView, findObject } from "../../core/view.ts";
+import { type ClusterView, findLive } from "../../core/view.ts";
 import type { DesiredObject } from "../desired/objects.ts";
 import type { Notice } from "../plan.ts";
 
@@ -62,9 +62,8 @@ function hasLastingPods({ object, ref, placement }: DesiredObject): boolean {
 
 /** A notice for each workload whose pods stay, and have read at their start a value that changes. */
 export function findRestartNotices(updates: ReadonlyMap<DesiredObject, UpdateEffects>): Notice[] {
-  const changed = new Map(
-    [...updates].flatMap(([{ key }, effects]) => (effects.changedKeys.length > 0 ? [[key, effects] as const] : [])),
-  );
+  const changing = [...updates].filter(([, { changedKeys }]) => changedKeys.length > 0);
+  const changed = new Map(changing.map(([{ key }, effects]) => [key, effects]));
   if (changed.size === 0) return [];
   return [...updates].flatMap(([declared, { replacesPods }]): Notice[] => {
     const { ref, origin, object } = declared;
@@ -94,10 +93,8 @@ export function getTemplateClaims({ ref, object }: DesiredObject): { template: u
   const length = Math.min(getNumber(object, "spec", "replicas") ?? 1, MOST_CLAIMS);
   return getList(object, "spec", "volumeClaimTemplates").map((template) => {
     const prefix = `${getText(template, "metadata", "name")}-${ref.name}`;
-    return {
-      template,
-      claims: Array.from({ length }, (_, index) => makeRef(CLAIM, `${prefix}-${first + index}`, ref.namespace)),
-    };
+    const claims = Array.from({ length }, (_, index) => makeRef(CLAIM, `${prefix}-${first + index}`, ref.namespace));
+    return { template, claims };
   });
 }
 
@@ -114,7 +111,7 @@ export function findClaimNotices(declared: readonly DesiredObject[], view: Clust
   return declared.flatMap((each) =>
     getTemplateClaims(each).flatMap(({ template, claims }) => {
       const { ref, origin } = each;
-      const live = claims.map((claim) => findObject(view, claim)).filter((claim) => typeof claim !== "string");
+      const live = claims.flatMap((claim) => findLive(view, claim) ?? []);
       return [...groupBy(live, (claim) => describeShortfall(template, claim))].map(([shortfall, some]): Notice => {
         const names = truncateList(some.map(({ metadata }) => metadata.name ?? "")).join(", ");
         const message = `${formatRef(ref)} asks for claims of ${shortfall}: ${names}. A template shapes only new claims, so change each claim itself.`;

@@ -7,7 +7,7 @@ import { getIn } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import { formatOrigin, type KubeObject } from "../../core/object.ts";
 import { compareStages, formatStage, type Stage } from "../../core/stage.ts";
-import { type ClusterView, findObject } from "../../core/view.ts";
+import { type ClusterView, findLive } from "../../core/view.ts";
 import { HOOK, WAVE } from "../desired/annotations.ts";
 import { type DesiredObject, toStepId } from "../desired/objects.ts";
 import type { Edge } from "../plan.ts";
@@ -41,16 +41,11 @@ export function toNodes(declared: readonly DesiredObject[], view: ClusterView): 
   const ranks = new Map(KIND_ORDER.map((kind, rank) => [kind, rank]));
   const rank = (node: PlanNode): number => ranks.get(node.declared.ref.kind) ?? ranks.size;
   const nodes = declared.flatMap((each) => {
-    const found = each.object.metadata.name ? findObject(view, each.ref) : "absent";
-    const live = typeof found === "string" || found.metadata.deletionTimestamp ? undefined : found;
+    const found = each.object.metadata.name ? findLive(view, each.ref) : undefined;
+    const live = found?.metadata.deletionTimestamp ? undefined : found;
     const { phases, wave } = each.placement;
-    return phases.map((phase) => ({
-      id: toStepId(each, phase),
-      kind: toKindKey(each.ref),
-      declared: each,
-      stage: { phase, wave },
-      live,
-    }));
+    const kind = toKindKey(each.ref);
+    return phases.map((phase) => ({ id: toStepId(each, phase), kind, declared: each, stage: { phase, wave }, live }));
   });
   return nodes.sort((a, b) => compareStages(a.stage, b.stage) || rank(a) - rank(b) || compareText(a.id, b.id));
 }
@@ -134,14 +129,9 @@ const MAX_SHOWN = 5;
 
 export function toDeadlockError(deadlocks: readonly Deadlock[]): FairleadError {
   // The first cycle through an object asks for the earliest stage, which mends the later ones too.
-  const distinct = [...groupBy(deadlocks, ({ stepToFix }) => stepToFix).values()].flatMap(([first]) => first ?? []);
-  const shown = distinct.map(({ cycle, why, fix }) =>
-    [...cycle.map((line, depth) => (depth > 0 ? `${"  ".repeat(depth - 1)}└ ${line}` : line)), why, `Fix: ${fix}`].join(
-      "\n",
-    ),
-  );
-  return new RefusalError("refused", {
-    summary: "The order has a deadlock, so nothing was written.",
-    causes: truncateList(shown, MAX_SHOWN),
-  });
+  const distinct = [...groupBy(deadlocks, ({ stepToFix }) => stepToFix).values()].map(([first]) => first);
+  const indent = (line: string, depth: number): string => (depth > 0 ? `${"  ".repeat(depth - 1)}└ ${line}` : line);
+  const shown = distinct.map(({ cycle, why, fix }) => [...cycle.map(indent), why, `Fix: ${fix}`].join("\n"));
+  const summary = "The order has a deadlock, so nothing was written.";
+  return new RefusalError("refused", { summary, causes: truncateList(shown, MAX_SHOWN) });
 }

@@ -1,10 +1,11 @@
 /** Orders desired objects into layers of steps, and chains layers into one graph. */
+
 import { groupBy } from "../../core/collections.ts";
-import { BINDINGS, CLUSTER_ROLE, isWorkload, ROLE } from "../../core/kinds.ts";
+import { isWorkload, RBAC_KINDS } from "../../core/kinds.ts";
 import { compareStages, formatStage, type Stage } from "../../core/stage.ts";
 import type { ClusterView } from "../../core/view.ts";
 import { isJobOrPod } from "../desired/hooks.ts";
-import type { Edge, GateStep, Move, Step } from "../plan.ts";
+import type { Edge, Move, Step } from "../plan.ts";
 import { type DependenciesByNode, findDependencies, indexProviders } from "./dependencies.ts";
 import { compareText, type GetStage, type PlanNode, StepGraph, toDeadlockError } from "./graph.ts";
 import { planMoves } from "./moves.ts";
@@ -23,18 +24,8 @@ export interface LayersAndMoves {
   readonly moves: readonly Move[];
 }
 
-/**
- * The kinds that govern pods. No pod names them, and one that starts before them runs with the wrong limits, rights or
- * reach.
- */
-const POLICIES = new Set([
-  "LimitRange",
-  "ResourceQuota",
-  "networking.k8s.io/NetworkPolicy",
-  ROLE,
-  CLUSTER_ROLE,
-  ...BINDINGS,
-]);
+/** The kinds that govern pods. No pod names them, and one that starts first has the wrong limits, rights or reach. */
+const POLICIES = new Set(["LimitRange", "ResourceQuota", "networking.k8s.io/NetworkPolicy", ...RBAC_KINDS]);
 
 const POLICY_GATE_LABEL = "its wave's RBAC, quotas, limit ranges and network policies are written";
 
@@ -117,34 +108,19 @@ export function layOutStages(nodes: readonly PlanNode[], view: ClusterView, stri
   return { layers: stages.map(({ members, stage }) => toLayer(members, stage, graph)), moves: [...moves.values()] };
 }
 
-/**
- * Whether a layer waits for the earlier ones to settle. Nothing is pruned, and no PostSync hook runs, on the word of a
- * container that has been up for a moment.
- */
-function needsSettling(before: StepLayer, layer: StepLayer): boolean {
-  return (
-    before.stage.phase !== layer.stage.phase &&
-    ["PreSync", "Sync"].includes(before.stage.phase) &&
-    layer.stage.phase !== "Sync"
-  );
-}
-
-function createGate(
-  layer: StepLayer,
-  before: StepLayer,
-  earlier: readonly Step[],
-  standby: ReadonlySet<string>,
-): GateStep {
+function createGate(layer: StepLayer, before: StepLayer, earlier: readonly Step[], standby: ReadonlySet<string>): Step {
   const base = { type: "gate", id: `before:${layer.id}`, stage: layer.stage } as const;
   const withoutGates = (steps: readonly Step[]): Step[] => steps.filter(({ type }) => type !== "gate");
-  const isPrune = layer.stage.phase === "Prune";
-  if (needsSettling(before, layer)) {
+  const [from, to] = [before.stage.phase, layer.stage.phase];
+  const isPrune = to === "Prune";
+  // Nothing is pruned, and no PostSync hook runs, on the word of a container that has been up for a moment.
+  if (from !== to && ["PreSync", "Sync"].includes(from) && to !== "Sync") {
     const after = withoutGates(earlier).map(
       ({ id }): Edge => ({ on: id, until: isPrune && standby.has(id) ? "written" : "settled" }),
     );
     return { ...base, label: "this revision is running", after };
   }
-  const isAfterRemoval = ["Prune", "Delete"].includes(before.stage.phase);
+  const isAfterRemoval = ["Prune", "Delete"].includes(from);
   // What the prune did not wait for still holds the PostSync hooks.
   const passed = isAfterRemoval && !isPrune ? [...standby] : [];
   const ids = [...withoutGates(before.steps).map(({ id }) => id), ...passed];

@@ -1,32 +1,22 @@
-import { BINDINGS, CLAIM, CLUSTER_ROLE, CRD, ROLE, STORAGE_CLASS, VOLUME } from "../../core/kinds.ts";
+import { CLAIM, CRD, RBAC_KINDS, STORAGE_CLASS, VOLUME } from "../../core/kinds.ts";
 import { SECRET_PRODUCERS } from "../../core/references.ts";
 import { compareStages, formatStage, type Stage } from "../../core/stage.ts";
 import type { Move } from "../plan.ts";
 import type { DependenciesByNode, Dependency, ProviderIndex } from "./dependencies.ts";
+import { toDependency } from "./dependencies.ts";
 import { adviseMove, type Deadlock, describeNode, formatNode, isWaitingForPods, type PlanNode } from "./graph.ts";
 import type { AdmissionWebhook } from "./webhooks.ts";
 
 /** Kinds that run nothing and decide nothing for others, so that creating one early is harmless. */
 const PASSIVE = new Set([
-  ...[
-    "ServiceAccount",
-    "Secret",
-    "ConfigMap",
-    "Service",
-    CLAIM,
-    VOLUME,
-    STORAGE_CLASS,
-    ROLE,
-    CLUSTER_ROLE,
-    ...BINDINGS,
-  ],
+  ...["ServiceAccount", "Secret", "ConfigMap", "Service", CLAIM, VOLUME, STORAGE_CLASS, ...RBAC_KINDS],
   ...["scheduling.k8s.io/PriorityClass", "node.k8s.io/RuntimeClass"],
   ...["resource.k8s.io/ResourceClaim", "resource.k8s.io/ResourceClaimTemplate"],
   ...["cert-manager.io/Issuer", "cert-manager.io/ClusterIssuer", ...SECRET_PRODUCERS],
   ...["external-secrets.io/SecretStore", "external-secrets.io/ClusterSecretStore"],
 ]);
 
-export interface MoveInput {
+interface MoveInput {
   readonly nodes: readonly PlanNode[];
   readonly dependencies: DependenciesByNode;
   readonly providers: ProviderIndex;
@@ -34,18 +24,16 @@ export interface MoveInput {
   readonly strict: boolean;
 }
 
-/** The dependencies that lead from an object in its own stage to the one that would have to move. */
-type DependencyChain = readonly { readonly of: PlanNode; readonly dependency: Dependency }[];
+/** One object's dependency on another. */
+type Link = Dependency & { readonly of: PlanNode };
 
 type Moves = ReadonlyMap<PlanNode, Move>;
 
-/** Why the last object of a chain may not be written in an earlier stage. */
-function findMoveObstacle(chain: DependencyChain, to: Stage, { webhooks, strict }: MoveInput): string | undefined {
-  const { dependency } = chain.at(-1) ?? {};
-  if (!dependency) return undefined;
-  const { on } = dependency;
-  if (dependency.structural) {
-    const isNewKind = on.kind === CRD && !dependency.met && chain.length > 1;
+/** Why the object that a link leads to may not be written in an earlier stage. */
+function findMoveObstacle({ on, structural, met }: Link, isDirect: boolean, to: Stage, input: MoveInput) {
+  const { webhooks, strict } = input;
+  if (structural) {
+    const isNewKind = on.kind === CRD && !met && !isDirect;
     return isNewKind ? "Its operator would not be running yet, so creating it early would not help." : undefined;
   }
   if (!PASSIVE.has(on.kind)) return `Fairlead creates only passive objects early, and ${formatNode(on)} is not one.`;
@@ -63,51 +51,37 @@ function findMoveObstacle(chain: DependencyChain, to: Stage, { webhooks, strict 
   return strict ? `Strict order forbids creating ${formatNode(on)} early.` : undefined;
 }
 
-function describeDeadlock(chain: DependencyChain, last: PlanNode, to: Stage, why: string): Deadlock {
-  const cycle = chain.map(
-    ({ of, dependency }) => `${describeNode(of)} ${dependency.verb} ${formatNode(dependency.on)}`,
-  );
-  return {
-    cycle: [...cycle, `${describeNode(last)} waits for ${formatStage(to)} to be ready`],
-    why,
-    stepToFix: last.id,
-    fix: adviseMove(last, to),
-  };
+function describeDeadlock(chain: readonly Link[], last: PlanNode, to: Stage, why: string): Deadlock {
+  const links = chain.map(({ of, verb, on }) => `${describeNode(of)} ${verb} ${formatNode(on)}`);
+  const cycle = [...links, `${describeNode(last)} waits for ${formatStage(to)} to be ready`];
+  return { cycle, why, stepToFix: last.id, fix: adviseMove(last, to) };
 }
 
 function findCompanions(node: PlanNode, { dependencies, providers }: MoveInput): readonly Dependency[] {
   const bindings = node.kind === "ServiceAccount" ? providers.findBindings(node.declared.ref) : [];
-  const brought = bindings.map(
-    (on): Dependency => ({
-      on,
-      verb: "gets its rights from",
-      strength: "wanted",
-      until: "written",
-      met: on.live !== undefined,
-    }),
-  );
+  const brought = bindings.map((on) => toDependency(on, "gets its rights from", { strength: "wanted" }));
   return [...(dependencies.get(node) ?? []), ...brought];
 }
 
-/** The moves that bring the last object of a chain, and all that it needs, up to a stage. */
+/** The moves that bring a link's object, and all that it needs, up to a stage. `earlier` are the links that led there. */
 function pullForward(
-  chain: DependencyChain,
+  earlier: readonly Link[],
+  link: Link,
   to: Stage,
   made: (node: PlanNode) => Move | undefined,
   input: MoveInput,
 ): Moves | Deadlock {
   const moves = new Map<PlanNode, Move>();
-  const link = chain.at(-1);
-  if (!link) return moves;
-  const { on, verb, met, structural, strength } = link.dependency;
+  const chain = [...earlier, link];
+  const { on, verb, met, structural, strength } = link;
   const isInPlace = compareStages(made(on)?.to ?? on.stage, to) <= 0;
   if (isInPlace || strength === "optional" || (met && !structural)) return moves;
-  const why = findMoveObstacle(chain, to, input);
+  const why = findMoveObstacle(link, earlier.length === 0, to, input);
   if (why) return strength === "wanted" ? moves : describeDeadlock(chain, on, to, why);
 
   moves.set(on, { ref: on.declared.ref, from: on.stage, to, because: `${formatNode(link.of)} ${verb} it` });
   for (const dependency of findCompanions(on, input)) {
-    const more = pullForward([...chain, { of: on, dependency }], to, (node) => moves.get(node) ?? made(node), input);
+    const more = pullForward(chain, { ...dependency, of: on }, to, (node) => moves.get(node) ?? made(node), input);
     if ("cycle" in more) return strength === "wanted" ? new Map() : more;
     for (const [node, move] of more) moves.set(node, move);
   }
@@ -123,7 +97,7 @@ export function planMoves(input: MoveInput): { moves: Moves; deadlocks: Deadlock
     if (moves.has(node)) continue;
     for (const dependency of input.dependencies.get(node) ?? []) {
       if (dependency.strength === "wanted" && !isWaitingForPods(node) && dependency.on.kind !== VOLUME) continue;
-      const found = pullForward([{ of: node, dependency }], node.stage, (other) => moves.get(other), input);
+      const found = pullForward([], { ...dependency, of: node }, node.stage, (other) => moves.get(other), input);
       if ("cycle" in found) deadlocks.push(found);
       else for (const [moved, move] of found) moves.set(moved, move);
     }

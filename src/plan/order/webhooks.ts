@@ -1,11 +1,12 @@
 /** Finds the objects that the declared admission webhooks match, and orders those around each webhook's backend. */
-import { makeRef, type ObjectRef } from "../../core/identity.ts";
+
+import { makeRef } from "../../core/identity.ts";
 import { getIn, getList, getText, getTexts, toJson } from "../../core/json.ts";
 import { CLUSTER_ROLE, getPodLabels, grantsAccess, WEBHOOK_CONFIGURATIONS } from "../../core/kinds.ts";
 import type { Labels } from "../../core/object.ts";
 import { findReferences, type Reference } from "../../core/references.ts";
 import { compareStages, formatStage, type Stage } from "../../core/stage.ts";
-import { type ClusterView, findObject, getSelectorKeys, matchesSelector } from "../../core/view.ts";
+import { type ClusterView, findLive, findObject, getSelectorKeys, matchesSelector } from "../../core/view.ts";
 import { isJobOrPod } from "../desired/hooks.ts";
 import type { Edge } from "../plan.ts";
 import type { ProviderIndex } from "./dependencies.ts";
@@ -21,7 +22,7 @@ import {
 } from "./graph.ts";
 
 /** Whether a webhook is asked about an object. `maybe` is enough to order two objects, and never to refuse a plan. */
-export type WebhookMatch = "yes" | "maybe" | "no";
+type WebhookMatch = "yes" | "maybe" | "no";
 
 /** One webhook of a declared configuration. */
 export interface AdmissionWebhook {
@@ -61,14 +62,8 @@ function predictRequests(node: PlanNode, providers: ProviderIndex): AdmissionReq
     api?.plural ?? getText(definition?.declared.object, "spec", "names", "plural") ?? guessPlural(ref.kind);
   const certain = !node.live || placement.hook;
   const { group, namespace } = ref;
-  const own: AdmissionRequest = {
-    group,
-    resource,
-    namespace,
-    labels: object.metadata.labels,
-    operation: certain ? "CREATE" : "UPDATE",
-    certain,
-  };
+  const operation = certain ? "CREATE" : "UPDATE";
+  const own: AdmissionRequest = { group, resource, namespace, labels: object.metadata.labels, operation, certain };
   if (!isWaitingForPods(node)) return [own];
   return [own, { ...own, group: "", resource: "pods", labels: getPodLabels(object), operation: "CREATE" }];
 }
@@ -76,30 +71,19 @@ function predictRequests(node: PlanNode, providers: ProviderIndex): AdmissionReq
 function matchesRule(rule: unknown, { group, resource, operation, namespace }: AdmissionRequest): boolean {
   const lists = (field: string, ...values: string[]): boolean =>
     getTexts(rule, field).some((item) => item === "*" || values.includes(item));
-  const scope = getText(rule, "scope") ?? "*";
+  const isInScope = [namespace ? "Namespaced" : "Cluster", "*"].includes(getText(rule, "scope") ?? "*");
   return (
-    lists("apiGroups", group) &&
-    lists("resources", resource, "*/*") &&
-    lists("operations", operation) &&
-    [namespace ? "Namespaced" : "Cluster", "*"].includes(scope)
+    isInScope && lists("apiGroups", group) && lists("resources", resource, "*/*") && lists("operations", operation)
   );
 }
 
-function matchNamespace(
-  selector: unknown,
-  namespace: ObjectRef,
-  providers: ProviderIndex,
-  view: ClusterView,
-): WebhookMatch {
+function matchNamespace(selector: unknown, name: string, providers: ProviderIndex, view: ClusterView): WebhookMatch {
   const NAME = "kubernetes.io/metadata.name";
+  const namespace = makeRef("Namespace", name);
   const live = findObject(view, namespace);
   const declared = providers.find(namespace)[0]?.declared.object;
   if (live === "unknown" && !declared && getSelectorKeys(selector).some((key) => key !== NAME)) return "maybe";
-  const labels = {
-    ...(typeof live === "string" ? {} : live.metadata.labels),
-    ...declared?.metadata.labels,
-    [NAME]: namespace.name,
-  };
+  const labels = { ...findLive(view, namespace)?.metadata.labels, ...declared?.metadata.labels, [NAME]: name };
   return matchesSelector(selector, labels) ? "yes" : "no";
 }
 
@@ -108,9 +92,7 @@ function createMatcher(hook: unknown, providers: ProviderIndex, view: ClusterVie
     if (!getList(hook, "rules").some((rule) => matchesRule(rule, request))) return "no";
     if (!matchesSelector(getIn(hook, "objectSelector"), request.labels)) return "no";
     const namespace = node.kind === "Namespace" ? node.declared.ref.name : request.namespace;
-    const match = namespace
-      ? matchNamespace(getIn(hook, "namespaceSelector"), makeRef("Namespace", namespace), providers, view)
-      : "yes";
+    const match = namespace ? matchNamespace(getIn(hook, "namespaceSelector"), namespace, providers, view) : "yes";
     const isConditional = getList(hook, "matchConditions").length > 0 || !request.certain;
     return match === "yes" && isConditional ? "maybe" : match;
   };
@@ -126,19 +108,15 @@ function createMatcher(hook: unknown, providers: ProviderIndex, view: ClusterVie
  * Guesses what a backend needs beyond its references. A Secret that nothing declares may be a Job's work, and a Service
  * that the backend's spec mentions is one that it calls.
  */
-function guessHiddenDependencies(
-  workloads: readonly PlanNode[],
-  providers: ProviderIndex,
-  view: ClusterView,
-): AdmissionWebhook["mayNeed"] {
+function guessHiddenDependencies(workloads: readonly PlanNode[], providers: ProviderIndex, view: ClusterView) {
   const objects = workloads.map(({ declared }) => declared.object);
   const isUnprovided = ({ to, strength }: Reference): boolean =>
-    strength === "required" && providers.find(to).length === 0 && typeof findObject(view, to) === "string";
+    strength === "required" && providers.find(to).length === 0 && !findLive(view, to);
   const lacksSomething = objects.flatMap(findReferences).some(isUnprovided);
   const words = new Set(objects.flatMap((object) => toJson(object.spec).split(/[^a-z0-9-]+/)));
   const called = providers.findByKind("Service").filter(({ declared }) => words.has(declared.ref.name));
   const callees = new Set(called.flatMap((service) => [service, ...providers.findBackends(service)]));
-  return (node) =>
+  return (node: PlanNode): boolean =>
     objects.some(({ metadata }) => metadata.namespace === node.declared.ref.namespace) &&
     (callees.has(node) || (lacksSomething && isJobOrPod(node.declared.ref)));
 }
@@ -162,7 +140,7 @@ export function findWebhooks(providers: ProviderIndex, view: ClusterView): Admis
   );
 }
 
-export interface GraphLayout {
+interface GraphLayout {
   readonly nodes: readonly PlanNode[];
   readonly getStage: GetStage;
   readonly providers: ProviderIndex;
@@ -176,18 +154,12 @@ function filterByStage(nodes: readonly PlanNode[], stage: Stage, { getStage }: G
 }
 
 function createBackendEdges({ service, workloads, name }: AdmissionWebhook, stage: Stage, layout: GraphLayout): Edge[] {
-  return filterByStage(service ? [service, ...workloads] : [], stage, layout).map(({ id }) => ({
-    on: id,
-    until: "ready",
-    because: `needs the webhook ${name}, served by`,
-  }));
+  const backend = filterByStage(service ? [service, ...workloads] : [], stage, layout);
+  return backend.map(({ id }) => ({ on: id, until: "ready", because: `needs the webhook ${name}, served by` }));
 }
 
 /** The stage by whose end the webhook can answer, if that is still to come. */
-function findBackendStage(
-  { configuration, service, workloads }: AdmissionWebhook,
-  { getStage }: GraphLayout,
-): Stage | undefined {
+function findBackendStage({ configuration, service, workloads }: AdmissionWebhook, { getStage }: GraphLayout) {
   // Behind a live Service, pods that are not declared may be serving it, as when a workload is renamed.
   if (!service || (service.live && configuration.live)) return undefined;
   const first = workloads.some(({ live }) => live) ? [] : workloads.map(getStage).sort(compareStages).slice(0, 1);
@@ -197,9 +169,8 @@ function findBackendStage(
 /** Whether a backend may write its own CA bundle into its configuration, and so may not start until that exists. */
 function isSelfManaged(configuration: PlanNode, { providers }: GraphLayout): boolean {
   const resource = `${configuration.declared.ref.kind.toLowerCase()}s`;
-  return providers
-    .findByKind(CLUSTER_ROLE)
-    .some(({ declared }) => grantsAccess(declared.object, ["update", "patch"], resource));
+  const roles = providers.findByKind(CLUSTER_ROLE);
+  return roles.some(({ declared }) => grantsAccess(declared.object, ["update", "patch"], resource));
 }
 
 /** Orders the stage of a new configuration: the backend first, then the configuration, then what it matches. */
@@ -208,14 +179,12 @@ function orderAroundConfiguration(webhook: AdmissionWebhook, layout: GraphLayout
   const { graph } = layout;
   const stage = layout.getStage(configuration);
   const matched = filterByStage(layout.nodes, stage, layout).filter((node) => webhook.matches(node) !== "no");
-  const before = (node: PlanNode): Edge => ({
-    on: node.id,
-    until: isWaitingForPods(node) ? "ready" : "written",
-    because: "would block",
-  });
   const arrival = findBackendStage(webhook, layout);
   if (arrival && compareStages(arrival, stage) > 0) {
-    if (failsClosed) for (const node of matched) graph.add([configuration.id], [before(node)]);
+    for (const node of failsClosed ? matched : []) {
+      const until = isWaitingForPods(node) ? "ready" : "written";
+      graph.add([configuration.id], [{ on: node.id, until, because: "would block" }]);
+    }
     return;
   }
   const backend = createBackendEdges(webhook, stage, layout);
@@ -223,27 +192,19 @@ function orderAroundConfiguration(webhook: AdmissionWebhook, layout: GraphLayout
   const upstream = graph.findUpstream([...backend.map(({ on }) => on), ...toIds(needed)]);
   const blocksOwnBackend = failsClosed && matched.some(({ id }) => upstream.has(id));
   if (blocksOwnBackend || !isSelfManaged(configuration, layout)) {
-    graph.add(
-      [configuration.id],
-      backend.map((edge) => ({ ...edge, because: "is served by" })),
-    );
+    const served = backend.map((edge) => ({ ...edge, because: "is served by" }));
+    graph.add([configuration.id], served);
   }
   // A webhook that may be skipped is not worth holding up its own neighbours, which it may need to start.
-  const held = matched.filter(
-    ({ declared }) => failsClosed || declared.ref.namespace !== service?.declared.ref.namespace,
-  );
-  graph.add(
-    toIds(held).filter((id) => !upstream.has(id)),
-    [{ on: configuration.id, until: "written", because: "must pass" }, ...backend],
-  );
+  const isHeld = ({ id, declared }: PlanNode): boolean =>
+    !upstream.has(id) && (failsClosed || declared.ref.namespace !== service?.declared.ref.namespace);
+  graph.add(toIds(matched.filter(isHeld)), [
+    { on: configuration.id, until: "written", because: "must pass" },
+    ...backend,
+  ]);
 }
 
-function describeWebhookDeadlock(
-  webhook: AdmissionWebhook,
-  blocked: PlanNode,
-  arrival: Stage,
-  layout: GraphLayout,
-): Deadlock {
+function describeDeadlock(webhook: AdmissionWebhook, blocked: PlanNode, arrival: Stage, layout: GraphLayout): Deadlock {
   const { configuration, service, workloads } = webhook;
   const [backend = configuration] = filterByStage([...workloads, ...(service ? [service] : [])], arrival, layout);
   const stage = layout.getStage(blocked);
@@ -280,7 +241,7 @@ function orderAroundBackend(webhook: AdmissionWebhook, layout: GraphLayout): Dea
     const comesFirst = compareStages(stage, arrival) < 0 || upstream.has(node.id);
     return comesFirst && isRegisteredBy(stage) && webhook.matches(node) === "yes";
   });
-  if (blocked) return [describeWebhookDeadlock(webhook, blocked, arrival, layout)];
+  if (blocked) return [describeDeadlock(webhook, blocked, arrival, layout)];
   const matched = filterByStage(layout.nodes, arrival, layout).filter((node) => webhook.matches(node) !== "no");
   layout.graph.add(toIds(matched), backend);
   return [];

@@ -91,12 +91,11 @@ export function guardForeignContents(
 
 /** Keeps what holds one of `staying`, the app's objects that must outlast the run. No flag overrides this guard. */
 export function guardRetainedContents(live: KubeObject, staying: readonly ObjectRef[]): string | undefined {
-  const kind = getKindKey(live);
-  const isInside = (ref: ObjectRef): boolean =>
-    kind === CRD
-      ? toKindKey(ref) === getDefinedKind(live)
-      : kind === "Namespace" && ref.namespace === live.metadata.name;
-  const held = isNamespaceOrCrd(live) ? staying.find(isInside) : undefined;
+  if (!isNamespaceOrCrd(live)) return undefined;
+  const isCrd = getKindKey(live) === CRD;
+  const held = staying.find((ref) =>
+    isCrd ? toKindKey(ref) === getDefinedKind(live) : ref.namespace === live.metadata.name,
+  );
   return held && `it holds ${formatRef(held)}, which stays`;
 }
 

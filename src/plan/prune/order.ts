@@ -1,4 +1,5 @@
 /** The order of a prune: the last wave first, and earlier where a desired object needs what an old one holds. */
+
 import { groupBy } from "../../core/collections.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
 import { type Fields, getFields, getIn, getList, getNumber, getText, getTexts } from "../../core/json.ts";
@@ -14,12 +15,12 @@ import {
 } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
-import { type ClusterView, findObject } from "../../core/view.ts";
+import { type ClusterView, findLive } from "../../core/view.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import type { DesiredObject } from "../desired/objects.ts";
 import { compareText } from "../order/graph.ts";
 import type { LayersAndMoves, StepLayer } from "../order/layers.ts";
-import type { Move, Notice, Step } from "../plan.ts";
+import type { Edge, Move, Notice, Step } from "../plan.ts";
 import { canBeInUse } from "./guards.ts";
 
 /** An object that the app owns and is to lose, with the wave that it was applied in. */
@@ -51,10 +52,7 @@ export function toRemovalId(ref: ObjectRef): string {
  * Chooses a deletion's propagation policy. By default a custom resource is not held for its dependents: the garbage
  * collector learns of new kinds only every 30 s.
  */
-export function choosePropagation(
-  ref: ObjectRef,
-  { PrunePropagationPolicy: asked }: ResolvedSyncOptions,
-): "Foreground" | "Background" | "Orphan" {
+export function choosePropagation(ref: ObjectRef, { PrunePropagationPolicy: asked }: ResolvedSyncOptions) {
   if (asked === "orphan") return "Orphan";
   const hasPods = RUNS_PODS.test(toKindKey(ref)) && ref.kind !== "Pod";
   return asked === "foreground" || (hasPods && asked !== "background") ? "Foreground" : "Background";
@@ -76,7 +74,7 @@ export function layOutRemovals(candidates: readonly PruneCandidate[], phase: "Pr
     .sort((a, b) => b.stage.wave - a.stage.wave || a.tier - b.tier || compareText(a.id, b.id));
   return [...groupBy(ranked, ({ stage, tier }) => `${phase}:${stage.wave}:${tier}`)].map(([id, members]) => ({
     id,
-    stage: members[0]?.stage ?? { phase, wave: 0 },
+    stage: members[0].stage,
     steps: members.map(({ id: stepId, ref, stage }) => ({ type: "remove", id: stepId, ref, stage, after: [] })),
   }));
 }
@@ -120,7 +118,7 @@ function findIngressExclusives({ spec, metadata }: KubeObject): ExclusiveResourc
   );
 }
 
-function isSingleWriter(claim: KubeObject | string): boolean {
+function isSingleWriter(claim: KubeObject | undefined): boolean {
   const modes = getTexts(claim, "spec", "accessModes");
   return modes.length > 0 && modes.every((mode) => mode.startsWith("ReadWriteOnce"));
 }
@@ -130,16 +128,13 @@ function findPodExclusives(workload: KubeObject, view: ClusterView): ExclusiveRe
   if (!template || workload.apiVersion.startsWith("batch/") || getIn(workload, "spec", "replicas") === 0) return [];
   const pod = getIn(workload, ...template, "spec");
   const ports = getList(pod, "containers").flatMap((container) => getList(container, "ports"));
+  const nodeSelector = getFields(pod, "nodeSelector");
   const hostPorts = ports.flatMap((port) => {
     const number = getNumber(port, getIn(pod, "hostNetwork") ? "containerPort" : "hostPort");
-    return number
-      ? {
-          ...toExclusive(`the host port ${number}`, getText(port, "protocol") ?? "TCP"),
-          nodeSelector: getFields(pod, "nodeSelector"),
-        }
-      : [];
+    const scope = getText(port, "protocol") ?? "TCP";
+    return number ? { ...toExclusive(`the host port ${number}`, scope), nodeSelector } : [];
   });
-  const claims = findReferences(workload).filter(({ to }) => to.kind === CLAIM && isSingleWriter(findObject(view, to)));
+  const claims = findReferences(workload).filter(({ to }) => to.kind === CLAIM && isSingleWriter(findLive(view, to)));
   return [...hostPorts, ...claims.map(({ to }) => toExclusive(formatRef(to), to.namespace))];
 }
 
@@ -154,21 +149,15 @@ function findHeld(object: KubeObject, view: ClusterView): ExclusiveResource[] {
   if (kind === "networking.k8s.io/Ingress") return findIngressExclusives(object);
   if (!AUTOSCALERS.includes(kind)) return findPodExclusives(object, view);
   const target = getIn(object, "spec", "scaleTargetRef");
-  const { namespace } = object.metadata;
-  return [
-    toReplicaControl({ kind: getText(target, "kind") ?? "Deployment", name: getText(target, "name") ?? "", namespace }),
-  ];
+  const scaled = { kind: getText(target, "kind") ?? "Deployment", name: getText(target, "name") ?? "" };
+  return [toReplicaControl({ ...scaled, namespace: object.metadata.namespace })];
 }
 
-function findNeeded(
-  { object, ref }: DesiredObject,
-  view: ClusterView,
-  autoscaled: ReadonlySet<string>,
-): ExclusiveResource[] {
+function findNeeded({ object, ref }: DesiredObject, view: ClusterView, autoscaled: ReadonlySet<string>) {
   if (AUTOSCALERS.includes(getKindKey(object))) return [];
-  const live = findObject(view, ref);
+  const live = findLive(view, ref);
   // Pods that run beside the holder's already do not need it to go.
-  const shared = typeof live !== "string" && getIn(live, "status", "availableReplicas") ? findHeld(live, view) : [];
+  const shared = live && getIn(live, "status", "availableReplicas") ? findHeld(live, view) : [];
   const replicas = getNumber(object, "spec", "replicas") === undefined ? [] : [toReplicaControl(ref)];
   return [
     ...findHeld(object, view).filter(({ id }) => !shared.some((each) => each.id === id)),
@@ -176,10 +165,7 @@ function findNeeded(
   ];
 }
 
-function canShareNodes(
-  { nodeSelector: one = {} }: ExclusiveResource,
-  { nodeSelector: other = {} }: ExclusiveResource,
-): boolean {
+function canShareNodes(one: Fields = {}, other: Fields = {}): boolean {
   return Object.entries(one).every(([label, value]) => (other[label] ?? value) === value);
 }
 
@@ -193,8 +179,8 @@ export function findDisplacements(
   view: ClusterView,
 ): Displacement[] {
   const held = candidates.flatMap((holder) => {
-    const live = findObject(view, holder.ref);
-    return typeof live === "string" ? [] : findHeld(live, view).map((resource) => ({ holder, resource }));
+    const live = findLive(view, holder.ref);
+    return live ? findHeld(live, view).map((resource) => ({ holder, resource })) : [];
   });
   const holders = groupBy(held, ({ resource }) => resource.id);
   if (holders.size === 0) return [];
@@ -203,7 +189,9 @@ export function findDisplacements(
   const autoscaled = new Set(autoscalers.flatMap(({ object }) => findHeld(object, view).map(({ id }) => id)));
   return applied.flatMap((successor) => {
     const clashes = findNeeded(successor, view, autoscaled).flatMap((needed) =>
-      (holders.get(needed.id) ?? []).filter(({ resource }) => canShareNodes(resource, needed)),
+      (holders.get(needed.id) ?? []).filter(({ resource }) =>
+        canShareNodes(resource.nodeSelector, needed.nodeSelector),
+      ),
     );
     const needs = new Map(clashes.map(({ holder, resource }) => [holder, resource.name]));
     return [...needs].map(([holder, name]) => ({ holder, successor, needs: name }));
@@ -229,9 +217,7 @@ function insertEarlyPrunes(layers: readonly StepLayer[], displacements: readonly
       moves.set(toKey(ref), { ref, from: { phase: "Prune", wave }, to: stage, because });
       return [{ type: "remove", id: toRemovalId(ref), ref, stage, after: step.after }];
     });
-    const edges = own.map(
-      ({ holder }) => ({ on: toRemovalId(holder.ref), until: "ready", because: "replaces" }) as const,
-    );
+    const edges = own.map(({ holder }): Edge => ({ on: toRemovalId(holder.ref), until: "ready", because: "replaces" }));
     return own.length > 0 ? [...removals, { ...step, after: [...step.after, ...edges] }] : [step];
   };
   const extended = layers.map((layer) => ({ ...layer, steps: layer.steps.flatMap(withRemovals) }));
@@ -244,10 +230,8 @@ function insertEarlyPrunes(layers: readonly StepLayer[], displacements: readonly
  */
 export function moveBeforeOperators(candidates: readonly PruneCandidate[], view: ClusterView): PruneCandidate[] {
   const groups = candidates.flatMap(({ ref }) => (toKindKey(ref) === CRD ? ref.name.replace(/^[^.]*\./, "") : []));
-  const finalized = candidates.filter(({ ref }) => {
-    const live = !isBuiltInGroup(ref.group) && groups.includes(ref.group) ? findObject(view, ref) : "absent";
-    return typeof live !== "string" && live.metadata.finalizers?.length;
-  });
+  const custom = candidates.filter(({ ref }) => !isBuiltInGroup(ref.group) && groups.includes(ref.group));
+  const finalized = custom.filter(({ ref }) => findLive(view, ref)?.metadata.finalizers?.length);
   const getWaves = (some: readonly PruneCandidate[]): number[] => [...new Set(some.map(({ wave }) => wave))];
   const workloads = candidates.filter(({ ref }) => ref.group === "apps");
   const shift = Math.max(...getWaves(workloads)) - Math.min(...getWaves(finalized));

@@ -12,7 +12,7 @@ import { findOwnedPaths, getOwnership, overlayIgnored } from "./overlay.ts";
 import type { IgnoreRule, Ignorer } from "./rules.ts";
 
 /** The field that a JSON pointer names in this value: one path, or none if there is no such field. */
-export function resolvePointer(pointer: string, value: unknown): FieldPath[] {
+function resolvePointer(pointer: string, value: unknown): FieldPath[] {
   const path: (string | number)[] = [];
   let current = value;
   for (const token of pointer.split("/").slice(1)) {
@@ -101,11 +101,8 @@ function resolveJqPath([step, ...rest]: readonly unknown[], value: unknown): Fie
 /** The test of a rule's objects. As in Argo CD, no group is the core group, while no name or namespace is any. */
 function createMatcher({ group = "", kind, name, namespace }: IgnoreRule): (ref: ObjectRef) => boolean {
   const [isGroup, isKind] = [compileGlob(group), compileGlob(kind)];
-  return (ref) =>
-    isGroup(ref.group) &&
-    isKind(ref.kind) &&
-    (!name || name === ref.name) &&
-    (!namespace || namespace === ref.namespace);
+  const isNamed = (ref: ObjectRef) => (!name || name === ref.name) && (!namespace || namespace === ref.namespace);
+  return (ref) => isGroup(ref.group) && isKind(ref.kind) && isNamed(ref);
 }
 
 function describeExpression(expression: string, { kind }: IgnoreRule): string {
@@ -126,8 +123,7 @@ export function createIgnorer(rules: readonly IgnoreRule[], jq?: JqPathFinder): 
       matching.flatMap((rule) => [
         ...(rule.jsonPointers ?? []).flatMap((pointer) => resolvePointer(pointer, object)),
         ...(rule.jqPathExpressions ?? []).flatMap(
-          (expression) =>
-            jq?.find(expression, object, `${describeExpression(expression, rule)}, on ${formatRef(ref)},`) ?? [],
+          (text) => jq?.find(text, object, `${describeExpression(text, rule)}, on ${formatRef(ref)},`) ?? [],
         ),
       ]);
     const managers = matching.flatMap((rule) => rule.managedFieldsManagers ?? []);

@@ -1,40 +1,49 @@
 /** Lays the live values of ignored fields over a desired object, and pairs the items of lists as the server does. */
 
 import { groupBy } from "../../../core/collections.ts";
-import { type FieldPath, type Fields, getFields, getIn, getList, isFields, toJson } from "../../../core/json.ts";
+import {
+  type FieldPath,
+  type Fields,
+  getFields,
+  getIn,
+  getList,
+  isEmpty,
+  isFields,
+  toJson,
+} from "../../../core/json.ts";
 import type { KubeObject } from "../../../core/object.ts";
 
 /** A part of the declared or the live object, with the paths inside it that are ignored. */
-export interface Side {
+interface Side {
   readonly value: unknown;
   readonly ignored: readonly FieldPath[];
 }
 
-export function descend({ value, ignored }: Side, step: string | number): Side {
+function descend({ value, ignored }: Side, step: string | number): Side {
   return { value: getIn(value, step), ignored: ignored.filter(([first]) => first === step).map(([, ...rest]) => rest) };
 }
 
-export function isIgnored({ ignored }: Side): boolean {
+function isIgnored({ ignored }: Side): boolean {
   return ignored.some((path) => path.length === 0);
 }
 
 /** What each field manager owns at one place of a live object, in the notation of `fieldsV1`. */
-export type FieldOwnership = readonly Fields[];
+type Ownership = readonly Fields[];
 
 /** The one part of a list's key that Kubernetes' own kinds let a manifest leave out. */
 const KEY_DEFAULTS: Fields = { protocol: "TCP" };
 
-export function getOwnership({ metadata }: KubeObject, managers?: readonly string[]): FieldOwnership {
+export function getOwnership({ metadata }: KubeObject, managers?: readonly string[]): Ownership {
   return (metadata.managedFields ?? [])
     .filter(({ manager = "" }) => managers?.includes(manager) ?? true)
     .map(({ fieldsV1 }) => getFields(fieldsV1));
 }
 
-function getMemberOwnership(ownership: FieldOwnership, member: string): FieldOwnership {
+function getMemberOwnership(ownership: Ownership, member: string): Ownership {
   return ownership.map((fields) => getIn(fields, member)).filter(isFields);
 }
 
-function getMembers(ownership: FieldOwnership): string[] {
+function getMembers(ownership: Ownership): string[] {
   return [...new Set(ownership.flatMap(Object.keys))].filter((member) => member !== ".");
 }
 
@@ -42,7 +51,7 @@ function parseMemberKey(member: string): Fields | undefined {
   return member.startsWith("k:") ? getFields(JSON.parse(member.slice(2))) : undefined;
 }
 
-export function getKeyPart(item: unknown, field: string): unknown {
+function getKeyPart(item: unknown, field: string): unknown {
   return getIn(item, field) ?? getIn(KEY_DEFAULTS, field);
 }
 
@@ -50,11 +59,7 @@ function hasKey(item: unknown, key: Fields): boolean {
   return Object.entries(key).every(([field, value]) => getKeyPart(item, field) === value);
 }
 
-export function getFieldOwnership(ownership: FieldOwnership, field: string): FieldOwnership {
-  return getMemberOwnership(ownership, `f:${field}`);
-}
-
-export function getItemOwnership(ownership: FieldOwnership, item: unknown): FieldOwnership {
+function getItemOwnership(ownership: Ownership, item: unknown): Ownership {
   return getMembers(ownership).flatMap((member) => {
     const key = parseMemberKey(member);
     return key && hasKey(item, key) ? getMemberOwnership(ownership, member) : [];
@@ -62,34 +67,25 @@ export function getItemOwnership(ownership: FieldOwnership, item: unknown): Fiel
 }
 
 /** The fields by which the server tells this list's items apart. None for a list that it does not merge. */
-export function getKeyFields(ownership: FieldOwnership): string[] {
+function getKeyFields(ownership: Ownership): string[] {
   return [...new Set(getMembers(ownership).flatMap((member) => Object.keys(parseMemberKey(member) ?? {})))];
 }
 
 /** Whether an apply replaces this value whole, where it would merge another. */
-export function isAtomic(ownership: FieldOwnership): boolean {
+function isAtomic(ownership: Ownership): boolean {
   return ownership.length > 0 && getMembers(ownership).length === 0;
 }
 
 /** The paths in `declared` of the values that `trusted` own in `live`. `all` is every manager's ownership. */
-export function findOwnedPaths(
-  declared: unknown,
-  live: unknown,
-  trusted: FieldOwnership,
-  all: FieldOwnership,
-): FieldPath[] {
+export function findOwnedPaths(declared: unknown, live: unknown, trusted: Ownership, all: Ownership): FieldPath[] {
   if (declared === undefined || trusted.length === 0) return [];
   // To own an empty map is not to own the fields that a manifest adds to it.
-  if (isAtomic(all)) return isFields(live) && Object.keys(live).length === 0 ? [] : [[]];
+  if (isAtomic(all)) return isFields(live) && isEmpty(live) ? [] : [[]];
   return getMembers(trusted).flatMap((member) => {
     const [step, liveStep] = [toPathStep(member, declared), toPathStep(member, live)];
     if (step === undefined || liveStep === undefined) return [];
-    const paths = findOwnedPaths(
-      getIn(declared, step),
-      getIn(live, liveStep),
-      getMemberOwnership(trusted, member),
-      getMemberOwnership(all, member),
-    );
+    const [trustedInside, allInside] = [getMemberOwnership(trusted, member), getMemberOwnership(all, member)];
+    const paths = findOwnedPaths(getIn(declared, step), getIn(live, liveStep), trustedInside, allInside);
     return paths.map((path) => [step, ...path]);
   });
 }
@@ -107,11 +103,7 @@ const USUAL_KEYS = ["name", "key", "type", "mountPath", "containerPort", "port",
 type Identity = (item: Side) => string;
 
 /** For each declared item, the live one that it is, if there is one. */
-export function pairItems(
-  declared: readonly Side[],
-  live: readonly Side[],
-  list: FieldOwnership,
-): (Side | undefined)[] {
+function pairItems(declared: readonly Side[], live: readonly Side[], list: Ownership): (Side | undefined)[] {
   const partners: (Side | undefined)[] = declared.map(() => undefined);
   const free = new Set(live);
   for (const identify of chooseIdentities(declared, live, list)) {
@@ -127,7 +119,7 @@ export function pairItems(
 }
 
 /** The ways to pair items. With no key, equal ones pair first, then the rest in order, the ignored ones apart. */
-function chooseIdentities(declared: readonly Side[], live: readonly Side[], list: FieldOwnership): Identity[] {
+function chooseIdentities(declared: readonly Side[], live: readonly Side[], list: Ownership): Identity[] {
   const candidates = [getKeyFields(list), ...findUsualKeys(declared, live).map((field) => [field])];
   // A field that is expected to differ cannot be the key.
   const isSteady = (field: string) => !declared.some((item) => isIgnored(descend(item, field)));
@@ -146,7 +138,7 @@ function findUsualKeys(...lists: (readonly Side[])[]): string[] {
 }
 
 interface MergePosition {
-  readonly ownership: FieldOwnership;
+  readonly ownership: Ownership;
   /** Whether an apply replaces this value whole, so that what only the live object has is lost unless it is sent. */
   readonly isReplaced: boolean;
 }
@@ -182,16 +174,12 @@ function merge(ours: Side, theirs: Side, { ownership, isReplaced }: MergePositio
   return isFields(ours.value) ? mergeFields(ours, theirs, place) : ours.value;
 }
 
-function findTouchedFields(...sides: Side[]): Set<string> {
-  return new Set(
-    sides.flatMap(({ ignored }) => ignored.flatMap(([first]) => (typeof first === "string" ? first : []))),
-  );
-}
-
 function mergeFields(ours: Side, theirs: Side, { ownership, isReplaced }: MergePosition): unknown {
-  const changes = [...findTouchedFields(ours, theirs)].flatMap((field) => {
+  const steps = [...ours.ignored, ...theirs.ignored].map(([first]) => first);
+  const changes = [...new Set(steps.filter((step) => typeof step === "string"))].flatMap((field) => {
     const own = descend(ours, field);
-    const value = merge(own, descend(theirs, field), { ownership: getFieldOwnership(ownership, field), isReplaced });
+    const place = { ownership: getMemberOwnership(ownership, `f:${field}`), isReplaced };
+    const value = merge(own, descend(theirs, field), place);
     return value === own.value ? [] : [[field, value] as const];
   });
   if (changes.length === 0) return ours.value;
@@ -221,9 +209,8 @@ function mergeItems(ours: Side, theirs: Side, { ownership, isReplaced }: MergePo
 
 function extractIgnored(live: Side): unknown {
   if (isIgnored(live)) return live.value;
-  if (!Array.isArray(live.value)) {
-    return mergeFields({ value: undefined, ignored: [] }, live, { ownership: [], isReplaced: true });
-  }
+  const place = { ownership: [], isReplaced: true };
+  if (!Array.isArray(live.value)) return mergeFields({ value: undefined, ignored: [] }, live, place);
   const items = splitItems(live).filter(isIgnored);
   return items.length > 0 ? items.map(({ value }) => value) : undefined;
 }

@@ -52,13 +52,11 @@ export function parseIgnoreRule(rule: unknown, name: string): IgnoreRule {
 const SINGLE_KEY = "resource.customizations";
 const SPLIT_PREFIX = `${SINGLE_KEY}.ignoreDifferences.`;
 
-type ParseYaml = (text: string, name: string) => readonly unknown[];
-
 /** The rules in an argocd-cm's data. A split key replaces the single key's entry for the same kind. */
 export function parseConfigIgnoreRules(
   data: Readonly<Record<string, string>>,
   file: string,
-  parseYaml: ParseYaml,
+  parseYaml: (text: string, name: string) => readonly unknown[],
 ): IgnoreRule[] {
   const where = `${file}: ${SINGLE_KEY}`;
   const [entries = {}] = parseYaml(data[SINGLE_KEY] ?? "", where);
