@@ -6,7 +6,7 @@ import { createProgram } from "../../src/fronts/cli/program.ts";
 import * as library from "../../src/index.ts";
 import { blocksIn, PAGES, ROOT } from "./pages.ts";
 
-const SILENT = { write: () => {}, writeError: () => {} };
+const SILENT = { print: () => {}, writeError: () => {} };
 const INDEX = "docs/README.md";
 const EVERYTHING = [...PAGES.values()].join("\n");
 

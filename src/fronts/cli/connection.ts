@@ -8,21 +8,12 @@ export function toConnectOptions({ kubeconfig, context, as, asGroup, asUid }: Gl
   return { kubeconfig, context, as, asGroups: asGroup, asUid };
 }
 
-export function openClient(globals: GlobalFlags, onWarning: (message: string) => void): Promise<Client> {
-  return connect({ ...toConnectOptions(globals), onWarning });
-}
-
-export async function withClient<T>(
-  globals: GlobalFlags,
-  onWarning: (message: string) => void,
-  use: (client: Client) => Promise<T>,
-): Promise<T> {
-  const client = await openClient(globals, onWarning);
-  try {
-    return await use(client);
-  } finally {
-    client.close();
-  }
+/** Runs `use` with a client, and with the namespace of `-n` or else of the context. */
+export function withClient<T>(invocation: Invocation, use: (client: Client, namespace: string) => Promise<T>) {
+  return withDestination(invocation, {}, async (destination) => {
+    const client = await destination.client();
+    return use(client, invocation.globals.namespace ?? client.namespace);
+  });
 }
 
 /** What rendering may need to know of where an app is going. */
@@ -33,22 +24,23 @@ export interface RenderTarget {
 }
 
 /** The cluster of one command. Nothing starts until it is needed, so bad input is reported first and at once. */
-export interface LazyDestination extends RenderTarget {
+interface LazyDestination extends RenderTarget {
   client(): Promise<Client>;
 }
 
 export async function withDestination<T>(
-  { globals, terminal, interrupts: { signal } }: Invocation,
-  { sandbox: rehearse, onWarning }: { readonly sandbox?: boolean; readonly onWarning: (message: string) => void },
+  { globals, terminal, signal, warn }: Invocation,
+  { sandbox: rehearse }: { readonly sandbox?: boolean },
   use: (destination: LazyDestination) => Promise<T>,
 ): Promise<T> {
   let sandbox: Sandbox | undefined;
   let opening: Promise<Client> | undefined;
   const open = async () => {
-    if (!rehearse) return openClient(globals, onWarning);
+    const options = { ...toConnectOptions(globals), onWarning: warn };
+    if (!rehearse) return connect(options);
     const { startSandbox } = await import("../../sandbox/index.ts");
     sandbox = await startSandbox({ signal, onProgress: (text) => terminal.log([{ text, style: "dim" }]) });
-    return openClient({ ...globals, kubeconfig: sandbox.kubeconfig }, onWarning);
+    return connect({ ...options, kubeconfig: sandbox.kubeconfig });
   };
   const client = () => {
     opening ??= open();

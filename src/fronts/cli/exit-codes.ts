@@ -1,5 +1,5 @@
 /** The exit code of each outcome and each error. */
-import type { ErrorCode, Outcome, SyncResult } from "../../index.ts";
+import type { ApplicationOutcome, ErrorCode, Outcome, SyncResult } from "../../index.ts";
 
 export const EXIT = {
   done: 0,
@@ -15,7 +15,7 @@ export const EXIT = {
 
 export const EXIT_ON_SIGNAL = { SIGINT: 130, SIGTERM: 143 } as const;
 
-export const EXIT_ON_ERROR: Readonly<Record<ErrorCode, number>> = {
+const EXIT_ON_ERROR: Readonly<Record<ErrorCode, number>> = {
   input: EXIT.input,
   refused: EXIT.refused,
   unreachable: EXIT.noAccess,
@@ -25,20 +25,13 @@ export const EXIT_ON_ERROR: Readonly<Record<ErrorCode, number>> = {
   failed: EXIT.failed,
 };
 
-const EXIT_ON_OUTCOME: Readonly<Record<Exclude<Outcome, "interrupted">, number>> = {
+export const EXIT_ON_OUTCOME: Readonly<Record<Exclude<Outcome, "interrupted"> | ApplicationOutcome, number>> = {
   succeeded: EXIT.done,
   failed: EXIT.failed,
+  deleted: EXIT.failed,
   "timed-out": EXIT.timedOut,
   suspended: EXIT.suspended,
 };
-
-/**
- * The exit code of an error with no code of its own. As with diff(1), 1 means that `diff` found differences, and
- * trouble is 2.
- */
-export function getErrorExitCode(command: string | undefined): number {
-  return command === "diff" ? EXIT.input : EXIT.failed;
-}
 
 const NO_ACCESS_REASONS = new Set(["Forbidden", "ClusterUnreachable"]);
 

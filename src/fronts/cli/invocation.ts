@@ -1,8 +1,8 @@
 /** What a running command is given, and what it may ask of its process. */
 
-import type { Command } from "commander";
 import { EXIT_ON_SIGNAL } from "./exit-codes.ts";
 import type { GlobalFlags } from "./flags/common.ts";
+import type { Line } from "./render/line.ts";
 import type { ReportFile } from "./report.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -13,19 +13,11 @@ export interface Interrupts {
   readonly exitCode: number;
 }
 
-interface SignalSource {
-  on(name: NodeJS.Signals, listener: () => void): unknown;
-  exit(code: number): void;
-}
-
-/**
- * How long a second signal counts as a copy of the first. A terminal sends Ctrl-C to the whole process group, and npm
- * then forwards its own copy.
- */
+/** How long a second signal is a copy of the first: Ctrl-C reaches the whole process group, and npm forwards it too. */
 const ECHO_WINDOW_MS = 500;
 
 /** Handles SIGINT and SIGTERM. The first signal asks the command to stop. A later one ends the process. */
-export function listenForInterrupts(host: SignalSource): Interrupts {
+export function listenForInterrupts(host: Pick<NodeJS.Process, "on" | "exit">): Interrupts {
   const controller = new AbortController();
   const interrupts = { signal: controller.signal, exitCode: EXIT_ON_SIGNAL.SIGINT as number };
   let firstAt = 0;
@@ -56,15 +48,20 @@ export interface Invocation {
   readonly globals: GlobalFlags;
   readonly terminal: Terminal;
   readonly interrupts: Interrupts;
+  /** Aborts on an interrupt, and carries the limit of `--timeout` to every call that it is given to. */
+  readonly signal: AbortSignal;
   /** The file that `--report` names. */
   readonly report?: ReportFile;
+  warn(message: string): void;
+  /** Prints the result: the document with `-o json`, and else the lines or the exact text that `render` gives. */
+  print(document: unknown, render: () => readonly Line[] | string): void;
 }
 
-/** Runs a command's action, which resolves with the exit code. */
+/** What a command does with its operands and then its flags. It resolves with the exit code, or with none for 0. */
+type Action = (invocation: Invocation, ...args: never[]) => Promise<number> | Promise<void>;
+
+/** Runs a command, which resolves with the exit code. */
 export type RunAction = (action: (invocation: Invocation) => Promise<number>) => Promise<void>;
 
-/**
- * Adds a command to the program. A declaration imports its action only when it runs, and never the engine, so that
- * help and completion start quickly.
- */
-export type DeclareCommand = (program: Command, perform: RunAction) => void;
+/** Makes a handler that loads its action only when it runs, so that help and completion never load the engine. */
+export type LazyHandler = (load: () => Promise<Action>) => (...args: unknown[]) => Promise<void>;

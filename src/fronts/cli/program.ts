@@ -2,29 +2,21 @@
 
 import { Command, CommanderError, Help, type Option, type ParseOptionsResult } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
-import { declareApp, declareAppSet, declareCheck } from "./commands/argo.ts";
+import { declareArgoCommands } from "./commands/argo.ts";
 import { declareCompletion } from "./commands/completion.ts";
-import { declareDelete, declareRollback, declareSync, declareTest } from "./commands/deploy.ts";
-import {
-  declareDiff,
-  declareHealth,
-  declareHistory,
-  declareList,
-  declarePlan,
-  declareStatus,
-  declareUi,
-  declareWhy,
-} from "./commands/inspect.ts";
-import { declareController, declareInstall, declareSandbox, declareTerraform } from "./commands/setup.ts";
+import { declareDeployedAppCommands, declareSync } from "./commands/deploy.ts";
+import { declareInspectCommands } from "./commands/inspect.ts";
+import { declareSetupCommands } from "./commands/setup.ts";
+import { EXIT } from "./exit-codes.ts";
 import { addGlobalFlags, findFormatError, type GlobalFlags } from "./flags/common.ts";
-import type { RunAction } from "./invocation.ts";
+import type { LazyHandler, RunAction } from "./invocation.ts";
 import type { Terminal } from "./terminal.ts";
 
 /**
  * A program whose `--version` must stand alone. Commander's own would answer after a command too, and exit with 0, so a
  * line ported from Helm would pass with nothing deployed.
  */
-export class VersionedProgram extends Command {
+class VersionedProgram extends Command {
   constructor(name: string) {
     super(name);
     this.option("-V, --version", "output the version number");
@@ -44,32 +36,9 @@ export class VersionedProgram extends Command {
 }
 
 /** The global options without `--version`. A command's help and completion must not offer what it refuses. */
-export function visibleGlobalOptions(this: Help, command: Command): Option[] {
+function visibleGlobalOptions(this: Help, command: Command): Option[] {
   return Help.prototype.visibleGlobalOptions.call(this, command).filter(({ long }) => long !== "--version");
 }
-
-const COMMANDS = [
-  declareSync,
-  declarePlan,
-  declareDiff,
-  declareList,
-  declareStatus,
-  declareWhy,
-  declareHealth,
-  declareHistory,
-  declareRollback,
-  declareTest,
-  declareDelete,
-  declareApp,
-  declareAppSet,
-  declareCheck,
-  declareUi,
-  declareController,
-  declareInstall,
-  declareTerraform,
-  declareSandbox,
-  declareCompletion,
-];
 
 /** The command tree. It throws a CommanderError where commander would exit. */
 export function createProgram(terminal: Terminal, perform: RunAction): Command {
@@ -79,7 +48,7 @@ export function createProgram(terminal: Terminal, perform: RunAction): Command {
     .exitOverride()
     .configureHelp({ showGlobalOptions: true, visibleGlobalOptions })
     .configureOutput({
-      writeOut: (text) => terminal.write(text),
+      writeOut: (text) => terminal.print(text),
       writeErr: (text) => terminal.writeError(text),
       // They are reported with every other error.
       outputError: () => {},
@@ -89,6 +58,18 @@ export function createProgram(terminal: Terminal, perform: RunAction): Command {
       if (formatError) command.error(formatError);
     });
   addGlobalFlags(program);
-  for (const declare of COMMANDS) declare(program, perform);
+  const lazy: LazyHandler =
+    (load) =>
+    (...args) =>
+      perform(async (invocation) => {
+        const action = await load();
+        return (await action(invocation, ...(args as never[]))) ?? EXIT.done;
+      });
+  declareSync(program, lazy);
+  declareInspectCommands(program, lazy);
+  declareDeployedAppCommands(program, lazy);
+  declareArgoCommands(program, lazy);
+  declareSetupCommands(program, lazy);
+  declareCompletion(program, lazy);
   return program;
 }

@@ -1,12 +1,12 @@
 /** The Markdown summary that `--report` writes. */
 
 import { writeFileSync } from "node:fs";
+import { getMessage } from "../../core/errors.ts";
 import { type Client, FairleadError, type PlanOptions } from "../../index.ts";
 import { renderDiff } from "./render/diff.ts";
 import { BLANK, type Line, paint } from "./render/line.ts";
 
-/** The content of a report. */
-export interface ReportContent {
+interface ReportContent {
   readonly headline: Line;
   /** Why the command did not succeed. */
   readonly cause?: readonly Line[];
@@ -16,10 +16,7 @@ export interface ReportContent {
   readonly diff?: readonly Line[];
 }
 
-/**
- * The longest that each part may be, in characters. Together they fit in a pull request's comment, which GitHub limits
- * to 65,536.
- */
+/** The most characters in each part. Together they fit in a pull request's comment, which GitHub limits to 65,536. */
 const MAX_LENGTH = { cause: 10_000, details: 10_000, diff: 40_000 };
 
 export function escapeMarkdown(line: Line): string {
@@ -61,11 +58,13 @@ export function formatReport({ headline, cause = [], details = [], diff = [] }: 
 /** The file of `--report`. It holds a whole report at every moment, so a killed run never leaves an earlier success. */
 export class ReportFile {
   readonly #path: string;
+  readonly #warn: (message: string) => void;
   #diff: readonly Line[] | undefined;
 
   /** Throws if the file cannot be written, which is before anything else has been done. */
-  constructor(path: string) {
+  constructor(path: string, warn: (message: string) => void) {
     this.#path = path;
+    this.#warn = warn;
     const failure = this.#write({ headline: { mark: "warning", text: "Fairlead did not finish" } });
     if (failure) throw new FairleadError("input", failure);
   }
@@ -79,9 +78,9 @@ export class ReportFile {
   }
 
   /** Writes the final report. By now the cluster may have changed, so a failure to write is only a warning. */
-  conclude(content: Omit<ReportContent, "diff">, warn: (message: string) => void): void {
+  conclude(content: Omit<ReportContent, "diff">): void {
     const failure = this.#write({ ...content, diff: this.#diff });
-    if (failure) warn(failure);
+    if (failure) this.#warn(failure);
   }
 
   #write(content: ReportContent): string | undefined {
@@ -89,7 +88,7 @@ export class ReportFile {
       writeFileSync(this.#path, formatReport(content));
       return undefined;
     } catch (error) {
-      return `The report cannot be written: ${error instanceof Error ? error.message : error}`;
+      return `The report cannot be written: ${getMessage(error)}`;
     }
   }
 }

@@ -1,6 +1,5 @@
 /** Writes to standard output and standard error. */
 import type { Writable } from "node:stream";
-import type { LogEntry } from "../../index.ts";
 import { formatJson, type Line, paint, renderWarning } from "./render/line.ts";
 
 type Stream = NodeJS.WriteStream;
@@ -37,21 +36,18 @@ export class Terminal {
     return this.isWatched && columns > 0 && rows > 0 && this.#env.TERM !== "dumb" ? this.#stderr : undefined;
   }
 
-  /** Writes Fairlead's own text, such as help, as it is. */
-  write(text: string): void {
-    this.#stdout.write(text);
-  }
-
   writeError(text: string): void {
     this.#stderr.write(text);
   }
 
-  print(lines: readonly Line[]): void {
-    this.#writeLines(this.#stdout, lines);
+  /** Prints lines, or Fairlead's own text, such as help, as it is. */
+  print(output: readonly Line[] | string): void {
+    if (typeof output === "string") this.#stdout.write(output);
+    else this.#writeLines(this.#stdout, output);
   }
 
   printJson(document: unknown): void {
-    this.write(`${formatJson(document)}\n`);
+    this.print(`${formatJson(document)}\n`);
   }
 
   log(lines: readonly Line[]): void {
@@ -87,16 +83,4 @@ function isSet(variable: string | undefined): boolean {
 /** Waits until a stream has written everything. A stream emits its error a tick after it calls back. */
 function waitForDrain(stream: OutputStream): Promise<void> {
   return new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
-}
-
-export type LogLevel = LogEntry["level"];
-
-export const LOG_LEVELS: readonly LogLevel[] = ["debug", "info", "warn", "error"];
-
-/** Writes the entries of this level and above to standard error, one a line. */
-export function createJsonLog(terminal: Terminal, least: LogLevel): (entry: LogEntry) => void {
-  return ({ level, message, ...fields }) => {
-    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(least)) return;
-    terminal.writeError(`${formatJson({ time: new Date().toISOString(), level, message, ...fields }, 0)}\n`);
-  };
 }

@@ -1,6 +1,6 @@
 /** Parses the flags that take a duration, and runs a command under `--timeout`. */
 import { FairleadError, parseDuration, withTimeout } from "../../index.ts";
-import type { Invocation } from "./invocation.ts";
+import type { RunFlags } from "./flags/common.ts";
 
 /** A flag's duration in milliseconds. A flag that was not given stays undefined: the engine treats it differently. */
 export function parseDurationFlag(flag: string, text: string | undefined): number | undefined {
@@ -13,22 +13,15 @@ export function parseDurationFlag(flag: string, text: string | undefined): numbe
   throw new FairleadError("input", `${flag} cannot be ${JSON.stringify(text)}: ${advice}.`);
 }
 
-/** Runs a command's action under `--timeout`. Its signal then carries the limit to every call that it is given to. */
-export function runWithTimeout(
-  flags: { readonly timeout?: string },
-  invocation: Invocation,
-  action: (invocation: Invocation) => Promise<number>,
-): Promise<number> {
-  const { interrupts } = invocation;
-  return withTimeout({ timeout: parseDurationFlag("--timeout", flags.timeout), signal: interrupts.signal }, (signal) =>
-    action({
-      ...invocation,
-      interrupts: {
-        signal,
-        get exitCode() {
-          return interrupts.exitCode;
-        },
-      },
-    }),
-  );
+/** The durations that a run's flags give, in milliseconds. */
+export function parseRunFlags({ timeout, grace, settle }: RunFlags) {
+  return {
+    timeout: parseDurationFlag("--timeout", timeout),
+    grace: parseDurationFlag("--grace", grace),
+    settle: parseDurationFlag("--settle", settle),
+  };
+}
+
+export function runWithTimeout<T>(flags: RunFlags, signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>) {
+  return withTimeout({ timeout: parseDurationFlag("--timeout", flags.timeout), signal }, work);
 }

@@ -3,7 +3,6 @@ import {
   type App,
   type Application,
   ApplicationNotFoundError,
-  type ApplicationOutcome,
   type Client,
   ControllerTimeoutError,
   FairleadError,
@@ -11,7 +10,8 @@ import {
   type WaitForApplicationOptions,
 } from "../../../index.ts";
 import { withClient } from "../connection.ts";
-import { EXIT } from "../exit-codes.ts";
+import { EXIT, EXIT_ON_OUTCOME } from "../exit-codes.ts";
+import type { ListFlags } from "../flags/common.ts";
 import type { Invocation } from "../invocation.ts";
 import {
   renderApplication,
@@ -20,16 +20,15 @@ import {
   renderWaitResult,
   toJsonOutput,
 } from "../render/app.ts";
-import { formatApp, joinBlocks, type Line, renderParagraph } from "../render/line.ts";
+import { formatApp, joinBlocks, type Line, renderParagraph, toLines } from "../render/line.ts";
 import { parseDurationFlag } from "../timeout.ts";
-import type { ListFlags } from "./inspect.ts";
 
 /** Where Applications are looked for, in order. */
-export function chooseNamespaces(client: Client, given: string | undefined): string[] {
+function chooseNamespaces(client: Client, given: string | undefined): string[] {
   return given === undefined ? [...new Set(["fairlead", client.namespace, "argocd"])] : [given];
 }
 
-export function formatNamespaces(namespaces: readonly string[]): string {
+function formatNamespaces(namespaces: readonly string[]): string {
   return `namespace ${new Intl.ListFormat("en-GB", { type: "disjunction" }).format(namespaces)}`;
 }
 
@@ -48,17 +47,15 @@ function parseTarget(target: string, flag: string | undefined): { name: string; 
 }
 
 /** Finds an Application by its name. A namespace that the user may not read is passed over, and the answer says so. */
-export async function locateApplication(client: Client, target: string, invocation: Invocation): Promise<App> {
-  const { globals, terminal, interrupts } = invocation;
+async function locateApplication(client: Client, target: string, { globals, signal, warn }: Invocation): Promise<App> {
   const { name, namespace: given } = parseTarget(target, globals.namespace);
   if (given !== undefined) return { name, namespace: given };
   const absent: string[] = [];
   const unread: string[] = [];
   for (const namespace of chooseNamespaces(client, undefined)) {
     try {
-      await client.getApplication({ name, namespace, signal: interrupts.signal });
-      if (unread.length > 0)
-        terminal.warn(`Using ${namespace}/${name}. Could not look in ${formatNamespaces(unread)}.`);
+      await client.getApplication({ name, namespace, signal });
+      if (unread.length > 0) warn(`Using ${namespace}/${name}. Could not look in ${formatNamespaces(unread)}.`);
       return { name, namespace };
     } catch (error) {
       if (error instanceof ApplicationNotFoundError) absent.push(namespace);
@@ -74,34 +71,33 @@ export async function locateApplication(client: Client, target: string, invocati
   throw new FairleadError(absent.length > 0 ? "failed" : "denied", lines.join("\n"));
 }
 
-export async function listInNamespaces(client: Client, namespaces: readonly string[], invocation: Invocation) {
-  const { terminal, interrupts } = invocation;
+async function listInNamespaces(client: Client, namespaces: readonly string[], { signal, warn }: Invocation) {
   const found: Application[] = [];
   const unread: string[] = [];
   for (const namespace of namespaces) {
     try {
-      found.push(...(await client.listApplications({ namespace, signal: interrupts.signal })));
+      found.push(...(await client.listApplications({ namespace, signal })));
     } catch (error) {
       unread.push(namespace);
       if (!isDenied(error) || unread.length === namespaces.length) throw error;
     }
   }
-  if (unread.length > 0) terminal.warn(`Could not look in ${formatNamespaces(unread)}.`);
+  if (unread.length > 0) warn(`Could not look in ${formatNamespaces(unread)}.`);
   return found;
 }
 
-export interface GetFlags {
+interface GetFlags {
   readonly refresh?: boolean;
   readonly hardRefresh?: boolean;
   readonly timeout?: string;
 }
 
-export interface WaitFlags {
+interface WaitFlags {
   readonly failedPhaseRetryLimit?: number;
   readonly timeout?: string;
 }
 
-export interface AppSyncFlags extends WaitFlags {
+interface AppSyncFlags extends WaitFlags {
   readonly revision?: readonly string[];
   readonly prune?: boolean;
   readonly dryRun?: boolean;
@@ -109,14 +105,6 @@ export interface AppSyncFlags extends WaitFlags {
   readonly supersede?: boolean;
   readonly async?: boolean;
 }
-
-const EXIT_ON_OUTCOME: Readonly<Record<ApplicationOutcome, number>> = {
-  succeeded: EXIT.done,
-  failed: EXIT.failed,
-  deleted: EXIT.failed,
-  "timed-out": EXIT.timedOut,
-  suspended: EXIT.suspended,
-};
 
 /** A resource as the `argocd` command takes it. The name of an RBAC object may hold colons. */
 const RESOURCE = /^([^:/]*):([^:/]+):(?:([^/]+)\/)?([^/]+)$/;
@@ -128,13 +116,12 @@ function parseResource(text: string): ResourceName {
   throw new FairleadError("input", `--resource cannot be ${JSON.stringify(text)}: ${advice}.`);
 }
 
-function parseWaitLimits({ failedPhaseRetryLimit = 0, timeout }: WaitFlags) {
+function parseWaitFlags({ failedPhaseRetryLimit = 0, timeout }: WaitFlags) {
   return { failedPhaseRetryLimit, timeout: parseDurationFlag("--timeout", timeout) };
 }
 
-function printResult({ globals, terminal }: Invocation, document: unknown, lines: readonly Line[]): void {
-  if (globals.output === "json") terminal.printJson(toJsonOutput(document));
-  else terminal.print(lines);
+function printResult({ print }: Invocation, document: unknown, lines: readonly Line[]): void {
+  print(toJsonOutput(document), () => lines);
 }
 
 function withApplication(
@@ -142,10 +129,10 @@ function withApplication(
   invocation: Invocation,
   use: (client: Client, app: App & { readonly signal: AbortSignal }) => Promise<number>,
 ): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
-  return withClient(globals, terminal.warn, async (client) => {
+  const { terminal, signal } = invocation;
+  return withClient(invocation, async (client) => {
     try {
-      return await use(client, { ...(await locateApplication(client, target, invocation)), signal: interrupts.signal });
+      return await use(client, { ...(await locateApplication(client, target, invocation)), signal });
     } catch (error) {
       if (!(error instanceof ControllerTimeoutError)) throw error;
       terminal.log(renderParagraph("failed", error.message));
@@ -164,50 +151,45 @@ async function awaitResult(client: Client, options: WaitForApplicationOptions, i
   printResult(invocation, result, lines);
   const opening = lines.findLastIndex(({ mark }) => mark);
   const content = { headline: lines[opening] ?? { text: result.outcome }, cause: lines.slice(opening + 1) };
-  invocation.report?.conclude({ ...content, details: lines.slice(0, opening) }, invocation.terminal.warn);
+  invocation.report?.conclude({ ...content, details: lines.slice(0, opening) });
   return EXIT_ON_OUTCOME[result.outcome];
 }
 
-export function runAppGet(target: string, flags: GetFlags, invocation: Invocation): Promise<number> {
+export function runAppGet(invocation: Invocation, target: string, flags: GetFlags) {
   const refresh = flags.hardRefresh ? "hard" : flags.refresh ? "normal" : undefined;
   const timeout = parseDurationFlag("--timeout", flags.timeout);
   return withApplication(target, invocation, async (client, app) => {
     if (refresh) invocation.terminal.log([{ mark: "busy", text: `Refreshing Application ${formatApp(app)}` }]);
     const application = await client.getApplication({ ...app, refresh, timeout });
     const logs = invocation.globals.output === "json" ? [] : await client.applicationLogs(app);
-    printResult(
-      invocation,
-      application,
-      joinBlocks([renderApplication(application, Date.now()), logs.map((text) => ({ text }))]),
-    );
+    printResult(invocation, application, joinBlocks([renderApplication(application, Date.now()), toLines(logs)]));
     return EXIT.done;
   });
 }
 
-export function runAppList({ allNamespaces }: ListFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
-  return withClient(globals, terminal.warn, async (client) => {
+export function runAppList(invocation: Invocation, { allNamespaces }: ListFlags) {
+  const { globals, terminal, signal } = invocation;
+  return withClient(invocation, async (client) => {
     const namespaces = chooseNamespaces(client, globals.namespace);
     const found = allNamespaces
-      ? await client.listApplications({ allNamespaces, signal: interrupts.signal })
+      ? await client.listApplications({ allNamespaces, signal })
       : await listInNamespaces(client, namespaces, invocation);
     const where = allNamespaces ? "any namespace" : formatNamespaces(namespaces);
     if (found.length === 0) terminal.log([{ text: `Found no Applications in ${where}.` }]);
     printResult(invocation, found, renderApplications(found));
-    return EXIT.done;
   });
 }
 
-export function runAppSync(target: string, flags: AppSyncFlags, invocation: Invocation): Promise<number> {
+export function runAppSync(invocation: Invocation, target: string, flags: AppSyncFlags) {
   const { revision, prune, dryRun, supersede } = flags;
   const request = { revision, prune, dryRun, supersede, resources: flags.resource?.map(parseResource) };
-  const limits = parseWaitLimits(flags);
+  const limits = parseWaitFlags(flags);
   return withApplication(target, invocation, async (client, app) => {
     const requested = await client.syncApplication({ ...app, ...request });
     const asked: Line = { text: `Asked for a ${dryRun ? "dry run" : "sync"} of Application ${formatApp(app)}.` };
     if (flags.async) {
       printResult(invocation, requested, [asked]);
-      invocation.report?.conclude({ headline: asked }, invocation.terminal.warn);
+      invocation.report?.conclude({ headline: asked });
       return EXIT.done;
     }
     invocation.terminal.log([asked]);
@@ -215,12 +197,12 @@ export function runAppSync(target: string, flags: AppSyncFlags, invocation: Invo
   });
 }
 
-export function runAppWait(target: string, flags: WaitFlags, invocation: Invocation): Promise<number> {
-  const limits = parseWaitLimits(flags);
+export function runAppWait(invocation: Invocation, target: string, flags: WaitFlags) {
+  const limits = parseWaitFlags(flags);
   return withApplication(target, invocation, (client, app) => awaitResult(client, { ...app, ...limits }, invocation));
 }
 
-export function runAppTerminate(target: string, invocation: Invocation): Promise<number> {
+export function runAppTerminate(invocation: Invocation, target: string) {
   return withApplication(target, invocation, async (client, app) => {
     const termination = await client.terminateOperation(app);
     const text = termination.terminated

@@ -1,30 +1,29 @@
+import { onAbort } from "../../../core/abort.ts";
 import { type ControllerOptions, type LogEntry, startController } from "../../../index.ts";
 import { toConnectOptions } from "../connection.ts";
 import { EXIT, toCommandFailure } from "../exit-codes.ts";
+import { LOG_LEVELS } from "../flags/common.ts";
 import { collectGarbageSooner, type Invocation } from "../invocation.ts";
-import { createJsonLog, type LogLevel } from "../terminal.ts";
+import { formatJson } from "../render/line.ts";
 import { parseDurationFlag } from "../timeout.ts";
 
-export interface ControllerFlags {
-  readonly installCrds?: boolean;
-  readonly allowLocalRepos?: boolean;
-  readonly listen?: string;
+interface ControllerFlags extends Pick<ControllerOptions, "namespaces" | "installCrds" | "allowLocalRepos" | "listen"> {
   readonly poll?: string;
-  readonly logLevel: LogLevel;
+  readonly logLevel: LogEntry["level"];
 }
 
 type Log = (entry: LogEntry) => void;
 
-export async function runController(
-  namespaces: readonly string[] | undefined,
-  { installCrds, allowLocalRepos, listen, poll, logLevel }: ControllerFlags,
-  { globals, terminal, interrupts: { signal } }: Invocation,
-): Promise<number> {
-  const log = createJsonLog(terminal, logLevel);
+/** Logs the entries of `--log-level` and above to standard error, as JSON, one a line. */
+export async function runController({ globals, terminal, signal }: Invocation, flags: ControllerFlags) {
+  const { poll, logLevel, ...settings } = flags;
+  const log: Log = ({ level, message, ...fields }) => {
+    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)) return;
+    terminal.writeError(`${formatJson({ time: new Date().toISOString(), level, message, ...fields }, 0)}\n`);
+  };
   collectGarbageSooner();
   try {
-    const pollEvery = parseDurationFlag("--poll", poll);
-    const options = { ...toConnectOptions(globals), namespaces, installCrds, allowLocalRepos, listen, pollEvery };
+    const options = { ...toConnectOptions(globals), ...settings, pollEvery: parseDurationFlag("--poll", poll) };
     await Promise.race([waitForCrash(log), runUntil(signal, options, log)]);
     return EXIT.done;
   } catch (error) {
@@ -39,20 +38,15 @@ async function runUntil(signal: AbortSignal, options: ControllerOptions, log: Lo
   const running = await startController({ ...options, signal, onLog: log }).catch((error: unknown) => {
     if (!signal.aborted) throw error;
   });
-  const stop = (): void => {
+  onAbort(signal, () => {
     log({ level: "info", message: "The controller is stopping." });
     void running?.stop();
-  };
-  if (signal.aborted) stop();
-  else signal.addEventListener("abort", stop);
+  });
   await running?.stopped;
   log({ level: "info", message: "The controller has stopped." });
 }
 
-/**
- * Logs the process's warnings, and rejects on an uncaught error. Node would print its warnings and an uncaught error as
- * plain text, which a reader of the log may drop.
- */
+/** Logs the process's warnings, and rejects on an uncaught error. A log's reader may drop Node's own plain text. */
 function waitForCrash(log: Log): Promise<never> {
   process.removeAllListeners("warning").on("warning", ({ message }) => log({ level: "warn", message }));
   return new Promise((_, reject) => process.on("uncaughtException", reject));

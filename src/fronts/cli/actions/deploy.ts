@@ -1,132 +1,102 @@
 /** Runs the commands that write to a cluster: sync, rollback, test and delete. */
-import { FairleadError, loadHealthChecks, type SyncOptions } from "../../../index.ts";
+import {
+  type App,
+  type Client,
+  FairleadError,
+  type HealthCheckSources,
+  loadHealthChecks,
+  type SyncResult,
+  type TestOptions,
+} from "../../../index.ts";
 import { createUnknownAppError, withClient, withDestination } from "../connection.ts";
 import { EXIT } from "../exit-codes.ts";
-import type { GlobalFlags, HealthFlags, InputFlags, RunFlags } from "../flags/common.ts";
-import type { GraceFlags, HistoryFlags, OverrideFlags, PolicyFlags } from "../flags/policy.ts";
+import type { RunFlags } from "../flags/common.ts";
+import type { OverrideFlags, PlanFlags } from "../flags/policy.ts";
 import { readInput } from "../input/manifests.ts";
 import { readPolicy, toOverrides } from "../input/policy.ts";
 import type { Invocation } from "../invocation.ts";
 import { RunReporter } from "../progress/run-reporter.ts";
-import { renderNotes } from "../render/result.ts";
-import { parseDurationFlag } from "../timeout.ts";
+import { type RunKind, renderNotes } from "../render/result.ts";
+import { parseRunFlags } from "../timeout.ts";
 
-export interface SyncFlags extends InputFlags, RunFlags, HealthFlags, PolicyFlags, GraceFlags, HistoryFlags {
+interface SyncFlags extends PlanFlags, RunFlags, HealthCheckSources {
+  readonly rollbackOnFailure?: boolean;
+  readonly historyLimit?: number;
   readonly sandbox?: boolean;
 }
 
-export async function runSync(paths: readonly string[], flags: SyncFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal } = invocation;
-  if (flags.sandbox) refuseOtherCluster(globals);
-  const reporter = new RunReporter("sync", invocation);
-  const options: Partial<SyncOptions> = {
-    timeout: parseDurationFlag("--timeout", flags.timeout),
-    grace: parseDurationFlag("--grace", flags.grace),
-    settle: parseDurationFlag("--settle", flags.settle),
+export async function runSync(given: Invocation, paths: readonly string[], flags: SyncFlags) {
+  const { globals, terminal, report } = given;
+  const other = flags.sandbox && (["kubeconfig", "context"] as const).find((name) => globals[name] !== undefined);
+  if (other)
+    throw new FairleadError("input", `--sandbox starts a cluster of its own, so it cannot go with --${other}.`);
+  const reporter = new RunReporter("sync", given);
+  const invocation = { ...given, warn: reporter.warn };
+  const policy = {
+    ...parseRunFlags(flags),
     rollbackOnFailure: flags.rollbackOnFailure,
     historyLimit: flags.historyLimit,
     ...(await readPolicy(flags, reporter.warn)),
     healthCheck: await loadHealthChecks(flags),
   };
-  return withDestination(invocation, { sandbox: flags.sandbox, onWarning: reporter.warn }, async (destination) => {
-    const input = await readInput(paths, flags, invocation, reporter.warn, destination);
+  return withDestination(invocation, flags, async (destination) => {
+    const options = { ...policy, ...(await readInput(paths, flags, invocation, destination)) };
     const client = await destination.client();
-    await invocation.report?.fetchDiff(client, { ...options, ...input });
+    await report?.fetchDiff(client, options);
     const notes: string[] = [];
     const onNotes = (text: string): number => notes.push(text);
-    const result = await reporter.follow((onEvent) => client.sync({ ...options, ...input, onEvent, onNotes }));
+    const result = await reporter.follow((onEvent) => client.sync({ ...options, onEvent, onNotes }));
     // They may hold passwords, so they are only for a person who is watching.
     if (terminal.isWatched) terminal.log(notes.flatMap(renderNotes));
     return reporter.conclude(result, client.rehearsal || Boolean(flags.sandbox));
   });
 }
 
-function refuseOtherCluster(globals: GlobalFlags): void {
-  const flag = (["kubeconfig", "context"] as const).find((name) => globals[name] !== undefined);
-  if (flag) throw new FairleadError("input", `--sandbox starts a cluster of its own, so it cannot go with --${flag}.`);
-}
-
-export interface RollbackFlags
-  extends Pick<InputFlags, "prune" | "adopt" | "strictOrder">,
-    OverrideFlags,
-    RunFlags,
-    GraceFlags,
-    HealthFlags {
-  readonly recreate?: boolean;
+/** Shows a run on a deployed app. `onAbsent` answers for an app that is not there, which is an error without it. */
+function followRun(
+  invocation: Invocation,
+  operation: RunKind,
+  name: string,
+  run: (client: Client, app: TestOptions) => Promise<SyncResult | undefined>,
+  onAbsent?: (client: Client, app: App) => Promise<number>,
+): Promise<number> {
+  const reporter = new RunReporter(operation, invocation);
+  return withClient({ ...invocation, warn: reporter.warn }, async (client, namespace) => {
+    const app = { name, namespace };
+    const result = await reporter.follow((onEvent) => run(client, { ...app, signal: invocation.signal, onEvent }));
+    if (result) return reporter.conclude(result, client.rehearsal);
+    if (onAbsent) return onAbsent(client, app);
+    throw createUnknownAppError(app);
+  });
 }
 
 export async function runRollback(
+  invocation: Invocation,
   name: string,
   revision: number | undefined,
-  flags: RollbackFlags,
-  invocation: Invocation,
-): Promise<number> {
-  const { globals, interrupts } = invocation;
+  flags: SyncFlags,
+) {
   const { prune, adopt, strictOrder, recreate } = flags;
-  const options = {
-    revision,
-    prune,
-    adopt,
-    strictOrder,
-    recreate,
-    ...toOverrides(flags),
-    timeout: parseDurationFlag("--timeout", flags.timeout),
-    grace: parseDurationFlag("--grace", flags.grace),
-    settle: parseDurationFlag("--settle", flags.settle),
-    healthCheck: await loadHealthChecks(flags),
-    signal: interrupts.signal,
-  };
-  const reporter = new RunReporter("rollback", invocation);
-  return withClient(globals, reporter.warn, async (client) => {
-    const app = { name, namespace: globals.namespace ?? client.namespace };
-    const result = await reporter.follow((onEvent) => client.rollback({ ...app, ...options, onEvent }));
-    if (!result) throw createUnknownAppError(app);
-    return reporter.conclude(result, client.rehearsal);
-  });
+  const policy = { prune, adopt, strictOrder, recreate, ...toOverrides(flags) };
+  const options = { ...policy, ...parseRunFlags(flags), revision, healthCheck: await loadHealthChecks(flags) };
+  return followRun(invocation, "rollback", name, (client, app) => client.rollback({ ...app, ...options }));
 }
 
-export interface TestFlags extends RunFlags, Pick<GraceFlags, "grace"> {}
-
-export function runTest(name: string, flags: TestFlags, invocation: Invocation): Promise<number> {
-  const { globals, interrupts } = invocation;
-  const options = {
-    timeout: parseDurationFlag("--timeout", flags.timeout),
-    grace: parseDurationFlag("--grace", flags.grace),
-  };
-  const reporter = new RunReporter("test", invocation);
-  return withClient(globals, reporter.warn, async (client) => {
-    const app = { name, namespace: globals.namespace ?? client.namespace };
-    const result = await reporter.follow((onEvent) =>
-      client.test({ ...app, ...options, signal: interrupts.signal, onEvent }),
-    );
-    if (!result) throw createUnknownAppError(app);
-    return reporter.conclude(result, client.rehearsal);
-  });
+export function runTest(invocation: Invocation, name: string, flags: RunFlags) {
+  const options = parseRunFlags(flags);
+  return followRun(invocation, "test", name, (client, app) => client.test({ ...app, ...options }));
 }
 
-export interface DeleteFlags extends RunFlags, OverrideFlags, Pick<GraceFlags, "grace"> {}
-
-export function runDelete(name: string, flags: DeleteFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
-  const timeout = parseDurationFlag("--timeout", flags.timeout);
-  const grace = parseDurationFlag("--grace", flags.grace);
-  const reporter = new RunReporter("delete", invocation);
-  return withClient(globals, reporter.warn, async (client) => {
-    const app = { name, namespace: globals.namespace ?? client.namespace };
-    const options = { ...app, timeout, grace, ...toOverrides(flags), signal: interrupts.signal };
-    const result = await reporter.follow((onEvent) => client.delete({ ...options, onEvent }));
-    if (result) return reporter.conclude(result, client.rehearsal);
-    if (await client.helmRelease(options)) {
-      const advice = "Use helm uninstall, or sync it first to take it over";
-      throw new FairleadError(
-        "refused",
-        `${name} is a Helm release that Fairlead has not synced, so nothing was deleted. ${advice}.`,
-      );
+export function runDelete(invocation: Invocation, name: string, flags: RunFlags & OverrideFlags) {
+  const options = { ...parseRunFlags(flags), ...toOverrides(flags) };
+  const onAbsent = async (client: Client, app: App) => {
+    if (await client.helmRelease({ ...app, signal: invocation.signal })) {
+      const refusal = `${name} is a Helm release that Fairlead has not synced, so nothing was deleted.`;
+      throw new FairleadError("refused", `${refusal} Use helm uninstall, or sync it first to take it over.`);
     }
-
     const message = `There is no app ${name} in namespace ${app.namespace}, so there is nothing to delete.`;
-    if (globals.output === "json") terminal.printJson({ app, outcome: "absent", message, objects: [] });
-    else terminal.print([{ text: message }]);
+    invocation.print({ app, outcome: "absent", message, objects: [] }, () => [{ text: message }]);
     return EXIT.done;
-  });
+  };
+  return followRun(invocation, "delete", name, (client, app) => client.delete({ ...app, ...options }), onAbsent);
 }

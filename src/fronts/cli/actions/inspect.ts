@@ -1,75 +1,46 @@
 /** Runs the commands that only read: list, status, history, why and health. */
-
-import { healthOfFiles, loadHealthChecks } from "../../../index.ts";
+import { type HealthCheckSources, healthOfFiles, loadHealthChecks } from "../../../index.ts";
 import { createUnknownAppError, withClient } from "../connection.ts";
-import { EXIT } from "../exit-codes.ts";
-import type { HealthFlags } from "../flags/common.ts";
+import type { ListFlags } from "../flags/common.ts";
 import type { Invocation } from "../invocation.ts";
 import { renderHealth, renderHistory, renderList, renderStatus } from "../render/status.ts";
 import { renderWhy } from "../render/why.ts";
 
-export interface ListFlags {
-  readonly allNamespaces?: boolean;
-}
-
-export function runList({ allNamespaces = false }: ListFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
-  return withClient(globals, terminal.warn, async (client) => {
-    const namespace = globals.namespace ?? client.namespace;
-    const apps = await client.list({ namespace, allNamespaces, signal: interrupts.signal });
-    if (globals.output === "json") terminal.printJson(apps);
-    else if (apps.length > 0) terminal.print(renderList(apps, allNamespaces, Date.now()));
-    else
-      terminal.log([{ text: `There are no apps in ${allNamespaces ? "any namespace" : `namespace ${namespace}`}.` }]);
-    return EXIT.done;
+export function runList(invocation: Invocation, { allNamespaces = false }: ListFlags) {
+  const { globals, terminal, signal, print } = invocation;
+  return withClient(invocation, async (client, namespace) => {
+    const apps = await client.list({ namespace, allNamespaces, signal });
+    const where = allNamespaces ? "any namespace" : `namespace ${namespace}`;
+    if (apps.length === 0 && globals.output !== "json") terminal.log([{ text: `There are no apps in ${where}.` }]);
+    else print(apps, () => renderList(apps, allNamespaces, Date.now()));
   });
 }
 
-export async function runStatus(name: string, flags: HealthFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
+export async function runStatus(invocation: Invocation, name: string, flags: HealthCheckSources) {
   const healthCheck = await loadHealthChecks(flags);
-  return withClient(globals, terminal.warn, async (client) => {
-    const namespace = globals.namespace ?? client.namespace;
-    const found = await client.status({ name, namespace, healthCheck, signal: interrupts.signal });
+  await withClient(invocation, async (client, namespace) => {
+    const found = await client.status({ name, namespace, healthCheck, signal: invocation.signal });
     if (!found) throw createUnknownAppError({ name, namespace });
-    if (globals.output === "json") terminal.printJson(found);
-    else terminal.print(renderStatus(found, Date.now()));
-    return EXIT.done;
+    invocation.print(found, () => renderStatus(found, Date.now()));
   });
 }
 
-export function runHistory(name: string, { globals, terminal, interrupts }: Invocation): Promise<number> {
-  return withClient(globals, terminal.warn, async (client) => {
-    const app = { name, namespace: globals.namespace ?? client.namespace };
-    const revisions = await client.history({ ...app, signal: interrupts.signal });
-    if (!revisions) throw createUnknownAppError(app);
-    if (globals.output === "json") terminal.printJson(revisions);
-    else terminal.print(renderHistory(revisions, Date.now()));
-    return EXIT.done;
+export function runHistory(invocation: Invocation, name: string) {
+  return withClient(invocation, async (client, namespace) => {
+    const revisions = await client.history({ name, namespace, signal: invocation.signal });
+    if (!revisions) throw createUnknownAppError({ name, namespace });
+    invocation.print(revisions, () => renderHistory(revisions, Date.now()));
   });
 }
 
-export async function runWhy(target: string, flags: HealthFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
-  const healthCheck = await loadHealthChecks(flags);
-  return withClient(globals, terminal.warn, async (client) => {
-    const explanation = await client.why({
-      target,
-      namespace: globals.namespace,
-      healthCheck,
-      signal: interrupts.signal,
-    });
-    if (globals.output === "json") terminal.printJson(explanation);
-    else terminal.print(renderWhy(explanation, Date.now()));
-    return EXIT.done;
-  });
+export async function runWhy(invocation: Invocation, target: string, flags: HealthCheckSources) {
+  const { globals, signal, print } = invocation;
+  const options = { target, namespace: globals.namespace, healthCheck: await loadHealthChecks(flags), signal };
+  const explanation = await withClient(invocation, (client) => client.why(options));
+  print(explanation, () => renderWhy(explanation, Date.now()));
 }
 
-export async function runHealth(files: readonly string[], flags: HealthFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
-  const healthCheck = await loadHealthChecks(flags);
-  const judged = await healthOfFiles(files, { healthCheck, signal: interrupts.signal, onWarning: terminal.warn });
-  if (globals.output === "json") terminal.printJson(judged);
-  else terminal.print(renderHealth(judged));
-  return EXIT.done;
+export async function runHealth({ signal, warn, print }: Invocation, files: string[], flags: HealthCheckSources) {
+  const judged = await healthOfFiles(files, { healthCheck: await loadHealthChecks(flags), signal, onWarning: warn });
+  print(judged, () => renderHealth(judged));
 }

@@ -1,59 +1,89 @@
-/** Runs the commands that need no cluster: appset generate, check and install. */
-
+/** Runs the commands that need no cluster: appset generate, check, install and terraform install. */
+import { copyFile, mkdir, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
 import manifest from "../../../../package.json" with { type: "json" };
 import { toExactYaml } from "../../../core/yaml.ts";
-import { checkRepository, type Finding, generateApplications, installManifests } from "../../../index.ts";
+import {
+  checkRepository,
+  FairleadError,
+  type Finding,
+  generateApplications,
+  installManifests,
+} from "../../../index.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { Invocation } from "../invocation.ts";
 import { collectFindings, formatCheckMarkdown, isFailure, renderCheck } from "../render/check.ts";
 
 /** Prints objects in a form that kubectl takes. */
-export function printManifests(items: readonly object[], { globals, terminal }: Invocation): void {
-  if (globals.output === "json") terminal.printJson({ apiVersion: "v1", kind: "List", items });
-  else terminal.write(items.map(toExactYaml).join("---\n"));
+function printManifests({ print }: Invocation, items: readonly object[]): void {
+  print({ apiVersion: "v1", kind: "List", items }, () => items.map(toExactYaml).join("---\n"));
 }
 
-export interface GenerateFlags {
-  readonly config?: readonly string[];
-  readonly local?: string;
+export async function runAppSetGenerate(
+  invocation: Invocation,
+  file: string,
+  flags: { config?: string[]; local?: string },
+) {
+  const { signal, warn } = invocation;
+  printManifests(invocation, await generateApplications(file, { ...flags, signal, onWarning: warn }));
 }
 
-export async function runAppSetGenerate(file: string, flags: GenerateFlags, invocation: Invocation): Promise<number> {
-  const { terminal, interrupts } = invocation;
-  const options = { ...flags, signal: interrupts.signal, onWarning: terminal.warn };
-  printManifests(await generateApplications(file, options), invocation);
-  return EXIT.done;
-}
-
-export interface CheckFlags {
+interface CheckFlags {
   readonly config?: readonly string[];
   readonly repoUrl?: readonly string[];
   readonly fetch?: boolean;
   readonly strict?: boolean;
 }
 
-export async function runCheck(path: string, flags: CheckFlags, invocation: Invocation): Promise<number> {
-  const { globals, terminal, interrupts } = invocation;
+export async function runCheck({ globals, signal, print }: Invocation, path: string, flags: CheckFlags) {
   const { config, repoUrl: repoURLs, fetch, strict } = flags;
-  const report = await checkRepository(path, { config, repoURLs, fetch, signal: interrupts.signal });
-  if (globals.output === "json") terminal.printJson(report);
-  else if (globals.output === "markdown") terminal.write(formatCheckMarkdown(report));
-  else terminal.print(renderCheck(report));
+  const report = await checkRepository(path, { config, repoURLs, fetch, signal });
+  print(report, () => (globals.output === "markdown" ? formatCheckMarkdown(report) : renderCheck(report)));
   const fails = (finding: Finding): boolean => (strict ? finding.type !== "note" : isFailure(finding));
   return collectFindings(report).some(fails) ? EXIT.failed : EXIT.done;
 }
 
-export interface InstallFlags {
+interface InstallFlags {
+  readonly namespaces?: readonly string[];
   readonly image?: string;
   readonly destination?: readonly string[];
   readonly crds: boolean;
 }
 
-export function runInstall(
-  namespaces: readonly string[] | undefined,
-  { image = `fairlead:${manifest.version}`, destination, crds }: InstallFlags,
-  invocation: Invocation,
-): number {
-  printManifests(installManifests({ image, namespaces, destinations: destination, crds }), invocation);
-  return EXIT.done;
+export async function runInstall(invocation: Invocation, flags: InstallFlags) {
+  const { image = `fairlead:${manifest.version}`, namespaces, destination, crds } = flags;
+  printManifests(invocation, installManifests({ image, namespaces, destinations: destination, crds }));
+}
+
+const PROVIDER_SOURCE = "fairlead.dev/fairlead/fairlead";
+
+/** The provider's files, which the build puts beside this program. */
+const PROVIDER_FILES = ["provider.mjs", "lua.wasm", "THIRD-PARTY-NOTICES.txt"];
+
+/** The script that Terraform starts. It names no local path, so a lock file's checksum holds for a whole team. */
+const LAUNCHER = '#!/bin/sh\nexec node "$(dirname "$0")/provider.mjs" "$@"\n';
+
+/** The architectures that both Node and Terraform have. An Intel Terraform on an Apple processor asks for its own. */
+const ARCHITECTURES = ["amd64", "arm64"];
+
+async function writeProvider(folder: string, version: string): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  await Promise.all(PROVIDER_FILES.map((name) => copyFile(new URL(name, import.meta.url), join(folder, name))));
+  await writeFile(join(folder, `terraform-provider-fairlead_v${version}`), LAUNCHER, { mode: 0o755 });
+}
+
+export async function runTerraformInstall({ print }: Invocation, { dir }: { readonly dir?: string }) {
+  if (process.platform === "win32") throw new FairleadError("failed", "The provider needs Linux or macOS.");
+  const { version } = manifest;
+  const mirror = resolve(dir ?? join(homedir(), ".terraform.d", "plugins"));
+  const folders = ARCHITECTURES.map((each) => join(mirror, PROVIDER_SOURCE, version, `${process.platform}_${each}`));
+  await Promise.all(folders.map((folder) => writeProvider(folder, version))).catch((error: Error) => {
+    throw new FairleadError("failed", `The provider cannot be put in ${mirror}: ${error.message}`);
+  });
+  const init = dir === undefined ? "init" : `init -plugin-dir=${mirror}`;
+  print({ source: PROVIDER_SOURCE, version, dir: mirror }, () => [
+    { mark: "done", text: `${PROVIDER_SOURCE} ${version} is in ${mirror}.` },
+    { text: `Give that source in required_providers, and run "tofu ${init}" or the same with terraform.` },
+  ]);
 }

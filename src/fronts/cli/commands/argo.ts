@@ -1,14 +1,10 @@
 /** Declares the commands for Argo CD's resources: app, appset and check. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { AppSyncFlags, GetFlags, WaitFlags } from "../actions/app.ts";
-import type { ListFlags } from "../actions/inspect.ts";
-import type { CheckFlags, GenerateFlags } from "../actions/offline.ts";
-import { addReportFlag, addSettingsFlag, collect } from "../flags/common.ts";
-import type { DeclareCommand } from "../invocation.ts";
+import { ALL_NAMESPACES, collect, REPORT, TIMEOUT } from "../flags/common.ts";
+import type { LazyHandler } from "../invocation.ts";
 
 const NAME_HELP = "NAME or NAMESPACE/NAME; with no namespace, the first in fairlead, the context's and argocd";
-
-const loadActions = () => import("../actions/app.ts");
+const SETTINGS_HELP = "argocd-cm, projects or cluster Secrets, as kubectl prints them; may be repeated";
 
 function parseInteger(text: string): number {
   if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number, such as 5 or -1.");
@@ -17,13 +13,13 @@ function parseInteger(text: string): number {
 
 function addWaitFlags(command: Command): Command {
   const limit = "how many one-second checks in a row may find it failed; negative is no limit (default: 0)";
-  addReportFlag(command);
   return command
+    .option(...REPORT)
     .option("--failed-phase-retry-limit <n>", limit, parseInteger)
-    .option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
+    .option(...TIMEOUT);
 }
 
-export const declareApp: DeclareCommand = (program, perform) => {
+export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
   const app = program.command("app").description("work with Applications, whether Fairlead or Argo CD runs them");
   const named = (verb: string, description: string) =>
     app.command(verb).description(description).argument("<name>", NAME_HELP);
@@ -32,14 +28,12 @@ export const declareApp: DeclareCommand = (program, perform) => {
     .option("--refresh", "have the controller compare it with its source first")
     .option("--hard-refresh", "the same, and render it afresh")
     .option("--timeout <duration>", "the limit for a refresh; 0 is none (default: 2m)")
-    .action((name: string, flags: GetFlags) =>
-      perform(async (given) => (await loadActions()).runAppGet(name, flags, given)),
-    );
+    .action(lazy(async () => (await import("../actions/app.ts")).runAppGet));
   app
     .command("list")
     .description("list the Applications in a namespace (default: fairlead, the context's and argocd)")
-    .option("-A, --all-namespaces", "look in every namespace")
-    .action((flags: ListFlags) => perform(async (given) => (await loadActions()).runAppList(flags, given)));
+    .option(...ALL_NAMESPACES)
+    .action(lazy(async () => (await import("../actions/app.ts")).runAppList));
   const sync = named("sync", "ask the controller for a sync, and wait for its result")
     .option("--revision <revision>", "sync this in place of targetRevision; repeat it for each source", collect)
     .option("--prune", "delete the objects that are no longer in the source")
@@ -47,35 +41,30 @@ export const declareApp: DeclareCommand = (program, perform) => {
     .option("--resource <resource>", "sync only this, as GROUP:KIND:[NAMESPACE/]NAME; may be repeated", collect)
     .option("--supersede", "end an operation that is in progress")
     .addOption(new Option("--async", "do not wait").conflicts(["timeout", "failedPhaseRetryLimit"]));
-  addWaitFlags(sync).action((name: string, flags: AppSyncFlags) =>
-    perform(async (given) => (await loadActions()).runAppSync(name, flags, given)),
-  );
+  addWaitFlags(sync).action(lazy(async () => (await import("../actions/app.ts")).runAppSync));
   addWaitFlags(named("wait", "wait until an Application is Synced and Healthy, or has failed; it only reads")).action(
-    (name: string, flags: WaitFlags) => perform(async (given) => (await loadActions()).runAppWait(name, flags, given)),
+    lazy(async () => (await import("../actions/app.ts")).runAppWait),
   );
-  named("terminate", "ask the controller to end the operation in progress").action((name: string) =>
-    perform(async (given) => (await loadActions()).runAppTerminate(name, given)),
+  named("terminate", "ask the controller to end the operation in progress").action(
+    lazy(async () => (await import("../actions/app.ts")).runAppTerminate),
   );
-};
 
-export const declareAppSet: DeclareCommand = (program, perform) => {
-  addSettingsFlag(program.command("appset").description("work with ApplicationSets").command("generate"))
+  const appset = program.command("appset").description("work with ApplicationSets");
+  appset
+    .command("generate")
     .description("print the Applications that a set would make, with no cluster")
     .argument("<file>", "a file with ApplicationSets, or - for standard input")
+    .option("--config <file>", SETTINGS_HELP, collect)
     .option("--local <dir>", "have Git generators read this work tree, in place of their repositories")
-    .action((file: string, flags: GenerateFlags) =>
-      perform(async (invocation) => (await import("../actions/offline.ts")).runAppSetGenerate(file, flags, invocation)),
-    );
-};
+    .action(lazy(async () => (await import("../actions/offline.ts")).runAppSetGenerate));
 
-export const declareCheck: DeclareCommand = (program, perform) => {
-  addSettingsFlag(program.command("check"))
+  program
+    .command("check")
     .description("tell whether an Argo CD repository will work, with no cluster")
     .argument("[path]", "a repository, or a folder or file in one", ".")
+    .option("--config <file>", SETTINGS_HELP, collect)
     .option("--repo-url <url>", "an address by which Applications name this repository; may be repeated", collect)
     .option("--fetch", "fetch other repositories, charts and remote bases")
     .option("--strict", "also fail for a hazard, and for what needs the network")
-    .action((path: string, flags: CheckFlags) =>
-      perform(async (invocation) => (await import("../actions/offline.ts")).runCheck(path, flags, invocation)),
-    );
-};
+    .action(lazy(async () => (await import("../actions/offline.ts")).runCheck));
+}

@@ -1,20 +1,13 @@
 /** Shell completion: the scripts, the candidates that they ask for, and the two commands that print them. */
 import { Argument, type Command, type Option } from "commander";
-import { EXIT } from "../exit-codes.ts";
 import { findFormatError } from "../flags/common.ts";
-import type { DeclareCommand } from "../invocation.ts";
+import type { Invocation, LazyHandler } from "../invocation.ts";
 
-/**
- * The hidden command that takes the words up to the cursor, and prints a line for each candidate: the word, a tab, its
- * description.
- */
-export const COMPLETE_COMMAND = "__complete";
+/** The hidden command that takes the words up to the cursor, and prints each candidate, a tab and its description. */
+const COMPLETE_COMMAND = "__complete";
 
-/**
- * The completion script of each shell. Each script asks the program, so it never goes stale, and offers files when
- * there is no candidate.
- */
-export const SCRIPTS = {
+/** Each shell's script. It asks the program, so it never goes stale, and offers files when there is no candidate. */
+const SCRIPTS = {
   bash: `_fairlead() {
   COMPREPLY=($(fairlead ${COMPLETE_COMMAND} -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null | cut -f1))
 }
@@ -41,7 +34,7 @@ complete -c fairlead -f -a '(__fairlead_complete)'
 `,
 } as const;
 
-export interface Completion {
+interface Completion {
   readonly word: string;
   readonly description: string;
 }
@@ -95,22 +88,19 @@ function toCompletions(words: readonly string[] = []): Completion[] {
   return words.map((word) => ({ word, description: "" }));
 }
 
-export const declareCompletion: DeclareCommand = (program, perform) => {
-  const print = (text: string) =>
-    perform(async ({ terminal }) => {
-      terminal.write(text);
-      return EXIT.done;
-    });
+export function declareCompletion(program: Command, lazy: LazyHandler): void {
+  const printScript = async ({ terminal }: Invocation, shell: keyof typeof SCRIPTS) => terminal.print(SCRIPTS[shell]);
+  const printCandidates = async ({ terminal }: Invocation, words: readonly string[]) => {
+    const lines = findCompletions(program, words).map(({ word, description }) => `${word}\t${description}\n`);
+    terminal.print(lines.join(""));
+  };
   program
     .command("completion")
     .description("print a completion script for a shell")
     .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
-    .action((shell: keyof typeof SCRIPTS) => print(SCRIPTS[shell]));
+    .action(lazy(async () => printScript));
   program
     .command(COMPLETE_COMMAND, { hidden: true })
     .argument("[word...]")
-    .action((words: string[]) => {
-      const lines = findCompletions(program, words).map(({ word, description }) => `${word}\t${description}\n`);
-      return print(lines.join(""));
-    });
-};
+    .action(lazy(async () => printCandidates));
+}

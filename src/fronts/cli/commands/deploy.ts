@@ -1,60 +1,57 @@
 /** Declares the commands that write to a cluster: sync, rollback, test and delete. */
-import type { DeleteFlags, RollbackFlags, SyncFlags, TestFlags } from "../actions/deploy.ts";
-import { addHealthFlags, addInputFlags, addReportFlag, addRunFlags } from "../flags/common.ts";
-import {
-  addGraceAndSettleFlags,
-  addGraceFlag,
-  addHistoryFlags,
-  addOverrideFlags,
-  addPolicyFlags,
-  addRecreateFlag,
-  parsePositiveInteger,
-} from "../flags/policy.ts";
-import type { DeclareCommand } from "../invocation.ts";
+import { type Command, InvalidArgumentError } from "commander";
+import { addHealthFlags, REPORT, TIMEOUT } from "../flags/common.ts";
+import { ADOPT, addOverrideFlags, addPlanFlags, RECREATE, STRICT_ORDER } from "../flags/policy.ts";
+import type { LazyHandler } from "../invocation.ts";
 
-export const declareSync: DeclareCommand = (program, perform) => {
-  const command = addPolicyFlags(addInputFlags(program.command("sync")));
-  addHealthFlags(addHistoryFlags(addGraceAndSettleFlags(addRunFlags(addReportFlag(command)))))
+const GRACE = ["--grace <duration>", "how long an error that may clear gets to clear (default: 30s)"] as const;
+const SETTLE = [
+  "--settle <duration>",
+  "how long a new container with no readiness probe must stay up (default: 3s)",
+] as const;
+
+function parsePositiveInteger(value: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(value)) throw new InvalidArgumentError("Use a whole number, 1 or more.");
+  return Number(value);
+}
+
+export function declareSync(program: Command, lazy: LazyHandler): void {
+  const sync = addPlanFlags(program.command("sync"))
     .description("plan, apply, and wait until this revision is running")
+    .option(...REPORT)
+    .option(...TIMEOUT)
+    .option(...GRACE)
+    .option(...SETTLE)
+    .option("--rollback-on-failure", "after a failure or a timeout, go back to the last revision that succeeded")
+    .option("--history-limit <count>", "how many revisions to keep (default: 10)", parsePositiveInteger);
+  addHealthFlags(sync)
     .option("--sandbox", "rehearse on a throw-away control plane, where no container runs")
-    .action((paths: string[], flags: SyncFlags) =>
-      perform(async (invocation) => (await import("../actions/deploy.ts")).runSync(paths, flags, invocation)),
-    );
-};
+    .action(lazy(async () => (await import("../actions/deploy.ts")).runSync));
+}
 
-export const declareRollback: DeclareCommand = (program, perform) => {
-  const command = program
-    .command("rollback")
-    .description("go back to an earlier revision, and wait until it is running")
-    .argument("<name>", "the app's name")
+export function declareDeployedAppCommands(program: Command, lazy: LazyHandler): void {
+  const named = (verb: string, description: string) =>
+    program.command(verb).description(description).argument("<name>", "the app's name");
+
+  const rollback = named("rollback", "go back to an earlier revision, and wait until it is running")
     .argument("[revision]", "default: the last one that succeeded before the present one", parsePositiveInteger)
     .option("--prune", "delete every object that the revision does not declare, not only those added since")
-    .option("--adopt", "take over objects that belong to another app")
-    .option("--strict-order", "refuse to create a prerequisite ahead of its wave")
-    .action((name: string, revision: number | undefined, flags: RollbackFlags) =>
-      perform(async (invocation) =>
-        (await import("../actions/deploy.ts")).runRollback(name, revision, flags, invocation),
-      ),
-    );
-  for (const add of [addOverrideFlags, addRecreateFlag, addRunFlags, addGraceAndSettleFlags, addHealthFlags])
-    add(command);
-  addReportFlag(command);
-};
-
-export const declareTest: DeclareCommand = (program, perform) => {
-  addGraceFlag(addRunFlags(program.command("test")))
-    .description("run an app's Helm test hooks, and show their logs")
-    .argument("<name>", "the app's name")
-    .action((name: string, flags: TestFlags) =>
-      perform(async (invocation) => (await import("../actions/deploy.ts")).runTest(name, flags, invocation)),
-    );
-};
-
-export const declareDelete: DeclareCommand = (program, perform) => {
-  addGraceFlag(addRunFlags(addOverrideFlags(program.command("delete"))))
-    .description("delete an app's objects and its record")
-    .argument("<name>", "the app's name")
-    .action((name: string, flags: DeleteFlags) =>
-      perform(async (invocation) => (await import("../actions/deploy.ts")).runDelete(name, flags, invocation)),
-    );
-};
+    .option(...ADOPT)
+    .option(...STRICT_ORDER);
+  addOverrideFlags(rollback)
+    .option(...RECREATE)
+    .option(...TIMEOUT)
+    .option(...GRACE)
+    .option(...SETTLE);
+  addHealthFlags(rollback)
+    .option(...REPORT)
+    .action(lazy(async () => (await import("../actions/deploy.ts")).runRollback));
+  named("test", "run an app's Helm test hooks, and show their logs")
+    .option(...TIMEOUT)
+    .option(...GRACE)
+    .action(lazy(async () => (await import("../actions/deploy.ts")).runTest));
+  addOverrideFlags(named("delete", "delete an app's objects and its record"))
+    .option(...TIMEOUT)
+    .option(...GRACE)
+    .action(lazy(async () => (await import("../actions/deploy.ts")).runDelete));
+}

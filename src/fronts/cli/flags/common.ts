@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { addSourceFlags, type SourceFlags } from "./source.ts";
 
 const FORMATS = ["text", "json", "mermaid", "markdown", "yaml"] as const;
+
+export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 
 /** The formats that only some commands have. */
 const COMMANDS_WITH: Readonly<Record<string, readonly string[]>> = {
@@ -10,7 +11,7 @@ const COMMANDS_WITH: Readonly<Record<string, readonly string[]>> = {
   yaml: ["appset generate", "install"],
 };
 
-export type OutputFormat = (typeof FORMATS)[number];
+type OutputFormat = (typeof FORMATS)[number];
 
 /** Why a command does not have one of the formats, if it does not. */
 export function findFormatError(format: string, command: Command): string | undefined {
@@ -30,26 +31,18 @@ export interface GlobalFlags {
   readonly output?: OutputFormat;
 }
 
-/** The flags that decide what a plan holds. */
-export interface InputFlags extends SourceFlags {
-  readonly name?: string;
-  readonly createNamespace?: boolean;
-  readonly prune?: boolean;
-  readonly adopt?: boolean;
-  readonly strictOrder?: boolean;
-}
-
 export interface RunFlags {
   readonly timeout?: string;
+  readonly grace?: string;
+  readonly settle?: string;
 }
 
-/** The flags that name health scripts, as `loadHealthChecks` takes them. */
-export interface HealthFlags {
-  readonly config?: string;
-  readonly healthDir?: string;
+export interface ListFlags {
+  readonly allNamespaces?: boolean;
 }
 
 export function addGlobalFlags(program: Command): Command {
+  const formats = "the result's format; mermaid is for plan, markdown for check, yaml for manifests";
   return program
     .option("--kubeconfig <file>", "the kubeconfig to use (default: $KUBECONFIG, then ~/.kube/config)")
     .option("--context <name>", "the kubeconfig's context to use")
@@ -57,44 +50,17 @@ export function addGlobalFlags(program: Command): Command {
     .option("--as <user>", "the user to impersonate")
     .option("--as-group <group>", "a group to impersonate; may be repeated", collect)
     .option("--as-uid <uid>", "the UID to impersonate")
-    .addOption(
-      new Option(
-        "-o, --output <format>",
-        "the result's format; mermaid is for plan, markdown for check, yaml for manifests",
-      )
-        .choices(FORMATS)
-        .argParser(parseFormat),
-    );
+    .addOption(new Option("-o, --output <format>", formats).choices(FORMATS).argParser(parseFormat));
 }
 
-export function addInputFlags(command: Command): Command {
-  command
-    .argument("<path...>", "manifests, a chart, a kustomization, Jsonnet, a Git or OCI URL, or - for standard input")
-    .option("--name <name>", "the app's name (default: the folder's, file's or chart's)")
-    .option("--create-namespace", "create the app's namespace if there is none")
-    .option("--prune", "delete the app's objects that are no longer declared")
-    .option("--adopt", "take over objects that belong to another app")
-    .option("--strict-order", "refuse to create a prerequisite ahead of its wave");
-  return addSourceFlags(command);
-}
-
-export function addRunFlags(command: Command): Command {
-  return command.option("--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)");
-}
-
-export function addReportFlag(command: Command): Command {
-  return command.option("--report <file>", "write a Markdown summary there, for a pull request or a CI job");
-}
+export const TIMEOUT = ["--timeout <duration>", "the limit for the whole run; 0 is none (default: 10m)"] as const;
+export const REPORT = ["--report <file>", "write a Markdown summary there, for a pull request or a CI job"] as const;
+export const ALL_NAMESPACES = ["-A, --all-namespaces", "look in every namespace"] as const;
 
 export function addHealthFlags(command: Command): Command {
   return command
     .option("--config <file>", "an argocd-cm ConfigMap, whose Lua health checks win over the built-in rules")
     .option("--health-dir <dir>", "a folder of Lua health checks, as GROUP/KIND/health.lua");
-}
-
-export function addSettingsFlag(command: Command): Command {
-  const description = "argocd-cm, projects or cluster Secrets, as kubectl prints them; may be repeated";
-  return command.option("--config <file>", description, collect);
 }
 
 /** A flag's value without a leading `=`. kubectl reads `-n=x` as `-n x`, where commander takes the value to be `=x`. */
@@ -110,13 +76,12 @@ export function collectCommas(value: string, earlier: readonly string[] = []): s
   return [...earlier, ...value.split(",")];
 }
 
-/** Gathers every `-n`, for a command that takes several. For the others, as in kubectl, the last one wins. */
-export function collectNamespaces(program: Command): () => readonly string[] | undefined {
-  let namespaces: string[] | undefined;
-  program.on("option:namespace", (value: string) => {
-    namespaces = collectCommas(withoutEquals(value), namespaces);
+/** Gathers every `-n` as the flag `namespaces`. For other commands, as in kubectl, the last one wins. */
+export function collectNamespaces(command: Command): Command {
+  command.parent?.on("option:namespace", (value: string) => {
+    command.setOptionValue("namespaces", collectCommas(withoutEquals(value), command.getOptionValue("namespaces")));
   });
-  return () => namespaces;
+  return command;
 }
 
 function parseFormat(value: string): OutputFormat {

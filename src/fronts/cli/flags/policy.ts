@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { collect } from "./common.ts";
+import { addSourceFlags, type SourceFlags } from "./source.ts";
 
 type Pairs = Readonly<Record<string, string>>;
 
@@ -11,28 +12,26 @@ export interface OverrideFlags {
   readonly hooks?: boolean;
 }
 
-/** What an Argo CD Application says beside its source, and the consents of a command that takes manifests. */
-export interface PolicyFlags extends OverrideFlags {
+/** The flags that decide what a plan holds: the source, what an Application says beside it, and the consents. */
+export interface PlanFlags extends SourceFlags, OverrideFlags {
+  readonly name?: string;
+  readonly createNamespace?: boolean;
+  readonly prune?: boolean;
+  readonly adopt?: boolean;
+  readonly strictOrder?: boolean;
   readonly recreate?: boolean;
   readonly allowEmpty?: boolean;
   readonly syncOption?: readonly string[];
   readonly ignoreDifferences?: string;
-  readonly config?: string;
   readonly includeKinds?: readonly string[];
   readonly acknowledgeExcluded?: readonly string[];
   readonly namespaceLabel?: Pairs;
   readonly namespaceAnnotation?: Pairs;
 }
 
-export interface GraceFlags {
-  readonly grace?: string;
-  readonly settle?: string;
-}
-
-export interface HistoryFlags {
-  readonly rollbackOnFailure?: boolean;
-  readonly historyLimit?: number;
-}
+export const ADOPT = ["--adopt", "take over objects that belong to another app"] as const;
+export const STRICT_ORDER = ["--strict-order", "refuse to create a prerequisite ahead of its wave"] as const;
+export const RECREATE = ["--recreate", "delete and create an object whose change is to an immutable field"] as const;
 
 export function addOverrideFlags(command: Command): Command {
   return command
@@ -41,12 +40,16 @@ export function addOverrideFlags(command: Command): Command {
     .option("--no-hooks", "run no hook");
 }
 
-export function addRecreateFlag(command: Command): Command {
-  return command.option("--recreate", "delete and create an object whose change is to an immutable field");
-}
-
-export function addPolicyFlags(command: Command): Command {
-  return addRecreateFlag(addOverrideFlags(command))
+export function addPlanFlags(command: Command): Command {
+  command
+    .argument("<path...>", "manifests, a chart, a kustomization, Jsonnet, a Git or OCI URL, or - for standard input")
+    .option("--name <name>", "the app's name (default: the folder's, file's or chart's)")
+    .option("--create-namespace", "create the app's namespace if there is none")
+    .option("--prune", "delete the app's objects that are no longer declared")
+    .option(...ADOPT)
+    .option(...STRICT_ORDER);
+  return addOverrideFlags(addSourceFlags(command))
+    .option(...RECREATE)
     .option("--allow-empty", "let an empty set of manifests prune the whole app")
     .option("--sync-option <option>", "an Argo CD sync option, such as Prune=confirm; may be repeated", collect)
     .option("--ignore-differences <file>", "a list of ignoreDifferences rules, or an Application that has them")
@@ -54,33 +57,6 @@ export function addPolicyFlags(command: Command): Command {
     .option("--acknowledge-excluded <kinds>", "leave out these kinds where --config rules them out", collectKinds)
     .option("--namespace-label <key=value>", "a label to keep on the app's namespace; may be repeated", collectPair)
     .option("--namespace-annotation <key=value>", "an annotation to keep on it; may be repeated", collectPair);
-}
-
-/** Adds `--config`. A command that judges health has this flag among its health flags. */
-export function addConfigFlag(command: Command): Command {
-  return command.option("--config <file>", "an argocd-cm ConfigMap, for its ignoreDifferences rules and exclusions");
-}
-
-export function addGraceFlag(command: Command): Command {
-  return command.option("--grace <duration>", "how long an error that may clear gets to clear (default: 30s)");
-}
-
-export function addGraceAndSettleFlags(command: Command): Command {
-  return addGraceFlag(command).option(
-    "--settle <duration>",
-    "how long a new container with no readiness probe must stay up (default: 3s)",
-  );
-}
-
-export function addHistoryFlags(command: Command): Command {
-  return command
-    .option("--rollback-on-failure", "after a failure or a timeout, go back to the last revision that succeeded")
-    .option("--history-limit <count>", "how many revisions to keep (default: 10)", parsePositiveInteger);
-}
-
-export function parsePositiveInteger(value: string): number {
-  if (!/^[1-9]\d{0,14}$/.test(value)) throw new InvalidArgumentError("Use a whole number, 1 or more.");
-  return Number(value);
 }
 
 function collectKinds(list: string, earlier: readonly string[] = []): string[] {

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { collect } from "./common.ts";
 
 /** The flags that say how PATH is fetched and rendered. */
 export interface SourceFlags {
@@ -25,6 +26,8 @@ export interface SourceFlags {
   readonly tlaStr?: readonly string[];
   readonly tlaCode?: readonly string[];
   readonly jpath?: readonly string[];
+  /** An `argocd-cm`. Each command declares this flag itself, as each reads other parts of the file. */
+  readonly config?: string;
 }
 
 /** What a flag is for, as an error words it. */
@@ -40,55 +43,53 @@ export const PURPOSE_PHRASES = {
 
 export type FlagPurpose = keyof typeof PURPOSE_PHRASES;
 
-const MANY = true;
+type Flag = readonly [flags: string, description: string, parse?: typeof collect];
 
-const FLAGS: Readonly<Record<FlagPurpose, readonly (readonly [flags: string, description: string, many?: boolean])[]>> =
-  {
-    folder: [
-      ["-R, --recursive", "read subfolders too"],
-      ["--include <glob>", "read only the files that match; may be repeated", MANY],
-      ["--exclude <glob>", "leave out the files that match; may be repeated", MANY],
-    ],
-    git: [
-      ["--revision <revision>", "a branch, tag or commit (default: HEAD)"],
-      ["--path <path>", "the folder within the repository (default: its root)"],
-    ],
-    remoteChart: [
-      ["--repo <url>", "the chart repository or registry in which PATH is a chart's name"],
-      ["--chart-version <version>", "a version or a range (default: the latest)"],
-    ],
-    chart: [
-      ["-f, --values <file>", "a file of values; may be repeated", MANY],
-      ["--set <key=value>", "set values, as in Helm; may be repeated", MANY],
-      ["--set-string <key=value>", "set values as text; may be repeated", MANY],
-      ["--set-file <key=file>", "set values to the text of files; may be repeated", MANY],
-      ["--reuse-values", "start from the values of the release's deployed revision"],
-      ["--reset-values", "take the chart's defaults, although the release has values"],
-      ["--skip-crds", "leave out the chart's crds folder"],
-      ["--patch <file>", "a file of Kustomize patches for what the chart renders; may be repeated", MANY],
-    ],
-    anyChart: [["--rerender", "draw a chart's random values anew, although nothing has changed"]],
-    kustomization: [
-      ["--enable-helm", "render the kustomization's helmCharts"],
-      ["--kustomize-option <flag>", "a flag for kustomize build; may be repeated", MANY],
-    ],
-    jsonnet: [
-      ["--ext-str <name=text>", "an external variable; may be repeated", MANY],
-      ["--ext-code <name=code>", "an external variable, as code; may be repeated", MANY],
-      ["--tla-str <name=text>", "a top-level argument; may be repeated", MANY],
-      ["--tla-code <name=code>", "a top-level argument, as code; may be repeated", MANY],
-      ["-J, --jpath <dir>", "a folder of libraries; may be repeated", MANY],
-    ],
-  };
+const FLAGS: Readonly<Record<FlagPurpose, readonly Flag[]>> = {
+  folder: [
+    ["-R, --recursive", "read subfolders too"],
+    ["--include <glob>", "read only the files that match; may be repeated", collect],
+    ["--exclude <glob>", "leave out the files that match; may be repeated", collect],
+  ],
+  git: [
+    ["--revision <revision>", "a branch, tag or commit (default: HEAD)"],
+    ["--path <path>", "the folder within the repository (default: its root)"],
+  ],
+  remoteChart: [
+    ["--repo <url>", "the chart repository or registry in which PATH is a chart's name"],
+    ["--chart-version <version>", "a version or a range (default: the latest)"],
+  ],
+  chart: [
+    ["-f, --values <file>", "a file of values; may be repeated", collect],
+    ["--set <key=value>", "set values, as in Helm; may be repeated", collect],
+    ["--set-string <key=value>", "set values as text; may be repeated", collect],
+    ["--set-file <key=file>", "set values to the text of files; may be repeated", collect],
+    ["--reuse-values", "start from the values of the release's deployed revision"],
+    ["--reset-values", "take the chart's defaults, although the release has values"],
+    ["--skip-crds", "leave out the chart's crds folder"],
+    ["--patch <file>", "a file of Kustomize patches for what the chart renders; may be repeated", collect],
+  ],
+  anyChart: [["--rerender", "draw a chart's random values anew, although nothing has changed"]],
+  kustomization: [
+    ["--enable-helm", "render the kustomization's helmCharts"],
+    ["--kustomize-option <flag>", "a flag for kustomize build; may be repeated", collect],
+  ],
+  jsonnet: [
+    ["--ext-str <name=text>", "an external variable; may be repeated", collect],
+    ["--ext-code <name=code>", "an external variable, as code; may be repeated", collect],
+    ["--tla-str <name=text>", "a top-level argument; may be repeated", collect],
+    ["--tla-code <name=code>", "a top-level argument, as code; may be repeated", collect],
+    ["-J, --jpath <dir>", "a folder of libraries; may be repeated", collect],
+  ],
+};
 
-const PURPOSES = Object.keys(PURPOSE_PHRASES) as FlagPurpose[];
+export const PURPOSES = Object.keys(PURPOSE_PHRASES) as FlagPurpose[];
 
 export function addSourceFlags(command: Command): Command {
   for (const purpose of PURPOSES) {
-    for (const [flags, description, many] of FLAGS[purpose]) {
+    for (const [flags, description, parse] of FLAGS[purpose]) {
       const option = new Option(flags, description).helpGroup(`For ${PURPOSE_PHRASES[purpose]}:`);
-      if (many) option.argParser((value, earlier: readonly string[] = []) => [...earlier, value]);
-      command.addOption(option);
+      command.addOption(parse ? option.argParser(parse) : option);
     }
   }
   return command;

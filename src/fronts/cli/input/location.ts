@@ -14,9 +14,7 @@ const REMOTE = /^[a-z][a-z\d+.-]*:\/\/|^[\w.+-]+@[\w.-]+:/i;
 const PACKAGE = /\.(?:tgz|tar\.gz)$/;
 const STANDS_FOR_FOLDER = /^(?:Chart\.yaml|kustomization\.ya?ml|Kustomization)$/;
 
-/**
- * The source that PATH stands for. Undefined for what is simply read: plain files, standard input, and several paths.
- */
+/** The source that PATH stands for. Undefined for what is simply read: plain files, standard input or several paths. */
 export function resolveLocation(paths: readonly string[], flags: SourceFlags): SourceLocation | undefined {
   const [path, ...others] = paths;
   if (path === undefined || others.length > 0) {
@@ -87,15 +85,12 @@ function deriveRemoteName({ kind, source: { repoURL = "", chart, path = "" } }: 
   return name;
 }
 
-/**
- * A file's name without its extension or a chart's version. A packaged chart's name has its version, and the next
- * version must be the same app.
- */
+/** A file's name without its extension or a packaged chart's version, as the next version must be the same app. */
 function toFileStem(file: string): string {
   return /^(.+?)(?:-v?\d+\.\d+\.\d+.*)?\.(?:tgz|tar\.gz)$/.exec(basename(file))?.[1] ?? parse(file).name;
 }
 
-export function toDnsLabel(text: string): string {
+function toDnsLabel(text: string): string {
   return text
     .normalize("NFKD")
     .replace(/\p{Mark}/gu, "")

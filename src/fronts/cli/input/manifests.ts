@@ -13,24 +13,22 @@ import {
   type SourceType,
 } from "../../../index.ts";
 import type { RenderTarget } from "../connection.ts";
-import type { HealthFlags, InputFlags } from "../flags/common.ts";
-import { type FlagPurpose, findGivenFlags, PURPOSE_PHRASES, type SourceFlags } from "../flags/source.ts";
+import type { PlanFlags } from "../flags/policy.ts";
+import { type FlagPurpose, findGivenFlags, PURPOSE_PHRASES, PURPOSES, type SourceFlags } from "../flags/source.ts";
 import { collectGarbageSooner, type Invocation } from "../invocation.ts";
 import { describeLocation, resolveAppName, resolveLocation, type SourceLocation } from "./location.ts";
-
-export interface FlagSources {
-  readonly options: Pick<Source, "directory" | "helm">;
-  /** The files of this machine that the options refer to. */
-  readonly sources: readonly Source[];
-}
 
 /** `key=value` up to a comma, where a value may be a list in braces and `\` takes the next character as it is. */
 const ASSIGNMENT = /((?:[^\\=,]|\\.)+)=(\{(?:[^\\}]|\\.)*\}|(?:[^\\,]|\\.)*)(?:,|$)/gsy;
 
-export function toSourceOptions(flags: SourceFlags): FlagSources {
+/** The options of a source, and the files of this machine that they refer to. */
+export function toSourceOptions(flags: SourceFlags): {
+  options: Pick<Source, "directory" | "helm">;
+  sources: Source[];
+} {
   const sources: Source[] = [];
   // A path that leads nowhere from here is left to be found beside the chart.
-  const fileOf = (path: string): string => {
+  const addFile = (path: string): string => {
     if (!existsSync(path)) return escapeDollars(path);
     const ref = `file-${sources.length}`;
     sources.push({ ref, path });
@@ -39,11 +37,11 @@ export function toSourceOptions(flags: SourceFlags): FlagSources {
   const parameters = (flag: string, texts: readonly string[] | undefined, forceString: boolean) =>
     parseAssignments(flag, texts).map(({ name, value }) => ({ name, value: escapeDollars(value), forceString }));
   const helm = {
-    valueFiles: flags.values?.map(fileOf),
+    valueFiles: flags.values?.map(addFile),
     parameters: [...parameters("--set", flags.set, false), ...parameters("--set-string", flags.setString, true)],
     fileParameters: parseAssignments("--set-file", flags.setFile).map(({ name, value }) => ({
       name,
-      path: fileOf(value),
+      path: addFile(value),
     })),
     skipCrds: flags.skipCrds,
   };
@@ -66,10 +64,8 @@ function parseAssignments(flag: string, texts: readonly string[] = []): { name: 
     const matches = [...text.matchAll(ASSIGNMENT)];
     if (matches.map(([whole]) => whole).join("") !== text) {
       // The text is not quoted, since it may be a password.
-      throw new FairleadError(
-        "input",
-        `${flag} takes key=value, or several with commas. In a value, write \\, for a comma.`,
-      );
+      const usage = "takes key=value, or several with commas. In a value, write \\, for a comma.";
+      throw new FairleadError("input", `${flag} ${usage}`);
     }
     return matches.map(([, name = "", value = ""]) => ({ name, value }));
   });
@@ -105,7 +101,7 @@ type InputContext = Pick<RenderContext, "name" | "signal" | "onWarning"> & { rea
 
 const MANY_MANIFESTS = 2000;
 
-const PURPOSES: Readonly<Record<SourceType, readonly [FlagPurpose, ...FlagPurpose[]]>> = {
+const PURPOSES_OF_TYPE: Readonly<Record<SourceType, readonly [FlagPurpose, ...FlagPurpose[]]>> = {
   Directory: ["folder", "jsonnet"],
   Helm: ["chart", "anyChart"],
   Kustomize: ["kustomization", "anyChart"],
@@ -114,9 +110,8 @@ const PURPOSES: Readonly<Record<SourceType, readonly [FlagPurpose, ...FlagPurpos
 /** Reads or renders the manifests, and gathers what the engine needs to plan them. */
 export async function readInput(
   paths: readonly string[],
-  flags: InputFlags & Pick<HealthFlags, "config">,
-  { globals: { namespace }, interrupts: { signal } }: Invocation,
-  onWarning: (message: string) => void,
+  flags: PlanFlags,
+  { globals: { namespace }, signal, warn: onWarning }: Invocation,
   target: RenderTarget,
 ): Promise<PlanOptions & LoadedManifests> {
   const location = resolveLocation(paths, flags);
@@ -141,14 +136,14 @@ async function readFiles(
 
 async function renderLocation(
   location: SourceLocation,
-  flags: SourceFlags & Pick<HealthFlags, "config">,
+  flags: SourceFlags,
   target: RenderTarget,
   context: InputContext,
 ): Promise<LoadedManifests> {
   const { kind } = location;
   const allowOnly = (purposes: readonly FlagPurpose[], what: string): void =>
     refuseInapplicableFlags(flags, kind === "local" ? purposes : [kind, ...purposes], `this is ${what}`);
-  allowOnly(Object.values(PURPOSES).flat(), kind === "local" ? "a local path" : PURPOSE_PHRASES[kind]);
+  allowOnly(Object.values(PURPOSES_OF_TYPE).flat(), kind === "local" ? "a local path" : PURPOSE_PHRASES[kind]);
   const { options, sources } = toSourceOptions(flags);
   const { config, rerender, reuseValues, resetValues } = flags;
   const { manifests, revision } = await render(
@@ -164,7 +159,7 @@ async function renderLocation(
       resetValues,
       sources,
       patches: flags.patch && (await readPatches(flags.patch)),
-      onDetect: (type) => allowOnly(PURPOSES[type], PURPOSE_PHRASES[PURPOSES[type][0]]),
+      onDetect: (type) => allowOnly(PURPOSES_OF_TYPE[type], PURPOSE_PHRASES[PURPOSES_OF_TYPE[type][0]]),
     },
   );
   refuseUnusedJsonnetFlags(flags, manifests);
@@ -178,21 +173,14 @@ function toBuildOptions({ enableHelm, kustomizeOption = [] }: SourceFlags): stri
   return enableHelm ? ["--enable-helm", ...words] : words;
 }
 
-/**
- * Refuses a flag that does not apply to this source. A flag that did nothing would deploy something other than what was
- * meant.
- */
+/** Refuses a flag that does not apply to this source. Ignoring it would deploy something other than what was meant. */
 function refuseInapplicableFlags(flags: SourceFlags, fitting: readonly FlagPurpose[], fact: string): void {
-  const inapplicable = findGivenFlags(flags).find(({ purpose }) => !fitting.includes(purpose));
-  if (inapplicable)
-    throw new FairleadError(
-      "input",
-      `${inapplicable.flag} is for ${PURPOSE_PHRASES[inapplicable.purpose]}, but ${fact}.`,
-    );
+  const stray = findGivenFlags(flags).find(({ purpose }) => !fitting.includes(purpose));
+  if (stray) throw new FairleadError("input", `${stray.flag} is for ${PURPOSE_PHRASES[stray.purpose]}, but ${fact}.`);
 }
 
 function refuseUnusedJsonnetFlags(flags: SourceFlags, manifests: readonly Manifest[]): void {
   if (manifests.length === 0 || manifests.some(({ origin }) => origin.file.endsWith(".jsonnet"))) return;
-  const others = (Object.keys(PURPOSE_PHRASES) as FlagPurpose[]).filter((purpose) => purpose !== "jsonnet");
+  const others = PURPOSES.filter((purpose) => purpose !== "jsonnet");
   refuseInapplicableFlags(flags, others, "no object comes from a .jsonnet file");
 }

@@ -1,23 +1,14 @@
 /** Turns the policy flags, and the files that they name, into the engine's options. */
 import { stat } from "node:fs/promises";
-import {
-  type DeleteOptions,
-  FairleadError,
-  type PlanOptions,
-  readIgnoreRules,
-  readKindFilter,
-  readManifests,
-} from "../../../index.ts";
-import type { InputFlags } from "../flags/common.ts";
-import type { OverrideFlags, PolicyFlags } from "../flags/policy.ts";
-
-export type OptionFlags = PolicyFlags & Pick<InputFlags, "createNamespace">;
+import { getTexts } from "../../../core/json.ts";
+import { FairleadError, type PlanOptions, readIgnoreRules, readKindFilter, readManifests } from "../../../index.ts";
+import type { OverrideFlags, PlanFlags } from "../flags/policy.ts";
 
 /**
  * Warns of sync options in the `--ignore-differences` file that no flag repeats. Without an Application's
  * RespectIgnoreDifferences, `diff` would hide a value that `sync` then overwrites.
  */
-export async function warnOfSkippedOptions(flags: OptionFlags, warn: (message: string) => void): Promise<void> {
+async function warnOfSkippedOptions(flags: PlanFlags, warn: (message: string) => void): Promise<void> {
   const { ignoreDifferences: file, syncOption = [], createNamespace } = flags;
   if (file === undefined) return;
   const given = splitOptions([...syncOption, ...(createNamespace ? ["CreateNamespace=true"] : [])]);
@@ -40,20 +31,15 @@ async function readSyncOptions(file: string): Promise<string[]> {
     throw error;
   });
   const application = manifests.find(({ object }) => object.kind === "Application")?.object;
-  const options = ["spec", "syncPolicy", "syncOptions"].reduce<unknown>(getField, application);
-  return Array.isArray(options) ? options.filter((option) => typeof option === "string") : [];
-}
-
-function getField(value: unknown, name: string): unknown {
-  return typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined;
+  return getTexts(application, "spec", "syncPolicy", "syncOptions");
 }
 
 export function toOverrides({ pruneProtected, confirmDeletion, hooks }: OverrideFlags) {
-  return { pruneProtected, confirmDeletion, skipHooks: hooks === false } satisfies Partial<DeleteOptions>;
+  return { pruneProtected, confirmDeletion, skipHooks: hooks === false } satisfies Partial<PlanOptions>;
 }
 
 /** Reads the rules that the flags name, and gives the engine's options for them and the other policy flags. */
-export async function readPolicy(flags: OptionFlags, warn: (message: string) => void) {
+export async function readPolicy(flags: PlanFlags, warn: (message: string) => void) {
   const { namespaceLabel: labels, namespaceAnnotation: annotations } = flags;
   const rules = await readIgnoreRules({ file: flags.ignoreDifferences, config: flags.config });
   await warnOfSkippedOptions(flags, warn);

@@ -88,10 +88,7 @@ export class PlainReporter {
   }
 }
 
-/**
- * A key that is the same for reports that say the same. Pods come and go and messages count things, so neither tells
- * one situation from another.
- */
+/** A key for reports that say the same. It leaves out pods, which come and go, and messages, which count things. */
 function toSituationKey({ action, verdict }: ObjectReport): string {
   if (!verdict) return action;
   const { subject, evidence } = findRootCause(verdict);
@@ -101,9 +98,7 @@ function toSituationKey({ action, verdict }: ObjectReport): string {
   return [action, verdict.state, verdict.reason, causeName].join(" ");
 }
 
-/**
- * Whether an object has just become ready. A log must not leave a stall as its last word on an object that is ready.
- */
+/** Whether an object has just become ready. A log must not leave a stall as its last word on such an object. */
 function hasRecovered(last: ObjectReport, next: ObjectReport): boolean {
   return getMark(last) !== "done" && getMark(next) === "done";
 }

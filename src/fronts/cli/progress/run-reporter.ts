@@ -29,20 +29,20 @@ export class RunReporter {
   };
 
   async follow<T>(run: (onEvent: (event: SyncEvent) => void) => Promise<T>): Promise<T> {
-    const { terminal, interrupts } = this.#invocation;
+    const { terminal, signal } = this.#invocation;
     const state = new RunProgress(this.#operation, Date.now());
     const { screen } = terminal;
     const display = screen
       ? (await import("./live-display.ts")).startLiveDisplay(state, terminal, screen)
       : startPlainDisplay(state, terminal);
     // A timeout has a reason of its own to give.
-    const onAbort = () => interrupts.signal.reason instanceof FairleadError || display.log([STOPPING]);
+    const onAbort = () => signal.reason instanceof FairleadError || display.log([STOPPING]);
     this.#display = display;
-    interrupts.signal.addEventListener("abort", onAbort);
+    signal.addEventListener("abort", onAbort);
     try {
       return await run((event) => this.#handleEvent(event, state, display));
     } finally {
-      interrupts.signal.removeEventListener("abort", onAbort);
+      signal.removeEventListener("abort", onAbort);
       this.#display = undefined;
       display.stop();
     }
@@ -50,25 +50,21 @@ export class RunReporter {
 
   /** Prints the result, and gives the exit code. */
   conclude(result: SyncResult, rehearsal: boolean): number {
-    const { terminal, globals, interrupts, report } = this.#invocation;
+    const { interrupts, report, print } = this.#invocation;
     const { moves = [], hazards = [], assumptions = [] } = this.#plan ?? {};
     const notes = { moves, hazards, assumptions, rehearsal };
-    if (globals.output === "json") terminal.printJson({ ...result, ...notes, warnings: [...this.#warnings] });
-    else terminal.print(renderResult(this.#operation, result, notes));
-    const details = report && renderResult(this.#operation, result, notes);
+    const render = () => renderResult(this.#operation, result, notes);
+    print({ ...result, ...notes, warnings: [...this.#warnings] }, render);
     const summary = renderSummary(this.#operation, result);
     const headline = rehearsal ? { ...summary, text: `${summary.text} (a rehearsal in a sandbox)` } : summary;
-    report?.conclude({ headline, cause: renderCause(result), details }, terminal.warn);
+    report?.conclude({ headline, cause: renderCause(result), details: render() });
     return getResultExitCode(result, interrupts.exitCode);
   }
 
   #handleEvent(event: SyncEvent, state: RunProgress, display: ProgressDisplay): void {
     // A second plan is a rollback's, and the remarks are about the run that was asked for.
     if (event.type === "started") this.#plan ??= event.plan;
-    if (event.type === "warning") {
-      const { ref, message } = event;
-      this.warn(ref ? describeNotice({ ref, message }, state.namespace) : message);
-    }
+    if (event.type === "warning") this.warn(describeNotice(event, state.namespace));
     state.record(event, Date.now());
     display.show(event);
   }

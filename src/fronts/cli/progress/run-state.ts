@@ -6,31 +6,23 @@ import { formatRunTitle, type RunKind } from "../render/result.ts";
 
 /** All that the events have said of a run so far. */
 export class RunProgress {
+  headline = "Planning";
+  namespace = "";
   readonly startedAt: number;
   /** The latest report of each object. An object whose turn has not come is `held`. */
   readonly objects = new Map<string, ObjectReport>();
   readonly #operation: RunKind;
   readonly #startTimes = new Map<string, number>();
   #hasStarted = false;
-  #headline = "Planning";
-  #namespace = "";
 
   constructor(operation: RunKind, now: number) {
     this.#operation = operation;
     this.startedAt = now;
   }
 
-  get headline(): string {
-    return this.#headline;
-  }
-
-  get namespace(): string {
-    return this.#namespace;
-  }
-
   record(event: SyncEvent, now: number): void {
     if (event.type === "lock-wait") {
-      this.#headline = `Waiting for the lock, which ${event.holder} holds`;
+      this.headline = `Waiting for the lock, which ${event.holder} holds`;
     } else if (event.type === "started") {
       const { plan, revision, resumed } = event;
       // A second start is the rollback after a failure, whose steps have the same ids.
@@ -38,8 +30,8 @@ export class RunProgress {
       this.#hasStarted = true;
       this.objects.clear();
       this.#startTimes.clear();
-      this.#headline = `${formatRunTitle(operation, { app: plan.app, revision })}${resumed ? ", resumed" : ""}`;
-      this.#namespace = plan.app.namespace;
+      this.headline = `${formatRunTitle(operation, { app: plan.app, revision })}${resumed ? ", resumed" : ""}`;
+      this.namespace = plan.app.namespace;
       for (const step of plan.steps) {
         if (step.type === "gate") continue;
         const { id, ref, stage } = step;

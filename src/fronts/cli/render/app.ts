@@ -91,10 +91,7 @@ function renderResources({ resources }: ApplicationStatus): Line[] {
   return renderSafeTable([["KIND", "NAMESPACE", "NAME", "SYNC", "HEALTH", "MESSAGE"], ...rows]);
 }
 
-/**
- * Renders an Application's spec and status. What needs attention comes last, where a terminal and the tail of a log
- * show it.
- */
+/** Renders an Application. What needs attention comes last, where a terminal and the tail of a log show it. */
 export function renderApplication(application: Application, now: number): Line[] {
   const { metadata, spec, status = {} } = application;
   const { server, name, namespace } = spec.destination ?? {};

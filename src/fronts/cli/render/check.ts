@@ -4,17 +4,17 @@ import { type Checked, type CheckReport, type Finding, formatOrigin } from "../.
 import { escapeMarkdown, toDetailsBlock } from "../report.ts";
 import {
   formatCount,
-  indentLines,
   joinBlocks,
   type Line,
   type Mark,
   renderParagraph,
   renderSection,
+  toLines,
   wrapList,
 } from "./line.ts";
 
 /** One kind of finding, with the app or set that each is about. */
-export interface FindingSection {
+interface FindingSection {
   readonly heading: string;
   readonly mark: Mark;
   /** Each finding, with all the apps or sets that have it. */
@@ -41,21 +41,21 @@ export function collectFindings({ findings, applications, applicationSets }: Che
 }
 
 function collectNamedFindings({ findings, applications, applicationSets }: CheckReport, type: Finding["type"]) {
-  const of = (name: string | undefined, all: readonly Finding[]) =>
+  const pick = (name: string | undefined, all: readonly Finding[]) =>
     all.filter((finding) => finding.type === type).map((finding) => ({ name, finding }));
   return [
-    ...of(undefined, findings),
-    ...applicationSets.flatMap((set) => of(`ApplicationSet ${set.name}`, set.findings)),
-    ...applications.flatMap((app) => of(app.name, app.findings)),
+    ...pick(undefined, findings),
+    ...applicationSets.flatMap((set) => pick(`ApplicationSet ${set.name}`, set.findings)),
+    ...applications.flatMap((app) => pick(app.name, app.findings)),
   ];
 }
 
-export function groupIntoSections(report: CheckReport): FindingSection[] {
+function groupIntoSections(report: CheckReport): FindingSection[] {
   return SECTIONS.map(([type, heading, mark]) => {
     // Half a repository may need one chart, or have one option. Where each app says so is then of no interest.
     const isMinor = type === "needs-network" || type === "note";
-    const keyOf = ({ message, origin }: Finding): string => JSON.stringify([message, isMinor || origin]);
-    const groups = [...groupBy(collectNamedFindings(report, type), ({ finding }) => keyOf(finding)).values()];
+    const toKey = ({ message, origin }: Finding): string => JSON.stringify([message, isMinor || origin]);
+    const groups = [...groupBy(collectNamedFindings(report, type), ({ finding }) => toKey(finding)).values()];
     const entries = groups.flatMap(([first, ...others]) => {
       const names = [first, ...others].flatMap(({ name }) => name ?? []);
       const isPlaced = !isMinor || names.length === 0 || (type === "note" && others.length === 0);
@@ -65,7 +65,7 @@ export function groupIntoSections(report: CheckReport): FindingSection[] {
   }).filter(({ entries }) => entries.length > 0);
 }
 
-export function collectRemedies({ entries }: FindingSection): string[] {
+function collectRemedies({ entries }: FindingSection): string[] {
   return [...new Set(entries.flatMap(({ finding: { hazard } }) => (hazard ? REMEDIES[hazard] : [])))];
 }
 
@@ -73,11 +73,11 @@ export function isFailure({ type }: Finding): boolean {
   return type === "unsupported" || type === "broken";
 }
 
-export function getNamesByVerdict(verdict: Checked["verdict"], { applications }: CheckReport): string[] {
+function getNamesByVerdict(verdict: Checked["verdict"], { applications }: CheckReport): string[] {
   return applications.filter((each) => each.verdict === verdict).map(({ name }) => name);
 }
 
-export function formatHeadline(report: CheckReport): string {
+function formatHeadline(report: CheckReport): string {
   const { applications } = report;
   const generated = applications.filter(({ applicationSet }) => applicationSet !== undefined).length;
   const hazards = collectFindings(report).filter(({ type }) => type === "hazard").length;
@@ -91,7 +91,7 @@ export function formatHeadline(report: CheckReport): string {
   return `${formatCount(applications.length, "Application")}${origin}: ${verdicts}. ${others}${formatCount(hazards, "hazard")} under Argo CD.`;
 }
 
-export function describeSets({ applicationSets }: CheckReport): string[] {
+function describeSets({ applicationSets }: CheckReport): string[] {
   return applicationSets.map(({ name, origin, applications }) => {
     const outcome =
       applications === undefined ? "was not expanded" : `gives ${formatCount(applications, "Application")}`;
@@ -100,15 +100,14 @@ export function describeSets({ applicationSets }: CheckReport): string[] {
 }
 
 export function renderCheck(report: CheckReport): Line[] {
-  const plain = (texts: readonly string[]): Line[] => texts.map((text) => ({ text }));
   return joinBlocks([
-    renderSection("Assumed", plain(report.assumptions)),
-    renderSection("ApplicationSets", plain(describeSets(report))),
-    renderSection("Work as is", plain(wrapList(getNamesByVerdict("works", report)))),
+    renderSection("Assumed", toLines(report.assumptions)),
+    renderSection("ApplicationSets", toLines(describeSets(report))),
+    renderSection("Work as is", toLines(wrapList(getNamesByVerdict("works", report)))),
     ...groupIntoSections(report).map((section) =>
       renderSection(section.heading, [
         ...section.entries.flatMap((entry) => renderEntry(entry, section.mark)),
-        ...plain(collectRemedies(section)),
+        ...toLines(collectRemedies(section)),
       ]),
     ),
     [{ text: formatHeadline(report), style: "bold" }],
@@ -118,8 +117,8 @@ export function renderCheck(report: CheckReport): Line[] {
 function renderEntry({ names, finding: { message, origin } }: FindingSection["entries"][number], mark: Mark): Line[] {
   const place = origin && !message.startsWith(`${origin.file}:`) ? `${formatOrigin(origin)}: ` : "";
   if (names.length === 0) return renderParagraph(mark, place + message);
-  const reported = `${place}${message}`.split("\n").map((text) => ({ text }));
-  return [...renderParagraph(mark, wrapList(names).join("\n")), ...indentLines(indentLines(reported))];
+  const reported = toLines(`${place}${message}`.split("\n"), { depth: 2 });
+  return [...renderParagraph(mark, wrapList(names).join("\n")), ...reported];
 }
 
 const toInlineMarkdown = (text: string): string =>

@@ -8,7 +8,7 @@ export function renderDiff(differences: readonly Difference[], namespace: string
   return joinBlocks([
     ...differences.map((difference) => [
       renderHeader(difference, namespace),
-      ...formatUnifiedDiff(difference).map(renderPatchLine),
+      ...formatUnifiedDiff(difference).map((text) => ({ text, style: STYLE_OF_SIGN[text.charAt(0)] })),
     ]),
     [{ text: summarizeDiff(differences), style: "bold" }],
   ]);
@@ -16,10 +16,6 @@ export function renderDiff(differences: readonly Difference[], namespace: string
 
 function renderHeader({ ref, action, origin }: Difference, namespace: string): Line {
   return { text: `${action} ${formatRef(ref, namespace)}${origin ? ` (${formatOrigin(origin)})` : ""}`, style: "bold" };
-}
-
-function renderPatchLine(text: string): Line {
-  return { text, style: STYLE_OF_SIGN[text.charAt(0)] };
 }
 
 function summarizeDiff(differences: readonly Difference[]): string {

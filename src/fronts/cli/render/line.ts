@@ -16,10 +16,7 @@ const MARKS = {
 
 export type Mark = keyof typeof MARKS;
 
-/**
- * One line of output. Renderers return lines and never escape sequences, so `paint` can treat all of their text as
- * untrusted.
- */
+/** One line of output. Renderers return no escape sequences, so `paint` can treat all of their text as untrusted. */
 export interface Line {
   readonly text: string;
   readonly mark?: Mark;
@@ -57,6 +54,11 @@ export function formatJson(document: unknown, indent = 2): string {
 /** Text of several lines, hung from one mark. */
 export function renderParagraph(mark: Mark, text: string): Line[] {
   return text.split("\n").map((line, at) => (at === 0 ? { mark, text: line } : { depth: 1, text: line }));
+}
+
+/** A line for each text, all with the same mark, depth and style. */
+export function toLines(texts: readonly string[], traits?: Omit<Line, "text">): Line[] {
+  return texts.map((text) => ({ ...traits, text }));
 }
 
 export function renderWarning(message: string): Line[] {

@@ -1,7 +1,6 @@
 /** Renders objects and their chains of causes, one by one or grouped by root cause. */
 import { groupBy } from "../../../core/collections.ts";
 import {
-  type Action,
   explain,
   formatDuration,
   formatRef,
@@ -10,7 +9,7 @@ import {
   type State,
   type Verdict,
 } from "../../../index.ts";
-import { type Line, type Mark, wrapList } from "./line.ts";
+import { type Line, type Mark, toLines, wrapList } from "./line.ts";
 
 export const MARK_OF_STATE: Readonly<Record<State, Mark>> = {
   ready: "done",
@@ -30,7 +29,7 @@ export function findRootCause(verdict: Verdict): Verdict {
 /** The object's own line, then what it waits on, down to the root cause and its fix. */
 export function renderChain(verdict: Verdict, namespace: string): Line[] {
   const [own = "", ...causes] = explain(verdict, namespace);
-  return [{ mark: MARK_OF_STATE[verdict.state], text: own }, ...causes.map((text) => ({ text }))];
+  return [{ mark: MARK_OF_STATE[verdict.state], text: own }, ...toLines(causes)];
 }
 
 export function renderFailure(verdict: Verdict, elapsed: number | undefined, namespace: string): Line[] {
@@ -42,11 +41,10 @@ export function renderFailure(verdict: Verdict, elapsed: number | undefined, nam
   return renderChain(headed, namespace).map((line, at) => (at === 0 ? { ...line, style: "bold" } : line));
 }
 
-const LEFT_ALONE: readonly Action[] = ["kept", "held", "skipped"];
 const UNFINISHED: readonly State[] = ["progressing", "stalled"];
 
-export function isLeftAlone({ action }: ObjectReport): boolean {
-  return LEFT_ALONE.includes(action);
+function isLeftAlone({ action }: ObjectReport): boolean {
+  return action === "kept" || action === "held" || action === "skipped";
 }
 
 /** Whether the run is waiting for it, or was when it ended. */
@@ -107,21 +105,19 @@ function toCauseKey(verdict: Verdict): string {
   return `${formatRef(subject)} ${message}`;
 }
 
-/** A block for each object, except that many with one root cause get one between them. */
+/** A block for each object, by default its chain. Many with one root cause get one between them. */
 export function renderByCause<T extends Named>(
   objects: readonly T[],
   namespace: string,
-  block: (object: T, verdict: Verdict) => Line[],
+  block = (_object: T, verdict: Verdict) => renderChain(verdict, namespace),
 ): Line[][] {
-  const blockOf = (object: T): Line[] => (object.verdict ? block(object, object.verdict) : []);
-  const judged = objects.filter(({ verdict }) => verdict);
-  const blocks = [...groupBy(judged, ({ verdict }) => (verdict ? toCauseKey(verdict) : "")).values()].flatMap(
-    ([first, ...others]) => {
-      if (others.length < FEW) return [first, ...others].map(blockOf);
-      const rest = wrapList(formatFirstNames(others, namespace)).map((text): Line => ({ depth: 2, text }));
-      return [[...blockOf(first), { depth: 1, text: `${others.length} more have the same cause:` }, ...rest]];
-    },
-  );
+  const renderBlock = (object: T): Line[] => (object.verdict ? block(object, object.verdict) : []);
+  const byCause = groupBy(objects, ({ verdict }) => verdict && toCauseKey(verdict));
+  const blocks = [...byCause.values()].flatMap(([first, ...others]) => {
+    if (others.length < FEW) return [first, ...others].map(renderBlock);
+    const rest = toLines(wrapList(formatFirstNames(others, namespace)), { depth: 2 });
+    return [[...renderBlock(first), { depth: 1, text: `${others.length} more have the same cause:` }, ...rest]];
+  });
   const omitted: Line[] = [{ text: `and ${blocks.length - MANY} more, which -o json lists`, style: "dim" }];
   return blocks.length > MANY ? [...blocks.slice(0, MANY), omitted] : blocks;
 }

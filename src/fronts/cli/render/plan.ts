@@ -16,15 +16,15 @@ import {
   indentLines,
   joinBlocks,
   type Line,
-  type Mark,
   renderSection,
+  toLines,
   toPrintable,
 } from "./line.ts";
 import { formatObjectName } from "./objects.ts";
 
 export type PlanNotes = Pick<Plan, "moves" | "hazards" | "assumptions">;
 
-export function describeMove({ ref, from, to, because }: Move, namespace: string): string {
+function describeMove({ ref, from, to, because }: Move, namespace: string): string {
   return `${formatRef(ref, namespace)} moved from ${formatStage(from)} to ${formatStage(to)}: ${because}`;
 }
 
@@ -34,47 +34,44 @@ export function describeNotice({ ref, message, origin }: Notice, namespace: stri
   return `${about}${message}${origin ? ` (${formatOrigin(origin)})` : ""}`;
 }
 
-export function renderNotices(mark: Mark, notices: readonly Notice[], namespace: string): Line[] {
-  return notices.map((notice) => ({ mark, text: describeNotice(notice, namespace) }));
-}
-
 /** What a plan says besides its order, a block for each heading. */
 export function renderPlanNotes({ moves, hazards, assumptions }: PlanNotes, namespace: string): Line[][] {
-  const moved = moves.map((move): Line => ({ mark: "note", text: describeMove(move, namespace) }));
-  const assumed = assumptions.map((text): Line => ({ mark: "idle", text }));
+  const moved = moves.map((move) => describeMove(move, namespace));
+  const warned = hazards.map((hazard) => describeNotice(hazard, namespace));
   return [
-    renderSection("Moved", moved),
-    renderSection("Hazards", renderNotices("warning", hazards, namespace)),
-    renderSection("Assumed", assumed),
+    renderSection("Moved", toLines(moved, { mark: "note" })),
+    renderSection("Hazards", toLines(warned, { mark: "warning" })),
+    renderSection("Assumed", toLines(assumptions, { mark: "idle" })),
   ];
 }
 
 export function renderPlan(plan: Plan): Line[] {
   const { namespace } = plan.app;
+  const skipped = plan.skipped.map((notice) => describeNotice(notice, namespace));
   return joinBlocks([
     renderStages(plan.steps, namespace),
     renderSection("If the sync fails", renderStages(plan.onFailure, namespace)),
-    renderSection("Skipped", renderNotices("idle", plan.skipped, namespace)),
+    renderSection("Skipped", toLines(skipped, { mark: "idle" })),
     ...renderPlanNotes(plan, namespace),
     [{ text: summarizePlan(plan), style: "bold" }],
   ]);
 }
 
 /** What a step does, in a few words. */
-export function formatStepLabel(step: Step, namespace: string): string {
+function formatStepLabel(step: Step, namespace: string): string {
   if (step.type === "gate") return step.label;
   return step.type === "apply" ? formatObjectName(step, namespace) : `delete ${formatRef(step.ref, namespace)}`;
 }
 
 function renderStages(steps: readonly Step[], namespace: string): Line[] {
   const byId = new Map(steps.map((step) => [step.id, step]));
-  const linesOf = (step: Step): Line[] => [
+  const renderStep = (step: Step): Line[] => [
     { text: `${formatStepLabel(step, namespace)}${step.type === "apply" ? `  ${formatOrigin(step.origin)}` : ""}` },
     ...step.after.flatMap((edge) => renderEdge(edge, byId.get(edge.on), namespace)),
   ];
   const work = steps.filter(({ type }) => type !== "gate");
   const stages = groupBy(work, ({ stage }) => formatStage(stage));
-  return [...stages].flatMap(([stage, members]) => renderSection(stage, members.flatMap(linesOf)));
+  return [...stages].flatMap(([stage, members]) => renderSection(stage, members.flatMap(renderStep)));
 }
 
 /** Says what a step waits for. An edge with no reason only keeps the order of the stages, which the headings show. */
@@ -143,10 +140,7 @@ function renderSubgraph(id: string, title: string, members: readonly Line[]): Li
   return [{ text: `subgraph ${id}[${quoteLabel(title)}]` }, ...indentLines(members), { text: "end" }];
 }
 
-/**
- * Quotes a label. Mermaid reads HTML, Markdown, icons and directives even between quotes, so most punctuation becomes
- * an entity.
- */
+/** Quotes a label, with most punctuation as entities: even there Mermaid reads HTML, Markdown, icons and directives. */
 function quoteLabel(text: string): string {
   return `"${toPrintable(text).replace(/[^\p{Letter}\p{Number} ()',./-]/gu, (sign) => `#${sign.codePointAt(0)};`)}"`;
 }

@@ -1,14 +1,18 @@
 /** Renders the result of a sync, a rollback, a test or a deletion. */
 import { groupBy } from "../../../core/collections.ts";
+import { formatDuration, formatRef, type ObjectReport, type Outcome, type SyncResult } from "../../../index.ts";
 import {
-  type AppSummary,
-  formatDuration,
-  formatRef,
-  type ObjectReport,
-  type Outcome,
-  type SyncResult,
-} from "../../../index.ts";
-import { formatApp, formatCount, joinBlocks, type Line, type Mark, renderSection, tally, wrapList } from "./line.ts";
+  BLANK,
+  formatApp,
+  formatCount,
+  joinBlocks,
+  type Line,
+  type Mark,
+  renderSection,
+  tally,
+  toLines,
+  wrapList,
+} from "./line.ts";
 import {
   FEW,
   formatFirstNames,
@@ -18,13 +22,12 @@ import {
   isAwaited,
   MANY,
   renderByCause,
-  renderChain,
   renderFailure,
   renderObject,
 } from "./objects.ts";
 import { type PlanNotes, renderPlanNotes } from "./plan.ts";
 
-export type RunKind = AppSummary["operation"] | "rollback" | "test";
+export type RunKind = "sync" | "delete" | "rollback" | "test";
 
 const OUTCOME_PHRASES: Readonly<Record<Outcome, readonly [Mark, string]>> = {
   succeeded: ["done", "succeeded in"],
@@ -82,12 +85,7 @@ function renderRun(operation: RunKind, result: SyncResult, notes: PlanNotes, qui
     [...groupByStage(objects)].flatMap(([stage, members]) =>
       renderSection(stage, renderStage(members, app.namespace, quiet)),
     ),
-    ...objects.map(({ ref, log = [] }) =>
-      renderSection(
-        `Log of ${formatRef(ref, app.namespace)}`,
-        log.map((text) => ({ text })),
-      ),
-    ),
+    ...objects.map(({ ref, log = [] }) => renderSection(`Log of ${formatRef(ref, app.namespace)}`, toLines(log))),
     ...renderPlanNotes(notes, app.namespace),
     ...renderFailures(result),
     [renderSummary(operation, result), ...renderClosing(result)],
@@ -122,40 +120,24 @@ function renderStage(objects: readonly ObjectReport[], namespace: string, quiet:
     if (alike.length <= (mark === "done" ? MANY : FEW)) return alike.map((object) => renderObject(object, namespace));
     const canCount = mark === "done" && first.action !== "deleted";
     const items = canCount ? tally(alike.map(({ ref }) => ref.kind)) : formatFirstNames(alike, namespace);
-    return [
-      { mark, text: `${alike.length} objects ${stateText}` },
-      ...wrapList(items).map((text): Line => ({ depth: 2, text })),
-    ];
+    return [{ mark, text: `${alike.length} objects ${stateText}` }, ...toLines(wrapList(items), { depth: 2 })];
   });
 }
 
-/**
- * The chains of what the run was still waiting for. After a failure, an object that was merely on its way explains
- * nothing.
- */
+/** The chains of what the run still awaited. After a failure, an object that was merely on its way explains nothing. */
 function renderAwaited({ objects, outcome, app }: SyncResult): Line[] {
   const awaited = objects.filter(isAwaited);
   const stalled = awaited.filter(({ verdict }) => verdict?.state === "stalled");
   const moving = outcome === "timed-out" ? awaited.filter(({ verdict }) => verdict?.state !== "stalled") : [];
-  return renderByCause([...stalled, ...moving], app.namespace, (_, verdict) =>
-    renderChain(verdict, app.namespace),
-  ).flat();
+  return renderByCause([...stalled, ...moving], app.namespace).flat();
 }
 
 function renderClosing({ outcome, message, objects }: SyncResult): Line[] {
   const isExplained = outcome === "failed" && objects.some(({ verdict }) => verdict?.state === "failed");
   const why = outcome === "interrupted" ? "Run the same command again to finish." : message;
-  const sentences = why && !isExplained ? why.split("\n") : [];
-  return sentences.map((text) => ({ depth: 1, text }));
+  return why && !isExplained ? toLines(why.split("\n"), { depth: 1 }) : [];
 }
 
 export function renderNotes(notes: string): Line[] {
-  const lines = notes.trim().split(/\r?\n/);
-  return [
-    ...renderSection(
-      "Notes",
-      lines.map((text) => ({ text })),
-    ),
-    { text: "" },
-  ];
+  return [...renderSection("Notes", toLines(notes.trim().split(/\r?\n/))), BLANK];
 }

@@ -1,16 +1,10 @@
 /** Renders what list, history, health and status have read. */
-import {
-  type AppStatus,
-  type AppSummary,
-  type FileHealth,
-  formatDuration,
-  type Revision,
-  type Verdict,
-} from "../../../index.ts";
-import { formatApp, formatCount, joinBlocks, type Line, renderTable, tally } from "./line.ts";
-import { formatObjectName, MANY, MARK_OF_STATE, renderByCause, renderChain } from "./objects.ts";
+import { HOUR } from "../../../core/units.ts";
+import { type AppStatus, type AppSummary, type FileHealth, formatDuration, type Revision } from "../../../index.ts";
+import { formatApp, formatCount, joinBlocks, type Line, renderTable, tally, toLines } from "./line.ts";
+import { formatObjectName, MANY, MARK_OF_STATE, renderByCause } from "./objects.ts";
 
-const DAY = 24 * 60 * 60 * 1000;
+const DAY = 24 * HOUR;
 
 /** How long ago an RFC 3339 time was. Another machine's clock may put it in the future. */
 export function formatAge(time: string, now: number): string {
@@ -78,9 +72,9 @@ export function renderStatus(status: AppStatus, now: number): Line[] {
   );
   const unlisted: Line[] =
     notable.length > MANY ? [{ text: `and ${notable.length - MANY} more, which -o json lists`, style: "dim" }] : [];
-  const hasMoreToSay = ({ waitsOn, evidence, remedy }: Verdict): boolean => Boolean(waitsOn ?? evidence ?? remedy);
-  const troubled = objects.filter(({ verdict }) =>
-    ["failed", "stalled"].includes(verdict.state) ? hasMoreToSay(verdict) : verdict.waitsOn?.length,
+  // A chain is shown only where it has more to say than the object's row.
+  const troubled = objects.filter(({ verdict: { state, waitsOn, evidence, remedy } }) =>
+    state === "failed" || state === "stalled" ? (waitsOn ?? evidence ?? remedy) : waitsOn?.length,
   );
   const states = tally(objects.map(({ verdict }) => verdict.state)).join(", ");
   return joinBlocks([
@@ -89,8 +83,8 @@ export function renderStatus(status: AppStatus, now: number): Line[] {
       ...listed.map(({ verdict }, at) => ({ mark: MARK_OF_STATE[verdict.state], text: rows[at]?.text ?? "" })),
       ...unlisted,
     ],
-    ...renderByCause(troubled, namespace, (_, verdict) => renderChain(verdict, namespace)),
-    (status.notes ?? []).map((text): Line => ({ mark: "note", text })),
+    ...renderByCause(troubled, namespace),
+    toLines(status.notes ?? [], { mark: "note" }),
     [{ text: `${formatCount(objects.length, "object")}${states && `: ${states}`}`, style: "bold" }],
   ]);
 }

@@ -8,6 +8,7 @@ import {
   renderParagraph,
   renderTable,
   tally,
+  toLines,
   wrapList,
 } from "./line.ts";
 import { findRootCause, formatObjectName, MARK_OF_STATE, renderChain } from "./objects.ts";
@@ -63,7 +64,7 @@ function renderOperation({ operation, destination }: Explanation, now: number): 
 function renderNames(mark: Line["mark"], heading: string, items: readonly string[]): Line[] {
   if (items.length === 0) return [];
   const [first, ...rest] = wrapList([`${heading}: ${items[0]}`, ...items.slice(1)]);
-  return [{ mark, text: first ?? "" }, ...rest.map((text) => ({ depth: 2, text }))];
+  return [{ mark, text: first ?? "" }, ...toLines(rest, { depth: 2 })];
 }
 
 function renderReady(objects: Objects, home: string): Line[] {
@@ -86,13 +87,13 @@ function renderTroubles(objects: Objects, home: string): Line[][] {
   const troubled = objects
     .filter(({ held, verdict }) => !held && verdict.state !== "ready")
     .sort((a, b) => BEST_FIRST.indexOf(a.verdict.state) - BEST_FIRST.indexOf(b.verdict.state));
-  const likenessOf = ({ ref, verdict }: Objects[number]): string => {
+  const toLikenessKey = ({ ref, verdict }: Objects[number]): string => {
     const { subject, message, evidence } = findRootCause(verdict);
     const isPlain = !verdict.waitsOn && (ref.kind === "Pod" || !evidence);
     const causes = verdict.waitsOn && verdict.waitsOn.length > 1 ? formatRef(ref, home) : "";
     return [verdict.state, message, isPlain ? "" : formatRef(subject, home), causes].join("\n");
   };
-  return [...groupBy(troubled, likenessOf).values()].map(([first, ...others]) => {
+  return [...groupBy(troubled, toLikenessKey).values()].map(([first, ...others]) => {
     const names = others.map((each) => formatObjectName(each, home));
     return [...renderChain(first.verdict, home), ...indentLines(renderNames(undefined, "The same for", names))];
   });
