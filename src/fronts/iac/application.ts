@@ -4,14 +4,13 @@ import { ANNOTATIONS, isBookkeeping } from "../../argo/api/names.ts";
 import { isAutomated } from "../../argo/api/operation.ts";
 import { assessWaitState } from "../../argo/status/wait-state.ts";
 import { ignoreNotFound } from "../../client/applications/apply.ts";
-import { formatApp } from "../../core/app.ts";
+import { type App, formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import type { Labels } from "../../core/object.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type Application, type ApplyApplicationOptions, type Client, FairleadError } from "../../index.ts";
 import {
   type ApplyResult,
-  type CreateContext,
   hasTimedOut,
   isUnfinished,
   type ProviderContext,
@@ -40,7 +39,7 @@ export interface ObservedApplication {
   readonly outcome?: string;
 }
 
-type Name = Pick<DesiredApplication, "name" | "namespace">;
+type Applied = ApplyResult<ObservedApplication>;
 
 /** Keys in Kubernetes's own domain. As in terraform-provider-argocd, they are no drift. */
 const OF_KUBERNETES = /^[^/]*kubernetes\.io\//;
@@ -52,10 +51,7 @@ export function withoutForeignKeys(live: Labels = {}, declared: Labels = {}): La
   return Object.fromEntries([...kept, ...Object.entries(declared).filter(([key]) => isBookkeeping(key))]);
 }
 
-/**
- * Whether an Application has this spec. Argo CD drops what is false or empty, but `automated` means something even
- * then.
- */
+/** Whether an Application has this spec. Argo CD drops what is false or empty, but an empty `automated` counts. */
 export function hasSpec(found: Application, spec: Application["spec"]): boolean {
   return isEquivalent(spec, found.spec) && isAutomated({ ...found, spec }) === isAutomated(found);
 }
@@ -64,12 +60,8 @@ export function getInstance({ metadata }: Application): string | undefined {
   return metadata.annotations?.[ANNOTATIONS.instance];
 }
 
-async function readIfPresent(
-  client: Client,
-  { name, namespace }: Name,
-  signal?: AbortSignal,
-): Promise<Application | undefined> {
-  return ignoreNotFound(client.getApplication({ name, namespace, signal }));
+async function readIfPresent({ name, namespace }: App, { connect, signal }: ProviderContext) {
+  return ignoreNotFound((await connect()).getApplication({ name, namespace, signal }));
 }
 
 async function requestSync(client: Client, desired: DesiredApplication, signal?: AbortSignal): Promise<string> {
@@ -80,18 +72,13 @@ async function requestSync(client: Client, desired: DesiredApplication, signal?:
 }
 
 /** Writes the Application, and then syncs and waits if it is asked to. It rejects only if nothing was written. */
-export async function updateApplication(
-  client: Client,
-  desired: DesiredApplication,
-  { signal, onWarning }: ProviderContext,
-): Promise<ApplyResult<ObservedApplication>> {
-  const { name, namespace, timeout, failedPhaseRetryLimit } = desired;
+export async function updateApplication(desired: DesiredApplication, call: ProviderContext): Promise<Applied> {
+  const { name, namespace, timeout, failedPhaseRetryLimit, instance } = desired;
+  const { signal, onWarning } = call;
+  const client = await call.connect();
   let application: Application | undefined;
   try {
-    const annotations = {
-      ...desired.annotations,
-      ...(desired.instance && { [ANNOTATIONS.instance]: desired.instance }),
-    };
+    const annotations = { ...desired.annotations, ...(instance && { [ANNOTATIONS.instance]: instance }) };
     application = await client.applyApplication({ ...desired, annotations, signal });
     const operationId = desired.sync ? await requestSync(client, desired, signal) : undefined;
     if (!desired.wait) return { observed: { application, outcome: "applied" } };
@@ -103,30 +90,26 @@ export async function updateApplication(
     if (hasTimedOut(error) && application)
       return { observed: { application, outcome: "timed-out" }, problem: getMessage(error) };
     if (hasTimedOut(error)) throw error;
+    const title = `Application ${formatApp(desired)}`;
     // A write that was cut off may have gone through.
-    if (signal?.aborted) application = await readIfPresent(client, desired).catch(() => application);
+    if (signal?.aborted)
+      application = await readIfPresent(desired, { ...call, signal: undefined }).catch(() => application);
     if (application?.metadata.deletionTimestamp && signal?.aborted) {
-      throw new FairleadError(
-        "failed",
-        `Nothing was written, as Application ${formatApp(desired)} is still being deleted.`,
-      );
+      throw new FairleadError("failed", `Nothing was written, as ${title} is still being deleted.`);
     }
     if (!application) throw error;
-    const interrupted = `The wait for Application ${formatApp(desired)} was interrupted. The controller goes on with it.`;
+    const interrupted = `The wait for ${title} was interrupted. The controller goes on with it.`;
     const [outcome, problem] = signal?.aborted ? ["interrupted", interrupted] : ["failed", getMessage(error)];
     return { observed: { application, outcome }, problem };
   }
 }
 
-/**
- * Creates the Application. It is safe to repeat. `mayTake` says whether one that is already there is this resource's.
- */
+/** Creates the Application, and is safe to repeat. `mayTake` says whether one that exists is this resource's. */
 export async function createApplication(
-  client: Client,
   desired: DesiredApplication,
-  call: CreateContext & { mayTake(found: Application): boolean; readonly remedy: string },
-): Promise<ApplyResult<ObservedApplication>> {
-  const found = await readIfPresent(client, desired, call.signal);
+  call: ProviderContext & { mayTake(found: Application): boolean; readonly remedy: string },
+): Promise<Applied> {
+  const found = await readIfPresent(desired, call);
   const staying = found?.metadata.deletionTimestamp ? undefined : found;
   if (staying && !call.mayTake(staying)) {
     const sentence = `Application ${formatApp(desired)} already exists, with another spec.`;
@@ -135,38 +118,29 @@ export async function createApplication(
   const { history = [], sync, health } = staying?.status ?? {};
   const wasInUse = history.length > 0 || sync?.status === "Synced" || health?.status === "Healthy";
   const marked = { ...desired, instance: randomUUID() };
-  const result = await updateApplication(client, marked, call);
+  const result = await updateApplication(marked, call);
   // The resource that had it before was destroyed at the same time, as happens when one is renamed.
   const wasDeletedMeanwhile = staying !== undefined && result.observed?.outcome === "deleted";
-  return wasDeletedMeanwhile ? updateApplication(client, marked, call) : protectPreexisting(result, wasInUse, call);
+  return wasDeletedMeanwhile ? updateApplication(marked, call) : protectPreexisting(result, wasInUse, call);
 }
 
-/**
- * Reads the Application for the state. Undefined if it has gone. A wait that failed counts as finished once the app has
- * come right by itself.
- */
+/** Reads the Application, or undefined if it has gone. A failed wait counts as finished once the app has come right. */
 export async function refreshApplication(
-  client: Client,
-  { name, namespace }: Name,
+  app: App,
   outcome: string | undefined,
-  signal?: AbortSignal,
+  call: ProviderContext,
 ): Promise<ObservedApplication | undefined> {
-  const application = await readIfPresent(client, { name, namespace }, signal);
+  const application = await readIfPresent(app, call);
   if (application?.metadata.deletionTimestamp) return { application, outcome: "deleted" };
   if (!application || !isUnfinished(outcome)) return application && { application, outcome };
   const { state } = assessWaitState(application);
   return { application, outcome: state === "succeeded" || state === "suspended" ? state : outcome };
 }
 
-export async function destroyApplication(
-  client: Client,
-  {
-    instance,
-    ...options
-  }: Name & Pick<DesiredApplication, "instance" | "wait" | "timeout"> & { readonly cascade?: boolean },
-  call: ProviderContext,
-): Promise<void> {
-  const found = await readIfPresent(client, options, call.signal);
+type Deletion = App & Pick<DesiredApplication, "instance" | "wait" | "timeout"> & { readonly cascade?: boolean };
+
+export async function destroyApplication({ instance, ...options }: Deletion, call: ProviderContext): Promise<void> {
+  const found = await readIfPresent(options, call);
   if (!found || warnIfTakenOver(`Application ${formatApp(options)}`, instance, getInstance(found), call)) return;
-  await client.deleteApplication({ ...options, signal: call.signal });
+  await (await call.connect()).deleteApplication({ ...options, signal: call.signal });
 }

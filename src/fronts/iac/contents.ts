@@ -4,7 +4,7 @@ import { truncateList } from "../../core/errors.ts";
 import { type FieldPath, getIn, toDigest, toJson } from "../../core/json.ts";
 import { isMeantAsSecret } from "../../core/redact.ts";
 import {
-  type Capabilities,
+  type App,
   type Difference,
   FairleadError,
   formatRef,
@@ -13,6 +13,7 @@ import {
   manifestsOf,
   parseManifests,
   parsePatches,
+  type RenderContext,
   render,
   type Source,
   type SourceType,
@@ -54,15 +55,6 @@ export interface RenderedSync {
   readonly source: string;
 }
 
-export interface SyncRenderContext extends ProviderContext {
-  readonly name: string;
-  readonly namespace: string;
-  capabilities(): Promise<Capabilities>;
-  /** Draw a chart's random values anew. */
-  readonly rerender?: boolean;
-  onDetect?(type: SourceType): void;
-}
-
 const NEEDING_A_LOCATION = ["targetRevision", "recursive", "valueFiles", "values", "set", "patches"] as const;
 
 /** Refuses options that do not go together. `spell` gives an option's name as the user writes it. */
@@ -97,24 +89,24 @@ function parseInlineManifests({ manifests = [] }: SyncSource): Manifest[] {
   return [...texts, ...manifestsOf(objects)];
 }
 
-export async function renderSync(given: SyncSource, renderContext: SyncRenderContext): Promise<RenderedSync> {
+export async function renderSync(
+  given: SyncSource & App,
+  { connect, signal, onWarning }: ProviderContext,
+  options: Pick<RenderContext, "rerender" | "onDetect"> = {},
+): Promise<RenderedSync> {
   const inline = parseInlineManifests(given);
-  const { path, repoUrl, chart, config, reuseValues, resetValues } = given;
+  const { name, namespace, path, repoUrl, chart, config, reuseValues, resetValues } = given;
   if (!path && !repoUrl) return { manifests: inline, source: "inline manifests" };
   const patches = given.patches ? await parsePatches(given.patches, "patches") : undefined;
   const onDetect = (type: SourceType): void => {
-    renderContext.onDetect?.(type);
+    options.onDetect?.(type);
     if (patches?.length && type !== "Helm")
       throw new FairleadError("input", "patches is for a Helm chart, but this is not one.");
   };
-  const { manifests, revision } = await render(toSource(given), {
-    ...renderContext,
-    config,
-    patches,
-    reuseValues,
-    resetValues,
-    onDetect,
-  });
+  const capabilities = async () => (await connect()).capabilities({ signal });
+  const context = { ...options, name, namespace, signal, onWarning, capabilities, onDetect };
+  const helm = { patches, reuseValues, resetValues };
+  const { manifests, revision } = await render(toSource(given), { ...context, ...helm, config });
   const place = repoUrl ? [withoutCredentials(repoUrl), chart ?? path].join(" ").trim() : resolve(path ?? "");
   return { manifests: [...manifests, ...inline], source: revision ? `${place} at ${revision}` : place };
 }
@@ -148,9 +140,9 @@ function formatObjectName({ kind, metadata }: KubeObject, home: string): string 
 export function digestContents(rendered: RenderedSync, namespace: string): SyncContents {
   const objects = rendered.manifests.map(({ object }) => object);
   // A guess at a Secret's value could be tried against its digest.
-  const lineOf = (object: KubeObject): string => (isMeantAsSecret(object) ? "secret" : toDigest(object).slice(0, 8));
+  const toLine = (object: KubeObject): string => (isMeantAsSecret(object) ? "secret" : toDigest(object).slice(0, 8));
   return {
-    objects: Object.fromEntries(objects.map((object) => [formatObjectName(object, namespace), lineOf(object)])),
+    objects: Object.fromEntries(objects.map((object) => [formatObjectName(object, namespace), toLine(object)])),
     digest: toDigest(objects),
   };
 }
@@ -173,13 +165,9 @@ export function describeDifference({ action, before, after }: Difference): strin
   return `differs at ${truncateList(fields, MAX_FIELDS).join(", ")}`;
 }
 
-export function withDrift(
-  digests: ObjectDigests,
-  differences: readonly Difference[],
-  namespace: string,
-): ObjectDigests {
+export function withDrift(digests: ObjectDigests, differences: readonly Difference[], home: string): ObjectDigests {
   const drifted = differences.map((difference) => {
-    const name = formatRef(difference.ref, namespace);
+    const name = formatRef(difference.ref, home);
     return [name, `${digests[name] ?? ""} (${describeDifference(difference)})`.trim()];
   });
   return { ...digests, ...Object.fromEntries(drifted) };

@@ -1,23 +1,31 @@
 /** This folder has what Terraform and Pulumi both do: keep a sync or an Application as a resource with a state. */
 import { getMessage } from "../../core/errors.ts";
-import { FairleadError, parseDuration } from "../../index.ts";
+import { type Client, FairleadError, parseDuration } from "../../index.ts";
 
 /** How a create or an update went. */
-export interface ApplyResult<Facts> {
+export interface ApplyResult<T> {
   /** What the state is to hold. Undefined if it is to stay as it was, which for a create is empty. */
-  readonly observed?: Facts;
+  readonly observed?: T;
   /** Why it did not succeed. */
   readonly problem?: string;
 }
 
+export const STEPS = ["create", "update", "delete"] as const;
+
+export type LifecycleStep = (typeof STEPS)[number];
+
+/** What one call of a provider has to work with. */
 export interface ProviderContext {
   readonly signal?: AbortSignal;
+  /** Whether the next run destroys what a failed create leaves in the state, as Terraform's does. */
+  readonly taints: boolean;
+  /** Gives the client. It connects on first use, so a call that needs no cluster needs no kubeconfig. */
+  connect(): Promise<Client>;
   onWarning(message: string): void;
 }
 
-export interface CreateContext extends ProviderContext {
-  /** Whether the next run destroys what a failed create leaves in the state, as Terraform's does. */
-  readonly taints: boolean;
+export function withoutWarnings(call: ProviderContext): ProviderContext {
+  return { ...call, onWarning: () => {} };
 }
 
 const UNFINISHED = ["failed", "timed-out", "interrupted", "running", "deleted"];
@@ -32,11 +40,11 @@ export function hasTimedOut(error: unknown): boolean {
 }
 
 /** Keeps out of the state what was in use before a create that failed, since it must not be destroyed for that. */
-export function protectPreexisting<Facts>(
-  result: ApplyResult<Facts>,
+export function protectPreexisting<T>(
+  result: ApplyResult<T>,
   wasInUse: boolean,
-  { taints }: CreateContext,
-): ApplyResult<Facts> {
+  { taints }: ProviderContext,
+): ApplyResult<T> {
   const note = "It was there before, so it is not put in the state, and nothing will delete it.";
   return result.problem && wasInUse && taints ? { problem: `${result.problem}\n${note}` } : result;
 }
@@ -60,10 +68,8 @@ export function warnIfTakenOver(
 export function parseDurationOption(name: string, duration: string | undefined): number | undefined {
   const value = typeof duration === "string" ? parseDuration(duration) : undefined;
   if (duration === undefined || value !== undefined) return value;
-  throw new FairleadError(
-    "input",
-    `${name} must be a duration, such as 90s or 5m, and is ${JSON.stringify(duration)}.`,
-  );
+  const given = JSON.stringify(duration);
+  throw new FairleadError("input", `${name} must be a duration, such as 90s or 5m, and is ${given}.`);
 }
 
 const FLAGS =

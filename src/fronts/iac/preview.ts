@@ -3,15 +3,15 @@
 import { truncateList } from "../../core/errors.ts";
 import { toKey, toRef } from "../../core/identity.ts";
 import { collectRenders } from "../../core/release.ts";
-import { type Client, FairleadError, formatRef, type Manifest } from "../../index.ts";
+import { FairleadError, formatRef, type Manifest } from "../../index.ts";
 import { describeDifference, type RenderedSync, renderSync } from "./contents.ts";
-import type { ProviderContext } from "./lifecycle.ts";
-import { type DesiredSync, describeReplacedSecrets, loadSyncOptions, toRenderContext } from "./sync.ts";
+import { type ProviderContext, withoutWarnings } from "./lifecycle.ts";
+import { type DesiredSync, describeReplacedSecrets, diffSync, loadSyncOptions } from "./sync.ts";
 
-export interface PreviewOptions extends ProviderContext {
+interface PreviewOptions extends ProviderContext {
   /** The render, where there is one already. */
   readonly rendered?: RenderedSync;
-  /** The inputs that are not known yet, for which the wish has the state's. */
+  /** The inputs that are not known yet, for which the desired sync has the state's. */
   readonly unknown?: readonly string[];
   /** Name every object that changes, beside the Secrets' keys. */
   readonly listsChanges?: boolean;
@@ -33,14 +33,11 @@ function findForeignLookups(manifests: readonly Manifest[], home: string): strin
   return [...new Set(names)];
 }
 
-async function previewSecrets(
-  client: Client,
-  desired: DesiredSync,
-  manifests: readonly Manifest[],
-  { signal, onWarning, unknown = [] }: PreviewOptions,
-): Promise<void> {
+async function previewSecrets(desired: DesiredSync, { manifests }: RenderedSync, call: PreviewOptions): Promise<void> {
+  const { onWarning, unknown = [] } = call;
+  const client = await call.connect();
   if (!manifests.some(({ object }) => object.kind === "Secret")) return;
-  const quiet = { signal, onWarning: () => {} };
+  const quiet = withoutWarnings(call);
   const options = await loadSyncOptions(desired, quiet);
   const replaced = describeReplacedSecrets(await client.plan({ ...options, manifests }));
   for (const message of replaced) onWarning(message);
@@ -51,7 +48,7 @@ async function previewSecrets(
     ...findForeignLookups(manifests, desired.namespace),
   ];
   if (unsettled.length === 0) return;
-  const redrawn = await renderSync(desired, { ...toRenderContext(async () => client, desired, quiet), rerender: true });
+  const redrawn = await renderSync(desired, quiet, { rerender: true });
   const atRisk = describeReplacedSecrets(await client.plan({ ...options, manifests: redrawn.manifests }));
   const more = atRisk.filter((message) => !replaced.includes(message));
   const causes = truncateList(unsettled, MAX_CAUSES).join(", ");
@@ -59,33 +56,20 @@ async function previewSecrets(
   if (more.length > 0) onWarning([heading, ...more].join("\n"));
 }
 
-async function previewChanges(
-  client: Client,
-  desired: DesiredSync,
-  manifests: readonly Manifest[],
-  { signal, onWarning }: ProviderContext,
-): Promise<void> {
-  const differences = await client.diff({
-    ...(await loadSyncOptions(desired, { signal, onWarning: () => {} })),
-    manifests,
-  });
+async function previewChanges(desired: DesiredSync, rendered: RenderedSync, call: ProviderContext): Promise<void> {
+  const differences = await diffSync(desired, rendered, call);
   const lines = differences.map((each) => `${formatRef(each.ref, desired.namespace)}: ${describeDifference(each)}`);
   const heading = `The sync of ${desired.name} changes these objects.`;
-  if (lines.length > 0) onWarning([heading, ...truncateList(lines, MAX_CHANGES)].join("\n"));
+  if (lines.length > 0) call.onWarning([heading, ...truncateList(lines, MAX_CHANGES)].join("\n"));
 }
 
 /** Previews a chart's sync. It gives its findings as warnings, which name fields and keys, and never a value. */
-export async function previewChart(
-  connect: () => Promise<Client>,
-  desired: DesiredSync,
-  options: PreviewOptions,
-): Promise<void> {
-  const renderContext = toRenderContext(connect, desired, { signal: options.signal, onWarning: () => {} });
+export async function previewChart(desired: DesiredSync, options: PreviewOptions): Promise<void> {
   try {
-    const { manifests } = options.rendered ?? (await renderSync(desired, renderContext));
-    if (collectRenders(manifests).length === 0) return;
-    await previewSecrets(await connect(), desired, manifests, options);
-    if (options.listsChanges) await previewChanges(await connect(), desired, manifests, options);
+    const rendered = options.rendered ?? (await renderSync(desired, withoutWarnings(options)));
+    if (collectRenders(rendered.manifests).length === 0) return;
+    await previewSecrets(desired, rendered, options);
+    if (options.listsChanges) await previewChanges(desired, rendered, options);
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
   }

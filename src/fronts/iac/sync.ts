@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { getMessage } from "../../core/errors.ts";
 import { collectRenders } from "../../core/release.ts";
 import {
-  type AppStatus,
-  type Client,
+  type App,
   explain,
   FairleadError,
   formatRef,
@@ -22,19 +21,18 @@ import {
   type RenderedSync,
   renderSync,
   type SyncContents,
-  type SyncRenderContext,
   type SyncSource,
   withDrift,
   withoutDrift,
 } from "./contents.ts";
 import {
   type ApplyResult,
-  type CreateContext,
   hasTimedOut,
   isUnfinished,
   type ProviderContext,
   protectPreexisting,
   warnIfTakenOver,
+  withoutWarnings,
 } from "./lifecycle.ts";
 
 /** How a resource may sync. Each field is as the option of `sync` with that name. */
@@ -66,26 +64,11 @@ export interface ObservedSync extends SyncContents {
   readonly instance?: string;
 }
 
+type Applied = ApplyResult<ObservedSync>;
+
 const CAUSES_SHOWN = 3;
 
-export function toRenderContext(
-  client: () => Promise<Client>,
-  { name, namespace }: DesiredSync,
-  call: ProviderContext,
-): SyncRenderContext {
-  const { signal, onWarning } = call;
-  return { name, namespace, signal, onWarning, capabilities: async () => (await client()).capabilities({ signal }) };
-}
-
-function renderWithClient(client: Client, desired: DesiredSync, call: ProviderContext): Promise<RenderedSync> {
-  const connected = async (): Promise<Client> => client;
-  return renderSync(desired, toRenderContext(connected, desired, call));
-}
-
-export async function loadSyncOptions(
-  desired: DesiredSync,
-  { signal, onWarning }: ProviderContext,
-): Promise<Omit<SyncOptions, "manifests">> {
+export async function loadSyncOptions(desired: DesiredSync, { signal, onWarning }: ProviderContext) {
   const { config, prune = true, ignoreDifferences = [] } = desired;
   return {
     ...desired,
@@ -94,7 +77,12 @@ export async function loadSyncOptions(
     healthCheck: await loadHealthChecks({ config }),
     ignoreDifferences: [...(await readIgnoreRules({ config })), ...ignoreDifferences],
     onEvent: (event: SyncEvent) => event.type === "warning" && onWarning(event.message),
-  };
+  } satisfies Omit<SyncOptions, "manifests">;
+}
+
+/** How a sync of these manifests would change the cluster. The plan and the apply give the warnings. */
+export async function diffSync(desired: DesiredSync, { manifests }: RenderedSync, call: ProviderContext) {
+  return (await call.connect()).diff({ ...(await loadSyncOptions(desired, withoutWarnings(call))), manifests });
 }
 
 /** The root causes, with their evidence and remedies. */
@@ -104,10 +92,9 @@ function describeFailure({ app, outcome, message, objects, rollback }: SyncResul
     objects.flatMap(({ verdict }) => (verdict?.state === state ? verdict : [])),
   );
   const chains = verdicts.slice(0, CAUSES_SHOWN).flatMap((verdict) => explain(verdict, app.namespace));
-  const rollbackNote = rollback
-    ? [`The rollback ${rollback.outcome === "succeeded" ? "succeeded" : "did not succeed"}.`]
-    : [];
-  return [message ?? `The sync was ${outcome}.`, ...chains, ...rollbackNote].join("\n");
+  const lines = [message ?? `The sync was ${outcome}.`, ...chains];
+  if (rollback) lines.push(`The rollback ${rollback.outcome === "succeeded" ? "succeeded" : "did not succeed"}.`);
+  return lines.join("\n");
 }
 
 function warnOfKept({ app, objects }: SyncResult, { onWarning }: ProviderContext): void {
@@ -121,27 +108,21 @@ export function describeReplacedSecrets({ hazards }: Plan): string[] {
   return hazards.flatMap(({ reason, message }) => (reason === "SecretReplaced" ? message : []));
 }
 
-/**
- * Syncs the app, and rejects only if nothing was written. With `current`, it syncs only if the contents differ from
- * those.
- */
+/** Syncs the app, unless its contents are those of `current`. It rejects only if nothing was written. */
 export async function updateSync(
-  client: Client,
   desired: DesiredSync,
   call: ProviderContext,
   current?: ObservedSync,
-): Promise<ApplyResult<ObservedSync>> {
-  const rendered = await renderWithClient(client, desired, call);
+): Promise<Applied> {
+  // A connection that cannot be made is reported ahead of the render, and even with nothing to sync.
+  await call.connect();
+  const rendered = await renderSync(desired, call);
   if (current && isDeployed(digestContents(rendered, desired.namespace), current)) return { observed: current };
-  return syncRendered(client, desired, rendered, call);
+  return syncRendered(desired, rendered, call);
 }
 
-async function syncRendered(
-  client: Client,
-  desired: DesiredSync,
-  rendered: RenderedSync,
-  call: ProviderContext,
-): Promise<ApplyResult<ObservedSync>> {
+async function syncRendered(desired: DesiredSync, rendered: RenderedSync, call: ProviderContext): Promise<Applied> {
+  const client = await call.connect();
   const contents = { ...digestContents(rendered, desired.namespace), instance: desired.instance };
   const options = await loadSyncOptions(desired, call);
   let begun: number | undefined;
@@ -150,17 +131,15 @@ async function syncRendered(
       begun = event.revision;
       for (const message of describeReplacedSecrets(event.plan)) call.onWarning(message);
     }
-    options.onEvent?.(event);
+    options.onEvent(event);
   };
   try {
-    const result = await client.sync({ ...options, manifests: rendered.manifests, source: rendered.source, onEvent });
+    const result = await client.sync({ ...options, ...rendered, onEvent });
     const { revision, outcome, message = "" } = result;
     warnOfKept(result, call);
     if (outcome === "suspended") call.onWarning(message);
-    return {
-      observed: { ...contents, revision, outcome },
-      problem: isUnfinished(outcome) ? describeFailure(result) : undefined,
-    };
+    const problem = isUnfinished(outcome) ? describeFailure(result) : undefined;
+    return { observed: { ...contents, revision, outcome }, problem };
   } catch (error) {
     if (begun === undefined) throw error;
     const outcome = hasTimedOut(error) ? "timed-out" : "interrupted";
@@ -168,45 +147,31 @@ async function syncRendered(
   }
 }
 
-async function readHasSucceeded(
-  client: Client,
-  { name, namespace }: DesiredSync,
-  signal?: AbortSignal,
-): Promise<boolean> {
-  const history = (await client.history({ name, namespace, signal })) ?? [];
+async function readHasSucceeded({ name, namespace }: App, { connect, signal }: ProviderContext): Promise<boolean> {
+  const history = (await (await connect()).history({ name, namespace, signal })) ?? [];
   // What Helm deployed before a takeover says nothing for the app.
-  return history.some(
-    ({ by, outcome, succeededBefore }) => by !== "helm" && (succeededBefore || !isUnfinished(outcome)),
-  );
+  const own = history.filter(({ by }) => by !== "helm");
+  return own.some(({ outcome, succeededBefore }) => succeededBefore || !isUnfinished(outcome));
+}
+
+async function readHelmRelease({ name, namespace }: App, { connect, signal }: ProviderContext) {
+  return (await connect()).helmRelease({ name, namespace, signal });
 }
 
 /** The app's status, or undefined if it has been deleted. A record outlives a deletion that had to keep something. */
-export async function readAppStatus(
-  client: Client,
-  { name, namespace }: DesiredSync,
-  signal?: AbortSignal,
-): Promise<AppStatus | undefined> {
-  const status = await client.status({ name, namespace, signal });
+export async function readAppStatus({ name, namespace }: App, { connect, signal }: ProviderContext) {
+  const status = await (await connect()).status({ name, namespace, signal });
   return status?.operation === "delete" && status.outcome === "succeeded" ? undefined : status;
 }
 
-/**
- * Who has deployed what a create is about to take over. Undefined if nothing has, or only a create that was cut short.
- */
-async function readPredecessor(
-  client: Client,
-  desired: DesiredSync,
-  { manifests }: RenderedSync,
-  signal: AbortSignal | undefined,
-): Promise<string | undefined> {
-  const { name, namespace } = desired;
-  const record = await readAppStatus(client, desired, signal);
-  if (record && (await readHasSucceeded(client, desired, signal)))
-    return record.instance ? "another resource" : record.by;
+/** Who has deployed what a create is about to take over. Undefined if nothing has, or only a create cut short. */
+async function readPredecessor({ name, namespace }: App, { manifests }: RenderedSync, call: ProviderContext) {
+  const app = { name, namespace, signal: call.signal };
+  const record = await readAppStatus(app, call);
+  if (record && (await readHasSucceeded(app, call))) return record.instance ? "another resource" : record.by;
   // Plain manifests may share their name with a release, and take nothing from it.
-  if (collectRenders(manifests).length === 0 || !(await client.helmRelease({ name, namespace, signal })))
-    return undefined;
-  const history = record && (await client.history({ name, namespace, signal }));
+  if (collectRenders(manifests).length === 0 || !(await readHelmRelease(app, call))) return undefined;
+  const history = record && (await (await call.connect()).history(app));
   return !history || history.some(({ by }) => by === "helm") ? "Helm" : undefined;
 }
 
@@ -214,43 +179,25 @@ async function readPredecessor(
  * Creates the app, or takes it over. It is safe to repeat: the record in the cluster lets it finish what an aborted one
  * began. It prunes nothing of an app that was at work, since the plan said only "create". The next plan shows that.
  */
-export async function createSync(
-  client: Client,
-  desired: DesiredSync,
-  call: CreateContext,
-): Promise<ApplyResult<ObservedSync>> {
-  const { signal, onWarning } = call;
+export async function createSync(desired: DesiredSync, call: ProviderContext): Promise<Applied> {
+  const client = await call.connect();
   const marked = { ...desired, instance: randomUUID() };
-  const rendered = await renderWithClient(client, desired, call);
-  const predecessor = await readPredecessor(client, desired, rendered, signal);
-  if (!predecessor) return syncRendered(client, marked, rendered, call);
+  const rendered = await renderSync(desired, call);
+  const predecessor = await readPredecessor(desired, rendered, call);
+  if (!predecessor) return syncRendered(marked, rendered, call);
   if (!desired.adopt) {
     // This refuses a stranger of the same name, with which it shares no object.
-    await client.plan({
-      ...(await loadSyncOptions(desired, call)),
-      manifests: rendered.manifests,
-      requireOverlap: true,
-    });
+    const options = await loadSyncOptions(desired, call);
+    await client.plan({ ...options, manifests: rendered.manifests, requireOverlap: true });
   }
-  onWarning(`The app ${desired.name} is taken over from ${predecessor}.`);
-  return protectPreexisting(await syncRendered(client, { ...marked, prune: false }, rendered, call), true, call);
+  call.onWarning(`The app ${desired.name} is taken over from ${predecessor}.`);
+  return protectPreexisting(await syncRendered({ ...marked, prune: false }, rendered, call), true, call);
 }
 
-async function readDrift(
-  client: Client,
-  desired: DesiredSync,
-  applied: ObjectDigests,
-  call: ProviderContext,
-): Promise<ObjectDigests> {
-  // The plan and the apply give the warnings.
-  const quiet = { signal: call.signal, onWarning: () => {} };
+async function readDrift(desired: DesiredSync, applied: ObjectDigests, call: ProviderContext): Promise<ObjectDigests> {
   try {
-    const rendered = await renderWithClient(client, desired, quiet);
-    const differences = await client.diff({
-      ...(await loadSyncOptions(desired, quiet)),
-      manifests: rendered.manifests,
-    });
-    return withDrift(applied, differences, desired.namespace);
+    const rendered = await renderSync(desired, withoutWarnings(call));
+    return withDrift(applied, await diffSync(desired, rendered, call), desired.namespace);
   } catch (error) {
     // Files that have moved since must not stand in the way of a plan that says where to, or of a destroy.
     if (!(error instanceof FairleadError) || !["input", "refused", "failed", "timed-out"].includes(error.code))
@@ -261,38 +208,24 @@ async function readDrift(
 }
 
 /** Reads, for an import, a release that only Helm has deployed so far. The next apply takes it over. */
-async function readHelmRelease(
-  client: Client,
-  desired: DesiredSync,
-  { signal }: ProviderContext,
-): Promise<ObservedSync | undefined> {
-  const release = await client.helmRelease({ ...desired, signal });
-  return (
-    release && {
-      objects: {},
-      digest: "",
-      revision: release.revision,
-      outcome: release.status === "deployed" ? "succeeded" : "failed",
-    }
-  );
+async function importHelmRelease(app: App, call: ProviderContext): Promise<ObservedSync | undefined> {
+  const release = await readHelmRelease(app, call);
+  const outcome = release?.status === "deployed" ? "succeeded" : "failed";
+  return release && { objects: {}, digest: "", revision: release.revision, outcome };
 }
 
-/**
- * Reads the app and its drift for the state. Undefined if the app has gone. `known` is what the state has, and an
- * import has none.
- */
+/** Reads the app and its drift, or undefined if it has gone. `known` is what the state has, and an import has none. */
 export async function refreshSync(
-  client: Client,
   desired: DesiredSync,
   known: ObservedSync | undefined,
   call: ProviderContext,
 ): Promise<ObservedSync | undefined> {
-  const status = await readAppStatus(client, desired, call.signal);
-  if (!status) return known ? undefined : readHelmRelease(client, desired, call);
+  const status = await readAppStatus(desired, call);
+  if (!status) return known ? undefined : importHelmRelease(desired, call);
   if (known?.instance && status.instance !== known.instance) {
     call.onWarning(`Another resource has taken over the app ${desired.name}. Give each a name of its own.`);
   }
-  const objects = known ? await readDrift(client, desired, withoutDrift(known.objects), call) : {};
+  const objects = known ? await readDrift(desired, withoutDrift(known.objects), call) : {};
   const contents = { objects, digest: known?.digest ?? "", instance: known?.instance };
   // A rollback's success says nothing for the sync that it undid.
   const wasUndone = known && isUnfinished(known.outcome) && known.revision !== status.revision;
@@ -300,25 +233,17 @@ export async function refreshSync(
   return { ...contents, revision, outcome: status.operation === "delete" ? "interrupted" : outcome };
 }
 
-export async function destroySync(client: Client, desired: DesiredSync, call: ProviderContext): Promise<void> {
+export async function destroySync(desired: DesiredSync, call: ProviderContext): Promise<void> {
   const { name, namespace, timeout, pruneProtected, confirmDeletion, instance } = desired;
-  const { signal } = call;
-  if (warnIfTakenOver(`The app ${name}`, instance, (await readAppStatus(client, desired, signal))?.instance, call))
-    return;
+  const client = await call.connect();
+  if (warnIfTakenOver(`The app ${name}`, instance, (await readAppStatus(desired, call))?.instance, call)) return;
   // An app that never came up must not take with it what it had only begun to take over.
-  const keepAdopted = !(await readHasSucceeded(client, desired, signal));
-  const result = await client.delete({
-    name,
-    namespace,
-    timeout,
-    pruneProtected,
-    confirmDeletion,
-    keepAdopted,
-    signal,
-  });
+  const keepAdopted = !(await readHasSucceeded(desired, call));
+  const policy = { pruneProtected, confirmDeletion, keepAdopted };
+  const result = await client.delete({ name, namespace, timeout, ...policy, signal: call.signal });
   if (result && result.outcome !== "succeeded") throw new FairleadError("failed", describeFailure(result));
   if (result) warnOfKept(result, call);
-  if (keepAdopted && (await client.helmRelease({ name, namespace, signal }))) {
+  if (keepAdopted && (await readHelmRelease(desired, call))) {
     call.onWarning(
       `The Helm release ${name} was not deleted, as no apply has succeeded in taking it over.\n` +
         `To delete it, run: helm uninstall ${name} --namespace ${namespace}`,

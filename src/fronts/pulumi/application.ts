@@ -1,6 +1,6 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { isFields, toJson, withField } from "../../core/json.ts";
-import { type Application, type Client, FairleadError } from "../../index.ts";
+import { type Application, FairleadError } from "../../index.ts";
 import {
   createApplication,
   DEFAULT_NAMESPACE,
@@ -14,10 +14,9 @@ import {
   updateApplication,
   withoutForeignKeys,
 } from "../iac/application.ts";
-import { type ApplyResult, type CreateContext, isUnfinished } from "../iac/lifecycle.ts";
+import { isUnfinished, type LifecycleStep, type ProviderContext, STEPS } from "../iac/lifecycle.ts";
 import {
-  checkNames,
-  collectFailures,
+  checkInputs,
   findChanged,
   isWhollyKnown,
   parseTimeout,
@@ -28,7 +27,6 @@ import {
 import type { ApplicationInputs, ApplicationOutputs, ResourceIdentity } from "./state.ts";
 
 type Inputs = ApplicationInputs & ResourceIdentity;
-type Step = Parameters<typeof parseTimeout>[1];
 type Outputs = ApplicationOutputs & ResourceIdentity;
 
 /** The annotation by which a repeated create knows its own Application, even if the spec has been mended since. */
@@ -36,20 +34,17 @@ const CREATOR = "fairlead.dev/creator";
 const OPTIONS = ["wait", "sync", "cascade", "failedPhaseRetryLimit"];
 const SETTINGS = [...OPTIONS, "kubeconfig", "context", "timeouts", "__provider"];
 
-/**
- * The metadata with its defaults. What is left to its default stays as it is, so that renaming the resource does not
- * replace the Application.
- */
+/** The metadata with its defaults. They stay as they are, so renaming the resource replaces nothing. */
 function resolveMetadata({ metadata, resourceName }: Inputs, olds: Outputs | undefined): Outputs["metadata"] {
   const { name = resourceName, namespace = DEFAULT_NAMESPACE } = olds?.metadata ?? {};
   return { name, namespace, ...metadata };
 }
 
-function resolveTimeout(inputs: Inputs, step: Step): number {
+function resolveTimeout(inputs: Inputs, step: LifecycleStep): number {
   return parseTimeout(inputs, step) ?? DEFAULT_TIMEOUT;
 }
 
-function toDesired(inputs: Inputs, olds: Outputs | undefined, step: Step): DesiredApplication {
+function toDesired(inputs: Inputs, olds: Outputs | undefined, step: LifecycleStep): DesiredApplication {
   const { spec, wait, sync, failedPhaseRetryLimit, creator = "" } = inputs;
   const metadata = resolveMetadata(inputs, olds);
   return {
@@ -68,15 +63,8 @@ function toDesired(inputs: Inputs, olds: Outputs | undefined, step: Step): Desir
 function toStatusOutput({ status }: Application): Outputs["status"] {
   const { sync, health, resources, conditions, summary, reconciledAt, operationState: state } = status ?? {};
   const operationState = state && { ...state, operation: undefined, syncResult: undefined };
-  return {
-    health,
-    resources,
-    conditions,
-    summary,
-    reconciledAt,
-    operationState,
-    sync: sync && { ...sync, comparedTo: undefined },
-  };
+  const comparison = sync && { ...sync, comparedTo: undefined };
+  return { health, resources, conditions, summary, reconciledAt, operationState, sync: comparison };
 }
 
 function needsWrite(olds: Outputs, news: Inputs): boolean {
@@ -84,31 +72,23 @@ function needsWrite(olds: Outputs, news: Inputs): boolean {
   return isUnfinished(olds.outcome) || findChanged(["spec", "metadata"], olds, declared).length > 0;
 }
 
-async function createOrUpdate(
-  inputs: Inputs,
-  olds: Outputs | undefined,
-  client: Client,
-  call: CreateContext,
-): Promise<ApplyResult<ObservedApplication>> {
+async function createOrUpdate(inputs: Inputs, olds: Outputs | undefined, call: ProviderContext) {
   const desired = toDesired(inputs, olds, olds ? "update" : "create");
-  const present = olds && (await refreshApplication(client, desired, olds.outcome, call.signal));
+  const present = olds && (await refreshApplication(desired, olds.outcome, call));
   // One with another mark is another resource's, or in another cluster.
   if (olds && present && (getInstance(present.application) ?? olds.instance) === olds.instance) {
     const isDone = !needsWrite(olds, inputs) && hasSpec(present.application, desired.spec);
-    return isDone ? { observed: present } : updateApplication(client, desired, call);
+    return isDone ? { observed: present, problem: undefined } : updateApplication(desired, call);
   }
   const mayTake = (found: Application): boolean =>
     found.metadata.annotations?.[CREATOR] === inputs.creator || hasSpec(found, desired.spec);
   const remedy = "To manage it, give this resource the spec that it has, and change that afterwards.";
-  return createApplication(client, desired, { ...call, mayTake, remedy });
+  return createApplication(desired, { ...call, mayTake, remedy });
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
-  const { observed, problem } = await withConnection(
-    inputs,
-    resolveTimeout(inputs, olds ? "update" : "create"),
-    async (client, call) => createOrUpdate(inputs, olds, await client(), call),
-  );
+  const timeout = resolveTimeout(inputs, olds ? "update" : "create");
+  const { observed, problem } = await withConnection(inputs, timeout, (call) => createOrUpdate(inputs, olds, call));
   const metadata = resolveMetadata(inputs, olds);
   const outputs = observed && {
     ...inputs,
@@ -134,14 +114,12 @@ function toRefreshedOutputs(olds: Outputs, { application, outcome = olds.outcome
 
 export const applicationProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   check: async (_, news) =>
-    collectFailures(() => {
-      checkNames(news, ["metadata", "spec", ...OPTIONS]);
-      if (!isWhollyKnown(news)) return;
+    checkInputs(news, ["metadata", "spec", ...OPTIONS], () => {
       if (!isFields(news.spec)) throw new FairleadError("input", "An Application needs a spec.");
       if (!Number.isInteger(news.failedPhaseRetryLimit ?? 0)) {
         throw new FairleadError("input", "failedPhaseRetryLimit must be a whole number.");
       }
-      for (const step of ["create", "update", "delete"] as const) parseTimeout(news, step);
+      for (const step of STEPS) parseTimeout(news, step);
     }),
 
   async diff(_, olds, news) {
@@ -157,19 +135,15 @@ export const applicationProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
 
   async read(id, olds) {
     if (!olds) return {};
-    const observed = await withConnection(olds, resolveTimeout(olds, "update"), async (client, { signal }) =>
-      refreshApplication(await client(), olds.metadata, olds.outcome, signal),
+    const observed = await withConnection(olds, resolveTimeout(olds, "update"), (call) =>
+      refreshApplication(olds.metadata, olds.outcome, call),
     );
     return observed ? { id, props: withoutUndefined(toRefreshedOutputs(olds, observed)) } : { id: "" };
   },
 
   delete: (_, olds) =>
-    withConnection(olds, resolveTimeout(olds, "delete"), async (client, call) => {
+    withConnection(olds, resolveTimeout(olds, "delete"), (call) => {
       const { name, namespace, wait, timeout, instance } = toDesired(olds, olds, "delete");
-      await destroyApplication(
-        await client(),
-        { name, namespace, wait, timeout, instance, cascade: olds.cascade },
-        call,
-      );
+      return destroyApplication({ name, namespace, wait, timeout, instance, cascade: olds.cascade }, call);
     }),
 };

@@ -1,7 +1,13 @@
 /** What both providers need of the process that Pulumi runs them in. */
 import { getIn, toJson } from "../../core/json.ts";
 import { type Client, connect, withTimeout } from "../../index.ts";
-import { type ApplyResult, type CreateContext, formatForProvider, parseDurationOption } from "../iac/lifecycle.ts";
+import {
+  type ApplyResult,
+  formatForProvider,
+  type LifecycleStep,
+  type ProviderContext,
+  parseDurationOption,
+} from "../iac/lifecycle.ts";
 import type { CommonInputs } from "./state.ts";
 
 /** What Pulumi gives, during a preview, for a value that is not known yet. */
@@ -18,31 +24,25 @@ function formatMessage(message: unknown): string {
   );
 }
 
-/** The context of every call. Pulumi shows what a provider writes to standard error. */
-const CONTEXT: CreateContext = {
-  taints: false,
-  onWarning: (message) => process.stderr.write(`warning: ${formatMessage(message)}\n`),
-};
+/** Pulumi shows what a provider writes to standard error. */
+const onWarning = (message: string) => process.stderr.write(`warning: ${formatMessage(message)}\n`);
 
-/**
- * Runs one call's work against the cluster. `client` connects on first use. The work, with all that it fetches, renders
- * and waits for, ends within `timeout`.
- */
+/** Runs one call's work against the cluster. All that it fetches, renders and waits for ends within `timeout`. */
 export async function withConnection<T>(
   { kubeconfig, context }: CommonInputs,
   timeout: number | undefined,
-  work: (client: () => Promise<Client>, call: CreateContext) => Promise<T>,
+  work: (call: ProviderContext) => Promise<T>,
 ): Promise<T> {
   // No path has a line break or starts with a brace. An empty text is an error, and not the usual kubeconfig.
   const isText = kubeconfig !== undefined && /\n|^\s*(\{|$)/.test(kubeconfig);
   let opening: Promise<Client> | undefined;
   try {
     if (context === "") throw new Error("context is empty. For the default, leave it out.");
-    const client = (): Promise<Client> => {
+    const open = (): Promise<Client> => {
       opening ??= connect({ context, [isText ? "kubeconfigText" : "kubeconfig"]: kubeconfig });
       return opening;
     };
-    return await withTimeout({ timeout }, (signal) => work(client, { ...CONTEXT, signal }));
+    return await withTimeout({ timeout }, (signal) => work({ connect: open, signal, taints: false, onWarning }));
   } catch (error) {
     throw new Error(formatMessage(error));
   } finally {
@@ -50,7 +50,7 @@ export async function withConnection<T>(
   }
 }
 
-export function parseTimeout({ timeouts }: CommonInputs, step: "create" | "update" | "delete"): number | undefined {
+export function parseTimeout({ timeouts }: CommonInputs, step: LifecycleStep): number | undefined {
   return isWhollyKnown(timeouts) ? parseDurationOption(`timeouts.${step}`, timeouts?.[step]) : undefined;
 }
 
@@ -59,20 +59,12 @@ export function withoutUndefined<T>(value: T): T {
   return JSON.parse(toJson(value));
 }
 
-/**
- * Returns a result to Pulumi, or throws its problem. An error with an id and properties is how a provider tells Pulumi
- * that the resource exists all the same.
- */
-export function toProviderResult<Outputs>(
-  id: string,
-  { observed, problem }: ApplyResult<Outputs>,
-): { id: string; outs: Outputs } {
+/** Gives a result, or throws its problem. An error with an id and properties tells Pulumi that the resource exists. */
+export function toProviderResult<T>(id: string, { observed, problem }: ApplyResult<T>): { id: string; outs: T } {
   if (observed && problem === undefined) return { id, outs: withoutUndefined(observed) };
   const message = formatMessage(problem);
-  throw Object.assign(
-    new Error(message),
-    observed && { id, properties: withoutUndefined(observed), reasons: [message] },
-  );
+  const existing = observed && { id, properties: withoutUndefined(observed), reasons: [message] };
+  throw Object.assign(new Error(message), existing);
 }
 
 /** The names of the inputs that differ from the state. */
@@ -82,15 +74,13 @@ export function findChanged(names: readonly string[], olds: object, news: object
 
 const COMMON = ["kubeconfig", "context", "timeouts", "resourceName", "creator", "__provider"];
 
-/** Refuses an unknown option. A JavaScript program has no compiler to catch a misspelt `prune: false`. */
-export function checkNames(inputs: object, known: readonly string[]): void {
-  const stray = Object.keys(inputs).find((name) => !known.includes(name) && !COMMON.includes(name));
-  if (stray) throw new Error(`There is no option ${stray}. The options are ${known.join(", ")}.`);
-}
-
-export function collectFailures(check: () => void): { failures: { property: string; reason: string }[] } {
+/** Answers Pulumi's `check`. `validate` runs once every input is known. */
+export function checkInputs(inputs: object, options: readonly string[], validate: () => void) {
   try {
-    check();
+    // A JavaScript program has no compiler to catch a misspelt `prune: false`.
+    const stray = Object.keys(inputs).find((name) => !options.includes(name) && !COMMON.includes(name));
+    if (stray) throw new Error(`There is no option ${stray}. The options are ${options.join(", ")}.`);
+    if (isWhollyKnown(inputs)) validate();
     return { failures: [] };
   } catch (error) {
     return { failures: [{ property: "", reason: formatMessage(error) }] };

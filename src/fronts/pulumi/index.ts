@@ -31,8 +31,11 @@ function createForwardingProvider(kind: string): pulumi.dynamic.ResourceProvider
 
 const PROVIDERS = { Sync: createForwardingProvider("Sync"), Application: createForwardingProvider("Application") };
 
-/** The default resource options. Pulumi does not ask the provider about a replacement that the user demands. */
-const DEFAULTS = { deleteBeforeReplace: true };
+/** Adds the default options. Pulumi does not ask the provider about a replacement that the user demands. */
+function withDefaults(options: pulumi.CustomResourceOptions, secrets: readonly string[]): pulumi.CustomResourceOptions {
+  const additionalSecretOutputs = [...secrets, ...(options.additionalSecretOutputs ?? [])];
+  return { deleteBeforeReplace: true, ...options, additionalSecretOutputs };
+}
 
 function withSecrets(args: pulumi.Inputs, names: readonly string[]): pulumi.Inputs {
   const secrets = names.filter((name) => args[name] !== undefined).map((name) => [name, pulumi.secret(args[name])]);
@@ -59,8 +62,7 @@ export class Sync extends pulumi.dynamic.Resource {
       objects: undefined,
     };
     const props = { ...outputs, ...withSecrets(args, secrets), resourceName: name };
-    const additionalSecretOutputs = [...secrets, "digest", ...(options.additionalSecretOutputs ?? [])];
-    super(PROVIDERS.Sync, name, props, { ...DEFAULTS, ...options, additionalSecretOutputs }, "fairlead", "Sync");
+    super(PROVIDERS.Sync, name, props, withDefaults(options, [...secrets, "digest"]), "fairlead", "Sync");
   }
 }
 
@@ -75,14 +77,6 @@ export class Application extends pulumi.dynamic.Resource {
     const creator = [pulumi.getProject(), pulumi.getStack(), name].join("/");
     const outputs = { metadata: undefined, status: undefined, outcome: undefined };
     const props = { ...outputs, ...withSecrets(args, ["kubeconfig"]), resourceName: name, creator };
-    const additionalSecretOutputs = ["kubeconfig", ...(options.additionalSecretOutputs ?? [])];
-    super(
-      PROVIDERS.Application,
-      name,
-      props,
-      { ...DEFAULTS, ...options, additionalSecretOutputs },
-      "fairlead",
-      "Application",
-    );
+    super(PROVIDERS.Application, name, props, withDefaults(options, ["kubeconfig"]), "fairlead", "Application");
   }
 }

@@ -1,22 +1,17 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { getIn } from "../../core/json.ts";
-import type { Client } from "../../index.ts";
 import { checkSource, digestContents, isDeployed, renderSync } from "../iac/contents.ts";
-import { type ApplyResult, type CreateContext, isUnfinished, parseDurationOption } from "../iac/lifecycle.ts";
+import {
+  isUnfinished,
+  type LifecycleStep,
+  type ProviderContext,
+  parseDurationOption,
+  STEPS,
+} from "../iac/lifecycle.ts";
 import { previewChart } from "../iac/preview.ts";
+import { createSync, type DesiredSync, destroySync, readAppStatus, refreshSync, updateSync } from "../iac/sync.ts";
 import {
-  createSync,
-  type DesiredSync,
-  destroySync,
-  type ObservedSync,
-  readAppStatus,
-  refreshSync,
-  toRenderContext,
-  updateSync,
-} from "../iac/sync.ts";
-import {
-  checkNames,
-  collectFailures,
+  checkInputs,
   findChanged,
   isWhollyKnown,
   parseTimeout,
@@ -28,7 +23,6 @@ import type { ResourceIdentity, SyncInputs, SyncOutputs } from "./state.ts";
 
 type Inputs = SyncInputs & ResourceIdentity;
 type Outputs = SyncOutputs & ResourceIdentity;
-type Step = Parameters<typeof parseTimeout>[1];
 
 /** The inputs whose change calls for a sync. The others only say how to sync. */
 const SYNCED_INPUTS = [
@@ -61,11 +55,12 @@ const SETTINGS = [
 ];
 const COMPUTED = ["name", "namespace", "revision", "outcome", "objects", "digest", "instance"];
 
-/**
- * The desired sync of a resource's inputs. What is left to its default stays as it is, so that renaming the resource
- * does not replace the app.
- */
-function toDesired(inputs: Inputs, before: Pick<Outputs, "name" | "namespace" | "instance">, step: Step): DesiredSync {
+/** The desired sync. What is left to its default stays as it is, so renaming the resource does not replace the app. */
+function toDesired(
+  inputs: Inputs,
+  before: Pick<Outputs, "name" | "namespace" | "instance">,
+  step: LifecycleStep,
+): DesiredSync {
   const { kubeconfig: _kubeconfig, name = before.name, namespace = before.namespace, ...rest } = inputs;
   const durations = { grace: parseDurationOption("grace", inputs.grace), timeout: parseTimeout(inputs, step) };
   return { ...rest, ...durations, name, namespace, instance: before.instance };
@@ -76,18 +71,10 @@ function isSettled(olds: Outputs, news: Inputs): boolean {
   return !isUnfinished(olds.outcome) && findChanged(SYNCED_INPUTS, olds, news).length === 0;
 }
 
-async function needsSync(
-  olds: Outputs,
-  news: Inputs,
-  client: () => Promise<Client>,
-  call: CreateContext,
-): Promise<boolean> {
+async function needsSync(olds: Outputs, news: Inputs, call: ProviderContext): Promise<boolean> {
   if (!isSettled(olds, news)) return true;
   const desired = toDesired(news, olds, "update");
-  return !isDeployed(
-    digestContents(await renderSync(desired, toRenderContext(client, desired, call)), desired.namespace),
-    olds,
-  );
+  return !isDeployed(digestContents(await renderSync(desired, call), desired.namespace), olds);
 }
 
 /** Previews a chart's update. While some inputs are unknown, the state's stand in for them. */
@@ -96,51 +83,38 @@ async function preview(olds: Outputs, news: Inputs): Promise<void> {
   if (names.includes("kubeconfig") || names.includes("context")) return;
   const assumed = { ...news, ...Object.fromEntries(names.map((name) => [name, getIn(olds, name)])) };
   const unknown = names.filter((name) => SYNCED_INPUTS.includes(name));
-  await withConnection(assumed, parseTimeout(assumed, "update"), (client, call) =>
-    previewChart(client, toDesired(assumed, olds, "update"), { ...call, unknown }),
+  await withConnection(assumed, parseTimeout(assumed, "update"), (call) =>
+    previewChart(toDesired(assumed, olds, "update"), { ...call, unknown }),
   );
 }
 
-async function createOrUpdate(
-  desired: DesiredSync,
-  inputs: Inputs,
-  olds: Outputs | undefined,
-  client: Client,
-  call: CreateContext,
-): Promise<ApplyResult<ObservedSync>> {
+async function createOrUpdate(desired: DesiredSync, inputs: Inputs, olds: Outputs | undefined, call: ProviderContext) {
   // Other credentials are usual, and only the record tells whether they lead to another cluster.
   const mayHaveMoved = olds && findChanged(["kubeconfig", "context"], olds, inputs).length > 0;
-  const hasMoved = mayHaveMoved && (await readAppStatus(client, desired, call.signal))?.instance !== olds.instance;
-  if (!olds || hasMoved) return createSync(client, desired, call);
+  const hasMoved = mayHaveMoved && (await readAppStatus(desired, call))?.instance !== olds.instance;
+  if (!olds || hasMoved) return createSync(desired, call);
   const { revision, outcome, objects, digest, instance } = olds;
   const current = isSettled(olds, inputs) ? { revision, outcome, objects, digest, instance } : undefined;
-  return updateSync(client, desired, call, current);
+  return updateSync(desired, call, current);
 }
 
 async function deploy(inputs: Inputs, olds: Outputs | undefined): Promise<{ id: string; outs: Outputs }> {
   const step = olds ? "update" : "create";
-  const { name, namespace, observed, problem } = await withConnection(
-    inputs,
-    parseTimeout(inputs, step),
-    async (open, call) => {
-      const client = await open();
-      const desired = toDesired(inputs, olds ?? { name: inputs.resourceName, namespace: client.namespace }, step);
-      return { ...desired, ...(await createOrUpdate(desired, inputs, olds, client, call)) };
-    },
-  );
-  return toProviderResult(`${name}:${namespace}`, {
-    observed: observed && { ...inputs, name, namespace, ...observed },
-    problem,
+  const { id, ...result } = await withConnection(inputs, parseTimeout(inputs, step), async (call) => {
+    const defaults = { name: inputs.resourceName, namespace: (await call.connect()).namespace };
+    const desired = toDesired(inputs, olds ?? defaults, step);
+    const { name, namespace } = desired;
+    const { observed, problem } = await createOrUpdate(desired, inputs, olds, call);
+    return { id: `${name}:${namespace}`, observed: observed && { ...inputs, name, namespace, ...observed }, problem };
   });
+  return toProviderResult(id, result);
 }
 
 export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   check: async (_, news) =>
-    collectFailures(() => {
-      checkNames(news, ["name", "namespace", ...SYNCED_INPUTS, ...SETTINGS]);
-      if (!isWhollyKnown(news)) return;
+    checkInputs(news, ["name", "namespace", ...SYNCED_INPUTS, ...SETTINGS], () => {
       checkSource(news, (option) => option);
-      for (const step of ["create", "update", "delete"] as const) toDesired(news, { name: "", namespace: "" }, step);
+      for (const step of STEPS) toDesired(news, { name: "", namespace: "" }, step);
     }),
 
   async diff(_, olds, news) {
@@ -149,8 +123,7 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const names = Object.keys({ ...olds, ...news }).filter((each) => !COMPUTED.includes(each));
     const isEdited = replaces.length > 0 || findChanged(names, olds, news).length > 0;
     const changes =
-      isEdited ||
-      (await withConnection(news, parseTimeout(news, "update"), (client, call) => needsSync(olds, news, client, call)));
+      isEdited || (await withConnection(news, parseTimeout(news, "update"), (call) => needsSync(olds, news, call)));
     if (changes && replaces.length === 0) await preview(olds, news);
     // The old app would refuse the new one its objects.
     return { changes, replaces, deleteBeforeReplace: true };
@@ -162,14 +135,10 @@ export const syncProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   async read(id, olds) {
     if (!olds) return {};
     const desired = toDesired(olds, olds, "update");
-    const observed = await withConnection(olds, desired.timeout, async (client, call) =>
-      refreshSync(await client(), desired, olds, call),
-    );
+    const observed = await withConnection(olds, desired.timeout, (call) => refreshSync(desired, olds, call));
     return observed ? { id, props: withoutUndefined({ ...olds, ...observed }) } : { id: "" };
   },
 
   delete: (_, olds) =>
-    withConnection(olds, parseTimeout(olds, "delete"), async (client, call) =>
-      destroySync(await client(), toDesired(olds, olds, "delete"), call),
-    ),
+    withConnection(olds, parseTimeout(olds, "delete"), (call) => destroySync(toDesired(olds, olds, "delete"), call)),
 };

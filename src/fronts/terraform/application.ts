@@ -1,10 +1,8 @@
-/**
- * The resources `argocd_application` and `fairlead_application`, and the mapping between an Application and its state.
- */
+/** The resources `argocd_application` and `fairlead_application`: the mapping between an Application and its state. */
 
 import { type FieldPath, type Fields, getFields, getIn, getList, getNumber, getText } from "../../core/json.ts";
 import type { Labels } from "../../core/object.ts";
-import { type Application, type ApplicationSpec, FairleadError } from "../../index.ts";
+import { type App, type Application, type ApplicationSpec, FairleadError } from "../../index.ts";
 import {
   createApplication,
   DEFAULT_TIMEOUT,
@@ -20,7 +18,6 @@ import { isUnfinished } from "../iac/lifecycle.ts";
 import { APPLICATION, METADATA, SPEC, STATUS } from "./application-schema.ts";
 import { isSame, isUnknown, UNKNOWN } from "./plugin/schema.ts";
 import {
-  type AppliedChange,
   checkTimeouts,
   fromFields,
   type PlannedChange,
@@ -54,13 +51,13 @@ export function hasSpecOf(state: Fields, { spec }: Application): boolean {
   return getList(state, "spec").length > 0 && isSame(toSpecBlock(toSpec(state)), toSpecBlock(spec));
 }
 
-export function getDeclaredMetadata(state: Fields): { labels?: Labels; annotations?: Labels } {
+function getDeclaredMetadata(state: Fields): { labels?: Labels; annotations?: Labels } {
   const { labels, annotations } = toFields(METADATA, getIn(state, "metadata", 0));
   return { labels: labels as Labels | undefined, annotations: annotations as Labels | undefined };
 }
 
 /** What only the cluster can say, over a state that keeps what its configuration said. */
-export function withObserved(state: Fields, { application, outcome }: ObservedApplication): Fields {
+function withObserved(state: Fields, { application, outcome }: ObservedApplication): Fields {
   const { name, namespace, generation, resource_version, uid } = fromFields(METADATA, application.metadata);
   // Expressions such as `status[0].health[0].status` must not fail before the controller has reported.
   const status = { health: {}, sync: {}, summary: {}, ...application.status };
@@ -106,10 +103,7 @@ function validate(config: Fields): void {
   }
 }
 
-function resolveName(
-  state: Fields,
-  { applicationNamespace }: ProviderConnection,
-): Pick<DesiredApplication, "name" | "namespace"> {
+function resolveName(state: Fields, { applicationNamespace }: ProviderConnection): App {
   const name = getText(state, "metadata", 0, "name");
   const found = name ? { name, namespace: getText(state, "metadata", 0, "namespace") } : parseId(state);
   return { name: found.name, namespace: found.namespace || applicationNamespace };
@@ -147,12 +141,9 @@ export function planApplication(
   };
 }
 
-async function apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<AppliedChange> {
-  // Only settings of the provider's own have changed.
-  if (!isUnknown(planned.outcome)) return { state: planned };
-  const client = await context.connection.client();
+async function apply(prior: Fields | undefined, planned: Fields, context: ResourceContext) {
   const desired: DesiredApplication = {
-    ...resolveName(planned, context.connection),
+    ...resolveName(planned, context),
     ...getDeclaredMetadata(planned),
     spec: toSpec(planned),
     wait: planned.wait === true,
@@ -164,11 +155,11 @@ async function apply(prior: Fields | undefined, planned: Fields, context: Resour
   const mayTake = (found: Application): boolean => hasSpecOf(planned, found);
   const remedy = `To manage it, import it with the id ${desired.name}:${desired.namespace}. To replace it, do not use create_before_destroy.`;
   const { observed, problem } = await (prior
-    ? updateApplication(client, desired, context)
-    : createApplication(client, desired, { ...context, mayTake, remedy, taints: true }));
-  if (!observed) return { state: prior, problem };
+    ? updateApplication(desired, context)
+    : createApplication(desired, { ...context, mayTake, remedy }));
+  if (!observed) return { problem };
   const instance = prior ? planned.instance : (getInstance(observed.application) ?? null);
-  return { state: { ...withObserved(planned, observed), instance }, problem };
+  return { observed: { ...withObserved(planned, observed), instance }, problem };
 }
 
 export const applicationResource: TerraformResource = {
@@ -177,25 +168,24 @@ export const applicationResource: TerraformResource = {
   block: APPLICATION,
   timeout: DEFAULT_TIMEOUT,
   validate,
-  async plan(prior, config, { connection, onWarning }) {
+  async plan(prior, config, context) {
     const isInVain = config.wait === false && config.failed_phase_retry_limit !== null;
-    if (isInVain) onWarning("failed_phase_retry_limit has no effect without wait = true.");
-    return planApplication(prior, config, connection);
+    if (isInVain) context.onWarning("failed_phase_retry_limit has no effect without wait = true.");
+    return planApplication(prior, config, context);
   },
   apply,
-  async read(state, { connection, signal }) {
-    const name = resolveName(state, connection);
-    const observed = await refreshApplication(await connection.client(), name, getText(state, "outcome"), signal);
+  async read(state, context) {
+    const observed = await refreshApplication(resolveName(state, context), getText(state, "outcome"), context);
     return observed && toRefreshedState(state, observed);
   },
   async delete(state, context) {
     const deletion = {
-      ...resolveName(state, context.connection),
+      ...resolveName(state, context),
       cascade: state.cascade === true,
       wait: state.wait === true,
       instance: getText(state, "instance"),
       timeout: parseTimeout(state, "delete") ?? DEFAULT_TIMEOUT,
     };
-    await destroyApplication(await context.connection.client(), deletion, context);
+    await destroyApplication(deletion, context);
   },
 };

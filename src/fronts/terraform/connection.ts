@@ -64,10 +64,7 @@ function toKubeconfig(config: Fields, host: string): object {
   };
 }
 
-/**
- * The client's options for a provider block. It never falls back on the usual kubeconfig where another cluster was
- * meant, as when `host` has come out empty.
- */
+/** The client's options for a provider block. An attribute that came out empty never leads to the usual kubeconfig. */
 export function toClientOptions(config: Fields): ClientOptions {
   const [path, context, host] = ["config_path", "config_context", "host"].map((name) => getText(config, name));
   const direct = Object.keys(DIRECT).find((name) => (name === "exec" ? getIn(config, name, 0) : config[name] !== null));
@@ -81,10 +78,7 @@ export function toClientOptions(config: Fields): ClientOptions {
   return { kubeconfigText: JSON.stringify(toKubeconfig(config, host)) };
 }
 
-/**
- * The connection of a provider block. It connects on first use, so that a plan which needs no cluster needs no
- * kubeconfig.
- */
+/** The connection of a provider block. All of its resources share one client. */
 export function createConnection(config: Fields): ProviderConnection {
   const isKnown = isWhollyKnown(config);
   let client: Promise<Client> | undefined;
@@ -95,7 +89,7 @@ export function createConnection(config: Fields): ProviderConnection {
   return {
     isKnown,
     applicationNamespace: getText(config, "application_namespace") || DEFAULT_NAMESPACE,
-    client: () => {
+    connect: () => {
       client ??= open();
       return client;
     },

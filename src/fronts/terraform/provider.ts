@@ -1,18 +1,11 @@
 import type { FieldPath, Fields } from "../../core/json.ts";
 import { FairleadError, withTimeout } from "../../index.ts";
-import { formatForProvider } from "../iac/lifecycle.ts";
+import { formatForProvider, type LifecycleStep } from "../iac/lifecycle.ts";
 import { applicationResource } from "./application.ts";
 import { createConnection, PROVIDER } from "./connection.ts";
 import { type DynamicValue, type PluginHandlers, type PluginRequest, SEVERITY } from "./plugin/protocol.ts";
-import { normalizeBlock, pack, toProtocolBlock, unpack } from "./plugin/schema.ts";
-import {
-  type LifecycleStep,
-  type ProviderConnection,
-  parseTimeout,
-  type ResourceContext,
-  type TerraformResource,
-  toSnakeCase,
-} from "./resource.ts";
+import { isUnknown, normalizeBlock, pack, toProtocolBlock, unpack } from "./plugin/schema.ts";
+import { parseTimeout, type ResourceContext, type TerraformResource, toSnakeCase } from "./resource.ts";
 import { syncResource } from "./sync.ts";
 
 const RESOURCES: ReadonlyMap<string, TerraformResource> = new Map([
@@ -65,34 +58,28 @@ function runWithTimeout<T>(
 }
 
 async function read(request: PluginRequest, call: ResourceCall): Promise<CallResult> {
-  const { resource, connection } = call;
   const state = call.open(request.state);
-  const fresh =
-    state && connection.isKnown
-      ? await runWithTimeout(state, "update", call, (limited) => resource.read(state, limited))
-      : state;
-  return { state: pack(fresh && normalizeBlock(resource.block, fresh)) };
+  if (!state || !call.isKnown) return { state: pack(state) };
+  const fresh = await runWithTimeout(state, "update", call, (limited) => call.resource.read(state, limited));
+  return { state: pack(fresh && normalizeBlock(call.resource.block, fresh)) };
 }
 
 async function plan(request: PluginRequest, call: ResourceCall): Promise<CallResult> {
   const [prior, config] = [call.open(request.prior), call.open(request.config)];
-  const planned =
-    config &&
-    (await runWithTimeout(config, prior ? "update" : "create", call, (limited) =>
-      call.resource.plan(prior, config, limited),
-    ));
-  return { state: pack(planned?.state), replacing: planned?.replacing?.map(toAttributePath) };
+  if (!config) return { state: pack(undefined) };
+  const step = prior ? "update" : "create";
+  const planned = await runWithTimeout(config, step, call, (limited) => call.resource.plan(prior, config, limited));
+  return { state: pack(planned.state), replacing: planned.replacing?.map(toAttributePath) };
 }
 
 async function apply(request: PluginRequest, call: ResourceCall): Promise<CallResult> {
   const [prior, planned] = [call.open(request.prior), call.open(request.planned)];
   if (!planned && prior) await runWithTimeout(prior, "delete", call, (limited) => call.resource.delete(prior, limited));
-  const applied =
-    planned &&
-    (await runWithTimeout(planned, prior ? "update" : "create", call, (limited) =>
-      call.resource.apply(prior, planned, limited),
-    ));
-  return { state: pack(applied?.state), problem: applied?.problem };
+  // With a known outcome, only settings of the provider's own have changed.
+  if (!planned || !isUnknown(planned.outcome)) return { state: pack(planned) };
+  const step = prior ? "update" : "create";
+  const applied = await runWithTimeout(planned, step, call, (limited) => call.resource.apply(prior, planned, limited));
+  return { state: pack(applied.observed ?? prior), problem: applied.problem };
 }
 
 function describeSchemas(): object {
@@ -109,7 +96,7 @@ function describeSchemas(): object {
 
 /** Answers Terraform. Aborting `stopping` ends every wait, and each call then answers with what exists by then. */
 export function createHandlers(stopping: AbortController): PluginHandlers {
-  let connection: ProviderConnection = createConnection(normalizeBlock(PROVIDER, {}));
+  let connection = createConnection(normalizeBlock(PROVIDER, {}));
   const about =
     (work: (request: PluginRequest, call: ResourceCall) => CallResult | Promise<CallResult>) =>
     async (request: PluginRequest): Promise<object> => {
@@ -119,13 +106,8 @@ export function createHandlers(stopping: AbortController): PluginHandlers {
         if (!resource) throw new FairleadError("input", `Fairlead has no resource ${request.type}.`);
         const open = (packed: DynamicValue): Fields | undefined =>
           unpack(packed) && normalizeBlock(resource.block, unpack(packed));
-        return work(request, {
-          resource,
-          connection,
-          open,
-          signal: stopping.signal,
-          onWarning: warnings.add.bind(warnings),
-        });
+        const onWarning = (message: string) => warnings.add(message);
+        return work(request, { ...connection, resource, open, signal: stopping.signal, taints: true, onWarning });
       };
       // An answer with no state would tell Terraform that the resource has gone.
       const { problem, ...answer } = await perform().catch((error) => ({ state: request.prior, problem: error }));

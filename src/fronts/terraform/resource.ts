@@ -1,7 +1,13 @@
 /** What the resources share: their interface, their timeouts, and the mapping between blocks and camel-case fields. */
 import { type FieldPath, type Fields, getIn, getList, getText } from "../../core/json.ts";
-import { type Client, FairleadError } from "../../index.ts";
-import { type ProviderContext, parseDurationOption } from "../iac/lifecycle.ts";
+import { FairleadError } from "../../index.ts";
+import {
+  type ApplyResult,
+  type LifecycleStep,
+  type ProviderContext,
+  parseDurationOption,
+  STEPS,
+} from "../iac/lifecycle.ts";
 import {
   type Attribute,
   isNestedBlock,
@@ -45,10 +51,7 @@ export function toFields(block: SchemaBlock, value: unknown): Fields {
   return Object.fromEntries(entries.filter(([, field]) => field !== undefined));
 }
 
-/**
- * Converts a value to an attribute's type. The cluster may hold anything, and Terraform takes only what has the right
- * type.
- */
+/** Converts a value to an attribute's type. The cluster may hold anything, and Terraform takes only the right type. */
 function coerce(type: Attribute["type"], value: unknown): unknown {
   if (value === undefined || value === null) return null;
   if (type === "string") return typeof value === "object" ? JSON.stringify(value) : String(value);
@@ -70,16 +73,13 @@ export function fromFields(block: SchemaBlock, fields: unknown): Fields {
 }
 
 /** What the provider block gives a resource. */
-export interface ProviderConnection {
+export interface ProviderConnection extends Pick<ProviderContext, "connect"> {
   /** False while the block depends on what has yet to be applied. Then there is no client. */
   readonly isKnown: boolean;
   readonly applicationNamespace: string;
-  client(): Promise<Client>;
 }
 
-export interface ResourceContext extends ProviderContext {
-  readonly connection: ProviderConnection;
-}
+export interface ResourceContext extends ProviderContext, ProviderConnection {}
 
 export interface PlannedChange {
   readonly state: Fields;
@@ -87,16 +87,7 @@ export interface PlannedChange {
   readonly replacing?: readonly FieldPath[];
 }
 
-export interface AppliedChange {
-  /** The new state. Undefined if there is no such resource. */
-  readonly state: Fields | undefined;
-  readonly problem?: string;
-}
-
-/**
- * A type of resource that the provider has. Every value has been through `completed`. A method that rejects leaves the
- * state as it was.
- */
+/** A type of resource. Every value has been through `normalizeBlock`. A method that rejects leaves the state alone. */
 export interface TerraformResource {
   readonly version: number;
   readonly block: SchemaBlock;
@@ -105,15 +96,12 @@ export interface TerraformResource {
   /** Checks a configuration. Values may be unknown, here and in `plan`. */
   validate(config: Fields): void;
   plan(prior: Fields | undefined, config: Fields, context: ResourceContext): Promise<PlannedChange>;
-  apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<AppliedChange>;
+  /** Creates or updates. It is called only for a plan whose `outcome` is unknown. */
+  apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<ApplyResult<Fields>>;
   /** Refreshes a state. After an import, the state has only its `id`. */
   read(state: Fields, context: ResourceContext): Promise<Fields | undefined>;
   delete(state: Fields, context: ResourceContext): Promise<void>;
 }
-
-const STEPS = ["create", "update", "delete"] as const;
-
-export type LifecycleStep = (typeof STEPS)[number];
 
 export const TIMEOUTS: NestedBlock = {
   nesting: "single",

@@ -1,29 +1,19 @@
 import { type Fields, getText } from "../../core/json.ts";
-import { checkSource, digestContents, type RenderedSync, renderSync } from "../iac/contents.ts";
+import { checkSource, digestContents, renderSync } from "../iac/contents.ts";
 import { isUnfinished, parseDurationOption } from "../iac/lifecycle.ts";
 import { previewChart } from "../iac/preview.ts";
-import {
-  createSync,
-  type DesiredSync,
-  destroySync,
-  type ObservedSync,
-  refreshSync,
-  toRenderContext,
-  updateSync,
-} from "../iac/sync.ts";
+import { createSync, type DesiredSync, destroySync, type ObservedSync, refreshSync, updateSync } from "../iac/sync.ts";
 import { IGNORE_RULE } from "./application-schema.ts";
 import {
   type Attribute,
   fillUnknowns,
   isSame,
-  isUnknown,
   isWhollyKnown,
   mapMembers,
   type SchemaBlock,
   UNKNOWN,
 } from "./plugin/schema.ts";
 import {
-  type AppliedChange,
   checkTimeouts,
   type PlannedChange,
   parseId,
@@ -93,12 +83,8 @@ const pickSettings = (state: Fields): Fields =>
 
 function toDesired(state: Fields, timeout?: number): DesiredSync {
   const grace = parseDurationOption("grace", getText(state, "grace"));
-  return {
-    ...(toFields({ ...INPUTS, ...SETTINGS }, state) as unknown as DesiredSync),
-    grace,
-    timeout,
-    instance: getText(state, "instance"),
-  };
+  const fields = toFields({ ...INPUTS, ...SETTINGS }, state) as unknown as DesiredSync;
+  return { ...fields, grace, timeout, instance: getText(state, "instance") };
 }
 
 function toObserved({ objects, digest, revision, outcome, instance }: Fields): ObservedSync {
@@ -110,10 +96,7 @@ function isSettled(prior: Fields, next: Fields): boolean {
   return !isUnfinished(prior.outcome) && isSame(pickInputs(prior), pickInputs(next));
 }
 
-/**
- * Renders for a plan. A chart that is new may need APIs that this same apply installs, so a plan does not depend on its
- * render.
- */
+/** Renders for a plan, but not a new chart, which may need APIs that this same apply installs. */
 async function renderForPlan(desired: DesiredSync, isNew: boolean, context: ResourceContext) {
   checkSource(desired, toSnakeCase);
   let isChart = false;
@@ -121,8 +104,7 @@ async function renderForPlan(desired: DesiredSync, isNew: boolean, context: Reso
     isChart = type === "Helm";
     if (isChart && isNew) throw new Error("It is not rendered yet.");
   };
-  const renderContext = { ...toRenderContext(context.connection.client, desired, context), onDetect };
-  const rendered: RenderedSync | undefined = await renderSync(desired, renderContext).catch((error) => {
+  const rendered = await renderSync(desired, context, { onDetect }).catch((error) => {
     if (isChart && isNew) return undefined;
     throw error;
   });
@@ -133,7 +115,7 @@ async function renderForPlan(desired: DesiredSync, isNew: boolean, context: Reso
 async function previewUnknown(given: Fields, kept: Fields, context: ResourceContext): Promise<void> {
   const unknown = Object.keys(INPUTS).filter((name) => !isWhollyKnown(given[name]));
   const assumed = mapMembers(SYNC, (_, name) => (isWhollyKnown(given[name]) ? given : kept)[name]);
-  await previewChart(context.connection.client, toDesired(assumed), { ...context, unknown });
+  await previewChart(toDesired(assumed), { ...context, unknown });
 }
 
 /**
@@ -142,7 +124,7 @@ async function previewUnknown(given: Fields, kept: Fields, context: ResourceCont
  * update is planned as known.
  */
 async function planOutputs(given: Fields, kept: Fields | undefined, context: ResourceContext): Promise<Fields> {
-  if (!context.connection.isKnown) return UNKNOWN_OUTPUTS;
+  if (!context.isKnown) return UNKNOWN_OUTPUTS;
   if (!isWhollyKnown(pickInputs(given))) {
     if (kept) await previewUnknown(given, kept, context);
     return UNKNOWN_OUTPUTS;
@@ -153,14 +135,13 @@ async function planOutputs(given: Fields, kept: Fields | undefined, context: Res
   const isIdle = kept && isSettled(kept, given) && isSame(contents, { objects: kept.objects, digest: kept.digest });
   if (isIdle && (!isChart || isSame(pickSettings(given), pickSettings(kept)))) return { ...toObserved(kept) };
   if (!isChart) return { ...UNKNOWN_OUTPUTS, ...contents };
-  await previewChart(context.connection.client, desired, { ...context, rendered, listsChanges: Boolean(kept) });
+  await previewChart(desired, { ...context, rendered, listsChanges: Boolean(kept) });
   return UNKNOWN_OUTPUTS;
 }
 
 async function plan(prior: Fields | undefined, config: Fields, context: ResourceContext): Promise<PlannedChange> {
-  const { connection } = context;
   const namespace =
-    config.namespace ?? prior?.namespace ?? (connection.isKnown ? (await connection.client()).namespace : UNKNOWN);
+    config.namespace ?? prior?.namespace ?? (context.isKnown ? (await context.connect()).namespace : UNKNOWN);
   const given: Fields = { ...config, namespace };
   const moved = ["name", "namespace"].filter((key) => prior && !isSame(given[key], prior[key]));
   const kept = moved.length === 0 ? prior : undefined;
@@ -169,22 +150,20 @@ async function plan(prior: Fields | undefined, config: Fields, context: Resource
   return { state, replacing: moved.map((key) => [key]) };
 }
 
-async function apply(prior: Fields | undefined, planned: Fields, context: ResourceContext): Promise<AppliedChange> {
-  if (!isUnknown(planned.outcome)) return { state: planned };
+async function apply(prior: Fields | undefined, planned: Fields, context: ResourceContext) {
   const desired = toDesired(planned, parseTimeout(planned, prior ? "update" : "create"));
-  const client = await context.connection.client();
   const { observed, problem } = await (prior
-    ? updateSync(client, desired, context, isSettled(prior, planned) ? toObserved(prior) : undefined)
-    : createSync(client, desired, { ...context, taints: true }));
+    ? updateSync(desired, context, isSettled(prior, planned) ? toObserved(prior) : undefined)
+    : createSync(desired, context));
   const state = observed && fillUnknowns(planned, { ...observed, id: `${desired.name}:${desired.namespace}` });
-  return { state: (state as Fields | undefined) ?? prior, problem };
+  return { observed: state as Fields | undefined, problem };
 }
 
 async function read(stored: Fields, context: ResourceContext): Promise<Fields | undefined> {
-  const client = await context.connection.client();
+  const client = await context.connect();
   const { name, namespace = client.namespace } = parseId(stored);
   const state = { ...stored, name, namespace };
-  const observed = await refreshSync(client, toDesired(state), stored.digest ? toObserved(stored) : undefined, context);
+  const observed = await refreshSync(toDesired(state), stored.digest ? toObserved(stored) : undefined, context);
   return observed && { ...state, ...observed };
 }
 
@@ -199,6 +178,5 @@ export const syncResource: TerraformResource = {
   plan,
   apply,
   read,
-  delete: async (state, context) =>
-    destroySync(await context.connection.client(), toDesired(state, parseTimeout(state, "delete")), context),
+  delete: (state, context) => destroySync(toDesired(state, parseTimeout(state, "delete")), context),
 };

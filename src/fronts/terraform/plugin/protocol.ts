@@ -1,6 +1,4 @@
-/**
- * As much of plugin protocol 6 as a provider of resources needs. Only the numbers and the calls' names are on the wire.
- */
+/** As much of plugin protocol 6 as a provider of resources needs. Only numbers and the calls' names are on the wire. */
 import type { ServiceDefinition } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
 

@@ -3,9 +3,7 @@ import { decode, ExtData, encode } from "@msgpack/msgpack";
 import { type Fields, getIn, getList, isFields, toJson } from "../../../core/json.ts";
 import type { DynamicValue } from "./protocol.ts";
 
-/**
- * A value that is known only after the apply. One from Terraform may say more of itself, and is passed back as it is.
- */
+/** A value that is known only after the apply. One from Terraform may say more of itself, so it goes back as it is. */
 export const UNKNOWN = new ExtData(0, Uint8Array.of(0));
 
 export function isUnknown(value: unknown): boolean {

@@ -43,10 +43,7 @@ function toGrpcHandler(call: (request: PluginRequest) => unknown): handleUnaryCa
   };
 }
 
-/**
- * Listens on loopback, for the one client that has this certificate. Resolves with the line that tells Terraform so,
- * which must be the first that is printed.
- */
+/** Listens on loopback for the one client with this certificate. Its handshake line must be printed first. */
 export async function servePlugin(
   calls: PluginHandlers,
   clientCertificate: string,
