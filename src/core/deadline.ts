@@ -45,7 +45,7 @@ export class Deadline {
 
   constructor(given: number | undefined, controller: AbortController) {
     this.given = given;
-    this.#timeout = validateTimeout(given ?? DEFAULT_TIMEOUT);
+    this.#timeout = validateDuration("timeout", given ?? DEFAULT_TIMEOUT);
     this.#controller = controller;
     this.#arm();
   }
@@ -90,9 +90,9 @@ export interface TimeoutOptions {
   readonly signal?: AbortSignal;
 }
 
-function validateTimeout(timeout: number): number {
-  if (Number.isFinite(timeout) && timeout >= 0) return timeout;
-  throw new FairleadError("input", `timeout must be a number of milliseconds, and is ${JSON.stringify(timeout)}.`);
+export function validateDuration(name: string, value: number): number {
+  if (Number.isFinite(value) && value >= 0) return value;
+  throw new FairleadError("input", `${name} must be a number of milliseconds, and is ${JSON.stringify(value)}.`);
 }
 
 /** The deadlines, by the signal that each aborts, for as long as its work lasts. */

@@ -4,7 +4,7 @@ import { formatRef, toKindKey, toRef } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { findObject } from "../core/view.ts";
-import { FLAG_WORDING } from "../core/wording.ts";
+import type { OptionWording } from "../core/wording.ts";
 import { Observer } from "../kube/cache/observer.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
@@ -33,14 +33,12 @@ interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions"> 
   readonly awaitsConfirmation?: boolean;
 }
 
-function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[], wording = FLAG_WORDING): void {
+function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[], wording: OptionWording): void {
   const unconfirmed = live.filter((object) => resolveSyncOptions(syncOptions, object).Delete === "confirm");
   if (unconfirmed.length === 0) return;
   const names = truncateList(unconfirmed.map((object) => formatRef(toRef(object)))).join(", ");
-  throw new FairleadError(
-    "refused",
-    `Delete=confirm is set for ${names}; ${wording.name("confirmDeletion")} lets the deletion begin.`,
-  );
+  const remedy = `${wording.name("confirmDeletion")} lets the deletion begin`;
+  throw new FairleadError("refused", `Delete=confirm is set for ${names}; ${remedy}.`);
 }
 
 /** Throws if a damaged archive may have held hooks or, before format 2, options that keep objects. */
@@ -48,10 +46,8 @@ function checkDeletableWithoutArchive(app: App, { hooks, syncOptions }: RecordHe
   const lost = hooks ? "hooks" : !syncOptions && !app.application && "sync options";
   if (!lost) return;
   const remedy = "Sync it to mend the record, or pass --no-hooks to delete it without them";
-  throw new FairleadError(
-    "refused",
-    `The record of ${formatApp(app)} has lost its ${lost}, which may bear on a deletion. ${remedy}.`,
-  );
+  const loss = `The record of ${formatApp(app)} has lost its ${lost}, which may bear on a deletion`;
+  throw new FairleadError("refused", `${loss}. ${remedy}.`);
 }
 
 /** Starts or resumes a deletion. A hook that has succeeded never runs again, as what it needed may have gone. */
@@ -82,23 +78,21 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   const { skipHooks } = options;
   const { app, cluster, forbids } = target;
   // Its manifests have the delete hooks, and the options that may forbid deleting.
-  const deployed = await readRecordedApp(target, options, undefined);
+  const deployed = await readRecordedApp(target, options);
   if (!deployed) return undefined;
   const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
   if (deployed.lacksManifests && !skipHooks) checkDeletableWithoutArchive(app, stored.state);
   if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions, target.wording);
-  const inventory = new Map(
-    [...listed].filter(
-      ([, { ref, adopted }]) => findObject(live, ref) !== "absent" && !(adopted && options.keepAdopted),
-    ),
-  );
+  const isToDelete = ({ ref, adopted }: InventoryEntry): boolean =>
+    findObject(live, ref) !== "absent" && !(adopted && options.keepAdopted);
+  const inventory = new Map([...listed].filter(([, entry]) => isToDelete(entry)));
   const pruneCandidates = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
   const released = [...listed.keys()]
     .flatMap((key) => (inventory.has(key) ? [] : (live.get(key) ?? [])))
     .filter((object) => getOwnerApp(object) === formatApp(app));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
-  const nextOwner = hasHooks && !skipHooks ? findNextOwner(target, pruneCandidates) : undefined;
+  const nextOwner = findNextOwner(target, pruneCandidates);
   // Helm has run the delete hooks already.
   const wasUninstalled =
     deployed.releaseStates.some(
@@ -113,31 +107,20 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     isDue: (id) => !skipHooks && !nextOwner && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
   });
-  const prepared = {
-    ...deployed,
-    plan,
-    operation,
-    inventory,
-    pruneCandidates,
-    released,
-    warning: nextOwner && `The delete hooks do not run, since ${nextOwner} takes objects over.`,
-    declared: indexByStep(all, plan),
-    // A release goes on for whoever keeps its objects.
-    releaseStates:
-      (options.keepAdopted && deployed.renders?.some(({ lastImportedUid }) => lastImportedUid)) ||
-      findNextOwner(target, pruneCandidates)
-        ? []
-        : deployed.releaseStates,
-  };
+  const dropsHooks = hasHooks && !skipHooks && nextOwner;
+  const warning = dropsHooks ? `The delete hooks do not run, since ${nextOwner} takes objects over.` : undefined;
+  // A release goes on for whoever keeps its objects.
+  const isImported = deployed.renders?.some(({ lastImportedUid }) => lastImportedUid);
+  const releaseStates = nextOwner || (options.keepAdopted && isImported) ? [] : deployed.releaseStates;
+  const steps = { plan, operation, declared: indexByStep(all, plan) };
+  const prepared = { ...deployed, ...steps, inventory, pruneCandidates, released, warning, releaseStates };
   await checkRights(cluster, prepared, options, options.signal);
   return prepared;
 }
 
 /** Takes the stamp off the objects that the app gives back. A later app of its name would take them for its own. */
-async function unstampReleased(
-  { cluster, lock, signal }: LockedSession,
-  { released, catalog }: PreparedDeletion,
-): Promise<void> {
+async function unstampReleased(session: LockedSession, { released, catalog }: PreparedDeletion): Promise<void> {
+  const { cluster, lock, signal } = session;
   const unstamp = async (object: KubeObject): Promise<void> => {
     const ref = toRef(object);
     const api = catalog.find(ref);
@@ -165,12 +148,7 @@ export async function deleteApp(target: SyncTarget, options: DeleteRequest): Pro
     const locked = await withLockAndFreshState(target, options, draft, again, async (session, prepared) => {
       if (!prepared) return undefined;
       const { steps } = prepared.plan;
-      const operation = new SyncOperation(session, prepared, {
-        historyUpdate: { history: prepared.stored.state.history },
-        observer,
-        policy: options,
-        context: options,
-      });
+      const operation = new SyncOperation(session, prepared, { observer, policy: options, context: options });
       // It comes before the intent, which no longer lists those objects.
       await unstampReleased(session, prepared);
       await operation.begin();
@@ -193,12 +171,9 @@ export async function deleteApp(target: SyncTarget, options: DeleteRequest): Pro
     if (!locked) return undefined;
     const { operation, namespaceStep, execution } = locked;
     // The lock goes with that namespace too, so the wait for it comes after the release.
-    return operation.buildResult(
-      namespaceStep && execution.outcome === "succeeded"
-        ? await operation.execute([{ ...namespaceStep, after: [] }])
-        : execution,
-      startedAt,
-    );
+    const awaitsNamespace = namespaceStep && execution.outcome === "succeeded";
+    const last = awaitsNamespace ? await operation.execute([{ ...namespaceStep, after: [] }]) : execution;
+    return operation.buildResult(last, startedAt);
   } finally {
     observer.close();
   }

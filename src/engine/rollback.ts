@@ -7,8 +7,7 @@ import { formatRef, toKey, toRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
 import { type ChartRender, collectRenders, formatRelease, getRender, withRender } from "../core/release.ts";
 import type { RevisionRecord } from "../record/state.ts";
-import type { AppHistory } from "./history/app-history.ts";
-import type { LoadedRevision } from "./history/revisions.ts";
+import type { AppHistory } from "./history/revisions.ts";
 import { DEFAULT_HISTORY_LIMIT } from "./options.ts";
 import type { EngineRequest } from "./request.ts";
 
@@ -25,10 +24,8 @@ export function chooseTarget(app: App, { revisions }: AppHistory, revision: numb
     );
   if (target) return target;
   const lack = revision === undefined ? "no other revision that has succeeded" : `no revision ${revision}`;
-  throw new FairleadError(
-    "refused",
-    `The app ${formatApp(app)} has ${lack}. Its history has ${revisions.map((past) => past.revision).join(", ") || "none"}.`,
-  );
+  const known = revisions.map((past) => past.revision).join(", ") || "none";
+  throw new FairleadError("refused", `The app ${formatApp(app)} has ${lack}. Its history has ${known}.`);
 }
 
 /** As in Helm, a rollback is a release's next revision, with the old one's manifests and values. */
@@ -59,21 +56,17 @@ export function buildRollbackRequest(
   if (loaded.sealed) {
     const names = truncateList(loaded.sealed.map(({ object }) => formatRef(toRef(object), ""))).join(", ");
     const why = "the key that their namespace held has gone, or may not be read";
-    throw new FairleadError(
-      "refused",
-      `Revision ${target.revision} has Secrets that cannot be restored, as ${why}: ${names}. Sync its manifests instead.`,
-    );
+    const loss = `Revision ${target.revision} has Secrets that cannot be restored, as ${why}: ${names}`;
+    throw new FairleadError("refused", `${loss}. Sync its manifests instead.`);
   }
-  const listAll = ({ manifests = [], sealed = [] }: Partial<LoadedRevision> = {}): Manifest[] => [
-    ...manifests,
-    ...sealed,
-  ];
-  const listKeys = ({ revision }: RevisionRecord): string[] =>
-    listAll(loadRevision(revision)).flatMap((manifest) => {
+  const listKeys = ({ revision }: RevisionRecord): string[] => {
+    const { manifests = [], sealed = [] } = loadRevision(revision) ?? {};
+    return [...manifests, ...sealed].flatMap((manifest) => {
       const ref = toRef(manifest.object);
       // Helm's manifests leave out the release's namespace.
       return [toKey(ref), toKey({ namespace: getRender(manifest)?.release.namespace, ...ref })];
     });
+  };
   const added = revisions.filter(({ revision }) => revision > target.revision).flatMap(listKeys);
   const manifests = isRetry ? loaded.manifests : withRollbackRenders(loaded.manifests, history);
   const exclusions = { ...desired.exclusions, kindFilter: undefined };

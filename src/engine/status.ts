@@ -1,6 +1,6 @@
 /** Reads how apps stand: their list, the status of one, and its history. */
 
-import { APP_LABEL, type App } from "../core/app.ts";
+import type { App } from "../core/app.ts";
 import type { ApiCatalog, ObjectRef } from "../core/identity.ts";
 import type { Verdict } from "../health/verdict.ts";
 import { ignoreForbidden } from "../kube/cache/snapshot.ts";
@@ -17,6 +17,7 @@ import { indexInventory } from "./history/inventory.ts";
 import { unpackRevision } from "./history/revisions.ts";
 import type { StatusOptions } from "./options.ts";
 import type { Outcome } from "./result.ts";
+import { toAppSelector } from "./target.ts";
 import { type InspectOptions, inspect } from "./watch/inspect.ts";
 
 /** An app as its record has it. */
@@ -80,7 +81,7 @@ export async function readSummary(
   const { type, by, startedAt, finishedAt, message, outcome: recorded } = head.operation;
   const outcome =
     recorded ?? ((await ignoreForbidden(isLocked(cluster, app, signal))) === false ? "interrupted" : "running");
-  return {
+  const summary = {
     app,
     revision,
     source,
@@ -91,8 +92,8 @@ export async function readSummary(
     by,
     startedAt,
     finishedAt,
-    ...(instance && { instance }),
-  };
+  } as const;
+  return instance ? { ...summary, instance } : summary;
 }
 
 /** Lists the apps of a namespace or, with none, of every namespace. */
@@ -121,11 +122,8 @@ async function readHookProducts(
   }
 }
 
-export async function readStatus(
-  cluster: Cluster,
-  app: App,
-  { signal, healthCheck }: StatusOptions,
-): Promise<AppStatus | undefined> {
+export async function readStatus(cluster: Cluster, app: App, options: StatusOptions): Promise<AppStatus | undefined> {
+  const { signal, healthCheck } = options;
   const [catalog, stored] = await Promise.all([
     cluster.readCatalog({ signal, refresh: true }),
     readRecord(cluster, app, signal),
@@ -135,25 +133,18 @@ export async function readStatus(
   const hookProducts = cluster.rehearsal
     ? await readHookProducts({ cluster, app, signal }, stored, catalog)
     : undefined;
+  const refs = entries.map(({ ref }) => ref);
   const [summary, inspections] = await Promise.all([
     readSummary(cluster, app, stored.state, signal),
-    inspect(
-      cluster,
-      entries.map(({ ref }) => ref),
-      { labelSelector: `${APP_LABEL}=${app.name}`, signal, healthCheck, hookProducts },
-    ),
+    inspect(cluster, refs, { labelSelector: toAppSelector(app), signal, healthCheck, hookProducts }),
   ]);
   const objects = inspections.flatMap(({ ref, live, verdict }, index) => {
     const { hook = false, uid, left = false, expires } = entries[index] ?? {};
     // A hook is not meant to last, and one that has left the manifests says nothing of this revision.
     if (live ? (hook && left) || findOtherOwner(live, app) : hook || left || expires) return [];
     const neverApplied = verdict.reason === "ObjectMissing" && !live && !uid;
-    return {
-      ref,
-      hook,
-      declared: !left,
-      verdict: neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict,
-    };
+    const shown = neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict;
+    return { ref, hook, declared: !left, verdict: shown };
   });
   const notes = inspections.flatMap(({ live }) =>
     live && !findOtherOwner(live, app) ? describeForeignFields(live) : [],

@@ -1,32 +1,20 @@
 /** What every run of the engine goes through: its time limit, and the redaction of all that leaves it. */
-import { type Deadline, withDeadline } from "../core/deadline.ts";
+import { type Deadline, validateDuration, withDeadline } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
 import type { Supervision, SyncOptions } from "./options.ts";
+import { checkRuleList } from "./prepare/dry-run.ts";
 
 /** Throws for an option of the wrong type, as callers in plain JavaScript have no compiler to stop them. */
-function checkOptions({
-  manifests,
-  timeout,
-  grace,
-  settle,
-  syncOptions,
-  ignoreDifferences,
-}: Partial<SyncOptions>): void {
+function checkOptions(options: Partial<SyncOptions>): void {
+  const { manifests = [], timeout, grace, settle, syncOptions, ignoreDifferences } = options;
   if (!Array.isArray(syncOptions ?? [])) throw new FairleadError("input", "syncOptions must be a list of texts.");
-  if (!Array.isArray(ignoreDifferences ?? []))
-    throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
-  for (const [name, value] of Object.entries({ timeout, grace, settle })) {
-    if (value === undefined || (Number.isFinite(value) && value >= 0)) continue;
-    throw new FairleadError("input", `${name} must be a number of milliseconds, and is ${JSON.stringify(value)}.`);
-  }
-  if (
-    manifests === undefined ||
-    (Array.isArray(manifests) && manifests.every((each) => isFields(each?.object) && isFields(each.origin)))
-  )
-    return;
-  throw new FairleadError("input", "manifests must come from readManifests, parseManifests or manifestsOf.");
+  checkRuleList(ignoreDifferences ?? []);
+  for (const [name, value] of Object.entries({ timeout, grace, settle }))
+    if (value !== undefined) validateDuration(name, value);
+  if (!Array.isArray(manifests) || !manifests.every((each) => isFields(each?.object) && isFields(each.origin)))
+    throw new FairleadError("input", "manifests must come from readManifests, parseManifests or manifestsOf.");
 }
 
 function createSupervision({ manifests = [] }: Partial<SyncOptions>, deadline: Deadline): Supervision {

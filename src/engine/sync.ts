@@ -5,7 +5,6 @@ import { FairleadError, getMessage } from "../core/errors.ts";
 import { formatRef, makeRef, toKey, toKindKey } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
 import { type ChartRender, collectRenders } from "../core/release.ts";
-import { FLAG_WORDING } from "../core/wording.ts";
 import { Observer } from "../kube/cache/observer.ts";
 import type { Step } from "../plan/plan.ts";
 import { toRemovalId } from "../plan/prune/order.ts";
@@ -14,15 +13,14 @@ import type { ExecutionResult } from "./execute/executor.ts";
 import { SyncOperation } from "./execute/operation.ts";
 import { type LockedSession, withLockAndFreshState } from "./execute/session.ts";
 import { HelmStorage } from "./helm/storage.ts";
-import { readHistory } from "./history/app-history.ts";
-import { prepareHistoryUpdate } from "./history/revisions.ts";
+import { prepareHistoryUpdate, readHistory } from "./history/revisions.ts";
 import type { AppSettings, RollbackOptions } from "./options.ts";
 import { prepareSync } from "./prepare/prepare.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
 import { type EngineRequest, type InternalSyncOptions, type RunContext, splitRequest } from "./request.ts";
 import type { ObjectReport, SyncResult } from "./result.ts";
 import { buildRollbackRequest, chooseTarget } from "./rollback.ts";
-import { locateRecord, readRecordAndKinds, type SyncTarget } from "./target.ts";
+import { locateRecord, type SyncTarget } from "./target.ts";
 import { applyNamespace, createNamespace } from "./tasks/namespace.ts";
 
 /** Syncs an app to its manifests. */
@@ -113,15 +111,14 @@ async function runSyncFailHooks(
 
 /** Syncs an earlier revision's manifests, as a new revision. Undefined if there is no such app. */
 export async function rollback(target: SyncTarget, options: RollbackOptions): Promise<SyncResult | undefined> {
-  const { stored, catalog } = await readRecordAndKinds(target, [], options.signal);
-  if (!stored) return undefined;
-  const history = await readHistory(target, { stored, catalog }, options.signal);
+  const history = await readHistory(target, options.signal);
+  if (!history) return undefined;
   const revision = chooseTarget(target.app, history, options.revision);
   const request = buildRollbackRequest(history, revision, splitRequest({ ...options, manifests: [] }));
   const startedAt = performance.now();
   return withPreparedSync(target, request, (session, prepared) => {
     // The revision was chosen before the lock, and would now undo another run's work or bring a deleted app back.
-    if (prepared.stored?.resourceVersion !== stored.resourceVersion) {
+    if (prepared.stored?.resourceVersion !== history.stored.resourceVersion) {
       const message = `Another run has just changed ${formatApp(target.app)}, so nothing was written. Look at its history again.`;
       throw new FairleadError("locked", message);
     }
@@ -144,8 +141,7 @@ async function rollBackAfterFailure(
   };
   supervision?.deadline.restart();
   try {
-    const { stored, catalog } = await readRecordAndKinds(session, [], signal);
-    const history = stored && (await readHistory(session, { stored, catalog }, signal));
+    const history = await readHistory(session, signal);
     const good = history?.revisions.findLast(({ hasSucceeded }) => hasSucceeded);
     if (!history || !good) return warn("no revision has succeeded yet.");
     if (good.digest === history.revisions.at(-1)?.digest) return warn("these are the manifests that last succeeded.");
@@ -168,7 +164,7 @@ function findNotes({ manifests, renders = [], isPartial }: PreparedSync): string
 /** Reports on the objects that the plan has no step for: those that are skipped, and those that are not pruned. */
 function reportUntouched(
   { plan, pruneCandidates, manifests, isPartial }: PreparedSync,
-  { forbids, wording = FLAG_WORDING }: SyncTarget,
+  { forbids, wording }: SyncTarget,
 ): ObjectReport[] {
   if (isPartial) return [];
   const plain = new Set(manifests.flatMap(({ key, placement }) => (placement.hook ? [] : key)));

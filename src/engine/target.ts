@@ -1,6 +1,9 @@
 import type { App } from "../core/app.ts";
+import { APP_LABEL } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
+import type { OptionWording } from "../core/wording.ts";
+import { FLAG_WORDING } from "../core/wording.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { RecordLocation } from "../record/parts.ts";
 import type { RecordHead } from "../record/state.ts";
@@ -13,6 +16,7 @@ export interface SyncTarget extends ReleaseDestination {
   readonly recordCluster: Cluster;
   /** The cluster's address, as exclusions name it. */
   readonly server: string;
+  readonly wording: OptionWording;
   /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
   readonly catalogAge?: number;
   /** The Application and its destination. Its record may outlive the one, and is not in the other. */
@@ -27,32 +31,28 @@ export interface SyncTarget extends ReleaseDestination {
 
 /** An app that keeps its record beside its objects. */
 export function createSyncTarget(cluster: Cluster, app: App): SyncTarget {
-  return { app, cluster, recordCluster: cluster, server: cluster.server };
+  return { app, cluster, recordCluster: cluster, server: cluster.server, wording: FLAG_WORDING };
 }
 
-export function locateRecord(
-  { recordCluster, cluster, app }: SyncTarget,
-  signal: AbortSignal | undefined,
-): RecordLocation {
+export function locateRecord({ recordCluster, cluster, app }: SyncTarget, signal?: AbortSignal): RecordLocation {
   return { cluster: recordCluster, destination: cluster, app, signal };
 }
 
+export const toAppSelector = ({ name }: App): string => `${APP_LABEL}=${name}`;
+
 /** The record without what belongs to an earlier Application of the name, or proves something of another cluster. */
-function restrictToOwner(stored: StoredRecord | undefined, subject: SyncTarget["owner"]): StoredRecord | undefined {
-  if (!stored || !subject) return stored;
-  const { uid = subject.uid, server = subject.server } = stored.state;
-  if (uid === subject.uid && server === subject.server) return stored;
+function restrictToOwner(stored: StoredRecord | undefined, owner: SyncTarget["owner"]): StoredRecord | undefined {
+  if (!stored || !owner) return stored;
+  const { uid = owner.uid, server = owner.server } = stored.state;
+  if (uid === owner.uid && server === owner.server) return stored;
   const inventory = stored.state.inventory.map(({ expires: _expires, ...entry }) => entry);
   const unproven = { ...stored.state, inventory, digest: "", hooks: undefined, basis: undefined, renders: undefined };
-  const blank = { ...unproven, ...subject, revision: 0, inventory: [], history: [], trace: undefined };
-  return { ...stored, isRestored: false, state: uid === subject.uid ? unproven : blank };
+  const blank = { ...unproven, ...owner, revision: 0, inventory: [], history: [], trace: undefined };
+  return { ...stored, isRestored: false, state: uid === owner.uid ? unproven : blank };
 }
 
-export async function readOwnRecord(
-  { app, recordCluster, owner: subject }: SyncTarget,
-  signal: AbortSignal | undefined,
-): Promise<StoredRecord | undefined> {
-  return restrictToOwner(await readRecord(recordCluster, app, signal), subject);
+export async function readOwnRecord(target: SyncTarget, signal?: AbortSignal): Promise<StoredRecord | undefined> {
+  return restrictToOwner(await readRecord(target.recordCluster, target.app, signal), target.owner);
 }
 
 /** The record, and a discovery that is sure to know whether the recorded and declared kinds are served. */

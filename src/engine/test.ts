@@ -23,20 +23,12 @@ async function prepareTests(target: SyncTarget, options: TestOptions): Promise<P
   const plan = planTests(app, recorded.manifests, recorded.live);
   // A pipeline that is meant to test must not pass for lack of tests.
   if (plan.steps.length === 0) {
-    throw new FairleadError(
-      "refused",
-      `The app ${formatApp(app)} has no object with the annotation helm.sh/hook: test.`,
-    );
+    const message = `The app ${formatApp(app)} has no object with the annotation helm.sh/hook: test.`;
+    throw new FairleadError("refused", message);
   }
   const operation = createOperation("sync", cluster.now(), recorded.stored.state.operation);
-  const prepared = {
-    ...recorded,
-    plan,
-    operation,
-    declared: indexByStep(recorded.manifests, plan),
-    pruneCandidates: [],
-    isPartial: true,
-  };
+  const declared = indexByStep(recorded.manifests, plan);
+  const prepared = { ...recorded, plan, operation, declared, pruneCandidates: [], isPartial: true };
   await checkRights(cluster, prepared, {}, options.signal);
   return prepared;
 }
@@ -51,12 +43,7 @@ export async function testApp(target: SyncTarget, options: TestOptions): Promise
   return withLockAndFreshState(target, options, draft, again, async (session, prepared) => {
     if (!prepared) return undefined;
     const { steps } = prepared.plan;
-    const run = new SyncOperation(session, prepared, {
-      historyUpdate: { history: prepared.stored?.state.history ?? [] },
-      observer,
-      policy: options,
-      context: options,
-    });
+    const run = new SyncOperation(session, prepared, { observer, policy: options, context: options });
     await run.begin();
     const execution = await run.execute(steps);
     await run.cleanUpHooks(steps, execution);

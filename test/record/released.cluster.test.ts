@@ -1,8 +1,8 @@
 /** Today's code on the records that commit 8ab2e92 wrote. Each fixture's `cluster.yaml` says how it came about. */
 
 import { describe, expect } from "vitest";
-import { readHistory } from "../../src/engine/history/app-history.ts";
-import { createSyncTarget, readRecordAndKinds } from "../../src/engine/target.ts";
+import { readHistory } from "../../src/engine/history/revisions.ts";
+import { createSyncTarget } from "../../src/engine/target.ts";
 import { type App, formatRef, type KubeObject, type SyncResult } from "../../src/index.ts";
 import { GitOps } from "../controller/e2e/gitops.ts";
 import { actionsOf, eventually, type TestApp, test } from "../support/app.ts";
@@ -33,7 +33,7 @@ async function readPassword(app: TestApp) {
 /** The record has each revision's manifests as its file does, but for the namespace and a Secret's encoding. */
 async function expectManifests(admin: TestApp["admin"], app: App, fixture: string, revisions: number[]) {
   const site = createSyncTarget(admin, app);
-  const history = await readHistory(site, await readRecordAndKinds(site, [], undefined), undefined);
+  const history = await readHistory(site);
   expect(history.revisions.map(({ revision }) => revision)).toEqual(revisions);
   for (const revision of revisions) {
     const expected = readRevision(fixture, revision).map(({ stringData, metadata, ...fields }) => ({

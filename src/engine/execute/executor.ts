@@ -116,16 +116,10 @@ export interface ExecutionResult {
   readonly message?: string;
 }
 
-export function toReport(step: ObjectStep, action: ObjectReport["action"], note?: string): ObjectReport {
+function toReport(step: ObjectStep, action: ObjectReport["action"], note?: string): ObjectReport {
   const { id, ref, stage } = step;
-  return {
-    id,
-    ref,
-    stage,
-    ...(step.type === "apply" ? { hook: step.hook, origin: step.origin } : { hook: false }),
-    action,
-    note,
-  };
+  const source = step.type === "apply" ? { hook: step.hook, origin: step.origin } : { hook: false };
+  return { id, ref, stage, ...source, action, note };
 }
 
 function toMilestone(finding: Finding): Milestone {
@@ -210,10 +204,8 @@ class Executor {
     if (!timeout) return;
     const expire = (): void => {
       const awaited = this.#formatSteps(id === undefined ? [...this.#awaited] : [id]);
-      this.#end({
-        outcome: "timed-out",
-        message: `Timed out after ${formatDuration(timeout)}, waiting for ${awaited}.`,
-      });
+      const message = `Timed out after ${formatDuration(timeout)}, waiting for ${awaited}.`;
+      this.#end({ outcome: "timed-out", message });
     };
     this.#timers.set(id, setTimeout(expire, Math.min(timeout, left, LONGEST_TIMER)));
   }
@@ -235,15 +227,9 @@ class Executor {
   }
 
   async #perform(step: ObjectStep): Promise<void> {
-    const { id } = step;
+    const { id, ref } = step;
     const task = this.#deps.createTask(step);
-    const subject = {
-      id,
-      ref: step.ref,
-      stage: formatStage(step.stage),
-      isWorkload: task.isWorkload,
-      grace: task.grace,
-    };
+    const subject = { id, ref, stage: formatStage(step.stage), isWorkload: task.isWorkload, grace: task.grace };
     this.#tasks.set(id, task);
     this.#startTimeout(id, task.timeout);
     const readStatus = await task.run({
@@ -289,12 +275,8 @@ class Executor {
       return;
     }
     const [holders] = this.#schedule.held().values();
-    if (!holders) this.#end({ outcome: "succeeded" });
-    else
-      this.#end({
-        outcome: "suspended",
-        message: `Later steps are held by ${this.#formatSteps(holders)}, which is suspended.`,
-      });
+    const message = holders && `Later steps are held by ${this.#formatSteps(holders)}, which is suspended.`;
+    this.#end(message ? { outcome: "suspended", message } : { outcome: "succeeded" });
   }
 
   async #confirm(id: string): Promise<void> {

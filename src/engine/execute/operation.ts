@@ -1,5 +1,5 @@
-import { APP_LABEL } from "../../core/app.ts";
 import { DEFAULT_TIMEOUT } from "../../core/deadline.ts";
+import type { ObjectRef } from "../../core/identity.ts";
 import { toKey } from "../../core/identity.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
@@ -9,16 +9,20 @@ import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { findHookProducts } from "../../plan/hazards/hook-products.ts";
 import type { Step } from "../../plan/plan.ts";
 import type { HistoryUpdate } from "../../record/history.ts";
-import { buildIntent, resolveAppliedObjects } from "../history/inventory.ts";
+import { resolveAppliedObjects } from "../history/inventory.ts";
 import { Journal } from "../history/journal.ts";
 import { DEFAULT_SETTLE } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
-import type { RunContext, RunPolicy } from "../request.ts";
+import type { EngineRequest } from "../request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../result.ts";
+import { toAppSelector } from "../target.ts";
 import { Applier } from "../tasks/applier.ts";
-import { cleanUpHooks, cleanUpPreHooks, type HookCleanupDeps } from "../tasks/hook-cleanup.ts";
+import type { HookCleanupDeps } from "../tasks/hook.ts";
+import { cleanUpHooks, cleanUpPreHooks } from "../tasks/hook.ts";
 import { Pruner } from "../tasks/pruner.ts";
+import type { TaskDeps } from "../tasks/task.ts";
 import { VerdictBuilder } from "../watch/verdict-builder.ts";
+import type { ObjectStep, Task } from "./executor.ts";
 import { type ExecutionResult, type ExecutorDeps, execute } from "./executor.ts";
 import { ResultCollector, TimelineRecorder } from "./results.ts";
 import type { LockedSession } from "./session.ts";
@@ -30,11 +34,9 @@ function computeDefaultTimeout(declared: Iterable<DesiredObject>): number {
   return [...declared].reduce((most, { rules }) => Math.max(most, (rules.timeout ?? 0) + MINUTE), DEFAULT_TIMEOUT);
 }
 
-interface OperationDeps {
-  readonly historyUpdate: HistoryUpdate;
+interface OperationDeps extends Pick<EngineRequest, "policy" | "context"> {
   readonly observer: Observer;
-  readonly policy: RunPolicy;
-  readonly context: RunContext;
+  readonly historyUpdate?: HistoryUpdate;
 }
 
 /** One operation of any type, under the lock: its record, its reports, and the walks of its steps. */
@@ -44,83 +46,39 @@ export class SyncOperation {
   readonly #prepared: PreparedSync;
   readonly #pruner: Pruner;
   readonly #deps: HookCleanupDeps;
-  #timeline: TimelineRecorder | undefined;
 
-  constructor(
-    session: LockedSession,
-    prepared: PreparedSync,
-    { historyUpdate, observer, policy, context }: OperationDeps,
-  ) {
-    const { cluster, app, write, signal } = session;
-    const { stored, revision, digest, source, hooks, basis, renders, operation, redact } = prepared;
-    const { grace, healthCheck, settle = DEFAULT_SETTLE } = policy;
+  constructor(session: LockedSession, prepared: PreparedSync, deps: OperationDeps) {
+    const { historyUpdate, observer, policy, context } = deps;
+    const { cluster, app, signal } = session;
+    const journal = new Journal(session, prepared, historyUpdate);
     const emit = (event: SyncEvent): void => {
-      if (event.type === "object") this.#timeline?.record(event.object);
+      if (event.type === "object") journal.timeline?.record(event.object);
       context.onEvent?.(event);
     };
     const manifests = new Map(resolveAppliedObjects(prepared).map(({ ref, declared }) => [toKey(ref), declared]));
-    this.#prepared = prepared;
-    const instance = prepared.instance ?? stored?.state.instance;
-    const isRevision = operation.type === "sync" && !prepared.isPartial;
-    const syncOptions = isRevision ? prepared.syncOptions : stored?.state.syncOptions;
-    const head = {
-      revision,
-      digest,
-      source,
-      hooks,
-      basis,
-      renders,
-      operation,
-      ...session.owner,
-      instance,
-      syncOptions,
-    };
-    this.journal = new Journal(session, stored, head, buildIntent(prepared), historyUpdate, prepared.isPartial);
-    const verdicts = new VerdictBuilder(cluster, { redact, manifestOf: (ref) => manifests.get(toKey(ref)) }, session);
-    this.results = new ResultCollector(verdicts, emit);
+    const manifestOf = (ref: ObjectRef): DesiredObject | undefined => manifests.get(toKey(ref));
+    const verdicts = new VerdictBuilder(cluster, { redact: prepared.redact, manifestOf }, session);
+    const results = new ResultCollector(verdicts, emit);
 
-    const labelSelector = `${APP_LABEL}=${app.name}`;
+    const labelSelector = toAppSelector(app);
     const reader = new BatchReader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
-    const shared = {
-      cluster,
-      app,
-      observer,
-      reader,
-      journal: this.journal,
-      write,
-      emit,
-      overrides: { ...policy, wording: session.wording },
-    };
-    const declared = operation.type === "delete" ? [] : prepared.manifests;
-    const staying = declared.flatMap(({ object, placement }) => (placement.hook ? [] : object));
-    const pruner = new Pruner({
-      ...shared,
-      staying,
-      findNextOwner: session.findNextOwner,
-      syncOptions: prepared.syncOptions,
-      operation: operation.type === "delete" ? "Delete" : "Prune",
-    });
-    this.#pruner = pruner;
+    const shared: TaskDeps = { ...session, prepared, policy, observer, reader, journal, emit };
+    const pruner = new Pruner(shared);
+    const { healthCheck, settle = DEFAULT_SETTLE } = policy;
     const hookProducts = cluster.rehearsal ? findHookProducts(prepared.manifests) : undefined;
     const healthSettings = { settle, healthCheck, rehearsal: cluster.rehearsal, hookProducts };
-    const applier = new Applier({ ...shared, prepared, pruner, grace, healthSettings });
+    const applier = new Applier({ ...shared, pruner, healthSettings });
+    const createTask = (step: ObjectStep): Task =>
+      step.type === "apply" ? applier.createTask(step) : pruner.createTask(step.ref);
+
     const deadline = context.supervision?.deadline;
     const timeout = deadline?.given ?? policy.timeout ?? computeDefaultTimeout(prepared.declared.values());
     deadline?.handOver(timeout);
-    this.#deps = {
-      cluster,
-      verdicts,
-      journal: this.journal,
-      declared: prepared.declared,
-      observer,
-      signal,
-      emit,
-      results: this.results,
-      timeout,
-      deadline,
-      now: () => cluster.now(),
-      createTask: (step) => (step.type === "apply" ? applier.createTask(step) : pruner.createTask(step.ref)),
-    };
+    this.journal = journal;
+    this.results = results;
+    this.#prepared = prepared;
+    this.#pruner = pruner;
+    this.#deps = { ...shared, verdicts, results, timeout, deadline, createTask, now: () => cluster.now() };
   }
 
   /** Whether the record lists nothing that a later delete could remove. */
@@ -130,13 +88,11 @@ export class SyncOperation {
 
   /** Records the intent. */
   async begin(): Promise<void> {
-    const { plan, revision, stored, operation } = this.#prepared;
+    const { plan, revision, stored, operation, isPartial } = this.#prepared;
     this.#deps.signal.throwIfAborted();
     const isIdle = this.#changesNothing();
-    if (!isIdle && !this.#prepared.isPartial && operation.type === "sync") {
-      this.#timeline = new TimelineRecorder(plan, revision, this.#deps.now());
-      this.journal.setTraceSource(this.#timeline.trace);
-    }
+    if (!isIdle && !isPartial && operation.type === "sync")
+      this.journal.timeline = new TimelineRecorder(plan, revision, this.#deps.now());
     if (isIdle) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
     else await this.journal.save();
     this.#deps.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });

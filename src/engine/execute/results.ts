@@ -32,10 +32,6 @@ export class ResultCollector {
     return this.#rows.get(id)?.report;
   }
 
-  getFinding(id: string): Finding | undefined {
-    return this.#rows.get(id)?.finding;
-  }
-
   /** Starts an object's clock. There is nothing to tell yet. */
   open(report: ObjectReport): void {
     this.#rows.set(report.id, {
@@ -132,7 +128,7 @@ export class TimelineRecorder {
     this.#spans.set(id, { ref, stage, from, to, state, isOpen, awaited: awaited ?? earlier?.awaited });
   }
 
-  readonly trace = (): SyncTrace => {
+  trace(): SyncTrace {
     const length = this.#elapsed();
     const spans = [...this.#spans.values()].map(({ isOpen, ...span }) => (isOpen ? { ...span, to: length } : span));
     const stages = [...groupBy(spans, ({ stage }) => formatStage(stage)).values()].map((members) => ({
@@ -143,7 +139,7 @@ export class TimelineRecorder {
     }));
     const objects = spans.sort((a, b) => b.to - b.from - (a.to - a.from)).slice(0, MOST_KEPT);
     return { ...this.#fixed, length, stages: stages.slice(0, MOST_KEPT), objects };
-  };
+  }
 
   #elapsed(): number {
     return Math.round(performance.now() - this.#began);

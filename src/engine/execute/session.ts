@@ -6,13 +6,12 @@ import { CLEAN_UP_TIME, noteAwaited, TimeoutError } from "../../core/deadline.ts
 import { FairleadError } from "../../core/errors.ts";
 import type { Redact } from "../../core/redact.ts";
 import { SECOND } from "../../core/units.ts";
-import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
+import type { OptionWording } from "../../core/wording.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { AdaptiveLimiter } from "../../kube/rest-client.ts";
 import { Lock } from "../../record/lock.ts";
 import type { RecordedOperation } from "../../record/state.ts";
 import { readRecordVersion, type StoredRecord } from "../../record/store.ts";
-import type { LockedTarget } from "../history/journal.ts";
 import type { RunContext } from "../request.ts";
 import type { SyncEvent } from "../result.ts";
 import type { SyncTarget } from "../target.ts";
@@ -21,14 +20,15 @@ import type { TaskContext } from "./executor.ts";
 /** How long an interrupted run may take to record what it did. */
 const SHUTDOWN_GRACE = 5 * SECOND;
 
-export type LockedWrite = <T>(context: TaskContext, request: (signal: AbortSignal) => Promise<T>) => Promise<T>;
-
 /** A run's hold on its app. */
-export interface LockedSession extends LockedTarget {
+export interface LockedSession extends SyncTarget {
+  readonly lock: Lock;
   /** The signal that the run is interrupted, or has lost its lock. */
   readonly signal: AbortSignal;
+  /** The signal that there is no more time even to record what happened. */
+  readonly shutdownSignal: AbortSignal;
   /** Sends a write for a step, only while the lock is surely held. */
-  readonly write: LockedWrite;
+  write<T>(context: TaskContext, request: (signal: AbortSignal) => Promise<T>): Promise<T>;
 }
 
 function describeRunner(): string {
@@ -49,15 +49,13 @@ export function resumeOperation({ id, type, startedAt, namedAt, hooksDone }: Rec
   return { id, type, by: describeRunner(), startedAt, namedAt, hooksDone };
 }
 
-export function createNoNamespaceError(namespace: string, wording: OptionWording = FLAG_WORDING): FairleadError {
-  return new FairleadError(
-    "refused",
-    `The namespace ${namespace} does not exist. Create it, or ${wording.enable("createNamespace")}.`,
-  );
+export function createNoNamespaceError(namespace: string, wording: OptionWording): FairleadError {
+  const remedy = `Create it, or ${wording.enable("createNamespace")}`;
+  return new FairleadError("refused", `The namespace ${namespace} does not exist. ${remedy}.`);
 }
 
 /** Gives a run its own queue of writes, so that at its end it can tell those not sent from those in flight. */
-function createLockedWrite(lock: Lock): LockedWrite {
+function createLockedWrite(lock: Lock): LockedSession["write"] {
   const queue = new AdaptiveLimiter();
   return async (context, request) => {
     const leave = await queue.enter(context.signal);
@@ -71,9 +69,10 @@ function createLockedWrite(lock: Lock): LockedWrite {
 
 async function acquireLock(
   { recordCluster, app, wording }: SyncTarget,
-  holder: string,
   { signal, onEvent }: RunContext,
 ): Promise<Lock> {
+  // Two runs may share a process.
+  const holder = `${describeRunner()} #${randomBytes(3).toString("hex")}`;
   let unlink: (() => void) | undefined;
   const onWait = (other: string): void => {
     unlink ??= onAbort(signal, (reason) => noteAwaited(reason, `the lock, which ${other} holds`));
@@ -94,29 +93,19 @@ export async function withLock<T>(
   work: (session: LockedSession) => Promise<T>,
 ): Promise<T> {
   signal?.throwIfAborted();
-  // Two runs may share a process.
-  const holder = `${describeRunner()} #${randomBytes(3).toString("hex")}`;
-  const lock = await acquireLock(target, holder, { signal, onEvent });
-
-  const shutdownSignal = new AbortController();
+  const lock = await acquireLock(target, { signal, onEvent });
+  const shutdown = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   const countDown = (): void => {
-    timer ??= setTimeout(
-      () => shutdownSignal.abort(signal?.reason),
-      signal?.reason instanceof TimeoutError ? CLEAN_UP_TIME : SHUTDOWN_GRACE,
-    );
+    const grace = signal?.reason instanceof TimeoutError ? CLEAN_UP_TIME : SHUTDOWN_GRACE;
+    timer ??= setTimeout(() => shutdown.abort(signal?.reason), grace);
   };
   signal?.addEventListener("abort", countDown);
   try {
     signal?.throwIfAborted();
     const stops = AbortSignal.any([lock.lost, ...(signal ? [signal] : [])]);
-    return await work({
-      ...target,
-      lock,
-      signal: stops,
-      shutdownSignal: shutdownSignal.signal,
-      write: createLockedWrite(lock),
-    });
+    const write = createLockedWrite(lock);
+    return await work({ ...target, lock, write, signal: stops, shutdownSignal: shutdown.signal });
   } catch (error) {
     // While the lock is in doubt, no request is in flight that could say so.
     noteAwaited(error, `the cluster at ${target.recordCluster.server} to answer`);
@@ -124,7 +113,7 @@ export async function withLock<T>(
   } finally {
     signal?.removeEventListener("abort", countDown);
     countDown();
-    await lock.release(shutdownSignal.signal);
+    await lock.release(shutdown.signal);
     clearTimeout(timer);
   }
 }

@@ -1,6 +1,6 @@
 /** Lets a chart be rendered for the app that it is deployed as. */
 
-import { APP_LABEL, formatApp } from "../../core/app.ts";
+import { formatApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toRef } from "../../core/identity.ts";
 import type { StoredRender } from "../../core/release.ts";
@@ -12,7 +12,7 @@ import { verifyRender } from "../../release/reuse.ts";
 import { isDeleted } from "../../release/state.ts";
 import type { ReleaseRenderer, ReleaseRequest } from "../../source/render/helm/chart.ts";
 import { type LoadedRevision, readArchiveOrEmpty, unpackRevision } from "../history/revisions.ts";
-import { locateRecord, readOwnRecord, type SyncTarget } from "../target.ts";
+import { locateRecord, readOwnRecord, type SyncTarget, toAppSelector } from "../target.ts";
 
 /** Whether a revision has live objects whose copies cannot be unsealed. One whose namespace has gone loses nothing. */
 async function hasSealedLive(
@@ -22,13 +22,8 @@ async function hasSealedLive(
 ): Promise<boolean> {
   const wanted = (loaded?.sealed ?? []).map(({ object }) => ({ ref: toRef(object), essential: false }));
   if (wanted.length === 0) return false;
-  const labelSelector = `${APP_LABEL}=${app.name}`;
-  const live = await readSnapshot(wanted, {
-    cluster,
-    catalog: await cluster.readCatalog({ signal }),
-    labelSelector,
-    signal,
-  });
+  const catalog = await cluster.readCatalog({ signal });
+  const live = await readSnapshot(wanted, { cluster, catalog, labelSelector: toAppSelector(app), signal });
   return live.objects.length > 0;
 }
 
@@ -41,10 +36,8 @@ async function readRenders(
   const refuseLoss = (): void => {
     if (rerender || !stored?.state.renders) return;
     const remedy = "Pass --rerender to draw them anew, or delete the record to go on from Helm's release";
-    throw new FairleadError(
-      "refused",
-      `The record of ${formatApp(target.app)} has lost the chart's random values. ${remedy}.`,
-    );
+    const loss = `The record of ${formatApp(target.app)} has lost the chart's random values`;
+    throw new FairleadError("refused", `${loss}. ${remedy}.`);
   };
   const archive = await readArchiveOrEmpty(locateRecord(target, signal), stored, refuseLoss);
   const mayBeSealed = stored && archive.objects.some(({ sealed }) => sealed);

@@ -1,6 +1,7 @@
 /** Keeps Helm's Secrets in step with a sync, so that `helm` sees what Fairlead deploys. */
 
-import { formatRelease, type ReleaseAction } from "../../core/release.ts";
+import { formatRelease } from "../../core/release.ts";
+import { capitalize } from "../../core/wording.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { findDeployed, type ReleaseState } from "../../release/state.ts";
 import {
@@ -16,8 +17,6 @@ import type { LockedSession } from "../execute/session.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
 import type { RunContext, SyncMode } from "../request.ts";
 import type { DeclaredRelease } from "./releases.ts";
-
-const NAMES: Readonly<Record<ReleaseAction, string>> = { install: "Install", upgrade: "Upgrade", rollback: "Rollback" };
 
 /** The releases that Helm's Secrets do not show as deployed yet. */
 function findUnwritten({ releases, renders, isPartial }: PreparedSync): DeclaredRelease[] {
@@ -46,7 +45,7 @@ export class HelmStorage {
     for (const draft of findUnwritten(prepared)) {
       const { state, render } = draft;
       const others = state.revisions.filter(({ version }) => version !== render.version);
-      const status = { status: `pending-${render.action}`, description: `${NAMES[render.action]} under way` };
+      const status = { status: `pending-${render.action}`, description: `${capitalize(render.action)} under way` };
       await this.#write(state, async (writer) => {
         await failPending(writer, others);
         await writeRevision(writer, draft, state.revisions, status);
@@ -58,12 +57,10 @@ export class HelmStorage {
     const isDeployed = outcome === "succeeded" || outcome === "suspended";
     for (const draft of findUnwritten(prepared)) {
       const { action, version } = draft.render;
+      const done = mode.type === "rollback" ? `Rollback to ${mode.to}` : `${capitalize(action)} complete`;
       const status = isDeployed
-        ? {
-            status: "deployed",
-            description: mode.type === "rollback" ? `Rollback to ${mode.to}` : `${NAMES[action]} complete`,
-          }
-        : { status: "failed", description: `${NAMES[action]} failed: ${message}` };
+        ? { status: "deployed", description: done }
+        : { status: "failed", description: `${capitalize(action)} failed: ${message}` };
       await this.#write(draft.state, async (writer) => {
         const revisions = await listRevisions(writer);
         const earlier = revisions.filter((each) => each.version < version);

@@ -1,47 +1,59 @@
+/** Writes an app's record under its lock. */
+
 import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { saveKey } from "../../record/encryption.ts";
 import { type HistoryUpdate, withOperation } from "../../record/history.ts";
-import type { Lock } from "../../record/lock.ts";
-import type { InventoryEntry, RecordedOperation, RecordHead, RecordState, SyncTrace } from "../../record/state.ts";
-import { eraseRecord, type StoredRecord, writeRecord } from "../../record/store.ts";
+import type { RecordLocation } from "../../record/parts.ts";
+import type {
+  Archive,
+  InventoryEntry,
+  RecordedOperation,
+  RecordHead,
+  RecordState,
+  RevisionRecord,
+} from "../../record/state.ts";
+import { RECORD_FORMAT } from "../../record/state.ts";
+import { eraseRecord, readArchive, readRecord, type StoredRecord, writeRecord } from "../../record/store.ts";
 import type { ExecutionResult } from "../execute/executor.ts";
+import type { TimelineRecorder } from "../execute/results.ts";
+import type { LockedSession } from "../execute/session.ts";
+import { withLock } from "../execute/session.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
+import { pickRevision } from "../prepare/prepared.ts";
 import { locateRecord, type SyncTarget } from "../target.ts";
-
-export interface LockedTarget extends SyncTarget {
-  readonly lock: Lock;
-  /** The signal that there is no more time even to record what happened. */
-  readonly shutdownSignal: AbortSignal;
-}
+import { buildIntent } from "./inventory.ts";
 
 /** The record of a run in progress. It changes in memory, and is saved at the moments that a rerun must know of. */
 export class Journal {
-  readonly #holding: LockedTarget;
+  readonly #session: LockedSession;
   readonly #entries: Map<string, InventoryEntry>;
   /** What the record goes on showing during a run that is not one of the whole revision. */
   readonly #keptOperation: RecordedOperation | undefined;
   #head: Omit<RecordHead, "size">;
-  #historyUpdate: HistoryUpdate;
+  readonly #history: readonly RevisionRecord[];
+  /** The new archive, until it is written. */
+  #archive: Archive | undefined;
   #stored: StoredRecord | undefined;
   #saving: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #isDirty = true;
-  #traceNow: (() => SyncTrace) | undefined;
+  /** Where each save gets the trace from. Without it, the stored trace stays. */
+  timeline: TimelineRecorder | undefined;
 
-  constructor(
-    holding: LockedTarget,
-    stored: StoredRecord | undefined,
-    head: Omit<RecordHead, "size">,
-    inventory: readonly InventoryEntry[],
-    historyUpdate: HistoryUpdate,
-    isPartial = false,
-  ) {
-    this.#keptOperation = isPartial && stored?.state.operation.type === "sync" ? stored.state.operation : undefined;
-    this.#historyUpdate = historyUpdate;
-    this.#holding = holding;
+  /** Starts from the operation's intent. With no `update`, the history and the archive stay as they are. */
+  constructor(session: LockedSession, prepared: PreparedSync, update?: HistoryUpdate) {
+    const { stored, operation, isPartial } = prepared;
+    const last = stored?.state;
+    const instance = prepared.instance ?? last?.instance;
+    const syncOptions = operation.type === "sync" && !isPartial ? prepared.syncOptions : last?.syncOptions;
+    this.#session = session;
     this.#stored = stored;
+    this.#keptOperation = isPartial && last?.operation.type === "sync" ? last.operation : undefined;
+    this.#history = update?.history ?? last?.history ?? [];
+    this.#archive = update?.archive;
     // Fields that a later release has added stay.
-    this.#head = { ...stored?.state, ...head };
-    this.#entries = new Map(inventory.map((entry) => [toKey(entry.ref), entry]));
+    this.#head = { ...last, ...pickRevision(prepared), operation, ...session.owner, instance, syncOptions };
+    this.#entries = new Map(buildIntent(prepared).map((entry) => [toKey(entry.ref), entry]));
   }
 
   get operation(): RecordedOperation {
@@ -50,11 +62,6 @@ export class Journal {
 
   get size(): number {
     return this.#entries.size;
-  }
-
-  /** Sets where each save gets the trace from. Without it, the stored trace stays. */
-  setTraceSource(now: () => SyncTrace): void {
-    this.#traceNow = now;
   }
 
   getEntry(ref: ObjectRef): InventoryEntry | undefined {
@@ -92,7 +99,7 @@ export class Journal {
     if (outcome === "succeeded" && this.operation.type === "sync") {
       this.#head = { ...this.#head, renders: this.#head.renders?.map((render) => ({ ...render, isDeployed: true })) };
     }
-    this.#amend({ outcome, message, finishedAt: new Date(this.#holding.cluster.now()).toISOString() });
+    this.#amend({ outcome, message, finishedAt: new Date(this.#session.cluster.now()).toISOString() });
     return this.save();
   }
 
@@ -112,24 +119,20 @@ export class Journal {
 
   /** Stores the archive's key in a namespace that was not there when the run began. False if that is refused. */
   async saveKey(namespace: string): Promise<boolean> {
-    const { lock, shutdownSignal } = this.#holding;
     const key = this.#stored?.unsavedKeys?.get(namespace);
     if (!key || key === "refused") return !key;
-    return (
-      (await lock.guard((signal) => saveKey(locateRecord(this.#holding, signal), namespace, key), shutdownSignal)) ===
-      "saved"
-    );
+    return (await this.#guard((location) => saveKey(location, namespace, key))) === "saved";
   }
 
   async erase(): Promise<void> {
-    const { lock, shutdownSignal } = this.#holding;
     await this.#saving.catch(() => undefined);
     const stored = this.#stored;
-    if (stored)
-      await lock.guard(
-        (signal) => eraseRecord(locateRecord(this.#holding, signal), this.#buildState(), stored),
-        shutdownSignal,
-      );
+    if (stored) await this.#guard((location) => eraseRecord(location, this.#buildState(), stored));
+  }
+
+  #guard<T>(write: (location: RecordLocation) => Promise<T>): Promise<T> {
+    const { lock, shutdownSignal } = this.#session;
+    return lock.guard((signal) => write(locateRecord(this.#session, signal)), shutdownSignal);
   }
 
   #amend(change: Partial<RecordedOperation>): void {
@@ -140,26 +143,33 @@ export class Journal {
   #buildState(): RecordState {
     const inventory = [...this.#entries.values()];
     const head = { ...this.#head, operation: this.#keptOperation ?? this.operation };
-    const history = withOperation(this.#historyUpdate.history, head);
-    const trace = this.#traceNow?.() ?? this.#stored?.state.trace;
+    const history = withOperation(this.#history, head);
+    const trace = this.timeline?.trace() ?? this.#stored?.state.trace;
     return { ...head, size: inventory.filter(({ uid }) => uid).length, inventory, history, trace };
   }
 
   async #write(): Promise<void> {
     if (!this.#isDirty) return;
-    const { lock, shutdownSignal } = this.#holding;
     const state = this.#buildState();
     this.#isDirty = false;
     try {
-      const { history, archive } = this.#historyUpdate;
-      this.#stored = await lock.guard(
-        (signal) => writeRecord(locateRecord(this.#holding, signal), state, this.#stored, archive),
-        shutdownSignal,
-      );
-      this.#historyUpdate = { history };
+      this.#stored = await this.#guard((location) => writeRecord(location, state, this.#stored, this.#archive));
+      this.#archive = undefined;
     } catch (error) {
       this.#isDirty = true;
       throw error;
     }
   }
+}
+
+/** Brings a record to the present format, and changes nothing else. A sync does so by itself, but may be long in coming. */
+export function migrateRecord(target: SyncTarget, signal: AbortSignal): Promise<void> {
+  return withLock(target, { signal }, async ({ lock }) => {
+    const stored = await readRecord(target.recordCluster, target.app, signal);
+    if (!stored || stored.format === RECORD_FORMAT) return;
+    const archive = await readArchive(locateRecord(target, signal), stored);
+    // A UID that is not the Secret's lets the next sync see that the record was restored.
+    const over = stored.isRestored ? { ...stored, uid: "" } : stored;
+    await lock.guard((guarded) => writeRecord(locateRecord(target, guarded), stored.state, over, archive), signal);
+  });
 }

@@ -1,8 +1,11 @@
+/** An app's revisions: reads them from the archive and from Helm, and adds a run's own. */
+
 import type { App } from "../../core/app.ts";
+import type { ApiCatalog } from "../../core/identity.ts";
 import { toKey, toRef } from "../../core/identity.ts";
 import { toJson } from "../../core/json.ts";
 import type { KubeObject, Manifest } from "../../core/object.ts";
-import { withRender } from "../../core/release.ts";
+import { formatRelease, withRender } from "../../core/release.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import {
   EMPTY_ARCHIVE,
@@ -14,11 +17,16 @@ import {
 import { DamagedRecordError, type RecordLocation } from "../../record/parts.ts";
 import { type Archive, RECORD_FORMAT, type RevisionRecord } from "../../record/state.ts";
 import { readArchive, type StoredRecord } from "../../record/store.ts";
+import type { ReleaseState } from "../../release/state.ts";
+import { readReleaseState } from "../../release/state.ts";
 import { parseManifests } from "../../source/parse/manifests.ts";
-import { completeImported } from "../helm/takeover.ts";
+import type { HelmTakeover } from "../helm/releases.ts";
+import { completeImported, readTakeover } from "../helm/releases.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
 import type { EngineRequest } from "../request.ts";
+import type { SyncTarget } from "../target.ts";
+import { locateRecord, readRecordAndKinds } from "../target.ts";
 
 export interface LoadedRevision {
   readonly manifests: readonly Manifest[];
@@ -27,11 +35,8 @@ export interface LoadedRevision {
   readonly sealed?: readonly Manifest[];
 }
 
-export function unpackRevision(
-  app: App,
-  { objects, revisions }: Archive,
-  revision: number,
-): LoadedRevision | undefined {
+export function unpackRevision(app: App, archive: Archive, revision: number): LoadedRevision | undefined {
+  const { objects, revisions } = archive;
   const found = revisions[revision];
   if (!found) return undefined;
   const parsed = new Map<number, Manifest[]>();
@@ -70,7 +75,7 @@ export async function readEarlierManifests(
   changed: readonly DesiredObject[],
 ): Promise<Map<string, KubeObject>> {
   if (!stored || changed.length === 0) return new Map();
-  const archive = await readArchiveOrEmpty(place, stored, () => undefined);
+  const archive = await readArchiveOrEmpty(place, stored);
   const current = new Map(changed.map(({ key, object }) => [key, toJson(object)]));
   const lately = stored.state.history
     .slice(-2)
@@ -83,13 +88,13 @@ export async function readEarlierManifests(
 export async function readArchiveOrEmpty(
   place: RecordLocation,
   stored: StoredRecord | undefined,
-  warn: (message: string) => void,
+  warn?: (message: string) => void,
 ): Promise<Archive> {
   try {
     return await readArchive(place, stored);
   } catch (error) {
     if (!(error instanceof DamagedRecordError)) throw error;
-    warn("The manifests of earlier revisions cannot be read, so there is no going back to them.");
+    warn?.("The manifests of earlier revisions cannot be read, so there is no going back to them.");
     return EMPTY_ARCHIVE;
   }
 }
@@ -99,9 +104,9 @@ export async function prepareHistoryUpdate(
   place: RecordLocation,
   prepared: PreparedSync,
   { desired, policy, mode, context }: EngineRequest,
-): Promise<HistoryUpdate> {
+): Promise<HistoryUpdate | undefined> {
   const { stored, revision, digest, operation, renders, imported = [] } = prepared;
-  if (prepared.isPartial) return { history: stored?.state.history ?? [] };
+  if (prepared.isPartial) return undefined;
   const before = [...(stored?.state.history ?? []), ...imported.map(({ past }) => past)];
   // A rollback knows nothing of exclusions, and would apply these.
   const manifests = prepared.manifests.filter(({ excludedBy }) => !excludedBy);
@@ -124,12 +129,40 @@ export async function prepareHistoryUpdate(
   const isAsArchived = isKnown && isWhole && joinInputs(renders) === joinInputs(stored?.state.renders);
   if (isAsArchived && history.length === before.length) return { history };
   const last = imported.length > 0 && stored ? unpackRevision(place.app, old, stored.state.revision) : undefined;
-  const contents = [
-    ...imported.map((each) => completeImported(each, last)),
-    { revision, manifests, settings: desired.settings },
-  ];
+  const own = { revision, manifests, settings: desired.settings };
+  const contents = [...imported.map((each) => completeImported(each, last)), own];
   const kept = contents.filter((each) => history.some((past) => past.revision === each.revision));
   const archive = updateArchive(old, history, kept);
   const fitting = trimHistoryBySize(history, archive);
   return { history: fitting, archive: fitting.length < history.length ? updateArchive(archive, fitting, []) : archive };
+}
+
+/** An app's revisions, with those that Helm has deployed since the last sync. */
+export interface AppHistory {
+  readonly stored: StoredRecord;
+  readonly catalog: ApiCatalog;
+  /** The oldest first. */
+  readonly revisions: readonly RevisionRecord[];
+  readonly releases: readonly ReleaseState[];
+  readonly takeover: HelmTakeover;
+  loadRevision(revision: number): LoadedRevision | undefined;
+}
+
+/** Undefined if there is no such app. */
+export async function readHistory(target: SyncTarget, signal?: AbortSignal): Promise<AppHistory | undefined> {
+  const { stored, catalog } = await readRecordAndKinds(target, [], signal);
+  if (!stored) return undefined;
+  const refs = new Map(stored.state.renders?.map(({ release }) => [formatRelease(release), release]));
+  const [archive, releases] = await Promise.all([
+    readArchiveOrEmpty(locateRecord(target, signal), stored),
+    Promise.all([...refs.values()].map((release) => readReleaseState(target, release, stored, signal))),
+  ]);
+  const takeover = await readTakeover(target, releases, { stored, catalog }, signal);
+  const loadRevision = (revision: number): LoadedRevision | undefined => {
+    const imported = takeover.revisions.find((each) => each.revision === revision);
+    if (!imported) return unpackRevision(target.app, archive, revision);
+    return completeImported(imported, unpackRevision(target.app, archive, stored.state.revision));
+  };
+  const revisions = [...stored.state.history, ...takeover.revisions.map(({ past }) => past)];
+  return { stored, catalog, revisions, releases, takeover, loadRevision };
 }

@@ -1,6 +1,6 @@
-import { APP_LABEL, type App, formatApp, getOwnerApp } from "../../core/app.ts";
+import { type App, formatApp, getOwnerApp } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
-import { type ApiCatalog, formatRef, makeRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
+import { formatRef, makeRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
 import { formatOrigin, type KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
@@ -15,15 +15,19 @@ import { findOtherOwner } from "../../plan/hazards/preflight.ts";
 import { getTemplateClaims } from "../../plan/hazards/unapplied.ts";
 import { compareText } from "../../plan/order/graph.ts";
 import type { InventoryEntry } from "../../record/state.ts";
-import type { ReleaseState } from "../../release/state.ts";
-import { assignManagers, markReleaseObjects, readReleases, recordRenders } from "../helm/releases.ts";
-import { readTakeover, withTakenOver } from "../helm/takeover.ts";
-import { indexInventory } from "../history/inventory.ts";
-import type { DesiredState, EngineRequest } from "../request.ts";
-import { readRecordAndKinds, type SyncTarget } from "../target.ts";
+import {
+  assignManagers,
+  markReleaseObjects,
+  readReleases,
+  readTakeover,
+  recordRenders,
+  withTakenOver,
+} from "../helm/releases.ts";
+import { indexInventory, recoverEntries } from "../history/inventory.ts";
+import type { EngineRequest } from "../request.ts";
+import { readRecordAndKinds, type SyncTarget, toAppSelector } from "../target.ts";
 import { chooseOperation } from "./choose-operation.ts";
 import type { PreparedSync } from "./prepared.ts";
-import { recoverEntries } from "./recovery.ts";
 
 /** What is declared, recorded and live, before anything is planned or tried. */
 export interface AppState extends Omit<PreparedSync, "plan" | "declared" | "dryRuns" | "updater"> {
@@ -81,22 +85,6 @@ function describeForbidden(declared: readonly DesiredObject[], { forbids }: Sync
   return lines.length > 0 ? truncateList(lines).join("\n") : undefined;
 }
 
-/** The desired objects, with every one of Helm's hooks still in the phases of all its events. */
-function declareAll(
-  { app, server }: SyncTarget,
-  { manifests, settings, exclusions }: DesiredState,
-  catalog: ApiCatalog,
-  states: readonly ReleaseState[],
-): DesiredObject[] {
-  const declared = toDesiredObjects(
-    markReleaseObjects(manifests, states),
-    app.namespace,
-    catalog,
-    settings.syncOptions,
-  );
-  return withoutExcluded(assignManagers(declared, states), createExcluder(exclusions, server));
-}
-
 /** Reads the record and the live objects. It writes nothing, and reads nothing that the app may not have. */
 export async function loadAppState(
   target: SyncTarget,
@@ -104,19 +92,19 @@ export async function loadAppState(
   recovered: readonly InventoryEntry[] = [],
 ): Promise<AppState> {
   const { app, cluster, wording } = target;
+  const { settings, exclusions } = desired;
   const { catalog, stored } = await readRecordAndKinds(target, desired.manifests, signal);
   const releases = await readReleases(target, desired.manifests, stored, signal);
   const states = releases.map(({ state }) => state);
-  const all = declareAll(target, desired, catalog, states);
+  const marked = markReleaseObjects(desired.manifests, states);
+  const managed = assignManagers(toDesiredObjects(marked, app.namespace, catalog, settings.syncOptions), states);
+  const excluder = createExcluder(exclusions, target.server);
+  // Every one of Helm's hooks is still in the phases of all its events here.
+  const all = withoutExcluded(managed, excluder);
   const takeover = await readTakeover(target, states, { catalog, stored }, signal);
   const recorded = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);
-  const labelSelector = `${APP_LABEL}=${app.name}`;
-  const live = await readSnapshot(selectObjectsToRead(target, all, recorded.values()), {
-    cluster,
-    catalog,
-    signal,
-    labelSelector,
-  });
+  const wanted = selectObjectsToRead(target, all, recorded.values());
+  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: toAppSelector(app) });
   const mayAdopt = (object: KubeObject): boolean => {
     const rival = findOtherOwner(object, app);
     return policy.adopt === true || (rival !== undefined && target.isAbandoned?.(toRef(object), rival) === true);
@@ -124,19 +112,18 @@ export async function loadAppState(
 
   const renders = recordRenders(releases);
   // A release's new revision is one of the app's too, even where only its values or its notes differ.
-  const digest = toDigest([sortDigests(all), desired.settings, ...renders.map(({ id }) => id)]);
+  const digest = toDigest([sortDigests(all), settings, ...renders.map(({ id }) => id)]);
   const hookDigests = sortDigests(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
   const due = skipExpiredJobs(all, recorded, stored?.state.operation.finishedAt, live);
   const declared = skipSharedCrds(due, { app, view: live, mayAdopt, wording, isRollback: mode.type === "rollback" });
-  const { operation, manifests } = chooseOperation(
-    { stored, digest, declared, renders, live, now: cluster.now() },
-    mode,
-  );
+  const now = cluster.now();
+  const { operation, manifests } = chooseOperation({ stored, digest, declared, renders, live, now, mode });
   const listKeys = (each: DesiredObject): string[] =>
     each.placement.phases.map((phase) => toKey(resolveHookRef(each, phase, digest, operation)));
   const keys = new Set(manifests.flatMap((each) => (each.object.metadata.name ? each.key : listKeys(each))));
   const inventory = reconcileInventory(recorded, keys, live, app);
   const lastRevision = takeover.revisions.at(-1)?.revision ?? stored?.state.revision ?? 0;
+  const nextRevision = Math.max(lastRevision + 1, ...renders.map(({ version }) => version));
   return {
     catalog,
     stored,
@@ -152,18 +139,15 @@ export async function loadAppState(
     source: desired.source,
     basis: desired.basis,
     instance: desired.instance,
-    syncOptions: desired.settings.syncOptions ?? [],
+    syncOptions: settings.syncOptions ?? [],
     imported: takeover.revisions,
     renders: renders.length > 0 ? renders : undefined,
-    revision:
-      stored?.state.digest === digest
-        ? stored.state.revision
-        : Math.max(lastRevision + 1, ...renders.map(({ version }) => version)),
+    revision: stored?.state.digest === digest ? stored.state.revision : nextRevision,
     hooks: hookDigests.length > 0 ? toDigest(hookDigests) : undefined,
     pruneCandidates: [...inventory].flatMap(([key, entry]) => (keys.has(key) ? [] : [entry])),
     redact: createRedactor([...manifests.map(({ object }) => object), ...live.objects]),
     forbidden: describeForbidden(manifests, target),
-    excluded: describeExclusions(manifests, createExcluder(desired.exclusions, target.server)),
+    excluded: describeExclusions(manifests, excluder),
   };
 }
 

@@ -1,21 +1,18 @@
 /** Decides which operation a sync is: a new one or the last one resumed, and an install, an upgrade or a rollback. */
 
 import { getRender, type ReleaseAction } from "../../core/release.ts";
-import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
 import { type HookTrigger, isInstalled, selectHelmHooks } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, toStepId } from "../../plan/desired/objects.ts";
 import type { RecordedOperation, RenderStatus } from "../../record/state.ts";
-import type { StoredRecord } from "../../record/store.ts";
 import { isDeleted } from "../../release/state.ts";
 import { createOperation, resumeOperation } from "../execute/session.ts";
 import type { SyncMode } from "../request.ts";
+import type { PreparedSync } from "./prepared.ts";
 
-interface OperationInput {
-  readonly stored: StoredRecord | undefined;
-  readonly digest: string;
+interface OperationInput extends Pick<PreparedSync, "stored" | "digest" | "live"> {
   readonly declared: readonly DesiredObject[];
   readonly renders: readonly RenderStatus[];
-  readonly live: ObjectSnapshot;
+  readonly mode: SyncMode;
   readonly now: number;
 }
 
@@ -25,11 +22,11 @@ function findLastTry({ stored, digest }: OperationInput): RecordedOperation | un
 }
 
 /** Chooses the event for Helm's hooks among manifests that come from no chart. There is none once those are deployed. */
-function chooseAction(facts: OperationInput, mode: SyncMode): ReleaseAction | undefined {
-  const { stored, declared, live } = facts;
+function chooseAction(input: OperationInput): ReleaseAction | undefined {
+  const { stored, declared, live, mode } = input;
   const unrendered = declared.filter((each) => !getRender(each));
   if (!unrendered.some(({ placement }) => placement.helmEvents)) return undefined;
-  const last = findLastTry(facts);
+  const last = findLastTry(input);
   if (last?.action && last.outcome !== "succeeded") return last.action;
   const history = isDeleted(stored) ? [] : (stored?.state.history ?? []);
   if (last && history.at(-1)?.hasSucceeded) return undefined;
@@ -43,16 +40,16 @@ function chooseAction(facts: OperationInput, mode: SyncMode): ReleaseAction | un
  * for an install, where one may be a database, and for a sync that a suspended object held up.
  */
 function findPassedPreHooks(
-  facts: OperationInput,
+  input: OperationInput,
   manifests: readonly DesiredObject[],
-  triggerOf: (hook: DesiredObject) => HookTrigger,
+  getTrigger: (hook: DesiredObject) => HookTrigger,
 ): string[] {
-  const last = facts.stored?.state.operation;
+  const last = input.stored?.state.operation;
   if (last?.type !== "sync" || last.outcome === "succeeded") return [];
-  const wasHeldUp = findLastTry(facts)?.outcome === "suspended";
+  const wasHeldUp = findLastTry(input)?.outcome === "suspended";
   const ids = manifests
     .filter(({ placement }) => placement.helmEvents && placement.phases.includes("PreSync"))
-    .filter((hook) => wasHeldUp || triggerOf(hook) === "install")
+    .filter((hook) => wasHeldUp || getTrigger(hook) === "install")
     .map((hook) => toStepId(hook, "PreSync"));
   return ids.every((id) => last.hooksDone.includes(id)) ? ids : [];
 }
@@ -61,20 +58,17 @@ function findPassedPreHooks(
  * Gives the operation, and the manifests with only the Helm hooks that it runs. One that did not come to an end is
  * finished, not repeated, as long as the manifests are the same.
  */
-export function chooseOperation(
-  facts: OperationInput,
-  mode: SyncMode,
-): { operation: RecordedOperation; manifests: readonly DesiredObject[] } {
-  const { stored, declared, renders, now } = facts;
-  const action = chooseAction(facts, mode);
-  const triggerOf = (hook: DesiredObject): HookTrigger => {
+export function chooseOperation(input: OperationInput): Pick<PreparedSync, "operation" | "manifests"> {
+  const { stored, declared, renders, mode, now } = input;
+  const action = chooseAction(input);
+  const getTrigger = (hook: DesiredObject): HookTrigger => {
     const render = getRender(hook);
     if (!render) return action;
     return renders.some(({ id, isDeployed }) => id === render.id && isDeployed) ? undefined : render.action;
   };
-  const manifests = selectHelmHooks(declared, triggerOf);
+  const manifests = selectHelmHooks(declared, getTrigger);
   const fresh = { ...createOperation("sync", now, stored?.state.operation), action };
-  const last = findLastTry(facts);
+  const last = findLastTry(input);
   // A failure runs the SyncFail hooks, which may undo what the others did.
   const wasUndone =
     ["failed", "timed-out"].includes(stored?.state.operation.outcome ?? "") &&
@@ -86,6 +80,6 @@ export function chooseOperation(
       (mode.resumesIfStartedSince !== undefined && Date.parse(last.startedAt) >= mode.resumesIfStartedSince));
   const operation = isOpen
     ? { ...resumeOperation(last), action }
-    : { ...fresh, hooksDone: findPassedPreHooks(facts, manifests, triggerOf) };
+    : { ...fresh, hooksDone: findPassedPreHooks(input, manifests, getTrigger) };
   return { manifests, operation };
 }

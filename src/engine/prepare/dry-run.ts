@@ -3,10 +3,11 @@
 import { type App, withStamp } from "../../core/app.ts";
 import { FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
 import { getFields, getIn } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { present } from "../../health/present.ts";
 import { isForbidden, judgeImmutable, judgeRequestError, type Rejection } from "../../health/rejection.ts";
 import { explain, type Verdict } from "../../health/verdict.ts";
-import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
+import type { Cluster, WriteOptions } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import { findManualEdits } from "../../plan/apply/managed-fields.ts";
@@ -17,7 +18,6 @@ import {
   type RecreationOverrides,
   type UserInfo,
 } from "../../plan/apply/recreation.ts";
-import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { createIgnorer, JqPathFinder } from "../../plan/diff/ignore/ignorer.ts";
 import { type IgnoreRule, type Ignorer, parseIgnoreRule } from "../../plan/diff/ignore/rules.ts";
@@ -25,19 +25,21 @@ import { isFinalRejection } from "../../plan/hazards/preflight.ts";
 import { findEffects, NO_EFFECTS } from "../../plan/hazards/unapplied.ts";
 import type { Notice } from "../../plan/plan.ts";
 import type { Displacement, PruneCandidate } from "../../plan/prune/order.ts";
-import type { InventoryEntry } from "../../record/state.ts";
-import { toRejection } from "../execute/retry.ts";
 import { readEarlierManifests } from "../history/revisions.ts";
 import type { EngineRequest } from "../request.ts";
 import { locateRecord, type SyncTarget } from "../target.ts";
 import { Autoscalers } from "../tasks/autoscalers.ts";
-import { Updater } from "../tasks/updater.ts";
+import { toRejection, Updater } from "../tasks/updater.ts";
 import type { AppState } from "./app-state.ts";
-import type { ObjectDryRun } from "./prepared.ts";
+import type { ObjectDryRun, PreparedSync } from "./prepared.ts";
+
+export function checkRuleList(rules: unknown): void {
+  if (!Array.isArray(rules)) throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
+}
 
 /** Compiles ignore rules, and rejects a malformed one. The ignorer throws if an expression computes or runs too long. */
 export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer> {
-  if (!Array.isArray(rules)) throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
+  checkRuleList(rules);
   const checked = rules.map((rule, index) => parseIgnoreRule(rule, `ignoreDifferences[${index}]`));
   if (!checked.some((rule) => rule.jqPathExpressions?.length)) return createIgnorer(checked);
   const { loadJq } = await import("jq-wasm/inline");
@@ -47,17 +49,10 @@ export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer
 /** What a dry run is for. A plan or a diff tries even a first install, and a diff applies the ignore rules. */
 export type DryRunPurpose = "sync" | "plan" | "diff";
 
-interface DryRunInput extends RecreationOverrides {
+interface DryRunInput extends RecreationOverrides, Pick<PreparedSync, "live" | "inventory" | "updater" | "redact"> {
   readonly app: App;
-  /** The objects that the run applies. */
-  readonly declared: readonly DesiredObject[];
-  readonly live: ObjectSnapshot;
-  readonly inventory: ReadonlyMap<string, InventoryEntry>;
-  readonly updater: Updater;
-  readonly redact: (text: string) => string;
   /** Even a first install is tried, and each result is kept. */
   readonly thorough: boolean;
-  readonly prunes: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -77,11 +72,8 @@ async function dryRunObject(declared: DesiredObject, input: DryRunInput): Promis
   if (placement.hook || found !== live) return updater.tryCreate(update, signal).then(() => APPLY);
   try {
     const warnings: string[] = [];
-    const {
-      object: after,
-      before,
-      ceded,
-    } = await updater.apply(update, live, { dryRun: true, signal, onWarning: (text) => warnings.push(text) });
+    const options: WriteOptions = { dryRun: true, signal, onWarning: (text) => warnings.push(text) };
+    const { object: after, before, ceded } = await updater.apply(update, live, options);
     // A new manifest is written even if it changes nothing, since it may own fewer fields.
     const isSame = isAsApplied && before !== undefined && computeFingerprint(after) === computeFingerprint(before);
     const effects = findEffects(before, after);
@@ -92,26 +84,9 @@ async function dryRunObject(declared: DesiredObject, input: DryRunInput): Promis
     if (!live || !toRejection(error).isImmutable || findRecreationObstacle(declared, live, input)) throw error;
     await updater.tryCreate(update, signal);
     const effects = { ...findEffects(live, declared.object), replacesPods: true };
-    return {
-      need: "recreate",
-      effects,
-      after: input.thorough ? await updater.dryRunRenamed(update, signal) : undefined,
-    };
+    const after = input.thorough ? await updater.dryRunRenamed(update, signal) : undefined;
+    return { need: "recreate", effects, after };
   }
-}
-
-async function dryRunAll(input: DryRunInput): Promise<Map<DesiredObject, ObjectDryRun>> {
-  const { declared, live, signal } = input;
-  // A first install has nothing to leave half changed.
-  if (!input.thorough && !input.prunes && !declared.some(({ key }) => live.get(key)))
-    return new Map(declared.map((each) => [each, APPLY]));
-  const rejected = (error: unknown): ObjectDryRun => {
-    signal?.throwIfAborted();
-    return { ...APPLY, rejection: toRejection(error) };
-  };
-  return new Map(
-    await Promise.all(declared.map(async (each) => [each, await dryRunObject(each, input).catch(rejected)] as const)),
-  );
 }
 
 const SELF_REVIEWS = {
@@ -121,18 +96,13 @@ const SELF_REVIEWS = {
   plural: "selfsubjectreviews",
 };
 
-/** Asked only if a binding's role changes. Undefined too on a cluster that cannot tell. */
-async function readUser(
-  { cluster }: SyncTarget,
-  declared: readonly DesiredObject[],
-  live: ObjectSnapshot,
-  signal?: AbortSignal,
-): Promise<UserInfo | undefined> {
-  const changesRole = ({ key, object }: DesiredObject): boolean =>
-    ["kind", "name"].some(
-      (field) => live.get(key)?.roleRef && getIn(live.get(key), "roleRef", field) !== getIn(object, "roleRef", field),
-    );
-  if (!declared.some(changesRole)) return undefined;
+function changesRole(live: KubeObject | undefined, object: KubeObject): boolean {
+  const differs = (field: string): boolean => getIn(live, "roleRef", field) !== getIn(object, "roleRef", field);
+  return Boolean(live?.roleRef) && ["kind", "name"].some(differs);
+}
+
+/** Undefined on a cluster that cannot tell. */
+async function readUser(cluster: Cluster, signal?: AbortSignal): Promise<UserInfo | undefined> {
   const question = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview", metadata: {} };
   const review = await cluster.create(SELF_REVIEWS, question, { signal, dryRun: true }).catch((error) => {
     if (!hasStatus(error, 403, 404)) throw error;
@@ -148,10 +118,8 @@ export async function dryRunChanges(
   { applied, pruned }: { readonly applied: readonly DesiredObject[]; readonly pruned: readonly PruneCandidate[] },
   purpose: DryRunPurpose,
 ): Promise<{ input: DryRunInput; dryRuns: Map<DesiredObject, ObjectDryRun> }> {
-  const { app, cluster } = target;
+  const { app, cluster, wording } = target;
   const ignorer = await loadIgnorer(desired.settings.ignoreDifferences ?? []);
-  const ignores = ({ RespectIgnoreDifferences }: ResolvedSyncOptions): boolean =>
-    purpose === "diff" || RespectIgnoreDifferences === "true";
   const isEditedAndChanged = ({ key, digest }: DesiredObject): boolean => {
     const found = live.get(key);
     return found !== undefined && recorded.get(key)?.digest !== digest && findManualEdits(found).length > 0;
@@ -159,23 +127,20 @@ export async function dryRunChanges(
   const earlier = await readEarlierManifests(locateRecord(target, signal), stored, applied.filter(isEditedAndChanged));
   const active = manifests.filter(({ placement }) => placement.phases.length > 0);
   const autoscalers = new Autoscalers(cluster, catalog, active, pruned);
-  const updater = new Updater(cluster, autoscalers, (handling) => (ignores(handling) ? ignorer : undefined), earlier);
-  const user = await readUser(target, applied, live, signal);
-  const input = {
-    ...policy,
-    wording: target.wording,
-    signal,
-    app,
-    declared: applied,
-    live,
-    inventory,
-    user,
-    updater,
-    redact,
-    thorough: purpose !== "sync",
-    prunes: pruned.length > 0,
+  const updater = new Updater({ cluster, autoscalers, ignorer, alwaysIgnores: purpose === "diff", earlier });
+  const needsUser = applied.some(({ key, object }) => changesRole(live.get(key), object));
+  const user = needsUser ? await readUser(cluster, signal) : undefined;
+  const thorough = purpose !== "sync";
+  const input = { ...policy, app, wording, user, live, inventory, updater, redact, thorough, signal };
+  // A first install has nothing to leave half changed.
+  if (!thorough && pruned.length === 0 && !applied.some(({ key }) => live.get(key)))
+    return { input, dryRuns: new Map(applied.map((each) => [each, APPLY])) };
+  const rejected = (error: unknown): ObjectDryRun => {
+    signal?.throwIfAborted();
+    return { ...APPLY, rejection: toRejection(error) };
   };
-  return { input, dryRuns: await dryRunAll(input) };
+  const tried = applied.map(async (each) => [each, await dryRunObject(each, input).catch(rejected)] as const);
+  return { input, dryRuns: new Map(await Promise.all(tried)) };
 }
 
 function judgeDryRun(declared: DesiredObject, rejection: Rejection, input: DryRunInput): Verdict {
@@ -203,12 +168,13 @@ export function checkDryRuns(
   displacements: readonly Displacement[],
   blocked: readonly Notice[],
 ): void {
-  const changing = input.declared.filter((each) => dryRuns.get(each)?.need !== "nothing");
+  const applied = [...dryRuns.keys()];
+  const changing = applied.filter((each) => dryRuns.get(each)?.need !== "nothing");
   const rejected = changing.flatMap((each) => {
     const rejection = dryRuns.get(each)?.rejection;
     const holders = displacements.filter(({ successor }) => successor === each);
     if (rejection && isDisplaced(rejection, holders)) return [];
-    return rejection && isFinalRejection(rejection, each, changing, input.declared) ? { each, rejection } : [];
+    return rejection && isFinalRejection(rejection, each, changing, applied) ? { each, rejection } : [];
   });
   if (rejected.length === 0) return;
   const code = rejected.some(({ rejection }) => isForbidden(rejection)) ? "denied" : "refused";

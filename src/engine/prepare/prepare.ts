@@ -21,7 +21,7 @@ import {
 import type { InventoryEntry } from "../../record/state.ts";
 import { createNoNamespaceError } from "../execute/session.ts";
 import { findOutdated } from "../helm/releases.ts";
-import { toPruneCandidates } from "../history/inventory.ts";
+import { describeRecovery, toPruneCandidates } from "../history/inventory.ts";
 import {
   type EngineRequest,
   type InternalSyncOptions,
@@ -34,10 +34,10 @@ import type { SyncTarget } from "../target.ts";
 import { type AppState, loadAppStateWithRecovery } from "./app-state.ts";
 import { checkDryRuns, type DryRunPurpose, dryRunChanges } from "./dry-run.ts";
 import type { PreparedSync } from "./prepared.ts";
-import { describeRecovery } from "./recovery.ts";
+import { pickRevision } from "./prepared.ts";
 import { checkRights } from "./rights.ts";
 
-export interface SyncDraft extends PreparedSync {
+interface SyncDraft extends PreparedSync {
   /** Whether the app's namespace exists, or may have to be made. */
   readonly namespaceState: "there" | "absent" | "unknown";
 }
@@ -119,17 +119,9 @@ function findDryRunHazards({ live, recovered }: AppState, dryRuns: PreparedSync[
 
 /** Keeps the record's head as it is, since a sync of some objects must not pass for one of the revision. */
 function keepRecordHead({ stored, operation }: AppState): Partial<PreparedSync> {
-  const { revision = 0, digest = "", source, hooks, basis, renders, operation: last } = stored?.state ?? {};
-  return {
-    isPartial: true,
-    revision,
-    digest,
-    source,
-    hooks,
-    basis,
-    renders,
-    operation: last?.type === "sync" ? last : operation,
-  };
+  const last = stored?.state.operation;
+  const head = pickRevision(stored?.state ?? { revision: 0, digest: "" });
+  return { ...head, isPartial: true, operation: last?.type === "sync" ? last : operation };
 }
 
 /** Loads the app's state, with its chart rendered afresh if its release has been deployed since that was rendered. */
@@ -141,11 +133,8 @@ async function loadCurrentAppState(target: SyncTarget, request: EngineRequest): 
   const second =
     manifests && (await loadAppStateWithRecovery(target, { ...request, desired: { ...request.desired, manifests } }));
   if (second && !findOutdated(second.releases)) return second;
-  const release = formatRelease(outdated.release);
-  throw new FairleadError(
-    "locked",
-    `The release ${release} has changed since its chart was rendered, so nothing was written. Try again.`,
-  );
+  const change = `The release ${formatRelease(outdated.release)} has changed since its chart was rendered`;
+  throw new FairleadError("locked", `${change}, so nothing was written. Try again.`);
 }
 
 /** What a plan is made of, beside the app's state. */
@@ -170,16 +159,8 @@ function orderChanges(target: SyncTarget, state: AppState, request: EngineReques
   const displacements = clashes.filter(({ holder }) => removable.has(holder));
   const blocked = clashes.filter(({ holder }) => !removable.has(holder)).map(describeDisplacement);
   const pruneCandidates = moveBeforeOperators(toPruneCandidates(pruned, live, syncOptions), live);
-  const plan = planSync({
-    app: target.app,
-    declared: chosen,
-    view: live,
-    pruneCandidates,
-    displacements,
-    strictOrder,
-    skipHooks,
-    syncOptions,
-  });
+  const changes = { app: target.app, declared: chosen, view: live, pruneCandidates, displacements };
+  const plan = planSync({ ...changes, strictOrder, skipHooks, syncOptions });
   return { plan, declared: indexByStep(chosen, plan), removable: [...removable], displacements, blocked };
 }
 
@@ -192,10 +173,8 @@ export async function prepareSync(
   const { app, cluster, wording } = target;
   const { desired, policy, mode, context } = request;
   if (desired.manifests.length === 0 && !policy.allowEmpty) {
-    throw new FairleadError(
-      "input",
-      "There are no objects to sync. If the app is meant to be empty, pass --allow-empty.",
-    );
+    const remedy = "If the app is meant to be empty, pass --allow-empty";
+    throw new FairleadError("input", `There are no objects to sync. ${remedy}.`);
   }
   const state = await (purpose === "sync" ? loadCurrentAppState : loadAppStateWithRecovery)(target, request);
   const objection = state.forbidden ?? state.excluded;
@@ -209,15 +188,8 @@ export async function prepareSync(
   const { input, dryRuns } = await dryRunChanges(target, request, state, { applied, pruned: removable }, purpose);
   const hazards = [...plan.hazards, ...blocked, ...findDryRunHazards(state, dryRuns)];
   const head = mode.type === "selective" && keepRecordHead(state);
-  const draft = {
-    ...state,
-    ...head,
-    namespaceState,
-    plan: { ...plan, hazards },
-    declared,
-    dryRuns,
-    updater: input.updater,
-  };
+  const { updater } = input;
+  const draft = { ...state, ...head, namespaceState, plan: { ...plan, hazards }, declared, dryRuns, updater };
   if (purpose !== "diff") await checkRights(cluster, draft, policy, context.signal);
   checkDryRuns(dryRuns, input, displacements, blocked);
   return draft;

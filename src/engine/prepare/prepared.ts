@@ -1,14 +1,14 @@
 import type { ApiCatalog } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
+import type { Redact } from "../../core/redact.ts";
 import type { Rejection } from "../../health/rejection.ts";
 import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import type { UpdateEffects } from "../../plan/hazards/unapplied.ts";
 import type { Plan } from "../../plan/plan.ts";
-import type { InventoryEntry, RecordedOperation, RenderStatus } from "../../record/state.ts";
+import type { InventoryEntry, RecordHead } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
-import type { DeclaredRelease } from "../helm/releases.ts";
-import type { ImportedRevision } from "../helm/takeover.ts";
+import type { DeclaredRelease, ImportedRevision } from "../helm/releases.ts";
 import type { Updater } from "../tasks/updater.ts";
 
 /** What a dry run showed of one object. */
@@ -24,26 +24,25 @@ export interface ObjectDryRun {
   readonly warnings?: readonly string[];
 }
 
+/** The fields of the record's head that say which revision it has. */
+type RevisionHead = Pick<RecordHead, "revision" | "digest" | "source" | "hooks" | "basis" | "renders">;
+
+export function pickRevision({ revision, digest, source, hooks, basis, renders }: RevisionHead): RevisionHead {
+  return { revision, digest, source, hooks, basis, renders };
+}
+
 /** All that is read and decided before an operation's first write. */
-export interface PreparedSync {
+export interface PreparedSync extends RevisionHead, Pick<RecordHead, "instance" | "operation"> {
   readonly plan: Plan;
   readonly catalog: ApiCatalog;
   readonly manifests: readonly DesiredObject[];
   /** Each desired object, by the id of each step that applies it. */
   readonly declared: ReadonlyMap<string, DesiredObject>;
-  readonly revision: number;
-  readonly digest: string;
-  readonly source?: string;
-  readonly hooks?: string;
-  readonly basis?: string;
-  readonly instance?: string;
-  readonly renders?: readonly RenderStatus[];
   readonly releases: readonly DeclaredRelease[];
   /** The revisions that Helm has deployed since the record was written. */
   readonly imported?: readonly ImportedRevision[];
   /** Whether the run covers only some objects. It is then no operation of the record's, whose head stays. */
   readonly isPartial?: boolean;
-  readonly operation: RecordedOperation;
   readonly stored: StoredRecord | undefined;
   /** The recorded objects that are declared or still the app's, by key. */
   readonly inventory: ReadonlyMap<string, InventoryEntry>;
@@ -53,7 +52,7 @@ export interface PreparedSync {
   readonly dryRuns: ReadonlyMap<DesiredObject, ObjectDryRun>;
   readonly syncOptions: readonly string[];
   readonly updater: Updater;
-  readonly redact: (text: string) => string;
+  readonly redact: Redact;
   /** Whether another app's object may be taken over. */
   readonly mayAdopt: (live: KubeObject) => boolean;
 }

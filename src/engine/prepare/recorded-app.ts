@@ -1,24 +1,22 @@
 /** The ground for an operation that brings no manifests of its own: a deletion, or a run of the tests. */
 
-import { APP_LABEL } from "../../core/app.ts";
 import type { Manifest } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import { readSnapshot } from "../../kube/cache/snapshot.ts";
 import { parsePlacement } from "../../plan/desired/annotations.ts";
 import { type HookTrigger, selectHelmHooks } from "../../plan/desired/hooks.ts";
-import { type DesiredObject, toDesiredObjects } from "../../plan/desired/objects.ts";
+import { toDesiredObjects } from "../../plan/desired/objects.ts";
 import type { StoredRecord } from "../../record/store.ts";
 import type { ReleaseState } from "../../release/state.ts";
-import { assignManagers } from "../helm/releases.ts";
-import { withTakenOver } from "../helm/takeover.ts";
-import { readHistory } from "../history/app-history.ts";
-import { indexInventory } from "../history/inventory.ts";
+import { assignManagers, withTakenOver } from "../helm/releases.ts";
+import { indexInventory, recoverEntries } from "../history/inventory.ts";
+import { readHistory } from "../history/revisions.ts";
 import type { AppOptions, AppSettings } from "../options.ts";
-import { readRecordAndKinds, type SyncTarget } from "../target.ts";
+import { type SyncTarget, toAppSelector } from "../target.ts";
 import { Autoscalers } from "../tasks/autoscalers.ts";
 import { Updater } from "../tasks/updater.ts";
 import type { PreparedSync } from "./prepared.ts";
-import { recoverEntries } from "./recovery.ts";
+import { pickRevision } from "./prepared.ts";
 
 /** An app as it was last deployed. */
 export interface RecordedApp extends Omit<PreparedSync, "plan" | "declared" | "operation" | "pruneCandidates"> {
@@ -37,46 +35,41 @@ const isDeleteHook = ({ object }: Manifest): boolean =>
 export async function readRecordedApp(
   target: SyncTarget,
   options: AppOptions & Pick<AppSettings, "syncOptions">,
-  trigger: HookTrigger,
+  trigger?: HookTrigger,
 ): Promise<RecordedApp | undefined> {
   const { signal } = options;
   const { app, cluster, forbids } = target;
-  const { catalog, stored } = await readRecordAndKinds(target, [], signal);
-  if (!stored) return undefined;
-  const { revision, digest, source, hooks, basis, renders } = stored.state;
-  const history = await readHistory(target, { stored, catalog }, signal);
-  const loaded = history.loadLatest();
+  const history = await readHistory(target, signal);
+  if (!history) return undefined;
+  const { catalog, stored, takeover } = history;
+  // The manifests that were deployed last, by either tool.
+  const loaded = history.loadRevision(takeover.revisions.at(-1)?.revision ?? stored.state.revision);
   const { manifests: last = [], settings = stored.state } = loaded ?? {};
   const syncOptions = [...(settings.syncOptions ?? []), ...(options.syncOptions ?? [])];
   // Whoever can edit the record must gain nothing by it.
   const allowed = toDesiredObjects(last, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
-  const manifests: readonly DesiredObject[] = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
+  const manifests = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
   const recovered = stored.isRestored ? await recoverEntries(target, stored, stored.state.inventory, signal) : [];
-  const inventory = withTakenOver(indexInventory(stored, app, catalog, recovered), history.takeover);
+  const inventory = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);
   const wanted = [...inventory.values()].flatMap(({ ref, version }) =>
     forbids?.(ref) ? [] : { ref, version, essential: true },
   );
-  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: `${APP_LABEL}=${app.name}` });
+  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: toAppSelector(app) });
   return {
+    ...pickRevision(stored.state),
     catalog,
     stored,
-    revision,
-    digest,
-    source,
-    hooks,
-    basis,
-    renders,
     manifests,
     inventory,
     live,
     syncOptions,
     releases: [],
     lacksManifests: loaded ? (loaded.sealed ?? []).some(isDeleteHook) : stored.state.history.length > 0,
-    latestRevision: history.revisions.at(-1)?.revision ?? revision,
+    latestRevision: history.revisions.at(-1)?.revision ?? stored.state.revision,
     releaseStates: history.releases,
     dryRuns: new Map(),
     mayAdopt: () => false,
-    updater: new Updater(cluster, new Autoscalers(cluster, catalog, [], []), () => undefined),
+    updater: new Updater({ cluster, autoscalers: new Autoscalers(cluster, catalog, [], []) }),
     redact: createRedactor([...manifests.map(({ object }) => object), ...live.objects]),
   };
 }

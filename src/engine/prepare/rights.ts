@@ -13,10 +13,8 @@ import type { Overrides } from "../options.ts";
 import type { PreparedSync } from "./prepared.ts";
 
 /** The rights that the run is sure to use. */
-function findRequiredRights(
-  prepared: PreparedSync,
-  { confirmDeletion = false, pruneProtected }: Overrides,
-): Permission[] {
+function findRequiredRights(prepared: PreparedSync, overrides: Overrides): Permission[] {
+  const { confirmDeletion = false, pruneProtected } = overrides;
   const { plan, catalog, dryRuns, live, syncOptions } = prepared;
   const on = (ref: ObjectRef, ...verbs: Permission["verb"][]): Permission[] => {
     const api = catalog.find(ref);

@@ -24,10 +24,11 @@ import { type DesiredObject, withNamespace } from "../../plan/desired/objects.ts
 import { EXPIRED, isExpiringJob } from "../../plan/desired/skips.ts";
 import type { ApplyStep } from "../../plan/plan.ts";
 import type { Task, TaskContext } from "../execute/executor.ts";
-import { failStep, retryUntilAccepted, toRejection, waitToRetry } from "../execute/retry.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { detectExpiredRun, runHook } from "./hook.ts";
+import { failStep, retryUntilAccepted, waitToRetry } from "./task.ts";
+import { toRejection } from "./updater.ts";
 import { type ApplierDeps, type ApplyTarget, ObjectWriter } from "./writer.ts";
 
 /** How often a write is tried in silence while the server takes up a new schema or frees a port: about 3 s. */
@@ -49,7 +50,7 @@ export class Applier {
   }
 
   createTask(step: ApplyStep): Task {
-    const { prepared, observer, journal, grace } = this.#deps;
+    const { prepared, observer, journal, policy } = this.#deps;
     const declared = prepared.declared.get(step.id);
     if (!declared) throw new Error(`The plan's step ${step.id} has no manifest`);
     if (step.hook) this.#snapshotExpiresAt = 0;
@@ -57,7 +58,7 @@ export class Applier {
     let refresh: Task["refresh"];
     return {
       isWorkload: isWorkload(declared.object) && isBuiltInGroup(step.ref.group),
-      grace: declared.rules.grace ?? grace,
+      grace: declared.rules.grace ?? policy.grace,
       timeout: declared.rules.timeout,
       run: async (context) => {
         const target = await this.#resolveTarget(step, declared, context);
@@ -91,7 +92,7 @@ export class Applier {
     const object = withStamp(placed, app);
     if (namespace !== intended.namespace) {
       journal.forget(intended);
-      journal.put(toInventoryEntry(declared, toRef(object), undefined));
+      journal.put(toInventoryEntry(declared, toRef(object)));
     }
     return { step, declared, api, object };
   }
@@ -121,23 +122,19 @@ export class Applier {
   }
 
   async #applyPlain(target: ApplyTarget, trustsSnapshot: boolean, context: TaskContext): Promise<StatusReader> {
-    const { prepared } = this.#deps;
-    const snapshotted = prepared.live.get(target.declared.key);
+    const { prepared, journal, policy, wording } = this.#deps;
+    const { declared, object } = target;
+    const snapshotted = prepared.live.get(declared.key);
     const live = trustsSnapshot ? snapshotted : await this.#writer.read(target, context);
-    const dryRun = prepared.dryRuns.get(target.declared);
-    if (!live && isExpiringJob(target.declared) && (await this.#hasExpired(target, context))) {
-      const { declared } = target;
-      const { journal } = this.#deps;
-      journal.put({
-        ...journal.getEntry(declared.ref),
-        ...toInventoryEntry(declared, declared.ref, undefined),
-        digest: declared.digest,
-      });
+    const dryRun = prepared.dryRuns.get(declared);
+    if (!live && isExpiringJob(declared) && (await this.#hasExpired(target, context))) {
+      const { ref, digest } = declared;
+      journal.put({ ...journal.getEntry(ref), ...toInventoryEntry(declared, ref), digest });
       context.report({ action: "skipped", note: EXPIRED });
-      return () => toFinding("Completed", target.object, "has completed", { final: true });
+      return () => toFinding("Completed", object, "has completed", { final: true });
     }
     if (!live) return this.#writer.write(target, undefined, context);
-    if (isRunOnEverySync(target.declared)) return this.#recreate(target, live, context);
+    if (isRunOnEverySync(declared)) return this.#recreate(target, live, context);
     const isAsSnapshotted =
       live === snapshotted || (snapshotted && computeFingerprint(live) === computeFingerprint(snapshotted));
     if (isAsSnapshotted && dryRun?.need === "nothing") {
@@ -149,12 +146,10 @@ export class Applier {
     } catch (error) {
       const rejection = toRejection(error);
       if (!rejection.isImmutable) throw error;
-      const bar = findRecreationObstacle(target.declared, live, this.#deps.overrides);
-      if (!bar) return this.#recreate(target, live, context);
-      return failStep(
-        context,
-        judgeImmutable(toRef(live), findImmutableFields(rejection, target.object, live), rejection, bar),
-      );
+      const obstacle = findRecreationObstacle(declared, live, { ...policy, wording });
+      if (!obstacle) return this.#recreate(target, live, context);
+      const fields = findImmutableFields(rejection, object, live);
+      return failStep(context, judgeImmutable(toRef(live), fields, rejection, obstacle));
     }
   }
 

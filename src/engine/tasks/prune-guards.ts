@@ -1,8 +1,7 @@
-import { type App, isRecordNamespace, isRecordOf, KEY_LABEL } from "../../core/app.ts";
+import { isRecordNamespace, isRecordOf, KEY_LABEL } from "../../core/app.ts";
 import { formatRef, type ObjectRef, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn, getList } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { findCondition } from "../../health/signals.ts";
 import { ignoreForbidden, listNamespaceContents } from "../../kube/cache/snapshot.ts";
 import type { Cluster, Endpoint } from "../../kube/cluster.ts";
@@ -16,20 +15,17 @@ import {
   indexUsage,
   type UsageIndex,
 } from "../../plan/prune/guards.ts";
+import type { SyncTarget } from "../target.ts";
 
 /** What the guards go by. A removal looks at the cluster as it is, and a diff at how it will be. */
-export interface PruneGuardContext {
-  readonly cluster: Cluster;
-  readonly app: App;
+export interface PruneGuardContext extends Pick<SyncTarget, "cluster" | "app" | "wording" | "findNextOwner"> {
   readonly operation: "Prune" | "Delete";
   readonly pruneProtected?: boolean;
-  readonly wording?: OptionWording;
   /** The app's objects that must outlast the run. */
   readonly staying: readonly ObjectRef[];
   readUsage(ref: ObjectRef): Promise<readonly UsageIndex[]>;
   /** Whether something in a namespace will have gone by then. */
   willHaveGone?(object: KubeObject): boolean;
-  findNextOwner?(ref: ObjectRef): string | undefined;
   readonly signal?: AbortSignal;
 }
 
@@ -58,10 +54,8 @@ export async function readPodUsage(
 }
 
 /** The unfinished Job that has its rights through this RoleBinding or Role, and would lack them in its next try. */
-async function findJobGranted(
-  live: KubeObject,
-  { cluster, signal }: PruneGuardContext,
-): Promise<KubeObject | undefined> {
+async function findJobGranted(live: KubeObject, given: PruneGuardContext): Promise<KubeObject | undefined> {
+  const { cluster, signal } = given;
   const { name, namespace } = live.metadata;
   const list = async (api: Endpoint): Promise<readonly KubeObject[]> =>
     (await ignoreForbidden(cluster.list({ api, namespace }, { signal })))?.items ?? [];
@@ -108,5 +102,5 @@ export async function checkPruneGuards(live: KubeObject, given: PruneGuardContex
     toKindKey(ref) === "Namespace"
       ? guardForeignContents(await listNamespaceContents(ref.name, cluster, signal), goesToo)
       : guardProtected(live);
-  return precious && `${precious}; ${(given.wording ?? FLAG_WORDING).name("pruneProtected")} deletes it`;
+  return precious && `${precious}; ${given.wording.name("pruneProtected")} deletes it`;
 }

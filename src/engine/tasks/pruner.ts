@@ -1,15 +1,12 @@
-/** Deletes objects, behind the guards. */
-
-import { type App, isRecordNamespace } from "../../core/app.ts";
+import { isRecordNamespace } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toRef } from "../../core/identity.ts";
 import { getIn, getNumber } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { judgeRequestError } from "../../health/rejection.ts";
-import type { Observer } from "../../kube/cache/observer.ts";
-import { type BatchReader, ignoreForbidden } from "../../kube/cache/snapshot.ts";
-import type { Cluster, ObjectAddress } from "../../kube/cluster.ts";
+import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
+import type { ObjectAddress } from "../../kube/cluster.ts";
 import { CLAIMS } from "../../kube/endpoints.ts";
 import { ApiError, hasStatus } from "../../kube/errors.ts";
 import { type ResolvedSyncOptions, resolveSyncOptions } from "../../plan/desired/annotations.ts";
@@ -23,19 +20,10 @@ import {
 } from "../../plan/prune/guards.ts";
 import { choosePropagation } from "../../plan/prune/order.ts";
 import type { Task, TaskContext } from "../execute/executor.ts";
-import { retryUntilAccepted } from "../execute/retry.ts";
-import type { LockedWrite } from "../execute/session.ts";
-import type { Journal } from "../history/journal.ts";
-import type { Overrides } from "../options.ts";
-import type { ObjectReport, SyncEvent } from "../result.ts";
-import { toObjectQuery, waitForDeletion } from "../watch/status-reader.ts";
-import { checkPruneGuards, type PruneGuardContext, readPodUsage } from "./prune-guards.ts";
-
-interface ClaimReleaseDeps {
-  readonly cluster: Cluster;
-  readonly observer: Observer;
-  readonly write: LockedWrite;
-}
+import type { ObjectReport } from "../result.ts";
+import { checkPruneGuards, readPodUsage } from "./prune-guards.ts";
+import type { TaskDeps } from "./task.ts";
+import { retryUntilAccepted, toObjectQuery, waitForDeletion } from "./task.ts";
 
 /** Whether the garbage collector would delete this StatefulSet's claims with it. */
 function deletesClaims(live: KubeObject): boolean {
@@ -46,11 +34,11 @@ function deletesClaims(live: KubeObject): boolean {
 }
 
 /** Frees a StatefulSet's claims from it, and gives their names. Its controller would tie them again, so its policy goes first. */
-export async function releaseClaims(
+async function releaseClaims(
   live: KubeObject,
   address: ObjectAddress,
   context: TaskContext,
-  { cluster, observer, write }: ClaimReleaseDeps,
+  { cluster, observer, write }: TaskDeps,
 ): Promise<string[]> {
   const { uid, namespace } = live.metadata;
   const policy = { metadata: { uid }, spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
@@ -78,71 +66,48 @@ export async function releaseClaims(
   return names;
 }
 
-export interface PrunerDeps extends Pick<PruneGuardContext, "findNextOwner"> {
-  readonly cluster: Cluster;
-  readonly app: App;
-  readonly observer: Observer;
-  readonly reader: BatchReader;
-  readonly journal: Pick<Journal, "getEntry" | "forget">;
-  readonly write: LockedWrite;
-  readonly operation: "Prune" | "Delete";
-  readonly overrides: Overrides & Pick<PruneGuardContext, "wording">;
-  readonly syncOptions: readonly string[];
-  /** The declared objects. */
-  readonly staying: readonly KubeObject[];
-  emit(event: SyncEvent): void;
-}
-
-type PruneResult = Pick<ObjectReport, "action" | "note">;
-
 /** Deletes objects, behind the guards. */
 export class Pruner {
   /** What was kept for good, so that no later run would delete it. */
   readonly retained: ObjectRef[] = [];
-  readonly #deps: PrunerDeps;
+  readonly #deps: TaskDeps;
+  readonly #operation: "Prune" | "Delete";
+  readonly #declared: readonly KubeObject[];
+  /** The declared objects, and those that have been kept so far. */
+  readonly #staying: ObjectRef[];
   /** The lists of pods that are in flight, which guards that ask at the same time share. */
   readonly #podLists = new Map<string | undefined, Promise<UsageIndex | undefined>>();
-
   #declaredUsage: UsageIndex | undefined;
-  readonly #staying: ObjectRef[];
 
-  constructor(deps: PrunerDeps) {
+  constructor(deps: TaskDeps) {
+    const { operation, manifests } = deps.prepared;
+    const isDeletion = operation.type === "delete";
     this.#deps = deps;
-    this.#staying = deps.staying.map(toRef);
+    this.#operation = isDeletion ? "Delete" : "Prune";
+    this.#declared = isDeletion ? [] : manifests.flatMap(({ object, placement }) => (placement.hook ? [] : object));
+    this.#staying = this.#declared.map(toRef);
   }
 
   createTask(ref: ObjectRef): Task {
     const run = async (context: TaskContext): Promise<undefined> => {
-      const fate = await retryUntilAccepted(
+      const result = await retryUntilAccepted(
         context,
         () => this.#remove(ref, context),
         (rejection) => () => judgeRequestError(ref, rejection),
       );
-      if (fate.action === "kept") this.#staying.push(ref);
-      context.report(fate);
+      if (result.action === "kept") this.#staying.push(ref);
+      context.report(result);
     };
     return { isWorkload: false, run };
   }
 
   checkGuards(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
-    const {
-      cluster,
-      app,
-      operation,
-      findNextOwner,
-      overrides: { pruneProtected, wording },
-    } = this.#deps;
-    const staying = this.#staying;
-    const readUsage = (ref: ObjectRef): Promise<readonly UsageIndex[]> => this.#readUsage(ref, signal);
     return checkPruneGuards(live, {
-      cluster,
-      app,
-      operation,
-      pruneProtected,
-      wording,
-      staying,
-      findNextOwner,
-      readUsage,
+      ...this.#deps,
+      operation: this.#operation,
+      pruneProtected: this.#deps.policy.pruneProtected,
+      staying: this.#staying,
+      readUsage: (ref) => this.#readUsage(ref, signal),
       signal,
     });
   }
@@ -187,8 +152,8 @@ export class Pruner {
 
   /** An object's sync options. The app's are not for its hooks, which have policies of their own. */
   #resolveOptions(live: KubeObject): ResolvedSyncOptions {
-    const { journal, syncOptions } = this.#deps;
-    return resolveSyncOptions(journal.getEntry(toRef(live))?.hook ? [] : syncOptions, live);
+    const { journal, prepared } = this.#deps;
+    return resolveSyncOptions(journal.getEntry(toRef(live))?.hook ? [] : prepared.syncOptions, live);
   }
 
   #choosePropagation(live: KubeObject): ReturnType<typeof choosePropagation> {
@@ -208,8 +173,8 @@ export class Pruner {
   }
 
   /** An object that a later run may yet delete stays in the record. */
-  async #remove(ref: ObjectRef, context: TaskContext): Promise<PruneResult> {
-    const { reader, app, journal, operation, overrides } = this.#deps;
+  async #remove(ref: ObjectRef, context: TaskContext): Promise<Pick<ObjectReport, "action" | "note">> {
+    const { reader, app, journal, policy, wording } = this.#deps;
     const address = await this.#resolveAddress(ref, context.signal);
     const live = address && (await reader.read(ref, address.api.version, context.signal));
     const foreign = live && guardOwnership(live, app, journal.getEntry(ref));
@@ -218,8 +183,8 @@ export class Pruner {
       const handling = this.#resolveOptions(live);
       const unwilling = isGoing
         ? undefined
-        : (guardOptOut(live, handling, operation, overrides.confirmDeletion ?? false, overrides.wording) ??
-          describeUnproven(journal.getEntry(ref), overrides.pruneProtected, overrides.wording));
+        : (guardOptOut(live, handling, this.#operation, policy.confirmDeletion ?? false, wording) ??
+          describeUnproven(journal.getEntry(ref), policy.pruneProtected, wording));
       if (unwilling && handling.Delete !== "confirm") this.retained.push(ref);
       const note = unwilling ?? (isGoing ? undefined : await this.checkGuards(live, context.signal));
       if (note) return { action: "kept", note };
@@ -228,7 +193,7 @@ export class Pruner {
         await this.#sendDelete(live, address, context);
         return { action: "deleting" };
       }
-      if (!isGoing && !overrides.pruneProtected) await this.retainClaims(live, address, context);
+      if (!isGoing && !policy.pruneProtected) await this.retainClaims(live, address, context);
       await this.deleteAndWait(live, address, context, () => context.report({ action: "deleting" }));
     }
     journal.forget(ref);
@@ -236,7 +201,7 @@ export class Pruner {
   }
 
   async #readUsage(ref: ObjectRef, signal: AbortSignal): Promise<readonly UsageIndex[]> {
-    const { cluster, emit, staying } = this.#deps;
+    const { cluster, emit } = this.#deps;
     const { namespace } = ref;
     const listing =
       this.#podLists.get(namespace) ??
@@ -244,7 +209,7 @@ export class Pruner {
     this.#podLists.set(namespace, listing);
     const pods = await listing;
     // A CronJob, or a workload with no replicas, has no pod just now.
-    this.#declaredUsage ??= indexUsage(staying.filter(isWorkload));
+    this.#declaredUsage ??= indexUsage(this.#declared.filter(isWorkload));
     if (pods) return [pods, this.#declaredUsage];
     const message = `This user may not list pods, so only the declared workloads were checked for use of ${formatRef(ref)}.`;
     emit({ type: "warning", ref, message });

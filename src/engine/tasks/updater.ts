@@ -1,3 +1,4 @@
+import { FairleadError } from "../../core/errors.ts";
 import { type ApiKind, toKey, toRef } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
@@ -33,13 +34,34 @@ import { getFieldCauses, isAllocated, isWordedAsImmutable, withoutAllocations } 
 import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
 import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
-import { ImmutableError, toRejection } from "../execute/retry.ts";
 import type { Autoscalers } from "./autoscalers.ts";
 
 /** A busy Lease can change between the read and the write more than once. */
 const MAX_CONFLICTS = 8;
 
-export interface ApplyRequest {
+/** The refusal of a change to an object that the server would take as a new one. */
+class ImmutableError extends ApiError {
+  constructor({ status, reason, message, causes }: ApiError) {
+    super(status, reason, message, causes);
+  }
+}
+
+/** How the server quotes a value of the wrong type, which may be a secret in any kind of object. */
+const GO_VALUE = /&value\.valueUnstructured\{.*\}/g;
+
+/** Rethrows whatever is not the cluster's doing. */
+export function toRejection(error: unknown): Rejection {
+  if (error instanceof ApiError) {
+    const { status, causes } = error;
+    const message = error.message.replace(GO_VALUE, "another type");
+    return { status, message, causes, isImmutable: error instanceof ImmutableError };
+  }
+  if (!(error instanceof FairleadError)) throw error;
+  const status = error.code === "unreachable" ? undefined : error.code === "denied" ? 401 : 400;
+  return { status, message: error.message };
+}
+
+interface ApplyRequest {
   readonly api: ApiKind;
   readonly object: KubeObject;
   readonly handling: ResolvedSyncOptions;
@@ -47,7 +69,7 @@ export interface ApplyRequest {
   readonly manager?: string;
 }
 
-export interface AppliedObject {
+interface AppliedObject {
   readonly object: KubeObject;
   /** The live object that the apply was based on. */
   readonly before?: KubeObject;
@@ -72,30 +94,28 @@ const toFieldValidation = ({ Validate }: ResolvedSyncOptions): "Strict" | "Ignor
 
 function refuseHeadless({ metadata }: KubeObject): never {
   const cause = { field: "spec.clusterIP", message: 'Invalid value: "": may not change once set' };
-  throw new ApiError(422, "Invalid", `Service "${metadata.name}" is invalid: ${cause.field}: ${cause.message}`, [
-    cause,
-  ]);
+  const message = `Service "${metadata.name}" is invalid: ${cause.field}: ${cause.message}`;
+  throw new ApiError(422, "Invalid", message, [cause]);
+}
+
+interface UpdaterDeps {
+  readonly cluster: Cluster;
+  readonly autoscalers: Autoscalers;
+  readonly ignorer?: Ignorer;
+  /** Whether the ignorer holds without `RespectIgnoreDifferences=true`, as it does for a diff. */
+  readonly alwaysIgnores?: boolean;
+  /** By key, the last manifest of each changed object that someone has edited. */
+  readonly earlier?: ReadonlyMap<string, KubeObject>;
 }
 
 /** Applies objects, for real or as a dry run. It takes over from other tools, and leaves alone what is a controller's. */
 export class Updater {
   readonly #cluster: Cluster;
-  readonly #autoscalers: Autoscalers;
-  readonly #ignorerFor: (handling: ResolvedSyncOptions) => Ignorer | undefined;
+  readonly #deps: UpdaterDeps;
 
-  readonly #earlier: ReadonlyMap<string, KubeObject>;
-
-  /** `earlier` has, by key, the last manifest of each changed object that someone has edited. */
-  constructor(
-    cluster: Cluster,
-    autoscalers: Autoscalers,
-    ignorerFor: (handling: ResolvedSyncOptions) => Ignorer | undefined,
-    earlier: ReadonlyMap<string, KubeObject> = new Map(),
-  ) {
-    this.#earlier = earlier;
-    this.#cluster = cluster;
-    this.#autoscalers = autoscalers;
-    this.#ignorerFor = ignorerFor;
+  constructor(deps: UpdaterDeps) {
+    this.#cluster = deps.cluster;
+    this.#deps = deps;
   }
 
   /** Applies over the live object as last read. Throws an `ImmutableError` if only a new object can be as declared. */
@@ -103,11 +123,8 @@ export class Updater {
     const { api, object, manager } = update;
     const options = { ...given, fieldManager: manager };
     for (let before = over, conflicts = 0; ; conflicts++) {
-      const live = before;
       try {
-        return await this.#applyWithoutUnknownFields(update, options, (next) =>
-          live ? this.#applyToExisting(next, live, options) : this.#applyAsNew(next, options),
-        );
+        return await this.#applyWithoutUnknownFields(update, before, options);
       } catch (error) {
         if (!before || !hasStatus(error, 409) || conflicts >= MAX_CONFLICTS) throw error;
         before = await this.#cluster.get({ ...toRef(object), api }, { signal: options.signal });
@@ -161,11 +178,11 @@ export class Updater {
 
   async #applyWithoutUnknownFields(
     update: ApplyRequest,
+    live: KubeObject | undefined,
     options: WriteOptions,
-    send: (update: ApplyRequest) => Promise<AppliedObject>,
   ): Promise<AppliedObject> {
     try {
-      return await send(update);
+      return await (live ? this.#applyToExisting(update, live, options) : this.#applyAsNew(update, options));
     } catch (error) {
       const known =
         error instanceof ApiError &&
@@ -173,7 +190,7 @@ export class Updater {
         withoutUnknownFields(update.object, error.message);
       if (!known) throw error;
       options.onWarning?.(`Validate=false leaves out the unknown field ${known.fields.join(", ")}`);
-      return this.#applyWithoutUnknownFields({ ...update, object: known.object }, options, send);
+      return this.#applyWithoutUnknownFields({ ...update, object: known.object }, live, options);
     }
   }
 
@@ -183,11 +200,8 @@ export class Updater {
       return { object: (await this.#cluster.apply(api, body, options)).object, ceded: false };
     } catch (error) {
       if (!(error instanceof ApiError && needsClientSideApply(error, undefined))) throw error;
-      const created = await this.#cluster.create(api, body, {
-        ...options,
-        fieldValidation: toFieldValidation(handling),
-      });
-      return { object: created, ceded: false };
+      const checked = { ...options, fieldValidation: toFieldValidation(handling) };
+      return { object: await this.#cluster.create(api, body, checked), ceded: false };
     }
   }
 
@@ -243,32 +257,27 @@ export class Updater {
   }
 
   #findBasis({ object, handling, manager }: ApplyRequest, found: KubeObject): ApplyBasis {
-    const corrected = withCorrectedOwners(found, this.#earlier.get(toKey(toRef(object))), object);
-    const isTakeover = isMigrating(found, handling);
-    const ignorer = isTakeover ? this.#ignorerFor({ ...handling, RespectIgnoreDifferences: "true" }) : undefined;
-    const live = isTakeover
+    const { ignorer, alwaysIgnores, earlier } = this.#deps;
+    const corrected = withCorrectedOwners(found, earlier?.get(toKey(toRef(object))), object);
+    const live = isMigrating(found, handling)
       ? withoutUninherited(corrected, object, ignorer?.(object, corrected, "replace") ?? object)
       : corrected;
-    const declared = this.#ignorerFor(handling)?.(object, live) ?? object;
+    const ignores = alwaysIgnores || handling.RespectIgnoreDifferences === "true";
+    const declared = ignores && ignorer ? ignorer(object, live) : object;
     const former = findPredecessors(live, handling, manager);
     const own = (live.metadata.managedFields ?? []).filter((entry) => isOwnApply(entry, manager ?? MANAGER));
     const managers = [...former, ...own];
     if (isStuckHeadless(declared, live, managers)) refuseHeadless(live);
-    const predecessors = [
-      ...former,
-      ...findStaleDefaults(declared, live),
-      ...findStaleAccount(declared, live, managers),
-    ];
-    return { live, predecessors, declared };
+    const stale = [...findStaleDefaults(declared, live), ...findStaleAccount(declared, live, managers)];
+    return { live, predecessors: [...former, ...stale], declared };
   }
 
   async #applyOver(update: ApplyRequest, found: KubeObject, options: WriteOptions): Promise<AppliedObject> {
     const { api, object, handling, manager } = update;
     const basis = this.#findBasis(update, found);
     const { live, predecessors } = basis;
-    const before =
-      predecessors.length > 0 && !options.dryRun ? await this.#inherit(api, live, predecessors, options) : live;
-    const carried = withControllerFields(basis.declared, live, await this.#autoscalers.isAutoscaled(live));
+    const before = predecessors.length > 0 && !options.dryRun ? await this.#inherit(api, basis, options) : live;
+    const carried = withControllerFields(basis.declared, live, await this.#deps.autoscalers.isAutoscaled(live));
     const ceded = carried !== object;
     const atVersion = (body: KubeObject): KubeObject =>
       withField(body, ["metadata", "resourceVersion"], before.metadata.resourceVersion);
@@ -314,16 +323,9 @@ export class Updater {
   }
 
   /** Takes over the predecessors' fields. It changes no value, so nothing restarts. */
-  #inherit(
-    api: ApiKind,
-    live: KubeObject,
-    predecessors: readonly ManagedFields[],
-    { signal, fieldManager }: WriteOptions,
-  ): Promise<KubeObject> {
-    const metadata = {
-      resourceVersion: live.metadata.resourceVersion,
-      managedFields: inheritFields(live, predecessors, fieldManager),
-    };
-    return this.#cluster.patch({ ...toRef(live), api }, "merge", { metadata }, withoutWarnings(signal));
+  #inherit(api: ApiKind, { live, predecessors }: ApplyBasis, options: WriteOptions): Promise<KubeObject> {
+    const managedFields = inheritFields(live, predecessors, options.fieldManager);
+    const metadata = { resourceVersion: live.metadata.resourceVersion, managedFields };
+    return this.#cluster.patch({ ...toRef(live), api }, "merge", { metadata }, withoutWarnings(options.signal));
   }
 }

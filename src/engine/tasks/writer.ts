@@ -1,45 +1,27 @@
-import type { App } from "../../core/app.ts";
 import { type ApiKind, toKindKey, toRef } from "../../core/identity.ts";
 import { CRD, isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { FLAG_WORDING } from "../../core/wording.ts";
+import type { HealthContext } from "../../health/finding.ts";
 import { toFinding } from "../../health/finding.ts";
-import type { Observer } from "../../kube/cache/observer.ts";
-import type { BatchReader } from "../../kube/cache/snapshot.ts";
-import type { Cluster } from "../../kube/cluster.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
-import type { RecreationOverrides } from "../../plan/apply/recreation.ts";
 import { isJobOrPod, isMadeFrom } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, getDefinedKind } from "../../plan/desired/objects.ts";
 import { findOtherOwner } from "../../plan/hazards/preflight.ts";
 import type { ApplyStep } from "../../plan/plan.ts";
 import { guardOwnership } from "../../plan/prune/guards.ts";
 import type { TaskContext } from "../execute/executor.ts";
-import { failStep } from "../execute/retry.ts";
-import type { LockedWrite } from "../execute/session.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
-import type { Journal } from "../history/journal.ts";
-import type { PreparedSync } from "../prepare/prepared.ts";
-import type { Action, SyncEvent } from "../result.ts";
-import { createStatusReader, type HealthSettings, toObjectQuery, waitForDeletion } from "../watch/status-reader.ts";
+import type { Action } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import type { Pruner } from "./pruner.ts";
+import type { TaskDeps } from "./task.ts";
+import { createStatusReader, failStep, toObjectQuery, waitForDeletion } from "./task.ts";
 
 const NO_KEY = "The key to its copy in the record cannot be stored in its namespace, so no rollback can restore it.";
 
-export interface ApplierDeps {
-  readonly cluster: Cluster;
-  readonly app: App;
-  readonly prepared: PreparedSync;
-  readonly observer: Observer;
-  readonly reader: BatchReader;
-  readonly journal: Journal;
+export interface ApplierDeps extends TaskDeps {
   readonly pruner: Pruner;
-  readonly write: LockedWrite;
-  readonly grace?: number;
-  readonly overrides: RecreationOverrides;
-  readonly healthSettings: Pick<HealthSettings, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
-  emit(event: SyncEvent): void;
+  readonly healthSettings: Pick<HealthContext, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
 }
 
 /** One step's object, now that its kind is served and its name is known. */
@@ -62,13 +44,11 @@ export class ObjectWriter {
 
   /** The live object now. If another app has made it since the snapshot, the run fails. */
   async read({ api, object }: ApplyTarget, context: TaskContext): Promise<KubeObject | undefined> {
-    const { reader, app, prepared, overrides } = this.#deps;
+    const { reader, app, prepared, wording } = this.#deps;
     const live = await reader.read(toRef(object), api.version, context.signal);
     const rival = live && !prepared.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
     if (!rival) return live;
-    const remedy = app.application && {
-      remedy: `Remove it there, or ${(overrides.wording ?? FLAG_WORDING).enable("adopt")}`,
-    };
+    const remedy = app.application && { remedy: `Remove it there, or ${wording.enable("adopt")}` };
     return failStep(context, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`, remedy));
   }
 
@@ -80,12 +60,8 @@ export class ObjectWriter {
     asNew: Action = "created",
   ): Promise<StatusReader> {
     const { app, journal, prepared, observer, write, emit } = this.#deps;
-    const {
-      api,
-      object,
-      step,
-      declared: { handling, manager },
-    } = target;
+    const { api, object, step } = target;
+    const { handling, manager } = target.declared;
     const ref = toRef(object);
     // What may be deleted the moment that it ends is watched from before it starts.
     if (isJobOrPod(ref) || (step.hook && !isBuiltInGroup(ref.group))) {
@@ -147,14 +123,9 @@ export class ObjectWriter {
     const ref = toRef(live);
     const { adopted, createdIn, expires: hadSucceeded, uid } = journal.getEntry(ref) ?? {};
     const expires = uid === live.metadata.uid ? hadSucceeded : undefined;
-    journal.put(
-      Object.assign(toInventoryEntry(declared, ref, live.metadata.uid), proof, { adopted, createdIn, expires }),
-    );
-    return createStatusReader(
-      live,
-      declared.rules,
-      { changed, declared: declared.object, hasStatus: api.hasStatus, ...healthSettings },
-      observer,
-    );
+    const entry = toInventoryEntry(declared, ref, live.metadata.uid);
+    journal.put(Object.assign(entry, proof, { adopted, createdIn, expires }));
+    const settings = { changed, declared: declared.object, hasStatus: api.hasStatus, ...healthSettings };
+    return createStatusReader(live, declared.rules, settings, observer);
   }
 }

@@ -53,27 +53,18 @@ export async function inspect(
 ): Promise<Inspection[]> {
   const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped, hookProducts } = options;
   const catalog = await cluster.readCatalog({ signal });
-  const surveying = { cluster, catalog, labelSelector, signal };
-  const found = await readSnapshot(
-    refs.map((ref) => ({ ref, essential: false })),
-    surveying,
-  );
+  const snapshotOptions = { cluster, catalog, labelSelector, signal };
+  const wanted = refs.map((ref) => ({ ref, essential: false }));
+  const found = await readSnapshot(wanted, snapshotOptions);
+  const health = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, healthCheck };
   const observer = new Observer(cluster, catalog);
   const judgeObject = async (ref: ObjectRef): Promise<Finding> => {
     const live = findObject(found, ref);
     if (live === "absent") return toFinding("ObjectMissing", ref, "does not exist", { remedy: undefined });
     if (live === "unknown") return toFinding("Unreadable", ref, "cannot be read by this user");
     const hasStatus = catalog.find(ref)?.hasStatus ?? false;
-    const healthSettings = {
-      settle: 0,
-      rehearsal: cluster.rehearsal,
-      hookProducts,
-      changed: false,
-      hasStatus,
-      healthCheck,
-    };
     const rules = judgeSkipped ? { ...parseLiveWaitRules(live), skip: false } : parseLiveWaitRules(live);
-    return observer.waitFor((view) => judge(live, rules, { ...healthSettings, view, now: cluster.now() }), signal);
+    return observer.waitFor((view) => judge(live, rules, { ...health, hasStatus, view, now: cluster.now() }), signal);
   };
   const judged = await Promise.all(refs.map(async (ref) => ({ ref, result: await judgeObject(ref) }))).finally(() =>
     observer.close(),
@@ -81,7 +72,7 @@ export async function inspect(
 
   const findings = judged.map(({ result }) => result);
   const declared = new Map(manifests.map((manifest) => [toKey(toRef(manifest.object)), manifest]));
-  const secrets = await readReferencedSecrets(findings, found, surveying);
+  const secrets = await readReferencedSecrets(findings, found, snapshotOptions);
   const verdicts = new VerdictBuilder(cluster, {
     manifestOf: (ref) => declared.get(toKey(ref)),
     redact: createRedactor([...found.objects, ...secrets, ...manifests.map(({ object }) => object)]),

@@ -32,7 +32,7 @@ interface TrackedStep {
   timer?: NodeJS.Timeout;
 }
 
-export interface StatusWatcherDeps {
+interface StatusWatcherDeps {
   readonly observer: Pick<Observer, "read">;
   now(): number;
   onFinding(id: string, finding: Finding): void;
@@ -43,7 +43,7 @@ export interface StatusWatcherDeps {
 
 /** Judges each object again whenever something that its last finding rests on has changed. It never polls. */
 export class StatusWatcher {
-  readonly #host: StatusWatcherDeps;
+  readonly #deps: StatusWatcherDeps;
   readonly #tracked = new Map<string, TrackedStep>();
   readonly #dirty = new Set<TrackedStep>();
   readonly #loading = new Set<TrackedStep>();
@@ -54,11 +54,11 @@ export class StatusWatcher {
   #flush: NodeJS.Immediate | undefined;
   #closed = false;
 
-  constructor(host: StatusWatcherDeps) {
-    this.#host = host;
+  constructor(deps: StatusWatcherDeps) {
+    this.#deps = deps;
   }
 
-  /** Replaces the subject's probe. What is remembered of its stalls stays. */
+  /** Replaces the subject's status reader. What is remembered of its stalls stays. */
   track(subject: WatchedStep, readStatus: StatusReader): void {
     const entry = this.#tracked.get(subject.id) ?? { subject, readStatus };
     entry.readStatus = readStatus;
@@ -103,7 +103,7 @@ export class StatusWatcher {
       try {
         this.#judgeDirty();
       } catch (error) {
-        this.#host.onError(error);
+        this.#deps.onError(error);
       }
     });
   }
@@ -116,7 +116,7 @@ export class StatusWatcher {
     for (const entry of this.#patient) {
       if (!this.#loading.has(entry) && entry.published !== JSON.stringify(this.#findOthers(entry))) this.#touch(entry);
     }
-    if (!this.#closed && this.#dirty.size === 0 && this.#loading.size === 0) this.#host.onQuiet();
+    if (!this.#closed && this.#dirty.size === 0 && this.#loading.size === 0) this.#deps.onQuiet();
   }
 
   #findOthers(entry: TrackedStep): { othersProgressing: boolean; workloadsPending: boolean } {
@@ -128,10 +128,10 @@ export class StatusWatcher {
 
   #judge(entry: TrackedStep): void {
     const { subject } = entry;
-    const now = this.#host.now();
+    const now = this.#deps.now();
     entry.stop?.();
     clearTimeout(entry.timer);
-    const reading = this.#host.observer.read(
+    const reading = this.#deps.observer.read(
       (view) => entry.readStatus(view, now),
       () => this.#touch(entry),
     );
@@ -142,16 +142,11 @@ export class StatusWatcher {
     const value = reading.error ? judgeWatchError(subject.ref, reading.error) : reading.value;
     if (value.final) {
       this.#drop(entry);
-      this.#host.onFinding(subject.id, value);
+      this.#deps.onFinding(subject.id, value);
       return;
     }
     const others = this.#findOthers(entry);
-    const given = {
-      ...others,
-      now,
-      grace: subject.grace ?? DEFAULT_GRACE,
-      graceIsSet: subject.grace !== undefined,
-    };
+    const given = { ...others, now, grace: subject.grace ?? DEFAULT_GRACE, graceIsSet: subject.grace !== undefined };
     const weighed = applyGrace(value, entry.weighed?.memory, given);
     const { finding, memory, recheckAt } = weighed;
     entry.weighed = weighed;
@@ -159,17 +154,14 @@ export class StatusWatcher {
     if (recheckAt !== undefined)
       entry.timer = setTimeout(() => this.#touch(entry), Math.min(recheckAt - now + 1, LONGEST_TIMER));
     toggle(this.#progressing, entry, isMakingProgress(weighed));
-    toggle(
-      this.#patient,
-      entry,
-      memory.stalls.size > 0 || (value.awaitReport !== undefined && !isWaveReady(finding.state)),
-    );
+    const awaitsReport = value.awaitReport !== undefined && !isWaveReady(finding.state);
+    toggle(this.#patient, entry, memory.stalls.size > 0 || awaitsReport);
     if (subject.isWorkload) {
       const pending = this.#pendingWorkloads.get(subject.stage) ?? new Set();
       this.#pendingWorkloads.set(subject.stage, pending);
       toggle(pending, entry, finding.state === "progressing" || finding.state === "stalled");
     }
-    this.#host.onFinding(subject.id, finding);
+    this.#deps.onFinding(subject.id, finding);
   }
 }
 
