@@ -1,23 +1,28 @@
 import { formatApp, getOwnerApp } from "../core/app.ts";
-import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
+import { type ApiCatalog, makeRef, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
+import { isWorkload } from "../core/kinds.ts";
 import { getAnnotation, type KubeObject, splitAnnotation } from "../core/object.ts";
 import { createRedactor } from "../core/redact.ts";
 import { collectRenders } from "../core/release.ts";
 import type { WaitRules } from "../health/wait/annotations.ts";
+import { withoutVolatileFields } from "../plan/apply/controller-fields.ts";
+import { findPredecessors, simulateApply } from "../plan/apply/migration.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { resolveHookRef } from "../plan/desired/hooks.ts";
 import type { DesiredObject } from "../plan/desired/objects.ts";
+import type { Difference } from "../plan/diff/difference.ts";
+import { toDiffSides } from "../plan/diff/difference.ts";
 import { findHookProducts } from "../plan/hazards/hook-products.ts";
 import { findOtherOwner } from "../plan/hazards/preflight.ts";
-import { guardOwnership, type UsageIndex } from "../plan/prune/guards.ts";
+import { describeUnproven, guardOptOut, guardOwnership, indexUsage, type UsageIndex } from "../plan/prune/guards.ts";
 import { type InventoryEntry, RECORD_FORMAT, type RecordedOperation, type RecordHead } from "../record/state.ts";
-import { diffObject, dryRunNamespace, findReasonToKeep, predictGuardContext } from "./diff.ts";
 import { type AppState, loadAppState } from "./prepare/app-state.ts";
 import { dryRunChanges } from "./prepare/dry-run.ts";
-import type { ObjectDryRun } from "./prepare/prepared.ts";
+import type { ObjectDryRun, PreparedSync } from "./prepare/prepared.ts";
 import { type EngineRequest, type InternalSyncOptions, splitRequest } from "./request.ts";
 import type { SyncTarget } from "./target.ts";
-import { type PruneGuardContext, readPodUsage } from "./tasks/prune-guards.ts";
+import { applyNamespace } from "./tasks/namespace.ts";
+import { checkPruneGuards, type PruneGuardContext, readPodUsage } from "./tasks/prune-guards.ts";
 
 /** How one object stands to its manifest. */
 export interface ResourceDiffState {
@@ -65,24 +70,37 @@ function describeResource({ ref, object, placement, rules }: DesiredObject): Omi
   return { ref, version: splitApiVersion(object.apiVersion).version, wave: placement.wave, rules };
 }
 
-function compareDesired(
-  declared: DesiredObject,
-  dryRun: ObjectDryRun | undefined,
-  state: AppState,
-  { app, forbids }: SyncTarget,
-): ResourceDiffState {
-  const live = state.live.get(declared.key);
-  const isSame = dryRun !== undefined && diffObject(declared, dryRun, state).length === 0;
-  const wasApplied = state.inventory.get(declared.key)?.digest === declared.digest;
-  const rival = live && !state.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
-  const isForbidden = forbids?.(declared.ref) !== undefined;
-  return {
-    ...describeResource(declared),
-    live,
-    rival,
-    isForbidden,
-    state: isSame ? "same" : wasApplied ? "drifted" : "changed",
-  };
+function diffObject(
+  { ref, origin, object, key, handling, manager }: DesiredObject,
+  dryRun: ObjectDryRun,
+  { live }: Pick<AppState, "live">,
+): Difference | undefined {
+  if (dryRun.need === "nothing") return undefined;
+  const found = dryRun.before ?? live.get(key);
+  const before = found?.metadata.deletionTimestamp ? undefined : found;
+  // Where the server would not try it yet, the result is worked out here.
+  const after =
+    dryRun.after ??
+    (before ? simulateApply(before, object, findPredecessors(before, handling, manager), manager) : object);
+  // A controller may have written between the read and the dry run.
+  const sides = before
+    ? toDiffSides(withoutVolatileFields(before), withoutVolatileFields(after))
+    : toDiffSides(before, after);
+  const action = dryRun.need === "recreate" ? "recreate" : before ? "update" : "create";
+  return sides && { ref, action, origin, ...sides };
+}
+
+export async function dryRunNamespace(
+  { cluster, app }: SyncTarget,
+  { desired: { settings }, context: { signal } }: EngineRequest,
+  { live, manifests }: Pick<AppState, "live" | "manifests">,
+): Promise<Difference[]> {
+  const ref = makeRef("Namespace", app.namespace);
+  if (!settings.managedNamespaceMetadata || manifests.some(({ key }) => key === toKey(ref))) return [];
+  const before = live.get(toKey(ref));
+  const after = await applyNamespace(cluster, app, settings.managedNamespaceMetadata, { dryRun: true, signal });
+  const sides = toDiffSides(before, after);
+  return sides ? [{ ref, action: before ? "update" : "create", ...sides }] : [];
 }
 
 /** The live hooks, under the names that the record's operation gave them, so that one that held it up can be followed. */
@@ -100,37 +118,57 @@ function findLiveHooks({ manifests, stored, digest, operation, live }: AppState)
   return [...new Map(hooks).values()].filter((each) => each.live);
 }
 
-/** The prune guards' context. It counts running pods, so that an object which a prune would keep triggers no sync. */
-function createGuardContext(target: SyncTarget, state: AppState, request: EngineRequest): PruneGuardContext {
-  const declared = predictGuardContext(target, state, request);
-  const pods = new Map<string | undefined, Promise<UsageIndex | undefined>>();
-  const readUsage = async (ref: ObjectRef): Promise<UsageIndex[]> => {
-    const listing = pods.get(ref.namespace) ?? readPodUsage(target.cluster, ref.namespace, request.context.signal);
-    pods.set(ref.namespace, listing);
-    return [...(await declared.readUsage(ref)), (await listing) ?? new Map()];
-  };
-  return { ...declared, readUsage, findNextOwner: target.findNextOwner };
+interface ComparisonScope {
+  readonly dryRuns: PreparedSync["dryRuns"] | Promise<PreparedSync["dryRuns"]>;
+  /** The entries to hold to the prune guards. */
+  readonly pruned: readonly InventoryEntry[];
+  /** Whether running pods count as users, so that an object which a prune would keep triggers no sync. */
+  readonly countsPods: boolean;
 }
 
-async function comparePruneCandidates(
+/** Compares the objects that have had a dry run, and says of the undeclared ones whether a prune would keep them. */
+export async function compareObjects(
   target: SyncTarget,
-  state: AppState,
-  request: EngineRequest,
-): Promise<ResourceDiffState[]> {
-  const guardContext = createGuardContext(target, state, request);
-  const compareCandidate = async (entry: InventoryEntry): Promise<ResourceDiffState[]> => {
+  { policy: { pruneProtected, confirmDeletion = false }, context: { signal } }: EngineRequest,
+  state: Pick<AppState, "live" | "manifests" | "syncOptions">,
+  { dryRuns, pruned, countsPods }: ComparisonScope,
+): Promise<{ updates: Map<DesiredObject, Difference | undefined>; undeclared: ResourceDiffState[] }> {
+  const { app, cluster, wording } = target;
+  const plain = state.manifests.filter(({ placement }) => !placement.hook);
+  const usage = indexUsage(plain.map(({ object }) => object).filter(isWorkload));
+  const pods = new Map<string | undefined, Promise<UsageIndex | undefined>>();
+  // The guards as they will be once the declared objects are running and the other pruned objects have gone.
+  const guards: PruneGuardContext = {
+    ...target,
+    pruneProtected,
+    signal,
+    operation: "Prune",
+    staying: plain.map(({ ref }) => ref),
+    willHaveGone: (object) => getOwnerApp(object) === formatApp(app),
+    readUsage: async ({ namespace }) => {
+      if (countsPods && !pods.has(namespace)) pods.set(namespace, readPodUsage(cluster, namespace, signal));
+      return [usage, (await pods.get(namespace)) ?? new Map()];
+    },
+  };
+  const compareUndeclared = async (entry: InventoryEntry): Promise<ResourceDiffState[]> => {
     const { ref, version, wave, hook } = entry;
     const live = state.live.get(toKey(ref));
-    if (hook || !live || guardOwnership(live, target.app, entry)) return [];
+    if (hook || !live || guardOwnership(live, app, entry)) return [];
+    const handling = resolveSyncOptions(state.syncOptions, live);
     const kept = live.metadata.deletionTimestamp
       ? "it is being deleted"
-      : await findReasonToKeep(live, entry, guardContext, request);
-    const needsConfirmation = resolveSyncOptions(state.syncOptions, live).Prune === "confirm";
+      : (describeUnproven(entry, pruneProtected, wording) ??
+        guardOptOut(live, handling, "Prune", confirmDeletion, wording) ??
+        (await checkPruneGuards(live, guards)));
     const compareOptions = splitAnnotation(getAnnotation(live, "argocd.argoproj.io/compare-options"));
     const isExtraneous = entry.unproven || compareOptions.includes("IgnoreExtraneous");
+    const needsConfirmation = handling.Prune === "confirm";
     return [{ ref, version, wave, live, kept, needsConfirmation, isExtraneous, state: "left" }];
   };
-  return (await Promise.all(state.pruneCandidates.map(compareCandidate))).flat();
+  const [tried, undeclared] = await Promise.all([dryRuns, Promise.all(pruned.map(compareUndeclared))]);
+  const objects = [...tried].filter(([{ placement }]) => !placement.hook);
+  const updates = new Map(objects.map(([each, dryRun]) => [each, diffObject(each, dryRun, state)]));
+  return { updates, undeclared: undeclared.flat() };
 }
 
 /** Compares an app with its manifests. It writes nothing and, unlike a diff, gives an answer for manifests that a sync would refuse. */
@@ -144,17 +182,31 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     const found = live.get(key);
     return found && !found.metadata.deletionTimestamp && getOwnerApp(found) === formatApp(target.app);
   });
-  const [{ dryRuns }, undeclared, namespaceChanges] = await Promise.all([
-    dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff"),
-    comparePruneCandidates(target, state, request),
+  const tried = dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff");
+  const scope = { dryRuns: tried.then(({ dryRuns }) => dryRuns), pruned: state.pruneCandidates, countsPods: true };
+  const [{ updates, undeclared }, namespaceChanges] = await Promise.all([
+    compareObjects(target, request, state, scope),
     // What keeps the namespace from being tried is for the sync to report.
-    target.app.namespace ? dryRunNamespace(target, state, request).catch(() => [undefined]) : [],
+    target.app.namespace ? dryRunNamespace(target, request, state).catch(() => [undefined]) : [],
   ]);
+  const compareDesired = (each: DesiredObject): ResourceDiffState => {
+    const found = live.get(each.key);
+    const isSame = updates.has(each) && !updates.get(each);
+    const wasApplied = state.inventory.get(each.key)?.digest === each.digest;
+    return {
+      ...describeResource(each),
+      live: found,
+      rival: found && !state.mayAdopt(found) ? findOtherOwner(found, target.app) : undefined,
+      isForbidden: target.forbids?.(each.ref) !== undefined,
+      state: isSame ? "same" : wasApplied ? "drifted" : "changed",
+    };
+  };
   const head = stored?.state.digest ? stored.state : undefined;
   const unrecorded = (state.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
   const isInstall = collectRenders(manifests).some(
     ({ id, action }) => action === "install" && unrecorded.some((each) => each.id === id),
   );
+  const usesHelmStorage = unrecorded.some((each) => each.usesHelmStorage);
   const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(({ kind }) => kind === "Secret");
   return {
     digest,
@@ -163,17 +215,10 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     excluded,
     catalog,
     redact: createRedactor(secrets),
-    objects: [
-      ...plain.map((each) => compareDesired(each, dryRuns.get(each), state, target)),
-      ...undeclared,
-      ...findLiveHooks(state),
-    ],
+    objects: [...plain.map(compareDesired), ...undeclared, ...findLiveHooks(state)],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
     namespaceDiffers: namespaceChanges.length > 0,
-    newRender:
-      unrecorded.length > 0
-        ? { usesHelmStorage: unrecorded.some(({ usesHelmStorage }) => usesHelmStorage), isInstall }
-        : undefined,
+    newRender: unrecorded.length > 0 ? { usesHelmStorage, isInstall } : undefined,
     hookProducts: target.cluster.rehearsal ? findHookProducts(manifests) : undefined,
     needsMigration: stored && stored.format < RECORD_FORMAT,
     recorded: head && {
