@@ -5,7 +5,6 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { type App, getKeySecretName, holdsRecord, KEY_LABEL } from "../core/app.ts";
-import { withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { createRedactor, findSecretValues } from "../core/redact.ts";
 import type { ObjectAddress } from "../kube/cluster.ts";
@@ -15,9 +14,9 @@ import { buildRecordSecret, getSecretBytes, type RecordLocation } from "./parts.
 import type { Archive, ArchivedObject, ArchivedRender, SealedText } from "./state.ts";
 
 /** The archive's keys, by namespace. Each has 32 bytes for the cipher, and 32 for its nonces. */
-export type ArchiveKeys = ReadonlyMap<string, Buffer>;
+type ArchiveKeys = ReadonlyMap<string, Buffer>;
 
-export const KEY_BYTES = 64;
+const KEY_BYTES = 64;
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
@@ -69,12 +68,8 @@ export function findSensitive({ objects }: Archive, app: App): Map<number, strin
 /** What stays readable of a sealed object: its name, and when it runs if it is a hook. */
 function toPlaceholder({ apiVersion, kind, metadata }: KubeObject): KubeObject {
   const { name, generateName, namespace } = metadata;
-  const annotations = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.endsWith("/hook"));
-  return {
-    apiVersion,
-    kind,
-    metadata: { name, generateName, namespace, annotations: Object.fromEntries(annotations) },
-  };
+  const hooks = Object.entries(metadata.annotations ?? {}).filter(([key]) => key.endsWith("/hook"));
+  return { apiVersion, kind, metadata: { name, generateName, namespace, annotations: Object.fromEntries(hooks) } };
 }
 
 function mapRenders({ revisions }: Archive, change: (render: ArchivedRender) => ArchivedRender): Archive["revisions"] {
@@ -123,11 +118,9 @@ export function getKeyNamespaces({ objects }: Archive): string[] {
   return [...new Set(objects.flatMap(({ sealed }) => sealed?.namespace ?? []))];
 }
 
-const toKeyAddress = (app: App, namespace: string): ObjectAddress => ({
-  api: SECRETS,
-  namespace,
-  name: getKeySecretName(app),
-});
+function toKeyAddress(app: App, namespace: string): ObjectAddress {
+  return { api: SECRETS, namespace, name: getKeySecretName(app) };
+}
 
 async function readKey(location: RecordLocation, namespace: string): Promise<Buffer | "absent" | "forbidden"> {
   const { cluster, destination = cluster, app, signal } = location;
@@ -160,11 +153,8 @@ async function listKeys({ cluster, destination = cluster, app, signal }: RecordL
 /** Those of the keys that exist, and that this user may read. */
 export async function readKeys(place: RecordLocation, namespaces: readonly string[]): Promise<ArchiveKeys> {
   const listed = namespaces.length > MAX_KEYS_BY_NAME ? await listKeys(place) : undefined;
-  const found = await Promise.all(
-    namespaces.map(
-      async (namespace) => [namespace, listed?.get(namespace) ?? (await readKey(place, namespace))] as const,
-    ),
-  );
+  const read = async (name: string) => [name, listed?.get(name) ?? (await readKey(place, name))] as const;
+  const found = await Promise.all(namespaces.map(read));
   return new Map(found.flatMap(([namespace, key]) => (typeof key === "string" ? [] : [[namespace, key] as const])));
 }
 
@@ -175,11 +165,7 @@ export async function saveKey(
   key: Buffer,
 ): Promise<"saved" | "absent" | "refused"> {
   const { cluster, destination = cluster, app, signal } = location;
-  const secret = withField(
-    buildRecordSecret(app, getKeySecretName(app), KEY_LABEL, { key }),
-    ["metadata", "namespace"],
-    namespace,
-  );
+  const secret = buildRecordSecret(toKeyAddress(app, namespace), { [KEY_LABEL]: app.name }, { key });
   try {
     await destination.apply(SECRETS, secret, { signal });
     return "saved";

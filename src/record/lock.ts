@@ -16,11 +16,32 @@ const POLL_EVERY = 0.25 * SECOND;
 const CLOCK_SLACK = 3 * SECOND;
 const GIVE_UP_AFTER = MINUTE;
 
+/** The machine's time, in milliseconds. The server's comes from the cluster. */
+export interface Clock {
+  now(): number;
+  /** Unlike `now`, it counts a machine's sleep, and may jump. */
+  wallNow(): number;
+  sleep(delay: number, signal?: AbortSignal): Promise<void>;
+}
+
+const REAL_CLOCK: Clock = {
+  now: () => performance.now(),
+  wallNow: () => Date.now(),
+  sleep: (delay, signal) => sleep(delay, undefined, { signal }),
+};
+
+/** Who asks for which app's lock. */
+interface LockClaim {
+  readonly cluster: Cluster;
+  readonly app: App;
+  readonly holder: string;
+}
+
 function toLeaseAddress(app: App): ObjectAddress {
   return { api: LEASES, namespace: getRecordNamespace(app), name: getRecordName(app) };
 }
 
-function buildLease(cluster: Cluster, app: App, holder: string, over?: Lease): Lease {
+function buildLease({ cluster, app, holder }: LockClaim, over?: Lease): Lease {
   const now = new Date(cluster.now()).toISOString().replace("Z", "000Z");
   const acquireTime = over?.spec?.holderIdentity === holder ? over.spec.acquireTime : now;
   return {
@@ -66,9 +87,8 @@ export async function isLocked(cluster: Cluster, app: App, signal?: AbortSignal)
 
 /** One run's hold on an app. */
 export class Lock {
-  readonly #cluster: Cluster;
-  readonly #app: App;
-  readonly #holder: string;
+  readonly #claim: LockClaim;
+  readonly #clock: Clock;
   readonly #releasing = new AbortController();
   readonly #losing = new AbortController();
   readonly #renewals: Promise<void>;
@@ -85,46 +105,39 @@ export class Lock {
    * it renews.
    */
   static async acquire(
-    cluster: Cluster,
-    app: App,
-    holder: string,
+    claim: LockClaim,
     onWait: (holder: string) => void,
     signal?: AbortSignal,
+    clock = REAL_CLOCK,
   ): Promise<Lock> {
-    let first: { lease: Lease; at: number } | undefined;
+    const { cluster, app, holder } = claim;
+    let first: { version: string | undefined; at: number } | undefined;
     for (let lease: Lease | undefined; ; lease = await cluster.get(toLeaseAddress(app), { signal })) {
       const other = lease?.spec?.holderIdentity;
-      const isOverdue = first !== undefined && performance.now() - first.at >= EXPIRES_AFTER;
-      if (
-        lease &&
-        other &&
-        other !== holder &&
-        first &&
-        first.lease.metadata.resourceVersion !== lease.metadata.resourceVersion
-      ) {
+      const isOverdue = first !== undefined && clock.now() - first.at >= EXPIRES_AFTER;
+      if (lease && other && other !== holder && first && first.version !== lease.metadata.resourceVersion) {
         const since = lease.spec?.acquireTime?.replace(/\.\d+/, "");
         throw new FairleadError("locked", `Another run holds the lock on ${formatApp(app)}: ${other}, since ${since}.`);
       }
       if (!lease || other === holder || isOverdue || hasExpired(lease, cluster.now())) {
-        const sentAt = performance.now();
-        const mine = buildLease(cluster, app, holder, lease);
+        const sentAt = clock.now();
+        const mine = buildLease(claim, lease);
         // Not abortable: a lock that is taken unawares would make the next run wait for it to expire.
         const taken = await (lease ? cluster.update(LEASES, mine) : createLease(cluster, mine)).catch((error) => {
           if (!hasStatus(error, 409) && !(lease && hasStatus(error, 404))) throw error;
         });
-        if (taken) return new Lock(cluster, app, holder, taken, sentAt);
+        if (taken) return new Lock(claim, clock, taken, sentAt);
         continue;
       }
       if (!first) onWait(other ?? "");
-      first ??= { lease, at: performance.now() };
-      await sleep(POLL_EVERY);
+      first ??= { version: lease.metadata.resourceVersion, at: clock.now() };
+      await clock.sleep(POLL_EVERY);
     }
   }
 
-  private constructor(cluster: Cluster, app: App, holder: string, lease: Lease, sentAt: number) {
-    this.#cluster = cluster;
-    this.#app = app;
-    this.#holder = holder;
+  private constructor(claim: LockClaim, clock: Clock, lease: Lease, sentAt: number) {
+    this.#claim = claim;
+    this.#clock = clock;
     this.#lease = lease;
     this.#extend(sentAt);
     this.#renewals = this.#keepRenewing();
@@ -142,12 +155,12 @@ export class Lock {
       this.#releasing.signal.throwIfAborted();
       signal.throwIfAborted();
       // A process that was stopped may get here before its timer fires, and only the wall clock counts a machine's sleep.
-      if (Math.max(performance.now() - this.#renewedAt, Date.now() - this.#renewedAtByWall) >= FENCE_AFTER)
-        this.#term.abort();
+      const age = Math.max(this.#clock.now() - this.#renewedAt, this.#clock.wallNow() - this.#renewedAtByWall);
+      if (age >= FENCE_AFTER) this.#term.abort();
       const term = this.#term.signal;
       try {
         if (!term.aborted) return await write(this.#joinSignals(term, signal));
-        await sleep(POLL_EVERY);
+        await this.#clock.sleep(POLL_EVERY);
       } catch (error) {
         if (!term.aborted) throw error;
       }
@@ -161,7 +174,7 @@ export class Lock {
     clearTimeout(this.#fence);
     if (this.lost.aborted) return;
     const remove = ({ metadata: { resourceVersion } }: Lease): Promise<boolean> =>
-      this.#cluster.delete(toLeaseAddress(this.#app), { resourceVersion, signal });
+      this.#claim.cluster.delete(toLeaseAddress(this.#claim.app), { resourceVersion, signal });
     // A renewal that was cut off may have been stored.
     const removeLatest = async (): Promise<unknown> => {
       const lease = await this.#readOwnLease(signal);
@@ -180,25 +193,26 @@ export class Lock {
   }
 
   async #readOwnLease(signal: AbortSignal): Promise<Lease | undefined> {
-    const lease: Lease | undefined = await this.#cluster.get(toLeaseAddress(this.#app), { signal, urgent: true });
-    return lease?.spec?.holderIdentity === this.#holder ? lease : undefined;
+    const { cluster, app, holder } = this.#claim;
+    const lease: Lease | undefined = await cluster.get(toLeaseAddress(app), { signal, urgent: true });
+    return lease?.spec?.holderIdentity === holder ? lease : undefined;
   }
 
   /** Starts a new term. It counts from when the request was sent, as the server may have stored it at any time since. */
   #extend(sentAt: number): void {
     this.#renewedAt = sentAt;
-    this.#renewedAtByWall = Date.now() - (performance.now() - sentAt);
+    this.#renewedAtByWall = this.#clock.wallNow() - (this.#clock.now() - sentAt);
     if (this.#term.signal.aborted) this.#term = new AbortController();
     clearTimeout(this.#fence);
-    this.#fence = setTimeout(() => this.#term.abort(), sentAt + FENCE_AFTER - performance.now());
+    this.#fence = setTimeout(() => this.#term.abort(), sentAt + FENCE_AFTER - this.#clock.now());
   }
 
   async #renew(): Promise<void> {
-    const sentAt = performance.now();
+    const sentAt = this.#clock.now();
     const signal = AbortSignal.any([this.#releasing.signal, AbortSignal.timeout(2 * RENEW_EVERY)]);
-    const renewed = buildLease(this.#cluster, this.#app, this.#holder, this.#lease);
+    const renewed = buildLease(this.#claim, this.#lease);
     try {
-      this.#lease = await this.#cluster.update(LEASES, renewed, { signal, urgent: true });
+      this.#lease = await this.#claim.cluster.update(LEASES, renewed, { signal, urgent: true });
       this.#extend(sentAt);
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
@@ -213,19 +227,22 @@ export class Lock {
   async #keepRenewing(): Promise<void> {
     const { signal } = this.#releasing;
     let pause = RENEW_EVERY;
-    while (!this.lost.aborted && (await sleep(pause, true, { signal }).catch(() => false))) {
+    while (!this.lost.aborted) {
+      await this.#clock.sleep(pause, signal).catch(() => undefined);
+      if (signal.aborted) return;
       pause = await this.#renew().then(
         () => RENEW_EVERY,
         () => POLL_EVERY,
       );
-      const isAway = pause === POLL_EVERY && performance.now() - this.#renewedAt > GIVE_UP_AFTER;
+      const isAway = pause === POLL_EVERY && this.#clock.now() - this.#renewedAt > GIVE_UP_AFTER;
       if (isAway) this.#lose("unreachable", "the API server has not renewed it for a minute");
     }
   }
 
   #lose(code: "locked" | "unreachable", why: string): void {
     this.#term.abort();
-    const advice = "The record is intact, and the same command finishes the job.";
-    this.#losing.abort(new FairleadError(code, `This run lost its lock on ${formatApp(this.#app)}: ${why}. ${advice}`));
+    const loss = `This run lost its lock on ${formatApp(this.#claim.app)}: ${why}`;
+    const advice = "The record is intact, and the same command finishes the job";
+    this.#losing.abort(new FairleadError(code, `${loss}. ${advice}.`));
   }
 }

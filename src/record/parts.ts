@@ -3,7 +3,7 @@ import { constants, gunzip, gzip } from "node:zlib";
 import { type App, formatApp, getRecordName, getRecordNamespace } from "../core/app.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { getText, toDigest } from "../core/json.ts";
-import type { KubeObject } from "../core/object.ts";
+import type { KubeObject, Labels } from "../core/object.ts";
 import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
 import { SECRETS } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
@@ -41,12 +41,11 @@ export function toRecordAddress(app: App, name = getRecordName(app)): ObjectAddr
 }
 
 export function buildRecordSecret(
-  app: App,
-  name: string,
-  label: string,
-  data: Readonly<Record<string, Buffer>>,
+  { name, namespace }: ObjectAddress,
+  labels: Labels,
+  data: Record<string, Buffer>,
 ): KubeObject {
-  const metadata = { name, namespace: getRecordNamespace(app), labels: { [label]: app.name } };
+  const metadata = { name, namespace, labels };
   const encoded = Object.entries(data).map(([key, bytes]) => [key, bytes.toString("base64")]);
   return { apiVersion: "v1", kind: "Secret", type: RECORD_TYPE, metadata, data: Object.fromEntries(encoded) };
 }
@@ -64,17 +63,16 @@ export async function writeChunked({ cluster, app, signal }: RecordLocation, val
   const chunkAt = (index: number): Buffer => bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);
   const writePart = async (body: Buffer): Promise<string> => {
     const name = `${getRecordName(app)}.${toDigest(body.toString("base64"))}`;
-    await cluster.apply(SECRETS, buildRecordSecret(app, name, PART_LABEL, { body }), { signal });
+    const part = buildRecordSecret(toRecordAddress(app, name), { [PART_LABEL]: app.name }, { body });
+    await cluster.apply(SECRETS, part, { signal });
     return name;
   };
   const rest = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) - 1 }, (_, index) => chunkAt(index + 1));
   return { start: chunkAt(0), parts: await Promise.all(rest.map(writePart)) };
 }
 
-export async function readChunked<T>(
-  { cluster, app, signal }: RecordLocation,
-  { start, parts }: ChunkedJson,
-): Promise<T> {
+export async function readChunked<T>(location: RecordLocation, { start, parts }: ChunkedJson): Promise<T> {
+  const { cluster, app, signal } = location;
   const rest = await Promise.all(parts.map((name) => cluster.get(toRecordAddress(app, name), { signal })));
   if (!rest.every((part) => part !== undefined)) throw new DamagedRecordError(app, "one of its parts is missing");
   try {

@@ -83,17 +83,13 @@ function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): bool
 
 function parseHead(app: App, secret: KubeObject): StoredHead {
   if (secret.type !== RECORD_TYPE) {
-    throw new FairleadError(
-      "refused",
-      `Secret/${getRecordName(app)} in ${getRecordNamespace(app)} is not a Fairlead record. Use another app name.`,
-    );
+    const name = `Secret/${getRecordName(app)} in ${getRecordNamespace(app)}`;
+    throw new FairleadError("refused", `${name} is not a Fairlead record. Use another app name.`);
   }
   const format = getFormat(secret);
   if (format > RECORD_FORMAT) {
-    throw new FairleadError(
-      "refused",
-      `The record of ${formatApp(app)} has format ${format}, from a later Fairlead. Upgrade this one.`,
-    );
+    const message = `The record of ${formatApp(app)} has format ${format}, from a later Fairlead. Upgrade this one.`;
+    throw new FairleadError("refused", message);
   }
   try {
     const head: StoredHead = JSON.parse(getSecretBytes(secret, "head").toString());
@@ -108,17 +104,18 @@ export async function readRecord(cluster: Cluster, app: App, signal?: AbortSigna
   const secret = await cluster.get(toRecordAddress(app), { signal });
   if (!secret) return undefined;
   const { parts, archiveParts = [], keyNamespaces = [], secretUid, ...head } = parseHead(app, secret);
-  const resourceVersion = secret.metadata.resourceVersion ?? "";
+  const { resourceVersion = "", uid } = secret.metadata;
   try {
+    const body = { start: getSecretBytes(secret, "body"), parts };
     const {
       inventory,
       history = [],
       trace,
       ...unknown
-    } = await readChunked<RecordBody>({ cluster, app, signal }, { start: getSecretBytes(secret, "body"), parts });
+    } = await readChunked<RecordBody>({ cluster, app, signal }, body);
     const archive = { start: getSecretBytes(secret, "archive"), parts: archiveParts };
     const state = { ...head, inventory, history, trace };
-    const [format, isRestored, { uid }] = [getFormat(secret), detectRestore(secret, secretUid), secret.metadata];
+    const [format, isRestored] = [getFormat(secret), detectRestore(secret, secretUid)];
     return { state, format, resourceVersion, uid, isRestored, parts, archive, keyNamespaces, unknown };
   } catch (error) {
     // A part goes when a run switches the head, and then there is a new head to read.
@@ -147,10 +144,8 @@ function summarize({ revision, digest, source, size, instance, operation }: Reco
 }
 
 /** The head of a record that has been listed. One of format 1 has no summary, and is read whole. */
-async function readListed(
-  { cluster, app, signal }: RecordLocation,
-  listed: KubeObject,
-): Promise<RecordHead | undefined> {
+async function readListed(location: RecordLocation, listed: KubeObject): Promise<RecordHead | undefined> {
+  const { cluster, app, signal } = location;
   const summary = parseJson(listed.metadata.annotations?.[SUMMARY] ?? "");
   const isUsable = getNumber(summary, "format") === RECORD_FORMAT && !detectRestore(listed);
   if (isUsable) return summary as RecordHead;
@@ -211,17 +206,12 @@ async function switchHead(
     if (!hasStatus(error, 409) && !isGone) throw error;
     // The conflict may be with a write of ours whose reply was lost, or with a tool that only labels Secrets.
     const current = await cluster.get(toRecordAddress(app), options);
-    if (current && ours.includes(identifyRun(parseHead(app, current))))
-      return switchHead(
-        location,
-        { ...withAnnotations(current, head.metadata.annotations ?? {}), data: head.data },
-        ours,
-      );
-    throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
+    if (!current || !ours.includes(identifyRun(parseHead(app, current))))
+      throw new FairleadError("locked", `Another run has changed the record of ${formatApp(app)} during this one.`);
+    const rebased = { ...withAnnotations(current, head.metadata.annotations ?? {}), data: head.data };
+    return switchHead(location, rebased, ours);
   }
 }
-
-type WrittenArchive = Pick<StoredRecord, "format" | "archive" | "keyNamespaces" | "unsavedKeys">;
 
 /**
  * Seals and writes the archive. The formats differ only in that the archive is sealed, so a record keeps its format
@@ -232,17 +222,15 @@ async function writeArchive(
   archive: Archive,
   state: RecordState,
   over: StoredRecord | undefined,
-): Promise<WrittenArchive> {
+): Promise<Pick<StoredRecord, "format" | "archive" | "keyNamespaces" | "unsavedKeys">> {
   const sensitive = findSensitive(archive, location.app);
   const { keys, unsaved } = await obtainKeys(location, new Set(sensitive.values()));
   const refused = state.inventory.find(({ ref, left }) => !left && unsaved.get(ref.namespace ?? "") === "refused");
   // With no key, a chart's random values would be lost, and so would the history that an earlier format kept.
   if (refused && (state.renders || (over && over.format < RECORD_FORMAT))) {
     const key = `Secret/${getKeySecretName(location.app)} in ${refused.ref.namespace}`;
-    throw new FairleadError(
-      "denied",
-      `The record needs the key ${key}, which cannot be read or stored. Allow that, and try again.`,
-    );
+    const remedy = "Allow that, and try again";
+    throw new FairleadError("denied", `The record needs the key ${key}, which cannot be read or stored. ${remedy}.`);
   }
   const sealed = sealArchive(archive, sensitive, keys);
   const keyNamespaces = getKeyNamespaces(sealed);
@@ -265,20 +253,19 @@ export async function writeRecord(
   ]);
   const { parts } = body;
   const head: StoredHead = { ...rest, parts, archiveParts: archive.parts, keyNamespaces, secretUid: over?.uid };
-  const secret = buildRecordSecret(app, getRecordName(app), HEAD_LABEL, {
+  const data = {
     format: Buffer.from(String(format)),
     head: Buffer.from(toJson(head)),
     body: body.start,
     archive: archive.start,
-  });
+  };
+  const secret = buildRecordSecret(toRecordAddress(app), { [HEAD_LABEL]: app.name }, data);
   const summarized = withAnnotations(secret, { [SUMMARY]: summarize(state, format) });
   const conditional = withField(summarized, ["metadata", "resourceVersion"], over?.resourceVersion);
   const written = await switchHead(location, conditional, [identifyRun(state), over && identifyRun(over.state)]);
 
-  const [before, now] = [
-    [...(over?.parts ?? []), ...(over?.archive.parts ?? [])],
-    [...parts, ...archive.parts],
-  ];
+  const before = [...(over?.parts ?? []), ...(over?.archive.parts ?? [])];
+  const now = [...parts, ...archive.parts];
   if (before.length > 0 || now.length > 0) await deleteStaleParts(location, before, now);
   await deleteKeys(location, over?.keyNamespaces.filter((each) => !keyNamespaces.includes(each)) ?? []);
   const { resourceVersion = "", uid } = written.metadata;
@@ -287,12 +274,10 @@ export async function writeRecord(
 
 /** Deletes the record. It is emptied first, so that the head, which goes last, never names a part that has gone. */
 export async function eraseRecord(location: RecordLocation, state: RecordState, over: StoredRecord): Promise<void> {
+  const { cluster, app, signal } = location;
   const emptied = await writeRecord(location, { ...state, size: 0, inventory: [], history: [] }, over, EMPTY_ARCHIVE);
   await deleteStaleParts(location, [], []);
-  await location.cluster.delete(toRecordAddress(location.app), {
-    resourceVersion: emptied.resourceVersion,
-    signal: location.signal,
-  });
+  await cluster.delete(toRecordAddress(app), { resourceVersion: emptied.resourceVersion, signal });
 }
 
 /** Deletes the record of an app that has gone and left its objects behind. */

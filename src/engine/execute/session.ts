@@ -79,7 +79,7 @@ async function acquireLock(
     onEvent?.({ type: "lock-wait", holder: other });
   };
   try {
-    return await Lock.acquire(recordCluster, app, holder, onWait, signal);
+    return await Lock.acquire({ cluster: recordCluster, app, holder }, onWait, signal);
   } catch (error) {
     throw hasStatus(error, 404) ? createNoNamespaceError(getRecordNamespace(app), wording) : error;
   } finally {
