@@ -14,16 +14,15 @@ import { planDeletion } from "../plan/planner.ts";
 import { moveBeforeOperators } from "../plan/prune/order.ts";
 import { deleteKeys } from "../record/encryption.ts";
 import type { InventoryEntry, RecordedOperation, RecordHead } from "../record/state.ts";
-import type { StoredRecord } from "../record/store.ts";
 import { isInstalledInHelm } from "../release/state.ts";
 import { SyncOperation } from "./execute/operation.ts";
 import { createOperation, type LockedSession, resumeOperation, withLockAndFreshState } from "./execute/session.ts";
 import { HelmStorage } from "./helm/storage.ts";
 import { toPruneCandidates } from "./history/inventory.ts";
 import type { AppSettings, DeleteOptions } from "./options.ts";
+import { type RecordedApp, readRecordedApp } from "./prepare/app-state.ts";
+import { checkRights } from "./prepare/dry-run.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
-import { type RecordedApp, readRecordedApp } from "./prepare/recorded-app.ts";
-import { checkRights } from "./prepare/rights.ts";
 import type { SyncResult } from "./result.ts";
 import { locateRecord, type SyncTarget } from "./target.ts";
 
@@ -67,8 +66,7 @@ function findNextOwner({ findNextOwner }: SyncTarget, pruneCandidates: readonly 
   return undefined;
 }
 
-interface PreparedDeletion extends PreparedSync, Pick<RecordedApp, "releaseStates"> {
-  readonly stored: StoredRecord;
+interface PreparedDeletion extends Omit<PreparedSync, "stored">, Pick<RecordedApp, "stored" | "releaseStates"> {
   /** The adopted objects that the app gives back. */
   readonly released: readonly KubeObject[];
   readonly warning?: string;
@@ -112,8 +110,8 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   // A release goes on for whoever keeps its objects.
   const isImported = deployed.renders?.some(({ lastImportedUid }) => lastImportedUid);
   const releaseStates = nextOwner || (options.keepAdopted && isImported) ? [] : deployed.releaseStates;
-  const steps = { plan, operation, declared: indexByStep(all, plan) };
-  const prepared = { ...deployed, ...steps, inventory, pruneCandidates, released, warning, releaseStates };
+  const planned = { plan, operation, declared: indexByStep(all, plan) };
+  const prepared = { ...deployed, ...planned, inventory, pruneCandidates, released, warning, releaseStates };
   await checkRights(cluster, prepared, options, options.signal);
   return prepared;
 }

@@ -17,7 +17,7 @@ export interface InternalSyncOptions extends SyncOptions {
 }
 
 /** The revision that the app is to have. */
-export interface DesiredState extends Pick<InternalSyncOptions, "source" | "basis" | "instance"> {
+interface DesiredState extends Pick<InternalSyncOptions, "source" | "basis" | "instance"> {
   readonly manifests: readonly Manifest[];
   /** The settings that are archived with the revision. Only those that are set are here, as an empty one is no change. */
   readonly settings: AppSettings;
@@ -33,19 +33,12 @@ const POLICY_OPTIONS = [
 /** What a run may do, and how long it waits. */
 export type RunPolicy = Pick<SyncOptions, (typeof POLICY_OPTIONS)[number]>;
 
-export interface RollbackMode {
-  readonly type: "rollback";
-  /** The revision to go back to. */
-  readonly to: number;
-  /** The keys of the objects that later revisions declared, which are the only ones that it may remove. */
-  readonly added: ReadonlySet<string>;
-}
-
 /** Which objects a run covers, and whether it goes on from an earlier run. */
 export type SyncMode = (
   | { readonly type: "full" }
   | { readonly type: "selective"; includes(ref: ObjectRef): boolean }
-  | RollbackMode
+  /** `to` is the revision. `added` has the keys of what later ones declared, which is all that it may remove. */
+  | { readonly type: "rollback"; readonly to: number; readonly added: ReadonlySet<string> }
 ) &
   Pick<InternalSyncOptions, "resumesIfStartedSince" | "skipsLastWaveWait">;
 
@@ -59,7 +52,7 @@ export interface EngineRequest {
   readonly context: RunContext;
 }
 
-export function pickSettings({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
+function pickSettings({ syncOptions, ignoreDifferences, managedNamespaceMetadata }: AppSettings): AppSettings {
   return {
     ...(syncOptions?.length && { syncOptions }),
     ...(ignoreDifferences?.length && { ignoreDifferences }),
@@ -72,14 +65,11 @@ export function splitRequest(options: InternalSyncOptions): EngineRequest {
   const { manifests, source, basis, instance, only, resumesIfStartedSince, skipsLastWaveWait } = options;
   const { kindFilter, includeKinds, acknowledgeExcluded, signal, onEvent, onNotes, supervision } = options;
   const exclusions = { kindFilter, includeKinds, acknowledgeExcluded };
+  const scope = only ? ({ type: "selective", includes: only } as const) : ({ type: "full" } as const);
   return {
     desired: { manifests, settings: pickSettings(options), exclusions, source, basis, instance },
     policy: Object.fromEntries(POLICY_OPTIONS.map((name) => [name, options[name]])),
-    mode: {
-      ...(only ? { type: "selective", includes: only } : { type: "full" }),
-      resumesIfStartedSince,
-      skipsLastWaveWait,
-    },
+    mode: { ...scope, resumesIfStartedSince, skipsLastWaveWait },
     context: { signal, onEvent, onNotes, supervision },
   };
 }

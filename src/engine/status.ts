@@ -54,21 +54,13 @@ export interface AppStatus extends AppSummary {
 }
 
 /** A set of manifests that the app has had, and how its last operation ended. */
-export interface Revision {
-  readonly revision: number;
-  readonly source?: string;
+export interface Revision extends Omit<AppSummary, "app" | "operation" | "instance"> {
   /** How many objects it declares. */
   readonly size: number;
   /** The revision whose manifests a rollback took. */
   readonly rollbackOf?: number;
   /** Set if its last sync did not succeed, and an earlier one of the same manifests did. */
   readonly succeededBefore?: true;
-  readonly outcome: Outcome | "running";
-  readonly message?: string;
-  readonly by: string;
-  /** RFC 3339. */
-  readonly startedAt: string;
-  readonly finishedAt?: string;
 }
 
 export async function readSummary(
@@ -130,9 +122,8 @@ export async function readStatus(cluster: Cluster, app: App, options: StatusOpti
   ]);
   if (!stored) return undefined;
   const entries = [...indexInventory(stored, app, catalog).values()];
-  const hookProducts = cluster.rehearsal
-    ? await readHookProducts({ cluster, app, signal }, stored, catalog)
-    : undefined;
+  const place = { cluster, app, signal };
+  const hookProducts = cluster.rehearsal ? await readHookProducts(place, stored, catalog) : undefined;
   const refs = entries.map(({ ref }) => ref);
   const [summary, inspections] = await Promise.all([
     readSummary(cluster, app, stored.state, signal),

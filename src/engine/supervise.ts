@@ -1,5 +1,5 @@
 /** What every run of the engine goes through: its time limit, and the redaction of all that leaves it. */
-import { type Deadline, validateDuration, withDeadline } from "../core/deadline.ts";
+import { validateDuration, withDeadline } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
@@ -17,16 +17,6 @@ function checkOptions(options: Partial<SyncOptions>): void {
     throw new FairleadError("input", "manifests must come from readManifests, parseManifests or manifestsOf.");
 }
 
-function createSupervision({ manifests = [] }: Partial<SyncOptions>, deadline: Deadline): Supervision {
-  const declared = createRedactor(manifests.map(({ object }) => object));
-  const learnt = new Set<Redact>();
-  return {
-    deadline,
-    redact: (text) => (learnt.size === 0 ? declared(text) : [...learnt].reduce((rest, redact) => redact(rest), text)),
-    learn: (redact) => void learnt.add(redact),
-  };
-}
-
 /**
  * Runs a call that `closing` interrupts too, and redacts its events, its result and its error. A listener that throws
  * interrupts it as well, so that the run still records what it did, and its error is thrown afterwards.
@@ -37,10 +27,12 @@ export async function supervise<O extends Partial<SyncOptions>, T>(
   call: (options: O & { readonly supervision: Supervision }) => Promise<T>,
 ): Promise<T> {
   checkOptions(options);
-  let redact: Redact = (text) => text;
+  const declared = createRedactor((options.manifests ?? []).map(({ object }) => object));
+  const learnt = new Set<Redact>();
+  const redact: Redact = (text) =>
+    learnt.size === 0 ? declared(text) : [...learnt].reduce((rest, next) => next(rest), text);
   return withDeadline(options, async (limited, deadline) => {
-    const supervision = createSupervision(options, deadline);
-    redact = supervision.redact;
+    const supervision: Supervision = { deadline, redact, learn: (known) => void learnt.add(known) };
     const faulty = new AbortController();
     const signal = AbortSignal.any([limited, faulty.signal, ...(closing ? [closing] : [])]);
     const onEvent: SyncOptions["onEvent"] = (event) => {

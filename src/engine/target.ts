@@ -1,9 +1,7 @@
-import type { App } from "../core/app.ts";
-import { APP_LABEL } from "../core/app.ts";
+import { APP_LABEL, type App } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
-import type { OptionWording } from "../core/wording.ts";
-import { FLAG_WORDING } from "../core/wording.ts";
+import { FLAG_WORDING, type OptionWording } from "../core/wording.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { RecordLocation } from "../record/parts.ts";
 import type { RecordHead } from "../record/state.ts";

@@ -8,15 +8,16 @@ import { planTests } from "../plan/planner.ts";
 import { SyncOperation } from "./execute/operation.ts";
 import { createOperation, withLockAndFreshState } from "./execute/session.ts";
 import type { TestOptions } from "./options.ts";
+import { type RecordedApp, readRecordedApp } from "./prepare/app-state.ts";
+import { checkRights } from "./prepare/dry-run.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
-import { type RecordedApp, readRecordedApp } from "./prepare/recorded-app.ts";
-import { checkRights } from "./prepare/rights.ts";
 import type { SyncResult } from "./result.ts";
 import type { SyncTarget } from "./target.ts";
 
-type PreparedTests = PreparedSync & Pick<RecordedApp, "latestRevision">;
-
-async function prepareTests(target: SyncTarget, options: TestOptions): Promise<PreparedTests | undefined> {
+async function prepareTests(
+  target: SyncTarget,
+  options: TestOptions,
+): Promise<(PreparedSync & RecordedApp) | undefined> {
   const { app, cluster } = target;
   const recorded = await readRecordedApp(target, options, "test");
   if (!recorded || recorded.stored.state.operation.type === "delete") return undefined;
@@ -39,7 +40,7 @@ export async function testApp(target: SyncTarget, options: TestOptions): Promise
   const draft = await prepareTests(target, options);
   if (!draft) return undefined;
   const observer = new Observer(target.cluster, draft.catalog);
-  const again = (): Promise<PreparedTests | undefined> => prepareTests(target, options);
+  const again = (): ReturnType<typeof prepareTests> => prepareTests(target, options);
   return withLockAndFreshState(target, options, draft, again, async (session, prepared) => {
     if (!prepared) return undefined;
     const { steps } = prepared.plan;

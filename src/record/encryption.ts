@@ -80,10 +80,7 @@ function mapRenders({ revisions }: Archive, change: (render: ArchivedRender) => 
   return Object.fromEntries(entries);
 }
 
-/**
- * Encrypts the sensitive objects. A chart's values and notes are sealed with its Secrets, which are made from the one
- * and quoted by the other.
- */
+/** Encrypts the sensitive objects, with their chart's values, which they are made from, and notes, which quote them. */
 export function sealArchive(archive: Archive, sensitive: ReadonlyMap<number, string>, keys: ArchiveKeys): Archive {
   if (sensitive.size === 0) return archive;
   const objects = archive.objects.map((each, index): ArchivedObject => {

@@ -76,9 +76,8 @@ export function trimHistoryBySize(
   const held = new Set<number>();
   const hold = ({ revision }: RevisionRecord): number => {
     const { objects: declared = [], renders = [] } = revisions[revision] ?? {};
-    const added = [...new Set([...declared, ...renders.flatMap(({ output }) => output)])].filter(
-      (index) => !held.has(index),
-    );
+    const used = new Set([...declared, ...renders.flatMap(({ output }) => output)]);
+    const added = [...used].filter((index) => !held.has(index));
     for (const index of added) held.add(index);
     return added.reduce((sum, index) => sum + (objects[index]?.json.length ?? 0), 0);
   };

@@ -54,10 +54,7 @@ export function getSecretBytes(secret: KubeObject, key: string): Buffer {
   return Buffer.from(getText(secret, "data", key) ?? "", "base64");
 }
 
-/**
- * Writes a value in parts. They are named by their content and written before the head that names them, so a reader
- * finds one whole record.
- */
+/** Writes a value in parts. They are named by content and written before their head, so readers find a whole record. */
 export async function writeChunked({ cluster, app, signal }: RecordLocation, value: unknown): Promise<ChunkedJson> {
   const bytes = await promisify(gzip)(JSON.stringify(value), { level: constants.Z_BEST_SPEED });
   const chunkAt = (index: number): Buffer => bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);

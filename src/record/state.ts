@@ -27,10 +27,7 @@ export interface InventoryEntry {
   readonly left?: true;
   /** Its UID. Absent from the intent to write a new object until that write is known to have happened. */
   readonly uid?: string;
-  /**
-   * Digests of the manifest as last applied, and of the object that came of it. While both hold, there is nothing to
-   * write.
-   */
+  /** Digests of the manifest as last applied, and of the object that came of it. While both hold, no write is due. */
   readonly digest?: string;
   readonly fingerprint?: string;
 }
@@ -127,15 +124,11 @@ export interface SyncTrace {
   readonly objects: readonly ObjectSpan[];
 }
 
-export interface RecordBody {
+export interface RecordState extends RecordHead {
   readonly inventory: readonly InventoryEntry[];
   /** The revisions, the oldest first. */
-  readonly history?: readonly RevisionRecord[];
-  readonly trace?: SyncTrace;
-}
-
-export interface RecordState extends RecordHead, RecordBody {
   readonly history: readonly RevisionRecord[];
+  readonly trace?: SyncTrace;
 }
 
 /** Text that is encrypted with the key that a namespace holds. */

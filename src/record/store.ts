@@ -35,7 +35,7 @@ import {
   toRecordAddress,
   writeChunked,
 } from "./parts.ts";
-import { type Archive, RECORD_FORMAT, type RecordBody, type RecordHead, type RecordState } from "./state.ts";
+import { type Archive, RECORD_FORMAT, type RecordHead, type RecordState } from "./state.ts";
 
 export const HEAD_LABEL = "fairlead.dev/record";
 /** The annotation that repeats what a list of apps shows, so that it need read only metadata. */
@@ -70,12 +70,11 @@ interface StoredHead extends RecordHead {
   readonly secretUid?: string;
 }
 
+type RecordBody = Pick<RecordState, "inventory" | "trace"> & Partial<Pick<RecordState, "history">>;
+
 const getFormat = (secret: KubeObject): number => Number(getSecretBytes(secret, "format").toString());
 
-/**
- * Whether the record was restored. A copy comes back as a new Secret, or is written over the present one by another
- * field manager.
- */
+/** Whether the record was restored. A copy comes back as a new Secret, or is written over it by another manager. */
 function detectRestore({ metadata }: KubeObject, secretUid = metadata.uid): boolean {
   const writers = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data")) ?? [];
   return secretUid !== metadata.uid || writers.some(({ manager }) => manager !== "fairlead");
@@ -213,10 +212,7 @@ async function switchHead(
   }
 }
 
-/**
- * Seals and writes the archive. The formats differ only in that the archive is sealed, so a record keeps its format
- * until that is written anew.
- */
+/** Seals and writes the archive. The formats differ only in that sealing, so a record keeps its format until then. */
 async function writeArchive(
   location: RecordLocation,
   archive: Archive,

@@ -1,6 +1,5 @@
 import { DEFAULT_TIMEOUT } from "../../core/deadline.ts";
-import type { ObjectRef } from "../../core/identity.ts";
-import { toKey } from "../../core/identity.ts";
+import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
 import { BatchReader } from "../../kube/cache/snapshot.ts";
@@ -17,13 +16,11 @@ import type { EngineRequest } from "../request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../result.ts";
 import { toAppSelector } from "../target.ts";
 import { Applier } from "../tasks/applier.ts";
-import type { HookCleanupDeps } from "../tasks/hook.ts";
-import { cleanUpHooks, cleanUpPreHooks } from "../tasks/hook.ts";
+import { cleanUpHooks, cleanUpPreHooks, type HookCleanupDeps } from "../tasks/hook.ts";
 import { Pruner } from "../tasks/pruner.ts";
 import type { TaskDeps } from "../tasks/task.ts";
 import { VerdictBuilder } from "../watch/verdict-builder.ts";
-import type { ObjectStep, Task } from "./executor.ts";
-import { type ExecutionResult, type ExecutorDeps, execute } from "./executor.ts";
+import { type ExecutionResult, type ExecutorDeps, execute, type ObjectStep, type Task } from "./executor.ts";
 import { ResultCollector, TimelineRecorder } from "./results.ts";
 import type { LockedSession } from "./session.ts";
 
@@ -43,7 +40,6 @@ interface OperationDeps extends Pick<EngineRequest, "policy" | "context"> {
 export class SyncOperation {
   readonly journal: Journal;
   readonly results: ResultCollector;
-  readonly #prepared: PreparedSync;
   readonly #pruner: Pruner;
   readonly #deps: HookCleanupDeps;
 
@@ -76,7 +72,6 @@ export class SyncOperation {
     deadline?.handOver(timeout);
     this.journal = journal;
     this.results = results;
-    this.#prepared = prepared;
     this.#pruner = pruner;
     this.#deps = { ...shared, verdicts, results, timeout, deadline, createTask, now: () => cluster.now() };
   }
@@ -88,7 +83,7 @@ export class SyncOperation {
 
   /** Records the intent. */
   async begin(): Promise<void> {
-    const { plan, revision, stored, operation, isPartial } = this.#prepared;
+    const { plan, revision, stored, operation, isPartial } = this.#deps.prepared;
     this.#deps.signal.throwIfAborted();
     const isIdle = this.#changesNothing();
     if (!isIdle && !isPartial && operation.type === "sync")
@@ -100,7 +95,7 @@ export class SyncOperation {
 
   /** Whether there is no intent to record. Should an object need a write after all, the record lists it already. */
   #changesNothing(): boolean {
-    const { plan, revision, stored, declared, dryRuns } = this.#prepared;
+    const { plan, revision, stored, declared, dryRuns } = this.#deps.prepared;
     const isIdle = ({ id, type }: Step): boolean => {
       const each = declared.get(id);
       return each ? dryRuns.get(each)?.need === "nothing" && !isRunOnEverySync(each) : type === "gate";
@@ -115,7 +110,7 @@ export class SyncOperation {
   }
 
   finish(execution: ExecutionResult): Promise<void> {
-    return this.#prepared.isPartial ? this.journal.save() : this.journal.finish(execution);
+    return this.#deps.prepared.isPartial ? this.journal.save() : this.journal.finish(execution);
   }
 
   execute(steps: readonly Step[]): Promise<ExecutionResult> {
@@ -138,7 +133,7 @@ export class SyncOperation {
 
   /** Builds the result. `untouched` reports on the objects that the plan has no step for. */
   buildResult(execution: ExecutionResult, startedAt: number, untouched: readonly ObjectReport[] = []): SyncResult {
-    const { plan, revision } = this.#prepared;
+    const { plan, revision } = this.#deps.prepared;
     for (const report of untouched) this.results.post(report);
     const stepped = [...plan.steps, ...plan.onFailure].flatMap(({ id }) => this.results.get(id) ?? []);
     const elapsed = Math.round(performance.now() - startedAt);

@@ -2,11 +2,9 @@
 
 import { groupBy } from "../../core/collections.ts";
 import { FairleadError } from "../../core/errors.ts";
-import type { ApiCatalog } from "../../core/identity.ts";
-import { splitApiVersion, toKey, toRef } from "../../core/identity.ts";
+import { type ApiCatalog, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { getText, toDigest } from "../../core/json.ts";
 import type { Manifest } from "../../core/object.ts";
-import type { StoredRender } from "../../core/release.ts";
 import {
   type ChartRender,
   collectRenders,
@@ -14,6 +12,7 @@ import {
   getRender,
   isReleaseObject,
   markForRelease,
+  type StoredRender,
   withRender,
 } from "../../core/release.ts";
 import type { Cluster } from "../../kube/cluster.ts";
@@ -24,10 +23,8 @@ import type { InventoryEntry, RenderStatus, RevisionRecord } from "../../record/
 import type { StoredRecord } from "../../record/store.ts";
 import { importRelease } from "../../release/document.ts";
 import { findDeployed, hasBeenDeployed, isUpToDate, type ReleaseState, readReleaseState } from "../../release/state.ts";
-import type { HelmRevision, RevisionDraft } from "../../release/storage.ts";
-import { readRevision } from "../../release/storage.ts";
-import type { AppSettings } from "../options.ts";
-import { DEFAULT_HISTORY_LIMIT } from "../options.ts";
+import { type HelmRevision, type RevisionDraft, readRevision } from "../../release/storage.ts";
+import { type AppSettings, DEFAULT_HISTORY_LIMIT } from "../options.ts";
 import type { SyncTarget } from "../target.ts";
 
 /** A release, with the revision that a sync gives it. */

@@ -1,7 +1,6 @@
 /** An app's inventory: as it was recorded, as a run intends it, and as it is recovered after the record was lost. */
 
-import type { App } from "../../core/app.ts";
-import { formatApp, getOwnerApp } from "../../core/app.ts";
+import { type App, formatApp, getOwnerApp } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import {
   type ApiCatalog,
@@ -13,10 +12,8 @@ import {
   toKindKey,
   toRef,
 } from "../../core/identity.ts";
-import type { KubeObject } from "../../core/object.ts";
-import { AnnotationError } from "../../core/object.ts";
-import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
-import { listLabelled } from "../../kube/cache/snapshot.ts";
+import { AnnotationError, type KubeObject } from "../../core/object.ts";
+import { listLabelled, type ObjectSnapshot } from "../../kube/cache/snapshot.ts";
 import { isRunOnEverySync } from "../../plan/apply/recreation.ts";
 import { parsePlacement, resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import { resolveHookRef } from "../../plan/desired/hooks.ts";
@@ -27,8 +24,7 @@ import type { PruneCandidate } from "../../plan/prune/order.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
-import type { SyncTarget } from "../target.ts";
-import { toAppSelector } from "../target.ts";
+import { type SyncTarget, toAppSelector } from "../target.ts";
 
 /** The inventory by key. It corrects the scope that an intent guessed for a kind that did not exist yet. */
 export function indexInventory(

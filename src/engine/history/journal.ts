@@ -4,22 +4,20 @@ import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { saveKey } from "../../record/encryption.ts";
 import { type HistoryUpdate, withOperation } from "../../record/history.ts";
 import type { RecordLocation } from "../../record/parts.ts";
-import type {
-  Archive,
-  InventoryEntry,
-  RecordedOperation,
-  RecordHead,
-  RecordState,
-  RevisionRecord,
+import {
+  type Archive,
+  type InventoryEntry,
+  RECORD_FORMAT,
+  type RecordedOperation,
+  type RecordHead,
+  type RecordState,
+  type RevisionRecord,
 } from "../../record/state.ts";
-import { RECORD_FORMAT } from "../../record/state.ts";
 import { eraseRecord, readArchive, readRecord, type StoredRecord, writeRecord } from "../../record/store.ts";
 import type { ExecutionResult } from "../execute/executor.ts";
 import type { TimelineRecorder } from "../execute/results.ts";
-import type { LockedSession } from "../execute/session.ts";
-import { withLock } from "../execute/session.ts";
-import type { PreparedSync } from "../prepare/prepared.ts";
-import { pickRevision } from "../prepare/prepared.ts";
+import { type LockedSession, withLock } from "../execute/session.ts";
+import { type PreparedSync, pickRevision } from "../prepare/prepared.ts";
 import { locateRecord, type SyncTarget } from "../target.ts";
 import { buildIntent } from "./inventory.ts";
 

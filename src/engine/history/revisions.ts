@@ -1,8 +1,7 @@
 /** An app's revisions: reads them from the archive and from Helm, and adds a run's own. */
 
 import type { App } from "../../core/app.ts";
-import type { ApiCatalog } from "../../core/identity.ts";
-import { toKey, toRef } from "../../core/identity.ts";
+import { type ApiCatalog, toKey, toRef } from "../../core/identity.ts";
 import { toJson } from "../../core/json.ts";
 import type { KubeObject, Manifest } from "../../core/object.ts";
 import { formatRelease, withRender } from "../../core/release.ts";
@@ -17,16 +16,13 @@ import {
 import { DamagedRecordError, type RecordLocation } from "../../record/parts.ts";
 import { type Archive, RECORD_FORMAT, type RevisionRecord } from "../../record/state.ts";
 import { readArchive, type StoredRecord } from "../../record/store.ts";
-import type { ReleaseState } from "../../release/state.ts";
-import { readReleaseState } from "../../release/state.ts";
+import { type ReleaseState, readReleaseState } from "../../release/state.ts";
 import { parseManifests } from "../../source/parse/manifests.ts";
-import type { HelmTakeover } from "../helm/releases.ts";
-import { completeImported, readTakeover } from "../helm/releases.ts";
+import { completeImported, type HelmTakeover, readTakeover } from "../helm/releases.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
 import type { EngineRequest } from "../request.ts";
-import type { SyncTarget } from "../target.ts";
-import { locateRecord, readRecordAndKinds } from "../target.ts";
+import { locateRecord, readRecordAndKinds, type SyncTarget } from "../target.ts";
 
 export interface LoadedRevision {
   readonly manifests: readonly Manifest[];

@@ -1,13 +1,16 @@
+/** Reads what an operation starts from: the record, the live objects, and the new manifests or the last ones. */
+
 import { type App, formatApp, getOwnerApp } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, makeRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
-import { formatOrigin, type KubeObject } from "../../core/object.ts";
+import { formatOrigin, type KubeObject, type Manifest } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import { findObject } from "../../core/view.ts";
 import { type ObjectSnapshot, readSnapshot, type SnapshotRequest } from "../../kube/cache/snapshot.ts";
+import { parsePlacement } from "../../plan/desired/annotations.ts";
 import { createExcluder, describeExclusions, withoutExcluded } from "../../plan/desired/exclusions.ts";
-import { resolveHookRef } from "../../plan/desired/hooks.ts";
+import { type HookTrigger, resolveHookRef, selectHelmHooks } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, toDesiredObjects } from "../../plan/desired/objects.ts";
 import { skipExpiredJobs, skipSharedCrds } from "../../plan/desired/skips.ts";
 import { findRequiredReferences } from "../../plan/hazards/notices.ts";
@@ -15,6 +18,8 @@ import { findOtherOwner } from "../../plan/hazards/preflight.ts";
 import { getTemplateClaims } from "../../plan/hazards/unapplied.ts";
 import { compareText } from "../../plan/order/graph.ts";
 import type { InventoryEntry } from "../../record/state.ts";
+import type { StoredRecord } from "../../record/store.ts";
+import type { ReleaseState } from "../../release/state.ts";
 import {
   assignManagers,
   markReleaseObjects,
@@ -24,10 +29,14 @@ import {
   withTakenOver,
 } from "../helm/releases.ts";
 import { indexInventory, recoverEntries } from "../history/inventory.ts";
+import { readHistory } from "../history/revisions.ts";
+import type { AppOptions, AppSettings } from "../options.ts";
 import type { EngineRequest } from "../request.ts";
 import { readRecordAndKinds, type SyncTarget, toAppSelector } from "../target.ts";
+import { createAutoscalerCheck } from "../tasks/autoscalers.ts";
+import { Updater } from "../tasks/updater.ts";
 import { chooseOperation } from "./choose-operation.ts";
-import type { PreparedSync } from "./prepared.ts";
+import { type PreparedSync, pickRevision } from "./prepared.ts";
 
 /** What is declared, recorded and live, before anything is planned or tried. */
 export interface AppState extends Omit<PreparedSync, "plan" | "declared" | "dryRuns" | "updater"> {
@@ -162,4 +171,60 @@ export async function loadAppStateWithRecovery(target: SyncTarget, request: Engi
   if (!stored?.isRestored && !manifests.some(isForgotten)) return state;
   const recovered = await recoverEntries(target, stored, [...manifests, ...recorded.values()], request.context.signal);
   return recovered.length > 0 ? loadAppState(target, request, recovered) : state;
+}
+
+/** An app as it was last deployed, for an operation that brings no manifests: a deletion, or a run of the tests. */
+export interface RecordedApp extends Omit<PreparedSync, "plan" | "declared" | "operation" | "pruneCandidates"> {
+  readonly stored: StoredRecord;
+  /** The number of the revision that was deployed last, which is not the record's if Helm deployed it. */
+  readonly latestRevision: number;
+  /** Whether the archive is damaged, or a delete hook in it cannot be unsealed. */
+  readonly lacksManifests: boolean;
+  readonly releaseStates: readonly ReleaseState[];
+}
+
+const isDeleteHook = ({ object }: Manifest): boolean =>
+  parsePlacement(object).phases.some((phase) => phase.endsWith("Delete"));
+
+/** Reads an app as it was last deployed, if there is one. The sync options add to those of its last revision. */
+export async function readRecordedApp(
+  target: SyncTarget,
+  options: AppOptions & Pick<AppSettings, "syncOptions">,
+  trigger?: HookTrigger,
+): Promise<RecordedApp | undefined> {
+  const { signal } = options;
+  const { app, cluster, forbids } = target;
+  const history = await readHistory(target, signal);
+  if (!history) return undefined;
+  const { catalog, stored, takeover } = history;
+  // The manifests that were deployed last, by either tool.
+  const loaded = history.loadRevision(takeover.revisions.at(-1)?.revision ?? stored.state.revision);
+  const { manifests: last = [], settings = stored.state } = loaded ?? {};
+  const syncOptions = [...(settings.syncOptions ?? []), ...(options.syncOptions ?? [])];
+  // Whoever can edit the record must gain nothing by it.
+  const allowed = toDesiredObjects(last, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
+  const manifests = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
+  const recovered = stored.isRestored ? await recoverEntries(target, stored, stored.state.inventory, signal) : [];
+  const inventory = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);
+  const wanted = [...inventory.values()].flatMap(({ ref, version }) =>
+    forbids?.(ref) ? [] : { ref, version, essential: true },
+  );
+  const live = await readSnapshot(wanted, { cluster, catalog, signal, labelSelector: toAppSelector(app) });
+  return {
+    ...pickRevision(stored.state),
+    catalog,
+    stored,
+    manifests,
+    inventory,
+    live,
+    syncOptions,
+    releases: [],
+    lacksManifests: loaded ? (loaded.sealed ?? []).some(isDeleteHook) : stored.state.history.length > 0,
+    latestRevision: history.revisions.at(-1)?.revision ?? stored.state.revision,
+    releaseStates: history.releases,
+    dryRuns: new Map(),
+    mayAdopt: () => false,
+    updater: new Updater({ cluster, isAutoscaled: createAutoscalerCheck(cluster, catalog) }),
+    redact: createRedactor([...manifests.map(({ object }) => object), ...live.objects]),
+  };
 }

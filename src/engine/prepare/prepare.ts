@@ -25,17 +25,14 @@ import { describeRecovery, toPruneCandidates } from "../history/inventory.ts";
 import {
   type EngineRequest,
   type InternalSyncOptions,
-  type RollbackMode,
   type RunPolicy,
   type SyncMode,
   splitRequest,
 } from "../request.ts";
 import type { SyncTarget } from "../target.ts";
 import { type AppState, loadAppStateWithRecovery } from "./app-state.ts";
-import { checkDryRuns, type DryRunPurpose, dryRunChanges } from "./dry-run.ts";
-import type { PreparedSync } from "./prepared.ts";
-import { pickRevision } from "./prepared.ts";
-import { checkRights } from "./rights.ts";
+import { checkDryRuns, checkRights, type DryRunPurpose, dryRunChanges } from "./dry-run.ts";
+import { type PreparedSync, pickRevision } from "./prepared.ts";
 
 interface SyncDraft extends PreparedSync {
   /** Whether the app's namespace exists, or may have to be made. */
@@ -64,8 +61,9 @@ function findNamespaceState(
 }
 
 /** Whether a revision after a rollback's target created this object. One that Helm deployed counts as the app's own. */
-function wasCreatedSince({ ref, adopted, release, createdIn }: InventoryEntry, { to, added }: RollbackMode): boolean {
-  return added.has(toKey(ref)) && (!adopted || release !== undefined) && (createdIn === undefined || createdIn > to);
+function isRolledBack({ ref, adopted, release, createdIn }: InventoryEntry, mode: SyncMode): boolean {
+  if (mode.type !== "rollback" || !mode.added.has(toKey(ref))) return false;
+  return (!adopted || release !== undefined) && (createdIn === undefined || createdIn > mode.to);
 }
 
 /** What the app is to lose. Throws if that looks like an accident. */
@@ -75,11 +73,10 @@ function selectPruned(
   { policy: { prune = false, allowEmpty = false, requireOverlap = false }, mode }: EngineRequest,
 ): InventoryEntry[] {
   const isIncluded = ({ ref }: InventoryEntry): boolean => mode.type !== "selective" || mode.includes(ref);
-  const isDue = (entry: InventoryEntry): boolean => prune || (mode.type === "rollback" && wasCreatedSince(entry, mode));
   const isLasting = ({ ref, hook }: InventoryEntry): boolean =>
     hook === true && isLastingHelmHook(live.get(toKey(ref)));
   const pruned = pruneCandidates.filter(
-    (entry) => isDue(entry) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
+    (entry) => (prune || isRolledBack(entry, mode)) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
   );
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
@@ -138,9 +135,7 @@ async function loadCurrentAppState(target: SyncTarget, request: EngineRequest): 
 }
 
 /** What a plan is made of, beside the app's state. */
-interface OrderedChanges {
-  readonly plan: Plan;
-  readonly declared: PreparedSync["declared"];
+interface OrderedChanges extends Pick<PreparedSync, "plan" | "declared"> {
   /** The objects that a prune will remove, unless something still uses them. */
   readonly removable: readonly PruneCandidate[];
   readonly displacements: readonly Displacement[];

@@ -1,10 +1,8 @@
 /** A hook's life: its start, the log that is read at its end if that is asked for, and its delete policy. */
 
-import type { ObjectRef } from "../../core/identity.ts";
-import { formatRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
+import { formatRef, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn, getList, getText } from "../../core/json.ts";
-import type { KubeObject } from "../../core/object.ts";
-import { getAnnotation, splitAnnotation } from "../../core/object.ts";
+import { getAnnotation, type KubeObject, splitAnnotation } from "../../core/object.ts";
 import { PHASES } from "../../core/stage.ts";
 import { SECOND } from "../../core/units.ts";
 import { toFinding } from "../../health/finding.ts";
@@ -16,8 +14,7 @@ import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { chainLayers } from "../../plan/order/layers.ts";
 import type { Step } from "../../plan/plan.ts";
 import { layOutRemovals } from "../../plan/prune/order.ts";
-import type { ExecutorDeps, TaskContext } from "../execute/executor.ts";
-import { execute } from "../execute/executor.ts";
+import { type ExecutorDeps, execute, type TaskContext } from "../execute/executor.ts";
 import { ResultCollector } from "../execute/results.ts";
 import type { ObjectReport, Outcome } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";

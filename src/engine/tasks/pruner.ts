@@ -22,8 +22,7 @@ import { choosePropagation } from "../../plan/prune/order.ts";
 import type { Task, TaskContext } from "../execute/executor.ts";
 import type { ObjectReport } from "../result.ts";
 import { checkPruneGuards, readPodUsage } from "./prune-guards.ts";
-import type { TaskDeps } from "./task.ts";
-import { retryUntilAccepted, toObjectQuery, waitForDeletion } from "./task.ts";
+import { retryUntilAccepted, type TaskDeps, toObjectQuery, waitForDeletion } from "./task.ts";
 
 /** Whether the garbage collector would delete this StatefulSet's claims with it. */
 function deletesClaims(live: KubeObject): boolean {
@@ -51,10 +50,8 @@ async function releaseClaims(
     const { generation = 0 } = (await write(context, (signal) => cluster.patch(address, "merge", policy, { signal })))
       .metadata;
     const hasSeen = (set: KubeObject): boolean => (getNumber(set, "status", "observedGeneration") ?? 0) >= generation;
-    await observer.waitFor(
-      (view) => (view.find(toObjectQuery(live)) ?? []).every(hasSeen) || undefined,
-      context.signal,
-    );
+    const query = toObjectQuery(live);
+    await observer.waitFor((view) => (view.find(query) ?? []).every(hasSeen) || undefined, context.signal);
   }
   const untie = { metadata: { ownerReferences: [{ uid, $patch: "delete" }] } };
   const names = tied.flatMap(({ metadata }) => metadata.name ?? []);

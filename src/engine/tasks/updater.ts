@@ -34,7 +34,7 @@ import { getFieldCauses, isAllocated, isWordedAsImmutable, withoutAllocations } 
 import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
 import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
-import type { Autoscalers } from "./autoscalers.ts";
+import type { AutoscalerCheck } from "./autoscalers.ts";
 
 /** A busy Lease can change between the read and the write more than once. */
 const MAX_CONFLICTS = 8;
@@ -100,7 +100,7 @@ function refuseHeadless({ metadata }: KubeObject): never {
 
 interface UpdaterDeps {
   readonly cluster: Cluster;
-  readonly autoscalers: Autoscalers;
+  readonly isAutoscaled: AutoscalerCheck;
   readonly ignorer?: Ignorer;
   /** Whether the ignorer holds without `RespectIgnoreDifferences=true`, as it does for a diff. */
   readonly alwaysIgnores?: boolean;
@@ -277,7 +277,7 @@ export class Updater {
     const basis = this.#findBasis(update, found);
     const { live, predecessors } = basis;
     const before = predecessors.length > 0 && !options.dryRun ? await this.#inherit(api, basis, options) : live;
-    const carried = withControllerFields(basis.declared, live, await this.#deps.autoscalers.isAutoscaled(live));
+    const carried = withControllerFields(basis.declared, live, await this.#deps.isAutoscaled(live));
     const ceded = carried !== object;
     const atVersion = (body: KubeObject): KubeObject =>
       withField(body, ["metadata", "resourceVersion"], before.metadata.resourceVersion);

@@ -1,8 +1,7 @@
 import { type ApiKind, toKindKey, toRef } from "../../core/identity.ts";
 import { CRD, isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
-import type { HealthContext } from "../../health/finding.ts";
-import { toFinding } from "../../health/finding.ts";
+import { type HealthContext, toFinding } from "../../health/finding.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import { isJobOrPod, isMadeFrom } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, getDefinedKind } from "../../plan/desired/objects.ts";
@@ -14,8 +13,7 @@ import { toInventoryEntry } from "../history/inventory.ts";
 import type { Action } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import type { Pruner } from "./pruner.ts";
-import type { TaskDeps } from "./task.ts";
-import { createStatusReader, failStep, toObjectQuery, waitForDeletion } from "./task.ts";
+import { createStatusReader, failStep, type TaskDeps, toObjectQuery, waitForDeletion } from "./task.ts";
 
 const NO_KEY = "The key to its copy in the record cannot be stored in its namespace, so no rollback can restore it.";
 

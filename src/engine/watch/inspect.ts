@@ -66,10 +66,8 @@ export async function inspect(
     const rules = judgeSkipped ? { ...parseLiveWaitRules(live), skip: false } : parseLiveWaitRules(live);
     return observer.waitFor((view) => judge(live, rules, { ...health, hasStatus, view, now: cluster.now() }), signal);
   };
-  const judged = await Promise.all(refs.map(async (ref) => ({ ref, result: await judgeObject(ref) }))).finally(() =>
-    observer.close(),
-  );
-
+  const judging = refs.map(async (ref) => ({ ref, result: await judgeObject(ref) }));
+  const judged = await Promise.all(judging).finally(() => observer.close());
   const findings = judged.map(({ result }) => result);
   const declared = new Map(manifests.map((manifest) => [toKey(toRef(manifest.object)), manifest]));
   const secrets = await readReferencedSecrets(findings, found, snapshotOptions);
