@@ -99,6 +99,11 @@ export function toUnsortedJson(value: unknown): string {
   }
 }
 
+/** A character as a JSON string may escape it. */
+export function escapeUnicode(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
 /** 128 bits of SHA-256 over a value's JSON, whatever the order of its keys. */
 export function toDigest(value: unknown): string {
   return hash("sha256", toJson(value)).slice(0, 32);

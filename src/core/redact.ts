@@ -1,5 +1,5 @@
 /** Finds the values of Secrets, and takes them out of texts, results and errors. */
-import { type Fields, getFields, getText, isFields } from "./json.ts";
+import { escapeUnicode, type Fields, getFields, getText, isFields } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 
 /** Where a match starts, and where it ends. */
@@ -151,9 +151,6 @@ function encodeForUrls(text: string): string[] {
   return [component, query, strict, strict.replaceAll("+", "%20")];
 }
 
-/** Go's JSON, and so a chart's `toJson`, escapes more than JavaScript's. */
-const escapeAsGo = (character: string): string => `\\u00${character.charCodeAt(0).toString(16)}`;
-
 function toEncodings(text: string): string[] {
   const bytes = Buffer.from(text);
   const quoted = JSON.stringify(text).slice(1, -1);
@@ -165,7 +162,8 @@ function toEncodings(text: string): string[] {
   const isDocument = lines.length > 1 || text.startsWith("{");
   const isTelling = (part: string): boolean => !(isDocument && COMMONPLACE.test(part.trim()));
   return [
-    ...[text, bytes.toString("base64"), quoted, quoted.replace(/[<>&]/g, escapeAsGo)],
+    // Go's JSON, and so a chart's `toJson`, escapes more than JavaScript's.
+    ...[text, bytes.toString("base64"), quoted, quoted.replace(/[<>&]/g, escapeUnicode)],
     // A log tail or a message may hold one line of a value.
     ...[...lines, ...text.split(ESCAPED)].filter(isTelling),
     ...(isEmbeddable ? [...encodeForUrls(text.trim()), ...encodeEmbedded(bytes)] : []),
@@ -185,12 +183,9 @@ function* toAllEncodings(values: Iterable<string>): Generator<string> {
 }
 
 /** Builds a function that masks every form of these values, but for the matches that `isSpared` takes. */
-export function createValueRedactor(
-  values: Iterable<string>,
-  isSpared?: (text: string, span: TextSpan) => boolean,
-): Redact {
+export function createValueRedactor(values: Iterable<string>, isSpared?: (text: string, span: TextSpan) => boolean) {
   const search = createSearch(toAllEncodings(values));
-  return (text) => {
+  return (text: string): string => {
     const spans = search(text).filter((span) => !isSpared?.(text, span));
     const kept = spans.map(([start], index) => text.slice(spans[index - 1]?.[1] ?? 0, start));
     return spans.length === 0 ? text : [...kept, text.slice(spans.at(-1)?.[1])].join(MASK);

@@ -78,43 +78,40 @@ function toDataSourceRule(claim: KubeObject, field: string): ReferenceRule {
   return [`spec.${field}.name`, group ? `${group}/${kind}` : kind, "is filled from"];
 }
 
+const KIND_RULES: Readonly<Record<string, ReferenceRule>> = {
+  "apps/StatefulSet": ["spec.volumeClaimTemplates.*.spec.storageClassName", STORAGE_CLASS, "claims from"],
+  ServiceAccount: ["imagePullSecrets.*.name", "Secret", "pulls with", "wanted"],
+  "networking.k8s.io/Ingress": ["spec.ingressClassName", "networking.k8s.io/IngressClass", "uses", "optional"],
+  [API_SERVICE]: ["spec.service.name", "Service", "is served by"],
+  "cert-manager.io/Issuer": ["spec.ca.secretName", "Secret", "signs with"],
+};
+
+/** The rules of an object's kind. Those that are not in the table depend on what the object says. */
 function getKindRules(object: KubeObject): readonly ReferenceRule[] {
   const kind = getKindKey(object);
   if (BINDINGS.includes(kind)) {
     return [["roleRef.name", getText(object, "roleRef", "kind") === "Role" ? ROLE : CLUSTER_ROLE, "grants", "wanted"]];
   }
-  switch (kind) {
-    case CLAIM: {
-      // A claim that names its volume uses the class as a label only.
-      const strength = getIn(object, "spec", "volumeName") ? "wanted" : "required";
-      return [
-        ["spec.storageClassName", STORAGE_CLASS, "claims from", strength],
-        ["spec.volumeName", VOLUME, "binds to"],
-        toDataSourceRule(object, "dataSource"),
-        toDataSourceRule(object, "dataSourceRef"),
-      ];
-    }
-    case "apps/StatefulSet":
-      return [["spec.volumeClaimTemplates.*.spec.storageClassName", STORAGE_CLASS, "claims from"]];
-    case "ServiceAccount":
-      return [["imagePullSecrets.*.name", "Secret", "pulls with", "wanted"]];
-    case "networking.k8s.io/Ingress":
-      return [["spec.ingressClassName", "networking.k8s.io/IngressClass", "uses", "optional"]];
-    case API_SERVICE:
-      return [["spec.service.name", "Service", "is served by"]];
-    case "cert-manager.io/Certificate": {
-      const group = getText(object, "spec", "issuerRef", "group") || "cert-manager.io";
-      return [["spec.issuerRef.name", `${group}/${getText(object, "spec", "issuerRef", "kind") || "Issuer"}`, "uses"]];
-    }
-    case "cert-manager.io/Issuer":
-      return [["spec.ca.secretName", "Secret", "signs with"]];
-    case "external-secrets.io/ExternalSecret": {
-      const store = getText(object, "spec", "secretStoreRef", "kind") || "SecretStore";
-      return [["spec.secretStoreRef.name", `external-secrets.io/${store}`, "reads"]];
-    }
-    default:
-      return [];
+  if (kind === CLAIM) {
+    // A claim that names its volume uses the class as a label only.
+    const strength = getIn(object, "spec", "volumeName") ? "wanted" : "required";
+    return [
+      ["spec.storageClassName", STORAGE_CLASS, "claims from", strength],
+      ["spec.volumeName", VOLUME, "binds to"],
+      toDataSourceRule(object, "dataSource"),
+      toDataSourceRule(object, "dataSourceRef"),
+    ];
   }
+  if (kind === "cert-manager.io/Certificate") {
+    const group = getText(object, "spec", "issuerRef", "group") || "cert-manager.io";
+    return [["spec.issuerRef.name", `${group}/${getText(object, "spec", "issuerRef", "kind") || "Issuer"}`, "uses"]];
+  }
+  if (kind === "external-secrets.io/ExternalSecret") {
+    const store = getText(object, "spec", "secretStoreRef", "kind") || "SecretStore";
+    return [["spec.secretStoreRef.name", `external-secrets.io/${store}`, "reads"]];
+  }
+  const rule = Object.hasOwn(KIND_RULES, kind) && KIND_RULES[kind];
+  return rule ? [rule] : [];
 }
 
 function expandPath(object: KubeObject, from: FieldPath, [step, ...rest]: readonly string[]): FieldPath[] {

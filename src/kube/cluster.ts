@@ -38,7 +38,9 @@ export interface WriteOptions extends CallOptions {
   readonly urgent?: boolean;
 }
 
-export interface DeleteCallOptions extends WriteOptions {
+export type PatchType = "merge" | "strategic" | "json";
+
+interface DeleteCallOptions extends WriteOptions {
   readonly uid?: string;
   readonly resourceVersion?: string;
   readonly propagation?: "Foreground" | "Background" | "Orphan";
@@ -67,7 +69,7 @@ export type WatchEvent =
   | { readonly type: "listed"; readonly items: readonly KubeObject[] }
   | { readonly type: "changed" | "deleted"; readonly object: KubeObject };
 
-export interface PodLogOptions extends CallOptions {
+interface PodLogOptions extends CallOptions {
   readonly container: string;
   readonly previous?: boolean;
   readonly tailLines: number;
@@ -102,12 +104,7 @@ export interface Cluster {
   /** Creates an object. A retry after a lost reply can meet its own first write, as 409. So can one of `update`. */
   create(api: Endpoint, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   update(api: Endpoint, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
-  patch(
-    address: ObjectAddress,
-    type: "merge" | "strategic" | "json",
-    patch: unknown,
-    options?: WriteOptions,
-  ): Promise<KubeObject>;
+  patch(address: ObjectAddress, type: PatchType, patch: unknown, options?: WriteOptions): Promise<KubeObject>;
   /** Deletes an object. False when there was no such object. A precondition that does not hold is a 409. */
   delete(address: ObjectAddress, options?: DeleteCallOptions): Promise<boolean>;
   /** Reads a container's log. It is best effort, so never retried: it soon rejects if the node does not answer. */

@@ -35,6 +35,7 @@ export class ServerClock {
 
 /** Sends single requests to one server as one identity, and keeps what their fates show about that server. */
 export class ServerConnection {
+  hasAnswered = false;
   readonly clock = new ServerClock();
   readonly #config: RestConfig;
   readonly #timing: ClientTiming;
@@ -43,7 +44,6 @@ export class ServerConnection {
   readonly #headers: OutgoingHttpHeaders;
   #transport: Transport | undefined;
   #clientCertificate: string | undefined;
-  #hasAnswered = false;
   #down = false;
   #backAt = Number.NEGATIVE_INFINITY;
 
@@ -53,10 +53,6 @@ export class ServerConnection {
     this.#closed = closed;
     this.#pathPrefix = new URL(config.server).pathname.replace(/\/+$/, "");
     this.#headers = { "user-agent": "fairlead", ...toImpersonationHeaders(config.impersonate) };
-  }
-
-  get hasAnswered(): boolean {
-    return this.#hasAnswered;
   }
 
   /** Whether the server has only just come back from an outage. */
@@ -75,10 +71,10 @@ export class ServerConnection {
       this.clock.observe(response.headers.date, sent, Date.now());
       if (this.#down) this.#backAt = performance.now();
       this.#down = false;
-      this.#hasAnswered = true;
+      this.hasAnswered = true;
       return response;
     } catch (error) {
-      if (error instanceof NetworkError && error.stage === "connect") this.#down = this.#hasAnswered;
+      if (error instanceof NetworkError && error.stage === "connect") this.#down = this.hasAnswered;
       throw error;
     }
   }
@@ -89,7 +85,7 @@ export class ServerConnection {
     this.#transport?.retire();
     this.#clientCertificate = credential.cert;
     this.#transport = new Transport(this.#config.server, this.#timing.ping, (protocols) => {
-      const stepTimeout = this.#hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect;
+      const stepTimeout = this.hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect;
       return dial({ route: this.#config, credential, protocols, stepTimeout, signal: this.#closed });
     });
     return this.#transport;

@@ -7,7 +7,7 @@ import { type ApiCatalog, type ApiKind, toApiNames, toApiVersion, toKindKey } fr
 import { getIn, getList, getText, getTexts } from "../core/json.ts";
 import { SECOND } from "../core/units.ts";
 import type { CallOptions, Cluster } from "./cluster.ts";
-import { toGroupVersionPath } from "./requests.ts";
+import { toGroupVersionPath } from "./paths.ts";
 import type { RestClient } from "./rest-client.ts";
 import { getRetryDelay } from "./retry.ts";
 
@@ -54,37 +54,30 @@ interface ServedVersion extends GroupVersion {
   readonly failure?: string;
 }
 
-/** Keeps the catalog, and shares reads of it among callers. */
-export class DiscoveryClient {
-  readonly #client: RestClient;
-  #cached: ApiCatalog | undefined;
-  #cachedAt = 0;
-  #latest: Promise<ApiCatalog> | undefined;
-  #latestHasStarted = false;
+/** Makes a function that keeps the catalog, and shares reads of it among callers. */
+export function createCatalogReader(client: RestClient) {
+  let cached: { readonly catalog: ApiCatalog; readonly at: number } | undefined;
+  let latest: Promise<ApiCatalog> | undefined;
+  let latestHasStarted = false;
 
-  constructor(client: RestClient) {
-    this.#client = client;
-  }
-
-  async readCatalog(refresh = false, maxAge = Number.POSITIVE_INFINITY): Promise<ApiCatalog> {
-    if (this.#cached && !refresh && performance.now() - this.#cachedAt < maxAge) return this.#cached;
-    // A read that is already under way may have missed the CRD that a refresh is looking for.
-    if (this.#latest && !(refresh && this.#latestHasStarted)) return this.#latest;
-    this.#latestHasStarted = false;
-    const reading = this.#readAfter(this.#latest).finally(() => {
-      if (this.#latest === reading) this.#latest = undefined;
-    });
-    this.#latest = reading;
-    return reading;
-  }
-
-  async #readAfter(previous: Promise<unknown> | undefined): Promise<ApiCatalog> {
+  const readAfter = async (previous: Promise<unknown> | undefined): Promise<ApiCatalog> => {
     await previous?.catch(() => {});
-    this.#latestHasStarted = true;
-    this.#cached = await discover(this.#client);
-    this.#cachedAt = performance.now();
-    return this.#cached;
-  }
+    latestHasStarted = true;
+    cached = { catalog: await discover(client), at: performance.now() };
+    return cached.catalog;
+  };
+
+  return async (refresh = false, maxAge = Number.POSITIVE_INFINITY): Promise<ApiCatalog> => {
+    if (cached && !refresh && performance.now() - cached.at < maxAge) return cached.catalog;
+    // A read that is already under way may have missed the CRD that a refresh is looking for.
+    if (latest && !(refresh && latestHasStarted)) return latest;
+    latestHasStarted = false;
+    const reading = readAfter(latest).finally(() => {
+      if (latest === reading) latest = undefined;
+    });
+    latest = reading;
+    return reading;
+  };
 }
 
 async function discover(client: RestClient): Promise<ApiCatalog> {

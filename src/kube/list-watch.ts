@@ -8,7 +8,7 @@ import { SECOND } from "../core/units.ts";
 import type { Collection, ListCallOptions, ObjectList, WatchEvent } from "./cluster.ts";
 import { ApiError, hasStatus, parseStatusError } from "./errors.ts";
 import { type HttpResponse, readLines } from "./http/message.ts";
-import { toCollectionPath } from "./requests.ts";
+import { toCollectionPath } from "./paths.ts";
 import type { ApiRequest, RestClient } from "./rest-client.ts";
 import { cannotResume, getRetryDelay, mayClear } from "./retry.ts";
 

@@ -180,9 +180,11 @@ export class RestClient {
   }
 
   async #sendOnce<T>(call: ApiRequest, credential: Credential, read: BodyReader<T>): Promise<AttemptResult<T>> {
-    const { method, path } = call;
+    const { method, path, accept = "application/json", streaming } = call;
     const body = call.body && Buffer.from(call.body.encode());
-    const headers = this.#buildHeaders(call);
+    const headers: Record<string, string> = { accept };
+    if (call.body) headers["content-type"] = call.body.type;
+    if (method === "GET" && !streaming && !this.#config.disableCompression) headers["accept-encoding"] = "gzip";
     let timer: NodeJS.Timeout | undefined;
     try {
       return await withChildAbort([call.signal], async (controller): Promise<AttemptResult<T>> => {
@@ -202,13 +204,6 @@ export class RestClient {
     } finally {
       clearTimeout(timer);
     }
-  }
-
-  #buildHeaders({ method, accept = "application/json", body, streaming }: ApiRequest): Record<string, string> {
-    const headers: Record<string, string> = { accept };
-    if (body) headers["content-type"] = body.type;
-    if (method === "GET" && !streaming && !this.#config.disableCompression) headers["accept-encoding"] = "gzip";
-    return headers;
   }
 
   #abortWhenLate(call: ApiRequest, controller: AbortController): NodeJS.Timeout {

@@ -6,49 +6,35 @@ import { MINUTE, SECOND } from "../core/units.ts";
 import { ApiError } from "./errors.ts";
 
 /** Every limit on waiting, in milliseconds. */
-export interface ClientTiming {
+export const DEFAULT_TIMING = {
   /** The limit for each step of connecting to a server that has never answered: TCP, the proxy's tunnel, TLS. */
-  readonly firstConnect: number;
-  /** The same, once it has. */
-  readonly reconnect: number;
-  /** The limit for the first answer to a read, from a server that took the connection. */
-  readonly firstAnswer: number;
-  /** The limit for one try of a call. The server gives up after a minute, and says why. */
-  readonly attempt: number;
-  /** A busy HTTP/2 connection is pinged after this much silence, and dropped after three times as much. */
-  readonly ping: number;
-  /** The first pause between tries. It doubles up to `longestPause`. */
-  readonly firstPause: number;
-  readonly longestPause: number;
-  /** How long a call is retried when its connection breaks and the server has never answered. */
-  readonly retryStranger: number;
-  /** How long it is retried when a server that has answered before does not. */
-  readonly retryOutage: number;
-  /** How long it is retried on 429. */
-  readonly retryThrottled: number;
-  /** How long it is retried on 502, 503 and 504. */
-  readonly retryUnavailable: number;
-  /** How long it is retried on a 500 that may or may not be about the request. */
-  readonly retryInternal: number;
-  /** How long after an outage a 401 or 403 is doubted: a starting server listens before it has read its roles. */
-  readonly warmUp: number;
-}
-
-export const DEFAULT_TIMING: ClientTiming = {
   firstConnect: 3 * SECOND,
+  /** The same, once it has. */
   reconnect: 10 * SECOND,
+  /** The limit for the first answer to a read, from a server that took the connection. */
   firstAnswer: 10 * SECOND,
+  /** The limit for one try of a call. The server gives up after a minute, and says why. */
   attempt: 70 * SECOND,
+  /** A busy HTTP/2 connection is pinged after this much silence, and dropped after three times as much. */
   ping: 2 * SECOND,
+  /** The first pause between tries. It doubles up to `longestPause`. */
   firstPause: 50,
   longestPause: 2 * SECOND,
+  /** How long a call is retried when its connection breaks and the server has never answered. */
   retryStranger: SECOND,
+  /** How long it is retried when a server that has answered before does not. */
   retryOutage: MINUTE,
+  /** How long it is retried on 429. */
   retryThrottled: 2 * MINUTE,
+  /** How long it is retried on 502, 503 and 504. */
   retryUnavailable: 30 * SECOND,
+  /** How long it is retried on a 500 that may or may not be about the request. */
   retryInternal: 4 * SECOND,
+  /** How long after an outage a 401 or 403 is doubted: a starting server listens before it has read its roles. */
   warmUp: 5 * SECOND,
 };
+
+export type ClientTiming = Readonly<typeof DEFAULT_TIMING>;
 
 const LONGEST_RETRY_AFTER = 30 * SECOND;
 

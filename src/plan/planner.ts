@@ -1,4 +1,5 @@
 /** Makes the plan of a sync, of a release's tests and of a deletion. */
+
 import type { App } from "../core/app.ts";
 import { type ObjectRef, toKey, toKindKey } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
@@ -8,6 +9,7 @@ import type { ClusterView } from "../core/view.ts";
 import { SYNC_PHASES } from "./desired/annotations.ts";
 import type { DesiredObject } from "./desired/objects.ts";
 import { findSkipNotices } from "./desired/skips.ts";
+import type { WarningInput } from "./hazards/notices.ts";
 import { findWarnings } from "./hazards/notices.ts";
 import { indexProviders } from "./order/dependencies.ts";
 import { isStandby, type PlanNode, toNodes } from "./order/graph.ts";
@@ -15,22 +17,18 @@ import { chainLayers, type LayersAndMoves, layOutStages } from "./order/layers.t
 import type { Plan } from "./plan.ts";
 import { type Displacement, insertPrunes, layOutRemovals, type PruneCandidate } from "./prune/order.ts";
 
-export interface PlanInput {
-  readonly app: App;
-  readonly declared: readonly DesiredObject[];
-  /** The cluster, as far as the declared objects, their namespaces and what they refer to go. */
-  readonly view: ClusterView;
+export interface PlanInput extends WarningInput {
   /** What is to be pruned. */
   readonly pruneCandidates: readonly PruneCandidate[];
   /** The objects to be pruned that must go before a declared object is written. */
   readonly displacements?: readonly Displacement[];
   readonly strictOrder: boolean;
   readonly skipHooks?: boolean;
-  readonly syncOptions?: readonly string[];
 }
 
 /** Plans a sync. Throws a `refused` error for a deadlock that it may not undo. */
-export function planSync({ app, declared, view, strictOrder, skipHooks = false, ...input }: PlanInput): Plan {
+export function planSync(input: PlanInput): Plan {
+  const { app, declared, view, strictOrder, skipHooks = false } = input;
   const nodes = toNodes(declared, view).filter((node) => !(skipHooks && node.declared.placement.hook));
   const syncNodes = selectPhases(nodes, ...SYNC_PHASES);
   const failureNodes = selectPhases(nodes, "SyncFail");
@@ -46,7 +44,7 @@ export function planSync({ app, declared, view, strictOrder, skipHooks = false, 
     onFailure: chainLayers(onFailure.layers),
     moves: [...applies.moves, ...withPrunes.moves, ...onFailure.moves],
     skipped: findSkipNotices(declared, skipHooks),
-    ...findWarnings([...syncNodes, ...failureNodes], declared, view, app.namespace, input.syncOptions ?? []),
+    ...findWarnings([...syncNodes, ...failureNodes], input),
   };
 }
 

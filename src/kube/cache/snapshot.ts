@@ -179,18 +179,14 @@ export async function listLabelled(
   namespaces: readonly string[],
   signal?: AbortSignal,
 ): Promise<KubeObject[]> {
-  const list = async (api: ApiKind, namespace?: string): Promise<readonly KubeObject[] | undefined> => {
-    try {
-      return (await cluster.list({ api, namespace, labelSelector }, { signal, metadataOnly: true })).items;
-    } catch (error) {
-      if (hasStatus(error, 403, 404, 405)) return undefined;
-      throw error;
-    }
-  };
+  const list = (api: ApiKind, namespace?: string) =>
+    cluster
+      .list({ api, namespace, labelSelector }, { signal, metadataOnly: true })
+      .catch((error) => (hasStatus(error, 403, 404, 405) ? undefined : Promise.reject(error)));
   const listKind = async (api: ApiKind): Promise<readonly KubeObject[]> => {
     const everywhere = await list(api);
-    if (everywhere || !api.namespaced) return everywhere ?? [];
-    return (await Promise.all(namespaces.map((each) => list(api, each)))).flatMap((items) => items ?? []);
+    if (everywhere || !api.namespaced) return everywhere?.items ?? [];
+    return (await Promise.all(namespaces.map((each) => list(api, each)))).flatMap((listed) => listed?.items ?? []);
   };
   return (await Promise.all(getListableKinds(await cluster.readCatalog({ signal })).map(listKind))).flat();
 }

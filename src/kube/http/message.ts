@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
+import { promisify } from "node:util";
 
 const DEFAULT_PORTS: Readonly<Record<string, number>> = { "http:": 80, "https:": 443, "socks5:": 1080 };
 
@@ -39,9 +40,7 @@ export async function readText({ headers, body }: HttpResponse): Promise<string>
   const bytes = Buffer.concat(chunks);
   if (headers["content-encoding"] !== "gzip") return bytes.toString();
   const { gunzip } = await import("node:zlib");
-  return new Promise((resolve, reject) => {
-    gunzip(bytes, { chunkSize: 256 * 1024 }, (error, plain) => (error ? reject(error) : resolve(plain.toString())));
-  });
+  return (await promisify(gunzip)(bytes, { chunkSize: 256 * 1024 })).toString();
 }
 
 /** The body's whole lines: what follows the last line feed was cut off. */

@@ -22,16 +22,15 @@ export function getFieldCauses({ status, causes = [] }: Rejection): StatusCause[
   return status === 422 ? causes.filter(({ field }) => field) : [];
 }
 
-export function isWordedAsImmutable(rejection: Rejection): boolean {
+function isEveryCause(rejection: Rejection, wording: RegExp): boolean {
   const causes = getFieldCauses(rejection);
-  return causes.length > 0 && causes.every(({ message = "" }) => IMMUTABLE_WORDING.test(message));
+  return causes.length > 0 && causes.every(({ message = "" }) => wording.test(message));
 }
 
+export const isWordedAsImmutable = (rejection: Rejection): boolean => isEveryCause(rejection, IMMUTABLE_WORDING);
+
 /** Whether the server refuses a Service only for ports or addresses that are taken, as they are by a namesake. */
-export function isAllocated(rejection: Rejection): boolean {
-  const causes = getFieldCauses(rejection);
-  return causes.length > 0 && causes.every(({ message = "" }) => message.includes("is already allocated"));
-}
+export const isAllocated = (rejection: Rejection): boolean => isEveryCause(rejection, /is already allocated/);
 
 function isSubset(declared: unknown, live: unknown): boolean {
   if (Array.isArray(declared)) {

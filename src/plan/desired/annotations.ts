@@ -2,6 +2,7 @@
 
 import { getKindKey } from "../../core/identity.ts";
 import { CRD } from "../../core/kinds.ts";
+import type { Annotation } from "../../core/object.ts";
 import { AnnotationError, getAnnotation, type KubeObject, splitAnnotation } from "../../core/object.ts";
 import type { Phase } from "../../core/stage.ts";
 
@@ -56,20 +57,21 @@ function parseWave(object: KubeObject): number {
   return isWhole(text) ? Number(text) || 0 : 0;
 }
 
+/** Throws unless each of an annotation's items is one of `known`. */
+function checkItems(annotation: Annotation | undefined, items: readonly string[], known: readonly string[]): void {
+  if (!annotation || items.every((item) => known.includes(item))) return;
+  throw new AnnotationError(annotation, `must list some of ${known.join(", ")}`);
+}
+
 /** Parses Argo CD's or Helm's hook annotation. Undefined for an object that is no hook. */
 function parseHook(object: KubeObject): Pick<Placement, "phases" | "helmEvents"> | undefined {
   const argo = getAnnotation(object, HOOK);
   const names = splitAnnotation(argo);
-  if (argo && names.length > 0) {
-    const isKnown = names.every((name) => ARGO_HOOKS.includes(name));
-    if (!isKnown) throw new AnnotationError(argo, `must list some of ${ARGO_HOOKS.join(", ")}`);
-    return { phases: names.includes("Skip") ? [] : (names as Phase[]) };
-  }
+  checkItems(argo, names, ARGO_HOOKS);
+  if (names.length > 0) return { phases: names.includes("Skip") ? [] : (names as Phase[]) };
   const given = getAnnotation(object, "helm.sh/hook");
   const helm = splitAnnotation(given).map((name) => name.toLowerCase());
-  if (given && helm.some((name) => !HELM_HOOKS.has(name))) {
-    throw new AnnotationError(given, `must list some of ${[...HELM_HOOKS.keys()].join(", ")}`);
-  }
+  checkItems(given, helm, [...HELM_HOOKS.keys()]);
   if (helm.length === 0 || helm.includes("crd-install")) return undefined;
   return { phases: helm.flatMap((name) => HELM_HOOKS.get(name) ?? []), helmEvents: helm };
 }

@@ -179,11 +179,8 @@ export function toDesiredObjects(
   kinds: KindResolver,
   syncOptions: readonly string[] = [],
 ): DesiredObject[] {
-  const scopes = new Map(
-    manifests
-      .filter(({ object }) => getKindKey(object) === CRD)
-      .map(({ object }) => [getDefinedKind(object), getText(object, "spec", "scope") !== "Cluster"]),
-  );
+  const crds = manifests.map(({ object }) => object).filter((object) => getKindKey(object) === CRD);
+  const scopes = new Map(crds.map((crd) => [getDefinedKind(crd), getText(crd, "spec", "scope") !== "Cluster"]));
   const problems: string[] = [];
   const declared = manifests.flatMap((manifest) => {
     try {

@@ -1,5 +1,6 @@
 /** The hazards that a plan warns of, and what it has to assume. */
 
+import type { App } from "../../core/app.ts";
 import { getOwnerApp } from "../../core/app.ts";
 import { groupBy } from "../../core/collections.ts";
 import { formatRef, makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
@@ -38,7 +39,13 @@ export function findRequiredReferences({ object, ref }: DesiredObject): Referenc
 const UNPROVIDED = "is neither declared nor in the cluster";
 const GONE_HOOK = "has gone, and is a Helm hook that is not due. `helm get hooks --revision` shows it as it was made";
 
-type PlanWarnings = Pick<Plan, "hazards" | "assumptions">;
+export interface WarningInput {
+  readonly app: App;
+  readonly declared: readonly DesiredObject[];
+  /** The cluster, as far as the declared objects, their namespaces and what they refer to go. */
+  readonly view: ClusterView;
+  readonly syncOptions?: readonly string[];
+}
 
 function isOwnKey({ metadata }: KubeObject, key: string, own = MANAGER): boolean {
   const owners = metadata.managedFields?.filter(({ fieldsV1 }) => getIn(fieldsV1, "f:data", `f:${key}`)) ?? [];
@@ -59,24 +66,21 @@ function describeMissing({ to, keys }: Reference, providers: ProviderIndex, view
   return lacking.length > 0 ? `has no key ${lacking.join(", ")}` : undefined;
 }
 
-/** References that nothing satisfies, and those that could not be checked. `home` is sure to exist. */
-function findReferenceWarnings(
-  declared: readonly DesiredObject[],
-  providers: ProviderIndex,
-  view: ClusterView,
-  home: string,
-  idleHooks: readonly DesiredObject[],
-): PlanWarnings {
+/** References that nothing satisfies, and those that could not be checked. The app's namespace is sure to exist. */
+function findReferenceWarnings(applied: readonly DesiredObject[], providers: ProviderIndex, input: WarningInput) {
+  const { view, app, declared } = input;
+  // The hooks that are not due.
+  const idleHooks = declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
   const hazards = new Map<string, Notice>();
   const assumptions = new Set<string>();
   // Most plans lack nothing, and so never ask.
   let hookProducts: ReturnType<typeof findHookProducts> | undefined;
   const isMadeByHook = (ref: ObjectRef): boolean => {
-    hookProducts ??= findHookProducts([...declared, ...idleHooks]);
+    hookProducts ??= findHookProducts([...applied, ...idleHooks]);
     return hookProducts.has(toKey(ref));
   };
-  const name = (ref: ObjectRef): string => formatRef(ref, home);
-  for (const each of declared) {
+  const name = (ref: ObjectRef): string => formatRef(ref, app.namespace);
+  for (const each of applied) {
     const { ref, origin, object, api } = each;
     if (!api && providers.findCrds(toKindKey(ref)).length === 0) {
       const kind = `${object.apiVersion} ${ref.kind}`;
@@ -86,7 +90,8 @@ function findReferenceWarnings(
     }
     for (const reference of findRequiredReferences(each)) {
       const { to, verb, path } = reference;
-      const lack = toKey(to) === `Namespace:/${home}` ? undefined : describeMissing(reference, providers, view);
+      const lack =
+        toKey(to) === `Namespace:/${app.namespace}` ? undefined : describeMissing(reference, providers, view);
       const key = `${toKey(to)} ${lack}`;
       if (lack === "unknown") assumptions.add(`${name(to)} exists.`);
       else if (lack && !hazards.has(key) && !isMadeByHook(to)) {
@@ -163,22 +168,14 @@ function findInjectionNotices(nodes: readonly PlanNode[]): Notice[] {
 }
 
 /** All that a plan warns of. `nodes` are what the sync applies, of the objects in `declared`. */
-export function findWarnings(
-  nodes: readonly PlanNode[],
-  declared: readonly DesiredObject[],
-  view: ClusterView,
-  namespace: string,
-  syncOptions: readonly string[],
-): PlanWarnings {
+export function findWarnings(nodes: readonly PlanNode[], input: WarningInput): Pick<Plan, "hazards" | "assumptions"> {
   const objects = [...new Set(nodes.map((node) => node.declared))];
-  // The hooks that are not due.
-  const idleHooks = declared.filter(({ placement }) => placement.helmEvents && placement.phases.length === 0);
-  const references = findReferenceWarnings(objects, indexProviders(nodes), view, namespace, idleHooks);
+  const references = findReferenceWarnings(objects, indexProviders(nodes), input);
   const hazards = [
-    ...findOptionNotices(syncOptions, objects),
+    ...findOptionNotices(input.syncOptions ?? [], objects),
     ...findTakeoverNotices(nodes),
     ...findSecretNotices(nodes),
-    ...findClaimNotices(objects, view),
+    ...findClaimNotices(objects, input.view),
     ...findInjectionNotices(nodes),
     ...references.hazards,
   ];

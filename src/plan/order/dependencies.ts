@@ -105,12 +105,8 @@ function findStructuralDependencies(node: PlanNode, providers: ProviderIndex): D
   ];
 }
 
-function findReferenceDependencies(
-  node: PlanNode,
-  { to, keys, verb, strength }: Reference,
-  providers: ProviderIndex,
-  view: ClusterView,
-): Dependency[] {
+function findReferenceDependencies(node: PlanNode, reference: Reference, providers: ProviderIndex, view: ClusterView) {
+  const { to, keys, verb, strength } = reference;
   const live = findLive(view, to);
   const isLive = live !== undefined && !live.metadata.deletionTimestamp;
   // What has no pods to start cannot be held up by what they would need.

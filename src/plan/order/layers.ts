@@ -78,12 +78,6 @@ function toLayer(members: readonly PlanNode[], stage: Stage, graph: StepGraph): 
   return { id: toStageId(stage), stage, steps };
 }
 
-function groupByStage(nodes: readonly PlanNode[], getStage: GetStage): { members: PlanNode[]; stage: Stage }[] {
-  return [...groupBy(nodes, (node) => toStageId(getStage(node))).values()]
-    .map((members) => ({ members, stage: getStage(members[0]) }))
-    .sort((a, b) => compareStages(a.stage, b.stage));
-}
-
 /**
  * Lays out phases that run in one go, with a layer for each stage. A dependency on anything outside them makes no edge.
  * Throws a `refused` error for a deadlock that it may not undo.
@@ -94,7 +88,9 @@ export function layOutStages(nodes: readonly PlanNode[], view: ClusterView, stri
   const webhooks = findWebhooks(providers, view);
   const { moves, deadlocks } = planMoves({ nodes, dependencies, providers, webhooks, strict: strictOrder });
   const getStage: GetStage = (node) => moves.get(node)?.to ?? node.stage;
-  const stages = groupByStage(nodes, getStage);
+  const stages = [...groupBy(nodes, (node) => toStageId(getStage(node))).values()]
+    .map((members) => ({ members, stage: getStage(members[0]) }))
+    .sort((a, b) => compareStages(a.stage, b.stage));
 
   // The graph drops an edge that would close a cycle, so the edges that matter most are added first.
   const graph = new StepGraph();

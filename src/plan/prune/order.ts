@@ -204,8 +204,12 @@ export function describeDisplacement({ holder, successor: { ref, origin }, needs
   return { ref, origin, message };
 }
 
-/** The layers with each holder's removal just before the first object that needs it gone. */
-function insertEarlyPrunes(layers: readonly StepLayer[], displacements: readonly Displacement[]): LayersAndMoves {
+/** Adds a sync's prunes to its layers: each holder just before the first object that needs it gone, then the rest. */
+export function insertPrunes(
+  layers: readonly StepLayer[],
+  candidates: readonly PruneCandidate[],
+  displacements: readonly Displacement[],
+): LayersAndMoves {
   const bySuccessor = groupBy(displacements, ({ successor }) => successor.key);
   const moves = new Map<string, Move>();
   const withRemovals = (step: Step): Step[] => {
@@ -221,7 +225,10 @@ function insertEarlyPrunes(layers: readonly StepLayer[], displacements: readonly
     return own.length > 0 ? [...removals, { ...step, after: [...step.after, ...edges] }] : [step];
   };
   const extended = layers.map((layer) => ({ ...layer, steps: layer.steps.flatMap(withRemovals) }));
-  return { layers: extended, moves: [...moves.values()] };
+  const rest = candidates.filter(({ ref }) => !moves.has(toKey(ref)));
+  const before = extended.filter(({ stage }) => stage.phase !== "PostSync");
+  const after = extended.filter(({ stage }) => stage.phase === "PostSync");
+  return { layers: [...before, ...layOutRemovals(rest, "Prune"), ...after], moves: [...moves.values()] };
 }
 
 /**
@@ -238,18 +245,4 @@ export function moveBeforeOperators(candidates: readonly PruneCandidate[], view:
   return candidates.map((each) =>
     shift > 0 && finalized.includes(each) ? { ...each, wave: each.wave + shift } : each,
   );
-}
-
-/** Adds a sync's prunes to its layers: those that cannot wait, and the rest just before the PostSync hooks. */
-export function insertPrunes(
-  layers: readonly StepLayer[],
-  candidates: readonly PruneCandidate[],
-  displacements: readonly Displacement[],
-): LayersAndMoves {
-  const early = insertEarlyPrunes(layers, displacements);
-  const prunedEarly = new Set(early.moves.map(({ ref }) => toKey(ref)));
-  const rest = candidates.filter(({ ref }) => !prunedEarly.has(toKey(ref)));
-  const before = early.layers.filter(({ stage }) => stage.phase !== "PostSync");
-  const after = early.layers.filter(({ stage }) => stage.phase === "PostSync");
-  return { layers: [...before, ...layOutRemovals(rest, "Prune"), ...after], moves: early.moves };
 }

@@ -30,9 +30,6 @@ function isIgnored({ ignored }: Side): boolean {
 /** What each field manager owns at one place of a live object, in the notation of `fieldsV1`. */
 type Ownership = readonly Fields[];
 
-/** The one part of a list's key that Kubernetes' own kinds let a manifest leave out. */
-const KEY_DEFAULTS: Fields = { protocol: "TCP" };
-
 export function getOwnership({ metadata }: KubeObject, managers?: readonly string[]): Ownership {
   return (metadata.managedFields ?? [])
     .filter(({ manager = "" }) => managers?.includes(manager) ?? true)
@@ -51,8 +48,9 @@ function parseMemberKey(member: string): Fields | undefined {
   return member.startsWith("k:") ? getFields(JSON.parse(member.slice(2))) : undefined;
 }
 
+/** One part of a list item's key. The protocol is the only one that Kubernetes' own kinds let a manifest leave out. */
 function getKeyPart(item: unknown, field: string): unknown {
-  return getIn(item, field) ?? getIn(KEY_DEFAULTS, field);
+  return getIn(item, field) ?? (field === "protocol" ? "TCP" : undefined);
 }
 
 function hasKey(item: unknown, key: Fields): boolean {
