@@ -43,7 +43,7 @@ export function openCluster(config: RestConfig, { onWarning = () => {}, timing }
     server: config.server,
     namespace: config.namespace || "default",
     rehearsal: config.rehearsal ?? false,
-    now: () => client.now(),
+    now: () => client.connection.clock.now(),
     async readVersion({ signal } = {}) {
       const { body } = await client.fetchJson({ method: "GET", path: "/version", signal });
       return getText(body, "gitVersion") ?? "";

@@ -87,27 +87,23 @@ type AttemptResult<T> = { readonly value: T } | { readonly error: AttemptError; 
 /** Carries a call through the queue, authentication and retries, to an answer or an error that is fit to show. */
 export class RestClient {
   readonly timing: ClientTiming;
+  readonly connection: ServerConnection;
   readonly #config: RestConfig;
   readonly #closing = new AbortController();
   readonly #queue = new AdaptiveLimiter();
-  readonly #connection: ServerConnection;
   readonly #credentials: CredentialCache;
   readonly #onWarning: WarningListener;
 
   constructor(config: RestConfig, timing: ClientTiming, onWarning: WarningListener) {
     this.timing = timing;
     this.#config = config;
-    this.#connection = new ServerConnection(config, timing, this.closed);
+    this.connection = new ServerConnection(config, timing, this.closed);
     this.#credentials = new CredentialCache(config.credentials, this.closed);
     this.#onWarning = dedupeWarnings(onWarning);
   }
 
   get closed(): AbortSignal {
     return this.#closing.signal;
-  }
-
-  now(): number {
-    return this.#connection.clock.now();
   }
 
   close(): void {
@@ -190,7 +186,7 @@ export class RestClient {
       return await withChildAbort([call.signal], async (controller): Promise<AttemptResult<T>> => {
         timer = this.#abortWhenLate(call, controller);
         const request = { method, path, headers, body, signal: controller.signal };
-        const response = await this.#connection.send(request, credential);
+        const response = await this.connection.send(request, credential);
         for (const warning of parseWarnings(response.headers.warning)) call.onWarning?.(warning);
         if (response.status < 300) return { value: await read(response) };
         const error = parseResponseError(response.status, await readText(response), "audit-id" in response.headers);
@@ -208,7 +204,7 @@ export class RestClient {
 
   #abortWhenLate(call: ApiRequest, controller: AbortController): NodeJS.Timeout {
     // A write may be waiting for a slow webhook, so only a read's silence condemns a server.
-    const probing = call.method === "GET" && !this.#connection.hasAnswered;
+    const probing = call.method === "GET" && !this.connection.hasAnswered;
     const timeout = call.timeout ?? (probing ? this.timing.firstAnswer : this.timing.attempt);
     const giveUp = () => controller.abort(new NetworkError("exchange", `no answer within ${formatDuration(timeout)}`));
     return setTimeout(giveUp, timeout);
@@ -218,16 +214,16 @@ export class RestClient {
     const unsent = error instanceof NetworkError ? error.stage === "connect" : error.status < 500;
     if (retry === "never" || (retry === "if-unsent" && !unsent)) return 0;
     if (error instanceof NetworkError) {
-      if (this.#connection.hasAnswered) return this.timing.retryOutage;
+      if (this.connection.hasAnswered) return this.timing.retryOutage;
       return unsent ? 0 : this.timing.retryStranger;
     }
-    if (hasStatus(error, 401, 403) && this.#connection.warmingUp) return Number.POSITIVE_INFINITY;
+    if (hasStatus(error, 401, 403) && this.connection.warmingUp) return Number.POSITIVE_INFINITY;
     return getRetryWindow(error, this.timing);
   }
 
   #explain(error: AttemptError): FairleadError {
     if (error instanceof ApiError) return error;
-    const what = this.#connection.hasAnswered ? "Lost the connection to" : "Cannot reach";
+    const what = this.connection.hasAnswered ? "Lost the connection to" : "Cannot reach";
     return new FairleadError("unreachable", `${what} the cluster at ${this.#config.server}: ${error.message}.`);
   }
 }

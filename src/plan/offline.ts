@@ -4,13 +4,7 @@ import { RefusalError } from "../core/errors.ts";
 import { isBuiltInGroup } from "../core/kinds.ts";
 import type { Manifest } from "../core/object.ts";
 import { UNKNOWN_VIEW } from "../core/view.ts";
-import {
-  createExcluder,
-  describeExclusions,
-  type ExclusionOptions,
-  type KindFilter,
-  withoutExcluded,
-} from "./desired/exclusions.ts";
+import { createExcluder, describeExclusions, type ExclusionOptions, withoutExcluded } from "./desired/exclusions.ts";
 import { selectHelmHooks } from "./desired/hooks.ts";
 import { type KindResolver, toDesiredObjects } from "./desired/objects.ts";
 import { guessPlural } from "./order/webhooks.ts";
@@ -50,14 +44,12 @@ export function planWithoutCluster(
     skipHooks,
     syncOptions,
   });
+  const rules = [...(kindFilter.exclusions ?? []), ...(kindFilter.inclusions ?? [])];
+  const namesClusters = rules.some(({ clusters = [] }) => clusters.length > 0 && !clusters.includes("*"));
   const assumptions = [
     "This is a first install: no declared object exists yet, and there is nothing to prune.",
     "The API server accepts every object.",
-    ...(hasClusterRules(kindFilter) ? ["This is none of the clusters that exclusions and inclusions name."] : []),
+    ...(namesClusters ? ["This is none of the clusters that exclusions and inclusions name."] : []),
   ];
   return { ...plan, assumptions: [...assumptions, ...plan.assumptions] };
-}
-
-function hasClusterRules({ exclusions = [], inclusions = [] }: KindFilter): boolean {
-  return [...exclusions, ...inclusions].some(({ clusters = [] }) => clusters.length > 0 && !clusters.includes("*"));
 }

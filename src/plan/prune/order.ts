@@ -204,7 +204,7 @@ export function describeDisplacement({ holder, successor: { ref, origin }, needs
   return { ref, origin, message };
 }
 
-/** Adds a sync's prunes to its layers: each holder just before the first object that needs it gone, then the rest. */
+/** Adds a sync's prunes: a holder just before the first object that needs it gone, the rest before PostSync. */
 export function insertPrunes(
   layers: readonly StepLayer[],
   candidates: readonly PruneCandidate[],

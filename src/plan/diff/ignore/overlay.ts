@@ -64,11 +64,6 @@ function getItemOwnership(ownership: Ownership, item: unknown): Ownership {
   });
 }
 
-/** The fields by which the server tells this list's items apart. None for a list that it does not merge. */
-function getKeyFields(ownership: Ownership): string[] {
-  return [...new Set(getMembers(ownership).flatMap((member) => Object.keys(parseMemberKey(member) ?? {})))];
-}
-
 /** Whether an apply replaces this value whole, where it would merge another. */
 function isAtomic(ownership: Ownership): boolean {
   return ownership.length > 0 && getMembers(ownership).length === 0;
@@ -118,7 +113,9 @@ function pairItems(declared: readonly Side[], live: readonly Side[], list: Owner
 
 /** The ways to pair items. With no key, equal ones pair first, then the rest in order, the ignored ones apart. */
 function chooseIdentities(declared: readonly Side[], live: readonly Side[], list: Ownership): Identity[] {
-  const candidates = [getKeyFields(list), ...findUsualKeys(declared, live).map((field) => [field])];
+  // The fields by which the server tells this list's items apart. None for a list that it does not merge.
+  const serverKey = new Set(getMembers(list).flatMap((member) => Object.keys(parseMemberKey(member) ?? {})));
+  const candidates = [[...serverKey], ...findUsualKeys(declared, live).map((field) => [field])];
   // A field that is expected to differ cannot be the key.
   const isSteady = (field: string) => !declared.some((item) => isIgnored(descend(item, field)));
   const key = candidates.find((fields) => fields.length > 0 && fields.every(isSteady));
