@@ -1,6 +1,6 @@
 /** The pure decisions about a chart's render: install or upgrade, whether its input has changed, and when to refuse. */
 import { FairleadError } from "../core/errors.ts";
-import { type ApiCatalog, formatRef, toRef } from "../core/identity.ts";
+import { formatRef, toRef } from "../core/identity.ts";
 import { type Fields, getFields, toDigest } from "../core/json.ts";
 import { getAnnotation, type Manifest, splitAnnotation } from "../core/object.ts";
 import {
@@ -11,11 +11,12 @@ import {
   type RevisionTarget,
   type StoredRender,
 } from "../core/release.ts";
-import { FLAG_WORDING } from "../core/wording.ts";
+import type { OptionWording } from "../core/wording.ts";
 import type { StoredRecord } from "../record/store.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import type { LookupReader } from "./lookups.ts";
-import { findDeployed, isDeleted, isInstalledInHelm, type ReleaseDestination, type ReleaseState } from "./state.ts";
+import type { ReleaseContext } from "./state.ts";
+import { findDeployed, isDeleted, isInstalledInHelm } from "./state.ts";
 
 /** An app's record, with the manifests of its present revision. */
 export interface RecordedRevision {
@@ -26,11 +27,9 @@ export interface RecordedRevision {
 }
 
 /** A chart, and all that is known of where it is going. */
-export interface ReleaseJob extends ReleaseRequest, RecordedRevision {
+export interface ReleaseJob extends ReleaseRequest, RecordedRevision, ReleaseContext {
   readonly chart: LoadedChart;
-  readonly destination: ReleaseDestination;
-  readonly state: ReleaseState;
-  readonly catalog: ApiCatalog;
+  readonly wording: OptionWording;
   readonly reader: LookupReader;
 }
 
@@ -46,41 +45,23 @@ export function isDeploying(stored: StoredRecord | undefined, render: StoredRend
   return Boolean(stored?.state.renders?.some(({ id, isDeployed }) => id === render.id && !isDeployed));
 }
 
-/**
- * Whether this render's sync is running or was cut short. It then ends as it began, whatever its own writes have
- * changed.
- */
+/** Whether this render's sync is running or was cut short. It then ends as it began, whatever it has written. */
 export function isUnderway(stored: StoredRecord | undefined, render: StoredRender): boolean {
   return isDeploying(stored, render) && (stored?.state.operation.outcome ?? "interrupted") === "interrupted";
 }
 
 /** Whether one of these renders has got past its install. */
-function wasDeployed({ state }: ReleaseJob, recorded: readonly StoredRender[]): boolean {
+export function wasDeployed({ state }: ReleaseJob, recorded: readonly StoredRender[]): boolean {
   return recorded.some(
     ({ id, action }) => action !== "install" || state.recorded.some((each) => each.id === id && each.isDeployed),
   );
-}
-
-/**
- * What shows, short of the live objects, that the chart has been deployed before, and so that its next revision is an
- * upgrade. Without any evidence it is an install, unless its objects turn out to be live.
- */
-export function findDeploymentEvidence(
-  job: ReleaseJob,
-  recorded: readonly StoredRender[],
-): "helm" | "record" | undefined {
-  if (findDeployed(job.state.revisions)) return "helm";
-  return wasDeployed(job, recorded) ? "record" : undefined;
 }
 
 export function targetInstall({ state }: ReleaseJob): RevisionTarget {
   return { action: "install", version: state.version + 1 };
 }
 
-/**
- * The next revision as an upgrade. What is live counts as a first revision, even where neither the record nor Helm has
- * one.
- */
+/** The next revision as an upgrade. What is live counts as a first one, even if the record and Helm have none. */
 export function targetUpgrade({ state, stored }: ReleaseJob): RevisionTarget {
   const withoutRenders = stored && !stored.state.renders && !isDeleted(stored) ? stored.state.revision : 0;
   return { action: "upgrade", version: Math.max(state.version || withoutRenders, 1) + 1 };
@@ -110,10 +91,8 @@ export function hasValuesAsWritten({ inputs }: OwnRender, { chart, reuseValues =
 /** Whether a render is of these very files, values and patches, which shows without running Helm. */
 export function isOfSameFiles(render: OwnRender, job: ReleaseJob): boolean {
   const { files, values, patches } = job.chart.digests;
-  const { inputs } = render;
-  return (
-    inputs.files === files && inputs.patches === patches && values !== undefined && hasValuesAsWritten(render, job)
-  );
+  if (render.inputs.files !== files || render.inputs.patches !== patches) return false;
+  return values !== undefined && hasValuesAsWritten(render, job);
 }
 
 export function isOfSameChart({ digest, inputs }: OwnRender, other: OwnRender): boolean {
@@ -127,11 +106,7 @@ export function hasSameApis({ apis, ownApiVersions }: ChartInputs, now: ClusterA
 }
 
 /** An earlier revision of the same chart and values as `next`, whose random values may still be live. */
-export function findLiveRender(
-  job: ReleaseJob,
-  next: OwnRender,
-  inherited: StoredRender | undefined,
-): StoredRender | undefined {
+export function findLiveRender(job: ReleaseJob, next: OwnRender, inherited?: StoredRender): StoredRender | undefined {
   const reverted = job.state.unrecorded.length > 0 ? [] : collectRenders(job.lastSucceeded).filter(isOwnRender);
   const byHelm = inherited && !isOwnRender(inherited) && inherited.digest === next.digest ? inherited : undefined;
   return byHelm ?? reverted.find((render) => isOfSameChart(render, next));
@@ -149,10 +124,8 @@ export function getBaseValues({ reuseValues }: ReleaseJob, earlier: StoredRender
  * Throws if a sync with no values would drop the release's. Helm would reuse them, and dropping them unasked could
  * shrink a database to the chart's defaults.
  */
-export function refuseToDropValues(
-  { reuseValues, resetValues, chart, destination: { wording = FLAG_WORDING } }: ReleaseJob,
-  inherited: StoredRender | undefined,
-): void {
+export function refuseToDropValues(job: ReleaseJob, inherited: StoredRender | undefined): void {
+  const { reuseValues, resetValues, chart, wording } = job;
   if (reuseValues || resetValues || !hasValues(inherited)) return;
   throw new FairleadError(
     "refused",
@@ -162,10 +135,8 @@ export function refuseToDropValues(
 }
 
 /** Throws if a first sync of live objects would go on from values that it may not read. */
-export function refuseUnseenValues(
-  { state, stored, chart, reuseValues, resetValues, destination: { wording = FLAG_WORDING } }: ReleaseJob,
-  next: StoredRender,
-): void {
+export function refuseUnseenValues(job: ReleaseJob, next: StoredRender): void {
+  const { state, stored, chart, reuseValues, resetValues, wording } = job;
   const needsThem = reuseValues || !(hasValues(next) || resetValues);
   if (!state.isUnreadable || stored || next.action === "install" || !needsThem) return;
   throw new FairleadError(

@@ -11,14 +11,8 @@ import { parseRelease } from "../source/render/helm/chart.ts";
 export function digestRelease({ chart, config }: HelmRelease): string {
   const contents = (list: string): unknown[] =>
     getList(chart, list).map((file) => [getIn(file, "name"), getIn(file, "data")]);
-  const files = contents("files");
-  return toDigest([
-    getIn(chart, "metadata"),
-    getFields(chart, "values"),
-    contents("templates"),
-    files,
-    getFields(config),
-  ]);
+  const [templates, files] = [contents("templates"), contents("files")];
+  return toDigest([getIn(chart, "metadata"), getFields(chart, "values"), templates, files, getFields(config)]);
 }
 
 export function summarizeRelease({ chart, config, info }: HelmRelease): StoredRender["summary"] {
@@ -49,12 +43,10 @@ function describeHook(manifest: Manifest): NonNullable<HelmRelease["hooks"]>[num
   const listed = (name: string): string[] =>
     splitAnnotation(getAnnotation(object, `helm.sh/${name}`)).map((item) => item.toLowerCase());
   return {
-    ...{
-      name: object.metadata.name,
-      kind: object.kind,
-      path: getTemplatePath(manifest),
-      manifest: toManifestYaml(manifest),
-    },
+    name: object.metadata.name,
+    kind: object.kind,
+    path: getTemplatePath(manifest),
+    manifest: toManifestYaml(manifest),
     events: listed("hook").map((event) => (event === "test-success" ? "test" : event)),
     weight: Number.parseInt(getAnnotation(object, "helm.sh/hook-weight")?.value ?? "", 10) || 0,
     delete_policies: listed("hook-delete-policy"),

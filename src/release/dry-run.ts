@@ -23,11 +23,8 @@ export interface ChartDryRun extends ChartOutput {
   readonly lookups: readonly RecordedLookup[];
 }
 
-export async function renderAs(
-  { chart, catalog, reader }: ReleaseJob,
-  target: RevisionTarget,
-  baseValues?: Fields,
-): Promise<ChartDryRun> {
+export async function renderAs(job: ReleaseJob, target: RevisionTarget, baseValues?: Fields): Promise<ChartDryRun> {
+  const { chart, catalog, reader } = job;
   const lookups = new Set<RecordedLookup>();
   const lookUp: ChartView["lookUp"] = async (query) => {
     const { objects, recorded } = await reader.read(query);
@@ -41,7 +38,6 @@ export async function renderAs(
 
 export function toChartRender({ chart, state }: ReleaseJob, dryRun: ChartDryRun): ChartRender & OwnRender {
   const { release, manifests, target, lookups, subcharts, ownApiVersions } = dryRun;
-  const { files, values, patches } = chart.digests;
   return {
     id: randomBytes(8).toString("hex"),
     release: chart.release,
@@ -51,14 +47,13 @@ export function toChartRender({ chart, state }: ReleaseJob, dryRun: ChartDryRun)
     digest: digestRelease(release),
     summary: summarizeRelease(release),
     inputs: {
+      ...chart.digests,
       target,
-      values,
-      patches,
       subcharts,
       lookups,
       ownApiVersions,
       apis: chart.apis,
-      files: dryRun.isSelfContained ? files : undefined,
+      files: dryRun.isSelfContained ? chart.digests.files : undefined,
       reusedValues: dryRun.baseValues && true,
     },
   };
@@ -73,45 +68,31 @@ export async function matchesIgnoringRandomValues(
   first: ChartDryRun,
   reference: readonly Manifest[],
 ): Promise<boolean> {
-  const dryRuns = [first];
-  const matches = (): boolean =>
-    !differsIgnoringRandomValues(
-      getTemplatedObjects(reference),
-      dryRuns.map(({ manifests }) => getTemplatedObjects(manifests)),
-    );
+  const draws = [getTemplatedObjects(first.manifests)];
+  const matches = (): boolean => !differsIgnoringRandomValues(getTemplatedObjects(reference), draws);
+  const draw = async () => getTemplatedObjects((await renderAs(job, first.target, first.baseValues)).manifests);
   if (matches()) return true;
-  dryRuns.push(await renderAs(job, first.target, first.baseValues));
+  draws.push(await draw());
   if (matches()) return true;
   // A chart that prints the time needs another second to show that.
   await setTimeout(SECOND - (Date.now() % SECOND), undefined, { signal: job.signal });
-  dryRuns.push(await renderAs(job, first.target, first.baseValues));
+  draws.push(await draw());
   return matches();
 }
 
 /** The dry run's manifests with the objects of `earlier`, if they differ only by chance. */
-async function carryOver(
-  job: ReleaseJob,
-  dryRun: ChartDryRun,
-  earlier: readonly Manifest[],
-): Promise<Manifest[] | undefined> {
+async function carryOver(job: ReleaseJob, dryRun: ChartDryRun, earlier: readonly Manifest[]) {
   const crds = dryRun.manifests.filter(isFromCrds);
   const fresh = dryRun.manifests.slice(crds.length);
   if (earlier.length !== fresh.length || !(await matchesIgnoringRandomValues(job, dryRun, earlier))) return undefined;
-  return [
-    ...crds,
-    ...fresh.map((manifest, index) => ({ ...manifest, object: earlier[index]?.object ?? manifest.object })),
-  ];
+  return crds.concat(fresh.map((manifest, index) => ({ ...manifest, object: (earlier[index] ?? manifest).object })));
 }
 
 /**
  * An install did not find the Secrets that it went on to make. A chart that keeps them with `lookup` often has another
  * checksum once it does, so it is compared as it comes out without them.
  */
-async function carryOverInstall(
-  job: ReleaseJob,
-  dryRun: ChartDryRun,
-  earlier: readonly Manifest[],
-): Promise<Manifest[] | undefined> {
+async function carryOverInstall(job: ReleaseJob, dryRun: ChartDryRun, earlier: readonly Manifest[]) {
   const own = findOwnLookups(dryRun.lookups, earlier, job.chart.release);
   if (own.length === 0) return undefined;
   const withoutOwn = { ...job, reader: job.reader.without(own) };
@@ -139,10 +120,7 @@ export async function keepRandomValues(
 /** For each of a dry run's objects, what the app's present revision has from a render that knew no release. */
 function findLegacyManifests({ manifests }: ReleaseJob, dryRun: ChartDryRun): Manifest[] {
   const identify = ({ object }: Manifest): string => toKey({ ...toRef(object), namespace: undefined });
-  const earlier = groupBy(
-    manifests.filter((manifest) => !getRender(manifest)),
-    identify,
-  );
+  const earlier = groupBy(manifests, (manifest) => (getRender(manifest) ? undefined : identify(manifest)));
   // The name of a Job or a test may be random itself, and no other object has a copy of what is in one.
   const findCounterpart = (manifest: Manifest): Manifest | undefined =>
     earlier.get(identify(manifest))?.shift() ?? (isJobOrPod(toRef(manifest.object)) ? manifest : undefined);

@@ -24,12 +24,9 @@ const toLookupRef = ({ api, name = "", namespace }: LookupQuery): ObjectRef => m
 const toLookupKey = (query: LookupQuery): string => `${query.api.version} ${toKey(toLookupRef(query))}`;
 
 /** Gives the object among `manifests` that a lookup asks for. */
-function indexObjects(
-  manifests: readonly Manifest[],
-  { namespace }: ReleaseRef,
-): (query: LookupQuery) => KubeObject | undefined {
+function indexObjects(manifests: readonly Manifest[], { namespace }: ReleaseRef) {
   const objects = new Map(manifests.map(({ object }) => [toKey({ namespace, ...toRef(object) }), object]));
-  return (query) => objects.get(toKey({ namespace, ...toLookupRef(query) }));
+  return (query: LookupQuery) => objects.get(toKey({ namespace, ...toLookupRef(query) }));
 }
 
 const hasSameData = ({ dataDigest }: RecordedLookup, object: KubeObject | undefined): boolean =>
@@ -69,11 +66,12 @@ export class LookupReader {
   readonly #destination: ReleaseDestination;
   readonly #signal: AbortSignal | undefined;
   readonly #answers = new Map<string, Promise<LookupAnswer>>();
-  #fallbacks: readonly KubeObject[] = [];
+  readonly #fallbacks: readonly KubeObject[];
   /** The fallbacks that have stood in for an object. */
   readonly usedFallbacks: KubeObject[] = [];
 
-  constructor(destination: ReleaseDestination, signal: AbortSignal | undefined) {
+  constructor(destination: ReleaseDestination, signal: AbortSignal | undefined, fallbacks: readonly KubeObject[] = []) {
+    this.#fallbacks = fallbacks;
     this.#destination = destination;
     this.#signal = signal;
   }
@@ -92,20 +90,14 @@ export class LookupReader {
 
   /** A reader that gives the same answers, but finds nothing for these. */
   without(hidden: readonly LookupQuery[]): LookupReader {
-    const reader = this.#copy();
+    const reader = this.withFallbacks([]);
     for (const query of hidden) reader.#answers.set(toLookupKey(query), Promise.resolve(recordAnswer(query, [])));
     return reader;
   }
 
   /** A reader that gives the same answers, but finds these objects where the cluster lacks them. */
   withFallbacks(objects: readonly KubeObject[]): LookupReader {
-    const reader = this.#copy();
-    reader.#fallbacks = objects;
-    return reader;
-  }
-
-  #copy(): LookupReader {
-    const reader = new LookupReader(this.#destination, this.#signal);
+    const reader = new LookupReader(this.#destination, this.#signal, objects);
     for (const [key, answer] of this.#answers) reader.#answers.set(key, answer);
     return reader;
   }
@@ -124,19 +116,10 @@ export class LookupReader {
       if (!hasStatus(error, 404)) throw error;
       return { items: [] };
     });
-    const withheld = items.filter((item) => forbids?.(toRef(item)));
     const allowed = items.filter((item) => !forbids?.(toRef(item)));
-    return recordAnswer(query, allowed, withheld.length > 0 ? "the project does not allow some of them" : undefined);
+    const isWhole = allowed.length === items.length;
+    return recordAnswer(query, allowed, isWhole ? undefined : "the project does not allow some of them");
   }
-}
-
-/**
- * Judges a lookup of the release's own object. What the release itself did to an object is no new input, and an object
- * that it has lost is put back as it was.
- */
-function judgeOwnAnswer({ objects, recorded }: LookupAnswer, declared: KubeObject, isDeploying: boolean): LookupChange {
-  if (recorded.dataDigest === undefined) return objects.length === 0 || isDeploying ? "none" : "maybe-changed";
-  return objects.length === 0 || hasSameData(recorded, declared) ? "none" : "maybe-changed";
 }
 
 /** Asks a render's lookups again. While it `isDeploying`, the coming up of its own workloads does not count. */
@@ -147,11 +130,15 @@ export async function compareLookups(
 ): Promise<LookupChange> {
   const findDeclared = indexObjects(output, release);
   const judge = async (before: RecordedLookup): Promise<LookupChange> => {
-    const answer = await reader.read(before);
+    const { objects, recorded } = await reader.read(before);
+    if (recorded.digest === before.digest) return "none";
     const own = findDeclared(before);
-    if (answer.recorded.digest === before.digest) return "none";
-    if (own) return judgeOwnAnswer(answer, own, isDeploying);
-    const hasNewData = answer.recorded.dataDigest !== before.dataDigest;
+    if (own) {
+      // What the release itself did to an object is no new input, and one that it has lost is put back as it was.
+      const isOwnDoing = recorded.dataDigest === undefined ? isDeploying : hasSameData(recorded, own);
+      return isOwnDoing || objects.length === 0 ? "none" : "maybe-changed";
+    }
+    const hasNewData = recorded.dataDigest !== before.dataDigest;
     return hasNewData && hasSaltedValues(output.map(({ object }) => object)) ? "changed" : "maybe-changed";
   };
   const changes = await Promise.all((inputs?.lookups ?? []).map(judge));

@@ -16,11 +16,9 @@ const SALTED = /\$2[aby]\$|BEGIN CERTIFICATE|LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS/;
 /** The values of a Secret or a ConfigMap, however they were written. */
 export function getConfigData(object: KubeObject): Fields {
   if (getKindKey(object) !== "Secret") return { ...getFields(object, "data"), ...getFields(object, "binaryData") };
-  const decode = (field: string, encoding: "base64" | "utf8"): [string, string][] =>
-    Object.entries(getFields(object, field)).map(([key, value]) => [
-      key,
-      Buffer.from(String(value ?? ""), encoding).toString("latin1"),
-    ]);
+  const toBytes = (value: unknown, encoding: BufferEncoding) => Buffer.from(String(value ?? ""), encoding);
+  const decode = (field: string, encoding: BufferEncoding) =>
+    Object.entries(getFields(object, field)).map(([key, value]) => [key, toBytes(value, encoding).toString("latin1")]);
   return Object.fromEntries([...decode("data", "base64"), ...decode("stringData", "utf8")]);
 }
 
@@ -58,12 +56,8 @@ function differs(reference: unknown, draws: readonly unknown[]): boolean {
   if (members.some((each) => toShape(each) !== toShape(model))) return false;
   const expected = getMembers(reference);
   if (toShape(expected) !== toShape(model)) return true;
-  return Object.keys(model).some((key) =>
-    differs(
-      getIn(expected, key),
-      members.map((each) => getIn(each, key)),
-    ),
-  );
+  const getDraws = (key: string) => members.map((each) => getIn(each, key));
+  return Object.keys(model).some((key) => differs(getIn(expected, key), getDraws(key)));
 }
 
 /** Whether `reference` differs from the `draws` anywhere that they agree with each other. */
@@ -71,10 +65,8 @@ export function differsIgnoringRandomValues(
   reference: readonly KubeObject[],
   draws: readonly (readonly KubeObject[])[],
 ): boolean {
-  return differs(
-    reference.map(normalize),
-    draws.map((draw) => draw.map(normalize)),
-  );
+  const normalizeAll = (objects: readonly KubeObject[]) => objects.map(normalize);
+  return differs(normalizeAll(reference), draws.map(normalizeAll));
 }
 
 /** Whether these objects have a value that is random and also follows from an input, which no comparison can show. */

@@ -1,20 +1,31 @@
-/** Chooses the render that a chart is deployed with: the recorded one while its input holds, and otherwise a new one. */
+/** Chooses a chart's render: the recorded one while its input holds, so that nothing random is drawn again. */
+
 import { FairleadError } from "../core/errors.ts";
 import { getKindKey } from "../core/identity.ts";
-import { type Fields, getIn } from "../core/json.ts";
+import { type Fields, getFields, getIn } from "../core/json.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
-import { type ChartRender, getRender, type HelmRelease, isReleaseObject, type StoredRender } from "../core/release.ts";
+import {
+  type ChartRender,
+  collectRenders,
+  getRender,
+  type HelmRelease,
+  isReleaseObject,
+  type StoredRender,
+} from "../core/release.ts";
+import { FLAG_WORDING } from "../core/wording.ts";
+import type { StoredRecord } from "../record/store.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import {
-  findDeploymentEvidence,
   findLiveRender,
   getBaseValues,
+  hasSameApis,
   hasValues,
   hasValuesAsWritten,
   isDeploying,
   isOfSameChart,
   isOfSameFiles,
   isOwnRender,
+  isUnderway,
   type OwnRender,
   type RecordedRevision,
   type ReleaseJob,
@@ -23,6 +34,7 @@ import {
   targetInstall,
   targetUpgrade,
   warnOfUnfinishedInstall,
+  wasDeployed,
 } from "./decide.ts";
 import { importRelease } from "./document.ts";
 import {
@@ -34,11 +46,12 @@ import {
   toChartRender,
 } from "./dry-run.ts";
 import { compareLookups, LookupReader } from "./lookups.ts";
-import { confirmRender, detectWiped, loadRecordedRenders } from "./reuse.ts";
 import {
   detectInstalled,
+  detectWiped,
   findDeployed,
   isInstalledInHelm,
+  isUpToDate,
   type ReleaseDestination,
   readReleaseState,
 } from "./state.ts";
@@ -60,19 +73,19 @@ export async function renderRelease(
     readReleaseState(destination, chart.release, revision.stored, signal),
   ]);
   const reader = new LookupReader(destination, signal);
-  const job = { ...request, ...revision, destination, chart, catalog, state, reader };
+  const { wording = FLAG_WORDING } = destination;
+  const job = { ...request, ...revision, destination, wording, chart, catalog, state, reader };
   return (chart.release.isKustomization ? chooseKustomization : chooseRender)(job, await loadRecordedRenders(job));
 }
 
 async function chooseRender(job: ReleaseJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
-  const { chart, destination, stored, rerender } = job;
+  const { chart, stored, rerender } = job;
   const reusable = rerender ? [] : recorded.filter(isOwnRender);
   const same = reusable.find((render) => isOfSameFiles(render, job));
 
   // A recorded render stands while its objects exist and its input holds.
   const present = same ?? (recorded.length === 1 ? recorded[0] : undefined);
-  if (present && !isDeploying(stored, present) && (await detectWiped(destination, present, job)))
-    return reinstall(job, present);
+  if (present && !isDeploying(stored, present) && (await detectWiped(job, present))) return reinstall(job, present);
   const confirmed = same && (await confirmRender(job, same, false));
   if (confirmed) return confirmed;
 
@@ -95,18 +108,14 @@ async function chooseRender(job: ReleaseJob, recorded: readonly StoredRender[]):
   return live ? keepRandomValues(job, dryRun, live.output) : keepLegacyValues(job, dryRun);
 }
 
-/**
- * Chooses a kustomization's render. Kustomize tells its charts nothing of the release, and may fetch what no digest
- * covers, so it is always run.
- */
+/** Chooses a kustomization's render. It always runs: its charts know no release, and may fetch undigested input. */
 async function chooseKustomization(job: ReleaseJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
-  const { destination, chart, rerender } = job;
+  const { state, chart, rerender } = job;
   const first = await renderAs(job, targetInstall(job));
   const same = rerender ? undefined : recorded.find(({ inputs }) => inputs?.files === chart.digests.files);
   if (same && (await matchesIgnoringRandomValues(job, first, same.output))) return same;
   const isUpgrade =
-    findDeploymentEvidence(job, recorded) !== undefined ||
-    (await detectInstalled(destination, first.manifests, chart.release, job));
+    findDeployed(state.revisions) || wasDeployed(job, recorded) || (await detectInstalled(job, first.manifests));
   const dryRun = isUpgrade ? { ...first, target: targetUpgrade(job) } : first;
   return isUpgrade && !rerender ? keepLegacyValues(job, dryRun) : toChartRender(job, dryRun);
 }
@@ -142,26 +151,20 @@ async function renderNextRevision(
   const renderUpgrade = () => renderWithLostSecrets(job, recorded, baseValues);
   // An install that has yet to succeed stays one where only the cluster has changed, as by its own hooks.
   if (same?.action === "install" && isDeploying(job.stored, same)) return renderInstall();
-  const evidence = findDeploymentEvidence(job, recorded);
-  if (evidence === "helm") return renderUpgrade();
+  if (findDeployed(job.state.revisions)) return renderUpgrade();
   // A chart that joins others under their release's name is installed, and its name shows only in a render.
-  const upgrade = evidence === "record" ? await renderUpgrade() : undefined;
+  const upgrade = wasDeployed(job, recorded) ? await renderUpgrade() : undefined;
   if (upgrade && recorded.some(({ summary }) => getChartName(summary) === getChartName(upgrade.release)))
     return upgrade;
   const install = await renderInstall();
-  const isLive = await detectInstalled(job.destination, install.manifests, job.chart.release, job);
-  return isLive ? (upgrade ?? renderUpgrade()) : install;
+  return (await detectInstalled(job, install.manifests)) ? (upgrade ?? renderUpgrade()) : install;
 }
 
 /**
  * Renders an upgrade in which `lookup` still finds the release's own Secrets that have been deleted. The chart would
  * otherwise make a new password for a database that has the old one.
  */
-async function renderWithLostSecrets(
-  job: ReleaseJob,
-  recorded: readonly StoredRender[],
-  baseValues: Fields | undefined,
-): Promise<ChartDryRun> {
+async function renderWithLostSecrets(job: ReleaseJob, recorded: readonly StoredRender[], baseValues?: Fields) {
   const isOwnSecret = (manifest: Manifest): boolean =>
     getKindKey(manifest.object) === "Secret" &&
     isReleaseObject(manifest) &&
@@ -176,18 +179,65 @@ async function renderWithLostSecrets(
 }
 
 /** Chooses between two renders of the same chart and values, which were only written or patched differently. */
-async function chooseBetween(
-  job: ReleaseJob,
-  recorded: OwnRender,
-  dryRun: ChartDryRun,
-  next: OwnRender,
-): Promise<ChartRender> {
+async function chooseBetween(job: ReleaseJob, recorded: OwnRender, dryRun: ChartDryRun, next: OwnRender) {
   const { files, values, patches, reusedValues } = next.inputs;
   if (recorded.inputs.patches !== patches) {
-    return (await compareLookups(recorded, job.reader)) === "changed"
-      ? next
-      : keepRandomValues(job, dryRun, recorded.output);
+    const change = await compareLookups(recorded, job.reader);
+    return change === "changed" ? next : keepRandomValues(job, dryRun, recorded.output);
   }
   const rewritten = { ...recorded, inputs: { ...recorded.inputs, files, values, reusedValues } };
   return (await confirmRender(job, rewritten, !hasValuesAsWritten(recorded, job))) ?? next;
+}
+
+/** This release's deployed renders. There are several where an Application's charts share its name. */
+async function loadRecordedRenders(job: ReleaseJob): Promise<StoredRender[]> {
+  const { state, manifests } = job;
+  if (state.unrecorded.length > 0) return [];
+  const renders = collectRenders(manifests).filter(({ id }) => state.recorded.some((each) => each.id === id));
+  const wasInHelm = state.recorded.some(({ usesHelmStorage, isDeployed }) => usesHelmStorage && isDeployed);
+  if (!wasInHelm || isInstalledInHelm(state.revisions)) return renders;
+  // Either Helm has uninstalled it, or only Helm's Secrets have been deleted.
+  const output = renders.flatMap((render) => render.output);
+  return (await detectInstalled(job, output)) ? renders : [];
+}
+
+/**
+ * Gives the render, with its inputs up to date, unless the chart would come out differently now. `isRewritten` says that
+ * the values are the same to Helm's JSON, which does not show their types.
+ */
+async function confirmRender(job: ReleaseJob, render: OwnRender, isRewritten: boolean): Promise<OwnRender | undefined> {
+  const { chart, reader, stored } = job;
+  const { inputs, summary } = render;
+  if (isUnderway(stored, render) && !isRewritten) return render;
+  const change = await compareLookups(render, reader, isDeploying(stored, render));
+  if (change === "changed") return undefined;
+  const onlyApisMayDiffer = change === "none" && !isRewritten;
+  if (onlyApisMayDiffer && hasSameApis(inputs, chart.apis)) return render;
+
+  const first = await renderAs(job, inputs.target, inputs.reusedValues ? getFields(summary.config) : undefined);
+  // Helm does not say which APIs a chart asked about, so it is shown the old ones and the new.
+  const withOldApis = { ...job, chart: { ...chart, apis: inputs.apis } };
+  const reference = onlyApisMayDiffer
+    ? (await renderAs(withOldApis, inputs.target, first.baseValues)).manifests
+    : render.output;
+  if (!(await matchesIgnoringRandomValues(job, first, reference))) return undefined;
+  return { ...render, inputs: { ...inputs, apis: chart.apis, lookups: first.lookups } };
+}
+
+/** Whether a render from a while ago still stands, as far as that shows without running Helm. */
+export async function verifyRender(
+  destination: ReleaseDestination,
+  stored: StoredRecord | undefined,
+  render: StoredRender,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const state = await readReleaseState(destination, render.release, stored, signal);
+  if (!isUpToDate(render, state)) return false;
+  const context = { destination, state, catalog: await destination.cluster.readCatalog({ signal }), signal };
+  const isNew = render.version > state.version;
+  const isFirstInstall = isNew && render.action === "install" && state.version === 0;
+  if (isFirstInstall && (await detectInstalled(context, render.output))) return false;
+  if (!isNew && !isDeploying(stored, render) && (await detectWiped(context, render))) return false;
+  if (isUnderway(stored, render)) return true;
+  return (await compareLookups(render, new LookupReader(destination, signal), isDeploying(stored, render))) === "none";
 }

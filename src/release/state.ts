@@ -2,26 +2,23 @@
 
 import { APP_LABEL, type App } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, toKey, toRef } from "../core/identity.ts";
-import type { KubeObject, Manifest } from "../core/object.ts";
+import type { Manifest } from "../core/object.ts";
 import { formatRelease, isReleaseObject, type ReleaseRef, type StoredRender } from "../core/release.ts";
 import { SECOND } from "../core/units.ts";
 import type { OptionWording } from "../core/wording.ts";
 import { ignoreForbidden, readSnapshot } from "../kube/cache/snapshot.ts";
 import type { Cluster } from "../kube/cluster.ts";
-import { isInstalled, isKeptAfterUninstall } from "../plan/desired/hooks.ts";
+import { isInstalled, isKeptAfterUninstall, isLastingHelmHook } from "../plan/desired/hooks.ts";
 import type { RenderStatus } from "../record/state.ts";
 import type { StoredRecord } from "../record/store.ts";
 import { type HelmRevision, listRevisions, toRevisionAddress, toWriterId } from "./storage.ts";
-
-/** Whether a chart's revisions are written to Helm's Secrets. */
-export type HelmStoragePolicy = "always" | "if-present" | "never";
 
 /** The cluster that a chart is deployed to, and what the app is held to there. */
 export interface ReleaseDestination {
   readonly app: App;
   readonly cluster: Cluster;
   /** When to write Helm's Secrets. Default `always`. */
-  readonly helmStorage?: HelmStoragePolicy;
+  readonly helmStorage?: "always" | "if-present" | "never";
   /** How messages name options. Default: as flags. */
   readonly wording?: OptionWording;
   /** Why the app may not have an object, as a clause. No option overrides it. */
@@ -46,10 +43,7 @@ export interface ReleaseState {
   readonly version: number;
 }
 
-/**
- * Whether the app has been deleted. A record outlives a deletion that had to keep something, and then speaks of a
- * release that is over.
- */
+/** Whether the app has been deleted. Its record outlives a deletion that had to keep something. */
 export function isDeleted(stored: StoredRecord | undefined): boolean {
   const { type, outcome } = stored?.state.operation ?? {};
   return type === "delete" && outcome === "succeeded";
@@ -57,8 +51,7 @@ export function isDeleted(stored: StoredRecord | undefined): boolean {
 
 /** Whether Helm has the release as installed, or as on its way to that. */
 export function isInstalledInHelm(revisions: readonly HelmRevision[]): boolean {
-  const last = revisions.at(-1);
-  return last !== undefined && last.status !== "uninstalled";
+  return revisions.length > 0 && revisions.at(-1)?.status !== "uninstalled";
 }
 
 export function hasBeenDeployed({ status }: HelmRevision): boolean {
@@ -67,13 +60,7 @@ export function hasBeenDeployed({ status }: HelmRevision): boolean {
 
 /** The revision that last succeeded. */
 export function findDeployed(revisions: readonly HelmRevision[]): HelmRevision | undefined {
-  if (!isInstalledInHelm(revisions)) return undefined;
-  return revisions.findLast(hasBeenDeployed);
-}
-
-function findRenders(release: ReleaseRef, stored: StoredRecord | undefined): RenderStatus[] {
-  const renders = isDeleted(stored) ? [] : (stored?.state.renders ?? []);
-  return renders.filter((each) => formatRelease(each.release) === formatRelease(release));
+  return isInstalledInHelm(revisions) ? revisions.findLast(hasBeenDeployed) : undefined;
 }
 
 export function combineStates(
@@ -81,29 +68,22 @@ export function combineStates(
   stored: StoredRecord | undefined,
   revisions: readonly HelmRevision[],
 ): Omit<ReleaseState, "usesHelmStorage"> {
-  const recorded = findRenders(release, stored);
+  const renders = isDeleted(stored) ? [] : (stored?.state.renders ?? []);
+  const recorded = renders.filter((each) => formatRelease(each.release) === formatRelease(release));
   const recordedVersion = Math.max(0, ...recorded.map(({ version }) => version));
   // An app whose record has no renders left Helm's Secrets as they were, however long ago it took over.
-  const lastSuccess = stored?.state.renders
-    ? undefined
-    : stored?.state.history.findLast(({ hasSucceeded }) => hasSucceeded);
+  const history = stored && !stored.state.renders ? stored.state.history : [];
+  const lastSuccess = history.findLast(({ hasSucceeded }) => hasSucceeded);
   const isKnown = ({ writer, version, uid, createdAt }: HelmRevision): boolean =>
     (writer !== undefined && version <= recordedVersion) ||
     recorded.some(({ lastImportedUid }) => lastImportedUid === uid) ||
     (lastSuccess?.outcome === "succeeded" && Date.parse(createdAt) + SECOND <= Date.parse(lastSuccess.startedAt));
-  return {
-    release,
-    revisions,
-    recorded,
-    unrecorded: isInstalledInHelm(revisions) ? revisions.slice(revisions.findLastIndex(isKnown) + 1) : [],
-    version: Math.max(recordedVersion, revisions.at(-1)?.version ?? 0),
-  };
+  const unrecorded = isInstalledInHelm(revisions) ? revisions.slice(revisions.findLastIndex(isKnown) + 1) : [];
+  const version = Math.max(recordedVersion, revisions.at(-1)?.version ?? 0);
+  return { release, revisions, recorded, unrecorded, version };
 }
 
-/**
- * Whether another app with the same release name has written the release since this one did. The two would otherwise
- * take turns for ever.
- */
+/** Whether another app has written the release since this one did. The two would otherwise take turns for ever. */
 function hasPassedOn(app: App, revisions: readonly HelmRevision[], recorded: readonly RenderStatus[]): boolean {
   const writer = revisions.findLast((each) => each.writer)?.writer;
   const isSettled = recorded.some(({ isDeployed, usesHelmStorage }) => isDeployed || !usesHelmStorage);
@@ -116,20 +96,18 @@ export async function readReleaseState(
   stored: StoredRecord | undefined,
   signal: AbortSignal | undefined,
 ): Promise<ReleaseState> {
-  const withoutHelm = (storageProblem?: string): ReleaseState => ({
-    ...combineStates(release, stored, []),
-    usesHelmStorage: false,
-    storageProblem,
-  });
-  if (helmStorage === "never" || release.isKustomization) return withoutHelm();
+  const withoutHelm = { ...combineStates(release, stored, []), usesHelmStorage: false };
+  if (helmStorage === "never" || release.isKustomization) return withoutHelm;
   const { namespace, name } = toRevisionAddress(release, 1);
   const forbidden = forbids?.({ group: "", kind: "Secret", namespace, name });
   const listed = forbidden ? undefined : await ignoreForbidden(listRevisions({ cluster, release, signal }));
-  if (helmStorage === "if-present" && !isInstalledInHelm(listed ?? [])) return withoutHelm();
-  if (!listed)
-    return { ...withoutHelm(forbidden ?? `this user may not list Secrets in ${namespace}`), isUnreadable: true };
-  if (hasPassedOn(app, listed, findRenders(release, stored)))
-    return withoutHelm("another app has deployed a release of that name");
+  if (helmStorage === "if-present" && !isInstalledInHelm(listed ?? [])) return withoutHelm;
+  if (!listed) {
+    const storageProblem = forbidden ?? `this user may not list Secrets in ${namespace}`;
+    return { ...withoutHelm, storageProblem, isUnreadable: true };
+  }
+  if (hasPassedOn(app, listed, withoutHelm.recorded))
+    return { ...withoutHelm, storageProblem: "another app has deployed a release of that name" };
   return { ...combineStates(release, stored, listed), usesHelmStorage: true };
 }
 
@@ -138,18 +116,18 @@ export function isUpToDate({ id, version }: StoredRender, state: ReleaseState): 
   return version > state.version || (state.unrecorded.length === 0 && state.recorded.some((each) => each.id === id));
 }
 
-export interface LiveReadContext {
+/** A release, with what it takes to read its live objects. */
+export interface ReleaseContext {
+  readonly destination: ReleaseDestination;
+  readonly state: ReleaseState;
   readonly catalog: ApiCatalog;
   readonly signal?: AbortSignal;
 }
 
 /** The live object of each manifest that the app may have, or undefined where there is none. */
-async function readLive(
-  { app, cluster, forbids }: ReleaseDestination,
-  manifests: readonly Manifest[],
-  { namespace }: ReleaseRef,
-  { catalog, signal }: LiveReadContext,
-): Promise<(KubeObject | undefined)[]> {
+async function readLive({ destination, state, catalog, signal }: ReleaseContext, manifests: readonly Manifest[]) {
+  const { app, cluster, forbids } = destination;
+  const { namespace } = state.release;
   const refs = manifests.flatMap(({ object }) => {
     const ref = toRef(object);
     const placed = { ...ref, namespace: catalog.find(ref)?.namespaced ? (ref.namespace ?? namespace) : undefined };
@@ -161,25 +139,23 @@ async function readLive(
 }
 
 /** Whether any tool has deployed these manifests already. */
-export async function detectInstalled(
-  destination: ReleaseDestination,
-  manifests: readonly Manifest[],
-  release: ReleaseRef,
-  read: LiveReadContext,
-): Promise<boolean> {
-  return isInstalled(await readLive(destination, manifests.filter(isReleaseObject), release, read));
+export async function detectInstalled(context: ReleaseContext, manifests: readonly Manifest[]): Promise<boolean> {
+  return isInstalled(await readLive(context, manifests.filter(isReleaseObject)));
 }
 
-/** Whether anything is left of these manifests in a namespace, their hooks included. With nothing to look for, it may be. */
-export async function detectAnyLive(
-  destination: ReleaseDestination,
-  manifests: readonly Manifest[],
-  release: ReleaseRef,
-  read: LiveReadContext,
-): Promise<boolean> {
-  const telling = manifests.filter(
-    ({ object }) => read.catalog.find(toRef(object))?.namespaced && !isKeptAfterUninstall(object),
+function isMadeByInstall({ object }: Manifest): boolean {
+  const { "helm.sh/hook": events = "", "helm.sh/hook-delete-policy": policies = "" } =
+    object.metadata.annotations ?? {};
+  return isLastingHelmHook(object) && events.includes("-install") && !policies.includes("hook-succeeded");
+}
+
+/** Whether a render has lost all its objects, as with its namespace, and only its install hooks can restore them. */
+export async function detectWiped(context: ReleaseContext, { output }: StoredRender): Promise<boolean> {
+  if (!output.some(isMadeByInstall)) return false;
+  const telling = output.filter(
+    ({ object }) => context.catalog.find(toRef(object))?.namespaced && !isKeptAfterUninstall(object),
   );
-  const live = await readLive(destination, telling, release, read);
-  return live.length === 0 || live.some((object) => object && !object.metadata.deletionTimestamp);
+  const live = await readLive(context, telling);
+  // With nothing to look for, something may be left.
+  return live.length > 0 && live.every((object) => !object || object.metadata.deletionTimestamp);
 }

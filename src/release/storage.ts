@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { type App, formatApp } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
-import { type Fields, getText, isFields, toDigest } from "../core/json.ts";
+import { getText, isFields, toDigest } from "../core/json.ts";
 import type { KubeObject, Labels, Manifest } from "../core/object.ts";
 import { type ChartRender, formatRelease, type HelmRelease, type ReleaseRef } from "../core/release.ts";
 import type { Cluster, ObjectAddress } from "../kube/cluster.ts";
@@ -15,10 +15,7 @@ import { composeRelease } from "./document.ts";
 const MAX_UNPACKED = 64 * 1024 * 1024;
 const MAX_SECRET_BYTES = 1024 * 1024;
 
-/**
- * The label that holds the revision's own number where Fairlead wrote it. Helm copies labels to the next revision,
- * where it is wrong.
- */
+/** The revision's number where Fairlead wrote it. Helm copies labels to the next revision, where it is wrong. */
 const WRITTEN_LABEL = "fairlead.dev/revision";
 /** A digest of the app that wrote it. */
 const WRITER_LABEL = "fairlead.dev/writer";
@@ -52,9 +49,7 @@ export function toWriterId(app: App): string {
   return toDigest(formatApp(app));
 }
 
-export function describeRevision({
-  metadata: { labels = {}, uid = "", creationTimestamp = "" },
-}: KubeObject): HelmRevision {
+function describeRevision({ metadata: { labels = {}, uid = "", creationTimestamp = "" } }: KubeObject): HelmRevision {
   return {
     version: Number(labels.version) || 0,
     status: labels.status ?? "unknown",
@@ -66,10 +61,8 @@ export function describeRevision({
 }
 
 /** Lists a release's revisions, the oldest first. `api` is that of Secrets, or of ConfigMaps for Helm's other driver. */
-export async function listRevisions(
-  { cluster, release, signal }: ReleaseStore,
-  api = SECRETS,
-): Promise<HelmRevision[]> {
+export async function listRevisions(store: ReleaseStore, api = SECRETS): Promise<HelmRevision[]> {
+  const { cluster, release, signal } = store;
   const collection = { api, namespace: release.namespace, labelSelector: `owner=helm,name=${release.name}` };
   const { items } = await cluster.list(collection, { signal, metadataOnly: true });
   return items
@@ -78,7 +71,7 @@ export async function listRevisions(
     .sort((a, b) => a.version - b.version);
 }
 
-export async function decodeRelease(holder: KubeObject): Promise<HelmRelease> {
+async function decodeRelease(holder: KubeObject): Promise<HelmRelease> {
   const stored = getText(holder, "data", "release") ?? "";
   // Helm's own base64 lies under the Secret's.
   const bytes = Buffer.from(holder.kind === "Secret" ? Buffer.from(stored, "base64").toString() : stored, "base64");
@@ -105,29 +98,17 @@ export async function readRevision(
 }
 
 /** The Secret of a revision, or undefined if it is more than one can hold. */
-export async function encodeRelease(release: HelmRelease, labels: Labels): Promise<KubeObject | undefined> {
+async function encodeRelease(release: HelmRelease, labels: Labels): Promise<KubeObject | undefined> {
   const packed = (await promisify(gzip)(JSON.stringify(release))).toString("base64");
   if (packed.length > MAX_SECRET_BYTES) return undefined;
   const { name, namespace } = toRevisionAddress(release, release.version);
-  const system = {
-    owner: "helm",
-    name: release.name,
-    status: String(release.info?.status),
-    version: String(release.version),
-  };
+  const status = String(release.info?.status);
+  const system = { owner: "helm", name: release.name, status, version: String(release.version) };
   const metadata = { name, namespace, labels: { ...labels, ...system } };
   return { apiVersion: "v1", kind: "Secret", type: "helm.sh/release.v1", metadata, data: { release: btoa(packed) } };
 }
 
-/** The labels of a revision that Fairlead adds after `last`. */
-export function buildRevisionLabels(app: App, version: number, last: HelmRevision | undefined, now: number): Labels {
-  return {
-    ...last?.labels,
-    createdAt: String(Math.floor(now / 1000)),
-    [WRITTEN_LABEL]: String(version),
-    [WRITER_LABEL]: toWriterId(app),
-  };
-}
+const toUnixTime = (milliseconds: number): string => String(Math.floor(milliseconds / 1000));
 
 /** As many revisions as Helm keeps by default. */
 const MAX_HISTORY = 10;
@@ -149,59 +130,41 @@ export interface ReleaseWriter extends ReleaseStore {
   warn(message: string): void;
 }
 
-async function setStatus(
-  { cluster, release, signal }: ReleaseStore,
-  version: number,
-  info: Partial<HelmRevisionStatus>,
-): Promise<void> {
+async function setStatus(store: ReleaseStore, version: number, info: Partial<HelmRevisionStatus>): Promise<void> {
+  const { cluster, release, signal } = store;
   const holder = await cluster.get(toRevisionAddress(release, version), { signal });
-  const stored = holder && (await decodeRelease(holder));
-  const labels = { ...holder?.metadata.labels, modifiedAt: String(Math.floor(cluster.now() / 1000)) };
-  const secret =
-    stored && (await encodeRelease({ ...stored, ...release, version, info: { ...stored.info, ...info } }, labels));
+  if (!holder) return;
+  const stored = await decodeRelease(holder);
+  const labels = { ...holder.metadata.labels, modifiedAt: toUnixTime(cluster.now()) };
+  const secret = await encodeRelease({ ...stored, ...release, version, info: { ...stored.info, ...info } }, labels);
   if (secret) await cluster.update(SECRETS, secret, { signal });
 }
 
-/** The revision's Secret, if need be without the chart's files. Helm needs only its values in order to upgrade or roll back. */
-async function encodeToFit(
+/** The Secret of a revision that follows `last`, or undefined if it cannot be made to fit. */
+async function encodeDraft(
   writer: ReleaseWriter,
-  whole: HelmRelease,
-  { render }: RevisionDraft,
-  last: HelmRevision | undefined,
-): Promise<KubeObject | undefined> {
-  const labels = buildRevisionLabels(writer.app, render.version, last, writer.cluster.now());
+  draft: RevisionDraft,
+  status: HelmRevisionStatus,
+  last?: HelmRevision,
+) {
+  const { render, manifests } = draft;
+  const now = new Date(writer.cluster.now()).toISOString();
+  const previous = last && render.action !== "install" ? await readRevision(writer, last.version) : undefined;
+  const info = { first_deployed: getText(previous, "info", "first_deployed") || now, last_deployed: now, ...status };
+  const whole = composeRelease(render, manifests, info);
+  const labels = {
+    ...last?.labels,
+    createdAt: toUnixTime(writer.cluster.now()),
+    [WRITTEN_LABEL]: String(render.version),
+    [WRITER_LABEL]: toWriterId(writer.app),
+  };
   const secret = await encodeRelease(whole, labels);
   if (secret) return secret;
+  // Helm needs only the chart's values in order to upgrade or roll back.
   const slim = await encodeRelease({ ...whole, chart: render.summary.chart }, labels);
   const outcome = slim ? "it is stored without the chart's files" : "Helm will not know of this revision";
   writer.warn(`The release ${formatRelease(writer.release)} is over the 1 MiB that Helm can store, so ${outcome}.`);
   return slim;
-}
-
-/** Adds a revision. That create is Helm's only lock, so a conflict means that Helm is at work on the release. */
-async function createRevision(
-  writer: ReleaseWriter,
-  draft: RevisionDraft,
-  last: HelmRevision | undefined,
-  status: HelmRevisionStatus,
-): Promise<boolean> {
-  const { cluster, release, signal } = writer;
-  const now = new Date(cluster.now()).toISOString();
-  const previous = last && draft.render.action !== "install" ? await readRevision(writer, last.version) : undefined;
-  const info: Fields = {
-    first_deployed: getText(previous, "info", "first_deployed") || now,
-    last_deployed: now,
-    ...status,
-  };
-  const secret = await encodeToFit(writer, composeRelease(draft.render, draft.manifests, info), draft, last);
-  if (!secret) return false;
-  await cluster.create(SECRETS, secret, { signal }).catch(async (error) => {
-    if (!hasStatus(error, 409)) throw error;
-    const found = await cluster.get(toRevisionAddress(release, draft.render.version), { signal });
-    if (found && describeRevision(found).writer === toWriterId(writer.app)) return;
-    throw new FairleadError("locked", `Helm has changed the release ${formatRelease(release)} during this run.`);
-  });
-  return true;
 }
 
 /** Gives the draft's revision this status, and creates it unless it is among `revisions`. False if it is too large. */
@@ -211,10 +174,21 @@ export async function writeRevision(
   revisions: readonly HelmRevision[],
   status: HelmRevisionStatus,
 ): Promise<boolean> {
+  const { cluster, release, signal } = writer;
   const { version } = draft.render;
-  if (!revisions.some((each) => each.version === version))
-    return createRevision(writer, draft, revisions.at(-1), status);
-  await setStatus(writer, version, status);
+  if (revisions.some((each) => each.version === version)) {
+    await setStatus(writer, version, status);
+    return true;
+  }
+  const secret = await encodeDraft(writer, draft, status, revisions.at(-1));
+  if (!secret) return false;
+  // This create is Helm's only lock, so a conflict means that Helm is at work on the release.
+  await cluster.create(SECRETS, secret, { signal }).catch(async (error) => {
+    if (!hasStatus(error, 409)) throw error;
+    const found = await cluster.get(toRevisionAddress(release, version), { signal });
+    if (found && describeRevision(found).writer === toWriterId(writer.app)) return;
+    throw new FairleadError("locked", `Helm has changed the release ${formatRelease(release)} during this run.`);
+  });
   return true;
 }
 
@@ -222,31 +196,20 @@ export async function writeRevision(
 export async function failPending(writer: ReleaseWriter, revisions: readonly HelmRevision[]): Promise<void> {
   for (const { version, status, writer: author } of revisions.filter((each) => each.status.startsWith("pending-"))) {
     await setStatus(writer, version, { status: "failed", description: `Left ${status}` });
-    if (!author)
-      writer.warn(
-        `Helm left revision ${version} of ${formatRelease(writer.release)} ${status}. It is now marked as failed.`,
-      );
+    const name = formatRelease(writer.release);
+    if (!author) writer.warn(`Helm left revision ${version} of ${name} ${status}. It is now marked as failed.`);
   }
 }
 
 /** Marks the revisions before one that has been deployed as superseded, and deletes the oldest. */
 export async function supersede(store: ReleaseStore, earlier: readonly HelmRevision[]): Promise<void> {
-  const kept = earlier.slice(-(MAX_HISTORY - 1));
-  await Promise.all(
-    kept
-      .filter(({ status }) => status === "deployed")
-      .map(({ version }) => setStatus(store, version, { status: "superseded" })),
-  );
-  await deleteRevisions(
-    store,
-    earlier.filter((each) => !kept.includes(each)),
-  );
+  const oldest = earlier.slice(0, -(MAX_HISTORY - 1));
+  const deployed = earlier.slice(oldest.length).filter(({ status }) => status === "deployed");
+  await Promise.all(deployed.map(({ version }) => setStatus(store, version, { status: "superseded" })));
+  await deleteRevisions(store, oldest);
 }
 
-async function deleteRevisions(
-  { cluster, release, signal }: ReleaseStore,
-  revisions: readonly HelmRevision[],
-): Promise<void> {
+async function deleteRevisions({ cluster, release, signal }: ReleaseStore, revisions: readonly HelmRevision[]) {
   for (const { version } of revisions) await cluster.delete(toRevisionAddress(release, version), { signal });
 }
 
