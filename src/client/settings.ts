@@ -8,7 +8,6 @@ import type { HealthCheck } from "../health/verdict.ts";
 import { type KindFilter, parseKindFilter } from "../plan/desired/exclusions.ts";
 import { type IgnoreRule, parseConfigIgnoreRules, parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
 import {
-  flattenLists,
   type HealthScriptFile,
   readArgoConfig,
   readHealthFolder,
@@ -17,6 +16,7 @@ import {
 } from "../source/parse/config-files.ts";
 import type { ReadManifestsOptions } from "../source/parse/files.ts";
 import { parseYaml } from "../source/parse/manifests.ts";
+import { flattenLists } from "../source/parse/objects.ts";
 import { readText } from "../source/parse/text.ts";
 
 export interface HealthCheckSources {

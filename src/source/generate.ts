@@ -64,10 +64,10 @@ export async function generateManifests<S extends { readonly source: Source }>(
   }
 
   const bySource = results.map(({ manifests }) => manifests);
+  const merged = host.keepsRepeated ? undefined : mergeManifests(bySource, context.namespace);
   return {
-    ...(host.keepsRepeated
-      ? { manifests: bySource.flat(), repeated: [] }
-      : mergeManifests(bySource, context.namespace)),
+    manifests: merged?.manifests ?? bySource.flat(),
+    repeated: merged?.repeated ?? [],
     revisions: results.map(({ revision = "" }) => revision),
     types: results.map(({ type }) => type),
   };
@@ -84,10 +84,7 @@ async function openAndRender(source: Source, workspace: Workspace): Promise<Rend
 }
 
 /** Joins the manifests of all sources. As in Argo CD, the last declaration of an object wins, within one source too. */
-function mergeManifests(
-  bySource: readonly (readonly Manifest[])[],
-  namespace: string,
-): Pick<ManifestResponse, "manifests" | "repeated"> {
+function mergeManifests(bySource: readonly (readonly Manifest[])[], namespace: string) {
   const declared = new Map<string | Manifest, { readonly manifest: Manifest; readonly origins: string[] }>();
   for (const [index, manifests] of bySource.entries()) {
     for (const manifest of manifests) {
@@ -98,16 +95,16 @@ function mergeManifests(
       declared.set(key, { manifest, origins });
     }
   }
-  const all = [...declared.values()];
-  return {
-    manifests: all.map(({ manifest }) => manifest),
-    repeated: all
-      .filter(({ origins }) => origins.length > 1)
-      .map(({ manifest, origins }) => {
-        const name = formatRef(toRef(manifest.object), namespace);
-        return `${name} is declared ${origins.length} times, and the last is used: ${truncateList(origins).join(", ")}.`;
-      }),
-  };
+  const manifests: Manifest[] = [];
+  const repeated: string[] = [];
+  for (const { manifest, origins } of declared.values()) {
+    manifests.push(manifest);
+    if (origins.length === 1) continue;
+    const name = formatRef(toRef(manifest.object), namespace);
+    const places = truncateList(origins).join(", ");
+    repeated.push(`${name} is declared ${origins.length} times, and the last is used: ${places}.`);
+  }
+  return { manifests, repeated };
 }
 
 /** The host of the library and its fronts. It has the user's own files, settings and logins. */

@@ -64,10 +64,7 @@ const SOURCE = z.strictObject({
   }),
 });
 
-/**
- * Checks a source against its schema. A field that is not known is an error, since ignoring it would deploy something
- * other than what was meant.
- */
+/** Checks a source. An unknown field is an error, since ignoring it would deploy something that was not meant. */
 export function checkSource(value: unknown, label: string): Source {
   const result = SOURCE.safeParse(withoutNulls(value));
   if (result.success) return result.data;
@@ -82,13 +79,12 @@ const UNSUPPORTED = ["plugin"];
 export function findSourceErrors(value: unknown): { path: FieldPath; problem: string }[] {
   return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
     const path = getIssuePath(issue);
-    if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => ({
-        path: [...path, key],
-        problem: UNSUPPORTED.includes(key) ? "is not supported" : "is not a known field",
-      }));
-    }
-    return { path, problem: issue.code === "invalid_type" ? `must be of type ${issue.expected}` : "is not valid" };
+    if (issue.code === "invalid_type") return { path, problem: `must be of type ${issue.expected}` };
+    if (issue.code !== "unrecognized_keys") return { path, problem: "is not valid" };
+    return issue.keys.map((key) => ({
+      path: [...path, key],
+      problem: UNSUPPORTED.includes(key) ? "is not supported" : "is not a known field",
+    }));
   });
 }
 

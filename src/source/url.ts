@@ -9,10 +9,7 @@ export interface RemoteUrl {
   readonly password?: string;
 }
 
-/**
- * A text without the credentials of the URLs in it. SSH's user name is part of the address, and no secret. Anywhere
- * else it may be a token.
- */
+/** A text without its URLs' credentials. SSH's user name is part of the address; any other may be a token. */
 export function withoutCredentials(text: string): string {
   return text
     .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/gi, "$1@")
@@ -39,22 +36,13 @@ export function getUrlSecrets({ username = "", password }: RemoteUrl): string[] 
   return password ? [password, `${username}:${password}`] : [username];
 }
 
-/** The parts of a repository's address, in whichever form it is written. */
-export interface RepoAddress {
-  readonly scheme: string;
-  /** The host's name, in lower case. */
-  readonly host: string;
-  readonly port?: string;
-  readonly path: string;
-}
-
 const HOST = String.raw`(?:[^/]*@)?([\w.-]+|\[[\da-f:.]+\])`;
 const WITH_SCHEME = new RegExp(String.raw`^([a-z+]+):\/\/${HOST}(?::(\d*))?(\/[^?#]*)?(?:[?#]|$)`, "i");
 const SCP_LIKE = new RegExp(String.raw`^${HOST}:(?!\/\/)(.*)`, "i");
 const DEFAULT_PORTS: Readonly<Record<string, string>> = { http: "80", https: "443", ssh: "22", git: "9418" };
 
-/** Takes a repository's URL apart. Undefined for a repository on this machine. */
-export function parseRepoAddress(url: string): RepoAddress | undefined {
+/** Takes any form of a repository's URL apart, with the host in lower case. Undefined for one on this machine. */
+export function parseRepoAddress(url: string) {
   const [, scheme, host = "", port, path = ""] = WITH_SCHEME.exec(url) ?? [];
   if (scheme) return { scheme: scheme.toLowerCase(), host: host.toLowerCase(), port, path };
   const [, scpHost, scpPath = ""] = SCP_LIKE.exec(url) ?? [];
@@ -63,12 +51,8 @@ export function parseRepoAddress(url: string): RepoAddress | undefined {
 
 /** A repository's identity, which is the same for every spelling of one repository. */
 export function toRepoIdentity(url: string): string {
-  const {
-    scheme = "",
-    host = "",
-    port,
-    path = url.trim().replace(/^file:\/\//, ""),
-  } = parseRepoAddress(url.trim()) ?? {};
+  const trimmed = url.trim();
+  const { scheme = "", host = "", port, path = trimmed.replace(/^file:\/\//, "") } = parseRepoAddress(trimmed) ?? {};
   const parts = path.toLowerCase().split("/").filter(Boolean);
   const authority = port && port !== DEFAULT_PORTS[scheme] ? `${host}:${port}` : host;
   return `${authority}/${parts.join("/").replace(/\/?\.git$/, "")}`;

@@ -19,13 +19,9 @@ export async function readChartVersion(folder: string): Promise<string | undefin
   return String(getIn(parseYaml(await readText(file), file)[0], "version"));
 }
 
-export interface HelmRepoClient {
-  /** What each repository is called in `env`, by its URL without credentials. */
-  readonly names: ReadonlyMap<string, string>;
-  run(args: readonly string[]): Promise<ProgramExit>;
-}
-
 type HelmLogin = RemoteUrl & RepositoryCredentials;
+
+const trimSlashes = (url = ""): string => url.replace(/\/+$/, "");
 
 const LOOPBACK = /^oci:\/\/(?:localhost|127(?:\.\d+){3}|\[::1\])[:/]/;
 
@@ -33,11 +29,7 @@ const LOOPBACK = /^oci:\/\/(?:localhost|127(?:\.\d+){3}|\[::1\])[:/]/;
  * Prepares Helm to reach some repositories and registries. `locations` are URLs, or `@name` and `alias:name` for
  * repositories that the user has added to Helm.
  */
-export async function openHelmRepos(
-  locations: readonly string[],
-  workspace: Workspace,
-  pass = false,
-): Promise<HelmRepoClient> {
+export async function openHelmRepos(locations: readonly string[], workspace: Workspace, passCredentials = false) {
   const urls = [...new Set(locations)].filter((each) => /^(?:https?|oci):\/\//.test(each));
   const remotes = urls.map((url): HelmLogin => ({ ...workspace.tenant?.credentialsFor(url), ...parseRemoteUrl(url) }));
   for (const remote of remotes)
@@ -45,13 +37,17 @@ export async function openHelmRepos(
   const registries = remotes.filter(({ url }) => url.startsWith("oci:"));
   const needsList = !workspace.tenant && locations.some((each) => /^(?:https?:|@|alias:)/.test(each));
   const known = needsList ? await readUserRepos(workspace) : [];
+  const repositories = remotes.filter((each) => !registries.includes(each));
   const entries = await Promise.all(
-    remotes
-      .filter((each) => !registries.includes(each))
-      .map(async (each, index) => ({
-        ...buildRepoEntry(each, index, known, pass),
-        ...(await writeTlsFiles(each, workspace)),
-      })),
+    repositories.map(async ({ url, username, password, ...tls }, index) => ({
+      // A repository that the user has added keeps its credentials and certificates.
+      ...known.find((entry) => trimSlashes(getText(entry, "url")) === trimSlashes(url)),
+      ...((username || password) && { username, password }),
+      ...(passCredentials && { pass_credentials_all: true }),
+      ...(await writeTlsFiles(tls, workspace)),
+      name: `repository-${index + 1}`,
+      url,
+    })),
   );
   const tlsFlags = await prepareTlsFlags(registries, workspace);
   // Helm takes a proxy only from its environment, so the first serves all.
@@ -66,14 +62,13 @@ export async function openHelmRepos(
     ...(await writeRegistryLogins(registries, workspace)),
   };
   return {
+    /** What Helm calls each repository, by its URL without credentials. */
     names: new Map(entries.map(({ url, name }) => [url, name])),
-    async run(args) {
-      const attempt = (flags: readonly string[]) =>
-        workspace.run(
-          "helm",
-          args.flatMap((arg) => (arg === "--" ? [...flags, arg] : arg)),
-          { env },
-        );
+    async run(command: readonly string[]): Promise<ProgramExit> {
+      const attempt = (flags: readonly string[]) => {
+        const args = command.flatMap((arg) => (arg === "--" ? [...flags, arg] : arg));
+        return workspace.run("helm", args, { env });
+      };
       const exit = await attempt(tlsFlags);
       // As with Docker, a registry on this machine may go without TLS.
       const mayBePlain = registries.length > 0 && registries.every(({ url }) => LOOPBACK.test(url));
@@ -83,30 +78,9 @@ export async function openHelmRepos(
   };
 }
 
-/**
- * An entry of Helm's list of repositories. A repository that the user has added keeps its credentials and certificates.
- */
-function buildRepoEntry(
-  { url, username, password }: RemoteUrl,
-  index: number,
-  known: readonly Fields[],
-  pass: boolean,
-) {
-  const trimmed = (text = "") => text.replace(/\/+$/, "");
-  return {
-    ...known.find((entry) => trimmed(getText(entry, "url")) === trimmed(url)),
-    ...((username || password) && { username, password }),
-    ...(pass && { pass_credentials_all: true }),
-    name: `repository-${index + 1}`,
-    url,
-  };
-}
-
 /** Writes a repository's certificates to files, and gives the fields of its entry that name them. */
-async function writeTlsFiles(
-  { ca, tlsClientCert, tlsClientKey, insecure }: RepositoryCredentials,
-  workspace: Workspace,
-) {
+async function writeTlsFiles(credentials: RepositoryCredentials, workspace: Workspace) {
+  const { ca, tlsClientCert, tlsClientKey, insecure } = credentials;
   return {
     ...(ca && { caFile: await workspace.writeSecret(ca) }),
     ...(tlsClientCert && { certFile: await workspace.writeSecret(tlsClientCert) }),
@@ -118,10 +92,8 @@ async function writeTlsFiles(
 /** Helm's TLS flags for registries. A command has one set of these for all its registries. */
 async function prepareTlsFlags(registries: readonly HelmLogin[], workspace: Workspace): Promise<string[]> {
   const ca = registries.flatMap((each) => each.ca ?? []).join("\n");
-  const { caFile, certFile, keyFile } = await writeTlsFiles(
-    { ...registries.find((each) => each.tlsClientCert), ca },
-    workspace,
-  );
+  const withClientCert = registries.find((each) => each.tlsClientCert);
+  const { caFile, certFile, keyFile } = await writeTlsFiles({ ...withClientCert, ca }, workspace);
   const files = Object.entries({ ca: caFile, cert: certFile, key: keyFile });
   return [
     ...files.flatMap(([name, file]) => (file ? `--${name}-file=${file}` : [])),
@@ -138,10 +110,7 @@ async function readUserRepos(workspace: Workspace): Promise<Fields[]> {
   return entries;
 }
 
-/**
- * Writes the logins of registries to a file for Helm. With no credentials in a URL, Helm uses those of `helm registry
- * login`.
- */
+/** Writes registries' logins to a file for Helm. With none in a URL, Helm uses those of `helm registry login`. */
 async function writeRegistryLogins(registries: readonly HelmLogin[], workspace: Workspace): Promise<ProgramEnv> {
   const logins = registries
     .filter(({ username, password, bearerToken }) => username || password || bearerToken)
@@ -168,13 +137,10 @@ export async function pullChart(
   const location = toChartUrl(source);
   const { url } = parseRemoteUrl(location);
   const isRepository = Boolean(chart) && !url.startsWith("oci:");
-  const address = chart ? `${url.replace(/\/+$/, "")}/${chart}` : url;
+  const address = chart ? `${trimSlashes(url)}/${chart}` : url;
   const failure = `helm could not fetch ${chart ? `${chart} from ${url}` : url}`;
-  const access = await openHelmRepos(
-    chart || url.startsWith("oci:") ? [location] : [],
-    workspace,
-    source.helm?.passCredentials,
-  );
+  const locations = chart || url.startsWith("oci:") ? [location] : [];
+  const access = await openHelmRepos(locations, workspace, source.helm?.passCredentials);
   if (isRepository) {
     const { ok, stdout, stderr } = await access.run(["repo", "update"]);
     // It gives the cause on standard output.
@@ -185,7 +151,12 @@ export async function pullChart(
   const reference = isRepository ? `${access.names.get(url)}/${chart}` : address;
   const flags = ["--untar", `--untardir=${folder}`, ...(version && version !== "HEAD" ? [`--version=${version}`] : [])];
   workspace.requireOutput(await access.run(["pull", ...flags, "--", reference]), failure);
-  return findPulledChart(folder, address);
+  for (const name of await readdir(folder)) {
+    const path = join(folder, name);
+    const revision = await readChartVersion(path);
+    if (revision) return { root: folder, path, revision };
+  }
+  throw new FairleadError("input", `${address} holds no chart.`);
 }
 
 /** The checked URL of a chart's repository or package. Argo CD writes a registry with no scheme. */
@@ -201,13 +172,4 @@ function toChartUrl({ repoURL, chart, path }: Source & { readonly repoURL: strin
     throw refuse("A packaged chart's URL cannot hold credentials. Name its repository and the chart instead.");
   }
   return location;
-}
-
-async function findPulledChart(folder: string, address: string): Promise<Required<SourceDir>> {
-  for (const name of await readdir(folder)) {
-    const path = join(folder, name);
-    const revision = await readChartVersion(path);
-    if (revision) return { root: folder, path, revision };
-  }
-  throw new FairleadError("input", `${address} holds no chart.`);
 }

@@ -4,15 +4,14 @@ import { readdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import picomatch from "picomatch";
 import { FairleadError } from "../../core/errors.ts";
+import type { TextMatcher } from "../../core/glob.ts";
 import { compileGlob } from "../../core/glob.ts";
 import { readText } from "../parse/text.ts";
 import { type FileInventory, getEmptyFolders, getInventoryFiles } from "./inventory.ts";
 import { confine, readPathType } from "./source-dir.ts";
 
-type PathMatcher = (path: string) => boolean;
-
 /** Compiles a glob that has no braces, and takes `[^a]` as well as `[!a]`. */
-function compilePlainGlob(pattern: string): PathMatcher {
+function compilePlainGlob(pattern: string): TextMatcher {
   return compileGlob(
     pattern
       .replaceAll("[^", "[!")
@@ -22,7 +21,7 @@ function compilePlainGlob(pattern: string): PathMatcher {
 }
 
 /** Compiles a glob as Go's `path.Match`: no wildcard crosses a slash. */
-export function compileFolderGlob(pattern: string): PathMatcher {
+export function compileFolderGlob(pattern: string): TextMatcher {
   const matchers = pattern.split("/").map(compilePlainGlob);
   return (path) => {
     const names = path.split("/");
@@ -31,14 +30,14 @@ export function compileFolderGlob(pattern: string): PathMatcher {
 }
 
 /** Compiles a pattern as `git ls-files`: a star crosses slashes, and a folder stands for all that it holds. */
-export function compilePathspec(pattern: string): PathMatcher {
+export function compilePathspec(pattern: string): TextMatcher {
   const clean = posix.normalize(pattern).replace(/\/$/, "");
   const matches = compilePlainGlob(clean);
   return (path) => clean === "." || path.startsWith(`${clean}/`) || matches(path);
 }
 
 /** Compiles a glob in which only `**` crosses slashes. */
-export function compileStrictGlob(pattern: string): PathMatcher {
+export function compileStrictGlob(pattern: string): TextMatcher {
   const matches = picomatch(posix.join(".", pattern), { dot: true, nonegate: true, noextglob: true, posix: true });
   return (path) => matches(path);
 }

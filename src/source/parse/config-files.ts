@@ -4,27 +4,21 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
-import { getFields, getIn, getList, getText, isFields } from "../../core/json.ts";
+import { getFields, getIn, getText, isFields } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { explainFileError, ParseContext } from "./context.ts";
 import { type ReadManifestsOptions, readContents } from "./files.ts";
 import { parseYaml } from "./manifests.ts";
-import { isList, withListType } from "./objects.ts";
+import { flattenLists } from "./objects.ts";
 import { decodeText, readText } from "./text.ts";
 
-export interface SavedObject {
-  readonly file: string;
-  /** The object as it was saved. Only its `apiVersion` and `kind` are checked. */
-  readonly object: KubeObject;
-}
-
-/** The objects in these files and folders, as `kubectl get` or a test's author saved them. */
+/** The objects at these paths, as `kubectl get` or a test's author saved them. Only types are checked. */
 export async function readSavedObjects(
   paths: readonly string[],
   options: ReadManifestsOptions = {},
-): Promise<SavedObject[]> {
+): Promise<{ file: string; object: KubeObject }[]> {
   const parsing = new ParseContext();
-  const saved: SavedObject[][] = [];
+  const saved = [];
   for await (const { file, bytes } of readContents(paths, options, parsing)) {
     const text = decodeText(bytes, file, parsing);
     if (text === undefined) continue;
@@ -33,12 +27,6 @@ export async function readSavedObjects(
     saved.push(documents.map((document) => ({ file, object: toSavedObject(document, file) })));
   }
   return parsing.finish(saved.flat());
-}
-
-/** The items of a list of objects, or else the document itself. */
-export function flattenLists(document: unknown): unknown[] {
-  if (!isFields(document) || !isList(document)) return [document];
-  return getList(document, "items").flatMap((item) => flattenLists(withListType(document, item)));
 }
 
 function toSavedObject(document: unknown, file: string): KubeObject {
@@ -68,10 +56,7 @@ export async function readArgoConfig(file: string): Promise<Record<string, strin
   return Object.fromEntries(entries.map(([key, value]) => [key, toConfigText(value, `${file}: ${key}`)]));
 }
 
-/**
- * Reads a file that may be a pipe. Health checks and ignore rules each read the file, and a pipe, as in `<(kubectl get
- * ...)`, gives its text once.
- */
+/** Reads a file that may be a pipe, which gives its text once, although health checks and ignore rules each ask. */
 async function readRepeatably(file: string): Promise<string> {
   const entry = await stat(file).catch(() => undefined);
   if (!entry?.isFIFO()) return readText(file);
@@ -116,10 +101,7 @@ async function readScripts(folder: string, folders: readonly string[]): Promise<
   return scripts;
 }
 
-/**
- * The name of the Lua binary in a build. The build copies the binary beside the bundle, and defines this as its name
- * there.
- */
+/** The name under which the build has copied the Lua binary beside the bundle. Only a build defines it. */
 declare const BUNDLED_LUA: string | undefined;
 
 /** Reads the binary of Lua, compiled to WebAssembly. */

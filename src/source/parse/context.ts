@@ -7,11 +7,8 @@ const MIB = 1024 * 1024;
 
 /** The limit on bytes, over everything that one call reads. */
 export const MAX_INPUT_BYTES = 64 * MIB;
-/**
- * The limit on what aliases add, over everything that one call reads: a few hundred bytes of aliases can stand for
- * gigabytes.
- */
-export const MAX_ALIAS_GROWTH = 8 * MIB;
+/** The limit on what aliases add to all that one call reads: a few hundred bytes of them can stand for gigabytes. */
+const MAX_ALIAS_GROWTH = 8 * MIB;
 export const MAX_DEPTH = 100;
 /** The limit on keys and values in one document. Parsing takes memory for each, however short its text. */
 export const MAX_NODES = 4_000_000;
@@ -20,8 +17,7 @@ export const MAX_MERGED_KEYS = 100_000;
 
 export const describeSizeLimit = (bytes: number) =>
   `the input is larger than ${bytes / MIB} MiB, which is the limit. Split it into several apps.`;
-export const TOO_LARGE = describeSizeLimit(MAX_INPUT_BYTES);
-export const TOO_MANY_ALIASES = `aliases add more than ${MAX_ALIAS_GROWTH / MIB} MiB to the input, which is the limit`;
+const TOO_MANY_ALIASES = `aliases add more than ${MAX_ALIAS_GROWTH / MIB} MiB to the input, which is the limit`;
 export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep, which is the limit`;
 export const TOO_MANY_NODES = `the document has more than ${MAX_NODES / 1e6} million keys and values, which is the limit`;
 export const TOO_MANY_MERGES = `<< merges more than ${MAX_MERGED_KEYS.toLocaleString("en-US")} keys in one document, which is the limit`;
@@ -49,18 +45,14 @@ export class ParseContext {
 
   /** Notes a problem and lets the pass go on, so that a person can mend several at once. */
   report(origin: Origin, message: string): void {
-    if (this.#problems.length === MAX_PROBLEMS) {
-      this.#problems.push(`There are more problems than these ${MAX_PROBLEMS}.`);
-    } else {
-      this.#problems.push(`${formatOrigin(origin)}: ${message}`);
-    }
-    if (this.#problems.length > MAX_PROBLEMS) throw this.#error();
+    if (this.#problems.length === MAX_PROBLEMS)
+      throw this.#error(`There are more problems than these ${MAX_PROBLEMS}.`);
+    this.#problems.push(`${formatOrigin(origin)}: ${message}`);
   }
 
   /** Ends the pass at once, for input that would be costly to go on with. */
   refuse(origin: Origin, message: string): never {
-    this.#problems.push(`${formatOrigin(origin)}: ${message}`);
-    throw this.#error();
+    throw this.#error(`${formatOrigin(origin)}: ${message}`);
   }
 
   countBytes(origin: Origin, bytes: number): void {
@@ -79,7 +71,7 @@ export class ParseContext {
     return result;
   }
 
-  #error(): FairleadError {
-    return new FairleadError("input", this.#problems.join("\n"));
+  #error(...last: string[]): FairleadError {
+    return new FairleadError("input", [...this.#problems, ...last].join("\n"));
   }
 }

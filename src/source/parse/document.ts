@@ -13,10 +13,7 @@ export interface YamlDocument {
   readonly text: string;
 }
 
-/**
- * What separates documents: `---` or `...`, perhaps after the byte-order mark of a file that was joined on, or the
- * directive before `---`.
- */
+/** What separates documents: `---`, `...` or the directive before `---`, perhaps after a joined-on file's BOM. */
 const MARKER = /(?<![^\r\n])\uFEFF?(?:---(?=[\s#]|$)|\.\.\.(?=\s|$)|%YAML 1\.[12](?=[ \t]*\r?\n---))/g;
 const LINE_BREAK = /\r\n?|\n/g;
 
@@ -128,11 +125,8 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/\u00a0/, "There is a no-break space here or just above; type a plain one."],
 ];
 
-/**
- * Turns the parser's error into a `DocumentError`. The parser's own error is left behind, because it carries the text
- * of the file.
- */
-export function explainParseError(error: unknown, doc: YamlDocument): unknown {
+/** Turns the parser's error into a `DocumentError`, and leaves it behind, since it carries the text of the file. */
+function explainParseError(error: unknown, doc: YamlDocument): unknown {
   if (!(error instanceof YAMLException)) return error;
   const { reason } = error;
   const lines = doc.text.trimEnd().split(/\r\n?|\n/);
@@ -141,22 +135,17 @@ export function explainParseError(error: unknown, doc: YamlDocument): unknown {
   const line = doc.line + index;
   if (reason.includes("maxDepth (")) return new DocumentError(line, TOO_DEEP, true);
   if (reason.includes("maxTotalMergeKeys (")) return new DocumentError(line, TOO_MANY_MERGES, true);
-  const cause = REWORDED.find(([pattern]) => pattern.test(reason))?.[1] ?? reason + findHint(lines, index);
-  return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(doc.text) ? "JSON" : "YAML"}: ${cause}`);
-}
-
-/** A hint on what is wrong near a line. The parser often stumbles a line or two after the cause. */
-function findHint(lines: readonly string[], index: number): string {
+  // The parser often stumbles a line or two after the cause.
   const nearby = lines.slice(Math.max(index - 2, 0), index + 1).join("\n");
   const hint = HINTS.find(([pattern]) => pattern.test(nearby))?.[1];
-  return hint ? `. ${hint}` : "";
+  const cause = REWORDED.find(([pattern]) => pattern.test(reason))?.[1] ?? (hint ? `${reason}. ${hint}` : reason);
+  return new DocumentError(line, `not valid ${/^\s*\{\s*"/.test(doc.text) ? "JSON" : "YAML"}: ${cause}`);
 }
 
 /**
  * A node as the parser has closed it. js-yaml reports each node as it opens and closes. That gives the lines, and the
  * chance to follow kubectl where the two differ: in what may be a key, and in what `<<` overrides.
  */
-
 interface ParsedNode extends SourceMap {
   readonly tag: string | null;
   /** Offsets into the parser's input. */
@@ -164,11 +153,7 @@ interface ParsedNode extends SourceMap {
   readonly end: number;
 }
 
-interface OpenNode {
-  readonly line: number;
-  readonly start: number;
-  readonly children: ParsedNode[];
-}
+type OpenNode = Pick<ParsedNode, "line" | "start"> & { readonly children: ParsedNode[] };
 
 /** The parser's state, with the fields that the published types lack. */
 type ParserState = State & { readonly tag?: string | null };

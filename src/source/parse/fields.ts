@@ -3,10 +3,7 @@ import type * as z from "zod/mini";
 import { type FieldPath, getFields, isFields } from "../../core/json.ts";
 import { formatPath } from "./objects.ts";
 
-/**
- * The fields within which nulls stay. Among a chart's values a null removes a default, and in a list generator's
- * elements it is a parameter.
- */
+/** The fields within which nulls stay: in values one removes a default, and in a list generator it is a parameter. */
 const KEEPS_NULLS = ["valuesObject", "elements"];
 
 /** A copy without null fields, since a null field is an absent one. */
@@ -41,6 +38,11 @@ export function describeSchemaIssue(issue: z.core.$ZodIssue, name: string): stri
 export function findGoFields(value: unknown, name: string): unknown[] {
   const fold = (key: string) => key.toLowerCase().toUpperCase();
   return Object.entries(getFields(value)).flatMap(([key, field]) => (fold(key) === fold(name) ? [field] : []));
+}
+
+/** The texts in each of these fields, which are written as in `patches.path`. */
+export function collectGoTexts(value: unknown, ...fields: readonly string[]): string[] {
+  return fields.flatMap((field) => findGoTexts(value, field.split(".")));
 }
 
 /** The texts at the end of these keys, through any lists on the way. */

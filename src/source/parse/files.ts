@@ -8,7 +8,7 @@ import { toJson } from "../../core/json.ts";
 import type { Manifest } from "../../core/object.ts";
 import { explainFileError, ParseContext } from "./context.ts";
 import { findGap } from "./gaps.ts";
-import { collectManifests, parseYaml } from "./manifests.ts";
+import { collectManifests, tryParseYaml } from "./manifests.ts";
 import { decodeText, readBytes, readStream } from "./text.ts";
 
 export const SKIP_MARK = "+argocd:skip-file-rendering";
@@ -17,19 +17,19 @@ export const SKIP_MARK = "+argocd:skip-file-rendering";
 const MARGIN_COMMENT = /^\uFEFF?(?:#|\/\/|\/\*|\{\{-? *\/\*|--- +#)/;
 const JSONNET_COMMENT = /^\s*(?:\/\/|\/?\*)/;
 
-export function hasObjectKeys(text: string): boolean {
+function hasObjectKeys(text: string): boolean {
   return /\bapiVersion\b/.test(text) && /\bkind\b/.test(text);
 }
 
 /** Whether the mark in this text is meant for the file, and is not just a part of an object's data. */
-export function isMarkedToSkip(text: string, file: string): boolean {
+function isMarkedToSkip(text: string, file: string): boolean {
   const lines = text.split("\n").filter((line) => line.includes(SKIP_MARK));
   if (lines.some((line) => MARGIN_COMMENT.test(line))) return true;
   if (file.endsWith(".jsonnet")) return lines.some((line) => JSONNET_COMMENT.test(line));
   if (!hasObjectKeys(text)) return true;
   // Each gets a number. One that the parser drops was in a comment.
   let marks = 0;
-  const documents = tryParse(text.replaceAll(SKIP_MARK, () => `${SKIP_MARK}-${marks++}-`));
+  const documents = tryParseYaml(text.replaceAll(SKIP_MARK, () => `${SKIP_MARK}-${marks++}-`));
   const inData = documents && new Set(toJson(documents).match(/(?<=skip-file-rendering-)\d+(?=-)/g));
   return inData !== undefined && inData.size < marks;
 }
@@ -39,16 +39,7 @@ export function isMarkedToSkip(text: string, file: string): boolean {
  * page, an encrypted file or a link that was saved as a file looks like.
  */
 export function isOtherData(text: string): boolean {
-  return tryParse(text)?.every((document) => typeof document === "object") ?? false;
-}
-
-function tryParse(text: string): unknown[] | undefined {
-  try {
-    return parseYaml(text, "");
-  } catch (error) {
-    if (error instanceof FairleadError) return undefined;
-    throw error;
-  }
+  return tryParseYaml(text)?.every((document) => typeof document === "object") ?? false;
 }
 
 /** Which files are wanted, where that is not simply every YAML and JSON file. */
@@ -76,23 +67,16 @@ export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kusto
 const EDITOR_FILE = /^\.[#_]/;
 
 /** Lists a folder's manifest files, depth first, by name. Each path starts with `folder` as it was given. */
-export async function* listManifestFiles(
-  folder: string,
-  search: FolderSearch,
-  visited = new Set<string>(),
-): AsyncGenerator<string> {
+async function* listManifestFiles(folder: string, search: FolderSearch, visited: Set<string>): AsyncGenerator<string> {
   search.signal?.throwIfAborted();
-  const entries = await listUnvisited(folder, visited).catch((error: unknown) => {
-    search.parsing.report({ file: folder }, explainFileError(error));
-    return undefined;
-  });
+  const entries = await listUnvisited(folder, visited).catch((error: unknown) =>
+    search.parsing.report({ file: folder }, explainFileError(error)),
+  );
   if (!entries) return;
   if (entries.length === 0) await reportGap(folder, search);
   const { names = MANIFEST_FILE, allows = () => true } = search.selection ?? {};
-  const advice = adviseRendering(
-    folder,
-    entries.filter(({ name }) => allows(joinAsWritten(folder, name))),
-  );
+  const allowed = entries.map(({ name }) => name).filter((name) => allows(joinAsWritten(folder, name)));
+  const advice = adviseRendering(folder, allowed);
   if (advice) return search.parsing.report({ file: folder }, advice);
 
   for (const entry of entries) {
@@ -140,26 +124,19 @@ function joinAsWritten(folder: string, name: string): string {
   return folder.endsWith(sep) || folder.endsWith("/") ? folder + name : folder + sep + name;
 }
 
-/**
- * What an entry is, behind any link. A broken link counts as a file, so that the attempt to read it says what is wrong.
- */
+/** What an entry is, behind any link. A broken link counts as a file, so that reading it says what is wrong. */
 async function readEntryType(entry: Dirent, path: string): Promise<"file" | "folder" | "special"> {
   const target = entry.isSymbolicLink() ? await stat(path).catch(() => undefined) : entry;
   if (!target || target.isFile()) return "file";
   return target.isDirectory() ? "folder" : "special";
 }
 
-function adviseRendering(folder: string, entries: readonly Dirent[]): string | undefined {
+function adviseRendering(folder: string, names: readonly string[]): string | undefined {
+  const quoted = /^[\w./-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", "'\\''")}'`;
   const advise = (what: string, command: string) =>
-    `this is ${what}, not plain manifests. Render it and pipe it in: ${command} ${quoteForShell(folder)} | fairlead sync -`;
-  if (entries.some(({ name }) => KUSTOMIZATIONS.includes(name))) return advise("a kustomization", "kubectl kustomize");
-  if (entries.some(({ name }) => name === "Chart.yaml"))
-    return advise("a Helm chart", "helm template --include-crds NAME");
-  return undefined;
-}
-
-function quoteForShell(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+    `this is ${what}, not plain manifests. Render it and pipe it in: ${command} ${quoted} | fairlead sync -`;
+  if (names.some((name) => KUSTOMIZATIONS.includes(name))) return advise("a kustomization", "kubectl kustomize");
+  return names.includes("Chart.yaml") ? advise("a Helm chart", "helm template --include-crds NAME") : undefined;
 }
 
 async function hasManifests(folder: string, visited: Set<string>): Promise<boolean> {
@@ -181,11 +158,6 @@ export interface ReadManifestsOptions {
   readonly signal?: AbortSignal;
   /** Called for each file or folder that may hold manifests and was not read. */
   onWarning?(message: string): void;
-}
-
-interface FileContent {
-  readonly file: string;
-  readonly bytes: Uint8Array;
 }
 
 const STDIN = "<stdin>";
@@ -214,27 +186,31 @@ export async function* readContents(
   options: ReadManifestsOptions,
   parsing: ParseContext,
   selection?: FileSelection,
-): AsyncGenerator<FileContent> {
+): AsyncGenerator<{ file: string; bytes: Uint8Array }> {
   const { recursive = false, signal } = options;
   const skipped = new Map<string, string>();
   const search: FolderSearch = { selection, recursive, parsing, signal, onSkip: (path, why) => skipped.set(path, why) };
   const taken = new Set<string>();
+  const reportUnreadable = (file: string) => (error: unknown) => {
+    signal?.throwIfAborted();
+    parsing.report({ file }, explainFileError(error));
+  };
 
   for (const path of new Set(paths)) {
     if (path === "-") {
-      const bytes = await readStream(options.stdin ?? process.stdin, STDIN, parsing, signal).catch(
-        createErrorReporter(STDIN, search),
-      );
+      const stdin = options.stdin ?? process.stdin;
+      const bytes = await readStream(stdin, STDIN, parsing, signal).catch(reportUnreadable(STDIN));
       if (bytes) yield { file: STDIN, bytes };
       continue;
     }
-    const folder = await isFolder(path);
-    if (folder && !(await markVisited(path, taken))) continue;
-    for await (const file of folder ? listManifestFiles(path, search) : [path]) {
+    // A path that leads nowhere is taken as a file, so that the attempt to read it says what is wrong.
+    const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
+    if (isFolder && !(await markVisited(path, taken))) continue;
+    for await (const file of isFolder ? listManifestFiles(path, search, new Set()) : [path]) {
       signal?.throwIfAborted();
       if (!(await markVisited(file, taken))) continue;
-      const bytes = await readBytes(file, parsing, signal).catch(createErrorReporter(file, search));
-      if (bytes && !skipIfMarked(file, bytes, !folder, options)) yield { file, bytes };
+      const bytes = await readBytes(file, parsing, signal).catch(reportUnreadable(file));
+      if (bytes && !skipIfMarked(file, bytes, !isFolder, options)) yield { file, bytes };
     }
   }
   // Only now is it known that no other path has named what a folder left out.
@@ -251,22 +227,6 @@ function skipIfMarked(file: string, bytes: Buffer, isNamed: boolean, { onWarning
   if (!isSkipped) onWarning?.(`${file} is read, since its ${SKIP_MARK} is not in a comment.`);
   else if (isNamed || hasObjectKeys(text)) onWarning?.(`Skipped ${file}: it holds ${SKIP_MARK}.`);
   return isSkipped;
-}
-
-function createErrorReporter(file: string, { parsing, signal }: FolderSearch): (error: unknown) => undefined {
-  return (error) => {
-    signal?.throwIfAborted();
-    parsing.report({ file }, explainFileError(error));
-    return undefined;
-  };
-}
-
-/**
- * Whether a path is a folder. A path that leads nowhere is taken as a file, so that the attempt to read it says what is
- * wrong.
- */
-async function isFolder(path: string): Promise<boolean> {
-  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
 }
 
 /** Notes a path as taken. False if this file or folder was taken before, under any name. */

@@ -11,16 +11,14 @@ const SUBMODULE_PATH = /^\s*path\s*=\s*"?(.*?)"?\s*$/gm;
 export const UNFETCHED =
   "this is a Git submodule that was not fetched. It needs an entry in .gitmodules without update = none, and in a clone of your own, git submodule update --init --recursive.";
 
-export interface ContentGap {
-  readonly path: string;
-  readonly problem: string;
-}
-
 /**
  * Why there is no telling what is at a path: it is, or is behind, a broken link, a closed folder or a submodule that was
  * not fetched. `isCheckout` says that Git alone made the files, so that every empty folder is such a submodule.
  */
-export async function findGap(path: string, isCheckout = false): Promise<ContentGap | undefined> {
+export async function findGap(
+  path: string,
+  isCheckout = false,
+): Promise<{ path: string; problem: string } | undefined> {
   try {
     const stats = await stat(path);
     const isEmpty = stats.isDirectory() && (await readdir(path).catch(() => undefined))?.length === 0;
@@ -58,10 +56,7 @@ export function isLfsPointer(text: string): boolean {
   return text.length < MAX_POINTER_BYTES && POINTER.test(text);
 }
 
-/**
- * Whether a file holds the few lines that Git keeps in place of one in Git LFS. It is false for what cannot be read,
- * which its reader reports.
- */
+/** Whether a file is Git's stand-in for one in Git LFS. False for what cannot be read, which its reader reports. */
 export async function isLfsPointerFile(path: string): Promise<boolean> {
   const stats = await stat(path).catch(() => undefined);
   if (!stats?.isFile() || stats.size >= MAX_POINTER_BYTES) return false;

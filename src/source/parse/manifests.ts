@@ -3,14 +3,8 @@
 import type { FieldPath } from "../../core/json.ts";
 import type { Manifest, Origin } from "../../core/object.ts";
 import { MAX_DEPTH, ParseContext, TOO_DEEP } from "./context.ts";
-import {
-  DocumentError,
-  findLine,
-  parseDocument,
-  type SourceMap,
-  splitDocuments,
-  type YamlDocument,
-} from "./document.ts";
+import type { YamlDocument } from "./document.ts";
+import { DocumentError, findLine, parseDocument, type SourceMap, splitDocuments } from "./document.ts";
 import { extractObjects, type FieldReporter, formatPath, toPlainData } from "./objects.ts";
 
 interface ExpandedSize {
@@ -22,11 +16,8 @@ interface ExpandedSize {
 
 const ENDLESS: ExpandedSize = { size: Infinity, depth: Infinity };
 
-/**
- * Measures a value with its aliases written out. It visits a shared part only once, so the time does not grow with what
- * the aliases stand for.
- */
-export function measureExpanded(root: unknown): ExpandedSize {
+/** Measures a value with its aliases written out. A shared part is visited once, so aliases add no time. */
+function measureExpanded(root: unknown): ExpandedSize {
   const known = new Map<object, ExpandedSize>();
 
   function measure(value: unknown, level: number): ExpandedSize {
@@ -63,6 +54,15 @@ export function parseManifests(text: string, file: string): Manifest[] {
 /** The documents in YAML or JSON text, of any shape. Empty ones are left out. */
 export function parseYaml(text: string, file: string): unknown[] {
   return parseSourceMaps(text, file).map(({ value }) => value);
+}
+
+/** As `parseYaml`, but undefined if the text is not valid. */
+export function tryParseYaml(text: string): unknown[] | undefined {
+  try {
+    return parseYaml(text, "");
+  } catch {
+    return undefined;
+  }
 }
 
 /** The documents in YAML or JSON text, with their lines. */
@@ -112,10 +112,7 @@ export function collectManifests(text: string, file: string, parsing: ParseConte
   return manifests;
 }
 
-/**
- * Creates the `lineOf` of a document's manifests. Lines are seldom asked for, so only the text is kept. It is parsed
- * again at the first question.
- */
+/** Creates the `lineOf` of a document's manifests. It is seldom called, so it keeps the text and parses it again. */
 function createLineFinder(doc: YamlDocument): (base: FieldPath) => (path: FieldPath) => number {
   let sourceMap: SourceMap | undefined;
   return (base) => (path) => {
@@ -124,21 +121,14 @@ function createLineFinder(doc: YamlDocument): (base: FieldPath) => (path: FieldP
   };
 }
 
-/**
- * The line on which a document starts a second object. With `---` forgotten, the second object's keys would replace the
- * first's, and the first would silently be lost.
- */
+/** The line of a second object that lacks its `---`. Its keys would silently replace those of the first. */
 function findSecondObject({ keys = [] }: SourceMap): number | undefined {
   const repeated = (field: string) => keys.filter(({ name }) => name === field)[1];
   const lines = [repeated("apiVersion"), repeated("kind"), repeated("metadata")].flatMap((key) => key?.line ?? []);
   return repeated("kind") && repeated("metadata") ? Math.min(...lines) : undefined;
 }
 
-function* parseDocuments(
-  text: string,
-  file: string,
-  parsing: ParseContext,
-): Generator<{ doc: YamlDocument; sourceMap: SourceMap }> {
+function* parseDocuments(text: string, file: string, parsing: ParseContext) {
   for (const doc of splitDocuments(text, file)) {
     const sourceMap = tryParseDocument(doc, parsing);
     if (!sourceMap || sourceMap.value === null) continue;
@@ -162,9 +152,7 @@ function tryParseDocument(doc: YamlDocument, parsing: ParseContext): SourceMap |
   }
 }
 
-/**
- * A parse context that takes programs' output too. A line of that is no line of the file behind it, so none is named.
- */
+/** A parse context that takes programs' output too. Its lines are not those of the file, so none is named. */
 export class OutputParseContext extends ParseContext {
   readonly #rendered = new Set<string>();
 

@@ -13,6 +13,9 @@ export interface ParsedObject {
 }
 
 const API_VERSION = /^(?:[^/\s]+\/)?[^/\s]+$/;
+const SEPARATE_OBJECTS = ". Separate objects with ---, or make them the items of a kind: List.";
+const IS_KUSTOMIZATION =
+  "this is a kustomization, not an object. Render it and pipe it in: kubectl kustomize DIR | fairlead sync -";
 const WORKLOAD_GROUPS = ["", "apps", "batch"];
 const TEMPLATES: readonly FieldPath[] = [
   ["spec", "template"],
@@ -23,9 +26,7 @@ const TEMPLATES: readonly FieldPath[] = [
 export function extractObjects(document: unknown, report: FieldReporter, path: FieldPath = []): ParsedObject[] {
   const reportHere: FieldReporter = (field, message) => report([...path, ...field], message);
   if (!isFields(document)) {
-    const remedy = Array.isArray(document)
-      ? ". Separate objects with ---, or make them the items of a kind: List."
-      : "";
+    const remedy = Array.isArray(document) ? SEPARATE_OBJECTS : "";
     reportHere([], `expected a Kubernetes object, but found ${describeType(document)}${remedy}`);
     return [];
   }
@@ -43,27 +44,37 @@ export function extractObjects(document: unknown, report: FieldReporter, path: F
   );
 }
 
-export function isList(document: Fields): boolean {
+function isList(document: Fields): boolean {
   if (document.kind === "List") return true;
   if (!getText(document, "kind")?.endsWith("List") || !Object.hasOwn(document, "items")) return false;
   // A custom resource may be called AllowList and have items of its own. Unlike a list, it has a name.
   return !getIn(document, "metadata", "name") || getList(document, "items").some((item) => getIn(item, "metadata"));
 }
 
-/**
- * An item with the type that its list implies. The API server leaves the type out of the items of a list such as
- * ConfigMapList.
- */
-export function withListType(list: Fields, item: unknown): unknown {
+/** The items of a list of objects, or else the document itself. */
+export function flattenLists(document: unknown): unknown[] {
+  if (!isFields(document) || !isList(document)) return [document];
+  return getList(document, "items").flatMap((item) => flattenLists(withListType(document, item)));
+}
+
+/** An item with the type that its list implies. The API server leaves it out of the items of, say, a ConfigMapList. */
+function withListType(list: Fields, item: unknown): unknown {
   if (list.kind === "List" || !isFields(item) || item.kind || item.apiVersion) return item;
   return { ...item, apiVersion: list.apiVersion, kind: String(list.kind).slice(0, -"List".length) };
 }
 
 function checkObject(fields: Fields, report: FieldReporter): KubeObject | undefined {
-  if (!checkType(fields, report) || !checkNames(fields, report)) return undefined;
+  if (!checkType(fields, report)) return undefined;
+  const metadata = fields.metadata ?? {};
+  if (!isFields(metadata)) {
+    report(["metadata"], `metadata must be a mapping, but is ${describeType(metadata)}`);
+    return undefined;
+  }
+  if (isAbsent(metadata.name) && isAbsent(metadata.generateName)) report(["metadata"], "metadata.name is missing");
   let object = fields;
   for (const field of ["name", "generateName", "namespace"]) {
-    if (!getIn(object, "metadata", field)) object = withField(object, ["metadata", field], undefined);
+    if (!isAbsent(metadata[field])) checkText(fields, ["metadata", field], report);
+    if (!metadata[field]) object = withField(object, ["metadata", field], undefined);
   }
   for (const owner of [[], ...findTemplatePaths(fields)]) {
     object = checkTextMap(object, [...owner, "metadata", "labels"], report);
@@ -80,48 +91,20 @@ function checkType(fields: Fields, report: FieldReporter): boolean {
   }
   if (!checkText(fields, ["apiVersion"], report) || !checkText(fields, ["kind"], report)) return false;
   const apiVersion = String(fields.apiVersion);
-  if (!API_VERSION.test(apiVersion)) {
-    report(["apiVersion"], "apiVersion must have the form v1 or apps/v1");
-    return false;
-  }
-  if (splitApiVersion(apiVersion).group === "kustomize.config.k8s.io") {
-    report(
-      [],
-      "this is a kustomization, not an object. Render it and pipe it in: kubectl kustomize DIR | fairlead sync -",
-    );
-    return false;
-  }
-  return true;
+  if (!API_VERSION.test(apiVersion)) report(["apiVersion"], "apiVersion must have the form v1 or apps/v1");
+  else if (splitApiVersion(apiVersion).group === "kustomize.config.k8s.io") report([], IS_KUSTOMIZATION);
+  else return true;
+  return false;
 }
 
-/** Checks an object's names. False when there is no metadata to check further. */
-function checkNames(fields: Fields, report: FieldReporter): boolean {
-  const metadata = fields.metadata ?? {};
-  if (!isFields(metadata)) {
-    report(["metadata"], `metadata must be a mapping, but is ${describeType(metadata)}`);
-    return false;
-  }
-  if (isAbsent(metadata.name) && isAbsent(metadata.generateName)) report(["metadata"], "metadata.name is missing");
-  for (const field of ["name", "generateName", "namespace"]) {
-    if (!isAbsent(metadata[field])) checkText(fields, ["metadata", field], report);
-  }
-  return true;
-}
-
-/**
- * Where an object may have templates. That is only in built-in kinds, since a custom resource may mean anything by
- * `template`.
- */
+/** Where an object may have templates: only in built-in kinds, as a custom one may mean anything by `template`. */
 function findTemplatePaths(fields: Fields): readonly FieldPath[] {
   if (!WORKLOAD_GROUPS.includes(splitApiVersion(String(fields.apiVersion)).group)) return [];
   const claims = getList(fields, "spec", "volumeClaimTemplates");
   return [...TEMPLATES, ...claims.map((_, index) => ["spec", "volumeClaimTemplates", index])];
 }
 
-/**
- * Checks labels or annotations, and gives the object back without nulls in the map: kubectl reads a null value as empty
- * text.
- */
+/** Checks labels or annotations, and gives the object back with their nulls as empty text, as kubectl reads them. */
 function checkTextMap(object: Fields, path: FieldPath, report: FieldReporter): Fields {
   const map = getIn(object, ...path);
   if (map === undefined || map === null) return withField(object, path, undefined);

@@ -1,11 +1,11 @@
 /** Reads the bytes of files and pipes within the limits, and decodes them. */
+import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
+import { raceAbort } from "../../core/abort.ts";
 import { noteAwaited } from "../../core/deadline.ts";
 import { explainFileError, ParseContext } from "./context.ts";
 import { isLfsPointer, LFS_POINTER } from "./gaps.ts";
-
-export type ByteChunks = AsyncIterable<Uint8Array | string>;
 
 /** Reads a file or a pipe. A regular file that is too large is refused unread. */
 export async function readBytes(file: string, parsing: ParseContext, signal?: AbortSignal): Promise<Buffer> {
@@ -16,12 +16,9 @@ export async function readBytes(file: string, parsing: ParseContext, signal?: Ab
   return readFile(file);
 }
 
-/**
- * Reads a stream to its end. It stops as soon as the limit is passed or the signal fires, even if the writer never
- * ends.
- */
+/** Reads a stream to its end. It stops at the limit or when the signal fires, even if the writer never ends. */
 export async function readStream(
-  source: ByteChunks,
+  source: AsyncIterable<Uint8Array | string>,
   file: string,
   parsing: ParseContext,
   signal?: AbortSignal,
@@ -31,7 +28,7 @@ export async function readStream(
   try {
     for (;;) {
       signal?.throwIfAborted();
-      const next = await unlessAborted(iterator.next(), signal);
+      const next = await raceAbort(iterator.next(), signal);
       if (next.done) return Buffer.concat(chunks);
       const chunk = typeof next.value === "string" ? Buffer.from(next.value) : next.value;
       parsing.countBytes({ file }, chunk.length);
@@ -44,41 +41,19 @@ export async function readStream(
   }
 }
 
-function unlessAborted<T>(pending: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
-    pending.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-  });
-}
+const NOT_UTF8 = "not UTF-8 text. If it is UTF-16, as Windows PowerShell writes, or Latin-1, save it as UTF-8.";
 
 /** A file's text, unless the bytes are no text or only stand in for the file. */
 export function decodeText(bytes: Uint8Array, file: string, parsing: ParseContext): string | undefined {
-  const text = decodeUtf8(bytes, file, parsing);
-  if (text === undefined || !isLfsPointer(text)) return text;
-  parsing.report({ file }, `this is ${LFS_POINTER}`);
+  const text = isUtf8(bytes) ? new TextDecoder().decode(bytes) : undefined;
+  if (text !== undefined && !isLfsPointer(text)) return text;
+  parsing.report({ file }, text === undefined ? NOT_UTF8 : `this is ${LFS_POINTER}`);
   return undefined;
-}
-
-function decodeUtf8(bytes: Uint8Array, file: string, parsing: ParseContext): string | undefined {
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    parsing.report(
-      { file },
-      "not UTF-8 text. If it is UTF-16, as Windows PowerShell writes, or Latin-1, save it as UTF-8.",
-    );
-    return undefined;
-  }
 }
 
 const UTF16_MARKS: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
 
-/**
- * One file's text, or a FairleadError that says, under `name`, why it cannot be had. With `utf16`, it also takes UTF-16
- * that starts with a byte-order mark.
- */
+/** A file's text. Errors call it `name`. With `utf16`, it also takes UTF-16 that starts with a byte-order mark. */
 export async function readText(file: string, name = file, { utf16 = false } = {}): Promise<string> {
   const parsing = new ParseContext();
   const refuse = (error: unknown): never => parsing.refuse({ file: name }, explainFileError(error));

@@ -52,10 +52,8 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   return all;
 }
 
-function createSelection(
-  { include, exclude, disableExtensionFilter }: DirectoryOptions,
-  dir: SourceDir,
-): FileSelection {
+function createSelection(options: DirectoryOptions, dir: SourceDir): FileSelection {
+  const { include, exclude, disableExtensionFilter } = options;
   const folder = dir.path;
   // The folder that every included file is in.
   const base = join(folder, /^[^*?[{\\]*\//.exec(include ?? "")?.[0] ?? "");

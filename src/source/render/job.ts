@@ -1,6 +1,5 @@
 /** What every renderer is given, including Argo CD's build environment, which options may refer to and manifests never do. */
 
-import type { Manifest } from "../../core/object.ts";
 import { type ClusterApis, withRender } from "../../core/release.ts";
 import type { SourceDir } from "../fetch/source-dir.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "../source.ts";
@@ -31,7 +30,6 @@ export function createVariableExpander(source: Source, context: RenderContext, r
 
 /** What every type of source is rendered with. */
 export interface RenderJob {
-  readonly repoURL: string | undefined;
   readonly dir: SourceDir;
   readonly expand: ExpandVariables;
   readonly workspace: Workspace;
@@ -54,11 +52,7 @@ export interface Renderer {
 }
 
 /** What the source's options say of the cluster, and what the cluster says where they do not. */
-export function mergeCapabilities(
-  given: Partial<ClusterApis>,
-  cluster: ClusterApis | undefined,
-  expand: ExpandVariables,
-): ClusterApis {
+export function mergeCapabilities(given: Partial<ClusterApis>, expand: ExpandVariables, cluster?: ClusterApis) {
   const versions = given.apiVersions?.length ? given.apiVersions.map(expand) : undefined;
   // To a chart's `kubeVersion: >=1.30`, a vendor's v1.34.1-eks-1234 would be a pre-release, and so not match.
   const plain = cluster?.kubeVersion.replace(/[-+].*/, "");
@@ -66,19 +60,8 @@ export function mergeCapabilities(
 }
 
 /** The manifests of the render that the destination chooses for a chart. Each carries that render to the sync. */
-export async function renderForRelease(
-  renderer: ReleaseRenderer,
-  chart: LoadedChart,
-  { workspace }: RenderJob,
-): Promise<Manifest[]> {
-  const { name, namespace, signal, rerender, reuseValues, resetValues } = workspace.context;
-  const render = await renderer(chart, {
-    app: { name, namespace },
-    signal,
-    rerender,
-    reuseValues,
-    resetValues,
-    warn: workspace.warn,
-  });
+export async function renderForRelease(renderer: ReleaseRenderer, chart: LoadedChart, { context, warn }: Workspace) {
+  const { name, namespace, signal, rerender, reuseValues, resetValues } = context;
+  const render = await renderer(chart, { app: { name, namespace }, signal, rerender, reuseValues, resetValues, warn });
   return render.output.map((manifest) => withRender(manifest, render));
 }

@@ -15,24 +15,17 @@ import { readText } from "../parse/text.ts";
 import type { JsonnetOptions } from "../source.ts";
 import type { RenderJob } from "./job.ts";
 
-/**
- * One import in a file. The jsonnet program imports any file that it can read. An import's path is always a literal, so
- * all of them can be checked beforehand. Text in a comment that looks like an import is checked too, which errs on the
- * safe side.
- */
-
-interface JsonnetImport {
-  readonly path: string;
-  readonly isCode: boolean;
-}
-
 /** The limit on imported files. Linked folders can give one file endless names. */
 const MAX_FILES = 20_000;
 const GAP = /[\s(]+|(?:#|\/\/)[^\n]*|\/\*[\s\S]*?\*\//y;
 const LITERAL = /"(?:[^"\\]|\\[\s\S])*"|'(?:[^'\\]|\\[\s\S])*'|@"(?:[^"]|"")*"|@'(?:[^']|'')*'/y;
 const ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
 
-export async function confineImports(dir: SourceDir, entry: string, libraries: readonly string[]): Promise<void> {
+/**
+ * Throws if an import leads out of the repository, as jsonnet imports any file that it can read. An import's path is
+ * always a literal, so all can be checked beforehand. To be safe, what looks like one in a comment is checked too.
+ */
+async function confineImports(dir: SourceDir, entry: string, libraries: readonly string[]): Promise<void> {
   const { root } = dir;
   if (root === undefined) return;
   const files = new Set([entry]);
@@ -54,21 +47,17 @@ export async function confineImports(dir: SourceDir, entry: string, libraries: r
   }
 }
 
-/**
- * Confines the paths that jsonnet tries before it finds a file. A path that is absent here may be there for it, as
- * under /proc/self.
- */
+/** Confines the paths that jsonnet tries first. One that is absent here may be there for it, as under /proc/self. */
 async function confineMisses(root: string, entry: string, candidates: readonly string[], what: string): Promise<void> {
   for (const candidate of candidates) {
     if ((await readPathType(candidate)) === "file") return;
-    const aside = (await resolveSteps("/", candidate)).filter(
-      (step) => !isWithin(step, root) && !isWithin(step, entry),
-    );
-    for (const step of aside) await confine({ root, path: step }, step, what);
+    for (const step of await resolveSteps("/", candidate)) {
+      if (!isWithin(step, root) && !isWithin(step, entry)) await confine({ root, path: step }, step, what);
+    }
   }
 }
 
-function* findImports(text: string): Generator<JsonnetImport> {
+function* findImports(text: string): Generator<{ path: string; isCode: boolean }> {
   for (const keyword of text.matchAll(/import(str|bin)?\b/g)) {
     let position = keyword.index + keyword[0].length;
     for (GAP.lastIndex = position; GAP.test(text); ) position = GAP.lastIndex;
@@ -89,15 +78,10 @@ function unquote(literal: string): string {
     );
 }
 
-interface JsonnetSetup {
-  readonly args: readonly string[];
-  readonly libraries: readonly string[];
-}
-
 /** A function that gives the JSON of a file's objects. Nothing is done until it is first called. */
 export function createJsonnetEvaluator(options: JsonnetOptions, job: RenderJob): (file: string) => Promise<string> {
   const { dir, workspace } = job;
-  let setup: Promise<JsonnetSetup> | undefined;
+  let setup: ReturnType<typeof prepareJsonnet> | undefined;
   return async (file) => {
     workspace.tenant?.recorder?.markUnbounded();
     setup ??= prepareJsonnet(options, job);
@@ -105,15 +89,13 @@ export function createJsonnetEvaluator(options: JsonnetOptions, job: RenderJob):
     await confineImports(dir, file, libraries);
     const env = dir.root === undefined ? {} : { JSONNET_PATH: undefined };
     const exit = await workspace.run("jsonnet", [...args, "--", resolve(file)], { env });
-    workspace.forwardWarnings("jsonnet", exit);
-    return wrapArrayAsList(workspace.requireOutput(exit, `jsonnet could not render ${formatSourcePath(dir, file)}`));
+    const json = workspace.takeOutput("jsonnet", exit, `jsonnet could not render ${formatSourcePath(dir, file)}`);
+    // An array of objects is wrapped as text, since parsing it here would round large numbers.
+    return json.trimStart().startsWith("[") ? `{"apiVersion": "v1", "kind": "List", "items": ${json}}` : json;
   };
 }
 
-async function prepareJsonnet(
-  { extVars = [], tlas = [], libs = [] }: JsonnetOptions,
-  job: RenderJob,
-): Promise<JsonnetSetup> {
+async function prepareJsonnet({ extVars = [], tlas = [], libs = [] }: JsonnetOptions, job: RenderJob) {
   const { dir, workspace, expand } = job;
   const own = (await readPathType(dir.path)) === "folder" ? dir.path : dirname(dir.path);
   const named = await Promise.all(libs.map((path) => locate(dir, dir.root ?? ".", path)));
@@ -130,12 +112,4 @@ async function prepareJsonnet(
     }
   }
   return { args, libraries };
-}
-
-/**
- * Wraps an array as a List. A program may give an array of objects. It is wrapped as text, since parsing it here would
- * round large numbers.
- */
-function wrapArrayAsList(json: string): string {
-  return json.trimStart().startsWith("[") ? `{"apiVersion": "v1", "kind": "List", "items": ${json}}` : json;
 }

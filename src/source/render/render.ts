@@ -35,13 +35,9 @@ export async function renderSource(given: Source, dir: SourceDir, workspace: Wor
   if (!renderer.appliesPatches && context.patches?.length && (await countCharts(workspace)) === 0) {
     workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
   }
-  const { manifests, revision = dir.revision } = await renderer.render(source, {
-    repoURL: source.repoURL,
-    dir,
-    workspace,
-    expand: createVariableExpander(source, context, dir.revision),
-    countCharts: () => countCharts(workspace),
-  });
+  const expand = createVariableExpander(source, context, dir.revision);
+  const job = { dir, workspace, expand, countCharts: () => countCharts(workspace) };
+  const { manifests, revision = dir.revision } = await renderer.render(source, job);
   return { type: renderer.type, manifests, revision };
 }
 
@@ -55,10 +51,7 @@ async function detectRenderers(path: string): Promise<DetectedRenderers> {
   return [first, ...rest];
 }
 
-/**
- * Chooses a source's renderer. As in Argo CD, a block of options decides the type, and the files do only where there is
- * none.
- */
+/** Chooses a source's renderer. As in Argo CD, a block of options decides the type, or else the files do. */
 function chooseRenderer(source: Source, detected: DetectedRenderers, name: string): Renderer {
   const given = RENDERERS.filter(({ block }) => !isBlank(source[block]));
   if (given.length > 1) {
@@ -87,10 +80,7 @@ async function readOverrides(given: Source, dir: SourceDir, workspace: Workspace
   return source;
 }
 
-/**
- * The fields whose given values an override file replaces. A list is replaced whole, so one parameter in the file drops
- * every one that the caller gave.
- */
+/** The given fields that an override file replaces. A list goes whole, so one parameter drops all the caller's. */
 function findReplacedFields(given: unknown, patch: unknown, path: readonly string[] = []): string[] {
   if (isFields(patch))
     return Object.keys(patch).flatMap((key) => findReplacedFields(getIn(given, key), patch[key], [...path, key]));

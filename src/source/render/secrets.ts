@@ -1,7 +1,7 @@
 /** Finds the secret values in a renderer's inputs, since its error comes before any Secret exists. */
 import { getIn, getList, getText, isFields } from "../../core/json.ts";
 import { decodeValue, findSecretValues, walkScalars } from "../../core/redact.ts";
-import { parseYaml } from "../parse/manifests.ts";
+import { tryParseYaml } from "../parse/manifests.ts";
 
 /** Among a chart's values, a key that says that what it holds is a credential. */
 const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|secret|token|[a-z_-]key|credentials?|dsn)s?$/i;
@@ -11,21 +11,11 @@ const MENTIONS_SECRET = /kind"?:\s*["']?secret|stringData|path"?:\s*["']?\/data\
 const DATA_PATH = /^\/(?:data|stringData)\b/;
 const STRUCTURE = /^[\s-]*(?:apiVersion|kind|name|namespace|type|op|path):[^,]*$/;
 
-/** The documents in YAML text, or undefined if it is not valid. The renderer has its own words for that. */
-export function tryParseYaml(text: string): unknown[] | undefined {
-  try {
-    return parseYaml(text, "");
-  } catch {
-    return undefined;
-  }
-}
-
 /** The values of a JSON patch's operations on a Secret's data. */
 export function findPatchedSecrets(patch: unknown): string[] {
   const operations = getList(patch).filter((operation) => DATA_PATH.test(getText(operation, "path") ?? ""));
-  const texts = operations.flatMap((operation) =>
-    Array.from(walkScalars(getIn(operation, "value")), ({ text }) => text),
-  );
+  const values = operations.map((operation) => getIn(operation, "value"));
+  const texts = values.flatMap((value) => Array.from(walkScalars(value), ({ text }) => text));
   return [...texts, ...texts.flatMap(decodeValue)];
 }
 

@@ -6,9 +6,6 @@ import { RefCounted } from "../../core/ref-count.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { parseRepoAddress, toRepoIdentity } from "../url.ts";
 
-/** Runs a program for this repository, once it may. */
-export type ProcessLimiter = <T>(url: string, launch: () => Promise<T>) => Promise<T>;
-
 export interface ProcessLimits {
   /** How many run at once, not counting those that have run for longer than `slowAfter`. */
   readonly active: number;
@@ -31,14 +28,11 @@ export const RENDERING: ProcessLimits = {
 /** The pauses after a fetch, a render or a generator has failed. */
 export const FAILURE_BACKOFF: BackoffPolicy = { first: SECOND, longest: 3 * MINUTE };
 
-/**
- * Creates the limiter of fetches or of renders. A slow program gives its place to the next, and no repository can take
- * all the places for slow ones.
- */
-export function createProcessLimiter(limits: ProcessLimits): ProcessLimiter {
+/** Creates a limiter of programs. A slow one gives its place to the next, and no repository can take all places. */
+export function createProcessLimiter(limits: ProcessLimits) {
   const [byRepository, byHost] = [limitByKey(limits.perRepository), limitByKey(limits.perHost)];
   const [all, active] = [new Limiter(limits.total), new Limiter(limits.active, limits.slowAfter)];
-  return (url, launch) =>
+  return <T>(url: string, launch: () => Promise<T>): Promise<T> =>
     byRepository(toRepoIdentity(url), () =>
       byHost(parseRepoAddress(url)?.host ?? "", () => all.add(() => active.add(launch))),
     );

@@ -28,8 +28,6 @@ export interface RenderPoolOptions {
   readonly timeLimit: number;
 }
 
-type TenantAccess = Pick<RenderTenant, "forbids" | "credentialsFor" | "findFetched" | "recorder">;
-
 /** What one Application brings to the pool. */
 export interface TenantOptions {
   readonly repositories: RepoAccess;
@@ -57,18 +55,12 @@ export class RenderPool {
 
   /** Runs a fetch. Applications share it, so it has nothing of theirs but the source's own credentials. */
   fetch<T>(repoSource: RepoSource, signal: AbortSignal, work: WorkspaceTask<T>): Promise<T> {
-    const access = {
-      forbids: () => undefined,
-      credentialsFor: () => repoSource.credentials,
-      findFetched: () => undefined,
-    };
+    const { credentials } = repoSource;
+    const access = { forbids: () => undefined, credentialsFor: () => credentials, findFetched: () => undefined };
     return this.#run("Fetching", repoSource, { name: "", namespace: "", signal }, access, work);
   }
 
-  /**
-   * The host with which `generateManifests` renders for a tenant: within the pool's limits, and with none of this
-   * machine's logins.
-   */
+  /** The host that renders for a tenant: within the pool's limits, and with none of this machine's logins. */
   createHost({ repositories, recorder, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
     return {
       resolve: (sources) => checkRepoSources({ sources, repositories }, this.#options.allowLocalRepos),
@@ -93,10 +85,7 @@ export class RenderPool {
     }
   }
 
-  /**
-   * The pool's folder, made anew if it has gone. A cleaner of temporary files may remove it. The new one has a new
-   * name, since anyone may have taken the old.
-   */
+  /** The pool's folder. If a cleaner has removed it, it gets a new name, since anyone may have taken the old. */
   #ensureFolder(): string {
     try {
       const stats = lstatSync(this.#folder, { throwIfNoEntry: false });
@@ -112,7 +101,7 @@ export class RenderPool {
     task: "Fetching" | "Rendering",
     { source }: RepoSource,
     context: RenderContext & { signal: AbortSignal },
-    access: TenantAccess,
+    access: Pick<RenderTenant, "forbids" | "credentialsFor" | "findFetched" | "recorder">,
     work: WorkspaceTask<T>,
   ): Promise<T> {
     const { allowLocalRepos, timeLimit } = this.#options;
@@ -131,15 +120,13 @@ export class RenderPool {
         });
       };
       const tenant = { ...access, folder: this.#ensureFolder(), allowLocalRepos, maxBytes: MAX_BYTES, runLimited };
-      return runInWorkspace(new Workspace({ ...context, signal: scope.signal }, tenant), work).catch(
-        (error: unknown) => {
-          // curl's timing would make the same failure a new message, and so a write of every status.
-          const message = getMessage(error).replace(/ after \d+ ms/g, "");
-          throw error instanceof FairleadError
-            ? new FairleadError(error.code, message)
-            : new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
-        },
-      );
+      const workspace = new Workspace({ ...context, signal: scope.signal }, tenant);
+      return runInWorkspace(workspace, work).catch((error: unknown) => {
+        // curl's timing would make the same failure a new message, and so a write of every status.
+        const message = getMessage(error).replace(/ after \d+ ms/g, "");
+        if (error instanceof FairleadError) throw new FairleadError(error.code, message);
+        throw new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
+      });
     });
   }
 }

@@ -1,6 +1,7 @@
 /** Runs another program: with no shell, no terminal, and limits on its time and output. */
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
+import { onAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { describeSizeLimit, MAX_INPUT_BYTES } from "../parse/context.ts";
 
@@ -32,13 +33,9 @@ const INSTALL = {
 const TIME_LIMIT_MINUTES = 5;
 const MAX_STDERR_BYTES = 1024 * 1024;
 
-export function runProgram(
-  program: ProgramName,
-  args: readonly string[],
-  launch: ProgramOptions,
-): Promise<ProgramExit> {
-  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES } = launch;
-  return new Promise((resolve, reject) => {
+export function runProgram(program: ProgramName, args: readonly string[], options: ProgramOptions) {
+  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES } = options;
+  return new Promise<ProgramExit>((resolve, reject) => {
     signal?.throwIfAborted();
     // In a session of its own it has no terminal to prompt on, and what it starts can be ended with it.
     const child = spawn(program, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
@@ -53,14 +50,13 @@ export function runProgram(
     const stdout = collectOutput(child.stdout, maxBytes, () => refuse(describeSizeLimit(maxBytes)));
     const stderr = collectOutput(child.stderr, MAX_STDERR_BYTES, () => {});
     const timer = setTimeout(() => refuse(`it ran for ${TIME_LIMIT_MINUTES} minutes.`), TIME_LIMIT_MINUTES * 60_000);
-    const abort = () => stop(signal?.reason);
-    signal?.addEventListener("abort", abort);
+    const unlink = onAbort(signal, stop);
     child.on("error", (error) => {
       failure ??= createStartError(program, cwd, error);
     });
     child.on("close", (code, killedBy) => {
       clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
+      unlink();
       if (failure !== undefined) reject(failure);
       else
         resolve({ ok: code === 0, stdout: stdout(), stderr: stderr() + (killedBy ? `\nEnded by ${killedBy}.` : "") });
@@ -92,8 +88,6 @@ function createStartError(program: ProgramName, cwd: string, { code }: NodeJS.Er
   if (!existsSync(cwd))
     return new FairleadError("failed", `The folder that ${program} was to run in has been removed.`);
   const problem = code === "ENOENT" ? "is not on the PATH" : `cannot be started (${code})`;
-  return new FairleadError(
-    "input",
-    `This source needs ${program}, which ${problem}. Install it with ${INSTALL[program]}.`,
-  );
+  const remedy = `Install it with ${INSTALL[program]}.`;
+  return new FairleadError("input", `This source needs ${program}, which ${problem}. ${remedy}`);
 }

@@ -42,11 +42,8 @@ export interface RenderTenant {
 /** The variables that a tenant inherits: those that find programs and the way out to the network. */
 const INHERITED = /^(?:PATH|SSL_CERT_(?:FILE|DIR)|(?:HTTPS?|NO)_PROXY|(?:https?|no)_proxy)$/;
 
-/**
- * The environment of a tenant's programs. A home of its own hides the user's settings, and keeps what Helm caches from
- * the next tenant.
- */
-export function buildTenantEnv(base: ProgramEnv, scratch: string): ProgramEnv {
+/** A tenant's environment. Its own home hides the user's settings, and keeps Helm's cache from the next tenant. */
+function buildTenantEnv(base: ProgramEnv, scratch: string): ProgramEnv {
   return {
     ...Object.fromEntries(Object.entries(base).filter(([name]) => INHERITED.test(name))),
     HOME: scratch,
@@ -108,17 +105,6 @@ const QUOTATIONS = [
   /((?:password|passwd|secret|token|api_?key)["']? ?[:=] ?["'])[^"'\n]+/gi,
 ];
 
-export function withoutQuotations(text: string): string {
-  return QUOTATIONS.reduce((rest, pattern) => rest.replace(pattern, `$1${MASK}`), text);
-}
-
-export interface WorkspaceRunOptions {
-  /** The folder to run in. Default: the scratch folder. */
-  readonly cwd?: string;
-  /** The variables that are added to the context's. */
-  readonly env?: ProgramEnv;
-}
-
 const MAX_LINES_SHOWN = 30;
 const MAX_LINE_LENGTH = 2000;
 
@@ -128,7 +114,7 @@ export class Workspace {
   readonly env: ProgramEnv;
   readonly tenant: RenderTenant | undefined;
   readonly #secrets = new Set<string>();
-  readonly #finders: (() => Promise<void>)[] = [];
+  readonly #finders: (() => Promise<readonly string[]>)[] = [];
   readonly #aliases = new Map<string, string>();
   readonly #inventories: FileInventory[] = [];
   #scratch: Promise<string> | undefined;
@@ -145,10 +131,7 @@ export class Workspace {
     return this.#scratch;
   }
 
-  /**
-   * Writes a file, and gives its name within the scratch folder, which holds no character that a program would read as
-   * syntax.
-   */
+  /** Writes a scratch file, and gives its name, which holds no character that a program would read as syntax. */
   async write(content: string, shownAs?: string): Promise<string> {
     const name = `input-${++this.#files}.tmp`;
     await writeFile(join(await this.ensureScratch(), name), content, { mode: 0o600 });
@@ -156,10 +139,7 @@ export class Workspace {
     return name;
   }
 
-  /**
-   * Writes a file of keys or certificates, and gives its full path. ssh takes none with a CR, or without a last line
-   * break.
-   */
+  /** Writes keys or certificates, and gives the full path. ssh takes none with a CR, or with no last line break. */
   async writeSecret(text: string): Promise<string> {
     return join(await this.ensureScratch(), await this.write(`${text.replaceAll("\r", "").trim()}\n`));
   }
@@ -184,11 +164,9 @@ export class Workspace {
 
   /** Hides values that are costly to find. They are looked for only if a program has something to say. */
   hideOnDemand(find: () => Promise<readonly string[]>): void {
-    let finding: Promise<void> | undefined;
+    let finding: Promise<readonly string[]> | undefined;
     this.#finders.push(() => {
-      finding ??= find().then((secrets) => {
-        for (const secret of secrets) this.hide(secret);
-      });
+      finding ??= find();
       return finding;
     });
   }
@@ -213,11 +191,8 @@ export class Workspace {
 
   readonly warn = (message: string): void => this.context.onWarning?.(this.cleanMessage(message));
 
-  async run(
-    program: ProgramName,
-    args: readonly string[],
-    { cwd, env }: WorkspaceRunOptions = {},
-  ): Promise<ProgramExit> {
+  /** Runs a program, by default in the scratch folder. `env` is added to the context's. */
+  async run(program: ProgramName, args: readonly string[], { cwd, env }: { cwd?: string; env?: ProgramEnv } = {}) {
     const { tenant, context } = this;
     const scratch = await this.ensureScratch();
     const base = tenant ? buildTenantEnv(this.env, scratch) : this.env;
@@ -227,25 +202,24 @@ export class Workspace {
     // Its name differs at each try, and the same failure should read the same.
     if (tenant) this.alias(`${scratch}/`, "");
     const exit = await (tenant ? tenant.runLimited(launch) : launch());
-    if (exit.stderr.trim() !== "") await Promise.all(this.#finders.map((find) => find()));
+    if (exit.stderr.trim() === "") return exit;
+    for (const find of this.#finders) for (const secret of await find()) this.hide(secret);
     return exit;
   }
 
   /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */
   requireOutput({ ok, stdout, stderr }: ProgramExit, failure: string): string {
     if (ok) return stdout;
-    throw new FairleadError(
-      "input",
-      [`${failure}:`, ...this.#formatStderr(stderr).map((line) => `  ${line}`)].join("\n"),
-    );
+    throw new FairleadError("input", [`${failure}:`, ...this.#formatStderr(stderr)].join("\n  "));
   }
 
-  /** Passes on what a program that succeeded had to say. */
-  forwardWarnings(program: ProgramName, { ok, stderr }: ProgramExit): void {
-    if (!ok) return;
-    for (const line of new Set(this.#formatStderr(stderr))) {
+  /** As `requireOutput`, and passes on as warnings what a program that succeeded had to say. */
+  takeOutput(program: ProgramName, exit: ProgramExit, failure: string): string {
+    const output = this.requireOutput(exit, failure);
+    for (const line of new Set(this.#formatStderr(exit.stderr))) {
       this.warn(`${program}: ${line.replace(/^(?:# )?warning: /i, "")}`);
     }
+    return output;
   }
 
   async close(): Promise<void> {
@@ -261,8 +235,8 @@ export class Workspace {
 
   #formatStderr(stderr: string): string[] {
     if (stderr.trim() === "") return [];
-    const redact = createValueRedactor(this.#secrets);
-    const lines = redact(withoutQuotations(this.cleanMessage(stderr)))
+    const masked = QUOTATIONS.reduce((text, quote) => text.replace(quote, `$1${MASK}`), this.cleanMessage(stderr));
+    const lines = createValueRedactor(this.#secrets)(masked)
       .split(/\r?\n/)
       .filter((line) => line.trim() !== "" && !line.startsWith("Use --debug flag"))
       .map((line) => line.slice(0, MAX_LINE_LENGTH).trimEnd());

@@ -38,7 +38,7 @@ const LABEL_ALL = { ...merge("Any", { name: "any", labels: { patched: "yes" } })
 function jobWith(patches: readonly Patch[], env = freshEnv()) {
   const workspace = new Workspace({ name: "shop", namespace: "prod", env, patches });
   onTestFinished(() => workspace.close());
-  return { repoURL: undefined, place: { path: "." }, expand: String, workspace };
+  return { place: { path: "." }, expand: String, workspace };
 }
 
 describe("patching", () => {

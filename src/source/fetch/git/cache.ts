@@ -6,29 +6,19 @@ import { mkdir, mkdtemp, readdir, readFile, realpath, rename, rm, stat, utimes, 
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { toDigest } from "../../../core/json.ts";
-import type { ProgramEnv } from "../../workspace/program.ts";
+import { HOUR } from "../../../core/units.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { createDamageError, type FileInventory, findDamage } from "../inventory.ts";
 
-const HOUR = 60 * 60 * 1000;
-/**
- * How long an entry counts as in use. That is longer than any render takes, so that nothing is removed from under one.
- */
+/** How long an entry counts as in use: longer than any render takes, so that nothing is removed from under one. */
 const IN_USE = HOUR;
 const MAX_IDLE = 14 * 24 * HOUR;
 const MAX_IDLE_ENTRIES = 32;
 const PARTIAL = "partial-";
 /** The two parts of an entry. */
 const [FILES, NOTES] = ["files", "inventory.json"];
-/**
- * The version of an entry's layout. It is part of each entry's name, so that a version of Fairlead with another layout
- * never finds it.
- */
+/** The version of an entry's layout. It is part of the name, so a Fairlead with another layout never finds it. */
 const LAYOUT = 2;
-
-function getCacheFolder({ XDG_CACHE_HOME: cache, HOME: home }: ProgramEnv): string {
-  return join(cache && isAbsolute(cache) ? cache : join(home || homedir(), ".cache"), "fairlead", "git");
-}
 
 export interface Checkout {
   readonly root: string;
@@ -53,7 +43,8 @@ export class CommitCache {
   }
 
   static async open(repoURL: string, workspace: Workspace): Promise<CommitCache> {
-    const folder = getCacheFolder(workspace.env);
+    const { XDG_CACHE_HOME: cache, HOME: home } = workspace.env;
+    const folder = join(cache && isAbsolute(cache) ? cache : join(home || homedir(), ".cache"), "fairlead", "git");
     try {
       await mkdir(folder, { recursive: true, mode: 0o700 });
       return new CommitCache(await realpath(folder), repoURL, workspace);
@@ -84,10 +75,8 @@ export class CommitCache {
     try {
       await mkdir(join(partial, FILES));
       const { revision, inventory, lacksLfs } = await fill(join(partial, FILES));
-      await writeFile(
-        join(partial, NOTES),
-        JSON.stringify({ stamps: inventory.stamps, lacksLfs } satisfies CacheEntryInfo),
-      );
+      const info: CacheEntryInfo = { stamps: inventory.stamps, lacksLfs };
+      await writeFile(join(partial, NOTES), JSON.stringify(info));
       await rename(partial, this.#locate(revision)).catch((error: NodeJS.ErrnoException) => {
         // Another run was first, with the same files.
         if (error.code !== "ENOTEMPTY" && error.code !== "EEXIST") throw error;
@@ -120,7 +109,7 @@ export class CommitCache {
     const entry = this.#locate(revision);
     const root = join(entry, FILES);
     try {
-      await touch(entry);
+      await utimes(entry, new Date(), new Date());
       const { stamps, lacksLfs }: CacheEntryInfo = JSON.parse(await readFile(join(entry, NOTES), "utf8"));
       return Array.isArray(stamps) ? { root, revision, inventory: { root, stamps }, lacksLfs } : undefined;
     } catch {
@@ -146,8 +135,4 @@ export class CommitCache {
       }
     }
   }
-}
-
-function touch(path: string): Promise<void> {
-  return utimes(path, new Date(), new Date());
 }

@@ -26,18 +26,15 @@ const LFS = [
 ];
 
 /** Whether any `.gitattributes` among these files puts something in LFS. */
-export async function hasLfsFiles(root: string, files: readonly string[]): Promise<boolean> {
+async function hasLfsFiles(root: string, files: readonly string[]): Promise<boolean> {
   for (const file of files.filter((path) => posix.basename(path) === ".gitattributes")) {
     if ((await readFile(join(root, file), "utf8").catch(() => "")).includes("filter=lfs")) return true;
   }
   return false;
 }
 
-/**
- * Whether to fetch the files in Git LFS. A tenant asks by `enableLfs`, as in Argo CD. A user asks by having `git-lfs`,
- * as with `git clone`.
- */
-export async function shouldPullLfs(git: GitClient, { tenant, env }: Workspace): Promise<boolean> {
+/** Whether to fetch LFS files. A tenant asks by `enableLfs`, as in Argo CD; a user by having `git-lfs`, as in Git. */
+async function shouldPullLfs(git: GitClient, { tenant, env }: Workspace): Promise<boolean> {
   if (tenant ? !git.enableLfs : /^(?:1|t|true|on|yes)$/i.test(env.GIT_LFS_SKIP_SMUDGE ?? "")) return false;
   const { ok } = await git.attempt(["lfs", "version"]);
   if (ok || !tenant) return ok;
@@ -47,24 +44,25 @@ export async function shouldPullLfs(git: GitClient, { tenant, env }: Workspace):
   );
 }
 
-/** The bytes that the LFS files of a repository or submodule would take. */
-export async function measureLfs(git: GitClient, folder: string): Promise<number> {
-  const listing = await git.run([...LFS, "ls-files", "--debug"], folder);
-  return [...listing.matchAll(/^ *size: (\d+)$/gm)].reduce((sum, [, size]) => sum + Number(size), 0);
-}
-
-export async function pullLfs(git: GitClient, folder: string, workspace: Workspace): Promise<void> {
-  // A repository may name its own server in `.lfsconfig`, and GIT_ALLOW_PROTOCOL does not bind git-lfs.
-  if (workspace.tenant?.allowLocalRepos === false) {
-    const servers = (await git.run([...LFS, "env"], folder)).match(/^Endpoint\b.*/gm) ?? [];
-    if (!servers.every((line) => /^[^=]*=https?:\/\//.test(line))) {
-      throw new FairleadError("input", `The Git LFS server of ${git.url} must be reached by HTTP, HTTPS or SSH.`);
-    }
+/** Fetches the LFS files of a repository and its submodules. `bytes` is what the commit takes without them. */
+async function pullLfs(git: GitClient, folders: readonly string[], bytes: number, workspace: Workspace): Promise<void> {
+  if (workspace.tenant) {
+    const listings = await Promise.all(folders.map((folder) => git.run([...LFS, "ls-files", "--debug"], folder)));
+    const sizes = [...listings.join("\n").matchAll(/^ *size: (\d+)$/gm)];
+    const total = sizes.reduce((sum, [, size]) => sum + Number(size), bytes);
+    refuseIfTooLarge(git, total);
   }
-  workspace.requireOutput(
-    await git.attempt([...LFS, "pull"], folder),
-    `git-lfs could not fetch the files of ${git.url}`,
-  );
+  for (const folder of folders) {
+    // A repository may name its own server in `.lfsconfig`, and GIT_ALLOW_PROTOCOL does not bind git-lfs.
+    if (workspace.tenant?.allowLocalRepos === false) {
+      const servers = (await git.run([...LFS, "env"], folder)).match(/^Endpoint\b.*/gm) ?? [];
+      if (!servers.every((line) => /^[^=]*=https?:\/\//.test(line))) {
+        throw new FairleadError("input", `The Git LFS server of ${git.url} must be reached by HTTP, HTTPS or SSH.`);
+      }
+    }
+    const exit = await git.attempt([...LFS, "pull"], folder);
+    workspace.requireOutput(exit, `git-lfs could not fetch the files of ${git.url}`);
+  }
 }
 
 const MAX_TENANT_GIB = 1;
@@ -113,13 +111,7 @@ function refuseIfTooLarge({ url }: GitClient, bytes: number): void {
 }
 
 /** Checks a fetched commit out. `bytes` is what the commit takes without its files in LFS. */
-async function unpack(
-  git: GitClient,
-  revision: string,
-  root: string,
-  workspace: Workspace,
-  bytes = 0,
-): Promise<Checkout> {
+async function unpack(git: GitClient, revision: string, root: string, workspace: Workspace, bytes = 0) {
   await git.run(["checkout", "--quiet", "--detach", revision], root);
   const repositories = [root, ...(await fetchSubmodules(git, root))];
   await checkLinks(root, root);
@@ -127,12 +119,7 @@ async function unpack(
   const hasLfs = await hasLfsFiles(root, getInventoryFiles(inventory));
   const pullsLfs = hasLfs && (await shouldPullLfs(git, workspace));
   if (pullsLfs) {
-    const sizes = workspace.tenant ? await Promise.all(repositories.map((folder) => measureLfs(git, folder))) : [];
-    refuseIfTooLarge(
-      git,
-      sizes.reduce((sum, size) => sum + size, bytes),
-    );
-    for (const folder of repositories) await pullLfs(git, folder, workspace);
+    await pullLfs(git, repositories, bytes, workspace);
     inventory = await readFileInventory(root);
   }
   // Git vouches that nothing had gone by the time of the inventory.
@@ -147,18 +134,13 @@ async function unpack(
 /** Fetches the submodules at any depth, and gives the folder of each. */
 async function fetchSubmodules(git: GitClient, root: string): Promise<string[]> {
   if (!(await readPathType(join(root, ".gitmodules")))) return [];
-  await git.run(["submodule", "--quiet", "update", "--init", "--recursive"], root);
-  const paths = await git.run(
-    ["submodule", "--quiet", "foreach", "--recursive", 'printf "%s\\0" "$displaypath"'],
-    root,
-  );
+  const submodule = (...args: string[]) => git.run(["submodule", "--quiet", ...args], root);
+  await submodule("update", "--init", "--recursive");
+  const paths = await submodule("foreach", "--recursive", 'printf "%s\\0" "$displaypath"');
   return paths.split("\0").flatMap((path) => (path ? join(root, path) : []));
 }
 
-/**
- * Fetches a commit, and gives its id. `wanted` is a full ref or a commit. A branch may have moved since it was listed,
- * so what came is what counts.
- */
+/** Fetches a full ref or a commit, and gives the id that came, since a branch may have moved since it was listed. */
 async function fetchCommit(git: GitClient, wanted: string, folder: string, seenAt?: string): Promise<string> {
   await git.run(["init", "--quiet", "--template="], folder);
   // Submodules may name their repositories relative to this one.
@@ -175,9 +157,7 @@ async function fetchCommit(git: GitClient, wanted: string, folder: string, seenA
   return found.stdout.trim();
 }
 
-/**
- * Throws if a link leads out of the checkout. Helm and Jsonnet follow any link, so none may lead out, as in Argo CD.
- */
+/** Throws if a link leads out of the checkout, as Argo CD does, since Helm and Jsonnet follow any link. */
 async function checkLinks(root: string, folder: string): Promise<void> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);

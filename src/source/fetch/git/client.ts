@@ -15,19 +15,18 @@ export interface GitLogin {
   readonly wholeHost: boolean;
 }
 
-export interface GitLoginConfig {
-  readonly settings: readonly GitSetting[];
-  readonly env: ProgramEnv;
-}
+const TOKEN_USER = "x-access-token";
 
 /** The settings with which git logs in over HTTP. For one repository, a later login wins over an earlier. */
-export async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<GitLoginConfig> {
+async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspace) {
   const settings: GitSetting[] = [];
   const env: Record<string, string | undefined> = {};
   for (const [index, { remote, credentials = {}, wholeHost }] of logins.entries()) {
     if (!/^https?:/.test(remote.url)) continue;
     const scope = wholeHost ? new URL(remote.url).origin : remote.url;
-    const { username, password } = remote.username || remote.password ? remote : withDefaultUser(credentials);
+    // Hosts that take a token as the password still want some name.
+    const stored = { ...credentials, username: credentials.username?.trim() || (credentials.password && TOKEN_USER) };
+    const { username, password } = remote.username || remote.password ? remote : stored;
     for (const secret of getUrlSecrets({ ...remote, username, password })) workspace.hide(secret);
     if (username || password) {
       // The helper is fixed text. The credentials travel in the environment, where other users cannot see them.
@@ -43,13 +42,6 @@ export async function prepareHttpLogins(logins: readonly GitLogin[], workspace: 
     }
   }
   return { settings, env };
-}
-
-/**
- * The login, with a user name if it has only a password. Hosts that take a token as the password still want some name.
- */
-function withDefaultUser({ username, password }: RepositoryCredentials) {
-  return { username: username?.trim() || (password && "x-access-token"), password };
 }
 
 async function prepareTransport(credentials: RepositoryCredentials, workspace: Workspace): Promise<GitSetting[]> {
@@ -69,11 +61,8 @@ async function prepareTransport(credentials: RepositoryCredentials, workspace: W
   return settings;
 }
 
-/**
- * The environment with which git logs in over SSH. ssh finds the user's settings and keys whatever HOME is, so it is
- * told to use these and no others.
- */
-export async function prepareSshLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<ProgramEnv> {
+/** The environment for SSH logins. ssh finds the user's settings and keys whatever HOME is, so it gets only these. */
+async function prepareSshLogins(logins: readonly GitLogin[], workspace: Workspace): Promise<ProgramEnv> {
   const lines: string[] = [];
   for (const { remote, credentials: { sshPrivateKey, insecure } = {} } of logins.toReversed()) {
     const address = parseRepoAddress(remote.url);
@@ -96,10 +85,7 @@ export async function prepareSshLogins(logins: readonly GitLogin[], workspace: W
   };
 }
 
-/**
- * The variables that point git at another repository. Git sets these for its hooks, from which Fairlead may be run.
- * They would turn every command on that repository.
- */
+/** The variables that would turn git on another repository. Git sets them for its hooks, which may run Fairlead. */
 const OUTER_REPOSITORY = [
   "GIT_DIR",
   "GIT_WORK_TREE",
@@ -120,14 +106,8 @@ const SETTINGS: readonly GitSetting[] = [
   ["maintenance.auto", "false"],
 ];
 
-export interface GitAccess {
-  readonly logins: readonly GitLogin[];
-  /** Whether repositories on this machine may be read. */
-  readonly local: boolean;
-}
-
-/** The variables that git needs on top of the workspace's. */
-export async function prepareGitEnv(workspace: Workspace, { logins, local }: GitAccess): Promise<ProgramEnv> {
+/** The variables that git needs on top of the workspace's. `local` lets it read repositories on this machine. */
+export async function prepareGitEnv(workspace: Workspace, logins: readonly GitLogin[], local: boolean) {
   const { tenant } = workspace;
   const base = tenant ? {} : workspace.env;
   const first = Number(base.GIT_CONFIG_COUNT) || 0;
@@ -166,10 +146,7 @@ export async function openGit(repoURL: string, workspace: Workspace): Promise<Gi
   const remote = parseGitRemote(repoURL);
   const login = { remote, credentials: workspace.tenant?.credentialsFor(repoURL), wholeHost: true };
   // Whether files in LFS are fetched is decided here, and not by the filters that the user happens to have.
-  const env = {
-    ...(await prepareGitEnv(workspace, { logins: [login], local: isLocalRemote(remote) })),
-    GIT_LFS_SKIP_SMUDGE: "1",
-  };
+  const env = { ...(await prepareGitEnv(workspace, [login], isLocalRemote(remote))), GIT_LFS_SKIP_SMUDGE: "1" };
   const attempt: GitClient["attempt"] = (args, cwd) => workspace.run("git", args, { cwd, env });
   return {
     url: remote.url,

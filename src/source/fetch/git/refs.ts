@@ -6,11 +6,6 @@ import validRange from "semver/ranges/valid.js";
 import { FairleadError } from "../../../core/errors.ts";
 import { parseRemoteUrl, type RemoteUrl } from "../../url.ts";
 
-export interface RefTip {
-  readonly ref: string;
-  readonly commit: string;
-}
-
 export const FULL_COMMIT = /^[\da-f]{40}$/i;
 export const COMMIT = /^[\da-f]{4,40}$/i;
 
@@ -58,7 +53,7 @@ export function createUnknownRevisionError(url: string, revision: string): Fairl
 }
 
 /** The ref that a revision means, in git's own order: a tag wins over a branch of the same name. */
-export function findTip(commits: GitRefs, revision: string): RefTip | undefined {
+export function findTip(commits: GitRefs, revision: string): { ref: string; commit: string } | undefined {
   const tags = () => [...commits.keys()].flatMap((ref) => /^refs\/tags\/(.*)/.exec(ref)?.[1] ?? []);
   const newest = isRange(revision) ? maxSatisfying(tags(), revision) : null;
   const refs = ["", "refs/", "refs/tags/", "refs/heads/"].map((prefix) => prefix + revision);

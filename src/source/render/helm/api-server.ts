@@ -1,4 +1,7 @@
-/** The stub API server of Helm's dry run, and the discovery documents that tell Helm what a cluster serves. */
+/**
+ * A read-only stand-in for the API server, on loopback, against which Helm does its dry run. It decides which APIs and
+ * which earlier revision Helm sees, and it hears every `lookup`. Helm never gets the user's credentials.
+ */
 
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -31,7 +34,7 @@ export function getDefinedKinds(object: KubeObject): ServedKind[] {
 }
 
 /** The aggregated discovery of `/api` or `/apis`, from which Helm's capabilities come out as exactly `apiVersions`. */
-export function buildGroupList(apiVersions: readonly string[], isCore: boolean): Fields[] {
+function buildGroupList(apiVersions: readonly string[], isCore: boolean): Fields[] {
   const entries = apiVersions.map((name) => {
     const [, apiVersion = name, kind] = /^(.+)\/([A-Z][^/]*)$/.exec(name) ?? [];
     return { ...splitApiVersion(apiVersion), kind };
@@ -51,18 +54,7 @@ export function buildGroupList(apiVersions: readonly string[], isCore: boolean):
   }));
 }
 
-/** The discovery of one API version, which `lookup` asks for. */
-export function buildResourceList(kinds: readonly ServedKind[], groupVersion: string): Fields {
-  const resources = kinds.map(({ plural, kind, namespaced }) => ({ name: plural, kind, namespaced, verbs: VERBS }));
-  return { apiVersion: "v1", kind: "APIResourceList", groupVersion, resources };
-}
-
-/**
- * What the stub API server serves. It is a read-only stand-in for the API server, on loopback, against which Helm does
- * its dry run. It decides which APIs and which earlier revision Helm sees, and it hears every `lookup`. Helm never gets
- * the user's credentials.
- */
-
+/** What the stub API server serves. */
 export interface StubApiState extends Pick<ChartView, "apis" | "previousVersion" | "lookUp"> {
   readonly kinds: readonly ServedKind[];
   /** Whether a lookup in an API that is not served finds nothing, where it would fail the render. */
@@ -101,11 +93,9 @@ function buildReleaseList({ name, namespace }: ReleaseRef, version: number | und
   const info = { status: "deployed" };
   const release = btoa(JSON.stringify({ name, namespace, version, info, chart: { metadata: { name } } }));
   const labels = { owner: "helm", name, version: String(version), ...info };
-  const secret = {
-    metadata: { name: `sh.helm.release.v1.${name}.v${version}`, labels },
-    data: { release: btoa(release) },
-  };
-  return { apiVersion: "v1", kind: "SecretList", items: version === undefined ? [] : [secret] };
+  const metadata = { name: `sh.helm.release.v1.${name}.v${version}`, labels };
+  const items = version === undefined ? [] : [{ metadata, data: { release: btoa(release) } }];
+  return { apiVersion: "v1", kind: "SecretList", items };
 }
 
 function describeVersion(kubeVersion: string): Fields {
@@ -116,14 +106,8 @@ function describeVersion(kubeVersion: string): Fields {
 function describeGroups({ apis }: StubApiState, isCore: boolean, accept = ""): Reply {
   const version = accept.includes("v=v2;") ? "v2" : "v2beta1";
   const kind = "APIGroupDiscoveryList";
-  return {
-    ...replyWith({
-      apiVersion: `apidiscovery.k8s.io/${version}`,
-      kind,
-      items: buildGroupList(apis.apiVersions, isCore),
-    }),
-    type: `application/json;g=apidiscovery.k8s.io;v=${version};as=${kind}`,
-  };
+  const body = { apiVersion: `apidiscovery.k8s.io/${version}`, kind, items: buildGroupList(apis.apiVersions, isCore) };
+  return { status: 200, body, type: `application/json;g=apidiscovery.k8s.io;v=${version};as=${kind}` };
 }
 
 export async function startStubApiServer(release: ReleaseRef, view: StubApiState): Promise<StubApiServer> {
@@ -138,10 +122,11 @@ export async function startStubApiServer(release: ReleaseRef, view: StubApiState
     const kinds = view.kinds.filter((kind) => toApiVersion(kind) === apiVersion);
     const isLookup = isLookingUp;
     isLookingUp = !isLookup && plural === undefined;
-    if (isLookingUp)
-      return kinds.length > 0 || view.toleratesUnknownApis
-        ? replyWith(buildResourceList(kinds, apiVersion))
-        : NOT_FOUND;
+    if (isLookingUp) {
+      if (kinds.length === 0 && !view.toleratesUnknownApis) return NOT_FOUND;
+      const resources = kinds.map(({ plural, kind, namespaced }) => ({ name: plural, kind, namespaced, verbs: VERBS }));
+      return replyWith({ apiVersion: "v1", kind: "APIResourceList", groupVersion: apiVersion, resources });
+    }
     if (!isLookup) state.ownershipChecks++;
     const api = isLookup ? kinds.find((kind) => kind.plural === plural) : undefined;
     if (!api) return NOT_FOUND;

@@ -26,12 +26,9 @@ export interface ChartOutput {
   readonly manifests: readonly Manifest[];
   /** The APIs that the chart's `crds` folders define. */
   readonly ownApiVersions: readonly string[];
-  /** A digest of the subcharts, as in `RenderInputs`. */
+  /** A digest of the subcharts, as in `ChartInputs`. */
   readonly subcharts: string;
-  /**
-   * Whether the chart has all its dependencies. It is false if dependencies had to be fetched, which may change while
-   * the chart's files do not.
-   */
+  /** Whether the chart has all its dependencies. Those that are fetched may change while its files do not. */
   readonly isSelfContained: boolean;
 }
 
@@ -39,7 +36,7 @@ export interface ChartOutput {
 export interface LoadedChart {
   readonly release: ReleaseRef;
   readonly hasValues: boolean;
-  /** The digests of what goes into a render, as in `RenderInputs`. */
+  /** The digests of what goes into a render, as in `ChartInputs`. */
   readonly digests: { readonly files: string; readonly values?: string; readonly patches: string };
   readonly apis: ClusterApis;
   render(view: ChartView): Promise<ChartOutput>;

@@ -3,25 +3,28 @@
 import { join } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
 import { toApiNames } from "../../../core/identity.ts";
-import { toJson } from "../../../core/json.ts";
+import { getList, toJson } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
 import { findSecretValues } from "../../../core/redact.ts";
 import { type HelmRelease, isCrdsPath, isFromCrds, isReleaseObject, type ReleaseRef } from "../../../core/release.ts";
 import type { HelmOptions } from "../../source.ts";
-import type { ProgramExit } from "../../workspace/program.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
+import type { RenderJob } from "../job.ts";
 import { getDefinedKinds, type StubApiState, startStubApiServer } from "./api-server.ts";
 import { type ChartNaming, type ChartOutput, type ChartView, parseHelmOutput, parseRelease } from "./chart.ts";
 import type { ChartFiles } from "./files.ts";
+import type { ChartValues } from "./values.ts";
 
-/** All that a run of Helm is given, apart from the cluster. */
-export interface HelmInvocation {
-  readonly workspace: Workspace;
+/** A chart that is to be rendered, with its options and values. */
+export interface ChartJob extends RenderJob {
   readonly release: ReleaseRef;
   readonly naming: ChartNaming;
   readonly options: HelmOptions;
-  /** The flags that give the values. */
-  readonly values: readonly string[];
+  readonly values: ChartValues;
+}
+
+/** All that a run of Helm is given, apart from the cluster. */
+interface HelmInvocation extends ChartJob {
   readonly path: string;
   readonly files: ChartFiles;
   /** What an earlier run with the same values gave, which saves asking for the CRDs again. */
@@ -37,13 +40,9 @@ const CRD_WARNING = /^.*contains CRDs\. Rendering may fail.*\n/m;
 const CLUSTER_SETTINGS = /^HELM_(?:KUBE|DRIVER|NAMESPACE|DEBUG)/;
 
 async function buildHelmEnv(workspace: Workspace, url: string): Promise<Record<string, string | undefined>> {
-  const kubeconfig = await workspace.writeSecret(
-    toJson({
-      clusters: [{ name: "stand-in", cluster: { server: url } }],
-      contexts: [{ name: "stand-in", context: { cluster: "stand-in" } }],
-      "current-context": "stand-in",
-    }),
-  );
+  const clusters = [{ name: "stand-in", cluster: { server: url } }];
+  const contexts = [{ name: "stand-in", context: { cluster: "stand-in" } }];
+  const kubeconfig = await workspace.writeSecret(toJson({ clusters, contexts, "current-context": "stand-in" }));
   const unset = Object.keys(workspace.env).filter((name) => CLUSTER_SETTINGS.test(name));
   return {
     ...Object.fromEntries(unset.map((name) => [name, undefined])),
@@ -60,18 +59,16 @@ const withApis = (view: StubApiState, added: readonly string[]): StubApiState =>
   apis: { ...view.apis, apiVersions: [...new Set([...view.apis.apiVersions, ...added])] },
 });
 
-type HelmExit = ProgramExit & { readonly ownershipChecks: number };
-
 /**
  * Runs Helm against the stub API server. Helm fails on an object whose kind is not served. The engine waits for such a
  * kind, as one that a declared CRD or an operator will add, so Helm is then told that it is there.
  */
-async function runHelm(run: HelmInvocation, view: StubApiState, command: readonly string[]): Promise<HelmExit> {
+async function runHelm(run: HelmInvocation, view: StubApiState, command: readonly string[]) {
   const { workspace, release, options, values, path } = run;
   const args = [
     ...[...command, "--dry-run=server", "--disable-openapi-validation", `--namespace=${release.namespace}`],
     ...(options.skipSchemaValidation ? ["--skip-schema-validation"] : []),
-    ...[...values, "--", release.name, path],
+    ...[...values.flags, "--", release.name, path],
   ];
   const lookUp: StubApiState["lookUp"] = async (query) => {
     const objects = await view.lookUp(query);
@@ -94,9 +91,6 @@ async function runHelm(run: HelmInvocation, view: StubApiState, command: readonl
   return { ...exit, stderr: exit.stderr.replace(CRD_WARNING, ""), ownershipChecks: server.ownershipChecks };
 }
 
-const requireHelmOutput = ({ workspace, naming }: HelmInvocation, exit: ProgramExit): string =>
-  workspace.requireOutput(exit, `helm could not render ${naming.chart}`);
-
 /** Renders a chart's CRDs. Only `helm template` says which subcharts' CRDs the values switch on. */
 async function renderCrds(run: HelmInvocation, view: ChartView): Promise<Manifest[]> {
   const hasCrds = Object.keys(run.files).some((path) => isCrdsPath(`chart/${path}`));
@@ -108,19 +102,17 @@ async function renderCrds(run: HelmInvocation, view: ChartView): Promise<Manifes
     ...[`--kube-version=${kubeVersion}`, ...apiVersions.map((name) => `--api-versions=${name}`)],
   ];
   const exit = await runHelm(run, { ...view, toleratesUnknownApis: true }, command);
-  return parseHelmOutput(requireHelmOutput(run, exit), run.naming, isCrdsPath);
+  return parseHelmOutput(
+    run.workspace.requireOutput(exit, `helm could not render ${run.naming.chart}`),
+    run.naming,
+    isCrdsPath,
+  );
 }
 
-const isTest = ({ events }: Readonly<Record<string, unknown>>): boolean =>
-  Array.isArray(events) && events.includes("test");
-
-export async function dryRunChart(
-  given: HelmInvocation,
-  view: ChartView,
-): Promise<Omit<ChartOutput, "subcharts" | "isSelfContained">> {
+export async function dryRunChart(given: HelmInvocation, view: ChartView) {
   const { workspace, naming, options } = given;
   const base = view.baseValues ? [`--values=${await workspace.write(toJson(view.baseValues))}`] : [];
-  const run = { ...given, values: [...base, ...given.values] };
+  const run = { ...given, values: { flags: [...base, ...given.values.flags] } };
   // A real install creates the CRDs before it renders.
   const crds = given.earlier?.manifests.filter(isFromCrds) ?? (await renderCrds(run, view));
   const ownKinds = crds.flatMap(({ object }) => getDefinedKinds(object));
@@ -128,9 +120,9 @@ export async function dryRunChart(
   const withCrds = withApis({ ...view, kinds: [...view.kinds, ...ownKinds] }, ownApiVersions);
   const command = view.previousVersion === undefined ? ["install"] : ["upgrade", "--reset-values"];
   const exit = await runHelm(run, withCrds, [...command, "--output=json"]);
-  workspace.forwardWarnings("helm", exit);
-  const printed: HelmRelease = JSON.parse(requireHelmOutput(run, exit));
-  const release = { ...printed, hooks: printed.hooks?.filter((hook) => !(options.skipTests && isTest(hook))) };
+  const printed: HelmRelease = JSON.parse(workspace.takeOutput("helm", exit, `helm could not render ${naming.chart}`));
+  const hooks = printed.hooks?.filter((hook) => !(options.skipTests && getList(hook, "events").includes("test")));
+  const release = { ...printed, hooks };
   const manifests = parseRelease(release, naming);
   // A lookup that was taken for a question of ownership has found nothing, and the chart would make a new password.
   if (exit.ownershipChecks > manifests.filter(isReleaseObject).length) {

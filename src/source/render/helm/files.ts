@@ -1,5 +1,7 @@
-/** Reads a chart's files without running Helm: for their digests, for values that must not be quoted, and for gaps that Helm would not report. */
+/** Reads a chart's files without Helm: for digests, for values that must not be quoted, and for unreported gaps. */
+
 import { hash } from "node:crypto";
+import type { Dirent } from "node:fs";
 import { readdir, readFile, realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -10,70 +12,56 @@ import { FairleadError } from "../../../core/errors.ts";
 import { formatSourcePath, readPathType, refuseGap, type SourceDir } from "../../fetch/source-dir.ts";
 import { MAX_INPUT_BYTES } from "../../parse/context.ts";
 import { isLfsPointerFile, LFS_POINTER } from "../../parse/gaps.ts";
-import { findCredentials, tryParseYaml } from "../secrets.ts";
+import { tryParseYaml } from "../../parse/manifests.ts";
+import { findCredentials } from "../secrets.ts";
 
 /** The digest of each file, by its path within the chart. */
 export type ChartFiles = Record<string, string>;
 
-type FileVisitor = (path: string, bytes: Buffer) => void;
-
 const VALUES_FILE = /(?:^|\/)values\.yaml$/;
 const PACKAGED_SUBCHART = /(?:^|\/)charts\/[^/]+\.tgz$/;
 
-/** Ignores a failed read. What cannot be read is either in `.helmignore`, or an error for Helm to word. */
-const ignoreUnreadable = (): void => undefined;
+/** What an entry is, behind any link. Undefined for a broken link, and for an entry such as a pipe. */
+async function readEntryType(entry: Dirent, path: string): Promise<"folder" | "file" | undefined> {
+  if (entry.isSymbolicLink()) return readPathType(path);
+  if (entry.isDirectory()) return "folder";
+  return entry.isFile() ? "file" : undefined;
+}
 
-/**
- * Visits the files of a packaged chart. A package counts by what is in it, since packing the same files again gives
- * other bytes.
- */
-async function visitPackage(visit: FileVisitor, prefix: string, bytes: Buffer): Promise<void> {
-  const entries = extract();
-  entries.end(await promisify(gunzip)(bytes, { maxOutputLength: MAX_INPUT_BYTES }));
-  for await (const entry of entries) {
-    const content = await buffer(entry);
-    if (entry.header.type === "file")
-      await visitFile(visit, prefix + entry.header.name.replace(/^[^/]*\//, ""), content);
+/** Visits every file of a chart. A package counts by the files in it, since each packing gives other bytes. */
+async function visitChart(chart: string, visit: (path: string, bytes: Buffer) => void): Promise<void> {
+  async function visitPackage(prefix: string, bytes: Buffer): Promise<void> {
+    const entries = extract();
+    entries.end(await promisify(gunzip)(bytes, { maxOutputLength: MAX_INPUT_BYTES }));
+    for await (const entry of entries) {
+      const content = await buffer(entry);
+      if (entry.header.type === "file") await visitFile(prefix + entry.header.name.replace(/^[^/]*\//, ""), content);
+    }
   }
-}
 
-async function visitFile(visit: FileVisitor, path: string, bytes: Buffer): Promise<void> {
-  if (PACKAGED_SUBCHART.test(path)) await visitPackage(visit, `${path}/`, bytes);
-  else visit(path, bytes);
-}
-
-async function visitFolder(
-  visit: FileVisitor,
-  prefix: string,
-  folder: string,
-  above: readonly string[],
-): Promise<void> {
-  const real = await realpath(folder);
-  if (above.includes(real)) return;
-  for (const entry of await readdir(folder, { withFileTypes: true })) {
-    const path = join(folder, entry.name);
-    const kind = entry.isSymbolicLink()
-      ? await readPathType(path)
-      : entry.isFile()
-        ? "file"
-        : entry.isDirectory() && "folder";
-    const name = prefix + entry.name;
-    if (kind === "file")
-      await readFile(path)
-        .then((bytes) => visitFile(visit, name, bytes))
-        .catch(ignoreUnreadable);
-    if (kind === "folder" && entry.name !== ".git")
-      await visitFolder(visit, `${name}/`, path, [...above, real]).catch(ignoreUnreadable);
+  async function visitFile(name: string, bytes: Buffer): Promise<void> {
+    return PACKAGED_SUBCHART.test(name) ? visitPackage(`${name}/`, bytes) : visit(name, bytes);
   }
-}
 
-/** Visits every file of a chart. `path` is a chart's folder or package. */
-async function visitChart(path: string, visit: FileVisitor): Promise<void> {
-  const isFolder = (await readPathType(path)) === "folder";
-  await (isFolder
-    ? visitFolder(visit, "", path, [])
-    : readFile(path).then((bytes) => visitPackage(visit, "", bytes))
-  ).catch(ignoreUnreadable);
+  async function visitFolder(prefix: string, folder: string, above: readonly string[]): Promise<void> {
+    const real = await realpath(folder);
+    if (above.includes(real)) return;
+    for (const entry of await readdir(folder, { withFileTypes: true })) {
+      const [path, name] = [join(folder, entry.name), prefix + entry.name];
+      const type = await readEntryType(entry, path);
+      try {
+        if (type === "file") await visitFile(name, await readFile(path));
+        if (type === "folder" && entry.name !== ".git") await visitFolder(`${name}/`, path, [...above, real]);
+      } catch {
+        // What cannot be read is either in `.helmignore`, or an error for Helm to word.
+      }
+    }
+  }
+
+  const isFolder = (await readPathType(chart)) === "folder";
+  const visiting = isFolder ? visitFolder("", chart, []) : readFile(chart).then((bytes) => visitPackage("", bytes));
+  // Helm words this error too.
+  await visiting.catch(() => {});
 }
 
 export async function readChartFiles(path: string): Promise<ChartFiles> {
@@ -99,6 +87,10 @@ const LOADED =
 /** Media files. No template makes objects out of these. If one is embedded, that is seen in the output. */
 const MEDIA = /\.(?:png|jpe?g|gif|svg|ico|webp|pdf|mp4|md)$/i;
 
+export function createPointerError(dir: SourceDir, path: string): FairleadError {
+  return new FairleadError("input", `${formatSourcePath(dir, path)}: this is ${LFS_POINTER}`);
+}
+
 export async function refuseChartGaps(dir: SourceDir): Promise<void> {
   if ((await readPathType(dir.path)) !== "folder") return;
   const leaves = await listLeaves(dir.path, new Set());
@@ -110,34 +102,22 @@ export async function refuseChartGaps(dir: SourceDir): Promise<void> {
     return readsFiles;
   };
   for (const { path, isFolder } of leaves) {
-    if (isFolder) {
-      if (await mayBeRead(path)) await refuseGap(dir, path);
-    } else if ((await isLfsPointerFile(path)) && (await mayBeRead(path))) {
-      throw new FairleadError("input", `${formatSourcePath(dir, path)}: this is ${LFS_POINTER}`);
-    }
+    if (isFolder && (await mayBeRead(path))) await refuseGap(dir, path);
+    if (!isFolder && (await isLfsPointerFile(path)) && (await mayBeRead(path))) throw createPointerError(dir, path);
   }
 }
 
-/** A file, or an empty folder. */
-interface Leaf {
-  readonly path: string;
-  readonly isFolder: boolean;
-}
-
-/**
- * Lists the files and empty folders under a folder. What cannot be read is either in `.helmignore`, or an error for
- * Helm to word.
- */
-async function listLeaves(folder: string, visited: Set<string>): Promise<Leaf[]> {
+/** Lists the files and empty folders under a folder. What cannot be read is in `.helmignore`, or for Helm to word. */
+async function listLeaves(folder: string, visited: Set<string>): Promise<{ path: string; isFolder: boolean }[]> {
   const real = await realpath(folder);
   if (visited.has(real)) return [];
   visited.add(real);
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => undefined);
   if (entries?.length === 0) return [{ path: folder, isFolder: true }];
-  const leaves: Leaf[][] = [];
+  const leaves = [];
   for (const entry of entries ?? []) {
     const path = join(folder, entry.name);
-    const isFolder = entry.isSymbolicLink() ? (await readPathType(path)) === "folder" : entry.isDirectory();
+    const isFolder = (await readEntryType(entry, path)) === "folder";
     if (isFolder && entry.name !== ".git") leaves.push(await listLeaves(path, visited));
     else if (entry.isFile() || entry.isSymbolicLink()) leaves.push([{ path, isFolder: false }]);
   }
@@ -145,7 +125,7 @@ async function listLeaves(folder: string, visited: Set<string>): Promise<Leaf[]>
 }
 
 /** Whether any of these uses Helm's `.Files`, by which a template may read any file of its chart. */
-async function hasFilesReference(files: readonly Leaf[]): Promise<boolean> {
+async function hasFilesReference(files: readonly { path: string }[]): Promise<boolean> {
   for (const { path } of files) if ((await readFile(path).catch(() => "")).includes(".Files")) return true;
   return false;
 }

@@ -3,7 +3,7 @@
 import { cp } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
-import { getList, getText, toDigest } from "../../../core/json.ts";
+import { getList, getTexts, toDigest } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
 import type { ClusterApis } from "../../../core/release.ts";
 import { isPackagedChart } from "../../fetch/fetch.ts";
@@ -15,17 +15,16 @@ import { readText } from "../../parse/text.ts";
 import type { HelmOptions } from "../../source.ts";
 import { mergeCapabilities, type Renderer, type RenderJob, renderForRelease } from "../job.ts";
 import { type ChartOutput, type ChartView, type LoadedChart, parseHelmOutput } from "./chart.ts";
-import { dryRunChart, type HelmInvocation } from "./dry-run.ts";
+import type { ChartJob } from "./dry-run.ts";
+import { dryRunChart } from "./dry-run.ts";
 import { readChartCredentials, readChartFiles, refuseChartGaps } from "./files.ts";
 import { checkPatches } from "./patch-list.ts";
 import { patchManifests } from "./patches.ts";
-import { type ChartValues, gatherValues, hideValues } from "./values.ts";
+import { gatherValues, hideValues } from "./values.ts";
 
 const FILE = "file://";
 
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
-
-type ChartJob = RenderJob & Pick<HelmInvocation, "release" | "naming" | "options"> & { readonly values: ChartValues };
 
 export const HELM: Renderer = {
   type: "Helm",
@@ -41,10 +40,7 @@ export const HELM: Renderer = {
   },
 };
 
-/**
- * Renders a chart. With a cluster, the chart is rendered for its release. With none, it is rendered as a first install
- * that finds nothing.
- */
+/** Renders a chart for its release or, with no cluster, as a first install that finds nothing. */
 async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
   const { dir, workspace, expand } = given;
   const { context } = workspace;
@@ -59,13 +55,13 @@ async function renderChart(options: HelmOptions, given: RenderJob): Promise<Mani
   };
   const job = { ...given, options, release, naming: { chart, fileOf }, values: await gatherValues(options, given) };
   const cluster = await context.capabilities?.();
-  const apis = mergeCapabilities(options, cluster, expand);
+  const apis = mergeCapabilities(options, expand, cluster);
   if (!cluster?.renderRelease) return templateChart(job, apis);
 
   // Helm's own list has the built-in API versions whatever it is told, and a chart with `apiVersions` relies on that.
   const builtIn = cluster.apiVersions.filter((each) => /^(?:(?:[a-z]+|[a-z.]+\.k8s\.io)\/)?v\d\w*$/.test(each));
   const apiVersions = [...new Set([...apis.apiVersions, ...builtIn])];
-  return renderForRelease(cluster.renderRelease, await loadChart(job, { ...apis, apiVersions }), job);
+  return renderForRelease(cluster.renderRelease, await loadChart(job, { ...apis, apiVersions }), workspace);
 }
 
 /** Runs Helm on the chart or, if that lacks its dependencies, on a copy that has them. */
@@ -78,14 +74,14 @@ function createChartRunner(job: ChartJob): <T>(run: (path: string) => Promise<T>
     } catch (error) {
       const lacksDependency = error instanceof FairleadError && MISSING_DEPENDENCY.test(error.message);
       if (!lacksDependency || (await readPathType(job.dir.path)) !== "folder") throw error;
-      copy = fetchDependencies(job, job.options.passCredentials);
+      copy = fetchDependencies(job);
       return run(await copy);
     }
   };
 }
 
 async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart> {
-  const { dir, workspace, release, naming, options, values } = job;
+  const { dir, workspace, release, options, values } = job;
   const own = await readChartFiles(dir.path);
   const switches = [Boolean(options.skipCrds), Boolean(options.skipTests)];
   const patches = checkPatches(workspace.context.patches ?? []).map(({ origin: _origin, ...patch }) => patch);
@@ -97,19 +93,10 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
     const files = isSelfContained ? own : await readChartFiles(path);
     const key = toDigest(view.baseValues);
     hideValues(view.baseValues, workspace);
-    const dryRun = {
-      workspace,
-      release,
-      naming,
-      options,
-      values: values.flags,
-      path,
-      files,
-      earlier: outputs.get(key),
-    };
+    const invocation = { ...job, path, files, earlier: outputs.get(key) };
     const subchartFiles = Object.entries(files).filter(([file]) => /^charts\/.*(?<!\/Chart\.lock)$/.test(file));
     const subcharts = toDigest([Object.fromEntries(subchartFiles), switches]);
-    const output = { ...(await dryRunChart(dryRun, view)), isSelfContained, subcharts };
+    const output = { ...(await dryRunChart(invocation, view)), isSelfContained, subcharts };
     outputs.set(key, output);
     return output;
   };
@@ -138,13 +125,12 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
   const env = { KUBECONFIG: join(await workspace.ensureScratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
   return createChartRunner(job)(async (path) => {
     const exit = await workspace.run("helm", ["template", ...flags, "--", release.name, path], { env });
-    workspace.forwardWarnings("helm", exit);
-    return parseHelmOutput(workspace.requireOutput(exit, `helm could not render ${naming.chart}`), naming);
+    return parseHelmOutput(workspace.takeOutput("helm", exit, `helm could not render ${naming.chart}`), naming);
   });
 }
 
 /** Gives a copy of the chart with its dependencies in place. `helm dependency build` writes where it works. */
-async function fetchDependencies({ dir, workspace }: RenderJob, passCredentials?: boolean): Promise<string> {
+async function fetchDependencies({ dir, workspace, options }: ChartJob): Promise<string> {
   const chart = resolve(dir.path);
   const locations = await readDependencyUrls(chart);
   for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
@@ -164,7 +150,7 @@ async function fetchDependencies({ dir, workspace }: RenderJob, passCredentials?
   // Each keeps its whole path, so that they find each other as before.
   const filter = (path: string) => basename(path) !== ".git" && path !== copies;
   for (const folder of folders) await cp(folder, join(copies, folder), { recursive: true, dereference: true, filter });
-  const access = await openHelmRepos(locations, workspace, passCredentials);
+  const access = await openHelmRepos(locations, workspace, options.passCredentials);
   const exit = await access.run(["dependency", "build", "--", join(copies, chart)]);
   workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(dir, dir.path)}`);
   return join(copies, chart);
@@ -178,9 +164,8 @@ async function readDependencyUrls(chart: string): Promise<string[]> {
     if (!(await readPathType(file))) continue;
     const [document] = parseYaml(await readText(file), file);
     const dependencies = findGoFields(document, "dependencies").flatMap((list) => getList(list));
-    locations.push(
-      ...dependencies.flatMap((each) => findGoFields(each, "repository")).flatMap((url) => getText(url) ?? []),
-    );
+    const repositories = dependencies.flatMap((each) => findGoFields(each, "repository"));
+    locations.push(...getTexts(repositories));
   }
   return locations;
 }

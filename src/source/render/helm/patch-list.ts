@@ -2,7 +2,7 @@
 import { dirname, isAbsolute, join } from "node:path";
 import * as z from "zod/mini";
 import { FairleadError } from "../../../core/errors.ts";
-import { type Fields, getIn, getText, isFields, toJson } from "../../../core/json.ts";
+import { getIn, getText, isFields, toJson } from "../../../core/json.ts";
 import { describeSchemaIssue, withoutNulls } from "../../parse/fields.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
@@ -39,20 +39,21 @@ type PatchEntry = z.infer<typeof ENTRY> & { readonly origin: string };
 const KUSTOMIZATION_KINDS = ["Kustomization", "Component"];
 const KUSTOMIZATION_FIELDS = ["apiVersion", "kind", "metadata", "patches"];
 const OPERATIONS = ["add", "remove", "replace", "move", "copy", "test"];
+const NEEDS_NAME = "a strategic-merge patch needs kind and metadata.name. With a target, any will do.";
 const NEEDS_TARGET = "a JSON patch needs a target. Write it as an entry: - {target: {kind: …, name: …}, patch: …}";
 
 /** The patches in these files, in order, with each `path` inlined. */
 export async function readPatches(files: readonly string[]): Promise<CheckedPatch[]> {
   const patches: CheckedPatch[] = [];
   for (const file of files) {
-    for (const { path, ...entry } of parseEntries(await readPatchFile(file, file), file)) {
+    for (const { path, ...entry } of parseEntries(await readText(file, file, { utf16: true }), file)) {
       if (path === undefined) {
         patches.push(...checkEntry(entry));
         continue;
       }
       const named = isAbsolute(path) ? path : join(dirname(file), path);
       const origin = `${entry.origin} (${named})`;
-      patches.push(...checkEntry({ ...entry, origin, patch: await readPatchFile(named, origin) }));
+      patches.push(...checkEntry({ ...entry, origin, patch: await readText(named, origin, { utf16: true }) }));
     }
   }
   return patches;
@@ -70,10 +71,6 @@ export function checkPatches(patches: readonly Patch[]): CheckedPatch[] {
     const entry = isFields(given) ? { ...given, origin: undefined } : given;
     return checkEntry(parseEntry(entry, getText(given, "origin") ?? `patches[${index}]`));
   });
-}
-
-function readPatchFile(file: string, name: string): Promise<string> {
-  return readText(file, name, { utf16: true });
 }
 
 function parseEntries(yaml: string, name: string): PatchEntry[] {
@@ -123,8 +120,9 @@ function checkEntry({ patch, path, origin, ...rest }: PatchEntry): CheckedPatch[
   return documents.map((document, index) => {
     const where = documents.length > 1 ? `${origin}, document ${index + 1}` : origin;
     if (Array.isArray(document)) checkOperations(document, rest.target !== undefined, where);
-    else if (isFields(document)) checkMergePatch(document, where);
-    else refuse(where, "expected a strategic-merge patch, or a list of JSON patch operations.");
+    else if (!isFields(document))
+      refuse(where, "expected a strategic-merge patch, or a list of JSON patch operations.");
+    else if (!getText(document, "kind") || !getPatchName(document)) refuse(where, NEEDS_NAME);
     return { ...rest, patch: toJson(document), origin: where };
   });
 }
@@ -145,11 +143,8 @@ function checkOperations(operations: readonly unknown[], hasTarget: boolean, ori
   }
 }
 
-function checkMergePatch(patch: Fields, origin: string): void {
-  const name = getText(patch, "metadata", "name") ?? getText(patch, "metadata", "generateName");
-  if (!getText(patch, "kind") || !name) {
-    refuse(origin, "a strategic-merge patch needs kind and metadata.name. With a target, any will do.");
-  }
+export function getPatchName(patch: unknown): string | undefined {
+  return getText(patch, "metadata", "name") ?? getText(patch, "metadata", "generateName");
 }
 
 function refuse(origin: string, problem: string): never {

@@ -15,28 +15,20 @@ import { getUrlSecrets, parseRemoteUrl } from "../../url.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import type { RenderJob } from "../job.ts";
 
-/*
- * Parameters as Helm's flags. Text goes by `--set-file`, which means the same as `--set` and keeps it out of the process
- * list. Only numbers, booleans and null have to be arguments, since a file cannot give them their type.
- */
-
-export interface HelmAssignments {
-  /** The assignments for `--set`. */
-  readonly typed: readonly string[];
-  /** Texts by their keys. */
-  readonly texts: ReadonlyMap<string, string>;
-}
-
 const KEY = /^(?:[^\\=,]|\\.)+$/;
 const LIST_ITEM = /((?:[^\\,]|\\[\s\S])*),/g;
 
 /** Checks the name of a parameter. An `=` or a comma would end the key, and begin an assignment of its own. */
-export function checkKey(key: string): string {
+function checkKey(key: string): string {
   if (KEY.test(key)) return key;
   throw new FairleadError("input", "A Helm parameter's name is empty, or holds an = or a comma with no \\ before it.");
 }
 
-export function toAssignments(parameters: readonly HelmParameter[]): HelmAssignments {
+/**
+ * Splits parameters into assignments for `--set` and texts by their keys. Text goes by `--set-file`, which means the
+ * same and keeps it out of the process list. A file cannot give numbers, booleans and null their type.
+ */
+function toAssignments(parameters: readonly HelmParameter[]) {
   // As in Helm, --set-string wins over --set, and otherwise the later does.
   const ordered = parameters.toSorted((a, b) => Number(a.forceString ?? false) - Number(b.forceString ?? false));
   const typed: string[] = [];
@@ -111,11 +103,7 @@ export async function gatherValues(options: HelmOptions, job: RenderJob): Promis
   return { flags: args.map(({ flag }) => flag), digest: contents.includes(undefined) ? undefined : toDigest(contents) };
 }
 
-async function prepareParameterFlags(
-  options: HelmOptions,
-  { workspace, expand }: RenderJob,
-  find: ValueFileFinder,
-): Promise<ValueFlag[]> {
+async function prepareParameterFlags(options: HelmOptions, { workspace, expand }: RenderJob, find: ValueFileFinder) {
   const parameters = (options.parameters ?? []).map((each) => ({ ...each, value: expand(each.value ?? "") }));
   const { typed, texts } = toAssignments(parameters);
   for (const { value } of parameters) hideValues(/^(?:true|false)$/.test(value) ? true : value, workspace);
@@ -133,10 +121,7 @@ async function prepareParameterFlags(
 
 type ValueFileFinder = (entry: string) => Promise<string>;
 
-/**
- * Creates a function that finds a value file, in this source or through a `$ref`. Each other source is fetched once, so
- * that all its files are of one commit.
- */
+/** Creates the finder of value files. Each `$ref` source is fetched once, so that all its files are of one commit. */
 function createValueFileFinder({ dir, workspace, expand }: RenderJob): ValueFileFinder {
   const fetched = new Map<string, ReturnType<typeof fetchSource>>();
   const find: ValueFileFinder = async (entry) => {
@@ -171,10 +156,7 @@ async function listMatchingFiles(path: string): Promise<string[]> {
   return files.filter((file) => matches(relative(folder, file))).sort();
 }
 
-/**
- * Checks a file of values, and gives the flag for a copy of it. Helm splits a path at commas, and cannot read a pipe
- * that was opened here.
- */
+/** Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. */
 async function writeValuesFile(text: string, name: string, workspace: Workspace): Promise<ValueFlag> {
   new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
   const documents = parseYaml(text, name);
@@ -190,10 +172,7 @@ function prepareUrlFlag(url: string, workspace: Workspace): string {
   return `--values="${url.replaceAll('"', '""')}"`;
 }
 
-/**
- * Keeps all of these values out of what Helm says. There is no telling which values are secret, and a chart's errors
- * may quote any.
- */
+/** Keeps all of these values out of what Helm says, since any may be secret, and a chart's errors may quote any. */
 export function hideValues(value: unknown, workspace: Workspace): void {
   if (typeof value === "object") for (const child of Object.values(value ?? {})) hideValues(child, workspace);
   else if (typeof value !== "boolean" && value !== undefined) workspace.hide(String(value));

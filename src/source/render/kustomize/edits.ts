@@ -1,5 +1,6 @@
 /** Applies Argo CD's overrides to a writable copy of a kustomization. */
 
+import type { Dirent } from "node:fs";
 import { cp, mkdir, readdir, readlink, symlink } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { isWithin } from "../../fetch/source-dir.ts";
@@ -19,23 +20,17 @@ export function buildEdits(options: KustomizeOptions, expand: ExpandVariables): 
   });
   const annotationFlags = flags({ "--force": options.forceCommonAnnotations });
   const annotations = pairs(options.commonAnnotations, options.commonAnnotationsEnvsubst ? expand : undefined);
-  return [
-    buildEdit(["set", "nameprefix"], namePrefix ? [namePrefix] : []),
-    buildEdit(["set", "namesuffix"], nameSuffix ? [nameSuffix] : []),
-    buildEdit(["set", "image"], images.map(expand)),
-    buildEdit(
-      ["set", "replicas"],
-      replicas.map(({ name, count }) => `${name}=${count}`),
-    ),
-    buildEdit(["add", "label", ...labelFlags], pairs(options.commonLabels, expand)),
-    buildEdit(["add", "annotation", ...annotationFlags], annotations),
-    buildEdit(["set", "namespace"], namespace ? [namespace] : []),
-    buildEdit(["add", "component"], components),
-  ].flat();
-}
-
-function buildEdit(command: readonly string[], operands: readonly string[]): string[][] {
-  return operands.length > 0 ? [["edit", ...command, "--", ...operands]] : [];
+  const edits: [command: string[], operands: readonly string[]][] = [
+    [["set", "nameprefix"], namePrefix ? [namePrefix] : []],
+    [["set", "namesuffix"], nameSuffix ? [nameSuffix] : []],
+    [["set", "image"], images.map(expand)],
+    [["set", "replicas"], replicas.map(({ name, count }) => `${name}=${count}`)],
+    [["add", "label", ...labelFlags], pairs(options.commonLabels, expand)],
+    [["add", "annotation", ...annotationFlags], annotations],
+    [["set", "namespace"], namespace ? [namespace] : []],
+    [["add", "component"], components],
+  ];
+  return edits.flatMap(([command, operands]) => (operands.length > 0 ? [["edit", ...command, "--", ...operands]] : []));
 }
 
 const NEVER_READ = [".git", "node_modules"];
@@ -54,12 +49,10 @@ export async function copyWithLinks(original: string, target: string, folders: r
   const onTheWay = new Set(below.map((folder) => folder.slice(original.length).split("/").find(Boolean) ?? ""));
   // A folder may be passed through without the right to list it.
   const entries = await readdir(original, { withFileTypes: true }).catch(() => []);
-  const links = entries.filter(({ name }) => !onTheWay.has(name));
-  await Promise.all(
-    links.map(async (entry) => {
-      const path = join(original, entry.name);
-      await symlink(entry.isSymbolicLink() ? await readlink(path).catch(() => path) : path, join(target, entry.name));
-    }),
-  );
+  const link = async (entry: Dirent) => {
+    const path = join(original, entry.name);
+    await symlink(entry.isSymbolicLink() ? await readlink(path).catch(() => path) : path, join(target, entry.name));
+  };
+  await Promise.all(entries.filter(({ name }) => !onTheWay.has(name)).map(link));
   for (const name of onTheWay) await copyWithLinks(join(original, name), join(target, name), below);
 }

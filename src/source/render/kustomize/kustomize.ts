@@ -11,13 +11,13 @@ import { type GitLogin, prepareGitEnv } from "../../fetch/git/client.ts";
 import { parseGitRemote } from "../../fetch/git/refs.ts";
 import { confine, formatSourcePath, readPathType, refuseGap } from "../../fetch/source-dir.ts";
 import { readArgoConfig } from "../../parse/config-files.ts";
-import { isLfsPointerFile, LFS_POINTER } from "../../parse/gaps.ts";
+import { isLfsPointerFile } from "../../parse/gaps.ts";
 import { OutputParseContext, parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
-import type { KustomizeOptions, RenderContext } from "../../source.ts";
+import type { KustomizeOptions, RenderContext, Source } from "../../source.ts";
 import type { InputRecorder, RenderTenant } from "../../workspace/workspace.ts";
-import type { LoadedChart } from "../helm/chart.ts";
-import { readChartFiles, refuseChartGaps } from "../helm/files.ts";
+import type { ChartView } from "../helm/chart.ts";
+import { createPointerError, readChartFiles, refuseChartGaps } from "../helm/files.ts";
 import { mergeCapabilities, type Renderer, type RenderJob, renderForRelease } from "../job.ts";
 import { buildEdits, copyWithLinks } from "./edits.ts";
 import { findKustomization, type KustomizationScan, scanKustomization } from "./scan.ts";
@@ -28,11 +28,12 @@ export const KUSTOMIZE: Renderer = {
   block: "kustomize",
   needs: "kustomization.yaml",
   detect: async (path, isFolder) => isFolder && (await findKustomization(path)) !== undefined,
-  render: async (source, job) => ({ manifests: await renderKustomization(source.kustomize ?? {}, job) }),
+  render: async (source, job) => ({ manifests: await renderKustomization(source, job) }),
 };
 
-async function renderKustomization(given: KustomizeOptions, job: RenderJob): Promise<Manifest[]> {
+async function renderKustomization({ repoURL, kustomize: given = {} }: Source, job: RenderJob): Promise<Manifest[]> {
   const { dir, workspace } = job;
+  const { tenant, context } = workspace;
   if (given.version) workspace.warn("kustomize.version is ignored: the kustomize on the PATH is used.");
   const file = (await findKustomization(dir.path)) ?? dir.path;
   const options = { ...given, components: await resolveComponents(given, job) };
@@ -40,16 +41,15 @@ async function renderKustomization(given: KustomizeOptions, job: RenderJob): Pro
   const found = await scanKustomization(dir, { patches, components });
   const { folders, remotes, mayHaveCharts } = found;
   workspace.hideOnDemand(() => readSecretInputs(dir, found, { patches }));
-  const flags = await readBuildFlags(workspace.context);
-  if (workspace.tenant?.recorder) recordInputs(workspace.tenant.recorder, found, flags);
+  const flags = await readBuildFlags(context);
+  if (tenant?.recorder) recordInputs(tenant.recorder, found, flags);
   const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
   await refuseGaps(found, job);
   const edits = buildEdits(options, job.expand);
   const failure = `kustomize could not render ${formatSourcePath(dir, dir.path)}`;
   // Remote bases are fetched with git.
-  const { tenant } = workspace;
-  const logins = tenant && job.repoURL && remotes.length > 0 ? selectBaseLogins(job.repoURL, remotes, tenant) : [];
-  const env = await prepareGitEnv(workspace, { logins, local: dir.root === undefined });
+  const logins = tenant && repoURL && remotes.length > 0 ? selectBaseLogins(repoURL, remotes, tenant) : [];
+  const env = await prepareGitEnv(workspace, logins, dir.root === undefined);
 
   let folder = await realpath(dir.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
@@ -62,26 +62,26 @@ async function renderKustomization(given: KustomizeOptions, job: RenderJob): Pro
   const build = async (apis?: ClusterApis): Promise<Manifest[]> => {
     const args = ["build", ...(apis ? toClusterFlags(apis) : []), ...flags, "--", folder];
     const exit = await workspace.run("kustomize", args, { cwd: dir.root ?? ".", env });
-    workspace.forwardWarnings("kustomize", exit);
+    const output = workspace.takeOutput("kustomize", exit, failure);
     const parsing = new OutputParseContext();
-    return parsing.finish(parsing.parseOutput(workspace.requireOutput(exit, failure), formatSourcePath(dir, file)));
+    return parsing.finish(parsing.parseOutput(output, formatSourcePath(dir, file)));
   };
   if (!inflatesCharts) return build();
-  const cluster = await workspace.context.capabilities?.();
-  const apis = mergeCapabilities(options, cluster, job.expand);
+  const cluster = await context.capabilities?.();
+  const apis = mergeCapabilities(options, job.expand, cluster);
   if (!cluster?.renderRelease) return build(apis);
-  return renderForRelease(
-    cluster.renderRelease,
-    await loadKustomization(job, { options, scan: found, apis }, build),
-    job,
-  );
+
+  // A local folder is the same one wherever it is checked out.
+  const name = dir.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(dir, dir.path)}`;
+  const release = { name, namespace: context.namespace, isKustomization: true };
+  const digests = { files: toDigest([options, await digestFiles(found)]), patches: "" };
+  const output = { release: { ...release, version: 0 }, ownApiVersions: [], subcharts: "", isSelfContained: true };
+  const render = async (view: ChartView) => ({ ...output, manifests: await build(view.apis) });
+  return renderForRelease(cluster.renderRelease, { release, apis, hasValues: false, digests, render }, workspace);
 }
 
-function recordInputs(
-  recorder: InputRecorder,
-  { folders, paths, remotes, downloads }: KustomizationScan,
-  flags: readonly string[],
-): void {
+function recordInputs(recorder: InputRecorder, scan: KustomizationScan, flags: readonly string[]): void {
+  const { folders, paths, remotes, downloads } = scan;
   for (const path of [...folders, ...paths]) recorder.recordRead(path);
   // A base that is not in the repository may also be a misspelt path.
   for (const url of [...remotes.filter((base) => parseRemoteBase(base) || URL.canParse(base)), ...downloads])
@@ -95,10 +95,7 @@ function recordInputs(
  * for content, and a chart as it finds it.
  */
 async function refuseGaps({ paths, charts }: KustomizationScan, { dir }: RenderJob): Promise<void> {
-  for (const path of new Set(paths)) {
-    if (await isLfsPointerFile(path))
-      throw new FairleadError("input", `${formatSourcePath(dir, path)}: this is ${LFS_POINTER}`);
-  }
+  for (const path of new Set(paths)) if (await isLfsPointerFile(path)) throw createPointerError(dir, path);
   for (const path of new Set(charts)) await refuseChartGaps({ ...dir, path });
 }
 
@@ -133,11 +130,7 @@ function toClusterFlags({ kubeVersion, apiVersions }: ClusterApis): string[] {
   return kubeVersion ? [`--helm-kube-version=${kubeVersion}`, ...versions] : versions;
 }
 
-async function makeWritableCopy(
-  folder: string,
-  folders: readonly string[],
-  { dir, workspace }: RenderJob,
-): Promise<string> {
+async function makeWritableCopy(folder: string, folders: readonly string[], { dir, workspace }: RenderJob) {
   const original = dir.root ?? sep;
   const target = join(await workspace.ensureScratch(), "copy");
   await copyWithLinks(original, target, folders);
@@ -145,10 +138,7 @@ async function makeWritableCopy(
   return join(target, relative(original, folder));
 }
 
-/**
- * Writes the copy of a kustomization, with the patches added. The copy is made anew, since it may be a link to the
- * user's file.
- */
+/** Writes a kustomization's copy with the patches added. It is made anew, as it may be a link to the user's file. */
 async function replaceKustomization(copy: string, original: string, patches: readonly unknown[]): Promise<void> {
   const text = await readText(original);
   const [kustomization] = parseYaml(text, original);
@@ -169,24 +159,17 @@ export function parseRemoteBase(base: string): string | undefined {
   return host && repository ? host + repository : undefined;
 }
 
-/**
- * The logins for remote bases. As in Argo CD, bases may use the credentials of the source. One that the project permits
- * may also have its own.
- */
+/** The logins for remote bases: the source's, as in Argo CD, and those of each base that the project permits. */
 function selectBaseLogins(repoURL: string, bases: readonly string[], tenant: RenderTenant): GitLogin[] {
-  const permitted = [...new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []))].filter(
-    (url) => tenant.forbids(url) === undefined,
-  );
+  const named = new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []));
+  const permitted = [...named].filter((url) => tenant.forbids(url) === undefined);
   return [repoURL, ...permitted].flatMap((url, index) => {
     const credentials = tenant.credentialsFor(url);
     return credentials || index === 0 ? [{ remote: parseGitRemote(url), credentials, wholeHost: index === 0 }] : [];
   });
 }
 
-/**
- * A digest of the kustomizations, and of the files and charts that they name. A value there may show in the output only
- * as a salted hash.
- */
+/** A digest of the kustomizations and all that they name, as the output may show a value only as a salted hash. */
 async function digestFiles({ folders, paths }: KustomizationScan): Promise<string> {
   const own = (await Promise.all(folders.map(findKustomization))).filter((file) => file !== undefined);
   const read = async (path: string): Promise<unknown> => {
@@ -195,31 +178,4 @@ async function digestFiles({ folders, paths }: KustomizationScan): Promise<strin
     return kind && !folders.includes(await realpath(path)) ? readChartFiles(path) : undefined;
   };
   return toDigest(await Promise.all([...own, ...paths, ...folders.map((folder) => join(folder, "charts"))].map(read)));
-}
-
-async function loadKustomization(
-  { dir, workspace }: RenderJob,
-  {
-    options,
-    scan,
-    apis,
-  }: { readonly options: KustomizeOptions; readonly scan: KustomizationScan; readonly apis: ClusterApis },
-  build: (apis: ClusterApis) => Promise<Manifest[]>,
-): Promise<LoadedChart> {
-  // A local folder is the same one wherever it is checked out.
-  const name = dir.root === undefined ? "kustomization" : `kustomization ${formatSourcePath(dir, dir.path)}`;
-  const release = { name, namespace: workspace.context.namespace, isKustomization: true };
-  return {
-    release,
-    apis,
-    hasValues: false,
-    digests: { files: toDigest([options, await digestFiles(scan)]), patches: "" },
-    render: async (view) => ({
-      release: { ...release, version: 0 },
-      manifests: await build(view.apis),
-      ownApiVersions: [],
-      subcharts: "",
-      isSelfContained: true,
-    }),
-  };
 }

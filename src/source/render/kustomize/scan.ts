@@ -1,33 +1,36 @@
-/** Follows a kustomization to its local bases and charts, and keeps one that was fetched from reading outside its repository. Kustomize's own load restrictions do not cover the paths that it hands to Helm. */
+/**
+ * Follows a kustomization to its local bases and charts, and keeps one that was fetched inside its repository.
+ * Kustomize's own load restrictions do not cover the paths that it hands to Helm.
+ */
 
 import { lstat, realpath } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
-import { flattenLists } from "../../parse/config-files.ts";
-import { findGoFields, findGoTexts } from "../../parse/fields.ts";
+import { collectGoTexts, findGoFields, findGoTexts } from "../../parse/fields.ts";
 import { KUSTOMIZATIONS } from "../../parse/files.ts";
 import { parseYaml } from "../../parse/manifests.ts";
+import { flattenLists } from "../../parse/objects.ts";
 import { readText } from "../../parse/text.ts";
 
 const DEFAULT_HOME = "charts";
 const GENERATOR_FILES = ["chartHome", "configHome", "valuesFile", "additionalValuesFiles"];
 
 /** The folders that a kustomization's charts may be read from. */
-export function getChartFolders(kustomization: unknown): string[] {
-  const texts = (field: string) => findGoTexts(kustomization, field.split("."));
+function getChartFolders(kustomization: unknown): string[] {
   // Kustomize merges the old form into the new, so either's home may serve either's chart.
-  const homes = ["helmGlobals.chartHome", "helmChartInflationGenerator.chartHome"].flatMap(texts);
-  const charts = (field: string) => findGoFields(kustomization, field).flat();
+  const homes = collectGoTexts(kustomization, "helmGlobals.chartHome", "helmChartInflationGenerator.chartHome");
+  const list = (field: string, nameField: string, versionField: string) =>
+    findGoFields(kustomization, field)
+      .flat()
+      .flatMap((chart) => getChartCandidates(chart, homes, nameField, versionField));
   return [
-    ...charts("helmCharts").flatMap((chart) => getChartCandidates(chart, homes, "name", "version")),
-    ...charts("helmChartInflationGenerator").flatMap((chart) =>
-      getChartCandidates(chart, homes, "chartName", "chartVersion"),
-    ),
+    ...list("helmCharts", "name", "version"),
+    ...list("helmChartInflationGenerator", "chartName", "chartVersion"),
   ];
 }
 
 /** The repositories of a kustomization's charts that are not in its folder already. */
-export async function listChartDownloads(kustomization: unknown, folder: string): Promise<string[]> {
+async function listChartDownloads(kustomization: unknown, folder: string): Promise<string[]> {
   const [home = DEFAULT_HOME] = findGoTexts(kustomization, ["helmGlobals", "chartHome"]);
   const urls = findGoTexts(kustomization, ["helmChartInflationGenerator", "chartRepoUrl"]);
   for (const chart of findGoFields(kustomization, "helmCharts").flat()) {
@@ -38,26 +41,13 @@ export async function listChartDownloads(kustomization: unknown, folder: string)
   return urls;
 }
 
-export function parseChartGenerators(text: string, file: string): unknown[] {
-  return parseYaml(text, file)
-    .flatMap(flattenLists)
-    .filter((config) => findGoTexts(config, ["kind"]).includes("HelmChartInflationGenerator"));
-}
-
 /** What a chart generator reads, from the kustomization that lists it. */
-export function getGeneratorPaths(config: unknown): string[] {
-  return [
-    ...GENERATOR_FILES.flatMap((field) => findGoTexts(config, [field])),
-    ...getChartCandidates(config, findGoTexts(config, ["chartHome"]), "name", "version"),
-  ];
+function getGeneratorPaths(config: unknown): string[] {
+  const charts = getChartCandidates(config, findGoTexts(config, ["chartHome"]), "name", "version");
+  return [...collectGoTexts(config, ...GENERATOR_FILES), ...charts];
 }
 
-function getChartCandidates(
-  chart: unknown,
-  homes: readonly string[],
-  nameField: string,
-  versionField: string,
-): string[] {
+function getChartCandidates(chart: unknown, homes: readonly string[], nameField: string, versionField: string) {
   // A number is taken as text.
   const versions = findGoFields(chart, versionField).map(String);
   // A chart with a repository and a version is kept one level down, in name-version.
@@ -102,12 +92,14 @@ const FILES = [
   ...["configMapGenerator", "secretGenerator"].flatMap((kind) => [`${kind}.files`, `${kind}.envs`, `${kind}.env`]),
 ];
 
+const CHARTS = ["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"];
+
+/** What follows `key=` in a generator's entry, or else the whole entry. */
+export const withoutKey = (entry: string): string => entry.replace(/^[^=]*=/, "");
+
 const isUrl = (entry: string): boolean => /^https?:\/\/\S+$/.test(entry);
 
-/**
- * Finds all that a kustomization reads. `additions` is what overrides will add to the first kustomization, in its
- * shape.
- */
+/** Finds all that a kustomization reads. `additions` is what overrides will add to the first one, in its shape. */
 export async function scanKustomization(dir: SourceDir, additions: unknown): Promise<KustomizationScan> {
   const first = await realpath(dir.path);
   const folders = new Set([first]);
@@ -120,17 +112,15 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
     const file = await findKustomization(folder);
     if (file === undefined) continue;
     const documents = [...parseYaml(await readText(file), file), ...(folder === first ? [additions] : [])];
-    const entriesOf = (fields: readonly string[]) =>
-      fields.flatMap((field) => findGoTexts(documents, field.split(".")));
+    const listTexts = (fields: readonly string[]) => collectGoTexts(documents, ...fields);
     const reach = (entry: string) => {
       const path = isAbsolute(entry) ? entry : `${folder}/${entry}`;
       paths.push(path);
       return confine(dir, path, `${file}: ${entry}`);
     };
-    downloads.push(...entriesOf(FILES).filter(isUrl), ...(await listChartDownloads(documents[0], folder)));
-    // A generator's file may be written as key=path.
-    for (const entry of entriesOf(FILES)) await Promise.all([entry, entry.replace(/^[^=]*=/, "")].map(reach));
-    for (const entry of entriesOf(BASES)) {
+    downloads.push(...listTexts(FILES).filter(isUrl), ...(await listChartDownloads(documents[0], folder)));
+    for (const entry of listTexts(FILES)) await Promise.all([entry, withoutKey(entry)].map(reach));
+    for (const entry of listTexts(BASES)) {
       const path = await reach(entry);
       const kind = await readPathType(path);
       if (kind === "folder") folders.add(await realpath(path));
@@ -139,28 +129,23 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
     charts.push(...documents.flatMap(getChartFolders).map((path) => resolve(folder, path)));
     if (dir.root !== undefined) {
       for (const path of documents.flatMap(getChartFolders)) await reach(path);
-      for (const entry of entriesOf(["generators"])) {
+      for (const entry of listTexts(["generators"])) {
         const generators = await readChartGenerators(entry, await reach(entry), file);
         for (const path of generators.flatMap(getGeneratorPaths)) await reach(path);
         downloads.push(...findGoTexts(generators, ["repo"]));
       }
     }
-    mayHaveCharts ||= entriesOf(["helmCharts.name", "helmChartInflationGenerator.chartName", "generators"]).length > 0;
+    mayHaveCharts ||= remotes.length > 0 || listTexts(CHARTS).length > 0;
   }
-  return {
-    folders: [...folders],
-    remotes,
-    paths,
-    charts,
-    downloads,
-    mayHaveCharts: mayHaveCharts || remotes.length > 0,
-  };
+  return { folders: [...folders], remotes, paths, charts, downloads, mayHaveCharts };
 }
 
 /** The chart generators in an entry of `generators`. A generator's config is in a file, or is the entry itself. */
 async function readChartGenerators(entry: string, path: string, file: string): Promise<unknown[]> {
-  if ((await readPathType(path)) === "file") return parseChartGenerators(await readText(path), path);
-  return /[\n{]/.test(entry) ? parseChartGenerators(entry, file) : [];
+  const isFile = (await readPathType(path)) === "file";
+  if (!isFile && !/[\n{]/.test(entry)) return [];
+  const configs = (isFile ? parseYaml(await readText(path), path) : parseYaml(entry, file)).flatMap(flattenLists);
+  return configs.filter((config) => findGoTexts(config, ["kind"]).includes("HelmChartInflationGenerator"));
 }
 
 /** The path of a folder's kustomization file, if it has one. */
