@@ -1,10 +1,11 @@
 /** Finds the control plane's programs, or installs them from conda-forge or from the official releases. */
 
 import { createHash } from "node:crypto";
-import { accessSync, constants, createWriteStream, existsSync, statSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { accessSync, constants, createReadStream, existsSync, statSync } from "node:fs";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, delimiter, dirname, join, resolve } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { buffer } from "node:stream/consumers";
+import { onAbort } from "../core/abort.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 import { getCacheFolder, openWorkspace, type SandboxWorkspace, type SupervisedProcess } from "./workspace.ts";
@@ -17,16 +18,18 @@ export type ControlPlaneComponent = (typeof CONTROL_PLANE)[number];
 /** The programs to install. The sandbox does not need kubectl, but whoever looks into it does. */
 export const INSTALLED = [...CONTROL_PLANE, "kubectl"] as const;
 
-/** One try at getting the programs. It puts them in `bin` under `target`. */
-export interface Installation {
-  readonly workspace: SandboxWorkspace;
-  readonly target: string;
+export interface FindBinariesOptions {
+  readonly folder?: string;
   readonly env: NodeJS.ProcessEnv;
+  readonly releases: ReleaseUrls | undefined;
   readonly onProgress: (message: string) => void;
   readonly signal?: AbortSignal;
 }
 
-export function isProgram(path: string): boolean {
+/** One try at getting the programs. It puts them in `bin` under `target`. */
+type Installation = FindBinariesOptions & { readonly workspace: SandboxWorkspace; readonly target: string };
+
+function isProgram(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile();
@@ -35,37 +38,26 @@ export function isProgram(path: string): boolean {
   }
 }
 
-export function findMissingPrograms(folder: string): string[] {
+function findMissingPrograms(folder: string): string[] {
   return CONTROL_PLANE.filter((name) => !isProgram(join(folder, name)));
 }
 
 export async function waitForSuccess(child: SupervisedProcess, signal?: AbortSignal): Promise<void> {
-  const kill = () => void child.kill();
-  if (signal?.aborted) kill();
-  signal?.addEventListener("abort", kill);
-  const ending = await child.ended;
-  signal?.removeEventListener("abort", kill);
+  const ending = await child.ended.finally(onAbort(signal, child.kill));
   signal?.throwIfAborted();
   if (ending !== "status 0") throw new FairleadError("failed", `${child.name} ended with ${ending}: ${child.output()}`);
 }
 
-export const CONDA_PACKAGES = [
-  `kubernetes-server=${KUBERNETES_MINOR}`,
-  `kubernetes-client=${KUBERNETES_MINOR}`,
-  "etcd",
-];
+const CONDA_PACKAGES = [`kubernetes-server=${KUBERNETES_MINOR}`, `kubernetes-client=${KUBERNETES_MINOR}`, "etcd"];
 
-/**
- * Finds micromamba, mamba or conda. An activated shell has these as functions, and names the programs behind them in
- * variables.
- */
+/** An activated shell has micromamba, mamba and conda as functions, and names their programs in variables. */
 export function findConda(env: NodeJS.ProcessEnv): string | undefined {
   const folders = (env.PATH ?? "").split(delimiter).filter(Boolean);
   const onPath = ["micromamba", "mamba", "conda"].flatMap((name) => folders.map((folder) => resolve(folder, name)));
   return [env.MAMBA_EXE, ...onPath, env.CONDA_EXE].find((path) => path && isProgram(path));
 }
 
-export async function installWithConda(conda: string, installation: Installation): Promise<void> {
+async function installWithConda(conda: string, installation: Installation): Promise<void> {
   const { workspace, target, env, onProgress, signal } = installation;
   onProgress(`Installing Kubernetes ${KUBERNETES_MINOR} and etcd from conda-forge with ${basename(conda)} (once only)`);
   const prefix = join(workspace.path, "prefix");
@@ -85,7 +77,7 @@ const SILENCE_LIMIT = 30 * SECOND;
 
 export const GO_ARCH = { x64: "amd64", ppc64: "ppc64le" }[process.arch as string] ?? process.arch;
 
-export interface ReleaseUrls {
+interface ReleaseUrls {
   /** The URL of a folder that has each program, and beside it its checksum as `NAME.sha256`. */
   readonly kubernetes: string;
   /** The URL of a `.tar.gz` that has a `SHA256SUMS` beside it. */
@@ -101,7 +93,7 @@ export function getOfficialReleases(): ReleaseUrls | undefined {
   };
 }
 
-export async function installFromReleases(releases: ReleaseUrls, installation: Installation): Promise<void> {
+async function installFromReleases(releases: ReleaseUrls, installation: Installation): Promise<void> {
   const { workspace, target, env, onProgress, signal } = installation;
   for (const [index, name] of INSTALLED.entries()) {
     onProgress(`Downloading ${name} (${index + 1} of ${INSTALLED.length}, once only)`);
@@ -119,30 +111,19 @@ export async function installFromReleases(releases: ReleaseUrls, installation: I
   }
 }
 
+/** A line of a listing: a bare checksum, or a checksum and a file's name. */
+const CHECKSUM_LINE = /^([0-9a-f]{64})(?: +\*?(\S+))?\s*?$/gm;
+
 async function downloadChecked(url: string, checksumUrl: string, file: string, signal?: AbortSignal): Promise<void> {
-  const listing: Uint8Array[] = [];
-  for await (const chunk of download(checksumUrl, signal)) listing.push(chunk);
-  const expected = findChecksum(Buffer.concat(listing).toString(), basename(url));
+  const listing = (await buffer(download(checksumUrl, signal))).toString();
+  const [, expected] = [...listing.matchAll(CHECKSUM_LINE)].find(([, , name]) => !name || name === basename(url)) ?? [];
   if (!expected) throw new FairleadError("failed", `${checksumUrl} has no checksum for ${basename(url)}`);
 
+  await writeFile(file, download(url, signal), { mode: 0o755 });
   const hash = createHash("sha256");
-  async function* hashed() {
-    for await (const chunk of download(url, signal)) {
-      hash.update(chunk);
-      yield chunk;
-    }
-  }
-  await pipeline(hashed, createWriteStream(file, { mode: 0o755 }));
+  for await (const chunk of createReadStream(file)) hash.update(chunk);
   const actual = hash.digest("hex");
   if (actual !== expected) throw new FairleadError("failed", `${url} has the checksum ${actual}, not ${expected}`);
-}
-
-/** A file's checksum in a listing, which is a bare checksum, or lines of a checksum and a file's name. */
-function findChecksum(listing: string, file: string): string | undefined {
-  for (const [, checksum, name] of listing.matchAll(/^([0-9a-f]{64})(?: +\*?(\S+))?\s*?$/gm)) {
-    if (name === undefined || name === file) return checksum;
-  }
-  return undefined;
 }
 
 /** Downloads a URL. A slow line may take as long as it needs, but a silent one is given up. */
@@ -167,31 +148,28 @@ async function* download(url: string, signal?: AbortSignal): AsyncGenerator<Uint
 
 const PROGRESS_PERIOD = 15 * SECOND;
 
-export interface FindBinariesOptions {
-  readonly folder?: string;
-  readonly env: NodeJS.ProcessEnv;
-  readonly releases: ReleaseUrls | undefined;
-  readonly onProgress: (message: string) => void;
-  readonly signal?: AbortSignal;
-}
-
 type Installer = (installation: Installation) => Promise<void>;
 
 /** The folder that has the control plane's programs, which are installed first if need be. */
 export async function findBinaries(search: FindBinariesOptions): Promise<string> {
-  const named = search.folder || search.env.FAIRLEAD_SANDBOX_BIN;
+  const { folder, env, releases, signal } = search;
+  const named = folder || env.FAIRLEAD_SANDBOX_BIN;
   if (named) return checkFolder(resolve(named));
 
-  const home = join(getCacheFolder(search.env), `kubernetes-${KUBERNETES_MINOR}-${process.platform}-${process.arch}`);
+  const home = join(getCacheFolder(env), `kubernetes-${KUBERNETES_MINOR}-${process.platform}-${process.arch}`);
   const bin = join(home, "bin");
   // An installation arrives whole, so one that is there and incomplete was damaged later.
   if (existsSync(home) && findMissingPrograms(bin).length > 0) await rm(home, { recursive: true, force: true });
 
+  const conda = findConda(env);
+  const installers: Installer[] = [];
+  if (conda) installers.push((installation) => installWithConda(conda, installation));
+  if (releases) installers.push((installation) => installFromReleases(releases, installation));
   const failures: string[] = [];
-  for (const installer of chooseInstallers(search)) {
+  for (const installer of installers) {
     if (existsSync(home)) break;
     await install(installer, home, search).catch((error) => {
-      search.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       failures.push(getMessage(error));
     });
   }
@@ -205,36 +183,19 @@ function checkFolder(folder: string): string {
   throw new FairleadError("input", `The sandbox's binaries are not all in ${folder}: it lacks ${absent.join(", ")}`);
 }
 
-function chooseInstallers({ env, releases }: FindBinariesOptions): Installer[] {
-  const conda = findConda(env);
-  const installers: Installer[] = [];
-  if (conda) installers.push((installation) => installWithConda(conda, installation));
-  if (releases) installers.push((installation) => installFromReleases(releases, installation));
-  return installers;
-}
-
-/**
- * Runs one installer. Concurrent first runs each work apart, and the first to rename its result wins. No lock can go
- * stale.
- */
-async function install(
-  installer: Installer,
-  home: string,
-  { env, onProgress, signal }: FindBinariesOptions,
-): Promise<void> {
+/** Runs one installer. Concurrent runs work apart, and the first to rename its result wins. No lock can go stale. */
+async function install(installer: Installer, home: string, search: FindBinariesOptions): Promise<void> {
   await mkdir(dirname(home), { recursive: true });
   const workspace = openWorkspace(join(dirname(home), "installing-"));
   const began = Date.now();
-  const ticker = setInterval(
-    () => onProgress(`Still installing (${formatDuration(Date.now() - began)})`),
-    PROGRESS_PERIOD,
-  );
+  const tick = () => search.onProgress(`Still installing (${formatDuration(Date.now() - began)})`);
+  const ticker = setInterval(tick, PROGRESS_PERIOD);
   try {
     const target = join(workspace.path, "installed");
     await mkdir(join(target, "bin"), { recursive: true });
-    await installer({ workspace, target, env, onProgress, signal });
+    await installer({ ...search, workspace, target });
     await rename(target, home);
-    onProgress(`Installed in ${join(home, "bin")}`);
+    search.onProgress(`Installed in ${join(home, "bin")}`);
   } finally {
     clearInterval(ticker);
     await workspace.dispose();

@@ -4,6 +4,7 @@ import { computeDelay } from "../core/backoff.ts";
 import type { Claim, StorageClass, Volume } from "../core/built-in-types.ts";
 import { getList, getText } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
+import { MINUTE, SECOND } from "../core/units.ts";
 import type { Cluster, Endpoint } from "../kube/cluster.ts";
 import {
   CLAIMS,
@@ -15,25 +16,19 @@ import {
   VOLUMES,
 } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
-import {
-  type EventSpec,
-  type ObjectRecorder,
-  type SimulatedEventRecorder,
-  toNormalEvent,
-  toWarningEvent,
-} from "./events.ts";
-import { type ObjectReconciler, reconcileEach, type Simulation } from "./simulation.ts";
-import { BALANCER_BACK_OFF, NEVER, PROVISION_BACK_OFF } from "./timing.ts";
+import { type EventSpec, type ObjectRecorder, toNormalEvent, toWarningEvent } from "./events.ts";
+import { NEVER, type ObjectReconciler, reconcileEach, type Simulation } from "./simulation.ts";
+
+/** The default back-offs of the CSI provisioner and of the service controller. */
+const PROVISION_BACK_OFF = { first: SECOND, longest: 5 * MINUTE };
+const BALANCER_BACK_OFF = { first: 5 * SECOND, longest: 5 * MINUTE };
 
 /** How the sandbox stands in for a provisioner, a load balancer class or an ingress controller. */
-export type ProviderBehaviour = "works" | "fails" | "absent";
+type ProviderBehaviour = "works" | "fails" | "absent";
 
 const RESERVED_DOMAIN = /(^|\.)(example|invalid|example\.(com|net|org))$/;
 
-/**
- * How a provider is simulated. A manifest written for any cloud should work, so only names that no real provider can
- * have are left unserved.
- */
+/** A manifest written for any cloud should work, so only names that no real provider can have are left unserved. */
 export function getProviderBehaviour(provider: string): ProviderBehaviour {
   if (provider === "sandbox.invalid/failing") return "fails";
   if (provider === "kubernetes.io/no-provisioner" || provider === "absent") return "absent";
@@ -41,13 +36,9 @@ export function getProviderBehaviour(provider: string): ProviderBehaviour {
   return domain !== "sandbox.invalid" && RESERVED_DOMAIN.test(domain) ? "absent" : "works";
 }
 
-/**
- * The annotation that asks for a volume. The volume controller sets it once no existing volume fits and, if the class
- * asks, a node is selected.
- */
+/** Asks for a volume. It is set once no existing volume fits and, if the class asks, a node is selected. */
 const WANTED_PROVISIONER = "volume.kubernetes.io/storage-provisioner";
 const SELECTED_NODE = "volume.kubernetes.io/selected-node";
-const PROVISIONED_BY = "pv.kubernetes.io/provisioned-by";
 const DRIVER = "disk.sandbox.invalid";
 const WRITE = { fieldManager: "sandbox-provisioner" };
 
@@ -74,17 +65,12 @@ export const SIMULATED_DISKS: DiskDriver = {
 };
 
 /** Makes, grows and reclaims volumes as a CSI driver's sidecars would. The real volume controller binds them. */
-export async function startProvisioner(
-  simulation: Simulation,
-  recorder: SimulatedEventRecorder,
-  disks: DiskDriver,
-): Promise<void> {
+export async function startProvisioner(simulation: Simulation, disks: DiskDriver): Promise<void> {
   const { cluster } = simulation;
   await cluster.apply(STORAGE_CLASSES, DEFAULT_CLASS, WRITE);
   reconcileEach<Claim>(simulation, { api: CLAIMS }, (first) => {
-    const provision = createProvisioner(simulation, recorder, disks);
-    const record = recorder.createObjectRecorder(first, { component: `external-resizer ${DRIVER}` });
-    const resize = createResizer(simulation, record);
+    const provision = createProvisioner(simulation, disks);
+    const resize = createResizer(simulation, first);
     return async (claim) => {
       if (claim.metadata.deletionTimestamp) return NEVER;
       return claim.spec?.volumeName ? resize(claim) : provision(claim);
@@ -100,8 +86,7 @@ export async function startProvisioner(
 }
 
 function createProvisioner(
-  { cluster, backoffScale }: Simulation,
-  recorder: SimulatedEventRecorder,
+  { cluster, backoffScale, createRecorder }: Simulation,
   disks: DiskDriver,
 ): ObjectReconciler<Claim> {
   let record: ObjectRecorder | undefined;
@@ -117,15 +102,13 @@ function createProvisioner(
     if (!storageClass) throw new Error(`its class ${className} is gone`);
     if (storageClass.volumeBindingMode === "WaitForFirstConsumer" && !annotations[SELECTED_NODE]) return NEVER;
 
-    record ??= recorder.createObjectRecorder(claim, { component: `${provisioner}_sandbox` });
-    record(
-      toNormalEvent("Provisioning", `External provisioner is provisioning volume for claim "${namespace}/${name}"`),
-    );
+    record ??= createRecorder(claim, `${provisioner}_sandbox`);
+    const message = `External provisioner is provisioning volume for claim "${namespace}/${name}"`;
+    record(toNormalEvent("Provisioning", message));
     if (getProviderBehaviour(provisioner) === "fails") {
       const cause = "rpc error: code = Internal desc = the simulated disk service is failing";
-      record(
-        toWarningEvent("ProvisioningFailed", `failed to provision volume with StorageClass "${className}": ${cause}`),
-      );
+      const failure = `failed to provision volume with StorageClass "${className}": ${cause}`;
+      record(toWarningEvent("ProvisioningFailed", failure));
       dueAt = Date.now() + computeDelay(++failures, PROVISION_BACK_OFF) * backoffScale;
       return dueAt;
     }
@@ -145,7 +128,7 @@ function buildVolume(claim: Claim, storageClass: StorageClass, provisioner: stri
   return {
     apiVersion: "v1",
     kind: "PersistentVolume",
-    metadata: { name: `pvc-${uid}`, annotations: { [PROVISIONED_BY]: provisioner } },
+    metadata: { name: `pvc-${uid}`, annotations: { "pv.kubernetes.io/provisioned-by": provisioner } },
     spec: {
       accessModes,
       volumeMode,
@@ -161,7 +144,8 @@ function buildVolume(claim: Claim, storageClass: StorageClass, provisioner: stri
 }
 
 /** Resizes a claim's volume. A request can only grow past a volume made to its size, so any difference is a resize. */
-function createResizer({ cluster }: Simulation, record: ObjectRecorder): ObjectReconciler<Claim> {
+function createResizer({ cluster, createRecorder }: Simulation, first: Claim): ObjectReconciler<Claim> {
+  const record = createRecorder(first, `external-resizer ${DRIVER}`);
   let resizedTo: string | undefined;
   return async (claim) => {
     const name = `pvc-${claim.metadata.uid}`;
@@ -209,45 +193,36 @@ const SERVICE: BalancedKind = {
 const INGRESS: BalancedKind = {
   api: INGRESSES,
   component: "sandbox-ingress-controller",
-  /**
-   * How the Ingress is served. A class that the sandbox lacks is still served: the real cluster usually has it, and the
-   * app does not declare it.
-   */
+  /** A class that the sandbox lacks is still served: the real cluster usually has it, though the app does not. */
   async readBehaviour(ingress, cluster) {
     const name = getText(ingress, "spec", "ingressClassName");
     if (!name) return getProviderBehaviour(ingress.metadata.annotations?.["kubernetes.io/ingress.class"] ?? "");
-    return getProviderBehaviour(
-      getText(await cluster.get({ api: INGRESS_CLASSES, name }), "spec", "controller") ?? name,
-    );
+    const ingressClass = await cluster.get({ api: INGRESS_CLASSES, name });
+    return getProviderBehaviour(getText(ingressClass, "spec", "controller") ?? name);
   },
   success: [toNormalEvent("Sync", "Scheduled for sync")],
   failure: [toWarningEvent("Sync", `Error syncing load balancer: ${CAUSE}`)],
 };
 
 /** Gives LoadBalancer Services and Ingresses an address. Nothing listens there. */
-export function startLoadBalancer(simulation: Simulation, recorder: SimulatedEventRecorder): void {
-  const { cluster, backoffScale } = simulation;
-  for (const { api, component, readBehaviour: conductFor, success, failure } of [SERVICE, INGRESS]) {
+export function startLoadBalancer(simulation: Simulation): void {
+  const { cluster, backoffScale, createRecorder } = simulation;
+  for (const { api, component, readBehaviour, success, failure } of [SERVICE, INGRESS]) {
     reconcileEach(simulation, { api }, (first) => {
-      const record = recorder.createObjectRecorder(first, { component });
+      const record = createRecorder(first, component);
       let failures = 0;
       return async (object) => {
-        if (object.metadata.deletionTimestamp || getList(object, "status", "loadBalancer", "ingress").length > 0)
-          return NEVER;
-        const behaviour = await conductFor(object, cluster);
+        const { uid, deletionTimestamp } = object.metadata;
+        if (deletionTimestamp || getList(object, "status", "loadBalancer", "ingress").length > 0) return NEVER;
+        const behaviour = await readBehaviour(object, cluster);
         if (behaviour === "absent") return NEVER;
         if (behaviour === "fails") {
           record(...failure);
           return Date.now() + computeDelay(++failures, BALANCER_BACK_OFF) * backoffScale;
         }
-        const patch = {
-          metadata: { uid: object.metadata.uid },
-          status: { loadBalancer: { ingress: [{ ip: ADDRESS }] } },
-        };
-        await cluster.patch(toObjectAddress(api, object), "merge", patch, {
-          subresource: "status",
-          fieldManager: component,
-        });
+        const status = { loadBalancer: { ingress: [{ ip: ADDRESS }] } };
+        const options = { subresource: "status", fieldManager: component } as const;
+        await cluster.patch(toObjectAddress(api, object), "merge", { metadata: { uid }, status }, options);
         record(...success);
         return NEVER;
       };

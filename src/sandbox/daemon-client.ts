@@ -8,7 +8,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { type ErrorCode, FairleadError } from "../core/errors.ts";
-import type { KeptSandbox, SandboxUpOptions } from "./sandbox.ts";
+import type { KeptSandbox, Sandbox, SandboxUpOptions } from "./sandbox.ts";
 import { getStateFolder } from "./workspace.ts";
 
 /*
@@ -29,25 +29,20 @@ export interface DaemonOptions {
 }
 
 /** What a new daemon tells the process that started it. */
-export type DaemonStartResult = { readonly won: boolean } | { readonly error: string };
+export type DaemonClaim = { readonly won: boolean } | { readonly error: string };
+
+type ReadyReport = Pick<Sandbox, "kubeconfig" | "server"> & { type: "ready"; admissionWebhooks: boolean };
 
 export type DaemonReport =
   | { readonly type: "progress"; readonly message: string }
-  | {
-      readonly type: "ready";
-      readonly kubeconfig: string;
-      readonly server: string;
-      readonly admissionWebhooks: boolean;
-    }
+  | ReadyReport
   | { readonly type: "failed"; readonly code: ErrorCode; readonly message: string };
 
-export function getSocketPath(): string {
+function getSocketPath(): string {
   const path = join(getStateFolder(process.env), "sandbox.sock");
   if (Buffer.byteLength(path) <= MAX_SOCKET_PATH) return path;
-  throw new FairleadError(
-    "input",
-    `${path} is too long for a socket. Name a shorter folder in FAIRLEAD_SANDBOX_STATE.`,
-  );
+  const advice = "Name a shorter folder in FAIRLEAD_SANDBOX_STATE.";
+  throw new FairleadError("input", `${path} is too long for a socket. ${advice}`);
 }
 
 /** @internal Connects to the daemon. Undefined when none listens. */
@@ -63,8 +58,6 @@ export async function connectToDaemon(path: string): Promise<Socket | undefined>
     throw new FairleadError("failed", `Cannot reach the sandbox's keeper: ${message}`, { cause: error });
   }
 }
-
-type ReadyReport = Extract<DaemonReport, { type: "ready" }>;
 
 /** Starts a sandbox that outlives this process, or finds the one that this user already has. */
 export async function sandboxUp(options: SandboxUpOptions = {}): Promise<KeptSandbox> {
@@ -106,8 +99,8 @@ async function startDaemon(options: DaemonOptions): Promise<boolean> {
     cwd: "/",
     stdio: ["ignore", "ignore", "ignore", "ipc"],
   });
-  const claim = await new Promise<DaemonStartResult>((resolve) => {
-    daemon.once("message", (message) => resolve(message as DaemonStartResult));
+  const claim = await new Promise<DaemonClaim>((resolve) => {
+    daemon.once("message", (message) => resolve(message as DaemonClaim));
     daemon.once("error", (error) => resolve({ error: error.message }));
     daemon.once("disconnect", () => resolve({ error: `${script} ended at once` }));
   });

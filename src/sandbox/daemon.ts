@@ -6,13 +6,7 @@ import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { SECOND } from "../core/units.ts";
-import {
-  connectToDaemon,
-  type DaemonOptions,
-  type DaemonReport,
-  type DaemonStartResult,
-  STOP,
-} from "./daemon-client.ts";
+import { connectToDaemon, type DaemonClaim, type DaemonOptions, type DaemonReport, STOP } from "./daemon-client.ts";
 import { launchSandbox } from "./sandbox.ts";
 
 const FIRST_CALL_LIMIT = 30 * SECOND;
@@ -27,10 +21,7 @@ async function listen(server: Server, path: string): Promise<boolean> {
   }
 }
 
-/**
- * Takes the socket. Only one process can listen at it, so it is also the lock. A daemon that was killed leaves a dead
- * one.
- */
+/** Takes the socket, which is also the lock: only one process can listen at it. A killed daemon leaves a dead one. */
 async function claimSocket(server: Server, path: string): Promise<boolean> {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   if (await listen(server, path)) return true;
@@ -92,17 +83,14 @@ async function serveSandbox(server: Server, { socket, binaries, admissionWebhook
     await sandbox.stop();
   } catch (error) {
     release();
-    report({
-      type: "failed",
-      code: error instanceof FairleadError ? error.code : "failed",
-      message: getMessage(error),
-    });
+    const code = error instanceof FairleadError ? error.code : "failed";
+    report({ type: "failed", code, message: getMessage(error) });
   }
 }
 
 const daemonOptions: DaemonOptions = JSON.parse(process.argv[2] ?? "");
 const server = createServer();
-const outcome: DaemonStartResult = await claimSocket(server, daemonOptions.socket).then(
+const outcome: DaemonClaim = await claimSocket(server, daemonOptions.socket).then(
   (won) => ({ won }),
   (error) => ({ error: getMessage(error) }),
 );

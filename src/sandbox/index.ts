@@ -1,3 +1,2 @@
 export { sandboxDown, sandboxUp } from "./daemon-client.ts";
-export type { KeptSandbox, Sandbox, SandboxOptions, SandboxUpOptions } from "./sandbox.ts";
-export { startSandbox } from "./sandbox.ts";
+export { type KeptSandbox, type Sandbox, type SandboxOptions, type SandboxUpOptions, startSandbox } from "./sandbox.ts";

@@ -3,14 +3,14 @@ import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { onAbort } from "../core/abort.ts";
 import { FairleadError } from "../core/errors.ts";
 import { connect } from "../kube/connect.ts";
 import { findBinaries, getOfficialReleases } from "./binaries.ts";
 import { type DiskDriver, SIMULATED_DISKS, startLoadBalancer, startProvisioner } from "./cloud-provider.ts";
-import { ControlPlane } from "./control-plane.ts";
-import { FILES } from "./control-plane-config.ts";
-import { SimulatedEventRecorder } from "./events.ts";
-import { Kubelet } from "./node/kubelet.ts";
+import { FILES, startControlPlane } from "./control-plane.ts";
+import { createBroadcaster } from "./events.ts";
+import { startKubelet } from "./node/kubelet.ts";
 import type { Simulation } from "./simulation.ts";
 import { appendLog, openWorkspace, type SandboxWorkspace } from "./workspace.ts";
 
@@ -56,17 +56,16 @@ export interface SandboxNode {
   readonly description: string;
   readonly disks: DiskDriver;
   /** Resolves once the node takes pods. `workspace` is the control plane's. */
-  start(simulation: Simulation, recorder: SimulatedEventRecorder, workspace: SandboxWorkspace): Promise<void>;
+  start(simulation: Simulation, workspace: SandboxWorkspace): Promise<void>;
 }
 
 const SIMULATED_NODE: SandboxNode = {
   description: "a simulated node, on which no container runs",
   disks: SIMULATED_DISKS,
-  async start(simulation, recorder, workspace) {
+  async start(simulation, workspace) {
     const read = (file: string) => readFile(join(workspace.path, file));
     // The API server does not check a kubelet's certificate, so the node borrows the server's own.
-    const certificate = { cert: await read(FILES.certificate), key: await read(FILES.certificateKey) };
-    await new Kubelet(simulation, recorder).start(certificate);
+    await startKubelet(simulation, { cert: await read(FILES.certificate), key: await read(FILES.certificateKey) });
   },
 };
 
@@ -82,7 +81,12 @@ export async function launchSandbox(
   node = SIMULATED_NODE,
 ): Promise<Sandbox> {
   const { admissionWebhooks = false, backoffScale = 1, onProgress = () => {}, signal } = options;
-  refuseUnusable(backoffScale);
+  if (process.platform === "win32") {
+    throw new FairleadError("failed", "The sandbox does not run on Windows itself. Run it in WSL.");
+  }
+  if (!Number.isFinite(backoffScale) || backoffScale <= 0) {
+    throw new FairleadError("input", `backoffScale must be a number above 0, not ${backoffScale}`);
+  }
   const releases = getOfficialReleases();
   const binaries = await findBinaries({ folder: options.binaries, env: process.env, releases, onProgress, signal });
   signal?.throwIfAborted();
@@ -99,58 +103,29 @@ export async function launchSandbox(
     return stopped;
   };
   const crashed = (error: Error) => void stop(error).finally(() => started && onCrash(error));
-  const giveUp = () => running.abort(signal?.reason);
-  signal?.addEventListener("abort", giveUp);
+  const unlink = onAbort(signal, (reason) => running.abort(reason));
   try {
     signal?.throwIfAborted();
-    const plane = new ControlPlane({
-      workspace,
-      binaries,
-      admissionWebhooks,
-      signal: running.signal,
-      onCrash: crashed,
-    });
-    await plane.start();
-    await simulate(workspace, node, backoffScale, running.signal);
+    const settings = { workspace, binaries, admissionWebhooks, signal: running.signal };
+    const plane = await startControlPlane({ ...settings, onCrash: crashed });
+    const kubeconfig = join(workspace.path, FILES.kubeconfig);
+    const cluster = await connect({ kubeconfig });
+    onAbort(running.signal, () => cluster.close());
+    running.signal.throwIfAborted();
+
+    const log = (line: string) => appendLog(workspace, "simulation", line);
+    const createRecorder = createBroadcaster(cluster, running.signal, log);
+    const simulation = { cluster, backoffScale, signal: running.signal, log, createRecorder };
+    await node.start(simulation, workspace);
+    await startProvisioner(simulation, node.disks);
+    startLoadBalancer(simulation);
     running.signal.throwIfAborted();
     started = true;
-    return {
-      kubeconfig: join(workspace.path, FILES.kubeconfig),
-      server: plane.server,
-      binaries,
-      restartApiServer: () => plane.restartApiServer(),
-      stop: () => stop(),
-    };
+    return { ...plane, kubeconfig, binaries, stop: () => stop() };
   } catch (error) {
     await stop(error);
     throw running.signal.reason;
   } finally {
-    signal?.removeEventListener("abort", giveUp);
+    unlink();
   }
-}
-
-function refuseUnusable(backoffScale: number): void {
-  if (process.platform === "win32") {
-    throw new FairleadError("failed", "The sandbox does not run on Windows itself. Run it in WSL.");
-  }
-  if (!Number.isFinite(backoffScale) || backoffScale <= 0) {
-    throw new FairleadError("input", `backoffScale must be a number above 0, not ${backoffScale}`);
-  }
-}
-
-async function simulate(
-  workspace: SandboxWorkspace,
-  node: SandboxNode,
-  backoffScale: number,
-  signal: AbortSignal,
-): Promise<void> {
-  const cluster = await connect({ kubeconfig: join(workspace.path, FILES.kubeconfig) });
-  if (signal.aborted) return cluster.close();
-  signal.addEventListener("abort", () => cluster.close());
-
-  const simulation = { cluster, backoffScale, signal, log: (line: string) => appendLog(workspace, "simulation", line) };
-  const recorder = new SimulatedEventRecorder(simulation);
-  await node.start(simulation, recorder, workspace);
-  await startProvisioner(simulation, recorder, node.disks);
-  startLoadBalancer(simulation, recorder);
 }

@@ -4,8 +4,10 @@ import type { KubeObject } from "../core/object.ts";
 import { LONGEST_TIMER, SECOND } from "../core/units.ts";
 import { Informer } from "../kube/cache/informer.ts";
 import type { Cluster, Collection, WatchEvent } from "../kube/cluster.ts";
-import { NEVER } from "./timing.ts";
+import type { EventBroadcaster } from "./events.ts";
 
+/** The due time of something that will not happen. */
+export const NEVER = Number.POSITIVE_INFINITY;
 const RETRY_DELAY = SECOND / 2;
 
 /** What every simulated part is given. */
@@ -14,53 +16,41 @@ export interface Simulation {
   readonly backoffScale: number;
   readonly signal: AbortSignal;
   readonly log: (line: string) => void;
+  readonly createRecorder: EventBroadcaster;
 }
 
 /** Looks after one object, and may remember things about it. Resolves with when to be called again at the latest. */
 export type ObjectReconciler<T> = (object: T) => Promise<number>;
 
 /** Calls a reconciler when its object changes or its time comes, never twice at once. */
-class Worker<T extends KubeObject> {
-  readonly #reconcile: ObjectReconciler<T>;
-  readonly #log: Simulation["log"];
-  #object: T;
-  #timer: NodeJS.Timeout | undefined;
-  #busy = false;
-  #stale = false;
-  #ended = false;
+function createWorker<T extends KubeObject>(reconcile: ObjectReconciler<T>, { log }: Simulation) {
+  let pending: T | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let busy = false;
+  let ended = false;
 
-  constructor(object: T, reconcile: ObjectReconciler<T>, log: Simulation["log"]) {
-    this.#object = object;
-    this.#reconcile = reconcile;
-    this.#log = log;
-  }
-
-  update(object: T): void {
-    this.#object = object;
-    this.#stale = true;
-    if (!this.#busy) void this.#work();
-  }
-
-  end(): void {
-    this.#ended = true;
-    clearTimeout(this.#timer);
-  }
-
-  async #work(): Promise<void> {
-    this.#busy = true;
-    clearTimeout(this.#timer);
-    let dueAt = NEVER;
-    while (this.#stale && !this.#ended) {
-      this.#stale = false;
-      dueAt = await this.#reconcile(this.#object).catch((error) => {
-        if (!this.#ended) this.#log(`${this.#object.kind}/${this.#object.metadata.name}: ${getMessage(error)}`);
-        return Date.now() + RETRY_DELAY;
-      });
+  async function update(object: T): Promise<void> {
+    pending = busy ? object : undefined;
+    if (busy || ended) return;
+    busy = true;
+    clearTimeout(timer);
+    const dueAt = await reconcile(object).catch((error) => {
+      if (!ended) log(`${object.kind}/${object.metadata.name}: ${getMessage(error)}`);
+      return Date.now() + RETRY_DELAY;
+    });
+    busy = false;
+    if (pending) void update(pending);
+    else if (!ended && dueAt !== NEVER) {
+      timer = setTimeout(() => update(object), Math.min(Math.max(dueAt - Date.now(), 0), LONGEST_TIMER));
     }
-    this.#busy = false;
-    if (this.#ended || dueAt === NEVER) return;
-    this.#timer = setTimeout(() => this.update(this.#object), Math.min(Math.max(dueAt - Date.now(), 0), LONGEST_TIMER));
   }
+
+  function end(): void {
+    ended = true;
+    clearTimeout(timer);
+  }
+
+  return { update, end };
 }
 
 /** Gives each object of a collection its own reconciler, until the simulation ends. */
@@ -70,7 +60,7 @@ export function reconcileEach<T extends KubeObject>(
   createReconciler: (object: T) => ObjectReconciler<T>,
   onGone?: (uid: string) => void,
 ): void {
-  const workers = new Map<string, Worker<T>>();
+  const workers = new Map<string, ReturnType<typeof createWorker<T>>>();
   const getUid = (object: KubeObject) => object.metadata.uid ?? "";
   const remove = (uid: string): void => {
     workers.get(uid)?.end();
@@ -83,9 +73,9 @@ export function reconcileEach<T extends KubeObject>(
       if (simulation.signal.aborted) return;
       for (const object of deleted) remove(getUid(object));
       for (const object of updated) {
-        const worker = workers.get(getUid(object)) ?? new Worker(object, createReconciler(object), simulation.log);
+        const worker = workers.get(getUid(object)) ?? createWorker(createReconciler(object), simulation);
         workers.set(getUid(object), worker);
-        worker.update(object);
+        void worker.update(object);
       }
     },
   });
@@ -93,7 +83,7 @@ export function reconcileEach<T extends KubeObject>(
   void keepWatching(simulation, collection, informer.handle);
 }
 
-/** Watches until the simulation ends. A server that is restarting can give an answer that would otherwise be final, such as 404. */
+/** Watches until the simulation ends. A restarting server can give an answer that is otherwise final, such as 404. */
 export async function keepWatching(
   { cluster, signal, log }: Simulation,
   collection: Collection,

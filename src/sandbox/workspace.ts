@@ -16,9 +16,8 @@ export function getCacheFolder(env: NodeJS.ProcessEnv): string {
 }
 
 export function getStateFolder(env: NodeJS.ProcessEnv): string {
-  return env.FAIRLEAD_SANDBOX_STATE
-    ? resolve(env.FAIRLEAD_SANDBOX_STATE)
-    : resolveXdgFolder(env.XDG_STATE_HOME, ".local/state");
+  if (env.FAIRLEAD_SANDBOX_STATE) return resolve(env.FAIRLEAD_SANDBOX_STATE);
+  return resolveXdgFolder(env.XDG_STATE_HOME, ".local/state");
 }
 
 /*
@@ -30,10 +29,7 @@ export function getStateFolder(env: NodeJS.ProcessEnv): string {
 /** The script that runs a child. `kill 0` signals the shell's own group, so no process ID is kept that could be reused. */
 const RUN_SUPERVISED = 'exec 4<&0; (read -r _ <&4; kill -s KILL 0) & exec "$@" </dev/null 4<&-';
 
-/**
- * The script that removes the folder. Every child inherits its pipe too, so it ends only when nothing is left that
- * could write to the folder.
- */
+/** The script that removes the folder. Every child inherits its pipe, so it waits until none could write there. */
 const REMOVE_WHEN_UNUSED = 'read -r _; exec rm -rf -- "$1"';
 
 export interface SupervisedProcess {

@@ -36,31 +36,26 @@ function requireConfig(kind: ConfigRef["kind"], selector: Selector | undefined):
   return [{ kind, name: selector.name, keys }];
 }
 
+/** What a source requires. The server lets it have only one of the two. */
+function requireEither(secret: Selector | undefined, configMap: Selector | undefined): RequiredConfig[] {
+  return [...requireConfig("Secret", secret), ...requireConfig("ConfigMap", configMap)];
+}
+
 function getEnvironmentConfig({ envFrom = [], env = [] }: Container): RequiredConfig[] {
   return [
-    ...envFrom.flatMap((from) => [
-      ...requireConfig("ConfigMap", from.configMapRef),
-      ...requireConfig("Secret", from.secretRef),
-    ]),
-    ...env.flatMap(({ valueFrom }) => [
-      ...requireConfig("ConfigMap", valueFrom?.configMapKeyRef),
-      ...requireConfig("Secret", valueFrom?.secretKeyRef),
-    ]),
+    ...envFrom.flatMap(({ secretRef, configMapRef }) => requireEither(secretRef, configMapRef)),
+    ...env.flatMap(({ valueFrom }) => requireEither(valueFrom?.secretKeyRef, valueFrom?.configMapKeyRef)),
   ];
 }
 
 function getVolumeConfig({ secret, configMap, projected }: PodVolume): RequiredConfig[] {
-  const sources = [
-    { secret: secret && { ...secret, name: secret.secretName }, configMap },
-    ...(projected?.sources ?? []),
+  return [
+    ...requireEither(secret && { ...secret, name: secret.secretName }, configMap),
+    ...(projected?.sources ?? []).flatMap((source) => requireEither(source.secret, source.configMap)),
   ];
-  return sources.flatMap((source) => [
-    ...requireConfig("Secret", source.secret),
-    ...requireConfig("ConfigMap", source.configMap),
-  ]);
 }
 
-export function getContainers({ spec }: Pod): Container[] {
+function getContainers({ spec }: Pod): Container[] {
   return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
@@ -100,9 +95,8 @@ function findMountError(needed: RequiredConfig, lookup: ConfigLookup): string[] 
   if (!found) return [describeNotFound(needed)];
   const key = needed.keys.find((key) => !found.data.includes(key) && !found.binaryData.includes(key));
   if (!key) return [];
-  return needed.kind === "Secret"
-    ? [`references non-existent secret key: ${key}`]
-    : [`configmap references non-existent config key: ${key}`];
+  if (needed.kind === "Secret") return [`references non-existent secret key: ${key}`];
+  return [`configmap references non-existent config key: ${key}`];
 }
 
 /** One message for each volume that cannot be set up. */

@@ -1,9 +1,9 @@
 /** A container's state machine, as on a kubelet: pull, start, probe, exit and back off. */
 
 import { computeDelay } from "../../core/backoff.ts";
-import { SECOND } from "../../core/units.ts";
+import { MINUTE, SECOND } from "../../core/units.ts";
 import { toNormalEvent, toWarningEvent } from "../events.ts";
-import { CONTAINER_BACK_OFF, formatGoDuration, NEVER } from "../timing.ts";
+import { NEVER } from "../simulation.ts";
 import { findEnvironmentError, findMissingPullSecrets } from "./config.ts";
 import { findPullError, parseImage, SANDBOX_REGISTRY, type SimulatedImage } from "./image.ts";
 import {
@@ -22,8 +22,10 @@ import {
   scriptRun,
 } from "./state.ts";
 
+/** The kubelet's back-off for pulls and for restarts. */
+const CONTAINER_BACK_OFF = { first: 10 * SECOND, longest: 5 * MINUTE };
 /** For how long an error shows before the back-off does. A kubelet looks at its containers once a second. */
-export const ERROR_SHOWN = SECOND;
+const ERROR_SHOWN = SECOND;
 /** The pause between tries that have no back-off: the least that a kubelet waits after a failed sync of a pod. */
 const RETRY_PERIOD = 10 * SECOND;
 
@@ -35,7 +37,7 @@ export interface ContainerTick {
 }
 
 /** The kubelet's steps, in its order: check the name, pull, build the configuration, create and start. */
-export function tryToStart(before: ContainerState, tick: ContainerTick): ContainerState {
+function tryToStart(before: ContainerState, tick: ContainerTick): ContainerState {
   const { slot, node, effects } = tick;
   const life = { ...before, previous: getLatestRun(before), backOff: undefined };
   warnOfPullSecrets(tick);
@@ -71,13 +73,8 @@ export function tryToStart(before: ContainerState, tick: ContainerTick): Contain
   return { ...life, state: { is: "running", run, ready: false }, dueAt: node.now };
 }
 
-function waitToRetry(
-  life: ContainerState,
-  reason: string,
-  message: string,
-  { now, backoffScale }: NodeState,
-): ContainerState {
-  return { ...life, state: { is: "waiting", reason, message }, dueAt: now + RETRY_PERIOD * backoffScale };
+function waitToRetry(life: ContainerState, reason: string, message: string, node: NodeState): ContainerState {
+  return { ...life, state: { is: "waiting", reason, message }, dueAt: node.now + RETRY_PERIOD * node.backoffScale };
 }
 
 function measureSinceFirst(milestone: string, { node, effects }: ContainerTick): number {
@@ -121,11 +118,8 @@ function ensureImage(life: ContainerState, image: SimulatedImage, tick: Containe
   return undefined;
 }
 
-function failPull(
-  life: ContainerState,
-  error: string,
-  { node: { now, backoffScale }, effects }: ContainerTick,
-): ContainerState {
+function failPull(life: ContainerState, error: string, { node, effects }: ContainerTick): ContainerState {
+  const { now, backoffScale } = node;
   effects.events.push(
     toWarningEvent("Failed", `Failed to pull image "${life.image}": ${error}`),
     toWarningEvent("Failed", "Error: ErrImagePull"),
@@ -177,18 +171,14 @@ export function advanceContainer(life: ContainerState, tick: ContainerTick): Con
 }
 
 /** Ends a container for good. */
-export function stopContainer(
-  life: ContainerState,
-  tick: ContainerTick,
-  why = `Stopping container ${tick.slot.container.name}`,
-): ContainerState {
+export function stopContainer(life: ContainerState, tick: ContainerTick, why?: string): ContainerState {
   const stopped = { ...life, backOff: undefined, dueAt: NEVER };
   if (life.state.is !== "running") {
     return life.state.is === "waiting" && life.previous
       ? { ...stopped, state: { is: "terminated", run: life.previous }, previous: undefined }
       : stopped;
   }
-  tick.effects.events.push(toNormalEvent("Killing", why));
+  tick.effects.events.push(toNormalEvent("Killing", why ?? `Stopping container ${tick.slot.container.name}`));
   const run = { ...life.state.run, endsAt: tick.node.now, exit: isTask(tick.slot) ? INTERRUPTED : COMPLETED };
   return { ...stopped, state: { is: "terminated", run } };
 }
@@ -217,11 +207,14 @@ function keepRunning(life: ContainerState, tick: ContainerTick): ContainerState 
   return { ...life, state: { is: "running", run, ready }, dueAt };
 }
 
-function handleExit(
-  life: ContainerState,
-  run: ContainerRun,
-  { slot, node: { now, backoffScale } }: ContainerTick,
-): ContainerState {
+/** Whole seconds as Go prints them: `10s`, `1m20s`, `5m0s`. */
+function formatGoDuration(milliseconds: number): string {
+  const seconds = Math.round(milliseconds / SECOND);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${seconds % 60}s`;
+}
+
+function handleExit(life: ContainerState, run: ContainerRun, { slot, node }: ContainerTick): ContainerState {
+  const { now, backoffScale } = node;
   const ended: ContainerState = { ...life, state: { is: "terminated", run }, exits: life.exits + 1, dueAt: NEVER };
   if (!restartsAfter(slot, run.exit)) return ended;
 
@@ -239,9 +232,6 @@ function handleExit(
     },
   };
   if (run.exit.reason !== "StartError") return restarting;
-  return {
-    ...restarting,
-    previous: run,
-    state: { is: "waiting", reason: "RunContainerError", message: run.exit.message },
-  };
+  const state = { is: "waiting", reason: "RunContainerError", message: run.exit.message } as const;
+  return { ...restarting, previous: run, state };
 }

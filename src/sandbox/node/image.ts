@@ -3,16 +3,14 @@ import { SECOND } from "../../core/units.ts";
 const PLAIN_FAULTS = ["missing", "denied", "crash", "brief", "oom", "unready", "root", "noexec"] as const;
 const TIMED_FAULTS = ["late", "flaky", "crash", "slow"] as const;
 
-/** How an image misbehaves. */
-export type FaultMode = (typeof PLAIN_FAULTS)[number] | (typeof TIMED_FAULTS)[number];
-
 export interface SimulatedImage {
   readonly domain: string;
   readonly path: string;
   readonly tag: string;
   /** In full, as containerd names it. */
   readonly reference: string;
-  readonly fault?: FaultMode;
+  /** How it misbehaves. */
+  readonly fault?: (typeof PLAIN_FAULTS | typeof TIMED_FAULTS)[number];
   /** For how long the fault holds: the N in its tag, or for ever. */
   readonly lasts: number;
 }
@@ -63,10 +61,8 @@ function parseFault(tag: string): Pick<SimulatedImage, "fault" | "lasts"> {
 }
 
 /** What containerd reports of a pull this long after the first one, if it fails. */
-export function findPullError(
-  { domain, path, tag, reference, fault, lasts }: SimulatedImage,
-  elapsed: number,
-): string | undefined {
+export function findPullError(image: SimulatedImage, elapsed: number): string | undefined {
+  const { domain, path, tag, reference, fault, lasts } = image;
   if (elapsed >= lasts) return undefined;
   const unresolved = `failed to pull and unpack image "${reference}": failed to resolve reference "${reference}"`;
   switch (fault) {

@@ -1,22 +1,20 @@
 /** The simulated node's I/O: it registers the Node, serves logs and reports the status of pods. */
 
 import { once } from "node:events";
-import { createServer } from "node:https";
+import { createServer, type ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import type { Pod } from "../../core/built-in-types.ts";
 import { getFields, toJson } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { CONFIG_MAPS, NAMESPACES, NODES, PODS, SECRETS, toObjectAddress } from "../../kube/endpoints.ts";
-import type { SimulatedEventRecorder } from "../events.ts";
-import { keepWatching, type ObjectReconciler, reconcileEach, type Simulation } from "../simulation.ts";
-import { NEVER } from "../timing.ts";
+import { keepWatching, NEVER, type ObjectReconciler, reconcileEach, type Simulation } from "../simulation.ts";
 import { type ConfigKeys, type ConfigLookup, type ConfigRef, getConfigRefs } from "./config.ts";
 import { advancePod, createPodState, getContainerState, getPodContainers, needsConfig, type PodState } from "./pod.ts";
 import { type ContainerState, getRunOutput } from "./state.ts";
 import { buildPodStatus, HOST_IP, type PodStatus } from "./status.ts";
 
-export const NODE_NAME = "sandbox";
+const NODE_NAME = "sandbox";
 
 const LABELS = {
   "kubernetes.io/hostname": NODE_NAME,
@@ -38,7 +36,7 @@ const CONDITIONS = [
   ["Ready", "True", "KubeletReady", "kubelet is posting ready status"],
 ];
 
-export async function registerNode(cluster: Cluster, kubeletPort: number): Promise<void> {
+async function registerNode(cluster: Cluster, kubeletPort: number): Promise<void> {
   const now = formatTimestamp(Date.now());
   const times = { lastHeartbeatTime: now, lastTransitionTime: now };
   const status = {
@@ -62,37 +60,26 @@ export async function registerNode(cluster: Cluster, kubeletPort: number): Promi
   await cluster.create(NODES, node, { fieldManager: "kubelet" });
 }
 
-export interface ServingCertificate {
-  readonly cert: Buffer;
-  readonly key: Buffer;
+function parseLogRequest(url: string) {
+  const [, namespace, pod, container, search] = /^\/containerLogs\/([^/]+)\/([^/]+)\/([^/?]+)(\?.*)?$/.exec(url) ?? [];
+  if (!namespace || !pod || !container) return undefined;
+  const query = new URLSearchParams(search);
+  const tailLines = query.has("tailLines") ? Number(query.get("tailLines")) : undefined;
+  return { namespace, pod, container, previous: query.get("previous") === "true", tailLines };
 }
 
-export interface ContainerLogRequest {
-  readonly namespace: string;
-  readonly pod: string;
-  readonly container: string;
-  readonly previous: boolean;
-  readonly tailLines?: number;
-}
-
-export interface ContainerLogResponse {
-  readonly status: number;
-  readonly text: string;
-}
+type LogRequest = NonNullable<ReturnType<typeof parseLogRequest>>;
 
 const WAITING_FOR: Readonly<Record<string, string>> = {
   ErrImagePull: "image can't be pulled",
   ImagePullBackOff: "trying and failing to pull image",
 };
 
-/**
- * Answers a request for logs. As on a kubelet, a container that waits to restart gives its last run's log, whether or
- * not `previous` is set.
- */
+/** As on a kubelet, a container that waits to restart gives its last run's log, whether or not `previous` is set. */
 export function answerLogRequest(
-  { pod, container, previous, tailLines }: ContainerLogRequest,
+  { pod, container, previous, tailLines }: LogRequest,
   life: ContainerState | undefined,
-): ContainerLogResponse {
+) {
   const subject = `container "${container}" in pod "${pod}"`;
   if (!life) return { status: 400, text: `${subject} is not available` };
   const { state } = life;
@@ -107,9 +94,9 @@ export function answerLogRequest(
 }
 
 /** Serves the one route of a kubelet that `pods/log` needs, and resolves with its port. */
-export async function serveLogs(
-  certificate: ServingCertificate,
-  find: (request: ContainerLogRequest) => ContainerState | undefined,
+async function serveLogs(
+  certificate: ServerOptions,
+  find: (request: LogRequest) => ContainerState | undefined,
   signal: AbortSignal,
 ): Promise<number> {
   const server = createServer(certificate, ({ url = "" }, response) => {
@@ -125,51 +112,18 @@ export async function serveLogs(
   return (server.address() as AddressInfo).port;
 }
 
-function parseLogRequest(url: string): ContainerLogRequest | undefined {
-  const [, namespace, pod, container, search] = /^\/containerLogs\/([^/]+)\/([^/]+)\/([^/?]+)(\?.*)?$/.exec(url) ?? [];
-  if (!namespace || !pod || !container) return undefined;
-  const query = new URLSearchParams(search);
-  const tailLines = query.has("tailLines") ? Number(query.get("tailLines")) : undefined;
-  return { namespace, pod, container, previous: query.get("previous") === "true", tailLines };
-}
+/** Starts the simulated node. `advancePod` decides everything. */
+export async function startKubelet(simulation: Simulation, certificate: ServerOptions): Promise<void> {
+  const { cluster, backoffScale, signal, createRecorder } = simulation;
+  const podsByUid = new Map<string, { readonly pod: Pod; readonly life: PodState }>();
+  // When each milestone was first reached, by namespace: tests that share a sandbox and an image do not share a clock.
+  const allMilestones = new Map<string, Map<string, number>>();
 
-/** The simulated node's I/O. `advancePod` decides everything. */
-export class Kubelet {
-  readonly #simulation: Simulation;
-  readonly #recorder: SimulatedEventRecorder;
-  /** The pods, by UID. */
-  readonly #pods = new Map<string, { readonly pod: Pod; readonly life: PodState }>();
-  /**
-   * When each milestone was first reached. It is by namespace, so that tests which share a sandbox and an image do not
-   * share its clock.
-   */
-  readonly #milestones = new Map<string, Map<string, number>>();
-
-  constructor(simulation: Simulation, recorder: SimulatedEventRecorder) {
-    this.#simulation = simulation;
-    this.#recorder = recorder;
-  }
-
-  async start(certificate: ServingCertificate): Promise<void> {
-    const { cluster, signal } = this.#simulation;
-    await registerNode(cluster, await serveLogs(certificate, (request) => this.#findContainer(request), signal));
-    reconcileEach<Pod>(
-      this.#simulation,
-      { api: PODS, fieldSelector: `spec.nodeName=${NODE_NAME}` },
-      (pod) => this.#createReconciler(pod),
-      (uid) => this.#pods.delete(uid),
-    );
-    void keepWatching(this.#simulation, { api: NAMESPACES }, (event) => {
-      if (event.type === "deleted") this.#milestones.delete(event.object.metadata.name ?? "");
-    });
-  }
-
-  #createReconciler(first: Pod): ObjectReconciler<Pod> {
-    const { cluster, backoffScale } = this.#simulation;
+  function createReconciler(first: Pod): ObjectReconciler<Pod> {
     const { uid = "", namespace = "" } = first.metadata;
-    const record = this.#recorder.createObjectRecorder(first, { component: "kubelet", host: NODE_NAME });
-    const milestones = this.#milestones.get(namespace) ?? new Map<string, number>();
-    this.#milestones.set(namespace, milestones);
+    const record = createRecorder(first, "kubelet", NODE_NAME);
+    const milestones = allMilestones.get(namespace) ?? new Map<string, number>();
+    allMilestones.set(namespace, milestones);
     let life = createPodState(Date.now());
     let reported: PodStatus | undefined;
     let released = false;
@@ -180,7 +134,7 @@ export class Kubelet {
       const config = await readConfig(cluster, namespace, needsConfig(pod, life, now) ? getConfigRefs(pod) : []);
       const step = advancePod(pod, life, { now, backoffScale, config, firstTime: (key) => milestones.get(key) });
       life = step.life;
-      this.#pods.set(uid, { pod, life });
+      podsByUid.set(uid, { pod, life });
       for (const key of step.milestones) if (!milestones.has(key)) milestones.set(key, now);
       record(...step.events);
 
@@ -195,13 +149,20 @@ export class Kubelet {
     };
   }
 
-  #findContainer(request: ContainerLogRequest): ContainerState | undefined {
-    const found = [...this.#pods.values()].findLast(
+  function findContainer(request: LogRequest): ContainerState | undefined {
+    const found = [...podsByUid.values()].findLast(
       ({ pod }) => pod.metadata.namespace === request.namespace && pod.metadata.name === request.pod,
     );
     const slot = found && getPodContainers(found.pod).find(({ container }) => container.name === request.container);
     return found && slot && getContainerState(found.life, slot);
   }
+
+  await registerNode(cluster, await serveLogs(certificate, findContainer, signal));
+  const ownPods = { api: PODS, fieldSelector: `spec.nodeName=${NODE_NAME}` };
+  reconcileEach(simulation, ownPods, createReconciler, (uid) => podsByUid.delete(uid));
+  void keepWatching(simulation, { api: NAMESPACES }, (event) => {
+    if (event.type === "deleted") allMilestones.delete(event.object.metadata.name ?? "");
+  });
 }
 
 async function readConfig(cluster: Cluster, namespace: string, refs: readonly ConfigRef[]): Promise<ConfigLookup> {
@@ -217,15 +178,10 @@ async function readConfig(cluster: Cluster, namespace: string, refs: readonly Co
   return (ref) => found.get(toKey(ref));
 }
 
-/**
- * Writes a pod's status. Conditions merge by type, which keeps those that others own. The UID keeps the write off a
- * namesake.
- */
+/** Conditions merge by type, which keeps those that others own. The UID keeps the write off a namesake. */
 async function writeStatus(cluster: Cluster, pod: Pod, status: PodStatus): Promise<void> {
   const conditions = status.conditions?.map((condition) => ({ reason: null, message: null, ...condition }));
   const patch = { metadata: { uid: pod.metadata.uid }, status: { ...status, conditions } };
-  await cluster.patch(toObjectAddress(PODS, pod), "strategic", patch, {
-    subresource: "status",
-    fieldManager: "kubelet",
-  });
+  const options = { subresource: "status", fieldManager: "kubelet" } as const;
+  await cluster.patch(toObjectAddress(PODS, pod), "strategic", patch, options);
 }

@@ -1,8 +1,8 @@
 import { computeDelay } from "../../core/backoff.ts";
-import type { Pod } from "../../core/built-in-types.ts";
+import type { Container, Pod } from "../../core/built-in-types.ts";
 import { SECOND } from "../../core/units.ts";
 import { toNormalEvent, toWarningEvent } from "../events.ts";
-import { MOUNT_BACK_OFF, NEVER } from "../timing.ts";
+import { NEVER } from "../simulation.ts";
 import { findMountErrors } from "./config.ts";
 import { advanceContainer, type ContainerTick, createContainerState, stopContainer } from "./container.ts";
 import {
@@ -13,6 +13,8 @@ import {
   type NodeState,
   type SimulatedContainer,
 } from "./state.ts";
+
+const MOUNT_BACK_OFF = { first: SECOND / 2, longest: 122 * SECOND };
 
 export const DEADLINE_EXCEEDED = {
   reason: "DeadlineExceeded",
@@ -34,22 +36,16 @@ export interface PodState {
 
 export function getPodContainers(pod: Pod): SimulatedContainer[] {
   const { initContainers = [], containers = [] } = pod.spec ?? {};
+  const getInitRole = ({ restartPolicy }: Container) => (restartPolicy === "Always" ? "sidecar" : "init");
   return [
-    ...initContainers.map(
-      (container): SimulatedContainer => ({
-        pod,
-        container,
-        role: container.restartPolicy === "Always" ? "sidecar" : "init",
-      }),
-    ),
+    ...initContainers.map((container): SimulatedContainer => ({ pod, container, role: getInitRole(container) })),
     ...containers.map((container): SimulatedContainer => ({ pod, container, role: "app" })),
   ];
 }
 
 export function getContainerState({ containers }: PodState, slot: SimulatedContainer): ContainerState {
-  return (
-    (Object.hasOwn(containers, slot.container.name) && containers[slot.container.name]) || createContainerState(slot)
-  );
+  const { name } = slot.container;
+  return (Object.hasOwn(containers, name) && containers[name]) || createContainerState(slot);
 }
 
 export function createPodState(now: number): PodState {
@@ -74,15 +70,11 @@ export function advancePod(pod: Pod, life: PodState, node: NodeState): NodeEffec
 }
 
 function advanceLivePod(pod: Pod, before: PodState, node: NodeState, effects: NodeEffects): PodState {
-  const stopAll = (life: PodState) => ({
-    ...stepContainers(life, getPodContainers(pod), stopContainer, node, effects),
-    dueAt: NEVER,
-  });
+  const slots = getPodContainers(pod);
+  const stopAll = (life: PodState) => ({ ...stepContainers(life, slots, stopContainer, node, effects), dueAt: NEVER });
   if (pod.metadata.deletionTimestamp) {
     const stopped = stopAll(before);
-    const clean = getPodContainers(pod).every(
-      (slot) => slot.role !== "app" || exitedCleanly(getContainerState(stopped, slot)),
-    );
+    const clean = slots.every((slot) => slot.role !== "app" || exitedCleanly(getContainerState(stopped, slot)));
     return { ...stopped, outcome: clean ? "Succeeded" : "Failed" };
   }
   const deadline = before.startedAt + (pod.spec?.activeDeadlineSeconds ?? NEVER) * SECOND;
@@ -97,18 +89,14 @@ function advanceLivePod(pod: Pod, before: PodState, node: NodeState, effects: No
   const outcome = getOutcome(pod, mounted);
   if (outcome) {
     const stopped = stopAll(mounted);
-    const hadSidecars = getPodContainers(pod).some((slot) => getContainerState(mounted, slot).state.is === "running");
+    const hadSidecars = slots.some((slot) => getContainerState(mounted, slot).state.is === "running");
     return hadSidecars ? { ...stopped, dueAt: node.now } : { ...stopped, outcome };
   }
-  const life = passInit(
-    pod,
-    stepContainers(mounted, getActiveContainers(pod, mounted), advanceContainer, node, effects),
-  );
+  const stepped = stepContainers(mounted, getActiveContainers(pod, mounted), advanceContainer, node, effects);
+  const life = passInit(pod, stepped);
   if (getOutcome(pod, life)) return { ...life, dueAt: node.now };
-  return {
-    ...life,
-    dueAt: Math.min(deadline, ...getActiveContainers(pod, life).map((slot) => getContainerState(life, slot).dueAt)),
-  };
+  const dueTimes = getActiveContainers(pod, life).map((slot) => getContainerState(life, slot).dueAt);
+  return { ...life, dueAt: Math.min(deadline, ...dueTimes) };
 }
 
 function tryToMount(pod: Pod, life: PodState, node: NodeState, effects: NodeEffects): PodState {

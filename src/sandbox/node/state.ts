@@ -2,7 +2,7 @@
 import type { Container, Pod } from "../../core/built-in-types.ts";
 import { SECOND } from "../../core/units.ts";
 import type { EventSpec } from "../events.ts";
-import { NEVER } from "../timing.ts";
+import { NEVER } from "../simulation.ts";
 import type { ConfigLookup } from "./config.ts";
 import type { SimulatedImage } from "./image.ts";
 
@@ -28,13 +28,6 @@ export interface ContainerExit {
   readonly message?: string;
 }
 
-/** A probe that never passes. Any but a readiness probe gets its container killed. */
-export interface ProbeFailure {
-  readonly probe: "Startup" | "Liveness" | "Readiness";
-  readonly output: string;
-  readonly period: number;
-}
-
 /** One run of a container. Its whole course is fixed when it starts. */
 export interface ContainerRun {
   readonly image: string;
@@ -43,10 +36,11 @@ export interface ContainerRun {
   readonly readyAt: number;
   readonly endsAt: number;
   readonly exit: ContainerExit;
-  readonly probeFailure?: ProbeFailure;
+  /** A probe that never passes. Any but a readiness probe gets its container killed. */
+  readonly probeFailure?: { probe: "Startup" | "Liveness" | "Readiness"; output: string; period: number };
 }
 
-export type ContainerPhase =
+type ContainerPhase =
   | { readonly is: "waiting"; readonly reason: string; readonly message?: string }
   | { readonly is: "running"; readonly run: ContainerRun; readonly ready: boolean }
   | { readonly is: "terminated"; readonly run: ContainerRun };
@@ -109,15 +103,11 @@ export const COMPLETED: ContainerExit = { exitCode: 0, reason: "Completed" };
 const CRASHED: ContainerExit = { exitCode: 1, reason: "Error" };
 const OUT_OF_MEMORY: ContainerExit = { exitCode: 137, reason: "OOMKilled" };
 
-export type RunScript = Pick<ContainerRun, "readyAt" | "endsAt" | "exit" | "probeFailure">;
+type RunScript = Pick<ContainerRun, "readyAt" | "endsAt" | "exit" | "probeFailure">;
 
 /** What a container will do if it starts now, `age` after its workload first ran this image. */
-export function scriptRun(
-  slot: SimulatedContainer,
-  { fault, lasts }: SimulatedImage,
-  age: number,
-  now: number,
-): RunScript {
+export function scriptRun(slot: SimulatedContainer, image: SimulatedImage, age: number, now: number): RunScript {
+  const { fault, lasts } = image;
   const task = isTask(slot);
   const well = { readyAt: now, endsAt: task ? now + TASK_TIME : NEVER, exit: COMPLETED };
   const diesAtOnce = (exit: ContainerExit) => ({ readyAt: NEVER, endsAt: now, exit });

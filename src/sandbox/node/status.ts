@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { ContainerStatus, Pod } from "../../core/built-in-types.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { DEADLINE_EXCEEDED, getContainerState, getPodContainers, type PodState } from "./pod.ts";
@@ -22,12 +22,8 @@ export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undef
   const observedGeneration = pod.metadata.generation;
   const conditions = Object.entries(buildConditions(pod, life, phase)).map(([type, state]): Condition => {
     const before = last?.conditions?.find((condition) => condition.type === type && condition.status === state.status);
-    return {
-      type,
-      ...state,
-      observedGeneration,
-      lastTransitionTime: before?.lastTransitionTime ?? formatTimestamp(now),
-    };
+    const lastTransitionTime = before?.lastTransitionTime ?? formatTimestamp(now);
+    return { type, ...state, observedGeneration, lastTransitionTime };
   });
   return {
     observedGeneration,
@@ -44,9 +40,8 @@ export function buildPodStatus(pod: Pod, life: PodState, last: PodStatus | undef
 
 function getPhase(slots: readonly SimulatedContainer[], life: PodState): string {
   if (life.outcome) return life.outcome === "Succeeded" ? "Succeeded" : "Failed";
-  return slots.every((slot) => slot.role !== "app" || getLatestRun(getContainerState(life, slot)))
-    ? "Running"
-    : "Pending";
+  const isPending = slots.some((slot) => slot.role === "app" && !getLatestRun(getContainerState(life, slot)));
+  return isPending ? "Pending" : "Running";
 }
 
 function isReady({ role }: SimulatedContainer, { state }: ContainerState): boolean {
@@ -86,12 +81,11 @@ function checkReadinessGates({ spec, status }: Pod): ConditionState {
   return closed.length > 0 ? { status: "False", reason: "ReadinessGatesNotReady", message: closed.join(", ") } : TRUE;
 }
 
-const toSha256 = (text: string) => createHash("sha256").update(text).digest("hex");
-
 function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): ContainerStatus {
   const { state, previous } = life;
   const { name } = slot.container;
-  const toId = (run: ContainerRun) => `containerd://${toSha256(`${slot.pod.metadata.uid}/${name}/${run.number}`)}`;
+  const toId = (run: ContainerRun) =>
+    `containerd://${hash("sha256", `${slot.pod.metadata.uid}/${name}/${run.number}`)}`;
   const terminated = (run: ContainerRun) => ({
     terminated: {
       ...run.exit,
@@ -103,9 +97,8 @@ function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): C
   });
   const shown = () => {
     if (state.is === "waiting") return { waiting: { reason: state.reason, message: state.message } };
-    return state.is === "running"
-      ? { running: { startedAt: formatTimestamp(state.run.startedAt) } }
-      : terminated(state.run);
+    if (state.is === "terminated") return terminated(state.run);
+    return { running: { startedAt: formatTimestamp(state.run.startedAt) } };
   };
   const run = getLatestRun(life);
   return {
@@ -116,7 +109,7 @@ function buildContainerStatus(slot: SimulatedContainer, life: ContainerState): C
     started: hasStarted(life),
     restartCount: run?.number ?? 0,
     image: run?.image ?? life.image,
-    imageID: run ? `sha256:${toSha256(run.image)}` : "",
+    imageID: run ? `sha256:${hash("sha256", run.image)}` : "",
     ...(run && { containerID: toId(run) }),
   };
 }

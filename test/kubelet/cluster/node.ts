@@ -7,7 +7,7 @@ import { findCondition } from "../../../src/health/signals.ts";
 import type { Cluster } from "../../../src/kube/cluster.ts";
 import { NODES } from "../../../src/kube/endpoints.ts";
 import type { DiskDriver } from "../../../src/sandbox/cloud-provider.ts";
-import { FILES } from "../../../src/sandbox/control-plane-config.ts";
+import { FILES } from "../../../src/sandbox/control-plane.ts";
 import type { SandboxNode } from "../../../src/sandbox/sandbox.ts";
 import type { SandboxWorkspace, SupervisedProcess } from "../../../src/sandbox/workspace.ts";
 import { BRIDGE, buildConfiguration, NODE_IP, NODE_NAME, POD_PREFIX_LENGTH, RUNTIME_SOCKET } from "./configuration.ts";
@@ -89,7 +89,7 @@ export function createRealNode(options: NodeOptions): SandboxNode {
   return {
     description: "a real kubelet and containerd",
     disks: HOST_PATHS,
-    async start({ cluster, signal }, _recorder, workspace) {
+    async start({ cluster, signal }, workspace) {
       const registry = await serveRegistry(findBusyBox(options.programs), signal);
       const kubeconfig = await readFile(join(workspace.path, FILES.kubeconfig), "utf8");
       await fillHome(options, { ...buildConfiguration(options.home, registry), kubeconfig });
