@@ -64,17 +64,10 @@ export interface Finding extends Omit<Verdict, "source" | "alike"> {
   readonly debounce?: number;
   /** Whether Kubernetes itself will turn this stall into a failure, so that no grace ends it. */
   readonly boundedByCluster?: boolean;
-  readonly retries?: Retries;
+  /** What Kubernetes tries again by itself. It is `conclusive` if one more failure like the last makes it certain. */
+  readonly retries?: { readonly of: "pull" | "start" | "create"; readonly failures: number; conclusive?: boolean };
   readonly field?: FieldHint;
   readonly log?: LogRef;
-}
-
-/** What Kubernetes tries again by itself. */
-export interface Retries {
-  readonly of: "pull" | "start" | "create";
-  readonly failures: number;
-  /** Whether one more failure like the last makes it certain. */
-  readonly conclusive?: boolean;
 }
 
 type Subject = KubeObject | ObjectRef;

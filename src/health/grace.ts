@@ -31,7 +31,7 @@ export interface StallState {
   readonly silentSince?: number;
 }
 
-export interface GraceContext {
+interface GraceContext {
   readonly now: number;
   readonly grace: number;
   /** Whether the user chose the grace, which then holds for a missing image too. */
@@ -65,11 +65,8 @@ function recordFailures(stall: Stall | undefined, { retries }: Finding, now: num
 }
 
 /** When a stall becomes a failure, if nothing more is seen. */
-function computeDeadline(
-  { retries, boundedByCluster }: Finding,
-  stall: Stall,
-  given: GraceContext,
-): number | undefined {
+function computeDeadline(cause: Finding, stall: Stall, given: GraceContext): number | undefined {
+  const { retries, boundedByCluster } = cause;
   if (boundedByCluster) return undefined;
   const { now, grace, othersProgressing } = given;
   const holdLeft = othersProgressing ? MAX_HOLD - stall.held : 0;

@@ -1,13 +1,14 @@
 /** Judges an object at one moment: by its annotations, by the user's health check, or by the rule for its kind. */
-import { getKindKey, toRef } from "../core/identity.ts";
+import { getKindKey } from "../core/identity.ts";
 import { getIn, getList, getText, toJson } from "../core/json.ts";
-import { findPodTemplatePath, isBuiltInGroup } from "../core/kinds.ts";
+import { findPodTemplatePath } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
-import { hasStaleStatus, toMaybeStale } from "./custom/operator-status.ts";
+import { hasStaleStatus, toMaybeStale } from "./custom/conventions.ts";
 import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 import { judgeVanishedJob } from "./kinds/job.ts";
 import type { Reason } from "./reasons.ts";
 import { judgeByKind } from "./rules.ts";
+import { isCustom } from "./signals.ts";
 import { judgeTerminating } from "./terminating.ts";
 import type { Health } from "./verdict.ts";
 import type { WaitRules } from "./wait/annotations.ts";
@@ -23,17 +24,16 @@ const REASON_FOR: Readonly<Record<Health["status"], Reason>> = {
   Unknown: "HealthScriptError",
 };
 
-export function judgeByCheck(object: KubeObject, { status, message }: Health, context: HealthContext): Finding {
+function judgeByCheck(object: KubeObject, { status, message }: Health, context: HealthContext): Finding {
   const reason = REASON_FOR[status];
-  if (!isBuiltInGroup(toRef(object).group)) {
+  if (isCustom(object)) {
     // Few scripts look at the generation, so one may call the last revision's status healthy.
     const isStale = reason === "Ready" && object.status !== undefined && hasStaleStatus(object, context);
     const isUnattended = reason === "Reconciling" && context.rehearsal;
     if (isStale || isUnattended) return toMaybeStale(object, context);
   }
-  return toFinding(reason, object, `is ${status || "of no status"} by its health check`, {
-    evidence: message ? [message] : [],
-  });
+  const evidence = message ? [message] : [];
+  return toFinding(reason, object, `is ${status || "of no status"} by its health check`, { evidence });
 }
 
 function getTemplateContainers(object: KubeObject): readonly unknown[] {
@@ -50,20 +50,19 @@ function isSameProgram(applied: unknown, now: unknown): boolean {
 }
 
 /** Fails a workload that someone has changed to run something else. It may be ready, but not with this revision. */
-export function judgeSuperseded(object: KubeObject, { baseline }: HealthContext): Finding | undefined {
+function judgeSuperseded(object: KubeObject, { baseline }: HealthContext): Finding | undefined {
   if (!baseline || object.metadata.generation === baseline.metadata.generation) return undefined;
   const current = getTemplateContainers(object);
   const isReplaced = (applied: unknown): boolean =>
     !current.some((now) => getIn(now, "name") === getIn(applied, "name") && isSameProgram(applied, now));
   const name = getText(getTemplateContainers(baseline).find(isReplaced), "name");
-  return name === undefined
-    ? undefined
-    : toFinding("Superseded", object, `has had its container ${name} changed by someone else during this run`);
+  if (name === undefined) return undefined;
+  return toFinding("Superseded", object, `has had its container ${name} changed by someone else during this run`);
 }
 
 function judgeByWaitRules(object: KubeObject, rules: WaitRules, context: HealthContext): Finding {
   if (rules.skip) return toFinding("WaitSkipped", object, "is not waited for, as its annotation asks", { final: true });
-  if (rules.waitFor) return judgeWaitFor(object, rules.waitFor, judgeByKind, context);
+  if (rules.waitFor) return judgeWaitFor(object, rules.waitFor, context);
   const health = context.healthCheck?.(object);
   return health ? judgeByCheck(object, health, context) : judgeByKind(object, context);
 }

@@ -43,18 +43,12 @@ export function judgeMissingObject(ref: ObjectRef, context: HealthContext): Find
 function judgeHookProduct(ref: ObjectRef, { rehearsal, hookProducts }: HealthContext): Finding | undefined {
   const hook = rehearsal ? hookProducts?.get(toKey(ref)) : undefined;
   if (!hook) return undefined;
-  return toFinding(
-    "Rehearsal",
-    ref,
-    `may be made by the hook ${hook.kind}/${hook.name}, which a rehearsal does not really run`,
-  );
+  const message = `may be made by the hook ${formatRef(hook)}, which a rehearsal does not really run`;
+  return toFinding("Rehearsal", ref, message);
 }
 
-function judgeReference(
-  { to, keys, path }: Reference,
-  from: KubeObject,
-  context: HealthContext,
-): Finding[] | undefined {
+function judgeReference(reference: Reference, from: KubeObject, context: HealthContext): Finding[] | undefined {
+  const { to, keys, path } = reference;
   const target = findObject(context.view, to);
   if (target === "unknown") return undefined;
   if (target === "absent") return [judgeHookProduct(to, context) ?? judgeMissingObject(to, context)];
@@ -86,11 +80,7 @@ export function judgeReferences(
  * Replaces causes that a rehearsal excuses with all the Secrets, ConfigMaps and keys that the workload lacks. Its pods
  * stop at the first lack, which must not hide a real mistake behind it.
  */
-export function expandRehearsalCauses(
-  workload: KubeObject,
-  causes: readonly Finding[],
-  context: HealthContext,
-): readonly Finding[] {
+export function expandRehearsalCauses(workload: KubeObject, causes: Finding[], context: HealthContext): Finding[] {
   if (!causes.every(({ reason }) => reason === "Rehearsal")) return causes;
   const missing = judgeReferences(workload, context, ({ to }) => isConfiguration(to));
   return missing?.length ? missing : causes;

@@ -1,4 +1,5 @@
 /** Turns a finding into the verdict that users get: grouped, redacted, and with the line of the manifest to mend. */
+import { groupBy } from "../core/collections.ts";
 import type { ObjectRef } from "../core/identity.ts";
 import { type FieldPath, getIn, isFields } from "../core/json.ts";
 import { locateField, type Manifest, type Origin } from "../core/object.ts";
@@ -35,15 +36,12 @@ function locate(manifest: Manifest, { container, key, value }: FieldHint): Origi
 }
 
 /** Groups the pods that have one cause, so that they make one line. */
-function groupAlike(causes: readonly Finding[]): [Finding, number][] {
-  const groups = new Map<string, [Finding, number]>();
-  for (const cause of causes) {
+function groupAlike(causes: readonly Finding[]): [Finding, ...Finding[]][] {
+  const groups = groupBy(causes, (cause) => {
     const { reason, message } = findRootCause(cause);
-    const likeness = [cause.state, cause.subject.kind, reason, message].join("\n");
-    const key = cause.subject.kind === "Pod" ? likeness : `${likeness}\n${cause.subject.name}`;
-    const [first, others] = groups.get(key) ?? [cause, -1];
-    groups.set(key, [first, others + 1]);
-  }
+    const { kind, name } = cause.subject;
+    return [cause.state, kind, reason, message, kind === "Pod" ? "" : name].join("\n");
+  });
   return [...groups.values()];
 }
 
@@ -72,7 +70,11 @@ interface ParentContext {
   readonly needsRemedy: boolean;
 }
 
-function presentCause(above: ParentContext, found: Finding, alike: number, options: PresentOptions): Verdict {
+function presentCause(
+  above: ParentContext,
+  [found, ...alike]: [Finding, ...Finding[]],
+  options: PresentOptions,
+): Verdict {
   const { state, reason, subject, log } = found;
   const { redact = (text: string): string => text } = options;
   // A missing object is named by what wants it, even where a later stage declares it.
@@ -81,7 +83,7 @@ function presentCause(above: ParentContext, found: Finding, alike: number, optio
   const manifest = own ?? above.manifest ?? options.manifestOf?.(subject);
   const field = found.field ?? (own ? undefined : above.field);
   const here = { manifest, field, needsRemedy: above.needsRemedy };
-  const waitsOn = groupAlike(found.waitsOn ?? []).map(([cause, others]) => presentCause(here, cause, others, options));
+  const waitsOn = groupAlike(found.waitsOn ?? []).map((group) => presentCause(here, group, options));
   const logged = ((log && options.logOf?.(log)) ?? []).map((line) => LOG_PREFIX + line);
   const evidence = [...(found.evidence ?? []), ...logged].map((text) => abridge(redact(text)));
   const remedy = above.needsRemedy && (options.overdue || state !== "progressing") ? found.remedy : undefined;
@@ -91,7 +93,7 @@ function presentCause(above: ParentContext, found: Finding, alike: number, optio
     subject,
     message: redact(found.message),
     ...(waitsOn.length > 0 && { waitsOn }),
-    ...(alike > 0 && { alike }),
+    ...(alike.length > 0 && { alike: alike.length }),
     ...(evidence.length > 0 && { evidence }),
     ...(remedy && { remedy: redact(remedy) }),
     ...(remedy && manifest && { source: field ? locate(manifest, field) : manifest.origin }),
@@ -101,5 +103,5 @@ function presentCause(above: ParentContext, found: Finding, alike: number, optio
 /** A finding as users get it. */
 export function present(found: Finding, options: PresentOptions = {}): Verdict {
   const needsRemedy = options.overdue === true || isTrouble(found) || found.state === "suspended";
-  return presentCause({ needsRemedy }, found, 0, options);
+  return presentCause({ needsRemedy }, [found], options);
 }

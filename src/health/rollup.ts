@@ -42,14 +42,11 @@ export function toObjectHealth(object: KubeObject, found: Finding, redact: (text
   if (found.reason === "Exists") return {};
   const isIgnored = getAnnotation(object, "argocd.argoproj.io/ignore-healthcheck")?.value === "true";
   const line = found.state === "ready" ? undefined : formatCauseLine(present(found, { redact }));
-  return {
-    status: toHealthStatus(found.state, { hasGrace: true }),
-    message: isTrouble(found) ? `${found.reason}: ${line}` : line,
-    isIgnored,
-  };
+  const message = isTrouble(found) ? `${found.reason}: ${line}` : line;
+  return { status: toHealthStatus(found.state, { hasGrace: true }), message, isIgnored };
 }
 
-export interface RollUpOptions {
+interface RollUpOptions {
   /** Whether a sync is running. What is absent is then on its way, and counts as progress. */
   readonly isSyncing: boolean;
   /** How many objects must be absent for the app to be Missing. Argo CD's rule is `all`. */

@@ -1,17 +1,14 @@
 /** Which health rule applies to which kind. */
 
-import { getKindKey, toRef } from "../core/identity.ts";
-import { API_SERVICE, AUTOSCALER, CLAIM, CRD, isBuiltInGroup, VOLUME } from "../core/kinds.ts";
+import { getKindKey } from "../core/identity.ts";
+import { API_SERVICE, AUTOSCALER, CLAIM, CRD, VOLUME } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
-import { ARGO_CD } from "./custom/argo-cd.ts";
-import { ARGO_ROLLOUTS } from "./custom/argo-rollouts.ts";
-import { ARGO_WORKFLOWS } from "./custom/argo-workflows.ts";
+import { ARGO } from "./custom/argo.ts";
 import { CERT_MANAGER } from "./custom/cert-manager.ts";
 import { CLOUDNATIVE_PG } from "./custom/cloudnative-pg.ts";
-import { judgeByConventions } from "./custom/conventions.ts";
+import { judgeByConventions, toNoStatus } from "./custom/conventions.ts";
 import { EXTERNAL_SECRETS } from "./custom/external-secrets.ts";
 import { GATEWAY_API } from "./custom/gateway-api.ts";
-import { toNoStatus } from "./custom/operator-status.ts";
 import { PROMETHEUS_OPERATOR } from "./custom/prometheus-operator.ts";
 import { type Finding, type HealthContext, type HealthRule, judgeExistence } from "./finding.ts";
 import { judgeApiService, judgeAutoscaler, judgeCrd } from "./kinds/by-condition.ts";
@@ -22,6 +19,7 @@ import { judgeIngress, judgeService } from "./kinds/load-balancer.ts";
 import { judgePod } from "./kinds/pod/pod.ts";
 import { judgeStatefulSet } from "./kinds/stateful-set.ts";
 import { judgeClaim, judgeVolume } from "./kinds/volume.ts";
+import { isCustom } from "./signals.ts";
 
 /**
  * Every health rule, by kind key. The rule for one of Kubernetes' own kinds goes in `kinds/`, and may trust the types
@@ -44,9 +42,7 @@ export const HEALTH_RULES: ReadonlyMap<string, HealthRule> = new Map(
     [AUTOSCALER]: judgeAutoscaler,
     [CRD]: judgeCrd,
     [API_SERVICE]: judgeApiService,
-    ...ARGO_CD,
-    ...ARGO_ROLLOUTS,
-    ...ARGO_WORKFLOWS,
+    ...ARGO,
     ...CERT_MANAGER,
     ...CLOUDNATIVE_PG,
     ...EXTERNAL_SECRETS,
@@ -58,7 +54,7 @@ export const HEALTH_RULES: ReadonlyMap<string, HealthRule> = new Map(
 /** Judges an object by the rule for its kind. With none, a built-in kind need only exist, and others follow kstatus. */
 export function judgeByKind(object: KubeObject, context: HealthContext): Finding {
   const rule = HEALTH_RULES.get(getKindKey(object));
-  if (isBuiltInGroup(toRef(object).group)) return (rule ?? judgeExistence)(object, context);
+  if (!isCustom(object)) return (rule ?? judgeExistence)(object, context);
   const found = (rule ?? judgeByConventions)(object, context);
   // A CRD's default status may say Pending, and in a rehearsal nothing will ever change that.
   return context.rehearsal && found.state === "progressing" ? toNoStatus(object, context) : found;

@@ -1,10 +1,9 @@
-import { toRef } from "../core/identity.ts";
-import { isBuiltInGroup } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { UNKNOWN_VIEW } from "../core/view.ts";
 import { type Finding, findRootCauses } from "./finding.ts";
 import { judge } from "./judge.ts";
 import { toHealthStatus } from "./rollup.ts";
+import { isCustom } from "./signals.ts";
 import type { Health, HealthCheck, State } from "./verdict.ts";
 import { parseLiveWaitRules } from "./wait/annotations.ts";
 
@@ -18,8 +17,7 @@ export interface SavedHealth {
 /** Judges an object that no server has validated, with nothing else of its cluster in view. */
 export function judgeSaved(object: KubeObject, now: number, healthCheck?: HealthCheck): SavedHealth {
   const checked = healthCheck?.(object);
-  const hasStatus = !isBuiltInGroup(toRef(object).group);
-  const context = { view: UNKNOWN_VIEW, now, settle: 0, rehearsal: false, changed: false, hasStatus };
+  const context = { view: UNKNOWN_VIEW, now, settle: 0, rehearsal: false, changed: false, hasStatus: isCustom(object) };
   let judged: SavedHealth;
   try {
     const found = judge(object, parseLiveWaitRules(object), { ...context, healthCheck: () => checked });

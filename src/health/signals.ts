@@ -1,9 +1,11 @@
-/** The conditions and events that health rules go by. */
+/** What health rules go by: conditions, events and owned objects. */
 
 import type { KubeEvent } from "../core/built-in-types.ts";
+import { toRef } from "../core/identity.ts";
 import { getIn, getList, getNumber, getText } from "../core/json.ts";
+import { isBuiltInGroup } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
-import type { ClusterView } from "../core/view.ts";
+import { type ClusterView, formatSelector } from "../core/view.ts";
 import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 
 export interface ObjectCondition {
@@ -34,12 +36,12 @@ export function parseConditions(status: unknown): ObjectCondition[] {
   }));
 }
 
-export function findCondition(
-  object: KubeObject | undefined,
-  type: string,
-  status?: string,
-): ObjectCondition | undefined {
-  const found = parseConditions(getIn(object, "status")).findLast((condition) => condition.type === type);
+export function findByType(conditions: readonly ObjectCondition[], type: string): ObjectCondition | undefined {
+  return conditions.findLast((condition) => condition.type === type);
+}
+
+export function findCondition(object: KubeObject | undefined, type: string, status?: string) {
+  const found = findByType(parseConditions(getIn(object, "status")), type);
   return status === undefined || found?.status === status ? found : undefined;
 }
 
@@ -77,6 +79,17 @@ export function findLastEvent(events: readonly KubeEvent[] | undefined, ...reaso
 /** How often these events have happened. A repeat raises the count of the first event. */
 export function countEvents(events: readonly KubeEvent[]): number {
   return events.reduce((sum, event) => sum + (event.series?.count ?? event.count ?? 1), 0);
+}
+
+/** What `owner` has made of this kind. `selectedBy` is the workload whose selector they all match. */
+export function findOwned<T>(kind: string, owner: KubeObject, view: ClusterView, selectedBy = owner): T[] | undefined {
+  const { namespace, uid = "" } = owner.metadata;
+  const labelHint = formatSelector(getIn(selectedBy, "spec", "selector"));
+  return view.find({ kind, namespace, owner: uid, labelHint }) as T[] | undefined;
+}
+
+export function isCustom(object: KubeObject): boolean {
+  return !isBuiltInGroup(toRef(object).group);
 }
 
 export function pluralize(count: number, noun: string): string {

@@ -1,27 +1,21 @@
 import type { Pod } from "../core/built-in-types.ts";
 import { getKindKey } from "../core/identity.ts";
-import { getIn } from "../core/json.ts";
 import { CLAIM, isWorkload } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { SECOND } from "../core/units.ts";
-import { formatSelector } from "../core/view.ts";
 import { deriveFinding, type Finding, findEarliest, toFinding, type ViewAtTime } from "./finding.ts";
-import { isNodeFault, judgeTerminatingPod, KUBELET_ACTS_WITHIN } from "./kinds/pod/node.ts";
+import { isNodeFault, judgeTerminatingPod, judgeTerminatingPods, KUBELET_ACTS_WITHIN } from "./kinds/pod/node.ts";
 import { isTerminating } from "./kinds/pod/state.ts";
 import { getClaimNames } from "./kinds/volume.ts";
-import { parseConditions, quote } from "./signals.ts";
+import { findOwned, parseConditions, quote } from "./signals.ts";
 
-const OF_KUBERNETES = /^(foregroundDeletion|orphan|.*\b(kubernetes|k8s)\.io(\/.*)?)$/;
+const isOfKubernetes = (name: string) => /^(foregroundDeletion|orphan|.*\b(kubernetes|k8s)\.io(\/.*)?)$/.test(name);
 const CLAIM_PROTECTION = "kubernetes.io/pvc-protection";
 
 /** The pods that a workload has made, by itself or through its ReplicaSets. */
-function findOwnedPods(workload: KubeObject, { view }: ViewAtTime): readonly KubeObject[] {
-  const { namespace } = workload.metadata;
-  const labelHint = formatSelector(getIn(workload, "spec", "selector"));
-  const find = (kind: string, { metadata }: KubeObject): readonly KubeObject[] =>
-    view.find({ kind, namespace, owner: metadata.uid ?? "", labelHint }) ?? [];
-  const owners = workload.kind === "Deployment" ? find("apps/ReplicaSet", workload) : [workload];
-  return owners.flatMap((owner) => find("Pod", owner));
+function findOwnedPods(workload: KubeObject, { view }: ViewAtTime): Pod[] {
+  const owners = workload.kind === "Deployment" ? findOwned<KubeObject>("apps/ReplicaSet", workload, view) : [workload];
+  return owners?.flatMap((owner) => findOwned<Pod>("Pod", owner, view, workload) ?? []) ?? [];
 }
 
 /** Judges the pods that hold a claim. Kubernetes keeps it while a pod with a node names it, even one that has ended. */
@@ -40,14 +34,13 @@ function judgeClaimUsers(claim: KubeObject, moment: ViewAtTime): Finding[] {
 /** The function that judges the pods that keep an object from going. Undefined for an object that no pod can hold. */
 function selectHolders(object: KubeObject, moment: ViewAtTime): (() => Finding[]) | undefined {
   const { finalizers = [], name } = object.metadata;
-  const stuck = (pods: readonly KubeObject[] = []): Finding[] =>
-    (pods as readonly Pod[]).filter(isTerminating).map((pod) => judgeTerminatingPod(pod, moment));
   const kind = getKindKey(object);
   if (kind === CLAIM && finalizers.includes(CLAIM_PROTECTION)) return () => judgeClaimUsers(object, moment);
-  if (kind === "Namespace") return () => stuck(moment.view.find({ kind: "Pod", namespace: name }));
-  if (isWorkload(object) && finalizers.includes("foregroundDeletion"))
-    return () => stuck(findOwnedPods(object, moment));
-  return undefined;
+  if (kind === "Namespace") {
+    return () => judgeTerminatingPods(moment.view.find({ kind: "Pod", namespace: name }) as Pod[] | undefined, moment);
+  }
+  const awaitsPods = isWorkload(object) && finalizers.includes("foregroundDeletion");
+  return awaitsPods ? () => judgeTerminatingPods(findOwnedPods(object, moment), moment) : undefined;
 }
 
 function judgeFinalizers(object: KubeObject): Finding {
@@ -55,14 +48,10 @@ function judgeFinalizers(object: KubeObject): Finding {
   // A namespace says in its conditions what is left in it.
   const remains = object.kind === "Namespace" ? parseConditions(object.status) : [];
   const held = finalizers.length > 0 ? `, and waits for the finalizer ${finalizers.join(", ")}` : "";
+  const message = `is being deleted${held}`;
   const evidence = remains.filter(({ status }) => status === "True").flatMap(quote);
-  if (finalizers.every((name) => OF_KUBERNETES.test(name)))
-    return toFinding("Terminating", object, `is being deleted${held}`, { evidence });
-  return toFinding("FinalizerPending", object, `is being deleted${held}`, {
-    evidence,
-    debounce: 10 * SECOND,
-    boundedByCluster: true,
-  });
+  if (finalizers.every(isOfKubernetes)) return toFinding("Terminating", object, message, { evidence });
+  return toFinding("FinalizerPending", object, message, { evidence, debounce: 10 * SECOND, boundedByCluster: true });
 }
 
 /** What an object that is being deleted waits for. Undefined for any other. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { UNKNOWN_VIEW } from "../../src/core/view.ts";
-import { classifyPull } from "../../src/health/kinds/pod/image-pull.ts";
+import { classifyPull } from "../../src/health/kinds/pod/container.ts";
 import * as make from "../support/objects.ts";
 import { conditions, eventsAbout, gist, judged, live, NOW, podWith, runningFor, waitingFor } from "./scenes.ts";
 

@@ -5,7 +5,7 @@ import { findObject } from "../../core/view.ts";
 import { deriveFinding, type Finding, type HealthContext, type HealthRule, isTrouble, toFinding } from "../finding.ts";
 import { judgeMissingObject } from "../missing.ts";
 import { findCondition, quote } from "../signals.ts";
-import { isCurrent, judgeStaleness, toNoStatus } from "./operator-status.ts";
+import { isCurrent, judgeStaleness, toNoStatus } from "./conventions.ts";
 
 const GROUP = "cert-manager.io";
 

@@ -3,7 +3,7 @@ import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, toFinding } from "../finding.ts";
 import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, quote } from "../signals.ts";
-import { judgeOperands, judgeRun, judgeStaleness, toNoStatus } from "./operator-status.ts";
+import { judgeOperands, judgeRun, judgeStaleness, toNoStatus } from "./conventions.ts";
 
 const GROUP = "postgresql.cnpg.io";
 const HEALTHY = "Cluster in healthy state";

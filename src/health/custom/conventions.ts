@@ -1,17 +1,118 @@
-import { getFields, getIn, getNumber, getText } from "../../core/json.ts";
-import type { KubeObject } from "../../core/object.ts";
-import { type Finding, type HealthContext, judgeExistence, toFinding } from "../finding.ts";
-import { isLeftFromBefore, type ObjectCondition, quote } from "../signals.ts";
+/** What custom resources have in common: whether a status is current, runs, operands, and kstatus's conditions. */
+
+import type { Pod } from "../../core/built-in-types.ts";
+import { getFields, getIn, getNumber, getText, toJson } from "../../core/json.ts";
+import type { KubeObject, Labels } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
+import { formatSelector, matchesSelector } from "../../core/view.ts";
+import {
+  deriveFinding,
+  type Finding,
+  type HealthContext,
+  isTrouble,
+  judgeExistence,
+  mapCauses,
+  toFinding,
+} from "../finding.ts";
+import { judgePod } from "../kinds/pod/pod.ts";
+import { isActive } from "../kinds/pod/state.ts";
 import {
   findByType,
-  findLatestGeneration,
-  isCurrent,
-  judgeStaleness,
-  parseGeneration,
-  parseReportedConditions,
-  toMaybeStale,
-  toNoStatus,
-} from "./operator-status.ts";
+  findCondition,
+  isLeftFromBefore,
+  judgeGeneration,
+  type ObjectCondition,
+  parseConditions,
+  quote,
+} from "../signals.ts";
+
+export const OPERATOR_REPORTS_WITHIN = 10 * SECOND;
+
+/** The finding on a generation that nothing has reported on. The operator first gets a moment to do so. */
+export function toUnreported(object: KubeObject, message: string, { rehearsal }: HealthContext): Finding {
+  if (rehearsal) return toFinding("Rehearsal", object, "needs a running operator");
+  return toFinding("NoStatus", object, message, { awaitReport: OPERATOR_REPORTS_WITHIN });
+}
+
+export function toNoStatus(object: KubeObject, context: HealthContext): Finding {
+  return toUnreported(object, "has no status", context);
+}
+
+export function toMaybeStale(object: KubeObject, context: HealthContext): Finding {
+  const [error] = quote(findCondition(object, "Ready", "False"));
+  const said = error ? `, and that says it is not ready (${error})` : "";
+  return toUnreported(object, `has a status that may be from before this change${said}`, context);
+}
+
+/** Whether this run changed the object, and its status is still what it was before that. */
+export function hasStaleStatus(object: KubeObject, { changed, baseline }: HealthContext): boolean {
+  return changed && toJson(object.status) === toJson(getIn(baseline, "status"));
+}
+
+/** Why a status cannot be taken as one on this generation. `observed` is the generation that it names, if any. */
+export function judgeStaleness(object: KubeObject, observed: number | undefined, context: HealthContext) {
+  if (observed !== undefined) return judgeGeneration(object, observed);
+  return hasStaleStatus(object, context) ? toMaybeStale(object, context) : undefined;
+}
+
+/** Parses a generation, which some controllers write as a string. A number above the object's own is a hash. */
+export function parseGeneration(value: unknown, { metadata }: KubeObject): number | undefined {
+  if (typeof value === "number") return value;
+  if (typeof value !== "string" || !/^\d+$/.test(value)) return undefined;
+  return Number(value) <= (metadata.generation ?? 0) ? Number(value) : undefined;
+}
+
+export function findLatestGeneration(conditions: readonly ObjectCondition[]): number | undefined {
+  const generations = conditions.flatMap(({ observedGeneration }) => observedGeneration ?? []);
+  return generations.length > 0 ? Math.max(...generations) : undefined;
+}
+
+export function isCurrent({ observedGeneration }: ObjectCondition, { metadata }: KubeObject): boolean {
+  return observedGeneration === undefined || observedGeneration >= (metadata.generation ?? 0);
+}
+
+/** The conditions that a controller wrote. A CRD's default ones are dated at the epoch. */
+export function parseReportedConditions(status: unknown): ObjectCondition[] {
+  return parseConditions(status).filter(({ status, since }) => !(status === "Unknown" && since?.startsWith("1970-")));
+}
+
+/** The values of `status.phase` that a controller never leaves. */
+type FinalPhases = { readonly success: string; readonly failures: readonly string[] };
+
+/** Judges a kind that runs once to its end, as a Job does. */
+export function judgeRun(run: KubeObject, ends: FinalPhases, context: HealthContext, details: string[] = []): Finding {
+  const phase = getText(run, "status", "phase");
+  if (!phase) return toNoStatus(run, context);
+  if (phase === ends.success) {
+    if (hasStaleStatus(run, context)) return toMaybeStale(run, context);
+    return toFinding("Completed", run, "has completed", { final: true });
+  }
+  const evidence = [...quote({ message: getText(run, "status", "message") }), ...details];
+  if (!ends.failures.includes(phase)) return toFinding("Running", run, `is ${phase}`, { evidence });
+  return getText(context.baseline, "status", "phase") === phase
+    ? toFinding("EarlierFailure", run, `ended as ${phase} before this run`, { evidence })
+    : toFinding("Stalled", run, `has ended as ${phase}`, { evidence });
+}
+
+const EXIT_REASONS = ["CrashLoopBackOff", "OutOfMemory", "CannotStart"];
+
+function judgeOperandPod(pod: Pod, context: HealthContext): Finding[] {
+  const found = judgePod(pod, context);
+  // What the failure of a pod that runs once comes to is for its operator to say.
+  if (!isTrouble(found) || (pod.spec?.restartPolicy === "Never" && EXIT_REASONS.includes(found.reason))) return [];
+  // The pod may be of an earlier revision, and about to be replaced.
+  return [mapCauses(found, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled" } : cause))];
+}
+
+/** Judges an operator's pods, which have these labels. Its status says "not yet" for ever while they cannot start. */
+export function judgeOperands(object: KubeObject, matchLabels: Labels, slow: Finding, context: HealthContext): Finding {
+  const labelHint = formatSelector({ matchLabels });
+  const found = context.view.find({ kind: "Pod", namespace: object.metadata.namespace, labelHint }) ?? [];
+  const troubles = (found as readonly Pod[])
+    .filter((pod) => matchesSelector({ matchLabels }, pod.metadata.labels) && isActive(pod))
+    .flatMap((pod) => judgeOperandPod(pod, context));
+  return troubles.length > 0 ? deriveFinding(object, slow.message, troubles, { evidence: slow.evidence }) : slow;
+}
 
 /** The conditions that stand for readiness. The first that an object has counts. */
 const READY_TYPES = ["Ready", "Available", "Healthy", "Succeeded", "Established", "Completed", "Complete"];
@@ -60,14 +161,10 @@ function judgePhase(object: KubeObject): Finding | undefined {
 }
 
 /** What the conditions that stand for the whole object say against it. */
-function judgeMainConditions(
-  object: KubeObject,
-  conditions: ObjectCondition[],
-  context: HealthContext,
-): Finding | undefined {
-  const [stalled, synced, reconciling] = ["Stalled", "Synced", "Reconciling"].map((type) =>
-    findByType(conditions, type),
-  );
+function judgeMainConditions(object: KubeObject, conditions: ObjectCondition[], context: HealthContext) {
+  const stalled = findByType(conditions, "Stalled");
+  const synced = findByType(conditions, "Synced");
+  const reconciling = findByType(conditions, "Reconciling");
   if (stalled?.status === "True") return judgeStalled(object, stalled, context);
   const ready = findReadyCondition(conditions);
   const error = [ready, synced].find((condition) => condition && isError(condition));
@@ -108,16 +205,17 @@ function judgeOtherConditions(object: KubeObject, conditions: ObjectCondition[])
   if (error && !phase) return toDegraded(object, error);
   const negatives = conditions.filter(({ type, status }) => (status === "True") === NEGATIVE_TYPE.test(type));
   if (phase && negatives.length === 0) return phase;
-  const isOnlyConditions = Object.keys(getFields(object, "status")).every((key) =>
-    /^(observedGeneration|conditions)$/.test(key),
-  );
-  if (negatives.length === 0 && isOnlyConditions && findObservedGeneration(object) !== undefined) {
+  if (negatives.length === 0 && !hasOtherStatus(object) && findObservedGeneration(object) !== undefined) {
     return toFinding("Ready", object, "has been seen by its controller");
   }
   const evidence = negatives.flatMap(({ type, status, reason }) =>
     quote({ reason: `${type}=${status}`, message: reason }),
   );
   return toFinding("NoStatus", object, "has a status that follows no known convention", { evidence });
+}
+
+function hasOtherStatus(object: KubeObject): boolean {
+  return Object.keys(getFields(object, "status")).some((key) => key !== "observedGeneration" && key !== "conditions");
 }
 
 function findObservedGeneration(object: KubeObject): number | undefined {
@@ -132,17 +230,13 @@ function findObservedGeneration(object: KubeObject): number | undefined {
 /** Whether the status holds nothing but a CRD's defaults, such as an observed generation of -1. */
 function isBlank(object: KubeObject): boolean {
   const observed = findObservedGeneration(object) ?? 0;
-  const others = Object.keys(getFields(object, "status")).filter(
-    (key) => !/^(observedGeneration|conditions)$/.test(key),
-  );
-  return observed < 0 || (observed === 0 && others.length === 0 && parseReportedConditions(object.status).length === 0);
+  if (observed !== 0) return observed < 0;
+  return !hasOtherStatus(object) && parseReportedConditions(object.status).length === 0;
 }
 
 /** Judges a kind that has no rule of its own, by the kstatus conventions and common phases. */
 export function judgeByConventions(object: KubeObject, context: HealthContext): Finding {
-  if (isBlank(object)) {
-    return context.hasStatus ? toNoStatus(object, context) : judgeExistence(object);
-  }
+  if (isBlank(object)) return context.hasStatus ? toNoStatus(object, context) : judgeExistence(object);
   const unseen = judgeStaleness(object, findObservedGeneration(object), context);
   if (unseen) return unseen;
 

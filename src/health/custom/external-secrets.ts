@@ -2,7 +2,7 @@ import { getIn, getList, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, toFinding } from "../finding.ts";
 import { findCondition, quote } from "../signals.ts";
-import { judgeStaleness, parseGeneration, toNoStatus } from "./operator-status.ts";
+import { judgeStaleness, parseGeneration, toNoStatus } from "./conventions.ts";
 
 const GROUP = "external-secrets.io";
 /** The reasons that come with `Ready=True` when the controller has done as asked and there is no Secret. */

@@ -3,16 +3,15 @@ import { getIn, getList, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { findObject } from "../../core/view.ts";
 import { type Finding, type HealthContext, type HealthRule, sortWorstFirst, toFinding } from "../finding.ts";
-import { type ObjectCondition, quote } from "../signals.ts";
+import { findByType, type ObjectCondition, quote } from "../signals.ts";
 import {
-  findByType,
   findLatestGeneration,
   isCurrent,
   judgeStaleness,
   parseReportedConditions,
   toNoStatus,
   toUnreported,
-} from "./operator-status.ts";
+} from "./conventions.ts";
 
 const GROUP = "gateway.networking.k8s.io";
 const NOT_YET = ["Pending", "Waiting", "NotReconciled"];
@@ -93,12 +92,7 @@ function isSameParent(reported: unknown, wanted: unknown, route: KubeObject): bo
 }
 
 /** Judges each controller's entry. One that is gone leaves its own behind, so those on this generation win. */
-function judgeStatusEntries(
-  object: KubeObject,
-  entries: readonly unknown[],
-  by: string,
-  context: HealthContext,
-): Finding[] {
+function judgeStatusEntries(object: KubeObject, entries: readonly unknown[], by: string, context: HealthContext) {
   const reports = entries.map(parseReportedConditions).filter(({ length }) => length > 0);
   const findings = reports.map((conditions) => judgeConditions(object, conditions, "Accepted", by, context));
   const current = findings.filter(({ reason }) => reason !== "NotObserved");
@@ -125,9 +119,8 @@ function judgeRoute(route: KubeObject, context: HealthContext): Finding {
 }
 
 function judgePolicy(policy: KubeObject, context: HealthContext): Finding {
-  return (
-    judgeStatusEntries(policy, getList(policy, "status", "ancestors"), "", context)[0] ?? toNoStatus(policy, context)
-  );
+  const [worst] = judgeStatusEntries(policy, getList(policy, "status", "ancestors"), "", context);
+  return worst ?? toNoStatus(policy, context);
 }
 
 const judgeGateway: HealthRule = (gateway, context) => judgeOwnStatus(gateway, "Programmed", context);

@@ -1,15 +1,8 @@
 import { getIn, getList, getNumber } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, judgeExistence, toFinding } from "../finding.ts";
-import { parseConditions, quote } from "../signals.ts";
-import {
-  findByType,
-  findLatestGeneration,
-  isCurrent,
-  judgeOperands,
-  judgeStaleness,
-  toNoStatus,
-} from "./operator-status.ts";
+import { findByType, parseConditions, quote } from "../signals.ts";
+import { findLatestGeneration, isCurrent, judgeOperands, judgeStaleness, toNoStatus } from "./conventions.ts";
 
 const GROUP = "monitoring.coreos.com";
 
@@ -30,11 +23,8 @@ function judgeServer(server: KubeObject, component: string, context: HealthConte
   const isUp = [available, reconciled].every((each) => each?.status === "True" && isCurrent(each, server));
   if (isUp && updated >= pods) return toFinding("Ready", server, "is available");
   if (isUp && getIn(server, "spec", "updateStrategy", "type") === "OnDelete") {
-    return toFinding(
-      "ReadyWithOldPods",
-      server,
-      `is available; its strategy leaves ${pods - updated} at an earlier revision`,
-    );
+    const message = `is available; its strategy leaves ${pods - updated} at an earlier revision`;
+    return toFinding("ReadyWithOldPods", server, message);
   }
   const message = isUp ? `has ${updated} of ${pods} pods updated` : "is not available yet";
   const labels = {

@@ -2,8 +2,8 @@
 
 import { getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { judgeBackend } from "../admission.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
+import { judgeBackend } from "../rejection.ts";
 import { findCondition, quote } from "../signals.ts";
 
 /** Judges an autoscaler. It holds nothing up, as metrics come minutes late and its target may be in a later wave. */

@@ -1,23 +1,16 @@
 import type { DaemonSet, Pod } from "../../core/built-in-types.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
-import { findCondition, judgeGeneration } from "../signals.ts";
-import { findTolerations, isNodeFault, judgeTerminatingPod } from "./pod/node.ts";
+import { findCondition, findOwned, judgeGeneration } from "../signals.ts";
+import { findTolerations, isNodeFault, judgeTerminatingPod, judgeTerminatingPods } from "./pod/node.ts";
 import { judgePod } from "./pod/pod.ts";
-import { isTerminating } from "./pod/state.ts";
-import {
-  findOwned,
-  formatReadyCount,
-  isActive,
-  judgeFailedCreate,
-  judgeRollout,
-  judgeTerminatingPods,
-} from "./workload.ts";
+import { isActive, isTerminating } from "./pod/state.ts";
+import { formatReadyCount, judgeFailedCreate, judgeRollout } from "./workload.ts";
 
 const UNREACHABLE = { key: "node.kubernetes.io/unreachable", effect: "NoSchedule" };
 
 /** A DaemonSet's pods, without those on nodes that are down. It no longer counts those, and its rollout skips them. */
 function findCountedPods(set: DaemonSet, context: HealthContext): Pod[] | undefined {
-  const pods = findOwned<Pod>("Pod", set, context);
+  const pods = findOwned<Pod>("Pod", set, context.view);
   if (!set.status?.numberMisscheduled) return pods;
   const isPassedBy = (pod: Pod): boolean =>
     findTolerations(pod, UNREACHABLE).length === 0 &&
@@ -45,18 +38,14 @@ export function judgeDaemonSet(set: DaemonSet, context: HealthContext): Finding 
   const isNew = context.changed && set.metadata.generation === 1;
   const refusal = (): Finding[] =>
     Math.min(scheduled, updated) < desired ? judgeFailedCreate(set, isNew, context) : [];
-  return judgeRollout(
-    set,
-    {
-      done: onDelete ? available + unreadyOld >= desired : updated >= desired && available >= desired,
-      progress: `${formatReadyCount(available, desired)}${updated < desired && !onDelete ? `, and ${updated} updated` : ""}`,
-      pods: active?.filter(isCurrent),
-      // A return to an earlier template keeps that template's pods, with their old label.
-      counted: set.metadata.generation === 1 ? updated : 0,
-      siblings: () => all ?? [],
-      obstacles: (unready) => (unready.length > 0 ? [] : [...judgeTerminatingPods(all, context), ...refusal()]),
-      leftOld: onDelete ? desired - updated : 0,
-    },
-    context,
-  );
+  return judgeRollout(set, context, {
+    done: onDelete ? available + unreadyOld >= desired : updated >= desired && available >= desired,
+    progress: `${formatReadyCount(available, desired)}${updated < desired && !onDelete ? `, and ${updated} updated` : ""}`,
+    pods: active?.filter(isCurrent),
+    // A return to an earlier template keeps that template's pods, with their old label.
+    counted: set.metadata.generation === 1 ? updated : 0,
+    siblings: () => all ?? [],
+    obstacles: (unready) => (unready.length > 0 ? [] : [...judgeTerminatingPods(all, context), ...refusal()]),
+    leftOld: onDelete ? desired - updated : 0,
+  });
 }

@@ -1,16 +1,11 @@
 import type { Deployment, Pod, ReplicaSet } from "../../core/built-in-types.ts";
 import { toJson, withField } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
-import { findCondition, isLeftFromBefore, judgeGeneration, quote } from "../signals.ts";
-import {
-  findOwned,
-  formatReadyCount,
-  isActive,
-  judgeChurn,
-  judgeFailedCreate,
-  judgeRollout,
-  judgeTerminatingPods,
-} from "./workload.ts";
+import { findCondition, findOwned, isLeftFromBefore, judgeGeneration, quote } from "../signals.ts";
+import { judgeTerminatingPods } from "./pod/node.ts";
+import { isActive } from "./pod/state.ts";
+import { formatReadyCount, judgeChurn, judgeFailedCreate, judgeRollout } from "./workload.ts";
 
 /**
  * Whether a ReplicaSet is the current one. It goes by template, as the controller does: under Recreate, the revision
@@ -31,8 +26,8 @@ export function judgeReplicaFailure(set: ReplicaSet | undefined, context: Health
 function judgeProgress(deployment: Deployment, done: boolean, context: HealthContext): Finding {
   const { spec, status } = deployment;
   const desired = spec?.replicas ?? 1;
-  const sets = findOwned<ReplicaSet>("apps/ReplicaSet", deployment, context);
-  const findPods = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context, deployment);
+  const sets = findOwned<ReplicaSet>("apps/ReplicaSet", deployment, context.view);
+  const findPods = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context.view, deployment);
   const current = sets?.find((set) => isCurrent(set, deployment));
   const old = (status?.replicas ?? 0) - (status?.updatedReplicas ?? 0);
   const ready = current ? current.status?.availableReplicas : status?.availableReplicas;
@@ -44,19 +39,27 @@ function judgeProgress(deployment: Deployment, done: boolean, context: HealthCon
   };
   // Under Recreate, the new set gets no pod until every old one has ended.
   const awaitsOld = spec?.strategy?.type === "Recreate" && !current?.spec?.replicas;
-  return judgeRollout(
-    deployment,
-    {
-      done,
-      progress: `${formatReadyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
-      pods: current ? findPods(current)?.filter(isActive) : sets && [],
-      counted: desired,
-      siblings,
-      warmingUp: (current?.status?.readyReplicas ?? 0) > (current?.status?.availableReplicas ?? 0),
-      obstacles: () => [...refusals(), ...(awaitsOld ? judgeTerminatingPods(siblings(), context) : [])],
-    },
-    context,
-  );
+  return judgeRollout(deployment, context, {
+    done,
+    progress: `${formatReadyCount(done ? desired : ready, desired)}${old > 0 ? `, and ${old} old still running` : ""}`,
+    pods: current ? findPods(current)?.filter(isActive) : sets && [],
+    counted: desired,
+    siblings,
+    warmingUp: (current?.status?.readyReplicas ?? 0) > (current?.status?.availableReplicas ?? 0),
+    obstacles: () => [...refusals(), ...(awaitsOld ? judgeTerminatingPods(siblings(), context) : [])],
+  });
+}
+
+/** Judges a Deployment or an Argo Rollout that has passed its progress deadline, and no other. */
+export function judgeProgressDeadline(workload: KubeObject, progress: Finding, context: HealthContext) {
+  const deadline = findCondition(workload, "Progressing", "False");
+  if (deadline?.reason !== "ProgressDeadlineExceeded") return undefined;
+  const details = { evidence: quote(deadline), waitsOn: progress.waitsOn };
+  if (!isLeftFromBefore(deadline, context)) {
+    return toFinding("ProgressDeadlineExceeded", workload, "has passed its progress deadline", details);
+  }
+  if (progress.waitsOn || context.changed) return progress;
+  return toFinding("EarlierFailure", workload, "passed its progress deadline before this run", details);
 }
 
 export function judgeDeployment(deployment: Deployment, context: HealthContext): Finding {
@@ -68,17 +71,9 @@ export function judgeDeployment(deployment: Deployment, context: HealthContext):
   if (spec?.paused && !done) return toFinding("Paused", deployment, "is paused", { field: { key: "paused" } });
 
   const progress = judgeProgress(deployment, done, context);
-  const deadline = findCondition(deployment, "Progressing", "False");
-  if (done || deadline?.reason !== "ProgressDeadlineExceeded") return progress;
   // Pods that a rehearsal cannot start outlast every deadline.
-  if (progress.reason === "Rehearsal") return progress;
-  const evidence = quote(deadline);
-  if (isLeftFromBefore(deadline, context)) {
-    if (progress.waitsOn || context.changed) return progress;
-    return toFinding("EarlierFailure", deployment, "passed its progress deadline before this run", { evidence });
-  }
-  const details = { evidence, waitsOn: progress.waitsOn };
-  return toFinding("ProgressDeadlineExceeded", deployment, "has passed its progress deadline", details);
+  if (done || progress.reason === "Rehearsal") return progress;
+  return judgeProgressDeadline(deployment, progress, context) ?? progress;
 }
 
 /** Judges a ReplicaSet, or a ReplicationController, which has the same status and a selector that gives no hint. */
@@ -86,17 +81,13 @@ export function judgeReplicaSet(set: ReplicaSet, context: HealthContext): Findin
   const desired = set.spec?.replicas ?? 1;
   const unseen = judgeGeneration(set, set.status?.observedGeneration);
   if (unseen) return unseen;
-  const pods = findOwned<Pod>("Pod", set, context);
-  return judgeRollout(
-    set,
-    {
-      done: (set.status?.availableReplicas ?? 0) >= desired,
-      progress: formatReadyCount(set.status?.availableReplicas, desired),
-      pods: pods?.filter(isActive),
-      counted: desired,
-      siblings: () => pods ?? [],
-      obstacles: () => judgeReplicaFailure(set, context),
-    },
-    context,
-  );
+  const pods = findOwned<Pod>("Pod", set, context.view);
+  return judgeRollout(set, context, {
+    done: (set.status?.availableReplicas ?? 0) >= desired,
+    progress: formatReadyCount(set.status?.availableReplicas, desired),
+    pods: pods?.filter(isActive),
+    counted: desired,
+    siblings: () => pods ?? [],
+    obstacles: () => judgeReplicaFailure(set, context),
+  });
 }

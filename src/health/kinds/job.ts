@@ -1,12 +1,20 @@
 import type { Job, Pod } from "../../core/built-in-types.ts";
 import { getIn } from "../../core/json.ts";
 import { deriveFinding, type Finding, type HealthContext, mapCauses, toFinding } from "../finding.ts";
-import { findCondition, findEvents, findLastEvent, pluralize, quote } from "../signals.ts";
-import { isNodeFault } from "./pod/node.ts";
+import { findCondition, findEvents, findLastEvent, findOwned, pluralize, quote } from "../signals.ts";
+import { isNodeFault, judgeTerminatingPods } from "./pod/node.ts";
 import { judgeFailure, judgePod } from "./pod/pod.ts";
-import { findOwned, isActive, judgeFailedCreate, judgeTerminatingPods } from "./workload.ts";
+import { isActive } from "./pod/state.ts";
+import { judgeFailedCreate } from "./workload.ts";
 
 const DEFAULT_BACKOFF_LIMIT = 6;
+const FAILURE_EVENTS = [
+  "BackoffLimitExceeded",
+  "DeadlineExceeded",
+  "PodFailurePolicy",
+  "FailedIndexes",
+  "MaxFailedIndexesExceeded",
+];
 
 function judgeLastFailure(pods: readonly Pod[], context: HealthContext): Finding[] {
   const failed = pods.filter(({ status }) => status?.phase === "Failed");
@@ -15,7 +23,7 @@ function judgeLastFailure(pods: readonly Pod[], context: HealthContext): Finding
 }
 
 function judgeFailedJob(job: Job, evidence: string[], context: HealthContext): Finding {
-  const pods = findOwned<Pod>("Pod", job, context) ?? [];
+  const pods = findOwned<Pod>("Pod", job, context.view) ?? [];
   // A pod that is evicted from a node that is down counts as failed, and never says so itself.
   const waitsOn = [...judgeLastFailure(pods, context), ...judgeTerminatingPods(pods, context).filter(isNodeFault)];
   return toFinding("JobFailed", job, "has failed", {
@@ -37,7 +45,7 @@ function judgeBackoff(job: Job, pods: readonly Pod[], context: HealthContext): F
 
 function judgeUnfinished(job: Job, context: HealthContext): Finding {
   const { active = 0, failed = 0, succeeded = 0 } = job.status ?? {};
-  const pods = findOwned<Pod>("Pod", job, context) ?? [];
+  const pods = findOwned<Pod>("Pod", job, context.view) ?? [];
   const running = pods.filter(isActive).map((pod) => judgePod(pod, context));
   const completions = job.spec?.completions ?? 1;
   const progress = completions > 1 ? `has ${succeeded} of ${completions} completions` : "has not finished";
@@ -71,17 +79,7 @@ export function judgeJob(job: Job, context: HealthContext): Finding {
 
 /** How a Job ended that was deleted before its last status could be seen. Its events outlive it. */
 export function judgeVanishedJob(job: Job, context: HealthContext): Finding | undefined {
-  const end = findLastEvent(
-    findEvents(job, context.view),
-    "Completed",
-    "BackoffLimitExceeded",
-    "DeadlineExceeded",
-    "PodFailurePolicy",
-    "FailedIndexes",
-    "MaxFailedIndexesExceeded",
-  );
-  if (!end) return undefined;
-  return end.reason === "Completed"
-    ? toFinding("Completed", job, "has completed", { final: true })
-    : judgeFailedJob(job, quote(end), context);
+  const end = findLastEvent(findEvents(job, context.view), "Completed", ...FAILURE_EVENTS);
+  if (end?.reason === "Completed") return toFinding("Completed", job, "has completed", { final: true });
+  return end && judgeFailedJob(job, quote(end), context);
 }

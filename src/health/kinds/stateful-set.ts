@@ -2,17 +2,11 @@ import type { Pod, StatefulSet } from "../../core/built-in-types.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type Finding, type HealthContext, isTrouble, toFinding } from "../finding.ts";
 import { expandRehearsalCauses } from "../missing.ts";
-import { findCondition, judgeGeneration } from "../signals.ts";
-import { isNodeFault } from "./pod/node.ts";
+import { findCondition, findOwned, judgeGeneration } from "../signals.ts";
+import { isNodeFault, judgeTerminatingPods } from "./pod/node.ts";
 import { judgePod } from "./pod/pod.ts";
-import {
-  findOwned,
-  formatReadyCount,
-  isActive,
-  judgeFailedCreate,
-  judgeRollout,
-  judgeTerminatingPods,
-} from "./workload.ts";
+import { isActive } from "./pod/state.ts";
+import { formatReadyCount, judgeFailedCreate, judgeRollout } from "./workload.ts";
 
 const SLOW_START = 2 * MINUTE;
 
@@ -54,7 +48,7 @@ export function judgeStatefulSet(set: StatefulSet, context: HealthContext): Find
   const { replicas = 0, readyReplicas = 0, availableReplicas = readyReplicas, updatedReplicas = 0 } = status ?? {};
   const onDelete = spec?.updateStrategy?.type === "OnDelete";
   const toUpdate = onDelete ? 0 : Math.max(desired - (spec?.updateStrategy?.rollingUpdate?.partition ?? 0), 0);
-  const all = findOwned<Pod>("Pod", set, context);
+  const all = findOwned<Pod>("Pod", set, context.view);
   const active = all?.filter(isActive);
   const pods = active?.filter((pod) => getRevision(pod) === status?.updateRevision);
   const old = active?.filter((pod) => getRevision(pod) !== status?.updateRevision) ?? [];
@@ -62,20 +56,16 @@ export function judgeStatefulSet(set: StatefulSet, context: HealthContext): Find
   const isNew = context.changed && set.metadata.generation === 1;
   const refusal = (): Finding[] => (replicas < desired ? judgeFailedCreate(set, isNew, context) : []);
   const updating = updatedReplicas < toUpdate ? `, and ${updatedReplicas} updated` : "";
-  return judgeRollout(
-    set,
-    {
-      done: replicas === desired && updatedReplicas >= toUpdate && availableReplicas + unreadyOld >= desired,
-      progress: `${formatReadyCount(availableReplicas, desired)}${updating}`,
-      pods,
-      counted: updatedReplicas,
-      siblings: () => all ?? [],
-      obstacles: (unready) =>
-        unready.length > 0
-          ? []
-          : [...judgeTerminatingPods(all, context), ...judgeOldPods(set, old, context), ...refusal()],
-      leftOld: toUpdate < desired ? desired - updatedReplicas : 0,
-    },
-    context,
-  );
+  return judgeRollout(set, context, {
+    done: replicas === desired && updatedReplicas >= toUpdate && availableReplicas + unreadyOld >= desired,
+    progress: `${formatReadyCount(availableReplicas, desired)}${updating}`,
+    pods,
+    counted: updatedReplicas,
+    siblings: () => all ?? [],
+    obstacles: (unready) =>
+      unready.length > 0
+        ? []
+        : [...judgeTerminatingPods(all, context), ...judgeOldPods(set, old, context), ...refusal()],
+    leftOld: toUpdate < desired ? desired - updatedReplicas : 0,
+  });
 }

@@ -2,11 +2,9 @@
 
 import type { Pod } from "../../core/built-in-types.ts";
 import { toKey, toRef } from "../../core/identity.ts";
-import { getIn } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { MINUTE } from "../../core/units.ts";
-import { formatSelector, UNKNOWN_VIEW } from "../../core/view.ts";
-import { judgeAdmission } from "../admission.ts";
+import { UNKNOWN_VIEW } from "../../core/view.ts";
 import {
   deriveFinding,
   type Finding,
@@ -16,31 +14,11 @@ import {
   mapCauses,
   toFinding,
 } from "../finding.ts";
+import { judgeAdmission } from "../rejection.ts";
 import { countEvents, findCondition, findEvents, findLastEvent } from "../signals.ts";
-import { isNodeFault, judgeTerminatingPod } from "./pod/node.ts";
+import { isNodeFault, judgeTerminatingPods } from "./pod/node.ts";
 import { judgePod } from "./pod/pod.ts";
-import { hasEnded, isTerminating } from "./pod/state.ts";
-
-/** What `owner` has made of this kind. `selectedBy` is the workload whose selector they all match. */
-export function findOwned<T>(
-  kind: string,
-  owner: KubeObject,
-  { view }: HealthContext,
-  selectedBy = owner,
-): T[] | undefined {
-  const { namespace, uid = "" } = owner.metadata;
-  const labelHint = formatSelector(getIn(selectedBy, "spec", "selector"));
-  return view.find({ kind, namespace, owner: uid, labelHint }) as T[] | undefined;
-}
-
-export function isActive(pod: Pod): boolean {
-  return !pod.metadata.deletionTimestamp && !hasEnded(pod);
-}
-
-/** A finding on each of these pods that is being deleted and has not ended. */
-export function judgeTerminatingPods(pods: readonly Pod[] | undefined, context: HealthContext): Finding[] {
-  return pods?.filter(isTerminating).map((pod) => judgeTerminatingPod(pod, context)) ?? [];
-}
+import { isActive, isTerminating } from "./pod/state.ts";
 
 /**
  * Why a controller could not create a pod. Call it only when pods are lacking. Unless `isNew`, the refusal may be from
@@ -70,11 +48,8 @@ export function judgeFailedCreate(owner: KubeObject, isNew: boolean, context: He
 const HELD_BY_PREDECESSOR = ["Unschedulable", "AttachFailed", "QuotaExceeded"];
 
 /** Why room is about to be made for a new pod, if it is. */
-function describeComingRoom(
-  findings: readonly Finding[],
-  { pods = [], warmingUp }: RolloutState,
-  siblings: readonly Pod[],
-): string | undefined {
+function describeComingRoom(findings: Finding[], rollout: RolloutState, siblings: readonly Pod[]): string | undefined {
+  const { pods = [], warmingUp } = rollout;
   const leaving = siblings.find(isTerminating);
   if (leaving) return `waits for Pod/${leaving.metadata.name} to end`;
   // In a rolling update on a full cluster, each new pod that becomes available lets an old one go.
@@ -91,19 +66,14 @@ function explainBySiblings(causes: readonly Finding[], room: string | undefined)
   const explain = (cause: Finding): Finding => {
     const { reason, subject, evidence } = cause;
     if (nodeComing && reason === "Unschedulable") return { ...nodeComing, subject };
-    return room && HELD_BY_PREDECESSOR.includes(reason)
-      ? toFinding("PredecessorTerminating", subject, room, { evidence })
-      : cause;
+    if (!room || !HELD_BY_PREDECESSOR.includes(reason)) return cause;
+    return toFinding("PredecessorTerminating", subject, room, { evidence });
   };
   return causes.map((cause) => mapCauses(cause, explain));
 }
 
 /** Blames an old pod's node where that does not let it end, as a pod that waits for its room then waits in vain. */
-function withStuckPredecessors(
-  causes: readonly Finding[],
-  siblings: readonly Pod[],
-  context: HealthContext,
-): Finding[] {
+function withStuckPredecessors(causes: Finding[], siblings: readonly Pod[], context: HealthContext): Finding[] {
   const blamePredecessor = (cause: Finding): Finding => {
     const isWaiting = ({ metadata }: Pod): boolean => metadata.name === cause.subject.name;
     if (cause.reason !== "PredecessorTerminating" || siblings.filter(isTerminating).some(isWaiting)) return cause;
@@ -121,19 +91,15 @@ const CHURN_WINDOW = 2 * MINUTE;
 /** Finds a loop of pods that a node evicts or refuses. Each is replaced at once, so no one pod ever shows it. */
 export function judgeChurn(owner: KubeObject, pods: readonly Pod[], context: HealthContext): Finding[] {
   const failed = pods.filter(({ status }) => status?.phase === "Failed");
-  const [last] = failed
-    .filter(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") > context.now - CHURN_WINDOW)
-    .slice(-1);
+  const isRecent = ({ metadata }: Pod) => Date.parse(metadata.creationTimestamp ?? "") > context.now - CHURN_WINDOW;
+  const last = failed.findLast(isRecent);
   if (!last || failed.length < 3) return [];
-  const details = {
-    waitsOn: [judgePod(last, context)],
-    retries: { of: "start", failures: failed.length },
-    remedy: undefined,
-  } as const;
+  const retries = { of: "start", failures: failed.length } as const;
+  const details = { waitsOn: [judgePod(last, context)], retries, remedy: undefined };
   return [toFinding("CrashLoopBackOff", owner, `has had ${failed.length} pods fail and be replaced`, details)];
 }
 
-export interface RolloutState {
+interface RolloutState {
   /** Whether the workload's own status says that it has come as far as its strategy asks. */
   readonly done: boolean;
   /** How far it has come, as in "has 1 of 3 pods ready". */
@@ -153,7 +119,7 @@ export interface RolloutState {
 }
 
 /** Judges a rollout. A status says Ready of a container that is about to crash, so the pods have the last word. */
-export function judgeRollout(workload: KubeObject, rollout: RolloutState, context: HealthContext): Finding {
+export function judgeRollout(workload: KubeObject, context: HealthContext, rollout: RolloutState): Finding {
   const { done, pods, counted, leftOld = 0 } = rollout;
   const progress = `${rollout.progress}${pods || context.view === UNKNOWN_VIEW ? "" : "; this user may not read its pods"}`;
   const findings = pods?.map((pod) => judgePod(pod, context)) ?? [];
@@ -174,12 +140,8 @@ export function judgeRollout(workload: KubeObject, rollout: RolloutState, contex
     recheckAt: findEarliest(findings.map(({ recheckAt }) => recheckAt)),
   };
   if (leftOld <= 0) return toFinding("Ready", workload, progress, timing);
-  return toFinding(
-    "ReadyWithOldPods",
-    workload,
-    `${progress}; its strategy leaves ${leftOld} at an earlier revision`,
-    timing,
-  );
+  const message = `${progress}; its strategy leaves ${leftOld} at an earlier revision`;
+  return toFinding("ReadyWithOldPods", workload, message, timing);
 }
 
 export function formatReadyCount(ready: number | undefined, desired: number): string {

@@ -10,8 +10,10 @@ import { getIn, isFields } from "../../core/json.ts";
 
 type Pointer = number;
 
+const LIBRARIES = ["coroutine", "math", "string", "table"] as const;
+
 /** The part of Lua's C API, and of Emscripten's runtime, that is used. */
-export interface LuaApi {
+interface LuaApi extends Record<`luaopen_${"base" | (typeof LIBRARIES)[number]}`, (state: Pointer) => number> {
   readonly memory: { readonly buffer: ArrayBuffer; grow(pages: number): number };
   readonly __indirect_function_table: { get(index: number): (a: number, b: number) => void };
   __wasm_call_ctors(): void;
@@ -23,11 +25,6 @@ export interface LuaApi {
   free(block: Pointer): void;
   luaL_newstate(): Pointer;
   luaL_loadbufferx(state: Pointer, text: Pointer, size: number, name: Pointer, mode: Pointer): number;
-  luaopen_base(state: Pointer): number;
-  luaopen_coroutine(state: Pointer): number;
-  luaopen_math(state: Pointer): number;
-  luaopen_string(state: Pointer): number;
-  luaopen_table(state: Pointer): number;
   lua_checkstack(state: Pointer, slots: number): number;
   lua_close(state: Pointer): void;
   lua_createtable(state: Pointer, items: number, fields: number): void;
@@ -54,31 +51,24 @@ declare const WebAssembly: {
   readonly Instance: new (module: object, imports: Imports) => { readonly exports: LuaApi };
 };
 
-export const MEMORY_LIMIT_MIB = 64;
+const MEMORY_LIMIT_MIB = 64;
 
 const PAGE = 65_536;
 const LONG_JUMP = Symbol("longjmp");
 
-/** Compiles once, and gives a function that makes instances. */
-export function compileLua(binary: Uint8Array): () => LuaApi {
-  const module = new WebAssembly.Module(binary);
-  return () => {
-    const granted = createGrantedImports(() => api);
-    const imports: Imports = {};
-    for (const { module: from, name } of WebAssembly.Module.imports(module)) {
-      imports[from] = { ...imports[from], [name]: granted[name] ?? createDeniedImport(name) };
-    }
-    const api = new WebAssembly.Instance(module, imports).exports;
-    api.emscripten_stack_init();
-    api.__wasm_call_ctors();
-    return api;
-  };
-}
-
-function createDeniedImport(name: string): () => never {
-  return () => {
-    throw new Error(`Lua called ${name}`);
-  };
+function instantiate(module: object): LuaApi {
+  const granted = createGrantedImports(() => api);
+  const imports: Imports = {};
+  for (const { module: from, name } of WebAssembly.Module.imports(module)) {
+    const deny = () => {
+      throw new Error(`Lua called ${name}`);
+    };
+    imports[from] = { ...imports[from], [name]: granted[name] ?? deny };
+  }
+  const api = new WebAssembly.Instance(module, imports).exports;
+  api.emscripten_stack_init();
+  api.__wasm_call_ctors();
+  return api;
 }
 
 /** All that Lua can reach outside its own memory. */
@@ -122,44 +112,38 @@ const ALL_RESULTS = -1;
 const OUT_OF_MEMORY = "not enough memory";
 
 /** What a program returned, or its `problem`, which reads on from the script's name. */
-export type LuaResult =
-  { readonly results: readonly string[] } | { readonly problem: string; readonly timedOut?: true };
+type LuaResult = { readonly results: readonly string[] } | { readonly problem: string; readonly timedOut?: true };
 
-/** Runs Lua 5.4 programs within limits, each in a new state. */
-export class LuaInterpreter {
-  readonly #instantiate: () => LuaApi;
-  /** Enforces the time limit. It stops WebAssembly too, and so a backtracking pattern, where Lua's hooks never run. */
-  readonly #watchdog = new Script("task()");
-  readonly #context = createContext();
-  #api: LuaApi | undefined;
+/** Makes a function that runs a Lua 5.4 program in a new state. The program gets `args` as `...` and returns strings. */
+export function createInterpreter(binary: Uint8Array): (program: string, args: readonly unknown[]) => LuaResult {
+  const module = new WebAssembly.Module(binary);
+  // Enforces the time limit. It stops WebAssembly too, and so a backtracking pattern, where Lua's hooks never run.
+  const watchdog = new Script("task()");
+  const context = createContext();
+  let idle: LuaApi | undefined;
 
-  constructor(binary: Uint8Array) {
-    this.#instantiate = compileLua(binary);
-  }
-
-  /** Runs a program, which gets `args` as `...` and returns strings. */
-  run(program: string, args: readonly unknown[]): LuaResult {
-    const api = this.#api ?? this.#instantiate();
+  return (program, args) => {
+    const api = idle ?? instantiate(module);
     // An instance that is stopped in mid-run has a broken heap, so only one that ends its run is kept.
-    this.#api = undefined;
-    this.#context.task = () => runInNewState(api, program, args);
+    idle = undefined;
+    context.task = () => runInNewState(api, program, args);
     try {
-      const outcome: LuaResult = this.#watchdog.runInContext(this.#context, { timeout: TIME_LIMIT_MS });
-      this.#api = api;
+      const outcome: LuaResult = watchdog.runInContext(context, { timeout: TIME_LIMIT_MS });
+      idle = api;
       return outcome;
     } catch (error) {
       if (getIn(error, "code") !== "ERR_SCRIPT_EXECUTION_TIMEOUT") return { problem: `crashed: ${getMessage(error)}` };
       return { problem: `ran for more than ${TIME_LIMIT_MS / 1000}s`, timedOut: true };
     } finally {
-      this.#context.task = undefined;
+      context.task = undefined;
     }
-  }
+  };
 }
 
 function runInNewState(api: LuaApi, program: string, args: readonly unknown[]): LuaResult {
   const state = api.luaL_newstate();
   api.luaopen_base(state);
-  for (const library of ["coroutine", "math", "string", "table"] as const) {
+  for (const library of LIBRARIES) {
     api[`luaopen_${library}`](state);
     withText(api, library, (name) => api.lua_setglobal(state, name));
   }

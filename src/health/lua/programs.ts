@@ -1,7 +1,4 @@
-/**
- * The Lua programs that check and run a health script. Argo CD runs gopher-lua, which is Lua 5.1 with `goto`, so a
- * script is first translated.
- */
+/** The Lua programs that check and run a health script, which is in gopher-lua: Lua 5.1 with `goto`, as in Argo CD. */
 import { NUMBERS, STRINGS, TABLES, TIME } from "./library.ts";
 
 const TOKEN = new RegExp(
@@ -22,10 +19,7 @@ const TOKEN = new RegExp(
 
 const KNOWN_ESCAPE = /[abfnrtv\\"'\r\n\d]/;
 
-/**
- * The script as a Lua 5.4 chunk with the same line numbers. It takes one argument: the table that library/numbers.ts
- * calls `joiner`.
- */
+/** The script as a Lua 5.4 chunk with the same line numbers. Its one argument is the `joiner` of `NUMBERS`. */
 export function translate(script: string): string {
   return `local __joiner = ...; ${script.replace(TOKEN, translateToken)}`;
 }

@@ -1,14 +1,15 @@
 /** Makes a health check of users' Lua scripts. It is loaded on demand. */
 
 import { FairleadError } from "../../core/errors.ts";
+import { compileGlob, stripWildcards } from "../../core/glob.ts";
 import { getKindKey } from "../../core/identity.ts";
 import { getFields, getText, withField } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
 import type { Health, HealthCheck } from "../verdict.ts";
-import { LuaInterpreter } from "./interpreter.ts";
+import { createInterpreter } from "./interpreter.ts";
 import { CHECK_SYNTAX, RUN_SCRIPT, translate } from "./programs.ts";
-import { createScriptFinder, type HealthScript } from "./scripts.ts";
+import type { HealthScript } from "./scripts.ts";
 
 const MASK = "[redacted]";
 const LAST_APPLIED = ["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"];
@@ -19,7 +20,7 @@ const WITHHELD = "The script's message is withheld, as it depends on the Secret'
  * could find it in the message. The script runs again with the values masked, and the message is shown only as that run
  * gives it, or if it is a constant of the script.
  */
-export function checkSecret(secret: KubeObject, script: string, run: (object: KubeObject) => Health): Health {
+function checkSecret(secret: KubeObject, script: string, run: (object: KubeObject) => Health): Health {
   const { status, message } = run(secret);
   if (message === "" || [`"${message}"`, `'${message}'`].some((literal) => script.includes(literal))) {
     return { status, message: createRedactor([secret])(message) };
@@ -39,16 +40,22 @@ const NEEDS_OPEN_LIBS = /global '(string|math|coroutine)'|index a string value|n
 
 /** A check that runs these scripts, of which an earlier source's win. It throws if any has a syntax error. */
 export function createScriptCheck(sources: readonly (readonly HealthScript[])[], luaBinary: Uint8Array): HealthCheck {
-  const interpreter = new LuaInterpreter(luaBinary);
-  const problems = sources.flat().flatMap((script) => findSyntaxErrors(script, interpreter));
+  const runLua = createInterpreter(luaBinary);
+  const problems = sources.flat().flatMap(({ name, text }) => {
+    const outcome = runLua(CHECK_SYNTAX, [translate(text)]);
+    const errors = "results" in outcome ? outcome.results : [outcome.problem];
+    return errors.map((error) => `${name} is not valid Lua: ${formatLuaError(error)}`);
+  });
   if (problems.length > 0) throw new FairleadError("input", problems.join("\n"));
-  const find = createScriptFinder(sources);
+  const ranked = sources
+    .flatMap((scripts) => scripts.toSorted(compareSpecificity))
+    .map((script) => ({ ...script, matches: compileGlob(script.pattern) }));
   // A sync judges one version of an object many times, and a run that times out holds up the whole process.
   const timedOut = new WeakMap<KubeObject, Health>();
 
   function run(script: HealthScript, object: KubeObject): Health {
     const now = Math.floor(Date.now() / 1000);
-    const outcome = interpreter.run(RUN_SCRIPT, [translate(script.text), object, script.useOpenLibs, now]);
+    const outcome = runLua(RUN_SCRIPT, [translate(script.text), object, script.useOpenLibs, now]);
     if ("results" in outcome) return toHealth(outcome.results, script);
     const health = toUnknownHealth(script, outcome.problem);
     if (outcome.timedOut) timedOut.set(object, health);
@@ -57,17 +64,18 @@ export function createScriptCheck(sources: readonly (readonly HealthScript[])[],
 
   return (object) => {
     const kind = getKindKey(object);
-    const script = find(kind);
+    const script = ranked.find(({ matches }) => matches(kind));
     if (!script) return undefined;
     const runOn = (subject: KubeObject): Health => timedOut.get(object) ?? run(script, subject);
     return kind === "Secret" ? checkSecret(object, script.text, runOn) : runOn(object);
   };
 }
 
-function findSyntaxErrors({ name, text }: HealthScript, interpreter: LuaInterpreter): string[] {
-  const outcome = interpreter.run(CHECK_SYNTAX, [translate(text)]);
-  const errors = "results" in outcome ? outcome.results : [outcome.problem];
-  return errors.map((error) => `${name} is not valid Lua: ${formatLuaError(error)}`);
+/** Sorts the most specific pattern first. Argo CD picks at random among globs that overlap. */
+function compareSpecificity(a: HealthScript, b: HealthScript): number {
+  const measure = (pattern: string): number =>
+    stripWildcards(pattern) === pattern ? Number.MAX_SAFE_INTEGER : stripWildcards(pattern).length;
+  return measure(b.pattern) - measure(a.pattern) || (a.pattern < b.pattern ? -1 : 1);
 }
 
 function toHealth([first, message]: readonly string[], script: HealthScript): Health {

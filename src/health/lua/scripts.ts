@@ -1,7 +1,6 @@
-/** Users' health scripts: how argocd-cm holds them, and which one applies to a kind. */
+/** Users' health scripts: how argocd-cm holds them. */
 
 import { FairleadError } from "../../core/errors.ts";
-import { compileGlob, stripWildcards } from "../../core/glob.ts";
 import { getIn, isFields } from "../../core/json.ts";
 import { parseKindPattern } from "../../core/kinds.ts";
 
@@ -14,37 +13,16 @@ export interface HealthScript {
   readonly name: string;
 }
 
-/** A function that finds a kind's script in the first source that has one. */
-export function createScriptFinder(
-  sources: readonly (readonly HealthScript[])[],
-): (kindKey: string) => HealthScript | undefined {
-  const ranked = sources
-    .flatMap((scripts) => scripts.toSorted(compareSpecificity))
-    .map((script) => ({ script, matches: compileGlob(script.pattern) }));
-  return (kindKey) => ranked.find(({ matches }) => matches(kindKey))?.script;
-}
-
-/** Sorts the most specific pattern first. Argo CD picks at random among globs that overlap. */
-function compareSpecificity(a: HealthScript, b: HealthScript): number {
-  return measureSpecificity(b.pattern) - measureSpecificity(a.pattern) || (a.pattern < b.pattern ? -1 : 1);
-}
-
-function measureSpecificity(pattern: string): number {
-  const literal = stripWildcards(pattern);
-  return literal === pattern ? Number.MAX_SAFE_INTEGER : literal.length;
-}
-
 const PREFIX = "resource.customizations";
 const SPLIT_KEY = /^resource\.customizations\.([^.]*)\.(.*)$/;
 const OTHER_TYPES = ["actions", "ignoreDifferences", "ignoreResourceUpdates", "knownTypeFields"];
 
-type Data = Readonly<Record<string, string>>;
 type ParseYaml = (text: string, name: string) => readonly unknown[];
 /** One field or more of a pattern's script. */
 type ScriptSetting = Pick<HealthScript, "pattern"> & Partial<HealthScript>;
 
 /** The health scripts in an argocd-cm's data. A split key overrides the same field of the single key's entry. */
-export function parseHealthScripts(data: Data, file: string, parseYaml: ParseYaml): HealthScript[] {
+export function parseHealthScripts(data: Record<string, string>, file: string, parseYaml: ParseYaml): HealthScript[] {
   const where = `${file}: ${PREFIX}`;
   const [entries = {}] = parseYaml(data[PREFIX] ?? "", where);
   if (!isFields(entries)) throw new FairleadError("input", `${where} must be a mapping, with a key for each kind.`);

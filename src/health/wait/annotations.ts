@@ -1,12 +1,12 @@
 /** The annotations that say whether, for what and for how long an object is waited for. */
 import { type Annotation, AnnotationError, getAnnotation, type KubeObject } from "../../core/object.ts";
 import { parseDuration, SECOND } from "../../core/units.ts";
-import { type JsonPath, parseJsonPath } from "./jsonpath.ts";
+import { parseJsonPath } from "./jsonpath.ts";
 
 /** One thing that a `waitFor` annotation asks for. `name` is the condition's type, or the path as it was written. */
 export type WaitClause =
   | { readonly is: "condition"; readonly name: string; readonly wanted: string }
-  | { readonly is: "jsonpath"; readonly name: string; readonly wanted?: string; readonly path: JsonPath };
+  | { readonly is: "jsonpath"; readonly name: string; readonly wanted?: string; readonly path: string };
 
 const CONDITION = /^condition=([^=\s]+)(?:=(.+))?$/s;
 /** A `jsonpath` clause. A brace in quotes does not end the path. */
@@ -21,7 +21,9 @@ function parseClause(text: unknown, annotation: Annotation): WaitClause {
   const [, name, path = "", wanted] = JSON_PATH.exec(text) ?? [];
   if (!name) throw new AnnotationError(annotation, FORMS);
   try {
-    return { is: "jsonpath", name, wanted, path: parseJsonPath(path) };
+    // The clause keeps the text, as a plan must be plain data.
+    parseJsonPath(path);
+    return { is: "jsonpath", name, wanted, path };
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
     throw new AnnotationError(annotation, `has a path that cannot be read: ${error.message}`);
@@ -37,16 +39,10 @@ function splitClauses(annotation: Annotation): unknown[] {
   }
 }
 
-/** Parses an annotation's clauses, all of which must hold. Throws an `AnnotationError` for a malformed value. */
-export function parseClauses(annotation: Annotation): WaitClause[] {
-  const texts = splitClauses(annotation);
-  if (texts.length === 0) throw new AnnotationError(annotation, "must ask for at least one thing");
-  return texts.map((text) => parseClause(text, annotation));
-}
-
 /** How an object's annotations ask for it to be waited for. */
 export interface WaitRules {
   readonly skip: boolean;
+  /** The clauses, all of which must hold. */
   readonly waitFor?: readonly WaitClause[];
   readonly timeout?: number;
   readonly grace?: number;
@@ -63,7 +59,10 @@ function parseSkip(object: KubeObject): boolean {
 function parseWaitFor(object: KubeObject): WaitClause[] | undefined {
   const found = getAnnotation(object, "fairlead.dev/wait-for", "fairlead.dev/waitFor", "pulumi.com/waitFor");
   // To Pulumi, an empty value is none.
-  return found?.value ? parseClauses(found) : undefined;
+  if (!found?.value) return undefined;
+  const texts = splitClauses(found);
+  if (texts.length === 0) throw new AnnotationError(found, "must ask for at least one thing");
+  return texts.map((text) => parseClause(text, found));
 }
 
 function parseDurationAnnotation(object: KubeObject, name: string): number | undefined {

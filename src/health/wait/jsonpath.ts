@@ -1,38 +1,14 @@
 /** Parses and evaluates the JSONPath of a `waitFor` annotation. */
-import { isFields, toJson } from "../../core/json.ts";
+import { getFields, getIn, getList, toJson } from "../../core/json.ts";
 
-/** A parsed JSONPath. It is plain data, as a plan must be. */
-export type JsonPath = readonly PathStep[];
+/** The steps of a path. A `deep` one applies at every depth, as after `..`. */
+type JsonPath = readonly { readonly deep: boolean; readonly selectors: readonly Selector[] }[];
 
-export interface PathStep {
-  /** Whether it applies at every depth, as after `..`. */
-  readonly deep: boolean;
-  readonly selectors: readonly PathSelector[];
-}
-
-export type PathSelector =
-  | { readonly is: "key"; readonly key: string }
-  | { readonly is: "index"; readonly index: number }
-  | { readonly is: "slice"; readonly from?: number; readonly to?: number; readonly by: number }
-  | { readonly is: "wildcard" }
-  | { readonly is: "filter"; readonly test: PathFilter };
-
-export type PathOperator = "==" | "!=" | "<" | "<=" | ">" | ">=";
-
-export type PathFilter =
-  | { readonly is: "any" | "all"; readonly tests: readonly PathFilter[] }
-  | { readonly is: "not"; readonly test: PathFilter }
-  | { readonly is: "exists"; readonly operand: PathOperand }
-  | {
-      readonly is: "comparison";
-      readonly operator: PathOperator;
-      readonly left: PathOperand;
-      readonly right: PathOperand;
-    };
-
-export type PathOperand =
-  | { readonly is: "literal"; readonly value: string | number | boolean | null }
-  | { readonly is: "path"; readonly from: "item" | "root"; readonly path: JsonPath };
+/** Finds values from the current one, or from the root. */
+type Query = (value: unknown, root: unknown) => readonly unknown[];
+/** A map's key, or any other way to select from a value. */
+type Selector = string | Query;
+type Filter = (item: unknown, root: unknown) => boolean;
 
 const NAME = /(?:\\.|[^\s.,[\]{}()$@*'"=!<>&|\\])+/y;
 const QUOTED = /\s*(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')/y;
@@ -78,24 +54,40 @@ function parseInteger(cursor: Cursor): number | undefined {
   return digits === undefined ? undefined : Number(digits);
 }
 
-function parseOperand(cursor: Cursor, depth: number): PathOperand {
+/** Parses a path from the item or from the root, if one is next. */
+function parseSubpath(cursor: Cursor, depth: number): Query | undefined {
   const start = cursor.take(/\s*[@$]/y);
-  if (start) return { is: "path", from: start === "@" ? "item" : "root", path: parseSteps(cursor, depth) };
-  return { is: "literal", value: parseQuoted(cursor) ?? JSON.parse(cursor.need(CONSTANT, "a path or a value")) };
+  if (!start) return undefined;
+  const path = parseSteps(cursor, depth);
+  return (item, root) => selectJsonPath(path, start === "@" ? item : root, root);
 }
 
-function parseSimpleFilter(cursor: Cursor, depth: number): PathFilter {
+function parseLiteral(cursor: Cursor): Query {
+  const value = parseQuoted(cursor) ?? JSON.parse(cursor.need(CONSTANT, "a path or a value"));
+  return () => [value];
+}
+
+function parseSimpleFilter(cursor: Cursor, depth: number): Filter {
   if (depth > DEEPEST_NESTING) cursor.fail("less nesting");
-  if (cursor.take(/\s*!/y)) return { is: "not", test: parseSimpleFilter(cursor, depth + 1) };
+  if (cursor.take(/\s*!/y)) {
+    const test = parseSimpleFilter(cursor, depth + 1);
+    return (item, root) => !test(item, root);
+  }
   if (cursor.take(/\s*\(/y)) {
     const test = parseFilter(cursor, depth + 1);
     cursor.need(/\s*\)/y, '")"');
     return test;
   }
-  const left = parseOperand(cursor, depth + 1);
-  const operator = cursor.take(/\s*(?:[=!<>]=|[<>])/y) as PathOperator | undefined;
-  if (operator) return { is: "comparison", operator, left, right: parseOperand(cursor, depth + 1) };
-  return left.is === "path" ? { is: "exists", operand: left } : cursor.fail("a comparison");
+  const path = parseSubpath(cursor, depth + 1);
+  const left = path ?? parseLiteral(cursor);
+  const operator = cursor.take(/\s*(?:[=!<>]=|[<>])/y);
+  if (!operator) return path ? (item, root) => path(item, root).length > 0 : cursor.fail("a comparison");
+  const right = parseSubpath(cursor, depth + 1) ?? parseLiteral(cursor);
+  return (item, root) => {
+    // As in kubectl, an item that lacks the field passes no comparison, not even `!=`.
+    const [lefts, rights] = [left(item, root), right(item, root)];
+    return lefts.length === 1 && rights.length === 1 && compare(lefts[0], operator, rights[0]);
+  };
 }
 
 function parseSeparated<T>(cursor: Cursor, separator: RegExp, parseItem: () => T): T[] {
@@ -104,28 +96,36 @@ function parseSeparated<T>(cursor: Cursor, separator: RegExp, parseItem: () => T
   return items;
 }
 
-function parseFilter(cursor: Cursor, depth: number): PathFilter {
-  const parseAll = (): PathFilter => ({
-    is: "all",
-    tests: parseSeparated(cursor, /\s*&&/y, () => parseSimpleFilter(cursor, depth)),
-  });
-  return { is: "any", tests: parseSeparated(cursor, /\s*\|\|/y, parseAll) };
+function parseFilter(cursor: Cursor, depth: number): Filter {
+  const parseAll = () => parseSeparated(cursor, /\s*&&/y, () => parseSimpleFilter(cursor, depth));
+  const alternatives = parseSeparated(cursor, /\s*\|\|/y, parseAll);
+  return (item, root) => alternatives.some((tests) => tests.every((test) => test(item, root)));
 }
 
-function parseSelector(cursor: Cursor, depth: number): PathSelector {
-  if (cursor.take(/\s*\*/y)) return { is: "wildcard" };
-  if (cursor.take(/\s*\?/y)) return { is: "filter", test: parseFilter(cursor, depth) };
-  const key = parseQuoted(cursor);
-  if (key !== undefined) return { is: "key", key };
+function parseSelector(cursor: Cursor, depth: number): Selector {
+  if (cursor.take(/\s*\*/y)) return getChildren;
+  if (cursor.take(/\s*\?/y)) {
+    const test = parseFilter(cursor, depth);
+    return (value, root) => getChildren(value).filter((item) => test(item, root));
+  }
+  return parseQuoted(cursor) ?? parseIndexOrSlice(cursor);
+}
+
+function parseIndexOrSlice(cursor: Cursor): Query {
   const from = parseInteger(cursor);
-  if (!cursor.take(/\s*:/y)) return { is: "index", index: from ?? cursor.fail("an index, a quoted key or a filter") };
+  if (!cursor.take(/\s*:/y)) {
+    const index = from ?? cursor.fail("an index, a quoted key or a filter");
+    return (value) => [getList(value).at(index)];
+  }
   const to = parseInteger(cursor);
   const by = (cursor.take(/\s*:/y) ? parseInteger(cursor) : undefined) ?? 1;
-  return by > 0 ? { is: "slice", from, to, by } : cursor.fail("a step above 0");
+  if (by <= 0) cursor.fail("a step above 0");
+  const isOnStep = (_: unknown, index: number): boolean => index % by === 0;
+  return (value) => getList(value).slice(from, to).filter(isOnStep);
 }
 
-function parseSteps(cursor: Cursor, depth: number): PathStep[] {
-  const steps: PathStep[] = [];
+function parseSteps(cursor: Cursor, depth: number): JsonPath {
+  const steps: JsonPath[number][] = [];
   for (;;) {
     const opening = cursor.take(/\.{0,2}\[|\.\.?/y);
     if (!opening) return steps;
@@ -133,8 +133,8 @@ function parseSteps(cursor: Cursor, depth: number): PathStep[] {
     if (opening.endsWith("[")) {
       steps.push({ deep, selectors: parseSeparated(cursor, /\s*,/y, () => parseSelector(cursor, depth)) });
       cursor.need(/\s*\]/y, '"]"');
-    } else if (cursor.take(/\*/y)) steps.push({ deep, selectors: [{ is: "wildcard" }] });
-    else steps.push({ deep, selectors: [{ is: "key", key: withoutEscapes(cursor.need(NAME, "a field's name")) }] });
+    } else if (cursor.take(/\*/y)) steps.push({ deep, selectors: [getChildren] });
+    else steps.push({ deep, selectors: [withoutEscapes(cursor.need(NAME, "a field's name"))] });
   }
 }
 
@@ -153,69 +153,29 @@ export function parseJsonPath(text: string): JsonPath {
 /** A list's items or a map's values. Those are in key order, so that the first does not depend on the server. */
 function getChildren(value: unknown): readonly unknown[] {
   if (Array.isArray(value)) return value;
-  return isFields(value)
-    ? Object.keys(value)
-        .sort()
-        .map((key) => value[key])
-    : [];
+  const keys = Object.keys(getFields(value)).sort();
+  return keys.map((key) => getIn(value, key));
 }
 
 function withDescendants(value: unknown): unknown[] {
   return [value, ...getChildren(value).flatMap(withDescendants)];
 }
 
-function compare(left: unknown, operator: PathOperator, right: unknown): boolean {
+function compare(left: unknown, operator: string, right: unknown): boolean {
   if (operator === "==" || operator === "!=") return (toJson(left) === toJson(right)) === (operator === "==");
   if (typeof left !== typeof right || (typeof left !== "number" && typeof left !== "string")) return false;
   if (left === right) return operator.endsWith("=");
   return left < (right as typeof left) === operator.startsWith("<");
 }
 
-function evaluateOperand(operand: PathOperand, item: unknown, root: unknown): unknown[] {
-  if (operand.is === "literal") return [operand.value];
-  return selectJsonPath(operand.path, operand.from === "item" ? item : root, root);
-}
-
-function matchesFilter(test: PathFilter, item: unknown, root: unknown): boolean {
-  switch (test.is) {
-    case "any":
-      return test.tests.some((each) => matchesFilter(each, item, root));
-    case "all":
-      return test.tests.every((each) => matchesFilter(each, item, root));
-    case "not":
-      return !matchesFilter(test.test, item, root);
-    case "exists":
-      return evaluateOperand(test.operand, item, root).length > 0;
-    case "comparison": {
-      // As in kubectl, an item that lacks the field passes no comparison, not even `!=`.
-      const [left, right] = [evaluateOperand(test.left, item, root), evaluateOperand(test.right, item, root)];
-      return left.length === 1 && right.length === 1 && compare(left[0], test.operator, right[0]);
-    }
-  }
-}
-
-function applySelector(selector: PathSelector, value: unknown, root: unknown): readonly unknown[] {
-  const items: readonly unknown[] = Array.isArray(value) ? value : [];
-  switch (selector.is) {
-    case "key":
-      return isFields(value) && Object.hasOwn(value, selector.key) ? [value[selector.key]] : [];
-    case "index":
-      return [items.at(selector.index)];
-    case "slice":
-      return items.slice(selector.from, selector.to).filter((_, index) => index % selector.by === 0);
-    case "wildcard":
-      return getChildren(value);
-    case "filter":
-      return getChildren(value).filter((item) => matchesFilter(selector.test, item, root));
-  }
-}
-
 /** Every value that the path leads to. What is absent or of another shape gives none. */
 export function selectJsonPath(path: JsonPath, start: unknown, root: unknown = start): unknown[] {
+  const select = (value: unknown, selector: Selector) =>
+    typeof selector === "string" ? [getIn(getFields(value), selector)] : selector(value, root);
   let values = [start];
   for (const { deep, selectors } of path) {
     values = (deep ? values.flatMap(withDescendants) : values)
-      .flatMap((value) => selectors.flatMap((selector) => applySelector(selector, value, root)))
+      .flatMap((value) => selectors.flatMap((selector) => select(value, selector)))
       .filter((value) => value !== undefined);
   }
   return values;

@@ -1,7 +1,6 @@
 /** Judges an object by the clauses of its `waitFor` annotation. */
-import { getKindKey, toRef } from "../../core/identity.ts";
+import { getKindKey } from "../../core/identity.ts";
 import { getIn, toJson } from "../../core/json.ts";
-import { isBuiltInGroup } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import {
   hasStaleStatus,
@@ -9,28 +8,25 @@ import {
   parseGeneration,
   toMaybeStale,
   toNoStatus,
-} from "../custom/operator-status.ts";
+} from "../custom/conventions.ts";
 import {
   type Finding,
   findEarliest,
   findRootCauses,
   type HealthContext,
-  type HealthRule,
   isTrouble,
   mapCauses,
   toFinding,
 } from "../finding.ts";
 import type { Reason } from "../reasons.ts";
-import { parseConditions, quote } from "../signals.ts";
+import { judgeByKind } from "../rules.ts";
+import { isCustom, parseConditions, quote } from "../signals.ts";
 import type { WaitClause } from "./annotations.ts";
-import { selectJsonPath } from "./jsonpath.ts";
+import { parseJsonPath, selectJsonPath } from "./jsonpath.ts";
 
 /** What one clause finds in an object. */
-export interface ClauseResult {
-  readonly clause: WaitClause;
+interface ClauseMatch {
   readonly holds: boolean;
-  /** The clause as messages give it. */
-  readonly label: string;
   /** What is there now, as a line of evidence. */
   readonly now: string;
   /** The generation that the status is about, if it says. */
@@ -39,7 +35,8 @@ export interface ClauseResult {
   readonly isTypeMismatch?: boolean;
 }
 
-type ClauseMatch = Pick<ClauseResult, "holds" | "now" | "observed" | "isTypeMismatch">;
+/** A match, with its clause and that clause's label in messages. */
+type ClauseResult = ClauseMatch & { readonly clause: WaitClause; readonly label: string };
 
 const LONGEST_VALUE = 200;
 
@@ -57,11 +54,8 @@ function evaluateCondition(type: string, wanted: string, object: KubeObject): Cl
 }
 
 /** Evaluates a `jsonpath` clause. As in Pulumi, only the first value that the path selects counts. */
-function evaluatePath(
-  { name, path, wanted }: Extract<WaitClause, { is: "jsonpath" }>,
-  object: KubeObject,
-): ClauseMatch {
-  const [value] = selectJsonPath(path, object);
+function evaluatePath({ name, path, wanted }: WaitClause & { is: "jsonpath" }, object: KubeObject): ClauseMatch {
+  const [value] = selectJsonPath(parseJsonPath(path), object);
   if (value === undefined) return { holds: false, now: `${name} selects nothing` };
   if (wanted === undefined) return { holds: true, now: `${name} is set` };
   if (typeof value === "object" && value !== null) {
@@ -72,19 +66,16 @@ function evaluatePath(
   return { holds: String(value) === wanted, now: `${name} ${isShown ? `is ${toJson(value)}` : "has another value"}` };
 }
 
-export function evaluateClause(clause: WaitClause, object: KubeObject): ClauseResult {
+function evaluateClause(clause: WaitClause, object: KubeObject): ClauseResult {
   const found =
     clause.is === "condition" ? evaluateCondition(clause.name, clause.wanted, object) : evaluatePath(clause, object);
   const wanted = clause.wanted === undefined ? "" : `=${isSecret(object) ? "[redacted]" : clause.wanted}`;
-  const result = {
-    ...found,
-    clause,
-    label: `${clause.is === "condition" ? "condition " : ""}${clause.name}${wanted}`,
-    observed: found.observed ?? parseGeneration(getIn(object, "status", "observedGeneration"), object),
-  };
+  const label = `${clause.is === "condition" ? "condition " : ""}${clause.name}${wanted}`;
+  const observed = found.observed ?? parseGeneration(getIn(object, "status", "observedGeneration"), object);
   const { generation = 0 } = object.metadata;
-  if ((result.observed ?? generation) >= generation) return result;
-  return { ...result, holds: false, now: `Its status is about generation ${result.observed}, and not ${generation}` };
+  const result = { ...found, clause, label, observed };
+  if ((observed ?? generation) >= generation) return result;
+  return { ...result, holds: false, now: `Its status is about generation ${observed}, and not ${generation}` };
 }
 
 const NAMES_FAILURE = /fail|error|degraded|stalled|crash|backoff|oom|terminated|restartCount|exitCode/i;
@@ -114,11 +105,9 @@ function withoutAwaited(own: Finding, unmet: readonly ClauseResult[]): Finding {
 }
 
 function isAboutStatus(clause: WaitClause): boolean {
-  if (clause.is === "condition") return true;
-  return clause.path[0]?.selectors.some((selector) => selector.is === "key" && selector.key === "status") ?? false;
+  return clause.is === "condition" || (parseJsonPath(clause.path)[0]?.selectors.includes("status") ?? false);
 }
 
-const isCustom = (object: KubeObject): boolean => !isBuiltInGroup(toRef(object).group);
 const joinLabels = (results: readonly ClauseResult[]): string => results.map(({ label }) => label).join(" and ");
 
 function judgeMet(object: KubeObject, results: readonly ClauseResult[], context: HealthContext): Finding {
@@ -130,15 +119,14 @@ function judgeMet(object: KubeObject, results: readonly ClauseResult[], context:
   return toFinding("Ready", object, `has ${joinLabels(results)}`, { final: true });
 }
 
-function judgeUnmet(
-  object: KubeObject,
-  unmet: readonly ClauseResult[],
-  builtIn: Finding,
-  context: HealthContext,
-): Finding {
+/** Judges an object by its clauses, which alone say when it is ready. Its built-in rule still says why it never is. */
+export function judgeWaitFor(object: KubeObject, clauses: readonly WaitClause[], context: HealthContext): Finding {
+  const results = clauses.map((clause) => evaluateClause(clause, object));
+  const unmet = results.filter(({ holds }) => !holds);
+  if (unmet.length === 0) return judgeMet(object, results, context);
   const evidence = unmet.map(({ now }) => now);
   const message = `waits for ${joinLabels(unmet)}`;
-  const own = withoutAwaited(builtIn, unmet);
+  const own = withoutAwaited(judgeByKind(object, context), unmet);
   // To hold a wave for a claim that binds only when a later wave uses it would be a deadlock.
   if (isTrouble(own) || own.state === "deferred") {
     return { ...own, evidence: [...(own.evidence ?? []), `It ${message}`, ...evidence] };
@@ -158,17 +146,4 @@ function judgeUnmet(
     waitsOn: own.waitsOn,
     recheckAt: findEarliest(findRootCauses(own).map(({ recheckAt }) => recheckAt)),
   });
-}
-
-/** Judges an object by its clauses, which alone say when it is ready. Its built-in rule still says why it never is. */
-export function judgeWaitFor(
-  object: KubeObject,
-  clauses: readonly WaitClause[],
-  builtIn: HealthRule,
-  context: HealthContext,
-): Finding {
-  const results = clauses.map((clause) => evaluateClause(clause, object));
-  const unmet = results.filter(({ holds }) => !holds);
-  if (unmet.length === 0) return judgeMet(object, results, context);
-  return judgeUnmet(object, unmet, builtIn(object, context), context);
 }

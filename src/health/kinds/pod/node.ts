@@ -6,6 +6,7 @@ import { MINUTE, SECOND } from "../../../core/units.ts";
 import { findObject } from "../../../core/view.ts";
 import { type Finding, findEarliest, toFinding, type ViewAtTime } from "../../finding.ts";
 import { findCondition, quote } from "../../signals.ts";
+import { isTerminating } from "./state.ts";
 
 /** The time within which a working kubelet acts on a pod, so that a quick rollout reads no node. */
 export const KUBELET_ACTS_WITHIN = 5 * SECOND;
@@ -15,11 +16,7 @@ const NODE_JOINS_WITHIN = 5 * MINUTE;
 const SYMPTOMS = ["Starting", "Running", "SandboxFailed"];
 const HAS_STOPPED = "has stopped reporting";
 
-export interface Taint {
-  readonly key?: string;
-  readonly value?: string;
-  readonly effect?: string;
-}
+type Taint = Partial<Record<"key" | "value" | "effect", string>>;
 
 /** The pod's tolerations that match this taint. */
 export function findTolerations({ spec }: Pod, taint: Taint): { readonly tolerationSeconds?: number }[] {
@@ -120,6 +117,11 @@ export function judgeTerminatingPod(pod: Pod, moment: ViewAtTime): Finding {
   if (overdueAt > moment.now) return ending(overdueAt);
   if (ready?.status === "False") return blameNode(pod, "is not ready", details);
   return toFinding("NodeSilent", pod, `has outlived its grace period, and waits for node ${name} to report its end`);
+}
+
+/** A finding on each of these pods that is being deleted and has not ended. */
+export function judgeTerminatingPods(pods: readonly Pod[] | undefined, moment: ViewAtTime): Finding[] {
+  return pods?.filter(isTerminating).map((pod) => judgeTerminatingPod(pod, moment)) ?? [];
 }
 
 /** Whether a finding names a node as the cause. */

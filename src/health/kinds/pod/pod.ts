@@ -1,8 +1,9 @@
 /** The health rule for a pod, from its scheduling to its end. */
 
-import type { Claim, Pod } from "../../../core/built-in-types.ts";
+import type { Claim, Container, Pod } from "../../../core/built-in-types.ts";
 import { makeRef } from "../../../core/identity.ts";
 import { CLAIM } from "../../../core/kinds.ts";
+import type { Reference } from "../../../core/references.ts";
 import { findObject } from "../../../core/view.ts";
 import {
   deriveFinding,
@@ -12,14 +13,98 @@ import {
   sortWorstFirst,
   toFinding,
 } from "../../finding.ts";
-import { judgeMissingObject, toRetryPending } from "../../missing.ts";
-import { findCondition, findEvents, quote } from "../../signals.ts";
+import { expandRehearsalCauses, judgeMissingObject, judgeReferences, toRetryPending } from "../../missing.ts";
+import { findCondition, findEvents, findLastEvent, quote } from "../../signals.ts";
 import { judgeTerminating } from "../../terminating.ts";
 import { getClaimNames, judgeClaim } from "../volume.ts";
 import { computeUptimeEnd, judgeContainerError, judgeExit, judgeRecentRestart } from "./container.ts";
 import { judgeOnNode } from "./node.ts";
-import { judgeProbe, judgeSetup, judgeStarting } from "./startup.ts";
-import { getContainers, nameAmongOthers, type PodContainer } from "./state.ts";
+import { getContainers, nameAmongOthers, nameContainer, type PodContainer } from "./state.ts";
+
+const LACKS_SOMETHING = /(secret|configmap)s? ".*" not found|references non-existent (secret|config) key/;
+const MOUNT_FAILURES = ["FailedMount", "FailedMapVolume"];
+const SANDBOX_FAILURES = ["FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady"];
+const PAST_SETUP = ["Pulling", "Pulled", "Created", "Started"];
+
+/** Whether a volume is only attached elsewhere, with no pod left there that will go on using it. That takes minutes. */
+function isHandover({ metadata }: Pod, message: string, { view }: HealthContext): boolean {
+  if (message.includes("is already exclusively attached to one node")) return true;
+  const holders = /is already used by pod\(s\) (.*)/.exec(message)?.[1]?.split(", ");
+  const hasLetGo = (name: string): boolean => {
+    const holder = name === metadata.name ? "absent" : findObject(view, makeRef("Pod", name, metadata.namespace));
+    return typeof holder === "string" ? holder === "absent" : holder.metadata.deletionTimestamp !== undefined;
+  };
+  return holders?.every(hasLetGo) ?? false;
+}
+
+/** Judges a pod that is set up, and shows no error. It names the container whose turn it is, if one waits. */
+function judgeStarting(pod: Pod, { view }: HealthContext): Finding {
+  const next = getContainers(pod).find(({ status }) => status?.state?.waiting);
+  const progress = next && findLastEvent(findEvents(pod, view), ...PAST_SETUP);
+  const message = `is starting${nameAmongOthers(pod, "", next ? [next] : [])}`;
+  return toFinding("Starting", pod, message, { evidence: progress?.reason === "Pulling" ? quote(progress) : [] });
+}
+
+/** A message's ending that names the containers that mount the volume that an event is about. */
+function nameMounters(pod: Pod, message = ""): string {
+  const volume = /for volume "([^"]*)"/.exec(message)?.[1];
+  const mounts = ({ spec }: PodContainer): boolean =>
+    [...(spec.volumeMounts ?? []), ...(spec.volumeDevices ?? [])].some(({ name }) => name === volume);
+  return nameAmongOthers(pod, "for", getContainers(pod).filter(mounts));
+}
+
+/** Judges a pod that has a node and no container yet. Only events tell why, and they are never withdrawn. */
+function judgeSetup(pod: Pod, context: HealthContext): Finding {
+  const events = findEvents(pod, context.view);
+  if (findLastEvent(events, ...PAST_SETUP) || findCondition(pod, "PodReadyToStartContainers", "True")) {
+    return judgeStarting(pod, context);
+  }
+
+  // The runtime is asked only after every volume is mounted.
+  const last = findLastEvent(events, ...SANDBOX_FAILURES, ...MOUNT_FAILURES, "SuccessfulAttachVolume");
+  const evidence = quote(last);
+  if (SANDBOX_FAILURES.includes(last?.reason ?? ""))
+    return toFinding("SandboxFailed", pod, "cannot be set up", { evidence });
+  const attach = findLastEvent(events, "FailedAttachVolume", "SuccessfulAttachVolume");
+  if (attach?.reason === "FailedAttachVolume") {
+    const details = { evidence: quote(attach) };
+    return isHandover(pod, attach.message ?? "", context)
+      ? toFinding("PredecessorTerminating", pod, "waits for a volume to leave its last node", details)
+      : toFinding("AttachFailed", pod, "cannot attach a volume", details);
+  }
+  if (events && !MOUNT_FAILURES.includes(last?.reason ?? "")) return toFinding("Starting", pod, "is starting");
+
+  const isMounted = ({ path, to }: Reference): boolean => path.includes("volumes") && to.namespace !== undefined;
+  const missing = judgeReferences(pod, context, isMounted);
+  const headline = `cannot mount a volume${nameMounters(pod, last?.message)}`;
+  if (missing?.length) return deriveFinding(pod, headline, expandRehearsalCauses(pod, missing, context), { evidence });
+  if (!last) return toFinding("Starting", pod, "is starting");
+  if (missing && LACKS_SOMETHING.test(last.message ?? "")) return toRetryPending(pod, evidence);
+  return toFinding("MountFailed", pod, headline, { evidence });
+}
+
+function describeProbe(name: string, probe: Container["readinessProbe"]): string[] {
+  if (!probe) return [];
+  const { httpGet, tcpSocket, grpc } = probe;
+  const port = (httpGet ?? tcpSocket ?? grpc)?.port;
+  const target = port === undefined ? "a command" : `${httpGet ? `GET ${httpGet.path ?? "/"} on ` : ""}port ${port}`;
+  return [`${name} probe has not passed: ${target}`];
+}
+
+/** Judges a running container that is not ready. */
+function judgeProbe(pod: Pod, container: PodContainer, context: HealthContext): Finding {
+  const { spec, status } = container;
+  const starting = status?.started === false && spec.startupProbe !== undefined;
+  const [name, key] = starting ? (["Startup", "startupProbe"] as const) : (["Readiness", "readinessProbe"] as const);
+  const failure = findEvents(pod, context.view)?.findLast(
+    ({ reason, message, involvedObject: { fieldPath } }) =>
+      reason === "Unhealthy" && message?.includes(`${name} probe`) && (fieldPath?.endsWith(`{${spec.name}}`) ?? true),
+  );
+  return toFinding("NotReady", pod, `runs ${nameContainer(container)}, which is not ready`, {
+    evidence: failure ? quote({ message: failure.message }) : describeProbe(name, spec[key]),
+    field: { container: spec.name, key },
+  });
+}
 
 const BLAMES_A_CLAIM =
   /unbound immediate PersistentVolumeClaims|persistentvolumeclaim ".*" (not found|is being deleted)/;
@@ -45,7 +130,7 @@ function findScaleUp(pod: Pod, { view }: HealthContext): string[] | undefined {
 }
 
 /** Judges a pod that has no node. */
-export function judgeScheduling(pod: Pod, context: HealthContext): Finding {
+function judgeScheduling(pod: Pod, context: HealthContext): Finding {
   const gates = pod.spec?.schedulingGates?.map(({ name }) => name) ?? [];
   if (gates.length > 0) return toFinding("Scheduling", pod, `is held by the scheduling gate ${gates.join(", ")}`);
 
@@ -64,11 +149,8 @@ export function judgeScheduling(pod: Pod, context: HealthContext): Finding {
   if (nominated) return toFinding("NodeComing", pod, `waits for room on node ${nominated}`, { evidence });
   const promise = findScaleUp(pod, context);
   if (promise) return toFinding("NodeComing", pod, "waits for a new node", { evidence: promise });
-  const resource = /Insufficient ([\w./-]*\w)/.exec(refusal.message ?? "")?.[1];
-  return toFinding("Unschedulable", pod, "cannot be scheduled", {
-    evidence,
-    field: { key: resource ?? "nodeSelector" },
-  });
+  const key = /Insufficient ([\w./-]*\w)/.exec(refusal.message ?? "")?.[1] ?? "nodeSelector";
+  return toFinding("Unschedulable", pod, "cannot be scheduled", { evidence, field: { key } });
 }
 
 const isRunning = ({ status }: PodContainer): boolean => status?.state?.running !== undefined;
@@ -108,10 +190,8 @@ function judgeReadiness(pod: Pod, containers: readonly PodContainer[], context: 
  * takes it down, which is no crash.
  */
 function isEnding({ spec }: Pod, containers: readonly PodContainer[]): boolean {
-  const findFinalExit = ({
-    spec: { restartPolicy = spec?.restartPolicy, restartPolicyRules },
-    status,
-  }: PodContainer) => {
+  const findFinalExit = ({ spec: container, status }: PodContainer) => {
+    const { restartPolicy = spec?.restartPolicy, restartPolicyRules } = container;
     const exitCode = status?.state?.terminated?.exitCode;
     const isFinal = restartPolicy === "Never" || (restartPolicy === "OnFailure" && exitCode === 0);
     return isFinal && !restartPolicyRules ? exitCode : undefined;

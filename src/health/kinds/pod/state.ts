@@ -5,6 +5,10 @@ export function hasEnded({ status }: Pod): boolean {
   return status?.phase === "Succeeded" || status?.phase === "Failed";
 }
 
+export function isActive(pod: Pod): boolean {
+  return !pod.metadata.deletionTimestamp && !hasEnded(pod);
+}
+
 /** Whether a pod is being deleted, and its kubelet has yet to confirm its end. */
 export function isTerminating(pod: Pod): boolean {
   return pod.metadata.deletionTimestamp !== undefined && !hasEnded(pod);

@@ -1,14 +1,17 @@
+/** The health rules for the group `argoproj.io`: Argo Rollouts, Argo Workflows and Argo CD. */
+
 import type { Pod, ReplicaSet } from "../../core/built-in-types.ts";
 import { makeRef } from "../../core/identity.ts";
-import { getIn, getList, getNumber, getText } from "../../core/json.ts";
+import { getFields, getIn, getList, getNumber, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { findObject } from "../../core/view.ts";
-import { type Finding, type HealthContext, type HealthRule, isTrouble, toFinding } from "../finding.ts";
-import { judgeReplicaFailure } from "../kinds/deployment.ts";
-import { findOwned, formatReadyCount, isActive, judgeRollout } from "../kinds/workload.ts";
+import { type Finding, type HealthContext, type HealthRule, isTrouble, judgeExistence, toFinding } from "../finding.ts";
+import { judgeProgressDeadline, judgeReplicaFailure } from "../kinds/deployment.ts";
+import { isActive } from "../kinds/pod/state.ts";
+import { formatReadyCount, judgeRollout } from "../kinds/workload.ts";
 import { SYNC_AGAIN } from "../reasons.ts";
-import { findCondition, isLeftFromBefore, quote } from "../signals.ts";
-import { judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./operator-status.ts";
+import { findCondition, findOwned, quote } from "../signals.ts";
+import { judgeOperands, judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./conventions.ts";
 
 const getRevision = (rollout: KubeObject | undefined) => getText(rollout, "status", "currentPodHash");
 
@@ -38,42 +41,30 @@ function isDone(rollout: KubeObject, desired: number): boolean {
 function judgeProgress(rollout: KubeObject, context: HealthContext): Finding {
   const desired = getNumber(rollout, "spec", "replicas") ?? 1;
   const done = isDone(rollout, desired);
-  const sets = findOwned<ReplicaSet>("apps/ReplicaSet", rollout, context);
+  const sets = findOwned<ReplicaSet>("apps/ReplicaSet", rollout, context.view);
   const current = sets?.find((set) => set.metadata.labels?.["rollouts-pod-template-hash"] === getRevision(rollout));
-  const findPods = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context);
+  const findPods = (set: ReplicaSet): Pod[] | undefined => findOwned<Pod>("Pod", set, context.view);
   const ready = getNumber(current ?? rollout, "status", "availableReplicas");
-  const found = judgeRollout(
-    rollout,
-    {
-      done,
-      progress: formatReadyCount(done ? desired : ready, desired),
-      pods: current ? findPods(current)?.filter(isActive) : sets && [],
-      counted: desired,
-      siblings: () => sets?.flatMap((set) => findPods(set) ?? []) ?? [],
-      obstacles: () => judgeReplicaFailure(current, context),
-    },
-    context,
-  );
+  const found = judgeRollout(rollout, context, {
+    done,
+    progress: formatReadyCount(done ? desired : ready, desired),
+    pods: current ? findPods(current)?.filter(isActive) : sets && [],
+    counted: desired,
+    siblings: () => sets?.flatMap((set) => findPods(set) ?? []) ?? [],
+    obstacles: () => judgeReplicaFailure(current, context),
+  });
   return done ? found : { ...found, evidence: quote({ message: getText(rollout, "status", "message") }) };
 }
 
-function judgeAbort(rollout: KubeObject, progress: Finding, context: HealthContext): Finding | undefined {
+function judgeAbort(rollout: KubeObject, progress: Finding, { baseline }: HealthContext): Finding | undefined {
   const halt = findCondition(rollout, "Progressing", "False");
+  if (getIn(rollout, "status", "abort") !== true && halt?.reason !== "RolloutAborted") return undefined;
   const details = { evidence: halt ? quote(halt) : progress.evidence, waitsOn: progress.waitsOn };
-  if (getIn(rollout, "status", "abort") === true || halt?.reason === "RolloutAborted") {
-    const { baseline } = context;
-    if (getIn(baseline, "status", "abort") !== true || getRevision(baseline) !== getRevision(rollout)) {
-      return toFinding("Stalled", rollout, "has been aborted", details);
-    }
-    const remedy = `change its pod template, or run kubectl argo rollouts retry rollout ${rollout.metadata.name}`;
-    return toFinding("EarlierFailure", rollout, "was aborted before this run", { ...details, remedy });
+  if (getIn(baseline, "status", "abort") !== true || getRevision(baseline) !== getRevision(rollout)) {
+    return toFinding("Stalled", rollout, "has been aborted", details);
   }
-  if (halt?.reason !== "ProgressDeadlineExceeded") return undefined;
-  if (!isLeftFromBefore(halt, context)) {
-    return toFinding("ProgressDeadlineExceeded", rollout, "has passed its progress deadline", details);
-  }
-  if (progress.waitsOn || context.changed) return progress;
-  return toFinding("EarlierFailure", rollout, "passed its progress deadline before this run", details);
+  const remedy = `change its pod template, or run kubectl argo rollouts retry rollout ${rollout.metadata.name}`;
+  return toFinding("EarlierFailure", rollout, "was aborted before this run", { ...details, remedy });
 }
 
 /** Whether the controller will end this pause by itself. */
@@ -109,7 +100,7 @@ function judgeArgoRollout(rollout: KubeObject, context: HealthContext): Finding 
   if (invalid) return toFinding("Degraded", rollout, "has an invalid spec", { evidence: quote(invalid) });
 
   const progress = judgeProgress(rollout, context);
-  const end = judgeAbort(rollout, progress, context);
+  const end = judgeAbort(rollout, progress, context) ?? judgeProgressDeadline(rollout, progress, context);
   if (end || isTrouble(progress)) return end ?? progress;
   if (getText(rollout, "status", "phase") === "Degraded") {
     return toFinding("Degraded", rollout, "is degraded", { evidence: progress.evidence });
@@ -133,8 +124,55 @@ function judgeExperiment(experiment: KubeObject, context: HealthContext): Findin
   return judgeStaleness(experiment, undefined, context) ?? toFinding("Ready", experiment, "runs until it is stopped");
 }
 
-export const ARGO_ROLLOUTS: Readonly<Record<string, HealthRule>> = {
+const WORKFLOW_PHASES = { success: "Succeeded", failures: ["Failed", "Error"] };
+const STEPS_SHOWN = 3;
+
+/** The steps that have failed, and those that wait to be resumed. */
+function describeNotableSteps(workflow: KubeObject): string[] {
+  const lines = Object.values(getFields(workflow, "status", "nodes")).flatMap((node) => {
+    const [type, phase = "", name] = ["type", "phase", "displayName"].map((key) => getText(node, key));
+    if (type === "Suspend" && phase === "Running") return [`Step ${name} is suspended`];
+    const hasFailed = type === "Pod" && WORKFLOW_PHASES.failures.includes(phase);
+    return hasFailed ? quote({ reason: `Step ${name}`, message: getText(node, "message") ?? phase }) : [];
+  });
+  return lines.slice(0, STEPS_SHOWN);
+}
+
+/** Judges a Workflow. It has no status subresource, so its generation rises with every report and tells nothing. */
+function judgeWorkflow(workflow: KubeObject, context: HealthContext): Finding {
+  const found = judgeRun(workflow, WORKFLOW_PHASES, context, describeNotableSteps(workflow));
+  if (found.reason !== "Running") return found;
+  if (getIn(workflow, "spec", "suspend") === true) {
+    return toFinding("Paused", workflow, "is suspended", { field: { key: "suspend" } });
+  }
+  const labels = { "workflows.argoproj.io/workflow": workflow.metadata.name ?? "" };
+  return judgeOperands(workflow, labels, found, context);
+}
+
+/**
+ * The rule for an ApplicationSet, whose status names no generation. A try follows every change at once, so an error
+ * from before clears within the grace.
+ */
+const judgeApplicationSet: HealthRule = (set, context) => {
+  const error = findCondition(set, "ErrorOccurred", "True");
+  // After a rename, the set that has them goes only with the prune that follows this verdict.
+  if (error?.reason === "ApplicationClaimed")
+    return toFinding("Ready", set, "is ready to take Applications over from another set");
+  if (error) return toFinding("Degraded", set, "cannot keep its Applications as it says", { evidence: quote(error) });
+  if (findCondition(set, "ResourcesUpToDate", "True")) return toFinding("Ready", set, "is ready");
+  const waiting = findCondition(set, "ResourcesUpToDate", "False");
+  if (waiting?.reason === "DeletionPostponed")
+    return toFinding("Ready", set, "is ready, and has Applications yet to delete");
+  // Its controller is one that does run beside a sandbox.
+  return toNoStatus(set, { ...context, rehearsal: false });
+};
+
+export const ARGO: Readonly<Record<string, HealthRule>> = {
+  // As in Argo CD, an app of apps waits for its children only by a health script.
+  "argoproj.io/Application": judgeExistence,
+  "argoproj.io/ApplicationSet": judgeApplicationSet,
   "argoproj.io/Rollout": judgeArgoRollout,
   "argoproj.io/AnalysisRun": judgeAnalysis,
   "argoproj.io/Experiment": judgeExperiment,
+  "argoproj.io/Workflow": judgeWorkflow,
 };
