@@ -154,7 +154,12 @@ type Installer = (installation: Installation) => Promise<void>;
 export async function findBinaries(search: FindBinariesOptions): Promise<string> {
   const { folder, env, releases, signal } = search;
   const named = folder || env.FAIRLEAD_SANDBOX_BIN;
-  if (named) return checkFolder(resolve(named));
+  if (named) {
+    const bin = resolve(named);
+    const absent = findMissingPrograms(bin);
+    if (absent.length === 0) return bin;
+    throw new FairleadError("input", `The sandbox's binaries are not all in ${bin}: it lacks ${absent.join(", ")}`);
+  }
 
   const home = join(getCacheFolder(env), `kubernetes-${KUBERNETES_MINOR}-${process.platform}-${process.arch}`);
   const bin = join(home, "bin");
@@ -175,12 +180,6 @@ export async function findBinaries(search: FindBinariesOptions): Promise<string>
   }
   if (existsSync(home)) return bin;
   throw new FairleadError("failed", describeInstallFailure(failures));
-}
-
-function checkFolder(folder: string): string {
-  const absent = findMissingPrograms(folder);
-  if (absent.length === 0) return folder;
-  throw new FairleadError("input", `The sandbox's binaries are not all in ${folder}: it lacks ${absent.join(", ")}`);
 }
 
 /** Runs one installer. Concurrent runs work apart, and the first to rename its result wins. No lock can go stale. */

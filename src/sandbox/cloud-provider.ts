@@ -85,10 +85,8 @@ export async function startProvisioner(simulation: Simulation, disks: DiskDriver
   });
 }
 
-function createProvisioner(
-  { cluster, backoffScale, createRecorder }: Simulation,
-  disks: DiskDriver,
-): ObjectReconciler<Claim> {
+function createProvisioner(simulation: Simulation, disks: DiskDriver): ObjectReconciler<Claim> {
+  const { cluster, backoffScale, createRecorder } = simulation;
   let record: ObjectRecorder | undefined;
   let failures = 0;
   let dueAt = 0;

@@ -12,7 +12,7 @@ import { FILES, startControlPlane } from "./control-plane.ts";
 import { createBroadcaster } from "./events.ts";
 import { startKubelet } from "./node/kubelet.ts";
 import type { Simulation } from "./simulation.ts";
-import { appendLog, openWorkspace, type SandboxWorkspace } from "./workspace.ts";
+import { openWorkspace, type SandboxWorkspace } from "./workspace.ts";
 
 export interface SandboxUpOptions {
   /**
@@ -113,7 +113,7 @@ export async function launchSandbox(
     onAbort(running.signal, () => cluster.close());
     running.signal.throwIfAborted();
 
-    const log = (line: string) => appendLog(workspace, "simulation", line);
+    const { log } = workspace;
     const createRecorder = createBroadcaster(cluster, running.signal, log);
     const simulation = { cluster, backoffScale, signal: running.signal, log, createRecorder };
     await node.start(simulation, workspace);

@@ -41,15 +41,10 @@ export interface SupervisedProcess {
   kill(): Promise<void>;
 }
 
-/** A private folder and the programs that run in it. Neither outlives this process. */
-export interface SandboxWorkspace {
-  readonly path: string;
-  run(name: string, command: string, args: readonly string[], env: NodeJS.ProcessEnv): SupervisedProcess;
-  /** Kills the programs and removes the folder. */
-  dispose(): Promise<void>;
-}
+export type SandboxWorkspace = ReturnType<typeof openWorkspace>;
 
-export function openWorkspace(prefix: string): SandboxWorkspace {
+/** Opens a private folder in which to run programs. Neither outlives this process. */
+export function openWorkspace(prefix: string) {
   const path = mkdtempSync(prefix);
   const janitor = spawn("/bin/sh", ["-c", REMOVE_WHEN_UNUSED, "fairlead-janitor", path], {
     detached: true,
@@ -64,14 +59,14 @@ export function openWorkspace(prefix: string): SandboxWorkspace {
     if (disposed) throw new Error(`Cannot start ${name}: the sandbox has stopped`);
     // A file, because a full pipe would block the child whenever this process is busy.
     const logFile = join(path, `${name}.log`);
-    const log = openSync(logFile, "w");
+    const output = openSync(logFile, "w");
     const spawned = spawn("/bin/sh", ["-c", RUN_SUPERVISED, "fairlead-tether", command, ...args], {
       detached: true,
       cwd: path,
       env,
-      stdio: ["pipe", log, log, janitor.stdin.destroyed ? "ignore" : janitor.stdin],
+      stdio: ["pipe", output, output, janitor.stdin.destroyed ? "ignore" : janitor.stdin],
     });
-    closeSync(log);
+    closeSync(output);
     const ended = new Promise<string>((resolve) => {
       spawned.once("exit", (status, signal) => resolve(signal ?? `status ${status}`));
       spawned.once("error", (error) => resolve(error.message));
@@ -85,6 +80,7 @@ export function openWorkspace(prefix: string): SandboxWorkspace {
     return child;
   }
 
+  /** Kills the programs and removes the folder. */
   async function dispose(): Promise<void> {
     disposed = true;
     await Promise.all(children.map((child) => child.kill()));
@@ -93,7 +89,14 @@ export function openWorkspace(prefix: string): SandboxWorkspace {
     await rm(path, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  return { path, run, dispose };
+  /** Appends a line to the simulation's log, as a best effort: the folder may be on its way out. */
+  function log(line: string): void {
+    try {
+      appendFileSync(join(path, "simulation.log"), `${new Date().toISOString()} ${line}\n`);
+    } catch {}
+  }
+
+  return { path, run, log, dispose };
 }
 
 function readLastLines(file: string): string {
@@ -102,11 +105,4 @@ function readLastLines(file: string): string {
   } catch {
     return "";
   }
-}
-
-/** Appends a line to a log, as a best effort: the folder may be on its way out. */
-export function appendLog(workspace: SandboxWorkspace, name: string, line: string): void {
-  try {
-    appendFileSync(join(workspace.path, `${name}.log`), `${new Date().toISOString()} ${line}\n`);
-  } catch {}
 }

@@ -14,9 +14,7 @@ export interface ConfigKeys {
 /** Gives the keys of a Secret or ConfigMap, or undefined if it does not exist. */
 export type ConfigLookup = (ref: ConfigRef) => ConfigKeys | undefined;
 
-interface RequiredConfig extends ConfigRef {
-  readonly keys: readonly string[];
-}
+type RequiredConfig = ConfigRef & { readonly keys: readonly string[] };
 
 interface Selector {
   readonly name?: string;

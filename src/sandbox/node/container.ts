@@ -46,17 +46,14 @@ function tryToStart(before: ContainerState, tick: ContainerTick): ContainerState
   if (typeof image === "string") {
     const name = JSON.stringify(life.image);
     const message = `Failed to apply default image tag ${name}: couldn't parse image name ${name}: ${image}`;
-    effects.events.push(toWarningEvent("InspectFailed", message), toWarningEvent("Failed", "Error: InvalidImageName"));
-    return waitToRetry(life, "InvalidImageName", message, node);
+    effects.events.push(toWarningEvent("InspectFailed", message));
+    return failStart(life, "InvalidImageName", message, tick);
   }
   const withoutImage = ensureImage(life, image, tick);
   if (withoutImage) return withoutImage;
 
   const error = findEnvironmentError(slot.pod, slot.container, node.config) ?? findRootError(slot, image);
-  if (error) {
-    effects.events.push(toWarningEvent("Failed", `Error: ${error}`));
-    return waitToRetry(life, "CreateContainerConfigError", error, node);
-  }
+  if (error) return failStart(life, "CreateContainerConfigError", error, tick);
 
   // Counted for the workload, so that a Job's later pod can succeed.
   const { ownerReferences, uid } = slot.pod.metadata;
@@ -73,7 +70,10 @@ function tryToStart(before: ContainerState, tick: ContainerTick): ContainerState
   return { ...life, state: { is: "running", run, ready: false }, dueAt: node.now };
 }
 
-function waitToRetry(life: ContainerState, reason: string, message: string, node: NodeState): ContainerState {
+/** Fails a start that has no back-off. The kubelet's event gives a configuration error in full, and others by name. */
+function failStart(life: ContainerState, reason: string, message: string, tick: ContainerTick): ContainerState {
+  const { node, effects } = tick;
+  effects.events.push(toWarningEvent("Failed", `Error: ${reason === "CreateContainerConfigError" ? message : reason}`));
   return { ...life, state: { is: "waiting", reason, message }, dueAt: node.now + RETRY_PERIOD * node.backoffScale };
 }
 
@@ -102,11 +102,8 @@ function ensureImage(life: ContainerState, image: SimulatedImage, tick: Containe
   }
   if (policy === "Never") {
     const message = `Container image "${life.image}" is not present with pull policy of Never`;
-    effects.events.push(
-      toWarningEvent("ErrImageNeverPull", message),
-      toWarningEvent("Failed", "Error: ErrImageNeverPull"),
-    );
-    return waitToRetry(life, "ErrImageNeverPull", message, node);
+    effects.events.push(toWarningEvent("ErrImageNeverPull", message));
+    return failStart(life, "ErrImageNeverPull", message, tick);
   }
 
   effects.events.push(toNormalEvent("Pulling", `Pulling image "${life.image}"`));

@@ -65,16 +65,13 @@ export function findPullError(image: SimulatedImage, elapsed: number): string | 
   const { domain, path, tag, reference, fault, lasts } = image;
   if (elapsed >= lasts) return undefined;
   const unresolved = `failed to pull and unpack image "${reference}": failed to resolve reference "${reference}"`;
-  switch (fault) {
-    case "missing":
-    case "late":
-      // The kubelet drops this prefix when the code is Unknown, as it is for the other two.
-      return `rpc error: code = NotFound desc = ${unresolved}: ${reference}: not found`;
-    case "flaky":
-      return `${unresolved}: unexpected status from HEAD request to https://${domain}/v2/${path}/manifests/${tag}: 503 Service Unavailable`;
-    case "denied":
-      return `${unresolved}: pull access denied, repository does not exist or may require authorization: server message: insufficient_scope: authorization failed`;
-    default:
-      return undefined;
-  }
+  // The kubelet drops this prefix when the code is Unknown, as it is for the other two.
+  const notFound = `rpc error: code = NotFound desc = ${unresolved}: ${reference}: not found`;
+  const errors: Partial<Record<string, string>> = {
+    missing: notFound,
+    late: notFound,
+    flaky: `${unresolved}: unexpected status from HEAD request to https://${domain}/v2/${path}/manifests/${tag}: 503 Service Unavailable`,
+    denied: `${unresolved}: pull access denied, repository does not exist or may require authorization: server message: insufficient_scope: authorization failed`,
+  };
+  return fault && errors[fault];
 }

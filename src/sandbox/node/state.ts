@@ -131,9 +131,8 @@ export function scriptRun(slot: SimulatedContainer, image: SimulatedImage, age: 
 
 function describeStartError({ command }: Container): string {
   const program = command?.[0] ?? "app";
-  const cause = program.includes("/")
-    ? `stat ${program}: no such file or directory`
-    : "executable file not found in $PATH";
+  const isPath = program.includes("/");
+  const cause = isPath ? `stat ${program}: no such file or directory` : "executable file not found in $PATH";
   return `failed to create containerd task: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: error during container init: exec: "${program}": ${cause}: unknown`;
 }
 
