@@ -2,8 +2,8 @@
 
 import { FairleadError } from "../core/errors.ts";
 import { getIn, getText } from "../core/json.ts";
+import { judgeSaved, type SavedHealth } from "../health/judge.ts";
 import { type HealthScript, parseHealthScripts } from "../health/lua/scripts.ts";
-import { judgeSaved, type SavedHealth } from "../health/saved.ts";
 import type { HealthCheck } from "../health/verdict.ts";
 import { type KindFilter, parseKindFilter } from "../plan/desired/exclusions.ts";
 import { type IgnoreRule, parseConfigIgnoreRules, parseIgnoreRule } from "../plan/diff/ignore/rules.ts";

@@ -35,8 +35,10 @@ function locate(manifest: Manifest, { container, key, value }: FieldHint): Origi
   return best || start.length > 1 ? locateField(manifest, best ?? start) : manifest.origin;
 }
 
+type Group = [first: Finding, ...alike: Finding[]];
+
 /** Groups the pods that have one cause, so that they make one line. */
-function groupAlike(causes: readonly Finding[]): [Finding, ...Finding[]][] {
+function groupAlike(causes: readonly Finding[]): Group[] {
   const groups = groupBy(causes, (cause) => {
     const { reason, message } = findRootCause(cause);
     const { kind, name } = cause.subject;
@@ -64,17 +66,9 @@ function abridge(text: string): string {
   return text.length > LONGEST_EVIDENCE ? `${text.slice(0, 200)} … ${text.slice(-300)}` : text;
 }
 
-interface ParentContext {
-  readonly manifest?: Manifest;
-  readonly field?: FieldHint;
-  readonly needsRemedy: boolean;
-}
+type ParentContext = { readonly manifest?: Manifest; readonly field?: FieldHint; readonly needsRemedy: boolean };
 
-function presentCause(
-  above: ParentContext,
-  [found, ...alike]: [Finding, ...Finding[]],
-  options: PresentOptions,
-): Verdict {
+function presentCause(above: ParentContext, [found, ...alike]: Group, options: PresentOptions): Verdict {
   const { state, reason, subject, log } = found;
   const { redact = (text: string): string => text } = options;
   // A missing object is named by what wants it, even where a later stage declares it.

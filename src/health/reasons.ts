@@ -1,14 +1,6 @@
 import type { State } from "./verdict.ts";
 
-interface ReasonInfo {
-  readonly state: State;
-  readonly meaning: string;
-  readonly remedy?: string;
-}
-
-const defineReasons =
-  (state: State) =>
-  (meaning: string, remedy?: string): ReasonInfo => ({ state, meaning, remedy });
+const defineReasons = (state: State) => (meaning: string, remedy?: string) => ({ state, meaning, remedy });
 const failed = defineReasons("failed");
 const stalled = defineReasons("stalled");
 const progressing = defineReasons("progressing");
@@ -174,6 +166,6 @@ export const REASONS = {
   ReadyWithOldPods: ready("A partition or `OnDelete` leaves some pods at an earlier revision."),
   Completed: ready("A Job or a pod has succeeded."),
   Exists: ready("The object has nothing to wait for."),
-} as const satisfies Record<string, ReasonInfo>;
+} as const;
 
 export type Reason = keyof typeof REASONS;

@@ -1,16 +1,16 @@
 /** Explains why the API server refuses a request, or admission an object or its pods. */
 
-import type { Pod } from "../core/built-in-types.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { makeRef, type ObjectRef, toRef } from "../core/identity.ts";
 import { getFields, getIn, getList, getText } from "../core/json.ts";
 import type { KubeObject, StatusCause } from "../core/object.ts";
 import { parseQuantity, SECOND } from "../core/units.ts";
-import { type ClusterView, findObject, formatSelector, matchesSelector } from "../core/view.ts";
+import { type ClusterView, findObject, formatSelector } from "../core/view.ts";
 import { deriveFinding, type Finding, type HealthContext, toFinding } from "./finding.ts";
 import { judgePod } from "./kinds/pod/pod.ts";
 import { hasEnded } from "./kinds/pod/state.ts";
 import { judgeMissingObject, judgeReferences, toRetryPending } from "./missing.ts";
+import { findLabeledPods } from "./signals.ts";
 
 const MUST_SPECIFY = /failed quota: ([^:]+): must specify (.*)/;
 const EXCEEDED = /exceeded quota: ([^,]+), requested: (.*), used: /;
@@ -76,10 +76,10 @@ export function judgeBackend(name: string, namespace: string, context: HealthCon
   const ref = makeRef("Service", name, namespace);
   const service = findObject(context.view, ref);
   if (service === "absent") return [judgeMissingObject(ref, context)];
-  const selector = { matchLabels: getFields(service, "spec", "selector") };
-  const labelHint = formatSelector(selector);
-  const found = labelHint ? (context.view.find({ kind: "Pod", namespace, labelHint }) as Pod[] | undefined) : undefined;
-  const pods = found?.filter((pod) => matchesSelector(selector, pod.metadata.labels) && !hasEnded(pod));
+  const matchLabels = getFields(service, "spec", "selector");
+  const labelHint = formatSelector({ matchLabels });
+  if (!labelHint) return [];
+  const pods = findLabeledPods(matchLabels, namespace, context.view)?.filter((pod) => !hasEnded(pod));
   if (!pods) return [];
   if (pods.length === 0) return [toFinding("WebhookUnreachable", ref, `selects no pod with ${labelHint}`)];
   const findings = pods.map((pod) => judgePod(pod, context));

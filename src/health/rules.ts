@@ -19,7 +19,13 @@ import { judgeIngress, judgeService } from "./kinds/load-balancer.ts";
 import { judgePod } from "./kinds/pod/pod.ts";
 import { judgeStatefulSet } from "./kinds/stateful-set.ts";
 import { judgeClaim, judgeVolume } from "./kinds/volume.ts";
-import { isCustom } from "./signals.ts";
+import { isCustom, judgeGeneration } from "./signals.ts";
+
+/** Holds a workload's rule back until its status is about its current generation. */
+function onceObserved(rule: HealthRule): HealthRule {
+  return (workload: KubeObject & { status?: { observedGeneration?: number } }, context) =>
+    judgeGeneration(workload, workload.status?.observedGeneration) ?? rule(workload, context);
+}
 
 /**
  * Every health rule, by kind key. The rule for one of Kubernetes' own kinds goes in `kinds/`, and may trust the types
@@ -29,11 +35,11 @@ import { isCustom } from "./signals.ts";
 export const HEALTH_RULES: ReadonlyMap<string, HealthRule> = new Map(
   Object.entries<HealthRule>({
     Pod: judgePod,
-    "apps/Deployment": judgeDeployment,
-    "apps/ReplicaSet": judgeReplicaSet,
-    ReplicationController: judgeReplicaSet,
-    "apps/StatefulSet": judgeStatefulSet,
-    "apps/DaemonSet": judgeDaemonSet,
+    "apps/Deployment": onceObserved(judgeDeployment),
+    "apps/ReplicaSet": onceObserved(judgeReplicaSet),
+    ReplicationController: onceObserved(judgeReplicaSet),
+    "apps/StatefulSet": onceObserved(judgeStatefulSet),
+    "apps/DaemonSet": onceObserved(judgeDaemonSet),
     "batch/Job": judgeJob,
     [CLAIM]: judgeClaim,
     [VOLUME]: judgeVolume,

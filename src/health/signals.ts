@@ -1,11 +1,11 @@
 /** What health rules go by: conditions, events and owned objects. */
 
-import type { KubeEvent } from "../core/built-in-types.ts";
+import type { KubeEvent, Pod } from "../core/built-in-types.ts";
 import { toRef } from "../core/identity.ts";
-import { getIn, getList, getNumber, getText } from "../core/json.ts";
+import { type Fields, getIn, getList, getNumber, getText } from "../core/json.ts";
 import { isBuiltInGroup } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
-import { type ClusterView, formatSelector } from "../core/view.ts";
+import { type ClusterView, formatSelector, matchesSelector } from "../core/view.ts";
 import { type Finding, type HealthContext, toFinding } from "./finding.ts";
 
 export interface ObjectCondition {
@@ -86,6 +86,11 @@ export function findOwned<T>(kind: string, owner: KubeObject, view: ClusterView,
   const { namespace, uid = "" } = owner.metadata;
   const labelHint = formatSelector(getIn(selectedBy, "spec", "selector"));
   return view.find({ kind, namespace, owner: uid, labelHint }) as T[] | undefined;
+}
+
+export function findLabeledPods(matchLabels: Fields, namespace: string | undefined, view: ClusterView) {
+  const pods = view.find({ kind: "Pod", namespace, labelHint: formatSelector({ matchLabels }) }) as Pod[] | undefined;
+  return pods?.filter(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels));
 }
 
 export function isCustom(object: KubeObject): boolean {

@@ -8,10 +8,10 @@ import { findObject } from "../../core/view.ts";
 import { type Finding, type HealthContext, type HealthRule, isTrouble, judgeExistence, toFinding } from "../finding.ts";
 import { judgeProgressDeadline, judgeReplicaFailure } from "../kinds/deployment.ts";
 import { isActive } from "../kinds/pod/state.ts";
-import { formatReadyCount, judgeRollout } from "../kinds/workload.ts";
+import { formatReadyCount, judgeOperands, judgeRollout } from "../kinds/workload.ts";
 import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, findOwned, quote } from "../signals.ts";
-import { judgeOperands, judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./conventions.ts";
+import { judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./conventions.ts";
 
 const getRevision = (rollout: KubeObject | undefined) => getText(rollout, "status", "currentPodHash");
 

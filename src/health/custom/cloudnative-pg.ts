@@ -1,9 +1,10 @@
 import { getIn, getNumber, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, toFinding } from "../finding.ts";
+import { judgeOperands } from "../kinds/workload.ts";
 import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, quote } from "../signals.ts";
-import { judgeOperands, judgeRun, judgeStaleness, toNoStatus } from "./conventions.ts";
+import { judgeRun, judgeStaleness, toNoStatus } from "./conventions.ts";
 
 const GROUP = "postgresql.cnpg.io";
 const HEALTHY = "Cluster in healthy state";

@@ -1,21 +1,9 @@
-/** What custom resources have in common: whether a status is current, runs, operands, and kstatus's conditions. */
+/** What custom resources have in common: whether a status is current, runs that end, and kstatus's conditions. */
 
-import type { Pod } from "../../core/built-in-types.ts";
 import { getFields, getIn, getNumber, getText, toJson } from "../../core/json.ts";
-import type { KubeObject, Labels } from "../../core/object.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
-import { formatSelector, matchesSelector } from "../../core/view.ts";
-import {
-  deriveFinding,
-  type Finding,
-  type HealthContext,
-  isTrouble,
-  judgeExistence,
-  mapCauses,
-  toFinding,
-} from "../finding.ts";
-import { judgePod } from "../kinds/pod/pod.ts";
-import { isActive } from "../kinds/pod/state.ts";
+import { type Finding, type HealthContext, judgeExistence, toFinding } from "../finding.ts";
 import {
   findByType,
   findCondition,
@@ -84,34 +72,13 @@ export function judgeRun(run: KubeObject, ends: FinalPhases, context: HealthCont
   const phase = getText(run, "status", "phase");
   if (!phase) return toNoStatus(run, context);
   if (phase === ends.success) {
-    if (hasStaleStatus(run, context)) return toMaybeStale(run, context);
-    return toFinding("Completed", run, "has completed", { final: true });
+    return judgeStaleness(run, undefined, context) ?? toFinding("Completed", run, "has completed", { final: true });
   }
   const evidence = [...quote({ message: getText(run, "status", "message") }), ...details];
   if (!ends.failures.includes(phase)) return toFinding("Running", run, `is ${phase}`, { evidence });
   return getText(context.baseline, "status", "phase") === phase
     ? toFinding("EarlierFailure", run, `ended as ${phase} before this run`, { evidence })
     : toFinding("Stalled", run, `has ended as ${phase}`, { evidence });
-}
-
-const EXIT_REASONS = ["CrashLoopBackOff", "OutOfMemory", "CannotStart"];
-
-function judgeOperandPod(pod: Pod, context: HealthContext): Finding[] {
-  const found = judgePod(pod, context);
-  // What the failure of a pod that runs once comes to is for its operator to say.
-  if (!isTrouble(found) || (pod.spec?.restartPolicy === "Never" && EXIT_REASONS.includes(found.reason))) return [];
-  // The pod may be of an earlier revision, and about to be replaced.
-  return [mapCauses(found, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled" } : cause))];
-}
-
-/** Judges an operator's pods, which have these labels. Its status says "not yet" for ever while they cannot start. */
-export function judgeOperands(object: KubeObject, matchLabels: Labels, slow: Finding, context: HealthContext): Finding {
-  const labelHint = formatSelector({ matchLabels });
-  const found = context.view.find({ kind: "Pod", namespace: object.metadata.namespace, labelHint }) ?? [];
-  const troubles = (found as readonly Pod[])
-    .filter((pod) => matchesSelector({ matchLabels }, pod.metadata.labels) && isActive(pod))
-    .flatMap((pod) => judgeOperandPod(pod, context));
-  return troubles.length > 0 ? deriveFinding(object, slow.message, troubles, { evidence: slow.evidence }) : slow;
 }
 
 /** The conditions that stand for readiness. The first that an object has counts. */

@@ -1,8 +1,9 @@
 import { getIn, getList, getNumber } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, judgeExistence, toFinding } from "../finding.ts";
+import { judgeOperands } from "../kinds/workload.ts";
 import { findByType, parseConditions, quote } from "../signals.ts";
-import { findLatestGeneration, isCurrent, judgeOperands, judgeStaleness, toNoStatus } from "./conventions.ts";
+import { findLatestGeneration, isCurrent, judgeStaleness, toNoStatus } from "./conventions.ts";
 
 const GROUP = "monitoring.coreos.com";
 

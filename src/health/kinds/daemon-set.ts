@@ -1,6 +1,6 @@
 import type { DaemonSet, Pod } from "../../core/built-in-types.ts";
 import { type Finding, type HealthContext, toFinding } from "../finding.ts";
-import { findCondition, findOwned, judgeGeneration } from "../signals.ts";
+import { findCondition, findOwned } from "../signals.ts";
 import { findTolerations, isNodeFault, judgeTerminatingPod, judgeTerminatingPods } from "./pod/node.ts";
 import { judgePod } from "./pod/pod.ts";
 import { isActive, isTerminating } from "./pod/state.ts";
@@ -19,9 +19,6 @@ function findCountedPods(set: DaemonSet, context: HealthContext): Pod[] | undefi
 }
 
 export function judgeDaemonSet(set: DaemonSet, context: HealthContext): Finding {
-  const unseen = judgeGeneration(set, set.status?.observedGeneration);
-  if (unseen) return unseen;
-
   const {
     desiredNumberScheduled: desired = 0,
     updatedNumberScheduled: updated = 0,

@@ -64,8 +64,6 @@ export function judgeProgressDeadline(workload: KubeObject, progress: Finding, c
 
 export function judgeDeployment(deployment: Deployment, context: HealthContext): Finding {
   const { spec, status } = deployment;
-  const unseen = judgeGeneration(deployment, status?.observedGeneration);
-  if (unseen) return unseen;
   const counts = [status?.replicas, status?.updatedReplicas, status?.availableReplicas];
   const done = counts.every((count = 0) => count === (spec?.replicas ?? 1));
   if (spec?.paused && !done) return toFinding("Paused", deployment, "is paused", { field: { key: "paused" } });
@@ -79,8 +77,6 @@ export function judgeDeployment(deployment: Deployment, context: HealthContext):
 /** Judges a ReplicaSet, or a ReplicationController, which has the same status and a selector that gives no hint. */
 export function judgeReplicaSet(set: ReplicaSet, context: HealthContext): Finding {
   const desired = set.spec?.replicas ?? 1;
-  const unseen = judgeGeneration(set, set.status?.observedGeneration);
-  if (unseen) return unseen;
   const pods = findOwned<Pod>("Pod", set, context.view);
   return judgeRollout(set, context, {
     done: (set.status?.availableReplicas ?? 0) >= desired,

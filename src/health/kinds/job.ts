@@ -26,11 +26,8 @@ function judgeFailedJob(job: Job, evidence: string[], context: HealthContext): F
   const pods = findOwned<Pod>("Pod", job, context.view) ?? [];
   // A pod that is evicted from a node that is down counts as failed, and never says so itself.
   const waitsOn = [...judgeLastFailure(pods, context), ...judgeTerminatingPods(pods, context).filter(isNodeFault)];
-  return toFinding("JobFailed", job, "has failed", {
-    evidence,
-    waitsOn,
-    ...(waitsOn.length > 0 && { remedy: undefined }),
-  });
+  const failed = toFinding("JobFailed", job, "has failed", { evidence, waitsOn });
+  return waitsOn.length > 0 ? { ...failed, remedy: undefined } : failed;
 }
 
 /** Judges a Job between two pods. One whose pods fail is a crash loop by another name. */

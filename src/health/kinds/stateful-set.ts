@@ -2,7 +2,7 @@ import type { Pod, StatefulSet } from "../../core/built-in-types.ts";
 import { MINUTE } from "../../core/units.ts";
 import { type Finding, type HealthContext, isTrouble, toFinding } from "../finding.ts";
 import { expandRehearsalCauses } from "../missing.ts";
-import { findCondition, findOwned, judgeGeneration } from "../signals.ts";
+import { findCondition, findOwned } from "../signals.ts";
 import { isNodeFault, judgeTerminatingPods } from "./pod/node.ts";
 import { judgePod } from "./pod/pod.ts";
 import { isActive } from "./pod/state.ts";
@@ -41,9 +41,6 @@ function judgeOldPods(set: StatefulSet, old: readonly Pod[], context: HealthCont
 
 export function judgeStatefulSet(set: StatefulSet, context: HealthContext): Finding {
   const { spec, status } = set;
-  const unseen = judgeGeneration(set, status?.observedGeneration);
-  if (unseen) return unseen;
-
   const desired = spec?.replicas ?? 1;
   const { replicas = 0, readyReplicas = 0, availableReplicas = readyReplicas, updatedReplicas = 0 } = status ?? {};
   const onDelete = spec?.updateStrategy?.type === "OnDelete";
@@ -55,6 +52,7 @@ export function judgeStatefulSet(set: StatefulSet, context: HealthContext): Find
   const unreadyOld = old.filter((pod) => !findCondition(pod, "Ready", "True")).length;
   const isNew = context.changed && set.metadata.generation === 1;
   const refusal = (): Finding[] => (replicas < desired ? judgeFailedCreate(set, isNew, context) : []);
+  const predecessors = (): Finding[] => [...judgeTerminatingPods(all, context), ...judgeOldPods(set, old, context)];
   const updating = updatedReplicas < toUpdate ? `, and ${updatedReplicas} updated` : "";
   return judgeRollout(set, context, {
     done: replicas === desired && updatedReplicas >= toUpdate && availableReplicas + unreadyOld >= desired,
@@ -62,10 +60,7 @@ export function judgeStatefulSet(set: StatefulSet, context: HealthContext): Find
     pods,
     counted: updatedReplicas,
     siblings: () => all ?? [],
-    obstacles: (unready) =>
-      unready.length > 0
-        ? []
-        : [...judgeTerminatingPods(all, context), ...judgeOldPods(set, old, context), ...refusal()],
+    obstacles: (unready) => (unready.length > 0 ? [] : [...predecessors(), ...refusal()]),
     leftOld: toUpdate < desired ? desired - updatedReplicas : 0,
   });
 }

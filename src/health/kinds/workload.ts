@@ -2,7 +2,7 @@
 
 import type { Pod } from "../../core/built-in-types.ts";
 import { toKey, toRef } from "../../core/identity.ts";
-import type { KubeObject } from "../../core/object.ts";
+import type { KubeObject, Labels } from "../../core/object.ts";
 import { MINUTE } from "../../core/units.ts";
 import { UNKNOWN_VIEW } from "../../core/view.ts";
 import {
@@ -11,11 +11,12 @@ import {
   findEarliest,
   findRootCauses,
   type HealthContext,
+  isTrouble,
   mapCauses,
   toFinding,
 } from "../finding.ts";
 import { judgeAdmission } from "../rejection.ts";
-import { countEvents, findCondition, findEvents, findLastEvent } from "../signals.ts";
+import { countEvents, findCondition, findEvents, findLabeledPods, findLastEvent } from "../signals.ts";
 import { isNodeFault, judgeTerminatingPods } from "./pod/node.ts";
 import { judgePod } from "./pod/pod.ts";
 import { isActive, isTerminating } from "./pod/state.ts";
@@ -146,4 +147,21 @@ export function judgeRollout(workload: KubeObject, context: HealthContext, rollo
 
 export function formatReadyCount(ready: number | undefined, desired: number): string {
   return desired === 0 ? "has no pods to run" : `has ${Math.min(ready ?? 0, desired)} of ${desired} pods ready`;
+}
+
+const EXIT_REASONS = ["CrashLoopBackOff", "OutOfMemory", "CannotStart"];
+
+function judgeOperandPod(pod: Pod, context: HealthContext): Finding[] {
+  const found = judgePod(pod, context);
+  // What the failure of a pod that runs once comes to is for its operator to say.
+  if (!isTrouble(found) || (pod.spec?.restartPolicy === "Never" && EXIT_REASONS.includes(found.reason))) return [];
+  // The pod may be of an earlier revision, and about to be replaced.
+  return [mapCauses(found, (cause) => (cause.state === "failed" ? { ...cause, state: "stalled" } : cause))];
+}
+
+/** Judges an operator's pods, which have these labels. Its status says "not yet" for ever while they cannot start. */
+export function judgeOperands(object: KubeObject, matchLabels: Labels, slow: Finding, context: HealthContext): Finding {
+  const pods = findLabeledPods(matchLabels, object.metadata.namespace, context.view) ?? [];
+  const troubles = pods.filter(isActive).flatMap((pod) => judgeOperandPod(pod, context));
+  return troubles.length > 0 ? deriveFinding(object, slow.message, troubles, { evidence: slow.evidence }) : slow;
 }

@@ -114,7 +114,7 @@ const OUT_OF_MEMORY = "not enough memory";
 /** What a program returned, or its `problem`, which reads on from the script's name. */
 type LuaResult = { readonly results: readonly string[] } | { readonly problem: string; readonly timedOut?: true };
 
-/** Makes a function that runs a Lua 5.4 program in a new state. The program gets `args` as `...` and returns strings. */
+/** Makes a function that runs a Lua 5.4 program in a new state. It gets `args` as `...` and returns strings. */
 export function createInterpreter(binary: Uint8Array): (program: string, args: readonly unknown[]) => LuaResult {
   const module = new WebAssembly.Module(binary);
   // Enforces the time limit. It stops WebAssembly too, and so a backtracking pattern, where Lua's hooks never run.

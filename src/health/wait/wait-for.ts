@@ -2,13 +2,7 @@
 import { getKindKey } from "../../core/identity.ts";
 import { getIn, toJson } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import {
-  hasStaleStatus,
-  OPERATOR_REPORTS_WITHIN,
-  parseGeneration,
-  toMaybeStale,
-  toNoStatus,
-} from "../custom/conventions.ts";
+import { judgeStaleness, OPERATOR_REPORTS_WITHIN, parseGeneration, toNoStatus } from "../custom/conventions.ts";
 import {
   type Finding,
   findEarliest,
@@ -112,9 +106,8 @@ const joinLabels = (results: readonly ClauseResult[]): string => results.map(({ 
 
 function judgeMet(object: KubeObject, results: readonly ClauseResult[], context: HealthContext): Finding {
   const isUndated = results.some(({ clause, observed }) => isAboutStatus(clause) && observed === undefined);
-  if (isUndated && isCustom(object) && context.hasStatus && hasStaleStatus(object, context)) {
-    return toMaybeStale(object, context);
-  }
+  const stale = isUndated && isCustom(object) && context.hasStatus && judgeStaleness(object, undefined, context);
+  if (stale) return stale;
   // What was waited for may be a state that passes, such as a pod's Running.
   return toFinding("Ready", object, `has ${joinLabels(results)}`, { final: true });
 }

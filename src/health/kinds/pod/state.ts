@@ -25,17 +25,12 @@ export interface PodContainer {
 /** A pod's containers, in the order in which they start. */
 export function getContainers({ spec, status }: Pod): PodContainer[] {
   const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  const pair = (container: Container, role: PodContainer["role"]): PodContainer => ({
-    spec: container,
-    status: statuses.find(({ name }) => name === container.name),
-    role,
+  const initContainers = spec?.initContainers ?? [];
+  return [...initContainers, ...(spec?.containers ?? [])].map((container, index) => {
+    const initRole = container.restartPolicy === "Always" ? "sidecar container" : "init container";
+    const role = index < initContainers.length ? initRole : "container";
+    return { spec: container, status: statuses.find(({ name }) => name === container.name), role };
   });
-  return [
-    ...(spec?.initContainers ?? []).map((container) =>
-      pair(container, container.restartPolicy === "Always" ? "sidecar container" : "init container"),
-    ),
-    ...(spec?.containers ?? []).map((container) => pair(container, "container")),
-  ];
 }
 
 /** A container's name with its role, as in `init container migrate`. */
