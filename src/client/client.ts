@@ -33,7 +33,6 @@ import { fetchCapabilities } from "../kube/discovery.ts";
 import type { Difference } from "../plan/diff/difference.ts";
 import { planWithoutCluster } from "../plan/offline.ts";
 import type { Plan } from "../plan/plan.ts";
-import { readApplicationLogs } from "../query/why/application.ts";
 import type { Explanation, WhyOptions } from "../query/why/explanation.ts";
 import { explainTarget } from "../query/why/why.ts";
 import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
@@ -97,8 +96,8 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
   const cluster = await connectCluster(options);
   const closing = new AbortController();
   const warn = (message: string): void => options.onWarning?.(message);
-  const appOf = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });
-  const toTarget = (given: AppOptions): SyncTarget => createSyncTarget(cluster, appOf(given));
+  const toApp = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });
+  const toTarget = (given: AppOptions): SyncTarget => createSyncTarget(cluster, toApp(given));
   return {
     server: cluster.server,
     namespace: cluster.namespace,
@@ -111,23 +110,23 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
         diff(toTarget(checked), checked, (hazard) => warn(checked.supervision.redact(hazard))),
       ),
     rollback: (given) => supervise(given, closing.signal, (checked) => rollback(toTarget(checked), checked)),
-    history: async (given) => readRevisions(cluster, appOf(given), given.signal),
+    history: async (given) => readRevisions(cluster, toApp(given), given.signal),
     delete: (given) => supervise(given, closing.signal, (checked) => deleteApp(toTarget(checked), checked)),
-    status: async (given) => readStatus(cluster, appOf(given), given),
+    status: async (given) => readStatus(cluster, toApp(given), given),
     test: (given) => supervise(given, closing.signal, (checked) => testApp(toTarget(checked), checked)),
     capabilities: async (given) => ({
       ...(await fetchCapabilities(cluster, given)),
       renderRelease: (chart, request) => createReleaseRenderer(createSyncTarget(cluster, request.app))(chart, request),
     }),
     helmRelease: async (given) => {
-      const { revisions } = await readReleaseState(toTarget(given), appOf(given), undefined, given.signal);
+      const { revisions } = await readReleaseState(toTarget(given), toApp(given), undefined, given.signal);
       const last = isInstalledInHelm(revisions) ? revisions.at(-1) : undefined;
       return last && { revision: last.version, status: last.status };
     },
     why: (given) => explainTarget(cluster, given),
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
-    ...bindApplicationCalls(cluster, closing.signal, readApplicationLogs),
+    ...bindApplicationCalls(cluster, closing.signal),
     close: () => {
       closing.abort(new FairleadError("failed", "The client was closed."));
       cluster.close();

@@ -40,11 +40,8 @@ export async function loadHealthChecks({ config, healthDir }: HealthCheckSources
     healthDir === undefined ? [] : (await readHealthFolder(healthDir)).flatMap(readScriptFile),
   ];
   if (sources.flat().length === 0) return () => undefined;
-  const [{ createScriptCheck: scriptCheck }, binary] = await Promise.all([
-    import("../health/lua/script-check.ts"),
-    readLuaBinary(),
-  ]);
-  return scriptCheck(sources, binary);
+  const [lua, binary] = await Promise.all([import("../health/lua/script-check.ts"), readLuaBinary()]);
+  return lua.createScriptCheck(sources, binary);
 }
 
 /** Argo CD opens every library for the scripts of its own folder, where `_` is the wildcard. */

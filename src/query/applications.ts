@@ -38,10 +38,7 @@ export class ApplicationNotFoundError extends FairleadError {
   }
 }
 
-export function toApplicationAddress({
-  name,
-  namespace = DEFAULT_NAMESPACE,
-}: Omit<ApplicationOptions, "signal">): ObjectAddress {
+export function toApplicationAddress({ name, namespace = DEFAULT_NAMESPACE }: ApplicationOptions): ObjectAddress {
   if (typeof name !== "string" || !DNS_SUBDOMAIN.test(name)) {
     const rule = "lower-case letters, digits, and inner hyphens and dots";
     throw new FairleadError("input", `${JSON.stringify(name)} is not a valid Application name: use ${rule}`);
@@ -76,15 +73,10 @@ export async function listApplications(cluster: Cluster, options: ListApplicatio
   }
 }
 
-type ObjectListener = (object: KubeObject | undefined) => void;
+type Listener = (object: KubeObject | undefined) => void;
 
 /** Reports each version of an object: by watch or, where that is not allowed, by polling. */
-async function watchOrPoll(
-  cluster: Cluster,
-  address: ObjectAddress,
-  onObject: ObjectListener,
-  signal: AbortSignal,
-): Promise<void> {
+async function watchOrPoll(cluster: Cluster, address: ObjectAddress, onObject: Listener, signal: AbortSignal) {
   const { api, namespace, name } = address;
   const listener = (event: WatchEvent): void => {
     if (event.type === "listed") onObject(event.items[0]);
@@ -101,10 +93,7 @@ async function watchOrPoll(
   }
 }
 
-/**
- * Calls `check` with `first`, with every later version, and as time passes, until it has an answer. It gets undefined
- * once there is no such Application.
- */
+/** Calls `check` with each version, or undefined once there is none, and as time passes, until it has an answer. */
 export async function watchApplicationUntil<T>(
   cluster: Cluster,
   first: Application,
@@ -116,6 +105,7 @@ export async function watchApplicationUntil<T>(
   return withChildAbort([signal], (controller) => {
     return new Promise<T>((resolve, reject) => {
       let latest: Application | undefined = first;
+      const fail = (error: unknown): void => controller.abort(error);
       const runCheck = (): void => {
         if (controller.signal.aborted) return;
         try {
@@ -124,7 +114,7 @@ export async function watchApplicationUntil<T>(
           resolve(found);
           controller.abort();
         } catch (error) {
-          controller.abort(error);
+          fail(error);
         }
       };
       const ticker = setInterval(runCheck, TICK);
@@ -132,13 +122,11 @@ export async function watchApplicationUntil<T>(
         clearInterval(ticker);
         reject(reason);
       });
-      const onObject: ObjectListener = (object) => {
+      const onObject: Listener = (object) => {
         latest = object && toApplication(object);
         runCheck();
       };
-      watchOrPoll(cluster, toApplicationAddress(first.metadata), onObject, controller.signal).catch((error) =>
-        controller.abort(error),
-      );
+      watchOrPoll(cluster, toApplicationAddress(first.metadata), onObject, controller.signal).catch(fail);
     });
   });
 }

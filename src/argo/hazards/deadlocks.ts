@@ -42,8 +42,8 @@ const WEBHOOK_CALL = /failed calling webhook "([^"]+)".*?https:\/\/([a-z0-9-]+)\
 
 const isAbsent = ({ live, verdict }: ArgoResource): boolean => !live && verdict.reason === "ObjectMissing";
 
-function joinNames(members: readonly ArgoResource[], { home }: ArgoAppState, joint: string): string {
-  return members.map(({ ref }) => formatRef(ref, home)).join(` ${joint} `);
+function formatAlternatives(members: readonly ArgoResource[], { home }: ArgoAppState): string {
+  return members.map(({ ref }) => formatRef(ref, home)).join(" or ");
 }
 
 function adviseStage(names: string, from: Stage, to: Stage): string {
@@ -75,26 +75,19 @@ function findClaimDeadlock(claim: ArgoResource, app: ArgoAppState): ForeignDeadl
   const name = formatRef(ref, app.home);
   const isOneStage = suspects.every(({ stage }) => toJson(stage) === toJson(first.stage));
   const held = suspects.map((each) => formatWithStage(each, app)).join(" or ");
-  return [
-    {
-      cycle: [
-        `${formatWithStage(claim, app)} is Pending until a pod uses it (WaitForFirstConsumer)`,
-        `that pod would come from ${held}`,
-        describeWait(first, claim, app),
-      ],
-      ...(seen.length === 0 && { assumes: `${joinNames(suspects, app, "or")} mounts the claim: ${UNSEEN}` }),
-      fix: isOneStage
-        ? adviseStage(name, claim.stage, first.stage)
-        : `give ${name} the ${WAVE} of the first workload that mounts it`,
-    },
+  const cycle = [
+    `${formatWithStage(claim, app)} is Pending until a pod uses it (WaitForFirstConsumer)`,
+    `that pod would come from ${held}`,
+    describeWait(first, claim, app),
   ];
+  const assumes = `${formatAlternatives(suspects, app)} mounts the claim: ${UNSEEN}`;
+  const fix = isOneStage
+    ? adviseStage(name, claim.stage, first.stage)
+    : `give ${name} the ${WAVE} of the first workload that mounts it`;
+  return [{ cycle, ...(seen.length === 0 && { assumes }), fix }];
 }
 
-interface MissingPrerequisite {
-  readonly ref: ObjectRef;
-  readonly problem: string;
-  readonly assumes?: string;
-}
+type MissingPrerequisite = { readonly ref: ObjectRef; readonly problem: string; readonly assumes?: string };
 
 function findMissingPrerequisites({ ref, verdict, attempt, live }: ArgoResource): MissingPrerequisite[] {
   const lacks: MissingPrerequisite[] = findMissingCauses(verdict).map(({ subject, reason, message }) =>
@@ -133,11 +126,7 @@ function findPrerequisiteDeadlocks(blocker: ArgoResource, app: ArgoAppState): Fo
 }
 
 /** The held objects without which nothing answers behind a Service, and whether that is seen. */
-function findHeldBackend(
-  service: ObjectRef,
-  blocker: ArgoResource,
-  app: ArgoAppState,
-): { parts: ArgoResource[]; isSeen: boolean } {
+function findHeldBackend(service: ObjectRef, blocker: ArgoResource, app: ArgoAppState) {
   const later = findHeldBehind(blocker, app).filter(({ ref }) => ref.namespace === service.namespace);
   const live = findObject(app.view, service);
   if (live === "absent") return { parts: later.filter(({ ref }) => toKey(ref) === toKey(service)), isSeen: true };
@@ -173,23 +162,17 @@ function findWebhookDeadlock(blocker: ArgoResource, app: ArgoAppState): ForeignD
   );
   const isConfiguredFirst = configuration?.stage.phase === blocker.stage.phase;
   const wave = Math.min(blocker.stage.wave, isConfiguredFirst ? configuration.stage.wave : blocker.stage.wave) - 1;
-  const names = joinNames(parts, app, "or");
+  const names = formatAlternatives(parts, app);
   const serviceName = formatRef(service, app.home);
   const lacksService = first.ref.kind === "Service";
-  return [
-    {
-      cycle: [
-        `${formatWithStage(blocker, app)} is refused while the webhook ${webhook} does not answer`,
-        `the webhook calls ${serviceName}, which ${lacksService ? "does not exist" : "has no pods"}`,
-        describeWait(first, blocker, app),
-      ],
-      ...(!isSeen && { assumes: `${names} runs the pods behind ${serviceName}: ${UNSEEN}` }),
-      fix: adviseStage(lacksService ? `${names} and the workload behind it` : names, first.stage, {
-        ...blocker.stage,
-        wave,
-      }),
-    },
+  const cycle = [
+    `${formatWithStage(blocker, app)} is refused while the webhook ${webhook} does not answer`,
+    `the webhook calls ${serviceName}, which ${lacksService ? "does not exist" : "has no pods"}`,
+    describeWait(first, blocker, app),
   ];
+  const assumes = `${names} runs the pods behind ${serviceName}: ${UNSEEN}`;
+  const toMove = lacksService ? `${names} and the workload behind it` : names;
+  return [{ cycle, ...(!isSeen && { assumes }), fix: adviseStage(toMove, first.stage, { ...blocker.stage, wave }) }];
 }
 
 /** How a workload's manifests tie it to a Lease, if they do. */
@@ -214,10 +197,7 @@ function describeLeaseUse(lease: ObjectRef, workload: KubeObject, { members }: A
   return role && `${formatRef(role.ref)} lets it use that one by name`;
 }
 
-/**
- * Finds the Leases that a workload needs and Argo CD excludes. No setting lifts the exclusion of Leases, and a program
- * that may not create its own never gets going.
- */
+/** Finds the Leases that a workload needs and may not create. No setting lifts Argo CD's exclusion of Leases. */
 function findLeaseDeadlocks({ ref, live, verdict }: ArgoResource, app: ArgoAppState): ForeignDeadlock[] {
   if (!live || !["NotReady", "CrashLoopBackOff", "Restarted"].includes(verdict.reason)) return [];
   const workload = formatRef(ref, app.home);
@@ -239,12 +219,9 @@ function findLeaseDeadlocks({ ref, live, verdict }: ArgoResource, app: ArgoAppSt
 
 /** The cycles that keep an Application's sync from ever ending well. */
 export function findArgoDeadlocks(app: ArgoAppState): ForeignDeadlock[] {
+  const finders = [findClaimDeadlock, findPrerequisiteDeadlocks, findWebhookDeadlock];
   const found = [
-    ...app.members
-      .filter(isBlocking)
-      .flatMap((blocker) =>
-        [findClaimDeadlock, findPrerequisiteDeadlocks, findWebhookDeadlock].flatMap((find) => find(blocker, app)),
-      ),
+    ...app.members.filter(isBlocking).flatMap((blocker) => finders.flatMap((find) => find(blocker, app))),
     ...app.members.flatMap((member) => findLeaseDeadlocks(member, app)),
   ];
   return found.filter(({ fix }, index) => found.findIndex((other) => other.fix === fix) === index);

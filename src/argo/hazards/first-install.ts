@@ -39,11 +39,8 @@ export function findArgoHazards(declared: readonly DesiredObject[], context: Arg
   return [...new Map(all.map((hazard) => [hazard.message, hazard])).values()];
 }
 
-function findClaimDeadlock(
-  claim: PlanNode,
-  user: PlanNode | undefined,
-  { storageClasses, healthCheck }: ArgoHazardContext,
-): ArgoHazard[] {
+function findClaimDeadlock(claim: PlanNode, user: PlanNode | undefined, context: ArgoHazardContext): ArgoHazard[] {
+  const { storageClasses, healthCheck } = context;
   const { object, origin } = claim.declared;
   const className = getText(object, "spec", "storageClassName");
   const isStatic = className === "" || Boolean(getIn(object, "spec", "volumeName"));
@@ -60,17 +57,13 @@ function findClaimDeadlock(
   return [{ hazard: "claim-deadlock", message, origin }];
 }
 
-/**
- * Finds what a node needs and is applied only after it. Argo CD waits only for what has a health, and itself moves a
- * namespace or a CRD up to its first user.
- */
+/** Finds what a node needs too early. Argo CD waits only for what has a health, and moves namespaces and CRDs up. */
 function findLatePrerequisites(node: PlanNode, needs: readonly Dependency[]): ArgoHazard[] {
   if (!isWaitingForPods(node) && node.kind !== CLAIM) return [];
   const { origin, placement } = node.declared;
   return needs
-    .filter(({ on, strength, structural }) => {
-      return strength === "required" && !structural && compareStages(on.stage, node.stage) > 0;
-    })
+    .filter(({ strength, structural }) => strength === "required" && !structural)
+    .filter(({ on }) => compareStages(on.stage, node.stage) > 0)
     .map(({ on, verb }) => ({
       hazard: "late-prerequisite",
       message: `${placement.hook ? "The hook " : ""}${formatWithStage(node)} ${verb} ${formatWithStage(on)}, which is applied only after it.`,

@@ -1,5 +1,5 @@
 /** The objects of an Application that Argo CD syncs, as its status and the cluster show them. */
-import { formatRef, makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
+import { type ApiCatalog, formatRef, makeRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
 import { getIn, getList, getNumber, getText } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
@@ -9,7 +9,7 @@ import type { Verdict } from "../../health/verdict.ts";
 import { parsePlacement, SYNC_PHASES } from "../../plan/desired/annotations.ts";
 
 /** What became of an object in Argo CD's last operation. */
-export interface ArgoSyncAttempt {
+interface ArgoSyncAttempt {
   /** The result: `refused` if it could not be applied, and `failed` if it was applied and then went bad. */
   readonly outcome: "awaited" | "refused" | "failed" | "done";
   readonly message: string;
@@ -29,9 +29,6 @@ export interface ArgoStatusEntry {
   readonly attempt?: ArgoSyncAttempt;
 }
 
-/** Whether a kind is namespaced, where that is known. */
-export type ScopeLookup = (ref: ObjectRef) => boolean | undefined;
-
 const EXCLUDED = /^Resource (\S*)\/(\S+) (\S+) is excluded in the settings/;
 const WAITING = /^waiting for (?:healthy state of|completion of hook) ([^\s/]*)\/([^\s/]+)\/(\S+)/;
 
@@ -40,16 +37,13 @@ export function getDestinationNamespace(application: KubeObject): string {
 }
 
 /** The object that an entry names. Results give the destination's namespace to cluster-scoped objects too. */
-function parseEntryRef(entry: unknown, application: KubeObject, isNamespaced: ScopeLookup): ObjectRef {
+function parseEntryRef(entry: unknown, application: KubeObject, catalog: ApiCatalog): ObjectRef {
   const [group = "", kind = "", name = "", given] = ["group", "kind", "name", "namespace"].map((key) =>
     getText(entry, key),
   );
-  const namespaced = isNamespaced({ group, kind, name }) ?? Boolean(given);
-  return makeRef(
-    toKindKey({ group, kind }),
-    name,
-    namespaced ? given || getDestinationNamespace(application) : undefined,
-  );
+  const namespaced = catalog.find({ group, kind })?.namespaced ?? Boolean(given);
+  const namespace = namespaced ? given || getDestinationNamespace(application) : undefined;
+  return makeRef(toKindKey({ group, kind }), name, namespace);
 }
 
 function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt {
@@ -63,9 +57,9 @@ function parseAttempt(result: unknown, hasSucceeded: boolean): ArgoSyncAttempt {
 }
 
 /** The Application's objects and the hooks of its last operation, each once. */
-export function parseStatusEntries(application: KubeObject, isNamespaced: ScopeLookup): ArgoStatusEntry[] {
+export function parseStatusEntries(application: KubeObject, catalog: ApiCatalog): ArgoStatusEntry[] {
   const operation = getIn(application, "status", "operationState");
-  const toEntryRef = (entry: unknown): ObjectRef => parseEntryRef(entry, application, isNamespaced);
+  const toEntryRef = (entry: unknown): ObjectRef => parseEntryRef(entry, application, catalog);
   const chosen = new Set(getList(operation, "operation", "sync", "resources").map((each) => toKey(toEntryRef(each))));
   const [, group, kind, name] = WAITING.exec(getText(operation, "message") ?? "") ?? [];
 
@@ -100,11 +94,11 @@ export function parseStatusEntries(application: KubeObject, isNamespaced: ScopeL
 }
 
 /** What the settings keep Argo CD from applying. The warning has no namespace, so the destination's is assumed. */
-export function parseExcludedRefs(application: KubeObject, isNamespaced: ScopeLookup): ObjectRef[] {
+export function parseExcludedRefs(application: KubeObject, catalog: ApiCatalog): ObjectRef[] {
   return getList(application, "status", "conditions").flatMap((condition) => {
     const [, group, kind, name] = EXCLUDED.exec(getText(condition, "message") ?? "") ?? [];
     const isExclusion = name && getText(condition, "type") === "ExcludedResourceWarning";
-    return isExclusion ? parseEntryRef({ group, kind, name }, application, isNamespaced) : [];
+    return isExclusion ? parseEntryRef({ group, kind, name }, application, catalog) : [];
   });
 }
 
@@ -119,7 +113,7 @@ export function resolveStage({ stage }: ArgoStatusEntry, live: KubeObject | unde
 }
 
 /** An object of an Application, with what the cluster shows of it now. */
-export interface ArgoResource extends Omit<ArgoStatusEntry, "stage"> {
+export interface ArgoResource extends ArgoStatusEntry {
   readonly stage: Stage;
   readonly live?: KubeObject;
   readonly verdict: Verdict;
@@ -144,7 +138,7 @@ export function isPodOwner({ ref, live }: ArgoResource): boolean {
 }
 
 /** Whether the operation cannot get past it. */
-export function isBlocking({ attempt }: ArgoResource): boolean {
+export function isBlocking({ attempt }: ArgoStatusEntry): boolean {
   return attempt !== undefined && attempt.outcome !== "done";
 }
 

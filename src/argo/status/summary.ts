@@ -2,7 +2,9 @@
  * What an Application's status reports, for `why` and the page to show. Either controller may have written it, and a
  * CRD with no schema lets any field be absent.
  */
+
 import { getIn, getList, getText, getTexts } from "../../core/json.ts";
+import type { Redact } from "../../core/redact.ts";
 import type { Application, HealthStatus, ResourceStatus, SyncStatus } from "../api/application.ts";
 import { IN_CLUSTER_NAME } from "../api/names.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
@@ -45,8 +47,8 @@ export function getReportedConditions({ status }: Application): { type: string; 
   });
 }
 
-/** The last operation, with its phase as `status`. Its message may quote a secret. */
-export function getReportedOperation(application: Application) {
+/** The last operation, with its phase as `status`. Its message may quote a secret, and so is redacted. */
+export function getReportedOperation(application: Application, redact: Redact) {
   const state = getIn(application.status, "operationState");
   const status = getText(state, "phase");
   if (!status) return undefined;
@@ -54,7 +56,7 @@ export function getReportedOperation(application: Application) {
   return {
     status,
     revision: getText(state, "syncResult", "revision") || revisions || undefined,
-    message: getText(state, "message"),
+    message: redact(getText(state, "message") ?? "") || undefined,
     startedAt: getText(state, "startedAt"),
     finishedAt: getText(state, "finishedAt"),
   };

@@ -8,8 +8,7 @@ import {
   listApplications,
   readApplication,
 } from "../../query/applications.ts";
-import { applyApplication, deleteApplication } from "./apply.ts";
-import { getApplication, syncApplication, terminateOperation } from "./operations.ts";
+import { readApplicationLogs } from "../../query/why/application.ts";
 import type {
   ApplicationResult,
   ApplyApplicationOptions,
@@ -20,7 +19,8 @@ import type {
   Termination,
   WaitForApplicationOptions,
 } from "./options.ts";
-import { type DeadlineOptions, waitForApplication } from "./wait.ts";
+import { type Timed, waitForApplication } from "./wait.ts";
+import { applyApplication, deleteApplication, getApplication, syncApplication, terminateOperation } from "./writes.ts";
 
 /**
  * Applications, through the Kubernetes API alone, so whether Fairlead's controller or Argo CD's runs them. A call
@@ -47,27 +47,15 @@ export interface ApplicationCalls {
   applicationLogs(options: ApplicationOptions): Promise<string[]>;
 }
 
-/** Gives lines to show, from the logs of an Application's failing pods. */
-type LogReader = (cluster: Cluster, application: Application, signal: AbortSignal | undefined) => Promise<string[]>;
-
-export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal, readLogs: LogReader): ApplicationCalls {
+export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal): ApplicationCalls {
   const bound =
     <O extends CallOptions, T>(call: (cluster: Cluster, options: O) => Promise<T>) =>
     (options: O): Promise<T> =>
       withChildAbort([closing, options.signal], ({ signal }) => call(cluster, { ...options, signal }));
   const limited =
-    <O extends TimeoutOptions, T>(call: (cluster: Cluster, options: O & DeadlineOptions) => Promise<T>) =>
+    <O extends TimeoutOptions, T>(call: (cluster: Cluster, options: Timed<O>) => Promise<T>) =>
     (options: O): Promise<T> =>
       withDeadline(options, (signal, deadline) => bound(call)({ ...options, signal, deadline }));
-  const waitAndReadLogs = async (
-    _: Cluster,
-    options: WaitForApplicationOptions & DeadlineOptions,
-  ): Promise<ApplicationResult> => {
-    const result = await waitForApplication(cluster, options);
-    if (result.outcome !== "failed" && result.outcome !== "timed-out") return result;
-    const logs = await readLogs(cluster, result.application, options.signal);
-    return { ...result, message: [result.message, ...logs].join("\n") };
-  };
   return {
     getApplication: limited<GetApplicationOptions, Application>(getApplication),
     listApplications: (options = {}) => bound(listApplications)(options),
@@ -75,9 +63,9 @@ export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal, rea
     deleteApplication: limited<DeleteApplicationOptions, void>(deleteApplication),
     syncApplication: bound(syncApplication),
     terminateOperation: bound(terminateOperation),
-    waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitAndReadLogs),
+    waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitForApplication),
     applicationLogs: bound(async (_, options: ApplicationOptions) =>
-      readLogs(cluster, await readApplication(cluster, options), options.signal),
+      readApplicationLogs(cluster, await readApplication(cluster, options), options.signal),
     ),
   };
 }

@@ -6,16 +6,4 @@ export {
   type ListApplicationsOptions,
 } from "../../query/applications.ts";
 export { withoutCredentials } from "../../source/url.ts";
-export {
-  type ApplicationOutcome,
-  type ApplicationProgress,
-  type ApplicationResult,
-  type ApplyApplicationOptions,
-  ControllerTimeoutError,
-  type DeleteApplicationOptions,
-  type GetApplicationOptions,
-  type RequestedSync,
-  type SyncApplicationOptions,
-  type Termination,
-  type WaitForApplicationOptions,
-} from "./options.ts";
+export * from "./options.ts";

@@ -9,6 +9,7 @@ import { FairleadError } from "../../core/errors.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { readApplication, watchApplicationUntil } from "../../query/applications.ts";
+import { readApplicationLogs } from "../../query/why/application.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type {
   ApplicationOutcome,
@@ -17,12 +18,7 @@ import type {
   WaitForApplicationOptions,
 } from "./options.ts";
 
-export interface WaitLimits {
-  /** In milliseconds. 0 is no limit. */
-  readonly timeout: number;
-  /** How many one-second checks in a row may fail. Negative is no limit. */
-  readonly failedPhaseRetryLimit: number;
-}
+export type WaitLimits = Required<Pick<WaitForApplicationOptions, "timeout" | "failedPhaseRetryLimit">>;
 
 /** What a wait carries from one check to the next. */
 export interface WaitMemory {
@@ -34,15 +30,13 @@ export interface WaitMemory {
   readonly lastFailure?: string;
 }
 
-export type WaitDecision =
+type WaitDecision =
   | { readonly result: ApplicationResult }
   | { readonly result?: undefined; readonly progress: ApplicationProgress; readonly memory: WaitMemory };
 
-function endWait(
-  outcome: ApplicationOutcome,
-  application: Application,
-  ...lines: (string | undefined)[]
-): WaitDecision {
+export const formatTitle = ({ metadata }: Application): string => `Application ${formatApp(metadata)}`;
+
+function endWait(outcome: ApplicationOutcome, application: Application, ...lines: (string | undefined)[]) {
   return { result: { outcome, message: withoutCredentials(lines.filter(Boolean).join("\n")), application } };
 }
 
@@ -59,7 +53,7 @@ export function decideWait(
   elapsed: number,
   limits: WaitLimits,
 ): WaitDecision {
-  const title = `Application ${formatApp(memory.application.metadata)}`;
+  const title = formatTitle(memory.application);
   if (!application || application.metadata.uid !== memory.application.metadata.uid) {
     return endWait("deleted", memory.application, `${title} was deleted.`);
   }
@@ -91,19 +85,10 @@ export function decideWait(
 }
 
 /** A call's options, with the deadline that its `timeout` has set. */
-export interface DeadlineOptions {
-  readonly deadline?: Deadline;
-}
-
-/** The limit of a wait, and how much of it is used. */
-export interface WaitClock {
-  /** In milliseconds. 0 is no limit. */
-  readonly timeout: number;
-  elapsed(): number;
-}
+export type Timed<Options> = Options & { readonly deadline?: Deadline };
 
 /** Starts the clock of a wait that ends itself. What came before it in the same call has used some of its time. */
-export function startClock({ deadline }: DeadlineOptions, fallback: number): WaitClock {
+export function startClock(deadline: Deadline | undefined, fallback: number): { timeout: number; elapsed(): number } {
   const timeout = deadline?.given ?? fallback;
   const started = performance.now() - (deadline?.elapsed ?? 0);
   deadline?.handOver(timeout);
@@ -112,7 +97,7 @@ export function startClock({ deadline }: DeadlineOptions, fallback: number): Wai
 
 export async function waitForApplication(
   cluster: Cluster,
-  options: WaitForApplicationOptions & DeadlineOptions,
+  options: Timed<WaitForApplicationOptions>,
 ): Promise<ApplicationResult> {
   const { operationId, onProgress, signal, failedPhaseRetryLimit = -1 } = options;
   if (!Number.isInteger(failedPhaseRetryLimit)) {
@@ -120,7 +105,7 @@ export async function waitForApplication(
     throw new FairleadError("input", `failedPhaseRetryLimit must be a whole number, and is ${given}.`);
   }
   const first = await readApplication(cluster, options);
-  const { timeout, elapsed } = startClock(options, DEFAULT_TIMEOUT);
+  const { timeout, elapsed } = startClock(options.deadline, DEFAULT_TIMEOUT);
   let memory: WaitMemory = { application: first, own: operationId === undefined ? undefined : { id: operationId } };
   let reported: string | undefined;
   const check = (application: Application | undefined): ApplicationResult | undefined => {
@@ -132,5 +117,8 @@ export async function waitForApplication(
     reported = progress;
     return undefined;
   };
-  return watchApplicationUntil(cluster, first, check, signal);
+  const result = await watchApplicationUntil(cluster, first, check, signal);
+  if (result.outcome !== "failed" && result.outcome !== "timed-out") return result;
+  const logs = await readApplicationLogs(cluster, result.application, signal);
+  return { ...result, message: [result.message, ...logs].join("\n") };
 }

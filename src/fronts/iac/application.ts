@@ -3,7 +3,7 @@ import { isEquivalent } from "../../argo/api/application.ts";
 import { ANNOTATIONS, isBookkeeping } from "../../argo/api/names.ts";
 import { isAutomated } from "../../argo/api/operation.ts";
 import { assessWaitState } from "../../argo/status/wait-state.ts";
-import { ignoreNotFound } from "../../client/applications/apply.ts";
+import { ignoreNotFound } from "../../client/applications/writes.ts";
 import { type App, formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import type { Labels } from "../../core/object.ts";

@@ -5,9 +5,9 @@ import { toApp } from "../../argo/api/names.ts";
 import { isModified } from "../../argo/status/comparison.ts";
 import { toResourceKey } from "../../argo/status/results.ts";
 import { findOutOfSync, isRunByFairlead } from "../../argo/status/summary.ts";
-import { validateApp } from "../../core/app.ts";
+import { APP_LABEL, validateApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { type ApiCatalog, toKey } from "../../core/identity.ts";
+import { type ApiCatalog, type ObjectRef, toKey } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { compare } from "../../engine/compare.ts";
 import { readArchiveOrEmpty, unpackRevision } from "../../engine/history/revisions.ts";
@@ -17,13 +17,14 @@ import { createSyncTarget, locateRecord, type SyncTarget } from "../../engine/ta
 import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
+import { SYNC_PHASES } from "../../plan/desired/annotations.ts";
 import { resolveHookRef } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, toDesiredObjects, toStepId } from "../../plan/desired/objects.ts";
 import { readRecord, type StoredRecord } from "../../record/store.ts";
 import { readApplication } from "../applications.ts";
 import { explainApp } from "../why/app.ts";
 import { explainApplication } from "../why/application.ts";
-import type { Explanation } from "../why/explanation.ts";
+import type { ExplainedObject } from "../why/explanation.ts";
 import { toExplanation } from "../why/why.ts";
 import { buildGraph, type HookRun } from "./graph.ts";
 import type { AppDetail, AppTarget, SyncStatus } from "./model.ts";
@@ -35,34 +36,14 @@ export class ViewNotFoundError extends FairleadError {
   }
 }
 
-/** The last revision's manifests, as the engine takes them and as it places them. */
-interface LastRevision {
-  readonly request: InternalSyncOptions;
-  readonly declared: readonly DesiredObject[];
-}
-
 /** All that is stored about one app. An Application that Argo CD runs has no record, and so no revision. */
 export interface StoredApp {
   readonly syncTarget: SyncTarget;
   readonly catalog: ApiCatalog;
   readonly application?: Application;
   readonly stored?: StoredRecord;
-  readonly revision?: LastRevision;
-}
-
-async function loadLastRevision(
-  syncTarget: SyncTarget,
-  catalog: ApiCatalog,
-  stored: StoredRecord,
-  signal: AbortSignal,
-): Promise<LastRevision | undefined> {
-  const { app } = syncTarget;
-  const archive = await readArchiveOrEmpty(locateRecord(syncTarget, signal), stored, () => {});
-  const unpacked = unpackRevision(app, archive, stored.state.revision);
-  if (!unpacked) return undefined;
-  const { manifests, settings } = unpacked;
-  const request = { ...settings, name: app.name, namespace: app.namespace, manifests, allowEmpty: true };
-  return { request, declared: toDesiredObjects(manifests, app.namespace, catalog, settings.syncOptions) };
+  /** The last revision's manifests, as the engine takes them and as it places them. */
+  readonly revision?: { readonly request: InternalSyncOptions; readonly declared: readonly DesiredObject[] };
 }
 
 /** Reads what is stored about an app. `last` spares unpacking the same manifests again. */
@@ -83,25 +64,23 @@ export async function readStoredApp(
     application ? hasRecord && ignoreForbidden(readRecord(cluster, app, signal)) : readRecord(cluster, app, signal),
   ]);
   if (!stored && !application) throw new ViewNotFoundError(`There is no app ${name} in namespace ${namespace}.`);
-  if (!stored) return { syncTarget, catalog, application };
-  const isSame = last?.stored?.state.digest === stored.state.digest;
-  return {
-    syncTarget,
-    catalog,
-    application,
-    stored,
-    revision: isSame ? last?.revision : await loadLastRevision(syncTarget, catalog, stored, signal),
-  };
+  const storedApp = { syncTarget, catalog, application, stored: stored || undefined };
+  if (!stored) return storedApp;
+  if (last?.stored?.state.digest === stored.state.digest) return { ...storedApp, revision: last.revision };
+  const archive = await readArchiveOrEmpty(locateRecord(syncTarget, signal), stored, () => {});
+  const unpacked = unpackRevision(app, archive, stored.state.revision);
+  if (!unpacked) return storedApp;
+  const { manifests, settings } = unpacked;
+  const request = { ...settings, name: app.name, namespace: app.namespace, manifests, allowEmpty: true };
+  const declared = toDesiredObjects(manifests, app.namespace, catalog, settings.syncOptions);
+  return { ...storedApp, revision: { request, declared } };
 }
 
 /** An app at one moment. */
-export interface AppSnapshot {
-  readonly storedApp: StoredApp;
-  readonly explanation: Explanation;
+export interface AppSnapshot extends StoredApp {
+  readonly objects: readonly ExplainedObject[];
   readonly detail: AppDetail;
 }
-
-const SYNC_PHASES = ["PreSync", "Sync", "PostSync"];
 
 function collectHookRuns({ stored, revision }: StoredApp): HookRun[] {
   if (!stored || !revision) return [];
@@ -117,80 +96,62 @@ function collectHookRuns({ stored, revision }: StoredApp): HookRun[] {
   });
 }
 
-async function readGraphManifests(
-  storedApp: StoredApp,
-  { objects, name }: Explanation,
+export async function readLiveObjects(
+  { syncTarget, catalog }: StoredApp,
+  refs: readonly ObjectRef[],
   signal: AbortSignal,
+  labelSelector = `${APP_LABEL}=${syncTarget.app.name}`,
 ): Promise<readonly KubeObject[]> {
-  const { syncTarget, catalog, revision } = storedApp;
-  if (revision) return revision.declared.map(({ object }) => object);
-  const wanted = objects.map(({ ref }) => ({ ref, essential: false }));
-  const labelSelector = `app.kubernetes.io/instance=${name}`;
+  const wanted = refs.map((ref) => ({ ref, essential: false }));
   return (await readSnapshot(wanted, { cluster: syncTarget.cluster, catalog, labelSelector, signal })).objects;
 }
 
-/**
- * The keys of the objects that differ from the app's last manifests. Undefined if that cannot be told, as by a user who
- * may not make a dry run.
- */
-async function readOutOfSyncKeys(
-  { syncTarget, revision }: StoredApp,
-  signal: AbortSignal,
-): Promise<Set<string> | undefined> {
+/** The keys of the objects that differ from the last manifests. Undefined if unknown, as when a dry run is denied. */
+async function readOutOfSyncKeys({ syncTarget, revision }: StoredApp, signal: AbortSignal) {
+  if (!revision) return undefined;
   try {
-    const { objects } = revision ? await compare(syncTarget, { ...revision.request, signal }) : { objects: undefined };
-    return objects && new Set(objects.filter(isModified).map(({ ref }) => toKey(ref)));
+    const { objects } = await compare(syncTarget, { ...revision.request, signal });
+    return new Set(objects.filter(isModified).map(({ ref }) => toKey(ref)));
   } catch (error) {
     if (error instanceof FairleadError && error.code !== "unreachable") return undefined;
     throw error;
   }
 }
 
-export async function readAppSnapshot(
-  storedApp: StoredApp,
-  { name, namespace }: AppTarget,
-  signal: AbortSignal,
-): Promise<AppSnapshot> {
-  const { syncTarget, catalog, application, stored } = storedApp;
-  const { cluster, app } = syncTarget;
+export async function readAppSnapshot(app: StoredApp, target: AppTarget, signal: AbortSignal): Promise<AppSnapshot> {
+  const { syncTarget, catalog, application, stored, revision } = app;
+  const { cluster } = syncTarget;
+  const { name, namespace } = target;
+  const explain = application ? explainApplication : explainApp;
   const [diagnosis, differing] = await Promise.all([
-    (application ? explainApplication : explainApp)({
-      cluster,
-      catalog,
-      name,
-      namespace,
-      signal,
-      manifests: storedApp.revision?.declared,
-    }),
-    application ? new Set(findOutOfSync(application).map(toResourceKey)) : readOutOfSyncKeys(storedApp, signal),
+    explain({ cluster, catalog, name, namespace, signal, manifests: revision?.declared }),
+    application ? new Set(findOutOfSync(application).map(toResourceKey)) : readOutOfSyncKeys(app, signal),
   ]);
   if (!diagnosis) throw new ViewNotFoundError(`${name} has been deleted.`);
-  const explanation = toExplanation(diagnosis);
-  const { objects, operation, destination, deadlocks } = explanation;
+  const { objects, operation, destination, deadlocks } = toExplanation(diagnosis);
+  const refs = objects.map(({ ref }) => ref);
   // A release that keeps no trace passes an old one on.
   const trace = stored?.state.trace?.revision === stored?.state.revision ? stored?.state.trace : undefined;
   const graph = buildGraph({
     objects,
     differing: differing ?? new Set(),
     moves: trace?.moves ?? [],
-    hooks: destination?.cluster ? [] : collectHookRuns(storedApp),
-    manifests: await readGraphManifests(storedApp, explanation, signal),
+    hooks: destination?.cluster ? [] : collectHookRuns(app),
+    manifests:
+      revision?.declared.map(({ object }) => object) ??
+      (await readLiveObjects(app, refs, signal, `app.kubernetes.io/instance=${name}`)),
   });
   const common = { ...graph, operation, destination, notes: diagnosis.notes, deadlocks, trace };
   if (application) {
-    const detail = {
-      ...common,
-      row: toApplicationRow(application),
-      history: toApplicationHistory(application, operation?.message),
-    };
-    return { storedApp, explanation, detail };
+    const history = toApplicationHistory(application, operation?.message);
+    return { ...app, objects, detail: { ...common, row: toApplicationRow(application), history } };
   }
   if (!stored) throw new ViewNotFoundError(`${name} has been deleted.`);
   const sync: SyncStatus = differing ? (differing.size > 0 ? "OutOfSync" : "Synced") : "Unknown";
   const [summary, revisions = []] = await Promise.all([
-    readSummary(cluster, app, stored.state, signal),
-    readRevisions(cluster, app, signal),
+    readSummary(cluster, syncTarget.app, stored.state, signal),
+    readRevisions(cluster, syncTarget.app, signal),
   ]);
   const detail = { ...common, row: toAppRow(summary, sync, graph), history: toAppHistory(revisions) };
-  return { storedApp, explanation, detail };
+  return { ...app, objects, detail };
 }

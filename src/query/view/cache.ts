@@ -1,13 +1,5 @@
 import { MINUTE } from "../../core/units.ts";
 
-/**
- * How long a result stays fresh. Counting its cost keeps a large app or a slow cluster from being read without pause.
- */
-export interface Freshness {
-  readonly minAge: number;
-  readonly costFactor: number;
-}
-
 interface Entry<T> {
   readonly reading: Promise<T>;
   value?: T;
@@ -22,11 +14,14 @@ const FORGET_AFTER = MINUTE;
  * fresh and a longer one as the last result, where `lru-cache` has one.
  */
 export class ReadCache<T> {
-  readonly #freshness: Freshness;
+  readonly #minAge: number;
+  readonly #costFactor: number;
   readonly #entries = new Map<string, Entry<T>>();
 
-  constructor(freshness: Freshness) {
-    this.#freshness = freshness;
+  /** A result stays fresh for a multiple of its cost too, so a large app or a slow cluster is not read without pause. */
+  constructor({ minAge, costFactor }: { minAge: number; costFactor: number }) {
+    this.#minAge = minAge;
+    this.#costFactor = costFactor;
   }
 
   /** The last result, even if it is no longer fresh. */
@@ -45,9 +40,9 @@ export class ReadCache<T> {
       Object.assign(entry, { value, freshUntil: performance.now() + freshFor });
       entry.evictionTimer = setTimeout(() => this.#entries.delete(key), freshFor + FORGET_AFTER).unref();
     };
-    const { minAge, costFactor } = this.#freshness;
+    const getLifetime = (cost: number): number => Math.min(MINUTE, Math.max(this.#minAge, cost * this.#costFactor));
     entry.reading.then(
-      (value) => settle(value, Math.min(MINUTE, Math.max(minAge, (performance.now() - began) * costFactor))),
+      (value) => settle(value, getLifetime(performance.now() - began)),
       () => settle(undefined, 0),
     );
     return entry.reading;

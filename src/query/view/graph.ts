@@ -31,7 +31,7 @@ export interface HookRun {
   readonly state: keyof typeof HOOK_MESSAGES;
 }
 
-export interface GraphInput {
+interface GraphInput {
   readonly objects: readonly ExplainedObject[];
   readonly hooks: readonly HookRun[];
   /** The objects as they are declared, or else as they are in the cluster. */
@@ -41,15 +41,15 @@ export interface GraphInput {
   readonly differing: ReadonlySet<string>;
 }
 
-export function groupByRootCause(objects: readonly ExplainedObject[]): AppDetail["troubles"] {
+function groupByRootCause(objects: readonly ExplainedObject[]): AppDetail["troubles"] {
   const unhealthy = objects.flatMap(({ held, verdict }) => (held || isWaveReady(verdict.state) ? [] : verdict));
   const rank = ({ state }: Verdict): number => WORST_FIRST.indexOf(state);
   const depth = (verdict: Verdict): number => traceToCause(verdict).length;
   // Of those with one cause, the longest chain tells the most.
   const sorted = unhealthy.sort((a, b) => rank(a) - rank(b) || depth(b) - depth(a));
-  const causeOf = (verdict: Verdict): string =>
+  const toCauseKey = (verdict: Verdict): string =>
     `${toKey(findRootCause(verdict).subject)} ${findRootCause(verdict).reason}`;
-  return [...groupBy(sorted, causeOf).values()].map(([verdict, ...rest]) => {
+  return [...groupBy(sorted, toCauseKey).values()].map(([verdict, ...rest]) => {
     const shown = new Set(flattenVerdict(verdict).map(({ subject }) => toKey(subject)));
     return { verdict, others: rest.filter(({ subject }) => !shown.has(toKey(subject))).length };
   });

@@ -7,7 +7,7 @@ import type { Move } from "../../plan/plan.ts";
 import type { SyncTrace } from "../../record/state.ts";
 import type { Diagnosis } from "../why/explanation.ts";
 
-export type { HealthStatus, State, SyncStatus, SyncTrace, Verdict };
+export type { HealthStatus, SyncStatus, SyncTrace, Verdict };
 
 export interface AppTarget {
   /** An app that `sync` deploys, or an Application. */

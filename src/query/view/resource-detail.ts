@@ -1,12 +1,11 @@
 /** Reads one object for the page's panel: its verdict, events, log, diff and manifest. */
 import { stripVTControlCharacters } from "node:util";
-import { APP_LABEL } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, toKey, toKindKey, toRef } from "../../core/identity.ts";
 import { getIn, getList, getNumber, getText } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { createRedactor } from "../../core/redact.ts";
+import { createRedactor, type Redact } from "../../core/redact.ts";
 import { findReferences } from "../../core/references.ts";
 import { formatUnifiedDiff } from "../../core/unified-diff.ts";
 import { formatSelector } from "../../core/view.ts";
@@ -14,22 +13,23 @@ import { toDisplayYaml } from "../../core/yaml.ts";
 import { diff } from "../../engine/diff.ts";
 import { NO_LOG } from "../../engine/watch/verdict-builder.ts";
 import { flattenVerdict } from "../../health/verdict.ts";
-import { ignoreForbidden, readSnapshot } from "../../kube/cache/snapshot.ts";
+import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { EVENTS, PODS, SECRETS } from "../../kube/endpoints.ts";
 import { redactObject, toDisplayObject } from "../../plan/diff/difference.ts";
 import { withoutCredentials } from "../../source/url.ts";
-import { type AppSnapshot, type StoredApp, ViewNotFoundError } from "./app-detail.ts";
+import { type AppSnapshot, readLiveObjects, ViewNotFoundError } from "./app-detail.ts";
 import type { DetailSection, EventRow, GraphNode, ResourceDetail } from "./model.ts";
 
 const MAX_EVENTS = 30;
 const TAIL_LINES = 100;
+const MAX_LINES = 5000;
 const MAX_LINE_LENGTH = 2000;
 
-export interface DetailContext {
+interface DetailContext {
   readonly cluster: Cluster;
   readonly signal: AbortSignal;
-  redact(text: string): string;
+  readonly redact: Redact;
 }
 
 function toEventRow(event: KubeObject, about: KubeObject, { redact }: DetailContext): EventRow {
@@ -45,47 +45,36 @@ function toEventRow(event: KubeObject, about: KubeObject, { redact }: DetailCont
 }
 
 /** Lists the events of these objects, the newest first. */
-export async function listEvents(
-  objects: readonly KubeObject[],
-  context: DetailContext,
-): Promise<DetailSection<EventRow>> {
+async function listEvents(objects: readonly KubeObject[], context: DetailContext): Promise<DetailSection<EventRow>> {
   const { cluster, signal } = context;
   const lists = await Promise.all(
     objects.map(async (object) => {
       const { namespace = "default", uid } = object.metadata;
       const about = { api: EVENTS, namespace, fieldSelector: `involvedObject.uid=${uid}` };
-      return (await ignoreForbidden(cluster.list(about, { signal })))?.items.map((each) =>
-        toEventRow(each, object, context),
-      );
+      const events = await ignoreForbidden(cluster.list(about, { signal }));
+      return events?.items.map((event) => toEventRow(event, object, context));
     }),
   );
   if (lists.includes(undefined)) return { whyEmpty: "You may not list events here." };
   const all = lists.flatMap((each) => each ?? []).sort((a, b) => Date.parse(b.at ?? "") - Date.parse(a.at ?? ""));
-  return all.length > 0
-    ? { lines: all.slice(0, MAX_EVENTS) }
-    : { whyEmpty: "None. Kubernetes keeps events for an hour." };
+  if (all.length === 0) return { whyEmpty: "None. Kubernetes keeps events for an hour." };
+  return { lines: all.slice(0, MAX_EVENTS) };
 }
 
 /** The pod that says most about an object: the one that it waits on, or else its newest. */
-export async function readRelevantPod(
-  live: KubeObject,
-  awaited: string | undefined,
-  { cluster, signal }: Omit<DetailContext, "redact">,
-): Promise<KubeObject | undefined> {
+async function readRelevantPod(cluster: Cluster, live: KubeObject, awaited: string | undefined, signal: AbortSignal) {
   const { namespace } = live.metadata;
   if (getKindKey(live) === "Pod") return live;
   if (awaited) return ignoreForbidden(cluster.get({ api: PODS, namespace, name: awaited }, { signal }));
   const labelSelector = isWorkload(live) ? formatSelector(getIn(live, "spec", "selector")) : "";
   if (!labelSelector) return undefined;
   const pods = await ignoreForbidden(cluster.list({ api: PODS, namespace, labelSelector }, { signal, limit: 50 }));
-  const ageOf = ({ metadata }: KubeObject): number => Date.parse(metadata.creationTimestamp ?? "");
-  return pods?.items.toSorted((a, b) => ageOf(b) - ageOf(a))[0];
+  const getCreationTime = ({ metadata }: KubeObject): number => Date.parse(metadata.creationTimestamp ?? "");
+  return pods?.items.toSorted((a, b) => getCreationTime(b) - getCreationTime(a))[0];
 }
 
-export async function readLog(
-  pod: KubeObject | undefined,
-  { cluster, signal, redact }: DetailContext,
-): Promise<DetailSection<string>> {
+async function readLog(pod: KubeObject | undefined, context: DetailContext): Promise<DetailSection<string>> {
+  const { cluster, signal, redact } = context;
   if (!pod) return { whyEmpty: "It has no pod that you may read." };
   const statuses = ["initContainerStatuses", "containerStatuses"].flatMap((list) => getList(pod, "status", list));
   const status =
@@ -106,50 +95,27 @@ export async function readLog(
   return { title, lines: lines.map((line) => line.slice(0, MAX_LINE_LENGTH)) };
 }
 
-const MAX_LINES = 5000;
-
-type Redact = (text: string) => string;
-
 function toSection(title: string, lines: readonly string[], redact: Redact): DetailSection<string> {
   const rest = lines.length > MAX_LINES ? [`… and ${lines.length - MAX_LINES} more lines`] : [];
   return { title, lines: [...lines.slice(0, MAX_LINES).map(redact), ...rest] };
 }
 
-async function readLiveObjects(
-  { syncTarget, catalog }: StoredApp,
-  refs: readonly ObjectRef[],
-  signal: AbortSignal,
-): Promise<readonly KubeObject[]> {
-  const wanted = refs.map((ref) => ({ ref, essential: false }));
-  const labelSelector = `${APP_LABEL}=${syncTarget.app.name}`;
-  return (await readSnapshot(wanted, { cluster: syncTarget.cluster, catalog, labelSelector, signal })).objects;
-}
-
 /** Hides the values of the app's Secrets, and of those that these objects read. It rejects rather than do less. */
-async function loadRedactor(
-  { storedApp, detail }: AppSnapshot,
-  objects: readonly KubeObject[],
-  signal: AbortSignal,
-): Promise<Redact> {
+async function loadRedactor(app: AppSnapshot, objects: readonly KubeObject[], signal: AbortSignal): Promise<Redact> {
   const isSecret = (ref: ObjectRef): boolean => toKindKey(ref) === "Secret";
   const used = objects.flatMap(findReferences).flatMap(({ to }) => (isSecret(to) ? to : []));
-  const { cluster } = storedApp.syncTarget;
-  const found = await Promise.all(
-    used.map((ref) => ignoreForbidden(cluster.get({ ...ref, api: SECRETS }, { signal }))),
-  );
+  const reads = used.map((ref) => app.syncTarget.cluster.get({ ...ref, api: SECRETS }, { signal }));
+  const found = await Promise.all(reads.map(ignoreForbidden));
   const own =
-    storedApp.revision?.declared.map(({ object }) => object) ??
-    (await readLiveObjects(storedApp, detail.nodes.map(({ ref }) => ref).filter(isSecret), signal));
+    app.revision?.declared.map(({ object }) => object) ??
+    (await readLiveObjects(app, app.detail.nodes.map(({ ref }) => ref).filter(isSecret), signal));
   const redact = createRedactor([...objects, ...own, ...found.flatMap((each) => each ?? [])]);
   return (text) => withoutCredentials(redact(text));
 }
 
-async function readDiff(
-  { syncTarget, revision, application }: StoredApp,
-  node: GraphNode,
-  redact: Redact,
-  signal: AbortSignal,
-): Promise<DetailSection<string>> {
+async function readDiff(app: AppSnapshot, node: GraphNode, context: DetailContext): Promise<DetailSection<string>> {
+  const { syncTarget, revision, application } = app;
+  const { signal, redact } = context;
   if (node.outside) return { whyEmpty: "The app does not declare it." };
   if (node.hook) return { whyEmpty: "A hook is made anew by each sync, and is not compared." };
   if (!revision) return { whyEmpty: "Its manifests are only in the repository, which this page does not read." };
@@ -169,40 +135,32 @@ async function readDiff(
 }
 
 /** Reads the details of one object, which must be in the app's graph. */
-export async function readResourceDetail(
-  snapshot: AppSnapshot,
-  key: string,
-  signal: AbortSignal,
-): Promise<ResourceDetail> {
-  const { storedApp, explanation, detail } = snapshot;
+export async function readResourceDetail(app: AppSnapshot, key: string, signal: AbortSignal): Promise<ResourceDetail> {
+  const { objects, detail } = app;
   const node = detail.nodes.find((each) => each.key === key);
   if (!node) throw new ViewNotFoundError("That object is no longer part of this app.");
   const verdicts = [
-    ...explanation.objects.map(({ verdict }) => verdict),
+    ...objects.map(({ verdict }) => verdict),
     ...detail.troubles.flatMap(({ verdict }) => flattenVerdict(verdict)),
   ];
   const verdict = verdicts.find(({ subject }) => toKey(subject) === key);
-  const { cluster } = storedApp.syncTarget;
-  const [live] = await readLiveObjects(storedApp, [node.ref], signal);
+  const { cluster } = app.syncTarget;
+  const [live] = await readLiveObjects(app, [node.ref], signal);
   const awaited = verdict && flattenVerdict(verdict).find(({ subject }) => toKindKey(subject) === "Pod")?.subject.name;
-  const pod = live && (await readRelevantPod(live, awaited, { cluster, signal }));
+  const pod = live && (await readRelevantPod(cluster, live, awaited, signal));
   const involved = [...new Set([live, pod])].flatMap((each) => each ?? []);
-  const redact = await loadRedactor(snapshot, involved, signal);
+  const redact = await loadRedactor(app, involved, signal);
   const context = { cluster, signal, redact };
   const [events, log, difference] = await Promise.all([
     listEvents(involved, context),
     readLog(pod, context),
-    readDiff(storedApp, node, redact, signal),
+    readDiff(app, node, context),
   ]);
-  const shown = live ?? storedApp.revision?.declared.find((each) => each.key === key)?.object;
-  const manifest = shown
-    ? toSection(
-        live ? "As it is in the cluster" : "As it is declared",
-        toDisplayYaml(redactObject(toDisplayObject(shown), redact))
-          .trimEnd()
-          .split("\n"),
-        redact,
-      )
+  const shown = live ?? app.revision?.declared.find((each) => each.key === key)?.object;
+  const title = live ? "As it is in the cluster" : "As it is declared";
+  const yaml = shown && toDisplayYaml(redactObject(toDisplayObject(shown), redact));
+  const manifest = yaml
+    ? toSection(title, yaml.trimEnd().split("\n"), redact)
     : { whyEmpty: "It does not exist, or you may not read it." };
   return { node, verdict, events, log, manifest, diff: difference };
 }

@@ -1,5 +1,11 @@
 /** An app in one line, and its history. Pure. */
-import { type Application, getRevisions, getSources, isEquivalent } from "../../argo/api/application.ts";
+import {
+  type Application,
+  getRevisions,
+  getSources,
+  isEquivalent,
+  type OperationInitiator,
+} from "../../argo/api/application.ts";
 import {
   findOutOfSync,
   findReportedCause,
@@ -26,20 +32,14 @@ function formatRootCause(verdict: Verdict, home: string): string {
 }
 
 function formatOutOfSync(differing: readonly { kind: string; name: string }[] = []): string | undefined {
-  const names = truncateList(
-    differing.map(({ kind, name }) => `${kind}/${name}`),
-    3,
-  ).join(", ");
-  return names ? `Not as declared: ${names}` : undefined;
+  const names = differing.map(({ kind, name }) => `${kind}/${name}`);
+  return names.length > 0 ? `Not as declared: ${truncateList(names, 3).join(", ")}` : undefined;
 }
 
 type Graph = Pick<AppDetail, "troubles" | "nodes">;
 
 /** To have found no trouble is not health, if some objects were not there or could not be read. */
-function summarizeHealth(
-  { app, outcome, message }: AppSummary,
-  { troubles, nodes }: Graph,
-): Pick<AppRow, "health" | "cause"> {
+function summarizeHealth({ app, outcome, message }: AppSummary, { troubles, nodes }: Graph) {
   const worst = troubles[0]?.verdict;
   const cause = worst ? formatRootCause(worst, app.namespace) : toFirstLine(message);
   const isSyncing = outcome === "running";
@@ -116,17 +116,14 @@ export function toAppHistory(revisions: readonly Revision[]): HistoryRow[] {
   }));
 }
 
-/**
- * An Application's syncs, the newest first. The status lists only successes, so a last operation of another kind goes
- * on top, with this redacted message.
- */
+/** The syncs, newest first. The status lists only successes, so any other last one goes on top with this message. */
 export function toApplicationHistory({ status }: Application, message: string | undefined): HistoryRow[] {
-  const byOf = ({ automated, username }: { automated?: boolean; username?: string } = {}): string | undefined =>
+  const formatInitiator = ({ automated, username }: OperationInitiator = {}): string | undefined =>
     automated ? "automated sync" : username;
   const successes = (status?.history ?? []).toReversed().map((each) => ({
     revision: formatRevisions(getRevisions(each)),
     outcome: "succeeded",
-    by: byOf(each.initiatedBy),
+    by: formatInitiator(each.initiatedBy),
     startedAt: each.deployStartedAt,
     finishedAt: each.deployedAt,
   }));
@@ -134,6 +131,12 @@ export function toApplicationHistory({ status }: Application, message: string | 
   if (!state || state.phase === "Succeeded" || isEquivalent(state.startedAt, successes[0]?.startedAt)) return successes;
   const { syncResult, operation, phase, startedAt, finishedAt } = state;
   const revision = formatRevisions(getRevisions(syncResult ?? operation.sync));
-  const last = { revision, outcome: phase.toLowerCase(), by: byOf(operation.initiatedBy), startedAt, finishedAt };
+  const last = {
+    revision,
+    outcome: phase.toLowerCase(),
+    by: formatInitiator(operation.initiatedBy),
+    startedAt,
+    finishedAt,
+  };
   return [{ ...last, message: toFirstLine(message) }, ...successes];
 }

@@ -1,4 +1,3 @@
-import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 import { sleep } from "../../core/abort.ts";
 import { getMessage } from "../../core/errors.ts";
@@ -15,10 +14,7 @@ import type { AppDetail, AppRow, AppTarget, Overview, ResourceDetail } from "./m
 import { readResourceDetail } from "./resource-detail.ts";
 import { toApplicationRow, toAppRow } from "./rows.ts";
 
-/**
- * The limit of one read. A cluster that has answered before is tried for a minute, and a page must say sooner that it
- * is cut off.
- */
+/** The limit of one read. A cluster that has answered before is tried for a minute, too long for a page to wait. */
 export const READ_TIMEOUT = 15 * SECOND;
 /** How long the list waits for its rows. It shows what it has by then, and the rest when it is next asked. */
 const ROWS_TIMEOUT = 1.5 * SECOND;
@@ -78,7 +74,7 @@ export class Viewer {
   #readSnapshot(target: AppTarget): Promise<AppSnapshot> {
     return this.#snapshots.read(toTargetKey(target), async (last) => {
       const signal = AbortSignal.timeout(READ_TIMEOUT);
-      return readAppSnapshot(await readStoredApp(this.cluster, target, last?.storedApp, signal), target, signal);
+      return readAppSnapshot(await readStoredApp(this.cluster, target, last, signal), target, signal);
     });
   }
 
@@ -91,20 +87,15 @@ export class Viewer {
       const usual = this.#namespace ? [] : [...new Set([cluster.namespace, DEFAULT_NAMESPACE, "argocd"])];
       const found = await Promise.all(usual.map((each) => ignoreForbidden(list(each))));
       const allowed = usual.filter((_, index) => found[index]).join(", ");
-      notes.push(
-        allowed
-          ? `You may list ${what} only in some namespaces. Those in ${allowed} are shown.`
-          : `You may not list ${what}.`,
-      );
+      if (allowed) notes.push(`You may list ${what} only in some namespaces. Those in ${allowed} are shown.`);
+      else notes.push(`You may not list ${what}.`);
       return found.flatMap((each) => each ?? []);
     };
     const isServed = (await cluster.readCatalog({ signal, maxAge: READ_TIMEOUT })).find(APPLICATIONS) !== undefined;
-    const listIn = (namespace?: string): Promise<Application[]> =>
-      listApplications(cluster, { namespace, allNamespaces: !namespace, signal });
+    const warn = (note: string): void => void notes.push(note);
+    const listIn = (namespace?: string) => listApplications(cluster, { namespace, allNamespaces: !namespace, signal });
     const [apps, applications] = await Promise.all([
-      listEverywhere("the records of apps", (namespace) =>
-        listApps(cluster, namespace, (note) => notes.push(note), signal),
-      ),
+      listEverywhere("the records of apps", (namespace) => listApps(cluster, namespace, warn, signal)),
       isServed ? listEverywhere("Applications", listIn) : [],
     ]);
     const rows = [...(await this.#readRows(apps)), ...applications.map(toApplicationRow)];
@@ -115,18 +106,16 @@ export class Viewer {
   async #readRows(apps: readonly AppSummary[]): Promise<AppRow[]> {
     const baseRows = apps.map((summary) => toAppRow(summary));
     // What was seen of an earlier operation says nothing of this one.
-    const keyOf = (baseRow: AppRow): string => `${toTargetKey(baseRow)} ${baseRow.phase} ${baseRow.changedAt}`;
+    const toRowKey = (baseRow: AppRow): string => `${toTargetKey(baseRow)} ${baseRow.phase} ${baseRow.changedAt}`;
     const readRow = (baseRow: AppRow): Promise<AppRow> =>
       this.readApp(baseRow).then(
         ({ row }) => row,
         (error) => ({ ...baseRow, cause: getMessage(error).split("\n")[0] }),
       );
-    const reads = baseRows.map((baseRow) =>
-      this.#rows.read(keyOf(baseRow), () => this.#limit.add(() => readRow(baseRow))),
-    );
+    const reads = baseRows.map((row) => this.#rows.read(toRowKey(row), () => this.#limit.add(() => readRow(row))));
     const waiting = new AbortController();
     await Promise.race([Promise.all(reads), sleep(ROWS_TIMEOUT, waiting.signal)]);
     waiting.abort();
-    return baseRows.map((baseRow) => this.#rows.last(keyOf(baseRow)) ?? baseRow);
+    return baseRows.map((baseRow) => this.#rows.last(toRowKey(baseRow)) ?? baseRow);
   }
 }

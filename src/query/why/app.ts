@@ -3,17 +3,9 @@ import { formatRef } from "../../core/identity.ts";
 import { indexInventory } from "../../engine/history/inventory.ts";
 import { type AppSummary, readSummary } from "../../engine/status.ts";
 import { readRecord } from "../../record/store.ts";
-import {
-  type Diagnosis,
-  type DiagnosisNote,
-  type ExplainedObject,
-  type ExplainRequest,
-  inspectObjects,
-  isAbsent,
-  noteForeignFields,
-} from "./explanation.ts";
+import { type Diagnosis, type ExplainRequest, inspectObjects, isAbsent, noteForeignFields } from "./explanation.ts";
 
-function noteOutcome({ operation, outcome, by }: AppSummary): DiagnosisNote[] {
+function noteOutcome({ operation, outcome, by }: AppSummary): Diagnosis["notes"] {
   if (outcome === "succeeded") return [];
   if (outcome === "running") return [{ problem: false, message: `A ${operation} by ${by} is running now.` }];
   if (operation === "delete") {
@@ -32,9 +24,9 @@ export async function explainApp(request: ExplainRequest): Promise<Diagnosis | u
   const refs = entries.map(({ ref }) => ref);
   const [summary, inspections] = await Promise.all([
     readSummary(cluster, app, stored.state, signal),
-    inspectObjects(request, refs, { labelSelector: `${APP_LABEL}=${name}` }),
+    inspectObjects(request, refs, `${APP_LABEL}=${name}`),
   ]);
-  const objects = inspections.flatMap((inspection, index): ExplainedObject[] => {
+  const objects = inspections.flatMap((inspection, index) => {
     const { ref, verdict } = inspection;
     const { hook = false, uid, wave = 0, left, expires } = entries[index] ?? {};
     const held = isAbsent(inspection) && !uid;

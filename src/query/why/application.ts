@@ -3,7 +3,7 @@
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS } from "../../argo/api/names.ts";
 import { hasFailed } from "../../argo/api/operation.ts";
-import { type ForeignDeadlock, findArgoDeadlocks } from "../../argo/hazards/deadlocks.ts";
+import { findArgoDeadlocks } from "../../argo/hazards/deadlocks.ts";
 import {
   type ArgoAppState,
   type ArgoResource,
@@ -27,13 +27,13 @@ import { withDeadline } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { LEASE } from "../../core/kinds.ts";
-import { createRedactor } from "../../core/redact.ts";
+import { createRedactor, type Redact } from "../../core/redact.ts";
 import { compareStages } from "../../core/stage.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Inspection } from "../../engine/watch/inspect.ts";
 import { toFinding } from "../../health/finding.ts";
 import { isFromLog, present } from "../../health/present.ts";
-import type { Verdict } from "../../health/verdict.ts";
+import { flattenVerdict, type Verdict } from "../../health/verdict.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { withoutCredentials } from "../../source/url.ts";
@@ -46,19 +46,11 @@ import {
   type ExplanationNote,
   inspectObjects,
   isAbsent,
-  type LastOperation,
   noteForeignFields,
 } from "./explanation.ts";
 
-type Redact = (text: string) => string;
-
 function getControllerName(application: Application): string {
   return isRunByFairlead(application) ? "Fairlead" : "Argo CD";
-}
-
-function toLastOperation(application: Application, redact: Redact): LastOperation | undefined {
-  const operation = getReportedOperation(application);
-  return operation && { ...operation, message: redact(operation.message ?? "") || undefined };
 }
 
 /** Notes on what the controller itself says is wrong. */
@@ -73,16 +65,9 @@ function noteConditions(application: Application, redact: Redact): DiagnosisNote
   return [{ problem: true, message, remedy: "if this lasts, check that the controller runs" }, ...notes];
 }
 
-/**
- * An object's verdict, with what only the operation knows: that it was refused, or that a hook which has gone had
- * failed.
- */
-function judgeResource(
-  { attempt, hook, syncStatus }: ArgoStatusEntry,
-  inspection: Inspection,
-  by: string,
-  redact: Redact,
-): Verdict {
+/** An object's verdict, with what only the operation knows: a refusal, or the failure of a hook that has gone. */
+function judgeResource(entry: ArgoStatusEntry, inspection: Inspection, by: string, redact: Redact): Verdict {
+  const { attempt, hook, syncStatus } = entry;
   const { ref, verdict } = inspection;
   const evidence = attempt?.message ? [attempt.message] : [];
   if (attempt?.outcome === "refused" && (hook ? isAbsent(inspection) : syncStatus !== "Synced")) {
@@ -110,10 +95,8 @@ function toExplainedObjects(members: readonly ArgoResource[], excluded: readonly
       toKindKey(ref) === LEASE
         ? "create it outside Argo CD, or let the program that uses it do so; no setting makes Argo CD apply a Lease"
         : "change resource.exclusions or resource.inclusions in argocd-cm, or create it outside Argo CD";
-    const cause = toFinding("ObjectMissing", ref, "does not exist, and Argo CD excludes it from every sync", {
-      remedy,
-    });
-    return { ref, hook: false, held: false, verdict: present(cause) };
+    const message = "does not exist, and Argo CD excludes it from every sync";
+    return { ref, hook: false, held: false, verdict: present(toFinding("ObjectMissing", ref, message, { remedy })) };
   });
   return [...listed, ...neverApplied];
 }
@@ -143,53 +126,35 @@ function noteDrift(members: readonly ArgoResource[], home: string): ExplanationN
   return [...note("Live, and different from the source", differing), ...note("No longer in the source", extra)];
 }
 
-async function findDeadlocks(
-  appState: Omit<ArgoAppState, "view">,
-  { cluster, catalog, signal }: ExplainRequest,
-): Promise<ForeignDeadlock[]> {
+function findDeadlocks(app: Omit<ArgoAppState, "view">, { cluster, catalog, signal }: ExplainRequest) {
   const observer = new Observer(cluster, catalog);
-  try {
-    return await observer.waitFor((view) => findArgoDeadlocks({ ...appState, view }), signal);
-  } finally {
-    observer.close();
-  }
+  return observer.waitFor((view) => findArgoDeadlocks({ ...app, view }), signal).finally(() => observer.close());
 }
 
-type ApplicationDiagnosis = Pick<Diagnosis, "operation" | "objects" | "deadlocks" | "notes">;
-
-async function diagnoseFromCluster(
-  application: Application,
-  listed: readonly ArgoStatusEntry[],
-  request: ExplainRequest,
-): Promise<ApplicationDiagnosis> {
+async function diagnoseFromCluster(application: Application, request: ExplainRequest) {
   const { catalog, name, namespace } = request;
+  const listed = parseStatusEntries(application, catalog);
   const home = getDestinationNamespace(application);
   const by = getControllerName(application);
   // Fairlead's controller undoes or refuses Argo CD's deadlocks, and says in its own message what it excludes.
   const isArgo = !isRunByFairlead(application);
-  const exclusions = isArgo ? parseExcludedRefs(application, (ref) => catalog.find(ref)?.namespaced) : [];
+  const exclusions = isArgo ? parseExcludedRefs(application, catalog) : [];
   const refs = [...listed.map(({ ref }) => ref), ...exclusions];
-  const inspections = await inspectObjects(request, refs, { labelSelector: `app.kubernetes.io/instance=${name}` });
+  const inspections = await inspectObjects(request, refs, `app.kubernetes.io/instance=${name}`);
   const withoutSecrets = createRedactor(inspections.flatMap(({ live }) => live ?? []));
   const redact: Redact = (text) => withoutCredentials(withoutSecrets(text));
   const members = listed
     .flatMap((each, index): ArgoResource[] => {
       const seen = inspections[index];
       if (!seen) return [];
-      return [
-        {
-          ...each,
-          live: seen.live,
-          stage: resolveStage(each, seen.live),
-          verdict: judgeResource(each, seen, by, redact),
-        },
-      ];
+      const verdict = judgeResource(each, seen, by, redact);
+      return [{ ...each, live: seen.live, stage: resolveStage(each, seen.live), verdict }];
     })
     .sort((a, b) => compareStages(a.stage, b.stage));
   const excluded = inspections.slice(listed.length).flatMap((each) => (isAbsent(each) ? each.ref : []));
   const deadlocks = isArgo ? await findDeadlocks({ members, excluded, home }, request) : [];
 
-  const operation = toLastOperation(application, redact);
+  const operation = getReportedOperation(application, redact);
   const isRunning = operation?.status === "Running";
   const notes: DiagnosisNote[] = [
     ...noteConditions(application, redact),
@@ -205,27 +170,17 @@ async function diagnoseFromCluster(
     notes.push({ problem: true, message: `${by}'s last sync failed.`, isAboutLastSync: true });
   }
   if (!application.status?.sync && listed.length === 0) {
-    notes.push({
-      problem: true,
-      message: "No controller has reported on it.",
-      remedy: `check that one runs for namespace ${namespace}`,
-    });
+    const remedy = `check that one runs for namespace ${namespace}`;
+    notes.push({ problem: true, message: "No controller has reported on it.", remedy });
   }
   return { operation, objects: toExplainedObjects(members, excluded), deadlocks, notes };
 }
 
-/**
- * Diagnoses an app that deploys to another cluster. Objects of the same names in this one are unrelated, so only its
- * status is used.
- */
-function diagnoseFromStatus(
-  application: Application,
-  listed: readonly ArgoStatusEntry[],
-  cluster: string,
-): ApplicationDiagnosis {
+/** Diagnoses an app that deploys to another cluster. Objects of the same names in this one are unrelated. */
+function diagnoseFromStatus(application: Application, { catalog }: ExplainRequest, cluster: string) {
   const home = getDestinationNamespace(application);
   const by = getControllerName(application);
-  const troubled = listed.filter(({ attempt }) => attempt && attempt.outcome !== "done");
+  const troubled = parseStatusEntries(application, catalog).filter(isBlocking);
   const [first] = troubled;
   const target = first ? `${first.ref.kind.toLowerCase()}/${first.ref.name}` : "KIND/NAME";
   const { status: health, message: cause } = getReportedHealth(application);
@@ -245,7 +200,7 @@ function diagnoseFromStatus(
       remedy: `ask that cluster: fairlead why ${target} -n ${first?.ref.namespace ?? home} --context CONTEXT`,
     },
   ];
-  return { operation: toLastOperation(application, withoutCredentials), objects: [], deadlocks: [], notes };
+  return { operation: getReportedOperation(application, withoutCredentials), objects: [], deadlocks: [], notes };
 }
 
 export async function explainApplication(request: ExplainRequest): Promise<Diagnosis | undefined> {
@@ -254,11 +209,10 @@ export async function explainApplication(request: ExplainRequest): Promise<Diagn
   const found = api && (await request.cluster.get({ api, name, namespace }, { signal }));
   if (!found) return undefined;
   const application = toApplication(found);
-  const listed = parseStatusEntries(application, (ref) => catalog.find(ref)?.namespaced);
   const cluster = findRemoteCluster(application, request.cluster.server);
   const findings = cluster
-    ? diagnoseFromStatus(application, listed, cluster)
-    : await diagnoseFromCluster(application, listed, request);
+    ? diagnoseFromStatus(application, request, cluster)
+    : await diagnoseFromCluster(application, request);
   const destination = { cluster, namespace: getDestinationNamespace(application) };
   const runner = isRunByFairlead(application) && ({ controller: "fairlead" } as const);
   return { type: "application", name, namespace, ...runner, destination, ...findings };
@@ -268,23 +222,18 @@ const MAX_PODS = 3;
 const LOG_TIMEOUT = 4 * SECOND;
 
 /** Each pod whose log a verdict quotes, with those lines. */
-function collectLogs({ subject, evidence = [], waitsOn = [] }: Verdict): [string, string[]][] {
-  const lines = evidence.filter(isFromLog).flatMap((text) => text.split("\n"));
-  return [
-    ...(lines.length > 0 ? [[formatRef(subject), lines] as [string, string[]]] : []),
-    ...waitsOn.flatMap(collectLogs),
-  ];
+function collectLogs(verdict: Verdict): [string, string[]][] {
+  return flattenVerdict(verdict).flatMap(({ subject, evidence = [] }) => {
+    const lines = evidence.filter(isFromLog).flatMap((text) => text.split("\n"));
+    return lines.length > 0 ? [[formatRef(subject), lines]] : [];
+  });
 }
 
 /**
  * Reads the logs behind an Application's trouble with the connection's own rights. Its status has none, since more
  * people may read that than the logs. There are none where the connection is refused, or is to another cluster.
  */
-export async function readApplicationLogs(
-  cluster: Cluster,
-  application: Application,
-  given: AbortSignal | undefined,
-): Promise<string[]> {
+export async function readApplicationLogs(cluster: Cluster, application: Application, given?: AbortSignal) {
   if (!isTroubled(application)) return [];
   const { name, namespace } = application.metadata;
   const diagnosis = await withDeadline({ timeout: LOG_TIMEOUT, signal: given }, async (signal) =>

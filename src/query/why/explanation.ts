@@ -79,26 +79,19 @@ export interface Diagnosis extends Omit<Explanation, "state"> {
 }
 
 /** What to explain, and the cluster to read it from. */
-export interface ExplainRequest {
+export interface ExplainRequest extends Pick<WhyOptions, "healthCheck" | "signal"> {
   readonly cluster: Cluster;
   readonly catalog: ApiCatalog;
   readonly name: string;
   readonly namespace: string;
-  readonly healthCheck?: HealthCheck;
   /** The manifests, where they are known, for remedies to point to. */
   readonly manifests?: InspectOptions["manifests"];
-  readonly signal?: AbortSignal;
 }
 
-/**
- * Inspects objects, even those that a sync is told not to wait for, since whoever asks why wants the truth about them.
- */
-export function inspectObjects(
-  { cluster, healthCheck, manifests, signal }: ExplainRequest,
-  refs: readonly ObjectRef[],
-  options: Pick<InspectOptions, "labelSelector" | "manifests">,
-): Promise<Inspection[]> {
-  return inspect(cluster, refs, { manifests, ...options, healthCheck, signal, judgeSkipped: true });
+/** Inspects objects, even those that a sync is told not to wait for, since whoever asks why wants the truth. */
+export function inspectObjects(request: ExplainRequest, refs: readonly ObjectRef[], labelSelector: string) {
+  const { cluster, healthCheck, manifests, signal } = request;
+  return inspect(cluster, refs, { labelSelector, manifests, healthCheck, signal, judgeSkipped: true });
 }
 
 export function isAbsent({ live, verdict }: Pick<Inspection, "live" | "verdict">): boolean {

@@ -78,19 +78,11 @@ export async function explainObject(api: ApiKind, request: ExplainRequest): Prom
   if (!live) return undefined;
   const related: Related = (await RELATED.get(getKindKey(live))?.(live, request)) ?? {};
   const refs = [live, ...(related.objects ?? [])].map(toRef);
-  const inspections = await inspectObjects(request, refs, { labelSelector: related.labelSelector ?? "" });
-  const wider = findOwnerTarget(live);
-  const hint = wider && `${formatRef(toRef(live))} belongs to ${wider[0]}: see "fairlead why ${wider[1]}".`;
-  return {
-    type: "object",
-    name,
-    namespace,
-    objects: inspections.map(({ ref, verdict }) => ({ ref, hook: false, held: false, verdict })),
-    deadlocks: [],
-    notes: [
-      ...(related.note ? [related.note] : []),
-      ...noteForeignFields(inspections),
-      ...(hint ? [{ problem: false, message: hint }] : []),
-    ],
-  };
+  const inspections = await inspectObjects(request, refs, related.labelSelector ?? "");
+  const objects = inspections.map(({ ref, verdict }) => ({ ref, hook: false, held: false, verdict }));
+  const notes = [...(related.note ? [related.note] : []), ...noteForeignFields(inspections)];
+  const [owner, question] = findOwnerTarget(live) ?? [];
+  const message = `${formatRef(toRef(live))} belongs to ${owner}: see "fairlead why ${question}".`;
+  if (owner) notes.push({ problem: false, message });
+  return { type: "object", name, namespace, objects, deadlocks: [], notes };
 }

@@ -13,7 +13,6 @@ import { listRevisions, readRevision } from "../../release/storage.ts";
 import { parseManifests } from "../../source/parse/manifests.ts";
 import {
   type Diagnosis,
-  type ExplainedObject,
   type ExplainRequest,
   type ExplanationNote,
   inspectObjects,
@@ -21,38 +20,9 @@ import {
   type LastOperation,
 } from "./explanation.ts";
 
-export interface LatestRelease {
-  /** Helm's JSON. It holds the user's values, so no part of it is shown unless it is chosen by name. */
-  readonly release: unknown;
-  readonly revision: number;
-  /** The last earlier revision that was deployed. */
-  readonly lastGood?: number;
-}
-
-/** The latest revision that one of Helm's two storage drivers in the cluster has. */
-export async function readLatestRelease(
-  kind: "Secret" | "ConfigMap",
-  request: ExplainRequest,
-): Promise<LatestRelease | undefined> {
-  const { cluster, catalog, name, namespace, signal } = request;
-  const api = catalog.find({ group: "", kind });
-  if (!api) return undefined;
-  const store = { cluster, release: { name, namespace }, signal };
-  const revisions = await listRevisions(store, api);
-  const latest = revisions.at(-1);
-  const release = latest && (await readRevision(store, latest.version, api));
-  return release && { release, revision: latest.version, lastGood: findDeployed(revisions.slice(0, -1))?.version };
-}
-
-interface Hook {
-  readonly events: readonly string[];
-  readonly weight: number;
-  /** `Running`, `Succeeded` or `Failed`, once this revision has come to it. */
-  readonly phase?: string;
-}
-
 interface ReleaseObject extends Manifest {
-  readonly hook?: Hook;
+  /** Its `phase` is `Running`, `Succeeded` or `Failed`, once this revision has come to it. */
+  readonly hook?: { readonly events: readonly string[]; readonly weight: number; readonly phase?: string };
 }
 
 type InspectedObject = ReleaseObject & Inspection;
@@ -68,14 +38,8 @@ function toStoredForm(object: KubeObject, { catalog, namespace: home }: ExplainR
   return { ...object, metadata, ...data };
 }
 
-/**
- * Parses a release's manifest and hooks. Each is placed in its template, with no line, since the rendered text has
- * other lines than the template.
- */
-function parseReleaseObjects(
-  release: unknown,
-  request: ExplainRequest,
-): { releaseObjects: ReleaseObject[]; unreadable: string[] } {
+/** Parses a release's manifest and hooks. Their origins have no line, as a template's lines are not the output's. */
+function parseReleaseObjects(release: unknown, request: ExplainRequest) {
   const documents = [
     ...(getText(release, "manifest") ?? "")
       .split(/^---\n(?=# Source: )/m)
@@ -91,13 +55,10 @@ function parseReleaseObjects(
     })),
   ];
   const unreadable: string[] = [];
-  const releaseObjects = documents.flatMap(({ text, file = "the release's manifest", hook }) => {
+  const releaseObjects = documents.flatMap(({ text, file = "the release's manifest", hook }): ReleaseObject[] => {
     try {
-      return parseManifests(text, file).map(({ object }) => ({
-        object: toStoredForm(object, request),
-        origin: { file },
-        hook,
-      }));
+      const objects = parseManifests(text, file).map(({ object }) => toStoredForm(object, request));
+      return objects.map((object) => ({ object, origin: { file }, hook }));
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       // Its message may quote a value.
@@ -113,11 +74,8 @@ function collectStrings(value: unknown): string[] {
   return Array.isArray(value) || isFields(value) ? Object.values(value).flatMap(collectStrings) : [];
 }
 
-/**
- * The release's description without secret values. Helm's description quotes the server's errors, and those may quote
- * any value. A part of a name is no secret.
- */
-function redactDescription({ release }: LatestRelease, releaseObjects: readonly ReleaseObject[]): string | undefined {
+/** Helm's description quotes the server's errors, which may quote any value. A part of a name is no secret. */
+function redactDescription(release: unknown, releaseObjects: readonly ReleaseObject[]): string | undefined {
   const names = releaseObjects.map(({ object }) => toKey(toRef(object))).join(" ");
   const values = collectStrings(getIn(release, "config")).filter((value) => !names.includes(value));
   const asSecret = { apiVersion: "v1", kind: "Secret", metadata: {}, data: { ...values.map(toBase64) } };
@@ -125,23 +83,19 @@ function redactDescription({ release }: LatestRelease, releaseObjects: readonly 
   return description && createRedactor([asSecret, ...releaseObjects.map(({ object }) => object)])(description);
 }
 
-function toLastOperation(stored: LatestRelease, releaseObjects: readonly ReleaseObject[]): LastOperation {
-  const { release, revision } = stored;
+function toLastOperation(release: unknown, revision: number, releaseObjects: readonly ReleaseObject[]): LastOperation {
   const chart = ["name", "version"].flatMap((key) => getText(release, "chart", "metadata", key) ?? []).join(" ");
   return {
     status: getText(release, "info", "status") ?? "unknown",
     revision: String(revision),
     source: chart ? `chart ${chart}` : undefined,
-    message: redactDescription(stored, releaseObjects),
+    message: redactDescription(release, releaseObjects),
     startedAt: getText(release, "info", "last_deployed") || undefined,
   };
 }
 
-function noteStatus(
-  status: string,
-  { lastGood }: LatestRelease,
-  { name, namespace }: ExplainRequest,
-): ExplanationNote[] {
+/** `lastGood` is the last earlier revision that was deployed. */
+function noteStatus(status: string, { name, namespace }: ExplainRequest, lastGood?: number): ExplanationNote[] {
   const back = `helm ${lastGood ? `rollback ${name} ${lastGood}` : `uninstall ${name}`} -n ${namespace}`;
   if (status.startsWith("pending-")) {
     const message = `The release is ${status}: helm is still running, or was killed. Until that ends, Helm refuses to upgrade it.`;
@@ -166,10 +120,7 @@ function noteFailedHooks(inspected: readonly InspectedObject[], home: string): E
     }));
 }
 
-/**
- * Whether a hook holds the release back. Helm applies nothing of a release's manifest until the hooks before it have
- * succeeded.
- */
+/** Whether a hook holds the release back. Helm applies no manifest until the hooks before it have succeeded. */
 function isHolding({ hook }: ReleaseObject): boolean {
   const isEarly = hook?.events.some((event) => /^pre-(install|upgrade|rollback)$/.test(event)) ?? false;
   return isEarly && (hook?.phase === "Running" || hook?.phase === "Failed");
@@ -194,31 +145,34 @@ function findHookDeadlocks(inspected: readonly InspectedObject[], home: string):
   });
 }
 
-export async function explainRelease(
-  driver: "Secret" | "ConfigMap",
-  request: ExplainRequest,
-): Promise<Diagnosis | undefined> {
-  const stored = await readLatestRelease(driver, request);
-  if (!stored) return undefined;
-  const { name, namespace } = request;
-  const { releaseObjects, unreadable } = parseReleaseObjects(stored.release, request);
-  const operation = toLastOperation(stored, releaseObjects);
+/** Explains the latest revision that one of Helm's two storage drivers in the cluster has. */
+export async function explainRelease(driver: string, request: ExplainRequest): Promise<Diagnosis | undefined> {
+  const { cluster, catalog, name, namespace, signal } = request;
+  const api = catalog.find({ group: "", kind: driver });
+  if (!api) return undefined;
+  const store = { cluster, release: { name, namespace }, signal };
+  const revisions = await listRevisions(store, api);
+  const latest = revisions.at(-1);
+  // It holds the user's values, so no part of it is shown unless it is chosen by name.
+  const release = latest && (await readRevision(store, latest.version, api));
+  if (!release) return undefined;
+  const { releaseObjects, unreadable } = parseReleaseObjects(release, request);
+  const operation = toLastOperation(release, latest.version, releaseObjects);
   // A live hook that this revision has not run is left from an earlier one.
   const current = releaseObjects.filter(({ hook }) => !hook || hook.phase);
   const refs = current.map(({ object }) => toRef(object));
   const labelSelector = "app.kubernetes.io/managed-by=Helm";
-  const inspections = await inspectObjects(request, refs, { labelSelector, manifests: releaseObjects });
+  const inspections = await inspectObjects({ ...request, manifests: releaseObjects }, refs, labelSelector);
   const inspected = current.flatMap((releaseObject, index) =>
     inspections[index] ? { ...releaseObject, ...inspections[index] } : [],
   );
 
   const isLeaving = operation.status.startsWith("uninstall");
   const isHeld = inspected.some(isHolding);
-  const objects = inspected.flatMap((each): ExplainedObject[] => {
+  const objects = inspected.flatMap((each) => {
     const { ref, hook, verdict } = each;
     if (isAbsent(each) && (hook || isLeaving)) return [];
-    const held = isHeld && isAbsent(each);
-    return [{ ref, hook: Boolean(hook), held, verdict }];
+    return [{ ref, hook: Boolean(hook), held: isHeld && isAbsent(each), verdict }];
   });
   const notes = [
     ...unreadable.map((file) => ({
@@ -226,15 +180,8 @@ export async function explainRelease(
       message: `What ${file} gave cannot be parsed, so it was not checked.`,
     })),
     ...noteFailedHooks(inspected, namespace),
-    ...noteStatus(operation.status, stored, request),
+    ...noteStatus(operation.status, request, findDeployed(revisions.slice(0, -1))?.version),
   ];
-  return {
-    type: "release",
-    name,
-    namespace,
-    operation,
-    objects,
-    deadlocks: findHookDeadlocks(inspected, namespace),
-    notes,
-  };
+  const deadlocks = findHookDeadlocks(inspected, namespace);
+  return { type: "release", name, namespace, operation, objects, deadlocks, notes };
 }

@@ -34,7 +34,7 @@ function interpretAsApp(request: ExplainRequest): Interpretation[] {
 }
 
 function interpretAsRelease(request: ExplainRequest): Interpretation[] {
-  return (["Secret", "ConfigMap"] as const).map((driver) => ({
+  return ["Secret", "ConfigMap"].map((driver) => ({
     what: "a Helm release",
     reads: `${driver}s in ${request.namespace}`,
     explain: async () => (LABEL_VALUE.test(request.name) ? explainRelease(driver, request) : undefined),
@@ -60,10 +60,7 @@ function interpretAsWorkload(request: ExplainRequest): Interpretation[] {
   }));
 }
 
-/**
- * Explains the first interpretation that exists. One that the user named and may not read is an error of access. A
- * guess is only passed over.
- */
+/** Explains the first that exists. A forbidden one is an error of access if the user named it, and else is skipped. */
 async function explainFirstFound(
   interpretations: readonly Interpretation[],
   request: ExplainRequest,
@@ -91,9 +88,8 @@ async function explainFirstFound(
 
 async function diagnoseTarget(kind: string | undefined, request: ExplainRequest): Promise<Diagnosis> {
   if (kind === undefined) {
-    const interpretations = [interpretAsApp, interpretAsRelease, interpretAsApplication, interpretAsWorkload].flatMap(
-      (interpret) => interpret(request),
-    );
+    const guesses = [interpretAsApp, interpretAsRelease, interpretAsApplication, interpretAsWorkload];
+    const interpretations = guesses.flatMap((interpret) => interpret(request));
     return explainFirstFound(interpretations, request, false);
   }
   if (/^releases?$/i.test(kind)) return explainFirstFound(interpretAsRelease(request), request, true);
@@ -124,10 +120,7 @@ function findWorstState({ objects, notes, deadlocks, destination, operation }: D
   return WORST_FIRST.find((state) => states.has(state)) ?? "ready";
 }
 
-/**
- * Rewords a verdict for a reader who is not running a sync. `held` has the keys of what is declared and not applied yet,
- * which nobody needs to be told to declare.
- */
+/** Rewords a verdict for a reader who runs no sync. What is `held` is declared already, and only not applied yet. */
 function adaptVerdict(verdict: Verdict, held: ReadonlySet<string>): Verdict {
   const { state, reason, subject, remedy, waitsOn } = verdict;
   if (held.has(toKey(subject))) return { state, reason, subject, message: "has not been applied" };

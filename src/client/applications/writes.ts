@@ -1,0 +1,281 @@
+/** The calls that write to an Application: those of its author, and requests to its controller. */
+
+import { randomUUID } from "node:crypto";
+import type { Application, Operation, RevisionFields } from "../../argo/api/application.ts";
+import { ANNOTATIONS, APPLICATIONS, isBookkeeping, isCascading, RESOURCES_FINALIZER } from "../../argo/api/names.ts";
+import { getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
+import { isRunByFairlead } from "../../argo/status/summary.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { toApiVersion } from "../../core/identity.ts";
+import { getText } from "../../core/json.ts";
+import { formatDuration, MINUTE } from "../../core/units.ts";
+import type { CallOptions, Cluster } from "../../kube/cluster.ts";
+import { ApiError, hasStatus } from "../../kube/errors.ts";
+import {
+  ApplicationNotFoundError,
+  type ApplicationOptions,
+  readApplication,
+  toApplication,
+  toApplicationAddress,
+  watchApplicationUntil,
+} from "../../query/applications.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import {
+  type ApplyApplicationOptions,
+  ControllerTimeoutError,
+  type DeleteApplicationOptions,
+  type GetApplicationOptions,
+  type RequestedSync,
+  type SyncApplicationOptions,
+  type Termination,
+} from "./options.ts";
+import { formatTitle, startClock, type Timed } from "./wait.ts";
+
+/** How often a patch is tried again. A busy controller writes the status often, between a read and a patch too. */
+const MAX_CONFLICTS = 30;
+/** The field manager of requests. It is not that of specs, whose last write tells which statuses are outdated. */
+const REQUEST_MANAGER = "fairlead-app";
+const AUTHOR_MANAGER = "fairlead-author";
+const CONTROLLER_TIMEOUT = 2 * MINUTE;
+
+type ApplicationEdit = { readonly op: "add" | "remove"; readonly path: string; readonly value?: unknown };
+
+/** Makes the edits that `planEdits` wants of the latest version, provided that it is still the latest. */
+async function compareAndSwap(
+  cluster: Cluster,
+  options: ApplicationOptions,
+  planEdits: (application: Application) => readonly ApplicationEdit[],
+  fieldManager = REQUEST_MANAGER,
+): Promise<Application> {
+  for (let conflicts = 0; ; conflicts++) {
+    const application = await readApplication(cluster, options);
+    const edits = planEdits(application);
+    if (edits.length === 0) return application;
+    const version = { op: "replace", path: "/metadata/resourceVersion", value: application.metadata.resourceVersion };
+    try {
+      const writing = { signal: options.signal, fieldManager };
+      return toApplication(await cluster.patch(toApplicationAddress(options), "json", [version, ...edits], writing));
+    } catch (error) {
+      // The edits are made before the version is compared, so a field that has gone since gives 422.
+      if (!hasStatus(error, 404, 409, 422) || conflicts >= MAX_CONFLICTS) throw error;
+      const latest = error.status === 422 ? await readApplication(cluster, options) : undefined;
+      if (latest?.metadata.resourceVersion === version.value) throw error;
+    }
+  }
+}
+
+const SELF_REVIEWS = {
+  group: "authentication.k8s.io",
+  version: "v1",
+  kind: "SelfSubjectReview",
+  plural: "selfsubjectreviews",
+};
+
+/** Waits for the controller to do something. `action` names that, as in "No controller has refreshed". */
+function waitForController(
+  cluster: Cluster,
+  first: Application,
+  action: string,
+  isDone: (application: Application) => boolean,
+  { signal, deadline }: Timed<CallOptions>,
+): Promise<Application> {
+  const title = formatTitle(first);
+  const { timeout, elapsed } = startClock(deadline, CONTROLLER_TIMEOUT);
+  const check = (application: Application | undefined): Application | undefined => {
+    if (!application) throw new ApplicationNotFoundError(`${title} was deleted.`);
+    if (isDone(application)) return application;
+    if (timeout === 0 || elapsed() < timeout) return undefined;
+    const advice = `Check that one runs for namespace ${first.metadata.namespace}.`;
+    throw new ControllerTimeoutError(`No controller has ${action} ${title} in ${formatDuration(timeout)}. ${advice}`);
+  };
+  return watchApplicationUntil(cluster, first, check, signal);
+}
+
+export async function getApplication(cluster: Cluster, options: Timed<GetApplicationOptions>): Promise<Application> {
+  const { refresh } = options;
+  if (refresh === undefined) return readApplication(cluster, options);
+  if (refresh !== "normal" && refresh !== "hard") {
+    throw new FairleadError("input", `refresh must be "normal" or "hard", and is ${JSON.stringify(refresh)}.`);
+  }
+  const getPendingRefresh = ({ metadata }: Application) => metadata.annotations?.[ANNOTATIONS.refresh];
+  const asked = await compareAndSwap(cluster, options, (application) => {
+    const value = {
+      ...application.metadata.annotations,
+      [ANNOTATIONS.refresh]: getPendingRefresh(application) === "hard" ? "hard" : refresh,
+      [ANNOTATIONS.refreshTime]: new Date().toISOString(),
+    };
+    return [{ op: "add", path: "/metadata/annotations", value }];
+  });
+  return waitForController(cluster, asked, "refreshed", (latest) => getPendingRefresh(latest) === undefined, options);
+}
+
+export async function terminateOperation(cluster: Cluster, options: ApplicationOptions): Promise<Termination> {
+  let terminated = false;
+  const application = await compareAndSwap(cluster, options, ({ operation, status }) => {
+    const state = status?.operationState;
+    terminated = operation !== undefined || isRunning(state);
+    if (state?.phase === "Running") return [{ op: "add", path: "/status/operationState/phase", value: "Terminating" }];
+    // It has not begun, or is between tries, so there is nothing to wind down.
+    return operation && !isRunning(state) ? [{ op: "remove", path: "/operation" }] : [];
+  });
+  return { terminated, application };
+}
+
+/** Whom the API server takes the caller for. It is only for the record, so a refusal to say does not stop a sync. */
+async function fetchUsername(cluster: Cluster, signal: AbortSignal | undefined): Promise<string> {
+  const review = { apiVersion: toApiVersion(SELF_REVIEWS), kind: SELF_REVIEWS.kind, metadata: {} };
+  const answer = await cluster.create(SELF_REVIEWS, review, { signal }).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  return getText(answer, "status", "userInfo", "username") ?? "unknown";
+}
+
+function createInProgressError(application: Application): FairleadError {
+  const { automated, username } = application.operation?.initiatedBy ?? {};
+  const origin = automated ? ", started automatically" : username ? `, started by ${username}` : "";
+  const sentence = `${formatTitle(application)} has an operation in progress${origin}.`;
+  return new FairleadError("locked", `${sentence} Wait for it, terminate it or supersede it.`);
+}
+
+/** Whether Argo CD is running an operation. It would go on with that one, and then clear a new request with it. */
+function isBusyUnderArgo(application: Application): boolean {
+  const isBusy = application.operation !== undefined && isRunning(application.status?.operationState);
+  return isBusy && !isRunByFairlead(application);
+}
+
+function parseRevisionOption(application: Application, { revision }: SyncApplicationOptions): RevisionFields {
+  const { sources } = application.spec;
+  const given = [revision ?? []].flat();
+  if (given.length === 0) return {};
+  if (given.some((each) => typeof each !== "string" || each === "")) {
+    throw new FairleadError("input", "A revision cannot be empty.");
+  }
+  const wanted = sources?.length || 1;
+  if (given.length !== wanted) {
+    const advice = wanted === 1 ? "one source, so give one revision" : `${wanted} sources, so give a revision for each`;
+    throw new FairleadError("input", `${formatTitle(application)} has ${advice}.`);
+  }
+  return sources?.length ? { revisions: given } : { revision: given[0] };
+}
+
+/** Builds the request. A controller takes its options from that alone, so the spec's are copied in, as in Argo CD. */
+function buildManualOperation(application: Application, options: SyncApplicationOptions): Operation {
+  const policy = application.spec.syncPolicy;
+  const { prune, dryRun, resources, syncOptions = policy?.syncOptions, retry = policy?.retry } = options;
+  const title = formatTitle(application);
+  if (application.metadata.deletionTimestamp) throw new FairleadError("refused", `${title} is being deleted.`);
+  if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
+  const revised = parseRevisionOption(application, options);
+  if (isAutomated(application) && !dryRun && isPinned(application, revised)) {
+    const advice = "Change its targetRevision, or turn automated sync off.";
+    throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
+  }
+  const sync = { ...revised, prune: prune || undefined, dryRun: dryRun || undefined, resources, syncOptions };
+  return { sync, retry };
+}
+
+export async function syncApplication(cluster: Cluster, options: SyncApplicationOptions): Promise<RequestedSync> {
+  const { supersede, signal } = options;
+  const first = await readApplication(cluster, options);
+  const operationId = randomUUID();
+  const username = await fetchUsername(cluster, signal);
+  const origin = { initiatedBy: { username }, info: [{ name: REQUEST_ID, value: operationId }] };
+  // A request that will be refused must not end anything.
+  buildManualOperation(first, options);
+  if (supersede && isBusyUnderArgo(first)) {
+    const { application } = await terminateOperation(cluster, options);
+    const isDone = (latest: Application) => latest.status?.operationState?.phase !== "Terminating";
+    await waitForController(cluster, application, "ended the operation of", isDone, { signal });
+  }
+  const application = await compareAndSwap(cluster, options, (latest) => {
+    const state = latest.status?.operationState;
+    // The patch went through, and only its reply was lost.
+    if ([latest.operation, state?.operation].some((each) => getRequestId(each) === operationId)) return [];
+    if (latest.operation && (!supersede || isBusyUnderArgo(latest))) throw createInProgressError(latest);
+    const value = { ...buildManualOperation(latest, options), ...origin };
+    const edit: ApplicationEdit = { op: "add", path: "/operation", value };
+    // Argo CD would resume an operation that was left running when its request was removed.
+    const isAbandoned = isRunning(state) && !isRunByFairlead(latest);
+    return isAbandoned ? [edit, { op: "remove", path: "/status/operationState" }] : [edit];
+  });
+  return { operationId, application };
+}
+
+export function ignoreNotFound<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error) => (error instanceof ApplicationNotFoundError ? undefined : Promise.reject(error)));
+}
+
+function explainPendingDeletion({ metadata, status }: Application): string {
+  const failure = status?.conditions?.find(({ type }) => type === "DeletionError")?.message;
+  const progress = status?.health?.status === "Progressing" ? status.health.message : undefined;
+  const advice = `Check that a controller runs for namespace ${metadata.namespace}.`;
+  return withoutCredentials(
+    failure ?? progress ?? `It has the finalizers ${metadata.finalizers?.join(", ")}. ${advice}`,
+  );
+}
+
+async function waitUntilDeleted(cluster: Cluster, first: Application, options: Timed<CallOptions>): Promise<void> {
+  const { timeout, elapsed } = startClock(options.deadline, CONTROLLER_TIMEOUT);
+  const check = (application: Application | undefined): true | undefined => {
+    if (!application || application.metadata.uid !== first.metadata.uid) return true;
+    if (timeout === 0 || elapsed() < timeout) return undefined;
+    const sentence = `${formatTitle(first)} is still being deleted after ${formatDuration(timeout)}.`;
+    throw new ControllerTimeoutError(`${sentence}\n${explainPendingDeletion(application)}`);
+  };
+  await watchApplicationUntil(cluster, first, check, options.signal);
+}
+
+export async function applyApplication(
+  cluster: Cluster,
+  options: Timed<ApplyApplicationOptions>,
+): Promise<Application> {
+  const { spec, labels = {}, signal } = options;
+  const { name, namespace } = toApplicationAddress(options);
+  // The spec may need a commit that the controller has yet to poll.
+  const annotations = { ...options.annotations, [ANNOTATIONS.refresh]: "normal" };
+  const found = await ignoreNotFound(readApplication(cluster, options));
+  if (found && !found.metadata.deletionTimestamp) {
+    const planEdits = ({ metadata }: Application): ApplicationEdit[] => {
+      const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => isBookkeeping(key));
+      return [
+        { op: "add", path: "/spec", value: spec },
+        { op: "add", path: "/metadata/labels", value: labels },
+        { op: "add", path: "/metadata/annotations", value: { ...Object.fromEntries(kept), ...annotations } },
+      ];
+    };
+    return compareAndSwap(cluster, options, planEdits, AUTHOR_MANAGER);
+  }
+  if (found) await waitUntilDeleted(cluster, found, options);
+  const metadata = { name, namespace, labels, annotations };
+  const manifest = { apiVersion: toApiVersion(APPLICATIONS), kind: APPLICATIONS.kind, metadata, spec };
+  try {
+    return toApplication(await cluster.create(APPLICATIONS, manifest, { signal, fieldManager: AUTHOR_MANAGER }));
+  } catch (error) {
+    // It was made meanwhile, perhaps by this very request, whose reply was lost.
+    if (hasStatus(error, 409)) return applyApplication(cluster, options);
+    if (!hasStatus(error, 404)) throw error;
+    throw new FairleadError("failed", `There is no namespace ${namespace} for the Application ${name} to be in.`);
+  }
+}
+
+export async function deleteApplication(cluster: Cluster, options: Timed<DeleteApplicationOptions>): Promise<void> {
+  const { cascade = true, wait, signal } = options;
+  const planEdits = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
+    // The server takes no new finalizer once a deletion has begun.
+    if (cascade === finalizers.some(isCascading) || (cascade && deletionTimestamp)) return [];
+    const value = cascade ? [...finalizers, RESOURCES_FINALIZER] : finalizers.filter((each) => !isCascading(each));
+    return [{ op: "add", path: "/metadata/finalizers", value }];
+  };
+  const application = await ignoreNotFound(compareAndSwap(cluster, options, planEdits));
+  if (!application) return;
+  const { uid, resourceVersion } = application.metadata;
+  // A set or a parent app may put the finalizer back, and the objects would go after all.
+  const preconditions = cascade ? { uid } : { uid, resourceVersion };
+  try {
+    await cluster.delete(toApplicationAddress(options), { signal, ...preconditions });
+  } catch (error) {
+    if (cascade || !hasStatus(error, 409)) throw error;
+    return deleteApplication(cluster, options);
+  }
+  if (wait) await waitUntilDeleted(cluster, application, options);
+}
