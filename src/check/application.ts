@@ -6,9 +6,9 @@ import { type ArgoHazardContext, findArgoHazards } from "../argo/hazards/first-i
 import { type ResolvedApplication, resolveApplication } from "../argo/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
 import { groupBy } from "../core/collections.ts";
-import { FairleadError, truncateList } from "../core/errors.ts";
+import { FairleadError, RefusalError, truncateList } from "../core/errors.ts";
 import { formatRef, makeRef, type ObjectRef, toKindKey } from "../core/identity.ts";
-import { type FieldPath, getIn, getList } from "../core/json.ts";
+import { type FieldPath, getIn, getList, withField } from "../core/json.ts";
 import { CRD } from "../core/kinds.ts";
 import { locateField, type Manifest, type Origin } from "../core/object.ts";
 import { isSharedCrd } from "../core/release.ts";
@@ -22,37 +22,36 @@ import { planSync } from "../plan/planner.ts";
 import { formatPath } from "../source/parse/objects.ts";
 import { findSourceErrors } from "../source/schema.ts";
 import type { OfflineRenderOutput, OfflineRenderResult } from "./renderer.ts";
-import type { Checked, CheckFinding } from "./report.ts";
+import type { CheckFinding } from "./report.ts";
 
-/** Gives what an app's objects share with those of the apps before it. */
-export type SharedResourceCheck = (app: string, server: string, declared: readonly DesiredObject[]) => CheckFinding[];
+type Resolved = ResolvedApplication<ClusterAddress>;
 
-export function createSharedResourceCheck(): SharedResourceCheck {
-  const owners = new Map<string, string>();
-  return (app, server, declared) => {
-    const plain = declared.filter(({ placement }) => !placement.hook && placement.phases.length > 0);
-    const byOwner = groupBy(plain, ({ key }) => {
-      const owner = owners.get(`${server} ${key}`) ?? app;
-      owners.set(`${server} ${key}`, owner);
-      return owner;
-    });
-    // Two of one name are the same app, in its versions for two clusters.
-    byOwner.delete(app);
-    return Array.from(byOwner, ([owner, shared]) => {
-      const refs = truncateList(shared.map(({ ref }) => formatRef(ref))).join(", ");
-      const message = `The Application ${owner} also declares ${refs}, and only one app can have an object.`;
-      return { type: "unsupported", message, origin: shared[0]?.origin };
-    });
-  };
+const isSynced = ({ placement }: DesiredObject): boolean => placement.phases.length > 0;
+const formatRefs = (all: readonly { ref: ObjectRef }[]): string =>
+  truncateList(all.map(({ ref }) => formatRef(ref))).join(", ");
+
+/** Finds what an app's objects share with those of the apps before it, and adds the others to `owners`. */
+function checkSharedResources(declared: readonly DesiredObject[], resolved: Resolved, owners: Map<string, string>) {
+  const app = resolved.app.application?.name ?? resolved.app.name;
+  const { server } = resolved.projectContext.target;
+  const plain = declared.filter((each) => isSynced(each) && !each.placement.hook && !isSharedCrd(each));
+  const byOwner = groupBy(plain, ({ key }) => {
+    const owner = owners.get(`${server} ${key}`) ?? app;
+    owners.set(`${server} ${key}`, owner);
+    return owner;
+  });
+  // Two of one name are the same app, in its versions for two clusters.
+  byOwner.delete(app);
+  return Array.from(byOwner, ([owner, shared]): CheckFinding => {
+    const message = `The Application ${owner} also declares ${formatRefs(shared)}, and only one app can have an object.`;
+    return { type: "unsupported", message, origin: shared[0]?.origin };
+  });
 }
 
-export function checkProjectViolations(
-  declared: readonly DesiredObject[],
-  { app, options, projectContext }: ResolvedApplication<ClusterAddress>,
-): CheckFinding[] {
-  const defined = new Set(
-    declared.flatMap(({ ref, object }) => (toKindKey(ref) === CRD ? getDefinedKind(object) : [])),
-  );
+function checkProjectViolations(declared: readonly DesiredObject[], resolved: Resolved): CheckFinding[] {
+  const { app, options, projectContext } = resolved;
+  const crds = declared.filter(({ ref }) => toKindKey(ref) === CRD);
+  const defined = new Set(crds.flatMap(({ object }) => getDefinedKind(object)));
   // Any other kind may be of either scope, but for one that is placed outside the destination on purpose.
   const isSure = (ref: ObjectRef): boolean =>
     Boolean(BUILT_IN_KINDS.find(ref)) ||
@@ -63,29 +62,24 @@ export function checkProjectViolations(
       ? projectContext.forbids(ref)
       : undefined;
   const wanted: { ref: ObjectRef; origin?: Origin }[] = [
-    ...declared.filter(({ placement }) => placement.phases.length > 0),
+    ...declared.filter(isSynced),
     ...(options.managedNamespaceMetadata ? [{ ref: makeRef("Namespace", app.namespace) }] : []),
   ];
   return [...groupBy(wanted, ({ ref }) => findDenial(ref))].flatMap(([why, all]) => {
-    const refs = truncateList(all.map(({ ref }) => formatRef(ref))).join(", ");
-    return why ? { type: "unsupported", message: `${refs} would be refused: ${why}.`, origin: all[0]?.origin } : [];
+    const message = `${formatRefs(all)} would be refused: ${why}.`;
+    return why ? { type: "unsupported", message, origin: all[0].origin } : [];
   });
 }
 
 export interface CheckContext extends ArgoHazardContext {
   /** The namespace of an Application that names none. */
   readonly home: string;
-  readonly checkShared: SharedResourceCheck;
+  /** The app that was the first to declare each object, by its cluster and key. */
+  readonly owners: Map<string, string>;
   readonly resolveProject: ProjectResolver<ClusterAddress>;
 }
 
 const NOTIFICATIONS = "notifications.argoproj.io/subscri";
-
-export function decideVerdict(findings: readonly CheckFinding[]): Checked["verdict"] {
-  const has = (type: CheckFinding["type"]): boolean => findings.some((each) => each.type === type);
-  if (has("unsupported")) return "unsupported";
-  return has("broken") || has("needs-network") ? "not-rendered" : "works";
-}
 
 /** Findings on the fields of an Application's sources that would keep it from being rendered. */
 export function checkSourceFields(app: Manifest): CheckFinding[] {
@@ -100,25 +94,17 @@ export function checkSourceFields(app: Manifest): CheckFinding[] {
 }
 
 /** All findings on one Application. `rendered` is undefined if it has no sources that could be tried. */
-export function checkApplication(
-  app: Manifest,
-  rendered: OfflineRenderResult | undefined,
-  context: CheckContext,
-): CheckFinding[] {
+export function checkApplication(app: Manifest, context: CheckContext, rendered?: OfflineRenderResult): CheckFinding[] {
   const findings = [...checkSourceFields(app), ...checkSubscriptions(app)];
-  if (rendered && "failure" in rendered) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
+  if (rendered?.failure) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
   try {
     findings.push(...checkUnknownFields(app));
-    const { metadata } = app.object;
-    const application = {
-      ...app.object,
-      metadata: { ...metadata, namespace: metadata.namespace || context.home },
-    };
+    const application = withField(app.object, ["metadata", "namespace"], app.object.metadata.namespace || context.home);
     const resolved = resolveApplication(application as Application, context);
     const options = findOptionNotices(resolved.options.syncOptions ?? [], []);
     const origin = locateField(app, ["spec", "syncPolicy", "syncOptions"]);
     findings.push(...options.map(({ message }): CheckFinding => ({ type: "note", message, origin })));
-    if (rendered && "manifests" in rendered) findings.push(...checkManifests(rendered, resolved, context));
+    if (rendered?.output) findings.push(...checkManifests(rendered.output, resolved, context));
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
     findings.push({ type: "unsupported", message: error.message, origin: app.origin });
@@ -133,9 +119,7 @@ function checkSubscriptions(app: Manifest): CheckFinding[] {
   return [{ type: "unsupported", message, origin: locateField(app, ["metadata", "annotations", key]) }];
 }
 
-/**
- * Findings on the unknown fields of a spec. Of the fields that Fairlead does not know, Argo CD knows only the hydrator.
- */
+/** Findings on the unknown fields of a spec. Of those, Argo CD knows only the hydrator. */
 function checkUnknownFields(app: Manifest): CheckFinding[] {
   return parseApplicationSpec(app.object.spec).unsupported.map((field) => {
     const origin = locateField(app, field.split("."));
@@ -145,45 +129,29 @@ function checkUnknownFields(app: Manifest): CheckFinding[] {
   });
 }
 
-function checkManifests(
-  { manifests, repeated }: OfflineRenderOutput,
-  resolved: ResolvedApplication<ClusterAddress>,
-  context: CheckContext,
-): CheckFinding[] {
+function checkManifests(output: OfflineRenderOutput, resolved: Resolved, context: CheckContext): CheckFinding[] {
   const { app, options, projectContext } = resolved;
   const { syncOptions } = options;
-  const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
+  const all = toDesiredObjects(output.manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
   const excluder = createExcluder(options, projectContext.target.server);
   const declared = withoutExcluded(all, excluder);
   const exclusions = describeExclusions(declared, excluder);
   const findings: CheckFinding[] = [
     ...(exclusions ? [{ type: "unsupported" as const, message: exclusions }] : []),
     ...checkProjectViolations(declared, resolved),
-    ...(options.adopt
-      ? []
-      : context.checkShared(
-          app.application?.name ?? app.name,
-          projectContext.target.server,
-          declared.filter((each) => !isSharedCrd(each)),
-        )),
+    ...(options.adopt ? [] : checkSharedResources(declared, resolved, context.owners)),
     ...findArgoHazards(all, context).map((hazard) => ({ type: "hazard" as const, ...hazard })),
-    ...repeated.map((message) => ({ type: "note" as const, message })),
+    ...output.repeated.map((message) => ({ type: "note" as const, message })),
     ...findOptionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),
   ];
+  const installed = selectHelmHooks(declared, () => "install");
   try {
-    planSync({
-      app,
-      declared: selectHelmHooks(declared, () => "install"),
-      syncOptions,
-      view: UNKNOWN_VIEW,
-      pruneCandidates: [],
-      strictOrder: false,
-    });
+    planSync({ app, declared: installed, syncOptions, view: UNKNOWN_VIEW, pruneCandidates: [], strictOrder: false });
   } catch (error) {
-    if (!(error instanceof FairleadError)) throw error;
+    if (!(error instanceof RefusalError)) throw error;
     // An app that runs already has what it needs, and is not held up by this.
-    const message = error.message.replace(/.*/, "In an empty cluster, Fairlead would refuse this order as a deadlock:");
-    findings.push({ type: "hazard", hazard: "late-prerequisite", message });
+    const lines = ["In an empty cluster, Fairlead would refuse this order as a deadlock:", ...error.problem.causes];
+    findings.push({ type: "hazard", hazard: "late-prerequisite", message: lines.join("\n") });
   }
   return findings;
 }

@@ -15,29 +15,17 @@ import { readContents } from "../source/parse/files.ts";
 import { decodeText } from "../source/parse/text.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import { checkSourceFields } from "./application.ts";
-import { filterByRole, getManifestName } from "./argo-objects.ts";
-import { parseArgoObjects } from "./discovery.ts";
-import { createNetworkFinding } from "./renderer.ts";
+import { filterByRole, getManifestName, parseArgoObjects } from "./discovery.ts";
+import { OfflineError } from "./renderer.ts";
 import type { CheckFinding, GenerateOptions } from "./report.ts";
 import { loadOfflineSettings, readSettingsFiles } from "./settings.ts";
 import { openWorkTree } from "./work-tree.ts";
 
 export interface ExpandedSet {
   readonly set: Manifest;
-  /**
-   * The generated Applications, each with the origin of the set's template. Undefined if the set could not be expanded.
-   */
+  /** The generated Applications, each at its template's origin. Undefined if the set could not be expanded. */
   readonly applications?: readonly (Manifest & { readonly object: Application })[];
   readonly findings: readonly CheckFinding[];
-}
-
-export class OfflineError extends FairleadError {
-  readonly url: string;
-
-  constructor(url: string) {
-    super("input", "it needs the network");
-    this.url = url;
-  }
 }
 
 /** Creates a function that fetches repositories as the user, and each revision once. */
@@ -55,10 +43,7 @@ export function createTreeFetcher(signal: AbortSignal | undefined): GeneratorInp
   };
 }
 
-/**
- * The `directories` patterns that can match nothing, in generators at any depth. Such an exclusion deploys what it was
- * meant to keep out.
- */
+/** The `directories` patterns, at any depth, that can match nothing. Such an exclusion keeps nothing out. */
 function findUnmatchablePatterns(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(findUnmatchablePatterns);
   if (!isFields(value)) return [];
@@ -75,15 +60,14 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
     await loadIgnorer(getSetIgnoreRules(spec));
     const hint = (field: string) =>
       field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
+    const advice = "matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.";
+    const notes = [
+      ...findUnmatchablePatterns(spec.generators).map((pattern) => `The pattern ${pattern} ${advice}`),
+      ...[...new Set(emptyGenerators.values())].map((field) => `${field} gives nothing.${hint(field)}`),
+    ];
     const findings = [
       ...invalid.map(({ message }): CheckFinding => ({ type: "broken", message, origin })),
-      ...findUnmatchablePatterns(spec.generators).map((pattern): CheckFinding => {
-        const message = `The pattern ${pattern} matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.`;
-        return { type: "note", message, origin };
-      }),
-      ...[...new Set(emptyGenerators.values())].map(
-        (field): CheckFinding => ({ type: "note", message: `${field} gives nothing.${hint(field)}`, origin }),
-      ),
+      ...notes.map((message): CheckFinding => ({ type: "note", message, origin })),
     ];
     return { set, findings, applications: applications.map((object) => ({ object, origin, lineOf })) };
   } catch (error) {
@@ -91,16 +75,13 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
     const { path, cause } = error instanceof AppSetError ? error : { path: [], cause: error };
     const finding: CheckFinding =
       cause instanceof OfflineError
-        ? createNetworkFinding(cause.url)
+        ? cause.finding
         : { type: cause instanceof UnsupportedError ? "unsupported" : "broken", message: error.message };
     return { set, findings: [{ ...finding, origin: locateField(set, path) }] };
   }
 }
 
-/**
- * The Applications that the sets in a file make. It rejects if any could not be made, since a part must not pass for
- * the whole.
- */
+/** The Applications that a file's sets make. It rejects if any is lacking, as a part must not pass for the whole. */
 export async function generateApplications(file: string, options: GenerateOptions): Promise<Application[]> {
   const { signal, local, onWarning } = options;
   const found = await readArgoObjects(file, signal);
@@ -115,19 +96,16 @@ export async function generateApplications(file: string, options: GenerateOption
     ...findings,
     ...applications.flatMap(checkGeneratedSources),
   ]);
-  const lineOf = ({ origin, message }: CheckFinding): string =>
-    origin ? `${formatOrigin(origin)}: ${message}` : message;
+  const toLine = ({ origin, message }: CheckFinding) => (origin ? `${formatOrigin(origin)}: ${message}` : message);
   const problems = findings.filter(({ type }) => type !== "note");
-  if (problems.length > 0) throw new FairleadError("input", problems.map(lineOf).join("\n"));
-  for (const note of findings) onWarning?.(lineOf(note));
+  if (problems.length > 0) throw new FairleadError("input", problems.map(toLine).join("\n"));
+  for (const note of findings) onWarning?.(toLine(note));
   return expanded.flatMap(({ applications = [] }) => applications.map(({ object }) => withoutControllerFields(object)));
 }
 
 function checkGeneratedSources(app: Manifest): CheckFinding[] {
-  return checkSourceFields(app).map((flaw) => ({
-    ...flaw,
-    message: `The Application ${getManifestName(app)}: ${flaw.message}`,
-  }));
+  const subject = `The Application ${getManifestName(app)}`;
+  return checkSourceFields(app).map((flaw) => ({ ...flaw, message: `${subject}: ${flaw.message}` }));
 }
 
 async function readArgoObjects(file: string, signal: AbortSignal | undefined): Promise<Manifest[]> {

@@ -1,33 +1,134 @@
-/** Finds, with nothing rendered, Argo CD's objects in a repository and the folders that would give more. */
+/** Finds Argo CD's objects with nothing rendered: as manifests, in its own charts' values, and in kustomizations. */
+
 import { lstat, readFile } from "node:fs/promises";
 import { join, posix } from "node:path";
+import { APPLICATION_SETS, APPLICATIONS, PROJECTS } from "../argo/api/names.ts";
+import { CONFIG_MAP } from "../argo/settings/config.ts";
+import { SECRET_TYPE } from "../argo/settings/objects.ts";
+import { PARAMETERS } from "../argo/settings/parameters.ts";
 import { groupBy } from "../core/collections.ts";
 import { FairleadError } from "../core/errors.ts";
-import { getIn } from "../core/json.ts";
-import type { Manifest } from "../core/object.ts";
+import { getKindKey, toApiVersion, toKindKey, toRef } from "../core/identity.ts";
+import {
+  type FieldPath,
+  type Fields,
+  getFields,
+  getIn,
+  getList,
+  getText,
+  getTexts,
+  isFields,
+  toJson,
+} from "../core/json.ts";
+import { STORAGE_CLASS } from "../core/kinds.ts";
+import type { KubeObject, Manifest } from "../core/object.ts";
 import { getAncestors } from "../source/fetch/tree.ts";
+import { findLine, type SourceMap } from "../source/parse/document.ts";
 import { findGoTexts } from "../source/parse/fields.ts";
 import { KUSTOMIZATIONS } from "../source/parse/files.ts";
 import { parseManifests, parseSourceMaps } from "../source/parse/manifests.ts";
-import {
-  extractFromKustomization,
-  extractFromValues,
-  filterByRole,
-  getKindAndName,
-  getRole,
-  hasAppDeclaration,
-  MENTION,
-} from "./argo-objects.ts";
 import type { CheckFinding } from "./report.ts";
 import type { WorkTree } from "./work-tree.ts";
 
-export interface RepoDiscovery {
-  /** Argo CD's objects, as their files have them. */
-  readonly written: readonly Manifest[];
-  /** Kustomizations that nothing includes, and charts, which hold Applications, sets or projects. */
-  readonly kustomizations: readonly string[];
-  readonly charts: readonly string[];
-  readonly unread: readonly CheckFinding[];
+export type ArgoObjectRole = "application" | "set" | "project" | "config" | "parameters" | "secret" | "class" | "stray";
+
+const BY_KIND = new Map<string, ArgoObjectRole>([
+  [toKindKey(APPLICATIONS), "application"],
+  [toKindKey(APPLICATION_SETS), "set"],
+  [toKindKey(PROJECTS), "project"],
+  [STORAGE_CLASS, "class"],
+]);
+
+/** Words that show that a file may hold Argo CD's objects. A file without one need not be parsed. */
+const MENTION = /argoproj\.io|argocd|StorageClass|^\s*(?:configs|applicationsets|applications):/m;
+
+/** Whether it is meant as an Application or a set, and has a kind or a version that the cluster would not take. */
+function isStray(object: KubeObject): boolean {
+  if (toRef(object).group !== APPLICATIONS.group) return false;
+  if (BY_KIND.has(getKindKey(object))) return object.apiVersion !== toApiVersion(APPLICATIONS);
+  return ["destination", "generators"].some((field) => getIn(object, "spec", field) !== undefined);
+}
+
+export function getRole({ object }: Manifest): ArgoObjectRole | undefined {
+  const { name, labels } = object.metadata;
+  const kind = getKindKey(object);
+  if (kind === "Secret") return labels?.[SECRET_TYPE] ? "secret" : undefined;
+  if (kind !== "ConfigMap") return isStray(object) ? "stray" : BY_KIND.get(kind);
+  return name === CONFIG_MAP ? "config" : name === PARAMETERS ? "parameters" : undefined;
+}
+
+export function filterByRole(manifests: readonly Manifest[], ...roles: readonly ArgoObjectRole[]): Manifest[] {
+  const wanted = new Set<ArgoObjectRole | undefined>(roles);
+  return manifests.filter((manifest) => wanted.has(getRole(manifest)));
+}
+
+export function getManifestName({ object: { metadata } }: Manifest): string {
+  return metadata.name ?? metadata.generateName ?? "";
+}
+
+export function getKindAndName(manifest: Manifest): string {
+  return `${manifest.object.kind}/${getManifestName(manifest)}`;
+}
+
+/** Whether a text seems to declare an Application, a set or a project, even in a template that is no valid YAML. */
+function hasAppDeclaration(text: string): boolean {
+  return text.includes("argoproj.io/") && /^kind:\s*["']?(?:Application|ApplicationSet|AppProject)\b/m.test(text);
+}
+
+/** Where Argo CD's values may be: at the top, or under the chart's name in a chart that depends on it. */
+const ROOTS: readonly FieldPath[] = [[], ["argo-cd"], ["argocd"], ["argocd-apps"]];
+
+/** The values of argocd-apps that declare objects. `mark` is a field that tells them from another chart's values. */
+const LISTS = [
+  { key: "applications", api: APPLICATIONS, mark: "destination" },
+  { key: "applicationsets", api: APPLICATION_SETS, mark: "generators" },
+  { key: "projects", api: PROJECTS, mark: "destinations" },
+];
+const CONFIG_MAPS = { cm: CONFIG_MAP, params: PARAMETERS };
+
+function buildConfigMap(name: string, fields: Fields): KubeObject {
+  const toText = (value: unknown): string => (typeof value === "object" ? toJson(value) : String(value));
+  const entries = Object.entries(fields).flatMap(([key, value]) => (value === null ? [] : [[key, toText(value)]]));
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: Object.fromEntries(entries) };
+}
+
+/** The manifest of an object that is embedded in a file. The fields of its `spec` or `data` are right at `base`. */
+function toEmbeddedManifest(object: KubeObject, file: string, sourceMap: SourceMap, base: FieldPath): Manifest {
+  const lineOf = ([, ...path]: FieldPath): number => findLine(sourceMap, [...base, ...path]);
+  return { object, origin: { file, line: lineOf([]) }, lineOf };
+}
+
+/** What the charts argo-cd and argocd-apps would make. They are on the network, and their values say enough. */
+function extractFromValues(sourceMap: SourceMap, file: string): Manifest[] {
+  return ROOTS.flatMap((root) => {
+    const settings = Object.entries(CONFIG_MAPS).flatMap(([key, name]) => {
+      const base = [...root, "configs", key];
+      const fields = getIn(sourceMap.value, ...base);
+      return isFields(fields) ? toEmbeddedManifest(buildConfigMap(name, fields), file, sourceMap, base) : [];
+    });
+    const listed = LISTS.flatMap(({ key, api, mark }) =>
+      // Before version 2 of the chart they are lists, whose items have names.
+      Object.entries(getIn(sourceMap.value, ...root, key) ?? {}).flatMap(([entry, item]) => {
+        if (!getIn(item, mark)) return [];
+        const { name = entry, namespace, ...rest } = getFields(item);
+        const { additionalLabels, additionalAnnotations, finalizers, ...spec } = rest;
+        const metadata = { name: String(name), namespace: getText(namespace) };
+        const object = { apiVersion: toApiVersion(api), kind: api.kind, metadata, spec };
+        return toEmbeddedManifest(object, file, sourceMap, [...root, key, entry]);
+      }),
+    );
+    return [...settings, ...listed];
+  });
+}
+
+/** What a kustomization's generators put in Argo CD's ConfigMaps. */
+function extractFromKustomization(sourceMap: SourceMap, file: string): Manifest[] {
+  return getList(sourceMap.value, "configMapGenerator").flatMap((generator, index) => {
+    const name = Object.values(CONFIG_MAPS).find((each) => each === getIn(generator, "name"));
+    const pairs = getTexts(generator, "literals").map((literal) => literal.split(/=(.*)/s, 2));
+    const data = Object.fromEntries(pairs.map(([key, value = ""]) => [key, value.replace(/^(["'])(.*)\1$/s, "$2")]));
+    return name ? toEmbeddedManifest(buildConfigMap(name, data), file, sourceMap, ["configMapGenerator", index]) : [];
+  });
 }
 
 interface Kustomization {
@@ -41,7 +142,8 @@ interface Kustomization {
 const MAX_SNIFF_BYTES = 16 * 1024 * 1024;
 const DATA_FILE = /\.(?:ya?ml|json)$/i;
 
-export async function discoverArgoObjects({ root, tree }: WorkTree, signal: AbortSignal): Promise<RepoDiscovery> {
+/** Argo CD's objects as their files have them, and the outermost kustomizations and the charts that would give more. */
+export async function discoverArgoObjects({ root, tree }: WorkTree, signal: AbortSignal) {
   const files = new Set(tree.files);
   const kustomizations = new Map<string, Kustomization>();
   const charts = new Set<string>();
@@ -69,7 +171,7 @@ export async function discoverArgoObjects({ root, tree }: WorkTree, signal: Abor
   const patches = new Set([...kustomizations.values()].flatMap((each) => each.patches));
   // A patch is no object, but it is often all that a repository has of argocd-cm.
   const whole = written.filter((each) => !patches.has(each.origin.file) || each.object.kind === "ConfigMap");
-  const holders = new Set(filterByRole(whole, "application", "set", "project").map(({ origin }) => origin.file));
+  const holders = filterByRole(whole, "application", "set", "project").map(({ origin }) => origin.file);
   return {
     written: [...withoutAlternatives(whole), ...[...kustomizations.values()].flatMap(({ objects }) => objects)],
     kustomizations: findRootKustomizations(holders, kustomizations),
@@ -78,10 +180,7 @@ export async function discoverArgoObjects({ root, tree }: WorkTree, signal: Abor
   };
 }
 
-/**
- * Whether a file that could not be read as text seems to declare apps. Without its zero bytes, UTF-16 shows the words
- * too.
- */
+/** Whether a file that is no text seems to declare apps. Without its zero bytes, UTF-16 shows the words too. */
 async function sniffForApps(root: string, file: string): Promise<boolean> {
   const path = join(root, file);
   const stats = await lstat(path);
@@ -107,26 +206,26 @@ function findOwningChart(file: string, files: ReadonlySet<string>): string | und
 
 function parseKustomization(text: string, file: string): Kustomization {
   const [sourceMap] = parseSourceMaps(text, file);
-  const entriesOf = (...fields: string[]) => fields.flatMap((field) => findGoTexts(sourceMap?.value, field.split(".")));
-  const pathsOf = (...fields: string[]) =>
-    entriesOf(...fields).map((entry) => posix.join(posix.dirname(file), entry, "."));
-  const inline = entriesOf("patches.patch", "patchesStrategicMerge").filter((patch) => /kind: *ConfigMap/.test(patch));
+  const findEntries = (...fields: string[]) =>
+    fields.flatMap((field) => findGoTexts(sourceMap?.value, field.split(".")));
+  const findPaths = (...fields: string[]) =>
+    findEntries(...fields).map((entry) => posix.join(posix.dirname(file), entry, "."));
+  const inline = findEntries("patches.patch", "patchesStrategicMerge").filter((patch) =>
+    /kind: *ConfigMap/.test(patch),
+  );
   const patched = inline
     .flatMap((patch) => parseArgoObjects(patch, file))
     .map(({ object }) => ({ object, origin: { file } }));
   return {
-    includes: pathsOf("resources", "bases", "components"),
-    patches: pathsOf("patches.path", "patchesStrategicMerge"),
+    includes: findPaths("resources", "bases", "components"),
+    patches: findPaths("patches.path", "patchesStrategicMerge"),
     isComponent: getIn(sourceMap?.value, "kind") === "Component",
     objects: [...(sourceMap ? extractFromKustomization(sourceMap, file) : []), ...patched],
   };
 }
 
 /** The outermost kustomizations that lead to these files. */
-function findRootKustomizations(
-  files: ReadonlySet<string>,
-  kustomizations: ReadonlyMap<string, Kustomization>,
-): string[] {
+function findRootKustomizations(files: Iterable<string>, kustomizations: ReadonlyMap<string, Kustomization>): string[] {
   const links = [...kustomizations].flatMap(([folder, { includes }]) => includes.map((path) => ({ folder, path })));
   const includers = groupBy(links, ({ path }) => path);
   const reached = new Set(files);
@@ -134,13 +233,10 @@ function findRootKustomizations(
   return [...reached].filter((path) => kustomizations.get(path)?.isComponent === false && !includers.has(path));
 }
 
-/**
- * Drops the objects that a `values.yaml` in the same folder also has. Beside a `values.yaml`, a file that has the same
- * object is for another occasion, such as the first boot.
- */
+/** Drops what a `values.yaml` beside it also has. Such a file is for another occasion, such as the first boot. */
 function withoutAlternatives(manifests: readonly Manifest[]): Manifest[] {
-  const keyOf = (manifest: Manifest) => `${posix.dirname(manifest.origin.file)} ${getKindAndName(manifest)}`;
+  const toFolderKey = (manifest: Manifest) => `${posix.dirname(manifest.origin.file)} ${getKindAndName(manifest)}`;
   const isMain = ({ origin }: Manifest) => posix.basename(origin.file) === "values.yaml";
-  const main = new Set(manifests.filter(isMain).map(keyOf));
-  return manifests.filter((manifest) => isMain(manifest) || !main.has(keyOf(manifest)));
+  const main = new Set(manifests.filter(isMain).map(toFolderKey));
+  return manifests.filter((manifest) => isMain(manifest) || !main.has(toFolderKey(manifest)));
 }

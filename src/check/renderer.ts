@@ -12,10 +12,9 @@ import { generateManifests } from "../source/generate.ts";
 import type { Source } from "../source/source.ts";
 import { withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
-import type { ProgramEnv } from "../source/workspace/program.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { CheckFinding } from "./report.ts";
-import { copyAsCheckedOut, type OwnRepoUrls, type WorkTree } from "./work-tree.ts";
+import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
 export interface OfflineRenderRequest {
   readonly name: string;
@@ -34,28 +33,29 @@ export interface OfflineRenderOutput {
   readonly repeated: readonly string[];
 }
 
-export type OfflineRenderResult = OfflineRenderOutput | { readonly failure: CheckFinding };
+/** One of the two is set. */
+export type OfflineRenderResult = { readonly output?: OfflineRenderOutput; readonly failure?: CheckFinding };
 
-type IsOwn = OwnRepoUrls["isOwn"];
+type IsOwn = (url: string) => boolean;
 
 /** Stands for the commit, as in `$ARGOCD_APP_REVISION`. */
 const REVISION = "HEAD";
 const AT_ONCE = 8;
 const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined };
 
-/**
- * The proxy of an offline render, since a schema or a plugin's config can name a URL that no scan finds. Nothing
- * listens on port 0, so a request fails at once.
- */
+/** An offline render's proxy, as a schema or a plugin can name a URL that no scan finds. Port 0 fails at once. */
 const DEAD_END = "http://127.0.0.1:0";
+const PROXIES = { HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
 const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
 
-function buildOfflineEnv(): ProgramEnv {
-  return { PATH: process.env.PATH, HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
-}
+/** Something is not on this machine, and may not be fetched. */
+export class OfflineError extends FairleadError {
+  readonly finding: CheckFinding;
 
-export function createNetworkFinding(url: string): CheckFinding {
-  return { type: "needs-network", message: `It needs ${withoutCredentials(url)}.` };
+  constructor(url: string) {
+    super("input", "It needs the network.");
+    this.finding = { type: "needs-network", message: `It needs ${withoutCredentials(url)}.` };
+  }
 }
 
 export class WorkTreeRenderer {
@@ -91,7 +91,7 @@ export class WorkTreeRenderer {
     const recordFetch = (url: string): void => {
       if (this.#mayFetch) return;
       refused ??= url;
-      throw new FairleadError("input", "It needs the network.");
+      throw new OfflineError(url);
     };
     const read: string[] = [];
     let root = this.#work.root;
@@ -113,18 +113,18 @@ export class WorkTreeRenderer {
       },
     });
     const { sources, patches: yaml = "", ...app } = request;
-    const context = { ...app, env: this.#mayFetch ? undefined : buildOfflineEnv() };
+    const context = { ...app, env: this.#mayFetch ? undefined : { PATH: process.env.PATH, ...PROXIES } };
     const patches = { yaml, name: ANNOTATIONS.patches };
     try {
       const { manifests, repeated } = await runInWorkspace(user, () =>
         generateManifests({ sources, context, patches }, host),
       );
-      return { manifests, repeated, read };
+      return { output: { manifests, repeated, read } };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       const { message } = error;
       refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
-      return { failure: refused ? createNetworkFinding(refused) : { type: "broken", message } };
+      return { failure: refused ? new OfflineError(refused).finding : { type: "broken", message } };
     }
   }
 

@@ -30,10 +30,7 @@ export interface WorkTree {
 
 const CHART_USERS = ["Chart.yaml", ...KUSTOMIZATIONS];
 
-/**
- * Lists the repository that holds a path. What Git ignores would never reach a cluster, and is left out. A folder
- * outside Git is a repository of its own.
- */
+/** Lists the repository that holds a path, without what Git ignores. A folder outside Git is one of its own. */
 export async function openWorkTree(path: string, signal?: AbortSignal): Promise<WorkTree> {
   const real = await realpath(path).catch((error: unknown) => {
     throw new FairleadError("input", `${path}: ${explainFileError(error)}`);
@@ -61,24 +58,19 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   // Git lists a submodule as it does a file.
   const submodules = all.filter((_, index) => entries[index]?.isDirectory());
   const gaps = await Promise.all(submodules.map((path) => findGap(join(root, path), true)));
+  const withGaps = submodules.filter((_, index) => gaps[index]);
+  const present = all.filter((_, index) => entries[index]);
   return {
     root,
     scope: relative(root, real) || ".",
-    tree: await openTree(
-      root,
-      all.filter((_, index) => entries[index]),
-      submodules.filter((_, index) => gaps[index]),
-    ),
+    tree: await openTree(root, present, withGaps),
     ignored: ignored.split("\0").flatMap((entry) => entry.replace(/\/$/, "") || []),
     remotes: remotes.match(/(?<=^\S+ ).+/gm) ?? [],
     flaw: outcomes.flatMap((outcome) => (outcome.status === "rejected" ? String(outcome.reason.message) : []))[0],
   };
 }
 
-/**
- * Copies what a checkout would hold, and the charts that were fetched for a chart or a kustomization. Those stand in for
- * the ones that the controller would fetch.
- */
+/** Copies what a checkout would hold, and fetched charts, which stand in for those the controller would fetch. */
 export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target: string): Promise<void> {
   const caches = tree.files.flatMap((file) =>
     CHART_USERS.includes(basename(file)) ? join(dirname(file), "charts") : [],
@@ -86,12 +78,6 @@ export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target
   const absent = new Set(ignored.filter((entry) => !caches.some((cache) => isWithin(cache, entry))));
   const filter = (path: string): boolean => basename(path) !== ".git" && !absent.has(relative(root, path));
   await cp(root, target, { recursive: true, verbatimSymlinks: true, filter });
-}
-
-export interface OwnRepoUrls {
-  isOwn(url: string): boolean;
-  /** The URL that was taken for the repository's own on the evidence of its paths. */
-  readonly guessed?: string;
 }
 
 interface RepoReference {
@@ -105,18 +91,15 @@ function toRepoKey(url: string): string {
   return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
 }
 
-export function identifyOwnUrls(
-  workTree: WorkTree,
-  given: readonly string[],
-  manifests: readonly Manifest[],
-): OwnRepoUrls {
+/** Which URLs mean the work tree. `guessed` is one that was taken for it on the evidence of its paths. */
+export function identifyOwnUrls(workTree: WorkTree, given: readonly string[], manifests: readonly Manifest[]) {
   const known = new Set([workTree.root, ...workTree.remotes, ...given].map(toRepoKey));
   const uses = manifests.flatMap(({ object }) => findRepoReferences(object.spec));
   const isSettled = given.length > 0 || uses.some(({ url }) => known.has(toRepoKey(url)));
   // A fork, an unpacked archive and a mirror inside the cluster all go by another address.
   const guessed = isSettled ? undefined : guessOwnUrl(uses, workTree);
   if (guessed) known.add(toRepoKey(guessed));
-  return { isOwn: (url) => known.has(toRepoKey(url)), guessed: guessed && withoutCredentials(guessed) };
+  return { isOwn: (url: string) => known.has(toRepoKey(url)), guessed: guessed && withoutCredentials(guessed) };
 }
 
 /** The repositories and paths that are named in sources and in Git generators, however deep. */
@@ -135,10 +118,9 @@ function guessOwnUrl(uses: readonly RepoReference[], { tree, root }: WorkTree): 
     posix.join(".", path, ".") === "."
       ? posix.basename(toRepoKey(url)) === posix.basename(root).toLowerCase()
       : [getFolders(tree), tree.files].some((paths) => paths.some(compilePathspec(posix.join(".", path))));
-  const scored = [...groupBy(uses, ({ url }) => toRepoKey(url)).values()].map((all) => ({
-    all,
-    here: all.filter(isHere),
-  }));
-  const plausible = scored.filter(({ all, here }) => here.length > all.length / 2);
-  return plausible.sort((a, b) => b.here.length - a.here.length)[0]?.here[0]?.url;
+  const plausible = [...groupBy(uses, ({ url }) => toRepoKey(url)).values()].flatMap((all) => {
+    const here = all.filter(isHere);
+    return here.length > all.length / 2 ? [here] : [];
+  });
+  return plausible.sort((a, b) => b.length - a.length)[0]?.[0]?.url;
 }

@@ -11,7 +11,7 @@ import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { type Dependency, findDependencies, indexProviders } from "../../plan/order/dependencies.ts";
 import { formatNode, isWaitingForPods, type PlanNode, toNodes } from "../../plan/order/graph.ts";
 
-export interface ArgoHazard {
+interface ArgoHazard {
   readonly hazard: "claim-deadlock" | "late-prerequisite" | "lease-never-created";
   readonly message: string;
   readonly origin: Origin;

@@ -209,9 +209,8 @@ function explainPendingDeletion({ metadata, status }: Application): string {
   const failure = status?.conditions?.find(({ type }) => type === "DeletionError")?.message;
   const progress = status?.health?.status === "Progressing" ? status.health.message : undefined;
   const advice = `Check that a controller runs for namespace ${metadata.namespace}.`;
-  return withoutCredentials(
-    failure ?? progress ?? `It has the finalizers ${metadata.finalizers?.join(", ")}. ${advice}`,
-  );
+  const finalizers = `It has the finalizers ${metadata.finalizers?.join(", ")}. ${advice}`;
+  return withoutCredentials(failure ?? progress ?? finalizers);
 }
 
 async function waitUntilDeleted(cluster: Cluster, first: Application, options: Timed<CallOptions>): Promise<void> {

@@ -6,7 +6,7 @@ const STALE_AFTER = 5000;
 /** The limit of one request, which is longer than the server gives the cluster. */
 const REQUEST_TIMEOUT = 35_000;
 
-export class ApiFailure extends Error {
+class ApiFailure extends Error {
   /** The HTTP status, or 0 if the server itself did not answer. */
   readonly status: number;
 
@@ -55,12 +55,7 @@ export function usePolled<T>(path: string): Polled<T> {
         clearTimeout(timer);
         if (leaving.signal.aborted) return;
         if (typeof body !== "string") {
-          setLive((before) => ({
-            path,
-            value: before.path === path ? before.value : undefined,
-            failure: body,
-            answeredAt,
-          }));
+          setLive((before) => ({ ...(before.path === path && before), path, failure: body, answeredAt }));
         } else if (body !== last) setLive({ path, value: JSON.parse(body) });
         [last, answeredAt] = typeof body === "string" ? [body, Date.now()] : ["", answeredAt];
       }

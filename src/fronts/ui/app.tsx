@@ -2,14 +2,13 @@
 import { type FormEvent, type ReactNode, useRef, useState } from "react";
 import type { AppDetail, AppTarget } from "../../query/view/model.ts";
 import { fetchApi, usePolled } from "./api.ts";
-import { TYPE_NAMES } from "./apps.tsx";
 import { Causes } from "./cause.tsx";
 import { Graph } from "./graph/graph.tsx";
 import { ObjectPanel } from "./object.tsx";
 import { formatOperation } from "./ranking.ts";
 import { type PageRoute, TABS, toAppPath, toHref } from "./route.ts";
 import { Timeline } from "./timeline.tsx";
-import { Ago, Badge, EmptyState, formatLength, Icon, Loaded } from "./widgets.tsx";
+import { Ago, Badge, EmptyState, Facts, formatLength, Icon, Loaded } from "./widgets.tsx";
 
 const ACTIONS = {
   refresh: {
@@ -23,14 +22,13 @@ function Action({ target, action }: { target: AppTarget; action: keyof typeof AC
   const { label, effect } = ACTIONS[action];
   const dialog = useRef<HTMLDialogElement>(null);
   const [progress, setProgress] = useState<"asking" | Error>();
+  const open = (): void => dialog.current?.showModal();
+  const close = (): void => dialog.current?.close();
   const confirm = async (event: FormEvent<HTMLFormElement>): Promise<void> => {
     event.preventDefault();
     const prune = new FormData(event.currentTarget).has("prune");
     setProgress("asking");
-    await fetchApi(`${toAppPath(target)}/${action}?prune=${prune}`, { method: "POST" }).then(
-      () => dialog.current?.close(),
-      setProgress,
-    );
+    await fetchApi(`${toAppPath(target)}/${action}?prune=${prune}`, { method: "POST" }).then(close, setProgress);
   };
   const reset = (): void => {
     dialog.current?.querySelector("form")?.reset();
@@ -38,11 +36,7 @@ function Action({ target, action }: { target: AppTarget; action: keyof typeof AC
   };
   return (
     <>
-      <button
-        type="button"
-        className={action === "sync" ? "primary" : undefined}
-        onClick={() => dialog.current?.showModal()}
-      >
+      <button type="button" className={action === "sync" ? "primary" : undefined} onClick={open}>
         {label}…
       </button>
       <dialog ref={dialog} className="card" aria-label={label} onClose={reset}>
@@ -62,7 +56,7 @@ function Action({ target, action }: { target: AppTarget; action: keyof typeof AC
             </p>
           )}
           <div className="buttons">
-            <button type="button" onClick={() => dialog.current?.close()}>
+            <button type="button" onClick={close}>
               Cancel
             </button>
             <button type="submit" className="primary" disabled={progress === "asking"}>
@@ -75,7 +69,7 @@ function Action({ target, action }: { target: AppTarget; action: keyof typeof AC
   );
 }
 
-export function Actions({ target }: { target: AppTarget }): ReactNode {
+function Actions({ target }: { target: AppTarget }): ReactNode {
   if (target.type !== "application" || document.getElementById("root")?.dataset.actions !== "true") return null;
   return (
     <div className="buttons">
@@ -85,7 +79,7 @@ export function Actions({ target }: { target: AppTarget }): ReactNode {
   );
 }
 
-export function History({ detail: { history, row } }: { detail: AppDetail }): ReactNode {
+function History({ detail: { history, row } }: { detail: AppDetail }): ReactNode {
   if (history.length === 0) return <EmptyState title="It has not been synced yet" />;
   return (
     <ol className="rows card" aria-label="Syncs, the newest first">
@@ -113,12 +107,12 @@ export function History({ detail: { history, row } }: { detail: AppDetail }): Re
 const VIEWS = { graph: Graph, timeline: Timeline, history: History };
 
 function Title({ detail: { row, destination } }: { detail: AppDetail }): ReactNode {
-  const facts = [
-    [TYPE_NAMES[row.type], row.namespace],
-    ["Revision", row.revision],
-    ["Deploys to", destination && [destination.namespace, destination.cluster].filter(Boolean).join(" on ")],
-    ["Source", row.source],
-  ];
+  const facts = {
+    [row.type === "app" ? "App in" : "Application in"]: row.namespace,
+    Revision: row.revision,
+    "Deploys to": destination && [destination.namespace, destination.cluster].filter(Boolean).join(" on "),
+    Source: row.source,
+  };
   return (
     <header className="title">
       <h1>{row.name}</h1>
@@ -130,17 +124,7 @@ function Title({ detail: { row, destination } }: { detail: AppDetail }): ReactNo
         </span>
       )}
       <Actions target={row} />
-      <dl className="facts">
-        {facts.map(
-          ([name, value], index) =>
-            value && (
-              <div key={name}>
-                <dt>{index === 0 ? `${row.type === "app" ? "App" : name} in` : name}</dt>
-                <dd>{value}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Facts facts={facts} />
     </header>
   );
 }
@@ -162,7 +146,7 @@ export function AppPage({ target, route }: { target: AppTarget; route: PageRoute
             ))}
           </nav>
           <View detail={detail} route={route} />
-          {object && <ObjectPanel key={object} target={target} objectKey={object} route={route} />}
+          {object && <ObjectPanel key={object} target={target} route={route} />}
         </div>
       )}
     </Loaded>

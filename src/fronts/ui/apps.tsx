@@ -1,25 +1,21 @@
-import { type ReactNode, useEffect, useRef } from "react";
+import { type ReactNode, useRef } from "react";
 import type { AppRow, Overview } from "../../query/view/model.ts";
 import { usePolled } from "./api.ts";
 import { filterAndRank, formatOperation, hasFailed, WORST_FIRST } from "./ranking.ts";
-import { type PageRoute, replaceLocation, toAppPath, toHref, toHrefWith } from "./route.ts";
-import { Ago, Badge, EmptyState, getTone, Icon, Loaded } from "./widgets.tsx";
+import { type PageRoute, replaceQuery, toAppPath, toHref } from "./route.ts";
+import { Ago, Badge, EmptyState, getTone, Icon, Loaded, useKeyDown } from "./widgets.tsx";
 
 const MAX_ROWS = 300;
 
-export const TYPE_NAMES = { app: "fairlead sync", application: "Application" };
+const TYPE_NAMES = { app: "fairlead sync", application: "Application" };
 
 function Search({ route }: { route: PageRoute }): ReactNode {
   const field = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    const onKey = (event: KeyboardEvent): void => {
-      if (event.key !== "/" || event.target === field.current) return;
-      event.preventDefault();
-      field.current?.focus();
-    };
-    addEventListener("keydown", onKey);
-    return () => removeEventListener("keydown", onKey);
-  }, []);
+  useKeyDown((event) => {
+    if (event.key !== "/" || event.target === field.current) return;
+    event.preventDefault();
+    field.current?.focus();
+  });
   return (
     <input
       ref={field}
@@ -27,7 +23,7 @@ function Search({ route }: { route: PageRoute }): ReactNode {
       aria-label="Search"
       placeholder="Search names, sources and causes  ( / )"
       value={route.query.q ?? ""}
-      onChange={({ target }) => replaceLocation(toHrefWith(route, { q: target.value }))}
+      onChange={({ target }) => replaceQuery(route, { q: target.value })}
     />
   );
 }
@@ -36,7 +32,7 @@ function Filters({ rows, route }: { rows: readonly AppRow[]; route: PageRoute })
   const chip = (filter: "health" | "sync", state: string): ReactNode => {
     const count = rows.filter((row) => row[filter] === state).length;
     const isOn = route.query[filter] === state;
-    const toggle = (): void => replaceLocation(toHrefWith(route, { [filter]: isOn ? undefined : state }));
+    const toggle = (): void => replaceQuery(route, { [filter]: isOn ? undefined : state });
     return (
       (count > 0 || isOn) && (
         <button key={state} type="button" className="chip" aria-pressed={isOn} onClick={toggle}>
@@ -53,7 +49,7 @@ function Filters({ rows, route }: { rows: readonly AppRow[]; route: PageRoute })
       <select
         aria-label="Type"
         value={route.query.type ?? ""}
-        onChange={({ target }) => replaceLocation(toHrefWith(route, { type: target.value }))}
+        onChange={({ target }) => replaceQuery(route, { type: target.value })}
       >
         <option value="">All types</option>
         <option value="application">Applications</option>
@@ -89,6 +85,15 @@ function AppListItem({ row }: { row: AppRow }): ReactNode {
 }
 
 function List({ rows, route }: { rows: readonly AppRow[]; route: PageRoute }): ReactNode {
+  if (rows.length === 0) {
+    return (
+      <EmptyState title="No apps yet">
+        <p>
+          Deploy one with <code>fairlead sync PATH</code>, or create an Application. It shows here as it starts.
+        </p>
+      </EmptyState>
+    );
+  }
   const shown = filterAndRank(rows, route.query);
   if (shown.length === 0) {
     return (
@@ -125,18 +130,8 @@ export function AppListPage({ route }: { route: PageRoute }): ReactNode {
               {note}
             </p>
           ))}
-          {rows.length === 0 ? (
-            <EmptyState title="No apps yet">
-              <p>
-                Deploy one with <code>fairlead sync PATH</code>, or create an Application. It shows here as it starts.
-              </p>
-            </EmptyState>
-          ) : (
-            <>
-              <Filters rows={rows} route={route} />
-              <List rows={rows} route={route} />
-            </>
-          )}
+          {rows.length > 0 && <Filters rows={rows} route={route} />}
+          <List rows={rows} route={route} />
         </>
       )}
     </Loaded>

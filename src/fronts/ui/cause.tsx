@@ -6,7 +6,7 @@ import { findRootCause, traceToCause } from "../../health/verdict.ts";
 import type { AppDetail, Verdict } from "../../query/view/model.ts";
 import { formatOperation, hasFailed } from "./ranking.ts";
 import { type PageRoute, toHrefWith } from "./route.ts";
-import { getTone, Icon, type Tone } from "./widgets.tsx";
+import { getTone, Icon, type Tone, type ViewProps } from "./widgets.tsx";
 
 const MAX_CAUSES = 3;
 
@@ -80,7 +80,7 @@ function Trouble({ verdict, others, route }: AppDetail["troubles"][number] & { r
 }
 
 /** What the app is waiting for, and what to do about it. */
-export function Causes({ detail, route }: { detail: AppDetail; route: PageRoute }): ReactNode {
+export function Causes({ detail, route }: ViewProps): ReactNode {
   const { row, troubles, deadlocks, notes, operation } = detail;
   // Where no object is in trouble by now, only the operation knows why it failed.
   const failure = troubles.length === 0 && hasFailed(row) ? operation?.message : undefined;

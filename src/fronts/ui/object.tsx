@@ -5,7 +5,7 @@ import { usePolled } from "./api.ts";
 import { Chain, RemedyFor } from "./cause.tsx";
 import { describePlacement } from "./graph/fold.ts";
 import { type PageRoute, toAppPath, toHrefWith } from "./route.ts";
-import { Ago, Badge, Icon, Loaded } from "./widgets.tsx";
+import { Ago, Badge, Facts, Icon, Loaded, useKeyDown } from "./widgets.tsx";
 
 const PARTS = ["verdict", "events", "log", "diff", "manifest"] as const;
 const SIGNS: Readonly<Record<string, string>> = { "+": "added", "-": "removed", "@": "dim" };
@@ -45,6 +45,7 @@ function Events({ part }: { part: DetailSection<EventRow> }): ReactNode {
 }
 
 function VerdictOn({ resource: { node, verdict }, route }: { resource: ResourceDetail; route: PageRoute }): ReactNode {
+  const stage = node.outside ? "Not declared by this app" : formatStage(node.stage);
   const placementNote = describePlacement(node);
   return (
     <>
@@ -57,22 +58,7 @@ function VerdictOn({ resource: { node, verdict }, route }: { resource: ResourceD
         <p>It {node.message}.</p>
       )}
       {placementNote && <p className="note">{placementNote}</p>}
-      <dl className="facts">
-        {[
-          ["Reason", node.reason],
-          ["Stage", node.outside ? "Not declared by this app" : formatStage(node.stage)],
-          ["Namespace", node.ref.namespace],
-          ["Group", node.ref.group],
-        ].map(
-          ([name, value]) =>
-            value && (
-              <div key={name}>
-                <dt>{name}</dt>
-                <dd>{value}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Facts facts={{ Reason: node.reason, Stage: stage, Namespace: node.ref.namespace, Group: node.ref.group }} />
     </>
   );
 }
@@ -102,16 +88,9 @@ function Details({ resource, route }: { resource: ResourceDetail; route: PageRou
   );
 }
 
-export function ObjectPanel({
-  target,
-  objectKey,
-  route,
-}: {
-  target: AppTarget;
-  objectKey: string;
-  route: PageRoute;
-}): ReactNode {
-  const live = usePolled<ResourceDetail>(`${toAppPath(target)}/object?${new URLSearchParams({ key: objectKey })}`);
+export function ObjectPanel({ target, route }: { target: AppTarget; route: PageRoute }): ReactNode {
+  const search = new URLSearchParams({ key: route.query.object ?? "" });
+  const live = usePolled<ResourceDetail>(`${toAppPath(target)}/object?${search}`);
   const panel = useRef<HTMLElement>(null);
   const closed = toHrefWith(route, { object: undefined, part: undefined });
   useEffect(() => {
@@ -119,13 +98,9 @@ export function ObjectPanel({
     panel.current?.focus();
     return () => (opener instanceof HTMLElement ? opener.focus({ preventScroll: true }) : undefined);
   }, []);
-  useEffect(() => {
-    const onKey = ({ key }: KeyboardEvent): void => {
-      if (key === "Escape" && !document.querySelector("dialog[open]")) location.assign(closed);
-    };
-    addEventListener("keydown", onKey);
-    return () => removeEventListener("keydown", onKey);
-  }, [closed]);
+  useKeyDown(({ key }) => {
+    if (key === "Escape" && !document.querySelector("dialog[open]")) location.assign(closed);
+  });
   return (
     <aside ref={panel} className="panel" aria-label="Object" tabIndex={-1}>
       <a className="close" href={closed}>

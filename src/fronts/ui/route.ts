@@ -3,12 +3,11 @@ import { useMemo, useSyncExternalStore } from "react";
 import type { AppTarget } from "../../query/view/model.ts";
 
 export const TABS = ["graph", "timeline", "history"] as const;
-export type Tab = (typeof TABS)[number];
 
 export interface PageRoute {
   /** The app that is shown. Undefined for the list. */
   readonly target?: AppTarget;
-  readonly tab: Tab;
+  readonly tab: (typeof TABS)[number];
   readonly query: Readonly<Record<string, string | undefined>>;
 }
 
@@ -39,12 +38,9 @@ export function toHrefWith(route: PageRoute, changes: PageRoute["query"]): strin
 
 const listeners = new Set<() => void>();
 
-/**
- * Changes the address with no new history entry, for typing and filtering. Listeners are told at once, or a text field
- * would lose keys.
- */
-export function replaceLocation(href: string): void {
-  history.replaceState(null, "", href);
+/** Changes the query with no new history entry. Listeners are told at once, or a text field would lose keys. */
+export function replaceQuery(route: PageRoute, changes: PageRoute["query"]): void {
+  history.replaceState(null, "", toHrefWith(route, changes));
   for (const listener of listeners) listener();
 }
 

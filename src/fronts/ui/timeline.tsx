@@ -1,13 +1,14 @@
 import type { ReactNode } from "react";
 import { formatRef, toKey } from "../../core/identity.ts";
 import { compareStages, formatStage } from "../../core/stage.ts";
-import type { AppDetail, SyncTrace } from "../../query/view/model.ts";
+import type { SyncTrace } from "../../query/view/model.ts";
 import { type PageRoute, toHrefWith } from "./route.ts";
-import { Ago, EmptyState, formatLength, getTone, Icon } from "./widgets.tsx";
+import { Ago, EmptyState, formatLength, getTone, Icon, type ViewProps } from "./widgets.tsx";
 
 const MAX_PER_STAGE = 6;
 
-type Span = Pick<SyncTrace["stages"][number], "from" | "to">;
+type StageSpan = SyncTrace["stages"][number];
+type Span = Pick<StageSpan, "from" | "to">;
 
 const measureSpan = ({ from, to }: Span): number => to - from;
 
@@ -23,15 +24,7 @@ function Bar({ span, whole, tone }: { span: Span; whole: number; tone: string })
   );
 }
 
-function StageSpans({
-  span,
-  trace,
-  route,
-}: {
-  span: SyncTrace["stages"][number];
-  trace: SyncTrace;
-  route: PageRoute;
-}): ReactNode {
+function StageSpans({ span, trace, route }: { span: StageSpan; trace: SyncTrace; route: PageRoute }): ReactNode {
   const longest = trace.objects.filter(({ stage }) => compareStages(stage, span.stage) === 0).slice(0, MAX_PER_STAGE);
   return (
     <section>
@@ -57,16 +50,15 @@ function StageSpans({
   );
 }
 
-export function Timeline({ detail: { trace, row }, route }: { detail: AppDetail; route: PageRoute }): ReactNode {
+export function Timeline({ detail: { trace, row }, route }: ViewProps): ReactNode {
   const isRunning = row.phase === "running";
   if (!trace?.stages.length) {
+    const [title, text] = isRunning
+      ? ["A sync is running", "Its timeline is recorded when it ends."]
+      : ["No timeline", "Fairlead records one with each sync that changes something."];
     return (
-      <EmptyState title={isRunning ? "A sync is running" : "No timeline"}>
-        <p>
-          {isRunning
-            ? "Its timeline is recorded when it ends."
-            : "Fairlead records one with each sync that changes something."}
-        </p>
+      <EmptyState title={title}>
+        <p>{text}</p>
       </EmptyState>
     );
   }

@@ -1,7 +1,11 @@
 /** The small components that every view uses: icons, badges, times, and what stands in for missing content. */
+
 import { Component, type ReactNode, useEffect, useState } from "react";
-import type { GraphNode, HealthStatus, SyncStatus } from "../../query/view/model.ts";
+import type { AppDetail, GraphNode, HealthStatus, SyncStatus } from "../../query/view/model.ts";
 import type { Polled } from "./api.ts";
+import type { PageRoute } from "./route.ts";
+
+export type ViewProps = { detail: AppDetail; route: PageRoute };
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5";
 
@@ -60,13 +64,35 @@ export function Icon({ tone }: { tone: Tone }): ReactNode {
   );
 }
 
-export function Badge({ state, children = state }: { state: string; children?: ReactNode }): ReactNode {
+export function Badge({ state, className = "badge" }: { state: string; className?: string }): ReactNode {
   return (
-    <span className={`badge ${getTone(state)}`}>
+    <span className={`${className} ${getTone(state)}`}>
       <Icon tone={getTone(state)} />
-      {children}
+      {state}
     </span>
   );
+}
+
+/** Names and their values. One with no value is left out. */
+export function Facts({ facts }: { facts: Record<string, string | undefined> }): ReactNode {
+  const known = Object.entries(facts).filter(([, value]) => value);
+  return (
+    <dl className="facts">
+      {known.map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function useKeyDown(onKey: (event: KeyboardEvent) => void): void {
+  useEffect(() => {
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, [onKey]);
 }
 
 export function formatLength(milliseconds: number): string {
@@ -147,10 +173,7 @@ export function Loaded<T>({ live, children }: { live: Polled<T>; children(value:
   );
 }
 
-/**
- * Shows an error in place of content that cannot be drawn. An Application may hold anything, and one that cannot be
- * drawn must not leave the page blank.
- */
+/** Shows an error in place of what cannot be drawn. An Application may hold anything, and must not blank the page. */
 export class ErrorBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 

@@ -58,9 +58,7 @@ function groupByRootCause(objects: readonly ExplainedObject[]): AppDetail["troub
 function buildOwnNodes({ objects, hooks, moves, differing }: GraphInput): Map<string, GraphNode> {
   const runs = new Map(hooks.toReversed().map((each) => [toKey(each.ref), each]));
   const nodes = new Map<string, GraphNode>();
-  for (const [key, run] of runs) {
-    nodes.set(key, { key, ...run, hook: true, message: HOOK_MESSAGES[run.state] });
-  }
+  for (const [key, run] of runs) nodes.set(key, { key, ...run, hook: true, message: HOOK_MESSAGES[run.state] });
   for (const { ref, hook, stage, held, verdict } of objects) {
     const key = toKey(ref);
     const { state, message, reason } = verdict;

@@ -5,7 +5,7 @@ import type { Stage } from "../../core/stage.ts";
 import type { State, Verdict } from "../../health/verdict.ts";
 import type { Move } from "../../plan/plan.ts";
 import type { SyncTrace } from "../../record/state.ts";
-import type { Diagnosis } from "../why/explanation.ts";
+import type { Diagnosis, LastOperation } from "../why/explanation.ts";
 
 export type { HealthStatus, SyncStatus, SyncTrace, Verdict };
 
@@ -61,13 +61,10 @@ export interface GraphLink {
   readonly leadsToCause?: boolean;
 }
 
-export interface HistoryRow {
+export interface HistoryRow extends Pick<LastOperation, "message" | "startedAt" | "finishedAt"> {
   readonly revision: string;
   readonly outcome: string;
-  readonly message?: string;
   readonly by?: string;
-  readonly startedAt?: string;
-  readonly finishedAt?: string;
 }
 
 export interface AppDetail extends Pick<Diagnosis, "operation" | "destination" | "notes" | "deadlocks"> {

@@ -1,7 +1,9 @@
 /** Executes a parsed Go template. */
+
 import { FairleadError } from "../../../core/errors.ts";
 import { getIn, isFields } from "../../../core/json.ts";
 import { FUNCTIONS, isEncoding } from "./functions/all.ts";
+import { refuse } from "./functions/define.ts";
 import type { ParsedTemplate, TemplateBlock, TemplateNode, TemplatePipeline, TemplateTerm } from "./parse.ts";
 import { checkLength, formatNonNil, formatValue, isEmpty, isNil, type StepBudget, sortEntries } from "./values.ts";
 
@@ -21,7 +23,6 @@ interface Scope {
 
 type Jump = "break" | "continue" | undefined;
 
-const createTemplateError = (problem: string): FairleadError => new FairleadError("input", problem);
 const createRootScope = (dot: unknown): Scope => ({ dot, variables: new Map([["$", dot]]) });
 const createChildScope = (outer: Scope, dot = outer.dot): Scope => ({ dot, variables: new Map(), outer });
 
@@ -46,7 +47,7 @@ class TemplateExecution {
 
   execute(data: unknown): string {
     const jump = this.#runNodes(this.#program.body, createRootScope(data));
-    if (jump) throw createTemplateError(`{{${jump}}} is outside {{range}}`);
+    if (jump) refuse(`{{${jump}}} is outside {{range}}`);
     return this.#output;
   }
 
@@ -69,11 +70,8 @@ class TemplateExecution {
         return node.type;
       case "template": {
         const body = this.#program.definitions.get(node.name);
-        if (!body) throw createTemplateError(`no template is defined as ${node.name}`);
-        return this.#runNodes(
-          body,
-          createRootScope(this.#evaluatePipeline({ term: node.term, variables: ["."] }, scope)),
-        );
+        if (!body) refuse(`no template is defined as ${node.name}`);
+        return this.#runNodes(body, createRootScope(this.#evaluateAction(node.term, scope, ["."])));
       }
       case "range":
         return this.#runRange(node, createChildScope(scope));
@@ -88,7 +86,7 @@ class TemplateExecution {
   }
 
   #runAction(pipeline: TemplatePipeline, scope: Scope): undefined {
-    const value = this.#evaluatePipeline(pipeline, scope);
+    const value = this.#evaluateAction(pipeline.term, scope, pipeline.variables);
     if (pipeline.variables.length > 0) return bind(pipeline, [value], scope);
     const text = isNil(value) ? "<no value>" : formatValue(value);
     const { guard } = this.#options;
@@ -102,7 +100,8 @@ class TemplateExecution {
   }
 
   #runBranch({ type, pipeline, body, otherwise }: TemplateBlock, scope: Scope): Jump {
-    const value = this.#evaluatePipeline(pipeline, scope, type === "with" ? ["."] : []);
+    const carriers = type === "with" ? [...pipeline.variables, "."] : pipeline.variables;
+    const value = this.#evaluateAction(pipeline.term, scope, carriers);
     bind(pipeline, [value], scope);
     if (isEmpty(value)) return this.#runNodes(otherwise, scope);
     return this.#runNodes(body, type === "with" ? createChildScope(scope, value) : scope);
@@ -118,19 +117,12 @@ class TemplateExecution {
     return entries.length === 0 ? this.#runNodes(otherwise, scope) : undefined;
   }
 
-  /**
-   * Evaluates the pipeline of one action. Trust starts anew in each action, or a value could pass for one that another
-   * action has encoded.
-   */
-  #evaluatePipeline(
-    { term, variables }: Pick<TemplatePipeline, "term" | "variables">,
-    scope: Scope,
-    carriers: readonly string[] = [],
-  ): unknown {
+  /** Evaluates one action. Trust starts anew, or a value could pass for one that another action has encoded. */
+  #evaluateAction(term: TemplateTerm, scope: Scope, carriers: readonly string[]): unknown {
     this.#deliberate.clear();
     const value = this.#evaluate(term, scope);
     if (typeof value === "string" && this.#deliberate.has(value.trim()))
-      for (const name of [...variables, ...carriers]) this.#carried.add(`${name} ${value}`);
+      for (const name of carriers) this.#carried.add(`${name} ${value}`);
     return value;
   }
 
@@ -155,11 +147,10 @@ class TemplateExecution {
   }
 
   #getField(holder: unknown, name: string): unknown {
-    if (holder !== undefined && !isFields(holder))
-      throw createTemplateError(`.${name} is asked of something that is not a map`);
+    if (holder !== undefined && !isFields(holder)) refuse(`.${name} is asked of something that is not a map`);
     const value = getIn(holder, name);
     if (value !== undefined || !this.#options.isStrict) return value;
-    throw createTemplateError(`there is no .${name} among the parameters`);
+    return refuse(`there is no .${name} among the parameters`);
   }
 
   #call(name: string, terms: readonly TemplateTerm[], scope: Scope): unknown {
@@ -174,7 +165,8 @@ class TemplateExecution {
       const result = this.#options.budget.payFor(FUNCTIONS.get(name)?.(args));
       return isEncoding(name, args, result) ? this.#trust(result) : result;
     } catch (error) {
-      throw error instanceof FairleadError ? createTemplateError(`${name}: ${error.message}`) : error;
+      if (error instanceof FairleadError) refuse(`${name}: ${error.message}`);
+      throw error;
     }
   }
 
@@ -185,7 +177,7 @@ class TemplateExecution {
 }
 
 function findDeclaringScope(name: string, scope: Scope | undefined): Scope {
-  if (!scope) throw createTemplateError(`the variable ${name} is not defined`);
+  if (!scope) refuse(`the variable ${name} is not defined`);
   return scope.variables.has(name) ? scope : findDeclaringScope(name, scope.outer);
 }
 
@@ -200,5 +192,5 @@ function toRangeEntries(value: unknown): (readonly [unknown, unknown])[] {
   if (isNil(value)) return [];
   if (Array.isArray(value)) return [...value.entries()];
   if (isFields(value)) return sortEntries(value);
-  throw createTemplateError("range needs a list or a map");
+  return refuse("range needs a list or a map");
 }

@@ -1,7 +1,7 @@
 /** The syntax of Go's text/template. */
 import { FairleadError } from "../../../core/errors.ts";
 
-export interface TemplateToken {
+interface TemplateToken {
   readonly type: "literal" | "field" | "variable" | "word" | "mark";
   readonly text: string;
   /** The value of a literal. */
@@ -11,7 +11,7 @@ export interface TemplateToken {
 }
 
 /** Text, or the tokens of one action. */
-export type TemplatePiece = string | TemplateToken[];
+type TemplatePiece = string | TemplateToken[];
 
 const NAME = String.raw`[\p{L}_][\p{L}\p{Nd}_]*`;
 const TOKENS = [
@@ -30,11 +30,11 @@ const SPACE = /\s*/y;
 const ESCAPE = /\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|U(000[\da-fA-F]{5})|([0-7]{3})|(.))/g;
 const ESCAPED = new Map(Object.entries({ a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }));
 
-export function createSyntaxError(problem: string): FairleadError {
+function createSyntaxError(problem: string): FairleadError {
   return new FairleadError("input", `the template is not valid: ${problem}`);
 }
 
-export function tokenize(source: string): TemplatePiece[] {
+function tokenize(source: string): TemplatePiece[] {
   const pieces: TemplatePiece[] = [];
   let offset = 0;
   const take = (pattern: RegExp): RegExpExecArray | null => {
@@ -123,19 +123,15 @@ export interface ParsedTemplate {
 const CONSTANTS = new Map(Object.entries({ true: true, false: false, nil: null }));
 const NOTHING: TemplateTerm = { type: "literal", value: undefined };
 
-export function parseTemplate(source: string): ParsedTemplate {
-  return new Parser(tokenize(source)).parse();
-}
-
-class Parser {
+export class TemplateParser {
   /** The pieces and tokens that are left. Both are reversed, so that the next is the last. */
   readonly #pieces: TemplatePiece[];
   #tokens: TemplateToken[] = [];
   readonly #definitions = new Map<string, readonly TemplateNode[]>();
   readonly #functions = new Set<string>();
 
-  constructor(pieces: readonly TemplatePiece[]) {
-    this.#pieces = pieces.toReversed();
+  constructor(source: string) {
+    this.#pieces = tokenize(source).reverse();
   }
 
   parse(): ParsedTemplate {
@@ -147,7 +143,7 @@ class Parser {
   #parseNodes(): { nodes: TemplateNode[]; endedBy?: string } {
     const nodes: TemplateNode[] = [];
     for (;;) {
-      const [surplus] = this.#tokens.slice(-1);
+      const surplus = this.#tokens.at(-1);
       if (surplus) throw createSyntaxError(`unexpected ${surplus.text}`);
       const piece = this.#pieces.pop();
       if (piece === undefined) return { nodes };

@@ -6,13 +6,10 @@ import { parseYaml } from "../../../source/parse/manifests.ts";
 import { blameField, UnsupportedError } from "../spec.ts";
 import { executeTemplate, type TemplateOptions } from "./execute.ts";
 import { FUNCTIONS, MUTATORS } from "./functions/all.ts";
-import { type ParsedTemplate, parseTemplate } from "./parse.ts";
+import { type ParsedTemplate, TemplateParser } from "./parse.ts";
 import { copyValue, StepBudget } from "./values.ts";
 
-/**
- * Whether a text that stands alone is read as a boolean or a number. One such as 1.10, 007 or null is not, since it
- * would not come back as it was.
- */
+/** Whether a lone text is read as a boolean or a number. 1.10, 007 and null are not, as they would not come back. */
 function isTyped(text: string): boolean {
   return /^(?:true|false)$/.test(text) || (Number.isFinite(Number(text)) && String(Number(text)) === text);
 }
@@ -21,7 +18,7 @@ function isTyped(text: string): boolean {
  * Parses what `render` makes, in which each value that it passes through `guard` stays text, whatever quotes, colons or
  * line breaks it holds. A word stands in for the value until the YAML has been read.
  */
-export function parseGuardedYaml(render: (guard: (text: string) => string) => string): unknown {
+function parseGuardedYaml(render: (guard: (text: string) => string) => string): unknown {
   const word = `x${randomUUID().replaceAll("-", "")}`;
   const standIns = new RegExp(`${word}(\\d+)x`, "g");
   const alone = new RegExp(String.raw`(?<=^|[\s[{,]|":)${standIns.source}(?=$|[\s\]},])`, "g");
@@ -36,31 +33,28 @@ export function parseGuardedYaml(render: (guard: (text: string) => string) => st
     const text = texts[Number(index)] ?? "";
     return isTyped(text) ? text : standIn;
   });
-  const restored = (value: unknown): unknown => {
+  const restore = (value: unknown): unknown => {
     if (typeof value === "string") return value.replace(standIns, (_, index: string) => texts[Number(index)] ?? "");
-    if (Array.isArray(value)) return value.map(restored);
-    return isFields(value) ? Object.fromEntries(Object.entries(value).map((entry) => entry.map(restored))) : value;
+    if (Array.isArray(value)) return value.map(restore);
+    return isFields(value) ? Object.fromEntries(Object.entries(value).map((entry) => entry.map(restore))) : value;
   };
   // A template that is one value and nothing else can only mean that the value is the YAML.
   if (source.trim() === `${word}0x`) return parseYaml(texts[0] ?? "", "as rendered")[0];
-  return restored(parseYaml(source, "as rendered")[0]);
+  return restore(parseYaml(source, "as rendered")[0]);
 }
 
-export interface TemplateMode {
-  readonly goTemplate?: boolean;
-  readonly goTemplateOptions?: readonly string[];
-}
+type TemplateMode = { readonly goTemplate?: boolean; readonly goTemplateOptions?: readonly string[] };
 
 /** Renders the templates of one set, each in one pass, so that a value is never taken for a template. */
 export class TemplateRenderer {
   readonly isGo: boolean;
   readonly budget = new StepBudget();
-  readonly #options: TemplateOptions;
+  readonly #isStrict: boolean;
   readonly #programs = new Map<string, ParsedTemplate>();
 
   constructor({ goTemplate = false, goTemplateOptions = [] }: TemplateMode) {
     this.isGo = goTemplate;
-    this.#options = { isStrict: goTemplateOptions.at(-1) === "missingkey=error", budget: this.budget };
+    this.#isStrict = goTemplateOptions.at(-1) === "missingkey=error";
   }
 
   /** Renders every text in a value, keys too. `path` is where the value is in the set. */
@@ -84,13 +78,12 @@ export class TemplateRenderer {
     if (!this.isGo) return budget.payFor(substitute(source, params, guard));
     const program = this.#parse(source);
     const mutates = MUTATORS.some((name) => program.functions.has(name));
-    return catchOverflow(() =>
-      executeTemplate(program, mutates ? budget.payFor(copyValue(params)) : params, { ...this.#options, guard }),
-    );
+    const options = { isStrict: this.#isStrict, budget, guard };
+    return catchOverflow(() => executeTemplate(program, mutates ? budget.payFor(copyValue(params)) : params, options));
   }
 
   #parse(source: string): ParsedTemplate {
-    const program = this.#programs.get(source) ?? catchOverflow(() => parseTemplate(source));
+    const program = this.#programs.get(source) ?? catchOverflow(() => new TemplateParser(source).parse());
     this.#programs.set(source, program);
     const unknown = [...program.functions].find((name) => !FUNCTIONS.has(name));
     if (unknown === undefined) return program;
@@ -100,10 +93,7 @@ export class TemplateRenderer {
   }
 }
 
-/**
- * Fills in a template that is not Go's. As in Argo CD, a name that is no parameter stays as it is written. The `$`
- * keeps open braces from costing a scan each.
- */
+/** Fills in a plain template. As in Argo CD, an unknown name stays. The `$` spares each open brace a scan. */
 function substitute(source: string, params: Fields, guard = (text: string) => text): string {
   return source.replace(/\{\{(.*?)(\}\}|$)/gs, (whole, name: string, end: string) => {
     const value = end ? getText(params, name.trim()) : undefined;
@@ -115,8 +105,8 @@ function mapTexts(value: unknown, path: FieldPath, change: (text: string) => unk
   if (typeof value === "string") return blameField(path, () => change(value));
   if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, [...path, index], change));
   if (!isFields(value)) return value;
-  const entryOf = (key: string) => [key, getIn(value, key)].map((each) => mapTexts(each, [...path, key], change));
-  return Object.fromEntries(Object.keys(value).map(entryOf));
+  const mapEntry = (key: string) => [key, getIn(value, key)].map((each) => mapTexts(each, [...path, key], change));
+  return Object.fromEntries(Object.keys(value).map(mapEntry));
 }
 
 /** Turns a stack overflow into an input error. A template may call itself, and a map may be made to hold itself. */

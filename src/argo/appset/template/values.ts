@@ -103,9 +103,9 @@ export function fillEmpty(preferred: Fields, fallback: Fields): Fields {
 
 /** Every scalar as text, under its path with dots. */
 export function flattenParams(fields: Fields): Record<string, string> {
-  const leavesOf = (value: unknown, path: string): [string, string][] =>
+  const listLeaves = (value: unknown, path: string): [string, string][] =>
     typeof value === "object" && value !== null
-      ? Object.entries(value).flatMap(([key, field]) => leavesOf(field, `${path}.${key}`))
+      ? Object.entries(value).flatMap(([key, field]) => listLeaves(field, `${path}.${key}`))
       : [[path, formatValue(value)]];
-  return Object.fromEntries(Object.entries(fields).flatMap(([key, value]) => leavesOf(value, key)));
+  return Object.fromEntries(Object.entries(fields).flatMap(([key, value]) => listLeaves(value, key)));
 }

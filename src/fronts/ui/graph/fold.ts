@@ -16,7 +16,7 @@ export function describePlacement({ move, state, ref }: GraphNode): string | und
 const SMALL_STAGE = 16;
 const FEW = 3;
 /** The most objects shown of one fold that is open, and of those in one stage that lead to a cause. */
-export const MAX_UNFOLDED = 60;
+const MAX_UNFOLDED = 60;
 const MAX_NOTABLE = 24;
 
 /** Objects of one kind and state in one stage, shown as one. */
@@ -42,7 +42,7 @@ export interface FoldedGraph {
   readonly links: readonly GraphLink[];
 }
 
-export interface FoldOptions {
+interface FoldOptions {
   /** The keys of the folds that are open. */
   readonly open: readonly string[];
   readonly selected?: string;
@@ -62,8 +62,8 @@ const compareTitles = (a: GraphNode, b: GraphNode): number =>
 function foldStage(members: readonly GraphNode[], { open, selected }: FoldOptions, folds: Map<string, string>): Box[] {
   if (members.length <= SMALL_STAGE) return [...members];
   const remarkable = members.filter(({ role, move, state }) => role || move || state === "deferred");
-  const urgencyOf = ({ role }: GraphNode): number => (role === "cause" ? 2 : role ? 1 : 0);
-  remarkable.sort((a, b) => urgencyOf(b) - urgencyOf(a));
+  const getUrgency = ({ role }: GraphNode): number => (role === "cause" ? 2 : role ? 1 : 0);
+  remarkable.sort((a, b) => getUrgency(b) - getUrgency(a));
   const notable = new Set([...remarkable.slice(0, MAX_NOTABLE), ...members.filter(({ key }) => key === selected)]);
   const rest = members.filter((node) => !notable.has(node));
   const groups = groupBy(rest, ({ stage, ref, state }) => [stage.phase, stage.wave, ref.kind, state].join("~"));

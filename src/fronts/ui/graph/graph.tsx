@@ -2,9 +2,9 @@
 import { type HTMLAttributes, type ReactNode, useCallback, useMemo, useState } from "react";
 import { groupBy } from "../../../core/collections.ts";
 import { formatStage } from "../../../core/stage.ts";
-import type { AppDetail, GraphLink, GraphNode } from "../../../query/view/model.ts";
-import { type PageRoute, replaceLocation, toHrefWith } from "../route.ts";
-import { EmptyState, getTone, Icon } from "../widgets.tsx";
+import type { GraphLink, GraphNode } from "../../../query/view/model.ts";
+import { type PageRoute, replaceQuery, toHrefWith } from "../route.ts";
+import { Badge, EmptyState, getTone, type ViewProps } from "../widgets.tsx";
 import { describePlacement, type Fold, type FoldedGraph, foldGraph, isFold, type StageBand } from "./fold.ts";
 import { type Curve, getCaption, hasLongName, layOut, type PageLayout, type Rect, routeCurve } from "./layout.ts";
 
@@ -13,7 +13,7 @@ const NAME_END = 8;
 
 type BoxProps = HTMLAttributes<HTMLElement> & { route: PageRoute };
 
-export function getOpenFolds({ query }: PageRoute): string[] {
+function getOpenFolds({ query }: PageRoute): string[] {
   return query.open?.split(",") ?? [];
 }
 
@@ -24,7 +24,7 @@ function getTag({ role, state, move, differs, hook }: GraphNode): string | undef
   return hook ? "hook" : undefined;
 }
 
-export function NodeBox({ node, route, ...props }: BoxProps & { node: GraphNode }): ReactNode {
+function NodeBox({ node, route, ...props }: BoxProps & { node: GraphNode }): ReactNode {
   const { key, ref, state, message, role, outside } = node;
   const tag = getTag(node);
   const caption = getCaption(node);
@@ -46,39 +46,27 @@ export function NodeBox({ node, route, ...props }: BoxProps & { node: GraphNode 
           <span>{ref.name.slice(0, -NAME_END)}</span>
           {ref.name.slice(-NAME_END)}
         </strong>
-        <span className="box-state">
-          <Icon tone={getTone(state)} />
-          {state}
-        </span>
+        <Badge className="box-state" state={state} />
       </span>
       {caption && <span className="box-sentence">{caption}</span>}
     </a>
   );
 }
 
-export function FoldBox({ fold, route, ...props }: BoxProps & { fold: Fold }): ReactNode {
+function FoldBox({ fold, route, ...props }: BoxProps & { fold: Fold }): ReactNode {
   const { key, kind, state, size, shown } = fold;
+  const className = `box fold ${getTone(state)}`;
   const others = getOpenFolds(route).filter((each) => each !== key);
-  const toggle = (): void =>
-    replaceLocation(toHrefWith(route, { open: (shown ? others : [...others, key]).join(",") }));
+  const toggle = (): void => replaceQuery(route, { open: (shown ? others : [...others, key]).join(",") });
   return (
-    <button
-      {...props}
-      type="button"
-      className={`box fold ${getTone(state)}`}
-      aria-expanded={shown > 0}
-      onClick={toggle}
-    >
+    <button {...props} type="button" className={className} aria-expanded={shown > 0} onClick={toggle}>
       <span className="box-kind">
         <span>{kind}</span>
         <span className="tag">{shown === 0 ? "show" : shown < size ? `hide first ${shown}` : "hide"}</span>
       </span>
       <span className="box-name">
         <strong>{size} objects</strong>
-        <span className="box-state">
-          <Icon tone={getTone(state)} />
-          {state}
-        </span>
+        <Badge className="box-state" state={state} />
       </span>
     </button>
   );
@@ -143,20 +131,16 @@ function Canvas({ folded, width, route }: { folded: FoldedGraph; width: number; 
     if (leadsToCause || state === "deferred") return getTone(state);
     return [from, to].includes(pointed ?? route.query.object ?? "") ? "busy" : undefined;
   };
+  const drawn = curves
+    .map((each) => ({ ...each, tone: toneFor(each) }))
+    .filter((each) => each.tone || !each.isInTheWay);
   const boxAt = ([key, rect]: [string, Rect]): ReactNode => {
     const box = boxes.get(key);
     const [enter, leave] = [() => point(key), () => point(undefined)];
-    const props = {
-      route,
-      style: toStyle(rect),
-      onMouseEnter: enter,
-      onFocus: enter,
-      onMouseLeave: leave,
-      onBlur: leave,
-    };
-    return (
-      box && (isFold(box) ? <FoldBox key={key} fold={box} {...props} /> : <NodeBox key={key} node={box} {...props} />)
-    );
+    const pointing = { onMouseEnter: enter, onFocus: enter, onMouseLeave: leave, onBlur: leave };
+    const props = { route, style: toStyle(rect), ...pointing };
+    if (!box) return undefined;
+    return isFold(box) ? <FoldBox key={key} fold={box} {...props} /> : <NodeBox key={key} node={box} {...props} />;
   };
   return (
     <div className={layout.hasLabelsBeside ? "canvas beside" : "canvas"} style={{ height: layout.height }}>
@@ -166,20 +150,12 @@ function Canvas({ folded, width, route }: { folded: FoldedGraph; width: number; 
         </h3>
       ))}
       {[...layout.rects].map(boxAt)}
-      <Links
-        links={curves.map((each) => ({ ...each, tone: toneFor(each) })).filter((each) => each.tone || !each.isInTheWay)}
-      />
+      <Links links={drawn} />
     </div>
   );
 }
 
-export function Graph({
-  detail: { nodes, links, destination },
-  route,
-}: {
-  detail: AppDetail;
-  route: PageRoute;
-}): ReactNode {
+export function Graph({ detail: { nodes, links, destination }, route }: ViewProps): ReactNode {
   const [width, setWidth] = useState(0);
   const measure = useCallback((element: HTMLDivElement) => {
     const observer = new ResizeObserver(() => setWidth(element.clientWidth));
@@ -201,7 +177,7 @@ export function Graph({
             aria-label="Find an object"
             placeholder={`Find among ${nodes.length} objects`}
             value={route.query.find ?? ""}
-            onChange={({ target }) => replaceLocation(toHrefWith(route, { find: target.value }))}
+            onChange={({ target }) => replaceQuery(route, { find: target.value })}
           />
         )}
         <p className="dim">

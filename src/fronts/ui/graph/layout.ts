@@ -1,7 +1,4 @@
-/**
- * Places the graph's boxes and links. Stages go down the page in the order that they are deployed. Within one, an
- * object is left of what it waits for.
- */
+/** Places boxes and links. Stages go down the page in their order, and an object is left of what it waits for. */
 import dagre from "@dagrejs/dagre";
 import type { GraphLink } from "../../../query/view/model.ts";
 import { type Box, describePlacement, type FoldedGraph, isFold } from "./fold.ts";
@@ -61,11 +58,8 @@ function toBoxGroup(rects: BoxGroup["rects"]): BoxGroup {
 }
 
 function layOutWithDagre(boxes: readonly Box[], links: readonly GraphLink[], rankdir: "LR" | "TB"): BoxGroup {
-  const graph = new dagre.graphlib.Graph().setGraph({
-    rankdir,
-    nodesep: GAP,
-    ranksep: rankdir === "LR" ? REACH : DROP,
-  });
+  const ranksep = rankdir === "LR" ? REACH : DROP;
+  const graph = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: GAP, ranksep });
   for (const box of boxes) graph.setNode(box.key, { width: WIDTH, height: measureHeight(box) });
   for (const { from, to, leadsToCause } of links) {
     if (graph.hasNode(from) && graph.hasNode(to)) graph.setEdge(from, to, { weight: leadsToCause ? 4 : 1 });
@@ -75,9 +69,8 @@ function layOutWithDagre(boxes: readonly Box[], links: readonly GraphLink[], ran
     const { x = 0, y = 0, width, height } = graph.node(key);
     return [key, { x: x - width / 2, y: y - height / 2, width, height }];
   });
-  return toBoxGroup(
-    placed.sort(([, a], [, b]) => (rankdir === "LR" ? a.x - b.x || a.y - b.y : a.y - b.y || a.x - b.x)),
-  );
+  placed.sort(([, a], [, b]) => (rankdir === "LR" ? a.x - b.x || a.y - b.y : a.y - b.y || a.x - b.x));
+  return toBoxGroup(placed);
 }
 
 /** Places boxes that are linked to each other: across the page if they fit, or else down it, or else in one column. */
@@ -115,13 +108,13 @@ function groupLinkedBoxes(boxes: readonly Box[], links: readonly GraphLink[], ro
   });
   const needed = new Set(links.flatMap(({ from, to }) => (byKey.has(from) ? [] : to)));
   // Trouble comes first. What later stages need comes last, where links from below reach it.
-  const weightOf = ({ members }: (typeof clusters)[number]): number => {
+  const getWeight = ({ members }: (typeof clusters)[number]): number => {
     if (members.some((box) => !isFold(box) && box.role)) return 2;
     return members.some(({ key }) => needed.has(key))
       ? -1 - Number(members.some(getCaption))
       : Number(members.length > 1);
   };
-  return clusters.sort((a, b) => weightOf(b) - weightOf(a));
+  return clusters.sort((a, b) => getWeight(b) - getWeight(a));
 }
 
 export function layOut({ bands, links }: FoldedGraph, width: number): PageLayout {
@@ -152,33 +145,27 @@ const SAMPLES = 24;
 /** The vertical distance beyond which boxes are joined by their tops and bottoms. */
 const LEVEL_WITHIN = 110;
 
-export interface Curve {
-  /** The curve as an SVG path. */
-  readonly path: string;
-  readonly middle: Point;
-  readonly isAcross: boolean;
-  /** Whether it crosses another box, where it could be taken for that one's. */
-  readonly isInTheWay: boolean;
-}
+export type Curve = ReturnType<typeof routeCurve>;
 
 const containsPoint = (rect: Rect, [x, y]: Point): boolean =>
   x > rect.x && x < rect.x + rect.width && y > rect.y && y < rect.y + rect.height;
 
-/** The curve between the facing sides of two of these boxes. */
-export function routeCurve(from: Rect, to: Rect, all: readonly Rect[]): Curve {
+/** The curve between the facing sides of two of these boxes, as an SVG path. */
+export function routeCurve(from: Rect, to: Rect, all: readonly Rect[]) {
   const isAcross =
     Math.abs(to.x - from.x) > from.width + ROOM_TO_BEND &&
     Math.abs(to.y - from.y) < (to.x > from.x ? 3 : 1) * LEVEL_WITHIN;
   const sign = Math.sign(isAcross ? to.x - from.x : to.y - from.y);
-  const sideOf = ({ x, y, width, height }: Rect, way: number): Point =>
+  const findSide = ({ x, y, width, height }: Rect, way: number): Point =>
     isAcross ? [x + (width * (1 + way)) / 2, y + height / 2] : [x + width / 2, y + (height * (1 + way)) / 2];
-  const [start, end] = [sideOf(from, sign), sideOf(to, -sign)];
+  const [start, end] = [findSide(from, sign), findSide(to, -sign)];
   const middle: Point = [(start[0] + end[0]) / 2, (start[1] + end[1]) / 2];
   const bendFor = ([x, y]: Point): Point => (isAcross ? [middle[0], y] : [x, middle[1]]);
   const [first, second] = [bendFor(start), bendFor(end)];
   const along = (t: number, axis: 0 | 1): number =>
     (1 - t) ** 3 * start[axis] + 3 * (1 - t) * t * ((1 - t) * first[axis] + t * second[axis]) + t ** 3 * end[axis];
   const points = Array.from({ length: SAMPLES }, (_, at): Point => [along(at / SAMPLES, 0), along(at / SAMPLES, 1)]);
+  // Where it crosses another box, it could be taken for that one's.
   const isInTheWay = all.some(
     (rect) => rect !== from && rect !== to && points.some((point) => containsPoint(rect, point)),
   );

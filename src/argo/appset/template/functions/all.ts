@@ -2,15 +2,16 @@
  * Go's own functions, and those of Sprig and Argo CD that give the same result each time. No library is used, since
  * none keeps to Go's results, and a name that comes out differently would replace an Application.
  */
+import { capitalize } from "../../../../core/wording.ts";
 import { COLLECTIONS } from "./collections.ts";
 import type { TemplateFunction } from "./define.ts";
-import { ENCODINGS, PRINTING } from "./formats.ts";
+import { FORMATS } from "./formats.ts";
 import { LOGIC } from "./logic.ts";
 import { PATTERNS, STRINGS } from "./strings.ts";
 
-const PLAIN = Object.entries({ ...LOGIC, ...STRINGS, ...PRINTING, ...COLLECTIONS, ...PATTERNS, ...ENCODINGS });
+const PLAIN = Object.entries({ ...LOGIC, ...STRINGS, ...COLLECTIONS, ...PATTERNS, ...FORMATS });
 
-const toMustName = (name: string): string => `must${name.charAt(0).toUpperCase()}${name.slice(1)}`;
+const toMustName = (name: string): string => `must${capitalize(name)}`;
 
 /** Every function, by name. A `must` form differs only in how it fails, and any failure ends a template. */
 export const FUNCTIONS: ReadonlyMap<string, TemplateFunction> = new Map([

@@ -18,9 +18,8 @@ function getLength(value: unknown): number {
 }
 
 function sliceList(items: readonly unknown[], [start = 0, end = items.length]: readonly number[]): unknown[] {
-  return start < 0 || start > end || end > items.length
-    ? refuse("that is not within the list")
-    : items.slice(start, end);
+  if (start < 0 || start > end || end > items.length) refuse("that is not within the list");
+  return items.slice(start, end);
 }
 
 function buildRange(start: number, stop: number, step: number): number[] {
@@ -29,11 +28,8 @@ function buildRange(start: number, stop: number, step: number): number[] {
 }
 
 function buildDict(args: readonly unknown[]): Fields {
-  const pairs = buildRange(0, args.length, 2).map((index) => [
-    formatValue(args[index]),
-    index + 1 in args ? args[index + 1] : "",
-  ]);
-  return Object.fromEntries(pairs);
+  const toEntry = (index: number) => [formatValue(args[index]), index + 1 in args ? args[index + 1] : ""];
+  return Object.fromEntries(buildRange(0, args.length, 2).map(toEntry));
 }
 
 function dig(args: readonly unknown[]): unknown {
@@ -51,6 +47,7 @@ function pickFields(fields: Fields, keeps: (key: string) => boolean): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([key]) => keeps(key)));
 }
 
+const overwrite = (base: Fields, over: Fields): Fields => mergeMaps(base, over);
 const append = fixed([list, any], (items, item) => [...items, item]);
 
 export const COLLECTIONS: TemplateFunctions = {
@@ -92,10 +89,5 @@ export const COLLECTIONS: TemplateFunctions = {
   set: fixed([map, text, any], (fields, key, value) => assignFields(fields, { [key]: value })),
   unset: fixed([map, text], (fields, key) => Reflect.deleteProperty(fields, key) && fields),
   merge: headed(map, map, (first, rest) => assignFields(first, rest.reduce(fillEmpty, first))),
-  mergeOverwrite: headed(map, map, (first, rest) =>
-    assignFields(
-      first,
-      rest.reduce((sum, each) => mergeMaps(sum, each), first),
-    ),
-  ),
+  mergeOverwrite: headed(map, map, (first, rest) => assignFields(first, rest.reduce(overwrite, first))),
 };

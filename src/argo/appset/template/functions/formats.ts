@@ -44,14 +44,6 @@ function print(args: readonly unknown[]): string {
   return args.map((each, index) => (isSpaced(index) ? " " : "") + formatValue(each)).join("");
 }
 
-export const PRINTING: TemplateFunctions = {
-  print,
-  println: (args) => `${args.map(formatValue).join(" ")}\n`,
-  printf: headed(text, any, printf),
-  urlquery: (args) =>
-    new URLSearchParams({ "": print(args) }).toString().slice(1).replaceAll("*", "%2A").replaceAll("%7E", "~"),
-};
-
 /** Escapes what HTML would read, as Go's JSON encoder does. */
 function escapeHtml(json: string): string {
   return json.replace(/[<>&]/g, (mark) => `\\u00${mark.charCodeAt(0).toString(16)}`);
@@ -73,7 +65,12 @@ function toYaml(value: unknown): string {
 const fromYaml = (yaml: string): unknown => parseYaml(yaml, "its text")[0];
 const defineHash = (algorithm: string) => fixed([text], (value) => hash(algorithm, value));
 
-export const ENCODINGS: TemplateFunctions = {
+export const FORMATS: TemplateFunctions = {
+  print,
+  println: (args) => `${args.map(formatValue).join(" ")}\n`,
+  printf: headed(text, any, printf),
+  urlquery: (args) =>
+    new URLSearchParams({ "": print(args) }).toString().slice(1).replaceAll("*", "%2A").replaceAll("%7E", "~"),
   toJson: fixed([any], (value) => escapeHtml(toJson(value))),
   toPrettyJson: fixed([any], (value) => escapeHtml(toJson(value, 2))),
   toRawJson: fixed([any], (value) => toJson(value)),

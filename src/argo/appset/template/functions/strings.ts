@@ -22,9 +22,11 @@ export function normalizeName(text: string): string {
     .replace(/^[-.]+|[-.]+$/g, "");
 }
 
-/** Argo CD's `slugify`. */
-export function toSlug(text: string, longest: number, keepsWords: boolean): string {
-  const cut = normalizeName(text).slice(0, keepsWords ? undefined : longest);
+/** Argo CD's `slugify`, which may take a length and whether to keep words whole before its text. */
+function slugify(args: readonly unknown[]): string {
+  const [givenLength = 50, givenFlag = true] = args.slice(0, -1);
+  const [value, longest, keepsWords] = [text(args.at(-1)), count(givenLength), flag(givenFlag)];
+  const cut = normalizeName(value).slice(0, keepsWords ? undefined : longest);
   const slug = cut.replace(/[-.]+/g, "-").replace(/-$/, "");
   if (longest <= 0 || slug.length <= longest) return slug;
   const wordsEnd = slug.lastIndexOf("-", longest);
@@ -34,9 +36,7 @@ export function toSlug(text: string, longest: number, keepsWords: boolean): stri
 const toNumberedMap = (parts: readonly string[]) => Object.fromEntries(parts.map((part, index) => [`_${index}`, part]));
 const cleanPath = (path: string): string => posix.normalize(path).replace(/(?<=.)\/$/, "");
 
-/**
- * Joins the words in lower case, with a joint for each space, `-` and `_`, and before each capital that starts a word.
- */
+/** Joins the words in lower case, with a joint for each space, `-` and `_`, and before a word's first capital. */
 function joinWords(value: string, joint: string): string {
   return value.replace(/[\s_-]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])/g, joint).toLowerCase();
 }
@@ -68,10 +68,8 @@ function sliceText(start: number, end: number, value: string): string {
   return start > stop ? refuse("the start is past the end") : value.slice(Math.max(start, 0), stop);
 }
 
-function slugify(args: readonly unknown[]): string {
-  const [longest = 50, keepsWords = true] = args.slice(0, -1);
-  return toSlug(text(args.at(-1)), count(longest), flag(keepsWords));
-}
+const defineQuote = (quote: (text: string) => string) => (args: readonly unknown[]) =>
+  formatNonNil(args).map(quote).join(" ");
 
 export const STRINGS: TemplateFunctions = {
   normalize: fixed([text], normalizeName),
@@ -105,14 +103,8 @@ export const STRINGS: TemplateFunctions = {
   splitList: fixed([text, text], (separator, value) => value.split(separator)),
   split: fixed([text, text], (separator, value) => toNumberedMap(value.split(separator))),
   splitn: fixed([text, count, text], (separator, most, value) => toNumberedMap(splitInto(separator, most, value))),
-  quote: (args) =>
-    formatNonNil(args)
-      .map((each) => JSON.stringify(each))
-      .join(" "),
-  squote: (args) =>
-    formatNonNil(args)
-      .map((each) => `'${each}'`)
-      .join(" "),
+  quote: defineQuote((each) => JSON.stringify(each)),
+  squote: defineQuote((each) => `'${each}'`),
   indent: fixed([count, text], indent),
   nindent: fixed([count, text], (width, value) => `\n${indent(width, value)}`),
 
