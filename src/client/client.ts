@@ -1,6 +1,7 @@
 import { type App, validateApp } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
 import { createRedactor, redactError, redactMessages } from "../core/redact.ts";
+import { FLAG_WORDING, type OptionWording } from "../core/wording.ts";
 import { deleteApp } from "../engine/delete.ts";
 import { diff } from "../engine/diff.ts";
 import { createReleaseRenderer } from "../engine/helm/renderer.ts";
@@ -42,6 +43,8 @@ import { type ApplicationCalls, bindApplicationCalls } from "./applications/call
 export interface ClientOptions extends ConnectOptions {
   /** Takes the warnings that belong to no run, such as the API server's and the hazards that `diff` meets. */
   readonly onWarning?: (message: string) => void;
+  /** @internal How messages name the options that they advise. Default: as flags. */
+  readonly wording?: OptionWording;
 }
 
 export interface ListOptions {
@@ -97,7 +100,9 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
   const closing = new AbortController();
   const warn = (message: string): void => options.onWarning?.(message);
   const toApp = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });
-  const toTarget = (given: AppOptions): SyncTarget => createSyncTarget(cluster, toApp(given));
+  const { wording = FLAG_WORDING } = options;
+  const createTarget = (app: App): SyncTarget => ({ ...createSyncTarget(cluster, app), wording });
+  const toTarget = (given: AppOptions): SyncTarget => createTarget(toApp(given));
   return {
     server: cluster.server,
     namespace: cluster.namespace,
@@ -116,7 +121,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     test: (given) => supervise(given, closing.signal, (checked) => testApp(toTarget(checked), checked)),
     capabilities: async (given) => ({
       ...(await fetchCapabilities(cluster, given)),
-      renderRelease: (chart, request) => createReleaseRenderer(createSyncTarget(cluster, request.app))(chart, request),
+      renderRelease: (chart, request) => createReleaseRenderer(createTarget(request.app))(chart, request),
     }),
     helmRelease: async (given) => {
       const { revisions } = await readReleaseState(toTarget(given), toApp(given), undefined, given.signal);

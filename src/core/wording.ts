@@ -1,6 +1,7 @@
 /** How a message names the options that the reader can change. Each front has its own way to set them. */
 export type AdvisedOption =
   | "adopt"
+  | "allowEmpty"
   | "confirmDeletion"
   | "createNamespace"
   | "prune"
@@ -14,6 +15,8 @@ export interface OptionWording {
   name(option: AdvisedOption): string;
   /** What switches the option on, as in "pass --recreate". */
   enable(option: AdvisedOption): string;
+  /** The advice for manifests that may be another app's, in a front that has no `--name`. */
+  readonly nameAdvice?: string;
 }
 
 const toFlag = (option: AdvisedOption): string =>

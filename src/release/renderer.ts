@@ -66,7 +66,8 @@ export async function renderRelease(
 ): Promise<ChartRender> {
   const { signal, reuseValues, resetValues } = request;
   if (reuseValues && resetValues) {
-    throw new FairleadError("input", "--reuse-values and --reset-values cannot go together.");
+    const { name } = destination.wording ?? FLAG_WORDING;
+    throw new FairleadError("input", `${name("reuseValues")} and ${name("resetValues")} cannot go together.`);
   }
   const [catalog, state] = await Promise.all([
     destination.cluster.readCatalog({ signal }),

@@ -10,6 +10,7 @@ const formatAnnotation = (name: string): string => `the annotation ${name}: "tru
 
 const OPTION_NAMES: Readonly<Record<AdvisedOption, string>> = {
   adopt: formatAnnotation(ANNOTATIONS.adopt),
+  allowEmpty: "allowEmpty",
   confirmDeletion: `the annotation ${ANNOTATIONS.deletionApproved}, set to the present time,`,
   createNamespace: "CreateNamespace=true",
   prune: "a sync that prunes",

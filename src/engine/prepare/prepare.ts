@@ -68,7 +68,7 @@ function isRolledBack({ ref, adopted, release, createdIn }: InventoryEntry, mode
 
 /** What the app is to lose. Throws if that looks like an accident. */
 function selectPruned(
-  { app, forbids }: SyncTarget,
+  { app, forbids, wording }: SyncTarget,
   { manifests, inventory, pruneCandidates, live }: AppState,
   { policy: { prune = false, allowEmpty = false, requireOverlap = false }, mode }: EngineRequest,
 ): InventoryEntry[] {
@@ -81,7 +81,7 @@ function selectPruned(
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;
   const leaving = pruned.filter(({ hook, unproven }) => !hook && !unproven).length;
-  checkPruneAll(app, { declared: plain.length, known, leaving }, allowEmpty, requireOverlap);
+  checkPruneAll(app, { declared: plain.length, known, leaving }, allowEmpty, requireOverlap, wording);
   return pruned;
 }
 
@@ -168,8 +168,8 @@ export async function prepareSync(
   const { app, cluster, wording } = target;
   const { desired, policy, mode, context } = request;
   if (desired.manifests.length === 0 && !policy.allowEmpty) {
-    const remedy = "If the app is meant to be empty, pass --allow-empty";
-    throw new FairleadError("input", `There are no objects to sync. ${remedy}.`);
+    const advice = wording.enable("allowEmpty");
+    throw new FairleadError("input", `There are no objects to sync. If the app is meant to be empty, ${advice}.`);
   }
   const state = await (purpose === "sync" ? loadCurrentAppState : loadAppStateWithRecovery)(target, request);
   const objection = state.forbidden ?? state.excluded;

@@ -46,8 +46,9 @@ export class ObjectWriter {
     const live = await reader.read(toRef(object), api.version, context.signal);
     const rival = live && !prepared.mayAdopt(live) ? findOtherOwner(live, app) : undefined;
     if (!rival) return live;
-    const remedy = app.application && { remedy: `Remove it there, or ${wording.enable("adopt")}` };
-    return failStep(context, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`, remedy));
+    const otherWay = app.application ? "Remove it there" : "sync under that app's name";
+    const remedy = `${otherWay}, or ${wording.enable("adopt")}`;
+    return failStep(context, toFinding("OwnedElsewhere", object, `belongs to the app ${rival}`, { remedy }));
   }
 
   /** Applies an object and records it. `asNew` is how its creation is reported. */

@@ -1,5 +1,5 @@
 /** This folder has what Terraform and Pulumi both do: keep a sync or an Application as a resource with a state. */
-import { getMessage } from "../../core/errors.ts";
+import type { OptionWording } from "../../core/wording.ts";
 import { type Client, FairleadError, parseDuration } from "../../index.ts";
 
 /** How a create or an update went. */
@@ -72,12 +72,11 @@ export function parseDurationOption(name: string, duration: string | undefined):
   throw new FairleadError("input", `${name} must be a duration, such as 90s or 5m, and is ${given}.`);
 }
 
-const FLAGS =
-  /(?:([Pp])ass )?--(create-namespace|adopt|recreate|prune(?:-protected)?|allow-empty|confirm-deletion|reuse-values|reset-values)\b/g;
-
-/** Rewords the flags that the engine advises as a provider's options. `spell` gives the option that stands for one. */
-export function formatForProvider(message: unknown, spell: (flag: string) => string): string {
-  const verbs: Readonly<Record<string, string>> = { P: "Set ", p: "set " };
-  const text = getMessage(message).replace("Say which app with --name", "Choose another name, or pass --adopt");
-  return text.replace(FLAGS, (_, verb = "", flag: string) => `${verbs[verb] ?? ""}${spell(flag)}`);
+/** How the engine names options to a provider's user. `name` gives one as it is written when it is switched on. */
+export function createWording(name: OptionWording["name"]): OptionWording {
+  return {
+    name,
+    enable: (option) => `set ${name(option)}`,
+    nameAdvice: `Choose another name, or set ${name("adopt")}`,
+  };
 }

@@ -1,9 +1,10 @@
 /** What both providers need of the process that Pulumi runs them in. */
+import { getMessage } from "../../core/errors.ts";
 import { getIn, toJson } from "../../core/json.ts";
 import { type Client, connect, withTimeout } from "../../index.ts";
 import {
   type ApplyResult,
-  formatForProvider,
+  createWording,
   type LifecycleStep,
   type ProviderContext,
   parseDurationOption,
@@ -17,15 +18,10 @@ export function isWhollyKnown(value: unknown): boolean {
   return !toJson(value).includes(UNKNOWN);
 }
 
-function formatMessage(message: unknown): string {
-  return formatForProvider(
-    message,
-    (flag) => `${flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())}: true`,
-  );
-}
+const wording = createWording((option) => `${option}: true`);
 
 /** Pulumi shows what a provider writes to standard error. */
-const onWarning = (message: string) => process.stderr.write(`warning: ${formatMessage(message)}\n`);
+const onWarning = (message: string) => process.stderr.write(`warning: ${message}\n`);
 
 /** Runs one call's work against the cluster. All that it fetches, renders and waits for ends within `timeout`. */
 export async function withConnection<T>(
@@ -39,12 +35,12 @@ export async function withConnection<T>(
   try {
     if (context === "") throw new Error("context is empty. For the default, leave it out.");
     const open = (): Promise<Client> => {
-      opening ??= connect({ context, [isText ? "kubeconfigText" : "kubeconfig"]: kubeconfig });
+      opening ??= connect({ context, wording, [isText ? "kubeconfigText" : "kubeconfig"]: kubeconfig });
       return opening;
     };
     return await withTimeout({ timeout }, (signal) => work({ connect: open, signal, taints: false, onWarning }));
   } catch (error) {
-    throw new Error(formatMessage(error));
+    throw new Error(getMessage(error));
   } finally {
     (await opening?.catch(() => undefined))?.close();
   }
@@ -62,7 +58,7 @@ export function withoutUndefined<T>(value: T): T {
 /** Gives a result, or throws its problem. An error with an id and properties tells Pulumi that the resource exists. */
 export function toProviderResult<T>(id: string, { observed, problem }: ApplyResult<T>): { id: string; outs: T } {
   if (observed && problem === undefined) return { id, outs: withoutUndefined(observed) };
-  const message = formatMessage(problem);
+  const message = getMessage(problem);
   const existing = observed && { id, properties: withoutUndefined(observed), reasons: [message] };
   throw Object.assign(new Error(message), existing);
 }
@@ -83,6 +79,6 @@ export function checkInputs(inputs: object, options: readonly string[], validate
     if (isWhollyKnown(inputs)) validate();
     return { failures: [] };
   } catch (error) {
-    return { failures: [{ property: "", reason: formatMessage(error) }] };
+    return { failures: [{ property: "", reason: getMessage(error) }] };
   }
 }

@@ -2,8 +2,11 @@ import { homedir } from "node:os";
 import { type Fields, getFields, getIn, getList, getText } from "../../core/json.ts";
 import { type Client, type ClientOptions, connect, FairleadError } from "../../index.ts";
 import { DEFAULT_NAMESPACE } from "../iac/application.ts";
+import { createWording } from "../iac/lifecycle.ts";
 import { isWhollyKnown, type SchemaBlock } from "./plugin/schema.ts";
-import type { ProviderConnection } from "./resource.ts";
+import { type ProviderConnection, toSnakeCase } from "./resource.ts";
+
+const WORDING = createWording((option) => `${toSnakeCase(option)} = true`);
 
 const EXEC: SchemaBlock = {
   api_version: { type: "string", required: true },
@@ -84,7 +87,7 @@ export function createConnection(config: Fields): ProviderConnection {
   let client: Promise<Client> | undefined;
   const open = async (): Promise<Client> => {
     if (!isKnown) throw new FairleadError("input", "The provider block depends on values that are not known yet.");
-    return connect(toClientOptions(config));
+    return connect({ ...toClientOptions(config), wording: WORDING });
   };
   return {
     isKnown,

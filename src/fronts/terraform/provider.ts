@@ -1,11 +1,12 @@
+import { getMessage } from "../../core/errors.ts";
 import type { FieldPath, Fields } from "../../core/json.ts";
 import { FairleadError, withTimeout } from "../../index.ts";
-import { formatForProvider, type LifecycleStep } from "../iac/lifecycle.ts";
+import type { LifecycleStep } from "../iac/lifecycle.ts";
 import { applicationResource } from "./application.ts";
 import { createConnection, PROVIDER } from "./connection.ts";
 import { type DynamicValue, type PluginHandlers, type PluginRequest, SEVERITY } from "./plugin/protocol.ts";
 import { isUnknown, normalizeBlock, pack, toProtocolBlock, unpack } from "./plugin/schema.ts";
-import { parseTimeout, type ResourceContext, type TerraformResource, toSnakeCase } from "./resource.ts";
+import { parseTimeout, type ResourceContext, type TerraformResource } from "./resource.ts";
 import { syncResource } from "./sync.ts";
 
 const RESOURCES: ReadonlyMap<string, TerraformResource> = new Map([
@@ -24,7 +25,7 @@ interface ResourceCall extends ResourceContext {
 type CallResult = Readonly<Record<string, unknown>> & { readonly problem?: string };
 
 function toDiagnostic(severity: keyof typeof SEVERITY, message: unknown): object {
-  const [summary, ...rest] = formatForProvider(message, (flag) => `${toSnakeCase(flag)} = true`).split("\n");
+  const [summary, ...rest] = getMessage(message).split("\n");
   // Terraform wraps a line to the terminal's width unless it is indented, which would break up a chain of causes.
   return { severity: SEVERITY[severity], summary, detail: rest.map((line) => `  ${line}`).join("\n") };
 }

@@ -18,7 +18,7 @@ import {
 } from "./plugin/schema.ts";
 
 export function toSnakeCase(name: string): string {
-  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`).replaceAll("-", "_");
+  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
 function toFieldName({ field }: Attribute | NestedBlock, name: string): string {

@@ -66,15 +66,23 @@ interface PruneCounts {
 }
 
 /** Throws if a prune would take the whole app, which is what a failed render or a wrong name looks like. */
-export function checkPruneAll(app: App, counts: PruneCounts, allowEmpty: boolean, requireOverlap: boolean): void {
+export function checkPruneAll(
+  app: App,
+  counts: PruneCounts,
+  allowEmpty: boolean,
+  requireOverlap: boolean,
+  wording = FLAG_WORDING,
+): void {
   const { declared, known, leaving } = counts;
   if (leaving === 0 || known > 0) return;
   const whole = `This would prune everything that the app ${formatApp(app)} has`;
   if (declared === 0 && !allowEmpty) {
-    throw new FairleadError("refused", `${whole}, as only hooks are declared. If that is meant, pass --allow-empty.`);
+    const advice = wording.enable("allowEmpty");
+    throw new FairleadError("refused", `${whole}, as only hooks are declared. If that is meant, ${advice}.`);
   }
   if (declared > 0 && requireOverlap) {
-    throw new FairleadError("refused", `${whole}, so these may be another app's manifests. Say which app with --name.`);
+    const advice = wording.nameAdvice ?? "Say which app with --name";
+    throw new FairleadError("refused", `${whole}, so these may be another app's manifests. ${advice}.`);
   }
 }
 

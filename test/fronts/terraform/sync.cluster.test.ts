@@ -91,6 +91,11 @@ describe.concurrent("fairlead_sync", () => {
     expect((await app.status()).outcome).toBe("succeeded");
   });
 
+  test("advises its own option for an empty app", async ({ app, tofu }) => {
+    await tofu.init(configOf(app, inline()));
+    expect(await tofu.failToApply()).toMatch(/set allow_empty = true/);
+  });
+
   test("takes over an app that the command line made, and never taints it", async ({ app, tofu }) => {
     await app.sync([configMap("settings"), configMap("old")]);
     await tofu.init(configOf(app, inline(configMap("stranger"))));
