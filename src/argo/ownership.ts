@@ -2,11 +2,12 @@ import { formatApp } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
 import { type ObjectRef, toKey } from "../core/identity.ts";
 import { getList, getText } from "../core/json.ts";
+import type { KubeObject } from "../core/object.ts";
 import type { Application, ApplicationStatus, ResourceName } from "./api/application.ts";
-import { APPLICATIONS } from "./api/names.ts";
+import { APPLICATION_SETS, APPLICATIONS } from "./api/names.ts";
 import { isRunning } from "./api/operation.ts";
 import { parseApplicationStatus } from "./api/schema.ts";
-import type { ClusterAddress, ProjectResolver } from "./settings/types.ts";
+import type { ClusterAddress, ProjectContext, ProjectResolver } from "./settings/types.ts";
 import { MAX_LISTED_RESOURCES, toResourceKey } from "./status/results.ts";
 import { isObserved } from "./status/staleness.ts";
 
@@ -39,16 +40,40 @@ function isWantedBy(application: Application, ref: ObjectRef): boolean {
   return !isComplete || isInUse === true || isDeclaredBy(application, ref);
 }
 
-/** The address of an Application's destination, which it may give by name. Undefined if it may not run at all. */
-function resolveServer(application: Application, resolveProject: ProjectResolver<ClusterAddress>): string | undefined {
+/** An Application's destination, which it may give by name, and its limits there. Undefined if it may not run at all. */
+export function resolveDestination(
+  application: Application,
+  resolveProject: ProjectResolver<ClusterAddress>,
+): ProjectContext<ClusterAddress> | undefined {
   try {
     // The repository of one that is being deleted may no longer be allowed.
-    const spec = { ...application.spec, source: undefined, sources: [] };
-    return resolveProject({ ...application, spec }).target.server;
+    return resolveProject({ ...application, spec: { ...application.spec, source: undefined, sources: [] } });
   } catch (error) {
     if (error instanceof FairleadError) return undefined;
     throw error;
   }
+}
+
+export function isApplicationOrSet({ group, kind }: Pick<ResourceName, "group" | "kind">): boolean {
+  return group === APPLICATIONS.group && (kind === APPLICATIONS.kind || kind === APPLICATION_SETS.kind);
+}
+
+/** An Application or a set, as the status of its parent lists it. */
+export interface ChildStatus {
+  readonly key: string;
+  readonly isSynced: boolean;
+  /** Whether the parent no longer declares it. */
+  readonly isObsolete: boolean;
+}
+
+/** The children of an Application or a set, whose statuses list resources alike. */
+export function listChildren({ status }: KubeObject): ChildStatus[] {
+  const { resources = [] } = parseApplicationStatus({ resources: getList(status, "resources") });
+  return resources.filter(isApplicationOrSet).map((each) => ({
+    key: toResourceKey(each),
+    isSynced: each.status === "Synced",
+    isObsolete: each.requiresPruning === true,
+  }));
 }
 
 export function hasInvalidSpec({ conditions = [] }: ApplicationStatus): boolean {
@@ -58,8 +83,8 @@ export function hasInvalidSpec({ conditions = [] }: ApplicationStatus): boolean 
 function mayTakeOver(next: Application, owner: Application, resolveProject: ProjectResolver<ClusterAddress>): boolean {
   if (next === owner || next.metadata.deletionTimestamp || hasInvalidSpec(parseApplicationStatus(next.status)))
     return false;
-  const server = resolveServer(next, resolveProject);
-  return server !== undefined && server === resolveServer(owner, resolveProject);
+  const [server, own] = [next, owner].map((each) => resolveDestination(each, resolveProject)?.target.server);
+  return server !== undefined && server === own;
 }
 
 /** Indexes `applications`: all that the `namespaces` have, by `namespace/name`. Both are read at each call. */

@@ -92,6 +92,9 @@ function buildSpecOptions(
     allowEmpty: true,
     // Going back is for Git, so the record need not keep earlier manifests.
     historyLimit: 2,
+    // Nobody is there to start an operation again, or to mend a manifest for an older cluster.
+    waitsForHooks: true,
+    dropsUnknownFields: true,
   };
 }
 

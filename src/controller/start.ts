@@ -10,8 +10,10 @@ import { ApplicationController } from "./application/controller.ts";
 import { ApplicationSetController } from "./applicationset/controller.ts";
 import { installCrds } from "./install/crds.ts";
 import type { Controller, ControllerOptions, Log } from "./options.ts";
+import { ProjectFinalizer } from "./project/finalizer.ts";
 import { openRepoService } from "./repo/service.ts";
 import type { PushEvent } from "./repo/types.ts";
+import { ApplicationIndex, createPollRequester } from "./runtime/application-index.ts";
 import { ClusterCaches } from "./runtime/cluster-cache.ts";
 import { openSettings } from "./settings/settings.ts";
 import { type JoinedShard, joinShard } from "./sharding/shard.ts";
@@ -105,17 +107,16 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   shard = manager.add(
     await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),
   );
-  const services = { ...common, settings, sources, telemetry };
-  const own = manager.add(
-    new ApplicationController({ ...services, caches: new ClusterCaches() }, shard, (each) =>
-      sets?.onApplicationChange(each),
-    ),
-  );
+  const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
+  const index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
+  const services = { ...common, settings, sources, telemetry, index, caches: new ClusterCaches(cluster) };
+  const own = manager.add(new ApplicationController(services, shard, (each) => sets?.onApplicationChange(each)));
   applicationController = own;
   await raceAbort(Promise.all(namespaces.map((each) => own.watch(each, manager.fail))), signal);
   manager.throwIfFailed();
-  sets = manager.add(new ApplicationSetController({ ...services, applicationsIn: own.applicationsIn }, shard));
+  sets = manager.add(new ApplicationSetController(services, shard));
   for (const each of namespaces) void sets.watch(each);
+  manager.add(new ProjectFinalizer(services, manager.fail));
   manager.isUp = true;
   log({ level: "info", message: "The controller has started.", namespaces: namespaces.join(","), url: telemetry.url });
   return telemetry.url;

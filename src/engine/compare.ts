@@ -1,12 +1,14 @@
 import { formatApp, getOwnerApp } from "../core/app.ts";
 import { type ApiCatalog, makeRef, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
+import { toJson } from "../core/json.ts";
 import { isWorkload } from "../core/kinds.ts";
 import { getAnnotation, type KubeObject, splitAnnotation } from "../core/object.ts";
 import { createRedactor } from "../core/redact.ts";
 import { collectRenders } from "../core/release.ts";
 import type { WaitRules } from "../health/wait/annotations.ts";
 import { withoutVolatileFields } from "../plan/apply/controller-fields.ts";
-import { findPredecessors, simulateApply } from "../plan/apply/migration.ts";
+import { findOverruledManagers, findPredecessors, simulateApply } from "../plan/apply/migration.ts";
+import { isTrackedByArgoCd, withoutArgoCdTracking } from "../plan/apply/tracking.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { resolveHookRef } from "../plan/desired/hooks.ts";
 import type { DesiredObject } from "../plan/desired/objects.ts";
@@ -41,6 +43,14 @@ export interface ResourceDiffState {
   readonly isForbidden?: boolean;
   /** The other app that has it and wants it. */
   readonly rival?: string;
+  /** Whether a declared object does not exist. */
+  readonly isMissing?: boolean;
+  /** Whether Argo CD has deployed it for this Application, which has no record yet. */
+  readonly isTrackedByArgoCd?: boolean;
+  /** The field managers that have set what has drifted. */
+  readonly changedBy?: readonly string[];
+  /** The declared fields that the server does not know, and that are left out. */
+  readonly unknownFields?: readonly string[];
   /** Why a prune would keep an object that is no longer declared. */
   readonly kept?: string;
   readonly needsConfirmation?: boolean;
@@ -54,6 +64,8 @@ export interface Comparison extends Pick<AppState, "digest" | "hooks" | "forbidd
   readonly objects: readonly ResourceDiffState[];
   /** Declared, and left out under an exclusion. */
   readonly skipped: readonly ObjectRef[];
+  /** The phases in which it has hooks for its deletion. */
+  readonly deleteHookPhases: readonly string[];
   /** Whether the app's namespace lacks the metadata that it is to have. */
   readonly namespaceDiffers: boolean;
   /** What the app's hooks may make. Only a sandbox, in which no hook runs, needs to know. */
@@ -87,6 +99,14 @@ function diffObject(
     : toDiffSides(before, after);
   const action = dryRun.need === "recreate" ? "recreate" : before ? "update" : "create";
   return sides && { ref, action, origin, ...sides };
+}
+
+function differsOnlyInTracking({ before, after }: Difference): boolean {
+  return (
+    before !== undefined &&
+    after !== undefined &&
+    toJson(withoutArgoCdTracking(before)) === toJson(withoutArgoCdTracking(after))
+  );
 }
 
 export async function dryRunNamespace(
@@ -176,10 +196,13 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
   const state = await loadAppState(target, request);
   const { manifests, live, stored, digest, hooks, forbidden, excluded, catalog } = state;
   const plain = manifests.filter(({ placement }) => !placement.hook && placement.phases.length > 0);
+  const isTracked = (found: KubeObject | undefined): boolean => !stored && isTrackedByArgoCd(found, target.app);
+  const isTakeover = plain.some(({ key }) => isTracked(live.get(key)));
+  const owners = [formatApp(target.app), ...(isTakeover ? [undefined] : [])];
   // Anything else needs a write whatever a dry run says, if only for its stamp.
   const owned = plain.filter(({ key }) => {
     const found = live.get(key);
-    return found && !found.metadata.deletionTimestamp && getOwnerApp(found) === formatApp(target.app);
+    return found && !found.metadata.deletionTimestamp && owners.includes(getOwnerApp(found));
   });
   const tried = dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff");
   const scope = { dryRuns: tried.then(({ dryRuns }) => dryRuns), pruned: state.pruneCandidates, countsPods: true };
@@ -188,14 +211,20 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     // What keeps the namespace from being tried is for the sync to report.
     target.app.namespace ? dryRunNamespace(target, request, state).catch(() => [undefined]) : [],
   ]);
+  const { dryRuns } = await tried;
   const compareDesired = (each: DesiredObject): ResourceDiffState => {
     const found = live.get(each.key);
-    const isSame = updates.has(each) && !updates.get(each);
+    const difference = updates.get(each);
+    const isSame = updates.has(each) && (!difference || (isTakeover && differsOnlyInTracking(difference)));
     const wasApplied = state.inventory.get(each.key)?.digest === each.digest;
     return {
       ...describeResource(each),
       live: found,
       rival: found && !state.mayAdopt(found) ? findOtherOwner(found, target.app) : undefined,
+      isMissing: !found,
+      isTrackedByArgoCd: isTracked(found),
+      changedBy: isSame || !wasApplied ? undefined : findOverruledManagers(dryRuns.get(each) ?? {}, each.manager),
+      unknownFields: dryRuns.get(each)?.unknownFields?.map(state.redact),
       isForbidden: target.forbids?.(each.ref) !== undefined,
       state: isSame ? "same" : wasApplied ? "drifted" : "changed",
     };
@@ -216,6 +245,9 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     redact: createRedactor(secrets),
     objects: [...plain.map(compareDesired), ...undeclared, ...findLiveHooks(state)],
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
+    deleteHookPhases: ["PreDelete", "PostDelete"].filter((phase) =>
+      manifests.some(({ placement }) => placement.phases.some((each) => each === phase)),
+    ),
     namespaceDiffers: namespaceChanges.length > 0,
     newRender: unrecorded.length > 0 ? { usesHelmStorage, isInstall } : undefined,
     hookProducts: target.cluster.rehearsal ? findHookProducts(manifests) : undefined,

@@ -1,4 +1,5 @@
 import { type App, buildUnstampPatch, formatApp, getOwnerApp, isRecordNamespace } from "../core/app.ts";
+import { groupBy } from "../core/collections.ts";
 import { FairleadError, truncateList } from "../core/errors.ts";
 import { formatRef, toKindKey, toRef } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
@@ -6,10 +7,12 @@ import type { KubeObject } from "../core/object.ts";
 import { findObject } from "../core/view.ts";
 import type { OptionWording } from "../core/wording.ts";
 import { Observer } from "../kube/cache/observer.ts";
+import { ignoreForbidden } from "../kube/cache/snapshot.ts";
+import { NAMESPACES } from "../kube/endpoints.ts";
 import { hasStatus } from "../kube/errors.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { isInstalled, resolveHookRef } from "../plan/desired/hooks.ts";
-import { indexByStep } from "../plan/desired/objects.ts";
+import { type DesiredObject, indexByStep } from "../plan/desired/objects.ts";
 import { planDeletion } from "../plan/planner.ts";
 import { moveBeforeOperators } from "../plan/prune/order.ts";
 import { deleteKeys } from "../record/encryption.ts";
@@ -30,6 +33,8 @@ import { locateRecord, type SyncTarget } from "./target.ts";
 interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions"> {
   /** Delete nothing while something awaits confirmation, where the default is to keep just that. */
   readonly awaitsConfirmation?: boolean;
+  /** Run the delete hooks, and delete nothing else. */
+  readonly keepsObjects?: boolean;
 }
 
 function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[], wording: OptionWording): void {
@@ -66,6 +71,29 @@ function findNextOwner({ findNextOwner }: SyncTarget, pruneCandidates: readonly 
   return undefined;
 }
 
+/** The delete hooks that cannot be created, since their namespace has gone or is going. */
+async function findHomelessHooks(
+  { cluster }: SyncTarget,
+  { manifests }: RecordedApp,
+  signal: AbortSignal | undefined,
+): Promise<DesiredObject[]> {
+  const hooks = manifests.filter(
+    ({ ref, placement }) => ref.namespace && placement.phases.some((phase) => phase.endsWith("Delete")),
+  );
+  // A hook may bring its own namespace.
+  const brought = new Set(
+    manifests.flatMap(({ ref, placement }) => (placement.hook && ref.kind === "Namespace" ? ref.name : [])),
+  );
+  const findIn = async ([name = "", members]: [string | undefined, readonly DesiredObject[]]): Promise<
+    readonly DesiredObject[]
+  > => {
+    const read = cluster.get({ api: NAMESPACES, name }, { signal });
+    const hasGone = await ignoreForbidden(read.then((live) => !live || live.metadata.deletionTimestamp !== undefined));
+    return hasGone && !brought.has(name) ? members : [];
+  };
+  return (await Promise.all([...groupBy(hooks, ({ ref }) => ref.namespace)].map(findIn))).flat();
+}
+
 interface PreparedDeletion extends Omit<PreparedSync, "stored">, Pick<RecordedApp, "stored" | "releaseStates"> {
   /** The adopted objects that the app gives back. */
   readonly released: readonly KubeObject[];
@@ -80,17 +108,20 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   if (!deployed) return undefined;
   const { stored, digest, live, syncOptions, manifests: all, inventory: listed } = deployed;
   if (deployed.lacksManifests && !skipHooks) checkDeletableWithoutArchive(app, stored.state);
-  if (options.awaitsConfirmation && !options.confirmDeletion) checkConfirmed(live.objects, syncOptions, target.wording);
+  if (options.awaitsConfirmation && !options.confirmDeletion && !options.keepsObjects)
+    checkConfirmed(live.objects, syncOptions, target.wording);
   const isToDelete = ({ ref, adopted }: InventoryEntry): boolean =>
     findObject(live, ref) !== "absent" && !(adopted && options.keepAdopted);
   const inventory = new Map([...listed].filter(([, entry]) => isToDelete(entry)));
-  const pruneCandidates = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
+  const allowed = [...inventory.values()].filter(({ ref }) => !forbids?.(ref));
+  const pruneCandidates = options.keepsObjects ? [] : allowed;
   const released = [...listed.keys()]
     .flatMap((key) => (inventory.has(key) ? [] : (live.get(key) ?? [])))
     .filter((object) => getOwnerApp(object) === formatApp(app));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
-  const nextOwner = findNextOwner(target, pruneCandidates);
+  const nextOwner = findNextOwner(target, allowed);
+  const homeless = skipHooks ? [] : await findHomelessHooks(target, deployed, options.signal);
   // Helm has run the delete hooks already.
   const wasUninstalled =
     deployed.releaseStates.some(
@@ -99,17 +130,19 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   const operation = chooseDeleteOperation(stored.state.operation, cluster.now());
   const plan = planDeletion({
     app,
-    declared: all,
+    declared: all.filter((each) => !homeless.includes(each)),
     view: live,
     pruneCandidates: moveBeforeOperators(toPruneCandidates(pruneCandidates, live, syncOptions), live),
     isDue: (id) => !skipHooks && !nextOwner && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
   });
   const dropsHooks = hasHooks && !skipHooks && nextOwner;
-  const warning = dropsHooks ? `The delete hooks do not run, since ${nextOwner} takes objects over.` : undefined;
+  const gone = homeless[0] && `A delete hook does not run, since the namespace ${homeless[0].ref.namespace} has gone.`;
+  const warning = dropsHooks ? `The delete hooks do not run, since ${nextOwner} takes objects over.` : gone;
   // A release goes on for whoever keeps its objects.
   const isImported = deployed.renders?.some(({ lastImportedUid }) => lastImportedUid);
-  const releaseStates = nextOwner || (options.keepAdopted && isImported) ? [] : deployed.releaseStates;
+  const releaseStates =
+    nextOwner || options.keepsObjects || (options.keepAdopted && isImported) ? [] : deployed.releaseStates;
   const planned = { plan, operation, declared: indexByStep(all, plan) };
   const prepared = { ...deployed, ...planned, inventory, pruneCandidates, released, warning, releaseStates };
   await checkRights(cluster, prepared, options, options.signal);

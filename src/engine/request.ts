@@ -14,6 +14,14 @@ export interface InternalSyncOptions extends SyncOptions {
   readonly resumesIfStartedSince?: number;
   /** A digest of an Application's spec and commits, for the record's head. */
   readonly basis?: string;
+  /** Let a hook that is at work end: the default timeout does not cut it off, and a later operation waits for it. */
+  readonly waitsForHooks?: boolean;
+  /** Do not wait for the hooks of an earlier operation after all. */
+  readonly replacesHooks?: boolean;
+  /** Where these manifests have been tried before, leave what was applied then as it is now. */
+  readonly leavesDrift?: boolean;
+  /** Leave out a field that the server does not know, where the default is to refuse it. */
+  readonly dropsUnknownFields?: boolean;
 }
 
 /** The revision that the app is to have. */
@@ -28,10 +36,11 @@ const POLICY_OPTIONS = [
   ...(["prune", "pruneProtected", "confirmDeletion", "allowEmpty", "requireOverlap"] as const),
   ...(["adopt", "recreate", "createNamespace", "strictOrder", "skipHooks"] as const),
   ...(["timeout", "grace", "settle", "healthCheck", "rollbackOnFailure", "historyLimit"] as const),
+  ...(["waitsForHooks", "replacesHooks", "leavesDrift", "dropsUnknownFields"] as const),
 ];
 
 /** What a run may do, and how long it waits. */
-export type RunPolicy = Pick<SyncOptions, (typeof POLICY_OPTIONS)[number]>;
+export type RunPolicy = Pick<InternalSyncOptions, (typeof POLICY_OPTIONS)[number]>;
 
 /** Which objects a run covers, and whether it goes on from an earlier run. */
 export type SyncMode = (

@@ -63,6 +63,8 @@ export interface SyncResult {
 export type SyncEvent =
   /** Another run holds the lock, or died holding it. */
   | { readonly type: "lock-wait"; readonly holder: string }
+  /** An earlier operation's hooks are still at work. Only the controller's syncs wait for that. */
+  | { readonly type: "hook-wait"; readonly hooks: readonly ObjectRef[] }
   /** The lock is held and the first write is next. `resumed` when this finishes an earlier run's operation. */
   | { readonly type: "started"; readonly plan: Plan; readonly revision: number; readonly resumed: boolean }
   /** A stage's first step has started. */

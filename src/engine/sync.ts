@@ -22,6 +22,7 @@ import type { ObjectReport, SyncResult } from "./result.ts";
 import { buildRollbackRequest, chooseTarget } from "./rollback.ts";
 import { locateRecord, type SyncTarget } from "./target.ts";
 import { applyNamespace, createNamespace } from "./tasks/namespace.ts";
+import { waitForEarlierHooks } from "./watch/earlier-hooks.ts";
 
 /** Syncs an app to its manifests. */
 export async function sync(target: SyncTarget, options: InternalSyncOptions): Promise<SyncResult> {
@@ -40,8 +41,11 @@ async function withPreparedSync<T>(
   request: EngineRequest,
   work: (session: LockedSession, prepared: PreparedSync) => Promise<T>,
 ): Promise<T> {
-  const { context } = request;
-  const draft = await prepareSync(target, request);
+  const { context, policy, mode } = request;
+  const first = await prepareSync(target, request);
+  const waits = policy.waitsForHooks && !policy.replacesHooks && mode.type !== "selective";
+  const draft =
+    waits && (await waitForEarlierHooks(target, first, context)) ? await prepareSync(target, request) : first;
   if (draft.namespaceState !== "there")
     await createNamespace(target.cluster, target.app.namespace, draft.namespaceState === "unknown", context.signal);
   return withLockAndFreshState(target, context, draft, () => prepareSync(target, request), work);

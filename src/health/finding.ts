@@ -114,6 +114,13 @@ export function findRootCauses(root: Finding): Finding[] {
   return root.derived && root.waitsOn ? root.waitsOn.flatMap(findRootCauses) : [root];
 }
 
+/** Whether a Job or a pod has containers that run, and no trouble. */
+export function isAtWork(finding: Finding): boolean {
+  return finding.state === "progressing" && findRootCauses(finding).some(({ reason }) => AT_WORK.includes(reason));
+}
+
+const AT_WORK: readonly Reason[] = ["Starting", "Running"];
+
 export function isTrouble({ state }: Finding): boolean {
   return state === "stalled" || state === "failed";
 }

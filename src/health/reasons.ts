@@ -147,6 +147,7 @@ export const REASONS = {
   Provisioning: progressing("A volume or a load balancer is being made."),
   RetryPending: progressing("The cause is mended, and Kubernetes has yet to try again."),
   PredecessorTerminating: progressing("An old pod still holds what the new one needs."),
+  AwaitingHandover: progressing("A prune waits for another Application that may have gained the object."),
   Terminating: progressing("An object is being deleted.", "check the controllers behind its finalizers"),
   Reconciling: progressing("The object's status or its health script says that it is not ready yet."),
   WaitFor: progressing("A `waitFor` annotation does not hold yet."),

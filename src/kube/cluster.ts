@@ -66,7 +66,7 @@ export type WatchEvent =
   /** A list is about to be requested: what follows reflects every write that has been answered by now. */
   | { readonly type: "listing" }
   /** The whole collection: first, and again whenever the watch could not resume. */
-  | { readonly type: "listed"; readonly items: readonly KubeObject[] }
+  | { readonly type: "listed"; readonly items: readonly KubeObject[]; readonly resourceVersion?: string }
   | { readonly type: "changed" | "deleted"; readonly object: KubeObject };
 
 interface PodLogOptions extends CallOptions {
@@ -110,6 +110,8 @@ export interface Cluster {
   /** Reads a container's log. It is best effort, so never retried: it soon rejects if the node does not answer. */
   readLogs(namespace: string, pod: string, options: PodLogOptions): Promise<string>;
   /** Ends every call, watch and socket. */
+  /** Until the signal aborts, tells why the server has stopped answering, and with undefined that it answers again. */
+  followOutages(listener: (outage: string | undefined) => void, signal: AbortSignal): void;
   close(): void;
 }
 

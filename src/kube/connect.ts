@@ -94,6 +94,7 @@ export function openCluster(config: RestConfig, { onWarning = () => {}, timing }
       const limits = { urgent: true, retry: "never", timeout: LOG_TIMEOUT } as const;
       return client.send({ method: "GET", path, accept: "*/*", signal, ...limits }, readText);
     },
+    followOutages: (listener, signal) => client.connection.outages.follow(listener, signal),
     close: () => client.close(),
   };
 }

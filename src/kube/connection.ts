@@ -1,6 +1,7 @@
 /** Single requests to one server, and what their answers show about its health and its clock. */
 
 import type { OutgoingHttpHeaders } from "node:http";
+import { onAbort } from "../core/abort.ts";
 import { SECOND } from "../core/units.ts";
 import { NetworkError } from "./errors.ts";
 import { dial } from "./http/dial.ts";
@@ -33,10 +34,36 @@ export class ServerClock {
   }
 }
 
+/** How long a server may be away before that counts as an outage. One that restarts is often back sooner. */
+const OUTAGE_DEBOUNCE = 2 * SECOND;
+
+/** Tells its listeners when a server stops answering, and when it is back. Requests go on being retried meanwhile. */
+class OutageTracker {
+  readonly #listeners = new Set<(outage: string | undefined) => void>();
+  #failingSince: number | undefined;
+  #outage: string | undefined;
+
+  follow(listener: (outage: string | undefined) => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    onAbort(signal, () => this.#listeners.delete(listener));
+    if (this.#outage) listener(this.#outage);
+  }
+
+  /** Takes the fate of one request: why it had no answer, or undefined if it had one. */
+  observe(failure: string | undefined): void {
+    this.#failingSince = failure === undefined ? undefined : (this.#failingSince ?? performance.now());
+    const isOut = this.#failingSince !== undefined && performance.now() - this.#failingSince >= OUTAGE_DEBOUNCE;
+    if (isOut === (this.#outage !== undefined)) return;
+    this.#outage = failure;
+    for (const listener of this.#listeners) listener(failure);
+  }
+}
+
 /** Sends single requests to one server as one identity, and keeps what their fates show about that server. */
 export class ServerConnection {
   hasAnswered = false;
   readonly clock = new ServerClock();
+  readonly outages = new OutageTracker();
   readonly #config: RestConfig;
   readonly #timing: ClientTiming;
   readonly #closed: AbortSignal;
@@ -72,11 +99,20 @@ export class ServerConnection {
       if (this.#down) this.#backAt = performance.now();
       this.#down = false;
       this.hasAnswered = true;
+      // A load balancer with no server behind it answers for itself, and has no ID for the request.
+      const isGateway = [502, 503, 504].includes(response.status) && !("audit-id" in response.headers);
+      this.outages.observe(isGateway ? this.#describeOutage(`its gateway answers ${response.status}`) : undefined);
       return response;
     } catch (error) {
       if (error instanceof NetworkError && error.stage === "connect") this.#down = this.hasAnswered;
+      if (error instanceof NetworkError && !request.signal?.aborted)
+        this.outages.observe(this.#describeOutage(error.message));
       throw error;
     }
+  }
+
+  #describeOutage(why: string): string {
+    return `The cluster at ${this.#config.server} does not answer: ${why}.`;
   }
 
   /** The transport for a credential. A client certificate belongs to a connection, so a new one needs new connections. */

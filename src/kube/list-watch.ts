@@ -89,7 +89,7 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
     deliver({ type: "listing" });
     const listed = await listCollection(client, collection, { signal });
     resourceVersion = listed.resourceVersion;
-    deliver({ type: "listed", items: listed.items });
+    deliver({ type: "listed", items: listed.items, resourceVersion });
   };
 
   const readEvents = async (response: HttpResponse): Promise<void> => {
@@ -107,13 +107,23 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
     }
   };
 
+  /** Whether the server is behind the watch, as after a restore of etcd. It would take the watch, and send nothing. */
+  const hasGoneBack = async (): Promise<boolean> => {
+    const latest = await listCollection(client, collection, { signal, limit: 1, metadataOnly: true });
+    return Number(latest.resourceVersion) < Number(resourceVersion);
+  };
+
   // The first list fails as any call does, or a caller would wait for ever on an API that never worked.
   await list();
-  for (let failures = 0; ; ) {
+  for (let failures = 0, isResuming = false; ; ) {
     const started = performance.now();
+    const timeoutSeconds = Math.round(SHORTEST_REQUEST_SECONDS * (1 + Math.random()));
     try {
-      if (resourceVersion === undefined) await list();
-      await client.send({ ...buildWatchRequest(collection, resourceVersion), signal }, readEvents);
+      if (resourceVersion === undefined || (isResuming && (await hasGoneBack()))) await list();
+      isResuming = true;
+      await client.send({ ...buildWatchRequest(collection, resourceVersion, timeoutSeconds), signal }, readEvents);
+      // A request that has run its whole time was answered by one server throughout.
+      isResuming = performance.now() - started < timeoutSeconds * SECOND;
     } catch (error) {
       signal.throwIfAborted();
       if (cannotResume(error)) resourceVersion = undefined;
@@ -124,8 +134,11 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
   }
 }
 
-function buildWatchRequest(collection: Collection, resourceVersion: string | undefined): ApiRequest {
-  const timeoutSeconds = Math.round(SHORTEST_REQUEST_SECONDS * (1 + Math.random()));
+function buildWatchRequest(
+  collection: Collection,
+  resourceVersion: string | undefined,
+  timeoutSeconds: number,
+): ApiRequest {
   const path = toCollectionPath(collection, {
     watch: true,
     allowWatchBookmarks: true,

@@ -148,7 +148,7 @@ describe("decide", () => {
     [
       "a begun operation, window closed",
       { request: OPERATION, state: BEGUN, resolved: resolvedWith({ projectContext: CLOSED }) },
-      "Running startRun",
+      "Running",
     ],
     [
       "a new commit after an early termination",
@@ -164,6 +164,27 @@ describe("decide", () => {
       "a dry run after a failure with no hook",
       { state: DRY_RUN, comparison: comparisonWith("same", UNAPPLIED) },
       "Running startRun",
+    ],
+    [
+      "a run, window closed",
+      { ...during(), resolved: resolvedWith({ projectContext: CLOSED }) },
+      "Running interrupt restarted",
+    ],
+    [
+      "an open operation past the administrator's limit",
+      { request: OPERATION, state: BEGUN, resolved: resolvedWith({ projectContext: { ...OPEN, syncTimeout: 1000 } }) },
+      "Failed",
+    ],
+    ["drift, sources unreadable", { comparison: undefined, lastGood: comparisonWith("drifted") }, "correctDrift"],
+    [
+      "a failure that someone has undone, no selfHeal",
+      {
+        state: failedAt(),
+        comparison: comparisonWith("drifted", UNAPPLIED),
+        healths: webIs("Healthy"),
+        resolved: resolvedWith({ automated: {} }),
+      },
+      "Failed SyncError",
     ],
     ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running startRun"],
   ])("%s", (_, fields, outcome) => {

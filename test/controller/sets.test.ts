@@ -20,6 +20,7 @@ async function planChanges(set, live = [], inputs = {}, parameters = {}) {
     ignorer: (wanted) => wanted,
     commits: [{ repoURL: REPO, revision: "HEAD", id: "2222" }],
     rules: parseAppSetConfig(parameters),
+    findHolds: () => [],
   });
 }
 

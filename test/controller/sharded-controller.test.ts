@@ -1,6 +1,6 @@
 import { setImmediate as settle } from "node:timers/promises";
 import { expect, it } from "vitest";
-import type { ReconciledObject } from "../../src/controller/runtime/services.ts";
+import type { ReconciledObject } from "../../src/controller/runtime/sharded-controller.ts";
 import { ShardedController } from "../../src/controller/runtime/sharded-controller.ts";
 
 type Reconciler = { update(): void; enqueue(): void; close(): Promise<void> };

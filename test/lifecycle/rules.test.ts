@@ -2,14 +2,9 @@ import { describe, expect, test } from "vitest";
 import { withStamp } from "../../src/core/app.ts";
 import { formatRef, toRef } from "../../src/core/identity.ts";
 import { withoutUnknownFields } from "../../src/plan/apply/client-side.ts";
-import {
-  findDeployingTool,
-  findPredecessors,
-  inheritFields,
-  simulateApply,
-  simulateInheritance,
-} from "../../src/plan/apply/migration.ts";
+import { findPredecessors, inheritFields, simulateApply, simulateInheritance } from "../../src/plan/apply/migration.ts";
 import { findImmutableFields, findRecreationObstacle, isWordedAsImmutable } from "../../src/plan/apply/recreation.ts";
+import { findDeployingTool } from "../../src/plan/apply/tracking.ts";
 import { describeOptionProblem, resolveSyncOptions } from "../../src/plan/desired/annotations.ts";
 import { toDiffSides } from "../../src/plan/diff/difference.ts";
 import { planDeletion } from "../../src/plan/planner.ts";

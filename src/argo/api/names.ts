@@ -48,6 +48,8 @@ export const ANNOTATIONS = {
   instance: "fairlead.dev/instance",
   /** Written by the controller, to say which spec the status describes. */
   observed: "fairlead.dev/observed",
+  /** Written by the controller, to say how far an Application or a set has followed its repositories. */
+  progress: "fairlead.dev/progress",
 } as const;
 
 export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";
@@ -56,14 +58,31 @@ export function isCascading(finalizer: string): boolean {
   return finalizer.split("/")[0] === RESOURCES_FINALIZER;
 }
 
-/** Whether it is one that Argo CD adds for delete hooks. Here the hooks are part of the cascade. */
+/** Whether it is one that a controller adds for delete hooks. */
 export function isHookFinalizer(finalizer: string): boolean {
   return /^(pre|post)-delete-finalizer\.argocd\.argoproj\.io(\/cleanup)?$/.test(finalizer);
+}
+
+const HOOK_FINALIZERS = {
+  PreDelete: "pre-delete-finalizer.argocd.argoproj.io",
+  PostDelete: "post-delete-finalizer.argocd.argoproj.io",
+};
+
+/** The finalizers that an Application with delete hooks of these phases is to have, unless it has them already. */
+export function withHookFinalizers(
+  finalizers: readonly string[] = [],
+  phases: readonly string[] = [],
+): string[] | undefined {
+  const wanted = Object.entries(HOOK_FINALIZERS).flatMap(([phase, name]) => (phases.includes(phase) ? name : []));
+  const kept = finalizers.filter((each) => wanted.length > 0 || !isHookFinalizer(each));
+  const added = wanted.filter((each) => !kept.includes(each));
+  return added.length > 0 || kept.length < finalizers.length ? [...kept, ...added] : undefined;
 }
 
 const BOOKKEEPING: readonly string[] = [
   ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
   ANNOTATIONS.instance,
+  ANNOTATIONS.progress,
   "notified.notifications.argoproj.io",
   "kubectl.kubernetes.io/last-applied-configuration",
 ];

@@ -8,8 +8,10 @@ import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import { toRepoIdentity } from "../../source/url.ts";
 import { type Application, getRevisions, getSources } from "../api/application.ts";
 import { ANNOTATIONS, isCascading } from "../api/names.ts";
+import type { SourceCommit } from "../api/progress.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
 import { hasInvalidSpec } from "../ownership.ts";
+import type { PruneHold } from "../prune-hold.ts";
 import type { AppSetConfig } from "../settings/parameters.ts";
 import { findEmptyGenerator, type GeneratedSet, type InvalidApplication } from "./generate.ts";
 import {
@@ -24,15 +26,9 @@ import {
   withController,
   withoutCascade,
   withoutOwner,
+  withSelfReference,
 } from "./ownership.ts";
 import type { ApplicationSet } from "./spec.ts";
-
-/** Where a generator found a repository's revision to be. */
-export interface GeneratorCommit {
-  readonly repoURL: string;
-  readonly revision: string;
-  readonly id: string;
-}
 
 /**
  * Whether an Application's status lists the objects that it could take over from an obsolete one, which are spared only
@@ -41,7 +37,7 @@ export interface GeneratorCommit {
  */
 export function getHandoverState(
   member: Application,
-  commits: readonly GeneratorCommit[],
+  commits: readonly SourceCommit[],
 ): "declared" | "pending" | "stuck" {
   const status = parseApplicationStatus(member.status);
   const { sync, resources = [] } = status;
@@ -64,10 +60,12 @@ export interface AppSetInput {
   readonly set: ApplicationSet;
   readonly rules: AppSetConfig;
   readonly generation: GeneratedSet;
-  readonly commits: readonly GeneratorCommit[];
+  readonly commits: readonly SourceCommit[];
   /** Every Application of the set's namespace, by name. */
   readonly live: ReadonlyMap<string, Application>;
   readonly ignorer: Ignorer;
+  /** What other sets and Applications have against deleting these just now. */
+  findHolds(obsolete: readonly Application[]): readonly PruneHold[];
 }
 
 export interface ApplicationWrite {
@@ -79,6 +77,8 @@ export interface ApplicationWrite {
 export interface AppSetChanges {
   readonly writes: readonly ApplicationWrite[];
   readonly deletions: readonly Application[];
+  /** The names of the set's Applications that it no longer generates, whether or not they are deleted. */
+  readonly obsolete: readonly string[];
   /** Whether the objects of those that are deleted stay, whatever finalizers they have. */
   readonly keepsObjects: boolean;
   readonly invalid: readonly InvalidApplication[];
@@ -126,8 +126,13 @@ export function planAppSetChanges(input: AppSetInput): AppSetChanges {
     if (!isControlledBy(set, other) || isHandedOver(other, input)) wanted.set(name, withoutOwner(other, set));
     else if (keepsObjects) wanted.set(name, withoutCascade(other));
   }
-  const writes = [...wanted].flatMap(([name, each]) => planWrite(each, live.get(name)));
-  return { writes, invalid, claims, keepsObjects, ...deletionPlan };
+  const mustOutliveSet = !getSetPolicy(set, input.rules).deletes && set.metadata.finalizers?.some(isCascading) === true;
+  const writes = [...wanted].flatMap(([name, each]) => {
+    const isOwn = isControlledBy(set, each);
+    return planWrite(isOwn ? withSelfReference(each, mustOutliveSet) : each, live.get(name));
+  });
+  const obsolete = findMembers(input).obsolete.map(({ metadata }) => metadata.name);
+  return { writes, invalid, claims, keepsObjects, obsolete, ...deletionPlan };
 }
 
 function planWrite(wanted: Application, live: Application | undefined): ApplicationWrite[] {
@@ -158,8 +163,9 @@ function isHandedOver(member: Application, { set, generation }: AppSetInput): bo
 
 type DeletionPlan = Pick<AppSetChanges, "deletions" | "withheld" | "postponed">;
 
-function planDeletions(input: AppSetInput): DeletionPlan {
-  const { set, rules, generation, live } = input;
+/** The names that the set generates, the Applications that it has, and those of them that are to go. */
+function findMembers(input: AppSetInput): { names: Set<string>; members: Application[]; obsolete: Application[] } {
+  const { set, generation, live } = input;
   const names = new Set([
     ...generation.applications.map(({ metadata }) => metadata.name),
     ...generation.invalid.map(({ name }) => name),
@@ -168,6 +174,12 @@ function planDeletions(input: AppSetInput): DeletionPlan {
   const obsolete = members
     .filter(({ metadata }) => !names.has(metadata.name))
     .filter((each) => !isHandedOver(each, input));
+  return { names, members, obsolete };
+}
+
+function planDeletions(input: AppSetInput): DeletionPlan {
+  const { set, rules, live } = input;
+  const { names, members, obsolete } = findMembers(input);
   if (obsolete.length === 0 || !getSetPolicy(set, rules).deletes) return { deletions: [] };
 
   // A new name may be an obsolete app's next one, and a commit may have moved its objects to any other.
@@ -188,9 +200,12 @@ function planDeletions(input: AppSetInput): DeletionPlan {
       deletions: [],
       withheld: `${until(stuck)} Mend that, or delete ${formatApplications(obsolete)} yourself.`,
     };
-  return pending
-    ? { deletions: [], postponed: until(pending) }
-    : withholdIfGeneratorEmpty(obsolete, names.size === 0, input);
+  if (pending) return { deletions: [], postponed: until(pending) };
+  const plan = withholdIfGeneratorEmpty(obsolete, names.size === 0, input);
+  const [hold] = plan.deletions.length > 0 ? input.findHolds(plan.deletions) : [];
+  return hold
+    ? { ...plan, deletions: [], postponed: `For now, ${describeKept(plan.deletions)}: ${hold.reason}.` }
+    : plan;
 }
 
 /**

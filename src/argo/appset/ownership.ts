@@ -95,9 +95,21 @@ export function withClaim(application: Application, set: ApplicationSet): Applic
   return isOwnedBy(set, application) ? application : withOwner(application, set, {});
 }
 
+/**
+ * Makes an Application one of its own owners, or no longer. A foreground deletion of a set takes its Applications at
+ * once, before any finalizer can free them, unless they have another owner that stays.
+ */
+export function withSelfReference(application: Application, isWanted: boolean): Application {
+  const { uid } = application.metadata;
+  if (!uid || isOwnedBy(application, application) === isWanted) return application;
+  return isWanted ? withOwner(application, application, {}) : withoutOwner(application, application);
+}
+
 export function withoutOwner(application: Application, set: ApplicationSet): Application {
   return withMetadata(application, {
-    ownerReferences: getOwners(application).filter(({ uid }) => uid !== set.metadata.uid),
+    ownerReferences: getOwners(application).filter(
+      ({ uid }) => uid !== set.metadata.uid && uid !== application.metadata.uid,
+    ),
   });
 }
 

@@ -4,7 +4,7 @@ import { truncateList } from "../../core/errors.ts";
 import { getList, getText } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
-import { APPLICATIONS } from "../api/names.ts";
+import { ANNOTATIONS, APPLICATIONS } from "../api/names.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
 import type { AppSetChanges } from "./changes.ts";
@@ -26,6 +26,7 @@ export interface AppSetProgress {
   readonly problems: readonly AppSetProblem[];
   /** What is still to do, where nothing is wrong. */
   readonly waiting?: string;
+  readonly obsolete?: AppSetChanges["obsolete"];
 }
 
 const UP_TO_DATE = { reason: "ApplicationSetUpToDate", message: "Every Application is as the set says." };
@@ -36,7 +37,7 @@ export function getErrorReason({ path: [, field] }: Pick<AppSetError, "path">): 
 }
 
 export function summarizeProgress(
-  { invalid, claims, withheld, postponed }: AppSetChanges,
+  { invalid, claims, withheld, postponed, obsolete }: AppSetChanges,
   failures: readonly AppSetProblem[],
 ): AppSetProgress {
   const as = (reason: AppSetProblem["reason"], all: readonly { message: string }[]): AppSetProblem[] =>
@@ -50,7 +51,7 @@ export function summarizeProgress(
     ...as("DeletionWithheld", message ? [{ message }] : []),
     ...as("ApplicationClaimed", claims),
   ];
-  return { isGenerated: true, problems, waiting: problems.length > 0 ? undefined : postponed };
+  return { isGenerated: true, problems, obsolete, waiting: problems.length > 0 ? undefined : postponed };
 }
 
 function formatProblems(problems: readonly AppSetProblem[]): string {
@@ -63,7 +64,7 @@ function formatProblems(problems: readonly AppSetProblem[]): string {
 export function buildAppSetStatus(
   set: ApplicationSet,
   members: readonly Application[],
-  { isGenerated, problems, waiting }: AppSetProgress,
+  { isGenerated, problems, waiting, obsolete }: AppSetProgress,
   now: number,
 ) {
   const [first] = problems;
@@ -85,12 +86,12 @@ export function buildAppSetStatus(
       condition("ResourcesUpToDate", !first && !waiting, first ? failure : success),
     ],
     health: { status: first ? "Degraded" : waiting ? "Progressing" : "Healthy", message },
-    resources: sorted.slice(0, MAX_LISTED_RESOURCES).map(toResourceStatus),
+    resources: sorted.slice(0, MAX_LISTED_RESOURCES).map((each) => toResourceStatus(each, obsolete)),
     resourcesCount: members.length,
   };
 }
 
-function toResourceStatus({ metadata: { name, namespace }, status }: Application) {
+function toResourceStatus({ metadata: { name, namespace }, status }: Application, obsolete: readonly string[] = []) {
   const { group, version, kind } = APPLICATIONS;
   const health = getText(status, "health", "status");
   return {
@@ -100,6 +101,12 @@ function toResourceStatus({ metadata: { name, namespace }, status }: Application
     namespace,
     name,
     status: getText(status, "sync", "status"),
+    requiresPruning: obsolete.includes(name) || undefined,
     health: health ? { status: health } : undefined,
   };
+}
+
+/** Whether a set's status describes its present spec. Argo CD's CRD has no field for that, so an annotation says it. */
+export function isSetObserved({ metadata }: ApplicationSet): boolean {
+  return metadata.annotations?.[ANNOTATIONS.observed] === String(metadata.generation);
 }

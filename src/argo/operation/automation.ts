@@ -1,6 +1,6 @@
 import { computeNextAttempt, recordAttempt } from "../../core/backoff.ts";
 import { truncateList } from "../../core/errors.ts";
-import { formatRef } from "../../core/identity.ts";
+import { formatRef, toKey } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
 import { collectRenders } from "../../core/release.ts";
 import { formatTimestamp } from "../../core/units.ts";
@@ -8,13 +8,21 @@ import { REASONS } from "../../health/reasons.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { OperationState, ResourceResult } from "../api/application.ts";
 import { hasFailed } from "../api/operation.ts";
-import { type ComparisonResult, findRefusal, isApplied, isModified, isPrunable } from "../status/comparison.ts";
+import {
+  type ComparisonResult,
+  findRefusal,
+  isApplied,
+  isModified,
+  isPrunable,
+  isTakeover,
+  type ResourceSummary,
+} from "../status/comparison.ts";
 import { MAX_LISTED_RESOURCES, toResourceKey } from "../status/results.ts";
 import { READ_BACKOFF, RESUME_BACKOFF, SELF_HEAL_BACKOFF } from "./backoff.ts";
 import { type BackoffState, type ComparedInput, type Decision, type Effect, INITIAL_BACKOFF } from "./decision.ts";
 import { findClosedGate } from "./gates.ts";
 import { type AutomatedSyncScope, buildAutomatedOperation, isForCurrentInputs, isFullSync } from "./request.ts";
-import { SUPERSEDED, startOperation, TERMINATED } from "./state.ts";
+import { SUPERSEDED, startOperation, wasTerminated } from "./state.ts";
 
 /* What an automated app does when no operation is open. */
 
@@ -59,6 +67,18 @@ export function findFailedResources({ syncResult }: OperationState): ResourceRes
   return (syncResult?.resources ?? []).filter((each) => each.hookPhase === "Failed" && each.syncPhase !== "SyncFail");
 }
 
+/**
+ * What failed a sync and has since been changed by someone, as by `rollout undo`, where `selfHeal` is off. To apply it
+ * again would bring the failure back, and to go on without it would pass for a success.
+ */
+export function findUndone({ resolved, comparison }: ComparedInput, state: OperationState): ResourceSummary[] {
+  if (resolved.automated?.selfHeal) return [];
+  const failed = new Set(
+    findFailedResources(state).flatMap((each) => (each.status === "Synced" ? toResourceKey(each) : [])),
+  );
+  return comparison.objects.filter((each) => each.state === "drifted" && failed.has(toKey(each.ref)));
+}
+
 /** Whether the cause of a failure persists. It is `unknown` for what was never written or has gone, and has no health. */
 function classifyFailure(resource: ResourceResult, healths: HealthByKey): "persists" | "cleared" | "unknown" {
   const health = healths.get(toResourceKey(resource));
@@ -75,13 +95,17 @@ function classifyFailure(resource: ResourceResult, healths: HealthByKey): "persi
 function decideRecovery(input: ComparedInput, state: OperationState): Decision {
   const failed = findFailedResources(state);
   const causes = failed.map((each) => classifyFailure(each, input.healths));
-  if (state.message === TERMINATED) return {};
+  if (wasTerminated(state)) return {};
   const correction = decideDriftCorrection(input);
   if (correction.effect || causes.includes("persists")) return correction;
   const isClear = input.task === "passed" || (causes.length > 0 && !causes.includes("unknown"));
   if (isClear) return runWhenAllowed(input, "resumptions", () => startAutomatedSync(input, { resumes: true }));
   const effect: Effect = { type: "dryRunRetry", keys: failed.map(toResourceKey) };
   return runWhenAllowed(input, "dryRuns", () => ({ effect }));
+}
+
+function formatRefs(objects: readonly ResourceSummary[]): string {
+  return truncateList(objects.map(({ ref }) => formatRef(ref))).join(", ");
 }
 
 function decideSelfHeal(input: ComparedInput): Decision {
@@ -102,8 +126,9 @@ function decideSelfHeal(input: ComparedInput): Decision {
     startAutomatedSync(input, needsFullSync ? { resumes: true, heals } : { objects, heals }),
   );
   if (decision.request || decision.condition || decision.wakeAt === undefined) return decision;
-  const names = truncateList(objects.map(({ ref }) => formatRef(ref))).join(", ") || "The namespace";
-  const message = `${names} keeps drifting, so it is next healed at ${formatTimestamp(decision.wakeAt)}.`;
+  const managers = [...new Set(objects.flatMap(({ changedBy = [] }) => changedBy))];
+  const fight = managers.length > 0 ? ` The field manager ${managers.join(" and ")} sets the same fields.` : "";
+  const message = `${formatRefs(objects) || "The namespace"} keeps drifting, so it is next healed at ${formatTimestamp(decision.wakeAt)}.${fight}`;
   return { ...decision, condition: { type: "SelfHealWarning", message } };
 }
 
@@ -134,6 +159,10 @@ function wasTriedBy(last: OperationState, { resolved, comparison }: ComparedInpu
   return isForCurrentInputs(last, resolved, comparison) && last.message !== SUPERSEDED && !isOutdated;
 }
 
+function describeFailure({ desired }: ComparisonResult, failed: OperationState | undefined): string {
+  return `The sync of ${desired.revisions.join(", ")} failed: ${failed?.message?.split("\n")[0]}`;
+}
+
 function chooseAutomatedAction(input: ComparedInput): Decision {
   const { resolved, comparison, status } = input;
   const shown = status.operationState;
@@ -147,14 +176,23 @@ function chooseAutomatedAction(input: ComparedInput): Decision {
     return { ...decideDriftCorrection(input), condition: { type: "SyncError", message } };
   }
   const wasTried = last !== undefined && wasTriedBy(last, input);
+  // An edit of the spec that leaves the manifests as they were is no reason to apply them again either.
+  const undone =
+    last && hasFailed(last) && comparison.recorded?.digest === comparison.digest ? findUndone(input, last) : [];
+  if (undone.length > 0) {
+    const message = `${describeFailure(comparison, last)}\n${formatRefs(undone)} has been changed since, and stays so until the next commit or manual sync.`;
+    return { condition: { type: "SyncError", message } };
+  }
   if (last && wasTried && hasFailed(last)) {
-    const message = `The sync of ${comparison.desired.revisions.join(", ")} failed: ${last.message?.split("\n")[0]}`;
+    const message = describeFailure(comparison, last);
     const decision = decideRecovery(input, last);
     return decision.request ? decision : { ...decision, condition: { type: "SyncError", message } };
   }
   if (isApplied(comparison, Boolean(resolved.automated?.prune)) && !hasFailed(last)) return decideSelfHeal(input);
   // What has just succeeded and still seems not to have must not run without end.
-  return runWhenAllowed(input, wasTried ? "heals" : undefined, () => startAutomatedSync(input));
+  return runWhenAllowed(input, wasTried ? "heals" : undefined, () =>
+    startAutomatedSync(input, { skipsHooks: isTakeover(comparison) }),
+  );
 }
 
 /** Resets the back-off for new manifests or new rights, which deserve an attempt at once. */

@@ -5,19 +5,38 @@ import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { findEarliest } from "../../health/finding.ts";
 import type { OperationState } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
-import { hasRetriesLeft } from "../api/operation.ts";
-import { decideAutomatedSync, decideDriftCorrection } from "./automation.ts";
+import { hasFailed, hasRetriesLeft } from "../api/operation.ts";
+import { decideAutomatedSync, decideDriftCorrection, findFailedResources, findUndone } from "./automation.ts";
 import { computeRetryDelay, RESUME_BACKOFF } from "./backoff.ts";
 import { type Decision, isCompared, type ReconcileInput } from "./decision.ts";
-import { findClosedGate } from "./gates.ts";
+import { findClosedGate, getWindowState } from "./gates.ts";
 import { isForCurrentInputs } from "./request.ts";
-import { classify, endOperation, type LifecycleState, SUPERSEDED, startOperation, TERMINATED } from "./state.ts";
+import {
+  classify,
+  endOperation,
+  getDeadline,
+  type LifecycleState,
+  SUPERSEDED,
+  startOperation,
+  TERMINATED,
+  TIMED_OUT,
+  wasTerminated,
+} from "./state.ts";
 
 const VERIFYING = "All is applied. Waiting for the cluster and the sources to be compared again.";
 
 export function decide(input: ReconcileInput): Decision {
+  const decision = decideIn(classify(input), input);
+  const { request, state } = decision;
+  if (!request || !state) return decision;
+  // An open operation must notice when its window closes and when its time is up.
+  const { changesAt } = getWindowState(input, request, Date.parse(state.startedAt));
+  const limits = [changesAt, getDeadline(input.resolved, state)].filter((time = 0) => time > input.now);
+  return limits.length > 0 ? { ...decision, wakeAt: findEarliest([decision.wakeAt, ...limits]) } : decision;
+}
+
+function decideIn(current: LifecycleState, input: ReconcileInput): Decision {
   const { request, now } = input;
-  const current = classify(input);
   switch (current.type) {
     case "Idle":
       return decideIdle(input);
@@ -45,14 +64,24 @@ export function decide(input: ReconcileInput): Decision {
       return decideRetry(input, current.state);
     case "Terminated":
       return { state: endOperation(current.state, "Failed", TERMINATED, now) };
+    case "TimedOut":
+      return {
+        state: hasFailed(current.state) ? current.state : endOperation(current.state, "Failed", TIMED_OUT, now),
+      };
     case "Superseded":
       return supersede(input, current.state);
   }
 }
 
 function decideIdle(input: ReconcileInput): Decision {
-  const isAutomated = isCompared(input) && input.resolved.automated;
-  return isAutomated ? decideAutomatedSync(input) : { state: input.status.operationState };
+  if (isCompared(input) && input.resolved.automated) return decideAutomatedSync(input);
+  return { ...healToLastGood(input), state: input.status.operationState };
+}
+
+/** Corrects drift while the sources cannot be read. Nothing else is known to be wanted, so nothing else is done. */
+function healToLastGood(input: ReconcileInput): Decision {
+  const fallback = { ...input, comparison: input.lastGood };
+  return isCompared(fallback) && !wasTerminated(input.status.operationState) ? decideDriftCorrection(fallback) : {};
 }
 
 function decideStart(input: ReconcileInput): Decision {
@@ -67,8 +96,7 @@ function decideStart(input: ReconcileInput): Decision {
 
 function decideResume(input: ReconcileInput, state: OperationState): Decision {
   const { request, now, backoff, task } = input;
-  // Gates decide only when an operation starts.
-  const closed = state.syncResult ? undefined : findClosedGate(input, state.operation);
+  const closed = findClosedGate(input, state.operation, state);
   if (closed) return { request, state: { ...state, message: closed.message }, wakeAt: closed.until };
   if (task === "running") return { request, state };
   const wakeAt = computeNextAttempt(backoff.resumptions, RESUME_BACKOFF);
@@ -88,11 +116,22 @@ function describeApproval(prunes: readonly string[]): string {
 }
 
 /** Shows the failure at once, even where the request stays for a retry. */
-function decideFailure({ request, now }: ReconcileInput, failure: LifecycleState & { type: "Failed" }): Decision {
+function decideFailure(
+  { request, resolved, now }: ReconcileInput,
+  failure: LifecycleState & { type: "Failed" },
+): Decision {
   const state = endOperation(failure.state, failure.phase, failure.message, now);
-  if (!hasRetriesLeft(state.operation, state)) return { state };
+  const isByDefault = state.operation.initiatedBy?.automated && !resolved?.spec.syncPolicy?.retry;
+  const isInTime = computeRetryTime(state) < (getDeadline(resolved, state) ?? Number.POSITIVE_INFINITY);
+  if (!hasRetriesLeft(state.operation, state) || !isInTime || (isByDefault && isUnhealthyOnly(state))) return { state };
   const next = `Retry ${(state.retryCount ?? 0) + 1} is due at ${formatTimestamp(computeRetryTime(state))}.`;
   return { request, state: { ...state, message: `${failure.message}\n${next}` } };
+}
+
+/** Whether all that failed was written, and is no hook. Applying it again would change nothing. */
+function isUnhealthyOnly(state: OperationState): boolean {
+  const failed = findFailedResources(state);
+  return failed.length > 0 && failed.every(({ hookType, status }) => !hookType && status !== "SyncFailed");
 }
 
 function decideRetry(input: ReconcileInput, state: OperationState): Decision {
@@ -101,10 +140,12 @@ function decideRetry(input: ReconcileInput, state: OperationState): Decision {
   const automated = isCompared(input) && input.resolved.automated ? input : undefined;
   if (automated && !isForCurrentInputs(state, automated.resolved, automated.comparison))
     return decideAutomatedSync(automated);
+  if (automated && operation.initiatedBy?.automated && findUndone(automated, state).length > 0)
+    return decideAutomatedSync(automated);
   const wakeAt = computeRetryTime(state);
-  const closed = findClosedGate(input, operation);
+  const closed = findClosedGate(input, operation, state);
   if (wakeAt > now || closed || problem || task === "running") {
-    const meanwhile = automated && !closed ? decideAutomatedSync(automated) : {};
+    const meanwhile = automated && !closed ? decideAutomatedSync(automated) : healToLastGood(input);
     const next = findEarliest([wakeAt > now ? wakeAt : closed?.until, meanwhile.wakeAt]);
     // Where the cause clears first, the operation that resumes takes the place of the retry.
     return meanwhile.request ? meanwhile : { ...meanwhile, request, state, wakeAt: next };

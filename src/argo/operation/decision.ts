@@ -61,6 +61,8 @@ export interface ReconcileInput {
   readonly isFresh: boolean;
   /** The result of that comparison, if it succeeded. */
   readonly comparison?: ComparisonResult;
+  /** While the sources cannot be read, the comparison with the manifests that were deployed last. */
+  readonly lastGood?: ComparisonResult;
   readonly healths: HealthByKey;
   readonly run?: RunnerState;
   /** The state of the background task. `passed` means that a dry run has found nothing in the way. */

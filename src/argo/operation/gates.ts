@@ -1,5 +1,7 @@
-/** The conditions that an operation must meet before it starts. A new condition is a new row of `GATES`. */
-import type { Operation } from "../api/application.ts";
+/** The conditions that an operation must meet to start, and to go on. A new condition is a new row of `GATES`. */
+
+import type { Operation, OperationState } from "../api/application.ts";
+import type { SyncWindowState } from "../settings/types.ts";
 import type { ReconcileInput } from "./decision.ts";
 
 /** What keeps an operation from starting. */
@@ -11,19 +13,34 @@ export interface ClosedGate {
   readonly until?: number;
 }
 
-/** A condition for starting. It gives undefined if it lets the operation through. */
-type Gate = (input: ReconcileInput, operation: Operation) => ClosedGate | undefined;
+/**
+ * A condition for an operation. It gives undefined if it lets the operation through. `startedAt` is given for one that
+ * has begun, which a closed gate holds where it is.
+ */
+type Gate = (input: ReconcileInput, operation: Operation, startedAt: number | undefined) => ClosedGate | undefined;
 
-/** The project's sync windows. They do not apply to a dry run, which writes nothing. */
-const checkSyncWindows: Gate = ({ resolved, now }, { sync, initiatedBy }) => {
-  if (sync?.dryRun) return undefined;
-  const window = resolved?.projectContext.windowAt(now, initiatedBy?.automated ? "automated" : "manual");
-  return window?.closed ? { reason: "SyncWindowWarning", message: window.closed, until: window.changesAt } : undefined;
+/** The state of the project's sync windows. They do not apply to a dry run, which writes nothing. */
+export function getWindowState(
+  { resolved, now }: ReconcileInput,
+  { sync, initiatedBy }: Operation,
+  startedAt: number | undefined,
+): SyncWindowState {
+  if (!resolved || sync?.dryRun) return {};
+  return resolved.projectContext.windowAt(now, initiatedBy?.automated ? "automated" : "manual", startedAt);
+}
+
+const checkSyncWindows: Gate = (...question) => {
+  const { closed, changesAt } = getWindowState(...question);
+  return closed ? { reason: "SyncWindowWarning", message: closed, until: changesAt } : undefined;
 };
 
 const GATES: readonly Gate[] = [checkSyncWindows];
 
-/** The first gate that is closed to this operation. Gates never stop an operation that has begun to apply. */
-export function findClosedGate(input: ReconcileInput, operation: Operation): ClosedGate | undefined {
-  return GATES.map((gate) => gate(input, operation)).find(Boolean);
+/** The first gate that is closed to an operation that is to start or, given its state, to go on. */
+export function findClosedGate(
+  input: ReconcileInput,
+  operation: Operation,
+  state?: OperationState,
+): ClosedGate | undefined {
+  return GATES.map((gate) => gate(input, operation, state && Date.parse(state.startedAt))).find(Boolean);
 }

@@ -21,6 +21,9 @@ const INPUT_HASH_ITEM = "fairlead.dev/basis";
 const SPEC_HASH_ITEM = "fairlead.dev/intent";
 const RESUMES_ITEM = "fairlead.dev/resumes";
 
+/** Argo CD's retries for an automated sync whose Application names none. */
+const DEFAULT_RETRY = { limit: 5 };
+
 const getInfoItem = ({ info }: Operation, item: string): string | undefined =>
   info?.find(({ name }) => name === item)?.value;
 
@@ -37,13 +40,14 @@ export interface AutomatedSyncScope {
   readonly objects?: readonly ResourceSummary[];
   /** Whether it takes up the last full sync, and repeats no hook that has succeeded. */
   readonly resumes?: boolean;
+  readonly skipsHooks?: boolean;
   readonly heals?: number;
 }
 
 export function buildAutomatedOperation(
   resolved: ResolvedApplication,
   comparison: ComparisonResult,
-  { objects, resumes, heals }: AutomatedSyncScope = {},
+  { objects, resumes, skipsHooks, heals }: AutomatedSyncScope = {},
 ): Operation {
   const info: InfoItem[] = [
     { name: INPUT_HASH_ITEM, value: comparison.basis },
@@ -56,10 +60,11 @@ export function buildAutomatedOperation(
       prune: resolved.automated?.prune || undefined,
       syncOptions: resolved.spec.syncPolicy?.syncOptions,
       resources: objects?.map(({ ref }) => ({ ...ref, group: ref.group || undefined })),
+      syncStrategy: skipsHooks ? { apply: {} } : undefined,
       autoHealAttemptsCount: heals,
     },
     initiatedBy: { automated: true },
-    retry: resolved.spec.syncPolicy?.retry,
+    retry: resolved.spec.syncPolicy?.retry ?? DEFAULT_RETRY,
     info,
   };
 }
@@ -101,7 +106,7 @@ export function createResourceSelector({ sync }: Operation): ((ref: ObjectRef) =
 /** The engine's options for one operation, beside the Application's own. */
 export function buildOperationOptions(
   operation: Operation,
-  { options }: ResolvedApplication,
+  { options, automated }: ResolvedApplication,
 ): Partial<InternalSyncOptions> {
   const { prune, syncOptions = options.syncOptions, syncStrategy } = operation.sync ?? {};
   const only = createResourceSelector(operation);
@@ -113,6 +118,7 @@ export function buildOperationOptions(
     recreate: options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force,
     // A heal that waited for a rollout would keep the next drift waiting too.
     skipsLastWaveWait: only && operation.initiatedBy?.automated,
+    leavesDrift: operation.initiatedBy?.automated && !automated?.selfHeal,
     resumesIfStartedSince: getInfoItem(operation, RESUMES_ITEM) ? 0 : undefined,
   };
 }

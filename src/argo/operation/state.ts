@@ -1,13 +1,18 @@
 /** The states of an Application's operation, and `classify`, which says which one it is in. */
+
 import { formatRef, toKey } from "../../core/identity.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { isEquivalent, type Operation, type OperationPhase, type OperationState } from "../api/application.ts";
 import { hasFailed, hasRetriesLeft, isRunning } from "../api/operation.ts";
+import type { ResolvedApplication } from "../resolve.ts";
+import { SYNC_TIMEOUT } from "../settings/parameters.ts";
 import type { Interruption, ReconcileInput, RunnerState, RunResult } from "./decision.ts";
+import { findClosedGate } from "./gates.ts";
 import { createResourceSelector, isForEarlierSpec } from "./request.ts";
 
 /** Argo CD's message for an operation that a person has ended. Such an operation is never resumed. */
 export const TERMINATED = "Operation terminated";
+export const TIMED_OUT = `${TERMINATED}, as it has taken longer than ${SYNC_TIMEOUT} allows`;
 export const SUPERSEDED = "Operation superseded by a change of the sources or the spec";
 
 /** Where an operation is in its life. `state` is its `status.operationState`, with the progress of its run. */
@@ -20,7 +25,7 @@ export type LifecycleState =
       | { readonly type: "Running" }
       /** Its run must be interrupted. */
       | { readonly type: "Stopping"; readonly why: Interruption }
-      /** It is open and has no run: after a failover, a pause or a change of rights. */
+      /** It is open and has no run: after a failover, a pause, a change of rights or a closed gate. */
       | { readonly type: "Resumable" }
       /** Its run has succeeded, which is reported only together with the sync and health statuses that result. */
       | { readonly type: "Verifying" }
@@ -36,10 +41,34 @@ export type LifecycleState =
       /** Its failure is stored, and it has retries left. */
       | { readonly type: "RetryWait" }
       | { readonly type: "Terminated" }
+      /** It waits, with no run, and the administrator's time limit has passed. */
+      | { readonly type: "TimedOut" }
       | { readonly type: "Superseded" }
     ));
 
+/** When the administrator's time limit for an operation, with all its retries, runs out. */
+export function getDeadline(
+  resolved: ResolvedApplication | undefined,
+  { startedAt }: OperationState,
+): number | undefined {
+  const timeout = resolved?.projectContext.syncTimeout;
+  return timeout && Date.parse(startedAt) + timeout;
+}
+
+export function wasTerminated(state: OperationState | undefined): boolean {
+  return state?.message === TERMINATED || state?.message === TIMED_OUT;
+}
+
+const WAITING: readonly LifecycleState["type"][] = ["Resumable", "Suspended", "AwaitingApproval", "RetryWait"];
+
 export function classify(input: ReconcileInput): LifecycleState {
+  const current = classifyInTime(input);
+  if (!("state" in current) || !WAITING.includes(current.type)) return current;
+  const hasExpired = input.now >= (getDeadline(input.resolved, current.state) ?? Number.POSITIVE_INFINITY);
+  return hasExpired ? { type: "TimedOut", state: current.state } : current;
+}
+
+function classifyInTime(input: ReconcileInput): LifecycleState {
   const { request, run, resolved } = input;
   if (run) return classifyRun(input, run);
   const state = input.status.operationState;
@@ -61,7 +90,7 @@ function classifyRun(input: ReconcileInput, run: RunnerState): LifecycleState {
   const open = stored && isRunning(stored) ? stored : startOperation(run.operation, input.now);
   const state = { ...open, message: run.message, syncResult: run.syncResult };
   if (run.result) return classifyEndedRun(input, state, run, run.result);
-  const why = findInterruption(input, state, run);
+  const why = findInterruption(input, state, run) ?? (findClosedGate(input, run.operation, state) && "restarted");
   return why ? { type: "Stopping", state, why } : { type: "Running", state };
 }
 

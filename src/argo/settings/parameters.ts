@@ -1,8 +1,17 @@
-/** What `argocd-cmd-params-cm` says of all ApplicationSets. */
+/** What `argocd-cmd-params-cm` says of operations, and of all ApplicationSets. */
+import { SECOND } from "../../core/units.ts";
 import { POLICIES } from "../appset/spec.ts";
 import type { SettingsData } from "./objects.ts";
 
 export const PARAMETERS = "argocd-cmd-params-cm";
+
+export const SYNC_TIMEOUT = "controller.sync.timeout.seconds";
+
+/** The time limit of an operation, in milliseconds. As in Argo CD, there is none unless it is a positive number. */
+export function parseSyncTimeout(parameters: SettingsData = {}): number | undefined {
+  const seconds = Number(parameters[SYNC_TIMEOUT]);
+  return seconds > 0 && Number.isFinite(seconds) ? seconds * SECOND : undefined;
+}
 
 const PREFIX = "applicationsetcontroller.";
 

@@ -2,8 +2,9 @@
 
 import { FairleadError } from "../../core/errors.ts";
 import { getIn, getList, getText, toDigest } from "../../core/json.ts";
+import type { Labels } from "../../core/object.ts";
 import type { Application } from "../api/application.ts";
-import { IN_CLUSTER } from "../api/names.ts";
+import { ANNOTATIONS, IN_CLUSTER } from "../api/names.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
 import {
   checkClusterScope,
@@ -22,10 +23,10 @@ import {
   type SettingsObject,
   type UnsupportedSetting,
 } from "./objects.ts";
-import { parseAppSetConfig } from "./parameters.ts";
+import { parseAppSetConfig, parseSyncTimeout } from "./parameters.ts";
 import { type AppProject, compilePermissions, findProject, type ProjectPermissions } from "./projects.ts";
 import { createRepoAccess, getSecretUrl, type ProjectRepositories, type TrustStore } from "./repositories.ts";
-import type { ClusterAddress, GeneratorAccess, ProjectContext, ProjectResolver } from "./types.ts";
+import type { ClusterAddress, ControllerSettings, GeneratorAccess, ProjectContext, ProjectResolver } from "./types.ts";
 import { combineWindows, parseSyncWindow, type SyncWindow } from "./windows.ts";
 
 /** The settings at one moment. Lists are in the order of their names. */
@@ -73,7 +74,32 @@ export function createProjectResolver<T extends ClusterAddress>(
     ];
     const context = buildProjectContext(application, compiled, argoCdConfig, connections, [...new Set(notes)]);
     for (const setting of settings) onUnsupported?.(setting);
-    return context;
+    return { ...context, syncTimeout: parseSyncTimeout(snapshot.parameters) };
+  };
+}
+
+/** Whether these annotations have `skip-reconcile`, in any of the spellings of truth that Argo CD takes. */
+function skipsReconcile(annotations: Labels = {}): boolean {
+  return /^(1|t|true)$/i.test(annotations[ANNOTATIONS.skipReconcile]?.trim() ?? "");
+}
+
+/** Creates the test of whether an Application, or the Secret of its cluster, says that it is not to be reconciled. */
+export function createPauseTest({ secrets }: SettingsSnapshot): ControllerSettings["isPaused"] {
+  const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster");
+  const hasPausedCluster = clusters.some(({ annotations }) => skipsReconcile(annotations));
+  return ({ metadata, spec }) => {
+    if (skipsReconcile(metadata.annotations)) return true;
+    if (!hasPausedCluster) return false;
+    const [server, name] = ["server", "name"].map((field) => getText(spec, "destination", field));
+    const project = getText(spec, "project") || "default";
+    try {
+      return skipsReconcile(
+        findCluster({ server, name }, getProjectClusters(project, clusters), project).secret?.annotations,
+      );
+    } catch (error) {
+      if (error instanceof FairleadError) return false;
+      throw error;
+    }
   };
 }
 

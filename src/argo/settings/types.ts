@@ -18,6 +18,8 @@ export interface ControllerSettings {
    */
   getGeneratorAccess(namespace: string, project: string): GeneratorAccess;
   getAppSetConfig(): AppSetConfig;
+  /** Whether an Application, or the Secret of its cluster, says that it is not to be reconciled. */
+  isPaused(application: Application): boolean;
   /** The secret that a Git host signs its webhooks with. */
   webhookSecret(host: "github" | "gitlab"): string | undefined;
   close(): void;
@@ -48,7 +50,10 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   readonly config: AppConfig;
   /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
   forbids(ref: ObjectRef): string | undefined;
-  windowAt(now: number, sync: "manual" | "automated"): SyncWindowState;
+  /** Whether the sync windows let a sync start or, given the time at which it started, go on. */
+  windowAt(now: number, sync: "manual" | "automated", startedAt?: number): SyncWindowState;
+  /** How long an operation may take, with its retries, in milliseconds. */
+  readonly syncTimeout?: number;
   /** Sentences on what the app's project, cluster or repositories ask for and the controller does not do. */
   readonly unsupported: readonly string[];
 }

@@ -86,9 +86,9 @@ function parseCron(schedule: string, timeZone: string | undefined): Cron | undef
   }
 }
 
-/** Tells whether a sync may start, given the windows that select one Application. */
+/** Tells whether a sync may start or go on, given the windows that select one Application. */
 export function combineWindows(project: string, windows: readonly SyncWindow[]): ProjectContext["windowAt"] {
-  return (now, sync): SyncWindowState => {
+  return function windowAt(now, sync, startedAt?: number): SyncWindowState {
     const phases: (WindowPhase & WindowSpec)[] = [];
     for (const { spec, phaseAt } of windows) {
       if (typeof phaseAt === "string") {
@@ -105,6 +105,8 @@ export function combineWindows(project: string, windows: readonly SyncWindow[]):
     const against = denying.length > 0 || allows.some(({ isActive }) => isActive) ? denying : allows;
     const isManualAllowed = against.every(({ manualSync }) => manualSync);
     if (against.length === 0 || (sync === "manual" && isManualAllowed)) return next;
+    const mayOverrun = startedAt !== undefined && against.every(({ syncOverrun }) => syncOverrun);
+    if (mayOverrun && !windowAt(startedAt, sync).closed) return next;
     const rule = `${denying.length > 0 ? "denies syncs" : "allows syncs only"} during ${against.map(formatWindow).join(" and ")}`;
     const wayOut = isManualAllowed ? " A manual sync is allowed." : "";
     return { ...next, closed: `A sync window of the project ${project} ${rule}.${wayOut}` };

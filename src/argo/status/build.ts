@@ -119,6 +119,14 @@ function collectWarnings({
       objects.flatMap(({ ref, rival }) => (rival ? `${formatRef(ref)} belongs to ${rival}.` : [])),
     ],
     ["ForbiddenLookupWarning", collectRenders(desired.manifests).flatMap(describeForbiddenLookups)],
+    [
+      "UnknownFieldWarning",
+      objects.flatMap(({ ref, unknownFields }) =>
+        unknownFields
+          ? `${formatRef(ref)} has ${unknownFields.join(", ")}, which the cluster does not know. That is left out.`
+          : [],
+      ),
+    ],
     ["RepeatedResourceWarning", desired.repeated],
     [
       "KeptResourceWarning",

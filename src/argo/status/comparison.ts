@@ -3,6 +3,7 @@ import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Comparison, ResourceDiffState } from "../../engine/compare.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
+import type { SourceOutcome } from "../api/progress.ts";
 import { hashInputs, type ResolvedApplication } from "../resolve.ts";
 
 export type ResourceSummary = Omit<ResourceDiffState, "live" | "rules">;
@@ -19,9 +20,11 @@ export interface ComparisonResult extends Omit<Comparison, "objects" | "catalog"
 export interface LastComparison {
   readonly key: string;
   readonly specHash: string;
-  /** Its result. While the sources cannot be read this is the last one there was, since its objects still have a health. */
+  /** Its result. While the sources cannot be read, it is that of the manifests that were deployed last. */
   readonly comparison?: ComparisonResult;
   readonly error?: string;
+  /** The commits that it tried, and when it learnt of them. */
+  readonly tried: Pick<SourceOutcome, "commits" | "time">;
   /** The request for a refresh that it answers. */
   readonly refresh?: string;
 }
@@ -57,9 +60,20 @@ export function isPrunable({ state, kept }: ResourceSummary): boolean {
   return state === "left" && !kept;
 }
 
+/** Whether Argo CD has deployed these very manifests, and so run their hooks, and the app has no record yet. */
+export function isTakeover({ recorded, objects }: ComparisonResult): boolean {
+  const plain = objects.filter(({ state }) => state !== "hook");
+  return (
+    !recorded &&
+    plain.every(({ state }) => state === "same") &&
+    plain.some(({ isTrackedByArgoCd }) => isTrackedByArgoCd)
+  );
+}
+
 /** Whether the hooks differ from the record's, as they are not compared. One that is random at each render is no change. */
-export function hasNewHooks({ hooks, basis, recorded }: ComparisonResult): boolean {
-  return hooks !== undefined && hooks !== recorded?.hooks && basis !== recorded?.basis;
+export function hasNewHooks(comparison: ComparisonResult): boolean {
+  const { hooks, basis, recorded } = comparison;
+  return hooks !== undefined && hooks !== recorded?.hooks && basis !== recorded?.basis && !isTakeover(comparison);
 }
 
 /** Why a sync would be refused outright. */

@@ -103,6 +103,14 @@ export function describeProgress(reports: readonly ObjectReport[]): string | und
   return formatMessage(`Waiting for ${names.join(", ")}. ${formatCauseLine(first.verdict)}.`);
 }
 
+export function describeHookWait(hooks: readonly ObjectRef[]): string {
+  const names = truncateList(
+    hooks.map((ref) => formatRef(ref)),
+    CAUSES_SHOWN,
+  ).join(", ");
+  return `Waiting for ${names}, a hook of an earlier operation that is still at work. To go on without it, delete it.`;
+}
+
 /** Why a run did not succeed: its first line has the root cause, and the rest the evidence and the remedy. */
 export function describeSyncFailure(result: SyncResult): string {
   const failed = findFailedReports(result).map(({ verdict }) => verdict);

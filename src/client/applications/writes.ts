@@ -2,7 +2,14 @@
 
 import { randomUUID } from "node:crypto";
 import type { Application, Operation, RevisionFields } from "../../argo/api/application.ts";
-import { ANNOTATIONS, APPLICATIONS, isBookkeeping, isCascading, RESOURCES_FINALIZER } from "../../argo/api/names.ts";
+import {
+  ANNOTATIONS,
+  APPLICATIONS,
+  isBookkeeping,
+  isCascading,
+  isHookFinalizer,
+  RESOURCES_FINALIZER,
+} from "../../argo/api/names.ts";
 import { getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -261,8 +268,11 @@ export async function deleteApplication(cluster: Cluster, options: Timed<DeleteA
   const { cascade = true, wait, signal } = options;
   const planEdits = ({ metadata: { finalizers = [], deletionTimestamp } }: Application): ApplicationEdit[] => {
     // The server takes no new finalizer once a deletion has begun.
-    if (cascade === finalizers.some(isCascading) || (cascade && deletionTimestamp)) return [];
-    const value = cascade ? [...finalizers, RESOURCES_FINALIZER] : finalizers.filter((each) => !isCascading(each));
+    if (cascade && (deletionTimestamp || finalizers.some(isCascading))) return [];
+    const value = cascade
+      ? [...finalizers, RESOURCES_FINALIZER]
+      : finalizers.filter((each) => !isCascading(each) && !isHookFinalizer(each));
+    if (value.length === finalizers.length) return [];
     return [{ op: "add", path: "/metadata/finalizers", value }];
   };
   const application = await ignoreNotFound(compareAndSwap(cluster, options, planEdits));

@@ -1,3 +1,4 @@
+import { listBranches, type SourceCommit } from "../../argo/api/progress.ts";
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import {
@@ -14,6 +15,7 @@ import { createRedactor, redactError } from "../../core/redact.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { compare } from "../../engine/compare.ts";
 import { migrateRecord } from "../../engine/history/journal.ts";
+import { readDeployedManifests } from "../../engine/history/revisions.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription } from "../repo/types.ts";
@@ -37,6 +39,8 @@ export type DirtyReason =
   /** The resolved Application is not the one that was compared, as when its project has changed. */
   | "config"
   | "sources"
+  /** The cluster has stopped answering, or answers again. */
+  | "outage"
   | "drift"
   /** An object could change without a watch seeing it. */
   | "unwatched";
@@ -60,7 +64,7 @@ export function scheduleComparison(
   const isIdle = operatingSince === undefined;
   const drift = Math.max(endedAt, operatingSince ?? 0) + DRIFT_DEBOUNCE[isIdle ? "idle" : "operating"];
   const unwatched = endedAt + RESYNC_PERIOD;
-  const due = { refresh: now, written: now, spec: now, config: now, sources: now, drift, unwatched };
+  const due = { refresh: now, written: now, spec: now, config: now, sources: now, outage: now, drift, unwatched };
   const isUrgent = dirty.has("refresh") || dirty.has("written") || dirty.has("spec") || (dirty.has("drift") && isIdle);
   return { dueAt: Math.min(resyncAt, ...[...dirty].map((each) => due[each])), priority: isUrgent ? "urgent" : "bulk" };
 }
@@ -73,10 +77,11 @@ interface RunningComparison {
 
 /** Compares one app with its sources whenever either may have changed, and only then. */
 export class Comparer {
-  last: LastComparison | undefined;
   readonly subscription: RepoSubscription;
   readonly #context: DestinationContext;
   readonly #tracker: ResourceTracker;
+  readonly #stopListening: () => void;
+  #last: LastComparison | undefined;
   #running: RunningComparison | undefined;
   /** The reasons that are reported to the comparer. It works the others out. */
   readonly #dirty = new Set<DirtyReason>();
@@ -91,15 +96,22 @@ export class Comparer {
       this.#dirty.add("sources");
       context.onChange();
     });
+    this.#stopListening = context.cache.onOutage(() => {
+      this.#dirty.add("outage");
+      context.onChange();
+    });
   }
 
   get healths(): HealthByKey {
     return this.#tracker.healths;
   }
 
-  /** Whether the last comparison is one to act on. */
-  isFreshFor({ key }: ResolvedApplication): boolean {
-    return this.last?.key === key && !this.#dirty.has("written");
+  /** The last comparison, if it is one to act on. While the cluster does not answer, nothing that it found holds. */
+  getFresh({ key, specHash, sources }: ResolvedApplication): LastComparison | undefined {
+    const { outage, cluster } = this.#context.cache;
+    if (!outage) return this.#last?.key === key && !this.#dirty.has("written") ? this.#last : undefined;
+    const tried = { commits: listBranches(sources), time: cluster.now() };
+    return { key, specHash, tried, error: outage, refresh: this.#running?.refresh ?? this.#last?.refresh };
   }
 
   /** Called when the controller has written to the app's objects. */
@@ -110,7 +122,7 @@ export class Comparer {
 
   /** Called when the refresh annotation has been removed, so that the next one with that value is another request. */
   forgetRefresh(): void {
-    if (this.last?.refresh !== undefined) this.last = { ...this.last, refresh: undefined };
+    if (this.#last?.refresh !== undefined) this.#last = { ...this.#last, refresh: undefined };
   }
 
   /** Starts a comparison if one is due. Otherwise it says when one will be. */
@@ -120,7 +132,7 @@ export class Comparer {
     operatingSince: number | undefined,
     now: number,
   ): number | undefined {
-    const refresh = asked === this.last?.refresh ? undefined : asked;
+    const refresh = asked === this.#last?.refresh ? undefined : asked;
     const running = this.#running;
     if (running?.key === resolved.key && (refresh === undefined || refresh === running.refresh)) return undefined;
     const times = { now, endedAt: this.#endedAt, resyncAt: this.#resyncAt, operatingSince };
@@ -132,6 +144,7 @@ export class Comparer {
 
   close(): void {
     this.#cancel();
+    this.#stopListening();
     this.subscription.close();
     this.#tracker.close();
   }
@@ -139,9 +152,9 @@ export class Comparer {
   #collectDirtyReasons({ key, specHash }: ResolvedApplication, refresh: string | undefined): Set<DirtyReason> {
     const dirty = new Set(this.#dirty);
     if (refresh !== undefined) dirty.add("refresh");
-    if (this.last && this.last.specHash !== specHash) dirty.add("spec");
-    if (this.#running || this.last?.key !== key) dirty.add("config");
-    if (this.#tracker.hasDrifted && !this.last?.error) dirty.add("drift");
+    if (this.#last && this.#last.specHash !== specHash) dirty.add("spec");
+    if (this.#running || this.#last?.key !== key) dirty.add("config");
+    if (this.#tracker.hasDrifted && this.#last?.comparison) dirty.add("drift");
     if (this.#tracker.hasUnwatched) dirty.add("unwatched");
     return dirty;
   }
@@ -160,16 +173,17 @@ export class Comparer {
     this.#cancel();
     this.#running = { key, refresh, abort };
     this.#dirty.delete("sources");
+    this.#dirty.delete("outage");
     this.#resyncAt = Number.POSITIVE_INFINITY;
     // A new spec often comes with a commit that it needs, which the last poll was too early for.
-    const asksRepository = refresh !== undefined || specHash !== this.last?.specHash;
+    const asksRepository = refresh !== undefined || specHash !== this.#last?.specHash;
     const depth = refresh?.startsWith("hard") ? "hard" : asksRepository ? "normal" : undefined;
     void this.#renderAndCompare(resolved, { refresh: depth, signal }, priority).then((found) => {
       if (signal.aborted) return;
       this.#running = undefined;
       this.#dirty.delete("written");
       this.#endedAt = cluster.now();
-      this.last = { key, specHash, ...found, refresh: refresh ?? this.last?.refresh };
+      this.#last = { key, specHash, ...found, refresh: refresh ?? this.#last?.refresh };
       this.#context.onCompared(performance.now() - startedAt);
       this.#context.onChange();
     });
@@ -179,24 +193,50 @@ export class Comparer {
     resolved: ResolvedApplication,
     reading: RepoReadOptions,
     priority: Priority,
-  ): Promise<Pick<LastComparison, "comparison" | "error">> {
-    const { services } = this.#context;
-    let desired: ManifestResponse | undefined;
+  ): Promise<Pick<LastComparison, "comparison" | "error" | "tried">> {
+    const { cluster } = this.#context.services;
+    let tried = { commits: listBranches(resolved.sources), time: cluster.now() };
+    const onResolved = (commits: SourceCommit[]): void => {
+      tried = { commits, time: cluster.now() };
+    };
+    let desired: ManifestResponse;
     try {
-      desired = await this.subscription.read(createManifestRequest(resolved, this.#context), reading);
-      const comparison = await this.#compare(resolved, desired, priority, reading.signal);
-      this.#failures = NO_ATTEMPTS;
-      if (!isInSync(comparison)) this.#resyncAt = services.cluster.now() + RESYNC_PERIOD;
-      return { comparison };
+      desired = await this.subscription.read(createManifestRequest(resolved, this.#context), {
+        ...reading,
+        onResolved,
+      });
     } catch (error) {
       // The subscription says when to try again.
-      if (!desired || reading.signal.aborted) return { comparison: this.last?.comparison, error: formatMessage(error) };
-      this.#failures = recordAttempt(this.#failures, READ_BACKOFF, services.cluster.now());
-      this.#resyncAt = computeNextAttempt(this.#failures, READ_BACKOFF);
-      return {
-        error: formatMessage(redactError(error, createRedactor(desired.manifests.map(({ object }) => object)))),
-      };
+      const comparison = await this.#compareToDeployed(resolved, priority, reading.signal).catch(() => undefined);
+      return { tried, comparison, error: formatMessage(error) };
     }
+    try {
+      const comparison = await this.#compare(resolved, desired, priority, reading.signal);
+      this.#failures = NO_ATTEMPTS;
+      if (!isInSync(comparison)) this.#resyncAt = cluster.now() + RESYNC_PERIOD;
+      return { tried, comparison };
+    } catch (error) {
+      if (reading.signal.aborted) return { tried };
+      this.#failures = recordAttempt(this.#failures, READ_BACKOFF, cluster.now());
+      this.#resyncAt = computeNextAttempt(this.#failures, READ_BACKOFF);
+      const redact = createRedactor(desired.manifests.map(({ object }) => object));
+      return { tried, error: formatMessage(redactError(error, redact)) };
+    }
+  }
+
+  /** Compares the app with the manifests of its last sync, whose objects still have a health and may drift. */
+  async #compareToDeployed(
+    resolved: ResolvedApplication,
+    priority: Priority,
+    signal: AbortSignal,
+  ): Promise<ComparisonResult | undefined> {
+    const known = this.#last?.error && this.#last.key === resolved.key ? this.#last.comparison : undefined;
+    // Each new try at the sources comes here, and should cost the cluster nothing.
+    if (known && !this.#tracker.hasDrifted && !this.#dirty.has("written")) return known;
+    const manifests = await readDeployedManifests(createApplicationTarget(resolved, this.#context.services), signal);
+    return (
+      manifests && this.#compare(resolved, { manifests, revisions: [], types: [], repeated: [] }, priority, signal)
+    );
   }
 
   /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */

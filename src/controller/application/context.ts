@@ -14,6 +14,8 @@ export interface PhaseReconciler {
 /** What the parts of one Application's reconciler are given. */
 export interface ReconcileContext extends Pick<StatusPatcher, "patch" | "setFinalizers"> {
   readonly services: ControllerServices;
+  /** The newest version that is known. */
+  getApplication(): Application;
   /** Asks for another reconcile. */
   onChange(): void;
   onCompared(milliseconds: number): void;

@@ -1,12 +1,12 @@
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, toApp } from "../../argo/api/names.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
-import { createOwnershipIndex } from "../../argo/ownership.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { dropRecord } from "../../record/store.ts";
-import type { ControllerServices, Shard } from "../runtime/services.ts";
+import type { ControllerServices } from "../runtime/services.ts";
+import type { Shard } from "../runtime/sharded-controller.ts";
 import { ShardedController } from "../runtime/sharded-controller.ts";
 import { deleteOrphanedRecords } from "./deletion.ts";
 import { ApplicationReconciler } from "./reconciler.ts";
@@ -14,18 +14,19 @@ import { ApplicationReconciler } from "./reconciler.ts";
 /** The controller of Applications. */
 export class ApplicationController extends ShardedController<Application, ApplicationReconciler> {
   readonly #services: ControllerServices;
-  readonly #listedNamespaces = new Set<string>();
   protected override readonly onChange: (application: Application) => void;
 
   constructor(
-    services: Omit<ControllerServices, "ownership">,
+    services: ControllerServices,
     shard: Pick<Shard, "includes">,
     onChange: (application: Application) => void,
   ) {
-    super(shard);
-    this.onChange = onChange;
-    const ownership = createOwnershipIndex(this.objects, this.#listedNamespaces, services.settings.resolveProject);
-    this.#services = { ...services, ownership };
+    super(shard, services.index.applications);
+    this.#services = services;
+    this.onChange = (application) => {
+      services.index.notify();
+      onChange(application);
+    };
   }
 
   /** Watches a namespace, and resolves once it has been listed. */
@@ -43,12 +44,6 @@ export class ApplicationController extends ShardedController<Application, Applic
       status: parseApplicationStatus(application.status),
     }));
   }
-
-  /** A namespace's Applications by name, whichever replica has them. */
-  readonly applicationsIn = (namespace: string): Map<string, Application> => {
-    const here = [...this.objects.values()].filter(({ metadata }) => metadata.namespace === namespace);
-    return new Map(here.map((each) => [each.metadata.name, each]));
-  };
 
   protected getKey({ metadata }: Application): string {
     return formatApp(metadata);
@@ -68,7 +63,7 @@ export class ApplicationController extends ShardedController<Application, Applic
   }
 
   #onList(namespace: string): void {
-    this.#listedNamespaces.add(namespace);
+    this.#services.index.markListed(APPLICATIONS.kind, namespace);
     const { signal } = this;
     const { cluster, log } = this.#services;
     deleteOrphanedRecords({ cluster, namespace, signal }, () => [...this.objects.values()]).catch((error) => {

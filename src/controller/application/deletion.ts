@@ -4,27 +4,32 @@ import type { Application, ApplicationCondition } from "../../argo/api/applicati
 import { isCascading, isHookFinalizer, toApp } from "../../argo/api/names.ts";
 import { getApprovalTime, isRunning } from "../../argo/api/operation.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
+import { withMetadata } from "../../argo/appset/ownership.ts";
 import { RESUME_BACKOFF } from "../../argo/operation/backoff.ts";
 import { endOperation, TERMINATED } from "../../argo/operation/state.ts";
-import { resolveApplication } from "../../argo/resolve.ts";
+import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
+import { UnknownClusterError } from "../../argo/settings/clusters.ts";
 import { withTransitionTimes } from "../../argo/status/build.ts";
 import { describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { getRecordName } from "../../core/app.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
-import { FairleadError } from "../../core/errors.ts";
+import { FairleadError, getMessage } from "../../core/errors.ts";
 import { formatRef } from "../../core/identity.ts";
+import type { Manifest } from "../../core/object.ts";
 import { MINUTE } from "../../core/units.ts";
 import { deleteApp } from "../../engine/delete.ts";
+import { recordTrackedObjects } from "../../engine/history/argo-cd.ts";
 import type { ObjectReport, SyncEvent } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { SECRETS } from "../../kube/endpoints.ts";
 import { dropRecord, HEAD_LABEL, readRecordVersion } from "../../record/store.ts";
 import type { PhaseReconciler, ReconcileContext } from "./context.ts";
+import { findPruneHolds } from "./prune-holds.ts";
 import type { PatchResult } from "./status-patcher.ts";
-import { createApplicationTarget } from "./target.ts";
+import { createApplicationTarget, createManifestRequest } from "./target.ts";
 
 /** The finalizers that are not the controller's to remove. */
 export function getForeignFinalizers({ metadata }: Application): string[] {
@@ -39,6 +44,7 @@ class CascadeDeletion {
   readonly #context: ReconcileContext;
   readonly #abort = new AbortController();
   readonly #reports = new Map<string, ObjectReport>();
+  #blocker: string | undefined;
 
   constructor(application: Application, isApproved: boolean, context: ReconcileContext) {
     this.#context = context;
@@ -49,7 +55,7 @@ class CascadeDeletion {
   }
 
   get progress(): string | undefined {
-    return describeProgress([...this.#reports.values()]);
+    return this.#blocker ?? describeProgress([...this.#reports.values()]);
   }
 
   stop(): void {
@@ -61,14 +67,67 @@ class CascadeDeletion {
     this.#context.onChange();
   }
 
+  /** Resolves the spec. Undefined if there is nothing to delete, or no way to reach it. */
+  #resolve(application: Application, isRecorded: boolean): ResolvedApplication | undefined {
+    const { services, onWarning } = this.#context;
+    // One that nobody has ever synced may well have an invalid spec.
+    if (!isRecorded && !parseApplicationStatus(application.status).resources?.length) return undefined;
+    try {
+      return resolveApplication(application, services.settings);
+    } catch (error) {
+      if (!(error instanceof UnknownClusterError) && (isRecorded || !(error instanceof FairleadError))) throw error;
+      return void onWarning(formatMessage(`Its objects stay where they are. ${getMessage(error)}`));
+    }
+  }
+
+  /** Waits for those that may be about to take its objects over, as after a rename. */
+  async #awaitOthers(application: Application): Promise<void> {
+    const { services, onChange } = this.#context;
+    const { signal } = this.#abort;
+    for (;;) {
+      const hold = findPruneHolds(application, services.index)().find(({ isPending }) => isPending);
+      this.#blocker = hold && `Its objects stay for now: ${hold.reason}.`;
+      if (!hold) return;
+      onChange();
+      await services.index.waitForChange([signal]);
+      signal.throwIfAborted();
+    }
+  }
+
+  /** Records what Argo CD has deployed for an Application that has not been synced here. */
+  async #takeOver(application: Application, resolved: ResolvedApplication): Promise<void> {
+    const { signal } = this.#abort;
+    const { resources = [] } = parseApplicationStatus(application.status);
+    const refs = resources.map(({ group = "", kind, namespace, name }) => ({ group, kind, namespace, name }));
+    // Only the sources have its delete hooks. Without any, a repository that has gone holds nothing up.
+    const manifests = application.metadata.finalizers?.some(isHookFinalizer) ? await this.#render(application) : [];
+    const target = createApplicationTarget(resolved, this.#context.services);
+    await recordTrackedObjects(target, { ...resolved.options, manifests, signal }, refs);
+  }
+
+  async #render(application: Application): Promise<readonly Manifest[]> {
+    const { settings, caches, sources } = this.#context.services;
+    const resolved = resolveApplication(withMetadata(application, { deletionTimestamp: undefined }), settings);
+    const cache = caches.acquire(resolved.projectContext.target.reader);
+    try {
+      const request = createManifestRequest(resolved, { ...this.#context, cache });
+      return (await sources.readOnce(request, this.#abort.signal)).manifests;
+    } finally {
+      caches.release(cache);
+    }
+  }
+
   async #cascade(application: Application, confirmDeletion: boolean): Promise<void> {
     const { services, onWarning, onChange } = this.#context;
     const { signal } = this.#abort;
     const finalizer = application.metadata.finalizers?.find(isCascading);
-    // One that never synced has nothing to delete, even if its spec is invalid.
-    if (!finalizer || !(await readRecordVersion(services.cluster, toApp(application), signal))) return;
-    const resolved = resolveApplication(application, services.settings);
-    const [, policy] = finalizer.split("/");
+    const isRecorded = (await readRecordVersion(services.cluster, toApp(application), signal)) !== undefined;
+    const resolved = this.#resolve(application, isRecorded);
+    if (!resolved) return;
+    await this.#awaitOthers(application);
+    const target = createApplicationTarget(resolved, services);
+    if (!isRecorded) await this.#takeOver(application, resolved);
+    const [, policy] = finalizer?.split("/") ?? [];
     const onEvent = (event: SyncEvent): void => {
       if (event.type === "warning") onWarning(formatMessage(event.message));
       if (event.type === "object") this.#reports.set(event.object.id, event.object);
@@ -78,13 +137,12 @@ class CascadeDeletion {
       ...resolved.options,
       confirmDeletion,
       awaitsConfirmation: true,
+      keepsObjects: !finalizer,
       signal,
       onEvent,
       syncOptions: [...(resolved.options.syncOptions ?? []), ...(policy ? [`PrunePropagationPolicy=${policy}`] : [])],
     };
-    const result = await supervise(options, undefined, (checked) =>
-      deleteApp(createApplicationTarget(resolved, services), checked),
-    );
+    const result = await supervise(options, undefined, (checked) => deleteApp(target, checked));
     if (result && result.outcome !== "succeeded") throw new FairleadError("failed", describeSyncFailure(result));
     for (const { ref, action, note } of result?.objects ?? []) {
       if (action === "kept") onWarning(formatMessage(`${formatRef(ref)} outlives its Application: ${note}.`));

@@ -1,27 +1,30 @@
 /** Reconciles one Application: resolve, compare, decide, store, act. `SyncReconciler.reconcile` is the main flow. */
 import type { Application } from "../../argo/api/application.ts";
-import { ANNOTATIONS } from "../../argo/api/names.ts";
+import { withHookFinalizers } from "../../argo/api/names.ts";
 import { getApprovalTime, getRefreshRequest } from "../../argo/api/operation.ts";
+import { parseSourceProgress, type SourceProgress } from "../../argo/api/progress.ts";
 import { parseApplicationStatus, parseOperation } from "../../argo/api/schema.ts";
 import { decide } from "../../argo/operation/decide.ts";
-import { type Decision, INITIAL_BACKOFF, isCompared, type ReconcileInput } from "../../argo/operation/decision.ts";
-import { isApproved } from "../../argo/operation/state.ts";
+import { type Decision, INITIAL_BACKOFF, type ReconcileInput } from "../../argo/operation/decision.ts";
+import { isApproved, wasTerminated } from "../../argo/operation/state.ts";
 import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
 import { buildApplicationStatus } from "../../argo/status/build.ts";
+import { isPrunable, type LastComparison } from "../../argo/status/comparison.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { formatApp } from "../../core/app.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
-import { getAnnotation } from "../../core/object.ts";
 import { findEarliest } from "../../health/finding.ts";
 import { withoutManagedFields } from "../../kube/cache/informer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import { LatestObject } from "../runtime/latest-object.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
 import type { DestinationContext, PhaseReconciler, ReconcileContext } from "./context.ts";
 import { DeletionReconciler } from "./deletion.ts";
+import { computeProgress, findPruneHolds, withHeldPrunes } from "./prune-holds.ts";
 import { OperationRunner } from "./runner.ts";
 import { type StatusPatch, StatusPatcher } from "./status-patcher.ts";
 
@@ -29,6 +32,13 @@ import { type StatusPatch, StatusPatcher } from "./status-patcher.ts";
 interface Resolution {
   readonly resolved?: ResolvedApplication;
   readonly invalid?: string;
+}
+
+/** What is known of an Application's present spec, beside its stored status. */
+interface Findings {
+  /** The last comparison, if it is one to act on. */
+  readonly last?: LastComparison;
+  readonly progress?: SourceProgress;
 }
 
 /** What an app has open on the cluster that it deploys to. */
@@ -58,12 +68,13 @@ class SyncReconciler implements PhaseReconciler {
     const compareAt = this.#compareIfDue(application, resolution, now);
 
     // 2. Decide, from what is known by now.
-    const input = this.#gatherInput(application, resolution, now);
+    const findings = this.#gatherFindings(application, resolution, now);
+    const input = this.#gatherInput(application, resolution, findings.last, now);
     if (this.#task?.isOutdatedBy(input)) this.#task.abort();
     const decision = decide(input);
 
     // 3. Store the decision, together with the status.
-    const patch = this.#buildPatch(application, resolution, input, decision);
+    const patch = this.#buildPatch(application, resolution, findings, input, decision);
     if (!patch.status.sync && !patch.status.operationState) return compareAt;
     const result = await this.#context.patch(application, patch, now);
     if (result.type === "conflict" || this.#isClosed) return undefined;
@@ -111,56 +122,88 @@ class SyncReconciler implements PhaseReconciler {
     this.#destination = context && { context, comparer: new Comparer(context) };
   }
 
-  #gatherInput(application: Application, { resolved, invalid }: Resolution, now: number): ReconcileInput {
-    const comparer = this.#destination?.comparer;
-    const isFresh = resolved !== undefined && comparer?.isFreshFor(resolved) === true;
-    const comparison = isFresh && !comparer?.last?.error ? comparer?.last?.comparison : undefined;
+  #gatherFindings(application: Application, { resolved, invalid }: Resolution, now: number): Findings {
+    const last = resolved && this.#destination?.comparer.getFresh(resolved);
+    const progress = last || invalid ? computeProgress(application, last, now) : undefined;
+    if (!last?.comparison?.objects.some(isPrunable)) return { last, progress };
+    const { services, onChange } = this.#context;
+    services.index.onNextChange(onChange);
+    const comparison = withHeldPrunes(last.comparison, findPruneHolds(application, services.index, progress));
+    return { last: { ...last, comparison }, progress };
+  }
+
+  #gatherInput(
+    application: Application,
+    { resolved, invalid }: Resolution,
+    last: LastComparison | undefined,
+    now: number,
+  ): ReconcileInput {
+    const comparison = last?.error ? undefined : last?.comparison;
     const requested = application.operation ? parseOperation(application.operation) : undefined;
     const hasPassed = comparison !== undefined && this.#passedWith === comparison.basis;
     return {
       now,
       resolved,
-      isFresh,
+      isFresh: last !== undefined,
       comparison,
+      lastGood: last?.error ? last.comparison : undefined,
       problem: invalid ?? requested?.problem,
       request: requested?.operation,
       status: parseApplicationStatus(application.status),
       approvedAt: getApprovalTime(application),
-      healths: comparer?.healths ?? new Map(),
+      healths: this.#destination?.comparer.healths ?? new Map(),
       run: this.#runner?.getState(comparison),
       task: this.#task ? "running" : hasPassed ? "passed" : undefined,
       backoff: this.#backoff,
     };
   }
 
-  #buildPatch(application: Application, { invalid }: Resolution, input: ReconcileInput, next: Decision): StatusPatch {
-    const { resolved, status: before, healths, now, isFresh } = input;
+  #buildPatch(
+    application: Application,
+    { invalid }: Resolution,
+    { last, progress }: Findings,
+    input: ReconcileInput,
+    next: Decision,
+  ): StatusPatch {
+    const { resolved, status: before, healths, now, comparison } = input;
     const { state, condition, request } = next;
-    const last = isFresh ? this.#destination?.comparer.last : undefined;
+    // Only with a sync or a first status, so that whoever removes them to delete the app without its hooks can do so.
+    const mayAddFinalizers = Boolean(request ?? input.request) || !parseSourceProgress(application);
     const refresh = getRefreshRequest(application);
     return {
       status: buildApplicationStatus({ before, state, resolved, last, invalid, healths, condition, now }),
       operation: request && request === input.request ? application.operation : request,
       specHash: invalid ? hashSpec(application) : last?.specHash,
+      progress,
+      finalizers:
+        comparison && mayAddFinalizers
+          ? withHookFinalizers(application.metadata.finalizers, comparison.deleteHookPhases)
+          : undefined,
       answersRefresh: refresh !== undefined && (invalid !== undefined || last?.refresh === refresh),
     };
   }
 
   #act({ effect, state, keepsRun, backoff }: Decision, input: ReconcileInput): void {
-    const { resolved } = input;
+    const { resolved, comparison = input.lastGood } = input;
     this.#backoff = backoff ?? this.#backoff;
     if (!keepsRun) this.#runner = undefined;
     if (effect?.type === "interrupt") this.#runner?.interrupt(effect.why);
     if (!effect || !resolved || !this.#destination) return;
     const { context, comparer } = this.#destination;
     if (effect.type === "startRun" && state) {
-      const start = { resolved, state, isNew: effect.isNew, isApproved: isApproved(input, state) };
+      const start = {
+        resolved,
+        state,
+        isNew: effect.isNew,
+        isApproved: isApproved(input, state),
+        replacesHooks: wasTerminated(input.status.operationState),
+      };
       const deps = { ...context, subscription: comparer.subscription };
       this.#passedWith = undefined;
       this.#runner = new OperationRunner(start, deps, () => this.#handleWrite());
-    } else if ((effect.type === "dryRunRetry" || effect.type === "correctDrift") && isCompared(input)) {
-      const { basis } = input.comparison;
-      this.#task = startBackgroundTask(effect, input, context, (hasPassed) => {
+    } else if ((effect.type === "dryRunRetry" || effect.type === "correctDrift") && comparison) {
+      const { basis } = comparison;
+      this.#task = startBackgroundTask(effect, { ...input, resolved, comparison }, context, (hasPassed) => {
         this.#task = undefined;
         if (effect.type === "correctDrift") return this.#handleWrite();
         this.#passedWith = hasPassed ? basis : undefined;
@@ -176,15 +219,9 @@ class SyncReconciler implements PhaseReconciler {
   }
 }
 
-function chooseReconciler(application: Application): typeof SyncReconciler | typeof DeletionReconciler | undefined {
-  if (getAnnotation(application, ANNOTATIONS.skipReconcile)?.value === "true") return undefined;
-  return application.metadata.deletionTimestamp ? DeletionReconciler : SyncReconciler;
-}
-
 /** Runs the reconciles of one Application, one at a time. Whatever goes wrong in here stays with that Application. */
 export class ApplicationReconciler {
-  /** The newest version that is known, from the watch or from a write. */
-  application: Application;
+  readonly #latest: LatestObject<Application>;
   readonly #services: ControllerServices;
   readonly #context: ReconcileContext;
   readonly #loop: ReconcileLoop;
@@ -200,28 +237,31 @@ export class ApplicationReconciler {
       after,
     });
     const patcher = new StatusPatcher(services, this.#loop.signal);
-    this.application = application;
+    this.#latest = new LatestObject(application);
     this.#services = services;
     this.#context = {
       services,
       patch: async (base, patch, now) => {
         const result = await patcher.patch(base, patch, now);
-        if (result.type === "stored") this.update(withoutManagedFields(result.application));
+        if (result.type === "stored" && this.#latest.recordWrite(withoutManagedFields(result.application)))
+          this.enqueue();
         return result;
       },
       setFinalizers: (base, finalizers) => patcher.setFinalizers(base, finalizers),
-      onChange: () => this.enqueue(),
+      getApplication: () => this.application,
+      onChange: this.#loop.enqueue,
       onCompared: (milliseconds) => services.telemetry.recordComparison(this.application, milliseconds),
       onWarning: (message) => this.#warn(message),
       onError,
     };
   }
 
-  update(application: Application): void {
-    const versionOf = ({ metadata }: Application): number => Number(metadata.resourceVersion);
-    if (versionOf(application) <= versionOf(this.application)) return;
-    this.application = application;
-    this.enqueue();
+  get application(): Application {
+    return this.#latest.value;
+  }
+
+  update(application: Application, isListed: boolean): void {
+    if (this.#latest.observe(application, isListed)) this.enqueue();
   }
 
   enqueue(): void {
@@ -234,7 +274,8 @@ export class ApplicationReconciler {
   }
 
   async #reconcile(): Promise<number | undefined> {
-    const Phase = chooseReconciler(this.application);
+    const Active = this.application.metadata.deletionTimestamp ? DeletionReconciler : SyncReconciler;
+    const Phase = this.#services.settings.isPaused(this.application) ? undefined : Active;
     if (this.#phase && !(Phase && this.#phase instanceof Phase)) {
       await this.#phase.close();
       this.#phase = undefined;

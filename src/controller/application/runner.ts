@@ -7,9 +7,15 @@ import {
 } from "../../argo/api/application.ts";
 import type { Interruption, RunnerState, RunResult } from "../../argo/operation/decision.ts";
 import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
+import { getDeadline } from "../../argo/operation/state.ts";
 import { hashInputs, type ResolvedApplication } from "../../argo/resolve.ts";
 import type { ComparisonResult } from "../../argo/status/comparison.ts";
-import { buildResourceResults, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
+import {
+  buildResourceResults,
+  describeHookWait,
+  describeProgress,
+  describeSyncFailure,
+} from "../../argo/status/results.ts";
 import { formatMessage, formatOperationError } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } from "../../core/identity.ts";
@@ -24,10 +30,8 @@ import type { ManifestResponse } from "../../source/generate.ts";
 import type { Source } from "../../source/source.ts";
 import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
+import { createHandoverWait } from "./prune-holds.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
-
-/** How long a running hook gets to end before a new commit takes over. A migration should not run twice at once. */
-const HOOK_GRACE = 30 * SECOND;
 
 export interface OperationStart {
   readonly resolved: ResolvedApplication;
@@ -35,6 +39,8 @@ export interface OperationStart {
   /** Whether no run of it has begun, here or on another replica. */
   readonly isNew: boolean;
   readonly isApproved: boolean;
+  /** Whether it follows an operation that someone has ended, and so need not wait for that one's hooks. */
+  readonly replacesHooks: boolean;
 }
 
 interface OperationRunnerContext extends DestinationContext {
@@ -42,6 +48,13 @@ interface OperationRunnerContext extends DestinationContext {
 }
 
 const hashManifests = ({ manifests }: ManifestResponse): string => toDigest(manifests.map(({ object }) => object));
+
+/** The time limit of one run: the Application's own, or what is left of the administrator's if that is less. */
+function computeTimeout(resolved: ResolvedApplication, state: OperationState, now: number): number | undefined {
+  const [own, deadline] = [resolved.options.timeout, getDeadline(resolved, state)];
+  if (deadline === undefined) return own;
+  return Math.min(own || Number.POSITIVE_INFINITY, Math.max(1, Math.ceil((deadline - now) / SECOND)) * SECOND);
+}
 
 /** One attempt at an operation, on this replica. */
 export class OperationRunner {
@@ -59,9 +72,9 @@ export class OperationRunner {
   #syncResult: SyncResult | undefined;
   #result: RunResult | undefined;
   #interruption: Interruption | undefined;
-  #lockHolder: string | undefined;
+  /** What it waits for before its first step. */
+  #blocker: string | undefined;
   #progress: string | undefined;
-  #hookTimer: NodeJS.Timeout | undefined;
 
   constructor(start: OperationStart, context: OperationRunnerContext, onEnd: () => void) {
     this.#start = start;
@@ -70,7 +83,6 @@ export class OperationRunner {
     this.done = this.#run()
       .catch((error) => this.#toErrorResult(error))
       .then((result) => {
-        clearTimeout(this.#hookTimer);
         this.#result = result;
         onEnd();
       });
@@ -84,9 +96,8 @@ export class OperationRunner {
   getState(comparison: ComparisonResult | undefined): RunnerState {
     const { resolved, state, isApproved } = this.#start;
     const reports = this.#syncResult?.objects ?? [...this.#reports.values()];
-    const locked = this.#lockHolder && `Waiting for the lock, which ${this.#lockHolder} holds.`;
     // Between two waves nothing is awaited, which is not worth a write.
-    this.#progress = describeProgress(reports) ?? locked ?? this.#progress;
+    this.#progress = describeProgress(reports) ?? this.#blocker ?? this.#progress;
     return {
       operation: state.operation,
       resolved,
@@ -98,19 +109,10 @@ export class OperationRunner {
     };
   }
 
+  /** Stops the run. A hook that is at work goes on in the cluster, and the next run waits for it. */
   interrupt(why: Interruption): void {
-    if (why === "superseded" && this.#isHookRunning())
-      this.#hookTimer ??= setTimeout(() => this.#stop(why), HOOK_GRACE);
-    else this.#stop(why);
-  }
-
-  #stop(why: Interruption): void {
     this.#interruption ??= why;
     this.#abort.abort();
-  }
-
-  #isHookRunning(): boolean {
-    return [...this.#reports.values()].some(({ hook, verdict }) => hook && verdict?.state === "progressing");
   }
 
   #differsFrom(desired: ManifestResponse): boolean {
@@ -159,8 +161,8 @@ export class OperationRunner {
   }
 
   async #run(): Promise<RunResult> {
-    const { resolved, state, isNew, isApproved } = this.#start;
-    const { services, cache } = this.#context;
+    const { resolved, state, isNew, isApproved, replacesHooks } = this.#start;
+    const { services, cache, getApplication } = this.#context;
     const { signal } = this.#abort;
     const own = getSources(state.operation.sync);
     const sources = own.length > 0 ? own : resolved.sources;
@@ -175,13 +177,16 @@ export class OperationRunner {
       ...options,
       manifests: desired.manifests,
       confirmDeletion: isApproved,
+      replacesHooks,
+      timeout: computeTimeout(resolved, state, services.cluster.now()),
       signal,
       source: desired.revisions.join(", "),
       basis: hashInputs(resolved, sources, desired.revisions),
       resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
       onEvent: (event) => this.#handleEvent(event),
     };
-    const target = createApplicationTarget(resolved, services);
+    const awaitHandover = createHandoverWait(getApplication, services.index);
+    const target = { ...createApplicationTarget(resolved, services), awaitHandover };
     if (state.operation.sync?.dryRun) {
       await cache.limiter.run("urgent", signal, () =>
         supervise(runRequest, undefined, async (checked) => void (await dryRunSync(target, checked))),
@@ -196,13 +201,13 @@ export class OperationRunner {
 
   #handleEvent(event: SyncEvent): void {
     if (event.type === "warning") this.#warn(event);
-    if (event.type === "lock-wait") this.#lockHolder = event.holder;
+    if (event.type === "lock-wait") this.#blocker = `Waiting for the lock, which ${event.holder} holds.`;
+    if (event.type === "hook-wait") this.#blocker = describeHookWait(event.hooks);
     if (event.type === "started") {
-      this.#lockHolder = undefined;
+      this.#blocker = this.#progress = undefined;
       for (const { reason, message } of event.plan.hazards) if (reason) this.#context.onWarning(message);
     }
     if (event.type === "object") this.#reports.set(event.object.id, event.object);
-    if (this.#hookTimer && !this.#isHookRunning()) this.#stop("superseded");
     this.#context.onChange();
   }
 

@@ -1,6 +1,7 @@
 import type { Application, ApplicationStatus } from "../../argo/api/application.ts";
 import { ANNOTATIONS, APPLICATIONS, CONTROLLER } from "../../argo/api/names.ts";
 import { isRunning } from "../../argo/api/operation.ts";
+import type { SourceProgress } from "../../argo/api/progress.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { formatObservedAnnotation, getObservedSpecHash, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
@@ -20,6 +21,9 @@ export interface StatusPatch {
   /** The hash of the spec that the status describes, if that is known. */
   readonly specHash?: string;
   readonly answersRefresh?: boolean;
+  /** These two stay as they are if they are undefined. */
+  readonly progress?: SourceProgress;
+  readonly finalizers?: readonly string[];
 }
 
 export type PatchResult =
@@ -48,13 +52,15 @@ export class StatusPatcher {
   }
 
   async patch(application: Application, wanted: StatusPatch, now: number): Promise<PatchResult> {
-    const { operation, specHash, answersRefresh } = wanted;
+    const { operation, specHash, answersRefresh, progress, finalizers } = wanted;
     const status = { ...wanted.status, controllerNamespace: this.#services.namespace };
     const before = parseApplicationStatus(application.status);
     const [sent, kept] = [status, before].map((each) => toDigest({ ...each, reconciledAt: undefined }));
     const isSame = sent === kept || (sent === this.#last?.sent && kept === this.#last?.kept);
     const mustAcknowledge =
       answersRefresh ||
+      finalizers !== undefined ||
+      (progress !== undefined && toJson(progress) !== application.metadata.annotations?.[ANNOTATIONS.progress]) ||
       (specHash !== undefined && !isObserved(application) && specHash !== getObservedSpecHash(application));
     const changesRequest = toJson(operation) !== toJson(application.operation);
     if (isSame && !mustAcknowledge && !changesRequest) return { type: "stored", application };
@@ -106,10 +112,18 @@ export class StatusPatcher {
 
 /** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */
 function buildPatch(application: Application, wanted: StatusPatch, reconciledAt: string): PatchOperation[] {
-  const { status, operation, answersRefresh, specHash = getObservedSpecHash(application) ?? "" } = wanted;
+  const {
+    status,
+    operation,
+    answersRefresh,
+    progress,
+    finalizers,
+    specHash = getObservedSpecHash(application) ?? "",
+  } = wanted;
   const annotations = {
     ...application.metadata.annotations,
     [ANNOTATIONS.observed]: formatObservedAnnotation(specHash, reconciledAt),
+    ...(progress && { [ANNOTATIONS.progress]: toJson(progress) }),
     ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined, [ANNOTATIONS.refreshTime]: undefined }),
   };
   const requestEdits: PatchOperation[] = [
@@ -119,6 +133,7 @@ function buildPatch(application: Application, wanted: StatusPatch, reconciledAt:
   return [
     { op: "add", path: "/metadata/annotations", value: annotations },
     { op: "add", path: "/status", value: { ...status, reconciledAt } },
+    ...(finalizers ? [{ op: "add", path: "/metadata/finalizers", value: finalizers } as const] : []),
     ...requestEdits,
   ];
 }

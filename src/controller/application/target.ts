@@ -1,9 +1,10 @@
 /** What the engine and the repo service are given for one Application. */
+import { APPLICATIONS, IN_CLUSTER, PROJECTS } from "../../argo/api/names.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import type { ProjectContext } from "../../argo/settings/types.ts";
 import { APPLICATION_WORDING } from "../../argo/status/wording.ts";
 import { formatApp } from "../../core/app.ts";
-import { formatRef } from "../../core/identity.ts";
+import { formatRef, toKey } from "../../core/identity.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
@@ -53,10 +54,14 @@ function restrictToProject(cluster: Cluster, forbids: ProjectContext["forbids"])
 }
 
 export function createApplicationTarget(
-  { app, uid, helmStorage, projectContext: { target, forbids } }: ResolvedApplication,
-  { cluster, ownership }: ControllerServices,
+  { app, uid, spec, helmStorage, projectContext: { target, forbids } }: ResolvedApplication,
+  { cluster, namespace, index: { ownership } }: ControllerServices,
 ): SyncTarget {
   const { server } = target;
+  const waiting = [
+    { ...APPLICATIONS, ...(app.application ?? app) },
+    { ...PROJECTS, namespace, name: spec.project || "default" },
+  ].map(toKey);
   return {
     app,
     forbids,
@@ -68,6 +73,7 @@ export function createApplicationTarget(
     withholdsLogs: true,
     wording: APPLICATION_WORDING,
     cluster: restrictToProject(target.writer, forbids),
+    waitsForApp: (ref) => server === IN_CLUSTER && waiting.includes(toKey(ref)),
     isAbandoned: (ref, owner) => ownership.isAbandoned(ref, owner),
     findNextOwner: (ref) => ownership.findNextOwner(ref, formatApp(app)),
   };

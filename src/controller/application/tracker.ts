@@ -21,8 +21,6 @@ import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
 import type { CachedObject } from "../runtime/cluster-cache.ts";
 import type { DestinationContext } from "./context.ts";
 
-/** How far a watch may be behind a comparison before what it lacks is taken to have gone. */
-const WATCH_LAG = 0.5 * SECOND;
 const FIRST_FINDINGS_WITHIN = 2 * SECOND;
 
 /** One object under watch. */
@@ -61,7 +59,6 @@ export class ResourceTracker {
   #resources = new Map<string, TrackedResource>();
   #healthOptions: TrackerHealthOptions & Pick<Comparison, "redact" | "hookProducts"> = { redact: (text) => text };
   #watcher: StatusWatcher | undefined;
-  #lag: NodeJS.Timeout | undefined;
   #onQuiet = (): void => {};
 
   constructor(context: DestinationContext) {
@@ -87,18 +84,13 @@ export class ResourceTracker {
       if (!this.#resources.has(key)) this.#forget(key);
     }
     for (const resource of this.#resources.values()) {
-      this.#updateFromCache(resource, false);
+      this.#updateFromCache(resource);
       this.#judge(resource);
     }
-    clearTimeout(this.#lag);
-    this.#lag = setTimeout(() => {
-      for (const resource of this.#resources.values()) this.#handleChange(resource);
-    }, WATCH_LAG);
     if (this.#resources.size > 0) await this.#waitUntilJudged();
   }
 
   close(): void {
-    clearTimeout(this.#lag);
     this.#watcher?.close();
     for (const { cached } of this.#resources.values()) cached?.stop();
     this.#onQuiet();
@@ -114,7 +106,7 @@ export class ResourceTracker {
       fingerprint: live && computeFingerprint(live),
       object: live && withField(live, ["metadata", "managedFields"], undefined),
     };
-    resource.cached = api && this.#context.cache.watchObject(api, ref, () => this.#handleChange(resource));
+    resource.cached = api && this.#context.cache.watchObject(api, ref, live, () => this.#handleChange(resource));
     return resource;
   }
 
@@ -143,7 +135,7 @@ export class ResourceTracker {
       this.hasUnwatched,
     ];
     try {
-      this.#updateFromCache(resource, true);
+      this.#updateFromCache(resource);
       if (getResourceVersion(resource.object) !== version) this.#judge(resource);
     } catch (error) {
       // Thrown from here, it would break the watch that all apps share.
@@ -152,15 +144,14 @@ export class ResourceTracker {
     if (this.hasDrifted !== hadDrifted || this.hasUnwatched !== hadUnwatched) this.#context.onChange();
   }
 
-  #updateFromCache(resource: TrackedResource, trustsAbsence: boolean): void {
+  #updateFromCache(resource: TrackedResource): void {
     const cached = resource.cached?.read() ?? "unreadable";
     this.hasUnwatched ||= cached === "unreadable";
     if (typeof cached === "object") {
-      if (getResourceVersion(cached) < getResourceVersion(resource.object)) return;
       // Even at the same version, so that only one copy is kept.
       resource.object = cached;
       this.hasDrifted ||= computeFingerprint(cached) !== resource.fingerprint;
-    } else if (cached === "absent" && trustsAbsence && resource.object?.metadata.labels?.[APP_LABEL] !== undefined) {
+    } else if (cached === "absent" && resource.object?.metadata.labels?.[APP_LABEL] !== undefined) {
       resource.object = undefined;
       this.hasDrifted = true;
     }

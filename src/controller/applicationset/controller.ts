@@ -4,7 +4,7 @@ import { sleep } from "../../core/abort.ts";
 import { getMessage } from "../../core/errors.ts";
 import { MINUTE } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import type { ReconciledObject, Shard } from "../runtime/services.ts";
+import type { ReconciledObject, Shard } from "../runtime/sharded-controller.ts";
 import { ShardedController } from "../runtime/sharded-controller.ts";
 import { ApplicationSetReconciler, type AppSetServices } from "./reconciler.ts";
 
@@ -13,9 +13,11 @@ const RETRY_WATCH_AFTER = MINUTE;
 /** The controller of ApplicationSets. */
 export class ApplicationSetController extends ShardedController<ReconciledObject, ApplicationSetReconciler> {
   readonly #services: AppSetServices;
+  protected override readonly onChange: () => void;
 
   constructor(services: AppSetServices, shard: Pick<Shard, "includes">) {
-    super(shard);
+    super(shard, services.index.sets);
+    this.onChange = services.index.notify;
     this.#services = services;
   }
 
@@ -24,9 +26,9 @@ export class ApplicationSetController extends ShardedController<ReconciledObject
    * on where the cluster has no sets, or the controller no right to them.
    */
   async watch(namespace: string): Promise<void> {
-    const { cluster, log } = this.#services;
+    const { cluster, index, log } = this.#services;
     const { signal } = this;
-    const informer = this.createInformer();
+    const informer = this.createInformer(() => index.markListed(APPLICATION_SETS.kind, namespace));
     let lastWhy: string | undefined;
     while (!signal.aborted) {
       await cluster.watch({ api: APPLICATION_SETS, namespace }, informer.handle, signal).catch((error) => {

@@ -2,128 +2,38 @@
 
 import type { Application } from "../../argo/api/application.ts";
 import { ANNOTATIONS, APPLICATION_SETS, isCascading } from "../../argo/api/names.ts";
-import { type AppSetChanges, type GeneratorCommit, planAppSetChanges } from "../../argo/appset/changes.ts";
-import { type GeneratedSet, generateSet } from "../../argo/appset/generate.ts";
-import type { RepoRevision } from "../../argo/appset/generators/params.ts";
+import { advanceProgress, parseSourceProgress, type SourceOutcome } from "../../argo/api/progress.ts";
+import { type AppSetChanges, planAppSetChanges } from "../../argo/appset/changes.ts";
 import { getSetPolicy, isControlledBy, isOwnedBy, withoutOwner } from "../../argo/appset/ownership.ts";
-import { AppSetError, getSetIgnoreRules } from "../../argo/appset/spec.ts";
-import {
-  type AppSetProblem,
-  type AppSetProgress,
-  buildAppSetStatus,
-  getErrorReason,
-  summarizeProgress,
-} from "../../argo/appset/status.ts";
-import type { GeneratorAccess } from "../../argo/settings/types.ts";
+import { type AppSetProgress, buildAppSetStatus, summarizeProgress } from "../../argo/appset/status.ts";
 import { formatApp } from "../../core/app.ts";
-import { computeDelay } from "../../core/backoff.ts";
-import { FairleadError, getMessage } from "../../core/errors.ts";
-import { getText, toDigest } from "../../core/json.ts";
+import { getMessage } from "../../core/errors.ts";
+import { toRef } from "../../core/identity.ts";
+import { getText, toDigest, toJson } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
-import { loadIgnorer } from "../../engine/prepare/dry-run.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
-import type { RepoTree } from "../../source/fetch/tree.ts";
-import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
-import type { RepoTreeReader } from "../repo/types.ts";
+import { LatestObject } from "../runtime/latest-object.ts";
 import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
-import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
+import type { ControllerServices } from "../runtime/services.ts";
+import type { ReconciledObject } from "../runtime/sharded-controller.ts";
+import { type GeneratorOutcome, GeneratorRunner, toSetProblem } from "./generator-runner.ts";
 import { ApplicationWriter, SET_MANAGER } from "./writer.ts";
-
-export type GeneratorOutcome =
-  | { readonly generation: GeneratedSet; readonly commits: readonly GeneratorCommit[]; readonly ignorer: Ignorer }
-  | { readonly problem: AppSetProblem; readonly retryAt?: number };
-
-/** Runs a set's generators whenever they may give something else, and only then. */
-export class GeneratorRunner {
-  readonly #services: Pick<ControllerServices, "settings" | "cluster">;
-  readonly #trees: RepoTreeReader;
-  #last: { readonly spec: string; readonly access: string; readonly outcome: GeneratorOutcome } | undefined;
-  #hasMoved = false;
-  #failures = 0;
-
-  constructor(services: Pick<ControllerServices, "settings" | "cluster" | "sources">, onChange: () => void) {
-    this.#services = services;
-    this.#trees = services.sources.openTreeReader(() => {
-      this.#hasMoved = true;
-      onChange();
-    });
-  }
-
-  async run(set: ReconciledObject, signal: AbortSignal): Promise<GeneratorOutcome> {
-    const { settings, cluster } = this.#services;
-    const project = getText(set, "spec", "template", "spec", "project") || "default";
-    let access: GeneratorAccess;
-    try {
-      access = settings.getGeneratorAccess(set.metadata.namespace, project);
-    } catch (error) {
-      return { problem: toSetProblem(error) };
-    }
-    const [last, spec] = [this.#last, toDigest(set.spec)];
-    const isDue = last && "retryAt" in last.outcome && (last.outcome.retryAt ?? 0) <= cluster.now();
-    // An edit often comes with a commit that it needs, which the last poll was too early for.
-    const asksRepository =
-      isDue || last?.spec !== spec || set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined;
-    if (last && !asksRepository && !this.#hasMoved && last.access === access.digest) return last.outcome;
-    // If this try throws, the next must not go by the one before.
-    this.#last = undefined;
-    this.#hasMoved = false;
-    const outcome = await this.#generate(set, access, asksRepository, signal);
-    this.#last = { spec, access: access.digest, outcome };
-    return outcome;
-  }
-
-  close(): void {
-    this.#trees.close();
-  }
-
-  async #generate(
-    set: ReconciledObject,
-    access: GeneratorAccess,
-    asksRepository: boolean,
-    signal: AbortSignal,
-  ): Promise<GeneratorOutcome> {
-    const { repositories, pollEvery, hasStrictGlobs, clusters } = access;
-    const options = { repositories, pollEvery, signal, refresh: asksRepository ? ("normal" as const) : undefined };
-    try {
-      const commits = new Map<RepoTree, GeneratorCommit>();
-      const generation = await this.#trees.browse(options, (open) => {
-        const tree = async (wanted: RepoRevision): Promise<RepoTree> => {
-          const opened = await open(wanted);
-          commits.set(opened, { ...wanted, id: opened.commit });
-          return opened;
-        };
-        return generateSet(set, { tree, hasStrictGlobs, clusters: () => clusters });
-      });
-      const ignorer = await loadIgnorer(getSetIgnoreRules(generation.spec));
-      this.#failures = 0;
-      return { generation, ignorer, commits: [...commits.values()] };
-    } catch (error) {
-      signal.throwIfAborted();
-      return {
-        problem: toSetProblem(error),
-        retryAt: this.#services.cluster.now() + computeDelay(++this.#failures, FAILURE_BACKOFF),
-      };
-    }
-  }
-}
-
-export function toSetProblem(error: unknown): AppSetProblem {
-  if (!(error instanceof FairleadError)) throw error;
-  return { reason: getErrorReason(error instanceof AppSetError ? error : { path: [] }), message: error.message };
-}
 
 /** The pause between reconciles, since a thousand Applications that sync would each ask for several. */
 const PAUSE = 0.25 * SECOND;
 
-export interface AppSetServices extends Omit<ControllerServices, "ownership" | "caches"> {
-  /** The Applications of a namespace, by name. */
-  applicationsIn(namespace: string): ReadonlyMap<string, Application>;
+export type AppSetServices = Omit<ControllerServices, "caches">;
+
+/** How a reconcile has gone. */
+interface ReconcileResult extends AppSetProgress {
+  readonly retryAt?: number;
+  /** What to tell the other sets and Applications. Undefined until the watch has brought what was written. */
+  readonly outcome?: SourceOutcome;
 }
 
 /** Keeps the Applications of one set. Whatever goes wrong in here stays with that set. */
 export class ApplicationSetReconciler {
-  #set: ReconciledObject;
+  readonly #latest: LatestObject<ReconciledObject>;
   readonly #services: AppSetServices;
   readonly #loop: ReconcileLoop;
   readonly #generators: GeneratorRunner;
@@ -137,7 +47,7 @@ export class ApplicationSetReconciler {
   #published: string | undefined;
 
   constructor(set: ReconciledObject, services: AppSetServices) {
-    this.#set = set;
+    this.#latest = new LatestObject(set);
     this.#services = services;
     this.#loop = new ReconcileLoop({
       reconcile: () => this.#reconcile(),
@@ -149,10 +59,12 @@ export class ApplicationSetReconciler {
     this.#writer = new ApplicationWriter(services, this.#loop.signal);
   }
 
-  update(set: ReconciledObject): void {
-    if (Number(set.metadata.resourceVersion) <= Number(this.#set.metadata.resourceVersion)) return;
-    this.#set = set;
-    this.enqueue();
+  get #set(): ReconciledObject {
+    return this.#latest.value;
+  }
+
+  update(set: ReconciledObject, isListed: boolean): void {
+    if (this.#latest.observe(set, isListed)) this.enqueue();
   }
 
   /** Reconciles again if an Application that has come, changed or gone concerns this set. */
@@ -181,9 +93,7 @@ export class ApplicationSetReconciler {
     const progress = await this.#applyChanges(set, outcome);
     if (!progress) return undefined;
     await this.#publish(set, progress);
-    if (set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined) {
-      await this.#patch({ metadata: { annotations: { [ANNOTATIONS.refreshSet]: null } } });
-    }
+    await this.#annotate(set, progress.outcome);
     return progress.retryAt;
   }
 
@@ -191,34 +101,42 @@ export class ApplicationSetReconciler {
    * Writes and deletes the set's Applications. Undefined if the set turns out to be going, or a write must be made
    * again once the watch has caught up.
    */
-  async #applyChanges(
-    set: ReconciledObject,
-    outcome: GeneratorOutcome,
-  ): Promise<(AppSetProgress & { retryAt?: number }) | undefined> {
-    if ("problem" in outcome) return { isGenerated: false, problems: [outcome.problem], retryAt: outcome.retryAt };
+  async #applyChanges(set: ReconciledObject, outcome: GeneratorOutcome): Promise<ReconcileResult | undefined> {
+    const broken = { ...outcome.tried, isBroken: true, hasUndeclared: undefined };
+    if ("problem" in outcome)
+      return { isGenerated: false, problems: [outcome.problem], retryAt: outcome.retryAt, outcome: broken };
     if (outcome !== this.#generated) {
       this.#writer.forgetRefusals();
       this.#names = new Set(outcome.generation.applications.map(({ metadata }) => metadata.name));
       this.#generated = outcome;
     }
-    const { settings, applicationsIn } = this.#services;
+    const { settings, index } = this.#services;
+    const ifObsolete = advanceProgress(parseSourceProgress(set), { ...broken, isBroken: false, hasUndeclared: true });
     let changes: AppSetChanges;
     try {
       changes = planAppSetChanges({
         ...outcome,
         set,
         rules: settings.getAppSetConfig(),
-        live: applicationsIn(set.metadata.namespace),
+        commits: outcome.tried.commits,
+        live: index.getApplicationsIn(set.metadata.namespace),
+        findHolds: (obsolete) => {
+          index.onNextChange(this.#loop.enqueue);
+          const holds = index.findPruneHolds(set, ifObsolete);
+          return obsolete.flatMap((each) => holds(toRef(each)));
+        },
       });
     } catch (error) {
-      return { isGenerated: true, problems: [toSetProblem(error)] };
+      return { isGenerated: true, problems: [toSetProblem(error)], outcome: broken };
     }
     const adopts = changes.writes.some(({ live }) => live && !isControlledBy(set, live));
     if (adopts && !(await this.#isStillLive(set))) return undefined;
-    const { failures, hasConflict, retryAt } = await this.#writer.apply(set, changes);
+    const { failures, hasConflict, hasWritten, retryAt } = await this.#writer.apply(set, changes);
     // A set that said it was ready before it owned its Applications would lose them with the prune of its old name.
     if (hasConflict && failures.length === 0) return undefined;
-    return { ...summarizeProgress(changes, failures), retryAt };
+    const isBroken = failures.length + changes.invalid.length > 0;
+    const settled = { ...outcome.tried, isBroken, hasUndeclared: changes.obsolete.length > 0 };
+    return { ...summarizeProgress(changes, failures), retryAt, outcome: hasWritten ? undefined : settled };
   }
 
   /**
@@ -251,7 +169,7 @@ export class ApplicationSetReconciler {
   }
 
   #getOwnedApplications(): Application[] {
-    const all = this.#services.applicationsIn(this.#set.metadata.namespace).values();
+    const all = this.#services.index.getApplicationsIn(this.#set.metadata.namespace).values();
     return [...all].filter((each) => isControlledBy(this.#set, each));
   }
 
@@ -265,6 +183,20 @@ export class ApplicationSetReconciler {
     if (!first || status.health.message === getText(set, "status", "conditions", 0, "message")) return;
     telemetry.recordEvent(set, "Warning", first.reason, status.health.message);
     this.#log("warn", status.health.message);
+  }
+
+  /** Says which spec and which commits the status describes, and answers a request for a refresh. */
+  async #annotate(set: ReconciledObject, outcome: SourceOutcome | undefined): Promise<void> {
+    const { annotations: before = {}, generation } = set.metadata;
+    const annotations = {
+      [ANNOTATIONS.refreshSet]: null,
+      ...(outcome && {
+        [ANNOTATIONS.observed]: String(generation),
+        [ANNOTATIONS.progress]: toJson(advanceProgress(parseSourceProgress(set), outcome)),
+      }),
+    };
+    const changed = Object.entries(annotations).filter(([name, value]) => (before[name] ?? null) !== value);
+    if (changed.length > 0) await this.#patch({ metadata: { annotations: Object.fromEntries(changed) } });
   }
 
   async #patch(patch: object, subresource?: string): Promise<ReconciledObject | undefined> {
@@ -282,7 +214,7 @@ export class ApplicationSetReconciler {
         patch,
         options,
       )) as ReconciledObject;
-      if (stored.metadata.uid === this.#set.metadata.uid) this.update(stored);
+      if (this.#latest.recordWrite(stored)) this.enqueue();
       return stored;
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;

@@ -1,11 +1,10 @@
 /** Creates, updates and deletes a set's Applications. */
 import type { Application } from "../../argo/api/application.ts";
-import { APPLICATIONS, isCascading } from "../../argo/api/names.ts";
+import { APPLICATIONS, isCascading, isHookFinalizer } from "../../argo/api/names.ts";
 import type { ApplicationWrite, AppSetChanges } from "../../argo/appset/changes.ts";
 import { isControlledBy, pickManagedFields, withMetadata } from "../../argo/appset/ownership.ts";
 import type { AppSetProblem } from "../../argo/appset/status.ts";
 import { resolveApplication } from "../../argo/resolve.ts";
-import { UnknownClusterError } from "../../argo/settings/clusters.ts";
 import { formatApp } from "../../core/app.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -15,7 +14,8 @@ import type { KubeObject } from "../../core/object.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import { getForeignFinalizers } from "../application/deletion.ts";
-import type { ControllerServices, ReconciledObject } from "../runtime/services.ts";
+import type { ControllerServices } from "../runtime/services.ts";
+import type { ReconciledObject } from "../runtime/sharded-controller.ts";
 
 /**
  * The field manager of sets. It is not the controller's own, since the time of this one's last write tells which
@@ -30,7 +30,7 @@ type Verb = "Create" | "Update" | "Delete";
 
 /** Writes one set's Applications. A conflict with another write is no error, since the watch brings that write. */
 export class ApplicationWriter {
-  readonly #services: Omit<ControllerServices, "ownership" | "caches">;
+  readonly #services: Omit<ControllerServices, "caches">;
   readonly #options: { readonly signal: AbortSignal; readonly fieldManager: string };
   readonly #limit = new Limiter(AT_ONCE);
   /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
@@ -38,8 +38,9 @@ export class ApplicationWriter {
   readonly #refusals = new Map<string, AppSetProblem>();
   #pause = { times: 0, until: 0 };
   #hasConflict = false;
+  #hasWritten = false;
 
-  constructor(services: Omit<ControllerServices, "ownership" | "caches">, signal: AbortSignal) {
+  constructor(services: Omit<ControllerServices, "caches">, signal: AbortSignal) {
     this.#services = services;
     this.#options = { signal, fieldManager: SET_MANAGER };
   }
@@ -51,11 +52,11 @@ export class ApplicationWriter {
   async apply(
     set: ReconciledObject,
     changes: AppSetChanges,
-  ): Promise<{ failures: AppSetProblem[]; hasConflict: boolean; retryAt?: number }> {
+  ): Promise<{ failures: AppSetProblem[]; hasConflict: boolean; hasWritten: boolean; retryAt?: number }> {
     const now = this.#services.cluster.now();
     if (now >= this.#pause.until) this.#refusals.clear();
     const wasPaused = this.#refusals.size > 0;
-    this.#hasConflict = false;
+    this.#hasConflict = this.#hasWritten = false;
     const outcomes = await Promise.all([
       ...changes.writes.map((write) => this.#write(set, write)),
       ...changes.deletions.map((obsoleteApp) => this.#delete(set, obsoleteApp, changes.keepsObjects)),
@@ -66,6 +67,7 @@ export class ApplicationWriter {
     return {
       failures: outcomes.flatMap((each) => each ?? []),
       hasConflict: this.#hasConflict,
+      hasWritten: this.#hasWritten,
       retryAt: this.#pause.until || undefined,
     };
   }
@@ -93,6 +95,7 @@ export class ApplicationWriter {
       const stored = live
         ? await this.update(wanted)
         : await this.#services.cluster.create(APPLICATIONS, wanted, this.#options);
+      this.#hasWritten ||= stored.metadata.resourceVersion !== live?.metadata.resourceVersion;
       this.#lastWrites.set(name, digestWrite(stored as Application));
     });
   }
@@ -100,10 +103,8 @@ export class ApplicationWriter {
   #delete(set: ReconciledObject, obsoleteApp: Application, keepsObjects: boolean): Promise<AppSetProblem | undefined> {
     return this.#attempt(set, "Delete", obsoleteApp, async () => {
       const { uid, name, finalizers } = obsoleteApp.metadata;
-      // With its cluster's Secret gone, the objects are out of reach, and the deletion would never end.
-      const spares = keepsObjects || this.#validate(withDeletionTimestamp(obsoleteApp)) instanceof UnknownClusterError;
       const { metadata } =
-        spares && finalizers?.some(isCascading)
+        keepsObjects && finalizers?.some((each) => isCascading(each) || isHookFinalizer(each))
           ? await this.update(withMetadata(obsoleteApp, { finalizers: getForeignFinalizers(obsoleteApp) }))
           : obsoleteApp;
       // Only as it was seen: it may have left the set since, or have its finalizer back.
@@ -159,10 +160,6 @@ export class ApplicationWriter {
     }
     return this.#refusals.get(key);
   }
-}
-
-function withDeletionTimestamp(application: Application): Application {
-  return withMetadata(application, { deletionTimestamp: application.metadata.creationTimestamp });
 }
 
 function toAddress({ name, namespace }: Application["metadata"]) {

@@ -1,5 +1,7 @@
 /** The pollers and fetched files that Applications share. */
+
 import { rm } from "node:fs/promises";
+import type { SourceCommit } from "../../argo/api/progress.ts";
 import { onAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
@@ -74,6 +76,15 @@ export class ArtifactCache {
     const identities = new Set(urls.map(toRepoIdentity));
     const now = performance.now();
     for (const poller of this.#pollers.values()) if (identities.has(poller.identity)) void poller.waitForPoll(now);
+  }
+
+  /** The commit that a revision means, by the latest poll of its repository under any credentials. */
+  resolveCommit({ repoURL, revision }: SourceCommit): string | undefined {
+    const identity = toRepoIdentity(repoURL);
+    const pollers = [...this.#pollers.values()].filter((each) => !each.isChart && each.identity === identity);
+    const [latest] = pollers.flatMap(({ answer }) => answer ?? []).sort((a, b) => b.at - a.at);
+    const found = latest?.lookup(revision);
+    return found instanceof FairleadError ? undefined : found?.revision;
   }
 
   /** Fetches a source's files, which stay on disk until no one holds them. */

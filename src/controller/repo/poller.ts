@@ -32,12 +32,15 @@ type RevisionLookup = (revision: string) => ResolvedRevision | FairleadError;
 
 export class RevisionPoller {
   readonly identity: string;
+  readonly isChart: boolean;
   readonly #url: string;
   readonly #fetchLookup: () => Promise<RevisionLookup>;
   readonly #signal: AbortSignal;
   readonly #log: Log;
   readonly #subscribers = new Set<PollSubscriber>();
   #lookup: RevisionLookup | undefined;
+  /** The last answer that was no error, and when it was asked for. */
+  answer: { readonly lookup: RevisionLookup; readonly at: number } | undefined;
   #polling: Promise<void> | undefined;
   #next: Promise<void> | undefined;
   #polledAt = -Infinity;
@@ -48,6 +51,7 @@ export class RevisionPoller {
   constructor(repoSource: RepoSource, pool: RenderPool, log: Log, scope: AbortSignal) {
     this.#url = withoutCredentials(repoSource.source.repoURL);
     this.identity = toRepoIdentity(this.#url);
+    this.isChart = repoSource.isChart;
     this.#fetchLookup = () => pool.fetch(repoSource, scope, (workspace) => fetchRevisions(repoSource, workspace));
     this.#signal = scope;
     this.#log = log;
@@ -83,6 +87,7 @@ export class RevisionPoller {
     this.#polledAt = performance.now();
     try {
       this.#lookup = await this.#fetchLookup();
+      this.answer = { lookup: this.#lookup, at: this.#polledAt };
       this.#failures = 0;
     } catch (thrown) {
       const error = thrown instanceof FairleadError ? thrown : SOURCES_CLOSED;

@@ -111,6 +111,7 @@ export function openRepoService({
     subscribe: (onChange) => new PollingSubscription(deps, onChange),
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),
     openTreeReader: (onChange) => new CachedTreeReader(deps, onChange),
+    resolveCommit: (commit) => cache.resolveCommit(commit),
     onPush: ({ urls }) => cache.poll(urls),
     close() {
       scope.abort(SOURCES_CLOSED);

@@ -1,4 +1,5 @@
 /** Keeps one Application's manifests current as its repositories move, and retries what fails. */
+import { listBranches, type SourceCommit } from "../../argo/api/progress.ts";
 import { onAbort, raceAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
@@ -54,11 +55,13 @@ export class PollingSubscription implements RepoSubscription {
     onAbort(this.#scope.signal, () => this.#resetRetry());
   }
 
-  async read(request: ManifestRequest, { refresh, signal }: RepoReadOptions): Promise<ManifestResponse> {
+  async read(request: ManifestRequest, { refresh, signal, onResolved }: RepoReadOptions): Promise<ManifestResponse> {
     const asked = refresh && { since: performance.now(), hard: refresh === "hard" };
     this.#reads++;
     try {
-      return await withScope([signal, this.#scope.signal], (scope) => this.#read(request, asked, scope.signal));
+      return await withScope([signal, this.#scope.signal], (scope) =>
+        this.#read(request, asked, scope.signal, onResolved),
+      );
     } finally {
       if (--this.#reads === 0) for (const scope of this.#retired.splice(0)) scope.abort(SOURCES_CLOSED);
     }
@@ -72,6 +75,7 @@ export class PollingSubscription implements RepoSubscription {
     request: ManifestRequest,
     refresh: RefreshRequest | undefined,
     signal: AbortSignal,
+    onResolved: RepoReadOptions["onResolved"],
   ): Promise<ManifestResponse> {
     const polls = this.#subscribe(request);
     const { repoSources, pollers } = polls;
@@ -87,6 +91,7 @@ export class PollingSubscription implements RepoSubscription {
       this.#retryLater();
       throw resolved;
     }
+    onResolved?.(resolved.flatMap(toSourceCommit));
     const { name, namespace, project, config } = request;
     const sources = repoSources.map(({ source, key }) => [source, key]);
     const parts = [name, namespace, project, config.kustomizeBuildOptions, sources, request.generatePaths];
@@ -199,4 +204,8 @@ export class PollingSubscription implements RepoSubscription {
 
 export function summarizeRevisions(resolved: readonly ResolvedSource[] | FairleadError): string {
   return resolved instanceof FairleadError ? resolved.message : resolved.map(({ target }) => target.revision).join(" ");
+}
+
+function toSourceCommit({ repoSource, target }: ResolvedSource): SourceCommit[] {
+  return repoSource.isChart ? [] : listBranches([repoSource.source]).map((each) => ({ ...each, id: target.revision }));
 }

@@ -1,5 +1,8 @@
 /** The interface of the repo service. */
+
+import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
+import type { CommitResolver } from "../../argo/prune-hold.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
@@ -38,6 +41,8 @@ export interface RepoReadOptions {
    */
   readonly refresh?: "normal" | "hard";
   readonly signal: AbortSignal;
+  /** Called with the commits that are about to be rendered. */
+  onResolved?(commits: SourceCommit[]): void;
 }
 
 /** One Application's subscription to its repositories. */
@@ -89,6 +94,7 @@ export interface RepoService {
   readOnce(request: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
   /** Opens a reader for a set. `onChange` is called when a revision that was opened has moved, failed or recovered. */
   openTreeReader(onChange: () => void): RepoTreeReader;
+  readonly resolveCommit: CommitResolver;
   onPush(push: PushEvent): void;
   close(): void;
 }

@@ -16,7 +16,10 @@ const SWEEP_INTERVAL = 30 * SECOND;
 const CONCURRENT_APPS = 16;
 const SLOW_AFTER = 2 * SECOND;
 
-/** One object, as the watch on its kind has it. An object with no app's label is `absent`. */
+/**
+ * One object, as the watch on its kind has it. An object with no app's label is `absent`, and it is `loading` for as
+ * long as the watch is behind what has been read of it.
+ */
 export interface CachedObject {
   read(): KubeObject | "absent" | "loading" | "unreadable";
   stop(): void;
@@ -30,15 +33,22 @@ export class ClusterCache {
   readonly #host: IndexerHost;
   readonly #caches = new Map<string, IndexedCache>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_INTERVAL);
+  readonly #outageListeners = new Set<ChangeListener>();
   #observer: Observer | undefined;
   #capabilities: { readonly at: number; readonly value: Promise<Capabilities> } | undefined;
 
-  constructor(cluster: Cluster, closed: AbortSignal) {
+  /** `isRemote` is false for the cluster that has the Applications, whose outage no status could show. */
+  constructor(cluster: Cluster, isRemote: boolean, closed: AbortSignal) {
     this.cluster = cluster;
+    const setOutage = (outage: string | undefined): void => {
+      this.outage = outage;
+      for (const listener of this.#outageListeners) listener();
+    };
+    if (isRemote) cluster.followOutages(setOutage, closed);
     this.#host = {
       cluster,
       signal: closed,
-      tick: () => 0,
+      tick: () => performance.now(),
       onDeleted: () => {},
       getIndexes: ({ metadata }) => ["all", toNamespacedName(metadata)],
     };
@@ -48,7 +58,19 @@ export class ClusterCache {
     });
   }
 
-  watchObject(api: ApiKind, ref: ObjectRef, onChange: ChangeListener): CachedObject {
+  /** Why the cluster cannot be used, while it does not answer. */
+  outage: string | undefined;
+
+  /** Calls `listener` when an outage begins or ends, until the returned function is called. */
+  onOutage(listener: ChangeListener): () => void {
+    this.#outageListeners.add(listener);
+    return () => this.#outageListeners.delete(listener);
+  }
+
+  /** Follows an object from `known`, which has just been read. */
+  watchObject(api: ApiKind, ref: ObjectRef, known: KubeObject | undefined, onChange: ChangeListener): CachedObject {
+    const [knownAt, knownVersion] = [performance.now(), Number(known?.metadata.resourceVersion ?? 0)];
+    let hasCaughtUp = false;
     const name = toNamespacedName(ref);
     const wide = this.#getCache(api, undefined);
     const stops = [wide.listen(name, onChange)];
@@ -61,7 +83,10 @@ export class ClusterCache {
           stops.push(narrow.listen(name, onChange));
         }
         const cache = narrow ?? wide;
-        return cache.state === "current" ? (cache.read(name)[0] ?? "absent") : cache.state;
+        if (cache.state !== "current") return cache.state;
+        // A list that was asked for later is newer whatever its version, as after a restore of etcd.
+        hasCaughtUp ||= cache.asOf > knownAt || !(cache.resourceVersion < knownVersion);
+        return hasCaughtUp ? (cache.read(name)[0] ?? "absent") : "loading";
       },
       stop: () => {
         for (const stop of stops) stop();
@@ -105,8 +130,14 @@ export class ClusterCache {
 export class ClusterCaches {
   readonly #caches = new RefCounted<ClusterCache, Cluster>();
 
+  readonly #own: Cluster;
+
+  constructor(own: Cluster) {
+    this.#own = own;
+  }
+
   acquire(cluster: Cluster): ClusterCache {
-    return this.#caches.acquire(cluster, (closed) => new ClusterCache(cluster, closed));
+    return this.#caches.acquire(cluster, (closed) => new ClusterCache(cluster, cluster !== this.#own, closed));
   }
 
   release({ cluster }: ClusterCache): void {

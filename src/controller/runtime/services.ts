@@ -1,23 +1,13 @@
 /** What the reconcilers of one replica share. */
+
 import type { Application } from "../../argo/api/application.ts";
-import type { OwnershipIndex } from "../../argo/ownership.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
-import type { KubeObject } from "../../core/object.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import type { Log } from "../options.ts";
 import type { RepoService } from "../repo/types.ts";
+import type { ApplicationIndex } from "./application-index.ts";
 import type { ClusterCaches } from "./cluster-cache.ts";
-
-/** An Application or an ApplicationSet. */
-export type ReconciledObject = KubeObject & Pick<Application, "metadata">;
-
-/** Which Applications and sets are this replica's. */
-export interface Shard {
-  /** Whether it has this one. It has none while this replica cannot be sure that the others still count it. */
-  includes(application: Pick<Application, "metadata">): boolean;
-  /** Leaves, so that the others take over at once. */
-  close(): Promise<void>;
-}
+import type { ReconciledObject } from "./sharded-controller.ts";
 
 /** What the reconciling of one Application tells the outside, beside its status. */
 export interface Telemetry {
@@ -38,5 +28,5 @@ export interface ControllerServices {
   readonly caches: ClusterCaches;
   readonly telemetry: Telemetry;
   readonly log: Log;
-  readonly ownership: OwnershipIndex;
+  readonly index: ApplicationIndex;
 }

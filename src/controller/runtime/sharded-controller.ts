@@ -1,10 +1,22 @@
+import type { Application } from "../../argo/api/application.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { Informer, withoutManagedFields } from "../../kube/cache/informer.ts";
-import type { ReconciledObject, Shard } from "./services.ts";
+
+/** An Application or an ApplicationSet. */
+export type ReconciledObject = KubeObject & Pick<Application, "metadata">;
+
+/** Which Applications and sets are this replica's. */
+export interface Shard {
+  /** Whether it has this one. It has none while this replica cannot be sure that the others still count it. */
+  includes(application: Pick<Application, "metadata">): boolean;
+  /** Leaves, so that the others take over at once. */
+  close(): Promise<void>;
+}
 
 /** What keeps one object as it should be. */
 interface Reconciler<T> {
-  /** Takes the object's latest state. */
-  update(object: T): void;
+  /** Takes the object's latest state, from a list or from a watch. */
+  update(object: T, isListed: boolean): void;
   enqueue(): void;
   close(): Promise<void>;
 }
@@ -12,14 +24,15 @@ interface Reconciler<T> {
 /** Knows every object of one kind in the watched namespaces, and runs a reconciler for each one in this replica's shard. */
 export abstract class ShardedController<T extends ReconciledObject, R extends Reconciler<T>> {
   /** By `getKey`, whichever replica has them. */
-  protected readonly objects = new Map<string, T>();
+  protected readonly objects: Map<string, T>;
   protected readonly reconcilers = new Map<string, R>();
   readonly #shard: Pick<Shard, "includes">;
   readonly #closing = new AbortController();
   /** By key, what is still being done for a reconciler that has been closed. */
   readonly #cleanUps = new Map<string, Promise<void>>();
 
-  constructor(shard: Pick<Shard, "includes">) {
+  constructor(shard: Pick<Shard, "includes">, objects = new Map<string, T>()) {
+    this.objects = objects;
     this.#shard = shard;
   }
 
@@ -59,15 +72,16 @@ export abstract class ShardedController<T extends ReconciledObject, R extends Re
       transform: (object) => withoutManagedFields(object as T),
       onChange: ({ deleted, updated, isList }) => {
         for (const object of deleted) this.#remove(object);
-        for (const object of updated) this.#put(object);
+        for (const object of updated) this.#put(object, isList);
         if (isList) onList?.();
       },
     });
   }
 
-  #put(object: T): void {
+  #put(object: T, isListed: boolean): void {
     const key = this.getKey(object);
     this.objects.set(key, object);
+    this.reconcilers.get(key)?.update(object, isListed);
     this.#assign(key);
     this.onChange?.(object);
   }
@@ -84,8 +98,7 @@ export abstract class ShardedController<T extends ReconciledObject, R extends Re
   #assign(key: string): void {
     const [object, reconciler] = [this.objects.get(key), this.reconcilers.get(key)];
     if (object && !this.signal.aborted && this.#shard.includes(object)) {
-      if (reconciler) reconciler.update(object);
-      else this.reconcilers.set(key, this.createReconciler(object, this.#cleanUps.get(key)));
+      if (!reconciler) this.reconcilers.set(key, this.createReconciler(object, this.#cleanUps.get(key)));
     } else if (reconciler) {
       this.reconcilers.delete(key);
       const closed = reconciler.close();

@@ -10,7 +10,12 @@ import {
 } from "../../argo/settings/config.ts";
 import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
 import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
-import { createProjectResolver, resolveGeneratorAccess, type SettingsSnapshot } from "../../argo/settings/resolve.ts";
+import {
+  createPauseTest,
+  createProjectResolver,
+  resolveGeneratorAccess,
+  type SettingsSnapshot,
+} from "../../argo/settings/resolve.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -109,7 +114,7 @@ class LiveSettings implements ControllerSettings {
   readonly #watches: ReturnType<typeof watchSettingsObjects>;
   /** The settings in force. It is defined while they are open. */
   #current:
-    | { readonly snapshot: SettingsSnapshot; readonly resolveProject: ControllerSettings["resolveProject"] }
+    | ({ readonly snapshot: SettingsSnapshot } & Pick<ControllerSettings, "resolveProject" | "isPaused">)
     | undefined;
   /** The parsed `argocd-cm`, with the digest of the `argocd-cm` that it was read from. */
   #argoCdConfig: ArgoCdConfigState & { readonly from?: string } = {};
@@ -138,6 +143,8 @@ class LiveSettings implements ControllerSettings {
 
   readonly resolveProject: ControllerSettings["resolveProject"] = (application) =>
     this.#requireOpen().resolveProject(application);
+
+  readonly isPaused: ControllerSettings["isPaused"] = (application) => this.#requireOpen().isPaused(application);
 
   readonly getGeneratorAccess: ControllerSettings["getGeneratorAccess"] = (namespace, project) =>
     resolveGeneratorAccess(this.#requireOpen().snapshot, namespace, project);
@@ -197,7 +204,11 @@ class LiveSettings implements ControllerSettings {
       parameters: getData(parameters),
       trust: { knownHosts: getData(knownHosts).ssh_known_hosts, authorities: getData(authorities) },
     };
-    this.#current = { snapshot, resolveProject: createProjectResolver(snapshot, this.#connections) };
+    this.#current = {
+      snapshot,
+      resolveProject: createProjectResolver(snapshot, this.#connections),
+      isPaused: createPauseTest(snapshot),
+    };
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew(
       [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")].flatMap(

@@ -8,7 +8,7 @@ import { SECOND } from "../../core/units.ts";
 import { LEASES } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { PushEvent } from "../repo/types.ts";
-import type { Shard } from "../runtime/services.ts";
+import type { Shard } from "../runtime/sharded-controller.ts";
 import { PeerWatcher } from "./peers.ts";
 import {
   buildReplicaLease,

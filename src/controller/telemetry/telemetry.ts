@@ -13,7 +13,8 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { EVENTS } from "../../kube/endpoints.ts";
 import type { ControllerServerOptions } from "../http/server.ts";
 import type { Log } from "../options.ts";
-import type { ReconciledObject, Telemetry } from "../runtime/services.ts";
+import type { Telemetry } from "../runtime/services.ts";
+import type { ReconciledObject } from "../runtime/sharded-controller.ts";
 
 export interface TelemetryOptions extends ControllerServerOptions {
   /** The cluster that has the Applications. */

@@ -7,9 +7,10 @@ import type { Deadline } from "../../core/deadline.ts";
 import { formatRef } from "../../core/identity.ts";
 import { formatStage } from "../../core/stage.ts";
 import { formatDuration, LONGEST_TIMER, SECOND } from "../../core/units.ts";
-import type { Finding } from "../../health/finding.ts";
+import { type Finding, isAtWork } from "../../health/finding.ts";
 import { findRootCause, isWaveReady } from "../../health/verdict.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
+import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import type { ApplyStep, Milestone, RemoveStep, Step } from "../../plan/plan.ts";
 import type { ObjectReport, Outcome, SyncEvent } from "../result.ts";
 import { type StatusReader, StatusWatcher, toggle, type WatchedStep } from "../watch/status-watcher.ts";
@@ -105,7 +106,9 @@ export interface ExecutorDeps {
   /** The time limit for all steps. 0 is no limit. */
   readonly timeout: number;
   /** The whole run's deadline, some of which has passed before the first step. */
-  readonly deadline?: Pick<Deadline, "left">;
+  readonly deadline?: Pick<Deadline, "left" | "handOver" | "restart">;
+  /** Whether the time limit is lifted while a hook is at work, and begins anew after it. */
+  readonly sparesHooks?: boolean;
   now(): number;
   emit(event: SyncEvent): void;
   createTask(step: ObjectStep): Task;
@@ -138,6 +141,7 @@ class Executor {
   readonly #running = new Set<Promise<void>>();
   readonly #timers = new Map<string | undefined, NodeJS.Timeout>();
   readonly #written = new Set<string>();
+  readonly #hooksAtWork = new Set<string>();
   /** Started, and neither settled nor suspended. */
   readonly #awaited = new Set<string>();
   readonly #unconfirmed = new Set<string>();
@@ -264,8 +268,21 @@ class Executor {
       this.#end({ outcome: "failed", message });
       this.#stopping.abort();
     }
+    if (this.#deps.sparesHooks) this.#spareHook(id, finding);
     toggle(this.#unconfirmed, id, finding.state === "deferred" && !this.#confirmed.has(id));
     if (this.#written.has(id)) this.#reach(id, toMilestone(finding), finding.state === "suspended");
+  }
+
+  #spareHook(id: string, finding: Finding): void {
+    const { results, deadline, timeout } = this.#deps;
+    const report = results.get(id);
+    const wasLifted = this.#hooksAtWork.size > 0;
+    toggle(this.#hooksAtWork, id, report?.hook === true && isJobOrPod(report.ref) && isAtWork(finding));
+    if (wasLifted === this.#hooksAtWork.size > 0 || this.#stopping.signal.aborted) return;
+    clearTimeout(this.#timers.get(undefined));
+    deadline?.restart();
+    deadline?.handOver(wasLifted ? timeout : 0);
+    if (wasLifted) this.#startTimeout(undefined, timeout);
   }
 
   #handleIdle(): void {

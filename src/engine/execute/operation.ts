@@ -73,7 +73,8 @@ export class SyncOperation {
     this.journal = journal;
     this.results = results;
     this.#pruner = pruner;
-    this.#deps = { ...shared, verdicts, results, timeout, deadline, createTask, now: () => cluster.now() };
+    const sparesHooks = policy.waitsForHooks && (deadline?.given ?? policy.timeout) === undefined;
+    this.#deps = { ...shared, verdicts, results, timeout, sparesHooks, deadline, createTask, now: () => cluster.now() };
   }
 
   /** Whether the record lists nothing that a later delete could remove. */

@@ -104,7 +104,7 @@ export function toPruneCandidates(
   return entries.map((entry) => ({ ref: entry.ref, wave: isSpecial && goesLast(entry) ? lastWave : entry.wave }));
 }
 
-function readPlacement(live: KubeObject): Pick<InventoryEntry, "wave" | "hook"> {
+export function readPlacement(live: KubeObject): Pick<InventoryEntry, "wave" | "hook"> {
   try {
     const { wave, hook } = parsePlacement(live);
     return { wave, ...(hook && { hook }) };

@@ -162,3 +162,13 @@ export async function readHistory(target: SyncTarget, signal?: AbortSignal): Pro
   const revisions = [...stored.state.history, ...takeover.revisions.map(({ past }) => past)];
   return { stored, catalog, revisions, releases, takeover, loadRevision };
 }
+
+/** The manifests that were deployed last. Undefined if the record does not have them all. */
+export async function readDeployedManifests(
+  target: SyncTarget,
+  signal: AbortSignal,
+): Promise<readonly Manifest[] | undefined> {
+  const history = await readHistory(target, signal);
+  const loaded = history?.stored.state.digest ? history.loadRevision(history.stored.state.revision) : undefined;
+  return loaded?.sealed ? undefined : loaded?.manifests;
+}

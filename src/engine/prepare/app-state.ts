@@ -224,7 +224,11 @@ export async function readRecordedApp(
     releaseStates: history.releases,
     dryRuns: new Map(),
     mayAdopt: () => false,
-    updater: new Updater({ cluster, isAutoscaled: createAutoscalerCheck(cluster, catalog) }),
+    updater: new Updater({
+      cluster,
+      isAutoscaled: createAutoscalerCheck(cluster, catalog),
+      dropsUnknownFields: app.application !== undefined,
+    }),
     redact: createRedactor([...manifests.map(({ object }) => object), ...live.objects]),
   };
 }

@@ -82,11 +82,17 @@ async function dryRunObject(declared: DesiredObject, input: DryRunInput): Promis
   try {
     const warnings: string[] = [];
     const options: WriteOptions = { dryRun: true, signal, onWarning: (text) => warnings.push(text) };
-    const { object: after, before, ceded } = await updater.apply(update, live, options);
+    const { object: after, before, ceded, unknownFields } = await updater.apply(update, live, options);
     // A new manifest is written even if it changes nothing, since it may own fewer fields.
     const isSame = isAsApplied && before !== undefined && computeFingerprint(after) === computeFingerprint(before);
     const effects = findEffects(before, after);
-    return { need: isSame ? "nothing" : "apply", ceded, effects, ...(input.thorough && { before, after, warnings }) };
+    return {
+      need: isSame ? "nothing" : "apply",
+      ceded,
+      unknownFields,
+      effects,
+      ...(input.thorough && { before, after, warnings }),
+    };
   } catch (error) {
     // A port that is taken may yet be freed, and hides whatever else is wrong.
     if (isAllocated(toRejection(error))) await updater.tryCreate(update, signal);
@@ -136,7 +142,14 @@ export async function dryRunChanges(
   const earlier = await readEarlierManifests(locateRecord(target, signal), stored, applied.filter(isEditedAndChanged));
   const active = manifests.filter(({ placement }) => placement.phases.length > 0);
   const isAutoscaled = createAutoscalerCheck(cluster, catalog, active, pruned);
-  const updater = new Updater({ cluster, isAutoscaled, ignorer, alwaysIgnores: purpose === "diff", earlier });
+  const updater = new Updater({
+    cluster,
+    isAutoscaled,
+    ignorer,
+    alwaysIgnores: purpose === "diff",
+    earlier,
+    dropsUnknownFields: policy.dropsUnknownFields,
+  });
   const needsUser = applied.some(({ key, object }) => changesRole(live.get(key), object));
   const user = needsUser ? await readUser(cluster, signal) : undefined;
   const thorough = purpose !== "sync";

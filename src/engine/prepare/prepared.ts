@@ -17,6 +17,7 @@ export interface ObjectDryRun {
   readonly before?: KubeObject;
   readonly after?: KubeObject;
   readonly ceded?: boolean;
+  readonly unknownFields?: readonly string[];
   /** What the update does to running pods, where the server has tried it. */
   readonly effects?: UpdateEffects;
   readonly rejection?: Rejection;

@@ -4,7 +4,7 @@ import { withField } from "../../core/json.ts";
 import { isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
-import { toFinding } from "../../health/finding.ts";
+import { judgeExistence, toFinding } from "../../health/finding.ts";
 import {
   isMalformed,
   judgeImmutable,
@@ -19,7 +19,7 @@ import {
   isAllocated,
   isRunOnEverySync,
 } from "../../plan/apply/recreation.ts";
-import { resolveHookRef } from "../../plan/desired/hooks.ts";
+import { isJobOrPod, resolveHookRef } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, withNamespace } from "../../plan/desired/objects.ts";
 import { EXPIRED, isExpiringJob } from "../../plan/desired/skips.ts";
 import type { ApplyStep } from "../../plan/plan.ts";
@@ -27,14 +27,14 @@ import type { Task, TaskContext } from "../execute/executor.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { detectExpiredRun, runHook } from "./hook.ts";
-import { failStep, retryUntilAccepted, waitToRetry } from "./task.ts";
+import { createStatusReader, failStep, retryUntilAccepted, waitToRetry } from "./task.ts";
 import { toRejection } from "./updater.ts";
 import { type ApplierDeps, type ApplyTarget, ObjectWriter } from "./writer.ts";
 
 /** How often a write is tried in silence while the server takes up a new schema or frees a port: about 3 s. */
 const QUIET_TRIES = 7;
 
-/** A step that starts later than this in a run reads its object again. */
+/** A step that starts later than this after the snapshot reads its object again. */
 const SNAPSHOT_MAX_AGE = 2 * SECOND;
 
 /** Carries out the steps that apply an object. */
@@ -42,10 +42,11 @@ export class Applier {
   readonly #deps: ApplierDeps;
   readonly #writer: ObjectWriter;
   /** When the snapshot is too old to trust. A hook may change anything, so the first one brings that on at once. */
-  #snapshotExpiresAt = performance.now() + SNAPSHOT_MAX_AGE;
+  #snapshotExpiresAt: number;
 
   constructor(deps: ApplierDeps) {
     this.#deps = deps;
+    this.#snapshotExpiresAt = deps.prepared.live.readAt + SNAPSHOT_MAX_AGE;
     this.#writer = new ObjectWriter(deps);
   }
 
@@ -133,6 +134,18 @@ export class Applier {
       context.report({ action: "skipped", note: EXPIRED });
       return () => toFinding("Completed", object, "has completed", { final: true });
     }
+    if (this.#mustLeave(target.declared, live)) {
+      context.report({ action: "skipped", note: "it has been changed since this revision was applied, and stays so" });
+      const { hasStatus } = target.api;
+      if (live)
+        return createStatusReader(
+          live,
+          target.declared.rules,
+          { ...this.#deps.healthSettings, changed: false, hasStatus },
+          this.#deps.observer,
+        );
+      return () => judgeExistence(target.object);
+    }
     if (!live) return this.#writer.write(target, undefined, context);
     if (isRunOnEverySync(declared)) return this.#recreate(target, live, context);
     const isAsSnapshotted =
@@ -151,6 +164,17 @@ export class Applier {
       const fields = findImmutableFields(rejection, object, live);
       return failStep(context, judgeImmutable(toRef(live), fields, rejection, obstacle));
     }
+  }
+
+  /** Whether an earlier try at this revision has applied an object, which someone has changed or deleted since. */
+  #mustLeave(declared: DesiredObject, live: KubeObject | undefined): boolean {
+    const { policy, prepared } = this.#deps;
+    const { stored, digest, inventory, dryRuns } = prepared;
+    if (!policy.leavesDrift || stored?.state.digest !== digest || isRunOnEverySync(declared)) return false;
+    const entry = inventory.get(declared.key);
+    if (entry?.digest !== declared.digest) return false;
+    // A Job is deleted to have it run again.
+    return live ? dryRuns.get(declared)?.need !== "nothing" : !isJobOrPod(declared.ref);
   }
 
   /** Whether a Job that is not there has succeeded since the plan was made, or while no run was alive. */

@@ -4,6 +4,7 @@ import { formatRef, type ObjectRef, toRef } from "../../core/identity.ts";
 import { getIn, getNumber } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { toFinding } from "../../health/finding.ts";
 import { judgeRequestError } from "../../health/rejection.ts";
 import { ignoreForbidden } from "../../kube/cache/snapshot.ts";
 import type { ObjectAddress } from "../../kube/cluster.ts";
@@ -169,9 +170,17 @@ export class Pruner {
     return api && { api, namespace: ref.namespace, name: ref.name };
   }
 
+  async #awaitHandover(ref: ObjectRef, context: TaskContext): Promise<string | undefined> {
+    const { awaitHandover, journal } = this.#deps;
+    const onWait = (reason: string): void =>
+      context.waitOn(() => toFinding("AwaitingHandover", ref, `is not pruned yet: ${reason}`));
+    return journal.getEntry(ref)?.hook ? undefined : awaitHandover?.(ref, onWait, context.signal);
+  }
+
   /** An object that a later run may yet delete stays in the record. */
   async #remove(ref: ObjectRef, context: TaskContext): Promise<Pick<ObjectReport, "action" | "note">> {
     const { reader, app, journal, policy, wording } = this.#deps;
+    const hold = await this.#awaitHandover(ref, context);
     const address = await this.#resolveAddress(ref, context.signal);
     const live = address && (await reader.read(ref, address.api.version, context.signal));
     const foreign = live && guardOwnership(live, app, journal.getEntry(ref));
@@ -183,10 +192,10 @@ export class Pruner {
         : (guardOptOut(live, handling, this.#operation, policy.confirmDeletion ?? false, wording) ??
           describeUnproven(journal.getEntry(ref), policy.pruneProtected, wording));
       if (unwilling && handling.Delete !== "confirm") this.retained.push(ref);
-      const note = unwilling ?? (isGoing ? undefined : await this.checkGuards(live, context.signal));
+      const note = unwilling ?? (isGoing ? undefined : ((await this.checkGuards(live, context.signal)) ?? hold));
       if (note) return { action: "kept", note };
-      if (isRecordNamespace(app, ref) && !isGoing) {
-        // It holds the lock, so the wait for it is left to a step that runs after the release.
+      if ((isRecordNamespace(app, ref) && !isGoing) || this.#deps.waitsForApp?.(ref)) {
+        // It cannot go during this run. For the namespace that holds the lock, a step waits after the release.
         await this.#sendDelete(live, address, context);
         return { action: "deleting" };
       }

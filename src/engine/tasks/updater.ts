@@ -75,6 +75,8 @@ interface AppliedObject {
   readonly before?: KubeObject;
   /** Whether a declared field was left as it is live, for a reason that may not hold next time. */
   readonly ceded: boolean;
+  /** The declared fields that were left out, as the server does not know them. */
+  readonly unknownFields?: readonly string[];
 }
 
 /** What an apply is based on. */
@@ -89,9 +91,6 @@ interface ApplyBasis {
 
 const withoutWarnings = (signal: AbortSignal | undefined): WriteOptions => ({ signal, onWarning: () => undefined });
 
-const toFieldValidation = ({ Validate }: ResolvedSyncOptions): "Strict" | "Ignore" =>
-  Validate === "true" ? "Strict" : "Ignore";
-
 function refuseHeadless({ metadata }: KubeObject): never {
   const cause = { field: "spec.clusterIP", message: 'Invalid value: "": may not change once set' };
   const message = `Service "${metadata.name}" is invalid: ${cause.field}: ${cause.message}`;
@@ -104,6 +103,8 @@ interface UpdaterDeps {
   readonly ignorer?: Ignorer;
   /** Whether the ignorer holds without `RespectIgnoreDifferences=true`, as it does for a diff. */
   readonly alwaysIgnores?: boolean;
+  /** Whether every object is applied as with `Validate=false`. */
+  readonly dropsUnknownFields?: boolean;
   /** By key, the last manifest of each changed object that someone has edited. */
   readonly earlier?: ReadonlyMap<string, KubeObject>;
 }
@@ -152,7 +153,7 @@ export class Updater {
 
   /** Why the server would refuse the object as a new one. It looks for a namesake only after it has accepted it. */
   async #findCreateRefusal(update: ApplyRequest, signal: AbortSignal | undefined): Promise<ApiError | undefined> {
-    const options = { ...withoutWarnings(signal), dryRun: true, fieldValidation: toFieldValidation(update.handling) };
+    const options = { ...withoutWarnings(signal), dryRun: true, fieldValidation: this.#chooseValidation(update) };
     const tryAsNew = (object: KubeObject): Promise<ApiError | undefined> =>
       this.#cluster.create(update.api, withoutNulls(object), options).then(
         () => undefined,
@@ -185,13 +186,22 @@ export class Updater {
       return await (live ? this.#applyToExisting(update, live, options) : this.#applyAsNew(update, options));
     } catch (error) {
       const known =
-        error instanceof ApiError &&
-        update.handling.Validate === "false" &&
-        withoutUnknownFields(update.object, error.message);
+        error instanceof ApiError && !this.#validates(update) && withoutUnknownFields(update.object, error.message);
       if (!known) throw error;
-      options.onWarning?.(`Validate=false leaves out the unknown field ${known.fields.join(", ")}`);
-      return this.#applyWithoutUnknownFields({ ...update, object: known.object }, live, options);
+      const subject = update.handling.Validate === "false" ? "Validate=false" : "The sync";
+      options.onWarning?.(`${subject} leaves out the unknown field ${known.fields.join(", ")}`);
+      const applied = await this.#applyWithoutUnknownFields({ ...update, object: known.object }, live, options);
+      // The server may know it after an upgrade.
+      return { ...applied, ceded: true, unknownFields: [...known.fields, ...(applied.unknownFields ?? [])] };
     }
+  }
+
+  #validates({ handling }: Pick<ApplyRequest, "handling">): boolean {
+    return handling.Validate === "true" && !this.#deps.dropsUnknownFields;
+  }
+
+  #chooseValidation(update: Pick<ApplyRequest, "handling">): "Strict" | "Ignore" {
+    return this.#validates(update) ? "Strict" : "Ignore";
   }
 
   async #applyAsNew({ api, object, handling }: ApplyRequest, options: WriteOptions): Promise<AppliedObject> {
@@ -200,7 +210,7 @@ export class Updater {
       return { object: (await this.#cluster.apply(api, body, options)).object, ceded: false };
     } catch (error) {
       if (!(error instanceof ApiError && needsClientSideApply(error, undefined))) throw error;
-      const checked = { ...options, fieldValidation: toFieldValidation(handling) };
+      const checked = { ...options, fieldValidation: this.#chooseValidation({ handling }) };
       return { object: await this.#cluster.create(api, body, checked), ceded: false };
     }
   }
@@ -286,7 +296,7 @@ export class Updater {
       const value = atVersion(mergeOnClient({ live, declared, predecessors, manager, rejection }));
       // A patch that replaces the root is an update that needs no more rights than an apply.
       const patch = [{ op: "replace", path: "", value }];
-      const checked = { ...options, fieldValidation: toFieldValidation(handling) };
+      const checked = { ...options, fieldValidation: this.#chooseValidation({ handling }) };
       return { object: await this.#cluster.patch({ ...toRef(live), api }, "json", patch, checked), before, ceded };
     };
     if (!isBuiltInGroup(api.group) && hasEmptiedObject(declared, live)) return applyOnClient();

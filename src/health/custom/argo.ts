@@ -149,11 +149,12 @@ function judgeWorkflow(workflow: KubeObject, context: HealthContext): Finding {
   return judgeOperands(workflow, labels, found, context);
 }
 
-/**
- * The rule for an ApplicationSet, whose status names no generation. A try follows every change at once, so an error
- * from before clears within the grace.
- */
+/** The rule for an ApplicationSet. Its status names no generation, so Fairlead's controller has an annotation for that. */
 const judgeApplicationSet: HealthRule = (set, context) => {
+  const { annotations, generation } = set.metadata;
+  const observed = annotations?.["fairlead.dev/observed"];
+  if (observed !== undefined && observed !== String(generation))
+    return toFinding("NotObserved", set, "has yet to be generated from its present spec");
   const error = findCondition(set, "ErrorOccurred", "True");
   // After a rename, the set that has them goes only with the prune that follows this verdict.
   if (error?.reason === "ApplicationClaimed")

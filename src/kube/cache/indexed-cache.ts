@@ -28,6 +28,8 @@ export class IndexedCache {
   error: unknown;
   /** The tick at which its last list was requested. It reflects every write answered before that. */
   asOf = 0;
+  /** The version up to which it has every change. */
+  resourceVersion = Number.NaN;
 
   readonly #host: IndexerHost;
   readonly #byIndex = new Map<string, Map<string, KubeObject>>();
@@ -113,6 +115,10 @@ export class IndexedCache {
 
   #handle(event: WatchEvent): void {
     if (event.type === "listing") this.#listingAt = this.#host.tick();
+    else
+      this.resourceVersion = Number(
+        event.type === "listed" ? event.resourceVersion : event.object.metadata.resourceVersion,
+      );
     this.#informer.handle(event);
   }
 

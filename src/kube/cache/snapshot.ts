@@ -33,6 +33,8 @@ export interface SnapshotRequest {
 /** Some objects at one moment. Its view answers only for those, by name. */
 export interface ObjectSnapshot extends ClusterView {
   readonly objects: readonly KubeObject[];
+  /** When the reading ended, by `performance.now`. */
+  readonly readAt: number;
   get(key: string): KubeObject | undefined;
 }
 
@@ -115,6 +117,7 @@ export async function readSnapshot(
   await Promise.all([...groups.values()].map((members) => readKind(members, options, found, byName)));
   return {
     objects: [...found.values()].filter((object) => object !== undefined),
+    readAt: performance.now(),
     get: (key) => found.get(key),
     find: ({ kind, namespace, name = "" }) => {
       const key = toKey(makeRef(kind, name, namespace));

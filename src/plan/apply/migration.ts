@@ -2,7 +2,7 @@
 
 import { getOwnerApp, managesStamp } from "../../core/app.ts";
 import { getKindKey } from "../../core/identity.ts";
-import { type FieldPath, getFields, getIn, isEmpty, withField } from "../../core/json.ts";
+import { type FieldPath, getFields, getIn, isEmpty, toJson, withField } from "../../core/json.ts";
 import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject, ManagedFields } from "../../core/object.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
@@ -152,12 +152,16 @@ export function simulateApply(
   return { ...result, metadata: { ...result.metadata, uid, resourceVersion } };
 }
 
-/** The Helm release or Argo CD Application that an object says it belongs to. */
-export function findDeployingTool({ metadata: { annotations = {} } }: KubeObject) {
-  const application = annotations["argocd.argoproj.io/tracking-id"]?.split(":")[0]?.replace(/^.*_/, "");
-  if (application) return { tool: "Argo CD Application", name: application } as const;
-  const release = annotations["meta.helm.sh/release-name"];
-  return release ? ({ tool: "Helm release", name: release } as const) : undefined;
+/** The other field managers from which an apply takes fields. */
+export function findOverruledManagers(
+  { before, after }: { readonly before?: KubeObject; readonly after?: KubeObject },
+  own = MANAGER,
+): string[] {
+  const toId = ({ manager, operation, subresource, fieldsV1 }: ManagedFields): string =>
+    toJson([manager, operation, subresource, fieldsV1]);
+  const kept = new Set(after?.metadata.managedFields?.map(toId));
+  const lost = kept.size > 0 ? (before?.metadata.managedFields ?? []).filter((entry) => !kept.has(toId(entry))) : [];
+  return lost.flatMap(({ manager = own, subresource }) => (manager === own || subresource === "status" ? [] : manager));
 }
 
 const toMembers = (path: FieldPath): string[] => path.map((key) => `f:${key}`);

@@ -7,7 +7,7 @@ import { CLAIM, CRD, isWorkload, VOLUME } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { isFromCrds, type ReleaseAction } from "../../core/release.ts";
 import type { Phase } from "../../core/stage.ts";
-import { findDeployingTool } from "../apply/migration.ts";
+import { findDeployingTool } from "../apply/tracking.ts";
 import { HELM_HOOKS } from "./annotations.ts";
 import { checkDuplicates, type DesiredObject, withPhases } from "./objects.ts";
 
@@ -40,6 +40,10 @@ function formatSignature({ digest }: DesiredObject, phase: string): string {
 
 export function withOperationMark(object: KubeObject, hook: DesiredObject, phase: string, operation: string) {
   return withAnnotations(object, { [OPERATION_MARK]: `${operation}${formatSignature(hook, phase)}` });
+}
+
+export function isOfOperation({ metadata }: KubeObject, operation: string): boolean {
+  return metadata.annotations?.[OPERATION_MARK]?.startsWith(`${operation}/`) === true;
 }
 
 /** Whether a live object was made from this marked one, and so in the same phase of the same operation. */

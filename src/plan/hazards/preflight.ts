@@ -8,8 +8,8 @@ import type { KubeObject } from "../../core/object.ts";
 import { type ClusterView, findLive } from "../../core/view.ts";
 import { capitalize, FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
 import { isForbidden, isMalformed, NOT_YET, type Rejection } from "../../health/rejection.ts";
-import { findDeployingTool } from "../apply/migration.ts";
 import { isAllocated } from "../apply/recreation.ts";
+import { findDeployingTool } from "../apply/tracking.ts";
 import { type DesiredObject, formatDeclaration, getDefinedKind } from "../desired/objects.ts";
 import { findRequiredReferences } from "./notices.ts";
 

@@ -36,6 +36,11 @@ export function project(name: string, spec: object) {
   return object("argoproj.io/v1alpha1", "AppProject", name, { spec });
 }
 
+/** Whether a pod of this name has been there, by the Events that outlive it. */
+export async function hasRun(app: TestApp, pod: string) {
+  return (await app.list("Event")).some(({ involvedObject, regarding = involvedObject }) => regarding.name === pod);
+}
+
 export class GitOps {
   readonly log: LogEntry[] = [];
   readonly home: TestApp;

@@ -36,8 +36,9 @@ describe.concurrent("a failed operation", () => {
     await gitops.settles(commit);
   });
 
-  test("is not tried again where a hook failed, and drift is healed meanwhile", async ({ gitops, app }) => {
-    await gitops.deploy([configMap("settings", { a: "1" }), hook("PostSync", task("smoke", { tag: "crash" }))]);
+  test("is not resumed where a hook failed, and drift is healed meanwhile", async ({ gitops, app }) => {
+    const objects = [configMap("settings", { a: "1" }), hook("PostSync", task("smoke", { tag: "crash" }))];
+    await gitops.deploy(objects, { syncPolicy: { ...AUTOMATED, retry: { limit: 0 } } });
     const { operationState } = await gitops.fails(/smoke/);
     const { uid } = (await app.get("Pod/smoke")).metadata;
     await app.patch("ConfigMap/settings", { data: { a: "2" } });
@@ -49,11 +50,11 @@ describe.concurrent("a failed operation", () => {
   });
 
   test("has the server's own words in its first line, for a new object and a changed one", async ({ gitops }) => {
-    await gitops.deploy([deployment("web", {}, { replica: 2 })]);
-    await gitops.hasCondition("SyncError", /spec\.replica/);
+    await gitops.deploy([deployment("web", {}, { replicas: -1 })]);
+    await gitops.hasCondition("SyncError", /spec\.replicas/);
     await gitops.settles(await gitops.commit([deployment("web")]));
-    await gitops.commit([deployment("web", {}, { pause: true })]);
-    await gitops.hasCondition("SyncError", /spec\.pause/);
+    await gitops.commit([deployment("web", {}, { minReadySeconds: -1 })]);
+    await gitops.hasCondition("SyncError", /spec\.minReadySeconds/);
   });
 
   test("is retried as often as retry asks", async ({ gitops }) => {

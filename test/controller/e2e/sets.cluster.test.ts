@@ -1,6 +1,7 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
+import { APPLICATION_SETS } from "../../../src/argo/api/names.ts";
 import { eventually, reportOn } from "../../support/app.ts";
 import { annotated, configMap, deployment, object, withMetadata } from "../../support/objects.ts";
 import { AUTOMATED, FINALIZER, type GitOps, IN_CLUSTER, labelledSecret, project, test } from "./gitops.ts";
@@ -232,13 +233,18 @@ describe.concurrent("an ApplicationSet", () => {
     expect(await app.get("ConfigMap/blog")).toBeDefined();
   });
 
-  test("lets go of its apps when it is deleted, if its policy deletes none", async ({ gitops }) => {
-    const set = setOf(gitops, { syncPolicy: { applicationsSync: "create-update" } });
-    await deploy(gitops, ["shop"], withMetadata({ finalizers: [FINALIZER] }, set));
-    await gitops.home.remove("ApplicationSet/apps");
-    await eventually(async () => expect(await gitops.home.get("ApplicationSet/apps")).toBeUndefined());
-    expect((await gitops.application()).metadata).not.toHaveProperty("ownerReferences");
-  });
+  test.for(["Background", "Foreground"])(
+    "lets go of its apps in a %s deletion, if its policy deletes none",
+    async (propagation, { gitops }) => {
+      const set = setOf(gitops, { syncPolicy: { applicationsSync: "create-update" } });
+      await deploy(gitops, ["shop"], withMetadata({ finalizers: [FINALIZER] }, set));
+      const { admin, namespace } = gitops.home;
+      await admin.delete({ api: APPLICATION_SETS, namespace, name: "apps" }, { propagation });
+      await eventually(async () => expect(await gitops.home.get("ApplicationSet/apps")).toBeUndefined());
+      const { metadata } = await gitops.application();
+      expect([metadata.deletionTimestamp, metadata.ownerReferences]).toEqual([undefined, undefined]);
+    },
+  );
 
   test("follows the Secrets of clusters, and makes no app that its project forbids", async ({ gitops, app }) => {
     const generators = [

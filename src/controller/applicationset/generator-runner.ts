@@ -1,0 +1,106 @@
+import { ANNOTATIONS } from "../../argo/api/names.ts";
+import type { SourceCommit, SourceOutcome } from "../../argo/api/progress.ts";
+import { type GeneratedSet, generateSet } from "../../argo/appset/generate.ts";
+import type { RepoRevision } from "../../argo/appset/generators/params.ts";
+import { AppSetError, getSetIgnoreRules } from "../../argo/appset/spec.ts";
+import { type AppSetProblem, getErrorReason } from "../../argo/appset/status.ts";
+import type { GeneratorAccess } from "../../argo/settings/types.ts";
+import { computeDelay } from "../../core/backoff.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { getText, toDigest, toJson } from "../../core/json.ts";
+import { loadIgnorer } from "../../engine/prepare/dry-run.ts";
+import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
+import type { RepoTree } from "../../source/fetch/tree.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
+import type { RepoTreeReader } from "../repo/types.ts";
+import type { ControllerServices } from "../runtime/services.ts";
+import type { ReconciledObject } from "../runtime/sharded-controller.ts";
+
+export type GeneratorOutcome = { readonly tried: Pick<SourceOutcome, "commits" | "time"> } & (
+  | { readonly generation: GeneratedSet; readonly ignorer: Ignorer }
+  | { readonly problem: AppSetProblem; readonly retryAt?: number }
+);
+
+/** Runs a set's generators whenever they may give something else, and only then. */
+export class GeneratorRunner {
+  readonly #services: Pick<ControllerServices, "settings" | "cluster">;
+  readonly #trees: RepoTreeReader;
+  #last: { readonly spec: string; readonly access: string; readonly outcome: GeneratorOutcome } | undefined;
+  #hasMoved = false;
+  #failures = 0;
+
+  constructor(services: Pick<ControllerServices, "settings" | "cluster" | "sources">, onChange: () => void) {
+    this.#services = services;
+    this.#trees = services.sources.openTreeReader(() => {
+      this.#hasMoved = true;
+      onChange();
+    });
+  }
+
+  async run(set: ReconciledObject, signal: AbortSignal): Promise<GeneratorOutcome> {
+    const { settings, cluster } = this.#services;
+    const project = getText(set, "spec", "template", "spec", "project") || "default";
+    let access: GeneratorAccess;
+    try {
+      access = settings.getGeneratorAccess(set.metadata.namespace, project);
+    } catch (error) {
+      return { tried: { commits: [], time: cluster.now() }, problem: toSetProblem(error) };
+    }
+    const [last, spec] = [this.#last, toDigest(set.spec)];
+    const isDue = last && "retryAt" in last.outcome && (last.outcome.retryAt ?? 0) <= cluster.now();
+    // An edit often comes with a commit that it needs, which the last poll was too early for.
+    const asksRepository =
+      isDue || last?.spec !== spec || set.metadata.annotations?.[ANNOTATIONS.refreshSet] !== undefined;
+    if (last && !asksRepository && !this.#hasMoved && last.access === access.digest) return last.outcome;
+    // If this try throws, the next must not go by the one before.
+    this.#last = undefined;
+    this.#hasMoved = false;
+    const outcome = await this.#generate(set, access, asksRepository, signal);
+    this.#last = { spec, access: access.digest, outcome };
+    return outcome;
+  }
+
+  close(): void {
+    this.#trees.close();
+  }
+
+  async #generate(
+    set: ReconciledObject,
+    access: GeneratorAccess,
+    asksRepository: boolean,
+    signal: AbortSignal,
+  ): Promise<GeneratorOutcome> {
+    const { repositories, pollEvery, hasStrictGlobs, clusters } = access;
+    const options = { repositories, pollEvery, signal, refresh: asksRepository ? ("normal" as const) : undefined };
+    const commits = new Map<string, SourceCommit>();
+    const time = this.#services.cluster.now();
+    try {
+      const generation = await this.#trees.browse(options, (open) => {
+        const tree = async (wanted: RepoRevision): Promise<RepoTree> => {
+          const branch = { repoURL: withoutCredentials(wanted.repoURL), revision: wanted.revision };
+          if (!commits.has(toJson(branch))) commits.set(toJson(branch), branch);
+          const opened = await open(wanted);
+          commits.set(toJson(branch), { ...branch, id: opened.commit });
+          return opened;
+        };
+        return generateSet(set, { tree, hasStrictGlobs, clusters: () => clusters });
+      });
+      const ignorer = await loadIgnorer(getSetIgnoreRules(generation.spec));
+      this.#failures = 0;
+      return { generation, ignorer, tried: { commits: [...commits.values()], time } };
+    } catch (error) {
+      signal.throwIfAborted();
+      return {
+        tried: { commits: [...commits.values()], time },
+        problem: toSetProblem(error),
+        retryAt: this.#services.cluster.now() + computeDelay(++this.#failures, FAILURE_BACKOFF),
+      };
+    }
+  }
+}
+
+export function toSetProblem(error: unknown): AppSetProblem {
+  if (!(error instanceof FairleadError)) throw error;
+  return { reason: getErrorReason(error instanceof AppSetError ? error : { path: [] }), message: error.message };
+}

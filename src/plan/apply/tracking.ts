@@ -1,0 +1,43 @@
+/** The marks by which Argo CD and Helm know their objects. */
+import type { App } from "../../core/app.ts";
+import { toRef } from "../../core/identity.ts";
+import type { KubeObject, Labels } from "../../core/object.ts";
+
+const TRACKING_ID = "argocd.argoproj.io/tracking-id";
+const TRACKING_LABELS = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
+
+/** Whether Argo CD counts this very object as one of the Application's. Controllers copy its marks to other objects. */
+export function isTrackedByArgoCd(live: KubeObject | undefined, { application }: App): boolean {
+  if (!live || !application) return false;
+  const names = [application.name, `${application.namespace}_${application.name}`];
+  const { annotations = {}, labels = {}, managedFields = [] } = live.metadata;
+  const { group, kind, namespace, name } = toRef(live);
+  const id = annotations[TRACKING_ID];
+  // The ID of a cluster-scoped object has the destination's namespace.
+  const isOwnId = (app: string): boolean =>
+    namespace
+      ? id === `${app}:${group}/${kind}:${namespace}/${name}`
+      : id?.startsWith(`${app}:${group}/${kind}:`) === true && id.endsWith(`/${name}`);
+  if (id !== undefined) return names.some(isOwnId);
+  const isLabelled = TRACKING_LABELS.some((label) => names.includes(labels[label] ?? ""));
+  return isLabelled && managedFields.some(({ manager }) => manager?.startsWith("argocd-"));
+}
+
+/** An object without Argo CD's marks of ownership, which a takeover removes. */
+export function withoutArgoCdTracking(object: KubeObject): KubeObject {
+  const without = (fields: Labels = {}, ...keys: string[]): Labels =>
+    Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
+  const annotations = without(object.metadata.annotations, TRACKING_ID, "argocd.argoproj.io/installation-id");
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations, labels: without(object.metadata.labels, ...TRACKING_LABELS) },
+  };
+}
+
+/** The Helm release or Argo CD Application that an object says it belongs to. */
+export function findDeployingTool({ metadata: { annotations = {} } }: KubeObject) {
+  const application = annotations[TRACKING_ID]?.split(":")[0]?.replace(/^.*_/, "");
+  if (application) return { tool: "Argo CD Application", name: application } as const;
+  const release = annotations["meta.helm.sh/release-name"];
+  return release ? ({ tool: "Helm release", name: release } as const) : undefined;
+}
