@@ -22,7 +22,7 @@ export interface OwnershipIndex {
 const isSameResource = (ref: ObjectRef, listed: ResourceName): boolean =>
   listed.name === ref.name && toResourceKey(listed) === toKey(ref);
 
-function isDeclaredBy(application: Application, ref: ObjectRef): boolean {
+export function isDeclaredBy(application: Application, ref: ObjectRef): boolean {
   // Checking a status costs more than this glance, and most have nothing of that name.
   if (!getList(application, "status", "resources").some((each) => getText(each, "name") === ref.name)) return false;
   return (parseApplicationStatus(application.status).resources ?? []).some(

@@ -92,9 +92,14 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
     applicationController?.[method]();
     sets?.[method]();
   };
+  let index: ApplicationIndex | undefined;
+  const onSettingsChange = (): void => {
+    index?.notify();
+    forBoth("enqueueAll")();
+  };
   let shard: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: manager.fail };
-  const settings = manager.add(await openSettings({ ...common, access, onChange: forBoth("enqueueAll") }));
+  const settings = manager.add(await openSettings({ ...common, access, onChange: onSettingsChange }));
   const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, log }));
   const onPush = (push: PushEvent): void => {
     sources.onPush(push);
@@ -108,7 +113,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
     await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),
   );
   const onAwaited = createPollRequester(shard, onPush, sources.resolveCommit);
-  const index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
+  index = new ApplicationIndex({ namespaces, settings, resolve: sources.resolveCommit, onAwaited });
   const services = { ...common, settings, sources, telemetry, index, caches: new ClusterCaches(cluster) };
   const own = manager.add(new ApplicationController(services, shard, (each) => sets?.onApplicationChange(each)));
   applicationController = own;

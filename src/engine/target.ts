@@ -25,7 +25,7 @@ export interface SyncTarget extends ReleaseDestination {
   isAbandoned?(ref: ObjectRef, owner: string): boolean;
   /** Another app that declares one of this app's objects, and will take it over. */
   findNextOwner?(ref: ObjectRef): string | undefined;
-  /** Resolves once it is known whether another app declares an object, or else with why that is not known. */
+  /** Waits until it is known whether another app declares an object. It gives why the object must stay, if it must. */
   awaitHandover?(ref: ObjectRef, onWait: (reason: string) => void, signal: AbortSignal): Promise<string | undefined>;
   /** Whether an object cannot go before the app has, as its own Application and its project cannot. */
   waitsForApp?(ref: ObjectRef): boolean;

@@ -131,7 +131,8 @@ export function planAppSetChanges(input: AppSetInput): AppSetChanges {
     const isOwn = isControlledBy(set, each);
     return planWrite(isOwn ? withSelfReference(each, mustOutliveSet) : each, live.get(name));
   });
-  const obsolete = findMembers(input).obsolete.map(({ metadata }) => metadata.name);
+  const names = listNames(generation);
+  const obsolete = [...live].flatMap(([name, each]) => (isControlledBy(set, each) && !names.has(name) ? name : []));
   return { writes, invalid, claims, keepsObjects, obsolete, ...deletionPlan };
 }
 
@@ -163,23 +164,17 @@ function isHandedOver(member: Application, { set, generation }: AppSetInput): bo
 
 type DeletionPlan = Pick<AppSetChanges, "deletions" | "withheld" | "postponed">;
 
-/** The names that the set generates, the Applications that it has, and those of them that are to go. */
-function findMembers(input: AppSetInput): { names: Set<string>; members: Application[]; obsolete: Application[] } {
-  const { set, generation, live } = input;
-  const names = new Set([
-    ...generation.applications.map(({ metadata }) => metadata.name),
-    ...generation.invalid.map(({ name }) => name),
-  ]);
+function listNames({ applications, invalid }: GeneratedSet): Set<string> {
+  return new Set([...applications.map(({ metadata }) => metadata.name), ...invalid.map(({ name }) => name)]);
+}
+
+function planDeletions(input: AppSetInput): DeletionPlan {
+  const { set, rules, generation, live } = input;
+  const names = listNames(generation);
   const members = [...live.values()].filter((each) => isControlledBy(set, each) && !each.metadata.deletionTimestamp);
   const obsolete = members
     .filter(({ metadata }) => !names.has(metadata.name))
     .filter((each) => !isHandedOver(each, input));
-  return { names, members, obsolete };
-}
-
-function planDeletions(input: AppSetInput): DeletionPlan {
-  const { set, rules, live } = input;
-  const { names, members, obsolete } = findMembers(input);
   if (obsolete.length === 0 || !getSetPolicy(set, rules).deletes) return { deletions: [] };
 
   // A new name may be an obsolete app's next one, and a commit may have moved its objects to any other.

@@ -27,7 +27,7 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { SECRETS } from "../../kube/endpoints.ts";
 import { dropRecord, HEAD_LABEL, readRecordVersion } from "../../record/store.ts";
 import type { PhaseReconciler, ReconcileContext } from "./context.ts";
-import { findPruneHolds } from "./prune-holds.ts";
+import { createDeletionHandoverWait } from "./prune-holds.ts";
 import type { PatchResult } from "./status-patcher.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 
@@ -80,20 +80,6 @@ class CascadeDeletion {
     }
   }
 
-  /** Waits for those that may be about to take its objects over, as after a rename. */
-  async #awaitOthers(application: Application): Promise<void> {
-    const { services, onChange } = this.#context;
-    const { signal } = this.#abort;
-    for (;;) {
-      const hold = findPruneHolds(application, services.index)().find(({ isPending }) => isPending);
-      this.#blocker = hold && `Its objects stay for now: ${hold.reason}.`;
-      if (!hold) return;
-      onChange();
-      await services.index.waitForChange([signal]);
-      signal.throwIfAborted();
-    }
-  }
-
   /** Records what Argo CD has deployed for an Application that has not been synced here. */
   async #takeOver(application: Application, resolved: ResolvedApplication): Promise<void> {
     const { signal } = this.#abort;
@@ -124,8 +110,15 @@ class CascadeDeletion {
     const isRecorded = (await readRecordVersion(services.cluster, toApp(application), signal)) !== undefined;
     const resolved = this.#resolve(application, isRecorded);
     if (!resolved) return;
-    await this.#awaitOthers(application);
-    const target = createApplicationTarget(resolved, services);
+    const awaitHandover = createDeletionHandoverWait(this.#context.getApplication, services.index);
+    const target = { ...createApplicationTarget(resolved, services), awaitHandover };
+    const onWait = (reason: string): void => {
+      this.#blocker = `Each of its objects stays for now: ${reason}.`;
+      onChange();
+    };
+    // Whether the delete hooks run depends on whether another takes over.
+    await awaitHandover(undefined, onWait, signal);
+    this.#blocker = undefined;
     if (!isRecorded) await this.#takeOver(application, resolved);
     const [, policy] = finalizer?.split("/") ?? [];
     const onEvent = (event: SyncEvent): void => {

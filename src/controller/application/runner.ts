@@ -30,7 +30,7 @@ import type { ManifestResponse } from "../../source/generate.ts";
 import type { Source } from "../../source/source.ts";
 import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
-import { createHandoverWait } from "./prune-holds.ts";
+import { createSyncHandoverWait } from "./prune-holds.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 
 export interface OperationStart {
@@ -185,7 +185,11 @@ export class OperationRunner {
       resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
       onEvent: (event) => this.#handleEvent(event),
     };
-    const awaitHandover = createHandoverWait(getApplication, services.index);
+    const awaitHandover = createSyncHandoverWait(
+      getApplication,
+      services.index,
+      Boolean(state.operation.initiatedBy?.automated),
+    );
     const target = { ...createApplicationTarget(resolved, services), awaitHandover };
     if (state.operation.sync?.dryRun) {
       await cache.limiter.run("urgent", signal, () =>

@@ -73,6 +73,9 @@ export class ApplicationIndex {
   /** By UID. */
   readonly sets = new Map<string, ReconciledObject>();
   readonly ownership: OwnershipIndex;
+  readonly resolve: CommitResolver;
+  /** A number that rises with each change. */
+  version = 0;
   readonly #deps: ApplicationIndexDeps;
   /** The namespaces that have been listed, for each kind. */
   readonly #listed = { [APPLICATIONS.kind]: new Set<string>(), [APPLICATION_SETS.kind]: new Set<string>() };
@@ -82,6 +85,7 @@ export class ApplicationIndex {
 
   constructor(deps: ApplicationIndexDeps) {
     this.#deps = deps;
+    this.resolve = deps.resolve;
     this.ownership = createOwnershipIndex(this.applications, this.#listed.Application, deps.settings.resolveProject);
   }
 
@@ -108,6 +112,7 @@ export class ApplicationIndex {
   }
 
   readonly notify = (): void => {
+    this.version++;
     if (this.#listeners.size === 0) return;
     this.#timer ??= setTimeout(() => {
       const listeners = [...this.#listeners];
@@ -125,16 +130,11 @@ export class ApplicationIndex {
     const { namespaces, resolve, onAwaited } = this.#deps;
     if (Object.values(this.#listed).some(({ size }) => size < namespaces.length))
       return () => [{ reason: "the other Applications have yet to be listed", isPending: true }];
-    const all = [...this.applications.values(), ...this.sets.values()].map((other) => ({
-      other,
-      ...this.#summarize(other),
-    }));
-    const obsolete = new Set(
-      all.flatMap(({ children }) => children.flatMap(({ key, isObsolete }) => (isObsolete ? key : []))),
-    );
+    const obsolete = this.#listObsolete();
     const [test, ownKey] = [createHoldTest(progress, resolve), toKey(toRef(owner))];
-    const holders = all.flatMap(({ other, children, ...summary }) => {
-      if (other.metadata.uid === owner.metadata.uid || other.metadata.deletionTimestamp) return [];
+    const holders = this.#listLive().flatMap((other) => {
+      if (other.metadata.uid === owner.metadata.uid) return [];
+      const { children, ...summary } = this.#summarize(other);
       // The commit that drops an Application often takes its folder too. It would then hold up its own deletion.
       const broken = summary.broken && !obsolete.has(toKey(toRef(other))) ? summary.broken : undefined;
       const hold = test(
@@ -150,6 +150,20 @@ export class ApplicationIndex {
           ? { ...hold, reason: `${other.kind} ${formatApp(other.metadata)} ${hold.reason}, and may declare it` }
           : [],
       );
+  }
+
+  /** Whether the parent or the set of an Application no longer declares it. */
+  isObsolete(application: Application): boolean {
+    return this.#listObsolete().has(toKey(toRef(application)));
+  }
+
+  #listLive(): ReconciledObject[] {
+    return [...this.applications.values(), ...this.sets.values()].filter(({ metadata }) => !metadata.deletionTimestamp);
+  }
+
+  #listObsolete(): Set<string> {
+    const children = this.#listLive().flatMap((each) => this.#summarize(each).children);
+    return new Set(children.flatMap(({ key, isObsolete }) => (isObsolete ? key : [])));
   }
 
   #summarize(object: ReconciledObject): Summary {

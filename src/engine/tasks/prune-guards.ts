@@ -75,6 +75,8 @@ async function findJobGranted(live: KubeObject, given: PruneGuardContext): Promi
   return jobs.find((job) => accounts.some((account) => getIn(account, "name") === getAccount(job)));
 }
 
+export const describeHandover = (nextOwner: string): string => `${nextOwner} declares it, and will take it over`;
+
 /** Why an object is still needed, or too precious to delete without being told to. */
 export async function checkPruneGuards(live: KubeObject, given: PruneGuardContext): Promise<string | undefined> {
   const { cluster, app, signal } = given;
@@ -83,7 +85,7 @@ export async function checkPruneGuards(live: KubeObject, given: PruneGuardContex
   if ((given.operation === "Prune" || app.application) && isRecordNamespace(app, ref))
     return "it holds this app's record";
   const nextOwner = given.findNextOwner?.(ref);
-  if (nextOwner) return `${nextOwner} declares it, and will take it over`;
+  if (nextOwner) return describeHandover(nextOwner);
   const grantsRights = given.operation === "Prune" && ref.group === ROLE_BINDINGS.group && ref.namespace !== undefined;
   const job = grantsRights ? await findJobGranted(live, given) : undefined;
   if (job) return `${formatRef(toRef(job))} still uses it`;
