@@ -127,3 +127,15 @@ test.concurrent.for([{ timeout: "5m" }, { grace: -1 }, { manifests: [configMap("
     await expect(app.trySync([configMap("a")], options)).rejects.toMatchObject({ code: "input" });
   },
 );
+
+test.concurrent("an object that is deleted during a long dry run is made again", async ({ app }) => {
+  await app.sync([configMap("same"), configMap("changed", { a: "1" })]);
+  const { proxy, client } = await app.proxied();
+  proxy.intercept(async ({ query }) => {
+    if (!query.has("dryRun")) return undefined;
+    await app.remove("ConfigMap/same");
+    return { delay: 2100 };
+  });
+  const result = await app.sync([configMap("same"), configMap("changed", { a: "2" })], { client });
+  expect(actionsOf(result)).toEqual({ "ConfigMap/same": "created", "ConfigMap/changed": "updated" });
+});

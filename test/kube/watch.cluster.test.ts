@@ -36,6 +36,10 @@ describe.each(["h2", "http/1.1"] as const)("over %s", (protocol) => {
 
 test.each([
   ["an answer of 410", { status: 410 }],
+  [
+    "a restore to before what it has seen",
+    events({ type: "BOOKMARK", object: { metadata: { resourceVersion: "123456789" } } }),
+  ],
   ["an event of 410", events({ type: "ERROR", object: { kind: "Status", code: 410 } })],
   [
     "a version from the future",
@@ -56,12 +60,12 @@ test.each([
 
 test("resumes from a bookmark, which the listener does not see", async () => {
   const { cluster, proxy } = await proxied();
-  const bookmark = { type: "BOOKMARK", object: { metadata: { resourceVersion: "123456789" } } };
+  const bookmark = { type: "BOOKMARK", object: { metadata: { resourceVersion: "1" } } };
   proxy.intercept(onWatches(events(bookmark), { status: 404 }));
   const { seen, ended } = follow(cluster, await newNamespace(cluster));
   await expect(ended).rejects.toMatchObject({ status: 404 });
   const resumed = Object.fromEntries(proxy.requests.at(-1)?.query ?? []);
-  expect(resumed).toMatchObject({ allowWatchBookmarks: "true", resourceVersion: "123456789" });
+  expect(resumed).toMatchObject({ allowWatchBookmarks: "true", resourceVersion: "1" });
   expect(seen).toEqual(["listing", "listed"]);
 });
 

@@ -149,13 +149,13 @@ export class Comparer {
     this.#tracker.close();
   }
 
-  #collectDirtyReasons({ key, specHash }: ResolvedApplication, refresh: string | undefined): Set<DirtyReason> {
+  #collectDirtyReasons({ key, specHash, options }: ResolvedApplication, refresh: string | undefined): Set<DirtyReason> {
     const dirty = new Set(this.#dirty);
     if (refresh !== undefined) dirty.add("refresh");
     if (this.#last && this.#last.specHash !== specHash) dirty.add("spec");
     if (this.#running || this.#last?.key !== key) dirty.add("config");
     if (this.#tracker.hasDrifted && this.#last?.comparison) dirty.add("drift");
-    if (this.#tracker.hasUnwatched) dirty.add("unwatched");
+    if (this.#tracker.hasUnwatched || options.managedNamespaceMetadata) dirty.add("unwatched");
     return dirty;
   }
 
