@@ -17,8 +17,9 @@ RUN micromamba create --yes --prefix /tmp/tools --override-channels --channel co
     "kubernetes-helm=${HELM_VERSION}" "kustomize=${KUSTOMIZE_VERSION}"
 
 FROM node:24-bookworm-slim
+# The render server confines its programs with perl-base and util-linux.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs jsonnet openssh-client tini \
+    && apt-get install --yes --no-install-recommends ca-certificates git git-lfs jsonnet openssh-client perl-base tini util-linux \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=tools --chown=0:0 /tmp/tools/bin/helm /tmp/tools/bin/kustomize /usr/local/bin/
 COPY package.json LICENSE /opt/fairlead/

@@ -25,6 +25,8 @@ export interface ControllerOptions extends ConnectOptions {
   readonly pollEvery?: number;
   /** Where to serve metrics, health and webhooks, as `host:port`. Port 0 takes a free one. Default: nowhere. */
   readonly listen?: string;
+  /** The folder of a render server, which then runs Helm, Kustomize and Jsonnet. The start waits for it to answer. */
+  readonly renderServer?: string;
   readonly onLog?: (entry: LogEntry) => void;
   /** Gives up the start. It does not stop a controller that has started. */
   readonly signal?: AbortSignal;

@@ -1,11 +1,12 @@
 import { DEFAULT_NAMESPACE } from "../argo/api/names.ts";
-import { raceAbort } from "../core/abort.ts";
+import { raceAbort, sleep } from "../core/abort.ts";
 import { isDnsLabel } from "../core/app.ts";
-import { FairleadError } from "../core/errors.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
 import { createNamespace } from "../engine/tasks/namespace.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import { openCluster } from "../kube/connect.ts";
 import { loadRestConfig } from "../kube/kubeconfig/resolve.ts";
+import { pingRenderServer } from "../source/workspace/render-server.ts";
 import { ApplicationController } from "./application/controller.ts";
 import { ApplicationSetController } from "./applicationset/controller.ts";
 import { installCrds } from "./install/crds.ts";
@@ -77,8 +78,23 @@ async function installPrerequisites(
   await Promise.all([installCrds(cluster, signal), createNamespace(cluster, namespace, true, signal)]);
 }
 
+const PING_INTERVAL = 200;
+
+/** Waits for a render server, so that a replica takes no Applications that it cannot render. */
+async function waitForRenderServer(folder: string, log: Log, signal = new AbortController().signal): Promise<void> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await pingRenderServer(folder, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      if (tries === 0) log({ level: "info", message: `${getMessage(error)} The controller waits for it.` });
+    }
+    await sleep(PING_INTERVAL, signal);
+  }
+}
+
 async function startComponents(options: ControllerOptions, manager: Manager): Promise<string | undefined> {
-  const { signal, listen, allowLocalRepos, pollEvery } = options;
+  const { signal, listen, allowLocalRepos, pollEvery, renderServer } = options;
   const log: Log = options.onLog ?? (() => {});
   const namespaces = parseNamespaces(options);
   const [namespace] = namespaces;
@@ -100,7 +116,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   let shard: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: manager.fail };
   const settings = manager.add(await openSettings({ ...common, access, onChange: onSettingsChange }));
-  const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, log }));
+  const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, renderServer, log }));
   const onPush = (push: PushEvent): void => {
     sources.onPush(push);
     shard?.announce(push);
@@ -108,6 +124,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   const serving = { cluster, listen, log, onPush, webhookSecret: settings.webhookSecret };
   const applications = () => applicationController?.applications() ?? [];
   const telemetry = manager.add(await openTelemetry({ ...serving, applications, isReady: () => manager.isUp }));
+  if (renderServer !== undefined) await waitForRenderServer(renderServer, log, signal);
   // It leaves its shard only after its reconcilers have stopped, so that the next replica finds the locks free.
   shard = manager.add(
     await joinShard({ ...common, namespaces, onChange: forBoth("reassign"), onPush: sources.onPush }),

@@ -5,7 +5,7 @@ import { expect, test, vi } from "vitest";
 import { openRepoService } from "../../src/controller/repo/service.ts";
 import { computeDelay } from "../../src/core/backoff.ts";
 import { toRepoIdentity } from "../../src/source/url.ts";
-import { createProcessLimiter, FAILURE_BACKOFF } from "../../src/source/workspace/limiter.ts";
+import { FAILURE_BACKOFF, FETCHING, RENDERING } from "../../src/source/workspace/limiter.ts";
 import { makeRequest, namesIn, opened } from "../source/render/controller.ts";
 import { chartRepository, gitBackend, serve } from "../source/render/servers.ts";
 import { chart, configMap, repository, spyingOn } from "../source/render/setup.ts";
@@ -173,6 +173,44 @@ test("is not held up by silent repositories, and stops waiting when told to", as
   expect(new Set(await Promise.all(stuck))).toEqual(new Set(["Error: enough"]));
 });
 
+test("is not held up by renders of the same repository that hang", async () => {
+  let hanging = 0;
+  const base = `http://${await serve(() => void hanging++)}/base.yaml`;
+  const { url: repoURL } = repository({
+    "bad/kustomization.yaml": `resources: ["${base}"]`,
+    "app/kustomization.yaml": "resources: [a.yaml]",
+    ...version("a"),
+  });
+  const { once } = opened();
+  await once({ repoURL, path: "app" });
+  for (let index = 0; index < 30; index++) once({ repoURL, path: "bad" }, { name: `bad-${index}` }).catch(() => {});
+  await expect.poll(() => hanging, { timeout: 20_000 }).toBeGreaterThanOrEqual(RENDERING.quick);
+  expect(namesIn(await once({ repoURL, path: "app" }))).toEqual(["a"]);
+});
+
+test("finishes checkouts that were stopped to make room", async () => {
+  const { folder, first } = repository(version("a"));
+  const backend = gitBackend(folder);
+  const held = new Set<() => void>();
+  let isOpen = false;
+  const host = await serve((request, response) => {
+    const answer = () => void backend(Object.assign(request, { url: request.url?.replace(/^\/\d+/, "") }), response);
+    if (isOpen) return answer();
+    held.add(answer);
+    response.on("close", () => {
+      isOpen = true;
+      held.delete(answer);
+      for (const each of held) each();
+      held.clear();
+    });
+  });
+  const { once } = opened();
+  const reads = Array.from({ length: FETCHING.quick + FETCHING.overdue / 2 + 1 }, (_, index) =>
+    once({ repoURL: `http://${host}/${index}/shop.git`, path: "app", targetRevision: first }),
+  );
+  expect(new Set((await Promise.all(reads)).flatMap(namesIn))).toEqual(new Set(["a"]));
+});
+
 test("gives up at the time limit", async () => {
   const repoURL = `http://${await serve(() => {})}/shop.git`;
   expect(await opened({ timeLimit: 200 }).refusal({ repoURL, path: "." })).toBe(
@@ -192,18 +230,7 @@ test("removes what a killed controller left", async () => {
   await expect.poll(() => readdirSync(folder).sort(), { timeout: 10_000 }).toEqual([own, gone]);
 });
 
-test("bounds programs, and lets others past the slow ones", async () => {
-  vi.useFakeTimers();
-  const inTurn = createProcessLimiter({ active: 2, slowAfter: 100, perRepository: 3, perHost: 4, total: 5 });
-  const started: string[] = [];
-  for (const name of ["a/1", "a/1", "a/1", "a/1", "a/2", "a/3", "b/1", "c/1"]) {
-    void inTurn(`https://${name}`, () => new Promise(() => started.push(name)));
-  }
-  await vi.advanceTimersByTimeAsync(99);
-  expect(started).toEqual(["a/1", "a/1"]);
-  await vi.advanceTimersByTimeAsync(10_000);
-  vi.useRealTimers();
-  expect(started).toEqual(["a/1", "a/1", "a/1", "a/2", "b/1"]);
+test("pauses longer after each failure", () => {
   expect([0, 1, 2, 3, 2000].map((failures) => computeDelay(failures, FAILURE_BACKOFF))).toEqual([
     0, 1000, 2000, 4000, 180_000,
   ]);

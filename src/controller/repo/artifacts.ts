@@ -1,6 +1,7 @@
 /** The pollers and fetched files that Applications share. */
 
-import { rm } from "node:fs/promises";
+import { readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
 import type { SourceCommit } from "../../argo/api/progress.ts";
 import { onAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
@@ -123,7 +124,7 @@ export class ArtifactCache {
     });
     const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
     try {
-      const files = await this.#pool.fetch(resolved.repoSource, scope, (workspace) =>
+      const files = await this.#pool.fetch("checkout", resolved.repoSource, scope, (workspace) =>
         fetchInto(folder, resolved, workspace),
       );
       onAbort(scope, remove);
@@ -163,6 +164,8 @@ async function fetchInto(
   workspace: Workspace,
 ): Promise<FetchedFiles> {
   const { source } = repoSource;
+  // An earlier try may have been stopped half way.
+  for (const name of await readdir(folder)) await rm(join(folder, name), { recursive: true, maxRetries: 3 });
   if (repoSource.isChart) {
     const chart = await pullChart({ ...source, targetRevision: target.revision }, workspace, folder);
     return { ...chart, inventory: await readFileInventory(folder) };

@@ -52,7 +52,8 @@ export class RevisionPoller {
     this.#url = withoutCredentials(repoSource.source.repoURL);
     this.identity = toRepoIdentity(this.#url);
     this.isChart = repoSource.isChart;
-    this.#fetchLookup = () => pool.fetch(repoSource, scope, (workspace) => fetchRevisions(repoSource, workspace));
+    this.#fetchLookup = () =>
+      pool.fetch("poll", repoSource, scope, (workspace) => fetchRevisions(repoSource, workspace));
     this.#signal = scope;
     this.#log = log;
     onAbort(scope, () => clearTimeout(this.#timer));

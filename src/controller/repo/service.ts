@@ -94,6 +94,8 @@ export interface RepoServiceOptions {
   readonly pollEvery?: number;
   /** The time limit for one poll, fetch or render, in milliseconds. Default: 90 s. */
   readonly timeLimit?: number;
+  /** The folder of a render server. Default: this process starts the programs that render. */
+  readonly renderServer?: string;
   readonly log: Log;
 }
 
@@ -101,10 +103,11 @@ export function openRepoService({
   allowLocalRepos = false,
   pollEvery,
   timeLimit = 90_000,
+  renderServer,
   log,
 }: RepoServiceOptions): RepoService {
   const scope = new AbortController();
-  const pool = new RenderPool({ allowLocalRepos, timeLimit });
+  const pool = new RenderPool({ allowLocalRepos, timeLimit, renderServer });
   const cache = new ArtifactCache(pool, log);
   const deps = { cache, pool, log, allowLocalRepos, pollEvery, scope: scope.signal };
   return {

@@ -9,8 +9,10 @@ import type { FetchedDir } from "../fetch/source-dir.ts";
 import type { SourceHost } from "../generate.ts";
 import { checkRepoSources, type RepoAccess, type RepoSource } from "../resolve.ts";
 import type { RenderContext, Source } from "../source.ts";
-import { withoutCredentials } from "../url.ts";
-import { createProcessLimiter, FETCHING, RENDERING } from "./limiter.ts";
+import { parseRepoAddress, toRepoIdentity, withoutCredentials } from "../url.ts";
+import { FETCHING, type LimitedWork, ProcessLimiter, RENDERING } from "./limiter.ts";
+import { runProgram } from "./program.ts";
+import { runInRenderServer } from "./render-server.ts";
 import { withScope } from "./scope.ts";
 import {
   getTemporaryPrefix,
@@ -26,6 +28,8 @@ export interface RenderPoolOptions {
   readonly allowLocalRepos: boolean;
   /** The time limit for one poll, fetch or render, in milliseconds. */
   readonly timeLimit: number;
+  /** The folder of a render server, which then runs the programs that render. */
+  readonly renderServer?: string;
 }
 
 /** What one Application brings to the pool. */
@@ -36,28 +40,57 @@ export interface TenantOptions {
   fetch(source: RepoSource, index: number): Promise<FetchedDir>;
 }
 
+/** One fetch or render. */
+interface PoolTask extends Omit<LimitedWork, "signal"> {
+  readonly kind: "Fetching" | "Rendering";
+  /** What errors call the thing that is fetched or rendered. */
+  readonly subject: string;
+  readonly context: RenderContext & { signal: AbortSignal };
+  readonly access: Omit<RenderTenant, "folder" | "allowLocalRepos" | "maxBytes" | "run">;
+  /** Where its scratch folder goes. */
+  readonly folder: PoolFolder;
+  readonly launch: RenderTenant["run"];
+}
+
 const MAX_BYTES = 16 * 1024 * 1024;
 
 export class RenderPool {
   readonly #options: RenderPoolOptions;
-  #folder = makeFolder(tmpdir());
-  #isClosed = false;
-  readonly #limiters = { Fetching: createProcessLimiter(FETCHING), Rendering: createProcessLimiter(RENDERING) };
+  /** Holds the scratch folders of fetches, and so their keys. A render server cannot see it. */
+  readonly #private = new PoolFolder(tmpdir());
+  /** Holds what was fetched, and the scratch folders of renders. */
+  readonly #shared: PoolFolder;
+  readonly #limiters = { Fetching: new ProcessLimiter(FETCHING), Rendering: new ProcessLimiter(RENDERING) };
 
   constructor(options: RenderPoolOptions) {
     this.#options = options;
-    void removeLeftovers(dirname(this.#folder), "sources");
+    this.#shared = options.renderServer === undefined ? this.#private : new PoolFolder(options.renderServer);
   }
 
   async createFolder(): Promise<string> {
-    return mkdtemp(join(this.#ensureFolder(), "files-"));
+    return mkdtemp(join(this.#shared.ensure(), "files-"));
   }
 
-  /** Runs a fetch. Applications share it, so it has nothing of theirs but the source's own credentials. */
-  fetch<T>(repoSource: RepoSource, signal: AbortSignal, work: WorkspaceTask<T>): Promise<T> {
-    const { credentials } = repoSource;
+  /**
+   * Runs a fetch. Applications share it, so it has nothing of theirs but the source's own credentials. `work` may be
+   * stopped and run again. A poll is timed apart from a checkout, which takes far longer.
+   */
+  fetch<T>(
+    purpose: "poll" | "checkout",
+    repoSource: RepoSource,
+    signal: AbortSignal,
+    work: WorkspaceTask<T>,
+  ): Promise<T> {
+    const { credentials, source } = repoSource;
+    const subject = withoutCredentials(source.repoURL);
+    const key = `${purpose} ${repoSource.key} ${purpose === "poll" ? "" : repoSource.revision}`;
+    const group = parseRepoAddress(subject)?.host ?? "";
+    const context = { name: "", namespace: "", signal };
     const access = { forbids: () => undefined, credentialsFor: () => credentials, findFetched: () => undefined };
-    return this.#run("Fetching", repoSource, { name: "", namespace: "", signal }, access, work);
+    return this.#run(
+      { kind: "Fetching", subject, key, group, context, access, folder: this.#private, launch: runProgram },
+      work,
+    );
   }
 
   /** The host that renders for a tenant: within the pool's limits, and with none of this machine's logins. */
@@ -69,65 +102,93 @@ export class RenderPool {
         for (const [index, each] of sources.entries()) fetched.set(each.source, await fetch(each, index));
         return fetched;
       },
-      run: (repoSource, fetched, context, work) => {
+      run: ({ source }, fetched, given, work) => {
         const access = { ...repositories, recorder, findFetched: (source: Source) => fetched.get(source) };
-        return this.#run("Rendering", repoSource, { ...context, sources: [...fetched.keys()], signal }, access, work);
+        const context = { ...given, sources: [...fetched.keys()], signal };
+        const group = toRepoIdentity(source.repoURL);
+        const subject = source.chart || source.path || withoutCredentials(source.repoURL);
+        const key = [given.project, given.namespace, given.name, group, subject].join(" ");
+        const launch = this.#createLauncher([...fetched.values()].map(({ root }) => root));
+        return this.#run(
+          { kind: "Rendering", subject, key, group, context, access, folder: this.#shared, launch },
+          work,
+        );
       },
     };
   }
 
   close(): void {
-    this.#isClosed = true;
-    try {
-      rmSync(this.#folder, { recursive: true, force: true, maxRetries: 3 });
-    } catch {
-      // The next controller on this machine removes it.
-    }
+    this.#private.remove();
+    this.#shared.remove();
   }
 
-  /** The pool's folder. If a cleaner has removed it, it gets a new name, since anyone may have taken the old. */
-  #ensureFolder(): string {
+  /** Starts the programs of a render whose sources are in `roots`. */
+  #createLauncher(roots: readonly string[]): RenderTenant["run"] {
+    const { renderServer } = this.#options;
+    if (renderServer === undefined) return runProgram;
+    return (program, args, { signal, ...options }, scratch) =>
+      runInRenderServer(renderServer, { ...options, program, args, folders: [scratch, ...roots] }, signal);
+  }
+
+  async #run<T>(task: PoolTask, work: WorkspaceTask<T>): Promise<T> {
+    const { kind, key, group, context, access, folder, launch } = task;
+    const { allowLocalRepos, timeLimit } = this.#options;
+    const what = `${kind} ${task.subject}`;
+    return this.#limiters[kind].run({ key, group, signal: context.signal }, (runLimited, signal) =>
+      withScope([signal], async (scope) => {
+        const clock = startCountdown(timeLimit, scope.signal, () =>
+          scope.abort(new FairleadError("failed", `${what} took more than ${timeLimit / 1000} s, which is the limit.`)),
+        );
+        // Waiting behind others is not held against it.
+        const run: RenderTenant["run"] = (...given) => {
+          clock.pause();
+          return runLimited(() => {
+            clock.resume();
+            return launch(...given);
+          });
+        };
+        const tenant = { ...access, folder: folder.ensure(), allowLocalRepos, maxBytes: MAX_BYTES, run };
+        const workspace = new Workspace({ ...context, signal: scope.signal }, tenant);
+        return runInWorkspace(workspace, work).catch((error: unknown) => {
+          // curl's timing would make the same failure a new message, and so a write of every status.
+          const message = getMessage(error).replace(/ after \d+ ms/g, "");
+          if (error instanceof FairleadError) throw new FairleadError(error.code, message);
+          throw new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
+        });
+      }),
+    );
+  }
+}
+
+/** A folder of this process's, which is made again if a cleaner removes it. */
+class PoolFolder {
+  #path: string;
+  #isRemoved = false;
+
+  constructor(parent: string) {
+    this.#path = makeFolder(parent);
+    void removeLeftovers(dirname(this.#path), "sources");
+  }
+
+  /** Its path. If it has gone, it gets a new name, since anyone may have taken the old. */
+  ensure(): string {
     try {
-      const stats = lstatSync(this.#folder, { throwIfNoEntry: false });
+      const stats = lstatSync(this.#path, { throwIfNoEntry: false });
       const isOwn = stats?.isDirectory() && stats.uid === (process.geteuid?.() ?? stats.uid);
-      if (!isOwn && !this.#isClosed) this.#folder = makeFolder(dirname(this.#folder));
+      if (!isOwn && !this.#isRemoved) this.#path = makeFolder(dirname(this.#path));
     } catch {
       // The work that needs the folder fails, says why, and is tried again.
     }
-    return this.#folder;
+    return this.#path;
   }
 
-  async #run<T>(
-    task: "Fetching" | "Rendering",
-    { source }: RepoSource,
-    context: RenderContext & { signal: AbortSignal },
-    access: Pick<RenderTenant, "forbids" | "credentialsFor" | "findFetched" | "recorder">,
-    work: WorkspaceTask<T>,
-  ): Promise<T> {
-    const { allowLocalRepos, timeLimit } = this.#options;
-    const url = withoutCredentials(source.repoURL);
-    const what = `${task} ${task === "Rendering" ? source.chart || source.path || url : url}`;
-    return withScope([context.signal], async (scope) => {
-      const clock = startCountdown(timeLimit, scope.signal, () =>
-        scope.abort(new FairleadError("failed", `${what} took more than ${timeLimit / 1000} s, which is the limit.`)),
-      );
-      // Waiting behind others is not held against it.
-      const runLimited: RenderTenant["runLimited"] = (launch) => {
-        clock.pause();
-        return this.#limiters[task](url, () => {
-          clock.resume();
-          return launch();
-        });
-      };
-      const tenant = { ...access, folder: this.#ensureFolder(), allowLocalRepos, maxBytes: MAX_BYTES, runLimited };
-      const workspace = new Workspace({ ...context, signal: scope.signal }, tenant);
-      return runInWorkspace(workspace, work).catch((error: unknown) => {
-        // curl's timing would make the same failure a new message, and so a write of every status.
-        const message = getMessage(error).replace(/ after \d+ ms/g, "");
-        if (error instanceof FairleadError) throw new FairleadError(error.code, message);
-        throw new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
-      });
-    });
+  remove(): void {
+    this.#isRemoved = true;
+    try {
+      rmSync(this.#path, { recursive: true, force: true, maxRetries: 3 });
+    } catch {
+      // The next controller on this machine removes it.
+    }
   }
 }
 

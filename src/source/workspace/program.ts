@@ -14,6 +14,8 @@ export interface ProgramOptions {
   readonly signal: AbortSignal | undefined;
   /** The limit on its output. */
   readonly maxBytes?: number;
+  /** A command that is started in its place, and is given the program and its arguments. */
+  readonly launcher?: readonly string[];
 }
 
 export interface ProgramExit {
@@ -34,11 +36,12 @@ const TIME_LIMIT_MINUTES = 5;
 const MAX_STDERR_BYTES = 1024 * 1024;
 
 export function runProgram(program: ProgramName, args: readonly string[], options: ProgramOptions) {
-  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES } = options;
+  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES, launcher = [] } = options;
+  const [command = program, ...operands] = [...launcher, program, ...args];
   return new Promise<ProgramExit>((resolve, reject) => {
     signal?.throwIfAborted();
     // In a session of its own it has no terminal to prompt on, and what it starts can be ended with it.
-    const child = spawn(program, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawn(command, operands, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     let failure: unknown;
     const stop = (reason: unknown) => {
       failure ??= reason;

@@ -11,7 +11,7 @@ import { createDamageError, type FileInventory, findDamage } from "../fetch/inve
 import type { FetchedDir } from "../fetch/source-dir.ts";
 import type { RenderContext, RepositoryCredentials, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
-import { type ProgramEnv, type ProgramExit, type ProgramName, runProgram } from "./program.ts";
+import { type ProgramEnv, type ProgramExit, type ProgramName, type ProgramOptions, runProgram } from "./program.ts";
 
 /** Is told, before it happens, what a render takes besides its options. */
 export interface InputRecorder {
@@ -35,8 +35,8 @@ export interface RenderTenant {
   credentialsFor(url: string): RepositoryCredentials | undefined;
   /** The source's whole repository or chart, if it has been fetched already. */
   findFetched(source: Source): FetchedDir | undefined;
-  /** Starts a program once the limits allow it. Every program is started through this. */
-  runLimited<T>(launch: () => Promise<T>): Promise<T>;
+  /** Runs a program once the limits allow it. Every program is started through this. */
+  run(program: ProgramName, args: readonly string[], options: ProgramOptions, scratch: string): Promise<ProgramExit>;
 }
 
 /** The variables that a tenant inherits: those that find programs and the way out to the network. */
@@ -197,11 +197,10 @@ export class Workspace {
     const scratch = await this.ensureScratch();
     const base = tenant ? buildTenantEnv(this.env, scratch) : this.env;
     const maxBytes = program === "git" ? undefined : tenant?.maxBytes;
-    const launch = () =>
-      runProgram(program, args, { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes });
+    const options = { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes };
     // Its name differs at each try, and the same failure should read the same.
     if (tenant) this.alias(`${scratch}/`, "");
-    const exit = await (tenant ? tenant.runLimited(launch) : launch());
+    const exit = await (tenant ? tenant.run(program, args, options, scratch) : runProgram(program, args, options));
     if (exit.stderr.trim() === "") return exit;
     for (const find of this.#finders) for (const secret of await find()) this.hide(secret);
     return exit;

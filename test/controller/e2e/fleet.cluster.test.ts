@@ -1,15 +1,13 @@
 import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, inject } from "vitest";
 import { installCrds } from "../../../src/controller/install/crds.ts";
-import { installManifests } from "../../../src/index.ts";
 import { connect } from "../../../src/kube/connect.ts";
 import { startSandbox } from "../../../src/sandbox/index.ts";
-import { folderWith, start, startFairlead } from "../../fronts/cli/program.ts";
+import { startFairlead } from "../../fronts/cli/program.ts";
 import { eventually } from "../../support/app.ts";
 import { configMap, deployment, GATED, hook, inWave, secret, task } from "../../support/objects.ts";
-import { FINALIZER, labelledSecret, test } from "./gitops.ts";
+import { labelledSecret, test } from "./gitops.ts";
 
 const read = (kubeconfig: string) => JSON.parse(readFileSync(kubeconfig, "utf8"));
 const HELD = [hook("PreSync", task("migrate")), deployment("web", GATED), inWave(1, configMap("later"))];
@@ -84,33 +82,6 @@ describe("the controller", () => {
     await gitops.hasCondition("ComparisonError", /127\.0\.0\.1/);
     expect(await app.get("ConfigMap/more")).toBeUndefined();
     expect(JSON.stringify([await gitops.application(), gitops.log])).not.toContain(users[0].user.token);
-  });
-
-  test("needs no more than the rights that install gives it", async ({ gitops, app }) => {
-    const { home } = gitops;
-    await installCrds(app.admin);
-    const manifests = installManifests({ image: "x", namespaces: [home.namespace], destinations: [app.namespace] });
-    await home.create(...manifests.filter(({ kind }) => /Role|Account/.test(kind)));
-    const user = `system:serviceaccount:${home.namespace}:fairlead-controller`;
-    await app.authorized(user, { verbs: ["*"], apiGroups: ["*"], resources: ["*"] });
-    const kubeconfig = read(inject("kubeconfig"));
-    const asking = ["create", "token", "fairlead-controller", "-n", home.namespace];
-    const kubectl = start(join(inject("binaries"), "kubectl"), asking, { env: { KUBECONFIG: inject("kubeconfig") } });
-    kubeconfig.users[0].user = { token: (await kubectl.ended).stdout.trim() };
-    const path = join(folderWith({ kubeconfig: JSON.stringify(kubeconfig) }), "kubeconfig");
-
-    const objects = [configMap("settings", { a: "1" }), deployment("web")];
-    await Promise.all([gitops.commit(objects), gitops.start({ kubeconfig: path, installCrds: false })]);
-    await home.create(gitops.manifest({}, { finalizers: [FINALIZER] }));
-    await gitops.settles();
-    await app.patch("ConfigMap/settings", { data: { a: "2" } });
-    await eventually(async () => expect((await app.get("ConfigMap/settings")).data).toEqual({ a: "1" }));
-    await gitops.commit([deployment("web", { tag: "missing" })]);
-    await gitops.fails(/web:missing/);
-    await home.remove("Application/shop");
-    await gitops.gone();
-    expect(await app.get("Deployment/web")).toBeUndefined();
-    expect(await home.list("Event")).not.toEqual([]);
   });
 
   test("syncs at a signed push, with no polling", async ({ gitops }) => {

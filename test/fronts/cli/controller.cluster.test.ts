@@ -25,9 +25,14 @@ it.each(["SIGTERM", "SIGINT"] as const)("takes the installed arguments, logs JSO
   const [command, ...args] = getTexts(container, "args");
   expect(command).toBe("controller");
   const local = ["--kubeconfig", inject("kubeconfig"), "--listen=127.0.0.1:0", "-n", "third", "--poll", "1m"];
-  const { child, shows, ended } = startController(...args, ...local);
+  const folder = folderWith();
+  const { child, shows, ended } = startController(...args, ...local, "--render-server", folder);
+  await shows("The controller waits for it.");
+  const renderer = startFairlead(["render-server", folder]);
   await shows(STARTED);
   child.kill(signal);
+  renderer.child.kill(signal);
+  expect((await renderer.ended).code).toBe(0);
   const { code, stdout, stderr } = await ended;
   const entries = entriesIn(stderr);
   expect(entries.find(({ message }) => message === STARTED)).toMatchObject({

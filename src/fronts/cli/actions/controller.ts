@@ -1,5 +1,5 @@
 import { onAbort } from "../../../core/abort.ts";
-import { type ControllerOptions, type LogEntry, startController } from "../../../index.ts";
+import { type ControllerOptions, type LogEntry, startController, startRenderServer } from "../../../index.ts";
 import { toConnectOptions } from "../connection.ts";
 import { EXIT, toCommandFailure } from "../exit-codes.ts";
 import { LOG_LEVELS } from "../flags/common.ts";
@@ -7,24 +7,45 @@ import { collectGarbageSooner, type Invocation } from "../invocation.ts";
 import { formatJson } from "../render/line.ts";
 import { parseDurationFlag } from "../timeout.ts";
 
-interface ControllerFlags extends Pick<ControllerOptions, "namespaces" | "installCrds" | "allowLocalRepos" | "listen"> {
+interface ControllerFlags
+  extends Pick<ControllerOptions, "namespaces" | "installCrds" | "allowLocalRepos" | "listen" | "renderServer"> {
   readonly poll?: string;
   readonly logLevel: LogEntry["level"];
 }
 
 type Log = (entry: LogEntry) => void;
 
-/** Logs the entries of `--log-level` and above to standard error, as JSON, one a line. */
-export async function runController({ globals, terminal, signal }: Invocation, flags: ControllerFlags) {
+export async function runController(invocation: Invocation, flags: ControllerFlags) {
   const { poll, logLevel, ...settings } = flags;
+  const { globals, signal } = invocation;
+  return runLogged(invocation, logLevel, (log) => {
+    const options = { ...toConnectOptions(globals), ...settings, pollEvery: parseDurationFlag("--poll", poll) };
+    return runUntil(signal, options, log);
+  });
+}
+
+export async function runRenderServer(invocation: Invocation, folder: string) {
+  return runLogged(invocation, "info", async (log) => {
+    const server = await startRenderServer({ folder, onWarning: (message) => log({ level: "warn", message }) });
+    log({ level: "info", message: "The render server has started." });
+    await new Promise((resolve) => onAbort(invocation.signal, resolve));
+    await server.stop();
+  });
+}
+
+/** Runs a server. Its entries of `logLevel` and above go to standard error, as JSON, one a line. */
+async function runLogged(
+  { globals, terminal }: Invocation,
+  logLevel: LogEntry["level"],
+  serve: (log: Log) => Promise<void>,
+) {
   const log: Log = ({ level, message, ...fields }) => {
     if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)) return;
     terminal.writeError(`${formatJson({ time: new Date().toISOString(), level, message, ...fields }, 0)}\n`);
   };
   collectGarbageSooner();
   try {
-    const options = { ...toConnectOptions(globals), ...settings, pollEvery: parseDurationFlag("--poll", poll) };
-    await Promise.race([waitForCrash(log), runUntil(signal, options, log)]);
+    await Promise.race([waitForCrash(log), serve(log)]);
     return EXIT.done;
   } catch (error) {
     const { code, message, exitCode } = await toCommandFailure(error);

@@ -48,7 +48,7 @@ interface InstallFlags {
   readonly namespaces?: readonly string[];
   readonly image?: string;
   readonly destination?: readonly string[];
-  readonly crds: boolean;
+  readonly crds?: boolean;
 }
 
 export async function runInstall(invocation: Invocation, flags: InstallFlags) {

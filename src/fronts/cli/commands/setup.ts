@@ -1,4 +1,4 @@
-/** Declares the commands that install or start a part of Fairlead: ui, controller, install, terraform and sandbox. */
+/** Declares the commands that install or start a part of Fairlead: ui, controller, render-server, install, terraform and sandbox. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { collectCommas, collectNamespaces, LOG_LEVELS } from "../flags/common.ts";
 import type { LazyHandler } from "../invocation.ts";
@@ -26,15 +26,26 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .option("--allow-local-repos", "let Applications name Git repositories on this machine")
     .option("--listen <host:port>", "serve health, metrics and webhooks; :8080 is every address")
     .option("--poll <duration>", "how often to poll repositories; 0 is never (default: argocd-cm's, else 2m)")
+    .option("--render-server <dir>", "have the render server of this folder run Helm, Kustomize and Jsonnet")
     .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
     .action(lazy(async () => (await import("../actions/controller.ts")).runController));
+
+  program
+    .command("render-server")
+    .description("run Helm, Kustomize and Jsonnet for a controller, away from its credentials")
+    .argument("<dir>", "a folder that it shares with the controller, at the same path")
+    .action(lazy(async () => (await import("../actions/controller.ts")).runRenderServer));
 
   collectNamespaces(program.command("install"))
     .description("print the manifests that run the controller in a cluster")
     .addHelpText("after", `${NAMESPACES_HELP}\nThe controller runs in the first (default: fairlead).`)
     .option("--image <image>", "the image that you built from Fairlead's Dockerfile (default: fairlead:VERSION)")
     .option("--destination <namespace>", "let it deploy only here, and not anywhere; may be repeated", collectCommas)
-    .option("--no-crds", "leave out the CRDs, where Argo CD has installed its own")
+    .option(
+      "--crds",
+      "print the CRDs too, which replace Argo CD's (default: the controller adds those that are absent)",
+    )
+    .option("--no-crds", "do not let the controller add the CRDs")
     .action(lazy(async () => (await import("../actions/offline.ts")).runInstall));
 
   program

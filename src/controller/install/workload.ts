@@ -1,0 +1,102 @@
+/** The installed controller's pods, and what stands in front of them. */
+import { CONTROLLER } from "../../argo/api/names.ts";
+import type { KubeObject } from "../../core/object.ts";
+
+const PORT = { name: "http", containerPort: 8080 };
+/** The image's user. ssh runs only as one that /etc/passwd knows. */
+const USER = { id: 1000, home: "/home/node" };
+const LABELS = { "app.kubernetes.io/name": CONTROLLER };
+const SELECTOR = { matchLabels: LABELS };
+
+const RENDERER = "render-server";
+/** The only volume that both containers have. */
+const SHARED = { name: "sources", mountPath: "/var/lib/fairlead" };
+
+/** Keeps the webhooks of EKS and AKS from giving the render server the pod's cloud identity. */
+const POD_ANNOTATIONS = {
+  "kubectl.kubernetes.io/default-container": "controller",
+  "eks.amazonaws.com/skip-containers": RENDERER,
+  "azure.workload.identity/skip-containers": RENDERER,
+};
+
+/** What Kubernetes would mount in every container, were it not told to leave the token out. */
+const TOKEN_SOURCES = [
+  { serviceAccountToken: { path: "token", expirationSeconds: 3607 } },
+  { configMap: { name: "kube-root-ca.crt", items: [{ key: "ca.crt", path: "ca.crt" }] } },
+  { downwardAPI: { items: [{ path: "namespace", fieldRef: { apiVersion: "v1", fieldPath: "metadata.namespace" } }] } },
+];
+
+const RESTRICTED = { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } };
+
+/** What runs the controller in `home`. `flags` are added to its own. */
+export function buildWorkload(home: string, image: string, flags: readonly string[]): KubeObject[] {
+  const metadata = { name: CONTROLLER, namespace: home, labels: LABELS };
+  const spec = buildPodSpec([buildController(image, flags), buildRenderServer(image)]);
+  const template = { metadata: { labels: LABELS, annotations: POD_ANNOTATIONS }, spec };
+  const ports = [{ name: PORT.name, port: 80, targetPort: PORT.name }];
+  const disruptions = { selector: SELECTOR, maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow" };
+  // A webhook may come from outside the cluster, and repositories and clusters may be anywhere.
+  const ingress = [{ ports: [{ protocol: "TCP", port: PORT.containerPort }] }];
+  const traffic = { podSelector: SELECTOR, policyTypes: ["Ingress"], ingress };
+  return [
+    { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata, spec: traffic },
+    { apiVersion: "v1", kind: "Service", metadata, spec: { selector: LABELS, ports } },
+    { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata, spec: disruptions },
+    { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { replicas: 2, selector: SELECTOR, template } },
+  ];
+}
+
+function buildPodSpec(containers: readonly object[]): object {
+  const spread = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
+  return {
+    serviceAccountName: CONTROLLER,
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: USER.id,
+      runAsGroup: USER.id,
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    topologySpreadConstraints: [{ ...spread, labelSelector: SELECTOR }],
+    containers,
+    volumes: [
+      { name: "tmp", emptyDir: {} },
+      { name: "home", emptyDir: {} },
+      { name: SHARED.name, emptyDir: {} },
+      { name: "token", projected: { sources: TOKEN_SOURCES } },
+    ],
+  };
+}
+
+function buildController(image: string, flags: readonly string[]): object {
+  const probe = (path: string) => ({ httpGet: { path, port: PORT.name }, timeoutSeconds: 5 });
+  return {
+    name: "controller",
+    image,
+    args: ["controller", ...flags, `--listen=:${PORT.containerPort}`, `--render-server=${SHARED.mountPath}`],
+    ports: [PORT],
+    readinessProbe: { ...probe("/readyz"), periodSeconds: 5 },
+    livenessProbe: { ...probe("/healthz"), periodSeconds: 10, failureThreshold: 6 },
+    // The limit leaves room for the programs that fetch.
+    resources: { requests: { cpu: "100m", memory: "256Mi" }, limits: { memory: "2Gi" } },
+    securityContext: RESTRICTED,
+    volumeMounts: [
+      { name: "tmp", mountPath: "/tmp" },
+      { name: "home", mountPath: USER.home },
+      SHARED,
+      { name: "token", mountPath: "/var/run/secrets/kubernetes.io/serviceaccount", readOnly: true },
+    ],
+  };
+}
+
+function buildRenderServer(image: string): object {
+  return {
+    name: RENDERER,
+    image,
+    args: ["render-server", SHARED.mountPath],
+    resources: { requests: { cpu: "100m", memory: "128Mi" }, limits: { memory: "2Gi" } },
+    securityContext: RESTRICTED,
+    volumeMounts: [SHARED],
+  };
+}
