@@ -1,5 +1,6 @@
 /** Makes manifests from text, from objects in code, and from a program's output. */
 
+import { FairleadError } from "../../core/errors.ts";
 import type { FieldPath } from "../../core/json.ts";
 import type { Manifest, Origin } from "../../core/object.ts";
 import { MAX_DEPTH, ParseContext, TOO_DEEP } from "./context.ts";
@@ -60,8 +61,9 @@ export function parseYaml(text: string, file: string): unknown[] {
 export function tryParseYaml(text: string): unknown[] | undefined {
   try {
     return parseYaml(text, "");
-  } catch {
-    return undefined;
+  } catch (error) {
+    if (error instanceof FairleadError) return undefined;
+    throw error;
   }
 }
 

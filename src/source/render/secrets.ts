@@ -1,7 +1,16 @@
 /** Finds the secret values in a renderer's inputs, since its error comes before any Secret exists. */
 import { getIn, getList, getText, isFields } from "../../core/json.ts";
 import { decodeValue, findSecretValues, walkScalars } from "../../core/redact.ts";
-import { tryParseYaml } from "../parse/manifests.ts";
+import { parseYaml } from "../parse/manifests.ts";
+
+/** The documents of a text that is searched for secrets. It never throws: the text's faults are its tool's to report. */
+export function parseForSecrets(text: string): unknown[] | undefined {
+  try {
+    return parseYaml(text, "");
+  } catch {
+    return undefined;
+  }
+}
 
 /** Among a chart's values, a key that says that what it holds is a credential. */
 const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|secret|token|[a-z_-]key|credentials?|dsn)s?$/i;
@@ -30,7 +39,7 @@ function guessValues(yaml: string): string[] {
 /** The secret values in the text of manifests or of a patch, be it valid or not. */
 export function findSecretsInYaml(yaml: string): string[] {
   if (!MENTIONS_SECRET.test(yaml)) return [];
-  const documents = tryParseYaml(yaml);
+  const documents = parseForSecrets(yaml);
   if (!documents) return guessValues(yaml);
   return [...findSecretValues(documents).map(({ text }) => text), ...documents.flatMap(findPatchedSecrets)];
 }
