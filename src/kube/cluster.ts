@@ -107,11 +107,11 @@ export interface Cluster {
   patch(address: ObjectAddress, type: PatchType, patch: unknown, options?: WriteOptions): Promise<KubeObject>;
   /** Deletes an object. False when there was no such object. A precondition that does not hold is a 409. */
   delete(address: ObjectAddress, options?: DeleteCallOptions): Promise<boolean>;
-  /** Reads a container's log. It is best effort, so never retried: it soon rejects if the node does not answer. */
+  /** Reads a container's log. It is best effort, so never retried: it rejects if the node does not answer in 3 s. */
   readLogs(namespace: string, pod: string, options: PodLogOptions): Promise<string>;
-  /** Ends every call, watch and socket. */
   /** Until the signal aborts, tells why the server has stopped answering, and with undefined that it answers again. */
   followOutages(listener: (outage: string | undefined) => void, signal: AbortSignal): void;
+  /** Ends every call, watch and socket. */
   close(): void;
 }
 

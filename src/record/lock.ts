@@ -100,7 +100,10 @@ export class Lock {
   #renewedAt = 0;
   #renewedAtByWall = 0;
 
-  /** Takes the lock. It waits one period for a holder: it takes over from a dead one, or else throws `locked`. */
+  /**
+   * Takes the lock. It waits one period for another holder: it takes over if that one has died, and throws `locked` if
+   * it renews.
+   */
   static async acquire(
     claim: LockClaim,
     onWait: (holder: string) => void,

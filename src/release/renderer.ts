@@ -109,7 +109,10 @@ async function chooseRender(job: ReleaseJob, recorded: readonly StoredRender[]):
   return live ? keepRandomValues(job, dryRun, live.output) : keepLegacyValues(job, dryRun);
 }
 
-/** Chooses a kustomization's render. It always runs: its charts know no release, and may fetch undigested input. */
+/**
+ * Chooses a kustomization's render. Kustomize tells its charts nothing of the release, and may fetch what no digest
+ * covers, so it is always run.
+ */
 async function chooseKustomization(job: ReleaseJob, recorded: readonly StoredRender[]): Promise<ChartRender> {
   const { state, chart, rerender } = job;
   const first = await renderAs(job, targetInstall(job));

@@ -43,7 +43,10 @@ export interface ReleaseState {
   readonly version: number;
 }
 
-/** Whether the app has been deleted. Its record outlives a deletion that had to keep something. */
+/**
+ * Whether the app has been deleted. A record outlives a deletion that had to keep something, and then speaks of a
+ * release that is over.
+ */
 export function isDeleted(stored: StoredRecord | undefined): boolean {
   const { type, outcome } = stored?.state.operation ?? {};
   return type === "delete" && outcome === "succeeded";

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
-import { SocksClient } from "socks";
 import { getHost, getPort } from "./message.ts";
 
 /** Asks the HTTP proxy at the other end of `socket` to carry it on to the server, whose name the proxy resolves. */
@@ -18,6 +17,7 @@ export async function openHttpTunnel(socket: Socket, proxy: URL, server: URL): P
 
 /** Asks the SOCKS5 proxy at the other end of `socket` to carry it on to the server, whose name the proxy resolves. */
 export async function openSocksTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
+  const { SocksClient } = await import("socks");
   await SocksClient.createConnection({
     command: "connect",
     existing_socket: socket,

@@ -12,7 +12,10 @@ import { parseYaml } from "./manifests.ts";
 import { flattenLists } from "./objects.ts";
 import { decodeText, readText } from "./text.ts";
 
-/** The objects at these paths, as `kubectl get` or a test's author saved them. Only types are checked. */
+/**
+ * The objects in these files and folders, as `kubectl get` or a test's author saved them. Only their `apiVersion` and
+ * `kind` are checked.
+ */
 export async function readSavedObjects(
   paths: readonly string[],
   options: ReadManifestsOptions = {},
