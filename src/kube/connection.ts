@@ -61,7 +61,6 @@ class OutageTracker {
 
 /** Sends single requests to one server as one identity, and keeps what their fates show about that server. */
 export class ServerConnection {
-  hasAnswered = false;
   readonly clock = new ServerClock();
   readonly outages = new OutageTracker();
   readonly #config: RestConfig;
@@ -71,6 +70,7 @@ export class ServerConnection {
   readonly #headers: OutgoingHttpHeaders;
   #transport: Transport | undefined;
   #clientCertificate: string | undefined;
+  #hasAnswered = false;
   #down = false;
   #backAt = Number.NEGATIVE_INFINITY;
 
@@ -80,6 +80,11 @@ export class ServerConnection {
     this.#closed = closed;
     this.#pathPrefix = new URL(config.server).pathname.replace(/\/+$/, "");
     this.#headers = { "user-agent": "fairlead", ...toImpersonationHeaders(config.impersonate) };
+  }
+
+  /** Whether the server has ever answered. */
+  get hasAnswered(): boolean {
+    return this.#hasAnswered;
   }
 
   /** Whether the server has only just come back from an outage. */
@@ -98,13 +103,13 @@ export class ServerConnection {
       this.clock.observe(response.headers.date, sent, Date.now());
       if (this.#down) this.#backAt = performance.now();
       this.#down = false;
-      this.hasAnswered = true;
+      this.#hasAnswered = true;
       // A load balancer with no server behind it answers for itself, and has no ID for the request.
       const isGateway = [502, 503, 504].includes(response.status) && !("audit-id" in response.headers);
       this.outages.observe(isGateway ? this.#describeOutage(`its gateway answers ${response.status}`) : undefined);
       return response;
     } catch (error) {
-      if (error instanceof NetworkError && error.stage === "connect") this.#down = this.hasAnswered;
+      if (error instanceof NetworkError && error.stage === "connect") this.#down = this.#hasAnswered;
       if (error instanceof NetworkError && !request.signal?.aborted)
         this.outages.observe(this.#describeOutage(error.message));
       throw error;
@@ -121,7 +126,7 @@ export class ServerConnection {
     this.#transport?.retire();
     this.#clientCertificate = credential.cert;
     this.#transport = new Transport(this.#config.server, this.#timing.ping, (protocols) => {
-      const stepTimeout = this.hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect;
+      const stepTimeout = this.#hasAnswered ? this.#timing.reconnect : this.#timing.firstConnect;
       return dial({ route: this.#config, credential, protocols, stepTimeout, signal: this.#closed });
     });
     return this.#transport;

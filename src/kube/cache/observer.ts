@@ -10,6 +10,16 @@ const MAX_NARROW = 8;
 /** Among a kind's caches, the key of the one with no selectors. */
 const WIDE = "";
 
+/** What one pure function made of the cluster. */
+export interface TrackedRead<T> {
+  readonly value: T;
+  /** False while something that it asked for is loading. The value then means nothing. */
+  readonly complete: boolean;
+  /** Why that is still loading, if a try has failed. */
+  readonly error?: unknown;
+  stop(): void;
+}
+
 function toSelectors({ name, about, labelHint, fieldHint }: ObjectQuery): Omit<Collection, "api"> {
   const escaped = name?.replace(/[\\,=]/g, "\\$&");
   const fields = [escaped && `metadata.name=${escaped}`, about && `involvedObject.uid=${about}`, fieldHint];
@@ -40,11 +50,8 @@ export class Observer {
     };
   }
 
-  /**
-   * Runs a pure function on the cluster, and calls `onChange` when any of what it read has changed, until `stop`.
-   * While something is loading, `complete` is false, the value means nothing, and `error` says if a try has failed.
-   */
-  read<T>(reader: (view: ClusterView) => T, onChange: ChangeListener) {
+  /** Runs a pure function on the cluster, and calls `onChange` when any of what it read has changed, until `stop`. */
+  read<T>(reader: (view: ClusterView) => T, onChange: ChangeListener): TrackedRead<T> {
     const stops: (() => void)[] = [];
     const loading: IndexedCache[] = [];
     const find = (query: ObjectQuery): KubeObject[] | undefined => {

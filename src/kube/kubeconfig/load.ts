@@ -63,6 +63,7 @@ const kubeconfigSchema = z.object({
 export type ClusterEntry = z.infer<typeof clusterSchema>;
 export type ExecEntry = z.infer<typeof execSchema>;
 export type UserEntry = z.infer<typeof userSchema>;
+type ContextEntry = z.infer<typeof contextSchema>;
 
 const MERGE_KEY = new Type("tag:yaml.org,2002:merge", { kind: "scalar", resolve: (text) => text === "<<" });
 const YAML_SCHEMA = CORE_SCHEMA.extend({ implicit: [MERGE_KEY] });
@@ -74,7 +75,14 @@ export interface NamedEntry<T> {
   readonly entry: T;
 }
 
-export type Kubeconfig = ReturnType<typeof parseKubeconfig>;
+export interface Kubeconfig {
+  /** The files that exist. */
+  readonly files: readonly string[];
+  readonly currentContext: string | null | undefined;
+  readonly clusters: readonly NamedEntry<ClusterEntry>[];
+  readonly users: readonly NamedEntry<UserEntry>[];
+  readonly contexts: readonly NamedEntry<ContextEntry>[];
+}
 
 /** Merges the files that exist. Entries stay in order, and the first of a name is the one that counts. */
 export async function loadKubeconfig(paths: readonly string[]): Promise<Kubeconfig> {
@@ -88,7 +96,7 @@ export async function loadKubeconfig(paths: readonly string[]): Promise<Kubeconf
   };
 }
 
-export function parseKubeconfig(text: string, file = "the given kubeconfig") {
+export function parseKubeconfig(text: string, file = "the given kubeconfig"): Kubeconfig {
   const config = parseFile(text, file);
   const named = <T>(name: string | null | undefined, entry: T): NamedEntry<T> => ({ name: name ?? "", file, entry });
   return {

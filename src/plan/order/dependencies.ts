@@ -35,7 +35,16 @@ export interface Dependency {
 
 export type DependenciesByNode = ReadonlyMap<PlanNode, readonly Dependency[]>;
 
-export type ProviderIndex = ReturnType<typeof indexProviders>;
+/** The declared objects, indexed by what they provide. */
+export interface ProviderIndex {
+  /** The nodes that are, or that make, this object. */
+  find(ref: ObjectRef): readonly PlanNode[];
+  findCrds(kind: string): readonly PlanNode[];
+  findBindings(account: ObjectRef): readonly PlanNode[];
+  findByKind(kind: string): readonly PlanNode[];
+  /** The workloads whose pods a declared Service selects. */
+  findBackends(service: PlanNode): readonly PlanNode[];
+}
 
 /** The keys of the ServiceAccounts among a binding's subjects. */
 export function getBoundAccounts({ object, ref }: DesiredObject): string[] {
@@ -46,8 +55,7 @@ export function getBoundAccounts({ object, ref }: DesiredObject): string[] {
     );
 }
 
-/** Indexes the declared objects by what they provide. */
-export function indexProviders(nodes: readonly PlanNode[]) {
+export function indexProviders(nodes: readonly PlanNode[]): ProviderIndex {
   const byKey = groupBy(nodes, ({ declared }) => declared.key);
   const byKind = groupBy(nodes, ({ kind }) => kind);
   const ofKind = (kind: string): PlanNode[] => byKind.get(kind) ?? [];
@@ -61,13 +69,11 @@ export function indexProviders(nodes: readonly PlanNode[]) {
   );
   const byAccount = groupBy(grants, ({ account }) => account);
   return {
-    /** The nodes that are, or that make, this object. */
-    find: (ref: ObjectRef): readonly PlanNode[] => byKey.get(toKey(ref)) ?? byProduct.get(toKey(ref)) ?? [],
-    findCrds: (kind: string): readonly PlanNode[] => definitions.get(kind) ?? [],
-    findBindings: (account: ObjectRef) => (byAccount.get(toKey(account)) ?? []).map(({ node }) => node),
+    find: (ref) => byKey.get(toKey(ref)) ?? byProduct.get(toKey(ref)) ?? [],
+    findCrds: (kind) => definitions.get(kind) ?? [],
+    findBindings: (account) => (byAccount.get(toKey(account)) ?? []).map(({ node }) => node),
     findByKind: ofKind,
-    /** The workloads whose pods a declared Service selects. */
-    findBackends: ({ declared: service }: PlanNode) => {
+    findBackends: ({ declared: service }) => {
       const matchLabels = getFields(service.object, "spec", "selector");
       const serves = (node: PlanNode): boolean =>
         node.declared.ref.namespace === service.ref.namespace &&
