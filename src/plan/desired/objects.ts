@@ -144,6 +144,18 @@ export function indexByStep(declared: readonly DesiredObject[], plan: Plan): Map
 
 type GetApplyTimes = (placement: Placement) => readonly string[];
 
+/** Finds objects that are declared twice. Two hooks may share a name if they are never applied at the same time. */
+function findDuplicates(declared: readonly DesiredObject[], getApplyTimes: GetApplyTimes): string[] {
+  const first = new Map<string, DesiredObject>();
+  return declared.flatMap((each) => {
+    const ids = getApplyTimes(each.placement).map((time) => toStepId(each, time));
+    const twin = ids.map((id) => first.get(id)).find(Boolean);
+    if (twin) return `${formatDeclaration(each)} is already declared at ${formatOrigin(twin.origin)}`;
+    for (const id of ids) first.set(id, each);
+    return [];
+  });
+}
+
 function describeProblem(manifest: Manifest, error: unknown): string {
   if (!(error instanceof AnnotationError || error instanceof ManifestError)) throw error;
   const path = error instanceof AnnotationError ? ["metadata", "annotations", error.annotation] : error.path;
@@ -152,20 +164,12 @@ function describeProblem(manifest: Manifest, error: unknown): string {
 
 const MAX_PROBLEMS = 20;
 
-/**
- * Throws for objects that are declared twice, and for the problems that were found `earlier`. Two hooks may share a
- * name if they are never applied at the same time.
- */
-export function checkDuplicates(declared: readonly DesiredObject[], getTimes: GetApplyTimes, earlier: string[] = []) {
-  const problems = [...earlier];
-  const first = new Map<string, DesiredObject>();
-  for (const each of declared) {
-    const ids = getTimes(each.placement).map((time) => toStepId(each, time));
-    const twin = ids.map((id) => first.get(id)).find(Boolean);
-    if (twin) problems.push(`${formatDeclaration(each)} is already declared at ${formatOrigin(twin.origin)}`);
-    else for (const id of ids) first.set(id, each);
-  }
+function refuseProblems(problems: readonly string[]): void {
   if (problems.length > 0) throw new FairleadError("input", truncateList(problems, MAX_PROBLEMS).join("\n"));
+}
+
+export function checkDuplicates(declared: readonly DesiredObject[], getApplyTimes: GetApplyTimes): void {
+  refuseProblems(findDuplicates(declared, getApplyTimes));
 }
 
 /** Validates and completes manifests. Throws an `input` error that names each problem with its file and line. */
@@ -186,6 +190,7 @@ export function toDesiredObjects(
       return [];
     }
   });
-  checkDuplicates(declared, ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases, problems);
+  const getApplyTimes: GetApplyTimes = ({ phases, helmEvents }) => (phases.length > 0 && helmEvents) || phases;
+  refuseProblems([...problems, ...findDuplicates(declared, getApplyTimes)]);
   return declared;
 }

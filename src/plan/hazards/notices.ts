@@ -53,13 +53,18 @@ function isOwnKey({ metadata }: KubeObject, key: string, own = MANAGER): boolean
   return owners.length > 0 && owners.every(({ manager }) => manager === own);
 }
 
-/** What is wrong with the target of a reference, or `unknown` where that cannot be checked. */
+/** Whether the target of a reference is neither declared nor readable, so that the plan has to assume it. */
+function isAssumed({ to }: Reference, providers: ProviderIndex, view: ClusterView): boolean {
+  return providers.find(to).length === 0 && findObject(view, to) === "unknown" && !ALWAYS_THERE.test(toKey(to));
+}
+
+/** What is known to be wrong with the target of a reference, as a clause. */
 function describeMissing({ to, keys }: Reference, providers: ProviderIndex, view: ClusterView): string | undefined {
   const [provider] = providers.find(to);
   if (provider && provider.declared.key !== toKey(to)) return undefined;
   const live = findObject(view, to);
   if (!provider && live === "absent") return UNPROVIDED;
-  if (!provider && live === "unknown") return ALWAYS_THERE.test(toKey(to)) ? undefined : "unknown";
+  if (!provider && live === "unknown") return undefined;
   // A live key that Fairlead wrote goes when it leaves the manifest.
   const staysLive = (key: string): boolean =>
     typeof live !== "string" && hasKey(live, key) && !(provider && isOwnKey(live, key, provider.declared.manager));
@@ -91,11 +96,11 @@ function findReferenceWarnings(applied: readonly DesiredObject[], providers: Pro
     }
     for (const reference of findRequiredReferences(each)) {
       const { to, verb, path } = reference;
-      const lack =
-        toKey(to) === `Namespace:/${app.namespace}` ? undefined : describeMissing(reference, providers, view);
+      if (toKey(to) === `Namespace:/${app.namespace}`) continue;
+      if (isAssumed(reference, providers, view)) assumptions.add(`${name(to)} exists.`);
+      const lack = describeMissing(reference, providers, view);
       const key = `${toKey(to)} ${lack}`;
-      if (lack === "unknown") assumptions.add(`${name(to)} exists.`);
-      else if (lack && !hazards.has(key) && !isMadeByHook(to)) {
+      if (lack && !hazards.has(key) && !isMadeByHook(to)) {
         const isGoneHook = lack === UNPROVIDED && idleHooks.some((hook) => hook.key === toKey(to));
         const message = `${name(ref)} ${verb} ${name(to)}, which ${isGoneHook ? GONE_HOOK : lack}.`;
         hazards.set(key, { ref, origin: locateField(each, path), message });

@@ -104,19 +104,25 @@ export function layOutStages(nodes: readonly PlanNode[], view: ClusterView, stri
   return { layers: stages.map(({ members, stage }) => toLayer(members, stage, graph)), moves: [...moves.values()] };
 }
 
+/**
+ * Whether a stage waits for the earlier ones to settle. Nothing is pruned, and no PostSync hook runs, on the word of a
+ * container that has been up for a moment.
+ */
+function needsSettling(before: Stage, next: Stage): boolean {
+  return before.phase !== next.phase && ["PreSync", "Sync"].includes(before.phase) && next.phase !== "Sync";
+}
+
 function createGate(layer: StepLayer, before: StepLayer, earlier: readonly Step[], standby: ReadonlySet<string>): Step {
   const base = { type: "gate", id: `before:${layer.id}`, stage: layer.stage } as const;
   const withoutGates = (steps: readonly Step[]): Step[] => steps.filter(({ type }) => type !== "gate");
-  const [from, to] = [before.stage.phase, layer.stage.phase];
-  const isPrune = to === "Prune";
-  // Nothing is pruned, and no PostSync hook runs, on the word of a container that has been up for a moment.
-  if (from !== to && ["PreSync", "Sync"].includes(from) && to !== "Sync") {
+  const isPrune = layer.stage.phase === "Prune";
+  if (needsSettling(before.stage, layer.stage)) {
     const after = withoutGates(earlier).map(
       ({ id }): Edge => ({ on: id, until: isPrune && standby.has(id) ? "written" : "settled" }),
     );
     return { ...base, label: "this revision is running", after };
   }
-  const isAfterRemoval = ["Prune", "Delete"].includes(from);
+  const isAfterRemoval = ["Prune", "Delete"].includes(before.stage.phase);
   // What the prune did not wait for still holds the PostSync hooks.
   const passed = isAfterRemoval && !isPrune ? [...standby] : [];
   const ids = [...withoutGates(before.steps).map(({ id }) => id), ...passed];

@@ -91,10 +91,15 @@ function checkType(fields: Fields, report: FieldReporter): boolean {
   }
   if (!checkText(fields, ["apiVersion"], report) || !checkText(fields, ["kind"], report)) return false;
   const apiVersion = String(fields.apiVersion);
-  if (!API_VERSION.test(apiVersion)) report(["apiVersion"], "apiVersion must have the form v1 or apps/v1");
-  else if (splitApiVersion(apiVersion).group === "kustomize.config.k8s.io") report([], IS_KUSTOMIZATION);
-  else return true;
-  return false;
+  if (!API_VERSION.test(apiVersion)) {
+    report(["apiVersion"], "apiVersion must have the form v1 or apps/v1");
+    return false;
+  }
+  if (splitApiVersion(apiVersion).group === "kustomize.config.k8s.io") {
+    report([], IS_KUSTOMIZATION);
+    return false;
+  }
+  return true;
 }
 
 /** Where an object may have templates: only in built-in kinds, as a custom one may mean anything by `template`. */
