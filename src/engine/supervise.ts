@@ -4,13 +4,13 @@ import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
 import type { Supervision, SyncOptions } from "./options.ts";
-import { checkRuleList } from "./prepare/dry-run.ts";
+import { checkIgnoreRules } from "./prepare/dry-run.ts";
 
 /** Throws for an option of the wrong type, as callers in plain JavaScript have no compiler to stop them. */
 function checkOptions(options: Partial<SyncOptions>): void {
   const { manifests = [], timeout, grace, settle, syncOptions, ignoreDifferences } = options;
   if (!Array.isArray(syncOptions ?? [])) throw new FairleadError("input", "syncOptions must be a list of texts.");
-  checkRuleList(ignoreDifferences ?? []);
+  checkIgnoreRules(ignoreDifferences ?? []);
   for (const [name, value] of Object.entries({ timeout, grace, settle }))
     if (value !== undefined) validateDuration(name, value);
   if (!Array.isArray(manifests) || !manifests.every((each) => isFields(each?.object) && isFields(each.origin)))

@@ -31,7 +31,7 @@ const REAL_CLOCK: Clock = {
 };
 
 /** Who asks for which app's lock. */
-interface LockClaim {
+interface LeaseLock {
   readonly cluster: Cluster;
   readonly app: App;
   readonly holder: string;
@@ -41,7 +41,7 @@ function toLeaseAddress(app: App): ObjectAddress {
   return { api: LEASES, namespace: getRecordNamespace(app), name: getRecordName(app) };
 }
 
-function buildLease({ cluster, app, holder }: LockClaim, over?: Lease): Lease {
+function buildLease({ cluster, app, holder }: LeaseLock, over?: Lease): Lease {
   const now = new Date(cluster.now()).toISOString().replace("Z", "000Z");
   const acquireTime = over?.spec?.holderIdentity === holder ? over.spec.acquireTime : now;
   return {
@@ -87,7 +87,7 @@ export async function isLocked(cluster: Cluster, app: App, signal?: AbortSignal)
 
 /** One run's hold on an app. */
 export class Lock {
-  readonly #claim: LockClaim;
+  readonly #leaseLock: LeaseLock;
   readonly #clock: Clock;
   readonly #releasing = new AbortController();
   readonly #losing = new AbortController();
@@ -105,12 +105,12 @@ export class Lock {
    * it renews.
    */
   static async acquire(
-    claim: LockClaim,
+    leaseLock: LeaseLock,
     onWait: (holder: string) => void,
     signal?: AbortSignal,
     clock = REAL_CLOCK,
   ): Promise<Lock> {
-    const { cluster, app, holder } = claim;
+    const { cluster, app, holder } = leaseLock;
     let first: { version: string | undefined; at: number } | undefined;
     for (let lease: Lease | undefined; ; lease = await cluster.get(toLeaseAddress(app), { signal })) {
       const other = lease?.spec?.holderIdentity;
@@ -121,12 +121,12 @@ export class Lock {
       }
       if (!lease || other === holder || isOverdue || hasExpired(lease, cluster.now())) {
         const sentAt = clock.now();
-        const mine = buildLease(claim, lease);
+        const mine = buildLease(leaseLock, lease);
         // Not abortable: a lock that is taken unawares would make the next run wait for it to expire.
         const taken = await (lease ? cluster.update(LEASES, mine) : createLease(cluster, mine)).catch((error) => {
           if (!hasStatus(error, 409) && !(lease && hasStatus(error, 404))) throw error;
         });
-        if (taken) return new Lock(claim, clock, taken, sentAt);
+        if (taken) return new Lock(leaseLock, clock, taken, sentAt);
         continue;
       }
       if (!first) onWait(other ?? "");
@@ -135,8 +135,8 @@ export class Lock {
     }
   }
 
-  private constructor(claim: LockClaim, clock: Clock, lease: Lease, sentAt: number) {
-    this.#claim = claim;
+  private constructor(leaseLock: LeaseLock, clock: Clock, lease: Lease, sentAt: number) {
+    this.#leaseLock = leaseLock;
     this.#clock = clock;
     this.#lease = lease;
     this.#extend(sentAt);
@@ -174,7 +174,7 @@ export class Lock {
     clearTimeout(this.#fence);
     if (this.lost.aborted) return;
     const remove = ({ metadata: { resourceVersion } }: Lease): Promise<boolean> =>
-      this.#claim.cluster.delete(toLeaseAddress(this.#claim.app), { resourceVersion, signal });
+      this.#leaseLock.cluster.delete(toLeaseAddress(this.#leaseLock.app), { resourceVersion, signal });
     // A renewal that was cut off may have been stored.
     const removeLatest = async (): Promise<unknown> => {
       const lease = await this.#readOwnLease(signal);
@@ -193,7 +193,7 @@ export class Lock {
   }
 
   async #readOwnLease(signal: AbortSignal): Promise<Lease | undefined> {
-    const { cluster, app, holder } = this.#claim;
+    const { cluster, app, holder } = this.#leaseLock;
     const lease: Lease | undefined = await cluster.get(toLeaseAddress(app), { signal, urgent: true });
     return lease?.spec?.holderIdentity === holder ? lease : undefined;
   }
@@ -210,9 +210,9 @@ export class Lock {
   async #renew(): Promise<void> {
     const sentAt = this.#clock.now();
     const signal = AbortSignal.any([this.#releasing.signal, AbortSignal.timeout(2 * RENEW_EVERY)]);
-    const renewed = buildLease(this.#claim, this.#lease);
+    const renewed = buildLease(this.#leaseLock, this.#lease);
     try {
-      this.#lease = await this.#claim.cluster.update(LEASES, renewed, { signal, urgent: true });
+      this.#lease = await this.#leaseLock.cluster.update(LEASES, renewed, { signal, urgent: true });
       this.#extend(sentAt);
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;
@@ -241,7 +241,7 @@ export class Lock {
 
   #lose(code: "locked" | "unreachable", why: string): void {
     this.#term.abort();
-    const loss = `This run lost its lock on ${formatApp(this.#claim.app)}: ${why}`;
+    const loss = `This run lost its lock on ${formatApp(this.#leaseLock.app)}: ${why}`;
     const advice = "The record is intact, and the same command finishes the job";
     this.#losing.abort(new FairleadError(code, `${loss}. ${advice}.`));
   }

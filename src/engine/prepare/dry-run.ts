@@ -42,13 +42,13 @@ import { toRejection, Updater } from "../tasks/updater.ts";
 import type { AppState } from "./app-state.ts";
 import type { ObjectDryRun, PreparedSync } from "./prepared.ts";
 
-export function checkRuleList(rules: unknown): void {
+export function checkIgnoreRules(rules: unknown): void {
   if (!Array.isArray(rules)) throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
 }
 
 /** Compiles ignore rules, and rejects a malformed one. The ignorer throws if an expression computes or runs too long. */
 export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer> {
-  checkRuleList(rules);
+  checkIgnoreRules(rules);
   const checked = rules.map((rule, index) => parseIgnoreRule(rule, `ignoreDifferences[${index}]`));
   if (!checked.some((rule) => rule.jqPathExpressions?.length)) return createIgnorer(checked);
   const { loadJq } = await import("jq-wasm/inline");

@@ -61,7 +61,7 @@ function findNamespaceState(
 }
 
 /** Whether a revision after a rollback's target created this object. One that Helm deployed counts as the app's own. */
-function isRolledBack({ ref, adopted, release, createdIn }: InventoryEntry, mode: SyncMode): boolean {
+function wasCreatedSince({ ref, adopted, release, createdIn }: InventoryEntry, mode: SyncMode): boolean {
   if (mode.type !== "rollback" || !mode.added.has(toKey(ref))) return false;
   return (!adopted || release !== undefined) && (createdIn === undefined || createdIn > mode.to);
 }
@@ -76,7 +76,8 @@ function selectPruned(
   const isLasting = ({ ref, hook }: InventoryEntry): boolean =>
     hook === true && isLastingHelmHook(live.get(toKey(ref)));
   const pruned = pruneCandidates.filter(
-    (entry) => (prune || isRolledBack(entry, mode)) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
+    (entry) =>
+      (prune || wasCreatedSince(entry, mode)) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
   );
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;

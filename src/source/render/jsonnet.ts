@@ -89,7 +89,11 @@ export function createJsonnetEvaluator(options: JsonnetOptions, job: RenderJob):
     await confineImports(dir, file, libraries);
     const env = dir.root === undefined ? {} : { JSONNET_PATH: undefined };
     const exit = await workspace.run("jsonnet", [...args, "--", resolve(file)], { env });
-    const json = workspace.takeOutput("jsonnet", exit, `jsonnet could not render ${formatSourcePath(dir, file)}`);
+    const json = workspace.requireOutputAndWarn(
+      "jsonnet",
+      exit,
+      `jsonnet could not render ${formatSourcePath(dir, file)}`,
+    );
     // An array of objects is wrapped as text, since parsing it here would round large numbers.
     return json.trimStart().startsWith("[") ? `{"apiVersion": "v1", "kind": "List", "items": ${json}}` : json;
   };

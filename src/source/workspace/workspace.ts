@@ -213,7 +213,7 @@ export class Workspace {
   }
 
   /** As `requireOutput`, and passes on as warnings what a program that succeeded had to say. */
-  takeOutput(program: ProgramName, exit: ProgramExit, failure: string): string {
+  requireOutputAndWarn(program: ProgramName, exit: ProgramExit, failure: string): string {
     const output = this.requireOutput(exit, failure);
     for (const line of new Set(this.#formatStderr(exit.stderr))) {
       this.warn(`${program}: ${line.replace(/^(?:# )?warning: /i, "")}`);

@@ -120,7 +120,9 @@ export async function dryRunChart(given: HelmInvocation, view: ChartView) {
   const withCrds = withApis({ ...view, kinds: [...view.kinds, ...ownKinds] }, ownApiVersions);
   const command = view.previousVersion === undefined ? ["install"] : ["upgrade", "--reset-values"];
   const exit = await runHelm(run, withCrds, [...command, "--output=json"]);
-  const printed: HelmRelease = JSON.parse(workspace.takeOutput("helm", exit, `helm could not render ${naming.chart}`));
+  const printed: HelmRelease = JSON.parse(
+    workspace.requireOutputAndWarn("helm", exit, `helm could not render ${naming.chart}`),
+  );
   const hooks = printed.hooks?.filter((hook) => !(options.skipTests && getList(hook, "events").includes("test")));
   const release = { ...printed, hooks };
   const manifests = parseRelease(release, naming);

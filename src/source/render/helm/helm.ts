@@ -125,7 +125,10 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
   const env = { KUBECONFIG: join(await workspace.ensureScratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
   return createChartRunner(job)(async (path) => {
     const exit = await workspace.run("helm", ["template", ...flags, "--", release.name, path], { env });
-    return parseHelmOutput(workspace.takeOutput("helm", exit, `helm could not render ${naming.chart}`), naming);
+    return parseHelmOutput(
+      workspace.requireOutputAndWarn("helm", exit, `helm could not render ${naming.chart}`),
+      naming,
+    );
   });
 }
 

@@ -256,6 +256,10 @@ async function runKustomize(objects: readonly unknown[], patch: TargetedPatch, w
   const exit = await workspace.run("kustomize", ["build", "."], { cwd: folder });
   // It quotes the value that it stumbled on, which may be a secret too short to be redacted.
   const stderr = unescapeText(exit.stderr.replace(/:? *node contents:.*/s, "")).replaceAll(folder, ".");
-  const output = workspace.takeOutput("kustomize", { ...exit, stderr }, `${origin}: kustomize could not apply it`);
+  const output = workspace.requireOutputAndWarn(
+    "kustomize",
+    { ...exit, stderr },
+    `${origin}: kustomize could not apply it`,
+  );
   return parseYaml(output, `${origin}, as applied`).map(unescapeValue);
 }

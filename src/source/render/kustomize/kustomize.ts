@@ -62,7 +62,7 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const build = async (apis?: ClusterApis): Promise<Manifest[]> => {
     const args = ["build", ...(apis ? toClusterFlags(apis) : []), ...flags, "--", folder];
     const exit = await workspace.run("kustomize", args, { cwd: dir.root ?? ".", env });
-    const output = workspace.takeOutput("kustomize", exit, failure);
+    const output = workspace.requireOutputAndWarn("kustomize", exit, failure);
     const parsing = new OutputParseContext();
     return parsing.finish(parsing.parseOutput(output, formatSourcePath(dir, file)));
   };
