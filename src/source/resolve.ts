@@ -4,8 +4,9 @@ import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
 import { isChartSource } from "./fetch/fetch.ts";
 import { FULL_COMMIT, isLocalRemote, parseGitRemote, toRefPatterns } from "./fetch/git/refs.ts";
+import { parseDigest } from "./fetch/registry.ts";
 import { checkSource } from "./schema.ts";
-import type { RepositoryCredentials, Source } from "./source.ts";
+import type { DependencyAccess, DependencyRef, RepositoryCredentials, Source } from "./source.ts";
 import { withoutCredentials } from "./url.ts";
 
 /** One project's access to repositories. */
@@ -14,6 +15,8 @@ export interface RepoAccess {
   forbids(url: string): string | undefined;
   /** The credentials for a repository. They are never another project's. */
   credentialsFor(url: string): RepositoryCredentials | undefined;
+  /** How a chart's dependency is reached. Default: where the chart says, with no credentials. */
+  resolveDependency?(dependency: DependencyRef): DependencyAccess;
 }
 
 /** A source that has been checked, with the repository or chart that its files come from. */
@@ -67,6 +70,7 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
       throw createInputError("repoURL is on the controller's own machine, which needs --allow-local-repos.");
     }
   }
+  const digest = isChart ? checkField("targetRevision", () => parseDigest(revision)) : undefined;
   const why = repositories.forbids(repoURL);
   if (why) throw new FairleadError("refused", `repoURL cannot be used: ${why}.`);
   const credentials = repositories.credentialsFor(repoURL);
@@ -74,7 +78,7 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
     source: { ...source, repoURL },
     isChart,
     revision,
-    isFixed: isChart ? valid(revision) !== null : FULL_COMMIT.test(revision),
+    isFixed: isChart ? digest !== undefined || valid(revision) !== null : FULL_COMMIT.test(revision),
     credentials,
     key: toDigest([repoURL, credentials, isChart && [chart, chart ? "" : path, helm?.passCredentials]]),
   };

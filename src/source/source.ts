@@ -141,10 +141,39 @@ export interface RepositoryCredentials {
   readonly ca?: string;
   /** Check neither the server's certificate nor its host key. */
   readonly insecure?: boolean;
+  /** Reach a registry without TLS. */
+  readonly plainHttp?: boolean;
   readonly proxy?: string;
+  /** The hosts that are reached without `proxy`, as in `NO_PROXY`. */
+  readonly noProxy?: string;
+  /** Send the password with the first request, for a Git host that does not ask for it. */
+  readonly forceHttpBasicAuth?: boolean;
+  /** Log in to a Git repository with this App's tokens. */
+  readonly githubApp?: GitHubApp;
   /** Fetch the files that are in Git LFS. */
   readonly enableLfs?: boolean;
 }
+
+export interface GitHubApp {
+  readonly id: number;
+  /** Default: the App's installation for the repository's owner. */
+  readonly installationId?: number;
+  readonly privateKey: string;
+  /** The root of GitHub's API, with no slash at its end. */
+  readonly apiUrl: string;
+  /** The authorities to trust for `apiUrl`. */
+  readonly ca?: string;
+}
+
+/** A chart's dependency. Its repository is a URL, `@name` or `alias:name`. */
+export interface DependencyRef {
+  readonly name: string;
+  readonly repository: string;
+}
+
+/** A dependency's repository with its credentials, or why it may not be used, as a clause. */
+export type DependencyAccess =
+  { readonly url: string; readonly credentials?: RepositoryCredentials } | { readonly refusal: string };
 
 export interface RenderContext extends ReleaseOptions {
   /** The app's name. */

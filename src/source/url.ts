@@ -36,6 +36,20 @@ export function getUrlSecrets({ username = "", password }: RemoteUrl): string[] 
   return password ? [password, `${username}:${password}`] : [username];
 }
 
+export const trimSlashes = (url = ""): string => url.replace(/\/+$/, "");
+
+/** The name in `@name` or `alias:name`, by which a chart may refer to a repository. */
+export function parseAlias(location: string): string | undefined {
+  return /^(?:@|alias:)(.*)/s.exec(location)?.[1];
+}
+
+export function isLoopbackRegistry(url: string): boolean {
+  return /^oci:\/\/(?:localhost|127(?:\.\d+){3}|\[::1\])[:/]/.test(url);
+}
+
+/** The names of Docker Hub's registry. */
+export const DOCKER_HUB_HOSTS: readonly string[] = ["docker.io", "registry-1.docker.io", "index.docker.io"];
+
 const HOST = String.raw`(?:[^/]*@)?([\w.-]+|\[[\da-f:.]+\])`;
 const WITH_SCHEME = new RegExp(String.raw`^([a-z+]+):\/\/${HOST}(?::(\d*))?(\/[^?#]*)?(?:[?#]|$)`, "i");
 const SCP_LIKE = new RegExp(String.raw`^${HOST}:(?!\/\/)(.*)`, "i");

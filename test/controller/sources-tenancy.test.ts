@@ -105,7 +105,7 @@ test("uses none of the user's Git settings", async () => {
   expect(namesIn(await once({ repoURL, path: "app" }))).toEqual(["a"]);
 });
 
-test("logs in to chart repositories and registries, for dependencies too if the project permits them", async () => {
+test("logs in to chart repositories and registries, for dependencies too", async () => {
   const charts = `https://${await serve(chartRepository("db", ["1.0.0"]), { tls, login })}`;
   const oci = `${await serve(registry("cache", "2.0.0"), { tls, login })}/charts`;
   const credentials = { ...LOGIN, ca: tls.cert };
@@ -133,9 +133,6 @@ test("logs in to chart repositories and registries, for dependencies too if the 
       forbids: (each: string) => (each === banned ? "it is not listed" : undefined),
     },
   });
-  await expect(app.read(undefined, without(charts))).rejects.toThrow(
-    `from ${charts} cannot be used: it is not listed.`,
-  );
   await expect(app.read(undefined, without(url))).rejects.toThrow("repoURL cannot be used: it is not listed.");
 });
 

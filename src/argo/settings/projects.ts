@@ -124,6 +124,8 @@ function inherit(own: ProjectSpec, global: ProjectSpec): ProjectSpec {
 export interface ProjectPermissions {
   isSourceNamespace: TextMatcher;
   checkRepository(url: string): string | undefined;
+  /** As `checkRepository`, but only a `!` rule or an invalid address counts. */
+  checkRepositoryDenials(url: string): string | undefined;
   checkDestination(cluster: RegisteredCluster, namespace: string): string | undefined;
   checkKind(ref: ObjectRef): string | undefined;
   /** The service account for a destination, as `name` or `namespace:name`. */
@@ -139,10 +141,16 @@ export function compilePermissions(project: AppProject, ownRepositories: readonl
   return {
     isSourceNamespace: (namespace) => sourceNamespaces.some((matches) => matches(namespace)),
     checkRepository: compileRepoRule(project, ownRepositories),
+    checkRepositoryDenials: compileRepoDenials(project),
     checkDestination: compileDestinationRule(project),
     checkKind: compileKindRule(project),
     findAccount: compileAccountRule(project),
   };
+}
+
+function compileRepoDenials(project: AppProject): ProjectPermissions["checkRepository"] {
+  const sourceRepos = ["*", ...project.spec.sourceRepos];
+  return compileRepoRule({ ...project, spec: { ...project.spec, sourceRepos } }, []);
 }
 
 function compileRepoRule({ name, spec }: AppProject, own: readonly string[]): ProjectPermissions["checkRepository"] {

@@ -1,19 +1,19 @@
 /** Matches repository URLs to a project's rules, and to the Secrets that hold their credentials. */
 
 import { unescape as percentDecode } from "node:querystring";
-import { FairleadError } from "../../core/errors.ts";
 import { compileGlob, type TextMatcher } from "../../core/glob.ts";
 import { toDigest } from "../../core/json.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
-import type { RepositoryCredentials } from "../../source/source.ts";
+import type { DependencyAccess, DependencyRef } from "../../source/source.ts";
+import { DOCKER_HUB_HOSTS, parseAlias, trimSlashes } from "../../source/url.ts";
+import { compareOwnFirst, isOpenTo, SECRET_TYPE, type SettingsObject, type UnsupportedSetting } from "./objects.ts";
 import {
-  compareOwnFirst,
-  isOpenTo,
-  SECRET_TYPE,
-  type SettingsData,
-  type SettingsObject,
-  type UnsupportedSetting,
-} from "./objects.ts";
+  buildCredentials,
+  findUnsupportedFields,
+  hasLogin,
+  isRegistrySecret,
+  type TrustStore,
+} from "./repository-secret.ts";
 
 const SCP_LIKE = /^([^/:@]*@[^/:@]*):/;
 /**
@@ -54,13 +54,22 @@ export function compileRepoPattern(glob: string): TextMatcher {
   const matches = compileGlob(normalizeSpelling(glob), { strict: true, inPath: true });
   return (url) => {
     const address = normalizeRepoUrl(url) ?? "";
-    return matches(address) || matches(address.replace(OCI, "")) || (url.endsWith("/") && matches(`${address}/`));
+    return listSpellings(address).some(
+      (each) => matches(each) || matches(each.replace(OCI, "")) || (url.endsWith("/") && matches(`${each}/`)),
+    );
   };
+}
+
+/** An address under each of its registry's names, of which Docker Hub has three. */
+function listSpellings(address: string): string[] {
+  const [, scheme = "", host = "", path = ""] = /^(oci:\/\/)?([^/]*)(.*)/s.exec(address) ?? [];
+  return DOCKER_HUB_HOSTS.includes(host) ? DOCKER_HUB_HOSTS.map((each) => scheme + each + path) : [address];
 }
 
 /** What a Secret's URL is compared by. */
 export function toSecretKey(url: string): string | undefined {
-  return normalizeRepoUrl(url)?.replace(OCI, "");
+  const address = normalizeRepoUrl(url);
+  return address && listSpellings(address.replace(OCI, ""))[0];
 }
 
 /** What the keys under a `repo-creds` URL start with, once a slash is added to them. It never ends within a host. */
@@ -78,41 +87,25 @@ export function isSsh(url: string): boolean {
   return /^ssh:\/\//i.test(url.trim()) || SCP_LIKE.test(url.trim());
 }
 
-const FLAGS = ["insecure", "insecureIgnoreHostKey", "enableLfs", "useAzureWorkloadIdentity", "insecureOCIForceHttp"];
-const [TRUE, FALSE] = [/^(1|t|true)$/i, /^(0|f|false|)$/i];
-
-const UNSUPPORTED_LOGINS: SettingsData = {
-  githubAppPrivateKey: "a GitHub App",
-  gcpServiceAccountKey: "a Google Cloud service account",
-  useAzureWorkloadIdentity: "Azure workload identity",
-  azureServicePrincipalClientSecret: "an Azure service principal",
-};
-const UNSUPPORTED: SettingsData = {
-  ...UNSUPPORTED_LOGINS,
-  insecureOCIForceHttp: "a registry without TLS",
-};
-const LOGINS = ["username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData"].concat(
-  Object.keys(UNSUPPORTED_LOGINS),
-);
-
-/** Which servers are who they say they are. */
-export interface TrustStore {
-  readonly knownHosts?: string;
-  /** The certificate authorities to trust, in PEM, by host name. */
-  readonly authorities: SettingsData;
-}
-
 export interface ProjectRepositories extends RepoAccess {
   readonly digest: string;
   /** What a repository's Secrets ask for in vain. It throws if one is malformed. */
   unsupportedFor(url: string): UnsupportedSetting[];
 }
 
+/** A project's rules on repositories. Each gives why one may not be used, as a clause. */
+interface RepoRules {
+  checkRepository(url: string): string | undefined;
+  checkRepositoryDenials(url: string): string | undefined;
+}
+
+const NO_RULES: RepoRules = { checkRepository: () => undefined, checkRepositoryDenials: () => undefined };
+
 export function createRepoAccess(
   project: string,
   secrets: readonly SettingsObject[],
   trust: TrustStore,
-  forbids: RepoAccess["forbids"],
+  { checkRepository: forbids, checkRepositoryDenials: denies }: RepoRules = NO_RULES,
 ): ProjectRepositories {
   const ofType = (type: string) =>
     secrets.filter((secret) => secret.labels[SECRET_TYPE] === type && isOpenTo(project, secret)).sort(compareOwnFirst);
@@ -124,65 +117,59 @@ export function createRepoAccess(
     .sort((one, other) => other.prefix.length - one.prefix.length);
 
   /** The Secrets that apply to a repository. The one that wins comes last. */
-  function secretsFor(url: string): SettingsObject[] {
+  function secretsFor(url: string, own = byKey.get(toSecretKey(url))): SettingsObject[] {
     const key = toSecretKey(url);
     if (!key) return [];
-    const own = byKey.get(key);
-    if (own && LOGINS.some((field) => isSet(own.data, field))) return [own];
+    if (own && hasLogin(own)) return [own];
     const template = templates.find(({ prefix }) => `${key}/`.startsWith(prefix))?.secret;
     // A chart's dependency must not borrow the login of a repository that the project may not use.
     const isLent = template && [url, key].some((each) => !forbids(each));
     return [...(isLent ? [template] : []), ...(own ? [own] : [])];
   }
 
+  const toCredentials = (url: string, found: readonly SettingsObject[]) =>
+    buildCredentials(found, { host: getRepoHost(url), isSsh: isSsh(url) }, trust);
+
+  /** The registry's Secret with the longest URL that holds a chart. */
+  function findRegistrySecret(address: string): SettingsObject | undefined {
+    const parts = toSecretKey(address)?.split("/") ?? [];
+    const holders = parts.map((_part, index) => byKey.get(parts.slice(0, parts.length - index).join("/")));
+    return holders.find((secret) => secret && isRegistrySecret(secret));
+  }
+
+  /** As in Argo CD, a dependency need not be in `sourceRepos`, but then it gets no credentials. */
+  function resolveDependency({ name, repository }: DependencyRef): DependencyAccess {
+    const alias = parseAlias(repository);
+    const named = alias ? exact.find(({ data }) => data.name?.trim() === alias) : undefined;
+    if (alias !== undefined && (!named || /[/\\]/.test(alias))) {
+      return {
+        refusal: `the project ${project} has no repository Secret whose name field is ${JSON.stringify(alias)}`,
+      };
+    }
+    const url = named
+      ? getSecretUrl(named)
+          .trim()
+          .replace(/^(?!\w+:\/\/)/, "oci://")
+      : repository;
+    const address = OCI.test(url) ? `${trimSlashes(url)}/${name}` : url;
+    const refusal = denies(url) ?? denies(address);
+    if (refusal) return { refusal };
+    const holder = OCI.test(url) ? findRegistrySecret(address) : undefined;
+    const choices = [named && secretsFor(url, named), secretsFor(url), secretsFor(address, holder)];
+    const found = choices.filter((each) => each !== undefined);
+    const chosen = found.find((each) => each.some(hasLogin)) ?? found.find((each) => each.length > 0) ?? [];
+    return { url, credentials: toCredentials(url, chosen) };
+  }
+
   return {
     digest: toDigest([[...exact, ...templates.map(({ secret }) => secret)].map(({ digest }) => digest), trust]),
     forbids,
-    credentialsFor: (url) => buildCredentials(url, secretsFor(url), trust),
-    unsupportedFor: (url) => secretsFor(url).flatMap(findUnsupportedFields),
+    credentialsFor: (url) => toCredentials(url, secretsFor(url)),
+    resolveDependency,
+    unsupportedFor: (url) => findUnsupportedFields(secretsFor(url)),
   };
 }
 
 export function getSecretUrl({ data }: SettingsObject): string {
   return data.url ?? "";
-}
-
-function isSet(data: SettingsData, field: string): boolean {
-  return FLAGS.includes(field) ? TRUE.test(data[field]?.trim() ?? "") : Boolean(data[field]);
-}
-
-function buildCredentials(
-  url: string,
-  secrets: readonly SettingsObject[],
-  trust: TrustStore,
-): RepositoryCredentials | undefined {
-  const data = Object.fromEntries(secrets.flatMap((secret) => Object.entries(secret.data)).filter(([, text]) => text));
-  const host = getRepoHost(url);
-  const credentials: RepositoryCredentials = {
-    username: data.username,
-    password: data.password,
-    bearerToken: data.bearerToken,
-    sshPrivateKey: data.sshPrivateKey,
-    sshKnownHosts: isSsh(url) ? trust.knownHosts : undefined,
-    tlsClientCert: data.tlsClientCertData,
-    tlsClientKey: data.tlsClientCertKey,
-    ca: Object.hasOwn(trust.authorities, host) ? trust.authorities[host] : undefined,
-    insecure: isSet(data, "insecure") || isSet(data, "insecureIgnoreHostKey"),
-    proxy: data.proxy,
-    enableLfs: isSet(data, "enableLfs"),
-  };
-  const given = Object.entries(credentials).filter(([, value]) => value);
-  return given.length > 0 ? Object.fromEntries(given) : undefined;
-}
-
-function findUnsupportedFields({ name, data }: SettingsObject): UnsupportedSetting[] {
-  const wrong = FLAGS.find((flag) => !isSet(data, flag) && !FALSE.test(data[flag]?.trim() ?? ""));
-  if (wrong) throw new FairleadError("input", `The Secret ${name} cannot be used: ${wrong} must be true or false.`);
-  return Object.entries(UNSUPPORTED)
-    .filter(([field]) => isSet(data, field))
-    .map(([field, what]) => ({
-      kind: "Secret",
-      name,
-      message: `The Secret ${name} asks for ${what} (${field}), which is not supported.`,
-    }));
 }

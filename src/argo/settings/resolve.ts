@@ -25,7 +25,8 @@ import {
 } from "./objects.ts";
 import { parseAppSetConfig, parseSyncTimeout } from "./parameters.ts";
 import { type AppProject, compilePermissions, findProject, type ProjectPermissions } from "./projects.ts";
-import { createRepoAccess, getSecretUrl, type ProjectRepositories, type TrustStore } from "./repositories.ts";
+import { createRepoAccess, getSecretUrl, type ProjectRepositories } from "./repositories.ts";
+import type { TrustStore } from "./repository-secret.ts";
 import type { ClusterAddress, ControllerSettings, GeneratorAccess, ProjectContext, ProjectResolver } from "./types.ts";
 import { combineWindows, parseSyncWindow, type SyncWindow } from "./windows.ts";
 
@@ -127,7 +128,7 @@ export function compileProject(
       ...project,
       permissions,
       windows: project.spec.syncWindows.map(parseSyncWindow),
-      repositories: createRepoAccess(name, secrets, trust, permissions.checkRepository),
+      repositories: createRepoAccess(name, secrets, trust, permissions),
       clusters: getProjectClusters(name, ofType("cluster")),
     };
   });
@@ -240,8 +241,7 @@ export function resolveGeneratorAccess(
   }
   const compiled = isOwn ? undefined : compileProject(project, snapshot, argoCdConfig);
   if (compiled) checkSourceNamespace(namespace, compiled, snapshot);
-  const repositories =
-    compiled?.repositories ?? createRepoAccess(isTemplated ? "" : project, secrets, trust, () => undefined);
+  const repositories = compiled?.repositories ?? createRepoAccess(isTemplated ? "" : project, secrets, trust);
   const settings = {
     clusters: toGeneratorClusters(secrets.filter((secret) => isOwn || isOpenTo(project, secret))),
     hasStrictGlobs,

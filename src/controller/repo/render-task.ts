@@ -7,6 +7,7 @@ import type { CommitListing } from "../../source/fetch/git/refs.ts";
 import { isWithin } from "../../source/fetch/source-dir.ts";
 import { compileFolderGlob, getAncestors } from "../../source/fetch/tree.ts";
 import { generateManifests, type ManifestResponse } from "../../source/generate.ts";
+import type { RepoAccess } from "../../source/resolve.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import type { InputRecorder } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
@@ -135,7 +136,7 @@ export class RenderTask {
    * Digests of what it has asked of the request on the way: about the repositories that its files name, and the
    * cluster.
    */
-  #repositories = new Map<string, string>();
+  #repositories = new Map<string, { ask(access: RepoAccess): unknown; digest: string }>();
   #capabilities: string | undefined;
   #result: RenderTaskResult | undefined;
 
@@ -151,7 +152,8 @@ export class RenderTask {
 
   /** Whether this request would get the same answers about those repositories and the cluster. */
   async isValidFor(request: ManifestRequest): Promise<boolean> {
-    if ([...this.#repositories].some(([url, digest]) => digestAccess(request, url) !== digest)) return false;
+    const asked = [...this.#repositories.values()];
+    if (asked.some(({ ask, digest }) => toDigest([ask(request.repositories)]) !== digest)) return false;
     if (this.#capabilities === undefined) return true;
     // A cluster that does not answer has not changed.
     if ((await request.capabilities().then(toDigest, () => this.#capabilities)) !== this.#capabilities) return false;
@@ -221,15 +223,20 @@ export class RenderTask {
     return { response, files, inputs };
   }
 
-  #recordAccess(request: ManifestRequest): ManifestRequest["repositories"] {
-    const noted = (url: string) => {
-      this.#repositories.set(url, digestAccess(request, url));
-      return request.repositories;
+  #recordAccess({ repositories }: ManifestRequest): RepoAccess {
+    const note = <T>(question: readonly unknown[], ask: (access: RepoAccess) => T): T => {
+      const answer = ask(repositories);
+      this.#repositories.set(toDigest(question), { ask, digest: toDigest([answer]) });
+      return answer;
     };
-    return { forbids: (url) => noted(url).forbids(url), credentialsFor: (url) => noted(url).credentialsFor(url) };
+    return {
+      forbids: (url) => note(["forbids", url], (access) => access.forbids(url)),
+      credentialsFor: (url) => note(["credentials", url], (access) => access.credentialsFor(url)),
+      resolveDependency: (dependency) =>
+        note(
+          ["dependency", dependency],
+          (access) => access.resolveDependency?.(dependency) ?? { url: dependency.repository },
+        ),
+    };
   }
-}
-
-function digestAccess({ repositories }: ManifestRequest, url: string): string {
-  return toDigest([repositories.forbids(url), repositories.credentialsFor(url)]);
 }

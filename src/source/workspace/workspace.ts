@@ -9,7 +9,7 @@ import { toDigest } from "../../core/json.ts";
 import { createValueRedactor, MASK } from "../../core/redact.ts";
 import { createDamageError, type FileInventory, findDamage } from "../fetch/inventory.ts";
 import type { FetchedDir } from "../fetch/source-dir.ts";
-import type { RenderContext, RepositoryCredentials, Source } from "../source.ts";
+import type { DependencyAccess, DependencyRef, RenderContext, RepositoryCredentials, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import { type ProgramEnv, type ProgramExit, type ProgramName, type ProgramOptions, runProgram } from "./program.ts";
 
@@ -33,6 +33,7 @@ export interface RenderTenant {
   /** Why a repository that the files name may not be used, as a clause. */
   forbids(url: string): string | undefined;
   credentialsFor(url: string): RepositoryCredentials | undefined;
+  resolveDependency?(dependency: DependencyRef): DependencyAccess;
   /** The source's whole repository or chart, if it has been fetched already. */
   findFetched(source: Source): FetchedDir | undefined;
   /** Runs a program once the limits allow it. Every program is started through this. */

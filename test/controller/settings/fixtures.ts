@@ -2,7 +2,7 @@ import type { Application } from "../../../src/argo/api/application.ts";
 import { IN_CLUSTER } from "../../../src/argo/api/names.ts";
 import { loadConfigOrKeepLast } from "../../../src/argo/settings/config.ts";
 import { SECRET_TYPE, type SettingsData, toSettingsObject } from "../../../src/argo/settings/objects.ts";
-import type { TrustStore } from "../../../src/argo/settings/repositories.ts";
+import type { TrustStore } from "../../../src/argo/settings/repository-secret.ts";
 import { createProjectResolver } from "../../../src/argo/settings/resolve.ts";
 import { ClusterConnections } from "../../../src/controller/settings/connections.ts";
 import type { KubeObject } from "../../../src/core/object.ts";

@@ -60,12 +60,12 @@ describe("repositories", () => {
   test("tells of a Secret's faults only to the apps that use it", async () => {
     const resolveProject = await createResolver([
       project(),
-      typedSecret("repository", "app", { url: `${HUB}/app`, githubAppPrivateKey: "key", enableLfs: "false" }),
+      typedSecret("repository", "app", { url: `${HUB}/app`, gcpServiceAccountKey: "key", enableLfs: "false" }),
       typedSecret("repository", "odd", { url: `${HUB}/odd`, insecure: "maybe" }),
     ]);
     expect(resolveProject(application()).unsupported).toEqual([]);
     expect(resolveProject(application({ source: { repoURL: `${HUB}/app` } })).unsupported).toEqual([
-      "The Secret app asks for a GitHub App (githubAppPrivateKey), which is not supported.",
+      "The Secret app asks for a Google Cloud service account (gcpServiceAccountKey), which is not supported.",
     ]);
     expect(() => resolveProject(application({ source: { repoURL: `${HUB}/odd` } }))).toThrow(
       "The Secret odd cannot be used",

@@ -5,7 +5,7 @@ import { openRepoService, type RepoServiceOptions } from "../../../src/controlle
 import type { ManifestRequest, RepoReadOptions } from "../../../src/controller/repo/types.ts";
 import { FairleadError } from "../../../src/core/errors.ts";
 import type { ManifestResponse } from "../../../src/source/generate.ts";
-import type { RepositoryCredentials, Source } from "../../../src/source/source.ts";
+import type { DependencyRef, RepositoryCredentials, Source } from "../../../src/source/source.ts";
 import { folderWith } from "../../fronts/cli/program.ts";
 import { PATH } from "./setup.ts";
 
@@ -30,7 +30,8 @@ export function makeRequest(
 /** By the start of a URL. */
 export function withCredentials(known: Record<string, RepositoryCredentials>): Pick<ManifestRequest, "repositories"> {
   const credentialsFor = (url: string) => Object.entries(known).find(([start]) => url.startsWith(start))?.[1];
-  return { repositories: { forbids: () => undefined, credentialsFor } };
+  const resolveDependency = ({ repository: url }: DependencyRef) => ({ url, credentials: credentialsFor(url) });
+  return { repositories: { forbids: () => undefined, credentialsFor, resolveDependency } };
 }
 
 export const namesIn = ({ manifests }: ManifestResponse) => manifests.map(({ object }) => object.metadata.name);

@@ -35,7 +35,7 @@ export async function serve(listener: RequestListener, { login, tls, clientCa }:
   return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-/** Serves the repository as /shop.git, through Git's own CGI program. */
+/** Serves the repository as /shop.git under any folder, through Git's own CGI program. */
 export function gitBackend(folder: string): RequestListener {
   return async (request, response) => {
     const { pathname, search } = new URL(request.url ?? "", "http://localhost");
@@ -43,7 +43,7 @@ export function gitBackend(folder: string): RequestListener {
       PATH: process.env.PATH,
       GIT_PROJECT_ROOT: folder,
       GIT_HTTP_EXPORT_ALL: "1",
-      PATH_INFO: pathname.replace("/shop.git", "/.git"),
+      PATH_INFO: pathname.replace(/^.*\/shop\.git/, "/.git"),
       QUERY_STRING: search.slice(1),
       REQUEST_METHOD: request.method,
       CONTENT_TYPE: request.headers["content-type"],
@@ -81,8 +81,8 @@ export function chartRepository(name: string, versions: readonly string[]): Requ
   return files(new Map([["/index.yaml", json({ apiVersion: "v1", entries: { [name]: entries } })], ...archives]));
 }
 
-/** Serves one chart as charts/NAME. */
-export function registry(name: string, version: string): RequestListener {
+/** Serves one chart as charts/NAME, or at `path`, under its version and the tag `stable`. */
+export function registry(name: string, version: string, path = `charts/${name}`): RequestListener & { digest: string } {
   const mediaType = "application/vnd.oci.image.manifest.v1+json";
   const describe = (type: string, bytes: Buffer) => ({
     mediaType: `application/vnd.cncf.helm.${type}`,
@@ -93,16 +93,18 @@ export function registry(name: string, version: string): RequestListener {
   const config = json({ apiVersion: "v2", name, version });
   const layers = [describe("chart.content.v1.tar+gzip", archive)];
   const manifest = json({ schemaVersion: 2, mediaType, config: describe("config.v1+json", config), layers });
-  const base = `/v2/charts/${name}`;
+  const base = `/v2/${path}`;
   const contents = new Map([
     [`${base}/tags/list`, json({ tags: [version] })],
     [`${base}/manifests/${version}`, manifest],
+    [`${base}/manifests/stable`, manifest],
     [`${base}/manifests/${digestOf(manifest)}`, manifest],
     [`${base}/blobs/${digestOf(config)}`, config],
     [`${base}/blobs/${digestOf(archive)}`, archive],
   ]);
-  return files(contents, (path, body) => ({
-    "Content-Type": path.includes("/manifests/") ? mediaType : "application/octet-stream",
+  const listener = files(contents, (asked, body) => ({
+    "Content-Type": asked.includes("/manifests/") ? mediaType : "application/octet-stream",
     "Docker-Content-Digest": digestOf(body),
   }));
+  return Object.assign(listener, { digest: digestOf(manifest) });
 }

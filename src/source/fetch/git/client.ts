@@ -4,6 +4,8 @@ import type { RepositoryCredentials } from "../../source.ts";
 import { getUrlSecrets, parseRepoAddress, type RemoteUrl } from "../../url.ts";
 import type { ProgramEnv, ProgramExit } from "../../workspace/program.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
+import { selectProxy, toProxyEnv } from "../proxy.ts";
+import { ensureAppToken, forgetAppToken, hasGitHubApp } from "./github-app.ts";
 import { isLocalRemote, parseGitRemote } from "./refs.ts";
 
 export type GitSetting = readonly [key: string, value: string];
@@ -24,9 +26,7 @@ async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspa
   for (const [index, { remote, credentials = {}, wholeHost }] of logins.entries()) {
     if (!/^https?:/.test(remote.url)) continue;
     const scope = wholeHost ? new URL(remote.url).origin : remote.url;
-    // Hosts that take a token as the password still want some name.
-    const stored = { ...credentials, username: credentials.username?.trim() || (credentials.password && TOKEN_USER) };
-    const { username, password } = remote.username || remote.password ? remote : stored;
+    const { username, password } = await resolveLogin(remote, credentials, workspace);
     for (const secret of getUrlSecrets({ ...remote, username, password })) workspace.hide(secret);
     if (username || password) {
       // The helper is fixed text. The credentials travel in the environment, where other users cannot see them.
@@ -37,27 +37,47 @@ async function prepareHttpLogins(logins: readonly GitLogin[], workspace: Workspa
       settings.push(password ? [`${key}.helper`, ""] : [`${key}.username`, username ?? ""]);
       settings.push([`${key}.helper`, `!f() { printf 'username=%s\\npassword=%s\\n' "$${user}" "$${word}"; }; f`]);
     }
-    for (const [key, value] of await prepareTransport(credentials, workspace)) {
-      settings.push([`http.${scope}.${key}`, value]);
-    }
+    const transport = await prepareTransport(remote.url, { ...credentials, username, password }, workspace);
+    // The empty header drops the host's token, where a repository has credentials of its own.
+    if (Object.keys(credentials).length > 0) transport.unshift(["extraHeader", ""]);
+    for (const [key, value] of transport) settings.push([`http.${scope}.${key}`, value]);
   }
   return { settings, env };
 }
 
-async function prepareTransport(credentials: RepositoryCredentials, workspace: Workspace): Promise<GitSetting[]> {
-  const { bearerToken, ca, tlsClientCert, tlsClientKey, insecure, proxy } = credentials;
-  // The empty header drops the host's token, where a repository has credentials of its own.
-  const settings: GitSetting[] = Object.keys(credentials).length > 0 ? [["extraHeader", ""]] : [];
-  if (bearerToken) {
-    workspace.hide(bearerToken);
+/** The name and password for a repository: those in its URL, or else a GitHub App's token, or else its Secret's. */
+async function resolveLogin(remote: RemoteUrl, credentials: RepositoryCredentials, workspace: Workspace) {
+  if (remote.username || remote.password) return remote;
+  if (hasGitHubApp(credentials)) {
+    return { username: TOKEN_USER, password: await ensureAppToken(remote.url, credentials, workspace) };
+  }
+  const { username, password } = credentials;
+  // Hosts that take a token as the password still want some name.
+  return { username: username?.trim() || (password && TOKEN_USER), password };
+}
+
+/** The value of an `Authorization` header that is sent without being asked for. */
+function toAuthorization({ username = "", password, bearerToken, forceHttpBasicAuth }: RepositoryCredentials) {
+  if (password && forceHttpBasicAuth)
+    return ["Basic", Buffer.from(`${username}:${password}`).toString("base64")] as const;
+  return bearerToken ? (["Bearer", bearerToken.trim()] as const) : undefined;
+}
+
+async function prepareTransport(url: string, credentials: RepositoryCredentials, workspace: Workspace) {
+  const { ca, tlsClientCert, tlsClientKey, insecure, proxy } = credentials;
+  const settings: GitSetting[] = [];
+  const [scheme, token] = toAuthorization(credentials) ?? [];
+  if (token) {
+    workspace.hide(token);
     // Git would send the header on to wherever it is redirected.
-    settings.push(["extraHeader", `Authorization: Bearer ${bearerToken.trim()}`], ["followRedirects", "false"]);
+    settings.push(["extraHeader", `Authorization: ${scheme} ${token}`], ["followRedirects", "false"]);
   }
   for (const [key, pem] of Object.entries({ sslCAInfo: ca, sslCert: tlsClientCert, sslKey: tlsClientKey })) {
     if (pem) settings.push([key, await workspace.writeSecret(pem)]);
   }
   if (insecure) settings.push(["sslVerify", "false"]);
-  if (proxy) settings.push(["proxy", proxy]);
+  // To git, an empty proxy is none.
+  if (proxy) settings.push(["proxy", selectProxy(credentials, new URL(url)) ?? ""]);
   return settings;
 }
 
@@ -129,6 +149,8 @@ export async function prepareGitEnv(workspace: Workspace, logins: readonly GitLo
     GCM_INTERACTIVE: "never",
     GIT_HTTP_LOW_SPEED_LIMIT: base.GIT_HTTP_LOW_SPEED_LIMIT ?? "1",
     GIT_HTTP_LOW_SPEED_TIME: base.GIT_HTTP_LOW_SPEED_TIME ?? "60",
+    // As in Argo CD, the source's proxy also serves submodules and bases on other hosts.
+    ...toProxyEnv(logins.find(({ wholeHost }) => wholeHost)?.credentials ?? {}),
     ...http.env,
     ...(tenant && (await prepareSshLogins(logins, workspace))),
   };
@@ -147,7 +169,12 @@ export async function openGit(repoURL: string, workspace: Workspace): Promise<Gi
   const login = { remote, credentials: workspace.tenant?.credentialsFor(repoURL), wholeHost: true };
   // Whether files in LFS are fetched is decided here, and not by the filters that the user happens to have.
   const env = { ...(await prepareGitEnv(workspace, [login], isLocalRemote(remote))), GIT_LFS_SKIP_SMUDGE: "1" };
-  const attempt: GitClient["attempt"] = (args, cwd) => workspace.run("git", args, { cwd, env });
+  const attempt: GitClient["attempt"] = async (args, cwd) => {
+    const exit = await workspace.run("git", args, { cwd, env });
+    const isTurnedDown = !exit.ok && exit.stderr.includes("Authentication failed");
+    if (isTurnedDown && hasGitHubApp(login.credentials)) forgetAppToken(remote.url, login.credentials);
+    return exit;
+  };
   return {
     url: remote.url,
     enableLfs: login.credentials?.enableLfs ?? false,

@@ -17,6 +17,7 @@ import type { ChartValues } from "./values.ts";
 
 /** A chart that is to be rendered, with its options and values. */
 export interface ChartJob extends RenderJob {
+  readonly repoURL: string | undefined;
   readonly release: ReleaseRef;
   readonly naming: ChartNaming;
   readonly options: HelmOptions;

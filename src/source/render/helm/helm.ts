@@ -3,16 +3,14 @@
 import { cp } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
-import { getList, getTexts, toDigest } from "../../../core/json.ts";
+import { toDigest } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
 import type { ClusterApis } from "../../../core/release.ts";
+import { buildDependencies, LOCAL_DEPENDENCY, readDependencies } from "../../fetch/dependencies.ts";
 import { isPackagedChart } from "../../fetch/fetch.ts";
-import { openHelmRepos, readChartVersion } from "../../fetch/helm.ts";
+import { readChartVersion } from "../../fetch/helm.ts";
 import { confine, formatSourcePath, readPathType } from "../../fetch/source-dir.ts";
-import { findGoFields } from "../../parse/fields.ts";
-import { parseYaml } from "../../parse/manifests.ts";
-import { readText } from "../../parse/text.ts";
-import type { HelmOptions } from "../../source.ts";
+import type { Source } from "../../source.ts";
 import { mergeCapabilities, type Renderer, type RenderJob, renderForRelease } from "../job.ts";
 import { type ChartOutput, type ChartView, type LoadedChart, parseHelmOutput } from "./chart.ts";
 import type { ChartJob } from "./dry-run.ts";
@@ -21,8 +19,6 @@ import { readChartCredentials, readChartFiles, refuseChartGaps } from "./files.t
 import { checkPatches } from "./patch-list.ts";
 import { patchManifests } from "./patches.ts";
 import { gatherValues, hideValues } from "./values.ts";
-
-const FILE = "file://";
 
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
 
@@ -35,13 +31,13 @@ export const HELM: Renderer = {
     isFolder ? (await readPathType(join(path, "Chart.yaml"))) === "file" : isPackagedChart(path),
   async render(source, job) {
     await refuseChartGaps(job.dir);
-    const manifests = await patchManifests(await renderChart(source.helm ?? {}, job), job);
+    const manifests = await patchManifests(await renderChart(source, job), job);
     return { manifests, revision: job.dir.revision ?? (await readChartVersion(job.dir.path)) };
   },
 };
 
 /** Renders a chart for its release or, with no cluster, as a first install that finds nothing. */
-async function renderChart(options: HelmOptions, given: RenderJob): Promise<Manifest[]> {
+async function renderChart({ repoURL, helm: options = {} }: Source, given: RenderJob): Promise<Manifest[]> {
   const { dir, workspace, expand } = given;
   const { context } = workspace;
   const chart = formatSourcePath(dir, dir.path);
@@ -53,7 +49,14 @@ async function renderChart(options: HelmOptions, given: RenderJob): Promise<Mani
     name: expand(options.releaseName || context.name),
     namespace: expand(options.namespace || context.namespace) || "default",
   };
-  const job = { ...given, options, release, naming: { chart, fileOf }, values: await gatherValues(options, given) };
+  const job = {
+    ...given,
+    repoURL,
+    options,
+    release,
+    naming: { chart, fileOf },
+    values: await gatherValues(options, given),
+  };
   const cluster = await context.capabilities?.();
   const apis = mergeCapabilities(options, expand, cluster);
   if (!cluster?.renderRelease) return templateChart(job, apis);
@@ -133,19 +136,14 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
 }
 
 /** Gives a copy of the chart with its dependencies in place. `helm dependency build` writes where it works. */
-async function fetchDependencies({ dir, workspace, options }: ChartJob): Promise<string> {
+async function fetchDependencies({ dir, workspace, options, repoURL }: ChartJob): Promise<string> {
   const chart = resolve(dir.path);
-  const locations = await readDependencyUrls(chart);
-  for (const location of locations.filter((each) => each && !each.startsWith(FILE))) {
-    const why = workspace.tenant?.forbids(location);
-    if (why) throw new FairleadError("input", `The chart's dependency from ${location} cannot be used: ${why}.`);
-    workspace.tenant?.recorder?.recordFetch(location);
-  }
+  const dependencies = await readDependencies(chart, repoURL, workspace);
   const copies = join(await workspace.ensureScratch(), "copy");
   workspace.alias(copies + (dir.root === undefined ? "" : dir.root + sep), "");
   const folders = new Set([chart]);
-  for (const location of locations.filter((each) => each.startsWith(FILE))) {
-    const path = location.slice(FILE.length);
+  for (const { location } of dependencies.filter((each) => each.location.startsWith(LOCAL_DEPENDENCY))) {
+    const path = location.slice(LOCAL_DEPENDENCY.length);
     const folder = await confine(dir, resolve(chart, path), `The dependency ${location}`);
     workspace.tenant?.recorder?.recordRead(folder);
     if (!isAbsolute(path) && (await readPathType(folder))) folders.add(folder);
@@ -153,22 +151,7 @@ async function fetchDependencies({ dir, workspace, options }: ChartJob): Promise
   // Each keeps its whole path, so that they find each other as before.
   const filter = (path: string) => basename(path) !== ".git" && path !== copies;
   for (const folder of folders) await cp(folder, join(copies, folder), { recursive: true, dereference: true, filter });
-  const access = await openHelmRepos(locations, workspace, options.passCredentials);
-  const exit = await access.run(["dependency", "build", "--", join(copies, chart)]);
-  workspace.requireOutput(exit, `helm could not fetch the dependencies of ${formatSourcePath(dir, dir.path)}`);
+  const failure = `helm could not fetch the dependencies of ${formatSourcePath(dir, dir.path)}`;
+  await buildDependencies(join(copies, chart), dependencies, workspace, { ...options, failure });
   return join(copies, chart);
-}
-
-/** Where each of a chart's dependencies comes from. Helm uses the lock if there is one. */
-async function readDependencyUrls(chart: string): Promise<string[]> {
-  const locations: string[] = [];
-  for (const name of ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]) {
-    const file = join(chart, name);
-    if (!(await readPathType(file))) continue;
-    const [document] = parseYaml(await readText(file), file);
-    const dependencies = findGoFields(document, "dependencies").flatMap((list) => getList(list));
-    const repositories = dependencies.flatMap((each) => findGoFields(each, "repository"));
-    locations.push(...getTexts(repositories));
-  }
-  return locations;
 }
