@@ -42,11 +42,14 @@ export async function serveProxy(listener: RequestListener = (_request, response
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, asked };
 }
 
-/** Opens the sources behind a proxy that stops any request for another machine, and fails the test if there is one. */
-export async function openedOffline(env: Record<string, string> = {}) {
+/** The variables for a proxy that stops any request for another machine, and fails the test if there is one. */
+export async function serveGuardProxy(): Promise<Record<string, string>> {
   const { url, asked } = await serveProxy();
   onTestFinished(() => expect(asked).toEqual([]));
   const variables = Object.entries({ http_proxy: url, https_proxy: url, no_proxy: "127.0.0.1" });
-  const upper = variables.map(([name, value]) => [name.toUpperCase(), value]);
-  return opened({}, { ...Object.fromEntries([...variables, ...upper]), ...env });
+  return Object.fromEntries([...variables, ...variables.map(([name, value]) => [name.toUpperCase(), value])]);
+}
+
+export async function openedOffline(env: Record<string, string> = {}) {
+  return opened({}, { ...(await serveGuardProxy()), ...env });
 }
