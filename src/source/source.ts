@@ -29,7 +29,7 @@ export interface PatchTarget {
 export interface Source {
   /** A Git repository or, with `chart`, a chart repository or OCI registry. Without it, `path` is on this machine. */
   readonly repoURL?: string;
-  /** A branch, tag, commit or range of tags; for a chart, a version or range. Default: HEAD, or the latest. */
+  /** A branch, tag, commit or range of tags; for a chart, a version, range or digest. Default: HEAD, or the latest. */
   readonly targetRevision?: string;
   /** A folder, a file or a packaged chart. */
   readonly path?: string;

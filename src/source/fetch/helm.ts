@@ -25,7 +25,7 @@ const CHART_NAME = /^\w[\w.+-]*(?:\/\w[\w.+-]*)*$/;
 
 /** How Helm reports that there is no chart at an address. Most registries deny what they do not have. */
 const NO_CHART_THERE =
-  /: not found|status code 40[0134]\b|\b40[134]: |unable to locate any tags|could not locate a version|manifest does not contain|could not load config|credential not found/i;
+  /: not found|status code 4(?!08|29)\d\d\b|\b40[134]: |unable to locate any tags|could not locate a version|manifest does not contain|could not load config|credential not found/i;
 
 /**
  * Unpacks a chart into an empty folder, by default a scratch one. Its revision is its version or, where a digest or a
