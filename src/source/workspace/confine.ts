@@ -1,7 +1,6 @@
 /** Keeps a program to the files of its own render, by Linux's Landlock, which needs no privilege. */
 import { execFile } from "node:child_process";
 import { realpath } from "node:fs/promises";
-import { totalmem } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import type { ProgramEnv } from "./program.ts";
@@ -52,10 +51,4 @@ export async function buildConfinement(program: string, folders: readonly string
   const readable = new Set([...SYSTEM, ...path, ...targets, ...certificates]);
   const rules = [...[...readable].map((each) => `r${each}`), ...["/dev/null", ...folders].map((each) => `w${each}`)];
   return [...LAUNCHER, ...rules, "--"];
-}
-
-/** The command that lets a program run out of memory before its container does, which would end all other renders. */
-export function buildMemoryLimit(): string[] {
-  const limit = process.constrainedMemory();
-  return limit > 0 && limit < totalmem() ? ["prlimit", `--data=${Math.floor(limit * 0.75)}`, "--"] : [];
 }

@@ -11,6 +11,7 @@ import { checkRepoSources, type RepoAccess, type RepoSource } from "../resolve.t
 import type { RenderContext, Source } from "../source.ts";
 import { parseRepoAddress, toRepoIdentity, withoutCredentials } from "../url.ts";
 import { FETCHING, type LimitedWork, ProcessLimiter, RENDERING } from "./limiter.ts";
+import { createMemoryGuard } from "./memory.ts";
 import { runProgram } from "./program.ts";
 import { runInRenderServer } from "./render-server.ts";
 import { withScope } from "./scope.ts";
@@ -61,6 +62,9 @@ export class RenderPool {
   /** Holds what was fetched, and the scratch folders of renders. */
   readonly #shared: PoolFolder;
   readonly #limiters = { Fetching: new ProcessLimiter(FETCHING), Rendering: new ProcessLimiter(RENDERING) };
+  readonly #memory = createMemoryGuard();
+  readonly #launchHere: RenderTenant["run"] = (program, args, options) =>
+    runProgram(program, args, { ...options, memory: this.#memory });
 
   constructor(options: RenderPoolOptions) {
     this.#options = options;
@@ -88,7 +92,7 @@ export class RenderPool {
     const context = { name: "", namespace: "", signal };
     const access = { forbids: () => undefined, credentialsFor: () => credentials, findFetched: () => undefined };
     return this.#run(
-      { kind: "Fetching", subject, key, group, context, access, folder: this.#private, launch: runProgram },
+      { kind: "Fetching", subject, key, group, context, access, folder: this.#private, launch: this.#launchHere },
       work,
     );
   }
@@ -125,7 +129,7 @@ export class RenderPool {
   /** Starts the programs of a render whose sources are in `roots`. */
   #createLauncher(roots: readonly string[]): RenderTenant["run"] {
     const { renderServer } = this.#options;
-    if (renderServer === undefined) return runProgram;
+    if (renderServer === undefined) return this.#launchHere;
     return (program, args, { signal, ...options }, scratch) =>
       runInRenderServer(renderServer, { ...options, program, args, folders: [scratch, ...roots] }, signal);
   }

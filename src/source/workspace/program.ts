@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { onAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { describeSizeLimit, MAX_INPUT_BYTES } from "../parse/context.ts";
+import type { MemoryGuard } from "./memory.ts";
 
 export type ProgramName = keyof typeof INSTALL;
 export type ProgramEnv = Readonly<Record<string, string | undefined>>;
@@ -16,6 +17,7 @@ export interface ProgramOptions {
   readonly maxBytes?: number;
   /** A command that is started in its place, and is given the program and its arguments. */
   readonly launcher?: readonly string[];
+  readonly memory?: MemoryGuard;
 }
 
 export interface ProgramExit {
@@ -36,7 +38,7 @@ const TIME_LIMIT_MINUTES = 5;
 const MAX_STDERR_BYTES = 1024 * 1024;
 
 export function runProgram(program: ProgramName, args: readonly string[], options: ProgramOptions) {
-  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES, launcher = [] } = options;
+  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES, launcher = [], memory } = options;
   const [command = program, ...operands] = [...launcher, program, ...args];
   return new Promise<ProgramExit>((resolve, reject) => {
     signal?.throwIfAborted();
@@ -54,12 +56,15 @@ export function runProgram(program: ProgramName, args: readonly string[], option
     const stderr = collectOutput(child.stderr, MAX_STDERR_BYTES, () => {});
     const timer = setTimeout(() => refuse(`it ran for ${TIME_LIMIT_MINUTES} minutes.`), TIME_LIMIT_MINUTES * 60_000);
     const unlink = onAbort(signal, stop);
+    const onFull = () => refuse("its container is nearly out of memory, and it took the most.");
+    const unwatch = child.pid === undefined ? undefined : memory?.watch(child.pid, onFull);
     child.on("error", (error) => {
       failure ??= createStartError(program, cwd, error);
     });
     child.on("close", (code, killedBy) => {
       clearTimeout(timer);
       unlink();
+      unwatch?.();
       if (failure !== undefined) reject(failure);
       else
         resolve({ ok: code === 0, stdout: stdout(), stderr: stderr() + (killedBy ? `\nEnded by ${killedBy}.` : "") });

@@ -9,7 +9,8 @@ import { createServer, type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { type ErrorCode, FairleadError, getMessage } from "../../core/errors.ts";
-import { buildConfinement, buildMemoryLimit, explainNoConfinement } from "./confine.ts";
+import { buildConfinement, explainNoConfinement } from "./confine.ts";
+import { createMemoryGuard, type MemoryGuard } from "./memory.ts";
 import { type ProgramExit, type ProgramName, type ProgramOptions, runProgram } from "./program.ts";
 
 export interface ProgramRequest extends Pick<ProgramOptions, "cwd" | "env" | "maxBytes"> {
@@ -20,6 +21,11 @@ export interface ProgramRequest extends Pick<ProgramOptions, "cwd" | "env" | "ma
 }
 
 type ProgramReply = { readonly exit: ProgramExit } | { readonly error: { code: ErrorCode; message: string } };
+
+interface ProgramLimits {
+  readonly isConfined: boolean;
+  readonly memory: MemoryGuard | undefined;
+}
 
 export interface RenderServerOptions {
   /** The folder that it shares with one controller. */
@@ -39,13 +45,14 @@ const KEY = "render.key";
 export async function startRenderServer({ folder, onWarning }: RenderServerOptions): Promise<RenderServer> {
   const obstacle = await explainNoConfinement();
   if (obstacle) onWarning?.(`The kernel does not keep one render from the files of another: ${obstacle}.`);
+  const limits = { isConfined: obstacle === undefined, memory: createMemoryGuard() };
   const key = randomUUID();
   const server = createServer(async (incoming, response) => {
     if (incoming.headers.authorization !== key) return void response.writeHead(403).end();
     if (incoming.method === "GET") return void response.end("{}");
     const closed = new AbortController();
     response.on("close", () => closed.abort());
-    response.end(JSON.stringify(await answer(incoming, obstacle === undefined, closed.signal)));
+    response.end(JSON.stringify(await answer(incoming, limits, closed.signal)));
   });
   try {
     // One that was killed has left both.
@@ -64,12 +71,16 @@ export async function startRenderServer({ folder, onWarning }: RenderServerOptio
   };
 }
 
-async function answer(incoming: IncomingMessage, isConfined: boolean, signal: AbortSignal): Promise<ProgramReply> {
+async function answer(
+  incoming: IncomingMessage,
+  { isConfined, memory }: ProgramLimits,
+  signal: AbortSignal,
+): Promise<ProgramReply> {
   try {
     const { program, args, folders, cwd, maxBytes, ...given } = (await json(incoming)) as ProgramRequest;
     const env = { ...given.env, PATH: process.env.PATH };
-    const launcher = [...buildMemoryLimit(), ...(isConfined ? await buildConfinement(program, folders, env) : [])];
-    return { exit: await runProgram(program, args, { cwd, env, maxBytes, signal, launcher }) };
+    const launcher = isConfined ? await buildConfinement(program, folders, env) : [];
+    return { exit: await runProgram(program, args, { cwd, env, maxBytes, signal, launcher, memory }) };
   } catch (error) {
     return { error: { code: error instanceof FairleadError ? error.code : "failed", message: getMessage(error) } };
   }
