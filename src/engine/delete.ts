@@ -24,8 +24,8 @@ import { HelmStorage } from "./helm/storage.ts";
 import { toPruneCandidates } from "./history/inventory.ts";
 import type { AppSettings, DeleteOptions } from "./options.ts";
 import { type RecordedApp, readRecordedApp } from "./prepare/app-state.ts";
-import { checkRights } from "./prepare/dry-run.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
+import { checkRights } from "./prepare/rights.ts";
 import type { SyncResult } from "./result.ts";
 import { locateRecord, type SyncTarget } from "./target.ts";
 

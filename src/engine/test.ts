@@ -9,8 +9,8 @@ import { SyncOperation } from "./execute/operation.ts";
 import { createOperation, withLockAndFreshState } from "./execute/session.ts";
 import type { TestOptions } from "./options.ts";
 import { type RecordedApp, readRecordedApp } from "./prepare/app-state.ts";
-import { checkRights } from "./prepare/dry-run.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
+import { checkRights } from "./prepare/rights.ts";
 import type { SyncResult } from "./result.ts";
 import type { SyncTarget } from "./target.ts";
 

@@ -14,7 +14,7 @@ import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
 import { compare } from "../../engine/compare.ts";
-import { migrateRecord } from "../../engine/history/journal.ts";
+import { migrateRecord } from "../../engine/history/migration.ts";
 import { readDeployedManifests } from "../../engine/history/revisions.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";

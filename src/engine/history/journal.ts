@@ -4,21 +4,20 @@ import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { saveKey } from "../../record/encryption.ts";
 import { type HistoryUpdate, withOperation } from "../../record/history.ts";
 import type { RecordLocation } from "../../record/parts.ts";
-import {
-  type Archive,
-  type InventoryEntry,
-  RECORD_FORMAT,
-  type RecordedOperation,
-  type RecordHead,
-  type RecordState,
-  type RevisionRecord,
+import type {
+  Archive,
+  InventoryEntry,
+  RecordedOperation,
+  RecordHead,
+  RecordState,
+  RevisionRecord,
 } from "../../record/state.ts";
-import { eraseRecord, readArchive, readRecord, type StoredRecord, writeRecord } from "../../record/store.ts";
+import { eraseRecord, type StoredRecord, writeRecord } from "../../record/store.ts";
 import type { ExecutionResult } from "../execute/executor.ts";
 import type { TimelineRecorder } from "../execute/results.ts";
-import { type LockedSession, withLock } from "../execute/session.ts";
+import type { LockedSession } from "../execute/session.ts";
 import { type PreparedSync, pickRevision } from "../prepare/prepared.ts";
-import { locateRecord, type SyncTarget } from "../target.ts";
+import { locateRecord } from "../target.ts";
 import { buildIntent } from "./inventory.ts";
 
 /** The record of a run in progress. It changes in memory, and is saved at the moments that a rerun must know of. */
@@ -158,16 +157,4 @@ export class Journal {
       throw error;
     }
   }
-}
-
-/** Brings a record to the present format, and changes nothing else. A sync does so by itself, but may be long in coming. */
-export function migrateRecord(target: SyncTarget, signal: AbortSignal): Promise<void> {
-  return withLock(target, { signal }, async ({ lock }) => {
-    const stored = await readRecord(target.recordCluster, target.app, signal);
-    if (!stored || stored.format === RECORD_FORMAT) return;
-    const archive = await readArchive(locateRecord(target, signal), stored);
-    // A UID that is not the Secret's lets the next sync see that the record was restored.
-    const over = stored.isRestored ? { ...stored, uid: "" } : stored;
-    await lock.guard((guarded) => writeRecord(locateRecord(target, guarded), stored.state, over, archive), signal);
-  });
 }

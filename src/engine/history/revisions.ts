@@ -18,7 +18,7 @@ import { type Archive, RECORD_FORMAT, type RevisionRecord } from "../../record/s
 import { readArchive, type StoredRecord } from "../../record/store.ts";
 import { type ReleaseState, readReleaseState } from "../../release/state.ts";
 import { parseManifests } from "../../source/parse/manifests.ts";
-import { completeImported, type HelmTakeover, readTakeover } from "../helm/releases.ts";
+import { completeImported, type HelmTakeover, readTakeover } from "../helm/takeover.ts";
 import { type AppSettings, DEFAULT_HISTORY_LIMIT } from "../options.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
 import type { EngineRequest } from "../request.ts";

@@ -20,14 +20,8 @@ import { compareText } from "../../plan/order/graph.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
 import type { ReleaseState } from "../../release/state.ts";
-import {
-  assignManagers,
-  markReleaseObjects,
-  readReleases,
-  readTakeover,
-  recordRenders,
-  withTakenOver,
-} from "../helm/releases.ts";
+import { assignManagers, markReleaseObjects, readReleases, recordRenders } from "../helm/releases.ts";
+import { readTakeover, withTakenOver } from "../helm/takeover.ts";
 import { indexInventory, recoverEntries } from "../history/inventory.ts";
 import { readHistory } from "../history/revisions.ts";
 import type { AppOptions, AppSettings } from "../options.ts";

@@ -1,15 +1,12 @@
-/** Asks the server before the first write whether it would take every change, and whether this user may make them. */
+/** Asks the server before the first write whether it would take every change. */
 
-import { type App, getRecordName, withStamp } from "../../core/app.ts";
+import { type App, withStamp } from "../../core/app.ts";
 import { FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
-import { makeRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { getFields, getIn } from "../../core/json.ts";
-import { LEASE } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { present } from "../../health/present.ts";
 import { isForbidden, judgeImmutable, judgeRequestError, type Rejection } from "../../health/rejection.ts";
 import { explain, type Verdict } from "../../health/verdict.ts";
-import { fetchMissingPermissions, formatPermission, type Permission } from "../../kube/access-review.ts";
 import type { Cluster, WriteOptions } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { computeFingerprint } from "../../plan/apply/controller-fields.ts";
@@ -18,27 +15,22 @@ import {
   findImmutableFields,
   findRecreationObstacle,
   isAllocated,
-  isRunOnEverySync,
   type RecreationOverrides,
   type UserInfo,
 } from "../../plan/apply/recreation.ts";
-import { resolveSyncOptions } from "../../plan/desired/annotations.ts";
-import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { createIgnorer, JqPathFinder } from "../../plan/diff/ignore/ignorer.ts";
 import { type IgnoreRule, type Ignorer, parseIgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import { isFinalRejection } from "../../plan/hazards/preflight.ts";
 import { findEffects, NO_EFFECTS } from "../../plan/hazards/unapplied.ts";
 import type { Notice } from "../../plan/plan.ts";
-import { guardOptOut, guardProtected } from "../../plan/prune/guards.ts";
 import type { Displacement, PruneCandidate } from "../../plan/prune/order.ts";
-import { resolveAppliedObjects } from "../history/inventory.ts";
 import { readEarlierManifests } from "../history/revisions.ts";
-import type { Overrides } from "../options.ts";
 import type { EngineRequest } from "../request.ts";
 import { locateRecord, type SyncTarget } from "../target.ts";
 import { createAutoscalerCheck } from "../tasks/autoscalers.ts";
-import { toRejection, Updater } from "../tasks/updater.ts";
+import { toRejection } from "../tasks/rejection.ts";
+import { Updater } from "../tasks/updater.ts";
 import type { AppState } from "./app-state.ts";
 import type { ObjectDryRun, PreparedSync } from "./prepared.ts";
 
@@ -206,53 +198,5 @@ export function checkDryRuns(
     summary: "A dry run failed, so nothing was written.",
     causes: truncateList([...chains, ...blocked.map(({ message }) => message)]),
     evidence: verdicts[0]?.evidence?.[0],
-  });
-}
-
-/** The rights that the run is sure to use. */
-function findRequiredRights(prepared: PreparedSync, overrides: Overrides): Permission[] {
-  const { confirmDeletion = false, pruneProtected } = overrides;
-  const { plan, catalog, dryRuns, live, syncOptions } = prepared;
-  const on = (ref: ObjectRef, ...verbs: Permission["verb"][]): Permission[] => {
-    const api = catalog.find(ref);
-    return api ? verbs.map((verb) => ({ verb, api, namespace: ref.namespace, name: ref.name })) : [];
-  };
-  const applies = resolveAppliedObjects(prepared).flatMap(({ ref, declared }) => {
-    const need = dryRuns.get(declared)?.need;
-    if (!live.get(toKey(ref))) return on(ref, "create", "patch");
-    const isReplaced =
-      need === "recreate" || isRunOnEverySync(declared) || (declared.placement.hook && isJobOrPod(ref));
-    if (isReplaced) return on(ref, "delete", "create", "patch");
-    return need === "nothing" ? [] : on(ref, "patch");
-  });
-  const removals = plan.steps.flatMap((step) => {
-    const found = step.type === "remove" ? live.get(toKey(step.ref)) : undefined;
-    const operation = step.stage.phase === "Delete" ? "Delete" : "Prune";
-    if (step.type !== "remove" || !found) return [];
-    const isKept =
-      guardOptOut(found, resolveSyncOptions(syncOptions, found), operation, confirmDeletion) ??
-      (!pruneProtected && guardProtected(found));
-    return isKept ? [] : on(step.ref, "delete");
-  });
-  // Whoever could make these and not update them would be stopped halfway. The controller writes them as itself.
-  const bookkeeping = (plan.app.application ? [] : ["Secret", LEASE]).flatMap((kind) =>
-    on(makeRef(kind, getRecordName(plan.app), plan.app.namespace), "update"),
-  );
-  return [...applies, ...removals, ...bookkeeping];
-}
-
-/** Throws if the user lacks a right that the run needs. A dry run would miss a first install, and every deletion. */
-export async function checkRights(
-  cluster: Cluster,
-  prepared: PreparedSync,
-  overrides: Overrides,
-  signal: AbortSignal | undefined,
-): Promise<void> {
-  const missing = await fetchMissingPermissions(cluster, findRequiredRights(prepared, overrides), signal);
-  if (missing.length === 0) return;
-  const lines = [...new Set(missing.map((right) => `cannot ${formatPermission(right)}`))];
-  throw new RefusalError("denied", {
-    summary: "This user lacks rights that the run needs, so nothing was written.",
-    causes: truncateList(lines, 20),
   });
 }

@@ -31,8 +31,9 @@ import {
 } from "../request.ts";
 import type { SyncTarget } from "../target.ts";
 import { type AppState, loadAppStateWithRecovery } from "./app-state.ts";
-import { checkDryRuns, checkRights, type DryRunPurpose, dryRunChanges } from "./dry-run.ts";
+import { checkDryRuns, type DryRunPurpose, dryRunChanges } from "./dry-run.ts";
 import { type PreparedSync, pickRevision } from "./prepared.ts";
+import { checkRights } from "./rights.ts";
 
 interface SyncDraft extends PreparedSync {
   /** Whether the app's namespace exists, or may have to be made. */

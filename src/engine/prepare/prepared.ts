@@ -8,7 +8,8 @@ import type { UpdateEffects } from "../../plan/hazards/unapplied.ts";
 import type { Plan } from "../../plan/plan.ts";
 import type { InventoryEntry, RecordHead } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
-import type { DeclaredRelease, ImportedRevision } from "../helm/releases.ts";
+import type { DeclaredRelease } from "../helm/releases.ts";
+import type { ImportedRevision } from "../helm/takeover.ts";
 import type { Updater } from "../tasks/updater.ts";
 
 /** What a dry run showed of one object. */

@@ -27,8 +27,8 @@ import type { Task, TaskContext } from "../execute/executor.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { detectExpiredRun, runHook } from "./hook.ts";
+import { toRejection } from "./rejection.ts";
 import { createStatusReader, failStep, retryUntilAccepted, waitToRetry } from "./task.ts";
-import { toRejection } from "./updater.ts";
 import { type ApplierDeps, type ApplyTarget, ObjectWriter } from "./writer.ts";
 
 /** How often a write is tried in silence while the server takes up a new schema or frees a port: about 3 s. */

@@ -21,7 +21,7 @@ import type { PreparedSync } from "../prepare/prepared.ts";
 import type { RunPolicy } from "../request.ts";
 import type { SyncEvent } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
-import { toRejection } from "./updater.ts";
+import { toRejection } from "./rejection.ts";
 
 export interface TaskDeps extends LockedSession {
   readonly prepared: PreparedSync;

@@ -1,4 +1,3 @@
-import { FairleadError } from "../../core/errors.ts";
 import { type ApiKind, toKey, toRef } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
@@ -35,31 +34,10 @@ import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
 import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import type { AutoscalerCheck } from "./autoscalers.ts";
+import { ImmutableError, toRejection } from "./rejection.ts";
 
 /** A busy Lease can change between the read and the write more than once. */
 const MAX_CONFLICTS = 8;
-
-/** The refusal of a change to an object that the server would take as a new one. */
-class ImmutableError extends ApiError {
-  constructor({ status, reason, message, causes }: ApiError) {
-    super(status, reason, message, causes);
-  }
-}
-
-/** How the server quotes a value of the wrong type, which may be a secret in any kind of object. */
-const GO_VALUE = /&value\.valueUnstructured\{.*\}/g;
-
-/** Rethrows whatever is not the cluster's doing. */
-export function toRejection(error: unknown): Rejection {
-  if (error instanceof ApiError) {
-    const { status, causes } = error;
-    const message = error.message.replace(GO_VALUE, "another type");
-    return { status, message, causes, isImmutable: error instanceof ImmutableError };
-  }
-  if (!(error instanceof FairleadError)) throw error;
-  const status = error.code === "unreachable" ? undefined : error.code === "denied" ? 401 : 400;
-  return { status, message: error.message };
-}
 
 interface ApplyRequest {
   readonly api: ApiKind;
