@@ -21,7 +21,7 @@ import { Pruner } from "../tasks/pruner.ts";
 import type { TaskDeps } from "../tasks/task.ts";
 import { VerdictBuilder } from "../watch/verdict-builder.ts";
 import { type ExecutionResult, type ExecutorDeps, execute, type ObjectStep, type Task } from "./executor.ts";
-import { ResultCollector, TimelineRecorder } from "./results.ts";
+import { ResultCollector } from "./results.ts";
 import type { LockedSession } from "./session.ts";
 
 const SHOWN_AS_RUNNING_AFTER = SECOND;
@@ -48,7 +48,7 @@ export class SyncOperation {
     const { cluster, app, signal } = session;
     const journal = new Journal(session, prepared, historyUpdate);
     const emit = (event: SyncEvent): void => {
-      if (event.type === "object") journal.timeline?.record(event.object);
+      if (event.type === "object") journal.recordReport(event.object);
       context.onEvent?.(event);
     };
     const manifests = new Map(resolveAppliedObjects(prepared).map(({ ref, declared }) => [toKey(ref), declared]));
@@ -88,7 +88,7 @@ export class SyncOperation {
     this.#deps.signal.throwIfAborted();
     const isIdle = this.#changesNothing();
     if (!isIdle && !isPartial && operation.type === "sync")
-      this.journal.timeline = new TimelineRecorder(plan, revision, this.#deps.now());
+      this.journal.startTimeline(plan, revision, this.#deps.now());
     if (isIdle) this.journal.saveIn(SHOWN_AS_RUNNING_AFTER);
     else await this.journal.save();
     this.#deps.emit({ type: "started", plan, revision, resumed: stored?.state.operation.id === operation.id });

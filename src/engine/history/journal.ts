@@ -1,6 +1,7 @@
 /** Writes an app's record under its lock. */
 
 import { type ObjectRef, toKey } from "../../core/identity.ts";
+import type { Plan } from "../../plan/plan.ts";
 import { saveKey } from "../../record/encryption.ts";
 import { type HistoryUpdate, withOperation } from "../../record/history.ts";
 import type { RecordLocation } from "../../record/parts.ts";
@@ -14,9 +15,10 @@ import type {
 } from "../../record/state.ts";
 import { eraseRecord, type StoredRecord, writeRecord } from "../../record/store.ts";
 import type { ExecutionResult } from "../execute/executor.ts";
-import type { TimelineRecorder } from "../execute/results.ts";
+import { TimelineRecorder } from "../execute/results.ts";
 import type { LockedSession } from "../execute/session.ts";
 import { type PreparedSync, pickRevision } from "../prepare/prepared.ts";
+import type { ObjectReport } from "../result.ts";
 import { locateRecord } from "../target.ts";
 import { buildIntent } from "./inventory.ts";
 
@@ -35,7 +37,7 @@ export class Journal {
   #timer: NodeJS.Timeout | undefined;
   #isDirty = true;
   /** Where each save gets the trace from. Without it, the stored trace stays. */
-  timeline: TimelineRecorder | undefined;
+  #timeline: TimelineRecorder | undefined;
 
   /** Starts from the operation's intent. With no `update`, the history and the archive stay as they are. */
   constructor(session: LockedSession, prepared: PreparedSync, update?: HistoryUpdate) {
@@ -73,6 +75,16 @@ export class Journal {
   forget(ref: ObjectRef): void {
     this.#entries.delete(toKey(ref));
     this.#isDirty = true;
+  }
+
+  /** Replaces the stored trace with one of this run. */
+  startTimeline(plan: Plan, revision: number, now: number): void {
+    this.#timeline = new TimelineRecorder(plan, revision, now);
+  }
+
+  /** Enters a report in the timeline, if one has been started. */
+  recordReport(report: ObjectReport): void {
+    this.#timeline?.record(report);
   }
 
   /** Records a hook's success without holding up the run. Until it is saved, the hook itself shows that it has run. */
@@ -141,7 +153,7 @@ export class Journal {
     const inventory = [...this.#entries.values()];
     const head = { ...this.#head, operation: this.#keptOperation ?? this.operation };
     const history = withOperation(this.#history, head);
-    const trace = this.timeline?.trace() ?? this.#stored?.state.trace;
+    const trace = this.#timeline?.trace() ?? this.#stored?.state.trace;
     return { ...head, size: inventory.filter(({ uid }) => uid).length, inventory, history, trace };
   }
 
