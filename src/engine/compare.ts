@@ -1,62 +1,22 @@
 import { formatApp, getOwnerApp } from "../core/app.ts";
-import { type ApiCatalog, makeRef, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
+import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
 import { toJson } from "../core/json.ts";
-import { isWorkload } from "../core/kinds.ts";
-import { getAnnotation, type KubeObject, splitAnnotation } from "../core/object.ts";
+import type { KubeObject } from "../core/object.ts";
 import { createRedactor } from "../core/redact.ts";
 import { collectRenders } from "../core/release.ts";
-import type { WaitRules } from "../health/wait/annotations.ts";
-import { withoutVolatileFields } from "../plan/apply/controller-fields.ts";
-import { findOverruledManagers, findPredecessors, simulateApply } from "../plan/apply/migration.ts";
+import { findOverruledManagers } from "../plan/apply/migration.ts";
 import { isTrackedByArgoCd, withoutArgoCdTracking } from "../plan/apply/tracking.ts";
-import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { resolveHookRef } from "../plan/desired/hooks.ts";
 import type { DesiredObject } from "../plan/desired/objects.ts";
-import { type Difference, toDiffSides } from "../plan/diff/difference.ts";
+import type { Difference } from "../plan/diff/difference.ts";
 import { findHookProducts } from "../plan/hazards/hook-products.ts";
 import { findOtherOwner } from "../plan/hazards/preflight.ts";
-import { describeUnproven, guardOptOut, guardOwnership, indexUsage, type UsageIndex } from "../plan/prune/guards.ts";
-import { type InventoryEntry, RECORD_FORMAT, type RecordedOperation, type RecordHead } from "../record/state.ts";
+import { RECORD_FORMAT, type RecordedOperation, type RecordHead } from "../record/state.ts";
+import { comparePruneCandidates, diffObjects, dryRunNamespace, type ResourceDiffState } from "./compare-objects.ts";
 import { type AppState, loadAppState } from "./prepare/app-state.ts";
 import { dryRunChanges } from "./prepare/dry-run.ts";
-import type { ObjectDryRun, PreparedSync } from "./prepare/prepared.ts";
-import { type EngineRequest, type InternalSyncOptions, splitRequest } from "./request.ts";
+import { type InternalSyncOptions, splitRequest } from "./request.ts";
 import type { SyncTarget } from "./target.ts";
-import { applyNamespace } from "./tasks/namespace.ts";
-import { checkPruneGuards, type PruneGuardContext, readPodUsage } from "./tasks/prune-guards.ts";
-
-/** How one object stands to its manifest. */
-export interface ResourceDiffState {
-  readonly ref: ObjectRef;
-  readonly version: string;
-  readonly wave: number;
-  /**
-   * - `drifted`: it is not, or no longer is, what its manifest made it.
-   * - `changed`: its manifest has yet to be applied.
-   * - `left`: it is the app's, and is no longer declared.
-   * - `hook`: a hook of the record's operation, which is not compared.
-   */
-  readonly state: "same" | "drifted" | "changed" | "left" | "hook";
-  readonly live?: KubeObject;
-  readonly rules?: WaitRules;
-  /** Whether the app may not have the object. It was then not read, and must not be watched. */
-  readonly isForbidden?: boolean;
-  /** The other app that has it and wants it. */
-  readonly rival?: string;
-  /** Whether a declared object does not exist. */
-  readonly isMissing?: boolean;
-  /** Whether Argo CD has deployed it for this Application, which has no record yet. */
-  readonly isTrackedByArgoCd?: boolean;
-  /** The field managers that have set what has drifted. */
-  readonly changedBy?: readonly string[];
-  /** The declared fields that the server does not know, and that are left out. */
-  readonly unknownFields?: readonly string[];
-  /** Why a prune would keep an object that is no longer declared. */
-  readonly kept?: string;
-  readonly needsConfirmation?: boolean;
-  /** Whether an object that is no longer declared is left out of the sync status. */
-  readonly isExtraneous?: boolean;
-}
 
 /** How an app stands to its manifests and to its record. */
 export interface Comparison extends Pick<AppState, "digest" | "hooks" | "forbidden" | "excluded" | "redact"> {
@@ -81,45 +41,12 @@ function describeResource({ ref, object, placement, rules }: DesiredObject): Omi
   return { ref, version: splitApiVersion(object.apiVersion).version, wave: placement.wave, rules };
 }
 
-function diffObject(
-  { ref, origin, object, key, handling, manager }: DesiredObject,
-  dryRun: ObjectDryRun,
-  { live }: Pick<AppState, "live">,
-): Difference | undefined {
-  if (dryRun.need === "nothing") return undefined;
-  const found = dryRun.before ?? live.get(key);
-  const before = found?.metadata.deletionTimestamp ? undefined : found;
-  // Where the server would not try it yet, the result is worked out here.
-  const after =
-    dryRun.after ??
-    (before ? simulateApply(before, object, findPredecessors(before, handling, manager), manager) : object);
-  // A controller may have written between the read and the dry run.
-  const sides = before
-    ? toDiffSides(withoutVolatileFields(before), withoutVolatileFields(after))
-    : toDiffSides(before, after);
-  const action = dryRun.need === "recreate" ? "recreate" : before ? "update" : "create";
-  return sides && { ref, action, origin, ...sides };
-}
-
 function differsOnlyInTracking({ before, after }: Difference): boolean {
   return (
     before !== undefined &&
     after !== undefined &&
     toJson(withoutArgoCdTracking(before)) === toJson(withoutArgoCdTracking(after))
   );
-}
-
-export async function dryRunNamespace(
-  { cluster, app }: SyncTarget,
-  { desired: { settings }, context: { signal } }: EngineRequest,
-  { live, manifests }: Pick<AppState, "live" | "manifests">,
-): Promise<Difference[]> {
-  const ref = makeRef("Namespace", app.namespace);
-  if (!settings.managedNamespaceMetadata || manifests.some(({ key }) => key === toKey(ref))) return [];
-  const before = live.get(toKey(ref));
-  const after = await applyNamespace(cluster, app, settings.managedNamespaceMetadata, { dryRun: true, signal });
-  const sides = toDiffSides(before, after);
-  return sides ? [{ ref, action: before ? "update" : "create", ...sides }] : [];
 }
 
 /** The live hooks, under the names that the record's operation gave them, so that one that held it up can be followed. */
@@ -137,59 +64,6 @@ function findLiveHooks({ manifests, stored, digest, operation, live }: AppState)
   return [...new Map(hooks).values()].filter((each) => each.live);
 }
 
-interface ComparisonScope {
-  readonly dryRuns: PreparedSync["dryRuns"] | Promise<PreparedSync["dryRuns"]>;
-  /** The entries to hold to the prune guards. */
-  readonly pruned: readonly InventoryEntry[];
-  /** Whether running pods count as users, so that an object which a prune would keep triggers no sync. */
-  readonly countsPods: boolean;
-}
-
-/** Compares the objects that have had a dry run, and says of the undeclared ones whether a prune would keep them. */
-export async function compareObjects(
-  target: SyncTarget,
-  { policy: { pruneProtected, confirmDeletion = false }, context: { signal } }: EngineRequest,
-  state: Pick<AppState, "live" | "manifests" | "syncOptions">,
-  { dryRuns, pruned, countsPods }: ComparisonScope,
-): Promise<{ updates: Map<DesiredObject, Difference | undefined>; undeclared: ResourceDiffState[] }> {
-  const { app, cluster, wording } = target;
-  const plain = state.manifests.filter(({ placement }) => !placement.hook);
-  const usage = indexUsage(plain.map(({ object }) => object).filter(isWorkload));
-  const pods = new Map<string | undefined, Promise<UsageIndex | undefined>>();
-  // The guards as they will be once the declared objects are running and the other pruned objects have gone.
-  const guards: PruneGuardContext = {
-    ...target,
-    pruneProtected,
-    signal,
-    operation: "Prune",
-    staying: plain.map(({ ref }) => ref),
-    willHaveGone: (object) => getOwnerApp(object) === formatApp(app),
-    readUsage: async ({ namespace }) => {
-      if (countsPods && !pods.has(namespace)) pods.set(namespace, readPodUsage(cluster, namespace, signal));
-      return [usage, (await pods.get(namespace)) ?? new Map()];
-    },
-  };
-  const compareUndeclared = async (entry: InventoryEntry): Promise<ResourceDiffState[]> => {
-    const { ref, version, wave, hook } = entry;
-    const live = state.live.get(toKey(ref));
-    if (hook || !live || guardOwnership(live, app, entry)) return [];
-    const handling = resolveSyncOptions(state.syncOptions, live);
-    const kept = live.metadata.deletionTimestamp
-      ? "it is being deleted"
-      : (describeUnproven(entry, pruneProtected, wording) ??
-        guardOptOut(live, handling, "Prune", confirmDeletion, wording) ??
-        (await checkPruneGuards(live, guards)));
-    const compareOptions = splitAnnotation(getAnnotation(live, "argocd.argoproj.io/compare-options"));
-    const isExtraneous = entry.unproven || compareOptions.includes("IgnoreExtraneous");
-    const needsConfirmation = handling.Prune === "confirm";
-    return [{ ref, version, wave, live, kept, needsConfirmation, isExtraneous, state: "left" }];
-  };
-  const [tried, undeclared] = await Promise.all([dryRuns, Promise.all(pruned.map(compareUndeclared))]);
-  const objects = [...tried].filter(([{ placement }]) => !placement.hook);
-  const updates = new Map(objects.map(([each, dryRun]) => [each, diffObject(each, dryRun, state)]));
-  return { updates, undeclared: undeclared.flat() };
-}
-
 /** Compares an app with its manifests. It writes nothing and, unlike a diff, gives an answer for manifests that a sync would refuse. */
 export async function compare(target: SyncTarget, options: InternalSyncOptions): Promise<Comparison> {
   const request = splitRequest(options);
@@ -204,14 +78,13 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     const found = live.get(key);
     return found && !found.metadata.deletionTimestamp && owners.includes(getOwnerApp(found));
   });
-  const tried = dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff");
-  const scope = { dryRuns: tried.then(({ dryRuns }) => dryRuns), pruned: state.pruneCandidates, countsPods: true };
-  const [{ updates, undeclared }, namespaceChanges] = await Promise.all([
-    compareObjects(target, request, state, scope),
+  const [{ dryRuns }, undeclared, namespaceChanges] = await Promise.all([
+    dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff"),
+    comparePruneCandidates(target, request, state, { pruned: state.pruneCandidates, countsPods: true }),
     // What keeps the namespace from being tried is for the sync to report.
     target.app.namespace ? dryRunNamespace(target, request, state).catch(() => [undefined]) : [],
   ]);
-  const { dryRuns } = await tried;
+  const updates = diffObjects(dryRuns, state);
   const compareDesired = (each: DesiredObject): ResourceDiffState => {
     const found = live.get(each.key);
     const difference = updates.get(each);

@@ -6,7 +6,7 @@ import { type DesiredObject, toStepId } from "../plan/desired/objects.ts";
 import { type Difference, redactDifference, redactObject, toDiffSides } from "../plan/diff/difference.ts";
 import type { Step } from "../plan/plan.ts";
 import { withoutCredentials } from "../source/url.ts";
-import { compareObjects, dryRunNamespace } from "./compare.ts";
+import { comparePruneCandidates, diffObjects, dryRunNamespace } from "./compare-objects.ts";
 import { readArchiveOrEmpty } from "./history/revisions.ts";
 import type { PlanOptions } from "./options.ts";
 import { prepareSync } from "./prepare/prepare.ts";
@@ -46,10 +46,11 @@ export async function diff(
   for (const { message } of prepared.plan.hazards) onHazard(message);
   const { plan, declared, inventory, dryRuns } = prepared;
   const pruned = plan.steps.flatMap((step) => (step.type === "remove" && inventory.get(toKey(step.ref))) || []);
-  const [namespace, { updates, undeclared }] = await Promise.all([
+  const [namespace, undeclared] = await Promise.all([
     dryRunNamespace(target, request, prepared),
-    compareObjects(target, request, prepared, { dryRuns, pruned, countsPods: false }),
+    comparePruneCandidates(target, request, prepared, { pruned, countsPods: false }),
   ]);
+  const updates = diffObjects(dryRuns, prepared);
   const removed = new Map(undeclared.flatMap(({ ref, live, kept }) => (kept ? [] : [[toKey(ref), live] as const])));
   const diffStep = (step: Step): Difference | Difference[] => {
     const each = declared.get(step.id);

@@ -1,7 +1,8 @@
 import { getList, getText } from "../../core/json.ts";
 import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
-import type { Comparison, ResourceDiffState } from "../../engine/compare.ts";
+import type { Comparison } from "../../engine/compare.ts";
+import type { ResourceDiffState } from "../../engine/compare-objects.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { SourceOutcome } from "../api/progress.ts";
 import { hashInputs, type ResolvedApplication } from "../resolve.ts";
