@@ -18,7 +18,6 @@ import { toAppSelector } from "../target.ts";
 import { Applier } from "../tasks/applier.ts";
 import { cleanUpHooks, cleanUpPreHooks, type HookCleanupDeps } from "../tasks/hook.ts";
 import { Pruner } from "../tasks/pruner.ts";
-import type { TaskDeps } from "../tasks/task.ts";
 import { VerdictBuilder } from "../watch/verdict-builder.ts";
 import { type ExecutionResult, type ExecutorDeps, execute, type ObjectStep, type Task } from "./executor.ts";
 import { ResultCollector } from "./results.ts";
@@ -41,7 +40,7 @@ export class SyncOperation {
   readonly journal: Journal;
   readonly results: ResultCollector;
   readonly #pruner: Pruner;
-  readonly #deps: HookCleanupDeps;
+  readonly #deps: HookCleanupDeps & { readonly prepared: PreparedSync };
 
   constructor(session: LockedSession, prepared: PreparedSync, deps: OperationDeps) {
     const { historyUpdate, observer, policy, context } = deps;
@@ -58,7 +57,7 @@ export class SyncOperation {
 
     const labelSelector = toAppSelector(app);
     const reader = new BatchReader(() => ({ cluster, catalog: observer.catalog, labelSelector, signal }));
-    const shared: TaskDeps = { ...session, prepared, policy, observer, reader, journal, emit };
+    const shared = { ...session, prepared, policy, observer, reader, journal, emit };
     const pruner = new Pruner(shared);
     const { healthCheck, settle = DEFAULT_SETTLE } = policy;
     const hookProducts = cluster.rehearsal ? findHookProducts(prepared.manifests) : undefined;

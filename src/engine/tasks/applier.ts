@@ -25,17 +25,30 @@ import { EXPIRED, isExpiringJob } from "../../plan/desired/skips.ts";
 import type { ApplyStep } from "../../plan/plan.ts";
 import type { Task, TaskContext } from "../execute/executor.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
+import type { Journal } from "../history/journal.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
+import type { RunPolicy } from "../request.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
-import { detectExpiredRun, runHook } from "./hook.ts";
+import { detectExpiredRun, type HookDeps, runHook } from "./hook.ts";
+import type { Pruner } from "./pruner.ts";
 import { toRejection } from "./rejection.ts";
 import { createStatusReader, failStep, retryUntilAccepted, waitToRetry } from "./task.ts";
-import { type ApplierDeps, type ApplyTarget, ObjectWriter } from "./writer.ts";
+import { type ApplyTarget, ObjectWriter, type WriterDeps } from "./writer.ts";
 
 /** How often a write is tried in silence while the server takes up a new schema or frees a port: about 3 s. */
 const QUIET_TRIES = 7;
 
 /** A step that starts later than this after the snapshot reads its object again. */
 const SNAPSHOT_MAX_AGE = 2 * SECOND;
+
+/** What the applier uses itself, and what it hands on to its writer and to hooks. */
+type ApplierDeps = WriterDeps &
+  HookDeps & {
+    readonly prepared: Pick<PreparedSync, "digest" | "dryRuns" | "inventory">;
+    readonly policy: Pick<RunPolicy, "grace" | "leavesDrift" | "recreate" | "pruneProtected" | "confirmDeletion">;
+    readonly journal: Pick<Journal, "forget" | "markHookSucceeded" | "markJobSucceeded">;
+    readonly pruner: Pick<Pruner, "retainClaims">;
+  };
 
 /** Carries out the steps that apply an object. */
 export class Applier {

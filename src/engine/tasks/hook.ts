@@ -16,18 +16,27 @@ import type { Step } from "../../plan/plan.ts";
 import { layOutRemovals } from "../../plan/prune/order.ts";
 import { type ExecutorDeps, execute, type TaskContext } from "../execute/executor.ts";
 import { ResultCollector } from "../execute/results.ts";
+import type { Journal } from "../history/journal.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
 import type { ObjectReport, Outcome } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import type { VerdictBuilder } from "../watch/verdict-builder.ts";
+import type { Pruner } from "./pruner.ts";
 import type { TaskDeps } from "./task.ts";
-import type { ApplierDeps, ApplyTarget, ObjectWriter } from "./writer.ts";
+import type { ApplyTarget, ObjectWriter } from "./writer.ts";
+
+export interface HookDeps extends Pick<TaskDeps, "cluster" | "observer" | "emit"> {
+  readonly prepared: Pick<PreparedSync, "declared" | "live" | "operation" | "pruneCandidates" | "stored">;
+  readonly journal: Pick<Journal, "operation" | "save">;
+  readonly pruner: Pick<Pruner, "checkGuards" | "deleteAndWait">;
+}
 
 /** Whether a live hook may be deleted first. A Job always may, since it does not run if applied over its finished self. */
 async function checkReplaceable(
   { declared }: ApplyTarget,
   live: KubeObject,
   context: TaskContext,
-  deps: ApplierDeps,
+  deps: HookDeps,
 ): Promise<boolean> {
   if (isJobOrPod(declared.ref)) return true;
   const hasPlainTwin = deps.prepared.declared.has(declared.key);
@@ -36,7 +45,7 @@ async function checkReplaceable(
 }
 
 /** Earlier operations' hooks with generated names, as the snapshot has them. */
-function findEarlierRuns({ declared }: ApplyTarget, { prepared }: ApplierDeps): KubeObject[] {
+function findEarlierRuns({ declared }: ApplyTarget, { prepared }: HookDeps): KubeObject[] {
   if (declared.object.metadata.name) return [];
   return prepared.pruneCandidates.flatMap(({ ref, hook }) => (hook && prepared.live.get(toKey(ref))) || []);
 }
@@ -45,7 +54,7 @@ function findEarlierRuns({ declared }: ApplyTarget, { prepared }: ApplierDeps): 
 export async function detectExpiredRun(
   { object, declared, step }: ApplyTarget,
   context: TaskContext,
-  { cluster, prepared }: ApplierDeps,
+  { cluster, prepared }: HookDeps,
 ): Promise<boolean> {
   const { operation, stored } = prepared;
   const { name, namespace } = object.metadata;
@@ -67,7 +76,7 @@ export async function runHook(
   target: ApplyTarget,
   context: TaskContext,
   writer: ObjectWriter,
-  deps: ApplierDeps,
+  deps: HookDeps,
 ): Promise<StatusReader> {
   const { journal, pruner, emit } = deps;
   const { step, declared, api, object } = target;
@@ -105,7 +114,9 @@ export async function runHook(
 
 const CLEAN_UP_WITHIN = 30 * SECOND;
 
-export interface HookCleanupDeps extends ExecutorDeps, Pick<TaskDeps, "cluster" | "journal" | "prepared"> {
+export interface HookCleanupDeps extends ExecutorDeps, Pick<TaskDeps, "cluster"> {
+  readonly prepared: Pick<PreparedSync, "declared">;
+  readonly journal: Pick<Journal, "save">;
   readonly verdicts: VerdictBuilder;
 }
 

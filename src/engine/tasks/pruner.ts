@@ -21,9 +21,21 @@ import {
 } from "../../plan/prune/guards.ts";
 import { choosePropagation } from "../../plan/prune/order.ts";
 import type { Task, TaskContext } from "../execute/executor.ts";
+import type { Journal } from "../history/journal.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
+import type { RunPolicy } from "../request.ts";
 import type { ObjectReport } from "../result.ts";
+import type { SyncTarget } from "../target.ts";
 import { checkPruneGuards, readPodUsage } from "./prune-guards.ts";
 import { retryUntilAccepted, type TaskDeps, toObjectQuery, waitForDeletion } from "./task.ts";
+
+interface PrunerDeps
+  extends Pick<TaskDeps, "app" | "cluster" | "wording" | "observer" | "reader" | "write" | "emit">,
+    Pick<SyncTarget, "findNextOwner" | "awaitHandover" | "waitsForApp"> {
+  readonly prepared: Pick<PreparedSync, "operation" | "manifests" | "syncOptions">;
+  readonly policy: Pick<RunPolicy, "pruneProtected" | "confirmDeletion">;
+  readonly journal: Pick<Journal, "getEntry" | "forget">;
+}
 
 /** Whether the garbage collector would delete this StatefulSet's claims with it. */
 function deletesClaims(live: KubeObject): boolean {
@@ -38,7 +50,7 @@ async function releaseClaims(
   live: KubeObject,
   address: ObjectAddress,
   context: TaskContext,
-  { cluster, observer, write }: TaskDeps,
+  { cluster, observer, write }: Pick<PrunerDeps, "cluster" | "observer" | "write">,
 ): Promise<string[]> {
   const { uid, namespace } = live.metadata;
   const policy = { metadata: { uid }, spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } };
@@ -68,7 +80,7 @@ async function releaseClaims(
 export class Pruner {
   /** What was kept for good, so that no later run would delete it. */
   readonly retained: ObjectRef[] = [];
-  readonly #deps: TaskDeps;
+  readonly #deps: PrunerDeps;
   readonly #operation: "Prune" | "Delete";
   readonly #declared: readonly KubeObject[];
   /** The declared objects, and those that have been kept so far. */
@@ -77,7 +89,7 @@ export class Pruner {
   readonly #podLists = new Map<string | undefined, Promise<UsageIndex | undefined>>();
   #declaredUsage: UsageIndex | undefined;
 
-  constructor(deps: TaskDeps) {
+  constructor(deps: PrunerDeps) {
     const { operation, manifests } = deps.prepared;
     const isDeletion = operation.type === "delete";
     this.#deps = deps;
@@ -100,10 +112,14 @@ export class Pruner {
   }
 
   checkGuards(live: KubeObject, signal: AbortSignal): Promise<string | undefined> {
+    const { app, cluster, wording, findNextOwner, policy } = this.#deps;
     return checkPruneGuards(live, {
-      ...this.#deps,
+      app,
+      cluster,
+      wording,
+      findNextOwner,
       operation: this.#operation,
-      pruneProtected: this.#deps.policy.pruneProtected,
+      pruneProtected: policy.pruneProtected,
       staying: this.#staying,
       readUsage: (ref) => this.#readUsage(ref, signal),
       signal,

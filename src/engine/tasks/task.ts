@@ -16,19 +16,14 @@ import type { Observer } from "../../kube/cache/observer.ts";
 import type { BatchReader } from "../../kube/cache/snapshot.ts";
 import type { TaskContext } from "../execute/executor.ts";
 import type { LockedSession } from "../execute/session.ts";
-import type { Journal } from "../history/journal.ts";
-import type { PreparedSync } from "../prepare/prepared.ts";
-import type { RunPolicy } from "../request.ts";
 import type { SyncEvent } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { toRejection } from "./rejection.ts";
 
+/** What an operation offers its tasks. Each picks what it uses, as it does of the policy, the plan and the journal. */
 export interface TaskDeps extends LockedSession {
-  readonly prepared: PreparedSync;
-  readonly policy: RunPolicy;
   readonly observer: Observer;
   readonly reader: BatchReader;
-  readonly journal: Journal;
   emit(event: SyncEvent): void;
 }
 

@@ -10,15 +10,17 @@ import type { ApplyStep } from "../../plan/plan.ts";
 import { guardOwnership } from "../../plan/prune/guards.ts";
 import type { TaskContext } from "../execute/executor.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
+import type { Journal } from "../history/journal.ts";
+import type { PreparedSync } from "../prepare/prepared.ts";
 import type { Action } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
-import type { Pruner } from "./pruner.ts";
 import { createStatusReader, failStep, type TaskDeps, toObjectQuery, waitForDeletion } from "./task.ts";
 
 const NO_KEY = "The key to its copy in the record cannot be stored in its namespace, so no rollback can restore it.";
 
-export interface ApplierDeps extends TaskDeps {
-  readonly pruner: Pruner;
+export interface WriterDeps extends Pick<TaskDeps, "app" | "wording" | "observer" | "reader" | "write" | "emit"> {
+  readonly prepared: Pick<PreparedSync, "mayAdopt" | "redact" | "updater">;
+  readonly journal: Pick<Journal, "getEntry" | "put" | "saveKey">;
   readonly healthSettings: Pick<HealthContext, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
 }
 
@@ -34,9 +36,9 @@ export interface ApplyTarget {
 export class ObjectWriter {
   /** The kinds whose CRDs this run has updated. */
   readonly redefined = new Set<string>();
-  readonly #deps: ApplierDeps;
+  readonly #deps: WriterDeps;
 
-  constructor(deps: ApplierDeps) {
+  constructor(deps: WriterDeps) {
     this.#deps = deps;
   }
 
