@@ -145,7 +145,7 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     nextOwner || options.keepsObjects || (options.keepAdopted && isImported) ? [] : deployed.releaseStates;
   const planned = { plan, operation, declared: indexByStep(all, plan) };
   const prepared = { ...deployed, ...planned, inventory, pruneCandidates, released, warning, releaseStates };
-  await checkRights(cluster, prepared, options, options.signal);
+  await checkRights(target, prepared, options, options.signal);
   return prepared;
 }
 

@@ -1,7 +1,7 @@
 import { APP_LABEL, type App } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
-import { FLAG_WORDING, type OptionWording } from "../core/wording.ts";
+import { FLAG_WORDING } from "../core/wording.ts";
 import type { Cluster } from "../kube/cluster.ts";
 import type { RecordLocation } from "../record/parts.ts";
 import type { RecordHead } from "../record/state.ts";
@@ -14,7 +14,6 @@ export interface SyncTarget extends ReleaseDestination {
   readonly recordCluster: Cluster;
   /** The cluster's address, as exclusions name it. */
   readonly server: string;
-  readonly wording: OptionWording;
   /** How old discovery may be, in milliseconds. Without it, each run reads that afresh. */
   readonly catalogAge?: number;
   /** The Application and its destination. Its record may outlive the one, and is not in the other. */

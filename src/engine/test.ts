@@ -30,7 +30,7 @@ async function prepareTests(
   const operation = createOperation("sync", cluster.now(), recorded.stored.state.operation);
   const declared = indexByStep(recorded.manifests, plan);
   const prepared = { ...recorded, plan, operation, declared, pruneCandidates: [], isPartial: true };
-  await checkRights(cluster, prepared, {}, options.signal);
+  await checkRights(target, prepared, {}, options.signal);
   return prepared;
 }
 

@@ -12,7 +12,6 @@ import {
   isReleaseObject,
   type StoredRender,
 } from "../core/release.ts";
-import { FLAG_WORDING } from "../core/wording.ts";
 import type { StoredRecord } from "../record/store.ts";
 import type { LoadedChart, ReleaseRequest } from "../source/render/helm/chart.ts";
 import {
@@ -65,8 +64,9 @@ export async function renderRelease(
   request: ReleaseRequest,
 ): Promise<ChartRender> {
   const { signal, reuseValues, resetValues } = request;
+  const { wording } = destination;
   if (reuseValues && resetValues) {
-    const { name } = destination.wording ?? FLAG_WORDING;
+    const { name } = wording;
     throw new FairleadError("input", `${name("reuseValues")} and ${name("resetValues")} cannot go together.`);
   }
   const [catalog, state] = await Promise.all([
@@ -74,7 +74,6 @@ export async function renderRelease(
     readReleaseState(destination, chart.release, revision.stored, signal),
   ]);
   const reader = new LookupReader(destination, signal);
-  const { wording = FLAG_WORDING } = destination;
   const job = { ...request, ...revision, destination, wording, chart, catalog, state, reader };
   return (chart.release.isKustomization ? chooseKustomization : chooseRender)(job, await loadRecordedRenders(job));
 }

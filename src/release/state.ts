@@ -19,8 +19,8 @@ export interface ReleaseDestination {
   readonly cluster: Cluster;
   /** When to write Helm's Secrets. Default `always`. */
   readonly helmStorage?: "always" | "if-present" | "never";
-  /** How messages name options. Default: as flags. */
-  readonly wording?: OptionWording;
+  /** How messages name options. */
+  readonly wording: OptionWording;
   /** Why the app may not have an object, as a clause. No option overrides it. */
   forbids?(ref: ObjectRef): string | undefined;
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { withStamp } from "../../src/core/app.ts";
 import { formatRef, toRef } from "../../src/core/identity.ts";
+import { FLAG_WORDING } from "../../src/core/wording.ts";
 import { withoutUnknownFields } from "../../src/plan/apply/client-side.ts";
 import { findPredecessors, inheritFields, simulateApply, simulateInheritance } from "../../src/plan/apply/migration.ts";
 import { findImmutableFields, findRecreationObstacle, isWordedAsImmutable } from "../../src/plan/apply/recreation.ts";
@@ -170,7 +171,7 @@ describe("recreation", () => {
     [withOptions("Force=true", volume), {}, "--recreate and --prune-protected"],
     [withOptions("Force=true", volume), { pruneProtected: true }, undefined],
   ])("the bar to case %#", ([target, consents, bar]) => {
-    expect(findRecreationObstacle(declared([target])[0], target, consents)).toEqual(
+    expect(findRecreationObstacle(declared([target])[0], target, { ...consents, wording: FLAG_WORDING })).toEqual(
       bar && expect.stringContaining(bar),
     );
   });

@@ -2,6 +2,7 @@ import { FairleadError, RefusalError } from "../../core/errors.ts";
 import { makeRef, toKey } from "../../core/identity.ts";
 import { formatRelease } from "../../core/release.ts";
 import { findObject } from "../../core/view.ts";
+import type { OptionWording } from "../../core/wording.ts";
 import { resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import { isLastingHelmHook } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, indexByStep } from "../../plan/desired/objects.ts";
@@ -88,11 +89,17 @@ function selectPruned(
 }
 
 /** Whether a prune will keep an object whatever else is in the cluster. */
-function isKeptByItself(entry: InventoryEntry, { live, syncOptions }: AppState, policy: RunPolicy): boolean {
+function isKeptByItself(
+  entry: InventoryEntry,
+  { live, syncOptions }: AppState,
+  policy: RunPolicy,
+  wording: OptionWording,
+): boolean {
   const found = live.get(toKey(entry.ref));
   const optOut =
-    found && guardOptOut(found, resolveSyncOptions(syncOptions, found), "Prune", policy.confirmDeletion ?? false);
-  return Boolean(optOut ?? describeUnproven(entry, policy.pruneProtected));
+    found &&
+    guardOptOut(found, resolveSyncOptions(syncOptions, found), "Prune", policy.confirmDeletion ?? false, wording);
+  return Boolean(optOut ?? describeUnproven(entry, policy.pruneProtected, wording));
 }
 
 function selectApplied(manifests: readonly DesiredObject[], mode: SyncMode): readonly DesiredObject[] {
@@ -151,7 +158,8 @@ function orderChanges(target: SyncTarget, state: AppState, request: EngineReques
   const { skipHooks, strictOrder = false } = request.policy;
   const pruned = selectPruned(target, state, request);
   const chosen = selectApplied(state.manifests, request.mode);
-  const removable = new Set<PruneCandidate>(pruned.filter((entry) => !isKeptByItself(entry, state, request.policy)));
+  const isRemovable = (entry: InventoryEntry): boolean => !isKeptByItself(entry, state, request.policy, target.wording);
+  const removable = new Set<PruneCandidate>(pruned.filter(isRemovable));
   const clashes = findDisplacements(chosen, state.pruneCandidates, live);
   const displacements = clashes.filter(({ holder }) => removable.has(holder));
   const blocked = clashes.filter(({ holder }) => !removable.has(holder)).map(describeDisplacement);
@@ -167,7 +175,7 @@ export async function prepareSync(
   request: EngineRequest,
   purpose: DryRunPurpose = "sync",
 ): Promise<SyncDraft> {
-  const { app, cluster, wording } = target;
+  const { app, wording } = target;
   const { desired, policy, mode, context } = request;
   if (desired.manifests.length === 0 && !policy.allowEmpty) {
     const advice = wording.enable("allowEmpty");
@@ -187,7 +195,7 @@ export async function prepareSync(
   const head = mode.type === "selective" && keepRecordHead(state);
   const { updater } = input;
   const draft = { ...state, ...head, namespaceState, plan: { ...plan, hazards }, declared, dryRuns, updater };
-  if (purpose !== "diff") await checkRights(cluster, draft, policy, context.signal);
+  if (purpose !== "diff") await checkRights(target, draft, policy, context.signal);
   checkDryRuns(dryRuns, input, displacements, blocked);
   return draft;
 }

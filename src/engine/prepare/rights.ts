@@ -4,18 +4,19 @@ import { getRecordName } from "../../core/app.ts";
 import { RefusalError, truncateList } from "../../core/errors.ts";
 import { makeRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { LEASE } from "../../core/kinds.ts";
+import type { OptionWording } from "../../core/wording.ts";
 import { fetchMissingPermissions, formatPermission, type Permission } from "../../kube/access-review.ts";
-import type { Cluster } from "../../kube/cluster.ts";
 import { isRunOnEverySync } from "../../plan/apply/recreation.ts";
 import { resolveSyncOptions } from "../../plan/desired/annotations.ts";
 import { isJobOrPod } from "../../plan/desired/hooks.ts";
 import { guardOptOut, guardProtected } from "../../plan/prune/guards.ts";
 import { resolveAppliedObjects } from "../history/inventory.ts";
 import type { Overrides } from "../options.ts";
+import type { SyncTarget } from "../target.ts";
 import type { PreparedSync } from "./prepared.ts";
 
 /** The rights that the run is sure to use. */
-function findRequiredRights(prepared: PreparedSync, overrides: Overrides): Permission[] {
+function findRequiredRights(prepared: PreparedSync, overrides: Overrides, wording: OptionWording): Permission[] {
   const { confirmDeletion = false, pruneProtected } = overrides;
   const { plan, catalog, dryRuns, live, syncOptions } = prepared;
   const on = (ref: ObjectRef, ...verbs: Permission["verb"][]): Permission[] => {
@@ -35,7 +36,7 @@ function findRequiredRights(prepared: PreparedSync, overrides: Overrides): Permi
     const operation = step.stage.phase === "Delete" ? "Delete" : "Prune";
     if (step.type !== "remove" || !found) return [];
     const isKept =
-      guardOptOut(found, resolveSyncOptions(syncOptions, found), operation, confirmDeletion) ??
+      guardOptOut(found, resolveSyncOptions(syncOptions, found), operation, confirmDeletion, wording) ??
       (!pruneProtected && guardProtected(found));
     return isKept ? [] : on(step.ref, "delete");
   });
@@ -48,12 +49,12 @@ function findRequiredRights(prepared: PreparedSync, overrides: Overrides): Permi
 
 /** Throws if the user lacks a right that the run needs. A dry run would miss a first install, and every deletion. */
 export async function checkRights(
-  cluster: Cluster,
+  { cluster, wording }: Pick<SyncTarget, "cluster" | "wording">,
   prepared: PreparedSync,
   overrides: Overrides,
   signal: AbortSignal | undefined,
 ): Promise<void> {
-  const missing = await fetchMissingPermissions(cluster, findRequiredRights(prepared, overrides), signal);
+  const missing = await fetchMissingPermissions(cluster, findRequiredRights(prepared, overrides, wording), signal);
   if (missing.length === 0) return;
   const lines = [...new Set(missing.map((right) => `cannot ${formatPermission(right)}`))];
   throw new RefusalError("denied", {

@@ -5,7 +5,7 @@ import { getKindKey } from "../../core/identity.ts";
 import { getFields, getIn, getList, getText, isFields, withoutFields } from "../../core/json.ts";
 import { BINDINGS, hasKey } from "../../core/kinds.ts";
 import type { KubeObject, StatusCause } from "../../core/object.ts";
-import { FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
+import type { OptionWording } from "../../core/wording.ts";
 import type { Rejection } from "../../health/rejection.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import { resolveSyncOptions } from "../desired/annotations.ts";
@@ -66,7 +66,7 @@ export interface RecreationOverrides {
   readonly recreate?: boolean;
   readonly pruneProtected?: boolean;
   readonly confirmDeletion?: boolean;
-  readonly wording?: OptionWording;
+  readonly wording: OptionWording;
   /** Who the run acts as, where a binding's role is to change. */
   readonly user?: UserInfo;
 }
@@ -103,7 +103,7 @@ export function isRunOnEverySync({ handling, ref }: DesiredObject): boolean {
 export function findRecreationObstacle(
   { handling, object }: DesiredObject,
   live: KubeObject,
-  { recreate, pruneProtected, confirmDeletion = false, user, wording = FLAG_WORDING }: RecreationOverrides,
+  { recreate, pruneProtected, confirmDeletion = false, user, wording }: RecreationOverrides,
 ): string | undefined {
   if (isNamespaceOrCrd(live)) return "undo the change: making it again would delete all that it holds";
   const findOptOut = (each: KubeObject, options: ResolvedSyncOptions): string | undefined =>

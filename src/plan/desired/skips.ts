@@ -4,7 +4,7 @@ import { formatRef, makeRef, toKindKey } from "../../core/identity.ts";
 import { getNumber } from "../../core/json.ts";
 import { getRender, isSharedCrd } from "../../core/release.ts";
 import { type ClusterView, findLive, findObject } from "../../core/view.ts";
-import { capitalize, FLAG_WORDING } from "../../core/wording.ts";
+import { capitalize } from "../../core/wording.ts";
 import { isRunOnEverySync } from "../apply/recreation.ts";
 import { findDeployingTool } from "../apply/tracking.ts";
 import type { ObstacleContext } from "../hazards/preflight.ts";
@@ -51,7 +51,7 @@ export function skipExpiredJobs(
 type SharedCrdContext = Omit<ObstacleContext, "catalog"> & { readonly isRollback: boolean };
 
 function findSkipReason(crd: DesiredObject, context: SharedCrdContext): string | undefined {
-  const { app, view, isRollback, mayAdopt, wording = FLAG_WORDING } = context;
+  const { app, view, isRollback, mayAdopt, wording } = context;
   const live = findLive(view, crd.ref);
   if (!live) return undefined;
   if (isRollback) return "a rollback does not take a CRD back";

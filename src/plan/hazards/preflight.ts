@@ -6,7 +6,7 @@ import { type ApiCatalog, getKindKey, toApiVersion, toKey, toKindKey } from "../
 import { CRD, grantsAccess, isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type ClusterView, findLive } from "../../core/view.ts";
-import { capitalize, FLAG_WORDING, type OptionWording } from "../../core/wording.ts";
+import { capitalize, type OptionWording } from "../../core/wording.ts";
 import { isForbidden, isMalformed, NOT_YET, type Rejection } from "../../health/rejection.ts";
 import { isAllocated } from "../apply/recreation.ts";
 import { findDeployingTool } from "../apply/tracking.ts";
@@ -23,12 +23,12 @@ export interface ObstacleContext {
   readonly app: App;
   readonly catalog: ApiCatalog;
   readonly view: ClusterView;
-  readonly wording?: OptionWording;
+  readonly wording: OptionWording;
   mayAdopt(live: KubeObject): boolean;
 }
 
 function findObstacle({ ref, api, object, handling }: DesiredObject, context: ObstacleContext): string | undefined {
-  const { app, catalog, view, mayAdopt, wording = FLAG_WORDING } = context;
+  const { app, catalog, view, mayAdopt, wording } = context;
   if (!api && isBuiltInGroup(ref.group)) {
     const served = catalog.kinds.filter(({ kind }) => kind.toLowerCase() === ref.kind.toLowerCase());
     const instead = served.map((each) => `${toApiVersion(each)} ${each.kind}`).join(", ");
@@ -71,7 +71,7 @@ export function checkPruneAll(
   counts: PruneCounts,
   allowEmpty: boolean,
   requireOverlap: boolean,
-  wording = FLAG_WORDING,
+  wording: OptionWording,
 ): void {
   const { declared, known, leaving } = counts;
   if (leaving === 0 || known > 0) return;

@@ -7,7 +7,7 @@ import { CLAIM, CRD, VOLUME } from "../../core/kinds.ts";
 import { getAnnotation, type KubeObject } from "../../core/object.ts";
 import { findReferences } from "../../core/references.ts";
 import { getReleaseMark } from "../../core/release.ts";
-import { FLAG_WORDING } from "../../core/wording.ts";
+import type { OptionWording } from "../../core/wording.ts";
 import { hasEnded } from "../../health/kinds/pod/state.ts";
 import type { ResolvedSyncOptions } from "../desired/annotations.ts";
 import { getDefinedKind } from "../desired/objects.ts";
@@ -28,8 +28,8 @@ export function guardOwnership(live: KubeObject, app: App, entry: { uid?: string
 /** Keeps an object that only its stamp ties to the app. A deleted app of that name may have been told to keep it. */
 export function describeUnproven(
   entry: { readonly unproven?: true } | undefined,
-  pruneProtected = false,
-  wording = FLAG_WORDING,
+  pruneProtected: boolean | undefined,
+  wording: OptionWording,
 ): string | undefined {
   const reason = `it carries this app's stamp, and the record had no word of it; ${wording.name("pruneProtected")} deletes it`;
   return entry?.unproven && !pruneProtected ? reason : undefined;
@@ -40,7 +40,7 @@ export function guardOptOut(
   handling: ResolvedSyncOptions,
   operation: "Prune" | "Delete",
   confirmed: boolean,
-  wording = FLAG_WORDING,
+  wording: OptionWording,
 ): string | undefined {
   if (handling[operation] === "false") return `its sync options say ${operation}=false`;
   if (handling[operation] === "confirm" && !confirmed)
