@@ -66,6 +66,8 @@ export interface Finding extends Omit<Verdict, "source" | "alike"> {
   readonly boundedByCluster?: boolean;
   /** What Kubernetes tries again by itself. It is `conclusive` if one more failure like the last makes it certain. */
   readonly retries?: { readonly of: "pull" | "start" | "create"; readonly failures: number; conclusive?: boolean };
+  /** The ending of the remedy that speaks to someone who is running a sync. */
+  readonly syncAdvice?: string;
   readonly field?: FieldHint;
   readonly log?: LogRef;
 }
@@ -77,8 +79,9 @@ function toSubjectRef(subject: Subject): ObjectRef {
 }
 
 export function toFinding(reason: Reason, subject: Subject, message: string, extras?: Partial<Finding>): Finding {
-  const { state, remedy } = REASONS[reason];
-  return { state, reason, subject: toSubjectRef(subject), message, ...(remedy && { remedy }), ...extras };
+  const { state, remedy, syncAdvice } = REASONS[reason];
+  const advice = { ...(remedy && { remedy }), ...(syncAdvice && { syncAdvice }) };
+  return { state, reason, subject: toSubjectRef(subject), message, ...advice, ...extras };
 }
 
 /** The rule for an object that has nothing to wait for. */

@@ -14,6 +14,8 @@ export interface PresentOptions {
   readonly redact?: (text: string) => string;
   /** Whether time has run out, so that what is only slow needs a remedy too. */
   readonly overdue?: boolean;
+  /** Whether the reader runs no sync, so that remedies do not speak of one. */
+  readonly omitsSyncAdvice?: boolean;
 }
 
 function* walk(value: unknown, path: FieldPath): Generator<FieldPath> {
@@ -81,6 +83,7 @@ function presentCause(above: ParentContext, [found, ...alike]: Group, options: P
   const logged = ((log && options.logOf?.(log)) ?? []).map((line) => LOG_PREFIX + line);
   const evidence = [...(found.evidence ?? []), ...logged].map((text) => abridge(redact(text)));
   const remedy = above.needsRemedy && (options.overdue || state !== "progressing") ? found.remedy : undefined;
+  const ending = options.omitsSyncAdvice ? "" : (found.syncAdvice ?? "");
   return {
     state,
     reason,
@@ -89,7 +92,7 @@ function presentCause(above: ParentContext, [found, ...alike]: Group, options: P
     ...(waitsOn.length > 0 && { waitsOn }),
     ...(alike.length > 0 && { alike: alike.length }),
     ...(evidence.length > 0 && { evidence }),
-    ...(remedy && { remedy: redact(remedy) }),
+    ...(remedy && { remedy: redact(remedy + ending) }),
     ...(remedy && manifest && { source: field ? locate(manifest, field) : manifest.origin }),
   };
 }

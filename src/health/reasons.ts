@@ -1,20 +1,24 @@
 import type { State } from "./verdict.ts";
 
-const defineReasons = (state: State) => (meaning: string, remedy?: string) => ({ state, meaning, remedy });
+interface ReasonDefinition {
+  readonly state: State;
+  readonly meaning: string;
+  readonly remedy?: string;
+  /** The ending of the remedy that speaks to someone who is running a sync. */
+  readonly syncAdvice?: string;
+}
+
+function defineReasons(state: State): (meaning: string, remedy?: string, syncAdvice?: string) => ReasonDefinition {
+  return (meaning, remedy, syncAdvice) => ({ state, meaning, remedy, syncAdvice });
+}
+
 const failed = defineReasons("failed");
 const stalled = defineReasons("stalled");
 const progressing = defineReasons("progressing");
 const unverified = defineReasons("unverified");
 const ready = defineReasons("ready");
 
-/** The endings of remedies that speak to someone who is running a sync. */
-export const SYNC_AGAIN = ", and sync again";
-const RAISE_TIMEOUT = "; if the start is only slow, raise its timeout";
-
-export function withoutSyncAdvice(remedy: string): string {
-  const ending = [SYNC_AGAIN, RAISE_TIMEOUT].find((each) => remedy.endsWith(each));
-  return ending ? remedy.slice(0, -ending.length) : remedy;
-}
+const SYNC_AGAIN = ", and sync again";
 
 /** Every reason code. They are part of the public contract, and docs/reference/reasons.md is made from this table. */
 export const REASONS = {
@@ -47,9 +51,10 @@ export const REASONS = {
   Stalled: failed("A controller gave up on the object during this run.", "mend what its status reports"),
   Superseded: failed(
     "Someone else changed what a workload runs during this run.",
-    `find out what else writes it${SYNC_AGAIN}`,
+    "find out what else writes it",
+    SYNC_AGAIN,
   ),
-  Deleted: failed("Something deleted the object before it was done.", `find out what deletes it${SYNC_AGAIN}`),
+  Deleted: failed("Something deleted the object before it was done.", "find out what deletes it", SYNC_AGAIN),
 
   ImageNotFound: stalled("The registry says that it has no such image.", "push the image, or correct its name or tag"),
   ImagePullDenied: stalled(
@@ -140,7 +145,8 @@ export const REASONS = {
   Starting: progressing("A pod is pulling images, mounting volumes or running its init containers."),
   NotReady: progressing(
     "A container runs, and a probe or readiness gate has not passed.",
-    `check the probe and what it calls${RAISE_TIMEOUT}`,
+    "check the probe and what it calls",
+    "; if the start is only slow, raise its timeout",
   ),
   Restarted: progressing("A container has restarted, and must stay up for 10 s."),
   Running: progressing("A Job or a pod has not finished."),
@@ -153,7 +159,7 @@ export const REASONS = {
   WaitFor: progressing("A `waitFor` annotation does not hold yet."),
 
   WaitForFirstConsumer: defineReasons("deferred")("A claim binds only when a pod that uses it is scheduled."),
-  Paused: defineReasons("suspended")("The object's spec has paused it.", `resume it${SYNC_AGAIN}`),
+  Paused: defineReasons("suspended")("The object's spec has paused it.", "resume it", SYNC_AGAIN),
 
   WaitSkipped: unverified("An annotation switches the wait off."),
   NoStatus: unverified("Nothing has reported on this generation, or not in a way that Fairlead knows."),

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { toFinding } from "../../src/health/finding.ts";
+import { present } from "../../src/health/present.ts";
 import { REASONS } from "../../src/health/reasons.ts";
 
 const SECTIONS = [
@@ -19,7 +21,9 @@ function section(title, intro, states) {
   const hasRemedies = entries.some(([, { remedy }]) => remedy);
   const row = (...cells) => `| ${cells.slice(0, hasRemedies ? 3 : 2).join(" | ")} |`;
   const sentence = (text = "") => text && `${text[0].toUpperCase()}${text.slice(1).replace("--timeout", "`$&`")}.`;
-  const rows = entries.map(([code, { meaning, remedy }]) => row(`\`${code}\``, meaning, sentence(remedy)));
+  const rows = entries.map(([code, { meaning, remedy = "", syncAdvice = "" }]) =>
+    row(`\`${code}\``, meaning, sentence(remedy + syncAdvice)),
+  );
   return [`## ${title}`, "", intro, "", row("Code", "Meaning", "Remedy"), row("---", "---", "---"), ...rows, ""];
 }
 
@@ -38,4 +42,10 @@ test("docs/reference/reasons.md lists every reason with its tier and remedy (`np
 test("every failure has a remedy", () => {
   const troubles = Object.entries(REASONS).filter(([, { state }]) => state === "failed" || state === "stalled");
   expect(troubles.filter(([, { remedy }]) => !remedy)).toEqual([]);
+});
+
+test("a remedy speaks of syncing again only to a reader who runs a sync", () => {
+  const paused = toFinding("Paused", { group: "apps", kind: "Deployment", name: "web" }, "is paused");
+  expect(present(paused).remedy).toBe("resume it, and sync again");
+  expect(present(paused, { omitsSyncAdvice: true }).remedy).toBe("resume it");
 });

@@ -5,7 +5,7 @@ import { findReferences } from "../../core/references.ts";
 import { findObject } from "../../core/view.ts";
 import { type Finding, type HealthContext, toFinding } from "../../health/finding.ts";
 import { judge } from "../../health/judge.ts";
-import { collectLogRefs } from "../../health/present.ts";
+import { collectLogRefs, type PresentOptions } from "../../health/present.ts";
 import type { HealthCheck, Verdict } from "../../health/verdict.ts";
 import { parseLiveWaitRules } from "../../health/wait/annotations.ts";
 import { Observer } from "../../kube/cache/observer.ts";
@@ -19,7 +19,7 @@ export interface Inspection {
   readonly verdict: Verdict;
 }
 
-export interface InspectOptions extends Pick<HealthContext, "hookProducts"> {
+export interface InspectOptions extends Pick<HealthContext, "hookProducts">, Pick<PresentOptions, "omitsSyncAdvice"> {
   /** Selects most of the objects, if anything does. */
   readonly labelSelector: string;
   readonly healthCheck?: HealthCheck;
@@ -51,7 +51,7 @@ export async function inspect(
   refs: readonly ObjectRef[],
   options: InspectOptions,
 ): Promise<Inspection[]> {
-  const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped, hookProducts } = options;
+  const { signal, healthCheck, labelSelector, manifests = [], judgeSkipped, hookProducts, omitsSyncAdvice } = options;
   const catalog = await cluster.readCatalog({ signal });
   const snapshotOptions = { cluster, catalog, labelSelector, signal };
   const wanted = refs.map((ref) => ({ ref, essential: false }));
@@ -72,6 +72,7 @@ export async function inspect(
   const declared = new Map(manifests.map((manifest) => [toKey(toRef(manifest.object)), manifest]));
   const secrets = await readReferencedSecrets(findings, found, snapshotOptions);
   const verdicts = new VerdictBuilder(cluster, {
+    omitsSyncAdvice,
     manifestOf: (ref) => declared.get(toKey(ref)),
     redact: createRedactor([...found.objects, ...secrets, ...manifests.map(({ object }) => object)]),
   });

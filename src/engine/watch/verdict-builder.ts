@@ -22,7 +22,7 @@ export class VerdictBuilder {
 
   constructor(
     cluster: Cluster,
-    around: Pick<PresentOptions, "manifestOf" | "redact">,
+    around: Pick<PresentOptions, "manifestOf" | "redact" | "omitsSyncAdvice">,
     { withholdsLogs = false }: Pick<SyncTarget, "withholdsLogs"> = {},
   ) {
     this.#cluster = cluster;

@@ -9,7 +9,6 @@ import { type Finding, type HealthContext, type HealthRule, isTrouble, judgeExis
 import { judgeProgressDeadline, judgeReplicaFailure } from "../kinds/deployment.ts";
 import { isActive } from "../kinds/pod/state.ts";
 import { formatReadyCount, judgeOperands, judgeRollout } from "../kinds/workload.ts";
-import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, findOwned, quote } from "../signals.ts";
 import { judgeRun, judgeStaleness, parseGeneration, toNoStatus } from "./conventions.ts";
 
@@ -84,7 +83,7 @@ function judgePause(rollout: KubeObject): Finding | undefined {
   if (pause === undefined) return undefined;
   return toFinding("Paused", rollout, "waits to be promoted", {
     evidence: quote({ reason: getText(pause, "reason") }),
-    remedy: `run kubectl argo rollouts promote ${rollout.metadata.name}${SYNC_AGAIN}`,
+    remedy: `run kubectl argo rollouts promote ${rollout.metadata.name}`,
     field: { key: "strategy" },
   });
 }

@@ -2,7 +2,6 @@ import { getIn, getNumber, getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { type Finding, type HealthContext, type HealthRule, toFinding } from "../finding.ts";
 import { judgeOperands } from "../kinds/workload.ts";
-import { SYNC_AGAIN } from "../reasons.ts";
 import { findCondition, quote } from "../signals.ts";
 import { judgeRun, judgeStaleness, toNoStatus } from "./conventions.ts";
 
@@ -31,7 +30,7 @@ function judgeCluster(cluster: KubeObject, context: HealthContext): Finding {
   const switchedOff = judgeSuspension(cluster);
   if (switchedOff) return switchedOff;
   if (phase === SUPERVISED) {
-    const remedy = `switch over or restart its primary with kubectl cnpg${SYNC_AGAIN}`;
+    const remedy = "switch over or restart its primary with kubectl cnpg";
     return toFinding("Paused", cluster, "waits for a supervised update of its primary", { evidence, remedy });
   }
   const desired = getNumber(cluster, "spec", "instances") ?? 1;

@@ -33,6 +33,7 @@ import { SECOND } from "../../core/units.ts";
 import type { Inspection } from "../../engine/watch/inspect.ts";
 import { toFinding } from "../../health/finding.ts";
 import { isFromLog, present } from "../../health/present.ts";
+import { REASONS } from "../../health/reasons.ts";
 import { flattenVerdict, type Verdict } from "../../health/verdict.ts";
 import { Observer } from "../../kube/cache/observer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
@@ -111,7 +112,9 @@ function noteEndlessWaits(members: readonly ArgoResource[], home: string): Expla
     .map(({ ref, verdict }) => ({
       problem: true,
       message: `Argo CD goes no further until ${formatRef(ref, home)} is healthy, which it will not become by itself.`,
-      remedy: verdict.remedy ?? "move it to the last wave, which Argo CD does not wait for unless hooks follow",
+      remedy: verdict.remedy
+        ? `${verdict.remedy}${REASONS.Paused.syncAdvice}`
+        : "move it to the last wave, which Argo CD does not wait for unless hooks follow",
     }));
 }
 

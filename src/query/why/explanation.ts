@@ -91,7 +91,8 @@ export interface ExplainRequest extends Pick<WhyOptions, "healthCheck" | "signal
 /** Inspects objects, even those that a sync is told not to wait for, since whoever asks why wants the truth. */
 export function inspectObjects(request: ExplainRequest, refs: readonly ObjectRef[], labelSelector: string) {
   const { cluster, healthCheck, manifests, signal } = request;
-  return inspect(cluster, refs, { labelSelector, manifests, healthCheck, signal, judgeSkipped: true });
+  const options = { labelSelector, manifests, healthCheck, signal, judgeSkipped: true, omitsSyncAdvice: true };
+  return inspect(cluster, refs, options);
 }
 
 export function isAbsent({ live, verdict }: Pick<Inspection, "live" | "verdict">): boolean {

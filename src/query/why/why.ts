@@ -2,7 +2,6 @@ import { APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 import { validateApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { parseKindKey, toKey, toKindKey } from "../../core/identity.ts";
-import { withoutSyncAdvice } from "../../health/reasons.ts";
 import { type State, type Verdict, WORST_FIRST } from "../../health/verdict.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
@@ -120,15 +119,11 @@ function findWorstState({ objects, notes, deadlocks, destination, operation }: D
   return WORST_FIRST.find((state) => states.has(state)) ?? "ready";
 }
 
-/** Rewords a verdict for a reader who runs no sync. What is `held` is declared already, and only not applied yet. */
+/** Rewords the verdicts on what is `held`, which is declared already, and only not applied yet. */
 function adaptVerdict(verdict: Verdict, held: ReadonlySet<string>): Verdict {
-  const { state, reason, subject, remedy, waitsOn } = verdict;
+  const { state, reason, subject, waitsOn } = verdict;
   if (held.has(toKey(subject))) return { state, reason, subject, message: "has not been applied" };
-  return {
-    ...verdict,
-    ...(remedy && { remedy: withoutSyncAdvice(remedy) }),
-    ...(waitsOn && { waitsOn: waitsOn.map((cause) => adaptVerdict(cause, held)) }),
-  };
+  return { ...verdict, ...(waitsOn && { waitsOn: waitsOn.map((cause) => adaptVerdict(cause, held)) }) };
 }
 
 export async function explainTarget(cluster: Cluster, options: WhyOptions): Promise<Explanation> {
