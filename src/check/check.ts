@@ -6,6 +6,7 @@ import { APPLICATIONS } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { CONFIG_MAP } from "../argo/settings/config.ts";
 import type { UnsupportedSetting } from "../argo/settings/objects.ts";
+import { listRepoAliases } from "../argo/settings/repositories.ts";
 import { findPatches } from "../argo/status/staleness.ts";
 import { FairleadError } from "../core/errors.ts";
 import { toApiVersion } from "../core/identity.ts";
@@ -225,11 +226,13 @@ function getSafeBuildOptions({ argoCdConfig }: OfflineSettings): string[] {
 function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRequest | undefined {
   const sources = getValidSources(app);
   if (sources.length === 0) return undefined;
+  const project = getText(app.object, "spec", "project") || "default";
   return {
     name: getManifestName(app),
     namespace: getText(app.object, "spec", "destination", "namespace") ?? "",
-    project: getText(app.object, "spec", "project") || "default",
+    project,
     sources,
+    aliases: listRepoAliases(project, settings.secrets),
     patches: findPatches(app.object),
     kustomizeBuildOptions: getSafeBuildOptions(settings),
   };

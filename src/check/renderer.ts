@@ -9,8 +9,8 @@ import { MINUTE } from "../core/units.ts";
 import { fetchSource } from "../source/fetch/fetch.ts";
 import type { FetchedDir } from "../source/fetch/source-dir.ts";
 import { generateManifests } from "../source/generate.ts";
-import type { Source } from "../source/source.ts";
-import { withoutCredentials } from "../source/url.ts";
+import type { DependencyAccess, DependencyRef, Source } from "../source/source.ts";
+import { parseAlias, withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { CheckFinding } from "./report.ts";
@@ -24,6 +24,8 @@ export interface OfflineRenderRequest {
   readonly kustomizeBuildOptions: readonly string[];
   /** The annotation `fairlead.dev/patches`, not yet checked. */
   readonly patches?: string;
+  /** The URLs of the repositories that a chart's dependency may refer to by name. */
+  readonly aliases?: Readonly<Record<string, string>>;
 }
 
 export interface OfflineRenderOutput {
@@ -93,6 +95,15 @@ export class WorkTreeRenderer {
       refused ??= url;
       throw new OfflineError(url);
     };
+    const { sources, patches: yaml = "", aliases = {}, ...app } = request;
+    const resolveDependency = ({ repository }: DependencyRef): DependencyAccess => {
+      const name = parseAlias(repository);
+      const url = name === undefined ? repository : Object.entries(aliases).find(([each]) => each === name)?.[1];
+      if (url !== undefined) return { url };
+      // Many Secrets are made elsewhere, so this is no fault of the chart.
+      refused ??= `the repository Secret for ${repository}`;
+      throw new OfflineError(refused);
+    };
     const read: string[] = [];
     let root = this.#work.root;
     const recordRead = (path: string): void => void read.push(relative(root, path) || ".");
@@ -100,7 +111,7 @@ export class WorkTreeRenderer {
     // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
     const user = new Workspace({ name: "", namespace: "", signal });
     const host = this.#pool.createHost({
-      repositories: UNRESTRICTED,
+      repositories: { ...UNRESTRICTED, resolveDependency },
       recorder: { recordRead, recordFetch, markUnbounded: () => {} },
       signal,
       fetch: async ({ source, isChart }) => {
@@ -112,7 +123,6 @@ export class WorkTreeRenderer {
         return (await fetchSource(source, user)) as FetchedDir;
       },
     });
-    const { sources, patches: yaml = "", ...app } = request;
     const context = { ...app, env: this.#mayFetch ? undefined : { PATH: process.env.PATH, ...PROXIES } };
     const patches = { yaml, name: ANNOTATIONS.patches };
     try {

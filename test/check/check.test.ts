@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { type CheckOptions, type CheckReport, checkRepository, formatOrigin } from "../../src/index.ts";
 import { folderWith } from "../fronts/cli/program.ts";
+import { chartRepository, serve } from "../source/render/servers.ts";
 import { chart, filesOf, freshEnv } from "../source/render/setup.ts";
 import type { Files } from "../support/git.ts";
 import * as make from "../support/objects.ts";
@@ -213,6 +214,16 @@ describe("an app", () => {
     const report = await check({ ...WEB, "app.yaml": application("web", undefined, elsewhere) });
     expect(verdictsIn(report)).toEqual(["web works"]);
     expect(report.assumptions.join(" ")).toMatch(/The cluster prod is registered\. The project team exists/);
+  });
+
+  test("finds a dependency's repository by the name in a Secret, and is not broken without the Secret", async () => {
+    const url = `http://${await serve(chartRepository("db", ["1.0.0"]))}`;
+    const extra = 'dependencies: [{name: db, version: 1.0.0, repository: "@stable"}]';
+    const files = { ...chart("web", { extra }), "app.yaml": application("web") };
+    const labels = { "argocd.argoproj.io/secret-type": "repository" };
+    const secret = make.withMetadata({ labels }, make.secret("charts", { name: "stable", url }));
+    expect(verdictsIn(await check({ ...files, "secret.yaml": secret }, { fetch: true }))).toEqual(["web works"]);
+    expect(verdictsIn(await check(files, { fetch: true }))).toEqual(["web not-rendered"]);
   });
 
   test("of another repository, with values from this one, is rendered with fetch", async () => {

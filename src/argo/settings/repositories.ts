@@ -6,7 +6,14 @@ import { toDigest } from "../../core/json.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
 import type { DependencyAccess, DependencyRef } from "../../source/source.ts";
 import { DOCKER_HUB_HOSTS, parseAlias, trimSlashes } from "../../source/url.ts";
-import { compareOwnFirst, isOpenTo, SECRET_TYPE, type SettingsObject, type UnsupportedSetting } from "./objects.ts";
+import {
+  compareOwnFirst,
+  isOpenTo,
+  SECRET_TYPE,
+  type SettingsData,
+  type SettingsObject,
+  type UnsupportedSetting,
+} from "./objects.ts";
 import {
   buildCredentials,
   findUnsupportedFields,
@@ -146,11 +153,7 @@ export function createRepoAccess(
         refusal: `the project ${project} has no repository Secret whose name field is ${JSON.stringify(alias)}`,
       };
     }
-    const url = named
-      ? getSecretUrl(named)
-          .trim()
-          .replace(/^(?!\w+:\/\/)/, "oci://")
-      : repository;
+    const url = named ? getChartRepoUrl(named) : repository;
     const address = OCI.test(url) ? `${trimSlashes(url)}/${name}` : url;
     const refusal = denies(url) ?? denies(address);
     if (refusal) return { refusal };
@@ -172,4 +175,17 @@ export function createRepoAccess(
 
 export function getSecretUrl({ data }: SettingsObject): string {
   return data.url ?? "";
+}
+
+/** A Secret's URL as a chart's dependency would write it, which is with the scheme of a registry. */
+function getChartRepoUrl(secret: SettingsObject): string {
+  const url = getSecretUrl(secret).trim();
+  return url.includes("://") ? url : `oci://${url}`;
+}
+
+/** The URLs of the repositories that a project's charts may refer to by name. */
+export function listRepoAliases(project: string, secrets: readonly SettingsObject[]): SettingsData {
+  const open = secrets.filter((secret) => secret.labels[SECRET_TYPE] === "repository" && isOpenTo(project, secret));
+  const named = open.filter(({ data }) => data.name && data.url).sort(compareOwnFirst);
+  return Object.fromEntries(named.toReversed().map((secret) => [secret.data.name?.trim(), getChartRepoUrl(secret)]));
 }
