@@ -44,7 +44,10 @@ function wasBrokenBefore(
  * Creates the test of whether another holds up the prunes of the Application or set whose progress is `own`. It gives
  * what follows the other's name in a sentence. `isParent` says that the other declares the one that is to prune.
  */
-export function createHoldTest(own: SourceProgress, resolve: CommitResolver) {
+export function createHoldTest(
+  own: SourceProgress,
+  resolve: CommitResolver,
+): (owner: PotentialOwner, isParent: boolean) => PruneHold | undefined {
   const toHead = (commit: SourceCommit): string => `${toRepoIdentity(commit.repoURL)} ${resolve(commit)}`;
   const latest = own.commits.flatMap((commit) => resolve(commit) ?? []);
   const heads = new Set(own.commits.filter(resolve).map(toHead));

@@ -142,8 +142,15 @@ interface Kustomization {
 const MAX_SNIFF_BYTES = 16 * 1024 * 1024;
 const DATA_FILE = /\.(?:ya?ml|json)$/i;
 
+interface DiscoveredObjects {
+  readonly written: Manifest[];
+  readonly kustomizations: string[];
+  readonly charts: string[];
+  readonly unread: CheckFinding[];
+}
+
 /** Argo CD's objects as their files have them, and the outermost kustomizations and the charts that would give more. */
-export async function discoverArgoObjects({ root, tree }: WorkTree, signal: AbortSignal) {
+export async function discoverArgoObjects({ root, tree }: WorkTree, signal: AbortSignal): Promise<DiscoveredObjects> {
   const files = new Set(tree.files);
   const kustomizations = new Map<string, Kustomization>();
   const charts = new Set<string>();

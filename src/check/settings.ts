@@ -2,8 +2,9 @@
 
 import type { Application } from "../argo/api/application.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
+import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
-import { CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast } from "../argo/settings/config.ts";
+import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast } from "../argo/settings/config.ts";
 import {
   SECRET_TYPE,
   type SettingsData,
@@ -23,7 +24,17 @@ import { withoutCredentials } from "../source/url.ts";
 import { type ArgoObjectRole, filterByRole, getKindAndName, parseArgoObjects } from "./discovery.ts";
 import type { CheckFinding } from "./report.ts";
 
-export type OfflineSettings = Awaited<ReturnType<typeof loadOfflineSettings>>;
+export interface OfflineSettings {
+  readonly argoCdConfig: ArgoCdConfig;
+  readonly secrets: SettingsObject[];
+  /** Where `argocd-cm` was read. */
+  readonly configFiles: string[];
+  /** The controller's namespace, where the projects agree on one. */
+  readonly home: string | undefined;
+  readonly projects: SettingsObject[];
+  readonly generatorInputs: Omit<GeneratorInputs, "tree">;
+  readonly findings: CheckFinding[];
+}
 
 const BLANK = { labels: {}, data: {}, digest: "" };
 const BUILD_OPTIONS = "kustomize.buildOptions";
@@ -39,7 +50,10 @@ export async function readSettingsFiles(files: readonly string[] = []): Promise<
   return (await Promise.all(lists)).flat();
 }
 
-export async function loadOfflineSettings(found: readonly Manifest[], given: readonly Manifest[]) {
+export async function loadOfflineSettings(
+  found: readonly Manifest[],
+  given: readonly Manifest[],
+): Promise<OfflineSettings> {
   const replaced = new Set(given.map(getKindAndName));
   const all = [...found.filter((manifest) => !replaced.has(getKindAndName(manifest))), ...given];
   const getObjects = (role: ArgoObjectRole): SettingsObject[] => filterByRole(all, role).map(toOfflineSettingsObject);
@@ -64,9 +78,7 @@ export async function loadOfflineSettings(found: readonly Manifest[], given: rea
   return {
     argoCdConfig,
     secrets,
-    /** Where `argocd-cm` was read. */
     configFiles: [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))],
-    /** The controller's namespace, where the projects agree on one. */
     home: homes.size === 1 ? [...homes][0] : undefined,
     projects: getObjects("project"),
     generatorInputs: { clusters: () => clusters, hasStrictGlobs },

@@ -91,8 +91,13 @@ function toRepoKey(url: string): string {
   return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
 }
 
+interface OwnUrls {
+  isOwn(url: string): boolean;
+  readonly guessed: string | undefined;
+}
+
 /** Which URLs mean the work tree. `guessed` is one that was taken for it on the evidence of its paths. */
-export function identifyOwnUrls(workTree: WorkTree, given: readonly string[], manifests: readonly Manifest[]) {
+export function identifyOwnUrls(workTree: WorkTree, given: readonly string[], manifests: readonly Manifest[]): OwnUrls {
   const known = new Set([workTree.root, ...workTree.remotes, ...given].map(toRepoKey));
   const uses = manifests.flatMap(({ object }) => findRepoReferences(object.spec));
   const isSettled = given.length > 0 || uses.some(({ url }) => known.has(toRepoKey(url)));

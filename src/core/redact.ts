@@ -183,7 +183,10 @@ function* toAllEncodings(values: Iterable<string>): Generator<string> {
 }
 
 /** Builds a function that masks every form of these values, but for the matches that `isSpared` takes. */
-export function createValueRedactor(values: Iterable<string>, isSpared?: (text: string, span: TextSpan) => boolean) {
+export function createValueRedactor(
+  values: Iterable<string>,
+  isSpared?: (text: string, span: TextSpan) => boolean,
+): Redact {
   const search = createSearch(toAllEncodings(values));
   return (text: string): string => {
     const spans = search(text).filter((span) => !isSpared?.(text, span));

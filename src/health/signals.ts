@@ -40,7 +40,11 @@ export function findByType(conditions: readonly ObjectCondition[], type: string)
   return conditions.findLast((condition) => condition.type === type);
 }
 
-export function findCondition(object: KubeObject | undefined, type: string, status?: string) {
+export function findCondition(
+  object: KubeObject | undefined,
+  type: string,
+  status?: string,
+): ObjectCondition | undefined {
   const found = findByType(parseConditions(getIn(object, "status")), type);
   return status === undefined || found?.status === status ? found : undefined;
 }
@@ -88,7 +92,11 @@ export function findOwned<T>(kind: string, owner: KubeObject, view: ClusterView,
   return view.find({ kind, namespace, owner: uid, labelHint }) as T[] | undefined;
 }
 
-export function findLabeledPods(matchLabels: Fields, namespace: string | undefined, view: ClusterView) {
+export function findLabeledPods(
+  matchLabels: Fields,
+  namespace: string | undefined,
+  view: ClusterView,
+): Pod[] | undefined {
   const pods = view.find({ kind: "Pod", namespace, labelHint: formatSelector({ matchLabels }) }) as Pod[] | undefined;
   return pods?.filter(({ metadata }) => matchesSelector({ matchLabels }, metadata.labels));
 }

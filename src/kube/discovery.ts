@@ -5,6 +5,7 @@ import { groupBy } from "../core/collections.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { type ApiCatalog, type ApiKind, toApiNames, toApiVersion, toKindKey } from "../core/identity.ts";
 import { getIn, getList, getText, getTexts } from "../core/json.ts";
+import type { ClusterApis } from "../core/release.ts";
 import { SECOND } from "../core/units.ts";
 import type { CallOptions, Cluster } from "./cluster.ts";
 import { toGroupVersionPath } from "./paths.ts";
@@ -55,7 +56,7 @@ interface ServedVersion extends GroupVersion {
 }
 
 /** Makes a function that keeps the catalog, and shares reads of it among callers. */
-export function createCatalogReader(client: RestClient) {
+export function createCatalogReader(client: RestClient): (refresh?: boolean, maxAge?: number) => Promise<ApiCatalog> {
   let cached: { readonly catalog: ApiCatalog; readonly at: number } | undefined;
   let latest: Promise<ApiCatalog> | undefined;
   let latestHasStarted = false;
@@ -175,7 +176,7 @@ function parseLegacyKinds(where: GroupVersion, resources: readonly unknown[]): D
 }
 
 /** The cluster's version and APIs as Helm names them: each API both as `apps/v1` and as `apps/v1/Deployment`. */
-export async function fetchCapabilities(cluster: Cluster, { signal }: CallOptions = {}) {
+export async function fetchCapabilities(cluster: Cluster, { signal }: CallOptions = {}): Promise<ClusterApis> {
   // A client may be older than the CRD that a chart asks about.
   const [kubeVersion, { kinds }] = await Promise.all([
     cluster.readVersion({ signal }),

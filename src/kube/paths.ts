@@ -9,7 +9,10 @@ export function toGroupVersionPath({ group, version }: { readonly group: string;
   return `${root}/${encodeSegment(version, "API version")}`;
 }
 
-export function toCollectionPath({ api, namespace, labelSelector, fieldSelector }: Collection, query: QueryParameters) {
+export function toCollectionPath(
+  { api, namespace, labelSelector, fieldSelector }: Collection,
+  query: QueryParameters,
+): string {
   return toResourcePath(api, namespace) + toQueryString({ labelSelector, fieldSelector, ...query });
 }
 

@@ -174,6 +174,11 @@ interface ControlPlaneOptions {
   readonly onCrash: (error: FairleadError) => void;
 }
 
+interface ControlPlane {
+  readonly server: string;
+  restartApiServer(): Promise<void>;
+}
+
 /** Starts the four real components. They end with their workspace. */
 export async function startControlPlane({
   workspace,
@@ -181,7 +186,7 @@ export async function startControlPlane({
   admissionWebhooks,
   signal,
   onCrash,
-}: ControlPlaneOptions) {
+}: ControlPlaneOptions): Promise<ControlPlane> {
   const folder = workspace.path;
   const admin = createAccount(FILES.kubeconfig, "admin");
   // Messages from admission name the user, so the components keep their usual names.

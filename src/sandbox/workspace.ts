@@ -41,10 +41,15 @@ export interface SupervisedProcess {
   kill(): Promise<void>;
 }
 
-export type SandboxWorkspace = ReturnType<typeof openWorkspace>;
+export interface SandboxWorkspace {
+  readonly path: string;
+  run(name: string, command: string, args: readonly string[], env: NodeJS.ProcessEnv): SupervisedProcess;
+  log(line: string): void;
+  dispose(): Promise<void>;
+}
 
 /** Opens a private folder in which to run programs. Neither outlives this process. */
-export function openWorkspace(prefix: string) {
+export function openWorkspace(prefix: string): SandboxWorkspace {
   const path = mkdtempSync(prefix);
   const janitor = spawn("/bin/sh", ["-c", REMOVE_WHEN_UNUSED, "fairlead-janitor", path], {
     detached: true,

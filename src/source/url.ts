@@ -55,8 +55,15 @@ const WITH_SCHEME = new RegExp(String.raw`^([a-z+]+):\/\/${HOST}(?::(\d*))?(\/[^
 const SCP_LIKE = new RegExp(String.raw`^${HOST}:(?!\/\/)(.*)`, "i");
 const DEFAULT_PORTS: Readonly<Record<string, string>> = { http: "80", https: "443", ssh: "22", git: "9418" };
 
+export interface RepoAddress {
+  readonly scheme: string;
+  readonly host: string;
+  readonly port?: string;
+  readonly path: string;
+}
+
 /** Takes any form of a repository's URL apart, with the host in lower case. Undefined for one on this machine. */
-export function parseRepoAddress(url: string) {
+export function parseRepoAddress(url: string): RepoAddress | undefined {
   const [, scheme, host = "", port, path = ""] = WITH_SCHEME.exec(url) ?? [];
   if (scheme) return { scheme: scheme.toLowerCase(), host: host.toLowerCase(), port, path };
   const [, scpHost, scpPath = ""] = SCP_LIKE.exec(url) ?? [];

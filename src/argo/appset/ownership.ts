@@ -20,8 +20,15 @@ export function getSetPolicy(
   return Object.entries(POLICIES).find(([name]) => name === (own ?? rules.policy))?.[1] ?? POLICIES["create-only"];
 }
 
+interface ManagedPart {
+  readonly spec: Application["spec"];
+  readonly metadata: Required<
+    Pick<Application["metadata"], "labels" | "annotations" | "finalizers" | "ownerReferences">
+  >;
+}
+
 /** All the fields of an Application that a set writes. */
-export function pickManagedFields({ spec, metadata }: Application) {
+export function pickManagedFields({ spec, metadata }: Application): ManagedPart {
   const { labels = {}, annotations = {}, finalizers = [], ownerReferences = [] } = metadata;
   return { spec, metadata: { labels, annotations, finalizers, ownerReferences } };
 }

@@ -4,6 +4,7 @@ import * as z from "zod/mini";
 import { FairleadError } from "../../core/errors.ts";
 import type { FieldPath } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
+import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import { getIssuePath, withoutNulls } from "../../source/parse/fields.ts";
 import { formatPath } from "../../source/parse/objects.ts";
 import type { Application } from "../api/application.ts";
@@ -151,7 +152,7 @@ export function checkSetSpec(given: unknown): AppSetSpec {
   return spec;
 }
 
-export function getSetIgnoreRules({ ignoreApplicationDifferences = [] }: AppSetSpec) {
+export function getSetIgnoreRules({ ignoreApplicationDifferences = [] }: AppSetSpec): IgnoreRule[] {
   return ignoreApplicationDifferences.map((rule) => ({ ...rule, group: APPLICATIONS.group, kind: APPLICATIONS.kind }));
 }
 

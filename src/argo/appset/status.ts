@@ -1,7 +1,7 @@
 /** An ApplicationSet's status, in Argo CD's shape. */
 
 import { truncateList } from "../../core/errors.ts";
-import { getList, getText } from "../../core/json.ts";
+import { type Fields, getList, getText } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, APPLICATIONS } from "../api/names.ts";
@@ -61,12 +61,19 @@ function formatProblems(problems: readonly AppSetProblem[]): string {
   return formatMessage([...truncateList(others ?? [], 5), ...(withheld ?? [])].join("\n"));
 }
 
+interface AppSetStatus {
+  readonly conditions: readonly Record<"type" | "status" | "reason" | "message" | "lastTransitionTime", string>[];
+  readonly health: { readonly status: string; readonly message: string };
+  readonly resources: readonly Fields[];
+  readonly resourcesCount: number;
+}
+
 export function buildAppSetStatus(
   set: ApplicationSet,
   members: readonly Application[],
   { isGenerated, problems, waiting, obsolete }: AppSetProgress,
   now: number,
-) {
+): AppSetStatus {
   const [first] = problems;
   const message = first ? formatProblems(problems) : (waiting ?? UP_TO_DATE.message);
   const success = waiting ? { reason: "DeletionPostponed", message } : UP_TO_DATE;

@@ -47,8 +47,16 @@ export function getReportedConditions({ status }: Application): { type: string; 
   });
 }
 
+interface ReportedOperation {
+  readonly status: string;
+  readonly revision?: string;
+  readonly message?: string;
+  readonly startedAt?: string;
+  readonly finishedAt?: string;
+}
+
 /** The last operation, with its phase as `status`. Its message may quote a secret, and so is redacted. */
-export function getReportedOperation(application: Application, redact: Redact) {
+export function getReportedOperation(application: Application, redact: Redact): ReportedOperation | undefined {
   const state = getIn(application.status, "operationState");
   const status = getText(state, "phase");
   if (!status) return undefined;

@@ -103,11 +103,20 @@ export function createSyncHandoverWait(
   };
 }
 
+type DeletionHandoverWait = (
+  ref: ObjectRef | undefined,
+  onWait: (reason: string) => void,
+  signal: AbortSignal,
+) => Promise<string | undefined>;
+
 /**
  * Creates the wait of a deletion, for one object or for all. No later run could make up for it, so it has no limit. But
  * only where a commit has dropped the Application does it wait for one that is broken or paused.
  */
-export function createDeletionHandoverWait(getApplication: () => Application, index: ApplicationIndex) {
+export function createDeletionHandoverWait(
+  getApplication: () => Application,
+  index: ApplicationIndex,
+): DeletionHandoverWait {
   const findHolds = shareLooks(getApplication, index);
   return async (ref: ObjectRef | undefined, onWait: (reason: string) => void, signal: AbortSignal) => {
     for (;;) {

@@ -19,7 +19,7 @@ import {
   isNamespaceOrCrd,
   type UsageIndex,
 } from "../../plan/prune/guards.ts";
-import { choosePropagation } from "../../plan/prune/order.ts";
+import { choosePropagation, type Propagation } from "../../plan/prune/order.ts";
 import type { Task, TaskContext } from "../execute/executor.ts";
 import type { Journal } from "../history/journal.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
@@ -170,7 +170,7 @@ export class Pruner {
     return resolveSyncOptions(journal.getEntry(toRef(live))?.hook ? [] : prepared.syncOptions, live);
   }
 
-  #choosePropagation(live: KubeObject): ReturnType<typeof choosePropagation> {
+  #choosePropagation(live: KubeObject): Propagation {
     return choosePropagation(toRef(live), this.#resolveOptions(live));
   }
 

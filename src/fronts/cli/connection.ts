@@ -1,15 +1,24 @@
 /** Opens and closes the client, and the sandbox, that one command uses. */
-import { type App, type Capabilities, type Client, connect, FairleadError } from "../../index.ts";
+import { type App, type Capabilities, type Client, type ClientOptions, connect, FairleadError } from "../../index.ts";
 import type { Sandbox } from "../../sandbox/index.ts";
 import type { GlobalFlags } from "./flags/common.ts";
 import type { Invocation } from "./invocation.ts";
 
-export function toConnectOptions({ kubeconfig, context, as, asGroup, asUid }: GlobalFlags) {
+export function toConnectOptions({
+  kubeconfig,
+  context,
+  as,
+  asGroup,
+  asUid,
+}: GlobalFlags): Pick<ClientOptions, "kubeconfig" | "context" | "as" | "asGroups" | "asUid"> {
   return { kubeconfig, context, as, asGroups: asGroup, asUid };
 }
 
 /** Runs `use` with a client, and with the namespace of `-n` or else of the context. */
-export function withClient<T>(invocation: Invocation, use: (client: Client, namespace: string) => Promise<T>) {
+export function withClient<T>(
+  invocation: Invocation,
+  use: (client: Client, namespace: string) => Promise<T>,
+): Promise<T> {
   return withDestination(invocation, {}, async (destination) => {
     const client = await destination.client();
     return use(client, invocation.globals.namespace ?? client.namespace);

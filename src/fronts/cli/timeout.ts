@@ -1,5 +1,5 @@
 /** Parses the flags that take a duration, and runs a command under `--timeout`. */
-import { FairleadError, parseDuration, withTimeout } from "../../index.ts";
+import { FairleadError, parseDuration, type SyncOptions, withTimeout } from "../../index.ts";
 import type { RunFlags } from "./flags/common.ts";
 
 /** A flag's duration in milliseconds. A flag that was not given stays undefined: the engine treats it differently. */
@@ -14,7 +14,7 @@ export function parseDurationFlag(flag: string, text: string | undefined): numbe
 }
 
 /** The durations that a run's flags give, in milliseconds. */
-export function parseRunFlags({ timeout, grace, settle }: RunFlags) {
+export function parseRunFlags({ timeout, grace, settle }: RunFlags): Pick<SyncOptions, "timeout" | "grace" | "settle"> {
   return {
     timeout: parseDurationFlag("--timeout", timeout),
     grace: parseDurationFlag("--grace", grace),
@@ -22,6 +22,10 @@ export function parseRunFlags({ timeout, grace, settle }: RunFlags) {
   };
 }
 
-export function runWithTimeout<T>(flags: RunFlags, signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>) {
+export function runWithTimeout<T>(
+  flags: RunFlags,
+  signal: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   return withTimeout({ timeout: parseDurationFlag("--timeout", flags.timeout), signal }, work);
 }

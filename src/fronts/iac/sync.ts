@@ -3,6 +3,8 @@ import { getMessage } from "../../core/errors.ts";
 import { collectRenders } from "../../core/release.ts";
 import {
   type App,
+  type AppStatus,
+  type Difference,
   explain,
   FairleadError,
   formatRef,
@@ -68,7 +70,12 @@ type Applied = ApplyResult<ObservedSync>;
 
 const CAUSES_SHOWN = 3;
 
-export async function loadSyncOptions(desired: DesiredSync, { signal, onWarning }: ProviderContext) {
+type ProviderSyncOptions = Omit<SyncOptions, "manifests"> & Required<Pick<SyncOptions, "onEvent">>;
+
+export async function loadSyncOptions(
+  desired: DesiredSync,
+  { signal, onWarning }: ProviderContext,
+): Promise<ProviderSyncOptions> {
   const { config, prune = true, ignoreDifferences = [] } = desired;
   return {
     ...desired,
@@ -77,11 +84,15 @@ export async function loadSyncOptions(desired: DesiredSync, { signal, onWarning 
     healthCheck: await loadHealthChecks({ config }),
     ignoreDifferences: [...(await readIgnoreRules({ config })), ...ignoreDifferences],
     onEvent: (event: SyncEvent) => event.type === "warning" && onWarning(event.message),
-  } satisfies Omit<SyncOptions, "manifests">;
+  };
 }
 
 /** How a sync of these manifests would change the cluster. The plan and the apply give the warnings. */
-export async function diffSync(desired: DesiredSync, { manifests }: RenderedSync, call: ProviderContext) {
+export async function diffSync(
+  desired: DesiredSync,
+  { manifests }: RenderedSync,
+  call: ProviderContext,
+): Promise<Difference[]> {
   return (await call.connect()).diff({ ...(await loadSyncOptions(desired, withoutWarnings(call))), manifests });
 }
 
@@ -159,7 +170,10 @@ async function readHelmRelease({ name, namespace }: App, { connect, signal }: Pr
 }
 
 /** The app's status, or undefined if it has been deleted. A record outlives a deletion that had to keep something. */
-export async function readAppStatus({ name, namespace }: App, { connect, signal }: ProviderContext) {
+export async function readAppStatus(
+  { name, namespace }: App,
+  { connect, signal }: ProviderContext,
+): Promise<AppStatus | undefined> {
   const status = await (await connect()).status({ name, namespace, signal });
   return status?.operation === "delete" && status.outcome === "succeeded" ? undefined : status;
 }

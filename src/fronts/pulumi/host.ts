@@ -71,7 +71,11 @@ export function findChanged(names: readonly string[], olds: object, news: object
 const COMMON = ["kubeconfig", "context", "timeouts", "resourceName", "creator", "__provider"];
 
 /** Answers Pulumi's `check`. `validate` runs once every input is known. */
-export function checkInputs(inputs: object, options: readonly string[], validate: () => void) {
+export function checkInputs(
+  inputs: object,
+  options: readonly string[],
+  validate: () => void,
+): { failures: { property: string; reason: string }[] } {
   try {
     // A JavaScript program has no compiler to catch a misspelt `prune: false`.
     const stray = Object.keys(inputs).find((name) => !options.includes(name) && !COMMON.includes(name));

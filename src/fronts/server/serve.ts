@@ -128,7 +128,11 @@ interface PageOptions extends ViewerOptions {
 }
 
 /** Starts the server. Its `url` is the page's address, with the token. */
-export async function servePage({ port = 0, allowActions = false, ...options }: PageOptions) {
+export async function servePage({
+  port = 0,
+  allowActions = false,
+  ...options
+}: PageOptions): Promise<{ url: string; close: () => void }> {
   const viewer = await Viewer.open(options);
   const token = randomBytes(24).toString("base64url");
   const replyFor = async (request: IncomingMessage): Promise<PageReply> => {

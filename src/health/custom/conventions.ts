@@ -38,7 +38,11 @@ export function hasStaleStatus(object: KubeObject, { changed, baseline }: Health
 }
 
 /** Why a status cannot be taken as one on this generation. `observed` is the generation that it names, if any. */
-export function judgeStaleness(object: KubeObject, observed: number | undefined, context: HealthContext) {
+export function judgeStaleness(
+  object: KubeObject,
+  observed: number | undefined,
+  context: HealthContext,
+): Finding | undefined {
   if (observed !== undefined) return judgeGeneration(object, observed);
   return hasStaleStatus(object, context) ? toMaybeStale(object, context) : undefined;
 }

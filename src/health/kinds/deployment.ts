@@ -51,7 +51,11 @@ function judgeProgress(deployment: Deployment, done: boolean, context: HealthCon
 }
 
 /** Judges a Deployment or an Argo Rollout that has passed its progress deadline, and no other. */
-export function judgeProgressDeadline(workload: KubeObject, progress: Finding, context: HealthContext) {
+export function judgeProgressDeadline(
+  workload: KubeObject,
+  progress: Finding,
+  context: HealthContext,
+): Finding | undefined {
   const deadline = findCondition(workload, "Progressing", "False");
   if (deadline?.reason !== "ProgressDeadlineExceeded") return undefined;
   const details = { evidence: quote(deadline), waitsOn: progress.waitsOn };

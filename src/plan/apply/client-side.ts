@@ -65,7 +65,10 @@ function resolveServerPath(value: unknown, text: string): FieldPath | undefined 
  * The object without the fields that a rejection calls unknown, or undefined if it names none. A server-side apply
  * refuses these whatever its field validation, where a client-side one drops them.
  */
-export function withoutUnknownFields(object: KubeObject, rejection: string) {
+export function withoutUnknownFields(
+  object: KubeObject,
+  rejection: string,
+): { object: KubeObject; fields: string[] } | undefined {
   const named = Array.from(rejection.matchAll(UNKNOWN_FIELD), ([, text = ""]) => text);
   const fields = named.filter((text) => resolveServerPath(object, text));
   const rest = fields.reduce((left, text) => withoutFields(left, [resolveServerPath(left, text) ?? [text]]), object);

@@ -117,7 +117,11 @@ export function findStaleDefaults(declared: KubeObject, live: KubeObject): Manag
 }
 
 /** The object's managed fields, with its predecessors' as Fairlead's own. */
-export function inheritFields(live: KubeObject, predecessors: readonly ManagedFields[], manager = MANAGER) {
+export function inheritFields(
+  live: KubeObject,
+  predecessors: readonly ManagedFields[],
+  manager = MANAGER,
+): ManagedFields[] {
   const all = live.metadata.managedFields ?? [];
   const own = all.filter((entry) => isOwnApply(entry, manager));
   const owners = [...own, ...predecessors];
@@ -129,7 +133,11 @@ export function inheritFields(live: KubeObject, predecessors: readonly ManagedFi
 }
 
 /** A dry run's result without the fields that only the predecessors own. A dry run cannot change who owns what. */
-export function simulateInheritance(tried: KubeObject, predecessors: readonly ManagedFields[], own = MANAGER) {
+export function simulateInheritance(
+  tried: KubeObject,
+  predecessors: readonly ManagedFields[],
+  own = MANAGER,
+): KubeObject {
   const isGone = (entry: ManagedFields): boolean =>
     !entry.subresource && !isOwnApply(entry, own) && predecessors.some(({ manager }) => manager === entry.manager);
   const entries = tried.metadata.managedFields ?? [];
@@ -175,7 +183,11 @@ function isDroppedField(path: FieldPath, declared: KubeObject, managers: readonl
  * What else must be inherited so that a pod's account goes. The server copies it to the older field `serviceAccount`,
  * which is nobody's, and copies it back from there. `managers` are Fairlead and its predecessors.
  */
-export function findStaleAccount(declared: KubeObject, live: KubeObject, managers: readonly ManagedFields[]) {
+export function findStaleAccount(
+  declared: KubeObject,
+  live: KubeObject,
+  managers: readonly ManagedFields[],
+): ManagedFields[] {
   const template = findPodTemplatePath(live);
   if (!template?.length) return [];
   const paths = ["serviceAccountName", "serviceAccount"].map((field) => [...template, "spec", field]);

@@ -34,8 +34,13 @@ export function withoutArgoCdTracking(object: KubeObject): KubeObject {
   };
 }
 
+interface DeployingTool {
+  readonly tool: "Argo CD Application" | "Helm release";
+  readonly name: string;
+}
+
 /** The Helm release or Argo CD Application that an object says it belongs to. */
-export function findDeployingTool({ metadata: { annotations = {} } }: KubeObject) {
+export function findDeployingTool({ metadata: { annotations = {} } }: KubeObject): DeployingTool | undefined {
   const application = annotations[TRACKING_ID]?.split(":")[0]?.replace(/^.*_/, "");
   if (application) return { tool: "Argo CD Application", name: application } as const;
   const release = annotations["meta.helm.sh/release-name"];

@@ -38,7 +38,12 @@ function formatSignature({ digest }: DesiredObject, phase: string): string {
   return `/${phase}/${digest.slice(0, 12)}`;
 }
 
-export function withOperationMark(object: KubeObject, hook: DesiredObject, phase: string, operation: string) {
+export function withOperationMark(
+  object: KubeObject,
+  hook: DesiredObject,
+  phase: string,
+  operation: string,
+): KubeObject {
   return withAnnotations(object, { [OPERATION_MARK]: `${operation}${formatSignature(hook, phase)}` });
 }
 

@@ -36,7 +36,11 @@ export interface DesiredObject extends Manifest {
   readonly manager?: string;
 }
 
-export function withPhases(each: DesiredObject, phases: Placement["phases"], wave = each.placement.wave) {
+export function withPhases(
+  each: DesiredObject,
+  phases: Placement["phases"],
+  wave = each.placement.wave,
+): DesiredObject {
   return { ...each, placement: { ...each.placement, phases, wave } };
 }
 

@@ -53,7 +53,10 @@ export function toDisplayObject(live: KubeObject): KubeObject {
 }
 
 /** The two sides as they are shown, or undefined if nothing that is shown differs. */
-export function toDiffSides(live: KubeObject | undefined, next: KubeObject | undefined) {
+export function toDiffSides(
+  live: KubeObject | undefined,
+  next: KubeObject | undefined,
+): Pick<Difference, "before" | "after"> | undefined {
   const [before, after] = [live, next].map((side) => side && withoutBookkeeping(side));
   if (toJson(before) === toJson(after)) return undefined;
   return { before: before && maskSecret(before, after, "before"), after: after && maskSecret(after, before, "after") };

@@ -16,7 +16,11 @@ import { getDefinedKind } from "../desired/objects.ts";
  * Keeps an object unless the record and the stamp agree that it is the app's. An entry has no UID if its run died
  * between the intent and the result. Where Helm deployed the object last, its marks serve as the stamp.
  */
-export function guardOwnership(live: KubeObject, app: App, entry: { uid?: string; release?: string } = {}) {
+export function guardOwnership(
+  live: KubeObject,
+  app: App,
+  entry: { uid?: string; release?: string } = {},
+): string | undefined {
   const { uid: recordedUid, release } = entry;
   const isReleases = release !== undefined && getReleaseMark(live) === release;
   const owner = getOwnerApp(live) ?? (isReleases ? formatApp(app) : undefined);

@@ -48,11 +48,13 @@ export function toRemovalId(ref: ObjectRef): string {
   return `remove:${toKey(ref)}`;
 }
 
+export type Propagation = "Foreground" | "Background" | "Orphan";
+
 /**
  * Chooses a deletion's propagation policy. By default a custom resource is not held for its dependents: the garbage
  * collector learns of new kinds only every 30 s.
  */
-export function choosePropagation(ref: ObjectRef, { PrunePropagationPolicy: asked }: ResolvedSyncOptions) {
+export function choosePropagation(ref: ObjectRef, { PrunePropagationPolicy: asked }: ResolvedSyncOptions): Propagation {
   if (asked === "orphan") return "Orphan";
   const hasPods = RUNS_PODS.test(toKindKey(ref)) && ref.kind !== "Pod";
   return asked === "foreground" || (hasPods && asked !== "background") ? "Foreground" : "Background";

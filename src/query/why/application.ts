@@ -236,7 +236,11 @@ function collectLogs(verdict: Verdict): [string, string[]][] {
  * Reads the logs behind an Application's trouble with the connection's own rights. Its status has none, since more
  * people may read that than the logs. There are none where the connection is refused, or is to another cluster.
  */
-export async function readApplicationLogs(cluster: Cluster, application: Application, given?: AbortSignal) {
+export async function readApplicationLogs(
+  cluster: Cluster,
+  application: Application,
+  given?: AbortSignal,
+): Promise<string[]> {
   if (!isTroubled(application)) return [];
   const { name, namespace } = application.metadata;
   const diagnosis = await withDeadline({ timeout: LOG_TIMEOUT, signal: given }, async (signal) =>

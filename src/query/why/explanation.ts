@@ -89,7 +89,11 @@ export interface ExplainRequest extends Pick<WhyOptions, "healthCheck" | "signal
 }
 
 /** Inspects objects, even those that a sync is told not to wait for, since whoever asks why wants the truth. */
-export function inspectObjects(request: ExplainRequest, refs: readonly ObjectRef[], labelSelector: string) {
+export function inspectObjects(
+  request: ExplainRequest,
+  refs: readonly ObjectRef[],
+  labelSelector: string,
+): Promise<Inspection[]> {
   const { cluster, healthCheck, manifests, signal } = request;
   const options = { labelSelector, manifests, healthCheck, signal, judgeSkipped: true, omitsSyncAdvice: true };
   return inspect(cluster, refs, options);

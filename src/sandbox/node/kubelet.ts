@@ -76,7 +76,10 @@ const WAITING_FOR: Readonly<Record<string, string>> = {
 };
 
 /** As on a kubelet, a container that waits to restart gives its last run's log, whether or not `previous` is set. */
-export function answerLogRequest(request: LogRequest, life: ContainerState | undefined) {
+export function answerLogRequest(
+  request: LogRequest,
+  life: ContainerState | undefined,
+): { status: number; text: string } {
   const { pod, container, previous, tailLines } = request;
   const subject = `container "${container}" in pod "${pod}"`;
   if (!life) return { status: 400, text: `${subject} is not available` };

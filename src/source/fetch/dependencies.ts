@@ -33,7 +33,11 @@ export interface DependencyOptions {
  * Reads a chart's dependencies and its lock, and throws if the project refuses one. As in Argo CD, one that has no proxy
  * of its own takes that of `repoURL`, where the chart comes from.
  */
-export async function readDependencies(chart: string, repoURL: string | undefined, workspace: Workspace) {
+export async function readDependencies(
+  chart: string,
+  repoURL: string | undefined,
+  workspace: Workspace,
+): Promise<ChartDependency[]> {
   const { tenant } = workspace;
   const { proxy, noProxy } = (repoURL && tenant?.credentialsFor(repoURL)) || {};
   return (await readEntries(chart)).map((entry): ChartDependency => {

@@ -89,8 +89,17 @@ function agreeOn(logins: readonly HelmLogin[], read: LoginField, groupOf: LoginF
   return count((login) => [groupOf(login), read(login)]) === count(groupOf);
 }
 
+interface HelmRepos {
+  readonly names: ReadonlyMap<string, string>;
+  run(command: readonly string[]): Promise<ProgramExit>;
+}
+
 /** Prepares Helm to reach repositories and registries that can share a run. */
-export async function openHelmRepos(remotes: readonly HelmRemote[], workspace: Workspace, passCredentials = false) {
+export async function openHelmRepos(
+  remotes: readonly HelmRemote[],
+  workspace: Workspace,
+  passCredentials = false,
+): Promise<HelmRepos> {
   const logins = toLogins(remotes);
   for (const login of logins)
     for (const secret of [...getUrlSecrets(login), login.bearerToken ?? ""]) workspace.hide(secret);

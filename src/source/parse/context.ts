@@ -15,7 +15,7 @@ export const MAX_NODES = 4_000_000;
 /** The limit on the keys that `<<` copies in one document. */
 export const MAX_MERGED_KEYS = 100_000;
 
-export const describeSizeLimit = (bytes: number) =>
+export const describeSizeLimit = (bytes: number): string =>
   `the input is larger than ${bytes / MIB} MiB, which is the limit. Split it into several apps.`;
 const TOO_MANY_ALIASES = `aliases add more than ${MAX_ALIAS_GROWTH / MIB} MiB to the input, which is the limit`;
 export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep, which is the limit`;

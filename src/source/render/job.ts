@@ -1,5 +1,6 @@
 /** What every renderer is given, including Argo CD's build environment, which options may refer to and manifests never do. */
 
+import type { Manifest } from "../../core/object.ts";
 import { type ClusterApis, withRender } from "../../core/release.ts";
 import type { SourceDir } from "../fetch/source-dir.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "../source.ts";
@@ -52,7 +53,11 @@ export interface Renderer {
 }
 
 /** What the source's options say of the cluster, and what the cluster says where they do not. */
-export function mergeCapabilities(given: Partial<ClusterApis>, expand: ExpandVariables, cluster?: ClusterApis) {
+export function mergeCapabilities(
+  given: Partial<ClusterApis>,
+  expand: ExpandVariables,
+  cluster?: ClusterApis,
+): ClusterApis {
   const versions = given.apiVersions?.length ? given.apiVersions.map(expand) : undefined;
   // To a chart's `kubeVersion: >=1.30`, a vendor's v1.34.1-eks-1234 would be a pre-release, and so not match.
   const plain = cluster?.kubeVersion.replace(/[-+].*/, "");
@@ -60,7 +65,11 @@ export function mergeCapabilities(given: Partial<ClusterApis>, expand: ExpandVar
 }
 
 /** The manifests of the render that the destination chooses for a chart. Each carries that render to the sync. */
-export async function renderForRelease(renderer: ReleaseRenderer, chart: LoadedChart, { context, warn }: Workspace) {
+export async function renderForRelease(
+  renderer: ReleaseRenderer,
+  chart: LoadedChart,
+  { context, warn }: Workspace,
+): Promise<Manifest[]> {
   const { name, namespace, signal, rerender, reuseValues, resetValues } = context;
   const render = await renderer(chart, { app: { name, namespace }, signal, rerender, reuseValues, resetValues, warn });
   return render.output.map((manifest) => withRender(manifest, render));

@@ -43,7 +43,11 @@ export async function explainNoConfinement(): Promise<string | undefined> {
 }
 
 /** The command to put before a program's, so that it sees only the system and `folders`. */
-export async function buildConfinement(program: string, folders: readonly string[], env: ProgramEnv) {
+export async function buildConfinement(
+  program: string,
+  folders: readonly string[],
+  env: ProgramEnv,
+): Promise<string[]> {
   const path = env.PATH?.split(delimiter).filter((folder) => folder.startsWith("/")) ?? [];
   // A program on the PATH may be a link to somewhere else.
   const targets = await Promise.all(path.map((folder) => realpath(join(folder, program)).then(dirname, () => folder)));

@@ -37,7 +37,11 @@ const INSTALL = {
 const TIME_LIMIT_MINUTES = 5;
 const MAX_STDERR_BYTES = 1024 * 1024;
 
-export function runProgram(program: ProgramName, args: readonly string[], options: ProgramOptions) {
+export function runProgram(
+  program: ProgramName,
+  args: readonly string[],
+  options: ProgramOptions,
+): Promise<ProgramExit> {
   const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES, launcher = [], memory } = options;
   const [command = program, ...operands] = [...launcher, program, ...args];
   return new Promise<ProgramExit>((resolve, reject) => {

@@ -87,7 +87,11 @@ async function answer(
 }
 
 /** Runs a program in the render server of this folder. An abort closes the connection, which ends the program. */
-export async function runInRenderServer(folder: string, wanted: ProgramRequest, signal: AbortSignal | undefined) {
+export async function runInRenderServer(
+  folder: string,
+  wanted: ProgramRequest,
+  signal: AbortSignal | undefined,
+): Promise<ProgramExit> {
   const reply = (await call(folder, wanted, signal)) as ProgramReply;
   if ("error" in reply) throw new FairleadError(reply.error.code, reply.error.message);
   return reply.exit;

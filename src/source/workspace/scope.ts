@@ -15,7 +15,10 @@ export function createScope(...parents: readonly AbortSignal[]): AbortController
 }
 
 /** Runs `work` in a scope that ends when it does. */
-export async function withScope<T>(parents: readonly AbortSignal[], work: (scope: AbortController) => Promise<T>) {
+export async function withScope<T>(
+  parents: readonly AbortSignal[],
+  work: (scope: AbortController) => Promise<T>,
+): Promise<T> {
   const scope = createScope(...parents);
   try {
     scope.signal.throwIfAborted();

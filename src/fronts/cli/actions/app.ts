@@ -155,7 +155,7 @@ async function awaitResult(client: Client, options: WaitForApplicationOptions, i
   return EXIT_ON_OUTCOME[result.outcome];
 }
 
-export function runAppGet(invocation: Invocation, target: string, flags: GetFlags) {
+export function runAppGet(invocation: Invocation, target: string, flags: GetFlags): Promise<number> {
   const refresh = flags.hardRefresh ? "hard" : flags.refresh ? "normal" : undefined;
   const timeout = parseDurationFlag("--timeout", flags.timeout);
   return withApplication(target, invocation, async (client, app) => {
@@ -167,7 +167,7 @@ export function runAppGet(invocation: Invocation, target: string, flags: GetFlag
   });
 }
 
-export function runAppList(invocation: Invocation, { allNamespaces }: ListFlags) {
+export function runAppList(invocation: Invocation, { allNamespaces }: ListFlags): Promise<void> {
   const { globals, terminal, signal } = invocation;
   return withClient(invocation, async (client) => {
     const namespaces = chooseNamespaces(client, globals.namespace);
@@ -180,7 +180,7 @@ export function runAppList(invocation: Invocation, { allNamespaces }: ListFlags)
   });
 }
 
-export function runAppSync(invocation: Invocation, target: string, flags: AppSyncFlags) {
+export function runAppSync(invocation: Invocation, target: string, flags: AppSyncFlags): Promise<number> {
   const { revision, prune, dryRun, supersede } = flags;
   const request = { revision, prune, dryRun, supersede, resources: flags.resource?.map(parseResource) };
   const limits = parseWaitFlags(flags);
@@ -197,12 +197,12 @@ export function runAppSync(invocation: Invocation, target: string, flags: AppSyn
   });
 }
 
-export function runAppWait(invocation: Invocation, target: string, flags: WaitFlags) {
+export function runAppWait(invocation: Invocation, target: string, flags: WaitFlags): Promise<number> {
   const limits = parseWaitFlags(flags);
   return withApplication(target, invocation, (client, app) => awaitResult(client, { ...app, ...limits }, invocation));
 }
 
-export function runAppTerminate(invocation: Invocation, target: string) {
+export function runAppTerminate(invocation: Invocation, target: string): Promise<number> {
   return withApplication(target, invocation, async (client, app) => {
     const termination = await client.terminateOperation(app);
     const text = termination.terminated

@@ -15,7 +15,7 @@ interface ControllerFlags
 
 type Log = (entry: LogEntry) => void;
 
-export async function runController(invocation: Invocation, flags: ControllerFlags) {
+export async function runController(invocation: Invocation, flags: ControllerFlags): Promise<number> {
   const { poll, logLevel, ...settings } = flags;
   const { globals, signal } = invocation;
   return runLogged(invocation, logLevel, (log) => {
@@ -24,7 +24,7 @@ export async function runController(invocation: Invocation, flags: ControllerFla
   });
 }
 
-export async function runRenderServer(invocation: Invocation, folder: string) {
+export async function runRenderServer(invocation: Invocation, folder: string): Promise<number> {
   return runLogged(invocation, "info", async (log) => {
     const server = await startRenderServer({ folder, onWarning: (message) => log({ level: "warn", message }) });
     log({ level: "info", message: "The render server has started." });

@@ -25,7 +25,7 @@ interface SyncFlags extends PlanFlags, RunFlags, HealthCheckSources {
   readonly sandbox?: boolean;
 }
 
-export async function runSync(given: Invocation, paths: readonly string[], flags: SyncFlags) {
+export async function runSync(given: Invocation, paths: readonly string[], flags: SyncFlags): Promise<number> {
   const { globals, terminal, report } = given;
   const other = flags.sandbox && (["kubeconfig", "context"] as const).find((name) => globals[name] !== undefined);
   if (other)
@@ -75,19 +75,19 @@ export async function runRollback(
   name: string,
   revision: number | undefined,
   flags: SyncFlags,
-) {
+): Promise<number> {
   const { prune, adopt, strictOrder, recreate } = flags;
   const policy = { prune, adopt, strictOrder, recreate, ...toOverrides(flags) };
   const options = { ...policy, ...parseRunFlags(flags), revision, healthCheck: await loadHealthChecks(flags) };
   return followRun(invocation, "rollback", name, (client, app) => client.rollback({ ...app, ...options }));
 }
 
-export function runTest(invocation: Invocation, name: string, flags: RunFlags) {
+export function runTest(invocation: Invocation, name: string, flags: RunFlags): Promise<number> {
   const options = parseRunFlags(flags);
   return followRun(invocation, "test", name, (client, app) => client.test({ ...app, ...options }));
 }
 
-export function runDelete(invocation: Invocation, name: string, flags: RunFlags & OverrideFlags) {
+export function runDelete(invocation: Invocation, name: string, flags: RunFlags & OverrideFlags): Promise<number> {
   const options = { ...parseRunFlags(flags), ...toOverrides(flags) };
   const onAbsent = async (client: Client, app: App) => {
     if (await client.helmRelease({ ...app, signal: invocation.signal })) {

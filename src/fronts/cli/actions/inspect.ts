@@ -6,7 +6,7 @@ import type { Invocation } from "../invocation.ts";
 import { renderHealth, renderHistory, renderList, renderStatus } from "../render/status.ts";
 import { renderWhy } from "../render/why.ts";
 
-export function runList(invocation: Invocation, { allNamespaces = false }: ListFlags) {
+export function runList(invocation: Invocation, { allNamespaces = false }: ListFlags): Promise<void> {
   const { globals, terminal, signal, print } = invocation;
   return withClient(invocation, async (client, namespace) => {
     const apps = await client.list({ namespace, allNamespaces, signal });
@@ -16,7 +16,7 @@ export function runList(invocation: Invocation, { allNamespaces = false }: ListF
   });
 }
 
-export async function runStatus(invocation: Invocation, name: string, flags: HealthCheckSources) {
+export async function runStatus(invocation: Invocation, name: string, flags: HealthCheckSources): Promise<void> {
   const healthCheck = await loadHealthChecks(flags);
   await withClient(invocation, async (client, namespace) => {
     const found = await client.status({ name, namespace, healthCheck, signal: invocation.signal });
@@ -25,7 +25,7 @@ export async function runStatus(invocation: Invocation, name: string, flags: Hea
   });
 }
 
-export function runHistory(invocation: Invocation, name: string) {
+export function runHistory(invocation: Invocation, name: string): Promise<void> {
   return withClient(invocation, async (client, namespace) => {
     const revisions = await client.history({ name, namespace, signal: invocation.signal });
     if (!revisions) throw createUnknownAppError({ name, namespace });
@@ -33,14 +33,18 @@ export function runHistory(invocation: Invocation, name: string) {
   });
 }
 
-export async function runWhy(invocation: Invocation, target: string, flags: HealthCheckSources) {
+export async function runWhy(invocation: Invocation, target: string, flags: HealthCheckSources): Promise<void> {
   const { globals, signal, print } = invocation;
   const options = { target, namespace: globals.namespace, healthCheck: await loadHealthChecks(flags), signal };
   const explanation = await withClient(invocation, (client) => client.why(options));
   print(explanation, () => renderWhy(explanation, Date.now()));
 }
 
-export async function runHealth({ signal, warn, print }: Invocation, files: string[], flags: HealthCheckSources) {
+export async function runHealth(
+  { signal, warn, print }: Invocation,
+  files: string[],
+  flags: HealthCheckSources,
+): Promise<void> {
   const judged = await healthOfFiles(files, { healthCheck: await loadHealthChecks(flags), signal, onWarning: warn });
   print(judged, () => renderHealth(judged));
 }

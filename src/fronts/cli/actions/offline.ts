@@ -24,7 +24,7 @@ export async function runAppSetGenerate(
   invocation: Invocation,
   file: string,
   flags: { config?: string[]; local?: string },
-) {
+): Promise<void> {
   const { signal, warn } = invocation;
   printManifests(invocation, await generateApplications(file, { ...flags, signal, onWarning: warn }));
 }
@@ -36,7 +36,11 @@ interface CheckFlags {
   readonly strict?: boolean;
 }
 
-export async function runCheck({ globals, signal, print }: Invocation, path: string, flags: CheckFlags) {
+export async function runCheck(
+  { globals, signal, print }: Invocation,
+  path: string,
+  flags: CheckFlags,
+): Promise<number> {
   const { config, repoUrl: repoURLs, fetch, strict } = flags;
   const report = await checkRepository(path, { config, repoURLs, fetch, signal });
   print(report, () => (globals.output === "markdown" ? formatCheckMarkdown(report) : renderCheck(report)));
@@ -51,7 +55,7 @@ interface InstallFlags {
   readonly crds?: boolean;
 }
 
-export async function runInstall(invocation: Invocation, flags: InstallFlags) {
+export async function runInstall(invocation: Invocation, flags: InstallFlags): Promise<void> {
   const { image = `fairlead:${manifest.version}`, namespaces, destination, crds } = flags;
   printManifests(invocation, installManifests({ image, namespaces, destinations: destination, crds }));
 }
@@ -73,7 +77,7 @@ async function writeProvider(folder: string, version: string): Promise<void> {
   await writeFile(join(folder, `terraform-provider-fairlead_v${version}`), LAUNCHER, { mode: 0o755 });
 }
 
-export async function runTerraformInstall({ print }: Invocation, { dir }: { readonly dir?: string }) {
+export async function runTerraformInstall({ print }: Invocation, { dir }: { readonly dir?: string }): Promise<void> {
   if (process.platform === "win32") throw new FairleadError("failed", "The provider needs Linux or macOS.");
   const { version } = manifest;
   const mirror = resolve(dir ?? join(homedir(), ".terraform.d", "plugins"));

@@ -9,7 +9,11 @@ import type { Invocation } from "../invocation.ts";
 import { renderDiff } from "../render/diff.ts";
 import { renderMermaid, renderPlan } from "../render/plan.ts";
 
-export async function runPlan(invocation: Invocation, paths: string[], flags: PlanFlags & { offline?: boolean }) {
+export async function runPlan(
+  invocation: Invocation,
+  paths: string[],
+  flags: PlanFlags & { offline?: boolean },
+): Promise<void> {
   const { globals, warn, print } = invocation;
   const policy = await readPolicy(flags, warn);
   const readOptions = async (target: RenderTarget) => ({
@@ -39,7 +43,7 @@ async function planWithoutCluster(readOptions: (target: RenderTarget) => Promise
   return { ...planned, assumptions: [...planned.assumptions, ...assumed] };
 }
 
-export async function runDiff(invocation: Invocation, paths: string[], flags: PlanFlags) {
+export async function runDiff(invocation: Invocation, paths: string[], flags: PlanFlags): Promise<number> {
   const { report, warn, print } = invocation;
   const policy = await readPolicy(flags, warn);
   return withDestination(invocation, {}, async (destination) => {

@@ -10,7 +10,7 @@ interface UpFlags {
 
 const HOW_TO_STOP = 'Stop it with "fairlead sandbox down".';
 
-export async function runSandboxUp({ terminal, signal, print }: Invocation, flags: UpFlags) {
+export async function runSandboxUp({ terminal, signal, print }: Invocation, flags: UpFlags): Promise<void> {
   const starting = sandboxUp({ ...flags, onProgress: (text) => terminal.log([{ text, style: "dim" }]) });
   const sandbox = await raceAbort(starting, signal).catch((error: unknown) => {
     if (signal.aborted) terminal.log([{ mark: "warning", text: `The sandbox goes on starting. ${HOW_TO_STOP}` }]);
@@ -21,7 +21,7 @@ export async function runSandboxUp({ terminal, signal, print }: Invocation, flag
   print(sandbox, () => `${sandbox.kubeconfig}\n`);
 }
 
-export async function runSandboxDown({ signal, print }: Invocation) {
+export async function runSandboxDown({ signal, print }: Invocation): Promise<void> {
   const stopped = await raceAbort(sandboxDown(), signal);
   print({ stopped }, () => [{ text: stopped ? "The sandbox has stopped." : "No sandbox is running." }]);
 }

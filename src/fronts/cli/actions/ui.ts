@@ -8,7 +8,7 @@ interface UiFlags {
   readonly allowActions?: boolean;
 }
 
-export async function runUi({ globals, terminal, signal, print }: Invocation, flags: UiFlags) {
+export async function runUi({ globals, terminal, signal, print }: Invocation, flags: UiFlags): Promise<void> {
   const { url, close } = await servePage({ ...toConnectOptions(globals), ...flags, namespace: globals.namespace });
   const powers = flags.allowActions ? "can see and sync" : "can see";
   terminal.log([{ mark: "done", text: `Whoever has this address ${powers} what you can. Ctrl-C stops the server.` }]);

@@ -34,12 +34,19 @@ async function readSyncOptions(file: string): Promise<string[]> {
   return getTexts(application, "spec", "syncPolicy", "syncOptions");
 }
 
-export function toOverrides({ pruneProtected, confirmDeletion, hooks }: OverrideFlags) {
-  return { pruneProtected, confirmDeletion, skipHooks: hooks === false } satisfies Partial<PlanOptions>;
+export function toOverrides({
+  pruneProtected,
+  confirmDeletion,
+  hooks,
+}: OverrideFlags): Pick<PlanOptions, "pruneProtected" | "confirmDeletion" | "skipHooks"> {
+  return { pruneProtected, confirmDeletion, skipHooks: hooks === false };
 }
 
 /** Reads the rules that the flags name, and gives the engine's options for them and the other policy flags. */
-export async function readPolicy(flags: PlanFlags, warn: (message: string) => void) {
+export async function readPolicy(
+  flags: PlanFlags,
+  warn: (message: string) => void,
+): Promise<Omit<PlanOptions, "name" | "namespace" | "manifests">> {
   const { namespaceLabel: labels, namespaceAnnotation: annotations } = flags;
   const rules = await readIgnoreRules({ file: flags.ignoreDifferences, config: flags.config });
   await warnOfSkippedOptions(flags, warn);

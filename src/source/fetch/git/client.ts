@@ -127,7 +127,11 @@ const SETTINGS: readonly GitSetting[] = [
 ];
 
 /** The variables that git needs on top of the workspace's. `local` lets it read repositories on this machine. */
-export async function prepareGitEnv(workspace: Workspace, logins: readonly GitLogin[], local: boolean) {
+export async function prepareGitEnv(
+  workspace: Workspace,
+  logins: readonly GitLogin[],
+  local: boolean,
+): Promise<NodeJS.ProcessEnv> {
   const { tenant } = workspace;
   const base = tenant ? {} : workspace.env;
   const first = Number(base.GIT_CONFIG_COUNT) || 0;

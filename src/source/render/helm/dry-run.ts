@@ -110,7 +110,14 @@ async function renderCrds(run: HelmInvocation, view: ChartView): Promise<Manifes
   );
 }
 
-export async function dryRunChart(given: HelmInvocation, view: ChartView) {
+interface ChartDryRun {
+  readonly release: HelmRelease;
+  readonly manifests: Manifest[];
+  /** The APIs that the chart's own CRDs add. */
+  readonly ownApiVersions: string[];
+}
+
+export async function dryRunChart(given: HelmInvocation, view: ChartView): Promise<ChartDryRun> {
   const { workspace, naming, options } = given;
   const base = view.baseValues ? [`--values=${await workspace.write(toJson(view.baseValues))}`] : [];
   const run = { ...given, values: { flags: [...base, ...given.values.flags] } };
