@@ -11,17 +11,34 @@ import type { AppHistory } from "./history/revisions.ts";
 import { DEFAULT_HISTORY_LIMIT } from "./options.ts";
 import type { EngineRequest } from "./request.ts";
 
-export function chooseTarget(app: App, { revisions }: AppHistory, revision: number | undefined): RevisionRecord {
-  // A rollback that did not succeed is tried again, and not undone.
+/** The digests and the numbers that a revision's content has had. A chart gets a new digest at each rollback. */
+function listIdentities(revision: RevisionRecord, revisions: readonly RevisionRecord[]): (string | number)[] {
+  const { digest, rollbackOf } = revision;
+  const original = revisions.find((past) => past.revision === rollbackOf && past.revision < revision.revision);
+  return [digest, revision.revision, ...(original ? listIdentities(original, revisions) : [rollbackOf ?? digest])];
+}
+
+/** Where a rollback goes if it is given no revision. */
+function findDefaultTarget(revisions: readonly RevisionRecord[]): RevisionRecord | undefined {
   const last = revisions.at(-1);
-  const retried = revision === undefined && last?.rollbackOf !== undefined && !last.hasSucceeded ? last : undefined;
-  const original = revisions.find((past) => past.revision === retried?.rollbackOf);
+  if (!last) return undefined;
+  const current = new Set(listIdentities(last, revisions));
+  const isCurrent = (past: RevisionRecord): boolean => listIdentities(past, revisions).some((id) => current.has(id));
+  const good = revisions.filter(({ hasSucceeded }) => hasSucceeded);
+  if (last.rollbackOf === undefined || last.hasSucceeded) return good.findLast((past) => !isCurrent(past));
+  // A rollback that did not succeed is tried again if this same choice leads to it. Any other is undone.
+  const chosen = findDefaultTarget(revisions.slice(0, -1));
+  if (!chosen || !isCurrent(chosen)) return good.at(-1);
+  return revisions.find((past) => past.revision === last.rollbackOf) ?? last;
+}
+
+export function chooseTarget(
+  app: App,
+  { revisions }: Pick<AppHistory, "revisions">,
+  revision: number | undefined,
+): RevisionRecord {
   const target =
-    original ??
-    retried ??
-    revisions.findLast((past) =>
-      revision === undefined ? past.hasSucceeded && past.digest !== last?.digest : past.revision === revision,
-    );
+    revision === undefined ? findDefaultTarget(revisions) : revisions.find((past) => past.revision === revision);
   if (target) return target;
   const lack = revision === undefined ? "no other revision that has succeeded" : `no revision ${revision}`;
   const known = revisions.map((past) => past.revision).join(", ") || "none";
@@ -46,10 +63,14 @@ export function buildRollbackRequest(
   target: RevisionRecord,
   { desired, policy, context }: EngineRequest,
 ): EngineRequest {
-  const { revisions, loadRevision } = history;
+  const { stored, revisions, loadRevision } = history;
   const last = revisions.at(-1);
+  // A rollback of Helm's is not in the record, so there is no run of it to finish.
   const isRetry =
-    last?.rollbackOf !== undefined && !last.hasSucceeded && [last.rollbackOf, last.revision].includes(target.revision);
+    last?.revision === stored.state.revision &&
+    last.rollbackOf !== undefined &&
+    !last.hasSucceeded &&
+    [last.rollbackOf, last.revision].includes(target.revision);
   const loaded = loadRevision(isRetry ? last.revision : target.revision);
   if (!loaded)
     throw new FairleadError("refused", `The manifests of revision ${target.revision} are not in the record.`);

@@ -13,14 +13,14 @@ import { isLocked } from "../record/lock.ts";
 import { DamagedRecordError, type RecordLocation } from "../record/parts.ts";
 import type { RecordHead } from "../record/state.ts";
 import { listHeads, readArchive, readRecord, type StoredRecord } from "../record/store.ts";
-import { indexInventory } from "./history/inventory.ts";
+import { readDeployedApp } from "./history/deployed.ts";
 import { unpackRevision } from "./history/revisions.ts";
 import type { StatusOptions } from "./options.ts";
 import type { Outcome } from "./result.ts";
-import { toAppSelector } from "./target.ts";
+import { createSyncTarget, toAppSelector } from "./target.ts";
 import { type InspectOptions, inspect } from "./watch/inspect.ts";
 
-/** An app as its record has it. */
+/** An app as its record has it. In a status, a later revision of Helm's takes the place of the record's. */
 export interface AppSummary {
   readonly app: App;
   readonly revision: number;
@@ -88,6 +88,11 @@ export async function readSummary(
   return instance ? { ...summary, instance } : summary;
 }
 
+async function readWithHelm(cluster: Cluster, app: App, stored: StoredRecord, signal?: AbortSignal) {
+  const catalog = await cluster.readCatalog({ signal });
+  return readDeployedApp(createSyncTarget(cluster, app), { stored, catalog }, signal);
+}
+
 /** Lists the apps of a namespace or, with none, of every namespace. */
 export async function listApps(
   cluster: Cluster,
@@ -121,19 +126,24 @@ export async function readStatus(cluster: Cluster, app: App, options: StatusOpti
     readRecord(cluster, app, signal),
   ]);
   if (!stored) return undefined;
-  const entries = [...indexInventory(stored, app, catalog).values()];
+  const { head, inventory: entries } = await readDeployedApp(
+    createSyncTarget(cluster, app),
+    { stored, catalog },
+    signal,
+  );
   const place = { cluster, app, signal };
   const hookProducts = cluster.rehearsal ? await readHookProducts(place, stored, catalog) : undefined;
   const refs = entries.map(({ ref }) => ref);
   const [summary, inspections] = await Promise.all([
-    readSummary(cluster, app, stored.state, signal),
+    readSummary(cluster, app, head, signal),
     inspect(cluster, refs, { labelSelector: toAppSelector(app), signal, healthCheck, hookProducts }),
   ]);
   const objects = inspections.flatMap(({ ref, live, verdict }, index) => {
-    const { hook = false, uid, left = false, expires } = entries[index] ?? {};
+    const { hook = false, uid, left = false, expires, release } = entries[index] ?? {};
     // A hook is not meant to last, and one that has left the manifests says nothing of this revision.
     if (live ? (hook && left) || findOtherOwner(live, app) : hook || left || expires) return [];
-    const neverApplied = verdict.reason === "ObjectMissing" && !live && !uid;
+    const neverApplied =
+      verdict.reason === "ObjectMissing" && !live && !uid && !(release && summary.outcome === "succeeded");
     const shown = neverApplied ? { ...verdict, message: "has not been applied yet" } : verdict;
     return { ref, hook, declared: !left, verdict: shown };
   });
@@ -146,8 +156,10 @@ export async function readStatus(cluster: Cluster, app: App, options: StatusOpti
 export async function readRevisions(cluster: Cluster, app: App, signal?: AbortSignal): Promise<Revision[] | undefined> {
   const stored = await readRecord(cluster, app, signal);
   if (!stored) return undefined;
-  const head = await readSummary(cluster, app, stored.state, signal);
-  return stored.state.history.map(
+  const { state } = stored;
+  const head = await readSummary(cluster, app, state, signal);
+  const { history } = state.renders ? await readWithHelm(cluster, app, stored, signal) : state;
+  return history.map(
     ({ revision, source, size, rollbackOf, outcome, message, by, startedAt, finishedAt, hasSucceeded }) => {
       const unfinished = revision === head.revision && head.operation === "sync" ? head.outcome : "interrupted";
       const earlier = hasSucceeded && outcome !== "succeeded" && ({ succeededBefore: true } as const);

@@ -5,10 +5,16 @@ import type { Archive, ArchivedObject, ArchivedRender, ArchivedRevision, RecordH
 
 export const EMPTY_ARCHIVE: Archive = { objects: [], revisions: {} };
 
-/** The newest `limit` revisions, and the last one that succeeded, without which there would be no way back. */
+/**
+ * The newest `limit` revisions, and the last one that succeeded, without which there would be no way back. The target of
+ * a rollback that has yet to succeed stays too, so that it can be tried again.
+ */
 export function trimHistory(history: readonly RevisionRecord[], limit: number): RevisionRecord[] {
   const lastGood = history.findLast(({ hasSucceeded }) => hasSucceeded);
-  return history.filter((entry, index) => entry === lastGood || index >= history.length - Math.max(limit, 1));
+  const target = history.at(-1) === lastGood ? undefined : history.at(-1)?.rollbackOf;
+  return history.filter(
+    (entry, index) => entry === lastGood || entry.revision === target || index >= history.length - Math.max(limit, 1),
+  );
 }
 
 /** The history with how the head's operation stands. A revision that has once succeeded stays one to go back to. */

@@ -49,6 +49,14 @@ export interface Run {
 
 const areSame = (a: Variants, b: Variants) => isDeepStrictEqual(buildManifests(a), buildManifests(b));
 
+function findDefaultTarget(revisions: Revision[]): Revision | undefined {
+  const last = revisions.at(-1);
+  const good = revisions.filter(({ hasSucceeded }) => hasSucceeded);
+  if (!last?.rollbackOf || last.hasSucceeded) return good.findLast(({ objects }) => !areSame(objects, last.objects));
+  const chosen = findDefaultTarget(revisions.slice(0, -1));
+  return chosen && areSame(chosen.objects, last.objects) ? last.rollbackOf : good.at(-1);
+}
+
 export class Model {
   /** The live objects, by id. */
   readonly objects = new Map<string, ModelObject>();
@@ -80,9 +88,7 @@ export class Model {
   /** The revision that docs/guides/rollback.md says a rollback goes to. */
   findTarget({ revision }: Run) {
     if (revision !== undefined) return this.revisions.find(({ number }) => number === revision);
-    const last = this.revisions.at(-1);
-    if (last?.rollbackOf && !last.hasSucceeded) return last.rollbackOf;
-    return this.revisions.findLast(({ hasSucceeded, objects }) => hasSucceeded && !areSame(objects, last.objects));
+    return findDefaultTarget(this.revisions);
   }
 
   /** Throws unless a run that says it has succeeded has run its hooks and removed what it should. */

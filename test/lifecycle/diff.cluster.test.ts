@@ -195,3 +195,14 @@ describe.concurrent("ignoreDifferences", () => {
     expect(await data()).toEqual({ tuned: "declared", other: "2" });
   });
 });
+
+test.concurrent("an ignore rule that computes a value is blamed, and not the manifest", async ({ app }) => {
+  await app.sync([configMap("settings", { colour: "red" })]);
+  const { name, namespace, client } = app;
+  const manifests = manifestsOf([configMap("settings", { colour: "blue" })]);
+  const ignoreDifferences = [{ kind: "ConfigMap", jqPathExpressions: ["1+1"] }];
+  await expect(client.diff({ name, namespace, manifests, ignoreDifferences })).rejects.toMatchObject({
+    code: "input",
+    message: expect.stringMatching(/^ignoreDifferences for ConfigMap: the expression '1\+1'/),
+  });
+});

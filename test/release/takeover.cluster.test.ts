@@ -220,3 +220,32 @@ test.concurrent("a deletion after helm uninstall does not run the delete hooks a
   await chart.helm("uninstall", "shop", "--keep-history");
   expect(actionsOf(await app.delete())).toEqual({});
 });
+
+test.concurrent("history, status and why show what Helm has deployed since the last sync", async ({ app, chart }) => {
+  await chart.write([SIZE, EXTRA, when("not .Values.extra", configMap("plain"))]);
+  await chart.sync({ size: 1 });
+  await chart.helmUpgrade({ size: 2, extra: true });
+  const { name, namespace, client } = app;
+  const namesOf = ({ objects }) => objects.map(({ ref, verdict }) => `${ref.name} ${verdict.state}`).sort();
+  const status = await client.status({ name, namespace });
+  const explanation = await client.why({ target: name, namespace });
+  expect(status).toMatchObject({ revision: 2, by: "helm", outcome: "succeeded" });
+  expect(explanation).toMatchObject({ type: "app", state: "ready", operation: { revision: "2" } });
+  for (const each of [status, explanation]) expect(namesOf(each)).toEqual(["extra ready", "settings ready"]);
+
+  await app.patch("Secret/sh.helm.release.v1.shop.v2", { metadata: { labels: { status: "failed" } } });
+  expect(await client.history(app)).toMatchObject([{ revision: 1 }, { revision: 2, by: "helm", outcome: "failed" }]);
+  expect(await client.status({ name, namespace })).toMatchObject({ revision: 2, outcome: "failed" });
+  expect(await client.why({ target: name, namespace })).toMatchObject({ state: "stalled" });
+});
+
+test.concurrent.for(["fairlead", "helm"])(
+  "a rollback skips the revision that %s has rolled back to",
+  async (tool, { chart }) => {
+    await chart.write([SIZE]);
+    for (const size of [1, 2]) await chart.sync({ size });
+    await (tool === "helm" ? chart.helm("rollback", "shop", "2") : chart.rollback(2));
+    await chart.rollback();
+    expect(await chart.data("ConfigMap/settings")).toMatchObject({ size: "1" });
+  },
+);

@@ -4,7 +4,7 @@ import { FairleadError } from "../../core/errors.ts";
 import { type ApiCatalog, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { getText } from "../../core/json.ts";
 import type { Manifest } from "../../core/object.ts";
-import { formatRelease, isReleaseObject, type StoredRender, withRender } from "../../core/release.ts";
+import { formatRelease, type HelmRelease, isReleaseObject, type StoredRender, withRender } from "../../core/release.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import type { RevisionContents } from "../../record/history.ts";
 import type { InventoryEntry, RevisionRecord } from "../../record/state.ts";
@@ -33,8 +33,16 @@ interface ReadRevision {
   readonly helm: HelmRevision;
   readonly render: StoredRender;
   readonly deployedAt: string;
+  /** The release's revision that it was a rollback to. */
+  readonly rollbackOf?: number;
   /** Whether it is the deployed revision, or a later one that got part of the way. */
   readonly isLive: boolean;
+}
+
+/** Helm says that only in a revision's description. */
+function findRollbackTarget(stored: HelmRelease | undefined): number | undefined {
+  const [, version] = /^Rollback to (\d+)$/.exec(getText(stored, "info", "description") ?? "") ?? [];
+  return version ? Number(version) : undefined;
 }
 
 async function readUnrecorded(cluster: Cluster, state: ReleaseState, signal?: AbortSignal): Promise<ReadRevision[]> {
@@ -45,7 +53,8 @@ async function readUnrecorded(cluster: Cluster, state: ReleaseState, signal?: Ab
     try {
       const stored = await readRevision({ cluster, release, signal }, helm.version);
       const deployedAt = new Date(Date.parse(getText(stored, "info", "last_deployed") ?? "") || 0).toISOString();
-      return stored ? [{ helm, isLive, deployedAt, render: importRelease(stored, release, helm.uid) }] : [];
+      const rollbackOf = findRollbackTarget(stored);
+      return stored ? [{ helm, isLive, deployedAt, rollbackOf, render: importRelease(stored, release, helm.uid) }] : [];
     } catch (error) {
       // An old revision that cannot be read costs only the way back to it.
       if (isLive || !(error instanceof FairleadError)) throw error;
@@ -68,13 +77,19 @@ function toInventoryEntries({ render: { output, release } }: ReadRevision, catal
   });
 }
 
-function toImportedRevision({ helm, render, deployedAt }: ReadRevision, revision: number): ImportedRevision {
+function toImportedRevision(
+  { helm, render, deployedAt, rollbackOf }: ReadRevision,
+  revision: number,
+): ImportedRevision {
   const hasSucceeded = hasBeenDeployed(helm);
   const outcome = hasSucceeded ? "succeeded" : helm.status === "failed" ? "failed" : "interrupted";
   const past: RevisionRecord = {
     revision,
     outcome,
     hasSucceeded,
+    message: outcome === "interrupted" ? `Helm has not finished it: its status is ${helm.status}.` : undefined,
+    // Helm's number means another of the app's revisions once the two counts have parted.
+    rollbackOf: revision === helm.version ? rollbackOf : undefined,
     digest: render.id,
     size: render.output.length,
     source: `revision ${helm.version} of the Helm release ${render.release.name}`,

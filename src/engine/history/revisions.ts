@@ -144,16 +144,26 @@ export interface AppHistory {
   loadRevision(revision: number): LoadedRevision | undefined;
 }
 
+/** Reads the releases of the record's revision, and what Helm has deployed in them since. */
+export async function readHelmChanges(
+  target: SyncTarget,
+  record: Pick<AppHistory, "stored" | "catalog">,
+  signal?: AbortSignal,
+): Promise<Pick<AppHistory, "releases" | "takeover">> {
+  const { stored } = record;
+  const refs = new Map(stored.state.renders?.map(({ release }) => [formatRelease(release), release]));
+  const releases = await Promise.all([...refs.values()].map((ref) => readReleaseState(target, ref, stored, signal)));
+  return { releases, takeover: await readTakeover(target, releases, record, signal) };
+}
+
 /** Undefined if there is no such app. */
 export async function readHistory(target: SyncTarget, signal?: AbortSignal): Promise<AppHistory | undefined> {
   const { stored, catalog } = await readRecordAndKinds(target, [], signal);
   if (!stored) return undefined;
-  const refs = new Map(stored.state.renders?.map(({ release }) => [formatRelease(release), release]));
-  const [archive, releases] = await Promise.all([
+  const [archive, { releases, takeover }] = await Promise.all([
     readArchiveOrEmpty(locateRecord(target, signal), stored),
-    Promise.all([...refs.values()].map((release) => readReleaseState(target, release, stored, signal))),
+    readHelmChanges(target, { stored, catalog }, signal),
   ]);
-  const takeover = await readTakeover(target, releases, { stored, catalog }, signal);
   const loadRevision = (revision: number): LoadedRevision | undefined => {
     const imported = takeover.revisions.find((each) => each.revision === revision);
     if (!imported) return unpackRevision(target.app, archive, revision);

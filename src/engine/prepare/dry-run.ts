@@ -20,7 +20,7 @@ import {
 } from "../../plan/apply/recreation.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import { createIgnorer, JqPathFinder } from "../../plan/diff/ignore/ignorer.ts";
-import { type IgnoreRule, type Ignorer, parseIgnoreRule } from "../../plan/diff/ignore/rules.ts";
+import { type IgnoreRule, IgnoreRuleError, type Ignorer, parseIgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import { isFinalRejection } from "../../plan/hazards/preflight.ts";
 import { findEffects, NO_EFFECTS } from "../../plan/hazards/unapplied.ts";
 import type { Notice } from "../../plan/plan.ts";
@@ -151,6 +151,7 @@ export async function dryRunChanges(
     return { input, dryRuns: new Map(applied.map((each) => [each, APPLY])) };
   const rejected = (error: unknown): ObjectDryRun => {
     signal?.throwIfAborted();
+    if (error instanceof IgnoreRuleError) throw error;
     return { ...APPLY, rejection: toRejection(error) };
   };
   const tried = applied.map(async (each) => [each, await dryRunObject(each, input).catch(rejected)] as const);

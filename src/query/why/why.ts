@@ -17,6 +17,8 @@ interface Interpretation {
   readonly what: string;
   /** What must be read to tell, as in "Secrets in shop". */
   readonly reads: string;
+  /** Set where the name or the cluster's kinds rule it out, so that nothing need be read. */
+  readonly isRuledOut?: boolean;
   readonly explain: () => Promise<Diagnosis | undefined>;
 }
 
@@ -36,17 +38,20 @@ function interpretAsRelease(request: ExplainRequest): Interpretation[] {
   return ["Secret", "ConfigMap"].map((driver) => ({
     what: "a Helm release",
     reads: `${driver}s in ${request.namespace}`,
-    explain: async () => (LABEL_VALUE.test(request.name) ? explainRelease(driver, request) : undefined),
+    isRuledOut: !LABEL_VALUE.test(request.name),
+    explain: () => explainRelease(driver, request),
   }));
 }
 
 function interpretAsApplication(request: ExplainRequest): Interpretation[] {
   const others = [ARGO_NAMESPACE, DEFAULT_NAMESPACE].filter((each) => each !== request.namespace);
   const where = ` (also in ${others.join(" and ")})`;
-  const remark = request.catalog.find(APPLICATIONS) ? where : " (the cluster does not serve that kind)";
+  const isServed = request.catalog.find(APPLICATIONS) !== undefined;
+  const remark = isServed ? where : " (the cluster does not serve that kind)";
   return [request.namespace, ...others].map((namespace) => ({
     what: `an Argo CD Application${remark}`,
     reads: `Applications in ${namespace}`,
+    isRuledOut: !isServed,
     explain: () => explainApplication({ ...request, namespace }),
   }));
 }
@@ -59,14 +64,15 @@ function interpretAsWorkload(request: ExplainRequest): Interpretation[] {
   }));
 }
 
-/** Explains the first that exists. A forbidden one is an error of access if the user named it, and else is skipped. */
+/** Explains the first that exists. A forbidden one is skipped, and it is an error of access if all of them are. */
 async function explainFirstFound(
   interpretations: readonly Interpretation[],
   request: ExplainRequest,
   isForced: boolean,
 ): Promise<Diagnosis> {
   const unread = new Set<string>();
-  for (const { reads, explain } of interpretations) {
+  const possible = interpretations.filter(({ isRuledOut }) => !isRuledOut);
+  for (const { reads, explain } of possible) {
     const diagnosis = await explain().catch((error) => {
       if (!hasStatus(error, 403)) throw error;
       unread.add(reads);
@@ -76,13 +82,17 @@ async function explainFirstFound(
     const message = `The name may also mean something that this user cannot read: ${[...unread].join(", ")}.`;
     return { ...diagnosis, notes: [...diagnosis.notes, { problem: false, message }] };
   }
+  const named = `named ${request.name} in namespace ${request.namespace}`;
+  const couldNotRead = `Could not read ${[...unread].join(", ")}.`;
+  if (unread.size > 0 && possible.every(({ reads }) => unread.has(reads)))
+    throw new FairleadError("denied", `This user may not read anything that could be ${named}.\n${couldNotRead}`);
   const lines = [
-    `Found nothing named ${request.name} in namespace ${request.namespace}.`,
+    unread.size > 0 ? `Among what this user may read, nothing is ${named}.` : `Found nothing ${named}.`,
     `Looked for ${[...new Set(interpretations.map(({ what }) => what))].join("; ")}.`,
-    ...(unread.size > 0 ? [`Could not read ${[...unread].join(", ")}.`] : []),
+    ...(unread.size > 0 ? [couldNotRead] : []),
     ...(isForced ? [] : ["For another kind, give KIND/NAME. For another namespace, give -n."]),
   ];
-  throw new FairleadError(isForced && unread.size === interpretations.length ? "denied" : "failed", lines.join("\n"));
+  throw new FairleadError("failed", lines.join("\n"));
 }
 
 async function diagnoseTarget(kind: string | undefined, request: ExplainRequest): Promise<Diagnosis> {

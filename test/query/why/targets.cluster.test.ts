@@ -102,6 +102,14 @@ describe.concurrent("a target that matches nothing", () => {
     await expect(ask(app, target)).rejects.toMatchObject({ code, message: expect.stringMatching(message) });
   });
 
+  test("is an error of access for a user who may read none of it", async ({ app }) => {
+    const client = await app.connect({ as: "nobody" });
+    await expect(ask(app, "web", client)).rejects.toMatchObject({
+      code: "denied",
+      message: expect.stringMatching(/^This user may not read anything that could be named web/),
+    });
+  });
+
   test("says what the user could not read", async ({ app }) => {
     const client = await app.connect({ as: await app.user(rules(["get"], ["deployments.apps"])) });
     await expect(ask(app, "web", client)).rejects.toMatchObject({

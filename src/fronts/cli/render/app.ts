@@ -8,7 +8,7 @@ import {
   type Source,
   withoutCredentials,
 } from "../../../index.ts";
-import { formatApp, joinBlocks, type Line, type Mark, renderParagraph, renderTable } from "./line.ts";
+import { formatApp, joinBlocks, type Line, type Mark, renderParagraph, renderTable, shortenCommits } from "./line.ts";
 import { formatAge } from "./status.ts";
 
 type Row = readonly string[];
@@ -52,7 +52,7 @@ function getSources({ spec }: Application): readonly Source[] {
 
 function formatRevision(revised: { readonly revision?: string; readonly revisions?: Row } | undefined): string {
   const all = revised?.revisions?.length ? revised.revisions : [revised?.revision ?? ""];
-  return all.map((each) => (/^[0-9a-f]{40,64}$/.test(each) ? each.slice(0, 7) : each)).join(", ");
+  return shortenCommits(all.join(", "));
 }
 
 function formatSyncPolicy({ spec }: Application): string {

@@ -119,3 +119,8 @@ export function wrapList(items: readonly string[]): string[] {
   }
   return lines;
 }
+
+/** Cuts each Git commit in a list of revisions to the 7 characters that Git shows. */
+export function shortenCommits(revisions: string): string {
+  return revisions.replace(/(?<=^|, )([0-9a-f]{7})[0-9a-f]{33,57}(?=,|$)/g, "$1");
+}

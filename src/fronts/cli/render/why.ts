@@ -7,6 +7,7 @@ import {
   type Line,
   renderParagraph,
   renderTable,
+  shortenCommits,
   tally,
   toLines,
   wrapList,
@@ -55,7 +56,7 @@ function renderOperation({ operation, destination }: Explanation, now: number): 
   return renderTable([
     ...(where ? [["Deploys to", where]] : []),
     ...(source ? [["Source", source]] : []),
-    ...(revision ? [["Revision", revision]] : []),
+    ...(revision ? [["Revision", shortenCommits(revision)]] : []),
     ["Last run", status ? `${status}${when}` : "none"],
     ...(message?.split("\n") ?? []).map((line) => ["", line]),
   ]);

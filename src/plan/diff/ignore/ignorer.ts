@@ -3,13 +3,12 @@
 import { createContext, Script } from "node:vm";
 import type { Jq, JqResult } from "jq-wasm/inline";
 import { copyStamp } from "../../../core/app.ts";
-import { FairleadError } from "../../../core/errors.ts";
 import { compileGlob } from "../../../core/glob.ts";
 import { formatRef, type ObjectRef, toRef } from "../../../core/identity.ts";
 import { type FieldPath, getIn, getList, getNumber, isFields, parseJson, toJson } from "../../../core/json.ts";
 import type { KubeObject } from "../../../core/object.ts";
 import { findOwnedPaths, getOwnership, overlayIgnored } from "./overlay.ts";
-import type { IgnoreRule, Ignorer } from "./rules.ts";
+import { type IgnoreRule, IgnoreRuleError, type Ignorer } from "./rules.ts";
 
 /** The field that a JSON pointer names in this value: one path, or none if there is no such field. */
 function resolvePointer(pointer: string, value: unknown): FieldPath[] {
@@ -45,7 +44,7 @@ export class JqPathFinder {
   readonly #watchdog = new Script("task()");
   readonly #context = createContext();
   /** The error that ended this instance. One that is stopped in mid-run has a broken heap. */
-  #stoppedBy: FairleadError | undefined;
+  #stoppedBy: IgnoreRuleError | undefined;
 
   constructor(jq: Jq) {
     this.#jq = jq;
@@ -56,7 +55,7 @@ export class JqPathFinder {
     const { exitCode, stderr } = this.#run(`empty | path(${expression}\n)`, null, name);
     if (exitCode === 0) return;
     const reason = /error: (.*?)(?: \(Unix shell.*| at <top-level>.*)?$/m.exec(stderr)?.[1];
-    throw new FairleadError("input", `${name} is not valid jq${reason ? `: ${reason}` : ""}.`);
+    throw new IgnoreRuleError(`${name} is not valid jq${reason ? `: ${reason}` : ""}.`);
   }
 
   /** The fields of `value` that the expression selects. */
@@ -64,7 +63,7 @@ export class JqPathFinder {
     const { stdout } = this.#run(`try [path(${expression}\n)] catch (${ON_ERROR})`, value, name);
     const paths = parseJson(stdout);
     if (Array.isArray(paths) && paths.every(Array.isArray)) return paths.flatMap((path) => resolveJqPath(path, value));
-    throw new FairleadError("input", `${name} must select fields, as .spec.replicas does, and not compute a value.`);
+    throw new IgnoreRuleError(`${name} must select fields, as .spec.replicas does, and not compute a value.`);
   }
 
   #run(program: string, input: unknown, name: string): JqResult {
@@ -76,7 +75,7 @@ export class JqPathFinder {
     } catch (error) {
       const isLate = getIn(error, "code") === "ERR_SCRIPT_EXECUTION_TIMEOUT";
       const problem = isLate ? `ran for more than ${TIME_LIMIT_MS / 1000}s` : "needs more memory than jq has";
-      this.#stoppedBy = new FairleadError("input", `${name} ${problem}.`);
+      this.#stoppedBy = new IgnoreRuleError(`${name} ${problem}.`);
       throw this.#stoppedBy;
     } finally {
       this.#context.task = undefined;

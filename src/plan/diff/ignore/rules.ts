@@ -24,6 +24,13 @@ export interface IgnoreRule {
  */
 export type Ignorer = (declared: KubeObject, live: KubeObject, write?: "apply" | "replace") => KubeObject;
 
+/** A rule that cannot be evaluated. The fault is the rule's, and not that of the object that it met. */
+export class IgnoreRuleError extends FairleadError {
+  constructor(message: string) {
+    super("input", message);
+  }
+}
+
 const TEXTS = ["group", "kind", "name", "namespace"];
 const LISTS = ["jsonPointers", "jqPathExpressions", "managedFieldsManagers"];
 
