@@ -25,6 +25,9 @@ const PROVIDER = {
   outExtension: { ".js": ".mjs" },
 };
 
+/** One file too, for the same reason. src/engine/threads/pool.ts starts it. */
+const WORKER = { ...PROVIDER, entryPoints: { worker: "src/engine/threads/worker.ts" } };
+
 /** Bundled CommonJS packages call `require` for Node's own modules, and an ES module has none. */
 const REQUIRE =
   'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);';
@@ -49,7 +52,7 @@ function bundle(outdir, overrides = {}) {
     chunkNames: "chunk-[hash]",
     external: Object.keys({ ...dependencies, ...peerDependencies }),
     banner: { js: REQUIRE },
-    define: { BUNDLED_LUA: JSON.stringify(LUA.to) },
+    define: { BUNDLED_LUA: JSON.stringify(LUA.to), BUNDLED_WORKER: JSON.stringify("worker.mjs") },
     metafile: true,
     write: false,
     logLevel: "warning",
@@ -89,7 +92,12 @@ const { values: options } = parseArgs({
   options: { outdir: { type: "string" }, "no-types": { type: "boolean" }, clean: { type: "boolean" } },
 });
 const outdir = resolve(options.outdir ?? join(ROOT, "dist"));
-const bundles = await Promise.all([bundle(outdir), bundle(outdir, PROVIDER), bundlePage(ROOT)]).catch((error) => {
+const bundles = await Promise.all([
+  bundle(outdir),
+  bundle(outdir, PROVIDER),
+  bundle(outdir, WORKER),
+  bundlePage(ROOT),
+]).catch((error) => {
   // esbuild has printed the errors that it lists.
   if (error.errors) process.exit(1);
   throw error;

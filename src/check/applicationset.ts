@@ -7,7 +7,7 @@ import { AppSetError, getSetIgnoreRules, UnsupportedError } from "../argo/appset
 import { FairleadError } from "../core/errors.ts";
 import { type FieldPath, getIn, getList, getText, isFields, toDigest, withField } from "../core/json.ts";
 import { formatOrigin, locateField, type Manifest } from "../core/object.ts";
-import { loadIgnorer } from "../engine/prepare/dry-run.ts";
+import { loadIgnorer } from "../engine/threads/ignore-rules.ts";
 import { checkOut } from "../source/fetch/git/checkout.ts";
 import { openCheckoutTree, type RepoTree } from "../source/fetch/tree.ts";
 import { ParseContext } from "../source/parse/context.ts";

@@ -11,7 +11,6 @@ import {
   type HealthScriptFile,
   readArgoConfig,
   readHealthFolder,
-  readLuaBinary,
   readSavedObjects,
 } from "../source/parse/config-files.ts";
 import type { ReadManifestsOptions } from "../source/parse/files.ts";
@@ -40,8 +39,8 @@ export async function loadHealthChecks({ config, healthDir }: HealthCheckSources
     healthDir === undefined ? [] : (await readHealthFolder(healthDir)).flatMap(readScriptFile),
   ];
   if (sources.flat().length === 0) return () => undefined;
-  const [lua, binary] = await Promise.all([import("../health/lua/script-check.ts"), readLuaBinary()]);
-  return lua.createScriptCheck(sources, binary);
+  const { loadScriptCheck } = await import("../engine/threads/health-scripts.ts");
+  return loadScriptCheck(sources);
 }
 
 /** Argo CD opens every library for the scripts of its own folder, where `_` is the wildcard. */

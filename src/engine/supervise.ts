@@ -4,7 +4,7 @@ import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
 import type { Supervision, SyncOptions } from "./options.ts";
-import { checkIgnoreRules } from "./prepare/dry-run.ts";
+import { checkIgnoreRules } from "./threads/ignore-rules.ts";
 
 /** Throws for an option of the wrong type, as callers in plain JavaScript have no compiler to stop them. */
 function checkOptions(options: Partial<SyncOptions>): void {

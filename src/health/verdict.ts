@@ -33,7 +33,17 @@ export interface Health {
 }
 
 /** Users' own rules, which win over the built-in ones. Undefined leaves an object to those. */
-export type HealthCheck = (object: KubeObject) => Health | undefined;
+export interface HealthCheck {
+  (object: KubeObject): Health | undefined;
+  /** The same check on another thread. Whatever watches objects uses this where there is one. */
+  readonly background?: BackgroundCheck;
+}
+
+export interface BackgroundCheck {
+  covers(object: KubeObject): boolean;
+  /** Never rejects. The runs of one `owner` do not hold up those of another. */
+  run(object: KubeObject, owner: object, signal: AbortSignal): Promise<Health | undefined>;
+}
 
 export const WORST_FIRST: readonly State[] = [
   "failed",

@@ -8,7 +8,7 @@ export const WIDGET: KubeObject = { apiVersion: "example.com/v1", kind: "Widget"
 
 /** A check that runs this script on every kind. */
 export function checkOf(text: string, useOpenLibs = true) {
-  return createScriptCheck([[{ pattern: "*", text, useOpenLibs, name: "my.lua" }]], binary);
+  return createScriptCheck([[{ pattern: "*", text, useOpenLibs, name: "my.lua" }]], binary).check;
 }
 
 /** A script whose message is this expression, after any statements that end in `=>`. */

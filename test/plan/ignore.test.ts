@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { withAnnotations, withStamp } from "../../src/core/app.ts";
-import { loadIgnorer } from "../../src/engine/prepare/dry-run.ts";
+import { loadIgnorer } from "../../src/engine/threads/ignore-rules.ts";
 import type { IgnoreRule, KubeObject } from "../../src/index.ts";
 
 type Selectors = Omit<IgnoreRule, "kind">;
@@ -17,7 +17,8 @@ function web(spec: object, owners: Record<string, object> = {}): KubeObject {
 }
 
 async function ignoring(selectors: Selectors, declared: KubeObject, live: KubeObject): Promise<KubeObject> {
-  return (await loadIgnorer([{ group: "apps", kind: "Deployment", ...selectors }]))(declared, live);
+  const source = await loadIgnorer([{ group: "apps", kind: "Deployment", ...selectors }]);
+  return (await source([[declared, live]]))(declared, live);
 }
 
 const app = (image: string) => ({ name: "app", image });
@@ -175,7 +176,7 @@ it.each<[IgnoreRule, boolean]>([
   [{ group: "apps", kind: "Deployment", name: "w*" }, false],
   [{ group: "apps", kind: "Deployment", namespace: "other" }, false],
 ])("matches %j: %s", async (rule, matches) => {
-  const ignore = await loadIgnorer([{ ...rule, ...pointer("/spec/a") }]);
+  const ignore = await (await loadIgnorer([{ ...rule, ...pointer("/spec/a") }]))([]);
   expect(ignore(web({ a: 1 }), web({ a: 2 }))).toEqual(web({ a: matches ? 2 : 1 }));
 });
 

@@ -4,12 +4,11 @@ import { FairleadError, getMessage } from "../../core/errors.ts";
 import { getText, toDigest } from "../../core/json.ts";
 import { MINUTE, parseDuration } from "../../core/units.ts";
 import { matchesSelector } from "../../core/view.ts";
-import { loadIgnorer } from "../../engine/prepare/dry-run.ts";
+import { loadIgnorer } from "../../engine/threads/ignore-rules.ts";
 import { parseHealthScripts } from "../../health/lua/scripts.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
 import { parseKindFilter } from "../../plan/desired/exclusions.ts";
 import { parseConfigIgnoreRules } from "../../plan/diff/ignore/rules.ts";
-import { readLuaBinary } from "../../source/parse/config-files.ts";
 import { parseYaml } from "../../source/parse/manifests.ts";
 import { parseSettingsField, type SettingsData, type SettingsObject } from "./objects.ts";
 import type { GlobalProject } from "./projects.ts";
@@ -119,11 +118,8 @@ async function loadAppConfig(data: SettingsData): Promise<AppConfig> {
 async function loadHealthCheck(data: SettingsData): Promise<HealthCheck | undefined> {
   const scripts = parseHealthScripts(data, CONFIG_MAP, parseYaml);
   if (scripts.length === 0) return undefined;
-  const [{ createScriptCheck }, binary] = await Promise.all([
-    import("../../health/lua/script-check.ts"),
-    readLuaBinary(),
-  ]);
-  return createScriptCheck([scripts], binary);
+  const { loadScriptCheck } = await import("../../engine/threads/health-scripts.ts");
+  return loadScriptCheck([scripts]);
 }
 
 export const MAIN_SECRET = "argocd-secret";

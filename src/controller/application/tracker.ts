@@ -3,10 +3,10 @@ import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { SECOND } from "../../core/units.ts";
-import { type ClusterView, UNKNOWN_VIEW } from "../../core/view.ts";
+import { UNKNOWN_VIEW } from "../../core/view.ts";
 import type { Comparison } from "../../engine/compare.ts";
 import type { ResourceDiffState } from "../../engine/compare-objects.ts";
-import { StatusWatcher } from "../../engine/watch/status-watcher.ts";
+import { type StatusReader, StatusWatcher } from "../../engine/watch/status-watcher.ts";
 import type { Finding } from "../../health/finding.ts";
 import { judge } from "../../health/judge.ts";
 import {
@@ -165,12 +165,13 @@ export class ResourceTracker {
       this.#forget(key, MISSING);
       return;
     }
-    const health = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, hasStatus, healthCheck };
-    const probe = (view: ClusterView, now: number): Finding =>
-      judge(object, rules ?? parseLiveWaitRules(object), { ...health, view, now });
+    const health = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, hasStatus };
+    const probe: StatusReader = (view, now, follow) =>
+      judge(object, rules ?? parseLiveWaitRules(object), { ...health, view, now, healthCheck: follow(healthCheck) });
     // An object that is healthy says so itself. Only for the others are pods and events watched.
-    const alone = probe(UNKNOWN_VIEW, cluster.now());
-    if (alone.state === "ready") {
+    const isScripted = healthCheck?.background?.covers(object);
+    const alone = isScripted ? undefined : probe(UNKNOWN_VIEW, cluster.now(), (check) => check);
+    if (alone?.state === "ready") {
       this.#watcher?.forget(key);
       this.#recordFinding(key, alone);
       return;

@@ -8,8 +8,8 @@ import type { GeneratorAccess } from "../../argo/settings/types.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { getText, toDigest, toJson } from "../../core/json.ts";
-import { loadIgnorer } from "../../engine/prepare/dry-run.ts";
-import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
+import { loadIgnorer } from "../../engine/threads/ignore-rules.ts";
+import type { IgnorerSource } from "../../plan/diff/ignore/rules.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
@@ -18,7 +18,7 @@ import type { ControllerServices } from "../runtime/services.ts";
 import type { ReconciledObject } from "../runtime/sharded-controller.ts";
 
 export type GeneratorOutcome = { readonly tried: Pick<SourceOutcome, "commits" | "time"> } & (
-  | { readonly generation: GeneratedSet; readonly ignorer: Ignorer }
+  | { readonly generation: GeneratedSet; readonly ignorer: IgnorerSource }
   | { readonly problem: AppSetProblem; readonly retryAt?: number }
 );
 

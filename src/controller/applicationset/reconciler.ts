@@ -6,6 +6,7 @@ import { advanceProgress, parseSourceProgress, type SourceOutcome } from "../../
 import { type AppSetChanges, planAppSetChanges } from "../../argo/appset/changes.ts";
 import { getSetPolicy, isControlledBy, isOwnedBy, withoutOwner } from "../../argo/appset/ownership.ts";
 import { type AppSetProgress, buildAppSetStatus, summarizeProgress } from "../../argo/appset/status.ts";
+import { raceAbort } from "../../core/abort.ts";
 import { formatApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import { toRef } from "../../core/identity.ts";
@@ -114,12 +115,20 @@ export class ApplicationSetReconciler {
     const ifObsolete = advanceProgress(parseSourceProgress(set), { ...broken, isBroken: false, hasUndeclared: true });
     let changes: AppSetChanges;
     try {
+      const live = new Map(index.getApplicationsIn(set.metadata.namespace));
+      const pairs = outcome.generation.applications.flatMap((generated) => {
+        const found = live.get(generated.metadata.name);
+        return found ? [[generated, found] as const] : [];
+      });
+      const ignorer = await raceAbort(outcome.ignorer(pairs), this.#loop.signal);
+      if (this.#set !== set) return undefined;
       changes = planAppSetChanges({
         ...outcome,
+        ignorer,
         set,
         rules: settings.getAppSetConfig(),
         commits: outcome.tried.commits,
-        live: index.getApplicationsIn(set.metadata.namespace),
+        live,
         findHolds: (obsolete) => {
           index.onNextChange(this.#loop.enqueue);
           const holds = index.findPruneHolds(set, ifObsolete);

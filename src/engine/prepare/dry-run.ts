@@ -1,7 +1,7 @@
 /** Asks the server before the first write whether it would take every change. */
 
 import { type App, withStamp } from "../../core/app.ts";
-import { FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
+import { RefusalError, truncateList } from "../../core/errors.ts";
 import { getFields, getIn } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { present } from "../../health/present.ts";
@@ -19,8 +19,7 @@ import {
   type UserInfo,
 } from "../../plan/apply/recreation.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
-import { createIgnorer, JqPathFinder } from "../../plan/diff/ignore/ignorer.ts";
-import { type IgnoreRule, IgnoreRuleError, type Ignorer, parseIgnoreRule } from "../../plan/diff/ignore/rules.ts";
+import { IgnoreRuleError } from "../../plan/diff/ignore/rules.ts";
 import { isFinalRejection } from "../../plan/hazards/preflight.ts";
 import { findEffects, NO_EFFECTS } from "../../plan/hazards/unapplied.ts";
 import type { Notice } from "../../plan/plan.ts";
@@ -31,21 +30,9 @@ import { locateRecord, type SyncTarget } from "../target.ts";
 import { createAutoscalerCheck } from "../tasks/autoscalers.ts";
 import { toRejection } from "../tasks/rejection.ts";
 import { Updater } from "../tasks/updater.ts";
+import { loadIgnorer } from "../threads/ignore-rules.ts";
 import type { AppState } from "./app-state.ts";
 import type { ObjectDryRun, PreparedSync } from "./prepared.ts";
-
-export function checkIgnoreRules(rules: unknown): void {
-  if (!Array.isArray(rules)) throw new FairleadError("input", "ignoreDifferences must be a list of rules.");
-}
-
-/** Compiles ignore rules, and rejects a malformed one. The ignorer throws if an expression computes or runs too long. */
-export async function loadIgnorer(rules: readonly IgnoreRule[]): Promise<Ignorer> {
-  checkIgnoreRules(rules);
-  const checked = rules.map((rule, index) => parseIgnoreRule(rule, `ignoreDifferences[${index}]`));
-  if (!checked.some((rule) => rule.jqPathExpressions?.length)) return createIgnorer(checked);
-  const { loadJq } = await import("jq-wasm/inline");
-  return createIgnorer(checked, new JqPathFinder(await loadJq()));
-}
 
 /** What a dry run is for. A plan or a diff tries even a first install, and a diff applies the ignore rules. */
 export type DryRunPurpose = "sync" | "plan" | "diff";
@@ -126,7 +113,7 @@ export async function dryRunChanges(
   purpose: DryRunPurpose,
 ): Promise<{ input: DryRunInput; dryRuns: Map<DesiredObject, ObjectDryRun> }> {
   const { app, cluster, wording } = target;
-  const ignorer = await loadIgnorer(desired.settings.ignoreDifferences ?? []);
+  const ignorer = await loadIgnorer(desired.settings.ignoreDifferences ?? [], signal);
   const isEditedAndChanged = ({ key, digest }: DesiredObject): boolean => {
     const found = live.get(key);
     return found !== undefined && recorded.get(key)?.digest !== digest && findManualEdits(found).length > 0;

@@ -77,8 +77,14 @@ export function createStatusReader(
   observer: Observer,
 ): StatusReader {
   let isFirstLook = true;
-  return (view, now): Finding => {
-    const context = { baseline: applied, view, now, ...healthSettings };
+  return (view, now, follow): Finding => {
+    const context = {
+      baseline: applied,
+      view,
+      now,
+      ...healthSettings,
+      healthCheck: follow(healthSettings.healthCheck),
+    };
     const atOnce = isFirstLook ? judge(applied, rules, { ...context, view: UNKNOWN_VIEW }) : undefined;
     isFirstLook = false;
     if (atOnce?.final) return atOnce;

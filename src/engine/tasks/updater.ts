@@ -1,3 +1,4 @@
+import { raceAbort } from "../../core/abort.ts";
 import { type ApiKind, toKey, toRef } from "../../core/identity.ts";
 import { withField } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
@@ -32,7 +33,7 @@ import {
 import { getFieldCauses, isAllocated, isWordedAsImmutable, withoutAllocations } from "../../plan/apply/recreation.ts";
 import type { ResolvedSyncOptions } from "../../plan/desired/annotations.ts";
 import { isJobOrPod } from "../../plan/desired/hooks.ts";
-import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
+import type { IgnorerSource } from "../../plan/diff/ignore/rules.ts";
 import type { AutoscalerCheck } from "./autoscalers.ts";
 import { ImmutableError, toRejection } from "./rejection.ts";
 
@@ -78,7 +79,7 @@ function refuseHeadless({ metadata }: KubeObject): never {
 interface UpdaterDeps {
   readonly cluster: Cluster;
   readonly isAutoscaled: AutoscalerCheck;
-  readonly ignorer?: Ignorer;
+  readonly ignorer?: IgnorerSource;
   /** Whether the ignorer holds without `RespectIgnoreDifferences=true`, as it does for a diff. */
   readonly alwaysIgnores?: boolean;
   /** Whether every object is applied as with `Validate=false`. */
@@ -244,14 +245,20 @@ export class Updater {
     return !asNew || asNew.message.includes("exceeded quota") ? new ImmutableError(refusal) : asNew;
   }
 
-  #findBasis({ object, handling, manager }: ApplyRequest, found: KubeObject): ApplyBasis {
+  async #findBasis(
+    { object, handling, manager }: ApplyRequest,
+    found: KubeObject,
+    signal: AbortSignal | undefined,
+  ): Promise<ApplyBasis> {
     const { ignorer, alwaysIgnores, earlier } = this.#deps;
+    const ignore = async (live: KubeObject, write?: "replace"): Promise<KubeObject> =>
+      ignorer ? (await raceAbort(ignorer([[object, live]]), signal))(object, live, write) : object;
     const corrected = withCorrectedOwners(found, earlier?.get(toKey(toRef(object))), object);
     const live = isMigrating(found, handling)
-      ? withoutUninherited(corrected, object, ignorer?.(object, corrected, "replace") ?? object)
+      ? withoutUninherited(corrected, object, await ignore(corrected, "replace"))
       : corrected;
     const ignores = alwaysIgnores || handling.RespectIgnoreDifferences === "true";
-    const declared = ignores && ignorer ? ignorer(object, live) : object;
+    const declared = ignores ? await ignore(live) : object;
     const former = findPredecessors(live, handling, manager);
     const own = (live.metadata.managedFields ?? []).filter((entry) => isOwnApply(entry, manager ?? MANAGER));
     const managers = [...former, ...own];
@@ -262,7 +269,7 @@ export class Updater {
 
   async #applyOver(update: ApplyRequest, found: KubeObject, options: WriteOptions): Promise<AppliedObject> {
     const { api, object, handling, manager } = update;
-    const basis = this.#findBasis(update, found);
+    const basis = await this.#findBasis(update, found, options.signal);
     const { live, predecessors } = basis;
     const before = predecessors.length > 0 && !options.dryRun ? await this.#inherit(api, basis, options) : live;
     const carried = withControllerFields(basis.declared, live, await this.#deps.isAutoscaled(live));

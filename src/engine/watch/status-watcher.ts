@@ -4,13 +4,18 @@ import type { ClusterView } from "../../core/view.ts";
 import type { Finding } from "../../health/finding.ts";
 import { applyGrace, type GraceResult, isMakingProgress } from "../../health/grace.ts";
 import { judgeWatchError } from "../../health/rejection.ts";
-import { isWaveReady } from "../../health/verdict.ts";
+import { type HealthCheck, isWaveReady } from "../../health/verdict.ts";
 import type { Observer } from "../../kube/cache/observer.ts";
+import { CheckFollower } from "./check-follower.ts";
 
 const DEFAULT_GRACE = 30 * SECOND;
 
-/** A pure look at one step's object. */
-export type StatusReader = (view: ClusterView, now: number) => Finding;
+/** A pure look at one step's object. It passes its health check through `follow`, so that no script runs within it. */
+export type StatusReader = (
+  view: ClusterView,
+  now: number,
+  follow: (check?: HealthCheck) => HealthCheck | undefined,
+) => Finding;
 
 export interface WatchedStep {
   readonly id: string;
@@ -24,6 +29,7 @@ export interface WatchedStep {
 
 interface TrackedStep {
   readonly subject: WatchedStep;
+  readonly checks: CheckFollower;
   readStatus: StatusReader;
   weighed?: GraceResult;
   /** What it was told of the others when it was weighed, if that mattered. */
@@ -60,7 +66,12 @@ export class StatusWatcher {
 
   /** Replaces the subject's status reader. What is remembered of its stalls stays. */
   track(subject: WatchedStep, readStatus: StatusReader): void {
-    const entry = this.#tracked.get(subject.id) ?? { subject, readStatus };
+    const entry: TrackedStep = this.#tracked.get(subject.id) ?? {
+      subject,
+      readStatus,
+      checks: new CheckFollower(this, () => this.#touch(entry)),
+    };
+    entry.checks.expire();
     entry.readStatus = readStatus;
     this.#tracked.set(subject.id, entry);
     this.#touch(entry);
@@ -84,6 +95,7 @@ export class StatusWatcher {
   }
 
   #drop(entry: TrackedStep): void {
+    entry.checks.close();
     entry.stop?.();
     clearTimeout(entry.timer);
     this.#tracked.delete(entry.subject.id);
@@ -132,11 +144,11 @@ export class StatusWatcher {
     entry.stop?.();
     clearTimeout(entry.timer);
     const reading = this.#deps.observer.read(
-      (view) => entry.readStatus(view, now),
+      (view) => entry.checks.look((follow) => entry.readStatus(view, now, follow)),
       () => this.#touch(entry),
     );
     entry.stop = reading.stop;
-    toggle(this.#loading, entry, !reading.complete && !reading.error);
+    toggle(this.#loading, entry, (!reading.complete || entry.checks.isWaiting) && !reading.error);
     if (this.#loading.has(entry)) return;
 
     const value = reading.error ? judgeWatchError(subject.ref, reading.error) : reading.value;

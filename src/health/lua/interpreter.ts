@@ -1,7 +1,6 @@
-/** Runs Lua in WebAssembly, within limits of time and memory. */
-import { createContext, Script } from "node:vm";
+/** Runs Lua in WebAssembly, within a limit of memory. A run may be stopped anywhere, and the next is sound. */
 import { getMessage } from "../../core/errors.ts";
-import { getIn, isFields } from "../../core/json.ts";
+import { isFields } from "../../core/json.ts";
 
 /*
  * wasmoon's build of Lua 5.4, without its JavaScript wrapper. That wrapper can only start asynchronously, and an
@@ -107,35 +106,27 @@ function createGrantedImports(getApi: () => LuaApi): Record<string, unknown> {
   };
 }
 
-const TIME_LIMIT_MS = 1000;
 const ALL_RESULTS = -1;
 const OUT_OF_MEMORY = "not enough memory";
 
 /** What a program returned, or its `problem`, which reads on from the script's name. */
-type LuaResult = { readonly results: readonly string[] } | { readonly problem: string; readonly timedOut?: true };
+type LuaResult = { readonly results: readonly string[] } | { readonly problem: string };
 
 /** Makes a function that runs a Lua 5.4 program in a new state. It gets `args` as `...` and returns strings. */
 export function createInterpreter(binary: Uint8Array): (program: string, args: readonly unknown[]) => LuaResult {
   const module = new WebAssembly.Module(binary);
-  // Enforces the time limit. It stops WebAssembly too, and so a backtracking pattern, where Lua's hooks never run.
-  const watchdog = new Script("task()");
-  const context = createContext();
   let idle: LuaApi | undefined;
 
   return (program, args) => {
     const api = idle ?? instantiate(module);
     // An instance that is stopped in mid-run has a broken heap, so only one that ends its run is kept.
     idle = undefined;
-    context.task = () => runInNewState(api, program, args);
     try {
-      const outcome: LuaResult = watchdog.runInContext(context, { timeout: TIME_LIMIT_MS });
+      const outcome = runInNewState(api, program, args);
       idle = api;
       return outcome;
     } catch (error) {
-      if (getIn(error, "code") !== "ERR_SCRIPT_EXECUTION_TIMEOUT") return { problem: `crashed: ${getMessage(error)}` };
-      return { problem: `ran for more than ${TIME_LIMIT_MS / 1000}s`, timedOut: true };
-    } finally {
-      context.task = undefined;
+      return { problem: `crashed: ${getMessage(error)}` };
     }
   };
 }

@@ -6,6 +6,8 @@ import { getKindKey } from "../../core/identity.ts";
 import { getFields, getText, withField } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createRedactor } from "../../core/redact.ts";
+import { runWithin, TIMED_OUT } from "../../core/time-limit.ts";
+import { SECOND } from "../../core/units.ts";
 import type { Health, HealthCheck } from "../verdict.ts";
 import { createInterpreter } from "./interpreter.ts";
 import { NUMBERS, STRINGS, TABLES, TIME } from "./library.ts";
@@ -131,8 +133,35 @@ function checkSecret(secret: KubeObject, script: string, run: (object: KubeObjec
 const STATUSES = ["Healthy", "Progressing", "Suspended", "Degraded", "Missing", "Unknown"] as const;
 const NEEDS_OPEN_LIBS = /global '(string|math|coroutine)'|index a string value|no module (string|math|coroutine)/;
 
-/** A check that runs these scripts, of which an earlier source's win. It throws if any has a syntax error. */
-export function createScriptCheck(sources: readonly (readonly HealthScript[])[], luaBinary: Uint8Array): HealthCheck {
+/** The processor time that a script gets for one object. */
+export const SCRIPT_TIME_LIMIT = SECOND;
+
+/** Runs a script on an object, with no limit of time. */
+export type ScriptRunner = (script: HealthScript, object: KubeObject) => Health;
+
+export function createScriptRunner(luaBinary: Uint8Array, runLua = createInterpreter(luaBinary)): ScriptRunner {
+  return (script, object) => {
+    const [program, now] = [translate(script.text), Math.floor(Date.now() / 1000)];
+    const runOn = (subject: KubeObject): Health => {
+      const outcome = runLua(RUN_SCRIPT, [program, subject, script.useOpenLibs, now]);
+      return "results" in outcome ? toHealth(outcome.results, script) : toUnknownHealth(script, outcome.problem);
+    };
+    return getKindKey(object) === "Secret" ? checkSecret(object, script.text, runOn) : runOn(object);
+  };
+}
+
+export function toTimedOutHealth(script: HealthScript): Health {
+  return toUnknownHealth(script, `ran for more than ${SCRIPT_TIME_LIMIT / SECOND}s`);
+}
+
+/**
+ * A check that runs these scripts on the caller's thread, and the way to find an object's script. An earlier source's
+ * scripts win. It throws if any has a syntax error.
+ */
+export function createScriptCheck(
+  sources: readonly (readonly HealthScript[])[],
+  luaBinary: Uint8Array,
+): { readonly check: HealthCheck; findScript(object: KubeObject): HealthScript | undefined } {
   const runLua = createInterpreter(luaBinary);
   const problems = sources.flat().flatMap(({ name, text }) => {
     const outcome = runLua(CHECK_SYNTAX, [translate(text)]);
@@ -142,26 +171,20 @@ export function createScriptCheck(sources: readonly (readonly HealthScript[])[],
   if (problems.length > 0) throw new FairleadError("input", problems.join("\n"));
   const ranked = sources
     .flatMap((scripts) => scripts.toSorted(compareSpecificity))
-    .map((script) => ({ ...script, matches: compileGlob(script.pattern) }));
-  // A sync judges one version of an object many times, and a run that times out holds up the whole process.
-  const timedOut = new WeakMap<KubeObject, Health>();
-
-  function run(script: HealthScript, object: KubeObject): Health {
-    const now = Math.floor(Date.now() / 1000);
-    const outcome = runLua(RUN_SCRIPT, [translate(script.text), object, script.useOpenLibs, now]);
-    if ("results" in outcome) return toHealth(outcome.results, script);
-    const health = toUnknownHealth(script, outcome.problem);
-    if (outcome.timedOut) timedOut.set(object, health);
-    return health;
-  }
-
-  return (object) => {
-    const kind = getKindKey(object);
-    const script = ranked.find(({ matches }) => matches(kind));
+    .map((script) => ({ script, matches: compileGlob(script.pattern) }));
+  const findScript = (object: KubeObject) => ranked.find(({ matches }) => matches(getKindKey(object)))?.script;
+  const runScript = createScriptRunner(luaBinary, runLua);
+  // One version of an object may be judged many times.
+  const timedOut = new WeakSet<KubeObject>();
+  const check: HealthCheck = (object) => {
+    const script = findScript(object);
     if (!script) return undefined;
-    const runOn = (subject: KubeObject): Health => timedOut.get(object) ?? run(script, subject);
-    return kind === "Secret" ? checkSecret(object, script.text, runOn) : runOn(object);
+    const health = timedOut.has(object) ? TIMED_OUT : runWithin(SCRIPT_TIME_LIMIT, () => runScript(script, object));
+    if (health !== TIMED_OUT) return health;
+    timedOut.add(object);
+    return toTimedOutHealth(script);
   };
+  return { check, findScript };
 }
 
 /** Sorts the most specific pattern first. Argo CD picks at random among globs that overlap. */

@@ -63,7 +63,7 @@ export async function runInstall(invocation: Invocation, flags: InstallFlags): P
 const PROVIDER_SOURCE = "fairlead.dev/fairlead/fairlead";
 
 /** The provider's files, which the build puts beside this program. */
-const PROVIDER_FILES = ["provider.mjs", "lua.wasm", "THIRD-PARTY-NOTICES.txt"];
+const PROVIDER_FILES = ["provider.mjs", "worker.mjs", "lua.wasm", "THIRD-PARTY-NOTICES.txt"];
 
 /** The script that Terraform starts. It names no local path, so a lock file's checksum holds for a whole team. */
 const LAUNCHER = '#!/bin/sh\nexec node "$(dirname "$0")/provider.mjs" "$@"\n';

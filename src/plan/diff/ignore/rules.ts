@@ -31,6 +31,9 @@ export class IgnoreRuleError extends FairleadError {
   }
 }
 
+/** Gives an `Ignorer` for these pairs of a declared and a live object, once jq has run on them. */
+export type IgnorerSource = (pairs: readonly (readonly [KubeObject, KubeObject])[]) => Promise<Ignorer>;
+
 const TEXTS = ["group", "kind", "name", "namespace"];
 const LISTS = ["jsonPointers", "jqPathExpressions", "managedFieldsManagers"];
 
