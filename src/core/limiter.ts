@@ -6,14 +6,11 @@ export type Priority = "urgent" | "bulk";
 /** Runs a bounded number of tasks at once, in the order of their priority and then of their arrival. */
 export class Limiter {
   protected concurrency: number;
-  readonly #slowAfter: number | undefined;
   readonly #waiting = { urgent: new Set<() => void>(), bulk: new Set<() => void>() };
   readonly #running = new Set<() => void>();
 
-  /** A task that lasts longer than `slowAfter` is waiting rather than working. It goes on, and gives its place to the next. */
-  constructor(concurrency: number, slowAfter?: number) {
+  constructor(concurrency: number) {
     this.concurrency = concurrency;
-    this.#slowAfter = slowAfter;
   }
 
   /** How many tasks have yet to start. */
@@ -28,11 +25,9 @@ export class Limiter {
   /** A task never starts within the call that queues it. One that has started ends by itself, whatever the signal. */
   async run<T>(priority: Priority, signal: AbortSignal | undefined, task: () => Promise<T>): Promise<T> {
     const leave = await this.enter(signal, priority);
-    const timer = this.#slowAfter ? setTimeout(leave, this.#slowAfter) : undefined;
     try {
       return await task();
     } finally {
-      clearTimeout(timer);
       leave();
     }
   }
@@ -41,12 +36,14 @@ export class Limiter {
   enter(signal: AbortSignal | undefined, priority: Priority = "bulk"): Promise<() => void> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const leave = (): void => {
-        this.#running.delete(leave);
-        this.#admitWaiting();
-      };
       const admit = (): void => {
         unlink();
+        const vacate = this.occupy();
+        const leave = (): void => {
+          if (!this.#running.delete(leave)) return;
+          vacate();
+          this.admitWaiting();
+        };
         this.#running.add(leave);
         resolve(leave);
       };
@@ -55,7 +52,7 @@ export class Limiter {
         reject(reason);
       });
       this.#waiting[priority].add(admit);
-      this.#admitWaiting();
+      this.admitWaiting();
     });
   }
 
@@ -64,10 +61,19 @@ export class Limiter {
     for (const queue of Object.values(this.#waiting)) queue.clear();
   }
 
-  #admitWaiting(): void {
+  protected hasRoom(running: number): boolean {
+    return running + 1 <= this.concurrency;
+  }
+
+  /** Called as a task takes a place. What it returns is called as the task leaves. */
+  protected occupy(): () => void {
+    return () => {};
+  }
+
+  protected admitWaiting(): void {
     for (const queue of [this.#waiting.urgent, this.#waiting.bulk]) {
       for (const admit of queue) {
-        if (this.#running.size + 1 > this.concurrency) return;
+        if (!this.hasRoom(this.#running.size)) return;
         queue.delete(admit);
         admit();
       }

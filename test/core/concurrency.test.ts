@@ -26,8 +26,8 @@ describe("a limiter", () => {
   beforeEach(() => void vi.useFakeTimers());
   afterEach(() => void vi.useRealTimers());
 
-  function setUp(slowAfter?: number) {
-    const limiter = new Limiter(1, slowAfter);
+  function setUp() {
+    const limiter = new Limiter(1);
     const started: string[] = [];
     const run = (name: string, lasts: number, priority: Priority = "bulk", signal?: AbortSignal) =>
       limiter.run(priority, signal, () => {
@@ -43,17 +43,6 @@ describe("a limiter", () => {
     expect(started).toEqual([]);
     await vi.runAllTimersAsync();
     expect(started).toEqual(["a", "c", "e", "b", "d"]);
-  });
-
-  it("gives a slow task's place away once, and still gives its result", async () => {
-    const { started, run } = setUp(100);
-    const [slow] = [run("slow", 150), run("next", 90), run("last", 10)];
-    await vi.advanceTimersByTimeAsync(99);
-    expect(started).toEqual(["slow"]);
-    await vi.advanceTimersByTimeAsync(61);
-    expect([await slow, started]).toEqual(["slow", ["slow", "next"]]);
-    await vi.advanceTimersByTimeAsync(30);
-    expect(started).toEqual(["slow", "next", "last"]);
   });
 
   it("rejects a queued task as it is aborted, and lets a running one end", async () => {

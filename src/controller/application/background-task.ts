@@ -4,6 +4,7 @@ import type { ResourceSummary } from "../../argo/status/comparison.ts";
 import { describeSyncFailure } from "../../argo/status/results.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { formatRef, toKey } from "../../core/identity.ts";
+import type { Priority } from "../../core/limiter.ts";
 import { dryRunSync } from "../../engine/prepare/prepare.ts";
 import { sync } from "../../engine/sync.ts";
 import type { SyncTarget } from "../../engine/target.ts";
@@ -33,12 +34,15 @@ export function startBackgroundTask(
 ): BackgroundTask {
   const controller = new AbortController();
   const { signal } = controller;
-  const input = { resolved, comparison, signal, target: createApplicationTarget(resolved, services) };
+  const runLimited = <T>(priority: Priority, work: (input: BackgroundTaskInput) => Promise<T>): Promise<T> =>
+    cache.limiter.runOn(createApplicationTarget(resolved, services), { priority, signal }, (target) =>
+      work({ resolved, comparison, signal, target }),
+    );
   const run = async (): Promise<boolean> => {
     if (effect.type === "dryRunRetry") {
-      return cache.limiter.run("bulk", signal, () => dryRunRetry(effect.keys, input)).catch(() => false);
+      return runLimited("bulk", (input) => dryRunRetry(effect.keys, input)).catch(() => false);
     }
-    const failure = await correctDrift(effect.objects, input).catch(formatMessage);
+    const failure = await runLimited("urgent", (input) => correctDrift(effect.objects, input)).catch(formatMessage);
     const names = effect.objects.map(({ ref }) => formatRef(ref)).join(", ");
     if (failure && !signal.aborted) onWarning(formatMessage(`The drift of ${names} was not undone: ${failure}`));
     return false;

@@ -256,8 +256,10 @@ export class Comparer {
     const { cache, services } = this.#context;
     // What awaits confirmation counts as prunable, since it is an operation that asks for that.
     const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
-    const compared = await cache.limiter.run(priority, signal, () =>
-      compare(createApplicationTarget(resolved, services), runRequest),
+    const compared = await cache.limiter.runOn(
+      createApplicationTarget(resolved, services),
+      { priority, signal },
+      (target) => compare(target, runRequest),
     );
     signal.throwIfAborted();
     if (compared.needsMigration) await this.#migrate(resolved, signal);

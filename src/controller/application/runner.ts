@@ -192,13 +192,13 @@ export class OperationRunner {
     );
     const target = { ...createApplicationTarget(resolved, services), awaitHandover };
     if (state.operation.sync?.dryRun) {
-      await cache.limiter.run("urgent", signal, () =>
-        supervise(runRequest, undefined, async (checked) => void (await dryRunSync(target, checked))),
+      await cache.limiter.runOn(target, { priority: "urgent", signal }, (limited) =>
+        supervise(runRequest, undefined, async (checked) => void (await dryRunSync(limited, checked))),
       );
       return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
     }
-    this.#syncResult = await cache.limiter.run("urgent", signal, () =>
-      supervise(runRequest, undefined, (checked) => sync(target, checked)),
+    this.#syncResult = await cache.limiter.runOn(target, { priority: "urgent", signal }, (limited) =>
+      supervise(runRequest, undefined, (checked) => sync(limited, checked)),
     );
     return this.#toRunResult(this.#syncResult);
   }

@@ -1,7 +1,6 @@
 import { onAbort } from "../../core/abort.ts";
 import { APP_LABEL } from "../../core/app.ts";
 import { type ApiCatalog, type ApiKind, type ObjectRef, toKindKey } from "../../core/identity.ts";
-import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { RefCounted } from "../../core/ref-count.ts";
 import { SECOND } from "../../core/units.ts";
@@ -11,10 +10,9 @@ import { Observer } from "../../kube/cache/observer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { DISCOVERY_HOLDS_FOR, fetchCapabilities } from "../../kube/discovery.ts";
 import type { Capabilities } from "../../source/source.ts";
+import { WorkLimiter, WorkPool } from "./work-limiter.ts";
 
 const SWEEP_INTERVAL = 30 * SECOND;
-const CONCURRENT_APPS = 16;
-const SLOW_AFTER = 2 * SECOND;
 
 /**
  * One object, as the watch on its kind has it. An object with no app's label is `absent`, and it is `loading` for as
@@ -27,8 +25,7 @@ export interface CachedObject {
 
 /** What all the apps of one cluster share. However many they are, it has one watch for each kind that they declare. */
 export class ClusterCache {
-  /** Lets a few apps at a time work on the cluster, so that a burst of them takes little memory and ends one by one. */
-  readonly limiter = new Limiter(CONCURRENT_APPS, SLOW_AFTER);
+  readonly limiter: WorkLimiter;
   readonly cluster: Cluster;
   readonly #host: IndexerHost;
   readonly #caches = new Map<string, IndexedCache>();
@@ -38,7 +35,8 @@ export class ClusterCache {
   #capabilities: { readonly at: number; readonly value: Promise<Capabilities> } | undefined;
 
   /** `isRemote` is false for the cluster that has the Applications, whose outage no status could show. */
-  constructor(cluster: Cluster, isRemote: boolean, closed: AbortSignal) {
+  constructor(cluster: Cluster, isRemote: boolean, pool: WorkPool, closed: AbortSignal) {
+    this.limiter = new WorkLimiter(pool);
     this.cluster = cluster;
     const setOutage = (outage: string | undefined): void => {
       this.outage = outage;
@@ -129,7 +127,7 @@ export class ClusterCache {
 /** The cache of each cluster, for as long as some app deploys to it. */
 export class ClusterCaches {
   readonly #caches = new RefCounted<ClusterCache, Cluster>();
-
+  readonly #pool = new WorkPool();
   readonly #own: Cluster;
 
   constructor(own: Cluster) {
@@ -137,7 +135,10 @@ export class ClusterCaches {
   }
 
   acquire(cluster: Cluster): ClusterCache {
-    return this.#caches.acquire(cluster, (closed) => new ClusterCache(cluster, cluster !== this.#own, closed));
+    return this.#caches.acquire(
+      cluster,
+      (closed) => new ClusterCache(cluster, cluster !== this.#own, this.#pool, closed),
+    );
   }
 
   release({ cluster }: ClusterCache): void {
