@@ -235,6 +235,7 @@ function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRe
     aliases: listRepoAliases(project, settings.secrets),
     patches: findPatches(app.object),
     kustomizeBuildOptions: getSafeBuildOptions(settings),
+    limits: settings.limits,
   };
 }
 

@@ -22,6 +22,7 @@ export interface OfflineRenderRequest {
   readonly project: string;
   readonly sources: readonly Source[];
   readonly kustomizeBuildOptions: readonly string[];
+  readonly limits?: RenderLimits;
   /** The annotation `fairlead.dev/patches`, not yet checked. */
   readonly patches?: string;
   /** The URLs of the repositories that a chart's dependency may refer to by name. */
@@ -33,6 +34,7 @@ export interface OfflineRenderOutput {
   /** The files and folders of the work tree that went into it. */
   readonly read: readonly string[];
   readonly repeated: readonly string[];
+  readonly skipped: readonly string[];
 }
 
 /** One of the two is set. */
@@ -126,10 +128,12 @@ export class WorkTreeRenderer {
     const context = { ...app, env: this.#mayFetch ? undefined : { PATH: process.env.PATH, ...PROXIES } };
     const patches = { yaml, name: ANNOTATIONS.patches };
     try {
-      const { manifests, repeated } = await runInWorkspace(user, () =>
-        generateManifests({ sources, context, patches }, host),
-      );
-      return { output: { manifests, repeated, read } };
+      const {
+        manifests,
+        repeated,
+        skipped = [],
+      } = await runInWorkspace(user, () => generateManifests({ sources, context, patches }, host));
+      return { output: { manifests, repeated, skipped, read } };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       const { message } = error;

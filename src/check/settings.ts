@@ -4,7 +4,7 @@ import type { Application } from "../argo/api/application.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
-import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast } from "../argo/settings/config.ts";
+import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast, parseToolLimits } from "../argo/settings/config.ts";
 import {
   SECRET_TYPE,
   type SettingsData,
@@ -12,7 +12,7 @@ import {
   toSettingsObject,
   type UnsupportedSetting,
 } from "../argo/settings/objects.ts";
-import { parseAppSetConfig } from "../argo/settings/parameters.ts";
+import { parseAppSetConfig, parseRepoLimits } from "../argo/settings/parameters.ts";
 import { PERMISSIVE } from "../argo/settings/projects.ts";
 import { createProjectResolver, toGeneratorClusters } from "../argo/settings/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
@@ -66,7 +66,8 @@ export async function loadOfflineSettings(
   const argoCdConfig = valid ?? (await loadArgoCdConfig({ [BUILD_OPTIONS]: data[BUILD_OPTIONS] ?? "" }));
   const secrets = getObjects("secret");
   const clusters = toGeneratorClusters(secrets);
-  const { hasStrictGlobs, halt, haltKey } = parseAppSetConfig(mergeData("parameters"));
+  const parameters = mergeData("parameters");
+  const { hasStrictGlobs, halt, haltKey } = parseAppSetConfig(parameters);
   // It is placed where the last of the ConfigMaps to have the key has it, or else at the last of all.
   const toFinding = (role: ArgoObjectRole, message: string, key = ""): CheckFinding => {
     const configMaps = filterByRole(all, role);
@@ -77,6 +78,8 @@ export async function loadOfflineSettings(
   const homes = new Set(filterByRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
   return {
     argoCdConfig,
+    parameters,
+    limits: { ...parseToolLimits(data), ...parseRepoLimits(parameters) },
     secrets,
     configFiles: [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))],
     home: homes.size === 1 ? [...homes][0] : undefined,

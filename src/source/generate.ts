@@ -30,6 +30,8 @@ export interface ManifestResponse {
   readonly types: readonly (SourceType | undefined)[];
   /** A sentence for each object that more than one source declares. */
   readonly repeated: readonly string[];
+  /** A sentence for each thing that is not rendered because its tool is turned off. */
+  readonly skipped?: readonly string[];
 }
 
 /** What differs between fronts: which sources are allowed, where their files come from, and how programs are run. */
@@ -68,6 +70,7 @@ export async function generateManifests<S extends { readonly source: Source }>(
   return {
     manifests: merged?.manifests ?? bySource.flat(),
     repeated: merged?.repeated ?? [],
+    skipped: results.flatMap(({ skipped = [] }) => skipped),
     revisions: results.map(({ revision = "" }) => revision),
     types: results.map(({ type }) => type),
   };

@@ -175,6 +175,17 @@ export interface DependencyRef {
 export type DependencyAccess =
   { readonly url: string; readonly credentials?: RepositoryCredentials } | { readonly refusal: string };
 
+/** @internal What an administrator has ruled out for every render. */
+export interface RenderLimits {
+  /** Those of `helm`, `kustomize` and `jsonnet` that are turned off. */
+  readonly disabledTools?: readonly string[];
+  /** The URL schemes of value files. Default: `http` and `https`. */
+  readonly valuesFileSchemes?: readonly string[];
+  readonly forbidsSubmodules?: boolean;
+  /** The limit on the manifests of a plain folder. */
+  readonly maxDirectoryBytes?: number;
+}
+
 export interface RenderContext extends ReleaseOptions {
   /** The app's name. */
   readonly name: string;
@@ -189,6 +200,8 @@ export interface RenderContext extends ReleaseOptions {
   readonly capabilities?: () => Promise<Capabilities | undefined>;
   /** Flags for `kustomize build`. They can let a kustomization run programs, so take them only from an administrator. */
   readonly kustomizeBuildOptions?: readonly string[];
+  /** @internal */
+  readonly limits?: RenderLimits;
   /** A file with an `argocd-cm` ConfigMap, whose `kustomize.buildOptions` go before those above. */
   readonly config?: string;
   /** The app's other sources, for `$ref` in value files. */
@@ -207,4 +220,6 @@ export interface Rendered {
   readonly manifests: Manifest[];
   /** The commit or, outside Git, the chart's version. */
   readonly revision?: string;
+  /** @internal A sentence for each thing that is not rendered because its tool is turned off. */
+  readonly skipped?: readonly string[];
 }

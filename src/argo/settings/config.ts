@@ -10,7 +10,8 @@ import type { HealthCheck } from "../../health/verdict.ts";
 import { parseKindFilter } from "../../plan/desired/exclusions.ts";
 import { parseConfigIgnoreRules } from "../../plan/diff/ignore/rules.ts";
 import { parseYaml } from "../../source/parse/manifests.ts";
-import { parseSettingsField, type SettingsData, type SettingsObject } from "./objects.ts";
+import type { RenderLimits } from "../../source/source.ts";
+import { parseSettingsField, type SettingsData, type SettingsObject, splitList } from "./objects.ts";
 import type { GlobalProject } from "./projects.ts";
 import type { AppConfig } from "./types.ts";
 
@@ -23,8 +24,7 @@ const IMPERSONATION = "application.sync.impersonation";
 const CONFIG_KEYS =
   /^(resource\.(customizations(\..*)?|exclusions|inclusions)|kustomize\.buildOptions|timeout\.reconciliation)$/;
 /** Keys that would make Argo CD fetch or render in another way. */
-const UNSUPPORTED_KEYS = /^(repositories|repository\.credentials|helm\.valuesFileSchemes|configManagementPlugins)$/;
-const TOOL_SWITCHES = /^(helm|kustomize|jsonnet)\.enable$/;
+const UNSUPPORTED_KEYS = /^(repositories|repository\.credentials|configManagementPlugins)$/;
 
 const GLOBAL_PROJECTS = z.array(
   z.object({
@@ -53,6 +53,7 @@ export interface ArgoCdConfig {
   /** The digest of `config` alone. */
   readonly digest: string;
   readonly globalProjects: readonly GlobalProject[];
+  readonly limits: RenderLimits;
   readonly allowsInCluster: boolean;
   /** Whether a project that lists no service account is refused too. */
   readonly requiresAccount: boolean;
@@ -89,11 +90,21 @@ export async function loadArgoCdConfig(data: SettingsData, last?: ArgoCdConfig):
         selects: (labels) => matchesSelector(labelSelector, labels),
       }),
     ),
+    limits: parseToolLimits(data),
     allowsInCluster: !is("cluster.inClusterEnabled", "false"),
     requiresAccount: is(`${IMPERSONATION}.enabled`, "true") && !is(`${IMPERSONATION}.enforced`, "false"),
     unsupported: Object.keys(data)
-      .filter((key) => (UNSUPPORTED_KEYS.test(key) && !is(key, "")) || (TOOL_SWITCHES.test(key) && is(key, "false")))
+      .filter((key) => UNSUPPORTED_KEYS.test(key) && !is(key, ""))
       .map((key) => ({ key, message: `${CONFIG_MAP} has ${key}, which is not supported.` })),
+  };
+}
+
+/** As in Argo CD, any word but `true` turns a tool off, and an empty list of schemes allows none. */
+export function parseToolLimits(data: SettingsData): RenderLimits {
+  const schemes = data["helm.valuesFileSchemes"];
+  return {
+    disabledTools: ["helm", "kustomize", "jsonnet"].filter((tool) => (data[`${tool}.enable`] || "true") !== "true"),
+    valuesFileSchemes: schemes === undefined ? undefined : splitList(schemes.toLowerCase()),
   };
 }
 

@@ -43,6 +43,17 @@ export function toSettingsObject(object: KubeObject): SettingsObject {
   return { name, labels, annotations, spec: object.spec, data, digest: toDigest([object.spec, data, isSecret && uid]) };
 }
 
+/** The items of a setting, which has commas between them. */
+export function splitList(text = ""): string[] {
+  return text.match(/[^\s,]+/g) ?? [];
+}
+
+/** Parses a boolean in any of the spellings that Argo CD takes. Undefined for any other text. */
+export function parseBoolean(text = ""): boolean | undefined {
+  if (/^(1|t|true)$/i.test(text.trim())) return true;
+  return /^(0|f|false)$/i.test(text.trim()) ? false : undefined;
+}
+
 /** Whether a Secret is for every project, or for this one. */
 export function isOpenTo(project: string, secret: SettingsObject): boolean {
   return [project, ""].includes(getSecretProject(secret));

@@ -1,7 +1,8 @@
-/** What `argocd-cmd-params-cm` says of operations, and of all ApplicationSets. */
-import { SECOND } from "../../core/units.ts";
+/** What `argocd-cmd-params-cm` says of operations, of rendering, and of all ApplicationSets. */
+import { parseQuantity, SECOND } from "../../core/units.ts";
+import type { RenderLimits } from "../../source/source.ts";
 import { POLICIES } from "../appset/spec.ts";
-import type { SettingsData } from "./objects.ts";
+import { parseBoolean, type SettingsData, splitList } from "./objects.ts";
 
 export const PARAMETERS = "argocd-cmd-params-cm";
 
@@ -11,6 +12,14 @@ export const SYNC_TIMEOUT = "controller.sync.timeout.seconds";
 export function parseSyncTimeout(parameters: SettingsData = {}): number | undefined {
   const seconds = Number(parameters[SYNC_TIMEOUT]);
   return seconds > 0 && Number.isFinite(seconds) ? seconds * SECOND : undefined;
+}
+
+export function parseRepoLimits(parameters: SettingsData = {}): RenderLimits {
+  const size = parseQuantity(parameters["reposerver.max.combined.directory.manifests.size"]?.trim());
+  return {
+    forbidsSubmodules: parseBoolean(parameters["reposerver.enable.git.submodule"]) === false,
+    maxDirectoryBytes: size > 0 ? size : undefined,
+  };
 }
 
 const PREFIX = "applicationsetcontroller.";
@@ -29,8 +38,8 @@ export interface AppSetConfig {
 
 export function parseAppSetConfig(parameters: SettingsData = {}): AppSetConfig {
   const textOf = (key: string): string => parameters[PREFIX + key]?.trim() ?? "";
-  const flagOf = (key: string): boolean | undefined => (textOf(key) ? /^true$/i.test(textOf(key)) : undefined);
-  const namesOf = (key: string): string[] => textOf(`global.preserved.${key}`).match(/[^\s,]+/g) ?? [];
+  const flagOf = (key: string): boolean | undefined => parseBoolean(textOf(key));
+  const namesOf = (key: string): string[] => splitList(textOf(`global.preserved.${key}`));
   const policy = textOf("policy") || "sync";
   const [flaw] = [
     ...(Object.hasOwn(POLICIES, policy)

@@ -18,12 +18,13 @@ import {
   blameObject,
   getSecretProject,
   isOpenTo,
+  parseBoolean,
   SECRET_TYPE,
   type SettingsData,
   type SettingsObject,
   type UnsupportedSetting,
 } from "./objects.ts";
-import { parseAppSetConfig, parseSyncTimeout } from "./parameters.ts";
+import { parseAppSetConfig, parseRepoLimits, parseSyncTimeout } from "./parameters.ts";
 import { type AppProject, compilePermissions, findProject, type ProjectPermissions } from "./projects.ts";
 import { createRepoAccess, getSecretUrl, type ProjectRepositories } from "./repositories.ts";
 import type { TrustStore } from "./repository-secret.ts";
@@ -75,13 +76,15 @@ export function createProjectResolver<T extends ClusterAddress>(
     ];
     const context = buildProjectContext(application, compiled, argoCdConfig, connections, [...new Set(notes)]);
     for (const setting of settings) onUnsupported?.(setting);
-    return { ...context, syncTimeout: parseSyncTimeout(snapshot.parameters) };
+    const shared = { limits: { ...argoCdConfig.limits, ...parseRepoLimits(snapshot.parameters) } };
+    const digest = toDigest([context.digest, shared]);
+    return { ...context, ...shared, digest, syncTimeout: parseSyncTimeout(snapshot.parameters) };
   };
 }
 
 /** Whether these annotations have `skip-reconcile`, in any of the spellings of truth that Argo CD takes. */
 function skipsReconcile(annotations: Labels = {}): boolean {
-  return /^(1|t|true)$/i.test(annotations[ANNOTATIONS.skipReconcile]?.trim() ?? "");
+  return parseBoolean(annotations[ANNOTATIONS.skipReconcile]) === true;
 }
 
 /** Creates the test of whether an Application, or the Secret of its cluster, says that it is not to be reconciled. */
@@ -156,7 +159,7 @@ function buildProjectContext<T extends ClusterAddress>(
   argoCdConfig: ArgoCdConfig,
   connections: ClusterConnector<T>,
   unsupported: readonly string[],
-): ProjectContext<T> {
+): Omit<ProjectContext<T>, "limits"> {
   const { permissions, repositories } = compiled;
   const field = (name: string) => getText(application, "spec", "destination", name) ?? "";
   const namespace = field("namespace");

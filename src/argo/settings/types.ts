@@ -5,6 +5,7 @@ import type { HealthCheck } from "../../health/verdict.ts";
 import type { KindFilter } from "../../plan/desired/exclusions.ts";
 import type { IgnoreRule } from "../../plan/diff/ignore/rules.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
+import type { RenderLimits } from "../../source/source.ts";
 import type { Application } from "../api/application.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
 import type { AppSetConfig } from "./parameters.ts";
@@ -48,6 +49,7 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   readonly target: T;
   readonly repositories: RepoAccess;
   readonly config: AppConfig;
+  readonly limits: RenderLimits;
   /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
   forbids(ref: ObjectRef): string | undefined;
   /** Whether the sync windows let a sync start or, given the time at which it started, go on. */

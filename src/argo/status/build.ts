@@ -113,7 +113,7 @@ function collectWarnings({
   const count = objects.filter(({ state }) => state !== "hook").length;
   return [
     ["InvalidSpecError", forbidden ? [forbidden] : []],
-    ["ExcludedResourceWarning", excluded ? [excluded] : leftOut],
+    ["ExcludedResourceWarning", [...(excluded ? [excluded] : leftOut), ...(desired.skipped ?? [])]],
     [
       "SharedResourceWarning",
       objects.flatMap(({ ref, rival }) => (rival ? `${formatRef(ref)} belongs to ${rival}.` : [])),

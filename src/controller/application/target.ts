@@ -95,6 +95,7 @@ export function createManifestRequest(
     patches,
     repositories: projectContext.repositories,
     config: projectContext.config,
+    limits: projectContext.limits,
     releaseOptions,
     capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(target) }),
     verifyRenders: (renders) => verifyRenders(target, renders),

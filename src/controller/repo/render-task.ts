@@ -209,6 +209,7 @@ export class RenderTask {
       project,
       ...request.releaseOptions,
       kustomizeBuildOptions: config.kustomizeBuildOptions,
+      limits: request.limits,
       onWarning: (message: string) => deps.log({ level: "info", message, application: request.application }),
       capabilities: async () => {
         const capabilities = await request.capabilities();

@@ -95,7 +95,7 @@ export class PollingSubscription implements RepoSubscription {
     const { name, namespace, project, config } = request;
     const sources = repoSources.map(({ source, key }) => [source, key]);
     const parts = [name, namespace, project, config.kustomizeBuildOptions, sources, request.generatePaths];
-    const requestKey = toDigest([...parts, request.patches, request.releaseOptions]);
+    const requestKey = toDigest([...parts, request.patches, request.releaseOptions, request.limits]);
     const key = `${requestKey} ${polls.seen}`;
     const last = this.#attempt;
     const mayReuse =

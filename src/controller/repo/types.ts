@@ -9,7 +9,7 @@ import type { RepoTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
-import type { Capabilities, Source } from "../../source/source.ts";
+import type { Capabilities, RenderLimits, Source } from "../../source/source.ts";
 
 /** All that decides an Application's manifests. */
 export interface ManifestRequest {
@@ -27,6 +27,7 @@ export interface ManifestRequest {
   readonly patches?: string;
   readonly repositories: RepoAccess;
   readonly config: Pick<AppConfig, "kustomizeBuildOptions" | "pollEvery">;
+  readonly limits?: RenderLimits;
   /** What the destination cluster serves. It is called only for a chart. */
   capabilities(): Promise<Capabilities>;
   readonly releaseOptions?: ReleaseOptions;

@@ -1,15 +1,17 @@
 /** A folder of plain manifests and Jsonnet, or one such file. */
 import { join, relative } from "node:path";
 import picomatch from "picomatch";
+import { FairleadError } from "../../core/errors.ts";
 import type { Manifest } from "../../core/object.ts";
 import { isPackagedChart } from "../fetch/fetch.ts";
 import { formatSourcePath, isCheckout, isWithin, type SourceDir } from "../fetch/source-dir.ts";
 import { type FileSelection, isOtherData, MANIFEST_FILE, readContents, SKIP_MARK } from "../parse/files.ts";
 import { collectManifests, OutputParseContext } from "../parse/manifests.ts";
 import { decodeText } from "../parse/text.ts";
-import type { DirectoryOptions } from "../source.ts";
+import type { DirectoryOptions, Rendered } from "../source.ts";
 import type { Renderer, RenderJob } from "./job.ts";
 import { createJsonnetEvaluator } from "./jsonnet.ts";
+import { forbidsTool } from "./limits.ts";
 
 const NOT_DATA = `this is neither a manifest nor other YAML or JSON data. If it is meant to be so, exclude it or start it with the line # ${SKIP_MARK}`;
 
@@ -21,12 +23,16 @@ export const DIRECTORY: Renderer = {
   block: "directory",
   needs: "plain manifests",
   detect: async (path, isFolder) => isFolder || !isPackagedChart(path),
-  render: async (source, job) => ({ manifests: await renderDirectory(source.directory ?? {}, job) }),
+  render: (source, job) => renderDirectory(source.directory ?? {}, job),
 };
 
-async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promise<Manifest[]> {
+async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promise<Rendered> {
   const { dir, workspace } = job;
-  const parsing = new OutputParseContext(workspace.tenant?.maxBytes);
+  const { limits } = workspace.context;
+  const sizes = [workspace.tenant?.maxBytes, limits?.maxDirectoryBytes].filter((size) => size !== undefined);
+  const parsing = new OutputParseContext(sizes.length > 0 ? Math.min(...sizes) : undefined);
+  const noJsonnet = forbidsTool(limits, "jsonnet");
+  const skipped: string[] = [];
   const evaluate = createJsonnetEvaluator(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];
@@ -36,6 +42,8 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
     if (text === undefined) continue;
     if (text.trim() === "") {
       workspace.warn(`${name} is empty.`);
+    } else if (file.endsWith(".jsonnet") && noJsonnet) {
+      skipped.push(`${name} is left out, since ${noJsonnet}.`);
     } else if (file.endsWith(".jsonnet")) {
       manifests.push(parsing.parseOutput(await evaluate(file), name));
     } else if (dir.root !== undefined && !/\b(?:apiVersion|kind|metadata)\b/.test(text)) {
@@ -49,7 +57,8 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   }
   const all = parsing.finish(manifests.flat());
   if (all.length === 0 && options.include) workspace.warn(`No manifest matches ${options.include}.`);
-  return all;
+  if (all.length === 0 && skipped.length > 0) throw new FairleadError("input", `${skipped[0]} No manifest remains.`);
+  return { manifests: all, skipped };
 }
 
 function createSelection(options: DirectoryOptions, dir: SourceDir): FileSelection {

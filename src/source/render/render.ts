@@ -14,6 +14,7 @@ import { DIRECTORY } from "./directory.ts";
 import { HELM } from "./helm/helm.ts";
 import { createVariableExpander, type Renderer } from "./job.ts";
 import { KUSTOMIZE } from "./kustomize/kustomize.ts";
+import { enforceLimits, forbidsTool } from "./limits.ts";
 
 /**
  * Every type of source. Where a folder's files allow several, the first wins. A new type is a file that exports a
@@ -37,8 +38,12 @@ export async function renderSource(given: Source, dir: SourceDir, workspace: Wor
   }
   const expand = createVariableExpander(source, context, dir.revision);
   const job = { dir, workspace, expand, countCharts: () => countCharts(workspace) };
-  const { manifests, revision = dir.revision } = await renderer.render(source, job);
-  return { type: renderer.type, manifests, revision };
+  await enforceLimits(source, job);
+  const why = forbidsTool(context.limits, renderer.block);
+  // Argo CD would deploy the files as they are, and prune all that the tool had made.
+  if (why) throw new FairleadError("input", `The source needs ${renderer.type}, and ${why}.`);
+  const { manifests, skipped, revision = dir.revision } = await renderer.render(source, job);
+  return { type: renderer.type, manifests, skipped, revision };
 }
 
 type DetectedRenderers = readonly [Renderer, ...Renderer[]];

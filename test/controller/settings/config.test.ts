@@ -5,7 +5,7 @@ import { configMap } from "../../support/objects.ts";
 import { project, resolved } from "./fixtures.ts";
 
 test("reads each key of argocd-cm", async () => {
-  const { config, unsupported } = await resolved(
+  const { config, limits, unsupported } = await resolved(
     [project()],
     {},
     {
@@ -14,7 +14,9 @@ test("reads each key of argocd-cm", async () => {
       "resource.exclusions": "[{kinds: [Lease]}]",
       "kustomize.buildOptions": " --enable-helm\n--load-restrictor LoadRestrictionsNone",
       "timeout.reconciliation": "0s",
-      "helm.enable": "false",
+      "helm.enable": "False",
+      configManagementPlugins: "[]",
+      "helm.valuesFileSchemes": "",
       "kustomize.enable": "true",
     },
   );
@@ -25,7 +27,8 @@ test("reads each key of argocd-cm", async () => {
     pollEvery: 0,
   });
   expect(config.healthCheck?.(configMap("one"))).toEqual({ status: "Degraded", message: "No" });
-  expect(unsupported).toEqual(["argocd-cm has helm.enable, which is not supported."]);
+  expect(limits).toMatchObject({ disabledTools: ["helm"], valuesFileSchemes: [] });
+  expect(unsupported).toEqual(["argocd-cm has configManagementPlugins, which is not supported."]);
 });
 
 test("the config is the same object while its keys are the same", async () => {
