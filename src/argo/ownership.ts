@@ -95,7 +95,8 @@ export function createOwnershipIndex(
 ): OwnershipIndex {
   return {
     isAbandoned(ref, owner) {
-      const [kind, namespace = "", name] = owner.split("/");
+      // The name of another installation's Application goes on after a space. What that one wants is not known here.
+      const [, kind, namespace = "", name] = /^(\w+)\/([^/ ]+)\/([^/ ]+)$/.exec(owner) ?? [];
       const application = applications.get(`${namespace}/${name}`);
       return kind === APPLICATIONS.kind && namespaces.has(namespace) && !(application && isWantedBy(application, ref));
     },

@@ -10,9 +10,10 @@ import { parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
 import type { ReleaseOptions } from "../source/render/helm/chart.ts";
 import type { Source } from "../source/source.ts";
 import { type Application, type ApplicationSpec, getSources, type SyncPolicy } from "./api/application.ts";
+import { createsNamespace, findIgnoredFields } from "./api/ignored.ts";
 import { ANNOTATIONS, IN_CLUSTER, toApp } from "./api/names.ts";
 import { isAutomated } from "./api/operation.ts";
-import { parseApplicationSpec } from "./api/schema.ts";
+import { HYDRATOR, parseApplicationSpec } from "./api/schema.ts";
 import type { ClusterAddress, DestinationCluster, ProjectContext, ProjectResolver } from "./settings/types.ts";
 import { findPatches, hashSpec } from "./status/staleness.ts";
 
@@ -79,15 +80,15 @@ function parseAnnotatedOptions(application: Application): Partial<InternalSyncOp
 
 function buildSpecOptions(
   { syncPolicy, ignoreDifferences = [] }: ApplicationSpec,
-  { config }: ProjectContext<ClusterAddress>,
+  { config, includableKinds }: ProjectContext<ClusterAddress>,
 ): Partial<InternalSyncOptions> {
   const own = ignoreDifferences.map((rule, index) => parseIgnoreRule(rule, `spec.ignoreDifferences[${index}]`));
   return {
     syncOptions: syncPolicy?.syncOptions,
-    managedNamespaceMetadata: syncPolicy?.managedNamespaceMetadata,
+    managedNamespaceMetadata: createsNamespace(syncPolicy) ? syncPolicy?.managedNamespaceMetadata : undefined,
     ignoreDifferences: [...config.ignoreDifferences, ...own],
     healthCheck: config.healthCheck,
-    kindFilter: config.kindFilter,
+    kindFilter: { ...config.kindFilter, includableKinds },
     // The guard against pruning everything is the automation's, as in Argo CD.
     allowEmpty: true,
     // Going back is for Git, so the record need not keep earlier manifests.
@@ -108,6 +109,8 @@ export function resolveApplication<T extends ClusterAddress>(
   // A deletion goes by the record, and must not hang on a repository that is no longer allowed.
   const sources = isDeleting ? [] : getSources(spec);
   const ignored = unsupported.map((field) => `${field} is not supported, and has no effect.`);
+  // Argo CD prefers the hydrator's branch to a source beside it, so to deploy that source would be wrong.
+  if (!isDeleting && unsupported.includes(HYDRATOR)) throw new FairleadError("input", `${HYDRATOR} is not supported.`);
   if (sources.length === 0 && !isDeleting) {
     throw new FairleadError("input", ["The Application needs spec.source or spec.sources.", ...ignored].join("\n"));
   }
@@ -115,7 +118,8 @@ export function resolveApplication<T extends ClusterAddress>(
   const projectContext = settings.resolveProject(
     isDeleting ? { ...checked, spec: { ...checked.spec, sources } } : checked,
   );
-  const app = toApp(application, spec.destination.namespace, projectContext.target.server !== IN_CLUSTER);
+  const { target, installation } = projectContext;
+  const app = { ...toApp(application, spec.destination.namespace, target.server !== IN_CLUSTER), installation };
   if (app.namespace && !isDnsLabel(app.namespace)) {
     throw new FairleadError("input", "spec.destination.namespace is not a valid name for a namespace.");
   }
@@ -135,7 +139,12 @@ export function resolveApplication<T extends ClusterAddress>(
     ...parseChartOptions(application),
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
     options: { name: app.name, ...buildSpecOptions(spec, projectContext), ...parseAnnotatedOptions(application) },
-    unsupported: [...ignored, ...remarks, ...projectContext.unsupported],
+    unsupported: [
+      ...ignored,
+      ...findIgnoredFields(checked).map(({ message }) => message),
+      ...remarks,
+      ...projectContext.unsupported,
+    ],
   };
 }
 

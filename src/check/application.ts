@@ -1,7 +1,8 @@
 /** What Fairlead would make of one Application, and what Argo CD does. It has no I/O. */
 
 import type { Application } from "../argo/api/application.ts";
-import { parseApplicationSpec } from "../argo/api/schema.ts";
+import { findIgnoredFields } from "../argo/api/ignored.ts";
+import { HYDRATOR, parseApplicationSpec, parseOperation } from "../argo/api/schema.ts";
 import { type ArgoHazardContext, findArgoHazards } from "../argo/hazards/first-install.ts";
 import { type ResolvedApplication, resolveApplication } from "../argo/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
@@ -79,8 +80,6 @@ export interface CheckContext extends ArgoHazardContext {
   readonly resolveProject: ProjectResolver<ClusterAddress>;
 }
 
-const NOTIFICATIONS = "notifications.argoproj.io/subscri";
-
 /** Findings on the fields of an Application's sources that would keep it from being rendered. */
 export function checkSourceFields(app: Manifest): CheckFinding[] {
   const several = getList(app.object, "spec", "sources").map((_, index) => ["spec", "sources", index]);
@@ -95,10 +94,10 @@ export function checkSourceFields(app: Manifest): CheckFinding[] {
 
 /** All findings on one Application. `rendered` is undefined if it has no sources that could be tried. */
 export function checkApplication(app: Manifest, context: CheckContext, rendered?: OfflineRenderResult): CheckFinding[] {
-  const findings = [...checkSourceFields(app), ...checkSubscriptions(app)];
+  const findings = [...checkSourceFields(app), ...checkOperation(app)];
   if (rendered?.failure) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
   try {
-    findings.push(...checkUnknownFields(app));
+    findings.push(...checkIgnoredFields(app));
     const application = withField(app.object, ["metadata", "namespace"], app.object.metadata.namespace || context.home);
     const resolved = resolveApplication(application as Application, context);
     const options = findOptionNotices(resolved.options.syncOptions ?? [], []);
@@ -107,26 +106,34 @@ export function checkApplication(app: Manifest, context: CheckContext, rendered?
     if (rendered?.output) findings.push(...checkManifests(rendered.output, resolved, context));
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
-    findings.push({ type: "unsupported", message: error.message, origin: app.origin });
+    const isTold = findings.some(({ message }) => message === error.message);
+    if (!isTold) findings.push({ type: "unsupported", message: error.message, origin: app.origin });
   }
   return findings;
 }
 
-function checkSubscriptions(app: Manifest): CheckFinding[] {
-  const key = Object.keys(app.object.metadata.annotations ?? {}).find((each) => each.startsWith(NOTIFICATIONS));
-  if (key === undefined) return [];
-  const message = `It subscribes to notifications with ${key}, and Fairlead sends none.`;
-  return [{ type: "unsupported", message, origin: locateField(app, ["metadata", "annotations", key]) }];
-}
-
-/** Findings on the unknown fields of a spec. Of those, Argo CD knows only the hydrator. */
-function checkUnknownFields(app: Manifest): CheckFinding[] {
-  return parseApplicationSpec(app.object.spec).unsupported.map((field) => {
+/** Findings on what has no effect. Of the unknown fields of a spec, Argo CD knows only the hydrator. */
+function checkIgnoredFields(app: Manifest): CheckFinding[] {
+  const { spec, unsupported } = parseApplicationSpec(app.object.spec);
+  const unknown = unsupported.map((field): CheckFinding => {
     const origin = locateField(app, field.split("."));
-    return field === "spec.sourceHydrator"
+    return field === HYDRATOR
       ? { type: "unsupported", message: `${field} is not supported.`, origin }
       : { type: "note", message: `${field} is no field of an Application, and has no effect.`, origin };
   });
+  const ignored = findIgnoredFields({ ...(app.object as Application), spec }).map(
+    ({ path, message, differs }): CheckFinding => ({
+      type: differs ? "unsupported" : "note",
+      message,
+      origin: locateField(app, path),
+    }),
+  );
+  return [...unknown, ...ignored];
+}
+
+function checkOperation(app: Manifest): CheckFinding[] {
+  const problem = app.object.operation ? parseOperation(app.object.operation).problem : undefined;
+  return problem ? [{ type: "unsupported", message: problem, origin: locateField(app, ["operation"]) }] : [];
 }
 
 function checkManifests(output: OfflineRenderOutput, resolved: Resolved, context: CheckContext): CheckFinding[] {

@@ -1,6 +1,6 @@
 /** Compares single objects with what a sync would make of them. A diff and an app's comparison are both built on it. */
 
-import { formatApp, getOwnerApp } from "../core/app.ts";
+import { hasStampOf } from "../core/app.ts";
 import { makeRef, type ObjectRef, toKey } from "../core/identity.ts";
 import { isWorkload } from "../core/kinds.ts";
 import { getAnnotation, type KubeObject, splitAnnotation } from "../core/object.ts";
@@ -41,6 +41,8 @@ export interface ResourceDiffState {
   readonly isMissing?: boolean;
   /** Whether Argo CD has deployed it for this Application, which has no record yet. */
   readonly isTrackedByArgoCd?: boolean;
+  /** Whether the record proves it to be the app's, and its stamp does not name the installation. */
+  readonly hasOldStamp?: boolean;
   /** The field managers that have set what has drifted. */
   readonly changedBy?: readonly string[];
   /** The declared fields that the server does not know, and that are left out. */
@@ -122,7 +124,7 @@ export async function comparePruneCandidates(
     signal,
     operation: "Prune",
     staying: plain.map(({ ref }) => ref),
-    willHaveGone: (object) => getOwnerApp(object) === formatApp(app),
+    willHaveGone: (object) => hasStampOf(object, app),
     readUsage: async ({ namespace }) => {
       if (countsPods && !pods.has(namespace)) pods.set(namespace, readPodUsage(cluster, namespace, signal));
       return [usage, (await pods.get(namespace)) ?? new Map()];

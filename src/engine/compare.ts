@@ -1,4 +1,4 @@
-import { formatApp, getOwnerApp } from "../core/app.ts";
+import { formatApp, getOwnerApp, hasStampOf, lacksInstallation } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
 import { toJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
@@ -76,7 +76,7 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
   // Anything else needs a write whatever a dry run says, if only for its stamp.
   const owned = plain.filter(({ key }) => {
     const found = live.get(key);
-    return found && !found.metadata.deletionTimestamp && owners.includes(getOwnerApp(found));
+    return found && !found.metadata.deletionTimestamp && owners.includes(getOwnerApp(found, target.app));
   });
   const [{ dryRuns }, undeclared, namespaceChanges] = await Promise.all([
     dryRunChanges(target, request, state, { applied: owned, pruned: [] }, "diff"),
@@ -102,6 +102,10 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
       state: isSame ? "same" : wasApplied ? "drifted" : "changed",
     };
   };
+  const markOldStamp = (each: ResourceDiffState): ResourceDiffState => {
+    if (!each.live || !lacksInstallation(each.live, target.app) || !hasStampOf(each.live, target.app)) return each;
+    return { ...each, hasOldStamp: state.recorded.get(toKey(each.ref))?.uid === each.live.metadata.uid };
+  };
   const head = stored?.state.digest ? stored.state : undefined;
   const unrecorded = (state.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
   const isInstall = collectRenders(manifests).some(
@@ -116,7 +120,7 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     excluded,
     catalog,
     redact: createRedactor(secrets),
-    objects: [...plain.map(compareDesired), ...undeclared, ...findLiveHooks(state)],
+    objects: [...plain.map(compareDesired), ...undeclared, ...findLiveHooks(state)].map(markOldStamp),
     skipped: manifests.flatMap(({ ref, excludedBy }) => (excludedBy ? ref : [])),
     deleteHookPhases: ["PreDelete", "PostDelete"].filter((phase) =>
       manifests.some(({ placement }) => placement.phases.some((each) => each === phase)),

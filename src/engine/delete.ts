@@ -1,4 +1,4 @@
-import { type App, buildUnstampPatch, formatApp, getOwnerApp, isRecordNamespace } from "../core/app.ts";
+import { type App, buildUnstampPatch, formatApp, hasStampOf, isRecordNamespace } from "../core/app.ts";
 import { groupBy } from "../core/collections.ts";
 import { FairleadError, truncateList } from "../core/errors.ts";
 import { formatRef, toKindKey, toRef } from "../core/identity.ts";
@@ -117,7 +117,7 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   const pruneCandidates = options.keepsObjects ? [] : allowed;
   const released = [...listed.keys()]
     .flatMap((key) => (inventory.has(key) ? [] : (live.get(key) ?? [])))
-    .filter((object) => getOwnerApp(object) === formatApp(app));
+    .filter((object) => hasStampOf(object, app));
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
   const nextOwner = findNextOwner(target, allowed);

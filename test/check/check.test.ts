@@ -305,7 +305,7 @@ describe("it finds", () => {
 
   test("sets and settings in the values of Argo CD's charts", async () => {
     const values = (repoURL: string) => ({
-      "argo-cd": { configs: { cm: { "helm.enable": false } } },
+      "argo-cd": { configs: { cm: { "timeout.hard.reconciliation": "1h" } } },
       "argocd-apps": {
         applicationsets: { root: applicationSet("", [overFolders(repoURL)]).spec },
         applications: [{ name: "web", ...specOf({ path: "web" }) }],
@@ -319,7 +319,7 @@ describe("it finds", () => {
     });
     expect(verdictsIn(report)).toEqual(["a works", "b works", "web works"]);
     expect(linesOf(report)).toEqual([
-      "unsupported argo/values.yaml:4 argocd-cm has helm.enable, which is not supported.",
+      "unsupported argo/values.yaml:4 argocd-cm has timeout.hard.reconciliation, which is not supported.",
     ]);
   });
 

@@ -34,6 +34,8 @@ export const ANNOTATIONS = {
   /** Which generators of its set an Application came from. */
   generatedBy: "fairlead.dev/generated-by",
   include: "fairlead.dev/include",
+  /** On an AppProject: the kinds that its Applications may name in `include`. */
+  allowInclude: "fairlead.dev/allow-include",
   acknowledgeExcluded: "fairlead.dev/acknowledge-excluded",
   adopt: "fairlead.dev/adopt",
   recreate: "fairlead.dev/recreate",

@@ -80,6 +80,9 @@ const STATUS = z.looseObject({
   ),
 });
 
+/** The one field of a spec that Argo CD has, and Fairlead has not. */
+export const HYDRATOR = "spec.sourceHydrator";
+
 /** Parses a spec. `unsupported` names the fields that will have no effect. Anything else that is wrong is thrown. */
 export function parseApplicationSpec(given: unknown): { spec: ApplicationSpec; unsupported: string[] } {
   const spec = withoutNulls(given);

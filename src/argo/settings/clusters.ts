@@ -17,6 +17,8 @@ export interface RegisteredCluster {
   readonly clusterResources: boolean;
   /** The Secret that registers it. The controller's own cluster needs none. */
   readonly secret?: SettingsObject;
+  /** What further Secrets say of it, where none of them is for this project. The limits of all of them hold. */
+  readonly others?: readonly RegisteredCluster[];
 }
 
 export class UnknownClusterError extends FairleadError {}
@@ -30,10 +32,18 @@ const OWN: RegisteredCluster = {
   clusterResources: true,
 };
 
-/** The clusters that a project can see. Of two with the same address, the first wins. */
+/**
+ * The clusters that a project can see. Of two with the same address, the first wins. The controller's own needs no
+ * Secret, so another project's Secret for it cannot be hidden: that would lift its limits.
+ */
 export function getProjectClusters(project: string, secrets: readonly SettingsObject[]): RegisteredCluster[] {
   const visible = secrets.filter((secret) => isOpenTo(project, secret)).sort(compareOwnFirst);
-  return [...visible.map(toRegisteredCluster), OWN];
+  const clusters = visible.map(toRegisteredCluster);
+  if (clusters.some(({ server }) => server === IN_CLUSTER)) return clusters;
+  const [own = OWN, ...others] = secrets
+    .filter(({ data }) => normalizeServer(data.server) === IN_CLUSTER)
+    .map(toRegisteredCluster);
+  return [...clusters, { ...own, others }];
 }
 
 export function toRegisteredCluster(secret: SettingsObject): RegisteredCluster {
@@ -85,6 +95,10 @@ function findServerByName(name: string, clusters: readonly RegisteredCluster[]):
 
 /** Why the cluster's Secret rules out a namespace or, with none, cluster-scoped objects. */
 export function checkClusterScope(cluster: RegisteredCluster, namespace: string | undefined): string | undefined {
+  return [cluster, ...(cluster.others ?? [])].map((each) => checkSecretScope(each, namespace)).find(Boolean);
+}
+
+function checkSecretScope(cluster: RegisteredCluster, namespace: string | undefined): string | undefined {
   const { namespaces, clusterResources, secret, label } = cluster;
   if (namespace ? namespaces.length === 0 || namespaces.includes(namespace) : clusterResources) return undefined;
   const limit = `the Secret ${secret?.name} limits the cluster ${label} to the namespaces ${namespaces.join(", ")}`;

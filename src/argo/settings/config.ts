@@ -14,6 +14,7 @@ import type { RenderLimits } from "../../source/source.ts";
 import { parseSettingsField, type SettingsData, type SettingsObject, splitList } from "./objects.ts";
 import type { GlobalProject } from "./projects.ts";
 import type { AppConfig } from "./types.ts";
+import { CONFIG_RULES, findUnsupportedKeys, type UnsupportedKey } from "./unsupported.ts";
 
 export const CONFIG_MAP = "argocd-cm";
 
@@ -23,8 +24,6 @@ const IMPERSONATION = "application.sync.impersonation";
 /** The keys that `AppConfig` is made from. */
 const CONFIG_KEYS =
   /^(resource\.(customizations(\..*)?|exclusions|inclusions)|kustomize\.buildOptions|timeout\.reconciliation)$/;
-/** Keys that would make Argo CD fetch or render in another way. */
-const UNSUPPORTED_KEYS = /^(repositories|repository\.credentials|configManagementPlugins)$/;
 
 const GLOBAL_PROJECTS = z.array(
   z.object({
@@ -54,11 +53,12 @@ export interface ArgoCdConfig {
   readonly digest: string;
   readonly globalProjects: readonly GlobalProject[];
   readonly limits: RenderLimits;
+  readonly installationId?: string;
   readonly allowsInCluster: boolean;
   /** Whether a project that lists no service account is refused too. */
   readonly requiresAccount: boolean;
   /** The keys that ask for what Fairlead does not do. */
-  readonly unsupported: readonly { readonly key: string; readonly message: string }[];
+  readonly unsupported: readonly UnsupportedKey[];
 }
 
 export interface ArgoCdConfigState {
@@ -91,11 +91,10 @@ export async function loadArgoCdConfig(data: SettingsData, last?: ArgoCdConfig):
       }),
     ),
     limits: parseToolLimits(data),
+    installationId: data.installationID?.trim() || undefined,
     allowsInCluster: !is("cluster.inClusterEnabled", "false"),
     requiresAccount: is(`${IMPERSONATION}.enabled`, "true") && !is(`${IMPERSONATION}.enforced`, "false"),
-    unsupported: Object.keys(data)
-      .filter((key) => UNSUPPORTED_KEYS.test(key) && !is(key, ""))
-      .map((key) => ({ key, message: `${CONFIG_MAP} has ${key}, which is not supported.` })),
+    unsupported: findUnsupportedKeys(CONFIG_MAP, data, CONFIG_RULES),
   };
 }
 

@@ -4,6 +4,8 @@ import { FairleadError } from "../../core/errors.ts";
 import { getFields, toDigest } from "../../core/json.ts";
 import type { KubeObject, Labels } from "../../core/object.ts";
 import { describeSchemaIssue, withoutNulls } from "../../source/parse/fields.ts";
+import { isSubscription } from "../api/ignored.ts";
+import { ANNOTATIONS, PROJECTS } from "../api/names.ts";
 
 export const SECRET_TYPE = "argocd.argoproj.io/secret-type";
 
@@ -16,7 +18,7 @@ export type SettingsData = Readonly<Record<string, string>>;
 export interface SettingsObject {
   readonly name: string;
   readonly labels: Labels;
-  /** The annotations, for templates. Only a cluster's Secret keeps them. */
+  /** A cluster Secret's annotations, for templates, and those of a project's that are settings. */
   readonly annotations?: Labels;
   readonly spec?: unknown;
   /** The data. A Secret's is decoded. */
@@ -39,7 +41,11 @@ export function toSettingsObject(object: KubeObject): SettingsObject {
   const data = Object.fromEntries(Object.entries(getFields(object, "data")).map(([key, text]) => [key, decoded(text)]));
   // A tool's copy of the last manifest holds the Secret's values.
   const told = Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !COPIES.test(key));
-  const annotations = labels[SECRET_TYPE] === "cluster" ? Object.fromEntries(told) : undefined;
+  const isSetting = (key: string) => key === ANNOTATIONS.allowInclude || isSubscription(key);
+  const kept = told.filter(
+    ([key]) => labels[SECRET_TYPE] === "cluster" || (object.kind === PROJECTS.kind && isSetting(key)),
+  );
+  const annotations = Object.fromEntries(kept);
   return { name, labels, annotations, spec: object.spec, data, digest: toDigest([object.spec, data, isSecret && uid]) };
 }
 

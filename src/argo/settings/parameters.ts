@@ -2,7 +2,9 @@
 import { parseQuantity, SECOND } from "../../core/units.ts";
 import type { RenderLimits } from "../../source/source.ts";
 import { POLICIES } from "../appset/spec.ts";
-import { parseBoolean, type SettingsData, splitList } from "./objects.ts";
+import { blameObject, parseBoolean, type SettingsData, splitList } from "./objects.ts";
+import { compileGlobOrRegExp } from "./projects.ts";
+import { findUnsupportedKeys, GIT_GENERATOR_RULES, OCI_RULES } from "./unsupported.ts";
 
 export const PARAMETERS = "argocd-cmd-params-cm";
 
@@ -20,6 +22,28 @@ export function parseRepoLimits(parameters: SettingsData = {}): RenderLimits {
     forbidsSubmodules: parseBoolean(parameters["reposerver.enable.git.submodule"]) === false,
     maxDirectoryBytes: size > 0 ? size : undefined,
   };
+}
+
+/** Why a list of namespaces rules one out, as a clause. A blank list leaves it to the controller's own flag. */
+export function checkListedNamespace(
+  key: "application.namespaces" | "applicationsetcontroller.namespaces",
+  namespace: string,
+  parameters: SettingsData = {},
+): string | undefined {
+  const patterns = splitList(parameters[key]);
+  const isListed = blameObject(`${key} in ${PARAMETERS}`, () =>
+    patterns.some((each) => compileGlobOrRegExp(each)(namespace)),
+  );
+  return patterns.length === 0 || isListed
+    ? undefined
+    : `${key} in ${PARAMETERS} does not list the namespace ${namespace}`;
+}
+
+/** Why Git generators, or `oci://` sources, may not be used, as a clause. */
+export function checkParameters(subject: "a Git generator" | "an oci:// source", parameters: SettingsData = {}) {
+  const rules = subject === "a Git generator" ? GIT_GENERATOR_RULES : OCI_RULES;
+  const [first] = findUnsupportedKeys(PARAMETERS, parameters, rules);
+  return first && `${subject} cannot be used while ${PARAMETERS} has ${first.key}, which is not supported`;
 }
 
 const PREFIX = "applicationsetcontroller.";

@@ -7,8 +7,10 @@ import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { getIn, toDigest } from "../../core/json.ts";
 import { isBlank } from "../../source/schema.ts";
 import { withoutCredentials } from "../../source/url.ts";
+import { isSubscription } from "../api/ignored.ts";
+import { ANNOTATIONS } from "../api/names.ts";
 import type { RegisteredCluster } from "./clusters.ts";
-import { blameObject, parseSettingsField, type SettingsObject, type UnsupportedSetting } from "./objects.ts";
+import { blameObject, parseSettingsField, type SettingsObject, splitList, type UnsupportedSetting } from "./objects.ts";
 import { compileRepoPattern, toSecretKey } from "./repositories.ts";
 import { WINDOW } from "./windows.ts";
 
@@ -54,8 +56,8 @@ export const PERMISSIVE = {
   clusterResourceWhitelist: [{ group: "*", kind: "*" }],
 };
 
-/** The default project that Argo CD creates when it starts. */
-const BUILT_IN_DEFAULT = { name: "default", labels: {}, spec: PERMISSIVE };
+/** The default project that Argo CD creates when it starts. It stands in until there has been a real one. */
+export const BUILT_IN_DEFAULT: SettingsObject = { name: "default", labels: {}, spec: PERMISSIVE, data: {}, digest: "" };
 
 /** An item of `globalProjects` in `argocd-cm`. */
 export interface GlobalProject {
@@ -67,6 +69,7 @@ export interface AppProject {
   readonly name: string;
   /** The spec, with what it inherits. */
   readonly spec: ProjectSpec;
+  readonly includableKinds: readonly string[];
   readonly unsupported: readonly UnsupportedSetting[];
   /** A digest of the rules. It leaves out the windows, which concern only the Applications that they select. */
   readonly digest: string;
@@ -79,7 +82,7 @@ export function findProject(
   namespace: string,
 ): AppProject {
   const find = (wanted: string, role = "") => {
-    const found = [...entries, BUILT_IN_DEFAULT].find((entry) => entry.name === wanted);
+    const found = entries.find((entry) => entry.name === wanted);
     if (found) return found;
     const problem = `The project ${wanted}${role} does not exist. Create that AppProject in the namespace ${namespace}.`;
     throw new FairleadError("input", problem);
@@ -94,11 +97,29 @@ export function findProject(
     const problem = `The project ${name} has ${unenforced}, and Fairlead does not verify signatures`;
     throw new FairleadError("input", `${problem}. Its Applications do not run until that field is removed.`);
   }
-  const warnsOfOrphans = getIn(spec.orphanedResources, "warn") === true;
-  const message = `The project ${name} has orphanedResources.warn, which is not supported.`;
-  const unsupported: UnsupportedSetting[] = warnsOfOrphans ? [{ kind: "AppProject", name, message }] : [];
+  const unsupported = [
+    ...(getIn(spec.orphanedResources, "warn") === true ? ["orphanedResources.warn"] : []),
+    ...Object.keys(own.annotations ?? {}).filter(isSubscription),
+  ].map(
+    (field): UnsupportedSetting => ({
+      kind: "AppProject",
+      name,
+      message: `The project ${name} has ${field}, which is not supported.`,
+    }),
+  );
+  const includableKinds = findIncludableKinds(own, spec);
   const { syncWindows, description, roles, orphanedResources, ...rules } = spec;
-  return { name, spec, unsupported, digest: toDigest([name, rules]) };
+  return { name, spec, includableKinds, unsupported, digest: toDigest([name, rules, includableKinds]) };
+}
+
+/** The project's annotation decides. Without it, a project that allows every cluster-scoped kind is an administrator's. */
+function findIncludableKinds({ annotations = {} }: SettingsObject, spec: ProjectSpec): string[] {
+  const consent = annotations[ANNOTATIONS.allowInclude];
+  if (consent !== undefined) return splitList(consent);
+  const allowsAll = spec.clusterResourceWhitelist.some(({ group, kind, name }) =>
+    [group, kind, name || "*"].every((glob) => glob === "*"),
+  );
+  return allowsAll && spec.clusterResourceBlacklist.length === 0 ? ["*"] : [];
 }
 
 function parseProjectSpec({ name, spec }: Pick<SettingsObject, "name" | "spec">): ProjectSpec {
@@ -245,7 +266,7 @@ function compileAccountRule({ spec }: AppProject): ProjectPermissions["findAccou
 }
 
 /** Compiles a glob or, between slashes, a regular expression. */
-function compileGlobOrRegExp(pattern: string): TextMatcher {
+export function compileGlobOrRegExp(pattern: string): TextMatcher {
   if (!/^\/.*\/$/.test(pattern)) return compileProjectGlob(pattern);
   const expression = compilePatternRegExp(pattern.slice(1, -1), pattern);
   return (text) => expression.test(text);

@@ -14,6 +14,7 @@ import {
   toRegisteredCluster,
 } from "./clusters.ts";
 import type { ArgoCdConfig, ArgoCdConfigState } from "./config.ts";
+import type { InstallationState } from "./installation.ts";
 import {
   blameObject,
   getSecretProject,
@@ -25,7 +26,13 @@ import {
   type UnsupportedSetting,
 } from "./objects.ts";
 import { parseAppSetConfig, parseRepoLimits, parseSyncTimeout } from "./parameters.ts";
-import { type AppProject, compilePermissions, findProject, type ProjectPermissions } from "./projects.ts";
+import {
+  type AppProject,
+  BUILT_IN_DEFAULT,
+  compilePermissions,
+  findProject,
+  type ProjectPermissions,
+} from "./projects.ts";
 import { createRepoAccess, getSecretUrl, type ProjectRepositories } from "./repositories.ts";
 import type { TrustStore } from "./repository-secret.ts";
 import type { ClusterAddress, ControllerSettings, GeneratorAccess, ProjectContext, ProjectResolver } from "./types.ts";
@@ -40,6 +47,8 @@ export interface SettingsSnapshot extends ArgoCdConfigState {
   readonly trust: TrustStore;
   /** The data of `argocd-cmd-params-cm`. */
   readonly parameters?: SettingsData;
+  /** Absent where there is no controller, as in `check`. */
+  readonly installation?: InstallationState;
 }
 
 /** Gives the connection to a cluster, and a value that changes whenever that does. */
@@ -76,7 +85,13 @@ export function createProjectResolver<T extends ClusterAddress>(
     ];
     const context = buildProjectContext(application, compiled, argoCdConfig, connections, [...new Set(notes)]);
     for (const setting of settings) onUnsupported?.(setting);
-    const shared = { limits: { ...argoCdConfig.limits, ...parseRepoLimits(snapshot.parameters) } };
+    const shared = {
+      limits: { ...argoCdConfig.limits, ...parseRepoLimits(snapshot.parameters) },
+      installation: snapshot.installation && {
+        id: snapshot.installation.id,
+        configuredId: argoCdConfig.installationId,
+      },
+    };
     const digest = toDigest([context.digest, shared]);
     return { ...context, ...shared, digest, syncTimeout: parseSyncTimeout(snapshot.parameters) };
   };
@@ -119,10 +134,11 @@ export function checkSourceNamespace(
 
 export function compileProject(
   name: string,
-  { namespace, projects, secrets, trust }: SettingsSnapshot,
+  { namespace, projects, secrets, trust, installation }: SettingsSnapshot,
   argoCdConfig: ArgoCdConfig,
 ): CompiledProject {
-  const project = findProject(name, projects, argoCdConfig.globalProjects, namespace);
+  const entries = installation?.hadDefaultProject ? projects : [...projects, BUILT_IN_DEFAULT];
+  const project = findProject(name, entries, argoCdConfig.globalProjects, namespace);
   const ofType = (type: string) => secrets.filter(({ labels }) => labels[SECRET_TYPE] === type);
   const own = ofType("repository").filter((secret) => getSecretProject(secret) === name);
   return blameObject(`The project ${name}`, () => {
@@ -174,11 +190,13 @@ function buildProjectContext<T extends ClusterAddress>(
   const windowTarget = { applications: [application.metadata.name], namespaces: [namespace], clusters };
   const windows = compiled.windows.filter((window) => window.selects(windowTarget));
   const schedules = windows.map(({ spec }) => spec);
+  const connection = [identity, cluster.others?.map(({ secret }) => secret?.digest)];
   return {
-    digest: toDigest([compiled.digest, repositories.digest, argoCdConfig.digest, identity, schedules, unsupported]),
+    digest: toDigest([compiled.digest, repositories.digest, argoCdConfig.digest, connection, schedules, unsupported]),
     target,
     repositories,
     config: argoCdConfig.config,
+    includableKinds: compiled.includableKinds,
     forbids: (ref) =>
       permissions.checkKind(ref) ??
       (ref.namespace ? permissions.checkDestination(cluster, ref.namespace) : undefined) ??

@@ -1,4 +1,5 @@
 /** What the settings give to an Application and to an ApplicationSet. */
+import type { Installation } from "../../core/app.ts";
 import type { ObjectRef } from "../../core/identity.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { HealthCheck } from "../../health/verdict.ts";
@@ -50,6 +51,9 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   readonly repositories: RepoAccess;
   readonly config: AppConfig;
   readonly limits: RenderLimits;
+  readonly installation?: Installation;
+  /** The kinds, as `fairlead.dev/include` names them, that the project lets an app manage although they are ruled out. */
+  readonly includableKinds: readonly string[];
   /** Why the app may not have this object, as a clause: "the project shop does not allow the namespace other". */
   forbids(ref: ObjectRef): string | undefined;
   /** Whether the sync windows let a sync start or, given the time at which it started, go on. */

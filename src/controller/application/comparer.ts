@@ -16,6 +16,7 @@ import { MINUTE, SECOND } from "../../core/units.ts";
 import { compare } from "../../engine/compare.ts";
 import { migrateRecord } from "../../engine/history/migration.ts";
 import { readDeployedManifests } from "../../engine/history/revisions.ts";
+import { migrateStamps } from "../../engine/history/stamps.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription } from "../repo/types.ts";
@@ -263,6 +264,11 @@ export class Comparer {
     );
     signal.throwIfAborted();
     if (compared.needsMigration) await this.#migrate(resolved, signal);
+    await migrateStamps(createApplicationTarget(resolved, services), compared, signal).catch((error) => {
+      signal.throwIfAborted();
+      const message = `A stamp could not be given the installation's ID: ${formatMessage(redactError(error, compared.redact))}`;
+      services.log({ level: "warn", application: resolved.app.application?.name, message });
+    });
     await this.#tracker.track(compared, resolved.options);
     signal.throwIfAborted();
     return toComparisonResult(resolved, desired, compared);

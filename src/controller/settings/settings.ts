@@ -8,8 +8,15 @@ import {
   MAIN_SECRET,
   REFERABLE,
 } from "../../argo/settings/config.ts";
+import {
+  findUnstoredKeys,
+  INSTALLATION_SECRET,
+  type InstallationState,
+  mergeInstallation,
+} from "../../argo/settings/installation.ts";
 import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
 import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
+import { BUILT_IN_DEFAULT } from "../../argo/settings/projects.ts";
 import {
   createPauseTest,
   createProjectResolver,
@@ -18,15 +25,17 @@ import {
 } from "../../argo/settings/resolve.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
-import { FairleadError } from "../../core/errors.ts";
-import { toJson } from "../../core/json.ts";
+import { FairleadError, getMessage } from "../../core/errors.ts";
+import { isEmpty, toJson } from "../../core/json.ts";
 import { Informer, type InformerWatch } from "../../kube/cache/informer.ts";
 import type { Cluster, Collection } from "../../kube/cluster.ts";
 import { CONFIG_MAPS, SECRETS } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { RestConfig } from "../../kube/rest-config.ts";
 import type { Log } from "../options.ts";
+import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
 import { ClusterConnections } from "./connections.ts";
+import { chooseInstallationId, storeInstallation } from "./installation.ts";
 
 export interface LiveSettingsOptions {
   /**
@@ -96,6 +105,7 @@ function watchSettingsObjects(follow: (collection: Collection) => SettingsWatch)
     secrets: follow({ api: SECRETS, labelSelector: `${SECRET_TYPE} in (repository,repo-creds,cluster)` }),
     referable: follow({ api: SECRETS, labelSelector: REFERABLE }),
     mainSecret: named(SECRETS, MAIN_SECRET),
+    installation: named(SECRETS, INSTALLATION_SECRET),
     config: named(CONFIG_MAPS, CONFIG_MAP),
     parameters: named(CONFIG_MAPS, PARAMETERS),
     knownHosts: named(CONFIG_MAPS, "argocd-ssh-known-hosts-cm"),
@@ -118,6 +128,9 @@ class LiveSettings implements ControllerSettings {
     | undefined;
   /** The parsed `argocd-cm`, with the digest of the `argocd-cm` that it was read from. */
   #argoCdConfig: ArgoCdConfigState & { readonly from?: string } = {};
+  #installation: InstallationState = { id: "", hadDefaultProject: false };
+  /** Stores the installation's state, and tries again until that works. */
+  readonly #saver: ReconcileLoop;
   #problems: readonly string[] = [];
   #isStale = false;
   #isReading = true;
@@ -126,6 +139,15 @@ class LiveSettings implements ControllerSettings {
     const { access, cluster, namespace, log } = options;
     this.#options = options;
     this.#connections = new ClusterConnections(access, cluster, log);
+    this.#saver = new ReconcileLoop({
+      reconcile: async () => {
+        if (this.#current) await storeInstallation(cluster, namespace, this.#installation, this.#saver.signal);
+        return undefined;
+      },
+      now: () => cluster.now(),
+      onError: (error) =>
+        log({ level: "warn", message: `The Secret ${INSTALLATION_SECRET} could not be written: ${getMessage(error)}` }),
+    });
     this.#watches = watchSettingsObjects((collection) =>
       watchSettings(cluster, { ...collection, namespace }, () => this.#markStale(), this.#closing.signal),
     );
@@ -135,6 +157,7 @@ class LiveSettings implements ControllerSettings {
     const watches = Object.values(this.#watches);
     const ended = Promise.all(watches.map((each) => each.ended));
     await raceAbort(Promise.race([Promise.all(watches.map((each) => each.listed)), ended]), this.#options.signal);
+    await raceAbort(this.#identify(), this.#options.signal);
     await this.#read();
     this.#isReading = false;
     ended.catch((error) => this.#fail(error));
@@ -157,7 +180,29 @@ class LiveSettings implements ControllerSettings {
   close(): void {
     this.#current = undefined;
     this.#closing.abort();
+    void this.#saver.close();
     this.#connections.close();
+  }
+
+  /** Agrees with the other replicas on an ID, before anything is stamped with it. */
+  async #identify(): Promise<void> {
+    const { cluster, namespace } = this.#options;
+    const { signal } = this.#closing;
+    const id = getData(this.#watches.installation).id?.trim() || (await chooseInstallationId(cluster, signal));
+    const known = { id, hadDefaultProject: this.#hasDefaultProject() };
+    this.#installation = await storeInstallation(cluster, namespace, known, signal);
+  }
+
+  #hasDefaultProject(): boolean {
+    return this.#watches.projects.entries().some(({ name }) => name === BUILT_IN_DEFAULT.name);
+  }
+
+  #updateInstallation(): InstallationState {
+    const stored = getData(this.#watches.installation);
+    const hadDefaultProject = this.#installation.hadDefaultProject || this.#hasDefaultProject();
+    this.#installation = mergeInstallation(stored, { ...this.#installation, hadDefaultProject });
+    if (!isEmpty(findUnstoredKeys(stored, this.#installation))) this.#saver.enqueue();
+    return this.#installation;
   }
 
   #requireOpen() {
@@ -202,6 +247,7 @@ class LiveSettings implements ControllerSettings {
       projects: projects.entries(),
       secrets: secrets.entries(),
       parameters: getData(parameters),
+      installation: this.#updateInstallation(),
       trust: { knownHosts: getData(knownHosts).ssh_known_hosts, authorities: getData(authorities) },
     };
     this.#current = {

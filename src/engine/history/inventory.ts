@@ -1,6 +1,6 @@
 /** An app's inventory: as it was recorded, as a run intends it, and as it is recovered after the record was lost. */
 
-import { type App, formatApp, getOwnerApp } from "../../core/app.ts";
+import { type App, hasStampOf } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import {
   type ApiCatalog,
@@ -138,7 +138,7 @@ export async function recoverEntries(
   const namespaces = new Set([app.namespace, ...known.map(({ ref }) => ref.namespace)].flatMap((each) => each || []));
   const found = await listLabelled(cluster, toAppSelector(app), [...namespaces], signal);
   return found
-    .filter((live) => getOwnerApp(live) === formatApp(app) && !live.metadata.deletionTimestamp)
+    .filter((live) => hasStampOf(live, app) && !live.metadata.deletionTimestamp)
     .map((live) => toRecoveredEntry(live, stored))
     .filter(({ ref }) => !keys.has(toKey(ref)) && !forbids?.(ref));
 }

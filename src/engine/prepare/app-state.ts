@@ -1,6 +1,6 @@
 /** Reads what an operation starts from: the record, the live objects, and the new manifests or the last ones. */
 
-import { type App, formatApp, getOwnerApp } from "../../core/app.ts";
+import { type App, hasStampOf } from "../../core/app.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, makeRef, splitApiVersion, toKey, toRef } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
@@ -160,7 +160,7 @@ export async function loadAppStateWithRecovery(target: SyncTarget, request: Engi
   const { stored, manifests, recorded, live } = state;
   const isForgotten = ({ key, placement }: DesiredObject): boolean => {
     const found = placement.hook || recorded.has(key) ? undefined : live.get(key);
-    return found !== undefined && getOwnerApp(found) === formatApp(target.app);
+    return found !== undefined && hasStampOf(found, target.app);
   };
   if (!stored?.isRestored && !manifests.some(isForgotten)) return state;
   const recovered = await recoverEntries(target, stored, [...manifests, ...recorded.values()], request.context.signal);

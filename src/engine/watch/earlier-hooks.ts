@@ -1,5 +1,5 @@
 /** Lets the hooks of an earlier operation end, as a migration must be neither killed nor run twice at once. */
-import { formatApp, getOwnerApp } from "../../core/app.ts";
+import { hasStampOf } from "../../core/app.ts";
 import { DEFAULT_TIMEOUT, noteAwaited } from "../../core/deadline.ts";
 import { formatRef, toKey, toRef } from "../../core/identity.ts";
 import type { KubeObject } from "../../core/object.ts";
@@ -26,7 +26,7 @@ export async function waitForEarlierHooks(
     judge(hook, { skip: false }, { ...health, view, now: cluster.now() }).state === "progressing";
   const earlier = [...inventory.values()]
     .flatMap(({ ref, hook }) => (hook && isJobOrPod(ref) && live.get(toKey(ref))) || [])
-    .filter((hook) => getOwnerApp(hook) === formatApp(app) && !isOfOperation(hook, operation.id))
+    .filter((hook) => hasStampOf(hook, app) && !isOfOperation(hook, operation.id))
     .filter((hook) => isUnfinished(hook, UNKNOWN_VIEW));
   if (earlier.length === 0) return false;
 

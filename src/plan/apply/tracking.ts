@@ -4,14 +4,16 @@ import { toRef } from "../../core/identity.ts";
 import type { KubeObject, Labels } from "../../core/object.ts";
 
 const TRACKING_ID = "argocd.argoproj.io/tracking-id";
+const INSTALLATION_ID = "argocd.argoproj.io/installation-id";
 const TRACKING_LABELS = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
 
 /** Whether Argo CD counts this very object as one of the Application's. Controllers copy its marks to other objects. */
-export function isTrackedByArgoCd(live: KubeObject | undefined, { application }: App): boolean {
+export function isTrackedByArgoCd(live: KubeObject | undefined, { application, installation }: App): boolean {
   if (!live || !application) return false;
   const names = [application.name, `${application.namespace}_${application.name}`];
   const { annotations = {}, labels = {}, managedFields = [] } = live.metadata;
   const { group, kind, namespace, name } = toRef(live);
+  if (installation?.configuredId && annotations[INSTALLATION_ID] !== installation.configuredId) return false;
   const id = annotations[TRACKING_ID];
   // The ID of a cluster-scoped object has the destination's namespace.
   const isOwnId = (app: string): boolean =>
@@ -27,7 +29,7 @@ export function isTrackedByArgoCd(live: KubeObject | undefined, { application }:
 export function withoutArgoCdTracking(object: KubeObject): KubeObject {
   const without = (fields: Labels = {}, ...keys: string[]): Labels =>
     Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
-  const annotations = without(object.metadata.annotations, TRACKING_ID, "argocd.argoproj.io/installation-id");
+  const annotations = without(object.metadata.annotations, TRACKING_ID, INSTALLATION_ID);
   return {
     ...object,
     metadata: { ...object.metadata, annotations, labels: without(object.metadata.labels, ...TRACKING_LABELS) },

@@ -16,6 +16,8 @@ export interface KindRule {
 export interface KindFilter {
   readonly exclusions?: readonly KindRule[];
   readonly inclusions?: readonly KindRule[];
+  /** @internal The only kinds that `includeKinds` may bring back, as an Application's project has it. */
+  readonly includableKinds?: readonly string[];
 }
 
 /** An app's two ways out of an exclusion. Each lists kinds, as `Lease`, `coordination.k8s.io/Lease` or `*`. */
@@ -67,7 +69,13 @@ function isNamed(subject: GroupKind, names: readonly string[] = []): boolean {
   return names.some((name) => spellings.some(compileGlob(name.toLowerCase())));
 }
 
-type Excluder = (kind: GroupKind) => { readonly setting: string; readonly isAcknowledged: boolean } | undefined;
+interface Exclusion {
+  readonly setting: string;
+  readonly isAcknowledged: boolean;
+  readonly isIncludable: boolean;
+}
+
+type Excluder = (kind: GroupKind) => Exclusion | undefined;
 
 /** A function that says whether a kind is ruled out. `server` is the cluster's address, as rules name it. */
 export function createExcluder(options: ExclusionOptions, server: string): Excluder {
@@ -76,8 +84,13 @@ export function createExcluder(options: ExclusionOptions, server: string): Exclu
   return (kind) => {
     const key = toKindKey(kind);
     if (!known.has(key)) {
-      const setting = isNamed(kind, includeKinds) ? undefined : findExcludingSetting(kind, server, kindFilter);
-      known.set(key, setting ? { setting, isAcknowledged: isNamed(kind, acknowledgeExcluded) } : undefined);
+      const isIncludable = !kindFilter.includableKinds || isNamed(kind, kindFilter.includableKinds);
+      const setting =
+        isIncludable && isNamed(kind, includeKinds) ? undefined : findExcludingSetting(kind, server, kindFilter);
+      known.set(
+        key,
+        setting ? { setting, isIncludable, isAcknowledged: isNamed(kind, acknowledgeExcluded) } : undefined,
+      );
     }
     return known.get(key);
   };
@@ -100,6 +113,11 @@ export function describeExclusions(declared: readonly DesiredObject[], excluder:
   return [
     ...truncateList(lines),
     `To manage it all the same, annotate the Application with fairlead.dev/include: ${kinds}, or pass --include-kinds ${kinds}.`,
+    ...(stopped.every(({ ref }) => excluder(ref)?.isIncludable)
+      ? []
+      : [
+          `That needs the project's consent, which an administrator gives by annotating the AppProject with fairlead.dev/allow-include: ${kinds}.`,
+        ]),
     `To leave it out, annotate it with fairlead.dev/acknowledge-excluded: ${kinds}, or pass --acknowledge-excluded ${kinds}.`,
   ].join("\n");
 }

@@ -15,7 +15,7 @@ import { findRequiredReferences } from "./notices.ts";
 
 /** The other app that a live object belongs to. */
 export function findOtherOwner(live: KubeObject, app: App): string | undefined {
-  const owner = getOwnerApp(live);
+  const owner = getOwnerApp(live, app);
   return owner === formatApp(app) ? undefined : owner;
 }
 

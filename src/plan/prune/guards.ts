@@ -23,7 +23,7 @@ export function guardOwnership(
 ): string | undefined {
   const { uid: recordedUid, release } = entry;
   const isReleases = release !== undefined && getReleaseMark(live) === release;
-  const owner = getOwnerApp(live) ?? (isReleases ? formatApp(app) : undefined);
+  const owner = getOwnerApp(live, app) ?? (isReleases ? formatApp(app) : undefined);
   if (owner !== formatApp(app))
     return owner ? `it now belongs to the app ${owner}` : "it does not carry this app's stamp";
   return recordedUid && recordedUid !== live.metadata.uid ? "someone else has made it anew" : undefined;

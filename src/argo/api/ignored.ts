@@ -1,0 +1,57 @@
+/** What an Application may ask for that has no effect, for its status and for `check`. */
+import { type FieldPath, getList, getText } from "../../core/json.ts";
+import { resolveSyncOptions } from "../../plan/desired/annotations.ts";
+import { formatPath } from "../../source/parse/objects.ts";
+import type { Application, SyncPolicy } from "./application.ts";
+
+export interface IgnoredField {
+  readonly path: FieldPath;
+  readonly message: string;
+  /** Whether Argo CD acts on it. */
+  readonly differs: boolean;
+}
+
+/** Whether the policy has `CreateNamespace=true`, without which `managedNamespaceMetadata` does nothing. */
+export function createsNamespace(policy: SyncPolicy | undefined): boolean {
+  return resolveSyncOptions(policy?.syncOptions ?? []).CreateNamespace === "true";
+}
+
+export function isSubscription(annotation: string): boolean {
+  return annotation.startsWith("notifications.argoproj.io/subscri");
+}
+
+const MIGRATION_MANAGER = "argocd.argoproj.io/client-side-apply-migration-manager";
+
+function describeAnnotation(key: string): string | undefined {
+  if (isSubscription(key)) return `It subscribes to notifications with ${key}, and Fairlead sends none.`;
+  return key === MIGRATION_MANAGER ? `The annotation ${key} is not supported, and has no effect.` : undefined;
+}
+
+function findIgnoredAnnotations({ metadata }: Pick<Application, "metadata">): IgnoredField[] {
+  return Object.keys(metadata.annotations ?? {}).flatMap((key) => {
+    const message = describeAnnotation(key);
+    return message ? { path: ["metadata", "annotations", key], message, differs: true } : [];
+  });
+}
+
+/** The fields and annotations that have no effect. The spec must have been parsed. */
+export function findIgnoredFields(application: Application): IgnoredField[] {
+  const { spec } = application;
+  const several = getList(spec, "sources").map((_, index) => ["spec", "sources", index]);
+  const versions = (several.length > 0 ? several : [["spec", "source"]])
+    .map((source) => [...source, "kustomize", "version"])
+    .filter((path) => getText(application, ...path));
+  const isInert = spec.syncPolicy?.managedNamespaceMetadata && !createsNamespace(spec.syncPolicy);
+  const describe = (path: FieldPath, problem: string, differs: boolean): IgnoredField => ({
+    path,
+    differs,
+    message: `${formatPath(path)} ${problem}.`,
+  });
+  return [
+    ...findIgnoredAnnotations(application),
+    ...versions.map((path) => describe(path, "is not supported: the controller's own kustomize is used", true)),
+    ...(isInert ? [["spec", "syncPolicy", "managedNamespaceMetadata"]] : []).map((path) =>
+      describe(path, "has no effect without the sync option CreateNamespace=true", false),
+    ),
+  ];
+}
