@@ -9,7 +9,7 @@ import { MINUTE } from "../core/units.ts";
 import { fetchSource } from "../source/fetch/fetch.ts";
 import type { FetchedDir } from "../source/fetch/source-dir.ts";
 import { generateManifests } from "../source/generate.ts";
-import type { DependencyAccess, DependencyRef, Source } from "../source/source.ts";
+import type { DependencyAccess, DependencyRef, RenderLimits, Source } from "../source/source.ts";
 import { parseAlias, withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";

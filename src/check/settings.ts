@@ -5,6 +5,7 @@ import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
 import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast, parseToolLimits } from "../argo/settings/config.ts";
+import { toGeneratorClusters } from "../argo/settings/generator-access.ts";
 import {
   SECRET_TYPE,
   type SettingsData,
@@ -12,10 +13,11 @@ import {
   toSettingsObject,
   type UnsupportedSetting,
 } from "../argo/settings/objects.ts";
-import { parseAppSetConfig, parseRepoLimits } from "../argo/settings/parameters.ts";
+import { checkParameters, PARAMETERS, parseAppSetConfig, parseRepoLimits } from "../argo/settings/parameters.ts";
 import { PERMISSIVE } from "../argo/settings/projects.ts";
-import { createProjectResolver, toGeneratorClusters } from "../argo/settings/resolve.ts";
+import { createProjectResolver } from "../argo/settings/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
+import { findUnsupportedKeys, PARAMETER_RULES } from "../argo/settings/unsupported.ts";
 import { FairleadError } from "../core/errors.ts";
 import { getFields, getText } from "../core/json.ts";
 import { locateField, type Manifest } from "../core/object.ts";
@@ -84,10 +86,17 @@ export async function loadOfflineSettings(
     configFiles: [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))],
     home: homes.size === 1 ? [...homes][0] : undefined,
     projects: getObjects("project"),
-    generatorInputs: { clusters: () => clusters, hasStrictGlobs },
+    generatorInputs: {
+      clusters: () => clusters,
+      hasStrictGlobs,
+      gitRefusal: checkParameters("a Git generator", parameters),
+    },
     findings: [
       ...(problem ? [toFinding("config", problem, await findInvalidKey(data, problem))] : []),
       ...argoCdConfig.unsupported.map(({ key, message }) => toFinding("config", message, key)),
+      ...findUnsupportedKeys(PARAMETERS, parameters, PARAMETER_RULES).map(({ key, message }) =>
+        toFinding("parameters", message, key),
+      ),
       ...(halt ? [toFinding("parameters", halt, haltKey)] : []),
     ],
   };
@@ -113,7 +122,7 @@ export function createAssumingResolver(
   assume: (assumption: string) => void,
   onUnsupported: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<ClusterAddress> {
-  const { argoCdConfig, home, projects, secrets } = settings;
+  const { argoCdConfig, home, parameters, projects, secrets } = settings;
   const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster").map(toRegisteredCluster);
   const missingCluster = ({ spec }: Application): SettingsObject[] => {
     const [server = "", name = ""] = ["server", "name"].map((field) => getText(spec, "destination", field));
@@ -140,6 +149,7 @@ export function createAssumingResolver(
         ...missing.map((name) => ({ ...BLANK, name, spec: PERMISSIVE })),
       ],
       secrets: [...secrets, ...assumed],
+      parameters,
       trust: { authorities: {} },
     };
     // It gives the address of a cluster, and opens no connection.

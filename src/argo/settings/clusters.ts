@@ -2,7 +2,14 @@
 import { FairleadError } from "../../core/errors.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../api/names.ts";
-import { compareOwnFirst, getSecretProject, isOpenTo, type SettingsObject } from "./objects.ts";
+import {
+  compareOwnFirst,
+  getSecretProject,
+  isOpenTo,
+  parseBoolean,
+  type SettingsObject,
+  type UnsupportedSetting,
+} from "./objects.ts";
 
 /** A cluster as a Secret registers it. */
 export interface RegisteredCluster {
@@ -60,6 +67,14 @@ export function toRegisteredCluster(secret: SettingsObject): RegisteredCluster {
     clusterResources,
     secret,
   };
+}
+
+const AUTO_LABEL = "argocd.argoproj.io/auto-label-cluster-info";
+
+export function findUnsupportedLabels({ secret }: RegisteredCluster): UnsupportedSetting[] {
+  if (!secret || !parseBoolean(secret.labels[AUTO_LABEL])) return [];
+  const { name } = secret;
+  return [{ kind: "Secret", name, message: `The Secret ${name} has the label ${AUTO_LABEL}, which is not supported.` }];
 }
 
 function normalizeServer(text = ""): string {

@@ -36,7 +36,7 @@ export function checkListedNamespace(
   );
   return patterns.length === 0 || isListed
     ? undefined
-    : `${key} in ${PARAMETERS} does not list the namespace ${namespace}`;
+    : `the namespace ${namespace} is not among ${key} in ${PARAMETERS}`;
 }
 
 /** Why Git generators, or `oci://` sources, may not be used, as a clause. */

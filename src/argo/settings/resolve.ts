@@ -1,31 +1,29 @@
-/** Works out, from the settings at one moment, what an Application or an ApplicationSet is given and held to. */
+/** Works out, from the settings at one moment, what an Application is given and held to. */
 
 import { FairleadError } from "../../core/errors.ts";
 import { getIn, getList, getText, toDigest } from "../../core/json.ts";
 import type { Labels } from "../../core/object.ts";
 import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, IN_CLUSTER } from "../api/names.ts";
-import type { GeneratorCluster } from "../appset/generators/params.ts";
 import {
   checkClusterScope,
   findCluster,
+  findUnsupportedLabels,
   getProjectClusters,
   type RegisteredCluster,
-  toRegisteredCluster,
 } from "./clusters.ts";
 import type { ArgoCdConfig, ArgoCdConfigState } from "./config.ts";
 import type { InstallationState } from "./installation.ts";
 import {
   blameObject,
   getSecretProject,
-  isOpenTo,
   parseBoolean,
   SECRET_TYPE,
   type SettingsData,
   type SettingsObject,
   type UnsupportedSetting,
 } from "./objects.ts";
-import { parseAppSetConfig, parseRepoLimits, parseSyncTimeout } from "./parameters.ts";
+import { checkListedNamespace, checkParameters, PARAMETERS, parseRepoLimits, parseSyncTimeout } from "./parameters.ts";
 import {
   type AppProject,
   BUILT_IN_DEFAULT,
@@ -35,7 +33,8 @@ import {
 } from "./projects.ts";
 import { createRepoAccess, getSecretUrl, type ProjectRepositories } from "./repositories.ts";
 import type { TrustStore } from "./repository-secret.ts";
-import type { ClusterAddress, ControllerSettings, GeneratorAccess, ProjectContext, ProjectResolver } from "./types.ts";
+import type { ClusterAddress, ControllerSettings, ProjectContext, ProjectResolver } from "./types.ts";
+import { findUnsupportedKeys, PARAMETER_RULES } from "./unsupported.ts";
 import { combineWindows, parseSyncWindow, type SyncWindow } from "./windows.ts";
 
 /** The settings at one moment. Lists are in the order of their names. */
@@ -71,6 +70,7 @@ export function createProjectResolver<T extends ClusterAddress>(
   onUnsupported?: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<T> {
   const compiledByName = new Map<string, CompiledProject>();
+  const unsupportedParameters = findUnsupportedKeys(PARAMETERS, snapshot.parameters ?? {}, PARAMETER_RULES);
   return (application) => {
     const { argoCdConfig, problem = "" } = snapshot;
     if (!argoCdConfig) throw new FairleadError("input", problem);
@@ -78,12 +78,15 @@ export function createProjectResolver<T extends ClusterAddress>(
     const compiled = compiledByName.get(name) ?? compileProject(name, snapshot, argoCdConfig);
     compiledByName.set(name, compiled);
     checkSourceNamespace(application.metadata.namespace, compiled, snapshot);
-    const settings = [...compiled.unsupported, ...checkSources(application, compiled)];
+    const ofSources = checkSources(application, compiled, snapshot);
+    const field = (key: string) => getText(application, "spec", "destination", key);
+    const cluster = findCluster({ server: field("server"), name: field("name") }, compiled.clusters, name);
+    const settings = [...compiled.unsupported, ...ofSources, ...findUnsupportedLabels(cluster)];
     const notes = [
       ...(problem ? [problem] : []),
-      ...[...argoCdConfig.unsupported, ...settings].map(({ message }) => message),
+      ...[...argoCdConfig.unsupported, ...unsupportedParameters, ...settings].map(({ message }) => message),
     ];
-    const context = buildProjectContext(application, compiled, argoCdConfig, connections, [...new Set(notes)]);
+    const context = buildProjectContext(application, compiled, cluster, argoCdConfig, connections, [...new Set(notes)]);
     for (const setting of settings) onUnsupported?.(setting);
     const shared = {
       limits: { ...argoCdConfig.limits, ...parseRepoLimits(snapshot.parameters) },
@@ -127,7 +130,9 @@ export function checkSourceNamespace(
   { name, permissions }: CompiledProject,
   snapshot: SettingsSnapshot,
 ): void {
-  if (namespace === snapshot.namespace || permissions.isSourceNamespace(namespace)) return;
+  if (namespace === snapshot.namespace) return;
+  refuse(checkListedNamespace("application.namespaces", namespace, snapshot.parameters));
+  if (permissions.isSourceNamespace(namespace)) return;
   const remedy = `Add it to sourceNamespaces of the AppProject ${name} in ${snapshot.namespace}`;
   refuse(`the project ${name} takes no Applications from the namespace ${namespace}. ${remedy}`);
 }
@@ -157,7 +162,11 @@ export function compileProject(
  * Throws if the project forbids a source. Otherwise it gives what the repositories' Secrets ask for that is not
  * supported.
  */
-function checkSources({ spec }: Application, { repositories }: CompiledProject): UnsupportedSetting[] {
+function checkSources(
+  { spec }: Application,
+  { repositories }: CompiledProject,
+  { parameters }: SettingsSnapshot,
+): UnsupportedSetting[] {
   const several = getList(spec, "sources");
   const sources = several.length > 0 ? several : [getIn(spec, "source")].filter(Boolean);
   return sources.flatMap((source, index) => {
@@ -165,6 +174,7 @@ function checkSources({ spec }: Application, { repositories }: CompiledProject):
     if (!url)
       throw new FairleadError("input", `spec.source${several.length > 0 ? `s[${index}]` : ""} needs a repoURL.`);
     refuse(repositories.forbids(url));
+    if (/^\s*oci:\/\//i.test(url)) refuse(checkParameters("an oci:// source", parameters));
     return repositories.unsupportedFor(url);
   });
 }
@@ -172,14 +182,13 @@ function checkSources({ spec }: Application, { repositories }: CompiledProject):
 function buildProjectContext<T extends ClusterAddress>(
   application: Application,
   compiled: CompiledProject,
+  cluster: RegisteredCluster,
   argoCdConfig: ArgoCdConfig,
   connections: ClusterConnector<T>,
   unsupported: readonly string[],
 ): Omit<ProjectContext<T>, "limits"> {
   const { permissions, repositories } = compiled;
-  const field = (name: string) => getText(application, "spec", "destination", name) ?? "";
-  const namespace = field("namespace");
-  const cluster = findCluster({ server: field("server"), name: field("name") }, compiled.clusters, compiled.name);
+  const namespace = getText(application, "spec", "destination", "namespace") ?? "";
   if (cluster.server === IN_CLUSTER && !argoCdConfig.allowsInCluster) {
     refuse("the controller's own cluster is ruled out by cluster.inClusterEnabled in argocd-cm");
   }
@@ -225,48 +234,6 @@ function chooseServiceAccount(
   return undefined;
 }
 
-function refuse(clause: string | undefined): void {
+export function refuse(clause: string | undefined): void {
   if (clause) throw new FairleadError("input", `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`);
-}
-
-export function toGeneratorClusters(secrets: readonly SettingsObject[]): GeneratorCluster[] {
-  return secrets
-    .filter(({ labels }) => labels[SECRET_TYPE] === "cluster")
-    .map((secret) => {
-      const { name, server, project } = toRegisteredCluster(secret);
-      return { name, server, project, labels: secret.labels, annotations: secret.annotations ?? {} };
-    });
-}
-
-/**
- * What a set's generators may read. A set in the controller's first namespace is the administrator's, and reads what it
- * likes. Any other is held to its project, or its owner could have the controller read out another project's
- * repository.
- */
-export function resolveGeneratorAccess(
-  snapshot: SettingsSnapshot,
-  namespace: string,
-  project: string,
-): GeneratorAccess {
-  const { argoCdConfig, problem = "", secrets, trust } = snapshot;
-  if (!argoCdConfig) throw new FairleadError("input", problem);
-  const { halt, hasStrictGlobs } = parseAppSetConfig(snapshot.parameters);
-  if (halt) throw new FairleadError("input", halt);
-  const isTemplated = project.includes("{{");
-  const isOwn = namespace === snapshot.namespace;
-  if (isTemplated && !isOwn) {
-    throw new FairleadError(
-      "input",
-      `Outside the namespace ${snapshot.namespace}, a set's project cannot be a template.`,
-    );
-  }
-  const compiled = isOwn ? undefined : compileProject(project, snapshot, argoCdConfig);
-  if (compiled) checkSourceNamespace(namespace, compiled, snapshot);
-  const repositories = compiled?.repositories ?? createRepoAccess(isTemplated ? "" : project, secrets, trust);
-  const settings = {
-    clusters: toGeneratorClusters(secrets.filter((secret) => isOwn || isOpenTo(project, secret))),
-    hasStrictGlobs,
-    pollEvery: argoCdConfig.config.pollEvery,
-  };
-  return { ...settings, repositories, digest: toDigest([settings, repositories.digest, compiled?.digest]) };
 }

@@ -40,6 +40,8 @@ export interface GeneratorAccess {
   readonly repositories: RepoAccess;
   readonly clusters: readonly GeneratorCluster[];
   readonly hasStrictGlobs: boolean;
+  /** Why no Git generator may run, as a clause. */
+  readonly gitRefusal?: string;
   readonly pollEvery: number;
 }
 

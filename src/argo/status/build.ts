@@ -4,6 +4,7 @@ import { formatRef, makeRef, toKey, toKindKey } from "../../core/identity.ts";
 import { collectRenders, type StoredRender } from "../../core/release.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { type HealthByKey, type ObjectHealth, rollUpHealth, withEarlierFailure } from "../../health/rollup.ts";
+import { describeOptionProblem, getOwnSyncOptions } from "../../plan/desired/annotations.ts";
 import type {
   ApplicationCondition,
   ApplicationStatus,
@@ -141,10 +142,13 @@ function collectWarnings({
 
 function buildConditions({ resolved, last, invalid, condition }: StatusInput): ApplicationCondition[] {
   const { comparison, error } = last ?? {};
+  const ofObjects = (comparison?.desired.manifests ?? [])
+    .flatMap(({ object }) => getOwnSyncOptions(object))
+    .flatMap((option) => describeOptionProblem(option) ?? []);
   const groups: [string, readonly string[]][] = [
     ["InvalidSpecError", invalid ? [invalid] : []],
     ["ComparisonError", error ? [error] : []],
-    ["UnsupportedFieldWarning", resolved?.unsupported ?? []],
+    ["UnsupportedFieldWarning", [...new Set([...(resolved?.unsupported ?? []), ...ofObjects])]],
     ...(comparison && !error ? collectWarnings(comparison) : []),
   ];
   const own = groups.flatMap(([type, lines]) =>

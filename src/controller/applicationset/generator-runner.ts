@@ -71,7 +71,7 @@ export class GeneratorRunner {
     asksRepository: boolean,
     signal: AbortSignal,
   ): Promise<GeneratorOutcome> {
-    const { repositories, pollEvery, hasStrictGlobs, clusters } = access;
+    const { repositories, pollEvery, hasStrictGlobs, gitRefusal, clusters } = access;
     const options = { repositories, pollEvery, signal, refresh: asksRepository ? ("normal" as const) : undefined };
     const commits = new Map<string, SourceCommit>();
     const time = this.#services.cluster.now();
@@ -84,7 +84,7 @@ export class GeneratorRunner {
           commits.set(toJson(branch), { ...branch, id: opened.commit });
           return opened;
         };
-        return generateSet(set, { tree, hasStrictGlobs, clusters: () => clusters });
+        return generateSet(set, { tree, hasStrictGlobs, gitRefusal, clusters: () => clusters });
       });
       const ignorer = await loadIgnorer(getSetIgnoreRules(generation.spec));
       this.#failures = 0;

@@ -8,6 +8,7 @@ import {
   MAIN_SECRET,
   REFERABLE,
 } from "../../argo/settings/config.ts";
+import { resolveGeneratorAccess } from "../../argo/settings/generator-access.ts";
 import {
   findUnstoredKeys,
   INSTALLATION_SECRET,
@@ -17,12 +18,7 @@ import {
 import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
 import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
 import { BUILT_IN_DEFAULT } from "../../argo/settings/projects.ts";
-import {
-  createPauseTest,
-  createProjectResolver,
-  resolveGeneratorAccess,
-  type SettingsSnapshot,
-} from "../../argo/settings/resolve.ts";
+import { createPauseTest, createProjectResolver, type SettingsSnapshot } from "../../argo/settings/resolve.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";

@@ -31,6 +31,8 @@ export interface GeneratorInputs {
   clusters(): readonly GeneratorCluster[];
   tree(revision: RepoRevision): Promise<RepoTree>;
   /** Whether to use Argo CD's new Git file globbing, in which only `**` crosses folders. */
+  /** Why no Git generator may run, as a clause. */
+  readonly gitRefusal?: string;
   readonly hasStrictGlobs: boolean;
 }
 

@@ -12,6 +12,7 @@ import {
   parseSetField,
   SELECTOR,
   toAppSetError,
+  UnsupportedError,
 } from "../spec.ts";
 import type { TemplateRenderer } from "../template/templates.ts";
 import { flattenParams, mergeMaps, toTextMap } from "../template/values.ts";
@@ -124,6 +125,7 @@ export class GeneratorRun {
   }
 
   async #readGit(git: GeneratorOptions<"git">): Promise<readonly Fields[]> {
+    if (this.#inputs.gitRefusal) throw new UnsupportedError(this.#inputs.gitRefusal);
     const key = toDigest(git);
     const known = this.#found.get(key);
     if (known) return known;

@@ -229,8 +229,14 @@ function judgeContainers(pod: Pod, context: HealthContext): Finding {
   if (restart) return restart;
   const init = containers.find((each) => each.role === "init container" && isRunning(each));
   if (init) return toFinding("Starting", pod, `runs its init container ${init.spec.name}`);
-  const isTask = (pod.spec?.restartPolicy ?? "Always") !== "Always";
+  const isTask = (pod.spec?.restartPolicy ?? "Always") !== "Always" && !isMeantToKeepRunning(pod);
   return isTask ? judgeTask(pod, containers, context) : judgeReadiness(pod, containers, context);
+}
+
+/** Whether a pod asks to be judged by its readiness, whatever its restart policy. As in Argo CD, a hook cannot. */
+function isMeantToKeepRunning({ metadata: { annotations = {} } }: Pod): boolean {
+  const isHook = ["argocd.argoproj.io/hook", "helm.sh/hook"].some((name) => annotations[name]);
+  return annotations["argocd.argoproj.io/ignore-restart-policy"] === "true" && !isHook;
 }
 
 export function judgePod(pod: Pod, context: HealthContext): Finding {
