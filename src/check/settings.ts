@@ -4,7 +4,13 @@ import type { Application } from "../argo/api/application.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { toRegisteredCluster } from "../argo/settings/clusters.ts";
-import { type ArgoCdConfig, CONFIG_MAP, loadArgoCdConfig, loadConfigOrKeepLast, parseToolLimits } from "../argo/settings/config.ts";
+import {
+  type ArgoCdConfig,
+  CONFIG_MAP,
+  loadArgoCdConfig,
+  loadConfigOrKeepLast,
+  parseToolLimits,
+} from "../argo/settings/config.ts";
 import { toGeneratorClusters } from "../argo/settings/generator-access.ts";
 import {
   SECRET_TYPE,
@@ -22,12 +28,16 @@ import { FairleadError } from "../core/errors.ts";
 import { getFields, getText } from "../core/json.ts";
 import { locateField, type Manifest } from "../core/object.ts";
 import { readText } from "../source/parse/text.ts";
+import type { RenderLimits } from "../source/source.ts";
 import { withoutCredentials } from "../source/url.ts";
 import { type ArgoObjectRole, filterByRole, getKindAndName, parseArgoObjects } from "./discovery.ts";
 import type { CheckFinding } from "./report.ts";
 
 export interface OfflineSettings {
   readonly argoCdConfig: ArgoCdConfig;
+  /** The data of `argocd-cmd-params-cm`. */
+  readonly parameters: SettingsData;
+  readonly limits: RenderLimits;
   readonly secrets: SettingsObject[];
   /** Where `argocd-cm` was read. */
   readonly configFiles: string[];

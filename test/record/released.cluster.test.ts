@@ -17,7 +17,9 @@ const readRevision = (fixture: string, revision: number) => readFixture(`8ab2e92
 /** By name, the UID of each object that Kubernetes did not make. */
 async function listUids(app: TestApp) {
   const objects = (await Promise.all(KINDS.map((kind) => app.list(kind)))).flat();
-  const made = objects.filter(({ metadata }) => !["default", "kube-root-ca.crt"].includes(metadata.name));
+  const made = objects.filter(
+    ({ metadata }) => !["default", "kube-root-ca.crt", "fairlead-installation"].includes(metadata.name),
+  );
   return Object.fromEntries(made.map((object) => [formatObject(object), object.metadata.uid]));
 }
 
