@@ -17,7 +17,8 @@ export async function openHttpTunnel(socket: Socket, proxy: URL, server: URL): P
 
 /** Asks the SOCKS5 proxy at the other end of `socket` to carry it on to the server, whose name the proxy resolves. */
 export async function openSocksTunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
-  const { SocksClient } = await import("socks");
+  // In a bundle, a CommonJS package that is loaded late has only its default export.
+  const { SocksClient } = (await import("socks")).default;
   await SocksClient.createConnection({
     command: "connect",
     existing_socket: socket,
