@@ -46,7 +46,7 @@ export async function connectProxy(options: { readonly login?: string; readonly 
 /** SOCKS5 with no login, for a target given by name. */
 export async function socksProxy() {
   const targets: string[] = [];
-  const server = createServer(async (client) => {
+  const serve = async (client: Socket) => {
     await once(client, "data");
     client.write(Buffer.from([5, 0]));
     const [request] = (await once(client, "data")) as [Buffer];
@@ -54,6 +54,8 @@ export async function socksProxy() {
     targets.push(`${request.subarray(5, -2)}:${port}`);
     client.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
     relay(client, port);
-  });
+  };
+  // A client may hang up in the middle of the handshake.
+  const server = createServer((client) => serve(client).catch(() => client.destroy()));
   return { address: `127.0.0.1:${await listen(server)}`, targets };
 }
