@@ -18,6 +18,7 @@ import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
 export interface OfflineRenderRequest {
   readonly name: string;
+  readonly instanceName: string;
   readonly namespace: string;
   readonly project: string;
   readonly sources: readonly Source[];

@@ -2,6 +2,7 @@
 import valid from "semver/functions/valid.js";
 import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
+import { getTargetRevision } from "../core/revision.ts";
 import { isChartSource } from "./fetch/fetch.ts";
 import { FULL_COMMIT, isLocalRemote, parseGitRemote, toRefPatterns } from "./fetch/git/refs.ts";
 import { parseDigest } from "./fetch/registry.ts";
@@ -62,7 +63,7 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
   if (ref && isChart)
     throw createInputError("ref cannot go with a chart, since only Git repositories lend value files.");
   if (ref && !/^[\w-]+$/.test(ref)) throw createInputError("ref may hold only letters, digits, _ and -.");
-  const revision = targetRevision || "HEAD";
+  const revision = isChart ? targetRevision || "HEAD" : getTargetRevision(source);
   if (!isChart) {
     const remote = checkField("repoURL", () => parseGitRemote(repoURL));
     checkField("targetRevision", () => toRefPatterns(revision));

@@ -20,6 +20,7 @@ const cluster = { kubeVersion: text, apiVersions: listOf(word), namespace: text,
 const SOURCE = z.strictObject({
   repoURL: text,
   targetRevision: text,
+  tagPrefix: text,
   path: text,
   chart: text,
   ref: text,

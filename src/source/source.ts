@@ -31,6 +31,8 @@ export interface Source {
   readonly repoURL?: string;
   /** A branch, tag, commit or range of tags; for a chart, a version, range or digest. Default: HEAD, or the latest. */
   readonly targetRevision?: string;
+  /** What the tags start with, where `targetRevision` is a version or a range, as in `web/` for `web/v1.2.0`. */
+  readonly tagPrefix?: string;
   /** A folder, a file or a packaged chart. */
   readonly path?: string;
   readonly chart?: string;
@@ -189,6 +191,11 @@ export interface RenderLimits {
 export interface RenderContext extends ReleaseOptions {
   /** The app's name. */
   readonly name: string;
+  /**
+   * The name in `$ARGOCD_APP_NAME` and in that of the app's override file, if it is not `name`. Argo CD calls an
+   * Application outside its own namespace `<namespace>_<name>`.
+   */
+  readonly instanceName?: string;
   /** The app's namespace. */
   readonly namespace: string;
   /** The Argo CD project, for `$ARGOCD_APP_PROJECT_NAME`. */

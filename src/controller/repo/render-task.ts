@@ -195,7 +195,7 @@ export class RenderTask {
     deps: RepoDeps,
     signal: AbortSignal,
   ) {
-    const { name, namespace, project, config } = request;
+    const { name, instanceName, namespace, project, config } = request;
     const inputs = new RenderInputPaths(files);
     const host = deps.pool.createHost({
       repositories: this.#recordAccess(request),
@@ -205,6 +205,7 @@ export class RenderTask {
     });
     const context = {
       name,
+      instanceName,
       namespace,
       project,
       ...request.releaseOptions,

@@ -16,6 +16,8 @@ export interface ManifestRequest {
   /** The Application, as the log names it. */
   readonly application?: string;
   readonly name: string;
+  /** The name that Argo CD's build environment has for it. */
+  readonly instanceName?: string;
   /** The destination's namespace. */
   readonly namespace: string;
   readonly project: string;

@@ -1,6 +1,7 @@
 /** Fetches one source's files: from Git, from a chart repository or registry, or from this machine. */
 import { join, sep } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
+import { getTargetRevision } from "../../core/revision.ts";
 import type { Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import type { Workspace } from "../workspace/workspace.ts";
@@ -16,7 +17,7 @@ export function isChartSource({ chart, repoURL = "" }: Source): boolean {
 
 /** Brings a source's files to this machine, unless they are here. */
 export async function fetchSource(source: Source, workspace: Workspace): Promise<SourceDir> {
-  const { repoURL, targetRevision, path } = source;
+  const { repoURL, path } = source;
   if (!repoURL) return openLocalSource(source);
   const fetched = workspace.tenant?.findFetched(source);
   if (isChartSource(source)) {
@@ -28,7 +29,7 @@ export async function fetchSource(source: Source, workspace: Workspace): Promise
   }
   const { root, revision } =
     fetched ??
-    (await workspace.labelWait(`git to fetch ${repoURL}`, checkOut(repoURL, targetRevision || "HEAD", workspace)));
+    (await workspace.labelWait(`git to fetch ${repoURL}`, checkOut(repoURL, getTargetRevision(source), workspace)));
   workspace.alias(root + sep, "");
   workspace.alias(root, ".");
   const dir = { root, revision, path: join(root, path ?? "") };

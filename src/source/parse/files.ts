@@ -34,14 +34,6 @@ function isMarkedToSkip(text: string, file: string): boolean {
   return inData !== undefined && inData.size < marks;
 }
 
-/**
- * Whether this is sound YAML or JSON of another sort, such as a chart's values. Bare text is not: it is what an error
- * page, an encrypted file or a link that was saved as a file looks like.
- */
-export function isOtherData(text: string): boolean {
-  return tryParseYaml(text)?.every((document) => typeof document === "object") ?? false;
-}
-
 /** Which files are wanted, where that is not simply every YAML and JSON file. */
 export interface FileSelection {
   readonly names: RegExp;
@@ -50,6 +42,11 @@ export interface FileSelection {
   reaches(folder: string): boolean;
   /** Whether Git alone made the files. */
   readonly isCheckout: boolean;
+  /**
+   * Whether to walk as Argo CD does. It reads what is hidden, enters no linked folder, minds the case of an extension,
+   * and takes the files of a chart or a kustomization one by one.
+   */
+  readonly asArgoCd: boolean;
 }
 
 export interface FolderSearch {
@@ -74,21 +71,24 @@ async function* listManifestFiles(folder: string, search: FolderSearch, visited:
   );
   if (!entries) return;
   if (entries.length === 0) await reportGap(folder, search);
-  const { names = MANIFEST_FILE, allows = () => true } = search.selection ?? {};
+  const { names = MANIFEST_FILE, allows = () => true, asArgoCd = false } = search.selection ?? {};
   const allowed = entries.map(({ name }) => name).filter((name) => allows(joinAsWritten(folder, name)));
-  const advice = adviseRendering(folder, allowed);
+  const advice = !asArgoCd && adviseRendering(folder, allowed);
   if (advice) return search.parsing.report({ file: folder }, advice);
 
   for (const entry of entries) {
     const path = joinAsWritten(folder, entry.name);
     const type = await readEntryType(entry, path);
+    const isHidden = asArgoCd ? entry.name === ".git" || EDITOR_FILE.test(entry.name) : entry.name.startsWith(".");
     // There is no telling whether a broken link led to a folder. One that is named as a manifest fails when it is read.
-    const mayBeFolder = entry.isSymbolicLink() && type === "file" && !MANIFEST_FILE.test(entry.name);
-    if (mayBeFolder && search.recursive && !entry.name.startsWith(".") && (await reportGap(path, search))) continue;
+    const mayBeFolder = !asArgoCd && entry.isSymbolicLink() && type === "file" && !MANIFEST_FILE.test(entry.name);
+    if (mayBeFolder && search.recursive && !isHidden && (await reportGap(path, search))) continue;
     if (type !== "folder" && !allows(path)) continue;
-    if (entry.name.startsWith(".")) {
+    if (isHidden) {
       const mayBeMeant = type === "file" && MANIFEST_FILE.test(entry.name) && !EDITOR_FILE.test(entry.name);
       if (mayBeMeant) search.onSkip(path, "it is hidden. Name it to read it.");
+    } else if (type === "folder" && asArgoCd && entry.isSymbolicLink()) {
+      if (search.recursive) search.onSkip(path, "it is a link to a folder, which an Application does not follow.");
     } else if (type === "folder") {
       if (search.recursive) yield* listManifestFiles(path, search, visited);
       else if (await hasManifests(path, new Set(visited))) search.onSkip(path, "it is a subfolder. Add -R to read it.");
@@ -96,6 +96,8 @@ async function* listManifestFiles(folder: string, search: FolderSearch, visited:
       // Opening a pipe would wait for a writer that may never come.
       if (type === "special") search.onSkip(path, "it is not a regular file.");
       else yield path;
+    } else if (asArgoCd && MANIFEST_FILE.test(entry.name)) {
+      search.onSkip(path, "its extension is not in lower case.");
     } else if (entry.name.endsWith(".jsonnet")) {
       search.onSkip(path, "it is Jsonnet. Render it and pipe it in.");
     }

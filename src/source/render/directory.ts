@@ -1,12 +1,13 @@
 /** A folder of plain manifests and Jsonnet, or one such file. */
 import { join, relative } from "node:path";
-import picomatch from "picomatch";
 import { FairleadError } from "../../core/errors.ts";
+import { compileGlob, type TextMatcher } from "../../core/glob.ts";
 import type { Manifest } from "../../core/object.ts";
 import { isPackagedChart } from "../fetch/fetch.ts";
 import { formatSourcePath, isCheckout, isWithin, type SourceDir } from "../fetch/source-dir.ts";
-import { type FileSelection, isOtherData, MANIFEST_FILE, readContents, SKIP_MARK } from "../parse/files.ts";
+import { type FileSelection, MANIFEST_FILE, readContents, SKIP_MARK } from "../parse/files.ts";
 import { collectManifests, OutputParseContext } from "../parse/manifests.ts";
+import { classifyContent } from "../parse/stray.ts";
 import { decodeText } from "../parse/text.ts";
 import type { DirectoryOptions, Rendered } from "../source.ts";
 import type { Renderer, RenderJob } from "./job.ts";
@@ -17,6 +18,8 @@ const NOT_DATA = `this is neither a manifest nor other YAML or JSON data. If it 
 
 /** The files that hold a source's own options, and so are no manifests. */
 const OVERRIDE_FILE = /(?:^|\/)\.argocd-source(?:-[^/]*)?\.yaml$/;
+
+const EXTENSION = /\.(?:ya?ml|json|jsonnet)$/;
 
 export const DIRECTORY: Renderer = {
   type: "Directory",
@@ -36,7 +39,8 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   const evaluate = createJsonnetEvaluator(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];
-  for await (const { file, bytes } of readContents([dir.path], search, parsing, createSelection(options, dir))) {
+  const selection = createSelection(options, dir, workspace.tenant !== undefined);
+  for await (const { file, bytes } of readContents([dir.path], search, parsing, selection)) {
     const name = formatSourcePath(dir, file);
     const text = decodeText(bytes, name, parsing);
     if (text === undefined) continue;
@@ -46,13 +50,12 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
       skipped.push(`${name} is left out, since ${noJsonnet}.`);
     } else if (file.endsWith(".jsonnet")) {
       manifests.push(parsing.parseOutput(await evaluate(file), name));
-    } else if (dir.root !== undefined && !/\b(?:apiVersion|kind|metadata)\b/.test(text)) {
-      // Argo CD passes over such files, so repositories that were made for it have them.
-      if (!MANIFEST_FILE.test(file) || isOtherData(text))
-        workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
-      else parsing.report({ file: name }, NOT_DATA);
     } else {
-      manifests.push(collectManifests(text, name, parsing));
+      // Argo CD passes over other files, so repositories that were made for it have them.
+      const content = dir.root === undefined ? "manifests" : classifyContent(text);
+      if (content === "manifests") manifests.push(collectManifests(text, name, parsing));
+      else if (content === "text" && MANIFEST_FILE.test(file)) parsing.report({ file: name }, NOT_DATA);
+      else workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
     }
   }
   const all = parsing.finish(manifests.flat());
@@ -61,15 +64,15 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   return { manifests: all, skipped };
 }
 
-function createSelection(options: DirectoryOptions, dir: SourceDir): FileSelection {
+function createSelection(options: DirectoryOptions, dir: SourceDir, asArgoCd: boolean): FileSelection {
   const { include, exclude, disableExtensionFilter } = options;
   const folder = dir.path;
   // The folder that every included file is in.
   const base = join(folder, /^[^*?[{\\]*\//.exec(include ?? "")?.[0] ?? "");
-  const included = include ? compileIncludeGlob(include) : () => true;
-  const excluded = exclude ? compileIncludeGlob(exclude) : () => false;
+  const included = include ? compileIncludeGlob(include, asArgoCd) : () => true;
+  const excluded = exclude ? compileIncludeGlob(exclude, asArgoCd) : () => false;
   return {
-    names: disableExtensionFilter ? /(?<!\.libsonnet)$/ : /\.(?:ya?ml|json|jsonnet)$/i,
+    names: disableExtensionFilter ? /(?<!\.libsonnet)$/ : new RegExp(EXTENSION, asArgoCd ? "" : "i"),
     allows(path) {
       const within = relative(folder, path);
       return included(within) && !excluded(within) && !OVERRIDE_FILE.test(within);
@@ -80,11 +83,18 @@ function createSelection(options: DirectoryOptions, dir: SourceDir): FileSelecti
       return !isExcluded && (isWithin(base, path) || isWithin(path, base));
     },
     isCheckout: isCheckout(dir),
+    asArgoCd,
   };
 }
 
-/** Compiles `include` or `exclude`. In Argo CD's globs, `*` crosses folders and braces may hold a single choice. */
-function compileIncludeGlob(glob: string): (path: string) => boolean {
-  const options = { bash: true, dot: true, nonegate: true, noextglob: true, posix: true };
-  return picomatch(glob.replace(/\{([^{},]+)\}/g, "$1"), options);
+/**
+ * Compiles `include` or `exclude`, in which `*` crosses folders. To a shell's user, two stars and a slash may also stand
+ * for no folder at all. To Argo CD, that slash must be in the path.
+ */
+function compileIncludeGlob(glob: string, asArgoCd: boolean): TextMatcher {
+  if (!asArgoCd) return compileGlob(glob.replace(/(?<=^|[/{,])\*\*\//g, "{*/,}"), { strict: true });
+  // Around a lone wildcard, Argo CD lets the start and the end of the pattern overlap.
+  const [, start, end = ""] = /^([^*?[{\\]*)\*\*?([^*?[{\\]*)$/.exec(glob) ?? [];
+  if (start !== undefined) return (path) => path.startsWith(start) && path.endsWith(end);
+  return compileGlob(glob, { strict: true });
 }

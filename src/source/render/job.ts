@@ -12,7 +12,7 @@ export type ExpandVariables = (text: string) => string;
 
 export function createVariableExpander(source: Source, context: RenderContext, revision = ""): ExpandVariables {
   const variables = new Map([
-    ["NAME", context.name],
+    ["NAME", context.instanceName ?? context.name],
     ["NAMESPACE", context.namespace],
     ["PROJECT_NAME", context.project],
     ["REVISION", revision],

@@ -71,7 +71,8 @@ function chooseRenderer(source: Source, detected: DetectedRenderers, name: strin
 /** The source with the options of its folder's `.argocd-source.yaml` files merged in. */
 async function readOverrides(given: Source, dir: SourceDir, workspace: Workspace): Promise<Source> {
   let source = given;
-  for (const name of [".argocd-source.yaml", `.argocd-source-${workspace.context.name}.yaml`]) {
+  const { context } = workspace;
+  for (const name of [".argocd-source.yaml", `.argocd-source-${context.instanceName ?? context.name}.yaml`]) {
     const file = join(dir.path, name);
     if (await lstat(file).catch(() => undefined)) await refuseGap(dir, file);
     if ((await readPathType(file)) !== "file") continue;

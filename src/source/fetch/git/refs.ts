@@ -1,9 +1,9 @@
 /** What may be given to git as a repository and a revision, which commit a revision means, and what a commit holds. */
 
 import { isAbsolute } from "node:path";
-import maxSatisfying from "semver/ranges/max-satisfying.js";
-import validRange from "semver/ranges/valid.js";
 import { FairleadError } from "../../../core/errors.ts";
+import { parseTagRange } from "../../../core/revision.ts";
+import { findHighest } from "../../../core/semver.ts";
 import { parseRemoteUrl, type RemoteUrl } from "../../url.ts";
 
 export const FULL_COMMIT = /^[\da-f]{40}$/i;
@@ -25,16 +25,18 @@ export function isLocalRemote({ url }: RemoteUrl): boolean {
   return url.startsWith("file:") || isAbsolute(url);
 }
 
-function isRange(revision: string): boolean {
-  return /[*^~<>=|]|\.x\b| - /i.test(revision) && validRange(revision) !== null;
-}
+const NOT_IN_REFS = /^-|[\s\p{Cc}:?*[\\^~]|\.\.|@\{/u;
 
 /** The patterns for `git ls-remote` that find whatever the revision may mean. */
 export function toRefPatterns(revision: string): string[] {
-  if (revision.startsWith("-") || (/[\s\p{Cc}:?*[\\^~]|\.\.|@\{/u.test(revision) && !isRange(revision))) {
-    throw new FairleadError("input", `${JSON.stringify(revision)} is not a branch, a tag or a commit.`);
+  const byName = NOT_IN_REFS.test(revision) ? [] : [revision, `${revision}^{}`];
+  const tags = parseTagRange(revision);
+  if (tags && NOT_IN_REFS.test(tags.prefix)) {
+    throw new FairleadError("input", `No tag can start with ${JSON.stringify(tags.prefix)}.`);
   }
-  return [revision, `${revision}^{}`, ...(isRange(revision) ? ["refs/tags/*"] : [])];
+  if (tags) return [...byName, `refs/tags/${tags.prefix}*`];
+  if (byName.length > 0) return byName;
+  throw new FairleadError("input", `${JSON.stringify(revision)} is not a branch, a tag or a commit.`);
 }
 
 /** Commits by their refs. */
@@ -49,15 +51,28 @@ export function parseRefs(listing: string): GitRefs {
 }
 
 export function createUnknownRevisionError(url: string, revision: string): FairleadError {
-  return new FairleadError("input", `${url} has no branch, tag or commit ${revision}.`);
+  const prefix = parseTagRange(revision)?.prefix;
+  if (!prefix) return new FairleadError("input", `${url} has no branch, tag or commit ${revision}.`);
+  const range = revision.slice(prefix.length + 1);
+  return new FairleadError("input", `${url} has no tag that starts with ${prefix} and is in the range ${range}.`);
 }
 
-/** The ref that a revision means, in git's own order: a tag wins over a branch of the same name. */
+function findHighestTag(commits: GitRefs, revision: string): string[] {
+  const tags = parseTagRange(revision);
+  if (!tags) return [];
+  const start = `refs/tags/${tags.prefix}`;
+  const versions = [...commits.keys()].filter((ref) => ref.startsWith(start)).map((ref) => ref.slice(start.length));
+  const highest = findHighest(versions, tags.range);
+  return highest === undefined ? [] : [start + highest];
+}
+
+/**
+ * The ref that a revision means. As in Argo CD, `1.x` is a name only if no tag is in that range. Names go in git's own
+ * order, in which a tag wins over a branch.
+ */
 export function findTip(commits: GitRefs, revision: string): { ref: string; commit: string } | undefined {
-  const tags = () => [...commits.keys()].flatMap((ref) => /^refs\/tags\/(.*)/.exec(ref)?.[1] ?? []);
-  const newest = isRange(revision) ? maxSatisfying(tags(), revision) : null;
-  const refs = ["", "refs/", "refs/tags/", "refs/heads/"].map((prefix) => prefix + revision);
-  for (const ref of newest ? [...refs, `refs/tags/${newest}`] : refs) {
+  const named = ["", "refs/", "refs/tags/", "refs/heads/"].map((prefix) => prefix + revision);
+  for (const ref of [...findHighestTag(commits, revision), ...named]) {
     const commit = commits.get(ref);
     if (commit) return { ref, commit };
   }

@@ -46,7 +46,8 @@ async function renderChart({ repoURL, helm: options = {} }: Source, given: Rende
   // Helm starts a template's path with the chart's name, which its folder need not have.
   const fileOf = (template: string): string => (isFolder ? join(chart, template.replace(/^[^/]*\//, "")) : template);
   const release = {
-    name: expand(options.releaseName || context.name),
+    // A release's name may have no underscore, so it never has the Application's namespace.
+    name: expand(options.releaseName || context.name).replaceAll(context.instanceName ?? context.name, context.name),
     namespace: expand(options.namespace || context.namespace) || "default",
   };
   const job = {

@@ -1,12 +1,7 @@
 /** Gathers a chart's values and parameters into the scratch folder, and gives the flags that name them there. */
 
-import { readdir } from "node:fs/promises";
-import { join, relative } from "node:path";
-import picomatch from "picomatch";
 import { FairleadError } from "../../../core/errors.ts";
 import { isFields, toDigest, toJson } from "../../../core/json.ts";
-import { fetchSource } from "../../fetch/fetch.ts";
-import { confine, locate, readPathType, refuseGap } from "../../fetch/source-dir.ts";
 import { ParseContext } from "../../parse/context.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
@@ -14,6 +9,7 @@ import type { HelmOptions, HelmParameter } from "../../source.ts";
 import { getUrlSecrets, parseRemoteUrl } from "../../url.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import type { RenderJob } from "../job.ts";
+import { createValueFileFinder, listValueFiles, type ValueFileFinder } from "./value-files.ts";
 
 const KEY = /^(?:[^\\=,]|\\.)+$/;
 const LIST_ITEM = /((?:[^\\,]|\\[\s\S])*),/g;
@@ -80,21 +76,9 @@ export async function gatherValues(options: HelmOptions, job: RenderJob): Promis
   const find = createValueFileFinder(job);
   const { workspace } = job;
   const args: ValueFlag[] = [];
-  for (const entry of options.valueFiles ?? []) {
-    if (/^https?:\/\//.test(entry)) {
-      args.push({ flag: prepareUrlFlag(job.expand(entry), workspace) });
-      continue;
-    }
-    const path = await find(entry);
-    const files = await listMatchingFiles(path);
-    if (files.length === 0 && !options.ignoreMissingValueFiles) {
-      throw new FairleadError("input", `The value file ${path} does not exist.`);
-    }
-    for (const file of files) {
-      // What a glob matches may be a link.
-      workspace.tenant?.recorder?.recordRead(file);
-      args.push(await writeValuesFile(await readText(file), workspace.cleanMessage(file), workspace));
-    }
+  for (const { location, origin } of await listValueFiles(options, job, find)) {
+    if (origin === "url") args.push({ flag: prepareUrlFlag(location, workspace) });
+    else args.push(await writeValuesFile(await readText(location), workspace.cleanMessage(location), workspace));
   }
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
   if (inline) args.push(await writeValuesFile(inline, "helm.values", workspace));
@@ -109,7 +93,7 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
   for (const { value } of parameters) hideValues(/^(?:true|false)$/.test(value) ? true : value, workspace);
   const contents = [...texts];
   for (const { name, path } of options.fileParameters ?? []) {
-    contents.push([checkKey(name), await readText(await find(path))]);
+    contents.push([checkKey(name), await readText((await find(path)).path)]);
   }
   const args = typed.map((assignment) => ({ flag: `--set=${assignment}`, content: `--set=${assignment}` }));
   for (const [key, text] of contents) {
@@ -117,43 +101,6 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
     args.push({ flag: `--set-file=${key}=${await workspace.write(text)}`, content: `--set-file=${key}=${text}` });
   }
   return args;
-}
-
-type ValueFileFinder = (entry: string) => Promise<string>;
-
-/** Creates the finder of value files. Each `$ref` source is fetched once, so that all its files are of one commit. */
-function createValueFileFinder({ dir, workspace, expand }: RenderJob): ValueFileFinder {
-  const fetched = new Map<string, ReturnType<typeof fetchSource>>();
-  const find: ValueFileFinder = async (entry) => {
-    const [, ref, rest = ""] = /^\$(?!ARGOCD_APP_)([\w-]+)(?:\/(.*))?$/.exec(entry) ?? [];
-    if (ref === undefined) return locate(dir, dir.path, expand(entry));
-    const source = workspace.context.sources?.find((each) => each.ref === ref);
-    if (!source || source.chart) throw new FairleadError("input", `${entry}: no Git source has the ref ${ref}.`);
-    const fetching = fetched.get(ref) ?? fetchSource(source, workspace);
-    fetched.set(ref, fetching);
-    const other = await fetching;
-    if (other.root === undefined && rest === "") return other.path;
-    const root = other.root ?? other.path;
-    const path = await confine({ ...other, root }, join(root, expand(rest)), entry);
-    await refuseGap(other, path);
-    return path;
-  };
-  return async (entry) => {
-    const path = await find(entry);
-    workspace.tenant?.recorder?.recordRead(path);
-    return path;
-  };
-}
-
-async function listMatchingFiles(path: string): Promise<string[]> {
-  if (await readPathType(path)) return [path];
-  const { isGlob, base, glob } = picomatch.scan(path);
-  if (!isGlob) return [];
-  const folder = base || ".";
-  const entries = await readdir(folder, { recursive: true, withFileTypes: true }).catch(() => []);
-  const matches = picomatch(glob, { dot: true });
-  const files = entries.filter((entry) => !entry.isDirectory()).map(({ parentPath, name }) => join(parentPath, name));
-  return files.filter((file) => matches(relative(folder, file))).sort();
 }
 
 /** Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. */

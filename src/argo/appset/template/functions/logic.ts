@@ -1,8 +1,6 @@
 /** Comparisons, defaults, types and arithmetic. */
 import { isDeepStrictEqual } from "node:util";
-import coerce from "semver/functions/coerce.js";
-import satisfies from "semver/functions/satisfies.js";
-import validRange from "semver/ranges/valid.js";
+import { parseRange, parseVersion } from "../../../../core/semver.ts";
 import { getGoKind, isEmpty, isNil } from "../values.ts";
 import { any, fixed, flag, headed, integer, number, refuse, type TemplateFunctions, text, variadic } from "./define.ts";
 
@@ -28,13 +26,8 @@ function defineComparison(holds: (order: number) => boolean) {
 const divisor = (value: unknown): number => integer(value) || refuse("it cannot divide by 0");
 
 function isInRange(range: string, given: string): boolean {
-  const plain = range.replaceAll(",", " ");
-  const version = /^v?\d/.test(given) ? coerce(given, { includePrerelease: true }) : null;
-  if (!version) refuse("the version is not valid");
-  // Sprig lets any pre-release into a range that names one, as `>=1.30-0` does.
-  const full = plain.replace(/(?<![\d.])(\d+\.\d+)(?=-\w)/g, "$1.0");
-  if (validRange(full) === null) refuse("the range is not valid");
-  return satisfies(version, full, { includePrerelease: /\d-\w/.test(full) });
+  const version = parseVersion(given) ?? refuse("the version is not valid");
+  return (parseRange(range) ?? refuse("the range is not valid"))(version);
 }
 
 export const LOGIC: TemplateFunctions = {
