@@ -1,7 +1,7 @@
 /** Checks a repository: it follows the files to every Application and set that they lead to, and reports on each. */
 
 import { posix } from "node:path";
-import { type Application, getSources } from "../argo/api/application.ts";
+import { type Application, getSources, toInstanceName } from "../argo/api/application.ts";
 import { APPLICATIONS } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { CONFIG_MAP } from "../argo/settings/config.ts";
@@ -23,7 +23,13 @@ import { createTreeFetcher, expandSet } from "./applicationset.ts";
 import { discoverArgoObjects, filterByRole, getKindAndName, getManifestName, getRole } from "./discovery.ts";
 import { OfflineError, type OfflineRenderRequest, type OfflineRenderResult, WorkTreeRenderer } from "./renderer.ts";
 import type { Checked, CheckFinding, CheckOptions, CheckReport } from "./report.ts";
-import { createAssumingResolver, loadOfflineSettings, type OfflineSettings, readSettingsFiles } from "./settings.ts";
+import {
+  createAssumingResolver,
+  findRepoRules,
+  loadOfflineSettings,
+  type OfflineSettings,
+  readSettingsFiles,
+} from "./settings.ts";
 import { identifyOwnUrls, openWorkTree, type WorkTree } from "./work-tree.ts";
 
 export async function checkRepository(path: string, options: CheckOptions): Promise<CheckReport> {
@@ -229,6 +235,8 @@ function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRe
   const project = getText(app.object, "spec", "project") || "default";
   return {
     name: getManifestName(app),
+    instanceName: toInstanceName({ ...app.object.metadata, name: getManifestName(app) }, settings.home),
+    rules: findRepoRules(app, settings),
     namespace: getText(app.object, "spec", "destination", "namespace") ?? "",
     project,
     sources,

@@ -9,6 +9,7 @@ import { MINUTE } from "../core/units.ts";
 import { fetchSource } from "../source/fetch/fetch.ts";
 import type { FetchedDir } from "../source/fetch/source-dir.ts";
 import { generateManifests } from "../source/generate.ts";
+import type { RepoAccess } from "../source/resolve.ts";
 import type { DependencyAccess, DependencyRef, RenderLimits, Source } from "../source/source.ts";
 import { parseAlias, withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
@@ -18,7 +19,7 @@ import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
 export interface OfflineRenderRequest {
   readonly name: string;
-  readonly instanceName: string;
+  readonly instanceName?: string;
   readonly namespace: string;
   readonly project: string;
   readonly sources: readonly Source[];
@@ -28,6 +29,8 @@ export interface OfflineRenderRequest {
   readonly patches?: string;
   /** The URLs of the repositories that a chart's dependency may refer to by name. */
   readonly aliases?: Readonly<Record<string, string>>;
+  /** What the project lets the sources' files name. The digest stands for the rules. */
+  readonly rules?: Pick<RepoAccess, "forbids" | "forbidsDownload"> & { readonly digest: string };
 }
 
 export interface OfflineRenderOutput {
@@ -80,7 +83,7 @@ export class WorkTreeRenderer {
 
   /** Renders an Application's sources. The same request is rendered once. */
   render(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
-    const key = toDigest(request);
+    const key = toDigest({ ...request, rules: request.rules?.digest });
     const rendered = this.#results.get(key) ?? this.#limit.add(() => this.#attempt(request, isOwn));
     this.#results.set(key, rendered);
     return rendered;
@@ -98,7 +101,7 @@ export class WorkTreeRenderer {
       refused ??= url;
       throw new OfflineError(url);
     };
-    const { sources, patches: yaml = "", aliases = {}, ...app } = request;
+    const { sources, patches: yaml = "", aliases = {}, rules, ...app } = request;
     const resolveDependency = ({ repository }: DependencyRef): DependencyAccess => {
       const name = parseAlias(repository);
       const url = name === undefined ? repository : Object.entries(aliases).find(([each]) => each === name)?.[1];
@@ -114,7 +117,7 @@ export class WorkTreeRenderer {
     // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
     const user = new Workspace({ name: "", namespace: "", signal });
     const host = this.#pool.createHost({
-      repositories: { ...UNRESTRICTED, resolveDependency },
+      repositories: { ...UNRESTRICTED, ...rules, resolveDependency },
       recorder: { recordRead, recordFetch, markUnbounded: () => {} },
       signal,
       fetch: async ({ source, isChart }) => {

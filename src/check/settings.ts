@@ -167,3 +167,20 @@ export function createAssumingResolver(
     return createProjectResolver(snapshot, { connect }, onUnsupported)(application);
   };
 }
+
+/** The project's rules on what an Application's files may name. One that the project refuses as a whole has none. */
+export function findRepoRules({ object }: Manifest, settings: OfflineSettings) {
+  const ignore = () => {};
+  const metadata = { ...object.metadata, namespace: object.metadata.namespace || (settings.home ?? "argocd") };
+  try {
+    const { digest, repositories } = createAssumingResolver(
+      settings,
+      ignore,
+      ignore,
+    )({ ...object, metadata } as Application);
+    return { digest, forbids: repositories.forbids, forbidsDownload: repositories.forbidsDownload };
+  } catch (error) {
+    if (error instanceof FairleadError) return undefined;
+    throw error;
+  }
+}

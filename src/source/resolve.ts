@@ -14,6 +14,8 @@ import { withoutCredentials } from "./url.ts";
 export interface RepoAccess {
   /** Why the project may not use this one as a source, as a clause. */
   forbids(url: string): string | undefined;
+  /** Why the file at this URL may not be read, as a clause. Default: as for a repository. */
+  forbidsDownload?(url: string): string | undefined;
   /** The credentials for a repository. They are never another project's. */
   credentialsFor(url: string): RepositoryCredentials | undefined;
   /** How a chart's dependency is reached. Default: where the chart says, with no credentials. */

@@ -3,7 +3,7 @@ import type { RequestListener } from "node:http";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
 import { createSelfSigned } from "../../src/fronts/terraform/plugin/serve.ts";
-import { parseRemoteBase } from "../../src/source/render/kustomize/kustomize.ts";
+import { parseRemoteBase } from "../../src/source/render/kustomize/remote-base.ts";
 import { folderWith } from "../fronts/cli/program.ts";
 import { namesIn, opened, withCredentials } from "../source/render/controller.ts";
 import { chartRepository, gitBackend, registry, serve } from "../source/render/servers.ts";
@@ -145,7 +145,9 @@ test("gives a remote base its own credentials, if the project permits it", async
   const desired = await once({ repoURL, path: "." }, { repositories });
   expect([namesIn(desired), desired.types]).toEqual([["a"], ["Kustomize"]]);
   const forbids = (url: string) => (url === remote ? "it is not listed" : undefined);
-  expect(await refusal({ repoURL, path: "." }, { repositories: { ...repositories, forbids } })).toContain("disabled");
+  expect(await refusal({ repoURL, path: "." }, { repositories: { ...repositories, forbids } })).toContain(
+    "it is not listed",
+  );
 });
 
 test.each([
@@ -156,7 +158,7 @@ test.each([
   ["https://example.com/a/b/_git/c/base", "https://example.com/a/b/_git/c"],
   ["../base", undefined],
 ])("finds the repository of the base %s", (base, url) => {
-  expect(parseRemoteBase(base)).toBe(url);
+  expect(parseRemoteBase(base)?.repository).toBe(url);
 });
 
 test("reads nothing of this machine through a repository's files", async () => {

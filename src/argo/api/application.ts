@@ -205,3 +205,8 @@ export function getRevisions({ revision, revisions }: RevisionFields = {}): read
   if (revisions?.some(Boolean)) return revisions;
   return revision ? [revision] : [];
 }
+
+/** What Argo CD calls an Application while it renders it. `home` is the controller's namespace. */
+export function toInstanceName({ name, namespace }: { name: string; namespace?: string }, home: string | undefined) {
+  return namespace && home && namespace !== home ? `${namespace}_${name}` : name;
+}

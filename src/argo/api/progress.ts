@@ -2,6 +2,7 @@
 import * as z from "zod/mini";
 import { getText } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { getTargetRevision } from "../../core/revision.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { ANNOTATIONS } from "./names.ts";
 
@@ -52,7 +53,10 @@ export function parseSourceProgress({ metadata }: KubeObject): SourceProgress | 
 /** The Git revisions that these sources follow. The sources need not have been checked. */
 export function listBranches(sources: readonly unknown[]): SourceCommit[] {
   return sources.flatMap((source) => {
-    const [repoURL, revision] = [getText(source, "repoURL"), getText(source, "targetRevision") || "HEAD"];
+    const [repoURL, targetRevision, tagPrefix] = ["repoURL", "targetRevision", "tagPrefix"].map((field) =>
+      getText(source, field),
+    );
+    const revision = getTargetRevision({ targetRevision, tagPrefix });
     return repoURL && !getText(source, "chart") ? { repoURL: withoutCredentials(repoURL), revision } : [];
   });
 }

@@ -4,6 +4,7 @@ import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { toJson } from "../../core/json.ts";
 import { getAnnotation } from "../../core/object.ts";
+import { getTargetRevision } from "../../core/revision.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import { toRepoIdentity } from "../../source/url.ts";
 import { type Application, getRevisions, getSources } from "../api/application.ts";
@@ -45,11 +46,11 @@ export function getHandoverState(
   if (!sync?.status) return "pending";
   if (sync.status === "Unknown") return resources.length > 0 ? "declared" : "stuck";
   const compared = getRevisions(sync);
-  const isBehind = getSources(sync.comparedTo).some(({ repoURL = "", targetRevision }, index) =>
+  const isBehind = getSources(sync.comparedTo).some(({ repoURL = "", ...source }, index) =>
     commits.some(
       (commit) =>
         commit.id !== compared[index] &&
-        commit.revision === (targetRevision || "HEAD") &&
+        commit.revision === getTargetRevision(source) &&
         toRepoIdentity(commit.repoURL) === toRepoIdentity(repoURL),
     ),
   );

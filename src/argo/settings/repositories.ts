@@ -164,9 +164,23 @@ export function createRepoAccess(
     return { url, credentials: toCredentials(url, chosen) };
   }
 
+  /** A file may be read if the project allows its URL or a repository that it is under, and denies neither. */
+  function forbidsDownload(url: string): string | undefined {
+    const parts = normalizeRepoUrl(url)?.split("/") ?? [];
+    // After the scheme and the host, a repository has a name with .git, or an owner and a name.
+    const isRepository = (length: number) => length > 4 || /^[^?#]*?\/\/[^/]*\/[^/]*\.git\//.test(url);
+    const lengths = parts.map((_part, length) => length).filter((length) => length > 3);
+    const toUrl = (length: number) => parts.slice(0, length).join("/");
+    const denial = [url, ...lengths.map(toUrl)].map((each) => denies(each)).find(Boolean);
+    return (
+      denial ?? (lengths.filter(isRepository).some((length) => !forbids(toUrl(length))) ? undefined : forbids(url))
+    );
+  }
+
   return {
     digest: toDigest([[...exact, ...templates.map(({ secret }) => secret)].map(({ digest }) => digest), trust]),
     forbids,
+    forbidsDownload,
     credentialsFor: (url) => toCredentials(url, secretsFor(url)),
     resolveDependency,
     unsupportedFor: (url) => findUnsupportedFields(secretsFor(url)),

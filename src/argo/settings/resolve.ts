@@ -3,7 +3,7 @@
 import { FairleadError } from "../../core/errors.ts";
 import { getIn, getList, getText, toDigest } from "../../core/json.ts";
 import type { Labels } from "../../core/object.ts";
-import type { Application } from "../api/application.ts";
+import { type Application, toInstanceName } from "../api/application.ts";
 import { ANNOTATIONS, IN_CLUSTER } from "../api/names.ts";
 import {
   checkClusterScope,
@@ -89,6 +89,7 @@ export function createProjectResolver<T extends ClusterAddress>(
     const context = buildProjectContext(application, compiled, cluster, argoCdConfig, connections, [...new Set(notes)]);
     for (const setting of settings) onUnsupported?.(setting);
     const shared = {
+      instanceName: toInstanceName(application.metadata, snapshot.namespace),
       limits: { ...argoCdConfig.limits, ...parseRepoLimits(snapshot.parameters) },
       installation: snapshot.installation && {
         id: snapshot.installation.id,

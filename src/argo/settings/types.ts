@@ -50,6 +50,8 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   /** A digest that changes whenever something below would behave differently for this Application. */
   readonly digest: string;
   readonly target: T;
+  /** What Argo CD's build environment calls the Application. */
+  readonly instanceName?: string;
   readonly repositories: RepoAccess;
   readonly config: AppConfig;
   readonly limits: RenderLimits;

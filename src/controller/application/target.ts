@@ -88,6 +88,7 @@ export function createManifestRequest(
   return {
     application: app.application && formatApp(app.application),
     name: (app.application ?? app).name,
+    instanceName: projectContext.instanceName,
     namespace: app.namespace,
     project: spec.project || "default",
     sources,

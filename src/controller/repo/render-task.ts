@@ -233,6 +233,7 @@ export class RenderTask {
     };
     return {
       forbids: (url) => note(["forbids", url], (access) => access.forbids(url)),
+      forbidsDownload: (url) => note(["download", url], (access) => (access.forbidsDownload ?? access.forbids)(url)),
       credentialsFor: (url) => note(["credentials", url], (access) => access.credentialsFor(url)),
       resolveDependency: (dependency) =>
         note(

@@ -60,6 +60,7 @@ const SOURCE: SchemaBlock = {
   repo_url: { ...required, field: "repoURL" },
   path: { type: "string", fallback: "." },
   target_revision: text,
+  tag_prefix: text,
   ref: text,
   name: text,
   chart: text,

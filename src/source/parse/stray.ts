@@ -17,7 +17,8 @@ const BODY = ["spec", "data", "stringdata", "binarydata", "rules", "roleref", "s
 export function classifyContent(text: string): FileContent {
   const documents = tryParseYaml(text);
   if (!documents) return classifyUnparsed(text);
-  if (documents.length === 0 || documents.some((each) => resemblesObject(each) || holdsObject(each))) return "manifests";
+  if (documents.length === 0 || documents.some((each) => resemblesObject(each) || holdsObject(each)))
+    return "manifests";
   if (documents.every((each) => typeof each === "object" && !isHttpError(each))) return "data";
   return classifyUnparsed(text) === "manifests" ? "manifests" : "text";
 }
@@ -60,7 +61,7 @@ function isHttpError(document: unknown): boolean {
 function classifyUnparsed(text: string): FileContent {
   const lines = text.split("\n").filter((line) => !/^\s*(?:#|\/\/|---\s*$|$)/.test(line));
   const code = lines.join("\n");
-  const mentioned = HEAD.filter((key) => new RegExp(String.raw`\b${key}\b`, "i").test(code));
+  const mentioned = HEAD.filter((key) => new RegExp(String.raw`\b${key}["']?\s*:`, "i").test(code));
   const startsLine = /^["']?(?:apiVersion|kind|metadata)\b/im.test(code);
   if (mentioned.length > 1 || startsLine) return "manifests";
   return /^(?:[\w.$"'-]+:(?:\s|$)|- |[{[])/.test(lines[0] ?? "") ? "data" : "text";

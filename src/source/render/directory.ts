@@ -93,6 +93,11 @@ function createSelection(options: DirectoryOptions, dir: SourceDir, asArgoCd: bo
  */
 function compileIncludeGlob(glob: string, asArgoCd: boolean): TextMatcher {
   if (!asArgoCd) return compileGlob(glob.replace(/(?<=^|[/{,])\*\*\//g, "{*/,}"), { strict: true });
+  const choices = /^\{([^{}[\\]*)\}$/
+    .exec(glob)?.[1]
+    ?.split(",")
+    .map((choice) => compileIncludeGlob(choice, true));
+  if (choices) return (path) => choices.some((matches) => matches(path));
   // Around a lone wildcard, Argo CD lets the start and the end of the pattern overlap.
   const [, start, end = ""] = /^([^*?[{\\]*)\*\*?([^*?[{\\]*)$/.exec(glob) ?? [];
   if (start !== undefined) return (path) => path.startsWith(start) && path.endsWith(end);

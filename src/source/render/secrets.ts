@@ -1,6 +1,7 @@
 /** Finds the secret values in a renderer's inputs, since its error comes before any Secret exists. */
 import { getIn, getList, getText, isFields } from "../../core/json.ts";
 import { decodeValue, findSecretValues, walkScalars } from "../../core/redact.ts";
+import { collectGoTexts } from "../parse/fields.ts";
 import { parseYaml } from "../parse/manifests.ts";
 
 /** The documents of a text that is searched for secrets. It never throws: the text's faults are its tool's to report. */
@@ -41,7 +42,13 @@ export function findSecretsInYaml(yaml: string): string[] {
   if (!MENTIONS_SECRET.test(yaml)) return [];
   const documents = parseForSecrets(yaml);
   if (!documents) return guessValues(yaml);
-  return [...findSecretValues(documents).map(({ text }) => text), ...documents.flatMap(findPatchedSecrets)];
+  // A transformer's config holds its patches as text.
+  const patches = collectGoTexts(documents, "patch", "patches", "paths", "jsonOp");
+  return [
+    ...findSecretValues(documents).map(({ text }) => text),
+    ...documents.flatMap(findPatchedSecrets),
+    ...patches.filter((patch) => patch.length < yaml.length).flatMap(findSecretsInYaml),
+  ];
 }
 
 /** Those of a chart's own values that look secret. Hiding all of them, as is done for the user's, would garble every error. */

@@ -32,6 +32,8 @@ export interface RenderTenant {
   readonly maxBytes: number;
   /** Why a repository that the files name may not be used, as a clause. */
   forbids(url: string): string | undefined;
+  /** Why the file at this URL may not be read, as a clause. Default: as for a repository. */
+  forbidsDownload?(url: string): string | undefined;
   credentialsFor(url: string): RepositoryCredentials | undefined;
   resolveDependency?(dependency: DependencyRef): DependencyAccess;
   /** The source's whole repository or chart, if it has been fetched already. */

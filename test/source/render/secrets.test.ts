@@ -20,6 +20,11 @@ test.each([
   ["a patch that is not YAML", patch(`kind: Secret\nstringData: {a: ${VALUE}`), SECRET],
   ["a patch with no name", patch(`kind: Secret\nstringData: {a: ${VALUE}}`), SECRET],
   ["a JSON patch with no target", patch(`- {op: add, path: /stringData/a, value: ${VALUE}}`), SECRET],
+  [
+    "a patch in a transformer's config",
+    "transformers: [f]",
+    `apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: a}\npatch: "stringData: {a: ${VALUE}"`,
+  ],
   ["a patch of the wrong shape", patch(`${SECRET.split("stringData")[0]}stringData: [${VALUE}]`), SECRET],
 ])("kustomize's error on %s in a base does not quote it", async (_, kustomization, f) => {
   const files = {

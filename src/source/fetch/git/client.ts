@@ -131,12 +131,13 @@ export async function prepareGitEnv(
   workspace: Workspace,
   logins: readonly GitLogin[],
   local: boolean,
+  extra: readonly GitSetting[] = [],
 ): Promise<NodeJS.ProcessEnv> {
   const { tenant } = workspace;
   const base = tenant ? {} : workspace.env;
   const first = Number(base.GIT_CONFIG_COUNT) || 0;
   const http = await prepareHttpLogins(logins, workspace);
-  const settings = [...SETTINGS, ...http.settings];
+  const settings = [...SETTINGS, ...http.settings, ...extra];
   return {
     ...Object.fromEntries(OUTER_REPOSITORY.map((name) => [name, undefined])),
     ...Object.fromEntries(

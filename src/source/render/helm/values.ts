@@ -8,6 +8,7 @@ import { readText } from "../../parse/text.ts";
 import type { HelmOptions, HelmParameter } from "../../source.ts";
 import { getUrlSecrets, parseRemoteUrl } from "../../url.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
+import { createNotPermittedError, explainForbiddenDownload } from "../downloads.ts";
 import type { RenderJob } from "../job.ts";
 import { createValueFileFinder, listValueFiles, type ValueFileFinder } from "./value-files.ts";
 
@@ -113,6 +114,8 @@ async function writeValuesFile(text: string, name: string, workspace: Workspace)
 }
 
 function prepareUrlFlag(url: string, workspace: Workspace): string {
+  const why = explainForbiddenDownload(url, workspace.tenant);
+  if (why) throw createNotPermittedError("value file", url, why);
   workspace.tenant?.recorder?.recordFetch(url);
   for (const secret of getUrlSecrets(parseRemoteUrl(url))) workspace.hide(secret);
   // Helm reads the flag as a line of CSV.

@@ -7,19 +7,18 @@ import { FairleadError } from "../../../core/errors.ts";
 import { getFields, getList, toDigest, toJson } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
 import type { ClusterApis } from "../../../core/release.ts";
-import { type GitLogin, prepareGitEnv } from "../../fetch/git/client.ts";
-import { parseGitRemote } from "../../fetch/git/refs.ts";
 import { confine, formatSourcePath, readPathType, refuseGap } from "../../fetch/source-dir.ts";
 import { readArgoConfig } from "../../parse/config-files.ts";
 import { isLfsPointerFile } from "../../parse/gaps.ts";
 import { OutputParseContext, parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
 import type { KustomizeOptions, RenderContext, Source } from "../../source.ts";
-import type { InputRecorder, RenderTenant } from "../../workspace/workspace.ts";
+import type { InputRecorder } from "../../workspace/workspace.ts";
 import type { ChartView } from "../helm/chart.ts";
 import { createPointerError, readChartFiles, refuseChartGaps } from "../helm/files.ts";
 import { mergeCapabilities, type Renderer, type RenderJob, renderForRelease } from "../job.ts";
 import { buildEdits, copyWithLinks } from "./edits.ts";
+import { RemoteBases } from "./remotes.ts";
 import { findKustomization, type KustomizationScan, scanKustomization } from "./scan.ts";
 import { readSecretInputs } from "./secrets.ts";
 
@@ -39,17 +38,18 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const options = { ...given, components: await resolveComponents(given, job) };
   const { patches = [], components } = options;
   const found = await scanKustomization(dir, { patches, components });
-  const { folders, remotes, mayHaveCharts } = found;
+  const { folders, mayHaveCharts } = found;
   workspace.hideOnDemand(() => readSecretInputs(dir, found, { patches }));
   const flags = await readBuildFlags(context);
+  const enablesHelm = flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
+  const bases = new RemoteBases(job, repoURL, found, enablesHelm);
+  bases.checkOwn();
   if (tenant?.recorder) recordInputs(tenant.recorder, found, flags);
-  const inflatesCharts = mayHaveCharts && flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
+  const inflatesCharts = mayHaveCharts && enablesHelm;
   await refuseGaps(found, job);
   const edits = buildEdits(options, job.expand);
   const failure = `kustomize could not render ${formatSourcePath(dir, dir.path)}`;
-  // Remote bases are fetched with git.
-  const logins = tenant && repoURL && remotes.length > 0 ? selectBaseLogins(repoURL, remotes, tenant) : [];
-  const env = await prepareGitEnv(workspace, logins, dir.root === undefined);
+  const env = await bases.authorize();
 
   let folder = await realpath(dir.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
@@ -62,7 +62,7 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const build = async (apis?: ClusterApis): Promise<Manifest[]> => {
     const args = ["build", ...(apis ? toClusterFlags(apis) : []), ...flags, "--", folder];
     const exit = await workspace.run("kustomize", args, { cwd: dir.root ?? ".", env });
-    const output = workspace.requireOutputAndWarn("kustomize", exit, failure);
+    const output = workspace.requireOutputAndWarn("kustomize", await bases.redact(exit), failure);
     const parsing = new OutputParseContext();
     return parsing.finish(parsing.parseOutput(output, formatSourcePath(dir, file)));
   };
@@ -81,11 +81,9 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
 }
 
 function recordInputs(recorder: InputRecorder, scan: KustomizationScan, flags: readonly string[]): void {
-  const { folders, paths, remotes, downloads } = scan;
+  const { folders, paths, remotes, downloads, chartRepos } = scan;
   for (const path of [...folders, ...paths]) recorder.recordRead(path);
-  // A base that is not in the repository may also be a misspelt path.
-  for (const url of [...remotes.filter((base) => parseRemoteBase(base) || URL.canParse(base)), ...downloads])
-    recorder.recordFetch(url);
+  for (const url of [...remotes, ...downloads, ...chartRepos]) recorder.recordFetch(url);
   // With plugins, or with no load restrictions, it can read what no scan finds.
   if (flags.some((flag) => !flag.startsWith("--enable-helm"))) recorder.markUnbounded();
 }
@@ -145,28 +143,6 @@ async function replaceKustomization(copy: string, original: string, patches: rea
   const patched = { ...getFields(kustomization), patches: [...getList(kustomization, "patches"), ...patches] };
   await rm(copy);
   await writeFile(copy, patches.length > 0 ? toJson(patched) : text);
-}
-
-/** The repository in a remote base, where Kustomize would end it. Undefined if the entry names none. */
-export function parseRemoteBase(base: string): string | undefined {
-  const url = base
-    .replace(/^git::/i, "")
-    .replace(/\?.*/s, "")
-    .replace(/^github\.com[:/]/i, "https://github.com/");
-  const [, host, path = ""] = /^((?:https?|ssh):\/\/[\w.:@%[\]-]+\/|\w[\w.-]*@\w[\w.-]*:)(\S+)$/.exec(url) ?? [];
-  const ends = [/^.*?_git\/[^/]+/, /^.+?(?=\/\/)/, /^.+?\.git/, /^[^/]+\/[^/]+/];
-  const repository = ends.map((end) => end.exec(path)?.[0]).find(Boolean);
-  return host && repository ? host + repository : undefined;
-}
-
-/** The logins for remote bases: the source's, as in Argo CD, and those of each base that the project permits. */
-function selectBaseLogins(repoURL: string, bases: readonly string[], tenant: RenderTenant): GitLogin[] {
-  const named = new Set(bases.flatMap((base) => parseRemoteBase(base) ?? []));
-  const permitted = [...named].filter((url) => tenant.forbids(url) === undefined);
-  return [repoURL, ...permitted].flatMap((url, index) => {
-    const credentials = tenant.credentialsFor(url);
-    return credentials || index === 0 ? [{ remote: parseGitRemote(url), credentials, wholeHost: index === 0 }] : [];
-  });
 }
 
 /** A digest of the kustomizations and all that they name, as the output may show a value only as a salted hash. */

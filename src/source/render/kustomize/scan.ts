@@ -5,12 +5,14 @@
 
 import { lstat, realpath } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
+import { FairleadError } from "../../../core/errors.ts";
 import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
 import { collectGoTexts, findGoFields, findGoTexts } from "../../parse/fields.ts";
 import { KUSTOMIZATIONS } from "../../parse/files.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { flattenLists } from "../../parse/objects.ts";
 import { readText } from "../../parse/text.ts";
+import { isHttpUrl, isRemoteEntry } from "./remote-base.ts";
 
 const DEFAULT_HOME = "charts";
 const GENERATOR_FILES = ["chartHome", "configHome", "valuesFile", "additionalValuesFiles"];
@@ -62,14 +64,16 @@ function getChartCandidates(chart: unknown, homes: readonly string[], nameField:
 export interface KustomizationScan {
   /** The real path of each kustomization's folder. */
   readonly folders: readonly string[];
-  /** The bases that are not in the repository. */
+  /** The bases and resources that are on the network. */
   readonly remotes: readonly string[];
   /** Every path that a kustomization names. */
   readonly paths: readonly string[];
   /** The folders that its charts may be read from. */
   readonly charts: readonly string[];
-  /** Where files, and charts that the repository lacks, come from. */
+  /** The URLs of other files, such as patches. */
   readonly downloads: readonly string[];
+  /** Where the charts come from that the repository lacks. */
+  readonly chartRepos: readonly string[];
   /** Whether it may have charts. It is also true if there is a remote base, which might. */
   readonly mayHaveCharts: boolean;
 }
@@ -97,7 +101,21 @@ const CHARTS = ["helmCharts.name", "helmChartInflationGenerator.chartName", "gen
 /** What follows `key=` in a generator's entry, or else the whole entry. */
 export const withoutKey = (entry: string): string => entry.replace(/^[^=]*=/, "");
 
-const isUrl = (entry: string): boolean => /^https?:\/\/\S+$/.test(entry);
+const PLUGINS = ["generators", "transformers", "validators"];
+/** The fields in which the config of a built-in plugin names a file. */
+const PLUGIN_FILES = [
+  "path",
+  "paths",
+  "files",
+  "envs",
+  "env",
+  "replacements.path",
+  "targetFilePath",
+  ...GENERATOR_FILES,
+];
+
+const listUrls = (entries: readonly string[]): string[] =>
+  entries.flatMap((entry) => [entry, withoutKey(entry)].find(isHttpUrl) ?? []);
 
 /** Finds all that a kustomization reads. `additions` is what overrides will add to the first one, in its shape. */
 export async function scanKustomization(dir: SourceDir, additions: unknown): Promise<KustomizationScan> {
@@ -107,6 +125,7 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
   const paths: string[] = [];
   const charts: string[] = [];
   const downloads: string[] = [];
+  const chartRepos: string[] = [];
   let mayHaveCharts = false;
   for (const folder of folders) {
     const file = await findKustomization(folder);
@@ -118,34 +137,40 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
       paths.push(path);
       return confine(dir, path, `${file}: ${entry}`);
     };
-    downloads.push(...listTexts(FILES).filter(isUrl), ...(await listChartDownloads(documents[0], folder)));
+    downloads.push(...listUrls(listTexts(FILES)));
+    chartRepos.push(...(await listChartDownloads(documents[0], folder)));
     for (const entry of listTexts(FILES)) await Promise.all([entry, withoutKey(entry)].map(reach));
     for (const entry of listTexts(BASES)) {
       const path = await reach(entry);
       const kind = await readPathType(path);
       if (kind === "folder") folders.add(await realpath(path));
-      if (kind === undefined) remotes.push(entry);
+      if (isHttpUrl(entry) || (isRemoteEntry(entry) && kind !== "file")) remotes.push(entry);
+      // A file that holds no manifest is tried as a base next.
+      else if (isRemoteEntry(entry)) throw new FairleadError("input", `${file}: write ./${entry} for a file.`);
     }
     charts.push(...documents.flatMap(getChartFolders).map((path) => resolve(folder, path)));
     if (dir.root !== undefined) {
       for (const path of documents.flatMap(getChartFolders)) await reach(path);
-      for (const entry of listTexts(["generators"])) {
-        const generators = await readChartGenerators(entry, await reach(entry), file);
+      for (const entry of listTexts(PLUGINS)) {
+        const configs = await readPluginConfigs(entry, await reach(entry), file);
+        const generators = configs.filter((each) =>
+          findGoTexts(each, ["kind"]).includes("HelmChartInflationGenerator"),
+        );
+        downloads.push(...listUrls(collectGoTexts(configs, ...PLUGIN_FILES)));
         for (const path of generators.flatMap(getGeneratorPaths)) await reach(path);
-        downloads.push(...findGoTexts(generators, ["repo"]));
+        chartRepos.push(...findGoTexts(generators, ["repo"]));
       }
     }
     mayHaveCharts ||= remotes.length > 0 || listTexts(CHARTS).length > 0;
   }
-  return { folders: [...folders], remotes, paths, charts, downloads, mayHaveCharts };
+  return { folders: [...folders], remotes, paths, charts, downloads, chartRepos, mayHaveCharts };
 }
 
-/** The chart generators in an entry of `generators`. A generator's config is in a file, or is the entry itself. */
-async function readChartGenerators(entry: string, path: string, file: string): Promise<unknown[]> {
+/** The configs in an entry of `generators` or `transformers`. They are in a file, or are the entry itself. */
+async function readPluginConfigs(entry: string, path: string, file: string): Promise<unknown[]> {
   const isFile = (await readPathType(path)) === "file";
   if (!isFile && !/[\n{]/.test(entry)) return [];
-  const configs = (isFile ? parseYaml(await readText(path), path) : parseYaml(entry, file)).flatMap(flattenLists);
-  return configs.filter((config) => findGoTexts(config, ["kind"]).includes("HelmChartInflationGenerator"));
+  return (isFile ? parseYaml(await readText(path), path) : parseYaml(entry, file)).flatMap(flattenLists);
 }
 
 /** The path of a folder's kustomization file, if it has one. */
