@@ -15,6 +15,8 @@ const HEAD = ["apiversion", "kind", "metadata"];
 const BODY = ["spec", "data", "stringdata", "binarydata", "rules", "roleref", "subjects", "webhooks", "items"];
 
 export function classifyContent(text: string): FileContent {
+  // Most files are plainly manifests, and need not be parsed twice.
+  if (/^apiVersion:/m.test(text) && /^kind:/m.test(text)) return "manifests";
   const documents = tryParseYaml(text);
   if (!documents) return classifyUnparsed(text);
   if (documents.length === 0 || documents.some((each) => resemblesObject(each) || holdsObject(each)))

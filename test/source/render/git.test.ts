@@ -27,7 +27,7 @@ test("finds a branch, a tag, a range of tags, and a full or short commit", async
   ]) {
     expect(await rendered({ repoURL, path: "app", targetRevision })).toMatchObject({ names: [name], revision });
   }
-  for (const targetRevision of ["x", "0000000"]) {
+  for (const targetRevision of ["absent", "9.x", "0000000"]) {
     expect(await refusal({ repoURL, targetRevision })).toBe(
       `${repoURL} has no branch, tag or commit ${targetRevision}.`,
     );

@@ -42,6 +42,8 @@ export class RemoteBases {
   readonly #permitted = new Set<string>();
   readonly #fetched = new Set<string>();
   readonly #unchecked = new Map<string, ProgramExit | undefined>();
+  /** Why the project does not permit a repository of which it does permit files. */
+  readonly #refusals = new Map<string, FairleadError>();
   #hasUnread = false;
 
   constructor(job: RenderJob, repoURL: string | undefined, own: KustomizationScan, inflatesCharts: boolean) {
@@ -75,6 +77,7 @@ export class RemoteBases {
     const { workspace } = this.#job;
     if (exit.ok || this.#own.remotes.length === 0) return exit;
     if (exit.stderr.includes(UNCHECKED)) {
+      for (const [url, refusal] of this.#refusals) if (exit.stderr.includes(url)) throw refusal;
       const cause = [...this.#unchecked].find(([url, failure]) => failure && exit.stderr.includes(url))?.[1];
       if (cause) return cause;
     }
@@ -133,15 +136,16 @@ export class RemoteBases {
     const { tenant } = this.#job.workspace;
     const base = parseRemoteBase(entry);
     if (!tenant) return isFileUrl(entry) ? undefined : base;
-    const asRepository = base && !isFileUrl(entry);
-    const why = asRepository ? tenant.forbids(base.repository) : undefined;
-    if (asRepository && !why) {
+    const why = base && tenant.forbids(base.repository);
+    if (base && !why && !isFileUrl(entry)) {
       this.#permitted.add(base.repository);
       return base;
     }
     if (!isHttpUrl(entry)) throw createNotPermittedError("remote base", entry, why ?? "it names no repository");
     const whyNotFile = explainForbiddenDownload(entry, tenant);
-    if (whyNotFile) throw createNotPermittedError("remote base", entry, why ?? whyNotFile);
+    if (whyNotFile) throw createNotPermittedError("remote base", entry, (!isFileUrl(entry) && why) || whyNotFile);
+    if (base && why && !isFileUrl(entry))
+      this.#refusals.set(base.repository, createNotPermittedError("remote base", entry, why));
     if (base) this.#unchecked.set(base.repository, this.#unchecked.get(base.repository));
     return undefined;
   }
