@@ -94,7 +94,15 @@ export class PollingSubscription implements RepoSubscription {
     onResolved?.(resolved.flatMap(toSourceCommit));
     const { name, namespace, project, config } = request;
     const sources = repoSources.map(({ source, key }) => [source, key]);
-    const parts = [name, request.instanceName, namespace, project, config.kustomizeBuildOptions, sources, request.generatePaths];
+    const parts = [
+      name,
+      request.instanceName,
+      namespace,
+      project,
+      config.kustomizeBuildOptions,
+      sources,
+      request.generatePaths,
+    ];
     const requestKey = toDigest([...parts, request.patches, request.releaseOptions, request.limits]);
     const key = `${requestKey} ${polls.seen}`;
     const last = this.#attempt;
