@@ -4,9 +4,15 @@ import { toDigest } from "../../core/json.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
 import { toRegisteredCluster } from "./clusters.ts";
 import { isOpenTo, SECRET_TYPE, type SettingsObject } from "./objects.ts";
-import { checkListedNamespace, checkParameters, parseAppSetConfig } from "./parameters.ts";
+import { checkParameters, parseAppSetConfig } from "./parameters.ts";
 import { createRepoAccess } from "./repositories.ts";
-import { checkSourceNamespace, compileProject, refuse, type SettingsSnapshot } from "./resolve.ts";
+import {
+  checkListedNamespace,
+  checkSourceNamespace,
+  compileProject,
+  refuse,
+  type SettingsSnapshot,
+} from "./resolve.ts";
 import type { GeneratorAccess } from "./types.ts";
 
 export function toGeneratorClusters(secrets: readonly SettingsObject[]): GeneratorCluster[] {

@@ -2,8 +2,7 @@
 import { parseQuantity, SECOND } from "../../core/units.ts";
 import type { RenderLimits } from "../../source/source.ts";
 import { POLICIES } from "../appset/spec.ts";
-import { blameObject, parseBoolean, type SettingsData, splitList } from "./objects.ts";
-import { compileGlobOrRegExp } from "./projects.ts";
+import { parseBoolean, type SettingsData, splitList } from "./objects.ts";
 import { findUnsupportedKeys, GIT_GENERATOR_RULES, OCI_RULES } from "./unsupported.ts";
 
 export const PARAMETERS = "argocd-cmd-params-cm";
@@ -22,21 +21,6 @@ export function parseRepoLimits(parameters: SettingsData = {}): RenderLimits {
     forbidsSubmodules: parseBoolean(parameters["reposerver.enable.git.submodule"]) === false,
     maxDirectoryBytes: size > 0 ? size : undefined,
   };
-}
-
-/** Why a list of namespaces rules one out, as a clause. A blank list leaves it to the controller's own flag. */
-export function checkListedNamespace(
-  key: "application.namespaces" | "applicationsetcontroller.namespaces",
-  namespace: string,
-  parameters: SettingsData = {},
-): string | undefined {
-  const patterns = splitList(parameters[key]);
-  const isListed = blameObject(`${key} in ${PARAMETERS}`, () =>
-    patterns.some((each) => compileGlobOrRegExp(each)(namespace)),
-  );
-  return patterns.length === 0 || isListed
-    ? undefined
-    : `the namespace ${namespace} is not among ${key} in ${PARAMETERS}`;
 }
 
 /** Why Git generators, or `oci://` sources, may not be used, as a clause. */

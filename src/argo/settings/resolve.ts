@@ -21,12 +21,14 @@ import {
   SECRET_TYPE,
   type SettingsData,
   type SettingsObject,
+  splitList,
   type UnsupportedSetting,
 } from "./objects.ts";
-import { checkListedNamespace, checkParameters, PARAMETERS, parseRepoLimits, parseSyncTimeout } from "./parameters.ts";
+import { checkParameters, PARAMETERS, parseRepoLimits, parseSyncTimeout } from "./parameters.ts";
 import {
   type AppProject,
   BUILT_IN_DEFAULT,
+  compileGlobOrRegExp,
   compilePermissions,
   findProject,
   type ProjectPermissions,
@@ -124,6 +126,21 @@ export function createPauseTest({ secrets }: SettingsSnapshot): ControllerSettin
       throw error;
     }
   };
+}
+
+/** Why a list of namespaces rules one out, as a clause. A blank list leaves it to the controller's own flag. */
+export function checkListedNamespace(
+  key: "application.namespaces" | "applicationsetcontroller.namespaces",
+  namespace: string,
+  parameters: SettingsData = {},
+): string | undefined {
+  const patterns = splitList(parameters[key]);
+  const isListed = blameObject(`${key} in ${PARAMETERS}`, () =>
+    patterns.some((each) => compileGlobOrRegExp(each)(namespace)),
+  );
+  return patterns.length === 0 || isListed
+    ? undefined
+    : `the namespace ${namespace} is not among ${key} in ${PARAMETERS}`;
 }
 
 export function checkSourceNamespace(

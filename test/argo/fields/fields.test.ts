@@ -6,8 +6,7 @@ import { checkSetSpec, parseGenerators } from "../../../src/argo/appset/spec.ts"
 import { loadArgoCdConfig } from "../../../src/argo/settings/config.ts";
 import { resolveGeneratorAccess } from "../../../src/argo/settings/generator-access.ts";
 import { toSettingsObject } from "../../../src/argo/settings/objects.ts";
-import { checkListedNamespace } from "../../../src/argo/settings/parameters.ts";
-import { createProjectResolver } from "../../../src/argo/settings/resolve.ts";
+import { checkListedNamespace, createProjectResolver } from "../../../src/argo/settings/resolve.ts";
 import { CONFIG_RULES, findUnsupportedKeys, PARAMETER_RULES } from "../../../src/argo/settings/unsupported.ts";
 import { checkRepository } from "../../../src/index.ts";
 import { describeOptionProblem } from "../../../src/plan/desired/annotations.ts";

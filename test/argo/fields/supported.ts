@@ -10,7 +10,7 @@ const target = all("group version kind name namespace labelSelector annotationSe
 const cluster = { namespace: "a", kubeVersion: "1.34", apiVersions: ["v1"] };
 
 export const SOURCE = {
-  ...all("repoURL path targetRevision chart ref name", "a"),
+  ...all("repoURL path targetRevision tagPrefix chart ref name", "a"),
   directory: {
     ...all("recurse disableExtensionFilter", true),
     ...all("include exclude", "*"),

@@ -90,6 +90,13 @@ export class GitOps {
     return (await this.home.get(`Application/${name}`)) as Application | undefined;
   }
 
+  /** The Secrets that the controller keeps for Applications. */
+  listRecords() {
+    return this.home
+      .list("Secret")
+      .then((all) => all.filter(({ metadata }) => metadata.name !== "fairlead-installation"));
+  }
+
   edit(patch: object, name = "shop") {
     return this.home.patch(`Application/${name}`, patch);
   }

@@ -56,7 +56,7 @@ describe.concurrent("an automated Application", () => {
     await gitops.home.remove("Application/shop");
     await gitops.gone();
     expect([await app.get("Deployment/web"), await app.get("ConfigMap/settings")]).toEqual([undefined, undefined]);
-    await eventually(async () => expect(await gitops.home.list("Secret")).toEqual([]));
+    await eventually(async () => expect(await gitops.listRecords()).toEqual([]));
   });
 
   test("deploys a claim that waits for its pod, and a Lease whose holder it leaves alone", async ({ gitops, app }) => {
@@ -188,12 +188,12 @@ describe.concurrent("an automated Application", () => {
     const later = { ...admin, now: () => admin.now() + 120_000 };
     await deleteOrphanedRecords({ cluster: admin, namespace }, () => []);
     await deleteOrphanedRecords({ cluster: later, namespace }, () => [gitops.manifest({}, { namespace })]);
-    expect(await gitops.home.list("Secret")).toHaveLength(1);
+    expect(await gitops.listRecords()).toHaveLength(1);
 
     await gitops.settles(await gitops.deploy([configMap("new")]));
     expect(await app.get("ConfigMap/old")).toBeDefined();
     await deleteOrphanedRecords({ cluster: later, namespace }, () => []);
-    expect(await gitops.home.list("Secret")).toEqual([]);
+    expect(await gitops.listRecords()).toEqual([]);
   });
 
   test("leaves what a pod still uses, and does not keep trying", async ({ gitops, app }) => {
