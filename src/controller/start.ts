@@ -4,7 +4,6 @@ import { isDnsLabel } from "../core/app.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { createNamespace } from "../engine/tasks/namespace.ts";
 import type { Cluster } from "../kube/cluster.ts";
-import { openCluster } from "../kube/connect.ts";
 import { loadRestConfig } from "../kube/kubeconfig/resolve.ts";
 import { pingRenderServer } from "../source/workspace/render-server.ts";
 import { ApplicationController } from "./application/controller.ts";
@@ -16,6 +15,7 @@ import { openRepoService } from "./repo/service.ts";
 import type { PushEvent } from "./repo/types.ts";
 import { ApplicationIndex, createPollRequester } from "./runtime/application-index.ts";
 import { ClusterCaches } from "./runtime/cluster-cache.ts";
+import { openUnattended, shareLogin } from "./settings/login.ts";
 import { openSettings } from "./settings/settings.ts";
 import { type JoinedShard, joinShard } from "./sharding/shard.ts";
 import { openTelemetry } from "./telemetry/telemetry.ts";
@@ -98,8 +98,8 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   const log: Log = options.onLog ?? (() => {});
   const namespaces = parseNamespaces(options);
   const [namespace] = namespaces;
-  const access = await loadRestConfig(options);
-  const cluster = manager.add(openCluster(access, { onWarning: (message) => log({ level: "warn", message }) }));
+  const access = shareLogin(await loadRestConfig(options));
+  const cluster = manager.add(openUnattended(access, log));
   if (options.installCrds) await installPrerequisites(cluster, namespace, signal);
 
   let applicationController: ApplicationController | undefined;

@@ -109,7 +109,7 @@ export interface Cluster {
   delete(address: ObjectAddress, options?: DeleteCallOptions): Promise<boolean>;
   /** Reads a container's log. It is best effort, so never retried: it rejects if the node does not answer in 3 s. */
   readLogs(namespace: string, pod: string, options: PodLogOptions): Promise<string>;
-  /** Until the signal aborts, tells why the server has stopped answering, and with undefined that it answers again. */
+  /** Until the signal aborts, tells why the server has become unusable, and with undefined that it is usable again. */
   followOutages(listener: (outage: string | undefined) => void, signal: AbortSignal): void;
   /** Ends every call, watch and socket. */
   close(): void;

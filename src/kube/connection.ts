@@ -106,7 +106,9 @@ export class ServerConnection {
       this.#hasAnswered = true;
       // A load balancer with no server behind it answers for itself, and has no ID for the request.
       const isGateway = [502, 503, 504].includes(response.status) && !("audit-id" in response.headers);
-      this.outages.observe(isGateway ? this.#describeOutage(`its gateway answers ${response.status}`) : undefined);
+      if (isGateway) this.outages.observe(this.#describeOutage(`its gateway answers ${response.status}`));
+      // What a denial shows is for the client to say, which knows of the login.
+      else if (![401, 403].includes(response.status)) this.outages.observe(undefined);
       return response;
     } catch (error) {
       if (error instanceof NetworkError && error.stage === "connect") this.#down = this.#hasAnswered;

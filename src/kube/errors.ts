@@ -79,6 +79,13 @@ export class NetworkError extends Error {
   }
 }
 
+/** A login that has worked no longer does: it cannot be renewed, or the server denies it everything. */
+export class LoginError extends NetworkError {
+  constructor(server: string, why: string) {
+    super("connect", `Cannot log in to the cluster at ${server}. ${why}`);
+  }
+}
+
 export function describeNetworkError(error: unknown): string {
   const code = getText(error, "code") ?? "";
   // OpenSSL's `reason` is its message without the source file and line.

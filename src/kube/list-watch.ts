@@ -84,6 +84,8 @@ export async function watchCollection(
 async function runReflector(client: RestClient, collection: Collection, deliver: WatchListener, signal: AbortSignal) {
   /** Where to resume. Undefined when only a new list can tell what was missed. */
   let resourceVersion: string | undefined;
+  let hasWatched = false;
+  let deniedSince: number | undefined;
 
   const list = async (): Promise<void> => {
     deliver({ type: "listing" });
@@ -93,6 +95,7 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
   };
 
   const readEvents = async (response: HttpResponse): Promise<void> => {
+    [hasWatched, deniedSince] = [true, undefined];
     try {
       for await (const line of readLines(response)) {
         const { type, object } = getFields(JSON.parse(line)) as { type?: string; object: KubeObject };
@@ -113,6 +116,15 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
     return Number(latest.resourceVersion) < Number(resourceVersion);
   };
 
+  /** Whether to wait for a right that the watch had, and has lost. A role that is being replaced is soon back. */
+  const mayRegainRight = (error: unknown): boolean => {
+    if (!hasWatched || !hasStatus(error, 403)) return false;
+    deniedSince ??= performance.now();
+    if (performance.now() - deniedSince >= client.timing.retryDenied) return false;
+    client.warn(`A watch is waiting for a right that it has lost: ${error.message}`);
+    return true;
+  };
+
   // The first list fails as any call does, or a caller would wait for ever on an API that never worked.
   await list();
   for (let failures = 0, isResuming = false; ; ) {
@@ -127,7 +139,7 @@ async function runReflector(client: RestClient, collection: Collection, deliver:
     } catch (error) {
       signal.throwIfAborted();
       if (cannotResume(error)) resourceVersion = undefined;
-      else if (!mayClear(error, client.timing)) throw error;
+      else if (!mayClear(error, client.timing) && !mayRegainRight(error)) throw error;
     }
     failures = performance.now() - started < HEALTHY_DURATION ? failures + 1 : 0;
     if (failures > 0) await sleep(getRetryDelay(failures, client.timing), signal);

@@ -1,13 +1,13 @@
 /** Takes a request through rate limiting, authentication and retries. */
 
-import { sleep, withChildAbort } from "../core/abort.ts";
+import { raceAbort, sleep, withChildAbort } from "../core/abort.ts";
 import { TimeoutError } from "../core/deadline.ts";
-import { FairleadError } from "../core/errors.ts";
+import { FairleadError, getMessage } from "../core/errors.ts";
 import { parseJson } from "../core/json.ts";
 import { Limiter } from "../core/limiter.ts";
 import { formatDuration, SECOND } from "../core/units.ts";
 import { ServerConnection } from "./connection.ts";
-import { ApiError, describeNetworkError, hasStatus, NetworkError, parseResponseError } from "./errors.ts";
+import { ApiError, describeNetworkError, hasStatus, LoginError, NetworkError, parseResponseError } from "./errors.ts";
 import { type HttpMethod, type HttpResponse, readText } from "./http/message.ts";
 import { type Credential, CredentialCache, type RestConfig } from "./rest-config.ts";
 import { type ClientTiming, getRetryDelay, getRetryWindow } from "./retry.ts";
@@ -92,14 +92,17 @@ export class RestClient {
   readonly #closing = new AbortController();
   readonly #queue = new AdaptiveLimiter();
   readonly #credentials: CredentialCache;
-  readonly #onWarning: WarningListener;
+  /** Takes each of the connection's warnings once. */
+  readonly warn: WarningListener;
+  #hasBeenAccepted = false;
+  #probe: Promise<boolean> | undefined;
 
   constructor(config: RestConfig, timing: ClientTiming, onWarning: WarningListener) {
     this.timing = timing;
     this.#config = config;
     this.connection = new ServerConnection(config, timing, this.closed);
     this.#credentials = new CredentialCache(config.credentials, this.closed);
-    this.#onWarning = dedupeWarnings(onWarning);
+    this.warn = dedupeWarnings(onWarning);
   }
 
   get closed(): AbortSignal {
@@ -121,7 +124,7 @@ export class RestClient {
   }
 
   send<T>(call: ApiRequest, read: BodyReader<T>): Promise<T> {
-    const onWarning = call.onWarning ? dedupeWarnings(call.onWarning) : this.#onWarning;
+    const onWarning = call.onWarning ? dedupeWarnings(call.onWarning) : this.warn;
     const sending = withChildAbort([call.signal, this.closed], ({ signal }) =>
       this.#sendWithRetries({ ...call, signal, onWarning }, read, signal),
     );
@@ -146,8 +149,9 @@ export class RestClient {
     try {
       for (let failures = 1; ; failures++) {
         if (!call.urgent) leaveQueue ??= await this.#queue.enter(signal);
-        const outcome = await this.#sendAuthenticated(call, read, signal);
+        const outcome = await this.#attempt(call, read, signal);
         if ("value" in outcome) {
+          this.#hasBeenAccepted = true;
           this.#queue.noteAccepted();
           return outcome.value;
         }
@@ -167,12 +171,47 @@ export class RestClient {
     }
   }
 
+  get #doubtsDenials(): boolean {
+    return this.#hasBeenAccepted && this.timing.retryDenied > 0;
+  }
+
+  /** One try of a call. A denial that is about the login, and not about this request, becomes a `LoginError`. */
+  async #attempt<T>(call: ApiRequest, read: BodyReader<T>, signal: AbortSignal): Promise<AttemptResult<T>> {
+    const outcome = await this.#sendAuthenticated(call, read, signal);
+    if ("value" in outcome) return outcome;
+    let { error } = outcome;
+    if (hasStatus(error, 401, 403)) {
+      const isLogin = this.#doubtsDenials && (error.status === 401 || (await this.#isDeniedEverything(signal)));
+      if (isLogin) error = new LoginError(this.#config.server, error.message);
+      else this.connection.outages.observe(undefined);
+    }
+    if (error instanceof LoginError) this.connection.outages.observe(error.message);
+    return { ...outcome, error };
+  }
+
+  /** Whether the server also denies discovery, which every user may read. Callers share a request. */
+  #isDeniedEverything(signal: AbortSignal): Promise<boolean> {
+    const probe = { method: "GET", path: "/api", signal: this.closed } as const;
+    this.#probe ??= this.#sendAuthenticated(probe, readText, this.closed)
+      .then((outcome) => "error" in outcome && hasStatus(outcome.error, 401, 403))
+      .finally(() => {
+        this.#probe = undefined;
+      });
+    return raceAbort(this.#probe, signal);
+  }
+
   async #sendAuthenticated<T>(call: ApiRequest, read: BodyReader<T>, signal: AbortSignal): Promise<AttemptResult<T>> {
-    const credential = await this.#credentials.load(signal);
+    const failLogin = (error: unknown): LoginError => {
+      if (signal.aborted || !this.#doubtsDenials) throw error;
+      return new LoginError(this.#config.server, getMessage(error));
+    };
+    const credential = await this.#credentials.load(signal).catch(failLogin);
+    if (credential instanceof LoginError) return { error: credential };
     const outcome = await this.#sendOnce(call, credential, read);
-    const refused = "error" in outcome && hasStatus(outcome.error, 401);
-    if (!refused || !(await this.#credentials.replace(credential, signal))) return outcome;
-    return this.#sendOnce(call, await this.#credentials.load(signal), read);
+    if ("value" in outcome || !hasStatus(outcome.error, 401)) return outcome;
+    const next = await this.#credentials.replace(credential, signal).catch(failLogin);
+    if (next instanceof LoginError) return { error: next };
+    return next ? this.#sendOnce(call, next, read) : outcome;
   }
 
   async #sendOnce<T>(call: ApiRequest, credential: Credential, read: BodyReader<T>): Promise<AttemptResult<T>> {
@@ -213,6 +252,7 @@ export class RestClient {
   #getRetryWindow({ retry = "always" }: ApiRequest, error: AttemptError): number {
     const unsent = error instanceof NetworkError ? error.stage === "connect" : error.status < 500;
     if (retry === "never" || (retry === "if-unsent" && !unsent)) return 0;
+    if (error instanceof LoginError) return this.timing.retryDenied;
     if (error instanceof NetworkError) {
       if (this.connection.hasAnswered) return this.timing.retryOutage;
       return unsent ? 0 : this.timing.retryStranger;
@@ -223,6 +263,7 @@ export class RestClient {
 
   #explain(error: AttemptError): FairleadError {
     if (error instanceof ApiError) return error;
+    if (error instanceof LoginError) return new FairleadError("unreachable", error.message);
     const what = this.connection.hasAnswered ? "Lost the connection to" : "Cannot reach";
     return new FairleadError("unreachable", `${what} the cluster at ${this.#config.server}: ${error.message}.`);
   }

@@ -14,8 +14,11 @@ export interface Credential {
   readonly expires?: number;
 }
 
-/** Loads a credential: at first use, at expiry and after a 401. The signal aborts when the connection is closed. */
-export type CredentialSource = (signal: AbortSignal) => Promise<Credential>;
+/**
+ * Loads a credential: at first use, at expiry and after a 401, when it is told which one was `refused`. The signal aborts
+ * when the connection is closed.
+ */
+export type CredentialSource = (signal: AbortSignal, refused?: Credential) => Promise<Credential>;
 
 export interface Impersonation {
   readonly user: string;
@@ -45,10 +48,19 @@ export interface RestConfig extends ServerConfig {
   readonly disableCompression?: boolean;
 }
 
+export function isSameCredential(one: Credential, other: Credential): boolean {
+  return one.authorization?.trim() === other.authorization?.trim() && one.cert === other.cert;
+}
+
+export function hasExpired({ expires = Number.POSITIVE_INFINITY }: Credential): boolean {
+  return Date.now() >= expires;
+}
+
 /** Keeps a credential until it expires or is refused. Concurrent calls share one load, so a plugin runs once. */
 export class CredentialCache {
   readonly #load: () => Promise<Credential>;
   #held: Credential | undefined;
+  #refused: Credential | undefined;
   #loading: Promise<Credential> | undefined;
   #loader: AbortController | undefined;
 
@@ -56,7 +68,7 @@ export class CredentialCache {
     this.#load = () =>
       withChildAbort([closed], async (loader) => {
         this.#loader = loader;
-        return (await source?.(loader.signal)) ?? {};
+        return (await source?.(loader.signal, this.#refused)) ?? {};
       });
   }
 
@@ -66,22 +78,23 @@ export class CredentialCache {
   }
 
   async load(signal: AbortSignal): Promise<Credential> {
-    if (this.#held && Date.now() < (this.#held.expires ?? Number.POSITIVE_INFINITY)) return this.#held;
+    if (this.#held && !hasExpired(this.#held)) return this.#held;
     this.#loading ??= this.#reload().finally(() => {
       this.#loading = undefined;
     });
     return raceAbort(this.#loading, signal);
   }
 
-  /** After a 401: whether there is now a different credential to try. */
-  async replace(refused: Credential, signal: AbortSignal): Promise<boolean> {
-    if (this.#held === refused) this.#held = undefined;
+  /** After a 401: a different credential to try, if there is one now. */
+  async replace(refused: Credential, signal: AbortSignal): Promise<Credential | undefined> {
+    if (this.#held === refused) [this.#held, this.#refused] = [undefined, refused];
     const next = await this.load(signal);
-    return next.authorization !== refused.authorization || next.cert !== refused.cert;
+    return isSameCredential(next, refused) ? undefined : next;
   }
 
   async #reload(): Promise<Credential> {
     const { authorization, ...rest } = await this.#load();
+    this.#refused = undefined;
     this.#held = { ...rest, authorization: authorization && toHeaderValue(authorization, "The token") };
     return this.#held;
   }

@@ -32,9 +32,17 @@ export const DEFAULT_TIMING = {
   retryInternal: 4 * SECOND,
   /** How long after an outage a 401 or 403 is doubted: a starting server listens before it has read its roles. */
   warmUp: 5 * SECOND,
+  /**
+   * How long a denial is doubted once the server has accepted the client. Zero believes it at once, for a person who can
+   * log in again. Otherwise a login that stops working counts as an outage.
+   */
+  retryDenied: 0,
 };
 
 export type ClientTiming = Readonly<typeof DEFAULT_TIMING>;
+
+/** For a process that nobody attends, and that must outlast a failing login. */
+export const UNATTENDED_TIMING: Partial<ClientTiming> = { retryDenied: MINUTE };
 
 const LONGEST_RETRY_AFTER = 30 * SECOND;
 

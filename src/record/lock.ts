@@ -226,15 +226,17 @@ export class Lock {
 
   async #keepRenewing(): Promise<void> {
     const { signal } = this.#releasing;
-    let pause = RENEW_EVERY;
+    let isFailing = false;
     while (!this.lost.aborted) {
+      // The period counts from the last request, as the term does, so a slow answer does not delay the next one.
+      const pause = isFailing ? POLL_EVERY : Math.max(0, this.#renewedAt + RENEW_EVERY - this.#clock.now());
       await this.#clock.sleep(pause, signal).catch(() => undefined);
       if (signal.aborted) return;
-      pause = await this.#renew().then(
-        () => RENEW_EVERY,
-        () => POLL_EVERY,
+      isFailing = await this.#renew().then(
+        () => false,
+        () => true,
       );
-      const isAway = pause === POLL_EVERY && this.#clock.now() - this.#renewedAt > GIVE_UP_AFTER;
+      const isAway = isFailing && this.#clock.now() - this.#renewedAt > GIVE_UP_AFTER;
       if (isAway) this.#lose("unreachable", "the API server has not renewed it for a minute");
     }
   }

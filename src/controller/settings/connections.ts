@@ -8,13 +8,13 @@ import type { DestinationCluster } from "../../argo/settings/types.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { parseJson } from "../../core/json.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { openCluster } from "../../kube/connect.ts";
 import { createExecSource } from "../../kube/kubeconfig/exec-plugin.ts";
 import { checkKeyPair } from "../../kube/kubeconfig/files.ts";
 import { findProxy, parseProxyUrl } from "../../kube/kubeconfig/server.ts";
 import type { CredentialSource, RestConfig, ServerConfig } from "../../kube/rest-config.ts";
 import { isBlank } from "../../source/schema.ts";
 import type { Log } from "../options.ts";
+import { openUnattended, shareLogin } from "./login.ts";
 
 const text = z.optional(z.string());
 const flag = z.optional(z.boolean());
@@ -59,8 +59,8 @@ export function parseClusterSecret(server: string, secret: SettingsObject, own: 
   }
   const route = server === IN_CLUSTER ? own : parseTransport(server, config);
   const credentials = parseCredentials(config, route, secret.name);
-  if (route === own) return credentials ? { ...own, credentials, impersonate: undefined } : own;
-  return { ...route, credentials, disableCompression: config.disableCompression };
+  if (route === own) return credentials ? shareLogin({ ...own, credentials, impersonate: undefined }) : own;
+  return shareLogin({ ...route, credentials, disableCompression: config.disableCompression });
 }
 
 function parseTransport(server: string, { tlsClientConfig: tls = {}, proxyUrl }: ClusterConfig): ServerConfig {
@@ -170,8 +170,6 @@ export class ClusterConnections {
   }
 
   #openCluster(access: RestConfig): Cluster {
-    return openCluster(access, {
-      onWarning: (message) => this.#log({ level: "warn", message, server: access.server }),
-    });
+    return openUnattended(access, (entry) => this.#log({ ...entry, server: access.server }));
   }
 }

@@ -1,11 +1,22 @@
 import { raceAbort } from "../../core/abort.ts";
+import { getMessage } from "../../core/errors.ts";
+import { getNumber } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { SECOND } from "../../core/units.ts";
 import { Informer } from "../../kube/cache/informer.ts";
 import { LEASES } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
-import { type LeaseTiming, parseReplica, REPLICA_LABEL, type Replica, type ShardOptions } from "./replica.ts";
+import {
+  type LeaseTiming,
+  MAX_STRETCH,
+  parseReplica,
+  REPLICA_LABEL,
+  type Replica,
+  type ShardOptions,
+} from "./replica.ts";
 
-interface PeerWatcherOptions extends Pick<ShardOptions, "cluster" | "namespace" | "onChange" | "onFatal" | "onPush"> {
+interface PeerWatcherOptions
+  extends Pick<ShardOptions, "cluster" | "namespace" | "log" | "onChange" | "onFatal" | "onPush"> {
   readonly timing: LeaseTiming;
   readonly ownName: string;
   /** False while the silence may be this replica's own doing. */
@@ -69,8 +80,10 @@ export class PeerWatcher {
     if (replica.name === ownName || (known && known.resourceVersion === resourceVersion)) return;
     const pushes = replica.pushes.filter(({ number }) => number > (known?.lastPush ?? 0));
     const lastPush = pushes.at(-1)?.number ?? known?.lastPush ?? 0;
-    const expiry =
-      known?.expiry.refresh() ?? setTimeout(() => void this.#deleteExpired(replica.name), timing.deadAfter);
+    const asked = (getNumber(lease, "spec", "leaseDurationSeconds") ?? 0) * SECOND;
+    const duration = Math.min(Math.max(asked, timing.deadAfter), timing.deadAfter * MAX_STRETCH);
+    clearTimeout(known?.expiry);
+    const expiry = setTimeout(() => void this.#deleteExpired(replica.name), duration);
     this.#peers.set(replica.name, { replica, resourceVersion, lastPush, expiry });
     if (known?.replica.namespaces.join() !== replica.namespaces.join()) onChange();
     for (const { urls } of pushes) onPush({ urls });
@@ -83,7 +96,7 @@ export class PeerWatcher {
 
   /** Deletes the Lease of a silent replica. The precondition spares a replica that has renewed while this one's watch lagged. */
   async #deleteExpired(name: string): Promise<void> {
-    const { cluster, namespace, mayJudge, onFatal } = this.#options;
+    const { cluster, namespace, mayJudge, log } = this.#options;
     const peer = this.#peers.get(name);
     peer?.expiry.refresh();
     if (!peer || !mayJudge()) return;
@@ -92,7 +105,10 @@ export class PeerWatcher {
       await cluster.delete({ api: LEASES, namespace, name }, options);
       if (this.#peers.get(name) === peer) this.#forget(name);
     } catch (error) {
-      if (hasStatus(error, 403)) onFatal(error);
+      if (!hasStatus(error, 403)) return;
+      // Its Applications must not wait for the right. The watch brings it back if it renews after all.
+      log({ level: "warn", message: `Cannot delete the Lease of a silent replica: ${getMessage(error)}` });
+      if (this.#peers.get(name) === peer) this.#forget(name);
     }
   }
 }

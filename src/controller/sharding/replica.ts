@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import type { Application } from "../../argo/api/application.ts";
 import { getNumber, getTexts } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { SECOND } from "../../core/units.ts";
+import { MINUTE, SECOND } from "../../core/units.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import type { Log } from "../options.ts";
 import type { PushEvent } from "../repo/types.ts";
@@ -15,9 +15,19 @@ export const LEASE_TIMING = {
   /** A replica gives up its Applications this long after its last renewal, which is before the others take them. */
   fenceAfter: 7 * SECOND,
   deadAfter: 10 * SECOND,
+  /** How long renewals may be forbidden before the replica ends. A role that is being replaced is soon back. */
+  deniedFor: MINUTE,
 };
 
 export type LeaseTiming = Readonly<typeof LEASE_TIMING>;
+
+/** The most that a slow server lengthens a Lease, and so the wait for a replica that dies meanwhile. */
+export const MAX_STRETCH = 6;
+
+/** The factor by which a Lease is lengthened after a renewal that took `latency`. Three such renewals fit in a term. */
+export function computeStretch(latency: number, { fenceAfter }: LeaseTiming): number {
+  return Math.min(MAX_STRETCH, Math.max(1, (3 * latency) / fenceAfter));
+}
 
 /** `onChange`, `onFatal` and `onPush` are called only between joining and closing. */
 export interface ShardOptions {

@@ -13,6 +13,7 @@ import { PeerWatcher } from "./peers.ts";
 import {
   buildReplicaLease,
   chooseReplica,
+  computeStretch,
   LEASE_TIMING,
   type LeaseTiming,
   type Replica,
@@ -28,6 +29,13 @@ interface ReplicaLeaseOptions extends Pick<ShardOptions, "cluster" | "namespace"
   readonly timing: LeaseTiming;
   /** Called when `isHeld` has changed. */
   onChange(): void;
+}
+
+/** How long a renewal counts, from when it was sent by both clocks. */
+interface Term {
+  readonly at: number;
+  readonly byWall: number;
+  readonly length: number;
 }
 
 /** A new name for this replica's Lease. In a pod, the host's name is the pod's. */
@@ -48,8 +56,9 @@ export class ReplicaLease {
   /** Aborted to end the pause before the next renewal. */
   #pause = new AbortController();
   #fence: NodeJS.Timeout | undefined;
-  /** When the last renewal that counts was sent, by both clocks. */
-  #renewed: { readonly at: number; readonly byWall: number } | undefined;
+  #term: Term | undefined;
+  /** When the last try at a renewal was sent, and how long it took. */
+  #tried = { at: 0, latency: 0 };
   #announced = { count: 0, at: 0 };
 
   constructor(options: ReplicaLeaseOptions) {
@@ -63,10 +72,10 @@ export class ReplicaLease {
 
   /** Whether the others still count this replica. */
   get isHeld(): boolean {
-    if (!this.#renewed || this.#isReleased) return false;
+    if (!this.#term || this.#isReleased) return false;
     // A process that was stopped may get here before its timer fires, and only the wall clock counts a machine's sleep.
-    const age = Math.max(performance.now() - this.#renewed.at, Date.now() - this.#renewed.byWall);
-    return age < this.#options.timing.fenceAfter;
+    const age = Math.max(performance.now() - this.#term.at, Date.now() - this.#term.byWall);
+    return age < this.#term.length;
   }
 
   async acquire(signal: AbortSignal | undefined): Promise<void> {
@@ -99,17 +108,23 @@ export class ReplicaLease {
   async #keepRenewing(): Promise<void> {
     const { log, timing } = this.#options;
     let isFailing = false;
+    let deniedSince: number | undefined;
     for (;;) {
-      const pause = isFailing ? 0 : timing.renewEvery - MIN_RENEW_INTERVAL;
+      // The period counts from the last request, as the term does, so a slow answer does not delay the next one.
+      const due = isFailing && deniedSince === undefined ? 0 : this.#tried.at + timing.renewEvery;
+      const pause = Math.max(0, due - MIN_RENEW_INTERVAL - performance.now());
       await sleep(pause, undefined, { signal: this.#pause.signal }).catch(() => undefined);
       if (!this.#isReleased) await sleep(MIN_RENEW_INTERVAL);
       if (this.#isReleased) return;
       this.#pause = new AbortController();
       try {
-        await this.#renew(AbortSignal.timeout(2 * timing.renewEvery));
+        const patience = (timing.fenceAfter - timing.renewEvery) * computeStretch(this.#tried.latency, timing);
+        await this.#renew(AbortSignal.timeout(Math.ceil(patience)));
         isFailing = false;
+        deniedSince = undefined;
       } catch (error) {
-        if (hasStatus(error, 401, 403, 404)) throw error;
+        deniedSince = hasStatus(error, 403, 404) ? (deniedSince ?? performance.now()) : undefined;
+        if (deniedSince !== undefined && performance.now() - deniedSince >= timing.deniedFor) throw error;
         if (!isFailing) log({ level: "warn", message: `Cannot renew this replica's Lease: ${getMessage(error)}` });
         isFailing = true;
       }
@@ -122,18 +137,28 @@ export class ReplicaLease {
     const sent = { at: performance.now(), byWall: Date.now() };
     const arePushesOld = this.isHeld && sent.at - this.#announced.at > timing.deadAfter;
     if (arePushesOld) this.#replica = { ...this.#replica, pushes: [] };
-    const manifest = buildReplicaLease(this.#replica, namespace, cluster.now(), timing.deadAfter);
-    await cluster.apply(LEASES, manifest, { signal, urgent: true });
+    const stretch = computeStretch(this.#tried.latency, timing);
+    const term = { ...sent, length: timing.fenceAfter * stretch };
+    // The others go by a shorter Lease once it is stored, even if its answer is lost.
+    if (this.#term && term.at + term.length < this.#term.at + this.#term.length) this.#startTerm(term);
+    const manifest = buildReplicaLease(this.#replica, namespace, cluster.now(), timing.deadAfter * stretch);
+    await cluster.apply(LEASES, manifest, { signal, urgent: true }).finally(() => {
+      this.#tried = { at: sent.at, latency: performance.now() - sent.at };
+    });
     if (this.#isReleased) return;
     const wasHeld = this.isHeld;
-    this.#renewed = sent;
+    this.#startTerm(term);
+    if (!wasHeld) onChange();
+  }
+
+  #startTerm(term: Term): void {
+    this.#term = term;
     clearTimeout(this.#fence);
     const fence = (): void => {
-      this.#renewed = undefined;
-      onChange();
+      this.#term = undefined;
+      this.#options.onChange();
     };
-    this.#fence = setTimeout(fence, sent.at + timing.fenceAfter - performance.now());
-    if (!wasHeld) onChange();
+    this.#fence = setTimeout(fence, term.at + term.length - performance.now());
   }
 }
 

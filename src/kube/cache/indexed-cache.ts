@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onAbort } from "../../core/abort.ts";
+import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import type { KubeObject } from "../../core/object.ts";
-import { SECOND } from "../../core/units.ts";
+import { MINUTE, SECOND } from "../../core/units.ts";
 import type { Cluster, Collection, WatchEvent } from "../cluster.ts";
 import { hasStatus } from "../errors.ts";
 import { Informer, type InformerChanges, toNamespacedName, withoutManagedFields } from "./informer.ts";
 
 const POLL_EVERY = SECOND;
+/** When to ask again for a watch that was denied. The denial may have been a passing one, or the right granted since. */
+const DENIED_BACKOFF = { first: 5 * SECOND, longest: 10 * MINUTE };
 
 export type ChangeListener = () => void;
 
@@ -85,22 +88,35 @@ export class IndexedCache {
       this.#handle({ type: "listing" });
       this.#handle({ type: "listed", items: await fetchItems() });
     };
-    const strategies = [() => cluster.watch(collection, (event) => this.#handle(event), signal), poll];
-    for (let strategy = strategies.shift(); strategy && !signal.aborted; ) {
-      try {
-        await strategy();
-      } catch (error) {
-        if (hasStatus(error, 403, 405)) {
-          strategy = strategies.shift();
-          continue;
-        }
-        this.#fail(error);
+    const watch = () => cluster.watch(collection, (event) => this.#handle(event), signal);
+    const pause = (delay: number) => sleep(delay, undefined, { signal }).catch(() => undefined);
+    for (let denials = NO_ATTEMPTS; !signal.aborted; ) {
+      if (await this.#tryReading(watch)) {
+        await pause(POLL_EVERY);
+        continue;
       }
-      await sleep(POLL_EVERY, undefined, { signal }).catch(() => undefined);
+      denials = recordAttempt(denials, DENIED_BACKOFF, performance.now());
+      const retryAt = computeNextAttempt(denials, DENIED_BACKOFF);
+      while (!signal.aborted && performance.now() < retryAt) {
+        const mayPoll = await this.#tryReading(poll);
+        if (!mayPoll && this.state !== "unreadable") {
+          this.state = "unreadable";
+          this.#notify();
+        }
+        await pause(mayPoll ? POLL_EVERY : Math.max(0, retryAt - performance.now()) + 1);
+      }
     }
-    if (signal.aborted) return;
-    this.state = "unreadable";
-    this.#notify();
+  }
+
+  /** Reads in one way, and says whether that way is allowed. */
+  async #tryReading(read: () => Promise<void>): Promise<boolean> {
+    try {
+      await read();
+    } catch (error) {
+      if (hasStatus(error, 403, 405)) return false;
+      this.#fail(error);
+    }
+    return true;
   }
 
   #fail(error: unknown): void {
