@@ -14,6 +14,7 @@ const ENTRY_POINTS = {
   index: "src/index.ts",
   sandbox: "src/sandbox/index.ts",
   "sandbox-keeper": "src/sandbox/daemon.ts",
+  "cloud-login": "src/controller/settings/cloud/main.ts",
   pulumi: "src/fronts/pulumi/index.ts",
   "pulumi-providers": "src/fronts/pulumi/providers.ts",
 };

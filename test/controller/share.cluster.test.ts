@@ -6,7 +6,7 @@ import { connect } from "../../src/kube/connect.ts";
 import { eventually, type TestApp, test } from "../support/app.ts";
 import { startProxy } from "../support/proxy.ts";
 
-const QUICK = { renewEvery: 300, fenceAfter: 2000, deadAfter: 3000 };
+const QUICK = { ...LEASE_TIMING, renewEvery: 300, fenceAfter: 2000, deadAfter: 3000 };
 /** No replica dies of its silence within a test. */
 const PATIENT = { ...LEASE_TIMING, renewEvery: 100_000, fenceAfter: 200_000, deadAfter: 300_000 };
 const NAMES = Array.from({ length: 40 }, (_, index) => `app-${index}`);
@@ -61,11 +61,22 @@ describe.concurrent("replicas", () => {
     expect(b.onFatal).not.toHaveBeenCalled();
   });
 
+  test("keep their shares on a server that takes most of a term to answer", async ({ app }) => {
+    const { proxy, cluster } = await proxied(app);
+    const [a, b] = await Promise.all([replica(app, QUICK), replica(app, QUICK, cluster)]);
+    proxy.intercept(() => ({ delay: 1800 }));
+    const getDurations = async () => (await app.list("Lease")).map(({ spec }) => spec.leaseDurationSeconds);
+    await eventually(async () => expect(Math.max(...(await getDurations()))).toBeGreaterThan(6));
+    await sharedOut(a, b);
+    proxy.intercept(undefined);
+    await eventually(async () => expect(await getDurations()).toEqual([3, 3]));
+  });
+
   test("do not take a lagging watch for another's death", async ({ app }) => {
     const { proxy, cluster } = await proxied(app);
     const a = await replica(app, { ...PATIENT, renewEvery: 300 });
     proxy.intercept(({ watch }) => (watch ? new Promise(() => {}) : undefined));
-    const b = await replica(app, { ...PATIENT, deadAfter: 1000 }, cluster);
+    const b = await replica(app, { ...PATIENT, deadAfter: 200 }, cluster);
     const deletions = () => proxy.requests.filter(({ method }) => method === "DELETE");
     await eventually(() => expect(deletions().map(({ answer }) => answer?.status)).toContain(409));
     await sharedOut(a, b);
@@ -85,7 +96,7 @@ describe.concurrent("replicas", () => {
 
   test("stop when they lose the right to renew", async ({ app }) => {
     const { proxy, cluster } = await proxied(app);
-    const a = await replica(app, { ...PATIENT, renewEvery: 300 }, cluster);
+    const a = await replica(app, { ...PATIENT, renewEvery: 300, deniedFor: 500 }, cluster);
     proxy.intercept(({ method }) => (method === "PATCH" ? { status: 403, message: "leases is forbidden" } : undefined));
     await eventually(() =>
       expect(a.onFatal).toHaveBeenCalledExactlyOnceWith(expect.objectContaining({ code: "denied" })),

@@ -12,8 +12,9 @@ import { createExecSource } from "../../kube/kubeconfig/exec-plugin.ts";
 import { checkKeyPair } from "../../kube/kubeconfig/files.ts";
 import { findProxy, parseProxyUrl } from "../../kube/kubeconfig/server.ts";
 import type { CredentialSource, RestConfig, ServerConfig } from "../../kube/rest-config.ts";
-import { isBlank } from "../../source/schema.ts";
 import type { Log } from "../options.ts";
+import { parseAuthArgs } from "./cloud/request.ts";
+import { createCloudSource, isBuiltInCommand } from "./cloud/source.ts";
 import { openUnattended, shareLogin } from "./login.ts";
 
 const text = z.optional(z.string());
@@ -37,7 +38,7 @@ const CONFIG = z.object({
       config: z.optional(z.unknown()),
     }),
   ),
-  awsAuthConfig: z.optional(z.unknown()),
+  awsAuthConfig: z.nullish(z.object({ clusterName: text, roleARN: text, profile: text })),
   proxyUrl: text,
   disableCompression: flag,
 });
@@ -54,11 +55,10 @@ export function parseClusterSecret(server: string, secret: SettingsObject, own: 
   const json = parseJson(secret.data.config?.trim() || "{}");
   if (json === undefined) throw createConfigError("config is not valid JSON");
   const config = parseSettingsField(CONFIG, json, "config");
-  if (!isBlank(config.awsAuthConfig)) {
-    throw createConfigError("config.awsAuthConfig is not supported. Use execProviderConfig, with aws eks get-token");
-  }
   const route = server === IN_CLUSTER ? own : parseTransport(server, config);
-  const credentials = parseCredentials(config, route, secret.name);
+  // As in Argo CD, the controller's own cluster needs no login to AWS.
+  const aws = route === own ? undefined : config.awsAuthConfig;
+  const credentials = aws ? parseAwsAuth(aws) : parseCredentials(config, route, secret.name);
   if (route === own) return credentials ? shareLogin({ ...own, credentials, impersonate: undefined }) : own;
   return shareLogin({ ...route, credentials, disableCompression: config.disableCompression });
 }
@@ -71,8 +71,20 @@ function parseTransport(server: string, { tlsClientConfig: tls = {}, proxyUrl }:
   return { server, ca, insecure: tls.insecure, tlsServerName: tls.serverName || undefined, proxy };
 }
 
+function parseAwsAuth({
+  clusterName,
+  roleARN,
+  profile,
+}: NonNullable<ClusterConfig["awsAuthConfig"]>): CredentialSource {
+  if (!clusterName) throw createConfigError("config.awsAuthConfig needs a clusterName");
+  return createCloudSource({ cloud: "aws", clusterName, roleARN, profile }, process.env);
+}
+
 function parseCredentials(config: ClusterConfig, route: ServerConfig, name: string): CredentialSource | undefined {
   const { bearerToken, username, password = "", tlsClientConfig: tls = {}, execProviderConfig: exec } = config;
+  if (exec && isBuiltInCommand(exec.command, process.env)) {
+    return createCloudSource(parseAuthArgs(exec.args ?? []), { ...process.env, ...exec.env });
+  }
   if (exec) {
     const env = Object.entries(exec.env ?? {}).map(([name, value]) => ({ name, value }));
     const plugin = { name, file: "config.execProviderConfig", entry: { ...exec, env, interactiveMode: "Never" } };

@@ -82,7 +82,9 @@ describe("clusters", () => {
   test.for<[object, string]>([
     [{ config: '{"bearerToken": hunter2}' }, "config is not valid JSON."],
     [json({ bearerToken: ["hunter2"] }), "config.bearerToken must be of type string."],
-    [json({ awsAuthConfig: { clusterName: "prod" } }), "config.awsAuthConfig is not supported."],
+    [json({ awsAuthConfig: { profile: "prod" } }), "config.awsAuthConfig needs a clusterName."],
+    [json({ execProviderConfig: { command: "argocd-k8s-auth", args: ["hunter2"] } }), "aws, gcp or azure"],
+    [json({ execProviderConfig: { command: "argocd-k8s-auth", args: ["aws", "--hunter2"] } }), "only --cluster-name"],
     [json({ tlsClientConfig: { keyData: "hunter2" } }), "keyData is not PEM in base64."],
     [json({ proxyUrl: "ftp://me:hunter2@proxy.invalid" }), "config.proxyUrl must be"],
     [json({ execProviderConfig: { command: "login" } }), "needs the apiVersion"],
