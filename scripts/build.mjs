@@ -14,7 +14,6 @@ const ENTRY_POINTS = {
   index: "src/index.ts",
   sandbox: "src/sandbox/index.ts",
   "sandbox-keeper": "src/sandbox/daemon.ts",
-  "cloud-login": "src/controller/settings/cloud/main.ts",
   pulumi: "src/fronts/pulumi/index.ts",
   "pulumi-providers": "src/fronts/pulumi/providers.ts",
 };
@@ -28,6 +27,13 @@ const PROVIDER = {
 
 /** One file too, for the same reason. src/engine/threads/pool.ts starts it. */
 const WORKER = { ...PROVIDER, entryPoints: { worker: "src/engine/threads/worker.ts" } };
+
+/** A program apart. The vendors' libraries import CommonJS by name on demand, which fails from one chunk to another. */
+const CLOUD_LOGIN = {
+  entryPoints: { "cloud-login": "src/controller/settings/cloud/main.ts" },
+  splitting: false,
+  minifyWhitespace: true,
+};
 
 /** Bundled CommonJS packages call `require` for Node's own modules, and an ES module has none. */
 const REQUIRE =
@@ -97,6 +103,7 @@ const bundles = await Promise.all([
   bundle(outdir),
   bundle(outdir, PROVIDER),
   bundle(outdir, WORKER),
+  bundle(outdir, CLOUD_LOGIN),
   bundlePage(ROOT),
 ]).catch((error) => {
   // esbuild has printed the errors that it lists.

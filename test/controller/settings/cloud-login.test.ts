@@ -44,6 +44,14 @@ describe("EKS", () => {
     expect(proxy.targets).toHaveLength(2);
   });
 
+  test("uses EKS Pod Identity", async () => {
+    const { findSigner, env, write } = await prepare();
+    const agent = { AWS_CONTAINER_CREDENTIALS_FULL_URI: `http://${env.GCE_METADATA_HOST}/pod-identity` };
+    expect(await findSigner([], { ...agent, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: await write("jwt", "jwt") })).toBe(
+      "agent",
+    );
+  });
+
   test("takes a profile by name or by path, and never another identity in its place", async () => {
     const { findSigner, write } = await prepare();
     const section = (id: string) =>
@@ -57,19 +65,28 @@ describe("EKS", () => {
 });
 
 describe("GKE", () => {
-  test("asks the metadata server", async () => {
+  test("asks the metadata server, past a proxy", async () => {
+    const proxy = await connectProxy();
     const { logIn, requests } = await prepare();
-    expect(await logIn(["gcp"])).toEqual({ authorization: "Bearer cloud-token", expires: expect.any(Number) });
+    expect(await logIn(["gcp"], { HTTPS_PROXY: `http://${proxy.address}` })).toEqual({
+      authorization: "Bearer cloud-token",
+      expires: expect.any(Number),
+    });
+    expect(proxy.targets).toEqual([]);
     expect(requests.at(-1)?.url.searchParams.get("scopes")).toMatch(/cloud-platform,.*userinfo.email/);
   });
 
   test("exchanges a federated token, and does not quote a damaged file", async () => {
-    const { logIn, requests, write, url } = await prepare();
+    const { logIn, requests, write, url } = await prepare("login.localhost");
+    const proxy = await connectProxy();
     const account = {
       ...{ type: "external_account", audience: "pool", subject_token_type: "jwt", token_url: `${url}/token` },
       ...{ cloud_resource_manager_url: url, credential_source: { file: await write("jwt", "jwt") } },
     };
-    const using = async (content: string) => ({ GOOGLE_APPLICATION_CREDENTIALS: await write("key.json", content) });
+    const using = async (content: string) => ({
+      HTTPS_PROXY: `http://${proxy.address}`,
+      GOOGLE_APPLICATION_CREDENTIALS: await write("key.json", content),
+    });
     const credential = await logIn(["gcp"], await using(JSON.stringify(account)));
     expect(credential).toEqual({ authorization: "Bearer cloud-token", expires: expect.any(Number) });
     expect(requests).toMatchObject([{ form: { subject_token: "jwt" } }]);

@@ -30,6 +30,10 @@ export async function startClouds(tlsHost = "127.0.0.1") {
     if (form.Action) return response.end(answerSts(form.Action, form.RoleArn.split("/")[1]));
     const headers = { "content-type": "application/json", "metadata-flavor": "Google" };
     const send = (body: object, status = 200) => response.writeHead(status, headers).end(JSON.stringify(body));
+    if (url.pathname === "/pod-identity") {
+      const keys = { AccessKeyId: "agent", SecretAccessKey: "secret-of-agent" };
+      return send({ ...keys, Token: "session", Expiration: "2999-01-01T00:00:00Z" });
+    }
     if (url.pathname.endsWith("openid-configuration")) {
       const base = `${url.origin}/tenant`;
       const endpoints = { authorization_endpoint: `${base}/authorize`, token_endpoint: `${base}/token` };

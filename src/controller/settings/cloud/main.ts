@@ -5,7 +5,7 @@ import type { CloudAnswer, CloudRequest, CloudToken } from "./request.ts";
 
 async function fetchToken(request: CloudRequest): Promise<CloudToken> {
   if (request.cloud === "aws") return (await import("./aws.ts")).fetchEksToken(request, process.env);
-  if (request.cloud === "gcp") return (await import("./gcp.ts")).fetchGkeToken();
+  if (request.cloud === "gcp") return (await import("./gcp.ts")).fetchGkeToken(process.env);
   return (await import("./azure.ts")).fetchAksToken(process.env);
 }
 
