@@ -41,6 +41,7 @@ const OUTAGE_DEBOUNCE = 2 * SECOND;
 class OutageTracker {
   readonly #listeners = new Set<(outage: string | undefined) => void>();
   #failingSince: number | undefined;
+  #answeredAt = 0;
   #outage: string | undefined;
 
   follow(listener: (outage: string | undefined) => void, signal: AbortSignal): void {
@@ -50,8 +51,11 @@ class OutageTracker {
   }
 
   /** Takes the fate of one request: why it had no answer, or undefined if it had one. */
-  observe(failure: string | undefined): void {
-    this.#failingSince = failure === undefined ? undefined : (this.#failingSince ?? performance.now());
+  observe(failure: string | undefined, sentAt = performance.now()): void {
+    if (failure === undefined) this.#answeredAt = performance.now();
+    // The time that a request has waited in vain counts, unless others were answered meanwhile.
+    const since = sentAt > this.#answeredAt ? sentAt : performance.now();
+    this.#failingSince = failure === undefined ? undefined : (this.#failingSince ?? since);
     const isOut = this.#failingSince !== undefined && performance.now() - this.#failingSince >= OUTAGE_DEBOUNCE;
     if (isOut === (this.#outage !== undefined)) return;
     this.#outage = failure;
@@ -97,7 +101,7 @@ export class ServerConnection {
     if (credential.authorization) headers.authorization = credential.authorization;
     if (request.body) headers["content-length"] = request.body.length;
     const path = this.#pathPrefix + request.path;
-    const sent = Date.now();
+    const [sent, sentAt] = [Date.now(), performance.now()];
     try {
       const response = await this.#getTransport(credential).send({ ...request, path, headers });
       this.clock.observe(response.headers.date, sent, Date.now());
@@ -112,8 +116,10 @@ export class ServerConnection {
       return response;
     } catch (error) {
       if (error instanceof NetworkError && error.stage === "connect") this.#down = this.#hasAnswered;
-      if (error instanceof NetworkError && !request.signal?.aborted)
-        this.outages.observe(this.#describeOutage(error.message));
+      // The server itself ends a call before this limit, so one that reaches it has met a server that is gone.
+      const isOverdue = performance.now() - sentAt >= this.#timing.attempt - SECOND;
+      const cause = request.signal.aborted ? isOverdue && request.signal.reason : error;
+      if (cause instanceof NetworkError) this.outages.observe(this.#describeOutage(cause.message), sentAt);
       throw error;
     }
   }
