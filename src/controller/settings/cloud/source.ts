@@ -21,7 +21,9 @@ const SECRET_VARIABLE = /SECRET|PASSWORD|TOKEN$|_KEY(_ID)?$/i;
 const LONGEST_QUOTE = 400;
 
 /** A fleet's clusters all log in when the controller starts, and each process takes tens of megabytes. */
-const LOGINS = new Limiter(4, 10 * SECOND);
+const LOGINS = new Limiter(4);
+/** A login that lasts this long gives its place to the next, so that a service that hangs holds up no other cluster. */
+const SLOW_AFTER = 10 * SECOND;
 
 /** Whether Fairlead stands in for this command. Argo CD's own program is used where it has been installed. */
 export function isBuiltInCommand(command: string, { PATH = "" }: EnvVars): boolean {
@@ -37,7 +39,12 @@ export function createCloudSource(
   program = new URL("./cloud-login.js", import.meta.url),
 ): CredentialSource {
   return async (signal) => {
-    const answer = await LOGINS.run("bulk", signal, () => runLogin(fileURLToPath(program), request, env, signal));
+    const leave = await LOGINS.enter(signal);
+    const timer = setTimeout(leave, SLOW_AFTER);
+    const answer = await runLogin(fileURLToPath(program), request, env, signal).finally(() => {
+      clearTimeout(timer);
+      leave();
+    });
     signal.throwIfAborted();
     const token = getText(answer, "token");
     if (token) return { authorization: `Bearer ${token}`, expires: toRenewalTime(getNumber(answer, "expires")) };
