@@ -30,7 +30,7 @@ export interface ManifestResponse {
   readonly types: readonly (SourceType | undefined)[];
   /** A sentence for each object that more than one source declares. */
   readonly repeated: readonly string[];
-  /** A sentence for each thing that is not rendered because its tool is turned off. */
+  /** A sentence for each thing that is left out, as when its tool is turned off. */
   readonly skipped?: readonly string[];
 }
 

@@ -227,6 +227,6 @@ export interface Rendered {
   readonly manifests: Manifest[];
   /** The commit or, outside Git, the chart's version. */
   readonly revision?: string;
-  /** @internal A sentence for each thing that is not rendered because its tool is turned off. */
+  /** @internal A sentence for each thing that is left out, as when its tool is turned off. */
   readonly skipped?: readonly string[];
 }

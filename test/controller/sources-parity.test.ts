@@ -91,6 +91,10 @@ test("a folder is walked as Argo CD walks it", async () => {
   const { once } = opened();
   const read = async (more: object) =>
     namesIn(await once({ repoURL, path: "app", directory: { recurse: true, ...more } }));
+  expect((await once({ repoURL, path: "app", directory: { recurse: true } })).skipped).toEqual([
+    "app/folder is left out, since it is a link to a folder.",
+    "app/upper.YAML is left out, since its extension is not in lower case.",
+  ]);
   expect(await read({})).toEqual(["deep", "hidden", "linked", "sub", "top"]);
   expect(await read({ include: "**/x.yaml" })).toEqual(["deep", "sub"]);
   expect(await read({ exclude: "**/*.yaml" })).toEqual(["hidden", "linked", "top"]);

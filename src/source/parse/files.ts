@@ -47,6 +47,8 @@ export interface FileSelection {
    * and takes the files of a chart or a kustomization one by one.
    */
   readonly asArgoCd: boolean;
+  /** Takes manifests that are left out only because Argo CD leaves them out. */
+  onLeftOut(path: string, why: string): void;
 }
 
 export interface FolderSearch {
@@ -88,7 +90,8 @@ async function* listManifestFiles(folder: string, search: FolderSearch, visited:
       const mayBeMeant = type === "file" && MANIFEST_FILE.test(entry.name) && !EDITOR_FILE.test(entry.name);
       if (mayBeMeant) search.onSkip(path, "it is hidden. Name it to read it.");
     } else if (type === "folder" && asArgoCd && entry.isSymbolicLink()) {
-      if (search.recursive) search.onSkip(path, "it is a link to a folder, which an Application does not follow.");
+      const isMissed = search.recursive && search.selection?.reaches(path) && (await hasManifests(path, new Set()));
+      if (isMissed) search.selection?.onLeftOut(path, "it is a link to a folder");
     } else if (type === "folder") {
       if (search.recursive) yield* listManifestFiles(path, search, visited);
       else if (await hasManifests(path, new Set(visited))) search.onSkip(path, "it is a subfolder. Add -R to read it.");
@@ -97,7 +100,7 @@ async function* listManifestFiles(folder: string, search: FolderSearch, visited:
       if (type === "special") search.onSkip(path, "it is not a regular file.");
       else yield path;
     } else if (asArgoCd && MANIFEST_FILE.test(entry.name)) {
-      search.onSkip(path, "its extension is not in lower case.");
+      search.selection?.onLeftOut(path, "its extension is not in lower case");
     } else if (entry.name.endsWith(".jsonnet")) {
       search.onSkip(path, "it is Jsonnet. Render it and pipe it in.");
     }

@@ -39,7 +39,11 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   const evaluate = createJsonnetEvaluator(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];
-  const selection = createSelection(options, dir, workspace.tenant !== undefined);
+  const selection = {
+    ...createSelection(options, dir, workspace.tenant !== undefined),
+    onLeftOut: (path: string, why: string) =>
+      void skipped.push(`${formatSourcePath(dir, path)} is left out, since ${why}.`),
+  };
   for await (const { file, bytes } of readContents([dir.path], search, parsing, selection)) {
     const name = formatSourcePath(dir, file);
     const text = decodeText(bytes, name, parsing);
@@ -64,7 +68,11 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   return { manifests: all, skipped };
 }
 
-function createSelection(options: DirectoryOptions, dir: SourceDir, asArgoCd: boolean): FileSelection {
+function createSelection(
+  options: DirectoryOptions,
+  dir: SourceDir,
+  asArgoCd: boolean,
+): Omit<FileSelection, "onLeftOut"> {
   const { include, exclude, disableExtensionFilter } = options;
   const folder = dir.path;
   // The folder that every included file is in.
