@@ -13,7 +13,7 @@ import { chart, configMap, refusal as refusalOfUser, rendered, repository } from
 
 const valuesIn = ({ manifests }: Pick<ManifestResponse, "manifests">) => JSON.parse(manifests[0].object.data.values);
 
-const NO_RULES = findProject("default", [], [], "argocd").spec;
+const NO_RULES = findProject("shop", [{ name: "shop", labels: {}, data: {}, digest: "", spec: {} }], [], "argocd").spec;
 
 function allowing(...sourceRepos: string[]) {
   const permissions = compilePermissions({ name: "shop", spec: { ...NO_RULES, sourceRepos } }, []);

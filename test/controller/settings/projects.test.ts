@@ -148,6 +148,13 @@ test.for<[string[], boolean]>([
   (expected ? asking.not : asking).toThrow("The project shop takes no Applications from the namespace team-a.");
 });
 
+test("only an Application outside the controller's namespace has that in its instance name", async () => {
+  const resolveProject = await createResolver([project({ sourceNamespaces: ["team-a"] })]);
+  const { name } = application().metadata;
+  expect(resolveProject(application()).instanceName).toBe(name);
+  expect(resolveProject(application({}, "team-a")).instanceName).toBe(`team-a_${name}`);
+});
+
 test("the built-in default allows everything in the first namespace, until there is a real one", async () => {
   const resolveProject = await createResolver([]);
   expect(resolveProject(application({ project: "" })).forbids(makeRef("Node", "one"))).toBeUndefined();
