@@ -1,5 +1,6 @@
 /** Globs as Argo CD has them, in which a star matches dots, and by default the slash too. */
 import { FairleadError } from "./errors.ts";
+import { compileWithoutBacktracking } from "./pattern-matcher.ts";
 
 export type TextMatcher = (text: string) => boolean;
 
@@ -16,12 +17,18 @@ export interface GlobOptions {
 const WILDCARD = /[*?]|\[[^\]]+\]|\{[^{}]*\}/g;
 const LENIENT_TOKEN = new RegExp(`${WILDCARD.source}|.`, "g");
 const STRICT_TOKEN = /\\.|\*\*|\[[^\]]+\]|./gs;
+/** The stars and braces up to which a regular expression is quick on any name or path. */
+const MOST_BRANCHES = 2;
 
 export function compileGlob(glob: string, options: GlobOptions = {}): TextMatcher {
-  const source = `^${toRegExpSource(glob, options)}$`;
-  const expression = options.strict ? compilePatternRegExp(source, glob) : new RegExp(source);
+  const source = toRegExpSource(glob, options);
+  const expression = options.strict ? compilePatternRegExp(`^${source}$`, glob) : new RegExp(`^${source}$`);
+  const isSimple = (glob.match(/[*{]/g)?.length ?? 0) <= MOST_BRANCHES;
+  const matches = isSimple
+    ? (text: string) => expression.test(text)
+    : compileWithoutBacktracking(source, expression.flags);
   // An IPv6 address has brackets, and must still match itself.
-  return (text) => (options.strict === true && text === glob) || expression.test(text);
+  return (text) => (options.strict === true && text === glob) || matches(text);
 }
 
 export function stripWildcards(glob: string): string {

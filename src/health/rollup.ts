@@ -34,7 +34,9 @@ export function withEarlierFailure(health: ObjectHealth, hasFailed: boolean): Ob
 export function formatCauseLine(verdict: Verdict): string {
   const cause = findRootCause(verdict);
   const chain = cause === verdict ? [verdict] : [verdict, cause];
-  return chain.map(({ subject, message }) => `${formatRef(subject, verdict.subject.namespace)} ${message}`).join(": ");
+  const clauses = chain.map(({ subject, message }) => `${formatRef(subject, verdict.subject.namespace)} ${message}`);
+  // Only the evidence says which script has failed, and how.
+  return [...clauses, ...((cause.reason === "HealthScriptError" && cause.evidence) || [])].join(": ");
 }
 
 /** The health of a watched object. Its finding has been through `applyGrace`, so a stall is still within its grace. */

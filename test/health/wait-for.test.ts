@@ -155,3 +155,14 @@ test.each([
   const target = asking(value, last);
   expect(judgeVanished(target, parseWaitRules(target), contextOf()).reason).toBe(reason);
 });
+
+test.each([`.status.deep${"[0,0,0,0,0,0,0,0,0,0]".repeat(12)}`, ".status..[?($..[?($..[?($..[?($..[?($..*)])])])])]"])(
+  "the path %s is stopped, and named as the cause",
+  (path) => {
+    const deep = JSON.parse(`${"[".repeat(14)}${"]".repeat(14)}`);
+    expect(judged(asking(`jsonpath={${path}}`, widget({ ...STATUS, deep })))).toMatchObject({
+      state: "stalled",
+      message: "has a waitFor path that takes more than 250,000 steps",
+    });
+  },
+);

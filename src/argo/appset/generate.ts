@@ -75,6 +75,7 @@ export async function generateSet(set: KubeObject, inputs: GeneratorInputs): Pro
     for (const generator of parseGenerators(item, path)) {
       const template = fillEmpty(generator.options.template ?? {}, spec.template);
       for (const row of await expansion.generateRows(generator, item, { path })) {
+        await templates.budget.pause();
         all.push(toApplication(renderTemplate(template, row, spec, templates), row, set.metadata.namespace ?? ""));
         checkCount(all.length, ["spec", "generators"]);
       }

@@ -166,11 +166,13 @@ export class ResourceTracker {
       return;
     }
     const health = { settle: 0, changed: false, rehearsal: cluster.rehearsal, hookProducts, hasStatus };
+    const waitRules = rules ?? parseLiveWaitRules(object);
     const probe: StatusReader = (view, now, follow) =>
-      judge(object, rules ?? parseLiveWaitRules(object), { ...health, view, now, healthCheck: follow(healthCheck) });
+      judge(object, waitRules, { ...health, view, now, healthCheck: follow(healthCheck) });
     // An object that is healthy says so itself. Only for the others are pods and events watched.
-    const isScripted = healthCheck?.background?.covers(object);
-    const alone = isScripted ? undefined : probe(UNKNOWN_VIEW, cluster.now(), (check) => check);
+    // What a user has written may be slow, and so is left to the watcher, which takes turns.
+    const mayBeSlow = waitRules.waitFor !== undefined || healthCheck?.background?.covers(object);
+    const alone = mayBeSlow ? undefined : probe(UNKNOWN_VIEW, cluster.now(), (check) => check);
     if (alone?.state === "ready") {
       this.#watcher?.forget(key);
       this.#recordFinding(key, alone);

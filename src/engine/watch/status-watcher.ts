@@ -9,6 +9,8 @@ import type { Observer } from "../../kube/cache/observer.ts";
 import { CheckFollower } from "./check-follower.ts";
 
 const DEFAULT_GRACE = 30 * SECOND;
+/** How many milliseconds one watcher judges for, before the rest of the process gets a turn. */
+const SLICE = 20;
 
 /** A pure look at one step's object. It passes its health check through `follow`, so that no script runs within it. */
 export type StatusReader = (
@@ -121,7 +123,12 @@ export class StatusWatcher {
   }
 
   #judgeDirty(): void {
+    const until = performance.now() + SLICE;
     for (const entry of this.#dirty) {
+      if (performance.now() > until) {
+        this.#schedule();
+        return;
+      }
       this.#dirty.delete(entry);
       this.#judge(entry);
     }

@@ -5,16 +5,36 @@ import { getFields, getIn, getList, toJson } from "../../core/json.ts";
 type JsonPath = readonly { readonly deep: boolean; readonly selectors: readonly Selector[] }[];
 
 /** Finds values from the current one, or from the root. */
-type Query = (value: unknown, root: unknown) => readonly unknown[];
+type Query = (value: unknown, walk: PathWalk) => readonly unknown[];
 /** A map's key, or any other way to select from a value. */
 type Selector = string | Query;
-type Filter = (item: unknown, root: unknown) => boolean;
+type Filter = (item: unknown, walk: PathWalk) => boolean;
 
 const NAME = /(?:\\.|[^\s.,[\]{}()$@*'"=!<>&|\\])+/y;
 const QUOTED = /\s*(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')/y;
 const INTEGER = /\s*-?\d+/y;
 const CONSTANT = /\s*(?:-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|true|false|null)/y;
 const DEEPEST_NESTING = 32;
+
+const MOST_STEPS = 250_000;
+const CHARACTERS_A_STEP = 16;
+
+export class PathTooCostlyError extends Error {}
+
+/** The evaluation of paths on one object. It counts steps, as each step of a path can multiply the values. */
+export class PathWalk {
+  readonly root: unknown;
+  #left = MOST_STEPS;
+
+  constructor(root: unknown) {
+    this.root = root;
+  }
+
+  spend(steps: number): void {
+    this.#left -= steps;
+    if (this.#left < 0) throw new PathTooCostlyError(`more than ${MOST_STEPS.toLocaleString("en-US")} steps`);
+  }
+}
 
 class Cursor {
   readonly #text: string;
@@ -59,7 +79,7 @@ function parseSubpath(cursor: Cursor, depth: number): Query | undefined {
   const start = cursor.take(/\s*[@$]/y);
   if (!start) return undefined;
   const path = parseSteps(cursor, depth);
-  return (item, root) => selectJsonPath(path, start === "@" ? item : root, root);
+  return (item, walk) => selectJsonPath(path, start === "@" ? item : walk.root, walk);
 }
 
 function parseLiteral(cursor: Cursor): Query {
@@ -71,7 +91,7 @@ function parseSimpleFilter(cursor: Cursor, depth: number): Filter {
   if (depth > DEEPEST_NESTING) cursor.fail("less nesting");
   if (cursor.take(/\s*!/y)) {
     const test = parseSimpleFilter(cursor, depth + 1);
-    return (item, root) => !test(item, root);
+    return (item, walk) => !test(item, walk);
   }
   if (cursor.take(/\s*\(/y)) {
     const test = parseFilter(cursor, depth + 1);
@@ -81,12 +101,12 @@ function parseSimpleFilter(cursor: Cursor, depth: number): Filter {
   const path = parseSubpath(cursor, depth + 1);
   const left = path ?? parseLiteral(cursor);
   const operator = cursor.take(/\s*(?:[=!<>]=|[<>])/y);
-  if (!operator) return path ? (item, root) => path(item, root).length > 0 : cursor.fail("a comparison");
+  if (!operator) return path ? (item, walk) => path(item, walk).length > 0 : cursor.fail("a comparison");
   const right = parseSubpath(cursor, depth + 1) ?? parseLiteral(cursor);
-  return (item, root) => {
+  return (item, walk) => {
     // As in kubectl, an item that lacks the field passes no comparison, not even `!=`.
-    const [lefts, rights] = [left(item, root), right(item, root)];
-    return lefts.length === 1 && rights.length === 1 && compare(lefts[0], operator, rights[0]);
+    const [lefts, rights] = [left(item, walk), right(item, walk)];
+    return lefts.length === 1 && rights.length === 1 && compare(lefts[0], operator, rights[0], walk);
   };
 }
 
@@ -99,14 +119,14 @@ function parseSeparated<T>(cursor: Cursor, separator: RegExp, parseItem: () => T
 function parseFilter(cursor: Cursor, depth: number): Filter {
   const parseAll = () => parseSeparated(cursor, /\s*&&/y, () => parseSimpleFilter(cursor, depth));
   const alternatives = parseSeparated(cursor, /\s*\|\|/y, parseAll);
-  return (item, root) => alternatives.some((tests) => tests.every((test) => test(item, root)));
+  return (item, walk) => alternatives.some((tests) => tests.every((test) => test(item, walk)));
 }
 
 function parseSelector(cursor: Cursor, depth: number): Selector {
   if (cursor.take(/\s*\*/y)) return getChildren;
   if (cursor.take(/\s*\?/y)) {
     const test = parseFilter(cursor, depth);
-    return (value, root) => getChildren(value).filter((item) => test(item, root));
+    return (value, walk) => getChildren(value, walk).filter((item) => test(item, walk));
   }
   return parseQuoted(cursor) ?? parseIndexOrSlice(cursor);
 }
@@ -121,7 +141,7 @@ function parseIndexOrSlice(cursor: Cursor): Query {
   const by = (cursor.take(/\s*:/y) ? parseInteger(cursor) : undefined) ?? 1;
   if (by <= 0) cursor.fail("a step above 0");
   const isOnStep = (_: unknown, index: number): boolean => index % by === 0;
-  return (value) => getList(value).slice(from, to).filter(isOnStep);
+  return (value, walk) => getChildren(getList(value), walk).slice(from, to).filter(isOnStep);
 }
 
 function parseSteps(cursor: Cursor, depth: number): JsonPath {
@@ -151,30 +171,38 @@ export function parseJsonPath(text: string): JsonPath {
 }
 
 /** A list's items or a map's values. Those are in key order, so that the first does not depend on the server. */
-function getChildren(value: unknown): readonly unknown[] {
-  if (Array.isArray(value)) return value;
-  const keys = Object.keys(getFields(value)).sort();
-  return keys.map((key) => getIn(value, key));
+function getChildren(value: unknown, walk: PathWalk): readonly unknown[] {
+  const keys = Array.isArray(value) ? undefined : Object.keys(getFields(value)).sort();
+  const children = keys?.map((key) => getIn(value, key)) ?? getList(value);
+  walk.spend(children.length);
+  return children;
 }
 
-function withDescendants(value: unknown): unknown[] {
-  return [value, ...getChildren(value).flatMap(withDescendants)];
+function listDescendants(value: unknown, walk: PathWalk, found: unknown[] = []): unknown[] {
+  found.push(value);
+  for (const child of getChildren(value, walk)) listDescendants(child, walk, found);
+  return found;
 }
 
-function compare(left: unknown, operator: string, right: unknown): boolean {
-  if (operator === "==" || operator === "!=") return (toJson(left) === toJson(right)) === (operator === "==");
+function compare(left: unknown, operator: string, right: unknown, walk: PathWalk): boolean {
+  const [leftText, rightText] = [toJson(left), toJson(right)];
+  walk.spend(1 + (leftText.length + rightText.length) / CHARACTERS_A_STEP);
+  if (operator === "==" || operator === "!=") return (leftText === rightText) === (operator === "==");
   if (typeof left !== typeof right || (typeof left !== "number" && typeof left !== "string")) return false;
   if (left === right) return operator.endsWith("=");
   return left < (right as typeof left) === operator.startsWith("<");
 }
 
 /** Every value that the path leads to. What is absent or of another shape gives none. */
-export function selectJsonPath(path: JsonPath, start: unknown, root: unknown = start): unknown[] {
-  const select = (value: unknown, selector: Selector) =>
-    typeof selector === "string" ? [getIn(getFields(value), selector)] : selector(value, root);
+export function selectJsonPath(path: JsonPath, start: unknown, walk = new PathWalk(start)): unknown[] {
+  const select = (value: unknown, selector: Selector) => {
+    walk.spend(1);
+    return typeof selector === "string" ? [getIn(getFields(value), selector)] : selector(value, walk);
+  };
+  walk.spend(1 + path.length);
   let values = [start];
   for (const { deep, selectors } of path) {
-    values = (deep ? values.flatMap(withDescendants) : values)
+    values = (deep ? values.flatMap((value) => listDescendants(value, walk)) : values)
       .flatMap((value) => selectors.flatMap((selector) => select(value, selector)))
       .filter((value) => value !== undefined);
   }

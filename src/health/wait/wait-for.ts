@@ -16,7 +16,7 @@ import type { Reason } from "../reasons.ts";
 import { judgeByKind } from "../rules.ts";
 import { isCustom, parseConditions, quote } from "../signals.ts";
 import type { WaitClause } from "./annotations.ts";
-import { parseJsonPath, selectJsonPath } from "./jsonpath.ts";
+import { PathTooCostlyError, PathWalk, parseJsonPath, selectJsonPath } from "./jsonpath.ts";
 
 /** What one clause finds in an object. */
 interface ClauseMatch {
@@ -48,8 +48,12 @@ function evaluateCondition(type: string, wanted: string, object: KubeObject): Cl
 }
 
 /** Evaluates a `jsonpath` clause. As in Pulumi, only the first value that the path selects counts. */
-function evaluatePath({ name, path, wanted }: WaitClause & { is: "jsonpath" }, object: KubeObject): ClauseMatch {
-  const [value] = selectJsonPath(parseJsonPath(path), object);
+function evaluatePath(
+  { name, path, wanted }: WaitClause & { is: "jsonpath" },
+  object: KubeObject,
+  walk: PathWalk,
+): ClauseMatch {
+  const [value] = selectJsonPath(parseJsonPath(path), object, walk);
   if (value === undefined) return { holds: false, now: `${name} selects nothing` };
   if (wanted === undefined) return { holds: true, now: `${name} is set` };
   if (typeof value === "object" && value !== null) {
@@ -60,9 +64,11 @@ function evaluatePath({ name, path, wanted }: WaitClause & { is: "jsonpath" }, o
   return { holds: String(value) === wanted, now: `${name} ${isShown ? `is ${toJson(value)}` : "has another value"}` };
 }
 
-function evaluateClause(clause: WaitClause, object: KubeObject): ClauseResult {
+function evaluateClause(clause: WaitClause, object: KubeObject, walk: PathWalk): ClauseResult {
   const found =
-    clause.is === "condition" ? evaluateCondition(clause.name, clause.wanted, object) : evaluatePath(clause, object);
+    clause.is === "condition"
+      ? evaluateCondition(clause.name, clause.wanted, object)
+      : evaluatePath(clause, object, walk);
   const wanted = clause.wanted === undefined ? "" : `=${isSecret(object) ? "[redacted]" : clause.wanted}`;
   const label = `${clause.is === "condition" ? "condition " : ""}${clause.name}${wanted}`;
   const observed = found.observed ?? parseGeneration(getIn(object, "status", "observedGeneration"), object);
@@ -114,7 +120,18 @@ function judgeMet(object: KubeObject, results: readonly ClauseResult[], context:
 
 /** Judges an object by its clauses, which alone say when it is ready. Its built-in rule still says why it never is. */
 export function judgeWaitFor(object: KubeObject, clauses: readonly WaitClause[], context: HealthContext): Finding {
-  const results = clauses.map((clause) => evaluateClause(clause, object));
+  const walk = new PathWalk(object);
+  try {
+    const results = clauses.map((clause) => evaluateClause(clause, object, walk));
+    return judgeResults(object, results, context);
+  } catch (error) {
+    if (!(error instanceof PathTooCostlyError)) throw error;
+    const remedy = "name the field more directly in its waitFor annotation";
+    return toFinding("Degraded", object, `has a waitFor path that takes ${error.message}`, { remedy });
+  }
+}
+
+function judgeResults(object: KubeObject, results: readonly ClauseResult[], context: HealthContext): Finding {
   const unmet = results.filter(({ holds }) => !holds);
   if (unmet.length === 0) return judgeMet(object, results, context);
   const evidence = unmet.map(({ now }) => now);

@@ -2,11 +2,11 @@
 
 import { readdir } from "node:fs/promises";
 import { join, posix } from "node:path";
-import picomatch from "picomatch";
 import { FairleadError } from "../../core/errors.ts";
 import type { TextMatcher } from "../../core/glob.ts";
 import { compileGlob } from "../../core/glob.ts";
 import { readText } from "../parse/text.ts";
+import { compilePathGlob } from "../path-glob.ts";
 import { type FileInventory, getEmptyFolders, getInventoryFiles } from "./inventory.ts";
 import { confine, readPathType } from "./source-dir.ts";
 
@@ -38,8 +38,7 @@ export function compilePathspec(pattern: string): TextMatcher {
 
 /** Compiles a glob in which only `**` crosses slashes. */
 export function compileStrictGlob(pattern: string): TextMatcher {
-  const matches = picomatch(posix.join(".", pattern), { dot: true, nonegate: true, noextglob: true, posix: true });
-  return (path) => matches(path);
+  return compilePathGlob(posix.join(".", pattern), { dot: true, nonegate: true, noextglob: true, posix: true });
 }
 
 export interface RepoTree {

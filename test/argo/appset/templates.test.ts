@@ -50,7 +50,9 @@ test.each([
   ['{{ fail "no region" }}', "fail: no region"],
   ['{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}', "too deep or too large"],
   ['{{ $s := "ab" }}{{ range until 64 }}{{ $s = print $s $s }}{{ end }}', "more than 1 MiB"],
-  ["{{ $l := list 1 }}{{ range until 64 }}{{ $l = list $l $l }}{{ end }}", "5 million steps"],
+  ["{{ $l := list 1 }}{{ range until 64 }}{{ $l = list $l $l }}{{ end }}", "which is the limit"],
+  ["{{ $l := until 100000 }}{{ range until 100000 }}{{ $_ := has -1 $l }}{{ end }}", "more than 0.5s for one row"],
+  ['{{ regexFindAll "a*b|a" (repeat 100000 "a") -1 }}', "more than 0.5s for one row"],
 ])("%s is refused", (source, message) => {
   expect(() => fill(source, { name: "web" }, STRICT)).toThrow(message);
 });

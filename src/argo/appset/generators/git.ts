@@ -13,8 +13,8 @@ import {
 import { UNFETCHED } from "../../../source/parse/gaps.ts";
 import { parseYaml } from "../../../source/parse/manifests.ts";
 import type { GeneratorOptions } from "../spec.ts";
+import type { StepBudget } from "../template/budget.ts";
 import { normalizeName } from "../template/functions/strings.ts";
-import type { StepBudget } from "../template/values.ts";
 import { toElements } from "./params.ts";
 
 const PREFIX_TESTS_A_STEP = 64;
@@ -48,6 +48,7 @@ export async function readGitParams(
     hasStrictGlobs ? compileStrictGlob : compilePathspec,
     budget,
   )) {
+    await budget.pause();
     // As in Argo CD, an empty file counts for its path, and only a file's first document is read.
     const [document = {}] = parseYaml(await tree.read(file), file);
     for (const element of toElements(document, file)) params.push({ ...element, ...pathOf(posix.dirname(file), file) });

@@ -74,6 +74,7 @@ export class GeneratorRun {
     item: Fields,
     { path: itemPath, outer }: GeneratorPosition,
   ): Promise<ParamsRow[]> {
+    await this.#templates.budget.pause();
     const position = { path: [...itemPath, generator.kind], outer };
     const selector = this.#fill(item.selector, { path: [...itemPath, "selector"], outer });
     const all = await this.#generateAll(generator, position).catch((error) =>
@@ -116,12 +117,12 @@ export class GeneratorRun {
     if (kind === "list") return this.#expandList(options, position).map((each) => this.#toTemplateParams(each));
     if (kind === "clusters") {
       const clusters = buildClusterParams(this.#inputs.clusters(), this.#fillQuery(options, position).selector);
-      const each = clusters.map((params) => this.#withValues(params, options.values, position));
+      const each = await this.#addValues(clusters, options.values, position);
       return options.flatList ? [{ clusters: each }] : each;
     }
     if (kind !== "git") return [];
     const found = await this.#readGit(this.#fillQuery(options, position));
-    return found.map((params) => this.#withValues(params, options.values, position));
+    return this.#addValues(found, options.values, position);
   }
 
   async #readGit(git: GeneratorOptions<"git">): Promise<readonly Fields[]> {
@@ -188,6 +189,15 @@ export class GeneratorRun {
 
   #toTemplateParams(params: Fields): Fields {
     return this.#templates.isGo ? params : flattenParams(params);
+  }
+
+  async #addValues(all: readonly Fields[], values: Fields | undefined, position: GeneratorPosition): Promise<Fields[]> {
+    const rows: Fields[] = [];
+    for (const found of all) {
+      await this.#templates.budget.pause();
+      rows.push(this.#withValues(found, values, position));
+    }
+    return rows;
   }
 
   #withValues(found: Fields, values: Fields = {}, { path, outer = {} }: GeneratorPosition): Fields {

@@ -2,10 +2,11 @@
 
 import { FairleadError } from "../../../core/errors.ts";
 import { getIn, isFields } from "../../../core/json.ts";
-import { FUNCTIONS, isEncoding } from "./functions/all.ts";
+import type { StepBudget } from "./budget.ts";
+import { FUNCTIONS, isEncoding, mayTakeLong } from "./functions/all.ts";
 import { refuse } from "./functions/define.ts";
 import type { ParsedTemplate, TemplateBlock, TemplateNode, TemplatePipeline, TemplateTerm } from "./parse.ts";
-import { checkLength, formatNonNil, formatValue, isEmpty, isNil, type StepBudget, sortEntries } from "./values.ts";
+import { checkLength, formatNonNil, formatValue, isEmpty, isNil, sortEntries } from "./values.ts";
 
 export interface TemplateOptions {
   /** Whether a missing key is an error, as with `missingkey=error`. */
@@ -162,7 +163,10 @@ class TemplateExecution {
     }
     this.#lastArguments = args;
     try {
-      const result = this.#options.budget.payFor(FUNCTIONS.get(name)?.(args));
+      const { budget } = this.#options;
+      const call = (): unknown => FUNCTIONS.get(name)?.(args);
+      const result = budget.payFor(mayTakeLong(name, args) ? budget.guard(call) : call());
+      budget.checkTime();
       return isEncoding(name, args, result) ? this.#trust(result) : result;
     } catch (error) {
       if (error instanceof FairleadError) refuse(`${name}: ${error.message}`);

@@ -4,10 +4,11 @@ import { FairleadError } from "../../../core/errors.ts";
 import { type FieldPath, type Fields, getIn, getText, isFields } from "../../../core/json.ts";
 import { parseYaml } from "../../../source/parse/manifests.ts";
 import { blameField, UnsupportedError } from "../spec.ts";
+import { StepBudget } from "./budget.ts";
 import { executeTemplate, type TemplateOptions } from "./execute.ts";
 import { FUNCTIONS, MUTATORS } from "./functions/all.ts";
 import { type ParsedTemplate, TemplateParser } from "./parse.ts";
-import { copyValue, StepBudget } from "./values.ts";
+import { copyValue } from "./values.ts";
 
 /** Whether a lone text is read as a boolean or a number. 1.10, 007 and null are not, as they would not come back. */
 function isTyped(text: string): boolean {
@@ -59,12 +60,13 @@ export class TemplateRenderer {
 
   /** Renders every text in a value, keys too. `path` is where the value is in the set. */
   fill<T>(value: T, params: Fields, path: FieldPath): T {
-    return mapTexts(value, path, (text) => this.#render(text, params)) as T;
+    return this.budget.time(() => mapTexts(value, path, (text) => this.#render(text, params))) as T;
   }
 
   /** Renders a template of YAML, and parses the result. With no parameters it only parses. */
   renderYaml(source: string, params: Fields | undefined, path: FieldPath): unknown {
-    return blameField(path, () => parseGuardedYaml((guard) => (params ? this.#render(source, params, guard) : source)));
+    const parse = () => parseGuardedYaml((guard) => (params ? this.#render(source, params, guard) : source));
+    return blameField(path, () => this.budget.time(parse));
   }
 
   /** Finds the mistakes that need no parameters to show. */

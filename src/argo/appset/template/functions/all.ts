@@ -30,3 +30,14 @@ export function isEncoding(name: string, [format]: readonly unknown[], result: u
   if (name === "squote") return /^'(?:[^'\n]|'')*'$/.test(String(result));
   return ENCODERS.test(name) || (name === "printf" && format === "%q");
 }
+
+/** The characters or items that no function takes long on, but for those with a regular expression. */
+const SMALL_INPUT = 2000;
+
+/** Whether one call may take far longer than reading its arguments would. */
+export function mayTakeLong(name: string, args: readonly unknown[]): boolean {
+  if (/^(?:r|mustR)egex/.test(name)) return true;
+  if (/^(?:index|len|first|last|default|empty|not|and|or)$/.test(name)) return false;
+  const measure = (each: unknown): number => (typeof each === "string" || Array.isArray(each) ? each.length : 1);
+  return args.reduce((size: number, each) => size + measure(each), 0) > SMALL_INPUT;
+}
