@@ -67,8 +67,9 @@ export function rollUpHealth(
   const counted = healths.filter(({ isIgnored }) => !isIgnored);
   const ranking: HealthStatus[] = unknownRanks === "first" ? ["Unknown", ...UNWELL] : [...UNWELL, "Unknown"];
   for (const status of ranking) {
-    const worst = counted.find((each) => each.status === status);
-    if (worst) return { status, message: worst.message };
+    const worst = counted.filter((each) => each.status === status);
+    // An object that has yet to be judged has no message.
+    if (worst.length > 0) return { status, message: worst.find(({ message }) => message)?.message };
   }
   const missing = counted.filter(({ status }) => status === "Missing").length;
   if (missing === 0) return { status: "Healthy" };
