@@ -70,6 +70,11 @@ describe("the progress", () => {
     });
   });
 
+  test("blames the commit that ends an outage of the repository, and keeps an earlier blame through one", () => {
+    expect(play([undefined, BROKEN], ["c2", BROKEN]).broken).toEqual({ ids: ["c2"], time: 1 });
+    expect(play(["c1", BROKEN], [undefined, BROKEN], ["c2", BROKEN]).broken).toEqual({ ids: ["c1"], time: 0 });
+  });
+
   test("forgets what has ended", () => {
     expect(play(["c1", LEFT], ["c2", BROKEN], ["c3", {}])).toEqual({
       commits: at("c3"),

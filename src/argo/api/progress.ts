@@ -68,9 +68,11 @@ export function advanceProgress(
 ): SourceProgress {
   const here = { ids: commits.flatMap(({ id }) => id ?? []), time };
   const hasMoved = before?.declared?.ids.join() !== here.ids.join();
+  // What a repository has once it answers again is a new cause.
+  const brokenBefore = before?.broken?.ids.length === 0 && here.ids.length > 0 ? undefined : before?.broken;
   return {
     commits: [...commits],
-    broken: isBroken ? (before?.broken ?? here) : undefined,
+    broken: isBroken ? (brokenBefore ?? here) : undefined,
     declared: hasUndeclared === false && hasMoved ? here : before?.declared,
     undeclaredAt: hasUndeclared === false ? undefined : (before?.undeclaredAt ?? (hasUndeclared ? time : undefined)),
   };
