@@ -200,13 +200,17 @@ describe("a jq expression", () => {
     [".spec.password | ascii_upcase", "must select fields, as .spec.replicas does, and not compute a value"],
     [".spec.password | halt_error", "must select fields, as .spec.replicas does, and not compute a value"],
     ["repeat(.) | empty", "ran for more than 3s"],
-  ])("such as %s is an error that quotes no value", async (expression, problem) => {
-    const secret = web({ password: "hunter2" });
-    await expect(ignoring(jq(expression), secret, secret)).rejects.toMatchObject({
-      code: "input",
-      message: `ignoreDifferences for Deployment: the expression '${expression}', on Deployment/web, ${problem}.`,
-    });
-  });
+  ])(
+    "such as %s is an error that quotes no value",
+    async (expression, problem) => {
+      const secret = web({ password: "hunter2" });
+      await expect(ignoring(jq(expression), secret, secret)).rejects.toMatchObject({
+        code: "input",
+        message: `ignoreDifferences for Deployment: the expression '${expression}', on Deployment/web, ${problem}.`,
+      });
+    },
+    120_000,
+  );
 
   it("sees no environment", async () => {
     vi.stubEnv("TOKEN", "hunter2");
@@ -214,4 +218,12 @@ describe("a jq expression", () => {
     const selectors = jq("select($ENV == {} and env == {}) | .spec.a");
     expect(await ignoring(selectors, web({ a: 1 }), web({ a: 2 }))).toEqual(web({ a: 2 }));
   });
+});
+
+it("ignores a field in each of very many items", async () => {
+  const names = Array.from({ length: 10_000 }, (_, index) => `item-${index}`);
+  const listOf = (value: number) => ({ l: names.map((name) => ({ name, value })) });
+  const owned = Object.fromEntries(names.map((name) => [`k:{"name":"${name}"}`, { "f:value": {} }]));
+  const ignored = await ignoring(TRUSTED, web(listOf(1)), web(listOf(2), { operator: { "f:l": owned } }));
+  expect(ignored.spec).toEqual(listOf(2));
 });

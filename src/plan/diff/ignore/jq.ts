@@ -34,9 +34,10 @@ function resolveJqPath([step, ...rest]: readonly unknown[], value: unknown): Fie
   if (step === undefined) return [[]];
   const from = (key: string | number) => resolveJqPath(rest, getIn(value, key)).map((path) => [key, ...path]);
   if (typeof step === "string") return from(step);
-  const indexes = [...getList(value).keys()];
-  if (!isFields(step)) return from(indexes.at(Number(step)) ?? -1);
-  const slice = indexes.slice(getNumber(step, "start"), getNumber(step, "end"));
+  const list = getList(value);
+  const at = Math.trunc(Number(step));
+  if (!isFields(step)) return Array.isArray(value) ? from(at < 0 ? list.length + at : at) : [];
+  const slice = [...list.keys()].slice(getNumber(step, "start"), getNumber(step, "end"));
   if (rest.length === 0) return slice.map((index) => [index]);
   const items = slice.map((index) => getIn(value, index));
   return resolveJqPath(rest, items).map(([index, ...path]) => [(slice[0] ?? 0) + Number(index), ...path]);

@@ -19,8 +19,10 @@ interface Side {
   readonly ignored: readonly FieldPath[];
 }
 
-function descend({ value, ignored }: Side, step: string | number): Side {
-  return { value: getIn(value, step), ignored: ignored.filter(([first]) => first === step).map(([, ...rest]) => rest) };
+/** Makes the function that steps into a side. It groups the paths once, as a long list has one for each item. */
+function openSide({ value, ignored }: Side): (step: string | number) => Side {
+  const byStep = groupBy(ignored, ([first]) => first);
+  return (step) => ({ value: getIn(value, step), ignored: (byStep.get(step) ?? []).map(([, ...rest]) => rest) });
 }
 
 function isIgnored({ ignored }: Side): boolean {
@@ -53,15 +55,19 @@ function getKeyPart(item: unknown, field: string): unknown {
   return getIn(item, field) ?? (field === "protocol" ? "TCP" : undefined);
 }
 
-function hasKey(item: unknown, key: Fields): boolean {
-  return Object.entries(key).every(([field, value]) => getKeyPart(item, field) === value);
+function formatKey(item: unknown, fields: readonly string[]): string {
+  return toJson(fields.map((field) => [field, getKeyPart(item, field)]));
 }
 
-function getItemOwnership(ownership: Ownership, item: unknown): Ownership {
-  return getMembers(ownership).flatMap((member) => {
+/** Makes the function that gives the members which stand for an item of a list. */
+function indexMembers(list: Ownership): (item: unknown) => string[] {
+  const keyed = getMembers(list).flatMap((member) => {
     const key = parseMemberKey(member);
-    return key && hasKey(item, key) ? getMemberOwnership(ownership, member) : [];
+    return key ? { member, key, fields: Object.keys(key) } : [];
   });
+  const shapes = [...new Map(keyed.map(({ fields }) => [toJson(fields), fields])).values()];
+  const byKey = groupBy(keyed, ({ key, fields }) => formatKey(key, fields));
+  return (item) => shapes.flatMap((fields) => byKey.get(formatKey(item, fields)) ?? []).map(({ member }) => member);
 }
 
 /** Whether an apply replaces this value whole, where it would merge another. */
@@ -74,8 +80,9 @@ export function findOwnedPaths(declared: unknown, live: unknown, trusted: Owners
   if (declared === undefined || trusted.length === 0) return [];
   // To own an empty map is not to own the fields that a manifest adds to it.
   if (isAtomic(all)) return isFields(live) && isEmpty(live) ? [] : [[]];
+  const [findStep, findLiveStep] = [indexSteps(trusted, declared), indexSteps(trusted, live)];
   return getMembers(trusted).flatMap((member) => {
-    const [step, liveStep] = [toPathStep(member, declared), toPathStep(member, live)];
+    const [step, liveStep] = [findStep(member), findLiveStep(member)];
     if (step === undefined || liveStep === undefined) return [];
     const [trustedInside, allInside] = [getMemberOwnership(trusted, member), getMemberOwnership(all, member)];
     const paths = findOwnedPaths(getIn(declared, step), getIn(live, liveStep), trustedInside, allInside);
@@ -83,11 +90,16 @@ export function findOwnedPaths(declared: unknown, live: unknown, trusted: Owners
   });
 }
 
-/** The key or index that a member stands for. A set's member (`v:`) has none: as its own key, it cannot differ. */
-function toPathStep(member: string, value: unknown): string | number | undefined {
-  if (member.startsWith("f:")) return member.slice(2);
-  const key = parseMemberKey(member);
-  return key && getList(value).findIndex((item) => hasKey(item, key));
+/**
+ * Makes the function that gives the key or index that a member stands for in `value`. A set's member (`v:`) has none: as
+ * its own key, it cannot differ.
+ */
+function indexSteps(ownership: Ownership, value: unknown): (member: string) => string | number | undefined {
+  const findMembers = indexMembers(ownership);
+  const pairs = getList(value).flatMap((item, index) => findMembers(item).map((member) => [member, index] as const));
+  // Of several items with one key, the first counts.
+  const indexes = new Map(pairs.reverse());
+  return (member) => (member.startsWith("f:") ? member.slice(2) : indexes.get(member));
 }
 
 /** What tells items apart in lists for which the server has no key, likeliest first. */
@@ -117,9 +129,9 @@ function chooseIdentities(declared: readonly Side[], live: readonly Side[], list
   const serverKey = new Set(getMembers(list).flatMap((member) => Object.keys(parseMemberKey(member) ?? {})));
   const candidates = [[...serverKey], ...findUsualKeys(declared, live).map((field) => [field])];
   // A field that is expected to differ cannot be the key.
-  const isSteady = (field: string) => !declared.some((item) => isIgnored(descend(item, field)));
+  const isSteady = (field: string) => !declared.some((item) => isIgnored(openSide(item)(field)));
   const key = candidates.find((fields) => fields.length > 0 && fields.every(isSteady));
-  if (key) return [({ value }) => toJson(key.map((field) => getKeyPart(value, field)))];
+  if (key) return [({ value }) => formatKey(value, key)];
   return [({ value }) => toJson(value), (item) => String(isIgnored(item))];
 }
 
@@ -171,10 +183,11 @@ function merge(ours: Side, theirs: Side, { ownership, isReplaced }: MergePositio
 
 function mergeFields(ours: Side, theirs: Side, { ownership, isReplaced }: MergePosition): unknown {
   const steps = [...ours.ignored, ...theirs.ignored].map(([first]) => first);
+  const [intoOurs, intoTheirs] = [openSide(ours), openSide(theirs)];
   const changes = [...new Set(steps.filter((step) => typeof step === "string"))].flatMap((field) => {
-    const own = descend(ours, field);
+    const own = intoOurs(field);
     const place = { ownership: getMemberOwnership(ownership, `f:${field}`), isReplaced };
-    const value = merge(own, descend(theirs, field), place);
+    const value = merge(own, intoTheirs(field), place);
     return value === own.value ? [] : [[field, value] as const];
   });
   if (changes.length === 0) return ours.value;
@@ -183,20 +196,24 @@ function mergeFields(ours: Side, theirs: Side, { ownership, isReplaced }: MergeP
 }
 
 function splitItems(list: Side): Side[] {
-  return getList(list.value).map((_, index) => descend(list, index));
+  const into = openSide(list);
+  return getList(list.value).map((_, index) => into(index));
 }
 
 function mergeItems(ours: Side, theirs: Side, { ownership, isReplaced }: MergePosition): unknown {
   const [declared, live] = [splitItems(ours), splitItems(theirs)];
   const partners = pairItems(declared, live, ownership);
+  const findMembers = indexMembers(ownership);
   const items = declared.flatMap((item, index) => {
     const partner = partners[index];
     // A new item is sent whole, as a new object is: a container with no image would be rejected.
     if (!partner) return isIgnored(item) ? [] : [item.value];
-    return [merge(item, partner, { ownership: getItemOwnership(ownership, partner.value), isReplaced })];
+    const inside = findMembers(partner.value).flatMap((member) => getMemberOwnership(ownership, member));
+    return [merge(item, partner, { ownership: inside, isReplaced })];
   });
+  const paired = new Set(partners);
   for (const [index, item] of live.entries()) {
-    if (isReplaced && isIgnored(item) && !partners.includes(item)) items.splice(index, 0, item.value);
+    if (isReplaced && isIgnored(item) && !paired.has(item)) items.splice(index, 0, item.value);
   }
   const isSame = items.length === declared.length && items.every((item, index) => item === declared[index]?.value);
   return isSame ? ours.value : items;
