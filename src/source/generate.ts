@@ -32,6 +32,7 @@ export interface ManifestResponse {
   readonly repeated: readonly string[];
   /** A sentence for each thing that is left out, as when its tool is turned off. */
   readonly skipped?: readonly string[];
+  readonly unread?: Rendered["unread"];
 }
 
 /** What differs between fronts: which sources are allowed, where their files come from, and how programs are run. */
@@ -71,6 +72,7 @@ export async function generateManifests<S extends { readonly source: Source }>(
     manifests: merged?.manifests ?? bySource.flat(),
     repeated: merged?.repeated ?? [],
     skipped: results.flatMap(({ skipped = [] }) => skipped),
+    unread: results.flatMap(({ unread = [] }) => unread),
     revisions: results.map(({ revision = "" }) => revision),
     types: results.map(({ type }) => type),
   };

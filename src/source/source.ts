@@ -1,4 +1,5 @@
 /** The public types of a source, and of the context that it is rendered in. */
+import type { ObjectRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
 import type { ClusterApis } from "../core/release.ts";
 import type { ReleaseOptions, ReleaseRenderer } from "./render/helm/chart.ts";
@@ -229,4 +230,6 @@ export interface Rendered {
   readonly revision?: string;
   /** @internal A sentence for each thing that is left out, as when its tool is turned off. */
   readonly skipped?: readonly string[];
+  /** The objects in files that are left out unasked. They are not applied, and must not be pruned either. */
+  readonly unread?: readonly ObjectRef[];
 }

@@ -8,10 +8,11 @@ import { isApplicationOrSet, isDeclaredBy } from "../../argo/ownership.ts";
 import type { PruneHold } from "../../argo/prune-hold.ts";
 import { type ComparisonResult, isPrunable, type LastComparison } from "../../argo/status/comparison.ts";
 import { formatApp } from "../../core/app.ts";
-import type { ObjectRef } from "../../core/identity.ts";
+import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { SECOND } from "../../core/units.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import { describeHandover } from "../../engine/tasks/prune-guards.ts";
+import type { ManifestResponse } from "../../source/generate.ts";
 import type { ApplicationIndex } from "../runtime/application-index.ts";
 
 /** How long a sync waits for the others. After that it ends, and leaves the prune to a later one. */
@@ -42,12 +43,22 @@ export function findPruneHolds(
   return index.findPruneHolds(application, { ...progress, commits: listBranches(getSources(application.spec)) });
 }
 
+/** Holds what a file still declares that is left out unasked, such as one in a linked folder. */
+function findUnreadHold({ unread = [] }: ManifestResponse, ref: ObjectRef): PruneHold[] {
+  const isUnread = unread.some(
+    (each) => toKey({ ...each, namespace: ref.namespace && (each.namespace ?? ref.namespace) }) === toKey(ref),
+  );
+  return isUnread ? [{ reason: "a file that is left out declares it", isPending: false }] : [];
+}
+
 const findLasting = (holds: readonly PruneHold[]): PruneHold | undefined => holds.find(({ isPending }) => !isPending);
 
 /** The comparison, with the objects that are held for longer than a sync would wait marked as kept. */
 export function withHeldPrunes(comparison: ComparisonResult, holds: (ref: ObjectRef) => PruneHold[]): ComparisonResult {
   const objects = comparison.objects.map((each) =>
-    isPrunable(each) ? { ...each, kept: findLasting(holds(each.ref))?.reason } : each,
+    isPrunable(each)
+      ? { ...each, kept: findLasting([...findUnreadHold(comparison.desired, each.ref), ...holds(each.ref)])?.reason }
+      : each,
   );
   return { ...comparison, objects };
 }
@@ -85,13 +96,14 @@ function describeNextOwner(application: Application, ref: ObjectRef, index: Appl
 export function createSyncHandoverWait(
   getApplication: () => Application,
   index: ApplicationIndex,
-  isAutomated: boolean,
+  { desired, isAutomated }: { readonly desired: ManifestResponse; readonly isAutomated: boolean },
 ): HandoverWait {
   const findHolds = shareLooks(getApplication, index);
   let patience: AbortSignal | undefined;
   return async (ref, onWait, signal) => {
     for (;;) {
-      const holds = [...(isAutomated ? findOwnHold(getApplication(), ref, index) : []), ...findHolds(ref)];
+      const own = isAutomated ? findOwnHold(getApplication(), ref, index) : [];
+      const holds = [...findUnreadHold(desired, ref), ...own, ...findHolds(ref)];
       const hold = findLasting(holds) ?? holds[0];
       if (!hold) return describeNextOwner(getApplication(), ref, index);
       if (!hold.isPending || patience?.aborted) return hold.reason;

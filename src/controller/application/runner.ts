@@ -185,11 +185,10 @@ export class OperationRunner {
       resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
       onEvent: (event) => this.#handleEvent(event),
     };
-    const awaitHandover = createSyncHandoverWait(
-      getApplication,
-      services.index,
-      Boolean(state.operation.initiatedBy?.automated),
-    );
+    const awaitHandover = createSyncHandoverWait(getApplication, services.index, {
+      desired,
+      isAutomated: Boolean(state.operation.initiatedBy?.automated),
+    });
     const target = { ...createApplicationTarget(resolved, services), awaitHandover };
     if (state.operation.sync?.dryRun) {
       await cache.limiter.runOn(target, { priority: "urgent", signal }, (limited) =>

@@ -1,7 +1,9 @@
 /** A folder of plain manifests and Jsonnet, or one such file. */
+
 import { join, relative } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
 import { compileGlob, type TextMatcher } from "../../core/glob.ts";
+import { type ObjectRef, toRef } from "../../core/identity.ts";
 import type { Manifest } from "../../core/object.ts";
 import { isPackagedChart } from "../fetch/fetch.ts";
 import { formatSourcePath, isCheckout, isWithin, type SourceDir } from "../fetch/source-dir.ts";
@@ -65,7 +67,27 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   const all = parsing.finish(manifests.flat());
   if (all.length === 0 && options.include) workspace.warn(`No manifest matches ${options.include}.`);
   if (all.length === 0 && skipped.length > 0) throw new FairleadError("input", `${skipped[0]} No manifest remains.`);
-  return { manifests: all, skipped };
+  const mayHaveUnread = selection.asArgoCd && (skipped.length > 0 || options.include?.includes("**/"));
+  return { manifests: all, skipped, unread: mayHaveUnread ? await findUnread(options, job, all) : undefined };
+}
+
+/** The objects in the files that only Argo CD's way of reading leaves out. What cannot be parsed there is no error. */
+async function findUnread(
+  options: DirectoryOptions,
+  { dir, workspace }: RenderJob,
+  read: readonly Manifest[],
+): Promise<ObjectRef[]> {
+  const parsing = new OutputParseContext(workspace.tenant?.maxBytes);
+  const selection = { ...createSelection(options, dir, false), onLeftOut: () => {} };
+  const search = { recursive: options.recurse, signal: workspace.context.signal };
+  const known = new Set(read.map(({ origin }) => origin.file));
+  const unread: ObjectRef[] = [];
+  for await (const { file, bytes } of readContents([dir.path], search, parsing, selection)) {
+    const name = formatSourcePath(dir, file);
+    const text = known.has(name) || !MANIFEST_FILE.test(file) ? undefined : decodeText(bytes, name, parsing);
+    for (const { object } of text ? collectManifests(text, name, parsing) : []) unread.push(toRef(object));
+  }
+  return unread;
 }
 
 function createSelection(

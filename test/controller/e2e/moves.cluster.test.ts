@@ -141,3 +141,23 @@ test.concurrent("an Application that one commit moves to another set keeps its o
   await gitops.gone();
   expect(await getUid(app)).toBe(uid);
 });
+
+test.concurrent.for([
+  ["an extension in capitals", "shop/key.YAML", {}],
+  ["a glob that misses the top folder", "shop/key.yaml", { include: "**/*.yaml" }],
+])("an object is not pruned for %s", async ([, path, options], { gitops, app }) => {
+  await gitops.repository.commit({ "shop/base/all.yaml": configMap("settings"), "shop/base/key.yaml": KEY });
+  const source = { repoURL: gitops.repository.url, path: "shop", directory: { recurse: true, ...options } };
+  await gitops.start();
+  await gitops.home.create(gitops.manifest({ source }));
+  await gitops.settles();
+  const uid = await getUid(app);
+  await gitops.repository.commit({ "shop/base/key.yaml": null, [path]: KEY, "shop/base/more.yaml": configMap("more") });
+  await app.find("ConfigMap/more");
+  await gitops.shows({ operationState: { phase: "Succeeded" } });
+  await gitops.hasCondition("KeptResourceWarning", /Secret\/key.*left out/);
+  expect(await getUid(app)).toBe(uid);
+
+  await gitops.settles(await gitops.repository.commit({ [path]: null }));
+  expect(await getUid(app)).toBeUndefined();
+});
