@@ -4,7 +4,7 @@ import type { Application } from "../../argo/api/application.ts";
 import { ANNOTATIONS, APPLICATION_SETS, isCascading } from "../../argo/api/names.ts";
 import { advanceProgress, parseSourceProgress, type SourceOutcome } from "../../argo/api/progress.ts";
 import { type AppSetChanges, planAppSetChanges } from "../../argo/appset/changes.ts";
-import { getSetPolicy, isControlledBy, isOwnedBy, withoutOwner } from "../../argo/appset/ownership.ts";
+import { getController, getSetPolicy, isControlledBy, isOwnedBy, withoutOwner } from "../../argo/appset/ownership.ts";
 import { type AppSetProgress, buildAppSetStatus, summarizeProgress } from "../../argo/appset/status.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { formatApp } from "../../core/app.ts";
@@ -166,11 +166,12 @@ export class ApplicationSetReconciler {
     const { finalizers = [], resourceVersion } = set.metadata;
     if (!finalizers.some(isCascading)) return;
     try {
-      for (const member of getSetPolicy(set, this.#services.settings.getAppSetConfig()).deletes
-        ? []
-        : this.#getOwnedApplications()) {
+      const { deletes } = getSetPolicy(set, this.#services.settings.getAppSetConfig());
+      const all = [...this.#services.index.getApplicationsIn(set.metadata.namespace).values()];
+      // A foreground deletion may have freed some already, and left them as their own owners.
+      const isFreed = (each: Application): boolean => isOwnedBy(each, each) && !getController(each);
+      for (const member of deletes ? [] : all.filter((each) => isControlledBy(set, each) || isFreed(each)))
         await this.#writer.update(withoutOwner(member, set));
-      }
       await this.#patch({ metadata: { resourceVersion, finalizers: finalizers.filter((each) => !isCascading(each)) } });
     } catch (error) {
       if (!hasStatus(error, 404, 409)) throw error;

@@ -144,8 +144,8 @@ describe.concurrent("a manual Application", () => {
   });
 
   test("names a field that has no effect, and one that is wrong", async ({ gitops }) => {
-    await gitops.deploy([configMap("settings")], { ...MANUAL, sourceHydrator: {} });
-    await gitops.hasCondition("UnsupportedFieldWarning", /spec\.sourceHydrator/);
+    await gitops.deploy([configMap("settings")], { ...MANUAL, future: {} });
+    await gitops.hasCondition("UnsupportedFieldWarning", /spec\.future/);
     await gitops.edit({ spec: { syncPolicy: { automated: { prune: "yes" } } } });
     await gitops.hasCondition("InvalidSpecError", /spec\.syncPolicy\.automated\.prune/);
     expect((await gitops.wait()).outcome).toBe("failed");

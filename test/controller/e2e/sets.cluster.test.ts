@@ -238,6 +238,7 @@ describe.concurrent("an ApplicationSet", () => {
     async (propagation, { gitops }) => {
       const set = setOf(gitops, { syncPolicy: { applicationsSync: "create-update" } });
       await deploy(gitops, ["shop"], withMetadata({ finalizers: [FINALIZER] }, set));
+      await eventually(async () => expect((await gitops.application()).metadata.ownerReferences).toHaveLength(2));
       const { admin, namespace } = gitops.home;
       await admin.delete({ api: APPLICATION_SETS, namespace, name: "apps" }, { propagation });
       await eventually(async () => expect(await gitops.home.get("ApplicationSet/apps")).toBeUndefined());
