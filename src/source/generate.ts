@@ -21,7 +21,7 @@ export interface GenerateRequest {
 }
 
 /** What the sources declare. The lists go by the order of the sources. */
-export interface ManifestResponse {
+export interface ManifestResponse extends Pick<Rendered, "unread" | "unparsed"> {
   /** The manifests. Where sources declare the same object, they have only the last one's. */
   readonly manifests: readonly Manifest[];
   /** Commits, and charts' versions. */
@@ -32,7 +32,6 @@ export interface ManifestResponse {
   readonly repeated: readonly string[];
   /** A sentence for each thing that is left out, as when its tool is turned off. */
   readonly skipped?: readonly string[];
-  readonly unread?: Rendered["unread"];
 }
 
 /** What differs between fronts: which sources are allowed, where their files come from, and how programs are run. */
@@ -73,6 +72,7 @@ export async function generateManifests<S extends { readonly source: Source }>(
     repeated: merged?.repeated ?? [],
     skipped: results.flatMap(({ skipped = [] }) => skipped),
     unread: results.flatMap(({ unread = [] }) => unread),
+    unparsed: results.flatMap(({ unparsed = [] }) => unparsed),
     revisions: results.map(({ revision = "" }) => revision),
     types: results.map(({ type }) => type),
   };

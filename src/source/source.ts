@@ -232,4 +232,6 @@ export interface Rendered {
   readonly skipped?: readonly string[];
   /** The objects in files that are left out unasked. They are not applied, and must not be pruned either. */
   readonly unread?: readonly ObjectRef[];
+  /** The files that are no valid YAML, and that were skipped since nothing in them looks like a manifest. */
+  readonly unparsed?: readonly string[];
 }

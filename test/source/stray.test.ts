@@ -8,7 +8,7 @@ test.each([
   ["another tool's kind", "data", "kind: pipeline\nsteps: []"],
   ["another tool's metadata", "data", "metadata: {owner: me}\ndata: []"],
   ["another tool's tags", "data", "# kind\nbuild:\n  script: !reference [.setup, script]"],
-  ["a template", "data", "replicas: {{ count }} x\nports: [{% for %}"],
+  ["a template", "unparsed", "replicas: {{ count }} x\nports: [{% for %}"],
   ["a misspelt kind", "manifests", "apiVersion: v1\nknid: Secret\nmetadata: {name: a}"],
   ["keys in the wrong case", "manifests", "ApiVersion: v1\nKind: Secret\nMetadata: {name: a}"],
   ["a kind alone", "manifests", "kind: Secret\ntype: Opaque"],

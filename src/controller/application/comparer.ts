@@ -21,7 +21,7 @@ import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
-import { createApplicationTarget, createManifestRequest } from "./target.ts";
+import { createApplicationTarget, createManifestRequest, refuseDamagedFiles } from "./target.ts";
 import { ResourceTracker } from "./tracker.ts";
 
 /** The pause between comparisons that drift asks for. An operation's own writes look like drift, and are in no hurry. */
@@ -206,6 +206,7 @@ export class Comparer {
         ...reading,
         onResolved,
       });
+      await refuseDamagedFiles(desired, createApplicationTarget(resolved, this.#context.services), reading.signal);
     } catch (error) {
       // The subscription says when to try again.
       const comparison = await this.#compareToDeployed(resolved, priority, reading.signal).catch(() => undefined);

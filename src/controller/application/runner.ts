@@ -31,7 +31,7 @@ import type { Source } from "../../source/source.ts";
 import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
 import { createSyncHandoverWait } from "./prune-holds.ts";
-import { createApplicationTarget, createManifestRequest } from "./target.ts";
+import { createApplicationTarget, createManifestRequest, refuseDamagedFiles } from "./target.ts";
 
 export interface OperationStart {
   readonly resolved: ResolvedApplication;
@@ -167,6 +167,7 @@ export class OperationRunner {
     const own = getSources(state.operation.sync);
     const sources = own.length > 0 ? own : resolved.sources;
     const desired = await this.#fetchManifests(sources);
+    await refuseDamagedFiles(desired, createApplicationTarget(resolved, services), signal);
     this.#fetched = { sources, desired };
     for (const { object } of desired.manifests) {
       this.#versions.set(getKindKey(object), splitApiVersion(object.apiVersion).version);

@@ -6,10 +6,10 @@ import { type Fields, getIn, isFields } from "../../core/json.ts";
 import { tryParseYaml } from "./manifests.ts";
 
 /**
- * `manifests` must be read, and its faults reported. `data` is of another sort, such as a chart's values. `text` is what
- * an error page, an encrypted file or a link that was saved as a file looks like.
+ * `manifests` must be read, and its faults reported. `data` is of another sort, such as a chart's values, and
+ * `unparsed` only looks like that. `text` is what an error page, an encrypted file or a link that was saved as a file looks like.
  */
-export type FileContent = "manifests" | "data" | "text";
+export type FileContent = "manifests" | "data" | "unparsed" | "text";
 
 const HEAD = ["apiversion", "kind", "metadata"];
 const BODY = ["spec", "data", "stringdata", "binarydata", "rules", "roleref", "subjects", "webhooks", "items"];
@@ -66,5 +66,5 @@ function classifyUnparsed(text: string): FileContent {
   const mentioned = HEAD.filter((key) => new RegExp(String.raw`\b${key}["']?\s*:`, "i").test(code));
   const startsLine = /^["']?(?:apiVersion|kind|metadata)\b/im.test(code);
   if (mentioned.length > 1 || startsLine) return "manifests";
-  return /^(?:[\w.$"'-]+:(?:\s|$)|- |[{[])/.test(lines[0] ?? "") ? "data" : "text";
+  return /^(?:[\w.$"'-]+:(?:\s|$)|- |[{[])/.test(lines[0] ?? "") ? "unparsed" : "text";
 }

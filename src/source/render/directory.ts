@@ -38,6 +38,7 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
   const parsing = new OutputParseContext(sizes.length > 0 ? Math.min(...sizes) : undefined);
   const noJsonnet = forbidsTool(limits, "jsonnet");
   const skipped: string[] = [];
+  const unparsed: string[] = [];
   const evaluate = createJsonnetEvaluator(options.jsonnet ?? {}, job);
   const search = { recursive: options.recurse, signal: workspace.context.signal, onWarning: workspace.warn };
   const manifests: Manifest[][] = [];
@@ -62,13 +63,14 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
       if (content === "manifests") manifests.push(collectManifests(text, name, parsing));
       else if (content === "text" && MANIFEST_FILE.test(file)) parsing.report({ file: name }, NOT_DATA);
       else workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
+      if (content === "unparsed") unparsed.push(name);
     }
   }
   const all = parsing.finish(manifests.flat());
   if (all.length === 0 && options.include) workspace.warn(`No manifest matches ${options.include}.`);
   if (all.length === 0 && skipped.length > 0) throw new FairleadError("input", `${skipped[0]} No manifest remains.`);
   const mayHaveUnread = selection.asArgoCd && (skipped.length > 0 || options.include?.includes("**/"));
-  return { manifests: all, skipped, unread: mayHaveUnread ? await findUnread(options, job, all) : undefined };
+  return { manifests: all, skipped, unparsed, unread: mayHaveUnread ? await findUnread(options, job, all) : undefined };
 }
 
 /** The objects in the files that only Argo CD's way of reading leaves out. What cannot be parsed there is no error. */

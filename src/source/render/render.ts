@@ -42,8 +42,8 @@ export async function renderSource(given: Source, dir: SourceDir, workspace: Wor
   const why = forbidsTool(context.limits, renderer.block);
   // Argo CD would deploy the files as they are, and prune all that the tool had made.
   if (why) throw new FairleadError("input", `The source needs ${renderer.type}, and ${why}.`);
-  const { manifests, skipped, unread, revision = dir.revision } = await renderer.render(source, job);
-  return { type: renderer.type, manifests, skipped, unread, revision };
+  const { revision = dir.revision, ...rendered } = await renderer.render(source, job);
+  return { type: renderer.type, ...rendered, revision };
 }
 
 type DetectedRenderers = readonly [Renderer, ...Renderer[]];

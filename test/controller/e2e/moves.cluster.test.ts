@@ -6,7 +6,7 @@ import { annotated, configMap, object, secret } from "../../support/objects.ts";
 import { putOnPath } from "../../support/programs.ts";
 import { FINALIZER, type GitOps, test } from "./gitops.ts";
 
-const BROKEN = "data: [";
+const BROKEN = "kind: [";
 const KEY = secret("key", { password: "irreplaceable" });
 const getUid = async (app: TestApp) => (await app.get("Secret/key"))?.metadata.uid;
 
@@ -159,5 +159,18 @@ test.concurrent.for([
   expect(await getUid(app)).toBe(uid);
 
   await gitops.settles(await gitops.repository.commit({ [path]: null }));
+  expect(await getUid(app)).toBeUndefined();
+});
+
+test.concurrent("a file that is no YAML is skipped, unless it had objects", async ({ gitops, app }) => {
+  await gitops.repository.commit({ "shop/notes.yaml": "todo: [", "shop/key.yaml": KEY });
+  await gitops.settles(await gitops.deploy([configMap("settings")]));
+  const uid = await getUid(app);
+  await gitops.repository.commit({ "shop/key.yaml": "todo: [" });
+  await gitops.hasCondition("ComparisonError", /shop\/key.yaml is not valid YAML.*Secret\/key/);
+  expect((await gitops.sync({ prune: true })).outcome).toBe("failed");
+  expect(await getUid(app)).toBe(uid);
+
+  await gitops.settles(await gitops.repository.commit({ "shop/key.yaml": null }));
   expect(await getUid(app)).toBeUndefined();
 });

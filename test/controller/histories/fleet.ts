@@ -37,7 +37,7 @@ export class Fleet {
   toFiles(toChild: (name: string) => object): Files {
     const entries = [...this.folders].flatMap(([name, { home, objects, isBroken }]) => [
       [`${home}/${name}/all.yaml`, [...objects].map(([each, value]) => configMap(each, { value: String(value) }))],
-      ...(isBroken ? [[`${home}/${name}/typo.yaml`, "data: ["]] : []),
+      ...(isBroken ? [[`${home}/${name}/typo.yaml`, "kind: ["]] : []),
       ...(home === "kids" ? [[`root/${name}.yaml`, toChild(name)]] : []),
     ]);
     return Object.fromEntries(entries);
