@@ -2,7 +2,6 @@ import { formatApp } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
 import { type ObjectRef, toKey } from "../core/identity.ts";
 import { getList, getText } from "../core/json.ts";
-import type { KubeObject } from "../core/object.ts";
 import type { Application, ApplicationStatus, ResourceName } from "./api/application.ts";
 import { APPLICATION_SETS, APPLICATIONS } from "./api/names.ts";
 import { isRunning } from "./api/operation.ts";
@@ -40,40 +39,32 @@ function isWantedBy(application: Application, ref: ObjectRef): boolean {
   return !isComplete || isInUse === true || isDeclaredBy(application, ref);
 }
 
-/** An Application's destination, which it may give by name, and its limits there. Undefined if it may not run at all. */
-export function resolveDestination(
+/** An Application's project context. Undefined if it may not run at all. */
+export function tryResolveProject(
   application: Application,
   resolveProject: ProjectResolver<ClusterAddress>,
 ): ProjectContext<ClusterAddress> | undefined {
   try {
-    // The repository of one that is being deleted may no longer be allowed.
-    return resolveProject({ ...application, spec: { ...application.spec, source: undefined, sources: [] } });
+    return resolveProject(application);
   } catch (error) {
     if (error instanceof FairleadError) return undefined;
     throw error;
   }
 }
 
+/** The same whatever its sources are, since the repository of one that is being deleted may no longer be allowed. */
+export function resolveDestination(
+  application: Application,
+  resolveProject: ProjectResolver<ClusterAddress>,
+): ProjectContext<ClusterAddress> | undefined {
+  return tryResolveProject(
+    { ...application, spec: { ...application.spec, source: undefined, sources: [] } },
+    resolveProject,
+  );
+}
+
 export function isApplicationOrSet({ group, kind }: Pick<ResourceName, "group" | "kind">): boolean {
   return group === APPLICATIONS.group && (kind === APPLICATIONS.kind || kind === APPLICATION_SETS.kind);
-}
-
-/** An Application or a set, as the status of its parent lists it. */
-export interface ChildStatus {
-  readonly key: string;
-  readonly isSynced: boolean;
-  /** Whether the parent no longer declares it. */
-  readonly isObsolete: boolean;
-}
-
-/** The children of an Application or a set, whose statuses list resources alike. */
-export function listChildren({ status }: KubeObject): ChildStatus[] {
-  const { resources = [] } = parseApplicationStatus({ resources: getList(status, "resources") });
-  return resources.filter(isApplicationOrSet).map((each) => ({
-    key: toResourceKey(each),
-    isSynced: each.status === "Synced",
-    isObsolete: each.requiresPruning === true,
-  }));
 }
 
 export function hasInvalidSpec({ conditions = [] }: ApplicationStatus): boolean {

@@ -26,11 +26,13 @@ import type { AppSettings, DeleteOptions } from "./options.ts";
 import { type RecordedApp, readRecordedApp } from "./prepare/app-state.ts";
 import type { PreparedSync } from "./prepare/prepared.ts";
 import { checkRights } from "./prepare/rights.ts";
+import type { RunPolicy } from "./request.ts";
 import type { SyncResult } from "./result.ts";
 import { locateRecord, type SyncTarget } from "./target.ts";
+import { waitForEarlierHooks } from "./watch/earlier-hooks.ts";
 
 /** The sync options add to those of the last revision. */
-interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions"> {
+interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions">, Pick<RunPolicy, "waitsForHooks"> {
   /** Delete nothing while something awaits confirmation, where the default is to keep just that. */
   readonly awaitsConfirmation?: boolean;
   /** Run the delete hooks, and delete nothing else. */
@@ -72,7 +74,7 @@ function findNextOwner({ findNextOwner }: SyncTarget, pruneCandidates: readonly 
 }
 
 /** The delete hooks that cannot be created, since their namespace has gone or is going. */
-async function findHomelessHooks(
+async function findHooksWithoutNamespace(
   { cluster }: SyncTarget,
   { manifests }: RecordedApp,
   signal: AbortSignal | undefined,
@@ -98,6 +100,8 @@ interface PreparedDeletion extends Omit<PreparedSync, "stored">, Pick<RecordedAp
   /** The adopted objects that the app gives back. */
   readonly released: readonly KubeObject[];
   readonly warning?: string;
+  /** Whether another app goes on with its objects. */
+  readonly isHandedOver: boolean;
 }
 
 async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Promise<PreparedDeletion | undefined> {
@@ -121,7 +125,7 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
 
   const hasHooks = all.some(({ placement }) => placement.phases.some((phase) => phase.endsWith("Delete")));
   const nextOwner = findNextOwner(target, allowed);
-  const homeless = skipHooks ? [] : await findHomelessHooks(target, deployed, options.signal);
+  const impossible = skipHooks ? [] : await findHooksWithoutNamespace(target, deployed, options.signal);
   // Helm has run the delete hooks already.
   const wasUninstalled =
     deployed.releaseStates.some(
@@ -130,21 +134,31 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
   const operation = chooseDeleteOperation(stored.state.operation, cluster.now());
   const plan = planDeletion({
     app,
-    declared: all.filter((each) => !homeless.includes(each)),
+    declared: all.filter((each) => !impossible.includes(each)),
     view: live,
     pruneCandidates: moveBeforeOperators(toPruneCandidates(pruneCandidates, live, syncOptions), live),
     isDue: (id) => !skipHooks && !nextOwner && !wasUninstalled && !operation.hooksDone.includes(id),
     nameOf: (hook, phase) => resolveHookRef(hook, phase, digest, operation),
   });
   const dropsHooks = hasHooks && !skipHooks && nextOwner;
-  const gone = homeless[0] && `A delete hook does not run, since the namespace ${homeless[0].ref.namespace} has gone.`;
+  const gone =
+    impossible[0] && `A delete hook does not run, since the namespace ${impossible[0].ref.namespace} has gone.`;
   const warning = dropsHooks ? `The delete hooks do not run, since ${nextOwner} takes objects over.` : gone;
   // A release goes on for whoever keeps its objects.
   const isImported = deployed.renders?.some(({ lastImportedUid }) => lastImportedUid);
   const releaseStates =
     nextOwner || options.keepsObjects || (options.keepAdopted && isImported) ? [] : deployed.releaseStates;
   const planned = { plan, operation, declared: indexByStep(all, plan) };
-  const prepared = { ...deployed, ...planned, inventory, pruneCandidates, released, warning, releaseStates };
+  const prepared = {
+    ...deployed,
+    ...planned,
+    inventory,
+    pruneCandidates,
+    released,
+    warning,
+    releaseStates,
+    isHandedOver: nextOwner !== undefined,
+  };
   await checkRights(target, prepared, options, options.signal);
   return prepared;
 }
@@ -170,7 +184,10 @@ async function unstampReleased(session: LockedSession, { released, catalog }: Pr
 export async function deleteApp(target: SyncTarget, options: DeleteRequest): Promise<SyncResult | undefined> {
   const { app, cluster } = target;
   const startedAt = performance.now();
-  const draft = await prepareDeletion(target, options);
+  const first = await prepareDeletion(target, options);
+  // To whoever takes the objects over, a migration that is under way still matters.
+  const hasWaited = options.waitsForHooks && first?.isHandedOver && (await waitForEarlierHooks(target, first, options));
+  const draft = hasWaited ? await prepareDeletion(target, options) : first;
   if (!draft) return undefined;
 
   const observer = new Observer(cluster, draft.catalog);

@@ -186,6 +186,16 @@ describe("decide", () => {
       },
       "Failed SyncError",
     ],
+    [
+      "a failure that looks cleared before its drift is compared, no selfHeal",
+      {
+        ...after(failedAt()),
+        healths: webIs("Healthy"),
+        mayHaveDrifted: true,
+        resolved: resolvedWith({ automated: {} }),
+      },
+      "Failed SyncError",
+    ],
     ["a retry that is due", { ...after(failedAt({}, { operation: RETRYING })), request: RETRYING }, "Running startRun"],
   ])("%s", (_, fields, outcome) => {
     expect(summarize(fields)).toBe(outcome);

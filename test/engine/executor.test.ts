@@ -10,7 +10,7 @@ beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
 /** Runs a hook that is `reason` for half an hour, and then a workload that is ready after `rollout`. */
-async function play(reason: string, rollout: number, sparesHooks: boolean) {
+async function play(reason: string, rollout: number, pausesTimeoutForHooks: boolean) {
   const start = Date.now();
   const toStep = (kind: string, hook: boolean, after: object[]) => ({
     ...{ type: "apply", id: kind, hook, after, stage: { phase: "Sync", wave: 0 } },
@@ -32,7 +32,7 @@ async function play(reason: string, rollout: number, sparesHooks: boolean) {
     ...{
       timeout: 10 * MINUTE,
       deadline,
-      sparesHooks,
+      pausesTimeoutForHooks,
       signal: controller.signal,
       createTask,
       now: Date.now,
@@ -51,6 +51,6 @@ test.each([
   ["still ends what follows such a hook", "Running", 11, true, /^timed-out.*Deployment/],
   ["ends a hook that never starts", "Scheduling", 0, true, /^timed-out.*Job/],
   ["ends any hook, where it is not told to spare them", "Running", 0, false, /^timed-out.*Job/],
-])("the time limit %s", async (_, reason, minutes, sparesHooks, outcome) => {
-  expect(await play(reason, minutes * MINUTE, sparesHooks)).toMatch(outcome);
+])("the time limit %s", async (_, reason, minutes, pausesTimeoutForHooks, outcome) => {
+  expect(await play(reason, minutes * MINUTE, pausesTimeoutForHooks)).toMatch(outcome);
 });

@@ -368,6 +368,11 @@ describe("an ApplicationSet:", () => {
   const set = maker("argoproj.io/ApplicationSet");
   judgeEach([
     ["one that is up to date", "ready", set(conditions(["ErrorOccurred", "False"], ["ResourcesUpToDate", "True"]))],
+    [
+      "one whose status is of an earlier spec",
+      "progressing NotObserved",
+      set(conditions(["ResourcesUpToDate", "True"]), {}, { annotations: { "fairlead.dev/observed": "1" } }),
+    ],
     ["one that waits to delete", "ready", set(conditions(["ResourcesUpToDate", "False", "DeletionPostponed"]))],
     ["one that waits to take over", "ready", set(conditions(["ErrorOccurred", "True", "ApplicationClaimed"]))],
     [

@@ -51,7 +51,7 @@ export function parseSourceProgress({ metadata }: KubeObject): SourceProgress | 
 }
 
 /** The Git revisions that these sources follow. The sources need not have been checked. */
-export function listBranches(sources: readonly unknown[]): SourceCommit[] {
+export function listTargetRevisions(sources: readonly unknown[]): SourceCommit[] {
   return sources.flatMap((source) => {
     const [repoURL, targetRevision, tagPrefix] = ["repoURL", "targetRevision", "tagPrefix"].map((field) =>
       getText(source, field),

@@ -11,8 +11,8 @@ import { type Application, getRevisions, getSources } from "../api/application.t
 import { ANNOTATIONS, isCascading } from "../api/names.ts";
 import type { SourceCommit } from "../api/progress.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
+import type { PruneHold } from "../handover/holds.ts";
 import { hasInvalidSpec } from "../ownership.ts";
-import type { PruneHold } from "../prune-hold.ts";
 import type { AppSetConfig } from "../settings/parameters.ts";
 import { findEmptyGenerator, type GeneratedSet, type InvalidApplication } from "./generate.ts";
 import {

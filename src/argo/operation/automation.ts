@@ -79,6 +79,11 @@ export function findUndone({ resolved, comparison }: ComparedInput, state: Opera
   return comparison.objects.filter((each) => each.state === "drifted" && failed.has(toKey(each.ref)));
 }
 
+/** Whether `findUndone` cannot tell until the next comparison. */
+export function mayBeUndone({ resolved, mayHaveDrifted }: ComparedInput): boolean {
+  return mayHaveDrifted === true && !resolved.automated?.selfHeal;
+}
+
 /** Whether the cause of a failure persists. It is `unknown` for what was never written or has gone, and has no health. */
 function classifyFailure(resource: ResourceResult, healths: HealthByKey): "persists" | "cleared" | "unknown" {
   const health = healths.get(toResourceKey(resource));
@@ -95,7 +100,7 @@ function classifyFailure(resource: ResourceResult, healths: HealthByKey): "persi
 function decideRecovery(input: ComparedInput, state: OperationState): Decision {
   const failed = findFailedResources(state);
   const causes = failed.map((each) => classifyFailure(each, input.healths));
-  if (wasTerminated(state)) return {};
+  if (wasTerminated(state) || mayBeUndone(input)) return {};
   const correction = decideDriftCorrection(input);
   if (correction.effect || causes.includes("persists")) return correction;
   const isClear = input.task === "passed" || (causes.length > 0 && !causes.includes("unknown"));

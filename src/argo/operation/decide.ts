@@ -6,7 +6,13 @@ import { findEarliest } from "../../health/finding.ts";
 import type { OperationState } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
 import { hasFailed, hasRetriesLeft } from "../api/operation.ts";
-import { decideAutomatedSync, decideDriftCorrection, findFailedResources, findUndone } from "./automation.ts";
+import {
+  decideAutomatedSync,
+  decideDriftCorrection,
+  findFailedResources,
+  findUndone,
+  mayBeUndone,
+} from "./automation.ts";
 import { computeRetryDelay, RESUME_BACKOFF } from "./backoff.ts";
 import { type Decision, isCompared, type ReconcileInput } from "./decision.ts";
 import { findClosedGate, getWindowState } from "./gates.ts";
@@ -142,6 +148,7 @@ function decideRetry(input: ReconcileInput, state: OperationState): Decision {
     return decideAutomatedSync(automated);
   if (automated && operation.initiatedBy?.automated && findUndone(automated, state).length > 0)
     return decideAutomatedSync(automated);
+  if (automated && mayBeUndone(automated)) return { request, state };
   const wakeAt = computeRetryTime(state);
   const closed = findClosedGate(input, operation, state);
   if (wakeAt > now || closed || problem || task === "running") {

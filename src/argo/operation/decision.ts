@@ -61,6 +61,8 @@ export interface ReconcileInput {
   readonly isFresh: boolean;
   /** The result of that comparison, if it succeeded. */
   readonly comparison?: ComparisonResult;
+  /** Whether an object may have changed since that comparison. Its health is known sooner than what has changed. */
+  readonly mayHaveDrifted?: boolean;
   /** While the sources cannot be read, the comparison with the manifests that were deployed last. */
   readonly lastGood?: ComparisonResult;
   readonly healths: HealthByKey;

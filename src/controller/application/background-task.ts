@@ -3,9 +3,10 @@ import type { ComparedInput, Effect, ReconcileInput } from "../../argo/operation
 import type { ResourceSummary } from "../../argo/status/comparison.ts";
 import { describeSyncFailure } from "../../argo/status/results.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
-import { formatRef, toKey } from "../../core/identity.ts";
+import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import type { Priority } from "../../core/limiter.ts";
 import { dryRunSync } from "../../engine/prepare/prepare.ts";
+import { supervise } from "../../engine/supervise.ts";
 import { sync } from "../../engine/sync.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { DestinationContext } from "./context.ts";
@@ -80,12 +81,13 @@ async function correctDrift(
 ): Promise<string | undefined> {
   const { resolved, comparison, target, signal } = input;
   const keys = new Set(objects.map(({ ref }) => toKey(ref)));
-  const result = await sync(target, {
+  const options = {
     ...resolved.options,
     manifests: comparison.desired.manifests,
     signal,
-    only: (ref) => keys.has(toKey(ref)),
+    only: (ref: ObjectRef) => keys.has(toKey(ref)),
     skipsLastWaveWait: true,
-  });
+  };
+  const result = await supervise(options, undefined, (checked) => sync(target, checked));
   return result.outcome === "succeeded" ? undefined : describeSyncFailure(result);
 }

@@ -1,4 +1,4 @@
-import { listBranches, type SourceCommit } from "../../argo/api/progress.ts";
+import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import {
@@ -21,7 +21,8 @@ import type { HealthByKey } from "../../health/rollup.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { RepoReadOptions, RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
-import { createApplicationTarget, createManifestRequest, refuseDamagedFiles } from "./target.ts";
+import { refuseDamagedFiles } from "./damaged-files.ts";
+import { createApplicationTarget, createManifestRequest } from "./target.ts";
 import { ResourceTracker } from "./tracker.ts";
 
 /** The pause between comparisons that drift asks for. An operation's own writes look like drift, and are in no hurry. */
@@ -107,11 +108,15 @@ export class Comparer {
     return this.#tracker.healths;
   }
 
+  get mayHaveDrifted(): boolean {
+    return this.#tracker.hasDrifted || this.#running !== undefined;
+  }
+
   /** The last comparison, if it is one to act on. While the cluster does not answer, nothing that it found holds. */
   getFresh({ key, specHash, sources }: ResolvedApplication): LastComparison | undefined {
     const { outage, cluster } = this.#context.cache;
     if (!outage) return this.#last?.key === key && !this.#dirty.has("written") ? this.#last : undefined;
-    const tried = { commits: listBranches(sources), time: cluster.now() };
+    const tried = { commits: listTargetRevisions(sources), time: cluster.now() };
     return { key, specHash, tried, error: outage, refresh: this.#running?.refresh ?? this.#last?.refresh };
   }
 
@@ -196,7 +201,7 @@ export class Comparer {
     priority: Priority,
   ): Promise<Pick<LastComparison, "comparison" | "error" | "tried">> {
     const { cluster } = this.#context.services;
-    let tried = { commits: listBranches(resolved.sources), time: cluster.now() };
+    let tried = { commits: listTargetRevisions(resolved.sources), time: cluster.now() };
     const onResolved = (commits: SourceCommit[]): void => {
       tried = { commits, time: cluster.now() };
     };

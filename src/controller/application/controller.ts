@@ -8,8 +8,8 @@ import { dropRecord } from "../../record/store.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { Shard } from "../runtime/sharded-controller.ts";
 import { ShardedController } from "../runtime/sharded-controller.ts";
-import { deleteOrphanedRecords } from "./deletion.ts";
-import { ApplicationReconciler } from "./reconciler.ts";
+import { ApplicationReconciler } from "./lifecycle.ts";
+import { deleteOrphanedRecords } from "./orphaned-records.ts";
 
 /** The controller of Applications. */
 export class ApplicationController extends ShardedController<Application, ApplicationReconciler> {

@@ -4,6 +4,7 @@ import { withHookFinalizers } from "../../argo/api/names.ts";
 import { getApprovalTime, getRefreshRequest } from "../../argo/api/operation.ts";
 import { parseSourceProgress, type SourceProgress } from "../../argo/api/progress.ts";
 import { parseApplicationStatus, parseOperation } from "../../argo/api/schema.ts";
+import { computeProgress, withHeldPrunes, withTargetRevisions } from "../../argo/handover/application.ts";
 import { decide } from "../../argo/operation/decide.ts";
 import { type Decision, INITIAL_BACKOFF, type ReconcileInput } from "../../argo/operation/decision.ts";
 import { isApproved, wasTerminated } from "../../argo/operation/state.ts";
@@ -12,21 +13,14 @@ import { buildApplicationStatus } from "../../argo/status/build.ts";
 import { isPrunable, type LastComparison } from "../../argo/status/comparison.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
-import { formatApp } from "../../core/app.ts";
-import { FairleadError, getMessage } from "../../core/errors.ts";
+import { FairleadError } from "../../core/errors.ts";
 import { findEarliest } from "../../health/finding.ts";
-import { withoutManagedFields } from "../../kube/cache/informer.ts";
 import type { Cluster } from "../../kube/cluster.ts";
-import { LatestObject } from "../runtime/latest-object.ts";
-import { ReconcileLoop } from "../runtime/reconcile-loop.ts";
-import type { ControllerServices } from "../runtime/services.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
 import type { DestinationContext, PhaseReconciler, ReconcileContext } from "./context.ts";
-import { DeletionReconciler } from "./deletion.ts";
-import { computeProgress, findPruneHolds, withHeldPrunes } from "./prune-holds.ts";
 import { OperationRunner } from "./runner.ts";
-import { type StatusPatch, StatusPatcher } from "./status-patcher.ts";
+import type { StatusPatch } from "./status-patcher.ts";
 
 /** An Application's checked spec with its project, or why it may not run. */
 interface Resolution {
@@ -48,7 +42,7 @@ interface DestinationState {
 }
 
 /** Reconciles an Application that is not being deleted. Comparisons and syncs go on in the background, and only report. */
-class SyncReconciler implements PhaseReconciler {
+export class SyncReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
   #destination: DestinationState | undefined;
   #runner: OperationRunner | undefined;
@@ -125,10 +119,13 @@ class SyncReconciler implements PhaseReconciler {
   #gatherFindings(application: Application, { resolved, invalid }: Resolution, now: number): Findings {
     const last = resolved && this.#destination?.comparer.getFresh(resolved);
     const progress = last || invalid ? computeProgress(application, last, now) : undefined;
-    if (!last?.comparison?.objects.some(isPrunable)) return { last, progress };
+    if (!resolved?.automated?.prune || !last?.comparison?.objects.some(isPrunable)) return { last, progress };
     const { services, onChange } = this.#context;
     services.index.onNextChange(onChange);
-    const comparison = withHeldPrunes(last.comparison, findPruneHolds(application, services.index, progress));
+    const comparison = withHeldPrunes(
+      last.comparison,
+      services.index.findPruneHolds(application, withTargetRevisions(application, progress)),
+    );
     return { last: { ...last, comparison }, progress };
   }
 
@@ -146,6 +143,7 @@ class SyncReconciler implements PhaseReconciler {
       resolved,
       isFresh: last !== undefined,
       comparison,
+      mayHaveDrifted: this.#destination?.comparer.mayHaveDrifted,
       lastGood: last?.error ? last.comparison : undefined,
       problem: invalid ?? requested?.problem,
       request: requested?.operation,
@@ -216,83 +214,5 @@ class SyncReconciler implements PhaseReconciler {
   #handleWrite(): void {
     this.#destination?.comparer.invalidate();
     this.#context.onChange();
-  }
-}
-
-/** Runs the reconciles of one Application, one at a time. Whatever goes wrong in here stays with that Application. */
-export class ApplicationReconciler {
-  readonly #latest: LatestObject<Application>;
-  readonly #services: ControllerServices;
-  readonly #context: ReconcileContext;
-  readonly #loop: ReconcileLoop;
-  #phase: PhaseReconciler | undefined;
-
-  /** `after` resolves when the last reconciler for this name has ended. */
-  constructor(application: Application, services: ControllerServices, after: Promise<void> | undefined) {
-    const onError = (error: unknown): void => this.#logError(error);
-    this.#loop = new ReconcileLoop({
-      reconcile: () => this.#reconcile(),
-      now: () => services.cluster.now(),
-      onError,
-      after,
-    });
-    const patcher = new StatusPatcher(services, this.#loop.signal);
-    this.#latest = new LatestObject(application);
-    this.#services = services;
-    this.#context = {
-      services,
-      patch: async (base, patch, now) => {
-        const result = await patcher.patch(base, patch, now);
-        if (result.type === "stored" && this.#latest.recordWrite(withoutManagedFields(result.application)))
-          this.enqueue();
-        return result;
-      },
-      setFinalizers: (base, finalizers) => patcher.setFinalizers(base, finalizers),
-      getApplication: () => this.application,
-      onChange: this.#loop.enqueue,
-      onCompared: (milliseconds) => services.telemetry.recordComparison(this.application, milliseconds),
-      onWarning: (message) => this.#warn(message),
-      onError,
-    };
-  }
-
-  get application(): Application {
-    return this.#latest.value;
-  }
-
-  update(application: Application, isListed: boolean): void {
-    if (this.#latest.observe(application, isListed)) this.enqueue();
-  }
-
-  enqueue(): void {
-    this.#loop.enqueue();
-  }
-
-  /** Stops reconciling. An open operation is interrupted, and stays open for whoever gets the Application next. */
-  async close(): Promise<void> {
-    await Promise.all([this.#loop.close(), this.#phase?.close()]);
-  }
-
-  async #reconcile(): Promise<number | undefined> {
-    const Active = this.application.metadata.deletionTimestamp ? DeletionReconciler : SyncReconciler;
-    const Phase = this.#services.settings.isPaused(this.application) ? undefined : Active;
-    if (this.#phase && !(Phase && this.#phase instanceof Phase)) {
-      await this.#phase.close();
-      this.#phase = undefined;
-      return 0;
-    }
-    this.#phase ??= Phase && new Phase(this.#context);
-    return this.#phase?.reconcile(this.application, this.#services.cluster.now());
-  }
-
-  #warn(message: string): void {
-    this.#services.telemetry.recordEvent(this.application, "Warning", "SyncWarning", message);
-    this.#services.log({ level: "warn", application: formatApp(this.application.metadata), message });
-  }
-
-  #logError(error: unknown): void {
-    if (this.#loop.signal.aborted) return;
-    const application = formatApp(this.application.metadata);
-    this.#services.log({ level: "error", application, message: `It could not be reconciled: ${getMessage(error)}` });
   }
 }

@@ -30,8 +30,9 @@ import type { ManifestResponse } from "../../source/generate.ts";
 import type { Source } from "../../source/source.ts";
 import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
-import { createSyncHandoverWait } from "./prune-holds.ts";
-import { createApplicationTarget, createManifestRequest, refuseDamagedFiles } from "./target.ts";
+import { refuseDamagedFiles } from "./damaged-files.ts";
+import { createSyncHandoverWait } from "./handover-wait.ts";
+import { createApplicationTarget, createManifestRequest } from "./target.ts";
 
 export interface OperationStart {
   readonly resolved: ResolvedApplication;

@@ -5,17 +5,14 @@ import type { ResolvedApplication } from "../../argo/resolve.ts";
 import type { ProjectContext } from "../../argo/settings/types.ts";
 import { APPLICATION_WORDING } from "../../argo/status/wording.ts";
 import { formatApp } from "../../core/app.ts";
-import { FairleadError } from "../../core/errors.ts";
-import { formatRef, toKey, toRef } from "../../core/identity.ts";
+import { formatRef, toKey } from "../../core/identity.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
-import { readDeployedManifests } from "../../engine/history/revisions.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { Cluster, Endpoint, ObjectAddress } from "../../kube/cluster.ts";
 import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
 import { ApiError } from "../../kube/errors.ts";
-import type { ManifestResponse } from "../../source/generate.ts";
 import type { ManifestRequest } from "../repo/types.ts";
 import type { ControllerServices } from "../runtime/services.ts";
 import type { DestinationContext } from "./context.ts";
@@ -105,17 +102,4 @@ export function createManifestRequest(
     capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(target) }),
     verifyRenders: (renders) => verifyRenders(target, renders),
   };
-}
-
-/** Throws if a file that was skipped as no manifest had objects at the last sync. It is damaged, and they would be pruned. */
-export async function refuseDamagedFiles(
-  { unparsed = [] }: ManifestResponse,
-  target: SyncTarget,
-  signal: AbortSignal,
-): Promise<void> {
-  const deployed = unparsed.length > 0 ? await readDeployedManifests(target, signal) : undefined;
-  const lost = deployed?.find(({ origin }) => unparsed.includes(origin.file));
-  if (!lost) return;
-  const problem = `${lost.origin.file} is not valid YAML, and declared ${formatRef(toRef(lost.object))} at the last sync`;
-  throw new FairleadError("input", `${problem}. Mend the file, or delete it.`);
 }

@@ -38,7 +38,8 @@ export class ApplicationSetController extends ShardedController<ReconciledObject
         if (why !== lastWhy && !signal.aborted)
           log({ level: "warn", namespace, message: `ApplicationSets cannot be read. ${why}` });
         lastWhy = why;
-        informer.handle({ type: "listed", items: [] });
+        // Sets that can no longer be read are still there, and may still gain Applications.
+        if (hasStatus(error, 404) || informer.values().length === 0) informer.handle({ type: "listed", items: [] });
       });
       await sleep(RETRY_WATCH_AFTER, signal).catch(() => {});
     }

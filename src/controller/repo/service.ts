@@ -1,5 +1,7 @@
 /** The controller's counterpart of Argo CD's repo-server: it polls, fetches and renders for all Applications and sets. */
+import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
+import { raceAbort } from "../../core/abort.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { createDamageError } from "../../source/fetch/inventory.ts";
 import { openCheckoutTree } from "../../source/fetch/tree.ts";
@@ -114,6 +116,7 @@ export function openRepoService({
     subscribe: (onChange) => new PollingSubscription(deps, onChange),
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),
     openTreeReader: (onChange) => new CachedTreeReader(deps, onChange),
+    follow: (revisions, options, onPolled) => follow(revisions, options, onPolled, deps),
     resolveCommit: (commit) => cache.resolveCommit(commit),
     onPush: ({ urls }) => cache.poll(urls),
     close() {
@@ -131,4 +134,27 @@ async function readOnce(request: ManifestRequest, deps: RepoDeps, scope: AbortSi
   const resolved = resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED;
   if (resolved instanceof FairleadError) throw resolved;
   return new RenderTask(request, resolved, deps, scope, { refresh: { since, hard: false } }).response;
+}
+
+async function follow(
+  revisions: readonly SourceCommit[],
+  { repositories, pollEvery, signal }: TreeReadOptions,
+  onPolled: () => void,
+  deps: RepoDeps,
+): Promise<void> {
+  const since = performance.now();
+  const allowed = revisions.flatMap(({ repoURL, revision }) => {
+    try {
+      return checkRepoSource({ repoURL, targetRevision: revision, path: "." }, repositories, deps.allowLocalRepos);
+    } catch (error) {
+      if (error instanceof FairleadError) return [];
+      throw error;
+    }
+  });
+  const pollers = deps.cache.acquirePollers(
+    allowed.filter(({ isChart }) => !isChart),
+    signal,
+  );
+  for (const poller of pollers) poller?.subscribe({ pollEvery: deps.pollEvery ?? pollEvery, onPolled }, signal);
+  await raceAbort(Promise.all(pollers.map((poller) => poller?.waitForPoll(since))), signal);
 }

@@ -1,5 +1,5 @@
 /** Keeps one Application's manifests current as its repositories move, and retries what fails. */
-import { listBranches, type SourceCommit } from "../../argo/api/progress.ts";
+import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
 import { onAbort, raceAbort } from "../../core/abort.ts";
 import { computeDelay } from "../../core/backoff.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
@@ -215,5 +215,7 @@ export function summarizeRevisions(resolved: readonly ResolvedSource[] | Fairlea
 }
 
 function toSourceCommit({ repoSource, target }: ResolvedSource): SourceCommit[] {
-  return repoSource.isChart ? [] : listBranches([repoSource.source]).map((each) => ({ ...each, id: target.revision }));
+  return repoSource.isChart
+    ? []
+    : listTargetRevisions([repoSource.source]).map((each) => ({ ...each, id: target.revision }));
 }

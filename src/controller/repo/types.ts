@@ -2,7 +2,7 @@
 
 import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
-import type { CommitResolver } from "../../argo/prune-hold.ts";
+import type { CommitResolver } from "../../argo/handover/holds.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
@@ -97,6 +97,8 @@ export interface RepoService {
   readOnce(request: ManifestRequest, signal: AbortSignal): Promise<ManifestResponse>;
   /** Opens a reader for a set. `onChange` is called when a revision that was opened has moved, failed or recovered. */
   openTreeReader(onChange: () => void): RepoTreeReader;
+  /** Polls these repositories now, and then until the signal aborts. It passes over one that may not be used. */
+  follow(revisions: readonly SourceCommit[], options: TreeReadOptions, onPolled: () => void): Promise<void>;
   readonly resolveCommit: CommitResolver;
   onPush(push: PushEvent): void;
   close(): void;

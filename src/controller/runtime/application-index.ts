@@ -1,21 +1,18 @@
 /** What every Application and set has published, whichever replica has it, for the questions that one asks of the rest. */
-import { type Application, getSources } from "../../argo/api/application.ts";
-import { APPLICATION_SETS, APPLICATIONS, IN_CLUSTER } from "../../argo/api/names.ts";
-import { listBranches, parseSourceProgress, type SourceProgress } from "../../argo/api/progress.ts";
-import { isSetObserved } from "../../argo/appset/status.ts";
+import type { Application } from "../../argo/api/application.ts";
+import { APPLICATION_SETS, APPLICATIONS } from "../../argo/api/names.ts";
+import { Fleet, type FleetMember, toFleetMember } from "../../argo/handover/fleet.ts";
 import {
-  type ChildStatus,
-  createOwnershipIndex,
-  listChildren,
-  type OwnershipIndex,
-  resolveDestination,
-} from "../../argo/ownership.ts";
-import { type CommitResolver, createHoldTest, type PotentialOwner, type PruneHold } from "../../argo/prune-hold.ts";
+  type CommitResolver,
+  createHoldTest,
+  type PotentialOwner,
+  type PruneHold,
+  type PrunerProgress,
+} from "../../argo/handover/holds.ts";
+import { createOwnershipIndex, type OwnershipIndex } from "../../argo/ownership.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
-import { isObserved } from "../../argo/status/staleness.ts";
 import { raceAbort, withChildAbort } from "../../core/abort.ts";
-import { formatApp } from "../../core/app.ts";
-import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
+import type { ObjectRef } from "../../core/identity.ts";
 import type { PushEvent } from "../repo/types.ts";
 import type { ReconciledObject, Shard } from "./sharded-controller.ts";
 
@@ -28,26 +25,6 @@ interface ApplicationIndexDeps {
   readonly resolve: CommitResolver;
   /** Called for one that may be waited for until its replica polls the repository. */
   onAwaited(object: ReconciledObject, commits: PotentialOwner["commits"]): void;
-}
-
-/** What one version of an Application or a set says. */
-interface Summary extends PotentialOwner {
-  readonly children: readonly ChildStatus[];
-}
-
-const isApplication = (object: ReconciledObject): object is Application => object.kind === APPLICATIONS.kind;
-
-function summarize(object: ReconciledObject): Summary {
-  const [progress, children] = [parseSourceProgress(object), listChildren(object)];
-  const hasSeenSpec = progress && (isApplication(object) ? isObserved(object) : isSetObserved(object));
-  const isApplying =
-    object.operation !== undefined && children.some(({ isSynced, isObsolete }) => !isSynced && !isObsolete);
-  return {
-    commits: [],
-    ...progress,
-    children,
-    state: !hasSeenSpec ? "unobserved" : isApplying ? "applying" : undefined,
-  };
 }
 
 /** Has all replicas poll a repository, once for each commit at which one waits for another's Application or set. */
@@ -79,8 +56,9 @@ export class ApplicationIndex {
   readonly #deps: ApplicationIndexDeps;
   /** The namespaces that have been listed, for each kind. */
   readonly #listed = { [APPLICATIONS.kind]: new Set<string>(), [APPLICATION_SETS.kind]: new Set<string>() };
-  readonly #summaries = new WeakMap<ReconciledObject, Summary>();
+  readonly #members = new WeakMap<ReconciledObject, FleetMember>();
   readonly #listeners = new Set<() => void>();
+  #fleet: Fleet | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(deps: ApplicationIndexDeps) {
@@ -113,6 +91,7 @@ export class ApplicationIndex {
 
   readonly notify = (): void => {
     this.version++;
+    this.#fleet = undefined;
     if (this.#listeners.size === 0) return;
     this.#timer ??= setTimeout(() => {
       const listeners = [...this.#listeners];
@@ -122,69 +101,43 @@ export class ApplicationIndex {
     }, NOTIFY_DEBOUNCE).unref();
   };
 
-  /**
-   * Looks at all the others once, and gives a function that says what holds up the prune of an object by `owner`. With
-   * no object it says that of any.
-   */
-  findPruneHolds(owner: ReconciledObject, progress: SourceProgress): (ref?: ObjectRef) => PruneHold[] {
-    const { namespaces, resolve, onAwaited } = this.#deps;
-    if (Object.values(this.#listed).some(({ size }) => size < namespaces.length))
-      return () => [{ reason: "the other Applications have yet to be listed", isPending: true }];
-    const obsolete = this.#listObsolete();
-    const [test, ownKey] = [createHoldTest(progress, resolve), toKey(toRef(owner))];
-    const holders = this.#listLive().flatMap((other) => {
-      if (other.metadata.uid === owner.metadata.uid) return [];
-      const { children, ...summary } = this.#summarize(other);
-      // The commit that drops an Application often takes its folder too. It would then hold up its own deletion.
-      const broken = summary.broken && !obsolete.has(toKey(toRef(other))) ? summary.broken : undefined;
-      const hold = test(
-        { ...summary, broken },
-        children.some(({ key }) => key === ownKey),
-      );
-      if (hold?.isPending) onAwaited(other, summary.commits);
-      return hold ? { other, hold, isParent: children.length > 0 } : [];
-    });
-    return (ref) =>
-      holders.flatMap(({ other, hold, isParent }) =>
-        !(ref && toKey(ref) === toKey(toRef(other))) && (isParent || this.#mayDeclare(other, owner, ref))
-          ? { ...hold, reason: `${other.kind} ${formatApp(other.metadata)} ${hold.reason}, and may declare it` }
-          : [],
-      );
+  get fleet(): Fleet {
+    const {
+      settings,
+      namespaces: [namespace = ""],
+    } = this.#deps;
+    const toMember = (object: ReconciledObject): FleetMember => {
+      const member = this.#members.get(object) ?? toFleetMember(object);
+      this.#members.set(object, member);
+      return member;
+    };
+    this.#fleet ??= new Fleet(
+      [...this.applications.values(), ...this.sets.values()].map(toMember),
+      settings,
+      namespace,
+    );
+    return this.#fleet;
   }
 
-  /** Whether the parent or the set of an Application no longer declares it. */
-  isObsolete(application: Application): boolean {
-    return this.#listObsolete().has(toKey(toRef(application)));
+  /** Whether every watched namespace has been listed. Until then, nothing can be concluded from what is absent. */
+  get isSynced(): boolean {
+    return Object.values(this.#listed).every(({ size }) => size >= this.#deps.namespaces.length);
   }
 
-  #listLive(): ReconciledObject[] {
-    return [...this.applications.values(), ...this.sets.values()].filter(({ metadata }) => !metadata.deletionTimestamp);
-  }
-
-  #listObsolete(): Set<string> {
-    const children = this.#listLive().flatMap((each) => this.#summarize(each).children);
-    return new Set(children.flatMap(({ key, isObsolete }) => (isObsolete ? key : [])));
-  }
-
-  #summarize(object: ReconciledObject): Summary {
-    const summary = this.#summaries.get(object) ?? summarize(object);
-    this.#summaries.set(object, summary);
-    if (!isApplication(object) || !this.#deps.settings.isPaused(object)) return summary;
-    return { ...summary, state: "paused", commits: listBranches(getSources(object.spec)) };
-  }
-
-  /** Whether the other's destination and project let it have the object, or the objects of an Application. */
-  #mayDeclare(other: ReconciledObject, owner: ReconciledObject, ref: ObjectRef | undefined): boolean {
-    if (!isApplication(other) || ref?.kind === APPLICATION_SETS.kind) return true;
-    const { resolveProject } = this.#deps.settings;
-    const child = ref?.kind === APPLICATIONS.kind ? this.applications.get(`${ref.namespace}/${ref.name}`) : undefined;
-    const theirs = resolveDestination(other, resolveProject);
-    // One that cannot run as it is may be what a commit has broken.
-    if (!theirs) return true;
-    const { server } = theirs.target;
-    const isOnServerOf = (each: ReconciledObject): boolean =>
-      isApplication(each) && resolveDestination(each, resolveProject)?.target.server === server;
-    if (child) return server === IN_CLUSTER || isOnServerOf(child);
-    return isOnServerOf(owner) && !(ref && theirs.forbids(ref));
+  /** Gives a function that says what holds up the prune of an object by `owner`, as things stand now. */
+  findPruneHolds(owner: ReconciledObject, progress: PrunerProgress): (ref: ObjectRef) => PruneHold[] {
+    if (!this.isSynced) return () => [{ reason: "the other Applications have yet to be listed", isPending: true }];
+    const heads = new Map<string, string | undefined>();
+    const resolve: CommitResolver = (commit) => {
+      const key = `${commit.repoURL} ${commit.revision}`;
+      if (!heads.has(key)) heads.set(key, this.resolve(commit));
+      return heads.get(key);
+    };
+    const findHolds = this.fleet.findHolds(owner, createHoldTest(progress, resolve));
+    return (ref) => {
+      const holds = findHolds(ref);
+      for (const { holder } of holds) this.#deps.onAwaited(holder.object, holder.commits);
+      return holds;
+    };
   }
 }

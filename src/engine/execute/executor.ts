@@ -108,7 +108,7 @@ export interface ExecutorDeps {
   /** The whole run's deadline, some of which has passed before the first step. */
   readonly deadline?: Pick<Deadline, "left" | "handOver" | "restart">;
   /** Whether the time limit is lifted while a hook is at work, and begins anew after it. */
-  readonly sparesHooks?: boolean;
+  readonly pausesTimeoutForHooks?: boolean;
   now(): number;
   emit(event: SyncEvent): void;
   createTask(step: ObjectStep): Task;
@@ -268,7 +268,7 @@ class Executor {
       this.#end({ outcome: "failed", message });
       this.#stopping.abort();
     }
-    if (this.#deps.sparesHooks) this.#spareHook(id, finding);
+    if (this.#deps.pausesTimeoutForHooks) this.#spareHook(id, finding);
     toggle(this.#unconfirmed, id, finding.state === "deferred" && !this.#confirmed.has(id));
     if (this.#written.has(id)) this.#reach(id, toMilestone(finding), finding.state === "suspended");
   }

@@ -72,8 +72,17 @@ export class SyncOperation {
     this.journal = journal;
     this.results = results;
     this.#pruner = pruner;
-    const sparesHooks = policy.waitsForHooks && (deadline?.given ?? policy.timeout) === undefined;
-    this.#deps = { ...shared, verdicts, results, timeout, sparesHooks, deadline, createTask, now: () => cluster.now() };
+    const pausesTimeoutForHooks = policy.waitsForHooks && (deadline?.given ?? policy.timeout) === undefined;
+    this.#deps = {
+      ...shared,
+      verdicts,
+      results,
+      timeout,
+      pausesTimeoutForHooks,
+      deadline,
+      createTask,
+      now: () => cluster.now(),
+    };
   }
 
   /** Whether the record lists nothing that a later delete could remove. */

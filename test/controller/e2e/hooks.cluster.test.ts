@@ -39,6 +39,19 @@ describe.concurrent("a hook that is at work", () => {
     await gitops.settles(commit);
   });
 
+  test("outlasts the Application that another takes over from", async ({ gitops, app }) => {
+    await gitops.settles(await gitops.deploy([configMap("settings")], {}, { finalizers: [FINALIZER] }));
+    await gitops.commit(version(task("migrate", GATED), "1"));
+    await waitsFor(gitops, /migrate/);
+    await gitops.commit([configMap("settings")], "store");
+    await gitops.home.create(gitops.manifest({}, { name: "store" }));
+    await gitops.home.remove("Application/shop");
+    await gitops.shows({ health: { message: expect.stringMatching(/migrate.*still at work/) } });
+    await app.release("migrate");
+    await gitops.gone();
+    await gitops.settles(undefined, "store");
+  });
+
   test("is replaced after someone has terminated its operation", async ({ gitops }) => {
     await gitops.deploy(version(task("migrate", GATED), "1"));
     await waitsFor(gitops, /migrate/);

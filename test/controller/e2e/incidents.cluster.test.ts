@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { describe, expect, inject } from "vitest";
 import { eventually } from "../../support/app.ts";
-import { annotated, configMap, deployment, GATED, hook, inWave, task } from "../../support/objects.ts";
+import { annotated, configMap, deployment, GATED, hook, inWave, job, task } from "../../support/objects.ts";
 import { startProxy } from "../../support/proxy.ts";
 import { type GitOps, IN_CLUSTER, labelledSecret, test } from "./gitops.ts";
 
@@ -125,6 +125,19 @@ describe.concurrent("the controller", () => {
 
     await app.remove("ConfigMap/second");
     await app.find("ConfigMap/second");
+  });
+
+  test("does not run a Job again that its time to live has removed", async ({ gitops, app }) => {
+    await gitops.settles(
+      await gitops.deploy([job("seed", {}, { ttlSecondsAfterFinished: 0 }), configMap("settings", { a: "1" })]),
+    );
+    await eventually(async () => expect(await app.get("Job/seed")).toBeUndefined());
+    await app.patch("ConfigMap/settings", { data: { a: "2" } });
+    await eventually(async () => expect((await app.get("ConfigMap/settings")).data).toEqual({ a: "1" }));
+    await gitops.refresh();
+    await gitops.settles();
+    const runs = (await app.list("Event")).filter(({ reason }) => reason === "SuccessfulCreate");
+    expect(runs).toHaveLength(1);
   });
 
   test("names the manager that it fights with over a field", async ({ gitops, app }) => {

@@ -4,7 +4,7 @@ import { describe, expect } from "vitest";
 import { eventually, type TestApp } from "../../support/app.ts";
 import { annotated, configMap, object, secret } from "../../support/objects.ts";
 import { putOnPath } from "../../support/programs.ts";
-import { FINALIZER, type GitOps, test } from "./gitops.ts";
+import { FINALIZER, type GitOps, project, test } from "./gitops.ts";
 
 const BROKEN = "kind: [";
 const KEY = secret("key", { password: "irreplaceable" });
@@ -172,5 +172,60 @@ test.concurrent("a file that is no YAML is skipped, unless it had objects", asyn
   expect(await getUid(app)).toBe(uid);
 
   await gitops.settles(await gitops.repository.commit({ "shop/key.yaml": null }));
+  expect(await getUid(app)).toBeUndefined();
+});
+
+test.concurrent("a set's row that goes with a move to a broken Application waits, even after a restart", async ({
+  gitops,
+  app,
+}) => {
+  const source = { repoURL: gitops.repository.url, path: "{{.name}}", targetRevision: "main" };
+  const template = { metadata: { name: "{{.name}}" }, spec: gitops.manifest({ source }).spec };
+  const listing = (...names: string[]) => [{ list: { elements: names.map((name) => ({ name })) } }];
+  const files = {
+    "old/key.yaml": KEY,
+    "old/all.yaml": configMap("old"),
+    "new/all.yaml": configMap("new"),
+    "other/all.yaml": configMap("other"),
+  };
+  const [first] = await Promise.all([gitops.start(), gitops.repository.commit(files)]);
+  const spec = { goTemplate: true, generators: listing("old", "other"), template };
+  await gitops.home.create(
+    object("argoproj.io/v1alpha1", "ApplicationSet", "apps", { spec }),
+    gitops.manifest({}, { name: "new" }),
+  );
+  for (const name of ["old", "other", "new"]) await gitops.settles(undefined, name);
+  const uid = await getUid(app);
+
+  await first.stop();
+  await gitops.repository.commit({
+    "old/key.yaml": null,
+    "old/all.yaml": null,
+    "new/key.yaml": KEY,
+    "new/typo.yaml": BROKEN,
+  });
+  await gitops.home.patch("ApplicationSet/apps", { spec: { generators: listing("other") } });
+  await gitops.start();
+  await gitops.shows({ health: { message: expect.stringMatching(/not deleted yet.*new has been broken/) } }, "old");
+  await gitops.settles(await gitops.repository.commit({ "new/typo.yaml": null }), "new");
+  await gitops.gone("old");
+  expect(await getUid(app)).toBe(uid);
+});
+
+test.concurrent("an Application that may not have the object holds no prune, paused or not", async ({
+  gitops,
+  app,
+}) => {
+  await deployBoth(gitops, app);
+  await gitops.home.create(
+    project("tenant", { sourceRepos: ["*"], destinations: [{ server: "*", namespace: "tenant" }] }),
+  );
+  const paused = (name: string) => ({ name, annotations: { "argocd.argoproj.io/skip-reconcile": "true" } });
+  const destination = { name: "in-cluster", namespace: "tenant" };
+  await gitops.home.create(
+    gitops.manifest({ project: "tenant", destination }, paused("confined")),
+    gitops.manifest({ project: "unknown" }, paused("invalid")),
+  );
+  await gitops.settles(await gitops.repository.commit({ "old/key.yaml": null }), "old");
   expect(await getUid(app)).toBeUndefined();
 });

@@ -10,7 +10,8 @@ export interface Folder {
   home: (typeof HOMES)[number];
   /** The value of each ConfigMap, by name. */
   objects: Map<string, number>;
-  isBroken: boolean;
+  /** It breaks only once, as a controller that missed the mending would take it for broken before. */
+  isBroken: boolean | "mended";
 }
 
 export type Random = (below: number) => number;
@@ -37,14 +38,14 @@ export class Fleet {
   toFiles(toChild: (name: string) => object): Files {
     const entries = [...this.folders].flatMap(([name, { home, objects, isBroken }]) => [
       [`${home}/${name}/all.yaml`, [...objects].map(([each, value]) => configMap(each, { value: String(value) }))],
-      ...(isBroken ? [[`${home}/${name}/typo.yaml`, "kind: ["]] : []),
+      ...(isBroken === true ? [[`${home}/${name}/typo.yaml`, "kind: ["]] : []),
       ...(home === "kids" ? [[`root/${name}.yaml`, toChild(name)]] : []),
     ]);
     return Object.fromEntries(entries);
   }
 
   mend(): string {
-    for (const folder of this.folders.values()) folder.isBroken = false;
+    for (const folder of this.folders.values()) folder.isBroken &&= "mended";
     return "mend all";
   }
 
@@ -53,7 +54,7 @@ export class Fleet {
     const [name, from] = this.#pick([...this.folders]);
     const isFixed = name.startsWith("base");
     // What is given to an Application that was broken before cannot be known, and may be pruned.
-    const whole = [...this.folders].filter(([other, { isBroken }]) => other !== name && !isBroken);
+    const whole = [...this.folders].filter(([other, { isBroken }]) => other !== name && isBroken !== true);
     const [toName, to] = whole.length > 0 ? this.#pick(whole) : [name, from];
     const object = [...from.objects.keys()].slice(1).at(-1);
     const move = (into: Folder): void => {
@@ -78,10 +79,10 @@ export class Fleet {
       const target = choice === "split" ? this.#addFolder(this.#pick(MOVABLE), "app") : toName;
       if (choice === "drop") from.objects.delete(object);
       else move(this.folders.get(target));
-      to.isBroken = choice === "break";
+      if (choice === "break") to.isBroken ||= true;
       return choice === "drop" ? `drop ${object} from ${name}` : `${choice} ${object} from ${name} to ${target}`;
     }
-    if (!isFixed && !from.isBroken && ["merge", "rename", "rehome"].includes(choice)) {
+    if (!isFixed && from.isBroken !== true && ["merge", "rename", "rehome"].includes(choice)) {
       const isInSet = from.home !== "kids";
       if (choice === "rehome" && isInSet) {
         from.home = from.home === "a" ? "b" : "a";

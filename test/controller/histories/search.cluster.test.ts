@@ -1,4 +1,4 @@
-/** Seeded random histories of commits, restarts and replica changes. docs/testing.md says how to run more of them. */
+/** Seeded random histories of commits, outages, restarts and replica changes. docs/testing.md says how to run more of them. */
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, vi } from "vitest";
@@ -71,6 +71,12 @@ test.for(Array.from({ length: COUNT }, (_, index) => FIRST_SEED + index))(
         .waitFor(() => expectConverged(gitops, app, fleet, at), { timeout: 90_000, interval: 200 })
         .finally(() => expect(lost, story.join("\n")).toEqual([]))
         .catch((error) => Promise.reject(Object.assign(error, { message: `${story.join("\n")}\n${error.message}` })));
+    let isDown = false;
+    // Commits go on meanwhile, and arrive together.
+    const toggleOutage = () => {
+      isDown = !isDown;
+      return gitops.repository.git("branch", "--move", isDown ? "away" : "main");
+    };
     // Replicas that poll at different rates see different commits.
     const start = () => gitops.start({ pollEvery: [200, 700, 2000][random(3)] });
 
@@ -86,7 +92,10 @@ test.for(Array.from({ length: COUNT }, (_, index) => FIRST_SEED + index))(
     await converge(first);
 
     for (let step = 0; step < STEPS; step++) {
-      if (random(5) > 0) {
+      if (random(isDown ? 3 : 12) === 0) {
+        story.push(`${step + 1}. ${isDown ? "bring back" : "take away"} the branch`);
+        await toggleOutage();
+      } else if (random(5) > 0) {
         story.push(`${step + 1}. ${fleet.change()}`);
         await commit();
       } else {
@@ -99,6 +108,7 @@ test.for(Array.from({ length: COUNT }, (_, index) => FIRST_SEED + index))(
       // The pause is part of the history: it decides how far the controller gets before the next step.
       await sleep([0, 100, 400, 1200][random(4)]);
     }
+    if (isDown) await toggleOutage();
     story.push(fleet.mend());
     fleet.folders.values().next().value.objects.set("last", 1);
     await converge(await commit());

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { advanceProgress, parseSourceProgress } from "../../src/argo/api/progress.ts";
-import { createHoldTest } from "../../src/argo/prune-hold.ts";
+import { createHoldTest } from "../../src/argo/handover/holds.ts";
 
 const REPO = "https://example.com/shop.git";
 const at = (id?: string, revision = "main", repoURL = REPO) => [{ repoURL, revision, id }];
@@ -32,8 +32,11 @@ describe("a prune is held", () => {
     ["by none that broke at the earlier commit", brokenAt(150, "c1"), undefined],
     ["by none that broke before that", brokenAt(50, "c0"), undefined],
     ["for a moment by a broken one that has yet to try", { ...brokenAt(50, "c0"), commits: at("c1") }, true],
-    ["by none that has long been unable to read the repository", brokenAt(150), undefined],
-    ["by one that has just become so", brokenAt(250), false],
+    ["by none that has long been unable to read the repository", brokenAt(50), undefined],
+    ["by one that has been so since an outage", brokenAt(150), false],
+    ["by none whose spec was invalid already", { ...brokenAt(150), isInvalid: true }, undefined],
+    ["by one whose spec has just become so", { ...brokenAt(250), isInvalid: true }, false],
+    ["by one that cannot list what it has gained", { commits: [], state: "truncated" }, false],
   ])("%s", (_, other, isPending) => {
     expect(createHoldTest(OWN, resolve)(other, false)?.isPending).toBe(isPending);
   });
