@@ -49,6 +49,8 @@ export interface ResourceDiffState {
   readonly unknownFields?: readonly string[];
   /** Why a prune would keep an object that is no longer declared. */
   readonly kept?: string;
+  /** Whether another app declares it, and has yet to take it over. */
+  readonly hasNextOwner?: boolean;
   readonly needsConfirmation?: boolean;
   /** Whether an object that is no longer declared is left out of the sync status. */
   readonly isExtraneous?: boolean;
@@ -135,6 +137,7 @@ export async function comparePruneCandidates(
     const live = state.live.get(toKey(ref));
     if (hook || !live || guardOwnership(live, app, entry)) return [];
     const handling = resolveSyncOptions(state.syncOptions, live);
+    const hasNextOwner = guards.findNextOwner?.(ref) !== undefined;
     const kept = live.metadata.deletionTimestamp
       ? "it is being deleted"
       : (describeUnproven(entry, pruneProtected, wording) ??
@@ -143,7 +146,7 @@ export async function comparePruneCandidates(
     const compareOptions = splitAnnotation(getAnnotation(live, "argocd.argoproj.io/compare-options"));
     const isExtraneous = entry.unproven || compareOptions.includes("IgnoreExtraneous");
     const needsConfirmation = handling.Prune === "confirm";
-    return [{ ref, version, wave, live, kept, needsConfirmation, isExtraneous, state: "left" }];
+    return [{ ref, version, wave, live, kept, hasNextOwner, needsConfirmation, isExtraneous, state: "left" }];
   };
   return (await Promise.all(pruned.map(compareUndeclared))).flat();
 }

@@ -20,7 +20,8 @@ export function computeProgress(
   return advanceProgress(parseSourceProgress(application), {
     ...(last?.tried ?? { commits: listTargetRevisions(getSources(application.spec)), time: now }),
     isBroken: !objects || lacksChild === true,
-    hasUndeclared: objects?.some(isPrunable),
+    // The next owner may break before it has taken the object, and must not then count as broken before.
+    hasUndeclared: objects?.some((each) => isPrunable(each) || each.hasNextOwner),
   });
 }
 

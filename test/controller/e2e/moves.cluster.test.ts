@@ -72,6 +72,19 @@ describe.concurrent("an object that one commit moves to another Application", ()
     expect(await getUid(app)).toBe(uid);
   });
 
+  test("outlasts a later commit that breaks the other before it has synced", async ({ gitops, app }) => {
+    const uid = await deployBoth(gitops, app);
+    await gitops.edit({ spec: { syncPolicy: null } }, "new");
+    await gitops.repository.commit({ "old/key.yaml": null, "new/key.yaml": KEY });
+    await gitops.hasCondition("KeptResourceWarning", /will take it over/, "old");
+    await gitops.refresh("old");
+    await gitops.repository.commit({ "new/typo.yaml": BROKEN });
+    await gitops.hasCondition("ComparisonError", /typo/, "new");
+    await gitops.refresh("old");
+    await gitops.hasCondition("KeptResourceWarning", /new has been broken/, "old");
+    expect(await getUid(app)).toBe(uid);
+  });
+
   test("is pruned after all once the mended Application turns out not to declare it", async ({ gitops, app }) => {
     await deployBoth(gitops, app);
     await gitops.repository.commit({ "old/key.yaml": null, "new/typo.yaml": BROKEN });
