@@ -100,3 +100,9 @@ export function createOwnershipIndex(
     },
   };
 }
+
+/** The objects that an Application's status lists. */
+export function listResources({ status }: Application): ObjectRef[] {
+  const { resources = [] } = parseApplicationStatus(status);
+  return resources.map(({ group = "", kind, namespace, name }) => ({ group, kind, namespace, name }));
+}

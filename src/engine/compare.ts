@@ -70,7 +70,8 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
   const state = await loadAppState(target, request);
   const { manifests, live, stored, digest, hooks, forbidden, excluded, catalog } = state;
   const plain = manifests.filter(({ placement }) => !placement.hook && placement.phases.length > 0);
-  const isTracked = (found: KubeObject | undefined): boolean => !stored && isTrackedByArgoCd(found, target.app);
+  const isTracked = (found: KubeObject | undefined): boolean =>
+    !stored?.state.digest && isTrackedByArgoCd(found, target.app);
   const isTakeover = plain.some(({ key }) => isTracked(live.get(key)));
   const owners = [formatApp(target.app), ...(isTakeover ? [undefined] : [])];
   // Anything else needs a write whatever a dry run says, if only for its stamp.

@@ -3,7 +3,7 @@ import { groupBy } from "../core/collections.ts";
 import { FairleadError, truncateList } from "../core/errors.ts";
 import { formatRef, toKindKey, toRef } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
-import type { KubeObject } from "../core/object.ts";
+import type { KubeObject, Manifest } from "../core/object.ts";
 import { findObject } from "../core/view.ts";
 import type { OptionWording } from "../core/wording.ts";
 import { Observer } from "../kube/cache/observer.ts";
@@ -37,6 +37,8 @@ interface DeleteRequest extends DeleteOptions, Pick<AppSettings, "syncOptions">,
   readonly awaitsConfirmation?: boolean;
   /** Run the delete hooks, and delete nothing else. */
   readonly keepsObjects?: boolean;
+  /** The manifests to take the delete hooks from, in place of the record's. */
+  readonly manifests?: readonly Manifest[];
 }
 
 function checkConfirmed(live: readonly KubeObject[], syncOptions: readonly string[], wording: OptionWording): void {
@@ -100,8 +102,8 @@ interface PreparedDeletion extends Omit<PreparedSync, "stored">, Pick<RecordedAp
   /** The adopted objects that the app gives back. */
   readonly released: readonly KubeObject[];
   readonly warning?: string;
-  /** Whether another app goes on with its objects. */
-  readonly isHandedOver: boolean;
+  /** Whether a migration that is under way still matters: to a delete hook, or to whoever takes the objects over. */
+  readonly needsHooksToEnd: boolean;
 }
 
 async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Promise<PreparedDeletion | undefined> {
@@ -157,7 +159,7 @@ async function prepareDeletion(target: SyncTarget, options: DeleteRequest): Prom
     released,
     warning,
     releaseStates,
-    isHandedOver: nextOwner !== undefined,
+    needsHooksToEnd: hasHooks || nextOwner !== undefined,
   };
   await checkRights(target, prepared, options, options.signal);
   return prepared;
@@ -185,8 +187,8 @@ export async function deleteApp(target: SyncTarget, options: DeleteRequest): Pro
   const { app, cluster } = target;
   const startedAt = performance.now();
   const first = await prepareDeletion(target, options);
-  // To whoever takes the objects over, a migration that is under way still matters.
-  const hasWaited = options.waitsForHooks && first?.isHandedOver && (await waitForEarlierHooks(target, first, options));
+  const hasWaited =
+    options.waitsForHooks && first?.needsHooksToEnd && (await waitForEarlierHooks(target, first, options));
   const draft = hasWaited ? await prepareDeletion(target, options) : first;
   if (!draft) return undefined;
 

@@ -38,17 +38,38 @@ describe("a prune is held", () => {
     ["by one whose spec has just become so", { ...brokenAt(250), isInvalid: true }, false],
     ["by one that cannot list what it has gained", { commits: [], state: "truncated" }, false],
   ])("%s", (_, other, isPending) => {
-    expect(createHoldTest(OWN, resolve)(other, false)?.isPending).toBe(isPending);
+    expect(createHoldTest(OWN, resolve)(other)?.isPending).toBe(isPending);
   });
 
   test("after an edit of the spec, by one that has broken at the same commit since", () => {
     const test = createHoldTest({ ...OWN, declared: { ids: ["c3"], time: 100 } }, resolve);
-    expect([test(brokenAt(150, "c3"), false)?.isPending, test(brokenAt(50, "c3"), false)]).toEqual([false, undefined]);
+    expect([test(brokenAt(150, "c3"))?.isPending, test(brokenAt(50, "c3"))]).toEqual([false, undefined]);
+  });
+
+  test.each([
+    ["child", 250, false, false],
+    ["child", 150, true, undefined],
+    ["sibling", 150, true, false],
+    ["sibling", 150, false, undefined],
+    ["sibling", 50, true, undefined],
+    [undefined, 250, true, undefined],
+  ])("by a %s on an unknown branch, broken at %i, new: %s", (relation, time, isNew, isPending) => {
+    const other = { commits: at(undefined, "mian"), broken: { ids: [], time }, isNew };
+    expect(createHoldTest(OWN, resolve)(other, relation)?.isPending).toBe(isPending);
+  });
+
+  test("by those on its branch while that cannot be read, and by no others", () => {
+    const test = createHoldTest({ ...OWN, commits: at("c3", "gone") }, resolve);
+    expect(["gone", "main", "also-gone"].map((name) => test({ commits: at("c3", name) })?.isPending)).toEqual([
+      false,
+      undefined,
+      undefined,
+    ]);
   });
 
   test("by its own parent in another repository, while that is at work", () => {
     const parent = { commits: at("x", "main", "https://example.com/fleet"), state: "applying" };
-    expect([true, false].map((isParent) => createHoldTest(OWN, resolve)(parent, isParent)?.isPending)).toEqual([
+    expect(["parent", undefined].map((relation) => createHoldTest(OWN, resolve)(parent, relation)?.isPending)).toEqual([
       false,
       undefined,
     ]);

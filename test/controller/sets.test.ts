@@ -21,6 +21,7 @@ async function planChanges(set, live = [], inputs = {}, parameters = {}) {
     commits: [{ repoURL: REPO, revision: "HEAD", id: "2222" }],
     rules: parseAppSetConfig(parameters),
     findHolds: () => [],
+    isDeclaredByApplication: () => false,
   });
 }
 
@@ -214,6 +215,7 @@ test("from any Applications, it comes to rest with just those that it generates"
       invalid: [],
       claims: [],
       keepsObjects: false,
+      obsolete: [],
     });
   };
   await fc.assert(fc.asyncProperty(names, names, check), { seed: 9, numRuns: 100 });

@@ -57,7 +57,9 @@ export function listTargetRevisions(sources: readonly unknown[]): SourceCommit[]
       getText(source, field),
     );
     const revision = getTargetRevision({ targetRevision, tagPrefix });
-    return repoURL && !getText(source, "chart") ? { repoURL: withoutCredentials(repoURL), revision } : [];
+    return repoURL && !getText(source, "chart") && !repoURL.startsWith("oci://")
+      ? { repoURL: withoutCredentials(repoURL), revision }
+      : [];
   });
 }
 

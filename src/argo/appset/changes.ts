@@ -65,6 +65,9 @@ export interface AppSetInput {
   /** Every Application of the set's namespace, by name. */
   readonly live: ReadonlyMap<string, Application>;
   readonly ignorer: Ignorer;
+  /** Whether a parent Application declares this one itself, and whether the set's own parent has dropped the set. */
+  isDeclaredByApplication(application: Application): boolean;
+  readonly isObsolete?: boolean;
   /** What other sets and Applications have against deleting these just now. */
   findHolds(obsolete: readonly Application[]): readonly PruneHold[];
 }
@@ -93,7 +96,16 @@ export interface AppSetChanges {
   readonly postponed?: string;
 }
 
-export function planAppSetChanges(input: AppSetInput): AppSetChanges {
+/** The input without the Applications that a parent declares in place of a set that it has dropped. */
+function withoutCeded(input: AppSetInput): AppSetInput {
+  const { generation, isObsolete, isDeclaredByApplication } = input;
+  if (!isObsolete) return input;
+  const applications = generation.applications.filter((each) => !isDeclaredByApplication(each));
+  return { ...input, generation: { ...generation, applications } };
+}
+
+export function planAppSetChanges(given: AppSetInput): AppSetChanges {
+  const input = withoutCeded(given);
   const { set, generation, live } = input;
   const { syncPolicy, template } = generation.spec;
   const preserves = Boolean(syncPolicy?.preserveResourcesOnDeletion);
@@ -158,9 +170,12 @@ function applyUpdatePolicy(
   return getSetPolicy(set, rules).updates ? mergeGenerated(live, generated, preserved, ignorer) : live;
 }
 
-/** Whether an owned Application that is no longer generated is one that another set has claimed. */
-function isHandedOver(member: Application, { set, generation }: AppSetInput): boolean {
-  return isClaimed(member, set) && !generation.invalid.some(({ name }) => name === member.metadata.name);
+/** Whether an owned Application that is no longer generated is one that another set has claimed, or a parent declares. */
+function isHandedOver(member: Application, { set, generation, isDeclaredByApplication }: AppSetInput): boolean {
+  return (
+    (isClaimed(member, set) || isDeclaredByApplication(member)) &&
+    !generation.invalid.some(({ name }) => name === member.metadata.name)
+  );
 }
 
 type DeletionPlan = Pick<AppSetChanges, "deletions" | "withheld" | "postponed">;

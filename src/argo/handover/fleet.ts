@@ -2,70 +2,15 @@
 
 import { formatApp } from "../../core/app.ts";
 import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
-import { getIn } from "../../core/json.ts";
-import type { KubeObject } from "../../core/object.ts";
+import { getAnnotation } from "../../core/object.ts";
 import { type Application, getSources } from "../api/application.ts";
-import { APPLICATION_SETS, APPLICATIONS, IN_CLUSTER } from "../api/names.ts";
-import { listTargetRevisions, parseSourceProgress } from "../api/progress.ts";
-import { parseApplicationStatus } from "../api/schema.ts";
-import { getController } from "../appset/ownership.ts";
-import { isSetObserved } from "../appset/status.ts";
-import { createResourceSelector } from "../operation/request.ts";
-import { hasInvalidSpec, isApplicationOrSet, resolveDestination, tryResolveProject } from "../ownership.ts";
+import { ANNOTATIONS, APPLICATION_SETS, APPLICATIONS, IN_CLUSTER } from "../api/names.ts";
+import { listTargetRevisions } from "../api/progress.ts";
+import { getController, isClaimed, isControlledBy } from "../appset/ownership.ts";
+import { resolveDestination, tryResolveProject } from "../ownership.ts";
 import type { ControllerSettings } from "../settings/types.ts";
-import { MAX_LISTED_RESOURCES, toResourceKey } from "../status/results.ts";
-import { isObserved } from "../status/staleness.ts";
-import type { HoldTest, PotentialOwner, PruneHold } from "./holds.ts";
-
-/** An Application or an ApplicationSet. */
-type FleetObject = KubeObject & Pick<Application, "metadata">;
-
-/** What one version of an Application or a set says. */
-export interface FleetMember extends PotentialOwner {
-  readonly object: FleetObject;
-  readonly key: string;
-  /** By key, the Applications and sets that it lists, and whether it still declares each. */
-  readonly children: ReadonlyMap<string, boolean>;
-}
-
-const isApplication = (object: FleetObject): object is Application => object.kind === APPLICATIONS.kind;
-
-function findState(application: Application): PotentialOwner["state"] {
-  const { resources = [], conditions = [], operationState } = parseApplicationStatus(application.status);
-  if (!isObserved(application)) return "unobserved";
-  // What differs is listed first, so what it has gained is known unless that alone fills the list.
-  const isCut = resources.length >= MAX_LISTED_RESOURCES && resources.every(({ status }) => status === "OutOfSync");
-  if (isCut && conditions.some(({ type }) => type === "SharedResourceWarning")) return "truncated";
-  if (!application.operation || !operationState || operationState.operation.sync?.dryRun) return undefined;
-  const isSelected = createResourceSelector(operationState.operation) ?? (() => true);
-  const written = operationState.syncResult?.resources?.filter(({ status }) => status === "Synced");
-  const done = new Set(written?.map(toResourceKey));
-  const toWrite = resources.filter(
-    (each) => isApplicationOrSet(each) && each.status === "OutOfSync" && !each.requiresPruning,
-  );
-  return toWrite.some((each) => isSelected({ group: "", ...each }) && !done.has(toResourceKey(each)))
-    ? "applying"
-    : undefined;
-}
-
-export function toFleetMember(object: FleetObject): FleetMember {
-  const progress = parseSourceProgress(object);
-  // A set's status lists its resources as an Application's does.
-  const status = parseApplicationStatus(
-    isApplication(object) ? object.status : { resources: getIn(object, "status", "resources") },
-  );
-  const children = (status.resources ?? []).filter(isApplicationOrSet);
-  const state = isApplication(object) ? findState(object) : isSetObserved(object) ? undefined : "unobserved";
-  return {
-    object,
-    key: toKey(toRef(object)),
-    commits: progress?.commits ?? [],
-    broken: progress?.broken,
-    isInvalid: hasInvalidSpec(status),
-    state: progress ? state : "unobserved",
-    children: new Map(children.map((each) => [toResourceKey(each), !each.requiresPruning])),
-  };
-}
+import type { HoldTest, PruneHold, Relation } from "./holds.ts";
+import { type FleetMember, type FleetObject, isApplication } from "./member.ts";
 
 /** A hold with the member that has it. */
 type FleetHold = PruneHold & { readonly holder: FleetMember };
@@ -76,6 +21,7 @@ export class Fleet {
   readonly #namespace: string;
   /** By key, each child of any member, and whether some member declares it. */
   readonly #children = new Map<string, boolean>();
+  readonly #declaredByApplications = new Set<string>();
   readonly #byKey: ReadonlyMap<string, FleetMember>;
 
   /** `namespace` is the administrator's. */
@@ -95,26 +41,44 @@ export class Fleet {
     this.#members = members.filter(({ object }) => !object.metadata.deletionTimestamp).map(withPause);
     this.#settings = settings;
     this.#namespace = namespace;
-    for (const { children } of this.#members) {
-      for (const [key, isDeclared] of children) this.#children.set(key, isDeclared || this.#children.get(key) === true);
+    for (const { object, children } of this.#members) {
+      for (const [key, isDeclared] of children) {
+        this.#children.set(key, isDeclared || this.#children.get(key) === true);
+        if (isDeclared && isApplication(object)) this.#declaredByApplications.add(key);
+      }
     }
+  }
+
+  /** Whether the parent of an Application or a set no longer declares it. */
+  isObsolete(object: FleetObject): boolean {
+    return this.#children.get(toKey(toRef(object))) === false;
+  }
+
+  isDeclaredByApplication(object: FleetObject): boolean {
+    return this.#declaredByApplications.has(toKey(toRef(object)));
   }
 
   /** Whether it is a set or a parent that deletes an Application, and not a person. */
   isDropped(application: Application): boolean {
     const uid = getController(application)?.uid;
     const hasSet = uid !== undefined && this.#members.some(({ object }) => object.metadata.uid === uid);
-    return hasSet || this.#children.get(toKey(toRef(application))) === false;
+    return hasSet || this.isObsolete(application);
   }
 
   /** Puts the test to every other member once, and gives a function that says what holds up the prune of an object. */
   findHolds(owner: FleetObject, test: HoldTest): (ref: ObjectRef) => FleetHold[] {
     const ownKey = toKey(toRef(owner));
+    const parents = this.#members.filter(({ children }) => children.has(ownKey));
+    const findRelation = (other: FleetMember): Relation | undefined => {
+      if (parents.includes(other)) return "parent";
+      if (this.#byKey.get(ownKey)?.children.has(other.key)) return "child";
+      return parents.some(({ children }) => children.has(other.key)) ? "sibling" : undefined;
+    };
     const holds = this.#members.flatMap((holder) => {
-      const { key, object, children } = holder;
+      const { key, object } = holder;
       // The commit that drops an Application often takes its folder too. It would then hold up its own deletion.
       const other = holder.broken && this.#children.get(key) === false ? { ...holder, broken: undefined } : holder;
-      const hold = key === ownKey ? undefined : test(other, children.has(ownKey));
+      const hold = key === ownKey ? undefined : test(other, findRelation(holder));
       if (!hold) return [];
       return {
         ...hold,
@@ -122,7 +86,39 @@ export class Fleet {
         reason: `${object.kind} ${formatApp(object.metadata)} ${hold.reason}, and may declare it`,
       };
     });
-    return (ref) => holds.filter(({ holder }) => holder.key !== toKey(ref) && this.#mayDeclare(holder, owner, ref));
+    return (ref) => [
+      ...holds.filter(({ holder }) => holder.key !== toKey(ref) && this.#mayDeclare(holder, owner, ref)),
+      ...(ref.kind === APPLICATION_SETS.kind ? this.#findSetHolds(ownKey, toKey(ref)) : []),
+    ];
+  }
+
+  /** What holds up the prune of a set, which would take its Applications with it. */
+  #findSetHolds(ownKey: string, key: string): FleetHold[] {
+    const { uid, creationTimestamp = "" } = this.#byKey.get(key)?.object.metadata ?? {};
+    return this.#members.flatMap((holder) => {
+      const { object, children } = holder;
+      const name = `${object.kind} ${formatApp(object.metadata)}`;
+      if (isApplication(object)) {
+        const isCeded = uid !== undefined && getController(object)?.uid === uid && this.isDeclaredByApplication(object);
+        return isCeded ? { holder, isPending: true, reason: `it has yet to let go of ${name}` } : [];
+      }
+      // A set that is renamed with a mistake in its generator gives nothing, and has no Applications of its own to keep.
+      const isSuccessor =
+        this.#byKey.get(ownKey)?.children.get(holder.key) &&
+        (object.metadata.creationTimestamp ?? "") >= creationTimestamp;
+      const isEmpty = children.size === 0 && getAnnotation(object, ANNOTATIONS.allowEmpty)?.value !== "true";
+      const mayLose = (this.#byKey.get(key)?.children.size ?? 0) > 0 && !this.#isClaimed(uid);
+      const reason = `the newer ${name} gives nothing, and may be meant to take its place. If not, annotate that with ${ANNOTATIONS.allowEmpty}: "true"`;
+      return isSuccessor && isEmpty && mayLose ? { holder, isPending: false, reason } : [];
+    });
+  }
+
+  /** Whether another set has claimed any Application of this one. */
+  #isClaimed(uid: string | undefined): boolean {
+    const set = this.#members.find(({ object }) => object.metadata.uid === uid)?.object;
+    return this.#members.some(
+      ({ object }) => set && isApplication(object) && isControlledBy(set, object) && isClaimed(object, set),
+    );
   }
 
   /** Whether a member may have the object, or the objects of an Application, itself or through one that it makes. */

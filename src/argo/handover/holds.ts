@@ -15,6 +15,8 @@ export interface PotentialOwner extends Pick<SourceProgress, "commits" | "broken
    */
   readonly state?: "unobserved" | "paused" | "applying" | "truncated";
   readonly isInvalid?: boolean;
+  /** Whether it has never yet said what it declares. */
+  readonly isNew?: boolean;
 }
 
 export interface PruneHold {
@@ -27,8 +29,11 @@ export interface PruneHold {
 /** What a revision means by the latest poll of its repository. */
 export type CommitResolver = (commit: SourceCommit) => string | undefined;
 
-/** Whether another holds up a prune. Its reason follows the other's name. `isParent` says that it declares the pruner. */
-export type HoldTest = (other: PotentialOwner, isParent: boolean) => PruneHold | undefined;
+/** What another is to the one that is to prune, where one declares the other or a third declares both. */
+export type Relation = "parent" | "child" | "sibling";
+
+/** Whether another holds up a prune. Its reason follows the other's name. */
+export type HoldTest = (other: PotentialOwner, relation?: Relation) => PruneHold | undefined;
 
 /** The progress of the Application or set that is to prune. `isDropped` says that its own deletion is what prunes. */
 export type PrunerProgress = SourceProgress & { readonly isDropped?: boolean };
@@ -47,24 +52,47 @@ function wasBrokenBefore(
   return declared ? time < declared.time : ids.length > 0;
 }
 
+/** Whether the commit that dropped the objects may have made or edited a relative, and got its repository or branch wrong. */
+function mayBeMisdirected(
+  { broken, isNew }: PotentialOwner,
+  relation: Relation | undefined,
+  own: SourceProgress,
+): boolean {
+  if (!broken || (relation !== "child" && relation !== "sibling")) return false;
+  // Their parent may have seen that commit before this sibling did.
+  const since = relation === "sibling" && isNew ? own.declared?.time : own.undeclaredAt;
+  return broken.time >= (since ?? Number.POSITIVE_INFINITY);
+}
+
+function mayBeSameBranch(one: SourceCommit, other: SourceCommit): boolean {
+  const isSameName = one.revision === other.revision || [one.revision, other.revision].includes("HEAD");
+  return isSameName && toRepoIdentity(one.repoURL) === toRepoIdentity(other.repoURL);
+}
+
+const BROKEN: PruneHold = { reason: "has been broken since that change", isPending: false };
+
 export function createHoldTest(own: PrunerProgress, resolve: CommitResolver): HoldTest {
   const latest = own.commits.flatMap((commit) => resolve(commit) ?? []);
   const toHead = (commit: SourceCommit): string => `${toRepoIdentity(commit.repoURL)} ${resolve(commit)}`;
   const heads = new Set(own.commits.filter(resolve).map(toHead));
   const isShared = (commit: SourceCommit): boolean =>
     latest.includes(resolve(commit) ?? "") && heads.has(toHead(commit));
-  return ({ state, commits, broken, isInvalid }, isParent) => {
+  const unknown = own.commits.filter((commit) => !resolve(commit));
+  const mayBeShared = (theirs: SourceCommit): boolean =>
+    unknown.some((ours) => !resolve(theirs) && mayBeSameBranch(ours, theirs));
+  return (other, relation) => {
+    const { state, commits, broken, isInvalid } = other;
     if (state === "unobserved") return { reason: "has yet to be compared", isPending: true };
     if (state === "truncated") return { reason: "has more objects than its status lists", isPending: false };
+    if (commits.some(mayBeShared)) return { reason: "follows the same branch, which cannot be read", isPending: false };
     const shared = commits.filter(isShared);
-    if (state === "applying" && (shared.length > 0 || isParent))
+    if (state === "applying" && (shared.length > 0 || relation === "parent"))
       return { reason: "is still applying its Applications", isPending: false };
-    if (shared.length === 0) return undefined;
+    if (shared.length === 0) return mayBeMisdirected(other, relation, own) ? BROKEN : undefined;
     if (state === "paused") return { reason: "is paused", isPending: false };
     // No commit mends an invalid spec, so it is enough that it was so when the objects were found to have gone.
     const wasInvalid = isInvalid && broken && broken.time < (own.undeclaredAt ?? Number.POSITIVE_INFINITY);
-    if (broken && !wasInvalid && !wasBrokenBefore(broken, own, latest))
-      return { reason: "has been broken since that change", isPending: false };
+    if (broken && !wasInvalid && !wasBrokenBefore(broken, own, latest)) return BROKEN;
     const behind = shared.find((commit) => commit.id !== undefined && commit.id !== resolve(commit));
     return behind && { reason: `has yet to be compared at ${resolve(behind)?.slice(0, 7)}`, isPending: true };
   };

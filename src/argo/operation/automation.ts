@@ -73,9 +73,7 @@ export function findFailedResources({ syncResult }: OperationState): ResourceRes
  */
 export function findUndone({ resolved, comparison }: ComparedInput, state: OperationState): ResourceSummary[] {
   if (resolved.automated?.selfHeal) return [];
-  const failed = new Set(
-    findFailedResources(state).flatMap((each) => (each.status === "Synced" ? toResourceKey(each) : [])),
-  );
+  const failed = new Set(findFailedResources(state).map(toResourceKey));
   return comparison.objects.filter((each) => each.state === "drifted" && failed.has(toKey(each.ref)));
 }
 

@@ -6,26 +6,29 @@ import { isCascading, isHookFinalizer, toApp } from "../../argo/api/names.ts";
 import { listTargetRevisions } from "../../argo/api/progress.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { withMetadata } from "../../argo/appset/ownership.ts";
+import { listResources } from "../../argo/ownership.ts";
 import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
 import { UnknownClusterError } from "../../argo/settings/clusters.ts";
 import { describeHookWait, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
-import { formatRef, type ObjectRef } from "../../core/identity.ts";
+import { formatRef } from "../../core/identity.ts";
 import type { Manifest } from "../../core/object.ts";
 import { deleteApp } from "../../engine/delete.ts";
 import { recordTrackedObjects } from "../../engine/history/adopt-tracked.ts";
 import type { ObjectReport, SyncEvent } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
 import type { SyncTarget } from "../../engine/target.ts";
+import { readOwnRecord } from "../../engine/target.ts";
 import { readRecordVersion } from "../../record/store.ts";
 import type { ReconcileContext } from "./context.ts";
 import { createDeletionHandoverWait } from "./handover-wait.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 
-function listResources({ status }: Application): ObjectRef[] {
-  const { resources = [] } = parseApplicationStatus(status);
-  return resources.map(({ group = "", kind, namespace, name }) => ({ group, kind, namespace, name }));
+interface DeletionAttempt {
+  readonly isApproved: boolean;
+  /** Whether a delete hook has failed in an earlier attempt. */
+  readonly isRetry: boolean;
 }
 
 /** One attempt at deleting the objects of an Application that is being deleted. */
@@ -38,9 +41,9 @@ export class CascadeDeletion {
   readonly #reports = new Map<string, ObjectReport>();
   #blocker: string | undefined;
 
-  constructor(application: Application, isApproved: boolean, context: ReconcileContext) {
+  constructor(application: Application, attempt: DeletionAttempt, context: ReconcileContext) {
     this.#context = context;
-    this.done = this.#cascade(application, isApproved).then(
+    this.done = this.#cascade(application, attempt).then(
       () => this.#end("succeeded"),
       (error) => this.#end({ failure: { type: "DeletionError", message: formatMessage(error) } }),
     );
@@ -48,6 +51,10 @@ export class CascadeDeletion {
 
   get progress(): string | undefined {
     return this.#blocker ?? describeProgress([...this.#reports.values()]);
+  }
+
+  get hasFailedHook(): boolean {
+    return [...this.#reports.values()].some(({ hook, verdict }) => hook && verdict?.state === "failed");
   }
 
   stop(): void {
@@ -106,7 +113,7 @@ export class CascadeDeletion {
     const manifests = application.metadata.finalizers?.some(isHookFinalizer) ? await this.#render(application) : [];
     const target = createApplicationTarget(resolved, this.#context.services);
     await supervise({ ...resolved.options, manifests, signal }, undefined, (checked) =>
-      recordTrackedObjects(target, checked, listResources(application)),
+      recordTrackedObjects(target, checked, listResources(application), "all"),
     );
   }
 
@@ -122,7 +129,7 @@ export class CascadeDeletion {
     }
   }
 
-  async #cascade(application: Application, confirmDeletion: boolean): Promise<void> {
+  async #cascade(application: Application, { isApproved: confirmDeletion, isRetry }: DeletionAttempt): Promise<void> {
     const { services, onWarning, onChange } = this.#context;
     const { signal } = this.#abort;
     const finalizer = application.metadata.finalizers?.find(isCascading);
@@ -133,7 +140,9 @@ export class CascadeDeletion {
       ...createApplicationTarget(resolved, services),
       awaitHandover: await this.#awaitOthers(application, resolved),
     };
-    if (!isRecorded) await this.#takeOver(application, resolved);
+    if (!(await readOwnRecord(target, signal))?.state.digest) await this.#takeOver(application, resolved);
+    // A hook that has failed may have been mended in Git. If that cannot be read, the record's is tried again.
+    const manifests = isRetry ? await this.#render(application).catch(() => undefined) : undefined;
     const [, policy] = finalizer?.split("/") ?? [];
     const onEvent = (event: SyncEvent): void => {
       if (event.type === "warning") onWarning(formatMessage(event.message));
@@ -144,6 +153,7 @@ export class CascadeDeletion {
     };
     const options = {
       ...resolved.options,
+      manifests,
       confirmDeletion,
       awaitsConfirmation: true,
       keepsObjects: !finalizer,

@@ -1,5 +1,6 @@
 import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
+import { listResources } from "../../argo/ownership.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
 import {
   type ComparisonResult,
@@ -10,10 +11,12 @@ import {
 import { formatMessage } from "../../argo/status/wording.ts";
 import { computeNextAttempt, NO_ATTEMPTS, recordAttempt } from "../../core/backoff.ts";
 import { FairleadError } from "../../core/errors.ts";
+import { toKey } from "../../core/identity.ts";
 import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
-import { compare } from "../../engine/compare.ts";
+import { type Comparison, compare } from "../../engine/compare.ts";
+import { recordTrackedObjects } from "../../engine/history/adopt-tracked.ts";
 import { migrateRecord } from "../../engine/history/migration.ts";
 import { readDeployedManifests } from "../../engine/history/revisions.ts";
 import { migrateStamps } from "../../engine/history/stamps.ts";
@@ -263,14 +266,20 @@ export class Comparer {
     const { cache, services } = this.#context;
     // What awaits confirmation counts as prunable, since it is an operation that asks for that.
     const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
-    const compared = await cache.limiter.runOn(
-      createApplicationTarget(resolved, services),
-      { priority, signal },
-      (target) => compare(target, runRequest),
-    );
+    const target = createApplicationTarget(resolved, services);
+    const compareNow = (): Promise<Comparison> =>
+      cache.limiter.runOn(target, { priority, signal }, (limited) => compare(limited, runRequest));
+    const first = await compareNow();
+    // Only the status knows of what Argo CD deployed and the sources no longer declare, and it is about to be replaced.
+    const known = new Set(first.objects.map(({ ref }) => toKey(ref)));
+    const dropped = first.recorded
+      ? []
+      : listResources(this.#context.getApplication()).filter((ref) => !known.has(toKey(ref)));
+    const hasAdopted = dropped.length > 0 && (await recordTrackedObjects(target, runRequest, dropped, "undeclared"));
+    const compared = hasAdopted ? await compareNow() : first;
     signal.throwIfAborted();
     if (compared.needsMigration) await this.#migrate(resolved, signal);
-    await migrateStamps(createApplicationTarget(resolved, services), compared, signal).catch((error) => {
+    await migrateStamps(target, compared, signal).catch((error) => {
       signal.throwIfAborted();
       const message = `A stamp could not be given the installation's ID: ${formatMessage(redactError(error, compared.redact))}`;
       services.log({ level: "warn", application: resolved.app.application?.name, message });

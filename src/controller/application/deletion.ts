@@ -22,6 +22,7 @@ export class DeletionReconciler implements PhaseReconciler {
   #deletion: CascadeDeletion | undefined;
   #failure: ApplicationCondition | undefined;
   #attempts = NO_ATTEMPTS;
+  #hasFailedHook = false;
   /** The spec and the approval of the last attempt. A change of either is worth another at once. */
   #attemptedWith: string | undefined;
 
@@ -58,7 +59,8 @@ export class DeletionReconciler implements PhaseReconciler {
     this.#attempts = recordAttempt(this.#attempts, RESUME_BACKOFF, now);
     // An approval from before the deletion was for a prune.
     const isApproved = (approval ?? 0) >= Date.parse(application.metadata.deletionTimestamp ?? "");
-    this.#deletion = new CascadeDeletion(application, isApproved, this.#context);
+    this.#hasFailedHook ||= this.#deletion?.hasFailedHook === true;
+    this.#deletion = new CascadeDeletion(application, { isApproved, isRetry: this.#hasFailedHook }, this.#context);
     return undefined;
   }
 
@@ -71,6 +73,6 @@ export class DeletionReconciler implements PhaseReconciler {
       health: { ...before.health, status: "Progressing", message: progress ?? "It is being deleted." } as const,
       conditions: this.#failure && withTransitionTimes([this.#failure], before, now),
     };
-    return this.#context.patch(application, { status, operation: undefined }, now);
+    return this.#context.patch(application, { status, operation: undefined, specHash: hashSpec(application) }, now);
   }
 }

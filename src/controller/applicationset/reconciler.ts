@@ -1,13 +1,13 @@
 /** Reconciles one ApplicationSet: it runs the generators, writes the Applications and publishes the status. */
 
 import type { Application } from "../../argo/api/application.ts";
-import { ANNOTATIONS, APPLICATION_SETS, isCascading } from "../../argo/api/names.ts";
+import { ANNOTATIONS, APPLICATION_SETS, isCascading, toApp } from "../../argo/api/names.ts";
 import { advanceProgress, parseSourceProgress, type SourceOutcome } from "../../argo/api/progress.ts";
 import { type AppSetChanges, planAppSetChanges } from "../../argo/appset/changes.ts";
 import { getController, getSetPolicy, isControlledBy, isOwnedBy, withoutOwner } from "../../argo/appset/ownership.ts";
 import { type AppSetProgress, buildAppSetStatus, summarizeProgress } from "../../argo/appset/status.ts";
 import { raceAbort } from "../../core/abort.ts";
-import { formatApp } from "../../core/app.ts";
+import { formatApp, getOwnerApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import { toRef } from "../../core/identity.ts";
 import { getText, toDigest, toJson } from "../../core/json.ts";
@@ -71,7 +71,11 @@ export class ApplicationSetReconciler {
   /** Reconciles again if an Application that has come, changed or gone concerns this set. */
   onApplicationChange(application: Application): void {
     const { name, namespace } = application.metadata;
-    if (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isOwnedBy(this.#set, application)))
+    const isParent = getOwnerApp(this.#set) === formatApp(toApp(application));
+    if (
+      isParent ||
+      (namespace === this.#set.metadata.namespace && (this.#names.has(name) || isOwnedBy(this.#set, application)))
+    )
       this.enqueue();
   }
 
@@ -129,6 +133,8 @@ export class ApplicationSetReconciler {
         rules: settings.getAppSetConfig(),
         commits: outcome.tried.commits,
         live,
+        isObsolete: index.fleet.isObsolete(set),
+        isDeclaredByApplication: (each) => index.fleet.isDeclaredByApplication(each),
         findHolds: (obsolete) => {
           index.onNextChange(this.#loop.enqueue);
           const holds = index.findPruneHolds(set, ifObsolete);

@@ -9,6 +9,7 @@ import { FairleadError, getMessage } from "../../core/errors.ts";
 import { RefCounted } from "../../core/ref-count.ts";
 import { checkOutInto } from "../../source/fetch/git/checkout.ts";
 import type { CommitListing } from "../../source/fetch/git/refs.ts";
+import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
 import { pullChart } from "../../source/fetch/helm.ts";
 import { createDamageError, type FileInventory, findDamage, readFileInventory } from "../../source/fetch/inventory.ts";
 import type { SourceDir } from "../../source/fetch/source-dir.ts";
@@ -81,6 +82,7 @@ export class ArtifactCache {
 
   /** The commit that a revision means, by the latest poll of its repository under any credentials. */
   resolveCommit({ repoURL, revision }: SourceCommit): string | undefined {
+    if (FULL_COMMIT.test(revision)) return revision;
     const identity = toRepoIdentity(repoURL);
     const pollers = [...this.#pollers.values()].filter((each) => !each.isChart && each.identity === identity);
     const [latest] = pollers.flatMap(({ answer }) => answer ?? []).sort((a, b) => b.at - a.at);

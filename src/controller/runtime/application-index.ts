@@ -1,7 +1,7 @@
 /** What every Application and set has published, whichever replica has it, for the questions that one asks of the rest. */
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATION_SETS, APPLICATIONS } from "../../argo/api/names.ts";
-import { Fleet, type FleetMember, toFleetMember } from "../../argo/handover/fleet.ts";
+import { Fleet } from "../../argo/handover/fleet.ts";
 import {
   type CommitResolver,
   createHoldTest,
@@ -9,6 +9,7 @@ import {
   type PruneHold,
   type PrunerProgress,
 } from "../../argo/handover/holds.ts";
+import { type FleetMember, toFleetMember } from "../../argo/handover/member.ts";
 import { createOwnershipIndex, type OwnershipIndex } from "../../argo/ownership.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort, withChildAbort } from "../../core/abort.ts";

@@ -23,7 +23,7 @@ import { guardOwnership } from "../../plan/prune/guards.ts";
 import type { PruneCandidate } from "../../plan/prune/order.ts";
 import type { InventoryEntry } from "../../record/state.ts";
 import type { StoredRecord } from "../../record/store.ts";
-import type { PreparedSync } from "../prepare/prepared.ts";
+import { isLeftAsApplied, type PreparedSync } from "../prepare/prepared.ts";
 import { type SyncTarget, toAppSelector } from "../target.ts";
 
 /** The inventory by key. It corrects the scope that an intent guessed for a kind that did not exist yet. */
@@ -78,7 +78,7 @@ export function buildIntent(prepared: PreparedSync): InventoryEntry[] {
   const { plan, revision, inventory, pruneCandidates, dryRuns, live, operation } = prepared;
   const intents = resolveAppliedObjects(prepared).flatMap(({ id, ref, declared }) => {
     const need = isRunOnEverySync(declared) ? "recreate" : dryRuns.get(declared)?.need;
-    if (need === "nothing") return [];
+    if (need === "nothing" || isLeftAsApplied(prepared, declared)) return [];
     const recorded = inventory.get(toKey(ref));
     const found = live.get(toKey(ref));
     const isReplaced = declared.placement.hook ? !operation.hooksDone.includes(id) : need === "recreate";

@@ -142,6 +142,7 @@ export async function loadAppState(
     source: desired.source,
     basis: desired.basis,
     instance: desired.instance,
+    leavesDrift: policy.leavesDrift && stored?.state.digest === digest,
     syncOptions: settings.syncOptions ?? [],
     imported: takeover.revisions,
     renders: renders.length > 0 ? renders : undefined,
@@ -183,7 +184,7 @@ const isDeleteHook = ({ object }: Manifest): boolean =>
 /** Reads an app as it was last deployed, if there is one. The sync options add to those of its last revision. */
 export async function readRecordedApp(
   target: SyncTarget,
-  options: AppOptions & Pick<AppSettings, "syncOptions">,
+  options: AppOptions & Pick<AppSettings, "syncOptions"> & { readonly manifests?: readonly Manifest[] },
   trigger?: HookTrigger,
 ): Promise<RecordedApp | undefined> {
   const { signal } = options;
@@ -196,7 +197,9 @@ export async function readRecordedApp(
   const { manifests: last = [], settings = stored.state } = loaded ?? {};
   const syncOptions = [...(settings.syncOptions ?? []), ...(options.syncOptions ?? [])];
   // Whoever can edit the record must gain nothing by it.
-  const allowed = toDesiredObjects(last, app.namespace, catalog, syncOptions).filter(({ ref }) => !forbids?.(ref));
+  const allowed = toDesiredObjects(options.manifests ?? last, app.namespace, catalog, syncOptions).filter(
+    ({ ref }) => !forbids?.(ref),
+  );
   const manifests = selectHelmHooks(assignManagers(allowed, history.releases), () => trigger);
   const recovered = stored.isRestored ? await recoverEntries(target, stored, stored.state.inventory, signal) : [];
   const inventory = withTakenOver(indexInventory(stored, app, catalog, recovered), takeover);

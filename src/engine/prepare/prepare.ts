@@ -124,7 +124,7 @@ function findDryRunHazards({ live, recovered }: AppState, dryRuns: PreparedSync[
 }
 
 /** Keeps the record's head as it is, since a sync of some objects must not pass for one of the revision. */
-function keepRecordHead({ stored, operation }: AppState): Partial<PreparedSync> {
+export function keepRecordHead({ stored, operation }: AppState): Partial<PreparedSync> {
   const last = stored?.state.operation;
   const head = pickRevision(stored?.state ?? { revision: 0, digest: "" });
   return { ...head, isPartial: true, operation: last?.type === "sync" ? last : operation };

@@ -3,6 +3,7 @@ import type { KubeObject } from "../../core/object.ts";
 import type { Redact } from "../../core/redact.ts";
 import type { Rejection } from "../../health/rejection.ts";
 import type { ObjectSnapshot } from "../../kube/cache/snapshot.ts";
+import { isRunOnEverySync } from "../../plan/apply/recreation.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import type { UpdateEffects } from "../../plan/hazards/unapplied.ts";
 import type { Plan } from "../../plan/plan.ts";
@@ -45,6 +46,8 @@ export interface PreparedSync extends RevisionHead, Pick<RecordHead, "instance" 
   readonly imported?: readonly ImportedRevision[];
   /** Whether the run covers only some objects. It is then no operation of the record's, whose head stays. */
   readonly isPartial?: boolean;
+  /** Whether this is another try at the record's revision, which leaves what was applied before as it is now. */
+  readonly leavesDrift?: boolean;
   readonly stored: StoredRecord | undefined;
   /** The recorded objects that are declared or still the app's, by key. */
   readonly inventory: ReadonlyMap<string, InventoryEntry>;
@@ -57,4 +60,12 @@ export interface PreparedSync extends RevisionHead, Pick<RecordHead, "instance" 
   readonly redact: Redact;
   /** Whether another app's object may be taken over. */
   readonly mayAdopt: (live: KubeObject) => boolean;
+}
+
+/** Whether an earlier try has applied an object, which this one leaves whatever has become of it. */
+export function isLeftAsApplied(
+  { leavesDrift, inventory }: Pick<PreparedSync, "leavesDrift" | "inventory">,
+  declared: DesiredObject,
+): boolean {
+  return leavesDrift === true && inventory.get(declared.key)?.digest === declared.digest && !isRunOnEverySync(declared);
 }

@@ -27,6 +27,7 @@ import type { Task, TaskContext } from "../execute/executor.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
 import type { Journal } from "../history/journal.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
+import { isLeftAsApplied } from "../prepare/prepared.ts";
 import type { RunPolicy } from "../request.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { detectExpiredRun, type HookDeps, runHook } from "./hook.ts";
@@ -44,8 +45,8 @@ const SNAPSHOT_MAX_AGE = 2 * SECOND;
 /** What the applier uses itself, and what it hands on to its writer and to hooks. */
 type ApplierDeps = WriterDeps &
   HookDeps & {
-    readonly prepared: Pick<PreparedSync, "digest" | "dryRuns" | "inventory">;
-    readonly policy: Pick<RunPolicy, "grace" | "leavesDrift" | "recreate" | "pruneProtected" | "confirmDeletion">;
+    readonly prepared: Pick<PreparedSync, "digest" | "dryRuns" | "inventory" | "leavesDrift">;
+    readonly policy: Pick<RunPolicy, "grace" | "recreate" | "pruneProtected" | "confirmDeletion">;
     readonly journal: Pick<Journal, "forget" | "markHookSucceeded" | "markJobSucceeded">;
     readonly pruner: Pick<Pruner, "retainClaims">;
   };
@@ -147,18 +148,9 @@ export class Applier {
       context.report({ action: "skipped", note: EXPIRED });
       return () => toFinding("Completed", object, "has completed", { final: true });
     }
-    if (this.#mustLeave(target.declared, live)) {
-      context.report({ action: "skipped", note: "it has been changed since this revision was applied, and stays so" });
-      const { hasStatus } = target.api;
-      if (live)
-        return createStatusReader(
-          live,
-          target.declared.rules,
-          { ...this.#deps.healthSettings, changed: false, hasStatus },
-          this.#deps.observer,
-        );
-      return () => judgeExistence(target.object);
-    }
+    const isLeft = isLeftAsApplied(prepared, target.declared);
+    // A Job is deleted to have it run again.
+    if (!live && isLeft && !isJobOrPod(target.declared.ref)) return this.#leave(target, live, context);
     if (!live) return this.#writer.write(target, undefined, context);
     if (isRunOnEverySync(declared)) return this.#recreate(target, live, context);
     const isAsSnapshotted =
@@ -167,6 +159,7 @@ export class Applier {
       context.report({ action: "unchanged" });
       return this.#writer.track(target, live, false, dryRun.ceded);
     }
+    if (isLeft) return this.#leave(target, live, context);
     try {
       return await this.#writer.write(target, live, context);
     } catch (error) {
@@ -179,15 +172,22 @@ export class Applier {
     }
   }
 
-  /** Whether an earlier try at this revision has applied an object, which someone has changed or deleted since. */
-  #mustLeave(declared: DesiredObject, live: KubeObject | undefined): boolean {
-    const { policy, prepared } = this.#deps;
-    const { stored, digest, inventory, dryRuns } = prepared;
-    if (!policy.leavesDrift || stored?.state.digest !== digest || isRunOnEverySync(declared)) return false;
-    const entry = inventory.get(declared.key);
-    if (entry?.digest !== declared.digest) return false;
-    // A Job is deleted to have it run again.
-    return live ? dryRuns.get(declared)?.need !== "nothing" : !isJobOrPod(declared.ref);
+  /** Follows an object that an earlier try has applied, and that someone has changed or deleted since. */
+  async #leave(
+    { declared, api, object }: ApplyTarget,
+    live: KubeObject | undefined,
+    context: TaskContext,
+  ): Promise<StatusReader> {
+    const { prepared, healthSettings, observer } = this.#deps;
+    // What comes after it needs this revision to run.
+    if (prepared.dryRuns.get(declared)?.effects?.replacesPods)
+      return failStep(
+        context,
+        toFinding("Superseded", object, "has had its pods changed by someone else since it was applied"),
+      );
+    context.report({ action: "skipped", note: "it has been changed since this revision was applied, and stays so" });
+    const settings = { ...healthSettings, changed: false, hasStatus: api.hasStatus };
+    return live ? createStatusReader(live, declared.rules, settings, observer) : () => judgeExistence(object);
   }
 
   /** Whether a Job that is not there has succeeded since the plan was made, or while no run was alive. */

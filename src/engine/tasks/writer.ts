@@ -12,15 +12,20 @@ import type { TaskContext } from "../execute/executor.ts";
 import { toInventoryEntry } from "../history/inventory.ts";
 import type { Journal } from "../history/journal.ts";
 import type { PreparedSync } from "../prepare/prepared.ts";
+import type { RunPolicy } from "../request.ts";
 import type { Action } from "../result.ts";
 import type { StatusReader } from "../watch/status-watcher.ts";
 import { createStatusReader, failStep, type TaskDeps, toObjectQuery, waitForDeletion } from "./task.ts";
+
+/** How soon the record says that an object was applied, so that a run which follows a kill can tell a person's change. */
+const SAVE_APPLIED_AFTER = 300;
 
 const NO_KEY = "The key to its copy in the record cannot be stored in its namespace, so no rollback can restore it.";
 
 export interface WriterDeps extends Pick<TaskDeps, "app" | "wording" | "observer" | "reader" | "write" | "emit"> {
   readonly prepared: Pick<PreparedSync, "mayAdopt" | "redact" | "updater">;
-  readonly journal: Pick<Journal, "getEntry" | "put" | "saveKey">;
+  readonly journal: Pick<Journal, "getEntry" | "put" | "saveKey" | "saveIn">;
+  readonly policy: Pick<RunPolicy, "leavesDrift">;
   readonly healthSettings: Pick<HealthContext, "settle" | "rehearsal" | "hookProducts" | "healthCheck">;
 }
 
@@ -126,6 +131,7 @@ export class ObjectWriter {
     const expires = uid === live.metadata.uid ? hadSucceeded : undefined;
     const entry = toInventoryEntry(declared, ref, live.metadata.uid);
     journal.put(Object.assign(entry, proof, { adopted, createdIn, expires }));
+    if (changed && this.#deps.policy.leavesDrift) journal.saveIn(SAVE_APPLIED_AFTER);
     const settings = { changed, declared: declared.object, hasStatus: api.hasStatus, ...healthSettings };
     return createStatusReader(live, declared.rules, settings, observer);
   }

@@ -31,7 +31,7 @@ export const isOwnApply = ({ manager, operation }: ManagedFields, own: string): 
  * an empty shell, and must keep its values.
  */
 const DEPLOYERS =
-  /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|kustomize-controller|helm-controller|pulumi-kubernetes.*)$/;
+  /^(kubectl|kubectl-client-side-apply|kubectl-last-applied|helm|argocd-controller|argocd-application-controller|argocd-applicationset-controller|fairlead-applicationset|kustomize-controller|helm-controller|pulumi-kubernetes.*)$/;
 
 /** The manager under which a takeover leaves what the former tool wrote and Fairlead must not remove. */
 const LEFTOVER_MANAGER = "before-fairlead";

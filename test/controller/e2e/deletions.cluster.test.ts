@@ -73,6 +73,16 @@ describe.concurrent("an Application that Argo CD has deployed", () => {
     expect(await app.get("Pod/migrate")).toBeDefined();
   });
 
+  test("prunes what its sources drop before its first sync", async ({ gitops, app }) => {
+    await Promise.all([deployAsArgoCd(app, "settings"), deployAsArgoCd(app, "dropped")]);
+    await gitops.deploy([...declare("1"), configMap("dropped", { a: "1" })], { syncPolicy: undefined });
+    await gitops.shows({ sync: { status: "Synced" } });
+    await gitops.commit(declare("1"));
+    await gitops.shows({ resources: [{ status: "Synced" }, { name: "dropped", requiresPruning: true }] });
+    expect((await gitops.sync({ prune: true })).outcome).toBe("succeeded");
+    expect(await app.get("ConfigMap/dropped")).toBeUndefined();
+  });
+
   test("takes its objects with it before its first sync, and nobody else's", async ({ gitops, app }) => {
     await Promise.all([deployAsArgoCd(app, "settings"), deployAsArgoCd(app, "foreign", "blog")]);
     const objects = [...declare("1"), configMap("foreign", { a: "1" }), hook("PreDelete", task("farewell"))];

@@ -124,6 +124,16 @@ describe.concurrent("a delete hook", () => {
     expect(await hasRun(app, "farewell")).toBe(false);
   });
 
+  test("that fails can be mended in Git", async ({ gitops, app }) => {
+    const failing = [configMap("settings"), hook("PreDelete", task("farewell", { tag: "crash" }))];
+    await gitops.settles(await gitops.deploy(failing, {}, { finalizers: [FINALIZER] }));
+    await gitops.home.remove("Application/shop");
+    await gitops.hasCondition("DeletionError", /farewell/);
+    await gitops.commit(objects);
+    await gitops.gone();
+    expect(await app.get("ConfigMap/settings")).toBeUndefined();
+  });
+
   test("does not hold an Application whose namespace has gone", async ({ gitops, app }) => {
     await gitops.settles(await gitops.deploy(objects, { syncPolicy: { automated: {} } }, { finalizers: [FINALIZER] }));
     await app.remove(`Namespace/${app.namespace}`);

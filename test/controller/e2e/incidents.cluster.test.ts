@@ -1,7 +1,11 @@
 /** What people do by hand stays done, and what fails around the controller shows. */
+
 import { readFileSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import { describe, expect, inject } from "vitest";
+import { installCrds } from "../../../src/controller/install/crds.ts";
+import { readRecord } from "../../../src/record/store.ts";
+import { startFairlead } from "../../fronts/cli/program.ts";
 import { eventually } from "../../support/app.ts";
 import { annotated, configMap, deployment, GATED, hook, inWave, job, task } from "../../support/objects.ts";
 import { startProxy } from "../../support/proxy.ts";
@@ -36,6 +40,24 @@ describe.concurrent("without selfHeal", () => {
     expect(await app.get("ConfigMap/later")).toBeUndefined();
 
     await gitops.settles(await gitops.commit([deployment("web", { tag: "v2" })]));
+  });
+
+  test("a rollout that someone undoes after the controller is killed stays undone", async ({ gitops, app }) => {
+    await installCrds(app.admin);
+    const args = ["controller", "-n", gitops.home.namespace, "--allow-local-repos"];
+    const doomed = startFairlead(args, { env: { KUBECONFIG: inject("kubeconfig") } });
+    await gitops.commit([deployment("web", GATED), inWave(1, configMap("later"))]);
+    await gitops.home.create(gitops.manifest(NO_SELF_HEAL));
+    const record = { name: "shop", namespace: "", application: { name: "shop", namespace: gitops.home.namespace } };
+    await eventually(async () =>
+      expect((await readRecord(app.admin, record)).state.inventory.some(({ digest }) => digest)).toBe(true),
+    );
+    doomed.child.kill("SIGKILL");
+    await app.patch("Deployment/web", { spec: { template: { spec: { schedulingGates: null } } } });
+    await gitops.start();
+    await gitops.hasCondition("SyncError", /Deployment\/web has been changed since/);
+    expect((await app.get("Deployment/web")).spec.template.spec).not.toHaveProperty("schedulingGates");
+    expect(await app.get("ConfigMap/later")).toBeUndefined();
   });
 
   test("a retry leaves a workload that someone has scaled to zero", async ({ gitops, app }) => {

@@ -1,0 +1,64 @@
+import { toKey, toRef } from "../../core/identity.ts";
+import { getIn } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import type { Application } from "../api/application.ts";
+import { APPLICATIONS } from "../api/names.ts";
+import { parseSourceProgress } from "../api/progress.ts";
+import { parseApplicationStatus } from "../api/schema.ts";
+import { isSetObserved } from "../appset/status.ts";
+import { createResourceSelector } from "../operation/request.ts";
+import { hasInvalidSpec, isApplicationOrSet } from "../ownership.ts";
+import { MAX_LISTED_RESOURCES, toResourceKey } from "../status/results.ts";
+import { isObserved } from "../status/staleness.ts";
+import type { PotentialOwner } from "./holds.ts";
+
+/** An Application or an ApplicationSet. */
+export type FleetObject = KubeObject & Pick<Application, "metadata">;
+
+/** What one version of an Application or a set says. */
+export interface FleetMember extends PotentialOwner {
+  readonly object: FleetObject;
+  readonly key: string;
+  /** By key, the Applications and sets that it lists, and whether it still declares each. */
+  readonly children: ReadonlyMap<string, boolean>;
+}
+
+export const isApplication = (object: FleetObject): object is Application => object.kind === APPLICATIONS.kind;
+
+function findState(application: Application): PotentialOwner["state"] {
+  const { resources = [], conditions = [], operationState } = parseApplicationStatus(application.status);
+  if (!isObserved(application)) return "unobserved";
+  // What differs is listed first, so what it has gained is known unless that alone fills the list.
+  const isCut = resources.length >= MAX_LISTED_RESOURCES && resources.every(({ status }) => status === "OutOfSync");
+  if (isCut && conditions.some(({ type }) => type === "SharedResourceWarning")) return "truncated";
+  if (!application.operation || !operationState || operationState.operation.sync?.dryRun) return undefined;
+  const isSelected = createResourceSelector(operationState.operation) ?? (() => true);
+  const written = operationState.syncResult?.resources?.filter(({ status }) => status === "Synced");
+  const done = new Set(written?.map(toResourceKey));
+  const toWrite = resources.filter(
+    (each) => isApplicationOrSet(each) && each.status === "OutOfSync" && !each.requiresPruning,
+  );
+  return toWrite.some((each) => isSelected({ group: "", ...each }) && !done.has(toResourceKey(each)))
+    ? "applying"
+    : undefined;
+}
+
+export function toFleetMember(object: FleetObject): FleetMember {
+  const progress = parseSourceProgress(object);
+  // A set's status lists its resources as an Application's does.
+  const status = parseApplicationStatus(
+    isApplication(object) ? object.status : { resources: getIn(object, "status", "resources") },
+  );
+  const children = (status.resources ?? []).filter(isApplicationOrSet);
+  const state = isApplication(object) ? findState(object) : isSetObserved(object) ? undefined : "unobserved";
+  return {
+    object,
+    key: toKey(toRef(object)),
+    commits: progress?.commits ?? [],
+    broken: progress?.broken,
+    isNew: !progress?.declared && progress?.undeclaredAt === undefined,
+    isInvalid: hasInvalidSpec(status),
+    state: progress ? state : "unobserved",
+    children: new Map(children.map((each) => [toResourceKey(each), !each.requiresPruning])),
+  };
+}
