@@ -23,6 +23,7 @@ export interface ArgoStatusEntry {
   readonly stage: Partial<Stage>;
   /** The sync status: `Synced`, `OutOfSync` or `Unknown`. Hooks and skipped objects have none. */
   readonly syncStatus?: string;
+  readonly health?: { readonly status?: string; readonly message?: string };
   readonly awaitsPruning: boolean;
   /** Whether a selective sync leaves it out. */
   readonly leftOut: boolean;
@@ -73,6 +74,7 @@ export function parseStatusEntries(application: KubeObject, catalog: ApiCatalog)
       hook,
       stage: hook ? {} : { phase: "Sync", wave: getNumber(entry, "syncWave") ?? 0 },
       syncStatus: getText(entry, "status"),
+      health: { status: getText(entry, "health", "status"), message: getText(entry, "health", "message") },
       awaitsPruning: getIn(entry, "requiresPruning") === true,
       leftOut: chosen.size > 0 && !chosen.has(toKey(ref)),
       attempt:

@@ -26,7 +26,7 @@ import {
 import { withDeadline } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKindKey } from "../../core/identity.ts";
-import { LEASE } from "../../core/kinds.ts";
+import { isBuiltInGroup, LEASE } from "../../core/kinds.ts";
 import { createRedactor, type Redact } from "../../core/redact.ts";
 import { compareStages } from "../../core/stage.ts";
 import { SECOND } from "../../core/units.ts";
@@ -66,15 +66,25 @@ function noteConditions(application: Application, redact: Redact): DiagnosisNote
   return [{ problem: true, message, remedy: "if this lasts, check that the controller runs" }, ...notes];
 }
 
-/** An object's verdict, with what only the operation knows: a refusal, or the failure of a hook that has gone. */
+/** An object's verdict, with what only the controller knows: a refusal, a script's word, or a failed hook that has gone. */
 function judgeResource(entry: ArgoStatusEntry, inspection: Inspection, by: string, redact: Redact): Verdict {
-  const { attempt, hook, syncStatus } = entry;
+  const { attempt, hook, syncStatus, health } = entry;
   const { ref, verdict } = inspection;
   const evidence = attempt?.message ? [attempt.message] : [];
   if (attempt?.outcome === "refused" && (hook ? isAbsent(inspection) : syncStatus !== "Synced")) {
     const reason = attempt.message.includes("failed calling webhook") ? "WebhookUnreachable" : "Rejected";
     const details = { evidence, remedy: "mend what the refusal says" };
     return present(toFinding(reason, ref, `could not be applied by ${by}`, details), { redact });
+  }
+  // Only the controller has the health scripts, which judge what the built-in rules can say little of.
+  const isUnjudged =
+    verdict.reason === "Exists" ||
+    verdict.state === "unverified" ||
+    (verdict.state === "ready" && !isBuiltInGroup(ref.group));
+  if (isUnjudged && (health?.status === "Degraded" || health?.status === "Progressing")) {
+    const reason = health.status === "Degraded" ? "Degraded" : "Reconciling";
+    const details = { evidence: health.message ? [health.message] : [] };
+    return present(toFinding(reason, ref, `is ${health.status}, as ${by} reports`, details), { redact });
   }
   if (attempt?.outcome !== "failed" || !hook || !isAbsent(inspection)) return verdict;
   const remedy = "to see why next time, take HookFailed out of its hook-delete-policy";

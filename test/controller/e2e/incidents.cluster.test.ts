@@ -178,3 +178,15 @@ describe.concurrent("the controller", () => {
     expect((await gitops.settles(await gitops.commit([deployment("web")]))).conditions).toBeUndefined();
   });
 });
+
+test.concurrent("why names an object that only a health script finds Degraded", async ({ gitops }) => {
+  const script = 'return { status = "Degraded", message = "the feed is stale" }';
+  await gitops.home.create(configMap("argocd-cm", { "resource.customizations.health.ConfigMap": script }));
+  await gitops.deploy([configMap("feed")], {}, IMPATIENT);
+  await gitops.shows({ resources: [{ health: { status: "Degraded" } }] });
+  const { objects } = await gitops.home.client.why({ target: "application/shop", namespace: gitops.home.namespace });
+  expect(objects[0].verdict).toMatchObject({
+    reason: "Degraded",
+    evidence: [expect.stringMatching(/by its health check/)],
+  });
+});
