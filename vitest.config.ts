@@ -2,8 +2,16 @@ import { availableParallelism } from "node:os";
 import { configDefaults, defineConfig } from "vitest/config";
 
 const CLUSTER_TESTS = "test/**/*.cluster.test.ts";
-/** Each keeps two cores busy for a minute or more. `npm run test:slow` runs them, and so does CI. */
-const SLOW_TESTS = ["test/package/install.test.ts", "test/fronts/terraform/charts.cluster.test.ts"];
+/** Each takes most of a minute, or more. `npm run test:slow` runs them, and so does CI. */
+const SLOW_TESTS = [
+  "test/package/install.test.ts",
+  "test/faults/faults.cluster.test.ts",
+  "test/controller/histories/search.cluster.test.ts",
+  "test/fronts/cli/controller.cluster.test.ts",
+  "test/fronts/pulumi/resources.cluster.test.ts",
+  "test/fronts/terraform/application.cluster.test.ts",
+  "test/fronts/terraform/charts.cluster.test.ts",
+];
 
 /** These need containers that run. The cluster tests beside them run on both nodes, which keeps the two alike. */
 const KUBELET_TESTS = "test/kubelet/*.kubelet.test.ts";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { describe, expect, inject } from "vitest";
-import { deleteOrphanedRecords } from "../../../src/controller/application/deletion.ts";
+import { deleteOrphanedRecords } from "../../../src/controller/application/orphaned-records.ts";
 import { readManifests } from "../../../src/index.ts";
 import { eventually, writesOf } from "../../support/app.ts";
 import {
