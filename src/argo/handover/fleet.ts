@@ -1,6 +1,7 @@
 /** What all Applications and sets have published at one moment, and which of them hold up a prune. */
 
 import { formatApp } from "../../core/app.ts";
+import { groupBy } from "../../core/collections.ts";
 import { type ObjectRef, toKey, toRef } from "../../core/identity.ts";
 import { getAnnotation } from "../../core/object.ts";
 import { type Application, getSources } from "../api/application.ts";
@@ -15,8 +16,13 @@ import { type FleetMember, type FleetObject, isApplication } from "./member.ts";
 /** A hold with the member that has it. */
 type FleetHold = PruneHold & { readonly holder: FleetMember };
 
+const formatMember = ({ object }: FleetMember): string => `${object.kind} ${formatApp(object.metadata)}`;
+
 export class Fleet {
   readonly #members: readonly FleetMember[];
+  readonly #parents: readonly FleetMember[];
+  /** The members, with those together that any test must find alike. */
+  readonly #groups: readonly (readonly [FleetMember, ...FleetMember[]])[];
   readonly #settings: Pick<ControllerSettings, "resolveProject">;
   readonly #namespace: string;
   /** By key, each child of any member, and whether some member declares it. */
@@ -39,9 +45,13 @@ export class Fleet {
     };
     this.#byKey = new Map(members.map((member) => [member.key, member]));
     this.#members = members.filter(({ object }) => !object.metadata.deletionTimestamp).map(withPause);
+    this.#parents = this.#members.filter(({ children }) => children.size > 0);
+    const isUntroubled = ({ broken, state }: FleetMember): boolean => !broken && (!state || state === "unobserved");
+    const getGroup = (each: FleetMember): string => (isUntroubled(each) ? each.signature : each.key);
+    this.#groups = [...groupBy(this.#members, getGroup).values()];
     this.#settings = settings;
     this.#namespace = namespace;
-    for (const { object, children } of this.#members) {
+    for (const { object, children } of this.#parents) {
       for (const [key, isDeclared] of children) {
         this.#children.set(key, isDeclared || this.#children.get(key) === true);
         if (isDeclared && isApplication(object)) this.#declaredByApplications.add(key);
@@ -65,29 +75,37 @@ export class Fleet {
     return hasSet || this.isObsolete(application);
   }
 
-  /** Puts the test to every other member once, and gives a function that says what holds up the prune of an object. */
+  /**
+   * Gives a function that says what holds up the prune of an object: the first lasting hold and the first pending one.
+   * The test is put once to each group, so that a commit for which a whole fleet prunes does not take cubic time.
+   */
   findHolds(owner: FleetObject, test: HoldTest): (ref: ObjectRef) => FleetHold[] {
     const ownKey = toKey(toRef(owner));
-    const parents = this.#members.filter(({ children }) => children.has(ownKey));
+    const parents = this.#parents.filter(({ children }) => children.has(ownKey));
     const findRelation = (other: FleetMember): Relation | undefined => {
       if (parents.includes(other)) return "parent";
       if (this.#byKey.get(ownKey)?.children.has(other.key)) return "child";
       return parents.some(({ children }) => children.has(other.key)) ? "sibling" : undefined;
     };
-    const holds = this.#members.flatMap((holder) => {
-      const { key, object } = holder;
+    const held = this.#groups.flatMap((group) => {
+      const [first] = group;
       // The commit that drops an Application often takes its folder too. It would then hold up its own deletion.
-      const other = holder.broken && this.#children.get(key) === false ? { ...holder, broken: undefined } : holder;
-      const hold = key === ownKey ? undefined : test(other, findRelation(holder));
-      if (!hold) return [];
-      return {
-        ...hold,
-        holder,
-        reason: `${object.kind} ${formatApp(object.metadata)} ${hold.reason}, and may declare it`,
-      };
+      const other = this.#children.get(first.key) === false ? { ...first, broken: undefined } : first;
+      const hold = test(other, findRelation(first));
+      return hold ? { group, hold } : [];
     });
+    const findFirst = (ref: ObjectRef, isPending: boolean): FleetHold[] => {
+      const excluded = [ownKey, toKey(ref)];
+      for (const { group, hold } of held.filter((each) => each.hold.isPending === isPending)) {
+        const holder = group.find((each) => !excluded.includes(each.key) && this.#mayDeclare(each, owner, ref));
+        if (holder)
+          return [{ holder, isPending, reason: `${formatMember(holder)} ${hold.reason}, and may declare it` }];
+      }
+      return [];
+    };
     return (ref) => [
-      ...holds.filter(({ holder }) => holder.key !== toKey(ref) && this.#mayDeclare(holder, owner, ref)),
+      ...findFirst(ref, false),
+      ...findFirst(ref, true),
       ...(ref.kind === APPLICATION_SETS.kind ? this.#findSetHolds(ownKey, toKey(ref)) : []),
     ];
   }
@@ -97,7 +115,7 @@ export class Fleet {
     const { uid, creationTimestamp = "" } = this.#byKey.get(key)?.object.metadata ?? {};
     return this.#members.flatMap((holder) => {
       const { object, children } = holder;
-      const name = `${object.kind} ${formatApp(object.metadata)}`;
+      const name = formatMember(holder);
       if (isApplication(object)) {
         const isCeded = uid !== undefined && getController(object)?.uid === uid && this.isDeclaredByApplication(object);
         return isCeded ? { holder, isPending: true, reason: `it has yet to let go of ${name}` } : [];

@@ -1,5 +1,5 @@
 import { toKey, toRef } from "../../core/identity.ts";
-import { getIn } from "../../core/json.ts";
+import { getIn, toJson } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
@@ -19,6 +19,8 @@ export type FleetObject = KubeObject & Pick<Application, "metadata">;
 export interface FleetMember extends PotentialOwner {
   readonly object: FleetObject;
   readonly key: string;
+  /** Its state and its commits, as one text. */
+  readonly signature: string;
   /** By key, the Applications and sets that it lists, and whether it still declares each. */
   readonly children: ReadonlyMap<string, boolean>;
 }
@@ -50,7 +52,8 @@ export function toFleetMember(object: FleetObject): FleetMember {
     isApplication(object) ? object.status : { resources: getIn(object, "status", "resources") },
   );
   const children = (status.resources ?? []).filter(isApplicationOrSet);
-  const state = isApplication(object) ? findState(object) : isSetObserved(object) ? undefined : "unobserved";
+  const reported = isApplication(object) ? findState(object) : isSetObserved(object) ? undefined : "unobserved";
+  const state = progress ? reported : "unobserved";
   return {
     object,
     key: toKey(toRef(object)),
@@ -58,7 +61,8 @@ export function toFleetMember(object: FleetObject): FleetMember {
     broken: progress?.broken,
     isNew: !progress?.declared && progress?.undeclaredAt === undefined,
     isInvalid: hasInvalidSpec(status),
-    state: progress ? state : "unobserved",
+    state,
+    signature: toJson([state, progress?.commits]),
     children: new Map(children.map((each) => [toResourceKey(each), !each.requiresPruning])),
   };
 }

@@ -15,6 +15,9 @@ import type { ApplicationIndex } from "../runtime/application-index.ts";
 /** How long a sync waits for the others. After that it ends, and leaves the prune to a later one. */
 const HANDOVER_TIMEOUT = 30 * SECOND;
 
+/** How often a sync says anew for whom it waits. In a large fleet that is another one all the time, and each is a write. */
+const REASON_INTERVAL = 5 * SECOND;
+
 type HandoverWait = NonNullable<SyncTarget["awaitHandover"]>;
 
 /** Looks at the others once for all the objects that ask before the next change. */
@@ -49,13 +52,16 @@ export function createSyncHandoverWait(
   const findHolds = memoizeHolds(getApplication, index);
   let timeout: AbortSignal | undefined;
   return async (ref, onWait, signal) => {
-    for (;;) {
+    for (let shownAt = Number.NEGATIVE_INFINITY; ; ) {
       const own = isAutomated ? findOwnHold(getApplication(), ref, index.resolve) : [];
       const holds = [...findUnreadHold(desired, ref), ...own, ...findHolds(ref)];
       const hold = findLasting(holds) ?? holds[0];
       if (!hold) return describeNextOwner(getApplication(), ref, index);
       if (!hold.isPending || timeout?.aborted) return hold.reason;
-      onWait(hold.reason);
+      if (performance.now() - shownAt > REASON_INTERVAL) {
+        shownAt = performance.now();
+        onWait(hold.reason);
+      }
       timeout ??= AbortSignal.timeout(HANDOVER_TIMEOUT);
       await index.waitForChange([signal, timeout]);
       signal.throwIfAborted();

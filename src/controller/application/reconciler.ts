@@ -121,11 +121,13 @@ export class SyncReconciler implements PhaseReconciler {
     const progress = last || invalid ? computeProgress(application, last, now) : undefined;
     if (!resolved?.automated?.prune || !last?.comparison?.objects.some(isPrunable)) return { last, progress };
     const { services, onChange } = this.#context;
-    services.index.onNextChange(onChange);
     const comparison = withHeldPrunes(
       last.comparison,
       services.index.findPruneHolds(application, withTargetRevisions(application, progress)),
     );
+    // A hold that begins later is found by the sync itself.
+    const isHeld = comparison.objects.some((each, index) => each.kept !== last.comparison?.objects[index]?.kept);
+    if (isHeld) services.index.onNextChange(onChange);
     return { last: { ...last, comparison }, progress };
   }
 
