@@ -46,7 +46,8 @@ export default defineConfig({
           ...WITH_SANDBOX,
         },
       },
-      { test: { name: "slow", include: SLOW_TESTS, ...WITH_SANDBOX } },
+      // Each of these keeps two cores busy by itself, so side by side they would only run into their time limits.
+      { test: { name: "slow", include: SLOW_TESTS, ...WITH_SANDBOX, testTimeout: 180_000, fileParallelism: false } },
       {
         test: {
           name: "kubelet",
