@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { advanceProgress, parseSourceProgress } from "../../src/argo/api/progress.ts";
+import { Fleet } from "../../src/argo/handover/fleet.ts";
 import { createHoldTest } from "../../src/argo/handover/holds.ts";
+import { toKey, toRef } from "../../src/core/identity.ts";
 
 const REPO = "https://example.com/shop.git";
 const at = (id?: string, revision = "main", repoURL = REPO) => [{ repoURL, revision, id }];
@@ -109,4 +111,34 @@ describe("the progress", () => {
   test.each(["", "{", "[]", '{"commits": 1}'])("counts as none if its annotation is %j", (text) => {
     expect(parseSourceProgress({ metadata: { annotations: { "fairlead.dev/progress": text } } })).toBeUndefined();
   });
+});
+
+test.each([
+  ["holds no prune if it is to be deleted", ["a"], 0],
+  ["holds a prune while another set has claimed it", ["a", "b"], 1],
+])("an Application that has lost its folder and its row %s", (_, owners, count) => {
+  const toMember = (kind: string, name: string, fields: object = {}, metadata: object = {}) => {
+    const object = {
+      apiVersion: "argoproj.io/v1alpha1",
+      kind,
+      metadata: { name, namespace: "argocd", uid: name, ...metadata },
+    };
+    return { object, key: toKey(toRef(object)), signature: name, commits: at("c3"), children: new Map(), ...fields };
+  };
+  const ownerReferences = owners.map((uid) => ({ kind: "ApplicationSet", uid }));
+  const moved = toMember("Application", "moved", brokenAt(190, "c3"), { ownerReferences });
+  const pruner = toMember("Application", "pruner");
+  const sets = [
+    toMember("ApplicationSet", "a", { children: new Map([[moved.key, false]]) }),
+    toMember("ApplicationSet", "b"),
+  ];
+  const settings = {
+    isPaused: () => false,
+    resolveProject: () => ({ target: { server: "here" }, forbids: () => undefined }),
+  };
+  const holds = new Fleet([moved, pruner, ...sets], settings, "argocd").findHolds(
+    pruner.object,
+    createHoldTest(OWN, resolve),
+  );
+  expect(holds({ group: "", kind: "Secret", namespace: "shop", name: "key" })).toHaveLength(count);
 });

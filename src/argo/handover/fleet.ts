@@ -90,7 +90,7 @@ export class Fleet {
     const held = this.#groups.flatMap((group) => {
       const [first] = group;
       // The commit that drops an Application often takes its folder too. It would then hold up its own deletion.
-      const other = this.#children.get(first.key) === false ? { ...first, broken: undefined } : first;
+      const other = first.broken && this.#isGoing(first) ? { ...first, broken: undefined } : first;
       const hold = test(other, findRelation(first));
       return hold ? { group, hold } : [];
     });
@@ -108,6 +108,14 @@ export class Fleet {
       ...findFirst(ref, true),
       ...(ref.kind === APPLICATION_SETS.kind ? this.#findSetHolds(ownKey, toKey(ref)) : []),
     ];
+  }
+
+  /** Whether a member has been dropped, and is not about to pass to a set that has claimed it. */
+  #isGoing({ key, object }: FleetMember): boolean {
+    const owners = object.metadata.ownerReferences?.filter(({ kind }) => kind === APPLICATION_SETS.kind) ?? [];
+    const isWantedBy = (uid: string): boolean =>
+      this.#members.some((set) => set.object.metadata.uid === uid && set.children.get(key) !== false);
+    return this.#children.get(key) === false && !owners.some(({ uid }) => isWantedBy(uid));
   }
 
   /** What holds up the prune of a set, which would take its Applications with it. */
