@@ -60,7 +60,9 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
     } else {
       // Argo CD passes over other files, so repositories that were made for it have them.
       const content = dir.root === undefined ? "manifests" : classifyContent(text);
-      if (content === "manifests") manifests.push(collectManifests(text, name, parsing));
+      // Only the controller can tell whether an unparsed file had objects, which a prune would then delete.
+      const mustParse = content === "manifests" || (content === "unparsed" && !selection.asArgoCd);
+      if (mustParse) manifests.push(collectManifests(text, name, parsing));
       else if (content === "text" && MANIFEST_FILE.test(file)) parsing.report({ file: name }, NOT_DATA);
       else workspace.warn(`Skipped ${name}: it holds no Kubernetes object.`);
       if (content === "unparsed") unparsed.push(name);
