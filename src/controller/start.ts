@@ -94,7 +94,7 @@ async function waitForRenderServer(folder: string, log: Log, signal = new AbortC
 }
 
 async function startComponents(options: ControllerOptions, manager: Manager): Promise<string | undefined> {
-  const { signal, listen, allowLocalRepos, pollEvery, renderServer } = options;
+  const { signal, listen, allowLocalRepos, pollEvery, renderServer, pluginSockets } = options;
   const log: Log = options.onLog ?? (() => {});
   const namespaces = parseNamespaces(options);
   const [namespace] = namespaces;
@@ -116,7 +116,7 @@ async function startComponents(options: ControllerOptions, manager: Manager): Pr
   let shard: JoinedShard | undefined;
   const common = { cluster, namespace, log, signal, onFatal: manager.fail };
   const settings = manager.add(await openSettings({ ...common, access, onChange: onSettingsChange }));
-  const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, renderServer, log }));
+  const sources = manager.add(openRepoService({ allowLocalRepos, pollEvery, renderServer, pluginSockets, log }));
   const onPush = (push: PushEvent): void => {
     sources.onPush(push);
     shard?.announce(push);

@@ -2,6 +2,7 @@
 import type { ObjectRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
 import type { ClusterApis } from "../core/release.ts";
+import type { ValuesReader, ValuesReference } from "../core/values-reference.ts";
 import type { ReleaseOptions, ReleaseRenderer } from "./render/helm/chart.ts";
 
 /** A change to what a chart renders: an entry of Kustomize's `patches`, with its text inlined. */
@@ -126,6 +127,8 @@ export interface KustomizeOptions {
 export interface Capabilities extends ClusterApis {
   /** @internal Renders a chart with the cluster's objects and its release's history. */
   readonly renderRelease?: ReleaseRenderer;
+  /** @internal Reads values in the app's namespace. */
+  readonly readValues?: ValuesReader;
 }
 
 export type SourceType = "Directory" | "Helm" | "Kustomize";
@@ -210,10 +213,14 @@ export interface RenderContext extends ReleaseOptions {
   readonly kustomizeBuildOptions?: readonly string[];
   /** @internal */
   readonly limits?: RenderLimits;
+  /** @internal The folder in which the sidecars of plugins have their sockets. */
+  readonly pluginSockets?: string;
   /** A file with an `argocd-cm` ConfigMap, whose `kustomize.buildOptions` go before those above. */
   readonly config?: string;
   /** The app's other sources, for `$ref` in value files. */
   readonly sources?: readonly Source[];
+  /** Secrets and ConfigMaps in the app's namespace with values for its charts. They win over value files. */
+  readonly valuesFrom?: readonly ValuesReference[];
   /** Patches that are applied in order to what a chart renders. They need `kustomize`. */
   readonly patches?: readonly Patch[];
   /** The environment of the programs that are run. Default: this process's. */

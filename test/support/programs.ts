@@ -8,11 +8,16 @@ import { getCacheFolder } from "../../src/sandbox/workspace.ts";
 
 /** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
 const PACKAGES = {
+  "age-keygen": "age=1",
   "git-lfs": "git-lfs=3",
+  gitea: "gitea=1",
   helm: "kubernetes-helm=4",
   helm3: "kubernetes-helm=3",
+  helmfile: "helmfile=1",
   kubelet: `kubernetes-node=${KUBERNETES_MINOR}`,
   kustomize: "kustomize=5",
+  oras: "oras=1",
+  sops: "go-sops=3",
   tofu: "opentofu=1.11",
 } as const;
 

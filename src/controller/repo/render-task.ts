@@ -111,6 +111,7 @@ export interface RepoDeps {
   readonly log: Log;
   readonly allowLocalRepos: boolean;
   readonly pollEvery?: number;
+  readonly pluginSockets?: string;
   /** A signal that aborts when the sources are closed. */
   readonly scope: AbortSignal;
 }
@@ -211,6 +212,7 @@ export class RenderTask {
       ...request.releaseOptions,
       kustomizeBuildOptions: config.kustomizeBuildOptions,
       limits: request.limits,
+      pluginSockets: deps.pluginSockets,
       onWarning: (message: string) => deps.log({ level: "info", message, application: request.application }),
       capabilities: async () => {
         const capabilities = await request.capabilities();

@@ -98,6 +98,7 @@ export interface RepoServiceOptions {
   readonly timeLimit?: number;
   /** The folder of a render server. Default: this process starts the programs that render. */
   readonly renderServer?: string;
+  readonly pluginSockets?: string;
   readonly log: Log;
 }
 
@@ -106,12 +107,13 @@ export function openRepoService({
   pollEvery,
   timeLimit = 90_000,
   renderServer,
+  pluginSockets,
   log,
 }: RepoServiceOptions): RepoService {
   const scope = new AbortController();
   const pool = new RenderPool({ allowLocalRepos, timeLimit, renderServer });
   const cache = new ArtifactCache(pool, log);
-  const deps = { cache, pool, log, allowLocalRepos, pollEvery, scope: scope.signal };
+  const deps = { cache, pool, log, allowLocalRepos, pollEvery, pluginSockets, scope: scope.signal };
   return {
     subscribe: (onChange) => new PollingSubscription(deps, onChange),
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),

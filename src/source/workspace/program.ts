@@ -13,6 +13,8 @@ export interface ProgramOptions {
   readonly cwd: string;
   readonly env: ProgramEnv;
   readonly signal: AbortSignal | undefined;
+  /** Its standard input. */
+  readonly input?: string;
   /** The limit on its output. */
   readonly maxBytes?: number;
   /** A command that is started in its place, and is given the program and its arguments. */
@@ -22,6 +24,8 @@ export interface ProgramOptions {
 
 export interface ProgramExit {
   readonly ok: boolean;
+  /** Its exit status, if it was not ended by a signal. */
+  readonly code?: number;
   readonly stdout: string;
   readonly stderr: string;
 }
@@ -32,6 +36,7 @@ const INSTALL = {
   kustomize:
     "`brew install kustomize` or `conda install -c conda-forge kustomize`. The one inside kubectl is not used, since its version may render differently",
   jsonnet: "`brew install go-jsonnet` or `apt install jsonnet`",
+  sops: "`brew install sops` or `conda install -c conda-forge go-sops`",
 };
 
 const TIME_LIMIT_MINUTES = 5;
@@ -42,12 +47,14 @@ export function runProgram(
   args: readonly string[],
   options: ProgramOptions,
 ): Promise<ProgramExit> {
-  const { cwd, env, signal, maxBytes = MAX_INPUT_BYTES, launcher = [], memory } = options;
+  const { cwd, env, input, signal, maxBytes = MAX_INPUT_BYTES, launcher = [], memory } = options;
   const [command = program, ...operands] = [...launcher, program, ...args];
   return new Promise<ProgramExit>((resolve, reject) => {
     signal?.throwIfAborted();
     // In a session of its own it has no terminal to prompt on, and what it starts can be ended with it.
-    const child = spawn(command, operands, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    const child = spawn(command, operands, { cwd, env, detached: true });
+    // A program may end without reading it all.
+    child.stdin.on("error", () => {}).end(input);
     let failure: unknown;
     const stop = (reason: unknown) => {
       failure ??= reason;
@@ -71,7 +78,12 @@ export function runProgram(
       unwatch?.();
       if (failure !== undefined) reject(failure);
       else
-        resolve({ ok: code === 0, stdout: stdout(), stderr: stderr() + (killedBy ? `\nEnded by ${killedBy}.` : "") });
+        resolve({
+          ok: code === 0,
+          code: code ?? undefined,
+          stdout: stdout(),
+          stderr: stderr() + (killedBy ? `\nEnded by ${killedBy}.` : ""),
+        });
     });
   });
 }
