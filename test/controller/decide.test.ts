@@ -59,6 +59,7 @@ const EDITED = resolvedWith({ specHash: "edited", automated: undefined });
 const webIs = (status: string) => new Map([[toKey(WEB), { status }]]);
 const runWith = (fields: object = {}) => ({ operation: OPERATION, resolved: resolvedWith(), ...fields });
 const during = (run: object = {}) => ({ request: OPERATION, state: RUNNING, run: runWith(run) });
+const held = (state: string, fields?: object) => ({ comparison: undefined, deployed: comparisonWith(state, fields) });
 const after = (state: object) => ({ state, comparison: comparisonWith("same", UNAPPLIED) });
 
 function inputWith({ state, ...fields }: Record<string, unknown>): ReconcileInput {
@@ -175,7 +176,38 @@ describe("decide", () => {
       { request: OPERATION, state: BEGUN, resolved: resolvedWith({ projectContext: { ...OPEN, syncTimeout: 1000 } }) },
       "Failed",
     ],
-    ["drift, sources unreadable", { comparison: undefined, lastGood: comparisonWith("drifted") }, "correctDrift"],
+    ["drift, held at the deployed revision", held("drifted"), "correctDrift"],
+    ["what is not applied yet, held", held("changed"), ""],
+    ["what could be pruned, held", held("left"), ""],
+    ["drift, held, no selfHeal", { ...held("drifted"), resolved: resolvedWith({ automated: {} }) }, ""],
+    [
+      "drift, held, window closed",
+      { ...held("drifted"), resolved: resolvedWith({ projectContext: CLOSED }) },
+      "SyncWindowWarning",
+    ],
+    [
+      "drift, held, after a termination",
+      { ...held("drifted"), state: failedAt({}, { message: TERMINATED }) },
+      "Failed",
+    ],
+    [
+      "drift without end, held",
+      { ...held("drifted"), backoff: { ...INITIAL_BACKOFF, heals: { count: 10, at: NOW } } },
+      "SelfHealWarning",
+    ],
+    [
+      "drift, held, while a prune awaits confirmation",
+      {
+        ...during({ result: SUCCESS }),
+        ...held("drifted", {
+          objects: [
+            { ref: WEB, state: "drifted" },
+            { ref: { ...WEB, name: "old" }, state: "left", needsConfirmation: true },
+          ],
+        }),
+      },
+      "Running correctDrift",
+    ],
     [
       "a failure that someone has undone, no selfHeal",
       {

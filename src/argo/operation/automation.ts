@@ -55,9 +55,14 @@ function startAutomatedSync({ resolved, comparison, now }: ComparedInput, scope?
   return { request, state: startOperation(request, now), effect: { type: "startRun", isNew: true } };
 }
 
+/** The objects that are no longer as their manifests made them, and that no other app wants. */
+export function findDrifted({ objects }: ComparisonResult): ResourceSummary[] {
+  return objects.filter(({ state, rival }) => state === "drifted" && !rival);
+}
+
 /** Corrects drift outside an operation, as one would replace the failure or the wait that the status holds. */
 export function decideDriftCorrection(input: ComparedInput): Decision {
-  const objects = input.comparison.objects.filter(({ state, rival }) => state === "drifted" && !rival);
+  const objects = findDrifted(input.comparison);
   if (!input.resolved.automated?.selfHeal || objects.length === 0 || findRefusal(input.comparison)) return {};
   const effect: Effect = { type: "correctDrift", objects };
   return runWhenAllowed(input, "heals", () => ({ effect }));
@@ -128,6 +133,11 @@ function decideSelfHeal(input: ComparedInput): Decision {
   const decision = runWhenAllowed(input, action, () =>
     startAutomatedSync(input, needsFullSync ? { resumes: true, heals } : { objects, heals }),
   );
+  return withSelfHealWarning(decision, objects);
+}
+
+/** Adds a warning to a decision that puts off the healing of these objects. */
+export function withSelfHealWarning(decision: Decision, objects: readonly ResourceSummary[]): Decision {
   if (decision.request || decision.condition || decision.wakeAt === undefined) return decision;
   const managers = [...new Set(objects.flatMap(({ changedBy = [] }) => changedBy))];
   const fight = managers.length > 0 ? ` The field manager ${managers.join(" and ")} sets the same fields.` : "";

@@ -16,6 +16,7 @@ import {
 import { computeRetryDelay, RESUME_BACKOFF } from "./backoff.ts";
 import { type Decision, isCompared, type ReconcileInput } from "./decision.ts";
 import { findClosedGate, getWindowState } from "./gates.ts";
+import { healToDeployed } from "./heal.ts";
 import { isForCurrentInputs } from "./request.ts";
 import {
   classify,
@@ -26,7 +27,6 @@ import {
   startOperation,
   TERMINATED,
   TIMED_OUT,
-  wasTerminated,
 } from "./state.ts";
 
 const VERIFYING = "All is applied. Waiting for the cluster and the sources to be compared again.";
@@ -81,13 +81,7 @@ function decideIn(current: LifecycleState, input: ReconcileInput): Decision {
 
 function decideIdle(input: ReconcileInput): Decision {
   if (isCompared(input) && input.resolved.automated) return decideAutomatedSync(input);
-  return { ...healToLastGood(input), state: input.status.operationState };
-}
-
-/** Corrects drift while the sources cannot be read. Nothing else is known to be wanted, so nothing else is done. */
-function healToLastGood(input: ReconcileInput): Decision {
-  const fallback = { ...input, comparison: input.lastGood };
-  return isCompared(fallback) && !wasTerminated(input.status.operationState) ? decideDriftCorrection(fallback) : {};
+  return { ...healToDeployed(input), state: input.status.operationState };
 }
 
 function decideStart(input: ReconcileInput): Decision {
@@ -113,7 +107,8 @@ function decideResume(input: ReconcileInput, state: OperationState): Decision {
 
 /** Keeps the operation open until a person acts. Drift is corrected meanwhile, as that may take days. */
 function awaitUser(input: ReconcileInput, state: OperationState): Decision {
-  return { ...(isCompared(input) && decideDriftCorrection(input)), request: input.request, state, keepsRun: true };
+  const correction = isCompared(input) ? decideDriftCorrection(input) : healToDeployed(input);
+  return { ...correction, request: input.request, state, keepsRun: true };
 }
 
 function describeApproval(prunes: readonly string[]): string {
@@ -152,7 +147,7 @@ function decideRetry(input: ReconcileInput, state: OperationState): Decision {
   const wakeAt = computeRetryTime(state);
   const closed = findClosedGate(input, operation, state);
   if (wakeAt > now || closed || problem || task === "running") {
-    const meanwhile = automated && !closed ? decideAutomatedSync(automated) : healToLastGood(input);
+    const meanwhile = automated && !closed ? decideAutomatedSync(automated) : healToDeployed(input);
     const next = findEarliest([wakeAt > now ? wakeAt : closed?.until, meanwhile.wakeAt]);
     // Where the cause clears first, the operation that resumes takes the place of the retry.
     return meanwhile.request ? meanwhile : { ...meanwhile, request, state, wakeAt: next };

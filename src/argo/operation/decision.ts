@@ -63,8 +63,8 @@ export interface ReconcileInput {
   readonly comparison?: ComparisonResult;
   /** Whether an object may have changed since that comparison. Its health is known sooner than what has changed. */
   readonly mayHaveDrifted?: boolean;
-  /** While the sources cannot be read, the comparison with the manifests that were deployed last. */
-  readonly lastGood?: ComparisonResult;
+  /** The comparison with the manifests that were deployed last, while the sources are refused or cannot be read. */
+  readonly deployed?: ComparisonResult;
   readonly healths: HealthByKey;
   readonly run?: RunnerState;
   /** The state of the background task. `passed` means that a dry run has found nothing in the way. */

@@ -150,7 +150,7 @@ function isOutdated({ resolved, comparison }: ReconcileInput, run: RunnerState):
   );
 }
 
-function findUnconfirmedPrunes({ comparison }: ReconcileInput, run: RunnerState): string[] {
+function findUnconfirmedPrunes({ deployed, comparison = deployed }: ReconcileInput, run: RunnerState): string[] {
   const { prune, dryRun } = run.operation.sync ?? {};
   if (!prune || dryRun || run.isApproved) return [];
   const isSelected = createResourceSelector(run.operation) ?? (() => true);

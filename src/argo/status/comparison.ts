@@ -21,7 +21,7 @@ export interface ComparisonResult extends Omit<Comparison, "objects" | "catalog"
 export interface LastComparison {
   readonly key: string;
   readonly specHash: string;
-  /** Its result. While the sources cannot be read, it is that of the manifests that were deployed last. */
+  /** Its result. While the sources are refused or cannot be read, it is that of the manifests that were deployed last. */
   readonly comparison?: ComparisonResult;
   readonly error?: string;
   /** The commits that it tried, and when it learnt of them. */

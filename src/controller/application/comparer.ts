@@ -91,6 +91,8 @@ export class Comparer {
   /** The reasons that are reported to the comparer. It works the others out. */
   readonly #dirty = new Set<DirtyReason>();
   #endedAt = 0;
+  /** When the cluster was last read for a comparison. */
+  #comparedAt = 0;
   #resyncAt = Number.POSITIVE_INFINITY;
   #failures = NO_ATTEMPTS;
 
@@ -241,8 +243,10 @@ export class Comparer {
     signal: AbortSignal,
   ): Promise<ComparisonResult | undefined> {
     const known = this.#last?.error && this.#last.key === resolved.key ? this.#last.comparison : undefined;
+    const isOld = this.#context.services.cluster.now() >= this.#comparedAt + RESYNC_PERIOD;
+    const mayHaveDrifted = this.#tracker.hasDrifted || (this.#tracker.hasUnwatched && isOld);
     // Each new try at the sources comes here, and should cost the cluster nothing.
-    if (known && !this.#tracker.hasDrifted && !this.#dirty.has("written")) return known;
+    if (known && !mayHaveDrifted && !this.#dirty.has("written")) return known;
     const manifests = await readDeployedManifests(createApplicationTarget(resolved, this.#context.services), signal);
     return (
       manifests && this.#compare(resolved, { manifests, revisions: [], types: [], repeated: [] }, priority, signal)
@@ -270,6 +274,7 @@ export class Comparer {
     const compareNow = (): Promise<Comparison> =>
       cache.limiter.runOn(target, { priority, signal }, (limited) => compare(limited, runRequest));
     const first = await compareNow();
+    this.#comparedAt = services.cluster.now();
     // Only the status knows of what Argo CD deployed and the sources no longer declare, and it is about to be replaced.
     const known = new Set(first.objects.map(({ ref }) => toKey(ref)));
     const dropped = first.recorded

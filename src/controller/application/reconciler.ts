@@ -146,7 +146,7 @@ export class SyncReconciler implements PhaseReconciler {
       isFresh: last !== undefined,
       comparison,
       mayHaveDrifted: this.#destination?.comparer.mayHaveDrifted,
-      lastGood: last?.error ? last.comparison : undefined,
+      deployed: last?.error ? last.comparison : undefined,
       problem: invalid ?? requested?.problem,
       request: requested?.operation,
       status: parseApplicationStatus(application.status),
@@ -184,7 +184,7 @@ export class SyncReconciler implements PhaseReconciler {
   }
 
   #act({ effect, state, keepsRun, backoff }: Decision, input: ReconcileInput): void {
-    const { resolved, comparison = input.lastGood } = input;
+    const { resolved, comparison = input.deployed } = input;
     this.#backoff = backoff ?? this.#backoff;
     if (!keepsRun) this.#runner = undefined;
     if (effect?.type === "interrupt") this.#runner?.interrupt(effect.why);
