@@ -2,7 +2,9 @@
 import { FairleadError } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
+import type { SourceIntegrity } from "../integrity/policy.ts";
 import { toRegisteredCluster } from "./clusters.ts";
+import type { ArgoCdConfig } from "./config.ts";
 import { isOpenTo, SECRET_TYPE, type SettingsObject } from "./objects.ts";
 import { checkParameters, parseAppSetConfig } from "./parameters.ts";
 import { createRepoAccess } from "./repositories.ts";
@@ -56,5 +58,21 @@ export function resolveGeneratorAccess(
     gitRefusal: checkParameters("a Git generator", snapshot.parameters),
     pollEvery: argoCdConfig.config.pollEvery,
   };
-  return { ...settings, repositories, digest: toDigest([settings, repositories.digest, compiled?.digest]) };
+  // A project that is a template is known only once the files have been read. Its Applications are still verified.
+  const integrity = isTemplated ? undefined : (compiled?.integrity ?? findIntegrity(project, snapshot, argoCdConfig));
+  const digest = toDigest([settings, repositories.digest, compiled?.digest, integrity?.digest]);
+  return { ...settings, repositories, integrity, digest };
+}
+
+/** A project's demands on signatures. If the project is missing or malformed, they refuse every repository. */
+function findIntegrity(project: string, snapshot: SettingsSnapshot, argoCdConfig: ArgoCdConfig): SourceIntegrity {
+  try {
+    return compileProject(project, snapshot, argoCdConfig).integrity;
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    const findPolicy = (): never => {
+      throw error;
+    };
+    return { digest: toDigest(error.message), publicKeys: [], findPolicy };
+  }
 }

@@ -5,10 +5,10 @@ import { FairleadError } from "../../core/errors.ts";
 import { compileGlob, compilePatternRegExp, type TextMatcher } from "../../core/glob.ts";
 import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { getIn, toDigest } from "../../core/json.ts";
-import { isBlank } from "../../source/schema.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { isSubscription } from "../api/ignored.ts";
 import { ANNOTATIONS } from "../api/names.ts";
+import { hasReplacedKeys, INTEGRITY_FIELDS } from "../integrity/policy.ts";
 import type { RegisteredCluster } from "./clusters.ts";
 import { blameObject, parseSettingsField, type SettingsObject, splitList, type UnsupportedSetting } from "./objects.ts";
 import { compileRepoPattern, toSecretKey } from "./repositories.ts";
@@ -38,17 +38,13 @@ const SPEC = z.strictObject({
   destinationServiceAccounts: listOf(
     z.strictObject({ server: text, namespace: text, defaultServiceAccount: z.string() }),
   ),
+  ...INTEGRITY_FIELDS,
   description: unread,
   roles: unread,
   orphanedResources: unread,
-  signatureKeys: unread,
-  sourceIntegrity: unread,
 });
 
 export type ProjectSpec = z.infer<typeof SPEC>;
-
-/** The fields that Fairlead cannot enforce. To ignore one of these would deploy what the project means to keep out. */
-const UNENFORCED = ["signatureKeys", "sourceIntegrity"];
 
 export const PERMISSIVE = {
   sourceRepos: ["*"],
@@ -88,28 +84,32 @@ export function findProject(
     throw new FairleadError("input", problem);
   };
   const own = find(name);
-  const spec = globals
+  const inherited = globals
     .filter((global) => global.name !== name && global.selects(own.labels))
-    .map((global) => parseProjectSpec(find(global.name, `, which ${name} inherits by globalProjects in argocd-cm,`)))
-    .reduce(inherit, parseProjectSpec(own));
-  const unenforced = UNENFORCED.find((field) => !isBlank(getIn(own.spec, field)));
-  if (unenforced) {
-    const problem = `The project ${name} has ${unenforced}, and Fairlead does not verify signatures`;
-    throw new FairleadError("input", `${problem}. Its Applications do not run until that field is removed.`);
-  }
-  const unsupported = [
-    ...(getIn(spec.orphanedResources, "warn") === true ? ["orphanedResources.warn"] : []),
-    ...Object.keys(own.annotations ?? {}).filter(isSubscription),
-  ].map(
-    (field): UnsupportedSetting => ({
-      kind: "AppProject",
-      name,
-      message: `The project ${name} has ${field}, which is not supported.`,
-    }),
+    .map((global) => parseProjectSpec(find(global.name, `, which ${name} inherits by globalProjects in argocd-cm,`)));
+  const spec = inherited.reduce(inherit, parseProjectSpec(own));
+  const unsupported = describeIgnoredFields(own, spec, inherited).map(
+    (clause): UnsupportedSetting => ({ kind: "AppProject", name, message: `The project ${name} ${clause}.` }),
   );
   const includableKinds = findIncludableKinds(own, spec);
   const { syncWindows, description, roles, orphanedResources, ...rules } = spec;
   return { name, spec, includableKinds, unsupported, digest: toDigest([name, rules, includableKinds]) };
+}
+
+/** What a project asks for in vain, as clauses. */
+function describeIgnoredFields(own: SettingsObject, spec: ProjectSpec, inherited: readonly ProjectSpec[]): string[] {
+  const fields = [
+    ...(getIn(spec.orphanedResources, "warn") === true ? ["orphanedResources.warn"] : []),
+    ...Object.keys(own.annotations ?? {}).filter(isSubscription),
+  ];
+  const wantsSignatures = (each: ProjectSpec) => each.signatureKeys.length > 0 || each.sourceIntegrity?.git;
+  return [
+    ...fields.map((field) => `has ${field}, which is not supported`),
+    ...(hasReplacedKeys(spec) ? ["has signatureKeys, which has no effect beside sourceIntegrity.git"] : []),
+    ...(inherited.some(wantsSignatures) && !wantsSignatures(spec)
+      ? ["verifies no signatures, since the signatureKeys and sourceIntegrity of a global project are not inherited"]
+      : []),
+  ];
 }
 
 /** The project's annotation decides. Without it, a project that allows every cluster-scoped kind is an administrator's. */

@@ -55,10 +55,10 @@ export function normalizeRepoUrl(url: string): string | undefined {
   return parsed && normalizeSpelling(parsed.origin + parsed.pathname);
 }
 
-/** Compiles an item of `sourceRepos`. It takes a URL as it was written. */
-export function compileRepoPattern(glob: string): TextMatcher {
+/** Compiles an item of `sourceRepos`. It takes a URL as it was written. Without `inPath`, `*` goes past a slash. */
+export function compileRepoPattern(glob: string, { inPath = true } = {}): TextMatcher {
   if (glob === "*") return () => true;
-  const matches = compileGlob(normalizeSpelling(glob), { strict: true, inPath: true });
+  const matches = compileGlob(normalizeSpelling(glob), { strict: true, inPath });
   return (url) => {
     const address = normalizeRepoUrl(url) ?? "";
     return listSpellings(address).some(

@@ -5,6 +5,7 @@ import { getIn, getList, getText, toDigest } from "../../core/json.ts";
 import type { Labels } from "../../core/object.ts";
 import { type Application, toInstanceName } from "../api/application.ts";
 import { ANNOTATIONS, IN_CLUSTER } from "../api/names.ts";
+import { compileSourceIntegrity, type SourceIntegrity } from "../integrity/policy.ts";
 import {
   checkClusterScope,
   findCluster,
@@ -48,6 +49,8 @@ export interface SettingsSnapshot extends ArgoCdConfigState {
   readonly trust: TrustStore;
   /** The data of `argocd-cmd-params-cm`. */
   readonly parameters?: SettingsData;
+  /** The data of `argocd-gpg-keys-cm`. */
+  readonly gpgKeys?: SettingsData;
   /** Absent where there is no controller, as in `check`. */
   readonly installation?: InstallationState;
 }
@@ -62,6 +65,7 @@ interface CompiledProject extends AppProject {
   readonly permissions: ProjectPermissions;
   readonly windows: readonly SyncWindow[];
   readonly repositories: ProjectRepositories;
+  readonly integrity: SourceIntegrity;
   readonly clusters: readonly RegisteredCluster[];
 }
 
@@ -157,7 +161,7 @@ export function checkSourceNamespace(
 
 export function compileProject(
   name: string,
-  { namespace, projects, secrets, trust, installation }: SettingsSnapshot,
+  { namespace, projects, secrets, trust, gpgKeys, installation }: SettingsSnapshot,
   argoCdConfig: ArgoCdConfig,
 ): CompiledProject {
   const entries = installation?.hadDefaultProject ? projects : [...projects, BUILT_IN_DEFAULT];
@@ -171,6 +175,7 @@ export function compileProject(
       permissions,
       windows: project.spec.syncWindows.map(parseSyncWindow),
       repositories: createRepoAccess(name, secrets, trust, permissions),
+      integrity: compileSourceIntegrity(name, project.spec, gpgKeys),
       clusters: getProjectClusters(name, ofType("cluster")),
     };
   });
@@ -205,7 +210,7 @@ function buildProjectContext<T extends ClusterAddress>(
   connections: ClusterConnector<T>,
   unsupported: readonly string[],
 ): Omit<ProjectContext<T>, "limits"> {
-  const { permissions, repositories } = compiled;
+  const { permissions, repositories, integrity } = compiled;
   const namespace = getText(application, "spec", "destination", "namespace") ?? "";
   if (cluster.server === IN_CLUSTER && !argoCdConfig.allowsInCluster) {
     refuse("the controller's own cluster is ruled out by cluster.inClusterEnabled in argocd-cm");
@@ -218,10 +223,12 @@ function buildProjectContext<T extends ClusterAddress>(
   const windows = compiled.windows.filter((window) => window.selects(windowTarget));
   const schedules = windows.map(({ spec }) => spec);
   const connection = [identity, cluster.others?.map(({ secret }) => secret?.digest)];
+  const rules = [compiled.digest, repositories.digest, integrity.digest];
   return {
-    digest: toDigest([compiled.digest, repositories.digest, argoCdConfig.digest, connection, schedules, unsupported]),
+    digest: toDigest([rules, argoCdConfig.digest, connection, schedules, unsupported]),
     target,
     repositories,
+    integrity,
     config: argoCdConfig.config,
     includableKinds: compiled.includableKinds,
     forbids: (ref) =>

@@ -9,6 +9,7 @@ import type { RepoAccess } from "../../source/resolve.ts";
 import type { RenderLimits } from "../../source/source.ts";
 import type { Application } from "../api/application.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
+import type { SourceIntegrity } from "../integrity/policy.ts";
 import type { AppSetConfig } from "./parameters.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
@@ -38,6 +39,8 @@ export interface GeneratorAccess {
   /** A digest that changes whenever something below does. */
   readonly digest: string;
   readonly repositories: RepoAccess;
+  /** The demands of the template's project on signatures. Undefined if that project is itself a template. */
+  readonly integrity?: SourceIntegrity;
   readonly clusters: readonly GeneratorCluster[];
   readonly hasStrictGlobs: boolean;
   /** Why no Git generator may run, as a clause. */
@@ -53,6 +56,7 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   /** What Argo CD's build environment calls the Application. */
   readonly instanceName?: string;
   readonly repositories: RepoAccess;
+  readonly integrity: SourceIntegrity;
   readonly config: AppConfig;
   readonly limits: RenderLimits;
   readonly installation?: Installation;

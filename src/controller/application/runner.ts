@@ -5,6 +5,7 @@ import {
   type OperationState,
   type ResourceResult,
 } from "../../argo/api/application.ts";
+import { SignatureError } from "../../argo/integrity/verdict.ts";
 import type { Interruption, RunnerState, RunResult } from "../../argo/operation/decision.ts";
 import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
 import { getDeadline } from "../../argo/operation/state.ts";
@@ -49,6 +50,11 @@ interface OperationRunnerContext extends DestinationContext {
 }
 
 const hashManifests = ({ manifests }: ManifestResponse): string => toDigest(manifests.map(({ object }) => object));
+
+/** The sources at these revisions. One for which there is none keeps its own. */
+function pinSources(sources: readonly Source[], revisions: readonly string[]): Source[] {
+  return sources.map((each, index) => (revisions[index] ? { ...each, targetRevision: revisions[index] } : each));
+}
 
 /** The time limit of one run: the Application's own, or what is left of the administrator's if that is less. */
 function computeTimeout(resolved: ResolvedApplication, state: OperationState, now: number): number | undefined {
@@ -148,9 +154,7 @@ export class OperationRunner {
     const isLatest = Boolean(state.retryCount) && state.operation.retry?.refresh;
     const asked = [state.syncResult, isLatest ? undefined : state.operation.sync].map((each) => getRevisions(each));
     const revisions = asked.find((each) => each.length > 0) ?? [];
-    const pinned = sources.map((each, index) =>
-      revisions[index] ? { ...each, targetRevision: revisions[index] } : each,
-    );
+    const pinned = pinSources(sources, revisions);
     const manifestRequest = createManifestRequest(resolved, this.#context);
     if (isEquivalent(pinned, resolved.sources))
       return subscription.read(manifestRequest, { refresh: "normal", signal });
@@ -158,7 +162,16 @@ export class OperationRunner {
       const compared = await subscription.read(manifestRequest, { signal }).catch(() => undefined);
       if (compared && isEquivalent(compared.revisions, revisions)) return compared;
     }
-    return services.sources.readOnce({ ...manifestRequest, sources: pinned }, signal);
+    const readOnce = (some: readonly Source[]) =>
+      services.sources.readOnce({ ...manifestRequest, sources: some }, signal);
+    return readOnce(pinned).catch(async (error: unknown) => {
+      // An earlier attempt has noted only the commit, and the signature may be on the tag that the operation names.
+      const named = pinSources(sources, asked[1] ?? []);
+      if (!(error instanceof SignatureError) || isEquivalent(named, pinned)) throw error;
+      const byName = await readOnce(named).catch(() => undefined);
+      if (!byName || !isEquivalent(byName.revisions, revisions)) throw error;
+      return byName;
+    });
   }
 
   async #run(): Promise<RunResult> {

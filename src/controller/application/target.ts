@@ -96,6 +96,7 @@ export function createManifestRequest(
     generatePaths,
     patches,
     repositories: projectContext.repositories,
+    integrity: projectContext.integrity,
     config: projectContext.config,
     limits: projectContext.limits,
     releaseOptions,

@@ -71,8 +71,9 @@ export class GeneratorRunner {
     asksRepository: boolean,
     signal: AbortSignal,
   ): Promise<GeneratorOutcome> {
-    const { repositories, pollEvery, hasStrictGlobs, gitRefusal, clusters } = access;
-    const options = { repositories, pollEvery, signal, refresh: asksRepository ? ("normal" as const) : undefined };
+    const { repositories, integrity, pollEvery, hasStrictGlobs, gitRefusal, clusters } = access;
+    const refresh = asksRepository ? ("normal" as const) : undefined;
+    const options = { repositories, integrity, pollEvery, signal, refresh };
     const commits = new Map<string, SourceCommit>();
     const time = this.#services.cluster.now();
     try {

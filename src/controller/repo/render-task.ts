@@ -13,6 +13,7 @@ import type { InputRecorder } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
 import type { Artifact, ArtifactCache, RefreshRequest, ResolvedSource } from "./artifacts.ts";
 import type { ManifestRequest } from "./types.ts";
+import type { SignatureVerifier } from "./verifier.ts";
 
 const ROOT = "";
 const GLOB = /[*?[{]/;
@@ -107,6 +108,7 @@ function hasChangedUnder(pattern: string, old: CommitListing, fresh: CommitListi
 /** What all subscriptions and tree readers share. */
 export interface RepoDeps {
   readonly cache: ArtifactCache;
+  readonly verifier: SignatureVerifier;
   readonly pool: RenderPool;
   readonly log: Log;
   readonly allowLocalRepos: boolean;

@@ -14,6 +14,7 @@ import { type Artifact, ArtifactCache, findDamageIn, type RefreshRequest, resolv
 import { RenderTask, type RepoDeps } from "./render-task.ts";
 import { PollingSubscription, summarizeRevisions } from "./subscription.ts";
 import type { CommitTree, ManifestRequest, RepoService, RepoTreeReader, TreeReadOptions } from "./types.ts";
+import { SignatureVerifier } from "./verifier.ts";
 
 /** Reads whole repositories, through the polls and checkouts that their Applications use too. */
 export class CachedTreeReader implements RepoTreeReader {
@@ -71,7 +72,7 @@ export class CachedTreeReader implements RepoTreeReader {
     refresh: RefreshRequest | undefined,
     until: AbortSignal,
   ): Promise<Artifact> {
-    const { cache, allowLocalRepos, pollEvery = options.pollEvery } = this.#deps;
+    const { cache, verifier, allowLocalRepos, pollEvery = options.pollEvery } = this.#deps;
     const source = { repoURL: wanted.repoURL, targetRevision: wanted.revision, path: "." };
     const repoSources = [checkRepoSource(source, options.repositories, allowLocalRepos)];
     if (repoSources[0]?.isChart) throw new FairleadError("input", "repoURL must be a Git repository.");
@@ -84,7 +85,8 @@ export class CachedTreeReader implements RepoTreeReader {
     };
     pollers[0]?.subscribe({ pollEvery: wanted.pollEvery ?? pollEvery, onPolled }, until);
     if (resolved instanceof FairleadError) throw resolved;
-    const [files] = await cache.readIntact(resolved, until, refresh, async (whole) => whole);
+    const verified = await verifier.verify(resolved, options.integrity, until, refresh);
+    const [files] = await cache.readIntact(verified, until, refresh, async (whole) => whole);
     if (!files) throw SOURCES_CLOSED;
     return files;
   }
@@ -113,7 +115,8 @@ export function openRepoService({
   const scope = new AbortController();
   const pool = new RenderPool({ allowLocalRepos, timeLimit, renderServer });
   const cache = new ArtifactCache(pool, log);
-  const deps = { cache, pool, log, allowLocalRepos, pollEvery, pluginSockets, scope: scope.signal };
+  const verifier = new SignatureVerifier(pool);
+  const deps = { cache, verifier, pool, log, allowLocalRepos, pollEvery, pluginSockets, scope: scope.signal };
   return {
     subscribe: (onChange) => new PollingSubscription(deps, onChange),
     readOnce: (request, signal) => withScope([signal, scope.signal], (read) => readOnce(request, deps, read.signal)),
@@ -135,7 +138,9 @@ async function readOnce(request: ManifestRequest, deps: RepoDeps, scope: AbortSi
   await Promise.all(pollers.map((poller) => poller?.waitForPoll(since)));
   const resolved = resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED;
   if (resolved instanceof FairleadError) throw resolved;
-  return new RenderTask(request, resolved, deps, scope, { refresh: { since, hard: false } }).response;
+  const refresh = { since, hard: false };
+  const verified = await deps.verifier.verify(resolved, request.integrity, scope, refresh);
+  return new RenderTask(request, verified, deps, scope, { refresh }).response;
 }
 
 async function follow(

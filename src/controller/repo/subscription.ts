@@ -39,6 +39,8 @@ export class PollingSubscription implements RepoSubscription {
   readonly #scope: AbortController;
   #polls: PollState | undefined;
   #attempt: RenderAttempt | undefined;
+  /** The scope that holds the reports on signatures of the last read. */
+  #verification: { readonly scope: AbortController } | undefined;
   /**
    * The scopes of what has been replaced. They end when no read is under way, by when their successors hold whatever
    * they share.
@@ -92,6 +94,7 @@ export class PollingSubscription implements RepoSubscription {
       throw resolved;
     }
     onResolved?.(resolved.flatMap(toSourceCommit));
+    const verified = await this.#verify(request, resolved, refresh, signal);
     const { name, namespace, project, config } = request;
     const sources = repoSources.map(({ source, key }) => [source, key]);
     const parts = [
@@ -104,17 +107,35 @@ export class PollingSubscription implements RepoSubscription {
       request.generatePaths,
     ];
     const requestKey = toDigest([...parts, request.patches, request.releaseOptions, request.limits]);
-    const key = `${requestKey} ${polls.seen}`;
+    const key = `${requestKey} ${summarizeRevisions(verified)}`;
     const last = this.#attempt;
     const mayReuse =
       last?.key === key && !refresh?.hard && last.state !== "due" && !(refresh && last.state === "failed");
     const isReusable = mayReuse && (await last.task.isValidFor(request));
     signal.throwIfAborted();
     const attempt =
-      isReusable && last === this.#attempt ? last : this.#startRender({ requestKey, key }, request, resolved, refresh);
+      isReusable && last === this.#attempt ? last : this.#startRender({ requestKey, key }, request, verified, refresh);
     const response = await attempt.task.response;
     this.#resetRetry();
     return response;
+  }
+
+  /** Verifies signatures. It comes before any render is begun or reused, so that no render stands in for a verdict. */
+  async #verify(
+    { integrity }: ManifestRequest,
+    resolved: readonly ResolvedSource[],
+    refresh: RefreshRequest | undefined,
+    signal: AbortSignal,
+  ): Promise<readonly ResolvedSource[]> {
+    this.#retire(this.#verification);
+    const scope = createScope(this.#scope.signal);
+    this.#verification = { scope };
+    try {
+      return await raceAbort(this.#deps.verifier.verify(resolved, integrity, scope.signal, refresh), signal);
+    } catch (error) {
+      if (!signal.aborted) this.#retryLater();
+      throw error;
+    }
   }
 
   #subscribe(request: ManifestRequest): PollState {
@@ -125,8 +146,8 @@ export class PollingSubscription implements RepoSubscription {
       repoSources = checkRepoSources(request, allowLocalRepos);
     } catch (error) {
       // Only another request can mend this, and the last one's repositories may no longer be permitted.
-      this.#retire(last, this.#attempt);
-      this.#polls = this.#attempt = undefined;
+      this.#retire(last, this.#attempt, this.#verification);
+      this.#polls = this.#attempt = this.#verification = undefined;
       this.#resetRetry();
       throw error;
     }
@@ -196,7 +217,7 @@ export class PollingSubscription implements RepoSubscription {
     this.#failures = 0;
   }
 
-  #retire(...replaced: readonly (PollState | RenderAttempt | undefined)[]): void {
+  #retire(...replaced: readonly ({ readonly scope: AbortController } | undefined)[]): void {
     for (const each of replaced) if (each) this.#retired.push(each.scope);
   }
 

@@ -3,6 +3,7 @@
 import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
 import type { CommitResolver } from "../../argo/handover/holds.ts";
+import type { SourceIntegrity } from "../../argo/integrity/policy.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
@@ -28,6 +29,8 @@ export interface ManifestRequest {
   /** The annotation `fairlead.dev/patches`, not yet checked. */
   readonly patches?: string;
   readonly repositories: RepoAccess;
+  /** What the project demands of signatures. It is checked at every read, whatever has been rendered before. */
+  readonly integrity?: SourceIntegrity;
   readonly config: Pick<AppConfig, "kustomizeBuildOptions" | "pollEvery">;
   readonly limits?: RenderLimits;
   /** What the destination cluster serves. It is called only for a chart. */
@@ -60,6 +63,7 @@ export interface RepoSubscription {
 
 export interface TreeReadOptions extends RepoReadOptions {
   readonly repositories: RepoAccess;
+  readonly integrity?: SourceIntegrity;
   readonly pollEvery: number;
 }
 

@@ -1,5 +1,6 @@
 /** Watches the settings in the controller's first namespace. */
 import { PROJECTS } from "../../argo/api/names.ts";
+import { GPG_KEYS } from "../../argo/integrity/policy.ts";
 import {
   type ArgoCdConfigState,
   CONFIG_MAP,
@@ -106,6 +107,7 @@ function watchSettingsObjects(follow: (collection: Collection) => SettingsWatch)
     parameters: named(CONFIG_MAPS, PARAMETERS),
     knownHosts: named(CONFIG_MAPS, "argocd-ssh-known-hosts-cm"),
     authorities: named(CONFIG_MAPS, "argocd-tls-certs-cm"),
+    gpgKeys: named(CONFIG_MAPS, GPG_KEYS),
   };
 }
 
@@ -231,7 +233,7 @@ class LiveSettings implements ControllerSettings {
   }
 
   async #read(): Promise<void> {
-    const { projects, secrets, config, parameters, knownHosts, authorities } = this.#watches;
+    const { projects, secrets, config, parameters, knownHosts, authorities, gpgKeys } = this.#watches;
     this.#isStale = false;
     const from = config.entries()[0]?.digest ?? "absent";
     if (from !== this.#argoCdConfig.from)
@@ -243,6 +245,7 @@ class LiveSettings implements ControllerSettings {
       projects: projects.entries(),
       secrets: secrets.entries(),
       parameters: getData(parameters),
+      gpgKeys: getData(gpgKeys),
       installation: this.#updateInstallation(),
       trust: { knownHosts: getData(knownHosts).ssh_known_hosts, authorities: getData(authorities) },
     };

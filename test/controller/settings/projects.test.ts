@@ -171,8 +171,6 @@ test.for<[object, string]>([
   [{ destinations: [{ server: "*", namespace: "!{a,b" }] }, '"{a,b" is not a valid pattern'],
   [{ namespaceResourceBlackList: [] }, "spec.namespaceResourceBlackList is not a known field"],
   [{ clusterResourceBlacklist: [{ apiGroup: "a", kind: "B" }] }, "[0].apiGroup is not a known field"],
-  [{ signatureKeys: [{ keyID: "4AEE18F83AFDEB23" }] }, "has signatureKeys"],
-  [{ sourceIntegrity: { git: { policies: [{}] } } }, "has sourceIntegrity"],
   [{ destinationServiceAccounts: [{ server: "*", defaultServiceAccount: "*" }] }, "must be a name"],
   [
     { destinationServiceAccounts: [{ server: "*", namespace: "db", defaultServiceAccount: "a" }] },

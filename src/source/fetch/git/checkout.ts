@@ -98,7 +98,7 @@ export async function checkOutInto(
   workspace: Workspace,
 ): Promise<Checkout & { listing: CommitListing }> {
   const git = await openGit(repoURL, workspace);
-  const found = await fetchCommit(git, commit, folder, ref);
+  const found = await fetchCommit(git, commit, folder, { seenAt: ref });
   const listing = parseListing(await git.run(["ls-tree", "-r", "-t", "-z", "--long", found], folder));
   refuseIfTooLarge(git, listing.bytes);
   return { ...(await unpack(git, found, folder, workspace, listing.bytes)), listing };
@@ -140,8 +140,20 @@ async function fetchSubmodules(git: GitClient, root: string): Promise<string[]> 
   return paths.split("\0").flatMap((path) => (path ? join(root, path) : []));
 }
 
+interface FetchOptions {
+  /** The ref at which a commit was seen. */
+  readonly seenAt?: string;
+  /** The flags that leave out what is not needed, where the server allows them. Default: the history. */
+  readonly limits?: readonly string[];
+}
+
 /** Fetches a full ref or a commit, and gives the id that came, since a branch may have moved since it was listed. */
-async function fetchCommit(git: GitClient, wanted: string, folder: string, seenAt?: string): Promise<string> {
+export async function fetchCommit(
+  git: GitClient,
+  wanted: string,
+  folder: string,
+  { seenAt, limits = ["--depth=1"] }: FetchOptions = {},
+): Promise<string> {
   await git.run(["init", "--quiet", "--template="], folder);
   // Submodules may name their repositories relative to this one.
   await git.run(["remote", "add", "--", "origin", git.url], folder);
@@ -149,9 +161,9 @@ async function fetchCommit(git: GitClient, wanted: string, folder: string, seenA
   const isCommit = COMMIT.test(wanted);
   const canAsk = !isCommit || FULL_COMMIT.test(wanted);
   // Not every server gives a shallow copy, or a commit that no ref points at.
-  const shallow = canAsk && (await git.attempt([...fetch, "--depth=1", "--", "origin", wanted], folder)).ok;
+  const isFetched = canAsk && (await git.attempt([...fetch, ...limits, "--", "origin", wanted], folder)).ok;
   const refs = isCommit ? [...ALL_REFS, ...(seenAt ? [seenAt] : [])] : [wanted];
-  if (!shallow) await git.run([...fetch, "--", "origin", ...refs], folder);
+  if (!isFetched) await git.run([...fetch, "--no-filter", "--", "origin", ...refs], folder);
   const found = await git.attempt(["rev-parse", "--verify", `${isCommit ? wanted : "FETCH_HEAD"}^{commit}`], folder);
   if (!found.ok) throw createUnknownRevisionError(git.url, wanted);
   return found.stdout.trim();

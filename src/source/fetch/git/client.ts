@@ -169,11 +169,16 @@ export interface GitClient {
   run(args: readonly string[], cwd?: string): Promise<string>;
 }
 
-export async function openGit(repoURL: string, workspace: Workspace): Promise<GitClient> {
+/** Opens a client. `extraEnv` is added to the environment of each of its calls. */
+export async function openGit(repoURL: string, workspace: Workspace, extraEnv: ProgramEnv = {}): Promise<GitClient> {
   const remote = parseGitRemote(repoURL);
   const login = { remote, credentials: workspace.tenant?.credentialsFor(repoURL), wholeHost: true };
   // Whether files in LFS are fetched is decided here, and not by the filters that the user happens to have.
-  const env = { ...(await prepareGitEnv(workspace, [login], isLocalRemote(remote))), GIT_LFS_SKIP_SMUDGE: "1" };
+  const env = {
+    ...(await prepareGitEnv(workspace, [login], isLocalRemote(remote))),
+    GIT_LFS_SKIP_SMUDGE: "1",
+    ...extraEnv,
+  };
   const attempt: GitClient["attempt"] = async (args, cwd) => {
     const exit = await workspace.run("git", args, { cwd, env });
     const isTurnedDown = !exit.ok && exit.stderr.includes("Authentication failed");
