@@ -5,7 +5,7 @@ import { toDigest } from "../core/json.ts";
 import { getTargetRevision } from "../core/revision.ts";
 import { isChartSource } from "./fetch/fetch.ts";
 import { FULL_COMMIT, isLocalRemote, parseGitRemote, toRefPatterns } from "./fetch/git/refs.ts";
-import { parseDigest } from "./fetch/registry.ts";
+import { isOciSource, parseDigest, parseManifestQuery } from "./fetch/oci/reference.ts";
 import { checkSource } from "./schema.ts";
 import type { DependencyAccess, DependencyRef, RepositoryCredentials, Source } from "./source.ts";
 import { withoutCredentials } from "./url.ts";
@@ -25,8 +25,9 @@ export interface RepoAccess {
 /** A source that has been checked, with the repository or chart that its files come from. */
 export interface RepoSource {
   readonly source: Source & { readonly repoURL: string };
+  /** Whether it is a chart or an OCI artifact, and so not in Git. */
   readonly isChart: boolean;
-  /** The revision as asked for: a name, a range, a commit or a version. */
+  /** The revision as asked for: a name, a range, a commit, a version or a digest. */
   readonly revision: string;
   /** Whether that can only ever mean one thing, so that there is nothing to poll. */
   readonly isFixed: boolean;
@@ -63,7 +64,9 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
   if (!path && !ref && !isChart)
     throw createInputError('path, chart or ref is needed. The path of a repository\'s root is ".".');
   if (ref && isChart)
-    throw createInputError("ref cannot go with a chart, since only Git repositories lend value files.");
+    throw createInputError(
+      "ref cannot go with a chart or an OCI artifact, since only Git repositories lend value files.",
+    );
   if (ref && !/^[\w-]+$/.test(ref)) throw createInputError("ref may hold only letters, digits, _ and -.");
   const revision = isChart ? targetRevision || "HEAD" : getTargetRevision(source);
   if (!isChart) {
@@ -74,6 +77,10 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
     }
   }
   const digest = isChart ? checkField("targetRevision", () => parseDigest(revision)) : undefined;
+  const isOci = isOciSource(source);
+  if (isOci) checkField("targetRevision", () => parseManifestQuery(revision));
+  // An artifact's tag may move, even if it is a version.
+  const isChartVersion = !isOci && valid(revision) !== null;
   const why = repositories.forbids(repoURL);
   if (why) throw new FairleadError("refused", `repoURL cannot be used: ${why}.`);
   const credentials = repositories.credentialsFor(repoURL);
@@ -81,9 +88,9 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
     source: { ...source, repoURL },
     isChart,
     revision,
-    isFixed: isChart ? digest !== undefined || valid(revision) !== null : FULL_COMMIT.test(revision),
+    isFixed: isChart ? digest !== undefined || isChartVersion : FULL_COMMIT.test(revision),
     credentials,
-    key: toDigest([repoURL, credentials, isChart && [chart, chart ? "" : path, helm?.passCredentials]]),
+    key: toDigest([repoURL, credentials, isChart && [chart, chart || isOci ? "" : path, helm?.passCredentials]]),
   };
 }
 

@@ -12,7 +12,9 @@ import type { CommitListing } from "../../source/fetch/git/refs.ts";
 import { FULL_COMMIT } from "../../source/fetch/git/refs.ts";
 import { pullChart } from "../../source/fetch/helm.ts";
 import { createDamageError, type FileInventory, findDamage, readFileInventory } from "../../source/fetch/inventory.ts";
-import type { SourceDir } from "../../source/fetch/source-dir.ts";
+import { isOciSource } from "../../source/fetch/oci/reference.ts";
+import { pullOciSource } from "../../source/fetch/oci/source.ts";
+import type { FetchedDir } from "../../source/fetch/source-dir.ts";
 import type { RepoSource } from "../../source/resolve.ts";
 import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
@@ -22,8 +24,8 @@ import type { Workspace } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
 import { type ResolvedRevision, RevisionPoller } from "./poller.ts";
 
-interface FetchedFiles extends Required<SourceDir> {
-  /** What the commit holds. A chart has no listing. */
+interface FetchedFiles extends FetchedDir {
+  /** What the commit holds. A chart or an OCI artifact has no listing. */
   readonly listing?: CommitListing;
   readonly inventory: FileInventory;
 }
@@ -169,8 +171,9 @@ async function fetchInto(
   // An earlier try may have been stopped half way.
   for (const name of await readdir(folder)) await rm(join(folder, name), { recursive: true, maxRetries: 3 });
   if (repoSource.isChart) {
-    const chart = await pullChart({ ...source, targetRevision: target.revision }, workspace, folder);
-    return { ...chart, inventory: await readFileInventory(folder) };
+    const pull = isOciSource(source) ? pullOciSource : pullChart;
+    const pulled = await pull({ ...source, targetRevision: target.revision }, workspace, folder);
+    return { ...pulled, inventory: await readFileInventory(folder) };
   }
   workspace.alias(`${folder}/`, "");
   const wanted = { repoURL: source.repoURL, commit: target.revision, ref: target.ref };

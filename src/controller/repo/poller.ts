@@ -6,17 +6,19 @@ import { LONGEST_TIMER } from "../../core/units.ts";
 import { listRefs } from "../../source/fetch/git/checkout.ts";
 import { COMMIT, createUnknownRevisionError, findTip } from "../../source/fetch/git/refs.ts";
 import { pullChart } from "../../source/fetch/helm.ts";
+import { isOciSource } from "../../source/fetch/oci/reference.ts";
+import { type OciRevision, resolveOciSource } from "../../source/fetch/oci/source.ts";
 import type { RepoSource } from "../../source/resolve.ts";
 import { toRepoIdentity, withoutCredentials } from "../../source/url.ts";
 import { FAILURE_BACKOFF } from "../../source/workspace/limiter.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import { SOURCES_CLOSED } from "../../source/workspace/scope.ts";
-import type { Workspace } from "../../source/workspace/workspace.ts";
+import type { Workspace, WorkspaceTask } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
 
 /** What a revision means now. */
 export interface ResolvedRevision {
-  /** A commit or a chart's version. */
+  /** A commit, a chart's version or a digest. */
   readonly revision: string;
   /** Where a commit was seen. */
   readonly ref?: string;
@@ -52,8 +54,8 @@ export class RevisionPoller {
     this.#url = withoutCredentials(repoSource.source.repoURL);
     this.identity = toRepoIdentity(this.#url);
     this.isChart = repoSource.isChart;
-    this.#fetchLookup = () =>
-      pool.fetch("poll", repoSource, scope, (workspace) => fetchRevisions(repoSource, workspace));
+    const poll = createPoll(repoSource);
+    this.#fetchLookup = () => pool.fetch("poll", repoSource, scope, poll);
     this.#signal = scope;
     this.#log = log;
     onAbort(scope, () => clearTimeout(this.#timer));
@@ -114,6 +116,17 @@ export class RevisionPoller {
       wait,
     );
   }
+}
+
+/** The work of each poll. For an `oci://` address it keeps the last answer, which spares the registry a pull. */
+function createPoll(repoSource: RepoSource): WorkspaceTask<RevisionLookup> {
+  if (!isOciSource(repoSource.source)) return (workspace) => fetchRevisions(repoSource, workspace);
+  let last: OciRevision | undefined;
+  return async (workspace) => {
+    last = await resolveOciSource(repoSource.source, workspace, last);
+    const { revision } = last;
+    return () => ({ revision });
+  };
 }
 
 async function fetchRevisions({ source, isChart }: RepoSource, workspace: Workspace): Promise<RevisionLookup> {

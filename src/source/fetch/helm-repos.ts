@@ -6,7 +6,6 @@ import { parseYaml } from "../parse/manifests.ts";
 import { readText } from "../parse/text.ts";
 import type { RepositoryCredentials } from "../source.ts";
 import {
-  DOCKER_HUB_HOSTS,
   getUrlSecrets,
   isLoopbackRegistry,
   parseAlias,
@@ -16,6 +15,7 @@ import {
 } from "../url.ts";
 import type { ProgramEnv, ProgramExit } from "../workspace/program.ts";
 import type { Workspace } from "../workspace/workspace.ts";
+import { toLoginKey } from "./oci/logins.ts";
 import { toProxyEnv } from "./proxy.ts";
 import { readPathType } from "./source-dir.ts";
 
@@ -29,8 +29,6 @@ export interface HelmRemote {
 }
 
 type HelmLogin = RepositoryCredentials & { readonly url: string; readonly alias?: string };
-
-const DOCKER_HUB_KEY = "https://index.docker.io/v1/";
 
 const isRegistry = ({ url }: HelmLogin): boolean => url.startsWith("oci:");
 
@@ -46,10 +44,10 @@ function toLogins(remotes: readonly HelmRemote[]): HelmLogin[] {
   return [...new Map(logins.map((login) => [toDigest(login), login])).values()];
 }
 
-/** The keys under which Helm looks for a registry's login. Docker Hub's is not the name of its host. */
+/** The keys under which Helm looks for a registry's login. */
 function toLoginKeys(url: string): string[] {
   const host = new URL(url).host;
-  return DOCKER_HUB_HOSTS.includes(host.toLowerCase()) ? [DOCKER_HUB_KEY, host] : [host];
+  return [...new Set([toLoginKey(host), host])];
 }
 
 /**

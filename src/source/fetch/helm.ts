@@ -11,7 +11,9 @@ import { parseRemoteUrl, trimSlashes } from "../url.ts";
 import type { ProgramExit } from "../workspace/program.ts";
 import type { Workspace } from "../workspace/workspace.ts";
 import { openHelmRepos } from "./helm-repos.ts";
-import { isNamedTag, parseDigest, resolveTag } from "./registry.ts";
+import { isNamedTag, parseDigest } from "./oci/reference.ts";
+import { fetchManifest, RegistryAccessError } from "./oci/registry.ts";
+import { RegistryTransport } from "./oci/transport.ts";
 import { readPathType, type SourceDir } from "./source-dir.ts";
 
 /** The version in a folder's Chart.yaml. Undefined if this is not a chart's folder. */
@@ -55,7 +57,9 @@ export async function pullChart(
   workspace.alias(folder + sep, "");
   const pull = async (address: string): Promise<ProgramExit & { digest?: string }> => {
     const isTag = isRegistry && isNamedTag(version);
-    const digest = isTag ? await resolveTag(address, version, { ...credentials, ...login }, workspace) : pinned;
+    const digest = isTag
+      ? await resolveTag(new RegistryTransport(address, { ...credentials, ...login }, workspace), version)
+      : pinned;
     if (isTag && !digest) return { ok: false, stdout: "", stderr: `${address}:${version}: not found, or denied\n` };
     const flags = version && version !== "HEAD" && !digest ? [`--version=${version}`] : [];
     const reference = digest ? `${address}@${digest}` : address;
@@ -75,6 +79,16 @@ export async function pullChart(
   throw new FairleadError("input", `${chart ? `${trimSlashes(url)}/${chart}` : url} holds no chart.`);
 }
 
+/** The digest of a tag such as `latest`, since Helm takes only versions and digests. Undefined if the registry shows none. */
+async function resolveTag(registry: RegistryTransport, tag: string): Promise<string | undefined> {
+  try {
+    return (await fetchManifest(registry, tag))?.digest;
+  } catch (error) {
+    if (error instanceof RegistryAccessError && error.isDenied) return undefined;
+    throw error;
+  }
+}
+
 /**
  * Where in a registry a chart may be, in order. To Argo CD, a `repoURL` with `oci://` is the chart's whole address,
  * whatever `chart` says. To Helm, the chart is under it.
@@ -86,6 +100,10 @@ function listRegistryAddresses({ repoURL, chart }: Source, url: string): string[
   return [...(isWhole ? [base] : []), `${base}/${chart}`];
 }
 
+export function refuseChartPath({ chart, path }: Source): void {
+  if (!chart && path && path !== ".") throw new FairleadError("input", "A path cannot go with a chart's URL.");
+}
+
 /** The checked URL of a chart's repository or package. Argo CD writes a registry with no scheme. */
 function toChartUrl({ repoURL, chart, path }: Source & { readonly repoURL: string }): string {
   const location = repoURL.includes("://") ? repoURL : `oci://${repoURL}`;
@@ -93,7 +111,7 @@ function toChartUrl({ repoURL, chart, path }: Source & { readonly repoURL: strin
   if (!/^(?:https?|oci):\/\//.test(location))
     throw refuse("A chart's URL must start with https://, http:// or oci://.");
   if (chart && !CHART_NAME.test(chart)) throw refuse(`${JSON.stringify(chart)} is not the name of a chart.`);
-  if (!chart && path && path !== ".") throw refuse("A path cannot go with a chart's URL.");
+  refuseChartPath({ chart, path });
   const { username, password } = parseRemoteUrl(location);
   if (!chart && location.startsWith("http") && (username || password)) {
     throw refuse("A packaged chart's URL cannot hold credentials. Name its repository and the chart instead.");

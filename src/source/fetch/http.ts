@@ -16,28 +16,57 @@ export interface HttpOptions {
   readonly signal: AbortSignal | undefined;
 }
 
-const MAX_RESPONSE_BYTES = 8 * 1024 * 1024;
+export interface HttpAnswer {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly body: AsyncIterable<Buffer>;
+}
+
+const MAX_BODY_MIB = 8;
 
 /** Sends one request, and reads the whole answer. It follows no redirect, so a login stays with its own host. */
-export async function sendRequest(url: URL, request: HttpRequest, options: HttpOptions): Promise<Response> {
+export function sendRequest(url: URL, request: HttpRequest, options: HttpOptions): Promise<Response> {
+  return streamRequest(url, request, options, async ({ status, headers, body }) => {
+    const bytes = await readBody(body);
+    return new Response(bytes.length > 0 ? new Uint8Array(bytes) : null, { status, headers });
+  });
+}
+
+/** Sends one request, and follows no redirect. The connection lasts until `read` is done with the answer. */
+export async function streamRequest<T>(
+  url: URL,
+  { method = "GET", headers, body }: HttpRequest,
+  { credentials, env, signal }: HttpOptions,
+  read: (answer: HttpAnswer) => Promise<T>,
+): Promise<T> {
   // In the bundle, a CommonJS package has only a default export.
   const { Agent, ProxyAgent } = (await import("undici")).default;
-  const { credentials, env, signal } = options;
   const { ca, tlsClientCert: cert, tlsClientKey: key, insecure } = credentials;
   const tls = { ca, cert, key, allowPartialTrustChain: ca !== undefined, rejectUnauthorized: !insecure };
   const proxy = selectProxy(credentials.proxy ? credentials : readProxyEnv(env, url), url);
-  const limits = { maxResponseSize: MAX_RESPONSE_BYTES };
   const agent = proxy
-    ? new ProxyAgent({ ...limits, uri: proxy.includes("://") ? proxy : `http://${proxy}`, requestTls: tls })
-    : new Agent({ ...limits, connect: tls });
+    ? new ProxyAgent({ uri: proxy.includes("://") ? proxy : `http://${proxy}`, requestTls: tls })
+    : new Agent({ connect: tls });
   try {
-    const { method = "GET", headers, body } = request;
     const path = url.pathname + url.search;
     const answer = await agent.request({ origin: url.origin, path, method, headers, body, signal });
-    const bytes = await answer.body.arrayBuffer();
+    // A body that is left unread fails when the connection is closed, which is no error.
+    answer.body.on("error", () => {});
     const fields = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
-    return new Response(bytes.byteLength > 0 ? bytes : null, { status: answer.statusCode, headers: fields });
+    return await read({ status: answer.statusCode, headers: new Headers(fields), body: answer.body });
   } finally {
     await agent.destroy();
   }
+}
+
+/** Reads a body that is small enough to keep in memory. */
+export async function readBody(body: HttpAnswer["body"]): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > MAX_BODY_MIB * 2 ** 20) throw new Error(`the answer is larger than ${MAX_BODY_MIB} MiB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }

@@ -13,10 +13,12 @@ export interface SourceDir {
   readonly revision?: string;
 }
 
-/** A whole repository or chart that is on this machine already. */
+/** A whole repository, chart or OCI artifact that is on this machine already. */
 export interface FetchedDir extends Required<SourceDir> {
   /** Whether it is the user's work tree, which has no commit for a message to name. */
   readonly isWorkTree?: boolean;
+  /** Whether it is an OCI artifact that is no chart, so that a source may name a path in it. */
+  readonly isArtifact?: boolean;
 }
 
 export function isWithin(folder: string, path: string): boolean {

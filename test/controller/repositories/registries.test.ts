@@ -3,7 +3,7 @@ import type { RequestListener } from "node:http";
 import { delimiter, join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { createSelfSigned } from "../../../src/fronts/terraform/plugin/serve.ts";
-import { isNamedTag } from "../../../src/source/fetch/registry.ts";
+import { isNamedTag } from "../../../src/source/fetch/oci/reference.ts";
 import { folderWith } from "../../fronts/cli/program.ts";
 import { namesIn } from "../../source/render/controller.ts";
 import { registry, serve } from "../../source/render/servers.ts";

@@ -6,6 +6,7 @@ import { FairleadError, type Source } from "../../../index.ts";
 import type { SourceFlags } from "../flags/source.ts";
 
 export interface SourceLocation {
+  /** Which flags say where in it to look. An OCI URL may go with those of Git, or with those of a chart. */
   readonly kind: "local" | "git" | "remoteChart";
   readonly source: Pick<Source, "repoURL" | "targetRevision" | "path" | "chart">;
 }
@@ -26,7 +27,8 @@ export function resolveLocation(paths: readonly string[], flags: SourceFlags): S
       throw new FairleadError("input", "--repo takes a URL, and PATH is a chart's name.");
     return { kind: "remoteChart", source: { repoURL: flags.repo, chart: path, targetRevision: flags.chartVersion } };
   }
-  if (isRemote(path) && (path.startsWith("oci://") || PACKAGE.test(path))) {
+  if (isRemote(path) && path.startsWith("oci://")) return resolveOciLocation(path, flags);
+  if (isRemote(path) && PACKAGE.test(path)) {
     return { kind: "remoteChart", source: { repoURL: path, targetRevision: flags.chartVersion } };
   }
   // Only a flag can tell `host:repository`, with a host from SSH's config, from a file that is not there.
@@ -38,6 +40,16 @@ export function resolveLocation(paths: readonly string[], flags: SourceFlags): S
   if (STANDS_FOR_FOLDER.test(basename(path))) return { kind: "local", source: { path: dirname(path) } };
   const isRendered = statSync(path).isDirectory() || PACKAGE.test(path) || path.endsWith(".jsonnet");
   return isRendered ? { kind: "local", source: { path } } : undefined;
+}
+
+function resolveOciLocation(repoURL: string, { path, revision, chartVersion }: SourceFlags): SourceLocation {
+  if ((path ?? revision) === undefined)
+    return { kind: "remoteChart", source: { repoURL, targetRevision: chartVersion } };
+  if (chartVersion === undefined) return { kind: "git", source: { repoURL, targetRevision: revision, path } };
+  throw new FairleadError(
+    "input",
+    "--chart-version cannot go with --path or --revision. Give the tag with --revision.",
+  );
 }
 
 function isRemote(path: string): boolean {
@@ -77,7 +89,9 @@ export async function resolveAppName(
 
 /** The app's name for a remote source: the chart's, else the folder's within the repository, else the repository's. */
 function deriveRemoteName({ kind, source: { repoURL = "", chart, path = "" } }: SourceLocation): string {
-  const address = repoURL.replace(/\?.*/, "").replace(/^[^/]*\/\/[^/]*|^[^/]*:/, "");
+  const location = repoURL.replace(/\?.*/, "").replace(/^[^/]*\/\/[^/]*|^[^/]*:/, "");
+  // The next tag must be the same app.
+  const address = repoURL.startsWith("oci://") ? location.replace(/[:@].*/, "") : location;
   const last = basename(resolve("/", chart ?? path)) || basename(address.replace(/\/?\.git\/*$/, ""));
   const isFile = /\.(?:ya?ml|json|jsonnet|tgz|tar\.gz)$/.test(last);
   const name = toDnsLabel(isFile ? toFileStem(last) : kind === "git" ? last : last.replace(/[:@].*/, ""));
