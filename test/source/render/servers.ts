@@ -71,7 +71,7 @@ function files(
 }
 
 const json = (value: unknown) => Buffer.from(JSON.stringify(value));
-const digestOf = (bytes: Buffer) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+export const digestOf = (bytes: Buffer) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
 
 export function chartRepository(name: string, versions: readonly string[]): RequestListener {
   const entries = versions.map((version) => ({ apiVersion: "v2", name, version, urls: [`${name}-${version}.tgz`] }));
@@ -107,4 +107,42 @@ export function registry(name: string, version: string, path = `charts/${name}`)
     "Docker-Content-Digest": digestOf(body),
   }));
   return Object.assign(listener, { digest: digestOf(manifest) });
+}
+
+export interface TestLayer {
+  readonly bytes: Buffer;
+  /** Default: a tar archive with gzip. */
+  readonly mediaType?: string;
+  readonly title?: string;
+  /** What the manifest states. Default: the truth. */
+  readonly size?: number;
+}
+
+/** Serves artifacts as team/shop, and notes each request from there on. */
+export function artifactRegistry() {
+  const base = "/v2/team/shop";
+  const mediaType = "application/vnd.oci.image.manifest.v1+json";
+  const contents = new Map<string, Buffer>();
+  const tags = new Set<string>();
+  const requests: string[] = [];
+  const answer = files(contents, (_path, body) => ({ "Docker-Content-Digest": digestOf(body) }));
+  const listener: RequestListener = (request, response) => {
+    requests.push(`${request.method} ${request.url?.replace(`${base}/`, "")}`);
+    answer(request, response);
+  };
+  const store = ({ bytes, mediaType = "application/vnd.oci.image.layer.v1.tar+gzip", title, size }: TestLayer) => {
+    contents.set(`${base}/blobs/${digestOf(bytes)}`, bytes);
+    const annotations = title && { "org.opencontainers.image.title": title };
+    return { mediaType, digest: digestOf(bytes), size: size ?? bytes.length, annotations };
+  };
+  /** Gives the manifest's digest. */
+  const pushManifest = (tag: string, document: object): string => {
+    const manifest = json({ schemaVersion: 2, mediaType, ...document });
+    for (const reference of [tag, digestOf(manifest)]) contents.set(`${base}/manifests/${reference}`, manifest);
+    contents.set(`${base}/tags/list`, json({ tags: [...tags.add(tag)] }));
+    return digestOf(manifest);
+  };
+  const config = store({ bytes: json({}), mediaType: "application/vnd.oci.empty.v1+json" });
+  const push = (tag: string, ...layers: TestLayer[]) => pushManifest(tag, { config, layers: layers.map(store) });
+  return { listener, requests, push, pushManifest };
 }

@@ -1,0 +1,114 @@
+/** A real Gitea on loopback, which is both a Git host and an OCI registry. */
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { chown, copyFile, link, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
+import { findProgram } from "./programs.ts";
+
+export interface Gitea {
+  /** Its address and port. It speaks plain HTTP. */
+  readonly host: string;
+  /** The login of its administrator. */
+  readonly username: string;
+  readonly password: string;
+  /** Calls its API as the administrator, with a path under `/api/v1`. */
+  api(method: string, path: string, body?: object): Promise<unknown>;
+  /** Ends it, and removes its files. */
+  stop(): Promise<void>;
+}
+
+const LOGIN = { username: "tester", password: "gitea-hunter2" };
+/** Gitea does not run as root, so root starts it as nobody. */
+const USER = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
+
+function formatConfig(folder: string, port: number): string {
+  return `[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = ${port}
+ROOT_URL = http://127.0.0.1:${port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+PATH = ${folder}/gitea.db
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[oauth2]
+JWT_SIGNING_ALGORITHM = HS256
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[log]
+LEVEL = Warn
+`;
+}
+
+async function findFreePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+/** Starts a Gitea with one user and nothing else. It takes some seconds, so a file's tests should share one. */
+export async function startGitea(): Promise<Gitea> {
+  const installed = await findProgram("gitea");
+  const folder = await mkdtemp(join(tmpdir(), "fairlead-gitea-"));
+  const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  const [program, config, port] = [join(folder, "gitea"), join(folder, "app.ini"), await findFreePort()];
+  const options = { ...USER, cwd: folder, env: { PATH: process.env.PATH, HOME: folder } };
+  const flags = ["--work-path", folder, "--config", config];
+  try {
+    // Another user cannot reach root's cache.
+    await link(installed, program).catch(() => copyFile(installed, program));
+    await writeFile(config, formatConfig(folder, port));
+    if (USER) for (const path of [folder, config]) await chown(path, USER.uid, USER.gid);
+    const run = (...args: string[]) => promisify(execFile)(program, [...flags, ...args], options);
+    await run("migrate");
+    const login = ["--username", LOGIN.username, "--password", LOGIN.password, "--email", "tester@example.invalid"];
+    await run("admin", "user", "create", "--admin", "--must-change-password=false", ...login);
+  } catch (error) {
+    await remove();
+    throw error;
+  }
+  const child = spawn(program, [...flags, "web"], options);
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  const ended = once(child, "close");
+  const kill = () => child.kill("SIGKILL");
+  process.once("exit", kill);
+  const stop = async () => {
+    process.off("exit", kill);
+    kill();
+    await ended;
+    await remove();
+  };
+  const host = `127.0.0.1:${port}`;
+  while (!(await fetch(`http://${host}/api/healthz`).catch(() => undefined))?.ok) {
+    if (child.exitCode !== null || child.signalCode !== null) {
+      await stop();
+      throw new Error(`Gitea has ended:\n${output}`);
+    }
+    await setTimeout(100);
+  }
+  return { host, ...LOGIN, api: (...call) => callApi(host, ...call), stop };
+}
+
+async function callApi(host: string, method: string, path: string, body?: object): Promise<unknown> {
+  const authorization = `Basic ${btoa(`${LOGIN.username}:${LOGIN.password}`)}`;
+  const headers = { authorization, "content-type": "application/json" };
+  const answer = await fetch(`http://${host}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
+  const text = await answer.text();
+  if (!answer.ok) throw new Error(`Gitea answered ${method} ${path} with ${answer.status}: ${text}`);
+  return text ? JSON.parse(text) : undefined;
+}
