@@ -104,6 +104,7 @@ test("a chart keeps its version for a revision, is not polled at that version, a
   await app.read("normal");
   expect(requests).toBe(before);
   expect(await controller.refusal({ repoURL, path: "x", targetRevision: "1.2.0" })).toContain("A path cannot go with");
+  expect(await controller.refusal({ repoURL: `${repoURL}:stable` })).toContain("Move repoURL's tag");
   for (const [end, revision] of Object.entries({ "": "1.2.0", ":1.2.0": "1.2.0", ":stable": web.digest })) {
     expect((await rendered({ repoURL: repoURL + end })).revision).toBe(revision);
   }

@@ -36,7 +36,10 @@ export async function resolveOciSource(
   const found = await lookUp(source, workspace, last?.manifest);
   const manifest = found.kind === "unknown" ? undefined : found.manifest;
   const revision = selectRevision(source);
-  if (manifest && (found.kind === "artifact" || isNamedTag(revision))) return { revision: manifest.digest, manifest };
+  if (manifest && (found.kind === "artifact" || isNamedTag(revision))) {
+    checkUrlReference(source, workspace);
+    return { revision: manifest.digest, manifest };
+  }
   const isFixed = valid(source.targetRevision) !== null;
   if (manifest && isFixed) return { revision, isFixed };
   // Helm itself chooses, so that a range means what it does there.
@@ -67,12 +70,12 @@ async function pullWithHelm(given: OciSource, found: Lookup, workspace: Workspac
   }
   const { repoURL, reference } = splitOciUrl(source.repoURL);
   if (!isNamedTag(reference ?? source.targetRevision ?? "")) return pullChart(source, workspace, into);
-  refuseTwoRevisions(source);
+  checkUrlReference(source, workspace);
   return pullChart({ ...source, repoURL, targetRevision: found.manifest.digest }, workspace, into);
 }
 
 async function lookUp(source: OciSource, workspace: Workspace, last?: OciManifest): Promise<Lookup> {
-  const { repoURL, reference } = splitOciUrl(source.repoURL);
+  const { repoURL } = splitOciUrl(source.repoURL);
   const registry = new RegistryTransport(repoURL, workspace.tenant?.credentialsFor(source.repoURL), workspace);
   try {
     const manifest = await findManifest(registry, selectRevision(source), last);
@@ -81,10 +84,7 @@ async function lookUp(source: OciSource, workspace: Workspace, last?: OciManifes
       const message = `${registry.address}@${manifest.digest} is an index of manifests. Give the digest of one of them.`;
       return { kind: "unknown", error: new FairleadError("input", message) };
     }
-    // A project's rules and Secrets are matched against the URL, and would miss one that ends in a tag.
-    if (reference && workspace.tenant)
-      throw new FairleadError("input", "Move repoURL's tag or digest to targetRevision.");
-    refuseTwoRevisions(source);
+    checkUrlReference(source, workspace);
     return { kind: "artifact", registry, manifest };
   } catch (error) {
     workspace.context.signal?.throwIfAborted();
@@ -112,8 +112,11 @@ function selectRevision({ repoURL, targetRevision }: OciSource): string {
   return parseDigest(revision) ?? splitOciUrl(repoURL).reference ?? revision;
 }
 
-function refuseTwoRevisions(source: OciSource): void {
+/** Throws if the URL ends in a tag or a digest that it may not have, or that is at odds with the revision. */
+function checkUrlReference(source: OciSource, { tenant }: Workspace): void {
   const { reference } = splitOciUrl(source.repoURL);
+  // A project's rules and Secrets are matched against the URL, and would miss one that ends in a tag.
+  if (reference && tenant) throw new FairleadError("input", "Move repoURL's tag or digest to targetRevision.");
   const revision = source.targetRevision || "HEAD";
   if (reference === undefined || revision === "HEAD" || revision === reference) return;
   const pinned = parseDigest(revision);
