@@ -36,7 +36,16 @@ export type { Difference } from "./plan/diff/difference.ts";
 export type { IgnoreRule } from "./plan/diff/ignore/rules.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
-export { parsePatches, readPatches, render } from "./source/index.ts";
+export { parsePatches, readPatches, readPlugins, render } from "./source/index.ts";
 export { readManifests } from "./source/parse/files.ts";
 export { manifestsOf, parseManifests } from "./source/parse/manifests.ts";
-export type { Capabilities, Patch, PatchTarget, RenderContext, Rendered, Source, SourceType } from "./source/source.ts";
+export type {
+  Capabilities,
+  Patch,
+  PatchTarget,
+  PluginConfig,
+  RenderContext,
+  Rendered,
+  Source,
+  SourceType,
+} from "./source/source.ts";

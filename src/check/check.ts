@@ -36,7 +36,8 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
   const { repoURLs = [], fetch: mayFetch = false, signal = new AbortController().signal } = options;
   const [workTree, given] = await Promise.all([openWorkTree(path, signal), readSettingsFiles(options.config)]);
   const renderer = new WorkTreeRenderer(workTree, { mayFetch, signal });
-  const deps = { workTree, renderer, given, repoURLs, mayFetch, signal };
+  const plugins = { plugins: options.plugins, pluginTimeout: options.pluginTimeout };
+  const deps = { workTree, renderer, given, repoURLs, mayFetch, plugins, signal };
   const found = await scanRepository(deps).finally(() => renderer.close());
   if (found.apps.length + found.sets.length + found.findings.length > 0) {
     const secrets = [...given, ...found.argoObjects].map(({ object }) => object);
@@ -97,7 +98,8 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
 
 function toChecked(manifest: Manifest, findings: readonly CheckFinding[]): Checked {
   const has = (type: CheckFinding["type"]): boolean => findings.some((each) => each.type === type);
-  const verdict = has("unsupported") ? "unsupported" : has("broken") || has("needs-network") ? "not-rendered" : "works";
+  const isUnrendered = has("broken") || has("needs-network") || has("needs-plugin");
+  const verdict = has("unsupported") ? "unsupported" : isUnrendered ? "not-rendered" : "works";
   const { origin } = manifest;
   return { name: getManifestName(manifest), origin, verdict, findings: findings.map(withoutUrlCredentials) };
 }
@@ -146,6 +148,7 @@ interface CheckDeps {
   readonly given: readonly Manifest[];
   readonly repoURLs: readonly string[];
   readonly mayFetch: boolean;
+  readonly plugins: Pick<CheckOptions, "plugins" | "pluginTimeout">;
   readonly signal: AbortSignal;
 }
 
@@ -208,7 +211,7 @@ async function expandUntilSettled(base: readonly Manifest[], isOwn: (url: string
     const apps = await Promise.all(
       members.map(async (member) => {
         const request = buildRequest(member.app, settings);
-        return { ...member, rendered: request && (await renderer.render(request, isOwn)) };
+        return { ...member, rendered: request && (await renderer.render({ ...request, ...deps.plugins }, isOwn)) };
       }),
     );
     const next = overlayRendered(base, apps);

@@ -10,14 +10,14 @@ import { fetchSource } from "../source/fetch/fetch.ts";
 import type { FetchedDir } from "../source/fetch/source-dir.ts";
 import { generateManifests } from "../source/generate.ts";
 import type { RepoAccess } from "../source/resolve.ts";
-import type { DependencyAccess, DependencyRef, RenderLimits, Source } from "../source/source.ts";
+import type { DependencyAccess, DependencyRef, RenderContext, RenderLimits, Source } from "../source/source.ts";
 import { parseAlias, withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { CheckFinding } from "./report.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
-export interface OfflineRenderRequest {
+export interface OfflineRenderRequest extends Pick<RenderContext, "plugins" | "pluginTimeout"> {
   readonly name: string;
   readonly instanceName?: string;
   readonly namespace: string;
@@ -55,6 +55,14 @@ const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined
 const DEAD_END = "http://127.0.0.1:0";
 const PROXIES = { HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
 const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
+
+/** The environment of an offline render. A plugin is the user's own program, and needs the user's variables. */
+function buildOfflineEnv({ plugins = [] }: Pick<RenderContext, "plugins">): RenderContext["env"] {
+  const own = Object.entries(process.env).filter(([name]) =>
+    plugins.length > 0 ? !/_proxy$/i.test(name) : name === "PATH",
+  );
+  return { ...Object.fromEntries(own), ...PROXIES };
+}
 
 /** Something is not on this machine, and may not be fetched. */
 export class OfflineError extends FairleadError {
@@ -129,7 +137,11 @@ export class WorkTreeRenderer {
         return (await fetchSource(source, user)) as FetchedDir;
       },
     });
-    const context = { ...app, env: this.#mayFetch ? undefined : { PATH: process.env.PATH, ...PROXIES } };
+    let missing: CheckFinding | undefined;
+    const onMissingPlugin = (wanted: string): void => {
+      missing = { type: "needs-plugin", message: `It needs the plugin.yaml of ${wanted}.` };
+    };
+    const context = { ...app, onMissingPlugin, env: this.#mayFetch ? undefined : buildOfflineEnv(app) };
     const patches = { yaml, name: ANNOTATIONS.patches };
     try {
       const {
@@ -140,6 +152,7 @@ export class WorkTreeRenderer {
       return { output: { manifests, repeated, skipped, read } };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
+      if (missing) return { failure: missing };
       const { message } = error;
       refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
       return { failure: refused ? new OfflineError(refused).finding : { type: "broken", message } };

@@ -1,5 +1,6 @@
 /** The public options and report of `check`. */
 import type { Origin } from "../core/object.ts";
+import type { RenderContext } from "../source/source.ts";
 
 export interface OfflineSettingsOptions {
   /** Files with `argocd-cm`, `argocd-cmd-params-cm`, AppProjects or cluster Secrets. They win over those that are found. */
@@ -7,7 +8,7 @@ export interface OfflineSettingsOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface CheckOptions extends OfflineSettingsOptions {
+export interface CheckOptions extends OfflineSettingsOptions, Pick<RenderContext, "plugins" | "pluginTimeout"> {
   /** The addresses by which Applications name this repository, besides its Git remotes. */
   readonly repoURLs?: readonly string[];
   /** Fetch other repositories, charts and remote bases. Without it, nothing leaves this machine. */
@@ -24,11 +25,12 @@ export interface CheckFinding {
   /**
    * - `unsupported`: Fairlead would refuse it, or do without it.
    * - `needs-network`: it could be rendered with `fetch`.
+   * - `needs-plugin`: it could be rendered with a plugin that is not among `plugins`.
    * - `broken`: it could not be read or rendered.
    * - `hazard`: it goes wrong under Argo CD.
    * - `note`: worth knowing, and no obstacle.
    */
-  readonly type: "unsupported" | "needs-network" | "broken" | "hazard" | "note";
+  readonly type: "unsupported" | "needs-network" | "needs-plugin" | "broken" | "hazard" | "note";
   readonly hazard?: "claim-deadlock" | "late-prerequisite" | "lease-never-created";
   readonly message: string;
   readonly origin?: Origin;

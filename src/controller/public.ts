@@ -2,6 +2,7 @@ import type { RenderServer, RenderServerOptions } from "../source/workspace/rend
 import type { Controller, ControllerOptions } from "./options.ts";
 
 export { type InstallOptions, installManifests } from "./install/manifests.ts";
+export { readSidecars, type Sidecars } from "./install/sidecars.ts";
 export type { LogEntry } from "./options.ts";
 export type { Controller, ControllerOptions, RenderServer, RenderServerOptions };
 

@@ -1,5 +1,5 @@
 /** The public calls that render. Each loads its code on demand, so that other commands start quickly. */
-import type { Patch, RenderContext, Rendered, Source } from "./source.ts";
+import type { Patch, PluginConfig, RenderContext, Rendered, Source } from "./source.ts";
 
 /**
  * The manifests of a folder, chart, kustomization or Jsonnet program, on this machine or in a repository. It changes
@@ -12,6 +12,11 @@ export async function render(source: Source, context: RenderContext): Promise<Re
 /** The patches in these files, checked and with each `path` inlined, for a context's `patches`. */
 export async function readPatches(files: readonly string[]): Promise<Patch[]> {
   return (await import("./render/helm/patch-list.ts")).readPatches(files);
+}
+
+/** The plugins in these files, each a `plugin.yaml` or a ConfigMap that holds one, for a context's `plugins`. */
+export async function readPlugins(files: readonly string[]): Promise<PluginConfig[]> {
+  return (await import("./render/plugin/config.ts")).readPlugins(files);
 }
 
 /** The checked patches in YAML text, which errors call `name`. It may have no `path`. */

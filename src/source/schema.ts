@@ -63,6 +63,11 @@ const SOURCE = z.strictObject({
     forceCommonAnnotations: flag,
     commonAnnotationsEnvsubst: flag,
   }),
+  plugin: block({
+    name: text,
+    env: listOf(z.strictObject({ name: z.string().check(z.regex(/^[^\0=]+$/)), value: text })),
+    parameters: listOf(z.strictObject({ name: word, string: text, array: listOf(word), map: textMap })),
+  }),
 });
 
 /** Checks a source. An unknown field is an error, since ignoring it would deploy something that was not meant. */
@@ -73,19 +78,13 @@ export function checkSource(value: unknown, label: string): Source {
   throw new FairleadError("input", lines.join("\n"));
 }
 
-/** The fields that Argo CD has and Fairlead has not. Any other unknown field is a mistake. */
-const UNSUPPORTED = ["plugin"];
-
 /** What is wrong with a source's fields. Each problem reads on from its field's name. */
 export function findSourceErrors(value: unknown): { path: FieldPath; problem: string }[] {
   return (SOURCE.safeParse(withoutNulls(value)).error?.issues ?? []).flatMap((issue) => {
     const path = getIssuePath(issue);
     if (issue.code === "invalid_type") return { path, problem: `must be of type ${issue.expected}` };
     if (issue.code !== "unrecognized_keys") return { path, problem: "is not valid" };
-    return issue.keys.map((key) => ({
-      path: [...path, key],
-      problem: UNSUPPORTED.includes(key) ? "is not supported" : "is not a known field",
-    }));
+    return issue.keys.map((key) => ({ path: [...path, key], problem: "is not a known field" }));
   });
 }
 

@@ -44,6 +44,8 @@ export interface Source {
   readonly directory?: DirectoryOptions;
   readonly helm?: HelmOptions;
   readonly kustomize?: KustomizeOptions;
+  /** Has a config management plugin render it, even if this is empty. */
+  readonly plugin?: PluginOptions;
 }
 
 export interface DirectoryOptions {
@@ -123,6 +125,35 @@ export interface KustomizeOptions {
   readonly version?: string;
 }
 
+export interface PluginOptions {
+  /** The plugin's name, followed by `-` and its version if it has one. Default: the first whose discovery matches. */
+  readonly name?: string;
+  /** Variables, which the plugin gets with `ARGOCD_ENV_` before their names. */
+  readonly env?: readonly { readonly name: string; readonly value?: string }[];
+  readonly parameters?: readonly PluginParameter[];
+}
+
+export interface PluginParameter {
+  readonly name: string;
+  readonly string?: string;
+  readonly array?: readonly string[];
+  readonly map?: Readonly<Record<string, string>>;
+}
+
+/** What a `plugin.yaml` says. Each command is a program and its arguments. */
+export interface PluginConfig {
+  /** The name by which a source asks for it. */
+  readonly name: string;
+  readonly init?: readonly string[];
+  readonly generate: readonly string[];
+  readonly discover?:
+    | { readonly fileName: string }
+    | { readonly glob: string }
+    | { readonly command: readonly string[] };
+  /** Whether its copy of the repository keeps the files' modes. Otherwise no file there is executable. */
+  readonly preserveFileMode?: boolean;
+}
+
 /** What a chart may ask about a cluster. */
 export interface Capabilities extends ClusterApis {
   /** @internal Renders a chart with the cluster's objects and its release's history. */
@@ -131,7 +162,7 @@ export interface Capabilities extends ClusterApis {
   readonly readValues?: ValuesReader;
 }
 
-export type SourceType = "Directory" | "Helm" | "Kustomize";
+export type SourceType = "Directory" | "Helm" | "Kustomize" | "Plugin";
 
 /** How to reach one Git repository, chart repository or registry. Certificates and keys are in PEM. */
 export interface RepositoryCredentials {
@@ -205,16 +236,22 @@ export interface RenderContext extends ReleaseOptions {
   /** The Argo CD project, for `$ARGOCD_APP_PROJECT_NAME`. */
   readonly project?: string;
   /**
-   * Gives what the cluster serves, and is called only for a chart. With no answer, it is a first install, with Helm's
-   * default APIs and nothing to look up.
+   * Gives what the cluster serves, and is called only for a chart or a plugin. With no answer, it is a first install,
+   * with Helm's default APIs and nothing to look up.
    */
   readonly capabilities?: () => Promise<Capabilities | undefined>;
   /** Flags for `kustomize build`. They can let a kustomization run programs, so take them only from an administrator. */
   readonly kustomizeBuildOptions?: readonly string[];
   /** @internal */
   readonly limits?: RenderLimits;
-  /** @internal The folder in which the sidecars of plugins have their sockets. */
+  /** The plugins that may render it, from `readPlugins`. Their commands run on this machine, as this user. */
+  readonly plugins?: readonly PluginConfig[];
+  /** The time that a plugin has to discover, and again to generate, in milliseconds; 0 is no limit. Default: a minute. */
+  readonly pluginTimeout?: number;
+  /** @internal The folder in which the sidecars of plugins have their sockets, each in a subfolder. */
   readonly pluginSockets?: string;
+  /** @internal Called before a render fails for want of a plugin, with a phrase such as "the plugin helmfile". */
+  readonly onMissingPlugin?: (wanted: string) => void;
   /** A file with an `argocd-cm` ConfigMap, whose `kustomize.buildOptions` go before those above. */
   readonly config?: string;
   /** The app's other sources, for `$ref` in value files. */
@@ -226,7 +263,7 @@ export interface RenderContext extends ReleaseOptions {
   /** The environment of the programs that are run. Default: this process's. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   readonly signal?: AbortSignal;
-  /** Called with what the source's files show it to be, before it is rendered. It may throw to refuse that. */
+  /** Called with what the source's files, or a plugin, show it to be, before it is rendered. It may throw to refuse that. */
   readonly onDetect?: (type: SourceType) => void;
   readonly onWarning?: (message: string) => void;
 }

@@ -41,8 +41,8 @@ describe("an app", () => {
     [
       "with a plugin",
       application("web", { path: "web", plugin: {} }),
-      "unsupported",
-      [/^unsupported app.yaml:10 spec.source.plugin is not supported/],
+      "not-rendered",
+      [/^needs-plugin app.yaml:5 It needs the plugin.yaml of a plugin whose discovery takes web\.$/],
     ],
     [
       "with a hydrator",

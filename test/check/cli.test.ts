@@ -43,7 +43,7 @@ Hazards under Argo CD today
 `,
     });
     expect((await fairlead(["check", "--strict"], { cwd })).code).toBe(1);
-    await commit({ "db.yaml": application("db", { path: "apps/a", plugin: {} }) });
+    await commit({ "db.yaml": application("db", { path: "apps/a", plugins: {} }) });
     const { code, stdout } = await fairlead(["check", cwd, "-o", "json"]);
     expect([code, JSON.parse(stdout).applications.map(({ verdict }) => verdict)]).toEqual([
       1,

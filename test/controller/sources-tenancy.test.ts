@@ -17,7 +17,7 @@ const nowhere = "http://127.0.0.1:1/shop.git";
 const served = async (folder: string) => `http://${await serve(gitBackend(folder))}/shop.git`;
 
 test.each([
-  [{ repoURL: nowhere, path: ".", plugin: { name: "x" } }, "The source: plugin is not supported."],
+  [{ repoURL: nowhere, path: ".", plugin: { command: "x" } }, "The source: plugin.command is not a known field."],
   [{ repoURL: nowhere, path: ".", helm: { valueFiles: "a" } }, "helm.valueFiles must be of type array"],
   [{ repoURL: nowhere, path: ".", kustomize: { buildOptions: "--enable-exec" } }, "kustomize.buildOptions is not"],
   [{ path: "/srv" }, "repoURL is missing"],

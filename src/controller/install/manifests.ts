@@ -5,6 +5,7 @@ import { FairleadError } from "../../core/errors.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { CRDS } from "./crds.ts";
 import { buildRbac, buildViewerRoles } from "./rbac.ts";
+import { DEFAULT_ARGOCD_IMAGE, type Sidecars } from "./sidecars.ts";
 import { buildWorkload } from "./workload.ts";
 
 /** The namespace that Argo CD's own manifests assume. */
@@ -22,15 +23,22 @@ export interface InstallOptions {
    * are absent, unless `destinations` denies it the right. False does neither.
    */
   readonly crds?: boolean;
+  /** The sidecars of config management plugins, as `readSidecars` gives them. */
+  readonly sidecars?: Sidecars;
+  /** The image of Argo CD from which the sidecars get argocd-cmp-server. */
+  readonly argocdImage?: string;
 }
 
 /**
  * The objects that run the controller in a cluster, in the order to apply them. Only the first namespace is among them,
  * and not if it is Argo CD's, so that deleting them takes nothing of others with it.
  */
-export function installManifests({ image, namespaces = [], destinations, crds }: InstallOptions): KubeObject[] {
-  if (!/^[!-~]+$/.test(image))
-    throw new FairleadError("input", `${JSON.stringify(image)} is not the name of an image.`);
+export function installManifests(options: InstallOptions): KubeObject[] {
+  const { image, namespaces = [], destinations, crds, sidecars, argocdImage = DEFAULT_ARGOCD_IMAGE } = options;
+  for (const each of [image, argocdImage]) {
+    if (!/^[!-~]+$/.test(each))
+      throw new FairleadError("input", `${JSON.stringify(each)} is not the name of an image.`);
+  }
   const [home = DEFAULT_NAMESPACE, ...others] = checkNamespaces(namespaces);
   const addsCrds = crds === undefined && destinations === undefined;
   const flags = [`--namespace=${[home, ...others].join(",")}`, ...(addsCrds ? ["--install-crds"] : [])];
@@ -40,8 +48,14 @@ export function installManifests({ image, namespaces = [], destinations, crds }:
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: CONTROLLER, namespace: home } },
     ...buildRbac(home, others, destinations && checkNamespaces(destinations)),
     ...buildViewerRoles([home, ...others]),
-    ...buildWorkload(home, image, flags),
+    ...(sidecars?.configMaps ?? []).map((configMap) => moveConfigMap(configMap, home)),
+    ...buildWorkload(home, image, flags, sidecars && { sidecars, argocdImage }),
   ]);
+}
+
+/** A ConfigMap for the controller's namespace. One that was saved from a cluster loses its identity and its owners. */
+function moveConfigMap(configMap: KubeObject, namespace: string): KubeObject {
+  return { ...configMap, apiVersion: "v1", metadata: { name: configMap.metadata.name, namespace } };
 }
 
 function checkNamespaces(namespaces: readonly string[]): string[] {

@@ -10,23 +10,32 @@ import type { LoadedChart, ReleaseRenderer } from "./helm/chart.ts";
 
 export type ExpandVariables = (text: string) => string;
 
+export function getBuildEnv(source: Source, context: RenderContext, revision = ""): Record<string, string> {
+  return {
+    ARGOCD_APP_NAME: context.instanceName ?? context.name,
+    ARGOCD_APP_NAMESPACE: context.namespace,
+    ARGOCD_APP_PROJECT_NAME: context.project ?? "",
+    ARGOCD_APP_REVISION: revision,
+    ARGOCD_APP_REVISION_SHORT: revision.slice(0, 7),
+    ARGOCD_APP_REVISION_SHORT_8: revision.slice(0, 8),
+    ARGOCD_APP_SOURCE_PATH: source.path ?? "",
+    ARGOCD_APP_SOURCE_REPO_URL: withoutCredentials(source.repoURL ?? ""),
+    ARGOCD_APP_SOURCE_TARGET_REVISION: source.targetRevision ?? "",
+  };
+}
+
+/** Fills in `$NAME` and `${NAME}`. Argo CD also empties every other $word, which only ever damages a password or a script. */
+export function expandVariables(text: string, variables: Readonly<Record<string, string>>): string {
+  return text.replace(/\$(?:\$|(\w+)|\{(\w+)\})/g, (match, bare?: string, braced?: string) => {
+    const name = bare ?? braced;
+    if (name === undefined) return "$";
+    return Object.hasOwn(variables, name) || /^ARGOCD_APP_./.test(name) ? (variables[name] ?? "") : match;
+  });
+}
+
 export function createVariableExpander(source: Source, context: RenderContext, revision = ""): ExpandVariables {
-  const variables = new Map([
-    ["NAME", context.instanceName ?? context.name],
-    ["NAMESPACE", context.namespace],
-    ["PROJECT_NAME", context.project],
-    ["REVISION", revision],
-    ["REVISION_SHORT", revision.slice(0, 7)],
-    ["REVISION_SHORT_8", revision.slice(0, 8)],
-    ["SOURCE_PATH", source.path],
-    ["SOURCE_REPO_URL", withoutCredentials(source.repoURL ?? "")],
-    ["SOURCE_TARGET_REVISION", source.targetRevision],
-  ]);
-  // Argo CD also empties every other $word, which only ever damages a password or a script.
-  return (text) =>
-    text.replace(/\$(?:\$|ARGOCD_APP_(\w+)|\{ARGOCD_APP_(\w+)\})/g, (match, bare?: string, braced?: string) =>
-      match === "$$" ? "$" : (variables.get(bare ?? braced ?? "") ?? ""),
-    );
+  const variables = getBuildEnv(source, context, revision);
+  return (text) => expandVariables(text, variables);
 }
 
 /** What every type of source is rendered with. */

@@ -15,12 +15,13 @@ import { HELM } from "./helm/helm.ts";
 import { createVariableExpander, type Renderer } from "./job.ts";
 import { KUSTOMIZE } from "./kustomize/kustomize.ts";
 import { enforceLimits, forbidsTool } from "./limits.ts";
+import { discoverPlugin, PLUGIN } from "./plugin/renderer.ts";
 
 /**
  * Every type of source. Where a folder's files allow several, the first wins. A new type is a file that exports a
  * `Renderer` and a row here, with its name and its options declared in source.ts and schema.ts.
  */
-const RENDERERS: readonly Renderer[] = [KUSTOMIZE, HELM, DIRECTORY];
+const RENDERERS: readonly Renderer[] = [KUSTOMIZE, HELM, DIRECTORY, PLUGIN];
 
 /** What one source gave. It has no type if it only lends value files. */
 export type RenderResult = Rendered & { readonly type?: SourceType };
@@ -29,15 +30,18 @@ export async function renderSource(given: Source, dir: SourceDir, workspace: Wor
   const { context, tenant } = workspace;
   const detected = await detectRenderers(dir.path);
   tenant?.recorder?.recordRead(dir.path);
-  context.onDetect?.(detected[0].type);
   const source = await readOverrides(given, dir, workspace);
   if (toJson(source).includes("ARGOCD_APP_REVISION")) tenant?.recorder?.markUnbounded();
-  const renderer = chooseRenderer(source, detected, formatSourcePath(dir, dir.path));
+  const expand = createVariableExpander(source, context, dir.revision);
+  const job = { dir, workspace, expand, countCharts: () => countCharts(workspace) };
+  const asked = findAskedRenderers(source);
+  // As in Argo CD, a source that names no tool is offered to the plugins before its files decide.
+  const discovered = asked.length === 0 ? await discoverPlugin(source, job) : undefined;
+  context.onDetect?.(discovered || source.plugin ? PLUGIN.type : detected[0].type);
+  const renderer = discovered ?? chooseRenderer(asked, detected, formatSourcePath(dir, dir.path));
   if (!renderer.appliesPatches && context.patches?.length && (await countCharts(workspace)) === 0) {
     workspace.warn("The patches have no effect: they are for a Helm chart, and no source is one.");
   }
-  const expand = createVariableExpander(source, context, dir.revision);
-  const job = { dir, workspace, expand, countCharts: () => countCharts(workspace) };
   await enforceLimits(source, job);
   const why = forbidsTool(context.limits, renderer.block);
   // Argo CD would deploy the files as they are, and prune all that the tool had made.
@@ -56,9 +60,13 @@ async function detectRenderers(path: string): Promise<DetectedRenderers> {
   return [first, ...rest];
 }
 
+/** The renderers for which a source has options. Empty ones say nothing, but `plugin: {}` asks for discovery. */
+function findAskedRenderers(source: Source): Renderer[] {
+  return RENDERERS.filter(({ block }) => (block === "plugin" ? source.plugin : !isBlank(source[block])));
+}
+
 /** Chooses a source's renderer. As in Argo CD, a block of options decides the type, or else the files do. */
-function chooseRenderer(source: Source, detected: DetectedRenderers, name: string): Renderer {
-  const given = RENDERERS.filter(({ block }) => !isBlank(source[block]));
+function chooseRenderer(given: readonly Renderer[], detected: DetectedRenderers, name: string): Renderer {
   if (given.length > 1) {
     const blocks = given.map(({ block }) => block).sort();
     throw new FairleadError("input", `A source has one type, but this has ${blocks.join(" and ")} options.`);
@@ -78,8 +86,12 @@ async function readOverrides(given: Source, dir: SourceDir, workspace: Workspace
     if ((await readPathType(file)) !== "file") continue;
     const [patch = {}] = parseYaml(await readText(file), file);
     if (!isFields(patch)) throw new FairleadError("input", `${file} must hold a mapping.`);
-    const { directory, helm, kustomize } = checkSource(mergePatch(source, patch), file);
-    source = { ...given, directory, helm, kustomize };
+    const { directory, helm, kustomize, plugin } = checkSource(mergePatch(source, patch), file);
+    if ((plugin?.name || "") !== (given.plugin?.name || "") || (given.plugin && !plugin)) {
+      const rule = "A repository may set a plugin's env and parameters, but only the source itself names the plugin.";
+      throw new FairleadError("input", `${file} changes which plugin is run. ${rule}`);
+    }
+    source = { ...given, directory, helm, kustomize, plugin };
     for (const field of findReplacedFields(given, patch))
       workspace.warn(`${file} replaces the ${field} that was given.`);
   }
@@ -96,6 +108,7 @@ function findReplacedFields(given: unknown, patch: unknown, path: readonly strin
 /** How many of the app's sources are charts. Where their files are not at hand, each that may be one counts. */
 async function countCharts(workspace: Workspace): Promise<number> {
   const isChart = async (source: Source): Promise<boolean> => {
+    if (source.plugin) return false;
     if (isChartSource(source)) return true;
     // It only lends value files.
     if (source.ref && !(source.repoURL && source.path)) return false;

@@ -47,7 +47,23 @@ export function runProgram(
   args: readonly string[],
   options: ProgramOptions,
 ): Promise<ProgramExit> {
-  const { cwd, env, input, signal, maxBytes = MAX_INPUT_BYTES, launcher = [], memory } = options;
+  const createStartError = (_: string, problem: string) =>
+    new FairleadError("input", `This source needs ${program}, which ${problem}. Install it with ${INSTALL[program]}.`);
+  return runCommand([program, ...args], { ...options, minutes: TIME_LIMIT_MINUTES, createStartError });
+}
+
+export interface CommandOptions extends ProgramOptions {
+  /** The limit on its time. Default: only its signal ends it. */
+  readonly minutes?: number;
+  /** The time that it has to end after SIGTERM, in milliseconds. Default: it is killed at once. */
+  readonly grace?: number;
+  /** The error for a program that does not start. `problem` reads on from "which". */
+  createStartError(program: string, problem: string): FairleadError;
+}
+
+/** Runs any program, such as a plugin's. Its name must never come from a repository. */
+export function runCommand([program = "", ...args]: readonly string[], options: CommandOptions): Promise<ProgramExit> {
+  const { cwd, env, input, signal, maxBytes = MAX_INPUT_BYTES, launcher = [], memory, minutes, grace } = options;
   const [command = program, ...operands] = [...launcher, program, ...args];
   return new Promise<ProgramExit>((resolve, reject) => {
     signal?.throwIfAborted();
@@ -56,34 +72,38 @@ export function runProgram(
     // A program may end without reading it all.
     child.stdin.on("error", () => {}).end(input);
     let failure: unknown;
-    const stop = (reason: unknown) => {
-      failure ??= reason;
-      killGroup(child.pid);
+    let killer: NodeJS.Timeout | undefined;
+    const kill = () => {
+      signalGroup(child.pid, "SIGKILL");
       child.stdout.destroy();
       child.stderr.destroy();
+    };
+    const stop = (reason: unknown) => {
+      failure ??= reason;
+      if (!grace) return kill();
+      if (!killer) signalGroup(child.pid, "SIGTERM");
+      killer ??= setTimeout(kill, grace);
     };
     const refuse = (why: string) => stop(new FairleadError("input", `${program} was stopped: ${why}`));
     const stdout = collectOutput(child.stdout, maxBytes, () => refuse(describeSizeLimit(maxBytes)));
     const stderr = collectOutput(child.stderr, MAX_STDERR_BYTES, () => {});
-    const timer = setTimeout(() => refuse(`it ran for ${TIME_LIMIT_MINUTES} minutes.`), TIME_LIMIT_MINUTES * 60_000);
+    const timer = minutes && setTimeout(() => refuse(`it ran for ${minutes} minutes.`), minutes * 60_000);
     const unlink = onAbort(signal, stop);
     const onFull = () => refuse("its container is nearly out of memory, and it took the most.");
     const unwatch = child.pid === undefined ? undefined : memory?.watch(child.pid, onFull);
     child.on("error", (error) => {
-      failure ??= createStartError(program, cwd, error);
+      failure ??= explainStartError(program, error, options);
     });
     child.on("close", (code, killedBy) => {
       clearTimeout(timer);
+      clearTimeout(killer);
+      // What it started may have outlived SIGTERM.
+      if (killer) kill();
       unlink();
       unwatch?.();
-      if (failure !== undefined) reject(failure);
-      else
-        resolve({
-          ok: code === 0,
-          code: code ?? undefined,
-          stdout: stdout(),
-          stderr: stderr() + (killedBy ? `\nEnded by ${killedBy}.` : ""),
-        });
+      if (failure !== undefined) return reject(failure);
+      const ending = killedBy ? `\nEnded by ${killedBy}.` : "";
+      resolve({ ok: code === 0, code: code ?? undefined, stdout: stdout(), stderr: stderr() + ending });
     });
   });
 }
@@ -99,19 +119,18 @@ function collectOutput(stream: NodeJS.ReadableStream, limit: number, onOverflow:
   return () => Buffer.concat(chunks).toString();
 }
 
-function killGroup(pid: number | undefined): void {
+function signalGroup(pid: number | undefined, signal: NodeJS.Signals): void {
   try {
-    if (pid !== undefined) process.kill(-pid, "SIGKILL");
+    if (pid !== undefined) process.kill(-pid, signal);
   } catch {
     // It has ended by itself.
   }
 }
 
-function createStartError(program: ProgramName, cwd: string, { code }: NodeJS.ErrnoException): FairleadError {
+function explainStartError(program: string, { code }: NodeJS.ErrnoException, options: CommandOptions): FairleadError {
   // The system gives the same code as for a missing program.
-  if (!existsSync(cwd))
+  if (!existsSync(options.cwd))
     return new FairleadError("failed", `The folder that ${program} was to run in has been removed.`);
-  const problem = code === "ENOENT" ? "is not on the PATH" : `cannot be started (${code})`;
-  const remedy = `Install it with ${INSTALL[program]}.`;
-  return new FairleadError("input", `This source needs ${program}, which ${problem}. ${remedy}`);
+  const absence = program.includes("/") ? "is not there" : "is not on the PATH";
+  return options.createStartError(program, code === "ENOENT" ? absence : `cannot be started (${code})`);
 }

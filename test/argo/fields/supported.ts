@@ -35,6 +35,11 @@ export const SOURCE = {
     replicas: [{ name: "a", count: 1 }],
     patches: [{ path: "a", patch: "a", target, options: {} }],
   },
+  plugin: {
+    name: "a",
+    env: [{ name: "a", value: "1" }],
+    parameters: [{ name: "a", string: "1", array: ["1"], map: { a: "1" } }],
+  },
 };
 
 const retry = { limit: 1, refresh: true, backoff: { duration: "1s", factor: 2, maxDuration: "1m" } };
@@ -81,6 +86,7 @@ export const PROJECT = {
   ...all("namespaceResourceWhitelist namespaceResourceBlacklist", kinds),
   destinations: [all("server name namespace", "*")],
   permitOnlyProjectScopedClusters: false,
+  signatureKeys: [{ keyID: "4AEE18F83AFDEB23" }],
   destinationServiceAccounts: [{ server: "*", namespace: "*", defaultServiceAccount: "a" }],
   syncWindows: [
     {
@@ -175,7 +181,8 @@ export const KEYS: Readonly<Record<string, KeyList>> = {
       [HYDRATOR]: words("hydrator.enabled commit.server commitserver.* controller.hydration.processors"),
       [DRY_RUN]: ["controller.diff.server.side"],
       "It is for notifications, and each subscription is flagged.": ["notificationscontroller.*"],
-      "It is for plugins, and a source that has one is refused.": words("reposerver.plugin.* reposerver.streamed.*"),
+      "It trims what a plugin is sent. Here it gets the whole repository, without .git.": ["reposerver.plugin.*"],
+      "It is for files that Argo CD's command line uploads.": ["reposerver.streamed.*"],
       "It is for tracing, and otlp.address is flagged.": words(
         "otlp.insecure otlp.headers otlp.attrs otlp.sample.ratio",
       ),

@@ -71,7 +71,6 @@ const AUTO_LABEL = "argocd.argoproj.io/auto-label-cluster-info";
 
 export const UNSUPPORTED: readonly UnsupportedCase[] = [
   inSpec("spec.sourceHydrator", "refused", { sourceHydrator: { drySource: {}, syncSource: {} } }),
-  inSpec("plugin", "refused", { source: { plugin: { name: "a" } } }),
   inSpec("kustomize.version", "flagged", { source: { kustomize: { version: "v3.5.4" } } }),
   inSpec("ServerSideApply=false", "flagged", { syncPolicy: { syncOptions: ["ServerSideApply=false"] } }),
   inSpec("ServerSideApply=false", "flagged", { source: { path: "client-side" } }),
@@ -80,8 +79,6 @@ export const UNSUPPORTED: readonly UnsupportedCase[] = [
     (name): UnsupportedCase => ({ name, outcome: "flagged", subject: { metadata: { annotations: { [name]: "a" } } } }),
   ),
 
-  inProject("signatureKeys", "refused", { signatureKeys: [{ keyID: "4AEE18F83AFDEB23" }] }),
-  inProject("sourceIntegrity", "refused", { sourceIntegrity: { git: { policies: [{ gpg: { mode: "head" } }] } } }),
   inProject("orphanedResources.warn", "flagged", { orphanedResources: { warn: true } }),
   inProject(SUBSCRIPTION, "flagged", {}, { [SUBSCRIPTION]: "a" }),
 

@@ -48,7 +48,11 @@ test("gives the token to the controller alone, and shares one folder with the re
   const [controller, renderer] = pod.containers.map(({ volumeMounts }) => volumeMounts);
   expect(pod.automountServiceAccountToken).toBe(false);
   expect(pod.volumes.filter(({ emptyDir }) => !emptyDir).map(({ name }) => name)).toEqual(["token"]);
-  expect(renderer).toEqual([{ name: "sources", mountPath: expect.any(String) }]);
+  expect(renderer).toEqual([
+    { name: "sources", mountPath: expect.any(String) },
+    { name: "memory", mountPath: `${renderer[0].mountPath}/memory` },
+  ]);
+  expect(pod.volumes).toContainEqual({ name: "memory", emptyDir: { medium: "Memory" } });
   expect(controller).toEqual(expect.arrayContaining([...renderer, expect.objectContaining({ name: "token" })]));
 });
 

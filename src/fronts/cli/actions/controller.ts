@@ -8,7 +8,10 @@ import { formatJson } from "../render/line.ts";
 import { parseDurationFlag } from "../timeout.ts";
 
 interface ControllerFlags
-  extends Pick<ControllerOptions, "namespaces" | "installCrds" | "allowLocalRepos" | "listen" | "renderServer"> {
+  extends Pick<
+    ControllerOptions,
+    "namespaces" | "installCrds" | "allowLocalRepos" | "listen" | "renderServer" | "pluginSockets"
+  > {
   readonly poll?: string;
   readonly logLevel: LogEntry["level"];
 }

@@ -10,8 +10,11 @@ import {
   type Finding,
   generateApplications,
   installManifests,
+  readPlugins,
+  readSidecars,
 } from "../../../index.ts";
 import { EXIT } from "../exit-codes.ts";
+import { parsePluginTimeout } from "../input/plugin.ts";
 import type { Invocation } from "../invocation.ts";
 import { collectFindings, formatCheckMarkdown, isFailure, renderCheck } from "../render/check.ts";
 
@@ -33,6 +36,8 @@ interface CheckFlags {
   readonly config?: readonly string[];
   readonly repoUrl?: readonly string[];
   readonly fetch?: boolean;
+  readonly plugin?: readonly string[];
+  readonly pluginTimeout?: string;
   readonly strict?: boolean;
 }
 
@@ -42,7 +47,9 @@ export async function runCheck(
   flags: CheckFlags,
 ): Promise<number> {
   const { config, repoUrl: repoURLs, fetch, strict } = flags;
-  const report = await checkRepository(path, { config, repoURLs, fetch, signal });
+  const pluginTimeout = parsePluginTimeout(flags.pluginTimeout);
+  const plugins = flags.plugin && (await readPlugins(flags.plugin));
+  const report = await checkRepository(path, { config, repoURLs, fetch, plugins, pluginTimeout, signal });
   print(report, () => (globals.output === "markdown" ? formatCheckMarkdown(report) : renderCheck(report)));
   const fails = (finding: Finding): boolean => (strict ? finding.type !== "note" : isFailure(finding));
   return collectFindings(report).some(fails) ? EXIT.failed : EXIT.done;
@@ -53,11 +60,16 @@ interface InstallFlags {
   readonly image?: string;
   readonly destination?: readonly string[];
   readonly crds?: boolean;
+  readonly sidecar?: readonly string[];
+  readonly argocdImage?: string;
 }
 
 export async function runInstall(invocation: Invocation, flags: InstallFlags): Promise<void> {
-  const { image = `fairlead:${manifest.version}`, namespaces, destination, crds } = flags;
-  printManifests(invocation, installManifests({ image, namespaces, destinations: destination, crds }));
+  const { image = `fairlead:${manifest.version}`, namespaces, destination, crds, argocdImage } = flags;
+  if (argocdImage !== undefined && !flags.sidecar) throw new FairleadError("input", "--argocd-image needs --sidecar.");
+  const sidecars = flags.sidecar && (await readSidecars(flags.sidecar));
+  const options = { image, namespaces, destinations: destination, crds, sidecars, argocdImage };
+  printManifests(invocation, installManifests(options));
 }
 
 const PROVIDER_SOURCE = "fairlead.dev/fairlead/fairlead";

@@ -65,6 +65,8 @@ export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
     .option("--config <file>", SETTINGS_HELP, collect)
     .option("--repo-url <url>", "an address by which Applications name this repository; may be repeated", collect)
     .option("--fetch", "fetch other repositories, charts and remote bases")
-    .option("--strict", "also fail for a hazard, and for what needs the network")
+    .option("--plugin <file>", "a plugin.yaml whose commands may be run on this machine; may be repeated", collect)
+    .option("--plugin-timeout <duration>", "the time that a plugin has for each app (default: 1m)")
+    .option("--strict", "also fail for a hazard, and for what needs the network or a plugin")
     .action(lazy(async () => (await import("../actions/offline.ts")).runCheck));
 }

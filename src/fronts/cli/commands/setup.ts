@@ -1,6 +1,6 @@
 /** Declares the commands that install or start a part of Fairlead: ui, controller, render-server, install, terraform and sandbox. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { collectCommas, collectNamespaces, LOG_LEVELS } from "../flags/common.ts";
+import { collect, collectCommas, collectNamespaces, LOG_LEVELS } from "../flags/common.ts";
 import type { LazyHandler } from "../invocation.ts";
 
 const NAMESPACES_HELP = "\n-n says where Applications are, and may be repeated.";
@@ -27,6 +27,7 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
     .option("--listen <host:port>", "serve health, metrics and webhooks; :8080 is every address")
     .option("--poll <duration>", "how often to poll repositories; 0 is never (default: argocd-cm's, else 2m)")
     .option("--render-server <dir>", "have the render server of this folder run Helm, Kustomize and Jsonnet")
+    .option("--plugin-sockets <dir>", "use the plugins whose sidecars have their sockets here, each in a subfolder")
     .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"))
     .action(lazy(async () => (await import("../actions/controller.ts")).runController));
 
@@ -46,6 +47,8 @@ export function declareSetupCommands(program: Command, lazy: LazyHandler): void 
       "print the CRDs too, which replace Argo CD's (default: the controller adds those that are absent)",
     )
     .option("--no-crds", "do not let the controller add the CRDs")
+    .option("--sidecar <file>", "plugins' sidecars and ConfigMaps, as written for Argo CD; may be repeated", collect)
+    .option("--argocd-image <image>", "the image from which the sidecars get argocd-cmp-server (default: Argo CD's)")
     .action(lazy(async () => (await import("../actions/offline.ts")).runInstall));
 
   program

@@ -26,6 +26,12 @@ export interface SourceFlags {
   readonly tlaStr?: readonly string[];
   readonly tlaCode?: readonly string[];
   readonly jpath?: readonly string[];
+  readonly plugin?: readonly string[];
+  readonly pluginName?: string;
+  readonly pluginEnv?: readonly string[];
+  readonly pluginParam?: readonly string[];
+  readonly pluginParamJson?: readonly string[];
+  readonly pluginTimeout?: string;
   /** An `argocd-cm`. Each command declares this flag itself, as each reads other parts of the file. */
   readonly config?: string;
 }
@@ -39,6 +45,7 @@ export const PURPOSE_PHRASES = {
   anyChart: "a Helm chart, or a kustomization with charts",
   kustomization: "a kustomization",
   jsonnet: "Jsonnet",
+  plugin: "a folder that a plugin renders",
 } as const;
 
 export type FlagPurpose = keyof typeof PURPOSE_PHRASES;
@@ -80,6 +87,14 @@ const FLAGS: Readonly<Record<FlagPurpose, readonly Flag[]>> = {
     ["--tla-str <name=text>", "a top-level argument; may be repeated", collect],
     ["--tla-code <name=code>", "a top-level argument, as code; may be repeated", collect],
     ["-J, --jpath <dir>", "a folder of libraries; may be repeated", collect],
+  ],
+  plugin: [
+    ["--plugin <file>", "a plugin.yaml whose commands may be run on this machine; may be repeated", collect],
+    ["--plugin-name <name>", "which of them renders PATH (default: the only one, or the first that discovers it)"],
+    ["--plugin-env <name=value>", "a variable, which it gets as ARGOCD_ENV_name; may be repeated", collect],
+    ["--plugin-param <name=text>", "a parameter that is a string; may be repeated", collect],
+    ["--plugin-param-json <name=json>", "a parameter that is an array or a map; may be repeated", collect],
+    ["--plugin-timeout <duration>", "the time that it has; 0 is no limit (default: 1m)"],
   ],
 };
 

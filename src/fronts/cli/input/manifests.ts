@@ -17,6 +17,8 @@ import type { PlanFlags } from "../flags/policy.ts";
 import { type FlagPurpose, findGivenFlags, PURPOSE_PHRASES, PURPOSES, type SourceFlags } from "../flags/source.ts";
 import { collectGarbageSooner, type Invocation } from "../invocation.ts";
 import { describeLocation, resolveAppName, resolveLocation, type SourceLocation } from "./location.ts";
+import { readPluginFlags } from "./plugin.ts";
+import { escapeDollars, parseNamedValues } from "./variables.ts";
 
 /** `key=value` up to a comma, where a value may be a list in braces and `\` takes the next character as it is. */
 const ASSIGNMENT = /((?:[^\\=,]|\\.)+)=(\{(?:[^\\}]|\\.)*\}|(?:[^\\,]|\\.)*)(?:,|$)/gsy;
@@ -71,20 +73,9 @@ function parseAssignments(flag: string, texts: readonly string[] = []): { name: 
   });
 }
 
-/** Parses `name=value` flags. As in jsonnet, a name alone takes its value from the environment. */
-function parseVariables(flag: string, texts: readonly string[] = []) {
-  return texts.map((text) => {
-    const [, name = "", value = process.env[name]] = /^([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
-    if (value === undefined) {
-      throw new FairleadError("input", `${flag} takes name=value, or the name of an environment variable that is set.`);
-    }
-    return { name, value: escapeDollars(value), code: flag.endsWith("-code") };
-  });
-}
-
-/** Escapes dollar signs. To a source, `$$` is `$`. What is typed stays as it is, apart from Argo CD's variables. */
-function escapeDollars(text: string): string {
-  return text.replace(/\$(?!\{?ARGOCD_APP_)/g, () => "$$");
+function parseVariables(flag: string, texts?: readonly string[]) {
+  const code = flag.endsWith("-code");
+  return parseNamedValues(flag, texts).map(({ name, value }) => ({ name, value: escapeDollars(value), code }));
 }
 
 function joinGlobs(globs: readonly string[] | undefined): string | undefined {
@@ -105,6 +96,7 @@ const PURPOSES_OF_TYPE: Readonly<Record<SourceType, readonly [FlagPurpose, ...Fl
   Directory: ["folder", "jsonnet"],
   Helm: ["chart", "anyChart"],
   Kustomize: ["kustomization", "anyChart"],
+  Plugin: ["plugin"],
 };
 
 /** Reads or renders the manifests, and gathers what the engine needs to plan them. */
@@ -146,10 +138,12 @@ async function renderLocation(
   allowOnly(Object.values(PURPOSES_OF_TYPE).flat(), kind === "local" ? "a local path" : PURPOSE_PHRASES[kind]);
   const { options, sources } = toSourceOptions(flags);
   const { config, rerender, reuseValues, resetValues } = flags;
+  const { plugin, ...plugins } = await readPluginFlags(flags);
   const { manifests, revision } = await render(
-    { ...location.source, ...options },
+    { ...location.source, ...options, plugin },
     {
       ...context,
+      ...plugins,
       namespace: context.namespace ?? (await target.namespace()),
       capabilities: target.capabilities,
       kustomizeBuildOptions: toBuildOptions(flags),

@@ -24,6 +24,7 @@ interface FindingSection {
 /** The report's sections. The worst comes last, where a terminal leaves it in view. */
 const SECTIONS = [
   ["needs-network", "Not rendered without --fetch", "idle"],
+  ["needs-plugin", "Not rendered without --plugin", "idle"],
   ["note", "Notes", "note"],
   ["hazard", "Hazards under Argo CD today", "warning"],
   ["broken", "Could not be read or rendered", "failed"],
@@ -53,7 +54,7 @@ function collectNamedFindings({ findings, applications, applicationSets }: Check
 function groupIntoSections(report: CheckReport): FindingSection[] {
   return SECTIONS.map(([type, heading, mark]) => {
     // Half a repository may need one chart, or have one option. Where each app says so is then of no interest.
-    const isMinor = type === "needs-network" || type === "note";
+    const isMinor = type === "needs-network" || type === "needs-plugin" || type === "note";
     const toKey = ({ message, origin }: Finding): string => JSON.stringify([message, isMinor || origin]);
     const groups = [...groupBy(collectNamedFindings(report, type), ({ finding }) => toKey(finding)).values()];
     const entries = groups.flatMap(([first, ...others]) => {

@@ -1,0 +1,2 @@
+greeting: Hello
+replicas: 1

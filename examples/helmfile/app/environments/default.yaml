@@ -1,0 +1,2 @@
+greeting: Hello from a test
+replicas: 1

@@ -1,0 +1,2 @@
+greeting: Hello from production
+replicas: 2
