@@ -86,7 +86,10 @@ export const PROJECT = {
   ...all("namespaceResourceWhitelist namespaceResourceBlacklist", kinds),
   destinations: [all("server name namespace", "*")],
   permitOnlyProjectScopedClusters: false,
-  signatureKeys: [{ keyID: "4AEE18F83AFDEB23" }],
+  // `signatureKeys` is the older form of this, and draws a warning beside it.
+  sourceIntegrity: {
+    git: { policies: [{ repos: [{ url: "*" }], gpg: { mode: "head", keys: ["4AEE18F83AFDEB23"] } }] },
+  },
   destinationServiceAccounts: [{ server: "*", namespace: "*", defaultServiceAccount: "a" }],
   syncWindows: [
     {

@@ -52,7 +52,7 @@ describe("a source", () => {
   });
 
   test.each([
-    [{ plugin: { name: "x" } }, "needs the plugin x, and of plugins there is none"],
+    [{ plugin: { name: "x" } }, "needs the plugin x, but there are no plugins"],
     [{ helm: { valuefiles: [] } }, "helm.valuefiles is not a known field"],
     [{ helm: { parameters: [{ name: "a", value: 1 }] } }, "helm.parameters[0].value must be of type string"],
     [{ helm: { skipCrds: true } }, "has no Chart.yaml"],

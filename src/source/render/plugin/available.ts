@@ -1,6 +1,6 @@
 /** The plugins that a render may use: those that its caller gave, and the sidecars. A repository adds none. */
 import type { RenderJob } from "../job.ts";
-import { listRepoFiles, writeRepoArchive } from "./files.ts";
+import { listRepoFiles, locateSource } from "./files.ts";
 import { openLocalPlugin } from "./local.ts";
 import type { Plugin } from "./plugin.ts";
 import { listSidecarSockets } from "./sockets.ts";
@@ -15,15 +15,15 @@ export interface AvailablePlugins {
 export async function openPlugins(job: RenderJob): Promise<AvailablePlugins> {
   const { workspace } = job;
   const { plugins: configs = [], pluginSockets } = workspace.context;
-  const listFiles = once(() => listRepoFiles(job));
+  const listFiles = once(async () => locateSource(await listRepoFiles(job), job.dir));
   const local = configs.map((config) => openLocalPlugin(config, listFiles, workspace));
   if (pluginSockets === undefined) return { plugins: local.sort(compareSockets) };
 
   const { sockets, doubt } = await listSidecarSockets(pluginSockets);
   // gRPC is loaded only where there are sidecars.
-  const { openSidecar } = await import("./sidecar.ts");
-  const input = { listFiles, writeArchive: once(async () => writeRepoArchive(await listFiles(), workspace)) };
-  const sidecars = [...sockets].map(([name, socket]) => openSidecar(name, socket, input, workspace));
+  const { openSidecar, prepareUpload } = await import("./sidecar.ts");
+  const getUpload = once(() => prepareUpload(job));
+  const sidecars = [...sockets].map(([name, socket]) => openSidecar(name, socket, getUpload, workspace));
   return { plugins: [...local, ...sidecars].sort(compareSockets), doubt };
 }
 

@@ -1,13 +1,8 @@
 /** The files that a plugin gets. It always works on a copy, since `init` commonly writes. */
-import { createHash } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
 import { chmod, constants, copyFile, lstat, mkdir, mkdtemp, readlink, realpath, symlink } from "node:fs/promises";
 import { join, posix, relative } from "node:path";
-import { pipeline } from "node:stream/promises";
-import { createGzip } from "node:zlib";
-import { type Pack, pack } from "tar-stream";
 import { readFileInventory } from "../../fetch/inventory.ts";
-import { confineLink, isWithin, refuseGap } from "../../fetch/source-dir.ts";
+import { confineLink, isWithin, refuseGap, type SourceDir } from "../../fetch/source-dir.ts";
 import { getAncestors } from "../../fetch/tree.ts";
 import { runProgram } from "../../workspace/program.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
@@ -15,14 +10,17 @@ import type { RenderJob } from "../job.ts";
 
 export interface RepoFiles {
   readonly root: string;
-  /** The source's folder, from the root. */
-  readonly appPath: string;
   /** Everything from the root, with each folder before what it holds. */
   readonly entries: readonly RepoEntry[];
 }
 
+export interface SourceFiles extends RepoFiles {
+  /** The source's folder, from the root. */
+  readonly appPath: string;
+}
+
 /** The fields are those of a tar header. */
-interface RepoEntry {
+export interface RepoEntry {
   readonly name: string;
   readonly type: "directory" | "file" | "symlink";
   readonly mode: number;
@@ -30,26 +28,30 @@ interface RepoEntry {
   readonly linkname?: string;
 }
 
-export interface RepoArchive {
-  readonly file: string;
-  readonly size: number;
-  /** Its SHA-256, in hexadecimal. */
-  readonly checksum: string;
-}
-
 /** Lists the source's whole repository. For a local folder, that is what Git does not ignore in its work tree. */
 export async function listRepoFiles({ dir, workspace }: RenderJob): Promise<RepoFiles> {
+  if (dir.root !== undefined) return listFolder(dir.root);
   const folder = await realpath(dir.path);
-  const workTree = dir.root === undefined ? await listWorkTree(folder, workspace) : undefined;
-  const root = dir.root ?? workTree?.root ?? folder;
-  const leaves = workTree?.leaves ?? (await listLeaves(root, "."));
-  const names = [...new Set(leaves.flatMap((leaf) => [...getAncestors(leaf), leaf]))].sort();
-  const entries = (await Promise.all(names.map((name) => readEntry(root, name)))).flat();
-  // A submodule that was not fetched would look as if its objects had been removed.
+  const workTree = await listWorkTree(folder, workspace);
+  return workTree ? readEntries(workTree.root, workTree.leaves) : listFolder(folder);
+}
+
+/** Finds the source among the files. It throws if a submodule there was not fetched, as that would look like a removal. */
+export async function locateSource({ root, entries }: RepoFiles, dir: SourceDir): Promise<SourceFiles> {
+  const appPath = relative(root, await realpath(dir.path)) || ".";
   for (const { name, type } of entries) {
-    if (type === "directory" && isWithin(folder, join(root, name))) await refuseGap(dir, join(root, name));
+    if (type === "directory" && isWithin(appPath, name)) await refuseGap(dir, join(root, name));
   }
-  return { root, appPath: relative(root, folder) || ".", entries };
+  return { root, entries, appPath };
+}
+
+async function listFolder(root: string): Promise<RepoFiles> {
+  return readEntries(root, await listLeaves(root, "."));
+}
+
+async function readEntries(root: string, leaves: readonly string[]): Promise<RepoFiles> {
+  const names = [...new Set(leaves.flatMap((leaf) => [...getAncestors(leaf), leaf]))].sort();
+  return { root, entries: (await Promise.all(names.map((name) => readEntry(root, name)))).flat() };
 }
 
 async function listLeaves(root: string, folder: string): Promise<string[]> {
@@ -89,7 +91,7 @@ async function readEntry(root: string, name: string): Promise<RepoEntry[]> {
   return [{ name, type: "symlink", mode, linkname: await readlink(path) }];
 }
 
-/** Copies the files to a new scratch folder, and gives the source's folder there. */
+/** Copies the files to a new scratch folder, and gives that. */
 export async function copyRepoFiles(files: RepoFiles, keepsModes: boolean, workspace: Workspace): Promise<string> {
   const copy = await mkdtemp(join(await workspace.ensureScratch(), "plugin-"));
   workspace.alias(`${copy}/`, "");
@@ -103,27 +105,5 @@ export async function copyRepoFiles(files: RepoFiles, keepsModes: boolean, works
     await copyFile(join(files.root, name), target, constants.COPYFILE_FICLONE);
     await chmod(target, keepsModes ? mode : 0o644);
   }
-  return join(copy, files.appPath);
-}
-
-/** Packs the files as a tar.gz in the scratch folder. A sidecar wants its size and checksum before its first byte. */
-export async function writeRepoArchive(files: RepoFiles, workspace: Workspace): Promise<RepoArchive> {
-  const file = join(await mkdtemp(join(await workspace.ensureScratch(), "plugin-")), "repository.tar.gz");
-  const { signal } = workspace.context;
-  const tar = pack();
-  const output = createWriteStream(file);
-  // It only crosses a socket on this machine, so speed counts for more than size.
-  const written = pipeline(tar, createGzip({ level: 1 }), output, { signal });
-  await Promise.all([written, packEntries(files, tar).catch((error: Error) => tar.destroy(error))]);
-  const hash = createHash("sha256");
-  await pipeline(createReadStream(file), hash, { signal });
-  return { file, size: output.bytesWritten, checksum: hash.digest("hex") };
-}
-
-async function packEntries({ root, entries }: RepoFiles, tar: Pack): Promise<void> {
-  for (const entry of entries) {
-    if (entry.type === "file") await pipeline(createReadStream(join(root, entry.name)), tar.entry({ ...entry }));
-    else tar.entry({ ...entry });
-  }
-  tar.finalize();
+  return copy;
 }

@@ -1,5 +1,5 @@
 /** A plugin whose commands run on this machine, as the user who gave its `plugin.yaml`. */
-import { posix } from "node:path";
+import { join, posix } from "node:path";
 import { withChildAbort } from "../../../core/abort.ts";
 import { FairleadError } from "../../../core/errors.ts";
 import { LONGEST_TIMER, SECOND } from "../../../core/units.ts";
@@ -9,7 +9,7 @@ import type { PluginConfig } from "../../source.ts";
 import { type ProgramExit, runCommand } from "../../workspace/program.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { findSecretsInYaml } from "../secrets.ts";
-import { copyRepoFiles, type RepoFiles } from "./files.ts";
+import { copyRepoFiles, type SourceFiles } from "./files.ts";
 import { createTimeoutError, getTimeLimit, isNoMatch, type Plugin, type PluginEnv } from "./plugin.ts";
 
 /** The time between SIGTERM and SIGKILL. */
@@ -19,7 +19,7 @@ type RunCommand = (command: readonly string[]) => Promise<ProgramExit>;
 
 export function openLocalPlugin(
   config: PluginConfig,
-  listFiles: () => Promise<RepoFiles>,
+  listFiles: () => Promise<SourceFiles>,
   workspace: Workspace,
 ): Plugin {
   const { name, discover, init, generate } = config;
@@ -50,7 +50,7 @@ export function openLocalPlugin(
 }
 
 /** Whether a glob that starts at the source's folder finds a file or a folder. It may climb with `..`. */
-function hasMatch({ appPath, entries }: RepoFiles, glob: string, compile: typeof compileFolderGlob): boolean {
+function hasMatch({ appPath, entries }: SourceFiles, glob: string, compile: typeof compileFolderGlob): boolean {
   const [, up = "", rest = ""] = /^((?:\.\.\/)*)(.*?)\/?$/s.exec(posix.join(".", glob)) ?? [];
   const start = posix.join(appPath, up);
   const matches = compile(rest);
@@ -60,12 +60,12 @@ function hasMatch({ appPath, entries }: RepoFiles, glob: string, compile: typeof
 /** Runs one call's commands in a fresh copy of the repository, within one time limit. */
 async function runInCopy<T>(
   { name, preserveFileMode = false }: PluginConfig,
-  files: RepoFiles,
+  files: SourceFiles,
   given: PluginEnv,
   workspace: Workspace,
   work: (run: RunCommand) => Promise<T>,
 ): Promise<T> {
-  const cwd = await copyRepoFiles(files, preserveFileMode, workspace);
+  const cwd = join(await copyRepoFiles(files, preserveFileMode, workspace), files.appPath);
   const env = { ...workspace.env, ...given, PWD: cwd };
   const timeLimit = getTimeLimit(workspace.context);
   const createStartError = (program: string, problem: string) =>

@@ -21,9 +21,12 @@ export function getTimeLimit({ pluginTimeout = MINUTE }: RenderContext): number 
   return pluginTimeout;
 }
 
-export function createTimeoutError(plugin: string, timeLimit: number): FairleadError {
+export function createTimeoutError(plugin: string, timeLimit: number, remark = ""): FairleadError {
   const limit = formatDuration(timeLimit);
-  return new FairleadError("failed", `The plugin ${plugin} took more than ${limit}, which is the limit.`);
+  return new FairleadError(
+    "failed",
+    `The plugin ${plugin} took more than ${limit}, which is the limit. ${remark}`.trim(),
+  );
 }
 
 /** The statuses with which `grep` and `test` say that they found nothing, and `xargs` passes that on. */

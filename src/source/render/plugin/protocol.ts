@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { type CallOptions, Client, credentials, type requestCallback, status } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
 import { onAbort } from "../../../core/abort.ts";
-import type { RepoArchive } from "./files.ts";
+import type { RepoArchive } from "./archive.ts";
 import type { PluginEnv } from "./plugin.ts";
 
 const { root } = protobuf.parse(`

@@ -70,8 +70,9 @@ async function match(plugin: Plugin, env: PluginEnv, { workspace }: RenderJob): 
 function refuseMissing(wanted: string, plugins: readonly Plugin[], { workspace }: RenderJob): never {
   workspace.context.onMissingPlugin?.(wanted);
   const remedy = workspace.tenant ? "Add its sidecar to the controller." : "Give its plugin.yaml with --plugin.";
-  const known = plugins.length > 0 ? `there is only ${plugins.map(({ name }) => name).join(", ")}` : "there is none";
-  throw new FairleadError("input", `The source needs ${wanted}, and of plugins ${known}. ${remedy}`);
+  const names = plugins.map(({ name }) => name).join(", ");
+  const known = names ? `the plugins are: ${names}` : "there are no plugins";
+  throw new FairleadError("input", `The source needs ${wanted}, but ${known}. ${remedy}`);
 }
 
 async function generate(plugin: Plugin, env: PluginEnv, job: RenderJob): Promise<Rendered> {

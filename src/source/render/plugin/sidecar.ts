@@ -5,16 +5,14 @@ import { Limiter } from "../../../core/limiter.ts";
 import { MASK } from "../../../core/redact.ts";
 import { describeSizeLimit, MAX_INPUT_BYTES } from "../../parse/context.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
+import type { RenderJob } from "../job.ts";
 import { findSecretsInYaml } from "../secrets.ts";
-import type { RepoArchive, RepoFiles } from "./files.ts";
+import { openRepoArchive } from "./archive.ts";
+import { locateSource } from "./files.ts";
 import { createTimeoutError, getTimeLimit, isNoMatch, type Plugin, type PluginEnv } from "./plugin.ts";
 import { callSidecar, type SidecarFailure, type SidecarReplies, type SidecarUpload } from "./protocol.ts";
 
-/** The source's repository, which is listed and packed once for all the sidecars that are asked. */
-export interface SidecarInput {
-  listFiles(): Promise<RepoFiles>;
-  writeArchive(): Promise<RepoArchive>;
-}
+type SourceUpload = Omit<SidecarUpload, "env">;
 
 /** How many calls of one kind a sidecar has at once. It starts commands for every call, however many there are. */
 const AT_ONCE = 8;
@@ -24,24 +22,34 @@ const LIMITERS = new Map<string, Limiter>();
 /** A sidecar ends its commands this much before the deadline, at most, so as to have time to say so. */
 const DEADLINE_MARGIN = 200;
 
+/** A sidecar sends its error in a header. Node's HTTP/2 drops one of more than 64 KiB, and the call then never ends. */
+const SEE_LOG = "If it failed with a very long message, only its sidecar's log has that.";
+
 const NO_GIT_CREDS = "asks for the repository's credentials with provideGitCreds, which is not supported";
 
-export function openSidecar(name: string, socket: string, input: SidecarInput, workspace: Workspace): Plugin {
+export function openSidecar(
+  name: string,
+  socket: string,
+  getUpload: () => Promise<SourceUpload>,
+  workspace: Workspace,
+): Plugin {
   const { context, tenant } = workspace;
   const timeLimit = getTimeLimit(context);
   const maxBytes = tenant?.maxBytes ?? MAX_INPUT_BYTES;
-  const call = <Name extends keyof SidecarReplies>(method: Name, env?: PluginEnv) =>
-    getLimiter(`${socket} ${method}`).run("bulk", context.signal, async () => {
-      const upload = env && (await prepareUpload(input, env));
+  const call = async <Name extends keyof SidecarReplies>(method: Name, env?: PluginEnv) => {
+    const upload = env && { ...(await getUpload()), env };
+    return getLimiter(`${socket} ${method}`).run("bulk", context.signal, async () => {
       const deadline = timeLimit > 0 ? Date.now() + timeLimit : Number.POSITIVE_INFINITY;
       const result = await callSidecar(method, upload, { socket, deadline, maxBytes, signal: context.signal });
       if ("reply" in result) return result;
       const { reason, details } = result.failure;
-      if (reason === "timeout" || Date.now() > deadline - DEADLINE_MARGIN) throw createTimeoutError(name, timeLimit);
+      if (reason === "timeout" || Date.now() > deadline - DEADLINE_MARGIN)
+        throw createTimeoutError(name, timeLimit, SEE_LOG);
       if (reason === "unreachable") throw createUnreachableError(name, socket, details);
       if (reason === "refused") return result;
       throw new FairleadError("input", `The plugin ${name} gave too much: ${describeSizeLimit(maxBytes)}`);
     });
+  };
   const checkConfiguration = async () => {
     const result = await call("CheckPluginConfiguration");
     if ("reply" in result) return result.reply;
@@ -73,9 +81,11 @@ function getLimiter(key: string): Limiter {
   return limiter;
 }
 
-async function prepareUpload(input: SidecarInput, env: PluginEnv): Promise<SidecarUpload> {
-  const { root, appPath } = await input.listFiles();
-  return { appName: basename(join(root, appPath)), appPath, archive: await input.writeArchive(), env };
+/** What a sidecar is sent, apart from the variables. */
+export async function prepareUpload(job: RenderJob): Promise<SourceUpload> {
+  const archive = await openRepoArchive(job);
+  const { root, appPath } = await locateSource(archive, job.dir);
+  return { appName: basename(join(root, appPath)), appPath, archive };
 }
 
 /** Whether a discovery command has only said no. The sidecar reports that as an error, whose text alone has the status. */

@@ -159,7 +159,7 @@ describe("discovery", () => {
   test.each([
     [{ plugin: {} }, "needs a plugin whose discovery takes"],
     [{ plugin: { name: "tool" } }, "The discovery of the plugin tool does not take"],
-    [{ plugin: { name: "other" } }, "needs the plugin other, and of plugins there is only tool"],
+    [{ plugin: { name: "other" } }, "needs the plugin other, but the plugins are: tool"],
     [{ plugin: {}, directory: { recurse: true } }, "directory and plugin options"],
     [{ plugin: { env: [{ name: "A=B", value: "" }] } }, "plugin.env[0].name is not valid"],
   ])("never leaves %j to be read as a plain folder", async (options, message) => {

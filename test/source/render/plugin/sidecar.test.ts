@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { linkSync, mkdirSync, symlinkSync } from "node:fs";
+import { linkSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -23,7 +23,7 @@ function setUp(sidecars = ["one"], files: Record<string, string> = {}) {
 
 test("a sidecar gets the whole repository and the environment, and takes only what it discovers", async () => {
   const long = `base/${"deep/".repeat(30)}größe.yaml`;
-  const large = randomBytes(3 * 2 ** 20).toString("hex");
+  const large = randomBytes(2 ** 19).toString("hex");
   const { once, source, repo, one } = setUp(["one"], { [long]: configMap("linked"), large });
   symlinkSync(`../${long}`, join(repo.folder, "app/link"));
   const commit = repo.commit();
@@ -38,6 +38,18 @@ test("a sidecar gets the whole repository and the environment, and takes only wh
   expect(response.manifests[1].object.data).toMatchObject(variables);
   expect((await once(source("app"))).types).toEqual(["Plugin"]);
   expect(namesIn(await once(source("plain")))).toEqual(["plain"]);
+});
+
+test("apps that are rendered together each get their own folder, and leave no archive behind", async () => {
+  const names = Array.from({ length: 10 }, (_, index) => `app-${index}`);
+  const files = Object.fromEntries(names.map((name) => [`${name}/tool.txt`, configMap(name)]));
+  const { follow, source, one, folder } = setUp(["one"], files);
+  await startSidecar(one, "tool", { ...TOOL, generate: shell("cat tool.txt") });
+  const responses = await Promise.all(names.map((name) => follow(source(name), { name }).read()));
+  expect(responses.flatMap(namesIn)).toEqual(names);
+  const listArchives = () =>
+    readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".tar.gz"));
+  await expect.poll(listArchives, { timeout: 20_000 }).toEqual([]);
 });
 
 test("until every sidecar has started, only a source that names its tool is rendered", async () => {
