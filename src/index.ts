@@ -37,7 +37,7 @@ export type { IgnoreRule } from "./plan/diff/ignore/rules.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
 export { parsePatches, readPatches, readPlugins, render } from "./source/index.ts";
-export { readManifests } from "./source/parse/files.ts";
+export { readManifests } from "./source/read.ts";
 export { manifestsOf, parseManifests } from "./source/parse/manifests.ts";
 export type {
   Capabilities,

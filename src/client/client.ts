@@ -5,6 +5,7 @@ import { FLAG_WORDING, type OptionWording } from "../core/wording.ts";
 import { deleteApp } from "../engine/delete.ts";
 import { diff } from "../engine/diff.ts";
 import { createReleaseRenderer } from "../engine/helm/renderer.ts";
+import { createValuesReader } from "../engine/helm/values-reader.ts";
 import type {
   AppOptions,
   DeleteOptions,
@@ -38,6 +39,7 @@ import type { Explanation, WhyOptions } from "../query/why/explanation.ts";
 import { explainTarget } from "../query/why/why.ts";
 import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
 import type { Capabilities } from "../source/source.ts";
+import { refuseUnresolvedSecrets } from "../source/unresolved.ts";
 import { type ApplicationCalls, bindApplicationCalls } from "./applications/calls.ts";
 
 export interface ClientOptions extends ConnectOptions {
@@ -122,6 +124,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     capabilities: async (given) => ({
       ...(await fetchCapabilities(cluster, given)),
       renderRelease: (chart, request) => createReleaseRenderer(createTarget(request.app))(chart, request),
+      readValues: createValuesReader({ cluster }),
     }),
     helmRelease: async (given) => {
       const { revisions } = await readReleaseState(toTarget(given), toApp(given), undefined, given.signal);
@@ -143,6 +146,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
 export function planOffline({ name, namespace = "default", manifests, ...options }: PlanOptions): Plan {
   const redact = createRedactor(manifests.map(({ object }) => object));
   try {
+    refuseUnresolvedSecrets(manifests);
     return redactMessages(planWithoutCluster(validateApp({ name, namespace }), manifests, options), redact);
   } catch (error) {
     throw redactError(error, redact);

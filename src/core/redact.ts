@@ -1,9 +1,7 @@
 /** Finds the values of Secrets, and takes them out of texts, results and errors. */
-import { escapeUnicode, type Fields, getFields, getText, isFields } from "./json.ts";
+import { escapeUnicode, type Fields, getFields, getIn, getText, isFields } from "./json.ts";
 import type { KubeObject } from "./object.ts";
-
-/** Where a match starts, and where it ends. */
-type TextSpan = readonly [start: number, end: number];
+import { decodeExactly, listSensitiveFields, SENSITIVE_FIELDS, type TextSpan } from "./sensitive-fields.ts";
 
 /** The shortest text that can be found. Each is indexed by this many of its first characters. */
 const MIN_MATCH_LENGTH = 5;
@@ -68,6 +66,11 @@ export function isMeantAsSecret(value: unknown): boolean {
   return isFields(value) && kind !== undefined && (SECRET_KIND.test(kind) || Boolean(value.stringData));
 }
 
+/** Whether an object is a Secret or has sensitive fields. It is quick, and does not look inside for a Secret. */
+export function mayHoldSecrets({ kind, metadata }: KubeObject): boolean {
+  return kind === "Secret" || metadata.annotations?.[SENSITIVE_FIELDS] !== undefined;
+}
+
 /** Whether a field of a Secret holds values. One that is misspelt, or a key that lacks its indentation, does too. */
 export function holdsValues(field: string): boolean {
   return !OTHER_FIELD.test(field);
@@ -105,15 +108,35 @@ function* walkOwnValues(secret: Fields): Generator<SecretValue> {
   }
 }
 
-function findSecrets(value: unknown): Fields[] {
-  if (typeof value !== "object" || value === null) return [];
-  if (isFields(value) && isMeantAsSecret(value)) return [value];
-  return Object.entries(value).flatMap(([key, child]) => (key === "metadata" ? [] : findSecrets(child)));
+/** The values in the fields that an object is marked with. */
+function findMarkedValues(object: Fields): SecretValue[] {
+  const isSecret = isMeantAsSecret(object);
+  // The mark is written for a Secret as the server keeps it.
+  const decoded = isSecret ? { ...object, data: decodeData(object) } : object;
+  return listSensitiveFields(decoded, object).flatMap(({ path, spans }) => {
+    const whole = Array.from(walkScalars(getIn(decoded, ...path)), ({ text }) => text);
+    const texts = whole.flatMap((text) => spans?.map((span) => text.slice(...span)) ?? text);
+    return texts.flatMap((text) => [text, decodeExactly(text) ?? []].flat()).map((text) => ({ key: "", text }));
+  });
 }
 
-/** The values of the Secrets in some data, at any depth: a List has them, and so may a custom object. */
+function decodeData(secret: Fields): Fields {
+  const entries = Object.entries(getFields(secret, "data")).map(([key, text]) => [key, decodeValue(String(text))[0]]);
+  return { ...Object.fromEntries(entries), ...getFields(secret, "stringData") };
+}
+
+/**
+ * The values of the Secrets in some data, at any depth: a List has them, and so may a custom object. Those in fields
+ * that are marked as sensitive count too.
+ */
 export function findSecretValues(data: unknown): SecretValue[] {
-  return findSecrets(data).flatMap((secret) => [...walkOwnValues(secret)]);
+  if (typeof data !== "object" || data === null) return [];
+  const marked =
+    isFields(data) && getText(data, "metadata", "annotations", SENSITIVE_FIELDS) ? findMarkedValues(data) : [];
+  if (isFields(data) && isMeantAsSecret(data)) return [...walkOwnValues(data), ...marked];
+  return marked.concat(
+    Object.entries(data).flatMap(([key, child]) => (key === "metadata" ? [] : findSecretValues(child))),
+  );
 }
 
 export type Redact = (text: string) => string;
@@ -182,12 +205,17 @@ function* toAllEncodings(values: Iterable<string>): Generator<string> {
   }
 }
 
+/** Builds a function that finds every form of these values in a text. */
+export function createValueSearch(values: Iterable<string>): (text: string) => TextSpan[] {
+  return createSearch(toAllEncodings(values));
+}
+
 /** Builds a function that masks every form of these values, but for the matches that `isSpared` takes. */
 export function createValueRedactor(
   values: Iterable<string>,
   isSpared?: (text: string, span: TextSpan) => boolean,
 ): Redact {
-  const search = createSearch(toAllEncodings(values));
+  const search = createValueSearch(values);
   return (text: string): string => {
     const spans = search(text).filter((span) => !isSpared?.(text, span));
     const kept = spans.map(([start], index) => text.slice(spans[index - 1]?.[1] ?? 0, start));
@@ -204,11 +232,19 @@ function isInName(text: string, [start, end]: TextSpan, names: ReadonlySet<strin
   return ends.some((length) => length >= before.length + end - start && names.has(word.slice(0, length)));
 }
 
+function collectNames(objects: readonly KubeObject[]): Set<string | undefined> {
+  return new Set(objects.flatMap(({ metadata }) => [metadata?.name, metadata?.namespace]));
+}
+
+/** The values to hide. The user `postgres` of the Deployment `postgres` is in plain sight, and would hide the image too. */
+export function withoutPublicNames(values: readonly SecretValue[], objects: readonly KubeObject[]): SecretValue[] {
+  const names = collectNames(objects);
+  return values.filter(({ key, text }) => !(NAMING_KEY.test(key) && names.has(text)));
+}
+
 function buildRedactor(objects: readonly KubeObject[]): Redact {
-  const names = new Set(objects.flatMap(({ metadata }) => [metadata?.name, metadata?.namespace]));
-  // The user `postgres` of the Deployment `postgres` is in plain sight, and hiding it would hide the image too.
-  const hidden = findSecretValues(objects).filter(({ key, text }) => !(NAMING_KEY.test(key) && names.has(text)));
-  const values = hidden.map(({ text }) => text);
+  const names = collectNames(objects);
+  const values = withoutPublicNames(findSecretValues(objects), objects).map(({ text }) => text);
   return createValueRedactor(values, (text, span) => isInName(text, span, names));
 }
 

@@ -5,6 +5,7 @@ import { type ApiKind, getKindKey } from "./identity.ts";
 import { type Fields, withField } from "./json.ts";
 import { CRD } from "./kinds.ts";
 import type { KubeObject, Manifest } from "./object.ts";
+import type { SecretValue } from "./redact.ts";
 
 /** A Helm release's identity. */
 export interface ReleaseRef {
@@ -92,7 +93,11 @@ export interface StoredRender {
   /** What the render depended on. Absent for a revision that Helm deployed. */
   readonly inputs?: ChartInputs;
   /** As much of the release as Helm needs in order to go on from it. */
-  readonly summary: Pick<HelmRelease, "chart" | "config"> & { readonly notes?: string };
+  readonly summary: Pick<HelmRelease, "chart" | "config"> & {
+    readonly notes?: string;
+    /** Those of the values that were decrypted or read from a Secret. Absent if there are none. */
+    readonly sensitiveValues?: readonly SecretValue[];
+  };
   /** What the chart gave, before any patch. */
   readonly output: readonly Manifest[];
 }

@@ -2,7 +2,7 @@ import { formatApp, getOwnerApp, hasStampOf, lacksInstallation } from "../core/a
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
 import { toJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import { createRedactor } from "../core/redact.ts";
+import { createRedactor, mayHoldSecrets } from "../core/redact.ts";
 import { collectRenders } from "../core/release.ts";
 import { findOverruledManagers } from "../plan/apply/migration.ts";
 import { isTrackedByArgoCd, withoutArgoCdTracking } from "../plan/apply/tracking.ts";
@@ -113,7 +113,7 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     ({ id, action }) => action === "install" && unrecorded.some((each) => each.id === id),
   );
   const usesHelmStorage = unrecorded.some((each) => each.usesHelmStorage);
-  const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(({ kind }) => kind === "Secret");
+  const secrets = [...manifests.map(({ object }) => object), ...live.objects].filter(mayHoldSecrets);
   return {
     digest,
     hooks,

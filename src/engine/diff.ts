@@ -1,7 +1,8 @@
 import { toKey, toKindKey } from "../core/identity.ts";
 import { getFields, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import { createRedactor, type Redact } from "../core/redact.ts";
+import { createRedactor, mayHoldSecrets, type Redact } from "../core/redact.ts";
+import { SENSITIVE_FIELDS } from "../core/sensitive-fields.ts";
 import { type DesiredObject, toStepId } from "../plan/desired/objects.ts";
 import { type Difference, redactDifference, redactObject, toDiffSides } from "../plan/diff/difference.ts";
 import type { Step } from "../plan/plan.ts";
@@ -27,12 +28,14 @@ function diffHook(hook: DesiredObject, id: string, { live }: PreparedSync): Diff
 /** Reads the Secrets of earlier revisions, whose passwords a live object may still repeat. */
 async function readPastSecrets(
   target: SyncTarget,
-  { stored, inventory }: PreparedSync,
+  { stored, inventory, live }: PreparedSync,
   signal?: AbortSignal,
 ): Promise<Redact | undefined> {
-  if (![...inventory.values()].some(({ ref }) => toKindKey(ref) === "Secret")) return undefined;
+  const hadSecret = [...inventory.values()].some(({ ref }) => toKindKey(ref) === "Secret");
+  if (!hadSecret && !live.objects.some(mayHoldSecrets)) return undefined;
   const { objects } = await readArchiveOrEmpty(locateRecord(target, signal), stored);
-  return createRedactor(objects.filter(({ json }) => json.includes('"Secret"')).map(({ json }) => JSON.parse(json)));
+  const holders = objects.filter(({ json }) => json.includes('"Secret"') || json.includes(SENSITIVE_FIELDS));
+  return createRedactor(holders.map(({ json }) => JSON.parse(json)));
 }
 
 /** How a sync would change each object: the comparison of what its plan covers, in the plan's order and redacted. */

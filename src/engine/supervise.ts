@@ -3,10 +3,11 @@ import { validateDuration, withDeadline } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
+import { refuseUnresolvedSecrets } from "../source/unresolved.ts";
 import type { Supervision, SyncOptions } from "./options.ts";
 import { checkIgnoreRules } from "./threads/ignore-rules.ts";
 
-/** Throws for an option of the wrong type, as callers in plain JavaScript have no compiler to stop them. */
+/** Throws for an option of the wrong type, as plain JavaScript has no compiler, and for manifests that are unfit to send. */
 function checkOptions(options: Partial<SyncOptions>): void {
   const { manifests = [], timeout, grace, settle, syncOptions, ignoreDifferences } = options;
   if (!Array.isArray(syncOptions ?? [])) throw new FairleadError("input", "syncOptions must be a list of texts.");
@@ -15,6 +16,7 @@ function checkOptions(options: Partial<SyncOptions>): void {
     if (value !== undefined) validateDuration(name, value);
   if (!Array.isArray(manifests) || !manifests.every((each) => isFields(each?.object) && isFields(each.origin)))
     throw new FairleadError("input", "manifests must come from readManifests, parseManifests or manifestsOf.");
+  refuseUnresolvedSecrets(manifests);
 }
 
 /**

@@ -4,6 +4,7 @@ import { formatApp } from "../core/app.ts";
 import { FairleadError, getMessage } from "../core/errors.ts";
 import { formatRef, makeRef, toKey, toKindKey } from "../core/identity.ts";
 import { CRD } from "../core/kinds.ts";
+import { createValueRedactor } from "../core/redact.ts";
 import { type ChartRender, collectRenders } from "../core/release.ts";
 import { Observer } from "../kube/cache/observer.ts";
 import type { Step } from "../plan/plan.ts";
@@ -162,7 +163,10 @@ async function rollBackAfterFailure(
 /** The notes of the charts that this sync has deployed for the first time. */
 function findNotes({ manifests, renders = [], isPartial }: PreparedSync): string[] {
   const isNew = ({ id }: ChartRender): boolean => renders.some((each) => each.id === id && !each.isDeployed);
-  return isPartial ? [] : collectRenders(manifests).flatMap((render) => (isNew(render) && render.summary.notes) || []);
+  return (isPartial ? [] : collectRenders(manifests).filter(isNew)).flatMap(({ summary }) => {
+    const { notes, sensitiveValues = [] } = summary;
+    return notes ? createValueRedactor(sensitiveValues.map(({ text }) => text))(notes) : [];
+  });
 }
 
 /** Reports on the objects that the plan has no step for: those that are skipped, and those that are not pruned. */

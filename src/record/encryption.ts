@@ -48,17 +48,21 @@ function decrypt(sealed: SealedText | undefined, keys: ArchiveKeys): string | un
 
 /**
  * By index, the namespace whose key must seal an object. That is each object outside the record's namespace that holds
- * a Secret or repeats one of those Secrets' values.
+ * a Secret or a sensitive field, repeats one of their values, or is what a chart made of sensitive values.
  */
-export function findSensitive({ objects }: Archive, app: App): Map<number, string> {
-  if (!objects.some(({ json }) => /secret/i.test(json))) return new Map();
+export function findSensitive({ objects, revisions }: Archive, app: App): Map<number, string> {
+  const renders = Object.values(revisions).flatMap(({ renders = [] }) => renders);
+  const rendered = new Set(renders.flatMap(({ summary, output }) => (summary.sensitiveValues ? output : [])));
+  if (rendered.size === 0 && !objects.some(({ json }) => /secret|sensitive-fields/i.test(json))) return new Map();
   const foreign = objects.flatMap(({ json, sealed }, index) => {
     const object: KubeObject = JSON.parse(json);
     // What a chart gives may leave out the namespace.
     const namespace = object.metadata.namespace || app.namespace;
     return sealed || !namespace || holdsRecord(app, namespace) ? [] : { index, json, object, namespace };
   });
-  const holders = new Set(foreign.filter(({ object }) => findSecretValues([object]).length > 0));
+  const holders = new Set(
+    foreign.filter(({ index, object }) => rendered.has(index) || findSecretValues([object]).length > 0),
+  );
   if (holders.size === 0) return new Map();
   const redact = createRedactor([...holders].map(({ object }) => object));
   const sensitive = foreign.filter((each) => holders.has(each) || redact(each.json) !== each.json);

@@ -60,7 +60,7 @@ function describeHook(manifest: Manifest): NonNullable<HelmRelease["hooks"]>[num
  */
 export function composeRelease(render: ChartRender, manifests: readonly Manifest[], info: Fields): HelmRelease {
   const { release, version, printed, output, summary } = render;
-  const { notes, ...essentials } = summary;
+  const { notes, sensitiveValues: _sensitiveValues, ...essentials } = summary;
   const isAsPrinted =
     printed?.manifest !== undefined &&
     manifests.length === output.length &&

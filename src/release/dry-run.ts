@@ -7,7 +7,15 @@ import { FairleadError } from "../core/errors.ts";
 import { formatRef, toKey, toRef } from "../core/identity.ts";
 import type { Fields } from "../core/json.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
-import { type ChartRender, getRender, isFromCrds, type RecordedLookup, type RevisionTarget } from "../core/release.ts";
+import { type SecretValue, walkScalars } from "../core/redact.ts";
+import {
+  type ChartRender,
+  collectRenders,
+  getRender,
+  isFromCrds,
+  type RecordedLookup,
+  type RevisionTarget,
+} from "../core/release.ts";
 import { SECOND } from "../core/units.ts";
 import { isJobOrPod } from "../plan/desired/hooks.ts";
 import type { ChartOutput, ChartView } from "../source/render/helm/chart.ts";
@@ -36,8 +44,18 @@ export async function renderAs(job: ReleaseJob, target: RevisionTarget, baseValu
   return { ...output, target, baseValues, lookups: [...lookups] };
 }
 
-export function toChartRender({ chart, state }: ReleaseJob, dryRun: ChartDryRun): ChartRender & OwnRender {
+/** The sensitive values of a dry run: the chart's own, and those of the deployed renders that it has reused. */
+function collectSensitiveValues({ chart, manifests }: ReleaseJob, { baseValues }: ChartDryRun): SecretValue[] {
+  const reused = new Set(Array.from(walkScalars(baseValues), ({ text }) => text));
+  const earlier = collectRenders(manifests).flatMap(({ summary }) => summary.sensitiveValues ?? []);
+  const all = [...chart.sensitiveValues, ...earlier.filter(({ text }) => reused.has(text))];
+  return [...new Map(all.map((value) => [`${value.key} ${value.text}`, value])).values()];
+}
+
+export function toChartRender(job: ReleaseJob, dryRun: ChartDryRun): ChartRender & OwnRender {
+  const { chart, state } = job;
   const { release, manifests, target, lookups, subcharts, ownApiVersions } = dryRun;
+  const sensitiveValues = collectSensitiveValues(job, dryRun);
   return {
     id: randomBytes(8).toString("hex"),
     release: chart.release,
@@ -45,7 +63,7 @@ export function toChartRender({ chart, state }: ReleaseJob, dryRun: ChartDryRun)
     output: manifests,
     printed: state.usesHelmStorage ? release : undefined,
     digest: digestRelease(release),
-    summary: summarizeRelease(release),
+    summary: { ...summarizeRelease(release), ...(sensitiveValues.length > 0 && { sensitiveValues }) },
     inputs: {
       ...chart.digests,
       target,

@@ -9,7 +9,9 @@ import { refuseEmbeddedPointers } from "./parse/gaps.ts";
 import { parsePatches } from "./render/helm/patch-list.ts";
 import { type RenderResult, renderSource } from "./render/render.ts";
 import { checkSource } from "./schema.ts";
+import { markSensitiveFields } from "./sensitive.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "./source.ts";
+import { refuseUnresolvedSecrets } from "./unresolved.ts";
 import { runInWorkspace, Workspace, type WorkspaceTask } from "./workspace/workspace.ts";
 
 export interface GenerateRequest {
@@ -85,7 +87,10 @@ async function openAndRender(source: Source, workspace: Workspace): Promise<Rend
   const label = `${formatSourcePath(dir, dir.path)} to be rendered`;
   const result = await workspace.labelWait(label, renderSource(source, dir, workspace));
   refuseEmbeddedPointers(result.manifests);
-  return result;
+  refuseUnresolvedSecrets(result.manifests);
+  // A release may have values of an earlier render, as with `reuseValues`.
+  const inherited = collectRenders(result.manifests).flatMap(({ summary }) => summary.sensitiveValues ?? []);
+  return { ...result, manifests: markSensitiveFields(result.manifests, [...workspace.sensitiveValues, ...inherited]) };
 }
 
 /** Joins the manifests of all sources. As in Argo CD, the last declaration of an object wins, within one source too. */

@@ -258,6 +258,8 @@ export interface RenderContext extends ReleaseOptions {
   readonly sources?: readonly Source[];
   /** Secrets and ConfigMaps in the app's namespace with values for its charts. They win over value files. */
   readonly valuesFrom?: readonly ValuesReference[];
+  /** If given, a render waits for those of `valuesFrom` that are absent, and this is told what for. Otherwise it fails. */
+  readonly onValuesWait?: (message: string) => void;
   /** Patches that are applied in order to what a chart renders. They need `kustomize`. */
   readonly patches?: readonly Patch[];
   /** The environment of the programs that are run. Default: this process's. */

@@ -4,7 +4,8 @@ import { dirname, join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { beforeEach, describe, expect, test } from "vitest";
 import { MAX_INPUT_BYTES } from "../../src/source/parse/context.ts";
-import { type ReadManifestsOptions, readManifests } from "../../src/source/parse/files.ts";
+import type { ReadManifestsOptions } from "../../src/source/parse/files.ts";
+import { readManifests } from "../../src/source/read.ts";
 import { configMap, configMapObject, namesOf, problemsOf } from "./samples.ts";
 
 let root: string;

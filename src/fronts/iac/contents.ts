@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { truncateList } from "../../core/errors.ts";
 import { type FieldPath, getIn, toDigest, toJson } from "../../core/json.ts";
-import { isMeantAsSecret } from "../../core/redact.ts";
+import { isMeantAsSecret, mayHoldSecrets } from "../../core/redact.ts";
 import {
   type App,
   type Difference,
@@ -140,7 +140,8 @@ function formatObjectName({ kind, metadata }: KubeObject, home: string): string 
 export function digestContents(rendered: RenderedSync, namespace: string): SyncContents {
   const objects = rendered.manifests.map(({ object }) => object);
   // A guess at a Secret's value could be tried against its digest.
-  const toLine = (object: KubeObject): string => (isMeantAsSecret(object) ? "secret" : toDigest(object).slice(0, 8));
+  const toLine = (object: KubeObject): string =>
+    isMeantAsSecret(object) || mayHoldSecrets(object) ? "secret" : toDigest(object).slice(0, 8);
   return {
     objects: Object.fromEntries(objects.map((object) => [formatObjectName(object, namespace), toLine(object)])),
     digest: toDigest(objects),

@@ -2,9 +2,19 @@
 
 import { withoutStamp } from "../../core/app.ts";
 import { getKindKey, type ObjectRef } from "../../core/identity.ts";
-import { getFields, getIn, isEmpty, isFields, toJson, withField, withoutFields } from "../../core/json.ts";
+import {
+  type FieldPath,
+  getFields,
+  getIn,
+  isEmpty,
+  isFields,
+  toJson,
+  withField,
+  withoutFields,
+} from "../../core/json.ts";
 import type { KubeObject, Origin } from "../../core/object.ts";
 import { holdsValues, isMeantAsSecret, type Redact } from "../../core/redact.ts";
+import { listSensitiveFields, SENSITIVE_FIELDS } from "../../core/sensitive-fields.ts";
 
 /**
  * How a sync would change one object. Both sides are without status, bookkeeping and Fairlead's stamp, and a Secret's
@@ -22,6 +32,7 @@ const BOOKKEEPING = [
   ...["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"].map((key) => ["metadata", key]),
   // It repeats the whole object, and for a Secret its values.
   ["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"],
+  ["metadata", "annotations", SENSITIVE_FIELDS],
   ["status"],
 ];
 
@@ -47,9 +58,29 @@ function maskSecret(object: KubeObject, other: KubeObject | undefined, side: str
   return object.data ? { ...hidden, data: Object.fromEntries(masks) } : hidden;
 }
 
+/** Masks the fields that are sensitive as a whole, even the shortest. A part of a longer text is left to the redactor. */
+function maskFields(object: KubeObject, other: KubeObject | undefined, paths: readonly FieldPath[], side: string) {
+  return paths.reduce((rest, path) => {
+    const [value, otherValue] = [getIn(object, ...path), getIn(other, ...path)];
+    if (value === undefined) return rest;
+    return withField(
+      rest,
+      path,
+      otherValue !== undefined && toJson(otherValue) !== toJson(value) ? `*** (${side})` : "***",
+    );
+  }, object);
+}
+
+/** The paths in `object` of the fields that `marked`, which is a version of it, has as sensitive. */
+function listMaskedPaths(object: KubeObject, marked: KubeObject | undefined): FieldPath[] {
+  const fields = listSensitiveFields(object, marked);
+  return fields.flatMap(({ path, spans }) => (spans || NAMING.includes(String(path.at(-1))) ? [] : [path]));
+}
+
 /** A live object as it may be shown, with its status. */
 export function toDisplayObject(live: KubeObject): KubeObject {
-  return { ...maskSecret(withoutBookkeeping(live), undefined, ""), status: live.status };
+  const masked = maskFields(withoutBookkeeping(live), undefined, listMaskedPaths(live, live), "");
+  return { ...maskSecret(masked, undefined, ""), status: live.status };
 }
 
 /** The two sides as they are shown, or undefined if nothing that is shown differs. */
@@ -59,7 +90,12 @@ export function toDiffSides(
 ): Pick<Difference, "before" | "after"> | undefined {
   const [before, after] = [live, next].map((side) => side && withoutBookkeeping(side));
   if (toJson(before) === toJson(after)) return undefined;
-  return { before: before && maskSecret(before, after, "before"), after: after && maskSecret(after, before, "after") };
+  // A field that is sensitive on one side may have had, or still have, the same value on the other.
+  const mask = (side: KubeObject, other: KubeObject | undefined, name: string): KubeObject => {
+    const paths = [live, next].flatMap((marked) => listMaskedPaths(side, marked));
+    return maskSecret(maskFields(side, other, paths, name), other, name);
+  };
+  return { before: before && mask(before, after, "before"), after: after && mask(after, before, "after") };
 }
 
 const MASK = "***";

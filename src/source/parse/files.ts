@@ -3,13 +3,11 @@
 import type { Dirent } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { sep } from "node:path";
-import { FairleadError } from "../../core/errors.ts";
 import { toJson } from "../../core/json.ts";
-import type { Manifest } from "../../core/object.ts";
-import { explainFileError, ParseContext } from "./context.ts";
+import { explainFileError, type ParseContext } from "./context.ts";
 import { findGap } from "./gaps.ts";
-import { collectManifests, tryParseYaml } from "./manifests.ts";
-import { decodeText, readBytes, readStream } from "./text.ts";
+import { tryParseYaml } from "./manifests.ts";
+import { readBytes, readStream } from "./text.ts";
 
 export const SKIP_MARK = "+argocd:skip-file-rendering";
 
@@ -166,25 +164,6 @@ export interface ReadManifestsOptions {
 }
 
 const STDIN = "<stdin>";
-
-/**
- * The objects in these files and folders, in order; `-` is standard input. There may be none. Every problem that was
- * found is a line of one FairleadError.
- */
-export async function readManifests(paths: readonly string[], options: ReadManifestsOptions = {}): Promise<Manifest[]> {
-  // A string would be read letter by letter, as a list of paths.
-  if (!Array.isArray(paths)) throw new FairleadError("input", "readManifests takes a list of paths.");
-  const parsing = new ParseContext();
-  const manifests: Manifest[][] = [];
-  for await (const { file, bytes } of readContents(paths, options, parsing)) {
-    const text = decodeText(bytes, file, parsing);
-    if (text === undefined) continue;
-    // A failed command leaves this behind, and its objects would then look as if they had been removed on purpose.
-    if (text.trim() === "") options.onWarning?.(`${file} is empty.`);
-    manifests.push(collectManifests(text, file, parsing));
-  }
-  return parsing.finish(manifests.flat());
-}
 
 export async function* readContents(
   paths: readonly string[],

@@ -11,6 +11,7 @@ import { type FileSelection, MANIFEST_FILE, readContents, SKIP_MARK } from "../p
 import { collectManifests, OutputParseContext } from "../parse/manifests.ts";
 import { classifyContent } from "../parse/stray.ts";
 import { decodeText } from "../parse/text.ts";
+import { decryptFile, findFileToDecrypt } from "../sops/decrypt.ts";
 import type { DirectoryOptions, Rendered } from "../source.ts";
 import type { Renderer, RenderJob } from "./job.ts";
 import { createJsonnetEvaluator } from "./jsonnet.ts";
@@ -51,7 +52,14 @@ async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promi
     const name = formatSourcePath(dir, file);
     const text = decodeText(bytes, name, parsing);
     if (text === undefined) continue;
-    if (text.trim() === "") {
+    const encrypted = findFileToDecrypt(text, name);
+    // An encrypted file shows its keys, and so whether it is another tool's, whose key may well be missing.
+    if (
+      encrypted &&
+      (dir.root === undefined || encrypted.format === "binary" || classifyContent(text) === "manifests")
+    ) {
+      manifests.push(parsing.parseOutput((await decryptFile(encrypted, name, workspace)).toString(), name));
+    } else if (text.trim() === "") {
       workspace.warn(`${name} is empty.`);
     } else if (file.endsWith(".jsonnet") && noJsonnet) {
       skipped.push(`${name} is left out, since ${noJsonnet}.`);

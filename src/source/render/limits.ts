@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
 import { readPathType } from "../fetch/source-dir.ts";
 import type { RenderLimits, Source } from "../source.ts";
+import { HELM_SECRETS_SCHEMES, parseValueFileEntry } from "./helm/helm-secrets.ts";
 import type { RenderJob } from "./job.ts";
 
-/** The schemes that Helm fetches with no plugin. */
-export const VALUE_FILE_SCHEMES: readonly string[] = ["http", "https"];
+/** The schemes that Helm fetches with no plugin, and those that are built in here. */
+export const VALUE_FILE_SCHEMES: readonly string[] = ["http", "https", ...HELM_SECRETS_SCHEMES];
 
 /** Why a tool may not be used, as a clause. */
 export function forbidsTool(limits: RenderLimits | undefined, tool: string): string | undefined {
@@ -18,8 +19,10 @@ export async function enforceLimits({ helm }: Source, { dir, expand, workspace }
   const { limits, patches = [] } = workspace.context;
   if (!limits) return;
   const { valuesFileSchemes = VALUE_FILE_SCHEMES, forbidsSubmodules } = limits;
-  for (const entry of [...(helm?.valueFiles ?? []), ...(helm?.fileParameters ?? []).map(({ path }) => path)]) {
-    const scheme = /^([a-z][a-z\d+.-]*):/i.exec(expand(entry))?.[1]?.toLowerCase();
+  const entries = [...(helm?.valueFiles ?? []), ...(helm?.fileParameters ?? []).map(({ path }) => path)].map(expand);
+  const inner = entries.map(parseValueFileEntry).flatMap(({ location, isLiteral }) => (isLiteral ? [] : location));
+  for (const entry of [...entries, ...inner]) {
+    const scheme = /^([a-z][a-z\d+.-]*):/i.exec(entry)?.[1]?.toLowerCase();
     if (scheme === undefined) continue;
     const subject = `A value file has the URL scheme ${scheme}`;
     if (!valuesFileSchemes.includes(scheme))

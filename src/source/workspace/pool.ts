@@ -8,22 +8,16 @@ import { FairleadError, getMessage } from "../../core/errors.ts";
 import type { FetchedDir } from "../fetch/source-dir.ts";
 import type { SourceHost } from "../generate.ts";
 import { checkRepoSources, type RepoAccess, type RepoSource } from "../resolve.ts";
+import { createProjectKeyring, type Keyring } from "../sops/keyring.ts";
 import type { RenderContext, Source } from "../source.ts";
 import { parseRepoAddress, toRepoIdentity, withoutCredentials } from "../url.ts";
+import { getTemporaryPrefix, removeLeftovers } from "./leftovers.ts";
 import { FETCHING, type LimitedWork, ProcessLimiter, RENDERING } from "./limiter.ts";
 import { createMemoryGuard } from "./memory.ts";
 import { runProgram } from "./program.ts";
 import { runInRenderServer } from "./render-server.ts";
 import { withScope } from "./scope.ts";
-import {
-  getTemporaryPrefix,
-  type InputRecorder,
-  type RenderTenant,
-  removeLeftovers,
-  runInWorkspace,
-  Workspace,
-  type WorkspaceTask,
-} from "./workspace.ts";
+import { type InputRecorder, type RenderTenant, runInWorkspace, Workspace, type WorkspaceTask } from "./workspace.ts";
 
 export interface RenderPoolOptions {
   readonly allowLocalRepos: boolean;
@@ -37,6 +31,8 @@ export interface RenderPoolOptions {
 export interface TenantOptions {
   readonly repositories: RepoAccess;
   readonly recorder: InputRecorder;
+  /** Default: it has no key. */
+  readonly keyring?: Keyring;
   readonly signal: AbortSignal;
   fetch(source: RepoSource, index: number): Promise<FetchedDir>;
 }
@@ -47,13 +43,17 @@ interface PoolTask extends Omit<LimitedWork, "signal"> {
   /** What errors call the thing that is fetched or rendered. */
   readonly subject: string;
   readonly context: RenderContext & { signal: AbortSignal };
-  readonly access: Omit<RenderTenant, "folder" | "allowLocalRepos" | "maxBytes" | "run">;
+  readonly access: Omit<RenderTenant, "folder" | "tmpfs" | "keyring" | "allowLocalRepos" | "maxBytes" | "run">;
+  readonly keyring?: Keyring;
   /** Where its scratch folder goes. */
   readonly folder: PoolFolder;
   readonly launch: RenderTenant["run"];
 }
 
 const MAX_BYTES = 16 * 1024 * 1024;
+const NO_KEYS = createProjectKeyring("*", () => []);
+/** The folder within a render server's that is in memory. */
+const SHARED_TMPFS = "memory";
 
 export class RenderPool {
   readonly #options: RenderPoolOptions;
@@ -98,7 +98,7 @@ export class RenderPool {
   }
 
   /** The host that renders for a tenant: within the pool's limits, and with none of this machine's logins. */
-  createHost({ repositories, recorder, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
+  createHost({ repositories, recorder, keyring, signal, fetch }: TenantOptions): SourceHost<RepoSource> {
     return {
       resolve: (sources) => checkRepoSources({ sources, repositories }, this.#options.allowLocalRepos),
       async fetch(sources) {
@@ -114,7 +114,7 @@ export class RenderPool {
         const key = [given.project, given.namespace, given.name, group, subject].join(" ");
         const launch = this.#createLauncher([...fetched.values()].map(({ root }) => root));
         return this.#run(
-          { kind: "Rendering", subject, key, group, context, access, folder: this.#shared, launch },
+          { kind: "Rendering", subject, key, group, context, access, keyring, folder: this.#shared, launch },
           work,
         );
       },
@@ -130,13 +130,18 @@ export class RenderPool {
   #createLauncher(roots: readonly string[]): RenderTenant["run"] {
     const { renderServer } = this.#options;
     if (renderServer === undefined) return this.#launchHere;
-    return (program, args, { signal, ...options }, scratch) =>
-      runInRenderServer(renderServer, { ...options, program, args, folders: [scratch, ...roots] }, signal);
+    return (program, args, options, own) => {
+      // The keys stay with the controller.
+      if (program === "sops") return this.#launchHere(program, args, options, own);
+      const { signal, ...rest } = options;
+      return runInRenderServer(renderServer, { ...rest, program, args, folders: [...own, ...roots] }, signal);
+    };
   }
 
   async #run<T>(task: PoolTask, work: WorkspaceTask<T>): Promise<T> {
-    const { kind, key, group, context, access, folder, launch } = task;
-    const { allowLocalRepos, timeLimit } = this.#options;
+    const { kind, key, group, context, access, keyring = NO_KEYS, folder, launch } = task;
+    const { allowLocalRepos, timeLimit, renderServer } = this.#options;
+    const tmpfs = renderServer && join(renderServer, SHARED_TMPFS);
     const what = `${kind} ${task.subject}`;
     return this.#limiters[kind].run({ key, group, signal: context.signal }, (runLimited, signal) =>
       withScope([signal], async (scope) => {
@@ -151,7 +156,15 @@ export class RenderPool {
             return launch(...given);
           });
         };
-        const tenant = { ...access, folder: folder.ensure(), allowLocalRepos, maxBytes: MAX_BYTES, run };
+        const tenant = {
+          ...access,
+          folder: folder.ensure(),
+          tmpfs,
+          keyring,
+          allowLocalRepos,
+          maxBytes: MAX_BYTES,
+          run,
+        };
         const workspace = new Workspace({ ...context, signal: scope.signal }, tenant);
         return runInWorkspace(workspace, work).catch((error: unknown) => {
           // curl's timing would make the same failure a new message, and so a write of every status.

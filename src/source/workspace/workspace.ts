@@ -1,17 +1,19 @@
 /** The scratch folder and the programs of one fetch or render, and how a tenant's are kept from this machine's files, settings and logins. */
 
-import { mkdtemp, readdir, realpath, rm, stat, writeFile } from "node:fs/promises";
-import { hostname, tmpdir } from "node:os";
+import { mkdtemp, realpath, rm, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { noteAwaited } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { toDigest } from "../../core/json.ts";
-import { createValueRedactor, MASK } from "../../core/redact.ts";
+import { createValueRedactor, MASK, type SecretValue } from "../../core/redact.ts";
 import { createDamageError, type FileInventory, findDamage } from "../fetch/inventory.ts";
 import type { FetchedDir } from "../fetch/source-dir.ts";
+import type { Keyring } from "../sops/keyring.ts";
 import type { DependencyAccess, DependencyRef, RenderContext, RepositoryCredentials, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
+import { getTemporaryPrefix, removeLeftovers } from "./leftovers.ts";
 import { type ProgramEnv, type ProgramExit, type ProgramName, type ProgramOptions, runProgram } from "./program.ts";
+import { createTmpfsFolder } from "./tmpfs.ts";
 
 /** Is told, before it happens, what a render takes besides its options. */
 export interface InputRecorder {
@@ -27,6 +29,10 @@ export interface RenderTenant {
   readonly recorder?: InputRecorder;
   /** Where scratch folders go. */
   readonly folder: string;
+  /** Where the folders for secret text go, if not where they would for the user. */
+  readonly tmpfs?: string;
+  /** The keys that its encrypted files may be opened with. */
+  readonly keyring: Keyring;
   readonly allowLocalRepos: boolean;
   /** The limit on one source's manifests. */
   readonly maxBytes: number;
@@ -38,8 +44,13 @@ export interface RenderTenant {
   resolveDependency?(dependency: DependencyRef): DependencyAccess;
   /** The source's whole repository or chart, if it has been fetched already. */
   findFetched(source: Source): FetchedDir | undefined;
-  /** Runs a program once the limits allow it. Every program is started through this. */
-  run(program: ProgramName, args: readonly string[], options: ProgramOptions, scratch: string): Promise<ProgramExit>;
+  /** Runs a program once the limits allow it. Every program is started through this. `folders` are the workspace's own. */
+  run(
+    program: ProgramName,
+    args: readonly string[],
+    options: ProgramOptions,
+    folders: readonly string[],
+  ): Promise<ProgramExit>;
 }
 
 /** The variables that a tenant inherits: those that find programs and the way out to the network. */
@@ -54,38 +65,6 @@ function buildTenantEnv(base: ProgramEnv, scratch: string): ProgramEnv {
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_CEILING_DIRECTORIES: dirname(scratch),
   };
-}
-
-type FolderPurpose = "render" | "sources";
-
-/** The start of the names of this host's folders. A process's number means something only on its own host. */
-const getHostPrefix = (purpose: FolderPurpose): string => `fairlead-${purpose}-${toDigest(hostname()).slice(0, 8)}-`;
-
-/** The start of the name of a folder of this process's. */
-export function getTemporaryPrefix(purpose: FolderPurpose): string {
-  return `${getHostPrefix(purpose)}${process.pid}-`;
-}
-
-/** Removes the folders of processes that have ended. In a container, the one before had this one's number. */
-export async function removeLeftovers(parent: string, purpose: FolderPurpose): Promise<void> {
-  const prefix = getHostPrefix(purpose);
-  const removeIfLeft = async (name: string): Promise<void> => {
-    const path = join(parent, name);
-    const pid = Number.parseInt(name.slice(prefix.length), 10);
-    const isOld = async (): Promise<boolean> => (await stat(path)).mtimeMs < Date.now() - process.uptime() * 1000;
-    if (pid === process.pid ? await isOld() : hasEnded(pid)) await rm(path, { recursive: true, force: true });
-  };
-  const names = await readdir(parent).catch(() => []);
-  // One that has just gone, or is another user's, must not save the rest.
-  await Promise.allSettled(names.filter((name) => name.startsWith(prefix)).map(removeIfLeft));
-}
-
-function hasEnded(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
 }
 
 /**
@@ -108,6 +87,8 @@ const QUOTATIONS = [
   /((?:password|passwd|secret|token|api_?key)["']? ?[:=] ?["'])[^"'\n]+/gi,
 ];
 
+/** The link in the scratch folder to the one in memory. */
+const TMPFS_LINK = "tmpfs";
 const MAX_LINES_SHOWN = 30;
 const MAX_LINE_LENGTH = 2000;
 
@@ -116,11 +97,14 @@ export class Workspace {
   readonly context: RenderContext;
   readonly env: ProgramEnv;
   readonly tenant: RenderTenant | undefined;
+  /** The values that were decrypted or read from a Secret. Wherever they end up in a manifest is marked. */
+  readonly sensitiveValues: SecretValue[] = [];
   readonly #secrets = new Set<string>();
   readonly #finders: (() => Promise<readonly string[]>)[] = [];
   readonly #aliases = new Map<string, string>();
   readonly #inventories: FileInventory[] = [];
   #scratch: Promise<string> | undefined;
+  #tmpfs: Promise<string> | undefined;
   #files = 0;
 
   constructor(context: RenderContext, tenant?: RenderTenant) {
@@ -134,12 +118,21 @@ export class Workspace {
     return this.#scratch;
   }
 
+  /** A scratch folder in memory, for text that must reach no disk and be gone even after a kill. */
+  ensureTmpfs(): Promise<string> {
+    this.#tmpfs ??= this.#createTmpfs();
+    return this.#tmpfs;
+  }
+
   /** Writes a scratch file, and gives its name, which holds no character that a program would read as syntax. */
-  async write(content: string, shownAs?: string): Promise<string> {
-    const name = `input-${++this.#files}.tmp`;
-    await writeFile(join(await this.ensureScratch(), name), content, { mode: 0o600 });
-    if (shownAs !== undefined) this.alias(name, shownAs);
-    return name;
+  write(content: string, shownAs?: string): Promise<string> {
+    return this.#writeAs(`input-${++this.#files}.tmp`, content, shownAs);
+  }
+
+  /** As `write`, for a chart's values. Any may be secret, so the file is in memory. */
+  async writeValues(content: string, shownAs?: string): Promise<string> {
+    await this.ensureTmpfs();
+    return this.#writeAs(`${TMPFS_LINK}/input-${++this.#files}.tmp`, content, shownAs);
   }
 
   /** Writes keys or certificates, and gives the full path. ssh takes none with a CR, or with no last line break. */
@@ -163,6 +156,13 @@ export class Workspace {
   /** Keeps a value out of whatever a program says. */
   hide(secret: string): void {
     this.#secrets.add(secret);
+  }
+
+  addSensitiveValues(values: readonly SecretValue[]): void {
+    for (const value of values) {
+      this.sensitiveValues.push(value);
+      this.hide(value.text);
+    }
   }
 
   /** Hides values that are costly to find. They are looked for only if a program has something to say. */
@@ -195,15 +195,20 @@ export class Workspace {
   readonly warn = (message: string): void => this.context.onWarning?.(this.cleanMessage(message));
 
   /** Runs a program, by default in the scratch folder. `env` is added to the context's. */
-  async run(program: ProgramName, args: readonly string[], { cwd, env }: { cwd?: string; env?: ProgramEnv } = {}) {
+  async run(
+    program: ProgramName,
+    args: readonly string[],
+    { cwd, env, input }: Partial<Pick<ProgramOptions, "cwd" | "env" | "input">> = {},
+  ) {
     const { tenant, context } = this;
     const scratch = await this.ensureScratch();
     const base = tenant ? buildTenantEnv(this.env, scratch) : this.env;
     const maxBytes = program === "git" ? undefined : tenant?.maxBytes;
-    const options = { cwd: cwd ?? scratch, env: { ...base, ...env }, signal: context.signal, maxBytes };
+    const options = { cwd: cwd ?? scratch, env: { ...base, ...env }, input, signal: context.signal, maxBytes };
     // Its name differs at each try, and the same failure should read the same.
     if (tenant) this.alias(`${scratch}/`, "");
-    const exit = await (tenant ? tenant.run(program, args, options, scratch) : runProgram(program, args, options));
+    const folders = this.#tmpfs ? [scratch, await this.#tmpfs] : [scratch];
+    const exit = await (tenant ? tenant.run(program, args, options, folders) : runProgram(program, args, options));
     if (exit.stderr.trim() === "") return exit;
     for (const find of this.#finders) for (const secret of await find()) this.hide(secret);
     return exit;
@@ -212,21 +217,36 @@ export class Workspace {
   /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */
   requireOutput({ ok, stdout, stderr }: ProgramExit, failure: string): string {
     if (ok) return stdout;
-    throw new FairleadError("input", [`${failure}:`, ...this.#formatStderr(stderr)].join("\n  "));
+    throw new FairleadError("input", [`${failure}:`, ...this.formatStderr(stderr)].join("\n  "));
   }
 
   /** As `requireOutput`, and passes on as warnings what a program that succeeded had to say. */
   requireOutputAndWarn(program: ProgramName, exit: ProgramExit, failure: string): string {
     const output = this.requireOutput(exit, failure);
-    for (const line of new Set(this.#formatStderr(exit.stderr))) {
+    for (const line of new Set(this.formatStderr(exit.stderr))) {
       this.warn(`${program}: ${line.replace(/^(?:# )?warning: /i, "")}`);
     }
     return output;
   }
 
   async close(): Promise<void> {
-    const folder = await this.#scratch?.catch(() => undefined);
-    if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+    for (const creating of [this.#tmpfs, this.#scratch]) {
+      const folder = await creating?.catch(() => undefined);
+      if (folder) await rm(folder, { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+
+  async #writeAs(name: string, content: string, shownAs: string | undefined): Promise<string> {
+    await writeFile(join(await this.ensureScratch(), name), content, { mode: 0o600 });
+    if (shownAs !== undefined) this.alias(name, shownAs);
+    return name;
+  }
+
+  async #createTmpfs(): Promise<string> {
+    const folder = await createTmpfsFolder(this.tenant?.tmpfs);
+    await symlink(folder, join(await this.ensureScratch(), TMPFS_LINK));
+    this.alias(`${folder}/`, "");
+    return folder;
   }
 
   async #createScratch(): Promise<string> {
@@ -235,7 +255,8 @@ export class Workspace {
     return realpath(await mkdtemp(join(this.tenant?.folder ?? tmpdir(), getTemporaryPrefix("render"))));
   }
 
-  #formatStderr(stderr: string): string[] {
+  /** The lines of what a program said, made fit to show. */
+  formatStderr(stderr: string): string[] {
     if (stderr.trim() === "") return [];
     const masked = QUOTATIONS.reduce((text, quote) => text.replace(quote, `$1${MASK}`), this.cleanMessage(stderr));
     const lines = createValueRedactor(this.#secrets)(masked)

@@ -44,7 +44,19 @@ test.for<[string, Files, object, object]>([
   [
     "needs a Helm plugin",
     CHART,
-    { helm: { valueFiles: ["secrets://values.yaml"], ignoreMissingValueFiles: true } },
+    { helm: { valueFiles: ["s3://values.yaml"], ignoreMissingValueFiles: true } },
+    { limits: { valuesFileSchemes: ["s3"] } },
+  ],
+  [
+    "scheme secrets",
+    CHART,
+    { helm: { valueFiles: ["secrets://values.yaml"] } },
+    { limits: { valuesFileSchemes: ["https"] } },
+  ],
+  [
+    "scheme http,",
+    CHART,
+    { helm: { valueFiles: ["secrets://http://127.0.0.1:1/a"] } },
     { limits: { valuesFileSchemes: ["secrets"] } },
   ],
   ["reposerver.enable.git.submodule", { ...PLAIN, ".gitmodules": "" }, {}, { limits: { forbidsSubmodules: true } }],

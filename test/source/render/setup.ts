@@ -6,9 +6,14 @@ import { FairleadError, type RenderContext, render, type Source } from "../../..
 import { folderWith } from "../../fronts/cli/program.ts";
 import { findJsonnet, findProgram } from "../../support/programs.ts";
 
-const [helm, kustomize, jsonnet] = await Promise.all([findProgram("helm"), findProgram("kustomize"), findJsonnet()]);
+const [helm, ...others] = await Promise.all([
+  findProgram("helm"),
+  findProgram("kustomize"),
+  findProgram("sops"),
+  findJsonnet(),
+]);
 
-export const PATH = [...[helm, kustomize, jsonnet].map((path) => dirname(path)), process.env.PATH].join(delimiter);
+export const PATH = [...[helm, ...others].map((path) => dirname(path)), process.env.PATH].join(delimiter);
 
 export type Env = Record<string, string>;
 

@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, rmSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { basename, delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readManifests } from "../../../src/source/parse/files.ts";
+import { readManifests } from "../../../src/source/read.ts";
 import { folderWith } from "../../fronts/cli/program.ts";
 import { chart, configMap, freshEnv, PATH, refusal, rendered, repository } from "./setup.ts";
 

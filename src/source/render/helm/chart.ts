@@ -2,6 +2,7 @@
 import type { ApiKind } from "../../../core/identity.ts";
 import type { Fields } from "../../../core/json.ts";
 import type { KubeObject, Manifest } from "../../../core/object.ts";
+import type { SecretValue } from "../../../core/redact.ts";
 import type { ChartRender, ClusterApis, HelmRelease, LookupQuery, ReleaseRef } from "../../../core/release.ts";
 import { splitDocuments } from "../../parse/document.ts";
 import { OutputParseContext } from "../../parse/manifests.ts";
@@ -36,6 +37,8 @@ export interface ChartOutput {
 export interface LoadedChart {
   readonly release: ReleaseRef;
   readonly hasValues: boolean;
+  /** Those of its values that were decrypted or read from a Secret. */
+  readonly sensitiveValues: readonly SecretValue[];
   /** The digests of what goes into a render, as in `ChartInputs`. */
   readonly digests: { readonly files: string; readonly values?: string; readonly patches: string };
   readonly apis: ClusterApis;

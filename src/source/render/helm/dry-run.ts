@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
 import { toApiNames } from "../../../core/identity.ts";
-import { getList, toJson } from "../../../core/json.ts";
+import { getList, getText, toJson } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
 import { findSecretValues } from "../../../core/redact.ts";
 import { type HelmRelease, isCrdsPath, isFromCrds, isReleaseObject, type ReleaseRef } from "../../../core/release.ts";
@@ -119,7 +119,7 @@ interface ChartDryRun {
 
 export async function dryRunChart(given: HelmInvocation, view: ChartView): Promise<ChartDryRun> {
   const { workspace, naming, options } = given;
-  const base = view.baseValues ? [`--values=${await workspace.write(toJson(view.baseValues))}`] : [];
+  const base = view.baseValues ? [`--values=${await workspace.writeValues(toJson(view.baseValues))}`] : [];
   const run = { ...given, values: { flags: [...base, ...given.values.flags] } };
   // A real install creates the CRDs before it renders.
   const crds = given.earlier?.manifests.filter(isFromCrds) ?? (await renderCrds(run, view));
@@ -131,6 +131,11 @@ export async function dryRunChart(given: HelmInvocation, view: ChartView): Promi
   const printed: HelmRelease = JSON.parse(
     workspace.requireOutputAndWarn("helm", exit, `helm could not render ${naming.chart}`),
   );
+  // Helm has fetched a URL by itself, or a release has had these values since before they were decrypted.
+  if (getText(printed.config, "sops", "mac")) {
+    const remedy = "Put secrets:// before the URL of an encrypted value file, and do not reuse values that hold one";
+    throw new FairleadError("input", `The values of ${naming.chart} hold SOPS ciphertext. ${remedy}.`);
+  }
   const hooks = printed.hooks?.filter((hook) => !(options.skipTests && getList(hook, "events").includes("test")));
   const release = { ...printed, hooks };
   const manifests = parseRelease(release, naming);

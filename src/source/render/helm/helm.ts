@@ -108,6 +108,7 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
     release,
     apis,
     hasValues: values.flags.length > 0,
+    sensitiveValues: workspace.sensitiveValues,
     digests: { files: toDigest([own, switches]), values: values.digest, patches: toDigest(patches) },
     render: (view) => run((path) => render(view, path)),
   };

@@ -103,7 +103,7 @@ function checkResult(result: unknown, original: KubeObject, { origin }: Targeted
 /** Runs Kustomize with one patch. It gets only the files written here, so a patch can reach no other, nor a URL. */
 async function runKustomize(objects: readonly unknown[], patch: TargetedPatch, workspace: Workspace) {
   const { body, target, options, origin } = patch;
-  const folder = await mkdtemp(join(await workspace.ensureScratch(), "patch-"));
+  const folder = await mkdtemp(join(await workspace.ensureTmpfs(), "patch-"));
   const patches = [{ path: "patch.json", target: escapeValue(target), options }];
   const files = {
     "kustomization.yaml": toJson({ resources: ["objects.yaml"], patches }),

@@ -6,15 +6,16 @@ import { fetchSource } from "../../fetch/fetch.ts";
 import { confine, locate, readPathType, refuseGap, type SourceDir } from "../../fetch/source-dir.ts";
 import type { HelmOptions } from "../../source.ts";
 import type { RenderJob } from "../job.ts";
+import { parseValueFileEntry, type ValueFileEntry } from "./helm-secrets.ts";
 import { expandGlob } from "./value-globs.ts";
 
 /** Gives the path that an entry names, which need not exist, and the source that it is in. */
 export type ValueFileFinder = (entry: string) => Promise<{ readonly path: string; readonly dir: SourceDir }>;
 
 export interface ValueFile {
-  /** A path or a URL. */
+  /** A path, a URL or the content itself. */
   readonly location: string;
-  readonly origin: "url" | "name" | "glob";
+  readonly origin: "url" | "encrypted-url" | "literal" | "name" | "glob";
   /** What makes two of them the same. */
   readonly key: string;
 }
@@ -46,11 +47,11 @@ export function createValueFileFinder({ dir, workspace, expand }: RenderJob): Va
 /** The value files, the weakest first. As in Argo CD, a file that is named keeps its place, and no glob gives it another. */
 export async function listValueFiles(options: HelmOptions, job: RenderJob, find: ValueFileFinder) {
   const files: ValueFile[] = [];
-  for (const entry of options.valueFiles ?? []) {
+  for (const entry of (options.valueFiles ?? []).map(parseValueFileEntry)) {
     const found = await expandEntry(entry, job, find);
-    if (found.length === 0 && !options.ignoreMissingValueFiles) {
-      const problem = isGlob(entry) ? "is a glob that matches no file" : "does not exist";
-      throw new FairleadError("input", `The value file ${(await find(entry)).path} ${problem}.`);
+    if (found.length === 0 && !options.ignoreMissingValueFiles && !entry.isOptional) {
+      const problem = isGlob(entry.location) ? "is a glob that matches no file" : "does not exist";
+      throw new FairleadError("input", `The value file ${(await find(entry.location)).path} ${problem}.`);
     }
     files.push(...found);
   }
@@ -66,13 +67,19 @@ export async function listValueFiles(options: HelmOptions, job: RenderJob, find:
 
 const isGlob = (entry: string): boolean => /[*?[]|\{.*,.*\}/.test(entry);
 
-async function expandEntry(entry: string, { workspace, expand }: RenderJob, find: ValueFileFinder) {
+async function expandEntry(
+  given: ValueFileEntry,
+  { workspace, expand }: RenderJob,
+  find: ValueFileFinder,
+): Promise<ValueFile[]> {
+  const { location: entry, isLiteral, isEncrypted } = given;
+  if (isLiteral) return [{ location: entry, origin: "literal", key: entry }];
   const url = expand(entry);
-  if (/^https?:\/\//.test(url)) return [{ location: url, origin: "url", key: url } as const];
+  if (/^https?:\/\//.test(url)) return [{ location: url, origin: isEncrypted ? "encrypted-url" : "url", key: url }];
   const { path, dir } = await find(entry);
   // A pipe has no real path.
   const key = await realpath(path).catch(() => path);
-  if (await readPathType(path)) return [{ location: path, origin: "name", key } as const];
+  if (await readPathType(path)) return [{ location: path, origin: "name", key }];
   if (!isGlob(entry)) return [];
   const matches = await expandGlob(path, async (each) => {
     await confine(dir, each, each);

@@ -1,17 +1,24 @@
 /** Gathers a chart's values and parameters into the scratch folder, and gives the flags that name them there. */
 
-import { FairleadError } from "../../../core/errors.ts";
+import { join } from "node:path";
+import { FairleadError, getMessage } from "../../../core/errors.ts";
 import { isFields, toDigest, toJson } from "../../../core/json.ts";
+import { sendRequest } from "../../fetch/http.ts";
 import { ParseContext } from "../../parse/context.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
+import { decryptText, findFileToDecrypt } from "../../sops/decrypt.ts";
 import type { HelmOptions, HelmParameter } from "../../source.ts";
 import { getUrlSecrets, parseRemoteUrl } from "../../url.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 import { createNotPermittedError, explainForbiddenDownload } from "../downloads.ts";
 import type { RenderJob } from "../job.ts";
-import { createValueFileFinder, listValueFiles, type ValueFileFinder } from "./value-files.ts";
+import { parseValueFileEntry } from "./helm-secrets.ts";
+import { createValueFileFinder, listValueFiles, type ValueFile, type ValueFileFinder } from "./value-files.ts";
+import { readClusterValues } from "./values-from.ts";
 
+/** What errors call the content of a `secrets+literal://` entry. */
+const LITERAL = "secrets+literal";
 const KEY = /^(?:[^\\=,]|\\.)+$/;
 const LIST_ITEM = /((?:[^\\,]|\\[\s\S])*),/g;
 
@@ -76,16 +83,39 @@ interface ValueFlag {
 export async function gatherValues(options: HelmOptions, job: RenderJob): Promise<ChartValues> {
   const find = createValueFileFinder(job);
   const { workspace } = job;
-  const args: ValueFlag[] = [];
-  for (const { location, origin } of await listValueFiles(options, job, find)) {
-    if (origin === "url") args.push({ flag: prepareUrlFlag(location, workspace) });
-    else args.push(await writeValuesFile(await readText(location), workspace.cleanMessage(location), workspace));
-  }
+  const args = await prepareEncryptedDefaults(job);
+  for (const file of await listValueFiles(options, job, find)) args.push(await prepareValueFile(file, workspace));
+  for await (const { text, name } of readClusterValues(workspace))
+    args.push(await writeValuesFile(text, name, workspace));
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
   if (inline) args.push(await writeValuesFile(inline, "helm.values", workspace));
   args.push(...(await prepareParameterFlags(options, job, find)));
   const contents = args.map(({ content }) => content);
   return { flags: args.map(({ flag }) => flag), digest: contents.includes(undefined) ? undefined : toDigest(contents) };
+}
+
+/** Helm reads a chart's own values by itself. Where those are encrypted, their plain text goes over them. */
+async function prepareEncryptedDefaults({ dir, workspace }: RenderJob): Promise<ValueFlag[]> {
+  const path = join(dir.path, "values.yaml");
+  const text = await readText(path).catch(() => "");
+  return findFileToDecrypt(text, path) ? [await writeValuesFile(text, workspace.cleanMessage(path), workspace)] : [];
+}
+
+async function prepareValueFile({ location, origin }: ValueFile, workspace: Workspace): Promise<ValueFlag> {
+  if (origin === "literal") return writeValuesFile(location, LITERAL, workspace);
+  const name = workspace.cleanMessage(location);
+  if (origin === "name" || origin === "glob") return writeValuesFile(await readText(location), name, workspace);
+  permitDownload(location, workspace);
+  if (origin === "encrypted-url") return writeValuesFile(await download(location, workspace), name, workspace);
+  // Helm reads the flag as a line of CSV.
+  return { flag: `--values="${location.replaceAll('"', '""')}"` };
+}
+
+async function readFileParameter(entry: string, workspace: Workspace, find: ValueFileFinder): Promise<string> {
+  const { location, isLiteral } = parseValueFileEntry(entry);
+  if (isLiteral) return decryptText(location, LITERAL, workspace);
+  const { path } = await find(location);
+  return decryptText(await readText(path), workspace.cleanMessage(path), workspace);
 }
 
 async function prepareParameterFlags(options: HelmOptions, { workspace, expand }: RenderJob, find: ValueFileFinder) {
@@ -94,32 +124,43 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
   for (const { value } of parameters) hideValues(/^(?:true|false)$/.test(value) ? true : value, workspace);
   const contents = [...texts];
   for (const { name, path } of options.fileParameters ?? []) {
-    contents.push([checkKey(name), await readText((await find(path)).path)]);
+    contents.push([checkKey(name), await readFileParameter(path, workspace, find)]);
   }
   const args = typed.map((assignment) => ({ flag: `--set=${assignment}`, content: `--set=${assignment}` }));
   for (const [key, text] of contents) {
     workspace.hide(text);
-    args.push({ flag: `--set-file=${key}=${await workspace.write(text)}`, content: `--set-file=${key}=${text}` });
+    args.push({ flag: `--set-file=${key}=${await workspace.writeValues(text)}`, content: `--set-file=${key}=${text}` });
   }
   return args;
 }
 
 /** Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. */
-async function writeValuesFile(text: string, name: string, workspace: Workspace): Promise<ValueFlag> {
-  new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, text.length);
+async function writeValuesFile(given: string, name: string, workspace: Workspace): Promise<ValueFlag> {
+  new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, given.length);
+  const text = await decryptText(given, name, workspace);
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);
-  return { flag: `--values=${await workspace.write(text, name)}`, content: `--values=${text}` };
+  return { flag: `--values=${await workspace.writeValues(text, name)}`, content: `--values=${text}` };
 }
 
-function prepareUrlFlag(url: string, workspace: Workspace): string {
+function permitDownload(url: string, workspace: Workspace): void {
   const why = explainForbiddenDownload(url, workspace.tenant);
   if (why) throw createNotPermittedError("value file", url, why);
   workspace.tenant?.recorder?.recordFetch(url);
   for (const secret of getUrlSecrets(parseRemoteUrl(url))) workspace.hide(secret);
-  // Helm reads the flag as a line of CSV.
-  return `--values="${url.replaceAll('"', '""')}"`;
+}
+
+async function download(location: string, { env, context: { signal } }: Workspace): Promise<string> {
+  const { url, username = "", password } = parseRemoteUrl(location);
+  const login = Buffer.from(`${username}:${password ?? ""}`).toString("base64");
+  const headers: Record<string, string> = username || password ? { authorization: `Basic ${login}` } : {};
+  const refuse = (why: string) => new FairleadError("input", `The value file ${url} cannot be fetched: ${why}.`);
+  const response = await sendRequest(new URL(url), { headers }, { credentials: {}, env, signal }).catch((error) => {
+    throw refuse(getMessage(error));
+  });
+  if (!response.ok) throw refuse(`the server answered ${response.status}`);
+  return response.text();
 }
 
 /** Keeps all of these values out of what Helm says, since any may be secret, and a chart's errors may quote any. */

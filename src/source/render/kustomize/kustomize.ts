@@ -1,8 +1,8 @@
 /** Renders a kustomization. One with charts is rendered as a chart is, so that their random values are kept in the same way. */
 
 import { hash } from "node:crypto";
-import { readFile, realpath, rm, writeFile } from "node:fs/promises";
-import { basename, join, relative, sep } from "node:path";
+import { readFile, realpath } from "node:fs/promises";
+import { basename, join, relative, resolve, sep } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
 import { getFields, getList, toDigest, toJson } from "../../../core/json.ts";
 import type { Manifest } from "../../../core/object.ts";
@@ -11,13 +11,14 @@ import { confine, formatSourcePath, readPathType, refuseGap } from "../../fetch/
 import { readArgoConfig } from "../../parse/config-files.ts";
 import { isLfsPointerFile } from "../../parse/gaps.ts";
 import { OutputParseContext, parseYaml } from "../../parse/manifests.ts";
-import { readText } from "../../parse/text.ts";
 import type { KustomizeOptions, RenderContext, Source } from "../../source.ts";
 import type { InputRecorder } from "../../workspace/workspace.ts";
 import type { ChartView } from "../helm/chart.ts";
 import { createPointerError, readChartFiles, refuseChartGaps } from "../helm/files.ts";
 import { mergeCapabilities, type Renderer, type RenderJob, renderForRelease } from "../job.ts";
 import { buildEdits, copyWithLinks } from "./edits.ts";
+import { inlineKsops } from "./ksops.ts";
+import { FileOverlay } from "./overlay.ts";
 import { RemoteBases } from "./remotes.ts";
 import { findKustomization, type KustomizationScan, scanKustomization } from "./scan.ts";
 import { readSecretInputs } from "./secrets.ts";
@@ -37,7 +38,8 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const file = (await findKustomization(dir.path)) ?? dir.path;
   const options = { ...given, components: await resolveComponents(given, job) };
   const { patches = [], components } = options;
-  const found = await scanKustomization(dir, { patches, components });
+  const overlay = new FileOverlay(job);
+  const found = await scanKustomization(dir, { patches, components }, overlay.readText);
   const { folders, mayHaveCharts } = found;
   workspace.hideOnDemand(() => readSecretInputs(dir, found, { patches }));
   const flags = await readBuildFlags(context);
@@ -49,13 +51,17 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   await refuseGaps(found, job);
   const edits = buildEdits(options, job.expand);
   const failure = `kustomize could not render ${formatSourcePath(dir, dir.path)}`;
-  const env = await bases.authorize();
+  await decryptInputs(found, overlay);
+  const isInMemory = overlay.paths.length > 0;
+  const scratch = () => (isInMemory ? workspace.ensureTmpfs() : workspace.ensureScratch());
+  // Kustomize hands a chart its values in a temporary file.
+  const env = { ...(await bases.authorize()), ...(isInMemory && inflatesCharts && { TMPDIR: await scratch() }) };
 
   let folder = await realpath(dir.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
-  if (inflatesCharts || edits.length > 0 || patches.length > 0) {
-    folder = await makeWritableCopy(folder, folders, job);
-    await replaceKustomization(join(folder, basename(file)), file, patches);
+  if (isInMemory || inflatesCharts || edits.length > 0 || patches.length > 0) {
+    await addPatches(join(folder, basename(file)), file, patches, overlay);
+    folder = await makeWritableCopy(join(await scratch(), "copy"), folder, folders, overlay, job);
   }
   for (const args of edits)
     workspace.requireOutput(await workspace.run("kustomize", args, { cwd: folder, env }), failure);
@@ -77,7 +83,8 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const digests = { files: toDigest([options, await digestFiles(found)]), patches: "" };
   const output = { release: { ...release, version: 0 }, ownApiVersions: [], subcharts: "", isSelfContained: true };
   const render = async (view: ChartView) => ({ ...output, manifests: await build(view.apis) });
-  return renderForRelease(cluster.renderRelease, { release, apis, hasValues: false, digests, render }, workspace);
+  const chart = { release, apis, hasValues: false, sensitiveValues: workspace.sensitiveValues, digests, render };
+  return renderForRelease(cluster.renderRelease, chart, workspace);
 }
 
 function recordInputs(recorder: InputRecorder, scan: KustomizationScan, flags: readonly string[]): void {
@@ -95,6 +102,14 @@ function recordInputs(recorder: InputRecorder, scan: KustomizationScan, flags: r
 async function refuseGaps({ paths, charts }: KustomizationScan, { dir }: RenderJob): Promise<void> {
   for (const path of new Set(paths)) if (await isLfsPointerFile(path)) throw createPointerError(dir, path);
   for (const path of new Set(charts)) await refuseChartGaps({ ...dir, path });
+}
+
+async function decryptInputs(
+  { folders, paths, keptEncrypted }: KustomizationScan,
+  overlay: FileOverlay,
+): Promise<void> {
+  for (const path of paths) if (!keptEncrypted.includes(resolve(path))) await overlay.decrypt(path);
+  for (const folder of folders) await inlineKsops(folder, overlay);
 }
 
 async function resolveComponents({ components = [], ignoreMissingComponents }: KustomizeOptions, job: RenderJob) {
@@ -128,21 +143,32 @@ function toClusterFlags({ kubeVersion, apiVersions }: ClusterApis): string[] {
   return kubeVersion ? [`--helm-kube-version=${kubeVersion}`, ...versions] : versions;
 }
 
-async function makeWritableCopy(folder: string, folders: readonly string[], { dir, workspace }: RenderJob) {
+/** Copies the kustomizations to `target`, with the overlay's files, and gives the place of `folder` in the copy. */
+async function makeWritableCopy(
+  target: string,
+  folder: string,
+  folders: readonly string[],
+  overlay: FileOverlay,
+  { dir, workspace }: RenderJob,
+) {
   const original = dir.root ?? sep;
-  const target = join(await workspace.ensureScratch(), "copy");
-  await copyWithLinks(original, target, folders);
+  await copyWithLinks(original, target, [...folders, ...overlay.paths]);
+  await overlay.writeInto(target, original);
   workspace.alias(dir.root === undefined ? target : target + sep, "");
   return join(target, relative(original, folder));
 }
 
-/** Writes a kustomization's copy with the patches added. It is made anew, as it may be a link to the user's file. */
-async function replaceKustomization(copy: string, original: string, patches: readonly unknown[]): Promise<void> {
-  const text = await readText(original);
-  const [kustomization] = parseYaml(text, original);
+/** Adds patches to the kustomization at `path`. It is written anew even with none, as it may be a link to the user's file. */
+async function addPatches(
+  path: string,
+  name: string,
+  patches: readonly unknown[],
+  overlay: FileOverlay,
+): Promise<void> {
+  const text = await overlay.readText(path);
+  const [kustomization] = parseYaml(text, name);
   const patched = { ...getFields(kustomization), patches: [...getList(kustomization, "patches"), ...patches] };
-  await rm(copy);
-  await writeFile(copy, patches.length > 0 ? toJson(patched) : text);
+  overlay.set(path, patches.length > 0 ? toJson(patched) : text);
 }
 
 /** A digest of the kustomizations and all that they name, as the output may show a value only as a salted hash. */

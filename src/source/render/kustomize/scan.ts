@@ -6,12 +6,14 @@
 import { lstat, realpath } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
+import { getIn, getText } from "../../../core/json.ts";
 import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
 import { collectGoTexts, findGoFields, findGoTexts } from "../../parse/fields.ts";
 import { KUSTOMIZATIONS } from "../../parse/files.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { flattenLists } from "../../parse/objects.ts";
 import { readText } from "../../parse/text.ts";
+import { staysEncrypted } from "../../sops/file.ts";
 import { isHttpUrl, isRemoteEntry } from "./remote-base.ts";
 
 const DEFAULT_HOME = "charts";
@@ -68,6 +70,8 @@ export interface KustomizationScan {
   readonly remotes: readonly string[];
   /** Every path that a kustomization names. */
   readonly paths: readonly string[];
+  /** Those of the paths that a generator is to take with their ciphertext. */
+  readonly keptEncrypted: readonly string[];
   /** The folders that its charts may be read from. */
   readonly charts: readonly string[];
   /** The URLs of other files, such as patches. */
@@ -114,15 +118,44 @@ const PLUGIN_FILES = [
   ...GENERATOR_FILES,
 ];
 
+/** The fields in which a KSOPS generator names a file. */
+const KSOPS_FILES = ["files", "secretFrom.files", "secretFrom.binaryFiles", "secretFrom.envs"];
+
+export function isKsops(config: unknown): boolean {
+  return getText(config, "kind") === "ksops" && getText(config, "apiVersion")?.startsWith("viaduct.ai/") === true;
+}
+
+/** The files that a plugin's config names, as far as its fields are known. */
+function listPluginFiles(config: unknown): string[] {
+  const fields = isKsops(config) ? KSOPS_FILES : getText(config, "apiVersion") === "builtin" ? PLUGIN_FILES : [];
+  return collectGoTexts(config, ...fields).flatMap((entry) => [entry, withoutKey(entry)]);
+}
+
+/** The inputs of the generators whose object is annotated to stay encrypted. */
+function listKeptEncrypted(kustomization: unknown): string[] {
+  const generators = ["configMapGenerator", "secretGenerator"].flatMap((kind) =>
+    findGoFields(kustomization, kind).flat(),
+  );
+  const kept = generators.filter((each) => staysEncrypted({ metadata: getIn(each, "options") }));
+  return collectGoTexts(kept, "files", "envs", "env").map(withoutKey);
+}
+
 const listUrls = (entries: readonly string[]): string[] =>
   entries.flatMap((entry) => [entry, withoutKey(entry)].find(isHttpUrl) ?? []);
 
+type ReadFile = (path: string) => Promise<string>;
+
 /** Finds all that a kustomization reads. `additions` is what overrides will add to the first one, in its shape. */
-export async function scanKustomization(dir: SourceDir, additions: unknown): Promise<KustomizationScan> {
+export async function scanKustomization(
+  dir: SourceDir,
+  additions: unknown,
+  read: ReadFile = readText,
+): Promise<KustomizationScan> {
   const first = await realpath(dir.path);
   const folders = new Set([first]);
   const remotes: string[] = [];
   const paths: string[] = [];
+  const keptEncrypted: string[] = [];
   const charts: string[] = [];
   const downloads: string[] = [];
   const chartRepos: string[] = [];
@@ -130,7 +163,7 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
   for (const folder of folders) {
     const file = await findKustomization(folder);
     if (file === undefined) continue;
-    const documents = [...parseYaml(await readText(file), file), ...(folder === first ? [additions] : [])];
+    const documents = [...parseYaml(await read(file), file), ...(folder === first ? [additions] : [])];
     const listTexts = (fields: readonly string[]) => collectGoTexts(documents, ...fields);
     const reach = (entry: string) => {
       const path = isAbsolute(entry) ? entry : `${folder}/${entry}`;
@@ -149,28 +182,28 @@ export async function scanKustomization(dir: SourceDir, additions: unknown): Pro
       else if (isRemoteEntry(entry)) throw new FairleadError("input", `${file}: write ./${entry} for a file.`);
     }
     charts.push(...documents.flatMap(getChartFolders).map((path) => resolve(folder, path)));
+    keptEncrypted.push(...listKeptEncrypted(documents[0]).map((path) => resolve(folder, path)));
+    const configs: unknown[] = [];
+    for (const entry of listTexts(PLUGINS))
+      configs.push(...(await readPluginConfigs(entry, await reach(entry), file, read)));
+    for (const path of configs.flatMap(listPluginFiles)) await reach(path);
     if (dir.root !== undefined) {
-      for (const path of documents.flatMap(getChartFolders)) await reach(path);
-      for (const entry of listTexts(PLUGINS)) {
-        const configs = await readPluginConfigs(entry, await reach(entry), file);
-        const generators = configs.filter((each) =>
-          findGoTexts(each, ["kind"]).includes("HelmChartInflationGenerator"),
-        );
-        downloads.push(...listUrls(collectGoTexts(configs, ...PLUGIN_FILES)));
-        for (const path of generators.flatMap(getGeneratorPaths)) await reach(path);
-        chartRepos.push(...findGoTexts(generators, ["repo"]));
-      }
+      const generators = configs.filter((each) => findGoTexts(each, ["kind"]).includes("HelmChartInflationGenerator"));
+      for (const path of [...documents.flatMap(getChartFolders), ...generators.flatMap(getGeneratorPaths)])
+        await reach(path);
+      downloads.push(...listUrls(collectGoTexts(configs, ...PLUGIN_FILES)));
+      chartRepos.push(...findGoTexts(generators, ["repo"]));
     }
     mayHaveCharts ||= remotes.length > 0 || listTexts(CHARTS).length > 0;
   }
-  return { folders: [...folders], remotes, paths, charts, downloads, chartRepos, mayHaveCharts };
+  return { folders: [...folders], remotes, paths, keptEncrypted, charts, downloads, chartRepos, mayHaveCharts };
 }
 
 /** The configs in an entry of `generators` or `transformers`. They are in a file, or are the entry itself. */
-async function readPluginConfigs(entry: string, path: string, file: string): Promise<unknown[]> {
+export async function readPluginConfigs(entry: string, path: string, file: string, read: ReadFile): Promise<unknown[]> {
   const isFile = (await readPathType(path)) === "file";
   if (!isFile && !/[\n{]/.test(entry)) return [];
-  return (isFile ? parseYaml(await readText(path), path) : parseYaml(entry, file)).flatMap(flattenLists);
+  return (isFile ? parseYaml(await read(path), path) : parseYaml(entry, file)).flatMap(flattenLists);
 }
 
 /** The path of a folder's kustomization file, if it has one. */

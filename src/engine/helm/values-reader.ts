@@ -1,0 +1,77 @@
+/** Reads a chart's values from a Secret or a ConfigMap, and follows their changes. */
+import { FairleadError } from "../../core/errors.ts";
+import { getFields, getText } from "../../core/json.ts";
+import type { KubeObject } from "../../core/object.ts";
+import {
+  DEFAULT_VALUES_KEY,
+  MissingValuesError,
+  type ValuesReader,
+  type ValuesReference,
+  type ValuesRequest,
+} from "../../core/values-reference.ts";
+import { Informer } from "../../kube/cache/informer.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { CONFIG_MAPS, SECRETS } from "../../kube/endpoints.ts";
+import type { SyncTarget } from "../target.ts";
+
+const ENDPOINTS = { Secret: SECRETS, ConfigMap: CONFIG_MAPS };
+
+function findValues(object: KubeObject | undefined, { kind, key = DEFAULT_VALUES_KEY }: ValuesReference) {
+  const encoded = getText(object, kind === "Secret" ? "data" : "binaryData", key);
+  return encoded === undefined
+    ? getText(object, "data", key)
+    : new TextDecoder().decode(Buffer.from(encoded, "base64"));
+}
+
+function describeAbsence(object: KubeObject | undefined, reference: ValuesReference, namespace: string): string {
+  const { kind, name, key = DEFAULT_VALUES_KEY } = reference;
+  const subject = `${kind}/${name} in the namespace ${namespace}`;
+  if (!object)
+    return `The chart's values are in ${subject}, which does not exist yet. It must be made outside this app.`;
+  const keys = Object.keys(getFields(object, "data")).join(", ") || "none";
+  return `The chart's values are in ${subject}, which has no key ${key} yet. Its keys are: ${keys}.`;
+}
+
+/**
+ * Tells `onValues` the text of a reference, or undefined while there is none: at first, and then at every write of its
+ * object. It resolves when the signal aborts, and rejects if the watch is lost for good.
+ */
+export function watchValues(
+  cluster: Cluster,
+  reference: ValuesReference,
+  { namespace, signal }: { readonly namespace: string; readonly signal: AbortSignal },
+  onValues: (text: string | undefined) => void,
+): Promise<void> {
+  const informer: Informer<{ text: string | undefined }> = new Informer({
+    transform: (object) => ({ text: findValues(object, reference) }),
+    getKey: () => reference.name,
+    onChange: () => onValues(informer.values()[0]?.text),
+  });
+  const collection = { api: ENDPOINTS[reference.kind], namespace, fieldSelector: `metadata.name=${reference.name}` };
+  return informer.watch(cluster, collection, signal).ended;
+}
+
+async function waitForValues(cluster: Cluster, reference: ValuesReference, request: ValuesRequest): Promise<string> {
+  const found = new AbortController();
+  const signal = AbortSignal.any([found.signal, ...(request.signal ? [request.signal] : [])]);
+  await watchValues(cluster, reference, { ...request, signal }, (text) => text !== undefined && found.abort(text));
+  request.signal?.throwIfAborted();
+  return found.signal.reason;
+}
+
+export function createValuesReader({ cluster, forbids }: Pick<SyncTarget, "cluster" | "forbids">): ValuesReader {
+  return async (reference, request) => {
+    const { kind, name } = reference;
+    const { namespace, signal, onWait } = request;
+    if (!namespace) throw new FairleadError("input", `The values in ${kind}/${name} need a destination namespace.`);
+    const why = forbids?.({ group: "", kind, namespace, name });
+    if (why) throw new FairleadError("refused", `The values in ${kind}/${name} may not be read: ${why}.`);
+    const object = await cluster.get({ api: ENDPOINTS[kind], namespace, name }, { signal });
+    const text = findValues(object, reference);
+    if (text !== undefined) return text;
+    const absence = describeAbsence(object, reference, namespace);
+    if (!onWait) throw new MissingValuesError(absence);
+    onWait(absence);
+    return waitForValues(cluster, reference, request);
+  };
+}
