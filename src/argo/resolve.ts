@@ -1,12 +1,14 @@
 import { type App, isDnsLabel } from "../core/app.ts";
 import { FairleadError } from "../core/errors.ts";
 import { toDigest } from "../core/json.ts";
-import { AnnotationError, getAnnotation, splitAnnotation } from "../core/object.ts";
+import { AnnotationError, getAnnotation, type KubeObject, splitAnnotation } from "../core/object.ts";
 import { parseDuration } from "../core/units.ts";
+import { parseValuesReference, type ValuesReference } from "../core/values-reference.ts";
 import type { InternalSyncOptions } from "../engine/request.ts";
 import type { SyncTarget } from "../engine/target.ts";
 import { describeOptionProblem } from "../plan/desired/annotations.ts";
 import { parseIgnoreRule } from "../plan/diff/ignore/rules.ts";
+import type { ManifestResponse } from "../source/generate.ts";
 import type { ReleaseOptions } from "../source/render/helm/chart.ts";
 import type { Source } from "../source/source.ts";
 import { type Application, type ApplicationSpec, getSources, type SyncPolicy } from "./api/application.ts";
@@ -32,6 +34,7 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   readonly patches: string | undefined;
   readonly helmStorage: SyncTarget["helmStorage"];
   readonly releaseOptions: ReleaseOptions;
+  readonly valuesFrom: readonly ValuesReference[];
   /** The policy for automated syncs. Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
   readonly projectContext: ProjectContext<T>;
@@ -57,6 +60,11 @@ function parseChartOptions(application: Application): Pick<ResolvedApplication, 
       resetValues: parseFlag(application, ANNOTATIONS.resetValues),
     },
   };
+}
+
+export function parseValuesFrom(application: KubeObject): ValuesReference[] {
+  const entries = splitAnnotation(getAnnotation(application, ANNOTATIONS.valuesFrom));
+  return entries.map((entry) => parseValuesReference(entry, `The annotation ${ANNOTATIONS.valuesFrom}`));
 }
 
 function parseAnnotatedOptions(application: Application): Partial<InternalSyncOptions> {
@@ -137,6 +145,7 @@ export function resolveApplication<T extends ClusterAddress>(
     uid: application.metadata.uid,
     patches: findPatches(application),
     ...parseChartOptions(application),
+    valuesFrom: isDeleting ? [] : parseValuesFrom(application),
     automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
     options: { name: app.name, ...buildSpecOptions(spec, projectContext), ...parseAnnotatedOptions(application) },
     unsupported: [
@@ -152,8 +161,8 @@ export function resolveApplication<T extends ClusterAddress>(
 export function hashInputs(
   { specHash, projectContext }: ResolvedApplication,
   sources: readonly Source[],
-  revisions: readonly string[],
+  { revisions, valuesDigests = [] }: Pick<ManifestResponse, "revisions" | "valuesDigests">,
 ): string {
   const { kindFilter, kustomizeBuildOptions } = projectContext.config;
-  return toDigest([specHash, sources, revisions, kindFilter, kustomizeBuildOptions]).slice(0, 16);
+  return toDigest([specHash, sources, revisions, kindFilter, kustomizeBuildOptions, ...valuesDigests]).slice(0, 16);
 }

@@ -18,8 +18,15 @@ export interface ValuesRequest {
   readonly onWait?: (message: string) => void;
 }
 
-/** Gives the text that a reference stands for, or rejects with a `MissingValuesError`. */
-export type ValuesReader = (reference: ValuesReference, request: ValuesRequest) => Promise<string>;
+export interface ClusterValues {
+  readonly reference: ValuesReference;
+  readonly text: string;
+  /** A digest of the text. Its object's UID salts it, so that it does not help to guess a password. */
+  readonly digest: string;
+}
+
+/** Gives what a reference stands for, or rejects with a `MissingValuesError`. */
+export type ValuesReader = (reference: ValuesReference, request: ValuesRequest) => Promise<ClusterValues>;
 
 /** The values are not there yet. It is no fault of the source, and clears when someone else has made them. */
 export class MissingValuesError extends FairleadError {

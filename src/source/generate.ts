@@ -1,5 +1,6 @@
 /** The one pipeline from sources to manifests, for the library and its fronts, the controller and `check`. */
-import { truncateList } from "../core/errors.ts";
+
+import { FairleadError, truncateList } from "../core/errors.ts";
 import { formatRef, toKey, toRef } from "../core/identity.ts";
 import { formatOrigin, type Manifest } from "../core/object.ts";
 import { type ChartRender, collectRenders, getRender, withRender } from "../core/release.ts";
@@ -12,6 +13,7 @@ import { checkSource } from "./schema.ts";
 import { markSensitiveFields } from "./sensitive.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "./source.ts";
 import { refuseUnresolvedSecrets } from "./unresolved.ts";
+import { readClusterValues } from "./values-from.ts";
 import { runInWorkspace, Workspace, type WorkspaceTask } from "./workspace/workspace.ts";
 
 export interface GenerateRequest {
@@ -30,6 +32,8 @@ export interface ManifestResponse extends Pick<Rendered, "unread" | "unparsed"> 
   readonly revisions: readonly string[];
   /** The type of each source, or undefined for one that only lends value files. */
   readonly types: readonly (SourceType | undefined)[];
+  /** The digests of the values that came from the cluster, which are inputs as the revisions are. */
+  readonly valuesDigests?: readonly string[];
   /** A sentence for each object that more than one source declares. */
   readonly repeated: readonly string[];
   /** A sentence for each thing that is left out, as when its tool is turned off. */
@@ -61,11 +65,18 @@ export async function generateManifests<S extends { readonly source: Source }>(
   const fetched = await host.fetch(sources);
 
   const { patches } = request;
-  const context = patches ? { ...request.context, patches: parsePatches(patches.yaml, patches.name) } : request.context;
+  const clusterValues = request.context.clusterValues ?? (await readClusterValues(request.context));
+  const context = {
+    ...request.context,
+    clusterValues,
+    ...(patches && { patches: parsePatches(patches.yaml, patches.name) }),
+  };
   const results: RenderResult[] = [];
   for (const each of sources) {
     results.push(await host.run(each, fetched, context, (workspace) => openAndRender(each.source, workspace)));
   }
+  if (clusterValues.length > 0 && !results.some(({ type }) => type === "Helm"))
+    throw new FairleadError("input", "Values from the cluster are for a Helm chart, and no source is one.");
 
   const bySource = results.map(({ manifests }) => manifests);
   const merged = host.keepsRepeated ? undefined : mergeManifests(bySource, context.namespace);
@@ -77,6 +88,7 @@ export async function generateManifests<S extends { readonly source: Source }>(
     unparsed: results.flatMap(({ unparsed = [] }) => unparsed),
     revisions: results.map(({ revision = "" }) => revision),
     types: results.map(({ type }) => type),
+    ...(clusterValues.length > 0 && { valuesDigests: clusterValues.map(({ digest }) => digest) }),
   };
 }
 

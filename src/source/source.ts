@@ -2,7 +2,7 @@
 import type { ObjectRef } from "../core/identity.ts";
 import type { Manifest } from "../core/object.ts";
 import type { ClusterApis } from "../core/release.ts";
-import type { ValuesReader, ValuesReference } from "../core/values-reference.ts";
+import type { ClusterValues, ValuesReader, ValuesReference } from "../core/values-reference.ts";
 import type { ReleaseOptions, ReleaseRenderer } from "./render/helm/chart.ts";
 
 /** A change to what a chart renders: an entry of Kustomize's `patches`, with its text inlined. */
@@ -260,6 +260,8 @@ export interface RenderContext extends ReleaseOptions {
   readonly valuesFrom?: readonly ValuesReference[];
   /** If given, a render waits for those of `valuesFrom` that are absent, and this is told what for. Otherwise it fails. */
   readonly onValuesWait?: (message: string) => void;
+  /** @internal What `valuesFrom` stands for, once it has been read. */
+  readonly clusterValues?: readonly ClusterValues[];
   /** Patches that are applied in order to what a chart renders. They need `kustomize`. */
   readonly patches?: readonly Patch[];
   /** The environment of the programs that are run. Default: this process's. */

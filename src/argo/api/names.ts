@@ -43,6 +43,7 @@ export const ANNOTATIONS = {
   helmRelease: "fairlead.dev/helm-release",
   reuseValues: "fairlead.dev/reuse-values",
   resetValues: "fairlead.dev/reset-values",
+  valuesFrom: "fairlead.dev/values-from",
   timeout: "fairlead.dev/timeout",
   grace: "fairlead.dev/grace",
   patches: "fairlead.dev/patches",
@@ -53,6 +54,9 @@ export const ANNOTATIONS = {
   /** Written by the controller, to say how far an Application or a set has followed its repositories. */
   progress: "fairlead.dev/progress",
 } as const;
+
+/** The condition of an Application that waits for a Secret or a ConfigMap with its values. */
+export const MISSING_VALUES = "MissingValuesWarning";
 
 export const RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io";
 

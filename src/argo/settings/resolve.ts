@@ -36,6 +36,7 @@ import {
 } from "./projects.ts";
 import { createRepoAccess, getSecretUrl, type ProjectRepositories } from "./repositories.ts";
 import type { TrustStore } from "./repository-secret.ts";
+import { type ProjectKeys, selectProjectKeys } from "./sops-keys.ts";
 import type { ClusterAddress, ControllerSettings, ProjectContext, ProjectResolver } from "./types.ts";
 import { findUnsupportedKeys, PARAMETER_RULES } from "./unsupported.ts";
 import { combineWindows, parseSyncWindow, type SyncWindow } from "./windows.ts";
@@ -46,6 +47,8 @@ export interface SettingsSnapshot extends ArgoCdConfigState {
   readonly projects: readonly SettingsObject[];
   /** The Secrets that have the label of a type. */
   readonly secrets: readonly SettingsObject[];
+  /** The Secrets with keys for SOPS. */
+  readonly sopsSecrets?: readonly SettingsObject[];
   readonly trust: TrustStore;
   /** The data of `argocd-cmd-params-cm`. */
   readonly parameters?: SettingsData;
@@ -66,6 +69,7 @@ interface CompiledProject extends AppProject {
   readonly windows: readonly SyncWindow[];
   readonly repositories: ProjectRepositories;
   readonly integrity: SourceIntegrity;
+  readonly sopsKeys: ProjectKeys;
   readonly clusters: readonly RegisteredCluster[];
 }
 
@@ -161,7 +165,7 @@ export function checkSourceNamespace(
 
 export function compileProject(
   name: string,
-  { namespace, projects, secrets, trust, gpgKeys, installation }: SettingsSnapshot,
+  { namespace, projects, secrets, sopsSecrets, trust, gpgKeys, installation }: SettingsSnapshot,
   argoCdConfig: ArgoCdConfig,
 ): CompiledProject {
   const entries = installation?.hadDefaultProject ? projects : [...projects, BUILT_IN_DEFAULT];
@@ -175,6 +179,7 @@ export function compileProject(
       permissions,
       windows: project.spec.syncWindows.map(parseSyncWindow),
       repositories: createRepoAccess(name, secrets, trust, permissions),
+      sopsKeys: selectProjectKeys(name, sopsSecrets),
       integrity: compileSourceIntegrity(name, project.spec, gpgKeys),
       clusters: getProjectClusters(name, ofType("cluster")),
     };
@@ -210,7 +215,7 @@ function buildProjectContext<T extends ClusterAddress>(
   connections: ClusterConnector<T>,
   unsupported: readonly string[],
 ): Omit<ProjectContext<T>, "limits"> {
-  const { permissions, repositories, integrity } = compiled;
+  const { permissions, repositories, integrity, sopsKeys } = compiled;
   const namespace = getText(application, "spec", "destination", "namespace") ?? "";
   if (cluster.server === IN_CLUSTER && !argoCdConfig.allowsInCluster) {
     refuse("the controller's own cluster is ruled out by cluster.inClusterEnabled in argocd-cm");
@@ -223,12 +228,13 @@ function buildProjectContext<T extends ClusterAddress>(
   const windows = compiled.windows.filter((window) => window.selects(windowTarget));
   const schedules = windows.map(({ spec }) => spec);
   const connection = [identity, cluster.others?.map(({ secret }) => secret?.digest)];
-  const rules = [compiled.digest, repositories.digest, integrity.digest];
+  const rules = [compiled.digest, repositories.digest, integrity.digest, sopsKeys.digest];
   return {
     digest: toDigest([rules, argoCdConfig.digest, connection, schedules, unsupported]),
     target,
     repositories,
     integrity,
+    sopsKeys,
     config: argoCdConfig.config,
     includableKinds: compiled.includableKinds,
     forbids: (ref) =>

@@ -11,6 +11,7 @@ import type { Application } from "../api/application.ts";
 import type { GeneratorCluster } from "../appset/generators/params.ts";
 import type { SourceIntegrity } from "../integrity/policy.ts";
 import type { AppSetConfig } from "./parameters.ts";
+import type { ProjectKeys } from "./sops-keys.ts";
 
 /** What the administrator keeps in the controller's first namespace, followed by watch. */
 export interface ControllerSettings {
@@ -57,6 +58,7 @@ export interface ProjectContext<T extends ClusterAddress = DestinationCluster> {
   readonly instanceName?: string;
   readonly repositories: RepoAccess;
   readonly integrity: SourceIntegrity;
+  readonly sopsKeys: ProjectKeys;
   readonly config: AppConfig;
   readonly limits: RenderLimits;
   readonly installation?: Installation;

@@ -12,6 +12,7 @@ import type {
   ResourceStatus,
   RevisionHistory,
 } from "../api/application.ts";
+import { MISSING_VALUES } from "../api/names.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
 import { findFailedResources } from "../operation/automation.ts";
 import { isForCurrentInputs, isFullSync, toRevisionFields, toSourceFields } from "../operation/request.ts";
@@ -29,7 +30,7 @@ export interface StatusInput {
   readonly state: OperationState | undefined;
   readonly resolved?: ResolvedApplication;
   /** The last comparison of this spec. Without one, what the status says of sync and health stays as it is. */
-  readonly last?: Pick<LastComparison, "comparison" | "error">;
+  readonly last?: Pick<LastComparison, "comparison" | "error" | "awaitsValues">;
   /** Why the Application may not run. */
   readonly invalid?: string;
   readonly healths: HealthByKey;
@@ -141,13 +142,13 @@ function collectWarnings({
 }
 
 function buildConditions({ resolved, last, invalid, condition }: StatusInput): ApplicationCondition[] {
-  const { comparison, error } = last ?? {};
+  const { comparison, error, awaitsValues } = last ?? {};
   const ofObjects = (comparison?.desired.manifests ?? [])
     .flatMap(({ object }) => getOwnSyncOptions(object))
     .flatMap((option) => describeOptionProblem(option) ?? []);
   const groups: [string, readonly string[]][] = [
     ["InvalidSpecError", invalid ? [invalid] : []],
-    ["ComparisonError", error ? [error] : []],
+    [awaitsValues ? MISSING_VALUES : "ComparisonError", error ? [error] : []],
     ["UnsupportedFieldWarning", [...new Set([...(resolved?.unsupported ?? []), ...ofObjects])]],
     ...(comparison && !error ? collectWarnings(comparison) : []),
   ];

@@ -1,6 +1,7 @@
 import { getList, getText } from "../../core/json.ts";
 import { findPodTemplatePath } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
+import { createRedactor } from "../../core/redact.ts";
 import type { Comparison } from "../../engine/compare.ts";
 import type { ResourceDiffState } from "../../engine/compare-objects.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
@@ -24,6 +25,8 @@ export interface LastComparison {
   /** Its result. While the sources are refused or cannot be read, it is that of the manifests that were deployed last. */
   readonly comparison?: ComparisonResult;
   readonly error?: string;
+  /** Whether the error only says that values from the cluster are not there yet. */
+  readonly awaitsValues?: boolean;
   /** The commits that it tried, and when it learnt of them. */
   readonly tried: Pick<SourceOutcome, "commits" | "time">;
   /** The request for a refresh that it answers. */
@@ -34,7 +37,8 @@ function getImages(object: KubeObject): string[] {
   const template = findPodTemplatePath(object);
   if (!template) return [];
   const containers = ["initContainers", "containers"].flatMap((list) => getList(object, ...template, "spec", list));
-  return containers.flatMap((container) => getText(container, "image") ?? []);
+  // An image may have come from encrypted values.
+  return containers.flatMap((container) => getText(container, "image") ?? []).map(createRedactor([object]));
 }
 
 export function toComparisonResult(
@@ -47,7 +51,7 @@ export function toComparisonResult(
   return {
     ...rest,
     desired,
-    basis: hashInputs(resolved, resolved.sources, desired.revisions),
+    basis: hashInputs(resolved, resolved.sources, desired),
     objects: objects.map(({ live: _live, rules: _rules, ...resource }) => resource),
     images: [...new Set(images)].sort(),
   };

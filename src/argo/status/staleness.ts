@@ -32,6 +32,8 @@ export function hashSpec(application: Application): string {
   const { spec, metadata } = application;
   const forCharts = [findPatches(application), ...CHART_OPTIONS.map((name) => metadata.annotations?.[name])];
   const options = OPTIONS.map((name) => metadata.annotations?.[name]);
+  const valuesFrom = metadata.annotations?.[ANNOTATIONS.valuesFrom];
+  if (valuesFrom) forCharts.push(valuesFrom);
   // Clusters hold these digests, so that of an Application with none of these must stay as it is.
   return toDigest(forCharts.some(Boolean) ? [spec, options, forCharts] : [spec, options]).slice(0, 16);
 }

@@ -6,7 +6,7 @@
 import { getIn, getList, getText, getTexts } from "../../core/json.ts";
 import type { Redact } from "../../core/redact.ts";
 import type { Application, HealthStatus, ResourceStatus, SyncStatus } from "../api/application.ts";
-import { IN_CLUSTER_NAME } from "../api/names.ts";
+import { IN_CLUSTER_NAME, MISSING_VALUES } from "../api/names.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
 import { isObserved } from "./staleness.ts";
 
@@ -43,7 +43,11 @@ export function getReportedSync(application: Application): SyncStatus {
 export function getReportedConditions({ status }: Application): { type: string; message: string; isError: boolean }[] {
   return getList(status, "conditions").map((condition) => {
     const type = getText(condition, "type") ?? "";
-    return { type, message: getText(condition, "message") ?? "", isError: type.endsWith("Error") };
+    return {
+      type,
+      message: getText(condition, "message") ?? "",
+      isError: type.endsWith("Error") || type === MISSING_VALUES,
+    };
   });
 }
 
@@ -84,7 +88,7 @@ export function isTroubled(application: Application): boolean {
 /** The message that best says what is wrong or awaited: an error's, the health's, the operation's or a warning's. */
 export function findReportedCause({ status }: Application): string | undefined {
   const { operationState: state, conditions = [], health, resources = [] } = status ?? {};
-  const error = conditions.find(({ type }) => type === "InvalidSpecError" || type === "ComparisonError");
+  const error = conditions.find(({ type }) => ["InvalidSpecError", "ComparisonError", MISSING_VALUES].includes(type));
   const unhealthy = resources.find((each) => each.health?.message && each.health.status === health?.status);
   const healthMessage = health?.status === "Healthy" ? undefined : (health?.message ?? unhealthy?.health?.message);
   const operationMessage = hasFailed(state) || isRunning(state) ? state?.message : undefined;

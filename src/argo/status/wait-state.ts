@@ -9,7 +9,7 @@ import type {
   ResourceStatus,
   SyncOperationSpec,
 } from "../api/application.ts";
-import { ANNOTATIONS } from "../api/names.ts";
+import { ANNOTATIONS, MISSING_VALUES } from "../api/names.ts";
 import { getRequestId, hasFailed, isAutomated, isAwaitingRetry, isPinned, isRunning } from "../api/operation.ts";
 import {
   findCurrentErrors,
@@ -192,6 +192,8 @@ function assessCurrentSpec(application: Application, partial?: SyncOperationSpec
   if (errors.length > 0)
     return createWaitState("failing", "cannot be compared with its source", ...formatConditions(errors));
   if (!isCurrent(application)) return describePendingStatus(application);
+  const missing = status?.conditions?.find(({ type }) => type === MISSING_VALUES);
+  if (missing) return createWaitState("waiting", "its values", missing.message);
   const state = status?.operationState;
   if (isHeldBySuspension(application)) return describeSuspension(application);
   if (state && hasCurrentFailure(application, state)) return describeFailure(state);

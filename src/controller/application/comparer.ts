@@ -15,6 +15,7 @@ import { toKey } from "../../core/identity.ts";
 import type { Priority } from "../../core/limiter.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
 import { MINUTE, SECOND } from "../../core/units.ts";
+import { MissingValuesError } from "../../core/values-reference.ts";
 import { type Comparison, compare } from "../../engine/compare.ts";
 import { recordTrackedObjects } from "../../engine/history/adopt-tracked.ts";
 import { migrateRecord } from "../../engine/history/migration.ts";
@@ -27,6 +28,7 @@ import type { DestinationContext } from "./context.ts";
 import { refuseDamagedFiles } from "./damaged-files.ts";
 import { createApplicationTarget, createManifestRequest } from "./target.ts";
 import { ResourceTracker } from "./tracker.ts";
+import { ValuesWatcher } from "./values-watcher.ts";
 
 /** The pause between comparisons that drift asks for. An operation's own writes look like drift, and are in no hurry. */
 const DRIFT_DEBOUNCE = { idle: 0.25 * SECOND, operating: 2 * SECOND };
@@ -85,6 +87,7 @@ export class Comparer {
   readonly subscription: RepoSubscription;
   readonly #context: DestinationContext;
   readonly #tracker: ResourceTracker;
+  readonly #valuesWatcher: ValuesWatcher;
   readonly #stopListening: () => void;
   #last: LastComparison | undefined;
   #running: RunningComparison | undefined;
@@ -99,10 +102,12 @@ export class Comparer {
   constructor(context: DestinationContext) {
     this.#context = context;
     this.#tracker = new ResourceTracker(context);
-    this.subscription = context.services.sources.subscribe(() => {
+    const onSourcesChange = (): void => {
       this.#dirty.add("sources");
       context.onChange();
-    });
+    };
+    this.subscription = context.services.sources.subscribe(onSourcesChange);
+    this.#valuesWatcher = new ValuesWatcher(onSourcesChange);
     this.#stopListening = context.cache.onOutage(() => {
       this.#dirty.add("outage");
       context.onChange();
@@ -157,6 +162,7 @@ export class Comparer {
     this.#cancel();
     this.#stopListening();
     this.subscription.close();
+    this.#valuesWatcher.close();
     this.#tracker.close();
   }
 
@@ -166,7 +172,8 @@ export class Comparer {
     if (this.#last && this.#last.specHash !== specHash) dirty.add("spec");
     if (this.#running || this.#last?.key !== key) dirty.add("config");
     if (this.#tracker.hasDrifted && this.#last?.comparison) dirty.add("drift");
-    if (this.#tracker.hasUnwatched || options.managedNamespaceMetadata) dirty.add("unwatched");
+    if (this.#tracker.hasUnwatched || this.#valuesWatcher.isLost || options.managedNamespaceMetadata)
+      dirty.add("unwatched");
     return dirty;
   }
 
@@ -183,6 +190,7 @@ export class Comparer {
     const startedAt = performance.now();
     this.#cancel();
     this.#running = { key, refresh, abort };
+    this.#valuesWatcher.follow(resolved);
     this.#dirty.delete("sources");
     this.#dirty.delete("outage");
     this.#resyncAt = Number.POSITIVE_INFINITY;
@@ -204,7 +212,7 @@ export class Comparer {
     resolved: ResolvedApplication,
     reading: RepoReadOptions,
     priority: Priority,
-  ): Promise<Pick<LastComparison, "comparison" | "error" | "tried">> {
+  ): Promise<Pick<LastComparison, "comparison" | "error" | "awaitsValues" | "tried">> {
     const { cluster } = this.#context.services;
     let tried = { commits: listTargetRevisions(resolved.sources), time: cluster.now() };
     const onResolved = (commits: SourceCommit[]): void => {
@@ -220,7 +228,7 @@ export class Comparer {
     } catch (error) {
       // The subscription says when to try again.
       const comparison = await this.#compareToDeployed(resolved, priority, reading.signal).catch(() => undefined);
-      return { tried, comparison, error: formatMessage(error) };
+      return { tried, comparison, error: formatMessage(error), awaitsValues: error instanceof MissingValuesError };
     }
     try {
       const comparison = await this.#compare(resolved, desired, priority, reading.signal);

@@ -18,6 +18,7 @@ import {
   describeSyncFailure,
 } from "../../argo/status/results.ts";
 import { formatMessage, formatOperationError } from "../../argo/status/wording.ts";
+import { withTimeout } from "../../core/deadline.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
@@ -29,6 +30,7 @@ import { supervise } from "../../engine/supervise.ts";
 import { sync } from "../../engine/sync.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { Source } from "../../source/source.ts";
+import { readClusterValues } from "../../source/values-from.ts";
 import type { RepoSubscription } from "../repo/types.ts";
 import type { DestinationContext } from "./context.ts";
 import { refuseDamagedFiles } from "./damaged-files.ts";
@@ -174,12 +176,28 @@ export class OperationRunner {
     });
   }
 
+  /** Waits until the values from the cluster are there, for as long as the run itself may take. */
+  async #waitForValues(): Promise<void> {
+    const { resolved, state } = this.#start;
+    if (resolved.valuesFrom.length === 0) return;
+    const onValuesWait = (message: string): void => {
+      this.#blocker = message;
+      this.#context.onChange();
+    };
+    const request = createManifestRequest(resolved, this.#context);
+    const timeout = computeTimeout(resolved, state, this.#context.services.cluster.now());
+    await withTimeout({ timeout, signal: this.#abort.signal }, (signal) =>
+      readClusterValues({ ...request, signal, onValuesWait }),
+    );
+  }
+
   async #run(): Promise<RunResult> {
     const { resolved, state, isNew, isApproved, replacesHooks } = this.#start;
     const { services, cache, getApplication } = this.#context;
     const { signal } = this.#abort;
     const own = getSources(state.operation.sync);
     const sources = own.length > 0 ? own : resolved.sources;
+    await this.#waitForValues();
     const desired = await this.#fetchManifests(sources);
     await refuseDamagedFiles(desired, createApplicationTarget(resolved, services), signal);
     this.#fetched = { sources, desired };
@@ -196,7 +214,7 @@ export class OperationRunner {
       timeout: computeTimeout(resolved, state, services.cluster.now()),
       signal,
       source: desired.revisions.join(", "),
-      basis: hashInputs(resolved, sources, desired.revisions),
+      basis: hashInputs(resolved, sources, desired),
       resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
       onEvent: (event) => this.#handleEvent(event),
     };

@@ -9,6 +9,7 @@ import { formatRef, toKey } from "../../core/identity.ts";
 import { Limiter } from "../../core/limiter.ts";
 import type { KubeObject } from "../../core/object.ts";
 import { createReleaseRenderer, verifyRenders } from "../../engine/helm/renderer.ts";
+import { createValuesReader } from "../../engine/helm/values-reader.ts";
 import type { SyncTarget } from "../../engine/target.ts";
 import type { Cluster, Endpoint, ObjectAddress } from "../../kube/cluster.ts";
 import { DISCOVERY_HOLDS_FOR } from "../../kube/discovery.ts";
@@ -84,7 +85,7 @@ export function createManifestRequest(
   resolved: ResolvedApplication,
   { services, cache }: DestinationContext,
 ): ManifestRequest {
-  const { app, spec, sources, generatePaths, patches, releaseOptions, projectContext } = resolved;
+  const { app, spec, sources, generatePaths, patches, releaseOptions, valuesFrom, projectContext } = resolved;
   const target = createApplicationTarget(resolved, services);
   return {
     application: app.application && formatApp(app.application),
@@ -100,7 +101,13 @@ export function createManifestRequest(
     config: projectContext.config,
     limits: projectContext.limits,
     releaseOptions,
-    capabilities: async () => ({ ...(await cache.fetchCapabilities()), renderRelease: createReleaseRenderer(target) }),
+    valuesFrom,
+    sopsKeys: projectContext.sopsKeys,
+    capabilities: async () => ({
+      ...(await cache.fetchCapabilities()),
+      renderRelease: createReleaseRenderer(target),
+      readValues: createValuesReader(target),
+    }),
     verifyRenders: (renders) => verifyRenders(target, renders),
   };
 }

@@ -1,13 +1,17 @@
 /** One render of an Application's sources, and whether a later commit can have changed its manifests. */
 import { posix, relative, resolve } from "node:path";
 import { ANNOTATIONS } from "../../argo/api/names.ts";
+import { getMessage } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import { collectRenders } from "../../core/release.ts";
+import type { ClusterValues } from "../../core/values-reference.ts";
 import type { CommitListing } from "../../source/fetch/git/refs.ts";
 import { isWithin } from "../../source/fetch/source-dir.ts";
 import { compileFolderGlob, getAncestors } from "../../source/fetch/tree.ts";
 import { generateManifests, type ManifestResponse } from "../../source/generate.ts";
 import type { RepoAccess } from "../../source/resolve.ts";
+import { createProjectKeyring } from "../../source/sops/keyring.ts";
+import { readClusterValues } from "../../source/values-from.ts";
 import type { RenderPool } from "../../source/workspace/pool.ts";
 import type { InputRecorder } from "../../source/workspace/workspace.ts";
 import type { Log } from "../options.ts";
@@ -132,6 +136,11 @@ interface RenderTaskResult {
   readonly inputs: RenderInputPaths;
 }
 
+/** The digests of values from the cluster, or why they could not be read. */
+function summarizeValues(reading: Promise<readonly ClusterValues[]>): Promise<string> {
+  return reading.then((values) => values.map(({ digest }) => digest).join(), getMessage);
+}
+
 /** One render of a request, which holds its files until `scope` aborts. */
 export class RenderTask {
   readonly response: Promise<ManifestResponse>;
@@ -141,6 +150,8 @@ export class RenderTask {
    */
   #repositories = new Map<string, { ask(access: RepoAccess): unknown; digest: string }>();
   #capabilities: string | undefined;
+  #sopsKeys: string | undefined;
+  #values: Promise<readonly ClusterValues[]> | undefined;
   #result: RenderTaskResult | undefined;
 
   constructor(
@@ -153,15 +164,23 @@ export class RenderTask {
     this.response = this.#run(request, resolved, deps, scope, options);
   }
 
-  /** Whether this request would get the same answers about those repositories and the cluster. */
+  /** Whether this request would get the same answers about those repositories, its keys and the cluster. */
   async isValidFor(request: ManifestRequest): Promise<boolean> {
     const asked = [...this.#repositories.values()];
     if (asked.some(({ ask, digest }) => toDigest([ask(request.repositories)]) !== digest)) return false;
+    if (this.#sopsKeys !== undefined && this.#sopsKeys !== toDigest([request.sopsKeys?.digest])) return false;
+    if (!(await this.#hasSameValues(request))) return false;
     if (this.#capabilities === undefined) return true;
     // A cluster that does not answer has not changed.
     if ((await request.capabilities().then(toDigest, () => this.#capabilities)) !== this.#capabilities) return false;
     const renders = collectRenders(this.#result?.response.manifests ?? []);
     return renders.length === 0 || ((await request.verifyRenders?.(renders).catch(() => true)) ?? true);
+  }
+
+  async #hasSameValues(request: ManifestRequest): Promise<boolean> {
+    if (!this.#values || !request.valuesFrom?.length) return true;
+    const [had, present] = await Promise.all([this.#values, readClusterValues(request)].map(summarizeValues));
+    return had === present;
   }
 
   async #run(
@@ -188,6 +207,8 @@ export class RenderTask {
     if (!(await earlier.isValidFor(request))) return undefined;
     this.#repositories = earlier.#repositories;
     this.#capabilities = earlier.#capabilities;
+    this.#sopsKeys = earlier.#sopsKeys;
+    this.#values = earlier.#values;
     return { ...outcome, files, response: { ...outcome.response, revisions: files.map(({ revision }) => revision) } };
   }
 
@@ -199,10 +220,16 @@ export class RenderTask {
     signal: AbortSignal,
   ) {
     const { name, instanceName, namespace, project, config } = request;
+    this.#values = readClusterValues({ ...request, signal });
+    const clusterValues = await this.#values;
     const inputs = new RenderInputPaths(files);
     const host = deps.pool.createHost({
       repositories: this.#recordAccess(request),
       recorder: inputs,
+      keyring: createProjectKeyring(project, () => {
+        this.#sopsKeys = toDigest([request.sopsKeys?.digest]);
+        return request.sopsKeys?.secrets ?? [];
+      }),
       signal,
       fetch: async (_source, index) => files[index] as Artifact,
     });
@@ -212,6 +239,7 @@ export class RenderTask {
       namespace,
       project,
       ...request.releaseOptions,
+      clusterValues,
       kustomizeBuildOptions: config.kustomizeBuildOptions,
       limits: request.limits,
       pluginSockets: deps.pluginSockets,

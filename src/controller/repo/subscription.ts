@@ -106,7 +106,13 @@ export class PollingSubscription implements RepoSubscription {
       sources,
       request.generatePaths,
     ];
-    const requestKey = toDigest([...parts, request.patches, request.releaseOptions, request.limits]);
+    const requestKey = toDigest([
+      ...parts,
+      request.patches,
+      request.releaseOptions,
+      request.valuesFrom,
+      request.limits,
+    ]);
     const key = `${requestKey} ${summarizeRevisions(verified)}`;
     const last = this.#attempt;
     const mayReuse =

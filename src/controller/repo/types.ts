@@ -4,8 +4,10 @@ import type { SourceCommit } from "../../argo/api/progress.ts";
 import type { RepoRevision } from "../../argo/appset/generators/params.ts";
 import type { CommitResolver } from "../../argo/handover/holds.ts";
 import type { SourceIntegrity } from "../../argo/integrity/policy.ts";
+import type { ProjectKeys } from "../../argo/settings/sops-keys.ts";
 import type { AppConfig } from "../../argo/settings/types.ts";
 import type { StoredRender } from "../../core/release.ts";
+import type { ValuesReference } from "../../core/values-reference.ts";
 import type { RepoTree } from "../../source/fetch/tree.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { ReleaseOptions } from "../../source/render/helm/chart.ts";
@@ -31,6 +33,8 @@ export interface ManifestRequest {
   readonly repositories: RepoAccess;
   /** What the project demands of signatures. It is checked at every read, whatever has been rendered before. */
   readonly integrity?: SourceIntegrity;
+  readonly sopsKeys?: ProjectKeys;
+  readonly valuesFrom?: readonly ValuesReference[];
   readonly config: Pick<AppConfig, "kustomizeBuildOptions" | "pollEvery">;
   readonly limits?: RenderLimits;
   /** What the destination cluster serves. It is called only for a chart. */

@@ -20,6 +20,7 @@ import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject }
 import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
 import { BUILT_IN_DEFAULT } from "../../argo/settings/projects.ts";
 import { createPauseTest, createProjectResolver, type SettingsSnapshot } from "../../argo/settings/resolve.ts";
+import { describeUnusedKeys, SOPS_SECRET } from "../../argo/settings/sops-keys.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
@@ -100,6 +101,7 @@ function watchSettingsObjects(follow: (collection: Collection) => SettingsWatch)
   return {
     projects: follow({ api: PROJECTS }),
     secrets: follow({ api: SECRETS, labelSelector: `${SECRET_TYPE} in (repository,repo-creds,cluster)` }),
+    sopsSecrets: follow({ api: SECRETS, labelSelector: SOPS_SECRET }),
     referable: follow({ api: SECRETS, labelSelector: REFERABLE }),
     mainSecret: named(SECRETS, MAIN_SECRET),
     installation: named(SECRETS, INSTALLATION_SECRET),
@@ -244,6 +246,7 @@ class LiveSettings implements ControllerSettings {
       namespace: this.#options.namespace,
       projects: projects.entries(),
       secrets: secrets.entries(),
+      sopsSecrets: this.#watches.sopsSecrets.entries(),
       parameters: getData(parameters),
       gpgKeys: getData(gpgKeys),
       installation: this.#updateInstallation(),
@@ -256,9 +259,9 @@ class LiveSettings implements ControllerSettings {
     };
     this.#connections.keepOnly(snapshot.secrets);
     this.#logNew(
-      [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")].flatMap(
-        (each) => each.problem ?? [],
-      ),
+      [snapshot, this.#findWebhookSecret("github"), this.#findWebhookSecret("gitlab")]
+        .flatMap((each) => each.problem ?? [])
+        .concat(describeUnusedKeys(snapshot.sopsSecrets ?? [])),
     );
   }
 

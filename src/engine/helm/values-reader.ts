@@ -1,8 +1,9 @@
 /** Reads a chart's values from a Secret or a ConfigMap, and follows their changes. */
 import { FairleadError } from "../../core/errors.ts";
-import { getFields, getText } from "../../core/json.ts";
+import { getFields, getText, toDigest } from "../../core/json.ts";
 import type { KubeObject } from "../../core/object.ts";
 import {
+  type ClusterValues,
   DEFAULT_VALUES_KEY,
   MissingValuesError,
   type ValuesReader,
@@ -16,45 +17,47 @@ import type { SyncTarget } from "../target.ts";
 
 const ENDPOINTS = { Secret: SECRETS, ConfigMap: CONFIG_MAPS };
 
-function findValues(object: KubeObject | undefined, { kind, key = DEFAULT_VALUES_KEY }: ValuesReference) {
+function findValues(object: KubeObject | undefined, reference: ValuesReference): ClusterValues | undefined {
+  const { kind, key = DEFAULT_VALUES_KEY } = reference;
   const encoded = getText(object, kind === "Secret" ? "data" : "binaryData", key);
-  return encoded === undefined
-    ? getText(object, "data", key)
-    : new TextDecoder().decode(Buffer.from(encoded, "base64"));
+  const text = encoded === undefined ? getText(object, "data", key) : Buffer.from(encoded, "base64").toString();
+  return text === undefined ? undefined : { reference, text, digest: toDigest([object?.metadata.uid, text]) };
 }
 
 function describeAbsence(object: KubeObject | undefined, reference: ValuesReference, namespace: string): string {
   const { kind, name, key = DEFAULT_VALUES_KEY } = reference;
-  const subject = `${kind}/${name} in the namespace ${namespace}`;
-  if (!object)
-    return `The chart's values are in ${subject}, which does not exist yet. It must be made outside this app.`;
-  const keys = Object.keys(getFields(object, "data")).join(", ") || "none";
-  return `The chart's values are in ${subject}, which has no key ${key} yet. Its keys are: ${keys}.`;
+  const start = `The chart's values are in ${kind}/${name} in the namespace ${namespace}`;
+  if (!object) return `${start}, which does not exist yet. It must be made outside this app.`;
+  return `${start}, which has no key ${key} yet. Its keys are: ${Object.keys(getFields(object, "data")).join(", ") || "none"}.`;
 }
 
 /**
- * Tells `onValues` the text of a reference, or undefined while there is none: at first, and then at every write of its
- * object. It resolves when the signal aborts, and rejects if the watch is lost for good.
+ * Tells `onValues` what a reference stands for, or undefined while that is absent: at first, and then at every write of
+ * its object. It resolves when the signal aborts, and rejects if the watch is lost for good.
  */
 export function watchValues(
   cluster: Cluster,
   reference: ValuesReference,
   { namespace, signal }: { readonly namespace: string; readonly signal: AbortSignal },
-  onValues: (text: string | undefined) => void,
+  onValues: (values: ClusterValues | undefined) => void,
 ): Promise<void> {
-  const informer: Informer<{ text: string | undefined }> = new Informer({
-    transform: (object) => ({ text: findValues(object, reference) }),
+  const informer: Informer<ClusterValues | undefined> = new Informer({
+    transform: (object) => findValues(object, reference),
     getKey: () => reference.name,
-    onChange: () => onValues(informer.values()[0]?.text),
+    onChange: () => onValues(informer.values()[0]),
   });
   const collection = { api: ENDPOINTS[reference.kind], namespace, fieldSelector: `metadata.name=${reference.name}` };
   return informer.watch(cluster, collection, signal).ended;
 }
 
-async function waitForValues(cluster: Cluster, reference: ValuesReference, request: ValuesRequest): Promise<string> {
+async function waitForValues(
+  cluster: Cluster,
+  reference: ValuesReference,
+  request: ValuesRequest,
+): Promise<ClusterValues> {
   const found = new AbortController();
   const signal = AbortSignal.any([found.signal, ...(request.signal ? [request.signal] : [])]);
-  await watchValues(cluster, reference, { ...request, signal }, (text) => text !== undefined && found.abort(text));
+  await watchValues(cluster, reference, { ...request, signal }, (values) => values && found.abort(values));
   request.signal?.throwIfAborted();
   return found.signal.reason;
 }
@@ -67,8 +70,8 @@ export function createValuesReader({ cluster, forbids }: Pick<SyncTarget, "clust
     const why = forbids?.({ group: "", kind, namespace, name });
     if (why) throw new FairleadError("refused", `The values in ${kind}/${name} may not be read: ${why}.`);
     const object = await cluster.get({ api: ENDPOINTS[kind], namespace, name }, { signal });
-    const text = findValues(object, reference);
-    if (text !== undefined) return text;
+    const values = findValues(object, reference);
+    if (values) return values;
     const absence = describeAbsence(object, reference, namespace);
     if (!onWait) throw new MissingValuesError(absence);
     onWait(absence);

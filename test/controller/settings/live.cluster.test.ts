@@ -136,7 +136,7 @@ test.concurrent("fails to open without the CRD or a right, and tells of a right 
 
   const second = await prepare(app);
   await second.open();
-  await eventually(() => expect(second.proxy.openWatches).toBe(10));
+  await eventually(() => expect(second.proxy.openWatches).toBe(11));
   second.proxy.intercept(() => ({ status: 403 }));
   second.proxy.dropWatches();
   await eventually(() => expect(second.onFatal.mock.calls).toMatchObject([[{ code: "denied" }]]));

@@ -3,9 +3,11 @@
 import { join } from "node:path";
 import { FairleadError, getMessage } from "../../../core/errors.ts";
 import { isFields, toDigest, toJson } from "../../../core/json.ts";
+import { walkScalars } from "../../../core/redact.ts";
+import { formatValuesReference } from "../../../core/values-reference.ts";
 import { sendRequest } from "../../fetch/http.ts";
 import { ParseContext } from "../../parse/context.ts";
-import { parseYaml } from "../../parse/manifests.ts";
+import { parseYaml, tryParseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
 import { decryptText, findFileToDecrypt } from "../../sops/decrypt.ts";
 import type { HelmOptions, HelmParameter } from "../../source.ts";
@@ -15,7 +17,6 @@ import { createNotPermittedError, explainForbiddenDownload } from "../downloads.
 import type { RenderJob } from "../job.ts";
 import { parseValueFileEntry } from "./helm-secrets.ts";
 import { createValueFileFinder, listValueFiles, type ValueFile, type ValueFileFinder } from "./value-files.ts";
-import { readClusterValues } from "./values-from.ts";
 
 /** What errors call the content of a `secrets+literal://` entry. */
 const LITERAL = "secrets+literal";
@@ -85,8 +86,10 @@ export async function gatherValues(options: HelmOptions, job: RenderJob): Promis
   const { workspace } = job;
   const args = await prepareEncryptedDefaults(job);
   for (const file of await listValueFiles(options, job, find)) args.push(await prepareValueFile(file, workspace));
-  for await (const { text, name } of readClusterValues(workspace))
-    args.push(await writeValuesFile(text, name, workspace));
+  for (const { reference, text } of workspace.context.clusterValues ?? []) {
+    if (reference.kind === "Secret") workspace.addSensitiveValues([...walkScalars(tryParseYaml(text))]);
+    args.push(await writeValuesFile(text, formatValuesReference(reference), workspace));
+  }
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
   if (inline) args.push(await writeValuesFile(inline, "helm.values", workspace));
   args.push(...(await prepareParameterFlags(options, job, find)));
