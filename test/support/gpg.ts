@@ -36,6 +36,13 @@ export class TestSigner {
     return this.#generate([...toClock(at), "--quick-generate-key", user, "ed25519", "sign", at ? "1d" : "never"]);
   }
 
+  /** Creates a key that decrypts, and gives its private part too, with the variables by which a program finds it. */
+  async createEncryptionKey(name: string) {
+    const key = await this.#generate(["--quick-generate-key", name, "future-default", "default", "never"]);
+    const privateKey = await this.#gpg("--armor", "--export-secret-keys", key.fingerprint);
+    return { ...key, privateKey, env: { GNUPGHOME: this.#home } };
+  }
+
   /** Adds a subkey for signing. Its public key is the whole key's. */
   addSubkey({ fingerprint }: TestKey): Promise<TestKey> {
     return this.#generate(["--quick-add-key", fingerprint, "ed25519", "sign", "never"]);

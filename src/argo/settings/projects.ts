@@ -5,6 +5,7 @@ import { FairleadError } from "../../core/errors.ts";
 import { compileGlob, compilePatternRegExp, type TextMatcher } from "../../core/glob.ts";
 import { type ObjectRef, toKindKey } from "../../core/identity.ts";
 import { getIn, toDigest } from "../../core/json.ts";
+import { splitOciUrl } from "../../source/fetch/oci/reference.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { isSubscription } from "../api/ignored.ts";
 import { ANNOTATIONS } from "../api/names.ts";
@@ -180,7 +181,9 @@ function compileRepoRule({ name, spec }: AppProject, own: readonly string[]): Pr
   return (url) => {
     const address = toSecretKey(url);
     if (!address) return "a repository's address must be a valid one, with no backslash, /./ or /../ in it";
-    const isDenied = rules.some(({ isDenial, passes }) => isDenial && !passes(url));
+    // A tag or a digest at its end does not make it another repository.
+    const spellings = [url, splitOciUrl(url).repoURL];
+    const isDenied = rules.some(({ isDenial, passes }) => isDenial && !spellings.every(passes));
     if (!isDenied && (ownAddresses.has(address) || rules.some(({ passes }) => passes(url)))) return undefined;
     const verb = isDenied ? "denies" : "does not allow";
     return `the project ${name} ${verb} the repository ${withoutCredentials(url)} in its sourceRepos`;

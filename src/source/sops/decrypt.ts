@@ -81,7 +81,7 @@ async function runSops(file: SopsFile, name: string, keyring: Keyring, workspace
   }
 }
 
-function explainFailure(exit: ProgramExit, file: SopsFile, name: string, { remedy }: Keyring, workspace: Workspace) {
+function explainFailure(exit: ProgramExit, file: SopsFile, name: string, keyring: Keyring, workspace: Workspace) {
   // sops would print a hash of the plain text, against which a guess could be tried.
   if (TAMPERED.includes(exit.code ?? 0)) {
     const problem = `${name} has been changed since sops encrypted it, or is several files in one, so its MAC does not match`;
@@ -89,6 +89,7 @@ function explainFailure(exit: ProgramExit, file: SopsFile, name: string, { remed
   }
   const said = workspace.formatStderr(exit.stderr);
   if (exit.code !== NO_KEY) return new FairleadError("input", [`sops could not read ${name}:`, ...said].join("\n  "));
-  const hasService = listKeyNames(file).some(({ field }) => SERVICES.includes(field));
-  return new MissingKeyError(file, name, [remedy, ...(hasService ? said : [])].join("\n  "));
+  const wanted = listKeyNames(file);
+  const hasService = wanted.some(({ field }) => SERVICES.includes(field));
+  return new MissingKeyError(file, name, [keyring.describeRemedy(wanted), ...(hasService ? said : [])].join("\n  "));
 }

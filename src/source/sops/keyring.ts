@@ -12,11 +12,13 @@ export interface Keyring {
   buildEnv(wanted: readonly SopsKeyName[], ensureFolder: () => Promise<string>): Promise<ProgramEnv>;
   /** Where sops runs, if a variable may name a file from there. */
   readonly cwd?: string;
-  /** The sentence that says how to provide a key. */
-  readonly remedy: string;
+  /** Says how to provide one of these keys. */
+  describeRemedy(wanted: readonly SopsKeyName[]): string;
   /** Takes the error of a file that no key opens. Its values are then made up, and the render goes on. */
   readonly onMissingKey?: (message: string) => void;
 }
+
+const wantsVault = (wanted: readonly SopsKeyName[]): boolean => wanted.some(({ field }) => field === "vault_address");
 
 /** The keys that sops would find by itself. */
 export function createUserKeyring(env: ProgramEnv): Keyring {
@@ -25,7 +27,8 @@ export function createUserKeyring(env: ProgramEnv): Keyring {
   return {
     buildEnv: async () => ({ ...env, SOPS_HC_VAULT_ALLOWLIST }),
     cwd: process.cwd(),
-    remedy: "Give sops one of those keys, for example in SOPS_AGE_KEY_FILE.",
+    describeRemedy: (wanted) =>
+      `Give sops one of those keys, ${wantsVault(wanted) ? "with VAULT_ADDR set to the server" : "for example in SOPS_AGE_KEY_FILE"}.`,
   };
 }
 
@@ -62,7 +65,9 @@ export function createProjectKeyring(project: string, listSecrets: () => readonl
         ...buildVaultEnv(secrets, wanted),
       };
     },
-    remedy: `Put one of those keys in a Secret in the controller's namespace that has the label fairlead.dev/secret-type=sops and the key project=${project}.`,
+    describeRemedy: (wanted) =>
+      `Put one of those keys in a Secret in the controller's namespace that has the label fairlead.dev/secret-type=sops and the key project=${project}.` +
+      (wantsVault(wanted) ? " Beside sops.vault-token, it needs the server's URL in sops.vault-address." : ""),
   };
 }
 

@@ -32,6 +32,7 @@ describe("sourceRepos", () => {
     [["https://*.hub.invalid/*"], "https://other.invalid#.hub.invalid/a", false],
     [[`!${HUB}/a/*`], `${HUB}/b/c`, true],
     [["*", "!*"], REPO, false],
+    [["*", "!oci://example.com/charts/db"], "oci://example.com/charts/db:1.2.3", false],
     ...[
       `${HUB}/a/b`,
       `${HUB}/a/b.git/`,
