@@ -19,6 +19,7 @@ export { formatRef, type ObjectRef } from "./core/identity.ts";
 export { formatOrigin, type KubeObject, type Manifest, type Origin } from "./core/object.ts";
 export { formatStage, type Phase, type Stage } from "./core/stage.ts";
 export { formatDuration, parseDuration } from "./core/units.ts";
+export type { ValuesReference } from "./core/values-reference.ts";
 export type {
   AppOptions,
   DeleteOptions,
@@ -37,8 +38,8 @@ export type { IgnoreRule } from "./plan/diff/ignore/rules.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
 export { parsePatches, readPatches, readPlugins, render } from "./source/index.ts";
-export { readManifests } from "./source/read.ts";
 export { manifestsOf, parseManifests } from "./source/parse/manifests.ts";
+export { readManifests } from "./source/read.ts";
 export type {
   Capabilities,
   Patch,

@@ -2,7 +2,7 @@
 
 import { posix } from "node:path";
 import { type Application, getSources, toInstanceName } from "../argo/api/application.ts";
-import { APPLICATIONS } from "../argo/api/names.ts";
+import { ANNOTATIONS, APPLICATIONS } from "../argo/api/names.ts";
 import type { GeneratorInputs } from "../argo/appset/generators/params.ts";
 import { CONFIG_MAP } from "../argo/settings/config.ts";
 import type { UnsupportedSetting } from "../argo/settings/objects.ts";
@@ -11,7 +11,7 @@ import { findPatches } from "../argo/status/staleness.ts";
 import { FairleadError } from "../core/errors.ts";
 import { toApiVersion } from "../core/identity.ts";
 import { getText, toDigest } from "../core/json.ts";
-import { formatOrigin, type Manifest } from "../core/object.ts";
+import { formatOrigin, getAnnotation, type Manifest } from "../core/object.ts";
 import { createRedactor, redactMessages } from "../core/redact.ts";
 import { compareText } from "../plan/order/graph.ts";
 import { isWithin } from "../source/fetch/source-dir.ts";
@@ -98,7 +98,7 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
 
 function toChecked(manifest: Manifest, findings: readonly CheckFinding[]): Checked {
   const has = (type: CheckFinding["type"]): boolean => findings.some((each) => each.type === type);
-  const isUnrendered = has("broken") || has("needs-network") || has("needs-plugin");
+  const isUnrendered = (["broken", "needs-network", "needs-plugin", "needs-secrets"] as const).some(has);
   const verdict = has("unsupported") ? "unsupported" : isUnrendered ? "not-rendered" : "works";
   const { origin } = manifest;
   return { name: getManifestName(manifest), origin, verdict, findings: findings.map(withoutUrlCredentials) };
@@ -245,6 +245,7 @@ function buildRequest(app: Manifest, settings: OfflineSettings): OfflineRenderRe
     sources,
     aliases: listRepoAliases(project, settings.secrets),
     patches: findPatches(app.object),
+    valuesFrom: getAnnotation(app.object, ANNOTATIONS.valuesFrom)?.value,
     kustomizeBuildOptions: getSafeBuildOptions(settings),
     limits: settings.limits,
   };

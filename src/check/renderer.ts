@@ -10,9 +10,11 @@ import { fetchSource } from "../source/fetch/fetch.ts";
 import type { FetchedDir } from "../source/fetch/source-dir.ts";
 import { generateManifests } from "../source/generate.ts";
 import type { RepoAccess } from "../source/resolve.ts";
+import { createUserKeyring, NO_MACHINE_IDENTITY } from "../source/sops/keyring.ts";
 import type { DependencyAccess, DependencyRef, RenderContext, RenderLimits, Source } from "../source/source.ts";
 import { parseAlias, withoutCredentials } from "../source/url.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
+import type { ProgramEnv } from "../source/workspace/program.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { CheckFinding } from "./report.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
@@ -27,6 +29,8 @@ export interface OfflineRenderRequest extends Pick<RenderContext, "plugins" | "p
   readonly limits?: RenderLimits;
   /** The annotation `fairlead.dev/patches`, not yet checked. */
   readonly patches?: string;
+  /** The annotation `fairlead.dev/values-from`, whose values there is no cluster to ask for. */
+  readonly valuesFrom?: string;
   /** The URLs of the repositories that a chart's dependency may refer to by name. */
   readonly aliases?: Readonly<Record<string, string>>;
   /** What the project lets the sources' files name. The digest stands for the rules. */
@@ -39,6 +43,8 @@ export interface OfflineRenderOutput {
   readonly read: readonly string[];
   readonly repeated: readonly string[];
   readonly skipped: readonly string[];
+  /** A sentence for each input whose values were made up or left out. */
+  readonly unseen: readonly string[];
 }
 
 /** One of the two is set. */
@@ -54,6 +60,7 @@ const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined
 /** An offline render's proxy, as a schema or a plugin can name a URL that no scan finds. Port 0 fails at once. */
 const DEAD_END = "http://127.0.0.1:0";
 const PROXIES = { HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
+const RENDERER_FAILURE = /^(?:helm|kustomize) could not render/;
 const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
 
 /** The environment of an offline render. A plugin is the user's own program, and needs the user's variables. */
@@ -62,6 +69,12 @@ function buildOfflineEnv({ plugins = [] }: Pick<RenderContext, "plugins">): Rend
     plugins.length > 0 ? !/_proxy$/i.test(name) : name === "PATH",
   );
   return { ...Object.fromEntries(own), ...PROXIES };
+}
+
+/** The user's variables for sops, with every way to a key service closed. age and PGP keys need none. */
+function toOfflineKeyEnv(env: ProgramEnv): ProgramEnv {
+  const local = Object.entries(env).filter(([name]) => !/_proxy$|^(?:AWS|AZURE|GOOGLE|HUAWEICLOUD|VAULT)_/i.test(name));
+  return { ...Object.fromEntries(local), ...NO_MACHINE_IDENTITY, ...PROXIES, SOPS_HC_VAULT_ALLOWLIST: "none" };
 }
 
 /** Something is not on this machine, and may not be fetched. */
@@ -109,7 +122,15 @@ export class WorkTreeRenderer {
       refused ??= url;
       throw new OfflineError(url);
     };
-    const { sources, patches: yaml = "", aliases = {}, rules, ...app } = request;
+    const { sources, patches: yaml = "", aliases = {}, rules, valuesFrom, ...app } = request;
+    const unseen = valuesFrom
+      ? [`Its values in ${valuesFrom} are in the cluster, so it was checked without them.`]
+      : [];
+    const onMissingKey = (problem: string): void => {
+      unseen.push(
+        `${problem}. It could not be decrypted here, so it was checked with made-up values. The controller needs one of those keys.`,
+      );
+    };
     const resolveDependency = ({ repository }: DependencyRef): DependencyAccess => {
       const name = parseAlias(repository);
       const url = name === undefined ? repository : Object.entries(aliases).find(([each]) => each === name)?.[1];
@@ -126,6 +147,7 @@ export class WorkTreeRenderer {
     const user = new Workspace({ name: "", namespace: "", signal });
     const host = this.#pool.createHost({
       repositories: { ...UNRESTRICTED, ...rules, resolveDependency },
+      keyring: { ...createUserKeyring(this.#mayFetch ? process.env : toOfflineKeyEnv(process.env)), onMissingKey },
       recorder: { recordRead, recordFetch, markUnbounded: () => {} },
       signal,
       fetch: async ({ source, isChart }) => {
@@ -149,12 +171,15 @@ export class WorkTreeRenderer {
         repeated,
         skipped = [],
       } = await runInWorkspace(user, () => generateManifests({ sources, context, patches }, host));
-      return { output: { manifests, repeated, skipped, read } };
+      return { output: { manifests, repeated, skipped, unseen, read } };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       if (missing) return { failure: missing };
       const { message } = error;
       refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
+      // A chart may well refuse a value that is made up or missing.
+      if (!refused && unseen.length > 0 && RENDERER_FAILURE.test(message))
+        return { failure: { type: "needs-secrets", message: [...unseen, message].join("\n") } };
       return { failure: refused ? new OfflineError(refused).finding : { type: "broken", message } };
     }
   }

@@ -26,11 +26,12 @@ export interface CheckFinding {
    * - `unsupported`: Fairlead would refuse it, or do without it.
    * - `needs-network`: it could be rendered with `fetch`.
    * - `needs-plugin`: it could be rendered with a plugin that is not among `plugins`.
+   * - `needs-secrets`: it could not be rendered without its encrypted values, or those in the cluster.
    * - `broken`: it could not be read or rendered.
    * - `hazard`: it goes wrong under Argo CD.
    * - `note`: worth knowing, and no obstacle.
    */
-  readonly type: "unsupported" | "needs-network" | "needs-plugin" | "broken" | "hazard" | "note";
+  readonly type: "unsupported" | "needs-network" | "needs-plugin" | "needs-secrets" | "broken" | "hazard" | "note";
   readonly hazard?: "claim-deadlock" | "late-prerequisite" | "lease-never-created";
   readonly message: string;
   readonly origin?: Origin;

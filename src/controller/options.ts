@@ -27,7 +27,7 @@ export interface ControllerOptions extends ConnectOptions {
   readonly listen?: string;
   /** The folder of a render server, which then runs Helm, Kustomize and Jsonnet. The start waits for it to answer. */
   readonly renderServer?: string;
-  /** The folder in which the sidecars of config management plugins have their sockets. Default: there are none. */
+  /** The folder in which the sidecars of plugins have their sockets, each in a subfolder. Default: there are none. */
   readonly pluginSockets?: string;
   readonly onLog?: (entry: LogEntry) => void;
   /** Gives up the start. It does not stop a controller that has started. */

@@ -29,7 +29,7 @@ export interface PatchTarget {
 
 /** Where an app's manifests come from, with the shape of an Argo CD Application's `spec.source`. */
 export interface Source {
-  /** A Git repository or, with `chart`, a chart repository or OCI registry. Without it, `path` is on this machine. */
+  /** A Git repository, an `oci://` artifact or, with `chart`, a chart repository. Without it, `path` is on this machine. */
   readonly repoURL?: string;
   /** A branch, tag, commit or range of tags; for a chart, a version, range or digest. Default: HEAD, or the latest. */
   readonly targetRevision?: string;
@@ -274,7 +274,7 @@ export interface RenderContext extends ReleaseOptions {
 
 export interface Rendered {
   readonly manifests: Manifest[];
-  /** The commit or, outside Git, the chart's version. */
+  /** The commit, the artifact's digest or the chart's version. */
   readonly revision?: string;
   /** @internal A sentence for each thing that is left out, as when its tool is turned off. */
   readonly skipped?: readonly string[];

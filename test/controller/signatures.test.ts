@@ -269,6 +269,6 @@ test("no keyring and no process of GnuPG's is left", async () => {
 test("a missing gpg says what to install", async () => {
   const source = { repoURL: "file:///absent", path: "app", targetRevision: "1".repeat(40) };
   expect(await opened({}, { PATH: folderWith() }).refusal(source, demand("head", [alice]))).toBe(
-    "Verifying signatures needs gpg, which is not on the PATH. Install it with `apt install gpg` or `brew install gnupg`.",
+    "This source needs gpg, which is not on the PATH. Install it with `apt install gpg` or `brew install gnupg`.",
   );
 });

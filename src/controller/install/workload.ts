@@ -98,6 +98,7 @@ function buildPodSpec(containers: readonly object[], sidecars: SidecarParts): ob
       { name: "home", emptyDir: {} },
       { name: SHARED.name, emptyDir: {} },
       { name: MEMORY.name, emptyDir: { medium: "Memory" } },
+      { name: "shm", emptyDir: { medium: "Memory" } },
       { name: "token", projected: { sources: TOKEN_SOURCES } },
       ...sidecars.volumes,
     ],
@@ -128,6 +129,8 @@ function buildController(image: string, flags: readonly string[], { socketMounts
       { name: "home", mountPath: USER.home },
       SHARED,
       MEMORY,
+      // Keys for sops pass through it, and the pod's own is shared by all its containers.
+      { name: "shm", mountPath: "/dev/shm" },
       { name: "token", mountPath: "/var/run/secrets/kubernetes.io/serviceaccount", readOnly: true },
       ...socketMounts,
     ],

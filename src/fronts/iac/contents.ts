@@ -25,7 +25,7 @@ import type { ProviderContext } from "./lifecycle.ts";
 export interface SyncSource {
   /** A folder, file, chart or kustomization: on this machine, or in the Git repository `repoUrl`. */
   readonly path?: string;
-  /** A Git repository or, with `chart`, a chart repository or OCI registry. */
+  /** A Git repository, an `oci://` artifact or, with `chart`, a chart repository or registry. */
   readonly repoUrl?: string;
   readonly targetRevision?: string;
   readonly chart?: string;

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
 import { getIn, isFields, mergePatch, toJson } from "../../core/json.ts";
 import { fetchSource, isChartSource } from "../fetch/fetch.ts";
+import { isOciSource } from "../fetch/oci/reference.ts";
 import { formatSourcePath, readPathType, refuseGap, type SourceDir } from "../fetch/source-dir.ts";
 import { parseYaml } from "../parse/manifests.ts";
 import { readText } from "../parse/text.ts";
@@ -109,7 +110,7 @@ function findReplacedFields(given: unknown, patch: unknown, path: readonly strin
 async function countCharts(workspace: Workspace): Promise<number> {
   const isChart = async (source: Source): Promise<boolean> => {
     if (source.plugin) return false;
-    if (isChartSource(source)) return true;
+    if (isChartSource(source) && !isOciSource(source)) return true;
     // It only lends value files.
     if (source.ref && !(source.repoURL && source.path)) return false;
     if (source.repoURL && !workspace.tenant) return true;

@@ -32,6 +32,7 @@ export interface ProgramExit {
 
 const INSTALL = {
   git: "`apt install git` or `brew install git`",
+  gpg: "`apt install gpg` or `brew install gnupg`",
   helm: "`brew install helm` or `conda install -c conda-forge kubernetes-helm`, or see https://helm.sh/docs/intro/install/",
   kustomize:
     "`brew install kustomize` or `conda install -c conda-forge kustomize`. The one inside kubectl is not used, since its version may render differently",

@@ -63,7 +63,7 @@ test.each([
 test.each([
   [["plain", "--set", "a=1"], "--set is for a Helm chart, but this is a folder of manifests."],
   [["web", "-R"], "--recursive is for a folder of manifests, but this is a Helm chart."],
-  [["web", "--revision", "main"], "--revision is for a Git URL, but this is a local path."],
+  [["web", "--revision", "main"], "--revision is for a Git or OCI URL, but this is a local path."],
   [["plain/a.yaml", "--enable-helm"], "--enable-helm is for a kustomization, but this is a plain file."],
   [["plain", "--ext-str", "a=b"], "--ext-str is for Jsonnet, but no object comes from a .jsonnet file."],
 ])("%j is refused", async (args, message) => {

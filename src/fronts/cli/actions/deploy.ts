@@ -40,7 +40,9 @@ export async function runSync(given: Invocation, paths: readonly string[], flags
     healthCheck: await loadHealthChecks(flags),
   };
   return withDestination(invocation, flags, async (destination) => {
-    const options = { ...policy, ...(await readInput(paths, flags, invocation, destination)) };
+    // Nobody else will make them in a sandbox of this run's own.
+    const onValuesWait = flags.sandbox ? undefined : (absence: string) => reporter.warn(`${absence} Waiting for it.`);
+    const options = { ...policy, ...(await readInput(paths, flags, invocation, destination, onValuesWait)) };
     const client = await destination.client();
     await report?.fetchDiff(client, options);
     const notes: string[] = [];

@@ -11,6 +11,7 @@ export interface SourceFlags {
   readonly repo?: string;
   readonly chartVersion?: string;
   readonly values?: readonly string[];
+  readonly valuesFrom?: readonly string[];
   readonly set?: readonly string[];
   readonly setString?: readonly string[];
   readonly setFile?: readonly string[];
@@ -39,7 +40,7 @@ export interface SourceFlags {
 /** What a flag is for, as an error words it. */
 export const PURPOSE_PHRASES = {
   folder: "a folder of manifests",
-  git: "a Git URL",
+  git: "a Git or OCI URL",
   remoteChart: "a chart in a repository or registry",
   chart: "a Helm chart",
   anyChart: "a Helm chart, or a kustomization with charts",
@@ -59,8 +60,8 @@ const FLAGS: Readonly<Record<FlagPurpose, readonly Flag[]>> = {
     ["--exclude <glob>", "leave out the files that match; may be repeated", collect],
   ],
   git: [
-    ["--revision <revision>", "a branch, tag or commit (default: HEAD)"],
-    ["--path <path>", "the folder within the repository (default: its root)"],
+    ["--revision <revision>", "a branch, tag, range, commit or digest (default: HEAD, or latest)"],
+    ["--path <path>", "the folder within the repository or artifact (default: its root)"],
   ],
   remoteChart: [
     ["--repo <url>", "the chart repository or registry in which PATH is a chart's name"],
@@ -68,6 +69,7 @@ const FLAGS: Readonly<Record<FlagPurpose, readonly Flag[]>> = {
   ],
   chart: [
     ["-f, --values <file>", "a file of values; may be repeated", collect],
+    ["--values-from <kind/name[:key]>", "a Secret or ConfigMap of values in the namespace; may be repeated", collect],
     ["--set <key=value>", "set values, as in Helm; may be repeated", collect],
     ["--set-string <key=value>", "set values as text; may be repeated", collect],
     ["--set-file <key=file>", "set values to the text of files; may be repeated", collect],

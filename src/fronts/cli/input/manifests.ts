@@ -1,6 +1,7 @@
 /** Turns PATH and the source flags, which follow each program's own habits, into a source for the library to render. */
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { parseValuesReference } from "../../../core/values-reference.ts";
 import {
   FairleadError,
   type Manifest,
@@ -88,7 +89,9 @@ interface LoadedManifests {
   readonly source: string;
 }
 
-type InputContext = Pick<RenderContext, "name" | "signal" | "onWarning"> & { readonly namespace?: string };
+type InputContext = Pick<RenderContext, "name" | "signal" | "onWarning" | "onValuesWait"> & {
+  readonly namespace?: string;
+};
 
 const MANY_MANIFESTS = 2000;
 
@@ -105,10 +108,11 @@ export async function readInput(
   flags: PlanFlags,
   { globals: { namespace }, signal, warn: onWarning }: Invocation,
   target: RenderTarget,
+  onValuesWait?: RenderContext["onValuesWait"],
 ): Promise<PlanOptions & LoadedManifests> {
   const location = resolveLocation(paths, flags);
   const name = await resolveAppName(paths, flags.name, location);
-  const context = { name, namespace, signal, onWarning };
+  const context = { name, namespace, signal, onWarning, onValuesWait };
   const input = await (location ? renderLocation(location, flags, target, context) : readFiles(paths, flags, context));
   if (input.manifests.length > MANY_MANIFESTS) collectGarbageSooner();
   const { createNamespace, prune, adopt, strictOrder } = flags;
@@ -152,6 +156,7 @@ async function renderLocation(
       reuseValues,
       resetValues,
       sources,
+      valuesFrom: flags.valuesFrom?.map((text) => parseValuesReference(text, "--values-from")),
       patches: flags.patch && (await readPatches(flags.patch)),
       onDetect: (type) => allowOnly(PURPOSES_OF_TYPE[type], PURPOSE_PHRASES[PURPOSES_OF_TYPE[type][0]]),
     },

@@ -25,6 +25,7 @@ interface FindingSection {
 const SECTIONS = [
   ["needs-network", "Not rendered without --fetch", "idle"],
   ["needs-plugin", "Not rendered without --plugin", "idle"],
+  ["needs-secrets", "Not rendered without its secret values", "idle"],
   ["note", "Notes", "note"],
   ["hazard", "Hazards under Argo CD today", "warning"],
   ["broken", "Could not be read or rendered", "failed"],
@@ -54,7 +55,7 @@ function collectNamedFindings({ findings, applications, applicationSets }: Check
 function groupIntoSections(report: CheckReport): FindingSection[] {
   return SECTIONS.map(([type, heading, mark]) => {
     // Half a repository may need one chart, or have one option. Where each app says so is then of no interest.
-    const isMinor = type === "needs-network" || type === "needs-plugin" || type === "note";
+    const isMinor = type.startsWith("needs-") || type === "note";
     const toKey = ({ message, origin }: Finding): string => JSON.stringify([message, isMinor || origin]);
     const groups = [...groupBy(collectNamedFindings(report, type), ({ finding }) => toKey(finding)).values()];
     const entries = groups.flatMap(([first, ...others]) => {

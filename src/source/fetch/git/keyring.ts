@@ -1,9 +1,8 @@
 /** A GnuPG keyring in a workspace's scratch folder, which goes when the workspace does. */
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { FairleadError } from "../../../core/errors.ts";
 import { SECOND } from "../../../core/units.ts";
-import type { ProgramEnv, ProgramExit, ProgramName } from "../../workspace/program.ts";
+import type { ProgramEnv } from "../../workspace/program.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
 
 const OPTIONS = [
@@ -29,9 +28,9 @@ export async function createKeyring(publicKeys: readonly string[], workspace: Wo
   await writeFile(join(home, "gpg.conf"), `${OPTIONS.join("\n")}\n`);
   const env = { GNUPGHOME: home };
   const files = await Promise.all(publicKeys.map((key) => workspace.write(key)));
-  if (files.length > 0) await runGpg(["--import", "--", ...files], env, workspace);
+  if (files.length > 0) await workspace.run("gpg", ["--import", "--", ...files], { env });
   const now = Date.now();
-  const listed = await runGpg(["--list-keys", "--with-colons"], env, workspace);
+  const listed = await workspace.run("gpg", ["--list-keys", "--with-colons"], { env });
   return { env, expiresAt: findNextExpiry(workspace.requireOutput(listed, "gpg could not read its keyring"), now) };
 }
 
@@ -42,15 +41,4 @@ function findNextExpiry(listing: string, now: number): number | undefined {
   // To gpg, a key is still good in the second of its expiry.
   const ahead = times.map((time) => time + SECOND).filter((time) => time > now);
   return ahead.length > 0 ? Math.min(...ahead) : undefined;
-}
-
-async function runGpg(args: readonly string[], env: ProgramEnv, workspace: Workspace): Promise<ProgramExit> {
-  try {
-    return await workspace.run("gpg" as ProgramName, args, { env });
-  } catch (error) {
-    const problem = error instanceof FairleadError && /needs gpg, (which [^.]+)\./.exec(error.message)?.[1];
-    if (!problem) throw error;
-    const remedy = "Install it with `apt install gpg` or `brew install gnupg`.";
-    throw new FairleadError("input", `Verifying signatures needs gpg, ${problem}. ${remedy}`);
-  }
 }
