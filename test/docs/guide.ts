@@ -17,7 +17,10 @@ export async function followGuide(blocks: { language: string; text: string }[], 
   const sandbox = { FAIRLEAD_SANDBOX_BIN: inject("binaries"), FAIRLEAD_SANDBOX_STATE: folderWith() };
   onTestFinished(async () => void (await fairlead(["sandbox", "down"], { env: sandbox })));
   const PATH = [bin, ...programs.map((path) => dirname(path)), process.env.PATH].join(delimiter);
-  const { stdout, stderr } = await start("sh", ["-c", `${textsOf("sh").join("")}cat gave`], { cwd, env: { ...sandbox, PATH } }).ended;
+  const { stdout, stderr } = await start("sh", ["-c", `${textsOf("sh").join("")}cat gave`], {
+    cwd,
+    env: { ...sandbox, PATH },
+  }).ended;
   expect(textsOf("text").length).toBeGreaterThan(1);
   for (const text of textsOf("text")) expect(stdout, stderr).toContain(text.trim());
   return stdout.match(/^\w+ gave \d+$/gm);
