@@ -129,7 +129,7 @@ export class Workspace {
     return this.#writeAs(`input-${++this.#files}.tmp`, content, shownAs);
   }
 
-  /** As `write`, for a chart's values. Any may be secret, so the file is in memory. */
+  /** As `write`, for values that may be secret. The file is in memory. */
   async writeValues(content: string, shownAs?: string): Promise<string> {
     await this.ensureTmpfs();
     return this.#writeAs(`${TMPFS_LINK}/input-${++this.#files}.tmp`, content, shownAs);

@@ -1,5 +1,6 @@
 /** Gathers a chart's values and parameters into the scratch folder, and gives the flags that name them there. */
 
+import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { FairleadError, getMessage } from "../../../core/errors.ts";
 import { isFields, toDigest, toJson } from "../../../core/json.ts";
@@ -107,7 +108,11 @@ async function prepareEncryptedDefaults({ dir, workspace }: RenderJob): Promise<
 async function prepareValueFile({ location, origin }: ValueFile, workspace: Workspace): Promise<ValueFlag> {
   if (origin === "literal") return writeValuesFile(location, LITERAL, workspace);
   const name = workspace.cleanMessage(location);
-  if (origin === "name" || origin === "glob") return writeValuesFile(await readText(location), name, workspace);
+  if (origin === "name" || origin === "glob") {
+    const text = await readText(location);
+    // A pipe, as from `sops decrypt`, is no file.
+    return writeValuesFile(text, name, workspace, { isOnDisk: (await stat(location)).isFile() });
+  }
   permitDownload(location, workspace);
   if (origin === "encrypted-url") return writeValuesFile(await download(location, workspace), name, workspace);
   // Helm reads the flag as a line of CSV.
@@ -137,14 +142,18 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
   return args;
 }
 
-/** Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. */
-async function writeValuesFile(given: string, name: string, workspace: Workspace): Promise<ValueFlag> {
+/**
+ * Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. Text
+ * that is on no disk yet stays in memory, which is scarce in a container.
+ */
+async function writeValuesFile(given: string, name: string, workspace: Workspace, { isOnDisk = false } = {}) {
   new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, given.length);
   const text = await decryptText(given, name, workspace);
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);
-  return { flag: `--values=${await workspace.writeValues(text, name)}`, content: `--values=${text}` };
+  const copy = await (isOnDisk && text === given ? workspace.write(text, name) : workspace.writeValues(text, name));
+  return { flag: `--values=${copy}`, content: `--values=${text}` } satisfies ValueFlag;
 }
 
 function permitDownload(url: string, workspace: Workspace): void {
