@@ -148,7 +148,10 @@ function checkManifests(output: OfflineRenderOutput, resolved: Resolved, context
     ...checkProjectViolations(declared, resolved),
     ...(options.adopt ? [] : checkSharedResources(declared, resolved, context.owners)),
     ...findArgoHazards(all, context).map((hazard) => ({ type: "hazard" as const, ...hazard })),
-    ...[...output.repeated, ...output.skipped, ...output.unseen].map((message) => ({ type: "note" as const, message })),
+    ...[...output.repeated, ...output.skipped, ...output.missingInputs].map((message) => ({
+      type: "note" as const,
+      message,
+    })),
     ...findOptionNotices([], all).map(({ message, origin }) => ({ type: "note" as const, message, origin })),
   ];
   const installed = selectHelmHooks(declared, () => "install");

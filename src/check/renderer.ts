@@ -13,8 +13,9 @@ import type { RepoAccess } from "../source/resolve.ts";
 import { createUserKeyring, NO_MACHINE_IDENTITY } from "../source/sops/keyring.ts";
 import type { DependencyAccess, DependencyRef, RenderContext, RenderLimits, Source } from "../source/source.ts";
 import { parseAlias, withoutCredentials } from "../source/url.ts";
+import { requireChart } from "../source/values-from.ts";
 import { RenderPool } from "../source/workspace/pool.ts";
-import type { ProgramEnv } from "../source/workspace/program.ts";
+import { type ProgramEnv, ProgramError } from "../source/workspace/program.ts";
 import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { CheckFinding } from "./report.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
@@ -44,7 +45,7 @@ export interface OfflineRenderOutput {
   readonly repeated: readonly string[];
   readonly skipped: readonly string[];
   /** A sentence for each input whose values were made up or left out. */
-  readonly unseen: readonly string[];
+  readonly missingInputs: readonly string[];
 }
 
 /** One of the two is set. */
@@ -60,7 +61,6 @@ const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined
 /** An offline render's proxy, as a schema or a plugin can name a URL that no scan finds. Port 0 fails at once. */
 const DEAD_END = "http://127.0.0.1:0";
 const PROXIES = { HTTP_PROXY: DEAD_END, HTTPS_PROXY: DEAD_END, http_proxy: DEAD_END };
-const RENDERER_FAILURE = /^(?:helm|kustomize) could not render/;
 const STOPPED_REQUEST = /"(https?:[^"]+)": proxyconnect/;
 
 /** The environment of an offline render. A plugin is the user's own program, and needs the user's variables. */
@@ -123,11 +123,11 @@ export class WorkTreeRenderer {
       throw new OfflineError(url);
     };
     const { sources, patches: yaml = "", aliases = {}, rules, valuesFrom, ...app } = request;
-    const unseen = valuesFrom
+    const missingInputs = valuesFrom
       ? [`Its values in ${valuesFrom} are in the cluster, so it was checked without them.`]
       : [];
     const onMissingKey = (problem: string): void => {
-      unseen.push(
+      missingInputs.push(
         `${problem}. It could not be decrypted here, so it was checked with made-up values. The controller needs one of those keys.`,
       );
     };
@@ -150,8 +150,8 @@ export class WorkTreeRenderer {
       keyring: { ...createUserKeyring(this.#mayFetch ? process.env : toOfflineKeyEnv(process.env)), onMissingKey },
       recorder: { recordRead, recordFetch, markUnbounded: () => {} },
       signal,
-      fetch: async ({ source, isChart }) => {
-        const isLocal = !isChart && isOwn(source.repoURL);
+      fetch: async ({ source, isGit }) => {
+        const isLocal = isGit && isOwn(source.repoURL);
         if (!isLocal) recordFetch(source.repoURL);
         if (isLocal && this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
         root = await this.#ownRoot();
@@ -170,16 +170,18 @@ export class WorkTreeRenderer {
         manifests,
         repeated,
         skipped = [],
+        types,
       } = await runInWorkspace(user, () => generateManifests({ sources, context, patches }, host));
-      return { output: { manifests, repeated, skipped, unseen, read } };
+      if (valuesFrom) requireChart(types);
+      return { output: { manifests, repeated, skipped, missingInputs, read } };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
       if (missing) return { failure: missing };
       const { message } = error;
       refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
       // A chart may well refuse a value that is made up or missing.
-      if (!refused && unseen.length > 0 && RENDERER_FAILURE.test(message))
-        return { failure: { type: "needs-secrets", message: [...unseen, message].join("\n") } };
+      if (!refused && missingInputs.length > 0 && error instanceof ProgramError)
+        return { failure: { type: "needs-secrets", message: [...missingInputs, message].join("\n") } };
       return { failure: refused ? new OfflineError(refused).finding : { type: "broken", message } };
     }
   }

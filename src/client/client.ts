@@ -39,7 +39,7 @@ import type { Explanation, WhyOptions } from "../query/why/explanation.ts";
 import { explainTarget } from "../query/why/why.ts";
 import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
 import type { Capabilities } from "../source/source.ts";
-import { refuseUnresolvedSecrets } from "../source/unresolved.ts";
+import { refuseUnresolvedSecrets } from "../source/unresolved-secrets.ts";
 import { type ApplicationCalls, bindApplicationCalls } from "./applications/calls.ts";
 
 export interface ClientOptions extends ConnectOptions {

@@ -1,7 +1,7 @@
 /** Finds the values of Secrets, and takes them out of texts, results and errors. */
 import { escapeUnicode, type Fields, getFields, getIn, getText, isFields } from "./json.ts";
 import type { KubeObject } from "./object.ts";
-import { decodeExactly, listSensitiveFields, SENSITIVE_FIELDS, type TextSpan } from "./sensitive-fields.ts";
+import { decodeBase64Text, listSensitiveFields, SENSITIVE_FIELDS, type TextSpan } from "./sensitive-fields.ts";
 
 /** The shortest text that can be found. Each is indexed by this many of its first characters. */
 const MIN_MATCH_LENGTH = 5;
@@ -116,7 +116,7 @@ function findMarkedValues(object: Fields): SecretValue[] {
   return listSensitiveFields(decoded, object).flatMap(({ path, spans }) => {
     const whole = Array.from(walkScalars(getIn(decoded, ...path)), ({ text }) => text);
     const texts = whole.flatMap((text) => spans?.map((span) => text.slice(...span)) ?? text);
-    return texts.flatMap((text) => [text, decodeExactly(text) ?? []].flat()).map((text) => ({ key: "", text }));
+    return texts.flatMap((text) => [text, decodeBase64Text(text) ?? []].flat()).map((text) => ({ key: "", text }));
   });
 }
 

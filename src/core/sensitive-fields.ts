@@ -46,7 +46,7 @@ function resolvePath(object: unknown, steps: FieldPath): FieldPath {
 }
 
 /** The text that this is the base64 of, if it is. */
-export function decodeExactly(text: string): string | undefined {
+export function decodeBase64Text(text: string): string | undefined {
   const bytes = Buffer.from(text, "base64");
   return isUtf8(bytes) && bytes.toString("base64") === text ? bytes.toString() : undefined;
 }

@@ -3,7 +3,7 @@ import { validateDuration, withDeadline } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
 import { isFields } from "../core/json.ts";
 import { createRedactor, type Redact, redactError, redactMessages } from "../core/redact.ts";
-import { refuseUnresolvedSecrets } from "../source/unresolved.ts";
+import { refuseUnresolvedSecrets } from "../source/unresolved-secrets.ts";
 import type { Supervision, SyncOptions } from "./options.ts";
 import { checkIgnoreRules } from "./threads/ignore-rules.ts";
 

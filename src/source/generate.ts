@@ -1,6 +1,6 @@
 /** The one pipeline from sources to manifests, for the library and its fronts, the controller and `check`. */
 
-import { FairleadError, truncateList } from "../core/errors.ts";
+import { truncateList } from "../core/errors.ts";
 import { formatRef, toKey, toRef } from "../core/identity.ts";
 import { formatOrigin, type Manifest } from "../core/object.ts";
 import { type ChartRender, collectRenders, getRender, withRender } from "../core/release.ts";
@@ -12,8 +12,8 @@ import { type RenderResult, renderSource } from "./render/render.ts";
 import { checkSource } from "./schema.ts";
 import { markSensitiveFields } from "./sensitive.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "./source.ts";
-import { refuseUnresolvedSecrets } from "./unresolved.ts";
-import { readClusterValues } from "./values-from.ts";
+import { refuseUnresolvedSecrets } from "./unresolved-secrets.ts";
+import { readClusterValues, requireChart } from "./values-from.ts";
 import { runInWorkspace, Workspace, type WorkspaceTask } from "./workspace/workspace.ts";
 
 export interface GenerateRequest {
@@ -75,8 +75,8 @@ export async function generateManifests<S extends { readonly source: Source }>(
   for (const each of sources) {
     results.push(await host.run(each, fetched, context, (workspace) => openAndRender(each.source, workspace)));
   }
-  if (clusterValues.length > 0 && !results.some(({ type }) => type === "Helm"))
-    throw new FairleadError("input", "Values from the cluster are for a Helm chart, and no source is one.");
+  const types = results.map(({ type }) => type);
+  if (clusterValues.length > 0) requireChart(types);
 
   const bySource = results.map(({ manifests }) => manifests);
   const merged = host.keepsRepeated ? undefined : mergeManifests(bySource, context.namespace);
@@ -87,7 +87,7 @@ export async function generateManifests<S extends { readonly source: Source }>(
     unread: results.flatMap(({ unread = [] }) => unread),
     unparsed: results.flatMap(({ unparsed = [] }) => unparsed),
     revisions: results.map(({ revision = "" }) => revision),
-    types: results.map(({ type }) => type),
+    types,
     ...(clusterValues.length > 0 && { valuesDigests: clusterValues.map(({ digest }) => digest) }),
   };
 }

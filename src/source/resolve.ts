@@ -25,8 +25,8 @@ export interface RepoAccess {
 /** A source that has been checked, with the repository or chart that its files come from. */
 export interface RepoSource {
   readonly source: Source & { readonly repoURL: string };
-  /** Whether it is a chart or an OCI artifact, and so not in Git. */
-  readonly isChart: boolean;
+  /** Whether it is in Git, and so is neither a packaged chart nor an OCI artifact. */
+  readonly isGit: boolean;
   /** The revision as asked for: a name, a range, a commit, a version or a digest. */
   readonly revision: string;
   /** Whether that can only ever mean one thing, so that there is nothing to poll. */
@@ -53,30 +53,30 @@ export function checkRepoSources(
   const refs = repoSources.flatMap(({ source }) => source.ref || []);
   const twice = refs.find((ref, index) => refs.indexOf(ref) < index);
   if (twice) throw createInputError(`More than one source has the ref ${twice}.`);
-  if (repoSources.some(({ source, isChart }) => source.path || isChart)) return repoSources;
+  if (repoSources.some(({ source, isGit }) => source.path || !isGit)) return repoSources;
   throw createInputError("The Application needs a source with a path or a chart.");
 }
 
 export function checkRepoSource(source: Source, repositories: RepoAccess, allowLocalRepos: boolean): RepoSource {
   const { repoURL, path, chart, ref, targetRevision, helm } = source;
   if (!repoURL) throw createInputError("repoURL is missing.");
-  const isChart = isChartSource(source);
-  if (!path && !ref && !isChart)
+  const isGit = !isChartSource(source);
+  if (!path && !ref && isGit)
     throw createInputError('path, chart or ref is needed. The path of a repository\'s root is ".".');
-  if (ref && isChart)
+  if (ref && !isGit)
     throw createInputError(
       "ref cannot go with a chart or an OCI artifact, since only Git repositories lend value files.",
     );
   if (ref && !/^[\w-]+$/.test(ref)) throw createInputError("ref may hold only letters, digits, _ and -.");
-  const revision = isChart ? targetRevision || "HEAD" : getTargetRevision(source);
-  if (!isChart) {
+  const revision = isGit ? getTargetRevision(source) : targetRevision || "HEAD";
+  if (isGit) {
     const remote = checkField("repoURL", () => parseGitRemote(repoURL));
     checkField("targetRevision", () => toRefPatterns(revision));
     if (isLocalRemote(remote) && !allowLocalRepos) {
       throw createInputError("repoURL is on the controller's own machine, which needs --allow-local-repos.");
     }
   }
-  const digest = isChart ? checkField("targetRevision", () => parseDigest(revision)) : undefined;
+  const digest = isGit ? undefined : checkField("targetRevision", () => parseDigest(revision));
   const isOci = isOciSource(source);
   if (isOci) checkField("targetRevision", () => parseManifestQuery(revision));
   // An artifact's tag may move, even if it is a version.
@@ -86,11 +86,11 @@ export function checkRepoSource(source: Source, repositories: RepoAccess, allowL
   const credentials = repositories.credentialsFor(repoURL);
   return {
     source: { ...source, repoURL },
-    isChart,
+    isGit,
     revision,
-    isFixed: isChart ? digest !== undefined || isChartVersion : FULL_COMMIT.test(revision),
+    isFixed: isGit ? FULL_COMMIT.test(revision) : digest !== undefined || isChartVersion,
     credentials,
-    key: toDigest([repoURL, credentials, isChart && [chart, chart || isOci ? "" : path, helm?.passCredentials]]),
+    key: toDigest([repoURL, credentials, !isGit && [chart, chart || isOci ? "" : path, helm?.passCredentials]]),
   };
 }
 

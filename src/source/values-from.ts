@@ -2,7 +2,7 @@
 import { noteAwaited } from "../core/deadline.ts";
 import { FairleadError } from "../core/errors.ts";
 import { type ClusterValues, formatValuesReference } from "../core/values-reference.ts";
-import type { RenderContext } from "./source.ts";
+import type { RenderContext, SourceType } from "./source.ts";
 
 /** The values of the context's `valuesFrom`, the weakest first. */
 export async function readClusterValues(
@@ -18,4 +18,10 @@ export async function readClusterValues(
     values.push(await reading.finally(() => noteAwaited(signal?.reason, `the values in ${name}`)));
   }
   return values;
+}
+
+/** Throws if an app that has values in the cluster has no source to take them. */
+export function requireChart(types: readonly (SourceType | undefined)[]): void {
+  if (!types.includes("Helm"))
+    throw new FairleadError("input", "Values from the cluster are for a Helm chart, and no source is one.");
 }

@@ -81,6 +81,13 @@ test("a chart that needs its values from the cluster is not taken for broken", a
   expect([code, apps.web]).toMatchObject([0, { verdict: "not-rendered", findings: [{ type: "needs-secrets" }] }]);
 });
 
+test("values from the cluster are refused for an app with no chart, as by the controller", async () => {
+  const annotations = { "fairlead.dev/values-from": "secret/db" };
+  const files = { "apps.yaml": withMetadata({ annotations }, application("web")), "web/a.yaml": configMap("a") };
+  const { code, apps } = await check(files);
+  expect([code, apps.web.findings]).toMatchObject([1, [{ message: expect.stringContaining("no source is one") }]]);
+});
+
 test.for([true, false])(
   "encrypted Secrets of repositories and clusters stop no app (deployed by one: %s)",
   async (isDeployed) => {

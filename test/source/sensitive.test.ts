@@ -74,3 +74,15 @@ test.each(["{", "7", '[{"path":7}]', '[{"path":["data","absent"],"spans":[["a"]]
     expect(findSecretValues([object("ConfigMap", { metadata, data: { a: "hunter22" } })])).toEqual([]);
   },
 );
+
+test.each([
+  ["under a key that is called name", { name: "hunter2-secret", other: "plain" }],
+  ["within a text that is called namespace", { namespace: "db-hunter2-secret-1" }],
+  ["as a key", { "hunter2-secret": "admin" }],
+  ["as a key and its value", { "hunter2-secret": "hunter2-secret" }],
+])("a value %s is in no diff, and not in the annotation", (_, data) => {
+  const marked = mark(object("ConfigMap", { data }), "hunter2-secret");
+  const difference = { ref: { group: "", kind: "ConfigMap", name: "shop" }, ...toDiffSides(undefined, marked) };
+  const shown = [redactDifference(difference, createRedactor([marked])), toDisplayObject(marked), marked.metadata];
+  expect(JSON.stringify(shown)).not.toContain("hunter2");
+});

@@ -66,12 +66,12 @@ export class ArtifactCache {
    * commit.
    */
   acquirePollers(repoSources: readonly RepoSource[], until: AbortSignal): SourcePollers {
-    const nameOf = ({ source, revision, isChart, key }: RepoSource) =>
-      `${isChart ? key : toRepoIdentity(source.repoURL)} ${revision}`;
+    const nameOf = ({ source, revision, isGit, key }: RepoSource) =>
+      `${isGit ? toRepoIdentity(source.repoURL) : key} ${revision}`;
     return repoSources.map((own) => {
       if (own.isFixed) return undefined;
       const repoSource = repoSources.find((other) => nameOf(other) === nameOf(own)) ?? own;
-      const key = repoSource.isChart ? nameOf(repoSource) : repoSource.key;
+      const key = repoSource.isGit ? repoSource.key : nameOf(repoSource);
       return this.#pollers.hold(key, until, (scope) => new RevisionPoller(repoSource, this.#pool, this.#log, scope));
     });
   }
@@ -86,7 +86,7 @@ export class ArtifactCache {
   resolveCommit({ repoURL, revision }: SourceCommit): string | undefined {
     if (FULL_COMMIT.test(revision)) return revision;
     const identity = toRepoIdentity(repoURL);
-    const pollers = [...this.#pollers.values()].filter((each) => !each.isChart && each.identity === identity);
+    const pollers = [...this.#pollers.values()].filter((each) => each.isGit && each.identity === identity);
     const [latest] = pollers.flatMap(({ answer }) => answer ?? []).sort((a, b) => b.at - a.at);
     const found = latest?.lookup(revision);
     return found instanceof FairleadError ? undefined : found?.revision;
@@ -96,7 +96,7 @@ export class ArtifactCache {
   fetchArtifact(resolved: ResolvedSource, until: AbortSignal, refresh?: RefreshRequest): Promise<Artifact> {
     const key = `${resolved.repoSource.key} ${resolved.target.revision}`;
     // Unlike a commit, a chart's version can be published again.
-    if (refresh?.hard && resolved.repoSource.isChart) this.#artifacts.forget(key);
+    if (refresh?.hard && !resolved.repoSource.isGit) this.#artifacts.forget(key);
     return this.#artifacts.hold(key, until, (scope) => memoizeWithRetry(() => this.#fetch(resolved, key, scope)))(
       refresh?.since,
     );
@@ -170,7 +170,7 @@ async function fetchInto(
   const { source } = repoSource;
   // An earlier try may have been stopped half way.
   for (const name of await readdir(folder)) await rm(join(folder, name), { recursive: true, maxRetries: 3 });
-  if (repoSource.isChart) {
+  if (!repoSource.isGit) {
     const pull = isOciSource(source) ? pullOciSource : pullChart;
     const pulled = await pull({ ...source, targetRevision: target.revision }, workspace, folder);
     return { ...pulled, inventory: await readFileInventory(folder) };

@@ -34,7 +34,7 @@ type RevisionLookup = (revision: string) => ResolvedRevision | FairleadError;
 
 export class RevisionPoller {
   readonly identity: string;
-  readonly isChart: boolean;
+  readonly isGit: boolean;
   readonly #url: string;
   readonly #fetchLookup: () => Promise<RevisionLookup>;
   readonly #signal: AbortSignal;
@@ -53,7 +53,7 @@ export class RevisionPoller {
   constructor(repoSource: RepoSource, pool: RenderPool, log: Log, scope: AbortSignal) {
     this.#url = withoutCredentials(repoSource.source.repoURL);
     this.identity = toRepoIdentity(this.#url);
-    this.isChart = repoSource.isChart;
+    this.isGit = repoSource.isGit;
     const poll = createPoll(repoSource);
     this.#fetchLookup = () => pool.fetch("poll", repoSource, scope, poll);
     this.#signal = scope;
@@ -129,8 +129,8 @@ function createPoll(repoSource: RepoSource): WorkspaceTask<RevisionLookup> {
   };
 }
 
-async function fetchRevisions({ source, isChart }: RepoSource, workspace: Workspace): Promise<RevisionLookup> {
-  if (isChart) {
+async function fetchRevisions({ source, isGit }: RepoSource, workspace: Workspace): Promise<RevisionLookup> {
+  if (!isGit) {
     // Helm itself chooses, so that a range means what it does there.
     const { revision } = await pullChart(source, workspace);
     return () => ({ revision });

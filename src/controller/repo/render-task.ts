@@ -1,7 +1,7 @@
 /** One render of an Application's sources, and whether a later commit can have changed its manifests. */
 import { posix, relative, resolve } from "node:path";
 import { ANNOTATIONS } from "../../argo/api/names.ts";
-import { getMessage } from "../../core/errors.ts";
+import { FairleadError } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import { collectRenders } from "../../core/release.ts";
 import type { ClusterValues } from "../../core/values-reference.ts";
@@ -136,9 +136,14 @@ interface RenderTaskResult {
   readonly inputs: RenderInputPaths;
 }
 
-/** The digests of values from the cluster, or why they could not be read. */
-function summarizeValues(reading: Promise<readonly ClusterValues[]>): Promise<string> {
-  return reading.then((values) => values.map(({ digest }) => digest).join(), getMessage);
+/** The digests of values from the cluster, or what keeps them from the app. Undefined if the cluster gave no answer. */
+function summarizeValues(reading: Promise<readonly ClusterValues[]>): Promise<string | undefined> {
+  const isAnswer = (error: unknown): error is FairleadError =>
+    error instanceof FairleadError && !["unreachable", "failed"].includes(error.code);
+  return reading.then(
+    (values) => values.map(({ digest }) => digest).join(),
+    (error: unknown) => (isAnswer(error) ? error.message : undefined),
+  );
 }
 
 /** One render of a request, which holds its files until `scope` aborts. */
@@ -180,7 +185,7 @@ export class RenderTask {
   async #hasSameValues(request: ManifestRequest): Promise<boolean> {
     if (!this.#values || !request.valuesFrom?.length) return true;
     const [had, present] = await Promise.all([this.#values, readClusterValues(request)].map(summarizeValues));
-    return had === present;
+    return had === (present ?? had);
   }
 
   async #run(

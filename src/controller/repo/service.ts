@@ -75,7 +75,7 @@ export class CachedTreeReader implements RepoTreeReader {
     const { cache, verifier, allowLocalRepos, pollEvery = options.pollEvery } = this.#deps;
     const source = { repoURL: wanted.repoURL, targetRevision: wanted.revision, path: "." };
     const repoSources = [checkRepoSource(source, options.repositories, allowLocalRepos)];
-    if (repoSources[0]?.isChart) throw new FairleadError("input", "repoURL must be a Git repository.");
+    if (repoSources.some(({ isGit }) => !isGit)) throw new FairleadError("input", "repoURL must be a Git repository.");
     const pollers = cache.acquirePollers(repoSources, until);
     await pollers[0]?.waitForPoll(refresh?.since);
     const resolved = resolveRevisions(repoSources, pollers) ?? SOURCES_CLOSED;
@@ -159,7 +159,7 @@ async function follow(
     }
   });
   const pollers = deps.cache.acquirePollers(
-    allowed.filter(({ isChart }) => !isChart),
+    allowed.filter(({ isGit }) => isGit),
     signal,
   );
   for (const poller of pollers) poller?.subscribe({ pollEvery: deps.pollEvery ?? pollEvery, onPolled }, signal);

@@ -242,7 +242,7 @@ export function summarizeRevisions(resolved: readonly ResolvedSource[] | Fairlea
 }
 
 function toSourceCommit({ repoSource, target }: ResolvedSource): SourceCommit[] {
-  return repoSource.isChart
+  return !repoSource.isGit
     ? []
     : listTargetRevisions([repoSource.source]).map((each) => ({ ...each, id: target.revision }));
 }

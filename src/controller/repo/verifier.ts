@@ -64,7 +64,7 @@ export class SignatureVerifier {
     refresh: RefreshRequest | undefined,
   ): Promise<ResolvedSource> {
     const { repoSource, target } = resolved;
-    const policy = repoSource.isChart ? undefined : findPolicy(repoSource.source.repoURL);
+    const policy = repoSource.isGit ? findPolicy(repoSource.source.repoURL) : undefined;
     if (!policy) return resolved;
     const key = toDigest([repoSource.key, target, policy.mode, policy.keys, publicKeys]);
     const read = this.#readers.hold(key, until, (scope) => this.#createReader(resolved, policy, publicKeys, scope));

@@ -74,7 +74,8 @@ function maskFields(object: KubeObject, other: KubeObject | undefined, paths: re
 /** The paths in `object` of the fields that `marked`, which is a version of it, has as sensitive. */
 function listMaskedPaths(object: KubeObject, marked: KubeObject | undefined): FieldPath[] {
   const fields = listSensitiveFields(object, marked);
-  return fields.flatMap(({ path, spans }) => (spans || NAMING.includes(String(path.at(-1))) ? [] : [path]));
+  // The redactor spares the fields that name things.
+  return fields.flatMap(({ path, spans }) => (spans && !NAMING.includes(String(path.at(-1))) ? [] : [path]));
 }
 
 /** A live object as it may be shown, with its status. */

@@ -106,9 +106,18 @@ async function loadRedactor(app: AppSnapshot, objects: readonly KubeObject[], si
   const used = objects.flatMap(findReferences).flatMap(({ to }) => (isSecret(to) ? to : []));
   const reads = used.map((ref) => app.syncTarget.cluster.get({ ...ref, api: SECRETS }, { signal }));
   const found = await Promise.all(reads.map(ignoreForbidden));
-  const own =
-    app.revision?.declared.map(({ object }) => object) ??
-    (await readLiveObjects(app, app.detail.nodes.map(({ ref }) => ref).filter(isSecret), signal));
+  const declared = app.revision?.declared ?? [];
+  const known = new Set(declared.map(({ key }) => key));
+  // A reader with no key to the record lacks just the objects that hold secrets, so the live ones stand in.
+  const sealed = app.detail.nodes.filter(({ ref, key, outside }) =>
+    app.revision ? !outside && !known.has(key) : isSecret(ref),
+  );
+  const live = await readLiveObjects(
+    app,
+    sealed.map(({ ref }) => ref),
+    signal,
+  );
+  const own = [...declared.map(({ object }) => object), ...live];
   const redact = createRedactor([...objects, ...own, ...found.flatMap((each) => each ?? [])]);
   return (text) => withoutCredentials(redact(text));
 }

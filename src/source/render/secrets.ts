@@ -2,16 +2,7 @@
 import { getIn, getList, getText, isFields } from "../../core/json.ts";
 import { decodeValue, findSecretValues, walkScalars } from "../../core/redact.ts";
 import { collectGoTexts } from "../parse/fields.ts";
-import { parseYaml } from "../parse/manifests.ts";
-
-/** The documents of a text that is searched for secrets. It never throws: the text's faults are its tool's to report. */
-export function parseForSecrets(text: string): unknown[] | undefined {
-  try {
-    return parseYaml(text, "");
-  } catch {
-    return undefined;
-  }
-}
+import { tryParseYaml } from "../parse/manifests.ts";
 
 /** Among a chart's values, a key that says that what it holds is a credential. */
 const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|secret|token|[a-z_-]key|credentials?|dsn)s?$/i;
@@ -40,7 +31,7 @@ function guessValues(yaml: string): string[] {
 /** The secret values in the text of manifests or of a patch, be it valid or not. */
 export function findSecretsInYaml(yaml: string): string[] {
   if (!MENTIONS_SECRET.test(yaml)) return [];
-  const documents = parseForSecrets(yaml);
+  const documents = tryParseYaml(yaml);
   if (!documents) return guessValues(yaml);
   // A transformer's config holds its patches as text.
   const patches = collectGoTexts(documents, "patch", "patches", "paths", "jsonOp");

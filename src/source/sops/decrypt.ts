@@ -1,12 +1,20 @@
 /** Decrypts a file with the real sops, which checks its MAC and knows every kind of key. */
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import satisfies from "semver/functions/satisfies.js";
 import { FairleadError, truncateList } from "../../core/errors.ts";
-import type { ProgramExit } from "../workspace/program.ts";
+import type { ProgramEnv, ProgramExit } from "../workspace/program.ts";
 import { createTmpfsFolder } from "../workspace/tmpfs.ts";
 import type { Workspace } from "../workspace/workspace.ts";
-import { listDecryptedValues, listKeyNames, parseSopsFile, type SopsFile, staysEncrypted, toStandIn } from "./file.ts";
-import { createUserKeyring, type Keyring } from "./keyring.ts";
+import {
+  isDecryptionDisabled,
+  listDecryptedValues,
+  listRecipients,
+  parseSopsFile,
+  type SopsFile,
+  toDummyFile,
+} from "./file.ts";
+import { createUserKeyring, type SopsKeyring } from "./keyring.ts";
 
 /** sops's exit statuses for a value or a MAC that does not fit the rest of the file. */
 const TAMPERED = [24, 25, 51, 52];
@@ -17,7 +25,7 @@ const SERVICES = ["arn", "resource_id", "vault_url", "vault_address", "key_id"];
 /** The file that a text is, if it is one to decrypt. */
 export function findFileToDecrypt(text: string, name: string): SopsFile | undefined {
   const file = parseSopsFile(text, name);
-  return file?.documents.some(staysEncrypted) ? undefined : file;
+  return file?.documents.some(isDecryptionDisabled) ? undefined : file;
 }
 
 /** A text as it is or, if it is encrypted, its plain text. */
@@ -36,7 +44,7 @@ export async function decryptFile(file: SopsFile, name: string, workspace: Works
   } catch (error) {
     if (!(error instanceof MissingKeyError && keyring.onMissingKey)) throw error;
     keyring.onMissingKey(workspace.cleanMessage(error.summary));
-    return Buffer.from(toStandIn(file));
+    return Buffer.from(toDummyFile(file));
   }
 }
 
@@ -45,14 +53,14 @@ class MissingKeyError extends FairleadError {
   readonly summary: string;
 
   constructor(file: SopsFile, name: string, explanation: string) {
-    const keys = truncateList(listKeyNames(file).map(({ value }) => value)).join(", ");
+    const keys = truncateList(listRecipients(file).map(({ value }) => value)).join(", ");
     const summary = `${name} is encrypted with SOPS for ${keys || "no key that it names"}`;
     super("input", `${summary}, and cannot be decrypted. ${explanation}`);
     this.summary = summary;
   }
 }
 
-async function runSops(file: SopsFile, name: string, keyring: Keyring, workspace: Workspace): Promise<Buffer> {
+async function runSops(file: SopsFile, name: string, keyring: SopsKeyring, workspace: Workspace): Promise<Buffer> {
   const { format, text: input } = file;
   // It is not the workspace's own, which the programs that render can read.
   let folder: Promise<string> | undefined;
@@ -61,7 +69,7 @@ async function runSops(file: SopsFile, name: string, keyring: Keyring, workspace
     return folder;
   };
   try {
-    const env = await keyring.buildEnv(listKeyNames(file), ensureFolder);
+    const env = await withoutUnguardedToken(await keyring.buildEnv(listRecipients(file), ensureFolder), workspace);
     // A program's output is read as text.
     const output = format === "binary" ? join(await ensureFolder(), "plain") : undefined;
     const args = [
@@ -81,7 +89,18 @@ async function runSops(file: SopsFile, name: string, keyring: Keyring, workspace
   }
 }
 
-function explainFailure(exit: ProgramExit, file: SopsFile, name: string, keyring: Keyring, workspace: Workspace) {
+/** The first sops that can be told which Vault servers to ask. */
+const GUARDS_VAULT = ">=3.13";
+
+/** The variables without Vault's token, where this sops would send that to any server that a file names. */
+async function withoutUnguardedToken(env: ProgramEnv, workspace: Workspace): Promise<ProgramEnv> {
+  if (!env.VAULT_TOKEN) return env;
+  const exit = await workspace.run("sops", ["--disable-version-check", "--version"]).catch(() => undefined);
+  const version = /\d+\.\d+\.\d+/.exec(exit?.stdout ?? "")?.[0];
+  return version && satisfies(version, GUARDS_VAULT) ? env : { ...env, VAULT_TOKEN: "withheld" };
+}
+
+function explainFailure(exit: ProgramExit, file: SopsFile, name: string, keyring: SopsKeyring, workspace: Workspace) {
   // sops would print a hash of the plain text, against which a guess could be tried.
   if (TAMPERED.includes(exit.code ?? 0)) {
     const problem = `${name} has been changed since sops encrypted it, or is several files in one, so its MAC does not match`;
@@ -89,7 +108,7 @@ function explainFailure(exit: ProgramExit, file: SopsFile, name: string, keyring
   }
   const said = workspace.formatStderr(exit.stderr);
   if (exit.code !== NO_KEY) return new FairleadError("input", [`sops could not read ${name}:`, ...said].join("\n  "));
-  const wanted = listKeyNames(file);
+  const wanted = listRecipients(file);
   const hasService = wanted.some(({ field }) => SERVICES.includes(field));
   return new MissingKeyError(file, name, [keyring.describeRemedy(wanted), ...(hasService ? said : [])].join("\n  "));
 }

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { getFields, getIn, getList, getText, isFields, toJson } from "../../core/json.ts";
 import { type SecretValue, walkScalars } from "../../core/redact.ts";
-import { decodeExactly } from "../../core/sensitive-fields.ts";
+import { decodeBase64Text } from "../../core/sensitive-fields.ts";
 import { tryParseYaml } from "../parse/manifests.ts";
 
 /** How every encrypted value starts. */
@@ -36,7 +36,7 @@ export function parseSopsFile(given: string, name: string): SopsFile | undefined
 export const DECRYPT_ANNOTATION = "kustomize.toolkit.fluxcd.io/decrypt";
 
 /** Whether an object is meant to reach the cluster encrypted, as an operator's SopsSecret is. */
-export function staysEncrypted(object: unknown): boolean {
+export function isDecryptionDisabled(object: unknown): boolean {
   const choice = getText(object, "metadata", "annotations", DECRYPT_ANNOTATION);
   return getText(object, "kind") === "SopsSecret" || choice?.toLowerCase() === "disabled";
 }
@@ -46,13 +46,13 @@ const KEY_FIELD =
   /(?:^[\s-]*|__map_|")(recipient|fp|arn|resource_id|vault_url|vault_address|key_id)"? *[:=] *"?([^\s",]+)/gm;
 const METADATA_START = /^(?:sops:|\[sops\]|sops_\w+=|\s*"sops" *:)|[{,]"sops":/m;
 
-export interface SopsKeyName {
+export interface SopsRecipient {
   readonly field: string;
   readonly value: string;
 }
 
 /** The keys that a file is encrypted for. */
-export function listKeyNames({ text }: SopsFile): SopsKeyName[] {
+export function listRecipients({ text }: SopsFile): SopsRecipient[] {
   const metadata = text.slice(Math.max(0, text.search(METADATA_START)));
   const all = Array.from(metadata.matchAll(KEY_FIELD), ([, field = "", value = ""]) => ({ field, value }));
   const named = all.filter(({ value }) => !value.startsWith("ENC["));
@@ -69,7 +69,7 @@ const ASSIGNMENT = /^([^=\n]*?) *= *(.*)$/gm;
 export function listDecryptedValues(file: SopsFile, plain: string): SecretValue[] {
   const values = findDecryptedValues(file, plain);
   // A Secret's `data` is base64, and a program may print what that stands for.
-  return values.flatMap(({ key, text }) => [text, decodeExactly(text) ?? []].flat().map((text) => ({ key, text })));
+  return values.flatMap(({ key, text }) => [text, decodeBase64Text(text) ?? []].flat().map((text) => ({ key, text })));
 }
 
 function findDecryptedValues({ format, text, documents }: SopsFile, plain: string): SecretValue[] {
@@ -106,25 +106,25 @@ function* walkDecrypted(encrypted: unknown, plain: unknown, key: string): Genera
 }
 
 /** A made-up value of the type that was encrypted. A text is valid base64, and differs where the ciphertext does. */
-function toStandInValue(ciphertext: string): unknown {
+function toDummyValue(ciphertext: string): unknown {
   const type = /type:(\w+)\]$/.exec(ciphertext)?.[1];
   if (type === "bool") return false;
   return type === "int" || type === "float" ? 1 : hash("sha256", ciphertext).slice(0, 32);
 }
 
-function withStandIns(value: unknown): unknown {
-  if (Array.isArray(value)) return value.filter((item) => !isComment(item)).map(withStandIns);
-  if (!isFields(value)) return isCiphertext(value) ? toStandInValue(String(value)) : value;
-  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, withStandIns(field)]));
+function withDummyValues(value: unknown): unknown {
+  if (Array.isArray(value)) return value.filter((item) => !isComment(item)).map(withDummyValues);
+  if (!isFields(value)) return isCiphertext(value) ? toDummyValue(String(value)) : value;
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, withDummyValues(field)]));
 }
 
 /** The file with made-up values, for checking all else where there is no key. An object of unknown kind is left out. */
-export function toStandIn({ format, text, documents }: SopsFile): string {
+export function toDummyFile({ format, text, documents }: SopsFile): string {
   if (format === "binary") return `# ${hash("sha256", text)}\n`;
   if (format === "dotenv" || format === "ini") {
     const content = text.replace(/^sops_.*\n?|^\[sops\]$[\s\S]*/gm, "");
-    return content.replace(CIPHERTEXT, (ciphertext) => String(toStandInValue(ciphertext)));
+    return content.replace(CIPHERTEXT, (ciphertext) => String(toDummyValue(ciphertext)));
   }
   const known = documents.filter((each) => !(getIn(each, "apiVersion") && isCiphertext(getIn(each, "kind"))));
-  return known.map((each) => toJson(withStandIns({ ...getFields(each), sops: undefined }))).join("\n---\n");
+  return known.map((each) => toJson(withDummyValues({ ...getFields(each), sops: undefined }))).join("\n---\n");
 }

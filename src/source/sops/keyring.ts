@@ -5,30 +5,30 @@ import { getText } from "../../core/json.ts";
 import { tryParseYaml } from "../parse/manifests.ts";
 import { trimSlashes } from "../url.ts";
 import type { ProgramEnv } from "../workspace/program.ts";
-import type { SopsKeyName } from "./file.ts";
+import type { SopsRecipient } from "./file.ts";
 
-export interface Keyring {
+export interface SopsKeyring {
   /** The variables that give sops the keys for a file. `ensureFolder` gives a place in memory for those that are files. */
-  buildEnv(wanted: readonly SopsKeyName[], ensureFolder: () => Promise<string>): Promise<ProgramEnv>;
+  buildEnv(wanted: readonly SopsRecipient[], ensureFolder: () => Promise<string>): Promise<ProgramEnv>;
   /** Where sops runs, if a variable may name a file from there. */
   readonly cwd?: string;
   /** Says how to provide one of these keys. */
-  describeRemedy(wanted: readonly SopsKeyName[]): string;
+  describeRemedy(wanted: readonly SopsRecipient[]): string;
   /** Takes the error of a file that no key opens. Its values are then made up, and the render goes on. */
   readonly onMissingKey?: (message: string) => void;
 }
 
-const wantsVault = (wanted: readonly SopsKeyName[]): boolean => wanted.some(({ field }) => field === "vault_address");
+const wantsVault = (wanted: readonly SopsRecipient[]): boolean => wanted.some(({ field }) => field === "vault_address");
 
 /** The keys that sops would find by itself. */
-export function createUserKeyring(env: ProgramEnv): Keyring {
+export function createUserKeyring(env: ProgramEnv): SopsKeyring {
   // A file names its Vault server, and sops would send the user's token to any.
   const SOPS_HC_VAULT_ALLOWLIST = env.SOPS_HC_VAULT_ALLOWLIST || env.VAULT_ADDR || "none";
   return {
     buildEnv: async () => ({ ...env, SOPS_HC_VAULT_ALLOWLIST }),
     cwd: process.cwd(),
     describeRemedy: (wanted) =>
-      `Give sops one of those keys, ${wantsVault(wanted) ? "with VAULT_ADDR set to the server" : "for example in SOPS_AGE_KEY_FILE"}.`,
+      `Give sops one of those keys, ${wantsVault(wanted) ? "with VAULT_ADDR set to the server, and sops 3.13 or later" : "for example in SOPS_AGE_KEY_FILE"}.`,
   };
 }
 
@@ -48,7 +48,7 @@ const CLOUD_VARIABLE = /^(?:AWS|AZURE|GOOGLE|HUAWEICLOUD)_/;
 export type KeySecret = Readonly<Record<string, string>>;
 
 /** The keys in a project's Secrets, under Flux's names. Where several have a cloud's login, the first counts. */
-export function createProjectKeyring(project: string, listSecrets: () => readonly KeySecret[]): Keyring {
+export function createProjectKeyring(project: string, listSecrets: () => readonly KeySecret[]): SopsKeyring {
   return {
     async buildEnv(wanted, ensureFolder) {
       const secrets = listSecrets();
@@ -67,7 +67,9 @@ export function createProjectKeyring(project: string, listSecrets: () => readonl
     },
     describeRemedy: (wanted) =>
       `Put one of those keys in a Secret in the controller's namespace that has the label fairlead.dev/secret-type=sops and the key project=${project}.` +
-      (wantsVault(wanted) ? " Beside sops.vault-token, it needs the server's URL in sops.vault-address." : ""),
+      (wantsVault(wanted)
+        ? " Beside sops.vault-token, it needs the server's URL in sops.vault-address, and sops 3.13 or later."
+        : ""),
   };
 }
 
@@ -117,7 +119,7 @@ async function buildAzureEnv(text: string | undefined, ensureFolder: () => Promi
 }
 
 /** A file names its Vault servers, so a token is given only if the server in its own Secret is among them. */
-function buildVaultEnv(secrets: readonly KeySecret[], wanted: readonly SopsKeyName[]): ProgramEnv {
+function buildVaultEnv(secrets: readonly KeySecret[], wanted: readonly SopsRecipient[]): ProgramEnv {
   const servers = wanted.flatMap(({ field, value }) => (field === "vault_address" ? trimSlashes(value) : []));
   const getAddress = (data: KeySecret): string => trimSlashes(data["sops.vault-address"]?.trim());
   const secret = secrets.find((data) => data["sops.vault-token"] && servers.includes(getAddress(data)));

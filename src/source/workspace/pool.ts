@@ -8,13 +8,13 @@ import { FairleadError, getMessage } from "../../core/errors.ts";
 import type { FetchedDir } from "../fetch/source-dir.ts";
 import type { SourceHost } from "../generate.ts";
 import { checkRepoSources, type RepoAccess, type RepoSource } from "../resolve.ts";
-import { createProjectKeyring, type Keyring } from "../sops/keyring.ts";
+import { createProjectKeyring, type SopsKeyring } from "../sops/keyring.ts";
 import type { RenderContext, Source } from "../source.ts";
 import { parseRepoAddress, toRepoIdentity, withoutCredentials } from "../url.ts";
 import { getTemporaryPrefix, removeLeftovers } from "./leftovers.ts";
 import { FETCHING, type LimitedWork, ProcessLimiter, RENDERING } from "./limiter.ts";
 import { createMemoryGuard } from "./memory.ts";
-import { runProgram } from "./program.ts";
+import { rewordError, runProgram } from "./program.ts";
 import { runInRenderServer } from "./render-server.ts";
 import { withScope } from "./scope.ts";
 import { type InputRecorder, type RenderTenant, runInWorkspace, Workspace, type WorkspaceTask } from "./workspace.ts";
@@ -32,7 +32,7 @@ export interface TenantOptions {
   readonly repositories: RepoAccess;
   readonly recorder: InputRecorder;
   /** Default: it has no key. */
-  readonly keyring?: Keyring;
+  readonly keyring?: SopsKeyring;
   readonly signal: AbortSignal;
   fetch(source: RepoSource, index: number): Promise<FetchedDir>;
 }
@@ -44,7 +44,7 @@ interface PoolTask extends Omit<LimitedWork, "signal"> {
   readonly subject: string;
   readonly context: RenderContext & { signal: AbortSignal };
   readonly access: Omit<RenderTenant, "folder" | "tmpfs" | "keyring" | "allowLocalRepos" | "maxBytes" | "run">;
-  readonly keyring?: Keyring;
+  readonly keyring?: SopsKeyring;
   /** Where its scratch folder goes. */
   readonly folder: PoolFolder;
   readonly launch: RenderTenant["run"];
@@ -141,7 +141,7 @@ export class RenderPool {
   async #run<T>(task: PoolTask, work: WorkspaceTask<T>): Promise<T> {
     const { kind, key, group, context, access, keyring = NO_KEYS, folder, launch } = task;
     const { allowLocalRepos, timeLimit, renderServer } = this.#options;
-    const tmpfs = renderServer && join(renderServer, SHARED_TMPFS);
+    const tmpfs = renderServer && kind === "Rendering" ? join(renderServer, SHARED_TMPFS) : undefined;
     const what = `${kind} ${task.subject}`;
     return this.#limiters[kind].run({ key, group, signal: context.signal }, (runLimited, signal) =>
       withScope([signal], async (scope) => {
@@ -169,7 +169,7 @@ export class RenderPool {
         return runInWorkspace(workspace, work).catch((error: unknown) => {
           // curl's timing would make the same failure a new message, and so a write of every status.
           const message = getMessage(error).replace(/ after \d+ ms/g, "");
-          if (error instanceof FairleadError) throw new FairleadError(error.code, message);
+          if (error instanceof FairleadError) throw rewordError(error, message);
           throw new FairleadError("failed", `${what} failed: ${message}`, { cause: error });
         });
       }),

@@ -135,3 +135,16 @@ function explainStartError(program: string, { code }: NodeJS.ErrnoException, opt
   const absence = program.includes("/") ? "is not there" : "is not on the PATH";
   return options.createStartError(program, code === "ENOENT" ? absence : `cannot be started (${code})`);
 }
+
+/** A program has refused its input. */
+export class ProgramError extends FairleadError {
+  constructor(message: string) {
+    super("input", message);
+  }
+}
+
+/** The same failure in other words. */
+export function rewordError(error: FairleadError, message: string): FairleadError {
+  if (message === error.message) return error;
+  return error instanceof ProgramError ? new ProgramError(message) : new FairleadError(error.code, message);
+}

@@ -8,11 +8,19 @@ import { FairleadError } from "../../core/errors.ts";
 import { createValueRedactor, MASK, type SecretValue } from "../../core/redact.ts";
 import { createDamageError, type FileInventory, findDamage } from "../fetch/inventory.ts";
 import type { FetchedDir } from "../fetch/source-dir.ts";
-import type { Keyring } from "../sops/keyring.ts";
+import type { SopsKeyring } from "../sops/keyring.ts";
 import type { DependencyAccess, DependencyRef, RenderContext, RepositoryCredentials, Source } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
 import { getTemporaryPrefix, removeLeftovers } from "./leftovers.ts";
-import { type ProgramEnv, type ProgramExit, type ProgramName, type ProgramOptions, runProgram } from "./program.ts";
+import {
+  type ProgramEnv,
+  ProgramError,
+  type ProgramExit,
+  type ProgramName,
+  type ProgramOptions,
+  rewordError,
+  runProgram,
+} from "./program.ts";
 import { createTmpfsFolder } from "./tmpfs.ts";
 
 /** Is told, before it happens, what a render takes besides its options. */
@@ -32,7 +40,7 @@ export interface RenderTenant {
   /** Where the folders for secret text go, if not where they would for the user. */
   readonly tmpfs?: string;
   /** The keys that its encrypted files may be opened with. */
-  readonly keyring: Keyring;
+  readonly keyring: SopsKeyring;
   readonly allowLocalRepos: boolean;
   /** The limit on one source's manifests. */
   readonly maxBytes: number;
@@ -129,15 +137,15 @@ export class Workspace {
     return this.#writeAs(`input-${++this.#files}.tmp`, content, shownAs);
   }
 
-  /** As `write`, for values that may be secret. The file is in memory. */
-  async writeValues(content: string, shownAs?: string): Promise<string> {
+  /** As `write`, for text that may be secret. */
+  async writeInMemory(content: string, shownAs?: string): Promise<string> {
     await this.ensureTmpfs();
     return this.#writeAs(`${TMPFS_LINK}/input-${++this.#files}.tmp`, content, shownAs);
   }
 
-  /** Writes keys or certificates, and gives the full path. ssh takes none with a CR, or with no last line break. */
+  /** Writes keys or certificates in memory, and gives the full path. ssh takes none with a CR, or with no last line break. */
   async writeSecret(text: string): Promise<string> {
-    return join(await this.ensureScratch(), await this.write(`${text.replaceAll("\r", "").trim()}\n`));
+    return join(await this.ensureScratch(), await this.writeInMemory(`${text.replaceAll("\r", "").trim()}\n`));
   }
 
   /** Notes fetched files that must stay whole for as long as the work lasts. */
@@ -217,7 +225,7 @@ export class Workspace {
   /** The output of a program that succeeded. Otherwise it throws `failure`, followed by what the program said. */
   requireOutput({ ok, stdout, stderr }: ProgramExit, failure: string): string {
     if (ok) return stdout;
-    throw new FairleadError("input", [`${failure}:`, ...this.formatStderr(stderr)].join("\n  "));
+    throw new ProgramError([`${failure}:`, ...this.formatStderr(stderr)].join("\n  "));
   }
 
   /** As `requireOutput`, and passes on as warnings what a program that succeeded had to say. */
@@ -286,7 +294,7 @@ export async function runInWorkspace<T>(workspace: Workspace, work: WorkspaceTas
 function toDisplayError(error: unknown, workspace: Workspace): unknown {
   if (!(error instanceof Error)) return error;
   const message = workspace.cleanMessage(error.message);
-  if (error instanceof FairleadError) return message === error.message ? error : new FairleadError(error.code, message);
+  if (error instanceof FairleadError) return rewordError(error, message);
   // A full disk, or a folder that may not be read, is no bug.
   return "syscall" in error ? new FairleadError("input", `The source cannot be rendered: ${message}`) : error;
 }

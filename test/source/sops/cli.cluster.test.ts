@@ -33,7 +33,7 @@ function openChart({ namespace }: TestApp) {
     return ended.stdout + ended.stderr;
   }
   const setPassword = (password: string) => writeFileSync(join(cwd, "s.yaml"), key.encrypt(dump({ password })));
-  return { start, run, setPassword };
+  return { cwd, start, run, setPassword };
 }
 
 test("no command shows a decrypted value, old or new, that a chart has put outside any Secret", async ({ app }) => {
@@ -54,6 +54,15 @@ test("no command shows a decrypted value, old or new, that a chart has put outsi
   await run(0, "sync", "shop", "-f", "s.yaml");
   await run(0, "rollback", "shop", "-o", "json");
   expect((await app.get("ConfigMap/settings")).data.file).toContain("pw Planted-one\n");
+});
+
+test("a chart's encrypted defaults go under the values that are reused", async ({ app }) => {
+  const { cwd, run } = openChart(app);
+  writeFileSync(join(cwd, "shop/values.yaml"), key.encrypt(dump({ password: "Planted-one", size: 1 })));
+  await run(0, "sync", "shop", "--set", "size=5");
+  await run(0, "sync", "shop", "--reuse-values", "--set", "other=1");
+  expect((await app.get("ConfigMap/settings")).data.file).toBe("pw Planted-one\nsize 5\n");
+  expect(await run(3, "sync", "shop")).toContain("--reuse-values");
 });
 
 test("a sync waits for its values by name, and a diff does not", async ({ app }) => {

@@ -308,6 +308,19 @@ describe("a kustomization", () => {
     expect(await refusal({ repoURL: url, path: "." }, withKey())).toMatch(problem);
   });
 
+  test.each([
+    ["a generator", { "app/kustomization.yaml": "generators: [nope/../gen.yaml]" }],
+    [
+      "a base",
+      { "app/kustomization.yaml": "resources: [nope/../in]", "app/in/kustomization.yaml": "generators: [gen.yaml]" },
+    ],
+  ])("reads no file outside its repository by way of %s behind a folder that does not exist", async (_, files) => {
+    const outside = join(folderWith({ token: PASSWORD }), "token");
+    const generator = `{apiVersion: viaduct.ai/v1, kind: ksops, secretFrom: [{metadata: {name: a}, files: ["k=${outside}"]}]}`;
+    const { url } = repository({ ...files, "app/gen.yaml": generator, "app/in/gen.yaml": generator });
+    expect(await refusal({ repoURL: url, path: "app" }, withKey())).toContain("leads out of the repository");
+  });
+
   test("keeps an encrypted kustomization inside its repository", async () => {
     const { url } = repository({ "kustomization.yaml": key.encrypt("resources: [/etc]") });
     expect(await refusal({ repoURL: url, path: "." }, withKey())).toMatch(/leads out of the repository/);

@@ -40,7 +40,7 @@ export interface SourceFlags {
 /** What a flag is for, as an error words it. */
 export const PURPOSE_PHRASES = {
   folder: "a folder of manifests",
-  git: "a Git or OCI URL",
+  repository: "a Git or OCI URL",
   remoteChart: "a chart in a repository or registry",
   chart: "a Helm chart",
   anyChart: "a Helm chart, or a kustomization with charts",
@@ -59,7 +59,7 @@ const FLAGS: Readonly<Record<FlagPurpose, readonly Flag[]>> = {
     ["--include <glob>", "read only the files that match; may be repeated", collect],
     ["--exclude <glob>", "leave out the files that match; may be repeated", collect],
   ],
-  git: [
+  repository: [
     ["--revision <revision>", "a branch, tag, range, commit or digest (default: HEAD, or latest)"],
     ["--path <path>", "the folder within the repository or artifact (default: its root)"],
   ],

@@ -7,7 +7,7 @@ import type { SourceFlags } from "../flags/source.ts";
 
 export interface SourceLocation {
   /** Which flags say where in it to look. An OCI URL may go with those of Git, or with those of a chart. */
-  readonly kind: "local" | "git" | "remoteChart";
+  readonly kind: "local" | "repository" | "remoteChart";
   readonly source: Pick<Source, "repoURL" | "targetRevision" | "path" | "chart">;
 }
 
@@ -33,7 +33,7 @@ export function resolveLocation(paths: readonly string[], flags: SourceFlags): S
   }
   // Only a flag can tell `host:repository`, with a host from SSH's config, from a file that is not there.
   if (isRemote(path) || (/^[\w.-]+:/.test(path) && !existsSync(path) && (flags.path ?? flags.revision))) {
-    return { kind: "git", source: { repoURL: path, targetRevision: flags.revision, path: flags.path } };
+    return { kind: "repository", source: { repoURL: path, targetRevision: flags.revision, path: flags.path } };
   }
   if (path === "-") return undefined;
   if (!existsSync(path)) return { kind: "local", source: { path } };
@@ -45,7 +45,7 @@ export function resolveLocation(paths: readonly string[], flags: SourceFlags): S
 function resolveOciLocation(repoURL: string, { path, revision, chartVersion }: SourceFlags): SourceLocation {
   if ((path ?? revision) === undefined)
     return { kind: "remoteChart", source: { repoURL, targetRevision: chartVersion } };
-  if (chartVersion === undefined) return { kind: "git", source: { repoURL, targetRevision: revision, path } };
+  if (chartVersion === undefined) return { kind: "repository", source: { repoURL, targetRevision: revision, path } };
   throw new FairleadError(
     "input",
     "--chart-version cannot go with --path or --revision. Give the tag with --revision.",
@@ -94,7 +94,7 @@ function deriveRemoteName({ kind, source: { repoURL = "", chart, path = "" } }: 
   const address = repoURL.startsWith("oci://") ? location.replace(/[:@].*/, "") : location;
   const last = basename(resolve("/", chart ?? path)) || basename(address.replace(/\/?\.git\/*$/, ""));
   const isFile = /\.(?:ya?ml|json|jsonnet|tgz|tar\.gz)$/.test(last);
-  const name = toDnsLabel(isFile ? toFileStem(last) : kind === "git" ? last : last.replace(/[:@].*/, ""));
+  const name = toDnsLabel(isFile ? toFileStem(last) : kind === "repository" ? last : last.replace(/[:@].*/, ""));
   if (!name) throw createNameError("The URL gives the app no name");
   return name;
 }

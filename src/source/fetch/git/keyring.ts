@@ -14,7 +14,7 @@ const OPTIONS = [
   "trust-model always",
 ];
 
-export interface Keyring {
+export interface GpgKeyring {
   /** The variables with which gpg uses it. */
   readonly env: ProgramEnv;
   /** When the next of its keys and subkeys expires, in epoch milliseconds. */
@@ -22,7 +22,7 @@ export interface Keyring {
 }
 
 /** Creates a keyring of these armored keys. One that gpg cannot read is left out, so that it stops only its own signer. */
-export async function createKeyring(publicKeys: readonly string[], workspace: Workspace): Promise<Keyring> {
+export async function createKeyring(publicKeys: readonly string[], workspace: Workspace): Promise<GpgKeyring> {
   const home = join(await workspace.ensureScratch(), "keyring");
   await mkdir(home, { mode: 0o700 });
   await writeFile(join(home, "gpg.conf"), `${OPTIONS.join("\n")}\n`);

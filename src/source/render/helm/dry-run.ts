@@ -22,6 +22,8 @@ export interface ChartJob extends RenderJob {
   readonly naming: ChartNaming;
   readonly options: HelmOptions;
   readonly values: ChartValues;
+  /** The plain text of its own `values.yaml`, if that is encrypted. */
+  readonly plainDefaults?: Buffer;
 }
 
 /** All that a run of Helm is given, apart from the cluster. */
@@ -43,7 +45,8 @@ const CLUSTER_SETTINGS = /^HELM_(?:KUBE|DRIVER|NAMESPACE|DEBUG)/;
 async function buildHelmEnv(workspace: Workspace, url: string): Promise<Record<string, string | undefined>> {
   const clusters = [{ name: "stand-in", cluster: { server: url } }];
   const contexts = [{ name: "stand-in", context: { cluster: "stand-in" } }];
-  const kubeconfig = await workspace.writeSecret(toJson({ clusters, contexts, "current-context": "stand-in" }));
+  const file = await workspace.write(toJson({ clusters, contexts, "current-context": "stand-in" }));
+  const kubeconfig = join(await workspace.ensureScratch(), file);
   const unset = Object.keys(workspace.env).filter((name) => CLUSTER_SETTINGS.test(name));
   return {
     ...Object.fromEntries(unset.map((name) => [name, undefined])),
@@ -119,7 +122,7 @@ interface ChartDryRun {
 
 export async function dryRunChart(given: HelmInvocation, view: ChartView): Promise<ChartDryRun> {
   const { workspace, naming, options } = given;
-  const base = view.baseValues ? [`--values=${await workspace.writeValues(toJson(view.baseValues))}`] : [];
+  const base = view.baseValues ? [`--values=${await workspace.writeInMemory(toJson(view.baseValues))}`] : [];
   const run = { ...given, values: { flags: [...base, ...given.values.flags] } };
   // A real install creates the CRDs before it renders.
   const crds = given.earlier?.manifests.filter(isFromCrds) ?? (await renderCrds(run, view));

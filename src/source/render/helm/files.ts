@@ -12,7 +12,8 @@ import { FairleadError } from "../../../core/errors.ts";
 import { formatSourcePath, readPathType, refuseGap, type SourceDir } from "../../fetch/source-dir.ts";
 import { MAX_INPUT_BYTES } from "../../parse/context.ts";
 import { isLfsPointerFile, LFS_POINTER } from "../../parse/gaps.ts";
-import { findCredentials, parseForSecrets } from "../secrets.ts";
+import { tryParseYaml } from "../../parse/manifests.ts";
+import { findCredentials } from "../secrets.ts";
 
 /** The digest of each file, by its path within the chart. */
 export type ChartFiles = Record<string, string>;
@@ -75,7 +76,7 @@ export async function readChartFiles(path: string): Promise<ChartFiles> {
 export async function readChartCredentials(path: string): Promise<string[]> {
   const defaults: unknown[] = [];
   await visitChart(path, (file, bytes) => {
-    if (VALUES_FILE.test(file)) defaults.push(parseForSecrets(bytes.toString()));
+    if (VALUES_FILE.test(file)) defaults.push(tryParseYaml(bytes.toString()));
   });
   return findCredentials(defaults);
 }

@@ -1,6 +1,6 @@
 /** Renders a Helm chart, fetching its dependencies if it lacks them. */
 
-import { cp } from "node:fs/promises";
+import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { FairleadError } from "../../../core/errors.ts";
 import { toDigest } from "../../../core/json.ts";
@@ -10,6 +10,8 @@ import { buildDependencies, LOCAL_DEPENDENCY, readDependencies } from "../../fet
 import { isPackagedChart } from "../../fetch/fetch.ts";
 import { readChartVersion } from "../../fetch/helm.ts";
 import { confine, formatSourcePath, readPathType } from "../../fetch/source-dir.ts";
+import { readText } from "../../parse/text.ts";
+import { decryptFile, findFileToDecrypt } from "../../sops/decrypt.ts";
 import type { Source } from "../../source.ts";
 import { mergeCapabilities, type Renderer, type RenderJob, renderForRelease } from "../job.ts";
 import { type ChartOutput, type ChartView, type LoadedChart, parseHelmOutput } from "./chart.ts";
@@ -20,6 +22,7 @@ import { checkPatches } from "./patch-list.ts";
 import { patchManifests } from "./patches.ts";
 import { gatherValues, hideValues } from "./values.ts";
 
+const DEFAULTS = "values.yaml";
 const MISSING_DEPENDENCY = /missing in charts\/ directory/;
 
 export const HELM: Renderer = {
@@ -56,6 +59,7 @@ async function renderChart({ repoURL, helm: options = {} }: Source, given: Rende
     options,
     release,
     naming: { chart, fileOf },
+    plainDefaults: await decryptDefaults(given),
     values: await gatherValues(options, given),
   };
   const cluster = await context.capabilities?.();
@@ -68,10 +72,32 @@ async function renderChart({ repoURL, helm: options = {} }: Source, given: Rende
   return renderForRelease(cluster.renderRelease, await loadChart(job, { ...apis, apiVersions }), workspace);
 }
 
+/** The plain text of the chart's own `values.yaml`, if that is encrypted. */
+async function decryptDefaults({ dir, workspace }: RenderJob): Promise<Buffer | undefined> {
+  const path = join(dir.path, DEFAULTS);
+  const file = findFileToDecrypt(await readText(path).catch(() => ""), path);
+  return file && decryptFile(file, workspace.cleanMessage(path), workspace);
+}
+
+/** The chart's path or, since Helm reads the defaults by itself, that of a copy in memory where they are decrypted. */
+async function withPlainDefaults(chart: string, { plainDefaults, workspace, naming }: ChartJob): Promise<string> {
+  if (!plainDefaults) return chart;
+  const copy = await mkdtemp(join(await workspace.ensureTmpfs(), "chart-"));
+  workspace.alias(copy, naming.chart);
+  await cp(chart, copy, { recursive: true, dereference: true, filter: (path) => basename(path) !== ".git" });
+  await rm(join(copy, DEFAULTS));
+  await writeFile(join(copy, DEFAULTS), plainDefaults, { mode: 0o600 });
+  return copy;
+}
+
+/** `chart` is a chart with its dependencies, and `path` is what Helm is given for it. */
+type RunHelm<T> = (path: string, chart: string) => Promise<T>;
+
 /** Runs Helm on the chart or, if that lacks its dependencies, on a copy that has them. */
-function createChartRunner(job: ChartJob): <T>(run: (path: string) => Promise<T>) => Promise<T> {
+function createChartRunner(job: ChartJob): <T>(run: RunHelm<T>) => Promise<T> {
   let copy: Promise<string> | undefined;
-  return async (run) => {
+  return async (runHelm) => {
+    const run = async (chart: string) => runHelm(await withPlainDefaults(chart, job), chart);
     if (copy) return run(await copy);
     try {
       return await run(resolve(job.dir.path));
@@ -92,9 +118,9 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
   const run = createChartRunner(job);
   /** The outputs so far, by the digest of their base values. */
   const outputs = new Map<string, ChartOutput>();
-  const render = async (view: ChartView, path: string): Promise<ChartOutput> => {
-    const isSelfContained = path === resolve(dir.path);
-    const files = isSelfContained ? own : await readChartFiles(path);
+  const render = async (view: ChartView, path: string, chart: string): Promise<ChartOutput> => {
+    const isSelfContained = chart === resolve(dir.path);
+    const files = isSelfContained ? own : await readChartFiles(chart);
     const key = toDigest(view.baseValues);
     hideValues(view.baseValues, workspace);
     const invocation = { ...job, path, files, earlier: outputs.get(key) };
@@ -110,7 +136,7 @@ async function loadChart(job: ChartJob, apis: ClusterApis): Promise<LoadedChart>
     hasValues: values.flags.length > 0,
     sensitiveValues: workspace.sensitiveValues,
     digests: { files: toDigest([own, switches]), values: values.digest, patches: toDigest(patches) },
-    render: (view) => run((path) => render(view, path)),
+    render: (view) => run((path, chart) => render(view, path, chart)),
   };
 }
 

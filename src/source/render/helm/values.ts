@@ -1,7 +1,6 @@
 /** Gathers a chart's values and parameters into the scratch folder, and gives the flags that name them there. */
 
 import { stat } from "node:fs/promises";
-import { join } from "node:path";
 import { FairleadError, getMessage } from "../../../core/errors.ts";
 import { isFields, toDigest, toJson } from "../../../core/json.ts";
 import { walkScalars } from "../../../core/redact.ts";
@@ -10,7 +9,7 @@ import { sendRequest } from "../../fetch/http.ts";
 import { ParseContext } from "../../parse/context.ts";
 import { parseYaml, tryParseYaml } from "../../parse/manifests.ts";
 import { readText } from "../../parse/text.ts";
-import { decryptText, findFileToDecrypt } from "../../sops/decrypt.ts";
+import { decryptText } from "../../sops/decrypt.ts";
 import type { HelmOptions, HelmParameter } from "../../source.ts";
 import { getUrlSecrets, parseRemoteUrl } from "../../url.ts";
 import type { Workspace } from "../../workspace/workspace.ts";
@@ -85,7 +84,7 @@ interface ValueFlag {
 export async function gatherValues(options: HelmOptions, job: RenderJob): Promise<ChartValues> {
   const find = createValueFileFinder(job);
   const { workspace } = job;
-  const args = await prepareEncryptedDefaults(job);
+  const args: ValueFlag[] = [];
   for (const file of await listValueFiles(options, job, find)) args.push(await prepareValueFile(file, workspace));
   for (const { reference, text } of workspace.context.clusterValues ?? []) {
     if (reference.kind === "Secret") workspace.addSensitiveValues([...walkScalars(tryParseYaml(text))]);
@@ -96,13 +95,6 @@ export async function gatherValues(options: HelmOptions, job: RenderJob): Promis
   args.push(...(await prepareParameterFlags(options, job, find)));
   const contents = args.map(({ content }) => content);
   return { flags: args.map(({ flag }) => flag), digest: contents.includes(undefined) ? undefined : toDigest(contents) };
-}
-
-/** Helm reads a chart's own values by itself. Where those are encrypted, their plain text goes over them. */
-async function prepareEncryptedDefaults({ dir, workspace }: RenderJob): Promise<ValueFlag[]> {
-  const path = join(dir.path, "values.yaml");
-  const text = await readText(path).catch(() => "");
-  return findFileToDecrypt(text, path) ? [await writeValuesFile(text, workspace.cleanMessage(path), workspace)] : [];
 }
 
 async function prepareValueFile({ location, origin }: ValueFile, workspace: Workspace): Promise<ValueFlag> {
@@ -137,7 +129,10 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
   const args = typed.map((assignment) => ({ flag: `--set=${assignment}`, content: `--set=${assignment}` }));
   for (const [key, text] of contents) {
     workspace.hide(text);
-    args.push({ flag: `--set-file=${key}=${await workspace.writeValues(text)}`, content: `--set-file=${key}=${text}` });
+    args.push({
+      flag: `--set-file=${key}=${await workspace.writeInMemory(text)}`,
+      content: `--set-file=${key}=${text}`,
+    });
   }
   return args;
 }
@@ -152,7 +147,7 @@ async function writeValuesFile(given: string, name: string, workspace: Workspace
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);
-  const copy = await (isOnDisk && text === given ? workspace.write(text, name) : workspace.writeValues(text, name));
+  const copy = await (isOnDisk && text === given ? workspace.write(text, name) : workspace.writeInMemory(text, name));
   return { flag: `--values=${copy}`, content: `--values=${text}` } satisfies ValueFlag;
 }
 

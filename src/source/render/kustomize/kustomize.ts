@@ -53,15 +53,15 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const failure = `kustomize could not render ${formatSourcePath(dir, dir.path)}`;
   await decryptInputs(found, overlay);
   const isInMemory = overlay.paths.length > 0;
-  const scratch = () => (isInMemory ? workspace.ensureTmpfs() : workspace.ensureScratch());
+  const ensureFolder = () => (isInMemory ? workspace.ensureTmpfs() : workspace.ensureScratch());
   // Kustomize hands a chart its values in a temporary file.
-  const env = { ...(await bases.authorize()), ...(isInMemory && inflatesCharts && { TMPDIR: await scratch() }) };
+  const env = { ...(await bases.authorize()), ...(isInMemory && inflatesCharts && { TMPDIR: await ensureFolder() }) };
 
   let folder = await realpath(dir.path);
   // Kustomize writes edits, and the charts that it fetches, into the kustomizations' own folders.
   if (isInMemory || inflatesCharts || edits.length > 0 || patches.length > 0) {
     await addPatches(join(folder, basename(file)), file, patches, overlay);
-    folder = await makeWritableCopy(join(await scratch(), "copy"), folder, folders, overlay, job);
+    folder = await makeWritableCopy(join(await ensureFolder(), "copy"), folder, folders, overlay, job);
   }
   for (const args of edits)
     workspace.requireOutput(await workspace.run("kustomize", args, { cwd: folder, env }), failure);

@@ -1,7 +1,7 @@
 /** The files that Kustomize is to see in place of a repository's own: decrypted ones, and rewritten kustomizations. */
 import { mkdir, readFile, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { formatSourcePath } from "../../fetch/source-dir.ts";
+import { confine, formatSourcePath } from "../../fetch/source-dir.ts";
 import { MAX_INPUT_BYTES } from "../../parse/context.ts";
 import { readText } from "../../parse/text.ts";
 import { decryptFile, findFileToDecrypt } from "../../sops/decrypt.ts";
@@ -25,6 +25,8 @@ export class FileOverlay {
 
   /** Takes in the plain content of a file, if it is one and is encrypted. Any other fault is Kustomize's to word. */
   async decrypt(path: string): Promise<void> {
+    // Every read comes this way. It is made by this process, which no render server confines.
+    await confine(this.#job.dir, path, formatSourcePath(this.#job.dir, path));
     const real = await realpath(path).catch(() => undefined);
     if (real === undefined || this.#checked.has(real)) return;
     this.#checked.add(real);

@@ -13,7 +13,7 @@ import { KUSTOMIZATIONS } from "../../parse/files.ts";
 import { parseYaml } from "../../parse/manifests.ts";
 import { flattenLists } from "../../parse/objects.ts";
 import { readText } from "../../parse/text.ts";
-import { staysEncrypted } from "../../sops/file.ts";
+import { isDecryptionDisabled } from "../../sops/file.ts";
 import { isHttpUrl, isRemoteEntry } from "./remote-base.ts";
 
 const DEFAULT_HOME = "charts";
@@ -136,7 +136,7 @@ function listKeptEncrypted(kustomization: unknown): string[] {
   const generators = ["configMapGenerator", "secretGenerator"].flatMap((kind) =>
     findGoFields(kustomization, kind).flat(),
   );
-  const kept = generators.filter((each) => staysEncrypted({ metadata: getIn(each, "options") }));
+  const kept = generators.filter((each) => isDecryptionDisabled({ metadata: getIn(each, "options") }));
   return collectGoTexts(kept, "files", "envs", "env").map(withoutKey);
 }
 
@@ -165,9 +165,11 @@ export async function scanKustomization(
     if (file === undefined) continue;
     const documents = [...parseYaml(await read(file), file), ...(folder === first ? [additions] : [])];
     const listTexts = (fields: readonly string[]) => collectGoTexts(documents, ...fields);
-    const reach = (entry: string) => {
-      const path = isAbsolute(entry) ? entry : `${folder}/${entry}`;
+    const reach = async (entry: string) => {
+      // Kustomize drops `a/..` from a path unseen. A program that it hands the path to follows `a` first.
+      const path = resolve(folder, entry);
       paths.push(path);
+      await confine(dir, isAbsolute(entry) ? entry : `${folder}/${entry}`, `${file}: ${entry}`);
       return confine(dir, path, `${file}: ${entry}`);
     };
     downloads.push(...listUrls(listTexts(FILES)));

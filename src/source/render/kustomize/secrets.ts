@@ -5,9 +5,10 @@ import { walkScalars } from "../../../core/redact.ts";
 import { confine, readPathType, type SourceDir } from "../../fetch/source-dir.ts";
 import { ParseContext } from "../../parse/context.ts";
 import { collectGoTexts, findGoFields } from "../../parse/fields.ts";
+import { tryParseYaml } from "../../parse/manifests.ts";
 import { readBytes } from "../../parse/text.ts";
 import { readChartCredentials } from "../helm/files.ts";
-import { findCredentials, findSecretsInYaml, parseForSecrets } from "../secrets.ts";
+import { findCredentials, findSecretsInYaml } from "../secrets.ts";
 import { findKustomization, type KustomizationScan, withoutKey } from "./scan.ts";
 
 const INLINE = ["patches.patch", "patchesJson6902.patch", "patchesStrategicMerge", "generators", "transformers"];
@@ -46,11 +47,11 @@ async function readGenerator(generator: unknown, read: (entry: string) => Promis
 async function readKustomization(dir: SourceDir, folder: string, additions: unknown): Promise<string[]> {
   const read = (entry: string): Promise<string> => readIfPossible(dir, resolve(folder, entry));
   const file = (await findKustomization(folder)) ?? join(folder, "kustomization.yaml");
-  const documents = [...(parseForSecrets(await read(file)) ?? []), additions];
+  const documents = [...(tryParseYaml(await read(file)) ?? []), additions];
   const listTexts = (fields: readonly string[]) => collectGoTexts(documents, ...fields);
   const listNamed = (name: string): unknown[] => documents.flatMap((each) => findGoFields(each, name)).flat();
   const texts = await Promise.all(listTexts(["generators"]).map(async (entry) => (await read(entry)) || entry));
-  const configs = texts.flatMap((text) => parseForSecrets(text) ?? []);
+  const configs = texts.flatMap((text) => tryParseYaml(text) ?? []);
   const plugins = configs.filter((each) => getText(each, "kind") === "SecretGenerator");
   const generators = [...listNamed("secretGenerator"), ...plugins];
   const valueFiles = await Promise.all(listTexts(VALUE_FILES).map(read));
@@ -61,7 +62,7 @@ async function readKustomization(dir: SourceDir, folder: string, additions: unkn
     ...listNamed("patches")
       .filter((each) => getText(each, "target", "kind") === "Secret")
       .flatMap((each) => findSecretsInYaml(`kind: Secret\n${getText(each, "patch")}`)),
-    ...findCredentials([listNamed("helmCharts"), valueFiles.map(parseForSecrets)]),
+    ...findCredentials([listNamed("helmCharts"), valueFiles.map(tryParseYaml)]),
   ];
 }
 

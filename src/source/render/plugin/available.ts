@@ -9,7 +9,7 @@ export interface AvailablePlugins {
   /** In the order in which discovery asks them. */
   readonly plugins: readonly Plugin[];
   /** Why there may be more than these, as a clause. */
-  readonly doubt?: string;
+  readonly whyIncomplete?: string;
 }
 
 export async function openPlugins(job: RenderJob): Promise<AvailablePlugins> {
@@ -19,12 +19,12 @@ export async function openPlugins(job: RenderJob): Promise<AvailablePlugins> {
   const local = configs.map((config) => openLocalPlugin(config, listFiles, workspace));
   if (pluginSockets === undefined) return { plugins: local.sort(compareSockets) };
 
-  const { sockets, doubt } = await listSidecarSockets(pluginSockets);
+  const { sockets, whyIncomplete } = await listSidecarSockets(pluginSockets);
   // gRPC is loaded only where there are sidecars.
   const { openSidecar, prepareUpload } = await import("./sidecar.ts");
   const getUpload = once(() => prepareUpload(job));
   const sidecars = [...sockets].map(([name, socket]) => openSidecar(name, socket, getUpload, workspace));
-  return { plugins: [...local, ...sidecars].sort(compareSockets), doubt };
+  return { plugins: [...local, ...sidecars].sort(compareSockets), whyIncomplete };
 }
 
 /** Argo CD's order, which is that of the sockets' file names. So `helm-extra` comes before `helm`. */

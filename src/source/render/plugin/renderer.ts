@@ -40,9 +40,10 @@ async function readPluginEnv(source: Source, { dir, expand, workspace }: RenderJ
   return env;
 }
 
-async function findNamed(name: string, { plugins, doubt }: AvailablePlugins, env: PluginEnv, job: RenderJob) {
+async function findNamed(name: string, { plugins, whyIncomplete }: AvailablePlugins, env: PluginEnv, job: RenderJob) {
   const plugin = plugins.find((each) => each.name === name);
-  if (!plugin && doubt) throw new FairleadError("failed", `The plugin ${name} is not there, and ${doubt}.`);
+  if (!plugin && whyIncomplete)
+    throw new FairleadError("failed", `The plugin ${name} is not there, and ${whyIncomplete}.`);
   if (!plugin) return refuseMissing(`the plugin ${name}`, plugins, job);
   if ((await match(plugin, env, job)) !== false) return plugin;
   throw new FairleadError("input", `The discovery of the plugin ${name} does not take ${formatFolder(job)}.`);
@@ -54,8 +55,9 @@ async function requireMatch(available: AvailablePlugins, env: PluginEnv, job: Re
 }
 
 /** The first plugin whose discovery takes the folder. Undefined only if every plugin is known to have declined. */
-async function findMatch({ plugins, doubt }: AvailablePlugins, env: PluginEnv, job: RenderJob) {
-  if (doubt) throw new FairleadError("failed", `A plugin may be meant to render ${formatFolder(job)}, but ${doubt}.`);
+async function findMatch({ plugins, whyIncomplete }: AvailablePlugins, env: PluginEnv, job: RenderJob) {
+  if (whyIncomplete)
+    throw new FairleadError("failed", `A plugin may be meant to render ${formatFolder(job)}, but ${whyIncomplete}.`);
   for (const plugin of plugins) if (await match(plugin, env, job)) return plugin;
   return undefined;
 }

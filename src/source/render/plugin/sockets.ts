@@ -11,7 +11,7 @@ export interface SidecarSockets {
   /** The absolute path of each socket, by its plugin's name. */
   readonly sockets: ReadonlyMap<string, string>;
   /** Why there may be more plugins than these, as a clause. */
-  readonly doubt?: string;
+  readonly whyIncomplete?: string;
 }
 
 const SUFFIX = ".sock";
@@ -28,10 +28,10 @@ export async function listSidecarSockets(given: string): Promise<SidecarSockets>
     sockets.set(name, socket);
   }
   const empty = all.find((each) => each.sockets.length === 0)?.folder;
-  if (empty) return { sockets, doubt: `the sidecar of ${empty} is not running, as it has no socket there` };
+  if (empty) return { sockets, whyIncomplete: `the sidecar of ${empty} is not running, as it has no socket there` };
   const shared = all.find((each) => each.sockets.length > 1)?.folder;
   const remedy = "so one that is missing would not show. Give each sidecar a subfolder of its own";
-  return { sockets, doubt: shared && `several sidecars have their sockets in ${shared}, ${remedy}` };
+  return { sockets, whyIncomplete: shared && `several sidecars have their sockets in ${shared}, ${remedy}` };
 }
 
 async function listFolder(folder: string) {

@@ -5,7 +5,7 @@ import { getAnnotation, type KubeObject, locateField, type Manifest } from "../c
 import { decodeValue, isMeantAsSecret } from "../core/redact.ts";
 import { ParseContext } from "./parse/context.ts";
 import { formatPath } from "./parse/objects.ts";
-import { CIPHERTEXT_START, DECRYPT_ANNOTATION, staysEncrypted } from "./sops/file.ts";
+import { CIPHERTEXT_START, DECRYPT_ANNOTATION, isDecryptionDisabled } from "./sops/file.ts";
 
 const CIPHERTEXT = `is SOPS ciphertext. Only a whole file as sops wrote it is decrypted, where that is a manifest, a values file or an input of a kustomization in the same repository. If the cluster is to get the ciphertext, annotate the object with ${DECRYPT_ANNOTATION}: Disabled.`;
 
@@ -69,7 +69,7 @@ export function refuseUnresolvedSecrets(manifests: readonly Manifest[]): void {
   const parsing = new ParseContext();
   for (const manifest of manifests) {
     const { object } = manifest;
-    if (staysEncrypted(object)) continue;
+    if (isDecryptionDisabled(object)) continue;
     const found = (isMeantAsSecret(object) && findInSecret(object)) || findInFields(object, object);
     if (!found) continue;
     const field = `${formatPath(found.path)} of ${formatRef(toRef(object))}`;
