@@ -2,51 +2,7 @@
 import { escapeUnicode, type Fields, getFields, getIn, getText, isFields } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 import { decodeBase64Text, listSensitiveFields, SENSITIVE_FIELDS, type TextSpan } from "./sensitive-fields.ts";
-
-/** The shortest text that can be found. Each is indexed by this many of its first characters. */
-const MIN_MATCH_LENGTH = 5;
-/** A longer text is looked for in pieces of this length. That bounds the work at a position, and finds an excerpt too. */
-const PIECE_LENGTH = 64;
-
-function hashPrefix(text: string, start: number): number {
-  let hash = 0;
-  for (let index = start; index < start + MIN_MATCH_LENGTH; index++)
-    hash = (hash * 131 + text.charCodeAt(index)) & 0xffffff;
-  return hash;
-}
-
-/** Builds a function that lists the matches in a text, in order. Those that overlap or touch are one. */
-export function createSearch(wanted: Iterable<string>): (text: string) => TextSpan[] {
-  const pieces = new Set<string>();
-  /** By the hash of their start, the lengths that pieces have. */
-  const lengths = new Map<number, number[]>();
-  for (const whole of wanted) {
-    for (let start = 0; start < whole.length && whole.length >= MIN_MATCH_LENGTH; start += PIECE_LENGTH) {
-      // The last piece reaches back, so that it is no shorter than the others.
-      const piece =
-        whole.length - start < PIECE_LENGTH ? whole.slice(-PIECE_LENGTH) : whole.slice(start, start + PIECE_LENGTH);
-      const hash = hashPrefix(piece, 0);
-      const known = lengths.get(hash);
-      if (!known) lengths.set(hash, [piece.length]);
-      else if (!known.includes(piece.length)) known.push(piece.length);
-      pieces.add(piece);
-    }
-  }
-  return (text) => {
-    const spans: [number, number][] = [];
-    for (let start = 0; pieces.size > 0 && start + MIN_MATCH_LENGTH <= text.length; start++) {
-      const candidates = lengths.get(hashPrefix(text, start));
-      if (!candidates) continue;
-      for (const length of candidates) {
-        const [last, end] = [spans.at(-1), start + length];
-        if (end > text.length || end <= (last?.[1] ?? 0) || !pieces.has(text.slice(start, end))) continue;
-        if (last && start <= last[1]) last[1] = end;
-        else spans.push([start, end]);
-      }
-    }
-    return spans;
-  };
-}
+import { createSearch, MIN_MATCH_LENGTH } from "./text-search.ts";
 
 export interface SecretValue {
   readonly key: string;
@@ -187,6 +143,14 @@ function toEncodings(text: string): string[] {
   return [
     // Go's JSON, and so a chart's `toJson`, escapes more than JavaScript's.
     ...[text, bytes.toString("base64"), quoted, quoted.replace(/[<>&]/g, escapeUnicode)],
+    // Go's templates print a large number of YAML's so.
+    ...(/^-?\d{7,}(?:\.\d+)?$/.test(text)
+      ? [
+          Number(text)
+            .toExponential()
+            .replace(/\+(\d)$/, "+0$1"),
+        ]
+      : []),
     // A log tail or a message may hold one line of a value.
     ...[...lines, ...text.split(ESCAPED)].filter(isTelling),
     ...(isEmbeddable ? [...encodeForUrls(text.trim()), ...encodeEmbedded(bytes)] : []),

@@ -1,7 +1,7 @@
 import { toKey, toKindKey } from "../core/identity.ts";
 import { getFields, withField } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import { createRedactor, mayHoldSecrets, type Redact } from "../core/redact.ts";
+import { createRedactor, mayHoldSecrets } from "../core/redact.ts";
 import { SENSITIVE_FIELDS } from "../core/sensitive-fields.ts";
 import { type DesiredObject, toStepId } from "../plan/desired/objects.ts";
 import { type Difference, redactDifference, redactObject, toDiffSides } from "../plan/diff/difference.ts";
@@ -30,12 +30,12 @@ async function readPastSecrets(
   target: SyncTarget,
   { stored, inventory, live }: PreparedSync,
   signal?: AbortSignal,
-): Promise<Redact | undefined> {
+): Promise<KubeObject[]> {
   const hadSecret = [...inventory.values()].some(({ ref }) => toKindKey(ref) === "Secret");
-  if (!hadSecret && !live.objects.some(mayHoldSecrets)) return undefined;
+  if (!hadSecret && !live.objects.some(mayHoldSecrets)) return [];
   const { objects } = await readArchiveOrEmpty(locateRecord(target, signal), stored);
   const holders = objects.filter(({ json }) => json.includes('"Secret"') || json.includes(SENSITIVE_FIELDS));
-  return createRedactor(holders.map(({ json }) => JSON.parse(json)));
+  return holders.map(({ json }) => JSON.parse(json));
 }
 
 /** How a sync would change each object: the comparison of what its plan covers, in the plan's order and redacted. */
@@ -63,10 +63,9 @@ export async function diff(
     return live ? { ref: step.ref, action: "prune", ...toDiffSides(live, undefined) } : [];
   };
   const all = [...namespace, ...plan.steps.flatMap(diffStep)];
-  const redactPast = all.some(({ before }) => before)
-    ? await readPastSecrets(target, prepared, options.signal)
-    : undefined;
-  const redact: Redact = (text) => prepared.redact(redactPast?.(text) ?? text);
+  const past = all.some(({ before }) => before) ? await readPastSecrets(target, prepared, options.signal) : [];
+  // One pass takes them all, since a new value that holds an old one would not be found once that is masked.
+  const redact = createRedactor([...prepared.manifests.map(({ object }) => object), ...prepared.live.objects, ...past]);
   const redacted = all.map((each) => redactDifference(each, redact));
   if (!options.hidesSensitiveValues) return redacted;
   const hide = (side: KubeObject | undefined): KubeObject | undefined => redactObject(side, withoutCredentials);

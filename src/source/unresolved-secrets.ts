@@ -16,7 +16,7 @@ const describePlaceholder = (tool: string): string =>
 const VAULT_PATH = /<path:[^#<>\n]{1,500}#[^<>\n]{1,500}>/;
 /** The short form, which takes its path from an annotation. */
 const VAULT_KEY = /^<[\w.-]+(?: *\|[^<>]*)?>$/;
-const VALS_REFERENCE = /^(?:secret)?ref\+\w+:\/\//;
+const VALS_REFERENCE = /\b(?:secret)?ref\+\w+:\/\//;
 
 /** Whether a text holds ciphertext that nothing could open. A whole file has its MAC, and a pod may have the key. */
 function holdsLooseCiphertext(text: string): boolean {

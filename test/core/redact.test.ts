@@ -1,13 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { FairleadError } from "../../src/core/errors.ts";
-import {
-  createRedactor,
-  createSearch,
-  createValueRedactor,
-  redactError,
-  redactMessages,
-} from "../../src/core/redact.ts";
+import { createRedactor, createValueRedactor, redactError, redactMessages } from "../../src/core/redact.ts";
+import { createSearch } from "../../src/core/text-search.ts";
 import { redactDifference } from "../../src/plan/diff/difference.ts";
 import { configMap, deployment, object, secret } from "../support/objects.ts";
 

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { dump } from "js-yaml";
 import { expect, test } from "vitest";
 import { createRedactor, findSecretValues } from "../../src/core/redact.ts";
 import { SENSITIVE_FIELDS } from "../../src/core/sensitive-fields.ts";
@@ -85,4 +86,22 @@ test.each([
   const difference = { ref: { group: "", kind: "ConfigMap", name: "shop" }, ...toDiffSides(undefined, marked) };
   const shown = [redactDifference(difference, createRedactor([marked])), toDisplayObject(marked), marked.metadata];
   expect(JSON.stringify(shown)).not.toContain("hunter2");
+});
+
+test("a value that YAML has folded is hidden whole, also in a quoted copy", () => {
+  const words = fc.array(fc.stringMatching(/^X[a-z]{3,9}$/), { minLength: 3, maxLength: 40 });
+  const property = fc.property(words, fc.integer({ min: 20, max: 100 }), fc.boolean(), (parts, lineWidth, quotes) => {
+    const text = parts.join(" ");
+    const yaml = dump({ first: "shown", pw: text, last: "shown" }, { lineWidth });
+    const file = quotes ? JSON.stringify(yaml) : yaml;
+    const shown = createRedactor([mark(object("ConfigMap", { data: { file } }), text)])(file);
+    expect(shown).not.toContain("X");
+    expect(shown.match(/shown/g)).toHaveLength(2);
+  });
+  fc.assert(property, { seed: 16 });
+});
+
+test("a number is hidden as Helm prints it", () => {
+  const marked = mark(pod({ name: "PIN", value: "4.8291736e+07" }), "48291736");
+  expect(toDisplayObject(marked).spec.containers[0].env[0].value).toBe("***");
 });

@@ -25,6 +25,7 @@ test.each([
   ["a vault path in base64", object("Secret", { data: { key: btoa(VAULT) } }), /placeholder of argocd-vault-plugin/],
   ["a vault path with a modifier", configMap("<path:kv/data/shop#token | base64encode>"), /placeholder/],
   ["a vault key", secret("<password>", { "avp.kubernetes.io/path": "kv/data/shop" }), /placeholder/],
+  ["a reference of vals within a text", secret("db://ref+vault://kv/shop#/user+@db"), /placeholder of vals/],
   ["a reference of vals", secret("ref+vault://kv/shop#/token"), /placeholder of vals/],
 ])("refuses %s", (_, each, problem) => {
   expect(() => plan(each)).toThrow(problem);

@@ -72,6 +72,8 @@ function describeFault(signed: Signed): string {
 
 function describeRemedy({ keys, field, mode }: SignaturePolicy, signed: Signed): string {
   if (keys.length === 0) return `The project allows no key, so add one to its ${field}.`;
+  if (signed.status === "unknown-key" && keys.some((key) => signed.keyId && key.endsWith(signed.keyId)))
+    return `Put its public key in ${GPG_KEYS}.`;
   const allowed = `an allowed key (${truncateList(keys, 3).join(", ")})`;
   const sign =
     "tag" in signed

@@ -22,6 +22,9 @@ const NO_KEY = 128;
 /** The keys that may be at hand and still fail, as for a lapsed login. sops's own words are then worth showing. */
 const SERVICES = ["arn", "resource_id", "vault_url", "vault_address", "key_id"];
 
+/** What sops makes of an empty document, as after a last `---`. */
+const EMPTY_DOCUMENT = /^(?:#.*\n)*\{\}\n---\n|^---\n(?:#.*\n)*\{\}\n/gm;
+
 /** The file that a text is, if it is one to decrypt. */
 export function findFileToDecrypt(text: string, name: string): SopsFile | undefined {
   const file = parseSopsFile(text, name);
@@ -40,7 +43,7 @@ export async function decryptFile(file: SopsFile, name: string, workspace: Works
   try {
     const plain = await workspace.labelWait(`sops to decrypt ${name}`, runSops(file, name, keyring, workspace));
     workspace.addSensitiveValues(listDecryptedValues(file, plain.toString()));
-    return plain;
+    return file.format === "yaml" ? Buffer.from(plain.toString().replace(EMPTY_DOCUMENT, "")) : plain;
   } catch (error) {
     if (!(error instanceof MissingKeyError && keyring.onMissingKey)) throw error;
     keyring.onMissingKey(workspace.cleanMessage(error.summary));

@@ -126,5 +126,6 @@ export function toDummyFile({ format, text, documents }: SopsFile): string {
     return content.replace(CIPHERTEXT, (ciphertext) => String(toDummyValue(ciphertext)));
   }
   const known = documents.filter((each) => !(getIn(each, "apiVersion") && isCiphertext(getIn(each, "kind"))));
-  return known.map((each) => toJson(withDummyValues({ ...getFields(each), sops: undefined }))).join("\n---\n");
+  const texts = known.map((each) => toJson(withDummyValues({ ...getFields(each), sops: undefined })));
+  return texts.filter((each) => each !== "{}").join("\n---\n");
 }

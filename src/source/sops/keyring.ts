@@ -1,4 +1,5 @@
 /** Which keys sops may use: those of the user, or those that a project has in its Secrets and no others. */
+import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { getText } from "../../core/json.ts";
@@ -24,11 +25,14 @@ const wantsVault = (wanted: readonly SopsRecipient[]): boolean => wanted.some(({
 export function createUserKeyring(env: ProgramEnv): SopsKeyring {
   // A file names its Vault server, and sops would send the user's token to any.
   const SOPS_HC_VAULT_ALLOWLIST = env.SOPS_HC_VAULT_ALLOWLIST || env.VAULT_ADDR || "none";
+  const keyFile = env.SOPS_AGE_KEY_FILE;
   return {
     buildEnv: async () => ({ ...env, SOPS_HC_VAULT_ALLOWLIST }),
     cwd: process.cwd(),
     describeRemedy: (wanted) =>
-      `Give sops one of those keys, ${wantsVault(wanted) ? "with VAULT_ADDR set to the server, and sops 3.13 or later" : "for example in SOPS_AGE_KEY_FILE"}.`,
+      keyFile && !existsSync(keyFile)
+        ? `SOPS_AGE_KEY_FILE names ${keyFile}, which does not exist.`
+        : `Give sops one of those keys, ${wantsVault(wanted) ? "with VAULT_ADDR set to the server, and sops 3.13 or later" : "for example in SOPS_AGE_KEY_FILE"}.`,
   };
 }
 
@@ -66,7 +70,7 @@ export function createProjectKeyring(project: string, listSecrets: () => readonl
       };
     },
     describeRemedy: (wanted) =>
-      `Put one of those keys in a Secret in the controller's namespace that has the label fairlead.dev/secret-type=sops and the key project=${project}.` +
+      `Put one of those keys in a Secret in the controller's namespace that has the label fairlead.dev/secret-type=sops and the key project=${project}. An age key needs a name that ends in .agekey, and a PGP key one that ends in .asc.` +
       (wantsVault(wanted)
         ? " Beside sops.vault-token, it needs the server's URL in sops.vault-address, and sops 3.13 or later."
         : ""),

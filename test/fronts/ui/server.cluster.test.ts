@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect } from "vitest";
+import { manifestsOf } from "../../../src/index.ts";
+import { markSensitiveFields } from "../../../src/source/sensitive.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
 import { type Served, test } from "./browser.ts";
 
@@ -43,4 +45,21 @@ test("shows a log without the Secret in it, and no object from outside the app",
   const { log } = JSON.parse((await objectAt(`apps/Deployment:${app.namespace}/web`)).body);
   expect(log.lines.join()).toContain("[redacted]");
   expect((await objectAt(`ConfigMap:${app.namespace}/private`)).status).toBe(404);
+});
+
+test("hides a Deployment's decrypted value in its pod, with no key to the record", async ({ app, served }) => {
+  const env = [{ name: "PASSWORD", value: "Planted-one" }];
+  const [web] = markSensitiveFields(manifestsOf([deployment("web", { tag: "crash", container: { env } })]), [
+    { key: "password", text: "Planted-one" },
+  ]);
+  await app.trySync([web.object], { grace: 0 });
+  for (const { metadata } of await app.list("Secret"))
+    if (metadata.labels?.["fairlead.dev/record-key"] !== undefined) await app.remove(`Secret/${metadata.name}`);
+  const [{ metadata }] = await app.list("Pod");
+  const answer = await ask(
+    served,
+    `/api/app/${app.namespace}/shop/object?token=TOKEN&key=Pod:${app.namespace}/${metadata.name}`,
+  );
+  expect(answer.body).toContain("PASSWORD");
+  expect(answer.body).not.toContain("Planted");
 });

@@ -49,6 +49,9 @@ test("no command shows a decrypted value, old or new, that a chart has put outsi
   await run(0, "sync", "shop", "--reuse-values", "--set", "size=2");
   await run(1, "diff", "shop", "--reuse-values", "--set", "size=3", "-o", "json");
 
+  setPassword("Planted-one-and-longer");
+  expect(await run(1, "diff", "shop", "-f", "secrets://s.yaml")).not.toContain("longer");
+
   setPassword("Planted-two");
   expect(await run(1, "diff", "shop", "-f", "s.yaml")).toMatch(/\*\*\* \(before\).*\*\*\* \(after\)/s);
   await run(0, "sync", "shop", "-f", "s.yaml");

@@ -37,6 +37,7 @@ describe("a folder", () => {
   test.each([
     ["its values encrypted", "db.yaml", seal(secret("db"))],
     ["every field encrypted", "db.enc.yaml", key.encrypt(secret("db"))],
+    ["empty documents", "db.yaml", seal(`---\n---\n${secret("db")}---\n`)],
     ["comments", "db.yaml", key.encrypt(`# The database.\n${secret("db")}`)],
     ["JSON", "db.json", key.encrypt(asJson, { format: "json" })],
     ["its whole text encrypted", "db.yaml", key.encrypt(secret("db"), { format: "binary" })],

@@ -31,8 +31,10 @@ export function toSourceOptions(flags: SourceFlags): {
 } {
   const sources: Source[] = [];
   // A path that leads nowhere from here is left to be found beside the chart.
-  const addFile = (path: string): string => {
-    if (!existsSync(path)) return escapeDollars(path);
+  const addFile = (entry: string): string => {
+    // A file is recognised as encrypted with no scheme too.
+    const path = entry.replace(/^secrets:\/\//, "");
+    if (!existsSync(path)) return escapeDollars(entry);
     const ref = `file-${sources.length}`;
     sources.push({ ref, path });
     return `$${ref}`;
