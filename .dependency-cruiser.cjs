@@ -13,6 +13,7 @@ const MAY_IMPORT = {
   argo: ["core", "source", "health", "plan", "record", "engine"],
   query: [...ENGINE, "argo"],
   check: [...ENGINE, "argo"],
+  preview: [...ENGINE, "argo", "query", "check", "client"],
   controller: [...ENGINE, "argo"],
   client: [...ENGINE, "argo", "query"],
   sandbox: ["core", "kube"],

@@ -25,7 +25,7 @@ import { findSourceErrors } from "../source/schema.ts";
 import type { OfflineRenderOutput, OfflineRenderResult } from "./renderer.ts";
 import type { CheckFinding } from "./report.ts";
 
-type Resolved = ResolvedApplication<ClusterAddress>;
+export type Resolved = ResolvedApplication<ClusterAddress>;
 
 const isSynced = ({ placement }: DesiredObject): boolean => placement.phases.length > 0;
 const formatRefs = (all: readonly { ref: ObjectRef }[]): string =>
@@ -49,7 +49,8 @@ function checkSharedResources(declared: readonly DesiredObject[], resolved: Reso
   });
 }
 
-function checkProjectViolations(declared: readonly DesiredObject[], resolved: Resolved): CheckFinding[] {
+/** The objects that the app's project would refuse, each with the reason as a clause. */
+export function findForbidden(declared: readonly DesiredObject[], resolved: Resolved) {
   const { app, options, projectContext } = resolved;
   const crds = declared.filter(({ ref }) => toKindKey(ref) === CRD);
   const defined = new Set(crds.flatMap(({ object }) => getDefinedKind(object)));
@@ -66,10 +67,21 @@ function checkProjectViolations(declared: readonly DesiredObject[], resolved: Re
     ...declared.filter(isSynced),
     ...(options.managedNamespaceMetadata ? [{ ref: makeRef("Namespace", app.namespace) }] : []),
   ];
-  return [...groupBy(wanted, ({ ref }) => findDenial(ref))].flatMap(([why, all]) => {
-    const message = `${formatRefs(all)} would be refused: ${why}.`;
-    return why ? { type: "unsupported", message, origin: all[0].origin } : [];
+  return wanted.flatMap(({ ref, origin }) => {
+    const why = findDenial(ref);
+    return why ? { ref, origin, why } : [];
   });
+}
+
+function checkProjectViolations(declared: readonly DesiredObject[], resolved: Resolved): CheckFinding[] {
+  return Array.from(
+    groupBy(findForbidden(declared, resolved), ({ why }) => why),
+    ([why, all]) => ({
+      type: "unsupported",
+      message: `${formatRefs(all)} would be refused: ${why}.`,
+      origin: all[0].origin,
+    }),
+  );
 }
 
 export interface CheckContext extends ArgoHazardContext {
@@ -92,14 +104,18 @@ export function checkSourceFields(app: Manifest): CheckFinding[] {
   );
 }
 
+/** An Application as the cluster would have it. `home` is the namespace of one that names none. */
+export function toApplication({ object }: Manifest, home: string): Application {
+  return withField(object, ["metadata", "namespace"], object.metadata.namespace || home) as Application;
+}
+
 /** All findings on one Application. `rendered` is undefined if it has no sources that could be tried. */
 export function checkApplication(app: Manifest, context: CheckContext, rendered?: OfflineRenderResult): CheckFinding[] {
   const findings = [...checkSourceFields(app), ...checkOperation(app)];
   if (rendered?.failure) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
   try {
     findings.push(...checkIgnoredFields(app));
-    const application = withField(app.object, ["metadata", "namespace"], app.object.metadata.namespace || context.home);
-    const resolved = resolveApplication(application as Application, context);
+    const resolved = resolveApplication(toApplication(app, context.home), context);
     const options = findOptionNotices(resolved.options.syncOptions ?? [], []);
     const origin = locateField(app, ["spec", "syncPolicy", "syncOptions"]);
     findings.push(...options.map(({ message }): CheckFinding => ({ type: "note", message, origin })));

@@ -1,7 +1,7 @@
 /** Generates the Applications of sets, with no cluster. */
 import type { Application } from "../argo/api/application.ts";
 import { ANNOTATIONS } from "../argo/api/names.ts";
-import { generateSet } from "../argo/appset/generate.ts";
+import { type GeneratedSet, generateSet } from "../argo/appset/generate.ts";
 import type { GeneratorInputs, RepoRevision } from "../argo/appset/generators/params.ts";
 import { AppSetError, getSetIgnoreRules, UnsupportedError } from "../argo/appset/spec.ts";
 import { FairleadError } from "../core/errors.ts";
@@ -25,6 +25,7 @@ export interface ExpandedSet {
   readonly set: Manifest;
   /** The generated Applications, each at its template's origin. Undefined if the set could not be expanded. */
   readonly applications?: readonly (Manifest & { readonly object: Application })[];
+  readonly generated?: GeneratedSet;
   readonly findings: readonly CheckFinding[];
 }
 
@@ -56,7 +57,8 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
   const { origin } = set;
   const lineOf = (path: FieldPath) => set.lineOf?.(["spec", "template", ...path]);
   try {
-    const { applications, invalid, emptyGenerators, spec } = await generateSet(set.object, generatorInputs);
+    const generated = await generateSet(set.object, generatorInputs);
+    const { applications, invalid, emptyGenerators, spec } = generated;
     await loadIgnorer(getSetIgnoreRules(spec));
     const hint = (field: string) =>
       field.endsWith(".clusters") ? " Give the Secrets of your clusters with --config." : "";
@@ -69,7 +71,7 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
       ...invalid.map(({ message }): CheckFinding => ({ type: "broken", message, origin })),
       ...notes.map((message): CheckFinding => ({ type: "note", message, origin })),
     ];
-    return { set, findings, applications: applications.map((object) => ({ object, origin, lineOf })) };
+    return { set, findings, generated, applications: applications.map((object) => ({ object, origin, lineOf })) };
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;
     const { path, cause } = error instanceof AppSetError ? error : { path: [], cause: error };

@@ -112,7 +112,7 @@ function extractFromValues(sourceMap: SourceMap, file: string): Manifest[] {
         if (!getIn(item, mark)) return [];
         const { name = entry, namespace, ...rest } = getFields(item);
         const { additionalLabels, additionalAnnotations, finalizers, ...spec } = rest;
-        const metadata = { name: String(name), namespace: getText(namespace) };
+        const metadata = { name: String(name), namespace: getText(namespace), finalizers: getTexts(finalizers) };
         const object = { apiVersion: toApiVersion(api), kind: api.kind, metadata, spec };
         return toEmbeddedManifest(object, file, sourceMap, [...root, key, entry]);
       }),

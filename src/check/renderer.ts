@@ -1,22 +1,28 @@
-/** Renders sources as the controller would, with the work tree for every revision of its own repository. */
+/** Renders sources as the controller would, from files on this machine and with no cluster. */
 import { relative } from "node:path";
 import { ANNOTATIONS } from "../argo/api/names.ts";
 import { FairleadError } from "../core/errors.ts";
-import { toDigest } from "../core/json.ts";
 import { Limiter } from "../core/limiter.ts";
 import type { Manifest } from "../core/object.ts";
 import { MINUTE } from "../core/units.ts";
 import { fetchSource } from "../source/fetch/fetch.ts";
-import type { FetchedDir } from "../source/fetch/source-dir.ts";
-import { generateManifests } from "../source/generate.ts";
-import type { RepoAccess } from "../source/resolve.ts";
-import { createUserKeyring, NO_MACHINE_IDENTITY } from "../source/sops/keyring.ts";
-import type { DependencyAccess, DependencyRef, RenderContext, RenderLimits, Source } from "../source/source.ts";
+import { type FetchedDir, isWithin } from "../source/fetch/source-dir.ts";
+import { generateManifests, type SourceHost, surveyInputs } from "../source/generate.ts";
+import { checkRepoSources, type RepoAccess, type RepoSource } from "../source/resolve.ts";
+import { createUserKeyring, NO_MACHINE_IDENTITY, type SopsKeyring } from "../source/sops/keyring.ts";
+import type {
+  DependencyAccess,
+  DependencyRef,
+  RenderContext,
+  Rendered,
+  RenderLimits,
+  Source,
+} from "../source/source.ts";
 import { parseAlias, withoutCredentials } from "../source/url.ts";
 import { requireChart } from "../source/values-from.ts";
-import { RenderPool } from "../source/workspace/pool.ts";
+import { RenderPool, type TenantOptions } from "../source/workspace/pool.ts";
 import { type ProgramEnv, ProgramError } from "../source/workspace/program.ts";
-import { runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
+import { type InputSurvey, runInWorkspace, Workspace } from "../source/workspace/workspace.ts";
 import type { CheckFinding } from "./report.ts";
 import { copyAsCheckedOut, type WorkTree } from "./work-tree.ts";
 
@@ -38,7 +44,7 @@ export interface OfflineRenderRequest extends Pick<RenderContext, "plugins" | "p
   readonly rules?: Pick<RepoAccess, "forbids" | "forbidsDownload"> & { readonly digest: string };
 }
 
-export interface OfflineRenderOutput {
+export interface OfflineRenderOutput extends Pick<Rendered, "unread" | "unparsed"> {
   readonly manifests: readonly Manifest[];
   /** The files and folders of the work tree that went into it. */
   readonly read: readonly string[];
@@ -51,10 +57,6 @@ export interface OfflineRenderOutput {
 /** One of the two is set. */
 export type OfflineRenderResult = { readonly output?: OfflineRenderOutput; readonly failure?: CheckFinding };
 
-type IsOwn = (url: string) => boolean;
-
-/** Stands for the commit, as in `$ARGOCD_APP_REVISION`. */
-const REVISION = "HEAD";
 const AT_ONCE = 8;
 const UNRESTRICTED = { forbids: () => undefined, credentialsFor: () => undefined };
 
@@ -87,113 +89,183 @@ export class OfflineError extends FairleadError {
   }
 }
 
-export class WorkTreeRenderer {
-  readonly #work: WorkTree;
-  readonly #signal: AbortSignal;
-  readonly #mayFetch: boolean;
-  readonly #pool = new RenderPool({ allowLocalRepos: true, timeLimit: 5 * MINUTE });
-  readonly #limit = new Limiter(AT_ONCE);
-  readonly #results = new Map<string, Promise<OfflineRenderResult>>();
-  #root: Promise<string> | undefined;
+export interface OfflineRendererOptions {
+  readonly mayFetch: boolean;
+  readonly signal: AbortSignal;
+  /** Whether the files are a stranger's. They then get nothing decrypted, and no base from this machine. */
+  readonly isUntrusted?: boolean;
+}
 
-  constructor(workTree: WorkTree, { mayFetch, signal }: { readonly mayFetch: boolean; readonly signal: AbortSignal }) {
-    this.#work = workTree;
-    this.#signal = signal;
-    this.#mayFetch = mayFetch;
+/** Gives the files of a source that is on this machine, or undefined for one that has to be fetched. */
+export type OpenSource = (source: RepoSource) => Promise<FetchedDir | undefined>;
+
+/** What a render has learnt on its way. */
+interface RenderLog {
+  readonly read: string[];
+  readonly missingInputs: string[];
+  /** The first thing that it wanted from the network, and could not have. */
+  refused?: string;
+  missingPlugin?: string;
+}
+
+export class OfflineRenderer {
+  readonly #options: OfflineRendererOptions;
+  readonly #pool: RenderPool;
+  readonly #limit = new Limiter(AT_ONCE);
+  readonly #running = new Set<Promise<unknown>>();
+  readonly #roots = new Map<WorkTree, Promise<string>>();
+
+  constructor(options: OfflineRendererOptions) {
+    this.#options = options;
+    this.#pool = new RenderPool({ allowLocalRepos: !options.isUntrusted, timeLimit: 5 * MINUTE });
   }
 
-  /** Renders an Application's sources. The same request is rendered once. */
-  render(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
-    const key = toDigest({ ...request, rules: request.rules?.digest });
-    const rendered = this.#results.get(key) ?? this.#limit.add(() => this.#attempt(request, isOwn));
-    this.#results.set(key, rendered);
-    return rendered;
+  /** Renders an Application's sources. `extras` go into the context, as a cluster's capabilities may. */
+  render(
+    request: OfflineRenderRequest,
+    open: OpenSource,
+    extras?: Partial<RenderContext>,
+  ): Promise<OfflineRenderResult> {
+    return this.#queue(() => this.#attempt(request, open, extras));
+  }
+
+  /** Tells the survey what a render would read. It does nothing where the sources are refused. */
+  survey(request: OfflineRenderRequest, open: (source: RepoSource) => Promise<FetchedDir>, survey: InputSurvey) {
+    const { sources, ...context } = this.#toContext(request);
+    const host = this.#createHost({ repositories: UNRESTRICTED, recorder: survey, fetch: open });
+    return this.#queue(() =>
+      surveyInputs({ sources, context }, host, survey).catch((error: unknown) => {
+        if (!(error instanceof FairleadError)) throw error;
+      }),
+    );
+  }
+
+  /** A work tree as a source's files: itself, unless it has files that would not reach the controller. */
+  async checkOut(workTree: WorkTree, revision = "HEAD"): Promise<FetchedDir> {
+    if (workTree.flaw) throw new FairleadError("input", workTree.flaw);
+    const copy = async (): Promise<string> => {
+      const folder = await this.createFolder();
+      await copyAsCheckedOut(workTree, folder);
+      return folder;
+    };
+    const opening =
+      this.#roots.get(workTree) ?? (workTree.ignored.length > 0 ? copy() : Promise.resolve(workTree.root));
+    this.#roots.set(workTree, opening);
+    const root = await opening;
+    return { root, path: root, revision, isWorkTree: true };
+  }
+
+  /** An empty folder, which lasts until this is closed. */
+  createFolder(): Promise<string> {
+    return this.#pool.createFolder();
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.#results.values());
+    this.#limit.clear();
+    await Promise.allSettled(this.#running);
     this.#pool.close();
   }
 
-  async #attempt(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult> {
-    let refused: string | undefined;
-    const recordFetch = (url: string): void => {
-      if (this.#mayFetch) return;
-      refused ??= url;
-      throw new OfflineError(url);
+  #queue<T>(task: () => Promise<T>): Promise<T> {
+    return this.#limit.add(() => {
+      const running = task();
+      this.#running.add(running);
+      return running.finally(() => this.#running.delete(running));
+    });
+  }
+
+  #toContext({
+    patches: _patches,
+    aliases: _aliases,
+    rules: _rules,
+    valuesFrom: _valuesFrom,
+    ...app
+  }: OfflineRenderRequest) {
+    const { mayFetch, isUntrusted } = this.#options;
+    const limits = { ...app.limits, confinesBuiltPlugins: isUntrusted };
+    return { ...app, limits, env: mayFetch ? undefined : buildOfflineEnv(app) };
+  }
+
+  #createHost(tenant: Omit<TenantOptions, "signal">): SourceHost<RepoSource> {
+    const { repositories } = tenant;
+    // The repository itself may well go by a path of this machine.
+    const resolve = (sources: readonly Source[]) => checkRepoSources({ sources, repositories }, true);
+    return { ...this.#pool.createHost({ ...tenant, signal: this.#options.signal }), resolve };
+  }
+
+  #createKeyring({ missingInputs }: RenderLog): SopsKeyring {
+    const { mayFetch, isUntrusted: isLocked } = this.#options;
+    const outcome = "It was not decrypted here, so it was checked with made-up values";
+    const onMissingKey = (problem: string): void =>
+      void missingInputs.push(`${problem}. ${outcome}. The controller needs one of those keys.`);
+    return { ...createUserKeyring(mayFetch ? process.env : toOfflineKeyEnv(process.env)), isLocked, onMissingKey };
+  }
+
+  #createTenant({ aliases = {}, rules }: OfflineRenderRequest, open: OpenSource, user: Workspace, log: RenderLog) {
+    const refuse = (what: string): never => {
+      log.refused ??= what;
+      throw new OfflineError(what);
     };
-    const { sources, patches: yaml = "", aliases = {}, rules, valuesFrom, ...app } = request;
-    const missingInputs = valuesFrom
-      ? [`Its values in ${valuesFrom} are in the cluster, so it was checked without them.`]
-      : [];
-    const onMissingKey = (problem: string): void => {
-      missingInputs.push(
-        `${problem}. It could not be decrypted here, so it was checked with made-up values. The controller needs one of those keys.`,
-      );
-    };
+    const recordFetch = (url: string): void => (this.#options.mayFetch ? undefined : refuse(url));
     const resolveDependency = ({ repository }: DependencyRef): DependencyAccess => {
       const name = parseAlias(repository);
       const url = name === undefined ? repository : Object.entries(aliases).find(([each]) => each === name)?.[1];
-      if (url !== undefined) return { url };
       // Many Secrets are made elsewhere, so this is no fault of the chart.
-      refused ??= `the repository Secret for ${repository}`;
-      throw new OfflineError(refused);
+      return url === undefined ? refuse(`the repository Secret for ${repository}`) : { url };
     };
-    const read: string[] = [];
-    let root = this.#work.root;
-    const recordRead = (path: string): void => void read.push(relative(root, path) || ".");
-    const signal = this.#signal;
+    const roots = new Set<string>();
+    const recordRead = (path: string): void => {
+      for (const root of roots) if (isWithin(root, path)) log.read.push(relative(root, path) || ".");
+    };
+    const fetch = async (repoSource: RepoSource): Promise<FetchedDir> => {
+      const local = await open(repoSource);
+      if (local) roots.add(local.root);
+      else recordFetch(repoSource.source.repoURL);
+      return local ?? ((await fetchSource(repoSource.source, user)) as FetchedDir);
+    };
+    const repositories = { ...UNRESTRICTED, ...rules, resolveDependency };
+    const recorder = { recordRead, recordFetch, markUnbounded: () => {} };
+    return { repositories, recorder, fetch, keyring: this.#createKeyring(log) };
+  }
+
+  async #attempt(
+    request: OfflineRenderRequest,
+    open: OpenSource,
+    extras?: Partial<RenderContext>,
+  ): Promise<OfflineRenderResult> {
+    const { valuesFrom, patches: yaml = "" } = request;
+    const log: RenderLog = { read: [], missingInputs: [] };
+    if (valuesFrom && !extras?.valuesFrom)
+      log.missingInputs.push(`Its values in ${valuesFrom} are in the cluster, so it was checked without them.`);
     // Fetching is done as the user, whose logins reach private repositories. Rendering has none of theirs.
-    const user = new Workspace({ name: "", namespace: "", signal });
-    const host = this.#pool.createHost({
-      repositories: { ...UNRESTRICTED, ...rules, resolveDependency },
-      keyring: { ...createUserKeyring(this.#mayFetch ? process.env : toOfflineKeyEnv(process.env)), onMissingKey },
-      recorder: { recordRead, recordFetch, markUnbounded: () => {} },
-      signal,
-      fetch: async ({ source, isGit }) => {
-        const isLocal = isGit && isOwn(source.repoURL);
-        if (!isLocal) recordFetch(source.repoURL);
-        if (isLocal && this.#work.flaw) throw new FairleadError("input", this.#work.flaw);
-        root = await this.#ownRoot();
-        if (isLocal) return { root, path: root, revision: REVISION, isWorkTree: true };
-        return (await fetchSource(source, user)) as FetchedDir;
-      },
-    });
-    let missing: CheckFinding | undefined;
+    const user = new Workspace({ name: "", namespace: "", signal: this.#options.signal });
+    const host = this.#createHost(this.#createTenant(request, open, user, log));
     const onMissingPlugin = (wanted: string): void => {
-      missing = { type: "needs-plugin", message: `It needs the plugin.yaml of ${wanted}.` };
+      log.missingPlugin = wanted;
     };
-    const context = { ...app, onMissingPlugin, env: this.#mayFetch ? undefined : buildOfflineEnv(app) };
+    const { sources, ...context } = { ...this.#toContext(request), onMissingPlugin, ...extras };
     const patches = { yaml, name: ANNOTATIONS.patches };
     try {
-      const {
-        manifests,
-        repeated,
-        skipped = [],
-        types,
-      } = await runInWorkspace(user, () => generateManifests({ sources, context, patches }, host));
-      if (valuesFrom) requireChart(types);
-      return { output: { manifests, repeated, skipped, missingInputs, read } };
+      const response = await runInWorkspace(user, () => generateManifests({ sources, context, patches }, host));
+      if (valuesFrom) requireChart(response.types);
+      const { manifests, repeated, skipped = [], unread, unparsed } = response;
+      return {
+        output: { manifests, repeated, skipped, unread, unparsed, missingInputs: log.missingInputs, read: log.read },
+      };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
-      if (missing) return { failure: missing };
-      const { message } = error;
-      refused ??= this.#mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1];
-      // A chart may well refuse a value that is made up or missing.
-      if (!refused && missingInputs.length > 0 && error instanceof ProgramError)
-        return { failure: { type: "needs-secrets", message: [...missingInputs, message].join("\n") } };
-      return { failure: refused ? new OfflineError(refused).finding : { type: "broken", message } };
+      return { failure: this.#describeFailure(error, log) };
     }
   }
 
-  /** The folder to render from: the work tree itself, unless it has files that would not reach the controller. */
-  #ownRoot(): Promise<string> {
-    const copy = async (): Promise<string> => {
-      const folder = await this.#pool.createFolder();
-      await copyAsCheckedOut(this.#work, folder);
-      return folder;
-    };
-    this.#root ??= this.#work.ignored.length > 0 ? copy() : Promise.resolve(this.#work.root);
-    return this.#root;
+  #describeFailure(error: FairleadError, { missingPlugin, missingInputs, ...log }: RenderLog): CheckFinding {
+    const { message } = error;
+    if (missingPlugin) return { type: "needs-plugin", message: `It needs the plugin.yaml of ${missingPlugin}.` };
+    const refused = log.refused ?? (this.#options.mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1]);
+    if (refused) return new OfflineError(refused).finding;
+    // A chart may well refuse a value that is made up or missing.
+    if (missingInputs.length > 0 && error instanceof ProgramError)
+      return { type: "needs-secrets", message: [...missingInputs, message].join("\n") };
+    return { type: "broken", message };
   }
 }

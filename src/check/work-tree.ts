@@ -1,10 +1,11 @@
 /** The repository as it is on this machine, and which of the URLs that Applications name mean it. */
-import { cp, lstat, realpath } from "node:fs/promises";
+import { constants, copyFile, cp, lstat, mkdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join, posix, relative } from "node:path";
 import { normalizeRepoUrl } from "../argo/settings/repositories.ts";
 import { groupBy } from "../core/collections.ts";
 import { FairleadError } from "../core/errors.ts";
 import { getIn, getText, isFields } from "../core/json.ts";
+import { Limiter } from "../core/limiter.ts";
 import type { Manifest } from "../core/object.ts";
 import { confineLink, isWithin, readPathType } from "../source/fetch/source-dir.ts";
 import { compilePathspec, getFolders, openTree, type RepoTree } from "../source/fetch/tree.ts";
@@ -13,7 +14,7 @@ import { findGoTexts } from "../source/parse/fields.ts";
 import { KUSTOMIZATIONS } from "../source/parse/files.ts";
 import { findGap } from "../source/parse/gaps.ts";
 import { withoutCredentials } from "../source/url.ts";
-import { runProgram } from "../source/workspace/program.ts";
+import { type ProgramExit, type ProgramOptions, runProgram } from "../source/workspace/program.ts";
 
 /** A repository as it is on this machine, with what is not committed yet. */
 export interface WorkTree {
@@ -24,11 +25,26 @@ export interface WorkTree {
   readonly remotes: readonly string[];
   /** The files and whole folders that are here, and that Git ignores. */
   readonly ignored: readonly string[];
+  /** Those of them that are fetched charts, and stand in for the ones that the controller would fetch. */
+  readonly fetchedCharts: readonly string[];
+  /** The target of each symbolic link, both from the root. */
+  readonly links: ReadonlyMap<string, string>;
   /** Why the controller would render nothing from it. */
   readonly flaw?: string;
 }
 
 const CHART_USERS = ["Chart.yaml", ...KUSTOMIZATIONS];
+const COPIES_AT_ONCE = 32;
+
+/** Runs git in a repository of the user's. It changes nothing there, and starts no monitor. */
+export function runLocalGit(
+  cwd: string,
+  args: readonly string[],
+  options: Partial<ProgramOptions>,
+): Promise<ProgramExit> {
+  const env = { ...process.env, GIT_OPTIONAL_LOCKS: "0", ...options.env };
+  return runProgram("git", ["-c", "core.fsmonitor=false", ...args], { signal: undefined, ...options, cwd, env });
+}
 
 /** Lists the repository that holds a path, without what Git ignores. A folder outside Git is one of its own. */
 export async function openWorkTree(path: string, signal?: AbortSignal): Promise<WorkTree> {
@@ -37,8 +53,7 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   });
   const folder = (await readPathType(real)) === "folder" ? real : dirname(real);
   const git = async (cwd: string, ...args: string[]): Promise<string> => {
-    const launch = { cwd, env: process.env, signal };
-    const exit = await runProgram("git", ["-c", "core.fsmonitor=false", ...args], launch).catch(() => undefined);
+    const exit = await runLocalGit(cwd, args, { signal }).catch(() => undefined);
     signal?.throwIfAborted();
     return exit?.ok ? exit.stdout : "";
   };
@@ -47,14 +62,34 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   const known = [...new Set(listed.split("\0"))].filter(Boolean);
   const isInGit = known.some((file) => isWithin(real, join(top, file)));
   const root = isInGit ? top : folder;
-  const all = isInGit ? known : (await openTree(root)).files;
+  const [files, remotes = "", others = ""] = await Promise.all([
+    inspectFiles(root, isInGit ? known : (await openTree(root)).files),
+    isInGit ? git(root, "config", "--get-regexp", "^remote\\..*\\.url$") : undefined,
+    isInGit ? git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") : undefined,
+  ]);
+  const ignored = others.split("\0").flatMap((entry) => entry.replace(/\/$/, "") || []);
+  const caches = files.tree.files.flatMap((file) =>
+    CHART_USERS.includes(basename(file)) ? join(dirname(file), "charts") : [],
+  );
+  return {
+    ...files,
+    scope: relative(root, real) || ".",
+    ignored,
+    fetchedCharts: ignored.filter((entry) => caches.some((cache) => isWithin(cache, entry))),
+    remotes: remotes.match(/(?<=^\S+ ).+/gm) ?? [],
+  };
+}
+
+/** What is in a folder, of the files, links and submodules that it should have. */
+export async function inspectFiles(
+  root: string,
+  all: readonly string[],
+): Promise<Pick<WorkTree, "root" | "tree" | "links" | "flaw">> {
   const entries = await Promise.all(all.map((file) => lstat(join(root, file)).catch(() => undefined)));
   const links = all.filter((_, index) => entries[index]?.isSymbolicLink());
   const outcomes = await Promise.allSettled(links.map((link) => confineLink(root, join(root, link))));
-  const remotes = isInGit ? await git(root, "config", "--get-regexp", "^remote\\..*\\.url$") : "";
-  const ignored = isInGit
-    ? await git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    : "";
+  const readTarget = async (link: string) =>
+    [link, posix.join(dirname(link), await readlink(join(root, link)), ".")] as const;
   // Git lists a submodule as it does a file.
   const submodules = all.filter((_, index) => entries[index]?.isDirectory());
   const gaps = await Promise.all(submodules.map((path) => findGap(join(root, path), true)));
@@ -62,22 +97,25 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
   const present = all.filter((_, index) => entries[index]);
   return {
     root,
-    scope: relative(root, real) || ".",
     tree: await openTree(root, present, withGaps),
-    ignored: ignored.split("\0").flatMap((entry) => entry.replace(/\/$/, "") || []),
-    remotes: remotes.match(/(?<=^\S+ ).+/gm) ?? [],
+    links: new Map(await Promise.all(links.map(readTarget))),
     flaw: outcomes.flatMap((outcome) => (outcome.status === "rejected" ? String(outcome.reason.message) : []))[0],
   };
 }
 
-/** Copies what a checkout would hold, and fetched charts, which stand in for those the controller would fetch. */
-export async function copyAsCheckedOut({ root, tree, ignored }: WorkTree, target: string): Promise<void> {
-  const caches = tree.files.flatMap((file) =>
-    CHART_USERS.includes(basename(file)) ? join(dirname(file), "charts") : [],
-  );
-  const absent = new Set(ignored.filter((entry) => !caches.some((cache) => isWithin(cache, entry))));
-  const filter = (path: string): boolean => basename(path) !== ".git" && !absent.has(relative(root, path));
-  await cp(root, target, { recursive: true, verbatimSymlinks: true, filter });
+/** Copies what a checkout would hold, and the fetched charts, but for the paths in `omitted`. */
+export async function copyAsCheckedOut(
+  { root, tree, fetchedCharts }: WorkTree,
+  target: string,
+  omitted: ReadonlySet<string> = new Set(),
+): Promise<void> {
+  const paths = [...tree.files, ...fetchedCharts].filter((path) => !omitted.has(path));
+  for (const folder of new Set(paths.map(dirname))) await mkdir(join(target, folder), { recursive: true });
+  const limit = new Limiter(COPIES_AT_ONCE);
+  const options = { recursive: true, verbatimSymlinks: true, filter: (path: string) => basename(path) !== ".git" };
+  const copy = async (from: string, to: string): Promise<void> =>
+    (await lstat(from)).isFile() ? copyFile(from, to, constants.COPYFILE_FICLONE) : cp(from, to, options);
+  await Promise.all(paths.map((path) => limit.add(() => copy(join(root, path), join(target, path)))));
 }
 
 interface RepoReference {

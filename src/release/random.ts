@@ -47,7 +47,8 @@ function lacksSteadyWord(reference: unknown, draws: readonly unknown[]): boolean
   return first.some((word) => others.every((words) => words.includes(word)) && !String(reference).includes(word));
 }
 
-function differs(reference: unknown, draws: readonly unknown[]): boolean {
+/** Whether `reference` differs from the `draws` of one value anywhere that they agree with each other. */
+export function differsFromDraws(reference: unknown, draws: readonly unknown[]): boolean {
   const [first, ...others] = draws.map((draw) => toJson(draw));
   if (others.every((other) => other === first)) return toJson(reference) !== first;
   const members = draws.map(getMembers);
@@ -57,7 +58,7 @@ function differs(reference: unknown, draws: readonly unknown[]): boolean {
   const expected = getMembers(reference);
   if (toShape(expected) !== toShape(model)) return true;
   const getDraws = (key: string) => members.map((each) => getIn(each, key));
-  return Object.keys(model).some((key) => differs(getIn(expected, key), getDraws(key)));
+  return Object.keys(model).some((key) => differsFromDraws(getIn(expected, key), getDraws(key)));
 }
 
 /** Whether `reference` differs from the `draws` anywhere that they agree with each other. */
@@ -66,7 +67,7 @@ export function differsIgnoringRandomValues(
   draws: readonly (readonly KubeObject[])[],
 ): boolean {
   const normalizeAll = (objects: readonly KubeObject[]) => objects.map(normalize);
-  return differs(normalizeAll(reference), draws.map(normalizeAll));
+  return differsFromDraws(normalizeAll(reference), draws.map(normalizeAll));
 }
 
 /** Whether these objects have a value that is random and also follows from an input, which no comparison can show. */

@@ -1,20 +1,21 @@
 /** The one pipeline from sources to manifests, for the library and its fronts, the controller and `check`. */
 
-import { truncateList } from "../core/errors.ts";
+import { join } from "node:path";
+import { FairleadError, truncateList } from "../core/errors.ts";
 import { formatRef, toKey, toRef } from "../core/identity.ts";
 import { formatOrigin, type Manifest } from "../core/object.ts";
 import { type ChartRender, collectRenders, getRender, withRender } from "../core/release.ts";
 import { fetchSource } from "./fetch/fetch.ts";
-import { type FetchedDir, formatSourcePath } from "./fetch/source-dir.ts";
+import { confine, type FetchedDir, formatSourcePath } from "./fetch/source-dir.ts";
 import { refuseEmbeddedPointers } from "./parse/gaps.ts";
 import { parsePatches } from "./render/helm/patch-list.ts";
-import { type RenderResult, renderSource } from "./render/render.ts";
+import { type RenderResult, recordSourceInputs, renderSource } from "./render/render.ts";
 import { checkSource } from "./schema.ts";
 import { markSensitiveFields } from "./sensitive.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "./source.ts";
 import { refuseUnresolvedSecrets } from "./unresolved-secrets.ts";
 import { readClusterValues, requireChart } from "./values-from.ts";
-import { runInWorkspace, Workspace, type WorkspaceTask } from "./workspace/workspace.ts";
+import { type InputSurvey, runInWorkspace, Workspace, type WorkspaceTask } from "./workspace/workspace.ts";
 
 export interface GenerateRequest {
   /** The sources as the user wrote them, not yet checked. */
@@ -92,10 +93,39 @@ export async function generateManifests<S extends { readonly source: Source }>(
   };
 }
 
+/** Tells the survey which files the manifests would come from. The host's tenant must have it for its recorder. */
+export async function surveyInputs<S extends { readonly source: Source }>(
+  { sources: given, context }: GenerateRequest,
+  host: SourceHost<S>,
+  survey: InputSurvey,
+): Promise<void> {
+  const sources = host.resolve(given);
+  const fetched = await host.fetch(sources);
+  for (const each of sources) {
+    const { source } = each;
+    const found = fetched.get(source);
+    if (!found || isOnlyLender(source)) continue;
+    const dir = { ...found, path: join(found.root, source.path ?? "") };
+    const record = async (workspace: Workspace): Promise<void> => {
+      await confine(dir, dir.path, `The path ${source.path}`);
+      await recordSourceInputs(source, dir, workspace, survey);
+    };
+    await host.run(each, fetched, context, record).catch((error: unknown) => {
+      if (!(error instanceof FairleadError)) throw error;
+      // A render fails in the same way, until one of the files that led here changes.
+      survey.recordRead(dir.path);
+    });
+  }
+}
+
+/** Whether a source only lends value files to the others. */
+function isOnlyLender({ ref, path, chart }: Source): boolean {
+  return Boolean(ref) && !path && !chart;
+}
+
 async function openAndRender(source: Source, workspace: Workspace): Promise<RenderResult> {
   const dir = await fetchSource(source, workspace);
-  const onlyLendsValues = source.ref && !source.path && !source.chart;
-  if (onlyLendsValues) return { manifests: [], revision: dir.revision };
+  if (isOnlyLender(source)) return { manifests: [], revision: dir.revision };
   const label = `${formatSourcePath(dir, dir.path)} to be rendered`;
   const result = await workspace.labelWait(label, renderSource(source, dir, workspace));
   refuseEmbeddedPointers(result.manifests);

@@ -219,6 +219,8 @@ export interface RenderLimits {
   /** The URL schemes of value files. Default: `http` and `https`. */
   readonly valuesFileSchemes?: readonly string[];
   readonly forbidsSubmodules?: boolean;
+  /** Whether a kustomization that builds the configs of its plugins gets none of the build options. */
+  readonly confinesBuiltPlugins?: boolean;
   /** The limit on the manifests of a plain folder. */
   readonly maxDirectoryBytes?: number;
 }

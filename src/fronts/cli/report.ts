@@ -24,14 +24,18 @@ export function escapeMarkdown(line: Line): string {
 }
 
 /** A fenced code block. The fence is longer than any run of backticks inside, so no text can end it. */
+export function toFencedBlock(language: string, text: string): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text}\n${fence}`;
+}
+
 function toCodeBlock(language: string, lines: readonly Line[], room: number): string {
   const whole = lines.map((line) => paint(line, false)).join("\n");
   const kept =
     whole.length > room ? whole.slice(0, Math.max(whole.lastIndexOf("\n", room), room / 2)).slice(0, room) : whole;
   const rest = kept === whole ? "" : `\n… cut short. The whole has ${lines.length} lines.`;
-  const longest = (kept.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${language}\n${kept}${rest}\n${fence}`;
+  return toFencedBlock(language, kept + rest);
 }
 
 export function toDetailsBlock(summary: string, body: string, isOpen: boolean): string {

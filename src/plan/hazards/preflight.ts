@@ -89,7 +89,7 @@ export function checkPruneAll(
 const MAY_CLEAR = /exceeded quota|being terminated|is terminating|not found|no PriorityClass/;
 
 /** Whether a hook has the right to delete the old object, which is how charts get past an immutable field. */
-function canHookDelete({ api }: DesiredObject, all: readonly DesiredObject[]): boolean {
+export function canHookDelete({ api }: DesiredObject, all: readonly DesiredObject[]): boolean {
   const hasHook = all.some(({ placement, object }) => placement.phases.includes("PreSync") && isWorkload(object));
   return hasHook && api !== undefined && all.some(({ object }) => grantsAccess(object, ["delete"], api.plural));
 }

@@ -55,9 +55,13 @@ function isReadOnce(workload: KubeObject, { verb, path }: Reference, isFrozen = 
   return isFrozen || mounts.some((mount) => getIn(mount, "subPath") || getIn(mount, "subPathExpr"));
 }
 
+/** Whether a workload asks to be restarted when its settings change. */
+export function isReloaded({ metadata }: KubeObject): boolean {
+  return Object.keys(metadata.annotations ?? {}).some((name) => RELOADS.test(name));
+}
+
 function hasLastingPods({ object, ref, placement }: DesiredObject): boolean {
-  const isReloaded = Object.keys(object.metadata.annotations ?? {}).some((name) => RELOADS.test(name));
-  return !placement.hook && ref.group !== "batch" && getIn(object, "spec", "replicas") !== 0 && !isReloaded;
+  return !placement.hook && ref.group !== "batch" && getIn(object, "spec", "replicas") !== 0 && !isReloaded(object);
 }
 
 /** A notice for each workload whose pods stay, and have read at their start a value that changes. */

@@ -53,6 +53,12 @@ export async function readDependencies(
   });
 }
 
+/** The paths of a chart's dependencies that are folders, from the chart. */
+export async function listLocalDependencies(chart: string): Promise<string[]> {
+  const local = (await readEntries(chart)).filter(({ repository }) => repository.startsWith(LOCAL_DEPENDENCY));
+  return local.map(({ repository }) => repository.slice(LOCAL_DEPENDENCY.length));
+}
+
 /** Every entry that Helm may see. Go takes a key in any case, so an entry with several counts for each. */
 async function readEntries(chart: string) {
   const entries: Omit<ChartDependency, keyof HelmRemote>[] = [];

@@ -1,5 +1,6 @@
 /** A folder of plain manifests and Jsonnet, or one such file. */
 
+import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { FairleadError } from "../../core/errors.ts";
 import { compileGlob, type TextMatcher } from "../../core/glob.ts";
@@ -30,6 +31,11 @@ export const DIRECTORY: Renderer = {
   needs: "plain manifests",
   detect: async (path, isFolder) => isFolder || !isPackagedChart(path),
   render: (source, job) => renderDirectory(source.directory ?? {}, job),
+  async recordInputs({ directory = {} }, { dir }, survey) {
+    const entries = await readdir(dir.path, { recursive: directory.recurse }).catch(() => [dir.path]);
+    if (entries.some((name) => name.endsWith(".jsonnet"))) survey.markUnbounded();
+    survey.recordRead(dir.path);
+  },
 };
 
 async function renderDirectory(options: DirectoryOptions, job: RenderJob): Promise<Rendered> {

@@ -5,7 +5,7 @@ import { type ClusterApis, withRender } from "../../core/release.ts";
 import type { SourceDir } from "../fetch/source-dir.ts";
 import type { RenderContext, Rendered, Source, SourceType } from "../source.ts";
 import { withoutCredentials } from "../url.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import type { InputSurvey, Workspace } from "../workspace/workspace.ts";
 import type { LoadedChart, ReleaseRenderer } from "./helm/chart.ts";
 
 export type ExpandVariables = (text: string) => string;
@@ -59,6 +59,8 @@ export interface Renderer {
   /** Whether the files at this path can be rendered as this type. */
   detect(path: string, isFolder: boolean): Promise<boolean>;
   render(source: Source, job: RenderJob): Promise<Rendered>;
+  /** Records the files that can change what `render` gives. It runs no program, and fetches nothing. */
+  recordInputs(source: Source, job: RenderJob, survey: InputSurvey): Promise<void>;
 }
 
 /** What the source's options say of the cluster, and what the cluster says where they do not. */

@@ -6,11 +6,12 @@ import { getIn, isFields, mergePatch, toJson } from "../../core/json.ts";
 import { fetchSource, isChartSource } from "../fetch/fetch.ts";
 import { isOciSource } from "../fetch/oci/reference.ts";
 import { formatSourcePath, readPathType, refuseGap, type SourceDir } from "../fetch/source-dir.ts";
+import { KUSTOMIZATIONS } from "../parse/files.ts";
 import { parseYaml } from "../parse/manifests.ts";
 import { readText } from "../parse/text.ts";
 import { checkSource, isBlank } from "../schema.ts";
-import type { Rendered, Source, SourceType } from "../source.ts";
-import type { Workspace } from "../workspace/workspace.ts";
+import type { RenderContext, Rendered, Source, SourceType } from "../source.ts";
+import type { InputSurvey, Workspace } from "../workspace/workspace.ts";
 import { DIRECTORY } from "./directory.ts";
 import { HELM } from "./helm/helm.ts";
 import { createVariableExpander, type Renderer } from "./job.ts";
@@ -51,6 +52,20 @@ export async function renderSource(given: Source, dir: SourceDir, workspace: Wor
   return { type: renderer.type, ...rendered, revision };
 }
 
+/** Records what `renderSource` would read, without rendering. The source's folder need not exist. */
+export async function recordSourceInputs(given: Source, dir: SourceDir, workspace: Workspace, survey: InputSurvey) {
+  const { context } = workspace;
+  for (const name of [...KUSTOMIZATIONS, "Chart.yaml", ...listOverrideFiles(context)])
+    survey.recordRead(join(dir.path, name));
+  const source = await readOverrides(given, dir, workspace);
+  const [asked] = findAskedRenderers(source);
+  const mayBeDiscovered = !asked && Boolean(context.plugins?.length);
+  if (mayBeDiscovered || toJson(source).includes("ARGOCD_APP_REVISION")) survey.markUnbounded();
+  const expand = createVariableExpander(source, context, dir.revision);
+  const renderer = asked ?? (await detectRenderers(dir.path))[0];
+  await renderer.recordInputs(source, { dir, workspace, expand, countCharts: () => countCharts(workspace) }, survey);
+}
+
 type DetectedRenderers = readonly [Renderer, ...Renderer[]];
 
 /** Every renderer that the files allow, the one that they suggest first. */
@@ -77,11 +92,14 @@ function chooseRenderer(given: readonly Renderer[], detected: DetectedRenderers,
   throw new FairleadError("input", `The source has ${chosen.block} options, but ${name} has no ${chosen.needs}.`);
 }
 
+function listOverrideFiles({ instanceName, name }: RenderContext): string[] {
+  return [".argocd-source.yaml", `.argocd-source-${instanceName ?? name}.yaml`];
+}
+
 /** The source with the options of its folder's `.argocd-source.yaml` files merged in. */
 async function readOverrides(given: Source, dir: SourceDir, workspace: Workspace): Promise<Source> {
   let source = given;
-  const { context } = workspace;
-  for (const name of [".argocd-source.yaml", `.argocd-source-${context.instanceName ?? context.name}.yaml`]) {
+  for (const name of listOverrideFiles(workspace.context)) {
     const file = join(dir.path, name);
     if (await lstat(file).catch(() => undefined)) await refuseGap(dir, file);
     if ((await readPathType(file)) !== "file") continue;

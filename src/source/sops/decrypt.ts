@@ -9,6 +9,7 @@ import type { Workspace } from "../workspace/workspace.ts";
 import {
   isDecryptionDisabled,
   listDecryptedValues,
+  listDummyValues,
   listRecipients,
   parseSopsFile,
   type SopsFile,
@@ -47,6 +48,8 @@ export async function decryptFile(file: SopsFile, name: string, workspace: Works
   } catch (error) {
     if (!(error instanceof MissingKeyError && keyring.onMissingKey)) throw error;
     keyring.onMissingKey(workspace.cleanMessage(error.summary));
+    // Made-up values must not be shown as if they were the real ones.
+    workspace.addSensitiveValues(listDummyValues(file));
     return Buffer.from(toDummyFile(file));
   }
 }
@@ -65,6 +68,7 @@ class MissingKeyError extends FairleadError {
 
 async function runSops(file: SopsFile, name: string, keyring: SopsKeyring, workspace: Workspace): Promise<Buffer> {
   const { format, text: input } = file;
+  if (keyring.isLocked) throw new MissingKeyError(file, name, "No key may be used.");
   // It is not the workspace's own, which the programs that render can read.
   let folder: Promise<string> | undefined;
   const ensureFolder = (): Promise<string> => {

@@ -1,13 +1,17 @@
 /** Recognises the files that SOPS has encrypted, and reads what they show without a key. It has no I/O. */
 import { hash } from "node:crypto";
-import { getFields, getIn, getList, getText, isFields, toJson } from "../../core/json.ts";
+import { type FieldPath, getFields, getIn, getList, getText, isFields, toJson } from "../../core/json.ts";
 import { type SecretValue, walkScalars } from "../../core/redact.ts";
 import { decodeBase64Text } from "../../core/sensitive-fields.ts";
 import { tryParseYaml } from "../parse/manifests.ts";
+import { formatPath } from "../parse/objects.ts";
 
 /** How every encrypted value starts. */
 export const CIPHERTEXT_START = "ENC[AES256_GCM,data:";
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[^\]\s]*,type:(\w+)\]/g;
+
+/** What sops adds to a dotenv or an INI file. */
+const METADATA_LINES = /^sops_.*\n?|^\[sops\]$[\s\S]*/gm;
 
 export interface SopsFile {
   /** The name of the format, as `--input-type` takes it. */
@@ -65,6 +69,30 @@ const isComment = (value: unknown): boolean => isCiphertext(value) && String(val
 
 const ASSIGNMENT = /^([^=\n]*?) *= *(.*)$/gm;
 
+/** Each encrypted value of a file by its key, such as `db.password`. `sops edit` leaves those that it does not change. */
+export function listCiphertexts({ format, text, documents }: SopsFile): Map<string, string> {
+  if (format === "dotenv" || format === "ini") {
+    const lines = [...text.replace(METADATA_LINES, "").matchAll(ASSIGNMENT)].filter(([, , value]) =>
+      isCiphertext(value),
+    );
+    return new Map(lines.map(([, key = "", value = ""]) => [key, value]));
+  }
+  const walk = (value: unknown, path: FieldPath): [FieldPath, string][] => {
+    if (isCiphertext(value)) return [[path, String(value)]];
+    const members = Array.isArray(value)
+      ? value.filter((item) => !isComment(item)).entries()
+      : Object.entries(getFields(value));
+    return [...members].flatMap(([key, member]) => walk(member, [...path, key]));
+  };
+  const entries = documents.flatMap((each, index) => {
+    const prefix = documents.length > 1 ? `document ${index + 1}: ` : "";
+    return walk({ ...getFields(each), sops: undefined }, []).map(
+      ([path, value]) => [prefix + formatPath(path), value] as const,
+    );
+  });
+  return new Map(entries);
+}
+
 /** The values that were encrypted in a file, out of its plain text. */
 export function listDecryptedValues(file: SopsFile, plain: string): SecretValue[] {
   const values = findDecryptedValues(file, plain);
@@ -112,6 +140,12 @@ function toDummyValue(ciphertext: string): unknown {
   return type === "int" || type === "float" ? 1 : hash("sha256", ciphertext).slice(0, 32);
 }
 
+/** The texts that `toDummyFile` makes up. */
+export function listDummyValues({ text }: SopsFile): SecretValue[] {
+  const values = Array.from(text.matchAll(CIPHERTEXT), ([ciphertext]) => toDummyValue(ciphertext));
+  return values.flatMap((value) => (typeof value === "string" ? { key: "", text: value } : []));
+}
+
 function withDummyValues(value: unknown): unknown {
   if (Array.isArray(value)) return value.filter((item) => !isComment(item)).map(withDummyValues);
   if (!isFields(value)) return isCiphertext(value) ? toDummyValue(String(value)) : value;
@@ -122,7 +156,7 @@ function withDummyValues(value: unknown): unknown {
 export function toDummyFile({ format, text, documents }: SopsFile): string {
   if (format === "binary") return `# ${hash("sha256", text)}\n`;
   if (format === "dotenv" || format === "ini") {
-    const content = text.replace(/^sops_.*\n?|^\[sops\]$[\s\S]*/gm, "");
+    const content = text.replace(METADATA_LINES, "");
     return content.replace(CIPHERTEXT, (ciphertext) => String(toDummyValue(ciphertext)));
   }
   const known = documents.filter((each) => !(getIn(each, "apiVersion") && isCiphertext(getIn(each, "kind"))));

@@ -15,6 +15,8 @@ export interface SopsKeyring {
   readonly cwd?: string;
   /** Says how to provide one of these keys. */
   describeRemedy(wanted: readonly SopsRecipient[]): string;
+  /** Whether no key is to be tried, so that sops is not run. */
+  readonly isLocked?: boolean;
   /** Takes the error of a file that no key opens. Its values are then made up, and the render goes on. */
   readonly onMissingKey?: (message: string) => void;
 }

@@ -33,6 +33,12 @@ export interface InputRecorder {
   recordFetch(url: string): void;
 }
 
+/** Takes the inputs of a source that is not rendered. */
+export interface InputSurvey extends InputRecorder {
+  /** Whether any file that has been recorded so far holds this text. */
+  mentions(text: string): Promise<boolean>;
+}
+
 export interface RenderTenant {
   readonly recorder?: InputRecorder;
   /** Where scratch folders go. */

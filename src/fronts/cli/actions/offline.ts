@@ -10,11 +10,11 @@ import {
   type Finding,
   generateApplications,
   installManifests,
-  readPlugins,
   readSidecars,
 } from "../../../index.ts";
 import { EXIT } from "../exit-codes.ts";
-import { parsePluginTimeout } from "../input/plugin.ts";
+import type { RepositoryFlags } from "../flags/repository.ts";
+import { readRepositoryFlags } from "../input/repository.ts";
 import type { Invocation } from "../invocation.ts";
 import { collectFindings, formatCheckMarkdown, isFailure, renderCheck } from "../render/check.ts";
 
@@ -32,24 +32,12 @@ export async function runAppSetGenerate(
   printManifests(invocation, await generateApplications(file, { ...flags, signal, onWarning: warn }));
 }
 
-interface CheckFlags {
-  readonly config?: readonly string[];
-  readonly repoUrl?: readonly string[];
-  readonly fetch?: boolean;
-  readonly plugin?: readonly string[];
-  readonly pluginTimeout?: string;
-  readonly strict?: boolean;
-}
-
 export async function runCheck(
   { globals, signal, print }: Invocation,
   path: string,
-  flags: CheckFlags,
+  { strict, ...flags }: RepositoryFlags & { readonly strict?: boolean },
 ): Promise<number> {
-  const { config, repoUrl: repoURLs, fetch, strict } = flags;
-  const pluginTimeout = parsePluginTimeout(flags.pluginTimeout);
-  const plugins = flags.plugin && (await readPlugins(flags.plugin));
-  const report = await checkRepository(path, { config, repoURLs, fetch, plugins, pluginTimeout, signal });
+  const report = await checkRepository(path, { ...(await readRepositoryFlags(flags)), signal });
   print(report, () => (globals.output === "markdown" ? formatCheckMarkdown(report) : renderCheck(report)));
   const fails = (finding: Finding): boolean => (strict ? finding.type !== "note" : isFailure(finding));
   return collectFindings(report).some(fails) ? EXIT.failed : EXIT.done;

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { ALL_NAMESPACES, addHealthFlags, REPORT } from "../flags/common.ts";
 import { addPlanFlags } from "../flags/policy.ts";
 import type { LazyHandler } from "../invocation.ts";
+import { declarePreview } from "./preview.ts";
 
 /** A command that judges health has this flag among its health flags. */
 const CONFIG = ["--config <file>", "an argocd-cm ConfigMap, for its ignoreDifferences rules and exclusions"] as const;
@@ -12,12 +13,13 @@ export function declareInspectCommands(program: Command, lazy: LazyHandler): voi
     .description("show the order of a sync and its hazards, and write nothing")
     .option(...CONFIG)
     .option("--offline", "use no cluster, and say what was assumed")
-    .action(lazy(async () => (await import("../actions/preview.ts")).runPlan));
+    .action(lazy(async () => (await import("../actions/plan.ts")).runPlan));
   addPlanFlags(program.command("diff"))
     .description("show what a sync would change, and write nothing; the exit code is 1 if anything differs")
     .option(...CONFIG)
     .option(...REPORT)
-    .action(lazy(async () => (await import("../actions/preview.ts")).runDiff));
+    .action(lazy(async () => (await import("../actions/plan.ts")).runDiff));
+  declarePreview(program, lazy);
   program
     .command("list")
     .description("list the apps in a namespace")

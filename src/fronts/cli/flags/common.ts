@@ -7,7 +7,7 @@ export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 /** The formats that only some commands have. */
 const COMMANDS_WITH: Readonly<Record<string, readonly string[]>> = {
   mermaid: ["plan"],
-  markdown: ["check"],
+  markdown: ["check", "preview"],
   yaml: ["appset generate", "install"],
 };
 
@@ -42,7 +42,7 @@ export interface ListFlags {
 }
 
 export function addGlobalFlags(program: Command): Command {
-  const formats = "the result's format; mermaid is for plan, markdown for check, yaml for manifests";
+  const formats = "the result's format; mermaid is for plan, markdown for check and preview, yaml for manifests";
   return program
     .option("--kubeconfig <file>", "the kubeconfig to use (default: $KUBECONFIG, then ~/.kube/config)")
     .option("--context <name>", "the kubeconfig's context to use")

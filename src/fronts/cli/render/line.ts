@@ -110,9 +110,17 @@ export function tally(words: readonly string[]): string[] {
 
 /** The items with commas between them, on as many lines as they need. */
 export function wrapList(items: readonly string[]): string[] {
+  return wrapWords(items.map((item, at) => (at < items.length - 1 ? `${item},` : item)));
+}
+
+/** A text on as many lines as it needs. */
+export function wrapText(text: string): string[] {
+  return wrapWords(text.split(" "));
+}
+
+function wrapWords(words: readonly string[]): string[] {
   const lines: string[] = [];
-  for (const [at, item] of items.entries()) {
-    const text = at < items.length - 1 ? `${item},` : item;
+  for (const text of words) {
     const last = lines.at(-1);
     if (last !== undefined && last.length + text.length < LIST_WIDTH) lines[lines.length - 1] = `${last} ${text}`;
     else lines.push(text);

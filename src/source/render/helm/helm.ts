@@ -18,6 +18,7 @@ import { type ChartOutput, type ChartView, type LoadedChart, parseHelmOutput } f
 import type { ChartJob } from "./dry-run.ts";
 import { dryRunChart } from "./dry-run.ts";
 import { readChartCredentials, readChartFiles, refuseChartGaps } from "./files.ts";
+import { recordChartInputs } from "./inputs.ts";
 import { checkPatches } from "./patch-list.ts";
 import { patchManifests } from "./patches.ts";
 import { gatherValues, hideValues } from "./values.ts";
@@ -37,6 +38,7 @@ export const HELM: Renderer = {
     const manifests = await patchManifests(await renderChart(source, job), job);
     return { manifests, revision: job.dir.revision ?? (await readChartVersion(job.dir.path)) };
   },
+  recordInputs: recordChartInputs,
 };
 
 /** Renders a chart for its release or, with no cluster, as a first install that finds nothing. */

@@ -9,8 +9,10 @@ import type { Manifest } from "../../../core/object.ts";
 import type { ClusterApis } from "../../../core/release.ts";
 import { confine, formatSourcePath, readPathType, refuseGap } from "../../fetch/source-dir.ts";
 import { readArgoConfig } from "../../parse/config-files.ts";
+import { KUSTOMIZATIONS } from "../../parse/files.ts";
 import { isLfsPointerFile } from "../../parse/gaps.ts";
 import { OutputParseContext, parseYaml } from "../../parse/manifests.ts";
+import { readText } from "../../parse/text.ts";
 import type { KustomizeOptions, RenderContext, Source } from "../../source.ts";
 import type { InputRecorder } from "../../workspace/workspace.ts";
 import type { ChartView } from "../helm/chart.ts";
@@ -29,6 +31,18 @@ export const KUSTOMIZE: Renderer = {
   needs: "kustomization.yaml",
   detect: async (path, isFolder) => isFolder && (await findKustomization(path)) !== undefined,
   render: async (source, job) => ({ manifests: await renderKustomization(source, job) }),
+  async recordInputs({ kustomize: options = {} }, job, survey) {
+    const read = (path: string): Promise<string> => {
+      survey.recordRead(path);
+      return readText(path);
+    };
+    const additions = { patches: options.patches, components: await resolveComponents(options, job) };
+    const { folders, paths, charts, buildsPlugins } = await scanKustomization(job.dir, additions, read);
+    // A base's folder may hold much that it does not name, such as other apps.
+    const named = buildsPlugins ? [...folders, ...paths] : paths.filter((path) => !folders.includes(path));
+    const files = folders.flatMap((folder) => KUSTOMIZATIONS.map((name) => join(folder, name)));
+    for (const path of [...files, ...named, ...charts]) survey.recordRead(path);
+  },
 };
 
 async function renderKustomization({ repoURL, kustomize: given = {} }: Source, job: RenderJob): Promise<Manifest[]> {
@@ -42,7 +56,8 @@ async function renderKustomization({ repoURL, kustomize: given = {} }: Source, j
   const found = await scanKustomization(dir, { patches, components }, overlay.readText);
   const { folders, mayHaveCharts } = found;
   workspace.hideOnDemand(() => readSecretInputs(dir, found, { patches }));
-  const flags = await readBuildFlags(context);
+  // Without its flags, Kustomize itself keeps what no scan can find inside the kustomization's folder.
+  const flags = found.buildsPlugins && context.limits?.confinesBuiltPlugins ? [] : await readBuildFlags(context);
   const enablesHelm = flags.some((flag) => /^--enable-helm(?:=true)?$/.test(flag));
   const bases = new RemoteBases(job, repoURL, found, enablesHelm);
   bases.checkOwn();

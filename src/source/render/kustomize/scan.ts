@@ -80,6 +80,8 @@ export interface KustomizationScan {
   readonly chartRepos: readonly string[];
   /** Whether it may have charts. It is also true if there is a remote base, which might. */
   readonly mayHaveCharts: boolean;
+  /** Whether another kustomization builds the config of a plugin. The files that such a config names are not known. */
+  readonly buildsPlugins: boolean;
 }
 
 const BASES = ["resources", "bases", "components", "generators", "transformers", "validators"];
@@ -160,6 +162,7 @@ export async function scanKustomization(
   const downloads: string[] = [];
   const chartRepos: string[] = [];
   let mayHaveCharts = false;
+  let buildsPlugins = false;
   for (const folder of folders) {
     const file = await findKustomization(folder);
     if (file === undefined) continue;
@@ -186,8 +189,11 @@ export async function scanKustomization(
     charts.push(...documents.flatMap(getChartFolders).map((path) => resolve(folder, path)));
     keptEncrypted.push(...listKeptEncrypted(documents[0]).map((path) => resolve(folder, path)));
     const configs: unknown[] = [];
-    for (const entry of listTexts(PLUGINS))
-      configs.push(...(await readPluginConfigs(entry, await reach(entry), file, read)));
+    for (const entry of listTexts(PLUGINS)) {
+      const path = await reach(entry);
+      buildsPlugins ||= remotes.includes(entry) || (await readPathType(path)) === "folder";
+      configs.push(...(await readPluginConfigs(entry, path, file, read)));
+    }
     for (const path of configs.flatMap(listPluginFiles)) await reach(path);
     if (dir.root !== undefined) {
       const generators = configs.filter((each) => findGoTexts(each, ["kind"]).includes("HelmChartInflationGenerator"));
@@ -198,7 +204,17 @@ export async function scanKustomization(
     }
     mayHaveCharts ||= remotes.length > 0 || listTexts(CHARTS).length > 0;
   }
-  return { folders: [...folders], remotes, paths, keptEncrypted, charts, downloads, chartRepos, mayHaveCharts };
+  return {
+    folders: [...folders],
+    remotes,
+    paths,
+    keptEncrypted,
+    charts,
+    downloads,
+    chartRepos,
+    mayHaveCharts,
+    buildsPlugins,
+  };
 }
 
 /** The configs in an entry of `generators` or `transformers`. They are in a file, or are the entry itself. */

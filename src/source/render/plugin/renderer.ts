@@ -20,6 +20,9 @@ export const PLUGIN: Renderer = {
     const plugin = await (name ? findNamed(name, available, env, job) : requireMatch(available, env, job));
     return generate(plugin, env, job);
   },
+  // One that is not at hand cannot be rendered, whatever has changed.
+  recordInputs: async (_source, { dir, workspace }, survey) =>
+    workspace.context.plugins?.length ? survey.markUnbounded() : survey.recordRead(dir.path),
 };
 
 /** Offers a source that names no tool to the plugins. Gives the renderer of the first that takes it. */

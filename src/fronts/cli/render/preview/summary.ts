@@ -1,0 +1,243 @@
+/** The first part of a preview: what matters, with each thing said once for all the apps that it holds for. */
+import { groupBy } from "../../../../core/collections.ts";
+import { truncateList } from "../../../../core/errors.ts";
+import {
+  type ApplicationPreview,
+  formatOrigin,
+  formatRef,
+  type ImageChange,
+  type ObjectChange,
+  type PreviewDestination,
+  type PreviewFinding,
+  type PreviewReport,
+} from "../../../../index.ts";
+import { formatCount, tally } from "../line.ts";
+
+/** One thing that a preview says. Its sign is that of a diff: added, removed, changed or neither. */
+export interface PreviewEntry {
+  readonly sign: "+" | "-" | "!" | " ";
+  readonly text: string;
+  readonly details: readonly string[];
+}
+
+export interface PreviewSection {
+  readonly heading: string;
+  readonly entries: readonly PreviewEntry[];
+}
+
+type Describe = (app: ApplicationPreview) => readonly string[];
+
+export const formatNames = (names: readonly string[]): string => [...new Set(names)].join(", ");
+
+function formatObjects(objects: readonly Pick<ObjectChange, "ref">[], { destination }: ApplicationPreview): string {
+  return truncateList(
+    objects.map(({ ref }) => formatRef(ref, destination.namespace)),
+    30,
+  ).join(", ");
+}
+
+/** An entry for each text, with the apps that have it. */
+function groupByText({ applications }: PreviewReport, sign: PreviewEntry["sign"], describe: Describe): PreviewEntry[] {
+  const all = applications.flatMap((app) => [...new Set(describe(app))].map((text) => ({ text, name: app.name })));
+  return Array.from(
+    groupBy(all, ({ text }) => text),
+    ([text, some]) => {
+      const [first = "", ...rest] = text.split("\n");
+      const names = some.map(({ name }) => name);
+      if (names.length === 1) return { sign, text: `${names[0]}: ${first}`, details: rest };
+      return { sign, text: first, details: [...rest, `in ${names.length} apps: ${formatNames(names)}`] };
+    },
+  );
+}
+
+function formatFinding({ message, origin, type }: PreviewFinding): string {
+  const isPlaced = origin && type !== "not-rendered" && !message.includes(origin.file);
+  return isPlaced ? `${message}\nat ${formatOrigin(origin)}` : message;
+}
+
+function listFindings(
+  report: PreviewReport,
+  sign: PreviewEntry["sign"],
+  isWanted: (finding: PreviewFinding) => boolean,
+) {
+  const general = report.findings.filter(isWanted).map((finding): PreviewEntry => {
+    const [text = "", ...details] = formatFinding(finding).split("\n");
+    return { sign, text, details };
+  });
+  return [...general, ...groupByText(report, sign, ({ findings }) => findings.filter(isWanted).map(formatFinding))];
+}
+
+function formatDestination({ cluster, namespace }: PreviewDestination): string {
+  return namespace ? `${namespace} on ${cluster}` : cluster;
+}
+
+const selectObjects = ({ objects }: ApplicationPreview, ...actions: ObjectChange["action"][]): ObjectChange[] =>
+  objects.filter(({ action }) => actions.includes(action));
+
+function describeKept(app: ApplicationPreview, verb: string): string[] {
+  const byReason = groupBy(selectObjects(app, "keep"), ({ reason }) => reason);
+  return Array.from(byReason, ([reason, some]) => `${verb}${formatObjects(some, app)}, as ${reason}`);
+}
+
+function describeHandovers(app: ApplicationPreview): string[] {
+  const byOwner = groupBy(selectObjects(app, "move"), ({ movedTo }) => movedTo);
+  return Array.from(byOwner, ([owner, some]) => `hands ${formatObjects(some, app)} over to ${owner}`);
+}
+
+function describeDeletion(app: ApplicationPreview): PreviewEntry {
+  const { name, destination, waitsFor, cascades, objects } = app;
+  const deleted = selectObjects(app, "delete");
+  const isUnknown = objects.length === 0 && app.findings.length > 0;
+  const unknown = cascades ? "deletes all its objects, which are not known here" : "leaves its objects running";
+  return {
+    sign: "-",
+    text: `${name} is deleted (${formatDestination(destination)})`,
+    details: [
+      ...(waitsFor ? [`only once someone deletes it: ${waitsFor}`] : []),
+      ...(isUnknown ? [unknown] : []),
+      ...(deleted.length > 0
+        ? [`deletes ${formatCount(deleted.length, "object")}: ${formatObjects(deleted, app)}`]
+        : []),
+      ...describeKept(app, "keeps "),
+      ...describeHandovers(app),
+    ],
+  };
+}
+
+function describeApplication(app: ApplicationPreview): PreviewEntry[] {
+  const { name, change, destination, owner, previousOwner, previousDestination } = app;
+  if (change === "deleted") return [describeDeletion(app)];
+  if (change === "created") {
+    const count = selectObjects(app, "create").length;
+    const text = `${name} is created (${formatDestination(destination)})${count > 0 ? `, with ${formatCount(count, "new object")}` : ""}`;
+    return [{ sign: "+", text, details: owner ? [] : ["only once someone applies it: no Application or set has it"] }];
+  }
+  const moves = [
+    ...(previousDestination
+      ? [`moves from ${formatDestination(previousDestination)} to ${formatDestination(destination)}`]
+      : []),
+    ...(previousOwner ? [`moves from ${previousOwner} to ${owner ?? "no owner"}`] : []),
+    ...describeHandovers(app),
+  ];
+  return moves.map((text) => ({ sign: "!", text: `${name} ${text}`, details: [] }));
+}
+
+function formatImage({ before, after }: ImageChange): string {
+  if (!before || !after) return after ? `adds ${after}` : `drops ${before}`;
+  const [repository = ""] = /^[^@]*:/.exec(before) ?? [];
+  return `${before} → ${repository && after.startsWith(repository) && repository.length > 30 ? after.slice(repository.length) : after}`;
+}
+
+/** What a sync does, and not a deletion, which has an entry of its own. */
+const ofSync =
+  (describe: Describe): Describe =>
+  (app) =>
+    app.change === "deleted" ? [] : describe(app);
+
+const listEach = (select: (app: ApplicationPreview) => readonly ObjectChange[]): Describe =>
+  ofSync((app) => (select(app).length > 0 ? [formatObjects(select(app), app)] : []));
+
+function describeEncrypted({ encryptedFiles }: ApplicationPreview): string[] {
+  return encryptedFiles.map(({ file, added, changed, removed }) => {
+    const lists = Object.entries({ changes: changed, adds: added, removes: removed }).filter(
+      ([, keys]) => keys.length > 0,
+    );
+    return `${file} ${lists.map(([verb, keys]) => `${verb} ${truncateList(keys, 30).join(", ")}`).join("; ")}`;
+  });
+}
+
+function describeManual({ applications }: PreviewReport): PreviewEntry[] {
+  const names = applications.filter(
+    ({ change, waitsFor, objects }) => change !== "deleted" && waitsFor && objects.length > 0,
+  );
+  const text = `Nothing changes until someone syncs these: ${formatNames(names.map(({ name }) => name))}`;
+  return names.length > 0 ? [{ sign: " ", text, details: [] }] : [];
+}
+
+/** The sections that have something to say, the most important first. */
+export function summarizePreview(report: PreviewReport): PreviewSection[] {
+  const deletedFirst = report.applications.toSorted(
+    (a, b) => Number(b.change === "deleted") - Number(a.change === "deleted"),
+  );
+  const group = (sign: PreviewEntry["sign"], describe: Describe) => groupByText(report, sign, describe);
+  const sections: PreviewSection[] = [
+    { heading: "Will fail", entries: listFindings(report, "-", ({ severity }) => severity === "failure") },
+    { heading: "Applications", entries: deletedFirst.flatMap(describeApplication) },
+    {
+      heading: "Not rendered, so their changes are not known",
+      entries: listFindings(report, "!", ({ type }) => type === "not-rendered"),
+    },
+    {
+      heading: "Pruned",
+      entries: group(
+        "-",
+        listEach((app) => selectObjects(app, "prune")),
+      ),
+    },
+    {
+      heading: "Deleted and made again",
+      entries: group(
+        "-",
+        listEach((app) => selectObjects(app, "recreate")),
+      ),
+    },
+    {
+      heading: "No longer declared, and kept",
+      entries: group(
+        "!",
+        ofSync((app) => describeKept(app, "")),
+      ),
+    },
+    {
+      heading: "Restarts",
+      entries: group(
+        "!",
+        listEach(({ objects }) => objects.filter(({ restarts }) => restarts)),
+      ),
+    },
+    {
+      heading: "Images",
+      entries: group("!", ({ objects }) => objects.flatMap(({ images = [] }) => images.map(formatImage))),
+    },
+    {
+      heading: "Hooks that run",
+      entries: group("!", (app) => app.hooks.map((hook) => `${formatObjects([hook], app)} (${hook.phase})`)),
+    },
+    { heading: "Encrypted files", entries: group("!", describeEncrypted) },
+    {
+      heading: "Warnings",
+      entries: listFindings(report, "!", ({ type, severity }) => severity === "warning" && type !== "not-rendered"),
+    },
+    {
+      heading: "Notes",
+      entries: [...describeManual(report), ...listFindings(report, " ", ({ severity }) => severity === "note")],
+    },
+  ];
+  return sections.filter(({ entries }) => entries.length > 0);
+}
+
+/** The whole preview in a sentence or two. It holds no text of the repository's. */
+export function formatPreviewHeadline({ applications, findings }: PreviewReport): string {
+  const count = (isWanted: (finding: PreviewFinding) => boolean): number =>
+    applications.filter((app) => app.findings.some(isWanted)).length;
+  const [failing, unrendered] = [
+    count(({ severity }) => severity === "failure"),
+    count(({ type }) => type === "not-rendered"),
+  ];
+  const broken = findings.filter(({ severity }) => severity === "failure").length;
+  const order = ["deleted", "created", "changed"];
+  const changes = tally(applications.map(({ change }) => change).sort((a, b) => order.indexOf(a) - order.indexOf(b)));
+  const restarts = applications.flatMap(({ objects }) => objects.filter((each) => each.restarts)).length;
+  const isUnknown = findings.some(({ type }) => type === "not-rendered");
+  return [
+    ...(failing > 0 ? [`${formatCount(failing, "Application")} will fail.`] : []),
+    ...(broken > 0 ? [`${formatCount(broken, "problem")} in sets or files.`] : []),
+    applications.length > 0
+      ? `${formatCount(applications.length, "Application")}: ${changes.join(", ")}.`
+      : isUnknown || broken > 0
+        ? "No change to an Application is known."
+        : "No Application changes.",
+    ...(restarts > 0 ? [`${formatCount(restarts, "workload")} will restart.`] : []),
+    ...(unrendered > 0 ? [`${unrendered} could not be rendered.`] : []),
+  ].join(" ");
+}

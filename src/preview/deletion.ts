@@ -1,0 +1,58 @@
+/** Whether an Application or a set that is no longer declared will be deleted, and its objects with it. It has no I/O. */
+import type { Application } from "../argo/api/application.ts";
+import { ANNOTATIONS, isCascading } from "../argo/api/names.ts";
+import { findEmptyGenerator } from "../argo/appset/generate.ts";
+import { getSetPolicy } from "../argo/appset/ownership.ts";
+import type { ApplicationSet } from "../argo/appset/spec.ts";
+import type { AppSetConfig } from "../argo/settings/parameters.ts";
+import { getTexts } from "../core/json.ts";
+import { getAnnotation } from "../core/object.ts";
+import type { FleetMember, MemberPair } from "./fleet.ts";
+import type { ObjectChange } from "./report.ts";
+
+export interface DeletionContext {
+  readonly rules: AppSetConfig;
+  /** The pair that a member of the base is in. */
+  findPair(member: FleetMember): MemberPair | undefined;
+  /** What an Application's sync or deletion does to the objects that it no longer declares. */
+  listRemovals(parent: MemberPair): readonly ObjectChange[];
+}
+
+const hasCascade = (object: unknown): boolean => getTexts(object, "metadata", "finalizers").some(isCascading);
+
+/** Whether an Application's deletion takes its objects. A set takes the finalizer off first, if it now says so. */
+export function isCascaded(base: FleetMember, { findPair }: Pick<DeletionContext, "findPair">): boolean {
+  const { syncPolicy, template } = (base.owner && findPair(base.owner)?.head?.generated?.spec) ?? {};
+  return hasCascade(base.manifest?.object) && !(syncPolicy?.preserveResourcesOnDeletion && !hasCascade(template));
+}
+
+function findSetHold(member: FleetMember, { name, base, head }: MemberPair, rules: AppSetConfig): string | undefined {
+  const set = (head ?? base)?.manifest?.object as ApplicationSet;
+  // Kubernetes deletes what a deleted set owns, unless the set's finalizer frees that first.
+  if (!getSetPolicy(set, rules).deletes && (head || hasCascade(set)))
+    return `the policy of the set ${name} deletes no Application`;
+  if (!head?.generated || getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true") return undefined;
+  const isEmpty = head.generated.applications.length === 0;
+  const generator =
+    findEmptyGenerator(member.manifest?.object as Application, head.generated) ?? (isEmpty && "spec.generators");
+  return generator
+    ? `${generator} of the set ${name} gives nothing, and the set lacks ${ANNOTATIONS.allowEmpty}`
+    : undefined;
+}
+
+/** Why a member that the work tree lacks stays until someone deletes it, as a clause. */
+export function findDeletionHold(
+  member: FleetMember,
+  context: DeletionContext,
+  seen: readonly FleetMember[] = [],
+): string | undefined {
+  const parent = member.owner && context.findPair(member.owner);
+  if (!member.owner || !parent || parent.kind === "Folder")
+    return `no Application or set has ${seen.length > 0 ? member.name : "it"}`;
+  const isAbove = !parent.head && ![...seen, member].includes(member.owner);
+  const inherited = isAbove ? findDeletionHold(member.owner, context, [...seen, member]) : undefined;
+  if (inherited) return inherited;
+  if (parent.kind === "ApplicationSet") return findSetHold(member, parent, context.rules);
+  const removal = context.listRemovals(parent).find(({ ref }) => ref.kind === member.kind && ref.name === member.name);
+  return removal?.reason && `${parent.name} keeps ${seen.length > 0 ? member.name : "it"}, as ${removal.reason}`;
+}

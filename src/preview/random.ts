@@ -1,0 +1,99 @@
+/** Takes out of a comparison what a chart draws at random or from the clock, by several renders of each side. */
+import { groupBy } from "../core/collections.ts";
+import { getKindKey, toKey, toRef } from "../core/identity.ts";
+import { getIn, isFields, toJson } from "../core/json.ts";
+import type { KubeObject, Manifest } from "../core/object.ts";
+import { differsFromDraws, getConfigData } from "../release/random.ts";
+import type { TextTest } from "./inputs.ts";
+
+const RANDOM_FUNCTION =
+  /\b(?:rand[A-Z]|gen[A-Z]|uuidv4|htpasswd|bcrypt|shuffle|encryptAES)|(?:[({|=]|\{-)\s*(?:now|ago|keys|values)\s*[\s)|}]/;
+
+/** Whether a template may give another result each time. Go lists a map's keys in a random order. */
+export const mentionsRandomFunction: TextTest = (text) => text.includes("{{") && RANDOM_FUNCTION.test(text);
+
+/** The renders of one side, the first of which is the one that is reported. */
+export type Draws = readonly (readonly Manifest[])[];
+
+export interface SettledManifests {
+  /** The work tree's manifests, with the base's value wherever only chance makes them differ. */
+  readonly manifests: Manifest[];
+  /** The objects that have such a value. */
+  readonly random: Manifest[];
+  /** Whether a value has varied on only one side. The clock can do that, and one more draw tells. */
+  readonly isInDoubt: boolean;
+}
+
+const varies = (texts: readonly string[]): boolean => texts.some((text) => text !== texts[0]);
+
+/** One place in an object, in each draw of both sides. */
+function settleValue(base: readonly unknown[], head: readonly unknown[], onDoubt: () => void): unknown {
+  const [before, after] = [base[0], head[0]];
+  if (toJson(before) === toJson(after)) return after;
+  const all = [...base, ...head];
+  const settleMember = (pick: (value: unknown) => unknown) => settleValue(base.map(pick), head.map(pick), onDoubt);
+  if (isFields(after) && all.every(isFields))
+    return Object.fromEntries(Object.keys(after).map((key) => [key, settleMember((value) => getIn(value, key))]));
+  if (Array.isArray(after) && all.every(Array.isArray)) {
+    const isAligned = all.every(({ length }) => length === after.length);
+    const findItem = (list: unknown, index: number): unknown => {
+      const name = getIn(after, index, "name");
+      const named =
+        isAligned || name === undefined ? [] : (list as unknown[]).filter((item) => getIn(item, "name") === name);
+      return named[0] ?? getIn(list, index);
+    };
+    return after.map((_, index) => settleMember((list) => findItem(list, index)));
+  }
+  const [baseTexts, headTexts] = [base.map((each) => toJson(each)), head.map((each) => toJson(each))];
+  if (headTexts.some((text) => baseTexts.includes(text))) return before;
+  if (varies(baseTexts) !== varies(headTexts)) onDoubt();
+  const isRandom = varies(baseTexts) && varies(headTexts);
+  return isRandom && !differsFromDraws(before, head) && !differsFromDraws(after, base) ? before : after;
+}
+
+/** A Secret with its values as text, in which a part that is not random can be seen. */
+function decodeSecret(object: KubeObject): KubeObject {
+  if (getKindKey(object) !== "Secret") return object;
+  const { stringData: _stringData, ...rest } = object;
+  return { ...rest, data: getConfigData(object) };
+}
+
+function encodeSecret(object: KubeObject): KubeObject {
+  if (getKindKey(object) !== "Secret") return object;
+  const entries = Object.entries(object.data ?? {}).map(([key, text]) => [
+    key,
+    Buffer.from(text, "latin1").toString("base64"),
+  ]);
+  return { ...object, data: Object.fromEntries(entries) };
+}
+
+/** Indexes each draw's objects. One whose name is random goes by its place among those of its template. */
+function indexDraws(draws: Draws): Map<string, Manifest>[] {
+  const toId = ({ object }: Manifest): string => toKey(toRef(object));
+  const names = draws.map((manifests) => new Set(manifests.map(toId)));
+  const toGroup = (manifest: Manifest): string =>
+    names.every((all) => all.has(toId(manifest))) ? toId(manifest) : `${manifest.origin.file} ${manifest.object.kind}`;
+  return draws.map((manifests) => {
+    const groups = [...groupBy(manifests, toGroup)];
+    return new Map(groups.flatMap(([group, some]) => some.map((each, index) => [`${group} ${index}`, each] as const)));
+  });
+}
+
+export function settleRandomValues(baseDraws: Draws, headDraws: Draws): SettledManifests {
+  const [bases, heads] = [indexDraws(baseDraws), indexDraws(headDraws)];
+  const replaced = new Map<Manifest, Manifest>();
+  let isInDoubt = false;
+  const onDoubt = (): void => {
+    isInDoubt = true;
+  };
+  for (const [id, manifest] of heads[0] ?? []) {
+    const [base = [], head = []] = [bases, heads].map((side) =>
+      side.map((draw) => draw.get(id)?.object).map((object) => object && decodeSecret(object)),
+    );
+    const settled = base[0] && settleValue(base, head, onDoubt);
+    if (settled && toJson(settled) !== toJson(head[0]))
+      replaced.set(manifest, { ...manifest, object: encodeSecret(settled as KubeObject) });
+  }
+  const manifests = (headDraws[0] ?? []).map((manifest) => replaced.get(manifest) ?? manifest);
+  return { manifests, random: [...replaced.values()], isInDoubt };
+}

@@ -1,0 +1,131 @@
+/** The public options and report of `preview`. */
+import type { CheckOptions } from "../check/report.ts";
+import type { ObjectRef } from "../core/identity.ts";
+import type { KubeObject, Origin } from "../core/object.ts";
+import type { Phase } from "../core/stage.ts";
+
+export interface PreviewOptions extends CheckOptions {
+  /** The branch or commit that the work tree is to be merged into. Default: the remote's default branch, or `main`. */
+  readonly base?: string;
+}
+
+/** One field that differs. A side that lacks the field is left out, and a secret value is a mask. */
+export interface FieldChange {
+  /** Such as `spec.template.spec.containers[web].image`. An item of a list goes by its name if it has one. */
+  readonly path: string;
+  readonly before?: unknown;
+  readonly after?: unknown;
+}
+
+export interface ImageChange {
+  readonly before?: string;
+  readonly after?: string;
+}
+
+export interface ObjectChange {
+  readonly ref: ObjectRef;
+  /**
+   * - `recreate`: it is deleted and made again, as an immutable field changes.
+   * - `prune`: it is no longer declared, and is deleted.
+   * - `delete`: it is deleted with its Application.
+   * - `keep`: it is no longer declared, and stays for the `reason` that is given.
+   * - `move`: the Application `movedTo` takes it over.
+   */
+  readonly action: "create" | "update" | "recreate" | "prune" | "delete" | "keep" | "move";
+  readonly origin?: Origin;
+  readonly isHook?: boolean;
+  /** Why it is kept, as a clause. */
+  readonly reason?: string;
+  readonly movedTo?: string;
+  /** The Application that has it on the base. */
+  readonly movedFrom?: string;
+  /** Whether its pods are replaced. */
+  readonly restarts?: boolean;
+  readonly images?: readonly ImageChange[];
+  readonly fields?: readonly FieldChange[];
+  /** The whole of an object that is created. */
+  readonly object?: KubeObject;
+}
+
+export interface HookRun {
+  readonly ref: ObjectRef;
+  readonly phase: Phase;
+}
+
+/** The keys that differ in a file that SOPS has encrypted. */
+export interface EncryptedFileChange {
+  readonly file: string;
+  readonly added: readonly string[];
+  readonly changed: readonly string[];
+  readonly removed: readonly string[];
+}
+
+export interface PreviewFinding {
+  /**
+   * - `render-failed`: a source, a set or a file that was right on the base is broken.
+   * - `not-rendered`: what changes is not known, as without the network, or where the base is broken too.
+   * - `invalid`: the controller would refuse the Application.
+   * - `forbidden`: the project or `argocd-cm` rules an object out.
+   * - `shared-resource`: two Applications declare one object.
+   * - `missing-reference`: something still needs an object or a key that is removed.
+   * - `hazard`: it goes wrong under Argo CD.
+   */
+  readonly type:
+    | "render-failed"
+    | "not-rendered"
+    | "invalid"
+    | "forbidden"
+    | "shared-resource"
+    | "immutable-field"
+    | "deadlock"
+    | "missing-reference"
+    | "hazard"
+    | "note";
+  /** A `failure` is predicted, and is the branch's doing. */
+  readonly severity: "failure" | "warning" | "note";
+  readonly message: string;
+  readonly origin?: Origin;
+}
+
+/** Where an Application deploys. The cluster is a name or an address, as the spec has it. */
+export interface PreviewDestination {
+  readonly cluster: string;
+  readonly namespace: string;
+}
+
+export interface ApplicationPreview {
+  /** Its name, or `NAMESPACE/NAME` where only that tells it from another. */
+  readonly name: string;
+  readonly change: "created" | "changed" | "deleted";
+  /** Where it is declared. For a generated Application, that is where its set is. */
+  readonly origin: Origin;
+  /** What declares or generates it, as in `ApplicationSet/web`. */
+  readonly owner?: string;
+  readonly destination: PreviewDestination;
+  /** What it has on the base, where that is another. */
+  readonly previousOwner?: string;
+  readonly previousDestination?: PreviewDestination;
+  /** Why the change takes effect only once someone acts, as a clause. */
+  readonly waitsFor?: string;
+  /** For a deletion: whether it takes the Application's objects with it. */
+  readonly cascades?: boolean;
+  /** How the Application itself changes. */
+  readonly fields: readonly FieldChange[];
+  readonly objects: readonly ObjectChange[];
+  readonly hooks: readonly HookRun[];
+  readonly encryptedFiles: readonly EncryptedFileChange[];
+  readonly findings: readonly PreviewFinding[];
+}
+
+/** What a merge will do, as plain data, with no Secret's value. Files are named from the repository's root. */
+export interface PreviewReport {
+  readonly version: 1;
+  /** The base as it was named, and the commit at which the work tree left it. */
+  readonly base: { readonly ref: string; readonly commit: string };
+  /** The affected Applications, by name. */
+  readonly applications: readonly ApplicationPreview[];
+  /** The findings on sets, settings and files. */
+  readonly findings: readonly PreviewFinding[];
+  /** What was taken for granted, for want of a cluster. */
+  readonly assumptions: readonly string[];
+}

@@ -1,0 +1,66 @@
+/** Keeps secret values out of a preview, and says which keys of an encrypted file differ. It has no I/O. */
+import { isApplicationOrSet } from "../argo/ownership.ts";
+import { toRef } from "../core/identity.ts";
+import { getList, getText, isFields } from "../core/json.ts";
+import type { KubeObject } from "../core/object.ts";
+import { createRedactor, createValueRedactor, findSecretValues, type Redact } from "../core/redact.ts";
+import { findCredentials, findSecretsInYaml } from "../source/render/secrets.ts";
+import { listCiphertexts, parseSopsFile } from "../source/sops/file.ts";
+import { withoutCredentials } from "../source/url.ts";
+import { normalize } from "./fields.ts";
+import type { AppPair } from "./ownership.ts";
+import type { EncryptedFileChange } from "./report.ts";
+
+/** A value that no other app would have by chance. A word or an address in one app's Secret must not garble them all. */
+const DISTINCTIVE = /^(?!\w+:\/\/[^@]*$)(?=.*\d|.*[a-z].*[A-Z]|.{16}).{8,}/s;
+
+/** The values in an Application or a set that look like credentials. Their chart may not be there to show it. */
+function findInlineCredentials(value: unknown, key = ""): string[] {
+  if (typeof value === "string") return /^patch|\/patches$/.test(key) ? findSecretsInYaml(value) : [];
+  if (Array.isArray(value)) return value.flatMap((item) => findInlineCredentials(item, key));
+  if (!isFields(value)) return [];
+  const named = getText(value, "name");
+  return [
+    ...(named ? findCredentials({ [named.replace(/.*\./, "")]: value.value ?? value.string }) : []),
+    ...(["values", "valuesObject"].includes(key) || getList(value, "elements").length > 0
+      ? findCredentials(value)
+      : []),
+    ...Object.entries(value).flatMap(([name, field]) => findInlineCredentials(field, name)),
+  ];
+}
+
+function listObjects({ base, head }: AppPair): KubeObject[] {
+  const manifests = [base, head].flatMap((version) =>
+    version ? [version.manifest, ...(version.rendered?.output?.manifests ?? [])] : [],
+  );
+  return manifests.map(({ object }) => object);
+}
+
+/** Gives the redactor for what is said of an app, or of none. `others` are more objects whose secrets are to be hidden. */
+export function createFleetRedactor(
+  apps: readonly AppPair[],
+  others: readonly KubeObject[],
+): (app?: AppPair) => Redact {
+  const all = [...new Set([...apps.flatMap(listObjects), ...others])];
+  const inline = all
+    .filter((object) => isApplicationOrSet(toRef(object)))
+    .flatMap((object) => findInlineCredentials(normalize(object)));
+  const distinctive = findSecretValues(all).flatMap(({ text }) => (DISTINCTIVE.test(text) ? text : []));
+  const redactShared = createValueRedactor([...inline.filter((text) => !text.includes("{{")), ...distinctive]);
+  return (app) => {
+    const redactOwn = createRedactor(app ? listObjects(app) : others);
+    return (text) => withoutCredentials(redactOwn(redactShared(text)));
+  };
+}
+
+/** How an encrypted file differs, if it is one and any of its values does. */
+export function diffEncryptedFile(file: string, before = "", after = ""): EncryptedFileChange | undefined {
+  const [was = new Map<string, string>(), is = new Map<string, string>()] = [before, after].map((text) => {
+    const parsed = parseSopsFile(text, file);
+    return parsed && listCiphertexts(parsed);
+  });
+  const added = [...is.keys()].filter((key) => !was.has(key));
+  const changed = [...is.keys()].filter((key) => was.has(key) && was.get(key) !== is.get(key));
+  const removed = [...was.keys()].filter((key) => !is.has(key));
+  return added.length + changed.length + removed.length > 0 ? { file, added, changed, removed } : undefined;
+}

@@ -1,0 +1,219 @@
+/** One side of a preview, the base or the work tree. It renders only what is asked for, and shares what is the same. */
+import { relative } from "node:path";
+import { createTreeFetcher } from "../check/applicationset.ts";
+import { getRole } from "../check/discovery.ts";
+import {
+  OfflineError,
+  type OfflineRenderer,
+  type OfflineRenderRequest,
+  type OfflineRenderResult,
+} from "../check/renderer.ts";
+import {
+  type IsOwn,
+  type RepoScan,
+  type ScanDeps,
+  scanRepository,
+  THIS_REPOSITORY,
+  toRequestKey,
+} from "../check/scan.ts";
+import type { WorkTree } from "../check/work-tree.ts";
+import { FairleadError } from "../core/errors.ts";
+import { getTargetRevision } from "../core/revision.ts";
+import { isChartSource } from "../source/fetch/fetch.ts";
+import { isLocalRemote } from "../source/fetch/git/refs.ts";
+import { type FetchedDir, isWithin } from "../source/fetch/source-dir.ts";
+import type { RepoSource } from "../source/resolve.ts";
+import type { RenderContext, Source } from "../source/source.ts";
+import type { InputSurvey } from "../source/workspace/workspace.ts";
+import { type AppInputs, type ChangedPaths, followLinks, TextIndex, type TextTest } from "./inputs.ts";
+
+/** What both sides have. */
+export interface SideDeps extends Pick<ScanDeps, "given" | "signal"> {
+  readonly renderer: OfflineRenderer;
+  readonly changed: ChangedPaths;
+  readonly mayFetch: boolean;
+  readonly plugins: Pick<RenderContext, "plugins" | "pluginTimeout">;
+  /** The revisions of this repository that the merge moves. */
+  readonly followed: readonly string[];
+  /** The files of any other revision, if the clone has it. */
+  openRevision(revision: string): Promise<WorkTree | undefined>;
+  /** A folder with nothing in it. */
+  readonly nowhere: string;
+}
+
+const ARGO_SETTINGS = /argocd-cm|argocd-cmd-params-cm|argocd\.argoproj\.io\/secret-type/;
+const ARGO_KIND = /\b(?:Application|ApplicationSet|AppProject)\b/;
+const mentionsArgoObjects: TextTest = (text) =>
+  (text.includes("argoproj.io/v1alpha1") && ARGO_KIND.test(text)) || ARGO_SETTINGS.test(text);
+/** Where Applications are kept. A source that is elsewhere and deploys there may well be an app of apps. */
+const CONTROL_NAMESPACE = /argo|fairlead|gitops/;
+
+function memoize<T>(cache: Map<string, T>, key: string, compute: () => T): T {
+  const value = cache.get(key) ?? compute();
+  cache.set(key, value);
+  return value;
+}
+
+export class RepoSide {
+  readonly texts: TextIndex;
+  readonly #work: WorkTree;
+  /** What stands for its commit, as in `$ARGOCD_APP_REVISION`. */
+  readonly #revision: string;
+  readonly #deps: SideDeps;
+  /** The base, if this is the work tree. */
+  readonly #base: RepoSide | undefined;
+  readonly #inputs = new Map<string, Promise<AppInputs>>();
+  readonly #renders = new Map<string, Promise<OfflineRenderResult>>();
+  readonly #tests = new Map<string, TextTest>();
+  /** The apps that declare Argo CD's objects, here or on the base. */
+  readonly #parents: Set<string>;
+  /** The repositories that its Applications name. */
+  readonly #repoURLs = new Set<string>();
+  #isOwn: IsOwn = () => false;
+
+  constructor(workTree: WorkTree, revision: string, deps: SideDeps, base?: RepoSide) {
+    this.texts = new TextIndex(workTree);
+    this.#work = workTree;
+    this.#revision = revision;
+    this.#deps = deps;
+    this.#base = base;
+    this.#parents = new Set(base ? base.#parents : []);
+  }
+
+  /** Finds every Application and set. Of the apps, it renders only those that may lead to more. */
+  async scan(repoURLs: readonly string[]): Promise<RepoScan> {
+    const { given, signal, mayFetch } = this.#deps;
+    const fetchTree = createTreeFetcher(signal);
+    const scan = await scanRepository({
+      workTree: this.#work,
+      given,
+      repoURLs,
+      signal,
+      onOwnUrls: (isOwn) => {
+        this.#isOwn = isOwn;
+      },
+      render: (request) => this.#renderIfParent(request),
+      openTree: async (wanted) => {
+        const own = await this.#findWorkTree(wanted.repoURL, wanted.revision);
+        if (own) return own.tree;
+        if (!mayFetch) throw new OfflineError(wanted.repoURL);
+        return fetchTree(wanted);
+      },
+    });
+    for (const { request } of scan.apps)
+      for (const { repoURL = "" } of request?.sources ?? []) this.#repoURLs.add(repoURL);
+    return scan;
+  }
+
+  /** The sources in this repository that stay at a revision of their own. */
+  listPinned({ sources }: OfflineRenderRequest): Source[] {
+    return sources.filter(
+      (source) => this.#isHere(source) && !this.#follows(source.repoURL, getTargetRevision(source)),
+    );
+  }
+
+  /** The files that an app is rendered from. With `withPinned`, its pinned sources count as if they were not. */
+  listInputs(request: OfflineRenderRequest, { withPinned = false } = {}): Promise<AppInputs> {
+    const isAsIf = withPinned && this.listPinned(request).length > 0;
+    return memoize(this.#inputs, `${isAsIf} ${toRequestKey(request)}`, async () => {
+      const before = await this.#base?.listInputs(request, { withPinned });
+      return before && !this.#isChanged(before) ? before : this.#survey(request, isAsIf);
+    });
+  }
+
+  /** Whether these sources may give other manifests on the two sides. */
+  async isReached(request: OfflineRenderRequest, options?: { readonly withPinned: boolean }): Promise<boolean> {
+    return this.#isChanged(await (this.#base ?? this).listInputs(request, options));
+  }
+
+  /** Renders an app once. Where the change does not reach it, the base's render serves both sides. */
+  render(request: OfflineRenderRequest): Promise<OfflineRenderResult> {
+    return memoize(this.#renders, toRequestKey(request), async () =>
+      this.#base && !(await this.isReached(request)) ? this.#base.render(request) : this.renderAgain(request),
+    );
+  }
+
+  /** Renders an app afresh. `extras` go into the context, as a cluster's capabilities may. */
+  renderAgain(request: OfflineRenderRequest, extras?: Partial<RenderContext>): Promise<OfflineRenderResult> {
+    const { renderer, plugins } = this.#deps;
+    return renderer.render({ ...request, ...plugins }, (source) => this.#open(source), extras);
+  }
+
+  #isChanged(inputs: AppInputs): boolean {
+    // A link that leads out of the repository stops every render.
+    const hasNewFlaw = this.#base !== undefined && this.#work.flaw !== this.#base.#work.flaw;
+    return this.#deps.changed.reach(inputs) || (hasNewFlaw && inputs.paths.length > 0);
+  }
+
+  #isHere(source: Source): boolean {
+    return !isChartSource(source) && (source.repoURL === THIS_REPOSITORY || this.#isOwn(source.repoURL ?? ""));
+  }
+
+  #follows(url: string | undefined, revision: string): boolean {
+    return url === THIS_REPOSITORY || this.#deps.followed.includes(revision.replace(/^refs\/heads\//, "") || "HEAD");
+  }
+
+  /** The files that a repository has at a revision, if they are on this machine. */
+  async #findWorkTree(repoURL: string, revision: string): Promise<WorkTree | undefined> {
+    if (this.#isHere({ repoURL }))
+      return this.#follows(repoURL, revision) ? this.#work : this.#deps.openRevision(revision);
+    // The base is trusted, and a branch must not get another of this machine's repositories into the report.
+    const isNew = this.#base !== undefined && !this.#base.#repoURLs.has(repoURL);
+    if (isNew && isLocalRemote({ url: repoURL }))
+      throw new FairleadError("refused", `${repoURL} is on this machine, outside the repository, and is not read.`);
+    return undefined;
+  }
+
+  async #open({ source, isGit, revision }: RepoSource): Promise<FetchedDir | undefined> {
+    const { renderer, mayFetch } = this.#deps;
+    const workTree = isGit ? await this.#findWorkTree(source.repoURL, revision) : undefined;
+    if (workTree) return renderer.checkOut(workTree, workTree === this.#work ? this.#revision : revision.slice(0, 12));
+    if (!mayFetch && this.#isHere(source)) throw new OfflineError(`the revision ${revision}, which this clone lacks`);
+    return undefined;
+  }
+
+  async #renderIfParent(request: OfflineRenderRequest): Promise<OfflineRenderResult | undefined> {
+    const inputs = await this.listInputs(request, { withPinned: true });
+    const mayBeParent =
+      request.sources[0]?.repoURL === THIS_REPOSITORY ||
+      this.#parents.has(request.name) ||
+      inputs.isUnbounded ||
+      (inputs.hasRemoteSource && CONTROL_NAMESPACE.test(request.namespace)) ||
+      (await this.texts.some(inputs.paths, mentionsArgoObjects));
+    const rendered = mayBeParent ? await this.render(request) : undefined;
+    if (rendered?.output?.manifests.some(getRole)) this.#parents.add(request.name);
+    return rendered;
+  }
+
+  async #survey(request: OfflineRenderRequest, withPinned: boolean): Promise<AppInputs> {
+    const { renderer, plugins, nowhere } = this.#deps;
+    const { root } = this.#work;
+    const paths = new Set<string>();
+    let isUnbounded = false;
+    let hasRemoteSource = false;
+    const survey: InputSurvey = {
+      recordRead: (path) => void (isWithin(root, path) && paths.add(relative(root, path) || ".")),
+      recordFetch: () => {},
+      markUnbounded: () => {
+        isUnbounded = true;
+      },
+      mentions: (word) => this.texts.some(followLinks(paths, this.#work), this.#toTest(word)),
+    };
+    const open = async ({ source, revision }: RepoSource): Promise<FetchedDir> => {
+      const isRead = this.#isHere(source) && (withPinned || this.#follows(source.repoURL, revision));
+      hasRemoteSource ||= !isRead;
+      return {
+        root: isRead ? root : nowhere,
+        path: isRead ? root : nowhere,
+        revision: this.#revision,
+        isWorkTree: true,
+      };
+    };
+    await renderer.survey({ ...request, ...plugins }, open, survey);
+    return { paths: followLinks(paths, this.#work), isUnbounded: isUnbounded && paths.size > 0, hasRemoteSource };
+  }
+
+  #toTest(word: string): TextTest {
+    return memoize(this.#tests, word, () => (text) => text.includes(word));
+  }
+}

@@ -1,0 +1,129 @@
+/** One Application on one side: its objects as the controller would place them, and what is wrong with it by itself. */
+import type { Application } from "../argo/api/application.ts";
+import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
+import { type ArgoHazardContext, findArgoHazards } from "../argo/hazards/first-install.ts";
+import { resolveApplication } from "../argo/resolve.ts";
+import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
+import { checkSourceFields, findForbidden, type Resolved, toApplication } from "../check/application.ts";
+import type { OfflineRenderResult } from "../check/renderer.ts";
+import type { CheckFinding } from "../check/report.ts";
+import { FairleadError } from "../core/errors.ts";
+import { formatRef, toKey } from "../core/identity.ts";
+import { getText } from "../core/json.ts";
+import type { Manifest } from "../core/object.ts";
+import type { ReleaseAction } from "../core/release.ts";
+import { createExcluder, describeExclusions, withoutExcluded } from "../plan/desired/exclusions.ts";
+import { selectHelmHooks } from "../plan/desired/hooks.ts";
+import { type DesiredObject, toDesiredObjects } from "../plan/desired/objects.ts";
+import { findOptionNotices } from "../plan/hazards/notices.ts";
+import { BUILT_IN_KINDS } from "../plan/offline.ts";
+import type { PreviewDestination, PreviewFinding } from "./report.ts";
+
+/** What one side's settings say. */
+export interface VersionContext extends ArgoHazardContext {
+  readonly home: string;
+  readonly resolveProject: ProjectResolver<ClusterAddress>;
+}
+
+/** A finding, with what makes it the same one on the other side. */
+export interface Problem extends PreviewFinding {
+  readonly id: string;
+}
+
+export interface AppVersion {
+  readonly manifest: Manifest;
+  readonly application: Application;
+  readonly destination: PreviewDestination;
+  /** Undefined if the controller would refuse the Application. */
+  readonly resolved?: Resolved;
+  readonly rendered?: OfflineRenderResult;
+  /** The objects that a sync or a deletion applies. Undefined if they are not known. */
+  readonly objects?: readonly DesiredObject[];
+  /** Why its sources give no objects. */
+  readonly failure?: CheckFinding;
+  /** Finds what is wrong with it. Most apps have nothing, and the base is asked only about those that do. */
+  findProblems(): Problem[];
+}
+
+function toProblem(
+  type: Problem["type"],
+  severity: Problem["severity"],
+  found: Pick<Problem, "message" | "origin">,
+): Problem {
+  // An edit above moves every line.
+  return { type, severity, message: found.message, origin: found.origin, id: found.message.replace(/:\d+\b/g, "") };
+}
+
+function getDestination({ spec }: Application): PreviewDestination {
+  const [name, server, namespace = ""] = ["name", "server", "namespace"].map((field) =>
+    getText(spec, "destination", field),
+  );
+  return { cluster: name || (server === IN_CLUSTER ? IN_CLUSTER_NAME : (server ?? "")), namespace };
+}
+
+function placeObjects(
+  manifests: readonly Manifest[],
+  resolved: Resolved,
+  action: ReleaseAction,
+  context: VersionContext,
+) {
+  const { app, options, projectContext } = resolved;
+  const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, options.syncOptions);
+  const excluder = createExcluder(options, projectContext.target.server);
+  const declared = withoutExcluded(all, excluder);
+  const objects = selectHelmHooks(declared, () => action).filter(({ placement }) => placement.phases.length > 0);
+  const findProblems = (): Problem[] => [
+    ...findForbidden(objects, resolved).map(({ ref, origin, why }) => ({
+      ...toProblem("forbidden", "failure", {
+        message: `${formatRef(ref, app.namespace)} would be refused: ${why}.`,
+        origin,
+      }),
+      id: `forbidden ${toKey(ref)}`,
+    })),
+    ...declared.flatMap((each) => {
+      const message = describeExclusions([each], excluder);
+      return message ? { ...toProblem("forbidden", "failure", { message }), id: `excluded ${each.key}` } : [];
+    }),
+    ...findArgoHazards(all, context).map(({ message, origin }) =>
+      toProblem("hazard", "warning", { message: `Under Argo CD: ${message}`, origin }),
+    ),
+    ...findOptionNotices([], all).map((notice) => toProblem("note", "warning", notice)),
+  ];
+  return { objects, findProblems };
+}
+
+/** Describes an Application as it is rendered. `action` says which of Helm's hooks are due. */
+export function describeVersion(
+  manifest: Manifest,
+  rendered: OfflineRenderResult | undefined,
+  action: ReleaseAction,
+  context: VersionContext,
+): AppVersion {
+  const application = toApplication(manifest, context.home);
+  const { origin } = manifest;
+  const problems = checkSourceFields(manifest).map((finding) => toProblem("invalid", "failure", finding));
+  const common = {
+    manifest,
+    application,
+    rendered,
+    destination: getDestination(application),
+    findProblems: () => problems,
+  };
+  let resolved: Resolved | undefined;
+  try {
+    resolved = resolveApplication(application, context);
+    const { output, failure } = rendered ?? {};
+    const remarks = [...resolved.unsupported, ...(output?.repeated ?? []), ...(output?.skipped ?? [])];
+    problems.push(...remarks.map((message) => toProblem("note", "warning", { message })));
+    if (!output) return { ...common, resolved, failure };
+    const { objects, findProblems } = placeObjects(output.manifests, resolved, action, context);
+    return { ...common, resolved, objects, findProblems: () => [...problems, ...findProblems()] };
+  } catch (error) {
+    if (!(error instanceof FairleadError)) throw error;
+    const { message } = error;
+    if (resolved) return { ...common, resolved, failure: { type: "broken", message } };
+    if (!problems.some((each) => each.message === message))
+      problems.push(toProblem("invalid", "failure", { message, origin }));
+    return common;
+  }
+}
