@@ -88,7 +88,7 @@ export async function gatherValues(options: HelmOptions, job: RenderJob): Promis
   for (const file of await listValueFiles(options, job, find)) args.push(await prepareValueFile(file, workspace));
   for (const { reference, text } of workspace.context.clusterValues ?? []) {
     if (reference.kind === "Secret") workspace.addSensitiveValues([...walkScalars(tryParseYaml(text))]);
-    args.push(await writeValuesFile(text, formatValuesReference(reference), workspace));
+    args.push(await writeValuesFile(text, formatValuesReference(reference), workspace, { isSecret: true }));
   }
   const inline = options.valuesObject ? toJson(options.valuesObject) : options.values;
   if (inline) args.push(await writeValuesFile(inline, "helm.values", workspace));
@@ -103,7 +103,7 @@ async function prepareValueFile({ location, origin }: ValueFile, workspace: Work
   if (origin === "name" || origin === "glob") {
     const text = await readText(location);
     // A pipe, as from `sops decrypt`, is no file.
-    return writeValuesFile(text, name, workspace, { isOnDisk: (await stat(location)).isFile() });
+    return writeValuesFile(text, name, workspace, { isSecret: !(await stat(location)).isFile() });
   }
   permitDownload(location, workspace);
   if (origin === "encrypted-url") return writeValuesFile(await download(location, workspace), name, workspace);
@@ -127,10 +127,12 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
     contents.push([checkKey(name), await readFileParameter(path, workspace, find)]);
   }
   const args = typed.map((assignment) => ({ flag: `--set=${assignment}`, content: `--set=${assignment}` }));
-  for (const [key, text] of contents) {
+  for (const [index, [key, text]] of contents.entries()) {
     workspace.hide(text);
+    // A file may have been decrypted, here or by a pipe.
+    const copy = await (index < texts.size ? workspace.write(text) : workspace.writeInMemory(text));
     args.push({
-      flag: `--set-file=${key}=${await workspace.writeInMemory(text)}`,
+      flag: `--set-file=${key}=${copy}`,
       content: `--set-file=${key}=${text}`,
     });
   }
@@ -138,16 +140,16 @@ async function prepareParameterFlags(options: HelmOptions, { workspace, expand }
 }
 
 /**
- * Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. Text
- * that is on no disk yet stays in memory, which is scarce in a container.
+ * Checks values, and gives the flag for a copy: Helm splits a path at commas, and cannot read a pipe opened here. Secret
+ * text stays in memory, which is too scarce in a container for all.
  */
-async function writeValuesFile(given: string, name: string, workspace: Workspace, { isOnDisk = false } = {}) {
+async function writeValuesFile(given: string, name: string, workspace: Workspace, { isSecret = false } = {}) {
   new ParseContext(workspace.tenant?.maxBytes).countBytes({ file: name }, given.length);
   const text = await decryptText(given, name, workspace);
   const documents = parseYaml(text, name);
   if (!documents.every(isFields)) throw new FairleadError("input", `${name} must hold a mapping of values.`);
   hideValues(documents, workspace);
-  const copy = await (isOnDisk && text === given ? workspace.write(text, name) : workspace.writeInMemory(text, name));
+  const copy = await (isSecret || text !== given ? workspace.writeInMemory(text, name) : workspace.write(text, name));
   return { flag: `--values=${copy}`, content: `--values=${text}` } satisfies ValueFlag;
 }
 
