@@ -103,6 +103,8 @@ interface PruneScope {
   readonly pruned: readonly InventoryEntry[];
   /** Whether running pods count as users, so that an object which a prune would keep triggers no sync. */
   readonly countsPods: boolean;
+  /** Whether an object with no stamp is the app's too, as one is that Argo CD tracks for it. */
+  isTracked?(live: KubeObject): boolean;
 }
 
 /** Says of the objects that are no longer declared whether a prune would keep them. */
@@ -110,7 +112,7 @@ export async function comparePruneCandidates(
   target: SyncTarget,
   { policy: { pruneProtected, confirmDeletion = false }, context: { signal } }: EngineRequest,
   state: Pick<AppState, "live" | "manifests" | "syncOptions">,
-  { pruned, countsPods }: PruneScope,
+  { pruned, countsPods, isTracked }: PruneScope,
 ): Promise<ResourceDiffState[]> {
   const { app, cluster, wording, findNextOwner } = target;
   const plain = state.manifests.filter(({ placement }) => !placement.hook);
@@ -126,7 +128,7 @@ export async function comparePruneCandidates(
     signal,
     operation: "Prune",
     staying: plain.map(({ ref }) => ref),
-    willHaveGone: (object) => hasStampOf(object, app),
+    willHaveGone: (object) => hasStampOf(object, app) || isTracked?.(object) === true,
     readUsage: async ({ namespace }) => {
       if (countsPods && !pods.has(namespace)) pods.set(namespace, readPodUsage(cluster, namespace, signal));
       return [usage, (await pods.get(namespace)) ?? new Map()];
@@ -135,7 +137,7 @@ export async function comparePruneCandidates(
   const compareUndeclared = async (entry: InventoryEntry): Promise<ResourceDiffState[]> => {
     const { ref, version, wave, hook } = entry;
     const live = state.live.get(toKey(ref));
-    if (hook || !live || guardOwnership(live, app, entry)) return [];
+    if (hook || !live || (guardOwnership(live, app, entry) && !isTracked?.(live))) return [];
     const handling = resolveSyncOptions(state.syncOptions, live);
     const hasNextOwner = guards.findNextOwner?.(ref) !== undefined;
     const kept = live.metadata.deletionTimestamp

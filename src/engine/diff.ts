@@ -26,9 +26,9 @@ function diffHook(hook: DesiredObject, id: string, { live }: PreparedSync): Diff
 }
 
 /** Reads the Secrets of earlier revisions, whose passwords a live object may still repeat. */
-async function readPastSecrets(
+export async function readPastSecrets(
   target: SyncTarget,
-  { stored, inventory, live }: PreparedSync,
+  { stored, inventory, live }: Pick<PreparedSync, "stored" | "inventory" | "live">,
   signal?: AbortSignal,
 ): Promise<KubeObject[]> {
   const hadSecret = [...inventory.values()].some(({ ref }) => toKindKey(ref) === "Secret");

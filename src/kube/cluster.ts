@@ -75,6 +75,15 @@ interface PodLogOptions extends CallOptions {
   readonly tailLines: number;
 }
 
+export interface LogStreamOptions extends Omit<PodLogOptions, "tailLines"> {
+  /** Go on until the container ends. */
+  readonly follow?: boolean;
+  readonly tailLines?: number;
+  readonly sinceSeconds?: number;
+  /** In RFC 3339. The node rounds it down to a second. */
+  readonly sinceTime?: string;
+}
+
 /**
  * A connection to one API server. Calls are queued to a bounded concurrency and retried while the failure is a
  * passing one. They reject with an `ApiError` for an answer, or a `FairleadError` where there was none.
@@ -109,6 +118,8 @@ export interface Cluster {
   delete(address: ObjectAddress, options?: DeleteCallOptions): Promise<boolean>;
   /** Reads a container's log. It is best effort, so never retried: it rejects if the node does not answer in 3 s. */
   readLogs(namespace: string, pod: string, options: PodLogOptions): Promise<string>;
+  /** Gives a container's log in whole lines, each led by its time. It is never retried, and has no time limit. */
+  streamLogs(namespace: string, pod: string, options: LogStreamOptions, onLine: (line: string) => void): Promise<void>;
   /** Until the signal aborts, tells why the server has become unusable, and with undefined that it is usable again. */
   followOutages(listener: (outage: string | undefined) => void, signal: AbortSignal): void;
   /** Ends every call, watch and socket. */

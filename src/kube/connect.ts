@@ -3,11 +3,12 @@
 import { raceAbort } from "../core/abort.ts";
 import { escapeUnicode, getText, toUnsortedJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
+import { LONGEST_TIMER } from "../core/units.ts";
 import type { Cluster, ConnectOptions, PatchType, WriteOptions } from "./cluster.ts";
 import { createCatalogReader } from "./discovery.ts";
 import { PODS, toObjectAddress } from "./endpoints.ts";
 import { ApiError, hasStatus } from "./errors.ts";
-import { readText } from "./http/message.ts";
+import { readText, splitLines } from "./http/message.ts";
 import { loadRestConfig } from "./kubeconfig/resolve.ts";
 import { listCollection, watchCollection } from "./list-watch.ts";
 import { toCollectionPath, toObjectPath } from "./paths.ts";
@@ -93,6 +94,13 @@ export function openCluster(config: RestConfig, { onWarning = () => {}, timing }
       const path = toObjectPath({ api: PODS, namespace, name }, "log", { container, previous, tailLines });
       const limits = { urgent: true, retry: "never", timeout: LOG_TIMEOUT } as const;
       return client.send({ method: "GET", path, accept: "*/*", signal, ...limits }, readText);
+    },
+    streamLogs(namespace, name, { signal, ...query }, onLine) {
+      const path = toObjectPath({ api: PODS, namespace, name }, "log", { ...query, timestamps: true });
+      const limits = { urgent: true, streaming: true, retry: "never", timeout: LONGEST_TIMER } as const;
+      return client.send({ method: "GET", path, accept: "*/*", signal, ...limits }, async ({ body }) => {
+        for await (const line of splitLines(body.setEncoding("utf8"))) onLine(line);
+      });
     },
     followOutages: (listener, signal) => client.connection.outages.follow(listener, signal),
     close: () => client.close(),

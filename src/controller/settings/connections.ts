@@ -1,74 +1,37 @@
 /** Opens the clusters that Secrets register, and keeps each open until its Secret changes. */
 
-import * as z from "zod/mini";
 import { IN_CLUSTER } from "../../argo/api/names.ts";
 import type { RegisteredCluster } from "../../argo/settings/clusters.ts";
 import { blameObject, parseSettingsField, type SettingsObject } from "../../argo/settings/objects.ts";
 import type { DestinationCluster } from "../../argo/settings/types.ts";
-import { FairleadError } from "../../core/errors.ts";
-import { parseJson } from "../../core/json.ts";
 import type { Cluster } from "../../kube/cluster.ts";
+import {
+  CLUSTER_CONFIG,
+  type ClusterConfig,
+  createConfigError,
+  parseConfigJson,
+  parseStaticCredentials,
+  parseTransport,
+} from "../../kube/cluster-config.ts";
 import { createExecSource } from "../../kube/kubeconfig/exec-plugin.ts";
-import { checkKeyPair } from "../../kube/kubeconfig/files.ts";
-import { findProxy, parseProxyUrl } from "../../kube/kubeconfig/server.ts";
 import type { CredentialSource, RestConfig, ServerConfig } from "../../kube/rest-config.ts";
 import type { Log } from "../options.ts";
 import { parseAuthArgs } from "./cloud/request.ts";
 import { createCloudSource, isBuiltInCommand } from "./cloud/source.ts";
 import { openUnattended, shareLogin } from "./login.ts";
 
-const text = z.optional(z.string());
-const flag = z.optional(z.boolean());
-
-const CONFIG = z.object({
-  bearerToken: text,
-  username: text,
-  password: text,
-  tlsClientConfig: z.optional(
-    z.object({ insecure: flag, serverName: text, caData: text, certData: text, keyData: text }),
-  ),
-  execProviderConfig: z.optional(
-    z.object({
-      command: z.string(),
-      args: z.optional(z.array(z.string())),
-      env: z.optional(z.record(z.string(), z.string())),
-      apiVersion: text,
-      installHint: text,
-      provideClusterInfo: flag,
-      config: z.optional(z.unknown()),
-    }),
-  ),
-  awsAuthConfig: z.nullish(z.object({ clusterName: text, roleARN: text, profile: text })),
-  proxyUrl: text,
-  disableCompression: flag,
-});
-
-type ClusterConfig = z.infer<typeof CONFIG>;
-
-const createConfigError = (problem: string) => new FairleadError("input", `${problem}.`);
-
 /**
  * The client configuration in a cluster's Secret. It is `own` itself if the Secret names the controller's cluster and
  * no other login.
  */
 export function parseClusterSecret(server: string, secret: SettingsObject, own: RestConfig): RestConfig {
-  const json = parseJson(secret.data.config?.trim() || "{}");
-  if (json === undefined) throw createConfigError("config is not valid JSON");
-  const config = parseSettingsField(CONFIG, json, "config");
+  const config = parseSettingsField(CLUSTER_CONFIG, parseConfigJson(secret.data.config), "config");
   const route = server === IN_CLUSTER ? own : parseTransport(server, config);
   // As in Argo CD, the controller's own cluster needs no login to AWS.
   const aws = route === own ? undefined : config.awsAuthConfig;
   const credentials = aws ? parseAwsAuth(aws) : parseCredentials(config, route, secret.name);
   if (route === own) return credentials ? shareLogin({ ...own, credentials, impersonate: undefined }) : own;
   return shareLogin({ ...route, credentials, disableCompression: config.disableCompression });
-}
-
-function parseTransport(server: string, { tlsClientConfig: tls = {}, proxyUrl }: ClusterConfig): ServerConfig {
-  if (!/^https?:\/\//.test(server) || !URL.canParse(server)) throw createConfigError("server must be an http(s) URL");
-  const ca = decodePem(tls.caData, "caData");
-  if (ca && tls.insecure) throw createConfigError("config.tlsClientConfig has both caData and insecure");
-  const proxy = proxyUrl ? parseProxyUrl(proxyUrl, "config.proxyUrl") : findProxy(new URL(server), process.env);
-  return { server, ca, insecure: tls.insecure, tlsServerName: tls.serverName || undefined, proxy };
 }
 
 function parseAwsAuth({
@@ -81,7 +44,7 @@ function parseAwsAuth({
 }
 
 function parseCredentials(config: ClusterConfig, route: ServerConfig, name: string): CredentialSource | undefined {
-  const { bearerToken, username, password = "", tlsClientConfig: tls = {}, execProviderConfig: exec } = config;
+  const { execProviderConfig: exec } = config;
   if (exec && isBuiltInCommand(exec.command, process.env)) {
     return createCloudSource(parseAuthArgs(exec.args ?? []), { ...process.env, ...exec.env });
   }
@@ -91,19 +54,7 @@ function parseCredentials(config: ClusterConfig, route: ServerConfig, name: stri
     const extensions = [{ name: "client.authentication.k8s.io/exec", extension: exec.config }];
     return createExecSource(plugin, { entry: { extensions }, route }, process.env);
   }
-  const [cert, key] = [decodePem(tls.certData, "certData"), decodePem(tls.keyData, "keyData")];
-  const problem = checkKeyPair(cert, key);
-  if (problem) throw createConfigError(`config.tlsClientConfig has ${problem}`);
-  const basic = username ? `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}` : undefined;
-  const authorization = bearerToken ? `Bearer ${bearerToken}` : basic;
-  return authorization || cert ? async () => ({ authorization, cert, key }) : undefined;
-}
-
-function decodePem(encoded: string | undefined, field: string): string | undefined {
-  if (!encoded) return undefined;
-  const pem = Buffer.from(encoded, "base64").toString();
-  if (pem.includes("-----BEGIN ")) return pem;
-  throw createConfigError(`config.tlsClientConfig.${field} is not PEM in base64`);
+  return parseStaticCredentials(config);
 }
 
 interface OpenCluster {

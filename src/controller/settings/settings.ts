@@ -1,14 +1,5 @@
 /** Watches the settings in the controller's first namespace. */
-import { PROJECTS } from "../../argo/api/names.ts";
-import { GPG_KEYS } from "../../argo/integrity/policy.ts";
-import {
-  type ArgoCdConfigState,
-  CONFIG_MAP,
-  findWebhookSecret,
-  loadConfigOrKeepLast,
-  MAIN_SECRET,
-  REFERABLE,
-} from "../../argo/settings/config.ts";
+import { type ArgoCdConfigState, findWebhookSecret, loadConfigOrKeepLast } from "../../argo/settings/config.ts";
 import { resolveGeneratorAccess } from "../../argo/settings/generator-access.ts";
 import {
   findUnstoredKeys,
@@ -16,18 +7,18 @@ import {
   type InstallationState,
   mergeInstallation,
 } from "../../argo/settings/installation.ts";
-import { SECRET_TYPE, type SettingsData, type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
-import { PARAMETERS, parseAppSetConfig } from "../../argo/settings/parameters.ts";
+import { type SettingsData, type SettingsObject, toSettingsObject } from "../../argo/settings/objects.ts";
+import { parseAppSetConfig } from "../../argo/settings/parameters.ts";
 import { BUILT_IN_DEFAULT } from "../../argo/settings/projects.ts";
 import { createPauseTest, createProjectResolver, type SettingsSnapshot } from "../../argo/settings/resolve.ts";
-import { describeUnusedKeys, SOPS_SECRET } from "../../argo/settings/sops-keys.ts";
+import { collectSettings, mapSettingsSelectors, type SettingsName } from "../../argo/settings/selectors.ts";
+import { describeUnusedKeys } from "../../argo/settings/sops-keys.ts";
 import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { FairleadError, getMessage } from "../../core/errors.ts";
 import { isEmpty, toJson } from "../../core/json.ts";
 import { Informer, type InformerWatch } from "../../kube/cache/informer.ts";
 import type { Cluster, Collection } from "../../kube/cluster.ts";
-import { CONFIG_MAPS, SECRETS } from "../../kube/endpoints.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { RestConfig } from "../../kube/rest-config.ts";
 import type { Log } from "../options.ts";
@@ -93,26 +84,6 @@ function watchSettings(
   return { ...informer.watch(cluster, collection, signal), entries };
 }
 
-/**
- * Watches every object that holds settings. Selectors keep out the records and whatever else apps put in the namespace.
- */
-function watchSettingsObjects(follow: (collection: Collection) => SettingsWatch) {
-  const named = (api: Collection["api"], name: string) => follow({ api, fieldSelector: `metadata.name=${name}` });
-  return {
-    projects: follow({ api: PROJECTS }),
-    secrets: follow({ api: SECRETS, labelSelector: `${SECRET_TYPE} in (repository,repo-creds,cluster)` }),
-    sopsSecrets: follow({ api: SECRETS, labelSelector: SOPS_SECRET }),
-    referable: follow({ api: SECRETS, labelSelector: REFERABLE }),
-    mainSecret: named(SECRETS, MAIN_SECRET),
-    installation: named(SECRETS, INSTALLATION_SECRET),
-    config: named(CONFIG_MAPS, CONFIG_MAP),
-    parameters: named(CONFIG_MAPS, PARAMETERS),
-    knownHosts: named(CONFIG_MAPS, "argocd-ssh-known-hosts-cm"),
-    authorities: named(CONFIG_MAPS, "argocd-tls-certs-cm"),
-    gpgKeys: named(CONFIG_MAPS, GPG_KEYS),
-  };
-}
-
 function getData(single: SettingsWatch): SettingsData {
   return single.entries()[0]?.data ?? {};
 }
@@ -121,7 +92,7 @@ class LiveSettings implements ControllerSettings {
   readonly #options: LiveSettingsOptions;
   readonly #connections: ClusterConnections;
   readonly #closing = new AbortController();
-  readonly #watches: ReturnType<typeof watchSettingsObjects>;
+  readonly #watches: Readonly<Record<SettingsName, SettingsWatch>>;
   /** The settings in force. It is defined while they are open. */
   #current:
     | ({ readonly snapshot: SettingsSnapshot } & Pick<ControllerSettings, "resolveProject" | "isPaused">)
@@ -148,7 +119,7 @@ class LiveSettings implements ControllerSettings {
       onError: (error) =>
         log({ level: "warn", message: `The Secret ${INSTALLATION_SECRET} could not be written: ${getMessage(error)}` }),
     });
-    this.#watches = watchSettingsObjects((collection) =>
+    this.#watches = mapSettingsSelectors((collection) =>
       watchSettings(cluster, { ...collection, namespace }, () => this.#markStale(), this.#closing.signal),
     );
   }
@@ -235,7 +206,7 @@ class LiveSettings implements ControllerSettings {
   }
 
   async #read(): Promise<void> {
-    const { projects, secrets, config, parameters, knownHosts, authorities, gpgKeys } = this.#watches;
+    const { config } = this.#watches;
     this.#isStale = false;
     const from = config.entries()[0]?.digest ?? "absent";
     if (from !== this.#argoCdConfig.from)
@@ -243,14 +214,9 @@ class LiveSettings implements ControllerSettings {
     if (this.#closing.signal.aborted) return;
     const snapshot: SettingsSnapshot = {
       ...this.#argoCdConfig,
+      ...collectSettings((name) => this.#watches[name].entries()),
       namespace: this.#options.namespace,
-      projects: projects.entries(),
-      secrets: secrets.entries(),
-      sopsSecrets: this.#watches.sopsSecrets.entries(),
-      parameters: getData(parameters),
-      gpgKeys: getData(gpgKeys),
       installation: this.#updateInstallation(),
-      trust: { knownHosts: getData(knownHosts).ssh_known_hosts, authorities: getData(authorities) },
     };
     this.#current = {
       snapshot,

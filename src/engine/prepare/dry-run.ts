@@ -37,7 +37,9 @@ import type { ObjectDryRun, PreparedSync } from "./prepared.ts";
 /** What a dry run is for. A plan or a diff tries even a first install, and a diff applies the ignore rules. */
 export type DryRunPurpose = "sync" | "plan" | "diff";
 
-interface DryRunInput extends RecreationOverrides, Pick<PreparedSync, "live" | "inventory" | "updater" | "redact"> {
+export interface DryRunInput
+  extends RecreationOverrides,
+    Pick<PreparedSync, "live" | "inventory" | "updater" | "redact"> {
   readonly app: App;
   /** Even a first install is tried, and each result is kept. */
   readonly thorough: boolean;
@@ -145,7 +147,7 @@ export async function dryRunChanges(
   return { input, dryRuns: new Map(await Promise.all(tried)) };
 }
 
-function judgeDryRun(declared: DesiredObject, rejection: Rejection, input: DryRunInput): Verdict {
+export function judgeDryRun(declared: DesiredObject, rejection: Rejection, input: DryRunInput): Verdict {
   const { ref, object, key } = declared;
   const live = input.live.get(key);
   const remedy = live && rejection.isImmutable ? findRecreationObstacle(declared, live, input) : undefined;
@@ -163,6 +165,21 @@ function isDisplaced(rejection: Rejection, displacements: readonly Displacement[
   return displacements.some((each) => isAllocated(rejection) || namesHolder(each));
 }
 
+/** The changes that are sure to be rejected in their wave too. */
+export function findFinalRejections(
+  dryRuns: ReadonlyMap<DesiredObject, ObjectDryRun>,
+  displacements: readonly Displacement[],
+): { each: DesiredObject; rejection: Rejection }[] {
+  const applied = [...dryRuns.keys()];
+  const changing = applied.filter((each) => dryRuns.get(each)?.need !== "nothing");
+  return changing.flatMap((each) => {
+    const rejection = dryRuns.get(each)?.rejection;
+    const holders = displacements.filter(({ successor }) => successor === each);
+    if (rejection && isDisplaced(rejection, holders)) return [];
+    return rejection && isFinalRejection(rejection, each, changing, applied) ? { each, rejection } : [];
+  });
+}
+
 /** Throws if a change is sure to be rejected. `blocked` tells of the objects in whose way something stays. */
 export function checkDryRuns(
   dryRuns: ReadonlyMap<DesiredObject, ObjectDryRun>,
@@ -170,14 +187,7 @@ export function checkDryRuns(
   displacements: readonly Displacement[],
   blocked: readonly Notice[],
 ): void {
-  const applied = [...dryRuns.keys()];
-  const changing = applied.filter((each) => dryRuns.get(each)?.need !== "nothing");
-  const rejected = changing.flatMap((each) => {
-    const rejection = dryRuns.get(each)?.rejection;
-    const holders = displacements.filter(({ successor }) => successor === each);
-    if (rejection && isDisplaced(rejection, holders)) return [];
-    return rejection && isFinalRejection(rejection, each, changing, applied) ? { each, rejection } : [];
-  });
+  const rejected = findFinalRejections(dryRuns, displacements);
   if (rejected.length === 0) return;
   const code = rejected.some(({ rejection }) => isForbidden(rejection)) ? "denied" : "refused";
   const verdicts = rejected.map(({ each, rejection }) => judgeDryRun(each, rejection, input));

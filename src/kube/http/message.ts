@@ -53,3 +53,15 @@ export async function* readLines({ body }: HttpResponse): AsyncGenerator<string>
     yield* lines.filter((line) => line.trim() !== "");
   }
 }
+
+/** Every line of a text, however it is cut into chunks. A last line with no line feed counts only if the text ended well. */
+export async function* splitLines(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const chunk of chunks) {
+    const lines = chunk.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    yield* lines;
+  }
+  if (unfinished !== "") yield unfinished;
+}

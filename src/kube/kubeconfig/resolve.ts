@@ -38,9 +38,7 @@ function getHostEnvironment(): { env: EnvVars; home: string; serviceAccountFolde
   return { env: process.env, home: homedir(), serviceAccountFolder: "/var/run/secrets/kubernetes.io/serviceaccount" };
 }
 
-/** The cluster and credentials that kubectl would use, except that no configuration is an error. */
-export async function loadRestConfig(options: ConnectOptions, host = getHostEnvironment()): Promise<RestConfig> {
-  const { env, home, serviceAccountFolder } = host;
+async function readKubeconfig(options: ConnectOptions, { env, home }: ReturnType<typeof getHostEnvironment>) {
   const listed = (env.KUBECONFIG ?? "").split(delimiter).filter((path) => path !== "");
   const defaults = listed.length > 0 ? listed : [join(home, ".kube", "config")];
   const paths = options.kubeconfig ? [options.kubeconfig] : defaults;
@@ -52,10 +50,34 @@ export async function loadRestConfig(options: ConnectOptions, host = getHostEnvi
   if (options.kubeconfig && config.files.length === 0) {
     throw new FairleadError("input", `The kubeconfig ${options.kubeconfig} does not exist.`);
   }
+  return { config, paths };
+}
+
+export interface KubeContext {
+  readonly name: string;
+  readonly server: string;
+}
+
+/** The contexts of the kubeconfig that these options name, each with the address of its cluster. */
+export async function listContexts(options: ConnectOptions): Promise<KubeContext[]> {
+  const { config } = await readKubeconfig(options, getHostEnvironment());
+  return config.contexts.flatMap((context) => {
+    // The first entry of a name is the one that counts.
+    if (config.contexts.find(({ name }) => name === context.name) !== context) return [];
+    const server = config.clusters.find(({ name }) => name === context.entry.cluster)?.entry.server;
+    return server ? { name: context.name, server } : [];
+  });
+}
+
+/** The cluster and credentials that kubectl would use, except that no configuration is an error. */
+export async function loadRestConfig(options: ConnectOptions, host = getHostEnvironment()): Promise<RestConfig> {
+  const { env, serviceAccountFolder } = host;
+  const { config, paths } = await readKubeconfig(options, host);
   const context = options.context || config.currentContext;
   if (context && config.files.length > 0) return loadContext(config, context, options, env);
   // Someone who named a file or a context, or has contexts to choose from, does not mean the pod's own cluster.
-  const mayBePod = !options.kubeconfig && text === undefined && !context && config.contexts.length === 0;
+  const mayBePod =
+    !options.kubeconfig && options.kubeconfigText === undefined && !context && config.contexts.length === 0;
   const pod = mayBePod ? await loadInClusterConfig(env, serviceAccountFolder) : undefined;
   if (pod) return { ...pod, impersonate: resolveImpersonation(options, {}) };
   throw toNoContextError(config, paths);
