@@ -37,6 +37,15 @@ export type { Difference } from "./plan/diff/difference.ts";
 export type { IgnoreRule } from "./plan/diff/ignore/rules.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
 export * from "./preview/public.ts";
+export type {
+  ApplicationDiff,
+  ApplicationLogLine,
+  ApplicationLogOptions,
+  ApplicationManifestsOptions,
+  ApplicationRevision,
+  DiffApplicationOptions,
+  SourceOverrides,
+} from "./query/inspect/options.ts";
 export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
 export { parsePatches, readPatches, readPlugins, render } from "./source/index.ts";
 export { manifestsOf, parseManifests } from "./source/parse/manifests.ts";

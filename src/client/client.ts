@@ -30,8 +30,9 @@ import { rollback, sync } from "../engine/sync.ts";
 import { createSyncTarget, type SyncTarget } from "../engine/target.ts";
 import { testApp } from "../engine/test.ts";
 import type { ConnectOptions } from "../kube/cluster.ts";
-import { connect as connectCluster } from "../kube/connect.ts";
+import { openCluster } from "../kube/connect.ts";
 import { fetchCapabilities } from "../kube/discovery.ts";
+import { loadRestConfig } from "../kube/kubeconfig/resolve.ts";
 import type { Difference } from "../plan/diff/difference.ts";
 import { planWithoutCluster } from "../plan/offline.ts";
 import type { Plan } from "../plan/plan.ts";
@@ -41,6 +42,7 @@ import { isInstalledInHelm, readReleaseState } from "../release/state.ts";
 import type { Capabilities } from "../source/source.ts";
 import { refuseUnresolvedSecrets } from "../source/unresolved-secrets.ts";
 import { type ApplicationCalls, bindApplicationCalls } from "./applications/calls.ts";
+import { bindInspectionCalls, type InspectionCalls } from "./inspection.ts";
 
 export interface ClientOptions extends ConnectOptions {
   /** Takes the warnings that belong to no run, such as the API server's and the hazards that `diff` meets. */
@@ -61,7 +63,7 @@ export interface ListOptions {
  * reason of its aborted signal. Once it has begun to write, it resolves with a result whatever the outcome,
  * unless it loses its lock or the cluster and so cannot record one. No event, result or error holds a Secret's value.
  */
-export interface Client extends ApplicationCalls {
+export interface Client extends ApplicationCalls, InspectionCalls {
   readonly server: string;
   /** The context's namespace, or `default`. */
   readonly namespace: string;
@@ -98,7 +100,8 @@ export interface Client extends ApplicationCalls {
 const NO_LIMIT = { timeout: 0 };
 
 export async function connect(options: ClientOptions = {}): Promise<Client> {
-  const cluster = await connectCluster(options);
+  const access = await loadRestConfig(options);
+  const cluster = openCluster(access, { onWarning: options.onWarning });
   const closing = new AbortController();
   const warn = (message: string): void => options.onWarning?.(message);
   const toApp = ({ name, namespace = cluster.namespace }: AppOptions): App => validateApp({ name, namespace });
@@ -135,6 +138,7 @@ export async function connect(options: ClientOptions = {}): Promise<Client> {
     list: ({ namespace = cluster.namespace, allNamespaces, signal } = {}) =>
       listApps(cluster, allNamespaces ? undefined : namespace, warn, signal),
     ...bindApplicationCalls(cluster, closing.signal),
+    ...bindInspectionCalls({ cluster, access, options, warn }, closing.signal),
     close: () => {
       closing.abort(new FairleadError("failed", "The client was closed."));
       cluster.close();

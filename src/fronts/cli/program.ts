@@ -2,6 +2,7 @@
 
 import { Command, CommanderError, Help, type Option, type ParseOptionsResult } from "commander";
 import manifest from "../../../package.json" with { type: "json" };
+import { declareAppInspectCommands } from "./commands/app-inspect.ts";
 import { declareArgoCommands } from "./commands/argo.ts";
 import { declareCompletion } from "./commands/completion.ts";
 import { declareDeployedAppCommands, declareSync } from "./commands/deploy.ts";
@@ -69,6 +70,7 @@ export function createProgram(terminal: Terminal, perform: RunAction): Command {
   declareInspectCommands(program, lazy);
   declareDeployedAppCommands(program, lazy);
   declareArgoCommands(program, lazy);
+  declareAppInspectCommands(program, lazy);
   declareSetupCommands(program, lazy);
   declareCompletion(program, lazy);
   return program;

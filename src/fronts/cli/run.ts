@@ -28,7 +28,7 @@ export async function run(args: readonly string[], terminal: Terminal, interrupt
     if (path !== undefined) report = new (await import("./report.ts")).ReportFile(path, terminal.warn);
   });
   // The exit code of an error with no code of its own. As with diff(1), 1 means that `diff` found differences.
-  const trouble = () => (program.args[0] === "diff" ? EXIT.input : EXIT.failed);
+  const trouble = () => (program.args[program.args[0] === "app" ? 1 : 0] === "diff" ? EXIT.input : EXIT.failed);
   await program.parseAsync(args, { from: "user" }).catch(async (error: unknown) => {
     // Help and the version end this way.
     if (error instanceof CommanderError && error.exitCode === 0) return;

@@ -12,6 +12,7 @@ export class Terminal {
   readonly #stdout: OutputStream;
   readonly #stderr: Stream;
   readonly #env: NodeJS.ProcessEnv;
+  readonly #lost = new AbortController();
   #writeError: Error | undefined;
 
   constructor(stdout: OutputStream, stderr: Stream, env: NodeJS.ProcessEnv) {
@@ -22,7 +23,13 @@ export class Terminal {
     stderr.on("error", () => {});
     stdout.on("error", (error: NodeJS.ErrnoException) => {
       if (error.code !== "EPIPE") this.#writeError ??= error;
+      this.#lost.abort(error);
     });
+  }
+
+  /** Aborts once standard output takes no more, for a command that would otherwise print for ever. */
+  get outputLost(): AbortSignal {
+    return this.#lost.signal;
   }
 
   /** Whether standard error goes to a person, and not to a log. */

@@ -66,7 +66,7 @@ describe("the built program", () => {
     ["sync . --sandbox --context prod", "cannot go with --context"],
     ["sync broken.yaml --sandbox", "broken.yaml:2"],
     ["list -o xml", "text, json, mermaid"],
-    ["list -o yaml", "Only appset generate and install have -o yaml"],
+    ["list -o yaml", "Only appset generate, install and app manifests have -o yaml"],
     ["list -o mermaid", "Only plan has -o mermaid"],
   ])("refuses `%s` before it looks for a cluster", async (line, complaint) => {
     const cwd = folderWith({ "broken.yaml": "kind: a\n  b: c\n" });

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 
-const FORMATS = ["text", "json", "mermaid", "markdown", "yaml"] as const;
+const FORMATS = ["text", "json", "mermaid", "markdown", "yaml", "wide", "id"] as const;
 
 export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 
@@ -8,7 +8,9 @@ export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 const COMMANDS_WITH: Readonly<Record<string, readonly string[]>> = {
   mermaid: ["plan"],
   markdown: ["check", "preview"],
-  yaml: ["appset generate", "install"],
+  yaml: ["appset generate", "install", "app manifests"],
+  wide: ["app history"],
+  id: ["app history"],
 };
 
 type OutputFormat = (typeof FORMATS)[number];
@@ -18,7 +20,7 @@ export function findFormatError(format: string, command: Command): string | unde
   const commands = COMMANDS_WITH[format];
   const name = command.parent?.parent ? `${command.parent.name()} ${command.name()}` : command.name();
   if (!commands || commands.includes(name)) return undefined;
-  return `only ${commands.join(" and ")} ${commands.length > 1 ? "have" : "has"} -o ${format}`;
+  return `only ${new Intl.ListFormat("en-GB").format(commands)} ${commands.length > 1 ? "have" : "has"} -o ${format}`;
 }
 
 export interface GlobalFlags {

@@ -1,0 +1,30 @@
+/** The syncs that an Application's status remembers. */
+import { type Application, getRevisions, getSources } from "../../argo/api/application.ts";
+import { parseApplicationStatus } from "../../argo/api/schema.ts";
+import { withoutCredentials } from "../../source/url.ts";
+import type { ApplicationRevision } from "./options.ts";
+
+/** The oldest first. */
+export function listApplicationRevisions({ status }: Application): ApplicationRevision[] {
+  return (parseApplicationStatus(status).history ?? []).map((entry) => {
+    const { id, deployedAt, deployStartedAt, initiatedBy: by } = entry;
+    const [declared, revisions] = [getSources(entry), getRevisions(entry)];
+    const sources = Array.from({ length: Math.max(declared.length, revisions.length) }, (_, index) => {
+      const { repoURL, path, chart, targetRevision } = declared[index] ?? {};
+      return {
+        repoURL: repoURL && withoutCredentials(repoURL),
+        path,
+        chart,
+        targetRevision,
+        revision: revisions[index],
+      };
+    });
+    return {
+      id,
+      deployedAt,
+      deployStartedAt,
+      initiatedBy: by?.username || (by?.automated ? "automated" : undefined),
+      sources,
+    };
+  });
+}
