@@ -5,6 +5,7 @@ const MAY_IMPORT = {
   core: [],
   kube: ["core"],
   source: ["core"],
+  scm: ["core", "source"],
   health: ["core"],
   plan: ["core", "health"],
   record: ["core", "kube"],

@@ -1,5 +1,6 @@
 /** A real Gitea on loopback, which is both a Git host and an OCI registry. */
 import { execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { chown, copyFile, link, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
@@ -7,6 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
+import { vi } from "vitest";
 import { findProgram } from "./programs.ts";
 
 export interface Gitea {
@@ -25,7 +27,12 @@ const LOGIN = { username: "tester", password: "gitea-hunter2" };
 /** Gitea does not run as root, so root starts it as nobody. */
 const USER = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 
-function formatConfig(folder: string, port: number): string {
+export interface GiteaOptions {
+  /** Whether it makes jobs of a repository's workflows. */
+  readonly actions?: boolean;
+}
+
+function formatConfig(folder: string, port: number, { actions = false }: GiteaOptions): string {
   return `[server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = ${port}
@@ -44,7 +51,7 @@ JWT_SIGNING_ALGORITHM = HS256
 [cron.update_checker]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = ${actions}
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [log]
@@ -61,7 +68,7 @@ async function findFreePort(): Promise<number> {
 }
 
 /** Starts a Gitea with one user and nothing else. It takes some seconds, so a file's tests should share one. */
-export async function startGitea(): Promise<Gitea> {
+export async function startGitea(settings: GiteaOptions = {}): Promise<Gitea> {
   const installed = await findProgram("gitea");
   const folder = await mkdtemp(join(tmpdir(), "fairlead-gitea-"));
   const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 });
@@ -71,7 +78,7 @@ export async function startGitea(): Promise<Gitea> {
   try {
     // Another user cannot reach root's cache.
     await link(installed, program).catch(() => copyFile(installed, program));
-    await writeFile(config, formatConfig(folder, port));
+    await writeFile(config, formatConfig(folder, port, settings));
     if (USER) for (const path of [folder, config]) await chown(path, USER.uid, USER.gid);
     const run = (...args: string[]) => promisify(execFile)(program, [...flags, ...args], options);
     await run("migrate");
@@ -111,4 +118,38 @@ async function callApi(host: string, method: string, path: string, body?: object
   const text = await answer.text();
   if (!answer.ok) throw new Error(`Gitea answered ${method} ${path} with ${answer.status}: ${text}`);
   return text ? JSON.parse(text) : undefined;
+}
+
+/** Makes a user who is no administrator, with the administrator's password. */
+export async function createGiteaUser(gitea: Gitea, username: string): Promise<void> {
+  const login = { username, password: gitea.password, email: `${username}@example.invalid` };
+  await gitea.api("POST", "/admin/users", { ...login, must_change_password: false });
+}
+
+/** Makes an access token of a user's, with these scopes. */
+export async function createGiteaToken(gitea: Gitea, username: string, scopes: readonly string[]): Promise<string> {
+  const token = await gitea.api("POST", `/users/${username}/tokens`, { name: randomUUID(), scopes });
+  return (token as { sha1: string }).sha1;
+}
+
+/** What Gitea tells a runner of a job: the `github` context of its workflow, with the job's own token. */
+export interface GiteaJob {
+  readonly token: string;
+  readonly event: object;
+  readonly [name: string]: unknown;
+}
+
+/** Registers as a runner with the label `ubuntu-latest`, and takes the next job as soon as there is one. */
+export async function takeGiteaJob(gitea: Gitea): Promise<GiteaJob> {
+  const call = async (method: string, body: object, login = {}) => {
+    const url = `http://${gitea.host}/api/actions/runner.v1.RunnerService/${method}`;
+    const headers = { ...login, "content-type": "application/json" };
+    const answer = await fetch(url, { method: "POST", headers, body: JSON.stringify(body) });
+    if (!answer.ok) throw new Error(`Gitea answered ${method} with ${answer.status}: ${await answer.text()}`);
+    return answer.json();
+  };
+  const { token } = (await gitea.api("POST", "/admin/actions/runners/registration-token")) as { token: string };
+  const { runner } = await call("Register", { name: "test", token, labels: ["ubuntu-latest"] });
+  const login = { "x-runner-uuid": runner.uuid, "x-runner-token": runner.token };
+  return vi.waitUntil(async () => (await call("FetchTask", {}, login)).task?.context, { timeout: 25_000 });
 }

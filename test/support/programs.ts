@@ -6,8 +6,9 @@ import { promisify } from "node:util";
 import { findConda, KUBERNETES_MINOR } from "../../src/sandbox/binaries.ts";
 import { getCacheFolder } from "../../src/sandbox/workspace.ts";
 
-/** On conda-forge. Each is a single Go program, which runs wherever it is moved. */
+/** On conda-forge. Each is a single program, which runs wherever it is moved. */
 const PACKAGES = {
+  actionlint: "actionlint=1",
   "age-keygen": "age=1",
   "git-lfs": "git-lfs=3",
   gitea: "gitea=1",
@@ -17,6 +18,7 @@ const PACKAGES = {
   kubelet: `kubernetes-node=${KUBERNETES_MINOR}`,
   kustomize: "kustomize=5",
   oras: "oras=1",
+  shellcheck: "shellcheck=0.11",
   sops: "go-sops=3",
   tofu: "opentofu=1.11",
 } as const;

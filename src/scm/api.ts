@@ -1,0 +1,141 @@
+/** Sends JSON requests to one host's API. The token goes to that origin, and to no other. */
+import { withChildAbort } from "../core/abort.ts";
+import { getMessage } from "../core/errors.ts";
+import { parseJson } from "../core/json.ts";
+import { createValueRedactor, MASK } from "../core/redact.ts";
+import { formatDuration, SECOND } from "../core/units.ts";
+import { type HttpAnswer, streamRequest } from "../source/fetch/http.ts";
+import type { ScmEnv, ScmToken } from "./environment.ts";
+import { explainRefusal, ScmError } from "./errors.ts";
+
+export interface ScmApiOptions {
+  readonly apiUrl: string;
+  readonly token: ScmToken;
+  /** The sentences that say which rights the token needs, for the message of a refusal. */
+  readonly accessAdvice: string;
+  /** Its proxy settings count. */
+  readonly env: ScmEnv;
+  readonly signal?: AbortSignal;
+  /** The limit on each request, in milliseconds. */
+  readonly requestTimeout?: number;
+}
+
+interface Answer {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly text: string;
+}
+
+const REQUEST_TIMEOUT = 20 * SECOND;
+const MOST_REDIRECTS = 3;
+const MOST_PAGES = 1000;
+/** Gitea gives all of a pull request's comments in one answer. */
+const MAX_ANSWER_MIB = 64;
+const REDIRECTS = new Set([301, 302, 307, 308]);
+
+async function readAnswer({ status, headers, body }: HttpAnswer): Promise<Answer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > MAX_ANSWER_MIB * 2 ** 20) throw new Error(`the answer is larger than ${MAX_ANSWER_MIB} MiB`);
+    chunks.push(chunk);
+  }
+  return { status, headers, text: Buffer.concat(chunks).toString() };
+}
+
+/** The query of the next page. The rest of the link is dropped: behind a proxy it names another origin. */
+function getNextQuery(headers: Headers): string | undefined {
+  return /<[^>?]*(\?[^>]*)>\s*;\s*rel="?next\b/.exec(headers.get("link") ?? "")?.[1];
+}
+
+/** A host's API. It tries each request once, and its errors say whether another try may help. */
+export class ScmApi {
+  readonly #options: ScmApiOptions;
+  readonly #root: URL;
+  readonly #redact: (text: string) => string;
+
+  constructor(options: ScmApiOptions) {
+    this.#options = options;
+    this.#root = new URL(`${options.apiUrl}/`);
+    const redactEncodings = createValueRedactor([options.token.value]);
+    this.#redact = (text) => redactEncodings(text).replaceAll(options.token.value, MASK);
+  }
+
+  /** Sends a request to a path that is relative to the API's root, and gives the answer's JSON. */
+  async send(method: string, path: string, body?: object): Promise<unknown> {
+    return (await this.#fetchJson(method, new URL(path, this.#root), body)).json;
+  }
+
+  /** Every item of every page. It throws rather than give a part of the list. */
+  async list(path: string): Promise<unknown[]> {
+    const url = new URL(path, this.#root);
+    const pages: unknown[][] = [];
+    while (pages.length < MOST_PAGES) {
+      const { json, headers } = await this.#fetchJson("GET", url);
+      if (!Array.isArray(json)) throw this.toOddAnswerError(`list at ${url.pathname}`);
+      pages.push(json);
+      const next = getNextQuery(headers);
+      if (next === undefined) return pages.flat();
+      if (next === url.search) break;
+      url.search = next;
+    }
+    throw new ScmError("failed", `The pages of ${url.pathname} on ${url.host} do not end.`);
+  }
+
+  /** The error for a success that lacks what the API promises. */
+  toOddAnswerError(missing: string): ScmError {
+    const message = `The answer of ${this.#root.host} has no ${missing}. Is ${this.#options.apiUrl} its API?`;
+    return new ScmError("failed", message);
+  }
+
+  /** Follows redirects within the origin, with which hosts answer for a repository that was renamed. */
+  async #fetchJson(method: string, first: URL, body?: object): Promise<{ json: unknown; headers: Headers }> {
+    const { token, accessAdvice } = this.#options;
+    const { host, origin } = this.#root;
+    const request = `${method} ${first.pathname}`;
+    let url = first;
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      if (url.origin !== origin) {
+        const message = `${host} redirected ${request} to ${url.origin}, and the token is only for ${origin}.`;
+        throw new ScmError("failed", this.#redact(`${message} If the host has moved, use its new address.`));
+      }
+      const { status, headers, text } = await this.#fetch(method, url, body);
+      if (status >= 200 && status < 300) return { json: parseJson(text), headers };
+      const location = REDIRECTS.has(status) && headers.get("location");
+      if (!location || !URL.canParse(location, url.href)) {
+        const context = { request, host, tokenSource: token.source, accessAdvice, now: Date.now() };
+        throw explainRefusal({ status, headers, text: this.#redact(text) }, context);
+      }
+      url = new URL(location, url);
+    }
+    throw new ScmError("failed", `${host} redirected ${request} more than ${MOST_REDIRECTS} times.`);
+  }
+
+  async #fetch(method: string, url: URL, body: object | undefined): Promise<Answer> {
+    const { token, env, signal, requestTimeout = REQUEST_TIMEOUT } = this.#options;
+    const headers = {
+      accept: "application/json",
+      authorization: `Bearer ${token.value}`,
+      "user-agent": "fairlead",
+      ...(body && { "content-type": "application/json" }),
+    };
+    const request = { method, headers, body: body && JSON.stringify(body) };
+    try {
+      return await withChildAbort([signal], (controller) => {
+        const expire = () => controller.abort(new Error(`no answer within ${formatDuration(requestTimeout)}`));
+        const timer = setTimeout(expire, requestTimeout);
+        const options = { credentials: {}, env, signal: controller.signal };
+        return streamRequest(url, request, options, readAnswer).finally(() => clearTimeout(timer));
+      });
+    } catch (error) {
+      signal?.throwIfAborted();
+      // A name with several addresses fails with an AggregateError, which has no message of its own.
+      const cause = getMessage(error instanceof AggregateError ? error.errors[0] : error);
+      const isUntrusted = /certificate/i.test(cause);
+      const advice = isUntrusted ? " If a private authority signed it, name that in NODE_EXTRA_CA_CERTS." : "";
+      const message = this.#redact(`${url.host} cannot be reached: ${cause}.${advice}`);
+      throw new ScmError("unreachable", message, { retryAfter: isUntrusted ? undefined : 0 });
+    }
+  }
+}

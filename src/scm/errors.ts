@@ -1,0 +1,85 @@
+/** What a host's refusal means, and whether another try may help. */
+import { type ErrorCode, FairleadError } from "../core/errors.ts";
+import { getIn, getText, parseJson } from "../core/json.ts";
+import { formatDuration, MINUTE, SECOND } from "../core/units.ts";
+
+export interface ScmErrorDetails {
+  /** The status of the host's answer, if there was one. */
+  readonly status?: number;
+  /** Set if the failure may clear: the least time to wait, in milliseconds. */
+  readonly retryAfter?: number;
+}
+
+/** A request that failed. It has no `cause`, since a library's error may hold the request, and so the token. */
+export class ScmError extends FairleadError {
+  readonly status: number | undefined;
+  readonly retryAfter: number | undefined;
+
+  constructor(code: ErrorCode, message: string, { status, retryAfter }: ScmErrorDetails = {}) {
+    super(code, message);
+    this.status = status;
+    this.retryAfter = retryAfter;
+  }
+}
+
+export function hasStatus(error: unknown, status: number): error is ScmError {
+  return error instanceof ScmError && error.status === status;
+}
+
+/** An answer that is no success, with the token taken out of its text. */
+export interface Refusal {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly text: string;
+}
+
+export interface RefusalContext {
+  /** As in `GET /user`. */
+  readonly request: string;
+  readonly host: string;
+  /** Where the token came from. */
+  readonly tokenSource: string;
+  /** The sentences that say which rights the token needs. */
+  readonly accessAdvice: string;
+  readonly now: number;
+}
+
+const LONGEST_QUOTE = 300;
+
+/** The host's own reason, on one line. A proxy's page of HTML has none. */
+function quoteReason(text: string): string {
+  const body = parseJson(text);
+  const parts = ["message", "error_description", "errors"].map((field) => getIn(body, field)).filter(Boolean);
+  const reason = parts.map((part) => (typeof part === "string" ? part : JSON.stringify(part))).join(" ");
+  const line = (reason || getText(body, "error") || "").replace(/[\s\p{Cc}]+/gu, " ").trim();
+  return line && ` (${line.slice(0, LONGEST_QUOTE)})`;
+}
+
+/** How long the headers say to wait. A time is set against the host's own clock, since this machine's may be off. */
+function getRequestedWait(headers: Headers, now: number): number | undefined {
+  const hostNow = Date.parse(headers.get("date") ?? "") || now;
+  const retryAfter = headers.get("retry-after") ?? "";
+  if (/^\d+$/.test(retryAfter)) return Number(retryAfter) * SECOND;
+  const prefix = ["x-ratelimit", "ratelimit"].find((name) => headers.get(`${name}-remaining`) === "0");
+  const until = Date.parse(retryAfter) || (prefix && Number(headers.get(`${prefix}-reset`)) * SECOND);
+  return until ? Math.max(0, until - hostNow) : undefined;
+}
+
+export function explainRefusal({ status, headers, text }: Refusal, context: RefusalContext): ScmError {
+  const { request, host, tokenSource, accessAdvice, now } = context;
+  const answer = `${host} answered ${request} with ${status}${quoteReason(text)}.`;
+  const wait = getRequestedWait(headers, now);
+  // GitHub refuses with 403 both for a missing right and for a rate limit.
+  if (status === 429 || (status === 403 && (wait !== undefined || /rate limit/i.test(text)))) {
+    const retryAfter = wait ?? MINUTE;
+    const message = `${answer} Its rate limit allows another try in ${formatDuration(retryAfter)}.`;
+    return new ScmError("unreachable", message, { status: 429, retryAfter });
+  }
+  if (status >= 500 || status === 408) return new ScmError("unreachable", answer, { status, retryAfter: wait ?? 0 });
+  const advice = {
+    401: `The token in ${tokenSource} is wrong or has expired.`,
+    403: `The token in ${tokenSource} may not do that. ${accessAdvice}`,
+    404: `It does not exist, or the token in ${tokenSource} may not see it. ${accessAdvice}`,
+  }[status];
+  return new ScmError(advice ? "denied" : "failed", advice ? `${answer} ${advice}` : answer, { status });
+}
