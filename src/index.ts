@@ -47,6 +47,7 @@ export type {
   SourceOverrides,
 } from "./query/inspect/options.ts";
 export type { Explanation, WhyOptions } from "./query/why/explanation.ts";
+export * from "./scm/public.ts";
 export { parsePatches, readPatches, readPlugins, render } from "./source/index.ts";
 export { manifestsOf, parseManifests } from "./source/parse/manifests.ts";
 export { readManifests } from "./source/read.ts";

@@ -11,6 +11,7 @@ export const EXIT = {
   noAccess: 5,
   locked: 6,
   suspended: 7,
+  notCommented: 8,
 } as const;
 
 export const EXIT_ON_SIGNAL = { SIGINT: 130, SIGTERM: 143 } as const;

@@ -27,8 +27,9 @@ export async function run(args: readonly string[], terminal: Terminal, interrupt
     const { report: path } = command.opts<{ report?: string }>();
     if (path !== undefined) report = new (await import("./report.ts")).ReportFile(path, terminal.warn);
   });
-  // The exit code of an error with no code of its own. As with diff(1), 1 means that `diff` found differences.
-  const trouble = () => (program.args[program.args[0] === "app" ? 1 : 0] === "diff" ? EXIT.input : EXIT.failed);
+  // The exit code of an error with no code of its own. As with diff(1), 1 means that a comparison found differences.
+  const isComparison = () => ["diff", "preview"].includes(program.args[program.args[0] === "app" ? 1 : 0] ?? "");
+  const trouble = () => (isComparison() ? EXIT.input : EXIT.failed);
   await program.parseAsync(args, { from: "user" }).catch(async (error: unknown) => {
     // Help and the version end this way.
     if (error instanceof CommanderError && error.exitCode === 0) return;

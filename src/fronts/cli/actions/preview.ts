@@ -4,12 +4,11 @@ import { EXIT } from "../exit-codes.ts";
 import type { RepositoryFlags } from "../flags/repository.ts";
 import { readRepositoryFlags } from "../input/repository.ts";
 import type { Invocation } from "../invocation.ts";
+import { openPullRequestRun, type PullRequestFlags } from "../pull-request.ts";
 import { formatPreviewMarkdown } from "../render/preview/markdown.ts";
 import { renderPreview } from "../render/preview/text.ts";
 
-interface PreviewFlags extends RepositoryFlags {
-  readonly base?: string;
-}
+interface PreviewFlags extends RepositoryFlags, PullRequestFlags {}
 
 function getExitCode({ applications, findings }: PreviewReport): number {
   const all = [...findings, ...applications.flatMap((app) => app.findings)];
@@ -17,12 +16,23 @@ function getExitCode({ applications, findings }: PreviewReport): number {
   return applications.length > 0 || all.some(({ type }) => type === "not-rendered") ? EXIT.different : EXIT.done;
 }
 
-export async function runPreview(
-  { globals, signal, print }: Invocation,
-  path: string,
-  flags: PreviewFlags,
-): Promise<number> {
-  const report = await previewRepository(path, { ...(await readRepositoryFlags(flags)), base: flags.base, signal });
+export async function runPreview(invocation: Invocation, path: string, flags: PreviewFlags): Promise<number> {
+  const { globals, signal, print } = invocation;
+  const pullRequest = await openPullRequestRun(invocation, path, flags);
+  let report: PreviewReport;
+  try {
+    const options = { ...(await readRepositoryFlags(flags)), base: await pullRequest.findBase(), signal };
+    report = await previewRepository(path, options);
+  } catch (error) {
+    await pullRequest.retractComment();
+    throw error;
+  }
   print(report, () => (globals.output === "markdown" ? formatPreviewMarkdown(report) : renderPreview(report)));
-  return getExitCode(report);
+  const exitCode = getExitCode(report);
+  const commentCode = await pullRequest.comment(
+    (limit) => formatPreviewMarkdown(report, limit),
+    exitCode !== EXIT.done,
+  );
+  // A pipeline that tolerates a lost comment must still stop for a predicted failure.
+  return exitCode === EXIT.refused ? exitCode : (commentCode ?? exitCode);
 }

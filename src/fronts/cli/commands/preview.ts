@@ -10,6 +10,11 @@ export function declarePreview(program: Command, lazy: LazyHandler): void {
       .description(
         "tell what merging this work tree will do to every Application; the exit code is 1 for changes, 3 for a failure",
       )
-      .option("--base <ref>", "the branch that it is merged into (default: the remote's default branch, or main)"),
+      .option(
+        "--base <ref>",
+        "the branch that it is merged into (default: the pull request's base, or the default branch)",
+      )
+      .option("--comment [url]", "keep the report in one comment on the pull request (default: the CI job's own)")
+      .option("--comment-key <key>", "a name that tells this preview's comment from others on the pull request"),
   ).action(lazy(async () => (await import("../actions/preview.ts")).runPreview));
 }
