@@ -72,6 +72,11 @@ runs:
           exit 2
         fi
         cd -- "$INPUT_PATH"
+        # Under this event a stranger's templates are rendered in the checkout, so it must not hold a token that can write.
+        if [[ "$GITHUB_EVENT_NAME" == pull_request_target ]] && git config --local --get-regexp extraheader > /dev/null; then
+          echo "::error::The checkout holds a token. Give actions/checkout persist-credentials: false."
+          exit 2
+        fi
         flags=(--quiet --no-tags --no-recurse-submodules)
         # The merge base may be any number of commits back.
         if [[ $(git rev-parse --is-shallow-repository) == true ]]; then flags+=(--unshallow); fi

@@ -77,18 +77,20 @@ async function push(files: Files): Promise<void> {
 }
 
 /** Runs the action for the job that Gitea gave out, in a shallow checkout with no login, as the example leaves one. */
-async function runJob({ branch = "topic", inputs = {} } = {}) {
+async function runJob({ branch = "topic", inputs = {}, env = {}, keepsLogin = false } = {}) {
   const workspace = folderWith();
   await work.git("clone", "--quiet", "--depth=1", `--branch=${branch}`, work.url, workspace);
   await work.git("-C", workspace, "remote", "set-url", "origin", origin);
-  const variables = ["server_url", "api_url", "repository", "ref", "base_ref", "sha"];
+  const login = [`http.${job.server_url}.extraheader`, `Authorization: Basic ${btoa(`x-access-token:${job.token}`)}`];
+  if (keepsLogin) await work.git("-C", workspace, "config", ...login);
+  const variables = ["server_url", "api_url", "repository", "ref", "base_ref", "sha", "event_name"];
   const runner = {
     ...Object.fromEntries(variables.map((name) => [`GITHUB_${name.toUpperCase()}`, String(job[name])])),
     GITHUB_ACTIONS: "true",
     GITEA_ACTIONS: "true",
     GITHUB_EVENT_PATH: join(folderWith({ event: JSON.stringify(job.event) }), "event"),
   };
-  const result = await runAction({ workspace, env: runner, github: job, inputs, done });
+  const result = await runAction({ workspace, env: { ...runner, ...env }, github: job, inputs, done });
   if (result.steps.build.outputs.folder) done ??= { build: result.steps.build.outputs };
   expect(existsSync(join(workspace, "ran"))).toBe(false);
   expect(result.log).not.toContain(job.token);
@@ -123,13 +125,18 @@ test("the action passes on a key and arguments, and fails for an exit code above
   });
   expect(keyed.code, keyed.log).toBe(0);
   expect(await listComments("gitea-actions")).toHaveLength(2);
-  const wrong = await runJob({ inputs: { comment: "false", args: "--no-such-flag" } });
+  const wrong = await runJob({ keepsLogin: true, inputs: { comment: "false", args: "--no-such-flag" } });
   expect([wrong.code, wrong.steps.preview.outputs["exit-code"]]).toEqual([2, "2"]);
 });
 
 test("the action refuses a checkout of the base", async () => {
   const { code, log } = await runJob({ branch: BASE });
   expect([code, log]).toEqual([2, expect.stringContaining("does not have the pull request's head")]);
+});
+
+test("under pull_request_target, the action refuses a checkout that holds the token", async () => {
+  const { code, log } = await runJob({ keepsLogin: true, env: { GITHUB_EVENT_NAME: "pull_request_target" } });
+  expect([code, log]).toEqual([2, expect.stringContaining("persist-credentials: false")]);
 });
 
 test("a token that lacks a scope loses the comment, and not the report", async () => {
