@@ -10,7 +10,7 @@ import { hasStatus } from "../kube/errors.ts";
 
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 /** How often to read where a watch is not allowed: twice a second, so that each one-second check has its own reading. */
-const POLL_INTERVAL = 500;
+export const POLL_INTERVAL = 500;
 /** How often a check is repeated with no change, to let time limits run out. */
 const TICK = 100;
 
@@ -27,6 +27,8 @@ export interface ApplicationOptions {
 
 export interface ListApplicationsOptions extends Omit<ApplicationOptions, "name"> {
   readonly allNamespaces?: boolean;
+  /** A label selector, as kubectl takes it. */
+  readonly selector?: string;
 }
 
 /** The cluster serves Applications, and has none of this name. */
@@ -63,14 +65,21 @@ export async function readApplication(cluster: Cluster, options: ApplicationOpti
 }
 
 export async function listApplications(cluster: Cluster, options: ListApplicationsOptions): Promise<Application[]> {
-  const { namespace = DEFAULT_NAMESPACE, allNamespaces, signal } = options;
+  const { namespace = DEFAULT_NAMESPACE, allNamespaces, selector, signal } = options;
   validateApp({ name: "any", namespace });
   try {
-    const collection = { api: APPLICATIONS, namespace: allNamespaces ? undefined : namespace };
+    const collection = { api: APPLICATIONS, namespace: allNamespaces ? undefined : namespace, labelSelector: selector };
     return (await cluster.list(collection, { signal })).items.map(toApplication);
   } catch (error) {
-    throw hasStatus(error, 404) ? new FairleadError("failed", NOT_SERVED) : error;
+    throw explainListError(error, selector);
   }
+}
+
+/** The error for a list of Applications that the server has refused. */
+export function explainListError(error: unknown, selector: string | undefined): unknown {
+  if (hasStatus(error, 404)) return new FairleadError("failed", NOT_SERVED);
+  if (selector === undefined || !hasStatus(error, 400)) return error;
+  return new FairleadError("input", `The selector ${JSON.stringify(selector)} is not valid: ${error.message}`);
 }
 
 type Listener = (object: KubeObject | undefined) => void;

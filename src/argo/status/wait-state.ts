@@ -37,7 +37,7 @@ export interface OwnOperation {
   readonly ended?: OperationState;
 }
 
-function createWaitState(
+export function createWaitState(
   state: WaitState["state"],
   summary: string,
   ...causes: readonly (string | undefined)[]
@@ -83,7 +83,7 @@ function formatNames(resources: readonly ResourceStatus[]): string {
   return truncateList(resources.map(({ kind, name }) => `${kind}/${name}`)).join(", ");
 }
 
-function describeFailure({ phase, message }: OperationState): WaitState {
+export function describeFailure({ phase, message }: OperationState): WaitState {
   return createWaitState("failing", `failed to sync${phase === "Error" ? " (phase Error)" : ""}`, message);
 }
 

@@ -11,6 +11,7 @@ import {
 import { readApplicationLogs } from "../../query/why/application.ts";
 import type {
   ApplicationResult,
+  ApplicationsResult,
   ApplyApplicationOptions,
   DeleteApplicationOptions,
   GetApplicationOptions,
@@ -18,8 +19,10 @@ import type {
   SyncApplicationOptions,
   Termination,
   WaitForApplicationOptions,
+  WaitForApplicationsOptions,
 } from "./options.ts";
 import { type Timed, waitForApplication } from "./wait.ts";
+import { waitForApplications } from "./wait-tree.ts";
 import { applyApplication, deleteApplication, getApplication, syncApplication, terminateOperation } from "./writes.ts";
 
 /**
@@ -43,6 +46,11 @@ export interface ApplicationCalls {
    * resolves with any other outcome too.
    */
   waitForApplication(options: WaitForApplicationOptions): Promise<ApplicationResult>;
+  /**
+   * Waits for several, for those below them, or for a commit, and ends as soon as one has failed. It writes only with
+   * `revision`, to ask for refreshes.
+   */
+  waitForApplications(options: WaitForApplicationsOptions): Promise<ApplicationsResult>;
   /** The last lines that its failing pods have logged, as far as the caller may read them. A wait that fails has them too. */
   applicationLogs(options: ApplicationOptions): Promise<string[]>;
 }
@@ -64,6 +72,7 @@ export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal): Ap
     syncApplication: bound(syncApplication),
     terminateOperation: bound(terminateOperation),
     waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitForApplication),
+    waitForApplications: limited<WaitForApplicationsOptions, ApplicationsResult>(waitForApplications),
     applicationLogs: bound(async (_, options: ApplicationOptions) =>
       readApplicationLogs(cluster, await readApplication(cluster, options), options.signal),
     ),

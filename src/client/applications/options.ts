@@ -88,6 +88,54 @@ export interface ApplicationResult {
   readonly message: string;
   /** The Application as it was last seen. */
   readonly application: Application;
+  /** After a success: the Applications and sets below it, at any depth, that have failed or have yet to settle. */
+  readonly unsettled?: readonly ApplicationReport[];
+  /** Says the same in words, and names what could not be read. */
+  readonly warning?: string;
+}
+
+export interface WaitForApplicationsOptions
+  extends Pick<WaitForApplicationOptions, "timeout" | "failedPhaseRetryLimit" | "signal"> {
+  /** Applications that must exist, and must not be deleted. */
+  readonly applications?: readonly Pick<ApplicationOptions, "name" | "namespace">[];
+  /** A label selector, which must match some Application. Those that come to match it join the wait. */
+  readonly selector?: string;
+  /** Where the selector looks. Default: `fairlead`. */
+  readonly namespaces?: readonly string[];
+  readonly allNamespaces?: boolean;
+  /** Also waits for the Applications and sets that they declare, and for what those sets generate, to any depth. */
+  readonly recursive?: boolean;
+  /** A commit's SHA, of 7 digits or more. It, or a descendant, must run wherever a branch of its repository is followed. */
+  readonly revision?: string;
+  /** A folder in a clone, which is asked about ancestry before any repository is. Default: the current folder. */
+  readonly clone?: string;
+  /** Called with those whose state has changed. One that only waits for its parent is left out. */
+  readonly onProgress?: (changed: readonly ApplicationReport[]) => void;
+}
+
+/** How one Application or ApplicationSet of a wait stands. */
+export interface ApplicationReport {
+  readonly kind: "Application" | "ApplicationSet";
+  readonly namespace: string;
+  readonly name: string;
+  /** What declares or generates it. */
+  readonly parent?: Pick<ApplicationReport, "kind" | "namespace" | "name">;
+  /** `failing` may clear, and `failed` cannot. */
+  readonly state: "succeeded" | "suspended" | "waiting" | "failing" | "failed";
+  /** For `waiting`, what is awaited. Otherwise it follows the name, as in "is Synced and Healthy". */
+  readonly summary: string;
+  /** It may have several lines. */
+  readonly cause?: string;
+  /** The commits of its Git sources that it has last seen. */
+  readonly commits: readonly string[];
+}
+
+export interface ApplicationsResult {
+  readonly outcome: ApplicationOutcome;
+  /** A sentence, and then on further lines each that is at fault, with its cause. */
+  readonly message: string;
+  /** Every Application and set of the wait, as it last stood. */
+  readonly applications: readonly ApplicationReport[];
 }
 
 /** The controller has not refreshed or deleted an Application, or ended its operation, in the time that it was given. */

@@ -17,6 +17,7 @@ import type {
   ApplicationResult,
   WaitForApplicationOptions,
 } from "./options.ts";
+import { readUnsettled } from "./reports.ts";
 
 export type WaitLimits = Required<Pick<WaitForApplicationOptions, "timeout" | "failedPhaseRetryLimit">>;
 
@@ -95,15 +96,17 @@ export function startClock(deadline: Deadline | undefined, fallback: number): { 
   return { timeout, elapsed: () => performance.now() - started };
 }
 
+export function validateRetryLimit(limit: number): void {
+  if (Number.isInteger(limit)) return;
+  throw new FairleadError("input", `failedPhaseRetryLimit must be a whole number, and is ${JSON.stringify(limit)}.`);
+}
+
 export async function waitForApplication(
   cluster: Cluster,
   options: Timed<WaitForApplicationOptions>,
 ): Promise<ApplicationResult> {
   const { operationId, onProgress, signal, failedPhaseRetryLimit = -1 } = options;
-  if (!Number.isInteger(failedPhaseRetryLimit)) {
-    const given = JSON.stringify(failedPhaseRetryLimit);
-    throw new FairleadError("input", `failedPhaseRetryLimit must be a whole number, and is ${given}.`);
-  }
+  validateRetryLimit(failedPhaseRetryLimit);
   const first = await readApplication(cluster, options);
   const { timeout, elapsed } = startClock(options.deadline, DEFAULT_TIMEOUT);
   let memory: WaitMemory = { application: first, own: operationId === undefined ? undefined : { id: operationId } };
@@ -118,6 +121,8 @@ export async function waitForApplication(
     return undefined;
   };
   const result = await watchApplicationUntil(cluster, first, check, signal);
+  if (result.outcome === "succeeded")
+    return { ...result, ...(await readUnsettled(cluster, result.application, signal)) };
   if (result.outcome !== "failed" && result.outcome !== "timed-out") return result;
   const logs = await readApplicationLogs(cluster, result.application, signal);
   return { ...result, message: [result.message, ...logs].join("\n") };

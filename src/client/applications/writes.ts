@@ -41,7 +41,7 @@ import { formatTitle, startClock, type Timed } from "./wait.ts";
 /** How often a patch is tried again. A busy controller writes the status often, between a read and a patch too. */
 const MAX_CONFLICTS = 30;
 /** The field manager of requests. It is not that of specs, whose last write tells which statuses are outdated. */
-const REQUEST_MANAGER = "fairlead-app";
+export const REQUEST_MANAGER = "fairlead-app";
 const AUTHOR_MANAGER = "fairlead-author";
 const CONTROLLER_TIMEOUT = 2 * MINUTE;
 

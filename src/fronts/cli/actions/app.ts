@@ -20,11 +20,11 @@ import {
   renderWaitResult,
   toJsonOutput,
 } from "../render/app.ts";
-import { formatApp, joinBlocks, type Line, renderParagraph, toLines } from "../render/line.ts";
+import { formatApp, joinBlocks, type Line, renderParagraph, renderWarning, toLines } from "../render/line.ts";
 import { parseDurationFlag } from "../timeout.ts";
 
 /** Where Applications are looked for, in order. */
-function chooseNamespaces(client: Client, given: string | undefined): string[] {
+export function chooseNamespaces(client: Client, given: string | undefined): string[] {
   return given === undefined ? [...new Set(["fairlead", client.namespace, "argocd"])] : [given];
 }
 
@@ -47,7 +47,11 @@ function parseTarget(target: string, flag: string | undefined): { name: string; 
 }
 
 /** Finds an Application by its name. A namespace that the user may not read is passed over, and the answer says so. */
-async function locateApplication(client: Client, target: string, { globals, signal, warn }: Invocation): Promise<App> {
+export async function locateApplication(
+  client: Client,
+  target: string,
+  { globals, signal, warn }: Invocation,
+): Promise<App> {
   const { name, namespace: given } = parseTarget(target, globals.namespace);
   if (given !== undefined) return { name, namespace: given };
   const absent: string[] = [];
@@ -71,19 +75,25 @@ async function locateApplication(client: Client, target: string, { globals, sign
   throw new FairleadError(absent.length > 0 ? "failed" : "denied", lines.join("\n"));
 }
 
-async function listInNamespaces(client: Client, namespaces: readonly string[], { signal, warn }: Invocation) {
+/** Lists Applications, and says which namespaces could be read. It is an error only if none could. */
+export async function listInNamespaces(
+  client: Client,
+  namespaces: readonly string[],
+  { signal, warn }: Invocation,
+  selector?: string,
+) {
   const found: Application[] = [];
   const unread: string[] = [];
   for (const namespace of namespaces) {
     try {
-      found.push(...(await client.listApplications({ namespace, signal })));
+      found.push(...(await client.listApplications({ namespace, selector, signal })));
     } catch (error) {
       unread.push(namespace);
       if (!isDenied(error) || unread.length === namespaces.length) throw error;
     }
   }
   if (unread.length > 0) warn(`Could not look in ${formatNamespaces(unread)}.`);
-  return found;
+  return { found, read: namespaces.filter((each) => !unread.includes(each)) };
 }
 
 interface GetFlags {
@@ -92,7 +102,7 @@ interface GetFlags {
   readonly timeout?: string;
 }
 
-interface WaitFlags {
+export interface WaitFlags {
   readonly failedPhaseRetryLimit?: number;
   readonly timeout?: string;
 }
@@ -116,11 +126,11 @@ function parseResource(text: string): ResourceName {
   throw new FairleadError("input", `--resource cannot be ${JSON.stringify(text)}: ${advice}.`);
 }
 
-function parseWaitFlags({ failedPhaseRetryLimit = 0, timeout }: WaitFlags) {
+export function parseWaitFlags({ failedPhaseRetryLimit = 0, timeout }: WaitFlags) {
   return { failedPhaseRetryLimit, timeout: parseDurationFlag("--timeout", timeout) };
 }
 
-function printResult({ print }: Invocation, document: unknown, lines: readonly Line[]): void {
+export function printResult({ print }: Invocation, document: unknown, lines: readonly Line[]): void {
   print(toJsonOutput(document), () => lines);
 }
 
@@ -149,8 +159,14 @@ async function awaitResult(client: Client, options: WaitForApplicationOptions, i
   });
   const lines = renderWaitResult(result, options.operationId);
   printResult(invocation, result, lines);
+  const advice = "To wait for them too, and fail if one does, use fairlead app wait --recursive.";
+  const warning = result.warning ? renderWarning(`${result.warning}\n${advice}`) : [];
+  if (warning.length > 0) invocation.terminal.log(warning);
   const opening = lines.findLastIndex(({ mark }) => mark);
-  const content = { headline: lines[opening] ?? { text: result.outcome }, cause: lines.slice(opening + 1) };
+  const content = {
+    headline: lines[opening] ?? { text: result.outcome },
+    cause: [...lines.slice(opening + 1), ...warning],
+  };
   invocation.report?.conclude({ ...content, details: lines.slice(0, opening) });
   return EXIT_ON_OUTCOME[result.outcome];
 }
@@ -173,7 +189,7 @@ export function runAppList(invocation: Invocation, { allNamespaces }: ListFlags)
     const namespaces = chooseNamespaces(client, globals.namespace);
     const found = allNamespaces
       ? await client.listApplications({ allNamespaces, signal })
-      : await listInNamespaces(client, namespaces, invocation);
+      : (await listInNamespaces(client, namespaces, invocation)).found;
     const where = allNamespaces ? "any namespace" : formatNamespaces(namespaces);
     if (found.length === 0) terminal.log([{ text: `Found no Applications in ${where}.` }]);
     printResult(invocation, found, renderApplications(found));
@@ -197,7 +213,8 @@ export function runAppSync(invocation: Invocation, target: string, flags: AppSyn
   });
 }
 
-export function runAppWait(invocation: Invocation, target: string, flags: WaitFlags): Promise<number> {
+/** Waits for one Application, and for nothing below it. */
+export function waitForOne(invocation: Invocation, target: string, flags: WaitFlags): Promise<number> {
   const limits = parseWaitFlags(flags);
   return withApplication(target, invocation, (client, app) => awaitResult(client, { ...app, ...limits }, invocation));
 }

@@ -42,9 +42,15 @@ export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
     .option("--supersede", "end an operation that is in progress")
     .addOption(new Option("--async", "do not wait").conflicts(["timeout", "failedPhaseRetryLimit"]));
   addWaitFlags(sync).action(lazy(async () => (await import("../actions/app.ts")).runAppSync));
-  addWaitFlags(named("wait", "wait until an Application is Synced and Healthy, or has failed; it only reads")).action(
-    lazy(async () => (await import("../actions/app.ts")).runAppWait),
-  );
+  const wait = app
+    .command("wait")
+    .description("wait until Applications are Synced and Healthy, or one has failed")
+    .argument("[names...]", NAME_HELP)
+    .option("-l, --selector <selector>", "wait for the Applications with these labels, as in env=prod,tier!=db")
+    .option(...ALL_NAMESPACES)
+    .option("--recursive", "also wait for their children, and for what their ApplicationSets generate")
+    .option("--revision <sha>", "refresh them, and wait until this commit or a descendant is running");
+  addWaitFlags(wait).action(lazy(async () => (await import("../actions/app-wait.ts")).runAppWait));
   named("terminate", "ask the controller to end the operation in progress").action(
     lazy(async () => (await import("../actions/app.ts")).runAppTerminate),
   );

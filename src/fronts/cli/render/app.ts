@@ -2,13 +2,24 @@ import {
   type Application,
   type ApplicationOutcome,
   type ApplicationProgress,
+  type ApplicationReport,
   type ApplicationResult,
   type ApplicationStatus,
+  type ApplicationsResult,
   hasCurrentStatus,
   type Source,
   withoutCredentials,
 } from "../../../index.ts";
-import { formatApp, joinBlocks, type Line, type Mark, renderParagraph, renderTable, shortenCommits } from "./line.ts";
+import {
+  formatApp,
+  joinBlocks,
+  type Line,
+  type Mark,
+  renderParagraph,
+  renderTable,
+  shortenCommits,
+  toLines,
+} from "./line.ts";
 import { formatAge } from "./status.ts";
 
 type Row = readonly string[];
@@ -144,4 +155,55 @@ export function renderWaitResult({ outcome, message, application }: ApplicationR
     rows.length > 0 ? renderSafeTable([["KIND", "NAMESPACE", "NAME", "RESULT", "MESSAGE"], ...rows]) : [],
     renderParagraph(MARK_OF_OUTCOME[outcome], message),
   ]);
+}
+
+const MARK_OF_REPORT: Readonly<Record<ApplicationReport["state"], Mark>> = {
+  succeeded: "done",
+  suspended: "note",
+  waiting: "busy",
+  failing: "warning",
+  failed: "warning",
+};
+
+/** The most changes that are shown at once. A commit may move thousands of Applications in the same moment. */
+const MAX_CHANGES = 20;
+const MAX_ROWS = 50;
+
+/** Renders what has changed in a wait for several Applications, with trouble first. */
+export function renderChanges(changed: readonly ApplicationReport[]): Line[] {
+  const isTrouble = ({ state }: ApplicationReport) => Number(MARK_OF_REPORT[state] === "warning");
+  const shown = changed.toSorted((a, b) => isTrouble(b) - isTrouble(a)).slice(0, MAX_CHANGES);
+  const lines = shown.flatMap((report) => {
+    const { kind, state, summary, cause } = report;
+    const name = `${kind === "Application" ? "" : `${kind} `}${formatApp(report)}`;
+    // The whole cause of a failure comes with the result.
+    const why = cause ? `\n${state === "waiting" ? cause : cause.split("\n")[0]}` : "";
+    return renderParagraph(
+      MARK_OF_REPORT[state],
+      `${name}${state === "waiting" ? ": waiting for" : ""} ${summary}${why}`,
+    );
+  });
+  const hidden = changed.length - shown.length;
+  return hidden > 0 ? [...lines, { text: `and ${hidden} more`, style: "dim" }] : lines;
+}
+
+/** Renders how each stood at the end. Of many, it leaves out those that have succeeded first. */
+export function renderReports({ outcome, applications }: ApplicationsResult): Line[] {
+  const unsettled = applications.filter(({ state }) => state !== "succeeded");
+  // Rows that all say "succeeded" would belie a wait that has not, as for a commit that nobody has.
+  if (outcome !== "succeeded" && unsettled.length === 0) return [];
+  const shown = applications.length > MAX_ROWS ? unsettled.slice(0, MAX_ROWS) : applications;
+  if (shown.length === 0) return [];
+  const rows = shown.map(({ kind, namespace, name, state, commits }) => {
+    return [kind, namespace, name, state, shortenCommits(commits.join(", "))];
+  });
+  const hidden = applications.length - shown.length;
+  return [
+    ...renderSafeTable([["KIND", "NAMESPACE", "NAME", "STATE", "COMMIT"], ...rows]),
+    ...toLines(hidden > 0 ? [`and ${hidden} more, which -o json lists`] : [], { style: "dim" }),
+  ];
+}
+
+export function renderConclusion({ outcome, message }: ApplicationsResult): Line[] {
+  return renderParagraph(MARK_OF_OUTCOME[outcome], message);
 }
