@@ -1,10 +1,10 @@
 /** The question that `why` is asked, its answer, and what every kind of target uses to find that. */
 
 import type { ForeignDeadlock } from "../../argo/hazards/deadlocks.ts";
-import type { ApiCatalog, ObjectRef } from "../../core/identity.ts";
+import { type ApiCatalog, type ObjectRef, toKey } from "../../core/identity.ts";
 import type { Stage } from "../../core/stage.ts";
 import { type Inspection, type InspectOptions, inspect } from "../../engine/watch/inspect.ts";
-import type { HealthCheck, State, Verdict } from "../../health/verdict.ts";
+import { type HealthCheck, type State, type Verdict, WORST_FIRST } from "../../health/verdict.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { describeForeignFields } from "../../plan/diff/foreign-fields.ts";
 
@@ -106,4 +106,30 @@ export function isAbsent({ live, verdict }: Pick<Inspection, "live" | "verdict">
 export function noteForeignFields(inspections: readonly Inspection[]): ExplanationNote[] {
   const sentences = inspections.flatMap(({ live }) => (live ? describeForeignFields(live) : []));
   return sentences.map((message) => ({ problem: false, message }));
+}
+
+function findWorstState({ objects, notes, deadlocks, destination, operation }: Diagnosis): State {
+  const isRunning = /^running$/i.test(operation?.status ?? "");
+  const states = new Set<State>([
+    ...objects.map(({ held, verdict }) => (held && isRunning ? "progressing" : verdict.state)),
+    ...deadlocks.map(({ assumes }) => (assumes ? "stalled" : "failed")),
+  ]);
+  if (notes.some(({ problem }) => problem)) states.add("stalled");
+  if (isRunning) states.add("progressing");
+  if (destination?.cluster) states.add("unverified");
+  return WORST_FIRST.find((state) => states.has(state)) ?? "ready";
+}
+
+/** Rewords the verdicts on what is `held`, which is declared already, and only not applied yet. */
+function adaptVerdict(verdict: Verdict, held: ReadonlySet<string>): Verdict {
+  const { state, reason, subject, waitsOn } = verdict;
+  if (held.has(toKey(subject))) return { state, reason, subject, message: "has not been applied" };
+  return { ...verdict, ...(waitsOn && { waitsOn: waitsOn.map((cause) => adaptVerdict(cause, held)) }) };
+}
+
+export function toExplanation(diagnosis: Diagnosis): Explanation {
+  const held = new Set(diagnosis.objects.flatMap((object) => (object.held ? toKey(object.ref) : [])));
+  const objects = diagnosis.objects.map((object) => ({ ...object, verdict: adaptVerdict(object.verdict, held) }));
+  const notes = diagnosis.notes.map(({ isAboutLastSync: _, ...note }) => note);
+  return { ...diagnosis, state: findWorstState(diagnosis), objects, notes };
 }

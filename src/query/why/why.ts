@@ -1,13 +1,19 @@
-import { APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
+import { APPLICATION_SETS, APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
 import { validateApp } from "../../core/app.ts";
 import { FairleadError } from "../../core/errors.ts";
-import { parseKindKey, toKey, toKindKey } from "../../core/identity.ts";
-import { type State, type Verdict, WORST_FIRST } from "../../health/verdict.ts";
+import { parseKindKey, toKindKey } from "../../core/identity.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { explainApp } from "./app.ts";
 import { explainApplication } from "./application.ts";
-import type { Diagnosis, ExplainRequest, Explanation, WhyOptions } from "./explanation.ts";
+import { followChildren } from "./children.ts";
+import {
+  type Diagnosis,
+  type ExplainRequest,
+  type Explanation,
+  toExplanation,
+  type WhyOptions,
+} from "./explanation.ts";
 import { explainObject } from "./object.ts";
 import { explainRelease } from "./release.ts";
 
@@ -56,6 +62,17 @@ function interpretAsApplication(request: ExplainRequest): Interpretation[] {
   }));
 }
 
+function interpretAsSet(request: ExplainRequest): Interpretation[] {
+  const api = request.catalog.find(APPLICATION_SETS);
+  if (!api) return [];
+  const others = [ARGO_NAMESPACE, DEFAULT_NAMESPACE].filter((each) => each !== request.namespace);
+  return [request.namespace, ...others].map((namespace) => ({
+    what: `an ApplicationSet (also in ${others.join(" and ")})`,
+    reads: `ApplicationSets in ${namespace}`,
+    explain: () => explainObject(api, { ...request, namespace }),
+  }));
+}
+
 function interpretAsWorkload(request: ExplainRequest): Interpretation[] {
   return WORKLOADS.flatMap((kind) => request.catalog.find(parseKindKey(kind)) ?? []).map((api) => ({
     what: "a Deployment, StatefulSet, DaemonSet, Job, CronJob or Pod",
@@ -97,7 +114,7 @@ async function explainFirstFound(
 
 async function diagnoseTarget(kind: string | undefined, request: ExplainRequest): Promise<Diagnosis> {
   if (kind === undefined) {
-    const guesses = [interpretAsApp, interpretAsRelease, interpretAsApplication, interpretAsWorkload];
+    const guesses = [interpretAsApp, interpretAsRelease, interpretAsApplication, interpretAsWorkload, interpretAsSet];
     const interpretations = guesses.flatMap((interpret) => interpret(request));
     return explainFirstFound(interpretations, request, false);
   }
@@ -106,6 +123,8 @@ async function diagnoseTarget(kind: string | undefined, request: ExplainRequest)
   if (/^applications?$/i.test(kind) || (api && toKindKey(api) === toKindKey(APPLICATIONS))) {
     return explainFirstFound(interpretAsApplication(request), request, true);
   }
+  if (api && toKindKey(api) === toKindKey(APPLICATION_SETS))
+    return explainFirstFound(interpretAsSet(request), request, true);
   if (!api) {
     const silent = [...request.catalog.unavailable.keys()].join(", ");
     const unread = silent && `\nThese API groups do not answer: ${silent}.`;
@@ -117,25 +136,6 @@ async function diagnoseTarget(kind: string | undefined, request: ExplainRequest)
   throw new FairleadError("failed", `There is no ${api.kind}/${request.name}${where}.`);
 }
 
-function findWorstState({ objects, notes, deadlocks, destination, operation }: Diagnosis): State {
-  const isRunning = /^running$/i.test(operation?.status ?? "");
-  const states = new Set<State>([
-    ...objects.map(({ held, verdict }) => (held && isRunning ? "progressing" : verdict.state)),
-    ...deadlocks.map(({ assumes }) => (assumes ? "stalled" : "failed")),
-  ]);
-  if (notes.some(({ problem }) => problem)) states.add("stalled");
-  if (isRunning) states.add("progressing");
-  if (destination?.cluster) states.add("unverified");
-  return WORST_FIRST.find((state) => states.has(state)) ?? "ready";
-}
-
-/** Rewords the verdicts on what is `held`, which is declared already, and only not applied yet. */
-function adaptVerdict(verdict: Verdict, held: ReadonlySet<string>): Verdict {
-  const { state, reason, subject, waitsOn } = verdict;
-  if (held.has(toKey(subject))) return { state, reason, subject, message: "has not been applied" };
-  return { ...verdict, ...(waitsOn && { waitsOn: waitsOn.map((cause) => adaptVerdict(cause, held)) }) };
-}
-
 export async function explainTarget(cluster: Cluster, options: WhyOptions): Promise<Explanation> {
   const { target, namespace = cluster.namespace, healthCheck, signal } = options;
   const [, kind, name] = TARGET.exec(target) ?? [];
@@ -145,12 +145,6 @@ export async function explainTarget(cluster: Cluster, options: WhyOptions): Prom
   // Only the namespace must be a DNS label: other kinds' names are freer than an app's.
   validateApp({ name: "any", namespace });
   const catalog = await cluster.readCatalog({ signal, refresh: true });
-  return toExplanation(await diagnoseTarget(kind, { cluster, catalog, name, namespace, healthCheck, signal }));
-}
-
-export function toExplanation(diagnosis: Diagnosis): Explanation {
-  const held = new Set(diagnosis.objects.flatMap((object) => (object.held ? toKey(object.ref) : [])));
-  const objects = diagnosis.objects.map((object) => ({ ...object, verdict: adaptVerdict(object.verdict, held) }));
-  const notes = diagnosis.notes.map(({ isAboutLastSync: _, ...note }) => note);
-  return { ...diagnosis, state: findWorstState(diagnosis), objects, notes };
+  const request = { cluster, catalog, name, namespace, healthCheck, signal };
+  return toExplanation(await followChildren(await diagnoseTarget(kind, request), request));
 }
