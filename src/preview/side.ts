@@ -67,8 +67,8 @@ export class RepoSide {
   readonly #tests = new Map<string, TextTest>();
   /** The apps that declare Argo CD's objects, here or on the base. */
   readonly #parents: Set<string>;
-  /** The repositories that its Applications name. */
-  readonly #repoURLs = new Set<string>();
+  /** The repositories that its Applications name, once it has been scanned. */
+  #repoURLs: ReadonlySet<string | undefined> | undefined;
   #isOwn: IsOwn = () => false;
 
   constructor(workTree: WorkTree, revision: string, deps: SideDeps, base?: RepoSide) {
@@ -100,8 +100,7 @@ export class RepoSide {
         return fetchTree(wanted);
       },
     });
-    for (const { request } of scan.apps)
-      for (const { repoURL = "" } of request?.sources ?? []) this.#repoURLs.add(repoURL);
+    this.#repoURLs = new Set(scan.apps.flatMap(({ request }) => request?.sources.map(({ repoURL }) => repoURL) ?? []));
     return scan;
   }
 
@@ -158,7 +157,7 @@ export class RepoSide {
     if (this.#isHere({ repoURL }))
       return this.#follows(repoURL, revision) ? this.#work : this.#deps.openRevision(revision);
     // The base is trusted, and a branch must not get another of this machine's repositories into the report.
-    const isNew = this.#base !== undefined && !this.#base.#repoURLs.has(repoURL);
+    const isNew = (this.#base ?? this).#repoURLs?.has(repoURL) === false;
     if (isNew && isLocalRemote({ url: repoURL }))
       throw new FairleadError("refused", `${repoURL} is on this machine, outside the repository, and is not read.`);
     return undefined;

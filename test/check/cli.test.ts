@@ -62,7 +62,7 @@ Hazards under Argo CD today
     [["check"], ". holds no Application and no ApplicationSet."],
     [["check", "absent"], "absent: cannot be read"],
     [["check", "--config", "a.yaml"], "a.yaml holds no argocd-cm"],
-    [["list", "-o", "markdown"], "Only check has -o markdown"],
+    [["list", "-o", "markdown"], "Only check and preview have -o markdown"],
     [["appset", "generate", "a.yaml"], "a.yaml holds no ApplicationSet."],
   ])("refuses %j", async (args, message) => {
     const { code, stderr } = await fairlead(args, { cwd: folderWith({ "a.yaml": yamlOf(configMap("a")) }) });
