@@ -26,18 +26,34 @@ export function isCascaded(base: FleetMember, { findPair }: Pick<DeletionContext
   return hasCascade(base.manifest?.object) && !(syncPolicy?.preserveResourcesOnDeletion && !hasCascade(template));
 }
 
-function findSetHold(member: FleetMember, { name, base, head }: MemberPair, rules: AppSetConfig): string | undefined {
-  const set = (head ?? base)?.manifest?.object as ApplicationSet;
-  // Kubernetes deletes what a deleted set owns, unless the set's finalizer frees that first.
-  if (!getSetPolicy(set, rules).deletes && (head || hasCascade(set)))
-    return `the policy of the set ${name} deletes no Application`;
-  if (!head?.generated || getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true") return undefined;
+/** Why a set holds back a deletion that looks like a mistake, as a clause. It then reports an error. */
+export function findEmptyGeneratorHold(
+  member: FleetMember,
+  { name, head }: MemberPair,
+  rules: AppSetConfig,
+): string | undefined {
+  const set = head?.manifest?.object as ApplicationSet;
+  if (
+    !head?.generated ||
+    !getSetPolicy(set, rules).deletes ||
+    getAnnotation(set, ANNOTATIONS.allowEmpty)?.value === "true"
+  )
+    return undefined;
   const isEmpty = head.generated.applications.length === 0;
   const generator =
     findEmptyGenerator(member.manifest?.object as Application, head.generated) ?? (isEmpty && "spec.generators");
   return generator
     ? `${generator} of the set ${name} gives nothing, and the set lacks ${ANNOTATIONS.allowEmpty}`
     : undefined;
+}
+
+function findSetHold(member: FleetMember, parent: MemberPair, rules: AppSetConfig): string | undefined {
+  const set = (parent.head ?? parent.base)?.manifest?.object as ApplicationSet;
+  // Kubernetes deletes what a deleted set owns, unless the set's finalizer frees that first.
+  const isKept = !getSetPolicy(set, rules).deletes && (parent.head || hasCascade(set));
+  return isKept
+    ? `the policy of the set ${parent.name} deletes no Application`
+    : findEmptyGeneratorHold(member, parent, rules);
 }
 
 /** Why a member that the work tree lacks stays until someone deletes it, as a clause. */

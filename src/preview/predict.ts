@@ -1,6 +1,7 @@
 /** What the controller will do with each Application once the work tree is merged. It has no I/O. */
 import { ANNOTATIONS } from "../argo/api/names.ts";
 import { isAutomated } from "../argo/api/operation.ts";
+import { isApplicationOrSet } from "../argo/ownership.ts";
 import type { AppSetConfig } from "../argo/settings/parameters.ts";
 import { truncateList } from "../core/errors.ts";
 import { formatRef } from "../core/identity.ts";
@@ -11,7 +12,7 @@ import { type Redact, redactMessages } from "../core/redact.ts";
 import type { Phase } from "../core/stage.ts";
 import { SYNC_PHASES } from "../plan/desired/annotations.ts";
 import { findDeadlocks, findMissingReferences, findSharedResources } from "./conflicts.ts";
-import { type DeletionContext, findDeletionHold, isCascaded } from "./deletion.ts";
+import { type DeletionContext, findDeletionHold, findEmptyGeneratorHold, isCascaded } from "./deletion.ts";
 import { normalize } from "./fields.ts";
 import { formatOwner, type MemberPair } from "./fleet.ts";
 import { predictUpdates, showDifference, toObjectId } from "./objects.ts";
@@ -132,6 +133,15 @@ function findRefusals({ base }: AppPair, head: AppVersion, removals: readonly Ob
     : findings;
 }
 
+/** A sync waits for the sets that it declares, and fails with one that reports an error. */
+function findStalledSets({ member }: AppPair, { members, rules, findPair }: PredictionContext): PreviewFinding[] {
+  return members.flatMap(({ base, head }): PreviewFinding[] => {
+    const set = !head && base?.owner ? findPair(base.owner) : undefined;
+    const hold = base && set && set.head?.owner === member.head ? findEmptyGeneratorHold(base, set, rules) : undefined;
+    return hold ? [{ type: "invalid", severity: "failure", message: `Its sync waits in vain, since ${hold}.` }] : [];
+  });
+}
+
 function describeRandom({ random }: AppPair, { destination }: AppVersion): PreviewFinding[] {
   const names = truncateList(random.map((ref) => formatRef(ref, destination.namespace))).join(", ");
   const message = `The chart's random values in ${names} are left out. This sync draws them anew, unless the chart looks them up.`;
@@ -155,6 +165,7 @@ function predictSync(app: AppPair, head: AppVersion, context: PredictionContext,
     ...(objects.length > 0 ? findDeadlocks(app, head, cluster) : []),
     ...findSharedResources(app, head, cluster),
     ...findMissingReferences(head, cluster),
+    ...(isSynced && head.objects.some(({ ref }) => isApplicationOrSet(ref)) ? findStalledSets(app, context) : []),
     ...(isSynced ? describeRandom(app, head) : []),
   ];
   // With no base to compare with, there is no telling whose doing a fault is.

@@ -7,6 +7,7 @@ import { FINALIZER, type GitOps, test } from "../controller/e2e/gitops.ts";
 import { eventually, type TestApp } from "../support/app.ts";
 import type { Files } from "../support/git.ts";
 import { annotated, configMap, deployment, hook, object, secret, task } from "../support/objects.ts";
+import { findingsOf, outline } from "./branch.ts";
 
 const COUNT = Number(process.env.FAIRLEAD_TEST_PREVIEWS ?? 6);
 /** The first two are a parent's children, and a set generates the others. */
@@ -179,7 +180,16 @@ test.concurrent.for(fc.sample(pullRequest, { seed: 17, numRuns: COUNT }).map((ea
       );
       expect(describeEffects(before, await observe(gitops, app))).toEqual(describePrediction(report));
     };
-    await eventually(expectAsPredicted);
+    await eventually(expectAsPredicted).catch(async (error) => {
+      const all = await gitops.home.list("Application");
+      const states = all.map(({ metadata, status }) => [
+        metadata.name,
+        status?.operationState?.message,
+        status?.conditions?.map(({ message }) => message),
+      ]);
+      error.message += `\n${JSON.stringify({ predicted: outline(report), failures: findingsOf(report), held, states })}`;
+      throw error;
+    });
     // It stays so when the controller looks again.
     await Promise.all((await gitops.home.list("Application")).map(({ metadata }) => gitops.refresh(metadata.name)));
     await expectAsPredicted();

@@ -1,0 +1,3 @@
+tag: v1
+replicas: 2
+exposed: false
