@@ -39,7 +39,9 @@ async function renderAll(helm: string, trees: readonly string[]): Promise<Sample
   const limit = new Limiter(availableParallelism());
   const from = performance.now();
   const render = (tree: string, app: string) =>
-    limit.add(() => timed([helm, "template", app, join(tree, "chart"), "-n", app, "-f", join(tree, "apps", app, "values.yaml")]));
+    limit.add(() =>
+      timed([helm, "template", app, join(tree, "chart"), "-n", app, "-f", join(tree, "apps", app, "values.yaml")]),
+    );
   await Promise.all(trees.flatMap((tree) => APPS.map((app) => render(tree, app))));
   return { seconds: (performance.now() - from) / 1000 };
 }

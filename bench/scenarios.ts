@@ -60,7 +60,7 @@ export function interruption(results: Results): Promise<void> {
     for (const seconds of [0.5, 4]) {
       results.add(
         `10,000 objects / Fairlead / Ctrl-C at ${seconds} s`,
-        await timed(command, { KUBECONFIG: kubeconfig }, seconds * 1000),
+        await timed(command, { KUBECONFIG: kubeconfig }, { interruptAfter: seconds * 1000 }),
       );
     }
   });

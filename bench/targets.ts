@@ -1,3 +1,4 @@
+import { PREVIEW } from "./preview.ts";
 import { CHART } from "./release.ts";
 import { markdown, type Results } from "./report.ts";
 
@@ -48,6 +49,8 @@ export function targets(results: Results): string {
     [`${FLEET}: peak MB`, results.peak(`${FLEET} / Fairlead / heal`) ?? Number.NaN, 500],
     [`${FLEET}: requests at rest`, results.median(`${FLEET} / Fairlead / rest`)?.requests ?? Number.NaN, 0],
     [`${FLEET}: seconds to heal`, own(FLEET, "heal"), 2],
+    [`${PREVIEW}: seconds for one app's values`, own(PREVIEW, "one app"), 3],
+    [`${PREVIEW}: the shared chart ÷ Helm`, own(PREVIEW, "the chart") / time(PREVIEW, "Helm", "the chart"), 1.3],
   ];
   const shown = (value: number): string =>
     value >= 20 || Number.isInteger(value) ? value.toFixed(0) : value.toFixed(2);

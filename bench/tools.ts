@@ -33,7 +33,10 @@ export async function peakOf(pid: number | undefined): Promise<Sample["megabytes
 export async function timed(
   [program = "", ...args]: readonly string[],
   env: object = {},
-  interruptAfter?: number,
+  {
+    interruptAfter,
+    code: expected = interruptAfter === undefined ? 0 : 130,
+  }: { interruptAfter?: number; code?: number } = {},
 ): Promise<Sample> {
   let from = performance.now();
   const child = spawn(program, args, { env: { ...ENVIRONMENT, ...env }, stdio: ["ignore", "ignore", "pipe"] });
@@ -51,8 +54,7 @@ export async function timed(
   };
   if (interruptAfter !== undefined) setTimeout(interrupt, interruptAfter);
   const [code] = await once(child, "exit").finally(() => clearInterval(look));
-  if (code !== (interruptAfter === undefined ? 0 : 130))
-    throw new Error(`${program} ${args.join(" ")} exited with ${code}: ${errors}`);
+  if (code !== expected) throw new Error(`${program} ${args.join(" ")} exited with ${code}: ${errors}`);
   return { seconds: (performance.now() - from) / 1000, megabytes };
 }
 

@@ -63,6 +63,12 @@ export class LocalClone {
     return tip?.commit ?? (COMMIT.test(revision) ? this.#findCommit(revision) : undefined);
   }
 
+  /** Copies the work tree into an empty folder. A branch can then reach neither `.git` nor what Git ignores. */
+  async exportWorkTree(parent: string, fetchedCharts: readonly string[]): Promise<WorkTree> {
+    const root = await this.#copy(parent, fetchedCharts);
+    return this.#openCopy(root, this.#work.tree.files, fetchedCharts);
+  }
+
   /** The tracked paths at which the work tree differs from a commit. */
   async listChanges(commit: string): Promise<Set<string>> {
     const flags = ["--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none"];
@@ -74,16 +80,12 @@ export class LocalClone {
    * both have the same line ends, filters and submodules.
    */
   async exportCommit(commit: string, parent: string, fetchedCharts: readonly string[] = []): Promise<CommitTree> {
-    const work = { ...this.#work, fetchedCharts };
     const [listing, tracked] = await Promise.all([
       this.#run(["ls-tree", "-r", "-z", "--long", commit]).then(parseListing),
       this.listChanges(commit),
     ]);
-    const changed = new Set([...tracked, ...work.tree.files.filter((file) => !listing.ids.has(file))]);
-    // The folder's name is evidence of which URL means this repository.
-    const root = join(parent, basename(work.root));
-    await mkdir(root, { recursive: true });
-    await copyAsCheckedOut(work, root, changed);
+    const changed = new Set([...tracked, ...this.#work.tree.files.filter((file) => !listing.ids.has(file))]);
+    const root = await this.#copy(parent, fetchedCharts, changed);
 
     const restored = [...changed].filter((path) => listing.ids.has(path));
     const env = { GIT_INDEX_FILE: `${root}.index`, GIT_LFS_SKIP_SMUDGE: "1" };
@@ -93,10 +95,25 @@ export class LocalClone {
       const [mode, id = ""] = listing.ids.get(path)?.split(" ") ?? [];
       if (mode === SUBMODULE) await this.#exportSubmodule(path, id, join(root, path, ".."));
     }
-    const files = await inspectFiles(root, [...listing.ids.keys()]);
+    return { workTree: await this.#openCopy(root, [...listing.ids.keys()], fetchedCharts), changed: [...changed] };
+  }
+
+  async #copy(parent: string, fetchedCharts: readonly string[], omitted?: ReadonlySet<string>): Promise<string> {
+    // The folder's name is evidence of which URL means this repository.
+    const root = join(parent, basename(this.#work.root));
+    await mkdir(root, { recursive: true });
+    await copyAsCheckedOut({ ...this.#work, fetchedCharts }, root, omitted);
+    return root;
+  }
+
+  async #openCopy(root: string, files: readonly string[], fetchedCharts: readonly string[]): Promise<WorkTree> {
+    const { scope, remotes } = this.#work;
     return {
-      workTree: { ...work, ...files, remotes: [...work.remotes, work.root], ignored: [] },
-      changed: [...changed],
+      ...(await inspectFiles(root, files)),
+      scope,
+      fetchedCharts,
+      ignored: [],
+      remotes: [...remotes, this.#work.root],
     };
   }
 

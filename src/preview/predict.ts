@@ -168,12 +168,15 @@ function predictSync(app: AppPair, head: AppVersion, context: PredictionContext,
     ...(isSynced && head.objects.some(({ ref }) => isApplicationOrSet(ref)) ? findStalledSets(app, context) : []),
     ...(isSynced ? describeRandom(app, head) : []),
   ];
+  const mayBeSynced = head.resolved?.automated?.prune && removals.some(({ action }) => action === "move");
+  const due = isSynced || mayBeSynced ? listHooks(head, SYNC_PHASES) : [];
+  const hooks = isSynced ? due : due.map((hook) => ({ ...hook, isUncertain: true }));
   // With no base to compare with, there is no telling whose doing a fault is.
   const soften = (finding: PreviewFinding): PreviewFinding =>
     base && !base.objects && finding.severity === "failure" ? { ...finding, severity: "warning" } : finding;
   return {
     objects,
-    hooks: isSynced ? listHooks(head, SYNC_PHASES) : [],
+    hooks,
     findings: [...own, ...found].map(soften),
     waitsFor,
   };

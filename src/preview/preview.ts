@@ -76,9 +76,9 @@ export async function previewRepository(path: string, options: PreviewOptions): 
   }
 }
 
-/** The work tree without the fetched charts that may not be what the controller would fetch for one of the sides. */
-async function withoutStaleCharts(workTree: WorkTree, clone: LocalClone, { commit }: MergeBase): Promise<WorkTree> {
-  if (workTree.fetchedCharts.length === 0) return workTree;
+/** The charts that the user has fetched, where they are what the controller would fetch for both sides. */
+async function listFreshCharts(workTree: WorkTree, clone: LocalClone, { commit }: MergeBase): Promise<string[]> {
+  if (workTree.fetchedCharts.length === 0) return [];
   const changed = await clone.listChanges(commit);
   const isFresh = async (entry: string): Promise<boolean> => {
     const folder = entry.slice(0, Math.max(`/${entry}/`.lastIndexOf("/charts/"), 0));
@@ -87,7 +87,7 @@ async function withoutStaleCharts(workTree: WorkTree, clone: LocalClone, { commi
     return !files.some((file) => changed.has(file)) && !texts.some((text) => text.includes(LOCAL_DEPENDENCY));
   };
   const verdicts = await Promise.all(workTree.fetchedCharts.map(isFresh));
-  return { ...workTree, fetchedCharts: workTree.fetchedCharts.filter((_, index) => verdicts[index]) };
+  return workTree.fetchedCharts.filter((_, index) => verdicts[index]);
 }
 
 async function scanSides(
@@ -101,8 +101,11 @@ async function scanSides(
     clone.findMergeBase(options.base),
     readSettingsFiles(options.config),
   ]);
-  const workTree = await withoutStaleCharts(given, clone, mergeBase);
-  const exported = await clone.exportCommit(mergeBase.commit, await renderer.createFolder(), workTree.fetchedCharts);
+  const charts = await listFreshCharts(given, clone, mergeBase);
+  const [workTree, exported] = await Promise.all([
+    clone.exportWorkTree(await renderer.createFolder(), charts),
+    clone.exportCommit(mergeBase.commit, await renderer.createFolder(), charts),
+  ]);
   const revisions = new Map<string, Promise<WorkTree>>();
   const exportOther = async (commit: string) =>
     (await clone.exportCommit(commit, await renderer.createFolder())).workTree;

@@ -50,6 +50,8 @@ export interface ObjectChange {
 export interface HookRun {
   readonly ref: ObjectRef;
   readonly phase: Phase;
+  /** Whether it runs only if this app sees the commit before the one that takes its objects over. */
+  readonly isUncertain?: boolean;
 }
 
 /** The keys that differ in a file that SOPS has encrypted. */

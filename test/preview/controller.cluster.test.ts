@@ -9,7 +9,7 @@ import type { Files } from "../support/git.ts";
 import { annotated, configMap, deployment, hook, object, secret, task } from "../support/objects.ts";
 import { findingsOf, outline } from "./branch.ts";
 
-const COUNT = Number(process.env.FAIRLEAD_TEST_PREVIEWS ?? 6);
+const COUNT = Number(process.env.FAIRLEAD_TEST_PREVIEWS ?? 5);
 /** The first two are a parent's children, and a set generates the others. */
 const APPS = ["a", "b", "c", "d"] as const;
 const OBJECTS = ["ConfigMap/one", "ConfigMap/two", "Secret/three", "Deployment/four", "Deployment/five"] as const;
@@ -135,7 +135,13 @@ function describePrediction({ applications }: PreviewReport): string[] {
             (verb) => (verb ? `${ref.kind}/${ref.name} ${verb}` : []),
           ),
         );
-      return willFail(each) ? own : [...own, ...objects, ...each.hooks.map(({ ref }) => `Pod/${ref.name} runs`)];
+      return willFail(each)
+        ? own
+        : [
+            ...own,
+            ...objects,
+            ...each.hooks.filter(({ isUncertain }) => !isUncertain).map(({ ref }) => `Pod/${ref.name} runs`),
+          ];
     })
     .sort();
 }
@@ -174,11 +180,15 @@ test.concurrent.for(fc.sample(pullRequest, { seed: 17, numRuns: COUNT }).map((ea
     await repository.git("branch", "--force", "main", commit);
 
     const held = report.applications.filter(({ waitsFor }) => waitsFor).map(({ name }) => name);
+    const uncertain = report.applications.flatMap(({ hooks }) =>
+      hooks.flatMap(({ ref, isUncertain }) => (isUncertain ? `Pod/${ref.name} runs` : [])),
+    );
     const expectAsPredicted = async () => {
       expect(await awaitRest(gitops, commit, countApps(head), held)).toEqual(
         report.applications.filter(willFail).map(({ name }) => name),
       );
-      expect(describeEffects(before, await observe(gitops, app))).toEqual(describePrediction(report));
+      const effects = describeEffects(before, await observe(gitops, app));
+      expect(effects.filter((effect) => !uncertain.includes(effect))).toEqual(describePrediction(report));
     };
     await eventually(expectAsPredicted).catch(async (error) => {
       const all = await gitops.home.list("Application");

@@ -127,6 +127,19 @@ describe("a branch does not read a file outside the repository", () => {
     expect(JSON.stringify(report)).not.toMatch(PLANTED);
   });
 
+  test.each([".git/token", "ignored"])("nor %s, which a checkout would lack", async (file) => {
+    const helm = { fileParameters: [{ name: "a", path: `../${file}` }] };
+    const chart = chartOf("web", { "a.yaml": configMap("a", { a: "{{ .Values.a }}" }) });
+    const change = {
+      ...chart,
+      "apps.yaml": app("web", { path: "web", helm }),
+      ".gitignore": "ignored",
+      [file]: "Planted",
+    };
+    const report = await preview(BASE, change);
+    expect([findingsOf(report).length, JSON.stringify(report)]).toEqual([1, expect.not.stringMatching(PLANTED)]);
+  });
+
   test("through a link, which stops every app", async () => {
     const repository = await branchWith(BASE, {});
     symlinkSync(

@@ -201,7 +201,9 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
     },
     {
       heading: "Hooks that run",
-      entries: group("!", (app) => app.hooks.map((hook) => `${formatObjects([hook], app)} (${hook.phase})`)),
+      entries: group("!", (app) =>
+        app.hooks.map((hook) => `${formatObjects([hook], app)} (${hook.phase}${hook.isUncertain ? ", perhaps" : ""})`),
+      ),
     },
     { heading: "Encrypted files", entries: group("!", describeEncrypted) },
     {
