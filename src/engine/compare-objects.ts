@@ -103,6 +103,10 @@ interface PruneScope {
   readonly pruned: readonly InventoryEntry[];
   /** Whether running pods count as users, so that an object which a prune would keep triggers no sync. */
   readonly countsPods: boolean;
+  /** Which pods and Jobs count. Default: all. */
+  countsUser?(user: KubeObject): boolean;
+  /** Default: `Prune`. */
+  readonly operation?: PruneGuardContext["operation"];
   /** Whether an object with no stamp is the app's too, as one is that Argo CD tracks for it. */
   isTracked?(live: KubeObject): boolean;
 }
@@ -112,7 +116,7 @@ export async function comparePruneCandidates(
   target: SyncTarget,
   { policy: { pruneProtected, confirmDeletion = false }, context: { signal } }: EngineRequest,
   state: Pick<AppState, "live" | "manifests" | "syncOptions">,
-  { pruned, countsPods, isTracked }: PruneScope,
+  { pruned, countsPods, countsUser, isTracked, operation = "Prune" }: PruneScope,
 ): Promise<ResourceDiffState[]> {
   const { app, cluster, wording, findNextOwner } = target;
   const plain = state.manifests.filter(({ placement }) => !placement.hook);
@@ -126,11 +130,11 @@ export async function comparePruneCandidates(
     findNextOwner,
     pruneProtected,
     signal,
-    operation: "Prune",
+    operation,
     staying: plain.map(({ ref }) => ref),
     willHaveGone: (object) => hasStampOf(object, app) || isTracked?.(object) === true,
     readUsage: async ({ namespace }) => {
-      if (countsPods && !pods.has(namespace)) pods.set(namespace, readPodUsage(cluster, namespace, signal));
+      if (countsPods && !pods.has(namespace)) pods.set(namespace, readPodUsage(cluster, namespace, signal, countsUser));
       return [usage, (await pods.get(namespace)) ?? new Map()];
     },
   };
@@ -143,7 +147,7 @@ export async function comparePruneCandidates(
     const kept = live.metadata.deletionTimestamp
       ? "it is being deleted"
       : (describeUnproven(entry, pruneProtected, wording) ??
-        guardOptOut(live, handling, "Prune", confirmDeletion, wording) ??
+        guardOptOut(live, handling, operation, confirmDeletion, wording) ??
         (await checkPruneGuards(live, guards)));
     const compareOptions = splitAnnotation(getAnnotation(live, "argocd.argoproj.io/compare-options"));
     const isExtraneous = entry.unproven || compareOptions.includes("IgnoreExtraneous");

@@ -2,8 +2,11 @@
 import { getOwnerApp, hasStampOf } from "../core/app.ts";
 import { RefusalError } from "../core/errors.ts";
 import { formatRef, type ObjectRef, toKey, toRef } from "../core/identity.ts";
+import { getIn } from "../core/json.ts";
+import { isWorkload } from "../core/kinds.ts";
 import type { KubeObject, Origin } from "../core/object.ts";
 import { createRedactor, type Redact } from "../core/redact.ts";
+import { matchesSelector } from "../core/view.ts";
 import { isForbidden, type Rejection } from "../health/rejection.ts";
 import { explain } from "../health/verdict.ts";
 import type { Cluster } from "../kube/cluster.ts";
@@ -31,6 +34,10 @@ export interface ReviewOptions extends InternalSyncOptions {
   readonly secrets?: readonly KubeObject[];
   /** The label by which Argo CD tracks objects, if `argocd-cm` names one. */
   readonly trackingLabel?: string;
+  /** Whether the ignore rules hold only as far as a sync respects them, where otherwise they all do, as in a diff. */
+  readonly isAsSync?: boolean;
+  /** Whether the app is deleted, so that its objects are held to the guards of a deletion. */
+  readonly isDeletion?: boolean;
 }
 
 /** Why a sync will not apply an object. */
@@ -87,8 +94,16 @@ function findRefusalBeforeDryRun(each: DesiredObject, target: SyncTarget, state:
   }
 }
 
+/** Whether a pod or a Job is this object, or has been made by it. */
+function isPartOf({ metadata }: KubeObject, whole: KubeObject): boolean {
+  const { uid, namespace } = whole.metadata;
+  if (metadata.uid === uid || metadata.ownerReferences?.some((owner) => owner.uid === uid)) return true;
+  const selector = isWorkload(whole) && getIn(whole, "spec", "selector");
+  return Boolean(selector) && metadata.namespace === namespace && matchesSelector(selector, metadata.labels);
+}
+
 /** Holds the objects that are no longer declared to the prune guards. A listed one counts only if its marks agree. */
-function compareUndeclared(target: SyncTarget, request: EngineRequest, state: AppState) {
+function compareUndeclared(target: SyncTarget, request: EngineRequest, state: AppState, isDeletion = false) {
   const { app } = target;
   const isTracked = (live: KubeObject): boolean => !getOwnerApp(live) && isTrackedByArgoCd(live, app);
   const pruned = state.pruneCandidates.flatMap((entry) => {
@@ -96,7 +111,11 @@ function compareUndeclared(target: SyncTarget, request: EngineRequest, state: Ap
     if (!live || entry.version) return entry;
     return isTracked(live) || hasStampOf(live, app) ? { ...entry, ...readPlacement(live) } : [];
   });
-  return comparePruneCandidates(target, request, state, { pruned, countsPods: false, isTracked });
+  const own = [...state.manifests, ...pruned].flatMap(({ ref }) => state.live.get(toKey(ref)) ?? []);
+  // The app's own pods will have been replaced by then, and the pods of others will not.
+  const countsUser = (user: KubeObject): boolean => !own.some((each) => isPartOf(user, each));
+  const operation = isDeletion ? "Delete" : "Prune";
+  return comparePruneCandidates(target, request, state, { pruned, countsPods: true, countsUser, isTracked, operation });
 }
 
 export async function reviewSync(given: SyncTarget, options: ReviewOptions): Promise<SyncReview> {
@@ -118,10 +137,10 @@ export async function reviewSync(given: SyncTarget, options: ReviewOptions): Pro
   const applied = active
     .filter(({ key, ref }) => !unreadable.has(key) && !target.forbids?.(ref))
     .sort((one, other) => one.placement.wave - other.placement.wave);
-  const undeclared = await compareUndeclared(target, request, state);
+  const undeclared = await compareUndeclared(target, request, state, options.isDeletion);
   const pruned = options.prune ? undeclared.filter(({ kept }) => !kept) : [];
   const [{ input, dryRuns }, namespace, past] = await Promise.all([
-    dryRunChanges(target, request, state, { applied, pruned }, "diff"),
+    dryRunChanges(target, request, state, { applied, pruned }, options.isAsSync ? "plan" : "diff"),
     dryRunNamespace(target, request, state).catch((error) => (hasStatus(error, 403) ? [] : Promise.reject(error))),
     readPastSecrets(target, state, signal),
   ]);

@@ -16,6 +16,7 @@ import { LocalClone, type MergeBase } from "./clone.ts";
 import { type AppRequests, listRequests, renderAffected, type ScannedSide, type Sides } from "./compare.ts";
 import { pairMembers } from "./fleet.ts";
 import { ChangedPaths } from "./inputs.ts";
+import { reviewIfLive } from "./live/public.ts";
 import { predictApplications } from "./predict.ts";
 import type { EncryptedFileChange, PreviewFinding, PreviewOptions, PreviewReport } from "./report.ts";
 import { createFleetRedactor, diffEncryptedFile } from "./secrets.ts";
@@ -56,7 +57,8 @@ export async function previewRepository(path: string, options: PreviewOptions): 
       removedProjects: listRemovedProjects(...scans),
       encryptedFiles: new Map(await Promise.all(listEncrypted)),
     });
-    // A review on the clusters goes here: `previews` and `rendered` have each app, and `sides.head.files` renders again.
+    const live = await reviewIfLive({ previews, rendered, sides, getRedactor, assumed }, options);
+    for (const [app, preview] of live) previews.set(app, preview);
 
     const applications = [...previews.values()].sort(
       (a, b) => compareText(a.name, b.name) || compareText(formatOrigin(a.origin), formatOrigin(b.origin)),

@@ -46,11 +46,12 @@ export async function readPodUsage(
   cluster: Cluster,
   namespace: string | undefined,
   signal: AbortSignal | undefined,
+  counts: (user: KubeObject) => boolean = () => true,
 ): Promise<UsageIndex | undefined> {
   const [pods, jobs] = await Promise.all(
     [PODS, JOBS].map((api) => ignoreForbidden(cluster.list({ api, namespace }, { signal }))),
   );
-  return pods && indexUsage([...(jobs?.items.filter((job) => !hasFinished(job)) ?? []), ...pods.items]);
+  return pods && indexUsage([...(jobs?.items.filter((job) => !hasFinished(job)) ?? []), ...pods.items].filter(counts));
 }
 
 /** The unfinished Job that has its rights through this RoleBinding or Role, and would lack them in its next try. */

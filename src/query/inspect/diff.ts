@@ -4,7 +4,7 @@ import { truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef } from "../../core/identity.ts";
 import type { KubeObject, Manifest } from "../../core/object.ts";
 import { createRedactor, redactError } from "../../core/redact.ts";
-import { reviewSync, type SyncReview } from "../../engine/review.ts";
+import { type ReviewOptions, reviewSync, type SyncReview } from "../../engine/review.ts";
 import { readApplication } from "../applications.ts";
 import type { UserConnection } from "./destinations.ts";
 import { type InspectedApplication, withInspector } from "./inspector.ts";
@@ -18,12 +18,11 @@ export const formatRefs = (refs: readonly ObjectRef[], home?: string): string =>
 export async function reviewApplication(
   { application, resolved, target, trackingLabel }: InspectedApplication,
   { manifests, secrets }: { readonly manifests: readonly Manifest[]; readonly secrets: readonly KubeObject[] },
-  { prune, signal }: { readonly prune: boolean; readonly signal: AbortSignal },
+  given: Pick<ReviewOptions, "prune" | "confirmDeletion" | "isAsSync" | "isDeletion" | "listed" | "signal">,
 ): Promise<SyncReview> {
-  // What awaits confirmation counts as prunable, since it is an operation that asks for that.
-  const options = { ...resolved.options, manifests, prune, confirmDeletion: true, signal };
+  const listed = [...listResources(application), ...(given.listed ?? [])];
   try {
-    return await reviewSync(target, { ...options, listed: listResources(application), secrets, trackingLabel });
+    return await reviewSync(target, { ...resolved.options, ...given, manifests, listed, secrets, trackingLabel });
   } catch (error) {
     throw redactError(error, createRedactor([...manifests.map(({ object }) => object), ...secrets]));
   }
@@ -39,7 +38,8 @@ export async function diffApplication(
     const { warn } = inspector;
     const inspected = await inspector.open(application);
     const rendered = await renderApplication(inspected, options, { signal, warn });
-    const review = await reviewApplication(inspected, rendered, { prune: true, signal });
+    // What awaits confirmation counts as prunable, since it is an operation that asks for that.
+    const review = await reviewApplication(inspected, rendered, { prune: true, confirmDeletion: true, signal });
     const { differences, kept, unread, untried, state } = review;
     const { namespace } = inspected.target.app;
     if (state.excluded) warn(state.excluded);

@@ -122,6 +122,11 @@ export class ApplicationInspector {
     return listing;
   }
 
+  /** Whether the user may not read the Secrets of clusters and repositories, which can allow what a project does not. */
+  async lacksSecrets(): Promise<boolean> {
+    return (await this.#readSettings()).denied.has("secrets");
+  }
+
   close(): void {
     this.#destinations.close();
   }

@@ -1,5 +1,6 @@
 /** Runs `preview`. */
 import { type PreviewReport, previewRepository } from "../../../index.ts";
+import { toConnectOptions } from "../connection.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { RepositoryFlags } from "../flags/repository.ts";
 import { readRepositoryFlags } from "../input/repository.ts";
@@ -8,7 +9,9 @@ import { openPullRequestRun, type PullRequestFlags } from "../pull-request.ts";
 import { formatPreviewMarkdown } from "../render/preview/markdown.ts";
 import { renderPreview } from "../render/preview/text.ts";
 
-interface PreviewFlags extends RepositoryFlags, PullRequestFlags {}
+interface PreviewFlags extends RepositoryFlags, PullRequestFlags {
+  readonly live?: boolean;
+}
 
 function getExitCode({ applications, findings }: PreviewReport): number {
   const all = [...findings, ...applications.flatMap((app) => app.findings)];
@@ -21,7 +24,8 @@ export async function runPreview(invocation: Invocation, path: string, flags: Pr
   const pullRequest = await openPullRequestRun(invocation, path, flags);
   let report: PreviewReport;
   try {
-    const options = { ...(await readRepositoryFlags(flags)), base: await pullRequest.findBase(), signal };
+    const live = flags.live ? { ...toConnectOptions(globals), namespace: globals.namespace } : undefined;
+    const options = { ...(await readRepositoryFlags(flags)), base: await pullRequest.findBase(), live, signal };
     report = await previewRepository(path, options);
   } catch (error) {
     await pullRequest.retractComment();

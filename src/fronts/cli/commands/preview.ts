@@ -14,6 +14,7 @@ export function declarePreview(program: Command, lazy: LazyHandler): void {
         "--base <ref>",
         "the branch that it is merged into (default: the pull request's base, or the default branch)",
       )
+      .option("--live", "compare with the clusters too, by dry runs; -n names the controller's namespace")
       .option("--comment [url]", "keep the report in one comment on the pull request (default: the CI job's own)")
       .option("--comment-key <key>", "a name that tells this preview's comment from others on the pull request"),
   ).action(lazy(async () => (await import("../actions/preview.ts")).runPreview));

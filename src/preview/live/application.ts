@@ -1,0 +1,297 @@
+/** Reviews one Application on its cluster. */
+import type { Application } from "../../argo/api/application.ts";
+import { isCascading } from "../../argo/api/names.ts";
+import { isAutomated } from "../../argo/api/operation.ts";
+import { FairleadError } from "../../core/errors.ts";
+import { type ObjectRef, toKey } from "../../core/identity.ts";
+import { getTexts, toJson } from "../../core/json.ts";
+import type { Manifest } from "../../core/object.ts";
+import { type Redact, redactMessages } from "../../core/redact.ts";
+import type { SyncReview } from "../../engine/review.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { reviewApplication } from "../../query/inspect/diff.ts";
+import type { ApplicationInspector, InspectedApplication } from "../../query/inspect/inspector.ts";
+import { getProjectName } from "../../query/inspect/stand-ins.ts";
+import { formatOwner } from "../fleet.ts";
+import { type AppPair, getClusterKey } from "../ownership.ts";
+import type { ApplicationPreview, PreviewFinding } from "../report.ts";
+import type { AppVersion } from "../version.ts";
+import { changesSettings, listComingApis, type OfflinePreview, type PendingChange } from "./change.ts";
+import { createConcealer, NO_CONCEALER } from "./concealment.ts";
+import { describeUnchecked, describeUntried, listObstacles, subtractBase } from "./findings.ts";
+import { readLiveApplication, withLiveState } from "./fleet.ts";
+import { createUncertaintyTest, describeDrift, listDrift, listRemovals, listWrites } from "./objects.ts";
+import { type QuotaClaim, readQuotaClaims } from "./quotas.ts";
+import { findRefusals } from "./refusals.ts";
+import { type LiveRender, renderOnCluster } from "./render.ts";
+
+export interface ReviewContext extends OfflinePreview {
+  readonly inspector: ApplicationInspector;
+  /** The cluster that has the Applications, and the controller's namespace there. */
+  readonly cluster: Cluster;
+  readonly home: string;
+  readonly signal: AbortSignal;
+  getPending(app: AppPair, version: AppVersion): PendingChange;
+}
+
+export interface ReviewedApplication {
+  /** Undefined if the change makes no difference to it after all. */
+  readonly preview?: ApplicationPreview;
+  readonly claims?: readonly QuotaClaim[];
+}
+
+/** One side, rendered with the cluster's answers. */
+interface RenderedSide extends LiveRender {
+  readonly inspected: InspectedApplication;
+}
+
+const EARLY_OBJECTS =
+  "Admission takes the objects of a namespace or a CRD that this change brings, which cannot be tried yet.";
+
+const MADE_UP_VALUES = "The clusters have the values of the encrypted files, which are not decrypted here.";
+
+/** The preview so far, or an empty one for an app in which nothing showed without the cluster. */
+export function getPreview({ previews }: OfflinePreview, app: AppPair, version: AppVersion): ApplicationPreview {
+  const { name, member } = app;
+  const owner = member.head && formatOwner(member.head);
+  const waitsFor = isAutomated(version.application) ? undefined : "it is synced by hand";
+  const lists = { fields: [], objects: [], hooks: [], encryptedFiles: [], findings: [] };
+  const { destination, manifest } = version;
+  return (
+    previews.get(app) ?? { name, change: "changed", origin: manifest.origin, owner, destination, waitsFor, ...lists }
+  );
+}
+
+export function withFindings(preview: ApplicationPreview, more: readonly PreviewFinding[]): ApplicationPreview {
+  return { ...preview, findings: [...preview.findings, ...more] };
+}
+
+const hasFailure = ({ findings }: ApplicationPreview): boolean =>
+  findings.some(({ severity }) => severity === "failure");
+const listDeclared = (version: AppVersion | undefined): ObjectRef[] => version?.objects?.map(({ ref }) => ref) ?? [];
+const toText = (manifests: readonly Manifest[] = []): string => toJson(manifests.map(({ object }) => object));
+
+/** Gives an error that says that the controller would refuse the Application, and throws any other. */
+function requireRefusal(error: unknown): FairleadError {
+  if (error instanceof FairleadError && ["input", "refused"].includes(error.code)) return error;
+  throw error;
+}
+
+const ignoreRefusal = (error: unknown): undefined => void requireRefusal(error);
+
+function findPruneHold(
+  { resolved: { automated } }: InspectedApplication,
+  manifests: readonly Manifest[],
+): string | undefined {
+  if (!automated?.prune) return "the app does not prune by itself";
+  return manifests.length === 0 && !automated.allowEmpty ? "the app would be empty" : undefined;
+}
+
+class ApplicationReview {
+  readonly #context: ReviewContext;
+  readonly #app: AppPair;
+  readonly #version: AppVersion;
+  readonly #live: Application | undefined;
+  readonly #offline: ApplicationPreview;
+  readonly #pending: PendingChange;
+
+  constructor(context: ReviewContext, app: AppPair, version: AppVersion, live: Application | undefined) {
+    this.#context = context;
+    this.#app = app;
+    this.#version = version;
+    this.#live = live;
+    this.#offline = getPreview(context, app, version);
+    this.#pending = context.getPending(app, version);
+  }
+
+  /** Whether a deletion cascades is up to the finalizer that the cluster's Application has. */
+  async reviewDeletion(): Promise<ReviewedApplication> {
+    const [live, offline] = [this.#live, this.#offline];
+    if (!live) return { preview: withFindings(offline, [describeUnchecked("The cluster has no such Application.")]) };
+    const [had, has] = [this.#version.application, live].map((each) =>
+      getTexts(each, "metadata", "finalizers").some(isCascading),
+    );
+    const cascades = had === has ? offline.cascades : has;
+    const inspected = await this.#context.inspector.open(live);
+    const options = { isDeletion: true, listed: listDeclared(this.#version), signal: this.#context.signal };
+    const review = await reviewApplication(inspected, { manifests: [], secrets: [] }, options);
+    const hold = cascades ? undefined : "its Application has no finalizer that deletes it";
+    const objects = [...listRemovals(review, offline.objects, { action: "delete", hold }), ...this.#listUnseen(review)];
+    return {
+      preview: withFindings(
+        { ...offline, cascades, objects },
+        describeUntried(review.unread, [], offline.destination.namespace),
+      ),
+    };
+  }
+
+  async reviewSync(): Promise<ReviewedApplication> {
+    const { inspector, home, signal } = this.#context;
+    const inspected = await inspector.open(withLiveState(this.#version, this.#live, home)).catch(requireRefusal);
+    if (inspected instanceof FairleadError)
+      return this.#describeRefusal(this.#context.getRedactor(this.#app)(inspected.message));
+    await inspected.target.cluster.readCatalog({ signal });
+    const [head, base] = await Promise.all([this.#renderHead(inspected), this.#renderBase()]);
+    if (!head?.manifests) return this.#describeUnrendered(head, base);
+    const isSame = toText(head.manifests) === toText(base?.manifests);
+    if (isSame && !this.#context.previews.has(this.#app)) return {};
+    return this.#compare(head, base?.manifests && base, isSame);
+  }
+
+  get #isProjectChanging(): boolean {
+    return changesSettings(this.#context.sides, getProjectName(this.#version.application));
+  }
+
+  #openBase(): Promise<InspectedApplication | undefined> | undefined {
+    const { inspector, home } = this.#context;
+    const { base } = this.#app;
+    const isHere = base && getClusterKey(this.#app, base) === getClusterKey(this.#app, this.#version);
+    return isHere ? inspector.open(withLiveState(base, this.#live, home)).catch(ignoreRefusal) : undefined;
+  }
+
+  async #describeRefusal(message: string): Promise<ReviewedApplication> {
+    if (hasFailure(this.#offline)) return { preview: this.#offline };
+    const isOld = this.#app.base && !this.#offline.previousDestination && !(await this.#openBase());
+    const isInDoubt = isOld || this.#isProjectChanging || (await this.#context.inspector.lacksSecrets());
+    const finding = isInDoubt
+      ? describeUnchecked(message)
+      : ({ type: "invalid", severity: "failure", message } as const);
+    return { preview: withFindings(this.#offline, [finding]) };
+  }
+
+  #describeUnrendered(head: RenderedSide | undefined, base: RenderedSide | undefined): ReviewedApplication {
+    const offline = this.#offline;
+    if (!head?.failure || !this.#version.objects) return { preview: offline };
+    const { type, message } = head.failure;
+    // What the chart looks up may come with this very change.
+    const mayClear =
+      this.#pending.mayBringMore || this.#isProjectChanging || head.inspected.resolved.valuesFrom.length > 0;
+    const fails = type === "broken" && base?.manifests && !mayClear;
+    const finding = { type: "render-failed", severity: "failure", message, origin: offline.origin } as const;
+    return { preview: withFindings(offline, [fails ? finding : describeUnchecked(message)]) };
+  }
+
+  async #renderHead(inspected: InspectedApplication): Promise<RenderedSide | undefined> {
+    const { rendered, sides, inspector, signal } = this.#context;
+    const request = rendered.get(this.#app)?.head;
+    // A branch that names another project does not get that project's lookups before it is merged.
+    const hasMoved = this.#live && getProjectName(this.#live) !== getProjectName(inspected.application);
+    const forbids = this.#live && hasMoved ? (await inspector.openDestination(this.#live)).forbids : undefined;
+    const comingApis = listComingApis(this.#pending);
+    return (
+      request && {
+        inspected,
+        ...(await renderOnCluster({ inspected, files: sides.head.files, request, comingApis, forbids, signal })),
+      }
+    );
+  }
+
+  async #renderBase(): Promise<RenderedSide | undefined> {
+    const { rendered, sides, signal } = this.#context;
+    const [request, inspected] = [rendered.get(this.#app)?.base, await this.#openBase()];
+    return (
+      request &&
+      inspected && { inspected, ...(await renderOnCluster({ inspected, files: sides.base.files, request, signal })) }
+    );
+  }
+
+  /** Dry-runs a side. `isSynced` says that the merge starts a sync, which sets even the fields that a diff ignores. */
+  async #try({ inspected: given, manifests = [], secrets, hasMadeUpValues }: RenderedSide, isSynced: boolean) {
+    const { signal } = this.#context;
+    const arriving = new Set(this.#offline.objects.flatMap(({ ref, movedFrom }) => (movedFrom ? toKey(ref) : [])));
+    const isAbandoned = (ref: ObjectRef, owner: string) =>
+      arriving.has(toKey(ref)) || given.target.isAbandoned?.(ref, owner) === true;
+    const inspected = { ...given, target: { ...given.target, isAbandoned } };
+    const options = {
+      prune: !findPruneHold(inspected, manifests),
+      isAsSync: isSynced,
+      listed: listDeclared(this.#app.base),
+      signal,
+    };
+    const review = await reviewApplication(inspected, { manifests, secrets }, options);
+    const refusals = await findRefusals({ inspected, review, pending: this.#pending, hasMadeUpValues, signal });
+    return { review, ...refusals, obstacles: listObstacles(review, this.#isProjectChanging), prunes: options.prune };
+  }
+
+  /** The offline changes of which the cluster has told nothing: hooks, and what was not read or is on another cluster. */
+  #listUnseen({ unread, refusals }: SyncReview) {
+    const { objects, previousDestination: before, destination } = this.#offline;
+    const unseen = new Set([...unread, ...refusals.flatMap(({ by, ref }) => (by === "project" ? ref : []))].map(toKey));
+    const hasLeft = before !== undefined && before.cluster !== destination.cluster;
+    return objects.filter(
+      ({ ref, isHook, action }) => isHook || unseen.has(toKey(ref)) || (hasLeft && action === "keep"),
+    );
+  }
+
+  /** The offline findings that still stand, now that the app has been rendered and tried with its cluster. */
+  #listStanding(isFullyTried: boolean): PreviewFinding[] {
+    const superseded = [
+      ...(this.#version.objects ? [] : ["render-failed", "not-rendered"]),
+      ...(isFullyTried ? ["immutable-field"] : []),
+    ];
+    return this.#offline.findings.filter(({ type }) => !superseded.includes(type));
+  }
+
+  async #compare(
+    side: RenderedSide,
+    baseSide: RenderedSide | undefined,
+    isSame: boolean,
+  ): Promise<ReviewedApplication> {
+    const { getRedactor, assumed, signal } = this.#context;
+    const [app, offline, { inspected, manifests = [] }] = [this.#app, this.#offline, side];
+    const [head, base] = await Promise.all([
+      this.#try(side, !isSame),
+      baseSide && this.#try(baseSide, !isSame).catch(ignoreRefusal),
+    ]);
+    const { review } = head;
+    const { namespace } = inspected.target.app;
+
+    const known = [app.base, app.head].flatMap((each) => each?.rendered?.output?.manifests ?? []);
+    const concealer = side.hasSeenSecrets ? createConcealer(manifests, known) : NO_CONCEALER;
+    const redactOffline = getRedactor(app);
+    const redact: Redact = (text) => redactOffline(review.redact(text));
+    const isUncertain = createUncertaintyTest([review, base?.review], app.random, side.hasMadeUpValues);
+    const context = { head: review, base: base?.review, offline: offline.objects, redact, concealer, isUncertain };
+    const drift = listDrift(context);
+    const objects = [
+      ...listWrites(context, drift),
+      ...listRemovals(review, offline.objects, { action: "prune", hold: findPruneHold(inspected, manifests) }),
+      ...this.#listUnseen(review),
+    ];
+    if (objects.length === 0 && !this.#context.previews.has(app)) return {};
+
+    // The offline findings name the same objects, in their own words.
+    const isTold = offline.findings.some(({ type }) => type === "forbidden" || type === "shared-resource");
+    const found = [
+      ...(isTold ? [] : subtractBase(head.obstacles, base?.obstacles)),
+      ...subtractBase(head.problems, base?.problems),
+      ...describeDrift(drift, namespace),
+      ...describeUntried(review.unread, head.untried, namespace),
+    ];
+    if (side.hasMadeUpValues) assumed.add(MADE_UP_VALUES);
+    if (head.hasEarlyObjects) assumed.add(EARLY_OBJECTS);
+    const standing = this.#listStanding(review.unread.length + head.untried.length === 0);
+    const findings = [...standing, ...redactMessages(found, (text) => concealer.redact(redact(text)))];
+    const { reader: cluster } = inspected.resolved.projectContext.target;
+    const claims = await readQuotaClaims({
+      cluster,
+      head: review,
+      base: base?.review,
+      pending: this.#pending,
+      prunes: head.prunes,
+      signal,
+    });
+    return { preview: { ...offline, objects, findings }, claims };
+  }
+}
+
+/** It throws a `FairleadError` if a cluster does not answer, or denies what the review cannot do without. */
+export async function reviewOnCluster(
+  context: ReviewContext,
+  app: AppPair,
+  version: AppVersion,
+): Promise<ReviewedApplication> {
+  const live = await readLiveApplication(context.cluster, app, version, context);
+  const review = new ApplicationReview(context, app, version, live);
+  return app.head ? review.reviewSync() : review.reviewDeletion();
+}

@@ -1,0 +1,55 @@
+/** Words what a review on a cluster has found, and leaves the branch unblamed for what the base has too. It has no I/O. */
+import { groupBy } from "../../core/collections.ts";
+import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
+import type { SyncReview } from "../../engine/review.ts";
+import { formatRefs } from "../../query/inspect/diff.ts";
+import type { PreviewFinding } from "../report.ts";
+import type { LiveProblem, Refusals } from "./refusals.ts";
+
+export function describeUnchecked(why: string): PreviewFinding {
+  return { type: "not-rendered", severity: "warning", message: `It was not compared with its cluster. ${why}` };
+}
+
+/** A failure that the base has too stays in sight, since it will stop this sync as well. A warning that it has does not. */
+export function subtractBase(head: readonly LiveProblem[], base: readonly LiveProblem[] = []): PreviewFinding[] {
+  const known = new Set(base.map(({ id }) => id));
+  return head.flatMap(({ id, ...finding }) => {
+    if (!known.has(id)) return finding;
+    const message = `${finding.message}\nThe base is refused in the same way.`;
+    return finding.severity === "failure" ? { ...finding, severity: "warning" as const, message } : [];
+  });
+}
+
+/** What the controller itself refuses: an object that the project forbids, that another app has, or of no known kind. */
+export function listObstacles({ refusals }: SyncReview, isProjectChanging: boolean): LiveProblem[] {
+  return refusals.flatMap(({ ref, origin, by, message }): LiveProblem[] => {
+    const id = `${toKey(ref)} ${by}`;
+    if (by === "obstacle") return [{ id, origin, type: "invalid", severity: "failure", message }];
+    if (by !== "project") return [];
+    if (!isProjectChanging) return [{ id, origin, type: "forbidden", severity: "failure", message }];
+    const waiting = `${formatRef(ref)} was not compared with its cluster, whose settings do not allow it yet.`;
+    return [{ id: `${id} waiting`, origin, type: "not-rendered", severity: "warning", message: waiting }];
+  });
+}
+
+export function describeUntried(
+  unread: readonly ObjectRef[],
+  untried: Refusals["untried"],
+  home: string,
+): PreviewFinding[] {
+  const all = [...unread.map((ref) => ({ ref, why: "you may not read them" })), ...untried];
+  return Array.from(
+    groupBy(all, ({ why }) => why),
+    ([why, some]) => {
+      const names = formatRefs(
+        some.map(({ ref }) => ref),
+        home,
+      );
+      return {
+        type: "not-rendered",
+        severity: "warning",
+        message: `The cluster has not judged ${names}: ${why.replace(/\.$/, "")}.`,
+      };
+    },
+  );
+}

@@ -1,0 +1,68 @@
+/** Finds the controller, and the Applications of the repository as the cluster has them. */
+import { type Application, getSources, isEquivalent } from "../../argo/api/application.ts";
+import { ANNOTATIONS, APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
+import { FairleadError } from "../../core/errors.ts";
+import type { Cluster } from "../../kube/cluster.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { toApplication, toApplicationAddress } from "../../query/applications.ts";
+import { getControllerNamespace } from "../../query/inspect/inspector.ts";
+import type { ScannedSide } from "../compare.ts";
+import type { AppPair } from "../ownership.ts";
+import type { AppVersion } from "../version.ts";
+
+/** Only the base and the cluster have a say in it, since a branch could name a namespace whose projects suit it. */
+export async function findControllerNamespace(
+  cluster: Cluster,
+  { scan }: ScannedSide,
+  signal: AbortSignal,
+): Promise<string> {
+  const declared = [scan.settings.home, ...scan.apps.map(({ app }) => app.object.metadata.namespace)].flatMap(
+    (each) => each || [],
+  );
+  for (const namespace of new Set([...declared, DEFAULT_NAMESPACE, cluster.namespace, "argocd"])) {
+    const listed = await cluster
+      .list({ api: APPLICATIONS, namespace }, { signal, limit: 1 })
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 403, 404)) throw error;
+      });
+    const [first] = listed?.items ?? [];
+    if (first) return getControllerNamespace(toApplication(first));
+  }
+  if (declared[0]) return declared[0];
+  throw new FairleadError("input", "The cluster shows no Application. Name the controller's namespace with -n.");
+}
+
+function getAddress({ manifest, application }: AppVersion, home: string) {
+  return { name: application.metadata.name, namespace: manifest.object.metadata.namespace || home };
+}
+
+/** The Application as the cluster has it, if it has. It throws if that is the namesake of another installation's. */
+export async function readLiveApplication(
+  cluster: Cluster,
+  { member, base }: AppPair,
+  version: AppVersion,
+  { home, signal }: { readonly home: string; readonly signal: AbortSignal },
+): Promise<Application | undefined> {
+  const found = await cluster.get(toApplicationAddress(getAddress(version, home)), { signal });
+  const live = found && toApplication(found);
+  const locate = ({ spec }: Application) => [
+    spec.destination,
+    getSources(spec).map(({ path, chart }) => [path, chart]),
+  ];
+  const isThisOne = live && base && isEquivalent(locate(live), locate(base.application));
+  if (!member.installation || isThisOne) return live;
+  const remedy = "To review it, give that folder as the path, and its cluster as the context";
+  throw new FairleadError(
+    "failed",
+    `It is of the installation in ${member.installation}, which this cluster is not known to be. ${remedy}.`,
+  );
+}
+
+/** A side's Application with the identity and the status of the live one. A status in Git is no fact. */
+export function withLiveState(version: AppVersion, live: Application | undefined, home: string): Application {
+  const { metadata, ...rest } = version.application;
+  const identity = { ...getAddress(version, home), uid: live?.metadata.uid, deletionTimestamp: undefined };
+  const observed = live?.metadata.annotations?.[ANNOTATIONS.observed];
+  const annotations = { ...metadata.annotations, ...(observed && { [ANNOTATIONS.observed]: observed }) };
+  return { ...rest, metadata: { ...metadata, ...identity, annotations }, status: live?.status };
+}

@@ -1,0 +1,95 @@
+/** Reviews, on their clusters, the Applications that a change reaches. It writes nothing. */
+import { FairleadError } from "../../core/errors.ts";
+import { Limiter } from "../../core/limiter.ts";
+import { restrictToDryRuns } from "../../engine/restrict.ts";
+import { openCluster } from "../../kube/connect.ts";
+import { loadRestConfig } from "../../kube/kubeconfig/resolve.ts";
+import { ApplicationInspector } from "../../query/inspect/inspector.ts";
+import { type AppPair, getClusterKey } from "../ownership.ts";
+import type { ApplicationPreview } from "../report.ts";
+import type { AppVersion } from "../version.ts";
+import {
+  getPreview,
+  type ReviewContext,
+  type ReviewedApplication,
+  reviewOnCluster,
+  withFindings,
+} from "./application.ts";
+import { collectPendingChange, type OfflinePreview, type PendingChange } from "./change.ts";
+import { describeUnchecked } from "./findings.ts";
+import { findControllerNamespace } from "./fleet.ts";
+import type { LivePreviewOptions } from "./options.ts";
+import { createQuotaJudge } from "./quotas.ts";
+
+const AT_ONCE = 8;
+
+/** An app whose files change is reviewed even if nothing showed without a cluster, since a chart may ask that for more. */
+function listReached({ rendered, previews }: OfflinePreview): (readonly [AppPair, AppVersion])[] {
+  return [...rendered.keys()].flatMap((app) => {
+    const version = app.head ?? app.base;
+    return version && (previews.has(app) || app.hasNewSources) ? [[app, version] as const] : [];
+  });
+}
+
+function describeError(
+  offline: OfflinePreview,
+  app: AppPair,
+  version: AppVersion,
+  error: unknown,
+): ReviewedApplication {
+  if (!(error instanceof FairleadError)) throw error;
+  const finding = describeUnchecked(offline.getRedactor(app)(error.message));
+  return { preview: withFindings(getPreview(offline, app, version), [finding]) };
+}
+
+function sharePending(offline: OfflinePreview): ReviewContext["getPending"] {
+  const byCluster = new Map<string, PendingChange>();
+  return (app, version) => {
+    const key = getClusterKey(app, version);
+    const pending = byCluster.get(key) ?? collectPendingChange(offline, app, version);
+    byCluster.set(key, pending);
+    return pending;
+  };
+}
+
+export async function reviewOnClusters(
+  offline: OfflinePreview,
+  options: NonNullable<LivePreviewOptions["live"]>,
+  signal: AbortSignal,
+): Promise<Map<AppPair, ApplicationPreview>> {
+  const access = await loadRestConfig(options);
+  const reached = listReached(offline);
+  if (reached.length === 0) return new Map();
+  const opened = openCluster(access);
+  const cluster = restrictToDryRuns(opened);
+  const openContext = async (): Promise<ReviewContext> => {
+    const home = options.namespace ?? (await findControllerNamespace(cluster, offline.sides.base, signal));
+    const user = { cluster, access, options, warn: (message: string) => void offline.assumed.add(message) };
+    const inspector = new ApplicationInspector(user, { namespace: home, isStrict: true, signal });
+    return { ...offline, inspector, cluster, home, signal, getPending: sharePending(offline) };
+  };
+  const opening = openContext();
+  const limit = new Limiter(AT_ONCE);
+  try {
+    const reviews = reached.map(([app, version]) =>
+      opening
+        .then((context) => limit.add(() => reviewOnCluster(context, app, version)))
+        .catch((error: unknown) => {
+          signal.throwIfAborted();
+          return describeError(offline, app, version, error);
+        })
+        .then((review) => ({ app, ...review })),
+    );
+    const all = await Promise.all(reviews);
+    const judgeQuotas = createQuotaJudge(all.flatMap(({ claims = [] }) => claims));
+    return new Map(
+      all.flatMap(({ app, preview, claims = [] }) =>
+        preview ? [[app, withFindings(preview, judgeQuotas(claims))]] : [],
+      ),
+    );
+  } finally {
+    limit.clear();
+    (await opening.catch(() => undefined))?.inspector.close();
+    opened.close();
+  }
+}
