@@ -14,13 +14,13 @@ import type { ApplicationInspector, InspectedApplication } from "../../query/ins
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
 import { formatOwner } from "../fleet.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
-import type { ApplicationPreview, PreviewFinding } from "../report.ts";
+import type { ApplicationPreview, HookRun, PreviewFinding } from "../report.ts";
 import type { AppVersion } from "../version.ts";
 import { changesSettings, listComingApis, type OfflinePreview, type PendingChange } from "./change.ts";
 import { createConcealer, NO_CONCEALER } from "./concealment.ts";
 import { describeUnchecked, describeUntried, listObstacles, subtractBase } from "./findings.ts";
 import { readLiveApplication, withLiveState } from "./fleet.ts";
-import { createUncertaintyTest, describeDrift, listDrift, listRemovals, listWrites } from "./objects.ts";
+import { createUncertaintyTest, describeDrift, listDrift, listHookRuns, listRemovals, listWrites } from "./objects.ts";
 import { type QuotaClaim, readQuotaClaims } from "./quotas.ts";
 import { findRefusals } from "./refusals.ts";
 import { type LiveRender, renderOnCluster } from "./render.ts";
@@ -69,7 +69,11 @@ export function withFindings(preview: ApplicationPreview, more: readonly Preview
 const hasFailure = ({ findings }: ApplicationPreview): boolean =>
   findings.some(({ severity }) => severity === "failure");
 const listDeclared = (version: AppVersion | undefined): ObjectRef[] => version?.objects?.map(({ ref }) => ref) ?? [];
-const toText = (manifests: readonly Manifest[] = []): string => toJson(manifests.map(({ object }) => object));
+const toText = (manifests: readonly Manifest[] = []): string =>
+  manifests
+    .map(({ object }) => toJson(object))
+    .sort()
+    .join();
 
 /** Gives an error that says that the controller would refuse the Application, and throws any other. */
 function requireRefusal(error: unknown): FairleadError {
@@ -272,6 +276,7 @@ class ApplicationReview {
     if (head.hasEarlyObjects) assumed.add(EARLY_OBJECTS);
     const standing = this.#listStanding(review.unread.length + head.untried.length === 0);
     const findings = [...standing, ...redactMessages(found, (text) => concealer.redact(redact(text)))];
+    const hooks = concealer.conceal(listHookRuns(review, objects, offline.hooks)) as HookRun[];
     const { reader: cluster } = inspected.resolved.projectContext.target;
     const claims = await readQuotaClaims({
       cluster,
@@ -281,7 +286,7 @@ class ApplicationReview {
       prunes: head.prunes,
       signal,
     });
-    return { preview: { ...offline, objects, findings }, claims };
+    return { preview: { ...offline, objects, hooks, findings }, claims };
   }
 }
 

@@ -3,14 +3,16 @@ import { APPLICATIONS } from "../../argo/api/names.ts";
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
+import { isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Redact } from "../../core/redact.ts";
 import type { SyncReview } from "../../engine/review.ts";
+import { SYNC_PHASES } from "../../plan/desired/annotations.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import type { Difference } from "../../plan/diff/difference.ts";
 import { diffFields, normalize } from "../fields.ts";
 import { findImageChanges, rollsOut, showDifference } from "../objects.ts";
-import type { FieldChange, ObjectChange, PreviewFinding } from "../report.ts";
+import type { FieldChange, HookRun, ObjectChange, PreviewFinding } from "../report.ts";
 import type { Concealer } from "./concealment.ts";
 import { type DriftedField, findDrift } from "./drift.ts";
 
@@ -173,4 +175,19 @@ export function listWrites(
     ([key, { action, fields }]) => action === "update" && fields?.length === 0 && !changed.has(key),
   );
   return [...writes, ...silent.flatMap(([, each]) => (each.movedFrom || each.restarts ? each : []))];
+}
+
+/** The hooks that run something, also where only the cluster has shown that there is anything to sync. */
+export function listHookRuns(
+  { state }: SyncReview,
+  objects: readonly ObjectChange[],
+  offline: readonly HookRun[],
+): readonly HookRun[] {
+  if (offline.length > 0 || objects.every(({ action }) => action === "keep" || action === "move")) return offline;
+  const running = state.manifests.filter(
+    ({ placement, object, ref }) => placement.hook && (isWorkload(object) || !isBuiltInGroup(ref.group)),
+  );
+  return SYNC_PHASES.flatMap((phase) =>
+    running.flatMap(({ ref, placement }) => (placement.phases.includes(phase) ? { ref, phase } : [])),
+  );
 }

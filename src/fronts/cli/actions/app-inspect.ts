@@ -4,7 +4,6 @@ import { toExactYaml } from "../../../core/yaml.ts";
 import {
   type ApplicationLogLine,
   type ApplicationLogOptions,
-  ApplicationNotFoundError,
   type ApplicationOptions,
   type Client,
   FairleadError,
@@ -15,6 +14,7 @@ import { readSourceOverrides, type SourceOverrideFlags } from "../input/source-o
 import type { Invocation } from "../invocation.ts";
 import { formatLogLine, renderApplicationDiff, renderApplicationHistory } from "../render/app-inspect.ts";
 import { formatJson, toLines } from "../render/line.ts";
+import { locateApplication } from "./app.ts";
 
 interface TargetFlags {
   readonly appNamespace?: string;
@@ -35,23 +35,6 @@ interface LogFlags extends TargetFlags, Omit<ApplicationLogOptions, keyof Applic
   readonly prefix?: boolean;
 }
 
-/** Finds the namespace of an Application that is given by its name alone. */
-async function findNamespace(client: Client, name: string, { signal }: Invocation): Promise<string> {
-  const namespaces = [...new Set(["fairlead", client.namespace, "argocd"])];
-  const errors: FairleadError[] = [];
-  for (const namespace of namespaces) {
-    try {
-      return (await client.getApplication({ name, namespace, signal })).metadata.namespace;
-    } catch (error) {
-      if (!(error instanceof ApplicationNotFoundError || (error instanceof FairleadError && error.code === "denied")))
-        throw error;
-      errors.push(error);
-    }
-  }
-  const lines = [...errors.map(({ message }) => message), "For another namespace, give -n or NAMESPACE/NAME."];
-  throw new FairleadError(errors.every(({ code }) => code === "denied") ? "denied" : "failed", lines.join("\n"));
-}
-
 function withApplication<T>(
   invocation: Invocation,
   target: string,
@@ -59,13 +42,12 @@ function withApplication<T>(
   use: (client: Client, app: ApplicationOptions) => Promise<T>,
 ): Promise<T> {
   const { globals, signal } = invocation;
-  const slash = target.indexOf("/");
-  const name = target.slice(slash + 1);
-  const named = [slash < 0 ? undefined : target.slice(0, slash), appNamespace, globals.namespace];
-  const [given, other] = new Set(named.filter((each) => each !== undefined));
-  if (other !== undefined) throw new FairleadError("input", `The Application cannot be in both ${given} and ${other}.`);
+  const { namespace = appNamespace } = globals;
+  if (namespace !== (appNamespace ?? namespace))
+    throw new FairleadError("input", "-n and -N name different namespaces.");
+  const inNamespace = { ...invocation, globals: { ...globals, namespace } };
   return withClient(invocation, async (client) =>
-    use(client, { name, namespace: given ?? (await findNamespace(client, name, invocation)), signal }),
+    use(client, { ...(await locateApplication(client, target, inNamespace)), signal }),
   );
 }
 
