@@ -36,7 +36,6 @@ export type { KindFilter, KindRule } from "./plan/desired/exclusions.ts";
 export type { Difference } from "./plan/diff/difference.ts";
 export type { IgnoreRule } from "./plan/diff/ignore/rules.ts";
 export type { Edge, Move, Notice, Plan, Step } from "./plan/plan.ts";
-export type { LivePreviewOptions } from "./preview/live/options.ts";
 export * from "./preview/public.ts";
 export type {
   ApplicationDiff,

@@ -261,6 +261,7 @@ export class OfflineRenderer {
   #describeFailure(error: FairleadError, { missingPlugin, missingInputs, ...log }: RenderLog): CheckFinding {
     const { message } = error;
     if (missingPlugin) return { type: "needs-plugin", message: `It needs the plugin.yaml of ${missingPlugin}.` };
+    if (error instanceof OfflineError) return error.finding;
     const refused = log.refused ?? (this.#options.mayFetch ? undefined : STOPPED_REQUEST.exec(message)?.[1]);
     if (refused) return new OfflineError(refused).finding;
     // A chart may well refuse a value that is made up or missing.

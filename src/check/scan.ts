@@ -12,6 +12,7 @@ import { getAnnotation, type Manifest } from "../core/object.ts";
 import { isWithin } from "../source/fetch/source-dir.ts";
 import type { RepoTree } from "../source/fetch/tree.ts";
 import { withoutNulls } from "../source/parse/fields.ts";
+import { selectHarmlessFlags } from "../source/render/kustomize/flags.ts";
 import type { Source } from "../source/source.ts";
 import { checkSourceFields } from "./application.ts";
 import { expandSet } from "./applicationset.ts";
@@ -86,9 +87,6 @@ export const THIS_REPOSITORY = "file:///repository";
 
 /** How deep apps of apps are followed. A chart can make a new child for ever. */
 const MAX_APP_DEPTH = 10;
-
-/** Kustomize's options that are passed on. The others let it run programs, which reading a repository must not. */
-const HARMLESS_FLAGS = /--enable-helm(?:=\w+)?(?!\S)|--load[-_]restrictor[= ]\w+/g;
 
 export async function scanRepository(deps: ScanDeps) {
   const { workTree, given, repoURLs, signal } = deps;
@@ -167,8 +165,7 @@ function getValidSources(app: Manifest): readonly Source[] {
 }
 
 function getSafeBuildOptions({ argoCdConfig }: OfflineSettings): string[] {
-  const flags = argoCdConfig.config.kustomizeBuildOptions.join(" ").match(HARMLESS_FLAGS) ?? [];
-  return flags.flatMap((flag) => flag.split(" "));
+  return selectHarmlessFlags(argoCdConfig.config.kustomizeBuildOptions);
 }
 
 /** What an Application is rendered from. Undefined if it has no sources that could be tried. */

@@ -1,5 +1,5 @@
 /** The repository as it is on this machine, and which of the URLs that Applications name mean it. */
-import { constants, copyFile, cp, lstat, mkdir, readlink, realpath } from "node:fs/promises";
+import { constants, copyFile, cp, link, lstat, mkdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join, posix, relative } from "node:path";
 import { normalizeRepoUrl } from "../argo/settings/repositories.ts";
 import { groupBy } from "../core/collections.ts";
@@ -87,9 +87,9 @@ export async function inspectFiles(
 ): Promise<Pick<WorkTree, "root" | "tree" | "links" | "flaw">> {
   const entries = await Promise.all(all.map((file) => lstat(join(root, file)).catch(() => undefined)));
   const links = all.filter((_, index) => entries[index]?.isSymbolicLink());
-  const outcomes = await Promise.allSettled(links.map((link) => confineLink(root, join(root, link))));
-  const readTarget = async (link: string) =>
-    [link, posix.join(dirname(link), await readlink(join(root, link)), ".")] as const;
+  const outcomes = await Promise.allSettled(links.map((path) => confineLink(root, join(root, path))));
+  const readTarget = async (path: string) =>
+    [path, posix.join(dirname(path), await readlink(join(root, path)), ".")] as const;
   // Git lists a submodule as it does a file.
   const submodules = all.filter((_, index) => entries[index]?.isDirectory());
   const gaps = await Promise.all(submodules.map((path) => findGap(join(root, path), true)));
@@ -103,18 +103,28 @@ export async function inspectFiles(
   };
 }
 
-/** Copies what a checkout would hold, and the fetched charts, but for the paths in `omitted`. */
+interface CopyOptions {
+  readonly omitted?: ReadonlySet<string>;
+  /** Whether files are hard links, which is quicker. Both folders must then be this process's own, on one disk. */
+  readonly shares?: boolean;
+}
+
+/** Copies what a checkout would hold, and the fetched charts. */
 export async function copyAsCheckedOut(
   { root, tree, fetchedCharts }: WorkTree,
   target: string,
-  omitted: ReadonlySet<string> = new Set(),
+  { omitted, shares }: CopyOptions = {},
 ): Promise<void> {
-  const paths = [...tree.files, ...fetchedCharts].filter((path) => !omitted.has(path));
+  const paths = [...tree.files, ...fetchedCharts].filter((path) => !omitted?.has(path));
   for (const folder of new Set(paths.map(dirname))) await mkdir(join(target, folder), { recursive: true });
   const limit = new Limiter(COPIES_AT_ONCE);
   const options = { recursive: true, verbatimSymlinks: true, filter: (path: string) => basename(path) !== ".git" };
   const copy = async (from: string, to: string): Promise<void> =>
-    (await lstat(from)).isFile() ? copyFile(from, to, constants.COPYFILE_FICLONE) : cp(from, to, options);
+    !(await lstat(from)).isFile()
+      ? cp(from, to, options)
+      : shares
+        ? link(from, to)
+        : copyFile(from, to, constants.COPYFILE_FICLONE);
   await Promise.all(paths.map((path) => limit.add(() => copy(join(root, path), join(target, path)))));
 }
 
@@ -129,7 +139,7 @@ function toRepoKey(url: string): string {
   return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
 }
 
-interface OwnUrls {
+export interface OwnUrls {
   isOwn(url: string): boolean;
   readonly guessed: string | undefined;
 }

@@ -1,9 +1,11 @@
 /** The history of the user's clone: the merge base, what has changed since, and the files of other commits. */
-import { mkdir } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { copyAsCheckedOut, inspectFiles, openWorkTree, runLocalGit, type WorkTree } from "../check/work-tree.ts";
+import { memoize } from "../core/collections.ts";
 import { FairleadError } from "../core/errors.ts";
 import { COMMIT, findTip, type GitRefs, parseListing, parseRefs } from "../source/fetch/git/refs.ts";
+import type { RepoTree } from "../source/fetch/tree.ts";
 import type { ProgramOptions } from "../source/workspace/program.ts";
 
 /** The commit that a work tree is compared with. */
@@ -25,9 +27,16 @@ const DEFAULT_BASES = ["origin/HEAD", ...USUAL_BRANCHES.flatMap((name) => [`orig
 const BRANCH_REF = /^refs\/(?:heads|remotes\/[^/]+)\//;
 const SUBMODULE = "160000";
 
+/** A tree that reads each file once. It is for a copy, which nothing changes. */
+function withReadCache(tree: RepoTree): RepoTree {
+  const texts = new Map<string, Promise<string>>();
+  return { ...tree, read: (file) => memoize(texts, file, () => tree.read(file)) };
+}
+
 export class LocalClone {
   readonly #work: WorkTree;
   readonly #signal: AbortSignal;
+  #copied: WorkTree | undefined;
   #refs: Promise<GitRefs> | undefined;
 
   constructor(workTree: WorkTree, signal: AbortSignal) {
@@ -66,7 +75,9 @@ export class LocalClone {
   /** Copies the work tree into an empty folder. A branch can then reach neither `.git` nor what Git ignores. */
   async exportWorkTree(parent: string, fetchedCharts: readonly string[]): Promise<WorkTree> {
     const root = await this.#copy(parent, fetchedCharts);
-    return this.#openCopy(root, this.#work.tree.files, fetchedCharts);
+    const copy = await this.#openCopy(root, this.#work.tree.files, fetchedCharts);
+    this.#copied = { ...copy, tree: withReadCache(copy.tree) };
+    return this.#copied;
   }
 
   /** The tracked paths at which the work tree differs from a commit. */
@@ -91,18 +102,26 @@ export class LocalClone {
     const env = { GIT_INDEX_FILE: `${root}.index`, GIT_LFS_SKIP_SMUDGE: "1" };
     await this.#run(["read-tree", "--no-sparse-checkout", commit], { env });
     await this.#run(["checkout-index", "-z", "--stdin", `--prefix=${root}/`], { env, input: restored.join("\0") });
+    await rm(env.GIT_INDEX_FILE);
     for (const path of restored) {
       const [mode, id = ""] = listing.ids.get(path)?.split(" ") ?? [];
       if (mode === SUBMODULE) await this.#exportSubmodule(path, id, join(root, path, ".."));
     }
-    return { workTree: await this.#openCopy(root, [...listing.ids.keys()], fetchedCharts), changed: [...changed] };
+    const copy = await this.#openCopy(root, [...listing.ids.keys()], fetchedCharts);
+    const own = withReadCache(copy.tree);
+    const isShared = (file: string): boolean => listing.ids.has(file) && !changed.has(file) && !copy.links.has(file);
+    const read = (file: string) => ((isShared(file) && this.#copied?.tree) || own).read(file);
+    return { workTree: { ...copy, tree: { ...own, read } }, changed: [...changed] };
   }
 
   async #copy(parent: string, fetchedCharts: readonly string[], omitted?: ReadonlySet<string>): Promise<string> {
     // The folder's name is evidence of which URL means this repository.
     const root = join(parent, basename(this.#work.root));
     await mkdir(root, { recursive: true });
-    await copyAsCheckedOut({ ...this.#work, fetchedCharts }, root, omitted);
+    await copyAsCheckedOut({ ...(this.#copied ?? this.#work), fetchedCharts }, root, {
+      omitted,
+      shares: Boolean(this.#copied),
+    });
     return root;
   }
 

@@ -63,8 +63,9 @@ export function findDeletionHold(
   seen: readonly FleetMember[] = [],
 ): string | undefined {
   const parent = member.owner && context.findPair(member.owner);
-  if (!member.owner || !parent || parent.kind === "Folder")
-    return `no Application or set has ${seen.length > 0 ? member.name : "it"}`;
+  if (!member.owner || !parent) return `no Application or set declares ${seen.length > 0 ? member.name : "it"}`;
+  if (parent.kind === "Folder")
+    return `whatever deploys the folder ${parent.name} is not in this repository, and may not prune`;
   const isAbove = !parent.head && ![...seen, member].includes(member.owner);
   const inherited = isAbove ? findDeletionHold(member.owner, context, [...seen, member]) : undefined;
   if (inherited) return inherited;

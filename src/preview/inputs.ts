@@ -53,11 +53,10 @@ export function followLinks(paths: Iterable<string>, { links }: WorkTree): strin
 /** A question about a file's text. Its identity is the key of the answers that are kept. */
 export type TextTest = (text: string) => boolean;
 
-/** Searches the files of a tree. Many apps share a chart, so each file is read once, and tested once for a question. */
+/** Searches the files of a tree. Many apps share a chart, so each file is tested once for a question. */
 export class TextIndex {
   readonly #work: WorkTree;
   readonly #byFolder = new Map<string, string[]>();
-  readonly #texts = new Map<string, Promise<string | undefined>>();
   readonly #answers = new WeakMap<TextTest, Map<string, Promise<boolean>>>();
 
   constructor(workTree: WorkTree) {
@@ -79,9 +78,7 @@ export class TextIndex {
 
   /** A file's text. Undefined for what is no text, or is not there. */
   read(file: string): Promise<string | undefined> {
-    const text = this.#texts.get(file) ?? this.#work.tree.read(file).catch(() => undefined);
-    this.#texts.set(file, text);
-    return text;
+    return this.#work.tree.read(file).catch(() => undefined);
   }
 
   async some(paths: readonly string[], test: TextTest): Promise<boolean> {

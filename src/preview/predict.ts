@@ -17,9 +17,11 @@ import { normalize } from "./fields.ts";
 import { formatOwner, type MemberPair } from "./fleet.ts";
 import { predictUpdates, showDifference, toObjectId } from "./objects.ts";
 import { type AppPair, type FindCluster, getClusterKey, indexClusters } from "./ownership.ts";
-import { predictRemovals } from "./removals.ts";
-import type { ApplicationPreview, EncryptedFileChange, HookRun, ObjectChange, PreviewFinding } from "./report.ts";
+import { findPruneHold, predictRemovals } from "./removals.ts";
+import type { ApplicationPreview, HookRun, ObjectChange, PreviewFinding } from "./report.ts";
 import type { AppVersion } from "./version.ts";
+
+export type ChangedFiles = Pick<ApplicationPreview, "files" | "encryptedFiles">;
 
 export interface PredictionInput {
   /** The apps that the change reaches, and those that it may clash with. */
@@ -28,7 +30,7 @@ export interface PredictionInput {
   readonly rules: AppSetConfig;
   /** The projects that the base has, and the work tree lacks. */
   readonly removedProjects: readonly string[];
-  readonly encryptedFiles: ReadonlyMap<AppPair, readonly EncryptedFileChange[]>;
+  readonly changedFiles: ReadonlyMap<AppPair, ChangedFiles>;
   getRedactor(app: AppPair): Redact;
 }
 
@@ -60,14 +62,10 @@ function listRemovals(app: AppPair, context: PredictionContext): ObjectChange[] 
   const hasMoved = getClusterKey(app, base) !== getClusterKey(app, head);
   const declared = new Set(hasMoved ? [] : head.objects?.map(toObjectId));
   const undeclared = base.objects.filter((each) => !declared.has(toObjectId(each)));
-  const hold = hasMoved ? `it is on ${base.destination.cluster}, which the app leaves` : findPruneHold(head);
+  const hold = hasMoved
+    ? `it is on ${base.destination.cluster}, which the app leaves`
+    : findPruneHold(head.resolved, head.objects?.every(({ placement }) => placement.hook) ?? false);
   return predictRemovals(undeclared, { app, version: head, cluster, operation: "Prune", hold });
-}
-
-function findPruneHold({ resolved, objects = [] }: AppVersion): string | undefined {
-  if (!resolved?.automated?.prune) return "the app does not prune by itself";
-  const isEmpty = objects.every(({ placement }) => placement.hook);
-  return isEmpty && !resolved.automated.allowEmpty ? "the app would be empty" : undefined;
 }
 
 /** Says that an app's objects are not known, and whether that is the branch's doing. */
@@ -80,14 +78,15 @@ function describeUnrendered({ base, head, hasNewSources }: AppPair): PreviewFind
   if (!hasNewSources) return [];
   if (failure) {
     const lead = failure.type === "broken" ? "It cannot be rendered on the base either. " : "";
-    return [{ ...finding, message: (head ? lead : "") + failure.message }];
+    const remedy = failure.type === "needs-network" ? " With --fetch, that is fetched." : "";
+    return [{ ...finding, message: (head ? lead : "") + failure.message + remedy }];
   }
   if (head?.objects && base && !base.objects)
     return [
       {
         ...finding,
         message:
-          `It cannot be rendered on the base, so all its objects are shown as new. ${base.failure?.message ?? ""}`.trim(),
+          `It cannot be rendered on the base, so there is nothing to compare with. ${base.failure?.message ?? ""}`.trim(),
       },
     ];
   const isRefusedAsBefore = head && !head.objects && base && !base.objects;
@@ -150,8 +149,15 @@ function describeRandom({ random }: AppPair, { destination }: AppVersion): Previ
 
 function predictSync(app: AppPair, head: AppVersion, context: PredictionContext, redact: Redact): Outcome {
   const { base } = app;
-  const own = [...describeUnrendered(app), ...findNewProblems(app, head, context)];
-  const waitsFor = isAutomated(head.application) ? undefined : "it is synced by hand";
+  const own = [
+    ...describeUnrendered(app),
+    ...findNewProblems(app, head, context),
+  ];
+  const manual = isAutomated(head.application) ? undefined : "it is synced by hand";
+  const waitsFor = base || app.member.head?.owner ? manual : "no Application or set declares it";
+  // With no base to compare with, there is no telling what changes, or whose doing a fault is.
+  if (base && !base.objects && head.objects)
+    return { objects: [], hooks: [], waitsFor, findings: own.map((each) => ({ ...each, severity: "warning" })) };
   if (!head.objects) return { objects: [], hooks: [], findings: own, waitsFor };
   const cluster = context.findCluster(app, head);
   const previous = base && getClusterKey(app, base) === getClusterKey(app, head) ? (base.objects ?? []) : [];
@@ -171,13 +177,10 @@ function predictSync(app: AppPair, head: AppVersion, context: PredictionContext,
   const mayBeSynced = head.resolved?.automated?.prune && removals.some(({ action }) => action === "move");
   const due = isSynced || mayBeSynced ? listHooks(head, SYNC_PHASES) : [];
   const hooks = isSynced ? due : due.map((hook) => ({ ...hook, isUncertain: true }));
-  // With no base to compare with, there is no telling whose doing a fault is.
-  const soften = (finding: PreviewFinding): PreviewFinding =>
-    base && !base.objects && finding.severity === "failure" ? { ...finding, severity: "warning" } : finding;
   return {
     objects,
     hooks,
-    findings: [...own, ...found].map(soften),
+    findings: [...own, ...found],
     waitsFor,
   };
 }
@@ -223,7 +226,7 @@ function predictApplication(app: AppPair, context: PredictionContext): Applicati
     ...(previousOwner && previousOwner !== owner && { previousOwner }),
     ...(hasMoved && { previousDestination: { ...base.destination, cluster: redact(base.destination.cluster) } }),
     fields: base && head ? showDifference(toDefinition(base), toDefinition(head), redact).fields : [],
-    encryptedFiles: context.encryptedFiles.get(app) ?? [],
+    ...(context.changedFiles.get(app) ?? { files: [], encryptedFiles: [] }),
     ...outcome,
     findings: redactMessages([...new Map(outcome.findings.map((each) => [toJson(each), each])).values()], redact),
   };

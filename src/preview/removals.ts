@@ -1,5 +1,6 @@
 /** What becomes of the objects that an Application no longer declares, by the engine's own guards. It has no I/O. */
 import { APPLICATION_WORDING } from "../argo/status/wording.ts";
+import type { Resolved } from "../check/application.ts";
 import { toKey } from "../core/identity.ts";
 import { resolveSyncOptions } from "../plan/desired/annotations.ts";
 import { isLastingHelmHook } from "../plan/desired/hooks.ts";
@@ -65,4 +66,10 @@ export function predictRemovals(undeclared: readonly DesiredObject[], context: R
       ? { ...common, action: "keep", reason }
       : { ...common, action: operation === "Prune" ? "prune" : "delete" };
   });
+}
+
+/** Why an app's automated sync prunes nothing, as a clause. */
+export function findPruneHold(app: Pick<Resolved, "automated"> | undefined, isEmpty: boolean): string | undefined {
+  if (!app?.automated?.prune) return "the app does not prune by itself";
+  return isEmpty && !app.automated.allowEmpty ? "the app would be empty" : undefined;
 }

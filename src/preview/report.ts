@@ -3,10 +3,16 @@ import type { CheckOptions } from "../check/report.ts";
 import type { ObjectRef } from "../core/identity.ts";
 import type { KubeObject, Origin } from "../core/object.ts";
 import type { Phase } from "../core/stage.ts";
+import type { ConnectOptions } from "../kube/cluster.ts";
 
 export interface PreviewOptions extends CheckOptions {
   /** The branch or commit that the work tree is to be merged into. Default: the remote's default branch, or `main`. */
   readonly base?: string;
+  /** Compares with the clusters too. It names the one that has the Applications, and `{}` is the current context. */
+  readonly live?: ConnectOptions & {
+    /** The controller's namespace. Default: the one that the base's Applications show in the cluster. */
+    readonly namespace?: string;
+  };
 }
 
 /** One field that differs. A side that lacks the field is left out, and a secret value is a mask. */
@@ -70,6 +76,9 @@ export interface PreviewFinding {
    * - `forbidden`: the project or `argocd-cm` rules an object out.
    * - `shared-resource`: two Applications declare one object.
    * - `missing-reference`: something still needs an object or a key that is removed.
+   * - `admission`, `quota`: the cluster will refuse an object or its pods.
+   * - `drift`: the merge will overwrite what someone has changed in the cluster.
+   * - `not-compared`: the cluster could not be asked about all of it.
    * - `hazard`: it goes wrong under Argo CD.
    */
   readonly type:
@@ -81,6 +90,10 @@ export interface PreviewFinding {
     | "immutable-field"
     | "deadlock"
     | "missing-reference"
+    | "admission"
+    | "quota"
+    | "drift"
+    | "not-compared"
     | "hazard"
     | "note";
   /** A `failure` is predicted, and is the branch's doing. */
@@ -115,6 +128,8 @@ export interface ApplicationPreview {
   readonly fields: readonly FieldChange[];
   readonly objects: readonly ObjectChange[];
   readonly hooks: readonly HookRun[];
+  /** The changed files that it is rendered from. */
+  readonly files: readonly string[];
   readonly encryptedFiles: readonly EncryptedFileChange[];
   readonly findings: readonly PreviewFinding[];
 }

@@ -17,6 +17,7 @@ import {
   toRequestKey,
 } from "../check/scan.ts";
 import type { WorkTree } from "../check/work-tree.ts";
+import { memoize } from "../core/collections.ts";
 import { FairleadError } from "../core/errors.ts";
 import { getTargetRevision } from "../core/revision.ts";
 import { isChartSource } from "../source/fetch/fetch.ts";
@@ -48,14 +49,10 @@ const mentionsArgoObjects: TextTest = (text) =>
 /** Where Applications are kept. A source that is elsewhere and deploys there may well be an app of apps. */
 const CONTROL_NAMESPACE = /argo|fairlead|gitops/;
 
-function memoize<T>(cache: Map<string, T>, key: string, compute: () => T): T {
-  const value = cache.get(key) ?? compute();
-  cache.set(key, value);
-  return value;
-}
-
 export class RepoSide {
   readonly texts: TextIndex;
+  /** The file or folder that was asked about. */
+  readonly scope: string;
   readonly #work: WorkTree;
   /** What stands for its commit, as in `$ARGOCD_APP_REVISION`. */
   readonly #revision: string;
@@ -73,6 +70,7 @@ export class RepoSide {
 
   constructor(workTree: WorkTree, revision: string, deps: SideDeps, base?: RepoSide) {
     this.texts = new TextIndex(workTree);
+    this.scope = workTree.scope;
     this.#work = workTree;
     this.#revision = revision;
     this.#deps = deps;

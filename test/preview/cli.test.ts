@@ -65,7 +65,7 @@ describe("Markdown", () => {
         origin: { file: text },
         destination: { cluster: "a", namespace: "a" },
       },
-      ...{ fields: [], hooks: [], encryptedFiles: [] },
+      ...{ fields: [], hooks: [], files: [], encryptedFiles: [] },
       objects: [
         {
           ref: { group: "", kind: "ConfigMap", name: text },

@@ -187,7 +187,9 @@ describe("an app whose chart is on the network", () => {
     ["its values", { "web.yaml": "a: 2" }],
     ["its version", { "apps.yaml": remote("2.0.0") }],
   ])("is not rendered, and so not unchanged, with a change to %s", async (_, change) => {
-    expect(findingsOf(await preview(base, change), "warning")).toEqual([`web not-rendered: It needs ${CHARTS}.`]);
+    expect(findingsOf(await preview(base, change), "warning")).toEqual([
+      `web not-rendered: It needs ${CHARTS}. With --fetch, that is fetched.`,
+    ]);
   });
 
   test("is not affected by another file, and needs no render for its policy", async () => {

@@ -239,3 +239,12 @@ describe("an app that follows another revision", () => {
     expect(outline(await previewFolder(repository.folder, { base: "prod" }))).toEqual(UPDATED);
   });
 });
+
+test("a changed manifest that no app reads is named", async () => {
+  const change = { "other/a.yaml": plain("a"), ".github/ci.yaml": "on: push" };
+  const report = await preview({ "apps.yaml": app("web"), "web/a.yaml": plain("a") }, change);
+  expect([outline(report), findingsOf(report, "note")]).toEqual([
+    {},
+    [expect.stringMatching(/files: other\/a.yaml\.$/)],
+  ]);
+});

@@ -14,6 +14,7 @@ import type { ApplicationInspector, InspectedApplication } from "../../query/ins
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
 import { formatOwner } from "../fleet.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
+import { findPruneHold } from "../removals.ts";
 import type { ApplicationPreview, HookRun, PreviewFinding } from "../report.ts";
 import type { AppVersion } from "../version.ts";
 import { changesSettings, listComingApis, type OfflinePreview, type PendingChange } from "./change.ts";
@@ -55,7 +56,7 @@ export function getPreview({ previews }: OfflinePreview, app: AppPair, version: 
   const { name, member } = app;
   const owner = member.head && formatOwner(member.head);
   const waitsFor = isAutomated(version.application) ? undefined : "it is synced by hand";
-  const lists = { fields: [], objects: [], hooks: [], encryptedFiles: [], findings: [] };
+  const lists = { fields: [], objects: [], hooks: [], files: [], encryptedFiles: [], findings: [] };
   const { destination, manifest } = version;
   return (
     previews.get(app) ?? { name, change: "changed", origin: manifest.origin, owner, destination, waitsFor, ...lists }
@@ -82,14 +83,6 @@ function requireRefusal(error: unknown): FairleadError {
 }
 
 const ignoreRefusal = (error: unknown): undefined => void requireRefusal(error);
-
-function findPruneHold(
-  { resolved: { automated } }: InspectedApplication,
-  manifests: readonly Manifest[],
-): string | undefined {
-  if (!automated?.prune) return "the app does not prune by itself";
-  return manifests.length === 0 && !automated.allowEmpty ? "the app would be empty" : undefined;
-}
 
 class ApplicationReview {
   readonly #context: ReviewContext;
@@ -207,7 +200,7 @@ class ApplicationReview {
       arriving.has(toKey(ref)) || given.target.isAbandoned?.(ref, owner) === true;
     const inspected = { ...given, target: { ...given.target, isAbandoned } };
     const options = {
-      prune: !findPruneHold(inspected, manifests),
+      prune: !findPruneHold(inspected.resolved, manifests.length === 0),
       isAsSync: isSynced,
       listed: listDeclared(this.#app.base),
       signal,
@@ -259,7 +252,10 @@ class ApplicationReview {
     const drift = listDrift(context);
     const objects = [
       ...listWrites(context, drift),
-      ...listRemovals(review, offline.objects, { action: "prune", hold: findPruneHold(inspected, manifests) }),
+      ...listRemovals(review, offline.objects, {
+        action: "prune",
+        hold: findPruneHold(inspected.resolved, manifests.length === 0),
+      }),
       ...this.#listUnseen(review),
     ];
     if (objects.length === 0 && !this.#context.previews.has(app)) return {};

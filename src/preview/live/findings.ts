@@ -7,7 +7,7 @@ import type { PreviewFinding } from "../report.ts";
 import type { LiveProblem, Refusals } from "./refusals.ts";
 
 export function describeUnchecked(why: string): PreviewFinding {
-  return { type: "not-rendered", severity: "warning", message: `It was not compared with its cluster. ${why}` };
+  return { type: "not-compared", severity: "warning", message: `It was not compared with its cluster. ${why}` };
 }
 
 /** A failure that the base has too stays in sight, since it will stop this sync as well. A warning that it has does not. */
@@ -28,7 +28,7 @@ export function listObstacles({ refusals }: SyncReview, isProjectChanging: boole
     if (by !== "project") return [];
     if (!isProjectChanging) return [{ id, origin, type: "forbidden", severity: "failure", message }];
     const waiting = `${formatRef(ref)} was not compared with its cluster, whose settings do not allow it yet.`;
-    return [{ id: `${id} waiting`, origin, type: "not-rendered", severity: "warning", message: waiting }];
+    return [{ id: `${id} waiting`, origin, type: "not-compared", severity: "warning", message: waiting }];
   });
 }
 
@@ -46,7 +46,7 @@ export function describeUntried(
         home,
       );
       return {
-        type: "not-rendered",
+        type: "not-compared",
         severity: "warning",
         message: `The cluster has not judged ${names}: ${why.replace(/\.$/, "")}.`,
       };

@@ -74,7 +74,7 @@ export function describeDrift(drift: ReadonlyMap<Difference, readonly DriftedFie
           ? `has ${paths} as ${manager} set it, and not as the base declares`
           : `lacks ${paths}, which the base declares`;
         return {
-          type: "note",
+          type: "drift",
           severity: "warning",
           message: `${formatRef(ref, home)} ${fact}. The merge will overwrite that.`,
           origin,

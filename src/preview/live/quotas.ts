@@ -111,7 +111,7 @@ function judgeClaim(claim: QuotaClaim, peers: readonly QuotaClaim[]): PreviewFin
       ).map(({ resource, isCertain, message }): PreviewFinding => {
         const isOld = known.some((each) => each.resource === resource);
         const severity = isCertain && !isOld ? "failure" : "warning";
-        return { type: "forbidden", severity, message: isOld ? `${message} The base does not fit either.` : message };
+        return { type: "quota", severity, message: isOld ? `${message} The base does not fit either.` : message };
       });
     });
 }

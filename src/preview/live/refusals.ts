@@ -122,7 +122,7 @@ class RefusalFinder {
     // The engine knows what the sync's own order will mend, as a hook does that deletes the old object.
     const final = review.refusals.find((each) => each.rejection === rejection);
     if (type === "no-namespace") return this.#judgeMissingNamespace(declared);
-    if (type === "admission") return this.#addRefusal(declared, "forbidden", "will be refused", rejection);
+    if (type === "admission") return this.#addRefusal(declared, "admission", "will be refused", rejection);
     if (type === "quota") return this.#judgeQuota(declared, rejection);
     if (type === "invalid" && final) return this.#addRefusal(declared, "invalid", "is not valid", rejection);
     if (type === "immutable" && final) {
@@ -145,7 +145,7 @@ class RefusalFinder {
     const { inspected, signal } = this.#context;
     const { reader } = inspected.resolved.projectContext.target;
     const isSummed = !declared.placement.hook && (await listQuotas(reader, declared.ref.namespace, signal));
-    if (!isSummed) this.#addRefusal(declared, "forbidden", "will be refused", rejection);
+    if (!isSummed) this.#addRefusal(declared, "quota", "will be refused", rejection);
   }
 
   /** Whether admission refuses the pods of a workload that is created, or whose template or replicas change. */
@@ -161,7 +161,7 @@ class RefusalFinder {
     if (type === "no-right") this.found.untried.push({ ref: declared.ref, why: "you may not dry-run their pods" });
     if (type === "no-answer") this.found.untried.push({ ref: declared.ref, why: rejection?.message ?? "" });
     if (!rejection || type !== "admission") return false;
-    this.#addRefusal(declared, "forbidden", "will have its pods refused", rejection);
+    this.#addRefusal(declared, "admission", "will have its pods refused", rejection);
     return true;
   }
 
@@ -171,7 +171,9 @@ class RefusalFinder {
   }
 
   #addRefusal(declared: DesiredObject, type: LiveProblem["type"], verb: string, rejection: Rejection): void {
-    const rule = type === "forbidden" ? findRuleChange(this.#context.pending, declared.ref) : undefined;
+    const rule = ["admission", "quota", "forbidden"].includes(type)
+      ? findRuleChange(this.#context.pending, declared.ref)
+      : undefined;
     const doubt = rule ? `, unless the change to ${formatRef(rule)} allows it` : "";
     const severity = rule ? "warning" : this.#getSeverity(declared);
     this.#add(declared, type, severity, `${verb}${doubt}: ${rejection.message}`, toAnswerId(rejection));

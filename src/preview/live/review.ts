@@ -6,7 +6,7 @@ import { openCluster } from "../../kube/connect.ts";
 import { loadRestConfig } from "../../kube/kubeconfig/resolve.ts";
 import { ApplicationInspector } from "../../query/inspect/inspector.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
-import type { ApplicationPreview } from "../report.ts";
+import type { ApplicationPreview, PreviewOptions } from "../report.ts";
 import type { AppVersion } from "../version.ts";
 import {
   getPreview,
@@ -18,7 +18,6 @@ import {
 import { collectPendingChange, type OfflinePreview, type PendingChange } from "./change.ts";
 import { describeUnchecked } from "./findings.ts";
 import { findControllerNamespace } from "./fleet.ts";
-import type { LivePreviewOptions } from "./options.ts";
 import { createQuotaJudge } from "./quotas.ts";
 
 const AT_ONCE = 8;
@@ -54,7 +53,7 @@ function sharePending(offline: OfflinePreview): ReviewContext["getPending"] {
 
 export async function reviewOnClusters(
   offline: OfflinePreview,
-  options: NonNullable<LivePreviewOptions["live"]>,
+  options: NonNullable<PreviewOptions["live"]>,
   signal: AbortSignal,
 ): Promise<Map<AppPair, ApplicationPreview>> {
   const access = await loadRestConfig(options);

@@ -11,6 +11,7 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { fetchCapabilities } from "../../kube/discovery.ts";
 import type { FetchedDir } from "../../source/fetch/source-dir.ts";
 import { generateManifests, type ManifestResponse } from "../../source/generate.ts";
+import { selectHarmlessFlags } from "../../source/render/kustomize/flags.ts";
 import type { RepoSource } from "../../source/resolve.ts";
 import { createProjectKeyring, createUserKeyring } from "../../source/sops/keyring.ts";
 import type { Capabilities, RenderContext } from "../../source/source.ts";
@@ -20,9 +21,6 @@ import { fetchRepoSource, locateFolder } from "./fetch.ts";
 import type { InspectedApplication } from "./inspector.ts";
 import type { SourceOverrides } from "./options.ts";
 import { overrideFolder, overrideRevisions } from "./overrides.ts";
-
-/** Kustomize's options that are passed on. The others let a repository run programs on this machine. */
-const HARMLESS_FLAGS = /--enable-helm(?:=\w+)?(?!\S)|--load[-_]restrictor[= ]\w+/g;
 
 const NO_RECORDER = { recordRead: () => {}, recordFetch: () => {}, markUnbounded: () => {} };
 
@@ -63,7 +61,6 @@ export function createCapabilities(
 /** All of a render's context that the Application and its settings decide. */
 export function buildRenderContext({ resolved }: InspectedApplication): RenderContext {
   const { app, spec, releaseOptions, valuesFrom, projectContext } = resolved;
-  const flags = projectContext.config.kustomizeBuildOptions.join(" ").match(HARMLESS_FLAGS) ?? [];
   return {
     name: (app.application ?? app).name,
     instanceName: projectContext.instanceName,
@@ -72,7 +69,7 @@ export function buildRenderContext({ resolved }: InspectedApplication): RenderCo
     ...releaseOptions,
     valuesFrom,
     limits: projectContext.limits,
-    kustomizeBuildOptions: flags.flatMap((flag) => flag.split(" ")),
+    kustomizeBuildOptions: selectHarmlessFlags(projectContext.config.kustomizeBuildOptions),
   };
 }
 

@@ -1,10 +1,10 @@
 /** Declares the commands for Argo CD's resources: app, appset and check. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ALL_NAMESPACES, collect, REPORT, TIMEOUT } from "../flags/common.ts";
+import { addRepositoryFlags, SETTINGS } from "../flags/repository.ts";
 import type { LazyHandler } from "../invocation.ts";
 
 const NAME_HELP = "NAME or NAMESPACE/NAME; with no namespace, the first in fairlead, the context's and argocd";
-const SETTINGS_HELP = "argocd-cm, projects or cluster Secrets, as kubectl prints them; may be repeated";
 
 function parseInteger(text: string): number {
   if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError("It must be a whole number, such as 5 or -1.");
@@ -60,19 +60,12 @@ export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
     .command("generate")
     .description("print the Applications that a set would make, with no cluster")
     .argument("<file>", "a file with ApplicationSets, or - for standard input")
-    .option("--config <file>", SETTINGS_HELP, collect)
+    .option(...SETTINGS, collect)
     .option("--local <dir>", "have Git generators read this work tree, in place of their repositories")
     .action(lazy(async () => (await import("../actions/offline.ts")).runAppSetGenerate));
 
-  program
-    .command("check")
+  addRepositoryFlags(program.command("check"))
     .description("tell whether an Argo CD repository will work, with no cluster")
-    .argument("[path]", "a repository, or a folder or file in one", ".")
-    .option("--config <file>", SETTINGS_HELP, collect)
-    .option("--repo-url <url>", "an address by which Applications name this repository; may be repeated", collect)
-    .option("--fetch", "fetch other repositories, charts and remote bases")
-    .option("--plugin <file>", "a plugin.yaml whose commands may be run on this machine; may be repeated", collect)
-    .option("--plugin-timeout <duration>", "the time that a plugin has for each app (default: 1m)")
     .option("--strict", "also fail for a hazard, and for what needs the network or a plugin")
     .action(lazy(async () => (await import("../actions/offline.ts")).runCheck));
 }

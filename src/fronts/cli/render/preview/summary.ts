@@ -64,7 +64,13 @@ function listFindings(
     const [text = "", ...details] = formatFinding(finding).split("\n");
     return { sign, text, details };
   });
-  return [...general, ...groupByText(report, sign, ({ findings }) => findings.filter(isWanted).map(formatFinding))];
+  // Where nothing is rendered, the files are all that a reviewer has to go by.
+  const describe: Describe = ({ findings, files }) =>
+    findings.filter(isWanted).map((finding) => {
+      const hasFiles = finding.type === "not-rendered" && files.length > 0;
+      return formatFinding(finding) + (hasFiles ? `\nchanged: ${truncateList(files, 5).join(", ")}` : "");
+    });
+  return [...general, ...groupByText(report, sign, describe)];
 }
 
 function formatDestination({ cluster, namespace }: PreviewDestination): string {
@@ -93,7 +99,7 @@ function describeDeletion(app: ApplicationPreview): PreviewEntry {
     sign: "-",
     text: `${name} is deleted (${formatDestination(destination)})`,
     details: [
-      ...(waitsFor ? [`only once someone deletes it: ${waitsFor}`] : []),
+      ...(waitsFor ? [`but not by itself, as ${waitsFor}`] : []),
       ...(isUnknown ? [unknown] : []),
       ...(deleted.length > 0
         ? [`deletes ${formatCount(deleted.length, "object")}: ${formatObjects(deleted, app)}`]
@@ -110,7 +116,7 @@ function describeApplication(app: ApplicationPreview): PreviewEntry[] {
   if (change === "created") {
     const count = selectObjects(app, "create").length;
     const text = `${name} is created (${formatDestination(destination)})${count > 0 ? `, with ${formatCount(count, "new object")}` : ""}`;
-    return [{ sign: "+", text, details: owner ? [] : ["only once someone applies it: no Application or set has it"] }];
+    return [{ sign: "+", text, details: [] }];
   }
   const moves = [
     ...(previousDestination
@@ -122,7 +128,8 @@ function describeApplication(app: ApplicationPreview): PreviewEntry[] {
   return moves.map((text) => ({ sign: "!", text: `${name} ${text}`, details: [] }));
 }
 
-function formatImage({ before, after }: ImageChange): string {
+function formatImage(change: ImageChange): string {
+  const [before, after] = [change.before, change.after].map((image) => image?.replace(/(@sha256:\w{12})\w+$/, "$1…"));
   if (!before || !after) return after ? `adds ${after}` : `drops ${before}`;
   const [repository = ""] = /^[^@]*:/.exec(before) ?? [];
   return `${before} → ${repository && after.startsWith(repository) && repository.length > 30 ? after.slice(repository.length) : after}`;
@@ -146,12 +153,9 @@ function describeEncrypted({ encryptedFiles }: ApplicationPreview): string[] {
   });
 }
 
-function describeManual({ applications }: PreviewReport): PreviewEntry[] {
-  const names = applications.filter(
-    ({ change, waitsFor, objects }) => change !== "deleted" && waitsFor && objects.length > 0,
-  );
-  const text = `Nothing changes until someone syncs these: ${formatNames(names.map(({ name }) => name))}`;
-  return names.length > 0 ? [{ sign: " ", text, details: [] }] : [];
+function describeWait({ change, waitsFor, objects }: ApplicationPreview): string[] {
+  const isHeld = waitsFor && (change === "created" || (change === "changed" && objects.length > 0));
+  return isHeld ? [`Nothing changes until someone acts, as ${waitsFor}.`] : [];
 }
 
 /** The sections that have something to say, the most important first. */
@@ -202,7 +206,13 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
     {
       heading: "Hooks that run",
       entries: group("!", (app) =>
-        app.hooks.map((hook) => `${formatObjects([hook], app)} (${hook.phase}${hook.isUncertain ? ", perhaps" : ""})`),
+        app.hooks.length > 0
+          ? [
+              app.hooks
+                .map((hook) => `${formatObjects([hook], app)} (${hook.phase}${hook.isUncertain ? ", perhaps" : ""})`)
+                .join(", "),
+            ]
+          : [],
       ),
     },
     { heading: "Encrypted files", entries: group("!", describeEncrypted) },
@@ -212,7 +222,7 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
     },
     {
       heading: "Notes",
-      entries: [...describeManual(report), ...listFindings(report, " ", ({ severity }) => severity === "note")],
+      entries: [...group(" ", describeWait), ...listFindings(report, " ", ({ severity }) => severity === "note")],
     },
   ];
   return sections.filter(({ entries }) => entries.length > 0);
@@ -226,6 +236,7 @@ export function formatPreviewHeadline({ applications, findings }: PreviewReport)
     count(({ severity }) => severity === "failure"),
     count(({ type }) => type === "not-rendered"),
   ];
+  const uncompared = count(({ type }) => type === "not-compared");
   const broken = findings.filter(({ severity }) => severity === "failure").length;
   const order = ["deleted", "created", "changed"];
   const changes = tally(applications.map(({ change }) => change).sort((a, b) => order.indexOf(a) - order.indexOf(b)));
@@ -240,6 +251,7 @@ export function formatPreviewHeadline({ applications, findings }: PreviewReport)
         ? "No change to an Application is known."
         : "No Application changes.",
     ...(restarts > 0 ? [`${formatCount(restarts, "workload")} will restart.`] : []),
+    ...(uncompared > 0 ? [`${uncompared} could not be fully compared with a cluster.`] : []),
     ...(unrendered > 0 ? [`${unrendered} could not be rendered.`] : []),
   ].join(" ");
 }
