@@ -149,10 +149,7 @@ function describeRandom({ random }: AppPair, { destination }: AppVersion): Previ
 
 function predictSync(app: AppPair, head: AppVersion, context: PredictionContext, redact: Redact): Outcome {
   const { base } = app;
-  const own = [
-    ...describeUnrendered(app),
-    ...findNewProblems(app, head, context),
-  ];
+  const own = [...describeUnrendered(app), ...findNewProblems(app, head, context)];
   const manual = isAutomated(head.application) ? undefined : "it is synced by hand";
   const waitsFor = base || app.member.head?.owner ? manual : "no Application or set declares it";
   // With no base to compare with, there is no telling what changes, or whose doing a fault is.

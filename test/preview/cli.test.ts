@@ -2,8 +2,9 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { formatPreviewMarkdown } from "../../src/fronts/cli/render/preview/markdown.ts";
 import { fairlead, folderWith } from "../fronts/cli/program.ts";
+import { PATH } from "../source/render/setup.ts";
 import { configMap, deployment } from "../support/objects.ts";
-import { app, branchWith } from "./branch.ts";
+import { app, branchWith, chartOf } from "./branch.ts";
 
 const NAMES = ["east", "north", "west"];
 const BASE = {
@@ -113,4 +114,12 @@ describe("Markdown", () => {
     );
     fc.assert(property, { seed: 17 });
   });
+});
+
+test("what differs only by the app's name shows once too", async () => {
+  const chart = (host: string) =>
+    chartOf("web", { "a.yaml": configMap("{{ .Release.Name }}-settings", { host: `{{ .Release.Name }}.${host}` }) });
+  const { folder: cwd } = await branchWith({ ...BASE, ...chart("old") }, chart("new"));
+  const { stdout } = await fairlead(["preview"], { cwd, env: { PATH } });
+  expect(stdout).toMatch(/update ConfigMap\/<app>-settings in 3 apps.*- +<app>.old\n +\+ +<app>.new\n/s);
 });

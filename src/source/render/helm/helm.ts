@@ -155,7 +155,9 @@ async function templateChart(job: ChartJob, { kubeVersion, apiVersions }: Cluste
     ...values.flags,
   ];
   // Helm would complain about the permissions of the user's kubeconfig, which it does not need.
-  const env = { KUBECONFIG: join(await workspace.ensureScratch(), "no-kubeconfig"), HELM_DEBUG: undefined };
+  const KUBECONFIG = join(await workspace.ensureScratch(), "no-kubeconfig");
+  // So short a run spends a fifth of its time on collecting garbage, at Go's default.
+  const env = { KUBECONFIG, HELM_DEBUG: undefined, GOGC: "400" };
   return createChartRunner(job)(async (path) => {
     const exit = await workspace.run("helm", ["template", ...flags, "--", release.name, path], { env });
     return parseHelmOutput(

@@ -4,6 +4,7 @@ import { groupBy } from "../../../../core/collections.ts";
 import { toJson } from "../../../../core/json.ts";
 import { toDisplayYaml } from "../../../../core/yaml.ts";
 import { type ApplicationPreview, type FieldChange, formatRef, type PreviewReport } from "../../../../index.ts";
+import { groupAlike, withoutAppName } from "./groups.ts";
 import { formatNames } from "./summary.ts";
 
 export interface DiffBlock {
@@ -64,7 +65,10 @@ function describeSubjects(subjects: readonly Subject[], verb: string): Omit<Diff
   if (subjects.length === 1)
     return { title: isDefinition ? `${verb} Application/${apps[0]}` : `${verb} ${names[0]} in ${apps[0]}` };
   if (isDefinition) return { title: `${verb} ${apps.length} Applications`, where: formatNames(apps) };
-  if (names.length === 1) return { title: `${verb} ${names[0]} in ${apps.length} apps`, where: formatNames(apps) };
+  const patterns =
+    names.length === 1 ? names : [...new Set(subjects.map(({ name, app }) => withoutAppName(name, app)))];
+  if (patterns.length === 1)
+    return { title: `${verb} ${patterns[0]} in ${apps.length} apps`, where: formatNames(apps) };
   const title = `${verb} ${subjects.length} objects${kinds.length === 1 ? ` of the kind ${kinds[0]}` : ""}`;
   if (apps.length === 1) return { title: `${title} in ${apps[0]}`, where: formatNames(names) };
   const byApp = Array.from(
@@ -85,15 +89,18 @@ function listFieldChanges(app: ApplicationPreview): { subject: Subject; field: F
 
 /** Puts together the fields that change in the same way in the very same objects. */
 function listUpdates({ applications }: PreviewReport): DiffBlock[] {
-  const byField = groupBy(applications.flatMap(listFieldChanges), ({ field }) => toJson(field));
-  const bySubjects = groupBy(byField.values(), (some) => toJson(some.map(({ subject }) => subject)));
-  const widestFirst = [...bySubjects.values()].sort(([a], [b]) => b.length - a.length);
+  const changes = applications.flatMap(listFieldChanges);
+  const byField = groupAlike(
+    changes.map((each) => ({ ...each, app: each.subject.app, text: formatField(each.field).join("\n") })),
+  );
+  const bySubjects = groupBy(byField, ({ members }) => toJson(members.map(({ subject }) => subject)));
+  const widestFirst = [...bySubjects.values()].sort(([a], [b]) => b.members.length - a.members.length);
   return widestFirst.map((fields) => ({
     ...describeSubjects(
-      fields[0].map(({ subject }) => subject),
+      fields[0].members.map(({ subject }) => subject),
       "update",
     ),
-    lines: fields.flatMap(([{ field }]) => formatField(field)),
+    lines: fields.flatMap(({ text }) => text.split("\n")),
   }));
 }
 

@@ -12,6 +12,7 @@ import {
   type PreviewReport,
 } from "../../../../index.ts";
 import { formatCount, tally } from "../line.ts";
+import { groupAlike } from "./groups.ts";
 
 /** One thing that a preview says. Its sign is that of a diff: added, removed, changed or neither. */
 export interface PreviewEntry {
@@ -38,16 +39,13 @@ function formatObjects(objects: readonly Pick<ObjectChange, "ref">[], { destinat
 
 /** An entry for each text, with the apps that have it. */
 function groupByText({ applications }: PreviewReport, sign: PreviewEntry["sign"], describe: Describe): PreviewEntry[] {
-  const all = applications.flatMap((app) => [...new Set(describe(app))].map((text) => ({ text, name: app.name })));
-  return Array.from(
-    groupBy(all, ({ text }) => text),
-    ([text, some]) => {
-      const [first = "", ...rest] = text.split("\n");
-      const names = some.map(({ name }) => name);
-      if (names.length === 1) return { sign, text: `${names[0]}: ${first}`, details: rest };
-      return { sign, text: first, details: [...rest, `in ${names.length} apps: ${formatNames(names)}`] };
-    },
-  );
+  const all = applications.flatMap((app) => [...new Set(describe(app))].map((text) => ({ text, app: app.name })));
+  return groupAlike(all).map(({ text, members }) => {
+    const [first = "", ...rest] = text.split("\n");
+    const names = members.map(({ app }) => app);
+    if (names.length === 1) return { sign, text: `${names[0]}: ${first}`, details: rest };
+    return { sign, text: first, details: [...rest, `in ${names.length} apps: ${formatNames(names)}`] };
+  });
 }
 
 function formatFinding({ message, origin, type }: PreviewFinding): string {
