@@ -63,15 +63,14 @@ export interface ScanDeps {
   readonly given: readonly Manifest[];
   readonly repoURLs: readonly string[];
   readonly signal: AbortSignal;
-  /** Is told which addresses mean this repository, before any Application is rendered. */
-  onOwnUrls?(isOwn: IsOwn): void;
   /** Renders an app's sources. It may give nothing for an app that is known to declare none of Argo CD's objects. */
   render(request: OfflineRenderRequest, isOwn: IsOwn): Promise<OfflineRenderResult | undefined>;
   /** Opens the files that a Git generator reads. */
   openTree(revision: RepoRevision, isOwn: IsOwn): Promise<RepoTree>;
 }
 
-export type RepoScan = Awaited<ReturnType<typeof scanRepository>>;
+export type ScanRoots = Awaited<ReturnType<typeof findScanRoots>>;
+export type RepoScan = Awaited<ReturnType<typeof followRoots>>;
 
 /** What the scan has found out about the cluster and about Argo CD. */
 export function getScanContext({ settings, argoObjects }: RepoScan, given: readonly Manifest[]) {
@@ -88,7 +87,12 @@ export const THIS_REPOSITORY = "file:///repository";
 /** How deep apps of apps are followed. A chart can make a new child for ever. */
 const MAX_APP_DEPTH = 10;
 
-export async function scanRepository(deps: ScanDeps) {
+export async function scanRepository(deps: ScanDeps): Promise<RepoScan> {
+  return followRoots(await findScanRoots(deps), deps);
+}
+
+/** What the files declare with no Application rendered, and which addresses mean this repository. */
+export async function findScanRoots(deps: Omit<ScanDeps, "openTree">) {
   const { workTree, given, repoURLs, signal } = deps;
   const discovery = await discoverArgoObjects(workTree, signal);
   const isInScope = ({ origin }: Manifest): boolean => isWithin(workTree.scope, origin.file);
@@ -101,8 +105,13 @@ export async function scanRepository(deps: ScanDeps) {
   const written = discovery.written.filter((each) => !outside.has(each));
   const base = overlayRendered(written, roots);
   const ownUrls = identifyOwnUrls(workTree, repoURLs, filterByRole([...base, ...outside], "application", "set"));
-  deps.onOwnUrls?.(ownUrls.isOwn);
+  return { discovery, roots, base, outside: [...outside], ownUrls };
+}
 
+/** Follows the roots through sets and apps of apps. */
+export async function followRoots({ discovery, roots, base, ownUrls }: ScanRoots, deps: Omit<ScanDeps, "repoURLs">) {
+  const { workTree } = deps;
+  const isInScope = ({ origin }: Manifest): boolean => isWithin(workTree.scope, origin.file);
   const { isSettled, ...found } = await expandUntilSettled(base, ownUrls.isOwn, deps);
   const sources = found.apps.flatMap(({ app }) => getValidSources(app));
   const used = new Set(sources.map(({ path }) => posix.join(path ?? "", ".")));
@@ -121,7 +130,7 @@ export async function scanRepository(deps: ScanDeps) {
 }
 
 /** Expands and renders what is known, until that shows nothing new. */
-async function expandUntilSettled(base: readonly Manifest[], isOwn: IsOwn, deps: ScanDeps) {
+async function expandUntilSettled(base: readonly Manifest[], isOwn: IsOwn, deps: Omit<ScanDeps, "repoURLs">) {
   const { given } = deps;
   const tree: GeneratorInputs["tree"] = (revision) => deps.openTree(revision, isOwn);
   const renders = new Map<string, ReturnType<ScanDeps["render"]>>();
@@ -189,7 +198,7 @@ export function buildRequest(app: Manifest, settings: OfflineSettings): OfflineR
 }
 
 /** Renders a folder that no Application needs to name, as someone would by hand, to start a cluster off. */
-function renderRootFolder(path: string, settings: OfflineSettings, { render }: ScanDeps) {
+function renderRootFolder(path: string, settings: OfflineSettings, { render }: Pick<ScanDeps, "render">) {
   const sources = [{ repoURL: THIS_REPOSITORY, path }];
   const request = { name: "bootstrap", namespace: "argocd", project: "default", sources };
   return render({ ...request, kustomizeBuildOptions: getSafeBuildOptions(settings) }, () => true);

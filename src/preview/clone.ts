@@ -1,4 +1,5 @@
 /** The history of the user's clone: the merge base, what has changed since, and the files of other commits. */
+
 import { mkdir, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { copyAsCheckedOut, inspectFiles, openWorkTree, runLocalGit, type WorkTree } from "../check/work-tree.ts";
@@ -7,13 +8,13 @@ import { FairleadError } from "../core/errors.ts";
 import { COMMIT, findTip, type GitRefs, parseListing, parseRefs } from "../source/fetch/git/refs.ts";
 import type { RepoTree } from "../source/fetch/tree.ts";
 import type { ProgramOptions } from "../source/workspace/program.ts";
+import { type Branches, USUAL_BRANCHES } from "./revisions.ts";
 
 /** The commit that a work tree is compared with. */
 export interface MergeBase {
   readonly ref: string;
   readonly commit: string;
-  /** The revisions that move when the work tree is merged, as sources name them. */
-  readonly followed: readonly string[];
+  readonly branches: Branches;
 }
 
 /** A commit's files, and the paths at which the work tree differs from them. */
@@ -22,7 +23,6 @@ export interface CommitTree {
   readonly changed: readonly string[];
 }
 
-const USUAL_BRANCHES = ["main", "master"];
 const DEFAULT_BASES = ["origin/HEAD", ...USUAL_BRANCHES.flatMap((name) => [`origin/${name}`, name])];
 const BRANCH_REF = /^refs\/(?:heads|remotes\/[^/]+)\//;
 const SUBMODULE = "160000";
@@ -52,7 +52,7 @@ export class LocalClone {
       const tip = await this.#findCommit(ref);
       if (!tip) continue;
       const commit = await this.#ask("merge-base", "HEAD", tip);
-      if (commit) return { ref: given ?? ref, commit, followed: await this.#listFollowed(ref, commit) };
+      if (commit) return { ref: given ?? ref, commit, branches: await this.#readBranches(ref) };
       const remedy = "If this clone is shallow, fetch the rest with `git fetch --unshallow`.";
       throw new FairleadError("input", `HEAD and ${ref} have no commit in common. ${remedy}`);
     }
@@ -143,20 +143,13 @@ export class LocalClone {
     if (await inner.#findCommit(commit)) await inner.exportCommit(commit, parent);
   }
 
-  /** A base that is a commit, or a branch that no file names, is taken to be on its way to the default branch. */
-  async #listFollowed(ref: string, commit: string): Promise<string[]> {
+  async #readBranches(ref: string): Promise<Branches> {
     const [named, current, remoteDefault] = await Promise.all(
       [ref, "HEAD", "origin/HEAD"].map((each) => this.#findBranch(each)),
     );
-    const branch = ref === "HEAD" ? undefined : named;
-    const isUsual = USUAL_BRANCHES.includes(branch ?? "");
-    const isDeployed = branch && (isUsual || (await this.#ask("grep", "-l", "-w", "-F", "-e", branch, commit)));
-    if (!isDeployed)
-      return [...new Set(["HEAD", ...USUAL_BRANCHES, remoteDefault, branch ?? current])].flatMap((each) => each ?? []);
     const refs = await this.#readRefs();
     const absent = USUAL_BRANCHES.filter((name) => !refs.has(`refs/heads/${name}`));
-    const isDefault = isUsual || branch === remoteDefault || absent.length === USUAL_BRANCHES.length;
-    return isDefault ? [branch, "HEAD", ...absent] : [branch];
+    return { base: ref === "HEAD" ? undefined : named, current, remoteDefault, absent };
   }
 
   async #findBranch(ref: string): Promise<string | undefined> {

@@ -1,15 +1,16 @@
 /** Renders, on both sides, the Applications that a change reaches and those that it may clash with. */
+
 import { toApplication } from "../check/application.ts";
 import type { OfflineRenderRequest, OfflineRenderResult } from "../check/renderer.ts";
 import { buildRequest, type RepoScan, toRequestKey } from "../check/scan.ts";
-import { type ObjectRef, toRef } from "../core/identity.ts";
 import { toJson } from "../core/json.ts";
 import type { Manifest } from "../core/object.ts";
-import { type FleetMember, formatOwner, type MemberPair } from "./fleet.ts";
+import { type FleetMember, formatOwner, type MemberPair, pairMembers } from "./fleet.ts";
 import { createNeighbourTest } from "./neighbours.ts";
 import type { AppPair } from "./ownership.ts";
+import { isParent } from "./parents.ts";
 import { toDefinition } from "./predict.ts";
-import { mentionsRandomFunction, settleRandomValues } from "./random.ts";
+import { mentionsRandomFunction, type RandomObject, settleRandomValues } from "./random.ts";
 import type { RepoSide } from "./side.ts";
 import { describeVersion, type VersionContext } from "./version.ts";
 
@@ -35,7 +36,7 @@ export interface AppRequests {
 /** The most renders of one side that it takes to tell chance and the clock from a change. */
 const MAX_DRAWS = 3;
 
-export function listRequests(members: readonly MemberPair[], { head }: Sides): AppRequests[] {
+function listRequests(members: readonly MemberPair[], { head }: Sides): AppRequests[] {
   return members.flatMap((member) => {
     const manifest = member.isCarried ? member.head?.manifest : undefined;
     const request = manifest ? buildRequest(manifest, head.scan.settings) : member.head?.request;
@@ -68,7 +69,7 @@ async function mayBeRandom(request: OfflineRenderRequest, files: RepoSide): Prom
 interface Renders {
   readonly base?: OfflineRenderResult;
   readonly head?: OfflineRenderResult;
-  readonly random?: readonly ObjectRef[];
+  readonly random?: readonly RandomObject[];
 }
 
 /** Renders both sides. Where they differ and chance may be why, it renders them again until that is known. */
@@ -93,7 +94,7 @@ async function renderBothSides({ base, head }: AppRequests, sides: Sides): Promi
     return {
       base: before,
       head: { output: { ...after.output, manifests } },
-      random: random.map(({ object }) => toRef(object)),
+      random,
     };
   }
 }
@@ -112,12 +113,13 @@ async function renderPair(requests: AppRequests, sides: Sides, isNew: boolean): 
     base: describe("base"),
     head: describe("head"),
     hasNewSources: isNew,
+    hasNewDefinition: hasNewDefinition(requests),
     random: renders.random ?? [],
   };
 }
 
 /** The rendered apps, each with its requests. The others cost no render. */
-export async function renderAffected(all: readonly AppRequests[], sides: Sides): Promise<Map<AppPair, AppRequests>> {
+async function renderAffected(all: readonly AppRequests[], sides: Sides): Promise<Map<AppPair, AppRequests>> {
   const rendered = new Map<AppPair, AppRequests>();
   const others: AppRequests[] = [];
   await Promise.all(
@@ -137,4 +139,29 @@ export async function renderAffected(all: readonly AppRequests[], sides: Sides):
   // The order in which renders end must not show in a report.
   const places = new Map(all.map((requests, index) => [requests, index]));
   return new Map([...rendered].sort(([, a], [, b]) => (places.get(a) ?? 0) - (places.get(b) ?? 0)));
+}
+
+/** The apps that have turned out to be parents, and that the scan of a side did not render. */
+function listMissedParents(rendered: ReadonlyMap<AppPair, AppRequests>, sides: Sides): string[] {
+  return (["base", "head"] as const).flatMap((side) => {
+    const skipped = new Set(sides[side].scan.apps.flatMap((each) => (each.rendered ? [] : each.request?.name)));
+    return [...rendered].flatMap(([app, requests]) => {
+      const name = requests[side]?.name;
+      return name !== undefined && skipped.has(name) && isParent(app[side]?.rendered) ? name : [];
+    });
+  });
+}
+
+/** Scans both sides and renders what the change affects, and again for as long as that shows more apps of apps. */
+export async function renderFleet(scan: (parents: ReadonlySet<string>) => Promise<Sides>) {
+  for (const parents = new Set<string>(); ; ) {
+    const sides = await scan(parents);
+    const unread = new Set(sides.head.scan.findings.flatMap(({ origin }) => origin?.file ?? []));
+    const members = pairMembers(sides.base.scan, sides.head.scan, unread);
+    const requests = listRequests(members, sides);
+    const rendered = await renderAffected(requests, sides);
+    const missed = listMissedParents(rendered, sides).filter((name) => !parents.has(name));
+    if (missed.length === 0) return { sides, members, requests, rendered };
+    for (const name of missed) parents.add(name);
+  }
 }

@@ -1,9 +1,9 @@
 /** The difference between two versions of an object, field by field. It has no I/O. */
 import { diffArrays } from "diff";
 import { isApplicationOrSet } from "../argo/ownership.ts";
-import { toRef } from "../core/identity.ts";
-import { getIn, isEmpty, isFields, toJson } from "../core/json.ts";
-import { isBuiltInGroup } from "../core/kinds.ts";
+import { toKindKey, toRef } from "../core/identity.ts";
+import { getIn, isEmpty, isFields, toJson, withField } from "../core/json.ts";
+import { CRD, isBuiltInGroup } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { parseQuantity } from "../core/units.ts";
 import { tryParseYaml } from "../source/parse/manifests.ts";
@@ -11,22 +11,25 @@ import type { FieldChange } from "./report.ts";
 
 /** The maps that mean the same when they are empty as when they are left out. Others, such as `emptyDir`, do not. */
 const OPTIONAL_MAP =
-  /^(?:annotations|labels|resources|limits|requests|securityContext|nodeSelector|affinity|data|strategy|status)$/;
+  /^(?:annotations|labels|resources|limits|requests|securityContext|nodeSelector|affinity|data|strategy)$/;
+/** Where an empty status is what a generator leaves behind. Anywhere else it may switch something on. */
+const OPTIONAL_STATUS = /^(?:.*\.volumeClaimTemplates?\.)?status$/;
 const QUANTITY = /(?:\b(?:limits|requests|hard|capacity)(?:\.\w+|\["[^"]+"\])|\.sizeLimit)$/;
 /** The fields that may tell the items of a list apart. */
 const ITEM_KEYS = ["name", "mountPath", "host", "key", "path"];
 /** The time that aligning two lists takes grows with the square of this. Past it, a list is shown as replaced. */
 const MAX_CHANGED_ITEMS = 1000;
 
-function withoutBlanks(value: unknown, dropsEmpty: boolean, parent = ""): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutBlanks(item, dropsEmpty));
+function withoutBlanks(value: unknown, dropsEmpty: boolean, path = ""): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutBlanks(item, dropsEmpty, path));
   if (!isFields(value)) return value;
   const entries = Object.entries(value).flatMap(([key, given]) => {
     // A null among a chart's values takes a default away.
-    if (parent === "helm" && key.startsWith("values")) return [[key, parseValues(given)]];
-    const field = withoutBlanks(given, dropsEmpty || key === "metadata", key);
+    if (path.endsWith(".helm") && key.startsWith("values")) return [[key, parseValues(given)]];
+    const inner = path ? `${path}.${key}` : key;
+    const field = withoutBlanks(given, dropsEmpty || key === "metadata", inner);
     const isEmptyList = Array.isArray(field) && field.length === 0;
-    const isEmptyMap = isFields(field) && isEmpty(field) && OPTIONAL_MAP.test(key);
+    const isEmptyMap = isFields(field) && isEmpty(field) && (OPTIONAL_MAP.test(key) || OPTIONAL_STATUS.test(inner));
     return field === null || field === undefined || (dropsEmpty && (isEmptyList || isEmptyMap)) ? [] : [[key, field]];
   });
   return Object.fromEntries(entries);
@@ -40,7 +43,10 @@ function parseValues(values: unknown): unknown {
 /** An object without what only its way of writing adds. A chart's values in an Application are parsed. */
 export function normalize(object: KubeObject): KubeObject {
   const ref = toRef(object);
-  return withoutBlanks(object, isBuiltInGroup(ref.group) || isApplicationOrSet(ref)) as KubeObject;
+  const plain = withoutBlanks(object, isBuiltInGroup(ref.group) || isApplicationOrSet(ref)) as KubeObject;
+  // In a schema, any word may be the name of a field, and an empty value has a meaning.
+  const versions = toKindKey(ref) === CRD ? getIn(object, "spec", "versions") : undefined;
+  return versions ? withField(plain, ["spec", "versions"], versions) : plain;
 }
 
 function join(path: string, key: string): string {

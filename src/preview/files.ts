@@ -1,4 +1,5 @@
 /** What a preview says of the repository's files, sets and settings, beside the objects of its apps. */
+
 import { posix } from "node:path";
 import type { CheckFinding } from "../check/report.ts";
 import type { RepoScan } from "../check/scan.ts";
@@ -6,6 +7,7 @@ import { truncateList } from "../core/errors.ts";
 import { getTargetRevision } from "../core/revision.ts";
 import type { AppRequests, Sides } from "./compare.ts";
 import type { ChangedPaths } from "./inputs.ts";
+import { isParent } from "./parents.ts";
 import type { ChangedFiles } from "./predict.ts";
 import type { PreviewFinding } from "./report.ts";
 import { diffEncryptedFile } from "./secrets.ts";
@@ -43,13 +45,13 @@ export function listRemovedProjects(base: RepoScan, head: RepoScan): string[] {
   const kept = new Set(["default", ...head.settings.projects.map(({ name }) => name)]);
   // A parent that is broken prunes nothing.
   const isKnown = head.apps.every(
-    ({ app, rendered }) => !rendered?.failure || !hasOutput(base, app.object.metadata.name),
+    ({ app, rendered }) => !rendered?.failure || !wasParent(base, app.object.metadata.name),
   );
   return isKnown ? base.settings.projects.flatMap(({ name }) => (kept.has(name) ? [] : name)) : [];
 }
 
-function hasOutput({ apps }: RepoScan, name: string | undefined): boolean {
-  return apps.some(({ app, rendered }) => app.object.metadata.name === name && rendered?.output);
+function wasParent({ apps }: RepoScan, name: string | undefined): boolean {
+  return apps.some(({ app, rendered }) => app.object.metadata.name === name && isParent(rendered));
 }
 
 /** The changed files that an app is rendered from, and which keys differ in those that are encrypted. */

@@ -1,10 +1,9 @@
 /** What a sync will do to the objects that an Application declares. It has no I/O. */
 
 import { APPLICATIONS } from "../argo/api/names.ts";
-import { isApplicationOrSet } from "../argo/ownership.ts";
 import { APPLICATION_WORDING } from "../argo/status/wording.ts";
-import { formatRef, toKey, toKindKey } from "../core/identity.ts";
-import { getIn, isFields } from "../core/json.ts";
+import { formatRef, type ObjectRef, toKey, toKindKey } from "../core/identity.ts";
+import { getIn, isFields, withoutFields } from "../core/json.ts";
 import { findPodTemplatePath } from "../core/kinds.ts";
 import { type KubeObject, locateField } from "../core/object.ts";
 import type { Redact } from "../core/redact.ts";
@@ -25,6 +24,15 @@ import type { AppVersion } from "./version.ts";
 /** A hook may share its name with a plain object. */
 export const toObjectId = ({ key, placement }: DesiredObject): string => `${placement.hook} ${key}`;
 
+/** Whether an object is an Application whose change has an entry of its own in the report. */
+export type EntryTest = (ref: ObjectRef) => boolean;
+
+export function createEntryTest(apps: Iterable<AppPair>): EntryTest {
+  const redefined = [...apps].filter(({ hasNewDefinition }) => hasNewDefinition);
+  const names = new Set(redefined.map(({ member }) => (member.head ?? member.base)?.name));
+  return (ref) => toKindKey(ref) === toKindKey(APPLICATIONS) && names.has(ref.name);
+}
+
 /** How two versions of an object differ, with every secret value masked. With no `before`, it is the whole object. */
 export function showDifference(before: KubeObject | undefined, after: KubeObject, redact: Redact) {
   const ref = { group: "", kind: after.kind, name: "" };
@@ -42,7 +50,7 @@ function collectImages(value: unknown): string[] {
 }
 
 /** The images among some changes. They are found by their field's name, so those of an operator's objects are too. */
-export function findImageChanges(fields: readonly FieldChange[]): ImageChange[] {
+function findImageChanges(fields: readonly FieldChange[]): ImageChange[] {
   return fields.flatMap(({ path, before, after }): ImageChange[] => {
     const isImage = /\.image(?:Name)?$/.test(path) && [before, after].every((side) => typeof (side ?? "") === "string");
     if (isImage) return [{ before: before as string | undefined, after: after as string | undefined }];
@@ -78,7 +86,7 @@ interface Update {
 
 function toUpdate(declared: DesiredObject, previous: DesiredObject | undefined, movedFrom?: string): Update {
   const [before, after] = [previous && normalize(previous.object), normalize(declared.object)];
-  const fields = before ? diffFields(before, after).filter((each) => !isOnlyMark(each)) : [];
+  const fields = before ? diffFields(withoutMark(before), withoutMark(after)) : [];
   const template = findPodTemplatePath(after);
   const replacesPods =
     template !== undefined && fields.some(({ path }) => path.startsWith(template.join(".") || "spec"));
@@ -86,9 +94,10 @@ function toUpdate(declared: DesiredObject, previous: DesiredObject | undefined, 
   return { declared, previous, movedFrom, before, after, fields, effects };
 }
 
-/** Whether only the list of an object's sensitive fields differs, which is Fairlead's own. */
-function isOnlyMark({ path }: FieldChange): boolean {
-  return path.includes(SENSITIVE_FIELDS);
+/** An object without the list of its sensitive fields, which is Fairlead's own. */
+function withoutMark(object: KubeObject): KubeObject {
+  const path = ["metadata", "annotations", SENSITIVE_FIELDS];
+  return getIn(object, ...path) === undefined ? object : normalize(withoutFields(object, [path]));
 }
 
 export interface UpdateContext {
@@ -98,6 +107,9 @@ export interface UpdateContext {
   readonly previous: readonly DesiredObject[];
   readonly cluster: ClusterChange;
   readonly redact: Redact;
+  /** Whether the app has something to prune, which starts a sync too. */
+  readonly isPruning: boolean;
+  readonly hasOwnEntry: EntryTest;
 }
 
 function listUpdates({ app, head, previous, cluster }: UpdateContext): Update[] {
@@ -130,30 +142,59 @@ function judgeImmutable(
   return { type: "immutable-field", severity: "failure", message, origin: locateField(declared, first.split(".")) };
 }
 
-function describeUpdate(update: Update, isRecreated: boolean, isRestarted: boolean, redact: Redact): ObjectChange {
-  const { declared, movedFrom, before, after } = update;
-  const { ref, origin, placement } = declared;
-  const common = { ref, origin, ...(placement.hook && { isHook: true }) };
-  // An Application has an entry of its own in the report.
-  const isShownElsewhere = isApplicationOrSet(ref) && ref.kind === APPLICATIONS.kind;
-  const { fields, object } = isShownElsewhere
-    ? { fields: [], object: undefined }
-    : showDifference(before, after, redact);
-  if (!before) return { ...common, action: "create", object };
+/** What a sync does to an object that is there already. */
+interface UpdateOutcome {
+  readonly isRecreated: boolean;
+  readonly restarts?: "surely" | "perhaps";
+  readonly movedFrom?: string;
+  /** The fields that are shown. */
+  readonly fields: readonly FieldChange[];
+}
+
+export function toUpdateChange(
+  subject: Pick<ObjectChange, "ref" | "origin" | "isHook">,
+  { isRecreated, restarts, movedFrom, fields }: UpdateOutcome,
+): ObjectChange {
   const images = findImageChanges(fields);
   return {
-    ...common,
+    ...subject,
     action: isRecreated ? "recreate" : "update",
     ...(movedFrom && { movedFrom }),
-    ...(isRestarted && { restarts: true }),
+    ...(restarts && { restarts: true }),
+    ...(restarts === "perhaps" && { isRestartUncertain: true }),
     ...(images.length > 0 && { images }),
     fields,
   };
 }
 
+function describeUpdate(
+  { declared, movedFrom, before, after }: Update,
+  outcome: Pick<UpdateOutcome, "isRecreated" | "restarts">,
+  { redact, hasOwnEntry }: UpdateContext,
+): ObjectChange {
+  const { ref, origin, placement } = declared;
+  const subject = { ref, origin, ...(placement.hook && { isHook: true }) };
+  const { fields, object } = hasOwnEntry(ref)
+    ? { fields: [], object: undefined }
+    : showDifference(before, after, redact);
+  return before ? toUpdateChange(subject, { ...outcome, movedFrom, fields }) : { ...subject, action: "create", object };
+}
+
+const isWritten = ({ before, fields, movedFrom }: Update): boolean =>
+  !before || fields.length > 0 || movedFrom !== undefined;
+
+/** The workloads whose pod template has a random value, which any sync of the app may draw anew. */
+function findRedrawn(updates: readonly Update[], { app, isPruning }: UpdateContext): Set<DesiredObject> {
+  const toId = ({ kind, name }: ObjectRef): string => `${kind}/${name}`;
+  const random = new Set(app.random.flatMap(({ ref, isInPodTemplate }) => (isInPodTemplate ? toId(ref) : [])));
+  const synced = isPruning || updates.some(isWritten) ? updates.map(({ declared }) => declared) : [];
+  return new Set(synced.filter((declared) => random.has(toId(declared.ref)) && rollsOut(declared)));
+}
+
 /** The objects that are created or changed, and what will go wrong with them. */
 export function predictUpdates(context: UpdateContext): { objects: ObjectChange[]; findings: PreviewFinding[] } {
   const updates = listUpdates(context);
+  const redrawn = findRedrawn(updates, context);
   const changedConfig = new Set(
     updates.flatMap(({ declared: { ref, key }, effects }) =>
       isConfiguration(ref) && effects.changedKeys.length > 0 ? key : [],
@@ -161,17 +202,20 @@ export function predictUpdates(context: UpdateContext): { objects: ObjectChange[
   );
   const findings: PreviewFinding[] = [];
   const objects = updates.flatMap((update) => {
-    const { declared, before, fields, movedFrom, effects } = update;
+    const { declared, before, fields, effects } = update;
     const readsChangedConfig = () => findReferences(declared.object).some(({ to }) => changedConfig.has(toKey(to)));
     const verdict = fields.length > 0 ? judgeImmutable(update, context.head) : undefined;
     if (typeof verdict === "object") findings.push(verdict);
     const isRecreated = verdict === "recreate";
     const isReplaced = isRecreated || effects.replacesPods || (isReloaded(declared.object) && readsChangedConfig());
-    const isRestarted = before !== undefined && isReplaced && typeof verdict !== "object" && rollsOut(declared);
-    const isChanged = !before || fields.length > 0 || movedFrom !== undefined || isRestarted;
-    return isChanged ? describeUpdate(update, isRecreated, isRestarted, context.redact) : [];
+    const canRestart = before !== undefined && typeof verdict !== "object" && rollsOut(declared);
+    const likelihood = isReplaced ? "surely" : redrawn.has(declared) ? "perhaps" : undefined;
+    const restarts = canRestart ? likelihood : undefined;
+    return isWritten(update) || restarts ? describeUpdate(update, { isRecreated, restarts }, context) : [];
   });
-  const stale = findRestartNotices(new Map(updates.map(({ declared, effects }) => [declared, effects])));
+  const toEffects = ({ declared, effects }: Update) =>
+    [declared, { ...effects, replacesPods: effects.replacesPods || redrawn.has(declared) }] as const;
+  const stale = findRestartNotices(new Map(updates.map(toEffects)));
   findings.push(...stale.map(({ message }): PreviewFinding => ({ type: "note", severity: "note", message })));
   return { objects, findings };
 }

@@ -1,4 +1,5 @@
 /** Which Application has which object, on each side and on each cluster. It has no I/O. */
+
 import { IN_CLUSTER } from "../argo/api/names.ts";
 import { groupBy } from "../core/collections.ts";
 import { getKindKey, makeRef, type ObjectRef, toKey } from "../core/identity.ts";
@@ -9,6 +10,7 @@ import type { ClusterView } from "../core/view.ts";
 import type { DesiredObject } from "../plan/desired/objects.ts";
 import { indexUsage, type UsageIndex } from "../plan/prune/guards.ts";
 import type { MemberPair } from "./fleet.ts";
+import type { RandomObject } from "./random.ts";
 import type { AppVersion } from "./version.ts";
 
 /** An Application that has been rendered, on each side that has it. */
@@ -19,8 +21,10 @@ export interface AppPair {
   readonly head?: AppVersion;
   /** Whether its sources or the files that they read differ between the sides. */
   readonly hasNewSources: boolean;
+  /** Whether the Application itself, its owner, or what its project and the settings allow it differs. */
+  readonly hasNewDefinition: boolean;
   /** The objects with a value that its chart draws at random, which is left out of the comparison. */
-  readonly random: readonly ObjectRef[];
+  readonly random: readonly RandomObject[];
 }
 
 export interface Declaration {

@@ -15,7 +15,7 @@ import { findDeadlocks, findMissingReferences, findSharedResources } from "./con
 import { type DeletionContext, findDeletionHold, findEmptyGeneratorHold, isCascaded } from "./deletion.ts";
 import { normalize } from "./fields.ts";
 import { formatOwner, type MemberPair } from "./fleet.ts";
-import { predictUpdates, showDifference, toObjectId } from "./objects.ts";
+import { createEntryTest, type EntryTest, predictUpdates, showDifference, toObjectId } from "./objects.ts";
 import { type AppPair, type FindCluster, getClusterKey, indexClusters } from "./ownership.ts";
 import { findPruneHold, predictRemovals } from "./removals.ts";
 import type { ApplicationPreview, HookRun, ObjectChange, PreviewFinding } from "./report.ts";
@@ -36,6 +36,7 @@ export interface PredictionInput {
 
 interface PredictionContext extends PredictionInput, DeletionContext {
   readonly findCluster: FindCluster;
+  readonly hasOwnEntry: EntryTest;
 }
 
 type Outcome = Pick<ApplicationPreview, "objects" | "hooks" | "findings" | "waitsFor" | "cascades">;
@@ -69,13 +70,13 @@ function listRemovals(app: AppPair, context: PredictionContext): ObjectChange[] 
 }
 
 /** Says that an app's objects are not known, and whether that is the branch's doing. */
-function describeUnrendered({ base, head, hasNewSources }: AppPair): PreviewFinding[] {
+function describeUnrendered({ base, head, hasNewSources, hasNewDefinition }: AppPair): PreviewFinding[] {
   const { failure, manifest } = head ?? base ?? {};
   const origin = manifest?.origin;
   if (failure?.type === "broken" && head && base?.failure?.type !== "broken")
     return [{ type: "render-failed", severity: "failure", message: failure.message, origin }];
   const finding = { type: "not-rendered", severity: "warning", origin } as const;
-  if (!hasNewSources) return [];
+  if (!hasNewSources && !hasNewDefinition) return [];
   if (failure) {
     const lead = failure.type === "broken" ? "It cannot be rendered on the base either. " : "";
     const remedy = failure.type === "needs-network" ? " With --fetch, that is fetched." : "";
@@ -142,7 +143,7 @@ function findStalledSets({ member }: AppPair, { members, rules, findPair }: Pred
 }
 
 function describeRandom({ random }: AppPair, { destination }: AppVersion): PreviewFinding[] {
-  const names = truncateList(random.map((ref) => formatRef(ref, destination.namespace))).join(", ");
+  const names = truncateList(random.map(({ ref }) => formatRef(ref, destination.namespace))).join(", ");
   const message = `The chart's random values in ${names} are left out. This sync draws them anew, unless the chart looks them up.`;
   return random.length > 0 ? [{ type: "note", severity: "note", message }] : [];
 }
@@ -158,10 +159,11 @@ function predictSync(app: AppPair, head: AppVersion, context: PredictionContext,
   if (!head.objects) return { objects: [], hooks: [], findings: own, waitsFor };
   const cluster = context.findCluster(app, head);
   const previous = base && getClusterKey(app, base) === getClusterKey(app, head) ? (base.objects ?? []) : [];
-  const updates = predictUpdates({ app, head, previous, cluster, redact });
   const removals = context.listRemovals(app.member);
+  const isPruning = removals.some(({ action, isHook }) => action === "prune" && !isHook);
+  const updates = predictUpdates({ app, head, previous, cluster, redact, isPruning, hasOwnEntry: context.hasOwnEntry });
   const objects = [...updates.objects, ...removals];
-  const isSynced = updates.objects.length > 0 || removals.some(({ action, isHook }) => action === "prune" && !isHook);
+  const isSynced = updates.objects.length > 0 || isPruning;
   const found = [
     ...updates.findings,
     ...findRefusals(app, head, removals),
@@ -240,6 +242,7 @@ export function predictApplications(input: PredictionInput): Map<AppPair, Applic
   const context: PredictionContext = {
     ...input,
     findCluster: indexClusters(input.apps),
+    hasOwnEntry: createEntryTest(input.apps),
     findPair: (member) => byBase.get(member),
     listRemovals(member) {
       const app = byMember.get(member);

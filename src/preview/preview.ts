@@ -5,38 +5,34 @@ import { FairleadError } from "../core/errors.ts";
 import { formatOrigin } from "../core/object.ts";
 import { redactMessages } from "../core/redact.ts";
 import { compareText } from "../plan/order/graph.ts";
-import { listRequests, renderAffected } from "./compare.ts";
+import { renderFleet } from "./compare.ts";
 import { describeChangedFiles, describePinned, describeUnread, findNewFindings, listRemovedProjects } from "./files.ts";
-import { pairMembers } from "./fleet.ts";
 import { reviewIfLive } from "./live/public.ts";
 import { predictApplications } from "./predict.ts";
 import type { PreviewOptions, PreviewReport } from "./report.ts";
+import { readSecretManifests } from "./secret-files.ts";
 import { createFleetRedactor } from "./secrets.ts";
-import { scanSides } from "./sides.ts";
+import { openSides } from "./sides.ts";
 
 export async function previewRepository(path: string, options: PreviewOptions): Promise<PreviewReport> {
   const { fetch: mayFetch = false, signal = new AbortController().signal } = options;
   const workTree = await openWorkTree(path, signal);
   const renderer = new OfflineRenderer({ mayFetch, signal, isUntrusted: true });
   try {
-    const { sides, mergeBase, changed, assumed } = await scanSides(workTree, renderer, { ...options, signal });
+    const { scan, mergeBase, changed, assumed } = await openSides(workTree, renderer, { ...options, signal });
+    const { sides, members, requests, rendered } = await renderFleet(scan);
     const scans = [sides.base.scan, sides.head.scan] as const;
     if (scans.every(({ apps, sets, findings }) => apps.length + sets.length + findings.length === 0)) {
       const advice = "Give the folder of their manifests, or the whole repository.";
       throw new FairleadError("input", `${path} holds no Application and no ApplicationSet. ${advice}`);
     }
     const findings = findNewFindings(...scans, changed);
-    const members = pairMembers(
-      ...scans,
-      new Set(sides.head.scan.findings.flatMap(({ origin }) => origin?.file ?? [])),
-    );
-    const requests = listRequests(members, sides);
-    const rendered = await renderAffected(requests, sides);
 
     const apps = [...rendered.keys()];
     const getRedactor = createFleetRedactor(
       apps,
       scans.flatMap(({ argoObjects }) => argoObjects.map(({ object }) => object)),
+      (await Promise.all([sides.base, sides.head].map(({ files }) => readSecretManifests(files.texts)))).flat(),
     );
     const listChanged = [...rendered].map(
       async ([app, each]) => [app, await describeChangedFiles(each, sides, changed)] as const,

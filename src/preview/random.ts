@@ -1,7 +1,9 @@
 /** Takes out of a comparison what a chart draws at random or from the clock, by several renders of each side. */
+
 import { groupBy } from "../core/collections.ts";
-import { getKindKey, toKey, toRef } from "../core/identity.ts";
+import { getKindKey, type ObjectRef, toKey, toRef } from "../core/identity.ts";
 import { getIn, isFields, toJson } from "../core/json.ts";
+import { findPodTemplatePath } from "../core/kinds.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
 import { differsFromDraws, getConfigData } from "../release/random.ts";
 import type { TextTest } from "./inputs.ts";
@@ -15,11 +17,18 @@ export const mentionsRandomFunction: TextTest = (text) => text.includes("{{") &&
 /** The renders of one side, the first of which is the one that is reported. */
 export type Draws = readonly (readonly Manifest[])[];
 
+/** An object with a value that its chart draws at random. */
+export interface RandomObject {
+  readonly ref: ObjectRef;
+  /** Whether such a value is in its pod template, as the checksum of a random Secret is. */
+  readonly isInPodTemplate: boolean;
+}
+
 export interface SettledManifests {
   /** The work tree's manifests, with the base's value wherever only chance makes them differ. */
   readonly manifests: Manifest[];
   /** The objects that have such a value. */
-  readonly random: Manifest[];
+  readonly random: RandomObject[];
   /** Whether a value has varied on only one side. The clock can do that, and one more draw tells. */
   readonly isInDoubt: boolean;
 }
@@ -79,6 +88,12 @@ function indexDraws(draws: Draws): Map<string, Manifest>[] {
   });
 }
 
+function toRandomObject(drawn: KubeObject, kept: KubeObject): RandomObject {
+  const path = findPodTemplatePath(kept);
+  const isInPodTemplate = path !== undefined && toJson(getIn(drawn, ...path)) !== toJson(getIn(kept, ...path));
+  return { ref: toRef(kept), isInPodTemplate };
+}
+
 export function settleRandomValues(baseDraws: Draws, headDraws: Draws): SettledManifests {
   const [bases, heads] = [indexDraws(baseDraws), indexDraws(headDraws)];
   const replaced = new Map<Manifest, Manifest>();
@@ -95,5 +110,9 @@ export function settleRandomValues(baseDraws: Draws, headDraws: Draws): SettledM
       replaced.set(manifest, { ...manifest, object: encodeSecret(settled as KubeObject) });
   }
   const manifests = (headDraws[0] ?? []).map((manifest) => replaced.get(manifest) ?? manifest);
-  return { manifests, random: [...replaced.values()], isInDoubt };
+  return {
+    manifests,
+    random: Array.from(replaced, ([drawn, kept]) => toRandomObject(drawn.object, kept.object)),
+    isInDoubt,
+  };
 }

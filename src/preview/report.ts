@@ -47,6 +47,8 @@ export interface ObjectChange {
   readonly movedFrom?: string;
   /** Whether its pods are replaced. */
   readonly restarts?: boolean;
+  /** Whether that rests on a value in its pod template that the chart may draw anew. */
+  readonly isRestartUncertain?: boolean;
   readonly images?: readonly ImageChange[];
   readonly fields?: readonly FieldChange[];
   /** The whole of an object that is created. */

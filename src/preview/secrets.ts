@@ -36,16 +36,23 @@ function listObjects({ base, head }: AppPair): KubeObject[] {
   return manifests.map(({ object }) => object);
 }
 
-/** Gives the redactor for what is said of an app, or of none. `others` are more objects whose secrets are to be hidden. */
+/**
+ * Gives the redactor for what is said of an app, or of none. `others` are more objects whose secrets are to be hidden,
+ * and `documents` are those of files, which no rendered app need declare.
+ */
 export function createFleetRedactor(
   apps: readonly AppPair[],
   others: readonly KubeObject[],
+  documents: readonly unknown[],
 ): (app?: AppPair) => Redact {
   const all = [...new Set([...apps.flatMap(listObjects), ...others])];
   const inline = all
     .filter((object) => isApplicationOrSet(toRef(object)))
     .flatMap((object) => findInlineCredentials(normalize(object)));
-  const distinctive = findSecretValues(all).flatMap(({ text }) => (DISTINCTIVE.test(text) ? text : []));
+  const written = findSecretValues(documents).filter(({ text }) => !text.includes("{{"));
+  const distinctive = [...findSecretValues(all), ...written].flatMap(({ text }) =>
+    DISTINCTIVE.test(text) ? text : [],
+  );
   const redactShared = createValueRedactor([...inline.filter((text) => !text.includes("{{")), ...distinctive]);
   return (app) => {
     const redactOwn = createRedactor(app ? listObjects(app) : others);

@@ -1,7 +1,7 @@
 /** One side of a preview, the base or the work tree. It renders only what is asked for, and shares what is the same. */
+
 import { relative } from "node:path";
 import { createTreeFetcher } from "../check/applicationset.ts";
-import { getRole } from "../check/discovery.ts";
 import {
   OfflineError,
   type OfflineRenderer,
@@ -9,10 +9,11 @@ import {
   type OfflineRenderResult,
 } from "../check/renderer.ts";
 import {
+  followRoots,
   type IsOwn,
   type RepoScan,
   type ScanDeps,
-  scanRepository,
+  type ScanRoots,
   THIS_REPOSITORY,
   toRequestKey,
 } from "../check/scan.ts";
@@ -27,6 +28,8 @@ import type { RepoSource } from "../source/resolve.ts";
 import type { RenderContext, Source } from "../source/source.ts";
 import type { InputSurvey } from "../source/workspace/workspace.ts";
 import { type AppInputs, type ChangedPaths, followLinks, TextIndex, type TextTest } from "./inputs.ts";
+import { mayBeParent } from "./parents.ts";
+import { toBranchName } from "./revisions.ts";
 
 /** What both sides have. */
 export interface SideDeps extends Pick<ScanDeps, "given" | "signal"> {
@@ -34,63 +37,58 @@ export interface SideDeps extends Pick<ScanDeps, "given" | "signal"> {
   readonly changed: ChangedPaths;
   readonly mayFetch: boolean;
   readonly plugins: Pick<RenderContext, "plugins" | "pluginTimeout">;
-  /** The revisions of this repository that the merge moves. */
-  readonly followed: readonly string[];
   /** The files of any other revision, if the clone has it. */
   openRevision(revision: string): Promise<WorkTree | undefined>;
   /** A folder with nothing in it. */
   readonly nowhere: string;
 }
 
-const ARGO_SETTINGS = /argocd-cm|argocd-cmd-params-cm|argocd\.argoproj\.io\/secret-type/;
-const ARGO_KIND = /\b(?:Application|ApplicationSet|AppProject)\b/;
-const mentionsArgoObjects: TextTest = (text) =>
-  (text.includes("argoproj.io/v1alpha1") && ARGO_KIND.test(text)) || ARGO_SETTINGS.test(text);
-/** Where Applications are kept. A source that is elsewhere and deploys there may well be an app of apps. */
-const CONTROL_NAMESPACE = /argo|fairlead|gitops/;
+/** What makes a side the one that it is. */
+export interface SideOptions {
+  readonly workTree: WorkTree;
+  /** What stands for its commit, as in `$ARGOCD_APP_REVISION`. */
+  readonly revision: string;
+  readonly isOwn: IsOwn;
+  /** The revisions of this repository that the merge moves. */
+  readonly followed: readonly string[];
+  /** The base and the repositories that its Applications name, if this is the work tree. */
+  readonly base?: { readonly files: RepoSide; readonly repoURLs: ReadonlySet<string> };
+}
 
 export class RepoSide {
   readonly texts: TextIndex;
   /** The file or folder that was asked about. */
   readonly scope: string;
+  readonly #options: SideOptions;
   readonly #work: WorkTree;
-  /** What stands for its commit, as in `$ARGOCD_APP_REVISION`. */
-  readonly #revision: string;
   readonly #deps: SideDeps;
-  /** The base, if this is the work tree. */
   readonly #base: RepoSide | undefined;
   readonly #inputs = new Map<string, Promise<AppInputs>>();
   readonly #renders = new Map<string, Promise<OfflineRenderResult>>();
   readonly #tests = new Map<string, TextTest>();
-  /** The apps that declare Argo CD's objects, here or on the base. */
-  readonly #parents: Set<string>;
-  /** The repositories that its Applications name, once it has been scanned. */
-  #repoURLs: ReadonlySet<string | undefined> | undefined;
-  #isOwn: IsOwn = () => false;
 
-  constructor(workTree: WorkTree, revision: string, deps: SideDeps, base?: RepoSide) {
-    this.texts = new TextIndex(workTree);
-    this.scope = workTree.scope;
-    this.#work = workTree;
-    this.#revision = revision;
+  constructor(options: SideOptions, deps: SideDeps) {
+    this.texts = new TextIndex(options.workTree);
+    this.scope = options.workTree.scope;
+    this.#options = options;
+    this.#work = options.workTree;
     this.#deps = deps;
-    this.#base = base;
-    this.#parents = new Set(base ? base.#parents : []);
+    this.#base = options.base?.files;
   }
 
-  /** Finds every Application and set. Of the apps, it renders only those that may lead to more. */
-  async scan(repoURLs: readonly string[]): Promise<RepoScan> {
+  /** Finds every Application and set. Of the apps, it renders only the known `parents` and those that may be one. */
+  scan(roots: ScanRoots, parents: ReadonlySet<string>): Promise<RepoScan> {
     const { given, signal, mayFetch } = this.#deps;
     const fetchTree = createTreeFetcher(signal);
-    const scan = await scanRepository({
+    return followRoots(roots, {
       workTree: this.#work,
       given,
-      repoURLs,
       signal,
-      onOwnUrls: (isOwn) => {
-        this.#isOwn = isOwn;
+      render: async (request) => {
+        const inputs = await this.listInputs(request, { withPinned: true });
+        const isWanted = parents.has(request.name) || (await mayBeParent(request, inputs, this.texts));
+        return isWanted ? this.render(request) : undefined;
       },
-      render: (request) => this.#renderIfParent(request),
       openTree: async (wanted) => {
         const own = await this.#findWorkTree(wanted.repoURL, wanted.revision);
         if (own) return own.tree;
@@ -98,8 +96,6 @@ export class RepoSide {
         return fetchTree(wanted);
       },
     });
-    this.#repoURLs = new Set(scan.apps.flatMap(({ request }) => request?.sources.map(({ repoURL }) => repoURL) ?? []));
-    return scan;
   }
 
   /** The sources in this repository that stay at a revision of their own. */
@@ -125,9 +121,13 @@ export class RepoSide {
 
   /** Renders an app once. Where the change does not reach it, the base's render serves both sides. */
   render(request: OfflineRenderRequest): Promise<OfflineRenderResult> {
-    return memoize(this.#renders, toRequestKey(request), async () =>
-      this.#base && !(await this.isReached(request)) ? this.#base.render(request) : this.renderAgain(request),
-    );
+    return memoize(this.#renders, toRequestKey(request), async () => {
+      // The base is trusted, and would read what a branch may not.
+      const isShared = !request.sources.some(({ repoURL }) => this.#isOffLimits(repoURL));
+      return this.#base && isShared && !(await this.isReached(request))
+        ? this.#base.render(request)
+        : this.renderAgain(request);
+    });
   }
 
   /** Renders an app afresh. `extras` go into the context, as a cluster's capabilities may. */
@@ -143,20 +143,25 @@ export class RepoSide {
   }
 
   #isHere(source: Source): boolean {
-    return !isChartSource(source) && (source.repoURL === THIS_REPOSITORY || this.#isOwn(source.repoURL ?? ""));
+    return !isChartSource(source) && (source.repoURL === THIS_REPOSITORY || this.#options.isOwn(source.repoURL ?? ""));
   }
 
   #follows(url: string | undefined, revision: string): boolean {
-    return url === THIS_REPOSITORY || this.#deps.followed.includes(revision.replace(/^refs\/heads\//, "") || "HEAD");
+    return url === THIS_REPOSITORY || this.#options.followed.includes(toBranchName(revision));
+  }
+
+  /** A branch must not get a repository of this machine into the report, unless the base names it. */
+  #isOffLimits(url: string | undefined): boolean {
+    const { base } = this.#options;
+    if (!base || url === undefined || url === THIS_REPOSITORY) return false;
+    return !base.repoURLs.has(url) && isLocalRemote({ url });
   }
 
   /** The files that a repository has at a revision, if they are on this machine. */
   async #findWorkTree(repoURL: string, revision: string): Promise<WorkTree | undefined> {
     if (this.#isHere({ repoURL }))
       return this.#follows(repoURL, revision) ? this.#work : this.#deps.openRevision(revision);
-    // The base is trusted, and a branch must not get another of this machine's repositories into the report.
-    const isNew = (this.#base ?? this).#repoURLs?.has(repoURL) === false;
-    if (isNew && isLocalRemote({ url: repoURL }))
+    if (this.#isOffLimits(repoURL))
       throw new FairleadError("refused", `${repoURL} is on this machine, outside the repository, and is not read.`);
     return undefined;
   }
@@ -164,22 +169,10 @@ export class RepoSide {
   async #open({ source, isGit, revision }: RepoSource): Promise<FetchedDir | undefined> {
     const { renderer, mayFetch } = this.#deps;
     const workTree = isGit ? await this.#findWorkTree(source.repoURL, revision) : undefined;
-    if (workTree) return renderer.checkOut(workTree, workTree === this.#work ? this.#revision : revision.slice(0, 12));
+    if (workTree)
+      return renderer.checkOut(workTree, workTree === this.#work ? this.#options.revision : revision.slice(0, 12));
     if (!mayFetch && this.#isHere(source)) throw new OfflineError(`the revision ${revision}, which this clone lacks`);
     return undefined;
-  }
-
-  async #renderIfParent(request: OfflineRenderRequest): Promise<OfflineRenderResult | undefined> {
-    const inputs = await this.listInputs(request, { withPinned: true });
-    const mayBeParent =
-      request.sources[0]?.repoURL === THIS_REPOSITORY ||
-      this.#parents.has(request.name) ||
-      inputs.isUnbounded ||
-      (inputs.hasRemoteSource && CONTROL_NAMESPACE.test(request.namespace)) ||
-      (await this.texts.some(inputs.paths, mentionsArgoObjects));
-    const rendered = mayBeParent ? await this.render(request) : undefined;
-    if (rendered?.output?.manifests.some(getRole)) this.#parents.add(request.name);
-    return rendered;
   }
 
   async #survey(request: OfflineRenderRequest, withPinned: boolean): Promise<AppInputs> {
@@ -202,7 +195,7 @@ export class RepoSide {
       return {
         root: isRead ? root : nowhere,
         path: isRead ? root : nowhere,
-        revision: this.#revision,
+        revision: this.#options.revision,
         isWorkTree: true,
       };
     };

@@ -27,7 +27,7 @@ function section(title, intro, states) {
   return [`## ${title}`, "", intro, "", row("Code", "Meaning", "Remedy"), row("---", "---", "---"), ...rows, ""];
 }
 
-test("docs/reference/reasons.md lists every reason with its tier and remedy (`npm test -- -u` rewrites it)", async () => {
+test("docs/reference/reasons.md lists every reason with its tier and remedy (`npm test -- test/health/reasons.test.ts -u` rewrites it)", async () => {
   const page = [
     "# Reason codes",
     "",

@@ -1,5 +1,8 @@
 /** What a preview says of objects. */
+
 import { describe, expect, test } from "vitest";
+import { withField } from "../../src/core/json.ts";
+import { formatPreviewHeadline, summarizePreview } from "../../src/fronts/cli/render/preview/summary.ts";
 import { application } from "../check/repositories.ts";
 import {
   annotated,
@@ -178,4 +181,28 @@ test("only the Helm hooks that are due run", async () => {
     ["new", "pre-install"],
     ["web", "pre-upgrade"],
   ]);
+});
+
+test("a variable that is named like the mark of sensitive fields is a change", async () => {
+  const web = (value: string) =>
+    deployment("web", { container: { env: [{ name: "fairlead.dev/sensitive-fields", value }] } });
+  expect(outline(await inWeb([web("a")], [web("b")]))).toEqual({ "web changed": ["update Deployment/web restarts"] });
+});
+
+test("a workload with the checksum of a partly random Secret perhaps restarts, and needs no restart by hand", async () => {
+  const web = deployment("web", { container: { envFrom: [{ secretRef: { name: "db" } }] } });
+  const checksum = '{{ include (print $.Template.BasePath "/db.yaml") . | sha256sum }}';
+  const chart = chartOf(
+    "web",
+    {
+      "db.yaml": secret("db", { level: "{{ .Values.level }}", password: "{{ randAlphaNum 20 }}" }),
+      "web.yaml": withField(web, ["spec", "template", "metadata", "annotations"], { checksum }),
+    },
+    "level: info",
+  );
+  const report = await preview({ "apps.yaml": app("web"), ...chart }, { "web/values.yaml": "level: debug" });
+  expect(outline(report)).toEqual({ "web changed": ["update Deployment/web restarts", "update Secret/db"] });
+  expect(findingsOf(report, "note")).toEqual([expect.stringContaining("random values")]);
+  expect(formatPreviewHeadline(report)).toBe("1 Application: 1 changed. 1 workload may restart.");
+  expect(summarizePreview(report)).toMatchObject([{ entries: [{ text: "web: Deployment/web (perhaps)" }] }, {}]);
 });

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toJson } from "../../src/core/json.ts";
-import { diffFields } from "../../src/preview/fields.ts";
+import { diffFields, normalize } from "../../src/preview/fields.ts";
+import { object, widgetDefinition } from "../support/objects.ts";
 
 const named = (...names: string[]) => names.map((name) => ({ name }));
 
@@ -43,4 +44,16 @@ test("two values have a difference just when they are not the same", () => {
     expect(diffFields(before, structuredClone(before))).toEqual([]);
   });
   fc.assert(property, { seed: 17, numRuns: 2000 });
+});
+
+test("an empty status is a change in a CRD's versions, and none at the root or in a claim template", () => {
+  const [before, after] = [{ status: {} }, {}].map((subresources) =>
+    normalize(widgetDefinition("a.test", { subresources })),
+  );
+  expect(diffFields(before, after)).toEqual([{ path: "spec.versions[v1].subresources.status", before: {} }]);
+  const set = (more: object) =>
+    normalize(
+      object("apps/v1", "StatefulSet", "db", { spec: { volumeClaimTemplates: [{ spec: {}, ...more }] }, ...more }),
+    );
+  expect(set({ status: {} })).toEqual(set({}));
 });

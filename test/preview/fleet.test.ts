@@ -1,8 +1,13 @@
 /** What a preview says of Applications. */
+import { execFileSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { application, applicationSet, CHARTS, OWN } from "../check/repositories.ts";
-import { annotated, claim, configMap, hook, job, withMetadata } from "../support/objects.ts";
-import { app, chartOf, findingsOf, outline, preview } from "./branch.ts";
+import { application, applicationSet, CHARTS, OWN, repositoryWith } from "../check/repositories.ts";
+import { folderWith } from "../fronts/cli/program.ts";
+import { PATH } from "../source/render/setup.ts";
+import { annotated, claim, configMap, hook, job, object, withMetadata } from "../support/objects.ts";
+import { app, chartOf, findingsOf, outline, preview, previewFolder } from "./branch.ts";
 
 const ROOT = { "root.yaml": app("root", { path: "root" }) };
 const WEB = { "web/all.yaml": [configMap("web"), claim("data"), hook("PreDelete", job("backup"))] };
@@ -192,9 +197,58 @@ describe("an app whose chart is on the network", () => {
     ]);
   });
 
-  test("is not affected by another file, and needs no render for its policy", async () => {
+  test("is not affected by another file, and is named as not rendered when its policy changes", async () => {
     expect(outline(await preview(base, { "README.md": "Hello" }))).toEqual({});
     const { applications } = await preview(base, { "apps.yaml": remote("1.0.0", { syncPolicy: { automated: {} } }) });
-    expect(applications).toMatchObject([{ fields: [{ path: "spec.syncPolicy.automated.prune" }], findings: [] }]);
+    expect(applications).toMatchObject([
+      { fields: [{ path: "spec.syncPolicy.automated.prune" }], findings: [{ type: "not-rendered" }] },
+    ]);
   });
+});
+
+describe("a parent whose files do not show its children", () => {
+  const child = (namespace: string) => app("web", undefined, to(namespace));
+  const SPLIT = chartOf("root", { "a.yaml": "{{ .Values.child | b64dec }}" });
+  const hiding = (namespace: string) => ({ "root/values.yaml": `child: ${btoa(JSON.stringify(child(namespace)))}` });
+  const BASE = { ...ROOT, "web/all.yaml": configMap("web") };
+
+  test("is followed if it has a packaged chart", async () => {
+    const repository = await repositoryWith({ ...BASE, ...chartOf("root", {}) });
+    const source = folderWith();
+    for (const [file, text] of Object.entries(chartOf("apps", { "a.yaml": child("prod") }))) {
+      mkdirSync(dirname(join(source, file)), { recursive: true });
+      writeFileSync(join(source, file), String(text));
+    }
+    const charts = join(repository.folder, "root/charts");
+    execFileSync("helm", ["package", join(source, "apps"), "-d", charts], { env: { ...process.env, PATH } });
+    await repository.commit({});
+    await repository.git("checkout", "--quiet", "-b", "change");
+    await repository.commit({ "web/all.yaml": configMap("web", { a: "b" }) });
+    expect(outline(await previewFolder(repository.folder))).toEqual({ "web changed": ["update ConfigMap/web"] });
+  });
+
+  test("is followed once its render shows a child that moves", async () => {
+    const report = await preview({ ...BASE, ...SPLIT, ...hiding("prod") }, hiding("next"));
+    expect(outline(report)).toEqual({
+      "root changed": ["update Application/web"],
+      "web changed": ["create ConfigMap/web", "prune ConfigMap/web"],
+    });
+  });
+
+  test("is followed once its render shows a child that is deleted", async () => {
+    const base = { ...BASE, ...SPLIT, ...hiding("prod"), "root/templates/b.yaml": configMap("b") };
+    const report = await preview(base, { "root/templates/a.yaml": null });
+    expect(outline(report)["web deleted"]).toEqual(["delete ConfigMap/web"]);
+  });
+});
+
+test("an app that cannot be rendered is not unchanged when its project tightens", async () => {
+  const project = (more: object) =>
+    object("argoproj.io/v1alpha1", "AppProject", "team", {
+      spec: { sourceRepos: ["*"], destinations: [{ server: "*", namespace: "*" }], ...more },
+    });
+  const remote = app("web", { repoURL: CHARTS, chart: "web", targetRevision: "1.0.0" }, { project: "team" });
+  const tighter = project({ namespaceResourceBlacklist: [{ group: "apps", kind: "Deployment" }] });
+  const report = await preview({ "apps.yaml": remote, "project.yaml": project({}) }, { "project.yaml": tighter });
+  expect(findingsOf(report, "warning")).toEqual([expect.stringContaining("web not-rendered")]);
 });

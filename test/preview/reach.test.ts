@@ -171,6 +171,14 @@ describe("the base", () => {
     expect(outline(await previewFolder(folder, { base }))).toEqual(UPDATED);
   });
 
+  test("may be a branch that nothing deploys, whose name is a word in the files", async () => {
+    const repository = await repositoryWith(BASE);
+    await repository.git("branch", "web");
+    await repository.git("checkout", "--quiet", "-b", "change");
+    await repository.commit({ "web/a.yaml": plain("b") });
+    expect(outline(await previewFolder(repository.folder, { base: "web" }))).toEqual(UPDATED);
+  });
+
   test("may be only the remote's branch, and is refused with advice in a shallow clone", async () => {
     const origin = await branchWith(BASE, { "web/a.yaml": plain("b") });
     const [whole, shallow] = [folderWith(), folderWith()];

@@ -166,3 +166,13 @@ describe("a branch does not read a file outside the repository", () => {
     expect(outline(trusted)).toEqual({ "other changed": ["create ConfigMap/y", "prune ConfigMap/x"] });
   });
 });
+
+test("the value of a Secret is hidden though its app is not rendered", async () => {
+  const base = {
+    "apps.yaml": [app("a"), app("b")],
+    "a/a.yaml": secret("a", { token: "Planted-99" }),
+    "b/b.yaml": configMap("b", { b: "1" }),
+  };
+  const { applications } = await preview(base, { "b/b.yaml": configMap("b", { b: "Planted-99" }) });
+  expect(applications).toMatchObject([{ name: "b", objects: [{ fields: [{ before: "1", after: "[redacted]" }] }] }]);
+});

@@ -1,4 +1,5 @@
 /** Reviews one Application on its cluster. */
+
 import type { Application } from "../../argo/api/application.ts";
 import { isCascading } from "../../argo/api/names.ts";
 import { isAutomated } from "../../argo/api/operation.ts";
@@ -6,13 +7,14 @@ import { FairleadError } from "../../core/errors.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";
 import { getTexts, toJson } from "../../core/json.ts";
 import type { Manifest } from "../../core/object.ts";
-import { type Redact, redactMessages } from "../../core/redact.ts";
+import type { Redact } from "../../core/redact.ts";
 import type { SyncReview } from "../../engine/review.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { reviewApplication } from "../../query/inspect/diff.ts";
 import type { ApplicationInspector, InspectedApplication } from "../../query/inspect/inspector.ts";
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
 import { formatOwner } from "../fleet.ts";
+import type { EntryTest } from "../objects.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
 import { findPruneHold } from "../removals.ts";
 import type { ApplicationPreview, HookRun, PreviewFinding } from "../report.ts";
@@ -32,6 +34,7 @@ export interface ReviewContext extends OfflinePreview {
   readonly cluster: Cluster;
   readonly home: string;
   readonly signal: AbortSignal;
+  readonly hasOwnEntry: EntryTest;
   getPending(app: AppPair, version: AppVersion): PendingChange;
 }
 
@@ -39,6 +42,8 @@ export interface ReviewedApplication {
   /** Undefined if the change makes no difference to it after all. */
   readonly preview?: ApplicationPreview;
   readonly claims?: readonly QuotaClaim[];
+  /** Hides what the cluster has shown to be secret. The findings have not been through it yet. */
+  readonly mask?: Redact;
 }
 
 /** One side, rendered with the cluster's answers. */
@@ -125,8 +130,7 @@ class ApplicationReview {
   async reviewSync(): Promise<ReviewedApplication> {
     const { inspector, home, signal } = this.#context;
     const inspected = await inspector.open(withLiveState(this.#version, this.#live, home)).catch(requireRefusal);
-    if (inspected instanceof FairleadError)
-      return this.#describeRefusal(this.#context.getRedactor(this.#app)(inspected.message));
+    if (inspected instanceof FairleadError) return this.#describeRefusal(inspected.message);
     await inspected.target.cluster.readCatalog({ signal });
     const [head, base] = await Promise.all([this.#renderHead(inspected), this.#renderBase()]);
     if (!head?.manifests) return this.#describeUnrendered(head, base);
@@ -234,7 +238,7 @@ class ApplicationReview {
     baseSide: RenderedSide | undefined,
     isSame: boolean,
   ): Promise<ReviewedApplication> {
-    const { getRedactor, assumed, signal } = this.#context;
+    const { getRedactor, assumed, hasOwnEntry, signal } = this.#context;
     const [app, offline, { inspected, manifests = [] }] = [this.#app, this.#offline, side];
     const [head, base] = await Promise.all([
       this.#try(side, !isSame),
@@ -248,7 +252,15 @@ class ApplicationReview {
     const redactOffline = getRedactor(app);
     const redact: Redact = (text) => redactOffline(review.redact(text));
     const isUncertain = createUncertaintyTest([review, base?.review], app.random, side.hasMadeUpValues);
-    const context = { head: review, base: base?.review, offline: offline.objects, redact, concealer, isUncertain };
+    const context = {
+      head: review,
+      base: base?.review,
+      offline: offline.objects,
+      redact,
+      concealer,
+      isUncertain,
+      hasOwnEntry,
+    };
     const drift = listDrift(context);
     const objects = [
       ...listWrites(context, drift),
@@ -271,7 +283,7 @@ class ApplicationReview {
     if (side.hasMadeUpValues) assumed.add(MADE_UP_VALUES);
     if (head.hasEarlyObjects) assumed.add(EARLY_OBJECTS);
     const standing = this.#listStanding(review.unread.length + head.untried.length === 0);
-    const findings = [...standing, ...redactMessages(found, (text) => concealer.redact(redact(text)))];
+    const findings = [...standing, ...found];
     const hooks = concealer.conceal(listHookRuns(review, objects, offline.hooks)) as HookRun[];
     const { reader: cluster } = inspected.resolved.projectContext.target;
     const claims = await readQuotaClaims({
@@ -282,7 +294,11 @@ class ApplicationReview {
       prunes: head.prunes,
       signal,
     });
-    return { preview: { ...offline, objects, hooks, findings }, claims };
+    return {
+      preview: { ...offline, objects, hooks, findings },
+      claims,
+      mask: (text) => concealer.redact(redact(text)),
+    };
   }
 }
 

@@ -1,9 +1,11 @@
 /** Words what a review on a cluster has found, and leaves the branch unblamed for what the base has too. It has no I/O. */
+
 import { groupBy } from "../../core/collections.ts";
 import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
+import { type Redact, redactMessages } from "../../core/redact.ts";
 import type { SyncReview } from "../../engine/review.ts";
 import { formatRefs } from "../../query/inspect/diff.ts";
-import type { PreviewFinding } from "../report.ts";
+import type { ApplicationPreview, PreviewFinding } from "../report.ts";
 import type { LiveProblem, Refusals } from "./refusals.ts";
 
 export function describeUnchecked(why: string): PreviewFinding {
@@ -52,4 +54,13 @@ export function describeUntried(
       };
     },
   );
+}
+
+/** Adds the findings that needed every app's review, and masks them all. Each review's preview leaves through here. */
+export function completeFindings(
+  preview: ApplicationPreview,
+  late: readonly PreviewFinding[],
+  mask: Redact,
+): ApplicationPreview {
+  return { ...preview, findings: redactMessages([...preview.findings, ...late], mask) };
 }

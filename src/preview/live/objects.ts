@@ -1,8 +1,8 @@
 /** Puts what a cluster's dry runs show in the place of the objects that were predicted without it. It has no I/O. */
-import { APPLICATIONS } from "../../argo/api/names.ts";
+
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
-import { formatRef, type ObjectRef, toKey, toKindKey } from "../../core/identity.ts";
+import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Redact } from "../../core/redact.ts";
@@ -11,7 +11,8 @@ import { SYNC_PHASES } from "../../plan/desired/annotations.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import type { Difference } from "../../plan/diff/difference.ts";
 import { diffFields, normalize } from "../fields.ts";
-import { findImageChanges, rollsOut, showDifference } from "../objects.ts";
+import { type EntryTest, rollsOut, showDifference, toUpdateChange } from "../objects.ts";
+import type { RandomObject } from "../random.ts";
 import type { FieldChange, HookRun, ObjectChange, PreviewFinding } from "../report.ts";
 import type { Concealer } from "./concealment.ts";
 import { type DriftedField, findDrift } from "./drift.ts";
@@ -22,6 +23,7 @@ export interface ObjectContext {
   readonly offline: readonly ObjectChange[];
   readonly redact: Redact;
   readonly concealer: Concealer;
+  readonly hasOwnEntry: EntryTest;
   isUncertain(ref: ObjectRef): boolean;
 }
 
@@ -40,7 +42,7 @@ const indexByKey = <T extends { readonly ref: ObjectRef }>(all: readonly T[]): M
  */
 export function createUncertaintyTest(
   reviews: readonly (SyncReview | undefined)[],
-  random: readonly ObjectRef[],
+  random: readonly RandomObject[],
   hasMadeUpValues: boolean,
 ): ObjectContext["isUncertain"] {
   const dryRuns = reviews.flatMap((review) => [...(review?.dryRuns ?? [])]);
@@ -48,7 +50,7 @@ export function createUncertaintyTest(
   return (ref) =>
     hasMadeUpValues ||
     rejected.has(toKey(ref)) ||
-    random.some(({ kind, name }) => kind === ref.kind && name === ref.name);
+    random.some(({ ref: { kind, name } }) => kind === ref.kind && name === ref.name);
 }
 
 /** The drifted fields of each object that the sync changes. */
@@ -90,12 +92,11 @@ function describeWrite(
   difference: Difference,
   declared: DesiredObject | undefined,
   known: { readonly offline?: ObjectChange; readonly drift?: readonly DriftedField[] },
-  { head, redact, concealer, isUncertain }: ObjectContext,
+  { head, redact, concealer, isUncertain, hasOwnEntry }: ObjectContext,
 ): ObjectChange[] {
   const { action, origin, before, after } = difference;
   const ref = concealer.conceal(difference.ref) as ObjectRef;
-  // An Application has an entry of its own in the report.
-  const isShownElsewhere = toKindKey(ref) === toKindKey(APPLICATIONS);
+  const isShownElsewhere = hasOwnEntry(difference.ref);
   const show = (object: KubeObject) => showDifference(undefined, normalize(object), redact).object;
   if (!after) return [];
   if (!before) {
@@ -112,17 +113,11 @@ function describeWrite(
   if (fields.length === 0 && !movedFrom) return [];
   const dryRun = declared && head.dryRuns.get(declared);
   const replacesPods = dryRun?.effects?.replacesPods ?? (!dryRun?.rejection?.isImmutable && known.offline?.restarts);
-  const images = findImageChanges(fields);
+  const likelihood = known.offline?.isRestartUncertain && !dryRun?.effects ? "perhaps" : "surely";
+  const restarts = declared && replacesPods && rollsOut(declared) ? likelihood : undefined;
+  const isRecreated = action === "recreate";
   return [
-    {
-      ref,
-      origin,
-      action: action === "recreate" ? "recreate" : "update",
-      ...(movedFrom && { movedFrom }),
-      ...(declared && replacesPods && rollsOut(declared) && { restarts: true }),
-      ...(images.length > 0 && { images }),
-      fields: isShownElsewhere ? [] : fields,
-    },
+    toUpdateChange({ ref, origin }, { isRecreated, restarts, movedFrom, fields: isShownElsewhere ? [] : fields }),
   ];
 }
 

@@ -1,10 +1,12 @@
 /** Reviews, on their clusters, the Applications that a change reaches. It writes nothing. */
+
 import { FairleadError } from "../../core/errors.ts";
 import { Limiter } from "../../core/limiter.ts";
 import { restrictToDryRuns } from "../../engine/restrict.ts";
 import { openCluster } from "../../kube/connect.ts";
 import { loadRestConfig } from "../../kube/kubeconfig/resolve.ts";
 import { ApplicationInspector } from "../../query/inspect/inspector.ts";
+import { createEntryTest } from "../objects.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
 import type { ApplicationPreview, PreviewOptions } from "../report.ts";
 import type { AppVersion } from "../version.ts";
@@ -16,7 +18,7 @@ import {
   withFindings,
 } from "./application.ts";
 import { collectPendingChange, type OfflinePreview, type PendingChange } from "./change.ts";
-import { describeUnchecked } from "./findings.ts";
+import { completeFindings, describeUnchecked } from "./findings.ts";
 import { findControllerNamespace } from "./fleet.ts";
 import { createQuotaJudge } from "./quotas.ts";
 
@@ -37,7 +39,7 @@ function describeError(
   error: unknown,
 ): ReviewedApplication {
   if (!(error instanceof FairleadError)) throw error;
-  const finding = describeUnchecked(offline.getRedactor(app)(error.message));
+  const finding = describeUnchecked(error.message);
   return { preview: withFindings(getPreview(offline, app, version), [finding]) };
 }
 
@@ -65,7 +67,8 @@ export async function reviewOnClusters(
     const home = options.namespace ?? (await findControllerNamespace(cluster, offline.sides.base, signal));
     const user = { cluster, access, options, warn: (message: string) => void offline.assumed.add(message) };
     const inspector = new ApplicationInspector(user, { namespace: home, isStrict: true, signal });
-    return { ...offline, inspector, cluster, home, signal, getPending: sharePending(offline) };
+    const hasOwnEntry = createEntryTest(offline.rendered.keys());
+    return { ...offline, inspector, cluster, home, signal, hasOwnEntry, getPending: sharePending(offline) };
   };
   const opening = openContext();
   const limit = new Limiter(AT_ONCE);
@@ -82,8 +85,8 @@ export async function reviewOnClusters(
     const all = await Promise.all(reviews);
     const judgeQuotas = createQuotaJudge(all.flatMap(({ claims = [] }) => claims));
     return new Map(
-      all.flatMap(({ app, preview, claims = [] }) =>
-        preview ? [[app, withFindings(preview, judgeQuotas(claims))]] : [],
+      all.flatMap(({ app, preview, claims = [], mask = offline.getRedactor(app) }) =>
+        preview ? [[app, completeFindings(preview, judgeQuotas(claims), mask)]] : [],
       ),
     );
   } finally {

@@ -3,8 +3,10 @@ import { manifestsOf } from "../../../src/index.ts";
 import { classifyAnswer, toAnswerId } from "../../../src/preview/live/answers.ts";
 import { createConcealer } from "../../../src/preview/live/concealment.ts";
 import { findDrift } from "../../../src/preview/live/drift.ts";
+import { completeFindings } from "../../../src/preview/live/findings.ts";
 import { findShortfalls } from "../../../src/preview/live/shortfalls.ts";
 import { getObjectUsage, needsSurge } from "../../../src/preview/live/usage.ts";
+import type { ApplicationPreview } from "../../../src/preview/report.ts";
 import { claim, configMap, deployment, object, withMetadata } from "../../support/objects.ts";
 
 const asking = (requests: object, limits?: object) => ({ resources: { requests, limits } });
@@ -117,4 +119,15 @@ test("what a render has only with the cluster is hidden, however short", () => {
     b: "same",
     "[redacted]": "[redacted]",
   });
+});
+
+test("a quota's finding is concealed as the others are", () => {
+  const named = (name: string) => [
+    { object: { apiVersion: "v1", kind: "Pod", metadata: { name } }, origin: { file: "a" } },
+  ];
+  const { redact } = createConcealer(named("planted-name"), named("web"));
+  const finding = (type: "quota" | "drift") => ({ type, severity: "warning", message: "Pod/planted-name" }) as const;
+  const preview = { findings: [finding("drift")] } as unknown as ApplicationPreview;
+  const { findings } = completeFindings(preview, [finding("quota")], redact);
+  expect(findings.map(({ message }) => message)).toEqual(["Pod/[redacted]", "Pod/[redacted]"]);
 });

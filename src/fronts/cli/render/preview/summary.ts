@@ -142,6 +142,17 @@ const ofSync =
 const listEach = (select: (app: ApplicationPreview) => readonly ObjectChange[]): Describe =>
   ofSync((app) => (select(app).length > 0 ? [formatObjects(select(app), app)] : []));
 
+const selectRestarts = ({ objects }: ApplicationPreview, isUncertain: boolean): ObjectChange[] =>
+  objects.filter(({ restarts, isRestartUncertain = false }) => restarts && isRestartUncertain === isUncertain);
+
+function describeRestarts(app: ApplicationPreview): string[] {
+  const [sure, uncertain] = [selectRestarts(app, false), selectRestarts(app, true)];
+  return [
+    ...(sure.length > 0 ? [formatObjects(sure, app)] : []),
+    ...(uncertain.length > 0 ? [`${formatObjects(uncertain, app)} (perhaps)`] : []),
+  ];
+}
+
 function describeEncrypted({ encryptedFiles }: ApplicationPreview): string[] {
   return encryptedFiles.map(({ file, added, changed, removed }) => {
     const lists = Object.entries({ changes: changed, adds: added, removes: removed }).filter(
@@ -192,10 +203,7 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
     },
     {
       heading: "Restarts",
-      entries: group(
-        "!",
-        listEach(({ objects }) => objects.filter(({ restarts }) => restarts)),
-      ),
+      entries: group("!", ofSync(describeRestarts)),
     },
     {
       heading: "Images",
@@ -238,7 +246,8 @@ export function formatPreviewHeadline({ applications, findings }: PreviewReport)
   const broken = findings.filter(({ severity }) => severity === "failure").length;
   const order = ["deleted", "created", "changed"];
   const changes = tally(applications.map(({ change }) => change).sort((a, b) => order.indexOf(a) - order.indexOf(b)));
-  const restarts = applications.flatMap(({ objects }) => objects.filter((each) => each.restarts)).length;
+  const restarts = applications.flatMap((app) => selectRestarts(app, false)).length;
+  const possibleRestarts = applications.flatMap((app) => selectRestarts(app, true)).length;
   const isUnknown = findings.some(({ type }) => type === "not-rendered");
   return [
     ...(failing > 0 ? [`${formatCount(failing, "Application")} will fail.`] : []),
@@ -249,6 +258,7 @@ export function formatPreviewHeadline({ applications, findings }: PreviewReport)
         ? "No change to an Application is known."
         : "No Application changes.",
     ...(restarts > 0 ? [`${formatCount(restarts, "workload")} will restart.`] : []),
+    ...(possibleRestarts > 0 ? [`${formatCount(possibleRestarts, "workload")} may restart.`] : []),
     ...(uncompared > 0 ? [`${uncompared} could not be fully compared with a cluster.`] : []),
     ...(unrendered > 0 ? [`${unrendered} could not be rendered.`] : []),
   ].join(" ");
