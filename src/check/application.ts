@@ -7,35 +7,31 @@ import { type ArgoHazardContext, findArgoHazards } from "../argo/hazards/first-i
 import { type ResolvedApplication, resolveApplication } from "../argo/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
 import { groupBy } from "../core/collections.ts";
-import { FairleadError, RefusalError, truncateList } from "../core/errors.ts";
-import { formatRef, makeRef, type ObjectRef, toKindKey } from "../core/identity.ts";
+import { FairleadError, RefusalError } from "../core/errors.ts";
+import { formatRefs, makeRef, type ObjectRef, toKindKey } from "../core/identity.ts";
 import { type FieldPath, getIn, getList, withField } from "../core/json.ts";
 import { CRD } from "../core/kinds.ts";
 import { locateField, type Manifest, type Origin } from "../core/object.ts";
-import { isSharedCrd } from "../core/release.ts";
 import { UNKNOWN_VIEW } from "../core/view.ts";
-import { createExcluder, describeExclusions, withoutExcluded } from "../plan/desired/exclusions.ts";
+import { describeExclusions } from "../plan/desired/exclusions.ts";
 import { selectHelmHooks } from "../plan/desired/hooks.ts";
-import { type DesiredObject, getDefinedKind, toDesiredObjects } from "../plan/desired/objects.ts";
+import { type DesiredObject, getDefinedKind } from "../plan/desired/objects.ts";
 import { findOptionNotices } from "../plan/hazards/notices.ts";
 import { BUILT_IN_KINDS } from "../plan/offline.ts";
 import { planSync } from "../plan/planner.ts";
 import { formatPath } from "../source/parse/objects.ts";
 import { findSourceErrors } from "../source/schema.ts";
+import { describeSharing, isExclusive, isSynced, placeObjects } from "./placement.ts";
 import type { OfflineRenderOutput, OfflineRenderResult } from "./renderer.ts";
 import type { CheckFinding } from "./report.ts";
 
 export type Resolved = ResolvedApplication<ClusterAddress>;
 
-const isSynced = ({ placement }: DesiredObject): boolean => placement.phases.length > 0;
-const formatRefs = (all: readonly { ref: ObjectRef }[]): string =>
-  truncateList(all.map(({ ref }) => formatRef(ref))).join(", ");
-
 /** Finds what an app's objects share with those of the apps before it, and adds the others to `owners`. */
 function checkSharedResources(declared: readonly DesiredObject[], resolved: Resolved, owners: Map<string, string>) {
   const app = resolved.app.application?.name ?? resolved.app.name;
   const { server } = resolved.projectContext.target;
-  const plain = declared.filter((each) => isSynced(each) && !each.placement.hook && !isSharedCrd(each));
+  const plain = declared.filter(isExclusive);
   const byOwner = groupBy(plain, ({ key }) => {
     const owner = owners.get(`${server} ${key}`) ?? app;
     owners.set(`${server} ${key}`, owner);
@@ -44,7 +40,10 @@ function checkSharedResources(declared: readonly DesiredObject[], resolved: Reso
   // Two of one name are the same app, in its versions for two clusters.
   byOwner.delete(app);
   return Array.from(byOwner, ([owner, shared]): CheckFinding => {
-    const message = `The Application ${owner} also declares ${formatRefs(shared)}, and only one app can have an object.`;
+    const message = describeSharing(
+      owner,
+      shared.map(({ ref }) => ref),
+    );
     return { type: "unsupported", message, origin: shared[0]?.origin };
   });
 }
@@ -78,7 +77,7 @@ function checkProjectViolations(declared: readonly DesiredObject[], resolved: Re
     groupBy(findForbidden(declared, resolved), ({ why }) => why),
     ([why, all]) => ({
       type: "unsupported",
-      message: `${formatRefs(all)} would be refused: ${why}.`,
+      message: `${formatRefs(all.map(({ ref }) => ref))} would be refused: ${why}.`,
       origin: all[0].origin,
     }),
   );
@@ -86,7 +85,7 @@ function checkProjectViolations(declared: readonly DesiredObject[], resolved: Re
 
 export interface CheckContext extends ArgoHazardContext {
   /** The namespace of an Application that names none. */
-  readonly home: string;
+  readonly controllerNamespace: string;
   /** The app that was the first to declare each object, by its cluster and key. */
   readonly owners: Map<string, string>;
   readonly resolveProject: ProjectResolver<ClusterAddress>;
@@ -104,9 +103,9 @@ export function checkSourceFields(app: Manifest): CheckFinding[] {
   );
 }
 
-/** An Application as the cluster would have it. `home` is the namespace of one that names none. */
-export function toApplication({ object }: Manifest, home: string): Application {
-  return withField(object, ["metadata", "namespace"], object.metadata.namespace || home) as Application;
+/** An Application as the cluster would have it. `namespace` is for one that names none. */
+export function withDefaultNamespace({ object }: Manifest, namespace: string): Application {
+  return withField(object, ["metadata", "namespace"], object.metadata.namespace || namespace) as Application;
 }
 
 /** All findings on one Application. `rendered` is undefined if it has no sources that could be tried. */
@@ -115,7 +114,7 @@ export function checkApplication(app: Manifest, context: CheckContext, rendered?
   if (rendered?.failure) findings.push({ ...rendered.failure, origin: locateField(app, ["spec"]) });
   try {
     findings.push(...checkIgnoredFields(app));
-    const resolved = resolveApplication(toApplication(app, context.home), context);
+    const resolved = resolveApplication(withDefaultNamespace(app, context.controllerNamespace), context);
     const options = findOptionNotices(resolved.options.syncOptions ?? [], []);
     const origin = locateField(app, ["spec", "syncPolicy", "syncOptions"]);
     findings.push(...options.map(({ message }): CheckFinding => ({ type: "note", message, origin })));
@@ -153,11 +152,9 @@ function checkOperation(app: Manifest): CheckFinding[] {
 }
 
 function checkManifests(output: OfflineRenderOutput, resolved: Resolved, context: CheckContext): CheckFinding[] {
-  const { app, options, projectContext } = resolved;
+  const { app, options } = resolved;
   const { syncOptions } = options;
-  const all = toDesiredObjects(output.manifests, app.namespace, BUILT_IN_KINDS, syncOptions);
-  const excluder = createExcluder(options, projectContext.target.server);
-  const declared = withoutExcluded(all, excluder);
+  const { all, excluder, declared } = placeObjects(output.manifests, resolved);
   const exclusions = describeExclusions(declared, excluder);
   const findings: CheckFinding[] = [
     ...(exclusions ? [{ type: "unsupported" as const, message: exclusions }] : []),

@@ -142,7 +142,7 @@ export class OfflineRenderer {
 
   /** A work tree as a source's files: itself, unless it has files that would not reach the controller. */
   async checkOut(workTree: WorkTree, revision = "HEAD"): Promise<FetchedDir> {
-    if (workTree.flaw) throw new FairleadError("input", workTree.flaw);
+    if (workTree.linkError) throw new FairleadError("input", workTree.linkError);
     const copy = async (): Promise<string> => {
       const folder = await this.createFolder();
       await copyAsCheckedOut(workTree, folder);

@@ -75,7 +75,7 @@ export type RepoScan = Awaited<ReturnType<typeof followRoots>>;
 /** What the scan has found out about the cluster and about Argo CD. */
 export function getScanContext({ settings, argoObjects }: RepoScan, given: readonly Manifest[]) {
   return {
-    home: settings.home ?? "argocd",
+    controllerNamespace: settings.controllerNamespace ?? "argocd",
     healthCheck: settings.argoCdConfig.config.healthCheck,
     storageClasses: filterByRole([...argoObjects, ...given], "class").map(({ object }) => object),
   };
@@ -184,7 +184,7 @@ export function buildRequest(app: Manifest, settings: OfflineSettings): OfflineR
   const project = getText(app.object, "spec", "project") || "default";
   return {
     name: getManifestName(app),
-    instanceName: toInstanceName({ ...app.object.metadata, name: getManifestName(app) }, settings.home),
+    instanceName: toInstanceName({ ...app.object.metadata, name: getManifestName(app) }, settings.controllerNamespace),
     rules: findRepoRules(app, settings),
     namespace: getText(app.object, "spec", "destination", "namespace") ?? "",
     project,

@@ -42,7 +42,7 @@ export interface OfflineSettings {
   /** Where `argocd-cm` was read. */
   readonly configFiles: string[];
   /** The controller's namespace, where the projects agree on one. */
-  readonly home: string | undefined;
+  readonly controllerNamespace: string | undefined;
   readonly projects: SettingsObject[];
   readonly generatorInputs: Omit<GeneratorInputs, "tree">;
   readonly findings: CheckFinding[];
@@ -87,14 +87,16 @@ export async function loadOfflineSettings(
     const origin = holder ? locateField(holder, ["data", key]) : configMaps.at(-1)?.origin;
     return { type: "unsupported", message, origin };
   };
-  const homes = new Set(filterByRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []));
+  const controllerNamespaces = new Set(
+    filterByRole(all, "project").flatMap(({ object }) => object.metadata.namespace || []),
+  );
   return {
     argoCdConfig,
     parameters,
     limits: { ...parseToolLimits(data), ...parseRepoLimits(parameters) },
     secrets,
     configFiles: [...new Set(filterByRole(all, "config").map(({ origin }) => origin.file))],
-    home: homes.size === 1 ? [...homes][0] : undefined,
+    controllerNamespace: controllerNamespaces.size === 1 ? [...controllerNamespaces][0] : undefined,
     projects: getObjects("project"),
     generatorInputs: {
       clusters: () => clusters,
@@ -132,7 +134,7 @@ export function createAssumingResolver(
   assume: (assumption: string) => void,
   onUnsupported: (setting: UnsupportedSetting) => void,
 ): ProjectResolver<ClusterAddress> {
-  const { argoCdConfig, home, parameters, projects, secrets } = settings;
+  const { argoCdConfig, controllerNamespace, parameters, projects, secrets } = settings;
   const clusters = secrets.filter(({ labels }) => labels[SECRET_TYPE] === "cluster").map(toRegisteredCluster);
   const missingCluster = ({ spec }: Application): SettingsObject[] => {
     const [server = "", name = ""] = ["server", "name"].map((field) => getText(spec, "destination", field));
@@ -153,7 +155,7 @@ export function createAssumingResolver(
     const anywhere = assumed.length > 0 ? { destinations: PERMISSIVE.destinations } : {};
     const snapshot = {
       argoCdConfig,
-      namespace: (projects.some(({ name }) => name === own) && home) || application.metadata.namespace,
+      namespace: (projects.some(({ name }) => name === own) && controllerNamespace) || application.metadata.namespace,
       projects: [
         ...projects.map((project) => ({ ...project, spec: { ...getFields(project.spec), ...anywhere } })),
         ...missing.map((name) => ({ ...BLANK, name, spec: PERMISSIVE })),
@@ -171,7 +173,10 @@ export function createAssumingResolver(
 /** The project's rules on what an Application's files may name. One that the project refuses as a whole has none. */
 export function findRepoRules({ object }: Manifest, settings: OfflineSettings) {
   const ignore = () => {};
-  const metadata = { ...object.metadata, namespace: object.metadata.namespace || (settings.home ?? "argocd") };
+  const metadata = {
+    ...object.metadata,
+    namespace: object.metadata.namespace || (settings.controllerNamespace ?? "argocd"),
+  };
   try {
     const { digest, repositories } = createAssumingResolver(
       settings,

@@ -1,7 +1,6 @@
 /** The repository as it is on this machine, and which of the URLs that Applications name mean it. */
 import { constants, copyFile, cp, link, lstat, mkdir, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join, posix, relative } from "node:path";
-import { normalizeRepoUrl } from "../argo/settings/repositories.ts";
 import { groupBy } from "../core/collections.ts";
 import { FairleadError } from "../core/errors.ts";
 import { getIn, getText, isFields } from "../core/json.ts";
@@ -13,7 +12,7 @@ import { explainFileError } from "../source/parse/context.ts";
 import { findGoTexts } from "../source/parse/fields.ts";
 import { KUSTOMIZATIONS } from "../source/parse/files.ts";
 import { findGap } from "../source/parse/gaps.ts";
-import { withoutCredentials } from "../source/url.ts";
+import { toRepoIdentity, withoutCredentials } from "../source/url.ts";
 import { type ProgramExit, type ProgramOptions, runProgram } from "../source/workspace/program.ts";
 
 /** A repository as it is on this machine, with what is not committed yet. */
@@ -30,7 +29,7 @@ export interface WorkTree {
   /** The target of each symbolic link, both from the root. */
   readonly links: ReadonlyMap<string, string>;
   /** Why the controller would render nothing from it. */
-  readonly flaw?: string;
+  readonly linkError?: string;
 }
 
 const CHART_USERS = ["Chart.yaml", ...KUSTOMIZATIONS];
@@ -84,7 +83,7 @@ export async function openWorkTree(path: string, signal?: AbortSignal): Promise<
 export async function inspectFiles(
   root: string,
   all: readonly string[],
-): Promise<Pick<WorkTree, "root" | "tree" | "links" | "flaw">> {
+): Promise<Pick<WorkTree, "root" | "tree" | "links" | "linkError">> {
   const entries = await Promise.all(all.map((file) => lstat(join(root, file)).catch(() => undefined)));
   const links = all.filter((_, index) => entries[index]?.isSymbolicLink());
   const outcomes = await Promise.allSettled(links.map((path) => confineLink(root, join(root, path))));
@@ -99,7 +98,7 @@ export async function inspectFiles(
     root,
     tree: await openTree(root, present, withGaps),
     links: new Map(await Promise.all(links.map(readTarget))),
-    flaw: outcomes.flatMap((outcome) => (outcome.status === "rejected" ? String(outcome.reason.message) : []))[0],
+    linkError: outcomes.flatMap((outcome) => (outcome.status === "rejected" ? String(outcome.reason.message) : []))[0],
   };
 }
 
@@ -134,11 +133,6 @@ interface RepoReference {
   readonly path: string;
 }
 
-/** A repository's key, which is the same over SSH and HTTPS. */
-function toRepoKey(url: string): string {
-  return (normalizeRepoUrl(url) ?? url).replace(/^\w+:\/\//, "").replace(/^[^/]*@/, "");
-}
-
 export interface OwnUrls {
   isOwn(url: string): boolean;
   readonly guessed: string | undefined;
@@ -146,13 +140,13 @@ export interface OwnUrls {
 
 /** Which URLs mean the work tree. `guessed` is one that was taken for it on the evidence of its paths. */
 export function identifyOwnUrls(workTree: WorkTree, given: readonly string[], manifests: readonly Manifest[]): OwnUrls {
-  const known = new Set([workTree.root, ...workTree.remotes, ...given].map(toRepoKey));
+  const known = new Set([workTree.root, ...workTree.remotes, ...given].map(toRepoIdentity));
   const uses = manifests.flatMap(({ object }) => findRepoReferences(object.spec));
-  const isSettled = given.length > 0 || uses.some(({ url }) => known.has(toRepoKey(url)));
+  const isSettled = given.length > 0 || uses.some(({ url }) => known.has(toRepoIdentity(url)));
   // A fork, an unpacked archive and a mirror inside the cluster all go by another address.
   const guessed = isSettled ? undefined : guessOwnUrl(uses, workTree);
-  if (guessed) known.add(toRepoKey(guessed));
-  return { isOwn: (url: string) => known.has(toRepoKey(url)), guessed: guessed && withoutCredentials(guessed) };
+  if (guessed) known.add(toRepoIdentity(guessed));
+  return { isOwn: (url: string) => known.has(toRepoIdentity(url)), guessed: guessed && withoutCredentials(guessed) };
 }
 
 /** The repositories and paths that are named in sources and in Git generators, however deep. */
@@ -169,9 +163,9 @@ function findRepoReferences(value: unknown): RepoReference[] {
 function guessOwnUrl(uses: readonly RepoReference[], { tree, root }: WorkTree): string | undefined {
   const isHere = ({ url, path }: RepoReference): boolean =>
     posix.join(".", path, ".") === "."
-      ? posix.basename(toRepoKey(url)) === posix.basename(root).toLowerCase()
+      ? posix.basename(toRepoIdentity(url)) === posix.basename(root).toLowerCase()
       : [getFolders(tree), tree.files].some((paths) => paths.some(compilePathspec(posix.join(".", path))));
-  const plausible = [...groupBy(uses, ({ url }) => toRepoKey(url)).values()].flatMap((all) => {
+  const plausible = [...groupBy(uses, ({ url }) => toRepoIdentity(url)).values()].flatMap((all) => {
     const here = all.filter(isHere);
     return here.length > all.length / 2 ? [here] : [];
   });

@@ -1,4 +1,5 @@
 /** What names a kind or an object: refs, their keys, and the kinds that a server serves. */
+import { truncateList } from "./errors.ts";
 import type { KubeObject } from "./object.ts";
 
 /** A kind with its API group. The core group is "". */
@@ -84,4 +85,9 @@ export interface ApiCatalog {
   find(kind: GroupKind, version?: string): ApiKind | undefined;
   /** The kind that a person means by `deploy`, `Deployment`, `deployments` or `deployments.apps`. */
   findByName(name: string): ApiKind | undefined;
+}
+
+/** As many of these objects as a message should hold. Those in `namespace` go without it. */
+export function formatRefs(refs: readonly ObjectRef[], namespace?: string): string {
+  return truncateList(refs.map((ref) => formatRef(ref, namespace))).join(", ");
 }

@@ -26,3 +26,7 @@ const toFlag = (option: AdvisedOption): string =>
 export const FLAG_WORDING: OptionWording = { name: toFlag, enable: (option) => `pass ${toFlag(option)}` };
 
 export const capitalize = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function formatCount(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}

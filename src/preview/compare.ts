@@ -1,24 +1,24 @@
-/** Renders, on both sides, the Applications that a change reaches and those that it may clash with. */
+/** RenderedPair, on both sides, the Applications that a change reaches and those that it may clash with. */
 
-import { toApplication } from "../check/application.ts";
+import { withDefaultNamespace } from "../check/application.ts";
 import type { OfflineRenderRequest, OfflineRenderResult } from "../check/renderer.ts";
 import { buildRequest, type RepoScan, toRequestKey } from "../check/scan.ts";
 import { toJson } from "../core/json.ts";
 import type { Manifest } from "../core/object.ts";
+import { type SnapshotContext, takeSnapshot } from "./app-snapshot.ts";
 import { type FleetMember, formatOwner, type MemberPair, pairMembers } from "./fleet.ts";
 import { createNeighbourTest } from "./neighbours.ts";
 import type { AppPair } from "./ownership.ts";
 import { isParent } from "./parents.ts";
 import { toDefinition } from "./predict.ts";
-import { mentionsRandomFunction, type RandomObject, settleRandomValues } from "./random.ts";
-import type { RepoSide } from "./side.ts";
-import { describeVersion, type VersionContext } from "./version.ts";
+import { ignoreRandomValues, mentionsRandomFunction, type RandomObject } from "./random.ts";
+import type { RepoSide } from "./repo-side.ts";
 
 /** One side, once its Applications have been found. */
 export interface ScannedSide {
   readonly files: RepoSide;
   readonly scan: RepoScan;
-  readonly context: VersionContext;
+  readonly context: SnapshotContext;
 }
 
 export interface Sides {
@@ -34,11 +34,11 @@ export interface AppRequests {
 }
 
 /** The most renders of one side that it takes to tell chance and the clock from a change. */
-const MAX_DRAWS = 3;
+const MAX_RENDERS = 3;
 
 function listRequests(members: readonly MemberPair[], { head }: Sides): AppRequests[] {
   return members.flatMap((member) => {
-    const manifest = member.isCarried ? member.head?.manifest : undefined;
+    const manifest = member.keepsBase ? member.head?.manifest : undefined;
     const request = manifest ? buildRequest(manifest, head.scan.settings) : member.head?.request;
     return member.kind === "Application" ? { member, base: member.base?.request, head: request } : [];
   });
@@ -56,7 +56,9 @@ async function hasNewSources({ member, base, head }: AppRequests, sides: Sides):
 /** Whether the Application itself, its owner, or what its project and the settings allow it has changed. */
 function hasNewDefinition({ member, base, head }: AppRequests): boolean {
   const describe = (side: FleetMember | undefined) =>
-    toJson(side?.manifest && [toDefinition({ application: toApplication(side.manifest, "") }), formatOwner(side)]);
+    toJson(
+      side?.manifest && [toDefinition({ application: withDefaultNamespace(side.manifest, "") }), formatOwner(side)],
+    );
   return base?.rules?.digest !== head?.rules?.digest || describe(member.base) !== describe(member.head);
 }
 
@@ -66,31 +68,31 @@ async function mayBeRandom(request: OfflineRenderRequest, files: RepoSide): Prom
   return (await files.texts.hasOpaque(inputs)) || files.texts.some(inputs.paths, mentionsRandomFunction);
 }
 
-interface Renders {
+interface RenderedPair {
   readonly base?: OfflineRenderResult;
   readonly head?: OfflineRenderResult;
   readonly random?: readonly RandomObject[];
 }
 
-/** Renders both sides. Where they differ and chance may be why, it renders them again until that is known. */
-async function renderBothSides({ base, head }: AppRequests, sides: Sides): Promise<Renders> {
+/** RenderedPair both sides. Where they differ and chance may be why, it renders them again until that is known. */
+async function renderBothSides({ base, head }: AppRequests, sides: Sides): Promise<RenderedPair> {
   const [before, after] = await Promise.all([
     base && sides.base.files.render(base),
     head && sides.head.files.render(head),
   ]);
   const plain = { base: before, head: after };
   if (!base || !head || !before?.output || !after?.output) return plain;
-  const draws = { base: [before.output.manifests], head: [after.output.manifests] };
+  const renders = { base: [before.output.manifests], head: [after.output.manifests] };
   const toText = ([manifests = []]: (readonly Manifest[])[]): string => toJson(manifests.map(({ object }) => object));
-  if (before === after || toText(draws.base) === toText(draws.head)) return plain;
+  if (before === after || toText(renders.base) === toText(renders.head)) return plain;
   if (!(await mayBeRandom(base, sides.base.files)) || !(await mayBeRandom(head, sides.head.files))) return plain;
   for (;;) {
-    const again = await Promise.all([sides.base.files.renderAgain(base), sides.head.files.renderAgain(head)]);
+    const again = await Promise.all([sides.base.files.renderUncached(base), sides.head.files.renderUncached(head)]);
     if (!again[0].output || !again[1].output) return plain;
-    draws.base.push(again[0].output.manifests);
-    draws.head.push(again[1].output.manifests);
-    const { manifests, random, isInDoubt } = settleRandomValues(draws.base, draws.head);
-    if (isInDoubt && draws.head.length < MAX_DRAWS) continue;
+    renders.base.push(again[0].output.manifests);
+    renders.head.push(again[1].output.manifests);
+    const { manifests, random, isInDoubt } = ignoreRandomValues(renders.base, renders.head);
+    if (isInDoubt && renders.head.length < MAX_RENDERS) continue;
     return {
       base: before,
       head: { output: { ...after.output, manifests } },
@@ -105,7 +107,7 @@ async function renderPair(requests: AppRequests, sides: Sides, isNew: boolean): 
   const action = member.base ? "upgrade" : "install";
   const describe = (side: "base" | "head") => {
     const manifest = member[side]?.manifest;
-    return manifest && describeVersion(manifest, renders[side], action, sides[side].context);
+    return manifest && takeSnapshot(manifest, renders[side], action, sides[side].context);
   };
   return {
     member,

@@ -1,23 +1,26 @@
 /** The failures that show only in the order of a sync, or between Applications. It has no I/O. */
+
+import { describeSharing, isExclusive } from "../check/placement.ts";
 import { groupBy } from "../core/collections.ts";
-import { FairleadError, RefusalError, truncateList } from "../core/errors.ts";
+import { truncateList } from "../core/errors.ts";
 import { formatRef, toKey } from "../core/identity.ts";
 import { hasKey } from "../core/kinds.ts";
 import { locateField } from "../core/object.ts";
 import type { Reference } from "../core/references.ts";
-import { isSharedCrd } from "../core/release.ts";
 import { type ClusterView, UNKNOWN_VIEW } from "../core/view.ts";
-import type { DesiredObject } from "../plan/desired/objects.ts";
 import { findHookProducts } from "../plan/hazards/hook-products.ts";
 import { findRequiredReferences } from "../plan/hazards/notices.ts";
+import { DeadlockError } from "../plan/order/graph.ts";
 import { planSync } from "../plan/planner.ts";
+import type { AppSnapshot } from "./app-snapshot.ts";
 import { type AppPair, type ClusterChange, type ClusterObjects, toClusterView } from "./ownership.ts";
 import type { PreviewFinding } from "./report.ts";
-import type { AppVersion } from "./version.ts";
+
+const MAX_CYCLES = 5;
 
 /** The cycles for which the planner would refuse an app's objects in this cluster. */
-function findCycles(version: AppVersion | undefined, view: ClusterView): readonly string[] {
-  const { resolved, objects: declared } = version ?? {};
+function findCycles(snapshot: AppSnapshot | undefined, view: ClusterView): DeadlockError["cycles"] {
+  const { resolved, objects: declared } = snapshot ?? {};
   if (!resolved || !declared) return [];
   try {
     planSync({
@@ -30,19 +33,20 @@ function findCycles(version: AppVersion | undefined, view: ClusterView): readonl
     });
     return [];
   } catch (error) {
-    if (error instanceof RefusalError) return error.problem.causes;
-    if (error instanceof FairleadError) return [error.message];
+    if (error instanceof DeadlockError) return error.cycles;
     throw error;
   }
 }
 
 /** A deadlock that the base does not have. One that only an empty cluster would meet stops no sync today. */
-export function findDeadlocks({ base }: AppPair, head: AppVersion, cluster: ClusterChange): PreviewFinding[] {
-  const withoutPlaces = (cycle: string): string => cycle.replace(/:\d+\b/g, "");
+export function findDeadlocks({ base }: AppPair, head: AppSnapshot, cluster: ClusterChange): PreviewFinding[] {
   const findNew = (view: ClusterView): string[] => {
     const cycles = findCycles(head, view);
-    const known = cycles.length > 0 ? findCycles(base, view).map(withoutPlaces) : [];
-    return cycles.filter((cycle) => !known.includes(withoutPlaces(cycle)));
+    const known = new Set(cycles.length > 0 ? findCycles(base, view).map(({ stepToFix }) => stepToFix) : []);
+    return truncateList(
+      cycles.flatMap(({ stepToFix, message }) => (known.has(stepToFix) ? [] : message)),
+      MAX_CYCLES,
+    );
   };
   const now = findNew(toClusterView(cluster));
   if (now.length > 0)
@@ -56,33 +60,34 @@ export function findDeadlocks({ base }: AppPair, head: AppVersion, cluster: Clus
   return later.length > 0 ? [{ type: "deadlock", severity: "warning", message }] : [];
 }
 
-const isExclusive = (declared: DesiredObject): boolean => !declared.placement.hook && !isSharedCrd(declared);
-
-/** The other Applications that declare each of a version's objects. Two of one name are one app, for two clusters. */
-function listRivals(app: AppPair, version: AppVersion | undefined, cluster: ClusterObjects) {
-  return (version?.objects ?? [])
+/** The other Applications that declare each of a snapshot's objects. Two of one name are one app, for two clusters. */
+function listOtherOwners(app: AppPair, snapshot: AppSnapshot | undefined, cluster: ClusterObjects) {
+  return (snapshot?.objects ?? [])
     .filter(isExclusive)
     .flatMap((declared) =>
       cluster
         .findOwners(declared.ref)
-        .flatMap((each) => (each.app.name === app.name ? [] : { declared, rival: each.app })),
+        .flatMap((each) => (each.app.name === app.name ? [] : { declared, otherOwner: each.app })),
     );
 }
 
 /** The objects that an app starts to declare, and that another has or wants too. */
-export function findSharedResources(app: AppPair, head: AppVersion, cluster: ClusterChange): PreviewFinding[] {
+export function findSharedResources(app: AppPair, head: AppSnapshot, cluster: ClusterChange): PreviewFinding[] {
   if (head.resolved?.options.adopt) return [];
-  const shared = listRivals(app, head, cluster.head).filter(
+  const shared = listOtherOwners(app, head, cluster.head).filter(
     ({ declared }) => !cluster.base.findOwners(declared.ref).some((each) => each.app === app),
   );
   // Two that overlap already fail already, or are for clusters that nothing here tells apart.
-  const known = new Set(shared.length > 0 ? listRivals(app, app.base, cluster.base).map(({ rival }) => rival) : []);
-  const byRival = groupBy(shared, ({ rival }) => (known.has(rival) ? undefined : rival));
-  return Array.from(byRival, ([rival, some]) => {
-    const names = truncateList(some.map(({ declared }) => formatRef(declared.ref, head.destination.namespace))).join(
-      ", ",
+  const known = new Set(
+    shared.length > 0 ? listOtherOwners(app, app.base, cluster.base).map(({ otherOwner }) => otherOwner) : [],
+  );
+  const byOtherOwner = groupBy(shared, ({ otherOwner }) => (known.has(otherOwner) ? undefined : otherOwner));
+  return Array.from(byOtherOwner, ([otherOwner, some]) => {
+    const message = describeSharing(
+      otherOwner.name,
+      some.map(({ declared }) => declared.ref),
+      head.destination.namespace,
     );
-    const message = `The Application ${rival.name} also declares ${names}, and only one app can have an object.`;
     return { type: "shared-resource", severity: "failure", message, origin: some[0].declared.origin };
   });
 }
@@ -100,7 +105,7 @@ function describeLoss({ to, keys }: Reference, { base, head }: ClusterChange): s
 }
 
 /** The references of an app's objects that the base satisfies, and the work tree does not. */
-export function findMissingReferences(head: AppVersion, cluster: ClusterChange): PreviewFinding[] {
+export function findMissingReferences(head: AppSnapshot, cluster: ClusterChange): PreviewFinding[] {
   const { objects = [], destination } = head;
   const findings = objects.flatMap((declared) =>
     findRequiredReferences(declared).flatMap((reference): PreviewFinding[] => {

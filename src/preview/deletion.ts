@@ -14,11 +14,11 @@ export interface DeletionContext {
   readonly rules: AppSetConfig;
   /** The pair that a member of the base is in. */
   findPair(member: FleetMember): MemberPair | undefined;
-  /** What an Application's sync or deletion does to the objects that it no longer declares. */
-  listRemovals(parent: MemberPair): readonly ObjectChange[];
+  /** What an Application's sync or deletion does to a member that it no longer declares. */
+  findRemoval(parent: MemberPair, member: FleetMember): ObjectChange | undefined;
 }
 
-const hasCascade = (object: unknown): boolean => getTexts(object, "metadata", "finalizers").some(isCascading);
+export const hasCascade = (object: unknown): boolean => getTexts(object, "metadata", "finalizers").some(isCascading);
 
 /** Whether an Application's deletion takes its objects. A set takes the finalizer off first, if it now says so. */
 export function isCascaded(base: FleetMember, { findPair }: Pick<DeletionContext, "findPair">): boolean {
@@ -27,7 +27,7 @@ export function isCascaded(base: FleetMember, { findPair }: Pick<DeletionContext
 }
 
 /** Why a set holds back a deletion that looks like a mistake, as a clause. It then reports an error. */
-export function findEmptyGeneratorHold(
+export function findEmptyGeneratorKeepReason(
   member: FleetMember,
   { name, head }: MemberPair,
   rules: AppSetConfig,
@@ -47,17 +47,17 @@ export function findEmptyGeneratorHold(
     : undefined;
 }
 
-function findSetHold(member: FleetMember, parent: MemberPair, rules: AppSetConfig): string | undefined {
+function findSetKeepReason(member: FleetMember, parent: MemberPair, rules: AppSetConfig): string | undefined {
   const set = (parent.head ?? parent.base)?.manifest?.object as ApplicationSet;
   // Kubernetes deletes what a deleted set owns, unless the set's finalizer frees that first.
   const isKept = !getSetPolicy(set, rules).deletes && (parent.head || hasCascade(set));
   return isKept
     ? `the policy of the set ${parent.name} deletes no Application`
-    : findEmptyGeneratorHold(member, parent, rules);
+    : findEmptyGeneratorKeepReason(member, parent, rules);
 }
 
 /** Why a member that the work tree lacks stays until someone deletes it, as a clause. */
-export function findDeletionHold(
+export function findDeletionKeepReason(
   member: FleetMember,
   context: DeletionContext,
   seen: readonly FleetMember[] = [],
@@ -67,9 +67,9 @@ export function findDeletionHold(
   if (parent.kind === "Folder")
     return `whatever deploys the folder ${parent.name} is not in this repository, and may not prune`;
   const isAbove = !parent.head && ![...seen, member].includes(member.owner);
-  const inherited = isAbove ? findDeletionHold(member.owner, context, [...seen, member]) : undefined;
+  const inherited = isAbove ? findDeletionKeepReason(member.owner, context, [...seen, member]) : undefined;
   if (inherited) return inherited;
-  if (parent.kind === "ApplicationSet") return findSetHold(member, parent, context.rules);
-  const removal = context.listRemovals(parent).find(({ ref }) => ref.kind === member.kind && ref.name === member.name);
+  if (parent.kind === "ApplicationSet") return findSetKeepReason(member, parent, context.rules);
+  const removal = context.findRemoval(parent, member);
   return removal?.reason && `${parent.name} keeps ${seen.length > 0 ? member.name : "it"}, as ${removal.reason}`;
 }

@@ -29,7 +29,7 @@ export interface MemberPair {
   readonly base?: FleetMember;
   readonly head?: FleetMember;
   /** Whether `head` is the base's, since what declares it is broken, and so leaves it as it is. */
-  readonly isCarried: boolean;
+  readonly keepsBase: boolean;
   /** Tells apart the installations of a repository that has several, for each of which `in-cluster` is another cluster. */
   readonly installation: string;
 }
@@ -83,9 +83,9 @@ const DISTINCTIONS: readonly ((member: FleetMember) => string)[] = [
 ];
 
 type Candidate = { readonly member: FleetMember; readonly side: "base" | "head" };
-type Twins = Partial<Record<Candidate["side"], FleetMember>> & { readonly depth: number };
+type Match = Partial<Record<Candidate["side"], FleetMember>> & { readonly depth: number };
 
-function match(candidates: readonly Candidate[], depth = 0): Twins[] {
+function match(candidates: readonly Candidate[], depth = 0): Match[] {
   const [base = [], head = []] = (["base", "head"] as const).map((side) =>
     candidates.filter((each) => each.side === side),
   );
@@ -104,38 +104,38 @@ export function pairMembers(baseScan: RepoScan, headScan: RepoScan, unread: Read
     ...listMembers(baseScan).map((member) => ({ member, side: "base" as const })),
     ...listMembers(headScan).map((member) => ({ member, side: "head" as const })),
   ]);
-  const twins = new Map(
+  const matches = new Map(
     all.flatMap((each) => [each.base, each.head].flatMap((member) => (member ? [[member, each] as const] : []))),
   );
 
   // A file that its parent leaves out, as with a line that is commented out, is found all the same.
-  const isDormant = (base: FleetMember): boolean => {
-    const { head } = twins.get(base) ?? {};
+  const isUndeclaredOnBase = (base: FleetMember): boolean => {
+    const { head } = matches.get(base) ?? {};
     const parent = head?.owner && head.owner !== head && head.file === base.file ? head.owner : undefined;
-    return !base.owner && parent !== undefined && twins.get(parent)?.base?.isExpanded === true;
+    return !base.owner && parent !== undefined && matches.get(parent)?.base?.isExpanded === true;
   };
-  const isDropped = (head: FleetMember): boolean => {
-    const parent = twins.get(head)?.base?.owner;
-    return !head.owner && parent !== undefined && (twins.get(parent)?.head?.isExpanded ?? parent.kind !== "Folder");
+  const isUndeclaredOnHead = (head: FleetMember): boolean => {
+    const parent = matches.get(head)?.base?.owner;
+    return !head.owner && parent !== undefined && (matches.get(parent)?.head?.isExpanded ?? parent.kind !== "Folder");
   };
   const isLeftAlone = (base: FleetMember): boolean => {
-    const parent = base.owner && twins.get(base.owner)?.head;
-    if (unread.has(base.file) && !twins.get(base)?.head) return true;
+    const parent = base.owner && matches.get(base.owner)?.head;
+    if (unread.has(base.file) && !matches.get(base)?.head) return true;
     return parent?.isExpanded === false || parent?.generated?.invalid.some(({ name }) => name === base.name) === true;
   };
   const hasSeveralInstallations = all.some(({ depth }) => depth > 2);
 
   return all.flatMap(({ base: found, head: declared, depth }): MemberPair[] => {
-    const base = found && !listLineage(found).some(isDormant) ? found : undefined;
-    const isCarried = base !== undefined && listLineage(base).some(isLeftAlone);
-    const kept = declared && !listLineage(declared).some(isDropped) ? declared : undefined;
-    const head = isCarried ? base : kept;
+    const base = found && !listLineage(found).some(isUndeclaredOnBase) ? found : undefined;
+    const keepsBase = base !== undefined && listLineage(base).some(isLeftAlone);
+    const kept = declared && !listLineage(declared).some(isUndeclaredOnHead) ? declared : undefined;
+    const head = keepsBase ? base : kept;
     const member = head ?? base;
     if (!member) return [];
     const name = depth === 2 && getNamespace(member) ? `${getNamespace(member)}/${member.name}` : member.name;
     const root = getRoot(member);
     const folder = root.kind === "Folder" ? root.file : posix.dirname(root.file);
-    return [{ kind: member.kind, name, base, head, isCarried, installation: hasSeveralInstallations ? folder : "" }];
+    return [{ kind: member.kind, name, base, head, keepsBase, installation: hasSeveralInstallations ? folder : "" }];
   });
 }
 

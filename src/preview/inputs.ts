@@ -29,7 +29,7 @@ export class ChangedPaths {
   }
 
   /** Whether something has changed at, in or above any of the inputs. */
-  reach({ paths, isUnbounded }: AppInputs): boolean {
+  affects({ paths, isUnbounded }: AppInputs): boolean {
     const isTouched = (path: string) =>
       this.#holders.has(path) || getAncestors(path).some((each) => this.all.has(each));
     return (isUnbounded && this.all.size > 0) || paths.some(isTouched);

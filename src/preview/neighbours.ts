@@ -5,13 +5,13 @@ import { getFields, toJson } from "../core/json.ts";
 import { CRD } from "../core/kinds.ts";
 import { getProducedSecret } from "../core/references.ts";
 import { type DesiredObject, getDefinedKind } from "../plan/desired/objects.ts";
+import type { AppSnapshot } from "./app-snapshot.ts";
 import type { TextTest } from "./inputs.ts";
 import { type AppPair, getClusterKey } from "./ownership.ts";
-import type { RepoSide } from "./side.ts";
-import type { AppVersion } from "./version.ts";
+import type { RepoSide } from "./repo-side.ts";
 
 /** Words of which an app's files and spec must have one of each list, to have to do with some objects. */
-type Clues = readonly TextTest[];
+type SearchTerms = readonly TextTest[];
 
 function hasAnyWord(words: Iterable<string>): TextTest {
   const wanted = new Set(words);
@@ -23,9 +23,9 @@ function hasAnyWord(words: Iterable<string>): TextTest {
 const listKeys = ({ object }: DesiredObject): string[] => Object.keys(getFields(object, "data"));
 
 /** The objects that an app gains, and those that it loses in whole or in part. */
-function diffKeys(app: AppPair): { gained: DesiredObject[]; lost: DesiredObject[] } {
-  const index = (version: AppVersion | undefined) =>
-    new Map(version?.objects?.map((each) => [`${getClusterKey(app, version)} ${each.key}`, each]));
+function diffDeclaredObjects(app: AppPair): { gained: DesiredObject[]; lost: DesiredObject[] } {
+  const index = (snapshot: AppSnapshot | undefined) =>
+    new Map(snapshot?.objects?.map((each) => [`${getClusterKey(app, snapshot)} ${each.key}`, each]));
   const [before, after] = [index(app.base), index(app.head && !app.head.objects ? app.base : app.head)];
   const isWhole = (id: string, declared: DesiredObject): boolean => {
     const kept = after.get(id);
@@ -38,15 +38,15 @@ function diffKeys(app: AppPair): { gained: DesiredObject[]; lost: DesiredObject[
 }
 
 /** Another app declares an object only if it names the kind, and needs one only if it names the object. */
-function listClues(apps: readonly AppPair[]): Clues[] {
-  const changes = apps.map(diffKeys);
+function listSearchTerms(apps: readonly AppPair[]): SearchTerms[] {
+  const changes = apps.map(diffDeclaredObjects);
   const lost = changes.flatMap((each) => each.lost);
   const gained = changes.flatMap((each) => each.gained.map(({ ref }) => ref));
   const needed = lost.flatMap(({ ref, object }): ObjectRef[] => [ref, getProducedSecret(object) ?? ref]);
   const definedKinds = lost.flatMap(({ ref, object }) =>
     toKindKey(ref) === CRD ? getDefinedKind(object).replace(/.*\//, "") : [],
   );
-  const toClues = (refs: readonly ObjectRef[], field: "kind" | "name"): Clues[] => {
+  const toSearchTerms = (refs: readonly ObjectRef[], field: "kind" | "name"): SearchTerms[] => {
     const [namespaced, global] = [refs.filter((ref) => ref.namespace), refs.filter((ref) => !ref.namespace)];
     const namespaces = hasAnyWord(namespaced.map(({ namespace = "" }) => namespace));
     return [
@@ -55,7 +55,9 @@ function listClues(apps: readonly AppPair[]): Clues[] {
     ];
   };
   const isQuiet = gained.length + lost.length === 0;
-  return isQuiet ? [] : [...toClues(gained, "kind"), ...toClues(needed, "name"), [hasAnyWord(definedKinds)]];
+  return isQuiet
+    ? []
+    : [...toSearchTerms(gained, "kind"), ...toSearchTerms(needed, "name"), [hasAnyWord(definedKinds)]];
 }
 
 /** Gives a test of whether an app must be rendered to see how it gets on with these. Undefined if none must. */
@@ -63,9 +65,9 @@ export function createNeighbourTest(
   changed: readonly AppPair[],
   side: RepoSide,
 ): ((request: OfflineRenderRequest) => Promise<boolean>) | undefined {
-  const alternatives = listClues(changed);
+  const alternatives = listSearchTerms(changed);
   if (alternatives.length === 0) return undefined;
-  const gainsGlobal = changed.some((app) => diffKeys(app).gained.some(({ ref }) => !ref.namespace));
+  const gainsGlobal = changed.some((app) => diffDeclaredObjects(app).gained.some(({ ref }) => !ref.namespace));
   return async (request) => {
     const inputs = await side.listInputs(request, { withPinned: true });
     const spec = toJson([request.name, request.namespace, request.sources]);

@@ -16,10 +16,10 @@ import { isExpiringJob } from "../plan/desired/skips.ts";
 import { redactDifference, toDiffSides } from "../plan/diff/difference.ts";
 import { canHookDelete } from "../plan/hazards/preflight.ts";
 import { findEffects, findRestartNotices, isReloaded, type UpdateEffects } from "../plan/hazards/unapplied.ts";
+import type { AppSnapshot } from "./app-snapshot.ts";
 import { diffFields, normalize } from "./fields.ts";
 import { type AppPair, type ClusterChange, toDeployed } from "./ownership.ts";
 import type { FieldChange, ImageChange, ObjectChange, PreviewFinding } from "./report.ts";
-import type { AppVersion } from "./version.ts";
 
 /** A hook may share its name with a plain object. */
 export const toObjectId = ({ key, placement }: DesiredObject): string => `${placement.hook} ${key}`;
@@ -102,7 +102,7 @@ function withoutMark(object: KubeObject): KubeObject {
 
 export interface UpdateContext {
   readonly app: AppPair;
-  readonly head: AppVersion;
+  readonly head: AppSnapshot;
   /** The app's objects on the base, if they are on the same cluster. */
   readonly previous: readonly DesiredObject[];
   readonly cluster: ClusterChange;
@@ -118,15 +118,17 @@ function listUpdates({ app, head, previous, cluster }: UpdateContext): Update[] 
     const known = own.get(toObjectId(declared));
     if (known || declared.placement.hook) return toUpdate(declared, known);
     const staying = cluster.head.findOwners(declared.ref).map((each) => each.app);
-    const giver = cluster.base.findOwners(declared.ref).find((each) => each.app !== app && !staying.includes(each.app));
-    return toUpdate(declared, giver?.declared, giver?.app.name);
+    const previousOwner = cluster.base
+      .findOwners(declared.ref)
+      .find((each) => each.app !== app && !staying.includes(each.app));
+    return toUpdate(declared, previousOwner?.declared, previousOwner?.app.name);
   });
 }
 
 /** Whether an object is made again for an immutable field, or else why that change fails. */
 function judgeImmutable(
   { declared, previous, before, after }: Update,
-  head: AppVersion,
+  head: AppSnapshot,
 ): "recreate" | PreviewFinding | undefined {
   const changed = before && previous && !declared.placement.hook ? findImmutableChanges(before, after) : [];
   const [first] = changed;

@@ -2,23 +2,23 @@
 
 import { IN_CLUSTER } from "../argo/api/names.ts";
 import { groupBy } from "../core/collections.ts";
-import { getKindKey, makeRef, type ObjectRef, toKey } from "../core/identity.ts";
-import { CLAIM, isWorkload } from "../core/kinds.ts";
+import { getKindKey, makeRef, type ObjectRef, toKey, toKindKey } from "../core/identity.ts";
+import { CLAIM, CRD, isWorkload } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { getProducedSecret } from "../core/references.ts";
 import type { ClusterView } from "../core/view.ts";
-import type { DesiredObject } from "../plan/desired/objects.ts";
+import { type DesiredObject, getDefinedKind } from "../plan/desired/objects.ts";
 import { indexUsage, type UsageIndex } from "../plan/prune/guards.ts";
+import type { AppSnapshot } from "./app-snapshot.ts";
 import type { MemberPair } from "./fleet.ts";
 import type { RandomObject } from "./random.ts";
-import type { AppVersion } from "./version.ts";
 
 /** An Application that has been rendered, on each side that has it. */
 export interface AppPair {
   readonly member: MemberPair;
   readonly name: string;
-  readonly base?: AppVersion;
-  readonly head?: AppVersion;
+  readonly base?: AppSnapshot;
+  readonly head?: AppSnapshot;
   /** Whether its sources or the files that they read differ between the sides. */
   readonly hasNewSources: boolean;
   /** Whether the Application itself, its owner, or what its project and the settings allow it differs. */
@@ -32,8 +32,8 @@ export interface Declaration {
   readonly declared: DesiredObject;
 }
 
-/** What makes a version's cluster the same as another's. */
-export function getClusterKey({ member }: Pick<AppPair, "member">, { resolved, destination }: AppVersion): string {
+/** What makes a snapshot's cluster the same as another's. */
+export function getClusterKey({ member }: Pick<AppPair, "member">, { resolved, destination }: AppSnapshot): string {
   const server = resolved?.projectContext.target.server ?? destination.cluster;
   return server === IN_CLUSTER ? `${server} ${member.installation}` : server;
 }
@@ -43,12 +43,23 @@ export function toDeployed({ object }: DesiredObject): KubeObject {
   return getKindKey(object) === CLAIM ? { ...object, status: { phase: "Bound" } } : object;
 }
 
+/** Gives those of some objects that a namespace or a CRD holds. */
+export type ContentIndex = (holder: KubeObject) => readonly ObjectRef[];
+
+export function indexContents(refs: readonly ObjectRef[]): ContentIndex {
+  const [byKind, byNamespace] = [groupBy(refs, toKindKey), groupBy(refs, ({ namespace }) => namespace)];
+  return (holder) =>
+    (getKindKey(holder) === CRD ? byKind.get(getDefinedKind(holder)) : byNamespace.get(holder.metadata.name ?? "")) ??
+    [];
+}
+
 /** The objects that the known Applications declare for one cluster, on one side. */
 export class ClusterObjects {
   readonly all: readonly Declaration[];
   readonly #byKey: ReadonlyMap<string, readonly Declaration[]>;
   readonly #byProduct: ReadonlyMap<string, readonly Declaration[]>;
   #usage: UsageIndex | undefined;
+  #contents: ContentIndex | undefined;
 
   constructor(all: readonly Declaration[]) {
     this.all = all;
@@ -69,6 +80,11 @@ export class ClusterObjects {
     return this.#byKey.get(toKey(ref)) ?? this.#byProduct.get(toKey(ref)) ?? [];
   }
 
+  get contents(): ContentIndex {
+    this.#contents ??= indexContents(this.all.flatMap(({ declared }) => (declared.placement.hook ? [] : declared.ref)));
+    return this.#contents;
+  }
+
   get usage(): UsageIndex {
     const lasting = () => this.all.filter(({ declared }) => !declared.placement.hook && isWorkload(declared.object));
     this.#usage ??= indexUsage(lasting().map(({ declared }) => declared.object));
@@ -86,25 +102,25 @@ export interface ClusterChange {
 
 function indexSide(
   apps: readonly AppPair[],
-  pick: (app: AppPair) => AppVersion | undefined,
+  pick: (app: AppPair) => AppSnapshot | undefined,
 ): Map<string, ClusterObjects> {
   const byCluster = groupBy(apps, (app) => {
-    const version = pick(app);
-    return version && getClusterKey(app, version);
+    const snapshot = pick(app);
+    return snapshot && getClusterKey(app, snapshot);
   });
   const list = (app: AppPair): Declaration[] => (pick(app)?.objects ?? []).map((declared) => ({ app, declared }));
   return new Map(Array.from(byCluster, ([key, some]) => [key, new ClusterObjects(some.flatMap(list))]));
 }
 
-/** Gives the cluster of an app's version. */
-export type FindCluster = (app: AppPair, version: AppVersion) => ClusterChange;
+/** Gives the cluster of an app's snapshot. */
+export type FindCluster = (app: AppPair, snapshot: AppSnapshot) => ClusterChange;
 
 export function indexClusters(apps: readonly AppPair[]): FindCluster {
   const bases = indexSide(apps, ({ base }) => base);
   // An app that cannot be synced keeps what it has.
   const heads = indexSide(apps, ({ base, head }) => (head && !head.objects ? base : head));
-  return (app, version) => {
-    const key = getClusterKey(app, version);
+  return (app, snapshot) => {
+    const key = getClusterKey(app, snapshot);
     return { base: bases.get(key) ?? NOTHING, head: heads.get(key) ?? NOTHING };
   };
 }

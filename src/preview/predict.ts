@@ -1,25 +1,24 @@
 /** What the controller will do with each Application once the work tree is merged. It has no I/O. */
+
 import { ANNOTATIONS } from "../argo/api/names.ts";
-import { isAutomated } from "../argo/api/operation.ts";
 import { isApplicationOrSet } from "../argo/ownership.ts";
 import type { AppSetConfig } from "../argo/settings/parameters.ts";
-import { truncateList } from "../core/errors.ts";
-import { formatRef } from "../core/identity.ts";
+import { groupBy, memoize } from "../core/collections.ts";
+import { formatRefs } from "../core/identity.ts";
 import { getText, toJson, withoutFields } from "../core/json.ts";
-import { isBuiltInGroup, isWorkload } from "../core/kinds.ts";
 import type { KubeObject } from "../core/object.ts";
 import { type Redact, redactMessages } from "../core/redact.ts";
-import type { Phase } from "../core/stage.ts";
 import { SYNC_PHASES } from "../plan/desired/annotations.ts";
+import type { AppSnapshot } from "./app-snapshot.ts";
 import { findDeadlocks, findMissingReferences, findSharedResources } from "./conflicts.ts";
-import { type DeletionContext, findDeletionHold, findEmptyGeneratorHold, isCascaded } from "./deletion.ts";
+import { type DeletionContext, findDeletionKeepReason, findEmptyGeneratorKeepReason, isCascaded } from "./deletion.ts";
 import { normalize } from "./fields.ts";
-import { formatOwner, type MemberPair } from "./fleet.ts";
+import { type FleetMember, formatOwner, type MemberPair } from "./fleet.ts";
 import { createEntryTest, type EntryTest, predictUpdates, showDifference, toObjectId } from "./objects.ts";
 import { type AppPair, type FindCluster, getClusterKey, indexClusters } from "./ownership.ts";
-import { findPruneHold, predictRemovals } from "./removals.ts";
-import type { ApplicationPreview, HookRun, ObjectChange, PreviewFinding } from "./report.ts";
-import type { AppVersion } from "./version.ts";
+import { findCascadeKeepReason, findPruneKeepReason, predictRemovals } from "./removals.ts";
+import type { ApplicationPreview, ObjectChange, PreviewFinding } from "./report.ts";
+import { findManualReason, listHooks } from "./sync.ts";
 
 export type ChangedFiles = Pick<ApplicationPreview, "files" | "encryptedFiles">;
 
@@ -34,39 +33,38 @@ export interface PredictionInput {
   getRedactor(app: AppPair): Redact;
 }
 
+interface Orphan {
+  readonly member: FleetMember;
+  readonly owner: MemberPair;
+}
+
 interface PredictionContext extends PredictionInput, DeletionContext {
   readonly findCluster: FindCluster;
   readonly hasOwnEntry: EntryTest;
+  /** The members that the work tree lacks, by what declares their owner there. */
+  readonly orphans: ReadonlyMap<FleetMember, readonly Orphan[]>;
+  /** What an Application's sync or deletion does to the objects that it no longer declares. */
+  listRemovals(member: MemberPair): readonly ObjectChange[];
 }
 
-type Outcome = Pick<ApplicationPreview, "objects" | "hooks" | "findings" | "waitsFor" | "cascades">;
-
-/** The hooks that run something. The accounts and the settings that they come with are of no interest. */
-function listHooks({ objects = [] }: AppVersion, due: readonly Phase[]): HookRun[] {
-  const running = objects.filter(
-    ({ placement, object, ref }) => placement.hook && (isWorkload(object) || !isBuiltInGroup(ref.group)),
-  );
-  return due.flatMap((phase) =>
-    running.flatMap(({ ref, placement }) => (placement.phases.includes(phase) ? { ref, phase } : [])),
-  );
-}
+type Outcome = Pick<ApplicationPreview, "objects" | "hooks" | "findings" | "manualReason" | "cascades">;
 
 function listRemovals(app: AppPair, context: PredictionContext): ObjectChange[] {
   const { base, head, member } = app;
   if (!base?.objects || !member.base || (head && !head.objects)) return [];
   const cluster = context.findCluster(app, base);
   if (!head) {
-    const hold = isCascaded(member.base, context) ? undefined : "its Application has no finalizer that deletes it";
+    const keepReason = findCascadeKeepReason(isCascaded(member.base, context));
     const plain = base.objects.filter(({ placement }) => !placement.hook);
-    return predictRemovals(plain, { app, version: base, cluster, operation: "Delete", hold });
+    return predictRemovals(plain, { app, snapshot: base, cluster, operation: "Delete", keepReason });
   }
   const hasMoved = getClusterKey(app, base) !== getClusterKey(app, head);
   const declared = new Set(hasMoved ? [] : head.objects?.map(toObjectId));
   const undeclared = base.objects.filter((each) => !declared.has(toObjectId(each)));
-  const hold = hasMoved
+  const keepReason = hasMoved
     ? `it is on ${base.destination.cluster}, which the app leaves`
-    : findPruneHold(head.resolved, head.objects?.every(({ placement }) => placement.hook) ?? false);
-  return predictRemovals(undeclared, { app, version: head, cluster, operation: "Prune", hold });
+    : findPruneKeepReason(head.resolved, head.objects?.every(({ placement }) => placement.hook) ?? false);
+  return predictRemovals(undeclared, { app, snapshot: head, cluster, operation: "Prune", keepReason });
 }
 
 /** Says that an app's objects are not known, and whether that is the branch's doing. */
@@ -97,7 +95,7 @@ function describeUnrendered({ base, head, hasNewSources, hasNewDefinition }: App
 /** What is wrong with an app by itself, and was not on the base. */
 function findNewProblems(
   { base }: AppPair,
-  head: AppVersion,
+  head: AppSnapshot,
   { removedProjects }: PredictionContext,
 ): PreviewFinding[] {
   const problems = head.findProblems();
@@ -111,7 +109,7 @@ function findNewProblems(
 }
 
 /** The failures that keep the controller from a sync that it would otherwise do. */
-function findRefusals({ base }: AppPair, head: AppVersion, removals: readonly ObjectChange[]): PreviewFinding[] {
+function findSyncBlockers({ base }: AppPair, head: AppSnapshot, removals: readonly ObjectChange[]): PreviewFinding[] {
   const { resolved, objects = [], rendered } = head;
   const { prune, allowEmpty } = resolved?.automated ?? {};
   const isEmptied =
@@ -134,29 +132,33 @@ function findRefusals({ base }: AppPair, head: AppVersion, removals: readonly Ob
 }
 
 /** A sync waits for the sets that it declares, and fails with one that reports an error. */
-function findStalledSets({ member }: AppPair, { members, rules, findPair }: PredictionContext): PreviewFinding[] {
-  return members.flatMap(({ base, head }): PreviewFinding[] => {
-    const set = !head && base?.owner ? findPair(base.owner) : undefined;
-    const hold = base && set && set.head?.owner === member.head ? findEmptyGeneratorHold(base, set, rules) : undefined;
-    return hold ? [{ type: "invalid", severity: "failure", message: `Its sync waits in vain, since ${hold}.` }] : [];
+function findStalledSets({ member: { head } }: AppPair, { orphans, rules }: PredictionContext): PreviewFinding[] {
+  return ((head && orphans.get(head)) ?? []).flatMap(({ member, owner }): PreviewFinding[] => {
+    const keepReason = findEmptyGeneratorKeepReason(member, owner, rules);
+    return keepReason
+      ? [{ type: "invalid", severity: "failure", message: `Its sync waits in vain, since ${keepReason}.` }]
+      : [];
   });
 }
 
-function describeRandom({ random }: AppPair, { destination }: AppVersion): PreviewFinding[] {
-  const names = truncateList(random.map(({ ref }) => formatRef(ref, destination.namespace))).join(", ");
+function describeRandom({ random }: AppPair, { destination }: AppSnapshot): PreviewFinding[] {
+  const names = formatRefs(
+    random.map(({ ref }) => ref),
+    destination.namespace,
+  );
   const message = `The chart's random values in ${names} are left out. This sync draws them anew, unless the chart looks them up.`;
   return random.length > 0 ? [{ type: "note", severity: "note", message }] : [];
 }
 
-function predictSync(app: AppPair, head: AppVersion, context: PredictionContext, redact: Redact): Outcome {
+function predictSync(app: AppPair, head: AppSnapshot, context: PredictionContext, redact: Redact): Outcome {
   const { base } = app;
   const own = [...describeUnrendered(app), ...findNewProblems(app, head, context)];
-  const manual = isAutomated(head.application) ? undefined : "it is synced by hand";
-  const waitsFor = base || app.member.head?.owner ? manual : "no Application or set declares it";
+  const manual = findManualReason(head.application);
+  const manualReason = base || app.member.head?.owner ? manual : "no Application or set declares it";
   // With no base to compare with, there is no telling what changes, or whose doing a fault is.
   if (base && !base.objects && head.objects)
-    return { objects: [], hooks: [], waitsFor, findings: own.map((each) => ({ ...each, severity: "warning" })) };
-  if (!head.objects) return { objects: [], hooks: [], findings: own, waitsFor };
+    return { objects: [], hooks: [], manualReason, findings: own.map((each) => ({ ...each, severity: "warning" })) };
+  if (!head.objects) return { objects: [], hooks: [], findings: own, manualReason };
   const cluster = context.findCluster(app, head);
   const previous = base && getClusterKey(app, base) === getClusterKey(app, head) ? (base.objects ?? []) : [];
   const removals = context.listRemovals(app.member);
@@ -166,7 +168,7 @@ function predictSync(app: AppPair, head: AppVersion, context: PredictionContext,
   const isSynced = updates.objects.length > 0 || isPruning;
   const found = [
     ...updates.findings,
-    ...findRefusals(app, head, removals),
+    ...findSyncBlockers(app, head, removals),
     ...(objects.length > 0 ? findDeadlocks(app, head, cluster) : []),
     ...findSharedResources(app, head, cluster),
     ...findMissingReferences(head, cluster),
@@ -174,29 +176,29 @@ function predictSync(app: AppPair, head: AppVersion, context: PredictionContext,
     ...(isSynced ? describeRandom(app, head) : []),
   ];
   const mayBeSynced = head.resolved?.automated?.prune && removals.some(({ action }) => action === "move");
-  const due = isSynced || mayBeSynced ? listHooks(head, SYNC_PHASES) : [];
+  const due = isSynced || mayBeSynced ? listHooks(head.objects, SYNC_PHASES) : [];
   const hooks = isSynced ? due : due.map((hook) => ({ ...hook, isUncertain: true }));
   return {
     objects,
     hooks,
     findings: [...own, ...found],
-    waitsFor,
+    manualReason,
   };
 }
 
-function predictDeletion(app: AppPair, base: AppVersion, context: PredictionContext): Outcome {
+function predictDeletion(app: AppPair, base: AppSnapshot, context: PredictionContext): Outcome {
   const member = app.member.base;
   return {
     objects: context.listRemovals(app.member),
-    hooks: listHooks(base, ["PreDelete", "PostDelete"]),
+    hooks: listHooks(base.objects ?? [], ["PreDelete", "PostDelete"]),
     findings: describeUnrendered(app),
-    waitsFor: member && findDeletionHold(member, context),
+    manualReason: member && findDeletionKeepReason(member, context),
     cascades: member && isCascaded(member, context),
   };
 }
 
 /** An Application as its author wrote it, without what depends on where it was found. */
-export function toDefinition({ application }: Pick<AppVersion, "application">): KubeObject {
+export function toDefinition({ application }: Pick<AppSnapshot, "application">): KubeObject {
   const derived = [
     ["metadata", "namespace"],
     ["metadata", "annotations", ANNOTATIONS.generatedBy],
@@ -206,10 +208,10 @@ export function toDefinition({ application }: Pick<AppVersion, "application">): 
 
 function predictApplication(app: AppPair, context: PredictionContext): ApplicationPreview | undefined {
   const { name, base, head, member } = app;
-  const version = head ?? base;
-  if (!version) return undefined;
+  const snapshot = head ?? base;
+  if (!snapshot) return undefined;
   const redact = context.getRedactor(app);
-  const outcome = head ? predictSync(app, head, context, redact) : predictDeletion(app, version, context);
+  const outcome = head ? predictSync(app, head, context, redact) : predictDeletion(app, snapshot, context);
   const [previousOwner, owner] = [member.base, member.head ?? member.base].map((each) => each && formatOwner(each));
   const hasMoved =
     base &&
@@ -219,9 +221,9 @@ function predictApplication(app: AppPair, context: PredictionContext): Applicati
   const preview: ApplicationPreview = {
     name,
     change: base && head ? "changed" : head ? "created" : "deleted",
-    origin: version.manifest.origin,
+    origin: snapshot.manifest.origin,
     owner,
-    destination: { ...version.destination, cluster: redact(version.destination.cluster) },
+    destination: { ...snapshot.destination, cluster: redact(snapshot.destination.cluster) },
     ...(previousOwner && previousOwner !== owner && { previousOwner }),
     ...(hasMoved && { previousDestination: { ...base.destination, cluster: redact(base.destination.cluster) } }),
     fields: base && head ? showDifference(toDefinition(base), toDefinition(head), redact).fields : [],
@@ -239,11 +241,21 @@ export function predictApplications(input: PredictionInput): Map<AppPair, Applic
   const byBase = new Map(input.members.map((pair) => [pair.base, pair]));
   const byMember = new Map(input.apps.map((app) => [app.member, app]));
   const removals = new Map<MemberPair, readonly ObjectChange[]>();
+  const removalsByName = new Map<MemberPair, ReadonlyMap<string, readonly ObjectChange[]>>();
+  const orphans = input.members.flatMap(({ base, head }) => {
+    const owner = !head && base?.owner ? byBase.get(base.owner) : undefined;
+    return base && owner ? { member: base, owner } : [];
+  });
   const context: PredictionContext = {
     ...input,
     findCluster: indexClusters(input.apps),
     hasOwnEntry: createEntryTest(input.apps),
     findPair: (member) => byBase.get(member),
+    orphans: groupBy(orphans, ({ owner }) => owner.head?.owner),
+    findRemoval(parent, { kind, name }) {
+      const index = () => groupBy(context.listRemovals(parent), ({ ref }) => `${ref.kind}/${ref.name}`);
+      return memoize(removalsByName, parent, index).get(`${kind}/${name}`)?.[0];
+    },
     listRemovals(member) {
       const app = byMember.get(member);
       if (app && !removals.has(member)) removals.set(member, listRemovals(app, context));

@@ -5,14 +5,15 @@ import { FairleadError } from "../core/errors.ts";
 import { formatOrigin } from "../core/object.ts";
 import { redactMessages } from "../core/redact.ts";
 import { compareText } from "../plan/order/graph.ts";
+import { describeChangedFiles, describePinned, describeUnread } from "./changed-files.ts";
 import { renderFleet } from "./compare.ts";
-import { describeChangedFiles, describePinned, describeUnread, findNewFindings, listRemovedProjects } from "./files.ts";
 import { reviewIfLive } from "./live/public.ts";
 import { predictApplications } from "./predict.ts";
 import type { PreviewOptions, PreviewReport } from "./report.ts";
+import { openSides } from "./scan.ts";
+import { findNewFindings, listRemovedProjects } from "./scan-findings.ts";
 import { readSecretManifests } from "./secret-files.ts";
 import { createFleetRedactor } from "./secrets.ts";
-import { openSides } from "./sides.ts";
 
 export async function previewRepository(path: string, options: PreviewOptions): Promise<PreviewReport> {
   const { fetch: mayFetch = false, signal = new AbortController().signal } = options;

@@ -15,7 +15,7 @@ const RANDOM_FUNCTION =
 export const mentionsRandomFunction: TextTest = (text) => text.includes("{{") && RANDOM_FUNCTION.test(text);
 
 /** The renders of one side, the first of which is the one that is reported. */
-export type Draws = readonly (readonly Manifest[])[];
+export type Renders = readonly (readonly Manifest[])[];
 
 /** An object with a value that its chart draws at random. */
 export interface RandomObject {
@@ -24,25 +24,26 @@ export interface RandomObject {
   readonly isInPodTemplate: boolean;
 }
 
-export interface SettledManifests {
+export interface ComparableManifests {
   /** The work tree's manifests, with the base's value wherever only chance makes them differ. */
   readonly manifests: Manifest[];
   /** The objects that have such a value. */
   readonly random: RandomObject[];
-  /** Whether a value has varied on only one side. The clock can do that, and one more draw tells. */
+  /** Whether a value has varied on only one side. The clock can do that, and one more render tells. */
   readonly isInDoubt: boolean;
 }
 
 const varies = (texts: readonly string[]): boolean => texts.some((text) => text !== texts[0]);
 
-/** One place in an object, in each draw of both sides. */
-function settleValue(base: readonly unknown[], head: readonly unknown[], onDoubt: () => void): unknown {
+/** One place in an object, in each render of both sides. */
+function ignoreRandomParts(base: readonly unknown[], head: readonly unknown[], onDoubt: () => void): unknown {
   const [before, after] = [base[0], head[0]];
   if (toJson(before) === toJson(after)) return after;
   const all = [...base, ...head];
-  const settleMember = (pick: (value: unknown) => unknown) => settleValue(base.map(pick), head.map(pick), onDoubt);
+  const compareMember = (pick: (value: unknown) => unknown) =>
+    ignoreRandomParts(base.map(pick), head.map(pick), onDoubt);
   if (isFields(after) && all.every(isFields))
-    return Object.fromEntries(Object.keys(after).map((key) => [key, settleMember((value) => getIn(value, key))]));
+    return Object.fromEntries(Object.keys(after).map((key) => [key, compareMember((value) => getIn(value, key))]));
   if (Array.isArray(after) && all.every(Array.isArray)) {
     const isAligned = all.every(({ length }) => length === after.length);
     const findItem = (list: unknown, index: number): unknown => {
@@ -51,7 +52,7 @@ function settleValue(base: readonly unknown[], head: readonly unknown[], onDoubt
         isAligned || name === undefined ? [] : (list as unknown[]).filter((item) => getIn(item, "name") === name);
       return named[0] ?? getIn(list, index);
     };
-    return after.map((_, index) => settleMember((list) => findItem(list, index)));
+    return after.map((_, index) => compareMember((list) => findItem(list, index)));
   }
   const [baseTexts, headTexts] = [base.map((each) => toJson(each)), head.map((each) => toJson(each))];
   if (headTexts.some((text) => baseTexts.includes(text))) return before;
@@ -76,13 +77,13 @@ function encodeSecret(object: KubeObject): KubeObject {
   return { ...object, data: Object.fromEntries(entries) };
 }
 
-/** Indexes each draw's objects. One whose name is random goes by its place among those of its template. */
-function indexDraws(draws: Draws): Map<string, Manifest>[] {
+/** Indexes each render's objects. One whose name is random goes by its place among those of its template. */
+function indexRenders(renders: Renders): Map<string, Manifest>[] {
   const toId = ({ object }: Manifest): string => toKey(toRef(object));
-  const names = draws.map((manifests) => new Set(manifests.map(toId)));
+  const names = renders.map((manifests) => new Set(manifests.map(toId)));
   const toGroup = (manifest: Manifest): string =>
     names.every((all) => all.has(toId(manifest))) ? toId(manifest) : `${manifest.origin.file} ${manifest.object.kind}`;
-  return draws.map((manifests) => {
+  return renders.map((manifests) => {
     const groups = [...groupBy(manifests, toGroup)];
     return new Map(groups.flatMap(([group, some]) => some.map((each, index) => [`${group} ${index}`, each] as const)));
   });
@@ -94,8 +95,8 @@ function toRandomObject(drawn: KubeObject, kept: KubeObject): RandomObject {
   return { ref: toRef(kept), isInPodTemplate };
 }
 
-export function settleRandomValues(baseDraws: Draws, headDraws: Draws): SettledManifests {
-  const [bases, heads] = [indexDraws(baseDraws), indexDraws(headDraws)];
+export function ignoreRandomValues(baseRenders: Renders, headRenders: Renders): ComparableManifests {
+  const [bases, heads] = [indexRenders(baseRenders), indexRenders(headRenders)];
   const replaced = new Map<Manifest, Manifest>();
   let isInDoubt = false;
   const onDoubt = (): void => {
@@ -103,13 +104,13 @@ export function settleRandomValues(baseDraws: Draws, headDraws: Draws): SettledM
   };
   for (const [id, manifest] of heads[0] ?? []) {
     const [base = [], head = []] = [bases, heads].map((side) =>
-      side.map((draw) => draw.get(id)?.object).map((object) => object && decodeSecret(object)),
+      side.map((render) => render.get(id)?.object).map((object) => object && decodeSecret(object)),
     );
-    const settled = base[0] && settleValue(base, head, onDoubt);
+    const settled = base[0] && ignoreRandomParts(base, head, onDoubt);
     if (settled && toJson(settled) !== toJson(head[0]))
       replaced.set(manifest, { ...manifest, object: encodeSecret(settled as KubeObject) });
   }
-  const manifests = (headDraws[0] ?? []).map((manifest) => replaced.get(manifest) ?? manifest);
+  const manifests = (headRenders[0] ?? []).map((manifest) => replaced.get(manifest) ?? manifest);
   return {
     manifests,
     random: Array.from(replaced, ([drawn, kept]) => toRandomObject(drawn.object, kept.object)),

@@ -123,7 +123,7 @@ export interface ApplicationPreview {
   readonly previousOwner?: string;
   readonly previousDestination?: PreviewDestination;
   /** Why the change takes effect only once someone acts, as a clause. */
-  readonly waitsFor?: string;
+  readonly manualReason?: string;
   /** For a deletion: whether it takes the Application's objects with it. */
   readonly cascades?: boolean;
   /** How the Application itself changes. */

@@ -30,8 +30,8 @@ function findInlineCredentials(value: unknown, key = ""): string[] {
 }
 
 function listObjects({ base, head }: AppPair): KubeObject[] {
-  const manifests = [base, head].flatMap((version) =>
-    version ? [version.manifest, ...(version.rendered?.output?.manifests ?? [])] : [],
+  const manifests = [base, head].flatMap((snapshot) =>
+    snapshot ? [snapshot.manifest, ...(snapshot.rendered?.output?.manifests ?? [])] : [],
   );
   return manifests.map(({ object }) => object);
 }

@@ -126,7 +126,7 @@ function describePrediction({ applications }: PreviewReport): string[] {
   const verbs = { create: "is created", recreate: "is made again", prune: "is deleted", delete: "is deleted" };
   return applications
     .flatMap((each) => {
-      if (each.waitsFor) return [];
+      if (each.manualReason) return [];
       const own = each.change === "changed" ? [] : [`Application/${each.name} is ${each.change}`];
       const objects = each.objects
         .filter(({ ref, isHook }) => !isHook && ref.group !== "argoproj.io")
@@ -179,7 +179,7 @@ test.concurrent.for(fc.sample(pullRequest, { seed: 17, numRuns: COUNT }).map((ea
     const report = await previewRepository(repository.folder, { base: "main" });
     await repository.git("branch", "--force", "main", commit);
 
-    const held = report.applications.filter(({ waitsFor }) => waitsFor).map(({ name }) => name);
+    const held = report.applications.filter(({ manualReason }) => manualReason).map(({ name }) => name);
     const uncertain = report.applications.flatMap(({ hooks }) =>
       hooks.flatMap(({ ref, isUncertain }) => (isUncertain ? `Pod/${ref.name} runs` : [])),
     );

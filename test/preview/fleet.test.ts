@@ -22,7 +22,11 @@ describe("a child that its parent drops", () => {
       "root changed": ["prune Application/web"],
       "web deleted": ["delete ConfigMap/web", "keep PersistentVolumeClaim/data"],
     });
-    expect(find(report, "web")).toMatchObject({ cascades: true, waitsFor: undefined, hooks: [{ phase: "PreDelete" }] });
+    expect(find(report, "web")).toMatchObject({
+      cascades: true,
+      manualReason: undefined,
+      hooks: [{ phase: "PreDelete" }],
+    });
   });
 
   test("leaves its objects if it has no finalizer", async () => {
@@ -35,7 +39,7 @@ describe("a child that its parent drops", () => {
 
   test("waits if the parent does not prune", async () => {
     const base = { "root.yaml": application("root"), ...BLOG, ...WEB, "root/web.yaml": app("web") };
-    expect(find(await preview(base, { "root/web.yaml": null }), "web").waitsFor).toMatch(
+    expect(find(await preview(base, { "root/web.yaml": null }), "web").manualReason).toMatch(
       /root keeps it.*does not prune/,
     );
   });
@@ -44,7 +48,7 @@ describe("a child that its parent drops", () => {
     const base = { ...ROOT, ...BLOG, ...WEB, "root/team.yaml": app("team"), "team/web.yaml": app("web") };
     const report = await preview(base, { "root/team.yaml": null });
     expect(Object.keys(outline(report))).toEqual(["root changed", "team deleted", "web deleted"]);
-    expect(find(report, "web").waitsFor).toBeUndefined();
+    expect(find(report, "web").manualReason).toBeUndefined();
   });
 
   test("hands its objects over if it is renamed", async () => {
@@ -112,7 +116,7 @@ describe("a set", () => {
     return { ...set, spec: { ...set.spec, syncPolicy } };
   };
   test.each([
-    ["deletes an app with its folder", withPolicy({}), { "apps/b": null }, { cascades: true, waitsFor: undefined }],
+    ["deletes an app with its folder", withPolicy({}), { "apps/b": null }, { cascades: true, manualReason: undefined }],
     [
       "may preserve its objects",
       withPolicy({ preserveResourcesOnDeletion: true }),
@@ -123,13 +127,13 @@ describe("a set", () => {
       "may not delete",
       withPolicy({ applicationsSync: "create-update" }),
       { "apps/b": null },
-      { waitsFor: expect.stringContaining("policy") },
+      { manualReason: expect.stringContaining("policy") },
     ],
     [
       "deletes nothing for an empty generator",
       withPolicy({}),
       { apps: null },
-      { waitsFor: expect.stringContaining("gives nothing") },
+      { manualReason: expect.stringContaining("gives nothing") },
     ],
   ])("%s", async (_, set, change, expected) => {
     expect(find(await preview({ "set.yaml": set, ...folders }, change), "b")).toMatchObject({

@@ -2,6 +2,7 @@
 
 import { truncateList } from "../../core/errors.ts";
 import { formatDuration, SECOND } from "../../core/units.ts";
+import { formatCount } from "../../core/wording.ts";
 import { isRunning } from "../api/operation.ts";
 import type { NodeAssessment } from "./assess.ts";
 import { listSeenCommits, shortenCommit } from "./commits.ts";
@@ -37,7 +38,6 @@ export interface TreeWaitEnd {
   readonly culprits: readonly NodeAssessment[];
 }
 
-const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 const isApplicationNode = ({ node }: NodeAssessment): boolean => node.ref.kind === "Application";
 
 /** A node's state as a sentence that says where it is in the tree, and then its cause. */
@@ -69,7 +69,10 @@ function endWait(outcome: TreeWaitEnd["outcome"], headline: string, nodes: reado
 function formatCounts(nodes: readonly NodeAssessment[]): string {
   const applications = nodes.filter(isApplicationNode).length;
   const sets = nodes.length - applications;
-  const parts = [applications > 0 && count(applications, "Application"), sets > 0 && count(sets, "ApplicationSet")];
+  const parts = [
+    applications > 0 && formatCount(applications, "Application"),
+    sets > 0 && formatCount(sets, "ApplicationSet"),
+  ];
   return parts.filter(Boolean).join(" and ");
 }
 

@@ -1,7 +1,7 @@
 /** The wait-for graph: its nodes, its edges, and the cycles that it refuses. */
 
 import { groupBy } from "../../core/collections.ts";
-import { type FairleadError, RefusalError, truncateList } from "../../core/errors.ts";
+import { RefusalError, truncateList } from "../../core/errors.ts";
 import { formatRef, toKindKey } from "../../core/identity.ts";
 import { getIn } from "../../core/json.ts";
 import { isWorkload } from "../../core/kinds.ts";
@@ -127,11 +127,28 @@ export interface Deadlock {
 
 const MAX_SHOWN = 5;
 
-export function toDeadlockError(deadlocks: readonly Deadlock[]): FairleadError {
+export class DeadlockError extends RefusalError {
+  /** Each cycle's text, with the step that its fix changes. */
+  readonly cycles: readonly { readonly stepToFix: string; readonly message: string }[];
+
+  constructor(cycles: DeadlockError["cycles"]) {
+    const causes = truncateList(
+      cycles.map(({ message }) => message),
+      MAX_SHOWN,
+    );
+    super("refused", { summary: "The order has a deadlock, so nothing was written.", causes });
+    this.cycles = cycles;
+  }
+}
+
+export function toDeadlockError(deadlocks: readonly Deadlock[]): DeadlockError {
   // The first cycle through an object asks for the earliest stage, which mends the later ones too.
   const distinct = [...groupBy(deadlocks, ({ stepToFix }) => stepToFix).values()].map(([first]) => first);
   const indent = (line: string, depth: number): string => (depth > 0 ? `${"  ".repeat(depth - 1)}└ ${line}` : line);
-  const shown = distinct.map(({ cycle, why, fix }) => [...cycle.map(indent), why, `Fix: ${fix}`].join("\n"));
-  const summary = "The order has a deadlock, so nothing was written.";
-  return new RefusalError("refused", { summary, causes: truncateList(shown, MAX_SHOWN) });
+  return new DeadlockError(
+    distinct.map(({ cycle, why, fix, stepToFix }) => ({
+      stepToFix,
+      message: [...cycle.map(indent), why, `Fix: ${fix}`].join("\n"),
+    })),
+  );
 }

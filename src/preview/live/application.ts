@@ -1,11 +1,9 @@
 /** Reviews one Application on its cluster. */
 
 import type { Application } from "../../argo/api/application.ts";
-import { isCascading } from "../../argo/api/names.ts";
-import { isAutomated } from "../../argo/api/operation.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";
-import { getTexts, toJson } from "../../core/json.ts";
+import { toJson } from "../../core/json.ts";
 import type { Manifest } from "../../core/object.ts";
 import type { Redact } from "../../core/redact.ts";
 import type { SyncReview } from "../../engine/review.ts";
@@ -13,12 +11,15 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { reviewApplication } from "../../query/inspect/diff.ts";
 import type { ApplicationInspector, InspectedApplication } from "../../query/inspect/inspector.ts";
 import { getProjectName } from "../../query/inspect/stand-ins.ts";
+import type { AppSnapshot } from "../app-snapshot.ts";
+import { hasCascade } from "../deletion.ts";
 import { formatOwner } from "../fleet.ts";
 import type { EntryTest } from "../objects.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
-import { findPruneHold } from "../removals.ts";
+import { findCascadeKeepReason, findPruneKeepReason } from "../removals.ts";
 import type { ApplicationPreview, HookRun, PreviewFinding } from "../report.ts";
-import type { AppVersion } from "../version.ts";
+import { findManualReason } from "../sync.ts";
+import { judgeRefusal, judgeRenderFailure, listStanding } from "./blame.ts";
 import { changesSettings, listComingApis, type OfflinePreview, type PendingChange } from "./change.ts";
 import { createConcealer, NO_CONCEALER } from "./concealment.ts";
 import { describeUnchecked, describeUntried, listObstacles, subtractBase } from "./findings.ts";
@@ -32,10 +33,10 @@ export interface ReviewContext extends OfflinePreview {
   readonly inspector: ApplicationInspector;
   /** The cluster that has the Applications, and the controller's namespace there. */
   readonly cluster: Cluster;
-  readonly home: string;
+  readonly controllerNamespace: string;
   readonly signal: AbortSignal;
   readonly hasOwnEntry: EntryTest;
-  getPending(app: AppPair, version: AppVersion): PendingChange;
+  getPending(app: AppPair, snapshot: AppSnapshot): PendingChange;
 }
 
 export interface ReviewedApplication {
@@ -57,14 +58,22 @@ const EARLY_OBJECTS =
 const MADE_UP_VALUES = "The clusters have the values of the encrypted files, which are not decrypted here.";
 
 /** The preview so far, or an empty one for an app in which nothing showed without the cluster. */
-export function getPreview({ previews }: OfflinePreview, app: AppPair, version: AppVersion): ApplicationPreview {
+export function getPreview({ previews }: OfflinePreview, app: AppPair, snapshot: AppSnapshot): ApplicationPreview {
   const { name, member } = app;
   const owner = member.head && formatOwner(member.head);
-  const waitsFor = isAutomated(version.application) ? undefined : "it is synced by hand";
+  const manualReason = findManualReason(snapshot.application);
   const lists = { fields: [], objects: [], hooks: [], files: [], encryptedFiles: [], findings: [] };
-  const { destination, manifest } = version;
+  const { destination, manifest } = snapshot;
   return (
-    previews.get(app) ?? { name, change: "changed", origin: manifest.origin, owner, destination, waitsFor, ...lists }
+    previews.get(app) ?? {
+      name,
+      change: "changed",
+      origin: manifest.origin,
+      owner,
+      destination,
+      manualReason,
+      ...lists,
+    }
   );
 }
 
@@ -74,7 +83,7 @@ export function withFindings(preview: ApplicationPreview, more: readonly Preview
 
 const hasFailure = ({ findings }: ApplicationPreview): boolean =>
   findings.some(({ severity }) => severity === "failure");
-const listDeclared = (version: AppVersion | undefined): ObjectRef[] => version?.objects?.map(({ ref }) => ref) ?? [];
+const listDeclared = (snapshot: AppSnapshot | undefined): ObjectRef[] => snapshot?.objects?.map(({ ref }) => ref) ?? [];
 const toText = (manifests: readonly Manifest[] = []): string =>
   manifests
     .map(({ object }) => toJson(object))
@@ -92,33 +101,34 @@ const ignoreRefusal = (error: unknown): undefined => void requireRefusal(error);
 class ApplicationReview {
   readonly #context: ReviewContext;
   readonly #app: AppPair;
-  readonly #version: AppVersion;
+  readonly #snapshot: AppSnapshot;
   readonly #live: Application | undefined;
   readonly #offline: ApplicationPreview;
   readonly #pending: PendingChange;
 
-  constructor(context: ReviewContext, app: AppPair, version: AppVersion, live: Application | undefined) {
+  constructor(context: ReviewContext, app: AppPair, snapshot: AppSnapshot, live: Application | undefined) {
     this.#context = context;
     this.#app = app;
-    this.#version = version;
+    this.#snapshot = snapshot;
     this.#live = live;
-    this.#offline = getPreview(context, app, version);
-    this.#pending = context.getPending(app, version);
+    this.#offline = getPreview(context, app, snapshot);
+    this.#pending = context.getPending(app, snapshot);
   }
 
   /** Whether a deletion cascades is up to the finalizer that the cluster's Application has. */
   async reviewDeletion(): Promise<ReviewedApplication> {
     const [live, offline] = [this.#live, this.#offline];
     if (!live) return { preview: withFindings(offline, [describeUnchecked("The cluster has no such Application.")]) };
-    const [had, has] = [this.#version.application, live].map((each) =>
-      getTexts(each, "metadata", "finalizers").some(isCascading),
-    );
+    const [had, has] = [this.#snapshot.application, live].map(hasCascade);
     const cascades = had === has ? offline.cascades : has;
     const inspected = await this.#context.inspector.open(live);
-    const options = { isDeletion: true, listed: listDeclared(this.#version), signal: this.#context.signal };
+    const options = { isDeletion: true, listed: listDeclared(this.#snapshot), signal: this.#context.signal };
     const review = await reviewApplication(inspected, { manifests: [], secrets: [] }, options);
-    const hold = cascades ? undefined : "its Application has no finalizer that deletes it";
-    const objects = [...listRemovals(review, offline.objects, { action: "delete", hold }), ...this.#listUnseen(review)];
+    const keepReason = findCascadeKeepReason(cascades);
+    const objects = [
+      ...listRemovals(review, offline.objects, { action: "delete", keepReason }),
+      ...this.#listUnseen(review),
+    ];
     return {
       preview: withFindings(
         { ...offline, cascades, objects },
@@ -128,8 +138,10 @@ class ApplicationReview {
   }
 
   async reviewSync(): Promise<ReviewedApplication> {
-    const { inspector, home, signal } = this.#context;
-    const inspected = await inspector.open(withLiveState(this.#version, this.#live, home)).catch(requireRefusal);
+    const { inspector, controllerNamespace, signal } = this.#context;
+    const inspected = await inspector
+      .open(withLiveState(this.#snapshot, this.#live, controllerNamespace))
+      .catch(requireRefusal);
     if (inspected instanceof FairleadError) return this.#describeRefusal(inspected.message);
     await inspected.target.cluster.readCatalog({ signal });
     const [head, base] = await Promise.all([this.#renderHead(inspected), this.#renderBase()]);
@@ -140,36 +152,40 @@ class ApplicationReview {
   }
 
   get #isProjectChanging(): boolean {
-    return changesSettings(this.#context.sides, getProjectName(this.#version.application));
+    return changesSettings(this.#context.sides, getProjectName(this.#snapshot.application));
   }
 
   #openBase(): Promise<InspectedApplication | undefined> | undefined {
-    const { inspector, home } = this.#context;
+    const { inspector, controllerNamespace } = this.#context;
     const { base } = this.#app;
-    const isHere = base && getClusterKey(this.#app, base) === getClusterKey(this.#app, this.#version);
-    return isHere ? inspector.open(withLiveState(base, this.#live, home)).catch(ignoreRefusal) : undefined;
+    const isHere = base && getClusterKey(this.#app, base) === getClusterKey(this.#app, this.#snapshot);
+    return isHere
+      ? inspector.open(withLiveState(base, this.#live, controllerNamespace)).catch(ignoreRefusal)
+      : undefined;
   }
 
   async #describeRefusal(message: string): Promise<ReviewedApplication> {
     if (hasFailure(this.#offline)) return { preview: this.#offline };
-    const isOld = this.#app.base && !this.#offline.previousDestination && !(await this.#openBase());
-    const isInDoubt = isOld || this.#isProjectChanging || (await this.#context.inspector.lacksSecrets());
-    const finding = isInDoubt
-      ? describeUnchecked(message)
-      : ({ type: "invalid", severity: "failure", message } as const);
+    const hasBaseHere = this.#app.base !== undefined && !this.#offline.previousDestination;
+    const [base, lacksSecrets] = await Promise.all([
+      hasBaseHere ? this.#openBase() : undefined,
+      this.#context.inspector.lacksSecrets(),
+    ]);
+    const finding = judgeRefusal(message, {
+      isBaseRefused: hasBaseHere && !base,
+      isProjectChanging: this.#isProjectChanging,
+      lacksSecrets,
+    });
     return { preview: withFindings(this.#offline, [finding]) };
   }
 
   #describeUnrendered(head: RenderedSide | undefined, base: RenderedSide | undefined): ReviewedApplication {
     const offline = this.#offline;
-    if (!head?.failure || !this.#version.objects) return { preview: offline };
-    const { type, message } = head.failure;
-    // What the chart looks up may come with this very change.
+    if (!head?.failure || !this.#snapshot.objects) return { preview: offline };
     const mayClear =
       this.#pending.mayBringMore || this.#isProjectChanging || head.inspected.resolved.valuesFrom.length > 0;
-    const fails = type === "broken" && base?.manifests && !mayClear;
-    const finding = { type: "render-failed", severity: "failure", message, origin: offline.origin } as const;
-    return { preview: withFindings(offline, [fails ? finding : describeUnchecked(message)]) };
+    const facts = { isBaseRendered: base?.manifests !== undefined, mayClear, origin: offline.origin };
+    return { preview: withFindings(offline, [judgeRenderFailure(head.failure, facts)]) };
   }
 
   async #renderHead(inspected: InspectedApplication): Promise<RenderedSide | undefined> {
@@ -204,7 +220,7 @@ class ApplicationReview {
       arriving.has(toKey(ref)) || given.target.isAbandoned?.(ref, owner) === true;
     const inspected = { ...given, target: { ...given.target, isAbandoned } };
     const options = {
-      prune: !findPruneHold(inspected.resolved, manifests.length === 0),
+      prune: !findPruneKeepReason(inspected.resolved, manifests.length === 0),
       isAsSync: isSynced,
       listed: listDeclared(this.#app.base),
       signal,
@@ -222,15 +238,6 @@ class ApplicationReview {
     return objects.filter(
       ({ ref, isHook, action }) => isHook || unseen.has(toKey(ref)) || (hasLeft && action === "keep"),
     );
-  }
-
-  /** The offline findings that still stand, now that the app has been rendered and tried with its cluster. */
-  #listStanding(isFullyTried: boolean): PreviewFinding[] {
-    const superseded = [
-      ...(this.#version.objects ? [] : ["render-failed", "not-rendered"]),
-      ...(isFullyTried ? ["immutable-field"] : []),
-    ];
-    return this.#offline.findings.filter(({ type }) => !superseded.includes(type));
   }
 
   async #compare(
@@ -266,7 +273,7 @@ class ApplicationReview {
       ...listWrites(context, drift),
       ...listRemovals(review, offline.objects, {
         action: "prune",
-        hold: findPruneHold(inspected.resolved, manifests.length === 0),
+        keepReason: findPruneKeepReason(inspected.resolved, manifests.length === 0),
       }),
       ...this.#listUnseen(review),
     ];
@@ -282,7 +289,11 @@ class ApplicationReview {
     ];
     if (side.hasMadeUpValues) assumed.add(MADE_UP_VALUES);
     if (head.hasEarlyObjects) assumed.add(EARLY_OBJECTS);
-    const standing = this.#listStanding(review.unread.length + head.untried.length === 0);
+    const isFullyTried = review.unread.length + head.untried.length === 0;
+    const standing = listStanding(offline.findings, {
+      wasRendered: this.#snapshot.objects !== undefined,
+      isFullyTried,
+    });
     const findings = [...standing, ...found];
     const hooks = concealer.conceal(listHookRuns(review, objects, offline.hooks)) as HookRun[];
     const { reader: cluster } = inspected.resolved.projectContext.target;
@@ -306,9 +317,9 @@ class ApplicationReview {
 export async function reviewOnCluster(
   context: ReviewContext,
   app: AppPair,
-  version: AppVersion,
+  snapshot: AppSnapshot,
 ): Promise<ReviewedApplication> {
-  const live = await readLiveApplication(context.cluster, app, version, context);
-  const review = new ApplicationReview(context, app, version, live);
+  const live = await readLiveApplication(context.cluster, app, snapshot, context);
+  const review = new ApplicationReview(context, app, snapshot, live);
   return app.head ? review.reviewSync() : review.reviewDeletion();
 }

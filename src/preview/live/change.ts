@@ -6,10 +6,10 @@ import { CRD } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Redact } from "../../core/redact.ts";
 import { getDefinedKind } from "../../plan/desired/objects.ts";
+import type { AppSnapshot } from "../app-snapshot.ts";
 import type { AppRequests, Sides } from "../compare.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
 import type { ApplicationPreview } from "../report.ts";
-import type { AppVersion } from "../version.ts";
 
 /** What the preview has found with no cluster. */
 export interface OfflinePreview {
@@ -32,13 +32,13 @@ export interface PendingChange {
   readonly mayBringMore: boolean;
 }
 
-/** What is pending on the cluster of one app's version. */
+/** What is pending on the cluster of one app's snapshot. */
 export function collectPendingChange(
   { previews, rendered }: OfflinePreview,
   app: AppPair,
-  version: AppVersion,
+  snapshot: AppSnapshot,
 ): PendingChange {
-  const cluster = getClusterKey(app, version);
+  const cluster = getClusterKey(app, snapshot);
   const peers = [...rendered.keys()].filter((each) => {
     const side = each.head ?? each.base;
     return side !== undefined && getClusterKey(each, side) === cluster;

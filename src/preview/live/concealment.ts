@@ -27,12 +27,15 @@ export function createConcealer(withCluster: readonly Manifest[], without: reado
   const hidden = new Set([...listWords(withCluster)].filter((word) => word !== "" && !known.has(word)));
   const redactParts = createValueRedactor(hidden);
   const redact: Redact = (text) => (hidden.has(text) ? MASK : redactParts(text));
-  const conceal = (value: unknown): unknown => {
-    if (typeof value === "string") return redact(value);
-    if (Array.isArray(value)) return value.map(conceal);
-    if (isFields(value))
-      return Object.fromEntries(Object.entries(value).map(([key, field]) => [redact(key), conceal(field)]));
-    return hidden.has(String(value)) ? MASK : value;
-  };
-  return { redact, conceal };
+  return { redact, conceal: (value) => mapTexts(value, redact, (other) => (hidden.has(String(other)) ? MASK : other)) };
+}
+
+/** A copy of some data with each text and key redacted. Any other scalar goes through `mapOther`. */
+export function mapTexts(value: unknown, redact: Redact, mapOther = (other: unknown): unknown => other): unknown {
+  if (typeof value === "string") return redact(value);
+  if (Array.isArray(value)) return value.map((item) => mapTexts(item, redact, mapOther));
+  if (!isFields(value)) return mapOther(value);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, field]) => [redact(key), mapTexts(field, redact, mapOther)]),
+  );
 }

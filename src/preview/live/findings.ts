@@ -1,19 +1,19 @@
 /** Words what a review on a cluster has found, and leaves the branch unblamed for what the base has too. It has no I/O. */
 
 import { groupBy } from "../../core/collections.ts";
-import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
+import { formatRef, formatRefs, type ObjectRef, toKey } from "../../core/identity.ts";
 import { type Redact, redactMessages } from "../../core/redact.ts";
 import type { SyncReview } from "../../engine/review.ts";
-import { formatRefs } from "../../query/inspect/diff.ts";
+import type { Problem } from "../problems.ts";
 import type { ApplicationPreview, PreviewFinding } from "../report.ts";
-import type { LiveProblem, Refusals } from "./refusals.ts";
+import type { Refusals } from "./refusals.ts";
 
 export function describeUnchecked(why: string): PreviewFinding {
   return { type: "not-compared", severity: "warning", message: `It was not compared with its cluster. ${why}` };
 }
 
 /** A failure that the base has too stays in sight, since it will stop this sync as well. A warning that it has does not. */
-export function subtractBase(head: readonly LiveProblem[], base: readonly LiveProblem[] = []): PreviewFinding[] {
+export function subtractBase(head: readonly Problem[], base: readonly Problem[] = []): PreviewFinding[] {
   const known = new Set(base.map(({ id }) => id));
   return head.flatMap(({ id, ...finding }) => {
     if (!known.has(id)) return finding;
@@ -23,8 +23,8 @@ export function subtractBase(head: readonly LiveProblem[], base: readonly LivePr
 }
 
 /** What the controller itself refuses: an object that the project forbids, that another app has, or of no known kind. */
-export function listObstacles({ refusals }: SyncReview, isProjectChanging: boolean): LiveProblem[] {
-  return refusals.flatMap(({ ref, origin, by, message }): LiveProblem[] => {
+export function listObstacles({ refusals }: SyncReview, isProjectChanging: boolean): Problem[] {
+  return refusals.flatMap(({ ref, origin, by, message }): Problem[] => {
     const id = `${toKey(ref)} ${by}`;
     if (by === "obstacle") return [{ id, origin, type: "invalid", severity: "failure", message }];
     if (by !== "project") return [];
@@ -37,7 +37,7 @@ export function listObstacles({ refusals }: SyncReview, isProjectChanging: boole
 export function describeUntried(
   unread: readonly ObjectRef[],
   untried: Refusals["untried"],
-  home: string,
+  namespace: string,
 ): PreviewFinding[] {
   const all = [...unread.map((ref) => ({ ref, why: "you may not read them" })), ...untried];
   return Array.from(
@@ -45,7 +45,7 @@ export function describeUntried(
     ([why, some]) => {
       const names = formatRefs(
         some.map(({ ref }) => ref),
-        home,
+        namespace,
       );
       return {
         type: "not-compared",

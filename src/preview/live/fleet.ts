@@ -6,9 +6,9 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { toApplication, toApplicationAddress } from "../../query/applications.ts";
 import { getControllerNamespace } from "../../query/inspect/inspector.ts";
+import type { AppSnapshot } from "../app-snapshot.ts";
 import type { ScannedSide } from "../compare.ts";
 import type { AppPair } from "../ownership.ts";
-import type { AppVersion } from "../version.ts";
 
 /** Only the base and the cluster have a say in it, since a branch could name a namespace whose projects suit it. */
 export async function findControllerNamespace(
@@ -16,9 +16,10 @@ export async function findControllerNamespace(
   { scan }: ScannedSide,
   signal: AbortSignal,
 ): Promise<string> {
-  const declared = [scan.settings.home, ...scan.apps.map(({ app }) => app.object.metadata.namespace)].flatMap(
-    (each) => each || [],
-  );
+  const declared = [
+    scan.settings.controllerNamespace,
+    ...scan.apps.map(({ app }) => app.object.metadata.namespace),
+  ].flatMap((each) => each || []);
   for (const namespace of new Set([...declared, DEFAULT_NAMESPACE, cluster.namespace, "argocd"])) {
     const listed = await cluster
       .list({ api: APPLICATIONS, namespace }, { signal, limit: 1 })
@@ -32,18 +33,18 @@ export async function findControllerNamespace(
   throw new FairleadError("input", "The cluster shows no Application. Name the controller's namespace with -n.");
 }
 
-function getAddress({ manifest, application }: AppVersion, home: string) {
-  return { name: application.metadata.name, namespace: manifest.object.metadata.namespace || home };
+function getAddress({ manifest, application }: AppSnapshot, controllerNamespace: string) {
+  return { name: application.metadata.name, namespace: manifest.object.metadata.namespace || controllerNamespace };
 }
 
 /** The Application as the cluster has it, if it has. It throws if that is the namesake of another installation's. */
 export async function readLiveApplication(
   cluster: Cluster,
   { member, base }: AppPair,
-  version: AppVersion,
-  { home, signal }: { readonly home: string; readonly signal: AbortSignal },
+  snapshot: AppSnapshot,
+  { controllerNamespace, signal }: { readonly controllerNamespace: string; readonly signal: AbortSignal },
 ): Promise<Application | undefined> {
-  const found = await cluster.get(toApplicationAddress(getAddress(version, home)), { signal });
+  const found = await cluster.get(toApplicationAddress(getAddress(snapshot, controllerNamespace)), { signal });
   const live = found && toApplication(found);
   const locate = ({ spec }: Application) => [
     spec.destination,
@@ -59,9 +60,17 @@ export async function readLiveApplication(
 }
 
 /** A side's Application with the identity and the status of the live one. A status in Git is no fact. */
-export function withLiveState(version: AppVersion, live: Application | undefined, home: string): Application {
-  const { metadata, ...rest } = version.application;
-  const identity = { ...getAddress(version, home), uid: live?.metadata.uid, deletionTimestamp: undefined };
+export function withLiveState(
+  snapshot: AppSnapshot,
+  live: Application | undefined,
+  controllerNamespace: string,
+): Application {
+  const { metadata, ...rest } = snapshot.application;
+  const identity = {
+    ...getAddress(snapshot, controllerNamespace),
+    uid: live?.metadata.uid,
+    deletionTimestamp: undefined,
+  };
   const observed = live?.metadata.annotations?.[ANNOTATIONS.observed];
   const annotations = { ...metadata.annotations, ...(observed && { [ANNOTATIONS.observed]: observed }) };
   return { ...rest, metadata: { ...metadata, ...identity, annotations }, status: live?.status };

@@ -3,7 +3,6 @@
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
-import { isBuiltInGroup, isWorkload } from "../../core/kinds.ts";
 import type { KubeObject } from "../../core/object.ts";
 import type { Redact } from "../../core/redact.ts";
 import type { SyncReview } from "../../engine/review.ts";
@@ -13,8 +12,10 @@ import type { Difference } from "../../plan/diff/difference.ts";
 import { diffFields, normalize } from "../fields.ts";
 import { type EntryTest, rollsOut, showDifference, toUpdateChange } from "../objects.ts";
 import type { RandomObject } from "../random.ts";
+import { decideRemoval, type RemovalPolicy } from "../removals.ts";
 import type { FieldChange, HookRun, ObjectChange, PreviewFinding } from "../report.ts";
-import type { Concealer } from "./concealment.ts";
+import { listHooks } from "../sync.ts";
+import { type Concealer, mapTexts } from "./concealment.ts";
 import { type DriftedField, findDrift } from "./drift.ts";
 
 export interface ObjectContext {
@@ -25,12 +26,6 @@ export interface ObjectContext {
   readonly concealer: Concealer;
   readonly hasOwnEntry: EntryTest;
   isUncertain(ref: ObjectRef): boolean;
-}
-
-export interface RemovalPolicy {
-  readonly action: "prune" | "delete";
-  /** Why none of the objects goes, as a clause. */
-  readonly hold?: string;
 }
 
 const indexByKey = <T extends { readonly ref: ObjectRef }>(all: readonly T[]): Map<string, T> =>
@@ -66,7 +61,10 @@ export function listDrift({ head, base, isUncertain }: ObjectContext): Map<Diffe
   return new Map(found);
 }
 
-export function describeDrift(drift: ReadonlyMap<Difference, readonly DriftedField[]>, home: string): PreviewFinding[] {
+export function describeDrift(
+  drift: ReadonlyMap<Difference, readonly DriftedField[]>,
+  namespace: string,
+): PreviewFinding[] {
   return [...drift].flatMap(([{ ref, origin }, fields]) =>
     Array.from(
       groupBy(fields, ({ manager = "" }) => manager),
@@ -78,7 +76,7 @@ export function describeDrift(drift: ReadonlyMap<Difference, readonly DriftedFie
         return {
           type: "drift",
           severity: "warning",
-          message: `${formatRef(ref, home)} ${fact}. The merge will overwrite that.`,
+          message: `${formatRef(ref, namespace)} ${fact}. The merge will overwrite that.`,
           origin,
         };
       },
@@ -121,13 +119,6 @@ function describeWrite(
   ];
 }
 
-function mapTexts(value: unknown, redact: Redact): unknown {
-  if (typeof value === "string") return redact(value);
-  if (Array.isArray(value)) return value.map((item) => mapTexts(item, redact));
-  if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, field]) => [redact(key), mapTexts(field, redact)]));
-}
-
 function showField({ path, ...sides }: FieldChange, redact: Redact, concealer: Concealer): FieldChange {
   const shown = Object.entries(sides).map(([side, value]) => [side, concealer.conceal(mapTexts(value, redact))]);
   return { path: concealer.redact(redact(path)), ...Object.fromEntries(shown) };
@@ -137,7 +128,7 @@ function showField({ path, ...sides }: FieldChange, redact: Redact, concealer: C
 export function listRemovals(
   { differences, kept }: SyncReview,
   offline: readonly ObjectChange[],
-  { action, hold }: RemovalPolicy,
+  policy: RemovalPolicy,
 ): ObjectChange[] {
   const predicted = indexByKey(offline.filter(({ isHook }) => !isHook));
   const undeclared = [
@@ -146,9 +137,7 @@ export function listRemovals(
   ];
   return undeclared.map(({ ref, reason: guard }): ObjectChange => {
     const known = predicted.get(toKey(ref));
-    const reason = (action === "delete" && hold) || (guard ?? hold);
-    if (known?.action === "move") return known;
-    return { ref, origin: known?.origin, ...(reason ? { action: "keep", reason } : { action }) };
+    return known?.action === "move" ? known : { ref, origin: known?.origin, ...decideRemoval(policy, guard) };
   });
 }
 
@@ -179,10 +168,5 @@ export function listHookRuns(
   offline: readonly HookRun[],
 ): readonly HookRun[] {
   if (offline.length > 0 || objects.every(({ action }) => action === "keep" || action === "move")) return offline;
-  const running = state.manifests.filter(
-    ({ placement, object, ref }) => placement.hook && (isWorkload(object) || !isBuiltInGroup(ref.group)),
-  );
-  return SYNC_PHASES.flatMap((phase) =>
-    running.flatMap(({ ref, placement }) => (placement.phases.includes(phase) ? { ref, phase } : [])),
-  );
+  return listHooks(state.manifests, SYNC_PHASES);
 }

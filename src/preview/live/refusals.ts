@@ -1,4 +1,5 @@
 /** Finds what a cluster will refuse of one side of an Application. */
+
 import { formatRef, type ObjectRef, toKey } from "../../core/identity.ts";
 import { getNumber } from "../../core/json.ts";
 import { isBuiltInGroup } from "../../core/kinds.ts";
@@ -9,16 +10,11 @@ import type { SyncReview } from "../../engine/review.ts";
 import type { Rejection } from "../../health/rejection.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import type { InspectedApplication } from "../../query/inspect/inspector.ts";
-import type { PreviewFinding } from "../report.ts";
-import { classifyAnswer, toAnswerId } from "./answers.ts";
+import type { Problem } from "../problems.ts";
 import { definesKind, findRuleChange, type PendingChange } from "./change.ts";
 import { buildPod, probePod, probeSchema } from "./probes.ts";
 import { listQuotas } from "./quotas.ts";
-
-/** A finding, with what makes it the same one on the other side. */
-export interface LiveProblem extends PreviewFinding {
-  readonly id: string;
-}
+import { classifyRejection, toRejectionId } from "./rejections.ts";
 
 export interface RefusalContext {
   readonly inspected: InspectedApplication;
@@ -29,7 +25,7 @@ export interface RefusalContext {
 }
 
 export interface Refusals {
-  readonly problems: LiveProblem[];
+  readonly problems: Problem[];
   /** The objects that the server did not get to judge, each with why. */
   readonly untried: { readonly ref: ObjectRef; readonly why: string }[];
   /** Whether some object is for a namespace or of a kind that is still to come. */
@@ -69,13 +65,7 @@ class RefusalFinder {
     }
   }
 
-  #add(
-    { ref, origin }: Subject,
-    type: LiveProblem["type"],
-    severity: LiveProblem["severity"],
-    text: string,
-    id = text,
-  ): void {
+  #add({ ref, origin }: Subject, type: Problem["type"], severity: Problem["severity"], text: string, id = text): void {
     const message = `${formatRef(ref, this.#context.inspected.target.app.namespace)} ${text}`;
     this.found.problems.push({ type, severity, message, origin, id: `${toKey(ref)} ${id}` });
   }
@@ -118,7 +108,7 @@ class RefusalFinder {
     const { review, inspected } = this.#context;
     const { ref } = declared;
     const { reader, writer } = inspected.resolved.projectContext.target;
-    const type = classifyAnswer(rejection);
+    const type = classifyRejection(rejection);
     // The engine knows what the sync's own order will mend, as a hook does that deletes the old object.
     const final = review.refusals.find((each) => each.rejection === rejection);
     if (type === "no-namespace") return this.#judgeMissingNamespace(declared);
@@ -132,12 +122,12 @@ class RefusalFinder {
         severity: this.#getSeverity(declared),
         message,
         origin,
-        id: `${toKey(ref)} ${toAnswerId(rejection)}`,
+        id: `${toKey(ref)} ${toRejectionId(rejection)}`,
       });
-    } else if (type === "no-right" && writer !== reader) {
+    } else if (type === "forbidden" && writer !== reader) {
       this.#addRefusal(declared, "forbidden", "is refused to the project's service account", rejection);
-    } else if (type === "no-right") this.found.untried.push({ ref, why: "you may not dry-run them" });
-    else if (type === "no-answer") this.found.untried.push({ ref, why: rejection.message });
+    } else if (type === "forbidden") this.found.untried.push({ ref, why: "you may not dry-run them" });
+    else if (type === "unavailable") this.found.untried.push({ ref, why: rejection.message });
   }
 
   /** The sums of the whole change tell better, but they need the quotas, and leave out hooks. */
@@ -157,26 +147,26 @@ class RefusalFinder {
     const pod = makesPods ? buildPod({ ref: declared.ref, object: after ?? declared.object }) : undefined;
     // Kubernetes itself makes the pods, so neither the project's kinds nor its account limit them.
     const rejection = pod && (await probePod(inspected.resolved.projectContext.target.reader, pod, signal));
-    const type = rejection && classifyAnswer(rejection);
-    if (type === "no-right") this.found.untried.push({ ref: declared.ref, why: "you may not dry-run their pods" });
-    if (type === "no-answer") this.found.untried.push({ ref: declared.ref, why: rejection?.message ?? "" });
+    const type = rejection && classifyRejection(rejection);
+    if (type === "forbidden") this.found.untried.push({ ref: declared.ref, why: "you may not dry-run their pods" });
+    if (type === "unavailable") this.found.untried.push({ ref: declared.ref, why: rejection?.message ?? "" });
     if (!rejection || type !== "admission") return false;
     this.#addRefusal(declared, "admission", "will have its pods refused", rejection);
     return true;
   }
 
   /** A made-up value may well be what is refused. */
-  #getSeverity({ object }: DesiredObject): LiveProblem["severity"] {
+  #getSeverity({ object }: DesiredObject): Problem["severity"] {
     return this.#context.hasMadeUpValues && mayHoldSecrets(object) ? "warning" : "failure";
   }
 
-  #addRefusal(declared: DesiredObject, type: LiveProblem["type"], verb: string, rejection: Rejection): void {
+  #addRefusal(declared: DesiredObject, type: Problem["type"], verb: string, rejection: Rejection): void {
     const rule = ["admission", "quota", "forbidden"].includes(type)
       ? findRuleChange(this.#context.pending, declared.ref)
       : undefined;
     const doubt = rule ? `, unless the change to ${formatRef(rule)} allows it` : "";
     const severity = rule ? "warning" : this.#getSeverity(declared);
-    this.#add(declared, type, severity, `${verb}${doubt}: ${rejection.message}`, toAnswerId(rejection));
+    this.#add(declared, type, severity, `${verb}${doubt}: ${rejection.message}`, toRejectionId(rejection));
   }
 }
 

@@ -10,7 +10,7 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { InspectedApplication } from "../../query/inspect/inspector.ts";
 import { buildRenderContext, createCapabilities } from "../../query/inspect/render.ts";
-import type { RepoSide } from "../side.ts";
+import type { RepoSide } from "../repo-side.ts";
 
 export interface LiveRender {
   /** One of these two is set. */
@@ -69,7 +69,7 @@ export async function renderOnCluster(given: LiveRenderRequest): Promise<LiveRen
   const rules = { digest, forbids: repositories.forbids, forbidsDownload: repositories.forbidsDownload };
   const { instanceName, valuesFrom, reuseValues, resetValues } = buildRenderContext(inspected);
   const extras = { capabilities, instanceName, valuesFrom, reuseValues, resetValues };
-  const { output, failure } = await files.renderAgain({ ...request, rules }, extras);
+  const { output, failure } = await files.renderUncached({ ...request, rules }, extras);
   if (failure && failures[0] instanceof FairleadError) throw failures[0];
 
   const lookups = collectRenders(output?.manifests ?? []).flatMap(({ inputs }) => inputs?.lookups ?? []);

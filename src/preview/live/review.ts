@@ -6,10 +6,10 @@ import { restrictToDryRuns } from "../../engine/restrict.ts";
 import { openCluster } from "../../kube/connect.ts";
 import { loadRestConfig } from "../../kube/kubeconfig/resolve.ts";
 import { ApplicationInspector } from "../../query/inspect/inspector.ts";
+import type { AppSnapshot } from "../app-snapshot.ts";
 import { createEntryTest } from "../objects.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
 import type { ApplicationPreview, PreviewOptions } from "../report.ts";
-import type { AppVersion } from "../version.ts";
 import {
   getPreview,
   type ReviewContext,
@@ -25,29 +25,29 @@ import { createQuotaJudge } from "./quotas.ts";
 const AT_ONCE = 8;
 
 /** An app whose files change is reviewed even if nothing showed without a cluster, since a chart may ask that for more. */
-function listReached({ rendered, previews }: OfflinePreview): (readonly [AppPair, AppVersion])[] {
+function listReached({ rendered, previews }: OfflinePreview): (readonly [AppPair, AppSnapshot])[] {
   return [...rendered.keys()].flatMap((app) => {
-    const version = app.head ?? app.base;
-    return version && (previews.has(app) || app.hasNewSources) ? [[app, version] as const] : [];
+    const snapshot = app.head ?? app.base;
+    return snapshot && (previews.has(app) || app.hasNewSources) ? [[app, snapshot] as const] : [];
   });
 }
 
 function describeError(
   offline: OfflinePreview,
   app: AppPair,
-  version: AppVersion,
+  snapshot: AppSnapshot,
   error: unknown,
 ): ReviewedApplication {
   if (!(error instanceof FairleadError)) throw error;
   const finding = describeUnchecked(error.message);
-  return { preview: withFindings(getPreview(offline, app, version), [finding]) };
+  return { preview: withFindings(getPreview(offline, app, snapshot), [finding]) };
 }
 
 function sharePending(offline: OfflinePreview): ReviewContext["getPending"] {
   const byCluster = new Map<string, PendingChange>();
-  return (app, version) => {
-    const key = getClusterKey(app, version);
-    const pending = byCluster.get(key) ?? collectPendingChange(offline, app, version);
+  return (app, snapshot) => {
+    const key = getClusterKey(app, snapshot);
+    const pending = byCluster.get(key) ?? collectPendingChange(offline, app, snapshot);
     byCluster.set(key, pending);
     return pending;
   };
@@ -64,21 +64,30 @@ export async function reviewOnClusters(
   const opened = openCluster(access);
   const cluster = restrictToDryRuns(opened);
   const openContext = async (): Promise<ReviewContext> => {
-    const home = options.namespace ?? (await findControllerNamespace(cluster, offline.sides.base, signal));
+    const controllerNamespace =
+      options.namespace ?? (await findControllerNamespace(cluster, offline.sides.base, signal));
     const user = { cluster, access, options, warn: (message: string) => void offline.assumed.add(message) };
-    const inspector = new ApplicationInspector(user, { namespace: home, isStrict: true, signal });
+    const inspector = new ApplicationInspector(user, { namespace: controllerNamespace, isStrict: true, signal });
     const hasOwnEntry = createEntryTest(offline.rendered.keys());
-    return { ...offline, inspector, cluster, home, signal, hasOwnEntry, getPending: sharePending(offline) };
+    return {
+      ...offline,
+      inspector,
+      cluster,
+      controllerNamespace,
+      signal,
+      hasOwnEntry,
+      getPending: sharePending(offline),
+    };
   };
   const opening = openContext();
   const limit = new Limiter(AT_ONCE);
   try {
-    const reviews = reached.map(([app, version]) =>
+    const reviews = reached.map(([app, snapshot]) =>
       opening
-        .then((context) => limit.add(() => reviewOnCluster(context, app, version)))
+        .then((context) => limit.add(() => reviewOnCluster(context, app, snapshot)))
         .catch((error: unknown) => {
           signal.throwIfAborted();
-          return describeError(offline, app, version, error);
+          return describeError(offline, app, snapshot, error);
         })
         .then((review) => ({ app, ...review })),
     );

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { manifestsOf } from "../../../src/index.ts";
-import { classifyAnswer, toAnswerId } from "../../../src/preview/live/answers.ts";
 import { createConcealer } from "../../../src/preview/live/concealment.ts";
 import { findDrift } from "../../../src/preview/live/drift.ts";
 import { completeFindings } from "../../../src/preview/live/findings.ts";
+import { classifyRejection, toRejectionId } from "../../../src/preview/live/rejections.ts";
 import { findShortfalls } from "../../../src/preview/live/shortfalls.ts";
 import { getObjectUsage, needsSurge } from "../../../src/preview/live/usage.ts";
 import type { ApplicationPreview } from "../../../src/preview/report.ts";
@@ -78,19 +78,19 @@ test.each([
 
 test.each([
   [400, 'admission webhook "a.example.com" denied the request: owner not found', "admission"],
-  [400, 'admission webhook "a.example.com" does not support dry run', "no-answer"],
-  [500, 'failed calling webhook "a.example.com": service not found', "no-answer"],
-  [403, 'User "ann" cannot patch resource "secrets"', "no-right"],
+  [400, 'admission webhook "a.example.com" does not support dry run', "unavailable"],
+  [500, 'failed calling webhook "a.example.com": service not found', "unavailable"],
+  [403, 'User "ann" cannot patch resource "secrets"', "forbidden"],
   [403, "exceeded quota: team, requested: pods=1", "quota"],
   [403, "failed quota: team: must specify cpu", "admission"],
   [403, 'serviceaccount "web" not found', "pending"],
   [404, 'namespaces "shop" not found', "no-namespace"],
   [422, "spec.replicas: Invalid value", "invalid"],
-])("%i %s is %s", (status, message, expected) => expect(classifyAnswer({ status, message })).toBe(expected));
+])("%i %s is %s", (status, message, expected) => expect(classifyRejection({ status, message })).toBe(expected));
 
 test("two refusals are the same whatever name was generated", () => {
-  expect(toAnswerId({ message: 'jobs "a-x7k2p" is forbidden: no' })).toBe(
-    toAnswerId({ message: 'jobs "a-9zzzz" is forbidden: no' }),
+  expect(toRejectionId({ message: 'jobs "a-x7k2p" is forbidden: no' })).toBe(
+    toRejectionId({ message: 'jobs "a-9zzzz" is forbidden: no' }),
   );
 });
 

@@ -1,4 +1,5 @@
 /** Shows a run's progress as lines that are never redrawn, for CI and files. */
+import { formatCount } from "../../../core/wording.ts";
 import {
   formatDuration,
   formatRef,
@@ -7,7 +8,7 @@ import {
   type SyncEvent,
   type Verdict,
 } from "../../../index.ts";
-import { formatCount, indentLines, type Line } from "../render/line.ts";
+import { indentLines, type Line } from "../render/line.ts";
 import { findRootCause, formatObjectName, getMark, isAwaited, renderChain, renderObject } from "../render/objects.ts";
 import type { Terminal } from "../terminal.ts";
 import type { ProgressDisplay, RunProgress } from "./run-state.ts";

@@ -1,17 +1,10 @@
 /** Renders the report of `check`, as text or as Markdown. */
+
 import { groupBy } from "../../../core/collections.ts";
+import { formatCount } from "../../../core/wording.ts";
 import { type Checked, type CheckReport, type Finding, formatOrigin } from "../../../index.ts";
 import { escapeMarkdown, toDetailsBlock } from "../report.ts";
-import {
-  formatCount,
-  joinBlocks,
-  type Line,
-  type Mark,
-  renderParagraph,
-  renderSection,
-  toLines,
-  wrapList,
-} from "./line.ts";
+import { joinBlocks, type Line, type Mark, renderParagraph, renderSection, toLines, wrapList } from "./line.ts";
 
 /** One kind of finding, with the app or set that each is about. */
 interface FindingSection {

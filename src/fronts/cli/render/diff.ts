@@ -1,6 +1,7 @@
 import { formatUnifiedDiff } from "../../../core/unified-diff.ts";
+import { formatCount } from "../../../core/wording.ts";
 import { type Difference, formatOrigin, formatRef } from "../../../index.ts";
-import { formatCount, joinBlocks, type Line, tally } from "./line.ts";
+import { joinBlocks, type Line, tally } from "./line.ts";
 
 const STYLE_OF_SIGN: Readonly<Record<string, Line["style"]>> = { "+": "green", "-": "red", "@": "cyan" };
 

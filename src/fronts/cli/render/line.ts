@@ -99,10 +99,6 @@ export function formatApp({ namespace, name }: App): string {
   return `${namespace}/${name}`;
 }
 
-export function formatCount(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
 /** Counts equal words, as in `["2 created", "1 updated"]`. */
 export function tally(words: readonly string[]): string[] {
   return [...groupBy(words, (word) => word)].map(([word, all]) => `${all.length} ${word}`);

@@ -1,5 +1,7 @@
 /** Renders a plan, as text or as a Mermaid flowchart. */
+
 import { groupBy } from "../../../core/collections.ts";
+import { formatCount } from "../../../core/wording.ts";
 import {
   type Edge,
   formatOrigin,
@@ -10,16 +12,7 @@ import {
   type Plan,
   type Step,
 } from "../../../index.ts";
-import {
-  formatApp,
-  formatCount,
-  indentLines,
-  joinBlocks,
-  type Line,
-  renderSection,
-  toLines,
-  toPrintable,
-} from "./line.ts";
+import { formatApp, indentLines, joinBlocks, type Line, renderSection, toLines, toPrintable } from "./line.ts";
 import { formatObjectName } from "./objects.ts";
 
 export type PlanNotes = Pick<Plan, "moves" | "hazards" | "assumptions">;

@@ -1,18 +1,9 @@
 /** Renders the result of a sync, a rollback, a test or a deletion. */
+
 import { groupBy } from "../../../core/collections.ts";
+import { formatCount } from "../../../core/wording.ts";
 import { formatDuration, formatRef, type ObjectReport, type Outcome, type SyncResult } from "../../../index.ts";
-import {
-  BLANK,
-  formatApp,
-  formatCount,
-  joinBlocks,
-  type Line,
-  type Mark,
-  renderSection,
-  tally,
-  toLines,
-  wrapList,
-} from "./line.ts";
+import { BLANK, formatApp, joinBlocks, type Line, type Mark, renderSection, tally, toLines, wrapList } from "./line.ts";
 import {
   FEW,
   formatFirstNames,

@@ -1,7 +1,9 @@
 /** Renders what list, history, health and status have read. */
+
 import { HOUR } from "../../../core/units.ts";
+import { formatCount } from "../../../core/wording.ts";
 import { type AppStatus, type AppSummary, type FileHealth, formatDuration, type Revision } from "../../../index.ts";
-import { formatApp, formatCount, joinBlocks, type Line, renderTable, tally, toLines } from "./line.ts";
+import { formatApp, joinBlocks, type Line, renderTable, tally, toLines } from "./line.ts";
 import { formatObjectName, MANY, MARK_OF_STATE, renderByCause } from "./objects.ts";
 
 const DAY = 24 * HOUR;

@@ -1,7 +1,7 @@
 import { groupBy } from "../../../core/collections.ts";
+import { formatCount } from "../../../core/wording.ts";
 import { type Explanation, formatRef, formatStage, type State } from "../../../index.ts";
 import {
-  formatCount,
   indentLines,
   joinBlocks,
   type Line,

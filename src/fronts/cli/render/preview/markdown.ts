@@ -1,7 +1,8 @@
 /** Renders a preview as Markdown that fits a comment. All of a repository's text is in code, where it stays text. */
+import { formatCount } from "../../../../core/wording.ts";
 import type { PreviewReport } from "../../../../index.ts";
 import { escapeMarkdown, toDetailsBlock, toFencedBlock } from "../../report.ts";
-import { formatCount, toPrintable } from "../line.ts";
+import { toPrintable } from "../line.ts";
 import { listDiffBlocks } from "./diffs.ts";
 import { formatPreviewHeadline, summarizePreview } from "./summary.ts";
 import { describeBase, formatBlock, formatEntry } from "./text.ts";

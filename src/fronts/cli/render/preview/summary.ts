@@ -1,6 +1,8 @@
 /** The first part of a preview: what matters, with each thing said once for all the apps that it holds for. */
+
 import { groupBy } from "../../../../core/collections.ts";
 import { truncateList } from "../../../../core/errors.ts";
+import { formatCount } from "../../../../core/wording.ts";
 import {
   type ApplicationPreview,
   formatOrigin,
@@ -11,7 +13,7 @@ import {
   type PreviewFinding,
   type PreviewReport,
 } from "../../../../index.ts";
-import { formatCount, tally } from "../line.ts";
+import { tally } from "../line.ts";
 import { groupAlike } from "./groups.ts";
 
 /** One thing that a preview says. Its sign is that of a diff: added, removed, changed or neither. */
@@ -89,7 +91,7 @@ function describeHandovers(app: ApplicationPreview): string[] {
 }
 
 function describeDeletion(app: ApplicationPreview): PreviewEntry {
-  const { name, destination, waitsFor, cascades, objects } = app;
+  const { name, destination, manualReason, cascades, objects } = app;
   const deleted = selectObjects(app, "delete");
   const isUnknown = objects.length === 0 && app.findings.length > 0;
   const unknown = cascades ? "deletes all its objects, which are not known here" : "leaves its objects running";
@@ -97,7 +99,7 @@ function describeDeletion(app: ApplicationPreview): PreviewEntry {
     sign: "-",
     text: `${name} is deleted (${formatDestination(destination)})`,
     details: [
-      ...(waitsFor ? [`but not by itself, as ${waitsFor}`] : []),
+      ...(manualReason ? [`but not by itself, as ${manualReason}`] : []),
       ...(isUnknown ? [unknown] : []),
       ...(deleted.length > 0
         ? [`deletes ${formatCount(deleted.length, "object")}: ${formatObjects(deleted, app)}`]
@@ -162,9 +164,9 @@ function describeEncrypted({ encryptedFiles }: ApplicationPreview): string[] {
   });
 }
 
-function describeWait({ change, waitsFor, objects }: ApplicationPreview): string[] {
-  const isHeld = waitsFor && (change === "created" || (change === "changed" && objects.length > 0));
-  return isHeld ? [`Nothing changes until someone acts, as ${waitsFor}.`] : [];
+function describeWait({ change, manualReason, objects }: ApplicationPreview): string[] {
+  const isHeld = manualReason && (change === "created" || (change === "changed" && objects.length > 0));
+  return isHeld ? [`Nothing changes until someone acts, as ${manualReason}.`] : [];
 }
 
 /** The sections that have something to say, the most important first. */

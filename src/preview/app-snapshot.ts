@@ -1,10 +1,12 @@
 /** One Application on one side: its objects as the controller would place them, and what is wrong with it by itself. */
+
 import type { Application } from "../argo/api/application.ts";
 import { IN_CLUSTER, IN_CLUSTER_NAME } from "../argo/api/names.ts";
 import { type ArgoHazardContext, findArgoHazards } from "../argo/hazards/first-install.ts";
 import { resolveApplication } from "../argo/resolve.ts";
 import type { ClusterAddress, ProjectResolver } from "../argo/settings/types.ts";
-import { checkSourceFields, findForbidden, type Resolved, toApplication } from "../check/application.ts";
+import { checkSourceFields, findForbidden, type Resolved, withDefaultNamespace } from "../check/application.ts";
+import { isSynced, placeObjects } from "../check/placement.ts";
 import type { OfflineRenderResult } from "../check/renderer.ts";
 import type { CheckFinding } from "../check/report.ts";
 import { FairleadError } from "../core/errors.ts";
@@ -12,25 +14,20 @@ import { formatRef, toKey } from "../core/identity.ts";
 import { getText } from "../core/json.ts";
 import type { Manifest } from "../core/object.ts";
 import type { ReleaseAction } from "../core/release.ts";
-import { createExcluder, describeExclusions, withoutExcluded } from "../plan/desired/exclusions.ts";
+import { describeExclusions } from "../plan/desired/exclusions.ts";
 import { selectHelmHooks } from "../plan/desired/hooks.ts";
-import { type DesiredObject, toDesiredObjects } from "../plan/desired/objects.ts";
+import type { DesiredObject } from "../plan/desired/objects.ts";
 import { findOptionNotices } from "../plan/hazards/notices.ts";
-import { BUILT_IN_KINDS } from "../plan/offline.ts";
-import type { PreviewDestination, PreviewFinding } from "./report.ts";
+import { type Problem, toTextId } from "./problems.ts";
+import type { PreviewDestination } from "./report.ts";
 
 /** What one side's settings say. */
-export interface VersionContext extends ArgoHazardContext {
-  readonly home: string;
+export interface SnapshotContext extends ArgoHazardContext {
+  readonly controllerNamespace: string;
   readonly resolveProject: ProjectResolver<ClusterAddress>;
 }
 
-/** A finding, with what makes it the same one on the other side. */
-export interface Problem extends PreviewFinding {
-  readonly id: string;
-}
-
-export interface AppVersion {
+export interface AppSnapshot {
   readonly manifest: Manifest;
   readonly application: Application;
   readonly destination: PreviewDestination;
@@ -50,8 +47,7 @@ function toProblem(
   severity: Problem["severity"],
   found: Pick<Problem, "message" | "origin">,
 ): Problem {
-  // An edit above moves every line.
-  return { type, severity, message: found.message, origin: found.origin, id: found.message.replace(/:\d+\b/g, "") };
+  return { type, severity, message: found.message, origin: found.origin, id: toTextId(found.message) };
 }
 
 function getDestination({ spec }: Application): PreviewDestination {
@@ -61,17 +57,15 @@ function getDestination({ spec }: Application): PreviewDestination {
   return { cluster: name || (server === IN_CLUSTER ? IN_CLUSTER_NAME : (server ?? "")), namespace };
 }
 
-function placeObjects(
+function describeObjects(
   manifests: readonly Manifest[],
   resolved: Resolved,
   action: ReleaseAction,
-  context: VersionContext,
+  context: SnapshotContext,
 ) {
-  const { app, options, projectContext } = resolved;
-  const all = toDesiredObjects(manifests, app.namespace, BUILT_IN_KINDS, options.syncOptions);
-  const excluder = createExcluder(options, projectContext.target.server);
-  const declared = withoutExcluded(all, excluder);
-  const objects = selectHelmHooks(declared, () => action).filter(({ placement }) => placement.phases.length > 0);
+  const { app } = resolved;
+  const { all, excluder, declared } = placeObjects(manifests, resolved);
+  const objects = selectHelmHooks(declared, () => action).filter(isSynced);
   const findProblems = (): Problem[] => [
     ...findForbidden(objects, resolved).map(({ ref, origin, why }) => ({
       ...toProblem("forbidden", "failure", {
@@ -93,13 +87,13 @@ function placeObjects(
 }
 
 /** Describes an Application as it is rendered. `action` says which of Helm's hooks are due. */
-export function describeVersion(
+export function takeSnapshot(
   manifest: Manifest,
   rendered: OfflineRenderResult | undefined,
   action: ReleaseAction,
-  context: VersionContext,
-): AppVersion {
-  const application = toApplication(manifest, context.home);
+  context: SnapshotContext,
+): AppSnapshot {
+  const application = withDefaultNamespace(manifest, context.controllerNamespace);
   const { origin } = manifest;
   const problems = checkSourceFields(manifest).map((finding) => toProblem("invalid", "failure", finding));
   const common = {
@@ -116,7 +110,7 @@ export function describeVersion(
     const remarks = [...resolved.unsupported, ...(output?.repeated ?? []), ...(output?.skipped ?? [])];
     problems.push(...remarks.map((message) => toProblem("note", "warning", { message })));
     if (!output) return { ...common, resolved, failure };
-    const { objects, findProblems } = placeObjects(output.manifests, resolved, action, context);
+    const { objects, findProblems } = describeObjects(output.manifests, resolved, action, context);
     return { ...common, resolved, objects, findProblems: () => [...problems, ...findProblems()] };
   } catch (error) {
     if (!(error instanceof FairleadError)) throw error;

@@ -10,9 +10,9 @@ import { LocalClone, type MergeBase } from "./clone.ts";
 import type { ScannedSide, Sides } from "./compare.ts";
 import { ChangedPaths } from "./inputs.ts";
 import { isParent } from "./parents.ts";
+import { RepoSide, type SideDeps, type SideOptions } from "./repo-side.ts";
 import type { PreviewOptions } from "./report.ts";
 import { isBranchDeployed, listFollowed, USUAL_BRANCHES } from "./revisions.ts";
-import { RepoSide, type SideDeps, type SideOptions } from "./side.ts";
 
 /** The charts that the user has fetched, where they are what the controller would fetch for both sides. */
 async function listFreshCharts(workTree: WorkTree, clone: LocalClone, { commit }: MergeBase): Promise<string[]> {
@@ -53,7 +53,7 @@ export async function openSides(
     given: settingsFiles,
     plugins: { plugins, pluginTimeout },
     changed: new ChangedPaths(exported.changed),
-    nowhere: await renderer.createFolder(),
+    emptyDir: await renderer.createFolder(),
     async openRevision(revision) {
       const commit = await clone.resolveRevision(revision);
       if (commit && !revisions.has(commit)) revisions.set(commit, exportOther(commit));

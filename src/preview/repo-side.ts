@@ -40,7 +40,7 @@ export interface SideDeps extends Pick<ScanDeps, "given" | "signal"> {
   /** The files of any other revision, if the clone has it. */
   openRevision(revision: string): Promise<WorkTree | undefined>;
   /** A folder with nothing in it. */
-  readonly nowhere: string;
+  readonly emptyDir: string;
 }
 
 /** What makes a side the one that it is. */
@@ -126,20 +126,20 @@ export class RepoSide {
       const isShared = !request.sources.some(({ repoURL }) => this.#isOffLimits(repoURL));
       return this.#base && isShared && !(await this.isReached(request))
         ? this.#base.render(request)
-        : this.renderAgain(request);
+        : this.renderUncached(request);
     });
   }
 
   /** Renders an app afresh. `extras` go into the context, as a cluster's capabilities may. */
-  renderAgain(request: OfflineRenderRequest, extras?: Partial<RenderContext>): Promise<OfflineRenderResult> {
+  renderUncached(request: OfflineRenderRequest, extras?: Partial<RenderContext>): Promise<OfflineRenderResult> {
     const { renderer, plugins } = this.#deps;
     return renderer.render({ ...request, ...plugins }, (source) => this.#open(source), extras);
   }
 
   #isChanged(inputs: AppInputs): boolean {
     // A link that leads out of the repository stops every render.
-    const hasNewFlaw = this.#base !== undefined && this.#work.flaw !== this.#base.#work.flaw;
-    return this.#deps.changed.reach(inputs) || (hasNewFlaw && inputs.paths.length > 0);
+    const hasNewLinkError = this.#base !== undefined && this.#work.linkError !== this.#base.#work.linkError;
+    return this.#deps.changed.affects(inputs) || (hasNewLinkError && inputs.paths.length > 0);
   }
 
   #isHere(source: Source): boolean {
@@ -176,7 +176,7 @@ export class RepoSide {
   }
 
   async #survey(request: OfflineRenderRequest, withPinned: boolean): Promise<AppInputs> {
-    const { renderer, plugins, nowhere } = this.#deps;
+    const { renderer, plugins, emptyDir } = this.#deps;
     const { root } = this.#work;
     const paths = new Set<string>();
     let isUnbounded = false;
@@ -193,8 +193,8 @@ export class RepoSide {
       const isRead = this.#isHere(source) && (withPinned || this.#follows(source.repoURL, revision));
       hasRemoteSource ||= !isRead;
       return {
-        root: isRead ? root : nowhere,
-        path: isRead ? root : nowhere,
+        root: isRead ? root : emptyDir,
+        path: isRead ? root : emptyDir,
         revision: this.#options.revision,
         isWorkTree: true,
       };
