@@ -101,6 +101,11 @@ const OFF_BRANCH: Ancestry = { type: "off-branch", isInRepository: false };
 const UNKNOWN: Ancestry = { type: "unknown", reason: "git could not fetch" };
 const inherited = byFairlead(app("web", AUTOMATED, FAILED, triedAt(OLD), condition("SyncError")));
 
+const refusedFor = (owner: string) =>
+  app("web", AUTOMATED, FAILED, state({ message: `Job/x belongs to the app Application/apps/${owner}. Remove it` }));
+const pair = app("root", parentOf("web", "old"));
+const DELETING = { metadata: { deletionTimestamp: "2026-01-01T00:00:00Z" } };
+
 describe("a wait for a commit", () => {
   // biome-ignore format: A table.
   test.for<[string, Situation, string, string]>([
@@ -120,6 +125,10 @@ describe("a wait for a commit", () => {
     ["an older failure that another app may clear", { objects: [root, inherited] }, "waiting", CAUSE],
     ["an older failure that has not cleared", { objects: [root, inherited], elapsed: RECOVERY_GRACE }, "failed", CAUSE],
     ["an older failure that nothing can clear", { objects: [inherited] }, "failed", CAUSE],
+    ["an object of an app that is dropped", { objects: [root, refusedFor("old")] }, "waiting", "belongs to"],
+    ["an object of an app that is being deleted", { objects: [pair, refusedFor("old"), app("old", DELETING)], elapsed: RECOVERY_GRACE }, "waiting", "belongs to"],
+    ["an object of an app that stays", { objects: [pair, refusedFor("old"), app("old")] }, "failed", "belongs to"],
+    ["an object that is never given up", { objects: [root, refusedFor("old")], elapsed: RECOVERY_GRACE }, "failed", "belongs to"],
     ["a source that cannot be rendered", { objects: [app("web", at(""), condition("ComparisonError"))] }, "failed", "no such path"],
     ["a parent that has not seen it", { objects: [app("root", parentOf("web"), at(OLD)), app("web", FAILED)] }, "waiting", "web: Application apps/root"],
     ["a child that its parent has yet to update", { objects: [app("root", resources(child("web", { status: "OutOfSync" })), running()), app("web", FAILED)] }, "waiting", "apps/root to update it"],

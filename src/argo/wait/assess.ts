@@ -8,6 +8,7 @@ import { isApplicationOrSet } from "../ownership.ts";
 import { findCurrentErrors, isCurrent } from "../status/staleness.ts";
 import { assessWaitState, createWaitState, describeFailure, type WaitState } from "../status/wait-state.ts";
 import { type AwaitedCommit, assessCommits, isSameBranch, listSeenCommits, shortenCommit } from "./commits.ts";
+import { awaitsHandover } from "./handover.ts";
 import { assessSetState, formatSetError, isSetCurrent, isSetRunByFairlead } from "./set-state.ts";
 import { formatTreeRef, isApplication, listAncestors, type TreeNode, type TreeObject } from "./tree.ts";
 
@@ -167,5 +168,7 @@ export function assessTree(nodes: readonly TreeNode[], revision?: RevisionProgre
     assessed.set(node, found);
     return found;
   };
-  return nodes.map(assess);
+  return nodes
+    .map(assess)
+    .map((each) => (each.state === "failing" && awaitsHandover(each.node, nodes) ? { ...each, mayClear: true } : each));
 }
