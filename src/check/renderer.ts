@@ -266,7 +266,7 @@ export class OfflineRenderer {
     if (refused) return new OfflineError(refused).finding;
     // A chart may well refuse a value that is made up or missing.
     if (missingInputs.length > 0 && error instanceof ProgramError)
-      return { type: "needs-secrets", message: [...missingInputs, message].join("\n") };
+      return { type: "needs-secrets", message: [message, ...missingInputs].join("\n") };
     return { type: "broken", message };
   }
 }

@@ -128,6 +128,9 @@ function toOfflineSettingsObject({ object }: Manifest): SettingsObject {
   return { ...entry, data: { ...entry.data, ...Object.fromEntries(plain) } };
 }
 
+export const describeAssumedProject = (name: string): string =>
+  `The project ${name} exists, and allows its Applications.`;
+
 /** Creates a resolver to which a missing project or cluster exists and allows the app: many are made elsewhere. */
 export function createAssumingResolver(
   settings: OfflineSettings,
@@ -149,7 +152,7 @@ export function createAssumingResolver(
     const own = getText(application.spec, "project") || "default";
     const wanted = [own, ...argoCdConfig.globalProjects.map(({ name }) => name)];
     const missing = wanted.filter((name) => name !== "default" && !projects.some((each) => each.name === name));
-    for (const name of missing) assume(`The project ${name} exists, and allows its Applications.`);
+    for (const name of missing) assume(describeAssumedProject(name));
     const assumed = missingCluster(application);
     // A project may name by its address a cluster that the app gives only the name of, or the other way round.
     const anywhere = assumed.length > 0 ? { destinations: PERMISSIVE.destinations } : {};

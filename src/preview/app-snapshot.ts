@@ -12,7 +12,7 @@ import type { CheckFinding } from "../check/report.ts";
 import { FairleadError } from "../core/errors.ts";
 import { formatRef, toKey } from "../core/identity.ts";
 import { getText } from "../core/json.ts";
-import type { Manifest } from "../core/object.ts";
+import { locateField, type Manifest } from "../core/object.ts";
 import type { ReleaseAction } from "../core/release.ts";
 import { describeExclusions } from "../plan/desired/exclusions.ts";
 import { selectHelmHooks } from "../plan/desired/hooks.ts";
@@ -20,6 +20,7 @@ import type { DesiredObject } from "../plan/desired/objects.ts";
 import { findOptionNotices } from "../plan/hazards/notices.ts";
 import { type Problem, toTextId } from "./problems.ts";
 import type { PreviewDestination } from "./report.ts";
+import { findViolations } from "./validity.ts";
 
 /** What one side's settings say. */
 export interface SnapshotContext extends ArgoHazardContext {
@@ -78,6 +79,14 @@ function describeObjects(
       const message = describeExclusions([each], excluder);
       return message ? { ...toProblem("forbidden", "failure", { message }), id: `excluded ${each.key}` } : [];
     }),
+    ...objects.flatMap((each) =>
+      findViolations(each.object).map(({ path, problem }) =>
+        toProblem("schema", "failure", {
+          message: `${formatRef(each.ref, app.namespace)} ${problem}.`,
+          origin: locateField(each, path),
+        }),
+      ),
+    ),
     ...findArgoHazards(all, context).map(({ message, origin }) =>
       toProblem("hazard", "warning", { message: `Under Argo CD: ${message}`, origin }),
     ),

@@ -59,9 +59,11 @@ export async function describePinned(
   { head: { files } }: Sides,
 ): Promise<PreviewFinding[]> {
   const names: string[] = [];
-  for (const { member, head } of all) {
+  for (const { member, base, head } of all) {
     const revisions = head ? files.listPinned(head).map(getTargetRevision) : [];
-    if (!head || !member.base || revisions.length === 0) continue;
+    if (!head || !base || revisions.length === 0) continue;
+    // One that the change points at another revision gets that one's files, and the report shows how they differ.
+    if (revisions.join() !== files.listPinned(base).map(getTargetRevision).join()) continue;
     if ((await files.isReached(head, { withPinned: true })) && !(await files.isReached(head)))
       names.push(`${member.name} (${[...new Set(revisions)].join(", ")})`);
   }

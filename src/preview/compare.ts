@@ -1,4 +1,4 @@
-/** RenderedPair, on both sides, the Applications that a change reaches and those that it may clash with. */
+/** Renders, on both sides, the Applications that a change reaches and those that it may clash with. */
 
 import { withDefaultNamespace } from "../check/application.ts";
 import type { OfflineRenderRequest, OfflineRenderResult } from "../check/renderer.ts";
@@ -72,9 +72,10 @@ interface RenderedPair {
   readonly base?: OfflineRenderResult;
   readonly head?: OfflineRenderResult;
   readonly random?: readonly RandomObject[];
+  readonly maskedTexts?: AppPair["maskedTexts"];
 }
 
-/** RenderedPair both sides. Where they differ and chance may be why, it renders them again until that is known. */
+/** Renders both sides. Where they differ and chance may be why, it renders them again until that is known. */
 async function renderBothSides({ base, head }: AppRequests, sides: Sides): Promise<RenderedPair> {
   const [before, after] = await Promise.all([
     base && sides.base.files.render(base),
@@ -91,12 +92,13 @@ async function renderBothSides({ base, head }: AppRequests, sides: Sides): Promi
     if (!again[0].output || !again[1].output) return plain;
     renders.base.push(again[0].output.manifests);
     renders.head.push(again[1].output.manifests);
-    const { manifests, random, isInDoubt } = ignoreRandomValues(renders.base, renders.head);
+    const { manifests, random, maskedTexts, isInDoubt } = ignoreRandomValues(renders.base, renders.head);
     if (isInDoubt && renders.head.length < MAX_RENDERS) continue;
     return {
       base: before,
       head: { output: { ...after.output, manifests } },
       random,
+      maskedTexts,
     };
   }
 }
@@ -117,6 +119,7 @@ async function renderPair(requests: AppRequests, sides: Sides, isNew: boolean): 
     hasNewSources: isNew,
     hasNewDefinition: hasNewDefinition(requests),
     random: renders.random ?? [],
+    maskedTexts: renders.maskedTexts ?? new Map(),
   };
 }
 

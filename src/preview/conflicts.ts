@@ -3,13 +3,7 @@
 import { describeSharing, isExclusive } from "../check/placement.ts";
 import { groupBy } from "../core/collections.ts";
 import { truncateList } from "../core/errors.ts";
-import { formatRef, toKey } from "../core/identity.ts";
-import { hasKey } from "../core/kinds.ts";
-import { locateField } from "../core/object.ts";
-import type { Reference } from "../core/references.ts";
 import { type ClusterView, UNKNOWN_VIEW } from "../core/view.ts";
-import { findHookProducts } from "../plan/hazards/hook-products.ts";
-import { findRequiredReferences } from "../plan/hazards/notices.ts";
 import { DeadlockError } from "../plan/order/graph.ts";
 import { planSync } from "../plan/planner.ts";
 import type { AppSnapshot } from "./app-snapshot.ts";
@@ -90,40 +84,4 @@ export function findSharedResources(app: AppPair, head: AppSnapshot, cluster: Cl
     );
     return { type: "shared-resource", severity: "failure", message, origin: some[0].declared.origin };
   });
-}
-
-/** What the work tree takes away of a reference's target, as a clause. */
-function describeLoss({ to, keys }: Reference, { base, head }: ClusterChange): string | undefined {
-  const [[before], [after]] = [base.findProviders(to), head.findProviders(to)];
-  if (!before) return undefined;
-  if (!after) return "which this change removes";
-  const isDeclared = [before, after].every(({ declared }) => declared.key === toKey(to));
-  const lost = keys.filter(
-    (key) => isDeclared && hasKey(before.declared.object, key) && !hasKey(after.declared.object, key),
-  );
-  return lost.length > 0 ? `from which this change removes the key ${lost.join(", ")}` : undefined;
-}
-
-/** The references of an app's objects that the base satisfies, and the work tree does not. */
-export function findMissingReferences(head: AppSnapshot, cluster: ClusterChange): PreviewFinding[] {
-  const { objects = [], destination } = head;
-  const findings = objects.flatMap((declared) =>
-    findRequiredReferences(declared).flatMap((reference): PreviewFinding[] => {
-      const { to, verb, path, strength } = reference;
-      // A namespace that holds something is kept.
-      const loss = to.kind === "Namespace" ? undefined : describeLoss(reference, cluster);
-      if (!loss || findHookProducts(objects).has(toKey(to))) return [];
-      const [user, target] = [declared.ref, to].map((ref) => formatRef(ref, destination.namespace));
-      const severity = strength === "required" ? "failure" : "warning";
-      return [
-        {
-          type: "missing-reference",
-          severity,
-          message: `${user} ${verb} ${target}, ${loss}.`,
-          origin: locateField(declared, path),
-        },
-      ];
-    }),
-  );
-  return [...groupBy(findings, ({ message }) => message).values()].map(([first]) => first);
 }

@@ -7,11 +7,13 @@ import type { ApplicationSet } from "../argo/appset/spec.ts";
 import type { AppSetConfig } from "../argo/settings/parameters.ts";
 import { getTexts } from "../core/json.ts";
 import { getAnnotation } from "../core/object.ts";
-import type { FleetMember, MemberPair } from "./fleet.ts";
-import type { ObjectChange } from "./report.ts";
+import { type FleetMember, formatOwner, type MemberPair } from "./fleet.ts";
+import type { ControllerName, ObjectChange, PreviewFinding } from "./report.ts";
 
 export interface DeletionContext {
   readonly rules: AppSetConfig;
+  /** Whose guards hold. Default: Fairlead's. */
+  readonly controller?: ControllerName;
   /** The pair that a member of the base is in. */
   findPair(member: FleetMember): MemberPair | undefined;
   /** What an Application's sync or deletion does to a member that it no longer declares. */
@@ -47,13 +49,16 @@ export function findEmptyGeneratorKeepReason(
     : undefined;
 }
 
-function findSetKeepReason(member: FleetMember, parent: MemberPair, rules: AppSetConfig): string | undefined {
+function findSetKeepReason(
+  member: FleetMember,
+  parent: MemberPair,
+  { rules, controller }: DeletionContext,
+): string | undefined {
   const set = (parent.head ?? parent.base)?.manifest?.object as ApplicationSet;
   // Kubernetes deletes what a deleted set owns, unless the set's finalizer frees that first.
   const isKept = !getSetPolicy(set, rules).deletes && (parent.head || hasCascade(set));
-  return isKept
-    ? `the policy of the set ${parent.name} deletes no Application`
-    : findEmptyGeneratorKeepReason(member, parent, rules);
+  if (isKept) return `the policy of the set ${parent.name} deletes no Application`;
+  return controller === "argocd" ? undefined : findEmptyGeneratorKeepReason(member, parent, rules);
 }
 
 /** Why a member that the work tree lacks stays until someone deletes it, as a clause. */
@@ -69,7 +74,20 @@ export function findDeletionKeepReason(
   const isAbove = !parent.head && ![...seen, member].includes(member.owner);
   const inherited = isAbove ? findDeletionKeepReason(member.owner, context, [...seen, member]) : undefined;
   if (inherited) return inherited;
-  if (parent.kind === "ApplicationSet") return findSetKeepReason(member, parent, context.rules);
+  if (parent.kind === "ApplicationSet") return findSetKeepReason(member, parent, context);
   const removal = context.findRemoval(parent, member);
+  if (context.controller === "argocd" && removal?.underArgoCd) return undefined;
   return removal?.reason && `${parent.name} keeps ${seen.length > 0 ? member.name : "it"}, as ${removal.reason}`;
+}
+
+export function isDeletedByArgoCd(member: FleetMember, context: DeletionContext): boolean {
+  return findDeletionKeepReason(member, { ...context, controller: "argocd" }) === undefined;
+}
+
+/** Warns of an Application that leaves its set for another owner. Under Argo CD, the set deletes it first. */
+export function findLossOnLeavingSet({ base, head }: MemberPair, context: DeletionContext): PreviewFinding[] {
+  if (!head || base?.owner?.kind !== "ApplicationSet" || formatOwner(base) === formatOwner(head)) return [];
+  if (!isCascaded(base, context) || !isDeletedByArgoCd(base, context)) return [];
+  const message = `${formatOwner(base)} deletes it, with its objects, before it is made again. To keep those, first merge preserveResourcesOnDeletion in that set.`;
+  return [{ type: "data-loss", severity: "warning", onlyUnder: "argocd", message }];
 }

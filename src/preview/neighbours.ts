@@ -1,4 +1,4 @@
-/** Finds the apps that a change does not reach, and that may yet declare or need an object that it adds or removes. */
+/** Finds the apps that a change does not reach, and that may yet declare or need an object that it adds, removes or starts to read. */
 import type { OfflineRenderRequest } from "../check/renderer.ts";
 import { type ObjectRef, toKindKey } from "../core/identity.ts";
 import { getFields, toJson } from "../core/json.ts";
@@ -8,6 +8,7 @@ import { type DesiredObject, getDefinedKind } from "../plan/desired/objects.ts";
 import type { AppSnapshot } from "./app-snapshot.ts";
 import type { TextTest } from "./inputs.ts";
 import { type AppPair, getClusterKey } from "./ownership.ts";
+import { listNewlyRead } from "./references.ts";
 import type { RepoSide } from "./repo-side.ts";
 
 /** Words of which an app's files and spec must have one of each list, to have to do with some objects. */
@@ -42,7 +43,10 @@ function listSearchTerms(apps: readonly AppPair[]): SearchTerms[] {
   const changes = apps.map(diffDeclaredObjects);
   const lost = changes.flatMap((each) => each.lost);
   const gained = changes.flatMap((each) => each.gained.map(({ ref }) => ref));
-  const needed = lost.flatMap(({ ref, object }): ObjectRef[] => [ref, getProducedSecret(object) ?? ref]);
+  const needed = [
+    ...lost.flatMap(({ ref, object }) => [ref, getProducedSecret(object) ?? ref]),
+    ...apps.flatMap(listNewlyRead),
+  ];
   const definedKinds = lost.flatMap(({ ref, object }) =>
     toKindKey(ref) === CRD ? getDefinedKind(object).replace(/.*\//, "") : [],
   );
@@ -54,7 +58,7 @@ function listSearchTerms(apps: readonly AppPair[]): SearchTerms[] {
       [hasAnyWord(global.map((ref) => ref[field]))],
     ];
   };
-  const isQuiet = gained.length + lost.length === 0;
+  const isQuiet = gained.length + needed.length === 0;
   return isQuiet
     ? []
     : [...toSearchTerms(gained, "kind"), ...toSearchTerms(needed, "name"), [hasAnyWord(definedKinds)]];

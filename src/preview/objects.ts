@@ -140,7 +140,9 @@ function judgeImmutable(
     wording: APPLICATION_WORDING,
   });
   if (!remedy) return "recreate";
-  const message = `${formatRef(declared.ref, head.destination.namespace)} cannot change ${changed.join(" or ")}, which is immutable. To go on, ${remedy}.`;
+  const isForced = declared.handling.Force === "true";
+  const loss = isForced ? " With its Force=true, Argo CD deletes it with all that it holds, and makes it again." : "";
+  const message = `${formatRef(declared.ref, head.destination.namespace)} cannot change ${changed.join(" or ")}, which is immutable. To go on, ${remedy}.${loss}`;
   return { type: "immutable-field", severity: "failure", message, origin: locateField(declared, first.split(".")) };
 }
 
@@ -172,13 +174,13 @@ export function toUpdateChange(
 function describeUpdate(
   { declared, movedFrom, before, after }: Update,
   outcome: Pick<UpdateOutcome, "isRecreated" | "restarts">,
-  { redact, hasOwnEntry }: UpdateContext,
+  { app, redact, hasOwnEntry }: UpdateContext,
 ): ObjectChange {
   const { ref, origin, placement } = declared;
   const subject = { ref, origin, ...(placement.hook && { isHook: true }) };
   const { fields, object } = hasOwnEntry(ref)
     ? { fields: [], object: undefined }
-    : showDifference(before, after, redact);
+    : showDifference(before, after, (text) => redact(app.maskedTexts.get(text) ?? text));
   return before ? toUpdateChange(subject, { ...outcome, movedFrom, fields }) : { ...subject, action: "create", object };
 }
 

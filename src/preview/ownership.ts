@@ -25,6 +25,8 @@ export interface AppPair {
   readonly hasNewDefinition: boolean;
   /** The objects with a value that its chart draws at random, which is left out of the comparison. */
   readonly random: readonly RandomObject[];
+  /** How each text that changes, and is partly random, is shown. */
+  readonly maskedTexts: ReadonlyMap<string, string>;
 }
 
 export interface Declaration {

@@ -4,21 +4,31 @@ import { ANNOTATIONS } from "../argo/api/names.ts";
 import { isApplicationOrSet } from "../argo/ownership.ts";
 import type { AppSetConfig } from "../argo/settings/parameters.ts";
 import { groupBy, memoize } from "../core/collections.ts";
-import { formatRefs } from "../core/identity.ts";
+import { formatRefs, toKey } from "../core/identity.ts";
 import { getText, toJson, withoutFields } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { type Redact, redactMessages } from "../core/redact.ts";
 import { SYNC_PHASES } from "../plan/desired/annotations.ts";
 import type { AppSnapshot } from "./app-snapshot.ts";
-import { findDeadlocks, findMissingReferences, findSharedResources } from "./conflicts.ts";
-import { type DeletionContext, findDeletionKeepReason, findEmptyGeneratorKeepReason, isCascaded } from "./deletion.ts";
+import { findDeadlocks, findSharedResources } from "./conflicts.ts";
+import { findLostClaims } from "./controllers.ts";
+import {
+  type DeletionContext,
+  findDeletionKeepReason,
+  findEmptyGeneratorKeepReason,
+  findLossOnLeavingSet,
+  isCascaded,
+  isDeletedByArgoCd,
+} from "./deletion.ts";
 import { normalize } from "./fields.ts";
 import { type FleetMember, formatOwner, type MemberPair } from "./fleet.ts";
 import { createEntryTest, type EntryTest, predictUpdates, showDifference, toObjectId } from "./objects.ts";
-import { type AppPair, type FindCluster, getClusterKey, indexClusters } from "./ownership.ts";
+import { type AppPair, type ClusterChange, type FindCluster, getClusterKey, indexClusters } from "./ownership.ts";
+import { type FindRemoval, findMissingReferences, findUnseenUsers, type UnseenApps } from "./references.ts";
 import { findCascadeKeepReason, findPruneKeepReason, predictRemovals } from "./removals.ts";
 import type { ApplicationPreview, ObjectChange, PreviewFinding } from "./report.ts";
 import { findManualReason, listHooks } from "./sync.ts";
+import { describeUnrendered } from "./unrendered.ts";
 
 export type ChangedFiles = Pick<ApplicationPreview, "files" | "encryptedFiles">;
 
@@ -29,6 +39,9 @@ export interface PredictionInput {
   readonly rules: AppSetConfig;
   /** The projects that the base has, and the work tree lacks. */
   readonly removedProjects: readonly string[];
+  /** The projects that only the work tree's apps name, and that it does not declare as it does all others. */
+  readonly undeclaredProjects: readonly string[];
+  readonly scope?: UnseenApps["scope"];
   readonly changedFiles: ReadonlyMap<AppPair, ChangedFiles>;
   getRedactor(app: AppPair): Redact;
 }
@@ -38,7 +51,7 @@ interface Orphan {
   readonly owner: MemberPair;
 }
 
-interface PredictionContext extends PredictionInput, DeletionContext {
+interface PredictionContext extends PredictionInput, DeletionContext, UnseenApps {
   readonly findCluster: FindCluster;
   readonly hasOwnEntry: EntryTest;
   /** The members that the work tree lacks, by what declares their owner there. */
@@ -47,7 +60,10 @@ interface PredictionContext extends PredictionInput, DeletionContext {
   listRemovals(member: MemberPair): readonly ObjectChange[];
 }
 
-type Outcome = Pick<ApplicationPreview, "objects" | "hooks" | "findings" | "manualReason" | "cascades">;
+type Outcome = Pick<
+  ApplicationPreview,
+  "objects" | "hooks" | "findings" | "manualReason" | "isKeptOnlyByFairlead" | "cascades"
+>;
 
 function listRemovals(app: AppPair, context: PredictionContext): ObjectChange[] {
   const { base, head, member } = app;
@@ -67,44 +83,42 @@ function listRemovals(app: AppPair, context: PredictionContext): ObjectChange[] 
   return predictRemovals(undeclared, { app, snapshot: head, cluster, operation: "Prune", keepReason });
 }
 
-/** Says that an app's objects are not known, and whether that is the branch's doing. */
-function describeUnrendered({ base, head, hasNewSources, hasNewDefinition }: AppPair): PreviewFinding[] {
-  const { failure, manifest } = head ?? base ?? {};
-  const origin = manifest?.origin;
-  if (failure?.type === "broken" && head && base?.failure?.type !== "broken")
-    return [{ type: "render-failed", severity: "failure", message: failure.message, origin }];
-  const finding = { type: "not-rendered", severity: "warning", origin } as const;
-  if (!hasNewSources && !hasNewDefinition) return [];
-  if (failure) {
-    const lead = failure.type === "broken" ? "It cannot be rendered on the base either. " : "";
-    const remedy = failure.type === "needs-network" ? " With --fetch, that is fetched." : "";
-    return [{ ...finding, message: (head ? lead : "") + failure.message + remedy }];
-  }
-  if (head?.objects && base && !base.objects)
-    return [
-      {
-        ...finding,
-        message:
-          `It cannot be rendered on the base, so there is nothing to compare with. ${base.failure?.message ?? ""}`.trim(),
-      },
-    ];
-  const isRefusedAsBefore = head && !head.objects && base && !base.objects;
-  return isRefusedAsBefore ? [{ ...finding, message: "The controller refuses it, as it does on the base." }] : [];
+function createRemovalFinder({ base }: ClusterChange, context: PredictionContext): FindRemoval {
+  return (ref) => {
+    const [owner] = base.findOwners(ref);
+    const change = owner && context.listRemovals(owner.app.member).find((each) => toKey(each.ref) === toKey(ref));
+    return change && { app: owner.app.name, change };
+  };
+}
+
+/** What else may be lost with the objects that an app no longer declares. */
+function findRemovalRisks(app: AppPair, context: PredictionContext): PreviewFinding[] {
+  const { objects = [], destination } = app.base ?? {};
+  const removals = context.listRemovals(app.member);
+  return [
+    ...findLostClaims(removals, objects, destination?.namespace ?? ""),
+    ...findLossOnLeavingSet(app.member, context),
+    ...findUnseenUsers(app, removals, context),
+  ];
 }
 
 /** What is wrong with an app by itself, and was not on the base. */
 function findNewProblems(
   { base }: AppPair,
   head: AppSnapshot,
-  { removedProjects }: PredictionContext,
+  { removedProjects, undeclaredProjects }: PredictionContext,
 ): PreviewFinding[] {
   const problems = head.findProblems();
   const known = new Set(problems.length > 0 ? base?.findProblems().map(({ id }) => id) : []);
   const findings = problems.flatMap(({ id, ...finding }) => (known.has(id) ? [] : finding));
   const project = getText(head.application.spec, "project") ?? "";
-  const message = `It is in the project ${project}, which this change removes.`;
+  const { origin } = head.manifest;
+  const removed = `It is in the project ${project}, which this change removes.`;
   if (removedProjects.includes(project))
-    findings.push({ type: "invalid", severity: "failure", message, origin: head.manifest.origin });
+    findings.push({ type: "invalid", severity: "failure", message: removed, origin });
+  const undeclared = `It is in the project ${project}, which this repository does not declare, as it does the others. Unless that is made elsewhere, the controller refuses the app.`;
+  if (undeclaredProjects.includes(project))
+    findings.push({ type: "invalid", severity: "warning", message: undeclared, origin });
   return findings;
 }
 
@@ -136,7 +150,14 @@ function findStalledSets({ member: { head } }: AppPair, { orphans, rules }: Pred
   return ((head && orphans.get(head)) ?? []).flatMap(({ member, owner }): PreviewFinding[] => {
     const keepReason = findEmptyGeneratorKeepReason(member, owner, rules);
     return keepReason
-      ? [{ type: "invalid", severity: "failure", message: `Its sync waits in vain, since ${keepReason}.` }]
+      ? [
+          {
+            type: "invalid",
+            severity: "failure",
+            onlyUnder: "fairlead",
+            message: `Its sync waits in vain, since ${keepReason}.`,
+          },
+        ]
       : [];
   });
 }
@@ -152,7 +173,8 @@ function describeRandom({ random }: AppPair, { destination }: AppSnapshot): Prev
 
 function predictSync(app: AppPair, head: AppSnapshot, context: PredictionContext, redact: Redact): Outcome {
   const { base } = app;
-  const own = [...describeUnrendered(app), ...findNewProblems(app, head, context)];
+  const hasNewCiphertexts = (context.changedFiles.get(app)?.encryptedFiles.length ?? 0) > 0;
+  const own = [...describeUnrendered(app, hasNewCiphertexts), ...findNewProblems(app, head, context)];
   const manual = findManualReason(head.application);
   const manualReason = base || app.member.head?.owner ? manual : "no Application or set declares it";
   // With no base to compare with, there is no telling what changes, or whose doing a fault is.
@@ -171,7 +193,8 @@ function predictSync(app: AppPair, head: AppSnapshot, context: PredictionContext
     ...findSyncBlockers(app, head, removals),
     ...(objects.length > 0 ? findDeadlocks(app, head, cluster) : []),
     ...findSharedResources(app, head, cluster),
-    ...findMissingReferences(head, cluster),
+    ...findMissingReferences(app, head, cluster, createRemovalFinder(cluster, context)),
+    ...findRemovalRisks(app, context),
     ...(isSynced && head.objects.some(({ ref }) => isApplicationOrSet(ref)) ? findStalledSets(app, context) : []),
     ...(isSynced ? describeRandom(app, head) : []),
   ];
@@ -188,11 +211,13 @@ function predictSync(app: AppPair, head: AppSnapshot, context: PredictionContext
 
 function predictDeletion(app: AppPair, base: AppSnapshot, context: PredictionContext): Outcome {
   const member = app.member.base;
+  const manualReason = member && findDeletionKeepReason(member, context);
   return {
     objects: context.listRemovals(app.member),
     hooks: listHooks(base.objects ?? [], ["PreDelete", "PostDelete"]),
-    findings: describeUnrendered(app),
-    manualReason: member && findDeletionKeepReason(member, context),
+    findings: [...describeUnrendered(app, false), ...findRemovalRisks(app, context)],
+    manualReason,
+    ...(manualReason && isDeletedByArgoCd(member, context) && { isKeptOnlyByFairlead: true }),
     cascades: member && isCascaded(member, context),
   };
 }
@@ -206,6 +231,12 @@ export function toDefinition({ application }: Pick<AppSnapshot, "application">):
   return normalize(withoutFields(application as KubeObject, derived));
 }
 
+/** An app that the controller refuses has no resolved cluster, so the same words count as the same one. */
+function isOnOtherCluster(app: AppPair, base: AppSnapshot, head: AppSnapshot): boolean {
+  if (base.resolved && head.resolved) return getClusterKey(app, base) !== getClusterKey(app, head);
+  return base.destination.cluster !== head.destination.cluster;
+}
+
 function predictApplication(app: AppPair, context: PredictionContext): ApplicationPreview | undefined {
   const { name, base, head, member } = app;
   const snapshot = head ?? base;
@@ -214,10 +245,7 @@ function predictApplication(app: AppPair, context: PredictionContext): Applicati
   const outcome = head ? predictSync(app, head, context, redact) : predictDeletion(app, snapshot, context);
   const [previousOwner, owner] = [member.base, member.head ?? member.base].map((each) => each && formatOwner(each));
   const hasMoved =
-    base &&
-    head &&
-    (getClusterKey(app, base) !== getClusterKey(app, head) ||
-      base.destination.namespace !== head.destination.namespace);
+    base && head && (isOnOtherCluster(app, base, head) || base.destination.namespace !== head.destination.namespace);
   const preview: ApplicationPreview = {
     name,
     change: base && head ? "changed" : head ? "created" : "deleted",
@@ -231,9 +259,12 @@ function predictApplication(app: AppPair, context: PredictionContext): Applicati
     ...outcome,
     findings: redactMessages([...new Map(outcome.findings.map((each) => [toJson(each), each])).values()], redact),
   };
-  const { change, fields, objects, findings, encryptedFiles } = preview;
-  const isAffected = [fields, objects, findings, encryptedFiles].some(({ length }) => length > 0);
-  return isAffected || change !== "changed" || preview.previousOwner ? preview : undefined;
+  return isAffected(preview) ? preview : undefined;
+}
+
+export function isAffected({ change, previousOwner, fields, objects, findings, encryptedFiles }: ApplicationPreview) {
+  const hasContent = [fields, objects, findings, encryptedFiles].some(({ length }) => length > 0);
+  return hasContent || change !== "changed" || previousOwner !== undefined;
 }
 
 /** The preview of each app that the merge affects. */
@@ -248,6 +279,7 @@ export function predictApplications(input: PredictionInput): Map<AppPair, Applic
   });
   const context: PredictionContext = {
     ...input,
+    unrendered: input.apps.filter(({ base, head }) => head && !head.objects && !base?.objects),
     findCluster: indexClusters(input.apps),
     hasOwnEntry: createEntryTest(input.apps),
     findPair: (member) => byBase.get(member),

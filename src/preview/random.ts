@@ -7,6 +7,7 @@ import { findPodTemplatePath } from "../core/kinds.ts";
 import type { KubeObject, Manifest } from "../core/object.ts";
 import { differsFromDraws, getConfigData } from "../release/random.ts";
 import type { TextTest } from "./inputs.ts";
+import { differsBeyondChance, maskRandomRuns, varies } from "./random-text.ts";
 
 const RANDOM_FUNCTION =
   /\b(?:rand[A-Z]|gen[A-Z]|uuidv4|htpasswd|bcrypt|shuffle|encryptAES)|(?:[({|=]|\{-)\s*(?:now|ago|keys|values)\s*[\s)|}]/;
@@ -29,14 +30,20 @@ export interface ComparableManifests {
   readonly manifests: Manifest[];
   /** The objects that have such a value. */
   readonly random: RandomObject[];
-  /** Whether a value has varied on only one side. The clock can do that, and one more render tells. */
+  /** How each text that changes, and is partly random, is shown. */
+  readonly maskedTexts: ReadonlyMap<string, string>;
+  /** Whether a value that varies seems to change too. The clock or chance can do that, and one more render tells. */
   readonly isInDoubt: boolean;
 }
 
-const varies = (texts: readonly string[]): boolean => texts.some((text) => text !== texts[0]);
+/** Is told of each value that varies on some side, and still counts as changed. */
+type OnDoubt = (base: readonly unknown[], head: readonly unknown[]) => void;
+
+const areTexts = (draws: readonly unknown[]): draws is readonly string[] =>
+  draws.every((draw) => typeof draw === "string");
 
 /** One place in an object, in each render of both sides. */
-function ignoreRandomParts(base: readonly unknown[], head: readonly unknown[], onDoubt: () => void): unknown {
+function ignoreRandomParts(base: readonly unknown[], head: readonly unknown[], onDoubt: OnDoubt): unknown {
   const [before, after] = [base[0], head[0]];
   if (toJson(before) === toJson(after)) return after;
   const all = [...base, ...head];
@@ -56,9 +63,13 @@ function ignoreRandomParts(base: readonly unknown[], head: readonly unknown[], o
   }
   const [baseTexts, headTexts] = [base.map((each) => toJson(each)), head.map((each) => toJson(each))];
   if (headTexts.some((text) => baseTexts.includes(text))) return before;
-  if (varies(baseTexts) !== varies(headTexts)) onDoubt();
-  const isRandom = varies(baseTexts) && varies(headTexts);
-  return isRandom && !differsFromDraws(before, head) && !differsFromDraws(after, base) ? before : after;
+  if (!varies(baseTexts) && !varies(headTexts)) return after;
+  const isChanged =
+    areTexts(base) && areTexts(head)
+      ? differsBeyondChance(base, head)
+      : varies(baseTexts) !== varies(headTexts) || differsFromDraws(before, head) || differsFromDraws(after, base);
+  if (isChanged) onDoubt(base, head);
+  return isChanged ? after : before;
 }
 
 /** A Secret with its values as text, in which a part that is not random can be seen. */
@@ -99,7 +110,10 @@ export function ignoreRandomValues(baseRenders: Renders, headRenders: Renders): 
   const [bases, heads] = [indexRenders(baseRenders), indexRenders(headRenders)];
   const replaced = new Map<Manifest, Manifest>();
   let isInDoubt = false;
-  const onDoubt = (): void => {
+  const maskedTexts = new Map<string, string>();
+  const onDoubt: OnDoubt = (base, head) => {
+    if (areTexts(base) && areTexts(head))
+      for (const [drawn, shown] of maskRandomRuns(base, head)) maskedTexts.set(drawn, shown);
     isInDoubt = true;
   };
   for (const [id, manifest] of heads[0] ?? []) {
@@ -114,6 +128,7 @@ export function ignoreRandomValues(baseRenders: Renders, headRenders: Renders): 
   return {
     manifests,
     random: Array.from(replaced, ([drawn, kept]) => toRandomObject(drawn.object, kept.object)),
+    maskedTexts,
     isInDoubt,
   };
 }

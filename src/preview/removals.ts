@@ -16,6 +16,7 @@ import {
   isNamespaceOrCrd,
 } from "../plan/prune/guards.ts";
 import type { AppSnapshot } from "./app-snapshot.ts";
+import { markArgoCdRemovals, type RemovalPolicy } from "./controllers.ts";
 import { type AppPair, type ClusterChange, indexContents, toDeployed } from "./ownership.ts";
 import type { ObjectChange } from "./report.ts";
 
@@ -49,27 +50,24 @@ function guardObject(declared: DesiredObject, { snapshot, cluster, operation }: 
 
 /** Says of each of these objects whether it is deleted, kept or taken over. */
 export function predictRemovals(undeclared: readonly DesiredObject[], context: RemovalContext): ObjectChange[] {
-  const { app, cluster, operation, keepReason } = context;
+  const { app, snapshot, cluster, operation, keepReason } = context;
+  const policy: RemovalPolicy = { action: operation === "Prune" ? "prune" : "delete", keepReason };
   const findNextOwner = ({ ref, placement }: DesiredObject) =>
     placement.hook ? undefined : cluster.head.findOwners(ref).find((each) => each.app !== app)?.app.name;
   const reasons = new Map(undeclared.map((each) => [each, guardObject(each, context)]));
   const findKept = indexContents(undeclared.flatMap((each) => (reasons.get(each) ? each.ref : [])));
   const guardContents = (holder: KubeObject) =>
     guardRetainedContents(holder, findKept(holder)) ?? guardRetainedContents(holder, cluster.head.contents(holder));
-  return undeclared.map((declared): ObjectChange => {
+  const predict = (declared: DesiredObject): ObjectChange => {
     const { ref, origin, object, placement } = declared;
     const common = { ref, origin, ...(placement.hook && { isHook: true }) };
     const movedTo = findNextOwner(declared);
     if (movedTo) return { ...common, action: "move", movedTo };
     const guard = reasons.get(declared) ?? (isNamespaceOrCrd(object) ? guardContents(object) : undefined);
-    return { ...common, ...decideRemoval({ action: operation === "Prune" ? "prune" : "delete", keepReason }, guard) };
-  });
-}
-
-export interface RemovalPolicy {
-  readonly action: "prune" | "delete";
-  /** Why none of the objects goes, as a clause. */
-  readonly keepReason?: string;
+    return { ...common, ...decideRemoval(policy, guard) };
+  };
+  const removals = undeclared.map((each) => ({ change: predict(each), live: each.object }));
+  return markArgoCdRemovals(removals, policy, snapshot.resolved?.options.syncOptions ?? []);
 }
 
 /** Whether an object goes or is kept. `guard` is its own reason to stay, which a deletion with no cascade never reaches. */

@@ -5,7 +5,11 @@ import type { KubeObject, Origin } from "../core/object.ts";
 import type { Phase } from "../core/stage.ts";
 import type { ConnectOptions } from "../kube/cluster.ts";
 
+export type ControllerName = "fairlead" | "argocd";
+
 export interface PreviewOptions extends CheckOptions {
+  /** What runs the apps. Default: with `live`, what each Application shows. Otherwise the report has both outcomes. */
+  readonly controller?: ControllerName;
   /** The branch or commit that the work tree is to be merged into. Default: the remote's default branch, or `main`. */
   readonly base?: string;
   /** Compares with the clusters too. It names the one that has the Applications, and `{}` is the current context. */
@@ -43,6 +47,8 @@ export interface ObjectChange {
   /** Why it is kept, as a clause. */
   readonly reason?: string;
   readonly movedTo?: string;
+  /** What Argo CD does to an object that Fairlead keeps, or to one that moves unless its new owner syncs first. */
+  readonly underArgoCd?: "prune" | "delete";
   /** The Application that has it on the base. */
   readonly movedFrom?: string;
   /** Whether its pods are replaced. */
@@ -77,7 +83,9 @@ export interface PreviewFinding {
    * - `invalid`: the controller would refuse the Application.
    * - `forbidden`: the project or `argocd-cm` rules an object out.
    * - `shared-resource`: two Applications declare one object.
-   * - `missing-reference`: something still needs an object or a key that is removed.
+   * - `schema`: every API server refuses an object.
+   * - `missing-reference`: something needs an object or a key that is removed, or is not there.
+   * - `data-loss`: Argo CD deletes something that the app's objects do not show.
    * - `admission`, `quota`: the cluster will refuse an object or its pods.
    * - `drift`: the merge will overwrite what someone has changed in the cluster.
    * - `not-compared`: the cluster could not be asked about all of it.
@@ -91,7 +99,9 @@ export interface PreviewFinding {
     | "shared-resource"
     | "immutable-field"
     | "deadlock"
+    | "schema"
     | "missing-reference"
+    | "data-loss"
     | "admission"
     | "quota"
     | "drift"
@@ -100,6 +110,8 @@ export interface PreviewFinding {
     | "note";
   /** A `failure` is predicted, and is the branch's doing. */
   readonly severity: "failure" | "warning" | "note";
+  /** The one controller under which it holds, where it is not known which runs the app. */
+  readonly onlyUnder?: ControllerName;
   readonly message: string;
   readonly origin?: Origin;
 }
@@ -124,6 +136,10 @@ export interface ApplicationPreview {
   readonly previousDestination?: PreviewDestination;
   /** Why the change takes effect only once someone acts, as a clause. */
   readonly manualReason?: string;
+  /** For a deletion: whether that reason is a guard that Argo CD lacks. */
+  readonly isKeptOnlyByFairlead?: boolean;
+  /** What runs it, if that is known. All that is said of it then holds for that one. */
+  readonly controller?: ControllerName;
   /** For a deletion: whether it takes the Application's objects with it. */
   readonly cascades?: boolean;
   /** How the Application itself changes. */

@@ -1,5 +1,6 @@
 import type { CheckFinding } from "../check/report.ts";
 import type { RepoScan } from "../check/scan.ts";
+import { getText } from "../core/json.ts";
 import type { ChangedPaths } from "./inputs.ts";
 import { isParent } from "./parents.ts";
 import type { PreviewFinding } from "./report.ts";
@@ -40,6 +41,16 @@ export function listRemovedProjects(base: RepoScan, head: RepoScan): string[] {
     ({ app, rendered }) => !rendered?.failure || !wasParent(base, app.object.metadata.name),
   );
   return isKnown ? base.settings.projects.flatMap(({ name }) => (kept.has(name) ? [] : name)) : [];
+}
+
+/** The projects that the work tree starts to name and does not declare, where the base declares all that it names. */
+export function listUndeclaredProjects(base: RepoScan, head: RepoScan): string[] {
+  const declared = new Set([base, head].flatMap(({ settings }) => settings.projects.map(({ name }) => name)));
+  const list = ({ apps }: RepoScan): string[] =>
+    apps
+      .map(({ app }) => getText(app.object.spec, "project") || "default")
+      .filter((name) => name !== "default" && !declared.has(name));
+  return declared.size > 0 && list(base).length === 0 ? [...new Set(list(head))] : [];
 }
 
 function wasParent({ apps }: RepoScan, name: string | undefined): boolean {

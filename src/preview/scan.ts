@@ -91,7 +91,7 @@ export async function openSides(
     const headScan = await headFiles.scan(headStart.roots, new Set([...parents, ...listParents(baseScan)]));
     return { base: toSide(files, baseScan, () => {}), head: toSide(headFiles, headScan, (text) => assumed.add(text)) };
   };
-  return { scan, mergeBase, changed: deps.changed, assumed };
+  return { scan, mergeBase, changed: deps.changed, assumed, hasAppsOutside: headStart.roots.outside.length > 0 };
 }
 
 /** A root is a folder of the side itself, so it needs to know neither the repository's addresses nor its branches. */

@@ -3,7 +3,8 @@ import { isApplicationOrSet } from "../argo/ownership.ts";
 import { toRef } from "../core/identity.ts";
 import { getList, getText, isFields } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
-import { createRedactor, createValueRedactor, findSecretValues, type Redact } from "../core/redact.ts";
+import { createRedactor, createValueRedactor, findSecretValues, type Redact, walkScalars } from "../core/redact.ts";
+import { getConfigData } from "../release/random.ts";
 import { findCredentials, findSecretsInYaml } from "../source/render/secrets.ts";
 import { listCiphertexts, parseSopsFile } from "../source/sops/file.ts";
 import { withoutCredentials } from "../source/url.ts";
@@ -38,22 +39,29 @@ function listObjects({ base, head }: AppPair): KubeObject[] {
 
 /**
  * Gives the redactor for what is said of an app, or of none. `others` are more objects whose secrets are to be hidden,
- * and `documents` are those of files, which no rendered app need declare.
+ * and `written` are the secret values of files, which no rendered app need declare.
  */
 export function createFleetRedactor(
   apps: readonly AppPair[],
   others: readonly KubeObject[],
-  documents: readonly unknown[],
+  written: readonly string[],
 ): (app?: AppPair) => Redact {
   const all = [...new Set([...apps.flatMap(listObjects), ...others])];
+  const keys = new Set(all.flatMap((object) => (object.kind === "Secret" ? Object.keys(getConfigData(object)) : [])));
   const inline = all
     .filter((object) => isApplicationOrSet(toRef(object)))
-    .flatMap((object) => findInlineCredentials(normalize(object)));
-  const written = findSecretValues(documents).filter(({ text }) => !text.includes("{{"));
-  const distinctive = [...findSecretValues(all), ...written].flatMap(({ text }) =>
-    DISTINCTIVE.test(text) ? text : [],
-  );
-  const redactShared = createValueRedactor([...inline.filter((text) => !text.includes("{{")), ...distinctive]);
+    .map(normalize)
+    .flatMap((object) => {
+      // As in `secret: {items: [{key: clientId}]}`, which only names a key.
+      const named = [...walkScalars(object)].flatMap(({ key, text }) => (key === "key" && keys.has(text) ? text : []));
+      return findInlineCredentials(object).filter((text) => !named.includes(text));
+    });
+  const isLiteral = (text: string): boolean => !text.includes("{{");
+  const known = [...findSecretValues(all).map(({ text }) => text), ...written.filter(isLiteral)];
+  const redactShared = createValueRedactor([
+    ...inline.filter(isLiteral),
+    ...known.filter((text) => DISTINCTIVE.test(text)),
+  ]);
   return (app) => {
     const redactOwn = createRedactor(app ? listObjects(app) : others);
     return (text) => withoutCredentials(redactOwn(redactShared(text)));

@@ -17,15 +17,16 @@ import { formatOwner } from "../fleet.ts";
 import type { EntryTest } from "../objects.ts";
 import { type AppPair, getClusterKey } from "../ownership.ts";
 import { findCascadeKeepReason, findPruneKeepReason } from "../removals.ts";
-import type { ApplicationPreview, HookRun, PreviewFinding } from "../report.ts";
+import type { ApplicationPreview, ControllerName, HookRun, PreviewFinding } from "../report.ts";
 import { findManualReason } from "../sync.ts";
 import { judgeRefusal, judgeRenderFailure, listStanding } from "./blame.ts";
 import { changesSettings, listComingApis, type OfflinePreview, type PendingChange } from "./change.ts";
 import { createConcealer, NO_CONCEALER } from "./concealment.ts";
 import { describeUnchecked, describeUntried, listObstacles, subtractBase } from "./findings.ts";
-import { readLiveApplication, withLiveState } from "./fleet.ts";
+import { findController, readLiveApplication, withLiveState } from "./fleet.ts";
 import { createUncertaintyTest, describeDrift, listDrift, listHookRuns, listRemovals, listWrites } from "./objects.ts";
 import { type QuotaClaim, readQuotaClaims } from "./quotas.ts";
+import { findAbsentReferences } from "./references.ts";
 import { findRefusals } from "./refusals.ts";
 import { type LiveRender, renderOnCluster } from "./render.ts";
 
@@ -42,6 +43,7 @@ export interface ReviewContext extends OfflinePreview {
 export interface ReviewedApplication {
   /** Undefined if the change makes no difference to it after all. */
   readonly preview?: ApplicationPreview;
+  readonly controller?: ControllerName;
   readonly claims?: readonly QuotaClaim[];
   /** Hides what the cluster has shown to be secret. The findings have not been through it yet. */
   readonly mask?: Redact;
@@ -227,7 +229,14 @@ class ApplicationReview {
     };
     const review = await reviewApplication(inspected, { manifests, secrets }, options);
     const refusals = await findRefusals({ inspected, review, pending: this.#pending, hasMadeUpValues, signal });
-    return { review, ...refusals, obstacles: listObstacles(review, this.#isProjectChanging), prunes: options.prune };
+    const absent = findAbsentReferences(review.state.manifests, review.state.live, this.#pending.written);
+    return {
+      review,
+      ...refusals,
+      absent,
+      obstacles: listObstacles(review, this.#isProjectChanging),
+      prunes: options.prune,
+    };
   }
 
   /** The offline changes of which the cluster has told nothing: hooks, and what was not read or is on another cluster. */
@@ -284,6 +293,7 @@ class ApplicationReview {
     const found = [
       ...(isTold ? [] : subtractBase(head.obstacles, base?.obstacles)),
       ...subtractBase(head.problems, base?.problems),
+      ...subtractBase(head.absent, base?.absent),
       ...describeDrift(drift, namespace),
       ...describeUntried(review.unread, head.untried, namespace),
     ];
@@ -321,5 +331,5 @@ export async function reviewOnCluster(
 ): Promise<ReviewedApplication> {
   const live = await readLiveApplication(context.cluster, app, snapshot, context);
   const review = new ApplicationReview(context, app, snapshot, live);
-  return app.head ? review.reviewSync() : review.reviewDeletion();
+  return { ...(await (app.head ? review.reviewSync() : review.reviewDeletion())), controller: findController(live) };
 }

@@ -41,7 +41,7 @@ export function listStanding(
 ): PreviewFinding[] {
   const superseded = [
     ...(facts.wasRendered ? [] : ["render-failed", "not-rendered"]),
-    ...(facts.isFullyTried ? ["immutable-field"] : []),
+    ...(facts.isFullyTried ? ["immutable-field", "schema"] : []),
   ];
   return offline.filter(({ type }) => !superseded.includes(type));
 }

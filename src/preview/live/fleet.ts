@@ -1,6 +1,7 @@
 /** Finds the controller, and the Applications of the repository as the cluster has them. */
 import { type Application, getSources, isEquivalent } from "../../argo/api/application.ts";
 import { ANNOTATIONS, APPLICATIONS, DEFAULT_NAMESPACE } from "../../argo/api/names.ts";
+import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
 import type { Cluster } from "../../kube/cluster.ts";
 import { hasStatus } from "../../kube/errors.ts";
@@ -9,6 +10,7 @@ import { getControllerNamespace } from "../../query/inspect/inspector.ts";
 import type { AppSnapshot } from "../app-snapshot.ts";
 import type { ScannedSide } from "../compare.ts";
 import type { AppPair } from "../ownership.ts";
+import type { ControllerName } from "../report.ts";
 
 /** Only the base and the cluster have a say in it, since a branch could name a namespace whose projects suit it. */
 export async function findControllerNamespace(
@@ -31,6 +33,12 @@ export async function findControllerNamespace(
   }
   if (declared[0]) return declared[0];
   throw new FairleadError("input", "The cluster shows no Application. Name the controller's namespace with -n.");
+}
+
+/** What runs an Application, if anything has yet. */
+export function findController(live: Application | undefined): ControllerName | undefined {
+  if (live && isRunByFairlead(live)) return "fairlead";
+  return live?.status?.sync ? "argocd" : undefined;
 }
 
 function getAddress({ manifest, application }: AppSnapshot, controllerNamespace: string) {

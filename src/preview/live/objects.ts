@@ -9,10 +9,11 @@ import type { SyncReview } from "../../engine/review.ts";
 import { SYNC_PHASES } from "../../plan/desired/annotations.ts";
 import type { DesiredObject } from "../../plan/desired/objects.ts";
 import type { Difference } from "../../plan/diff/difference.ts";
+import { markArgoCdRemovals, type RemovalPolicy } from "../controllers.ts";
 import { diffFields, normalize } from "../fields.ts";
 import { type EntryTest, rollsOut, showDifference, toUpdateChange } from "../objects.ts";
 import type { RandomObject } from "../random.ts";
-import { decideRemoval, type RemovalPolicy } from "../removals.ts";
+import { decideRemoval } from "../removals.ts";
 import type { FieldChange, HookRun, ObjectChange, PreviewFinding } from "../report.ts";
 import { listHooks } from "../sync.ts";
 import { type Concealer, mapTexts } from "./concealment.ts";
@@ -126,7 +127,7 @@ function showField({ path, ...sides }: FieldChange, redact: Redact, concealer: C
 
 /** The objects that the app has and does not declare, as the real guards judge them. */
 export function listRemovals(
-  { differences, kept }: SyncReview,
+  { differences, kept, state }: SyncReview,
   offline: readonly ObjectChange[],
   policy: RemovalPolicy,
 ): ObjectChange[] {
@@ -135,10 +136,12 @@ export function listRemovals(
     ...differences.flatMap((each) => (each.action === "prune" ? { ref: each.ref, reason: undefined } : [])),
     ...kept,
   ];
-  return undeclared.map(({ ref, reason: guard }): ObjectChange => {
+  const removals = undeclared.map(({ ref, reason: guard }) => {
     const known = predicted.get(toKey(ref));
-    return known?.action === "move" ? known : { ref, origin: known?.origin, ...decideRemoval(policy, guard) };
+    const change = known?.action === "move" ? known : { ref, origin: known?.origin, ...decideRemoval(policy, guard) };
+    return { change, live: state.live.get(toKey(ref)) };
   });
+  return markArgoCdRemovals(removals, policy, state.syncOptions ?? []);
 }
 
 /** The objects that the sync creates or changes. */

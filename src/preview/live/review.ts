@@ -93,9 +93,12 @@ export async function reviewOnClusters(
     );
     const all = await Promise.all(reviews);
     const judgeQuotas = createQuotaJudge(all.flatMap(({ claims = [] }) => claims));
+    // An Application that is new will be run by what runs the others.
+    const controllers = new Set(all.flatMap(({ controller }) => controller ?? []));
+    const [common] = controllers.size === 1 ? controllers : [];
     return new Map(
-      all.flatMap(({ app, preview, claims = [], mask = offline.getRedactor(app) }) =>
-        preview ? [[app, completeFindings(preview, judgeQuotas(claims), mask)]] : [],
+      all.flatMap(({ app, preview, controller = common, claims = [], mask = offline.getRedactor(app) }) =>
+        preview ? [[app, completeFindings({ ...preview, controller }, judgeQuotas(claims), mask)]] : [],
       ),
     );
   } finally {

@@ -1,5 +1,5 @@
 /** Runs `preview`. */
-import { type PreviewReport, previewRepository } from "../../../index.ts";
+import { type ControllerName, type PreviewReport, previewRepository } from "../../../index.ts";
 import { toConnectOptions } from "../connection.ts";
 import { EXIT } from "../exit-codes.ts";
 import type { RepositoryFlags } from "../flags/repository.ts";
@@ -11,6 +11,7 @@ import { renderPreview } from "../render/preview/text.ts";
 
 interface PreviewFlags extends RepositoryFlags, PullRequestFlags {
   readonly live?: boolean;
+  readonly controller?: ControllerName;
 }
 
 function getExitCode({ applications, findings }: PreviewReport): number {
@@ -19,13 +20,23 @@ function getExitCode({ applications, findings }: PreviewReport): number {
   return applications.length > 0 || all.some(({ type }) => type === "not-rendered") ? EXIT.different : EXIT.done;
 }
 
-export async function runPreview(invocation: Invocation, path: string, flags: PreviewFlags): Promise<number> {
+export async function runPreview(
+  invocation: Invocation,
+  path: string | undefined,
+  flags: PreviewFlags,
+): Promise<number> {
   const { globals, signal, print } = invocation;
-  const pullRequest = await openPullRequestRun(invocation, path, flags);
+  const pullRequest = await openPullRequestRun(invocation, path ?? ".", flags);
   let report: PreviewReport;
   try {
     const live = flags.live ? { ...toConnectOptions(globals), namespace: globals.namespace } : undefined;
-    const options = { ...(await readRepositoryFlags(flags)), base: await pullRequest.findBase(), live, signal };
+    const options = {
+      ...(await readRepositoryFlags(flags)),
+      base: await pullRequest.findBase(),
+      controller: flags.controller,
+      live,
+      signal,
+    };
     report = await previewRepository(path, options);
   } catch (error) {
     await pullRequest.retractComment();

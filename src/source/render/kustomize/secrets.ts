@@ -32,7 +32,8 @@ function splitPairValues(pair: string): string[] {
   return [value, value.replace(/^["']|["']$/g, "")];
 }
 
-async function readGenerator(generator: unknown, read: (entry: string) => Promise<string>): Promise<string[]> {
+/** The values of one `secretGenerator`. `read` gives the text of a file that it names, or an empty one. */
+export async function readGenerator(generator: unknown, read: (entry: string) => Promise<string>): Promise<string[]> {
   const literals = Array.from(walkScalars(findGoFields(generator, "literals")), ({ text }) => text);
   const readOrTakeAsLiteral = async (entry: string, path = entry): Promise<string> =>
     // A literal that was listed among the files.

@@ -5,6 +5,7 @@ import { truncateList } from "../../../../core/errors.ts";
 import { formatCount } from "../../../../core/wording.ts";
 import {
   type ApplicationPreview,
+  type ControllerName,
   formatOrigin,
   formatRef,
   type ImageChange,
@@ -15,6 +16,7 @@ import {
 } from "../../../../index.ts";
 import { tally } from "../line.ts";
 import { groupAlike } from "./groups.ts";
+import { describeLosses, hasLosses } from "./losses.ts";
 
 /** One thing that a preview says. Its sign is that of a diff: added, removed, changed or neither. */
 export interface PreviewEntry {
@@ -50,9 +52,12 @@ function groupByText({ applications }: PreviewReport, sign: PreviewEntry["sign"]
   });
 }
 
-function formatFinding({ message, origin, type }: PreviewFinding): string {
+const CONTROLLERS: Readonly<Record<ControllerName, string>> = { argocd: "Argo CD", fairlead: "Fairlead" };
+
+function formatFinding({ message, origin, type, onlyUnder }: PreviewFinding): string {
   const isPlaced = origin && type !== "not-rendered" && !message.includes(origin.file);
-  return isPlaced ? `${message}\nat ${formatOrigin(origin)}` : message;
+  const text = onlyUnder && type !== "data-loss" ? `Under ${CONTROLLERS[onlyUnder]}: ${message}` : message;
+  return isPlaced ? `${text}\nat ${formatOrigin(origin)}` : text;
 }
 
 function listFindings(
@@ -80,13 +85,17 @@ function formatDestination({ cluster, namespace }: PreviewDestination): string {
 const selectObjects = ({ objects }: ApplicationPreview, ...actions: ObjectChange["action"][]): ObjectChange[] =>
   objects.filter(({ action }) => actions.includes(action));
 
+/** Says so of what holds only under Fairlead. */
+const qualify = ({ underArgoCd }: ObjectChange): string => (underArgoCd ? " (under Fairlead)" : "");
+
 function describeKept(app: ApplicationPreview, verb: string): string[] {
-  const byReason = groupBy(selectObjects(app, "keep"), ({ reason }) => reason);
-  return Array.from(byReason, ([reason, some]) => `${verb}${formatObjects(some, app)}, as ${reason}`);
+  const byReason = groupBy(selectObjects(app, "keep"), (each) => `${qualify(each)}, as ${each.reason}`);
+  return Array.from(byReason, ([reason, some]) => `${verb}${formatObjects(some, app)}${reason}`);
 }
 
 function describeHandovers(app: ApplicationPreview): string[] {
-  const byOwner = groupBy(selectObjects(app, "move"), ({ movedTo }) => movedTo);
+  const caveat = ({ underArgoCd }: ObjectChange): string => (underArgoCd ? ", unless Argo CD deletes first" : "");
+  const byOwner = groupBy(selectObjects(app, "move"), (each) => `${each.movedTo}${caveat(each)}`);
   return Array.from(byOwner, ([owner, some]) => `hands ${formatObjects(some, app)} over to ${owner}`);
 }
 
@@ -99,7 +108,9 @@ function describeDeletion(app: ApplicationPreview): PreviewEntry {
     sign: "-",
     text: `${name} is deleted (${formatDestination(destination)})`,
     details: [
-      ...(manualReason ? [`but not by itself, as ${manualReason}`] : []),
+      ...(manualReason
+        ? [`but not by itself${app.isKeptOnlyByFairlead ? " under Fairlead" : ""}, as ${manualReason}`]
+        : []),
       ...(isUnknown ? [unknown] : []),
       ...(deleted.length > 0
         ? [`deletes ${formatCount(deleted.length, "object")}: ${formatObjects(deleted, app)}`]
@@ -177,6 +188,13 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
   const group = (sign: PreviewEntry["sign"], describe: Describe) => groupByText(report, sign, describe);
   const sections: PreviewSection[] = [
     { heading: "Will fail", entries: listFindings(report, "-", ({ severity }) => severity === "failure") },
+    {
+      heading: "Lost under Argo CD",
+      entries: [
+        ...group("-", (app) => describeLosses(app, (objects) => formatObjects(objects, app))),
+        ...listFindings(report, "-", ({ type }) => type === "data-loss"),
+      ],
+    },
     { heading: "Applications", entries: deletedFirst.flatMap(describeApplication) },
     {
       heading: "Not rendered, so their changes are not known",
@@ -226,7 +244,11 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
     { heading: "Encrypted files", entries: group("!", describeEncrypted) },
     {
       heading: "Warnings",
-      entries: listFindings(report, "!", ({ type, severity }) => severity === "warning" && type !== "not-rendered"),
+      entries: listFindings(
+        report,
+        "!",
+        ({ type, severity }) => severity === "warning" && !["not-rendered", "data-loss"].includes(type),
+      ),
     },
     {
       heading: "Notes",
@@ -236,29 +258,44 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
   return sections.filter(({ entries }) => entries.length > 0);
 }
 
+/** How many apps will fail, apart from those that will under one controller only. */
+function countFailing(applications: readonly ApplicationPreview[]): string[] {
+  const byCondition = groupBy(applications, ({ findings }) => {
+    const under = new Set(findings.flatMap(({ severity, onlyUnder }) => (severity === "failure" ? [onlyUnder] : [])));
+    const [only] = under.size === 1 ? under : [];
+    return under.size === 0 ? undefined : `will fail${only ? ` under ${CONTROLLERS[only]}` : ""}`;
+  });
+  return Array.from(byCondition, ([outcome, { length }]) => `${formatCount(length, "Application")} ${outcome}.`);
+}
+
+/** Whether an app is in the report for nothing but a failure. */
+function onlyFails({ change, fields, objects, encryptedFiles, previousOwner, findings }: ApplicationPreview): boolean {
+  const isChanged = change !== "changed" || previousOwner || fields.length + objects.length + encryptedFiles.length > 0;
+  return !isChanged && findings.some(({ severity }) => severity === "failure");
+}
+
 /** The whole preview in a sentence or two. It holds no text of the repository's. */
 export function formatPreviewHeadline({ applications, findings }: PreviewReport): string {
   const count = (isWanted: (finding: PreviewFinding) => boolean): number =>
     applications.filter((app) => app.findings.some(isWanted)).length;
-  const [failing, unrendered] = [
-    count(({ severity }) => severity === "failure"),
-    count(({ type }) => type === "not-rendered"),
-  ];
+  const unrendered = count(({ type }) => type === "not-rendered");
+  const changed = applications.filter((app) => !onlyFails(app));
+  const losing = applications.filter(hasLosses).length;
   const uncompared = count(({ type }) => type === "not-compared");
   const broken = findings.filter(({ severity }) => severity === "failure").length;
   const order = ["deleted", "created", "changed"];
-  const changes = tally(applications.map(({ change }) => change).sort((a, b) => order.indexOf(a) - order.indexOf(b)));
+  const changes = tally(changed.map(({ change }) => change).sort((a, b) => order.indexOf(a) - order.indexOf(b)));
   const restarts = applications.flatMap((app) => selectRestarts(app, false)).length;
   const possibleRestarts = applications.flatMap((app) => selectRestarts(app, true)).length;
   const isUnknown = findings.some(({ type }) => type === "not-rendered");
   return [
-    ...(failing > 0 ? [`${formatCount(failing, "Application")} will fail.`] : []),
+    ...countFailing(applications),
     ...(broken > 0 ? [`${formatCount(broken, "problem")} in sets or files.`] : []),
-    applications.length > 0
-      ? `${formatCount(applications.length, "Application")}: ${changes.join(", ")}.`
-      : isUnknown || broken > 0
-        ? "No change to an Application is known."
-        : "No Application changes.",
+    ...(changed.length > 0 ? [`${formatCount(changed.length, "Application")}: ${changes.join(", ")}.`] : []),
+    ...(applications.length > 0
+      ? []
+      : [isUnknown || broken > 0 ? "No change to an Application is known." : "No Application changes."]),
+    ...(losing > 0 ? [`Under Argo CD, ${losing} may lose what Fairlead would keep.`] : []),
     ...(restarts > 0 ? [`${formatCount(restarts, "workload")} will restart.`] : []),
     ...(possibleRestarts > 0 ? [`${formatCount(possibleRestarts, "workload")} may restart.`] : []),
     ...(uncompared > 0 ? [`${uncompared} could not be fully compared with a cluster.`] : []),
