@@ -67,7 +67,7 @@ describe.concurrent("a live preview", () => {
       "shop/all.yaml": [deployment("web", { tag: "v2" }), base[1], secret("db", { a: "hunter2" })],
     });
     expect(objectsOf(report)).toEqual([
-      ...["create Secret/db", "keep ConfigMap/used", "prune ConfigMap/old"],
+      ...["create Secret/db", "prune ConfigMap/old", "prune ConfigMap/used"],
       ...["update ConfigMap/settings", "update Deployment/web"],
     ]);
     expect(report.applications[0].objects.find(({ ref }) => ref.name === "web")).toMatchObject({
