@@ -268,10 +268,17 @@ function countFailing(applications: readonly ApplicationPreview[]): string[] {
   return Array.from(byCondition, ([outcome, { length }]) => `${formatCount(length, "Application")} ${outcome}.`);
 }
 
-/** Whether an app is in the report for nothing but a failure. */
-function onlyFails({ change, fields, objects, encryptedFiles, previousOwner, findings }: ApplicationPreview): boolean {
+/** Whether an app is in the report only for what the change does to something that it needs, or for a failure. */
+function isOnlyHarmed({
+  change,
+  fields,
+  objects,
+  encryptedFiles,
+  previousOwner,
+  findings,
+}: ApplicationPreview): boolean {
   const isChanged = change !== "changed" || previousOwner || fields.length + objects.length + encryptedFiles.length > 0;
-  return !isChanged && findings.some(({ severity }) => severity === "failure");
+  return !isChanged && findings.some(({ severity, type }) => severity === "failure" || type === "missing-reference");
 }
 
 /** The whole preview in a sentence or two. It holds no text of the repository's. */
@@ -279,7 +286,7 @@ export function formatPreviewHeadline({ applications, findings }: PreviewReport)
   const count = (isWanted: (finding: PreviewFinding) => boolean): number =>
     applications.filter((app) => app.findings.some(isWanted)).length;
   const unrendered = count(({ type }) => type === "not-rendered");
-  const changed = applications.filter((app) => !onlyFails(app));
+  const changed = applications.filter((app) => !isOnlyHarmed(app));
   const losing = applications.filter(hasLosses).length;
   const uncompared = count(({ type }) => type === "not-compared");
   const broken = findings.filter(({ severity }) => severity === "failure").length;
@@ -288,11 +295,12 @@ export function formatPreviewHeadline({ applications, findings }: PreviewReport)
   const restarts = applications.flatMap((app) => selectRestarts(app, false)).length;
   const possibleRestarts = applications.flatMap((app) => selectRestarts(app, true)).length;
   const isUnknown = findings.some(({ type }) => type === "not-rendered");
+  const failing = countFailing(applications);
   return [
-    ...countFailing(applications),
+    ...failing,
     ...(broken > 0 ? [`${formatCount(broken, "problem")} in sets or files.`] : []),
     ...(changed.length > 0 ? [`${formatCount(changed.length, "Application")}: ${changes.join(", ")}.`] : []),
-    ...(applications.length > 0
+    ...(changed.length + failing.length > 0
       ? []
       : [isUnknown || broken > 0 ? "No change to an Application is known." : "No Application changes."]),
     ...(losing > 0 ? [`Under Argo CD, ${losing} may lose what Fairlead would keep.`] : []),
