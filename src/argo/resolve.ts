@@ -14,7 +14,7 @@ import type { Source } from "../source/source.ts";
 import { type Application, type ApplicationSpec, getSources, type SyncPolicy } from "./api/application.ts";
 import { createsNamespace, findIgnoredFields } from "./api/ignored.ts";
 import { ANNOTATIONS, IN_CLUSTER, toApp } from "./api/names.ts";
-import { isAutomated } from "./api/operation.ts";
+import { getAutomation } from "./api/operation.ts";
 import { HYDRATOR, parseApplicationSpec } from "./api/schema.ts";
 import type { ClusterAddress, DestinationCluster, ProjectContext, ProjectResolver } from "./settings/types.ts";
 import { findPatches, hashSpec } from "./status/staleness.ts";
@@ -37,6 +37,9 @@ export interface ResolvedApplication<T extends ClusterAddress = DestinationClust
   readonly valuesFrom: readonly ValuesReference[];
   /** The policy for automated syncs. Undefined where syncs are manual. */
   readonly automated: SyncPolicy["automated"];
+  /** How long it must stay Healthy before those that wait for it go on, in milliseconds. */
+  readonly soak: number;
+  readonly rollsBackOnFailure: boolean;
   readonly projectContext: ProjectContext<T>;
   /** The options that every call of the engine gets. */
   readonly options: Omit<InternalSyncOptions, "manifests">;
@@ -49,6 +52,13 @@ function parseFlag(application: Application, name: string): boolean | undefined 
   const found = getAnnotation(application, name);
   if (found && !["true", "false"].includes(found.value)) throw new AnnotationError(found, 'must be "true" or "false"');
   return found && found.value === "true";
+}
+
+function parseDurationAnnotation(application: Application, name: string): number | undefined {
+  const found = getAnnotation(application, name);
+  const value = found && parseDuration(found.value);
+  if (found && value === undefined) throw new AnnotationError(found, "must be a duration, such as 90s or 5m");
+  return value;
 }
 
 function parseChartOptions(application: Application): Pick<ResolvedApplication, "helmStorage" | "releaseOptions"> {
@@ -69,18 +79,12 @@ export function parseValuesFrom(application: KubeObject): ValuesReference[] {
 
 function parseAnnotatedOptions(application: Application): Partial<InternalSyncOptions> {
   const flag = (name: string): boolean => parseFlag(application, name) ?? false;
-  const duration = (name: string): number | undefined => {
-    const found = getAnnotation(application, name);
-    const value = found && parseDuration(found.value);
-    if (found && value === undefined) throw new AnnotationError(found, "must be a duration, such as 90s or 5m");
-    return value;
-  };
   return {
     adopt: flag(ANNOTATIONS.adopt),
     recreate: flag(ANNOTATIONS.recreate),
     pruneProtected: flag(ANNOTATIONS.pruneProtected),
-    timeout: duration(ANNOTATIONS.timeout),
-    grace: duration(ANNOTATIONS.grace),
+    timeout: parseDurationAnnotation(application, ANNOTATIONS.timeout),
+    grace: parseDurationAnnotation(application, ANNOTATIONS.grace),
     includeKinds: splitAnnotation(getAnnotation(application, ANNOTATIONS.include)),
     acknowledgeExcluded: splitAnnotation(getAnnotation(application, ANNOTATIONS.acknowledgeExcluded)),
   };
@@ -99,7 +103,7 @@ function buildSpecOptions(
     kindFilter: { ...config.kindFilter, includableKinds },
     // The guard against pruning everything is the automation's, as in Argo CD.
     allowEmpty: true,
-    // Going back is for Git, so the record need not keep earlier manifests.
+    // The record always keeps the last revision that succeeded. A rollback to an older one renders it again.
     historyLimit: 2,
     // Nobody is there to start an operation again, or to mend a manifest for an older cluster.
     waitsForHooks: true,
@@ -146,7 +150,9 @@ export function resolveApplication<T extends ClusterAddress>(
     patches: findPatches(application),
     ...parseChartOptions(application),
     valuesFrom: isDeleting ? [] : parseValuesFrom(application),
-    automated: isAutomated(checked) ? spec.syncPolicy?.automated : undefined,
+    automated: getAutomation(checked),
+    soak: parseDurationAnnotation(application, ANNOTATIONS.soak) ?? 0,
+    rollsBackOnFailure: parseFlag(application, ANNOTATIONS.rollbackOnFailure) ?? false,
     options: { name: app.name, ...buildSpecOptions(spec, projectContext), ...parseAnnotatedOptions(application) },
     unsupported: [
       ...ignored,
@@ -155,6 +161,11 @@ export function resolveApplication<T extends ClusterAddress>(
       ...projectContext.unsupported,
     ],
   };
+}
+
+/** The sources at these revisions. One for which there is none keeps its own. */
+export function pinSources(sources: readonly Source[], revisions: readonly string[]): Source[] {
+  return sources.map((each, index) => (revisions[index] ? { ...each, targetRevision: revisions[index] } : each));
 }
 
 /** Hashes all that decides what a sync would apply. Manifests would not do, as they may hold what a chart looked up. */

@@ -12,7 +12,11 @@ export function groupBy<T, K = string>(items: Iterable<T>, keyOf: (item: T) => K
 }
 
 /** The value that a map has for a key, which is computed and kept if it has none. */
-export function memoize<K, T>(cache: Map<K, T>, key: K, compute: () => T): T {
+export function memoize<K, T>(
+  cache: Pick<Map<K, T>, "has" | "get"> & { set(key: K, value: T): unknown },
+  key: K,
+  compute: () => T,
+): T {
   if (!cache.has(key)) cache.set(key, compute());
   return cache.get(key) as T;
 }

@@ -1,7 +1,7 @@
 /** What Fairlead knows about particular kinds, and Argo CD's patterns for them. */
 
 import { FairleadError } from "./errors.ts";
-import { getKindKey } from "./identity.ts";
+import { type GroupKind, getKindKey, toKindKey } from "./identity.ts";
 import { type FieldPath, getFields, getIn, getList, getTexts, isFields } from "./json.ts";
 import type { KubeObject, Labels } from "./object.ts";
 
@@ -108,4 +108,11 @@ export function parseKindPattern(key: string, suffix: string, name: string): str
     throw new FairleadError("input", `${name} needs _ between the group and the kind. Write ${spelling}.`);
   }
   return suffix === "all" ? "*/*" : suffix.replace(/^_/, "").replace("_", "/");
+}
+
+const DATA_KINDS: readonly string[] = [CLAIM, VOLUME, CRD, "Namespace", "Secret", "apps/StatefulSet"];
+
+/** Whether deleting such an object may lose what no manifest can bring back. Any custom resource may be a database. */
+export function mayHoldData(kind: GroupKind): boolean {
+  return !isBuiltInGroup(kind.group) || DATA_KINDS.includes(toKindKey(kind));
 }

@@ -1,9 +1,9 @@
 import { formatApp, getOwnerApp, hasStampOf, lacksInstallation } from "../core/app.ts";
 import { type ApiCatalog, type ObjectRef, splitApiVersion, toKey } from "../core/identity.ts";
-import { toJson } from "../core/json.ts";
+import { toDigest, toJson } from "../core/json.ts";
 import type { KubeObject } from "../core/object.ts";
 import { createRedactor, mayHoldSecrets } from "../core/redact.ts";
-import { collectRenders } from "../core/release.ts";
+import { collectRenders, getRender } from "../core/release.ts";
 import { findOverruledManagers } from "../plan/apply/migration.ts";
 import { isTrackedByArgoCd, withoutArgoCdTracking } from "../plan/apply/tracking.ts";
 import { resolveHookRef } from "../plan/desired/hooks.ts";
@@ -11,7 +11,7 @@ import type { DesiredObject } from "../plan/desired/objects.ts";
 import type { Difference } from "../plan/diff/difference.ts";
 import { findHookProducts } from "../plan/hazards/hook-products.ts";
 import { findOtherOwner } from "../plan/hazards/preflight.ts";
-import { RECORD_FORMAT, type RecordedOperation, type RecordHead } from "../record/state.ts";
+import { RECORD_FORMAT, type RecordedOperation, type RecordHead, type RevisionRecord } from "../record/state.ts";
 import { comparePruneCandidates, diffObjects, dryRunNamespace, type ResourceDiffState } from "./compare-objects.ts";
 import { type AppState, loadAppState } from "./prepare/app-state.ts";
 import { dryRunChanges } from "./prepare/dry-run.ts";
@@ -34,7 +34,28 @@ export interface Comparison extends Pick<AppState, "digest" | "hooks" | "forbidd
   readonly newRender?: { readonly usesHelmStorage: boolean; readonly isInstall: boolean };
   /** Whether the record has an earlier format. */
   readonly needsMigration?: boolean;
-  readonly recorded?: Pick<RecordHead, "digest" | "hooks" | "basis"> & Pick<RecordedOperation, "outcome">;
+  /**
+   * Digests of the manifests, and of what their charts were rendered from. Unlike `digest`, at least one of them is the
+   * same whenever the same sources are rendered, whatever the record holds and whatever is drawn at random.
+   */
+  readonly contentDigests: readonly string[];
+  readonly recorded?: Pick<RecordHead, "digest" | "hooks" | "basis" | "source"> &
+    Pick<RecordedOperation, "outcome"> & {
+      /** The last revision that succeeded, if that is an earlier one. */
+      readonly lastSucceeded?: Pick<RevisionRecord, "revision" | "source">;
+    };
+}
+
+function digestContent(declared: readonly DesiredObject[]): string[] {
+  const listDigests = (some: readonly DesiredObject[]): string[] => some.map(({ digest }) => digest).sort();
+  const charts = collectRenders(declared).map(({ digest, inputs }) => [
+    digest,
+    inputs?.files,
+    inputs?.subcharts,
+    inputs?.patches,
+  ]);
+  const byInputs = charts.length > 0 ? [[listDigests(declared.filter((each) => !getRender(each))), charts]] : [];
+  return [listDigests(declared), ...byInputs].map((each) => toDigest(each).slice(0, 16));
 }
 
 function describeResource({ ref, object, placement, rules }: DesiredObject): Omit<ResourceDiffState, "state"> {
@@ -108,6 +129,7 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     return { ...each, hasOldStamp: state.recorded.get(toKey(each.ref))?.uid === each.live.metadata.uid };
   };
   const head = stored?.state.digest ? stored.state : undefined;
+  const good = head?.history.findLast(({ hasSucceeded }) => hasSucceeded);
   const unrecorded = (state.renders ?? []).filter(({ id }) => !head?.renders?.some((each) => each.id === id));
   const isInstall = collectRenders(manifests).some(
     ({ id, action }) => action === "install" && unrecorded.some((each) => each.id === id),
@@ -130,7 +152,10 @@ export async function compare(target: SyncTarget, options: InternalSyncOptions):
     newRender: unrecorded.length > 0 ? { usesHelmStorage, isInstall } : undefined,
     hookProducts: target.cluster.rehearsal ? findHookProducts(manifests) : undefined,
     needsMigration: stored && stored.format < RECORD_FORMAT,
+    contentDigests: digestContent(manifests),
     recorded: head && {
+      source: head.source,
+      lastSucceeded: good?.revision === head.revision ? undefined : good,
       digest: head.digest,
       hooks: head.hooks,
       basis: head.basis,

@@ -22,6 +22,8 @@ export interface InternalSyncOptions extends SyncOptions {
   readonly leavesDrift?: boolean;
   /** Leave out a field that the server does not know, where the default is to refuse it. */
   readonly dropsUnknownFields?: boolean;
+  /** Update no CRD, and prune nothing that may hold data. It is for going back to earlier manifests. */
+  readonly keepsData?: boolean;
 }
 
 /** The revision that the app is to have. */
@@ -36,7 +38,7 @@ const POLICY_OPTIONS = [
   ...(["prune", "pruneProtected", "confirmDeletion", "allowEmpty", "requireOverlap"] as const),
   ...(["adopt", "recreate", "createNamespace", "strictOrder", "skipHooks"] as const),
   ...(["timeout", "grace", "settle", "healthCheck", "rollbackOnFailure", "historyLimit"] as const),
-  ...(["waitsForHooks", "replacesHooks", "leavesDrift", "dropsUnknownFields"] as const),
+  ...(["waitsForHooks", "replacesHooks", "leavesDrift", "dropsUnknownFields", "keepsData"] as const),
 ];
 
 /** What a run may do, and how long it waits. */

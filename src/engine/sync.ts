@@ -115,7 +115,10 @@ async function runSyncFailHooks(
 }
 
 /** Syncs an earlier revision's manifests, as a new revision. Undefined if there is no such app. */
-export async function rollback(target: SyncTarget, options: RollbackOptions): Promise<SyncResult | undefined> {
+export async function rollback(
+  target: SyncTarget,
+  options: RollbackOptions & Pick<InternalSyncOptions, "keepsData">,
+): Promise<SyncResult | undefined> {
   const history = await readHistory(target, options.signal);
   if (!history) return undefined;
   const revision = chooseTarget(target.app, history, options.revision);

@@ -47,12 +47,24 @@ export const ANNOTATIONS = {
   timeout: "fairlead.dev/timeout",
   grace: "fairlead.dev/grace",
   patches: "fairlead.dev/patches",
+  dependsOn: "fairlead.dev/depends-on",
+  soak: "fairlead.dev/soak",
+  rollbackOnFailure: "fairlead.dev/rollback-on-failure",
+  /** On an ApplicationSet: its rollout starts no further sync. */
+  paused: "fairlead.dev/paused",
+  /** A set with `RollingSync` writes these two on its Applications, so that they hold when the set has gone. */
+  step: "fairlead.dev/step",
+  deletionOrder: "fairlead.dev/deletion-order",
   /** The ID of the Terraform or Pulumi resource that manages the Application. */
   instance: "fairlead.dev/instance",
   /** Written by the controller, to say which spec the status describes. */
   observed: "fairlead.dev/observed",
   /** Written by the controller, to say how far an Application or a set has followed its repositories. */
   progress: "fairlead.dev/progress",
+  /** Written by the controller, to say which revision an Application has passed, and what holds it. */
+  rollout: "fairlead.dev/rollout",
+  /** Written by the controller, to say which entries of `status.history` are failures or rollbacks. */
+  history: "fairlead.dev/history",
 } as const;
 
 /** The condition of an Application that waits for a Secret or a ConfigMap with its values. */
@@ -88,7 +100,7 @@ export function withHookFinalizers(
 const BOOKKEEPING: readonly string[] = [
   ...[ANNOTATIONS.refresh, ANNOTATIONS.refreshTime, ANNOTATIONS.deletionApproved, ANNOTATIONS.observed],
   ANNOTATIONS.instance,
-  ANNOTATIONS.progress,
+  ...[ANNOTATIONS.progress, ANNOTATIONS.rollout, ANNOTATIONS.history],
   "notified.notifications.argoproj.io",
   "kubectl.kubernetes.io/last-applied-configuration",
 ];

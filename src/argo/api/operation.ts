@@ -8,14 +8,20 @@ import {
   type Operation,
   type OperationState,
   type RevisionFields,
+  type SyncPolicy,
 } from "./application.ts";
 import { ANNOTATIONS } from "./names.ts";
+import { getStep } from "./rollout.ts";
 
 /** The `info` item that tells one request from the next. Controllers copy it into `operationState`. */
 export const REQUEST_ID = "fairlead.dev/request";
 
+export function getInfoItem(operation: Operation | undefined, item: string): string | undefined {
+  return operation?.info?.find(({ name }) => name === item)?.value;
+}
+
 export function getRequestId(operation: Operation | undefined): string | undefined {
-  return operation?.info?.find(({ name }) => name === REQUEST_ID)?.value;
+  return getInfoItem(operation, REQUEST_ID);
 }
 
 export function isRunning(state: OperationState | undefined): boolean {
@@ -37,9 +43,30 @@ export function isAwaitingRetry({ operation, status }: Application): boolean {
   return hasFailed(state) && hasRetriesLeft(operation, state) && isEquivalent(operation, state?.operation);
 }
 
-export function isAutomated({ spec }: Application): boolean {
-  const automated = spec.syncPolicy?.automated;
-  return Boolean(automated) && automated?.enabled !== false;
+/** The policy for automated syncs. As in Argo CD, a set's `RollingSync` syncs an app that has none of its own. */
+export function getAutomation(application: Application): SyncPolicy["automated"] {
+  const automated = application.spec?.syncPolicy?.automated;
+  if (automated && automated.enabled !== false) return automated;
+  return getStep(application) === undefined ? undefined : {};
+}
+
+export function isAutomated(application: Application): boolean {
+  return getAutomation(application) !== undefined;
+}
+
+/** The `info` item of a rollback. Its value is the ID of the entry in the history that it goes back to. */
+export const ROLLBACK_TO = "fairlead.dev/rollback-to";
+/** The `info` item of a manual sync that waits for no other Application. */
+export const FORCE = "fairlead.dev/force";
+
+export function isRollback(operation: Operation | undefined): boolean {
+  return getInfoItem(operation, ROLLBACK_TO) !== undefined;
+}
+
+/** Whether it is forced, as `fairlead app sync --force` or `argocd app sync --force` says it. */
+export function isForced(operation: Operation): boolean {
+  const { apply, hook } = operation.sync?.syncStrategy ?? {};
+  return Boolean(apply?.force || hook?.force) || getInfoItem(operation, FORCE) === "true";
 }
 
 /** Whether these revisions are any but those that the spec follows. */

@@ -5,6 +5,7 @@ import type { KubeObject } from "../../core/object.ts";
 import { getTargetRevision } from "../../core/revision.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import { ANNOTATIONS } from "./names.ts";
+import { parseJsonAnnotation } from "./schema.ts";
 
 const COMMIT = z.object({
   repoURL: z.string(),
@@ -41,13 +42,8 @@ export interface SourceOutcome {
   readonly hasUndeclared: boolean | undefined;
 }
 
-/** Parses the annotation. One that someone has mangled counts as none. */
-export function parseSourceProgress({ metadata }: KubeObject): SourceProgress | undefined {
-  try {
-    return PROGRESS.parse(JSON.parse(metadata.annotations?.[ANNOTATIONS.progress] ?? ""));
-  } catch {
-    return undefined;
-  }
+export function parseSourceProgress(object: KubeObject): SourceProgress | undefined {
+  return parseJsonAnnotation(object, ANNOTATIONS.progress, PROGRESS);
 }
 
 /** The Git revisions that these sources follow. The sources need not have been checked. */

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { FairleadError } from "../../core/errors.ts";
+import type { KubeObject } from "../../core/object.ts";
 import { parseDuration, SECOND } from "../../core/units.ts";
 import { describeSchemaIssue, getIssueFields, withoutNulls } from "../../source/parse/fields.ts";
 import type { ApplicationSpec, ApplicationStatus, Operation } from "./application.ts";
@@ -111,4 +112,17 @@ export function parseApplicationStatus(given: unknown): ApplicationStatus {
   return state
     ? { ...status, operationState: { ...state, operation: parseOperation(state.operation).operation } }
     : status;
+}
+
+/** Parses an annotation that holds JSON. One that someone has mangled counts as none. */
+export function parseJsonAnnotation<T>(
+  { metadata }: KubeObject,
+  name: string,
+  schema: z.ZodMiniType<T>,
+): T | undefined {
+  try {
+    return schema.parse(JSON.parse(metadata.annotations?.[name] ?? ""));
+  } catch {
+    return undefined;
+  }
 }

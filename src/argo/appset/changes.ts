@@ -29,6 +29,7 @@ import {
   withoutOwner,
   withSelfReference,
 } from "./ownership.ts";
+import { withStep } from "./rolling-sync.ts";
 import type { ApplicationSet } from "./spec.ts";
 
 /**
@@ -119,7 +120,7 @@ export function planAppSetChanges(given: AppSetInput): AppSetChanges {
     const owner = found && !isControlledBy(set, found) ? getController(found) : undefined;
     if (!found) wanted.set(name, withController(generated, set));
     else if (!owner) {
-      const member = withController(applyUpdatePolicy(found, generated, input), set);
+      const member = withController(withStep(applyUpdatePolicy(found, generated, input), set), set);
       // No policy holds this back: whoever sets it is about to delete something.
       wanted.set(
         name,

@@ -17,6 +17,7 @@ import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, APPLICATIONS, RESOURCES_FINALIZER } from "../api/names.ts";
 import type { GeneratorInputs, ParamsRow } from "./generators/params.ts";
 import { checkCount, checkGenerators, GeneratorRun } from "./generators/run.ts";
+import { withStep } from "./rolling-sync.ts";
 import { AppSetError, type AppSetSpec, checkSetSpec, METADATA, parseGenerators, parseSetField } from "./spec.ts";
 import { isObjectName } from "./template/functions/strings.ts";
 import { TemplateRenderer } from "./template/templates.ts";
@@ -76,7 +77,8 @@ export async function generateSet(set: KubeObject, inputs: GeneratorInputs): Pro
       const template = fillEmpty(generator.options.template ?? {}, spec.template);
       for (const row of await expansion.generateRows(generator, item, { path })) {
         await templates.budget.pause();
-        all.push(toApplication(renderTemplate(template, row, spec, templates), row, set.metadata.namespace ?? ""));
+        const draft = renderTemplate(template, row, spec, templates);
+        all.push(withStep(toApplication(draft, row, set.metadata.namespace ?? ""), set));
         checkCount(all.length, ["spec", "generators"]);
       }
     }

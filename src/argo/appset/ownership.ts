@@ -1,7 +1,7 @@
 /** An Application as part of a set: which set owns it, and which of its fields the set writes. */
 
 import { getText } from "../../core/json.ts";
-import type { Labels, OwnerReference } from "../../core/object.ts";
+import type { KubeObject, Labels, OwnerReference } from "../../core/object.ts";
 import type { Ignorer } from "../../plan/diff/ignore/rules.ts";
 import type { Application } from "../api/application.ts";
 import { ANNOTATIONS, isBookkeeping, isCascading, isHookFinalizer } from "../api/names.ts";
@@ -70,9 +70,9 @@ export function mergeGenerated(
   );
 }
 
-const getOwners = ({ metadata }: Application): readonly OwnerReference[] => metadata.ownerReferences ?? [];
+const getOwners = ({ metadata }: KubeObject): readonly OwnerReference[] => metadata.ownerReferences ?? [];
 
-export function getController(application: Application): OwnerReference | undefined {
+export function getController(application: KubeObject): OwnerReference | undefined {
   return getOwners(application).find(({ controller }) => controller);
 }
 
@@ -124,4 +124,9 @@ function withOwner(application: Application, set: ApplicationSet, role: object):
   const { name, uid = "" } = set.metadata;
   const reference = { apiVersion: set.apiVersion, kind: set.kind, name, uid, ...role };
   return withMetadata(application, { ownerReferences: [...getOwners(application), reference] });
+}
+
+/** Whether a set's status describes its present spec. Argo CD's CRD has no field for that, so an annotation says it. */
+export function isSetObserved({ metadata }: ApplicationSet): boolean {
+  return metadata.annotations?.[ANNOTATIONS.observed] === String(metadata.generation);
 }

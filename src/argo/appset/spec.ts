@@ -100,6 +100,19 @@ export const POLICIES = {
   "create-delete": { updates: false, deletes: true },
 } as const;
 
+const STEP = z.strictObject({
+  matchExpressions: z.optional(
+    z.array(z.strictObject({ key: z.string(), operator: z.enum(["In", "NotIn"]), values: texts })),
+  ),
+  maxUpdate: z.optional(z.unknown()),
+});
+
+const STRATEGY = z.strictObject({
+  type: z.optional(z.enum(["", "AllAtOnce", "RollingSync"])),
+  deletionOrder: z.optional(z.enum(["", "AllAtOnce", "Reverse"])),
+  rollingSync: z.optional(z.strictObject({ steps: z.optional(z.array(STEP)) })),
+});
+
 const SPEC = z.strictObject({
   generators: z.array(fields),
   template: TEMPLATE,
@@ -118,7 +131,7 @@ const SPEC = z.strictObject({
   ignoreApplicationDifferences: z.optional(
     z.array(z.strictObject({ name: text, jsonPointers: texts, jqPathExpressions: texts })),
   ),
-  strategy: z.optional(z.strictObject({ type: text, deletionOrder: text, rollingSync: z.optional(z.unknown()) })),
+  strategy: z.optional(STRATEGY),
   applyNestedSelectors: flag,
 });
 
@@ -136,18 +149,18 @@ export function parseSetField<T>(schema: z.ZodMiniType<T>, value: unknown, at: F
   const path = issue ? [...at, ...getIssuePath(issue)] : at;
   if (issue?.code === "unrecognized_keys")
     throw new AppSetError([...path, ...issue.keys.slice(0, 1)], "it is not a known field");
-  if (issue?.code === "invalid_value") throw new AppSetError(path, `it must be one of ${issue.values.join(", ")}`);
+  if (issue?.code === "invalid_value")
+    throw new AppSetError(path, `it must be one of ${issue.values.filter(Boolean).join(", ")}`);
   const expected = issue?.code === "invalid_type" ? issue.expected.replace(/record|object/, "mapping") : "valid value";
   throw new AppSetError(path, `it must be a ${expected.replace("array", "list").replace("int", "whole number")}`);
 }
 
 export function checkSetSpec(given: unknown): AppSetSpec {
   const spec = parseSetField(SPEC, withoutNulls(given), ["spec"]);
-  for (const field of ["type", "deletionOrder"] as const) {
-    const value = spec.strategy?.[field] || "AllAtOnce";
-    if (value === "AllAtOnce") continue;
-    const problem = `${value} is not supported, and without it every Application would change at once`;
-    throw new AppSetError(["spec", "strategy", field], new UnsupportedError(problem));
+  for (const [index, { maxUpdate = 0 }] of spec.strategy?.rollingSync?.steps?.entries() ?? []) {
+    if (typeof maxUpdate !== "object" && /^\d+%?$/.test(String(maxUpdate))) continue;
+    const path = ["spec", "strategy", "rollingSync", "steps", index, "maxUpdate"];
+    throw new AppSetError(path, "it must be a count or a percentage, such as 2 or 10%");
   }
   return spec;
 }

@@ -1,13 +1,14 @@
 /** An ApplicationSet's status, in Argo CD's shape. */
 
 import { truncateList } from "../../core/errors.ts";
-import { type Fields, getList, getText } from "../../core/json.ts";
+import { type Fields, getIn, getList, getText } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
-import { ANNOTATIONS, APPLICATIONS } from "../api/names.ts";
+import { APPLICATIONS } from "../api/names.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
 import type { AppSetChanges } from "./changes.ts";
+import type { SetRollout } from "./rollout-status.ts";
 import type { ApplicationSet, AppSetError } from "./spec.ts";
 
 export interface AppSetProblem {
@@ -66,12 +67,26 @@ interface AppSetStatus {
   readonly health: { readonly status: string; readonly message: string };
   readonly resources: readonly Fields[];
   readonly resourcesCount: number;
+  /** Null removes what a strategy has left that the set no longer has. */
+  readonly applicationStatus?: SetRollout["applications"] | null;
 }
 
+/** The reason of the condition `RolloutProgressing` in each phase. The first two are Argo CD's. */
+export const ROLLOUT_REASONS: Readonly<Record<SetRollout["phase"], string>> = {
+  Complete: "ApplicationSetRolloutComplete",
+  Progressing: "ApplicationSetModified",
+  Paused: "RolloutPaused",
+  Stopped: "RolloutStopped",
+};
+
+const ROLLOUT_HEALTHS = { Complete: "Healthy", Progressing: "Progressing", Paused: "Suspended", Stopped: "Degraded" };
+
+/** `members` are the Applications that the set controls, in the order of their names. */
 export function buildAppSetStatus(
   set: ApplicationSet,
   members: readonly Application[],
   { isGenerated, problems, waiting, obsolete }: AppSetProgress,
+  rollout: SetRollout | undefined,
   now: number,
 ): AppSetStatus {
   const [first] = problems;
@@ -85,15 +100,26 @@ export function buildAppSetStatus(
     );
     return { type, status, ...words, lastTransitionTime: getText(same, "lastTransitionTime") ?? formatTimestamp(now) };
   };
-  const sorted = members.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   return {
     conditions: [
       condition("ErrorOccurred", first !== undefined, first ? { reason: first.reason, message } : success),
       condition("ParametersGenerated", isGenerated, isGenerated ? GENERATED : failure),
       condition("ResourcesUpToDate", !first && !waiting, first ? failure : success),
+      ...(rollout
+        ? [
+            condition("RolloutProgressing", rollout.phase === "Progressing", {
+              reason: ROLLOUT_REASONS[rollout.phase],
+              message: rollout.message,
+            }),
+          ]
+        : []),
     ],
-    health: { status: first ? "Degraded" : waiting ? "Progressing" : "Healthy", message },
-    resources: sorted.slice(0, MAX_LISTED_RESOURCES).map((each) => toResourceStatus(each, obsolete)),
+    health:
+      rollout && !first && (rollout.phase !== "Complete" || !waiting)
+        ? { status: ROLLOUT_HEALTHS[rollout.phase], message: rollout.message }
+        : { status: first ? "Degraded" : waiting ? "Progressing" : "Healthy", message },
+    applicationStatus: rollout?.applications ?? (getIn(set, "status", "applicationStatus") ? null : undefined),
+    resources: members.slice(0, MAX_LISTED_RESOURCES).map((each) => toResourceStatus(each, obsolete)),
     resourcesCount: members.length,
   };
 }
@@ -111,9 +137,4 @@ function toResourceStatus({ metadata: { name, namespace }, status }: Application
     requiresPruning: obsolete.includes(name) || undefined,
     health: health ? { status: health } : undefined,
   };
-}
-
-/** Whether a set's status describes its present spec. Argo CD's CRD has no field for that, so an annotation says it. */
-export function isSetObserved({ metadata }: ApplicationSet): boolean {
-  return metadata.annotations?.[ANNOTATIONS.observed] === String(metadata.generation);
 }

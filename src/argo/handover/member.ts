@@ -5,7 +5,7 @@ import type { Application } from "../api/application.ts";
 import { APPLICATIONS } from "../api/names.ts";
 import { parseSourceProgress } from "../api/progress.ts";
 import { parseApplicationStatus } from "../api/schema.ts";
-import { isSetObserved } from "../appset/status.ts";
+import { isSetObserved } from "../appset/ownership.ts";
 import { createResourceSelector } from "../operation/request.ts";
 import { hasInvalidSpec, isApplicationOrSet } from "../ownership.ts";
 import { MAX_LISTED_RESOURCES, toResourceKey } from "../status/results.ts";

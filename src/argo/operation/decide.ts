@@ -5,7 +5,7 @@ import { formatTimestamp, SECOND } from "../../core/units.ts";
 import { findEarliest } from "../../health/finding.ts";
 import type { OperationState } from "../api/application.ts";
 import { ANNOTATIONS } from "../api/names.ts";
-import { hasFailed, hasRetriesLeft } from "../api/operation.ts";
+import { hasFailed, hasRetriesLeft, isRollback } from "../api/operation.ts";
 import {
   decideAutomatedSync,
   decideDriftCorrection,
@@ -17,7 +17,9 @@ import { computeRetryDelay, RESUME_BACKOFF } from "./backoff.ts";
 import { type Decision, isCompared, type ReconcileInput } from "./decision.ts";
 import { findClosedGate, getWindowState } from "./gates.ts";
 import { healToDeployed } from "./heal.ts";
+import { decideAtGate } from "./manual-gate.ts";
 import { isForCurrentInputs } from "./request.ts";
+import { decideRollback } from "./rollback.ts";
 import {
   classify,
   endOperation,
@@ -30,6 +32,7 @@ import {
 } from "./state.ts";
 
 const VERIFYING = "All is applied. Waiting for the cluster and the sources to be compared again.";
+const UNCOMPARED = "It cannot be compared with what it runs, so it was not rolled back. See its conditions.";
 
 export function decide(input: ReconcileInput): Decision {
   const decision = decideIn(classify(input), input);
@@ -80,24 +83,32 @@ function decideIn(current: LifecycleState, input: ReconcileInput): Decision {
 }
 
 function decideIdle(input: ReconcileInput): Decision {
+  const rollback = decideRollback(input);
+  if (rollback) return rollback;
   if (isCompared(input) && input.resolved.automated) return decideAutomatedSync(input);
   return { ...healToDeployed(input), state: input.status.operationState };
 }
 
 function decideStart(input: ReconcileInput): Decision {
   const { request = {}, problem, now, task, status } = input;
-  if (task === "running") return { request, state: status.operationState };
+  // A rollback must know what it undoes, to keep that from coming back.
+  const awaitsComparison = isRollback(request) && !problem && !input.isFresh;
+  if (task === "running" || awaitsComparison) return { request, state: status.operationState };
   const state = startOperation(request, now);
   if (problem) return { state: endOperation(state, "Error", problem, now) };
   const closed = findClosedGate(input, request);
   if (closed) return { state: endOperation(state, "Failed", closed.message, now) };
-  return { request, state, effect: { type: "startRun", isNew: true } };
+  if (isRollback(request) && !input.comparison && !input.deployed)
+    return { state: endOperation(state, "Error", UNCOMPARED, now) };
+  return decideAtGate(input, state) ?? { request, state, effect: { type: "startRun", isNew: true } };
 }
 
 function decideResume(input: ReconcileInput, state: OperationState): Decision {
   const { request, now, backoff, task } = input;
   const closed = findClosedGate(input, state.operation, state);
   if (closed) return { request, state: { ...state, message: closed.message }, wakeAt: closed.until };
+  const atGate = decideAtGate(input, state);
+  if (atGate) return atGate;
   if (task === "running") return { request, state };
   const wakeAt = computeNextAttempt(backoff.resumptions, RESUME_BACKOFF);
   if (wakeAt > now) return { request, state, wakeAt };
@@ -124,7 +135,9 @@ function decideFailure(
   const state = endOperation(failure.state, failure.phase, failure.message, now);
   const isByDefault = state.operation.initiatedBy?.automated && !resolved?.spec.syncPolicy?.retry;
   const isInTime = computeRetryTime(state) < (getDeadline(resolved, state) ?? Number.POSITIVE_INFINITY);
-  if (!hasRetriesLeft(state.operation, state) || !isInTime || (isByDefault && isUnhealthyOnly(state))) return { state };
+  const isFinal =
+    isByDefault && (isUnhealthyOnly(state) || (resolved?.rollsBackOnFailure && failure.phase === "Failed"));
+  if (!hasRetriesLeft(state.operation, state) || !isInTime || isFinal) return { state };
   const next = `Retry ${(state.retryCount ?? 0) + 1} is due at ${formatTimestamp(computeRetryTime(state))}.`;
   return { request, state: { ...state, message: `${failure.message}\n${next}` } };
 }
@@ -152,7 +165,9 @@ function decideRetry(input: ReconcileInput, state: OperationState): Decision {
     // Where the cause clears first, the operation that resumes takes the place of the retry.
     return meanwhile.request ? meanwhile : { ...meanwhile, request, state, wakeAt: next };
   }
-  const syncResult = operation.retry?.refresh ? undefined : state.syncResult;
+  // A later revision may not have passed the gate.
+  const pinned = state.syncResult ?? { revision: operation.sync?.revision ?? "", revisions: operation.sync?.revisions };
+  const syncResult = operation.retry?.refresh ? input.gate && pinned : state.syncResult;
   const retry = { ...startOperation(operation, now), startedAt, retryCount: retryCount + 1, syncResult };
   return { request, state: retry, effect: { type: "startRun", isNew: true } };
 }

@@ -3,6 +3,8 @@ import { type Attempts, NO_ATTEMPTS } from "../../core/backoff.ts";
 import type { ObjectRef } from "../../core/identity.ts";
 import type { HealthByKey } from "../../health/rollup.ts";
 import type { ApplicationCondition, ApplicationStatus, Operation, OperationState } from "../api/application.ts";
+import type { HistoryEntry } from "../api/history.ts";
+import type { Blocker, Revisions } from "../api/rollout.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts";
 
@@ -59,12 +61,15 @@ export interface ReconcileInput {
   readonly approvedAt?: number;
   /** Whether the app has been compared since it was last edited or written to, even if that failed. */
   readonly isFresh: boolean;
-  /** The result of that comparison, if it succeeded. */
+  /** The comparison with what the app is to run, if it succeeded and neither a gate nor a rollback holds the app. */
   readonly comparison?: ComparisonResult;
   /** Whether an object may have changed since that comparison. Its health is known sooner than what has changed. */
   readonly mayHaveDrifted?: boolean;
-  /** The comparison with the manifests that were deployed last, while the sources are refused or cannot be read. */
+  /** The comparison with the manifests that were deployed last, to which the app is healed if it has no `comparison`. */
   readonly deployed?: ComparisonResult;
+  /** For an app that waits for others: how a manual sync stands, as of the comparison that answered `refresh`. */
+  readonly gate?: { readonly refresh?: string; readonly latest?: Revisions; readonly blocker?: Blocker };
+  readonly history: readonly HistoryEntry[];
   readonly healths: HealthByKey;
   readonly run?: RunnerState;
   /** The state of the background task. `passed` means that a dry run has found nothing in the way. */

@@ -11,6 +11,7 @@ import {
   type RevisionFields,
   type SourceFields,
 } from "../api/application.ts";
+import { getInfoItem, isRollback } from "../api/operation.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import type { ComparisonResult, ResourceSummary } from "../status/comparison.ts";
 
@@ -23,9 +24,6 @@ const RESUMES_ITEM = "fairlead.dev/resumes";
 
 /** Argo CD's retries for an automated sync whose Application names none. */
 const DEFAULT_RETRY = { limit: 5 };
-
-const getInfoItem = ({ info }: Operation, item: string): string | undefined =>
-  info?.find(({ name }) => name === item)?.value;
 
 export function toRevisionFields({ spec }: ResolvedApplication, revisions: readonly string[]): RevisionFields {
   return spec.sources?.length ? { revisions } : { revision: revisions[0] };
@@ -114,8 +112,10 @@ export function buildOperationOptions(
     prune,
     syncOptions,
     only,
+    keepsData: isRollback(operation),
     skipHooks: syncStrategy?.apply !== undefined,
-    recreate: options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force,
+    // An object that is made again loses what it holds.
+    recreate: !isRollback(operation) && (options.recreate || syncStrategy?.apply?.force || syncStrategy?.hook?.force),
     // A heal that waited for a rollout would keep the next drift waiting too.
     skipsLastWaveWait: only && operation.initiatedBy?.automated,
     leavesDrift: operation.initiatedBy?.automated && !automated?.selfHeal,

@@ -15,19 +15,19 @@ import type {
 import { MISSING_VALUES } from "../api/names.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
 import { findFailedResources } from "../operation/automation.ts";
-import { isForCurrentInputs, isFullSync, toRevisionFields, toSourceFields } from "../operation/request.ts";
+import { isForCurrentInputs, toRevisionFields, toSourceFields } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import { type ComparisonResult, isInSync, type LastComparison, type ResourceSummary } from "./comparison.ts";
 import { fitToStatus, MAX_LISTED_RESOURCES, toResourceKey } from "./results.ts";
 import { formatMessage } from "./wording.ts";
 
-const DEFAULT_HISTORY_LIMIT = 10;
 const MAX_LINE_LENGTH = 500;
 
 /** What a status is made from. */
 export interface StatusInput {
   readonly before: ApplicationStatus;
   readonly state: OperationState | undefined;
+  readonly history?: readonly RevisionHistory[];
   readonly resolved?: ResolvedApplication;
   /** The last comparison of this spec. Without one, what the status says of sync and health stays as it is. */
   readonly last?: Pick<LastComparison, "comparison" | "error" | "awaitsValues">;
@@ -191,26 +191,10 @@ function buildSyncStatus({ resolved, last }: StatusInput): Partial<ApplicationSt
   };
 }
 
-function buildHistory({ before, state, resolved }: StatusInput): readonly RevisionHistory[] | undefined {
-  const hasJustSucceeded = isRunning(before.operationState) && state?.phase === "Succeeded";
-  if (!hasJustSucceeded || !isFullSync(state.operation)) return before.history;
-  const { resources: _resources, revision, ...synced } = state.syncResult ?? {};
-  const latest: RevisionHistory = {
-    ...synced,
-    revision: revision || undefined,
-    id: (before.history?.at(-1)?.id ?? -1) + 1,
-    deployStartedAt: state.startedAt,
-    deployedAt: state.finishedAt ?? state.startedAt,
-    initiatedBy: state.operation.initiatedBy,
-  };
-  const all = [...(before.history ?? []), latest];
-  return all.slice(Math.max(0, all.length - (resolved?.spec.revisionHistoryLimit ?? DEFAULT_HISTORY_LIMIT)));
-}
-
 /** Builds the whole status. A time in it moves only with what it dates, so the same input gives the same status. */
 export function buildApplicationStatus(input: StatusInput): ApplicationStatus {
-  const { before, state, last, invalid, now } = input;
-  const operated = { ...before, operationState: state, history: buildHistory(input) };
+  const { before, state, history, last, invalid, now } = input;
+  const operated = { ...before, operationState: state, history };
   if (!last && !invalid) return operated;
   const { health, resources } = buildHealthAndResources(input, last?.comparison);
   const since = before.health?.status === health?.status ? before.health?.lastTransitionTime : undefined;
@@ -222,4 +206,15 @@ export function buildApplicationStatus(input: StatusInput): ApplicationStatus {
     health: { ...health, lastTransitionTime: since ?? formatTimestamp(now) },
     conditions: conditions.length > 0 ? conditions : undefined,
   };
+}
+
+/** A status that has just been built, with more conditions. */
+export function withConditions(
+  status: ApplicationStatus,
+  more: readonly ApplicationCondition[],
+  before: ApplicationStatus,
+  now: number,
+): ApplicationStatus {
+  if (more.length === 0) return status;
+  return { ...status, conditions: [...(status.conditions ?? []), ...withTransitionTimes(more, before, now)] };
 }

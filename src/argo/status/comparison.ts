@@ -6,6 +6,7 @@ import type { Comparison } from "../../engine/compare.ts";
 import type { ResourceDiffState } from "../../engine/compare-objects.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { SourceOutcome } from "../api/progress.ts";
+import { isSameRevisions, type Revisions } from "../api/rollout.ts";
 import { hashInputs, type ResolvedApplication } from "../resolve.ts";
 
 export type ResourceSummary = Omit<ResourceDiffState, "live" | "rules">;
@@ -18,12 +19,28 @@ export interface ComparisonResult extends Omit<Comparison, "objects" | "catalog"
   readonly images: readonly string[];
 }
 
+/** What is compared besides the latest revision, for an app that may be held. */
+export interface ComparisonScope {
+  /** Earlier revisions that it may take. */
+  readonly earlier?: Revisions;
+  readonly includesDeployed: boolean;
+}
+
+export function coversScope(done: ComparisonScope | undefined, wanted: ComparisonScope): boolean {
+  const hasEarlier = !wanted.earlier || isSameRevisions(wanted.earlier, done?.earlier);
+  return hasEarlier && (!wanted.includesDeployed || done?.includesDeployed === true);
+}
+
 /** How the last comparison went. */
 export interface LastComparison {
   readonly key: string;
   readonly specHash: string;
   /** Its result. While the sources are refused or cannot be read, it is that of the manifests that were deployed last. */
   readonly comparison?: ComparisonResult;
+  /** What else it was to compare, and the results. `deployed` is there only if those manifests are not the latest. */
+  readonly scope?: ComparisonScope;
+  readonly earlier?: ComparisonResult;
+  readonly deployed?: ComparisonResult;
   readonly error?: string;
   /** Whether the error only says that values from the cluster are not there yet. */
   readonly awaitsValues?: boolean;

@@ -10,7 +10,23 @@ import type {
   SyncOperationSpec,
 } from "../api/application.ts";
 import { ANNOTATIONS, MISSING_VALUES } from "../api/names.ts";
-import { getRequestId, hasFailed, isAutomated, isAwaitingRetry, isPinned, isRunning } from "../api/operation.ts";
+import {
+  getRequestId,
+  hasFailed,
+  isAutomated,
+  isAwaitingRetry,
+  isPinned,
+  isRollback,
+  isRunning,
+} from "../api/operation.ts";
+import {
+  DEPENDENCY_ERROR,
+  HELD,
+  PREREQUISITE,
+  parseRolloutState,
+  ROLLBACK_FAILED,
+  ROLLED_BACK,
+} from "../api/rollout.ts";
 import {
   findCurrentErrors,
   hasTriedCurrentSource,
@@ -83,8 +99,12 @@ function formatNames(resources: readonly ResourceStatus[]): string {
   return truncateList(resources.map(({ kind, name }) => `${kind}/${name}`)).join(", ");
 }
 
-export function describeFailure({ phase, message }: OperationState): WaitState {
-  return createWaitState("failing", `failed to sync${phase === "Error" ? " (phase Error)" : ""}`, message);
+export function describeFailure(
+  { phase, message, operation }: OperationState,
+  ...more: readonly (string | undefined)[]
+): WaitState {
+  const summary = `failed to ${isRollback(operation) ? "roll back" : "sync"}${phase === "Error" ? " (phase Error)" : ""}`;
+  return createWaitState("failing", summary, message, ...more);
 }
 
 function describeSuspension(application: Application): WaitState {
@@ -145,6 +165,21 @@ function describePendingStatus(application: Application): WaitState {
   return createWaitState("waiting", "a status of its present spec", skipped, ...earlier);
 }
 
+function findConditionMessage({ status }: Application, ...types: readonly string[]): string | undefined {
+  return status?.conditions?.find(({ type }) => types.includes(type))?.message;
+}
+
+/** Assesses an app that a gate or a rollback keeps from the latest revision. */
+function assessHold(application: Application): WaitState | undefined {
+  const { held } = (isRunByFairlead(application) && parseRolloutState(application)) || {};
+  const message = findConditionMessage(application, HELD, DEPENDENCY_ERROR);
+  if (held?.hasChanges && held.state === "waiting") return createWaitState("waiting", held.awaited);
+  if (held?.hasChanges) return createWaitState(held.state, "is held", message);
+  const [failure, rollback] = [ROLLBACK_FAILED, ROLLED_BACK].map((type) => findConditionMessage(application, type));
+  if (failure) return createWaitState("failing", "could not be rolled back", failure);
+  return rollback === undefined ? undefined : createWaitState("failing", "has been rolled back", rollback);
+}
+
 /** Assesses the whole app, once its status is current and no operation is in progress. */
 function assessFullSync(application: Application): WaitState {
   const { sync, health, conditions = [] } = application.status ?? {};
@@ -196,7 +231,11 @@ function assessCurrentSpec(application: Application, partial?: SyncOperationSpec
   if (missing) return createWaitState("waiting", "its values", missing.message);
   const state = status?.operationState;
   if (isHeldBySuspension(application)) return describeSuspension(application);
-  if (state && hasCurrentFailure(application, state)) return describeFailure(state);
+  // What has failed is not what the app is held from, or was rolled back to.
+  const held = operation || partial ? undefined : assessHold(application);
+  if (held) return held;
+  if (state && hasCurrentFailure(application, state))
+    return describeFailure(state, findConditionMessage(application, PREREQUISITE));
   if (operation || isRunning(state)) return describePendingOperation(application);
   if (state && !isReflectedInStatus(application, state))
     return createWaitState("waiting", "a status from after the operation");
@@ -205,7 +244,7 @@ function assessCurrentSpec(application: Application, partial?: SyncOperationSpec
 
 function assessEndedOperation(application: Application, ended: OperationState): WaitState {
   const request = ended.operation.sync ?? {};
-  const isPartial = Boolean(request.resources?.length) || isPinned(application, request);
+  const isPartial = Boolean(request.resources?.length) || isPinned(application, request) || isRollback(ended.operation);
   // A later operation can make up for a whole sync, but says nothing of these.
   if (hasFailed(ended) && (isPartial || request.dryRun)) return { ...describeFailure(ended), state: "failed" };
   const unknown = findUnknownResources(application, ended).map(
@@ -228,7 +267,7 @@ function assessEndedOperation(application: Application, ended: OperationState): 
 function assessOwnOperation(application: Application, { id, ended }: OwnOperation): WaitState {
   const state = application.status?.operationState;
   if (state && getRequestId(state.operation) === id) {
-    if (hasFailed(state)) return describeFailure(state);
+    if (hasFailed(state)) return describeFailure(state, findConditionMessage(application, PREREQUISITE));
     if (!isRunning(state)) return assessEndedOperation(application, state);
     const isHeld = isHeldBySuspension(application) && isCurrent(application) && !isRefreshing(application);
     return isHeld ? describeSuspension(application) : describePendingOperation(application);

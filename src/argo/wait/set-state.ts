@@ -2,8 +2,8 @@
 
 import { findCondition } from "../../health/signals.ts";
 import { ANNOTATIONS } from "../api/names.ts";
+import { isSetObserved } from "../appset/ownership.ts";
 import type { ApplicationSet } from "../appset/spec.ts";
-import { isSetObserved } from "../appset/status.ts";
 import { createWaitState, type WaitState } from "../status/wait-state.ts";
 
 export function isSetRunByFairlead({ metadata }: ApplicationSet): boolean {

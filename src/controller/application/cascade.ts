@@ -8,6 +8,8 @@ import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { withMetadata } from "../../argo/appset/ownership.ts";
 import { listResources } from "../../argo/ownership.ts";
 import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
+import { findDeletionBlocker } from "../../argo/rollout/deletion.ts";
+import { toRolloutNode } from "../../argo/rollout/graph.ts";
 import { UnknownClusterError } from "../../argo/settings/clusters.ts";
 import { describeHookWait, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
@@ -89,6 +91,7 @@ export class CascadeDeletion {
     const { index, sources } = services;
     const { signal } = this.#abort;
     while (!index.isSynced && !signal.aborted) await index.waitForChange([signal]);
+    await this.#awaitDependents();
     const isDropped = index.fleet.isDropped(application);
     // This replica may have no other reason to know which commit the others should have seen.
     const { repositories, config } = projectContext;
@@ -104,6 +107,20 @@ export class CascadeDeletion {
     }
     this.#blocker = undefined;
     return awaitHandover;
+  }
+
+  /** Waits until the Applications that must be deleted before it have gone. */
+  async #awaitDependents(): Promise<void> {
+    const { services, getApplication, onChange } = this.#context;
+    const { signal } = this.#abort;
+    for (;;) {
+      signal.throwIfAborted();
+      const before = this.#blocker;
+      this.#blocker = findDeletionBlocker(toRolloutNode(getApplication()), services.index.rollouts);
+      if (this.#blocker !== before) onChange();
+      if (!this.#blocker) return;
+      await services.index.waitForChange([signal]);
+    }
   }
 
   /** Records what Argo CD has deployed for an Application that has not been synced here. */

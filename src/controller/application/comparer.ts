@@ -1,9 +1,11 @@
 import { listTargetRevisions, type SourceCommit } from "../../argo/api/progress.ts";
 import { READ_BACKOFF } from "../../argo/operation/backoff.ts";
 import { listResources } from "../../argo/ownership.ts";
-import type { ResolvedApplication } from "../../argo/resolve.ts";
+import { pinSources, type ResolvedApplication } from "../../argo/resolve.ts";
 import {
   type ComparisonResult,
+  type ComparisonScope,
+  coversScope,
   isInSync,
   type LastComparison,
   toComparisonResult,
@@ -46,6 +48,8 @@ export type DirtyReason =
   /** The resolved Application is not the one that was compared, as when its project has changed. */
   | "config"
   | "sources"
+  /** A gate needs a comparison that the last one did not include. */
+  | "scope"
   /** The cluster has stopped answering, or answers again. */
   | "outage"
   | "drift"
@@ -71,9 +75,12 @@ export function scheduleComparison(
   const isIdle = operatingSince === undefined;
   const drift = Math.max(endedAt, operatingSince ?? 0) + DRIFT_DEBOUNCE[isIdle ? "idle" : "operating"];
   const unwatched = endedAt + RESYNC_PERIOD;
-  const due = { refresh: now, written: now, spec: now, config: now, sources: now, outage: now, drift, unwatched };
+  const later: Partial<Record<DirtyReason, number>> = { drift, unwatched };
   const isUrgent = dirty.has("refresh") || dirty.has("written") || dirty.has("spec") || (dirty.has("drift") && isIdle);
-  return { dueAt: Math.min(resyncAt, ...[...dirty].map((each) => due[each])), priority: isUrgent ? "urgent" : "bulk" };
+  return {
+    dueAt: Math.min(resyncAt, ...[...dirty].map((each) => later[each] ?? now)),
+    priority: isUrgent ? "urgent" : "bulk",
+  };
 }
 
 interface RunningComparison {
@@ -98,6 +105,9 @@ export class Comparer {
   #comparedAt = 0;
   #resyncAt = Number.POSITIVE_INFINITY;
   #failures = NO_ATTEMPTS;
+  #scope: ComparisonScope = { includesDeployed: false };
+  /** The manifests of the earlier revisions. They are kept, since a chart would draw its random values again. */
+  #earlier: { readonly key: string; readonly desired: ManifestResponse } | undefined;
 
   constructor(context: DestinationContext) {
     this.#context = context;
@@ -133,7 +143,13 @@ export class Comparer {
   /** Called when the controller has written to the app's objects. */
   invalidate(): void {
     this.#dirty.add("written");
+    this.#earlier = undefined;
     this.#cancel();
+  }
+
+  /** Says what to compare besides the latest revision. */
+  setScope(scope: Partial<ComparisonScope>): void {
+    this.#scope = { ...this.#scope, ...scope };
   }
 
   /** Called when the refresh annotation has been removed, so that the next one with that value is another request. */
@@ -171,6 +187,7 @@ export class Comparer {
     if (refresh !== undefined) dirty.add("refresh");
     if (this.#last && this.#last.specHash !== specHash) dirty.add("spec");
     if (this.#running || this.#last?.key !== key) dirty.add("config");
+    if (this.#last && !this.#last.error && !coversScope(this.#last.scope, this.#scope)) dirty.add("scope");
     if (this.#tracker.hasDrifted && this.#last?.comparison) dirty.add("drift");
     if (this.#tracker.hasUnwatched || this.#valuesWatcher.isLost || options.managedNamespaceMetadata)
       dirty.add("unwatched");
@@ -212,7 +229,7 @@ export class Comparer {
     resolved: ResolvedApplication,
     reading: RepoReadOptions,
     priority: Priority,
-  ): Promise<Pick<LastComparison, "comparison" | "error" | "awaitsValues" | "tried">> {
+  ): Promise<Omit<LastComparison, "key" | "specHash" | "refresh">> {
     const { cluster } = this.#context.services;
     let tried = { commits: listTargetRevisions(resolved.sources), time: cluster.now() };
     const onResolved = (commits: SourceCommit[]): void => {
@@ -231,10 +248,10 @@ export class Comparer {
       return { tried, comparison, error: formatMessage(error), awaitsValues: error instanceof MissingValuesError };
     }
     try {
-      const comparison = await this.#compare(resolved, desired, priority, reading.signal);
+      const found = await this.#compareScope(resolved, desired, priority, reading.signal);
       this.#failures = NO_ATTEMPTS;
-      if (!isInSync(comparison)) this.#resyncAt = cluster.now() + RESYNC_PERIOD;
-      return { tried, comparison };
+      if (!isInSync(found.comparison)) this.#resyncAt = cluster.now() + RESYNC_PERIOD;
+      return { tried, ...found };
     } catch (error) {
       if (reading.signal.aborted) return { tried };
       this.#failures = recordAttempt(this.#failures, READ_BACKOFF, cluster.now());
@@ -242,6 +259,61 @@ export class Comparer {
       const redact = createRedactor(desired.manifests.map(({ object }) => object));
       return { tried, error: formatMessage(redactError(error, redact)) };
     }
+  }
+
+  /** Compares the app with the latest manifests and with what the scope adds. It tracks the objects as they are deployed. */
+  async #compareScope(
+    resolved: ResolvedApplication,
+    desired: ManifestResponse,
+    priority: Priority,
+    signal: AbortSignal,
+  ): Promise<Pick<LastComparison, "scope" | "earlier" | "deployed"> & { comparison: ComparisonResult }> {
+    const scope = this.#scope;
+    const compareWith = async (some: ManifestResponse | undefined) =>
+      some && this.#compare(resolved, some, priority, signal);
+    const latest = await this.#compare(resolved, desired, priority, signal);
+    const needsDeployed =
+      scope.includesDeployed && latest.raw.recorded && latest.raw.recorded.digest !== latest.raw.digest;
+    // What cannot be rendered or compared any more is not taken, and that is no error of the latest revision.
+    const earlier = await this.#renderEarlier(resolved, scope, desired, signal)
+      .then(compareWith)
+      .catch(() => undefined);
+    const deployed = needsDeployed
+      ? await this.#readDeployed(resolved, signal)
+          .then(compareWith)
+          .catch(() => undefined)
+      : undefined;
+    await this.#track((deployed ?? latest).raw, resolved, signal);
+    return { scope, comparison: latest.result, earlier: earlier?.result, deployed: deployed?.result };
+  }
+
+  async #renderEarlier(
+    resolved: ResolvedApplication,
+    { earlier }: ComparisonScope,
+    { valuesDigests }: ManifestResponse,
+    signal: AbortSignal,
+  ): Promise<ManifestResponse | undefined> {
+    const key = [resolved.key, earlier, valuesDigests].join(" ");
+    if (this.#earlier?.key === key) return this.#earlier.desired;
+    this.#earlier = undefined;
+    if (!earlier) return undefined;
+    const request = {
+      ...createManifestRequest(resolved, this.#context),
+      sources: pinSources(resolved.sources, earlier),
+    };
+    this.#earlier = { key, desired: await this.#context.services.sources.readOnce(request, signal) };
+    return this.#earlier.desired;
+  }
+
+  async #readDeployed(resolved: ResolvedApplication, signal: AbortSignal): Promise<ManifestResponse | undefined> {
+    const manifests = await readDeployedManifests(createApplicationTarget(resolved, this.#context.services), signal);
+    return manifests && { manifests, revisions: [], types: [], repeated: [] };
+  }
+
+  async #track(compared: Comparison, { options }: ResolvedApplication, signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    await this.#tracker.track(compared, options);
+    signal.throwIfAborted();
   }
 
   /** Compares the app with the manifests of its last sync, whose objects still have a health and may drift. */
@@ -255,10 +327,11 @@ export class Comparer {
     const mayHaveDrifted = this.#tracker.hasDrifted || (this.#tracker.hasUnwatched && isOld);
     // Each new try at the sources comes here, and should cost the cluster nothing.
     if (known && !mayHaveDrifted && !this.#dirty.has("written")) return known;
-    const manifests = await readDeployedManifests(createApplicationTarget(resolved, this.#context.services), signal);
-    return (
-      manifests && this.#compare(resolved, { manifests, revisions: [], types: [], repeated: [] }, priority, signal)
-    );
+    const deployed = await this.#readDeployed(resolved, signal);
+    if (!deployed) return undefined;
+    const { raw, result } = await this.#compare(resolved, deployed, priority, signal);
+    await this.#track(raw, resolved, signal);
+    return result;
   }
 
   /** Migrates the record. If it is locked, the operation that holds the lock does that, or the next comparison. */
@@ -274,7 +347,7 @@ export class Comparer {
     desired: ManifestResponse,
     priority: Priority,
     signal: AbortSignal,
-  ): Promise<ComparisonResult> {
+  ): Promise<{ raw: Comparison; result: ComparisonResult }> {
     const { cache, services } = this.#context;
     // What awaits confirmation counts as prunable, since it is an operation that asks for that.
     const runRequest = { ...resolved.options, manifests: desired.manifests, confirmDeletion: true, signal };
@@ -297,8 +370,6 @@ export class Comparer {
       const message = `A stamp could not be given the installation's ID: ${formatMessage(redactError(error, compared.redact))}`;
       services.log({ level: "warn", application: resolved.app.application?.name, message });
     });
-    await this.#tracker.track(compared, resolved.options);
-    signal.throwIfAborted();
-    return toComparisonResult(resolved, desired, compared);
+    return { raw: compared, result: toComparisonResult(resolved, desired, compared) };
   }
 }

@@ -14,7 +14,7 @@ import { deleteOrphanedRecords } from "./orphaned-records.ts";
 /** The controller of Applications. */
 export class ApplicationController extends ShardedController<Application, ApplicationReconciler> {
   readonly #services: ControllerServices;
-  protected override readonly onChange: (application: Application) => void;
+  protected override readonly onChange: (application: Application, isDeleted: boolean) => void;
 
   constructor(
     services: ControllerServices,
@@ -23,8 +23,8 @@ export class ApplicationController extends ShardedController<Application, Applic
   ) {
     super(shard, services.index.applications);
     this.#services = services;
-    this.onChange = (application) => {
-      services.index.notify();
+    this.onChange = (application, isDeleted) => {
+      services.index.update(application, isDeleted);
       onChange(application);
     };
   }

@@ -1,16 +1,20 @@
 /** Reconciles one Application: resolve, compare, decide, store, act. `SyncReconciler.reconcile` is the main flow. */
-import type { Application } from "../../argo/api/application.ts";
-import { withHookFinalizers } from "../../argo/api/names.ts";
+import type { Application, ApplicationStatus } from "../../argo/api/application.ts";
+import { parseHistory, splitHistory } from "../../argo/api/history.ts";
+import { ANNOTATIONS, withHookFinalizers } from "../../argo/api/names.ts";
 import { getApprovalTime, getRefreshRequest } from "../../argo/api/operation.ts";
 import { parseSourceProgress, type SourceProgress } from "../../argo/api/progress.ts";
+import { parseRolloutState } from "../../argo/api/rollout.ts";
 import { parseApplicationStatus, parseOperation } from "../../argo/api/schema.ts";
 import { computeProgress, withHeldPrunes, withTargetRevisions } from "../../argo/handover/application.ts";
 import { decide } from "../../argo/operation/decide.ts";
 import { type Decision, INITIAL_BACKOFF, type ReconcileInput } from "../../argo/operation/decision.ts";
+import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
 import { isApproved, wasTerminated } from "../../argo/operation/state.ts";
 import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
-import { buildApplicationStatus } from "../../argo/status/build.ts";
-import { isPrunable, type LastComparison } from "../../argo/status/comparison.ts";
+import { buildApplicationStatus, withConditions } from "../../argo/status/build.ts";
+import { coversScope, isPrunable, type LastComparison } from "../../argo/status/comparison.ts";
+import { advanceHistory } from "../../argo/status/history.ts";
 import { hashSpec } from "../../argo/status/staleness.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
 import { FairleadError } from "../../core/errors.ts";
@@ -19,6 +23,7 @@ import type { Cluster } from "../../kube/cluster.ts";
 import { type BackgroundTask, startBackgroundTask } from "./background-task.ts";
 import { Comparer } from "./comparer.ts";
 import type { DestinationContext, PhaseReconciler, ReconcileContext } from "./context.ts";
+import { type RolloutAssessment, RolloutTracker } from "./rollout-tracker.ts";
 import { OperationRunner } from "./runner.ts";
 import type { StatusPatch } from "./status-patcher.ts";
 
@@ -26,6 +31,8 @@ import type { StatusPatch } from "./status-patcher.ts";
 interface Resolution {
   readonly resolved?: ResolvedApplication;
   readonly invalid?: string;
+  /** Whether it waits for other Applications. Undefined until those have been listed. */
+  readonly hasGate: boolean | undefined;
 }
 
 /** What is known of an Application's present spec, beside its stored status. */
@@ -33,6 +40,8 @@ interface Findings {
   /** The last comparison, if it is one to act on. */
   readonly last?: LastComparison;
   readonly progress?: SourceProgress;
+  /** What the gates say, given that comparison. */
+  readonly rollout?: RolloutAssessment;
 }
 
 /** What an app has open on the cluster that it deploys to. */
@@ -44,6 +53,7 @@ interface DestinationState {
 /** Reconciles an Application that is not being deleted. Comparisons and syncs go on in the background, and only report. */
 export class SyncReconciler implements PhaseReconciler {
   readonly #context: ReconcileContext;
+  readonly #rollout: RolloutTracker;
   #destination: DestinationState | undefined;
   #runner: OperationRunner | undefined;
   #task: BackgroundTask | undefined;
@@ -54,21 +64,24 @@ export class SyncReconciler implements PhaseReconciler {
 
   constructor(context: ReconcileContext) {
     this.#context = context;
+    this.#rollout = new RolloutTracker(context);
   }
 
   async reconcile(application: Application, now: number): Promise<number | undefined> {
     // 1. Resolve the spec, and start a comparison if one is due.
     const resolution = this.#resolve(application);
-    const compareAt = this.#compareIfDue(application, resolution, now);
+    if (resolution.hasGate === undefined) return undefined;
+    const status = parseApplicationStatus(application.status);
+    const compareAt = this.#compareIfDue(application, resolution, status, now);
 
     // 2. Decide, from what is known by now.
-    const findings = this.#gatherFindings(application, resolution, now);
-    const input = this.#gatherInput(application, resolution, findings.last, now);
+    const findings = this.#gatherFindings(application, resolution, status, now);
+    const input = this.#gatherInput(application, resolution, findings, status, now);
     if (this.#task?.isOutdatedBy(input)) this.#task.abort();
     const decision = decide(input);
 
     // 3. Store the decision, together with the status.
-    const patch = this.#buildPatch(application, resolution, findings, input, decision);
+    const { patch, soaksUntil } = this.#buildPatch(application, resolution, findings, input, decision);
     if (!patch.status.sync && !patch.status.operationState) return compareAt;
     const result = await this.#context.patch(application, patch, now);
     if (result.type === "conflict" || this.#isClosed) return undefined;
@@ -76,33 +89,44 @@ export class SyncReconciler implements PhaseReconciler {
 
     // 4. Act on it, only now that it is stored.
     this.#act(decision, input);
-    return findEarliest([compareAt, decision.wakeAt, result.type === "deferred" ? result.until : undefined]);
+    const deferredUntil = result.type === "deferred" ? result.until : undefined;
+    return findEarliest([compareAt, decision.wakeAt, deferredUntil, findings.rollout?.wakeAt, soaksUntil]);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#runner?.interrupt("restarted");
     this.#task?.abort();
+    this.#rollout.close();
     this.#switchDestination(undefined);
     await Promise.all([this.#runner?.done, this.#task?.done]);
   }
 
   #resolve(application: Application): Resolution {
     try {
-      return { resolved: resolveApplication(application, this.#context.services.settings) };
+      const resolved = resolveApplication(application, this.#context.services.settings);
+      return { resolved, hasGate: this.#rollout.hasGate(application) };
     } catch (error) {
       if (!(error instanceof FairleadError)) throw error;
-      return { invalid: formatMessage(error) };
+      return { invalid: formatMessage(error), hasGate: false };
     }
   }
 
   /** Starts a comparison if one is due. Otherwise it says when one will be. */
-  #compareIfDue(application: Application, { resolved }: Resolution, now: number): number | undefined {
+  #compareIfDue(
+    application: Application,
+    { resolved, hasGate }: Resolution,
+    status: ApplicationStatus,
+    now: number,
+  ): number | undefined {
     this.#switchDestination(resolved?.projectContext.target.reader);
     const comparer = this.#destination?.comparer;
-    const refresh = getRefreshRequest(application);
+    const refresh = getRefreshRequest(application) ?? (hasGate ? getGateRefresh(status.operationState) : undefined);
     const operatingSince = this.#runner?.hasEnded === false ? this.#runner.startedAt : undefined;
     if (refresh === undefined) comparer?.forgetRefresh();
+    comparer?.setScope({
+      includesDeployed: hasGate === true || parseRolloutState(application)?.rollback !== undefined,
+    });
     return resolved && comparer?.refreshIfDue(resolved, refresh, operatingSince, now);
   }
 
@@ -116,10 +140,30 @@ export class SyncReconciler implements PhaseReconciler {
     this.#destination = context && { context, comparer: new Comparer(context) };
   }
 
-  #gatherFindings(application: Application, { resolved, invalid }: Resolution, now: number): Findings {
-    const last = resolved && this.#destination?.comparer.getFresh(resolved);
-    const progress = last || invalid ? computeProgress(application, last, now) : undefined;
-    if (!resolved?.automated?.prune || !last?.comparison?.objects.some(isPrunable)) return { last, progress };
+  #gatherFindings(
+    application: Application,
+    { resolved, invalid }: Resolution,
+    status: ApplicationStatus,
+    now: number,
+  ): Findings {
+    const comparer = this.#destination?.comparer;
+    const fresh = resolved && comparer?.getFresh(resolved);
+    const progress = fresh || invalid ? computeProgress(application, fresh, now) : undefined;
+    if (!resolved || !fresh) return { progress };
+    const last = resolved.automated?.prune ? this.#markHeldPrunes(application, fresh, progress) : fresh;
+    const rollout = this.#rollout.assess(application, resolved, last, status);
+    comparer?.setScope({ earlier: rollout.scope.earlier });
+    if (last.error || coversScope(last.scope, rollout.scope)) return { last, progress, rollout };
+    this.#context.onChange();
+    return {};
+  }
+
+  #markHeldPrunes(
+    application: Application,
+    last: LastComparison,
+    progress: SourceProgress | undefined,
+  ): LastComparison {
+    if (!last.comparison?.objects.some(isPrunable)) return last;
     const { services, onChange } = this.#context;
     const comparison = withHeldPrunes(
       last.comparison,
@@ -128,16 +172,17 @@ export class SyncReconciler implements PhaseReconciler {
     // A hold that begins later is found by the sync itself.
     const isHeld = comparison.objects.some((each, index) => each.kept !== last.comparison?.objects[index]?.kept);
     if (isHeld) services.index.onNextChange(onChange);
-    return { last: { ...last, comparison }, progress };
+    return { ...last, comparison };
   }
 
   #gatherInput(
     application: Application,
-    { resolved, invalid }: Resolution,
-    last: LastComparison | undefined,
+    { resolved, invalid, hasGate }: Resolution,
+    { last, rollout }: Findings,
+    status: ApplicationStatus,
     now: number,
   ): ReconcileInput {
-    const comparison = last?.error ? undefined : last?.comparison;
+    const { comparison, deployed, latest, manualBlocker } = rollout ?? {};
     const requested = application.operation ? parseOperation(application.operation) : undefined;
     const hasPassed = comparison !== undefined && this.#passedWith === comparison.basis;
     return {
@@ -146,10 +191,12 @@ export class SyncReconciler implements PhaseReconciler {
       isFresh: last !== undefined,
       comparison,
       mayHaveDrifted: this.#destination?.comparer.mayHaveDrifted,
-      deployed: last?.error ? last.comparison : undefined,
+      deployed,
+      gate: hasGate ? { refresh: last?.refresh, latest: latest?.desired.revisions, blocker: manualBlocker } : undefined,
+      history: parseHistory(application),
       problem: invalid ?? requested?.problem,
       request: requested?.operation,
-      status: parseApplicationStatus(application.status),
+      status,
       approvedAt: getApprovalTime(application),
       healths: this.#destination?.comparer.healths ?? new Map(),
       run: this.#runner?.getState(comparison),
@@ -161,26 +208,35 @@ export class SyncReconciler implements PhaseReconciler {
   #buildPatch(
     application: Application,
     { invalid }: Resolution,
-    { last, progress }: Findings,
+    { last, progress, rollout }: Findings,
     input: ReconcileInput,
     next: Decision,
-  ): StatusPatch {
+  ): { patch: StatusPatch; soaksUntil?: number } {
     const { resolved, status: before, healths, now, comparison } = input;
     const { state, condition, request } = next;
     // Only with a sync or a first status, so that whoever removes them to delete the app without its hooks can do so.
     const mayAddFinalizers = Boolean(request ?? input.request) || !parseSourceProgress(application);
     const refresh = getRefreshRequest(application);
-    return {
-      status: buildApplicationStatus({ before, state, resolved, last, invalid, healths, condition, now }),
+    const limit = resolved?.spec.revisionHistoryLimit;
+    const { history, notes } = splitHistory(advanceHistory(input.history, before.operationState, state, limit));
+    const status = buildApplicationStatus({ before, state, history, resolved, last, invalid, healths, condition, now });
+    const report = rollout && this.#rollout.report(rollout, before, status, now);
+    const patch = {
+      status: withConditions(status, report?.conditions ?? [], before, now),
       operation: request && request === input.request ? application.operation : request,
       specHash: invalid ? hashSpec(application) : last?.specHash,
-      progress,
+      annotations: {
+        [ANNOTATIONS.history]: notes,
+        ...(progress && { [ANNOTATIONS.progress]: progress }),
+        ...(report && { [ANNOTATIONS.rollout]: report.state }),
+      },
       finalizers:
         comparison && mayAddFinalizers
           ? withHookFinalizers(application.metadata.finalizers, comparison.deleteHookPhases)
           : undefined,
       answersRefresh: refresh !== undefined && (invalid !== undefined || last?.refresh === refresh),
     };
+    return { patch, soaksUntil: report?.state.soaksUntil };
   }
 
   #act({ effect, state, keepsRun, backoff }: Decision, input: ReconcileInput): void {
@@ -194,6 +250,7 @@ export class SyncReconciler implements PhaseReconciler {
       const start = {
         resolved,
         state,
+        compared: input.comparison?.desired,
         isNew: effect.isNew,
         isApproved: isApproved(input, state),
         replacesHooks: wasTerminated(input.status.operationState),

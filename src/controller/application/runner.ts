@@ -5,11 +5,12 @@ import {
   type OperationState,
   type ResourceResult,
 } from "../../argo/api/application.ts";
+import { isRollback } from "../../argo/api/operation.ts";
 import { SignatureError } from "../../argo/integrity/verdict.ts";
 import type { Interruption, RunnerState, RunResult } from "../../argo/operation/decision.ts";
 import { buildOperationOptions, toRevisionFields, toSourceFields } from "../../argo/operation/request.ts";
 import { getDeadline } from "../../argo/operation/state.ts";
-import { hashInputs, type ResolvedApplication } from "../../argo/resolve.ts";
+import { hashInputs, pinSources, type ResolvedApplication } from "../../argo/resolve.ts";
 import type { ComparisonResult } from "../../argo/status/comparison.ts";
 import {
   buildResourceResults,
@@ -23,11 +24,13 @@ import { FairleadError } from "../../core/errors.ts";
 import { formatRef, getKindKey, type ObjectRef, splitApiVersion, toKindKey } from "../../core/identity.ts";
 import { toDigest } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
+import { readHistory } from "../../engine/history/revisions.ts";
 import { dryRunSync } from "../../engine/prepare/prepare.ts";
 import type { InternalSyncOptions } from "../../engine/request.ts";
 import type { ObjectReport, SyncEvent, SyncResult } from "../../engine/result.ts";
 import { supervise } from "../../engine/supervise.ts";
-import { sync } from "../../engine/sync.ts";
+import { rollback, sync } from "../../engine/sync.ts";
+import type { SyncTarget } from "../../engine/target.ts";
 import type { ManifestResponse } from "../../source/generate.ts";
 import type { Source } from "../../source/source.ts";
 import { readClusterValues } from "../../source/values-from.ts";
@@ -40,6 +43,8 @@ import { createApplicationTarget, createManifestRequest } from "./target.ts";
 export interface OperationStart {
   readonly resolved: ResolvedApplication;
   readonly state: OperationState;
+  /** The manifests that it was decided on. An operation for their revisions applies these very ones. */
+  readonly compared?: ManifestResponse;
   /** Whether no run of it has begun, here or on another replica. */
   readonly isNew: boolean;
   readonly isApproved: boolean;
@@ -52,11 +57,6 @@ interface OperationRunnerContext extends DestinationContext {
 }
 
 const hashManifests = ({ manifests }: ManifestResponse): string => toDigest(manifests.map(({ object }) => object));
-
-/** The sources at these revisions. One for which there is none keeps its own. */
-function pinSources(sources: readonly Source[], revisions: readonly string[]): Source[] {
-  return sources.map((each, index) => (revisions[index] ? { ...each, targetRevision: revisions[index] } : each));
-}
 
 /** The time limit of one run: the Application's own, or what is left of the administrator's if that is less. */
 function computeTimeout(resolved: ResolvedApplication, state: OperationState, now: number): number | undefined {
@@ -161,8 +161,9 @@ export class OperationRunner {
     if (isEquivalent(pinned, resolved.sources))
       return subscription.read(manifestRequest, { refresh: "normal", signal });
     if (isEquivalent(sources, resolved.sources)) {
-      const compared = await subscription.read(manifestRequest, { signal }).catch(() => undefined);
-      if (compared && isEquivalent(compared.revisions, revisions)) return compared;
+      const latest = await subscription.read(manifestRequest, { signal }).catch(() => undefined);
+      const known = [latest, this.#start.compared].find((each) => each && isEquivalent(each.revisions, revisions));
+      if (known) return known;
     }
     const readOnce = (some: readonly Source[]) =>
       services.sources.readOnce({ ...manifestRequest, sources: some }, signal);
@@ -192,47 +193,78 @@ export class OperationRunner {
   }
 
   async #run(): Promise<RunResult> {
-    const { resolved, state, isNew, isApproved, replacesHooks } = this.#start;
-    const { services, cache, getApplication } = this.#context;
-    const { signal } = this.#abort;
+    const { resolved, state, isNew } = this.#start;
+    const { services } = this.#context;
     const own = getSources(state.operation.sync);
     const sources = own.length > 0 ? own : resolved.sources;
+    if (isRollback(state.operation) && state.operation.initiatedBy?.automated) return this.#rollBack(sources);
     await this.#waitForValues();
     const desired = await this.#fetchManifests(sources);
-    await refuseDamagedFiles(desired, createApplicationTarget(resolved, services), signal);
+    await refuseDamagedFiles(desired, createApplicationTarget(resolved, services), this.#abort.signal);
+    const options = this.#prepare(sources, desired);
+    const runRequest: InternalSyncOptions = {
+      ...options,
+      source: desired.revisions.join(", "),
+      basis: hashInputs(resolved, sources, desired),
+      resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
+    };
+    if (state.operation.sync?.dryRun) {
+      await this.#execute(desired, runRequest, async (target, checked) => void (await dryRunSync(target, checked)));
+      return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
+    }
+    this.#syncResult = await this.#execute(desired, runRequest, sync);
+    return this.#toRunResult(this.#syncResult);
+  }
+
+  /**
+   * Goes back to the last revision that succeeded, as the record has it. That needs no repository, and also undoes what
+   * has changed outside one, such as values from the cluster.
+   */
+  async #rollBack(sources: readonly Source[]): Promise<RunResult> {
+    const { resolved, state } = this.#start;
+    const history = await readHistory(createApplicationTarget(resolved, this.#context.services), this.#abort.signal);
+    const { revision } = history?.revisions.findLast(({ hasSucceeded }) => hasSucceeded) ?? {};
+    const manifests = (revision !== undefined && history?.loadRevision(revision)?.manifests) || [];
+    const desired = { manifests, revisions: getRevisions(state.operation.sync), types: [], repeated: [] };
+    this.#syncResult = await this.#execute(desired, this.#prepare(sources, desired), (target, options) =>
+      rollback(target, { ...options, revision }),
+    );
+    if (!this.#syncResult) throw new FairleadError("failed", "Its record has gone, so there is nothing to go back to.");
+    return this.#toRunResult(this.#syncResult);
+  }
+
+  /** Notes what is to be applied, and gives the engine's options for that. */
+  #prepare(sources: readonly Source[], desired: ManifestResponse): InternalSyncOptions {
+    const { resolved, state, isApproved, replacesHooks } = this.#start;
     this.#fetched = { sources, desired };
     for (const { object } of desired.manifests) {
       this.#versions.set(getKindKey(object), splitApiVersion(object.apiVersion).version);
     }
-    const options = buildOperationOptions(state.operation, resolved);
-    const runRequest: InternalSyncOptions = {
+    return {
       ...resolved.options,
-      ...options,
+      ...buildOperationOptions(state.operation, resolved),
       manifests: desired.manifests,
       confirmDeletion: isApproved,
       replacesHooks,
-      timeout: computeTimeout(resolved, state, services.cluster.now()),
-      signal,
-      source: desired.revisions.join(", "),
-      basis: hashInputs(resolved, sources, desired),
-      resumesIfStartedSince: options.resumesIfStartedSince ?? (isNew ? undefined : Date.parse(state.startedAt)),
+      timeout: computeTimeout(resolved, state, this.#context.services.cluster.now()),
+      signal: this.#abort.signal,
       onEvent: (event) => this.#handleEvent(event),
     };
-    const awaitHandover = createSyncHandoverWait(getApplication, services.index, {
-      desired,
-      isAutomated: Boolean(state.operation.initiatedBy?.automated),
-    });
+  }
+
+  #execute<T>(
+    desired: ManifestResponse,
+    options: InternalSyncOptions,
+    call: (target: SyncTarget, options: InternalSyncOptions) => Promise<T>,
+  ): Promise<T> {
+    const { resolved, state } = this.#start;
+    const { services, cache, getApplication } = this.#context;
+    const isAutomated = Boolean(state.operation.initiatedBy?.automated) && !isRollback(state.operation);
+    const awaitHandover = createSyncHandoverWait(getApplication, services.index, { desired, isAutomated });
     const target = { ...createApplicationTarget(resolved, services), awaitHandover };
-    if (state.operation.sync?.dryRun) {
-      await cache.limiter.runOn(target, { priority: "urgent", signal }, (limited) =>
-        supervise(runRequest, undefined, async (checked) => void (await dryRunSync(limited, checked))),
-      );
-      return { type: "ended", phase: "Succeeded", message: "The dry run passed, and nothing was written." };
-    }
-    this.#syncResult = await cache.limiter.runOn(target, { priority: "urgent", signal }, (limited) =>
-      supervise(runRequest, undefined, (checked) => sync(limited, checked)),
+    return cache.limiter.runOn(target, { priority: "urgent", signal: this.#abort.signal }, (limited) =>
+      supervise(options, undefined, (checked) => call(limited, checked)),
     );
-    return this.#toRunResult(this.#syncResult);
   }
 
   #handleEvent(event: SyncEvent): void {

@@ -1,7 +1,6 @@
 import type { Application, ApplicationStatus } from "../../argo/api/application.ts";
 import { ANNOTATIONS, APPLICATIONS, CONTROLLER } from "../../argo/api/names.ts";
 import { isRunning } from "../../argo/api/operation.ts";
-import type { SourceProgress } from "../../argo/api/progress.ts";
 import { parseApplicationStatus } from "../../argo/api/schema.ts";
 import { formatObservedAnnotation, getObservedSpecHash, isObserved } from "../../argo/status/staleness.ts";
 import { findTransitions } from "../../argo/status/transitions.ts";
@@ -21,8 +20,9 @@ export interface StatusPatch {
   /** The hash of the spec that the status describes, if that is known. */
   readonly specHash?: string;
   readonly answersRefresh?: boolean;
-  /** These two stay as they are if they are undefined. */
-  readonly progress?: SourceProgress;
+  /** The controller's own annotations, as values for JSON. One that is undefined is removed, and one that is not named stays. */
+  readonly annotations?: Readonly<Record<string, object | undefined>>;
+  /** They stay as they are if this is undefined. */
   readonly finalizers?: readonly string[];
 }
 
@@ -52,7 +52,7 @@ export class StatusPatcher {
   }
 
   async patch(application: Application, wanted: StatusPatch, now: number): Promise<PatchResult> {
-    const { operation, specHash, answersRefresh, progress, finalizers } = wanted;
+    const { operation, specHash, answersRefresh, finalizers } = wanted;
     const status = { ...wanted.status, controllerNamespace: this.#services.namespace };
     const before = parseApplicationStatus(application.status);
     const [sent, kept] = [status, before].map((each) => toDigest({ ...each, reconciledAt: undefined }));
@@ -60,7 +60,9 @@ export class StatusPatcher {
     const mustAcknowledge =
       answersRefresh ||
       finalizers !== undefined ||
-      (progress !== undefined && toJson(progress) !== application.metadata.annotations?.[ANNOTATIONS.progress]) ||
+      Object.entries(formatAnnotations(wanted)).some(
+        ([name, text]) => text !== application.metadata.annotations?.[name],
+      ) ||
       (specHash !== undefined && !isObserved(application) && specHash !== getObservedSpecHash(application));
     const changesRequest = toJson(operation) !== toJson(application.operation);
     if (isSame && !mustAcknowledge && !changesRequest) return { type: "stored", application };
@@ -110,20 +112,17 @@ export class StatusPatcher {
   }
 }
 
+function formatAnnotations({ annotations = {} }: StatusPatch): Record<string, string | undefined> {
+  return Object.fromEntries(Object.entries(annotations).map(([name, value]) => [name, value && toJson(value)]));
+}
+
 /** Builds the JSON patch. It uses `add`, which replaces too and cannot fail on a field that someone has just removed. */
 function buildPatch(application: Application, wanted: StatusPatch, reconciledAt: string): PatchOperation[] {
-  const {
-    status,
-    operation,
-    answersRefresh,
-    progress,
-    finalizers,
-    specHash = getObservedSpecHash(application) ?? "",
-  } = wanted;
+  const { status, operation, answersRefresh, finalizers, specHash = getObservedSpecHash(application) ?? "" } = wanted;
   const annotations = {
     ...application.metadata.annotations,
     [ANNOTATIONS.observed]: formatObservedAnnotation(specHash, reconciledAt),
-    ...(progress && { [ANNOTATIONS.progress]: toJson(progress) }),
+    ...formatAnnotations(wanted),
     ...(answersRefresh && { [ANNOTATIONS.refresh]: undefined, [ANNOTATIONS.refreshTime]: undefined }),
   };
   const requestEdits: PatchOperation[] = [

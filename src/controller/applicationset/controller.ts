@@ -13,11 +13,11 @@ const RETRY_WATCH_AFTER = MINUTE;
 /** The controller of ApplicationSets. */
 export class ApplicationSetController extends ShardedController<ReconciledObject, ApplicationSetReconciler> {
   readonly #services: AppSetServices;
-  protected override readonly onChange: () => void;
+  protected override readonly onChange: (set: ReconciledObject, isDeleted: boolean) => void;
 
   constructor(services: AppSetServices, shard: Pick<Shard, "includes">) {
     super(shard, services.index.sets);
-    this.onChange = services.index.notify;
+    this.onChange = services.index.update;
     this.#services = services;
   }
 

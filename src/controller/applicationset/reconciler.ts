@@ -5,12 +5,19 @@ import { ANNOTATIONS, APPLICATION_SETS, isCascading, toApp } from "../../argo/ap
 import { advanceProgress, parseSourceProgress, type SourceOutcome } from "../../argo/api/progress.ts";
 import { type AppSetChanges, planAppSetChanges } from "../../argo/appset/changes.ts";
 import { getController, getSetPolicy, isControlledBy, isOwnedBy, withoutOwner } from "../../argo/appset/ownership.ts";
-import { type AppSetProgress, buildAppSetStatus, summarizeProgress } from "../../argo/appset/status.ts";
+import { findSteps } from "../../argo/appset/rolling-sync.ts";
+import { assessSetRollout } from "../../argo/appset/rollout-status.ts";
+import {
+  type AppSetProgress,
+  buildAppSetStatus,
+  ROLLOUT_REASONS,
+  summarizeProgress,
+} from "../../argo/appset/status.ts";
 import { raceAbort } from "../../core/abort.ts";
 import { formatApp, getOwnerApp } from "../../core/app.ts";
 import { getMessage } from "../../core/errors.ts";
 import { toRef } from "../../core/identity.ts";
-import { getText, toDigest, toJson } from "../../core/json.ts";
+import { getList, getText, toDigest, toJson } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { LatestObject } from "../runtime/latest-object.ts";
@@ -54,7 +61,8 @@ export class ApplicationSetReconciler {
       reconcile: () => this.#reconcile(),
       now: () => services.cluster.now(),
       onError: (error) => this.#log("error", `It could not be reconciled: ${getMessage(error)}`),
-      pause: PAUSE,
+      // In a rollout the next Application waits for its turn, so a small set rests for less.
+      getPause: () => (findSteps(this.#set).length > 0 ? Math.min(this.#names.size, PAUSE) : PAUSE),
     });
     this.#generators = new GeneratorRunner(services, this.#loop.enqueue);
     this.#writer = new ApplicationWriter(services, this.#loop.signal);
@@ -191,13 +199,22 @@ export class ApplicationSetReconciler {
 
   async #publish(set: ReconciledObject, progress: AppSetProgress): Promise<void> {
     const { cluster, telemetry } = this.#services;
-    const status = buildAppSetStatus(set, this.#getOwnedApplications(), progress, cluster.now());
+    const members = this.#getOwnedApplications().sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+    const staying = members.filter(
+      ({ metadata }) => !metadata.deletionTimestamp && !progress.obsolete?.includes(metadata.name),
+    );
+    const rollout = assessSetRollout(set, staying, cluster.now());
+    const status = buildAppSetStatus(set, members, progress, rollout, cluster.now());
     if (toDigest(status) === toDigest(set.status) || this.#published === toDigest([status, set.status])) return;
     const stored = await this.#patch({ status }, "status");
     this.#published = toDigest([status, stored?.status]);
     const [first] = progress.problems;
-    if (!first || status.health.message === getText(set, "status", "conditions", 0, "message")) return;
-    telemetry.recordEvent(set, "Warning", first.reason, status.health.message);
+    const reason = first?.reason ?? (rollout?.phase === "Stopped" ? ROLLOUT_REASONS.Stopped : undefined);
+    const wasShown = getList(set, "status", "conditions").some(
+      (each) => getText(each, "message") === status.health.message,
+    );
+    if (!reason || wasShown) return;
+    telemetry.recordEvent(set, "Warning", reason, status.health.message);
     this.#log("warn", status.health.message);
   }
 

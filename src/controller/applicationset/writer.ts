@@ -1,12 +1,14 @@
 /** Creates, updates and deletes a set's Applications. */
 import type { Application } from "../../argo/api/application.ts";
 import { APPLICATIONS, isCascading, isHookFinalizer } from "../../argo/api/names.ts";
+import { getStep } from "../../argo/api/rollout.ts";
 import type { ApplicationWrite, AppSetChanges } from "../../argo/appset/changes.ts";
 import { isControlledBy, pickManagedFields, withMetadata } from "../../argo/appset/ownership.ts";
 import type { AppSetProblem } from "../../argo/appset/status.ts";
 import { resolveApplication } from "../../argo/resolve.ts";
 import { formatApp } from "../../core/app.ts";
 import { computeDelay } from "../../core/backoff.ts";
+import { groupBy } from "../../core/collections.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toDigest } from "../../core/json.ts";
 import { Limiter } from "../../core/limiter.ts";
@@ -38,6 +40,8 @@ export class ApplicationWriter {
   readonly #refusals = new Map<string, AppSetProblem>();
   #pause = { times: 0, until: 0 };
   #hasConflict = false;
+  /** How many writes and deletions have met another write. */
+  #conflicts = 0;
   #hasWritten = false;
 
   constructor(services: Omit<ControllerServices, "caches">, signal: AbortSignal) {
@@ -57,15 +61,18 @@ export class ApplicationWriter {
     if (now >= this.#pause.until) this.#refusals.clear();
     const wasPaused = this.#refusals.size > 0;
     this.#hasConflict = this.#hasWritten = false;
+    // An Application that sees its new spec then sees those of the earlier steps too, and is deleted after the later ones.
+    const writes = groupByStep(changes.writes, ({ wanted }) => wanted);
+    const deletions = groupByStep(changes.deletions, (each) => each).reverse();
     const outcomes = await Promise.all([
-      ...changes.writes.map((write) => this.#write(set, write)),
-      ...changes.deletions.map((obsoleteApp) => this.#delete(set, obsoleteApp, changes.keepsObjects)),
+      this.#runInOrder(writes, (write) => this.#write(set, write)),
+      this.#runInOrder(deletions, (obsoleteApp) => this.#delete(set, obsoleteApp, changes.keepsObjects)),
     ]);
     const times = this.#pause.times + 1;
     if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
     else if (!wasPaused) this.#pause = { times, until: now + computeDelay(times, FAILURE_BACKOFF) };
     return {
-      failures: outcomes.flatMap((each) => each ?? []),
+      failures: outcomes.flat(),
       hasConflict: this.#hasConflict,
       hasWritten: this.#hasWritten,
       retryAt: this.#pause.until || undefined,
@@ -75,6 +82,19 @@ export class ApplicationWriter {
   /** Lets refused writes be tried at once. It is for when what the set says has changed. */
   forgetRefusals(): void {
     this.#refusals.clear();
+  }
+
+  /** Works through the groups, and stops after one in which anything has failed or must be done again. */
+  async #runInOrder<T>(
+    groups: readonly T[][],
+    work: (item: T) => Promise<AppSetProblem | undefined>,
+  ): Promise<AppSetProblem[]> {
+    for (const group of groups) {
+      const conflicts = this.#conflicts;
+      const failures = (await Promise.all(group.map(work))).flatMap((each) => each ?? []);
+      if (failures.length > 0 || this.#conflicts > conflicts) return failures;
+    }
+    return [];
   }
 
   async #write(set: ReconciledObject, { wanted, live }: ApplicationWrite): Promise<AppSetProblem | undefined> {
@@ -149,6 +169,7 @@ export class ApplicationWriter {
       log({ level: "info", applicationSet: formatApp(set.metadata), message });
     } catch (error) {
       if (hasStatus(error, 404, 409)) {
+        this.#conflicts++;
         this.#hasConflict ||= verb !== "Delete";
         return undefined;
       }
@@ -160,6 +181,11 @@ export class ApplicationWriter {
     }
     return this.#refusals.get(key);
   }
+}
+
+function groupByStep<T>(items: readonly T[], getApplication: (item: T) => Application): T[][] {
+  const groups = groupBy(items, (each) => getStep(getApplication(each)) ?? Number.MAX_SAFE_INTEGER);
+  return [...groups].sort(([a], [b]) => a - b).map(([, some]) => some);
 }
 
 function toAddress({ name, namespace }: Application["metadata"]) {

@@ -15,6 +15,7 @@ import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { raceAbort, withChildAbort } from "../../core/abort.ts";
 import type { ObjectRef } from "../../core/identity.ts";
 import type { PushEvent } from "../repo/types.ts";
+import { RolloutIndex } from "./rollout-index.ts";
 import type { ReconciledObject, Shard } from "./sharded-controller.ts";
 
 /** How long changes are gathered before those who wait look again. */
@@ -46,11 +47,12 @@ export function createPollRequester(
 }
 
 export class ApplicationIndex {
-  /** By `namespace/name`. Their controllers keep both maps current, and call `notify`. */
+  /** By `namespace/name`. Their controllers keep both maps current, and call `update`. */
   readonly applications = new Map<string, Application>();
   /** By UID. */
   readonly sets = new Map<string, ReconciledObject>();
   readonly ownership: OwnershipIndex;
+  readonly rollouts: RolloutIndex;
   readonly resolve: CommitResolver;
   /** A number that rises with each change. */
   version = 0;
@@ -65,6 +67,7 @@ export class ApplicationIndex {
   constructor(deps: ApplicationIndexDeps) {
     this.#deps = deps;
     this.resolve = deps.resolve;
+    this.rollouts = new RolloutIndex({ ...deps, isSkipped: deps.settings.isPaused });
     this.ownership = createOwnershipIndex(this.applications, this.#listed.Application, deps.settings.resolveProject);
   }
 
@@ -89,6 +92,12 @@ export class ApplicationIndex {
     const changed = new Promise<void>((resolve) => this.onNextChange(resolve));
     return withChildAbort(signals, ({ signal }) => raceAbort(changed, signal)).catch(() => {});
   }
+
+  /** Takes in an Application or a set that has been added, changed or deleted. */
+  readonly update = (object: ReconciledObject, isDeleted: boolean): void => {
+    this.rollouts.update(object, isDeleted);
+    this.notify();
+  };
 
   readonly notify = (): void => {
     this.version++;

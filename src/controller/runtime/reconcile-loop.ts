@@ -12,7 +12,7 @@ export interface ReconcileLoopOptions {
   /** What the first reconcile waits for. */
   readonly after?: Promise<void>;
   /** The least time between two reconciles, in milliseconds. */
-  readonly pause?: number;
+  getPause?(): number;
 }
 
 /** A work queue for one key. It reconciles once at a time: at first, when enqueued, and when the last one asked for. */
@@ -46,7 +46,7 @@ export class ReconcileLoop {
   }
 
   async #work(after?: Promise<void>): Promise<void> {
-    const { now, pause } = this.#options;
+    const { now, getPause } = this.#options;
     await after;
     while (this.#isDue) {
       // What arrives together is decided together.
@@ -56,7 +56,7 @@ export class ReconcileLoop {
       clearTimeout(this.#timer);
       const delay = ((await this.#attempt()) ?? Number.POSITIVE_INFINITY) - now();
       if (Number.isFinite(delay)) this.#timer = setTimeout(this.enqueue, Math.min(delay + 1, LONGEST_TIMER));
-      if (pause) await sleep(pause, this.signal).catch(() => {});
+      if (getPause) await sleep(getPause(), this.signal).catch(() => {});
     }
     this.#working = undefined;
   }

@@ -61,7 +61,7 @@ export abstract class ShardedController<T extends ReconciledObject, R extends Re
   protected abstract createReconciler(object: T, after: Promise<void> | undefined): R;
 
   /** Called for each object that is added, updated or deleted, in any shard. */
-  protected readonly onChange?: (object: T) => void;
+  protected readonly onChange?: (object: T, isDeleted: boolean) => void;
 
   /** Called for a deleted object of this shard, once its reconciler has closed. It must not reject. */
   protected cleanUp?(object: T): Promise<void>;
@@ -83,7 +83,7 @@ export abstract class ShardedController<T extends ReconciledObject, R extends Re
     this.objects.set(key, object);
     this.reconcilers.get(key)?.update(object, isListed);
     this.#assign(key);
-    this.onChange?.(object);
+    this.onChange?.(object, false);
   }
 
   #remove(object: T): void {
@@ -91,7 +91,7 @@ export abstract class ShardedController<T extends ReconciledObject, R extends Re
     const wasInShard = this.reconcilers.has(key);
     this.objects.delete(key);
     this.#assign(key);
-    this.onChange?.(object);
+    this.onChange?.(object, true);
     if (wasInShard) this.#queueCleanUp(key, () => this.cleanUp?.(object));
   }
 

@@ -12,7 +12,7 @@ import { parsePlacement } from "../../plan/desired/annotations.ts";
 import { createExcluder, describeExclusions, withoutExcluded } from "../../plan/desired/exclusions.ts";
 import { type HookTrigger, resolveHookRef, selectHelmHooks } from "../../plan/desired/hooks.ts";
 import { type DesiredObject, toDesiredObjects } from "../../plan/desired/objects.ts";
-import { skipExpiredJobs, skipSharedCrds } from "../../plan/desired/skips.ts";
+import { skipExpiredJobs, skipLiveCrds, skipSharedCrds } from "../../plan/desired/skips.ts";
 import { findRequiredReferences } from "../../plan/hazards/notices.ts";
 import { findOtherOwner } from "../../plan/hazards/preflight.ts";
 import { getTemplateClaims } from "../../plan/hazards/unapplied.ts";
@@ -118,7 +118,8 @@ export async function loadAppState(
   const digest = toDigest([sortDigests(all), settings, ...renders.map(({ id }) => id)]);
   const hookDigests = sortDigests(all.filter(({ placement }) => placement.hook && placement.phases.length > 0));
   const due = skipExpiredJobs(all, recorded, stored?.state.operation.finishedAt, live);
-  const declared = skipSharedCrds(due, { app, view: live, mayAdopt, wording, isRollback: mode.type === "rollback" });
+  const shared = skipSharedCrds(due, { app, view: live, mayAdopt, wording, isRollback: mode.type === "rollback" });
+  const declared = policy.keepsData ? skipLiveCrds(shared, live) : shared;
   const now = cluster.now();
   const { operation, manifests } = chooseOperation({ stored, digest, declared, renders, live, now, mode });
   const listKeys = (each: DesiredObject): string[] =>

@@ -1,5 +1,6 @@
 import { FairleadError, RefusalError } from "../../core/errors.ts";
 import { makeRef, toKey } from "../../core/identity.ts";
+import { mayHoldData } from "../../core/kinds.ts";
 import { formatRelease } from "../../core/release.ts";
 import { findObject } from "../../core/view.ts";
 import type { OptionWording } from "../../core/wording.ts";
@@ -72,14 +73,15 @@ function wasCreatedSince({ ref, adopted, release, createdIn }: InventoryEntry, m
 function selectPruned(
   { app, forbids, wording }: SyncTarget,
   { manifests, inventory, pruneCandidates, live }: AppState,
-  { policy: { prune = false, allowEmpty = false, requireOverlap = false }, mode }: EngineRequest,
+  { policy: { prune = false, allowEmpty = false, requireOverlap = false, keepsData }, mode }: EngineRequest,
 ): InventoryEntry[] {
   const isIncluded = ({ ref }: InventoryEntry): boolean => mode.type !== "selective" || mode.includes(ref);
   const isLasting = ({ ref, hook }: InventoryEntry): boolean =>
     hook === true && isLastingHelmHook(live.get(toKey(ref)));
+  const isDue = (entry: InventoryEntry): boolean =>
+    keepsData ? prune && !mayHoldData(entry.ref) : prune || wasCreatedSince(entry, mode);
   const pruned = pruneCandidates.filter(
-    (entry) =>
-      (prune || wasCreatedSince(entry, mode)) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
+    (entry) => isDue(entry) && !isLasting(entry) && isIncluded(entry) && !forbids?.(entry.ref),
   );
   const plain = manifests.filter(({ placement }) => !placement.hook);
   const known = plain.filter(({ key }) => inventory.has(key)).length;

@@ -48,7 +48,7 @@ const DELETE_POLICIES = new Map<string, DeletePolicy>([
   ["hook-failed", "HookFailed"],
 ]);
 
-function parseWave(object: KubeObject): number {
+export function parseWave(object: KubeObject): number {
   const wave = getAnnotation(object, WAVE);
   const isWhole = (text: string): boolean => /^[-+]?\d{1,15}$/.test(text);
   // Argo CD takes a mistyped wave as 0, which deploys in the wrong order and says nothing.

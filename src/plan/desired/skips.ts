@@ -2,6 +2,7 @@
 
 import { formatRef, makeRef, toKindKey } from "../../core/identity.ts";
 import { getNumber } from "../../core/json.ts";
+import { CRD } from "../../core/kinds.ts";
 import { getRender, isSharedCrd } from "../../core/release.ts";
 import { type ClusterView, findLive, findObject } from "../../core/view.ts";
 import { capitalize } from "../../core/wording.ts";
@@ -48,13 +49,24 @@ export function skipExpiredJobs(
   });
 }
 
+const NOT_TAKEN_BACK = "a rollback does not take a CRD back";
+
+/** Takes the CRDs that exist out of a rollback. With an older schema, the server would drop fields from stored objects. */
+export function skipLiveCrds(declared: readonly DesiredObject[], view: ClusterView): DesiredObject[] {
+  return declared.map((each) =>
+    toKindKey(each.ref) === CRD && findLive(view, each.ref)
+      ? { ...withPhases(each, []), skipReason: NOT_TAKEN_BACK }
+      : each,
+  );
+}
+
 type SharedCrdContext = Omit<ObstacleContext, "catalog"> & { readonly isRollback: boolean };
 
 function findSkipReason(crd: DesiredObject, context: SharedCrdContext): string | undefined {
   const { app, view, isRollback, mayAdopt, wording } = context;
   const live = findLive(view, crd.ref);
   if (!live) return undefined;
-  if (isRollback) return "a rollback does not take a CRD back";
+  if (isRollback) return NOT_TAKEN_BACK;
   if (mayAdopt(live)) return undefined;
   const otherOwner = findOtherOwner(live, app);
   const deployer = findDeployingTool(live);

@@ -1,0 +1,180 @@
+/** Which revisions an Application may take, by what its dependencies and the earlier waves and steps have passed. */
+import { formatApp } from "../../core/app.ts";
+import { formatTimestamp } from "../../core/units.ts";
+import { ANNOTATIONS } from "../api/names.ts";
+import { type Blocker, isSameRevisions, type Revisions } from "../api/rollout.ts";
+import { isApplication } from "../handover/member.ts";
+import { formatMessage } from "../status/wording.ts";
+import { findDependencyErrors, findParentKey, type RolloutNode } from "./graph.ts";
+import { findTrouble, toRolloutMember } from "./member.ts";
+import { formatParent, isLeaving, isSameTenant, type RolloutView } from "./view.ts";
+
+/** How many Applications of a chain a status names, and how much of its cause it quotes. */
+const MAX_VIA = 4;
+const MAX_CAUSE_LENGTH = 1500;
+
+/** An Application that must pass a revision first. */
+export interface Upstream {
+  readonly node: RolloutNode;
+  readonly reason: "DependsOn" | "Wave" | "Step";
+}
+
+/** Those that it waits for, in the order in which they pass. */
+export function listUpstreams(node: RolloutNode, view: RolloutView): Upstream[] {
+  const named = node.dependsOn.flatMap((key) => view.graph.get(key) ?? []);
+  const earlier = view.graph.listEarlier(node).filter((each) => !isLeaving(each, view));
+  const reason = node.stage?.type ?? "Wave";
+  // Argo CD does not wait between waves, so a repository may have a CRD in a later wave than its first use.
+  const isNeededFirst =
+    reason === "Wave" &&
+    earlier.some(({ application }) => toRolloutMember(application).state?.needs?.includes(node.key));
+  return [
+    ...(isNeededFirst ? [] : earlier).map((each): Upstream => ({ node: each, reason })),
+    ...named.map((each): Upstream => ({ node: each, reason: "DependsOn" })),
+  ];
+}
+
+/** The Application at the gate, and one of the revisions that it has seen. */
+interface Candidate {
+  readonly node: RolloutNode;
+  /** The revision of each of its branches. */
+  readonly revisions: ReadonlyMap<string, string | undefined>;
+  readonly isLatest: boolean;
+  readonly view: RolloutView;
+}
+
+/**
+ * Whether an upstream has passed the candidate: the same revision of each branch that both follow, and the latest of
+ * any other. It must also be well right now. Only a step counts as passed while a newer revision is being tried in it.
+ */
+function hasPassed({ node: { application }, reason }: Upstream, { revisions, isLatest, view }: Candidate): boolean {
+  const { state, branches, latest, commits, isBusy } = toRolloutMember(application);
+  if (!state?.passed || application.metadata.deletionTimestamp) return false;
+  const isWell = state.passed.isCurrent && !isBusy && !view.isSkipped(application);
+  const isSharing = branches.some((each) => revisions.has(each));
+  if (!isWell && (reason !== "Step" || isLatest || !isSharing)) return false;
+  const wanted = branches.map((each, index) => revisions.get(each) ?? latest[index] ?? "");
+  const hasOwnBranch = branches.some((each) => !revisions.has(each));
+  return isSameRevisions(wanted, state.passed.revisions) && !(hasOwnBranch && view.isBehind(application, commits));
+}
+
+/** Whether its status is of the candidate, so that what it says of a failure holds. */
+function hasSeen({ application }: RolloutNode, { revisions, view }: Candidate): boolean {
+  const { branches, latest, commits } = toRolloutMember(application);
+  const isSame = branches.every(
+    (each, index) => !latest[index] || (revisions.get(each) ?? latest[index]) === latest[index],
+  );
+  return isSame && !view.isBehind(application, commits);
+}
+
+function formatUpstream({ node: { key, stage }, reason }: Upstream): string {
+  return `Application ${key}${reason === "DependsOn" ? "" : ` of ${reason.toLowerCase()} ${stage?.number}`}`;
+}
+
+/** The wait for another Application, with the root cause if the chain that starts there does not move. */
+export function describeWait(node: RolloutNode, upstream: Upstream, view: RolloutView, isUpToDate = true): Blocker {
+  const { key, application } = upstream.node;
+  const wait = { reason: upstream.reason, application: key, awaited: formatUpstream(upstream) };
+  if (view.isSkipped(application)) {
+    return { ...wait, state: "suspended", cause: `${ANNOTATIONS.skipReconcile} is set for Application ${key}.` };
+  }
+  const { held, soaksUntil } = (isUpToDate && toRolloutMember(application).state) || {};
+  const trouble = held ?? (isUpToDate ? findTrouble(application) : undefined);
+  if (!trouble || trouble.state === "waiting") {
+    const soak = soaksUntil ? ` to stay Healthy until ${formatTimestamp(soaksUntil)}` : "";
+    return { ...wait, state: "waiting", awaited: `${wait.awaited}${soak}` };
+  }
+  const { state, cause } = trouble;
+  if (!isSameTenant(node.application, application))
+    return { ...wait, state, cause: `The status of ${key} says why it is held up.` };
+  const via = held?.application ? [held.application, ...(held.via ?? [])].slice(0, MAX_VIA) : undefined;
+  return { ...wait, state, via, cause: cause && formatMessage(cause, MAX_CAUSE_LENGTH) };
+}
+
+function findUpstreamBlocker(upstreams: readonly Upstream[], candidate: Candidate): Blocker | undefined {
+  const { node, view } = candidate;
+  const pending = upstreams.filter((each) => !hasPassed(each, candidate));
+  const blockers = pending.map((each) => describeWait(node, each, view, hasSeen(each.node, candidate)));
+  // The last is the likeliest to pass last, so that the status seldom has to name another.
+  return (
+    ["failing", "suspended"].flatMap((state) => blockers.find((each) => each.state === state) ?? [])[0] ??
+    blockers.at(-1)
+  );
+}
+
+type Child = Pick<RolloutNode, "key" | "parent" | "stage">;
+
+/**
+ * What keeps the parent of an Application, or one above it, from having written all that the latest commit changes in
+ * its spec. Until then it may pass that commit with a spec that is about to go. `checked` has the parents that are done.
+ */
+function findParentBlocker(child: Child, candidate: Candidate, checked: Set<string>): Blocker | undefined {
+  const { view, node } = candidate;
+  const parent = view.findParent(child.parent);
+  if (!parent || !child.parent || (checked.has(child.parent) && !parent.unwritten.has(child.key))) return undefined;
+  const { object } = parent;
+  const key = formatApp(object.metadata);
+  const wait = { reason: "Parent", awaited: `${formatParent(child.parent)} to update its Applications` } as const;
+  checked.add(child.parent);
+  if (isApplication(object) && view.isSkipped(object)) return undefined;
+  if (isApplication(object) && parent.unwritten.has(child.key)) {
+    const trouble = isSameTenant(node.application, object) ? findTrouble(object) : undefined;
+    return { ...wait, application: key, state: "waiting", ...trouble };
+  }
+  if (!parent.isObserved || view.isBehind(object, parent.commits)) return { ...wait, state: "waiting" };
+  // A step whose Applications could not be made must not pass for an empty one.
+  if (parent.error && child.stage)
+    return { ...wait, state: "failing", cause: formatMessage(parent.error, MAX_CAUSE_LENGTH) };
+  const above = findParentKey(object);
+  return above && !checked.has(above) ? findParentBlocker({ key, parent: above }, candidate, checked) : undefined;
+}
+
+function findBlocker(upstreams: readonly Upstream[], candidate: Candidate): Blocker | undefined {
+  const { node } = candidate;
+  const checked = new Set<string>();
+  const isLaterStep = node.stage?.type === "Step" && node.stage.number > 1;
+  // A parent comes first, as its commit may be what mends a failure.
+  for (const child of [...upstreams.map((each) => each.node), ...(isLaterStep ? [node] : [])]) {
+    const blocker = findParentBlocker(child, candidate, checked);
+    if (blocker) return blocker;
+  }
+  return findUpstreamBlocker(upstreams, candidate);
+}
+
+export interface OrderVerdict {
+  /** The newest revisions that it may take. */
+  readonly allowed?: Revisions;
+  /** What keeps it from the latest. */
+  readonly blocker?: Blocker;
+  /** The Applications whose next change may change the verdict, by key. */
+  readonly awaited: readonly string[];
+}
+
+/** Chooses among the revisions that an Application has seen, of which the last is the latest. */
+export function checkOrder(node: RolloutNode, seen: readonly Revisions[], view: RolloutView): OrderVerdict {
+  const errors = Object.values(findDependencyErrors(node, view.graph)).filter(Boolean);
+  if (errors.length > 0) {
+    const cause = `The dependencies of Application ${node.key} are wrong. ${errors.join(" ")}`;
+    const blocker = { state: "failing", reason: "InvalidDependency", awaited: "its dependencies", cause } as const;
+    return { blocker, awaited: [] };
+  }
+  const upstreams = listUpstreams(node, view);
+  const { branches } = toRolloutMember(node.application);
+  const toCandidate = (revisions: Revisions): Candidate => ({
+    node,
+    view,
+    revisions: new Map(branches.map((each, index) => [each, revisions[index]])),
+    isLatest: revisions === seen.at(-1),
+  });
+  const latest = seen.at(-1) ?? [];
+  const blocker = findBlocker(upstreams, toCandidate(latest));
+  if (!blocker) return { allowed: latest, awaited: [] };
+  const awaited = [...node.dependsOn, ...(blocker.application ? [blocker.application] : [])];
+  for (const revisions of seen.slice(0, -1).reverse()) {
+    const candidate = toCandidate(revisions);
+    const pending = upstreams.findLast((each) => !hasPassed(each, candidate));
+    if (!pending) return { allowed: revisions, blocker, awaited };
+    awaited.push(pending.node.key);
+  }
+  return { blocker, awaited };
+}
