@@ -1,4 +1,5 @@
 /** Where a set's `RollingSync` stands. The status is also how the set gives out the turns that `maxUpdate` allows. */
+import { formatApp } from "../../core/app.ts";
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { getList, getText, getTexts } from "../../core/json.ts";
@@ -24,8 +25,10 @@ export interface ApplicationRolloutStatus {
   readonly lastTransitionTime: string;
 }
 
+/** Where the rollout of an ApplicationSet stands. */
 export interface SetRollout {
   readonly phase: "Complete" | "Progressing" | "Paused" | "Stopped";
+  /** The step that it is at or, if it has stopped, the Application that stops it and the root cause. */
   readonly message: string;
   readonly applications: readonly ApplicationRolloutStatus[];
 }
@@ -111,16 +114,12 @@ export function describeMisplaced(set: ApplicationSet, members: readonly Applica
   ];
 }
 
-/** Assesses the rollout of a set that has steps. `members` are the Applications that it generates, by name. */
-export function assessSetRollout(
-  set: ApplicationSet,
-  members: readonly Application[],
-  now: number,
-): SetRollout | undefined {
+/** Assesses the rollout of a set that has steps. `members` are the Applications that it controls, in the order of their names. */
+export function assessSetRollout(set: ApplicationSet, members: readonly Application[], now: number): SetRollout {
   const specs = findSteps(set);
-  if (specs.length === 0) return undefined;
-  const { turns } = toRolloutParent(set);
-  const entries = members.map((member) => assessMember(member, turns.get(member.metadata.name)));
+  const { turns, obsolete } = toRolloutParent(set);
+  const staying = members.filter(({ metadata }) => !metadata.deletionTimestamp && !obsolete.has(formatApp(metadata)));
+  const entries = staying.map((member) => assessMember(member, turns.get(member.metadata.name)));
   const steps = [...groupBy(entries, ({ member }) => getStep(member) ?? NO_STEP)]
     .sort(([a], [b]) => a - b)
     .map(([number, some]) => [number, grantTurns(some, computeMaxUpdate(specs[number - 1], some.length))] as const);
@@ -146,6 +145,6 @@ export function assessSetRollout(
     Number(status === "Failed" || UPDATING.includes(status));
   const listed = all.length > MAX_LISTED_RESOURCES ? all.toSorted((a, b) => isNotable(b) - isNotable(a)) : all;
   const { phase, message } = summarize(set, steps);
-  const lines = [message, ...describeMisplaced(set, members)];
+  const lines = [message, ...describeMisplaced(set, staying)];
   return { phase, message: formatMessage(lines.join("\n")), applications: listed.slice(0, MAX_LISTED_RESOURCES) };
 }

@@ -8,6 +8,7 @@ import type { Redact } from "../../core/redact.ts";
 import type { Application, HealthStatus, ResourceStatus, SyncStatus } from "../api/application.ts";
 import { IN_CLUSTER_NAME, MISSING_VALUES } from "../api/names.ts";
 import { hasFailed, isRunning } from "../api/operation.ts";
+import { HELD, ROLLED_BACK } from "../api/rollout.ts";
 import { isObserved } from "./staleness.ts";
 
 const LOCAL_CLUSTER = /^(in-cluster|https:\/\/kubernetes\.default\.svc(\.cluster\.local)?(:443)?)$/;
@@ -46,7 +47,7 @@ export function getReportedConditions({ status }: Application): { type: string; 
     return {
       type,
       message: getText(condition, "message") ?? "",
-      isError: type.endsWith("Error") || type === MISSING_VALUES,
+      isError: type.endsWith("Error") || type === MISSING_VALUES || type === ROLLED_BACK,
     };
   });
 }
@@ -92,5 +93,6 @@ export function findReportedCause({ status }: Application): string | undefined {
   const unhealthy = resources.find((each) => each.health?.message && each.health.status === health?.status);
   const healthMessage = health?.status === "Healthy" ? undefined : (health?.message ?? unhealthy?.health?.message);
   const operationMessage = hasFailed(state) || isRunning(state) ? state?.message : undefined;
-  return error?.message ?? healthMessage ?? operationMessage ?? conditions[0]?.message;
+  const held = conditions.find(({ type }) => type === HELD || type === ROLLED_BACK);
+  return error?.message ?? healthMessage ?? held?.message ?? operationMessage ?? conditions[0]?.message;
 }

@@ -173,7 +173,7 @@ function findConditionMessage({ status }: Application, ...types: readonly string
 function assessHold(application: Application): WaitState | undefined {
   const { held } = (isRunByFairlead(application) && parseRolloutState(application)) || {};
   const message = findConditionMessage(application, HELD, DEPENDENCY_ERROR);
-  if (held?.hasChanges && held.state === "waiting") return createWaitState("waiting", held.awaited);
+  if (held?.hasChanges && held.state === "waiting") return createWaitState("waiting", held.awaited, message);
   if (held?.hasChanges) return createWaitState(held.state, "is held", message);
   const [failure, rollback] = [ROLLBACK_FAILED, ROLLED_BACK].map((type) => findConditionMessage(application, type));
   if (failure) return createWaitState("failing", "could not be rolled back", failure);
@@ -253,6 +253,8 @@ function assessEndedOperation(application: Application, ended: OperationState): 
   if (unknown.length > 0) return createWaitState("failed", `has no resource ${truncateList(unknown).join(", ")}`);
   if (request.dryRun) return createWaitState("succeeded", "passed the dry run");
   if (!isReflectedInStatus(application, ended)) return createWaitState("waiting", "a status from after the operation");
+  if (isRollback(ended.operation))
+    return createWaitState("succeeded", "has been rolled back", findConditionMessage(application, ROLLED_BACK));
   if (isPartial) return assessCurrentSpec(application, request);
   const present = assessCurrentSpec(application);
   const differing = selectResources(application).filter(({ status }) => status === "OutOfSync");

@@ -1,4 +1,5 @@
 import type { Application } from "../../argo/api/application.ts";
+import type { SetRollout } from "../../argo/appset/rollout-status.ts";
 import { withChildAbort } from "../../core/abort.ts";
 import { type TimeoutOptions, withDeadline } from "../../core/deadline.ts";
 import type { CallOptions, Cluster } from "../../kube/cluster.ts";
@@ -15,12 +16,15 @@ import type {
   ApplyApplicationOptions,
   DeleteApplicationOptions,
   GetApplicationOptions,
+  RequestedRollback,
   RequestedSync,
+  RollbackApplicationOptions,
   SyncApplicationOptions,
   Termination,
   WaitForApplicationOptions,
   WaitForApplicationsOptions,
 } from "./options.ts";
+import { getRollout, rollbackApplication, setRolloutPaused } from "./rollouts.ts";
 import { type Timed, waitForApplication } from "./wait.ts";
 import { waitForApplications } from "./wait-tree.ts";
 import { applyApplication, deleteApplication, getApplication, syncApplication, terminateOperation } from "./writes.ts";
@@ -39,6 +43,16 @@ export interface ApplicationCalls {
   deleteApplication(options: DeleteApplicationOptions): Promise<void>;
   /** Asks the controller for a sync, and resolves without waiting for it. */
   syncApplication(options: SyncApplicationOptions): Promise<RequestedSync>;
+  /**
+   * Asks the controller to go back to an earlier sync, and resolves without waiting for it. Automated sync then leaves
+   * the app there until its manifests change or someone syncs it.
+   */
+  rollbackApplication(options: RollbackApplicationOptions): Promise<RequestedRollback>;
+  /** Where the `RollingSync` of the ApplicationSet of this name stands. */
+  getRollout(options: ApplicationOptions): Promise<SetRollout>;
+  /** Keeps a set's rollout from starting further syncs. Those that are running go on. */
+  pauseRollout(options: ApplicationOptions): Promise<SetRollout>;
+  resumeRollout(options: ApplicationOptions): Promise<SetRollout>;
   /** Asks the controller to end the operation in progress, and resolves without waiting for that. */
   terminateOperation(options: ApplicationOptions): Promise<Termination>;
   /**
@@ -70,6 +84,10 @@ export function bindApplicationCalls(cluster: Cluster, closing: AbortSignal): Ap
     applyApplication: limited<ApplyApplicationOptions, Application>(applyApplication),
     deleteApplication: limited<DeleteApplicationOptions, void>(deleteApplication),
     syncApplication: bound(syncApplication),
+    rollbackApplication: bound(rollbackApplication),
+    getRollout: bound(getRollout),
+    pauseRollout: bound((_, options: ApplicationOptions) => setRolloutPaused(cluster, options, true)),
+    resumeRollout: bound((_, options: ApplicationOptions) => setRolloutPaused(cluster, options, false)),
     terminateOperation: bound(terminateOperation),
     waitForApplication: limited<WaitForApplicationOptions, ApplicationResult>(waitForApplication),
     waitForApplications: limited<WaitForApplicationsOptions, ApplicationsResult>(waitForApplications),

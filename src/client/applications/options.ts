@@ -42,6 +42,22 @@ export interface SyncApplicationOptions extends ApplicationOptions {
   readonly retry?: RetryStrategy;
   /** End an operation that is in progress. Without it, the call rejects with the code `locked`. */
   readonly supersede?: boolean;
+  /** Do not wait for its dependencies, for earlier waves or steps, or for a paused rollout. */
+  readonly force?: boolean;
+}
+
+export interface RollbackApplicationOptions extends ApplicationOptions {
+  /** The ID of an entry of its history. Default: the last sync that succeeded before what it runs now. */
+  readonly id?: number;
+  /** Delete what that sync did not declare, unless it may hold data. Default: as its automated syncs do. */
+  readonly prune?: boolean;
+  /** End a manual operation that is in progress. An automated one is always ended. */
+  readonly supersede?: boolean;
+}
+
+export interface RequestedRollback extends RequestedSync {
+  /** The ID of the entry that it goes back to. */
+  readonly id: number;
 }
 
 export interface RequestedSync {

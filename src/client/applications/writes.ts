@@ -10,7 +10,8 @@ import {
   isHookFinalizer,
   RESOURCES_FINALIZER,
 } from "../../argo/api/names.ts";
-import { getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
+import { FORCE, getRequestId, isAutomated, isPinned, isRunning, REQUEST_ID } from "../../argo/api/operation.ts";
+import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
 import { isRunByFairlead } from "../../argo/status/summary.ts";
 import { FairleadError } from "../../core/errors.ts";
 import { toApiVersion } from "../../core/identity.ts";
@@ -170,7 +171,6 @@ function buildManualOperation(application: Application, options: SyncApplication
   const policy = application.spec.syncPolicy;
   const { prune, dryRun, resources, syncOptions = policy?.syncOptions, retry = policy?.retry } = options;
   const title = formatTitle(application);
-  if (application.metadata.deletionTimestamp) throw new FairleadError("refused", `${title} is being deleted.`);
   if (resources?.length === 0) throw new FairleadError("input", "resources is empty. Leave it out to sync them all.");
   const revised = parseRevisionOption(application, options);
   if (isAutomated(application) && !dryRun && isPinned(application, revised)) {
@@ -178,17 +178,34 @@ function buildManualOperation(application: Application, options: SyncApplication
     throw new FairleadError("refused", `${title} syncs automatically, which would undo another revision. ${advice}`);
   }
   const sync = { ...revised, prune: prune || undefined, dryRun: dryRun || undefined, resources, syncOptions };
-  return { sync, retry };
+  return { sync, retry, info: options.force ? [{ name: FORCE, value: "true" }] : undefined };
 }
 
 export async function syncApplication(cluster: Cluster, options: SyncApplicationOptions): Promise<RequestedSync> {
-  const { supersede, signal } = options;
   const first = await readApplication(cluster, options);
+  // A sync that waits at a gate has done nothing yet, and is the very thing that force is for.
+  const supersede = options.supersede || (options.force && getGateRefresh(first.status?.operationState) !== undefined);
+  return requestOperation(cluster, { ...options, supersede }, first, (latest) => buildManualOperation(latest, options));
+}
+
+/** Asks for the operation that `build` makes of the latest version of the Application. */
+export async function requestOperation(
+  cluster: Cluster,
+  options: ApplicationOptions & Pick<SyncApplicationOptions, "supersede">,
+  first: Application,
+  build: (application: Application) => Operation,
+): Promise<RequestedSync> {
+  const { supersede, signal } = options;
   const operationId = randomUUID();
   const username = await fetchUsername(cluster, signal);
-  const origin = { initiatedBy: { username }, info: [{ name: REQUEST_ID, value: operationId }] };
+  const buildRequest = (application: Application): Operation => {
+    if (application.metadata.deletionTimestamp)
+      throw new FairleadError("refused", `${formatTitle(application)} is being deleted.`);
+    const { info = [], ...operation } = build(application);
+    return { ...operation, initiatedBy: { username }, info: [{ name: REQUEST_ID, value: operationId }, ...info] };
+  };
   // A request that will be refused must not end anything.
-  buildManualOperation(first, options);
+  buildRequest(first);
   if (supersede && isBusyUnderArgo(first)) {
     const { application } = await terminateOperation(cluster, options);
     const isDone = (latest: Application) => latest.status?.operationState?.phase !== "Terminating";
@@ -199,8 +216,7 @@ export async function syncApplication(cluster: Cluster, options: SyncApplication
     // The patch went through, and only its reply was lost.
     if ([latest.operation, state?.operation].some((each) => getRequestId(each) === operationId)) return [];
     if (latest.operation && (!supersede || isBusyUnderArgo(latest))) throw createInProgressError(latest);
-    const value = { ...buildManualOperation(latest, options), ...origin };
-    const edit: ApplicationEdit = { op: "add", path: "/operation", value };
+    const edit: ApplicationEdit = { op: "add", path: "/operation", value: buildRequest(latest) };
     // Argo CD would resume an operation that was left running when its request was removed.
     const isAbandoned = isRunning(state) && !isRunByFairlead(latest);
     return isAbandoned ? [edit, { op: "remove", path: "/status/operationState" }] : [edit];

@@ -200,10 +200,7 @@ export class ApplicationSetReconciler {
   async #publish(set: ReconciledObject, progress: AppSetProgress): Promise<void> {
     const { cluster, telemetry } = this.#services;
     const members = this.#getOwnedApplications().sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
-    const staying = members.filter(
-      ({ metadata }) => !metadata.deletionTimestamp && !progress.obsolete?.includes(metadata.name),
-    );
-    const rollout = assessSetRollout(set, staying, cluster.now());
+    const rollout = findSteps(set).length > 0 ? assessSetRollout(set, members, cluster.now()) : undefined;
     const status = buildAppSetStatus(set, members, progress, rollout, cluster.now());
     if (toDigest(status) === toDigest(set.status) || this.#published === toDigest([status, set.status])) return;
     const stored = await this.#patch({ status }, "status");

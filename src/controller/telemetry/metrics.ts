@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Application } from "../../argo/api/application.ts";
+import { parseRolloutState } from "../../argo/api/rollout.ts";
 import { getList, getText } from "../../core/json.ts";
 import { SECOND } from "../../core/units.ts";
 import type { Telemetry } from "../runtime/services.ts";
@@ -17,6 +18,7 @@ export function openMetrics(applications: () => Iterable<Application>): Metrics 
   // By default it would wake an idle process a hundred times a second.
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
   addGauges(registry, applications);
+  addHoldGauge(registry, applications);
   const comparisons = new Histogram({
     name: "fairlead_comparison_duration_seconds",
     help: "How long it took to compare an Application with its source.",
@@ -88,4 +90,25 @@ function addGauges(registry: Registry, applications: () => Iterable<Application>
   gauge("fairlead_app_condition", "Each condition of those Applications.", ["condition"], (status) =>
     getList(status, "conditions").map((each) => ({ condition: getText(each, "type") ?? "" })),
   );
+}
+
+function addHoldGauge(registry: Registry, applications: () => Iterable<Application>): void {
+  new Gauge({
+    name: "fairlead_app_held_seconds",
+    help: "For how long a gate or a rollback has kept an Application from a change.",
+    labelNames: ["namespace", "name", "project", "reason", "state"],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const application of applications()) {
+        const { held, rollback } = parseRolloutState(application) ?? {};
+        const hold = held?.hasChanges
+          ? held
+          : rollback && { reason: "Rollback", state: "failing", since: rollback.since };
+        if (!hold) continue;
+        const labels = { ...getProjectLabels(application), name: application.metadata.name };
+        this.set({ ...labels, reason: hold.reason, state: hold.state }, Math.max(Date.now() - hold.since, 0) / SECOND);
+      }
+    },
+  });
 }

@@ -1,13 +1,13 @@
 /** The syncs that an Application's status remembers. */
 import { type Application, getRevisions, getSources } from "../../argo/api/application.ts";
-import { parseApplicationStatus } from "../../argo/api/schema.ts";
+import { parseHistory } from "../../argo/api/history.ts";
 import { withoutCredentials } from "../../source/url.ts";
 import type { ApplicationRevision } from "./options.ts";
 
 /** The oldest first. */
-export function listApplicationRevisions({ status }: Application): ApplicationRevision[] {
-  return (parseApplicationStatus(status).history ?? []).map((entry) => {
-    const { id, deployedAt, deployStartedAt, initiatedBy: by } = entry;
+export function listApplicationRevisions(application: Application): ApplicationRevision[] {
+  return parseHistory(application).map((entry) => {
+    const { id, deployedAt, deployStartedAt, initiatedBy: by, failure, rollbackTo } = entry;
     const [declared, revisions] = [getSources(entry), getRevisions(entry)];
     const sources = Array.from({ length: Math.max(declared.length, revisions.length) }, (_, index) => {
       const { repoURL, path, chart, targetRevision } = declared[index] ?? {};
@@ -24,6 +24,8 @@ export function listApplicationRevisions({ status }: Application): ApplicationRe
       deployedAt,
       deployStartedAt,
       initiatedBy: by?.username || (by?.automated ? "automated" : undefined),
+      failure,
+      rollbackTo,
       sources,
     };
   });

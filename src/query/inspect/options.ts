@@ -50,6 +50,10 @@ export interface ApplicationRevision {
   readonly deployStartedAt?: string;
   /** A user's name, or `automated`. */
   readonly initiatedBy?: string;
+  /** The first line of why it failed. Absent if it succeeded. */
+  readonly failure?: string;
+  /** For a rollback, the ID of the sync that it went back to. */
+  readonly rollbackTo?: number;
   readonly sources: readonly {
     readonly repoURL?: string;
     readonly path?: string;

@@ -1,11 +1,12 @@
 /** An app in one line, and its history. Pure. */
+
 import {
   type Application,
   getRevisions,
   getSources,
-  isEquivalent,
   type OperationInitiator,
 } from "../../argo/api/application.ts";
+import { parseHistory } from "../../argo/api/history.ts";
 import {
   findOutOfSync,
   findReportedCause,
@@ -116,19 +117,22 @@ export function toAppHistory(revisions: readonly Revision[]): HistoryRow[] {
   }));
 }
 
-/** The syncs, newest first. The status lists only successes, so any other last one goes on top with this message. */
-export function toApplicationHistory({ status }: Application, message: string | undefined): HistoryRow[] {
+/** The syncs, newest first. A last one that the history lacks, or that has failed, goes on top with this message. */
+export function toApplicationHistory(application: Application, message: string | undefined): HistoryRow[] {
   const formatInitiator = ({ automated, username }: OperationInitiator = {}): string | undefined =>
     automated ? "automated sync" : username;
-  const successes = (status?.history ?? []).toReversed().map((each) => ({
-    revision: formatRevisions(getRevisions(each)),
-    outcome: "succeeded",
-    by: formatInitiator(each.initiatedBy),
-    startedAt: each.deployStartedAt,
-    finishedAt: each.deployedAt,
-  }));
-  const state = status?.operationState;
-  if (!state || state.phase === "Succeeded" || isEquivalent(state.startedAt, successes[0]?.startedAt)) return successes;
+  const ended = parseHistory(application)
+    .toReversed()
+    .map((each) => ({
+      revision: `${formatRevisions(getRevisions(each))}${each.rollbackTo === undefined ? "" : ", a rollback"}`,
+      outcome: each.failure === undefined ? "succeeded" : "failed",
+      ...(each.failure !== undefined && { message: each.failure }),
+      by: formatInitiator(each.initiatedBy),
+      startedAt: each.deployStartedAt,
+      finishedAt: each.deployedAt,
+    }));
+  const state = application.status?.operationState;
+  if (!state || state.phase === "Succeeded") return ended;
   const { syncResult, operation, phase, startedAt, finishedAt } = state;
   const revision = formatRevisions(getRevisions(syncResult ?? operation.sync));
   const last = {
@@ -138,5 +142,8 @@ export function toApplicationHistory({ status }: Application, message: string | 
     startedAt,
     finishedAt,
   };
-  return [{ ...last, message: toFirstLine(message) }, ...successes];
+  return [
+    { ...last, message: toFirstLine(message) },
+    ...ended.filter((each) => each.outcome === "succeeded" || each.startedAt !== startedAt),
+  ];
 }

@@ -1,9 +1,10 @@
 /** Follows a parent Application or a set into the children that are in trouble, down to their root causes. */
 
 import { APPLICATION_SETS, APPLICATIONS } from "../../argo/api/names.ts";
+import { parseRolloutState } from "../../argo/api/rollout.ts";
 import { findReportedCause, getReportedHealth } from "../../argo/status/summary.ts";
 import { assessOwnState } from "../../argo/wait/assess.ts";
-import { isApplication, type TreeNode, type TreeObject } from "../../argo/wait/tree.ts";
+import { isApplication, type TreeNode, type TreeObject, toTreeRef } from "../../argo/wait/tree.ts";
 import { groupBy } from "../../core/collections.ts";
 import { truncateList } from "../../core/errors.ts";
 import { type ObjectRef, toKey } from "../../core/identity.ts";
@@ -20,7 +21,7 @@ const MAX_INSPECTED = 10;
 /** How many causes a verdict on a child shows. */
 const MAX_CAUSES = 5;
 
-const toObjectRef = ({ ref }: TreeNode): ObjectRef => ({ group: APPLICATIONS.group, ...ref });
+const toObjectRef = ({ ref }: Pick<TreeNode, "ref">): ObjectRef => ({ group: APPLICATIONS.group, ...ref });
 const worstFirst = (a: Verdict, b: Verdict): number => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state);
 
 /** How bad an object's own status is. Undefined if it has no trouble, which being only OutOfSync is not. */
@@ -28,6 +29,8 @@ function findReportedState(object: TreeObject): State | undefined {
   const { state, isCurrent } = assessOwnState(object);
   if (object.metadata.deletionTimestamp) return "progressing";
   if (state === "succeeded") return undefined;
+  // One that another holds is an effect, and must not crowd out the cause.
+  if (isApplication(object) && parseRolloutState(object)?.held?.application) return "progressing";
   if (state !== "waiting") return state === "suspended" ? state : "stalled";
   if (!isApplication(object) || !isCurrent || object.operation) return "progressing";
   const { status } = getReportedHealth(object);
@@ -37,21 +40,21 @@ function findReportedState(object: TreeObject): State | undefined {
 }
 
 /** A verdict from the status alone. */
-function judgeByStatus(node: TreeNode, object: TreeObject, state: State): Verdict {
+function judgeByStatus(object: TreeObject, state: State): Verdict {
   const own = assessOwnState(object);
   const cause = own.cause ?? (isApplication(object) ? findReportedCause(object) : undefined);
   const waiting = object.metadata.deletionTimestamp ? "is being deleted" : `is waiting for ${own.summary}`;
   return {
     state,
     reason: state === "stalled" ? "Degraded" : state === "suspended" ? "Paused" : "Reconciling",
-    subject: toObjectRef(node),
+    subject: toObjectRef({ ref: toTreeRef(object) }),
     message: own.state === "waiting" || object.metadata.deletionTimestamp ? waiting : own.summary,
     ...(cause && { evidence: [withoutCredentials(cause)] }),
   };
 }
 
 /** A verdict that waits on these too. It is as bad as the worst of them, and has the reason of that one's root cause. */
-function withCauses(verdict: Verdict, more: readonly Verdict[]): Verdict {
+export function withCauses(verdict: Verdict, more: readonly Verdict[]): Verdict {
   const causes = [...more, ...(verdict.waitsOn ?? [])].toSorted(worstFirst);
   const alike = groupBy(causes, (each) => `${each.state} ${each.subject.kind} ${findRootCause(each).message}`);
   const shown =
@@ -91,11 +94,17 @@ async function inspectChild(reported: Verdict, request: ExplainRequest): Promise
   return withCauses({ ...verdict, evidence: evidence?.length ? evidence : undefined }, causes);
 }
 
+/** The verdict on an Application that another waits for. Undefined if it has no trouble. */
+export async function judgeApplication(object: TreeObject, request: ExplainRequest): Promise<Verdict | undefined> {
+  const state = findReportedState(object);
+  return state && inspectChild(judgeByStatus(object, state), request);
+}
+
 /** The verdicts on the nodes that have trouble of their own. */
 async function judgeTroubled(nodes: readonly TreeNode[], request: ExplainRequest): Promise<Map<string, Verdict>> {
   const reported = nodes.flatMap((node) => {
     const state = node.parent && node.object && findReportedState(node.object);
-    return state && node.object ? judgeByStatus(node, node.object, state) : [];
+    return state && node.object ? judgeByStatus(node.object, state) : [];
   });
   const applications = reported.filter(({ subject }) => subject.kind === APPLICATIONS.kind).toSorted(worstFirst);
   const inspected = await Promise.all(applications.slice(0, MAX_INSPECTED).map((each) => inspectChild(each, request)));

@@ -14,6 +14,7 @@ import {
   toExplanation,
   type WhyOptions,
 } from "./explanation.ts";
+import { followHolds } from "./holds.ts";
 import { explainObject } from "./object.ts";
 import { explainRelease } from "./release.ts";
 
@@ -146,5 +147,6 @@ export async function explainTarget(cluster: Cluster, options: WhyOptions): Prom
   validateApp({ name: "any", namespace });
   const catalog = await cluster.readCatalog({ signal, refresh: true });
   const request = { cluster, catalog, name, namespace, healthCheck, signal };
-  return toExplanation(await followChildren(await diagnoseTarget(kind, request), request));
+  const withChildren = await followChildren(await diagnoseTarget(kind, request), request);
+  return toExplanation(await followHolds(withChildren, request));
 }

@@ -6,6 +6,7 @@ import {
   type Client,
   ControllerTimeoutError,
   FairleadError,
+  type RequestedSync,
   type ResourceName,
   type WaitForApplicationOptions,
 } from "../../../index.ts";
@@ -46,11 +47,17 @@ function parseTarget(target: string, flag: string | undefined): { name: string; 
   return { name: target.slice(slash + 1), namespace };
 }
 
-/** Finds an Application by its name. A namespace that the user may not read is passed over, and the answer says so. */
-export async function locateApplication(
+export function locateApplication(client: Client, target: string, invocation: Invocation): Promise<App> {
+  const read = (app: App) => client.getApplication({ ...app, signal: invocation.signal });
+  return locateByName(client, target, invocation, { kind: "Application", read });
+}
+
+/** Finds an Application or a set by its name. A namespace that the user may not read is passed over, and the answer says so. */
+export async function locateByName(
   client: Client,
   target: string,
-  { globals, signal, warn }: Invocation,
+  { globals, warn }: Invocation,
+  { kind, read }: { readonly kind: string; read(app: App): Promise<unknown> },
 ): Promise<App> {
   const { name, namespace: given } = parseTarget(target, globals.namespace);
   if (given !== undefined) return { name, namespace: given };
@@ -58,7 +65,7 @@ export async function locateApplication(
   const unread: string[] = [];
   for (const namespace of chooseNamespaces(client, undefined)) {
     try {
-      await client.getApplication({ name, namespace, signal });
+      await read({ name, namespace });
       if (unread.length > 0) warn(`Using ${namespace}/${name}. Could not look in ${formatNamespaces(unread)}.`);
       return { name, namespace };
     } catch (error) {
@@ -68,8 +75,8 @@ export async function locateApplication(
     }
   }
   const lines = [
-    ...(absent.length > 0 ? [`There is no Application ${name} in ${formatNamespaces(absent)}.`] : []),
-    ...(unread.length > 0 ? [`The cluster denies access to Applications in ${formatNamespaces(unread)}.`] : []),
+    ...(absent.length > 0 ? [`There is no ${kind} ${name} in ${formatNamespaces(absent)}.`] : []),
+    ...(unread.length > 0 ? [`The cluster denies access to ${kind}s in ${formatNamespaces(unread)}.`] : []),
     "For another namespace, give -n or NAMESPACE/NAME.",
   ];
   throw new FairleadError(absent.length > 0 ? "failed" : "denied", lines.join("\n"));
@@ -113,6 +120,7 @@ interface AppSyncFlags extends WaitFlags {
   readonly dryRun?: boolean;
   readonly resource?: readonly string[];
   readonly supersede?: boolean;
+  readonly force?: boolean;
   readonly async?: boolean;
 }
 
@@ -196,13 +204,17 @@ export function runAppList(invocation: Invocation, { allNamespaces }: ListFlags)
   });
 }
 
-export function runAppSync(invocation: Invocation, target: string, flags: AppSyncFlags): Promise<number> {
-  const { revision, prune, dryRun, supersede } = flags;
-  const request = { revision, prune, dryRun, supersede, resources: flags.resource?.map(parseResource) };
+/** Asks for an operation and, unless the flags say not to, waits for it. `what` is as in "a dry run". */
+function runOperation(
+  invocation: Invocation,
+  target: string,
+  flags: WaitFlags & { readonly async?: boolean },
+  request: (client: Client, app: App) => Promise<{ requested: RequestedSync; what: string }>,
+): Promise<number> {
   const limits = parseWaitFlags(flags);
   return withApplication(target, invocation, async (client, app) => {
-    const requested = await client.syncApplication({ ...app, ...request });
-    const asked: Line = { text: `Asked for a ${dryRun ? "dry run" : "sync"} of Application ${formatApp(app)}.` };
+    const { requested, what } = await request(client, app);
+    const asked: Line = { text: `Asked for ${what} of Application ${formatApp(app)}.` };
     if (flags.async) {
       printResult(invocation, requested, [asked]);
       invocation.report?.conclude({ headline: asked });
@@ -210,6 +222,28 @@ export function runAppSync(invocation: Invocation, target: string, flags: AppSyn
     }
     invocation.terminal.log([asked]);
     return awaitResult(client, { ...app, ...limits, operationId: requested.operationId }, invocation);
+  });
+}
+
+export function runAppSync(invocation: Invocation, target: string, flags: AppSyncFlags): Promise<number> {
+  const { revision, prune, dryRun, supersede, force } = flags;
+  const options = { revision, prune, dryRun, supersede, force, resources: flags.resource?.map(parseResource) };
+  return runOperation(invocation, target, flags, async (client, app) => ({
+    requested: await client.syncApplication({ ...app, ...options }),
+    what: dryRun ? "a dry run" : "a sync",
+  }));
+}
+
+export function runAppRollback(
+  invocation: Invocation,
+  target: string,
+  id: number | undefined,
+  flags: Pick<AppSyncFlags, "prune" | "supersede" | "async" | keyof WaitFlags>,
+): Promise<number> {
+  const { prune, supersede } = flags;
+  return runOperation(invocation, target, flags, async (client, app) => {
+    const requested = await client.rollbackApplication({ ...app, id, prune, supersede });
+    return { requested, what: `a rollback to sync ${requested.id}` };
   });
 }
 

@@ -19,6 +19,10 @@ function addWaitFlags(command: Command): Command {
     .option(...TIMEOUT);
 }
 
+function createAsyncOption(): Option {
+  return new Option("--async", "do not wait").conflicts(["timeout", "failedPhaseRetryLimit"]);
+}
+
 export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
   const app = program.command("app").description("work with Applications, whether Fairlead or Argo CD runs them");
   const named = (verb: string, description: string) =>
@@ -40,8 +44,19 @@ export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
     .option("--dry-run", "try the sync, and change nothing")
     .option("--resource <resource>", "sync only this, as GROUP:KIND:[NAMESPACE/]NAME; may be repeated", collect)
     .option("--supersede", "end an operation that is in progress")
-    .addOption(new Option("--async", "do not wait").conflicts(["timeout", "failedPhaseRetryLimit"]));
+    .option("--force", "do not wait for its dependencies, an earlier wave or step, or a paused rollout")
+    .addOption(createAsyncOption());
   addWaitFlags(sync).action(lazy(async () => (await import("../actions/app.ts")).runAppSync));
+  const rollback = named("rollback", "go back to an earlier sync, and stay there until the manifests change")
+    .argument("[id]", "from app history; default: the last sync that succeeded before what runs now", parseInteger)
+    .option(
+      "--prune",
+      "delete what that sync did not declare, unless it may hold data (default: as automated syncs do)",
+    )
+    .option("--no-prune", "delete nothing")
+    .option("--supersede", "end a manual operation that is in progress")
+    .addOption(createAsyncOption());
+  addWaitFlags(rollback).action(lazy(async () => (await import("../actions/app.ts")).runAppRollback));
   const wait = app
     .command("wait")
     .description("wait until Applications are Synced and Healthy, or one has failed")
@@ -63,6 +78,18 @@ export function declareArgoCommands(program: Command, lazy: LazyHandler): void {
     .option(...SETTINGS, collect)
     .option("--local <dir>", "have Git generators read this work tree, in place of their repositories")
     .action(lazy(async () => (await import("../actions/offline.ts")).runAppSetGenerate));
+  const namedSet = (verb: string, description: string) =>
+    appset.command(verb).description(description).argument("<name>", NAME_HELP);
+  const loadSetActions = () => import("../actions/appset.ts");
+  namedSet("status", "show where a set's RollingSync stands, and what stops it").action(
+    lazy(async () => (await loadSetActions()).runAppSetStatus),
+  );
+  namedSet("pause", "keep a set's RollingSync from starting further syncs").action(
+    lazy(async () => (await loadSetActions()).runAppSetPause),
+  );
+  namedSet("resume", "let a paused RollingSync go on").action(
+    lazy(async () => (await loadSetActions()).runAppSetResume),
+  );
 
   addRepositoryFlags(program.command("check"))
     .description("tell whether an Argo CD repository will work, with no cluster")

@@ -31,19 +31,25 @@ export function renderApplicationDiff({ namespace, differences, kept, refusals, 
   ]);
 }
 
+function formatOutcome(failure: string | undefined, rollbackTo: number | undefined): string {
+  if (failure === undefined) return rollbackTo === undefined ? "succeeded" : `rolled back to ${rollbackTo}`;
+  return `failed${rollbackTo === undefined ? "" : ` to roll back to ${rollbackTo}`}: ${failure}`;
+}
+
 export function renderApplicationHistory(history: readonly ApplicationRevision[]): Line[] {
-  if (history.length === 0) return [{ text: "No sync has succeeded yet." }];
-  const rows = history.flatMap(({ id, deployedAt, initiatedBy = "", sources }) =>
+  if (history.length === 0) return [{ text: "No sync has ended yet." }];
+  const rows = history.flatMap(({ id, deployedAt, initiatedBy = "", failure, rollbackTo, sources }) =>
     (sources.length > 0 ? sources : [{}]).map(({ repoURL, path, chart, targetRevision, revision = "" }, index) => {
       const [asked, got] = [targetRevision || "HEAD", shortenCommits(revision)];
       return [
         ...[String(id), deployedAt ?? "", initiatedBy].map((cell) => (index === 0 ? cell : "")),
         !got || asked === revision ? got || asked : `${asked} (${got})`,
         [repoURL, chart ?? path].filter(Boolean).join(" "),
+        index === 0 ? formatOutcome(failure, rollbackTo) : "",
       ];
     }),
   );
-  return renderTable([["ID", "DEPLOYED", "BY", "REVISION", "SOURCE"], ...rows]);
+  return renderTable([["ID", "DEPLOYED", "BY", "REVISION", "SOURCE", "RESULT"], ...rows]);
 }
 
 /** A line of a log, safe for a terminal. Tabs stay, as stack traces and tables have them. */

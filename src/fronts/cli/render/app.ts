@@ -6,6 +6,7 @@ import {
   type ApplicationResult,
   type ApplicationStatus,
   type ApplicationsResult,
+  getAutomation,
   hasCurrentStatus,
   type Source,
   withoutCredentials,
@@ -66,9 +67,9 @@ function formatRevision(revised: { readonly revision?: string; readonly revision
   return shortenCommits(all.join(", "));
 }
 
-function formatSyncPolicy({ spec }: Application): string {
-  const automated = spec.syncPolicy?.automated;
-  if (!automated || automated.enabled === false) return "manual";
+function formatSyncPolicy(application: Application): string {
+  const automated = getAutomation(application);
+  if (!automated) return "manual";
   return ["automated", automated.prune && "prune", automated.selfHeal && "self-heal"].filter(Boolean).join(", ");
 }
 
