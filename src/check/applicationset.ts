@@ -3,6 +3,7 @@ import type { Application } from "../argo/api/application.ts";
 import { ANNOTATIONS } from "../argo/api/names.ts";
 import { type GeneratedSet, generateSet } from "../argo/appset/generate.ts";
 import type { GeneratorInputs, RepoRevision } from "../argo/appset/generators/params.ts";
+import { describeMisplaced } from "../argo/appset/rolling-sync.ts";
 import { AppSetError, getSetIgnoreRules, UnsupportedError } from "../argo/appset/spec.ts";
 import { FairleadError } from "../core/errors.ts";
 import { type FieldPath, getIn, getList, getText, isFields, toDigest, withField } from "../core/json.ts";
@@ -65,6 +66,7 @@ export async function expandSet(set: Manifest, generatorInputs: GeneratorInputs)
     const advice = "matches no folder, here or in Argo CD. Write it with no / or ./ at its ends.";
     const notes = [
       ...findUnmatchablePatterns(spec.generators).map((pattern) => `The pattern ${pattern} ${advice}`),
+      ...describeMisplaced(set.object, applications),
       ...[...new Set(emptyGenerators.values())].map((field) => `${field} gives nothing.${hint(field)}`),
     ];
     const findings = [

@@ -12,6 +12,7 @@ import { createTreeFetcher } from "./applicationset.ts";
 import { filterByRole, getManifestName } from "./discovery.ts";
 import { OfflineError, OfflineRenderer } from "./renderer.ts";
 import type { Checked, CheckFinding, CheckOptions, CheckReport } from "./report.ts";
+import { buildDeclaredRollout, checkDependencies } from "./rollouts.ts";
 import { getScanContext, type RepoScan, type ScanDeps, scanRepository } from "./scan.ts";
 import { createAssumingResolver, readSettingsFiles } from "./settings.ts";
 import { openWorkTree } from "./work-tree.ts";
@@ -57,9 +58,13 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     (setting) => unsupported.set(setting.message, setting),
   );
   const context: CheckContext = { ...getScanContext(found, given), owners: new Map(), resolveProject };
+  const rollout = buildDeclaredRollout(found);
   const applications = found.apps.map(({ app, set, rendered }) => {
     const objects = rendered?.output?.manifests.map(({ object }) => object);
-    const findings = redactMessages(checkApplication(app, context, rendered), createRedactor(objects ?? []));
+    const findings = redactMessages(
+      [...checkApplication(app, context, rendered), ...checkDependencies(app, rollout)],
+      createRedactor(objects ?? []),
+    );
     const maker = set && { applicationSet: getManifestName(set) };
     return { ...toChecked(app, findings), ...maker, ...(objects && { objects: objects.length }) };
   });

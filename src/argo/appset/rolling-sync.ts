@@ -1,4 +1,5 @@
 /** A set's `RollingSync`: which step each Application is in, and how many of a step may sync at once. */
+import { truncateList } from "../../core/errors.ts";
 import { getIn, getList, getText } from "../../core/json.ts";
 import type { KubeObject, Labels } from "../../core/object.ts";
 import { matchesSelector } from "../../core/view.ts";
@@ -12,7 +13,7 @@ export function findSteps({ spec }: KubeObject): readonly unknown[] {
 }
 
 /** The numbers of the steps that take these labels, from 1. */
-export function listMatchingSteps(steps: readonly unknown[], labels: Labels | undefined): number[] {
+function listMatchingSteps(steps: readonly unknown[], labels: Labels | undefined): number[] {
   return steps.flatMap((step, index) => (matchesSelector(step, labels) ? index + 1 : []));
 }
 
@@ -41,4 +42,20 @@ export function withStep(application: Application, set: KubeObject): Application
     ...application,
     metadata: { ...application.metadata, annotations: { ...others, ...(steps.length > 0 && own) } },
   };
+}
+
+/** A sentence on the Applications that match no step, and one on those that match several. */
+export function describeMisplaced(set: KubeObject, members: readonly Application[]): string[] {
+  const steps = findSteps(set);
+  if (steps.length === 0) return [];
+  const formatNames = (test: (count: number) => boolean): string =>
+    truncateList(
+      members.flatMap(({ metadata }) => (test(listMatchingSteps(steps, metadata.labels).length) ? metadata.name : [])),
+      5,
+    ).join(", ");
+  const [none, several] = [formatNames((count) => count === 0), formatNames((count) => count > 1)];
+  return [
+    ...(none ? [`These match no step, and are synced only by hand: ${none}.`] : []),
+    ...(several ? [`These match several steps, and are in the first of them: ${several}.`] : []),
+  ];
 }

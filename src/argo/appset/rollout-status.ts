@@ -1,7 +1,6 @@
 /** Where a set's `RollingSync` stands. The status is also how the set gives out the turns that `maxUpdate` allows. */
 import { formatApp } from "../../core/app.ts";
 import { groupBy } from "../../core/collections.ts";
-import { truncateList } from "../../core/errors.ts";
 import { getList, getText, getTexts } from "../../core/json.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
@@ -10,7 +9,7 @@ import { formatBlocker, getStep, isSameRevisions, NO_STEP, type Revisions } from
 import { findTrouble, hasFailedRollout, toRolloutMember, toRolloutParent, UPDATING } from "../rollout/member.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
-import { computeMaxUpdate, findSteps, listMatchingSteps } from "./rolling-sync.ts";
+import { computeMaxUpdate, describeMisplaced, findSteps } from "./rolling-sync.ts";
 import type { ApplicationSet } from "./spec.ts";
 
 const MAX_LINE_LENGTH = 300;
@@ -97,21 +96,6 @@ function summarize(
   return number
     ? { phase: "Progressing", message: `The rollout is at ${place}.` }
     : { phase: "Complete", message: "Every step has passed." };
-}
-
-/** A sentence on the Applications that match no step, and one on those that match several. */
-export function describeMisplaced(set: ApplicationSet, members: readonly Application[]): string[] {
-  const steps = findSteps(set);
-  const formatNames = (test: (count: number) => boolean): string =>
-    truncateList(
-      members.flatMap(({ metadata }) => (test(listMatchingSteps(steps, metadata.labels).length) ? metadata.name : [])),
-      5,
-    ).join(", ");
-  const [none, several] = [formatNames((count) => count === 0), formatNames((count) => count > 1)];
-  return [
-    ...(none && steps.length > 0 ? [`These match no step, and are synced only by hand: ${none}.`] : []),
-    ...(several ? [`These match several steps, and are in the first of them: ${several}.`] : []),
-  ];
 }
 
 /** Assesses the rollout of a set that has steps. `members` are the Applications that it controls, in the order of their names. */

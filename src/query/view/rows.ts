@@ -1,11 +1,6 @@
 /** An app in one line, and its history. Pure. */
 
-import {
-  type Application,
-  getRevisions,
-  getSources,
-  type OperationInitiator,
-} from "../../argo/api/application.ts";
+import { type Application, getRevisions, getSources, type OperationInitiator } from "../../argo/api/application.ts";
 import { parseHistory } from "../../argo/api/history.ts";
 import {
   findOutOfSync,
