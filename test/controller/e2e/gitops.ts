@@ -135,7 +135,7 @@ export class GitOps {
   async sync(options: object = {}) {
     const name = { name: "shop", namespace: this.home.namespace };
     const { operationId } = await this.home.client.syncApplication({ ...name, ...options });
-    return this.wait({ operationId });
+    return this.wait({ name: options.name ?? name.name, operationId });
   }
 
   /** Resolves once the controller has looked at the repository and the cluster again. */
