@@ -7,6 +7,8 @@ const SLOW_TESTS = [
   "test/package/install.test.ts",
   "test/faults/faults.cluster.test.ts",
   "test/controller/histories/search.cluster.test.ts",
+  "test/controller/histories/rollouts.cluster.test.ts",
+  "test/docs/rollouts.cluster.test.ts",
   "test/fronts/cli/controller.cluster.test.ts",
   "test/fronts/pulumi/resources.cluster.test.ts",
   "test/fronts/terraform/application.cluster.test.ts",

@@ -20,11 +20,11 @@ const REST = 150_000;
 const PATIENCE = 1_200_000;
 const APPLICATIONS = "/apis/argoproj.io/v1alpha1/namespaces/fairlead/applications";
 
-const namespaceOf = (index: number): string => `team-${index % NAMESPACES}`;
-const objectsOf = (index: number, edit = ""): KubeObject[] =>
+export const namespaceOf = (index: number): string => `team-${index % NAMESPACES}`;
+export const objectsOf = (index: number, edit = ""): KubeObject[] =>
   generated(10, namespaceOf(index), { prefix: `app-${index}`, edit });
 
-function applicationOf(index: number, repoURL: string): KubeObject {
+export function applicationOf(index: number, repoURL: string): KubeObject {
   return {
     apiVersion: "argoproj.io/v1alpha1",
     kind: "Application",
@@ -39,7 +39,7 @@ function applicationOf(index: number, repoURL: string): KubeObject {
 }
 
 /** It wins over the counted user's own schema by its name, so what is counted is all but these. */
-const UNCOUNTED: KubeObject = {
+export const UNCOUNTED: KubeObject = {
   apiVersion: "flowcontrol.apiserver.k8s.io/v1",
   kind: "FlowSchema",
   metadata: { name: "aside" },
@@ -58,7 +58,7 @@ const UNCOUNTED: KubeObject = {
   },
 };
 
-async function until(isDone: () => boolean | Promise<boolean>, every: number): Promise<void> {
+export async function until(isDone: () => boolean | Promise<boolean>, every: number): Promise<void> {
   const deadline = performance.now() + PATIENCE;
   while (!(await isDone())) {
     if (performance.now() > deadline) throw new Error("The controller did not get there.");
@@ -81,8 +81,8 @@ interface Replica {
   stop(): Promise<void>;
 }
 
-function startReplica({ kubeconfig }: Server): Replica {
-  const child = spawn(process.execPath, [CLI, "controller", "--allow-local-repos"], {
+export function startReplica({ kubeconfig }: Server, flags: readonly string[] = []): Replica {
+  const child = spawn(process.execPath, [CLI, "controller", "--allow-local-repos", ...flags], {
     env: { ...process.env, KUBECONFIG: kubeconfig },
     stdio: ["ignore", "ignore", "pipe"],
   });

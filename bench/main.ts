@@ -7,6 +7,7 @@ import { generated, real } from "./input.ts";
 import { racePreview } from "./preview.ts";
 import { raceRelease } from "./release.ts";
 import { chart, Results } from "./report.ts";
+import { chain } from "./rollout.ts";
 import { crowd, interruption, type Race, race, startUp, waves } from "./scenarios.ts";
 import { THOUSAND, targets } from "./targets.ts";
 import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
@@ -14,7 +15,7 @@ import { FAIRLEAD, FLOOR, peers, type Tool } from "./tools.ts";
 const { values } = parseArgs({
   options: {
     runs: { type: "string", default: "3" },
-    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real,release,fleet,preview" },
+    only: { type: "string", default: "thousand,distant,large,crowd,waves,start,real,release,fleet,chain,preview" },
     "no-peers": { type: "boolean" },
     real: { type: "string" },
     "real-namespace": { type: "string", default: "bench" },
@@ -57,6 +58,7 @@ const PARTS: Readonly<Record<string, () => Promise<void>>> = {
   release: async () =>
     raceRelease({ chart: values.release, helm: values.helm ?? (await findProgram("helm")), runs: runs * 5 }, results),
   fleet: () => fleet(1000, results),
+  chain: () => chain(results),
   preview: async () => racePreview(values.helm ?? (await findProgram("helm")), runs, results),
   real: async () => {
     if (!values.real) return void process.stderr.write("No real input is measured, as --real names none.\n");

@@ -1,6 +1,7 @@
 import { PREVIEW } from "./preview.ts";
 import { CHART } from "./release.ts";
 import { markdown, type Results } from "./report.ts";
+import { CHAIN } from "./rollout.ts";
 
 export const THOUSAND = "1,000 objects";
 export const FLEET = "1,000 Applications";
@@ -49,6 +50,8 @@ export function targets(results: Results): string {
     [`${FLEET}: peak MB`, results.peak(`${FLEET} / Fairlead / heal`) ?? Number.NaN, 500],
     [`${FLEET}: requests at rest`, results.median(`${FLEET} / Fairlead / rest`)?.requests ?? Number.NaN, 0],
     [`${FLEET}: seconds to heal`, own(FLEET, "heal"), 2],
+    [`${CHAIN}: longest gap in ms`, own(CHAIN, "longest gap") * 1000, 200],
+    [`${CHAIN}: requests while held`, results.median(`${CHAIN} / Fairlead / held`)?.requests ?? Number.NaN, 0],
     [`${PREVIEW}: seconds for one app's values`, own(PREVIEW, "one app"), 3],
     [`${PREVIEW}: the shared chart ÷ Helm`, own(PREVIEW, "the chart") / time(PREVIEW, "Helm", "the chart"), 1.3],
   ];

@@ -140,7 +140,17 @@ test.each([
   [[matrix(many, many)], {}, "more than 10,000 rows"],
   [[merge(["name"], named("a", "a"), named("b"))], {}, 'two have name "a"'],
   [[list()], { template: { metadata: { name: "{{ now }}" } } }, "spec.template.metadata.name: the function now is not"],
-  [[named("a")], { strategy: { type: "RollingSync" } }, "spec.strategy.type: RollingSync is not supported"],
+  [[named("a")], { strategy: { type: "Rolling" } }, "spec.strategy.type: it must be one of AllAtOnce, RollingSync"],
+  [
+    [named("a")],
+    { strategy: { rollingSync: { steps: [{ maxUpdate: "half" }] } } },
+    "steps[0].maxUpdate: it must be a count",
+  ],
+  [
+    [named("a")],
+    { strategy: { rollingSync: { steps: [{ maxUpdate: -1 }] } } },
+    "steps[0].maxUpdate: it must be a count",
+  ],
   [[named("a")], { syncPolicy: { applicationsSync: "create_only" } }, "it must be one of sync, create-only"],
   [[named("a")], { templatePatch: "operation: {sync: {}}" }, "it can change metadata and spec, and not operation"],
 ])("refuses %j %j", async (generators, spec, message) => {

@@ -126,7 +126,10 @@ export const APPLICATION_SET = {
   ],
   ...{ template, templatePatch: "{}", goTemplate: true, goTemplateOptions: ["missingkey=error"] },
   syncPolicy: { preserveResourcesOnDeletion: true, applicationsSync: "sync" },
-  strategy: { type: "AllAtOnce", deletionOrder: "AllAtOnce" },
+  strategy: {
+    ...{ type: "RollingSync", deletionOrder: "Reverse" },
+    rollingSync: { steps: [{ matchExpressions: [{ key: "a", operator: "NotIn", values: ["a"] }], maxUpdate: "10%" }] },
+  },
   preservedFields: { annotations: [], labels: [] },
   ignoreApplicationDifferences: [{ name: "a", jsonPointers: [], jqPathExpressions: [] }],
   applyNestedSelectors: true,
@@ -189,8 +192,9 @@ export const KEYS: Readonly<Record<string, KeyList>> = {
       "It is for tracing, and otlp.address is flagged.": words(
         "otlp.insecure otlp.headers otlp.attrs otlp.sample.ratio",
       ),
-      "It is for a generator or a strategy that is refused.": words(`
-        enable.progressive.syncs scm.* allowed.scm.providers enable.scm.providers enable.tokenref.strict.mode
+      "RollingSync needs no switch.": ["applicationsetcontroller.enable.progressive.syncs"],
+      "It is for a generator that is refused.": words(`
+        scm.* allowed.scm.providers enable.scm.providers enable.tokenref.strict.mode
         enable.github.api.metrics`).map((key) => `applicationsetcontroller.${key}`),
       "Each object's health is always in the status.": ["controller.resource.health.persist"],
       [TUNING]: [

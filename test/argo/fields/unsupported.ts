@@ -85,8 +85,6 @@ export const UNSUPPORTED: readonly UnsupportedCase[] = [
   ...["scmProvider", "pullRequest", "clusterDecisionResource", "plugin"].map((name) =>
     inSet(name, { generators: [{ [name]: {} }] }),
   ),
-  inSet("RollingSync", { strategy: { type: "RollingSync", rollingSync: { steps: [] } } }),
-  inSet("deletionOrder", { strategy: { deletionOrder: "Reverse" } }),
 
   ...inConfigMap("argocd-cm", {
     repositories: "[]",

@@ -1,6 +1,7 @@
 /** A model of a repository that Applications, two sets and a parent app deploy from, and the commits that change it. */
 import type { Files } from "../../support/git.ts";
 import { configMap } from "../../support/objects.ts";
+import type { Random } from "./random.ts";
 
 /** Where a folder is says who makes its Application: a person, one of the sets, or the parent. */
 export const HOMES = ["plain", "a", "b", "kids"] as const;
@@ -13,8 +14,6 @@ export interface Folder {
   /** It breaks only once, as a controller that missed the mending would take it for broken before. */
   isBroken: boolean | "mended";
 }
-
-export type Random = (below: number) => number;
 
 export class Fleet {
   /** By the name of their Applications. */

@@ -1,22 +1,17 @@
 /** Seeded random histories of commits, outages, restarts and replica changes. docs/testing.md says how to run more of them. */
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
 import { expect, vi } from "vitest";
 import { getOwnerApp } from "../../../src/core/app.ts";
 import { CONFIG_MAPS } from "../../../src/kube/endpoints.ts";
 import type { TestApp } from "../../support/app.ts";
 import { object } from "../../support/objects.ts";
 import { FINALIZER, type GitOps, test } from "../e2e/gitops.ts";
-import { Fleet, type Random } from "./fleet.ts";
+import { Fleet } from "./fleet.ts";
+import { createRandom } from "./random.ts";
 
 const COUNT = Number(process.env.FAIRLEAD_TEST_FLEET_HISTORIES ?? 2);
 const FIRST_SEED = Number(process.env.FAIRLEAD_TEST_SEED ?? 1);
 const STEPS = 25;
-
-function createRandom(seed: number): Random {
-  const numbers = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 2000 });
-  return (below) => numbers.pop() % below;
-}
 
 function declareOwners(gitops: GitOps, fleet: Fleet) {
   const { url: repoURL } = gitops.repository;
