@@ -47,7 +47,7 @@ describe.concurrent("an automated Application", () => {
 
     const fix = await gitops.commit([settings, deployment("web", { tag: "v2" })]);
     const status = await gitops.settles(fix);
-    expect(status.history.map(({ revision }) => revision)).toEqual([first, fix]);
+    expect(status.history.map(({ revision }) => revision)).toEqual([first, expect.any(String), fix]);
     expect(status.conditions).toBeUndefined();
     expect(await app.get("ConfigMap/old")).toBeUndefined();
     const reasons = (await gitops.home.list("Event")).map(({ type, reason }) => `${type} ${reason}`);
