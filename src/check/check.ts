@@ -41,13 +41,13 @@ export async function checkRepository(path: string, options: CheckOptions): Prom
   const found = await scanRepository(deps).finally(() => renderer.close());
   if (found.apps.length + found.sets.length + found.findings.length > 0) {
     const secrets = [...given, ...found.argoObjects].map(({ object }) => object);
-    return redactMessages(buildReport(found, given), createRedactor(secrets));
+    return redactMessages(buildReport(found, given, workTree.scope === "."), createRedactor(secrets));
   }
   const advice = "Give the folder of their manifests, or the whole repository.";
   throw new FairleadError("input", `${path} holds no Application and no ApplicationSet. ${advice}`);
 }
 
-function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
+function buildReport(found: RepoScan, given: readonly Manifest[], isWhole: boolean): CheckReport {
   const { settings, argoObjects, ownUrls } = found;
   const assumed = new Set<string>();
   // What a project or a Secret asks for in vain is told once, and not for each of its apps.
@@ -58,7 +58,7 @@ function buildReport(found: RepoScan, given: readonly Manifest[]): CheckReport {
     (setting) => unsupported.set(setting.message, setting),
   );
   const context: CheckContext = { ...getScanContext(found, given), owners: new Map(), resolveProject };
-  const rollout = buildDeclaredRollout(found);
+  const rollout = buildDeclaredRollout(found, isWhole);
   const applications = found.apps.map(({ app, set, rendered }) => {
     const objects = rendered?.output?.manifests.map(({ object }) => object);
     const findings = redactMessages(

@@ -14,11 +14,12 @@ import { getScanContext, type RepoScan, toContentKey } from "./scan.ts";
 export interface DeclaredRollout {
   readonly graph: RolloutGraph;
   readonly nodes: ReadonlyMap<Manifest, RolloutNode>;
-  /** Whether every set could be expanded, so that a name that is absent here is absent from the repository. */
+  /** Whether a name that is absent here is absent from the repository. */
   readonly isComplete: boolean;
 }
 
-export function buildDeclaredRollout(scan: RepoScan): DeclaredRollout {
+/** `isWhole` is false if the scan leaves out a part of the repository. */
+export function buildDeclaredRollout(scan: RepoScan, isWhole: boolean): DeclaredRollout {
   const { controllerNamespace } = getScanContext(scan, []);
   const parents = new Map<string, Application>();
   for (const { app, rendered } of scan.apps) {
@@ -33,7 +34,11 @@ export function buildDeclaredRollout(scan: RepoScan): DeclaredRollout {
     return toRolloutNode(withController(application, owner as ApplicationSet));
   };
   const nodes = new Map(scan.apps.map((each) => [each.app, toNode(each)]));
-  return { graph: new RolloutGraph(nodes.values()), nodes, isComplete: scan.sets.every(({ generated }) => generated) };
+  return {
+    graph: new RolloutGraph(nodes.values()),
+    nodes,
+    isComplete: isWhole && scan.sets.every(({ generated }) => generated),
+  };
 }
 
 /** The findings on a cycle that an Application is in, and on the names in its `depends-on` that nothing declares. */

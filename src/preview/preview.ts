@@ -12,6 +12,7 @@ import { narrowToController } from "./controllers.ts";
 import { reviewIfLive } from "./live/public.ts";
 import { isAffected, predictApplications } from "./predict.ts";
 import type { PreviewOptions, PreviewReport } from "./report.ts";
+import { previewRollout } from "./rollout.ts";
 import { openSides } from "./scan.ts";
 import { findNewFindings, listRemovedProjects, listUndeclaredProjects } from "./scan-findings.ts";
 import { readWrittenSecrets } from "./secret-files.ts";
@@ -63,15 +64,15 @@ export async function previewRepository(path: string | undefined, options: Previ
     const live = await reviewIfLive({ previews, rendered, sides, getRedactor, assumed }, options);
     for (const [app, preview] of live) previews.set(app, preview);
 
-    const narrowed = [...previews.values()].map((each) =>
-      narrowToController(each, options.controller ?? each.controller),
-    );
+    const rollout = previewRollout(...scans, !hasAppsOutside, previews);
+    const narrowed = rollout.previews.map((each) => narrowToController(each, options.controller ?? each.controller));
     const applications = narrowed
       .filter(isAffected)
       .sort((a, b) => compareText(a.name, b.name) || compareText(formatOrigin(a.origin), formatOrigin(b.origin)));
     const general = {
       findings: [
         ...findings,
+        ...rollout.findings,
         ...(await describePinned(requests, sides)),
         ...(await describeUnread(requests, sides, changed)),
       ],
@@ -81,6 +82,7 @@ export async function previewRepository(path: string | undefined, options: Previ
       version: 1,
       base: { ref: mergeBase.ref, commit: mergeBase.commit },
       applications,
+      ...(rollout.order.length > 1 && { order: rollout.order }),
       ...redactMessages(general, getRedactor()),
     };
   } finally {

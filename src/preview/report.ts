@@ -85,6 +85,7 @@ export interface PreviewFinding {
    * - `shared-resource`: two Applications declare one object.
    * - `schema`: every API server refuses an object.
    * - `missing-reference`: something needs an object or a key that is removed, or is not there.
+   * - `dependency`: Applications wait for each other, or for one that does not exist.
    * - `data-loss`: Argo CD deletes something that the app's objects do not show.
    * - `admission`, `quota`: the cluster will refuse an object or its pods.
    * - `drift`: the merge will overwrite what someone has changed in the cluster.
@@ -101,6 +102,7 @@ export interface PreviewFinding {
     | "deadlock"
     | "schema"
     | "missing-reference"
+    | "dependency"
     | "data-loss"
     | "admission"
     | "quota"
@@ -159,6 +161,8 @@ export interface PreviewReport {
   readonly base: { readonly ref: string; readonly commit: string };
   /** The affected Applications, by name. */
   readonly applications: readonly ApplicationPreview[];
+  /** The Applications that will sync, in groups of which each waits for some of those before. Absent if none waits. */
+  readonly order?: readonly (readonly string[])[];
   /** The findings on sets, settings and files. */
   readonly findings: readonly PreviewFinding[];
   /** What was taken for granted, for want of a cluster. */

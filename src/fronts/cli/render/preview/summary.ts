@@ -197,6 +197,14 @@ export function summarizePreview(report: PreviewReport): PreviewSection[] {
     },
     { heading: "Applications", entries: deletedFirst.flatMap(describeApplication) },
     {
+      heading: "Order of the rollout, under Fairlead",
+      entries: (report.order ?? []).map((names, index) => ({
+        sign: " ",
+        text: `${index + 1}. ${truncateList(names, 30).join(", ")}`,
+        details: [],
+      })),
+    },
+    {
       heading: "Not rendered, so their changes are not known",
       entries: listFindings(report, "!", ({ type }) => type === "not-rendered"),
     },
