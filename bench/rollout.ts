@@ -13,7 +13,8 @@ import { onFreshServer } from "./scenarios.ts";
 
 export const CHAIN = "A chain of 50 Applications";
 const LENGTH = 50;
-const HELD_FOR = 30_000;
+/** Longer than the interval at which an app that is OutOfSync is compared again. */
+const HELD_FOR = 150_000;
 
 /** When a watch first showed each Application to have started a sync of a commit, and to have passed it. */
 class Timeline {

@@ -250,7 +250,10 @@ export class Comparer {
     try {
       const found = await this.#compareScope(resolved, desired, priority, reading.signal);
       this.#failures = NO_ATTEMPTS;
-      if (!isInSync(found.comparison)) this.#resyncAt = cluster.now() + RESYNC_PERIOD;
+      // What a held app lacks of the latest revision is no news, and is looked at again when it syncs.
+      const current =
+        found.scope?.includesDeployed && !found.comparison.recorded ? undefined : (found.deployed ?? found.comparison);
+      if (current && !isInSync(current)) this.#resyncAt = cluster.now() + RESYNC_PERIOD;
       return { tried, ...found };
     } catch (error) {
       if (reading.signal.aborted) return { tried };
