@@ -196,7 +196,8 @@ export function isEquivalent(a: unknown, b: unknown): boolean {
 }
 
 /** The sources as a list, from either field. Argo CD writes an empty `source` beside `sources`. */
-export function getSources({ source, sources }: SourceFields = {}): readonly Source[] {
+export function getSources(fields: SourceFields | undefined): readonly Source[] {
+  const { source, sources } = fields ?? {};
   if (sources?.length) return sources;
   return source && omitEmpty(source) ? [source] : [];
 }

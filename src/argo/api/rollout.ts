@@ -47,6 +47,8 @@ const ROLLOUT = z.object({
   passed: z.optional(z.object({ revisions, digest: z.string(), isCurrent: z.boolean() })),
   /** What keeps it from `revisions`, since when, and whether those would change it. */
   held: z.optional(z.extend(BLOCKER, { revisions, since: z.number(), hasChanges: z.boolean() })),
+  /** Whether a sync has failed or been rolled back, and none has succeeded since. */
+  hasFailed: z.optional(z.boolean()),
   /** When its soak time is over. */
   soaksUntil: z.optional(z.number()),
   /** The Applications that declare a CRD or a namespace for lack of which it has failed. */

@@ -6,7 +6,9 @@ import { formatTimestamp } from "../../core/units.ts";
 import type { Application } from "../api/application.ts";
 import { isRunning } from "../api/operation.ts";
 import { formatBlocker, getStep, isSameRevisions, NO_STEP, type Revisions } from "../api/rollout.ts";
-import { findTrouble, hasFailedRollout, toRolloutMember, toRolloutParent, UPDATING } from "../rollout/member.ts";
+import { toRolloutMember } from "../rollout/member.ts";
+import { toRolloutParent, UPDATING } from "../rollout/parent.ts";
+import { findStallCause } from "../rollout/stall.ts";
 import { MAX_LISTED_RESOURCES } from "../status/results.ts";
 import { formatMessage } from "../status/wording.ts";
 import { computeMaxUpdate, describeMisplaced, findSteps } from "./rolling-sync.ts";
@@ -52,8 +54,11 @@ function assessMember(member: Application, turn: Revisions | undefined): Entry {
   }
   if (isSyncing && !state?.rollback)
     return { ...base, status: "Progressing", targetRevisions: turn ?? latest, message: "It is syncing." };
-  if (hasFailedRollout(member) && !held?.hasChanges) {
-    const cause = findTrouble(member)?.cause ?? `Application ${member.metadata.name} is being rolled back.`;
+  if (toRolloutMember(member).hasFailed && !held?.hasChanges) {
+    const summary = state?.rollback
+      ? `is being rolled back, because ${state.rollback.why}`
+      : "has yet to recover from a failure.";
+    const cause = findStallCause(member)?.cause ?? `Application ${formatApp(member.metadata)} ${summary}`;
     return { ...base, status: "Failed", message: cause, cause };
   }
   const updating = { ...base, status: "Progressing", targetRevisions: turn ?? latest } as const;
@@ -64,16 +69,16 @@ function assessMember(member: Application, turn: Revisions | undefined): Entry {
   }
   if (passed?.isCurrent && isSameRevisions(passed.revisions, latest))
     return { ...base, status: "Healthy", message: "It is Synced and Healthy." };
-  const trouble = findTrouble(member);
-  if (trouble?.state === "failing") return { ...base, status: "Failed", message: trouble.cause, cause: trouble.cause };
-  const message = trouble?.cause ?? "It has yet to be Synced and Healthy.";
+  const stall = findStallCause(member);
+  if (stall?.state === "failing") return { ...base, status: "Failed", message: stall.cause, cause: stall.cause };
+  const message = stall?.cause ?? "It has yet to be Synced and Healthy.";
   return turn ? { ...updating, message } : { ...base, status: "Waiting", message };
 }
 
 /** Gives the free turns of one step to those that wait for one: first to what has failed, and then by name. */
 function grantTurns(entries: readonly Entry[], maxUpdate = entries.length): Entry[] {
   const free = maxUpdate - entries.filter(({ status }) => UPDATING.includes(status)).length;
-  const rank = ({ member }: Entry): number => Number(!hasFailedRollout(member));
+  const rank = ({ member }: Entry): number => Number(!toRolloutMember(member).hasFailed);
   const waiting = entries.filter(({ wantsTurn }) => wantsTurn).sort((a, b) => rank(a) - rank(b));
   const granted = new Set(waiting.slice(0, Math.max(free, 0)));
   return entries.map((each) => (granted.has(each) ? { ...each, status: "Pending" } : each));

@@ -20,8 +20,8 @@ import {
 import { MAX_LISTED_RESOURCES, toResourceKey } from "../status/results.ts";
 import { READ_BACKOFF, RESUME_BACKOFF, SELF_HEAL_BACKOFF } from "./backoff.ts";
 import { type BackoffState, type ComparedInput, type Decision, type Effect, INITIAL_BACKOFF } from "./decision.ts";
-import { findClosedGate } from "./gates.ts";
 import { type AutomatedSyncScope, buildAutomatedOperation, isForCurrentInputs, isFullSync } from "./request.ts";
+import { findSyncRestriction } from "./restrictions.ts";
 import { SUPERSEDED, startOperation, wasTerminated } from "./state.ts";
 
 /* What an automated app does when no operation is open. */
@@ -40,7 +40,7 @@ function runWhenAllowed(
   act: () => Decision,
 ): Decision {
   const { now, backoff, task } = input;
-  const closed = findClosedGate(input, { initiatedBy: { automated: true } });
+  const closed = findSyncRestriction(input, { initiatedBy: { automated: true } });
   if (closed) return { condition: { type: closed.reason, message: closed.message }, wakeAt: closed.until };
   if (task === "running") return {};
   if (!action) return act();

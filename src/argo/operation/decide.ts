@@ -15,10 +15,10 @@ import {
 } from "./automation.ts";
 import { computeRetryDelay, RESUME_BACKOFF } from "./backoff.ts";
 import { type Decision, isCompared, type ReconcileInput } from "./decision.ts";
-import { findClosedGate, getWindowState } from "./gates.ts";
 import { healToDeployed } from "./heal.ts";
 import { decideAtGate } from "./manual-gate.ts";
 import { isForCurrentInputs } from "./request.ts";
+import { findSyncRestriction, getWindowState } from "./restrictions.ts";
 import { decideRollback } from "./rollback.ts";
 import {
   classify,
@@ -96,7 +96,7 @@ function decideStart(input: ReconcileInput): Decision {
   if (task === "running" || awaitsComparison) return { request, state: status.operationState };
   const state = startOperation(request, now);
   if (problem) return { state: endOperation(state, "Error", problem, now) };
-  const closed = findClosedGate(input, request);
+  const closed = findSyncRestriction(input, request);
   if (closed) return { state: endOperation(state, "Failed", closed.message, now) };
   if (isRollback(request) && !input.comparison && !input.deployed)
     return { state: endOperation(state, "Error", UNCOMPARED, now) };
@@ -105,7 +105,7 @@ function decideStart(input: ReconcileInput): Decision {
 
 function decideResume(input: ReconcileInput, state: OperationState): Decision {
   const { request, now, backoff, task } = input;
-  const closed = findClosedGate(input, state.operation, state);
+  const closed = findSyncRestriction(input, state.operation, state);
   if (closed) return { request, state: { ...state, message: closed.message }, wakeAt: closed.until };
   const atGate = decideAtGate(input, state);
   if (atGate) return atGate;
@@ -158,7 +158,7 @@ function decideRetry(input: ReconcileInput, state: OperationState): Decision {
     return decideAutomatedSync(automated);
   if (automated && mayBeUndone(automated)) return { request, state };
   const wakeAt = computeRetryTime(state);
-  const closed = findClosedGate(input, operation, state);
+  const closed = findSyncRestriction(input, operation, state);
   if (wakeAt > now || closed || problem || task === "running") {
     const meanwhile = automated && !closed ? decideAutomatedSync(automated) : healToDeployed(input);
     const next = findEarliest([wakeAt > now ? wakeAt : closed?.until, meanwhile.wakeAt]);

@@ -122,3 +122,9 @@ export function buildOperationOptions(
     resumesIfStartedSince: getInfoItem(operation, RESUMES_ITEM) ? 0 : undefined,
   };
 }
+
+/** Whether it is a full sync, and more than a manual request that waits at a gate or was refused there. */
+export function isBegunSync(state: OperationState | undefined): boolean {
+  if (!state || !isFullSync(state.operation)) return false;
+  return state.syncResult !== undefined || state.operation.initiatedBy?.automated === true;
+}

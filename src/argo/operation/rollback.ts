@@ -3,8 +3,8 @@ import { getRevisions, getSources, type Operation, type OperationState } from ".
 import { findLastSucceeded, type HistoryEntry } from "../api/history.ts";
 import { hasFailed, isRollback, ROLLBACK_TO } from "../api/operation.ts";
 import type { Decision, ReconcileInput } from "./decision.ts";
-import { findClosedGate } from "./gates.ts";
 import { isForCurrentInputs, isFullSync } from "./request.ts";
+import { findSyncRestriction } from "./restrictions.ts";
 import { SUPERSEDED, startOperation, wasTerminated } from "./state.ts";
 
 /** As in Argo CD, a rollback is a sync of the sources and the revisions of an entry in the history. */
@@ -39,7 +39,7 @@ export function decideRollback(input: ReconcileInput): Decision | undefined {
   const entry = findLastSucceeded(history) ?? { id: -1, sources: resolved.sources, revisions };
   const options = { prune: failed.operation.sync?.prune, syncOptions: resolved.spec.syncPolicy?.syncOptions };
   const request = { ...buildRollbackOperation(entry, options), initiatedBy: { automated: true } };
-  const closed = findClosedGate(input, request);
+  const closed = findSyncRestriction(input, request);
   if (closed)
     return { state: failed, condition: { type: closed.reason, message: closed.message }, wakeAt: closed.until };
   if (task === "running") return { state: failed };

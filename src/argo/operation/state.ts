@@ -7,8 +7,8 @@ import { hasFailed, hasRetriesLeft, isRunning } from "../api/operation.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import { SYNC_TIMEOUT } from "../settings/parameters.ts";
 import type { Interruption, ReconcileInput, RunnerState, RunResult } from "./decision.ts";
-import { findClosedGate } from "./gates.ts";
 import { createResourceSelector, isForEarlierSpec } from "./request.ts";
+import { findSyncRestriction } from "./restrictions.ts";
 
 /** Argo CD's message for an operation that a person has ended. Such an operation is never resumed. */
 export const TERMINATED = "Operation terminated";
@@ -90,7 +90,7 @@ function classifyRun(input: ReconcileInput, run: RunnerState): LifecycleState {
   const open = stored && isRunning(stored) ? stored : startOperation(run.operation, input.now);
   const state = { ...open, message: run.message, syncResult: run.syncResult };
   if (run.result) return classifyEndedRun(input, state, run, run.result);
-  const why = findInterruption(input, state, run) ?? (findClosedGate(input, run.operation, state) && "restarted");
+  const why = findInterruption(input, state, run) ?? (findSyncRestriction(input, run.operation, state) && "restarted");
   return why ? { type: "Stopping", state, why } : { type: "Running", state };
 }
 

@@ -5,7 +5,7 @@ import { ANNOTATIONS } from "../api/names.ts";
 import { NO_STEP } from "../api/rollout.ts";
 import { getController } from "../appset/ownership.ts";
 import type { RolloutNode } from "./graph.ts";
-import { isSameTenant, type RolloutView } from "./view.ts";
+import type { RolloutView } from "./view.ts";
 
 /** The Applications of later steps that are going too, where the set's `deletionOrder` is `Reverse`. */
 function listLaterSteps({ stage, application }: RolloutNode, view: RolloutView): RolloutNode[] {
@@ -13,9 +13,9 @@ function listLaterSteps({ stage, application }: RolloutNode, view: RolloutView):
   if (stage?.type !== "Step" || stage.number === NO_STEP || !isReversed) return [];
   const { uid, deletionTimestamp } = view.findParent(stage.parent)?.object.metadata ?? {};
   // Kubernetes deletes the Applications of a set that has gone in no order, so a later one may be yet to get its turn.
-  const isGoing = ({ application: other }: RolloutNode): boolean =>
+  const isBeingDeleted = ({ application: other }: RolloutNode): boolean =>
     Boolean(other.metadata.deletionTimestamp ?? deletionTimestamp) || uid !== getController(other)?.uid;
-  return view.graph.listStages(stage.parent, (number) => number > stage.number).filter(isGoing);
+  return view.graph.listStages(stage.parent, (number) => number > stage.number).filter(isBeingDeleted);
 }
 
 /** Why the objects of an Application that is being deleted must stay for now. */
@@ -28,7 +28,7 @@ export function findDeletionBlocker(node: RolloutNode, view: RolloutView): strin
   const isInCycle = (other: RolloutNode): boolean => view.graph.findPath(node, other.key).length > 0;
   const dependents = view.graph
     .listDependents(node.key)
-    .filter((each) => isSameTenant(node.application, each.application) && !isInCycle(each));
+    .filter((each) => view.isSameTenant(node.application, each.application) && !isInCycle(each));
   const staying = dependents.filter(({ application }) => !application.metadata.deletionTimestamp);
   if (staying.length > 0) {
     const remedy = `Delete that too, or take ${node.application.metadata.name} out of its ${ANNOTATIONS.dependsOn}`;

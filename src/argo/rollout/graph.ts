@@ -73,6 +73,8 @@ export class RolloutGraph {
   readonly #stages = new Map<string, Map<number, Set<string>>>();
   /** By key, the keys of those that name it in `depends-on`, whether it exists or not. */
   readonly #dependents = new Map<string, Set<string>>();
+  /** By parent, the keys of the children that have `depends-on`. */
+  readonly #dependentChildren = new Map<string, Set<string>>();
   readonly #cycles = new Map<string, readonly string[]>();
 
   constructor(nodes: Iterable<RolloutNode> = []) {
@@ -142,7 +144,8 @@ export class RolloutGraph {
 
   /** A chain of waits from a node back to itself. */
   findCycle(node: RolloutNode): readonly string[] {
-    return this.hasDependencies ? memoize(this.#cycles, node.key, () => this.findPath(node, node.key)) : [];
+    const canLeaveStages = node.dependsOn.length > 0 || this.#dependentChildren.has(node.stage?.parent ?? "");
+    return canLeaveStages ? memoize(this.#cycles, node.key, () => this.findPath(node, node.key)) : [];
   }
 
   #getAll(keys: Iterable<string>): RolloutNode[] {
@@ -152,6 +155,7 @@ export class RolloutGraph {
   #link({ key, dependsOn, stage }: RolloutNode): void {
     for (const each of dependsOn) memoize(this.#dependents, each, () => new Set()).add(key);
     if (!stage) return;
+    if (dependsOn.length > 0) memoize(this.#dependentChildren, stage.parent, () => new Set()).add(key);
     const stages = memoize(this.#stages, stage.parent, () => new Map<number, Set<string>>());
     memoize(stages, stage.number, () => new Set()).add(key);
   }
@@ -160,6 +164,7 @@ export class RolloutGraph {
     for (const each of dependsOn) removeFromSet(this.#dependents, each, key);
     const stages = stage && this.#stages.get(stage.parent);
     if (!stages) return;
+    removeFromSet(this.#dependentChildren, stage.parent, key);
     removeFromSet(stages, stage.number, key);
     if (stages.size === 0) this.#stages.delete(stage.parent);
   }

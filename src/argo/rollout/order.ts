@@ -2,12 +2,13 @@
 import { formatApp } from "../../core/app.ts";
 import { formatTimestamp } from "../../core/units.ts";
 import { ANNOTATIONS } from "../api/names.ts";
-import { type Blocker, isSameRevisions, type Revisions } from "../api/rollout.ts";
+import type { Blocker, Revisions } from "../api/rollout.ts";
 import { isApplication } from "../handover/member.ts";
 import { formatMessage } from "../status/wording.ts";
 import { findDependencyErrors, findParentKey, type RolloutNode } from "./graph.ts";
-import { findTrouble, toRolloutMember } from "./member.ts";
-import { formatParent, isLeaving, isSameTenant, type RolloutView } from "./view.ts";
+import { toRolloutMember } from "./member.ts";
+import { findStallCause } from "./stall.ts";
+import { formatParent, isTerminatingOrObsolete, type RolloutView } from "./view.ts";
 
 /** How many Applications of a chain a status names, and how much of its cause it quotes. */
 const MAX_VIA = 4;
@@ -22,7 +23,7 @@ export interface Upstream {
 /** Those that it waits for, in the order in which they pass. */
 export function listUpstreams(node: RolloutNode, view: RolloutView): Upstream[] {
   const named = node.dependsOn.flatMap((key) => view.graph.get(key) ?? []);
-  const earlier = view.graph.listEarlier(node).filter((each) => !isLeaving(each, view));
+  const earlier = view.graph.listEarlier(node).filter((each) => !isTerminatingOrObsolete(each, view));
   const reason = node.stage?.type ?? "Wave";
   // Argo CD does not wait between waves, so a repository may have a CRD in a later wave than its first use.
   const isNeededFirst =
@@ -45,17 +46,16 @@ interface Candidate {
 
 /**
  * Whether an upstream has passed the candidate: the same revision of each branch that both follow, and the latest of
- * any other. It must also be well right now. Only a step counts as passed while a newer revision is being tried in it.
+ * any other. It must also be ready right now. Only a step counts as passed while a newer revision is being tried in it.
  */
 function hasPassed({ node: { application }, reason }: Upstream, { revisions, isLatest, view }: Candidate): boolean {
   const { state, branches, latest, commits, isBusy } = toRolloutMember(application);
   if (!state?.passed || application.metadata.deletionTimestamp) return false;
-  const isWell = state.passed.isCurrent && !isBusy && !view.isSkipped(application);
-  const isSharing = branches.some((each) => revisions.has(each));
-  if (!isWell && (reason !== "Step" || isLatest || !isSharing)) return false;
-  const wanted = branches.map((each, index) => revisions.get(each) ?? latest[index] ?? "");
-  const hasOwnBranch = branches.some((each) => !revisions.has(each));
-  return isSameRevisions(wanted, state.passed.revisions) && !(hasOwnBranch && view.isBehind(application, commits));
+  const isReady = state.passed.isCurrent && !isBusy && !view.isSkipped(application);
+  if (!isReady && (reason !== "Step" || isLatest || !branches.some((each) => revisions.has(each)))) return false;
+  const passed = state.passed.revisions;
+  if (branches.some((each, index) => (revisions.get(each) ?? latest[index]) !== passed[index])) return false;
+  return branches.every((each) => revisions.has(each)) || !view.isBehind(application, commits);
 }
 
 /** Whether its status is of the candidate, so that what it says of a failure holds. */
@@ -71,6 +71,10 @@ function formatUpstream({ node: { key, stage }, reason }: Upstream): string {
   return `Application ${key}${reason === "DependsOn" ? "" : ` of ${reason.toLowerCase()} ${stage?.number}`}`;
 }
 
+function findStall({ application }: RolloutNode): Pick<Blocker, "state" | "cause"> | undefined {
+  return toRolloutMember(application).state?.held ?? findStallCause(application);
+}
+
 /** The wait for another Application, with the root cause if the chain that starts there does not move. */
 export function describeWait(node: RolloutNode, upstream: Upstream, view: RolloutView, isUpToDate = true): Blocker {
   const { key, application } = upstream.node;
@@ -79,27 +83,27 @@ export function describeWait(node: RolloutNode, upstream: Upstream, view: Rollou
     return { ...wait, state: "suspended", cause: `${ANNOTATIONS.skipReconcile} is set for Application ${key}.` };
   }
   const { held, soaksUntil } = (isUpToDate && toRolloutMember(application).state) || {};
-  const trouble = held ?? (isUpToDate ? findTrouble(application) : undefined);
-  if (!trouble || trouble.state === "waiting") {
+  const stall = isUpToDate ? findStall(upstream.node) : undefined;
+  if (!stall || stall.state === "waiting") {
     const soak = soaksUntil ? ` to stay Healthy until ${formatTimestamp(soaksUntil)}` : "";
     return { ...wait, state: "waiting", awaited: `${wait.awaited}${soak}` };
   }
-  const { state, cause } = trouble;
-  if (!isSameTenant(node.application, application))
+  const { state, cause } = stall;
+  if (!view.isSameTenant(node.application, application))
     return { ...wait, state, cause: `The status of ${key} says why it is held up.` };
   const via = held?.application ? [held.application, ...(held.via ?? [])].slice(0, MAX_VIA) : undefined;
   return { ...wait, state, via, cause: cause && formatMessage(cause, MAX_CAUSE_LENGTH) };
 }
 
+/** The wait for an upstream that has failed or, if none has, for one that needs a person, or else for the last. */
 function findUpstreamBlocker(upstreams: readonly Upstream[], candidate: Candidate): Blocker | undefined {
   const { node, view } = candidate;
   const pending = upstreams.filter((each) => !hasPassed(each, candidate));
-  const blockers = pending.map((each) => describeWait(node, each, view, hasSeen(each.node, candidate)));
+  const findIn = (state: Blocker["state"]): Upstream | undefined =>
+    pending.find((each) => findStall(each.node)?.state === state && hasSeen(each.node, candidate));
   // The last is the likeliest to pass last, so that the status seldom has to name another.
-  return (
-    ["failing", "suspended"].flatMap((state) => blockers.find((each) => each.state === state) ?? [])[0] ??
-    blockers.at(-1)
-  );
+  const chosen = findIn("failing") ?? findIn("suspended") ?? pending.at(-1);
+  return chosen && describeWait(node, chosen, view, hasSeen(chosen.node, candidate));
 }
 
 type Child = Pick<RolloutNode, "key" | "parent" | "stage">;
@@ -111,15 +115,16 @@ type Child = Pick<RolloutNode, "key" | "parent" | "stage">;
 function findParentBlocker(child: Child, candidate: Candidate, checked: Set<string>): Blocker | undefined {
   const { view, node } = candidate;
   const parent = view.findParent(child.parent);
-  if (!parent || !child.parent || (checked.has(child.parent) && !parent.unwritten.has(child.key))) return undefined;
+  if (!parent || !child.parent || (checked.has(child.parent) && !parent.outOfSyncChildren.has(child.key)))
+    return undefined;
   const { object } = parent;
   const key = formatApp(object.metadata);
   const wait = { reason: "Parent", awaited: `${formatParent(child.parent)} to update its Applications` } as const;
   checked.add(child.parent);
   if (isApplication(object) && view.isSkipped(object)) return undefined;
-  if (isApplication(object) && parent.unwritten.has(child.key)) {
-    const trouble = isSameTenant(node.application, object) ? findTrouble(object) : undefined;
-    return { ...wait, application: key, state: "waiting", ...trouble };
+  if (isApplication(object) && parent.outOfSyncChildren.has(child.key)) {
+    const stall = view.isSameTenant(node.application, object) ? findStallCause(object) : undefined;
+    return { ...wait, application: key, state: "waiting", ...stall };
   }
   if (!parent.isObserved || view.isBehind(object, parent.commits)) return { ...wait, state: "waiting" };
   // A step whose Applications could not be made must not pass for an empty one.

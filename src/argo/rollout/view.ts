@@ -3,7 +3,7 @@ import type { Application } from "../api/application.ts";
 import type { SourceCommit } from "../api/progress.ts";
 import type { FleetObject } from "../handover/member.ts";
 import type { RolloutGraph, RolloutNode } from "./graph.ts";
-import type { RolloutParent } from "./member.ts";
+import type { RolloutParent } from "./parent.ts";
 
 export interface RolloutView {
   readonly graph: RolloutGraph;
@@ -11,17 +11,14 @@ export interface RolloutView {
   findParent(key: string | undefined): RolloutParent | undefined;
   /** Whether it has told the controller to leave it alone. */
   isSkipped(application: Application): boolean;
+  /** Whether two Applications have one owner, so that one may quote the other's status, or hold up its deletion. */
+  isSameTenant(a: Application, b: Application): boolean;
   /** Whether a branch of it is, by this replica's last poll, at another commit than it has seen. */
   isBehind(object: FleetObject, commits: readonly SourceCommit[]): boolean;
 }
 
-/** Whether two Applications have one owner, so that one may quote the other's status, or hold up its deletion. */
-export function isSameTenant(a: Application, b: Application): boolean {
-  return a.metadata.namespace === b.metadata.namespace || a.spec?.project === b.spec?.project;
-}
-
 /** Whether it is being deleted, or its parent or set no longer declares it. No stage waits for such a one. */
-export function isLeaving({ key, application, parent }: RolloutNode, view: RolloutView): boolean {
+export function isTerminatingOrObsolete({ key, application, parent }: RolloutNode, view: RolloutView): boolean {
   return application.metadata.deletionTimestamp !== undefined || view.findParent(parent)?.obsolete.has(key) === true;
 }
 

@@ -138,6 +138,9 @@ function hasCurrentFailure(application: Application, state: OperationState): boo
   const isConfirmed =
     isObserved(application) && application.status?.conditions?.some(({ type }) => type === "SyncError");
   if (!hasFailed(state) || state.operation?.sync?.dryRun) return false;
+  // A manual sync that was refused before it began says nothing of the app.
+  const wasRefused = state.phase === "Failed" && !state.syncResult && !state.operation?.initiatedBy?.automated;
+  if (wasRefused && isRunByFairlead(application)) return false;
   if (!isConfirmed && !hasTriedCurrentSource(application, state)) return false;
   if (application.operation) return isAwaitingRetry(application);
   // An operation does not say which destination or policy it tried. An automated app needs no such guess: its

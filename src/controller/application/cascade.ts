@@ -9,7 +9,6 @@ import { withMetadata } from "../../argo/appset/ownership.ts";
 import { listResources } from "../../argo/ownership.ts";
 import { type ResolvedApplication, resolveApplication } from "../../argo/resolve.ts";
 import { findDeletionBlocker } from "../../argo/rollout/deletion.ts";
-import { toRolloutNode } from "../../argo/rollout/graph.ts";
 import { UnknownClusterError } from "../../argo/settings/clusters.ts";
 import { describeHookWait, describeProgress, describeSyncFailure } from "../../argo/status/results.ts";
 import { formatMessage } from "../../argo/status/wording.ts";
@@ -113,10 +112,11 @@ export class CascadeDeletion {
   async #awaitDependents(): Promise<void> {
     const { services, getApplication, onChange } = this.#context;
     const { signal } = this.#abort;
+    const { rollouts } = services.index;
     for (;;) {
       signal.throwIfAborted();
       const before = this.#blocker;
-      this.#blocker = findDeletionBlocker(toRolloutNode(getApplication()), services.index.rollouts);
+      this.#blocker = findDeletionBlocker(rollouts.toNode(getApplication()), rollouts);
       if (this.#blocker !== before) onChange();
       if (!this.#blocker) return;
       await services.index.waitForChange([signal]);

@@ -1,15 +1,16 @@
 /** Follows one Application's place in a rollout: it asks the gates, and listens for what they wait for. */
 import type { Application, ApplicationCondition, ApplicationStatus } from "../../argo/api/application.ts";
-import { hasFailed, isRunning } from "../../argo/api/operation.ts";
+import { isRunning } from "../../argo/api/operation.ts";
 import { parseRolloutState, type RolloutState } from "../../argo/api/rollout.ts";
 import { getGateRefresh } from "../../argo/operation/manual-gate.ts";
 import { resolveDestination } from "../../argo/ownership.ts";
 import type { ResolvedApplication } from "../../argo/resolve.ts";
-import { type Admission, admit, getRecordedRevisions, hasGate } from "../../argo/rollout/admission.ts";
 import { buildRolloutConditions } from "../../argo/rollout/conditions.ts";
+import { evaluateGates, type GateResult, getRecordedRevisions, hasGate } from "../../argo/rollout/gates.ts";
 import { type RolloutNode, toRolloutNode } from "../../argo/rollout/graph.ts";
 import { findPrerequisites, type Prerequisite } from "../../argo/rollout/prerequisites.ts";
-import { advanceRolloutState, forSpec } from "../../argo/rollout/state.ts";
+import { advanceRolloutState, resetIfSpecChanged } from "../../argo/rollout/state.ts";
+import type { RolloutView } from "../../argo/rollout/view.ts";
 import type { ComparisonResult, LastComparison } from "../../argo/status/comparison.ts";
 import { SECOND } from "../../core/units.ts";
 import { TOPICS } from "../runtime/rollout-index.ts";
@@ -19,12 +20,39 @@ import type { ReconcileContext } from "./context.ts";
 const POLL_RECHECK = SECOND;
 
 /** What the gates say of an Application, with what they were asked. */
-export interface RolloutAssessment extends Admission {
+export interface RolloutAssessment extends GateResult {
   readonly node: RolloutNode;
   readonly before: RolloutState;
   readonly resolved: ResolvedApplication;
   readonly latest: ComparisonResult | undefined;
   readonly wakeAt?: number;
+}
+
+/** A view that notes what a gate has asked of it, which is what may open that gate. */
+class RecordingView implements RolloutView {
+  readonly graph: RolloutView["graph"];
+  readonly parents = new Set<string>();
+  awaitsPoll = false;
+  readonly #view: RolloutView;
+
+  constructor(view: RolloutView) {
+    this.#view = view;
+    this.graph = view.graph;
+  }
+
+  readonly isSkipped: RolloutView["isSkipped"] = (application) => this.#view.isSkipped(application);
+  readonly isSameTenant: RolloutView["isSameTenant"] = (a, b) => this.#view.isSameTenant(a, b);
+
+  readonly findParent: RolloutView["findParent"] = (key) => {
+    if (key !== undefined) this.parents.add(key);
+    return this.#view.findParent(key);
+  };
+
+  readonly isBehind: RolloutView["isBehind"] = (object, commits) => {
+    const isBehind = this.#view.isBehind(object, commits);
+    this.awaitsPoll ||= isBehind;
+    return isBehind;
+  };
 }
 
 export class RolloutTracker {
@@ -38,9 +66,10 @@ export class RolloutTracker {
   /** Whether it has a gate. Undefined until all Applications are known, unless it can have none. */
   hasGate(application: Application): boolean | undefined {
     const { services, onChange } = this.#context;
-    const node = toRolloutNode(application);
-    if (!node.stage && node.dependsOn.length === 0) return false;
-    if (services.index.isSynced) return hasGate(node, services.index.rollouts);
+    const { isSynced, rollouts } = services.index;
+    if (isSynced) return hasGate(rollouts.toNode(application), rollouts);
+    const { stage, dependsOn } = toRolloutNode(application);
+    if (!stage && dependsOn.length === 0) return false;
     services.index.onNextChange(onChange);
     return undefined;
   }
@@ -52,37 +81,20 @@ export class RolloutTracker {
     { operationState }: ApplicationStatus,
   ): RolloutAssessment {
     const { rollouts } = this.#context.services.index;
-    const node = toRolloutNode(application);
-    const before = forSpec(parseRolloutState(application), resolved.specHash);
-    let hasSkew = false;
-    const view = {
-      graph: rollouts.graph,
-      findParent: (key: string | undefined) => {
-        if (key !== undefined) parents.add(key);
-        return rollouts.findParent(key);
-      },
-      isSkipped: (each: Application) => rollouts.isSkipped(each),
-      isBehind: (...question: Parameters<typeof rollouts.isBehind>) => {
-        const isBehind = rollouts.isBehind(...question);
-        hasSkew ||= isBehind;
-        return isBehind;
-      },
-    };
-    const parents = new Set<string>();
-    const isAskedByHand = getGateRefresh(operationState) !== undefined;
-    const admission = admit({ node, view, resolved, last, before, operationState, isAskedByHand });
-    const isWaiting = Boolean(admission.held ?? admission.manualBlocker ?? (admission.seen && !admission.target));
+    const node = rollouts.toNode(application);
+    const before = resetIfSpecChanged(parseRolloutState(application), resolved.specHash);
+    const view = new RecordingView(rollouts);
+    const isManualSync = getGateRefresh(operationState) !== undefined;
+    const gates = evaluateGates({ node, view, resolved, last, before, operationState, isManualSync });
+    const isWaiting = Boolean(gates.held ?? gates.manualBlocker ?? (gates.seen && !gates.comparison));
     const awaited = [
-      ...admission.awaited.map(TOPICS.application),
-      ...[...parents].map(TOPICS.parent),
+      ...gates.awaited.map(TOPICS.application),
+      ...[...view.parents].map(TOPICS.parent),
       TOPICS.turn(node.key),
     ];
-    this.#listen([
-      ...(admission.seen || node.dependsOn.length > 0 ? [TOPICS.edges] : []),
-      ...(isWaiting ? awaited : []),
-    ]);
-    const wakeAt = hasSkew && isWaiting ? this.#context.services.cluster.now() + POLL_RECHECK : undefined;
-    return { ...admission, node, before, resolved, latest: last.error ? undefined : last.comparison, wakeAt };
+    this.#listen([...(gates.seen || node.dependsOn.length > 0 ? [TOPICS.edges] : []), ...(isWaiting ? awaited : [])]);
+    const wakeAt = view.awaitsPoll && isWaiting ? this.#context.services.cluster.now() + POLL_RECHECK : undefined;
+    return { ...gates, node, before, resolved, latest: last.error ? undefined : last.comparison, wakeAt };
   }
 
   /** The state and the conditions that go with a new status. */
@@ -93,10 +105,18 @@ export class RolloutTracker {
     now: number,
   ): { state: RolloutState; conditions: ApplicationCondition[] } {
     const { node, before, resolved, latest, deployed } = assessment;
-    const prerequisites = hasFailed(status.operationState) ? this.#findPrerequisites(assessment) : [];
+    const advanced = advanceRolloutState({
+      before,
+      resolved,
+      latest,
+      status,
+      now,
+      gates: assessment,
+      previous: previous.operationState,
+    });
+    const prerequisites = advanced.hasFailed ? this.#findPrerequisites(assessment) : [];
     const needs = [...new Set(prerequisites.map(({ application }) => application))];
-    const input = { before, resolved, latest, status, now, admission: assessment, previous: previous.operationState };
-    const state = { ...advanceRolloutState(input), needs: needs.length > 0 ? needs : undefined };
+    const state = { ...advanced, needs: needs.length > 0 ? needs : undefined };
     const compared = latest ?? deployed;
     const conditions = buildRolloutConditions({
       node,
@@ -123,6 +143,8 @@ export class RolloutTracker {
     const { index, settings } = this.#context.services;
     const missing = (latest?.objects ?? []).flatMap(({ ref, isMissing }) => (isMissing ? ref : []));
     if (missing.length === 0) return [];
+    // A later wave that declares it may have no status yet, and waits for this app until it is named.
+    if (node.stage?.type === "Wave") index.onNextChange(this.#context.onChange);
     return findPrerequisites(missing, index.applications.values()).filter(({ application }) => {
       const other = application === node.key ? undefined : index.applications.get(application);
       return (

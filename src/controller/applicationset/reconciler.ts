@@ -28,7 +28,7 @@ import { type GeneratorOutcome, GeneratorRunner, toSetProblem } from "./generato
 import { ApplicationWriter, SET_MANAGER } from "./writer.ts";
 
 /** The pause between reconciles, since a thousand Applications that sync would each ask for several. */
-const PAUSE = 0.25 * SECOND;
+const RECONCILE_INTERVAL = 0.25 * SECOND;
 
 export type AppSetServices = Omit<ControllerServices, "caches">;
 
@@ -62,7 +62,8 @@ export class ApplicationSetReconciler {
       now: () => services.cluster.now(),
       onError: (error) => this.#log("error", `It could not be reconciled: ${getMessage(error)}`),
       // In a rollout the next Application waits for its turn, so a small set rests for less.
-      getPause: () => (findSteps(this.#set).length > 0 ? Math.min(this.#names.size, PAUSE) : PAUSE),
+      getPause: () =>
+        findSteps(this.#set).length > 0 ? Math.min(this.#names.size, RECONCILE_INTERVAL) : RECONCILE_INTERVAL,
     });
     this.#generators = new GeneratorRunner(services, this.#loop.enqueue);
     this.#writer = new ApplicationWriter(services, this.#loop.signal);

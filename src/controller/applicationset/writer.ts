@@ -38,7 +38,7 @@ export class ApplicationWriter {
   /** What the server made of the last write, by name. A webhook may change it, and must not start a loop. */
   readonly #lastWrites = new Map<string, string>();
   readonly #refusals = new Map<string, AppSetProblem>();
-  #pause = { times: 0, until: 0 };
+  #backoff = { times: 0, until: 0 };
   #hasConflict = false;
   /** How many writes and deletions have met another write. */
   #conflicts = 0;
@@ -58,8 +58,8 @@ export class ApplicationWriter {
     changes: AppSetChanges,
   ): Promise<{ failures: AppSetProblem[]; hasConflict: boolean; hasWritten: boolean; retryAt?: number }> {
     const now = this.#services.cluster.now();
-    if (now >= this.#pause.until) this.#refusals.clear();
-    const wasPaused = this.#refusals.size > 0;
+    if (now >= this.#backoff.until) this.#refusals.clear();
+    const wasBackingOff = this.#refusals.size > 0;
     this.#hasConflict = this.#hasWritten = false;
     // An Application that sees its new spec then sees those of the earlier steps too, and is deleted after the later ones.
     const writes = groupByStep(changes.writes, ({ wanted }) => wanted);
@@ -68,14 +68,14 @@ export class ApplicationWriter {
       this.#runInOrder(writes, (write) => this.#write(set, write)),
       this.#runInOrder(deletions, (obsoleteApp) => this.#delete(set, obsoleteApp, changes.keepsObjects)),
     ]);
-    const times = this.#pause.times + 1;
-    if (this.#refusals.size === 0) this.#pause = { times: 0, until: 0 };
-    else if (!wasPaused) this.#pause = { times, until: now + computeDelay(times, FAILURE_BACKOFF) };
+    const times = this.#backoff.times + 1;
+    if (this.#refusals.size === 0) this.#backoff = { times: 0, until: 0 };
+    else if (!wasBackingOff) this.#backoff = { times, until: now + computeDelay(times, FAILURE_BACKOFF) };
     return {
       failures: outcomes.flat(),
       hasConflict: this.#hasConflict,
       hasWritten: this.#hasWritten,
-      retryAt: this.#pause.until || undefined,
+      retryAt: this.#backoff.until || undefined,
     };
   }
 

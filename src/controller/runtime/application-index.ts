@@ -67,7 +67,7 @@ export class ApplicationIndex {
   constructor(deps: ApplicationIndexDeps) {
     this.#deps = deps;
     this.resolve = deps.resolve;
-    this.rollouts = new RolloutIndex({ ...deps, isSkipped: deps.settings.isPaused });
+    this.rollouts = new RolloutIndex(deps);
     this.ownership = createOwnershipIndex(this.applications, this.#listed.Application, deps.settings.resolveProject);
   }
 

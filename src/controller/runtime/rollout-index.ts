@@ -4,13 +4,16 @@ import { APPLICATIONS } from "../../argo/api/names.ts";
 import type { SourceCommit } from "../../argo/api/progress.ts";
 import { isSameRevisions } from "../../argo/api/rollout.ts";
 import type { CommitResolver } from "../../argo/handover/holds.ts";
-import type { FleetObject } from "../../argo/handover/member.ts";
+import { type FleetObject, isApplication } from "../../argo/handover/member.ts";
+import { resolveDestination } from "../../argo/ownership.ts";
 import { hasSameEdges, RolloutGraph, type RolloutNode, toRolloutNode } from "../../argo/rollout/graph.ts";
-import { looksFailed, type RolloutParent, toRolloutParent } from "../../argo/rollout/member.ts";
+import { toRolloutMember } from "../../argo/rollout/member.ts";
+import { type RolloutParent, toRolloutParent } from "../../argo/rollout/parent.ts";
 import type { RolloutView } from "../../argo/rollout/view.ts";
+import type { ControllerSettings } from "../../argo/settings/types.ts";
 import { formatApp } from "../../core/app.ts";
 import { memoize } from "../../core/collections.ts";
-import { toJson } from "../../core/json.ts";
+import { getList, getText, toJson } from "../../core/json.ts";
 
 /** What a reconciler can ask to be woken by. */
 export const TOPICS = {
@@ -29,23 +32,24 @@ const EDGES_DEBOUNCE = 100;
 
 export interface RolloutIndexDeps {
   readonly resolve: CommitResolver;
-  isSkipped(application: Application): boolean;
+  readonly settings: Pick<ControllerSettings, "isPaused" | "resolveProject">;
   /** Called for one that has yet to see a commit, so that its replica polls. */
   onAwaited(object: FleetObject, commits: readonly SourceCommit[]): void;
 }
 
+/** All of a parent that a gate goes by, but for its turns. A failure is the cause of what it has not written. */
 function summarizeParent(parent: RolloutParent | undefined): string {
   if (!parent) return "";
-  const { object, turns: _turns, unwritten, obsolete, ...rest } = parent;
-  const isApp = object.kind === APPLICATIONS.kind;
-  // A failure of a parent is the cause of what it has not written.
-  return toJson([
-    rest,
-    [...unwritten],
-    [...obsolete],
-    object.metadata.deletionTimestamp,
-    isApp && looksFailed(object as Application),
-  ]);
+  const { object, isObserved, isPaused, commits, error, outOfSyncChildren, obsolete } = parent;
+  const own = isApplication(object) ? toRolloutMember(object).hasFailed : object.metadata.generation;
+  return toJson([isObserved, isPaused, commits, error, [...outOfSyncChildren], [...obsolete], own]);
+}
+
+/** All of a child that concerns the others of its parent, unless they wait for this very one. */
+function summarizeChild(node: RolloutNode | undefined): string {
+  if (!node?.stage) return "";
+  const { hasFailed, state } = toRolloutMember(node.application);
+  return toJson([hasFailed, state?.needs, node.application.metadata.deletionTimestamp]);
 }
 
 export class RolloutIndex implements RolloutView {
@@ -66,7 +70,24 @@ export class RolloutIndex implements RolloutView {
   }
 
   isSkipped(application: Application): boolean {
-    return this.#deps.isSkipped(application);
+    return this.#deps.settings.isPaused(application);
+  }
+
+  /** A project counts only if it admits both, as anyone can write its name. */
+  isSameTenant(a: Application, b: Application): boolean {
+    if (a.metadata.namespace === b.metadata.namespace) return true;
+    const isAdmitted = (each: Application): boolean =>
+      resolveDestination(each, this.#deps.settings.resolveProject) !== undefined;
+    return a.spec?.project === b.spec?.project && isAdmitted(a) && isAdmitted(b);
+  }
+
+  /** Anyone can write a parent's stamp. So a parent in another namespace counts only once its status lists the child. */
+  toNode(application: Application): RolloutNode {
+    const node = toRolloutNode(application);
+    const isNear = node.parent?.split("/")[1] === application.metadata.namespace;
+    return isNear || this.findParent(node.parent)?.children.has(node.key)
+      ? node
+      : { ...node, parent: undefined, stage: undefined };
   }
 
   isBehind(object: FleetObject, commits: readonly SourceCommit[]): boolean {
@@ -89,17 +110,23 @@ export class RolloutIndex implements RolloutView {
   /** Takes in an Application or a set that has been added, changed or deleted. */
   update(object: FleetObject, isDeleted: boolean): void {
     this.#updateParent(object, isDeleted);
-    if (object.kind !== APPLICATIONS.kind) return;
-    const key = formatApp(object.metadata);
-    const [old, node] = [this.graph.get(key), isDeleted ? undefined : toRolloutNode(object as Application)];
+    if (!isApplication(object)) return;
+    this.#updateNode(formatApp(object.metadata), isDeleted ? undefined : object);
+    const { namespace } = object.metadata;
+    const hasChildren = getList(object.status, "resources").some((each) => getText(each, "kind") === APPLICATIONS.kind);
+    for (const key of hasChildren ? toRolloutParent(object).children : []) {
+      const child = key.startsWith(`${namespace}/`) ? undefined : this.graph.get(key);
+      if (child && !child.parent) this.#updateNode(key, child.application);
+    }
+  }
+
+  #updateNode(key: string, application: Application | undefined): void {
+    const [old, node] = [this.graph.get(key), application && this.toNode(application)];
     this.graph.update(key, node);
     this.#notify(TOPICS.application(key));
     const hasMoved = !hasSameEdges(old, node);
-    const summarize = (each: RolloutNode | undefined): string =>
-      toJson(each && [looksFailed(each.application), each.application.metadata.deletionTimestamp]);
-    if (hasMoved || summarize(old) !== summarize(node))
-      for (const parent of new Set([old?.stage?.parent, node?.stage?.parent]))
-        if (parent) this.#notify(TOPICS.parent(parent));
+    const parents = hasMoved || summarizeChild(old) !== summarizeChild(node) ? [old?.stage, node?.stage] : [];
+    for (const stage of parents) if (stage) this.#notify(TOPICS.parent(stage.parent));
     if (hasMoved && (this.graph.hasDependencies || old?.dependsOn.length)) this.#notifyOfEdges();
   }
 
@@ -112,11 +139,7 @@ export class RolloutIndex implements RolloutView {
     else this.#parents.set(key, object);
     if (!this.#listeners.has(TOPICS.parent(key))) return;
     const [before, after] = [old && toRolloutParent(old), this.findParent(key)];
-    if (
-      summarizeParent(before) !== summarizeParent(after) ||
-      (object.kind !== APPLICATIONS.kind && old?.metadata.generation !== object.metadata.generation)
-    )
-      this.#notify(TOPICS.parent(key));
+    if (summarizeParent(before) !== summarizeParent(after)) this.#notify(TOPICS.parent(key));
     for (const [name, revisions] of after?.turns ?? [])
       if (!isSameRevisions(revisions, before?.turns.get(name)))
         this.#notify(TOPICS.turn(`${object.metadata.namespace}/${name}`));

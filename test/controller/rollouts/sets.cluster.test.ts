@@ -33,16 +33,21 @@ test("a step takes turns, stops at a failure, and goes on with the fix", async (
   );
   await app.release("a");
   await reachesTag(app, "b", "missing");
-  await release(gitops, { c: "v2" });
+  await release(gitops, { a: "v3", c: "v2" });
   const message = expect.stringMatching(/stopped at step 2\. Application \S+\/b failed to sync: .*b:missing/);
   await showsRollout(
     gitops,
     { status: "Degraded", message },
-    { staging: "Healthy", a: "Healthy", b: "Failed", c: "Waiting" },
+    { staging: "Healthy", a: "Waiting", b: "Failed", c: "Waiting" },
   );
-  expect(await getTag(app, "c")).toBe("v1");
+  // A sync that is refused is no failure of the app's own, which would let it go on.
+  expect(await gitops.sync({ name: "c" })).toMatchObject({ outcome: "failed" });
 
-  await passes(gitops, "c", await release(gitops, { b: "v2" }));
+  const fix = await gitops.commit([deployment("b", { tag: "v2", ...GATED })], "b");
+  await reachesTag(app, "b", "v2");
+  expect([await getTag(app, "a"), await getTag(app, "c")]).toEqual(["v2", "v1"]);
+  await app.release("b");
+  await passes(gitops, "c", fix);
 });
 
 test("a paused rollout starts nothing, and a later step then takes what has passed", async ({ gitops, app }) => {
@@ -57,6 +62,8 @@ test("a paused rollout starts nothing, and a later step then takes what has pass
 
   expect(await client.pauseRollout({ name: "web", namespace })).toMatchObject({ phase: "Paused" });
   await showsRollout(gitops, { status: "Suspended" }, { staging: "Healthy", prod: "Healthy", other: "Healthy" });
+  expect(await gitops.sync({ name: "staging" })).toMatchObject({ outcome: "failed" });
+  expect(await gitops.wait({ name: "staging" })).toMatchObject({ outcome: "succeeded" });
   const good = await release(gitops, { prod: "v2" });
   await publishes(gitops, "prod", { held: { reason: "Paused", revisions: [good] } });
   expect(await gitops.wait({ name: "prod" })).toMatchObject({ outcome: "suspended" });

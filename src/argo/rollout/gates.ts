@@ -1,8 +1,8 @@
 /** Chooses what an Application is to run: the latest revision, an earlier one that has passed, or what it has. */
 import { getRevisions, type OperationState } from "../api/application.ts";
-import { isRollback } from "../api/operation.ts";
+import { isRollback, isRunning } from "../api/operation.ts";
 import { type Blocker, isSameRevisions, type Revisions, type RolloutState } from "../api/rollout.ts";
-import { isForCurrentInputs, isFullSync } from "../operation/request.ts";
+import { isBegunSync, isForCurrentInputs, isFullSync } from "../operation/request.ts";
 import type { ResolvedApplication } from "../resolve.ts";
 import {
   type ComparisonResult,
@@ -19,7 +19,7 @@ import type { RolloutView } from "./view.ts";
 /** How many revisions are remembered. The oldest and the newest are the ones that an earlier stage may have passed. */
 const MAX_SEEN = 20;
 
-export interface AdmissionInput {
+export interface GateInput {
   readonly node: RolloutNode;
   readonly view: RolloutView;
   readonly resolved: ResolvedApplication;
@@ -28,10 +28,10 @@ export interface AdmissionInput {
   readonly before: RolloutState;
   readonly operationState: OperationState | undefined;
   /** Whether a manual sync waits to be let through. */
-  readonly isAskedByHand: boolean;
+  readonly isManualSync: boolean;
 }
 
-export interface Admission {
+export interface GateResult {
   /** What must be compared besides the latest revision. The rest holds only if `last` covers that. */
   readonly scope: ComparisonScope;
   readonly seen?: readonly Revisions[];
@@ -70,46 +70,48 @@ function isRolledBack(comparison: ComparisonResult | undefined, { rollback }: Ro
  * Adds the latest revisions to those that it has seen, and drops those before what it runs. An app takes only what is in
  * this list, so it never goes back because an earlier stage has, or because a person has put it ahead of one.
  */
-function advanceSeen({ before, operationState: state }: AdmissionInput, latest: ComparisonResult): Revisions[] {
+function advanceSeen({ before, operationState: state }: GateInput, latest: ComparisonResult): Revisions[] {
   const { revisions } = latest.desired;
   const all = [...(before.seen ?? []).filter((each) => !isSameRevisions(each, revisions)), revisions];
   const findIndex = (some: Revisions | undefined): number => all.findIndex((each) => isSameRevisions(each, some));
   const isManual = state?.syncResult && !state.operation.initiatedBy?.automated && isFullSync(state.operation);
   const running = Math.max(findIndex(getRecordedRevisions(latest)), findIndex(before.passed?.revisions));
-  const isAstray =
+  const isAtUnseenRevision =
     isManual && !isRollback(state.operation) && running < 0 && findIndex(getRevisions(state.syncResult)) < 0;
-  const kept = all.slice(isAstray ? -1 : Math.max(running, 0));
+  const kept = all.slice(isAtUnseenRevision ? -1 : Math.max(running, 0));
   return kept.length > MAX_SEEN ? kept.toSpliced(MAX_SEEN / 2, 1) : kept;
 }
 
 /** Whether a sync of it has begun before. To retry or resume that takes no new turn. */
-function hasHadTurn({ operationState: state, resolved }: AdmissionInput, target: ComparisonResult): boolean {
-  if (!state || !isFullSync(state.operation) || !(state.syncResult || state.operation.initiatedBy?.automated))
-    return false;
-  return isForCurrentInputs(state, resolved, target);
+function hasStartedSync({ operationState: state, resolved }: GateInput, target: ComparisonResult): boolean {
+  return state !== undefined && isBegunSync(state) && isForCurrentInputs(state, resolved, target);
 }
 
-function admitThroughGate(input: AdmissionInput, latest: ComparisonResult, deployed?: ComparisonResult): Admission {
-  const { node, view, last, before, resolved, isAskedByHand } = input;
+function evaluateOwnGates(input: GateInput, latest: ComparisonResult, deployed?: ComparisonResult): GateResult {
+  const { node, view, last, before, resolved, isManualSync } = input;
   const needsSync = (comparison: ComparisonResult): boolean =>
     !isApplied(comparison, Boolean(resolved.automated?.prune)) && !isTakeover(comparison);
   const seen = advanceSeen(input, latest);
   const { revisions } = latest.desired;
   const isSettled = isTakeover(latest) || (isSameRevisions(revisions, before.passed?.revisions) && !needsSync(latest));
-  const order: OrderVerdict = isSettled && !isAskedByHand ? { awaited: [] } : checkOrder(node, seen, view);
+  const order: OrderVerdict = isSettled && !isManualSync ? { awaited: [] } : checkOrder(node, seen, view);
   const isOpen = isSettled || !order.blocker;
   const earlier = isOpen || isSameRevisions(order.allowed, before.passed?.revisions) ? undefined : order.allowed;
   const allowed = isOpen ? latest : earlier && last.earlier;
   const target = isRolledBack(allowed, before) ? undefined : allowed;
   const isDue = target !== undefined && needsSync(target);
-  const turn = isDue && !hasHadTurn(input, target) ? findTurnBlocker(node, target.desired.revisions, view) : undefined;
-  const ownTurn = isAskedByHand ? findTurnBlocker(node, revisions, view) : undefined;
+  const turn =
+    isDue && !hasStartedSync(input, target) ? findTurnBlocker(node, target.desired.revisions, view) : undefined;
+  // A pause also keeps a failed sync from being resumed. The failure stays what the status shows.
+  const isPaused =
+    isDue && !isRunning(input.operationState) && node.stage?.type === "Step" && view.findParent(node.parent)?.isPaused;
+  const ownTurn = isManualSync ? findTurnBlocker(node, revisions, view) : undefined;
   const blocker = isOpen || isRolledBack(latest, before) ? undefined : order.blocker;
   return {
     scope: { earlier, includesDeployed: true },
     seen,
     target,
-    comparison: !turn && (isOpen || isDue) ? target : undefined,
+    comparison: !turn && !isPaused && (isOpen || isDue) ? target : undefined,
     deployed,
     held:
       turn && target
@@ -122,14 +124,14 @@ function admitThroughGate(input: AdmissionInput, latest: ComparisonResult, deplo
   };
 }
 
-export function admit(input: AdmissionInput): Admission {
+export function evaluateGates(input: GateInput): GateResult {
   const { node, view, last, before } = input;
   const isGated = hasGate(node, view);
   const scope = { includesDeployed: isGated || before.rollback !== undefined };
   const latest = last.error ? undefined : last.comparison;
   if (!latest) return { scope, seen: isGated ? before.seen : undefined, deployed: last.comparison, awaited: [] };
   const deployed = latest.digest === latest.recorded?.digest ? latest : last.deployed;
-  if (isGated) return admitThroughGate(input, latest, deployed);
+  if (isGated) return evaluateOwnGates(input, latest, deployed);
   const target = isRolledBack(latest, before) ? undefined : latest;
   return { scope, target, comparison: target, deployed, awaited: [] };
 }

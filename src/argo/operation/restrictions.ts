@@ -1,23 +1,27 @@
-/** The conditions that an operation must meet to start, and to go on. A new condition is a new row of `GATES`. */
+/** The conditions that an operation must meet to start, and to go on. A new condition is a new row of `RESTRICTIONS`. */
 
 import type { Operation, OperationState } from "../api/application.ts";
 import type { SyncWindowState } from "../settings/types.ts";
 import type { ReconcileInput } from "./decision.ts";
 
 /** What keeps an operation from starting. */
-export interface ClosedGate {
+export interface SyncRestriction {
   /** The type of the condition that an automated app shows while it waits. */
   readonly reason: string;
   readonly message: string;
-  /** When the gate may open by itself, in epoch milliseconds. */
+  /** When it may end by itself, in epoch milliseconds. */
   readonly until?: number;
 }
 
 /**
  * A condition for an operation. It gives undefined if it lets the operation through. `startedAt` is given for one that
- * has begun, which a closed gate holds where it is.
+ * has begun, which a restriction holds where it is.
  */
-type Gate = (input: ReconcileInput, operation: Operation, startedAt: number | undefined) => ClosedGate | undefined;
+type RestrictionCheck = (
+  input: ReconcileInput,
+  operation: Operation,
+  startedAt: number | undefined,
+) => SyncRestriction | undefined;
 
 /** The state of the project's sync windows. They do not apply to a dry run, which writes nothing. */
 export function getWindowState(
@@ -29,18 +33,18 @@ export function getWindowState(
   return resolved.projectContext.windowAt(now, initiatedBy?.automated ? "automated" : "manual", startedAt);
 }
 
-const checkSyncWindows: Gate = (...question) => {
+const checkSyncWindows: RestrictionCheck = (...question) => {
   const { closed, changesAt } = getWindowState(...question);
   return closed ? { reason: "SyncWindowWarning", message: closed, until: changesAt } : undefined;
 };
 
-const GATES: readonly Gate[] = [checkSyncWindows];
+const RESTRICTIONS: readonly RestrictionCheck[] = [checkSyncWindows];
 
-/** The first gate that is closed to an operation that is to start or, given its state, to go on. */
-export function findClosedGate(
+/** The first restriction on an operation that is to start or, given its state, to go on. */
+export function findSyncRestriction(
   input: ReconcileInput,
   operation: Operation,
   state?: OperationState,
-): ClosedGate | undefined {
-  return GATES.map((gate) => gate(input, operation, state && Date.parse(state.startedAt))).find(Boolean);
+): SyncRestriction | undefined {
+  return RESTRICTIONS.map((check) => check(input, operation, state && Date.parse(state.startedAt))).find(Boolean);
 }
