@@ -8,6 +8,8 @@ const SLOW_TESTS = [
   "test/faults/faults.cluster.test.ts",
   "test/controller/histories/search.cluster.test.ts",
   "test/controller/histories/rollouts.cluster.test.ts",
+  "test/controller/rollouts/dependencies.cluster.test.ts",
+  "test/controller/rollouts/sets.cluster.test.ts",
   "test/docs/rollouts.cluster.test.ts",
   "test/fronts/cli/controller.cluster.test.ts",
   "test/fronts/pulumi/resources.cluster.test.ts",
